@@ -1,0 +1,1 @@
+"""Measurements of judgeops and its peers. Run them with `python -m benchmarks`."""

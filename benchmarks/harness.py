@@ -1,0 +1,68 @@
+"""What the benchmarks share: result rows, timers and the peers' environments."""
+
+import os
+import statistics
+import subprocess
+import sys
+import time
+import venv
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[1]
+WORK = ROOT / "benchmarks" / ".work"
+PUBLIC_SETS = ROOT.parent / "shared" / "data"
+
+
+@dataclass(frozen=True)
+class Row:
+    """One measurement. `met` is None where there is no target."""
+
+    work: str
+    measured: str
+    baseline: str = ""
+    target: str = ""
+    met: bool | None = None
+
+
+@dataclass(frozen=True)
+class Finished:
+    seconds: float
+    megabytes: float
+
+
+def median_seconds(work: Callable[[], object], repeats: int = 5) -> float:
+    times = []
+    for _ in range(repeats):
+        start = time.perf_counter()
+        work()
+        times.append(time.perf_counter() - start)
+    return statistics.median(times)
+
+
+def judgeops(*args: object, env: Mapping[str, str] | None = None) -> Finished:
+    """Run a command as a whole process, and measure its time and peak memory."""
+    command = [sys.executable, "-m", "judgeops", *map(str, args)]
+    start = time.perf_counter()
+    process = subprocess.Popen(
+        command, env={**os.environ, **(env or {})}, stdout=subprocess.DEVNULL
+    )
+    _, status, usage = os.wait4(process.pid, 0)
+    process.returncode = os.waitstatus_to_exitcode(status)
+    if process.returncode not in (0, 1, 3, 4):
+        raise subprocess.CalledProcessError(process.returncode, command)
+    return Finished(time.perf_counter() - start, usage.ru_maxrss / 1024)
+
+
+def peer_environment(name: str, packages: Sequence[str]) -> Path:
+    """The `bin` folder of a peer's own environment, which is installed on first use."""
+    folder = WORK / "peers" / name
+    done = folder / "installed"
+    if not done.exists():
+        venv.create(folder, with_pip=True, clear=True)
+        subprocess.run(
+            [folder / "bin" / "python", "-m", "pip", "install", "-q", *packages], check=True
+        )
+        done.touch()
+    return folder / "bin"

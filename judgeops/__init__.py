@@ -1,0 +1,1 @@
+"""Find out when a model judge deserves trust, for the fewest human labels."""

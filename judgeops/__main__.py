@@ -1,0 +1,3 @@
+from judgeops.cli import main
+
+main()

@@ -1,0 +1,30 @@
+"""Who is acting, and what their role allows. Operations check this, so every entrance does."""
+
+from dataclasses import dataclass
+from typing import Literal, get_args
+
+from judgeops.errors import ForbiddenError
+
+Role = Literal["rater", "developer", "lead"]
+ROLES: tuple[Role, ...] = get_args(Role)
+
+
+@dataclass(frozen=True, slots=True)
+class Actor:
+    """A signed-in person or token. Each role may do all that the roles before it may."""
+
+    name: str
+    role: Role
+
+    def has(self, role: Role) -> bool:
+        return ROLES.index(self.role) >= ROLES.index(role)
+
+    def require(self, role: Role, action: str) -> None:
+        """Refuse unless the actor has `role`. `action` completes "Only a lead can ..."."""
+        if not self.has(role):
+            who = "a lead" if role == "lead" else f"a {role} or a lead"
+            raise ForbiddenError(f"Only {who} can {action}. You are signed in as a {self.role}.")
+
+
+OPERATOR = Actor("operator", "lead")
+"""Whoever holds the database: the CLI, Python and the scheduler."""

@@ -1,0 +1,48 @@
+"""Every error that judgeops raises on purpose. Its message is written for the user.
+
+JudgeopsError
+    InputError          a file, option or request is wrong
+        NotFoundError   it names something that does not exist
+        LimitError      it is beyond a limit in `judgeops.limits`
+    ForbiddenError      the caller's role does not allow it
+    UnavailableError    the database or a server cannot do it now; nothing was changed
+"""
+
+from collections.abc import Iterable
+
+
+class JudgeopsError(Exception):
+    """Base class of all judgeops errors."""
+
+
+class InputError(JudgeopsError):
+    """A file, option or request is wrong. The message says where, and how to fix it."""
+
+
+class NotFoundError(InputError):
+    """A name or id does not exist."""
+
+
+class LimitError(InputError):
+    """The input is beyond a stated limit."""
+
+
+class ForbiddenError(JudgeopsError):
+    """The caller's role does not allow the operation."""
+
+
+class UnavailableError(JudgeopsError):
+    """The database or a server cannot do the work now. Trying again is safe."""
+
+
+def quoted(value: object, longest: int = 60) -> str:
+    """A user's value for a message: quoted, shortened, with control characters escaped."""
+    text = str(value)
+    return repr(text if len(text) <= longest else text[: longest - 1] + "…")
+
+
+def listed(values: Iterable[object], most: int = 12) -> str:
+    """Users' values for a message, such as the choices that would have been accepted."""
+    names = [quoted(value) for value in values]
+    more = f" and {len(names) - most} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + more if names else "none"

@@ -1,0 +1,14 @@
+"""Bounds on input, each set well above what a real team brings."""
+
+MIB = 1024 * 1024
+
+UPLOAD_BYTES = 512 * MIB
+ITEM_BYTES = 8 * MIB
+NESTING_DEPTH = 64
+ARCHIVE_BYTES = 2048 * MIB
+STRATA = 500
+SCALE_VALUES = 32
+NAME_LENGTH = 200
+ID_LENGTH = 500
+REPEATS = 1000
+REQUESTS_PER_MINUTE = 60_000

@@ -1,0 +1,44 @@
+"""The building blocks of everything that judgeops reports."""
+
+from typing import Any, Self
+
+from pydantic import BaseModel, ConfigDict, Field
+
+
+def _absent(value: object) -> bool:
+    return value is None
+
+
+def optional() -> Any:
+    """A result field that is left out of the JSON when it does not apply."""
+    return Field(default=None, exclude_if=_absent)
+
+
+class Result(BaseModel):
+    """A typed answer. The CLI, Python and HTTP all give its `to_dict()`. It never holds NaN."""
+
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False, extra="forbid", defer_build=True)
+
+    def to_dict(self) -> dict[str, Any]:
+        return self.model_dump(mode="json")
+
+
+class Figure(Result):
+    """An estimate with its 95% interval, or nulls and the reason why there is none.
+
+    `count` of `of` are the plain, unweighted numbers behind a share. `best` and `worst` are the
+    values that it would take if everything unresolved fell the best or the worst way.
+    """
+
+    value: float | None
+    low: float | None
+    high: float | None
+    reason: str | None = optional()
+    count: int | None = optional()
+    of: int | None = optional()
+    best: float | None = optional()
+    worst: float | None = optional()
+
+    @classmethod
+    def undefined(cls, reason: str) -> Self:
+        return cls(value=None, low=None, high=None, reason=reason)

@@ -1,0 +1,41 @@
+"""Turn hand-written settings into checked objects, with errors that say where the fault is."""
+
+import tomllib
+from pathlib import Path
+from typing import Any, TypeVar
+
+from charset_normalizer import from_bytes
+from pydantic import BaseModel, ValidationError
+
+from judgeops.errors import InputError, quoted
+
+Shape = TypeVar("Shape", bound=BaseModel)
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    try:
+        text = from_bytes(path.read_bytes(), cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
+        if text is None:
+            raise InputError(f"{path}: this is not a text file. Save it as UTF-8.")
+        return tomllib.loads(str(text))
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}.") from None
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise InputError(f"{path}: this is not valid TOML: {error}.") from None
+
+
+def validated(shape: type[Shape], values: object, where: str) -> Shape:
+    try:
+        return shape.model_validate(values)
+    except ValidationError as error:
+        first = error.errors()[0]
+        key = ".".join(str(part) for part in first["loc"])
+        if first["type"] == "extra_forbidden":
+            problem = "there is no such setting; check its spelling"
+        elif first["type"] == "missing":
+            problem = "this setting is required"
+        elif first["type"] == "value_error":
+            problem = first["msg"].removeprefix("Value error, ")
+        else:
+            problem = f"{first['msg']}, not {quoted(first['input'])}"
+        raise InputError(": ".join(filter(None, [where, key, problem])) + ".") from None
