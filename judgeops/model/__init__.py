@@ -1,0 +1,1 @@
+"""What a set is, whether it came from a table, a folder or the store. No I/O."""

@@ -1,0 +1,65 @@
+"""A field's values over a pool, as integer codes."""
+
+import json
+from array import array
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from judgeops.model.identity import fold
+
+EMPTY = ""
+"""The name of the category of items that have no value."""
+
+
+@dataclass(frozen=True, slots=True)
+class Categories:
+    """`names[codes[position]]` is an item's value. Names are sorted, whatever the row order."""
+
+    names: tuple[str, ...]
+    codes: NDArray[np.int32]
+
+    @classmethod
+    def of(cls, values: Iterable[object]) -> Self:
+        spellings = Spellings()
+        for value in values:
+            spellings.add(value)
+        return cls.merged(list(spellings.seen), np.asarray(spellings.codes, dtype=np.int32))
+
+    @classmethod
+    def merged(cls, spellings: Sequence[str], codes: NDArray[np.int32]) -> Self:
+        """Join spellings that differ only in case or spacing, under the commonest one."""
+        counts = np.bincount(codes, minlength=len(spellings)).tolist()
+        folded = [fold(spelling) for spelling in spellings]
+        shown: dict[str, str] = {}
+        for index in sorted(range(len(spellings)), key=lambda i: (-counts[i], spellings[i])):
+            if counts[index]:
+                shown.setdefault(folded[index], " ".join(spellings[index].split()))
+        rank = {key: place for place, key in enumerate(sorted(shown))}
+        recode = np.array([rank.get(key, 0) for key in folded], dtype=np.int32)
+        return cls(tuple(shown[key] for key in rank), recode[codes])
+
+
+class Spellings:
+    """Collects a field's values as they are written, one item at a time."""
+
+    def __init__(self, known: Sequence[str] = ()) -> None:
+        self.seen = {spelling: code for code, spelling in enumerate(known)}
+        self.codes = array("i")
+
+    def add(self, value: object) -> None:
+        self.codes.append(self.seen.setdefault(as_text(value), len(self.seen)))
+
+
+def as_text(value: object) -> str:
+    """A field's value as a category's name. 3 and 3.0 are one category."""
+    if isinstance(value, str):
+        return value
+    if value is None:
+        return EMPTY
+    if isinstance(value, float) and value.is_integer():
+        return str(int(value))
+    return json.dumps(value, ensure_ascii=False, sort_keys=True)

@@ -1,0 +1,192 @@
+"""A set's definition, as `set.toml` states it: rubric, judges, strata and limits."""
+
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal, Self, TypeVar
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Field,
+    JsonValue,
+    field_validator,
+    model_validator,
+)
+
+from judgeops import limits
+from judgeops.errors import NotFoundError, listed, quoted
+from judgeops.model.identity import digest, fold
+
+Scale = Literal["binary", "pairwise", "ordinal", "nominal"]
+JudgeRole = Literal["development", "evaluation"]
+LimitName = Literal["false_pass", "false_failure", "kappa", "coverage"]
+
+FIXED_VALUES = {"binary": ("pass", "fail"), "pairwise": ("a", "b", "tie")}
+DEFAULT_LIMITS: dict[LimitName, float] = {
+    "false_pass": 0.2,
+    "false_failure": 0.2,
+    "kappa": 0.6,
+    "coverage": 0.95,
+}
+
+
+def _printable(name: str) -> str:
+    if not name.strip() or not name.isprintable() or len(name) > limits.NAME_LENGTH:
+        raise ValueError(
+            f"{quoted(name)} is not a name; use 1 to {limits.NAME_LENGTH} printable characters"
+        )
+    return name
+
+
+Name = Annotated[str, AfterValidator(_printable)]
+Share = Annotated[float, Field(ge=0, le=1)]
+Named = TypeVar("Named")
+
+
+class Spec(BaseModel):
+    model_config = ConfigDict(
+        frozen=True, extra="forbid", allow_inf_nan=False, coerce_numbers_to_str=True
+    )
+
+
+class LimitValues(Spec):
+    """Limits stated at one level. `waive` names those that one human class cannot show."""
+
+    false_pass: Share | None = None
+    false_failure: Share | None = None
+    kappa: Annotated[float, Field(ge=-1, le=1)] | None = None
+    coverage: Share | None = None
+    waive: tuple[LimitName, ...] = ()
+
+
+class Limits(LimitValues):
+    """`[limits]`, with `[limits.strata.FIELD.VALUE]` overrides and `[limits.probes]`."""
+
+    rater_alpha: Annotated[float, Field(ge=-1, le=1)] | None = None
+    certificate_days: Annotated[int, Field(ge=1, le=3650)] | None = None
+    strata: dict[str, dict[str, LimitValues]] = {}
+    probes: dict[str, Share] = {}
+
+    def levels(self, stratum: Mapping[str, str]) -> list[LimitValues]:
+        """The overrides that apply to `stratum`."""
+        wanted = {(fold(field), fold(value)) for field, value in stratum.items()}
+        return [
+            override
+            for field, values in self.strata.items()
+            for value, override in values.items()
+            if (fold(field), fold(value)) in wanted
+        ]
+
+
+class Criterion(Spec):
+    """One question of the rubric. `values` and `passing` are filled in for the fixed scales.
+
+    `accepts` lists the earlier rubric versions whose labels still stand.
+    """
+
+    question: str
+    scale: Scale = "binary"
+    values: tuple[Name, ...] = ()
+    passing: tuple[str, ...] = ()
+    guidance: str = ""
+    limits: Limits = Limits()
+    accepts: tuple[str, ...] = ()
+
+    @model_validator(mode="before")
+    @classmethod
+    def _fill_fixed_scale(cls, given: Any) -> Any:
+        if not isinstance(given, dict):
+            return given
+        scale = fold(str(given.get("scale", "binary")))
+        filled = {**given, "scale": scale}
+        if scale in FIXED_VALUES and not given.get("values"):
+            filled["values"] = FIXED_VALUES[scale]
+        if scale == "binary" and not given.get("passing"):
+            filled["passing"] = ("pass",)
+        return filled
+
+    @model_validator(mode="after")
+    def _check_scale(self) -> Self:
+        fixed = FIXED_VALUES.get(self.scale)
+        if fixed and self.values != fixed:
+            raise ValueError(
+                f"a {self.scale} scale has the values {listed(fixed)}; "
+                'for your own, set scale = "nominal" or "ordinal"'
+            )
+        if not 2 <= len(self.values) <= limits.SCALE_VALUES:
+            raise ValueError(
+                f"values must list 2 to {limits.SCALE_VALUES} answers, not {len(self.values)}"
+            )
+        if len({fold(value) for value in self.values}) < len(self.values):
+            raise ValueError("values lists an answer twice")
+        if unknown := [value for value in self.passing if value not in self.values]:
+            raise ValueError(f"passing has {listed(unknown)}; use {listed(self.values)}")
+        if set(self.passing) == set(self.values):
+            raise ValueError("passing lists every value, so nothing could fail")
+        return self
+
+    @property
+    def rubric(self) -> str:
+        """The rubric version: a hash of all that a rater or a judge is told."""
+        return digest(self.question, self.guidance, self.scale, self.values)
+
+    def stands(self, rubric: str | None) -> bool:
+        """Whether a label given under `rubric` counts. None means the current rubric."""
+        return rubric is None or rubric in self.accepts or rubric == self.rubric
+
+
+class Judge(Spec):
+    """A judge's configuration. `endpoint` names an entry of the operator's `config.toml`."""
+
+    role: JudgeRole = "development"
+    endpoint: Name | None = None
+    model: str | None = None
+    prompt: str | None = None
+    parameters: dict[str, JsonValue] = {}
+    model_family: str | None = None
+
+
+class SetDefinition(Spec):
+    name: Name
+    description: str = ""
+    guidelines: str = ""
+    strata: tuple[Name, ...] = ()
+    holdout: Share = 0.7
+    criteria: Annotated[dict[Name, Criterion], Field(min_length=1)]
+    judges: dict[Name, Judge] = {}
+    limits: Limits = Limits()
+
+    @field_validator("strata", mode="before")
+    @classmethod
+    def _one_field_is_a_list(cls, given: Any) -> Any:
+        return [given] if isinstance(given, str) else given
+
+    def criterion_name(self, name: str | None) -> str:
+        """The criterion that `name` means. None means the only one."""
+        return _choose("criterion", self.criteria, name)
+
+    def judge_name(self, name: str | None) -> str:
+        """The judge that `name` means. None means the only one."""
+        return _choose("judge", self.judges, name)
+
+    def limit(self, name: LimitName, criterion: str, stratum: Mapping[str, str]) -> float:
+        """The most specific statement wins: stratum over criterion over set."""
+        stated = (getattr(level, name) for level in self._levels(criterion, stratum))
+        return next((float(value) for value in stated if value is not None), DEFAULT_LIMITS[name])
+
+    def waived(self, name: LimitName, criterion: str, stratum: Mapping[str, str]) -> bool:
+        return any(name in level.waive for level in self._levels(criterion, stratum))
+
+    def _levels(self, criterion: str, stratum: Mapping[str, str]) -> list[LimitValues]:
+        own = self.criteria[criterion].limits
+        return [*own.levels(stratum), *self.limits.levels(stratum), own, self.limits]
+
+
+def _choose(kind: str, known: Mapping[str, Named], name: str | None) -> str:
+    if name in known:
+        return str(name)
+    matches = [each for each in known if name is None or fold(each) == fold(name)]
+    if len(matches) == 1:
+        return matches[0]
+    problem = f"Say which {kind} you mean" if name is None else f"There is no {kind} {quoted(name)}"
+    raise NotFoundError(f"{problem}. The set has: {listed(known)}.")

@@ -1,0 +1,31 @@
+"""Stable hashes, ids and times."""
+
+import hashlib
+import json
+import uuid
+from datetime import UTC, datetime
+
+
+def digest(*parts: object) -> str:
+    """A short hash of JSON values that is the same on every machine and in every release."""
+    text = json.dumps(parts, sort_keys=True, separators=(",", ":"))
+    return hashlib.sha256(text.encode()).hexdigest()[:16]
+
+
+def family_hash(item_id: str, family: str | None) -> int:
+    """The 64-bit identity of an item's family. An item without one is a family of its own."""
+    name = f"family:{family}" if family else f"item:{item_id}"
+    return int.from_bytes(hashlib.blake2b(name.encode(), digest_size=8).digest())
+
+
+def fold(name: str) -> str:
+    """The form in which names that differ only in case or spacing are equal."""
+    return " ".join(name.split()).casefold()
+
+
+def new_id() -> str:
+    return uuid.uuid4().hex
+
+
+def now() -> datetime:
+    return datetime.now(UTC)

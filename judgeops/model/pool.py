@@ -1,0 +1,168 @@
+"""The one in-memory shape of a set, which the engine reads whatever the set came from."""
+
+import re
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from judgeops import limits
+from judgeops.errors import LimitError, NotFoundError, listed, quoted
+from judgeops.model.categories import Categories
+from judgeops.model.definition import SetDefinition
+from judgeops.model.identity import fold
+from judgeops.model.labels import Labels
+from judgeops.model.records import Item, RoundInfo, Split, Verdict
+from judgeops.model.verdicts import Verdicts
+from judgeops.model.versions import JudgeVersion
+
+NOT_ELIGIBLE = -1
+
+Positions = Iterable[int] | NDArray[np.integer]
+
+
+@dataclass(frozen=True, slots=True)
+class Round:
+    """A recorded draw: a simple random sample within each cell.
+
+    `cells[position]` is the item's cell, or NOT_ELIGIBLE. Items that joined the pool later lie
+    beyond its end. `drawn` holds positions, in the order in which they are served.
+    """
+
+    info: RoundInfo
+    cells: NDArray[np.int32]
+    drawn: NDArray[np.int32]
+
+    def probabilities(self) -> NDArray[np.float64]:
+        """Each cell's inclusion probability."""
+        sizes = np.bincount(self.cells[self.cells != NOT_ELIGIBLE])
+        return np.bincount(self.cells[self.drawn], minlength=len(sizes)) / np.maximum(sizes, 1)
+
+
+class Columns(Protocol):
+    """Where a pool fetches what is too large to load before it is needed."""
+
+    def field(self, name: str) -> Categories: ...
+
+    def verdicts(self, version: JudgeVersion) -> Verdicts: ...
+
+    def items(self, positions: Sequence[int]) -> list[Item]: ...
+
+    def positions(self, item_ids: Sequence[str]) -> dict[str, int]: ...
+
+    def verdict_records(
+        self, version: JudgeVersion, positions: Sequence[int]
+    ) -> dict[int, list[Verdict]]: ...
+
+
+@dataclass(frozen=True, eq=False)
+class Pool:
+    """A set at one moment. Items are known by position, from 0 to `size`.
+
+    `family` holds a stable hash per item: sort by it wherever a result must not depend on the row
+    order. A pool holds everything, the holdout included, so operations decide what leaves it.
+    Its arrays are shared between callers and must not be written to. A stored set's pool has its
+    `set_id`, and a `stamp` that differs whenever its data does.
+    """
+
+    definition: SetDefinition
+    kind: Literal["table", "folder", "store"]
+    family: NDArray[np.uint64]
+    field_names: tuple[str, ...]
+    labels: Mapping[str, Labels]
+    versions: Sequence[JudgeVersion]
+    rounds: Sequence[Round]
+    columns: Columns
+    notes: Sequence[str] = ()
+    set_id: int | None = None
+    stamp: Hashable = None
+
+    @property
+    def size(self) -> int:
+        return len(self.family)
+
+    @cached_property
+    def holdout(self) -> NDArray[np.bool_]:
+        """Which items certify. Families of a retired round no longer do."""
+        held = in_holdout(self.family, self.definition.holdout)
+        if retired := [each.drawn for each in self.rounds if each.info.retired]:
+            held &= ~np.isin(self.family, self.family[np.concatenate(retired)])
+        return held
+
+    def within(self, split: Split) -> NDArray[np.bool_]:
+        if split == "all":
+            return np.ones(self.size, dtype=np.bool_)
+        return self.holdout if split == "holdout" else ~self.holdout
+
+    def has_field(self, name: str) -> bool:
+        return fold(name) in map(fold, self.field_names)
+
+    def field(self, name: str) -> Categories:
+        """The strata of a field. Items without a value form a stratum of their own."""
+        if not self.has_field(name) and name not in self.definition.strata:
+            raise NotFoundError(
+                f"No item has a field {quoted(name)}. They have: {listed(self.field_names)}."
+            )
+        found = self.columns.field(name)
+        if len(found.names) > limits.STRATA:
+            raise LimitError(
+                f"The field {quoted(name)} has {len(found.names):,} different values, and the "
+                f"limit is {limits.STRATA} strata. Choose a field that groups items."
+            )
+        return found
+
+    def versions_of(self, judge: str, criterion: str) -> list[JudgeVersion]:
+        """Oldest first. The last is the current one: the latest that the definition describes."""
+
+        def age(version: JudgeVersion) -> tuple[object, ...]:
+            name = version.tag or version.served_model or ""
+            return (
+                version.matches(self.definition),
+                version.used.timestamp() if version.used else 0,
+                re.sub(r"\d+", lambda digits: digits[0].zfill(20), name),
+                version.id,
+            )
+
+        own = (each for each in self.versions if (each.judge, each.criterion) == (judge, criterion))
+        return sorted(own, key=age)
+
+    def version(self, judge: str, criterion: str) -> JudgeVersion | None:
+        """A judge's current version, or None if it has no verdicts on the criterion.
+
+        "NAME@X" picks the version whose tag or served model is X, or whose id starts with X.
+        """
+        name, _, wanted = judge.rpartition("@")
+        if judge in self.definition.judges or not name:
+            known = self.versions_of(self.definition.judge_name(judge), criterion)
+            return known[-1] if known else None
+        known = self.versions_of(self.definition.judge_name(name), criterion)
+        named = [each for each in known if wanted in (each.tag, each.served_model)]
+        if found := named or [each for each in known if each.id.startswith(wanted)]:
+            return found[-1]
+        raise NotFoundError(
+            f"The judge {quoted(name)} has no version {quoted(wanted)}. "
+            f"It has: {listed(each.tag or each.id for each in known)}."
+        )
+
+    def verdicts(self, version: JudgeVersion) -> Verdicts:
+        return self.columns.verdicts(version)
+
+    def items(self, positions: Positions) -> list[Item]:
+        return self.columns.items([int(position) for position in positions])
+
+    def positions(self, item_ids: Iterable[str]) -> dict[str, int]:
+        """The positions of those ids that the pool has."""
+        return self.columns.positions(list(item_ids))
+
+    def verdict_records(
+        self, version: JudgeVersion, positions: Positions
+    ) -> dict[int, list[Verdict]]:
+        """Items' current verdicts with their reasons, first repeat first."""
+        return self.columns.verdict_records(version, [int(position) for position in positions])
+
+
+def in_holdout(family: NDArray[np.uint64], share: float) -> NDArray[np.bool_]:
+    return (family >> np.uint64(11)) < share * 2.0**53

@@ -1,0 +1,153 @@
+"""A set row by row: what readers yield, importers store and exports write."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any, Literal, NamedTuple, get_args
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import JsonValue
+
+from judgeops.errors import InputError
+from judgeops.model.definition import SetDefinition, Spec
+from judgeops.model.versions import JudgeVersion
+
+Content = str | list[dict[str, Any]]
+"""Text, or chat messages."""
+
+Order = Literal["ab", "ba"]
+Split = Literal["tune", "holdout", "all"]
+
+LabelKind = Literal["rating", "adjudication", "picked", "known", "practice", "assisted"]
+"""Only ratings and adjudications enter an estimate. The rest were given on an item picked by
+hand, on a known-answer or practice item, or with the verdict in view."""
+LABEL_KINDS: tuple[LabelKind, ...] = get_args(LabelKind)
+
+
+class Origin(NamedTuple):
+    """Where a record was read, for error messages."""
+
+    file: str
+    row: int
+
+    def __str__(self) -> str:
+        return f"{self.file}, row {self.row}"
+
+    def error(self, problem: str) -> InputError:
+        return InputError(f"{self}: {problem}" if self.file else problem[:1].upper() + problem[1:])
+
+
+NOWHERE = Origin("", 0)
+
+
+@dataclass(slots=True)
+class Item:
+    """One output to grade. `fields` holds every other field, `system` and the strata among them."""
+
+    id: str
+    input: Content = ""
+    output: Content = ""
+    output_b: Content | None = None
+    reference: Content | None = None
+    family: str | None = None
+    fields: dict[str, Any] = field(default_factory=dict)
+    origin: Origin = field(default=NOWHERE, compare=False)
+
+
+@dataclass(slots=True)
+class Label:
+    """A rater's answer: a value of the scale, or None for "cannot tell".
+
+    A later label with the same item, criterion, rater and kind supersedes this one; a `retracted`
+    one takes the answer back and gives none. `rubric` None means the current rubric version.
+    `order` is the order in which a pair was shown; the value names the output, not the position.
+    """
+
+    item_id: str
+    criterion: str
+    rater: str
+    value: str | None
+    kind: LabelKind = "rating"
+    note: str = ""
+    flagged: bool = False
+    retracted: bool = False
+    seconds: float | None = None
+    order: Order | None = None
+    rubric: str | None = None
+    time: datetime | None = None
+    superseded: bool = False
+    origin: Origin = field(default=NOWHERE, compare=False)
+
+
+@dataclass(slots=True)
+class Verdict:
+    """A judge's answer: a value of the scale, or None when it is unresolved.
+
+    A later verdict with the same item, judge version, order and repeat supersedes this one.
+    `version` is a judge version's id, or any tag that tells two versions of a judge apart.
+    `details` holds what else is known of the call: the raw reply, the error, the tokens.
+    """
+
+    item_id: str
+    criterion: str
+    judge: str
+    value: str | None
+    score: float | None = None
+    order: Order | None = None
+    repeat: int = 1
+    rationale: str = ""
+    version: str | None = None
+    served_model: str | None = None
+    details: dict[str, Any] | None = None
+    time: datetime | None = None
+    superseded: bool = False
+    origin: Origin = field(default=NOWHERE, compare=False)
+
+
+class RoundInfo(Spec):
+    """What a round was drawn for. `criteria[0]` and `judge` guided it; `design` is the sampler's
+    own record. A `retired` round's families have moved from the holdout to tune."""
+
+    id: str
+    campaign: str
+    number: int
+    criteria: tuple[str, ...]
+    judge: str | None
+    aim: str
+    split: Split
+    time: datetime
+    retired: bool = False
+    design: dict[str, JsonValue] = {}
+
+
+@dataclass(slots=True)
+class Draw:
+    """A round by item id: each eligible item with its cell, and those drawn, in serving order."""
+
+    info: RoundInfo
+    eligible: Sequence[str]
+    cells: NDArray[np.int32]
+    drawn: Sequence[str]
+    origin: Origin = NOWHERE
+
+
+@dataclass(slots=True)
+class Contents:
+    """A whole set, or a part to add to one. The iterables are read once, in this order.
+
+    A superseded label or verdict comes before the one that supersedes it. `history` holds the
+    rows of the store's other tables about this set, by table name. `notes` tell the user what was
+    read and what was left out. `declared` is false when a reader made the definition up from the
+    data, so that it must not replace what a stored set declares.
+    """
+
+    definition: SetDefinition
+    items: Iterable[Item] = ()
+    labels: Iterable[Label] = ()
+    verdicts: Iterable[Verdict] = ()
+    versions: Sequence[JudgeVersion] = ()
+    draws: Iterable[Draw] = ()
+    history: Mapping[str, Sequence[dict[str, Any]]] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+    declared: bool = True

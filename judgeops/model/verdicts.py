@@ -1,0 +1,115 @@
+"""One judge version's verdicts over a pool, as arrays."""
+
+from array import array
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from judgeops.model.records import Order
+
+UNRESOLVED = -1
+"""The code of an answer that is no value of the scale: unreadable, tied or "cannot tell"."""
+MISSING = -2
+"""The code of an item that nobody was asked about."""
+
+ORDER_CODES: dict[Order | None, int] = {None: 0, "ab": 1, "ba": 2}
+TIE = 2
+"""The code of "tie" on the pairwise scale."""
+
+
+@dataclass(frozen=True, slots=True)
+class VerdictRows:
+    """Parallel arrays, oldest verdict first. `value` indexes the scale, or is UNRESOLVED.
+
+    `order` holds ORDER_CODES, and `score` is NaN where the judge gave none.
+    """
+
+    position: NDArray[np.int32]
+    value: NDArray[np.int8]
+    order: NDArray[np.int8]
+    repeat: NDArray[np.int16]
+    score: NDArray[np.float32]
+
+    @classmethod
+    def joined(cls, parts: Sequence[Self]) -> Self:
+        return cls(*(np.concatenate([getattr(p, f.name) for p in parts]) for f in fields(cls)))
+
+    def __len__(self) -> int:
+        return len(self.position)
+
+    def take(self, index: NDArray[np.intp] | NDArray[np.bool_] | slice) -> Self:
+        return type(self)(*(getattr(self, column.name)[index] for column in fields(self)))
+
+    def keys(self) -> NDArray[np.int64]:
+        """Equal for two rows when the later supersedes the earlier."""
+        return (
+            (self.position.astype(np.int64) << 20)
+            | (self.repeat.astype(np.int64) << 2)
+            | self.order
+        )
+
+    def current(self) -> Self:
+        """The rows that nothing supersedes, sorted by item, repeat and order."""
+        keys = self.keys()
+        if np.all(keys[1:] > keys[:-1]):
+            return self
+        order = np.argsort(keys, kind="stable")
+        return self.take(order[np.append(keys[order][1:] != keys[order][:-1], True)])
+
+
+class VerdictRowsBuilder:
+    """Collects verdicts one at a time, in a few bytes each."""
+
+    def __init__(self) -> None:
+        self._position, self._value, self._order = array("i"), array("b"), array("b")
+        self._repeat, self._score = array("h"), array("f")
+
+    def add(
+        self, position: int, value: int, order: Order | None, repeat: int, score: float | None
+    ) -> None:
+        self._position.append(position)
+        self._value.append(value)
+        self._order.append(ORDER_CODES[order])
+        self._repeat.append(repeat)
+        self._score.append(np.nan if score is None else score)
+
+    def rows(self) -> VerdictRows:
+        return VerdictRows(
+            np.array(self._position, dtype=np.int32),
+            np.array(self._value, dtype=np.int8),
+            np.array(self._order, dtype=np.int8),
+            np.array(self._repeat, dtype=np.int16),
+            np.array(self._score, dtype=np.float32),
+        )
+
+
+@dataclass(frozen=True, slots=True)
+class Verdicts:
+    """`values[position]` is the verdict that calibration uses: an index into the scale,
+    UNRESOLVED or MISSING. `rows` has every current verdict, with all repeats and orders."""
+
+    values: NDArray[np.int8]
+    scores: NDArray[np.float32]
+    rows: VerdictRows
+
+    @classmethod
+    def of(cls, rows: VerdictRows, size: int, *, pairwise: bool) -> Self:
+        """Take each item's first repeat. Two orders that contradict each other make a tie, and
+        an unresolved one leaves the item unresolved."""
+        rows = rows.current()
+        values = np.full(size, MISSING, dtype=np.int8)
+        scores = np.full(size, np.nan, dtype=np.float32)
+        starts = np.diff(rows.position, prepend=-1) != 0
+        values[rows.position[starts]] = rows.value[starts]
+        scores[rows.position[starts]] = rows.score[starts]
+        if not starts.all():
+            first_repeat = rows.repeat[starts][np.cumsum(starts) - 1]
+            other = rows.take(~starts & (rows.repeat == first_repeat))
+            values[other.position[other.value == UNRESOLVED]] = UNRESOLVED
+            kept = values[other.position]
+            contradicted = other.position[(kept != UNRESOLVED) & (kept != other.value)]
+            values[contradicted] = TIE if pairwise else UNRESOLVED
+        return cls(values, scores, rows)

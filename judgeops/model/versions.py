@@ -1,0 +1,72 @@
+"""Judge versions: exactly what produced a verdict."""
+
+from datetime import datetime
+from functools import cached_property
+from typing import Self
+
+from pydantic import JsonValue
+
+from judgeops.model.definition import SetDefinition, Spec
+from judgeops.model.identity import digest
+
+
+class JudgeVersion(Spec):
+    """One judge answering one criterion, as it was configured and served.
+
+    `tag` tells apart versions that look alike, as when a vendor changes a model behind its name.
+    `used` is when it last gave a verdict, and is no part of its identity. Make a changed version
+    with `configured`, not `model_copy`, which would keep the id.
+    """
+
+    judge: str
+    criterion: str
+    rubric: str
+    model: str | None = None
+    served_model: str | None = None
+    prompt: str | None = None
+    parameters: dict[str, JsonValue] = {}
+    tag: str = ""
+    used: datetime | None = None
+
+    @classmethod
+    def configured(
+        cls,
+        definition: SetDefinition,
+        judge: str,
+        criterion: str,
+        *,
+        served_model: str | None = None,
+        tag: str = "",
+    ) -> Self:
+        """The version that the set's definition describes today."""
+        spec = definition.judges[judge]
+        return cls(
+            judge=judge,
+            criterion=criterion,
+            rubric=definition.criteria[criterion].rubric,
+            model=spec.model,
+            served_model=served_model,
+            prompt=spec.prompt,
+            parameters=spec.parameters,
+            tag=tag,
+        )
+
+    @cached_property
+    def id(self) -> str:
+        return digest(
+            self.judge,
+            self.criterion,
+            self.rubric,
+            self.model,
+            self.served_model,
+            self.prompt,
+            self.parameters,
+            self.tag,
+        )
+
+    def matches(self, definition: SetDefinition) -> bool:
+        """False once the judge's configuration or the rubric has changed."""
+        today = self.configured(
+            definition, self.judge, self.criterion, served_model=self.served_model, tag=self.tag
+        )
+        return today.id == self.id
