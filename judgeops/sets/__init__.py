@@ -1,0 +1,1 @@
+"""Operations on sets: open, import, edit and export."""

@@ -1,0 +1,85 @@
+"""A stored set as records: all of it for a lead, and what may be studied for a developer."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import numpy as np
+
+from judgeops.access import Actor
+from judgeops.model.definition import Judge, SetDefinition
+from judgeops.model.pool import NOT_ELIGIBLE
+from judgeops.model.records import Contents, Draw, Item, Verdict
+from judgeops.sets.opening import open_pool, stored_set
+from judgeops.store.history import read_history
+from judgeops.store.items import all_item_ids, chunks, items_at
+from judgeops.store.labels import label_records
+from judgeops.store.rounds import load_rounds
+from judgeops.store.sets import get_set
+from judgeops.store.verdicts import stored_versions, verdict_history, verdict_records
+from judgeops.workspace import Workspace
+
+
+def visible_definition(actor: Actor, definition: SetDefinition) -> SetDefinition:
+    """Only a lead sees how an evaluation judge is configured."""
+    if actor.has("lead"):
+        return definition
+    judges = {
+        name: Judge(role="evaluation") if judge.role == "evaluation" else judge
+        for name, judge in definition.judges.items()
+    }
+    return definition.model_copy(update={"judges": judges})
+
+
+@contextmanager
+def exported(workspace: Workspace, actor: Actor, name: str) -> Iterator[Contents]:
+    """The set at one moment. Read the contents inside the block, while raters go on working.
+
+    A developer gets the tune split's items, their labels and the development judges' verdicts.
+    Superseded verdicts come before their successors, item by item.
+    """
+    actor.require("developer", "export a set")
+    lead = actor.has("lead")
+    tune = None if lead else np.flatnonzero(open_pool(workspace, name).within("tune")).tolist()
+    stored_set(workspace, name)
+    with workspace.db.read(snapshot=True) as session:
+        stored = get_set(session, name)
+        definition, item_ids = stored.definition, all_item_ids(session, stored)
+        positions = range(stored.item_count) if tune is None else tune
+        shown = set(tune or ())
+        versions = [
+            each
+            for each in stored_versions(session, stored.id).values()
+            if lead or definition.judges[each.version.judge].role == "development"
+        ]
+
+        def items() -> Iterator[Item]:
+            for chunk in chunks(positions):
+                yield from items_at(session, stored.id, chunk)
+
+        def verdicts() -> Iterator[Verdict]:
+            for each in versions:
+                for chunk in chunks(positions):
+                    for at, rows in sorted(verdict_history(session, each, chunk).items()):
+                        yield from verdict_records(rows, item_ids[at], each.version, definition)
+
+        def draws() -> Iterator[Draw]:
+            for each in load_rounds(session, stored.id, workspace.columns):
+                eligible = np.flatnonzero(each.cells != NOT_ELIGIBLE)
+                yield Draw(
+                    each.info,
+                    [item_ids[at] for at in eligible.tolist()],
+                    each.cells[eligible],
+                    [item_ids[at] for at in each.drawn.tolist()],
+                )
+
+        yield Contents(
+            definition=visible_definition(actor, definition),
+            items=items(),
+            labels=[
+                label for at, label in label_records(session, stored.id) if lead or at in shown
+            ],
+            verdicts=verdicts(),
+            versions=[each.version for each in versions],
+            draws=draws() if lead else (),
+            history=read_history(session, stored.id) if lead else {},
+        )

@@ -1,0 +1,36 @@
+"""Open stored sets. A pool holds the holdout too: the operation that opens it guards that."""
+
+from judgeops.access import Actor
+from judgeops.errors import NotFoundError, quoted
+from judgeops.model.pool import Pool
+from judgeops.store.pools import load_pool
+from judgeops.store.sets import StoredSet, all_sets, get_set
+from judgeops.workspace import Workspace
+
+
+def list_sets(workspace: Workspace, actor: Actor) -> list[StoredSet]:
+    actor.require("developer", "see the sets")
+    if not workspace.exists:
+        return []
+    with workspace.db.read() as session:
+        return all_sets(session)
+
+
+def stored_set(workspace: Workspace, name: str) -> StoredSet:
+    _require_database(workspace, name)
+    with workspace.db.read() as session:
+        return get_set(session, name)
+
+
+def open_pool(workspace: Workspace, name: str) -> Pool:
+    """The set as it is now. While nothing changes, this returns the same object."""
+    _require_database(workspace, name)
+    return load_pool(workspace.db, workspace.columns, name)
+
+
+def _require_database(workspace: Workspace, name: str) -> None:
+    if not workspace.exists:
+        raise NotFoundError(
+            f"There is no stored set {quoted(name)}, and no database in {workspace.settings.home}. "
+            "Add a set with `judgeops import`, or set JUDGEOPS_HOME."
+        )

@@ -1,0 +1,94 @@
+"""Which changes to a stored set's definition are allowed, and to whom."""
+
+from collections.abc import Iterable
+
+from judgeops.access import Actor
+from judgeops.errors import InputError, quoted
+from judgeops.model.definition import Criterion, Judge, SetDefinition
+from judgeops.model.identity import digest
+from judgeops.model.versions import JudgeVersion
+
+
+def merged(stored: SetDefinition, given: SetDefinition, *, declared: bool) -> SetDefinition:
+    """What a file states replaces what is stored, and what it leaves out stays. A definition that
+    a reader made up only adds the criteria and judges that are new."""
+    if not declared:
+        criteria, judges = given.criteria | stored.criteria, given.judges | stored.judges
+        return stored.model_copy(update={"criteria": criteria, "judges": judges})
+    judges = dict(stored.judges)
+    for name, judge in given.judges.items():
+        role_stays = name in judges and "role" not in judge.model_fields_set
+        judges[name] = judge.model_copy(update={"role": judges[name].role}) if role_stays else judge
+    stated = {name: getattr(given, name) for name in given.model_fields_set - {"name"}}
+    criteria = stored.criteria | given.criteria
+    return stored.model_copy(update=stated | {"criteria": criteria, "judges": judges})
+
+
+def approved(
+    actor: Actor, before: SetDefinition, after: SetDefinition, *, labels_stand: bool | None
+) -> SetDefinition:
+    """`after`, with each reworded criterion noting whether its earlier labels still stand."""
+    for kind, lost in (
+        ("criterion", before.criteria.keys() - after.criteria.keys()),
+        ("judge", before.judges.keys() - after.judges.keys()),
+    ):
+        if lost:
+            raise InputError(f"The {kind} {quoted(min(lost))} cannot be removed from a stored set.")
+    criteria = {
+        name: _reworded(name, before.criteria.get(name, criterion), criterion, labels_stand)
+        for name, criterion in after.criteria.items()
+    }
+    after = after.model_copy(update={"criteria": criteria})
+    if after.holdout != before.holdout:
+        raise InputError(
+            f"The set's holdout share is {before.holdout}, and cannot become {after.holdout}: "
+            "items would cross between tune and holdout. Import under a new name with --set."
+        )
+    if after.model_dump(exclude={"judges"}) != before.model_dump(exclude={"judges"}):
+        actor.require("lead", "change a set's rubric, strata or limits")
+    for name, judge in after.judges.items():
+        was = before.judges.get(name)
+        if judge != was and "evaluation" in (judge.role, was and was.role):
+            actor.require("lead", "add or change an evaluation judge")
+        if was and (was.role, judge.role) == ("development", "evaluation"):
+            raise InputError(
+                f"{quoted(name)} is a development judge, and cannot become an evaluation judge: "
+                "development has already seen it. Add another judge for evaluation."
+            )
+    return after
+
+
+def check_roles(definition: SetDefinition, versions: Iterable[JudgeVersion]) -> None:
+    """No configuration, past or present, may serve both a development and an evaluation judge."""
+    configurations: list[tuple[str, Judge | JudgeVersion]] = [*definition.judges.items()]
+    configurations += [(version.judge, version) for version in versions]
+    holders: dict[str, dict[str, str]] = {}
+    for name, configured in configurations:
+        judge = definition.judges.get(name, Judge())
+        if model := configured.model or judge.endpoint:
+            key = digest(model, configured.prompt, configured.parameters)
+            holders.setdefault(key, {})[judge.role] = name
+    for roles in holders.values():
+        if len(roles) > 1:
+            raise InputError(
+                f"The development judge {quoted(roles['development'])} and the evaluation judge "
+                f"{quoted(roles['evaluation'])} have had the same model, prompt and parameters. "
+                "One judge version cannot hold both roles: give them different models or prompts."
+            )
+
+
+def _reworded(name: str, was: Criterion, new: Criterion, labels_stand: bool | None) -> Criterion:
+    if (was.scale, was.values) != (new.scale, new.values):
+        raise InputError(
+            f"The scale of {quoted(name)} cannot change, since its labels and verdicts use it. "
+            "Add a criterion with a new name."
+        )
+    if new.rubric == was.rubric:
+        return new.model_copy(update={"accepts": was.accepts})
+    if labels_stand is None:
+        raise InputError(
+            f"The question or guidance of {quoted(name)} differs from the stored one, which makes "
+            "a new rubric version. Say whether earlier labels still stand, with --keep-labels or "
+            "--relabel."
+        )
+    return new.model_copy(update={"accepts": (*was.accepts, was.rubric) if labels_stand else ()})

@@ -1,0 +1,1 @@
+"""Tables, migrations and queries. Permissions are checked above this layer."""

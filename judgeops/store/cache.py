@@ -1,0 +1,37 @@
+"""Keep what is slow to compute for as long as the data behind it stays the same."""
+
+import threading
+from collections import OrderedDict
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field
+from typing import Any, TypeVar, cast
+
+Value = TypeVar("Value")
+
+
+@dataclass
+class _Entry:
+    lock: threading.Lock = field(default_factory=threading.Lock)
+    stamp: object = field(default_factory=object)
+    value: Any = None
+
+
+class Cache:
+    """One value per key, computed once however many threads ask. The least used are dropped."""
+
+    def __init__(self, size: int) -> None:
+        self._size = size
+        self._entries: OrderedDict[Hashable, _Entry] = OrderedDict()
+        self._lock = threading.Lock()
+
+    def get(self, key: Hashable, stamp: object, compute: Callable[[], Value]) -> Value:
+        """The value of `key`, computed again if `stamp` differs from last time."""
+        with self._lock:
+            entry = self._entries.setdefault(key, _Entry())
+            self._entries.move_to_end(key)
+            if len(self._entries) > self._size:
+                self._entries.popitem(last=False)
+        with entry.lock:
+            if entry.stamp != stamp:
+                entry.value, entry.stamp = compute(), stamp
+            return cast("Value", entry.value)

@@ -1,0 +1,173 @@
+"""Connections, transactions and locks, alike on SQLite and PostgreSQL."""
+
+import sqlite3
+import threading
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from pathlib import Path
+from typing import Any
+
+from sqlalchemy import URL, Engine, Table, create_engine, event, func, make_url, select
+from sqlalchemy import exc as sql_errors
+from sqlmodel import Session
+
+from judgeops.errors import InputError, UnavailableError
+from judgeops.model.identity import digest
+
+WAIT_SECONDS = 60
+"""How long a writer waits for another before it gives up."""
+
+
+def database_url(given: str | Path) -> URL:
+    if isinstance(given, Path):
+        return URL.create("sqlite", database=str(given))
+    try:
+        url = make_url(given)
+    except (sql_errors.ArgumentError, ValueError):
+        url = URL.create("unknown")
+    if url.get_backend_name() in ("postgres", "postgresql"):
+        return url.set(drivername="postgresql+psycopg")
+    if url.get_backend_name() == "sqlite" and url.database not in (None, "", ":memory:"):
+        return url
+    raise InputError(
+        "JUDGEOPS_DATABASE_URL must look like postgresql://USER:PASSWORD@HOST/DATABASE. "
+        "Unset it to use SQLite."
+    )
+
+
+class Database:
+    """A write transaction is durable once its block ends. Never nest two of them."""
+
+    def __init__(self, url: URL) -> None:
+        self.url = url
+        self.is_sqlite = url.get_backend_name() == "sqlite"
+        self.engine = _sqlite_engine(url) if self.is_sqlite else _postgres_engine(url)
+        # SQLite makes waiting writers poll, so threads queue here instead.
+        self._turn: AbstractContextManager[object] = (
+            threading.Lock() if self.is_sqlite else nullcontext()
+        )
+
+    @contextmanager
+    def read(self, *, snapshot: bool = False) -> Iterator[Session]:
+        """With `snapshot`, all queries see one moment on PostgreSQL, as they do on SQLite."""
+        with self._explained(), Session(self.engine, expire_on_commit=False) as session:
+            if self.is_sqlite:
+                _driver(session).execute("BEGIN")
+            elif snapshot:
+                session.connection(execution_options={"isolation_level": "REPEATABLE READ"})
+            yield session
+
+    @contextmanager
+    def write(self) -> Iterator[Session]:
+        """Writers take turns on SQLite. On PostgreSQL they do not: lock the rows that you read."""
+        with self._explained(), self._turn, Session(self.engine, expire_on_commit=False) as session:
+            if self.is_sqlite:
+                _driver(session).execute("BEGIN IMMEDIATE")
+            yield session
+            session.commit()
+
+    @contextmanager
+    def exclusive(self, what: str, *, wait: float = 10 * WAIT_SECONDS) -> Iterator[None]:
+        """Hold a named lock across transactions and processes. It ends if the process dies.
+
+        `what` names the lock, and completes "Another process is still ...".
+        """
+        busy = UnavailableError(f"Another process is still {what}. Try again when it has finished.")
+        take = self._file_lock if self.is_sqlite else self._advisory_lock
+        with self._explained(), take(digest(what), wait, busy):
+            yield
+
+    def insert_rows(self, session: Session, into: Table, rows: Iterable[Sequence[object]]) -> None:
+        """Insert plain values for every column, in order, by the driver's fastest way."""
+        names = ", ".join(f'"{column.name}"' for column in into.columns)
+        if self.is_sqlite:
+            marks = ", ".join("?" * len(into.columns))
+            _driver(session).executemany(
+                f"INSERT INTO {into.name} ({names}) VALUES ({marks})", rows
+            )
+            return
+        statement = f"COPY {into.name} ({names}) FROM STDIN"
+        with _driver(session).cursor() as cursor, cursor.copy(statement) as copy:
+            for row in rows:
+                copy.write_row(row)
+
+    def close(self) -> None:
+        self.engine.dispose()
+
+    @contextmanager
+    def _file_lock(self, key: str, wait: float, busy: Exception) -> Iterator[None]:
+        from filelock import FileLock, Timeout
+
+        try:
+            held = FileLock(f"{self.url.database}.locks/{key}").acquire(wait, poll_interval=0.01)
+        except Timeout:
+            raise busy from None
+        except OSError as error:
+            raise UnavailableError(f"Cannot write beside the database: {error.strerror}.") from None
+        with held:
+            yield
+
+    @contextmanager
+    def _advisory_lock(self, key: str, wait: float, busy: Exception) -> Iterator[None]:
+        connection = self.engine.connect()
+        try:
+            connection.execute(
+                select(func.set_config("lock_timeout", f"{wait * 1e3 + 1:.0f}", True))
+            )
+            try:
+                connection.execute(select(func.pg_advisory_xact_lock(int(key[:15], 16))))
+            except sql_errors.OperationalError as error:
+                raise error if error.connection_invalidated else busy from None
+            yield
+        finally:
+            with suppress(sql_errors.DBAPIError):  # a lost connection has let go of its lock
+                connection.close()
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        driver = self.engine.dialect.loaded_dbapi
+        try:
+            yield
+        except (sql_errors.DBAPIError, sql_errors.TimeoutError, driver.Error) as error:
+            cause = getattr(error, "orig", None) or error
+            outage = (driver.OperationalError, driver.InterfaceError, sql_errors.TimeoutError)
+            if not isinstance(cause, outage) and type(cause) is not sqlite3.DatabaseError:
+                raise
+            where = self.url.database if self.is_sqlite else self.url.render_as_string()
+            problem = str(cause).strip().splitlines()[0]
+            raise UnavailableError(f"The database {where} cannot be used: {problem}.") from error
+
+
+def _driver(session: Session) -> Any:
+    return session.connection().connection.driver_connection
+
+
+def _sqlite_engine(url: URL) -> Engine:
+    engine = create_engine(
+        url,
+        connect_args={"timeout": WAIT_SECONDS, "isolation_level": None},
+        pool_size=16,
+        max_overflow=-1,
+        pool_use_lifo=True,
+        hide_parameters=True,
+    )
+
+    @event.listens_for(engine, "connect")
+    def configure(connection: sqlite3.Connection, _: object) -> None:
+        connection.execute("PRAGMA synchronous = FULL")
+        connection.execute("PRAGMA foreign_keys = ON")
+        connection.execute("PRAGMA journal_size_limit = 67108864")
+
+    return engine
+
+
+def _postgres_engine(url: URL) -> Engine:
+    return create_engine(
+        url,
+        connect_args={} if "connect_timeout" in url.query else {"connect_timeout": 10},
+        pool_size=16,
+        max_overflow=16,
+        pool_pre_ping=True,
+        pool_use_lifo=True,
+        hide_parameters=True,
+    )

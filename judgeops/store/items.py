@@ -1,0 +1,82 @@
+"""Items as rows, and back."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
+from typing import Any, TypeVar
+
+import orjson
+from sqlalchemy import select
+from sqlmodel import Session
+
+from judgeops import limits
+from judgeops.errors import LimitError, quoted
+from judgeops.model.identity import family_hash
+from judgeops.model.records import Item, Origin
+from judgeops.store.sets import StoredSet
+from judgeops.store.tables.base import table
+from judgeops.store.tables.sets import ItemRow
+
+ITEMS = table(ItemRow)
+BODY = ("input", "output", "output_b", "reference", "family")
+CHUNK = 2000
+
+Element = TypeVar("Element")
+
+
+def chunks(elements: Iterable[Element], size: int = CHUNK) -> Iterator[list[Element]]:
+    remaining = iter(elements)
+    while chunk := list(islice(remaining, size)):
+        yield chunk
+
+
+def encoded(value: object, origin: Origin) -> str:
+    try:
+        return orjson.dumps(value).decode()
+    except orjson.JSONEncodeError as error:
+        raise origin.error(f"this cannot be stored as JSON: {error}. Write it as text.") from None
+
+
+def item_row(set_id: int, position: int, item: Item) -> tuple[int, int, str, int, str, str]:
+    body = {name: value for name in BODY if (value := getattr(item, name)) is not None}
+    fields, text = encoded(item.fields, item.origin), encoded(body, item.origin)
+    if len(fields) + len(text) > limits.ITEM_BYTES:
+        raise LimitError(
+            f"{item.origin}: the item {quoted(item.id)} is larger than the limit of "
+            f"{limits.ITEM_BYTES // limits.MIB} MiB. Shorten its evidence."
+        )
+    family = family_hash(item.id, item.family)
+    return set_id, position, item.id, family - (family >> 63 << 64), fields, text
+
+
+def items_at(session: Session, set_id: int, positions: Sequence[int]) -> list[Item]:
+    found: dict[int, Item] = {}
+    for chunk in chunks(positions):
+        query = select(ITEMS).where(ITEMS.c.set_id == set_id, ITEMS.c.position.in_(chunk))
+        found |= {row.position: _item(row) for row in session.connection().execute(query)}
+    return [found[position] for position in positions]
+
+
+def positions_of(session: Session, stored: StoredSet, item_ids: Iterable[str]) -> dict[str, int]:
+    """The positions of those ids that the set has."""
+    found: dict[str, int] = {}
+    for chunk in chunks(item_id for item_id in item_ids if "\0" not in item_id):
+        query = select(ITEMS.c.item_id, ITEMS.c.position).where(
+            ITEMS.c.set_id == stored.id, ITEMS.c.item_id.in_(chunk)
+        )
+        rows = session.connection().execute(query)
+        found |= {item_id: position for item_id, position in rows if position < stored.item_count}
+    return found
+
+
+def all_item_ids(session: Session, stored: StoredSet) -> list[str]:
+    """Every item's id, by position."""
+    query = (
+        select(ITEMS.c.item_id)
+        .where(ITEMS.c.set_id == stored.id, ITEMS.c.position < stored.item_count)
+        .order_by(ITEMS.c.position)
+    )
+    return list(session.connection().scalars(query))
+
+
+def _item(row: Any) -> Item:
+    return Item(id=row.item_id, fields=row.fields, **row.body)

@@ -1,0 +1,70 @@
+"""Labels as rows, and back. Withdrawn raters' labels are never read."""
+
+from typing import Any
+
+from sqlalchemy import Select, select
+from sqlmodel import Session
+
+from judgeops.model.labels import LabelFacts, Labels
+from judgeops.model.records import Label
+from judgeops.store.sets import StoredSet
+from judgeops.store.tables.base import table
+from judgeops.store.tables.sets import ItemRow, LabelRow, WithdrawalRow
+
+LABELS = table(LabelRow)
+RECORD_FIELDS = (
+    "criterion",
+    "rater",
+    "value",
+    "kind",
+    "note",
+    "flagged",
+    "retracted",
+    "seconds",
+    "order",
+    "rubric",
+    "time",
+)
+
+
+def label_history(set_id: int, *columns: Any) -> Select[Any]:
+    """A query for a set's labels, oldest first."""
+    withdrawn = select(table(WithdrawalRow).c.rater)
+    return (
+        select(*columns)
+        .where(LABELS.c.set_id == set_id, LABELS.c.rater.not_in(withdrawn))
+        .order_by(LABELS.c.id)
+    )
+
+
+def load_labels(session: Session, stored: StoredSet) -> dict[str, Labels]:
+    columns = [LABELS.c[name] for name in LabelFacts._fields]
+    history = label_history(stored.id, *columns).where(LABELS.c.position < stored.item_count)
+    return {
+        name: Labels.of(
+            map(
+                LabelFacts._make,
+                session.connection().execute(history.where(LABELS.c.criterion == name)),
+            ),
+            criterion,
+            stored.item_count,
+        )
+        for name, criterion in stored.definition.criteria.items()
+    }
+
+
+def label_records(
+    session: Session, set_id: int, positions: list[int] | None = None
+) -> list[tuple[int, Label]]:
+    """Labels of every kind with their items' positions, oldest first, superseded ones marked."""
+    items = table(ItemRow)
+    query = label_history(
+        set_id, LABELS.c.position, items.c.item_id, *(LABELS.c[name] for name in RECORD_FIELDS)
+    ).join(items, (items.c.set_id == LABELS.c.set_id) & (items.c.position == LABELS.c.position))
+    if positions is not None:
+        query = query.where(LABELS.c.position.in_(positions))
+    records = [(row[0], Label(*row[1:])) for row in session.connection().execute(query)]
+    latest = {(at, each.criterion, each.rater, each.kind): each for at, each in records}
+    for at, each in records:
+        each.superseded = latest[at, each.criterion, each.rater, each.kind] is not each
+    return records

@@ -1,0 +1,103 @@
+"""Load a stored set as a pool."""
+
+from collections.abc import Sequence
+
+from judgeops.model.categories import Categories
+from judgeops.model.memory import current_verdicts
+from judgeops.model.pool import Pool
+from judgeops.model.records import Item, Verdict
+from judgeops.model.verdicts import Verdicts
+from judgeops.model.versions import JudgeVersion
+from judgeops.store import snapshots
+from judgeops.store.cache import Cache
+from judgeops.store.database import Database
+from judgeops.store.items import items_at, positions_of
+from judgeops.store.labels import load_labels
+from judgeops.store.rounds import load_rounds
+from judgeops.store.sets import StoredSet, get_set, label_stamp
+from judgeops.store.verdicts import StoredVersion, stored_versions, verdict_history, verdict_records
+
+
+def load_pool(database: Database, cache: Cache, name_or_id: str | int) -> Pool:
+    with database.read(snapshot=True) as session:
+        stored = get_set(session, name_or_id)
+        labels = label_stamp(session, stored.id)
+
+        def load() -> Pool:
+            versions = stored_versions(session, stored.id)
+            return Pool(
+                definition=stored.definition,
+                kind="store",
+                family=cache.get(
+                    ("family", stored.id),
+                    stored.item_count,
+                    lambda: snapshots.load_family(session, stored),
+                ),
+                field_names=stored.field_names,
+                labels=cache.get(
+                    ("labels", stored.id),
+                    (labels, stored.item_count, stored.definition.criteria),
+                    lambda: load_labels(session, stored),
+                ),
+                versions=[each.version for each in versions.values()],
+                rounds=load_rounds(session, stored.id, cache),
+                columns=_StoredColumns(database, cache, stored, versions),
+                set_id=stored.id,
+                stamp=(stored.revision, labels),
+            )
+
+        return cache.get(("pool", stored.id), (stored.revision, labels), load)
+
+
+class _StoredColumns:
+    """Rows are append-only and counted, so each later query still sees the pool's own moment."""
+
+    def __init__(
+        self,
+        database: Database,
+        cache: Cache,
+        stored: StoredSet,
+        versions: dict[str, StoredVersion],
+    ) -> None:
+        self._database, self._cache = database, cache
+        self._set, self._versions = stored, versions
+
+    def field(self, name: str) -> Categories:
+        def load() -> Categories:
+            with self._database.read() as session:
+                return snapshots.load_field(session, self._set, name)
+
+        stamp = (self._set.item_count, self._set.field_edits)
+        return self._cache.get(("field", self._set.id, name), stamp, load)
+
+    def verdicts(self, version: JudgeVersion) -> Verdicts:
+        stored = self._versions[version.id]
+
+        def load() -> Verdicts:
+            with self._database.read() as session:
+                rows = snapshots.load_verdicts(session, self._set.id, stored)
+            scale = self._set.definition.criteria[version.criterion].scale
+            return Verdicts.of(rows, self._set.item_count, pairwise=scale == "pairwise")
+
+        return self._cache.get(("verdicts", stored.key), (stored.count, self._set.item_count), load)
+
+    def items(self, positions: Sequence[int]) -> list[Item]:
+        with self._database.read() as session:
+            return items_at(session, self._set.id, positions)
+
+    def positions(self, item_ids: Sequence[str]) -> dict[str, int]:
+        with self._database.read() as session:
+            return positions_of(session, self._set, item_ids)
+
+    def verdict_records(
+        self, version: JudgeVersion, positions: Sequence[int]
+    ) -> dict[int, list[Verdict]]:
+        with self._database.read() as session:
+            history = verdict_history(session, self._versions[version.id], positions)
+            items = items_at(session, self._set.id, list(history))
+        return {
+            position: current_verdicts(
+                verdict_records(rows, item.id, version, self._set.definition)
+            )
+            for (position, rows), item in zip(history.items(), items, strict=True)
+        }

@@ -1,0 +1,49 @@
+"""Recorded draws as rows, and back."""
+
+from functools import partial
+
+from sqlalchemy import select
+from sqlmodel import Session
+
+from judgeops.errors import NotFoundError, quoted
+from judgeops.model.pool import Round
+from judgeops.model.records import RoundInfo
+from judgeops.store.arrays import Arrays, pack, unpack
+from judgeops.store.cache import Cache
+from judgeops.store.sets import touch
+from judgeops.store.tables.base import table
+from judgeops.store.tables.sets import RoundRow
+
+ROUNDS = table(RoundRow)
+
+
+def add_round(session: Session, set_id: int, drawn: Round) -> None:
+    arrays = pack({"cells": drawn.cells, "drawn": drawn.drawn})
+    info = drawn.info.model_dump(mode="json")
+    session.add(RoundRow(set_id=set_id, id=drawn.info.id, info=info, arrays=arrays))
+    touch(session, set_id)
+
+
+def mark_retired(session: Session, set_id: int, round_id: str) -> None:
+    row = session.get(RoundRow, (set_id, round_id))
+    if row is None:
+        raise NotFoundError(f"The set has no round {quoted(round_id)}.")
+    row.info = {**row.info, "retired": True}
+    touch(session, set_id)
+
+
+def round_infos(session: Session, set_id: int) -> list[RoundInfo]:
+    """Oldest first."""
+    rows = session.connection().scalars(select(ROUNDS.c.info).where(ROUNDS.c.set_id == set_id))
+    return sorted(map(RoundInfo.model_validate, rows), key=lambda info: (info.time, info.number))
+
+
+def load_rounds(session: Session, set_id: int, cache: Cache) -> list[Round]:
+    def arrays_of(round_id: str) -> Arrays:
+        query = select(ROUNDS.c.arrays).where(ROUNDS.c.set_id == set_id, ROUNDS.c.id == round_id)
+        return unpack(session.connection().execute(query).scalar_one())
+
+    return [
+        Round(info, **cache.get(("round", set_id, info.id), None, partial(arrays_of, info.id)))
+        for info in round_infos(session, set_id)
+    ]

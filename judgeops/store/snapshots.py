@@ -1,0 +1,133 @@
+"""Load a column of a large set at once: its snapshot, then the rows added since."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import fields
+from typing import Any
+
+import numpy as np
+import orjson
+from numpy.typing import NDArray
+from sqlalchemy import Select, delete, select
+from sqlmodel import Session
+
+from judgeops.model.categories import Categories, Spellings
+from judgeops.model.identity import digest, fold
+from judgeops.model.memory import field_value
+from judgeops.model.verdicts import VerdictRows, VerdictRowsBuilder
+from judgeops.store.arrays import Arrays, pack, unpack
+from judgeops.store.database import Database
+from judgeops.store.items import ITEMS
+from judgeops.store.sets import StoredSet, get_set
+from judgeops.store.tables.base import table
+from judgeops.store.tables.sets import SnapshotRow
+from judgeops.store.verdicts import VERDICTS, StoredVersion, stored_versions
+
+SNAPSHOTS = table(SnapshotRow)
+LAG = 2000
+"""A snapshot is written again once this many rows are missing from it."""
+_PAGE = 50_000
+_VERDICT_COLUMNS = [column.name for column in fields(VerdictRows)]
+
+
+def load_family(session: Session, stored: StoredSet) -> NDArray[np.uint64]:
+    start, arrays = _snapshot(session, stored.id, "family")
+    parts = [arrays.get("family", np.empty(0, dtype=np.uint64))]
+    for page in _item_pages(session, stored, start, ITEMS.c.family):
+        parts.append(np.array(page, dtype=np.int64).view(np.uint64))
+    return np.concatenate(parts)[: stored.item_count]
+
+
+def load_field(session: Session, stored: StoredSet, name: str) -> Categories:
+    arrays = _field_arrays(session, stored, name)
+    return Categories.merged(orjson.loads(arrays["spellings"].tobytes()), arrays["codes"])
+
+
+def load_verdicts(session: Session, set_id: int, stored: StoredVersion) -> VerdictRows:
+    start, arrays = _snapshot(session, set_id, _verdicts_key(stored))
+    empty = VerdictRowsBuilder().rows()
+    parts = [VerdictRows(**arrays) if arrays else empty]
+    query = select(*(VERDICTS.c[name] for name in _VERDICT_COLUMNS))
+    query = query.where(VERDICTS.c.version == stored.key)
+    for page in _pages(query, VERDICTS.c.sequence, start, stored.count):
+        columns = zip(*session.connection().execute(page), strict=True)
+        parts.append(
+            VerdictRows(
+                *(
+                    np.array(values, dtype=getattr(empty, name).dtype)
+                    for name, values in zip(_VERDICT_COLUMNS, columns, strict=True)
+                )
+            )
+        )
+    return VerdictRows.joined(parts).take(slice(stored.count))
+
+
+def refresh_snapshots(database: Database, set_id: int) -> None:
+    """Call while holding the set's writer lock."""
+    fresh: list[tuple[str, int, Arrays]] = []
+    with database.read() as session:
+        stored = get_set(session, set_id)
+        query = select(SNAPSHOTS.c.key, SNAPSHOTS.c.rows).where(SNAPSHOTS.c.set_id == set_id)
+        kept = dict(session.connection().execute(query).all())
+
+        def lags(key: str, rows: int) -> bool:
+            return bool(rows - kept.get(key, 0) >= LAG)
+
+        size = stored.item_count
+        if lags("family", size):
+            fresh.append(("family", size, {"family": load_family(session, stored)}))
+        systems = [name for name in stored.field_names if fold(name) in ("system", "system_b")]
+        for name in {*stored.definition.strata, *systems}:
+            if lags(key := _field_key(stored, name), size):
+                fresh.append((key, size, _field_arrays(session, stored, name)))
+        for version in stored_versions(session, set_id).values():
+            if lags(key := _verdicts_key(version), version.count):
+                rows = load_verdicts(session, set_id, version)
+                arrays = {name: getattr(rows, name) for name in _VERDICT_COLUMNS}
+                fresh.append((key, version.count, arrays))
+    for key, count, arrays in fresh:
+        row = SnapshotRow(set_id=set_id, key=key, rows=count, arrays=pack(arrays))
+        with database.write() as session:
+            session.connection().execute(
+                delete(SNAPSHOTS).where(SNAPSHOTS.c.set_id == set_id, SNAPSHOTS.c.key == key)
+            )
+            session.add(row)
+
+
+def _field_arrays(session: Session, stored: StoredSet, name: str) -> Arrays:
+    start, arrays = _snapshot(session, stored.id, _field_key(stored, name))
+    spellings = Spellings(orjson.loads(arrays["spellings"].tobytes()) if arrays else ())
+    for page in _item_pages(session, stored, start, ITEMS.c.fields):
+        for values in page:
+            spellings.add(field_value(values, name))
+    added = np.asarray(spellings.codes, dtype=np.int32)
+    return {
+        "spellings": np.frombuffer(orjson.dumps(list(spellings.seen)), dtype=np.uint8),
+        "codes": np.concatenate([arrays.get("codes", added[:0]), added])[: stored.item_count],
+    }
+
+
+def _field_key(stored: StoredSet, name: str) -> str:
+    return f"field:{digest(fold(name), stored.field_edits)}"
+
+
+def _verdicts_key(stored: StoredVersion) -> str:
+    return f"verdicts:{stored.version.id}"
+
+
+def _snapshot(session: Session, set_id: int, key: str) -> tuple[int, Arrays]:
+    query = select(SNAPSHOTS).where(SNAPSHOTS.c.set_id == set_id, SNAPSHOTS.c.key == key)
+    row = session.connection().execute(query).first()
+    return (row.rows, unpack(row.arrays)) if row else (0, {})
+
+
+def _item_pages(
+    session: Session, stored: StoredSet, start: int, column: Any
+) -> Iterator[Sequence[Any]]:
+    query = select(column).where(ITEMS.c.set_id == stored.id)
+    for page in _pages(query, ITEMS.c.position, start, stored.item_count):
+        yield session.connection().scalars(page).all()
+
+
+def _pages(query: Select[Any], counter: Any, start: int, stop: int) -> Iterator[Select[Any]]:
+    for first in range(start, stop, _PAGE):
+        yield query.where(counter >= first, counter < min(first + _PAGE, stop)).order_by(counter)

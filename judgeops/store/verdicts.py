@@ -1,0 +1,93 @@
+"""Judge versions and their verdicts as rows, and back."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+from sqlalchemy import select
+from sqlmodel import Session
+
+from judgeops.model.definition import SetDefinition
+from judgeops.model.records import Verdict
+from judgeops.model.verdicts import ORDER_CODES, UNRESOLVED
+from judgeops.model.versions import JudgeVersion
+from judgeops.store.items import chunks, encoded
+from judgeops.store.tables.base import table
+from judgeops.store.tables.sets import VerdictRow, VersionRow
+
+VERDICTS, VERSIONS = table(VerdictRow), table(VersionRow)
+_EPOCH, _MICROSECOND = datetime(1970, 1, 1, tzinfo=UTC), timedelta(microseconds=1)
+_ORDERS = {code: order for order, code in ORDER_CODES.items()}
+
+
+@dataclass(frozen=True, slots=True)
+class StoredVersion:
+    """`key` is the row's id in `judge_versions`, and `count` its published verdicts."""
+
+    key: int
+    version: JudgeVersion
+    count: int
+    created: datetime
+
+
+def stored_versions(session: Session, set_id: int) -> dict[str, StoredVersion]:
+    """The versions that have verdicts, by version id."""
+    query = select(VERSIONS).where(VERSIONS.c.set_id == set_id, VERSIONS.c.verdict_count > 0)
+    return {
+        row.version_id: StoredVersion(
+            row.id, JudgeVersion(**row.version, used=row.used), row.verdict_count, row.created
+        )
+        for row in session.connection().execute(query.order_by(VERSIONS.c.id))
+    }
+
+
+def microseconds(time: datetime) -> int:
+    return (time - _EPOCH) // _MICROSECOND
+
+
+def verdict_extra(verdict: Verdict) -> str | None:
+    if not verdict.rationale and not verdict.details:
+        return None
+    return encoded({"rationale": verdict.rationale, "details": verdict.details}, verdict.origin)
+
+
+def verdict_history(
+    session: Session, stored: StoredVersion, positions: Sequence[int]
+) -> dict[int, list[Any]]:
+    """Items' verdict rows, oldest first."""
+    history: dict[int, list[Any]] = defaultdict(list)
+    for chunk in chunks(positions):
+        query = select(VERDICTS).where(
+            VERDICTS.c.version == stored.key, VERDICTS.c.position.in_(chunk)
+        )
+        for row in sorted(session.connection().execute(query), key=lambda row: row.sequence):
+            if row.sequence < stored.count:
+                history[row.position].append(row)
+    return history
+
+
+def verdict_records(
+    rows: Sequence[Any], item_id: str, version: JudgeVersion, definition: SetDefinition
+) -> list[Verdict]:
+    """One item's verdict rows as records, with the superseded ones marked."""
+    values = definition.criteria[version.criterion].values
+    latest = {(row.repeat, row.order): row for row in rows}
+    return [
+        Verdict(
+            item_id,
+            version.criterion,
+            version.judge,
+            None if row.value == UNRESOLVED else values[row.value],
+            score=row.score,
+            order=_ORDERS[row.order],
+            repeat=row.repeat,
+            version=version.id,
+            served_model=version.served_model,
+            time=_EPOCH + row.time * _MICROSECOND,
+            superseded=latest[row.repeat, row.order] is not row,
+            **(row.extra or {}),
+        )
+        for row in rows
+    ]

@@ -1,0 +1,103 @@
+import os
+import shutil
+import subprocess
+import sys
+import uuid
+
+import psycopg
+import pytest
+from hypothesis import settings as hypothesis_settings
+from sqlalchemy import make_url
+
+from judgeops.settings import Settings
+from judgeops.workspace import Workspace
+from tests.support.needs import ROOT, need
+
+hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50)
+hypothesis_settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path, monkeypatch):
+    """Each test has its own JUDGEOPS_HOME, and none of the user's settings."""
+    for name in ("JUDGEOPS_DATABASE_URL", "JUDGEOPS_URL", "JUDGEOPS_TOKEN"):
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setenv("JUDGEOPS_HOME", str(tmp_path / "home"))
+    return tmp_path / "home"
+
+
+@pytest.fixture(scope="session")
+def shared():
+    folder = ROOT.parent / "shared"
+    need(folder.is_dir(), "the public sets in ../shared are absent")
+    return folder
+
+
+@pytest.fixture
+def postgres_url():
+    """The URL of a new, empty PostgreSQL database."""
+    server = os.environ.get("JUDGEOPS_TEST_POSTGRES")
+    need(server, "JUDGEOPS_TEST_POSTGRES names no PostgreSQL server")
+    name = f"test_{uuid.uuid4().hex}"
+    with psycopg.connect(server, autocommit=True) as admin:
+        admin.execute(f"CREATE DATABASE {name}")
+    yield make_url(server).set(database=name).render_as_string(hide_password=False)
+    with psycopg.connect(server, autocommit=True) as admin:
+        admin.execute(f"DROP DATABASE {name} WITH (FORCE)")
+
+
+@pytest.fixture
+def workspace(home):
+    """A workspace on SQLite. Commands that the test runs use the same one."""
+    with Workspace(Settings.from_environment()) as opened:
+        yield opened
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def any_workspace(request, home, monkeypatch):
+    """A workspace on each database. Commands that the test runs use the same one."""
+    if request.param == "postgresql":
+        monkeypatch.setenv("JUDGEOPS_DATABASE_URL", request.getfixturevalue("postgres_url"))
+    with Workspace(Settings.from_environment()) as opened:
+        yield opened
+
+
+@pytest.fixture
+def cli():
+    """Run a command in this process. The result has exit_code, stdout and stderr."""
+    from click.testing import CliRunner
+
+    from judgeops.cli.root import cli as root
+
+    return lambda *args: CliRunner().invoke(root, list(map(str, args)), catch_exceptions=False)
+
+
+@pytest.fixture
+def spawn():
+    """Start a command as its own process, which is killed when the test ends."""
+    started = []
+
+    def start(*args, **options):
+        options = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True} | options
+        command = [sys.executable, "-m", "judgeops", *map(str, args)]
+        started.append(subprocess.Popen(command, **options))
+        return started[-1]
+
+    yield start
+    for process in started:
+        process.kill()
+        process.communicate()
+
+
+@pytest.fixture(scope="module")
+def browser():
+    """Headless Chromium, driven by Playwright."""
+    names = ("chromium", "chromium-browser", "google-chrome")
+    path = next(filter(None, map(shutil.which, names)), None)
+    need(path, "Chromium is not on PATH")
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        launched = playwright.chromium.launch(executable_path=path, args=["--disable-quic"])
+        yield launched
+        launched.close()
