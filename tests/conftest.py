@@ -12,6 +12,7 @@ from sqlalchemy import make_url
 from judgeops.settings import Settings
 from judgeops.workspace import Workspace
 from tests.support.needs import ROOT, need
+from tests.support.postgres import private_postgres
 
 hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50)
 hypothesis_settings.load_profile("seeded")
@@ -33,16 +34,24 @@ def shared():
     return folder
 
 
+@pytest.fixture(scope="session")
+def postgres_server():
+    """The URL of the server that JUDGEOPS_TEST_POSTGRES names, or else of a new one."""
+    if given := os.environ.get("JUDGEOPS_TEST_POSTGRES"):
+        yield given
+        return
+    with private_postgres() as server:
+        yield server.url
+
+
 @pytest.fixture
-def postgres_url():
+def postgres_url(postgres_server):
     """The URL of a new, empty PostgreSQL database."""
-    server = os.environ.get("JUDGEOPS_TEST_POSTGRES")
-    need(server, "JUDGEOPS_TEST_POSTGRES names no PostgreSQL server")
     name = f"test_{uuid.uuid4().hex}"
-    with psycopg.connect(server, autocommit=True) as admin:
+    with psycopg.connect(postgres_server, autocommit=True) as admin:
         admin.execute(f"CREATE DATABASE {name}")
-    yield make_url(server).set(database=name).render_as_string(hide_password=False)
-    with psycopg.connect(server, autocommit=True) as admin:
+    yield make_url(postgres_server).set(database=name).render_as_string(hide_password=False)
+    with psycopg.connect(postgres_server, autocommit=True) as admin:
         admin.execute(f"DROP DATABASE {name} WITH (FORCE)")
 
 
