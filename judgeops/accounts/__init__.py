@@ -1,0 +1,1 @@
+"""People and their roles, invitations, sessions and API tokens."""

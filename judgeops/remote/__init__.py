@@ -1,0 +1,1 @@
+"""Use a team's server from another machine."""

@@ -1,0 +1,74 @@
+"""Read a request's form, query string, JSON body or files, with errors that name the field."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path, PurePosixPath
+from tempfile import TemporaryDirectory
+from typing import Any, TypeVar, get_args, get_origin
+
+import orjson
+from flask import request
+from pydantic import BaseModel
+from werkzeug.datastructures import FileStorage, MultiDict
+
+from judgeops.errors import InputError, quoted
+from judgeops.validation import validated
+
+Shape = TypeVar("Shape", bound=BaseModel)
+
+
+def form(shape: type[Shape]) -> Shape:
+    """A blank field counts as absent, and a list is a repeated field."""
+    return validated(shape, _values(shape, request.form), "")
+
+
+def query(shape: type[Shape]) -> Shape:
+    return validated(shape, _values(shape, request.args), "")
+
+
+def body(shape: type[Shape]) -> Shape:
+    try:
+        given = orjson.loads(request.get_data() or b"{}")
+    except orjson.JSONDecodeError as error:
+        raise InputError(f"The request's body is not JSON: {error}.") from None
+    return validated(shape, given, "")
+
+
+@contextmanager
+def uploads(field: str = "file") -> Iterator[list[Path]]:
+    """The uploaded files under their own names, in a folder that lasts as long as the block."""
+    files = [each for each in request.files.getlist(field) if each.filename]
+    if not files:
+        raise InputError("Choose a file to upload.")
+    with TemporaryDirectory(prefix="judgeops-") as folder:
+        try:
+            yield [_saved(each, Path(folder)) for each in files]
+        except InputError as error:
+            raise type(error)(str(error).replace(f"{Path(folder)}/", "")) from None
+
+
+def _saved(upload: FileStorage, folder: Path) -> Path:
+    name = upload.filename or ""
+    parts = PurePosixPath(name.replace("\\", "/").lstrip("/")).parts
+    if not parts or ".." in parts or not name.isprintable() or len(name.encode()) > 255:
+        raise InputError(f"{quoted(name)} cannot be a file's name. Rename the file.")
+    path = folder.joinpath(*parts)
+    if path.exists() or any(parent.is_file() for parent in path.parents):
+        raise InputError(f"Two uploaded files are called {quoted(name)}. Rename one.")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    upload.save(path)
+    return path
+
+
+def _values(shape: type[BaseModel], given: "MultiDict[str, str]") -> dict[str, Any]:
+    """Browsers send a text area's line ends as CRLF, whatever the text had."""
+    found: dict[str, Any] = {}
+    for name, field in shape.model_fields.items():
+        key = field.alias or name
+        if values := [each.replace("\r\n", "\n") for each in given.getlist(key) if each]:
+            found[key] = values if _repeats(field.annotation) else values[-1]
+    return found
+
+
+def _repeats(annotation: Any) -> bool:
+    return get_origin(annotation) in (list, tuple, set) or any(map(_repeats, get_args(annotation)))

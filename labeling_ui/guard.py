@@ -1,0 +1,121 @@
+"""What every request passes through: limits, sign-in, role, CSRF and the response's headers."""
+
+from datetime import timedelta
+from hashlib import sha256
+
+from flask import Flask, Response, g, request, session
+from flask_wtf.csrf import CSRFProtect
+from limits import RateLimitItem, RateLimitItemPerMinute
+from limits.storage import MemoryStorage
+from limits.strategies import FixedWindowRateLimiter
+from werkzeug.exceptions import TooManyRequests, Unauthorized
+
+from judgeops import limits
+from judgeops.access import Actor
+from judgeops.accounts.address import server_settings
+from judgeops.accounts.credentials import SESSION_DAYS, holder
+from judgeops.accounts.secret import server_secret
+from judgeops.workspace import Workspace
+from labeling_ui.routing import Audience
+
+SIGN_IN_FAILURES_PER_MINUTE = 20
+FORM_BYTES = 8 * limits.MIB
+
+_HEADERS = {
+    "Content-Security-Policy": (
+        "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
+        "connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+    ),
+    "Cross-Origin-Opener-Policy": "same-origin",
+    "Referrer-Policy": "same-origin",
+    "X-Content-Type-Options": "nosniff",
+    "X-Frame-Options": "DENY",
+}
+
+
+class Guard:
+    """Install it once every route is registered. Rates are counted in each server process."""
+
+    def __init__(self, app: Flask, workspace: Workspace) -> None:
+        self.audiences = {name: _audience(app, name) for name in app.view_functions}
+        self._workspace = workspace
+        self._limiter = FixedWindowRateLimiter(MemoryStorage())
+        self._requests = RateLimitItemPerMinute(limits.REQUESTS_PER_MINUTE)
+        self._failures = RateLimitItemPerMinute(SIGN_IN_FAILURES_PER_MINUTE)
+        secure = server_settings(workspace.settings).secure
+        self._headers = [*_HEADERS.items()]
+        if secure:
+            self._headers.append(("Strict-Transport-Security", "max-age=31536000"))
+        secret = server_secret(workspace)
+        # Cookies ignore the port, so two teams' servers on one host need different names.
+        cookie = f"judgeops-{sha256(secret.encode()).hexdigest()[:8]}"
+        app.config.update(
+            SECRET_KEY=secret,
+            SESSION_COOKIE_NAME=f"__Host-{cookie}" if secure else cookie,
+            SESSION_COOKIE_SECURE=secure,
+            SESSION_COOKIE_SAMESITE="Lax",
+            SESSION_REFRESH_EACH_REQUEST=False,
+            PERMANENT_SESSION_LIFETIME=timedelta(days=SESSION_DAYS),
+            MAX_CONTENT_LENGTH=limits.UPLOAD_BYTES,
+            MAX_FORM_MEMORY_SIZE=FORM_BYTES,
+            WTF_CSRF_CHECK_DEFAULT=False,
+            WTF_CSRF_SSL_STRICT=False,
+            WTF_CSRF_TIME_LIMIT=None,
+        )
+        self._csrf = CSRFProtect(app)
+        app.extensions["guard"] = self
+        app.before_request(self._admit)
+        app.after_request(self._finish)
+
+    def count_failed_sign_in(self) -> None:
+        """Only failures count, so guessing locks out nobody who shares the guesser's address."""
+        self._count(self._failures, "sign-in", request.remote_addr or "")
+
+    def _admit(self) -> None:
+        audience = self.audiences.get(request.endpoint or "")
+        if audience is None:
+            return
+        if audience == "anyone":
+            request.max_content_length = 64 * 1024
+            self._count(self._requests, "address", request.remote_addr or "")
+        else:
+            g.actor = actor = self._identify()
+            self._count(self._requests, "person", actor.name)
+            actor.require(audience, "do this")
+            if not actor.has("developer"):
+                request.max_content_length = FORM_BYTES
+        if "by_token" not in g:
+            self._csrf.protect()
+
+    def _identify(self) -> Actor:
+        given = request.authorization
+        if given and given.type == "bearer":
+            g.by_token = True
+            if found := holder(self._workspace, "token", given.token or ""):
+                return found
+            self.count_failed_sign_in()
+            raise Unauthorized("This token is unknown or revoked. Ask a lead for a new one.")
+        if "secret" in session and (found := holder(self._workspace, "session", session["secret"])):
+            return found
+        raise Unauthorized("Sign in, or send an API token as `Authorization: Bearer TOKEN`.")
+
+    def _count(self, limit: RateLimitItem, *key: str) -> None:
+        if not self._limiter.hit(limit, *key):
+            raise TooManyRequests(
+                f"That is more than {limit.amount:,} tries in a minute. Wait a minute.",
+                retry_after=60,
+            )
+
+    def _finish(self, response: Response) -> Response:
+        response.headers.extend(self._headers)
+        response.headers.setdefault("Cache-Control", "no-store")
+        return response
+
+
+def _audience(app: Flask, endpoint: str) -> Audience:
+    if endpoint.rpartition(".")[2] == "static":
+        return "anyone"
+    audience: Audience | None = getattr(app.view_functions[endpoint], "audience", None)
+    if audience is None:
+        raise TypeError(f"The route {endpoint} must say who may use it, with @allow or @api.")
+    return audience

@@ -1,0 +1,76 @@
+"""Answer every failure in words, as a page or as JSON, and never with a traceback."""
+
+import logging
+from http import HTTPStatus
+
+from flask import Response, jsonify, make_response, redirect, render_template, request, url_for
+from flask_wtf.csrf import CSRFError
+from werkzeug.exceptions import HTTPException, RequestEntityTooLarge
+from werkzeug.wrappers import Response as BaseResponse
+
+from judgeops import limits
+from judgeops.errors import JudgeopsError
+from judgeops.remote.statuses import status_of
+
+log = logging.getLogger("judgeops.web")
+
+_TITLES = {
+    400: "That did not work",
+    403: "You cannot do that",
+    404: "There is nothing here",
+    413: "That is too large",
+    429: "Too many tries",
+    500: "Something went wrong",
+    503: "Try again in a moment",
+}
+
+
+def answer(error: Exception) -> BaseResponse:
+    status, message = _explained(error)
+    if status == 401 and not _wants_json():
+        wanted = request.full_path.removesuffix("?") if request.method == "GET" else None
+        return redirect(url_for("accounts.sign_in", next=None if wanted == "/" else wanted))
+    response = _rendered(status, message)
+    if isinstance(error, HTTPException):
+        response.headers.extend(each for each in error.get_headers() if each[0] != "Content-Type")
+    if status == 401:
+        response.headers["WWW-Authenticate"] = "Bearer"
+    if status == 503:
+        response.headers["Retry-After"] = "2"
+    return response
+
+
+def _explained(error: Exception) -> tuple[int, str]:
+    if isinstance(error, CSRFError):
+        return 403, "This page is out of date, or came from another site. Reload it and try again."
+    if isinstance(error, RequestEntityTooLarge):
+        return 413, (
+            f"The request is too large. An upload may have {limits.UPLOAD_BYTES // limits.MIB} "
+            "MiB: split a larger file, or import it on the server's machine."
+        )
+    if isinstance(error, HTTPException):
+        return error.code or 500, error.description or ""
+    if isinstance(error, JudgeopsError) and (error.__cause__ is None or status_of(error) != 503):
+        return status_of(error), str(error)
+    if isinstance(error, JudgeopsError | OSError):
+        log.error("%s is unavailable: %r", request.endpoint, str(error))
+        return 503, "The server cannot use its database or its disk now. Trying again is safe."
+    log.error("%s failed", request.endpoint, exc_info=error)
+    return 500, "The server met a fault of its own. Its log has the details."
+
+
+def _rendered(status: int, message: str) -> Response:
+    if _wants_json():
+        return make_response(jsonify(error=message), status)
+    title = _TITLES.get(status, HTTPStatus(status).phrase)
+    return make_response(render_template("problem.html", title=title, message=message), status)
+
+
+def _wants_json() -> bool:
+    return (
+        request.path.startswith("/api/")
+        or request.is_json
+        or "Authorization" in request.headers
+        or request.endpoint in ("service.health", "service.scrape")
+        or request.accept_mimetypes.best == "application/json"
+    )

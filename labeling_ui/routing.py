@@ -1,0 +1,70 @@
+"""What a feature needs to add routes: its blueprint, who may enter, and who is asking."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Literal, TypeVar, cast
+from urllib.parse import unquote
+
+from flask import Blueprint, current_app, g
+from werkzeug.routing import BaseConverter
+
+from judgeops.access import Actor, Role
+from judgeops.accounts.address import segment
+from judgeops.workspace import Workspace
+
+Audience = Role | Literal["anyone"]
+View = TypeVar("View", bound=Callable[..., Any])
+
+
+@dataclass(frozen=True)
+class Link:
+    """An entry of the main bar, or a tab of every set, whose endpoint then takes `name`."""
+
+    label: str
+    endpoint: str
+    role: Role = "developer"
+    place: Literal["top", "set"] = "top"
+    order: int = 50
+
+
+class TextConverter(BaseConverter):
+    """A path variable that carries any name or id, slashes included."""
+
+    def to_python(self, value: str) -> str:
+        return unquote(value)
+
+    def to_url(self, value: object) -> str:
+        return segment(str(value))
+
+
+def feature(name: str, module: str) -> Blueprint:
+    return Blueprint(
+        name,
+        module,
+        template_folder="templates",
+        static_folder="static",
+        static_url_path=f"/static/{name}",
+    )
+
+
+def allow(audience: Audience) -> Callable[[View], View]:
+    """Open a route to a role and those above it. The app does not start while one lacks this."""
+
+    def mark(view: View) -> View:
+        vars(view)["audience"] = audience
+        return view
+
+    return mark
+
+
+def workspace() -> Workspace:
+    return cast("Workspace", current_app.extensions["workspace"])
+
+
+def actor() -> Actor:
+    return cast("Actor", g.actor)
+
+
+def secret() -> bytes:
+    """The generated secret, which is the same in every server process."""
+    return str(current_app.secret_key).encode()

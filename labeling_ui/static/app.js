@@ -1,0 +1,40 @@
+// Small conveniences that every page shares. Pages work without them.
+"use strict";
+
+window.judgeops = {
+  toggleRaw() {
+    const raw = document.documentElement.classList.toggle("show-raw");
+    localStorage.setItem("judgeops-raw", raw ? "1" : "");
+  },
+};
+
+if (localStorage.getItem("judgeops-raw")) document.documentElement.classList.add("show-raw");
+
+for (const time of document.querySelectorAll("time[datetime]")) {
+  time.title = time.textContent;
+  time.textContent = new Date(time.dateTime).toLocaleString([], {
+    dateStyle: "medium",
+    timeStyle: "short",
+  });
+}
+
+const tabs = document.querySelector(".tabs");
+const currentTab = tabs?.querySelector("[aria-current]");
+if (currentTab) tabs.scrollLeft = currentTab.offsetLeft - tabs.clientWidth / 2;
+
+document.addEventListener("click", async ({ target }) => {
+  if (target.closest("[data-raw-switch]")) window.judgeops.toggleRaw();
+  if (target.closest("[data-back]")) history.back();
+  if (target.matches("[data-copy]")) {
+    const input = target.parentElement.querySelector("input");
+    input.select();
+    if (!navigator.clipboard) return;
+    await navigator.clipboard.writeText(input.value);
+    target.textContent = "Copied";
+  }
+});
+
+document.addEventListener("submit", (event) => {
+  const question = event.target.dataset.confirm;
+  if (question && !confirm(question)) event.preventDefault();
+});
