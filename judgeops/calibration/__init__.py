@@ -1,0 +1,1 @@
+"""How far a judge can be trusted: its figures, the gate, the ledger and certificates."""

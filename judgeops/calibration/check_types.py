@@ -1,0 +1,119 @@
+"""What the gate answers, and the records behind it."""
+
+from datetime import datetime
+from typing import Literal
+
+from judgeops.calibration.report_types import JudgeFigures, Stratum
+from judgeops.model.definition import JudgeRole
+from judgeops.results import Result, optional
+
+Status = Literal["fit", "unfit", "undecided", "stale"]
+Outcome = Literal["met", "broken", "open", "waived"]
+
+
+class LimitCheck(Result):
+    """One limit in one stratum. It is met when `bound`, the worst value that the labels leave
+    plausible, is within `threshold`, and broken when even the best is beyond it."""
+
+    criterion: str
+    stratum: Stratum
+    limit: str
+    threshold: float
+    value: float | None
+    bound: float | None
+    outcome: Outcome
+    reason: str
+    labels_needed: int | None = optional()
+
+
+class LabelsWanted(Result):
+    """About how many more labels a stratum needs, and how many unlabelled items it has."""
+
+    criterion: str
+    stratum: Stratum
+    labels: int
+    available: int
+
+
+class Certificate(Result):
+    """A stored fit result. `versions`, `rubrics` and `labels` (a count) are by criterion."""
+
+    id: str
+    judge: str
+    by: str
+    issued: datetime
+    expires: datetime
+    versions: dict[str, str]
+    rubrics: dict[str, str]
+    labels: dict[str, int]
+    limits: list[LimitCheck]
+    results: list[JudgeFigures]
+
+
+class Check(Result):
+    """`labels_needed` is 0 once the gate has decided, and null where labels cannot settle it.
+
+    `tries` counts the versions of this role that have been tried against a stored holdout.
+    """
+
+    status: Status
+    reasons: list[str]
+    labels_needed: int | None
+    finding: str
+    set: str
+    judge: str
+    role: JudgeRole
+    next_step: str
+    labels_wanted: list[LabelsWanted] = []
+    limits: list[LimitCheck] = []
+    results: list[JudgeFigures] = []
+    waivers: list[str] = []
+    notes: list[str] = []
+    tries: int | None = optional()
+    worn_out: bool = False
+    certificate: Certificate | None = optional()
+
+
+class Standing(Result):
+    """A judge at a glance. `status` is null while nobody has looked at its holdout figures."""
+
+    judge: str
+    role: JudgeRole
+    status: Status | None
+    finding: str
+    next_step: str
+    labels_needed: int | None = None
+    expires: datetime | None = None
+
+
+class LedgerEntry(Result):
+    """One try. `risk` is the chance that it may spend of calling an unfit judge fit. A try no
+    longer `counts` once every label that it was shown on has been retired."""
+
+    judge: str
+    role: JudgeRole
+    criterion: str
+    version: str
+    by: str
+    time: datetime
+    looks: int
+    risk: float
+    counts: bool
+
+
+class HoldoutRound(Result):
+    id: str
+    campaign: str
+    number: int
+    items: int
+    retired: bool
+
+
+class Ledger(Result):
+    """Only a lead sees the `rounds`."""
+
+    set: str
+    finding: str
+    worn_out: bool
+    entries: list[LedgerEntry]
+    rounds: list[HoldoutRound]

@@ -1,0 +1,244 @@
+"""What a report and a comparison of two judges hold."""
+
+from typing import Literal
+
+from judgeops.model.definition import JudgeRole, Scale
+from judgeops.model.records import Split
+from judgeops.results import Figure, Result, optional
+
+Stratum = dict[str, str]
+"""{} for all items, else one field and its value."""
+
+Mistake = Literal["false_pass", "false_failure", "other"]
+
+
+class Confusion(Result):
+    """Rows are people's labels and columns the judge's verdicts, both in the order of `values`.
+
+    `counts` are labelled items, and `shares` the table after weighting for how they were drawn.
+    """
+
+    values: list[str]
+    counts: list[list[int]]
+    shares: list[list[float]] | None
+
+
+class JudgeFigures(Result):
+    """One judge on one criterion, in one stratum or over all items.
+
+    `coverage` is the share of items with both a verdict and a settled label, and `unresolved`
+    counts those that lack a verdict or whose raters tied or could not tell.
+    """
+
+    judge: str
+    role: JudgeRole
+    criterion: str
+    stratum: Stratum
+    version: str
+    split: Split
+    items: int
+    labelled: int
+    unresolved: int
+    unresolved_verdicts: int
+    unresolved_labels: int
+    coverage: float | None
+    false_pass: Figure
+    false_failure: Figure
+    kappa: Figure
+    weighted_kappa: Figure | None = optional()
+    agreement: Figure
+    pass_rate: Figure
+    judge_pass_rate: float | None
+    recall: dict[str, Figure]
+    confusion: Confusion
+    limits: dict[str, float]
+
+
+class RaterPair(Result):
+    raters: tuple[str, str]
+    items: int
+    kappa: Figure
+    note: str | None = optional()
+
+
+class BesideRater(Result):
+    """A judge and a second rater, each against the same first ratings of the same items."""
+
+    judge: str
+    items: int
+    judge_kappa: Figure
+    rater_kappa: Figure
+    difference: Figure
+
+
+class RaterAgreement(Result):
+    """Agreement on the `items` that were rated more than once."""
+
+    criterion: str
+    stratum: Stratum
+    items: int
+    alpha: Figure
+    pairs: list[RaterPair]
+    judges: list[BesideRater] = []
+
+
+class MixFigures(Result):
+    """A judge's figures if the strata of `field` had the shares in `mix`."""
+
+    judge: str
+    criterion: str
+    field: str
+    mix: dict[str, float]
+    effective_sample_size: float | None
+    false_pass: Figure
+    false_failure: Figure
+    kappa: Figure
+    weighted_kappa: Figure | None = optional()
+    agreement: Figure
+    pass_rate: Figure
+
+
+class SystemFigures(Result):
+    """`people` and `judge` are the system's scores by each, on the ranking's `measure`."""
+
+    system: str
+    items: int
+    labelled: int
+    people: Figure
+    judge: Figure
+    error: Figure
+    agreement: Figure
+    false_pass: Figure
+    false_failure: Figure
+    same_family: bool
+
+
+class Ranking(Result):
+    """Whether a judge orders systems as people do. Each of `reversed` is a pair of systems,
+    people's better one first, that the judge puts the other way round."""
+
+    judge: str
+    role: JudgeRole
+    criterion: str
+    measure: Literal["pass rate", "win rate", "mean grade", "none"]
+    systems: list[SystemFigures]
+    same_order: bool | None
+    reversed: list[tuple[str, str]]
+    finding: str
+
+
+class Disagreement(Result):
+    """A labelled item on which the judge and people differ. Long texts are cut short."""
+
+    judge: str
+    criterion: str
+    item_id: str
+    stratum: Stratum
+    kind: Mistake
+    label: str
+    verdict: str
+    reason: str
+    input: str
+    output: str
+    output_b: str | None = optional()
+    reference: str | None = optional()
+
+
+class Disagreements(Result):
+    """One page of a judge's disagreements, of `total`."""
+
+    total: int
+    disagreements: list[Disagreement]
+
+
+class CriterionInfo(Result):
+    question: str
+    scale: Scale
+    values: list[str]
+    passing: list[str]
+
+
+class Report(Result):
+    """`split` is "mixed" where judges are shown on different splits; each result names its own."""
+
+    set: str
+    source: Literal["table", "folder", "store"]
+    split: Split | Literal["mixed"]
+    finding: str
+    findings: list[str]
+    criteria: dict[str, CriterionInfo]
+    results: list[JudgeFigures]
+    raters: list[RaterAgreement]
+    mixes: list[MixFigures]
+    rankings: list[Ranking]
+    disagreements: list[Disagreement]
+    notes: list[str]
+
+    def result(
+        self, judge: str | None = None, criterion: str | None = None, **stratum: str
+    ) -> JudgeFigures:
+        """The first result that fits, as in `report.result("gpt-4", answer_length="long")`."""
+        for each in self.results:
+            named = judge in (None, each.judge) and criterion in (None, each.criterion)
+            if named and each.stratum == stratum:
+                return each
+        raise KeyError((judge, criterion, stratum))
+
+
+class Change(Result):
+    """One figure for two judges. `difference` is candidate minus baseline, paired by item."""
+
+    baseline: Figure
+    candidate: Figure
+    difference: Figure
+
+
+class PairedFigures(Result):
+    """Two judges on the same items. `changed` counts all items whose verdicts differ. Of the
+    labelled ones, the candidate `fixed` those that only it got right, and `broken` is the reverse.
+    `p` tests fixed against broken, with each family as one cluster."""
+
+    criterion: str
+    stratum: Stratum
+    items: int
+    labelled: int
+    changed: int
+    fixed: int
+    broken: int
+    p: float | None
+    false_pass: Change
+    false_failure: Change
+    kappa: Change
+    agreement: Change
+
+
+class ChangedItem(Result):
+    criterion: str
+    item_id: str
+    change: Literal["fixed", "broken"]
+    label: str
+    baseline: str | None
+    candidate: str | None
+    reason: str
+
+
+class EveryOrder(Result):
+    """The same counts for a pairwise criterion, with each order of a pair as its own verdict."""
+
+    criterion: str
+    verdicts: int
+    changed: int
+    fixed: int
+    broken: int
+
+
+class JudgeComparison(Result):
+    set: str
+    split: Split
+    baseline: str
+    candidate: str
+    finding: str
+    results: list[PairedFigures]
+    orders: list[EveryOrder]
+    items: list[ChangedItem]
+    notes: list[str]
