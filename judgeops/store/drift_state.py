@@ -1,0 +1,88 @@
+"""What the gate and the metrics need to know about a judge's monitor."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+from sqlalchemy import func, select
+from sqlmodel import Session
+
+from judgeops.errors import quoted
+from judgeops.model.identity import now
+from judgeops.store.sets import SETS
+from judgeops.store.tables.base import table
+from judgeops.store.tables.drift import DeliveryRow, IncidentRow, MonitorRow
+
+MONITORS, INCIDENTS, DELIVERIES = table(MonitorRow), table(IncidentRow), table(DeliveryRow)
+
+_STATES = (
+    select(
+        SETS.c.name,
+        *MONITORS.c["judge", "paused", "overdue", "checked", "outages", "objection"],
+        *INCIDENTS.c["id", "summary", "next_step"],
+    )
+    .select_from(MONITORS)
+    .join(SETS, SETS.c.id == MONITORS.c.set_id)
+    .outerjoin(INCIDENTS, (INCIDENTS.c.monitor_id == MONITORS.c.id) & INCIDENTS.c.ended.is_(None))
+    .order_by(SETS.c.name, MONITORS.c.judge)
+)
+
+
+@dataclass(frozen=True, slots=True)
+class DriftState:
+    """With a `stale_reason`, nothing may vouch for the judge. `notes` go beside any answer."""
+
+    set_name: str
+    judge: str
+    monitored: bool = False
+    paused: bool = False
+    incident: str | None = None
+    stale_reason: str | None = None
+    overdue: bool = False
+    outage: bool = False
+    notes: tuple[str, ...] = ()
+    last_checked: datetime | None = None
+
+
+def drift_state(session: Session, set_id: int, judge: str) -> DriftState:
+    query = _STATES.where(MONITORS.c.set_id == set_id, MONITORS.c.judge == judge)
+    if row := session.connection().execute(query).first():
+        return _state(row)
+    name = session.connection().scalar(select(SETS.c.name).where(SETS.c.id == set_id))
+    return DriftState(str(name), judge)
+
+
+def drift_states(session: Session) -> list[DriftState]:
+    """The state of every monitor."""
+    return [_state(row) for row in session.connection().execute(_STATES)]
+
+
+def pending_deliveries(session: Session) -> int:
+    query = select(func.count()).where(DELIVERIES.c.next_attempt.is_not(None))
+    return session.connection().scalar(query) or 0
+
+
+def _state(row: Any) -> DriftState:
+    overdue = not row.paused and row.overdue < now()
+    monitor = f"The drift monitor of {quoted(row.judge)}"
+    notes = {
+        f"{monitor} is overdue since {row.overdue:%Y-%m-%d %H:%M} UTC, so a change could go "
+        "unnoticed. Start `judgeops serve`, or run `judgeops drift check`.": overdue,
+        f"{monitor} is paused, so a change would go unnoticed.": row.paused,
+        f"{monitor} met an outage at its last check, and could not tell whether the judge "
+        "has changed.": row.outages,
+    }
+    return DriftState(
+        row.name,
+        row.judge,
+        monitored=True,
+        paused=row.paused,
+        incident=row.id,
+        stale_reason=(
+            f"A drift incident is open. {row.summary} {row.next_step}" if row.id else row.objection
+        ),
+        overdue=overdue,
+        outage=row.outages > 0,
+        notes=tuple(note for note, applies in notes.items() if applies),
+        last_checked=row.checked,
+    )
