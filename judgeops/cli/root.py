@@ -2,12 +2,12 @@
 
 import errno
 import json
-import re
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from judgeops.errors import JudgeopsError
+from judgeops.reports.escaping import plain
 
 if TYPE_CHECKING:
     from judgeops.results import Result
@@ -25,8 +25,6 @@ EXIT_STATUS = {
 }
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print only JSON.")
-
-_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 class _Failure(click.ClickException):
@@ -69,11 +67,6 @@ def open_workspace() -> "Workspace":
     from judgeops.workspace import Workspace
 
     return click.get_current_context().with_resource(Workspace())
-
-
-def plain(text: str) -> str:
-    """`text` with every character that could drive a terminal spelled out."""
-    return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
 def say(text: str, *, err: bool = False) -> None:

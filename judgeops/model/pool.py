@@ -1,6 +1,5 @@
 """The one in-memory shape of a set, which the engine reads whatever the set came from."""
 
-import re
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -17,7 +16,7 @@ from judgeops.model.identity import fold
 from judgeops.model.labels import Labels
 from judgeops.model.records import Item, RoundInfo, Split, Verdict
 from judgeops.model.verdicts import Verdicts
-from judgeops.model.versions import JudgeVersion
+from judgeops.model.versions import JudgeVersion, by_age
 
 NOT_ELIGIBLE = -1
 
@@ -115,19 +114,9 @@ class Pool:
         return found
 
     def versions_of(self, judge: str, criterion: str) -> list[JudgeVersion]:
-        """Oldest first. The last is the current one: the latest that the definition describes."""
-
-        def age(version: JudgeVersion) -> tuple[object, ...]:
-            name = version.tag or version.served_model or ""
-            return (
-                version.matches(self.definition),
-                version.used.timestamp() if version.used else 0,
-                re.sub(r"\d+", lambda digits: digits[0].zfill(20), name),
-                version.id,
-            )
-
+        """Oldest first, so the last is the current one."""
         own = (each for each in self.versions if (each.judge, each.criterion) == (judge, criterion))
-        return sorted(own, key=age)
+        return by_age(own, self.definition)
 
     def version(self, judge: str, criterion: str) -> JudgeVersion | None:
         """A judge's current version, or None if it has no verdicts on the criterion.

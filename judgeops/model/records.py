@@ -19,9 +19,10 @@ Content = str | list[dict[str, Any]]
 Order = Literal["ab", "ba"]
 Split = Literal["tune", "holdout", "all"]
 
-LabelKind = Literal["rating", "adjudication", "picked", "known", "practice", "assisted"]
+LabelKind = Literal["rating", "adjudication", "picked", "known", "practice", "assisted", "surplus"]
 """Only ratings and adjudications enter an estimate. The rest were given on an item picked by
-hand, on a known-answer or practice item, or with the verdict in view."""
+hand, on a known-answer or practice item, with the verdict in view, or after the item had all
+its raters."""
 LABEL_KINDS: tuple[LabelKind, ...] = get_args(LabelKind)
 
 

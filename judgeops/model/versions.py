@@ -1,5 +1,7 @@
 """Judge versions: exactly what produced a verdict."""
 
+import re
+from collections.abc import Iterable
 from datetime import datetime
 from functools import cached_property
 from typing import Self
@@ -70,3 +72,18 @@ class JudgeVersion(Spec):
             definition, self.judge, self.criterion, served_model=self.served_model, tag=self.tag
         )
         return today.id == self.id
+
+
+def by_age(versions: Iterable[JudgeVersion], definition: SetDefinition) -> list[JudgeVersion]:
+    """Oldest first. The last is the current one: the latest that the definition describes."""
+
+    def age(version: JudgeVersion) -> tuple[object, ...]:
+        name = version.tag or version.served_model or ""
+        return (
+            version.matches(definition),
+            version.used.timestamp() if version.used else 0,
+            re.sub(r"\d+", lambda digits: digits[0].zfill(20), name),
+            version.id,
+        )
+
+    return sorted(versions, key=age)

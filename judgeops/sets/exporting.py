@@ -48,7 +48,7 @@ def exported(workspace: Workspace, actor: Actor, name: str) -> Iterator[Contents
         shown = set(tune or ())
         versions = [
             each
-            for each in stored_versions(session, stored.id).values()
+            for _, each in sorted(stored_versions(session, stored.id).items())
             if lead or definition.judges[each.version.judge].role == "development"
         ]
 
