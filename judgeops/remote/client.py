@@ -1,0 +1,169 @@
+"""The operations of a team's server, with the results and errors of the local ones."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self, TypeVar
+
+import httpx
+from pydantic import BaseModel, ValidationError
+
+from judgeops import limits
+from judgeops.accounts.address import segment
+from judgeops.calibration.check_types import Check
+from judgeops.calibration.report_types import Report
+from judgeops.calibration.requests import ReportRequest
+from judgeops.errors import ForbiddenError, InputError, LimitError, UnavailableError, quoted
+from judgeops.model.records import Item
+from judgeops.remote.statuses import error_of
+from judgeops.settings import Settings
+
+if TYPE_CHECKING:
+    from judgeops.files.options import ReadOptions
+    from judgeops.sets.browsing import SetSummaries
+    from judgeops.sets.importing import Imported
+
+Shape = TypeVar("Shape", bound=BaseModel)
+
+_TIMEOUT = httpx.Timeout(30 * 60, connect=10)
+_SET_FILES = (".toml", ".jsonl", ".json", ".csv", ".tsv", ".xlsx", ".eval")
+
+
+class Remote:
+    """The server at JUDGEOPS_URL. Redirects are not followed, so the token goes nowhere else."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._url = _checked_url(settings.server_url or "")
+        token = (settings.token or "").strip()
+        if not (token and token.isascii() and token.isprintable()):
+            raise ForbiddenError(
+                "JUDGEOPS_URL is set, so JUDGEOPS_TOKEN must hold a token of that server. Get one "
+                "on your account page, or with `judgeops token create` on the server's machine."
+            )
+        self._http = httpx.Client(
+            base_url=f"{self._url}/api/v1",
+            headers={"Authorization": f"Bearer {token}"},
+            timeout=_TIMEOUT,
+        )
+
+    def sets(self) -> "SetSummaries":
+        from judgeops.sets.browsing import SetSummaries
+
+        return self.get("/sets", SetSummaries)
+
+    def report(self, name: str, request: ReportRequest) -> Report:
+        return self.get(
+            f"/sets/{segment(name)}/report",
+            Report,
+            judge=request.judges,
+            criterion=request.criteria,
+            by=request.by,
+            split=request.split,
+            mix=[f"{key}={share!r}" for key, share in request.mix.items()],
+            disagreements=request.disagreements,
+        )
+
+    def check(
+        self,
+        name: str,
+        judge: str | None = None,
+        *,
+        criteria: Sequence[str] = (),
+        renew: bool = False,
+        outputs: Iterable[Item] | None = None,
+    ) -> Check:
+        """With `outputs`, the server also compares a run's outputs with the labelled items."""
+        from judgeops.files.items import item_json
+
+        body = {
+            "judge": judge,
+            "criteria": list(criteria),
+            "renew": renew,
+            "outputs": None if outputs is None else list(map(item_json, outputs)),
+        }
+        return self.post(f"/sets/{segment(name)}/check", Check, json=body)
+
+    def import_paths(
+        self,
+        paths: Sequence[Path],
+        *,
+        name: str | None = None,
+        options: "ReadOptions | None" = None,
+        labels_stand: bool | None = None,
+    ) -> "Imported":
+        from judgeops.sets.importing import Imported
+
+        files = [each for path in paths for each in _files(path)]
+        if sum(path.stat().st_size for _, path in files) > limits.UPLOAD_BYTES:
+            raise LimitError(
+                f"An upload may have {limits.UPLOAD_BYTES // limits.MIB} MiB. Import these files "
+                "in parts, or on the server's machine."
+            )
+        query = {
+            "set": name,
+            "labels_stand": labels_stand,
+            "options": options.model_dump_json(exclude_defaults=True) if options else None,
+        }
+        with ExitStack() as stack:
+            parts = [("file", (sent, stack.enter_context(path.open("rb")))) for sent, path in files]
+            return self.post("/imports", Imported, params=_given(query), files=parts)
+
+    def get(self, path: str, shape: type[Shape], **query: Any) -> Shape:
+        return self._ask("GET", path, shape, params=_given(query))
+
+    def post(self, path: str, shape: type[Shape], **request: Any) -> Shape:
+        return self._ask("POST", path, shape, **request)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._http.close()
+
+    def _ask(self, method: str, path: str, shape: type[Shape], **request: Any) -> Shape:
+        try:
+            response = self._http.request(method, path, **request)
+        except (httpx.HTTPError, httpx.InvalidURL) as error:
+            raise UnavailableError(
+                f"No answer from {self._url}: {str(error).rstrip('.')}. Check JUDGEOPS_URL."
+            ) from None
+        try:
+            if response.is_success:
+                return shape.model_validate_json(response.content)
+            problem = _Problem.model_validate_json(response.content)
+        except ValidationError:
+            raise UnavailableError(
+                f"{self._url} answered HTTP {response.status_code}, and not as this release of "
+                "judgeops does. Check JUDGEOPS_URL, and that the server runs the same release."
+            ) from None
+        raise error_of(response.status_code, problem.error)
+
+
+class _Problem(BaseModel):
+    error: str
+
+
+def _checked_url(given: str) -> str:
+    try:
+        url = httpx.URL(given.strip())
+    except httpx.InvalidURL:
+        url = httpx.URL()
+    if url.scheme not in ("http", "https") or not url.host or url.userinfo:
+        raise InputError("JUDGEOPS_URL must look like https://HOST or http://HOST:PORT.")
+    return str(url).rstrip("/")
+
+
+def _given(query: dict[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in query.items() if value is not None}
+
+
+def _files(path: Path) -> Iterator[tuple[str, Path]]:
+    """What to send for a path, by the name that it gets on the server."""
+    if not path.exists():
+        raise InputError(f"There is no file or folder {quoted(path)}.")
+    if not path.is_dir():
+        yield path.name, path
+        return
+    for each in sorted(path.iterdir()):
+        if each.is_file() and each.suffix.lower() in _SET_FILES:
+            yield f"{path.resolve().name}/{each.name}", each
