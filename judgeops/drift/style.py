@@ -1,0 +1,129 @@
+"""The graded system's outputs changed style."""
+
+from collections import defaultdict
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from judgeops.calibration.report_types import Stratum
+from judgeops.calibration.wording import joined, percent, where
+from judgeops.drift.findings import Finding
+from judgeops.drift.traffic import Side, Traffic
+from judgeops.judges.prompts import content_text
+from judgeops.model.identity import digest
+from judgeops.model.records import Item
+from judgeops.stats.style_shift import FEWEST, StyleShift, Texts, style_shift
+
+DISTINCT = 0.7
+"""The style has changed once the classifier's area under the curve reaches this."""
+
+_PER_CELL, _PER_SIDE, _PER_FAMILY = 400, 4000, 8
+
+
+class _Output(NamedTuple):
+    cell: int
+    family: int
+    recent: bool
+    text: str
+
+
+def changed_styles(traffic: Traffic, level: float) -> list[Finding] | None:
+    """A finding per stratum that changed, else one for a change that only all strata together
+    show. None when there are too few outputs to compare."""
+    cells, strata = _cells(traffic)
+    outputs = _sample(traffic, cells)
+    groups: list[tuple[Stratum, list[_Output]]] = [
+        ({field: names[code]}, [each for each in outputs if strata[field][each.cell] == code])
+        for field, names in traffic.names.items()
+        for code in np.unique(strata[field][[each.cell for each in outputs]])
+    ]
+    shifts = [(stratum, shift) for stratum, inside in groups if (shift := _shift(inside))]
+    level /= len(shifts) + 1
+    if found := _findings(shifts, level):
+        return found
+    overall = _shift(outputs)
+    return _findings([({}, overall)], level) if overall else None
+
+
+def _findings(shifts: list[tuple[Stratum, StyleShift]], level: float) -> list[Finding]:
+    return [
+        Finding(
+            kind="style",
+            summary=(
+                f"The outputs changed style {where(stratum)}: they "
+                f"{joined(shift.changes) or 'differ in many small ways'}. A classifier tells a "
+                f"recent output from an earlier one {percent(shift.auc)} of the time."
+            ),
+            stratum=stratum,
+            size=shift.auc,
+            p=shift.p,
+            level=level,
+        )
+        for stratum, shift in sorted(shifts, key=lambda each: -each[1].auc)
+        if shift.auc >= DISTINCT and shift.p <= level
+    ]
+
+
+def _shift(outputs: list[_Output]) -> StyleShift | None:
+    if len(outputs) < 2 * FEWEST:
+        return None
+    cell, family, recent, texts = zip(*outputs, strict=True)
+    return style_shift(
+        Texts.of(texts, np.array(recent), np.array(cell), np.array(family, dtype=np.uint64))
+    )
+
+
+def _cells(traffic: Traffic) -> tuple[NDArray[np.intp], dict[str, NDArray[np.int32]]]:
+    """The cell of each reference item and then each recent one, and each cell's strata."""
+    codes = {
+        field: np.concatenate([traffic.reference.codes[field], traffic.recent.codes[field]])
+        for field in traffic.names
+    }
+    cells = np.zeros(len(traffic.reference) + len(traffic.recent), dtype=np.intp)
+    first = np.zeros(1, dtype=np.intp)
+    for field, names in traffic.names.items():
+        crossed = cells * len(names) + codes[field]
+        _, first, cells = np.unique(crossed, return_index=True, return_inverse=True)
+    return cells, {field: values[first] for field, values in codes.items()}
+
+
+def _sample(traffic: Traffic, cells: NDArray[np.intp]) -> list[_Output]:
+    before, after = np.split(cells, [len(traffic.reference)])
+    shared = np.intersect1d(before, after)
+    most = int(np.clip(_PER_SIDE // max(len(shared), 1), 2, _PER_CELL))
+    return sorted(
+        _Output(cell, family, recent, _text(min(items, key=lambda item: digest(item.id))))
+        for side, own, recent in ((traffic.reference, before, False), (traffic.recent, after, True))
+        for (cell, family), items in _families(side, own, shared, most).items()
+    )
+
+
+def _families(
+    side: Side, cells: NDArray[np.intp], shared: NDArray[np.intp], most: int
+) -> dict[tuple[int, int], list[Item]]:
+    """Some items of up to `most` families in each shared cell. One of them will speak for its
+    family, whose near-copies are no further evidence. Hashes choose, so row order does not."""
+    order = np.lexsort((side.family, cells))
+    order = order[np.isin(cells[order], shared)]
+    cell, family = cells[order], side.family[order]
+    starts = np.ones(len(order), dtype=np.bool_)
+    starts[1:] = (cell[1:] != cell[:-1]) | (family[1:] != family[:-1])
+    number = np.cumsum(starts) - 1
+    in_cell = number - number[np.searchsorted(cell, cell)]
+    in_family = np.arange(len(order)) - np.flatnonzero(starts)[number]
+    chosen = order[(in_cell < most) & (in_family < _PER_FAMILY)]
+    found = defaultdict(list)
+    for index, item in zip(chosen, side.read(chosen), strict=True):
+        found[int(cells[index]), int(side.family[index])].append(item)
+    return found
+
+
+def _text(item: Item) -> str:
+    """Of a transcript, the last thing that the system said. Of a pair, either output."""
+    second = item.output_b is not None and int(digest(item.id), 16) % 2
+    output = (item.output_b or "") if second else item.output
+    if isinstance(output, list):
+        said = [m["content"] for m in output if m.get("role") == "assistant" and m.get("content")]
+        return content_text(said[-1] if said else output)
+    return output

@@ -1,0 +1,1 @@
+"""Durable background work: scheduled checks, recalibration, deliveries and long judge runs."""

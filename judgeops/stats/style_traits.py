@@ -1,0 +1,107 @@
+"""Measurable traits of a text's style, each with the words that describe a change in it."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+COMMON_WORDS = 150
+_READ = 4000
+"""Traits other than length are read from this many characters at each end of a text."""
+_WORD = re.compile(r"[^\W\d_]{1,24}(?:['’][^\W\d_]{1,4})?")
+
+
+@dataclass(frozen=True, slots=True)
+class Trait:
+    """An amount has a `unit`, and phrases for more and less of it. Otherwise the trait is had or
+    not, and `more` completes "The outputs ..."."""
+
+    more: str
+    less: str = ""
+    unit: str = ""
+
+    def describe(self, before: NDArray[np.float64], after: NDArray[np.float64]) -> str:
+        if self.unit:
+            was, now = np.expm1(before).mean(), np.expm1(after).mean()
+            phrase = self.more if now > was else self.less
+            return f"{phrase} ({_amount(now)} {self.unit} on average, was {_amount(was)})"
+        was, now = before.mean(), after.mean()
+        return f"{self.more} {'more' if now > was else 'less'} often ({now:.0%}, was {was:.0%})"
+
+
+def _has(pattern: str) -> Callable[[str], float]:
+    compiled = re.compile(pattern, re.MULTILINE)
+    return lambda text: compiled.search(text) is not None
+
+
+def _mean_length(parts: Sequence[Sequence[object]]) -> float:
+    return sum(map(len, parts)) / max(len(parts), 1)
+
+
+_LENGTH = Trait("are longer", "are shorter", "characters")
+_TRAITS: dict[Trait, Callable[[str], float]] = {
+    Trait("have longer sentences", "have shorter sentences", "words"): lambda text: _mean_length(
+        [part.split() for part in re.split(r"[.!?]\s+|\n", text) if part.strip()]
+    ),
+    Trait("have longer words", "have shorter words", "letters"): lambda text: _mean_length(
+        _WORD.findall(text)
+    ),
+    Trait("have more lines", "have fewer lines", "lines"): lambda text: text.count("\n") + 1,
+    Trait("are empty"): lambda text: not text,
+    Trait("start with a capital"): lambda text: text[:1].isupper(),
+    Trait("are all in lower case"): str.islower,
+    Trait("are all in capitals"): str.isupper,
+    Trait("end with a full stop"): _has(r"[.。]\Z"),
+    Trait("ask a question"): _has(r"[?？]"),
+    Trait("use exclamation marks"): _has(r"[!！]"),
+    Trait("use commas"): _has(r",\s|，"),
+    Trait("use colons"): _has(r":(?:\s|\Z)"),
+    Trait("use dashes"): _has(r"[—–]| - "),
+    Trait("use brackets"): _has(r"[(\[]"),
+    Trait("use quotation marks"): _has(r"[\"“”«»]"),
+    Trait("contain numbers"): _has(r"\d"),
+    Trait("contain links"): _has(r"https?://"),
+    Trait("use lists"): _has(r"^[ \t]{0,8}(?:[-*•]|\d{1,3}[.)])\s"),
+    Trait("use headings"): _has(r"^#{1,6}\s"),
+    Trait("use bold text"): _has(r"\*\*\S"),
+    Trait("use tables"): _has(r"^\|.*\|$"),
+    Trait("contain code"): _has(r"`"),
+    Trait("contain tags"): _has(r"</?\w{1,30}>"),
+    Trait("look like JSON"): _has(r"\A[{\[]\s*[\"{]"),
+    Trait("use emoji"): _has("[\u2600-\u27bf\U0001f300-\U0001faff]"),
+    Trait("use accents or another script"): _has("[\u00c0-\u1fff\u3040-\ud7af]"),
+}
+
+
+def measure(texts: Sequence[str]) -> tuple[list[Trait], NDArray[np.float64]]:
+    """A row per text and a column per trait, with amounts on a log scale. The traits include the
+    words that at least a twentieth of the texts use, which leaves rare and private ones out."""
+    ends = [_ends(text.strip()) for text in texts]
+    words = [set(_WORD.findall(text.casefold())) for text in ends]
+    users = Counter(word for each in words for word in each)
+    common = sorted(
+        (word for word, count in users.items() if count >= max(5, len(texts) / 20)),
+        key=lambda word: (-users[word], word),
+    )[:COMMON_WORDS]
+    traits = [_LENGTH, *_TRAITS, *(Trait(f"say “{word}”") for word in common)]
+    rows = np.array(
+        [
+            [len(text), *(read(end) for read in _TRAITS.values()), *(w in used for w in common)]
+            for text, end, used in zip(texts, ends, words, strict=True)
+        ],
+        dtype=np.float64,
+    )
+    amounts = [bool(trait.unit) for trait in traits]
+    rows[:, amounts] = np.log1p(rows[:, amounts])
+    return traits, rows
+
+
+def _ends(text: str) -> str:
+    return text if len(text) <= 2 * _READ else f"{text[:_READ]} {text[-_READ:]}"
+
+
+def _amount(value: float) -> str:
+    return f"{value:,.0f}" if value >= 20 else f"{value:.1f}"
