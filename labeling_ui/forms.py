@@ -36,18 +36,22 @@ def body(shape: type[Shape]) -> Shape:
 
 @contextmanager
 def uploads(field: str = "file") -> Iterator[list[Path]]:
-    """The uploaded files under their own names, in a folder that lasts as long as the block."""
+    """What was uploaded, under its own names, for as long as the block lasts.
+
+    Files called FOLDER/NAME arrive as one folder. Errors leave out where they were kept.
+    """
     files = [each for each in request.files.getlist(field) if each.filename]
     if not files:
         raise InputError("Choose a file to upload.")
     with TemporaryDirectory(prefix="judgeops-") as folder:
         try:
-            yield [_saved(each, Path(folder)) for each in files]
+            yield list(dict.fromkeys(_saved(each, Path(folder)) for each in files))
         except InputError as error:
             raise type(error)(str(error).replace(f"{Path(folder)}/", "")) from None
 
 
 def _saved(upload: FileStorage, folder: Path) -> Path:
+    """Save a file, and return it or the uploaded folder that holds it."""
     name = upload.filename or ""
     parts = PurePosixPath(name.replace("\\", "/").lstrip("/")).parts
     if not parts or ".." in parts or not name.isprintable() or len(name.encode()) > 255:
@@ -57,7 +61,7 @@ def _saved(upload: FileStorage, folder: Path) -> Path:
         raise InputError(f"Two uploaded files are called {quoted(name)}. Rename one.")
     path.parent.mkdir(parents=True, exist_ok=True)
     upload.save(path)
-    return path
+    return folder / parts[0]
 
 
 def _values(shape: type[BaseModel], given: "MultiDict[str, str]") -> dict[str, Any]:

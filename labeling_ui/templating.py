@@ -1,5 +1,6 @@
 """The filters and the navigation that every template can use."""
 
+import re
 from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 from typing import Literal, NamedTuple
@@ -7,8 +8,9 @@ from urllib.parse import unquote
 
 from flask import Flask, g, request, url_for
 from flask_wtf.csrf import generate_csrf
-from markupsafe import Markup
+from markupsafe import Markup, escape
 
+from judgeops.calibration import wording
 from judgeops.results import Figure
 from labeling_ui.content import render_content, render_markdown
 from labeling_ui.routing import Link
@@ -31,9 +33,11 @@ def install(app: Flask, links: Sequence[Link]) -> None:
         markdown=render_markdown,
         number=number,
         percent=percent,
-        plural=plural,
-        stratum=stratum,
+        plural=wording.counted,
+        rater=wording.rater_name,
+        stratum=wording.stratum_name,
         when=when,
+        with_code=with_code,
     )
     environment.globals.update(
         csrf_field=csrf_field,
@@ -59,11 +63,7 @@ def csrf_field() -> Markup:
 
 
 def percent(share: float | None) -> str:
-    """Whole percents, with a decimal where rounding would give a false 0% or 100%."""
-    if share is None:
-        return "–"
-    rounded = f"{share:.0%}"
-    return f"{share:.1%}" if rounded in ("0%", "-0%", "100%") and share not in (0, 1) else rounded
+    return "–" if share is None else wording.percent(share)
 
 
 def number(value: float | None) -> str:
@@ -85,12 +85,9 @@ def figure(given: Figure | None, kind: Literal["percent", "number"] = "percent")
     )
 
 
-def plural(count: int, noun: str, nouns: str | None = None) -> str:
-    return f"{count:,} {noun if count == 1 else nouns or noun + 's'}"
-
-
-def stratum(values: Mapping[str, str]) -> str:
-    return ", ".join(f"{field}: {value}" for field, value in values.items()) or "All items"
+def with_code(sentence: str) -> Markup:
+    """A message of the product, with its `commands` set as code."""
+    return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", escape(sentence)))
 
 
 def when(moment: datetime | None) -> Markup:

@@ -1,0 +1,108 @@
+import re
+
+import pytest
+
+from judgeops import limits
+from judgeops.access import OPERATOR
+from judgeops.accounts.people import change_person, invite
+from tests.support.web import client, csrf_token, token
+
+
+def join(browser, path):
+    return browser.post(path, data={"csrf_token": csrf_token(browser.get(path).text)})
+
+
+def link_in(page):
+    return re.search(r"/join/\w+", page.text)[0]
+
+
+def test_a_scanner_that_opens_a_link_does_not_use_it_up(workspace):
+    path = invite(workspace, OPERATOR, "rater-1", "rater").path
+    scanner, person = client(workspace, None), client(workspace, None)
+    assert scanner.head(path).status_code == scanner.get(path).status_code == 200
+    assert scanner.get("/account").status_code == 302
+    cookie = join(person, path).headers["Set-Cookie"]
+    assert "HttpOnly" in cookie
+    assert "SameSite=Lax" in cookie
+    assert "rater-1" in person.get("/account").text
+    assert scanner.get(path).status_code == 403
+    assert "Continue as rater-1" in person.get(path).text
+
+
+@pytest.mark.parametrize(
+    ("wanted", "reached"),
+    [
+        ("/people", "/people"),
+        ("//example.org", "/"),
+        ("/%5Cexample.org", "/"),
+        ("/%09/example.org", "/"),
+        ("https://example.org", "/"),
+    ],
+)
+def test_signing_in_leads_only_to_this_site(workspace, wanted, reached):
+    path = invite(workspace, OPERATOR, "lead", "lead").path
+    assert join(client(workspace, None), f"{path}?next={wanted}").location == reached
+
+
+def test_a_second_device_signs_in_and_out_on_its_own(workspace):
+    laptop, phone = client(workspace, "rater"), client(workspace, None)
+    join(phone, link_in(laptop.post("/account/link")))
+    (cookie,) = phone._cookies.values()
+    phone.post("/sign-out", data={"csrf_token": csrf_token(phone.get("/account").text)})
+    phone.set_cookie(cookie.key, cookie.value)
+    assert phone.get("/account").status_code == 302
+    assert laptop.get("/account").status_code == 200
+
+
+def test_a_lead_invites_and_disables_on_the_page(workspace):
+    lead, rater = client(workspace, "lead"), client(workspace, None)
+    join(rater, link_in(lead.post("/people", data={"person": "rater-2", "role": "rater"})))
+    assert rater.get("/account").status_code == 200
+    lead.post("/people/change", data={"person": "rater-2", "disabled": "true"})
+    assert rater.get("/account").status_code == 302
+
+
+def test_a_change_of_role_holds_at_once(workspace):
+    lead = client(workspace, "lead")
+    change_person(workspace, OPERATOR, "lead", role="rater")
+    assert lead.get("/people").status_code == 403
+
+
+def test_a_token_from_the_page_works_until_it_is_revoked(workspace):
+    developer, job = client(workspace, "developer"), client(workspace, None)
+    page = developer.post("/account/tokens", data={"person": "developer"}).text
+    secret = re.search(r"jo_\w+", page)[0]
+    headers = {"Authorization": f"Bearer {secret}"}
+    assert job.get("/metrics", headers=headers).status_code == 200
+    assert secret not in developer.get("/account").text
+    developer.post(re.search(r'action="([^"]+/revoke)"', page)[1])
+    assert job.get("/metrics", headers=headers).status_code == 401
+
+
+def test_a_token_cannot_make_access_that_outlives_it(workspace):
+    headers = {"Authorization": f"Bearer {token(workspace, 'lead')}"}
+    for path in ("/account/link", "/account/tokens", "/people"):
+        answer = client(workspace, None).post(path, headers=headers, data={"person": "lead"})
+        assert answer.status_code == 403
+
+
+def test_another_sessions_csrf_token_is_refused(workspace):
+    lead, rater = client(workspace, "lead"), client(workspace, "rater")
+    lead.environ_base["HTTP_X_CSRF_TOKEN"] = rater.environ_base["HTTP_X_CSRF_TOKEN"]
+    assert lead.post("/people", data={"person": "x", "role": "lead"}).status_code == 403
+
+
+def test_guessing_is_limited_and_locks_nobody_out(workspace):
+    guesser = client(workspace, None)
+    answers = [guesser.get(f"/join/jo_{guess}") for guess in range(21)]
+    assert [each.status_code for each in answers] == [403] * 20 + [429]
+    assert answers[-1].headers["Retry-After"] == "60"
+    assert guesser.get("/metrics", headers={"Authorization": "Bearer x"}).status_code == 429
+    assert client(workspace, "rater").get("/account").status_code == 200
+
+
+def test_each_person_has_their_own_request_rate(workspace, monkeypatch):
+    monkeypatch.setattr(limits, "REQUESTS_PER_MINUTE", 6)
+    busy, other = client(workspace, "rater"), client(workspace, "lead")
+    assert [busy.get("/account").status_code for _ in range(6)] == [200] * 5 + [429]
+    assert other.get("/account").status_code == 200
