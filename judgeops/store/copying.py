@@ -8,11 +8,13 @@ from judgeops.store.database import Database
 from judgeops.store.tables import all_tables
 
 _ROWS_AT_ONCE = 500
+_SECRETS = "secrets"
+"""Each deployment generates its own, so a backup cannot be used to forge its sessions."""
 
 
 def copy_tables(source: Database, target: Database) -> dict[str, int]:
     """Copy one moment of `source` into an empty `target`, in one transaction. Counts the rows."""
-    tables = all_tables().sorted_tables
+    tables = [table for table in all_tables().sorted_tables if table.name != _SECRETS]
     with source.read(snapshot=True) as reading, target.write() as writing:
         for table in tables:
             if writing.connection().execute(select(table).limit(1)).first():
