@@ -11,10 +11,13 @@ from flask import request
 from pydantic import BaseModel
 from werkzeug.datastructures import FileStorage, MultiDict
 
+from judgeops import limits
 from judgeops.errors import InputError, quoted
 from judgeops.validation import validated
 
 Shape = TypeVar("Shape", bound=BaseModel)
+
+JSON_BYTES = 128 * limits.MIB
 
 
 def form(shape: type[Shape]) -> Shape:
@@ -27,6 +30,7 @@ def query(shape: type[Shape]) -> Shape:
 
 
 def body(shape: type[Shape]) -> Shape:
+    request.max_content_length = min(request.max_content_length or JSON_BYTES, JSON_BYTES)
     try:
         given = orjson.loads(request.get_data() or b"{}")
     except orjson.JSONDecodeError as error:

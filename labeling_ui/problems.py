@@ -44,10 +44,8 @@ def _explained(error: Exception) -> tuple[int, str]:
     if isinstance(error, CSRFError):
         return 403, "This page is out of date, or came from another site. Reload it and try again."
     if isinstance(error, RequestEntityTooLarge):
-        return 413, (
-            f"The request is too large. An upload may have {limits.UPLOAD_BYTES // limits.MIB} "
-            "MiB: split a larger file, or import it on the server's machine."
-        )
+        most = (request.max_content_length or 0) / limits.MIB
+        return 413, f"The request is too large: the limit is {most:.3g} MiB. Send it in parts."
     if isinstance(error, HTTPException):
         return error.code or 500, error.description or ""
     if isinstance(error, JudgeopsError) and (error.__cause__ is None or status_of(error) != 503):

@@ -2,9 +2,15 @@
 
 import logging
 import socket
+import sys
+from functools import partial
 from typing import Any
 
+from flask import Flask
+from waitress.channel import HTTPChannel
 from waitress.server import create_server
+from waitress.task import ThreadedTaskDispatcher
+from waitress.wasyncore import close_all
 
 from judgeops import limits
 from judgeops.accounts.address import server_settings
@@ -12,7 +18,8 @@ from judgeops.errors import InputError
 from judgeops.workspace import Workspace
 from labeling_ui.app import create_app
 
-THREADS = 24
+RATER_THREADS = 16
+OTHER_THREADS = 8
 
 
 class Server:
@@ -24,26 +31,64 @@ class Server:
         shown = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
         self.url = f"http://{f'[{shown}]' if ':' in shown else shown}:{listener.getsockname()[1]}"
         logging.getLogger("waitress.queue").setLevel(logging.ERROR)
+        self._sockets: dict[int, Any] = {}
         self._server: Any = create_server(
             app,
+            self._sockets,
             sockets=[listener],
-            threads=THREADS,
+            threads=OTHER_THREADS,
             ident="judgeops",
             connection_limit=900,
             asyncore_use_poll=True,
             max_request_body_size=limits.UPLOAD_BYTES + limits.MIB,
             **_proxy_options(workspace),
         )
+        self._server.channel_class = _Channel
+        self._server.task_dispatcher = _Lanes(app, self._server.task_dispatcher)
 
     def run(self) -> None:
+        # A thread that computes a report would otherwise hold up each step of a label for 5 ms.
+        sys.setswitchinterval(0.0005)
         self._server.run()
 
     def stop(self) -> None:
         """End `run` from another thread."""
         self._server.task_dispatcher.shutdown()
-        self._server.trigger.pull_trigger(
-            lambda: self._server.asyncore.close_all(self._server._map)
+        self._server.trigger.pull_trigger(partial(close_all, self._sockets))
+
+
+class _Lanes:
+    """Raters' requests have threads of their own, so they never queue behind slow pages."""
+
+    def __init__(self, app: Flask, others: ThreadedTaskDispatcher) -> None:
+        audiences = app.extensions["guard"].audiences
+        self._paths = tuple(
+            rule.rule.partition("<")[0]
+            for rule in app.url_map.iter_rules()
+            if audiences[rule.endpoint] in ("rater", "anyone")
+            and not rule.rule.startswith("/sets/")
+            and rule.rule != "/"
         )
+        self._raters, self._others = ThreadedTaskDispatcher(), others
+        self._raters.set_thread_count(RATER_THREADS)
+
+    def add_task(self, channel: Any) -> None:
+        path = getattr(channel.requests[0], "path", "")
+        (self._raters if path.startswith(self._paths) else self._others).add_task(channel)
+
+    def shutdown(self) -> None:
+        self._raters.shutdown()
+        self._others.shutdown()
+
+
+class _Channel(HTTPChannel):
+    def writable(self) -> bool:
+        """While a thread sends a short answer itself, waitress's loop would spin and slow it."""
+        if not 0 < self.total_outbufs_len < limits.MIB:
+            return bool(super().writable())
+        if free := self.outbuf_lock.acquire(blocking=False):
+            self.outbuf_lock.release()
+        return free
 
 
 def _listen(host: str, port: int) -> socket.socket:
