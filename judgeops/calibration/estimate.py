@@ -1,0 +1,260 @@
+"""Estimate a judge's figures from a pool, overall and per stratum."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
+from weakref import WeakKeyDictionary
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from judgeops.calibration.estimate_survey import (
+    Frame,
+    Mask,
+    classes_of,
+    follows_labels,
+    frame_of,
+    population,
+)
+from judgeops.errors import InputError, listed
+from judgeops.model.categories import Categories
+from judgeops.model.definition import Criterion
+from judgeops.model.identity import fold
+from judgeops.model.pool import Pool
+from judgeops.model.records import Split
+from judgeops.model.verdicts import MISSING
+from judgeops.model.versions import JudgeVersion
+from judgeops.stats.cells import Codes, Floats
+from judgeops.stats.estimate import Estimate, Pair, Scale
+from judgeops.stats.posterior import Posterior
+from judgeops.stats.survey import LIKE_THE_REST, Tabulation
+
+Field = str | Categories
+
+_FEW_LABELS = 8
+_frames: WeakKeyDictionary[Pool, dict[tuple[str, bytes, bytes], Frame]] = WeakKeyDictionary()
+
+
+def estimate(
+    pool: Pool, criterion: str, version: JudgeVersion | None, split: Split | Mask = "all"
+) -> "Estimates":
+    """A judge version's figures on a split. Without a version there is only the pass rate."""
+    return Estimates(pool, criterion, [version] if version else [], split)
+
+
+def paired(
+    pool: Pool,
+    criterion: str,
+    first: JudgeVersion,
+    second: JudgeVersion,
+    split: Split | Mask = "all",
+    by: Field | None = None,
+) -> dict[str, Pair]:
+    """Two versions on the same items, per stratum of `by`, or under "" for all items."""
+    both = Estimates(pool, criterion, [first, second], split)
+    before, after = both.of_judge(0, by), both.of_judge(1, by)
+    return {name: Pair(before[name], after[name]) for name in before}
+
+
+def scale_of(criterion: Criterion) -> Scale:
+    passing = tuple(value in criterion.passing for value in criterion.values)
+    return Scale(passing, ordinal=criterion.scale == "ordinal")
+
+
+class Estimates:
+    """Computes each figure when it is first asked for."""
+
+    def __init__(
+        self, pool: Pool, criterion: str, versions: Sequence[JudgeVersion], split: Split | Mask
+    ) -> None:
+        self._pool, self._judged = pool, bool(versions)
+        self._criterion = pool.definition.criteria[criterion]
+        self._within, described = population(pool, split)
+        self._values = [pool.verdicts(each).values for each in versions] or [
+            np.full(pool.size, MISSING, dtype=np.int8)
+        ]
+        has_label = (pool.labels[criterion].reference != MISSING) & self._within
+
+        def follow(items: Mask) -> bool:
+            lacks = ((each == MISSING)[items] for each in self._values)
+            return self._judged and any(follows_labels(each, has_label[items]) for each in lacks)
+
+        self._sorts, self._untouched = not follow(described), 0
+        if not self._sorts:
+            untouched = described & _untouched(pool, criterion)
+            described, self._untouched = described & ~untouched, int(untouched.sum())
+            self._sorts = not follow(described)
+        self._frame = _frame(pool, criterion, self._within, described)
+        self._tabulations: dict[str | None, Tabulation] = {}
+        self._estimates: dict[tuple[int, str | None], dict[str, Estimate]] = {}
+
+    @property
+    def overall(self) -> Estimate:
+        return self.of_judge(0, None)[""]
+
+    def by(self, field: Field) -> dict[str, Estimate]:
+        """The estimate of each stratum that has items in the split."""
+        return self.of_judge(0, field)
+
+    @property
+    def assumed_random(self) -> int:
+        """How many labels came without a recorded draw."""
+        return self._frame.assumed_random
+
+    @cached_property
+    def positions(self) -> NDArray[np.intp]:
+        """The labelled items, in the pool's order."""
+        return np.arange(self._pool.size)[self._frame.positions][self._frame.survey.labelled]
+
+    @cached_property
+    def weights(self) -> Floats:
+        """How many items each of `positions` stands for."""
+        tabulation = self._tabulation(None)
+        return tabulation.weights[np.argsort(tabulation.labelled)]
+
+    @cached_property
+    def notes(self) -> list[str]:
+        notes = []
+        if self._untouched:
+            notes.append(
+                f"The figures leave out {_items(self._untouched)} that no judge has graded and "
+                "nobody has labelled."
+            )
+        if late := int((self._frame.survey.cell == LIKE_THE_REST).sum()):
+            notes.append(
+                f"No labelled round has drawn from {_items(late)}. The figures take them to be "
+                "like the other items of the same stratum and verdict."
+            )
+        return notes
+
+    def mixed(self, field: Field, mix: Mapping[str, float]) -> Estimate:
+        """The figures if the strata of `field` had these relative sizes."""
+        total = sum(mix.values())
+        if not np.isfinite(total) or total <= 0 or min(mix.values()) < 0:
+            raise InputError("A task mix needs shares of 0 or more, and one above 0.")
+        items = max(self.overall.items, 1)
+        return self._combined(field, {name: share * items / total for name, share in mix.items()})
+
+    def at_verdicts(self, field: Field | None, counts: Mapping[str, ArrayLike]) -> Estimate:
+        """The figures of other items, given how many in each stratum got each verdict."""
+        return self._combined(field, counts)
+
+    def of_judge(self, judge: int, field: Field | None) -> dict[str, Estimate]:
+        if isinstance(field, Categories):
+            return self._strata(judge, field)
+        if (judge, field) not in self._estimates:
+            self._estimates[judge, field] = self._strata(judge, field)
+        return self._estimates[judge, field]
+
+    def _categories(self, field: Field | None) -> Categories:
+        if field is None:
+            return Categories(("",), np.zeros(self._pool.size, dtype=np.int32))
+        return self._pool.field(field) if isinstance(field, str) else field
+
+    @cached_property
+    def _verdicts(self) -> list[Codes]:
+        classes = len(self._criterion.values)
+        return [classes_of(each[self._frame.positions], classes) for each in self._values]
+
+    def _tabulation(self, field: Field | None) -> Tabulation:
+        if not isinstance(field, Categories) and field in self._tabulations:
+            return self._tabulations[field]
+        group = self._categories(field).codes[self._frame.positions]
+        made = Tabulation(self._frame.survey, group, self._verdicts, sorts=self._sorts)
+        if not isinstance(field, Categories):
+            self._tabulations[field] = made
+        return made
+
+    def _strata(self, judge: int, field: Field | None) -> dict[str, Estimate]:
+        strata, tabulation = self._categories(field), self._tabulation(field)
+        lacking = self._within & (self._values[judge] < 0) & self._judged
+        items, unresolved = (
+            np.bincount(strata.codes[each], minlength=len(strata.names)).tolist()
+            for each in (self._within, lacking)
+        )
+        found = {}
+        for code, name in enumerate(strata.names):
+            if items[code] or field is None:
+                posterior = tabulation.posterior(code, judge)
+                found[name] = Estimate(
+                    posterior,
+                    scale_of(self._criterion),
+                    items[code],
+                    unresolved[code],
+                    judged=self._judged,
+                    caveat=self._gap_caveat(posterior),
+                    seed=2 * code + judge,
+                )
+        if field is None and self._frame.unlabelled_strata and found[""].labelled:
+            found[""] = self._with_unlabelled_strata(found[""])
+        return found
+
+    def _gap_caveat(self, posterior: Posterior) -> str:
+        lost = _items(round(posterior.gap.sum()))
+        verdicts = np.flatnonzero(posterior.gap)
+        if len(verdicts) > 1 or not self._judged:
+            return f"No label stands for {lost}: nothing like them was labelled."
+        names = (*self._criterion.values, "unresolved")
+        return f"No label stands for {lost} with the verdict {listed(names[v] for v in verdicts)}."
+
+    def _with_unlabelled_strata(self, overall: Estimate) -> Estimate:
+        fields = dict(self._frame.unlabelled_strata)
+        named = "; ".join(
+            f"{field} {listed((n for f, n in self._frame.unlabelled_strata if f == field), 5)}"
+            for field in fields
+        )
+        said = f"No item has a label in {named}."
+        refusal = f"{said} Label some there." if self._frame.skipped_stratum else ""
+        return replace(overall, remark=said, refusal=refusal)
+
+    def _combined(self, field: Field | None, wanted: Mapping[str, ArrayLike]) -> Estimate:
+        """The sum of strata, each scaled to a size, or to a size for each verdict."""
+        strata = {fold(name): each for name, each in self.of_judge(0, field).items()}
+        parts, lacking, refusal = [], [], ""
+        for number, (name, size) in enumerate(sorted(wanted.items())):
+            stratum = strata.get(fold(name))
+            if not np.any(size):
+                continue
+            if stratum is None or not stratum.labelled:
+                lacking.append(name)
+            else:
+                few = stratum.labelled < _FEW_LABELS and len(wanted) > 1
+                own = stratum.posterior.widened(number) if few else stratum.posterior
+                parts.append(own.resized(np.asarray(size, dtype=np.float64)))
+                refusal = refusal or stratum.refusal
+        if lacking or not parts:
+            refusal = f"No item has a label in {listed(lacking)}." if field else "No labels."
+        total = Posterior.total(parts) if parts else self.overall.posterior
+        return Estimate(
+            total,
+            scale_of(self._criterion),
+            round(sum(float(np.sum(np.asarray(size))) for size in wanted.values())),
+            round(total.table[:, -1].sum() + total.gap[-1]) if self._judged else 0,
+            judged=self._judged,
+            caveat=self._gap_caveat(total),
+            refusal=refusal,
+        )
+
+
+def _frame(pool: Pool, criterion: str, usable: Mask, described: Mask) -> Frame:
+    """All judges share a frame for as long as the pool lives."""
+    known = _frames.setdefault(pool, {})
+    key = (criterion, np.packbits(usable).tobytes(), np.packbits(described).tobytes())
+    if key not in known:
+        known[key] = frame_of(pool, criterion, usable, described)
+    return known[key]
+
+
+def _untouched(pool: Pool, criterion: str) -> Mask:
+    """Items without a label or any verdict that no round could draw, such as recent traffic."""
+    untouched: Mask = pool.labels[criterion].reference == MISSING
+    for version in pool.versions:
+        if version.criterion == criterion:
+            untouched &= pool.verdicts(version).values == MISSING
+    for each in pool.rounds:
+        untouched[: len(each.cells)] &= each.cells < 0
+    return untouched
+
+
+def _items(count: int) -> str:
+    return f"{count:,} item{'s' * (count != 1)}"

@@ -1,0 +1,259 @@
+"""One group's figures, with their intervals and bounds."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, Literal, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from judgeops.results import Figure
+from judgeops.stats.cells import Codes, Floats
+from judgeops.stats.figures import (
+    FAIL,
+    MEASURES,
+    PASS,
+    UNKNOWN,
+    FigureName,
+    Measure,
+    Resolution,
+    interval,
+    ratio,
+)
+from judgeops.stats.posterior import Posterior
+from judgeops.stats.resampling import DRAWS, SEED
+
+__all__ = ["Estimate", "FigureName", "Pair", "Resolution", "Scale", "Side", "Tail"]
+
+Side = Literal["low", "high"]
+
+GAP_HIDES = 0.2
+"""A figure is null if the items that no label stands for could move it by more than this."""
+GAP_MATTERS = 0.01
+_NEED_PASSING = ("false_pass", "false_failure", "pass_rate")
+
+
+@dataclass(frozen=True, slots=True)
+class Scale:
+    """Whether each class counts as a pass. None does if the criterion has no passing values."""
+
+    passing: Sequence[bool]
+    ordinal: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Tail:
+    """One side of a figure's uncertainty, as a Beta distribution on `floor` to 1.
+
+    The phantoms all lean to that side, so a plain sample gets Clopper and Pearson's exact bound.
+    """
+
+    a: float
+    b: float
+    side: Side
+    floor: float = 0.0
+
+    @classmethod
+    def fitted(cls, draws: Floats, side: Side, floor: float) -> Self:
+        shares = (draws[np.isfinite(draws)].astype(np.float64) - floor) / (1 - floor)
+        mean = float(np.clip(shares.mean(), 1e-12, 1 - 1e-12))
+        count = max(mean * (1 - mean) / max(float(shares.var()), 1e-24) - 1, 1e-3)
+        return cls(mean * count, (1 - mean) * count, side, floor)
+
+    def bound(self, alpha: float) -> float:
+        """The truth lies beyond this with a chance of at most `alpha`."""
+        from scipy.special import betainccinv, betaincinv
+
+        inverse = betaincinv if self.side == "low" else betainccinv
+        return self.floor + (1 - self.floor) * float(inverse(self.a, self.b, alpha))
+
+    def beyond(self, limit: float) -> float:
+        """The p-value for the claim that the truth lies at `limit` or farther to this side."""
+        from scipy.special import betainc, betaincc
+
+        share = min(max((limit - self.floor) / (1 - self.floor), 0.0), 1.0)
+        return float((betainc if self.side == "low" else betaincc)(self.a, self.b, share))
+
+
+@dataclass(frozen=True, eq=False)
+class Estimate:
+    """`remark` goes with every figure, and `caveat` with those that a gap in the labels could
+    move. `refusal` says why there are none. Different seeds give independent priors."""
+
+    posterior: Posterior
+    scale: Scale
+    items: int
+    unresolved: int
+    judged: bool = True
+    remark: str = ""
+    caveat: str = ""
+    refusal: str = ""
+    seed: int = 0
+    _completed: dict[object, tuple[Posterior, NDArray[np.float32]]] = field(default_factory=dict)
+
+    @property
+    def counts(self) -> NDArray[np.int64]:
+        return self.posterior.counts
+
+    @property
+    def table(self) -> Floats:
+        return self.posterior.table
+
+    @property
+    def labelled(self) -> int:
+        return int(self.counts.sum())
+
+    @property
+    def table_draws(self) -> Floats:
+        """[draw, human, judge], in items."""
+        return np.moveaxis(self._view(None)[1], -1, 0)
+
+    @cached_property
+    def effective_labels(self) -> float:
+        """How many independent labels of equal weight the labels are worth, by Kish's rule."""
+        squares = self.posterior.squares.sum()
+        return float(self.table.sum() ** 2 / squares) if squares else 0.0
+
+    def figure(self, name: FigureName) -> Figure:
+        if name == "coverage":
+            return self._coverage()
+        if reason := self._unavailable(name):
+            return Figure.undefined(reason)
+        return self._figure(MEASURES[name], self._chosen(name))
+
+    def recall(self, index: int) -> Figure:
+        """Of the items to which people give this class, the share that the judge gives it too."""
+        if reason := self._unavailable("agreement"):
+            return Figure.undefined(reason)
+        return self._figure(MEASURES["recall"], np.arange(len(self.scale.passing)) == index)
+
+    def draws(self, name: FigureName, resolution: Resolution = "dropped") -> Floats | None:
+        figure = self.figure(name)
+        if figure.value is None:
+            return None
+        if name == "coverage":
+            return self._coverage_draws(None)
+        measure = MEASURES[name]
+        draws = measure(measure.resolved(self._view(self._chosen(name))[1], resolution))
+        return np.where(np.isfinite(draws), draws, figure.value)
+
+    def tail(self, name: FigureName, side: Side, resolution: Resolution = "dropped") -> Tail | None:
+        if self.figure(name).value is None:
+            return None
+        if name == "coverage":
+            return Tail.fitted(self._coverage_draws(side), side, 0.0)
+        measure, posterior = MEASURES[name], self._view(self._chosen(name))[0]
+        worse = (side == "high") == measure.higher_is_worse
+        draws = posterior.completed(_leaning(measure, posterior, worse=worse), self.seed)
+        floor = 0.0 if measure.parts else -1.0
+        return Tail.fitted(measure(measure.resolved(draws, resolution)), side, floor)
+
+    def pass_given_verdict(self) -> Floats:
+        """[draw, verdict]: the chance that people pass an item that the judge passes, fails or
+        leaves unresolved. Without labels for a verdict it is 0 or 1, equally often."""
+        draws = self._view(self._chosen("pass_rate"))[1]
+        chance = ratio(draws[PASS], draws[:-1].sum(axis=0))
+        return np.where(np.isfinite(chance), chance, np.arange(DRAWS) % 2).T
+
+    def _unavailable(self, name: FigureName) -> str:
+        if name in _NEED_PASSING and not any(self.scale.passing):
+            return "The criterion does not say which values count as a pass."
+        if name == "weighted_kappa" and not self.scale.ordinal:
+            return "Only an ordinal scale has a weighted kappa."
+        if not self.judged and name != "pass_rate":
+            return "There is no judge's verdict to compare the labels with."
+        if self.refusal or not self.labelled:
+            return self.refusal or "No item here has a label."
+        if name != "pass_rate" and not self.counts[:-1, :-1].any():
+            return MEASURES["agreement"].undefined
+        return ""
+
+    def _chosen(self, name: FigureName) -> NDArray[np.bool_] | None:
+        return np.array(self.scale.passing) if name in _NEED_PASSING else None
+
+    def _view(self, chosen: NDArray[np.bool_] | None) -> tuple[Posterior, NDArray[np.float32]]:
+        """The posterior of the chosen classes against the rest, and its draws with the prior."""
+        posterior = self.posterior if chosen is None else self.posterior.two_sided(chosen)
+        key = None if chosen is None or posterior is self.posterior else chosen.tobytes()
+        if len(posterior.table) > 6:
+            return posterior, posterior.completed(seed=self.seed)
+        if key not in self._completed:
+            self._completed[key] = posterior, posterior.completed(seed=self.seed)
+        return self._completed[key]
+
+    def _figure(self, measure: Measure, chosen: NDArray[np.bool_] | None) -> Figure:
+        posterior, draws = self._view(chosen)
+        value = float(measure(posterior.table))
+        doubt = _doubt(measure, posterior)
+        if doubt > GAP_HIDES:
+            return Figure.undefined(self.remark or self.caveat)
+        if np.isnan(value):
+            return Figure.undefined(measure.undefined)
+        extra: dict[str, Any] = {"reason": self.remark or None}
+        if doubt > GAP_MATTERS:
+            said = self.remark or self.caveat
+            extra["reason"] = f"{said} The value leaves them out; the interval allows for them."
+        if measure.parts:
+            extra["count"], extra["of"] = map(int, measure.parts(posterior.counts))
+        if posterior.table[UNKNOWN].any() or (measure.judged and posterior.table[:, UNKNOWN].any()):
+            for case in ("best", "worst"):
+                extreme = float(measure(measure.resolved(posterior.table, case)))
+                extra[case] = value if np.isnan(extreme) else extreme
+        return interval(value, measure(draws), **extra)
+
+    def _covered(self) -> float:
+        """The share of items with a verdict, and with a reference label if they were labelled."""
+        mass = self.table.sum(axis=0) + self.posterior.gap
+        resolved = mass - self.table[UNKNOWN]
+        return float((resolved[:-1] if self.judged else resolved).sum() / mass.sum())
+
+    def _coverage(self) -> Figure:
+        if not (self.table.any() or (self.judged and self.posterior.gap.any())):
+            return Figure.undefined("No item here has a label.")
+        known = int((self.counts[:-1, :-1] if self.judged else self.counts[:-1]).sum())
+        count, of = (known, self.labelled) if self.labelled else (None, None)
+        return interval(self._covered(), self._coverage_draws(None), count=count, of=of)
+
+    def _coverage_draws(self, side: Side | None) -> Floats:
+        rng = np.random.default_rng((SEED, 2))
+        size = round(self.effective_labels or self.items / self.posterior.family_size, 3)
+        covered = round(min(self._covered(), 1.0), 9)
+        phantom = np.arange(DRAWS) % 2 if side is None else np.full(DRAWS, side == "high")
+        inside = rng.standard_gamma(size * covered + phantom)
+        return ratio(inside, inside + rng.standard_gamma(size * (1 - covered) + 1 - phantom))
+
+
+@dataclass(frozen=True, slots=True)
+class Pair:
+    """Two judges on the same items. Their draws come from the same resamples."""
+
+    first: Estimate
+    second: Estimate
+
+    def difference(self, name: FigureName) -> Figure:
+        """Second minus first."""
+        before, after = self.first.figure(name), self.second.figure(name)
+        low, high = self.first.draws(name), self.second.draws(name)
+        if before.value is None or after.value is None or low is None or high is None:
+            return before if before.value is None else after
+        return interval(after.value - before.value, high - low, reason=after.reason)
+
+
+def _leaning(measure: Measure, posterior: Posterior, *, worse: bool) -> Codes:
+    """For each verdict, the human class that makes the figure worse, or better."""
+    columns = len(posterior.table)
+    if not measure.judged:
+        return np.full(columns, FAIL if worse else PASS)
+    classes = measure.farthest(posterior.table) if worse else np.arange(columns - 1)
+    return np.append(classes, measure.both[0])
+
+
+def _doubt(measure: Measure, posterior: Posterior) -> float:
+    """How far the items that no label stands for could move a figure."""
+    if not posterior.gap.any():
+        return 0.0
+    tables = [posterior.with_gap(_leaning(measure, posterior, worse=way)) for way in (True, False)]
+    values = np.array([measure(table) for table in (*tables, posterior.table)])
+    values = values[np.isfinite(values)]
+    return float(np.ptp(values)) if len(values) else 0.0

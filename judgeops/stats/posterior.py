@@ -1,0 +1,119 @@
+"""What the labels say about a group's confusion table, and the prior that completes it.
+
+A bootstrap never draws what it has not seen. So each verdict gets one more, phantom label, which
+weighs as much as the verdict's labels do, and whose class is drawn anew each time. On a plain
+sample that gives about the mid-P interval. Many strata share the same few phantoms, so that their
+priors do not pile up in the overall figure.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from judgeops.stats.cells import Codes, Floats
+from judgeops.stats.resampling import DRAWS, SEED, gammas
+
+
+@dataclass(frozen=True, slots=True)
+class Posterior:
+    """Tables are [human, judge], with unresolved last. `draws` adds an axis and has no prior yet.
+
+    Per verdict, `squares` is the sum of the families' squared weights, and `gap` the items about
+    which the labels say nothing. `family_size` is the size of a typical item's family.
+    """
+
+    counts: NDArray[np.int64]
+    table: Floats
+    draws: NDArray[np.float32]
+    squares: Floats
+    gap: Floats
+    family_size: float = 1.0
+
+    @classmethod
+    def total(cls, parts: Sequence[Self]) -> Self:
+        def added(name: str) -> NDArray[np.float32]:
+            return np.asarray(sum(getattr(part, name) for part in parts))
+
+        counts = added("counts").astype(np.int64)
+        size = max(part.family_size for part in parts)
+        return cls(counts, added("table"), added("draws"), added("squares"), added("gap"), size)
+
+    def resized(self, size: Floats) -> Self:
+        """With this many items in every draw: one number for all, or one for each verdict."""
+        mass, drawn = self.table.sum(axis=0) + self.gap, self.draws.sum(axis=0) + self.gap[:, None]
+        if not size.ndim:
+            mass, drawn = np.full(len(mass), mass.sum()), drawn.sum(axis=0)[None]
+        factor = np.where(mass > 0, size / np.maximum(mass, 1e-300), 0)
+        each = np.where(drawn > 0, size.reshape(-1, 1) / np.maximum(drawn, 1e-30), 0)
+        return replace(
+            self,
+            table=self.table * factor,
+            draws=self.draws * each.astype(np.float32),
+            squares=self.squares * factor**2,
+            gap=np.where(mass > 0, self.gap * factor, size),
+        )
+
+    def widened(self, seed: int) -> Self:
+        """With the spread of its own prior, but not its pull. One label alone shows no spread."""
+        draws = replace(self, gap=0 * self.gap).completed(seed=seed + 1)
+        draws *= (self.table.sum(axis=0) > 0)[:, None]
+        shift = self.table - draws.mean(axis=2)
+        return replace(self, draws=draws + shift[:, :, None].astype(np.float32))
+
+    def two_sided(self, chosen: NDArray[np.bool_]) -> Self:
+        """With the chosen classes as the first class, and all others as the second."""
+        if chosen.tolist() == [True, False]:
+            return self
+        side = np.eye(3, dtype=np.float32)[:, np.append(np.where(chosen, 0, 1), 2)]
+
+        def folded(table: NDArray[np.number]) -> NDArray[np.float32]:
+            by_human = np.tensordot(side, table, 1)
+            return np.tensordot(side, by_human.swapaxes(0, 1), 1).swapaxes(0, 1)
+
+        return replace(
+            self,
+            counts=folded(self.counts).astype(np.int64),
+            table=folded(self.table),
+            draws=folded(self.draws),
+            squares=side @ self.squares,
+            gap=side @ self.gap,
+        )
+
+    def with_gap(self, classes: Codes) -> Floats:
+        """The table if each verdict's gap held only the given human class."""
+        table = self.table.copy()
+        table[classes, np.arange(len(table))] += self.gap
+        return table
+
+    def completed(self, classes: Codes | None = None, seed: int = 0) -> NDArray[np.float32]:
+        """Draws with the prior. `classes` fixes each verdict's phantom, and its gap, to a class."""
+        rng = np.random.default_rng((SEED, 1, seed))
+        columns = len(self.table)
+        mass = self.table.sum(axis=0)
+        phantom, newcomer = gammas(rng, np.ones(columns)), gammas(rng, np.ones(columns))
+        if columns > 3:
+            # A scale of any length gets two phantoms on average.
+            present = rng.random((columns, DRAWS)) * (columns - 1) < 2
+            phantom, newcomer = phantom * present, newcomer * present
+        newcomer[-1] *= mass[-1] > 0
+        seen = gammas(rng, mass**2 / np.maximum(self.squares, 1e-300))
+        share = np.where(seen > 0, phantom / np.maximum(phantom + seen, 1e-30), np.float32(1))
+
+        draws = np.maximum(self.draws, 0)
+        sizes = np.maximum(self.draws.sum(axis=0), 0) + np.float32(self.family_size) * newcomer
+        draws *= (1 - share) * sizes / np.maximum(draws.sum(axis=0), 1e-30)
+        chosen = _phantom_classes(rng, columns) if classes is None else classes[:, None]
+        places = (chosen, np.arange(columns)[:, None], np.arange(DRAWS))
+        draws[places] += share * sizes + self.gap[:, None]
+        return draws
+
+
+def _phantom_classes(rng: np.random.Generator, columns: int) -> Codes:
+    """[verdict, draw]: the verdict's own class half of the time, else any other."""
+    classes = columns - 1
+    step = rng.integers(1, classes, (columns, DRAWS)) * rng.integers(2, size=(columns, DRAWS))
+    step[-1] = rng.integers(classes, size=DRAWS)
+    return (np.arange(columns)[:, None] + step) % classes

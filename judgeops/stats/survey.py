@@ -1,0 +1,102 @@
+"""From arrays over a population, some of it labelled, to each group's posterior."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from judgeops.stats.cells import Codes, Floats, crossed, merged, per_cell
+from judgeops.stats.posterior import Posterior
+from judgeops.stats.resampling import DRAWS, Families, Sample, resample, sums
+
+GAP, LIKE_THE_REST = 0, 1
+"""Two cells of every survey have no labels. Nothing is known of the items of the first. Those of
+the second are taken to be like the other items of their group that have the same verdict."""
+FIRST_CELL = 2
+
+
+@dataclass(frozen=True, slots=True)
+class Survey:
+    """Per item, its `cell`. Per label: the item, its class, and the chance that it was labelled.
+
+    Classes run from 0 to `classes`, which itself stands for unresolved.
+    """
+
+    classes: int
+    families: Families
+    cell: Codes
+    labelled: Codes
+    human: Codes
+    chance: Floats
+
+
+class Tabulation:
+    """The posteriors of some judges in each group, from one set of resamples.
+
+    A label stands for items of its own group, cell and verdicts. Pass `sorts=False` if the judges
+    were not run on all items: their verdicts are then read from the labelled items alone.
+    """
+
+    def __init__(
+        self, survey: Survey, group: Codes, verdicts: Sequence[Codes], *, sorts: bool = True
+    ) -> None:
+        self._survey, self._verdicts, self._sorts = survey, verdicts, sorts
+        self._groups = int(group.max(initial=0)) + 1
+        keys = [group, *verdicts] if sorts else [group]
+        atom = crossed([*keys, survey.cell], len(group))
+        self._atom_sizes = np.bincount(atom)
+        self._atom_group, *self._atom_verdicts = (per_cell(atom, key) for key in keys)
+        kind = per_cell(atom, survey.cell)
+        labels = np.bincount(atom[survey.labelled], minlength=len(kind))
+        parent = crossed([self._atom_group, *self._atom_verdicts[:1]], len(kind))
+        self._known = (kind != GAP) & (np.bincount(parent, labels) > 0)[parent]
+        counted = self._known & (kind != LIKE_THE_REST)
+
+        # Items that no label stands for share a last cell, which has no entries.
+        cell = merged(
+            np.where(counted, parent, parent.max(initial=0) + 1), self._atom_sizes, labels
+        )
+        cell_parent = per_cell(cell, np.where(counted, parent, parent.max(initial=0) + 1))
+        own = [survey.human, *(each[survey.labelled] for each in verdicts)]
+        outcome = crossed(own, len(survey.labelled))
+        sample = Sample.of(cell[atom], cell_parent, survey.labelled, outcome, survey.chance)
+        known, counts = (np.bincount(parent, self._atom_sizes * m) for m in (self._known, counted))
+        growth = (known / np.maximum(counts, 1))[parent[atom[sample.labelled]]]
+
+        self.labelled, self.weights = sample.labelled, sample.weight * growth
+        self._group = group[sample.labelled]
+        self._human = survey.human[np.searchsorted(survey.labelled, sample.labelled)]
+        self._example = np.flatnonzero(np.diff(sample.entry, prepend=-1))
+        self._draws = np.zeros((0, DRAWS), dtype=np.float32)
+        if len(self.labelled):
+            self._draws = resample(sample, survey.families)
+            self._draws *= growth[self._example, None].astype(np.float32)
+
+    def posterior(self, group: int, judge: int = 0) -> Posterior:
+        width = self._survey.classes + 1
+        start, stop = np.searchsorted(self._group, [group, group + 1])
+        labelled, weights = self.labelled[start:stop], self.weights[start:stop]
+        verdict = self._verdicts[judge][labelled].astype(np.intp)
+        place = self._human[start:stop].astype(np.intp) * width + verdict
+        first, last = np.searchsorted(self._example, [start, stop])
+        draws = sums(self._draws[first:last], place[self._example[first:last] - start], width**2)
+        table = np.bincount(place, weights, minlength=width**2).reshape(width, width)
+        families = self._survey.families
+        crowd = families.squares(labelled, np.ones(len(labelled)), np.zeros_like(verdict), 1)
+        return Posterior(
+            counts=np.bincount(place, minlength=width**2).reshape(width, width),
+            table=table.astype(np.float64),
+            draws=draws.reshape(width, width, DRAWS),
+            squares=families.squares(labelled, weights, verdict, width),
+            gap=self._gap(group, judge, table),
+            family_size=max(float(crowd[0]) / max(len(labelled), 1), 1.0),
+        )
+
+    def _gap(self, group: int, judge: int, table: Floats) -> Floats:
+        """Per verdict, the group's items that no label stands for."""
+        lost: NDArray[np.bool_] = ~self._known & (self._atom_group == group)
+        sizes = self._atom_sizes[lost].astype(np.float64)
+        if self._sorts:
+            return np.bincount(self._atom_verdicts[judge][lost], sizes, minlength=len(table)) * 1.0
+        return np.asarray(sizes.sum() * table.sum(axis=0) / max(table.sum(), 1))
