@@ -1,0 +1,1 @@
+"""Call judges, grade with them, and probe them for bias."""

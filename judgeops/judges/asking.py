@@ -1,0 +1,242 @@
+"""Put questions to a judge, many at once, with bounded retries. Nothing is stored or cached."""
+
+import queue
+import threading
+import time
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from typing import Self
+
+import tenacity
+
+from judgeops import limits
+from judgeops.errors import InputError, quoted
+from judgeops.judges.answers import UNANSWERED, Answer, Attempt, Call, JudgeStopped
+from judgeops.judges.endpoints import MOST_CONCURRENT, Endpoint, endpoint_of
+from judgeops.judges.pacing import Pacer, Stop
+from judgeops.judges.prompts import Prompt, Prompter
+from judgeops.judges.providers.anthropic import Anthropic
+from judgeops.judges.providers.base import Provider
+from judgeops.judges.providers.local import Function, Program
+from judgeops.judges.providers.openai import OpenAI
+from judgeops.model.definition import Criterion, Judge, SetDefinition
+from judgeops.model.records import Item, Order
+from judgeops.settings import Settings
+
+CONCURRENCY = 8
+PATIENCE = 24
+"""A run gives up after this many calls in a row that no model answered."""
+_BATCH_SECONDS = 0.1
+_GRACE_SECONDS = 3
+_LOCAL_BATCH = 500
+
+
+def can_call(definition: SetDefinition, judge: str) -> bool:
+    return definition.judges[definition.judge_name(judge)].endpoint is not None
+
+
+def orders_of(criterion: Criterion, both: bool = True) -> tuple[Order | None, ...]:
+    if criterion.scale != "pairwise":
+        return (None,)
+    return ("ab", "ba") if both else ("ab",)
+
+
+def check_repeats(repeats: int) -> None:
+    if not 1 <= repeats <= limits.REPEATS:
+        raise InputError(f"Repeats must be from 1 to {limits.REPEATS}, not {repeats}.")
+
+
+def ask_judge(
+    settings: Settings,
+    definition: SetDefinition,
+    judge: str,
+    criterion: str,
+    items: Iterable[Item],
+    *,
+    repeats: int = 1,
+    both_orders: bool = True,
+    max_calls: int | None = None,
+) -> list[Answer]:
+    """One answer for each item, repeat and order, in that order."""
+    check_repeats(repeats)
+    criterion = definition.criterion_name(criterion)
+    calls = [
+        Call(item, criterion, order, repeat)
+        for item in items
+        for repeat in range(1, repeats + 1)
+        for order in orders_of(definition.criteria[criterion], both_orders)
+    ]
+    with Caller(settings, definition, judge, max_calls=max_calls) as caller:
+        return caller.ask(calls)
+
+
+class Caller:
+    """One use of a judge. The cap, the totals and `stopped` span all that it is asked."""
+
+    def __init__(
+        self,
+        settings: Settings,
+        definition: SetDefinition,
+        judge: str,
+        *,
+        max_calls: int | None = None,
+        concurrency: int | None = None,
+    ) -> None:
+        if concurrency is not None and not 1 <= concurrency <= MOST_CONCURRENT:
+            raise InputError(f"Concurrency must be from 1 to {MOST_CONCURRENT}, not {concurrency}.")
+        self.judge = definition.judge_name(judge)
+        spec = definition.judges[self.judge]
+        endpoint = endpoint_of(settings, self.judge, spec)
+        default = 1 if endpoint.api == "python" else CONCURRENCY
+        self.concurrency = concurrency or endpoint.concurrency or default
+        self.input_tokens = self.output_tokens = 0
+        self.problems: Counter[str] = Counter()
+        self.examples: dict[str, str] = {}
+        self._criteria, self._prompter = definition.criteria, Prompter(spec.prompt)
+        self._endpoint, self._provider = endpoint, _provider(settings, endpoint, spec)
+        self._pacer, self._is_capped = Pacer(endpoint, max_calls), max_calls is not None
+        self._failure: BaseException | None = None
+        self._unanswered, self._answered, self._gave_up = 0, False, False
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._pacer.halted.set()
+        self._provider.close()
+
+    @property
+    def calls(self) -> int:
+        return self._pacer.calls
+
+    @property
+    def notes(self) -> list[str]:
+        return list(self._provider.notes.values())
+
+    @property
+    def stopped(self) -> Stop | None:
+        if self._gave_up or (self.problems["unreachable"] and not self._answered):
+            return "outage"
+        return "cap" if self._pacer.capped else None
+
+    def ask(self, calls: Sequence[Call]) -> list[Answer]:
+        """The answers in the order of `calls`, with "not_asked" for any that a stop cut off."""
+        found = {id(answer.call): answer for batch in self.batches(calls) for answer in batch}
+        return [found.get(id(call), Answer(call)) for call in calls]
+
+    def batches(self, calls: Iterable[Call]) -> Iterator[list[Answer]]:
+        """Answers as they arrive. The threads run only a little ahead of whoever stores them, so
+        a crash loses little that was paid for. A fatal error is raised after the last batch."""
+        remaining = iter(calls)
+        if self._is_capped and not self.calls and (first := next(remaining, None)):
+            # Alone, so that finding what the server rejects spends the cap only once.
+            yield from self._spread(iter([first]), 1)
+        yield from self._spread(remaining, self.concurrency)
+
+    def _spread(self, calls: Iterator[Call], threads: int) -> Iterator[list[Answer]]:
+        size = max(threads, _LOCAL_BATCH if self._endpoint.is_local else 0)
+        arrived: queue.SimpleQueue[Answer | None] = queue.SimpleQueue()
+        ahead, turn = threading.Semaphore(threads + size), threading.Lock()
+
+        def work() -> None:
+            try:
+                while ahead.acquire() and not (self._pacer.halted.is_set() or self._pacer.capped):
+                    with turn:
+                        call = next(calls, None)
+                    if call is None:
+                        break
+                    if (answer := self._answer(call)).attempts:
+                        arrived.put(answer)
+            except BaseException as error:
+                self._fail(error)
+            finally:
+                ahead.release()
+                arrived.put(None)
+
+        for _ in range(threads):
+            threading.Thread(target=work, daemon=True).start()
+        try:
+            for batch in self._collect(arrived, threads, size):
+                yield batch
+                ahead.release(len(batch))
+        except BaseException:
+            self._pacer.halted.set()
+            raise
+        finally:
+            ahead.release(threads)
+        if self._failure:
+            raise self._failure
+
+    def _collect(
+        self, arrived: "queue.SimpleQueue[Answer | None]", working: int, size: int
+    ) -> Iterator[list[Answer]]:
+        """After a halt, calls that are under way get a moment to finish."""
+        grace = _GRACE_SECONDS / _BATCH_SECONDS
+        while working and (grace > 0 or not arrived.empty()):
+            batch: list[Answer] = []
+            until = time.monotonic() + _BATCH_SECONDS
+            with suppress(queue.Empty):
+                while working and len(batch) < size:
+                    if answer := arrived.get(timeout=max(until - time.monotonic(), 0)):
+                        batch.append(answer)
+                        self._count(answer)
+                    else:
+                        working -= 1
+            grace -= self._pacer.halted.is_set()
+            if batch:
+                yield batch
+
+    def _count(self, answer: Answer) -> None:
+        self.input_tokens += answer.input_tokens
+        self.output_tokens += answer.output_tokens
+        if answer.problem:
+            self.problems[answer.problem] += 1
+            self.examples.setdefault(answer.problem, answer.detail)
+        self._unanswered = self._unanswered + 1 if answer.problem in UNANSWERED else 0
+        self._answered |= not self._unanswered
+        if self._unanswered >= max(PATIENCE, 2 * self.concurrency):
+            self._gave_up = True
+            self._pacer.halted.set()
+
+    def _answer(self, call: Call) -> Answer:
+        prompt = self._prompter.prompt(call, self._criteria[call.criterion])
+        attempts: list[Attempt] = []
+        first = self._endpoint.backoff
+        backoff = tenacity.wait_exponential(first, max(8, first)) + tenacity.wait_random(
+            0, first / 2
+        )
+        tenacity.Retrying(
+            retry=tenacity.retry_if_result(bool),
+            stop=tenacity.stop_after_attempt(1 + self._endpoint.retries),
+            wait=lambda state: attempts[-1].wait or backoff(state),
+            sleep=self._pacer.halted.wait,  # type: ignore[arg-type]
+            retry_error_callback=lambda _: None,
+        )(self._try, prompt, attempts)
+        if attempts and attempts[-1].then == "stop":
+            raise JudgeStopped(f"The judge {quoted(self.judge)} was stopped. {attempts[-1].detail}")
+        return Answer(call, tuple(attempts))
+
+    def _try(self, prompt: Prompt, attempts: list[Attempt]) -> bool:
+        """Send until the server accepts the parameters. True if a retry may help."""
+        while self._pacer.admit():
+            started = time.monotonic()
+            attempt = self._provider.attempt(prompt)
+            attempt.seconds = round(time.monotonic() - started, 3)
+            attempts.append(attempt)
+            self._pacer.spend(attempt.input_tokens + attempt.output_tokens, started)
+            if attempt.then == "retry" and attempt.problem == "rate_limited":
+                self._pacer.hold(attempt.wait or 0)
+            if attempt.then != "resend":
+                return attempt.then == "retry"
+        return False
+
+    def _fail(self, error: BaseException) -> None:
+        self._failure = self._failure or error
+        self._pacer.halted.set()
+
+
+def _provider(settings: Settings, endpoint: Endpoint, judge: Judge) -> Provider:
+    if endpoint.is_local:
+        return (Function if endpoint.api == "python" else Program)(endpoint, judge, settings.home)
+    return (OpenAI if endpoint.api == "openai" else Anthropic)(endpoint, judge)

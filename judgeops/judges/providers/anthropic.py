@@ -1,0 +1,49 @@
+"""Anthropic's Messages API."""
+
+from typing import Any
+
+from judgeops.judges.answers import Attempt
+from judgeops.judges.prompts import Prompt
+from judgeops.judges.providers.http import HttpProvider, block_text, finished_reply, token_count
+
+API_VERSION = "2023-06-01"
+"""The version that accepts a temperature. An endpoint's `headers` can name another."""
+REPLY_TOKENS = 4096
+
+
+class Anthropic(HttpProvider):
+    OPTIONAL = {
+        "output_config": "output.config|output.format|json.schema|structured.output",
+        "temperature": "temperature",
+    }
+
+    def _path(self, base: str) -> str:
+        return base.removesuffix("/messages").removesuffix("/v1") + "/v1/messages"
+
+    def _headers(self) -> dict[str, str]:
+        return {"anthropic-version": API_VERSION} | self._key_headers("x-api-key")
+
+    def _body(self, prompt: Prompt) -> dict[str, Any]:
+        return {
+            "model": self.judge.model,
+            "max_tokens": self.judge.parameters.get("max_tokens") or REPLY_TOKENS,
+            "system": prompt.system,
+            "messages": [{"role": "user", "content": prompt.user}],
+        }
+
+    def _forms(self, prompt: Prompt) -> dict[str, list[dict[str, Any]]]:
+        output = {"format": {"type": "json_schema", "schema": prompt.schema}}
+        forms: dict[str, list[dict[str, Any]]] = {
+            "output_config": [{"output_config": output}, {}],
+            "temperature": [{"temperature": 0}, {}],
+        }
+        return {name: each for name, each in forms.items() if name not in self.judge.parameters}
+
+    def _read(self, reply: dict[str, Any], prompt: Prompt) -> Attempt:
+        attempt = finished_reply(block_text(reply["content"]), reply.get("stop_reason"), prompt, [])
+        usage = reply.get("usage")
+        attempt.input_tokens = token_count(
+            usage, "input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens"
+        )
+        attempt.output_tokens = token_count(usage, "output_tokens")
+        return attempt

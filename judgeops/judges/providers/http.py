@@ -1,0 +1,208 @@
+"""What the HTTP providers share: one bounded request, and doing without a rejected parameter."""
+
+import re
+import threading
+import time
+from abc import abstractmethod
+from collections.abc import Mapping
+from typing import Any, ClassVar
+
+import httpx
+import orjson
+
+from judgeops import limits
+from judgeops.errors import InputError
+from judgeops.judges.answers import Attempt, Problem
+from judgeops.judges.endpoints import Endpoint
+from judgeops.judges.prompts import Prompt
+from judgeops.judges.providers.base import Provider
+from judgeops.judges.providers.failures import Failure
+from judgeops.judges.replies import Token, read_reply
+from judgeops.model.definition import Judge
+
+LARGEST_REPLY = 16 * limits.MIB
+CONNECT_SECONDS = 10
+
+_FINISHED = ("", "stop", "eos", "eos_token", "end_turn", "stop_sequence")
+CUT_SHORT: dict[str, Problem] = {
+    "length": "truncated",
+    "max_tokens": "truncated",
+    "model_context_window_exceeded": "truncated",
+    "pause_turn": "truncated",
+    "refusal": "refusal",
+    "content_filter": "filtered",
+    "safety": "filtered",
+    "error": "server_error",
+}
+
+
+class _TooLargeError(Exception):
+    pass
+
+
+class HttpProvider(Provider):
+    """`OPTIONAL` maps each parameter that judgeops can do without to the words that name it in an
+    error. `_rejections[name]` counts how many of its forms the server has turned down."""
+
+    OPTIONAL: ClassVar[Mapping[str, str]]
+
+    def __init__(self, endpoint: Endpoint, judge: Judge) -> None:
+        super().__init__(endpoint, judge)
+        try:
+            base = httpx.URL(endpoint.url or "").copy_merge_params(endpoint.query)
+            self._url = base.copy_with(path=self._path(base.path.rstrip("/")))
+        except httpx.InvalidURL as error:
+            raise InputError(f"The endpoint's url is not valid: {error}") from None
+        self._tls = httpx.create_ssl_context()
+        self._rejections = dict.fromkeys(self.OPTIONAL, 0)
+        self._clients: dict[int, httpx.Client] = {}
+        self._lock = threading.Lock()
+
+    @abstractmethod
+    def _path(self, base: str) -> str: ...
+
+    @abstractmethod
+    def _headers(self) -> dict[str, str]: ...
+
+    @abstractmethod
+    def _body(self, prompt: Prompt) -> dict[str, Any]:
+        """The fields that every request has."""
+
+    @abstractmethod
+    def _forms(self, prompt: Prompt) -> dict[str, list[dict[str, Any]]]:
+        """For each optional parameter, the ways to send it, best first."""
+
+    @abstractmethod
+    def _read(self, reply: dict[str, Any], prompt: Prompt) -> Attempt: ...
+
+    def close(self) -> None:
+        for client in list(self._clients.values()):
+            client.close()
+
+    def _key_headers(self, default: str) -> dict[str, str]:
+        name = (self.endpoint.key_header or default).lower()
+        if self._key is None:
+            return {}
+        return {name: f"Bearer {self._key}" if name == "authorization" else self._key}
+
+    def _request(self, prompt: Prompt) -> Attempt:
+        rejections, forms = dict(self._rejections), self._forms(prompt)
+        sent = {name: each[rejections[name]] for name, each in forms.items()}
+        body = {key: value for form in sent.values() for key, value in form.items()}
+        try:
+            response, content = self._post(self._stated() | body | self._body(prompt))
+        except httpx.ConnectTimeout:
+            return Attempt(problem="unreachable", detail="Connecting timed out.", then="retry")
+        except httpx.TimeoutException:
+            detail = f"No reply within {self.endpoint.timeout:g} s."
+            return Attempt(problem="timeout", detail=detail, then="retry")
+        except httpx.RequestError as error:
+            problem: Problem = (
+                "unreachable" if isinstance(error, httpx.ConnectError) else "server_error"
+            )
+            return Attempt(problem=problem, detail=f"The connection failed: {error}", then="retry")
+        except _TooLargeError:
+            return Attempt(problem="unreadable", detail="The reply is far too large.")
+        text, reply = content.decode(errors="replace"), _parsed(content)
+        if response.is_success and (attempt := self._answered(reply, prompt)):
+            attempt.reply = attempt.reply or text
+        else:
+            failure = Failure.of(response.status_code, reply, text)
+            spare = [name for name, each in forms.items() if rejections[name] + 1 < len(each)]
+            attempt = self._blamed(failure, spare, rejections) or failure.attempt(response.headers)
+            attempt.reply = text
+        attempt.status = response.status_code
+        return attempt
+
+    def _stated(self) -> dict[str, Any]:
+        return {name: value for name, value in self.judge.parameters.items() if value is not None}
+
+    def _answered(self, reply: Any, prompt: Prompt) -> Attempt | None:
+        """None if a reply with a good status is an error, or comes from no model at all."""
+        if not isinstance(reply, dict) or reply.get("error"):
+            return None
+        try:
+            attempt = self._read(reply, prompt)
+        except (LookupError, TypeError, AttributeError):
+            return None
+        attempt.served_model = text_or_none(reply.get("model"))
+        return attempt
+
+    def _blamed(self, failure: Failure, spare: list[str], seen: dict[str, int]) -> Attempt | None:
+        """Go on without a parameter of ours that the error names, but never without the user's."""
+        if not failure.may_blame_parameter:
+            return None
+        said = f"HTTP {failure.status}: {failure.message}"
+        for name in spare:
+            if re.search(self.OPTIONAL[name], failure.words):
+                with self._lock:
+                    self._rejections[name] = max(self._rejections[name], seen[name] + 1)
+                self.notes[name] = f"The server rejected {name}, so the calls went on without it."
+                return Attempt(problem="rejected", detail=said, then="resend")
+        for name in self._stated():
+            if re.search(rf"\b{re.escape(name)}\b", failure.words):
+                advice = f"The server rejects the judge's parameter {name}. Change or remove it."
+                return Attempt(
+                    problem="server_error", detail=f"{advice} It said {said}", then="stop"
+                )
+        return None
+
+    def _post(self, body: dict[str, Any]) -> tuple[httpx.Response, bytes]:
+        """httpx times each read, so a server that drips its reply needs a deadline as well."""
+        deadline, content = time.monotonic() + self.endpoint.timeout, bytearray()
+        with self._client().stream("POST", self._url, json=body) as response:
+            for chunk in response.iter_bytes():
+                content += chunk
+                if len(content) > LARGEST_REPLY:
+                    raise _TooLargeError
+                if time.monotonic() > deadline:
+                    raise httpx.ReadTimeout("the reply came too slowly")
+        return response, bytes(content)
+
+    def _client(self) -> httpx.Client:
+        """One client a thread: a shared pool rescans all its connections for every request."""
+        thread, timeout = threading.get_ident(), self.endpoint.timeout
+        if thread not in self._clients:
+            self._clients[thread] = httpx.Client(
+                headers=self._headers() | {k.lower(): v for k, v in self.endpoint.headers.items()},
+                timeout=httpx.Timeout(timeout, connect=min(timeout, CONNECT_SECONDS)),
+                verify=self._tls,
+                follow_redirects=False,
+            )
+        return self._clients[thread]
+
+
+def finished_reply(text: str, finish: object, prompt: Prompt, tokens: list[Token]) -> Attempt:
+    """Read a reply only if the model ended it: one that was cut short may still look whole."""
+    why = str(finish or "").lower()
+    if why in _FINISHED:
+        return read_reply(text, prompt.criterion.values, tokens)
+    problem = CUT_SHORT.get(why, "unreadable")
+    advice = " Raise the judge's max_tokens parameter." if why in ("length", "max_tokens") else ""
+    return Attempt(
+        problem=problem,
+        detail=f"The reply ended with the reason {why!r}.{advice}",
+        reply=text,
+        then="retry" if problem == "server_error" else "done",
+    )
+
+
+def block_text(blocks: list[Any]) -> str:
+    """The text among a message's content blocks, without its reasoning or tool calls."""
+    return "".join(block["text"] for block in blocks if block.get("type") == "text")
+
+
+def text_or_none(value: object) -> str | None:
+    return value if isinstance(value, str) and value.strip() else None
+
+
+def token_count(usage: object, *names: str) -> int:
+    counts = [usage.get(name) for name in names] if isinstance(usage, dict) else []
+    return sum(count for count in counts if type(count) is int and 0 < count < 2**31)
+
+
+def _parsed(content: bytes) -> Any:
+    try:
+        return orjson.loads(content)
+    except orjson.JSONDecodeError:
+        return None

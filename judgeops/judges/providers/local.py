@@ -1,0 +1,114 @@
+"""Judges on this machine: a Python function, or a program that reads and writes JSON."""
+
+import json
+import pkgutil
+import queue
+import subprocess
+import sys
+import threading
+from pathlib import Path
+from typing import Any
+
+from judgeops.errors import InputError, quoted
+from judgeops.judges.answers import Attempt
+from judgeops.judges.endpoints import Endpoint
+from judgeops.judges.prompts import Prompt
+from judgeops.judges.providers.base import Provider
+from judgeops.judges.replies import read_reply, scale_value
+from judgeops.model.definition import Judge
+
+
+class _Local(Provider):
+    def __init__(self, endpoint: Endpoint, judge: Judge, home: Path) -> None:
+        super().__init__(endpoint, judge)
+        self._folder = home / Path(endpoint.path).expanduser()
+
+    def _question(self, prompt: Prompt) -> dict[str, Any]:
+        return prompt.parts | {
+            "id": prompt.call.item.id,
+            "fields": dict(prompt.call.item.fields),
+            "criterion": prompt.call.criterion,
+            "question": prompt.criterion.question,
+            "guidance": prompt.criterion.guidance,
+            "values": list(prompt.criterion.values),
+            "model": self.judge.model,
+            "parameters": dict(self.judge.parameters),
+            "system": prompt.system,
+            "prompt": prompt.user,
+        }
+
+    def _timed_out(self) -> Attempt:
+        return Attempt(problem="timeout", detail=f"No answer within {self.endpoint.timeout:g} s.")
+
+
+class Function(_Local):
+    def __init__(self, endpoint: Endpoint, judge: Judge, home: Path) -> None:
+        super().__init__(endpoint, judge, home)
+        if str(self._folder) not in sys.path:
+            sys.path.append(str(self._folder))
+        try:
+            self._function = pkgutil.resolve_name(endpoint.function or "")
+        except Exception as error:
+            raise InputError(
+                f"Cannot load the function {quoted(endpoint.function)}: {error!r}. Write it as "
+                f'"module:name", with the module installed or in {self._folder}.'
+            ) from None
+
+    def _request(self, prompt: Prompt) -> Attempt:
+        """A function cannot be interrupted, so one that takes too long is left behind."""
+        outcome: queue.SimpleQueue[Attempt] = queue.SimpleQueue()
+        threading.Thread(target=lambda: outcome.put(self._call(prompt)), daemon=True).start()
+        try:
+            return outcome.get(timeout=self.endpoint.timeout)
+        except queue.Empty:
+            return self._timed_out()
+
+    def _call(self, prompt: Prompt) -> Attempt:
+        try:
+            result = self._function(self._question(prompt))
+        except (Exception, SystemExit) as error:
+            detail = f"The function raised {error!r}."
+            return Attempt(problem="server_error", detail=detail, then="retry")
+        if isinstance(result, bool) and prompt.criterion.scale == "binary":
+            result = "pass" if result else "fail"
+        return _read(result if isinstance(result, str) else json.dumps(result, default=str), prompt)
+
+
+class Program(_Local):
+    def _request(self, prompt: Prompt) -> Attempt:
+        try:
+            done = subprocess.run(
+                self.endpoint.command,
+                input=json.dumps(self._question(prompt)).encode(),
+                capture_output=True,
+                cwd=self._folder,
+                timeout=self.endpoint.timeout,
+                check=False,
+            )
+        except subprocess.TimeoutExpired:
+            return self._timed_out()
+        except OSError as error:
+            detail = f"Cannot start {quoted(self.endpoint.command[0])}: {error.strerror}."
+            return Attempt(problem="unreachable", detail=detail, then="stop")
+        if done.returncode:
+            said = done.stderr.decode(errors="replace").strip()
+            detail = (
+                f"The program exited with status {done.returncode}: {said.rpartition(chr(10))[2]}"
+            )
+            return Attempt(problem="server_error", detail=detail, reply=said, then="retry")
+        return _read(done.stdout.decode(errors="replace"), prompt)
+
+
+def _read(text: str, prompt: Prompt) -> Attempt:
+    """A bare value of the scale will do. An object may add `probability` and `model`."""
+    values = prompt.criterion.values
+    if value := scale_value(text, values):
+        return Attempt(value=value, reply=text)
+    attempt = read_reply(text, values)
+    if attempt.value is not None and text.lstrip().startswith("{"):
+        extra = json.loads(text.strip(), strict=False)
+        probability, model = extra.get("probability"), extra.get("model")
+        if type(probability) in (int, float) and 0 <= probability <= 1:
+            attempt.probability = float(probability)
+        attempt.served_model = model if isinstance(model, str) and model else None
+    return attempt

@@ -1,0 +1,92 @@
+"""Chat completions, as OpenAI, Azure, vLLM, Ollama, llama.cpp and LiteLLM serve them."""
+
+from typing import Any
+
+from judgeops.judges.answers import Attempt
+from judgeops.judges.prompts import Prompt
+from judgeops.judges.providers.http import (
+    CUT_SHORT,
+    HttpProvider,
+    block_text,
+    finished_reply,
+    text_or_none,
+    token_count,
+)
+from judgeops.judges.replies import Token
+
+REPLY_TOKENS = 2048
+REASONING_TOKENS = 16_384
+"""A model that insists on `max_completion_tokens` spends part of them on reasoning."""
+
+
+class OpenAI(HttpProvider):
+    OPTIONAL = {
+        "logprobs": "logprobs",
+        "response_format": "response.?format|json.schema|json.object|structured.output",
+        "max_tokens": "max_(completion_)?tokens",
+        "temperature": "temperature",
+    }
+
+    def _path(self, base: str) -> str:
+        return base.removesuffix("/chat/completions") + "/chat/completions"
+
+    def _headers(self) -> dict[str, str]:
+        return self._key_headers("authorization")
+
+    def _body(self, prompt: Prompt) -> dict[str, Any]:
+        messages = [
+            {"role": "system", "content": prompt.system},
+            {"role": "user", "content": prompt.user},
+        ]
+        return {"model": self.judge.model, "messages": messages}
+
+    def _stated(self) -> dict[str, Any]:
+        return {name: value for name, value in super()._stated().items() if name != "max_tokens"}
+
+    def _forms(self, prompt: Prompt) -> dict[str, list[dict[str, Any]]]:
+        stated = self.judge.parameters
+        schema = {"name": "verdict", "strict": True, "schema": prompt.schema}
+        forms: dict[str, list[dict[str, Any]]] = {
+            "logprobs": [{"logprobs": True}, {}],
+            "response_format": [
+                {"response_format": {"type": "json_schema", "json_schema": schema}},
+                {"response_format": {"type": "json_object"}},
+                {},
+            ],
+            "temperature": [{"temperature": 0}, {}],
+        }
+        forms = {name: each for name, each in forms.items() if name not in stated}
+        if limit := stated.get("max_tokens"):
+            forms["max_tokens"] = [{"max_tokens": limit}, {"max_completion_tokens": limit}]
+        elif "max_completion_tokens" not in stated:
+            renamed = {"max_completion_tokens": REASONING_TOKENS}
+            forms["max_tokens"] = [{"max_tokens": REPLY_TOKENS}, renamed, {}]
+        return forms
+
+    def _read(self, reply: dict[str, Any], prompt: Prompt) -> Attempt:
+        choice = reply["choices"][0]
+        message = choice.get("message") or {}
+        content = message.get("content") or ""
+        text = content if isinstance(content, str) else block_text(content)
+        native = str(choice.get("native_finish_reason")).lower()
+        finish = native if native in CUT_SHORT else choice.get("finish_reason")
+        if refusal := text_or_none(message.get("refusal")):
+            attempt = Attempt(problem="refusal", detail="The model refused.", reply=refusal)
+        else:
+            finish = "error" if choice.get("error") else finish
+            attempt = finished_reply(text, finish, prompt, _tokens(choice))
+        attempt.fingerprint = text_or_none(reply.get("system_fingerprint"))
+        attempt.input_tokens = token_count(reply.get("usage"), "prompt_tokens")
+        attempt.output_tokens = token_count(reply.get("usage"), "completion_tokens")
+        return attempt
+
+
+def _tokens(choice: dict[str, Any]) -> list[Token]:
+    """A token's `bytes` are exact where its text is half a character."""
+    try:
+        return [
+            (bytes(list(each.get("bytes") or each["token"].encode())), float(each["logprob"]))
+            for each in choice["logprobs"]["content"]
+        ]
+    except (LookupError, TypeError, ValueError, AttributeError):
+        return []

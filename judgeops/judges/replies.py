@@ -1,0 +1,107 @@
+"""Read a verdict from a judge's reply: its `verdict` field, or nothing.
+
+A reply counts only if all of it is one JSON object, bare or in a code fence, after any reasoning
+block. An object found inside prose may be one that the judge is quoting from the graded text.
+"""
+
+import json
+import math
+import re
+from collections.abc import Sequence
+from typing import Any
+
+from judgeops.errors import listed
+from judgeops.judges.answers import Attempt
+from judgeops.model.categories import as_text
+from judgeops.model.identity import fold
+
+_OPENING = re.compile(r"\ufeff?\s*+(?><think>.*?</think>)?\s*+(```(?:json)?)?\s*+", re.S | re.I)
+_SEPARATOR = re.compile(r"[\s:,]*")
+_DECODER = json.JSONDecoder(strict=False)
+_NEGLIGIBLE = -9999
+
+Token = tuple[bytes, float]
+"""A generated token, with the logarithm of its probability."""
+
+
+def read_reply(text: str, values: Sequence[str], tokens: Sequence[Token] = ()) -> Attempt:
+    if not text.strip():
+        return Attempt(problem="empty", detail="The reply is empty.")
+    try:
+        reply, start, end = _only_object(text)
+        spans = _verdict_spans(text, start, end)
+    except (ValueError, RecursionError):
+        return _unreadable(text, "The reply is not one JSON object.")
+    if len(spans) != 1:
+        return _unreadable(text, f"The reply has {len(spans)} verdict fields.")
+    fields = {fold(key): value for key, value in reply.items()}
+    value = scale_value(fields["verdict"], values)
+    if value is None:
+        return _unreadable(text, f"The verdict is none of {listed(values)}.")
+    return Attempt(
+        value=value,
+        reason=as_text(fields.get("reason")),
+        probability=_probability(text, spans[0], tokens),
+        reply=text,
+    )
+
+
+def scale_value(given: object, values: Sequence[str]) -> str | None:
+    """The value of the scale that `given` spells, whatever its case."""
+    if not isinstance(given, str | int | float):
+        return None
+    return next((value for value in values if fold(value) == fold(as_text(given))), None)
+
+
+def _unreadable(text: str, detail: str) -> Attempt:
+    return Attempt(problem="unreadable", detail=detail, reply=text)
+
+
+def _only_object(text: str) -> tuple[dict[str, Any], int, int]:
+    opening = _OPENING.match(text)
+    assert opening is not None  # every part of the pattern is optional
+    reply, end = _DECODER.raw_decode(text, opening.end())
+    if not isinstance(reply, dict) or text[end:].strip() != ("```" if opening[1] else ""):
+        raise ValueError("not one object")
+    return reply, opening.end(), end
+
+
+def _verdict_spans(text: str, start: int, end: int) -> list[tuple[int, int]]:
+    """Where the values of the top-level `verdict` keys stand, in an object known to be valid."""
+    spans, at = [], _skip(text, start + 1)
+    while at < end - 1:
+        key, at = _DECODER.raw_decode(text, at)
+        first = _skip(text, at)
+        _, at = _DECODER.raw_decode(text, first)
+        if fold(key) == "verdict":
+            spans.append((first + 1, at - 1) if text[first] == '"' else (first, at))
+        at = _skip(text, at)
+    return spans
+
+
+def _skip(text: str, at: int) -> int:
+    found = _SEPARATOR.match(text, at)
+    return found.end() if found else at
+
+
+def _probability(text: str, span: tuple[int, int], tokens: Sequence[Token]) -> float | None:
+    """The joint probability of the tokens that spell the verdict, if they can be told for sure.
+
+    Servers put reasoning before the reply's tokens and an end marker after them, so the reply is
+    looked for among them, and must stand there exactly once.
+    """
+    reply = text.strip().encode(errors="replace")
+    spelled = b"".join(piece for piece, _ in tokens)
+    if spelled.count(reply) != 1:
+        return None
+    first, last = (
+        spelled.find(reply) + len(text[:at].lstrip().encode(errors="replace")) for at in span
+    )
+    total, at = 0.0, 0
+    for piece, logprob in tokens:
+        if at < last and at + len(piece) > first:
+            if not _NEGLIGIBLE < logprob <= 1e-6:
+                return None
+            total += logprob
+        at += len(piece)
+    return min(1.0, math.exp(total))

@@ -1,0 +1,272 @@
+"""Run a judge over a stored set. Running it again resumes, and pays only for what is missing."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from judgeops.access import Actor
+from judgeops.calibration.consistency import flip_probe, position_probe
+from judgeops.errors import InputError, listed, quoted
+from judgeops.judges.answers import Answer, Call
+from judgeops.judges.asking import Caller, check_repeats, orders_of
+from judgeops.judges.planning import (
+    Plan,
+    continued_version,
+    current_tag,
+    default_split,
+    plan_calls,
+    planned_calls,
+    shuffled,
+)
+from judgeops.judges.recording import Recorder
+from judgeops.judges.uses import Purpose, Totals, discreet, logged, outcome_notes, totals_of
+from judgeops.model.definition import JudgeRole
+from judgeops.model.pool import Pool, Positions
+from judgeops.model.records import Split
+from judgeops.model.verdicts import MISSING
+from judgeops.model.versions import JudgeVersion
+from judgeops.results import Figure
+from judgeops.sets.opening import open_pool, stored_set
+from judgeops.workspace import Workspace
+
+Progress = Callable[[int, int], None]
+"""Told how many calls are done, and how many there are in all."""
+
+
+class JudgeRun(Totals):
+    """Of the `planned` verdicts, `reused` were already stored, `graded` and `unresolved` were asked
+    for now, and `remaining` are what another run would ask for. `outages` are part of `unresolved`.
+
+    In a dry run, `calls` is the number of calls that the run would make before any retry.
+    `flip_rate` and `contradictions` are by criterion, for repeats and for pairs in both orders.
+    """
+
+    set: str
+    judge: str
+    role: JudgeRole
+    split: Split
+    tag: str
+    dry_run: bool
+    items: int
+    planned: int
+    reused: int
+    graded: int = 0
+    unresolved: int = 0
+    outages: int = 0
+    remaining: int
+    complete: bool
+    versions: dict[str, str]
+    served_models: list[str] = []
+    fingerprints: list[str] = []
+    flip_rate: dict[str, Figure] = {}
+    contradictions: dict[str, Figure] = {}
+    notes: list[str] = []
+
+
+@dataclass(frozen=True)
+class _Scope:
+    """What a run covers, whatever has been stored."""
+
+    judge: str
+    criteria: Sequence[str]
+    tag: str
+    positions: NDArray[np.intp]
+    repeats: int
+    both_orders: bool
+
+    def versions(self, pool: Pool, served: str | None = None) -> dict[str, JudgeVersion | None]:
+        return {
+            each: continued_version(pool, self.judge, each, self.tag, served)
+            for each in self.criteria
+        }
+
+    def plans(self, pool: Pool, served: str | None = None, *, retry: bool = False) -> list[Plan]:
+        return [
+            plan_calls(
+                pool,
+                criterion,
+                version,
+                self.positions,
+                self.repeats,
+                orders_of(pool.definition.criteria[criterion], self.both_orders),
+                retry_unresolved=retry,
+            )
+            for criterion, version in self.versions(pool, served).items()
+        ]
+
+
+def require_runnable(actor: Actor, pool: Pool, judge: str | None) -> str:
+    """The judge's name, if the actor may run it."""
+    actor.require("developer", "run a judge")
+    judge = pool.definition.judge_name(judge)
+    if pool.definition.judges[judge].role == "evaluation":
+        actor.require("lead", "run an evaluation judge on a set")
+    return judge
+
+
+def run_judge(
+    workspace: Workspace,
+    actor: Actor,
+    name: str,
+    judge: str | None,
+    *,
+    criteria: Sequence[str] | None = None,
+    split: Split | None = None,
+    positions: Positions | None = None,
+    labelled: bool = False,
+    tag: str | None = None,
+    served_model: str | None = None,
+    repeats: int = 1,
+    both_orders: bool = True,
+    max_calls: int | None = None,
+    concurrency: int | None = None,
+    dry_run: bool = False,
+    retry_unresolved: bool = False,
+    purpose: Purpose = "calibration",
+    progress: Progress | None = None,
+) -> JudgeRun:
+    """Grade the items that the judge's current version has not answered.
+
+    `positions` are graded in the order given. `tag` starts or continues a version of its own, and
+    `served_model` names the model that is known to answer now, so that no other's verdicts count.
+    """
+    actor.require("developer", "run a judge")
+    check_repeats(repeats)
+    if positions is not None:
+        actor.require("lead", "run a judge on chosen items")
+    judge = stored_set(workspace, name).definition.judge_name(judge)
+    lock = f"{'counting calls for' if dry_run else 'running'} {judge!r} on the set {name!r}"
+    with workspace.db.exclusive(lock, wait=10):
+        pool = open_pool(workspace, name)
+        require_runnable(actor, pool, judge)
+        names = list(dict.fromkeys(map(pool.definition.criterion_name, criteria or ())))
+        names = names or list(pool.definition.criteria)
+        tag = current_tag(pool, judge) if tag is None else tag
+        continued = {
+            each: continued_version(pool, judge, each, tag, served_model) for each in names
+        }
+        if positions is None:
+            split = split or default_split(pool, judge, list(continued.values()))
+            chosen = _chosen(pool, split, names if labelled else ())
+        else:
+            split, chosen = "all", np.array(list(dict.fromkeys(map(int, positions))), dtype=np.intp)
+        scope = _Scope(judge, names, tag, chosen, repeats, both_orders)
+        plans = scope.plans(pool, served_model, retry=retry_unresolved)
+        planned, missing = sum(plan.missing.size for plan in plans), _missing(plans)
+        result = JudgeRun(
+            set=name,
+            judge=judge,
+            role=pool.definition.judges[judge].role,
+            split=split,
+            tag=tag,
+            dry_run=dry_run,
+            items=len(chosen),
+            planned=planned,
+            reused=planned - missing,
+            remaining=missing,
+            complete=not missing,
+            versions={each: version.id for each, version in continued.items() if version},
+        )
+        limits = {"max_calls": max_calls, "concurrency": concurrency}
+        with Caller(workspace.settings, pool.definition, judge, **limits) as caller:
+            if dry_run:
+                calls = missing if max_calls is None else min(missing, max_calls)
+                return result.model_copy(update={"calls": calls})
+            in_full = actor.has("lead") or not pool.holdout[chosen].any()
+            recorder = Recorder(workspace, actor, pool, judge, tag, continued)
+            use = logged(workspace, actor, pool.set_id or 0, caller, purpose)
+            with use, discreet(judge, in_full=in_full):
+                _grade(caller, recorder, planned_calls(pool, chosen, plans), missing, progress)
+        return _concluded(result, open_pool(workspace, name), scope, caller, recorder, in_full)
+
+
+def _chosen(pool: Pool, split: Split, labelled_on: Sequence[str]) -> NDArray[np.intp]:
+    chosen = pool.within(split)
+    if labelled_on:
+        chosen = chosen & np.any([pool.labels[c].reference != MISSING for c in labelled_on], axis=0)
+    if not chosen.any():
+        what = "labelled items" if labelled_on else "items"
+        where = "" if split == "all" else f" in the {split} split"
+        raise InputError(f"The set {quoted(pool.definition.name)} has no {what}{where}.")
+    return shuffled(pool, chosen)
+
+
+def _missing(plans: Sequence[Plan]) -> int:
+    return sum(int(plan.missing.sum()) for plan in plans)
+
+
+def _grade(
+    caller: Caller, recorder: Recorder, calls: Iterable[Call], total: int, progress: Progress | None
+) -> None:
+    """A pair that a stop cuts in half is stored as unresolved: one order alone would bias it."""
+    waiting: dict[tuple[str, str, int], list[Call]] = {}
+    halved: set[tuple[str, str, int]] = set()
+
+    def watched() -> Iterator[Call]:
+        """Looks one call ahead, so that both orders are known once the first is sent."""
+        previous: list[Call] = []
+        for call in calls:
+            waiting.setdefault(_question(call), []).append(call)
+            yield from previous
+            previous = [call]
+        yield from previous
+
+    try:
+        if progress:
+            progress(0, total)
+        for batch in caller.batches(watched()):
+            recorder.add(batch)
+            for answer in batch:
+                key = _question(answer.call)
+                waiting[key].remove(answer.call)
+                halved.add(key)
+                if not waiting[key]:
+                    del waiting[key]
+                    halved.remove(key)
+            if progress:
+                progress(recorder.resolved + recorder.unresolved, total)
+    finally:
+        recorder.finish(Answer(call) for key in halved for call in waiting[key])
+
+
+def _question(call: Call) -> tuple[str, str, int]:
+    return call.item.id, call.criterion, call.repeat
+
+
+def _concluded(
+    result: JudgeRun, pool: Pool, scope: _Scope, caller: Caller, recorder: Recorder, in_full: bool
+) -> JudgeRun:
+    versions = {each: version for each, version in scope.versions(pool).items() if version}
+    remaining = _missing(scope.plans(pool))
+    flips, contradictions = {}, {}
+    for criterion, version in versions.items():
+        rows = pool.verdicts(version).rows
+        rows = rows.take(np.isin(rows.position, scope.positions))
+        if scope.repeats > 1:
+            flips[criterion] = flip_probe(pool, criterion, rows).probe.figure
+        if len(orders_of(pool.definition.criteria[criterion], scope.both_orders)) > 1:
+            contradictions[criterion] = position_probe(pool, criterion, rows).probe.figure
+    notes = outcome_notes(caller, in_full=in_full)
+    earlier = [each.served_model for each in pool.versions if each.id in result.versions.values()]
+    models = list(dict.fromkeys([*filter(None, earlier), *recorder.served_models]))
+    if len(models) > 1:
+        notes.append(
+            f"The server answered as {listed(models)}. Each is a judge version of its own, and "
+            "the last to answer is now the current one."
+        )
+    found = {
+        "graded": recorder.resolved,
+        "unresolved": recorder.unresolved,
+        "outages": recorder.outages,
+        "remaining": remaining,
+        "complete": not remaining,
+        "versions": {each: version.id for each, version in versions.items()},
+        "served_models": list(recorder.served_models),
+        "fingerprints": list(recorder.fingerprints),
+        "flip_rate": flips,
+        "contradictions": contradictions,
+        "notes": notes,
+    }
+    return JudgeRun(**dict(result) | totals_of(caller) | found)

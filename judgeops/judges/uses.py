@@ -1,0 +1,130 @@
+"""The log of every use of a judge, and the totals that each use reports."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from datetime import datetime
+from typing import Any, Literal
+
+from sqlalchemy import func
+from sqlmodel import col, select
+
+from judgeops.access import Actor
+from judgeops.errors import InputError, JudgeopsError, UnavailableError, quoted
+from judgeops.judges.answers import JudgeStopped
+from judgeops.judges.asking import Caller
+from judgeops.judges.pacing import Stop
+from judgeops.results import Result
+from judgeops.sets.opening import stored_set
+from judgeops.store.tables.judges import JudgeUseRow
+from judgeops.workspace import Workspace
+
+Purpose = Literal["calibration", "drift", "probe", "grade"]
+
+
+class Totals(Result):
+    """`calls` counts requests, retries included, and `problems` the calls without a verdict."""
+
+    calls: int = 0
+    input_tokens: int = 0
+    output_tokens: int = 0
+    problems: dict[str, int] = {}
+    stopped: Stop | None = None
+
+
+class Use(Totals):
+    """`finished` is false for a use that is under way, or that was killed."""
+
+    time: datetime
+    judge: str
+    by: str
+    purpose: str
+    candidate: str | None
+    finished: bool
+
+
+def totals_of(caller: Caller) -> dict[str, Any]:
+    return {name: getattr(caller, name) for name in Totals.model_fields}
+
+
+def outcome_notes(caller: Caller, *, in_full: bool) -> list[str]:
+    """Why calls gave no verdict. A server's words may quote an item, so only `in_full` has them."""
+    notes = list(caller.notes) if in_full else []
+    for problem, count in caller.problems.most_common():
+        example = f" For example: {caller.examples[problem]}" if in_full else ""
+        notes.append(f"Unresolved, {problem.replace('_', ' ')}: {count:,}.{example}")
+    return notes
+
+
+@contextmanager
+def logged(
+    workspace: Workspace,
+    actor: Actor,
+    set_id: int,
+    caller: Caller,
+    purpose: Purpose,
+    candidate: str | None = None,
+) -> Iterator[None]:
+    row = JudgeUseRow(
+        set_id=set_id, judge=caller.judge, by=actor.name, purpose=purpose, candidate=candidate
+    )
+    with workspace.db.write() as session:
+        session.add(row)
+    try:
+        yield
+    finally:
+        row.totals = Totals(**totals_of(caller)).to_dict()
+        with suppress(UnavailableError), workspace.db.write() as session:
+            session.add(row)
+
+
+@contextmanager
+def discreet(judge: str, *, in_full: bool) -> Iterator[None]:
+    """Keep an error's words, which may quote a prompt or a held-out item, from a developer."""
+    try:
+        yield
+    except (InputError, JudgeStopped) as error:
+        if in_full:
+            raise
+        kind: type[JudgeopsError] = InputError if isinstance(error, InputError) else JudgeStopped
+        raise kind(
+            f"The judge {quoted(judge)} could not be called. The cause may quote what is held "
+            "out, so only a lead sees it: ask a lead to try the same."
+        ) from None
+
+
+def log_use(
+    workspace: Workspace, actor: Actor, name: str, judge: str, purpose: Purpose, **totals: Any
+) -> None:
+    """Log a use that has ended. `totals` are fields of `Totals`."""
+    row = JudgeUseRow(
+        set_id=stored_set(workspace, name).id,
+        judge=judge,
+        by=actor.name,
+        purpose=purpose,
+        totals=Totals(**totals).to_dict(),
+    )
+    with workspace.db.write() as session:
+        session.add(row)
+
+
+def recent_uses(workspace: Workspace, set_id: int, judge: str, limit: int) -> list[Use]:
+    query = select(JudgeUseRow).where(JudgeUseRow.set_id == set_id, JudgeUseRow.judge == judge)
+    with workspace.db.read() as session:
+        rows = session.exec(query.order_by(col(JudgeUseRow.time).desc()).limit(limit)).all()
+    return [
+        Use(
+            **row.model_dump(exclude={"set_id", "id", "totals"}),
+            **(row.totals or {}),
+            finished=row.totals is not None,
+        )
+        for row in rows
+    ]
+
+
+def candidates_seen(workspace: Workspace, set_id: int, judge: str) -> int:
+    """How many different files of outputs any version of the judge has graded."""
+    query = select(func.count(col(JudgeUseRow.candidate).distinct())).where(
+        JudgeUseRow.set_id == set_id, JudgeUseRow.judge == judge
+    )
+    with workspace.db.read() as session:
+        return session.exec(query).one()

@@ -1,0 +1,67 @@
+"""Shares of clustered, weighted observations, and weighted sums of such shares."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from judgeops.results import Figure
+
+_Z = 1.959963984540054
+
+
+def clustered_share(
+    outcomes: ArrayLike, clusters: ArrayLike, weights: ArrayLike | None = None
+) -> Figure:
+    """The weighted mean of outcomes from 0 to 1, with Wilson's interval at the effective size.
+
+    That size comes from the spread between clusters. It is never taken to exceed what the weights
+    alone allow, and where nothing varies each cluster counts as one observation.
+    """
+    outcome = np.asarray(outcomes, dtype=np.float64)
+    if not len(outcome):
+        return Figure.undefined("there is nothing to count")
+    weight = np.ones(len(outcome)) if weights is None else np.asarray(weights, dtype=np.float64)
+    cluster = np.unique(np.asarray(clusters), return_inverse=True)[1]
+    total = math.fsum(weight)
+    value = min(math.fsum(weight * outcome) / total, 1.0)
+    fewest = total**2 / math.fsum(np.bincount(cluster, weight) ** 2)
+    most = total**2 / math.fsum(weight**2)
+    variance = math.fsum(np.bincount(cluster, weight * (outcome - value)) ** 2) / total**2
+    size = fewest
+    if variance > 1e-18 and fewest > 1:
+        size = min(value * (1 - value) / variance * (1 - 1 / fewest) + 1, most)
+    low, high = _wilson(value, size)
+    is_count = bool(np.isin(outcome, (0, 1)).all())
+    count = int(outcome.sum()) if is_count else None
+    return Figure(value=value, low=low, high=high, count=count, of=len(outcome))
+
+
+def weighted_sum(terms: Sequence[tuple[float, Figure]]) -> Figure:
+    """The sum of independent figures times their factors, such as a difference of two shares.
+
+    The interval adds the squared distances to each figure's own limits (Zou and Donner's MOVER).
+    """
+    value, below, above = 0.0, 0.0, 0.0
+    for factor, figure in terms:
+        if figure.value is None or figure.low is None or figure.high is None:
+            return figure
+        down, up = sorted(factor * (limit - figure.value) for limit in (figure.low, figure.high))
+        value, below, above = value + factor * figure.value, below + down**2, above + up**2
+    return Figure(value=value, low=value - math.sqrt(below), high=value + math.sqrt(above))
+
+
+def magnitude(figure: Figure) -> Figure:
+    """How far a signed figure lies from zero."""
+    if figure.value is None or figure.low is None or figure.high is None or figure.low >= 0:
+        return figure
+    low, high = max(figure.low, -figure.high, 0.0), max(-figure.low, figure.high)
+    return Figure(value=abs(figure.value), low=low, high=high)
+
+
+def _wilson(share: float, size: float) -> tuple[float, float]:
+    centre = share + _Z**2 / (2 * size)
+    reach = _Z * math.sqrt(share * (1 - share) / size + (_Z / (2 * size)) ** 2)
+    low, high = ((centre + sign * reach) / (1 + _Z**2 / size) for sign in (-1, 1))
+    return min(max(low, 0.0), share), max(min(high, 1.0), share)

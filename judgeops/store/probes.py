@@ -1,0 +1,46 @@
+"""Stored probe results, and the reviewed cases that a set keeps."""
+
+from typing import Any
+
+from sqlmodel import Session, col, select
+
+from judgeops.model.probes import Probe
+from judgeops.results import Figure
+from judgeops.stats.shares import magnitude
+from judgeops.store.tables.judges import ProbeCasesRow, ProbeRow
+
+
+def latest_probes(session: Session, set_id: int, version_id: str) -> dict[str, Figure]:
+    """The figure that each probe's limit applies to. One that was never measured is absent."""
+    found = _probes(session, set_id, ProbeRow.version_id == version_id)
+    return {probe.name: magnitude(probe.figure) for probe in found}
+
+
+def judge_probes(session: Session, set_id: int, judge: str) -> list[Probe]:
+    """Every result for any version of a judge, oldest first."""
+    return _probes(session, set_id, ProbeRow.judge == judge)
+
+
+def add_probe(session: Session, set_id: int, judge: str, probe: Probe) -> None:
+    session.add(
+        ProbeRow(
+            set_id=set_id,
+            judge=judge,
+            version_id=probe.version or "",
+            name=probe.name,
+            result=probe.to_dict(),
+        )
+    )
+
+
+def kept_cases(session: Session, set_id: int, criterion: str) -> list[dict[str, Any]]:
+    query = select(ProbeCasesRow.cases).where(
+        ProbeCasesRow.set_id == set_id, ProbeCasesRow.criterion == criterion
+    )
+    return list(session.exec(query.order_by(col(ProbeCasesRow.time).desc())).first() or [])
+
+
+def _probes(session: Session, set_id: int, condition: Any) -> list[Probe]:
+    query = select(ProbeRow).where(ProbeRow.set_id == set_id, condition)
+    rows = session.exec(query.order_by(col(ProbeRow.time), ProbeRow.id))
+    return [Probe.model_validate(row.result | {"time": row.time}) for row in rows]

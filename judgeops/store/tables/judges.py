@@ -1,0 +1,68 @@
+"""What judges leave behind besides verdicts: their uses, probe results and graded candidates."""
+
+from datetime import datetime
+from typing import Any
+
+from sqlmodel import Field, SQLModel
+
+from judgeops.model.identity import now
+from judgeops.store.tables.base import Json, SetHistory
+
+
+class JudgeUseRow(SetHistory, table=True):
+    """Written before the first call, so that a killed run is logged too. `totals` is None until
+    the use ends. `candidate` is the content hash of graded outputs."""
+
+    __tablename__ = "judge_uses"
+
+    judge: str
+    by: str
+    purpose: str
+    candidate: str | None = None
+    totals: dict[str, Any] | None = Field(default=None, sa_type=Json)
+
+
+class ProbeRow(SetHistory, table=True):
+    """One probe of one judge version; `result` is a `model.probes.Probe`. The latest counts."""
+
+    __tablename__ = "probes"
+
+    judge: str
+    version_id: str
+    name: str
+    result: dict[str, Any] = Field(sa_type=Json)
+
+
+class ProbeCasesRow(SetHistory, table=True):
+    """A criterion's reviewed cases. The latest row holds all of them."""
+
+    __tablename__ = "probe_cases"
+
+    criterion: str
+    by: str
+    cases: list[dict[str, Any]] = Field(sa_type=Json)
+
+
+class CandidateRow(SQLModel, table=True):
+    """A file of outputs as it was first graded: its items as compressed JSON."""
+
+    __tablename__ = "candidates"
+
+    set_id: int = Field(foreign_key="sets.id", primary_key=True)
+    hash: str = Field(primary_key=True)
+    items: bytes
+    time: datetime = Field(default_factory=now)
+
+
+class GradeRow(SQLModel, table=True):
+    """One answer about a candidate's item. These never join the set's verdicts. The latest row
+    of an `item`, which is its place in the candidate, counts."""
+
+    __tablename__ = "grades"
+
+    set_id: int = Field(foreign_key="sets.id", primary_key=True)
+    hash: str = Field(primary_key=True)
+    version_id: str = Field(primary_key=True)
+    sequence: int = Field(primary_key=True)
+    item: int
+    answer: dict[str, Any] = Field(sa_type=Json)
