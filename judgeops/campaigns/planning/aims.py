@@ -1,0 +1,55 @@
+"""What each aim cares about: a weight for every figure of every group."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from judgeops.campaigns.planning.targets import Aim, Targets
+from judgeops.model.definition import LimitName, SetDefinition
+from judgeops.stats.cells import Floats
+from judgeops.stats.logistic import sigmoid
+
+ERROR_RATES = ("false_pass", "false_failure")
+_LIMITED: tuple[LimitName, ...] = ("false_pass", "false_failure", "kappa")
+
+
+def aimed_figures(aim: Aim, available: Sequence[str]) -> Sequence[str]:
+    """Without error rates, every aim falls back on the first figure that there is."""
+    wanted = {"false-pass": ERROR_RATES[:1], "pass-rate": ("pass_rate",)}.get(aim, ERROR_RATES)
+    return [name for name in wanted if name in available] or available[:1]
+
+
+def narrowing(aim: Aim, targets: Targets) -> Floats:
+    """1 for the figures whose widest interval is to be narrowed, else 0."""
+    care = np.zeros(targets.value.shape)
+    rows = [targets.figures.index(name) for name in aimed_figures(aim, targets.figures)]
+    care[rows, slice(1) if aim in ("false-pass", "pass-rate") else slice(None)] = 1
+    return care
+
+
+def deciding(
+    targets: Targets,
+    variance: Floats,
+    definition: SetDefinition,
+    criterion: str,
+    strata: Sequence[Mapping[str, str]],
+) -> Floats:
+    """Weights under which a figure's variance counts against its distance from its limit.
+
+    Fit needs every figure clear of its limit, so the closest ones get the labels, and one that is
+    settled gets none. Unfit needs a single figure, so a likely breach gets nearly all of them.
+    """
+    margin = np.full(targets.value.shape, np.nan)
+    for name in _LIMITED:
+        if name in targets.figures:
+            row = targets.figures.index(name)
+            limit = np.array([definition.limit(name, criterion, each) for each in strata])
+            margin[row] = (limit - targets.value[row]) * (-1 if name == "kappa" else 1)
+            margin[row, [definition.waived(name, criterion, each) for each in strata]] = np.nan
+    if np.isnan(margin).all():
+        return narrowing("strata", targets)
+    clear = np.nan_to_num(margin / np.sqrt(variance + 1e-12), nan=np.inf)
+    care = np.nan_to_num(1 / (np.maximum(margin, 0) ** 2 + np.minimum(variance, 0.01) + 1e-9))
+    worst = np.unravel_index(clear.argmin(), clear.shape)
+    care[worst] *= 1 + 4 * sigmoid(-4 * (clear[worst] + 1))
+    return care

@@ -1,0 +1,201 @@
+"""What is known of each item before anyone labels it, and may hint at the label."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from weakref import WeakKeyDictionary
+
+import numpy as np
+from numpy.typing import NDArray
+
+from judgeops.calibration.estimate_survey import classes_of
+from judgeops.errors import LimitError
+from judgeops.model.identity import fold
+from judgeops.model.pool import Columns, Pool
+from judgeops.model.records import Content
+from judgeops.model.verdicts import MISSING, Verdicts
+from judgeops.model.versions import JudgeVersion
+from judgeops.stats.cells import Codes, Floats
+from judgeops.stats.resampling import Families
+
+READABLE = 20_000
+"""Texts and undeclared fields are read only in pools of up to this many items."""
+_CHARACTERS = 1500
+_MOST_JUDGES = 12
+_MOST_FIELDS, _MOST_VALUES = 6, 30
+_WORD = re.compile(r"\w+")
+
+_texts: WeakKeyDictionary[Columns, Floats] = WeakKeyDictionary()
+
+
+@dataclass(frozen=True, slots=True)
+class Hint:
+    """A number per item, of about -1 to 1. `weight` is what it should add to the log odds of a
+    yes; None means that its link with the guide's verdicts has to tell."""
+
+    values: Floats
+    weight: float | None
+
+
+@dataclass(frozen=True, slots=True)
+class Evidence:
+    """Hints at one yes-or-no question about each item of a split.
+
+    If the question is `two_sided`, it is whether people pass the item, and `column` is 0 where the
+    guide passes it and 1 where it fails it. Otherwise it is whether people give the guide's
+    verdict, which is the column. The last column is for items without a verdict.
+    """
+
+    two_sided: bool
+    guided: bool
+    columns: int
+    column: Codes
+    hints: list[Hint]
+    fields: list[Codes]
+    labelled: Codes
+    answers: NDArray[np.bool_]
+
+
+def evidence_of(
+    pool: Pool, criterion: str, version: JudgeVersion | None, items: Codes, families: Families
+) -> Evidence:
+    scale = pool.definition.criteria[criterion]
+    guide, *others = _judges(pool, criterion, version, items) or [None]
+    two_sided = bool(scale.passing) or guide is None
+    passing = np.array([value in (scale.passing or scale.values[:1]) for value in scale.values])
+    classes = len(passing)
+    verdict = classes_of(guide.values[items], classes) if guide else np.full(len(items), classes)
+    sign = np.append(np.where(passing, 1, -1), 0).astype(np.float32)
+
+    def vote(values: NDArray[np.int8]) -> Floats:
+        given = classes_of(values[items], classes)
+        if two_sided:
+            return sign[given]
+        told = (given < classes) & (verdict < classes)
+        return np.where(given == verdict, 1, -1).astype(np.float32) * told
+
+    hints: list[Hint] = []
+    if guide:
+        own = vote(guide.values)
+        for judge in (guide, *others):
+            votes = vote(judge.values)
+            hints += _certainty(judge, items, votes, 0.8 if judge is guide else 0.3)
+        for judge in others:
+            trust = None if two_sided else _kappa(judge.values[items], verdict) / len(others) ** 0.5
+            hints.append(Hint(vote(judge.values), trust))
+        if two_sided and len(families.members):
+            hints.append(Hint(_among_relatives(own, families), None))
+    fields = []
+    if pool.size <= READABLE:
+        hints += [Hint(each, None if two_sided else 0.0) for each in _text_hints(pool)[:, items]]
+        fields = [codes[items] for codes in _other_fields(pool)]
+
+    reference = pool.labels[criterion].reference[items]
+    labelled = np.flatnonzero(reference >= 0)
+    human = reference[labelled]
+    return Evidence(
+        two_sided,
+        guided=guide is not None,
+        columns=3 if two_sided else classes + 1,
+        column=np.append(np.where(passing, 0, 1), 2)[verdict] if two_sided else verdict,
+        hints=[hint for hint in hints if np.ptp(hint.values) > 0],
+        fields=fields,
+        labelled=labelled,
+        answers=passing[human] if two_sided else human == verdict[labelled],
+    )
+
+
+def _judges(
+    pool: Pool, criterion: str, version: JudgeVersion | None, items: Codes
+) -> list[Verdicts]:
+    """The verdicts that may guide this draw. The first are the given version's if it can guide,
+    and else stand in for them."""
+    sealed = not pool.holdout[items].all()
+    histories = [pool.versions_of(judge, criterion) for judge in sorted(pool.definition.judges)]
+    ranked = [version] if version else []
+    ranked += [each for age in (1, 2) for own in histories for each in own[::-1][age - 1 : age]]
+    allowed = {
+        each.id: each
+        for each in ranked
+        if not (sealed and pool.definition.judges[each.judge].role == "evaluation")
+    }
+    verdicts = map(pool.verdicts, list(allowed.values())[:_MOST_JUDGES])
+    return [each for each in verdicts if (each.values[items] != MISSING).any()]
+
+
+def _kappa(first: Codes, second: Codes) -> float:
+    """How far two judges agree beyond chance, doubled, from 0 to 1. It is 0 for a random one."""
+    observed = (first == second).mean()
+    shares = [np.bincount(each + 2, minlength=40) / len(each) for each in (first, second)]
+    by_chance = shares[0] @ shares[1]
+    return float(np.clip(2 * (observed - by_chance) / max(1 - by_chance, 1e-9), 0, 1))
+
+
+def _certainty(judge: Verdicts, items: Codes, votes: Floats, weight: float) -> Iterator[Hint]:
+    """How sure a judge was of its votes: by its scores, and by how its repeats and orders agree."""
+    scores = judge.scores[items]
+    scored = np.isfinite(scores) & (votes != 0)
+    if scored.any():
+        yes, no = (np.flatnonzero(scored & (votes == side)) for side in (1, -1))
+        ranks = np.zeros(len(items), dtype=np.float32)
+        ranks[yes], ranks[no] = _ranks(scores[yes]), _ranks(scores[no])
+        # A score is either on one scale from no to yes, or a confidence in the verdict given.
+        if len(yes) and len(no) and (scores[no] < np.median(scores[yes])).mean() < 0.9:
+            ranks[no] *= -1
+        yield Hint(ranks, weight)
+    rows = judge.rows
+    if len(rows) > np.count_nonzero(judge.values != MISSING):
+        differs = rows.value != judge.values[rows.position]
+        wavered = np.bincount(rows.position, differs, minlength=len(judge.values))[items] > 0
+        yield Hint(-votes * wavered, weight)
+
+
+def _ranks(values: Floats) -> Floats:
+    """From -1.7 to 1.7, so with a standard deviation of 1. Equal values share their mean rank."""
+    marks = np.sort(values[:: len(values) // 512 + 1])
+    places = np.searchsorted(marks, values) + np.searchsorted(marks, values, side="right")
+    return np.asarray(1.7 * (places / max(len(marks), 1) - 1), dtype=np.float32)
+
+
+def _among_relatives(votes: Floats, families: Families) -> Floats:
+    """The mean vote on each item's relatives."""
+    family = families.family[families.members]
+    others = np.bincount(family, votes[families.members])[family] - votes[families.members]
+    means = np.zeros(len(votes), dtype=np.float32)
+    means[families.members] = others / (np.bincount(family)[family] - 1)
+    return means
+
+
+def _text_hints(pool: Pool) -> Floats:
+    """[hint, item]: how much of the reference the output has, and how long the output is."""
+    if pool.columns not in _texts or _texts[pool.columns].shape[1] != pool.size:
+        found = np.zeros((3, pool.size), dtype=np.float32)
+        for start in range(0, pool.size, 500):
+            chunk = pool.items(range(start, min(start + 500, pool.size)))
+            for position, item in enumerate(chunk, start):
+                words = _words(item.output)
+                found[2, position] = len(words)
+                if wanted := set(_words(item.reference)):
+                    shared = len(wanted.intersection(words))
+                    found[:2, position] = shared / len(wanted), shared / max(len(set(words)), 1)
+        _texts[pool.columns] = np.array([_ranks(each) for each in found])
+    return _texts[pool.columns]
+
+
+def _words(content: Content | None) -> list[str]:
+    text = content[-1].get("content", "") if content and isinstance(content, list) else content
+    return _WORD.findall(str(text or "")[:_CHARACTERS].casefold())
+
+
+def _other_fields(pool: Pool) -> list[Codes]:
+    """The fields that are no strata but group items, such as the system."""
+    strata = set(map(fold, pool.definition.strata))
+    found: list[Codes] = []
+    for name in [each for each in pool.field_names if fold(each) not in strata][: 3 * _MOST_FIELDS]:
+        try:
+            field = pool.field(name)
+        except LimitError:
+            continue
+        if 1 < len(field.names) <= _MOST_VALUES:
+            found.append(field.codes)
+    return found[:_MOST_FIELDS]

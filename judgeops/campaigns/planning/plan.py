@@ -1,0 +1,185 @@
+"""Plan a round: its cells, the items drawn from them, and what the labels should achieve."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import JsonValue
+
+from judgeops.calibration.estimate_survey import CELLS, Mask
+from judgeops.campaigns.planning.aims import deciding, narrowing
+from judgeops.campaigns.planning.hints import evidence_of
+from judgeops.campaigns.planning.layout import Layout, lay_out, noise
+from judgeops.campaigns.planning.risk import risk_logits
+from judgeops.campaigns.planning.targets import Aim, Bins, Targets, targets_of
+from judgeops.errors import InputError
+from judgeops.model.pool import NOT_ELIGIBLE, Pool
+from judgeops.model.records import Split
+from judgeops.model.verdicts import MISSING
+from judgeops.model.versions import JudgeVersion
+from judgeops.results import Result
+from judgeops.stats.allocation import systematic, wilson_width
+from judgeops.stats.cells import Codes, Floats, crossed, per_cell
+from judgeops.stats.logistic import sigmoid
+from judgeops.stats.resampling import Families
+
+__all__ = ["Aim", "Forecast", "Plan", "plan_round"]
+
+_LIKENESS = 0.3
+"""The correlation that the forecast assumes between the items of a family."""
+
+
+class Forecast(Result):
+    """`widths` are the expected widths of the 95% intervals once every drawn item is labelled."""
+
+    stratum: dict[str, str]
+    items: int
+    labelled: int
+    drawn: int
+    widths: dict[str, float]
+
+
+@dataclass(frozen=True, slots=True)
+class Plan:
+    """`cells`, `drawn` and `design` make the round. `left` items could have been drawn."""
+
+    cells: NDArray[np.int32]
+    drawn: NDArray[np.int32]
+    design: dict[str, JsonValue]
+    left: int
+    forecast: list[Forecast]
+
+
+def plan_round(
+    pool: Pool,
+    criteria: Sequence[str],
+    version: JudgeVersion | None,
+    labels: int,
+    *,
+    aim: Aim = "strata",
+    split: Split = "all",
+    seed: int | None = None,
+    released: Iterable[int] = (),
+) -> Plan:
+    """Draw `labels` items, or all that are left, where they serve the aim on `criteria[0]` best.
+
+    Items that earlier rounds drew are left alone, unless they are `released`.
+    """
+    if labels < 1:
+        raise InputError(f"A round needs at least 1 label, not {labels}.")
+    criterion, items = criteria[0], np.flatnonzero(pool.within(split))
+    labelled = (pool.labels[criterion].reference != MISSING)[items]
+    taken = labelled | _waiting(pool, criterion, released)[items]
+    if not (left := int((~taken).sum())):
+        where = "The set" if split == "all" else f"The {split} split"
+        raise InputError(f"{where} has no item left that is neither labelled nor drawn.")
+
+    fields = {name: pool.field(name) for name in pool.definition.strata}
+    names = [{}, *({name: value} for name, each in fields.items() for value in each.names)]
+    strata = [each.codes[items] for each in fields.values()]
+    families = Families.of(pool.family[items])
+    evidence = evidence_of(pool, criterion, version, items, families)
+    logits = risk_logits(evidence, strata, pool.family[items])
+    widths = [len(each.names) for each in fields.values()]
+    in_bin, bins = _bins(strata, widths, evidence.column, logits, taken)
+    relatives = (np.bincount(families.family[families.members]) ** 2).sum() - len(families.members)
+    targets = targets_of(bins, evidence, 1 + _LIKENESS * relatives / len(items))
+
+    care = narrowing(aim, targets)
+    if aim == "decision":
+        now = _variance_so_far(targets)
+        care = deciding(targets, now, pool.definition, criterion, names[: now.shape[1]])
+    layout = lay_out(targets, care, min(labels, left), by_stratum=aim in ("strata", "decision"))
+    cell = layout.cell[in_bin]
+    drawn = _draw(layout, cell, ~taken, bins.stratum[in_bin], pool.family[items], seed)
+
+    cells = np.full(pool.size, NOT_ELIGIBLE, dtype=np.int32)
+    cells[items] = cell + len(layout.draws) * taken
+    counts = [np.bincount(in_bin[each], minlength=len(bins.size)) for each in (labelled, drawn)]
+    named = evidence.guided or bool(pool.definition.criteria[criterion].passing)
+    forecast = _forecast(targets, layout, names, counts, targets.figures if named else ())
+    return Plan(cells, items[drawn].astype(np.int32), {CELLS: len(layout.draws)}, left, forecast)
+
+
+def _waiting(pool: Pool, criterion: str, released: Iterable[int]) -> Mask:
+    waiting = np.zeros(pool.size, dtype=np.bool_)
+    for each in pool.rounds:
+        waiting[each.drawn] |= criterion in each.info.criteria
+    waiting[np.fromiter(released, dtype=np.intp)] = False
+    return waiting
+
+
+def _bins(
+    strata: Sequence[Codes], widths: Sequence[int], column: Codes, logits: Floats, taken: Mask
+) -> tuple[Codes, Bins]:
+    """Each item's bin, and the bins. `widths` are the numbers of strata of the fields."""
+    level = np.rint(2.5 * (np.clip(logits, -5, 5) + 5)).astype(np.intp)
+    stratum = crossed(strata, len(column))
+    in_bin = crossed((stratum, column, level), len(column))
+    example = per_cell(in_bin, np.arange(len(in_bin)))
+    size = np.bincount(in_bin).astype(np.float64)
+    firsts = np.cumsum([1, *widths])
+    groups = [0 * example, *(s[example] + n for s, n in zip(strata, firsts, strict=False))]
+    return in_bin, Bins(
+        np.array(groups),
+        stratum[example],
+        column[example].astype(np.intp),
+        level[example],
+        size,
+        np.bincount(in_bin, sigmoid(np.clip(logits, -7, 7))) / size,
+        np.bincount(in_bin, taken),
+    )
+
+
+def _variance_so_far(targets: Targets) -> Floats:
+    bins = targets.bins
+    cell = crossed((bins.stratum, bins.column), len(bins.size))
+    return targets.variance(noise(bins, cell, np.bincount(cell, bins.taken) + 1))
+
+
+def _draw(
+    layout: Layout, cell: Codes, free: Mask, stratum: Codes, family: Codes, seed: int | None
+) -> Codes:
+    """Equal chances within each cell, spread over strata and families, in random order."""
+    rng = np.random.default_rng(seed)
+    items = rng.permutation(np.flatnonzero(free))
+    odd = 2 * rng.integers(1 << 62, dtype=np.uint64) + np.uint64(1)
+    mixed = family[items].astype(np.uint64) * odd
+    block = crossed((cell[items], stratum[items]), len(items)).astype(np.uint64)
+    order = np.argsort((block << np.uint64(36)) | (mixed >> np.uint64(28)))
+    sizes = np.bincount(cell[items], minlength=len(layout.draws))
+    return rng.permutation(items[order[systematic(rng, sizes, layout.draws)]])
+
+
+def _forecast(
+    targets: Targets,
+    layout: Layout,
+    names: Sequence[dict[str, str]],
+    counts: Sequence[Codes],
+    figures: Sequence[str],
+) -> list[Forecast]:
+    bins = targets.bins
+    labels = np.bincount(layout.cell, bins.taken) + layout.draws
+    variance = np.maximum(targets.variance(noise(bins, layout.cell, labels)), 1e-12)
+    span = np.array([[2.0 if name == "kappa" else 1.0] for name in targets.figures])
+    share = np.clip((targets.value + span - 1) / span, 0.01, 0.99)
+    widths = span * wilson_width(share, share * (1 - share) * span**2 / variance)
+    items, labelled, drawn = (
+        np.bincount(bins.groups.ravel(), np.tile(each, len(bins.groups))).astype(int).tolist()
+        for each in (bins.size, *counts)
+    )
+    return [
+        Forecast(
+            stratum=names[group],
+            items=items[group],
+            labelled=labelled[group],
+            drawn=drawn[group],
+            widths={
+                name: round(float(width), 4)
+                for name, width in zip(figures, widths[:, group], strict=False)
+                if np.isfinite(width)
+            },
+        )
+        for group in np.flatnonzero(items)
+    ]
