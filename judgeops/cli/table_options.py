@@ -1,0 +1,96 @@
+"""The options that say how to read a table. A command gets them as one dict, `table`."""
+
+from collections.abc import Callable
+from functools import wraps
+from typing import Any
+
+import click
+
+Command = Callable[..., Any]
+
+
+def _pairs(given: tuple[str, ...], example: str) -> dict[str, str]:
+    """`A=B` once for each option, or several joined by commas."""
+    pairs: dict[str, str] = {}
+    for text in given:
+        joined = all("=" in part for part in text.split(","))
+        for part in text.split(",") if joined else [text]:
+            name, equals, value = part.rpartition("=")
+            if not equals:
+                raise click.BadParameter(f"write it like {example}, not {part!r}.")
+            pairs[name.strip()] = value.strip()
+    return pairs
+
+
+def _map(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> dict[str, str]:
+    return _pairs(given, "good=pass")
+
+
+def _limits(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> dict[str, str]:
+    return {name.replace("-", "_"): at for name, at in _pairs(given, "false_pass=0.1").items()}
+
+
+def _threshold(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> object:
+    try:
+        if len(given) == 1 and "=" not in given[0]:
+            return float(given[0].replace(",", "."))
+        return {name: float(at) for name, at in _pairs(given, "0.5 or judge=0.5").items()} or None
+    except ValueError:
+        raise click.BadParameter("write it like 0.5, or judge=0.5 for one column.") from None
+
+
+def _list(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> list[str]:
+    return [part.strip() for text in given for part in text.split(",")]
+
+
+def _column(help_text: str) -> dict[str, Any]:
+    return {"metavar": "COLUMN", "help": help_text}
+
+
+def _repeated(callback: Command, metavar: str, help_text: str) -> dict[str, Any]:
+    return {"multiple": True, "callback": callback, "metavar": metavar, "help": help_text}
+
+
+_FILE_OPTIONS: dict[str, dict[str, Any]] = {
+    "map": _repeated(_map, "TEXT=VALUE", "What an unusual answer means, such as good=pass."),
+    "threshold": _repeated(_threshold, "[COLUMN=]N", "The lowest score that is a pass."),
+    "encoding": {"metavar": "NAME", "help": "The file's encoding, such as shift_jis."},
+    "sheet": {"metavar": "NAME", "help": "The sheet of a workbook to read."},
+}
+_TABLE_OPTIONS: dict[str, dict[str, Any]] = {
+    "human": _column("A table's column of labels. Repeat for each rater.") | {"multiple": True},
+    "family": _column("The column that groups related items, such as answers to one question."),
+    "id": _column("The column of item ids."),
+    "input": _column("The column with what the system was asked."),
+    "output": _column("The column with what was graded."),
+    "scale": {
+        "type": click.Choice(["binary", "pairwise", "ordinal", "nominal"]),
+        "help": "A table's scale, where its answers leave it open.",
+    },
+    "values": _repeated(_list, "A,B,...", "The scale's values, lowest first."),
+    "passing": _repeated(_list, "A,...", "The values that count as a pass."),
+    "question": {"metavar": "TEXT", "help": "The question that a table's answers answer."},
+    "limits": _repeated(_limits, "NAME=N", "A table's limit, such as false_pass=0.1."),
+    **_FILE_OPTIONS,
+}
+
+
+def _gathered(options: dict[str, dict[str, Any]], command: Command) -> Command:
+    @wraps(command)
+    def gather(*args: Any, **given: Any) -> Any:
+        table = {name: given.pop(name) for name in options}
+        return command(*args, table=table, **given)
+
+    for name, settings in reversed(options.items()):
+        click.option("--limit" if name == "limits" else f"--{name}", name, **settings)(gather)
+    return gather
+
+
+def table_options(command: Command) -> Command:
+    """For a command that reads a flat table of labels and verdicts."""
+    return _gathered(_TABLE_OPTIONS, command)
+
+
+def file_options(command: Command) -> Command:
+    """For a command that reads any other file."""
+    return _gathered(_FILE_OPTIONS, command)

@@ -1,0 +1,96 @@
+"""What one cell says, however it was typed or saved."""
+
+import math
+import re
+from datetime import UTC, date, datetime, time, timedelta
+from typing import Any
+
+from judgeops.model.categories import as_text
+
+MISSING_MARKS = frozenset({"", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "-", "–", "—"})
+"""What R, pandas, spreadsheets and people write for a missing number or answer. As a name or a
+stratum, each of these is ordinary text."""
+
+_SEPARATORS = re.compile(r"[\s_\-\ufeff\u200b]+")
+_PLAIN = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?", re.ASCII)
+_GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}([,. '’])\d{3}(?:\1\d{3})*(?:(?!\1)[.,]\d+)?", re.ASCII)
+_AMBIGUOUS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}", re.ASCII)
+_NUMERIC_DATE = re.compile(r"(\d{1,4})([./-])(\d{1,2})\2(\d{1,4})(?:[ T,]+(\d)?(\d:.*))?", re.ASCII)
+
+
+def column_key(name: str) -> str:
+    """The form in which `Item ID`, `item_id` and `itemId` are one column."""
+    return _SEPARATORS.sub("", name).casefold()
+
+
+def json_value(cell: Any) -> Any:
+    """A value from a spreadsheet, a DataFrame or Python as JSON would hold it. NaN is None."""
+    if cell is None or isinstance(cell, str | bool | int):
+        return cell
+    if isinstance(cell, float):
+        if not math.isfinite(cell):
+            return None if math.isnan(cell) else str(cell)
+        return float(cell)
+    if isinstance(cell, dict):
+        return {str(key): json_value(value) for key, value in cell.items()}
+    if isinstance(cell, list | tuple):
+        return [json_value(value) for value in cell]
+    if str(cell) in ("<NA>", "NaT"):
+        return None
+    if isinstance(cell, date | time):
+        return cell.isoformat()
+    return json_value(cell.tolist()) if hasattr(cell, "tolist") else str(cell)
+
+
+def text_of(cell: object) -> str:
+    """A cell as a name: without surrounding spaces, and 3 rather than 3.0."""
+    return cell.strip() if isinstance(cell, str) else as_text(json_value(cell))
+
+
+def number_of(cell: object, *, decimal_comma: bool = False) -> float | None:
+    """The finite number in a cell, or None.
+
+    `1,234` has two readings, and counts as a number only in a file known to use decimal commas.
+    """
+    if isinstance(cell, bool):
+        return None
+    text = " ".join(text_of(cell).split()).replace("−", "-").lower()
+    divisor = 100 if text.endswith("%") else 1
+    text = text.removesuffix("%").rstrip()
+    if _AMBIGUOUS.fullmatch(text):
+        if not decimal_comma:
+            return None
+    elif not _PLAIN.fullmatch(text) and (grouped := _GROUPED.fullmatch(text)):
+        text = text.replace(grouped[1], "")
+    text = text.replace(",", ".")
+    number = float(text) / divisor if _PLAIN.fullmatch(text) else math.nan
+    return number if math.isfinite(number) else None
+
+
+def time_of(cell: object) -> datetime | None:
+    """The moment in a cell, or None if it has no reading or two. Without a zone it is UTC."""
+    text = text_of(cell)
+    try:
+        if (seconds := number_of(text)) is not None and seconds > 1e8:
+            since = seconds / 1000 if seconds > 1e11 else seconds
+            return datetime.fromtimestamp(0, UTC) + timedelta(seconds=since)
+        moment = datetime.fromisoformat(_iso(text.removesuffix(" UTC")))
+        return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
+    except (ValueError, OverflowError):
+        return None
+
+
+def _iso(text: str) -> str:
+    found = _NUMERIC_DATE.fullmatch(text)
+    if not found:
+        return text
+    first, mark, second, third, tens, clock = found.groups()
+    if len(first) == 4:
+        year, month, day = first, second, third
+    elif mark == "." or int(first) > 12 or int(first) == int(second):
+        day, month, year = first, second, third
+    elif int(second) > 12:
+        month, day, year = first, second, third
+    else:
+        return text
+    return f"{year}-{month:0>2}-{day:0>2}" + (f"T{tens or 0}{clock}" if clock else "")

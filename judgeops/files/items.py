@@ -1,0 +1,204 @@
+"""Rows as items, and back."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import lru_cache
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from judgeops import limits
+from judgeops.errors import quoted
+from judgeops.files.cells import column_key, text_of
+from judgeops.files.datafile import DataFile, too_large
+from judgeops.files.headers import unnamed
+from judgeops.files.tables import Table, TableSource, plain_cell, read_table
+from judgeops.model.identity import digest
+from judgeops.model.records import Content, Item, Origin
+
+PARTS = {
+    "id": ("id", "item_id"),
+    "input": ("input", "prompt", "question"),
+    "output": ("output", "output_a", "response", "response_a", "answer", "completion"),
+    "output_b": ("output_b", "response_b"),
+    "reference": ("reference", "expected", "target"),
+    "family": ("family",),
+}
+"""An item's own parts, and the columns that may hold each, likeliest first."""
+
+_FIELD_SPELLINGS = {column_key(name): name for name in ("system", "task", "trial")}
+
+
+class Layout:
+    """Which of a row's cells are which part of an item. The others, bar `skipped`, are fields."""
+
+    def __init__(
+        self,
+        columns: Sequence[str],
+        parts: Mapping[str, str | None],
+        *,
+        typed: bool,
+        fields: Mapping[str, str] | None = None,
+        skipped: Iterable[str] = (),
+    ) -> None:
+        self.has_ids = parts.get("id") is not None
+        self._typed = typed
+        self._parts = [
+            None if (column := parts.get(part)) is None else columns.index(column) for part in PARTS
+        ]
+        named = dict(fields or {})
+        taken = {*parts.values(), *skipped, *named.values()}
+        self._fields = [(name, columns.index(column)) for name, column in named.items()] + [
+            (_FIELD_SPELLINGS.get(column_key(column), column.strip()), at)
+            for at, column in enumerate(columns)
+            if column not in taken and column != unnamed(at)
+        ]
+
+    def item(self, cells: Sequence[Any], origin: Origin) -> Item:
+        """Without an id column, the id is left empty."""
+        id_, input_, output, output_b, reference, family = [
+            None if at is None else cells[at] for at in self._parts
+        ]
+        fields = {name: cells[at] for name, at in self._fields}
+        if not self._typed:
+            fields = {
+                name: value.strip() or None if isinstance(value, str) else value
+                for name, value in fields.items()
+            }
+            output_b, reference = (None if part == "" else part for part in (output_b, reference))
+        item = Item(
+            text_of(id_),
+            _content(input_),
+            _content(output),
+            None if output_b is None else _content(output_b),
+            None if reference is None else _content(reference),
+            None if family is None else text_of(family) or None,
+            fields,
+            origin,
+        )
+        if self.has_ids and not item.id:
+            raise origin.error("the id is empty. Give each row an id, or delete this row.")
+        return item
+
+
+class ContentIds:
+    """Ids for rows that have none. The same row gets the same id in any file, and its repeats
+    within one file are numbered."""
+
+    def __init__(self, salt: str = "") -> None:
+        self._salt = salt
+        self._seen: Counter[str] = Counter()
+
+    def of(self, item: Item) -> str:
+        fields = {column_key(name): text_of(value) for name, value in item.fields.items()}
+        texts = map(text_of, (item.input, item.output, item.output_b, item.reference, item.family))
+        name = digest(self._salt, *texts, {key: value for key, value in fields.items() if value})
+        self._seen[name] += 1
+        return name if self._seen[name] == 1 else f"{name}-{self._seen[name]}"
+
+
+def read_items(
+    source: TableSource,
+    *,
+    encoding: str | None = None,
+    sheet: str | None = None,
+    notes: list[str] | None = None,
+) -> Iterator[Item]:
+    """The items of a file such as `items.jsonl`. `notes` is added to as they are read."""
+    if isinstance(source, str | PathLike):
+        source = DataFile(Path(source), encoding)
+    if isinstance(source, DataFile) and source.format == "json-lines":
+        items, said = _json_items(source), source.notes
+    else:
+        table = read_table(source, expect=("id", "input", "output"), sheet=sheet)
+        items, said = _table_items(table), table.notes
+    ids = ContentIds()
+    for item in items:
+        item.id = item.id or ids.of(item)
+        yield item
+    if notes is not None:
+        notes.extend(note for note in said if note not in notes)
+
+
+def find_parts(table: Table) -> dict[str, str | None]:
+    return {part: table.column(*names) for part, names in PARTS.items()}
+
+
+def item_json(item: Item) -> dict[str, Any]:
+    """A field named like one of the item's own parts stands under `_fields`."""
+    parts = {part: value for part in PARTS if (value := getattr(item, part)) is not None}
+    if _reads_back(tuple(item.fields), tuple(parts)):
+        return parts | item.fields
+    return parts | {"_fields": item.fields}
+
+
+def check_size(item: Item) -> Item:
+    if len(str(item_json(item))) > limits.ITEM_BYTES:
+        raise too_large(item.origin)
+    return item
+
+
+def _content(value: Any) -> Content:
+    if isinstance(value, str):
+        return value
+    if isinstance(value, list) and value and all(isinstance(each, dict) for each in value):
+        return value
+    if isinstance(value, dict) and "role" in value:
+        return [value]
+    return text_of(value)
+
+
+def _table_items(table: Table) -> Iterator[Item]:
+    layout = Layout(table.columns, find_parts(table), typed=table.typed)
+    for number, cells in table.records():
+        yield layout.item(cells, Origin(table.name, number))
+
+
+def _json_items(file: DataFile) -> Iterator[Item]:
+    """One pass, since this file may be large, with a layout for each set of keys."""
+    with_ids = None
+    for number, row in file.objects():
+        if not row:
+            continue
+        origin, layout = Origin(file.name, number), _json_layout(tuple(row))
+        cells = [c if type(c) is str else plain_cell(c, file.name, number) for c in row.values()]
+        item = layout.item(cells, origin)
+        if isinstance(item.fields.get("_fields"), dict):
+            item.fields |= item.fields.pop("_fields")
+        if with_ids is None:
+            with_ids = layout.has_ids
+        elif with_ids != layout.has_ids:
+            raise origin.error(f"some rows have an {quoted('id')} and some lack it. Give each one.")
+        yield item
+
+
+@lru_cache(maxsize=256)
+def _json_layout(keys: tuple[str, ...]) -> Layout:
+    return Layout(keys, _parts_among(keys), typed=True)
+
+
+def _parts_among(keys: tuple[str, ...]) -> dict[str, str | None]:
+    """A row with `input` and `output` follows the format, so other names in it are fields."""
+    spelled = {column_key(key): key for key in reversed(keys)}
+    standard = "input" in spelled and "output" in spelled
+    return {
+        part: part
+        if part in keys
+        else next(
+            (
+                spelled[key]
+                for key in map(column_key, names[:1] if standard and part != "id" else names)
+                if key in spelled
+            ),
+            None,
+        )
+        for part, names in PARTS.items()
+    }
+
+
+@lru_cache(maxsize=256)
+def _reads_back(fields: tuple[str, ...], parts: tuple[str, ...]) -> bool:
+    """Whether these fields, written beside these parts, would be read back as they are."""
+    keys = (*parts, *fields)
+    probe = _json_layout(keys).item(keys, Origin("", 0))
+    return tuple(probe.fields) == fields and "_fields" not in fields

@@ -1,0 +1,87 @@
+"""Tell from a file's content what it is."""
+
+import re
+from dataclasses import dataclass
+from functools import cached_property
+from os import PathLike
+from pathlib import Path
+from typing import Literal
+
+from judgeops.errors import InputError
+from judgeops.files.datafile import DataFile
+from judgeops.files.flat import flat_contents
+from judgeops.files.folders import LABEL_NEEDS, VERDICT_NEEDS
+from judgeops.files.items import find_parts
+from judgeops.files.options import ReadOptions
+from judgeops.files.roles import find_roles, named_columns, require_answers
+from judgeops.files.tables import Table, TableSource, read_table
+from judgeops.model.records import Contents
+
+Kind = Literal["table", "items", "labels", "verdicts", "definition"]
+
+_CRITERIA_TABLE = re.compile(r"^\s*\[\s*criteria\s*[.\]]", re.MULTILINE)
+
+
+@dataclass
+class Recognised:
+    file: DataFile
+    options: ReadOptions
+
+    @cached_property
+    def table(self) -> Table:
+        expect = named_columns(self.options) or (*LABEL_NEEDS, *VERDICT_NEEDS, "human")
+        return read_table(self.file, expect=expect, sheet=self.options.sheet)
+
+    @cached_property
+    def kind(self) -> Kind:
+        path, mapped = self.file.path, self.options.human or self.options.judge
+        if path.suffix.lower() == ".toml":
+            return "definition"
+        if self.file.format != "archive" and _is_toml(self.file.head):
+            return "definition"
+        if mapped:
+            return "table"
+        return "items" if path.name.lower() == "items.jsonl" else self._kind_of_table()
+
+    def _kind_of_table(self) -> Kind:
+        table = self.table
+        if table.column("item_id", "id"):
+            if table.column("rater") and table.column("label"):
+                return "labels"
+            if table.column("judge") and table.column("verdict"):
+                return "verdicts"
+        for who, answer in (("rater", "label"), ("judge", "verdict")):
+            if table.column("item_id") and table.column("criterion") and table.column(who, answer):
+                table.require(answer if table.column(who) else who)
+        roles = find_roles(table, self.options)
+        if roles.humans or roles.judges:
+            return "table"
+        usual = roles.parts["output"] and roles.parts == find_parts(table)
+        return "items" if usual else "table"
+
+
+def recognise(path: Path, options: ReadOptions) -> Recognised:
+    return Recognised(DataFile(path, options.encoding), options)
+
+
+def lone_contents(source: TableSource, options: ReadOptions) -> Contents:
+    """A file or rows to report on, with no set to go by."""
+    if isinstance(source, str | PathLike):
+        found = recognise(Path(source), options)
+        if found.kind in ("labels", "verdicts", "definition"):
+            raise InputError(
+                f"{source}: this holds only a set's {found.kind}. Give the set's folder, or a "
+                "table with a row for each item and a column for each rater and judge."
+            )
+        table = found.table
+    else:
+        table = read_table(source)
+    roles = find_roles(table, options)
+    require_answers(table, roles)
+    return flat_contents(table, roles, options, lasting_ids=False)
+
+
+def _is_toml(head: str) -> bool:
+    lines = (line for line in map(str.strip, head.splitlines()) if line and line[0] != "#")
+    first = next(lines, "")
+    return bool(_CRITERIA_TABLE.search(head) and re.match(r"\[\w|[\w\"]+\s*=", first))

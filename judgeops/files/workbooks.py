@@ -1,0 +1,95 @@
+"""The rows of one sheet of an XLSX workbook."""
+
+import re
+from collections.abc import Collection, Iterable
+from pathlib import Path
+from typing import Any
+
+from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+
+from judgeops import limits
+from judgeops.errors import InputError, LimitError, listed, quoted
+from judgeops.files.archives import blocks, open_archive
+from judgeops.files.cells import column_key, json_value
+from judgeops.files.headers import HEAD_ROWS, find_header
+
+_FILLED_CELL = re.compile(
+    rb"""<(?:\w+:)?c\s(?:[^<>]*\s)?r=["']([A-Z]+)(\d{1,12})["'][^<>]*(?<!/)>"""
+)
+
+
+def sheet_rows(
+    path: Path, sheet: str | None, expect: Collection[str], notes: list[str]
+) -> list[list[Any]]:
+    """The named sheet, else the only one that has the expected columns."""
+    _check_size(path)
+    try:
+        with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as workbook:
+            name = _chosen(workbook, path, sheet, expect)
+            if sheet is None and len(workbook.sheet_names) > 1:
+                notes.append(f"Read the sheet {quoted(name)} of {path.name}; see --sheet.")
+            rows = workbook.get_sheet_by_name(name).to_python(skip_empty_area=False)
+    except CalamineError as error:
+        raise InputError(f"{path}: this workbook is damaged ({error}). Save it again.") from None
+    for row in rows:
+        row[:] = map(_cell, row)
+    return rows
+
+
+def _cell(value: object) -> Any:
+    """A workbook keeps 3 as 3.0."""
+    return int(value) if isinstance(value, float) and value.is_integer() else json_value(value)
+
+
+def _chosen(
+    workbook: CalamineWorkbook, path: Path, sheet: str | None, expect: Collection[str]
+) -> str:
+    sheets = [each for each in workbook.sheets_metadata if each.typ == SheetTypeEnum.WorkSheet]
+    if sheet is not None:
+        for each in sheets:
+            if column_key(each.name) == column_key(sheet):
+                return each.name
+        raise InputError(
+            f"{path}: there is no sheet {quoted(sheet)}. It has: {listed(s.name for s in sheets)}."
+        )
+    names = [each.name for each in sheets if each.visible == SheetVisibleEnum.Visible]
+    if len(names) == 1:
+        return names[0]
+    known = {}
+    for name in names:
+        head = workbook.get_sheet_by_name(name).to_python(nrows=HEAD_ROWS)
+        if header := find_header(head, expect):
+            known[name] = header.known
+    best = [name for name in known if known[name] == max(known.values())]
+    if len(best) != 1:
+        raise InputError(
+            f"{path}: say which sheet to read, with --sheet. It has: {listed(best or names)}."
+        )
+    return best[0]
+
+
+def _check_size(path: Path) -> None:
+    """A sheet is read as a full rectangle, so one far cell could take all the memory."""
+    with open_archive(path) as archive:
+        if "xl/workbook.xml" not in archive.namelist():
+            raise InputError(
+                f"{path}: this archive is not an XLSX workbook. Unpack it, or save it as XLSX."
+            )
+        for member in archive.infolist():
+            rows, columns = _extent(blocks(archive, member))
+            if rows * columns > limits.SHEET_CELLS:
+                raise LimitError(
+                    f"{path}: a sheet spans {rows:,} rows and {columns:,} columns, and the limit "
+                    f"is {limits.SHEET_CELLS:,} cells. Delete stray far cells, or save it as CSV."
+                )
+
+
+def _extent(xml: Iterable[bytes]) -> tuple[int, int]:
+    rows, last, tail = 0, b"", b""
+    for block in xml:
+        if cells := _FILLED_CELL.findall(tail + block):
+            letters, numbers = zip(*cells, strict=True)
+            rows = max(rows, *map(int, set(numbers)))
+            last = max({last, *letters}, key=lambda each: (len(each), each))
+        tail = block[-1024:]
+    return rows, sum((letter - 64) * 26**place for place, letter in enumerate(last[::-1][:9]))

@@ -1,0 +1,125 @@
+"""Open a SOURCE: a stored set's name, a set folder, a table, or rows in memory."""
+
+import os
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from judgeops.errors import InputError, NotFoundError, listed, quoted
+from judgeops.files.cells import column_key, text_of
+from judgeops.files.folders import DEFINITION, read_folder
+from judgeops.files.options import DEFAULTS, ReadOptions
+from judgeops.files.recognising import lone_contents
+from judgeops.model.memory import pool_of
+from judgeops.model.pool import Pool
+from judgeops.model.records import Item
+from judgeops.settings import Settings
+
+if TYPE_CHECKING:
+    from judgeops.workspace import Workspace
+
+_TABLE_ONLY = ("human", "id", "input", "output", "scale", "values", "passing", "question", "limits")
+_FILES_ONLY = ("family", "map", "threshold", "encoding", "sheet")
+
+
+def open_source(
+    source: Any, options: ReadOptions = DEFAULTS, workspace: "Workspace | None" = None
+) -> Pool:
+    """`options.judge` and `options.by` name a table's columns. A set declares its own."""
+    if name := stored_name(source, workspace):
+        _refuse(options, (*_TABLE_ONLY, *_FILES_ONLY), "a stored set")
+        return _stored_pool(name, workspace)
+    if isinstance(source, str | os.PathLike):
+        source = Path(source)
+        if source.name == DEFINITION:
+            source = source.parent
+        if os.path.isdir(source):  # noqa: PTH112 - false, not an error, for an impossible name
+            return _folder_pool(source, options)
+    return pool_of(lone_contents(source, options), "table")
+
+
+def is_local(source: Any) -> bool:
+    """Whether the source is rows in memory, or a path that exists."""
+    return not isinstance(source, str) or os.path.exists(source)  # noqa: PTH110
+
+
+def stored_name(source: Any, workspace: "Workspace | None" = None) -> str | None:
+    """The name of the stored set that `source` means, or None for a file, a folder or rows.
+
+    A name that is both a stored set and a folder means the stored set; `./name` is the folder.
+    """
+    if not isinstance(source, str):
+        return None
+    if not is_local(source):
+        looks_like_file = Path(source).suffix.lower() in (
+            ".csv",
+            ".tsv",
+            ".jsonl",
+            ".json",
+            ".xlsx",
+        )
+        if (looks_like_file or os.sep in source) and not _is_stored(source, workspace):
+            raise NotFoundError(f"There is no file, folder or stored set {quoted(source, 200)}.")
+        return source
+    bare = Path(source).is_dir() and os.sep not in source and not source.startswith(".")
+    return source if bare and _is_stored(source, workspace) else None
+
+
+def _is_stored(name: str, workspace: "Workspace | None") -> bool:
+    settings = workspace.settings if workspace else Settings.from_environment()
+    if settings.database_url is None and not settings.sqlite_path.exists():
+        return False
+    from judgeops.sets.opening import stored_set
+
+    try:
+        stored_set(workspace or _default_workspace(), name)
+    except NotFoundError:
+        return False
+    return True
+
+
+def _stored_pool(name: str, workspace: "Workspace | None") -> Pool:
+    from judgeops.sets.opening import open_pool
+
+    return open_pool(workspace or _default_workspace(), name)
+
+
+def _default_workspace() -> "Workspace":
+    from judgeops.workspace import Workspace
+
+    return Workspace()
+
+
+def _folder_pool(folder: Path, options: ReadOptions) -> Pool:
+    _refuse(options, _TABLE_ONLY, "a set folder")
+    contents = read_folder(folder, options)
+    if options.family and column_key(options.family) != "family":
+        contents = replace(contents, items=_regrouped(contents.items, options.family))
+    pool = pool_of(contents, "folder")
+    if not pool.size:
+        raise InputError(f"{folder}: the set has no items. Put them in items.jsonl.")
+    return pool
+
+
+def _regrouped(items: Iterable[Item], field: str) -> Iterator[Item]:
+    names: set[str] = set()
+    for item in items:
+        fields = {column_key(name): value for name, value in item.fields.items()}
+        names.update(item.fields)
+        yield replace(item, family=text_of(fields.get(column_key(field))) or None)
+    if column_key(field) not in map(column_key, names):
+        raise NotFoundError(
+            f"No item has a field {quoted(field)} for --family. They have: {listed(sorted(names))}."
+        )
+
+
+def _refuse(options: ReadOptions, names: Iterable[str], what: str) -> None:
+    """An option that would silently do nothing."""
+    for name in names:
+        given = getattr(options, name)
+        if given != getattr(DEFAULTS, name) and (name, given) != ("family", "family"):
+            raise InputError(
+                f"--{'limit' if name == 'limits' else name} says how to read a table, and this is "
+                f"{what}, which has its own definition. Leave the option out."
+            )
