@@ -4,7 +4,7 @@ from datetime import timedelta
 from hashlib import sha256
 
 from flask import Flask, Response, g, request, session
-from flask_wtf.csrf import CSRFProtect
+from flask_wtf.csrf import CSRFError, CSRFProtect
 from limits import RateLimitItem, RateLimitItemPerMinute
 from limits.storage import MemoryStorage
 from limits.strategies import FixedWindowRateLimiter
@@ -16,6 +16,7 @@ from judgeops.accounts.address import server_settings
 from judgeops.accounts.credentials import SESSION_DAYS, holder
 from judgeops.accounts.secret import server_secret
 from judgeops.workspace import Workspace
+from labeling_ui.api import PREFIX
 from labeling_ui.routing import Audience
 
 SIGN_IN_FAILURES_PER_MINUTE = 20
@@ -86,6 +87,8 @@ class Guard:
                 request.max_content_length = FORM_BYTES
         if "by_token" not in g:
             self._csrf.protect()
+            if audience != "anyone" and _followed_into_the_api():
+                raise CSRFError
 
     def _identify(self) -> Actor:
         given = request.authorization
@@ -110,6 +113,11 @@ class Guard:
         response.headers.extend(self._headers)
         response.headers.setdefault("Cache-Control", "no-store")
         return response
+
+
+def _followed_into_the_api() -> bool:
+    """Reading a report there can spend a try, which a link on another site must not cause."""
+    return request.path.startswith(PREFIX) and request.headers.get("Sec-Fetch-Site") == "cross-site"
 
 
 def _audience(app: Flask, endpoint: str) -> Audience:
