@@ -68,10 +68,10 @@ class Layout:
             output_b, reference = (None if part == "" else part for part in (output_b, reference))
         item = Item(
             text_of(id_),
-            _content(input_),
-            _content(output),
-            None if output_b is None else _content(output_b),
-            None if reference is None else _content(reference),
+            content_of(input_),
+            content_of(output),
+            None if output_b is None else content_of(output_b),
+            None if reference is None else content_of(reference),
             None if family is None else text_of(family) or None,
             fields,
             origin,
@@ -138,7 +138,7 @@ def check_size(item: Item) -> Item:
     return item
 
 
-def _content(value: Any) -> Content:
+def content_of(value: Any) -> Content:
     if isinstance(value, str):
         return value
     if isinstance(value, list) and value and all(isinstance(each, dict) for each in value):

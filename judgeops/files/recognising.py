@@ -5,19 +5,22 @@ from dataclasses import dataclass
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
-from typing import Literal
+from typing import Literal, get_args
 
 from judgeops.errors import InputError
 from judgeops.files.datafile import DataFile
 from judgeops.files.flat import flat_contents
 from judgeops.files.folders import LABEL_NEEDS, VERDICT_NEEDS
+from judgeops.files.importers.graded import ToolFile, tool_contents
+from judgeops.files.importers.label_studio import is_flat_export, read_flat_export
 from judgeops.files.items import find_parts
 from judgeops.files.options import ReadOptions
 from judgeops.files.roles import find_roles, named_columns, require_answers
 from judgeops.files.tables import Table, TableSource, read_table
+from judgeops.files.tools import Tool, read_tool, which_tool
 from judgeops.model.records import Contents
 
-Kind = Literal["table", "items", "labels", "verdicts", "definition"]
+Kind = Literal["table", "items", "labels", "verdicts", "definition"] | Tool
 
 _CRITERIA_TABLE = re.compile(r"^\s*\[\s*criteria\s*[.\]]", re.MULTILINE)
 
@@ -39,9 +42,19 @@ class Recognised:
             return "definition"
         if self.file.format != "archive" and _is_toml(self.file.head):
             return "definition"
-        if mapped:
-            return "table"
-        return "items" if path.name.lower() == "items.jsonl" else self._kind_of_table()
+        if path.name.lower() == "items.jsonl" and not mapped:
+            return "items"
+        if tool := which_tool(self.file):
+            return tool
+        if is_flat_export(self.table):
+            return "label-studio"
+        return "table" if mapped else self._kind_of_table()
+
+    @cached_property
+    def tool_file(self) -> ToolFile | None:
+        if tool := which_tool(self.file) if self.kind in get_args(Tool) else None:
+            return read_tool(self.file, tool, self.options)
+        return read_flat_export(self.table, self.options) if self.kind == "label-studio" else None
 
     def _kind_of_table(self) -> Kind:
         table = self.table
@@ -68,6 +81,8 @@ def lone_contents(source: TableSource, options: ReadOptions) -> Contents:
     """A file or rows to report on, with no set to go by."""
     if isinstance(source, str | PathLike):
         found = recognise(Path(source), options)
+        if found.tool_file is not None:
+            return tool_contents(found.tool_file, options, None)
         if found.kind in ("labels", "verdicts", "definition"):
             raise InputError(
                 f"{source}: this holds only a set's {found.kind}. Give the set's folder, or a "

@@ -11,6 +11,7 @@ from judgeops.errors import InputError, NotFoundError, listed, quoted
 from judgeops.files import folders
 from judgeops.files.definitions import read_definition
 from judgeops.files.flat import flat_contents, made_up_definition, set_name
+from judgeops.files.importers.graded import tool_contents
 from judgeops.files.options import DEFAULTS, ReadOptions
 from judgeops.files.recognising import Recognised, recognise
 from judgeops.files.roles import find_roles
@@ -112,6 +113,8 @@ def _sorted_out(
 def _piece(
     found: Recognised, known: SetDefinition | None, name: str | None, options: ReadOptions
 ) -> Contents:
+    if found.tool_file is not None:
+        return tool_contents(found.tool_file, options, known)
     if found.kind == "table":
         roles = find_roles(found.table, options)
         if not (

@@ -1,0 +1,1 @@
+"""Other tools' files: Inspect AI logs, promptfoo results and Label Studio exports."""

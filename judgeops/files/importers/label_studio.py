@@ -1,0 +1,222 @@
+"""Label Studio's exports: the full JSON, JSON-MIN and CSV."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from datetime import UTC, datetime
+from typing import Any
+
+from judgeops import limits
+from judgeops.errors import InputError, listed
+from judgeops.files.answers import binary_answer
+from judgeops.files.cells import text_of, time_of
+from judgeops.files.datafile import parse_json
+from judgeops.files.importers.graded import Answer, Foreign, Graded, ToolFile
+from judgeops.files.items import PARTS, ContentIds, Layout, check_size
+from judgeops.files.options import ReadOptions
+from judgeops.files.tables import Row, Table, objects_table
+from judgeops.model.records import Item, LabelKind, Origin
+from judgeops.validation import validated
+
+_BOOKKEEPING = ("id", "annotation_id", "annotator", "created_at", "updated_at", "lead_time")
+_SIDES = {"left": "a", "right": "b", "none": "tie"}
+_NOTES = ("note", "notes", "comment", "comments", "reason", "explanation")
+
+
+class _Result(Foreign):
+    from_name: str = ""
+    type: str = ""
+    value: dict[str, Any] = {}
+
+
+class _Prediction(Foreign):
+    id: str | None = None
+    model_version: str | None = None
+    score: float | None = None
+    result: list[_Result] = []
+
+
+class _Annotation(Foreign):
+    completed_by: str | dict[str, Any] | None = None
+    was_cancelled: bool = False
+    ground_truth: bool = False
+    lead_time: float | None = None
+    updated_at: str | None = None
+    parent_prediction: str | None = None
+    prediction: _Prediction | None = None
+    result: list[_Result] = []
+
+
+class _Task(Foreign):
+    data: dict[str, Any]
+    annotations: list[_Annotation] = []
+    predictions: list[str | _Prediction] = []
+    drafts: list[Any] = []
+
+
+def is_full_export(document: Any) -> bool:
+    first = document[0] if isinstance(document, list) and document else None
+    return (
+        isinstance(first, dict) and isinstance(first.get("data"), dict) and "annotations" in first
+    )
+
+
+def is_flat_export(table: Table) -> bool:
+    return all(table.column(name) for name in ("id", "annotation_id", "annotator"))
+
+
+def read_full_export(name: str, document: list[Any], options: ReadOptions) -> ToolFile:
+    tasks = [validated(_Task, task, f"{name}, row {at}") for at, task in enumerate(document, 1)]
+    left_out: Counter[str] = Counter()
+    outputs = []
+    for task, item in zip(tasks, _items(name, [task.data for task in tasks], options), strict=True):
+        labels = [label for each in task.annotations for label in _labels(each, left_out)]
+        outputs.append(Graded(item, _verdicts(task, left_out), _in_order(labels)))
+        left_out["drafts"] += len(task.drafts)
+    notes = [f"Left out {what}: {count:,}." for what, count in left_out.items() if count]
+    if assisted := sum(label.kind == "assisted" for each in outputs for label in each.labels):
+        notes.append(f"{assisted:,} labels began as a prediction. They stay out of calibration.")
+    return ToolFile(name, outputs, notes)
+
+
+def read_flat_export(table: Table, options: ReadOptions) -> ToolFile:
+    """A row for each annotation, in which the task's data and the answers look alike."""
+    tasks: dict[str, list[Row]] = {}
+    task_id = table.require("id")
+    for row in table:
+        tasks.setdefault(row.text(task_id), []).append(row)
+    own = [c for c in table.columns if c not in map(table.column, _BOOKKEEPING)]
+    controls, texts = _controls(table, own, list(tasks.values()), options)
+    fields = [column for column in own if column not in (*controls, *texts)]
+    data = [{column: rows[0].value(column) for column in fields} for rows in tasks.values()]
+    annotator, updated, lead_time = map(table.column, ("annotator", "updated_at", "lead_time"))
+    outputs = []
+    for rows, item in zip(tasks.values(), _items(table.name, data, options), strict=True):
+        item.origin = rows[0].origin
+        labels = [
+            Answer(
+                *(column, _rater(row.value(annotator)), value),
+                text="\n".join(filter(None, map(row.text, texts))),
+                seconds=row.number(lead_time),
+                time=row.time(updated),
+            )
+            for row in rows
+            for column in controls
+            if (value := _flat_value(row.value(column))) not in (None, "")
+        ]
+        outputs.append(Graded(item, labels=_in_order(labels)))
+    note = f"Read {listed(controls)} as the raters' answers. To choose other columns, use --human."
+    return ToolFile(table.name, outputs, [*table.notes, note])
+
+
+def _items(name: str, data: list[dict[str, Any]], options: ReadOptions) -> Iterable[Item]:
+    """Label Studio renumbers tasks on import, so an item's id comes from the task's own data."""
+    table = objects_table(name, [row or {"input": ""} for row in data])
+    parts = {
+        part: table.require(stated) if (stated := getattr(options, part)) else table.column(*names)
+        for part, names in (PARTS | {"id": ("item_id", "id")}).items()
+    }
+    parts["output"] = parts["output"] or table.column("text")
+    layout, ids = Layout(table.columns, parts, typed=False), ContentIds()
+    for number, cells in table.records():
+        item = layout.item(cells, Origin(name, number))
+        item.id = item.id or ids.of(item)
+        yield check_size(item)
+
+
+def _labels(annotation: _Annotation, left_out: Counter[str]) -> list[Answer]:
+    if annotation.was_cancelled:
+        left_out["skipped annotations"] += 1
+        return []
+    kind: LabelKind = "assisted" if annotation.parent_prediction else "rating"
+    answers = _answers(annotation.result, _rater(annotation.completed_by), left_out)
+    for answer in answers:
+        answer.kind = "adjudication" if annotation.ground_truth else kind
+        answer.seconds, answer.time = annotation.lead_time, time_of(annotation.updated_at)
+    return answers
+
+
+def _verdicts(task: _Task, left_out: Counter[str]) -> list[Answer]:
+    """An export may list a prediction by id only, and spell it out beside an annotation."""
+    beside = {each.prediction.id: each.prediction for each in task.annotations if each.prediction}
+    latest = {}
+    for listed_one in task.predictions:
+        prediction = beside.get(listed_one) if isinstance(listed_one, str) else listed_one
+        if prediction is None:
+            left_out["predictions that the export lists only by id"] += 1
+            continue
+        for answer in _answers(prediction.result, prediction.model_version or "model", left_out):
+            answer.score = prediction.score
+            latest[answer.criterion, answer.who] = answer
+    return list(latest.values())
+
+
+def _answers(results: list[_Result], who: str, left_out: Counter[str]) -> list[Answer]:
+    written = [each.value.get("text") for each in results if each.type == "textarea"]
+    text = "\n".join(
+        text_of(line) for lines in written if isinstance(lines, list) for line in lines
+    )
+    answers = []
+    for each in results:
+        if (value := _value(each.value)) is not None and "start" not in each.value:
+            answers.append(Answer(each.from_name or "answer", who, value, text=text))
+        elif each.type != "textarea":
+            left_out["results that are not one choice, rating or number"] += 1
+    return answers
+
+
+def _value(value: Mapping[str, Any]) -> Any:
+    choices = value.get("choices")
+    if isinstance(choices, list) and choices:
+        return "+".join(sorted(map(text_of, choices)))
+    if "selected" in value:
+        return _SIDES.get(text_of(value["selected"]), value["selected"])
+    return value.get("rating", value.get("number"))
+
+
+def _flat_value(cell: Any) -> Any:
+    """A single choice is plain text. Every other answer keeps its JSON form."""
+    if isinstance(cell, str) and cell.lstrip()[:1] in ("[", "{"):
+        with suppress(InputError):
+            cell = parse_json(cell, "")
+    if isinstance(cell, list) and len(cell) == 1:
+        cell = cell[0]
+    return _value(cell) if isinstance(cell, dict) else text_of(cell)
+
+
+def _controls(
+    table: Table, columns: list[str], tasks: list[list[Row]], options: ReadOptions
+) -> tuple[list[str], list[str]]:
+    """The columns of answers, and of raters' notes. A task's data is the same in all its rows,
+    and stands there even when nobody annotated it."""
+    annotation = table.require("annotation_id")
+    rows = [row for task in tasks for row in task]
+    values = {c: {text_of(_flat_value(row.value(c))) for row in rows} - {""} for c in columns}
+    varying = [c for c in columns if any(len({row.text(c) for row in task}) > 1 for task in tasks)]
+    texts = [c for c in varying if c.lower() in _NOTES or len(values[c]) > limits.SCALE_VALUES]
+    if options.human:
+        named = [table.require(name) for name in options.human]
+        return named, [column for column in varying if column not in named]
+    likely = [
+        column
+        for column in columns
+        if values[column]
+        and all(map(binary_answer, values[column]))
+        and not any(row.text(column) for row in rows if not row.text(annotation))
+    ]
+    controls = [column for column in varying if column not in texts]
+    if not controls and len(likely) != 1:
+        raise InputError(
+            f"{table.name}: this Label Studio export does not say which column holds the raters' "
+            f"answers. Name it with --human, or export the full JSON. It has: {listed(columns)}."
+        )
+    return controls or likely, texts
+
+
+def _rater(who: Any) -> str:
+    name = text_of(who.get("email") or who.get("id") if isinstance(who, dict) else who)
+    return f"annotator-{name}" if name.isdigit() else name or "annotator"
+
+
+def _in_order(labels: list[Answer]) -> list[Answer]:
+    return sorted(labels, key=lambda label: label.time or datetime.min.replace(tzinfo=UTC))
