@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,7 +11,15 @@ from judgeops.model.categories import Categories
 from judgeops.model.pool import Pool, Round, in_holdout
 from judgeops.model.records import Split
 from judgeops.model.verdicts import MISSING
-from judgeops.stats.cells import Codes, Floats, add_draw, crossed, per_cell, split_while_labelled
+from judgeops.stats.cells import (
+    Codes,
+    Floats,
+    added_chance,
+    calibrated,
+    crossed,
+    per_cell,
+    rates_of_labelling,
+)
 from judgeops.stats.resampling import Families
 from judgeops.stats.survey import FIRST_CELL, GAP, LIKE_THE_REST, Survey
 
@@ -21,19 +30,20 @@ CELLS = "cells"
 recorded in cell c + k, where c is the cell that it would have been in."""
 NO_ACCIDENT = 4
 """A cell without labels was passed over on purpose if chance would have given it this many."""
+_USED_UP = 0.9
+"""Where retired rounds took more of the items than this, too few are left to stand for them."""
 
 
 @dataclass(frozen=True, eq=False)
 class Frame:
     """The items that the figures describe, and the survey over them, indexed from 0.
 
-    `drawn_from` marks those that a recorded round could reach, and `assumed_random` counts the
-    labels that came without one.
+    `assumed_random` counts the labels that came without a recorded draw. A `skipped_stratum` has
+    no label, and is too large for that to be an accident.
     """
 
     positions: NDArray[np.intp] | slice
     survey: Survey
-    drawn_from: Mask
     assumed_random: int
     unlabelled_strata: Sequence[tuple[str, str]]
     skipped_stratum: bool
@@ -74,32 +84,28 @@ def frame_of(pool: Pool, criterion: str, usable: Mask, described: Mask) -> Frame
     positions = slice(None) if described.all() else np.flatnonzero(described)
     has_label = ((reference != MISSING) & usable)[positions]
     labelled, size = np.flatnonzero(has_label), len(has_label)
-    draws = list(_draws(pool, criterion, positions, has_label))
-
-    drawn_cell, imported, cells = np.zeros(size, dtype=np.intp), has_label.copy(), 0
-    for cell, taken in draws:
-        np.add(cell, cells, out=drawn_cell, where=cell > 0)
-        cells += int(cell.max())
-        imported[taken] = False
-    drawn_from = drawn_cell > 0
-
     fields = {name: pool.field(name) for name in pool.definition.strata}
     strata = {name: field.codes[positions] for name, field in fields.items()}
-    chance, cell = np.zeros(size), drawn_cell + (FIRST_CELL - 1)
-    skipped = np.zeros(size, dtype=np.bool_)
+    draws = list(_draws(pool, criterion, positions, has_label, usable[positions]))
+
+    cell, imported = np.full(size, LIKE_THE_REST), has_label.copy()
+    for draw in (each for each in draws if each.labelled):
+        np.add(draw.cells, cell.max(), out=cell, where=draw.cells > 0)
+        imported[draw.items] = False
+    drawn_from = cell != LIKE_THE_REST
+    chance = np.zeros(size)
     if imported.any() or not drawn_from.all():
-        stratum = crossed(strata.values(), size)
-        verdicts = _sorting_verdicts(pool, criterion, positions, has_label)
-        pattern = crossed([stratum, *verdicts], size)
-        assumed = _assumed_cells(pattern, drawn_from, [stratum, *verdicts], imported)
-        add_draw(chance, assumed + 1, np.flatnonzero(imported))
-        own = assumed + (cells + FIRST_CELL)
-        if draws:
-            own[chance == 0] = LIKE_THE_REST
-        skipped = _skipped(pattern, stratum, labelled) & ~drawn_from
-        cell = np.where(skipped, GAP, np.where(drawn_from, cell, own))
-    for drawn_cells, taken in draws:
-        add_draw(chance, drawn_cells, taken)
+        columns = [crossed(strata.values(), size), drawn_from]
+        columns += _sorting_verdicts(pool, criterion, positions, has_label)
+        assumed, chance, skipped = _assumed_cells(columns, imported, has_label)
+        own = ~drawn_from & ((chance > 0) | (not drawn_from.any()))
+        np.add(assumed, cell.max(initial=0) + FIRST_CELL, out=cell, where=own)
+        cell[skipped & ~drawn_from] = GAP
+    chance, retired = _after_draws(chance, draws)
+    cell[(retired > _USED_UP) & ~has_label] = GAP
+    by_round = drawn_from[labelled]
+    chance = np.maximum(chance[labelled], 1e-12)
+    chance[by_round] = calibrated(chance[by_round], cell, labelled[by_round])
 
     bare = _unlabelled_strata(fields, strata, labelled)
     lost = np.zeros(size, dtype=np.bool_)
@@ -107,11 +113,9 @@ def frame_of(pool: Pool, criterion: str, usable: Mask, described: Mask) -> Frame
         lost |= unlabelled[strata[name]] & ~drawn_from
     cell[lost] = GAP
     human = classes_of(reference[positions][labelled], classes)
-    families = Families.of(pool.family[positions])
     return Frame(
         positions,
-        Survey(classes, families, cell, labelled, human, chance[labelled]),
-        drawn_from,
+        Survey(classes, Families.of(pool.family[positions]), cell, labelled, human, chance),
         assumed_random=int(imported.sum()),
         unlabelled_strata=[
             (name, fields[name].names[code]) for name in bare for code in np.flatnonzero(bare[name])
@@ -129,23 +133,41 @@ def cells_of(drawn: Round, size: int) -> NDArray[np.intp]:
     return cells
 
 
-def _draws(
-    pool: Pool, criterion: str, positions: NDArray[np.intp] | slice, has_label: Mask
-) -> Iterator[tuple[Codes, Codes]]:
-    """The cells and the labelled items of each round that has any, oldest first.
+class _Draw(NamedTuple):
+    """A round's cells, and the items that it had `labelled`, or else took out of the split."""
 
-    A label counts toward the last round that drew its item for this criterion, else toward one
-    that drew it for another.
-    """
-    source = np.full(pool.size if pool.rounds else 0, -1, dtype=np.int32)
+    cells: Codes
+    items: Codes
+    labelled: bool
+
+
+def _draws(
+    pool: Pool, criterion: str, positions: NDArray[np.intp] | slice, has_label: Mask, usable: Mask
+) -> Iterator[_Draw]:
+    """Oldest first. A label counts toward the last round that drew its item for this criterion,
+    else toward one that drew it for another."""
+    if not pool.rounds:
+        return
+    source = np.full(pool.size, -1, dtype=np.int32)
     numbered = list(enumerate(pool.rounds))
     for number, drawn in sorted(numbered, key=lambda pair: criterion in pair[1].info.criteria):
         source[drawn.drawn] = number
-    labelled = np.flatnonzero(has_label)
-    sources = source[positions][labelled] if pool.rounds else labelled
+    source = source[positions]
+    taken = np.flatnonzero(source >= 0)
     for number, drawn in numbered:
-        if len(taken := labelled[sources == number]):
-            yield cells_of(drawn, pool.size)[positions], taken
+        own = taken[source[taken] == number]
+        for items, labelled in ((own[has_label[own]], True), (own[~usable[own]], False)):
+            if len(items):
+                yield _Draw(cells_of(drawn, pool.size)[positions], items, labelled)
+
+
+def _after_draws(chance: Floats, draws: Sequence[_Draw]) -> tuple[Floats, Floats]:
+    """Each item's chance of having a label, and of having been retired."""
+    retired = np.zeros(len(chance))
+    for draw in draws:
+        total = chance if draw.labelled else retired
+        total += added_chance(chance + retired, draw.cells, draw.items)
+    return chance, retired
 
 
 def _sorting_verdicts(
@@ -165,26 +187,26 @@ def _sorting_verdicts(
 
 
 def _assumed_cells(
-    pattern: Codes, drawn_from: Mask, columns: Sequence[Codes], imported: Mask
-) -> Codes:
-    """The cells within which imported labels count as random. `pattern` crosses `columns`."""
-    row = crossed((pattern, drawn_from), len(pattern)) if drawn_from.any() else pattern
-    example = per_cell(row, np.arange(len(row)))
-    stratum, *verdicts = (column[example] for column in columns)
-    labels = np.bincount(row[imported], minlength=len(example))
-    return split_while_labelled([2 * stratum + drawn_from[example], *verdicts], labels)[row]
+    columns: Sequence[Codes | Mask], imported: Mask, has_label: Mask
+) -> tuple[Codes, Floats, Mask]:
+    """Cross the stratum, whether a round drew from the item, and the verdicts.
 
-
-def _skipped(cell: Codes, stratum: Codes, labelled: Codes) -> Mask:
-    """The items of cells that have no label, and would have had some at their stratum's lowest
-    rate of labelling."""
+    Gives each item's cell, its chance of an imported label, and whether its cell was skipped: it
+    has no label, and would have had some even at its stratum's lowest rate of labelling.
+    """
+    cell = crossed(columns, len(imported))
     sizes = np.bincount(cell)
-    labels = np.bincount(cell[labelled], minlength=len(sizes))
-    parent = per_cell(cell, stratum)
-    lowest: Floats = np.full(int(parent.max(initial=0)) + 1, np.inf)
-    np.minimum.at(lowest, parent[labels > 0], (labels / sizes)[labels > 0])
-    lowest[np.isinf(lowest)] = len(labelled) / max(len(cell), 1)
-    return np.asarray((labels == 0) & (sizes * lowest[parent] >= NO_ACCIDENT))[cell]
+    example = per_cell(cell, np.arange(len(cell)))
+    stratum, drawn_from, *verdicts = (column[example].astype(np.intp) for column in columns)
+    imports, labels = (np.bincount(cell[m], minlength=len(sizes)) for m in (imported, has_label))
+    rates = rates_of_labelling(2 * stratum + drawn_from, verdicts, sizes, imports * 1.0)
+
+    alike = crossed([stratum, *verdicts], len(sizes))
+    found, size = (np.bincount(alike, each)[alike] for each in (labels, sizes))
+    lowest = np.full(int(stratum.max(initial=0)) + 1, np.inf)
+    np.minimum.at(lowest, stratum[found > 0], (found / size)[found > 0])
+    lowest[np.isinf(lowest)] = labels.sum() / max(len(cell), 1)
+    return cell, rates[cell], ((found == 0) & (size * lowest[stratum] >= NO_ACCIDENT))[cell]
 
 
 def _unlabelled_strata(

@@ -60,31 +60,62 @@ def merged(parent: Codes, sizes: Codes, labels: Codes) -> NDArray[np.intp]:
     return crossed((parent, place), len(parent))
 
 
-def split_while_labelled(columns: Sequence[Codes], labels: Codes) -> NDArray[np.intp]:
-    """Cells that cross these columns as far as labels allow. `labels` is per row.
+def rates_of_labelling(
+    stratum: Codes, columns: Sequence[Codes], sizes: Codes, labels: Floats
+) -> Floats:
+    """For each row of `sizes` items, the rate at which such items were chosen for a label.
 
-    The first column always splits. At each later one, the parts of a cell that have no label stay
-    with the part that has the fewest: what was never seen is most like what was rarely seen.
+    The rate is that of the row's cell, which crosses its stratum with the columns. Parts without
+    a label would drop out of the estimate, and they are the rare ones, where a judge errs most.
+    So a column that leaves such parts only splits cells if the labels were chosen by it. Then
+    they stay with the part that has the fewest labels.
     """
-    cell = renumbered(columns[0])
-    for column in columns[1:]:
-        part = crossed((cell, column), len(cell))
+    cell, unused = renumbered(stratum), list(columns)
+    while unused:
+        parts = [crossed((cell, column), len(cell)) for column in unused]
+        evidence = [_unevenness(cell, part, sizes, labels) for part in parts]
+        part = parts[chosen := int(np.argmax(evidence))]
+        del unused[chosen]
         found, parent = np.bincount(part, labels), per_cell(part, cell)
-        order = np.lexsort((found, found == 0, parent))
-        rarest = order[np.diff(parent[order], prepend=-1) != 0]
-        cell = renumbered(np.where(found > 0, np.arange(len(found)), rarest[parent]))[part]
-    return cell
+        dropped = sizes[(found == 0)[part] & (np.bincount(cell, labels) > 0)[cell]].sum()
+        if evidence[chosen] > 2.5 or dropped < 0.005 * sizes.sum():
+            order = np.lexsort((found, found == 0, parent))
+            rarest = order[np.diff(parent[order], prepend=-1) != 0]
+            cell = renumbered(np.where(found > 0, np.arange(len(found)), rarest[parent]))[part]
+    return np.asarray(np.bincount(cell, labels) / np.bincount(cell, sizes))[cell]
 
 
-def add_draw(chance: Floats, cells: Codes, labelled: Codes) -> None:
-    """Raise each item's `chance` of having a label by that of one more draw.
+def _unevenness(cell: Codes, part: Codes, sizes: Codes, labels: Floats) -> float:
+    """How far the labels are from even over each cell's parts: Pearson's chi-squared, in standard
+    deviations above what chance gives."""
+    parent, size, found = per_cell(part, cell), np.bincount(part, sizes), np.bincount(part, labels)
+    rate = (np.bincount(cell, labels) / np.bincount(cell, sizes))[parent]
+    tested = (rate > 0) & (rate < 1) & (np.bincount(parent) > 1)[parent]
+    expected = (size * rate)[tested]
+    squares = (found[tested] - expected) ** 2 / (expected * (1 - rate[tested]))
+    freedom = int(tested.sum()) - len(np.unique(parent[tested]))
+    variance = 2 * freedom + np.minimum(1 / expected, 4).sum()
+    return float((squares.sum() - freedom) / max(variance, 1) ** 0.5)
 
-    The draw labelled these items, at random among those of each cell that had no label yet.
-    Cell 0 holds the items that it could not reach.
+
+def added_chance(taken: Floats, cells: Codes, drawn: Codes) -> Floats:
+    """Each item's chance of being among the `drawn`, given its chance of being `taken` before.
+
+    The draw was random among the items of each cell that were not taken yet. Cell 0 holds the
+    items that it could not reach.
     """
-    room = np.bincount(cells, 1 - chance)
-    taken = np.bincount(cells[labelled], minlength=len(room))
-    taken[0] = 0
+    free = 1 - taken
+    room = np.bincount(cells, free)
+    counts = np.bincount(cells[drawn], minlength=len(room))
+    counts[0] = 0
     # Rounding makes the result independent of the order in which the sums were taken.
     room = room.astype(np.float32).astype(np.float64)
-    chance += (1 - chance) * np.minimum(taken / np.maximum(room, 1e-9), 1)[cells]
+    free *= np.minimum(counts / np.maximum(room, 1e-9), 1)[cells]
+    return free
+
+
+def calibrated(chance: Floats, cells: Codes, labelled: Codes) -> Floats:
+    """The labels' chances, scaled so that each cell's labels stand for exactly its items."""
+    own, order = cells[labelled], np.argsort(chance)
+    stand_for = np.bincount(own[order], 1 / chance[order])
+    return np.asarray(chance * stand_for[own] / np.bincount(cells)[own])

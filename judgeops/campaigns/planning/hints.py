@@ -57,10 +57,16 @@ class Evidence:
 
 
 def evidence_of(
-    pool: Pool, criterion: str, version: JudgeVersion | None, items: Codes, families: Families
+    pool: Pool,
+    criterion: str,
+    version: JudgeVersion | None,
+    items: Codes,
+    families: Families,
+    sealed: bool,
 ) -> Evidence:
+    """A `sealed` draw may reach tune items, so no evaluation judge has a say in it."""
     scale = pool.definition.criteria[criterion]
-    guide, *others = _judges(pool, criterion, version, items) or [None]
+    guide, *others = _judges(pool, criterion, version, items, sealed) or [None]
     two_sided = bool(scale.passing) or guide is None
     passing = np.array([value in (scale.passing or scale.values[:1]) for value in scale.values])
     classes = len(passing)
@@ -106,11 +112,10 @@ def evidence_of(
 
 
 def _judges(
-    pool: Pool, criterion: str, version: JudgeVersion | None, items: Codes
+    pool: Pool, criterion: str, version: JudgeVersion | None, items: Codes, sealed: bool
 ) -> list[Verdicts]:
     """The verdicts that may guide this draw. The first are the given version's if it can guide,
     and else stand in for them."""
-    sealed = not pool.holdout[items].all()
     histories = [pool.versions_of(judge, criterion) for judge in sorted(pool.definition.judges)]
     ranked = [version] if version else []
     ranked += [each for age in (1, 2) for own in histories for each in own[::-1][age - 1 : age]]

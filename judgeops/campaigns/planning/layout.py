@@ -42,7 +42,7 @@ def lay_out(targets: Targets, care: Floats, labels: int, *, by_stratum: bool) ->
     needed = next((n for n in needs if n.sum() <= 0.7 * labels), _needed(cell, bins, 1))
     wanted = _balanced(targets, care, cell, labels, needed)[0]
     taken = np.bincount(cell, bins.taken)
-    left = (np.bincount(cell, bins.size) - taken).astype(np.intp)
+    left = np.bincount(cell, bins.free).astype(np.intp)
     return Layout(cell, whole_numbers(wanted - taken, left, labels))
 
 
@@ -56,8 +56,7 @@ def noise(bins: Bins, cell: Codes, labels: Floats) -> Floats:
 
 def _needed(cell: Codes, bins: Bins, fewest: int) -> Floats:
     """How many more labels each cell needs to have that many."""
-    size, taken = np.bincount(cell, bins.size), np.bincount(cell, bins.taken)
-    return np.maximum(np.minimum(size, fewest) - taken, 0)
+    return np.clip(fewest - np.bincount(cell, bins.taken), 0, np.bincount(cell, bins.free))
 
 
 def _balanced(
@@ -76,12 +75,13 @@ def _balanced(
         worth = np.sqrt(
             size * np.bincount(cell, bins.size * stakes) * (risk * (1 - risk) + _UNSEEN_RISK)
         )
-        even = _PROPORTIONAL * total * size / size.sum()
+        most = taken + np.bincount(cell, bins.free)
+        even = np.minimum(_PROPORTIONAL * total * size / size.sum(), most)
         least = taken + needed
         least += np.maximum(even - least, 0) * min(
             (total - least.sum()) / max(np.maximum(even - least, 0).sum(), 1e-9), 1
         )
-        wanted, factor = spread_labels(worth, least, size, total)
+        wanted, factor = spread_labels(worth, least, most, total)
         if np.count_nonzero(care) == 1:
             break
         cared = care * targets.variance(noise(bins, cell, wanted))

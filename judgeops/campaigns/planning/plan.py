@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import JsonValue
 
-from judgeops.calibration.estimate_survey import CELLS, Mask
+from judgeops.calibration.estimate_survey import CELLS, Mask, population
 from judgeops.campaigns.planning.aims import deciding, narrowing
 from judgeops.campaigns.planning.hints import evidence_of
 from judgeops.campaigns.planning.layout import Layout, lay_out, noise
@@ -68,10 +68,12 @@ def plan_round(
     """
     if labels < 1:
         raise InputError(f"A round needs at least 1 label, not {labels}.")
-    criterion, items = criteria[0], np.flatnonzero(pool.within(split))
-    labelled = (pool.labels[criterion].reference != MISSING)[items]
-    taken = labelled | _waiting(pool, criterion, released)[items]
-    if not (left := int((~taken).sum())):
+    within, described = population(pool, split)
+    criterion, items = criteria[0], np.flatnonzero(described if split == "holdout" else within)
+    labelled = ((pool.labels[criterion].reference != MISSING) & within)[items]
+    taken = labelled | (_waiting(pool, criterion, released) & within)[items]
+    free = within[items] & ~taken
+    if not (left := int(free.sum())):
         where = "The set" if split == "all" else f"The {split} split"
         raise InputError(f"{where} has no item left that is neither labelled nor drawn.")
 
@@ -79,10 +81,11 @@ def plan_round(
     names = [{}, *({name: value} for name, each in fields.items() for value in each.names)]
     strata = [each.codes[items] for each in fields.values()]
     families = Families.of(pool.family[items])
-    evidence = evidence_of(pool, criterion, version, items, families)
+    sealed = not pool.holdout[within].all()
+    evidence = evidence_of(pool, criterion, version, items, families, sealed)
     logits = risk_logits(evidence, strata, pool.family[items])
     widths = [len(each.names) for each in fields.values()]
-    in_bin, bins = _bins(strata, widths, evidence.column, logits, taken)
+    in_bin, bins = _bins(strata, widths, evidence.column, logits, taken, free)
     relatives = (np.bincount(families.family[families.members]) ** 2).sum() - len(families.members)
     targets = targets_of(bins, evidence, 1 + _LIKENESS * relatives / len(items))
 
@@ -92,10 +95,10 @@ def plan_round(
         care = deciding(targets, now, pool.definition, criterion, names[: now.shape[1]])
     layout = lay_out(targets, care, min(labels, left), by_stratum=aim in ("strata", "decision"))
     cell = layout.cell[in_bin]
-    drawn = _draw(layout, cell, ~taken, bins.stratum[in_bin], pool.family[items], seed)
+    drawn = _draw(layout, cell, free, bins.stratum[in_bin], pool.family[items], seed)
 
     cells = np.full(pool.size, NOT_ELIGIBLE, dtype=np.int32)
-    cells[items] = cell + len(layout.draws) * taken
+    cells[items] = cell + len(layout.draws) * ~free
     counts = [np.bincount(in_bin[each], minlength=len(bins.size)) for each in (labelled, drawn)]
     named = evidence.guided or bool(pool.definition.criteria[criterion].passing)
     forecast = _forecast(targets, layout, names, counts, targets.figures if named else ())
@@ -111,7 +114,12 @@ def _waiting(pool: Pool, criterion: str, released: Iterable[int]) -> Mask:
 
 
 def _bins(
-    strata: Sequence[Codes], widths: Sequence[int], column: Codes, logits: Floats, taken: Mask
+    strata: Sequence[Codes],
+    widths: Sequence[int],
+    column: Codes,
+    logits: Floats,
+    taken: Mask,
+    free: Mask,
 ) -> tuple[Codes, Bins]:
     """Each item's bin, and the bins. `widths` are the numbers of strata of the fields."""
     level = np.rint(2.5 * (np.clip(logits, -5, 5) + 5)).astype(np.intp)
@@ -129,6 +137,7 @@ def _bins(
         size,
         np.bincount(in_bin, sigmoid(np.clip(logits, -7, 7))) / size,
         np.bincount(in_bin, taken),
+        np.bincount(in_bin, free),
     )
 
 

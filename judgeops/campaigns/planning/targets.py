@@ -18,7 +18,8 @@ class Bins:
     """Items that share their strata, the guide's verdict and about their risk, in that order.
 
     `groups[0]` is all zeros, for the overall figures; `groups[1:]` number the strata of each
-    field on from there. `taken` counts the items that are labelled or waiting for a label.
+    field on from there. `taken` counts the items that are labelled or waiting for a label,
+    and `free` those that can be drawn. Any others have been retired.
     """
 
     groups: Codes
@@ -28,6 +29,7 @@ class Bins:
     size: Floats
     risk: Floats
     taken: Floats
+    free: Floats
 
 
 @dataclass(frozen=True, slots=True)
