@@ -5,7 +5,6 @@ import statistics
 import subprocess
 import sys
 import time
-import venv
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -55,12 +54,12 @@ def judgeops(*args: object, env: Mapping[str, str] | None = None) -> Finished:
     return Finished(time.perf_counter() - start, usage.ru_maxrss / 1024)
 
 
-def peer_environment(name: str, packages: Sequence[str]) -> Path:
+def peer_environment(name: str, packages: Sequence[str], python: str = sys.executable) -> Path:
     """The `bin` folder of a peer's own environment, which is installed on first use."""
     folder = WORK / "peers" / name
     done = folder / "installed"
     if not done.exists():
-        venv.create(folder, with_pip=True, clear=True)
+        subprocess.run([python, "-m", "venv", "--clear", folder], check=True)
         subprocess.run(
             [folder / "bin" / "python", "-m", "pip", "install", "-q", *packages], check=True
         )

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from judgeops.errors import JudgeopsError
-from judgeops.reports.escaping import plain
+from judgeops.escaping import plain
 
 if TYPE_CHECKING:
     from judgeops.results import Result

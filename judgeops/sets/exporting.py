@@ -2,13 +2,16 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
 import numpy as np
 
 from judgeops.access import Actor
+from judgeops.files.export import write_folder
 from judgeops.model.definition import Judge, SetDefinition
 from judgeops.model.pool import NOT_ELIGIBLE
 from judgeops.model.records import Contents, Draw, Item, Verdict
+from judgeops.results import Result
 from judgeops.sets.opening import open_pool, stored_set
 from judgeops.store.history import read_history
 from judgeops.store.items import all_item_ids, chunks, items_at
@@ -17,6 +20,20 @@ from judgeops.store.rounds import load_rounds
 from judgeops.store.sets import get_set
 from judgeops.store.verdicts import stored_versions, verdict_history, verdict_records
 from judgeops.workspace import Workspace
+
+
+class Exported(Result):
+    """`rows` counts the records written, by kind."""
+
+    folder: str
+    rows: dict[str, int]
+
+
+def export_folder(
+    workspace: Workspace, actor: Actor, name: str, folder: Path, *, replace: bool = False
+) -> Exported:
+    with exported(workspace, actor, name) as contents:
+        return Exported(folder=str(folder), rows=write_folder(contents, folder, replace=replace))
 
 
 def visible_definition(actor: Actor, definition: SetDefinition) -> SetDefinition:

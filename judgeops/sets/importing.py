@@ -50,16 +50,6 @@ def import_contents(
     return _write(workspace, actor, name, redefine, contents, labels_stand)
 
 
-def add_verdicts(
-    workspace: Workspace, actor: Actor, name: str, verdicts: Iterable[Verdict]
-) -> None:
-    """Store a judge's verdicts durably. Give each its `time`, or an identical one is skipped."""
-    with workspace.db.read() as session:
-        definition = get_set(session, name).definition
-    contents = Contents(definition, verdicts=verdicts, declared=False)
-    import_contents(workspace, actor, contents)
-
-
 def edit_definition(
     workspace: Workspace,
     actor: Actor,
