@@ -1,10 +1,11 @@
 """What the gate and the metrics need to know about a judge's monitor."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import func, select
+from sqlalchemy import func, select, update
 from sqlmodel import Session
 
 from judgeops.errors import quoted
@@ -15,6 +16,7 @@ from judgeops.store.tables.drift import DeliveryRow, IncidentRow, MonitorRow
 
 MONITORS, INCIDENTS, DELIVERIES = table(MonitorRow), table(IncidentRow), table(DeliveryRow)
 
+_SIGNATURES = 500
 _STATES = (
     select(
         SETS.c.name,
@@ -60,6 +62,24 @@ def drift_states(session: Session) -> list[DriftState]:
 def pending_deliveries(session: Session) -> int:
     query = select(func.count()).where(DELIVERIES.c.next_attempt.is_not(None))
     return session.connection().scalar(query) or 0
+
+
+def note_signatures(session: Session, set_id: int, judge: str, seen: Iterable[str]) -> None:
+    """Record the served models and fingerprints with which a judge answered. A new one proves
+    nothing, so it only brings the monitor's next check forward."""
+    own = (MONITORS.c.set_id == set_id) & (MONITORS.c.judge == judge)
+    known = session.connection().scalar(select(MONITORS.c.signatures).where(own).with_for_update())
+    if known is not None and (new := sorted(set(seen) - set(known))):
+        values = {"signatures": [*known, *new][-_SIGNATURES:], "due": now()}
+        session.connection().execute(update(MONITORS).where(own).values(values))
+
+
+def accepted_traffic(session: Session, set_id: int, judge: str) -> tuple[int, int | None] | None:
+    """A monitor's `reference_items` and `accepted_from`; see `MonitorRow`."""
+    query = select(MONITORS.c.reference_items, MONITORS.c.accepted_from)
+    own = query.where(MONITORS.c.set_id == set_id, MONITORS.c.judge == judge)
+    row = session.connection().execute(own).first()
+    return (row[0], row[1]) if row else None
 
 
 def _state(row: Any) -> DriftState:

@@ -17,9 +17,11 @@ class MonitorRow(SQLModel, table=True):
     """`due` is when the next check should start, and `overdue` when its absence is a fault.
 
     Items before the position `reference_items` are what the calibration describes; those after it
-    are recent traffic. `reference_labels` holds the positions that had a label by then.
+    are recent traffic. Those from `accepted_from` up to it differ from the rest, and an incident
+    found the judge fit on them. `reference_labels` holds the positions whose labels are not fresh.
     `objection` says why the judge is not vouched for on the traffic from `objection_from` on,
-    although its incident has ended. `outages` counts the latest checks in a row that failed.
+    although its incident has ended. `outages` counts the latest checks in a row that failed,
+    and `signatures` holds the served models and fingerprints that have been seen.
     """
 
     __tablename__ = "monitors"
@@ -36,7 +38,9 @@ class MonitorRow(SQLModel, table=True):
     overdue: datetime
     checked: datetime | None = None
     outages: int = 0
+    signatures: list[str] = Field(default_factory=list, sa_type=Json)
     reference_items: int
+    accepted_from: int | None = None
     reference_labels: list[int] = Field(sa_type=Json)
     objection: str | None = Field(default=None, sa_type=Json)
     objection_from: int | None = None
@@ -90,8 +94,8 @@ class IncidentRow(SQLModel, table=True):
 
 
 class CheckRow(SQLModel, table=True):
-    """`items` and `fresh_labels` are how many the set had, so that the next check knows what is
-    new. The `tested_` columns say which shares of the year's false alerts this one drew on."""
+    """`items` and `fresh_labels` are how many had been tested by then, so that the next check
+    knows what is new. The `tested_` columns say which tests drew on the year's false alerts."""
 
     __tablename__ = "drift_checks"
     __table_args__ = (Index(None, "monitor_id", "time"),)
