@@ -4,7 +4,7 @@ import queue
 import threading
 import time
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from typing import Self
 
@@ -30,6 +30,9 @@ PATIENCE = 24
 _BATCH_SECONDS = 0.1
 _GRACE_SECONDS = 3
 _LOCAL_BATCH = 500
+
+Progress = Callable[[int, int], None]
+"""Told how many calls are done, and how many there are in all."""
 
 
 def can_call(definition: SetDefinition, judge: str) -> bool:
@@ -93,6 +96,9 @@ class Caller:
         self.input_tokens = self.output_tokens = 0
         self.problems: Counter[str] = Counter()
         self.examples: dict[str, str] = {}
+        self.served_models: dict[str, None] = {}
+        self.fingerprints: dict[str, None] = {}
+        self._on_batch: Callable[[int], None] = lambda size: None
         self._criteria, self._prompter = definition.criteria, Prompter(spec.prompt)
         self._endpoint, self._provider = endpoint, _provider(settings, endpoint, spec)
         self._pacer, self._is_capped = Pacer(endpoint, max_calls), max_calls is not None
@@ -119,6 +125,19 @@ class Caller:
         if self._gave_up or (self.problems["unreachable"] and not self._answered):
             return "outage"
         return "cap" if self._pacer.capped else None
+
+    def report_to(self, progress: Progress | None, total: int) -> None:
+        """Tell `progress` from now on how many of `total` calls are done."""
+        if progress:
+            done = 0
+
+            def advance(size: int) -> None:
+                nonlocal done
+                done += size
+                progress(done, total)
+
+            self._on_batch = advance
+            advance(0)
 
     def ask(self, calls: Sequence[Call]) -> list[Answer]:
         """The answers in the order of `calls`, with "not_asked" for any that a stop cut off."""
@@ -160,6 +179,7 @@ class Caller:
             for batch in self._collect(arrived, threads, size):
                 yield batch
                 ahead.release(len(batch))
+                self._on_batch(len(batch))
         except BaseException:
             self._pacer.halted.set()
             raise
@@ -190,6 +210,10 @@ class Caller:
     def _count(self, answer: Answer) -> None:
         self.input_tokens += answer.input_tokens
         self.output_tokens += answer.output_tokens
+        if answer.served_model:
+            self.served_models[answer.served_model] = None
+        if answer.fingerprint:
+            self.fingerprints[answer.fingerprint] = None
         if answer.problem:
             self.problems[answer.problem] += 1
             self.examples.setdefault(answer.problem, answer.detail)

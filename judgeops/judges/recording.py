@@ -28,8 +28,6 @@ class Recorder:
         tag: str,
         continued: Mapping[str, JudgeVersion | None],
     ) -> None:
-        self.served_models: dict[str, None] = {}
-        self.fingerprints: dict[str, None] = {}
         self.resolved = self.unresolved = self.outages = 0
         self._workspace, self._actor, self._pool = workspace, actor, pool
         self._judge, self._tag, self._continued = judge, tag, continued
@@ -44,11 +42,7 @@ class Recorder:
             self.unresolved += answer.value is None
             self.outages += answer.outage
             self._answered |= bool(answer.value or answer.served_model)
-            if answer.served_model:
-                self._latest = answer.served_model
-                self.served_models[answer.served_model] = None
-            if answer.fingerprint:
-                self.fingerprints[answer.fingerprint] = None
+            self._latest = answer.served_model or self._latest
         if self._answered:
             self._store(self._waiting)
 

@@ -1,16 +1,19 @@
 """Run a judge over a stored set. Running it again resumes, and pays only for what is missing."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import Annotated
 
 import numpy as np
 from numpy.typing import NDArray
+from pydantic import Field
 
 from judgeops.access import Actor
 from judgeops.calibration.consistency import flip_probe, position_probe
 from judgeops.errors import InputError, listed, quoted
 from judgeops.judges.answers import Answer, Call
-from judgeops.judges.asking import Caller, check_repeats, orders_of
+from judgeops.judges.asking import Caller, Progress, check_repeats, orders_of
+from judgeops.judges.endpoints import MOST_CONCURRENT
 from judgeops.judges.planning import (
     Plan,
     continued_version,
@@ -22,7 +25,8 @@ from judgeops.judges.planning import (
 )
 from judgeops.judges.recording import Recorder
 from judgeops.judges.uses import Purpose, Totals, discreet, logged, outcome_notes, totals_of
-from judgeops.model.definition import JudgeRole
+from judgeops.limits import REPEATS
+from judgeops.model.definition import JudgeRole, Name, Spec
 from judgeops.model.pool import Pool, Positions
 from judgeops.model.records import Split
 from judgeops.model.verdicts import MISSING
@@ -31,8 +35,20 @@ from judgeops.results import Figure
 from judgeops.sets.opening import open_pool, stored_set
 from judgeops.workspace import Workspace
 
-Progress = Callable[[int, int], None]
-"""Told how many calls are done, and how many there are in all."""
+
+class RunRequest(Spec):
+    """The options of `run_judge` that a command, a form or an API request may give."""
+
+    criteria: tuple[str, ...] = ()
+    split: Split | None = None
+    labelled: bool = False
+    tag: Name | None = None
+    repeats: Annotated[int, Field(ge=1, le=REPEATS)] = 1
+    both_orders: bool = True
+    max_calls: Annotated[int, Field(ge=0)] | None = None
+    concurrency: Annotated[int, Field(ge=1, le=MOST_CONCURRENT)] | None = None
+    dry_run: bool = False
+    retry_unresolved: bool = False
 
 
 class JudgeRun(Totals):
@@ -178,7 +194,8 @@ def run_judge(
             recorder = Recorder(workspace, actor, pool, judge, tag, continued)
             use = logged(workspace, actor, pool.set_id or 0, caller, purpose)
             with use, discreet(judge, in_full=in_full):
-                _grade(caller, recorder, planned_calls(pool, chosen, plans), missing, progress)
+                caller.report_to(progress, missing)
+                _grade(caller, recorder, planned_calls(pool, chosen, plans))
         return _concluded(result, open_pool(workspace, name), scope, caller, recorder, in_full)
 
 
@@ -197,9 +214,7 @@ def _missing(plans: Sequence[Plan]) -> int:
     return sum(int(plan.missing.sum()) for plan in plans)
 
 
-def _grade(
-    caller: Caller, recorder: Recorder, calls: Iterable[Call], total: int, progress: Progress | None
-) -> None:
+def _grade(caller: Caller, recorder: Recorder, calls: Iterable[Call]) -> None:
     """A pair that a stop cuts in half is stored as unresolved: one order alone would bias it."""
     waiting: dict[tuple[str, str, int], list[Call]] = {}
     halved: set[tuple[str, str, int]] = set()
@@ -214,8 +229,6 @@ def _grade(
         yield from previous
 
     try:
-        if progress:
-            progress(0, total)
         for batch in caller.batches(watched()):
             recorder.add(batch)
             for answer in batch:
@@ -225,8 +238,6 @@ def _grade(
                 if not waiting[key]:
                     del waiting[key]
                     halved.remove(key)
-            if progress:
-                progress(recorder.resolved + recorder.unresolved, total)
     finally:
         recorder.finish(Answer(call) for key in halved for call in waiting[key])
 
@@ -250,7 +261,7 @@ def _concluded(
             contradictions[criterion] = position_probe(pool, criterion, rows).probe.figure
     notes = outcome_notes(caller, in_full=in_full)
     earlier = [each.served_model for each in pool.versions if each.id in result.versions.values()]
-    models = list(dict.fromkeys([*filter(None, earlier), *recorder.served_models]))
+    models = list(dict.fromkeys([*filter(None, earlier), *caller.served_models]))
     if len(models) > 1:
         notes.append(
             f"The server answered as {listed(models)}. Each is a judge version of its own, and "
@@ -263,8 +274,8 @@ def _concluded(
         "remaining": remaining,
         "complete": not remaining,
         "versions": {each: version.id for each, version in versions.items()},
-        "served_models": list(recorder.served_models),
-        "fingerprints": list(recorder.fingerprints),
+        "served_models": list(caller.served_models),
+        "fingerprints": list(caller.fingerprints),
         "flip_rate": flips,
         "contradictions": contradictions,
         "notes": notes,

@@ -14,7 +14,7 @@ from judgeops.judges.answers import JudgeStopped
 from judgeops.judges.asking import Caller
 from judgeops.judges.pacing import Stop
 from judgeops.results import Result
-from judgeops.sets.opening import stored_set
+from judgeops.store.drift_state import note_signatures
 from judgeops.store.tables.judges import JudgeUseRow
 from judgeops.workspace import Workspace
 
@@ -75,6 +75,9 @@ def logged(
         row.totals = Totals(**totals_of(caller)).to_dict()
         with suppress(UnavailableError), workspace.db.write() as session:
             session.add(row)
+            if purpose != "drift":
+                seen = [*caller.served_models, *caller.fingerprints]
+                note_signatures(session, set_id, caller.judge, seen)
 
 
 @contextmanager
@@ -90,21 +93,6 @@ def discreet(judge: str, *, in_full: bool) -> Iterator[None]:
             f"The judge {quoted(judge)} could not be called. The cause may quote what is held "
             "out, so only a lead sees it: ask a lead to try the same."
         ) from None
-
-
-def log_use(
-    workspace: Workspace, actor: Actor, name: str, judge: str, purpose: Purpose, **totals: Any
-) -> None:
-    """Log a use that has ended. `totals` are fields of `Totals`."""
-    row = JudgeUseRow(
-        set_id=stored_set(workspace, name).id,
-        judge=judge,
-        by=actor.name,
-        purpose=purpose,
-        totals=Totals(**totals).to_dict(),
-    )
-    with workspace.db.write() as session:
-        session.add(row)
 
 
 def recent_uses(workspace: Workspace, set_id: int, judge: str, limit: int) -> list[Use]:

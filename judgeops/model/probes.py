@@ -46,7 +46,7 @@ class OrderCounts(Result):
 
 class Probe(Result):
     """`figure` is what a limit applies to, and `figures` break it down. `unresolved` counts what
-    was left out for lack of a verdict. `failed` and `regressed` hold the ids of reviewed cases."""
+    was left out for lack of a verdict. `passed`, `failed` and `regressed` hold the ids of cases."""
 
     name: str
     criterion: str
@@ -55,6 +55,7 @@ class Probe(Result):
     figures: dict[str, Figure] = {}
     unresolved: int = 0
     counts: list[OrderCounts] | None = optional()
+    passed: list[str] | None = optional()
     failed: list[str] | None = optional()
     regressed: list[str] | None = optional()
     examples: list[Example] = []

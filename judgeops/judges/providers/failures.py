@@ -60,7 +60,7 @@ class Failure:
         wait = retry_after(headers)
         retry = {"true": True, "false": False}.get(headers.get("x-should-retry", ""), passing)
         return Attempt(
-            problem=self._problem(passing),
+            problem=self._problem(passing or retry),
             detail=said,
             wait=wait,
             then="retry" if retry and (wait or 0) <= LONGEST_WAIT else "done",

@@ -1,0 +1,100 @@
+"""A candidate: one system's outputs, frozen by their content before any judge sees them."""
+
+import hashlib
+import json
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import zstandard
+from sqlmodel import col, select
+
+from judgeops.errors import InputError, NotFoundError, quoted
+from judgeops.files.cells import number_of
+from judgeops.model.categories import as_text
+from judgeops.model.records import Item
+from judgeops.store.items import BODY
+from judgeops.store.tables.judges import CandidateRow, GradeRow
+from judgeops.workspace import Workspace
+
+
+@dataclass(frozen=True, slots=True)
+class Candidate:
+    """`items` are sorted, and each has a `task` and a `trial`. `hash` is the SHA-256 of `frozen`,
+    and so does not depend on the file's format or row order."""
+
+    hash: str
+    items: Sequence[Item]
+    frozen: bytes
+
+
+def freeze(outputs: Iterable[Item]) -> Candidate:
+    """An output without a task is a task of its own, and those without a trial are numbered."""
+    items: dict[tuple[str, str], Item] = {}
+    trials: Counter[str] = Counter()
+    previous = None
+    for item in sorted(outputs, key=lambda each: each.id):
+        if previous and previous.id == item.id:
+            raise item.origin.error(
+                f"the id {quoted(item.id)} was already used in row {previous.origin.row}. "
+                "Give each output its own id, and put what they share in `task`."
+            )
+        task, previous = as_text(item.fields.get("task")) or item.id, item
+        trials[task] += 1
+        trial = as_text(item.fields.get("trial")) or str(trials[task])
+        if first := items.get((task, trial)):
+            raise item.origin.error(
+                f"task {quoted(task)} has another trial {quoted(trial)} in row {first.origin.row}. "
+                "Give each attempt at a task its own `trial`."
+            )
+        items[task, trial] = replace(item, fields=item.fields | {"task": task, "trial": trial})
+    if not items:
+        raise InputError("There are no outputs to grade.")
+    if not any(item.output for item in items.values()):
+        raise InputError(
+            "No row has an `output`. Name the column or key with the text to grade so."
+        )
+    ordered = [
+        items[key] for key in sorted(items, key=lambda k: (k[0], number_of(k[1]) or 0, k[1]))
+    ]
+    rows = [{name: getattr(item, name) for name in ("id", *BODY, "fields")} for item in ordered]
+    frozen = json.dumps(rows, sort_keys=True, separators=(",", ":")).encode()
+    return Candidate(hashlib.sha256(frozen).hexdigest(), ordered, frozen)
+
+
+def keep_candidate(workspace: Workspace, set_id: int, candidate: Candidate) -> None:
+    own = (CandidateRow.set_id == set_id, CandidateRow.hash == candidate.hash)
+    packed = zstandard.compress(candidate.frozen)
+    with workspace.db.write() as session:
+        if not session.exec(select(CandidateRow.hash).where(*own)).first():
+            session.add(CandidateRow(set_id=set_id, hash=candidate.hash, items=packed))
+
+
+def kept_candidate(workspace: Workspace, set_id: int, content_hash: str) -> Candidate:
+    with workspace.db.read() as session:
+        row = session.get(CandidateRow, (set_id, content_hash)) if content_hash.isalnum() else None
+    if row is None:
+        raise NotFoundError(
+            f"No outputs with the hash {quoted(content_hash, 70)} were graded here."
+        )
+    frozen = zstandard.decompress(row.items)
+    return Candidate(row.hash, [Item(**each) for each in json.loads(frozen)], frozen)
+
+
+class Grades:
+    """What one judge version has said about a candidate. `latest` is by place and order."""
+
+    def __init__(self, workspace: Workspace, set_id: int, candidate: str, version_id: str) -> None:
+        self._key = {"set_id": set_id, "hash": candidate, "version_id": version_id}
+        query = select(GradeRow).filter_by(**self._key).order_by(col(GradeRow.sequence))
+        with workspace.db.read() as session:
+            rows = session.exec(query).all()
+        self._count = len(rows)
+        self.latest = {(row.item, row.answer["order"]): row.answer for row in rows}
+
+    def row(self, place: int, answer: dict[str, Any]) -> GradeRow:
+        """Note an answer, and give the row that stores it."""
+        self.latest[place, answer["order"]] = answer
+        self._count += 1
+        return GradeRow(**self._key, sequence=self._count, item=place, answer=answer)

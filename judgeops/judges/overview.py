@@ -1,0 +1,126 @@
+"""A set's judges at a glance: role, versions, probe results and the log of uses."""
+
+from collections.abc import Iterable
+from datetime import datetime
+
+from judgeops.access import Actor
+from judgeops.calibration.ledger import stored_id
+from judgeops.calibration.wording import joined
+from judgeops.judges.probes.results import probe_limit
+from judgeops.judges.uses import Use, candidates_seen, recent_uses
+from judgeops.model.definition import Judge, JudgeRole
+from judgeops.model.families import same_family
+from judgeops.model.pool import Pool
+from judgeops.model.probes import PROBES, Probe
+from judgeops.model.verdicts import MISSING, UNRESOLVED
+from judgeops.model.versions import JudgeVersion
+from judgeops.results import Result, optional
+from judgeops.sets.opening import open_pool
+from judgeops.store.probes import judge_probes
+from judgeops.workspace import Workspace
+
+MOST_VERSIONS = 20
+MOST_USES = 50
+_BY_UNDECLARED_STRATA = ("length", "self_preference")
+
+
+class VersionSummary(Result):
+    """`tune` and `holdout` count the items that it has answered. A `current` version is the latest
+    that the set describes."""
+
+    id: str
+    criterion: str
+    current: bool
+    served_model: str | None
+    tag: str
+    used: datetime | None
+    tune: int
+    holdout: int
+    unresolved: int
+
+
+class JudgeSummary(Result):
+    """For a developer, an evaluation judge has no `configuration` and no served models."""
+
+    name: str
+    role: JudgeRole
+    callable: bool
+    configuration: Judge | None = optional()
+    candidates_seen: int
+    versions: list[VersionSummary]
+    probes: list[Probe]
+    uses: list[Use]
+    notes: list[str]
+
+
+class Judges(Result):
+    set: str
+    judges: list[JudgeSummary]
+
+
+def list_judges(workspace: Workspace, actor: Actor, name: str, judge: str | None = None) -> Judges:
+    """Every judge of a set, or only `judge`. It takes no new look at the holdout."""
+    actor.require("developer", "see the judges")
+    pool = open_pool(workspace, name)
+    names = pool.definition.judges if judge is None else [pool.definition.judge_name(judge)]
+    return Judges(set=name, judges=[_summary(workspace, actor, pool, each) for each in names])
+
+
+def _summary(workspace: Workspace, actor: Actor, pool: Pool, judge: str) -> JudgeSummary:
+    spec, set_id = pool.definition.judges[judge], stored_id(pool)
+    in_full = actor.has("lead") or spec.role == "development"
+    with workspace.db.read() as session:
+        latest = {
+            (each.criterion, each.name): each for each in judge_probes(session, set_id, judge)
+        }
+    order = sorted(latest, key=lambda key: (key[0], [*PROBES, key[1]].index(key[1])))
+    probes = [_shown(pool, latest[key], in_full) for key in order]
+    versions = [
+        _version(pool, version, in_full)
+        for criterion in pool.definition.criteria
+        for version in pool.versions_of(judge, criterion)[::-1][:MOST_VERSIONS]
+    ]
+    return JudgeSummary(
+        name=judge,
+        role=spec.role,
+        callable=spec.endpoint is not None,
+        configuration=spec if in_full else None,
+        candidates_seen=candidates_seen(workspace, set_id, judge),
+        versions=versions,
+        probes=[each for each in probes if each],
+        uses=recent_uses(workspace, set_id, judge, MOST_USES),
+        notes=family_notes(judge, spec, pool.field("system").names)
+        if pool.has_field("system")
+        else [],
+    )
+
+
+def family_notes(judge: str, spec: Judge, systems: Iterable[str]) -> list[str]:
+    own = [system for system in systems if system and same_family(judge, spec, system)]
+    warning = f"{judge} is from the same model family as {joined(own)}, and may favour it."
+    return [warning] if own else []
+
+
+def _version(pool: Pool, version: JudgeVersion, in_full: bool) -> VersionSummary:
+    values, latest = pool.verdicts(version).values, pool.version(version.judge, version.criterion)
+    return VersionSummary(
+        id=version.id,
+        criterion=version.criterion,
+        current=latest is not None and latest.id == version.id and version.matches(pool.definition),
+        served_model=version.served_model if in_full else None,
+        tag=version.tag if in_full else "",
+        used=version.used,
+        tune=int(((values != MISSING) & ~pool.holdout).sum()),
+        holdout=int(((values != MISSING) & pool.holdout).sum()),
+        unresolved=int((values == UNRESOLVED).sum()),
+    )
+
+
+def _shown(pool: Pool, probe: Probe, in_full: bool) -> Probe | None:
+    """Of an evaluation judge's probes, a developer gets the overall figures and nothing else."""
+    if not in_full:
+        if probe.name in _BY_UNDECLARED_STRATA:
+            return None
+        kept = {"name", "criterion", "finding", "figure", "version", "time"}
+        probe = Probe(**probe.model_dump(include=kept))
+    return probe.model_copy(update={"limit": probe_limit(pool.definition, probe)})

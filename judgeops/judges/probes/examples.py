@@ -1,0 +1,64 @@
+"""Examples for a probe's result. A stored set's holdout never supplies one."""
+
+from collections.abc import Mapping
+
+import numpy as np
+from numpy.typing import NDArray
+
+from judgeops.model.pool import Pool
+from judgeops.model.probes import Example
+from judgeops.model.records import Content, Item
+from judgeops.model.transcripts import content_text
+from judgeops.model.versions import JudgeVersion
+
+MOST_EXAMPLES = 3
+_LONGEST = 1200
+
+
+def may_show(pool: Pool, position: int) -> bool:
+    return pool.kind != "store" or not pool.holdout[position]
+
+
+def label_at(pool: Pool, criterion: str, position: int) -> str | None:
+    code = pool.labels[criterion].reference[position]
+    return pool.definition.criteria[criterion].values[code] if code >= 0 else None
+
+
+def example(
+    item: Item, label: str | None, verdicts: Mapping[str, str | None], reason: str
+) -> Example:
+    return Example(
+        item_id=item.id,
+        input=_excerpt(item.input),
+        output=_excerpt(item.output),
+        output_b=None if item.output_b is None else _excerpt(item.output_b),
+        label=label,
+        verdicts=dict(verdicts),
+        reason=_excerpt(reason) or None,
+    )
+
+
+def stored_examples(pool: Pool, version: JudgeVersion, suspects: NDArray[np.intp]) -> list[Example]:
+    """A few of `suspects`, each with all its stored verdicts."""
+    ordered = suspects[np.argsort(pool.family[suspects], kind="stable")].tolist()
+    shown = [position for position in ordered if may_show(pool, position)][:MOST_EXAMPLES]
+    records, examples = pool.verdict_records(version, shown), []
+    for position, item in zip(shown, pool.items(shown), strict=True):
+        verdicts = records[position]
+        repeated = len({verdict.repeat for verdict in verdicts}) > 1
+        named = {
+            ", ".join(
+                filter(None, [v.order and f"order {v.order}", repeated and f"repeat {v.repeat}"])
+            )
+            or "verdict": v.value
+            for v in verdicts[:6]
+        }
+        label = label_at(pool, version.criterion, position)
+        examples.append(example(item, label, named, verdicts[0].rationale))
+    return examples
+
+
+def _excerpt(content: Content) -> str:
+    """Both ends of a long text, since probes change the ends."""
+    text, half = content_text(content), _LONGEST // 2
+    return text if len(text) <= _LONGEST else f"{text[:half]} […] {text[-half:]}"

@@ -1,0 +1,100 @@
+"""A graded candidate as a run: a row for each output and criterion."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+from pydantic import JsonValue
+
+from judgeops.files.cells import column_key
+from judgeops.judges.asking import orders_of
+from judgeops.judges.candidates import Candidate, Grades
+from judgeops.judges.judgments import merged_value
+from judgeops.model.definition import Criterion, SetDefinition
+from judgeops.model.identity import family_hash
+from judgeops.model.records import Item
+from judgeops.model.versions import JudgeVersion
+from judgeops.results import Figure, Result
+from judgeops.stats.shares import clustered_share
+
+Row = dict[str, JsonValue]
+
+
+class CriterionGrades(Result):
+    """`score` is the judge's own pass rate, or its mean step on a scale without `passing`. It is
+    not corrected for the judge's errors. `coverage` is the share of outputs with a verdict."""
+
+    criterion: str
+    version: str
+    score: Figure
+    coverage: float
+    unresolved: int
+
+
+def can_score(criterion: Criterion) -> bool:
+    return bool(criterion.passing) or criterion.scale == "ordinal"
+
+
+def run_rows(
+    definition: SetDefinition, candidate: Candidate, version: JudgeVersion, grades: Grades
+) -> Iterator[Row]:
+    """An evaluation judge's reasons stay out, since a run is a file that gets passed around."""
+    criterion, role = definition.criteria[version.criterion], definition.judges[version.judge].role
+    for place, item in enumerate(candidate.items):
+        answers = [grades.latest.get((place, order), {}) for order in orders_of(criterion)]
+        value = merged_value(answer.get("value") for answer in answers)
+        row: Row = {
+            "task": item.fields["task"],
+            "trial": item.fields["trial"],
+            "criterion": version.criterion,
+            "verdict": _run_verdict(criterion, value),
+            "status": None if value else "grader_error",
+            "judge": version.judge,
+            "version": version.id,
+            "role": role,
+            "rubric": version.rubric,
+            "item_id": item.id,
+            "family": item.family,
+            "candidate": candidate.hash,
+            "rationale": answers[0].get("reason") if role == "development" else None,
+        }
+        yield row | _plain_fields(item, row)
+
+
+def summary(version: JudgeVersion, rows: Sequence[Row]) -> CriterionGrades:
+    """Trials are averaged within a task, and tasks are clustered by family."""
+    resolved = [row for row in rows if row["verdict"] is not None]
+    trials = Counter(row["task"] for row in resolved)
+    score = clustered_share(
+        [{"pass": 1, "fail": 0}.get(str(row["verdict"]), row["verdict"]) for row in resolved],  # type: ignore[arg-type]
+        np.array(
+            [family_hash(str(r["task"]), str(r["family"] or "")) for r in resolved], np.uint64
+        ),
+        [1 / trials[row["task"]] for row in resolved],
+    )
+    return CriterionGrades(
+        criterion=version.criterion,
+        version=version.id,
+        score=score if resolved else Figure.undefined("no output has a verdict"),
+        coverage=len(resolved) / len(rows),
+        unresolved=len(rows) - len(resolved),
+    )
+
+
+def _run_verdict(criterion: Criterion, value: str | None) -> str | float | None:
+    if value is None:
+        return None
+    if criterion.passing:
+        return "pass" if value in criterion.passing else "fail"
+    return criterion.values.index(value) / (len(criterion.values) - 1)
+
+
+def _plain_fields(item: Item, row: Row) -> dict[str, Any]:
+    """Strata, the system and costs travel with the run. Evidence does not."""
+    taken = {*map(column_key, row), "context", "evidence"}
+    return {
+        name: value
+        for name, value in item.fields.items()
+        if column_key(name) not in taken and not isinstance(value, dict | list)
+    }
