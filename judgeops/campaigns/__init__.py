@@ -1,0 +1,1 @@
+"""Campaigns: recorded random draws of items for raters, in rounds."""

@@ -1,0 +1,141 @@
+"""The labels that stand on one item, and how many more raters it needs."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from sqlalchemy import Connection, bindparam, select
+
+from judgeops.model.definition import Criterion
+from judgeops.store.items import chunks
+from judgeops.store.labels import LABELS
+from judgeops.store.tables.base import table
+from judgeops.store.tables.sets import WithdrawalRow
+
+
+class Given(NamedTuple):
+    """A stored label; see `records.Label`."""
+
+    position: int
+    criterion: str
+    rater: str
+    kind: str
+    value: str | None
+    retracted: bool
+    rubric: str
+    note: str = ""
+    flagged: bool = False
+    seconds: float | None = None
+    uid: str | None = None
+    id: int = 0
+
+
+_GIVEN = select(*(LABELS.c[name] for name in Given._fields)).where(
+    LABELS.c.set_id == bindparam("set_id"),
+    LABELS.c.rater.not_in(select(table(WithdrawalRow).c.rater)),
+)
+_AT_ONE = _GIVEN.where(LABELS.c.position == bindparam("position"))
+_AT_MANY = _GIVEN.where(LABELS.c.position.in_(bindparam("positions", expanding=True)))
+
+
+class Standing:
+    """One item's current labels on one criterion."""
+
+    __slots__ = ("_kinds",)
+
+    def __init__(self) -> None:
+        self._kinds: dict[str, dict[str, Given]] = {}
+
+    def add(self, label: Given) -> None:
+        self._kinds.setdefault(label.kind, {})[label.rater] = label
+
+    def of(self, kind: str) -> dict[str, Given]:
+        """The labels of one kind, by rater."""
+        return self._kinds.get(kind, {})
+
+    @property
+    def ratings(self) -> dict[str, Given]:
+        return self.of("rating")
+
+    @property
+    def rulings(self) -> dict[str, Given]:
+        return self.of("adjudication")
+
+    @property
+    def labelled(self) -> bool:
+        return bool(self.ratings or self.rulings)
+
+    @property
+    def reference(self) -> str | None:
+        return _majority((self.rulings or self.ratings).values())
+
+    @property
+    def answers(self) -> set[str]:
+        """The different values that raters gave."""
+        return {label.value for label in self.ratings.values() if label.value is not None}
+
+    def room(self, raters: int) -> int:
+        """How many more ratings may count. When the first ones settle nothing, one more may."""
+        count = len(self.ratings)
+        if count >= raters and _majority(self.ratings.values()) is None:
+            raters = max(raters, min(len(self.answers), 2)) + 1
+        return max(raters - count, 0)
+
+    def seats(self, raters: int) -> int:
+        """How many more raters are needed."""
+        return 0 if self.rulings else self.room(raters)
+
+    def barred(self) -> list[str]:
+        """Those who have rated the item, or may have been shown an answer to it."""
+        kinds = (labels for kind, labels in self._kinds.items() if kind != "surplus")
+        return sorted({rater for labels in kinds for rater in labels})
+
+
+ItemStanding = defaultdict[str, Standing]
+"""By criterion."""
+
+
+def standing_of(history: Iterable[Given], criteria: Mapping[str, Criterion]) -> ItemStanding:
+    """`history` is one item's labels, oldest first."""
+    found: ItemStanding = defaultdict(Standing)
+    for label in {(each.criterion, each.rater, each.kind): each for each in history}.values():
+        criterion = criteria.get(label.criterion)
+        if criterion and criterion.stands(label.rubric) and not label.retracted:
+            found[label.criterion].add(label)
+    return found
+
+
+def history_at(connection: Connection, set_id: int, position: int) -> list[Given]:
+    return _oldest_first(connection.execute(_AT_ONE, {"set_id": set_id, "position": position}))
+
+
+def standings(
+    connection: Connection,
+    set_id: int,
+    criteria: Mapping[str, Criterion],
+    positions: Sequence[int] | None = None,
+) -> defaultdict[int, ItemStanding]:
+    """By position: for the given items, or for every item that has a label."""
+    if positions is None:
+        rows: Iterable[Any] = connection.execute(_GIVEN, {"set_id": set_id})
+    else:
+        rows = (
+            row
+            for chunk in chunks(positions)
+            for row in connection.execute(_AT_MANY, {"set_id": set_id, "positions": chunk})
+        )
+    histories: dict[int, list[Given]] = defaultdict(list)
+    for label in _oldest_first(rows):
+        histories[label.position].append(label)
+    found = {at: standing_of(history, criteria) for at, history in histories.items()}
+    return defaultdict(lambda: defaultdict(Standing), found)
+
+
+def _oldest_first(rows: Iterable[Any]) -> list[Given]:
+    """Sorted here, since an ORDER BY would draw the database to the index of the whole set."""
+    return sorted(map(Given._make, rows), key=lambda label: label.id)
+
+
+def _majority(labels: Iterable[Given]) -> str | None:
+    votes = Counter(label.value for label in labels if label.value is not None)
+    return next((value for value, count in votes.items() if 2 * count > votes.total()), None)

@@ -1,0 +1,1 @@
+"""Raters at work: consent, claims, labels, agreement and adjudication."""

@@ -1,0 +1,98 @@
+"""Show an item to a rater: the texts that a judge reads, and nothing else of it."""
+
+import json
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from sqlalchemy import Connection, bindparam, select
+
+from judgeops.labelling.leases import Lease
+from judgeops.labelling.messages import Card, Part, Question, Suggestion
+from judgeops.model.definition import Criterion, SetDefinition
+from judgeops.model.memory import field_value
+from judgeops.model.records import Content, Item
+from judgeops.store.items import ITEMS
+
+Render = Callable[[Content], Any]
+"""Turns a text into what its reader gets, such as HTML."""
+
+PAIR = ("Response 1", "Response 2")
+_PAIR_CHOICES = [f"{PAIR[0]} is better", f"{PAIR[1]} is better", "Tie"]
+_ITEM = select(ITEMS.c.fields, ITEMS.c.body).where(
+    ITEMS.c.set_id == bindparam("in_set"), ITEMS.c.position == bindparam("at")
+)
+
+
+def as_written(content: Content) -> Content:
+    return content
+
+
+def item_at(connection: Connection, set_id: int, position: int) -> Item:
+    """The item without its id."""
+    fields, body = connection.execute(_ITEM, {"in_set": set_id, "at": position}).one()
+    return Item(id="", fields=fields, **body)
+
+
+def values_shown(criterion: Criterion, order: str | None) -> tuple[str, ...]:
+    """The value behind each choice. A pair's value names the output, wherever it stood."""
+    return ("b", "a", "tie") if (criterion.scale, order) == ("pairwise", "ba") else criterion.values
+
+
+def card_of(lease: Lease, item: Item, definition: SetDefinition, render: Render) -> Card:
+    asked = {name: each for name, each in definition.criteria.items() if name in lease.rubrics}
+    suggestion = None
+    if lease.suggestion:
+        shown = values_shown(next(iter(asked.values())), lease.order)
+        choice = shown.index(lease.suggestion["value"])
+        suggestion = Suggestion(choice=choice, reason=lease.suggestion["reason"])
+    paired = is_paired(asked.values())
+    return Card(
+        handle=lease.handle,
+        guide=lease.set_id,
+        parts=parts_of(item, lease.order if paired else None, render),
+        questions=[
+            question_of(name, each, PAIR[lease.order == "ba"] if paired else None)
+            for name, each in asked.items()
+        ],
+        suggestion=suggestion,
+    )
+
+
+def is_paired(criteria: Iterable[Criterion]) -> bool:
+    return any(criterion.scale == "pairwise" for criterion in criteria)
+
+
+def question_of(name: str, criterion: Criterion, about: str | None = None) -> Question:
+    """Beside a pair, `about` names the response that a question of another scale concerns."""
+    pairwise = criterion.scale == "pairwise"
+    return Question(
+        criterion=name,
+        question=criterion.question,
+        guidance=criterion.guidance,
+        choices=_PAIR_CHOICES if pairwise else list(criterion.values),
+        rubric=criterion.rubric,
+        about=None if pairwise else about,
+    )
+
+
+def parts_of(item: Item, order: str | None, render: Render) -> list[Part]:
+    """With an `order`, both outputs of a pair, in that order."""
+    given = {
+        "Input": item.input,
+        "Context": field_value(item.fields, "context"),
+        "Evidence": field_value(item.fields, "evidence"),
+        "Reference": item.reference,
+    }
+    pair = (item.output, item.output_b or "")[:: -1 if order == "ba" else 1]
+    graded = dict(zip(PAIR, pair, strict=True)) if order else {"Output": item.output}
+    return [
+        Part(title=title, content=render(_content(value)), graded=title in graded)
+        for title, value in (given | graded).items()
+        if value or title in graded
+    ]
+
+
+def _content(value: Any) -> Content:
+    return (
+        value if isinstance(value, str | list) else json.dumps(value, ensure_ascii=False, indent=2)
+    )

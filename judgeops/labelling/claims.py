@@ -1,0 +1,119 @@
+"""Fill a rater's hand from the queue. Call all of this inside the queue's transaction."""
+
+import random
+from typing import Any
+
+from sqlalchemy import Connection, bindparam, exists, func, select
+
+from judgeops.access import Actor
+from judgeops.labelling.catalogue import Catalogue
+from judgeops.labelling.leases import Lease, grant
+from judgeops.labelling.messages import HAND, RaterProgress
+from judgeops.labelling.queue import LEASES, QUEUE, rater_mark
+from judgeops.store.labels import LABELS
+from judgeops.store.tables.labelling import HAS_SEATS
+
+KNOWN_SHARE = 0.1
+"""While a rater has unseen known-answer items, about this share of their items are such."""
+SPARE = 2
+"""Loading the nth item ahead must leave n times this many free for other raters."""
+
+_ON_ENTRY = (LEASES.c.set_id == QUEUE.c.set_id) & (LEASES.c.position == QUEUE.c.position)
+_IS_LIVE = LEASES.c.expires > bindparam("clock")
+_IS_OWN = LEASES.c.rater == bindparam("who")
+_IS_RATING = LEASES.c.kind == "rating"
+_HOLDERS = select(func.count()).where(_ON_ENTRY, _IS_RATING, _IS_LIVE).scalar_subquery()
+_IN_HAND = exists().where(_ON_ENTRY, _IS_OWN, _IS_LIVE)
+_SUITS = (
+    HAS_SEATS,
+    QUEUE.c.spent.not_like(bindparam("mark")),
+    QUEUE.c.holdout <= bindparam("holdout"),
+)
+_FREE = (
+    select(
+        QUEUE.c.set_id,
+        QUEUE.c.position,
+        QUEUE.c.needs,
+        _HOLDERS.label("holders"),
+        select(LEASES.c.handle).where(_ON_ENTRY, _IS_OWN, _IS_RATING).scalar_subquery(),
+    )
+    .where(*_SUITS, QUEUE.c.seats > _HOLDERS, ~_IN_HAND)
+    .order_by(QUEUE.c.rank)
+    .limit(bindparam("most"))
+)
+_WORK = select(
+    func.count(), func.sum(QUEUE.c.seats), func.count().filter(QUEUE.c.seats <= _HOLDERS, ~_IN_HAND)
+).where(*_SUITS, ~_IN_HAND.where(~_IS_RATING))
+_DONE = select(func.count()).where(
+    _IS_OWN, LEASES.c.answered > 0, LEASES.c.kind.in_(("rating", "known"))
+)
+_AT_WORK = select(func.count(LEASES.c.rater.distinct())).where(_IS_RATING, _IS_LIVE, ~_IS_OWN)
+
+
+def sees_holdout(actor: Actor) -> bool:
+    """A developer who read holdout items could fit a judge to them."""
+    return actor.role != "developer"
+
+
+def claim(
+    connection: Connection, catalogue: Catalogue, actor: Actor, held: int, want: int, clock: float
+) -> list[Lease]:
+    """Items come in their rounds' order, so a half-finished round is still a random sample."""
+    claimed: list[Lease] = []
+    if held >= want:
+        return claimed
+    most = want - held + SPARE * HAND
+    free = connection.execute(_FREE, {**_seeker(actor, clock), "most": most}).all()
+    for index, (set_id, position, needs, holders, handle) in enumerate(free):
+        ahead = held + len(claimed)
+        if ahead >= want or len(free) - index <= SPARE * ahead:
+            break
+        criteria = [
+            name
+            for name, (seats, barred) in needs.items()
+            if seats > holders and actor.name not in barred
+        ]
+        if not criteria:
+            continue
+        definition = catalogue.definitions[set_id]
+        if catalogue.known[set_id] and random.random() < KNOWN_SHARE:
+            claimed += _claim_known(connection, catalogue, set_id, actor.name, clock)
+        item = (set_id, position)
+        claimed.append(
+            grant(connection, definition, item, actor.name, criteria, clock, handle=handle)
+        )
+    return claimed
+
+
+def progress_of(connection: Connection, actor: Actor, held: int, clock: float) -> RaterProgress:
+    seeker = _seeker(actor, clock)
+    items, seats, with_others = connection.execute(_WORK, seeker).one()
+    raters = 1 + connection.execute(_AT_WORK, seeker).scalar_one()
+    share = min(items - with_others, -(-(seats or 0) // raters))
+    done = connection.execute(_DONE, seeker).scalar_one()
+    return RaterProgress(done=done, left=max(share, held), held=with_others)
+
+
+def _seeker(actor: Actor, clock: float) -> dict[str, Any]:
+    mark = f"%{rater_mark(actor.name)}%"
+    return {"who": actor.name, "mark": mark, "holdout": sees_holdout(actor), "clock": clock}
+
+
+def _claim_known(
+    connection: Connection, catalogue: Catalogue, set_id: int, rater: str, clock: float
+) -> list[Lease]:
+    """One known-answer item that the rater has never met, and that no campaign still needs."""
+    known = catalogue.known[set_id]
+
+    def among(rows: Any, *conditions: Any) -> Any:
+        query = select(rows.c.position).where(rows.c.set_id == set_id, rows.c.position.in_(known))
+        return query.where(*conditions)
+
+    met = among(LABELS, LABELS.c.rater == rater).union(
+        among(LEASES, LEASES.c.rater == rater), among(QUEUE, HAS_SEATS)
+    )
+    if not (fresh := sorted(known.keys() - set(connection.scalars(met)))):
+        return []
+    position, definition = random.choice(fresh), catalogue.definitions[set_id]
+    item = (set_id, position)
+    return [grant(connection, definition, item, rater, known[position], clock, kind="known")]

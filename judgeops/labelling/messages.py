@@ -1,0 +1,121 @@
+"""What passes between a rater and the server. Nothing here can name an item, a system, a judge,
+a cell or another rater."""
+
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, JsonValue
+
+from judgeops import limits
+from judgeops.results import Result, optional
+
+Mode = Literal["rating", "practice", "assisted"]
+Token = Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]{1,64}$")]
+
+HAND = 6
+"""The most items that a rater holds: one on screen, and the rest loaded ahead."""
+NOTE_LENGTH = 10_000
+BATCH = 100
+
+
+class Message(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+
+class Answer(Message):
+    """`choice` counts the card's choices from 0, and is null for "cannot tell". `rubric` is the
+    one on the card that the rater read."""
+
+    choice: Annotated[int, Field(ge=0, lt=limits.SCALE_VALUES)] | None
+    rubric: Token | None = None
+
+
+class Submission(Message):
+    """Answers by criterion. No answers takes the earlier ones back. The rater's browser makes up
+    the `uid`, and sending it again changes nothing."""
+
+    uid: Token
+    handle: Token
+    answers: dict[str, Answer]
+    note: Annotated[str, Field(max_length=NOTE_LENGTH)] = ""
+    flagged: bool = False
+    seconds: Annotated[float, Field(ge=0, le=1e6)] | None = None
+
+
+class Exchange(Message):
+    """Hand in labels and take more items. Cards are not sent again for the handles in `have`,
+    unless the rubric has changed since `edition`."""
+
+    submissions: Annotated[list[Submission], Field(max_length=BATCH)] = []
+    have: Annotated[list[Token], Field(max_length=BATCH)] = []
+    edition: Token | None = None
+    want: Annotated[int, Field(ge=0, le=HAND)] = HAND
+    mode: Mode = "rating"
+    progress: bool = False
+
+
+class Part(Result):
+    """One text of an item. Over HTTP its content is safe HTML."""
+
+    title: str
+    content: JsonValue
+    graded: bool
+
+
+class Question(Result):
+    criterion: str
+    question: str
+    guidance: str
+    choices: list[str]
+    rubric: str
+    about: str | None = optional()
+
+
+class Suggestion(Result):
+    """The verdict that an assisted review shows. Its labels never enter calibration."""
+
+    choice: int
+    reason: str
+
+
+class Card(Result):
+    """An item as a rater sees it. `guide` says whose guidelines apply."""
+
+    handle: str
+    guide: int
+    parts: list[Part]
+    questions: list[Question]
+    suggestion: Suggestion | None = optional()
+
+
+class Feedback(Result):
+    """The expected answer to a practice item."""
+
+    criterion: str
+    choice: int
+    note: str
+
+
+class RaterProgress(Result):
+    """`left` is this rater's likely share of the work. `held` items are with other raters, and
+    may come back."""
+
+    done: int
+    left: int
+    held: int
+
+
+class Hand(Result):
+    """`hand` lists the handles that the rater holds, and `cards` those that are new to them.
+
+    `saved` uids are durably stored. `refused` ones never will be, and say why. With an empty hand,
+    `state` tells work that others hold from work that is finished.
+    """
+
+    saved: list[str]
+    refused: dict[str, str]
+    hand: list[str]
+    cards: list[Card]
+    edition: str
+    state: Literal["working", "held", "finished"]
+    feedback: dict[str, list[Feedback]]
+    progress: RaterProgress | None = optional()

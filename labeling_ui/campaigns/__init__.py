@@ -1,0 +1,1 @@
+"""A lead's pages for drawing rounds, following raters and adjudicating."""

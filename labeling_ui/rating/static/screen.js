@@ -1,0 +1,201 @@
+// The rater's screen: keys and clicks in, the desk drawn, labels out through the outbox.
+
+import { Connection, call } from "./connection.js";
+import { Desk } from "./desk.js";
+import { Outbox } from "./outbox.js";
+import { byId, choiceName, focusItem, show, showGuide, showNews } from "./view.js";
+
+const HEARTBEAT = 5000;
+const KEEP_LEASES = 30_000;
+const IDLE = 10 * 60_000;
+const RECOUNT = 10_000;
+
+const { owner, mode, batch } = byId("screen").dataset;
+const practising = mode === "practice";
+/** By handle, whether an item was answered or taken back since the last request left. */
+const unsettled = new Map();
+const last = { request: 0, count: 0, action: Date.now(), tick: performance.now() };
+let server = { state: "loading", edition: null };
+let timed = null;
+
+const outbox = new Outbox(owner, (submission) => {
+  unsettle(submission);
+  desk.drop(submission.handle);
+  last.count = 0;
+  draw();
+});
+const desk = new Desk((submission) => {
+  outbox.add(submission);
+  unsettle(submission);
+  setTimeout(() => connection.sync());
+});
+const connection = new Connection({ outbox, owner, batch: +batch, ask, receive, changed: draw });
+
+function unsettle({ handle, answers }) {
+  unsettled.set(handle, Object.keys(answers).length > 0);
+}
+
+function ask() {
+  unsettled.clear();
+  last.request = Date.now();
+  const progress = last.request - last.count > RECOUNT || desk.progress.left < 10;
+  const have = desk.hand.slice(0, batch).map((sheet) => sheet.handle);
+  // The first item comes alone, so that it shows at once however long the others are.
+  const want = server.state === "loading" ? { want: 1 } : {};
+  return { mode, have, progress, edition: server.edition, ...want };
+}
+
+function receive(reply) {
+  const guide = desk.shown?.card.questions.map(({ rubric }) => rubric).join();
+  const shown = desk.shown;
+  outbox.pending().forEach(unsettle);
+  desk.deal(reply, unsettled);
+  if (shown && guide !== shown.card.questions.map(({ rubric }) => rubric).join()) {
+    showNews("The question or its guidance has just changed. Please read it again.");
+  }
+  for (const sheet of desk.past) sheet.feedback = reply.feedback[sheet.handle] ?? sheet.feedback;
+  if (reply.progress && !unsettled.size) [desk.progress, last.count] = [reply.progress, Date.now()];
+  if (server.state === "loading" && reply.hand.length) connection.sync();
+  server = reply;
+}
+
+/** Only time with the item on a visible screen counts as time spent on it. */
+function tick() {
+  const now = performance.now();
+  if (timed) timed.seconds += (now - last.tick) / 1000;
+  [last.tick, timed] = [now, document.hidden ? null : desk.shown];
+}
+
+function draw() {
+  const unsent = outbox.pending().length;
+  const waiting = unsent || server.state === "working" ? "loading" : server.state;
+  tick();
+  show(desk, {
+    practising,
+    unsent,
+    refusals: outbox.refusals(),
+    connection: connection.state,
+    rest: connection.state === "online" ? waiting : "offline",
+  });
+}
+
+function answer(index, choice) {
+  const sheet = desk.shown;
+  const question = sheet?.card.questions[index];
+  if (!question || choice >= question.choices.length) return;
+  tick();
+  const finished = desk.answer(index, choice);
+  if (finished && practising) desk.revisited = sheet;
+  const otherGuide = desk.shown && desk.shown.card.guide !== sheet.card.guide;
+  showNews(otherGuide ? "Other guidelines apply from here. Press G to read them." : "");
+  byId("said").textContent = `${choiceName(question, choice)}. ${desk.progress.done} done.`;
+}
+
+/** Fetch items that were labelled before this visit, or on another device. */
+async function loadEarlier() {
+  if (mode !== "rating") return false;
+  try {
+    for (let skip = Math.max(desk.past.length - outbox.pending().length, 0); ; skip += 10) {
+      const { items } = await call(`earlier?skip=${skip}`);
+      if (!items.length || desk.remember(items)) return items.length > 0;
+    }
+  } catch {
+    showNews("Earlier items cannot be loaded until the connection is back.");
+    return false;
+  }
+}
+
+const actions = {
+  async undo() {
+    if (!desk.undo() && (await loadEarlier())) desk.undo();
+  },
+  async back() {
+    if (!desk.back() && (await loadEarlier())) desk.back();
+  },
+  forward: () => desk.forward(),
+  resume: () => (desk.revisited = null),
+  raw: () => window.judgeops.toggleRaw(),
+  dismiss: () => outbox.dismissRefusals(),
+  flag() {
+    if (!desk.shown) return;
+    desk.shown.flagged = !desk.shown.flagged;
+    desk.amend();
+  },
+  note() {
+    byId("note-field").hidden = false;
+    byId("note").focus();
+  },
+  async guide() {
+    byId("guide").showModal();
+    if (desk.shown) await call(`guide?guide=${desk.shown.card.guide}`).then(showGuide, () => {});
+  },
+};
+
+const KEYS = {
+  u: "undo",
+  backspace: "undo",
+  arrowleft: "back",
+  arrowright: "forward",
+  escape: "resume",
+  f: "flag",
+  n: "note",
+  r: "raw",
+  g: "guide",
+  "?": "guide",
+};
+
+function act(work) {
+  last.action = Date.now();
+  const later = work();
+  draw();
+  if (later instanceof Promise) later.then(draw);
+}
+
+addEventListener("keydown", (event) => {
+  const { key, code, target } = event;
+  if (event.isComposing || byId("guide").open) return;
+  if (target === byId("note")) {
+    if (key !== "Escape" && (key !== "Enter" || event.shiftKey)) return;
+    event.preventDefault();
+    return focusItem();
+  }
+  if (event.repeat || event.ctrlKey || event.metaKey || event.altKey) return;
+  const goesOn = key === "Enter" && practising && !target.closest("a, button");
+  const action = actions[goesOn ? "forward" : KEYS[key.toLowerCase()]];
+  // On some layouts the digit keys give a digit only with Shift.
+  const digit = /^\d$/.test(key) ? key : code.match(/^Digit(\d)$/)?.[1];
+  if (!action && !digit) return;
+  event.preventDefault();
+  act(action ?? (() => answer(desk.shown?.active, digit === "0" ? null : digit - 1)));
+});
+
+byId("screen").addEventListener("click", ({ target, detail }) => {
+  const { do: name, question, choice } = target.closest("button")?.dataset ?? {};
+  if (detail && (name || question)) focusItem();
+  if (name) act(actions[name]);
+  else if (choice !== undefined) act(() => answer(+question, choice === "" ? null : +choice));
+  else if (question) act(() => (desk.shown.active = +question));
+});
+
+byId("note").addEventListener("input", ({ target }) => (desk.shown.note = target.value));
+byId("note").addEventListener("change", () => act(() => desk.amend()));
+
+document.addEventListener("visibilitychange", () => {
+  tick();
+  if (!document.hidden) act(() => connection.sync());
+});
+addEventListener("scroll", () => (last.action = Date.now()), { passive: true });
+addEventListener("pagehide", () => {
+  if (!outbox.pending().length) call("leave", {}, { keepalive: true }).catch(() => {});
+});
+
+// A rater who is reading keeps their items, and one who is waiting sees new ones arrive. One who
+// has walked away sends nothing, so that their items go to others.
+setInterval(() => {
+  const quiet = Date.now() - last.request;
+  const present = !document.hidden && Date.now() - last.action < IDLE;
+  const due = present && (!desk.hand.length || quiet > KEEP_LEASES);
+  if (due || outbox.pending().length) connection.sync();
+}, HEARTBEAT);
+
+connection.sync();

@@ -1,0 +1,191 @@
+// Draws the desk. Users' text goes in as text; only HTML that the server made goes in as HTML.
+
+export const byId = (id) => document.getElementById(id);
+
+function element(tag, attributes = {}, ...children) {
+  const made = document.createElement(tag);
+  for (const [name, value] of Object.entries(attributes)) made.setAttribute(name, value);
+  made.append(...children.filter(Boolean));
+  return made;
+}
+
+function serverHtml(className, html) {
+  return Object.assign(element("div", { class: className }), { innerHTML: html });
+}
+
+function setText(node, text) {
+  if (node.textContent !== text) node.textContent = text;
+}
+
+function partsOf(parts, heading) {
+  const section = ({ title, content, graded }) =>
+    element(
+      "div",
+      { class: graded ? "card part graded" : "card part" },
+      element(heading, {}, title),
+      serverHtml("body", content),
+    );
+  const graded = parts.filter((part) => part.graded).map(section);
+  const given = parts.filter((part) => !part.graded).map(section);
+  return [...given, graded.length > 1 ? element("div", { class: "columns" }, ...graded) : graded[0]];
+}
+
+export const choiceName = (question, choice) => question.choices[choice] ?? "Cannot tell";
+
+function questionOf(sheet, question, index) {
+  const given = sheet.choices.get(question.criterion);
+  const button = (choice, key) =>
+    element(
+      "button",
+      {
+        type: "button",
+        class: choice === null ? "unsure" : "",
+        "data-question": index,
+        "data-choice": choice ?? "",
+        "aria-pressed": given === choice,
+        ...(key && { "aria-keyshortcuts": key }),
+      },
+      key && element("kbd", { "aria-hidden": true }, key),
+      element("span", {}, choiceName(question, choice)),
+    );
+  const title = question.about ? `${question.about}: ${question.question}` : question.question;
+  if (index !== sheet.active) {
+    const answer = given !== undefined && choiceName(question, given);
+    return element(
+      "button",
+      { type: "button", class: "folded", "data-question": index },
+      element("span", {}, title),
+      answer && element("span", { class: "badge info" }, answer),
+    );
+  }
+  return element(
+    "div",
+    { class: "question", role: "group", "aria-labelledby": "asked" },
+    element("h2", { id: "asked" }, title),
+    question.guidance &&
+      element("div", { class: "guidance text", tabindex: 0 }, question.guidance),
+    element(
+      "div",
+      { class: "choices" },
+      ...question.choices.map((_, choice) => button(choice, choice < 9 && String(choice + 1))),
+      button(null, "0"),
+    ),
+  );
+}
+
+function showFeedback(sheet) {
+  const box = byId("feedback");
+  const [question] = sheet.card.questions;
+  const { suggestion } = sheet.card;
+  const expected = sheet.feedback?.[0];
+  box.hidden = !suggestion && !expected;
+  if (box.hidden) return;
+  const name = choiceName(question, (suggestion ?? expected).choice);
+  const right = sheet.choices.get(question.criterion) === expected?.choice;
+  const [tone, headline] = suggestion
+    ? ["info", `The judge says: ${name}`]
+    : [right ? "good" : "warn", `${right ? "Right" : "Not quite"}. The answer is: ${name}`];
+  box.className = `notice ${tone}`;
+  box.replaceChildren(
+    element("strong", {}, headline),
+    element("div", { class: "text" }, suggestion?.reason ?? expected.note),
+  );
+}
+
+let drawn = { card: null, panel: "" };
+
+function showSheet(sheet, desk, practising) {
+  const isNew = drawn.card?.handle !== sheet.handle;
+  if (drawn.card !== sheet.card) {
+    byId("item").replaceChildren(...partsOf(sheet.card.parts, "h2"));
+    byId("item").dataset.handle = sheet.handle;
+  }
+  if (isNew) {
+    byId("note").value = sheet.note;
+    byId("note-field").hidden = !sheet.note;
+  }
+  const panel = JSON.stringify([sheet.active, [...sheet.choices], sheet.feedback]);
+  const isChanged = drawn.card !== sheet.card || drawn.panel !== panel;
+  if (isChanged) {
+    const questions = sheet.card.questions.map((each, index) => questionOf(sheet, each, index));
+    byId("questions").replaceChildren(...questions);
+    showFeedback(sheet);
+  }
+  drawn = { card: sheet.card, panel };
+  byId("flag").setAttribute("aria-pressed", sheet.flagged);
+  byId("forward").disabled = !desk.revisited;
+  byId("continue").hidden = !(practising && desk.revisited);
+  byId("panel").classList.toggle("revising", !!desk.revisited && !practising);
+  if (isNew) scrollTo(0, 0);
+  if (isNew || (isChanged && document.activeElement === document.body)) focusItem();
+}
+
+/** With the focus on the item, Space and the arrows scroll it and press no button. */
+export const focusItem = () => byId("item").focus({ preventScroll: true });
+
+function timeLeft(seconds) {
+  const minutes = Math.round(seconds / 60);
+  if (minutes < 1) return "under a minute";
+  return minutes < 90 ? `about ${minutes} min` : `about ${Math.round(minutes / 6) / 10} h`;
+}
+
+function showProgress(desk) {
+  const { done, left } = desk.progress;
+  const pace = desk.pace();
+  const time = pace && left ? ` · ${timeLeft(pace * left)}` : "";
+  Object.assign(byId("bar"), { max: done + left || 1, value: done });
+  setText(byId("progress"), `${done.toLocaleString()} done · ${left.toLocaleString()} left${time}`);
+}
+
+function showSaving({ connection, unsent, refusals }) {
+  const kept = unsent ? `, ${unsent} kept here` : "";
+  const [tone, text] = {
+    online: unsent ? ["", "Saving"] : ["good", "Saved"],
+    offline: ["warn", `Offline${kept}`],
+    "signed-out": ["warn", `Signed out${kept}`],
+  }[connection];
+  byId("saving").className = `badge ${tone}`;
+  byId("saving").ariaLive = connection === "online" ? "off" : "polite";
+  setText(byId("saving"), text);
+  byId("signed-out").hidden = connection !== "signed-out";
+  byId("refused").hidden = !refusals.length;
+  setText(byId("refused").firstChild, `Not accepted (${refusals.length}): ${refusals[0] ?? ""}`);
+}
+
+export function show(desk, status) {
+  const sheet = desk.shown;
+  byId("work").hidden = !sheet;
+  byId("rest").hidden = !!sheet;
+  if (sheet) showSheet(sheet, desk, status.practising);
+  else drawn.card = null;
+  for (const each of byId("rest").querySelectorAll("[data-state]")) {
+    each.hidden = each.dataset.state !== status.rest;
+  }
+  byId("second-thoughts").hidden = !desk.progress.done || status.practising;
+  showProgress(desk);
+  showSaving(status);
+}
+
+export function showNews(text) {
+  byId("news").hidden = !text;
+  setText(byId("news"), text);
+}
+
+export function showGuide({ guidelines, questions, precedents }) {
+  const precedent = ({ question, parts, ruling, note }) =>
+    element(
+      "details",
+      { class: "precedent" },
+      element("summary", {}, element("span", { class: "badge info" }, ruling), ` ${note || question}`),
+      note && element("p", { class: "muted" }, question),
+      ...partsOf(parts, "h4"),
+    );
+  byId("guide-body").replaceChildren(
+    serverHtml("prose", guidelines),
+    ...questions.flatMap(({ question, guidance }) => [
+      element("h3", {}, question),
+      element("p", { class: "text" }, guidance),
+    ]),
+    ...(precedents.length ? [element("h3", {}, "Precedents"), ...precedents.map(precedent)] : []),
+  );
+}
