@@ -7,7 +7,9 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
+
+from judgeops.validation import validated
 
 if TYPE_CHECKING:
     from pydantic import JsonValue
@@ -39,7 +41,7 @@ class LocalJudges:
 
         return save_judge(self.workspace, self.actor, self.name, judge, changes)
 
-    def run(self, judge: str | None, request: RunRequest, progress: Progress) -> JudgeRun:
+    def run(self, judge: str | None, request: RunRequest, progress: Progress | None) -> JudgeRun:
         from judgeops.judges.running import run_judge
 
         options = request.model_dump()
@@ -50,15 +52,32 @@ class LocalJudges:
         judge: str | None,
         request: ProbeRequest,
         cases: Sequence[Item] | None,
-        progress: Progress,
+        progress: Progress | None,
     ) -> ProbeReport:
         from judgeops.judges.probes.probing import probe_set
 
         return probe_set(self.workspace, self.actor, self.name, judge, request, cases, progress)
 
     def grade(
-        self, judge: str | None, outputs: Sequence[Item], request: GradeRequest, progress: Progress
+        self,
+        judge: str | None,
+        outputs: Sequence[Item],
+        request: GradeRequest,
+        progress: Progress | None,
     ) -> Graded:
         from judgeops.judges.grading import grade
 
         return grade(self.workspace, self.actor, self.name, judge, outputs, request, progress)
+
+
+def perform(
+    workspace: Workspace, actor: Actor, name: str, judge: str, options: Mapping[str, Any]
+) -> JudgeRun | ProbeReport:
+    """Do what a job's options say: a `RunRequest`, or a `ProbeRequest` with `"job": "probe"`."""
+    from judgeops.judges.probes.results import ProbeRequest
+    from judgeops.judges.running import RunRequest
+
+    judges, given = LocalJudges(workspace, actor, name), dict(options)
+    if given.pop("job", "run") == "probe":
+        return judges.probe(judge, validated(ProbeRequest, given, ""), None, None)
+    return judges.run(judge, validated(RunRequest, given, ""), None)
