@@ -92,7 +92,7 @@ def _planned(
         split=split,
         seed=order.seed,
         released=released,
-        **({"since": order.since} if order.since else {}),
+        since=order.since,
     )
     if len(plan.drawn) < order.labels:
         notes.append(f"Only {len(plan.drawn):,} items were left to draw.")

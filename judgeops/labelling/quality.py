@@ -169,7 +169,7 @@ def _periods(
     query = select(LABELS.c.id, LABELS.c.time).where(LABELS.c.set_id == pool.set_id)
     moments: dict[datetime, list[list[Given]]] = defaultdict(list)
     own = [group for group in groups if group[0].criterion == name]
-    times = dict(connection.execute(query).tuples().all()) if own else {}
+    times = dict(connection.execute(query).all()) if own else {}
     for group in own:
         moments[max(times[label.id] for label in group)].append(group)
     size, latest = max(-(-len(own) // _PERIODS), _FEWEST_IN_PERIOD), max(moments, default=None)
