@@ -15,6 +15,7 @@ from pydantic import (
 
 from judgeops import limits
 from judgeops.errors import NotFoundError, listed, quoted
+from judgeops.escaping import plain
 from judgeops.model.identity import digest, fold
 
 Scale = Literal["binary", "pairwise", "ordinal", "nominal"]
@@ -30,8 +31,13 @@ DEFAULT_LIMITS: dict[LimitName, float] = {
 }
 
 
+def is_name(name: str) -> bool:
+    one_line = plain(name) == name and not any(each in name for each in "\t\n")
+    return one_line and bool(name.strip()) and len(name) <= limits.NAME_LENGTH
+
+
 def _printable(name: str) -> str:
-    if not name.strip() or not name.isprintable() or len(name) > limits.NAME_LENGTH:
+    if not is_name(name):
         raise ValueError(
             f"{quoted(name)} is not a name; use 1 to {limits.NAME_LENGTH} printable characters"
         )

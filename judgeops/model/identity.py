@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import unicodedata
 import uuid
 from datetime import UTC, datetime
 
@@ -19,8 +20,8 @@ def family_hash(item_id: str, family: str | None) -> int:
 
 
 def fold(name: str) -> str:
-    """The form in which names that differ only in case or spacing are equal."""
-    return " ".join(name.split()).casefold()
+    """The form in which names that differ only in case, spacing or Unicode form are equal."""
+    return unicodedata.normalize("NFC", " ".join(name.split()).casefold())
 
 
 def new_id() -> str:

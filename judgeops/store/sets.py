@@ -9,7 +9,7 @@ from sqlalchemy import func, select, update
 from sqlmodel import Session
 
 from judgeops.errors import NotFoundError, listed, quoted
-from judgeops.model.definition import SetDefinition
+from judgeops.model.definition import SetDefinition, is_name
 from judgeops.store.tables.base import table
 from judgeops.store.tables.sets import LabelRow, SetRow, WithdrawalRow
 
@@ -36,7 +36,7 @@ def all_sets(session: Session) -> list[StoredSet]:
 
 
 def find_set(session: Session, name_or_id: str | int) -> StoredSet | None:
-    if isinstance(name_or_id, str) and not name_or_id.isprintable():
+    if isinstance(name_or_id, str) and not is_name(name_or_id):
         return None
     column = SETS.c.name if isinstance(name_or_id, str) else SETS.c.id
     row = session.connection().execute(_PUBLISHED.where(column == name_or_id)).first()

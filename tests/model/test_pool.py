@@ -76,6 +76,10 @@ def test_strata_that_differ_in_case_or_spacing_are_one():
     assert found.codes.tolist() == [4, 4, 4, 4, 2, 0, 0, 3, 1, 1]
 
 
+def test_strata_that_differ_in_unicode_form_are_one():
+    assert Categories.of(["caf\u00e9", "cafe\u0301", "CAF\u00c9"]).codes.tolist() == [0, 0, 0]
+
+
 @given(st.lists(st.text("aAb ", max_size=3)), st.integers())
 def test_strata_do_not_depend_on_row_order(values, seed):
     shuffled = random.Random(seed).sample(values, len(values))
