@@ -1,1 +1,66 @@
-"""Find out when a model judge deserves trust, for the fewest human labels."""
+"""Find out when a model judge deserves trust, for the fewest human labels.
+
+Each name is imported when it is first used, so that the command line starts at once.
+"""
+
+import importlib
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from judgeops._api import calibrate, check, compare_judges
+    from judgeops.calibration.check_types import Check
+    from judgeops.calibration.report_types import JudgeComparison, Report
+    from judgeops.errors import (
+        ForbiddenError,
+        InputError,
+        JudgeopsError,
+        LimitError,
+        NotFoundError,
+        UnavailableError,
+    )
+    from judgeops.results import Figure
+    from judgeops.stats.correction import corrected_pass_rate
+
+__all__ = [
+    "Check",
+    "Figure",
+    "ForbiddenError",
+    "InputError",
+    "JudgeComparison",
+    "JudgeopsError",
+    "LimitError",
+    "NotFoundError",
+    "Report",
+    "UnavailableError",
+    "calibrate",
+    "check",
+    "compare_judges",
+    "corrected_pass_rate",
+]
+
+_EXPORTS = {
+    "Check": "calibration.check_types",
+    "Figure": "results",
+    "ForbiddenError": "errors",
+    "InputError": "errors",
+    "JudgeComparison": "calibration.report_types",
+    "JudgeopsError": "errors",
+    "LimitError": "errors",
+    "NotFoundError": "errors",
+    "Report": "calibration.report_types",
+    "UnavailableError": "errors",
+    "calibrate": "_api",
+    "check": "_api",
+    "compare_judges": "_api",
+    "corrected_pass_rate": "stats.correction",
+}
+
+
+def __getattr__(name: str) -> object:
+    if name not in _EXPORTS:
+        raise AttributeError(f"module 'judgeops' has no attribute {name!r}")
+    return getattr(importlib.import_module(f"judgeops.{_EXPORTS[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return list(__all__)

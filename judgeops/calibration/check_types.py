@@ -13,7 +13,8 @@ Outcome = Literal["met", "broken", "open", "waived"]
 
 class LimitCheck(Result):
     """One limit in one stratum. It is met when `bound`, the worst value that the labels leave
-    plausible, is within `threshold`, and broken when even the best is beyond it."""
+    plausible, is within `threshold`, and broken when even the best is beyond it. An open one
+    `seems` to lie on one side if it does so whichever way what is unresolved falls."""
 
     criterion: str
     stratum: Stratum
@@ -23,7 +24,12 @@ class LimitCheck(Result):
     bound: float | None
     outcome: Outcome
     reason: str
+    seems: Literal["within", "beyond"] | None = optional()
     labels_needed: int | None = optional()
+
+    def allows(self, value: float | None) -> bool:
+        at_least = self.limit in ("kappa", "coverage", "rater_alpha")
+        return value is not None and (value - self.threshold) * (-1 if at_least else 1) <= 0
 
 
 class LabelsWanted(Result):

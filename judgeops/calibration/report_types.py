@@ -48,7 +48,6 @@ class JudgeFigures(Result):
     weighted_kappa: Figure | None = optional()
     agreement: Figure
     pass_rate: Figure
-    judge_pass_rate: float | None
     recall: dict[str, Figure]
     confusion: Confusion
     limits: dict[str, float]

@@ -1,5 +1,6 @@
 """How figures, strata and raters are named in sentences."""
 
+import shlex
 from collections.abc import Iterable, Mapping
 
 from judgeops.model.identity import fold
@@ -65,3 +66,12 @@ def joined(names: Iterable[str], most: int = 6) -> str:
     if len(listed) > most:
         listed = [*listed[: most - 1], f"{len(listed) - most + 1} more"]
     return " and ".join(filter(None, [", ".join(listed[:-1]), *listed[-1:]]))
+
+
+def command(words: str, set_name: str, **options: object) -> str:
+    """A command to suggest, quoted so that pasting it into a shell is safe."""
+    flags = [
+        f"--{name}" if value is True else f"--{name} {shlex.quote(str(value))}"
+        for name, value in options.items()
+    ]
+    return f"`{' '.join(['judgeops', words, shlex.quote(set_name), *flags])}`"

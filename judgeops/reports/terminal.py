@@ -8,7 +8,7 @@ from rich.table import Table
 from rich.text import Text
 
 from judgeops.calibration.wording import percent
-from judgeops.reports.escaping import plain
+from judgeops.escaping import plain
 from judgeops.results import Figure
 
 STYLES = {

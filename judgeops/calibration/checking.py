@@ -1,0 +1,232 @@
+"""The gate on a stored set, where it pays for tries and looks and keeps certificates."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+
+from judgeops.access import Actor
+from judgeops.calibration import certificates, guard, ledger
+from judgeops.calibration.check import Candidate, Evidence, decide, weigh, with_drift
+from judgeops.calibration.check_types import Check, Standing
+from judgeops.calibration.gate import Levels
+from judgeops.calibration.subjects import default_split
+from judgeops.calibration.wording import command, counted
+from judgeops.model.identity import now
+from judgeops.model.pool import Pool
+from judgeops.model.versions import JudgeVersion
+from judgeops.sets.opening import open_pool
+from judgeops.store.drift_state import DriftState, drift_state
+from judgeops.store.holdout import standing_certificates
+from judgeops.store.probes import latest_probes
+from judgeops.store.tables.holdout import CertificateRow
+from judgeops.workspace import Workspace
+
+__all__ = ["certify", "check_set", "standings", "with_drift"]
+
+
+def check_set(
+    workspace: Workspace,
+    actor: Actor,
+    name: str,
+    judge: str | None = None,
+    *,
+    criteria: Sequence[str] = (),
+    renew: bool = False,
+) -> Check:
+    """Whether a judge is fit. A fit answer is stored as a certificate.
+
+    With `renew`, a lead sets the certificate aside and has the gate decide afresh.
+    """
+    actor.require("lead" if renew else "developer", "renew a certificate" if renew else "check")
+    case = _Case(workspace, actor, Candidate.of(open_pool(workspace, name), judge, criteria), renew)
+    return case.explained(case.incident() or case.stale() or case.recorded())
+
+
+def certify(workspace: Workspace, actor: Actor, name: str, judge: str) -> Check:
+    """Renew in spite of an open drift incident, as its recalibration must."""
+    actor.require("lead", "renew a certificate")
+    case = _Case(workspace, actor, Candidate.of(open_pool(workspace, name), judge, ()), renew=True)
+    return case.explained(case.stale() or case.recorded())
+
+
+def standings(workspace: Workspace, actor: Actor, name: str) -> list[Standing]:
+    """Each judge at a glance. This never costs a try, and never issues a certificate."""
+    actor.require("developer", "see the judges")
+    pool = open_pool(workspace, name)
+    return [_standing(workspace, actor, pool, judge) for judge in pool.definition.judges]
+
+
+def _standing(workspace: Workspace, actor: Actor, pool: Pool, judge: str) -> Standing:
+    case = _Case(workspace, actor, Candidate.of(pool, judge, ()), renew=False)
+    role, check = pool.definition.judges[judge].role, case.incident() or case.stale()
+    if check is None and any(ledger.is_new_try(workspace, pool, v) for v in case.graded):
+        return Standing(
+            judge=judge,
+            role=role,
+            status=None,
+            finding=f"This version of {judge} has not been checked against the holdout.",
+            next_step="Check it once you have stopped tuning it, since each check of a new "
+            "version counts as a try.",
+        )
+    check = case.explained(check or case.decided())
+    expiries = [certificates.expiry(row, pool.definition) for row in case.valid]
+    return Standing(
+        **check.model_dump(include={"role", "status", "finding", "next_step", "labels_needed"}),
+        judge=judge,
+        expires=min(expiries, default=None),
+    )
+
+
+@dataclass(frozen=True)
+class _Case:
+    workspace: Workspace
+    actor: Actor
+    candidate: Candidate
+    renew: bool
+
+    @property
+    def pool(self) -> Pool:
+        return self.candidate.pool
+
+    @cached_property
+    def drift(self) -> DriftState:
+        with self.workspace.db.read() as session:
+            return drift_state(session, ledger.stored_id(self.pool), self.candidate.judge)
+
+    @cached_property
+    def graded(self) -> list[JudgeVersion]:
+        """The versions with verdicts on the holdout."""
+        return [v for v in self.candidate.versions if default_split(self.pool, v) == "holdout"]
+
+    @property
+    def is_current(self) -> bool:
+        return self.candidate.name == self.candidate.judge
+
+    @cached_property
+    def certified(self) -> list[tuple[JudgeVersion, CertificateRow]]:
+        """Each version with the judge's certificate on its criterion. Asking for an earlier
+        version by name leaves out those of others."""
+        with self.workspace.db.read() as session:
+            rows = standing_certificates(session, ledger.stored_id(self.pool), self.candidate.judge)
+        return [
+            (version, row)
+            for version in self.candidate.versions
+            for row in rows
+            if row.criterion == version.criterion and (self.is_current or row.version == version.id)
+        ]
+
+    @property
+    def valid(self) -> list[CertificateRow]:
+        """The certificates that vouch for these versions, given that none is stale."""
+        return [] if self.renew else [row for v, row in self.certified if row.version == v.id]
+
+    def incident(self) -> Check | None:
+        if not self.drift.stale_reason:
+            return None
+        step = "See the judge's drift timeline. Recalibration certifies it again if it is fit."
+        return self.candidate.stale([self.drift.stale_reason], step)
+
+    def stale(self) -> Check | None:
+        candidate, name = self.candidate, self.pool.definition.name
+        if reasons := candidate.outdated():
+            return candidate.stale(reasons, candidate.regrade())
+        again = command("check", name, judge=candidate.judge, renew=True)
+        renewal = f"a lead can certify it again with {again}."
+        for version, row in self.certified:
+            same, ends = row.version == version.id, certificates.expiry(row, self.pool.definition)
+            changes = partial(certificates.changes, self.pool, version, row)
+            key = ("certificate", row.set_id, row.id, version.id)
+            reasons = self.workspace.figures.get(key, self.pool.stamp, changes)
+            if reasons and not self.renew:
+                first = "Once the change is known to be right," if same else "Or"
+                step = f"{'' if same else candidate.regrade()} {first} {renewal}"
+                return candidate.stale(reasons, step.strip())
+            if same and ends <= now() and not reasons:
+                monitored = self.drift.last_checked
+                if self.renew and certificates.has_fresh_evidence(
+                    self.pool, version, row, monitored
+                ):
+                    continue
+                reason = f"The certificate of {row.judge} expired on {ends:%Y-%m-%d}."
+                step = f"After fresh labels, fresh verdicts or a drift check, {renewal}"
+                return candidate.stale([reason], step)
+        return None
+
+    @cached_property
+    def evidence(self) -> Evidence:
+        """Enters the look in the ledger."""
+        set_id = ledger.stored_id(self.pool)
+        with self.workspace.db.read() as session:
+            probes = {v.id: latest_probes(session, set_id, v.id) for v in self.graded}
+
+        def compute() -> Evidence:
+            allowances = ledger.record_look(self.workspace, self.actor, self.pool, self.graded)
+            levels = {key: Levels(each.risk, each.look) for key, each in allowances.items()}
+            return weigh(self.on_holdout, self.pool.definition.strata, levels, probes)
+
+        key = ("evidence", set_id, *(version.id for version in self.graded))
+        found = self.workspace.figures.get(key, (self.pool.stamp, probes), compute)
+        return replace(found, limits=certificates.carried(found.limits, self.valid))
+
+    @property
+    def on_holdout(self) -> Candidate:
+        return replace(self.candidate, versions=self.graded)
+
+    def decided(self) -> Check:
+        """The answer as the actor may see it."""
+        lead = self.actor.has("lead")
+        return decide(self.on_holdout, self.evidence if lead else _for_developers(self.evidence))
+
+    def recorded(self) -> Check:
+        """Decide, and bring the certificates into line with the answer."""
+        check = self.decided()
+        if check.status == "fit":
+            rows = self.valid
+            if self.is_current:
+                issue = partial(certificates.issue, self.workspace, self.actor, self.candidate)
+                rows = issue(self.evidence, rows)
+            certificate = certificates.certificate_of(rows, self.pool.definition)
+            if certificate and not self.actor.has("lead"):
+                shown = _for_developers(Evidence(certificate.limits, certificate.results))
+                update = {"limits": shown.limits, "results": shown.results}
+                certificate = certificate.model_copy(update=update)
+            return check.model_copy(update={"certificate": certificate})
+        if self.renew or check.status == "unfit":
+            broken = {each.criterion for each in check.limits if each.outcome == "broken"}
+            lost = [row for v, row in self.certified if row.version == v.id]
+            lost = [row for row in lost if self.renew or row.criterion in broken]
+            certificates.revoke(self.workspace, self.actor, lost)
+        return check
+
+    def explained(self, check: Check) -> Check:
+        """With what the ledger and the drift monitor have to say."""
+        tries = ledger.count_tries(self.workspace, self.pool, check.role, self.candidate.criteria)
+        notes = [*self.drift.notes, *check.notes]
+        reasons, worn = check.reasons, tries >= ledger.WORN_OUT_TRIES
+        if worn:
+            advice = ledger.worn_out_advice(check.set, tries)
+            notes.insert(0, advice)
+            reasons = [*reasons, advice] if check.status == "undecided" else reasons
+        if tries and check.status != "stale":
+            notes.append(
+                f"The bounds allow for repeated looks, and for the ledger's "
+                f"{counted(tries, 'try', 'tries')} of {check.role} judges."
+            )
+        update = {"notes": notes, "reasons": reasons, "tries": tries, "worn_out": worn}
+        return check.model_copy(update=update)
+
+
+def _for_developers(evidence: Evidence) -> Evidence:
+    """Without the figures of strata so small that they would give single items away, or of the
+    probes that group items by what is no declared stratum."""
+    small = [row for row in evidence.results if row.items < guard.SMALLEST_STRATUM and row.stratum]
+    hidden = [row.stratum for row in small]
+    probes = ("probes.length", "probes.self_preference")
+    return Evidence(
+        limits=[
+            guard.blanked(each) if each.stratum in hidden or each.limit in probes else each
+            for each in evidence.limits
+        ],
+        results=[row for row in evidence.results if row.stratum not in hidden],
+        notes=evidence.notes + [guard.WITHHELD] * bool(hidden),
+    )

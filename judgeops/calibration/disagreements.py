@@ -1,0 +1,58 @@
+"""The items behind an error count on a stored set's tune split."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from judgeops.access import Actor
+from judgeops.calibration.mistakes import KINDS, described, mistake_kinds, mistakes
+from judgeops.calibration.report_types import Disagreements, Mistake
+from judgeops.calibration.subjects import plain_name, version_name
+from judgeops.model.identity import fold
+from judgeops.sets.opening import open_pool
+from judgeops.workspace import Workspace
+
+
+def list_disagreements(
+    workspace: Workspace,
+    actor: Actor,
+    name: str,
+    judge: str,
+    *,
+    criterion: str | None = None,
+    stratum: Mapping[str, str] | None = None,
+    kind: Mistake | None = None,
+    label: str | None = None,
+    verdict: str | None = None,
+    offset: int = 0,
+    limit: int = 50,
+) -> Disagreements:
+    """No holdout item is ever listed, even for a lead."""
+    actor.require("developer", "see disagreements")
+    pool = open_pool(workspace, name)
+    if pool.definition.judges[plain_name(pool, judge)].role == "evaluation":
+        actor.require("lead", "see an evaluation judge's verdicts")
+    criterion = pool.definition.criterion_name(criterion)
+    version = pool.version(judge, criterion)
+    if version is None:
+        return Disagreements(total=0, disagreements=[])
+    scale = pool.definition.criteria[criterion]
+    wrong = mistakes(pool, version, pool.within("tune"))
+    labels, verdicts = pool.labels[criterion].reference[wrong], pool.verdicts(version).values[wrong]
+    filters = [
+        (kind, KINDS, mistake_kinds(scale)[labels, verdicts]),
+        (label, scale.values, labels),
+        (verdict, scale.values, verdicts),
+        *((v, pool.field(f).names, pool.field(f).codes[wrong]) for f, v in (stratum or {}).items()),
+    ]
+    kept = np.ones(len(wrong), dtype=np.bool_)
+    for wanted, names, codes in filters:
+        if wanted is not None:
+            kept &= np.array([fold(each) == fold(wanted) for each in names])[codes]
+    page = wrong[kept][max(offset, 0) :][: max(limit, 0)]
+    return Disagreements(
+        total=int(kept.sum()),
+        disagreements=described(
+            pool, version, version_name(pool, version), page, pool.definition.strata
+        ),
+    )

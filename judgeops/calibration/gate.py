@@ -1,0 +1,219 @@
+"""The gate: whether each limit holds in each stratum, and how many labels would settle it.
+
+Fit needs every limit to hold with whatever is unresolved counted against the judge, so it needs
+no correction across strata. Unfit needs one limit to fail with it counted in the judge's favour,
+so its risk is divided among the limits that are tested.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from math import ceil, floor, log10, sqrt
+from typing import Any
+
+from judgeops.calibration.check_types import LimitCheck, Outcome
+from judgeops.calibration.report_types import Stratum
+from judgeops.calibration.subjects import Subject
+from judgeops.calibration.wording import FIGURE_NAMES, amount, counted, joined, where
+from judgeops.model.definition import LimitName
+from judgeops.results import Figure
+from judgeops.stats.estimate import Estimate, Side, Tail
+from judgeops.stats.sequential import Look, next_look
+
+RISK = 0.05
+"""The chance of calling a judge fit that is beyond a limit, and of the opposite mistake."""
+TYPICAL_RISK = 0.003
+"""About the level of one look at a stored holdout, for planning."""
+SEEMS_BEYOND = 0.1
+"""Below this p-value, labels are sought to show that a limit is broken, not that all are met."""
+FIRST_LABELS = 60
+"""What a stratum is asked for while its labels are too few to say how many it needs."""
+
+
+@dataclass(frozen=True)
+class Levels:
+    """The one-sided level at which each stratum may test, out of `risk`. Without a `look`, this
+    is the only look at a fixed sample."""
+
+    risk: float = RISK
+    look: Callable[[Stratum], Look] | None = None
+
+    def now(self, stratum: Stratum) -> float:
+        return self.look(stratum).level if self.look else self.risk
+
+    def later(self, stratum: Stratum, labels: int) -> float:
+        """The level of the next look, if that is at `labels` labels."""
+        return next_look(self.look(stratum), labels, self.risk).level if self.look else self.risk
+
+
+def check_limits(subject: Subject, fields: Sequence[str], levels: Levels) -> list[LimitCheck]:
+    strata = list(subject.strata(fields))
+    tested = sum(len(subject.limits(stratum)) for stratum, found in strata if found.labelled)
+    unfit_share = RISK / levels.risk / max(tested, 1)
+    checks = []
+    for stratum, found in strata:
+        gate = _StratumGate(subject, stratum, found, levels, unfit_share)
+        checks += [gate.check(name, limit) for name, limit in subject.limits(stratum).items()]
+    present = [stratum for stratum, _ in strata]
+    for field in fields:
+        absent = ({field: name} for name in subject.pool.field(field).names)
+        checks += [_absent(subject, stratum) for stratum in absent if stratum not in present]
+    return checks
+
+
+def _absent(subject: Subject, stratum: Stratum) -> LimitCheck:
+    return LimitCheck(
+        criterion=subject.version.criterion,
+        stratum=stratum,
+        limit="coverage",
+        threshold=subject.limits(stratum)["coverage"],
+        value=None,
+        bound=None,
+        outcome="open",
+        reason=f"The holdout has no item {where(stratum)}, so no label there. Add such items.",
+        labels_needed=FIRST_LABELS,
+    )
+
+
+@dataclass(frozen=True)
+class _StratumGate:
+    subject: Subject
+    stratum: Stratum
+    found: Estimate
+    levels: Levels
+    unfit_share: float
+
+    def check(self, name: LimitName, limit: float) -> LimitCheck:
+        figure = self.found.figure(name)
+
+        def answer(outcome: Outcome, reason: str, **extra: Any) -> LimitCheck:
+            return LimitCheck(
+                criterion=self.subject.version.criterion,
+                stratum=self.stratum,
+                limit=name,
+                threshold=limit,
+                value=figure.value,
+                outcome=outcome,
+                reason=reason,
+                **{"bound": None} | extra,
+            )
+
+        if not self.found.labelled:
+            reason = f"No holdout item has a label {where(self.stratum)}."
+            return answer("open", reason, labels_needed=FIRST_LABELS)
+        if name == "coverage":
+            return answer(*self._coverage(figure, limit), bound=figure.value)
+        if lone := self._lone_class(name):
+            return self._cannot_show(name, lone, answer)
+        if figure.value is None:
+            reason = f"{self._named(name)} cannot be shown. {figure.reason}"
+            return answer("open", reason, labels_needed=self._more(self.found.labelled))
+        return self._bounded(name, figure, limit, answer)
+
+    def _named(self, name: str) -> str:
+        setting = f" ({name})" if "_" in name else ""
+        return f"{FIGURE_NAMES[name].capitalize()}{setting} {where(self.stratum)}"
+
+    def _more(self, labels: int) -> int:
+        return _rounded(max(labels, FIRST_LABELS - self.found.labelled))
+
+    def _coverage(self, figure: Figure, limit: float) -> tuple[Outcome, str]:
+        """Coverage is held to its limit as counted. Too little leaves the gate open, since
+        regrading or adjudication can mend it."""
+        if figure.value is None:
+            return "open", f"{self._named('coverage')} cannot be shown. {figure.reason}"
+        said = f"{self._named('coverage')} is {amount('coverage', figure.value)}"
+        if figure.value >= limit - 1e-12:
+            return "met", f"{said}, which meets the limit of {amount('coverage', limit)}."
+        ties, lacking = int(self.found.counts[-1].sum()), self.found.unresolved
+        causes = [
+            *[f"{counted(lacking, 'item lacks', 'items lack')} a verdict"] * bool(lacking),
+            *[f"{counted(ties, 'label is', 'labels are')} tied or undecided"] * bool(ties),
+        ]
+        return "open", f"{said}, under the limit of {amount('coverage', limit)}: {joined(causes)}."
+
+    def _lone_class(self, name: LimitName) -> str:
+        """What people gave every item here, if that leaves nothing to show this limit with."""
+        criterion, sizes = self.subject.criterion, self.found.counts[:-1].sum(axis=1)
+        given = [value for value, size in zip(criterion.values, sizes, strict=True) if size]
+        passes = {value in criterion.passing for value in given}
+        if name == "kappa":
+            return f"the label {given[0]}" if len(given) == 1 else ""
+        if passes != {name == "false_pass"}:
+            return ""
+        return "a passing label" if name == "false_pass" else "a failing label"
+
+    def _cannot_show(
+        self, name: LimitName, lone: str, answer: Callable[..., LimitCheck]
+    ) -> LimitCheck:
+        cause = f"people gave {lone} to all {counted(int(self.found.counts[:-1].sum()), 'item')}"
+        if self.subject.pool.definition.waived(name, self.subject.version.criterion, self.stratum):
+            return answer("waived", f"{self._named(name)} is waived: {cause}.")
+        reason = f"{self._named(name)} cannot be shown: {cause}. Label more, or waive {name} there."
+        return answer("open", reason, labels_needed=self._more(self.found.labelled))
+
+    def _bounded(
+        self, name: LimitName, figure: Figure, limit: float, answer: Callable[..., LimitCheck]
+    ) -> LimitCheck:
+        bad: Side = "low" if name == "kappa" else "high"
+        good: Side = "high" if name == "kappa" else "low"
+        sign = 1 if bad == "high" else -1
+        against, favour = self.found.tail(name, bad, "worst"), self.found.tail(name, good, "best")
+        assert against and favour and figure.value is not None, "a defined figure has tails"
+        level = self.levels.now(self.stratum)
+        # Never more lenient than the 95% interval that the report shows.
+        worst = sign * max(sign * against.bound(level), sign * getattr(figure, bad))
+        best = sign * min(
+            sign * favour.bound(level * self.unfit_share), sign * getattr(figure, good)
+        )
+        said = f"{self._named(name)} is {amount(name, figure.value)}"
+        beyond, up_to = ("over", "up to") if bad == "high" else ("under", "as low as")
+        the_limit = f"the limit of {amount(name, limit)}"
+        if sign * worst <= sign * limit:
+            reason = f"{said}, at worst {amount(name, worst)}, within {the_limit}."
+            return answer("met", reason, bound=worst)
+        if sign * best > sign * limit:
+            reason = f"{said}, at best {amount(name, best)}, {beyond} {the_limit}."
+            return answer("broken", reason, bound=best)
+        at_worst, at_best = (figure.value if x is None else x for x in (figure.worst, figure.best))
+        if sign * at_best > sign * limit:
+            reason = f"{said}, {beyond} {the_limit}, but could be {amount(name, best)}."
+            likely = favour.bound(0.5)
+            needed = self._labels_to_settle(favour, likely, limit, self.unfit_share)
+            if sign * favour.bound(SEEMS_BEYOND) > sign * limit:
+                return answer("open", reason, bound=worst, seems="beyond", labels_needed=needed)
+            needed = min(needed, self._labels_to_settle(against, at_worst, limit, 1))
+            return answer("open", reason, bound=worst, labels_needed=needed)
+        needed = self._labels_to_settle(against, at_worst, limit, 1)
+        if sign * at_worst > sign * limit:
+            reason = (
+                f"{said}, and {amount(name, at_worst)} if what is unresolved goes against the "
+                f"judge, {beyond} {the_limit}. Adjudicate ties and regrade unresolved items."
+            )
+            return answer("open", reason, bound=worst, labels_needed=needed)
+        reason = f"{said} and could be {up_to} {amount(name, worst)}, {beyond} {the_limit}."
+        return answer("open", reason, bound=worst, seems="within", labels_needed=needed)
+
+    def _labels_to_settle(self, tail: Tail, value: float, limit: float, share: float) -> int:
+        """How many more labels like these would bring the bound across the limit. A value that is
+        closer to the limit than half its own error is taken to be that far from it."""
+        span, count = 1 - tail.floor, tail.a + tail.b
+        sign = 1 if tail.side == "high" else -1
+        error = span * sqrt(tail.a * tail.b / (count + 1)) / count
+        target = value + sign * max(sign * (limit - value), error / 2)
+        mean = min(max((value - tail.floor) / span, 1e-9), 1 - 1e-9)
+        more = 1
+        while more < 1e7:
+            labels = self.found.labelled + more
+            size = max(count - 1, 1e-3) * labels / self.found.labelled
+            grown = replace(tail, a=mean * size + (sign > 0), b=(1 - mean) * size + (sign < 0))
+            level = min(self.levels.later(self.stratum, labels) * share, RISK / 2)
+            if sign * grown.bound(level) <= sign * target:
+                break
+            more = ceil(max(more * 1.2, self.found.labelled / 20))
+        return _rounded(more)
+
+
+def _rounded(labels: int) -> int:
+    """Up to two significant digits, since it is an estimate."""
+    step: int = 10 ** max(floor(log10(max(labels, 1))) - 1, 0)
+    return ceil(labels / step) * step

@@ -1,0 +1,82 @@
+"""The labelled items on which a judge and people disagree."""
+
+import json
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from judgeops.calibration.report_types import Disagreement, Mistake
+from judgeops.model.definition import Criterion
+from judgeops.model.pool import Pool
+from judgeops.model.records import Content, Verdict
+from judgeops.model.versions import JudgeVersion
+
+KINDS: tuple[Mistake, ...] = ("false_pass", "false_failure", "other")
+LONGEST_TEXT = 2000
+
+
+def mistake_kinds(criterion: Criterion) -> NDArray[np.intp]:
+    """[label, verdict]: the index in KINDS of that disagreement."""
+    passing = np.isin(criterion.values, criterion.passing)
+    return np.where(passing[:, None] == passing, 2, passing[:, None] * 1)
+
+
+def mistakes(pool: Pool, version: JudgeVersion, within: NDArray[np.bool_]) -> NDArray[np.intp]:
+    """Their positions: false passes first, and otherwise in no order that depends on the rows'."""
+    label, verdict = pool.labels[version.criterion].reference, pool.verdicts(version).values
+    wrong = np.flatnonzero(within & (label >= 0) & (verdict >= 0) & (label != verdict))
+    kind = mistake_kinds(pool.definition.criteria[version.criterion])[label[wrong], verdict[wrong]]
+    return wrong[np.lexsort((pool.family[wrong], kind))]
+
+
+def described(
+    pool: Pool,
+    version: JudgeVersion,
+    name: str,
+    positions: NDArray[np.intp],
+    fields: Sequence[str],
+) -> list[Disagreement]:
+    criterion = pool.definition.criteria[version.criterion]
+    labels, verdicts = pool.labels[version.criterion].reference, pool.verdicts(version).values
+    kinds, records = mistake_kinds(criterion), pool.verdict_records(version, positions)
+    strata = {field: pool.field(field) for field in fields}
+    found = [
+        Disagreement(
+            judge=name,
+            criterion=version.criterion,
+            item_id=item.id,
+            stratum={field: each.names[each.codes[at]] for field, each in strata.items()},
+            kind=KINDS[kinds[labels[at], verdicts[at]]],
+            label=criterion.values[labels[at]],
+            verdict=criterion.values[verdicts[at]],
+            reason=reason_of(records.get(at, [])),
+            input=excerpt(item.input),
+            output=excerpt(item.output),
+            output_b=None if item.output_b is None else excerpt(item.output_b),
+            reference=None if item.reference is None else excerpt(item.reference),
+        )
+        for at, item in zip(positions.tolist(), pool.items(positions), strict=True)
+    ]
+    return sorted(found, key=lambda each: (KINDS.index(each.kind), each.item_id))
+
+
+def reason_of(verdicts: Sequence[Verdict]) -> str:
+    """The reasons of an item's first repeat, one for each order in which a pair was shown."""
+    first = [each for each in verdicts if each.repeat == verdicts[0].repeat]
+    if len(first) > 1 and len({each.value for each in first}) > 1:
+        said = (f"Shown {each.order}: {each.value}. {each.rationale}".strip() for each in first)
+        return excerpt("\n".join(said))
+    return excerpt(next((each.rationale for each in first if each.rationale), ""))
+
+
+def excerpt(content: Content) -> str:
+    if not isinstance(content, str):
+        content = "\n".join(map(_message, content))
+    return content if len(content) <= LONGEST_TEXT else content[: LONGEST_TEXT - 1] + "…"
+
+
+def _message(message: dict[str, object]) -> str:
+    said = message.get("content") or message.get("tool_calls") or ""
+    text = said if isinstance(said, str) else json.dumps(said, ensure_ascii=False)
+    return f"{message.get('role', 'message')}: {text}"

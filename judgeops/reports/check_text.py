@@ -1,0 +1,87 @@
+"""The gate's answer, and the ledger, in the terminal."""
+
+from itertools import groupby
+
+from judgeops.calibration.check_types import Check, Ledger, LimitCheck
+from judgeops.calibration.wording import FIGURE_NAMES, amount, counted, percent
+from judgeops.reports import layout
+from judgeops.reports.terminal import (
+    STYLES,
+    UNDEFINED,
+    bullets,
+    console,
+    headline,
+    show_notes,
+    table,
+    text,
+)
+
+_MOST_REASONS = 8
+_MARKS = {"met": "ok", "broken": "!", "open": "?", "waived": "waived"}
+_COLUMNS = ("false_pass", "false_failure", "kappa", "coverage")
+
+
+def show_check(check: Check) -> None:
+    out = console()
+    headline(out, check.finding, check.status)
+    reasons = [each for each in check.reasons if each not in check.finding]
+    if len(reasons) > _MOST_REASONS:
+        left_out = f"({len(reasons) - _MOST_REASONS} more reasons are in --json.)"
+        reasons = [*reasons[: _MOST_REASONS - 2], left_out, *reasons[-2:]]
+    bullets(out, [*reasons, *(each for each in check.waivers if each not in reasons)])
+    for criterion, own in groupby(check.limits, lambda each: each.criterion):
+        limits = [each for each in own if each.limit in _COLUMNS]
+        names = [name for name in _COLUMNS if any(each.limit == name for each in limits)]
+        fields = layout.stratum_fields(each.stratum for each in limits)
+        made = table(
+            f"{criterion}: each figure, with the bound that the gate held to its limit",
+            fields[0] if len(fields) == 1 else "",
+            *(FIGURE_NAMES[name] for name in names),
+        )
+        for stratum, row in groupby(limits, lambda each: each.stratum):
+            cells = {each.limit: text(_cell(each), STYLES.get(each.outcome, "")) for each in row}
+            label = text(layout.stratum_label(stratum, fields))
+            made.add_row(label, *(cells.get(name, "") for name in names))
+        overall = [amount(each.limit, each.threshold) for each in limits if not each.stratum]
+        made.add_row("limit", *overall, style="dim")
+        out.print()
+        out.print(made)
+    out.print()
+    if certificate := check.certificate:
+        labels = counted(sum(certificate.labels.values()), "label")
+        out.print(f"Certified on {labels}, until {certificate.expires:%Y-%m-%d}.")
+    out.print(text(f"Next: {check.next_step}"), soft_wrap=True)
+    show_notes(out, [note for note in check.notes if note not in check.reasons])
+
+
+def _cell(check: LimitCheck) -> str:
+    if check.value is None or check.outcome == "waived":
+        return f"{UNDEFINED} {_MARKS[check.outcome]}"
+    bounded = check.bound is not None and check.limit != "coverage"
+    bound = f" ({amount(check.limit, check.bound or 0)})" * bounded
+    return f"{amount(check.limit, check.value)}{bound} {_MARKS[check.outcome]}"
+
+
+def show_ledger(ledger: Ledger) -> None:
+    out = console()
+    headline(out, ledger.finding)
+    if ledger.entries:
+        made = table("Tries", "judge", "version", "criterion", "shown", "looks", "risk", left=4)
+        for each in ledger.entries:
+            made.add_row(
+                text(each.judge),
+                text(each.version[:8]),
+                text(each.criterion),
+                f"{each.time:%Y-%m-%d}",
+                f"{each.looks:,}",
+                percent(each.risk, 2) if each.counts else "retired",
+            )
+        out.print()
+        out.print(made)
+    if ledger.rounds:
+        made = table("Rounds", "round", "state", "items", left=2)
+        for drawn in ledger.rounds:
+            state = "retired to tune" if drawn.retired else "in the holdout"
+            made.add_row(text(f"{drawn.campaign}/{drawn.number}"), state, f"{drawn.items:,}")
+        out.print()
+        out.print(made)

@@ -1,0 +1,98 @@
+"""How the terminal and the page both arrange a report."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import groupby
+from typing import Literal
+
+from judgeops.calibration.report_types import JudgeFigures, Report, Stratum
+from judgeops.calibration.wording import (
+    FIGURE_NAMES,
+    amount,
+    counted,
+    joined,
+    stratum_name,
+    value_name,
+)
+from judgeops.results import Figure
+
+Tone = Literal["met", "open", "broken", ""]
+
+_SOURCES = {"table": "table", "folder": "set folder", "store": "stored set"}
+_SPLITS = {
+    "all": "all items",
+    "tune": "the tune split",
+    "holdout": "the holdout",
+    "mixed": "each judge on its own split",
+}
+
+
+def scope(report: Report) -> str:
+    return f"{report.set} ({_SOURCES[report.source]}), {_SPLITS[report.split]}"
+
+
+def split_name(split: str) -> str:
+    return _SPLITS[split]
+
+
+def by_judge(results: Iterable[JudgeFigures]) -> list[list[JudgeFigures]]:
+    """Each judge's rows on each criterion, all items first."""
+    return [list(rows) for _, rows in groupby(results, lambda row: (row.criterion, row.judge))]
+
+
+def figure_names(row: JudgeFigures) -> list[str]:
+    """The figures that apply to a row's scale."""
+    passing = "false_pass" in row.limits
+    return [
+        *["false_pass", "false_failure"] * passing,
+        "kappa",
+        *["weighted_kappa"] * (row.weighted_kappa is not None),
+        "agreement",
+        *["pass_rate"] * passing,
+    ]
+
+
+def stratum_fields(strata: Iterable[Stratum]) -> list[str]:
+    return list(dict.fromkeys(field for stratum in strata for field in stratum))
+
+
+def stratum_label(stratum: Stratum, fields: Sequence[str]) -> str:
+    """The value alone where a heading already names the only field."""
+    if not stratum:
+        return "all items"
+    ((field, value),) = stratum.items()
+    return value_name(value) if len(fields) == 1 else f"{field}: {value_name(value)}"
+
+
+def tone(row: JudgeFigures, name: str) -> Tone:
+    """Whether a figure's 95% interval lies within its limit, across it or beyond it."""
+    figure: Figure = getattr(row, name)
+    if name not in row.limits or figure.low is None or figure.high is None:
+        return ""
+    limit = row.limits[name]
+    if name == "kappa":
+        if sum(map(any, row.confusion.counts)) < 2:
+            return ""
+        return "met" if figure.low >= limit else "broken" if figure.high < limit else "open"
+    return "met" if figure.high <= limit else "broken" if figure.low > limit else "open"
+
+
+def remarks(rows: Sequence[JudgeFigures]) -> Iterator[str]:
+    """Why figures are missing or need care, and how far what is unresolved could move them."""
+    places: dict[str, dict[str, None]] = {}
+    for row in rows:
+        for name in figure_names(row):
+            if reason := getattr(row, name).reason:
+                places.setdefault(reason, {})[stratum_name(row.stratum)] = None
+    for reason, strata in places.items():
+        yield f"In {joined(strata, 4)}: {reason}"
+    overall = rows[0]
+    ranges = [
+        f"{FIGURE_NAMES[name]} {amount(name, figure.best)} to {amount(name, figure.worst)}"
+        for name in overall.limits
+        if isinstance(figure := getattr(overall, name), Figure)
+        and figure.best is not None
+        and figure.worst is not None
+    ]
+    if ranges:
+        lacking = counted(overall.unresolved, "item is", "items are")
+        yield f"{lacking} unresolved. From the best case to the worst: {joined(ranges)}."

@@ -1,0 +1,41 @@
+"""Read the ledger and the certificates."""
+
+from sqlalchemy import func
+from sqlmodel import Session, col, select
+
+from judgeops.store.tables.holdout import CertificateRow, HoldoutLook
+
+
+def latest_looks(session: Session, set_id: int) -> list[HoldoutLook]:
+    """The last look of each try, oldest first."""
+    last = (
+        select(HoldoutLook.attempt, func.max(HoldoutLook.number).label("number"))
+        .where(HoldoutLook.set_id == set_id)
+        .group_by(col(HoldoutLook.attempt))
+        .subquery()
+    )
+    query = select(HoldoutLook).where(
+        HoldoutLook.set_id == set_id,
+        HoldoutLook.attempt == last.c.attempt,
+        HoldoutLook.number == last.c.number,
+    )
+    return list(session.exec(query.order_by(col(HoldoutLook.began), HoldoutLook.judge)))
+
+
+def was_certified(session: Session, look: HoldoutLook) -> bool:
+    """Whether the try that `look` belongs to led to a certificate."""
+    query = select(CertificateRow.id).where(
+        CertificateRow.set_id == look.set_id,
+        CertificateRow.version == look.version,
+        CertificateRow.issued >= look.began,
+    )
+    return session.exec(query).first() is not None
+
+
+def standing_certificates(session: Session, set_id: int, judge: str) -> list[CertificateRow]:
+    """A judge's certificates that nothing has superseded or revoked, oldest first."""
+    query = select(CertificateRow).where(
+        CertificateRow.set_id == set_id, CertificateRow.judge == judge
+    )
+    rows = session.exec(query.order_by(col(CertificateRow.time), CertificateRow.id))
+    return [row for row in {row.criterion: row for row in rows}.values() if not row.revoked]
