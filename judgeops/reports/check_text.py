@@ -1,7 +1,5 @@
 """The gate's answer, and the ledger, in the terminal."""
 
-from itertools import groupby
-
 from judgeops.calibration.check_types import Check, Ledger, LimitCheck
 from judgeops.calibration.wording import FIGURE_NAMES, amount, counted, percent
 from judgeops.reports import layout
@@ -18,7 +16,6 @@ from judgeops.reports.terminal import (
 
 _MOST_REASONS = 8
 _MARKS = {"met": "ok", "broken": "!", "open": "?", "waived": "waived"}
-_COLUMNS = ("false_pass", "false_failure", "kappa", "coverage")
 
 
 def show_check(check: Check) -> None:
@@ -29,20 +26,13 @@ def show_check(check: Check) -> None:
         left_out = f"({len(reasons) - _MOST_REASONS} more reasons are in --json.)"
         reasons = [*reasons[: _MOST_REASONS - 2], left_out, *reasons[-2:]]
     bullets(out, [*reasons, *(each for each in check.waivers if each not in reasons)])
-    for criterion, own in groupby(check.limits, lambda each: each.criterion):
-        limits = [each for each in own if each.limit in _COLUMNS]
-        names = [name for name in _COLUMNS if any(each.limit == name for each in limits)]
-        fields = layout.stratum_fields(each.stratum for each in limits)
-        made = table(
-            f"{criterion}: each figure, with the bound that the gate held to its limit",
-            fields[0] if len(fields) == 1 else "",
-            *(FIGURE_NAMES[name] for name in names),
-        )
-        for stratum, row in groupby(limits, lambda each: each.stratum):
-            cells = {each.limit: text(_cell(each), STYLES.get(each.outcome, "")) for each in row}
-            label = text(layout.stratum_label(stratum, fields))
-            made.add_row(label, *(cells.get(name, "") for name in names))
-        overall = [amount(each.limit, each.threshold) for each in limits if not each.stratum]
+    for grid in layout.limit_grids(check.limits):
+        title = f"{grid.criterion}: each figure, with the bound that the gate held to its limit"
+        made = table(title, grid.heading, *(FIGURE_NAMES[name] for name in grid.names))
+        for label, cells in grid.rows:
+            shown = (text(_cell(at), STYLES.get(at.outcome, "")) if at else "" for at in cells)
+            made.add_row(text(label), *shown)
+        overall = [amount(each.limit, each.threshold) for each in grid.rows[0][1] if each]
         made.add_row("limit", *overall, style="dim")
         out.print()
         out.print(made)

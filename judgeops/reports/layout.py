@@ -2,9 +2,10 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
-from typing import Literal
+from typing import Literal, NamedTuple
 
-from judgeops.calibration.report_types import JudgeFigures, Report, Stratum
+from judgeops.calibration.check_types import LimitCheck
+from judgeops.calibration.report_types import JudgeFigures, PairedFigures, Report, Stratum
 from judgeops.calibration.wording import (
     FIGURE_NAMES,
     amount,
@@ -13,6 +14,7 @@ from judgeops.calibration.wording import (
     stratum_name,
     value_name,
 )
+from judgeops.model.definition import DEFAULT_LIMITS
 from judgeops.results import Figure
 
 Tone = Literal["met", "open", "broken", ""]
@@ -96,3 +98,37 @@ def remarks(rows: Sequence[JudgeFigures]) -> Iterator[str]:
     if ranges:
         lacking = counted(overall.unresolved, "item is", "items are")
         yield f"{lacking} unresolved. From the best case to the worst: {joined(ranges)}."
+
+
+def weak_strata(rows: Sequence[JudgeFigures]) -> str:
+    """Where a whole interval lies beyond its limit, in words."""
+    fields = stratum_fields(row.stratum for row in rows)
+    weak = (row for row in rows if any(tone(row, n) == "broken" for n in figure_names(row)))
+    return joined((stratum_label(row.stratum, fields) for row in weak), 4)
+
+
+def compared_names(rows: Sequence[PairedFigures]) -> list[str]:
+    rates = (rate for row in rows for rate in (row.false_pass, row.false_failure))
+    shown = any(rate.difference.value is not None for rate in rates)
+    return [*["false_pass", "false_failure"] * shown, "kappa", "agreement"]
+
+
+class LimitGrid(NamedTuple):
+    """One criterion's limits: a row for each stratum, and a cell for each of `names`."""
+
+    criterion: str
+    heading: str
+    names: list[str]
+    rows: list[tuple[str, list[LimitCheck | None]]]
+
+
+def limit_grids(checks: Sequence[LimitCheck]) -> Iterator[LimitGrid]:
+    for criterion, own in groupby(checks, lambda each: each.criterion):
+        limits = [each for each in own if each.limit in DEFAULT_LIMITS]
+        names = [str(name) for name in DEFAULT_LIMITS if any(each.limit == name for each in limits)]
+        fields = stratum_fields(each.stratum for each in limits)
+        rows = []
+        for stratum, row in groupby(limits, lambda each: each.stratum):
+            cells = {each.limit: each for each in row}
+            rows.append((stratum_label(stratum, fields), [cells.get(name) for name in names]))
+        yield LimitGrid(criterion, fields[0] if len(fields) == 1 else "", names, rows)

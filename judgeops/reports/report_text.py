@@ -67,8 +67,7 @@ def show_comparison(comparison: JudgeComparison) -> None:
     for criterion in dict.fromkeys(row.criterion for row in comparison.results):
         rows = [row for row in comparison.results if row.criterion == criterion]
         fields = layout.stratum_fields(row.stratum for row in rows)
-        rates = ["false_pass", "false_failure"] * _has_rates(comparison, criterion)
-        names = [*rates, "kappa", "agreement"]
+        names = layout.compared_names(rows)
         title = f"{criterion}: {comparison.candidate} minus {comparison.baseline}"
         made = table(
             f"{title}, on {layout.split_name(comparison.split)}",
@@ -100,12 +99,6 @@ def show_comparison(comparison: JudgeComparison) -> None:
         out.print(made)
     more = [f"--json lists {len(comparison.items):,} items."] * bool(comparison.items[_MOST_ITEMS:])
     show_notes(out, [*orders, *comparison.notes, *more])
-
-
-def _has_rates(comparison: JudgeComparison, criterion: str) -> bool:
-    rows = (row for row in comparison.results if row.criterion == criterion)
-    rates = (rate for row in rows for rate in (row.false_pass, row.false_failure))
-    return any(rate.difference.value is not None for rate in rates)
 
 
 def _show_judge(out: Console, rows: Sequence[JudgeFigures]) -> None:
@@ -154,6 +147,8 @@ def _show_mixes(out: Console, mixes: Sequence[MixFigures]) -> None:
         return
     rates = any(each.pass_rate.value is not None for each in mixes)
     names = [*["false_pass", "false_failure"] * rates, "kappa", "agreement", *["pass_rate"] * rates]
+    if rates and out.width < 100:
+        names.remove("kappa")
     shares = joined(f"{percent(share)} {value}" for value, share in mixes[0].mix.items())
     headers = (FIGURE_NAMES[name].replace(" ", "\n") for name in names)
     made = table(f"At a mix of {shares}", "judge", "effective\nlabels", *headers)
