@@ -1,6 +1,7 @@
 """Cut the bins into cells, and share a round's labels among them."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -8,13 +9,15 @@ from judgeops.campaigns.planning.targets import Bins, Targets
 from judgeops.stats.allocation import cut, spread_labels, whole_numbers
 from judgeops.stats.cells import Codes, Floats, crossed, per_cell
 
-_WORST_FIRST = 2.0
+_WORST_FIRST = 3.0
 """The sum of variances is minimised at 0, and only the largest at infinity."""
-_UNSEEN_RISK = 0.015
-"""Added to every risk's variance, so that no cell is starved for looking pure."""
+_UNSEEN = 0.7
+"""Errors that a verdict's labels are taken to have missed, so that nothing is starved for looking
+pure. The estimator's prior widens the intervals by about as much."""
 _PROPORTIONAL = 0.08
 """The share of labels that is spread evenly, whatever the model says."""
-_FEWEST = 4
+_FEWEST = 3
+_RESERVED = 0.7
 _PASSES = 12
 
 
@@ -29,29 +32,31 @@ class Layout:
 def lay_out(targets: Targets, care: Floats, labels: int, *, by_stratum: bool) -> Layout:
     """The finest cells that leave none without a label."""
     bins = targets.bins
-    stakes = _balanced(targets, care, np.arange(len(bins.size)), labels, np.zeros(1))[1]
     ladder = [[bins.stratum, bins.column], [bins.stratum]] if by_stratum else []
-    for columns in [*ladder, [bins.column], []]:
-        parent = crossed(columns, len(bins.size))
-        if _needed(parent, bins, 1).sum() <= labels:
-            break
-    cell = _cells(parent, bins, stakes)
+    parents = [crossed(columns, len(bins.size)) for columns in [*ladder, [bins.column], []]]
+    parent = next(each for each in parents if _needed(each, bins, 1).sum() <= labels)
+    balance = partial(_balanced, targets, care, labels, parents[0])
+    cell = _cells(parent, bins, balance(np.arange(len(bins.size)), np.zeros(1))[1])
     if _needed(cell, bins, 1).sum() > labels:
         cell = parent
     needs = (_needed(cell, bins, fewest) for fewest in (3, 2))
-    needed = next((n for n in needs if n.sum() <= 0.7 * labels), _needed(cell, bins, 1))
-    wanted = _balanced(targets, care, cell, labels, needed)[0]
-    taken = np.bincount(cell, bins.taken)
-    left = np.bincount(cell, bins.free).astype(np.intp)
-    return Layout(cell, whole_numbers(wanted - taken, left, labels))
+    needed = next((n for n in needs if n.sum() <= _RESERVED * labels), _needed(cell, bins, 1))
+    wanted = balance(cell, needed)[0] - np.bincount(cell, bins.taken)
+    return Layout(cell, whole_numbers(wanted, np.bincount(cell, bins.free).astype(np.intp), labels))
 
 
-def noise(bins: Bins, cell: Codes, labels: Floats) -> Floats:
+def noise(bins: Bins, cell: Codes, labels: Floats, parent: Codes) -> Floats:
     """Per bin, the variance of its estimated number of errors if the cells have these labels."""
+    unlabelled = np.maximum(np.bincount(cell, bins.size) / np.maximum(labels, 0.05) - 1, 0)
+    return np.asarray(bins.size * unlabelled[cell] * _spread(bins, cell, labels, parent))
+
+
+def _spread(bins: Bins, cell: Codes, labels: Floats, parent: Codes) -> Floats:
+    """Per bin, the variance of one label of its cell."""
     size = np.bincount(cell, bins.size)
     risk = np.bincount(cell, bins.size * bins.risk) / size
-    unseen = np.maximum(size / np.maximum(labels, 0.05) - 1, 0)
-    return np.asarray(bins.size * ((risk * (1 - risk) + _UNSEEN_RISK) * unseen)[cell])
+    seen = np.bincount(parent, bins.size * (labels / size)[cell])
+    return np.asarray((risk * (1 - risk))[cell] + _UNSEEN / (seen + 3)[parent])
 
 
 def _needed(cell: Codes, bins: Bins, fewest: int) -> Floats:
@@ -60,31 +65,23 @@ def _needed(cell: Codes, bins: Bins, fewest: int) -> Floats:
 
 
 def _balanced(
-    targets: Targets, care: Floats, cell: Codes, labels: int, needed: Floats
+    targets: Targets, care: Floats, labels: int, parent: Codes, cell: Codes, needed: Floats
 ) -> tuple[Floats, Floats]:
     """The best number of labels for each cell, earlier ones included, and each bin's stake in
     units of a label. Figures with a wider interval count for more, until that settles."""
     bins = targets.bins
-    size, taken = np.bincount(cell, bins.size), np.bincount(cell, bins.taken)
-    risk = np.bincount(cell, bins.size * bins.risk) / size
-    total = taken.sum() + labels
-    weight = care
-    for _ in range(_PASSES):
+    size, taken, free = (np.bincount(cell, each) for each in (bins.size, bins.taken, bins.free))
+    total, least, most = taken.sum() + labels, taken + needed, taken + free
+    wanted, weight = total * size / size.sum(), care
+    even = np.maximum(np.minimum(_PROPORTIONAL * wanted, most) - least, 0)
+    least += even * min((total - least.sum()) / max(even.sum(), 1e-9), 1)
+    for _ in range(_PASSES if np.count_nonzero(care) > 1 else 3):
         stakes = targets.stakes_of_bins(weight) + 1e-30
-        stakes *= 1 / stakes.max()
-        worth = np.sqrt(
-            size * np.bincount(cell, bins.size * stakes) * (risk * (1 - risk) + _UNSEEN_RISK)
-        )
-        most = taken + np.bincount(cell, bins.free)
-        even = np.minimum(_PROPORTIONAL * total * size / size.sum(), most)
-        least = taken + needed
-        least += np.maximum(even - least, 0) * min(
-            (total - least.sum()) / max(np.maximum(even - least, 0).sum(), 1e-9), 1
-        )
+        stakes /= stakes.max()
+        spread = _spread(bins, cell, wanted, parent)
+        worth = np.sqrt(size * np.bincount(cell, bins.size * stakes * spread))
         wanted, factor = spread_labels(worth, least, most, total)
-        if np.count_nonzero(care) == 1:
-            break
-        cared = care * targets.variance(noise(bins, cell, wanted))
+        cared = care * targets.variance(noise(bins, cell, wanted, parent))
         better = care * (cared / max(cared.max(), 1e-300)) ** _WORST_FIRST
         weight = weight**0.6 * better**0.4
     return wanted, stakes * factor**2

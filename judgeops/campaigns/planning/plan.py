@@ -61,15 +61,18 @@ def plan_round(
     split: Split = "all",
     seed: int | None = None,
     released: Iterable[int] = (),
+    since: int = 0,
 ) -> Plan:
     """Draw `labels` items, or all that are left, where they serve the aim on `criteria[0]` best.
 
-    Items that earlier rounds drew are left alone, unless they are `released`.
+    Items that earlier rounds drew are left alone, unless they are `released`. `since` limits the
+    round to the items from that position on, such as recent traffic.
     """
     if labels < 1:
         raise InputError(f"A round needs at least 1 label, not {labels}.")
     within, described = population(pool, split)
     criterion, items = criteria[0], np.flatnonzero(described if split == "holdout" else within)
+    items = items[items >= since]
     labelled = ((pool.labels[criterion].reference != MISSING) & within)[items]
     taken = labelled | (_waiting(pool, criterion, released) & within)[items]
     free = within[items] & ~taken
@@ -144,7 +147,7 @@ def _bins(
 def _variance_so_far(targets: Targets) -> Floats:
     bins = targets.bins
     cell = crossed((bins.stratum, bins.column), len(bins.size))
-    return targets.variance(noise(bins, cell, np.bincount(cell, bins.taken) + 1))
+    return targets.variance(noise(bins, cell, np.bincount(cell, bins.taken) + 1, cell))
 
 
 def _draw(
@@ -170,7 +173,7 @@ def _forecast(
 ) -> list[Forecast]:
     bins = targets.bins
     labels = np.bincount(layout.cell, bins.taken) + layout.draws
-    variance = np.maximum(targets.variance(noise(bins, layout.cell, labels)), 1e-12)
+    variance = np.maximum(targets.variance(noise(bins, layout.cell, labels, bins.column)), 1e-12)
     span = np.array([[2.0 if name == "kappa" else 1.0] for name in targets.figures])
     share = np.clip((targets.value + span - 1) / span, 0.01, 0.99)
     widths = span * wilson_width(share, share * (1 - share) * span**2 / variance)

@@ -15,6 +15,7 @@ from judgeops.stats.cells import Codes, Floats, crossed
 from judgeops.stats.logistic import fit
 
 FOLDS = 8
+_COPY = 100
 _MOST_ROWS = 3000
 _MOST_EFFECTS = 60
 _VERDICT_WEIGHT = 1.3
@@ -91,7 +92,7 @@ def _from_verdicts(evidence: Evidence, groups: Sequence[Codes]) -> tuple[Floats,
     x = features.rows(judged)
     x[:, [place for place, hint in enumerate(evidence.hints) if hint.weight is not None]] = 0
     # However large the pool, the prior keeps a hint that copies the judge from hiding the rest.
-    spread = np.full(x.shape[1], (100 / max(len(judged), 100)) ** 0.5)
+    spread = np.full(x.shape[1], (_COPY / max(len(judged), _COPY)) ** 0.5)
     spread[-1] = 2.0
     weights = fit(x, (evidence.column[judged] == 0) * 1.0, np.zeros(len(spread)), spread)
     return weights[:-1], float(weights[-1])
