@@ -1,5 +1,6 @@
 """Whether outputs are like those on which a judge was calibrated: their mix and their style."""
 
+import math
 from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import TYPE_CHECKING
@@ -7,8 +8,9 @@ from typing import TYPE_CHECKING
 from judgeops.access import Actor
 from judgeops.calibration.estimate import estimate
 from judgeops.calibration.wording import counted
+from judgeops.drift.discretion import small_strata
 from judgeops.drift.findings import Finding, RatesAtMix
-from judgeops.drift.mix import moved_mixes, new_strata
+from judgeops.drift.mix import Rates, moved_mixes, new_strata
 from judgeops.drift.style import changed_styles
 from judgeops.drift.traffic import Traffic
 from judgeops.errors import InputError, quoted
@@ -21,6 +23,7 @@ from judgeops.stats.style_shift import FEWEST
 if TYPE_CHECKING:
     from judgeops.workspace import Workspace
 
+_MOSTLY = 0.5
 _ONE_LOOK = 0.005
 """The level of each trigger's test on a run. It sends no alert, so the yearly budget is spared."""
 
@@ -47,24 +50,15 @@ def check_outputs(
     if not items or not pool.size:
         empty = "The set has no items" if items else "The run has no outputs"
         raise InputError(f"{empty}, so there is nothing to compare.")
-    traffic = Traffic.of_outputs(pool, pool.size, items)
-    rates = partial(rates_at_mix, workspace, actor, pool, judge)
-    styles = changed_styles(traffic, _ONE_LOOK)
-    findings = [
-        *new_strata(pool, traffic),
-        *moved_mixes(traffic, _ONE_LOOK, rates),
-        *(styles or ()),
-    ]
-    notes = [
-        f"No output has the field {quoted(field)}, so the task mix was not compared on it."
-        for field in pool.definition.strata
-        if field not in traffic.names
-    ]
-    if styles is None:
-        notes.append(
-            f"The style of {counted(len(items), 'output')} was not compared: it takes {FEWEST} "
-            "unrelated outputs with text, and as many items, in the same strata."
-        )
+    reference_items, accepted_from = _reference(workspace, pool, judge)
+    findings, notes = compare_traffic(
+        pool,
+        Traffic.of_outputs(pool, reference_items, items),
+        accepted_from,
+        partial(rates_at_mix, workspace, actor, pool, judge),
+        mix_level=_ONE_LOOK,
+        style_level=_ONE_LOOK,
+    )
     return OutputsCheck(
         drifted=bool(findings),
         reasons=[finding.summary for finding in findings],
@@ -72,6 +66,49 @@ def check_outputs(
         notes=notes,
         items=len(items),
     )
+
+
+def compare_traffic(
+    pool: Pool,
+    traffic: Traffic,
+    accepted_from: int | None,
+    rates: Rates,
+    *,
+    mix_level: float,
+    style_level: float,
+) -> tuple[list[Finding], list[str]]:
+    """The findings, and notes on what could not be tested.
+
+    The reference's items from `accepted_from` on were a change that has been dealt with, so
+    outputs like them are no news, however few they are among the rest.
+    """
+    mixes, styles = moved_mixes(traffic, mix_level, rates), changed_styles(traffic, style_level)
+    if accepted_from is not None:
+        accepted = traffic.against(pool, range(accepted_from, len(traffic.reference)))
+        if mixes and not moved_mixes(accepted, 1, lambda *_: []):
+            mixes = []
+        if styles and changed_styles(accepted, math.inf) == []:
+            styles = []
+    notes = [
+        f"No output has the field {quoted(field)}, so the task mix was not compared on it."
+        for field in pool.definition.strata
+        if field not in traffic.names
+    ]
+    if styles is None:
+        notes.append(
+            f"The style of {counted(len(traffic.recent), 'output')} was not compared: that takes "
+            f"{FEWEST} unrelated outputs, and as many earlier ones, in the same strata."
+        )
+    return [*new_strata(pool, traffic), *mixes, *(styles or ())], notes
+
+
+def _reference(workspace: "Workspace | None", pool: Pool, judge: str) -> tuple[int, int | None]:
+    if workspace is None or pool.set_id is None:
+        return pool.size, None
+    from judgeops.store.drift_state import accepted_traffic
+
+    with workspace.db.read() as session:
+        return accepted_traffic(session, pool.set_id, judge) or (pool.size, None)
 
 
 def rates_at_mix(
@@ -82,7 +119,15 @@ def rates_at_mix(
     field: str,
     mix: Mapping[str, float],
 ) -> list[RatesAtMix]:
-    """From the split that the judge's report shows, and at the same cost in the ledger."""
+    """From the split that the judge's report shows, and at the same cost in the ledger.
+
+    A mix must not single out a stratum that is too small to show. A developer can choose a run's
+    mix freely, and so gets no figures at one that has any.
+    """
+    if pool.kind == "store":
+        small = sum(mix.get(each[field], 0) for each in small_strata(pool) if field in each)
+        if small > (_MOSTLY if actor.has("lead") else 0):
+            return []
     found = []
     for criterion in pool.definition.criteria:
         if (version := pool.version(judge, criterion)) is None:

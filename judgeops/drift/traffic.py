@@ -1,7 +1,7 @@
 """Recent outputs beside those that a calibration describes, with their strata in common codes."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -63,6 +63,11 @@ class Traffic:
         ]
         recent = Side(codes, np.array(family, dtype=np.uint64), lambda at: [items[i] for i in at])
         return cls(names, Side.between(pool, list(names), 0, reference_items), recent)
+
+    def against(self, pool: Pool, positions: range) -> Self:
+        """The same recent outputs beside another part of the pool."""
+        reference = Side.between(pool, list(self.names), positions.start, positions.stop)
+        return replace(self, reference=reference)
 
 
 def _aligned(known: Categories, given: Categories) -> tuple[list[str], NDArray[np.int32]]:

@@ -52,12 +52,12 @@ def flip_rate(baseline: NDArray[np.int8]) -> float:
 
 
 def pick_canary(
-    doubt: NDArray[np.float64], groups: NDArray[np.int64], size: int, rng: np.random.Generator
-) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
-    """The indexes picked at random, which reach every group in turn, and the most doubtful rest.
+    doubt: NDArray[np.float64], groups: NDArray[np.intp], size: int, rng: np.random.Generator
+) -> NDArray[np.intp]:
+    """Some indexes at random, from every group in turn, and then the most doubtful of the rest.
 
-    The first depend on `groups` alone. A new model mostly moves the items that were borderline
-    for the old one, so the second find a change in fewer calls.
+    A new model mostly moves the items that were borderline for the old one, so these find a
+    change in fewer calls. The choice may rest on anything but the answers that will be tested.
     """
     shuffled = rng.permutation(len(doubt))
     by_group = shuffled[np.argsort(groups[shuffled], kind="stable")]
@@ -66,7 +66,7 @@ def pick_canary(
     in_turn = shuffled[np.argsort(turn[shuffled], kind="stable")]
     blind = in_turn[: max(1, round(size * RANDOM_SHARE))]
     rest = shuffled[~np.isin(shuffled, blind)]
-    return blind, rest[np.argsort(-doubt[rest], kind="stable")][: size - len(blind)]
+    return np.concatenate([blind, rest[np.argsort(-doubt[rest], kind="stable")]])[:size]
 
 
 def _at_least(count: int | np.integer, chances: NDArray[np.float64]) -> float:

@@ -1,0 +1,40 @@
+"""What an alert says. It is saved in the same transaction as the change that it tells of."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Literal
+
+from pydantic import Field
+
+from judgeops.drift.findings import Finding
+from judgeops.model.identity import digest, now
+from judgeops.results import Result, optional
+
+AlertType = Literal[
+    "incident.opened",
+    "incident.ended",
+    "monitor.outage",
+    "certificate.expiring",
+    "test",
+]
+
+
+class Alert(Result):
+    """`id` stays the same on every retry and channel. `path` leads to the judge's timeline."""
+
+    id: str
+    type: AlertType
+    time: datetime = Field(default_factory=now)
+    title: str
+    summary: str
+    next_step: str
+    path: str
+    set: str | None = optional()
+    judge: str | None = optional()
+    incident: str | None = optional()
+    outcome: str | None = optional()
+    findings: Sequence[Finding] = ()
+
+
+def alert_id(kind: AlertType, subject: str) -> str:
+    return f"msg_{digest(kind, subject)}"

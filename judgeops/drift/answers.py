@@ -1,0 +1,140 @@
+"""Get a canary's answers: from the judge, or from a team that calls it themselves.
+
+They are never stored as verdicts. A canary is picked for its difficulty, and would bias a figure.
+"""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import NDArray
+
+from judgeops.access import OPERATOR
+from judgeops.drift.canary import Question
+from judgeops.errors import InputError, listed, quoted
+from judgeops.judges.answers import UNANSWERED, Call, JudgeStopped
+from judgeops.judges.asking import Caller
+from judgeops.judges.uses import logged
+from judgeops.model.definition import Criterion, Spec
+from judgeops.model.pool import Pool
+from judgeops.model.records import NOWHERE, Order
+from judgeops.model.verdicts import MISSING, UNRESOLVED
+from judgeops.workspace import Workspace
+
+
+class SentVerdict(Spec):
+    """A team's own verdict on a canary item: a value of the scale, or null if it is unresolved.
+    Leave out a call that did not reach the judge."""
+
+    item_id: str
+    verdict: str | None
+    criterion: str | None = None
+    order: Order | None = None
+    repeat: int = 1
+    served_model: str | None = None
+
+
+@dataclass(frozen=True)
+class Answers:
+    """`codes[question, repeat]` is MISSING where no model answered, for the reasons in `problems`.
+
+    `cause` may quote an item, a prompt or an address: it is for a lead's eyes, and is not stored.
+    """
+
+    codes: NDArray[np.int8]
+    served_models: Counter[str] = field(default_factory=Counter)
+    fingerprints: frozenset[str] = frozenset()
+    calls: int = 0
+    problems: Sequence[str] = ()
+    cause: str | None = None
+
+
+def ask(
+    workspace: Workspace, pool: Pool, judge: str, questions: Sequence[Question], repeats: int
+) -> Answers:
+    """A judge that cannot be called at all gives no answers, like one that is down."""
+    items = pool.items(question.position for question in questions)
+    calls = [
+        Call(item, question.criterion, question.order, repeat + 1)
+        for repeat in range(repeats)
+        for question, item in zip(questions, items, strict=True)
+    ]
+    try:
+        with (
+            Caller(workspace.settings, pool.definition, judge) as caller,
+            logged(workspace, OPERATOR, pool.set_id or 0, caller, "drift"),
+        ):
+            answers = caller.ask(calls)
+    except (InputError, JudgeStopped) as error:
+        nothing = np.full((len(questions), repeats), MISSING, dtype=np.int8)
+        return Answers(nothing, problems=["its key or settings were refused"], cause=str(error))
+    failed = [answer for answer in answers if answer.problem in UNANSWERED]
+    codes = [
+        MISSING
+        if answer.problem in UNANSWERED
+        else _code(pool.definition.criteria[answer.call.criterion], answer.value)
+        for answer in answers
+    ]
+    return Answers(
+        np.array(codes, dtype=np.int8).reshape(repeats, -1).T,
+        Counter(answer.served_model for answer in answers if answer.served_model),
+        frozenset(answer.fingerprint for answer in answers if answer.fingerprint),
+        caller.calls,
+        sorted({str(each.problem).replace("_", " ") for each in failed if each.attempts}),
+        next((answer.detail for answer in failed if answer.detail), None),
+    )
+
+
+def received(
+    pool: Pool, questions: Sequence[Question], sent: Sequence[SentVerdict], repeats: int
+) -> Answers:
+    """The first `repeats` repeats that a team sent. If all are empty, that is an outage."""
+    numbers = sorted({verdict.repeat for verdict in sent})
+    if len(numbers) < repeats:
+        wanted = f"{repeats} times, and number them in `repeat`" if repeats > 1 else "once"
+        raise InputError(f"There are too few verdicts. Grade each item of the canary {wanted}.")
+    items = pool.items(question.position for question in questions)
+    criteria = {item.id: each.criterion for item, each in zip(items, questions, strict=True)}
+    rows = {(items[row].id, each.order): row for row, each in enumerate(questions)}
+    columns = {number: column for column, number in enumerate(numbers[:repeats])}
+    codes = np.full((len(questions), repeats), MISSING, dtype=np.int8)
+    for verdict in sent:
+        row = _row_of(verdict, rows)
+        criterion = criteria[verdict.item_id]
+        named = pool.definition.criterion_name(verdict.criterion or criterion)
+        if named != criterion or verdict.repeat not in columns:
+            continue
+        code = _code(pool.definition.criteria[criterion], verdict.verdict)
+        if codes[row, columns[verdict.repeat]] not in (MISSING, code):
+            raise InputError(
+                f"The item {quoted(verdict.item_id)} has two different verdicts for repeat "
+                f"{verdict.repeat}. Give each its own number in `repeat`."
+            )
+        codes[row, columns[verdict.repeat]] = code
+    if not (codes >= 0).any():
+        codes[:] = MISSING
+    served = Counter(verdict.served_model for verdict in sent if verdict.served_model)
+    return Answers(codes, served, problems=["no verdict was sent"])
+
+
+def not_in_canary(item_id: str) -> str:
+    return (
+        f"the item {quoted(item_id)} is not in the canary. "
+        "Export the current one with `judgeops drift canary`, and grade that."
+    )
+
+
+def _row_of(verdict: SentVerdict, rows: dict[tuple[str, Order | None], int]) -> int:
+    for order in (verdict.order or "ab", None):
+        if (verdict.item_id, order) in rows:
+            return rows[verdict.item_id, order]
+    raise NOWHERE.error(not_in_canary(verdict.item_id))
+
+
+def _code(criterion: Criterion, value: str | None) -> int:
+    if value is not None and value not in criterion.values:
+        raise InputError(
+            f"The verdict {quoted(value)} is not on the scale. Use {listed(criterion.values)}."
+        )
+    return UNRESOLVED if value is None else criterion.values.index(value)

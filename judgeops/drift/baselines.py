@@ -1,0 +1,26 @@
+"""Take a baseline: the canary graded three times."""
+
+import numpy as np
+
+from judgeops.drift.answers import Answers
+from judgeops.drift.canary import Baseline
+from judgeops.drift.judge_changes import ANSWERED
+from judgeops.drift.results import BaselineTaken
+from judgeops.model.verdicts import MISSING
+from judgeops.stats.canary import flip_rate
+
+
+def answered(baseline: Baseline, answers: Answers) -> tuple[Baseline, BaselineTaken] | None:
+    """The baseline with its answers, or None if an outage left too few."""
+    whole = (answers.codes != MISSING).all(axis=1)
+    if whole.mean() < ANSWERED or not (answers.codes >= 0).any():
+        return None
+    served = sorted({*baseline.served_models, *answers.served_models})
+    taken = BaselineTaken(
+        questions=int(np.count_nonzero(whole)),
+        calls=answers.calls,
+        flip_rate=flip_rate(answers.codes[whole]),
+        served_models=sorted(answers.served_models),
+    )
+    update = {"answers": answers.codes.tolist(), "served_models": served}
+    return baseline.model_copy(update=update), taken

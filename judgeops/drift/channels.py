@@ -1,0 +1,146 @@
+"""`[alerts.NAME]` in `config.toml`, and sending to it.
+
+An alert address is a secret. It is read for each attempt, and no message or log line holds it.
+"""
+
+import json
+import logging
+import os
+import re
+from dataclasses import dataclass
+from typing import Self
+
+import httpx
+from pydantic import model_validator
+
+from judgeops.accounts.address import public_url
+from judgeops.drift.alerts import Alert
+from judgeops.errors import InputError, listed, quoted
+from judgeops.escaping import plain
+from judgeops.model.definition import Spec
+from judgeops.model.identity import now
+from judgeops.settings import Settings
+
+_TIMEOUT_SECONDS = 15
+_GONE = 410
+_LIVE = re.compile(r"@(?=\w)|:(?=//)|\](?=\()|\bwww(?=\.)")
+"""What chat and mail programs turn into mentions and links."""
+
+
+class Channel(Spec):
+    webhook: str | None = None
+    apprise: str | None = None
+    secret_env: str | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _check_shape(cls, given: object) -> object:
+        """Pydantic's own message would quote the address."""
+        if not isinstance(given, dict) or not all(isinstance(v, str) for v in given.values()):
+            raise ValueError('write a table of texts, such as webhook = "https://..."')
+        return given
+
+    @model_validator(mode="after")
+    def _check_address(self) -> Self:
+        if bool(self.webhook) == bool(self.apprise):
+            raise ValueError("give either `webhook` or `apprise`")
+        if self.webhook and not re.fullmatch(r"(?i)https?://\S+", self.webhook):
+            raise ValueError("`webhook` must be an address that starts with https:// or http://")
+        if self.secret_env and not re.fullmatch(r"(?!whsec_)[A-Za-z_]\w*", self.secret_env):
+            raise ValueError("`secret_env` must name an environment variable, not hold the secret")
+        if self.secret_env and self.apprise:
+            raise ValueError("`secret_env` signs a `webhook`, and does nothing for `apprise`")
+        return self
+
+
+@dataclass(frozen=True, slots=True)
+class Failure:
+    """Why an attempt failed. Only a `final` one ends the retries."""
+
+    problem: str
+    final: bool = False
+
+
+def channels(settings: Settings) -> dict[str, Channel]:
+    return settings.entries("alerts", Channel)
+
+
+def require_channels(settings: Settings, names: tuple[str, ...] | None) -> list[str]:
+    """The names, once each is known to be configured. None means all that are."""
+    known = channels(settings)
+    if unknown := [name for name in names or () if name not in known]:
+        raise InputError(
+            f"There is no alert {quoted(unknown[0])} in config.toml (it has: {listed(known)}). "
+            "Add an [alerts.NAME] table there, with `webhook` or `apprise`."
+        )
+    return list(dict.fromkeys(known if names is None else names))
+
+
+def send(settings: Settings, name: str, alert: Alert) -> Failure | None:
+    """One attempt."""
+    try:
+        channel, link = channels(settings).get(name), public_url(settings) + alert.path
+    except InputError:
+        return Failure("config.toml has a fault, which `judgeops alerts test` names.")
+    if channel is None:
+        return Failure("config.toml no longer has this alert.")
+    if channel.webhook:
+        return _post(channel.webhook, channel.secret_env, alert, link)
+    return _notify(channel.apprise or "", alert, link)
+
+
+def inert(text: str) -> str:
+    """`text` as it reads, with nothing in it that Slack, Discord or a mail program would act on."""
+    line = " ".join(plain(text).split())
+    unlinked = _LIVE.sub(lambda found: found[0] + "\N{ZERO WIDTH SPACE}", line)
+    return unlinked.replace("<", "‹").replace(">", "›")
+
+
+def _post(url: str, secret_env: str | None, alert: Alert, link: str) -> Failure | None:
+    """A Standard Webhook: the id stays, and each attempt has its own timestamp and signature."""
+    data = alert.to_dict() | {"link": link}
+    del data["path"]
+    body = json.dumps({"type": data.pop("type"), "timestamp": data.pop("time"), "data": data})
+    sent = now()
+    headers = {
+        "content-type": "application/json",
+        "webhook-id": alert.id,
+        "webhook-timestamp": str(int(sent.timestamp())),
+    }
+    if secret_env:
+        from standardwebhooks.webhooks import Webhook
+
+        try:
+            signer = Webhook(os.environ.get(secret_env, "").strip())
+        except Exception:  # the library has a different type for each kind of bad secret
+            return Failure(f"The variable {secret_env} must hold a secret: whsec_ and base64.")
+        headers["webhook-signature"] = signer.sign(alert.id, sent, body)
+    logging.getLogger("httpx").setLevel(logging.WARNING)  # below that it logs each address
+    try:
+        with httpx.stream(
+            "POST", url, content=body, headers=headers, timeout=_TIMEOUT_SECONDS
+        ) as response:
+            status = response.status_code
+    except (httpx.HTTPError, httpx.InvalidURL, UnicodeError) as error:
+        return Failure(f"The receiver could not be reached ({type(error).__name__}).")
+    if httpx.codes.is_success(status):
+        return None
+    return Failure(f"The receiver answered with status {status}.", final=status == _GONE)
+
+
+def _notify(url: str, alert: Alert, link: str) -> Failure | None:
+    import apprise
+
+    logging.getLogger("apprise").setLevel(logging.CRITICAL + 1)  # its lines quote addresses
+    services = apprise.Apprise()
+    if not services.add(url):
+        return Failure("Apprise cannot read this address. Its documentation has the formats.")
+    lines = [inert(alert.summary), inert(alert.next_step), link, f"Alert {alert.id}"]
+    calm = alert.type == "test" or alert.outcome == "fit"
+    result = services.notify(
+        "\n\n".join(lines),
+        title=inert(alert.title),
+        notify_type=apprise.NotifyType.SUCCESS if calm else apprise.NotifyType.WARNING,
+        body_format=apprise.NotifyFormat.TEXT,
+    )
+    return None if result else Failure("The service could not be reached, or refused the alert.")

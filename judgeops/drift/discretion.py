@@ -1,0 +1,21 @@
+"""Developers read alerts and timelines, so these hold only what a developer may be shown."""
+
+import numpy as np
+
+from judgeops.access import Actor
+from judgeops.calibration.guard import SMALLEST_STRATUM
+from judgeops.calibration.report_types import Stratum
+from judgeops.model.pool import Pool
+
+READER = Actor("drift monitor", "developer")
+
+
+def small_strata(pool: Pool) -> list[Stratum]:
+    """Those with so few held-out items that their figures would give single items away."""
+    found = []
+    for field in pool.definition.strata:
+        strata = pool.field(field)
+        sizes = np.bincount(strata.codes[pool.holdout])
+        small = np.flatnonzero((sizes > 0) & (sizes < SMALLEST_STRATUM))
+        found += [{field: strata.names[code]} for code in small]
+    return found

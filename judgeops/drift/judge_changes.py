@@ -1,0 +1,165 @@
+"""The judge changed: its configuration, the model that serves it, or what it answers."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from judgeops.calibration.report_types import Stratum
+from judgeops.calibration.wording import joined, percent, where
+from judgeops.drift.answers import Answers
+from judgeops.drift.canary import Baseline, configured_versions
+from judgeops.drift.discretion import small_strata
+from judgeops.drift.findings import Finding, Kind
+from judgeops.errors import listed, quoted
+from judgeops.model.pool import Pool
+from judgeops.model.verdicts import MISSING, UNRESOLVED
+from judgeops.results import Result
+from judgeops.stats.canary import Evidence, changed_answers, more_unresolved
+from judgeops.stats.false_alerts import alert_level
+
+ANSWERED = 0.9
+"""With a smaller share of the canary answered, finding nothing is an outage and no all clear."""
+_STRAY = 0.1
+"""A model that gives a smaller share of the answers is a fallback, for the canary to judge."""
+_SETTINGS = ("model", "prompt", "parameters", "rubric")
+
+
+class CanaryStratum(Result):
+    stratum: Stratum
+    answered: int
+    changed: int
+
+
+class CanaryResult(Result):
+    """`changed` counts the answers that differ from a unanimous baseline, and `expected` how many
+    repeat noise would give. `questions` leaves out any that the baseline lacks."""
+
+    questions: int
+    answered: int
+    changed: int
+    expected: float
+    unresolved: int
+    p: float
+    level: float
+    calls: int
+    served_models: list[str]
+    strata: list[CanaryStratum]
+
+    @property
+    def outage(self) -> bool:
+        return self.answered < ANSWERED * self.questions
+
+
+def declared_changes(pool: Pool, judge: str, baseline: Baseline) -> list[Finding]:
+    """What the set itself shows, with no call to the judge."""
+    today = configured_versions(pool.definition, judge)
+    edited = [
+        name
+        for name in _SETTINGS
+        if any(getattr(v, name) != getattr(today[c], name) for c, v in baseline.configured.items())
+    ]
+    if edited:
+        summary = f"The judge's configuration changed: its {joined(edited)}."
+        return [Finding(kind="configuration", summary=summary)]
+    for criterion, was in baseline.versions.items():
+        current = pool.version(judge, criterion) or was
+        if current.tag != was.tag:
+            summary = (
+                f"The set has verdicts from a new version, {quoted(current.tag or current.id)}."
+            )
+            return [Finding(kind="version", summary=summary)]
+        if current.id != was.id and _is_other(current.served_model, baseline):
+            return [_served_by([str(current.served_model)], baseline)]
+    return []
+
+
+def served_changes(baseline: Baseline, answers: Answers) -> list[Finding]:
+    served = answers.served_models
+    others = [name for name in served if _is_other(name, baseline)]
+    if others and sum(served[name] for name in others) >= _STRAY * served.total():
+        return [_served_by(others, baseline)]
+    return []
+
+
+def compare_answers(
+    pool: Pool, baseline: Baseline, answers: Answers, earlier: int
+) -> tuple[CanaryResult, list[Finding]]:
+    """Test a check's answers, after `earlier` such tests in the last year. A call that reached no
+    model is left out, so an outage cannot look like a change."""
+    before, new = np.array(baseline.answers, dtype=np.int8), answers.codes[:, 0]
+    known = (before != MISSING).all(axis=1)
+    usable = known & (new != MISSING)
+    before, new = before[usable], new[usable]
+    positions = np.array([question.position for question in baseline.questions])[usable]
+    changed = changed_answers(before, new)
+    lost = more_unresolved(before == UNRESOLVED, new == UNRESOLVED)
+    result = CanaryResult(
+        questions=int(known.sum()),
+        answered=len(new),
+        changed=changed.count,
+        expected=changed.expected,
+        unresolved=lost.count,
+        p=changed.p,
+        level=alert_level("verdicts", earlier),
+        calls=answers.calls,
+        served_models=sorted(answers.served_models),
+        strata=_by_stratum(pool, positions, changed.found),
+    )
+    findings = []
+    if changed.p <= result.level:
+        said = "The judge answers differently: {} changed, where repeat noise explains about {}."
+        findings.append(_finding("behaviour", said, changed, result.strata, result.level))
+    if lost.p <= (level := alert_level("unresolved", earlier)):
+        said = "The judge leaves more unresolved: {} are, against about {} in the baseline."
+        strata = _by_stratum(pool, positions, lost.found)
+        findings.append(_finding("unresolved", said, lost, strata, level))
+    return result, findings
+
+
+def _is_other(served_model: str | None, baseline: Baseline) -> bool:
+    return bool(served_model and baseline.served_models) and (
+        served_model not in baseline.served_models
+    )
+
+
+def _served_by(models: list[str], baseline: Baseline) -> Finding:
+    summary = (
+        f"The server now answers as {listed(models, 3)}, "
+        f"and answered as {listed(baseline.served_models, 3)} before."
+    )
+    return Finding(kind="served_model", summary=summary)
+
+
+def _by_stratum(
+    pool: Pool, positions: NDArray[np.intp], found: NDArray[np.bool_]
+) -> list[CanaryStratum]:
+    rows = []
+    for field in pool.definition.strata:
+        strata = pool.field(field)
+        codes = strata.codes[positions]
+        rows += [
+            CanaryStratum(
+                stratum={field: strata.names[code]},
+                answered=int((codes == code).sum()),
+                changed=int(found[codes == code].sum()),
+            )
+            for code in np.unique(codes)
+        ]
+    withheld = small_strata(pool)
+    return [row for row in rows if row.stratum not in withheld]
+
+
+def _finding(
+    kind: Kind, said: str, evidence: Evidence, strata: list[CanaryStratum], level: float
+) -> Finding:
+    """It names the stratum with the largest share, shrunk so that one of one does not win."""
+    total = len(evidence.found)
+    share = evidence.count / total
+    counted = f"{evidence.count} of {total} canary verdicts ({percent(share)})"
+    summary = said.format(counted, f"{evidence.expected:.0f}")
+    worst = max(strata, key=lambda each: each.changed / (each.answered + 5), default=None)
+    if worst:
+        summary += f" It shows most {where(worst.stratum)}: {worst.changed} of {worst.answered}."
+    stratum = worst.stratum if worst else {}
+    return Finding(
+        kind=kind, summary=summary, stratum=stratum, size=share, p=evidence.p, level=level
+    )

@@ -1,0 +1,231 @@
+"""Take an open incident as far as it can go: regrade, ask for labels, decide.
+
+Every step reads what is already stored, so the process may die anywhere and another go on.
+"""
+
+from dataclasses import dataclass
+from datetime import timedelta
+
+import numpy as np
+from sqlmodel import Session
+
+from judgeops.access import OPERATOR
+from judgeops.calibration.checking import certify
+from judgeops.calibration.comparing import compare_set
+from judgeops.calibration.report_types import JudgeComparison
+from judgeops.calibration.requests import ReportRequest
+from judgeops.calibration.wording import counted
+from judgeops.campaigns.closing import record_closed
+from judgeops.drift.answers import ask
+from judgeops.drift.baselines import answered
+from judgeops.drift.canary import REPEATS, choose_questions, new_baseline
+from judgeops.drift.discretion import READER, small_strata
+from judgeops.drift.fresh_labels import labelled
+from judgeops.drift.incidents import Plan, campaign_of, end_incident, import_advice
+from judgeops.drift.label_requests import LabelRequests
+from judgeops.drift.recent_evidence import weigh_recent
+from judgeops.drift.regrading import ENOUGH, gradable, grade, grade_the_rest, needed, ungraded
+from judgeops.drift.results import Outcome, Stage
+from judgeops.drift.watch import Watch
+from judgeops.errors import InputError, quoted
+from judgeops.judges.answers import JudgeStopped
+from judgeops.judges.asking import can_call
+from judgeops.model.identity import digest, now
+from judgeops.model.pool import Pool
+from judgeops.store.sets import get_set, label_stamp
+from judgeops.store.tables.drift import IncidentRow
+
+RETRY = timedelta(minutes=15)
+"""How soon work is tried again after an outage."""
+
+_FEWEST_LABELS, _MOST_LABELS = 20, 500
+_UNREACHED = "Recalibration could not reach the judge, and tries again."
+
+
+@dataclass(frozen=True)
+class _Wait:
+    """What an incident waits for. With `retry`, that is only time."""
+
+    stage: Stage
+    next_step: str
+    retry: bool = False
+
+
+@dataclass(frozen=True)
+class _End:
+    """With an `objection`, the gate's own answer would hide the reason among older labels."""
+
+    stage: Stage
+    finding: str
+    reasons: list[str]
+    next_step: str
+    objection: bool = False
+
+
+def set_stamp(session: Session, set_id: int) -> str:
+    return digest(get_set(session, set_id).revision, label_stamp(session, set_id))
+
+
+def recalibrate(watch: Watch, *, look: bool = True) -> str | None:
+    """Call with the monitor's lock. Without `look`, a half-labelled round is not put to the gate,
+    which pays for each look. The answer is why the judge could not be called, for a lead."""
+    if (incident := watch.open_incident()) is None:
+        return None
+    with watch.workspace.db.read() as session:
+        stamp = set_stamp(session, watch.row.set_id)
+    cause = None
+    try:
+        step = _regrade(watch, incident)
+    except (InputError, JudgeStopped) as error:
+        step, cause = _Wait("recalibrating", _UNREACHED, retry=True), str(error)
+    step = step or _decide(watch, incident, look=look or incident.stage != "labelling")
+    if isinstance(step, _End):
+        _end(watch, incident, step)
+        return None
+    incident.stage, incident.next_step = step.stage, step.next_step
+    incident.resume = now() + RETRY if step.retry else None
+    incident.stamp = None if step.stage == "recalibrating" else stamp
+    with watch.workspace.db.write() as session:
+        session.add(incident)
+    return cause
+
+
+def _regrade(watch: Watch, incident: IncidentRow) -> _Wait | None:
+    """None once the current version has graded what it must, and a new one has its baseline."""
+    plan, pool = Plan.model_validate(incident.plan), watch.pool()
+    calls_judge = can_call(pool.definition, watch.judge)
+    if wait := (_call_judge if calls_judge else _await_verdicts)(watch, pool, plan):
+        return wait
+    if not plan.regrade:
+        return None
+    pool = watch.pool()
+    questions = choose_questions(pool, watch.judge, watch.options.canary)
+    baseline = new_baseline(pool, watch.judge, questions)
+    if calls_judge:
+        taken = answered(baseline, ask(watch.workspace, pool, watch.judge, questions, REPEATS))
+        baseline = taken[0] if taken else baseline  # if not, the next check takes it
+    incident.plan = plan.model_copy(update={"regrade": False, "tag": None}).model_dump()
+    with watch.workspace.db.write() as session:
+        watch.save_baseline(session, baseline)
+        session.add(incident)
+    return None
+
+
+def _call_judge(watch: Watch, pool: Pool, plan: Plan) -> _Wait | None:
+    wanted, spent = needed(pool, watch.judge), 0
+    if wanted.any():
+        run = grade(watch, pool, wanted, tag=plan.tag)
+        if run.stopped == "cap" and run.remaining:
+            return _Wait(
+                "recalibrating",
+                f"Regrading reached its cap of {counted(run.calls, 'call')} with "
+                f"{run.remaining:,} to go, and goes on at the next check. To finish sooner, "
+                "raise the cap with `judgeops drift configure --max-calls`.",
+            )
+        if run.remaining > (1 - ENOUGH) * run.planned or run.stopped == "outage":
+            return _Wait("recalibrating", _UNREACHED, retry=True)
+        spent = run.calls
+    elif plan.regrade:
+        run = grade(watch, pool, gradable(pool, watch.judge), tag=plan.tag)
+        return None if run.graded or run.reused else _Wait("recalibrating", _UNREACHED, retry=True)
+    grade_the_rest(watch, gradable(pool, watch.judge), spent)
+    return None
+
+
+def _await_verdicts(watch: Watch, pool: Pool, plan: Plan) -> _Wait | None:
+    """A team that calls its own judge imports the verdicts."""
+    current = [pool.version(watch.judge, criterion) for criterion in plan.previous]
+    outdated = [each and not each.matches(pool.definition) for each in current]
+    unchanged = {each.id for each in current if each} == set(plan.previous.values())
+    if plan.regrade and (any(outdated) or (current and unchanged)):
+        return _Wait("importing", import_advice(plan))
+    wanted = labelled(pool) & pool.holdout
+    wanted[: 0 if plan.regrade else plan.since or 0] = False
+    lacking = int((wanted & ungraded(pool, watch.judge)).sum())
+    if lacking > (1 - ENOUGH) * wanted.sum():
+        return _Wait(
+            "importing",
+            f"Import the judge's verdicts on the {counted(lacking, 'labelled item')} without one.",
+        )
+    return None
+
+
+def _decide(watch: Watch, incident: IncidentRow, *, look: bool) -> _Wait | _End:
+    plan, pool = Plan.model_validate(incident.plan), watch.pool()
+    requests = LabelRequests.of(watch, pool, campaign_of(incident))
+    if requests.waiting and not look:
+        return _labelling(requests)
+    if plan.since is not None:
+        evidence = weigh_recent(watch, pool, plan, asked=requests.asked - requests.waiting)
+        if evidence.standing == "open" and (more := requests.more(evidence.wanted, plan.since)):
+            return _labelling(more)
+        if evidence.standing == "broken" or evidence.reasons:
+            broken = evidence.standing == "broken"
+            return _End(
+                "unfit" if broken else "undecided",
+                f"{quoted(watch.judge)} is {'unfit' if broken else 'not shown to be fit'} on the "
+                f"recent traffic. {evidence.reasons[0]}",
+                evidence.reasons,
+                "`judgeops check` answers stale until the judge, or more labels, meet the limits "
+                "there.",
+                objection=True,
+            )
+    check = certify(watch.workspace, OPERATOR, watch.set_name, watch.judge)
+    if check.status == "undecided" and (check.labels_needed or requests.waiting):
+        size = int(np.clip(check.labels_needed or 0, _FEWEST_LABELS, _MOST_LABELS))
+        if more := requests.more(size):
+            return _labelling(more)
+    stage: Stage = "undecided" if check.status == "stale" else check.status
+    withheld = small_strata(pool)
+    if any(
+        each.stratum in withheld and each.outcome in ("broken", "open") for each in check.limits
+    ):
+        return _End(stage, f"{watch.judge} is {stage}.", [], "`judgeops check` says where.")
+    return _End(stage, check.finding, check.reasons, check.next_step)
+
+
+def _labelling(requests: LabelRequests) -> _Wait:
+    return _Wait("labelling", requests.advice())
+
+
+def _end(watch: Watch, incident: IncidentRow, end: _End) -> None:
+    plan, pool = Plan.model_validate(incident.plan), watch.pool()
+    outcome = Outcome(finding=end.finding, reasons=end.reasons, comparison=_paired(watch, plan))
+    changes: dict[str, object] = {"objection": None, "objection_from": None}
+    if end.objection:
+        changes = {"objection": f"{end.finding} {end.next_step}", "objection_from": plan.since}
+    else:
+        changes["reference_labels"] = np.flatnonzero(labelled(pool)).tolist()
+        if plan.since and {"mix", "style"} & set(plan.kinds):
+            changes |= {"reference_items": plan.until, "accepted_from": plan.since}
+    with watch.workspace.db.write() as session:
+        if any(each.info.campaign == campaign_of(incident) for each in pool.rounds):
+            record_closed(session, watch.row.set_id, campaign_of(incident), True, OPERATOR.name)
+        watch.save(session, **changes)
+        end_incident(session, watch, incident, end.stage, outcome, end.next_step)
+
+
+def _paired(watch: Watch, plan: Plan) -> JudgeComparison | None:
+    """Old against new, without the items, which a developer may not see."""
+    pool, found = watch.pool(), []
+    for criterion, old in plan.previous.items():
+        if (new := pool.version(watch.judge, criterion)) and new.id != old:
+            found.append(
+                compare_set(
+                    watch.workspace,
+                    READER,
+                    watch.set_name,
+                    f"{watch.judge}@{old}",
+                    f"{watch.judge}@{new.id}",
+                    ReportRequest(criteria=(criterion,)),
+                )
+            )
+    if not found:
+        return None
+    joined = {
+        "finding": " ".join(each.finding for each in found),
+        "results": [row for each in found for row in each.results],
+        "orders": [row for each in found for row in each.orders],
+        "items": [],
+    }
+    return found[0].model_copy(update=joined)

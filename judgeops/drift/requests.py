@@ -1,0 +1,65 @@
+"""What the drift commands send to a team's server, and the verdict files that go into it."""
+
+from pathlib import Path
+from typing import Annotated
+
+from pydantic import Field
+
+from judgeops.drift.answers import SentVerdict, not_in_canary
+from judgeops.drift.monitors import Canary
+from judgeops.drift.options import MonitorOptions
+from judgeops.errors import InputError, quoted
+from judgeops.files.answers import AnswerParser
+from judgeops.files.options import ReadOptions
+from judgeops.files.tables import read_table
+from judgeops.model.definition import Spec
+from judgeops.model.identity import fold
+from judgeops.validation import validated
+
+_MOST_VERDICTS = 200_000
+
+
+class CheckRequest(Spec):
+    """`verdicts` are the canary's, from a team that calls its own judge."""
+
+    verdicts: Annotated[list[SentVerdict], Field(max_length=_MOST_VERDICTS)] | None = None
+
+
+class BaselineRequest(CheckRequest):
+    """Options that are left out keep their value."""
+
+    options: MonitorOptions = MonitorOptions()
+
+
+def read_sent_verdicts(path: Path, canary: Canary, options: ReadOptions) -> list[SentVerdict]:
+    """A file with the columns of `verdicts.csv`, of which only the id and verdict are required."""
+    table = read_table(path, expect=("verdict",), encoding=options.encoding, sheet=options.sheet)
+    item, answer = table.require("item_id", "id"), table.require("verdict")
+    threshold = options.threshold
+    if isinstance(threshold, dict):
+        threshold = threshold.get(answer, threshold.get(canary.judge))
+    parsers = {
+        name: AnswerParser(criterion, options.map, threshold)
+        for name, criterion in canary.criteria.items()
+    }
+    criteria = {each["id"]: each["criterion"] for each in canary.items}
+    sent = []
+    for row in table:
+        criterion = criteria.get(row.text(item))
+        if criterion is None:
+            raise row.origin.error(not_in_canary(row.text(item)))
+        wanted = {"judge": canary.judge, "criterion": criterion}
+        if any(fold(row.text(table.column(k)) or v) != fold(v) for k, v in wanted.items()):
+            continue
+        repeat = row.integer(table.column("repeat"))
+        values = {
+            "item_id": row.text(item),
+            "verdict": parsers[criterion].verdict(row.value(answer), row.origin),
+            "order": fold(row.text(table.column("order"))) or None,
+            "repeat": 1 if repeat is None else repeat,
+            "served_model": row.text(table.column("served_model")) or None,
+        }
+        sent.append(validated(SentVerdict, values, str(row.origin)))
+    if not sent:
+        raise InputError(f"{path} has no verdict of {quoted(canary.judge)} on the canary.")
+    return sent

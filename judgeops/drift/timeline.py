@@ -1,0 +1,136 @@
+"""A judge's monitor at a glance, and its history: versions, checks, incidents and deliveries."""
+
+from datetime import datetime
+from typing import Literal
+
+from sqlmodel import Session, col, select
+
+from judgeops.access import Actor
+from judgeops.drift.deliveries import Delivery
+from judgeops.drift.options import MonitorOptions
+from judgeops.drift.results import CheckRecord, Incident
+from judgeops.judges.asking import can_call
+from judgeops.model.definition import JudgeRole
+from judgeops.results import Result
+from judgeops.sets.opening import stored_set
+from judgeops.store.drift_state import DriftState, drift_state
+from judgeops.store.sets import StoredSet
+from judgeops.store.tables.drift import CheckRow, DeliveryRow, IncidentRow, MonitorRow
+from judgeops.store.verdicts import stored_versions
+from judgeops.workspace import Workspace
+
+LATEST = 120
+"""A timeline holds this many records of each kind."""
+
+MonitorStatus = Literal["unmonitored", "stale", "paused", "overdue", "outage", "watching"]
+
+
+class Monitor(Result):
+    """`called` says whether judgeops calls the judge itself. `status` is the gravest that holds."""
+
+    judge: str
+    role: JudgeRole
+    called: bool
+    status: MonitorStatus
+    finding: str
+    notes: list[str]
+    paused: bool
+    overdue: bool
+    options: MonitorOptions | None
+    checked: datetime | None
+    due: datetime | None
+
+
+class Monitors(Result):
+    set: str
+    monitors: list[Monitor]
+
+
+class Version(Result):
+    id: str
+    criterion: str
+    time: datetime
+    model: str | None
+    served_model: str | None
+    tag: str
+
+
+class Timeline(Monitor):
+    """Each list has its newest first."""
+
+    set: str
+    versions: list[Version]
+    checks: list[CheckRecord]
+    incidents: list[Incident]
+    deliveries: list[Delivery]
+
+
+def list_monitors(workspace: Workspace, actor: Actor, name: str) -> Monitors:
+    """Every judge of the set, monitored or not."""
+    actor.require("developer", "see drift monitors")
+    stored = stored_set(workspace, name)
+    with workspace.db.read(snapshot=True) as session:
+        monitors = [_monitor(session, stored, judge)[0] for judge in stored.definition.judges]
+    return Monitors(set=name, monitors=monitors)
+
+
+def read_timeline(workspace: Workspace, actor: Actor, name: str, judge: str | None) -> Timeline:
+    actor.require("developer", "see a judge's timeline")
+    stored = stored_set(workspace, name)
+    judge = stored.definition.judge_name(judge)
+    with workspace.db.read(snapshot=True) as session:
+        monitor, own = _monitor(session, stored, judge)
+        checks = select(CheckRow).filter_by(monitor_id=own).order_by(col(CheckRow.time).desc())
+        incidents = select(IncidentRow).filter_by(monitor_id=own)
+        incidents = incidents.order_by(col(IncidentRow.opened).desc())
+        deliveries = select(DeliveryRow).filter_by(monitor_id=own)
+        deliveries = deliveries.order_by(col(DeliveryRow.time).desc())
+        shown = set(Version.model_fields)
+        return Timeline(
+            **dict(monitor),
+            set=name,
+            versions=[
+                Version(**each.version.model_dump(include=shown), id=key, time=each.created)
+                for key, each in reversed(stored_versions(session, stored.id).items())
+                if each.version.judge == judge
+            ][:LATEST],
+            checks=[
+                CheckRecord.model_validate(row.result) for row in session.exec(checks.limit(LATEST))
+            ],
+            incidents=[Incident.of(row) for row in session.exec(incidents.limit(LATEST))],
+            deliveries=[Delivery.of(row) for row in session.exec(deliveries.limit(LATEST))],
+        )
+
+
+def _monitor(session: Session, stored: StoredSet, judge: str) -> tuple[Monitor, str]:
+    """With the monitor's id, which is empty if there is none."""
+    row = session.exec(select(MonitorRow).filter_by(set_id=stored.id, judge=judge)).first()
+    state = drift_state(session, stored.id, judge)
+    status, finding = _status(state)
+    monitor = Monitor(
+        judge=judge,
+        role=stored.definition.judges[judge].role,
+        called=can_call(stored.definition, judge),
+        status=status,
+        finding=finding,
+        notes=[note for note in state.notes if note != finding],
+        paused=state.paused,
+        overdue=state.overdue,
+        options=MonitorOptions.model_validate(row.options) if row else None,
+        checked=state.last_checked,
+        due=row.due if row and not row.paused else None,
+    )
+    return monitor, row.id if row else ""
+
+
+def _status(state: DriftState) -> tuple[MonitorStatus, str]:
+    if not state.monitored:
+        return "unmonitored", "No monitor watches this judge, so a change would go unnoticed."
+    if state.stale_reason:
+        return "stale", state.stale_reason
+    if state.notes:
+        return "overdue" if state.overdue else "paused" if state.paused else "outage", state.notes[
+            0
+        ]
+    checked = "No incident is open." if state.last_checked else "The first check is on its way."
+    return "watching", checked

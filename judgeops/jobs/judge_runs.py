@@ -1,0 +1,88 @@
+"""Judge runs that outlive the request, and the process, that asked for them."""
+
+from collections.abc import Mapping
+from datetime import datetime
+from typing import Any, Literal
+
+from sqlmodel import Session, col, select
+
+from judgeops.access import ROLES, Actor
+from judgeops.errors import JudgeopsError, UnavailableError
+from judgeops.judges.answers import JudgeStopped
+from judgeops.judges.running import run_judge
+from judgeops.results import Result
+from judgeops.sets.opening import stored_set
+from judgeops.store.sets import get_set
+from judgeops.store.tables.jobs import JudgeRunRow
+from judgeops.workspace import Workspace
+
+_UNFINISHED = col(JudgeRunRow.state).in_(["queued", "running"])
+_LATEST = 20
+
+
+class JudgeRunJob(Result):
+    id: str
+    judge: str
+    by: str
+    state: Literal["queued", "running", "done", "failed"]
+    requested: datetime
+    result: dict[str, Any] | None
+    error: str | None
+
+
+def enqueue_judge_run(
+    workspace: Workspace, actor: Actor, set_name: str, judge: str, options: Mapping[str, Any]
+) -> str:
+    """`options` are keywords of `run_judge`, which a dry run checks now. Asking again for a run
+    that has not finished returns its id."""
+    judge = stored_set(workspace, set_name).definition.judge_name(judge)
+    run_judge(workspace, actor, set_name, judge, **{**options, "dry_run": True})
+    wanted = {"set_id": stored_set(workspace, set_name).id, "judge": judge, "by": actor.name}
+    row = JudgeRunRow(**wanted, role=actor.role, options=dict(options))
+    with workspace.db.write() as session:
+        for earlier in session.exec(select(JudgeRunRow).filter_by(**wanted).where(_UNFINISHED)):
+            if earlier.options == row.options:
+                return earlier.id
+        session.add(row)
+    return row.id
+
+
+def judge_runs(
+    workspace: Workspace, actor: Actor, set_name: str, judge: str | None = None
+) -> list[JudgeRunJob]:
+    """The latest, newest first. What a lead's run said may quote the holdout, so a developer sees
+    only the runs of developers."""
+    actor.require("developer", "see judge runs")
+    stored = stored_set(workspace, set_name)
+    query = select(JudgeRunRow).filter_by(set_id=stored.id)
+    query = query.where(col(JudgeRunRow.role).in_([role for role in ROLES if actor.has(role)]))
+    if judge is not None:
+        query = query.filter_by(judge=stored.definition.judge_name(judge))
+    with workspace.db.read() as session:
+        rows = session.exec(query.order_by(col(JudgeRunRow.requested).desc()).limit(_LATEST)).all()
+    return [JudgeRunJob(**row.model_dump(include=set(JudgeRunJob.model_fields))) for row in rows]
+
+
+def unfinished_runs(session: Session) -> list[str]:
+    """The ids of the oldest for each judge, which runs one at a time."""
+    query = select(JudgeRunRow).where(_UNFINISHED).order_by(col(JudgeRunRow.requested).desc())
+    return list({(row.set_id, row.judge): row.id for row in session.exec(query)}.values())
+
+
+def perform_judge_run(workspace: Workspace, job_id: str) -> None:
+    """Harmless to repeat: stored verdicts are not paid for again."""
+    with workspace.db.write() as session:
+        row = session.get_one(JudgeRunRow, job_id)
+        if row.state not in ("queued", "running"):
+            return
+        row.state, name = "running", get_set(session, row.set_id).name
+    try:
+        actor = Actor(row.by, next(role for role in ROLES if role == row.role))
+        row.result = run_judge(workspace, actor, name, row.judge, **row.options).to_dict()
+        row.state = "done"
+    except JudgeopsError as error:
+        if isinstance(error, UnavailableError) and not isinstance(error, JudgeStopped):
+            raise  # the database, or another run of the judge, is in the way
+        row.state, row.error = "failed", str(error)
+    with workspace.db.write() as session:
+        session.add(row)

@@ -1,0 +1,1 @@
+"""Drift monitors: their timelines, forms, API and metrics."""

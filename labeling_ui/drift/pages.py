@@ -1,0 +1,110 @@
+"""A set's monitors, and each judge's timeline with the forms that set its monitor up."""
+
+from contextlib import suppress
+from typing import Literal
+
+from flask import flash, redirect, render_template, request, url_for
+from pydantic import BaseModel
+from werkzeug import Response
+
+from judgeops.drift import monitors
+from judgeops.drift.channels import channels
+from judgeops.drift.deliveries import send_test_alert
+from judgeops.drift.options import MonitorOptions
+from judgeops.drift.timeline import list_monitors, read_timeline
+from judgeops.errors import InputError
+from labeling_ui import forms
+from labeling_ui.drift import history
+from labeling_ui.routing import Link, actor, allow, feature, workspace
+
+blueprint = feature("drift", __name__)
+LINKS = [Link("Drift", "drift.overview", place="set", order=60)]
+
+_JUDGE = "/sets/<name>/drift/<judge>"
+
+
+class _Alerts(BaseModel):
+    told: Literal["all", "chosen"] = "all"
+
+
+class _Pause(BaseModel):
+    paused: bool = True
+
+
+@blueprint.get("/sets/<name>/drift")
+@allow("developer")
+def overview(name: str) -> str:
+    return render_template("drift/overview.html", found=list_monitors(workspace(), actor(), name))
+
+
+@blueprint.get(_JUDGE)
+@allow("developer")
+def timeline(name: str, judge: str, problem: str | None = None) -> str:
+    found = read_timeline(workspace(), actor(), name, judge)
+    values = (found.options or MonitorOptions()).model_dump()
+    if problem:
+        chosen = request.form.getlist("alerts") if request.form.get("told") == "chosen" else None
+        values |= request.form.to_dict() | {"alerts": chosen}
+    alerts: list[str] = []
+    with suppress(InputError):  # saving the form names the fault in config.toml
+        alerts = list(channels(workspace().settings))
+    return render_template(
+        "drift/timeline.html",
+        timeline=found,
+        events=history.events(found),
+        chart=history.bars(found),
+        values=values,
+        alerts=alerts,
+        problem=problem,
+    )
+
+
+@blueprint.post(_JUDGE)
+@allow("lead")
+def save(name: str, judge: str) -> Response | tuple[str, int]:
+    try:
+        options = forms.form(MonitorOptions).model_dump(exclude_unset=True)
+        chosen = forms.form(_Alerts).told == "chosen"
+        options["alerts"] = options.get("alerts", ()) if chosen else None
+        monitors.set_up_monitor(workspace(), actor(), name, judge, options)
+    except InputError as error:
+        return timeline(name, judge, str(error)), 400
+    return _back(name, judge, "The monitor is saved.")
+
+
+@blueprint.post(f"{_JUDGE}/pause")
+@allow("lead")
+def pause(name: str, judge: str) -> Response:
+    paused = forms.form(_Pause).paused
+    monitors.set_paused(workspace(), actor(), name, judge, paused)
+    return _back(name, judge, f"The monitor is {'paused' if paused else 'running again'}.")
+
+
+@blueprint.post(f"{_JUDGE}/check")
+@allow("lead")
+def check(name: str, judge: str) -> Response:
+    monitors.request_check(workspace(), actor(), name, judge)
+    return _back(name, judge, "A check starts in a moment. Reload the page to see its result.")
+
+
+@blueprint.post(f"{_JUDGE}/acknowledge")
+@allow("developer")
+def acknowledge(name: str, judge: str) -> Response:
+    monitors.acknowledge(workspace(), actor(), name, judge)
+    return _back(name, judge, "Acknowledged. The incident stays open until recalibration ends it.")
+
+
+@blueprint.post(f"{_JUDGE}/test")
+@allow("lead")
+def test_alert(name: str, judge: str) -> Response:
+    options = read_timeline(workspace(), actor(), name, judge).options or MonitorOptions()
+    sent = send_test_alert(workspace(), actor(), options.alerts).deliveries
+    failed = [f"{each.channel}: {each.problem}" for each in sent if each.problem]
+    if failed:
+        return _back(name, judge, f"The test alert was not delivered to {' '.join(failed)}", "bad")
+    return _back(name, judge, "The test alert was delivered.")
+
+
+def _back(name: str, judge: str, message: str, tone: str = "message") -> Response:
+    flash(message, tone)
+    return redirect(url_for("drift.timeline", name=name, judge=judge), 303)

@@ -1,0 +1,202 @@
+"""A changed judge, from `drift check` alone: no server or worker runs here."""
+
+import pytest
+from sqlalchemy.exc import IntegrityError
+from sqlmodel import select
+
+from judgeops.access import OPERATOR
+from judgeops.sets.importing import edit_definition
+from judgeops.sets.opening import open_pool
+from judgeops.store.tables.drift import IncidentRow, MonitorRow
+from tests.support.drift import add, erring, store_tickets, timeline, true_labels
+from tests.support.judge_server import Raw, Say
+
+
+def kinds(check):
+    return [finding["kind"] for finding in check["findings"]]
+
+
+def test_a_check_without_a_baseline_says_how_to_take_one(workspace, server, cli):
+    store_tickets(workspace, 20, 20)
+    done = cli("drift", "check", "tickets", "--judge", "cheap")
+    assert done.exit_code == 2
+    assert "judgeops drift baseline tickets --judge cheap" in done.stderr
+    assert not server.requests
+
+
+def test_an_unchanged_judge_is_clear_and_its_canary_adds_no_verdict(
+    workspace, monitored, server, receiver, run
+):
+    monitored()
+    assert len(server.requests) == 400 + 3 * 60
+    status, check = run("drift check")
+    assert (status, check["status"], check["canary"]["changed"]) == (0, "clear", 0)
+    assert len(server.requests) == 400 + 4 * 60
+    pool = open_pool(workspace, "tickets")
+    assert [len(pool.verdicts(version).rows) for version in pool.versions] == [400]
+    assert run("check")[0] == 0
+    assert not receiver.requests
+
+
+def test_a_silent_change_becomes_a_new_certified_version(
+    any_workspace, monitored, server, receiver, run
+):
+    monitored(into=any_workspace)
+    old = run("check")[1]["certificate"]["versions"]["correct"]
+    server.answer = erring(23, 1)
+    status, check = run("drift check")
+    assert (status, kinds(check), check["incident"]["stage"]) == (4, ["behaviour"], "fit")
+    paired = check["incident"]["outcome"]["comparison"]["results"]
+    assert [(row["stratum"], row["fixed"], row["broken"]) for row in paired] == [
+        ({}, 18, 18),
+        ({"topic": "a"}, 9, 9),
+        ({"topic": "b"}, 9, 9),
+    ]
+    status, gate = run("check")
+    assert status == 0
+    assert gate["certificate"]["versions"]["correct"] != old
+    assert run("drift check")[1]["status"] == "clear"
+    assert receiver.types == ["incident.opened", "incident.ended"]
+    opened = receiver.accepted[0]["data"]
+    assert "canary verdicts" in opened["summary"]
+    assert "where topic = " in opened["summary"]
+    assert opened["link"] == "http://127.0.0.1:8000/sets/tickets/drift/cheap"
+    assert not open_pool(any_workspace, "tickets").rounds
+
+
+def test_an_unfit_upgrade_is_called_unfit(monitored, server, receiver, run):
+    monitored()
+    server.answer = lambda request: "pass"
+    status, check = run("drift check")
+    assert (status, check["incident"]["stage"]) == (4, "unfit")
+    assert receiver.accepted[-1]["data"]["outcome"] == "unfit"
+    assert run("check")[0] == 1
+
+
+def test_an_undecided_upgrade_asks_for_labels_and_is_decided_on_them(
+    workspace, monitored, server, receiver, run
+):
+    monitored(size=1500, labelled=400)
+    server.answer = erring(7, 1)
+    assert run("drift check")[1]["incident"]["stage"] == "labelling"
+    assert run("check")[1]["status"] == "stale"
+    assert run("drift check")[0] == 4
+    assert len(open_pool(workspace, "tickets").rounds) == 1
+    for _ in range(5):
+        pool = open_pool(workspace, "tickets")
+        add(workspace, labels=true_labels(item.id for item in pool.items(pool.rounds[-1].drawn)))
+        if run("drift check")[1]["incident"]["ended"]:
+            break
+    assert run("check")[0] == 0
+    assert receiver.types == ["incident.opened", "incident.ended"]
+
+
+def test_another_served_model_is_a_change_and_a_fingerprint_is_not(monitored, server, run):
+    monitored()
+    server.fingerprint = "fp_2"
+    assert run("drift check")[0] == 0
+    server.model = "small-2027"
+    status, check = run("drift check")
+    assert (status, kinds(check), check["incident"]["stage"]) == (4, ["served_model"], "fit")
+    assert run("drift check")[0] == 0
+    server.model = None
+    assert run("drift check")[1]["incident"]["stage"] == "fit"
+    assert run("drift check")[0] == 0
+
+
+def test_a_new_fingerprint_in_a_run_brings_the_check_forward(workspace, monitored, server, run):
+    monitored()
+    scheduled = timeline(workspace).due
+    run("judge run", "--repeats", 2, "--max-calls", 5)
+    assert timeline(workspace).due == scheduled
+    server.fingerprint = "fp_2"
+    run("judge run", "--repeats", 2, "--max-calls", 5)
+    assert timeline(workspace).due < scheduled
+
+
+def test_an_edited_configuration_is_recalibrated(workspace, monitored, run):
+    monitored()
+
+    def edit(stated):
+        judge = stated.judges["cheap"].model_copy(update={"parameters": {"temperature": 0.5}})
+        return stated.model_copy(update={"judges": {"cheap": judge}})
+
+    edit_definition(workspace, OPERATOR, "tickets", edit)
+    status, check = run("drift check")
+    assert (status, kinds(check), check["incident"]["stage"]) == (4, ["configuration"], "fit")
+    assert "parameters" in check["finding"]
+    assert (run("drift check")[0], run("check")[0]) == (0, 0)
+
+
+def test_a_rise_in_unresolved_verdicts_is_a_change(monitored, server, run):
+    monitored()
+    before = server.answer
+    server.answer = lambda r: Say(text="Hmm.") if r.part("input")[-1] in "0123" else before(r)
+    status, check = run("drift check")
+    assert status == 4
+    assert "unresolved" in kinds(check)
+    assert run("check")[0] != 0
+
+
+@pytest.mark.parametrize("reply", [Raw(503), Raw(None), Raw(401), Raw(429), Raw(400)])
+def test_an_outage_is_neither_drift_nor_all_clear(monitored, server, receiver, run, reply):
+    monitored()
+    before, server.answer = server.answer, lambda request: reply
+    for alerts in ([], ["monitor.outage"], ["monitor.outage"]):
+        status, check = run("drift check")
+        assert (status, check["status"], check["incident"]) == (3, "outage", None)
+        assert receiver.types == alerts
+    assert "outage" in " ".join(run("check")[1]["notes"])
+    server.answer = before
+    assert run("drift check")[0] == 0
+
+
+def test_a_partial_outage_is_not_a_rise_in_unresolved(monitored, server, run):
+    monitored()
+    before = server.answer
+    server.answer = lambda r: Raw(503) if r.part("input")[-1] in "012" else before(r)
+    status, check = run("drift check")
+    assert (status, check["findings"]) == (3, [])
+
+
+def test_a_baseline_cut_short_is_taken_by_the_next_check(workspace, server, run):
+    store_tickets(workspace, 40, 40)
+    before, server.answer = server.answer, lambda request: Raw(503)
+    assert run("drift baseline")[0] == 3
+    server.answer = before
+    assert [run("drift check")[1]["status"] for _ in range(2)] == ["baseline", "clear"]
+
+
+def test_regrading_keeps_to_the_cap_and_goes_on_at_the_next_check(monitored, server, receiver, run):
+    monitored("--max-calls", 250)
+    server.answer, server.requests = erring(23, 1), []
+    assert "cap" in run("drift check")[1]["incident"]["next_step"]
+    assert len(server.requests) == 60 + 250
+    assert run("check")[0] == 4
+    assert run("drift check")[1]["incident"]["stage"] == "fit"
+    assert len(server.requests) == 60 + 400 + 3 * 60
+    assert receiver.types == ["incident.opened", "incident.ended"]
+
+
+def test_a_pool_beyond_the_cap_is_recalibrated_on_its_labelled_items(monitored, server, run):
+    monitored("--max-calls", 500, size=1200)
+    server.answer, server.requests = erring(23, 1), []
+    assert run("drift check")[1]["incident"]["stage"] == "fit"
+    assert len(server.requests) == 60 + 400 + 3 * 60
+
+
+def test_a_new_baseline_does_not_hide_a_change(monitored, server, run):
+    monitored()
+    assert run("drift baseline")[1]["status"] == "baseline"
+    server.answer = lambda request: "pass"
+    assert run("drift baseline")[0] == 4
+    assert run("check")[0] == 1
+
+
+def test_the_database_allows_one_open_incident(any_workspace, monitored):
+    monitored(into=any_workspace)
+    with any_workspace.db.read() as session:
+        monitor = session.exec(select(MonitorRow)).one()
+    blank = {"stage": "labelling", "summary": "", "next_step": "", "findings": [], "plan": {}}
+    with pytest.raises(IntegrityError), any_workspace.db.write() as session:
+        session.add_all(IncidentRow(monitor_id=monitor.id, **blank) for _ in range(2))
