@@ -2,7 +2,9 @@
 
 import shlex
 from collections.abc import Iterable, Mapping
+from functools import lru_cache
 
+from judgeops import limits
 from judgeops.errors import InputError, listed, quoted
 from judgeops.files.cells import MISSING_MARKS, number_of, text_of
 from judgeops.model.definition import Criterion
@@ -27,8 +29,14 @@ _PAIRWISE = {
 
 def spelling(cell: object) -> str:
     """The form in which `PASS` equals `pass`, `1,0` equals `1`, and `a_b` equals `a b`."""
-    number = number_of(cell)
-    return fold(text_of(cell).replace("_", " ")) if number is None else text_of(number)
+    text = text_of(cell)
+    return _spelling(text) if len(text) <= limits.NAME_LENGTH else fold(text)
+
+
+@lru_cache(maxsize=4096)
+def _spelling(text: str) -> str:
+    number = number_of(text)
+    return fold(text.replace("_", " ")) if number is None else text_of(number)
 
 
 def binary_answer(cell: object) -> str | None:
@@ -111,13 +119,13 @@ class AnswerParser:
 
     def _unknown(self, text: str) -> str:
         values = self._criterion.values
-        example = shlex.quote(f"{quoted(text)[1:-1]}={values[-1]}")
+        example = shlex.quote(f"{quoted(text)[1:-1]}=VALUE")
         if self._criterion.scale == "binary" and number_of(text, decimal_comma=True) is not None:
             return (
                 f"{quoted(text)} is a score, not pass or fail. Give the lowest score that passes, "
-                f"such as --threshold 0.5, or map this value, such as --map {example}."
+                f"such as --threshold 0.5, or map this value with --map {example}."
             )
         return (
-            f"{quoted(text)} is not one of {listed(values)}. Correct it, or say what it means, "
-            f"such as --map {example}. Map it to `unresolved` if it is no answer."
+            f"{quoted(text)} is not one of {listed(values)}. Correct it, or say what it means "
+            f"with --map {example}. Map it to `unresolved` if it is no answer."
         )

@@ -20,6 +20,7 @@ from judgeops.model.records import Origin
 Format = Literal["archive", "delimited", "json-lines", "json"]
 
 _SAMPLE_BYTES = 256 * 1024
+_LONGEST_LINE = limits.ITEM_BYTES + 4096  # the largest item, with its id and punctuation
 _CHARACTER_END = re.compile(rb"^[\x80-\xbf]*")
 _OTHER_FORMATS = {
     b"\xd0\xcf\x11\xe0": "an old or password-protected Office file",
@@ -60,7 +61,7 @@ class DataFile:
         if suffix in (".jsonl", ".ndjson"):
             return "json-lines"
         if first != "{":
-            return "json" if suffix == ".json" else "delimited"
+            return "json" if first and suffix == ".json" else "delimited"
         with self._open() as file:
             starts = (line for line in _pieces(file) if not line.isspace())
             lines = list(islice(starts, 2))
@@ -86,7 +87,7 @@ class DataFile:
     def lines(self) -> Iterator[str]:
         with self._open() as file:
             for number, line in enumerate(_pieces(file), start=1):
-                if len(line) > limits.ITEM_BYTES:
+                if len(line) > _LONGEST_LINE:
                     raise too_large(Origin(self.name, number))
                 yield line
 
@@ -202,4 +203,4 @@ def not_an_object(value: object, origin: Origin) -> InputError:
 
 def _pieces(file: TextIO) -> Iterator[str]:
     """Lines, cut just beyond the limit so that none can fill the memory."""
-    return iter(partial(file.readline, limits.ITEM_BYTES + 1), "")
+    return iter(partial(file.readline, _LONGEST_LINE + 1), "")

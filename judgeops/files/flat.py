@@ -1,8 +1,10 @@
 """A flat table, with a row for each item and a column for each rater and judge, as a set."""
 
 import hashlib
-from collections.abc import Iterable, Iterator
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
 from judgeops import limits
 from judgeops.errors import InputError, listed, quoted
@@ -17,6 +19,11 @@ from judgeops.model.definition import Criterion, SetDefinition
 from judgeops.model.records import Contents, Item, Label, Origin, Verdict
 from judgeops.validation import validated
 
+_SUMMARY_WORDS = {
+    word + colon
+    for word in ("total", "totals", "grand total", "sum", "average", "mean")
+    for colon in ("", ":")
+}
 _DEFAULT_CRITERIA = {"binary": "correct", "pairwise": "preference"}
 
 
@@ -30,7 +37,7 @@ def flat_contents(
 ) -> Contents:
     """`known` is the definition of the set that the rows will join. Rows without an id are
     numbered from 1, unless their ids must last beyond this table."""
-    answers, fingerprint = _survey(table, [*roles.humans.values(), *roles.judges.values()])
+    answers = _survey(table, [*roles.humans.values(), *roles.judges.values()])
     name, criterion = _criterion(list(answers.values()), options, known)
     parsers = _parsers(table, answers, criterion, options)
     definition = made_up_definition(
@@ -45,7 +52,8 @@ def flat_contents(
         table.columns, roles.parts, typed=table.typed, fields=roles.strata, skipped=skipped
     )
     # Only a row's input and output say which item it is. Without them the file has to.
-    made_up = ContentIds("" if roles.parts["input"] and roles.parts["output"] else fingerprint)
+    plain = layout.has_ids or not lasting_ids or (roles.parts["input"] and roles.parts["output"])
+    made_up = ContentIds("" if plain else _fingerprint(table))
     ids: list[str] = []
 
     def items() -> Iterator[Item]:
@@ -109,22 +117,38 @@ def made_up_definition(
     return validated(SetDefinition, values, file)
 
 
-def _survey(table: Table, columns: list[str]) -> tuple[dict[str, Answers], str]:
-    """Each column's different answers, and a hash of the whole table."""
+def _survey(table: Table, columns: list[str]) -> dict[str, Answers]:
+    """Each column's different answers."""
     answers: dict[str, dict[str, Origin]] = {column: {} for column in columns}
     places = [(table.index[column], seen) for column, seen in answers.items()]
-    fingerprint, rows = hashlib.sha256(), 0
+    summaries: dict[str, list[tuple[int, Sequence[Any]]]] = defaultdict(list)
+    number = None
     for number, cells in table.records():
-        rows += 1
-        fingerprint.update(ascii(list(map(text_of, cells))).encode())
+        if (first := next(filter(None, map(text_of, cells)), "")).lower() in _SUMMARY_WORDS:
+            summaries[first.lower()].append((number, cells))
         for at, seen in places:
             if (text := text_of(cells[at])) not in seen:
                 seen[text] = Origin(table.name, number)
-    if not rows:
+    if number is None:
         raise InputError(
             f"{table.name}: there are no rows below the header. Add one for each item."
         )
-    return dict(answers), fingerprint.hexdigest()
+    for word, [(row, cells), *others] in summaries.items():
+        rest = list(filter(None, map(text_of, cells)))[1:]
+        numbers = all(number_of(text, decimal_comma=True) is not None for text in rest)
+        if numbers and not others and row > number - 3:
+            raise Origin(table.name, row).error(
+                f"{quoted(word)} looks like a row of totals, which would count as an item. "
+                "Delete the row, or rename it if it is one."
+            )
+    return dict(answers)
+
+
+def _fingerprint(table: Table) -> str:
+    whole = hashlib.sha256()
+    for _, cells in table.records():
+        whole.update(ascii(list(map(text_of, cells))).encode())
+    return whole.hexdigest()
 
 
 def _criterion(

@@ -15,7 +15,7 @@ _USUAL = frozenset(
 
 
 class Header(NamedTuple):
-    """`index` counts from 0. `known` is how many expected and usual names the row has."""
+    """`index` counts from 0. `known` is how many expected and other usual names the row has."""
 
     index: int
     known: tuple[int, int]
@@ -30,20 +30,21 @@ def find_header(head: Sequence[Sequence[object]], expect: Collection[str]) -> He
         cells = [text_of(cell) for cell in row[: limits.COLUMNS + 1]]
         keys = {column_key(cell) for cell in cells if len(cell) <= limits.NAME_LENGTH}
         if any(cells):
-            rows.append(Header(index, (len(keys & wanted), len(keys & _USUAL)), cells))
+            rows.append(Header(index, (len(keys & wanted), len(keys & _USUAL - wanted)), cells))
     if not rows:
         return None
     widest = max(map(_filled, rows))
     first_wide = next(row for row in rows if 2 * _filled(row) > widest)
     best = max(rows, key=lambda row: row.known)
-    # One usual name is no evidence: "human" and "judge" also occur as values.
-    return best if best.known > first_wide.known and sum(best.known) > 1 else first_wide
+    # One name among several is no evidence: "human" and "judge" also occur as values.
+    evident = sum(best.known) > 1 or best.known[0] == len(wanted) > 0
+    return best if evident and best.known > first_wide.known else first_wide
 
 
 def column_names(header: Header, file: str) -> list[str]:
     """The header's names, with one made up for each empty cell before the last name."""
+    check_width(len(header.cells), file)
     cells = header.cells[: max(at for at, cell in enumerate(header.cells) if cell) + 1]
-    check_width(len(cells), file)
     if any("\0" in cell for cell in cells):
         raise InputError(
             f"{file}: this is not text, or it is UTF-16 without a byte-order mark. "
@@ -78,10 +79,7 @@ def title_note(head: Sequence[Sequence[object]], header: Header, file: str) -> l
     above = [text for row in head[: header.index] for cell in row if (text := text_of(cell))]
     if not above:
         return []
-    return [
-        f"Took row {header.index + 1} of {file} as the header, and left out what stands above "
-        f"it: {quoted(' '.join(above))}."
-    ]
+    return [f"Left out what stands above the header of {file}: {quoted(' '.join(above))}."]
 
 
 def _filled(row: Header) -> int:

@@ -55,8 +55,11 @@ def find_roles(table: Table, options: ReadOptions) -> Roles:
         shared = (*words, *(f"judge {word}" for word in words)) if len(judges) == 1 else ()
         return free(*(f"{column} {word}" for word in words), *shared)
 
+    parts = {part: stated.get(part) or free(*names) for part, names in PARTS.items()}
+    if not parts["input"] and parts["family"] == table.column(*PARTS["input"]):
+        parts["input"] = parts["family"]
     return Roles(
-        parts={part: stated.get(part) or free(*names) for part, names in PARTS.items()},
+        parts=parts,
         humans=_by_name(humans, table),
         judges=_by_name(judges, table),
         reasons={name: c for column, name in judges.items() if (c := beside(column, _REASONS))},

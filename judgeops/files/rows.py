@@ -102,7 +102,11 @@ class Row:
             return None
         moment = time_of(text)
         if moment is None:
-            raise self.wrong(column, "a time with one reading", "Write it like 2026-01-31 14:05")
+            raise self.wrong(
+                column,
+                "a time with one reading",
+                "Write it like 2026-01-31 14:05, or rename the column",
+            )
         return moment
 
     def flag(self, column: str | None) -> bool:

@@ -1,6 +1,6 @@
 """Write CSV in which no cell can run as a formula, and from which every character comes back.
 
-A cell that a spreadsheet would evaluate gets a leading apostrophe, and the row's `escaped` cell
+A cell that a spreadsheet would evaluate gets a leading apostrophe, and the row's last cell
 names its column. A reader removes only those apostrophes, so a user's own stay.
 """
 
@@ -9,7 +9,7 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import Any, TextIO
 
-ESCAPED = "escaped"
+ESCAPED = "escaped_cells"
 
 _FORMULA = re.compile(r"[\t\r]|(?!-\d+(\.\d+)?\Z)[\s\0\ufeff]*[-=+@＝＋－＠]")
 
@@ -43,6 +43,10 @@ def write_csv(file: TextIO, columns: Sequence[str], rows: Iterable[Sequence[obje
     writer = CsvWriter(file, columns)
     for row in rows:
         writer.add(row)
+
+
+def unescaped_name(column: str) -> str:
+    return column[1:] if column[:1] == "'" and _FORMULA.match(column, 1) else column
 
 
 def unescape(cells: list[Any], escaped: str, columns: Sequence[str]) -> None:

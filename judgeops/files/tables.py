@@ -6,13 +6,14 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
+from judgeops import limits
 from judgeops.errors import InputError, quoted
 from judgeops.files.cells import column_key, json_value, text_of
 from judgeops.files.datafile import DataFile, check_depth, not_an_object
 from judgeops.files.delimited import Delimited
 from judgeops.files.headers import HEAD_ROWS, check_width, column_names, find_header, title_note
 from judgeops.files.rows import Records, Row, Table
-from judgeops.files.spreadsheets import ESCAPED, unescape
+from judgeops.files.spreadsheets import ESCAPED, unescape, unescaped_name
 from judgeops.model.records import Origin
 
 __all__ = ["Row", "Table", "TableSource", "objects_table", "plain_cell", "read_table"]
@@ -139,46 +140,60 @@ def _grid_table(
     rows: Callable[[], Iterator[tuple[int, list[Any]]]],
     expect: Collection[str],
 ) -> Table:
-    head = [cells for _, cells in islice(rows(), HEAD_ROWS)]
+    head = _head(_filled(rows()))
     header = find_header(head, expect)
     if header is None:
         raise InputError(f"{file.name}: the file is empty. It needs a header row, then its data.")
     file.notes.extend(n for n in title_note(head, header, file.path.name) if n not in file.notes)
     columns, header_row = column_names(header, file.name), head[header.index]
     keys, wanted = list(map(column_key, columns)), set(map(column_key, expect))
-    width, escaped = len(columns), keys.index(ESCAPED) if ESCAPED in keys else None
-    needed = max((at + 1 for at, key in enumerate(keys) if key in wanted), default=0)
-    marked = escaped is not None and ESCAPED not in wanted
+    width, marked = len(columns), keys[-1] == column_key(ESCAPED)
+    # A row for each answer may omit optional cells at its end, since a cell that slipped would
+    # not pass as a criterion or an answer. A row for each item could slip unnoticed.
+    needed = [at + 1 for at, key in enumerate(keys) if key in wanted and "criterion" in keys]
+    widths = range(max(needed, default=width - marked), max(map(len, head[header.index :][:2])) + 1)
 
     def records() -> Records:
-        for number, cells in islice(rows(), header.index + 1, None):
-            if not (cells and text_of(cells[0])) and not any(map(text_of, cells)):
-                continue
-            if cells == header_row:
+        for number, cells in islice(_filled(rows()), header.index + 1, None):
+            if cells == header_row:  # as in two files joined end to end
                 continue
             if len(cells) != width:
-                cells = _fitted(cells, columns, needed, Origin(file.name, number))
-            if marked and escaped is not None:
-                if cells[escaped]:
-                    unescape(cells, text_of(cells[escaped]), columns)
-                cells = cells[:escaped] + cells[escaped + 1 :]
+                cells = _fitted(cells, columns, widths, Origin(file.name, number))
+            if marked:
+                if cells[-1]:
+                    unescape(cells, text_of(cells[-1]), columns)
+                cells = cells[:-1]
             yield number, cells
 
-    shown = [name for at, name in enumerate(columns) if not (marked and at == escaped)]
+    shown = list(map(unescaped_name, columns[:-1])) if marked else columns
     return Table(file.name, shown, records, notes=file.notes, typed=False)
 
 
-def _fitted(cells: list[Any], columns: Sequence[str], needed: int, origin: Origin) -> list[Any]:
+def _head(rows: Iterator[tuple[int, list[Any]]]) -> list[list[Any]]:
+    head, size = [], 0
+    for _, cells in islice(rows, HEAD_ROWS):
+        head.append(cells)
+        size += len(cells) + sum(len(cell) for cell in cells if isinstance(cell, str))
+        if len(head) > 1 and size > limits.ITEM_BYTES:
+            break
+    return head
+
+
+def _filled(rows: Iterator[tuple[int, list[Any]]]) -> Iterator[tuple[int, list[Any]]]:
+    return (row for row in rows if any(map(text_of, row[1])))
+
+
+def _fitted(cells: list[Any], columns: Sequence[str], widths: range, origin: Origin) -> list[Any]:
     """A row of the header's width, unless its cells may have slipped into other columns."""
     if extra := [text for cell in cells[len(columns) :] if (text := text_of(cell))]:
         raise origin.error(
             f"{quoted(extra[0])} stands beyond the last column, {quoted(columns[-1])}. Give its "
             "column a name, or put a cell that contains the separator in quotes."
         )
-    if len(cells) < needed:
+    if len(cells) not in widths:
         raise origin.error(
-            f"the row that starts with {quoted(text_of(cells[0]))} has {len(cells)} of "
-            f"{len(columns)} cells, so its values may be in the wrong columns. Keep a separator "
-            "for each empty cell, or delete the row if it is not data."
+            f"the header has {len(columns)} cells and the row that starts with "
+            f"{quoted(text_of(cells[0]))} has {len(cells)}, so its values may be in the wrong "
+            "columns. Give it one cell for each column, or delete it if it is not data."
         )
     return cells[: len(columns)] + [""] * (len(columns) - len(cells))

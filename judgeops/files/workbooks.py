@@ -9,13 +9,15 @@ from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, Shee
 
 from judgeops import limits
 from judgeops.errors import InputError, LimitError, listed, quoted
-from judgeops.files.archives import blocks, open_archive
+from judgeops.files.archives import blocks, open_archive, read_member
 from judgeops.files.cells import column_key, json_value
 from judgeops.files.headers import HEAD_ROWS, find_header
 
 _FILLED_CELL = re.compile(
     rb"""<(?:\w+:)?c\s(?:[^<>]*\s)?r=["']([A-Z]+)(\d{1,12})["'][^<>]*(?<!/)>"""
 )
+_SHARED_TEXT = re.compile(rb"<(?:\w+:)?si[\s/>]")
+_TEXT_USE = re.compile(rb"""\st=["']s["'][^<>]*>\s*<(?:\w+:)?v>(\d{1,12})<""")
 
 
 def sheet_rows(
@@ -28,11 +30,19 @@ def sheet_rows(
             name = _chosen(workbook, path, sheet, expect)
             if sheet is None and len(workbook.sheet_names) > 1:
                 notes.append(f"Read the sheet {quoted(name)} of {path.name}; see --sheet.")
-            rows = workbook.get_sheet_by_name(name).to_python(skip_empty_area=False)
-    except CalamineError as error:
+            chosen = workbook.get_sheet_by_name(name)
+            rows, merged = chosen.to_python(skip_empty_area=False), chosen.merged_cell_ranges
+    except BaseException as error:
+        if not isinstance(error, CalamineError) and type(error).__name__ != "PanicException":
+            raise
         raise InputError(f"{path}: this workbook is damaged ({error}). Save it again.") from None
     for row in rows:
         row[:] = map(_cell, row)
+    for (top, column), (bottom, right) in merged or ():  # a cell merged downwards is each row's
+        for row in (
+            rows[top + 1 : bottom + 1] if column == right < len(rows[0] if rows else ()) else ()
+        ):
+            row[column] = rows[top][column]
     return rows
 
 
@@ -69,14 +79,26 @@ def _chosen(
 
 
 def _check_size(path: Path) -> None:
-    """A sheet is read as a full rectangle, so one far cell could take all the memory."""
+    """A sheet is read as a full rectangle, with a copy of a shared text for each use, so a small
+    file could take all the memory."""
     with open_archive(path) as archive:
         if "xl/workbook.xml" not in archive.namelist():
             raise InputError(
                 f"{path}: this archive is not an XLSX workbook. Unpack it, or save it as XLSX."
             )
+        lengths = [
+            len(text)
+            for member in archive.infolist()
+            if member.filename.lower().endswith("sharedstrings.xml")
+            for text in _SHARED_TEXT.split(read_member(archive, member))[1:]
+        ]
         for member in archive.infolist():
-            rows, columns = _extent(blocks(archive, member))
+            rows, columns, characters = _extent(blocks(archive, member), lengths)
+            if characters > limits.DOCUMENT_BYTES:
+                raise LimitError(
+                    f"{path}: a sheet's text expands beyond the limit of "
+                    f"{limits.DOCUMENT_BYTES // limits.MIB} MiB. Save it as CSV."
+                )
             if rows * columns > limits.SHEET_CELLS:
                 raise LimitError(
                     f"{path}: a sheet spans {rows:,} rows and {columns:,} columns, and the limit "
@@ -84,12 +106,17 @@ def _check_size(path: Path) -> None:
                 )
 
 
-def _extent(xml: Iterable[bytes]) -> tuple[int, int]:
-    rows, last, tail = 0, b"", b""
+def _extent(xml: Iterable[bytes], lengths: list[int]) -> tuple[int, int, int]:
+    """The last row and column that are filled, and the size of the shared texts in use."""
+    rows, characters, last, tail = 0, 0, b"", b""
     for block in xml:
         if cells := _FILLED_CELL.findall(tail + block):
             letters, numbers = zip(*cells, strict=True)
             rows = max(rows, *map(int, set(numbers)))
             last = max({last, *letters}, key=lambda each: (len(each), each))
+        characters += sum(
+            lengths[at] for at in map(int, _TEXT_USE.findall(block)) if at < len(lengths)
+        )
         tail = block[-1024:]
-    return rows, sum((letter - 64) * 26**place for place, letter in enumerate(last[::-1][:9]))
+    columns = sum((letter - 64) * 26**place for place, letter in enumerate(last[::-1][:9]))
+    return rows, columns, characters

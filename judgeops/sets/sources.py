@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Iterator
+from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -73,7 +74,8 @@ def _is_stored(name: str, workspace: "Workspace | None") -> bool:
     from judgeops.sets.opening import stored_set
 
     try:
-        stored_set(workspace or _default_workspace(), name)
+        with nullcontext(workspace) if workspace else _default_workspace() as opened:
+            stored_set(opened, name)
     except NotFoundError:
         return False
     return True

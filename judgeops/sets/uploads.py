@@ -17,6 +17,7 @@ from judgeops.files.recognising import Recognised, recognise
 from judgeops.files.roles import find_roles
 from judgeops.files.scales import infer_criterion
 from judgeops.model.definition import SetDefinition
+from judgeops.model.identity import fold
 from judgeops.model.records import Contents
 from judgeops.sets.importing import Imported, import_contents
 from judgeops.sets.opening import stored_set
@@ -65,6 +66,8 @@ def _read(
     stored = _stored_definition(workspace, name or _own_name(loose, folder))
     stated = stated or (None if stored else beside)
     known = merged(stored, stated, declared=True) if stored and stated else stated or stored
+    if known:
+        _check_restated(known, options, notes)
     pieces = []
     for found in sorted(loose, key=lambda each: each.kind in ("labels", "verdicts")):
         pieces.append(_piece(found, known, name, options))
@@ -136,6 +139,21 @@ def _piece(
     if known is None:
         raise _needs_set(found.file.path, name)
     return folders.read_parts({_PART_FILES[found.kind]: found.file.path}, known, options, notes)
+
+
+def _check_restated(known: SetDefinition, options: ReadOptions, notes: list[str]) -> None:
+    """Options describe a new set. They must not seem to change one that has a definition."""
+    limits = {name: getattr(known.limits, name) for name in options.limits}
+    if limits != options.limits or options.holdout not in (None, known.holdout):
+        raise InputError(
+            f"The set {quoted(known.name)} has its own limits and holdout share. Leave out --limit "
+            "and --holdout, and state limits in its set.toml."
+        )
+    if new := [name for name in options.by if fold(name) not in map(fold, known.strata)]:
+        notes.append(
+            f"The set's strata stay {listed(known.strata)}. To add {listed(new)}, import a "
+            "set.toml that lists it."
+        )
 
 
 def _definition_beside(loose: list[Recognised]) -> SetDefinition | None:

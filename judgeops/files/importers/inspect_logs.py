@@ -259,7 +259,7 @@ def _usage(spec: _Eval, sample: _Sample) -> dict[str, float | None]:
     """The graded system's own use, without its grader's."""
     own = sample.model_usage.get(spec.model, {})
     shared = sample.role_usage.get("grader", {}) if len(sample.model_usage) == 1 else {}
-    usage = {"seconds": sample.total_time}
+    usage = {"seconds": number_of(sample.total_time)}
     for name, key in (("tokens", "total_tokens"), ("cost", "total_cost")):
         total = number_of(own.get(key))
         usage[name] = None if total is None else total - (number_of(shared.get(key)) or 0)

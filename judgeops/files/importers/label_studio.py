@@ -9,7 +9,7 @@ from typing import Any
 from judgeops import limits
 from judgeops.errors import InputError, listed
 from judgeops.files.answers import binary_answer
-from judgeops.files.cells import text_of, time_of
+from judgeops.files.cells import number_of, text_of, time_of
 from judgeops.files.datafile import parse_json
 from judgeops.files.importers.graded import Answer, Foreign, Graded, ToolFile
 from judgeops.files.items import PARTS, ContentIds, Layout, check_size
@@ -40,7 +40,7 @@ class _Annotation(Foreign):
     completed_by: str | dict[str, Any] | None = None
     was_cancelled: bool = False
     ground_truth: bool = False
-    lead_time: float | None = None
+    lead_time: Any = None
     updated_at: str | None = None
     parent_prediction: str | None = None
     prediction: _Prediction | None = None
@@ -132,7 +132,10 @@ def _labels(annotation: _Annotation, left_out: Counter[str]) -> list[Answer]:
     answers = _answers(annotation.result, _rater(annotation.completed_by), left_out)
     for answer in answers:
         answer.kind = "adjudication" if annotation.ground_truth else kind
-        answer.seconds, answer.time = annotation.lead_time, time_of(annotation.updated_at)
+        answer.seconds, answer.time = (
+            number_of(annotation.lead_time),
+            time_of(annotation.updated_at),
+        )
     return answers
 
 
@@ -146,7 +149,7 @@ def _verdicts(task: _Task, left_out: Counter[str]) -> list[Answer]:
             left_out["predictions that the export lists only by id"] += 1
             continue
         for answer in _answers(prediction.result, prediction.model_version or "model", left_out):
-            answer.score = prediction.score
+            answer.score = number_of(prediction.score)
             latest[answer.criterion, answer.who] = answer
     return list(latest.values())
 
@@ -215,7 +218,8 @@ def _controls(
 
 def _rater(who: Any) -> str:
     name = text_of(who.get("email") or who.get("id") if isinstance(who, dict) else who)
-    return f"annotator-{name}" if name.isdigit() else name or "annotator"
+    number = number_of(name)
+    return name or "annotator" if number is None else f"annotator-{number:.0f}"
 
 
 def _in_order(labels: list[Answer]) -> list[Answer]:

@@ -7,7 +7,7 @@ from typing import Any
 from pydantic import Field
 
 from judgeops.errors import InputError
-from judgeops.files.cells import json_value, number_of, text_of
+from judgeops.files.cells import number_of, text_of
 from judgeops.files.datafile import parse_json
 from judgeops.files.importers.attempts import attempt_item
 from judgeops.files.importers.graded import Answer, Foreign, Graded, ToolFile
@@ -115,13 +115,13 @@ def _graded(
     for criterion, (assertion, each) in components.items():
         resolved = each.passed is not None and not (each.metadata or {}).get("graderError")
         value = ("pass" if each.passed else "fail") if resolved else None
-        score = json_value(each.score) if resolved else None
+        score = number_of(each.score) if resolved else None
         judge = _judge(assertion, result.case)
         verdicts.append(Answer(criterion, judge, value, score, each.reason or error or ""))
     tokens = response.get("tokenUsage")
     usage = {
         "tokens": number_of(tokens.get("total")) if isinstance(tokens, dict) else None,
-        "cost": result.cost,
+        "cost": number_of(result.cost),
         "seconds": result.milliseconds and result.milliseconds / 1000,
     }
     return Graded(item, verdicts, error=error, usage=usage)

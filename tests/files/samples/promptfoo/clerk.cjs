@@ -1,0 +1,6 @@
+module.exports = class {
+  id() { return "clerk"; }
+  async callApi(prompt) {
+    return prompt === "outage" ? { error: "scripted outage" } : { output: prompt };
+  }
+};
