@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from judgeops.cli import root
-from judgeops.cli.table_options import _pairs as pairs
+from judgeops.cli.table_options import pairs as pairs
 from judgeops.cli.table_options import table_options
 
 criterion_option = click.option(

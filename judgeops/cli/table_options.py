@@ -9,32 +9,32 @@ import click
 Command = Callable[..., Any]
 
 
-def _pairs(given: tuple[str, ...], example: str) -> dict[str, str]:
+def pairs(given: tuple[str, ...], example: str) -> dict[str, str]:
     """`A=B` once for each option, or several joined by commas."""
-    pairs: dict[str, str] = {}
+    found: dict[str, str] = {}
     for text in given:
         joined = all("=" in part for part in text.split(","))
         for part in text.split(",") if joined else [text]:
             name, equals, value = part.rpartition("=")
             if not equals:
                 raise click.BadParameter(f"write it like {example}, not {part!r}.")
-            pairs[name.strip()] = value.strip()
-    return pairs
+            found[name.strip()] = value.strip()
+    return found
 
 
 def _map(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> dict[str, str]:
-    return _pairs(given, "good=pass")
+    return pairs(given, "good=pass")
 
 
 def _limits(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> dict[str, str]:
-    return {name.replace("-", "_"): at for name, at in _pairs(given, "false_pass=0.1").items()}
+    return {name.replace("-", "_"): at for name, at in pairs(given, "false_pass=0.1").items()}
 
 
 def _threshold(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> object:
     try:
         if len(given) == 1 and "=" not in given[0]:
             return float(given[0].replace(",", "."))
-        return {name: float(at) for name, at in _pairs(given, "0.5 or judge=0.5").items()} or None
+        return {name: float(at) for name, at in pairs(given, "0.5 or judge=0.5").items()} or None
     except ValueError:
         raise click.BadParameter("write it like 0.5, or judge=0.5 for one column.") from None
 
