@@ -1,0 +1,1 @@
+"""Rebuilds the demo set: `python -m calibration_sets.build`."""
