@@ -42,13 +42,16 @@ def body(shape: type[Shape]) -> Shape:
 def uploads(field: str = "file") -> Iterator[list[Path]]:
     """What was uploaded, under its own names, for as long as the block lasts.
 
-    Files called FOLDER/NAME arrive as one folder. Errors leave out where they were kept.
+    Files called FOLDER/NAME arrive as one folder. Those sent as `beside` lie next to the others
+    without being listed. Errors leave out where the files were kept.
     """
     files = [each for each in request.files.getlist(field) if each.filename]
     if not files:
         raise InputError("Choose a file to upload.")
     with TemporaryDirectory(prefix="judgeops-") as folder:
         try:
+            for each in request.files.getlist("beside"):
+                _saved(each, Path(folder))
             yield list(dict.fromkeys(_saved(each, Path(folder)) for each in files))
         except InputError as error:
             raise type(error)(str(error).replace(f"{Path(folder)}/", "")) from None

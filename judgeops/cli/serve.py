@@ -2,6 +2,7 @@
 
 import signal
 from collections.abc import Callable
+from contextlib import ExitStack, suppress
 from typing import TYPE_CHECKING
 
 import click
@@ -51,11 +52,14 @@ def serve_forever(
 ) -> None:
     """Serve until interrupted or terminated. `ready` gets the address once it listens."""
     from judgeops.accounts.address import remember_address
+    from judgeops.jobs.engine import start_in_background
     from labeling_ui.server import Server
 
     server = Server(workspace, host, port)
     remember_address(workspace.settings, server.url)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    if ready:
-        ready(server.url)
-    server.run()
+    with suppress(KeyboardInterrupt), ExitStack() as stack:
+        stack.callback(start_in_background(workspace).stop)
+        if ready:
+            ready(server.url)
+        server.run()

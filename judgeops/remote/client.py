@@ -11,7 +11,7 @@ from pydantic import BaseModel, ValidationError
 from judgeops import limits
 from judgeops.accounts.address import segment
 from judgeops.calibration.check_types import Check
-from judgeops.calibration.report_types import Report
+from judgeops.calibration.report_types import JudgeComparison, Report
 from judgeops.calibration.requests import ReportRequest
 from judgeops.errors import ForbiddenError, InputError, LimitError, UnavailableError, quoted
 from judgeops.model.records import Item
@@ -52,16 +52,13 @@ class Remote:
         return self.get("/sets", SetSummaries)
 
     def report(self, name: str, request: ReportRequest) -> Report:
-        return self.get(
-            f"/sets/{segment(name)}/report",
-            Report,
-            judge=request.judges,
-            criterion=request.criteria,
-            by=request.by,
-            split=request.split,
-            mix=[f"{key}={share!r}" for key, share in request.mix.items()],
-            disagreements=request.disagreements,
-        )
+        return self.get(f"/sets/{segment(name)}/report", Report, **_report_query(request))
+
+    def compare_judges(
+        self, name: str, baseline: str | None, candidate: str, request: ReportRequest
+    ) -> JudgeComparison:
+        query = _report_query(request) | {"baseline": baseline, "candidate": candidate}
+        return self.get(f"/sets/{segment(name)}/comparison", JudgeComparison, **query)
 
     def check(
         self,
@@ -93,8 +90,12 @@ class Remote:
     ) -> "Imported":
         from judgeops.sets.importing import Imported
 
-        files = [each for path in paths for each in _files(path)]
-        if sum(path.stat().st_size for _, path in files) > limits.UPLOAD_BYTES:
+        files = [("file", *each) for path in dict.fromkeys(paths) for each in _files(path)]
+        # A file taken from a set folder belongs to that set, which the server must be shown.
+        beside = [path.with_name("set.toml") for path in paths if path.is_file()]
+        if not set(beside) & set(paths):
+            files += [("beside", path.name, path) for path in beside if path.is_file()][:1]
+        if sum(path.stat().st_size for *_, path in files) > limits.UPLOAD_BYTES:
             raise LimitError(
                 f"An upload may have {limits.UPLOAD_BYTES // limits.MIB} MiB. Import these files "
                 "in parts, or on the server's machine."
@@ -105,7 +106,7 @@ class Remote:
             "options": options.model_dump_json(exclude_defaults=True) if options else None,
         }
         with ExitStack() as stack:
-            parts = [("file", (sent, stack.enter_context(path.open("rb")))) for sent, path in files]
+            parts = [(key, (sent, stack.enter_context(at.open("rb")))) for key, sent, at in files]
             return self.post("/imports", Imported, params=_given(query), files=parts)
 
     def get(self, path: str, shape: type[Shape], **query: Any) -> Shape:
@@ -151,6 +152,17 @@ def _checked_url(given: str) -> str:
     if url.scheme not in ("http", "https") or not url.host or url.userinfo:
         raise InputError("JUDGEOPS_URL must look like https://HOST or http://HOST:PORT.")
     return str(url).rstrip("/")
+
+
+def _report_query(request: ReportRequest) -> dict[str, Any]:
+    return {
+        "judge": request.judges,
+        "criterion": request.criteria,
+        "by": request.by,
+        "split": request.split,
+        "mix": [f"{key}={share!r}" for key, share in request.mix.items()],
+        "disagreements": request.disagreements,
+    }
 
 
 def _given(query: dict[str, Any]) -> dict[str, Any]:

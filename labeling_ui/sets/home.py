@@ -1,0 +1,30 @@
+"""The home page: for each set and judge, whether it is fit and what to do next."""
+
+from flask import redirect, render_template, url_for
+from flask.typing import ResponseReturnValue
+
+from judgeops.calibration.check_types import Standing
+from judgeops.calibration.checking import standings
+from judgeops.errors import InputError
+from judgeops.sets.browsing import summarise_sets
+from labeling_ui.routing import Link, actor, allow, feature, workspace
+
+blueprint = feature("home", __name__)
+LINKS = [Link("Sets", "home.index", order=0)]
+
+
+@blueprint.get("/")
+@allow("rater")
+def index() -> ResponseReturnValue:
+    if not actor().has("developer"):
+        return redirect(url_for("rating.start"))
+    sets = summarise_sets(workspace(), actor()).sets
+    return render_template("sets/home.html", sets=[(each, *_judges(each.name)) for each in sets])
+
+
+def _judges(name: str) -> tuple[list[Standing], str | None]:
+    """A set that cannot be assessed says why, and does not hide the others."""
+    try:
+        return standings(workspace(), actor(), name), None
+    except InputError as error:
+        return [], str(error)

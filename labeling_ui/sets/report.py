@@ -1,0 +1,107 @@
+"""A set's report and the gate's answer. Opening a page never spends a try of the holdout."""
+
+from functools import partial
+
+from flask import Response, redirect, render_template, send_file, url_for
+from flask.typing import ResponseReturnValue
+from pydantic import BaseModel
+
+from judgeops.calibration.checking import check_set, standings
+from judgeops.calibration.ledger import untried
+from judgeops.calibration.report_types import JudgeFigures, Report
+from judgeops.calibration.reporting import report_set
+from judgeops.calibration.requests import ReportRequest
+from judgeops.model.records import Split
+from judgeops.reports.html import REPORT_CSS, check_body, report_body, report_page
+from judgeops.sets.opening import stored_set
+from labeling_ui import forms
+from labeling_ui.routing import Link, actor, allow, feature, workspace
+
+blueprint = feature("report", __name__)
+LINKS = [Link("Report", "report.show", place="set", order=0)]
+
+_DISAGREEMENTS = 10
+
+
+class View(BaseModel):
+    judge: str | None = None
+    split: Split | None = None
+
+
+class CheckForm(BaseModel):
+    judge: str
+    renew: bool = False
+
+
+@blueprint.get("/sets/<name>")
+@allow("developer")
+def show(name: str) -> str:
+    view, definition = forms.query(View), stored_set(workspace(), name).definition
+    report, sealed = _report(name, view, _DISAGREEMENTS) if definition.judges else (None, [])
+    link = partial(_errors_url, name)
+    return render_template(
+        "sets/report.html",
+        name=name,
+        view=view,
+        definition=definition,
+        sealed=sealed,
+        standings=[
+            each
+            for each in standings(workspace(), actor(), name)
+            if view.judge in (None, each.judge)
+        ],
+        body=report_body(report, link=link) if report and report.results else None,
+    )
+
+
+@blueprint.get("/sets/<name>/report.html")
+@allow("developer")
+def download(name: str) -> Response:
+    page = report_page(_report(name, forms.query(View), None)[0])
+    return Response(page, headers={"Content-Disposition": "attachment; filename=report.html"})
+
+
+@blueprint.post("/sets/<name>/reveal")
+@allow("developer")
+def reveal(name: str) -> ResponseReturnValue:
+    judges = forms.form(ReportRequest).judges
+    report_set(workspace(), actor(), name, ReportRequest(judges=judges, disagreements=0))
+    return redirect(url_for(".show", name=name, judge=judges[0] if len(judges) == 1 else None), 303)
+
+
+@blueprint.post("/sets/<name>/check")
+@allow("developer")
+def check(name: str) -> str:
+    given = forms.form(CheckForm)
+    result = check_set(workspace(), actor(), name, given.judge, renew=given.renew)
+    return render_template("sets/check.html", name=name, check=result, body=check_body(result))
+
+
+@blueprint.get("/static/report.css")
+@allow("anyone")
+def stylesheet() -> Response:
+    return send_file(REPORT_CSS)
+
+
+def _report(name: str, view: View, disagreements: int | None) -> tuple[Report, list[str]]:
+    """The report, and the judges that keep it on tune because their holdout is still unseen."""
+    judge = view.judge and stored_set(workspace(), name).definition.judge_name(view.judge)
+    sealed = [each for each in untried(workspace(), actor(), name) if judge in (None, each)]
+    request = ReportRequest(
+        judges=(judge,) if judge else (),
+        split="tune" if sealed else view.split,
+        disagreements=disagreements,
+    )
+    return report_set(workspace(), actor(), name, request), sealed
+
+
+def _errors_url(name: str, figures: JudgeFigures, kind: str | None) -> str:
+    stratum = [f"{field}={value}" for field, value in figures.stratum.items()]
+    return url_for(
+        "items.errors",
+        name=name,
+        judge=figures.judge,
+        criterion=figures.criterion,
+        stratum=stratum,
+        kind=kind,
+    )

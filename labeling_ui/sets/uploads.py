@@ -1,0 +1,147 @@
+"""Create a set from a file, or add to one, with a preview on which its columns are mapped.
+
+The file stays in the browser between the preview and the import, so the server keeps no drafts.
+"""
+
+from typing import Any
+
+from flask import Response, flash, jsonify, render_template, url_for
+from pydantic import BaseModel
+
+from judgeops.calibration.wording import joined
+from judgeops.errors import InputError, NotFoundError, quoted
+from judgeops.files.options import ReadOptions, read_options
+from judgeops.files.preview import preview
+from judgeops.model.definition import Scale, SetDefinition
+from judgeops.sets.importing import Imported
+from judgeops.sets.opening import stored_set
+from labeling_ui import forms
+from labeling_ui.routing import Link, allow, feature, workspace
+from labeling_ui.sets.transfer import import_uploads
+
+blueprint = feature("uploads", __name__)
+LINKS = [Link("Import and export", "uploads.files", place="set", order=90)]
+
+ROLES = {
+    "field": "Keep as a field",
+    "id": "Item id",
+    "input": "Input",
+    "output": "Output to grade",
+    "output_b": "Second output of a pair",
+    "reference": "Reference answer",
+    "human": "People's labels",
+    "judge": "A judge's verdicts",
+    "by": "Stratum",
+    "family": "Family",
+}
+_REPEATING = ("human", "judge", "by")
+_NOTES_SHOWN = 3
+
+
+class UploadForm(BaseModel):
+    """Each of `role` is ROLE:COLUMN, and each line of `map` is TEXT=VALUE."""
+
+    set: str | None = None
+    labels_stand: bool | None = None
+    role: list[str] = []
+    criterion: str | None = None
+    question: str | None = None
+    scale: Scale | None = None
+    values: str = ""
+    passing: str = ""
+    map: str = ""
+    threshold: float | None = None
+    holdout: float | None = None
+    encoding: str | None = None
+    sheet: str | None = None
+
+    def options(self) -> ReadOptions:
+        meanings = (line.rpartition("=") for line in self.map.splitlines() if line.strip())
+        return read_options(
+            **self.model_dump(exclude={"set", "labels_stand", "role", "values", "passing", "map"}),
+            **self._columns(),
+            values=_listed(self.values),
+            passing=_listed(self.passing),
+            map={text.strip(): value.strip() for text, _, value in meanings},
+        )
+
+    def _columns(self) -> dict[str, Any]:
+        chosen: dict[str, list[str]] = {}
+        for role, _, column in (each.partition(":") for each in self.role):
+            if role in ROLES and role != "field":
+                chosen.setdefault(role, []).append(column)
+        for role, columns in chosen.items():
+            if role not in _REPEATING and len(columns) > 1:
+                raise InputError(
+                    f"Only one column can be {quoted(ROLES[role])}, "
+                    f"not {joined(map(quoted, columns))}."
+                )
+        return {role: each if role in _REPEATING else each[0] for role, each in chosen.items()}
+
+
+@blueprint.get("/new-set")
+@allow("developer")
+def new() -> str:
+    return render_template("sets/new.html")
+
+
+@blueprint.get("/sets/<name>/files")
+@allow("developer")
+def files(name: str) -> str:
+    stored_set(workspace(), name)
+    return render_template("sets/files.html", name=name)
+
+
+@blueprint.post("/uploads/preview")
+@allow("developer")
+def show_preview() -> str:
+    given = forms.form(UploadForm)
+    options = read_options(encoding=given.encoding, sheet=given.sheet)
+    with forms.uploads() as paths:
+        shown = preview(paths[0], options) if paths[0].is_file() else None
+    return render_template(
+        "sets/preview.html",
+        preview=shown,
+        roles=ROLES,
+        known=_known(given.set),
+        holdout=SetDefinition.model_fields["holdout"].default,
+    )
+
+
+@blueprint.post("/new-set")
+@allow("developer")
+def create() -> Response:
+    given = forms.form(UploadForm)
+    if _known(given.set):
+        raise InputError(
+            f"There is already a set {quoted(given.set)}. Choose another name, or add the file "
+            "on that set's page."
+        )
+    return _imported(import_uploads(given.set, given.options(), None))
+
+
+@blueprint.post("/sets/<name>/files")
+@allow("developer")
+def add(name: str) -> Response:
+    given = forms.form(UploadForm)
+    stored_set(workspace(), name)
+    return _imported(import_uploads(name, given.options(), given.labels_stand))
+
+
+def _imported(result: Imported) -> Response:
+    added = joined(f"{kind} ({count:,})" for kind, count in result.added.items())
+    flash(f"Added {added}." if added else "The set already had all of this.")
+    for note in result.notes[:_NOTES_SHOWN]:
+        flash(note[:300], "info")
+    return jsonify(url=url_for("report.show", name=result.set))
+
+
+def _known(name: str | None) -> SetDefinition | None:
+    try:
+        return stored_set(workspace(), name or "").definition
+    except NotFoundError:
+        return None
+
+
+def _listed(text: str) -> list[str]:
+    return [each.strip() for each in text.split(",") if each.strip()]
