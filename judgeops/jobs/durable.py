@@ -12,7 +12,6 @@ from pathlib import Path
 from typing import Any
 
 from dbos import DBOS, SetEnqueueOptions
-from dbos.error import DBOSQueueDeduplicatedError
 
 from judgeops.errors import UnavailableError
 from judgeops.jobs.work import JOBS, Job, Schedule
@@ -113,8 +112,8 @@ class Durable:
 
 def _enqueue(job: Job) -> None:
     """A job that is already queued or under way is not added again."""
-    once = SetEnqueueOptions(deduplication_id=f"{job.kind} {job.subject}")
-    with suppress(DBOSQueueDeduplicatedError), once:
+    key = f"{job.kind} {job.subject}"
+    with SetEnqueueOptions(deduplication_id=key, duplication_policy="return-existing"):
         DBOS.enqueue_workflow(job.kind, _job, job.kind, job.subject)
 
 

@@ -9,7 +9,7 @@ from sqlmodel import Session, col, select
 from judgeops.access import ROLES, Actor
 from judgeops.errors import JudgeopsError, UnavailableError
 from judgeops.judges.answers import JudgeStopped
-from judgeops.judges.running import run_judge
+from judgeops.judges.service import perform
 from judgeops.results import Result
 from judgeops.sets.opening import stored_set
 from judgeops.store.sets import get_set
@@ -33,10 +33,10 @@ class JudgeRunJob(Result):
 def enqueue_judge_run(
     workspace: Workspace, actor: Actor, set_name: str, judge: str, options: Mapping[str, Any]
 ) -> str:
-    """`options` are keywords of `run_judge`, which a dry run checks now. Asking again for a run
+    """`options` are those of `service.perform`, checked now by a dry run. Asking again for a run
     that has not finished returns its id."""
     judge = stored_set(workspace, set_name).definition.judge_name(judge)
-    run_judge(workspace, actor, set_name, judge, **{**options, "dry_run": True})
+    perform(workspace, actor, set_name, judge, {**options, "dry_run": True})
     wanted = {"set_id": stored_set(workspace, set_name).id, "judge": judge, "by": actor.name}
     row = JudgeRunRow(**wanted, role=actor.role, options=dict(options))
     with workspace.db.write() as session:
@@ -78,7 +78,7 @@ def perform_judge_run(workspace: Workspace, job_id: str) -> None:
         row.state, name = "running", get_set(session, row.set_id).name
     try:
         actor = Actor(row.by, next(role for role in ROLES if role == row.role))
-        row.result = run_judge(workspace, actor, name, row.judge, **row.options).to_dict()
+        row.result = perform(workspace, actor, name, row.judge, row.options).to_dict()
         row.state = "done"
     except JudgeopsError as error:
         if isinstance(error, UnavailableError) and not isinstance(error, JudgeStopped):

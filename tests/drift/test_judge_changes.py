@@ -76,8 +76,8 @@ def test_an_unfit_upgrade_is_called_unfit(monitored, server, receiver, run):
 def test_an_undecided_upgrade_asks_for_labels_and_is_decided_on_them(
     workspace, monitored, server, receiver, run
 ):
-    monitored(size=1500, labelled=400)
-    server.answer = erring(7, 1)
+    monitored(size=700, labelled=160)
+    server.answer = erring(9, 1)
     assert run("drift check")[1]["incident"]["stage"] == "labelling"
     assert run("check")[1]["status"] == "stale"
     assert run("drift check")[0] == 4

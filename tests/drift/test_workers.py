@@ -1,0 +1,154 @@
+"""Real processes: the server's scheduler, workers that share PostgreSQL, and kill -9."""
+
+import signal
+import threading
+
+import httpx
+
+from judgeops.access import OPERATOR
+from judgeops.jobs.judge_runs import enqueue_judge_run, judge_runs
+from judgeops.sets.opening import open_pool
+from judgeops.settings import Settings
+from judgeops.workspace import Workspace
+from tests.support.drift import (
+    Mailbox,
+    add,
+    configure_alert,
+    erring,
+    store_tickets,
+    tickets,
+    timeline,
+    true_labels,
+    wait_until,
+)
+from tests.support.judged_sets import DEVELOPER
+from tests.support.web import spawn_server, token
+
+OFTEN = ("--schedule", "*/2 * * * * *")
+
+
+def holding(answer, after):
+    """`answer`, with its calls held from the `after`th on, and events to see and end that."""
+    reached, released, calls = threading.Event(), threading.Event(), []
+
+    def held(request):
+        calls.append(request)
+        if len(calls) > after:
+            reached.set()
+            released.wait(120)
+        return answer(request)
+
+    return held, reached, released
+
+
+def test_the_server_catches_a_silent_upgrade_and_recalibrates_unattended(
+    workspace, home, nq301, server, receiver, cli, spawn
+):
+    replay, subject = nq301(workspace), ("nq301", "--judge", "vendor")
+    with Mailbox() as mailbox:
+        configure_alert(home, "mail", apprise=mailbox.url)
+        assert cli("judge", "run", *subject).exit_code == 0
+        assert cli("drift", "baseline", *subject, "--schedule", "*/5 * * * * *").exit_code == 0
+        replay.judge = "gpt-4"
+        process, url = spawn_server(spawn)
+        wait_until(lambda: len(receiver.accepted) == len(mailbox.messages) == 2, 300)
+    history = timeline(workspace, "nq301", "vendor")
+    assert [check.status for check in history.checks][-2:] == ["drifted", "baseline"]
+    assert [incident.stage for incident in history.incidents] == ["fit"]
+    assert receiver.types == ["incident.opened", "incident.ended"]
+    assert [message["subject"] for message in mailbox.messages] == [
+        "judgeops: vendor on nq301 has changed",
+        "judgeops: vendor on nq301 is fit again",
+    ]
+    link = receiver.accepted[0]["data"]["link"]
+    assert link.startswith(url)
+    assert link in mailbox.messages[0].get_body(["plain"]).get_content()
+    page = httpx.get(link, headers={"Authorization": f"Bearer {token(workspace, 'developer')}"})
+    assert "Incident ended" in page.text
+    assert cli("check", *subject).exit_code == 0
+    process.terminate()
+    assert process.wait(60) == 0
+
+
+def test_killing_a_worker_in_a_check_and_in_a_delivery_loses_no_alert(
+    workspace, monitored, server, receiver, spawn
+):
+    monitored(*OFTEN)
+    server.answer, checking, release = holding(erring(23, 1), after=20)
+    sending, dead = threading.Event(), threading.Event()
+
+    def hang_up(request):
+        sending.set()
+        dead.wait(120)
+
+    receiver.reply = hang_up
+    for moment in (checking, sending):
+        worker = spawn("worker")
+        assert moment.wait(120)
+        worker.send_signal(signal.SIGKILL)
+        worker.wait()
+        release.set()
+    receiver.reply = lambda request: 200
+    dead.set()
+    spawn("worker")
+    wait_until(lambda: len(receiver.accepted) == 2)
+    assert receiver.types == ["incident.opened", "incident.ended"]
+    assert receiver.ids[0] == receiver.ids[1] != receiver.ids[2]
+    assert [incident.stage for incident in timeline(workspace).incidents] == ["fit"]
+
+
+def test_two_workers_on_postgresql_open_one_incident_and_one_outlives_the_other(
+    postgres_url, monkeypatch, monitored, server, receiver, spawn
+):
+    monkeypatch.setenv("JUDGEOPS_DATABASE_URL", postgres_url)
+    with Workspace(Settings.from_environment()) as shared_database:
+        monitored(*OFTEN, into=shared_database)
+        first = spawn("worker")
+        wait_until(lambda: len(timeline(shared_database).checks) > 1)
+        before = server.answer
+        server.answer, checking, release = holding(before, after=0)
+        assert checking.wait(120)
+        spawn("worker"), spawn("worker")
+        first.send_signal(signal.SIGKILL)
+        first.wait()
+        checks = len(timeline(shared_database).checks)
+        release.set()
+        wait_until(lambda: len(timeline(shared_database).checks) > checks + 2)
+        server.answer = erring(23, 1)
+        wait_until(lambda: len(receiver.accepted) == 2)
+        checks = len(timeline(shared_database).checks)
+        wait_until(lambda: len(timeline(shared_database).checks) > checks + 1)
+        assert [incident.stage for incident in timeline(shared_database).incidents] == ["fit"]
+    assert len(receiver.requests) == 2
+
+
+def test_a_worker_decides_once_the_labels_are_in(workspace, monitored, receiver, run, spawn):
+
+    monitored()
+    add(workspace, items=tickets(range(400, 600), topic=lambda n: "a"))
+    assert run("drift check")[1]["incident"]["stage"] == "labelling"
+    spawn("worker")
+    pool = open_pool(workspace, "tickets")
+    add(workspace, labels=true_labels(item.id for item in pool.items(pool.rounds[0].drawn)))
+    wait_until(lambda: len(receiver.accepted) == 2)
+    assert run("check")[0] == 0
+
+
+def test_a_queued_judge_run_outlives_its_worker(workspace, server, spawn):
+    store_tickets(workspace, 60, 0, holdout=0)
+    server.answer, midway, release = holding(server.answer, after=30)
+    job = enqueue_judge_run(workspace, OPERATOR, "tickets", "cheap", {})
+    assert enqueue_judge_run(workspace, OPERATOR, "tickets", "cheap", {}) == job
+    worker = spawn("worker")
+    assert midway.wait(120)
+    wait_until(lambda: timeline(workspace).versions)
+    worker.terminate()
+    assert worker.wait(60) == 0
+    assert "Traceback" not in worker.stdout.read()
+    release.set()
+    spawn("worker")
+    wait_until(lambda: judge_runs(workspace, OPERATOR, "tickets")[0].state == "done")
+    result = judge_runs(workspace, OPERATOR, "tickets")[0].result
+    assert result["reused"] > 0
+    assert result["reused"] + result["graded"] == 60
+    assert judge_runs(workspace, DEVELOPER, "tickets") == []
