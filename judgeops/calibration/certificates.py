@@ -11,6 +11,7 @@ from judgeops.calibration.check_types import Certificate, LimitCheck
 from judgeops.calibration.ledger import stored_id
 from judgeops.calibration.report_types import JudgeFigures
 from judgeops.calibration.seals import labels_hold, seal_labels, seal_verdicts, verdicts_hold
+from judgeops.calibration.subjects import labelled_holdout
 from judgeops.model.definition import SetDefinition
 from judgeops.model.identity import digest, now
 from judgeops.model.pool import Pool
@@ -154,7 +155,7 @@ def revoke(workspace: Workspace, actor: Actor, rows: Sequence[CertificateRow]) -
 def _has_own_evidence(pool: Pool, version: JudgeVersion, row: CertificateRow) -> bool:
     """Whether a new version has graded the labelled holdout itself. Importing the certified
     version's verdicts again, after an edit of set.toml, is not that."""
-    labelled = np.flatnonzero(pool.holdout & (pool.labels[row.criterion].reference != MISSING))
+    labelled = np.flatnonzero(labelled_holdout(pool, row.criterion))
     graded = pool.verdicts(version).values[labelled] != MISSING
     if not len(labelled) or graded.mean() < pool.definition.limit("coverage", row.criterion, {}):
         return False
@@ -174,4 +175,4 @@ def _term(definition: SetDefinition, criterion: str) -> timedelta:
 
 
 def _label_count(pool: Pool, criterion: str) -> int:
-    return int((pool.holdout & (pool.labels[criterion].reference != MISSING)).sum())
+    return int(labelled_holdout(pool, criterion).sum())

@@ -7,7 +7,8 @@ from typing import Any
 
 from judgeops.calibration.check_types import Check, LabelsWanted, LimitCheck, Status
 from judgeops.calibration.conditions import probe_checks, rater_checks, unmeasured_agreement
-from judgeops.calibration.gate import Levels, check_limits
+from judgeops.calibration.gate import FIRST_LABELS, check_limits
+from judgeops.calibration.levels import Levels
 from judgeops.calibration.report_types import JudgeFigures
 from judgeops.calibration.subjects import (
     Subject,
@@ -184,6 +185,11 @@ def with_drift(check: Check, reasons: Sequence[str], notes: Sequence[str]) -> Ch
     return check.model_copy(update=update)
 
 
+def next_round_size(labelled: int, needed: int) -> int:
+    """Small rounds cost fewer labels in all, since each is aimed anew and may settle the gate."""
+    return min(needed, max(labelled // 4, FIRST_LABELS))
+
+
 def _labels_wanted(evidence: Evidence) -> tuple[list[LabelsWanted], int | None]:
     """Fit needs labels wherever a limit is open. If the judge seems to be beyond one, showing
     that may take fewer."""
@@ -236,8 +242,10 @@ def _next_step(
         )
     if candidate.pool.kind == "store":
         name = candidate.pool.definition.name
-        draw = command("sample", name, judge=candidate.judge, labels=needed, aim="decision")
-        step = f"Draw about {counted(needed, 'label')} with {draw}."
+        so_far = max((row.labelled for row in evidence.results), default=0)
+        first = next_round_size(so_far, needed)
+        draw = command("sample", name, judge=candidate.judge, labels=first, aim="decision")
+        step = f"Draw the next round with {draw}, and check again once it is labelled."
     else:
         step = f"Label about {counted(needed, 'more item')}, chosen at random."
     if short := [stratum_name(each.stratum) for each in wanted if each.available < each.labels]:

@@ -8,7 +8,6 @@ from judgeops.access import Actor
 from judgeops.calibration import certificates, guard, ledger
 from judgeops.calibration.check import Candidate, Evidence, decide, weigh, with_drift
 from judgeops.calibration.check_types import Check, Standing
-from judgeops.calibration.gate import Levels
 from judgeops.calibration.subjects import default_split
 from judgeops.calibration.wording import command, counted
 from judgeops.model.identity import now
@@ -160,8 +159,7 @@ class _Case:
             probes = {v.id: latest_probes(session, set_id, v.id) for v in self.graded}
 
         def compute() -> Evidence:
-            allowances = ledger.record_look(self.workspace, self.actor, self.pool, self.graded)
-            levels = {key: Levels(each.risk, each.look) for key, each in allowances.items()}
+            levels = ledger.record_look(self.workspace, self.actor, self.pool, self.graded)
             return weigh(self.on_holdout, self.pool.definition.strata, levels, probes)
 
         key = ("evidence", set_id, *(version.id for version in self.graded))

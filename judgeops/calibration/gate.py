@@ -11,38 +11,18 @@ from math import ceil, floor, log10, sqrt
 from typing import Any
 
 from judgeops.calibration.check_types import LimitCheck, Outcome
+from judgeops.calibration.levels import RISK, Levels
 from judgeops.calibration.report_types import Stratum
 from judgeops.calibration.subjects import Subject
 from judgeops.calibration.wording import FIGURE_NAMES, amount, counted, joined, where
 from judgeops.model.definition import LimitName
 from judgeops.results import Figure
 from judgeops.stats.estimate import Estimate, Side, Tail
-from judgeops.stats.sequential import Look, next_look
 
-RISK = 0.05
-"""The chance of calling a judge fit that is beyond a limit, and of the opposite mistake."""
-TYPICAL_RISK = 0.003
-"""About the level of one look at a stored holdout, for planning."""
 SEEMS_BEYOND = 0.1
 """Below this p-value, labels are sought to show that a limit is broken, not that all are met."""
 FIRST_LABELS = 60
 """What a stratum is asked for while its labels are too few to say how many it needs."""
-
-
-@dataclass(frozen=True)
-class Levels:
-    """The one-sided level at which each stratum may test, out of `risk`. Without a `look`, this
-    is the only look at a fixed sample."""
-
-    risk: float = RISK
-    look: Callable[[Stratum], Look] | None = None
-
-    def now(self, stratum: Stratum) -> float:
-        return self.look(stratum).level if self.look else self.risk
-
-    def later(self, stratum: Stratum, labels: int) -> float:
-        """The level of the next look, if that is at `labels` labels."""
-        return next_look(self.look(stratum), labels, self.risk).level if self.look else self.risk
 
 
 def check_limits(subject: Subject, fields: Sequence[str], levels: Levels) -> list[LimitCheck]:

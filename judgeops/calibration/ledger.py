@@ -6,27 +6,21 @@ picks one judge for each role.
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from functools import partial
-
-import numpy as np
-from numpy.typing import NDArray
 
 from judgeops.access import Actor
 from judgeops.calibration.check_types import HoldoutRound, Ledger, LedgerEntry
-from judgeops.calibration.gate import RISK
-from judgeops.calibration.report_types import Stratum
+from judgeops.calibration.levels import RISK, Levels
 from judgeops.calibration.seals import seal_verdicts, verdicts_hold
-from judgeops.calibration.subjects import default_split
+from judgeops.calibration.subjects import default_split, labelled_holdout
 from judgeops.calibration.succession import replaced_try
 from judgeops.calibration.wording import command, counted
 from judgeops.errors import NotFoundError, listed, quoted
-from judgeops.model.identity import digest, fold, new_id, now
+from judgeops.model.identity import new_id, now
 from judgeops.model.pool import Pool
-from judgeops.model.verdicts import MISSING
 from judgeops.model.versions import JudgeVersion
 from judgeops.sets.opening import open_pool
-from judgeops.stats.sequential import Look, next_look, try_share
+from judgeops.stats.sequential import Look, try_share
 from judgeops.store.holdout import latest_looks
 from judgeops.store.rounds import mark_retired
 from judgeops.store.tables.holdout import HoldoutLook, Retirement
@@ -37,20 +31,9 @@ IMPORTED = ""
 """The source of labels that no round drew."""
 
 
-@dataclass(frozen=True)
-class Allowance:
-    """What one try may spend: `risk` in all, and a level in each stratum at this look."""
-
-    risk: float
-    looks: dict[str, Look]
-
-    def look(self, stratum: Stratum) -> Look:
-        return self.looks.get(_key(stratum), Look())
-
-
 def record_look(
     workspace: Workspace, actor: Actor, pool: Pool, versions: Sequence[JudgeVersion]
-) -> dict[str, Allowance]:
+) -> dict[str, Levels]:
     """Note that these versions' holdout figures are about to be shown. Looking again at the same
     data is free, and so is a holdout without labels. The answer is by version id."""
     ids = tuple(sorted({version.id for version in versions}))
@@ -166,9 +149,7 @@ def _holdout_rounds(pool: Pool) -> list[HoldoutRound]:
     ]
 
 
-def _record(
-    workspace: Workspace, actor: Actor, name: str, ids: Sequence[str]
-) -> dict[str, Allowance]:
+def _record(workspace: Workspace, actor: Actor, name: str, ids: Sequence[str]) -> dict[str, Levels]:
     with workspace.db.exclusive(f"looking at the holdout of {name!r}"):
         pool = open_pool(workspace, name)  # no older than what another process has recorded
         looks = _counting(workspace, pool)
@@ -180,10 +161,11 @@ def _record(
         if added := [look for key, look in latest.items() if look is not last[key]]:
             with workspace.db.write() as session:
                 session.add_all(added)
-    return {
-        key: Allowance(look.risk, {stratum: Look(*at) for stratum, at in look.strata.items()})
-        for key, look in latest.items()
-    }
+    return {key: _levels(look) for key, look in latest.items()}
+
+
+def _levels(look: HoldoutLook) -> Levels:
+    return Levels(look.risk, {stratum: Look(*at) for stratum, at in look.strata.items()})
 
 
 def _risks(
@@ -212,12 +194,10 @@ def _following(
     risks: Mapping[str, float],
 ) -> HoldoutLook:
     """The look at the set as it is now: `last` itself if that has seen it all."""
-    risk = last.risk if last else risks[version.id]
-    before = {key: Look(*at) for key, at in last.strata.items()} if last else {}
-    counts = dict.fromkeys(before, 0) | _label_counts(pool, version.criterion)
-    strata = {key: next_look(before.get(key, Look()), n, risk) for key, n in counts.items()}
+    before = _levels(last) if last else Levels(risks[version.id])
+    levels = before.following(pool, version.criterion)
     verdicts, sources = seal_verdicts(pool, version), sorted(_sources(pool, version.criterion))
-    if last and (before, last.verdicts, last.sources) == (strata, verdicts, sources):
+    if last and (before, last.verdicts, last.sources) == (levels, verdicts, sources):
         return last
     return HoldoutLook(
         set_id=stored_id(pool),
@@ -229,8 +209,8 @@ def _following(
         criterion=version.criterion,
         version=version.id,
         by=actor.name,
-        risk=risk,
-        strata={key: tuple(look) for key, look in strata.items()},
+        risk=levels.risk,
+        strata={key: tuple(look) for key, look in (levels.looks or {}).items()},
         verdicts=verdicts,
         sources=sources,
     )
@@ -250,30 +230,12 @@ def _counting(workspace: Workspace, pool: Pool) -> list[HoldoutLook]:
     return [look for look in looks if set(look.sources) - retired]
 
 
-def _labelled(pool: Pool, criterion: str) -> NDArray[np.bool_]:
-    return pool.holdout & (pool.labels[criterion].reference != MISSING)
-
-
 def _sources(pool: Pool, criterion: str) -> set[str]:
     """Where the holdout's labels come from: the ids of rounds, and IMPORTED."""
-    labelled = _labelled(pool, criterion)
+    labelled = labelled_holdout(pool, criterion)
     undrawn, sources = labelled.copy(), set()
     for each in pool.rounds:
         if labelled[each.drawn].any():
             sources.add(each.info.id)
             undrawn[each.drawn] = False
     return sources | ({IMPORTED} if undrawn.any() else set())
-
-
-def _label_counts(pool: Pool, criterion: str) -> dict[str, int]:
-    labelled = np.flatnonzero(_labelled(pool, criterion))
-    counts = {_key({}): len(labelled)}
-    for field in pool.definition.strata:
-        strata = pool.field(field)
-        sizes = np.bincount(strata.codes[labelled], minlength=len(strata.names)).tolist()
-        counts |= {_key({field: name}): n for name, n in zip(strata.names, sizes, strict=True)}
-    return counts
-
-
-def _key(stratum: Stratum) -> str:
-    return digest([(fold(field), fold(value)) for field, value in stratum.items()])

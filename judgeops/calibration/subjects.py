@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import NDArray
 
 from judgeops.calibration.estimate import Estimates, estimate
 from judgeops.calibration.report_types import Confusion, JudgeFigures, Stratum
@@ -151,6 +152,10 @@ def default_split(pool: Pool, version: JudgeVersion) -> Split:
         return "all"
     graded = (pool.verdicts(version).values != MISSING) & pool.holdout
     return "holdout" if graded.any() else "tune"
+
+
+def labelled_holdout(pool: Pool, criterion: str) -> NDArray[np.bool_]:
+    return np.asarray(pool.holdout & (pool.labels[criterion].reference != MISSING))
 
 
 def label_notes(pool: Pool, criteria: Sequence[str], subjects: Sequence[Subject]) -> Iterator[str]:

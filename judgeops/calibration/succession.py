@@ -10,7 +10,8 @@ from collections.abc import Sequence
 
 from sqlmodel import Session
 
-from judgeops.calibration.gate import Levels, check_limits
+from judgeops.calibration.gate import check_limits
+from judgeops.calibration.levels import Levels
 from judgeops.calibration.subjects import Subject
 from judgeops.model.pool import Pool
 from judgeops.model.versions import JudgeVersion

@@ -6,8 +6,7 @@ from typing import Any
 import click
 
 from judgeops.cli import root
-from judgeops.cli.table_options import pairs as pairs
-from judgeops.cli.table_options import table_options
+from judgeops.cli.table_options import pairs, table_options
 
 criterion_option = click.option(
     "--criterion", multiple=True, metavar="NAME", help="Only this criterion. Can be repeated."

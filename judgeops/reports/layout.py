@@ -94,6 +94,7 @@ def remarks(rows: Sequence[JudgeFigures]) -> Iterator[str]:
         if isinstance(figure := getattr(overall, name), Figure)
         and figure.best is not None
         and figure.worst is not None
+        and amount(name, figure.best) != amount(name, figure.worst)
     ]
     if ranges:
         lacking = counted(overall.unresolved, "item is", "items are")

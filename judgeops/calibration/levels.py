@@ -1,0 +1,50 @@
+"""How strictly the gate must test, given what has been looked at before."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from judgeops.calibration.report_types import Stratum
+from judgeops.calibration.subjects import labelled_holdout
+from judgeops.model.identity import digest, fold
+from judgeops.model.pool import Pool
+from judgeops.stats.sequential import Look, next_look
+
+RISK = 0.05
+"""The chance of calling a judge fit that is beyond a limit, and of the opposite mistake."""
+
+
+@dataclass(frozen=True)
+class Levels:
+    """The one-sided level at which each stratum may test, out of one try's `risk`.
+
+    `looks` holds each stratum's latest look. None means the only look at a fixed sample.
+    """
+
+    risk: float = RISK
+    looks: Mapping[str, Look] | None = None
+
+    def now(self, stratum: Stratum) -> float:
+        return self.risk if self.looks is None else self.looks.get(_key(stratum), Look()).level
+
+    def later(self, stratum: Stratum, labels: int) -> float:
+        """The level of the next look, if that is at `labels` labels."""
+        if self.looks is None:
+            return self.risk
+        return next_look(self.looks.get(_key(stratum), Look()), labels, self.risk).level
+
+    def following(self, pool: Pool, criterion: str) -> "Levels":
+        """The levels of the next look, at the holdout as it is now."""
+        before, labelled = self.looks or {}, np.flatnonzero(labelled_holdout(pool, criterion))
+        counts = dict.fromkeys(before, 0) | {_key({}): len(labelled)}
+        for field in pool.definition.strata:
+            strata = pool.field(field)
+            sizes = np.bincount(strata.codes[labelled], minlength=len(strata.names)).tolist()
+            counts |= {_key({field: name}): n for name, n in zip(strata.names, sizes, strict=True)}
+        looks = {key: next_look(before.get(key, Look()), n, self.risk) for key, n in counts.items()}
+        return Levels(self.risk, looks)
+
+
+def _key(stratum: Stratum) -> str:
+    return digest([(fold(field), fold(value)) for field, value in stratum.items()])
