@@ -42,7 +42,11 @@ def render_markdown(text: str) -> Markup:
 def _parser() -> "MarkdownIt":
     from markdown_it import MarkdownIt
 
-    return MarkdownIt("js-default", {"breaks": True}).disable(["image", "reference", "entity"])
+    parser = MarkdownIt("js-default", {"breaks": True}).disable(["image", "reference", "entity"])
+    # An item's headings are not the page's, so they stay out of a screen reader's outline.
+    parser.add_render_rule("heading_open", lambda *_: "<p><strong>")
+    parser.add_render_rule("heading_close", lambda *_: "</strong></p>")
+    return parser
 
 
 def _text(text: str) -> Markup:

@@ -72,13 +72,16 @@ def signed_in_page(browser, workspace, url, role, name=None, **context_options):
     return page
 
 
-def assert_accessible(page):
+def violations(page):
+    """Each rule of axe that the page breaks, with the first element that does."""
     from axe_playwright_python.sync_playwright import Axe
 
-    violations = Axe().run(page).response["violations"]
-    found = [
-        (each["id"], [node["html"][:160] for node in each["nodes"][:3]]) for each in violations
-    ]
+    found = Axe().run(page).response["violations"]
+    return [(each["id"], each["nodes"][0]["html"][:160]) for each in found]
+
+
+def assert_accessible(page):
+    found = violations(page)
     assert not found, f"{page.url}: {found}"
 
 

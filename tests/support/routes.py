@@ -1,0 +1,93 @@
+"""A stored set with every kind of record, and a request for every route of the app."""
+
+import io
+import zipfile
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from judgeops.access import OPERATOR
+from judgeops.calibration.checking import check_set
+from judgeops.campaigns.drawing import draw_round
+from judgeops.campaigns.orders import RoundOrder
+from judgeops.model.identity import family_hash
+from judgeops.model.pool import in_holdout
+from judgeops.model.records import Contents, Item, Label, Verdict
+from judgeops.sets.importing import import_contents
+from tests.support.sets import definition
+from tests.support.web import app_of
+
+HELD = "heldmarker"
+"""It is in everything that a developer must never see."""
+
+
+@dataclass(frozen=True)
+class Planted:
+    """`values` fills the routes' variables. The ids of holdout items start with `held-`."""
+
+    workspace: object
+    values: dict
+    holdout_id: str
+
+    def requests(self, **changes):
+        """The endpoint, method and path of every route."""
+        app = app_of(self.workspace)
+        urls = app.url_map.bind("localhost")
+        for rule in sorted(app.url_map.iter_rules(), key=str):
+            given = {name: (self.values | changes).get(name, 1) for name in rule.arguments}
+            for method in sorted(rule.methods - {"HEAD", "OPTIONS"}):
+                yield rule.endpoint, method, urls.build(rule.endpoint, given, method=method)
+
+
+def plant(workspace, text=""):
+    """A set with a development and an evaluation judge. `text` joins every name and text."""
+    cheap, criterion, size = f"cheap{text}", f"correct{text}", 90
+    hashes = np.array([family_hash("", f"{HELD}{n}") for n in range(20 * size)], dtype=np.uint64)
+    families = [f"{HELD}{n}" for n in np.flatnonzero(in_holdout(hashes, 0.7))]
+    names = [f"open{n}{text}" for n in range(20 * size)]
+    hashes = np.array([family_hash(name, None) for name in names], dtype=np.uint64)
+    tune_ids = [names[n] for n in np.flatnonzero(~in_holdout(hashes, 0.7))]
+    items, labels, verdicts = [], [], []
+    for n in range(size):
+        mark = (HELD if n % 3 else "open") + text
+        fields = {"topic": "ab"[n % 2] + text, "customer": f"{mark}{n % 4}", "system": f"s{n % 2}"}
+        item = Item(tune_ids[n], f"ask {n} {mark}", f"# say {n} {mark}", None, mark, None, fields)
+        items.append(replace(item, id=f"held-{n}{text}", family=families[n]) if n % 3 else item)
+        key, truth = (items[-1].id, criterion), "pass" if n % 5 < 3 else "fail"
+        if n < 60:
+            second = "fail" if n % 11 == 0 else truth
+            labels.append(Label(*key, f"rater-1{text}", truth, note=mark, flagged=n % 7 == 0))
+            labels.append(Label(*key, "sim-2", second, note=mark))
+        verdicts.append(Verdict(*key, cheap, "pass" if n % 4 else "fail", rationale=mark))
+        sealed = truth if n % 8 else "pass"
+        verdicts.append(Verdict(*key, "sealed", sealed, rationale=HELD, details={"reply": HELD}))
+    defined = definition(
+        name=f"tickets{text}",
+        description=text,
+        guidelines=text,
+        criteria={criterion: {"question": f"Is it right?{text}", "guidance": text}},
+        judges={cheap: {}, "sealed": {"role": "evaluation", "model": "large", "prompt": HELD}},
+    )
+    import_contents(workspace, OPERATOR, Contents(defined, items, labels, verdicts))
+    drawn = draw_round(workspace, OPERATOR, defined.name, RoundOrder(labels=12, judge=cheap))
+    check_set(workspace, OPERATOR, defined.name, cheap)
+    values = {
+        "name": defined.name,
+        "judge": cheap,
+        "criterion": criterion,
+        "item_id": items[0].id,
+        "campaign": drawn.campaign,
+        "round_id": drawn.round,
+        "filename": "app.css",
+    }
+    return Planted(workspace, values, items[1].id)
+
+
+def readable(response):
+    """All that a response tells, with a ZIP file unpacked."""
+    data = response.get_data()
+    response.close()
+    if data.startswith(b"PK"):
+        with zipfile.ZipFile(io.BytesIO(data)) as archive:
+            data = b"".join(map(archive.read, archive.namelist()))
+    return str(response.headers) + data.decode(errors="replace")
