@@ -24,11 +24,13 @@ from judgeops.workspace import Workspace
 
 class Counts(Result):
     """Of the drawn `items`, those `labelled` on every criterion, those `finished` because they
-    need no more raters, and those whose labels settle nothing without a ruling."""
+    need no more raters, and those whose labels leave them `unsettled`. Of these last, the ones
+    that get no further rater are `to_adjudicate`."""
 
     items: int
     labelled: int
     finished: int
+    unsettled: int
     to_adjudicate: int
     ratings_left: int
 
@@ -79,6 +81,7 @@ class _Tally(NamedTuple):
     items: int
     labelled: int
     finished: int
+    unsettled: int
     to_adjudicate: int
     ratings_left: int
 
@@ -128,11 +131,13 @@ def _campaign(
 def _tally(wanted: Mapping[str, int], standing: ItemStanding) -> _Tally:
     asked = [(standing[name], standing[name].seats(raters)) for name, raters in wanted.items()]
     left = max((seats for _, seats in asked), default=0)
+    unsettled = [seats for it, seats in asked if it.ratings and not (it.rulings or it.reference)]
     return _Tally(
         items=1,
         labelled=all(each.labelled for each, _ in asked),
         finished=not left,
-        to_adjudicate=any(not (seats or each.rulings or each.reference) for each, seats in asked),
+        unsettled=bool(unsettled),
+        to_adjudicate=0 in unsettled,
         ratings_left=left,
     )
 

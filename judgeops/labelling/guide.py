@@ -47,6 +47,7 @@ class EarlierItem(Result):
     choices: dict[str, int | None]
     note: str
     flagged: bool
+    seconds: float
 
 
 class Earlier(Result):
@@ -126,6 +127,7 @@ def earlier_items(
                     },
                     note=next((label.note for label in own.values()), ""),
                     flagged=any(label.flagged for label in own.values()),
+                    seconds=sum(label.seconds or 0 for label in own.values()),
                 )
             )
     return Earlier(items=items)

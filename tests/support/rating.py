@@ -24,9 +24,9 @@ def unlabelled(workspace, size=60, **changes):
     import_contents(workspace, OPERATOR, made)
 
 
-def draw(workspace, labels, **options):
+def draw(workspace, labels, name="tickets", **options):
     order = RoundOrder(**{"labels": labels, "seed": 1, "overlap": 0} | options)
-    return draw_round(workspace, OPERATOR, "tickets", order).items
+    return draw_round(workspace, OPERATOR, name, order).items
 
 
 def add_labels(workspace, labels):

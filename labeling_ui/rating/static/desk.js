@@ -2,8 +2,8 @@
 
 /** One item with the rater's answers to it. `choices` holds null for "cannot tell". */
 class Sheet {
-  constructor({ card, choices = {}, note = "", flagged = false }) {
-    Object.assign(this, { card, note, flagged, active: 0, seconds: 0, feedback: null });
+  constructor({ card, choices = {}, note = "", flagged = false, seconds = 0 }) {
+    Object.assign(this, { card, note, flagged, seconds, active: 0, feedback: null });
     this.choices = new Map(Object.entries(choices));
   }
 

@@ -3,7 +3,7 @@
 import { Connection, call } from "./connection.js";
 import { Desk } from "./desk.js";
 import { Outbox } from "./outbox.js";
-import { byId, choiceName, focusItem, show, showGuide, showNews } from "./view.js";
+import { byId, choiceName, focusItem, say, show, showGuide, showNews } from "./view.js";
 
 const HEARTBEAT = 5000;
 const KEEP_LEASES = 30_000;
@@ -46,11 +46,11 @@ function ask() {
 }
 
 function receive(reply) {
-  const guide = desk.shown?.card.questions.map(({ rubric }) => rubric).join();
   const shown = desk.shown;
+  const read = JSON.stringify(shown?.card.questions);
   outbox.pending().forEach(unsettle);
   desk.deal(reply, unsettled);
-  if (shown && guide !== shown.card.questions.map(({ rubric }) => rubric).join()) {
+  if (read !== JSON.stringify(shown?.card.questions)) {
     showNews("The question or its guidance has just changed. Please read it again.");
   }
   for (const sheet of desk.past) sheet.feedback = reply.feedback[sheet.handle] ?? sheet.feedback;
@@ -88,7 +88,7 @@ function answer(index, choice) {
   if (finished && practising) desk.revisited = sheet;
   const otherGuide = desk.shown && desk.shown.card.guide !== sheet.card.guide;
   showNews(otherGuide ? "Other guidelines apply from here. Press G to read them." : "");
-  byId("said").textContent = `${choiceName(question, choice)}. ${desk.progress.done} done.`;
+  say(`Last answer: ${choiceName(question, choice)}`);
 }
 
 /** Fetch items that were labelled before this visit, or on another device. */
@@ -107,7 +107,7 @@ async function loadEarlier() {
 
 const actions = {
   async undo() {
-    if (!desk.undo() && (await loadEarlier())) desk.undo();
+    if (desk.undo() || ((await loadEarlier()) && desk.undo())) say("Undone");
   },
   async back() {
     if (!desk.back() && (await loadEarlier())) desk.back();
@@ -172,6 +172,7 @@ addEventListener("keydown", (event) => {
 byId("screen").addEventListener("click", ({ target, detail }) => {
   const { do: name, question, choice } = target.closest("button")?.dataset ?? {};
   if (detail && (name || question)) focusItem();
+  if (question && detail > 1) return; // a double click must not answer the next item too
   if (name) act(actions[name]);
   else if (choice !== undefined) act(() => answer(+question, choice === "" ? null : +choice));
   else if (question) act(() => (desk.shown.active = +question));

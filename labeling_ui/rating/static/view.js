@@ -166,6 +166,8 @@ export function show(desk, status) {
   showSaving(status);
 }
 
+export const say = (text) => (byId("said").textContent = text);
+
 export function showNews(text) {
   byId("news").hidden = !text;
   setText(byId("news"), text);
@@ -182,10 +184,9 @@ export function showGuide({ guidelines, questions, precedents }) {
     );
   byId("guide-body").replaceChildren(
     serverHtml("prose", guidelines),
-    ...questions.flatMap(({ question, guidance }) => [
-      element("h3", {}, question),
-      element("p", { class: "text" }, guidance),
-    ]),
+    ...questions.flatMap(({ question, guidance }) =>
+      guidance ? [element("h3", {}, question), element("p", { class: "text" }, guidance)] : [],
+    ),
     ...(precedents.length ? [element("h3", {}, "Precedents"), ...precedents.map(precedent)] : []),
   );
 }

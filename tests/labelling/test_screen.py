@@ -1,0 +1,336 @@
+"""The rater's screen in a real browser, against a real server."""
+
+import csv
+from collections import defaultdict
+from urllib.parse import urlsplit
+
+import pytest
+from playwright.sync_api import expect
+from sklearn.metrics import cohen_kappa_score
+
+from judgeops.access import OPERATOR
+from judgeops.accounts.people import invite
+from judgeops.model.records import Contents, Item, Verdict
+from judgeops.sets.importing import import_contents
+from tests.support.rating import FAIL, Rater, draw, number_in, stored_labels, unlabelled
+from tests.support.sets import contents, definition
+from tests.support.web import assert_accessible, serving, signed_in_page, spawn_server
+
+expect.set_options(timeout=60_000)
+
+
+@pytest.fixture(autouse=True)
+def close_pages(browser):
+    yield
+    for context in browser.contexts:
+        context.close()
+
+
+def start(browser, workspace, url, name="rater-1", **options):
+    page = signed_in_page(browser, workspace, url, "rater", name, **options)
+    page.get_by_role("button", name="I agree").press("Enter")
+    page.locator("#item, #rest [data-state=finished]").filter(visible=True).wait_for()
+    return page
+
+
+def shown(page):
+    page.locator("#item").wait_for()
+    return f"i{number_in(page.locator('#item').inner_text())}"
+
+
+def label(page, key="1"):
+    item = shown(page)
+    page.keyboard.press(key)
+    return item
+
+
+def saved(page):
+    expect(page.locator("#saving")).to_have_text("Saved")
+
+
+def load_ahead(page):
+    """Once a later exchange has been answered, the hand is full."""
+    item = label(page)
+    saved(page)
+    return item
+
+
+def values(workspace):
+    return {it.item_id: it.value for it in stored_labels(workspace)}
+
+
+def rows(path):
+    with path.open(encoding="utf-8-sig", newline="") as file:
+        return list(csv.DictReader(file))
+
+
+def test_three_raters_and_a_lead_produce_the_report_that_the_export_implies(
+    workspace, browser, cli, tmp_path
+):
+    unlabelled(workspace, 24, holdout=1)
+    items = draw(workspace, 24, judge="cheap", overlap=0.5)
+    hard = {item: iter("120") for item in items[0:8:2]}
+
+    def rate(page):
+        """The first two raters of a hard item split, and the third cannot tell."""
+        item = shown(page)
+        label(page, next(hard[item]) if item in hard else "1" if int(item[1:]) % 3 else "2")
+
+    with serving(workspace) as url:
+        pages = {f"rater-{n}": start(browser, workspace, url, f"rater-{n}") for n in (1, 2, 3)}
+        offline = pages["rater-1"]
+        rate(offline)
+        saved(offline)
+        offline.context.set_offline(True)
+        for _ in range(3):
+            rate(offline)
+        expect(offline.locator("#saving")).to_have_text("Offline, 3 kept here")
+        rate(pages["rater-2"])
+        offline.context.set_offline(False)
+        saved(offline)
+        for page in [*pages.values()] * 3:
+            page.reload()
+            ready = page.locator("#item, [data-state=finished], [data-state=held]")
+            while ready.filter(visible=True).get_attribute("id") == "item":
+                rate(page)
+                saved(page)
+        expect(page.get_by_text("All done")).to_be_visible()
+
+        lead = signed_in_page(browser, workspace, url, "lead")
+        lead.goto("/sets/tickets/adjudication")
+        expect(lead.get_by_text("Raters split: 4")).to_be_visible()
+        assert_accessible(lead)
+        for left in range(4, 0, -1):
+            expect(lead.get_by_role("button", name="Rule: fail")).to_have_count(left)
+            lead.get_by_role("button", name="Rule: fail").first.click()
+        expect(lead.get_by_text("Nothing to adjudicate")).to_be_visible()
+        report = lead.request.get("/api/v1/sets/tickets/report?judge=cheap").json()
+
+    assert cli("export", "tickets", tmp_path / "out").exit_code == 0
+    given = defaultdict(lambda: defaultdict(list))
+    for row in rows(tmp_path / "out" / "labels.csv"):
+        given[row["item_id"]][row["kind"] or "rating"].append(row["label"])
+    assert [len(given[item]["rating"]) for item in items] == [3, 1] * 4 + [2, 1] * 8
+    human = {item: (each["adjudication"] or each["rating"])[0] for item, each in given.items()}
+    verdicts = rows(tmp_path / "out" / "verdicts.csv")
+    judge = {row["item_id"]: row["verdict"] for row in verdicts if row["judge"] == "cheap"}
+    results = [result for result in report["results"] if result["judge"] == "cheap"]
+    assert len(results) == 3
+    for result in results:
+        topic = result["stratum"].get("topic")
+        own = [item for item in items if topic in (None, "ab"[int(item[1:]) % 5 == 0])]
+        people, judged = [human[item] for item in own], [judge[item] for item in own]
+        pairs = list(zip(people, judged, strict=True))
+        expected = {
+            "false_pass": pairs.count(("fail", "pass")) / people.count("fail"),
+            "false_failure": pairs.count(("pass", "fail")) / people.count("pass"),
+            "pass_rate": people.count("pass") / len(own),
+            "kappa": cohen_kappa_score(people, judged),
+        }
+        assert {name: result[name]["value"] for name in expected} == pytest.approx(expected)
+
+
+def test_keys_label_undo_revise_flag_and_take_notes(workspace, browser):
+    unlabelled(workspace)
+    items = draw(workspace, 30)
+    with serving(workspace) as url:
+        page = start(browser, workspace, url)
+        load_ahead(page)
+        page.keyboard.press("f")
+        page.keyboard.press("n")
+        page.keyboard.type("1 u 0 fun 好x")
+        for key in ("Backspace", "ArrowLeft", "Enter", "9", "Control+1"):
+            page.keyboard.press(key)
+        assert [label(page, "0"), label(page, "1")] == items[1:3]
+        page.keyboard.press("Backspace")
+        saved(page)
+        assert (shown(page), values(workspace)) == (items[2], {items[0]: "pass", items[1]: None})
+        noted = stored_labels(workspace)[1]
+        assert (noted.note, noted.flagged, noted.seconds > 0) == ("1 u 0 fun 好", True, True)
+        page.get_by_role("button", name="fail").dblclick()
+        saved(page)
+
+        elsewhere = signed_in_page(browser, workspace, url, "rater")
+        assert shown(elsewhere) == items[3]
+        expect(elsewhere.locator("#progress")).to_contain_text("3 done · 27 left")
+        for item in reversed(items[:3]):
+            elsewhere.keyboard.press("ArrowLeft")
+            expect(elsewhere.locator("#item")).to_contain_text(f"question {item[1:]}")
+        expect(elsewhere.get_by_role("button", name="pass")).to_have_attribute(
+            "aria-pressed", "true"
+        )
+        assert (label(elsewhere, "2"), shown(elsewhere)) == (items[0], items[1])
+        expect(elsewhere.locator("#note")).to_have_value(noted.note)
+        saved(elsewhere)
+        assert values(workspace) == {items[0]: "fail", items[1]: None, items[2]: "fail"}
+        elsewhere.keyboard.press("u")
+        saved(elsewhere)
+        assert values(workspace)[items[0]] == "pass"
+
+
+def test_labels_survive_lost_replies_a_reload_a_second_tab_and_a_restart(workspace, browser, spawn):
+    unlabelled(workspace)
+    items = draw(workspace, 40)
+    server, url = spawn_server(spawn)
+    page = start(browser, workspace, url)
+    load_ahead(page)
+
+    def lose_reply(route):
+        route.fetch()
+        route.abort()
+
+    page.route("**/exchange", lose_reply)
+    label(page)
+    expect(page.locator("#saving")).to_have_text("Offline, 1 kept here")
+    page.unroute_all(behavior="wait")
+    page.route("**/exchange", lambda route: route.abort())
+    label(page)
+    page.reload()
+    expect(page.locator("#saving")).to_contain_text("kept here")
+    page.unroute_all(behavior="wait")
+    assert shown(page) == items[3]
+
+    tab = page.context.new_page()
+    tab.goto("/rate")
+    assert load_ahead(tab) == items[3]
+    expect(page.locator("#item")).to_contain_text(f"question {items[4][1:]}")
+
+    server.kill()
+    server.wait()
+    assert [label(tab), label(tab)] == items[4:6]
+    expect(tab.locator("#saving")).to_have_text("Offline, 2 kept here")
+    spawn_server(spawn, urlsplit(url).port)
+    saved(tab)
+    assert [it.item_id for it in stored_labels(workspace)] == items[:6]
+    assert len(all_rows(workspace)) == 6
+
+
+def all_rows(workspace):
+    with workspace.db.read() as session:
+        return session.connection().exec_driver_sql("SELECT * FROM labels").all()
+
+
+def test_labels_wait_out_an_expired_session_and_never_pass_to_another_rater(workspace, browser):
+    unlabelled(workspace)
+    items = draw(workspace, 30)
+    with serving(workspace) as url:
+        page = start(browser, workspace, url)
+        load_ahead(page)
+        page.context.clear_cookies()
+        label(page, "2")
+        expect(page.get_by_text("You are signed out")).to_be_visible()
+        Rater(workspace, "rater-2")
+        for name, count in (("rater-2", 1), ("rater-1", 2)):
+            tab = page.context.new_page()
+            tab.goto(invite(workspace, OPERATOR, name, "rater").path)
+            tab.get_by_role("button", name="Sign in").click()
+            shown(tab)
+            saved(tab)
+            expect(tab.locator("#refused")).to_be_hidden()
+            assert [(it.item_id, it.rater) for it in stored_labels(workspace)] == [
+                (item, "rater-1") for item in items[:count]
+            ]
+
+
+def test_a_rater_is_blind_sees_the_exact_text_and_reaches_no_other_host(workspace, browser):
+    text = "**question 7**  <b>kept</b>\n<script>alert(1)</script>\n![x](/x.png)\n" + "long\n" * 200
+    chat = [
+        {
+            "role": "assistant",
+            "content": "hello, question 7",
+            "model": "SECRET-model",
+            "name": "SECRET",
+        }
+    ]
+    criteria = {"correct": {"question": "Is it <right>?", "guidance": "Think."}}
+    made = definition(name="SECRET-set", criteria=criteria, judges={"SECRET-judge": {}})
+    fields = {"topic": "SECRET-topic", "system": "SECRET-system"}
+    ids = [f"SECRET-{n}" for n in range(3)]
+    verdicts = [Verdict(it, "correct", "SECRET-judge", "fail", rationale="SECRET") for it in ids]
+    items = [Item(it, chat, text, family="SECRET", fields=fields) for it in ids]
+    import_contents(workspace, OPERATOR, Contents(made, items, verdicts=verdicts))
+    draw(workspace, 3, raters=2, campaign="SECRET", name="SECRET-set")
+    Rater(workspace, "SECRET-rater").work(lambda _: FAIL, note="SECRET")
+    with serving(workspace) as url:
+        page = signed_in_page(browser, workspace, url, "rater")
+        seen, hosts = [page.content()], set()
+        page.on("request", lambda request: hosts.add(urlsplit(request.url).netloc))
+
+        def record(route):
+            response = route.fetch()
+            seen.append(f"{response.headers}{response.text()}")
+            route.fulfill(response=response)
+
+        page.route("**/rating/*", record)
+        page.get_by_role("button", name="I agree").click()
+        load_ahead(page)
+        page.keyboard.press("r")
+        assert page.locator("#item .graded .raw.text:visible").text_content() == text
+        for size, scheme in (((390, 700), "dark"), ((1280, 700), "light")):
+            page.set_viewport_size(dict(zip(("width", "height"), size, strict=True)))
+            page.emulate_media(color_scheme=scheme)
+            for height in (0, 1500):
+                page.evaluate("height => scrollTo(0, height)", height)
+                for part in ("#asked", ".guidance", ".choices"):
+                    expect(page.locator(part)).to_be_in_viewport(ratio=1)
+            assert page.evaluate("document.documentElement.scrollWidth") == size[0]
+            assert_accessible(page)
+        with page.expect_response("**/guide*"):
+            page.keyboard.press("g")
+        seen += [page.content(), page.request.get("/api/v1/rating/earlier").text()]
+        page.unroute_all(behavior="wait")
+    assert hosts == {urlsplit(url).netloc}
+    assert "hello" in "".join(seen)
+    assert "SECRET" not in "".join(seen)
+
+
+def test_practice_several_criteria_and_withdrawal(workspace, browser):
+    criteria = {
+        "correct": {"question": "Is it right?"},
+        "tone": {"question": "How kind?", "scale": "ordinal", "values": ["low", "mid", "high"]},
+    }
+    import_contents(workspace, OPERATOR, contents(30, criteria=criteria))
+    unlabelled(workspace, 1, start=30, criteria=criteria)
+    draw(workspace, 1)
+    with serving(workspace) as url:
+        page = signed_in_page(browser, workspace, url, "rater", "rater-2")
+        assert_accessible(page)
+        page.get_by_role("button", name="practise").click()
+        for _ in range(4):
+            expected = "Right" if int(label(page)[1:]) % 3 else "Not quite"
+            expect(page.locator("#feedback")).to_contain_text(expected)
+            page.keyboard.press("Enter")
+        page.get_by_role("link", name="Start labelling").click()
+        page.wait_for_url("**/rate")
+        for key in "1u23":
+            label(page, key)
+        expect(page.get_by_text("All done")).to_be_visible()
+        given = [(it.criterion, it.value) for it in stored_labels(workspace)[30:]]
+        assert given == [("correct", "fail"), ("tone", "high")]
+        page.goto("/rate/about")
+        page.on("dialog", lambda dialog: dialog.accept())
+        page.get_by_role("button", name="Withdraw").click()
+        expect(page.get_by_text("You have withdrawn")).to_be_visible()
+    assert len(stored_labels(workspace)) == 30
+
+
+def test_a_lead_forecasts_draws_and_follows_a_round(workspace, browser):
+    unlabelled(workspace)
+    with serving(workspace) as url:
+        page = signed_in_page(browser, workspace, url, "lead")
+        page.goto("/sets/tickets/campaigns")
+        page.get_by_role("link", name="Draw a round").click()
+        page.get_by_label("Items", exact=True).fill("25")
+        expect(page.get_by_text("would draw 25 items")).to_be_visible()
+        assert_accessible(page)
+        page.get_by_role("button", name="Draw 25 items").click()
+        expect(page.get_by_text("0 of 25")).to_be_visible()
+        Rater(workspace).work()
+        Rater(workspace, "rater-2").work()
+        page.reload()
+        expect(page.get_by_text("25 of 25")).to_be_visible()
+        assert_accessible(page)
+        page.get_by_role("link", name="Agreement").click()
+        page.get_by_role("button", name="Seed known answers").click()
+        expect(page.get_by_text("Known-answer items:")).to_be_visible()
+        assert_accessible(page)
