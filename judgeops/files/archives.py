@@ -14,23 +14,27 @@ from judgeops.errors import InputError, LimitError, quoted
 _ZSTANDARD = 93
 _BLOCK = limits.MIB
 _ALWAYS_ALLOWED = 64 * limits.MIB
+_DAMAGE = (zipfile.BadZipFile, zlib.error, struct.error, NotImplementedError, UnicodeError)
 
 
 @contextmanager
-def open_archive(path: Path) -> Iterator[zipfile.ZipFile]:
-    """Refuses an archive that declares too much. `blocks` holds it to what it declares."""
+def open_archive(path: Path, *, held_whole: bool = False) -> Iterator[zipfile.ZipFile]:
+    """Refuses an archive that declares too much. `blocks` holds it to what it declares.
+
+    One that is `held_whole` in memory must also be in proportion to its file.
+    """
     try:
         with zipfile.ZipFile(path) as archive:
             expanded = sum(member.file_size for member in archive.infolist())
-            allowed = max(_ALWAYS_ALLOWED, limits.ARCHIVE_RATIO * path.stat().st_size)
-            if expanded > min(allowed, limits.ARCHIVE_BYTES):
+            in_proportion = max(_ALWAYS_ALLOWED, limits.ARCHIVE_RATIO * path.stat().st_size)
+            allowed = min(limits.ARCHIVE_BYTES, in_proportion if held_whole else expanded)
+            if expanded > allowed:
                 raise LimitError(
-                    f"{path}: this expands to {expanded // limits.MIB:,} MiB. The limit is "
-                    f"{limits.ARCHIVE_BYTES // limits.MIB:,} MiB, and {limits.ARCHIVE_RATIO} times "
-                    "the file's own size. Split it, or save it uncompressed, as CSV or JSON."
+                    f"{path}: this expands to {expanded // limits.MIB:,} MiB, and the limit for it "
+                    f"is {allowed // limits.MIB:,} MiB. Split it, or save it as CSV or JSON."
                 )
             yield archive
-    except (zipfile.BadZipFile, zlib.error, struct.error, EOFError, NotImplementedError) as error:
+    except _DAMAGE as error:
         raise InputError(
             f"{path}: the file is damaged or cut short ({error}). Save or copy it again."
         ) from None
@@ -63,7 +67,7 @@ def read_member(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> bytes:
     if member.file_size > limits.MEMBER_BYTES:
         raise LimitError(
             f"{archive.filename}: {quoted(member.filename)} expands beyond the limit of "
-            f"{limits.MEMBER_BYTES // limits.MIB} MiB for one part of an archive. Leave it out."
+            f"{limits.MEMBER_BYTES // limits.MIB} MiB for one part of an archive. Split the file."
         )
     return b"".join(blocks(archive, member))
 

@@ -2,11 +2,10 @@
 
 import codecs
 import math
-import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property, partial
-from itertools import islice
+from itertools import islice, takewhile
 from pathlib import Path
 from typing import Any, Literal, TextIO
 
@@ -21,7 +20,6 @@ Format = Literal["archive", "delimited", "json-lines", "json"]
 
 _SAMPLE_BYTES = 256 * 1024
 _LONGEST_LINE = limits.ITEM_BYTES + 4096  # the largest item, with its id and punctuation
-_CHARACTER_END = re.compile(rb"^[\x80-\xbf]*")
 _OTHER_FORMATS = {
     b"\xd0\xcf\x11\xe0": "an old or password-protected Office file",
     b"\x1f\x8b": "compressed with gzip",
@@ -145,13 +143,13 @@ class DataFile:
         return name
 
     def _sample(self) -> bytes:
-        """The first block that is not plain ASCII. UTF-16 is known by its mark alone."""
+        """The first block that is not plain ASCII, up to a character's end. UTF-16 has a mark."""
         if self._start[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE):
             return self._start[:2] + b"  "
         with self.path.open("rb") as file:
             while block := file.read(_SAMPLE_BYTES):
                 if not block.isascii():
-                    return block + _CHARACTER_END.findall(file.read(3))[0]
+                    return block + bytes(takewhile(lambda byte: 0x80 <= byte < 0xC0, file.read(3)))
         return b""
 
 

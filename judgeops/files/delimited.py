@@ -72,6 +72,6 @@ class Delimited:
         if header is None:
             return ((0, 0), False, 0, 0)
         width = len(header.cells)
-        below = [row for row in rows[header.index :] if row]
+        below = [row for row in rows[header.place :] if row]
         even = sum(len(row) == width for row in below) / len(below)
         return (header.known, width > 1, round(even, 1), width)

@@ -105,7 +105,7 @@ def made_up_definition(
     answered: bool = True,
 ) -> SetDefinition:
     """A definition named after its file. Items that come with their answers are all holdout."""
-    values = {
+    values: dict[str, object] = {
         "name": set_name(file),
         "strata": list(dict.fromkeys(name.strip() for name in options.by)),
         "criteria": criteria,

@@ -10,7 +10,7 @@ from judgeops.errors import InputError, quoted
 from judgeops.files.datafile import DataFile, check_depth
 from judgeops.files.definitions import read_definition
 from judgeops.files.draws import DRAW_COLUMNS, read_draws
-from judgeops.files.items import read_items
+from judgeops.files.items import read_items, with_strata
 from judgeops.files.options import DEFAULTS, ReadOptions
 from judgeops.files.ratings import LABEL_COLUMNS, VERDICT_COLUMNS, read_labels, read_verdicts
 from judgeops.files.tables import Table, read_table
@@ -45,17 +45,19 @@ def read_folder(folder: Path, options: ReadOptions = DEFAULTS) -> Contents:
     """The records stream from the files, and `notes` is complete once they are read."""
     notes: list[str] = []
     files = folder_files(folder, notes)
-    return read_parts(files, read_definition(files[DEFINITION]), options, notes)
+    contents = read_parts(files, read_definition(files[DEFINITION]), options, notes)
+    contents.items = with_strata(contents.items, contents.definition.strata)
+    return contents
 
 
 def folder_files(folder: Path, notes: list[str]) -> dict[str, Path]:
     """The set's files by their standard names. `Labels.xlsx` may stand in for `labels.csv`."""
     found: dict[str, list[Path]] = defaultdict(list)
-    stems = {name.partition(".")[0]: name for name in FILES[1:]}
+    stems = {name.partition(".")[0]: name for name in (ITEMS, LABELS, VERDICTS)}
     for path in sorted(folder.iterdir()):
         stem, suffix = path.stem.lower(), path.suffix.lower()
-        if path.name.lower() == DEFINITION:
-            found[DEFINITION].append(path)
+        if path.name.lower() in FILES:
+            found[path.name.lower()].append(path)
         elif suffix in _SUFFIXES and stem in stems:
             found[stems[stem]].append(path)
         elif suffix in _SUFFIXES and (near := get_close_matches(stem, stems, n=1, cutoff=0.7)):

@@ -15,9 +15,9 @@ _USUAL = frozenset(
 
 
 class Header(NamedTuple):
-    """`index` counts from 0. `known` is how many expected and other usual names the row has."""
+    """`place` counts from 0. `known` is how many expected and other usual names the row has."""
 
-    index: int
+    place: int
     known: tuple[int, int]
     cells: list[str]
 
@@ -76,7 +76,7 @@ def check_width(columns: int, file: str) -> None:
 
 
 def title_note(head: Sequence[Sequence[object]], header: Header, file: str) -> list[str]:
-    above = [text for row in head[: header.index] for cell in row if (text := text_of(cell))]
+    above = [text for row in head[: header.place] for cell in row if (text := text_of(cell))]
     if not above:
         return []
     return [f"Left out what stands above the header of {file}: {quoted(' '.join(above))}."]

@@ -8,12 +8,11 @@ from pathlib import Path
 from typing import Any
 
 from judgeops import limits
-from judgeops.errors import quoted
 from judgeops.files.cells import column_key, text_of
 from judgeops.files.datafile import DataFile, too_large
 from judgeops.files.headers import unnamed
 from judgeops.files.tables import Table, TableSource, plain_cell, read_table
-from judgeops.model.identity import digest
+from judgeops.model.identity import digest, fold
 from judgeops.model.records import Content, Item, Origin
 
 PARTS = {
@@ -120,6 +119,16 @@ def read_items(
         notes.extend(note for note in said if note not in notes)
 
 
+def with_strata(items: Iterable[Item], strata: Sequence[str]) -> Iterator[Item]:
+    """A column `Task Type` is the set's stratum `task_type`, and not a field beside it."""
+    for item in items:
+        for name in strata:
+            if name not in item.fields and fold(name) not in map(fold, item.fields):
+                for key in [key for key in item.fields if column_key(key) == column_key(name)][:1]:
+                    item.fields[name] = item.fields.pop(key)
+        yield item
+
+
 def find_parts(table: Table) -> dict[str, str | None]:
     return {part: table.column(*names) for part, names in PARTS.items()}
 
@@ -168,7 +177,7 @@ def _json_items(file: DataFile) -> Iterator[Item]:
         if with_ids is None:
             with_ids = layout.has_ids
         elif with_ids != layout.has_ids:
-            raise origin.error(f"some rows have an {quoted('id')} and some lack it. Give each one.")
+            raise origin.error("some rows have an id and some lack it. Give each one.")
         yield item
 
 

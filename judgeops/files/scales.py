@@ -6,7 +6,13 @@ from typing import Any
 
 from judgeops import limits
 from judgeops.errors import InputError, LimitError, listed, quoted
-from judgeops.files.answers import binary_answer, is_unresolved, pairwise_answer, spelling
+from judgeops.files.answers import (
+    binary_answer,
+    holds_scores,
+    is_unresolved,
+    pairwise_answer,
+    spelling,
+)
 from judgeops.files.cells import number_of
 from judgeops.files.options import ReadOptions
 from judgeops.model.definition import FIXED_VALUES, Criterion
@@ -16,6 +22,7 @@ from judgeops.validation import validated
 Answers = Mapping[str, Origin]
 """A column's different answers, each with the row in which it first stands."""
 
+_LONGEST_RATING = 11
 _QUESTIONS = {"binary": "Does the output pass?", "pairwise": "Which output is better?"}
 
 
@@ -57,11 +64,16 @@ def _stated_scale(columns: list[dict[str, Origin]], options: ReadOptions) -> dic
 def _certain_scale(columns: list[dict[str, Origin]], options: ReadOptions) -> dict[str, Any]:
     """A scale with stray answers is still named, so that the parser can point at the stray."""
     answers = {spelling(a): origin for column in columns[::-1] for a, origin in column.items()}
-    used = [set(map(spelling, column)) for column in columns if column]
-    if answers and all(len(each) > 2 or options.passing for each in used):
-        steps = _steps(answers)
-        if steps and len(steps) <= 11:
+    used = [column for column in columns if column]
+    steps = _steps(answers)
+    if steps and len(steps) <= _LONGEST_RATING and all(map(holds_scores, used)):
+        tops = [max(number_of(answer) or 0 for answer in column) for column in used]
+        if options.passing or (len(answers) > 2 and len(used) > 1 and max(tops) - min(tops) <= 1):
             return {"scale": "ordinal", "values": steps}
+        raise answers[max(answers, key=float)].error(
+            f"the answers run from {steps[0]} to {steps[-1]}. Pass --scale ordinal if they are "
+            "ratings on one scale, or give the lowest that passes with --threshold."
+        )
     if any(map(pairwise_answer, answers)) and not any(map(binary_answer, answers)):
         return {"scale": "pairwise"}
     numbers = [number_of(answer, decimal_comma=True) is not None for answer in answers]

@@ -145,16 +145,16 @@ def _grid_table(
     if header is None:
         raise InputError(f"{file.name}: the file is empty. It needs a header row, then its data.")
     file.notes.extend(n for n in title_note(head, header, file.path.name) if n not in file.notes)
-    columns, header_row = column_names(header, file.name), head[header.index]
+    columns, header_row = column_names(header, file.name), head[header.place]
     keys, wanted = list(map(column_key, columns)), set(map(column_key, expect))
     width, marked = len(columns), keys[-1] == column_key(ESCAPED)
     # A row for each answer may omit optional cells at its end, since a cell that slipped would
     # not pass as a criterion or an answer. A row for each item could slip unnoticed.
     needed = [at + 1 for at, key in enumerate(keys) if key in wanted and "criterion" in keys]
-    widths = range(max(needed, default=width - marked), max(map(len, head[header.index :][:2])) + 1)
+    widths = range(max(needed, default=width - marked), max(map(len, head[header.place :][:2])) + 1)
 
     def records() -> Records:
-        for number, cells in islice(_filled(rows()), header.index + 1, None):
+        for number, cells in islice(_filled(rows()), header.place + 1, None):
             if cells == header_row:  # as in two files joined end to end
                 continue
             if len(cells) != width:

@@ -30,7 +30,7 @@ def sheet_rows(
             name = _chosen(workbook, path, sheet, expect)
             if sheet is None and len(workbook.sheet_names) > 1:
                 notes.append(f"Read the sheet {quoted(name)} of {path.name}; see --sheet.")
-            chosen = workbook.get_sheet_by_name(name)
+            chosen = workbook.get_sheet_by_name(name, load_merged_cells=True)
             rows, merged = chosen.to_python(skip_empty_area=False), chosen.merged_cell_ranges
     except BaseException as error:
         if not isinstance(error, CalamineError) and type(error).__name__ != "PanicException":
@@ -67,7 +67,7 @@ def _chosen(
         return names[0]
     known = {}
     for name in names:
-        head = workbook.get_sheet_by_name(name).to_python(nrows=HEAD_ROWS)
+        head = workbook.get_sheet_by_name(name, load_merged_cells=False).to_python(nrows=HEAD_ROWS)
         if header := find_header(head, expect):
             known[name] = header.known
     best = [name for name in known if known[name] == max(known.values())]
@@ -81,7 +81,7 @@ def _chosen(
 def _check_size(path: Path) -> None:
     """A sheet is read as a full rectangle, with a copy of a shared text for each use, so a small
     file could take all the memory."""
-    with open_archive(path) as archive:
+    with open_archive(path, held_whole=True) as archive:
         if "xl/workbook.xml" not in archive.namelist():
             raise InputError(
                 f"{path}: this archive is not an XLSX workbook. Unpack it, or save it as XLSX."
@@ -94,7 +94,7 @@ def _check_size(path: Path) -> None:
         ]
         for member in archive.infolist():
             rows, columns, characters = _extent(blocks(archive, member), lengths)
-            if characters > limits.DOCUMENT_BYTES:
+            if characters + member.file_size > limits.DOCUMENT_BYTES:
                 raise LimitError(
                     f"{path}: a sheet's text expands beyond the limit of "
                     f"{limits.DOCUMENT_BYTES // limits.MIB} MiB. Save it as CSV."

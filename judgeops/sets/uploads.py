@@ -12,6 +12,7 @@ from judgeops.files import folders
 from judgeops.files.definitions import read_definition
 from judgeops.files.flat import flat_contents, made_up_definition, set_name
 from judgeops.files.importers.graded import tool_contents
+from judgeops.files.items import with_strata
 from judgeops.files.options import DEFAULTS, ReadOptions
 from judgeops.files.recognising import Recognised, recognise
 from judgeops.files.roles import find_roles
@@ -79,7 +80,7 @@ def _read(
     whole = replace(
         pieces[0],
         definition=merged(stated, _new_in(known, stored), declared=False) if stated else known,
-        items=chain.from_iterable(piece.items for piece in pieces),
+        items=with_strata(chain.from_iterable(piece.items for piece in pieces), known.strata),
         labels=chain.from_iterable(piece.labels for piece in pieces),
         verdicts=chain.from_iterable(piece.verdicts for piece in pieces),
         versions=[version for piece in pieces for version in piece.versions],
@@ -98,7 +99,7 @@ def _sorted_out(
     for path in paths:
         if path.is_dir():
             files = folders.folder_files(path, notes)
-        elif path.name in folders.RECORD_FILES:
+        elif path.name in folders.RECORD_FILES and not (options.human or options.judge):
             files = {path.name: path}
         elif (found := recognise(path, options)).kind == "definition":
             files = {folders.DEFINITION: path}

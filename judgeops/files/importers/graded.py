@@ -3,13 +3,15 @@
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from datetime import datetime
+from pathlib import Path
 from typing import Any
 
 from pydantic import BaseModel, ConfigDict
 
+from judgeops import limits
 from judgeops.errors import InputError, listed, quoted
 from judgeops.files.answers import AnswerParser, holds_scores
-from judgeops.files.cells import column_key, text_of
+from judgeops.files.cells import column_key, number_of, text_of
 from judgeops.files.flat import made_up_definition
 from judgeops.files.options import ReadOptions
 from judgeops.files.scales import infer_criterion
@@ -17,6 +19,10 @@ from judgeops.model.definition import Criterion, SetDefinition
 from judgeops.model.records import Contents, Item, Label, LabelKind, Origin, Verdict
 
 PARTIAL_SCALE = ("fail", "partial", "pass")
+
+
+class Stars(int):
+    """An answer that is known to be a rating from 1 up."""
 
 
 class Foreign(BaseModel):
@@ -74,10 +80,11 @@ def tool_contents(file: ToolFile, options: ReadOptions, known: SetDefinition | N
         seen = columns[answer.criterion].setdefault(answer.who, {})
         seen.setdefault(text_of(answer.value), item.origin)
     names = _names(file.name, list(columns), options, known, notes)
+    rated = {answer.criterion for _, answer in labels if isinstance(answer.value, Stars)}
     criteria, parsers = {}, {}
     for written, name in names.items():
         criterion = criteria[name] = (known.criteria.get(name) if known else None) or _criterion(
-            list(columns[written].values()), options, file.questions.get(written)
+            list(columns[written].values()), options, file.questions.get(written), written in rated
         )
         for who, answers in columns[written].items():
             threshold = options.threshold_for(written) or options.threshold_for(who or "")
@@ -116,7 +123,7 @@ def tool_contents(file: ToolFile, options: ReadOptions, known: SetDefinition | N
     return Contents(
         made_up_definition(file.name, criteria, options, answered=bool(names)),
         *(items, read_labels, read_verdicts),
-        notes=[_summary(file.name, items, read_labels, read_verdicts), *notes],
+        notes=[*_summary(file.name, read_labels, read_verdicts), *notes],
         declared=False,
     )
 
@@ -161,7 +168,7 @@ def _names(
 
 
 def _criterion(
-    columns: list[dict[str, Origin]], options: ReadOptions, question: str | None
+    columns: list[dict[str, Origin]], options: ReadOptions, question: str | None, rated: bool
 ) -> Criterion:
     stated: dict[str, Any] = {"question": options.question or question}
     answers = {answer for column in columns for answer in column} - {""}
@@ -171,21 +178,24 @@ def _criterion(
     if undecided and "partial" in answers and answers <= set(PARTIAL_SCALE):
         passing = options.passing or ("pass",)
         stated |= {"scale": "ordinal", "values": PARTIAL_SCALE, "passing": passing}
+    elif undecided and rated:
+        top = int(min(max(5, *(number_of(answer) or 0 for answer in answers)), limits.SCALE_VALUES))
+        stated |= {"scale": "ordinal", "values": tuple(map(str, range(1, top + 1)))}
     return infer_criterion(columns, options.model_copy(update=stated))
 
 
-def _summary(file: str, items: list[Item], labels: list[Label], verdicts: list[Verdict]) -> str:
-    parts = [f"{len(items):,} items"]
-    if labels:
-        parts.append(f"{len(labels):,} labels by {listed(sorted({e.rater for e in labels}))}")
-    for judge, criterion in dict.fromkeys((each.judge, each.criterion) for each in verdicts):
-        own = [each for each in verdicts if (each.judge, each.criterion) == (judge, criterion)]
-        counts = Counter(each.value or "unresolved" for each in own)
-        tally = ", ".join(f"{count:,} {value}" for value, count in counts.most_common())
-        models = sorted({each.served_model for each in own if each.served_model})
-        parts.append(
-            f"{len(own):,} verdicts by {quoted(judge)}"
-            + (f", served as {listed(models)}," if models else "")
-            + f" on {quoted(criterion)} ({tally})"
-        )
-    return f"Read {file}: {'; '.join(parts)}."
+def _summary(file: str, labels: list[Label], verdicts: list[Verdict]) -> list[str]:
+    tallies: dict[str, Counter[str]] = defaultdict(Counter)
+    raters = listed(sorted({label.rater for label in labels}))
+    for label in labels:
+        source = f"labels on {quoted(label.criterion)} by {raters}"
+        tallies[source][label.value or "cannot tell"] += 1
+    for verdict in verdicts:
+        served = f", served as {quoted(verdict.served_model)}" if verdict.served_model else ""
+        source = f"verdicts on {quoted(verdict.criterion)} by {quoted(verdict.judge)}{served}"
+        tallies[source][verdict.value or "unresolved"] += 1
+    return [
+        f"{Path(file).name} has {source}: "
+        f"{', '.join(f'{count:,} {value}' for value, count in tally.most_common())}."
+        for source, tally in tallies.items()
+    ]

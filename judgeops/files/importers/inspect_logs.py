@@ -17,6 +17,7 @@ from judgeops.model.records import Origin
 from judgeops.validation import validated
 
 _HEADERS = ("header.json", "_journal/start.json")
+_QUESTION = "Is the output correct, going by its reference?"
 _GRADES = {"C": ("pass", 1.0), "P": ("partial", 0.5), "I": ("fail", 0.0), "N": ("fail", 0.0)}
 _NO_GRADE = "Grade not found in model output"
 """Older versions record a grader's unreadable reply as incorrect, with this explanation."""
@@ -189,6 +190,7 @@ def _fill_in(spec: _Eval, file: ToolFile) -> None:
     split = {name.rpartition("/")[0] for name in graders}
     graders = {name: judge for name, judge in graders.items() if name not in split}
     graders = graders or {each.name: _grader(spec, each.name) for each in spec.scorers or ()}
+    file.questions = {name: _QUESTION for name in graders if name.startswith("model_graded")}
     for each in (*file.outputs, *file.never_run):
         given = {verdict.criterion: verdict for verdict in each.verdicts}
         each.verdicts = [

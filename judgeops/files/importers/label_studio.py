@@ -11,7 +11,7 @@ from judgeops.errors import InputError, listed
 from judgeops.files.answers import binary_answer
 from judgeops.files.cells import number_of, text_of, time_of
 from judgeops.files.datafile import parse_json
-from judgeops.files.importers.graded import Answer, Foreign, Graded, ToolFile
+from judgeops.files.importers.graded import Answer, Foreign, Graded, Stars, ToolFile
 from judgeops.files.items import PARTS, ContentIds, Layout, check_size
 from judgeops.files.options import ReadOptions
 from judgeops.files.tables import Row, Table, objects_table
@@ -174,7 +174,8 @@ def _value(value: Mapping[str, Any]) -> Any:
         return "+".join(sorted(map(text_of, choices)))
     if "selected" in value:
         return _SIDES.get(text_of(value["selected"]), value["selected"])
-    return value.get("rating", value.get("number"))
+    stars = number_of(value.get("rating"))
+    return Stars(stars) if stars and stars.is_integer() else stars or value.get("number")
 
 
 def _flat_value(cell: Any) -> Any:
