@@ -48,9 +48,14 @@ def browse(name: str) -> str:
         for field in pool.definition.strata
         for value in pool.field(field).names
     }
-    pages = math.ceil(found.total / PAGE)
     return render_template(
-        "sets/items.html", name=name, query=query, found=found, strata=strata, pages=pages
+        "sets/items.html",
+        name=name,
+        query=query,
+        found=found,
+        strata=strata,
+        pages=math.ceil(found.total / PAGE),
+        all_held=pool.definition.holdout == 1,
     )
 
 

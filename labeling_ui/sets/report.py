@@ -7,12 +7,13 @@ from flask.typing import ResponseReturnValue
 from pydantic import BaseModel
 
 from judgeops.calibration.checking import check_set, standings
+from judgeops.calibration.comparing import compare_set
 from judgeops.calibration.ledger import untried
 from judgeops.calibration.report_types import JudgeFigures, Report
 from judgeops.calibration.reporting import report_set
 from judgeops.calibration.requests import ReportRequest
 from judgeops.model.records import Split
-from judgeops.reports.html import REPORT_CSS, check_body, report_body, report_page
+from judgeops.reports.html import REPORT_CSS, check_body, comparison_body, report_body, report_page
 from judgeops.sets.opening import stored_set
 from labeling_ui import forms
 from labeling_ui.routing import Link, actor, allow, feature, workspace
@@ -28,6 +29,12 @@ class View(BaseModel):
     split: Split | None = None
 
 
+class Pair(BaseModel):
+    baseline: str | None = None
+    candidate: str | None = None
+    split: Split = "tune"
+
+
 class CheckForm(BaseModel):
     judge: str
     renew: bool = False
@@ -38,7 +45,7 @@ class CheckForm(BaseModel):
 def show(name: str) -> str:
     view, definition = forms.query(View), stored_set(workspace(), name).definition
     report, sealed = _report(name, view, _DISAGREEMENTS) if definition.judges else (None, [])
-    link = partial(_errors_url, name)
+    shown = report and any(each.labelled for each in report.results)
     return render_template(
         "sets/report.html",
         name=name,
@@ -48,10 +55,25 @@ def show(name: str) -> str:
         standings=[
             each
             for each in standings(workspace(), actor(), name)
-            if view.judge in (None, each.judge)
+            if each.status and view.judge in (None, each.judge) and view.split != "tune"
         ],
-        body=report_body(report, link=link) if report and report.results else None,
+        body=report_body(report, link=partial(_errors_url, name)) if report and shown else None,
     )
+
+
+@blueprint.get("/sets/<name>/compare")
+@allow("developer")
+def compare(name: str) -> str:
+    pair, definition = forms.query(Pair), stored_set(workspace(), name).definition
+    page = partial(render_template, "sets/comparison.html", pair=pair, judges=[*definition.judges])
+    if not (pair.baseline and pair.candidate):
+        return page()
+    baseline, candidate = map(definition.judge_name, (pair.baseline, pair.candidate))
+    if pair.split != "tune" and {baseline, candidate} & {*untried(workspace(), actor(), name)}:
+        return page(problem="That would cost a try. Show both judges' holdout on the report first.")
+    request = ReportRequest(split=pair.split)
+    result = compare_set(workspace(), actor(), name, baseline, candidate, request)
+    return page(body=comparison_body(result))
 
 
 @blueprint.get("/sets/<name>/report.html")

@@ -18,10 +18,6 @@ for (const time of document.querySelectorAll("time[datetime]")) {
   });
 }
 
-const tabs = document.querySelector(".tabs");
-const currentTab = tabs?.querySelector("[aria-current]");
-if (currentTab) tabs.scrollLeft = currentTab.offsetLeft - tabs.clientWidth / 2;
-
 document.addEventListener("click", async ({ target }) => {
   if (target.closest("[data-raw-switch]")) window.judgeops.toggleRaw();
   if (target.closest("[data-back]")) history.back();

@@ -13,7 +13,8 @@ Ticket;Asked;Said;Kind;Ours;Robot
 
 def pages(planted):
     """The path of each page that a lead can open."""
-    lead, query = client(planted.workspace, "lead"), {"judge": planted.values["judge"]}
+    lead, query = client(planted.workspace, "lead"), {"baseline": "sealed"}
+    query |= dict.fromkeys(("judge", "candidate"), planted.values["judge"])
     for _, method, path in planted.requests():
         if method == "GET" and not path.startswith("/static/"):
             with lead.get(path, query_string=query) as response:
@@ -56,7 +57,7 @@ def test_a_lead_creates_a_set_by_mapping_columns(browser, workspace, tmp_path):
         roles = ("id", "input", "output", "by", "human", "judge")
         for column, role in zip(GRADES.splitlines()[0].split(";"), roles, strict=True):
             page.get_by_label(f"What {column} holds").select_option(f"{role}:{column}")
-        assert page.get_by_role("cell", name="On its way").is_visible()
+        assert page.get_by_text("On its way").is_visible()
         page.get_by_label("Scale").select_option("binary")
         page.get_by_role("button", name="Create the set").click()
         page.get_by_role("alert").filter(has_text="'good'").wait_for()
