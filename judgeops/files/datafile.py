@@ -1,7 +1,6 @@
 """A file on disk: which format it has, and its lines or JSON values, within the limits."""
 
 import codecs
-import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property, partial
@@ -9,12 +8,12 @@ from itertools import islice, takewhile
 from pathlib import Path
 from typing import Any, Literal, TextIO
 
-from charset_normalizer import from_bytes
 from pydantic_core import from_json
 
 from judgeops import limits
 from judgeops.errors import InputError, LimitError, quoted
 from judgeops.model.records import Origin
+from judgeops.validation import encoding_of
 
 Format = Literal["archive", "delimited", "json-lines", "json"]
 
@@ -125,11 +124,7 @@ class DataFile:
             ) from None
 
     def _detected_encoding(self) -> str:
-        candidates = ["utf_8", "utf_16", "cp1252"]
-        readings = from_bytes(
-            self._sample(), cp_isolation=candidates, threshold=math.inf, preemptive_behaviour=False
-        )
-        name = min((each.encoding for each in readings), key=candidates.index, default=None)
+        name = encoding_of(self._sample())
         if name is None:
             raise InputError(
                 f"{self.name}: this is not text in UTF-8, UTF-16 or cp1252. "

@@ -8,11 +8,14 @@ from pathlib import Path
 from typing import Any
 
 from judgeops import limits
+from judgeops.errors import LimitError, quoted
 from judgeops.files.cells import column_key, text_of
 from judgeops.files.datafile import DataFile, too_large
 from judgeops.files.headers import unnamed
 from judgeops.files.tables import Table, TableSource, plain_cell, read_table
+from judgeops.model.categories import as_text
 from judgeops.model.identity import digest, fold
+from judgeops.model.memory import field_value
 from judgeops.model.records import Content, Item, Origin
 
 PARTS = {
@@ -120,13 +123,29 @@ def read_items(
 
 
 def with_strata(items: Iterable[Item], strata: Sequence[str]) -> Iterator[Item]:
-    """A column `Task Type` is the set's stratum `task_type`, and not a field beside it."""
+    """Find each stratum's field, so that a column `Task Type` is `task_type`, and refuse a field
+    with too many values before a set is stored that could never be reported."""
+    written: dict[str, set[str]] = {name: set() for name in strata}
+    merged: dict[str, set[str]] = {name: set() for name in strata}
     for item in items:
-        for name in strata:
-            if name not in item.fields and fold(name) not in map(fold, item.fields):
-                for key in [key for key in item.fields if column_key(key) == column_key(name)][:1]:
-                    item.fields[name] = item.fields.pop(key)
+        for name, seen in written.items():
+            value = as_text(item.fields[name] if name in item.fields else _respelled(item, name))
+            if value not in seen:
+                seen.add(value)
+                merged[name].add(fold(value))
+                if len(merged[name]) > limits.STRATA:
+                    raise LimitError(
+                        f"{item.origin}: with {quoted(value)}, the field {quoted(name)} is beyond "
+                        f"the limit of {limits.STRATA} strata. Choose a field that groups items."
+                    )
         yield item
+
+
+def _respelled(item: Item, name: str) -> object:
+    key = next((key for key in item.fields if column_key(key) == column_key(name)), None)
+    if key is not None and fold(key) != fold(name):
+        item.fields[name] = item.fields.pop(key)
+    return field_value(item.fields, name)
 
 
 def find_parts(table: Table) -> dict[str, str | None]:

@@ -180,7 +180,7 @@ def _head(rows: Iterator[tuple[int, list[Any]]]) -> list[list[Any]]:
 
 
 def _filled(rows: Iterator[tuple[int, list[Any]]]) -> Iterator[tuple[int, list[Any]]]:
-    return (row for row in rows if any(map(text_of, row[1])))
+    return (row for row in rows if row[1] and (text_of(row[1][0]) or any(map(text_of, row[1]))))
 
 
 def _fitted(cells: list[Any], columns: Sequence[str], widths: range, origin: Origin) -> list[Any]:

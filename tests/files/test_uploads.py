@@ -3,7 +3,7 @@
 import pytest
 
 from judgeops.access import OPERATOR
-from judgeops.errors import InputError, NotFoundError
+from judgeops.errors import InputError, LimitError, NotFoundError
 from judgeops.files.export import write_folder
 from judgeops.files.options import read_options
 from judgeops.sets.opening import list_sets, open_pool
@@ -128,3 +128,10 @@ def test_a_stratum_is_found_however_its_column_is_spelled(add, workspace, tmp_pa
     add(saved(tmp_path / "a.csv", "output,task_type\none,math\n"), by="task_type")
     add(saved(tmp_path / "b.csv", "Output,Task Type\ntwo,code\n"), name="a")
     assert open_pool(workspace, "a").field("task_type").names == ("code", "math")
+
+
+def test_a_set_with_too_many_strata_is_not_stored(add, workspace, tmp_path):
+    rows = "".join(f"text,{number}\n" for number in range(600))
+    with pytest.raises(LimitError, match=r"row 502: .* 500 strata"):
+        add(saved(tmp_path / "a.csv", "output,ticket\n" + rows), by="ticket")
+    assert list_sets(workspace, OPERATOR) == []
