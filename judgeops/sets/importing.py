@@ -89,8 +89,8 @@ def _write(
             definition = approved(actor, stored.definition, definition, labels_stand=labels_stand)
             contents = _permitted(actor, definition, contents)
         check_roles(definition, [*contents.versions, *(v.version for v in versions.values())])
-        staging = Staging(workspace.db, stored, definition)
-        staging.write(contents, actor.name)
+        staging = Staging(workspace.db, actor, stored, definition)
+        staging.write(contents)
     return Imported(
         set=name,
         created=stored is None,

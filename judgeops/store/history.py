@@ -21,7 +21,8 @@ def read_history(session: Session, set_id: int) -> dict[str, list[dict[str, Any]
     }
     return {
         name: [
-            dict(sorted(row.model_dump(mode="json", exclude={"set_id"}).items())) for row in rows
+            dict(sorted(row.model_dump(mode="json", exclude={"set_id"}, warnings=False).items()))
+            for row in rows
         ]
         for name, rows in found.items()
         if rows

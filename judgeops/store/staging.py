@@ -10,6 +10,7 @@ from sqlalchemy import Table, bindparam, delete, func, insert, select, update
 from sqlmodel import Session
 
 from judgeops import limits
+from judgeops.access import Actor
 from judgeops.errors import UnavailableError, quoted
 from judgeops.model.categories import as_text
 from judgeops.model.checks import RecordChecker, unknown_item
@@ -52,12 +53,12 @@ class Staging:
     """
 
     def __init__(
-        self, database: Database, stored: StoredSet | None, definition: SetDefinition
+        self, database: Database, actor: Actor, stored: StoredSet | None, definition: SetDefinition
     ) -> None:
         self.added: Counter[str] = Counter()
         self.known: Counter[str] = Counter()
         self._database, self._token, self._now = database, new_id(), now()
-        self._creating = stored is None
+        self._actor, self._creating = actor, stored is None
         with database.write() as session:
             self._set = stored or _unpublished(session, definition)
             own = update(SETS).where(SETS.c.id == self._set.id).values(writer=self._token)
@@ -71,7 +72,7 @@ class Staging:
         self._labels: list[dict[str, Any]] = []
         self._growing: dict[str, _Growing] = {}
 
-    def write(self, contents: Contents, by: str) -> None:
+    def write(self, contents: Contents) -> None:
         self._discard_staged()
         known_versions = [each.version for each in self._versions.values()]
         checker = RecordChecker(self._definition, [*contents.versions, *known_versions])
@@ -86,7 +87,7 @@ class Staging:
             rounds = [self._round(draw) for draw in contents.draws]
             check_strata(checker.definition, list(self._field_names), self._size)
             with self._transaction() as session:
-                self._publish(session, checker, rounds, contents, by)
+                self._publish(session, checker, rounds, contents)
         except Exception:
             with suppress(UnavailableError):  # the next writer discards them otherwise
                 self._discard_staged()
@@ -162,10 +163,11 @@ class Staging:
         for name, given, was in pairs:
             if given not in (None, "") and _spelling(name, given) != _spelling(name, was):
                 raise item.origin.error(
-                    f"the set already has an item {quoted(item.id)} whose {name} is "
-                    f"{quoted(was or '')}, not {quoted(given)}. Give a changed item a new id."
+                    f"the set already has an item {quoted(item.id)} whose {name} is not "
+                    f"{quoted(given)}. Give a changed item a new id."
                 )
         if gained := {name: value for name, value in item.fields.items() if fold(name) not in kept}:
+            self._actor.require("lead", "add a field to a stored item")
             self._new_fields.append({"at": position, "fields": stored.fields | gained})
         self.known["items"] += 1
 
@@ -261,7 +263,6 @@ class Staging:
         checker: RecordChecker,
         rounds: list[Round],
         contents: Contents,
-        by: str,
     ) -> None:
         connection, set_id = session.connection(), self._set.id
         self.added["items"] = self._size - self._set.item_count
@@ -290,7 +291,7 @@ class Staging:
         redefined = checker.definition.model_dump() != self._set.definition.model_dump()
         if redefined and not self._creating:
             before = self._set.definition.model_dump(mode="json")
-            session.add(DefinitionChange(set_id=set_id, by=by, before=before))
+            session.add(DefinitionChange(set_id=set_id, by=self._actor.name, before=before))
             self.added["definitions"] = 1
         if self._creating or self.added.total():
             connection.execute(

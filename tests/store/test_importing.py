@@ -114,7 +114,7 @@ def test_raters_keep_working_through_an_import_and_see_none_of_it(any_workspace)
 
 def test_a_changed_item_is_refused_but_a_new_field_is_added(any_workspace):
     import_contents(any_workspace, OPERATOR, contents(2100))
-    with pytest.raises(InputError, match="'i1' whose output is 'answer 1', not 'other'"):
+    with pytest.raises(InputError, match="'i1' whose output is not 'other'"):
         add(any_workspace, items=[Item("i1", output="other")])
     add(any_workspace, items=[Item("i1", fields={"Region": "north", "Topic": " A "})])
     region = open_pool(any_workspace, "tickets").field("region")
