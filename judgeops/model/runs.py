@@ -1,0 +1,105 @@
+"""A run, which is one system's graded attempts at tasks, and the suite that it is held to."""
+
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, model_validator
+
+from judgeops.errors import listed
+from judgeops.model.definition import Name, Share, Spec
+from judgeops.model.identity import digest
+from judgeops.model.records import NOWHERE, Origin
+
+Status = Literal["judged", "agent_failure", "unresolved", "invalid", "not_applicable"]
+
+
+@dataclass(frozen=True, slots=True)
+class Grader:
+    """Who gave a judgment, as far as the run says."""
+
+    judge: str = ""
+    version: str = ""
+    served_model: str = ""
+    rubric: str = ""
+    role: str = ""
+
+
+@dataclass(slots=True)
+class Judgment:
+    """One row of a run. Without a `criterion`, its status is that of the whole trial.
+
+    `content` is a hash of the graded input and output. `fields` holds the other columns.
+    """
+
+    task: str
+    trial: str
+    criterion: str
+    status: Status
+    score: float | None
+    attempt: int = 1
+    grader: Grader = Grader()
+    item_id: str = ""
+    content: str = ""
+    family: str = ""
+    rationale: str = ""
+    amounts: dict[str, float] = field(default_factory=dict)
+    fields: dict[str, str] = field(default_factory=dict)
+    origin: Origin = NOWHERE
+
+
+@dataclass(frozen=True, slots=True)
+class Run:
+    """`started` is the earliest time at which the run is known to have existed."""
+
+    name: str
+    judgments: list[Judgment]
+    started: datetime | None = None
+    notes: tuple[str, ...] = ()
+
+
+class Task(Spec):
+    """The criteria that a task requires, and those of them that may turn out not to apply."""
+
+    correctness: Annotated[tuple[Name, ...], Field(min_length=1)]
+    auxiliary: tuple[Name, ...] = ()
+    not_applicable: tuple[Name, ...] = ()
+    family: str = ""
+
+    @model_validator(mode="after")
+    def _check_criteria(self) -> Self:
+        if len(set(self.criteria)) < len(self.criteria):
+            raise ValueError("a criterion is listed twice")
+        if unknown := set(self.not_applicable) - set(self.criteria):
+            raise ValueError(f"not_applicable has {listed(sorted(unknown))}, which the task lacks")
+        return self
+
+    @property
+    def criteria(self) -> tuple[str, ...]:
+        return self.correctness + self.auxiliary
+
+
+class Release(Spec):
+    """`rules` names the graders that are no model: people, tests or string matches."""
+
+    never_violate: tuple[Name, ...] = ()
+    min_correctness: Share | None = None
+    margin: Share | None = None
+    max_retries: Annotated[int, Field(ge=0)] = 0
+    trials: Annotated[int, Field(ge=1, le=10_000)] = 1
+    rules: tuple[str, ...] = ()
+
+
+class Suite(Spec):
+    """`default` is for the tasks that `tasks` does not list. With neither, every criterion in
+    the run counts toward correctness."""
+
+    name: str = ""
+    tasks: dict[str, Task] = {}
+    default: Task | None = None
+    release: Release = Release()
+
+    @property
+    def hash(self) -> str:
+        """The same however the file is laid out."""
+        return digest(self.model_dump(exclude_defaults=True))

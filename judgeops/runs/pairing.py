@@ -1,0 +1,253 @@
+"""Compare one run with a baseline on the tasks that they share."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from judgeops.calibration.wording import counted, joined
+from judgeops.errors import InputError
+from judgeops.model.identity import fold
+from judgeops.results import Figure
+from judgeops.runs.averages import task_means, trial_means
+from judgeops.runs.calibrated import Graded
+from judgeops.runs.correcting import Corrector
+from judgeops.runs.costs import mean_per_task
+from judgeops.runs.results import Comparison, Outcome
+from judgeops.runs.settling import Entry, Sheet
+from judgeops.stats.cells import Floats
+from judgeops.stats.figures import interval
+from judgeops.stats.means import Clustered
+from judgeops.stats.paired_tasks import PairedTest, detectable, tasks_needed
+
+ALPHA = 0.05
+_USUAL_EFFECT = 0.05
+_UNEQUAL_ERRORS = (
+    "Without labels on both systems' own outputs, it cannot be ruled out that the judge errs "
+    "differently on each, which can reverse a difference."
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Side:
+    sheet: Sheet
+    graded: Sequence[Graded]
+
+    @cached_property
+    def entries(self) -> list[Entry]:
+        return self.sheet.correctness
+
+    @cached_property
+    def scores(self) -> dict[str, float]:
+        return task_means(trial_means(self.entries))
+
+    @cached_property
+    def tasks(self) -> set[str]:
+        return {entry.task for entry in self.entries}
+
+    @cached_property
+    def whole(self) -> bool:
+        return all(entry.score is not None for entry in self.entries)
+
+    def scores_if(self, unknown: float) -> dict[str, float]:
+        return self.scores if self.whole else task_means(trial_means(self.entries, unknown))
+
+
+@dataclass(frozen=True, eq=False)
+class Pairing:
+    baseline: Side
+    candidate: Side
+    corrector: Corrector | None
+
+    @cached_property
+    def resolved(self) -> list[str]:
+        """The tasks that have a score in both runs."""
+        tasks = sorted(self.baseline.scores.keys() & self.candidate.scores.keys())
+        if not tasks:
+            raise InputError(
+                f"{self.baseline.sheet.run.name} and {self.candidate.sheet.run.name} have no "
+                "resolved task in common. Compare runs of the same tasks."
+            )
+        return tasks
+
+    @cached_property
+    def test(self) -> PairedTest:
+        return self._test(self.baseline.scores, self.candidate.scores, self.resolved)
+
+    @cached_property
+    def extremes(self) -> tuple[PairedTest, PairedTest]:
+        """The tests if what is unresolved falls against the candidate, and for it."""
+        if self.baseline.whole and self.candidate.whole:
+            return self.test, self.test
+        shared = sorted(self.baseline.tasks & self.candidate.tasks)
+        worst, best = (
+            self._test(self.baseline.scores_if(1 - way), self.candidate.scores_if(way), shared)
+            for way in (0, 1)
+        )
+        return worst, best
+
+    @cached_property
+    def corrected(self) -> tuple[Floats | None, str]:
+        """The corrected difference with its draws, and what must be said of it or its absence."""
+        if self.corrector is None:
+            judged = self.baseline.graded or self.candidate.graded
+            return None, "No calibration set was given." + f" {_UNEQUAL_ERRORS}" * bool(judged)
+        shared = self.baseline.tasks & self.candidate.tasks
+        before, after = (
+            self.corrector.correct([e for e in side.entries if e.task in shared], side.graded)
+            for side in (self.baseline, self.candidate)
+        )
+        if before.shares is None or after.shares is None:
+            return None, before.refusal or after.refusal
+        return after.shares - before.shares, _UNEQUAL_ERRORS * (before.borrowed or after.borrowed)
+
+    @cached_property
+    def changed_judges(self) -> list[str]:
+        """The criteria that the two runs had graded by different judges or versions."""
+        before, after = self.baseline.sheet.graders, self.candidate.sheet.graders
+        return [
+            criterion
+            for criterion in sorted(before.keys() & after.keys())
+            if any(
+                len({fold(getattr(each[criterion], part)) for each in (before, after)} - {""}) > 1
+                for part in ("judge", "version", "served_model", "rubric")
+            )
+        ]
+
+    @property
+    def p(self) -> float:
+        """The p-value that decides: of the corrected difference, else the larger of both tests'."""
+        if (draws := self.corrected[0]) is not None:
+            side = min(np.sum(draws[1:] <= 0), np.sum(draws[1:] >= 0))
+            return min(2 * (float(side) + 1) / len(draws), 1.0)
+        worst, best = self.extremes
+        if worst.differences.mean <= 0 <= best.differences.mean:
+            return 1.0
+        nearest = worst if worst.differences.mean > 0 else best
+        return max(nearest.p, nearest.sign_flip_p)
+
+    def bounds(self, alpha: float) -> tuple[float, float]:
+        if (draws := self.corrected[0]) is not None:
+            low, high = np.quantile(draws[1:], (alpha / 2, 1 - alpha / 2))
+            return float(low), float(high)
+        worst, best = self.extremes
+        return worst.cautious_interval(alpha)[0], best.cautious_interval(alpha)[1]
+
+    def result(self, margin: float | None, adjusted_p: float, candidates: int) -> Comparison:
+        draws, caveat = self.corrected
+        corrected = Figure.undefined(caveat)
+        if draws is not None:
+            corrected = interval(draws[0], draws[1:], reason=caveat or None)
+        gain = self.test.differences.mean if corrected.value is None else corrected.value
+        low, high = self.bounds(ALPHA / candidates)
+        outcome: Outcome = "too_few_tasks"
+        if self.changed_judges and draws is None:
+            outcome = "different_judges"
+        elif margin and -margin <= low and high <= margin:
+            outcome = "equivalent"
+        elif adjusted_p < ALPHA:
+            outcome = "better" if gain > 0 else "worse"
+        tasks = len(self.resolved)
+        error = self.test.error if draws is None else float(np.std(draws[1:]))
+        deviation, effect = error * tasks**0.5, margin or abs(round(gain, 9)) or _USUAL_EFFECT
+        left_out = self.baseline.tasks - self.candidate.tasks
+        comparable = outcome != "different_judges" and not left_out
+        found = Comparison(
+            baseline=self.baseline.sheet.run.name,
+            candidate=self.candidate.sheet.run.name,
+            finding="",
+            outcome=outcome,
+            no_worse=comparable and (outcome == "better" or low >= -(margin or 0)),
+            tasks=tasks,
+            difference=self._difference(),
+            corrected_difference=corrected,
+            t=self.test.t,
+            p=self.test.p,
+            sign_flip_p=self.test.sign_flip_p,
+            adjusted_p=adjusted_p,
+            margin=margin,
+            detectable=detectable(deviation, tasks) if deviation else None,
+            effect=effect,
+            tasks_needed=tasks_needed(deviation, effect) if deviation else None,
+            fixed=self._changed(1),
+            broken=self._changed(-1),
+            cost_per_point=self._per_point("cost", gain),
+            tokens_per_point=self._per_point("tokens", gain),
+            notes=self._notes(),
+        )
+        return found.model_copy(update={"finding": _finding(found)})
+
+    def _test(
+        self, before: dict[str, float], after: dict[str, float], tasks: list[str]
+    ) -> PairedTest:
+        families = [self.candidate.sheet.families[task] for task in tasks]
+        return PairedTest(Clustered.of([after[task] - before[task] for task in tasks], families))
+
+    def _difference(self) -> Figure:
+        low, high = self.test.interval()
+        figure = Figure(value=self.test.differences.mean, low=low, high=high, of=len(self.resolved))
+        worst, best = self.extremes
+        if worst is best:
+            return figure
+        cases = {"worst": worst.differences.mean, "best": best.differences.mean}
+        return figure.model_copy(update=cases | {"reason": "It leaves out unresolved judgments."})
+
+    def _changed(self, way: int) -> list[str]:
+        """The largest changes first."""
+        gains = {
+            t: way * (self.candidate.scores[t] - self.baseline.scores[t]) for t in self.resolved
+        }
+        return sorted((task for task in gains if gains[task] > 1e-9), key=lambda t: -gains[t])
+
+    def _per_point(self, name: str, gain: float) -> float | None:
+        before, after = (
+            mean_per_task(side.sheet, name, self.resolved)
+            for side in (self.baseline, self.candidate)
+        )
+        if before is None or after is None or gain <= 1e-9:
+            return None
+        return (after - before) / (100 * gain)
+
+    def _notes(self) -> list[str]:
+        notes = []
+        if self.changed_judges:
+            notes.append(f"The scores of {joined(self.changed_judges)} come from different judges.")
+        if unshared := sorted(self.baseline.tasks ^ self.candidate.tasks):
+            notes.append(
+                f"Left out, as only one run has them: {counted(len(unshared), 'task')} "
+                f"({joined(unshared)})."
+            )
+        if self.extremes[0] is not self.test:
+            notes.append(
+                "Some judgments are unresolved. The outcome holds whichever way they fall."
+            )
+        if self.corrected[1] and (self.corrector or self.baseline.graded or self.candidate.graded):
+            notes.append(self.corrected[1])
+        return notes
+
+
+def points(share: float) -> str:
+    return f"{share * 100:+z.1f}"
+
+
+def _finding(found: Comparison) -> str:
+    raw, corrected = found.difference, found.corrected_difference
+    names = f"{found.candidate} against {found.baseline}"
+    if found.outcome == "different_judges":
+        return f"{names}: the scores come from different judges. Grade both with the same one."
+    sizes = [
+        f"{points(each.value)} points ({points(each.low)} to {points(each.high)})"
+        for each in (raw, corrected)
+        if each.value is not None and each.low is not None and each.high is not None
+    ]
+    size = " by the judge, corrected to ".join(sizes)
+    if (raw.value or 0) * (corrected.value or 0) < 0:
+        size += ", so the judge reverses the ranking"
+    verdicts = {
+        "better": "It is better.",
+        "worse": "It is worse.",
+        "equivalent": f"They are equivalent within {(found.margin or 0) * 100:g} points.",
+        "too_few_tasks": "There are too few tasks to know which is better.",
+    }
+    return f"{names}: {size}. {verdicts[found.outcome]}"

@@ -1,0 +1,124 @@
+"""The release call: ship, hold or undecided, and the failed checks that point to the next fix."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+
+from judgeops.calibration.wording import counted, joined, percent
+from judgeops.model.runs import Suite
+from judgeops.results import Figure
+from judgeops.runs.calibrated import Graded
+from judgeops.runs.results import Comparison, Decision, FailedCheck
+from judgeops.runs.settling import Entry, Sheet
+
+
+def failed_checks(sheet: Sheet, suite: Suite) -> list[FailedCheck]:
+    """Violated gates first, then the criteria that fail in most tasks."""
+    failures: dict[tuple[str, str], list[Entry]] = defaultdict(list)
+    trials = Counter((entry.task, entry.criterion) for entry in sheet.entries)
+    for entry in sheet.entries:
+        if entry.score is not None and entry.score < 1:
+            failures[entry.task, entry.criterion].append(entry)
+    tasks = Counter(criterion for _, criterion in failures)
+    found = [
+        FailedCheck(
+            task=task,
+            criterion=criterion,
+            failed=len(own),
+            trials=trials[task, criterion],
+            gate=criterion in suite.release.never_violate and any(e.state == "judged" for e in own),
+            reason=_why(own[0]),
+        )
+        for (task, criterion), own in failures.items()
+    ]
+    return sorted(found, key=lambda c: (not c.gate, -tasks[c.criterion], c.criterion, c.task))
+
+
+def decide(
+    sheet: Sheet,
+    suite: Suite,
+    graded: Sequence[Graded],
+    failed: Sequence[FailedCheck],
+    correctness: Figure,
+    baseline: Comparison | None,
+) -> tuple[Decision, list[str]]:
+    """`correctness` is the corrected figure where a set gives one."""
+    least = suite.release.min_correctness
+    against = list(_violations(failed))
+    if least is not None and correctness.high is not None and correctness.high < least:
+        against.append(
+            f"Correctness is at most {percent(correctness.high, 1)}, below the required "
+            f"{percent(least, 1)}."
+        )
+    if baseline and baseline.outcome == "worse" and not baseline.no_worse:
+        against.append(baseline.finding)
+    if against:
+        return "hold", against
+
+    shown, doubts = [], []
+    if least is not None and correctness.low is not None:
+        met = correctness.low >= least
+        (shown if met else doubts).append(
+            f"Correctness is at least {percent(correctness.low, 1)}, and {percent(least, 1)} is "
+            "required." + ("" if met else " More tasks would settle it.")
+        )
+    if baseline:
+        (shown if baseline.no_worse else doubts).append(
+            f"The run is {'' if baseline.no_worse else 'not '}shown to be no worse than "
+            f"{baseline.baseline}, within a margin of {(baseline.margin or 0) * 100:g} points."
+        )
+    if least is None and baseline is None:
+        doubts.append("To ship, state min_correctness in a suite, or give a baseline.")
+    obstacles = [*_gaps(sheet, suite), *_judge_obstacles(graded)]
+    if not obstacles and correctness.value is None:
+        obstacles.append(correctness.reason or "")
+    if shown and not obstacles:
+        return "ship", shown
+    return "undecided", obstacles + ([] if shown else doubts)
+
+
+def lacking(sheet: Sheet) -> str:
+    """Why the run has no complete score, or nothing if it has one."""
+    states = Counter(e.state for e in sheet.entries if e.applies and e.score is None)
+    names = {"unresolved": "unresolved", "missing": "absent", "invalid": "in invalid trials"}
+    parts = [f"{states[state]:,} {names[state]}" for state in sorted(states)]
+    return f"Required judgments are missing: {joined(parts)}." if parts else ""
+
+
+def _why(entry: Entry) -> str:
+    if entry.state == "agent_failure":
+        return "The agent failed."
+    return entry.judgment.rationale[:300] if entry.judgment else ""
+
+
+def _violations(failed: Sequence[FailedCheck]) -> Iterator[str]:
+    tasks: dict[str, list[str]] = defaultdict(list)
+    for check in failed:
+        if check.gate:
+            tasks[check.criterion].append(check.task)
+    for criterion, own in tasks.items():
+        yield f"The gate {criterion} may never be violated, and {joined(own)} violated it."
+
+
+def _gaps(sheet: Sheet, suite: Suite) -> Iterator[str]:
+    if missing := lacking(sheet):
+        yield missing
+    gates = suite.release.never_violate
+    if unseen := [e for e in sheet.entries if e.criterion in gates and e.state == "agent_failure"]:
+        yield (
+            f"Nobody judged the gate {unseen[0].criterion} in {counted(len(unseen), 'trial')} "
+            "where the agent failed. Give it a verdict there too."
+        )
+
+
+def _judge_obstacles(graded: Sequence[Graded]) -> Iterator[str]:
+    """A model-graded run ships only on a fit evaluation judge."""
+    for each in graded:
+        name = f"{each.grader.judge}, which graded {each.criterion},"
+        if each.stale:
+            yield each.stale
+        elif each.calibrated is None:
+            yield f"Nothing shows that {name} is a fit evaluation judge. {each.problem}"
+        elif each.calibrated.subject.role != "evaluation":
+            yield f"{name} is a development judge. A run ships only on a fit evaluation judge."
+        elif each.calibrated.check.status != "fit":
+            yield f"{name} is not shown to be fit. {each.calibrated.check.finding}"

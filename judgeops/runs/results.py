@@ -1,0 +1,145 @@
+"""What scoring and comparing answer."""
+
+from datetime import datetime
+from typing import Literal
+
+from judgeops.calibration.check_types import Status
+from judgeops.results import Figure, Result, optional
+
+Decision = Literal["ship", "hold", "undecided"]
+Outcome = Literal["better", "worse", "equivalent", "too_few_tasks", "different_judges"]
+
+
+class RunJudge(Result):
+    """Who graded a criterion. Without a set, its fitness and error rates are unknown.
+
+    `evidence` says what corrected it: labels on the run's `own` items, or `borrowed` error rates.
+    """
+
+    criterion: str
+    judge: str
+    version: str | None
+    role: str | None
+    status: Status | None = None
+    false_pass: Figure
+    false_failure: Figure
+    evidence: Literal["own", "borrowed"] | None = None
+    own_labels: int = 0
+
+
+class FailedCheck(Result):
+    """A criterion that a task failed in `failed` of its trials. A `gate` may never be violated."""
+
+    task: str
+    criterion: str
+    failed: int
+    trials: int
+    gate: bool
+    reason: str
+
+
+class Spread(Result):
+    """Correctness in each trial, and how many tasks were complete in only some of theirs."""
+
+    trials: dict[str, float]
+    deviation: float | None
+    unsteady_tasks: int
+    reason: str | None = optional()
+
+
+class Costs(Result):
+    """`counts` are means per trial of the run's other whole-number columns."""
+
+    tokens_per_resolved_task: Figure | None = optional()
+    cost_per_resolved_task: Figure | None = optional()
+    median_seconds: Figure | None = optional()
+    p95_seconds: Figure | None = optional()
+    counts: dict[str, Figure] = {}
+
+
+class SuiteUsed(Result):
+    """`registered` is true only if the hash is known to have been registered before the run."""
+
+    hash: str
+    registered: bool
+    registered_at: datetime | None
+
+
+class Comparison(Result):
+    """Candidate minus baseline. `adjusted_p` and `outcome` allow for the number of candidates.
+
+    `no_worse` holds when the difference is shown to be at least minus the margin. `detectable` is
+    the smallest difference that these tasks would find 80% of the time, and `tasks_needed` how
+    many would find `effect`. `cost_per_point` is the extra cost per task for each point gained.
+    """
+
+    baseline: str
+    candidate: str
+    finding: str
+    outcome: Outcome
+    no_worse: bool
+    tasks: int
+    difference: Figure
+    corrected_difference: Figure
+    t: float | None
+    p: float
+    sign_flip_p: float
+    adjusted_p: float
+    margin: float | None
+    detectable: float | None
+    effect: float
+    tasks_needed: int | None
+    fixed: list[str]
+    broken: list[str]
+    cost_per_point: float | None
+    tokens_per_point: float | None
+    notes: list[str]
+    rerun: bool = False
+    decision: Decision | None = optional()
+
+
+class Score(Result):
+    """While a required judgment is missing, `correctness` is null and `provisional` holds the
+    mean of the resolved ones, from `low` if the rest all fail to `high` if they all pass.
+
+    `pass_rate` is the correctness that people would give. `states` counts the required judgments.
+    """
+
+    run: str
+    decision: Decision
+    finding: str
+    reasons: list[str]
+    stale: bool
+    correctness: Figure
+    provisional: Figure | None
+    coverage: Figure
+    complete_tasks: Figure
+    auxiliary: dict[str, Figure]
+    k: int
+    pass_at_k: Figure
+    pass_all_k: Figure
+    pass_rate: Figure | None = optional()
+    spread: Spread
+    tasks: int
+    families: int
+    trials: int
+    retries: int
+    states: dict[str, int]
+    costs: Costs
+    judges: list[RunJudge]
+    failed_checks: list[FailedCheck]
+    suite: SuiteUsed | None
+    baseline: Comparison | None = optional()
+    notes: list[str]
+
+
+class RunComparison(Result):
+    """`scores` has the baseline first. With a suite, `decision` is the call on the `winner`."""
+
+    finding: str
+    comparisons: list[Comparison]
+    winner: str | None
+    scores: list[Score]
+    stale: bool
+    decision: Decision | None = optional()
+    notes: list[str]

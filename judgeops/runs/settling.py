@@ -1,0 +1,231 @@
+"""Hold a run to its suite: which judgments are required, and which attempt at each one counts."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import count, islice, pairwise
+from typing import Literal
+
+from judgeops.errors import InputError, listed, quoted
+from judgeops.model.identity import fold
+from judgeops.model.runs import Grader, Judgment, Run, Status, Suite, Task
+
+State = Status | Literal["missing"]
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    """One required judgment. `score` is None when it is unknown or does not apply. `judgment` is
+    the row that counts, and is None where the trial has none for the criterion."""
+
+    task: str
+    trial: str
+    criterion: str
+    auxiliary: bool
+    state: State
+    score: float | None
+    judgment: Judgment | None
+
+    @property
+    def applies(self) -> bool:
+        return self.state != "not_applicable"
+
+
+@dataclass(frozen=True, slots=True)
+class Sheet:
+    """A settled run. `entries` are sorted by task and trial. `executions` holds the rows of each
+    time that the agent ran, replaced ones too. `graders` is by criterion."""
+
+    run: Run
+    entries: list[Entry]
+    families: dict[str, str]
+    graders: dict[str, Grader]
+    executions: list[list[Judgment]]
+    retries: int
+
+    @property
+    def correctness(self) -> list[Entry]:
+        return [entry for entry in self.entries if entry.applies and not entry.auxiliary]
+
+
+def settle(runs: Sequence[Run], suite: Suite) -> list[Sheet]:
+    """Runs that are settled together are held to the same criteria and families."""
+    _respell(runs, suite)
+    tasks, families = _tasks(runs, suite), _families(runs, suite)
+    return [_sheet(run, suite, tasks, families) for run in runs]
+
+
+def _respell(runs: Sequence[Run], suite: Suite) -> None:
+    """Give criteria that differ only in case or spacing one spelling, the suite's first."""
+    declared = [*suite.tasks.values(), *filter(None, [suite.default])]
+    given = {row.criterion for run in runs for row in run.judgments}
+    names = [*sorted(given), *suite.release.never_violate]
+    spelled = {fold(name): name for name in names + [c for t in declared for c in t.criteria]}
+    renamed = {name: spelled[fold(name)] for name in given}
+    for run in runs:
+        for row in run.judgments:
+            row.criterion = renamed[row.criterion]
+
+
+def _tasks(runs: Sequence[Run], suite: Suite) -> dict[str, Task]:
+    seen: dict[str, set[str]] = defaultdict(set)
+    tasks = dict(suite.tasks)
+    for row in (row for run in runs for row in run.judgments):
+        seen[row.task].add(row.criterion)
+        if suite.default:
+            tasks.setdefault(row.task, suite.default)
+        if tasks and row.task not in tasks:
+            raise row.origin.error(
+                f"the suite has no task {quoted(row.task)}. Add it there, or add a [default]."
+            )
+        if tasks and row.criterion and row.criterion not in tasks[row.task].criteria:
+            raise row.origin.error(
+                f"the suite gives the task {quoted(row.task)} no criterion {quoted(row.criterion)}"
+                f". It has: {listed(tasks[row.task].criteria)}."
+            )
+    if not tasks:
+        everywhere = set().union(*seen.values()) - {""} or {"correct"}
+        names = {task: tuple(sorted(each - {""} or everywhere)) for task, each in seen.items()}
+        shapes = {each: Task.model_construct(correctness=each) for each in set(names.values())}
+        tasks = {task: shapes[each] for task, each in names.items()}
+    known = {name for task in tasks.values() for name in task.criteria}
+    if unknown := [name for name in suite.release.never_violate if name not in known]:
+        raise InputError(
+            f"The suite's never_violate has {listed(unknown)}, which no task has. "
+            f"The criteria are: {listed(sorted(known))}."
+        )
+    return tasks
+
+
+def _families(runs: Sequence[Run], suite: Suite) -> dict[str, str]:
+    given = {name: task.family for name, task in suite.tasks.items() if task.family}
+    for row in (row for run in runs for row in run.judgments if row.family):
+        if given.setdefault(row.task, row.family) != row.family:
+            raise row.origin.error(
+                f"the task {quoted(row.task)} is in the family {quoted(row.family)} here, and in "
+                f"{quoted(given[row.task])} elsewhere. Give each task one family."
+            )
+    names = {*suite.tasks, *(row.task for run in runs for row in run.judgments)}
+    return {name: f"family:{given[name]}" if name in given else f"task:{name}" for name in names}
+
+
+def _sheet(run: Run, suite: Suite, tasks: Mapping[str, Task], families: dict[str, str]) -> Sheet:
+    trials: dict[str, dict[str, list[Judgment]]] = {name: {} for name in suite.tasks}
+    for row in run.judgments:
+        trials.setdefault(row.task, {}).setdefault(row.trial, []).append(row)
+    first = min(1, *(row.attempt for row in run.judgments))
+    entries: list[Entry] = []
+    executions: list[list[Judgment]] = []
+    retries = 0
+    for name, own in sorted(trials.items()):
+        unused = (str(number) for number in count(1) if str(number) not in own)
+        lacking = list(islice(unused, max(suite.release.trials - len(own), 0)))
+        for trial in sorted([*own, *lacking]):
+            rows = own.get(trial, [])
+            retries += _retries(rows, first, suite.release.max_retries)
+            ran = _executions(rows)
+            entries += _entries(name, trial, tasks[name], ran[-1] if ran else [])
+            executions += ran
+    return Sheet(run, entries, families, _graders(run.judgments), executions, retries)
+
+
+def _retries(rows: Sequence[Judgment], first: int, allowed: int) -> int:
+    seen: dict[tuple[str, int], Judgment] = {}
+    for row in rows:
+        if (earlier := seen.setdefault((row.criterion, row.attempt), row)) is not row:
+            raise row.origin.error(
+                f"row {earlier.origin.row} already judges {quoted(row.criterion)} in trial "
+                f"{quoted(row.trial)} of {quoted(row.task)}. Remove one, or tell them apart by "
+                "`trial` or `attempt`."
+            )
+    attempts = {row.attempt: row for row in rows}
+    for expected, attempt in enumerate(sorted(attempts), start=first):
+        if attempt != expected:
+            raise attempts[attempt].origin.error(
+                f"this is attempt {attempt}, but attempt {expected} is absent. Keep every attempt."
+            )
+        if attempt - first > allowed:
+            raise attempts[attempt].origin.error(
+                f"this is retry {attempt - first}, and the suite allows {allowed}. State the "
+                "bound before the run, as max_retries under [release]."
+            )
+    return max(len(attempts) - 1, 0)
+
+
+def _executions(rows: Sequence[Judgment]) -> list[list[Judgment]]:
+    """A retry after an invalid trial runs the agent again. Any other only asks a grader again."""
+    invalid = {row.attempt for row in rows if row.status == "invalid"}
+    ran: dict[int, list[Judgment]] = defaultdict(list)
+    for row in sorted(rows, key=lambda row: row.attempt):
+        ran[sum(attempt < row.attempt for attempt in invalid)].append(row)
+    for own in ran.values():
+        by_criterion = sorted(own, key=lambda row: row.criterion)
+        graded = {(row.criterion, row.attempt + 1) for row in own if row.status == "unresolved"}
+        failed = any(row.status == "agent_failure" for row in own)
+        for row in own:
+            regraded = (row.criterion, row.attempt) in graded and row.status != "invalid"
+            if (
+                row.attempt > own[0].attempt
+                and not regraded
+                and (failed or row.status == "invalid")
+            ):
+                raise _bad_retry(row)
+        for earlier, row in pairwise(by_criterion):
+            if earlier.criterion == row.criterion and earlier.status != "unresolved":
+                raise _bad_retry(row)
+        if failed and own[-1].attempt in invalid:
+            raise own[-1].origin.error(
+                "this trial is both invalid and the agent's failure. Say which."
+            )
+    return list(ran.values())
+
+
+def _bad_retry(row: Judgment) -> InputError:
+    return row.origin.error(
+        f"this retry of {quoted(row.task)} would replace a verdict or an agent's failure. A retry "
+        "may replace only a grader's error or an invalid trial. Remove it, or make it a new trial."
+    )
+
+
+def _entries(name: str, trial: str, task: Task, rows: Sequence[Judgment]) -> Iterator[Entry]:
+    latest = {row.criterion: row for row in rows}
+    statuses = {row.status for row in rows}
+    for criterion in task.criteria:
+        row, auxiliary = latest.get(criterion), criterion in task.auxiliary
+        state: State = row.status if row else "missing"
+        score = row.score if row else None
+        if row and state == "not_applicable" and criterion not in task.not_applicable:
+            raise row.origin.error(
+                f"only the suite can say that {quoted(criterion)} does not apply to {quoted(name)}"
+                ": list it in the task's not_applicable. Leave an unresolved verdict empty."
+            )
+        if row and state == "agent_failure" and score and not auxiliary:
+            raise row.origin.error("an agent's failure cannot score above 0. Correct the row.")
+        if "invalid" in statuses:
+            state, score = "invalid", None
+        elif "agent_failure" in statuses and score is None and state != "not_applicable":
+            state, score = "agent_failure", 0.0
+        elif auxiliary and score is not None:
+            state = "judged"
+        yield Entry(name, trial, criterion, auxiliary, state, score, row)
+
+
+def _graders(rows: Iterable[Judgment]) -> dict[str, Grader]:
+    """A row that names no version, as after a timeout, is taken to share the others'."""
+    graders: dict[str, Grader] = {}
+    seen: set[tuple[str, Grader]] = set()
+    for row in rows:
+        if not row.criterion or (row.criterion, row.grader) in seen:
+            continue
+        seen.add((row.criterion, row.grader))
+        known = graders.get(row.criterion, Grader())
+        for part in ("judge", "version", "served_model", "rubric", "role"):
+            was, given = getattr(known, part), getattr(row.grader, part)
+            if was and given and fold(was) != fold(given):
+                raise row.origin.error(
+                    f"{quoted(row.criterion)} has the {part} {quoted(given)} here and {quoted(was)}"
+                    " above. One score cannot mix judge or rubric versions: grade the run again."
+                )
+            known = replace(known, **{part: min(filter(None, (was, given)), default="")})
+        graders[row.criterion] = known
+    return graders

@@ -1,0 +1,58 @@
+"""What scoring needs from a workspace: registered suites and stored calibration sets."""
+
+from dataclasses import replace
+from datetime import datetime
+from typing import Any
+
+from judgeops.access import Actor
+from judgeops.files.runs import read_run
+from judgeops.model.definition import Spec
+from judgeops.model.runs import Run, Suite
+from judgeops.results import Result
+from judgeops.runs.calibrated import Calibration
+from judgeops.runs.scoring import Terms
+from judgeops.sets.opening import open_pool
+from judgeops.store.tables.suites import SuiteRow
+from judgeops.workspace import Workspace
+
+
+class Registration(Result):
+    hash: str
+    by: str
+    time: datetime
+
+
+class SentRun(Spec):
+    """A run as JSON: an object for each judgment, with a run file's columns as its keys."""
+
+    name: str = "run"
+    rows: list[dict[str, Any]]
+
+    def read(self) -> Run:
+        return read_run(self.rows, name=self.name)
+
+
+def register_suite(workspace: Workspace, actor: Actor, suite: Suite) -> Registration:
+    """Record a suite's hash. Registering it again keeps the first time."""
+    actor.require("developer", "register a suite")
+    with workspace.db.exclusive("registering a suite"), workspace.db.write() as session:
+        row = session.get(SuiteRow, suite.hash) or SuiteRow(
+            hash=suite.hash, suite=suite.model_dump(mode="json"), by=actor.name
+        )
+        session.add(row)
+    return Registration(hash=row.hash, by=row.by, time=row.time)
+
+
+def stored_terms(
+    workspace: Workspace, actor: Actor, terms: Terms, name: str | None, judge: str | None
+) -> Terms:
+    """`terms` with the suite's registration, and with the stored set `name` if one is given."""
+    actor.require("developer", "score runs")
+    if name is not None:
+        calibration = Calibration(open_pool(workspace, name), workspace, actor, judge)
+        terms = replace(terms, calibration=calibration)
+    if terms.suite and workspace.exists:
+        with workspace.db.read() as session:
+            row = session.get(SuiteRow, terms.suite.hash)
+        terms = replace(terms, registered=row.time if row else None)
+    return terms

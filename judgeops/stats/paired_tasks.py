@@ -1,0 +1,106 @@
+"""Tests of the difference between two runs on the same tasks, clustered by family."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from judgeops.stats.cells import Floats
+from judgeops.stats.means import Clustered
+from judgeops.stats.resampling import SEED
+
+_DETECTS = 1.959963984540054 + 0.8416212335729143
+"""Standard errors between no effect and one that a 5% test finds 80% of the time."""
+_EXACT_SUMS = 1 << 18
+_FLIPS = 20_000
+_FEW_CHANGES = 10
+
+
+@dataclass(frozen=True, slots=True)
+class PairedTest:
+    """`differences` are candidate minus baseline, from -1 to 1."""
+
+    differences: Clustered
+
+    @property
+    def error(self) -> float:
+        """The standard error of the mean difference; 0 where the families do not vary."""
+        own, families = self.differences, len(self.differences.totals)
+        squares = math.fsum((own.totals - own.sizes * own.mean).round(12) ** 2)
+        return math.sqrt(squares * families / max(families - 1, 1)) / float(own.sizes.sum())
+
+    @property
+    def t(self) -> float | None:
+        return self.differences.mean / self.error if self.error else None
+
+    @property
+    def p(self) -> float:
+        """Of the t test or, where t is undefined, of the sign-flip test."""
+        from scipy.special import stdtr
+
+        if self.t is None:
+            return self.sign_flip_p
+        return float(2 * stdtr(len(self.differences.totals) - 1, -abs(self.t)))
+
+    @property
+    def sign_flip_p(self) -> float:
+        """How often swapping the runs within families gives as large a difference."""
+        totals = self.differences.totals
+        sums, chances = _flipped_sums(np.abs(totals[totals != 0]))
+        extreme = float(chances[np.abs(sums) >= abs(totals.sum()) - 1e-9].sum())
+        return 1.0 if extreme > 1 - 1e-9 else extreme
+
+    def interval(self, alpha: float = 0.05) -> tuple[float, float]:
+        """Student's interval, unless no variation would give it no width."""
+        from scipy.special import stdtrit
+
+        if not self.error:
+            return self.differences.bounds(-1, alpha)
+        reach = self.error * float(stdtrit(len(self.differences.totals) - 1, 1 - alpha / 2))
+        return max(self.differences.mean - reach, -1), min(self.differences.mean + reach, 1)
+
+    def cautious_interval(self, alpha: float = 0.05) -> tuple[float, float]:
+        """For showing that a difference is small. Student's is too narrow when few changed."""
+        low, high = self.interval(alpha)
+        if np.count_nonzero(self.differences.totals) >= _FEW_CHANGES:
+            return low, high
+        wide = self.differences.bounds(-1, alpha)
+        return min(low, wide[0]), max(high, wide[1])
+
+
+def detectable(deviation: float, tasks: int) -> float:
+    """The smallest difference that `tasks` find at 80% power, given their paired deviation."""
+    return _DETECTS * deviation / math.sqrt(tasks)
+
+
+def tasks_needed(deviation: float, effect: float) -> int:
+    return math.ceil((_DETECTS * deviation / effect) ** 2)
+
+
+def holm(p_values: Sequence[float]) -> list[float]:
+    """Each p-value, adjusted so that any false finding among them has a chance of at most p."""
+    order = np.argsort(p_values)
+    adjusted = np.maximum.accumulate(np.sort(p_values) * np.arange(len(order), 0, -1))
+    return [min(float(each), 1.0) for each in adjusted[np.argsort(order)]]
+
+
+def _flipped_sums(sizes: Floats) -> tuple[Floats, Floats]:
+    """The sums of `sizes` under random signs, with their chances: exact if few enough differ."""
+    from scipy.special import gammaln
+
+    values, copies = np.unique(sizes, return_counts=True)
+    sums, chances = np.zeros(1), np.ones(1)
+    if np.log2(copies + 1).sum() <= math.log2(_EXACT_SUMS):
+        for value, count in zip(values, copies, strict=True):
+            up = np.arange(count + 1)
+            ways = gammaln(count + 1) - gammaln(up + 1) - gammaln(count - up + 1)
+            sums = np.add.outer(sums, value * (2 * up - count)).ravel()
+            chances = np.outer(chances, np.exp(ways - count * math.log(2))).ravel()
+        return sums, chances
+    rng = np.random.default_rng(SEED)
+    small, large = slice(0, -500), slice(-500, None)  # the sum of many small terms is normal
+    sums = rng.normal(0, math.sqrt(values[small] ** 2 @ copies[small]), _FLIPS)
+    for value, count in zip(values[large], copies[large], strict=True):
+        sums += value * (2 * rng.binomial(count, 0.5, _FLIPS) - count)
+    return np.append(sums, np.inf), np.full(_FLIPS + 1, 1 / (_FLIPS + 1))
