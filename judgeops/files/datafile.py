@@ -144,7 +144,8 @@ class DataFile:
         with self.path.open("rb") as file:
             while block := file.read(_SAMPLE_BYTES):
                 if not block.isascii():
-                    return block + bytes(takewhile(lambda byte: 0x80 <= byte < 0xC0, file.read(3)))
+                    rest = list(takewhile(lambda byte: 0x80 <= byte < 0xC0, file.read(3)))
+                    return block + bytes(rest)
         return b""
 
 

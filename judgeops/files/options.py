@@ -11,7 +11,7 @@ from judgeops.validation import validated
 
 class ReadOptions(Spec):
     """The first group names a flat table's columns, the second states what `set.toml` would,
-    and the third applies to any file."""
+    and the third applies to any file. Columns in `keep` get no role from their names."""
 
     human: tuple[str, ...] = ()
     judge: tuple[str, ...] = ()
@@ -22,6 +22,7 @@ class ReadOptions(Spec):
     output: str | None = None
     output_b: str | None = None
     reference: str | None = None
+    keep: tuple[str, ...] = ()
 
     criterion: str | None = None
     question: str | None = None
@@ -36,7 +37,7 @@ class ReadOptions(Spec):
     encoding: str | None = None
     sheet: str | None = None
 
-    @field_validator("human", "judge", "by", "values", "passing", mode="before")
+    @field_validator("human", "judge", "by", "keep", "values", "passing", mode="before")
     @classmethod
     def _one_is_a_list(cls, given: Any) -> Any:
         return [given] if isinstance(given, str | int | float) else given

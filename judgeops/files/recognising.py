@@ -13,7 +13,7 @@ from judgeops.files.flat import flat_contents
 from judgeops.files.folders import LABEL_NEEDS, VERDICT_NEEDS
 from judgeops.files.importers.graded import ToolFile, tool_contents
 from judgeops.files.importers.label_studio import is_flat_export, read_flat_export
-from judgeops.files.items import find_parts
+from judgeops.files.items import PARTS, find_parts
 from judgeops.files.options import ReadOptions
 from judgeops.files.roles import find_roles, named_columns, require_answers
 from judgeops.files.tables import Table, TableSource, read_table
@@ -42,7 +42,8 @@ class Recognised:
             return "definition"
         if self.file.format != "archive" and _is_toml(self.file.head):
             return "definition"
-        if path.name.lower() == "items.jsonl" and not mapped:
+        renamed = self.options.keep or any(getattr(self.options, part) for part in PARTS)
+        if path.name.lower() == "items.jsonl" and not (mapped or renamed):
             return "items"
         if tool := which_tool(self.file):
             return tool

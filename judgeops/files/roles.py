@@ -43,7 +43,7 @@ def find_roles(table: Table, options: ReadOptions) -> Roles:
             "A judge has to be compared with other answers than its own."
         )
     stated = {part: table.require(name) for part in PARTS if (name := getattr(options, part))}
-    taken = {*humans, *judges, *stated.values()}
+    taken = {*humans, *judges, *stated.values(), *map(table.require, options.keep)}
     humans = humans or _usual(table, _HUMAN, "label", taken)
     judges = judges or _usual(table, _JUDGE, "verdict", taken)
     taken |= {*humans, *judges}

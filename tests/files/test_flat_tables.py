@@ -161,3 +161,8 @@ def test_command_line_options():
         "values": ["a", "b"],
     }
     assert CliRunner().invoke(command, "--map ok").exit_code == 2
+
+
+def test_a_kept_column_gets_no_role_from_its_name():
+    [item] = read([{"id": 5, "answer": "x", "human": 1, "judge": 1}], keep=["id", "answer"]).items
+    assert (item.id, item.output, item.fields) == ("#1", "", {"id": 5, "answer": "x"})

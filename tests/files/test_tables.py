@@ -190,3 +190,10 @@ def test_times():
     spellings = ["2026-03-14T10:05+01:00", "14.3.2026 9:05", "3/14/2026 09:05", moment.timestamp()]
     assert [time_of(each) for each in spellings] == [moment] * 4
     assert time_of("01/02/2026") is None
+
+
+def test_a_character_that_straddles_the_sample_is_still_utf_8(tmp_path):
+    for padding in range(4):
+        text = "x" * padding + "😀" * 70_000
+        path = saved(tmp_path / "g.csv", f"output,human,judge\n{text},1,1\n")
+        assert read(path).items[0].output == text
