@@ -144,7 +144,7 @@ def run(
     judgeops judge run support --judge mini --dry-run
     judgeops judge run support --judge mini --split holdout --max-calls 500
     """
-    from judgeops.judges.running import RunRequest
+    from judgeops.judges.run_types import RunRequest
     from judgeops.reports.judges import progress_bar, show_run
     from judgeops.validation import validated
 

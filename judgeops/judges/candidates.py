@@ -5,6 +5,7 @@ import json
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from datetime import datetime
 from typing import Any
 
 import zstandard
@@ -13,6 +14,7 @@ from sqlmodel import col, select
 from judgeops.errors import InputError, NotFoundError, quoted
 from judgeops.files.cells import number_of
 from judgeops.model.categories import as_text
+from judgeops.model.identity import now
 from judgeops.model.records import Item
 from judgeops.store.items import BODY
 from judgeops.store.tables.judges import CandidateRow, GradeRow
@@ -22,11 +24,12 @@ from judgeops.workspace import Workspace
 @dataclass(frozen=True, slots=True)
 class Candidate:
     """`items` are sorted, and each has a `task` and a `trial`. `hash` is the SHA-256 of `frozen`,
-    and so does not depend on the file's format or row order."""
+    and so does not depend on the file's format or row order. `started` is when it was frozen."""
 
     hash: str
     items: Sequence[Item]
     frozen: bytes
+    started: datetime
 
 
 def freeze(outputs: Iterable[Item]) -> Candidate:
@@ -60,15 +63,21 @@ def freeze(outputs: Iterable[Item]) -> Candidate:
     ]
     rows = [{name: getattr(item, name) for name in ("id", *BODY, "fields")} for item in ordered]
     frozen = json.dumps(rows, sort_keys=True, separators=(",", ":")).encode()
-    return Candidate(hashlib.sha256(frozen).hexdigest(), ordered, frozen)
+    return Candidate(hashlib.sha256(frozen).hexdigest(), ordered, frozen, now())
 
 
-def keep_candidate(workspace: Workspace, set_id: int, candidate: Candidate) -> None:
+def keep_candidate(workspace: Workspace, set_id: int, candidate: Candidate) -> Candidate:
+    """The candidate with the time at which its content was first frozen."""
     own = (CandidateRow.set_id == set_id, CandidateRow.hash == candidate.hash)
+    with workspace.db.read() as session:
+        if started := session.exec(select(CandidateRow.time).where(*own)).first():
+            return replace(candidate, started=started)
     packed = zstandard.compress(candidate.frozen)
     with workspace.db.write() as session:
-        if not session.exec(select(CandidateRow.hash).where(*own)).first():
-            session.add(CandidateRow(set_id=set_id, hash=candidate.hash, items=packed))
+        session.add(
+            CandidateRow(set_id=set_id, hash=candidate.hash, items=packed, time=candidate.started)
+        )
+    return candidate
 
 
 def kept_candidate(workspace: Workspace, set_id: int, content_hash: str) -> Candidate:
@@ -79,7 +88,7 @@ def kept_candidate(workspace: Workspace, set_id: int, content_hash: str) -> Cand
             f"No outputs with the hash {quoted(content_hash, 70)} were graded here."
         )
     frozen = zstandard.decompress(row.items)
-    return Candidate(row.hash, [Item(**each) for each in json.loads(frozen)], frozen)
+    return Candidate(row.hash, [Item(**each) for each in json.loads(frozen)], frozen, row.time)
 
 
 class Grades:

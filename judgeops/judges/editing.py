@@ -26,6 +26,12 @@ class JudgeSaved(Result):
     configuration: Judge
 
 
+def endpoint_names(workspace: Workspace, actor: Actor) -> list[str]:
+    """What a judge may name. The addresses behind the names stay with the operator."""
+    actor.require("developer", "see the endpoints")
+    return list(workspace.settings.entries("endpoints", Endpoint))
+
+
 def save_judge(
     workspace: Workspace, actor: Actor, name: str, judge: str, changes: Mapping[str, JsonValue]
 ) -> JudgeSaved:

@@ -107,6 +107,8 @@ def grade(
         limits = {"max_calls": request.max_calls, "concurrency": request.concurrency}
         caller = Caller(workspace.settings, definition, judge, **limits)
     with caller, workspace.db.exclusive(f"grading {candidate.hash[:12]} on {name!r}", wait=30):
+        if not request.dry_run:
+            candidate = keep_candidate(workspace, set_id, candidate)
         versions = {each: _version(pool, judge, each) for each in criteria}
         work = Work.load(workspace, pool, candidate, versions)
         calls = list(work.calls())
@@ -115,7 +117,6 @@ def grade(
             finding = f"Grading would make {counted(len(calls), 'call')}."
             found = {"finding": finding, "calls": len(calls), "remaining": len(calls)}
             return result.model_copy(update=found | {"reused": reused})
-        keep_candidate(workspace, set_id, candidate)
         use = logged(workspace, actor, set_id, caller, "grade", candidate.hash)
         try:
             with use, discreet(judge, in_full=in_full):

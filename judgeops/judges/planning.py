@@ -6,12 +6,14 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from judgeops.errors import LimitError
 from judgeops.judges.answers import UNANSWERED, Call
 from judgeops.model.pool import Pool
 from judgeops.model.records import Order, Split
 from judgeops.model.verdicts import ORDER_CODES, UNRESOLVED
 from judgeops.model.versions import JudgeVersion
 
+MOST_CALLS = 20_000_000
 _ITEMS_AT_ONCE = 128
 
 
@@ -70,6 +72,8 @@ def plan_calls(
     *,
     retry_unresolved: bool = False,
 ) -> Plan:
+    if len(positions) * repeats * len(orders) > MOST_CALLS:
+        raise LimitError(f"A run may plan {MOST_CALLS:,} calls for a criterion. Use fewer repeats.")
     missing = np.ones((len(positions), repeats, len(orders)), dtype=np.bool_)
     if version is None:
         return Plan(criterion, missing, orders)

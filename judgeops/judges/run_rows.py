@@ -12,7 +12,7 @@ from judgeops.judges.asking import orders_of
 from judgeops.judges.candidates import Candidate, Grades
 from judgeops.judges.judgments import merged_value
 from judgeops.model.definition import Criterion, SetDefinition
-from judgeops.model.identity import family_hash
+from judgeops.model.identity import digest, family_hash
 from judgeops.model.records import Item
 from judgeops.model.versions import JudgeVersion
 from judgeops.results import Figure, Result
@@ -56,7 +56,9 @@ def run_rows(
             "rubric": version.rubric,
             "item_id": item.id,
             "family": item.family,
+            "content": digest(item.input, item.output),
             "candidate": candidate.hash,
+            "started": candidate.started.isoformat(),
             "rationale": answers[0].get("reason") if role == "development" else None,
         }
         yield row | _plain_fields(item, row)

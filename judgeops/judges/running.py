@@ -2,18 +2,15 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Annotated
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import Field
 
 from judgeops.access import Actor
 from judgeops.calibration.consistency import flip_probe, position_probe
 from judgeops.errors import InputError, listed, quoted
 from judgeops.judges.answers import Answer, Call
 from judgeops.judges.asking import Caller, Progress, check_repeats, orders_of
-from judgeops.judges.endpoints import MOST_CONCURRENT
 from judgeops.judges.planning import (
     Plan,
     continued_version,
@@ -24,61 +21,14 @@ from judgeops.judges.planning import (
     shuffled,
 )
 from judgeops.judges.recording import Recorder
-from judgeops.judges.uses import Purpose, Totals, discreet, logged, outcome_notes, totals_of
-from judgeops.limits import REPEATS
-from judgeops.model.definition import JudgeRole, Name, Spec
+from judgeops.judges.run_types import JudgeRun
+from judgeops.judges.uses import Purpose, discreet, logged, outcome_notes, totals_of
 from judgeops.model.pool import Pool, Positions
 from judgeops.model.records import Split
 from judgeops.model.verdicts import MISSING
 from judgeops.model.versions import JudgeVersion
-from judgeops.results import Figure
 from judgeops.sets.opening import open_pool, stored_set
 from judgeops.workspace import Workspace
-
-
-class RunRequest(Spec):
-    """The options of `run_judge` that a command, a form or an API request may give."""
-
-    criteria: tuple[str, ...] = ()
-    split: Split | None = None
-    labelled: bool = False
-    tag: Name | None = None
-    repeats: Annotated[int, Field(ge=1, le=REPEATS)] = 1
-    both_orders: bool = True
-    max_calls: Annotated[int, Field(ge=0)] | None = None
-    concurrency: Annotated[int, Field(ge=1, le=MOST_CONCURRENT)] | None = None
-    dry_run: bool = False
-    retry_unresolved: bool = False
-
-
-class JudgeRun(Totals):
-    """Of the `planned` verdicts, `reused` were already stored, `graded` and `unresolved` were asked
-    for now, and `remaining` are what another run would ask for. `outages` are part of `unresolved`.
-
-    In a dry run, `calls` is the number of calls that the run would make before any retry.
-    `flip_rate` and `contradictions` are by criterion, for repeats and for pairs in both orders.
-    """
-
-    set: str
-    judge: str
-    role: JudgeRole
-    split: Split
-    tag: str
-    dry_run: bool
-    items: int
-    planned: int
-    reused: int
-    graded: int = 0
-    unresolved: int = 0
-    outages: int = 0
-    remaining: int
-    complete: bool
-    versions: dict[str, str]
-    served_models: list[str] = []
-    fingerprints: list[str] = []
-    flip_rate: dict[str, Figure] = {}
-    contradictions: dict[str, Figure] = {}
-    notes: list[str] = []
 
 
 @dataclass(frozen=True)
@@ -189,7 +139,7 @@ def run_judge(
         with Caller(workspace.settings, pool.definition, judge, **limits) as caller:
             if dry_run:
                 calls = missing if max_calls is None else min(missing, max_calls)
-                return result.model_copy(update={"calls": calls})
+                return result.model_copy(update={"calls": calls}).described()
             in_full = actor.has("lead") or not pool.holdout[chosen].any()
             recorder = Recorder(workspace, actor, pool, judge, tag, continued)
             use = logged(workspace, actor, pool.set_id or 0, caller, purpose)
@@ -280,4 +230,4 @@ def _concluded(
         "contradictions": contradictions,
         "notes": notes,
     }
-    return JudgeRun(**dict(result) | totals_of(caller) | found)
+    return JudgeRun(**dict(result) | totals_of(caller) | found).described()

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from judgeops.judges.grading import Graded, GradeRequest
     from judgeops.judges.overview import Judges
     from judgeops.judges.probes.results import ProbeReport, ProbeRequest
-    from judgeops.judges.running import JudgeRun, RunRequest
+    from judgeops.judges.run_types import JudgeRun, RunRequest
     from judgeops.model.records import Item
     from judgeops.workspace import Workspace
 
@@ -75,7 +75,7 @@ def perform(
 ) -> JudgeRun | ProbeReport:
     """Do what a job's options say: a `RunRequest`, or a `ProbeRequest` with `"job": "probe"`."""
     from judgeops.judges.probes.results import ProbeRequest
-    from judgeops.judges.running import RunRequest
+    from judgeops.judges.run_types import RunRequest
 
     judges, given = LocalJudges(workspace, actor, name), dict(options)
     if given.pop("job", "run") == "probe":

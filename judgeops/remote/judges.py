@@ -20,6 +20,7 @@ from judgeops.model.records import Item
 from judgeops.remote.client import Remote
 
 _POLL_SECONDS = 0.5
+_QUEUED_SECONDS = 300
 _SUMMED = ("calls", "input_tokens", "output_tokens")
 
 
@@ -38,7 +39,13 @@ class RemoteJudges:
         """The server runs it as a job, which goes on if this process ends."""
         body = request.model_dump(mode="json") | {"judge": judge}
         job = self._remote.post(f"{self._path}/judge-runs", JudgeRunJob, json=body)
+        patience = time.monotonic() + _QUEUED_SECONDS
         while job.state in ("queued", "running"):
+            if job.state == "queued" and time.monotonic() > patience:
+                raise UnavailableError(
+                    "The server has not started the run yet. It stays queued there: give the same "
+                    "command later to wait for it."
+                )
             time.sleep(_POLL_SECONDS)
             job = self._remote.get(f"{self._path}/judge-runs/{job.id}", JudgeRunJob)
         if job.result is None:

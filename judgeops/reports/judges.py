@@ -8,6 +8,7 @@ from rich import progress
 from rich.console import Console
 
 from judgeops.calibration.wording import counted, percent, stratum_name
+from judgeops.judges.pacing import STOPS
 from judgeops.model.probes import PROBES, Example, Probe
 from judgeops.reports.terminal import (
     bullets,
@@ -24,14 +25,9 @@ if TYPE_CHECKING:
     from judgeops.judges.grading import Graded
     from judgeops.judges.overview import Judges, JudgeSummary
     from judgeops.judges.probes.results import ProbeReport
-    from judgeops.judges.running import JudgeRun
+    from judgeops.judges.run_types import JudgeRun
     from judgeops.judges.uses import Totals
 
-_STOPS = {
-    "cap": "It stopped at the cap on calls.",
-    "outage": "It stopped because the judge is not answering.",
-    None: "",
-}
 _EXCERPT = 160
 
 
@@ -48,20 +44,10 @@ def progress_bar(label: str) -> Iterator["Progress"]:
 
 
 def show_run(run: "JudgeRun") -> None:
-    out, items = (
-        console(),
-        counted(run.items, "item" if run.split == "all" else f"{run.split} item"),
-    )
-    stored = f" {counted(run.reused, 'verdict was', 'verdicts were')} already stored." * bool(
-        run.reused
-    )
+    out = console()
+    headline(out, run.finding)
     if run.dry_run:
-        headline(out, f"{run.judge} would make {counted(run.calls, 'call')} for {items}.{stored}")
         return
-    unresolved = f", and left {run.unresolved:,} unresolved" * bool(run.unresolved)
-    headline(
-        out, f"{run.judge} gave {counted(run.graded, 'verdict')} on {items}{unresolved}.{stored}"
-    )
     lines = [_spent(run)] if run.calls else []
     lines += [f"Version {version} of {criterion}." for criterion, version in run.versions.items()]
     lines += [f"Served by {', '.join(run.served_models)}."] if run.served_models else []
@@ -70,10 +56,7 @@ def show_run(run: "JudgeRun") -> None:
         f"The two orders disagree on {figure_text(each)} of pairs, which count as ties."
         for each in run.contradictions.values()
     ]
-    if run.remaining:
-        left = counted(run.remaining, "verdict is", "verdicts are")
-        lines.append(f"{_STOPS[run.stopped]} {left} missing: run it again to go on.".strip())
-    elif run.split == "tune":
+    if run.split == "tune" and run.complete:
         lines.append("When this version is ready to be checked, run it with --split holdout.")
     bullets(out, lines)
     show_notes(out, run.notes)
@@ -91,7 +74,7 @@ def show_probes(report: "ProbeReport") -> None:
         if probe.figure.value is None:
             skipped.setdefault(probe.figure.reason or "", []).append(_title(probe, several))
     notes = [f"Not measured, {', '.join(names)}: {reason}." for reason, names in skipped.items()]
-    spent = [_spent(report), _STOPS[report.stopped]] if report.calls and not report.dry_run else []
+    spent = [_spent(report), STOPS[report.stopped]] if report.calls and not report.dry_run else []
     show_notes(out, filter(None, [*notes, *spent, *report.notes]))
 
 
@@ -107,7 +90,7 @@ def show_graded(graded: "Graded", written: str | None) -> None:
     lines.append(f"The outputs' content hash is {graded.candidate}.")
     seen = counted(graded.candidates_seen, "candidate")
     lines.append(f"This {graded.role} judge has seen {seen}.")
-    lines += [_spent(graded), _STOPS[graded.stopped]] if graded.calls and not graded.dry_run else []
+    lines += [_spent(graded), STOPS[graded.stopped]] if graded.calls and not graded.dry_run else []
     if written:
         lines.append(f"Wrote {written}. `judgeops score` with --set corrects it for judge errors.")
     bullets(out, filter(None, lines))

@@ -1,6 +1,7 @@
 """Sets whose judges call the endpoint `local`."""
 
 from judgeops.access import OPERATOR, Actor
+from judgeops.judges.running import run_judge
 from judgeops.model.records import Contents, Item, Label
 from judgeops.sets.importing import import_contents
 from judgeops.sets.opening import open_pool
@@ -52,3 +53,28 @@ def stored_verdicts(workspace, judge="cheap"):
     version = pool.version(judge, pool.definition.criterion_name(None))
     found = pool.verdict_records(version, range(pool.size)) if version else {}
     return {verdicts[0].item_id: verdicts for verdicts in found.values()}
+
+
+def calibrate(workspace, server, judge="sealed", **changes):
+    """Store a set on which `judge` is fit, and give its version."""
+    store_set(workspace, 240, holdout=1, **changes)
+    server.answer = honest
+    version = run_judge(workspace, OPERATOR, "tickets", judge).versions["correct"]
+    server.requests = []
+    return version
+
+
+def outputs(count=20):
+    """A candidate with two trials of each task. Every fourth output is wrong."""
+    return [
+        {
+            "id": f"o{n}",
+            "task": f"t{n // 2}",
+            "trial": n % 2 + 1,
+            "family": f"f{n // 4}",
+            "topic": "ab"[n // 2 % 2],
+            "input": f"question {n}",
+            "output": f"{'right' if n % 4 else 'wrong'} attempt {n}",
+        }
+        for n in range(count)
+    ]

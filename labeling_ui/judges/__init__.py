@@ -1,0 +1,1 @@
+"""A set's judges: their versions, runs, probes and uses."""

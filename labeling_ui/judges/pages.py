@@ -1,0 +1,134 @@
+"""The pages for judges."""
+
+import json
+from typing import Any
+
+from flask import flash, redirect, render_template, url_for
+from flask.typing import ResponseReturnValue
+
+from judgeops.calibration.checking import standings
+from judgeops.calibration.wording import counted
+from judgeops.errors import InputError
+from judgeops.jobs.judge_runs import enqueue_judge_run, judge_runs
+from judgeops.judges.editing import endpoint_names, save_judge
+from judgeops.judges.overview import list_judges
+from judgeops.judges.probes.probing import probe_set
+from judgeops.judges.probes.results import ProbeRequest, is_weak
+from judgeops.judges.run_types import RunRequest
+from judgeops.judges.running import run_judge
+from judgeops.model.definition import JudgeRole, Spec
+from judgeops.model.probes import PROBES
+from labeling_ui import forms
+from labeling_ui.routing import Link, actor, allow, feature, workspace
+
+blueprint = feature("judges", __name__)
+LINKS = [Link("Judges", "judges.overview", role="developer", place="set", order=40)]
+
+
+class JudgeForm(Spec):
+    judge: str
+    role: JudgeRole | None = None
+    endpoint: str | None = None
+    model: str | None = None
+    prompt: str = ""
+    parameters: str = "{}"
+    editing: bool = False
+
+
+@blueprint.get("/sets/<name>/judges")
+@allow("developer")
+def overview(name: str) -> str:
+    return _overview(name)
+
+
+@blueprint.get("/sets/<name>/judges/<judge>")
+@allow("developer")
+def show(name: str, judge: str) -> str:
+    return _detail(name, judge)
+
+
+@blueprint.post("/sets/<name>/judges")
+@allow("developer")
+def save(name: str) -> ResponseReturnValue:
+    form = forms.form(JudgeForm)
+    try:
+        saved = save_judge(workspace(), actor(), name, form.judge, _changes(name, form))
+    except InputError as error:
+        shown = {"problem": str(error), "form": form}
+        return _detail(name, form.judge, **shown) if form.editing else _overview(name, **shown), 400
+    flash("Saved as a new version. Run it to see how it does." if saved.new_version else "Saved.")
+    return redirect(url_for(".show", name=name, judge=saved.judge), 303)
+
+
+@blueprint.post("/sets/<name>/judges/<judge>/run")
+@allow("developer")
+def run(name: str, judge: str) -> ResponseReturnValue:
+    try:
+        options = forms.form(RunRequest).model_dump(mode="json")
+        planned = run_judge(workspace(), actor(), name, judge, **options | {"dry_run": True})
+        work = f"{counted(planned.calls, 'call')} for {counted(planned.items, 'item')}"
+        if options["dry_run"]:
+            return _detail(name, judge, counted=f"This run would make {work}.")
+        enqueue_judge_run(workspace(), actor(), name, judge, options)
+    except InputError as error:
+        return _detail(name, judge, problem=str(error)), 400
+    flash(f"Started: {work}. It goes on if you leave this page.")
+    return redirect(url_for(".show", name=name, judge=judge), 303)
+
+
+@blueprint.post("/sets/<name>/judges/<judge>/probe")
+@allow("developer")
+def probe(name: str, judge: str) -> ResponseReturnValue:
+    asked = forms.form(ProbeRequest)
+    if asked.calls:
+        options = asked.model_dump(mode="json") | {"job": "probe"}
+        enqueue_judge_run(workspace(), actor(), name, judge, options)
+        flash("Probing has started. It goes on if you leave this page.")
+    else:
+        flash(probe_set(workspace(), actor(), name, judge, asked).finding)
+    return redirect(url_for(".show", name=name, judge=judge), 303)
+
+
+def _changes(name: str, form: JudgeForm) -> dict[str, Any]:
+    """The form states all parameters, so those that it leaves out are removed."""
+    try:
+        parameters = {**json.loads(form.parameters)}
+    except (ValueError, TypeError, RecursionError):
+        raise InputError('Write the parameters as JSON, such as {"temperature": 0.2}.') from None
+    known = {each.name: each for each in list_judges(workspace(), actor(), name).judges}
+    if form.judge in known and not form.editing:
+        raise InputError("The set has a judge of that name. Change it on its own page.")
+    was = known[form.judge].configuration if form.judge in known else None
+    changes = form.model_dump(include={"role", "endpoint", "model", "prompt"}, exclude_none=True)
+    return changes | {"parameters": dict.fromkeys(was.parameters if was else ()) | parameters}
+
+
+def _overview(name: str, **shown: Any) -> str:
+    return render_template(
+        "judges/overview.html",
+        judges=list_judges(workspace(), actor(), name).judges,
+        **_shared(name) | shown,
+    )
+
+
+def _detail(name: str, judge: str, **shown: Any) -> str:
+    (found,) = list_judges(workspace(), actor(), name, judge).judges
+    stated = found.configuration.parameters if found.configuration else {}
+    return render_template(
+        "judges/judge.html",
+        parameters=json.dumps(stated, ensure_ascii=False) if stated else "",
+        judge=found,
+        jobs=judge_runs(workspace(), actor(), name, judge)[:5],
+        measures=PROBES,
+        **_shared(name) | shown,
+    )
+
+
+def _shared(name: str) -> dict[str, Any]:
+    return {
+        "name": name,
+        "standings": {each.judge: each for each in standings(workspace(), actor(), name)},
+        "endpoints": endpoint_names(workspace(), actor()),
+        "is_weak": is_weak,
+        "form": None,
+    }
