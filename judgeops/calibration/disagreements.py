@@ -1,6 +1,6 @@
 """The items behind an error count on a stored set's tune split."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from judgeops.calibration.report_types import Disagreements, Mistake
 from judgeops.calibration.subjects import plain_name, version_name
 from judgeops.model.identity import fold
 from judgeops.sets.opening import open_pool
+from judgeops.stats.cells import Codes
 from judgeops.workspace import Workspace
 
 
@@ -39,7 +40,7 @@ def list_disagreements(
     scale = pool.definition.criteria[criterion]
     wrong = mistakes(pool, version, pool.within("tune"))
     labels, verdicts = pool.labels[criterion].reference[wrong], pool.verdicts(version).values[wrong]
-    filters = [
+    filters: list[tuple[str | None, Sequence[str], Codes]] = [
         (kind, KINDS, mistake_kinds(scale)[labels, verdicts]),
         (label, scale.values, labels),
         (verdict, scale.values, verdicts),

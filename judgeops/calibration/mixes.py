@@ -9,6 +9,7 @@ from judgeops.calibration.subjects import Subject, chosen_fields, main_figures
 from judgeops.errors import InputError, NotFoundError, listed, quoted
 from judgeops.model.identity import fold
 from judgeops.model.pool import Pool
+from judgeops.model.records import Split
 
 
 def mix_field(pool: Pool, mix: Mapping[str, float], fields: Sequence[str]) -> str:
@@ -25,16 +26,18 @@ def mix_field(pool: Pool, mix: Mapping[str, float], fields: Sequence[str]) -> st
     return best[0]
 
 
-def mix_shares(pool: Pool, mix: Mapping[str, float], field: str) -> dict[str, float]:
+def mix_shares(pool: Pool, mix: Mapping[str, float], field: str, split: Split) -> dict[str, float]:
     """Shares that sum to 1, by stratum as the set spells it."""
-    strata = {fold(name): name for name in pool.field(field).names}
+    known = pool.field(field)
+    present = np.flatnonzero(np.bincount(known.codes[pool.within(split)]))
+    strata = {fold(known.names[code]): known.names[code] for code in present}
     shares: dict[str, float] = {}
     for key, share in mix.items():
         name = strata.get(fold(key), strata.get(fold(key).removeprefix(f"{fold(field)}.")))
         if name is None:
             raise NotFoundError(
                 f"The mix names {quoted(key)}, which is no value of {quoted(field)}. "
-                f"It has: {listed(strata.values())}."
+                f"The items reported on have: {listed(strata.values())}."
             )
         shares[name] = shares.get(name, 0) + share
     if not (total := sum(shares.values())):

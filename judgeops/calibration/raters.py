@@ -40,7 +40,8 @@ class Overlap:
 
     def without(self, rater: int) -> NDArray[np.int64]:
         """The other raters' votes."""
-        return self.votes - (self.answers[:, rater, None] == np.arange(self.votes.shape[1]))
+        own = self.answers[:, rater, None] == np.arange(self.votes.shape[1])
+        return np.asarray(self.votes - own)
 
     def tie_breakers(self) -> list[int]:
         """The raters who mostly saw items on which the others had split, and seldom other ones."""

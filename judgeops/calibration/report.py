@@ -68,7 +68,7 @@ class ReportPlan:
         field = mix_field(pool, request.mix, plan.fields)
         if held_out:
             guard.require_declared(pool, [field])
-        return replace(plan, mix=(field, mix_shares(pool, request.mix, field)))
+        return replace(plan, mix=(field, mix_shares(pool, request.mix, field, split)))
 
     def report(self) -> Report:
         subjects = [self._subject(version, split) for version, split in self.shown]

@@ -1,0 +1,50 @@
+import pytest
+
+import judgeops
+from judgeops.access import OPERATOR
+from judgeops.calibration.reporting import report_set
+from tests.support.calibration import DEVELOPER, add, rows, store, verdicts_of
+
+
+def test_a_judge_that_reverses_two_systems_is_caught():
+    table = rows(150, 50, 40, 0, system="terse") + rows(120, 80, 0, 50, system="wordy")
+    found = judgeops.calibrate(table, human="human", judge="judge")
+    (ranking,) = found.rankings
+    assert (ranking.same_order, ranking.reversed) == (False, [("terse", "wordy")])
+    scores = [(each.people.value, each.judge.value, each.error.value) for each in ranking.systems]
+    assert scores == [pytest.approx((0.75, 0.55, -0.2)), pytest.approx((0.6, 0.85, 0.25))]
+    assert ranking.systems[1].false_pass.value == pytest.approx(50 / 80)
+    assert ranking.finding in found.findings
+
+
+def test_a_win_rate_counts_both_sides_of_a_pair_and_half_of_each_tie():
+    def pairs(count, first, second, human, judge):
+        return [{"system": first, "system_b": second, "human": human, "judge": judge}] * count
+
+    table = pairs(30, "x", "y", "a", "a") + pairs(10, "y", "x", "a", "b")
+    table += pairs(10, "y", "x", "tie", "tie")
+    (ranking,) = judgeops.calibrate(table, human="human", judge="judge").rankings
+    first, second = ranking.systems
+    assert (first.system, first.items, ranking.same_order) == ("x", 50, True)
+    assert (first.people.value, first.judge.value) == pytest.approx((0.7, 0.9))
+    assert (second.people.value, second.judge.value) == pytest.approx((0.3, 0.1))
+
+
+def two_systems(workspace):
+    """People, and the evaluation judge, see no gain where the development judge sees 25 points."""
+    table = rows(100, 100, system="old") + rows(100, 100, 0, 50, system="new")
+    store(workspace, table)
+    add(workspace, verdicts=verdicts_of([{"judge": row["human"]} for row in table], "sealed"))
+
+
+def test_a_gain_that_only_the_development_judge_sees_is_pointed_out(workspace):
+    two_systems(workspace)
+    findings = report_set(workspace, OPERATOR, "tickets").findings
+    assert any("new gains 25.0 points over old" in f and "but not on" in f for f in findings)
+
+
+def test_a_developer_gets_no_holdout_figures_by_an_undeclared_system(workspace):
+    two_systems(workspace)
+    found = report_set(workspace, DEVELOPER, "tickets")
+    assert found.rankings == []
+    assert not any("gains" in each for each in found.findings)
