@@ -147,6 +147,7 @@ class Caller:
     def batches(self, calls: Iterable[Call]) -> Iterator[list[Answer]]:
         """Answers as they arrive. The threads run only a little ahead of whoever stores them, so
         a crash loses little that was paid for. A fatal error is raised after the last batch."""
+        self._provider.read_key()
         remaining = iter(calls)
         if self._is_capped and not self.calls and (first := next(remaining, None)):
             # Alone, so that finding what the server rejects spends the cap only once.

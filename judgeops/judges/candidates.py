@@ -95,7 +95,7 @@ class Grades:
     """What one judge version has said about a candidate. `latest` is by place and order."""
 
     def __init__(self, workspace: Workspace, set_id: int, candidate: str, version_id: str) -> None:
-        self._key = {"set_id": set_id, "hash": candidate, "version_id": version_id}
+        self._key: dict[str, Any] = {"set_id": set_id, "hash": candidate, "version_id": version_id}
         query = select(GradeRow).filter_by(**self._key).order_by(col(GradeRow.sequence))
         with workspace.db.read() as session:
             rows = session.exec(query).all()

@@ -48,12 +48,13 @@ class Recorder:
 
     def finish(self, unasked: Iterable[Answer] = ()) -> None:
         """If no model ever answered, keep the attempts only where they displace no version."""
+        reached = any(answer.problem != "unreachable" for answer in self._waiting)
         self._store(
             answer
             for answer in (*self._waiting, *unasked)
             if self._answered
             or self._continued[answer.call.criterion]
-            or not self._pool.versions_of(self._judge, answer.call.criterion)
+            or (reached and not self._pool.versions_of(self._judge, answer.call.criterion))
         )
 
     def _store(self, answers: Iterable[Answer]) -> None:

@@ -65,7 +65,8 @@ def save(name: str) -> ResponseReturnValue:
 def run(name: str, judge: str) -> ResponseReturnValue:
     try:
         options = forms.form(RunRequest).model_dump(mode="json")
-        planned = run_judge(workspace(), actor(), name, judge, **options | {"dry_run": True})
+        counting: dict[str, Any] = options | {"dry_run": True}
+        planned = run_judge(workspace(), actor(), name, judge, **counting)
         work = f"{counted(planned.calls, 'call')} for {counted(planned.items, 'item')}"
         if options["dry_run"]:
             return _detail(name, judge, counted=f"This run would make {work}.")

@@ -330,7 +330,7 @@ def test_concurrency_is_reached_and_never_exceeded(ask, server):
 def test_a_bad_endpoint_is_explained_without_its_secret(home, options, said):
     configure_endpoint(home, "own", **options)
     with pytest.raises(InputError, match=said) as caught:
-        Caller(Settings(home), judged(), "j")
+        ask_judge(Settings(home), judged(), "j", "correct", items(1))
     assert "sk-abc" not in str(caught.value)
 
 

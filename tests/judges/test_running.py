@@ -134,7 +134,7 @@ def test_an_outage_leaves_the_current_version_current(workspace, server, options
     server.answer, server.requests = lambda request: Raw(503), []
     assert run(workspace, concurrency=1, **options).stopped == "outage"
     assert [version.id for version in versions(workspace)] == before
-    assert len(server.requests) < 40 * 3 or len(stored_verdicts(workspace)) == 40
+    assert len(server.requests) < 40 * 3
 
 
 def test_another_served_model_is_another_version(workspace, server):
@@ -287,3 +287,25 @@ def test_the_key_reaches_neither_database_nor_output_even_when_echoed(
     written = b"".join(path.read_bytes() for path in home.glob("judgeops.db*") if path.is_file())
     assert b"[key]" in written
     assert "sk-live" not in said + refused.output + caplog.text + written.decode(errors="replace")
+
+
+def test_a_server_that_is_down_starts_no_version(workspace, server, cli):
+    store_set(workspace, 3)
+    server.__exit__()
+    result = cli("judge", "run", "tickets", "--judge", "cheap")
+    assert result.exit_code == 2 and "unreachable" in result.stdout and not versions(workspace)
+
+
+def test_a_leads_export_carries_the_attempts_uses_and_probes(workspace, server, cli, tmp_path):
+    store_set(workspace, 6)
+    server.answer = lambda request: honest(request) if number(request) else Say(text="so-so")
+    run(workspace)
+    cli("judge", "probe", "tickets", "--judge", "cheap")
+    cli("export", "tickets", tmp_path / "out")
+    assert "so-so" in (tmp_path / "out" / "verdicts.csv").read_text()
+    assert cli("import", tmp_path / "out", "--set", "copy").exit_code == 0
+    first, copy = (
+        json.loads(cli("judge", "list", n, "--json").stdout) for n in ("tickets", "copy")
+    )
+    assert first["judges"] == copy["judges"] and first["judges"][0]["probes"]
+    assert run_judge(workspace, OPERATOR, "copy", "cheap").calls == 0

@@ -75,7 +75,7 @@ def cases_probe(
     finding = f"It gets {len(failed)} of {len(cases)} cases wrong"
     finding += f", {len(regressed)} of which it got right before." if regressed else "."
     finding += f" {model_labelled} of the cases are model-labelled." if model_labelled else ""
-    shown = sorted(np.flatnonzero(wrong), key=lambda at: items[at].id not in regressed)
+    shown = sorted(np.flatnonzero(wrong).tolist(), key=lambda at: items[at].id not in regressed)
     return Probe(
         name="cases",
         criterion=name,

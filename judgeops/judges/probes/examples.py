@@ -48,7 +48,7 @@ def stored_examples(pool: Pool, version: JudgeVersion, suspects: NDArray[np.intp
         repeated = len({verdict.repeat for verdict in verdicts}) > 1
         named = {
             ", ".join(
-                filter(None, [v.order and f"order {v.order}", repeated and f"repeat {v.repeat}"])
+                filter(None, [v.order and f"order {v.order}", repeated * f"repeat {v.repeat}"])
             )
             or "verdict": v.value
             for v in verdicts[:6]

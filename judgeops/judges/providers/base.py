@@ -25,7 +25,11 @@ class Provider(ABC):
     def __init__(self, endpoint: Endpoint, judge: Judge) -> None:
         self.endpoint, self.judge = endpoint, judge
         self.notes: dict[str, str] = {}
-        self._key = endpoint.key()
+        self._key: str | None = None
+
+    def read_key(self) -> None:
+        """Only before real calls: whoever counts them, or queues them, may not hold the key."""
+        self._key = self.endpoint.key()
 
     def attempt(self, prompt: Prompt) -> Attempt:
         """Make one request. Its texts come back fit to store: bounded, and without the key."""

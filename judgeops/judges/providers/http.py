@@ -106,6 +106,8 @@ class HttpProvider(Provider):
         text, reply = content.decode(errors="replace"), _parsed(content)
         if response.is_success and (attempt := self._answered(reply, prompt)):
             attempt.reply = attempt.reply or text
+            # LiteLLM hides the model behind its alias, and names the deployment here instead.
+            attempt.fingerprint = attempt.fingerprint or response.headers.get("x-litellm-model-id")
         else:
             failure = Failure.of(response.status_code, reply, text)
             spare = [name for name, each in forms.items() if rejections[name] + 1 < len(each)]
