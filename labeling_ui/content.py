@@ -97,7 +97,7 @@ def _tool_call(call: Any) -> Markup:
         return _block("Tool call", _code(call))
     inner = call["function"] if isinstance(call.get("function"), dict) else call
     name = inner.get("name") or inner.get("function") or ""
-    given = next((inner[key] for key in ("arguments", "input", "args") if key in inner), {})
+    given: object = next((inner[key] for key in ("arguments", "input", "args") if key in inner), {})
     return _block(f"Tool call: {name}", _code(given))
 
 

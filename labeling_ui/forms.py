@@ -17,8 +17,6 @@ from judgeops.validation import validated
 
 Shape = TypeVar("Shape", bound=BaseModel)
 
-JSON_BYTES = 128 * limits.MIB
-
 
 def form(shape: type[Shape]) -> Shape:
     """A blank field counts as absent, and a list is a repeated field."""
@@ -30,7 +28,8 @@ def query(shape: type[Shape]) -> Shape:
 
 
 def body(shape: type[Shape]) -> Shape:
-    request.max_content_length = min(request.max_content_length or JSON_BYTES, JSON_BYTES)
+    most = limits.JSON_BODY_BYTES
+    request.max_content_length = min(request.max_content_length or most, most)
     try:
         given = orjson.loads(request.get_data() or b"{}")
     except orjson.JSONDecodeError as error:

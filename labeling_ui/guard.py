@@ -19,9 +19,6 @@ from judgeops.workspace import Workspace
 from labeling_ui.api import PREFIX
 from labeling_ui.routing import Audience
 
-SIGN_IN_FAILURES_PER_MINUTE = 20
-FORM_BYTES = 8 * limits.MIB
-
 _HEADERS = {
     "Content-Security-Policy": (
         "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
@@ -42,7 +39,7 @@ class Guard:
         self._workspace = workspace
         self._limiter = FixedWindowRateLimiter(MemoryStorage())
         self._requests = RateLimitItemPerMinute(limits.REQUESTS_PER_MINUTE)
-        self._failures = RateLimitItemPerMinute(SIGN_IN_FAILURES_PER_MINUTE)
+        self._failures = RateLimitItemPerMinute(limits.SIGN_IN_FAILURES_PER_MINUTE)
         secure = server_settings(workspace.settings).secure
         self._headers = [*_HEADERS.items()]
         if secure:
@@ -58,7 +55,7 @@ class Guard:
             SESSION_REFRESH_EACH_REQUEST=False,
             PERMANENT_SESSION_LIFETIME=timedelta(days=SESSION_DAYS),
             MAX_CONTENT_LENGTH=limits.UPLOAD_BYTES,
-            MAX_FORM_MEMORY_SIZE=FORM_BYTES,
+            MAX_FORM_MEMORY_SIZE=limits.FORM_BYTES,
             WTF_CSRF_CHECK_DEFAULT=False,
             WTF_CSRF_SSL_STRICT=False,
             WTF_CSRF_TIME_LIMIT=None,
@@ -84,11 +81,19 @@ class Guard:
             self._count(self._requests, "person", actor.name)
             actor.require(audience, "do this")
             if not actor.has("developer"):
-                request.max_content_length = FORM_BYTES
+                request.max_content_length = limits.FORM_BYTES
         if "by_token" not in g:
+            self._refuse_forgery(signed_in=audience != "anyone")
+
+    def _refuse_forgery(self, *, signed_in: bool) -> None:
+        try:
             self._csrf.protect()
-            if audience != "anyone" and _followed_into_the_api():
-                raise CSRFError
+        except CSRFError:
+            if not signed_in:
+                self.count_failed_sign_in()
+            raise
+        if signed_in and _followed_into_the_api():
+            raise CSRFError
 
     def _identify(self) -> Actor:
         given = request.authorization

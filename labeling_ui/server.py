@@ -4,7 +4,7 @@ import logging
 import socket
 import sys
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 from flask import Flask
 from waitress.channel import HTTPChannel
@@ -32,7 +32,7 @@ class Server:
         self.url = f"http://{f'[{shown}]' if ':' in shown else shown}:{listener.getsockname()[1]}"
         logging.getLogger("waitress.queue").setLevel(logging.ERROR)
         self._sockets: dict[int, Any] = {}
-        self._server: Any = create_server(
+        server = create_server(
             app,
             self._sockets,
             sockets=[listener],
@@ -43,6 +43,7 @@ class Server:
             max_request_body_size=limits.UPLOAD_BYTES + limits.MIB,
             **_proxy_options(workspace),
         )
+        self._server = cast("Any", server)
         self._server.channel_class = _Channel
         self._server.task_dispatcher = _Lanes(app, self._server.task_dispatcher)
 

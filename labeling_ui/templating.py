@@ -87,7 +87,7 @@ def figure(given: Figure | None, kind: Literal["percent", "number"] = "percent")
 
 def with_code(sentence: str) -> Markup:
     """A message of the product, with its `commands` set as code."""
-    return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", escape(sentence)))
+    return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", str(escape(sentence))))
 
 
 def when(moment: datetime | None) -> Markup:

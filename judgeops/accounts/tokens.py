@@ -89,5 +89,5 @@ def revoke_token(workspace: Workspace, actor: Actor, token_id: str) -> None:
         raise NotFoundError(f"There is no token with the id {quoted(token_id)}.")
     with workspace.db.write() as session:
         session.connection().execute(
-            delete(CREDENTIALS).where(CREDENTIALS.c.kind == "token", token_id == _ID)
+            delete(CREDENTIALS).where(CREDENTIALS.c.kind == "token", _ID.in_([token_id]))
         )

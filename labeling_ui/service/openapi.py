@@ -14,7 +14,7 @@ from werkzeug.routing import Rule
 from labeling_ui.api import Operation
 
 Json = dict[str, Any]
-References = dict[tuple[type[BaseModel], JsonSchemaMode], Json]
+References = dict[tuple[Any, JsonSchemaMode], Json]
 
 _VARIABLE = re.compile(r"<(?:(\w+)[^:>]*:)?(\w+)>")
 _FILES = {

@@ -34,7 +34,7 @@ ROLES = {
     "by": "Stratum",
     "family": "Family",
 }
-_REPEATING = ("human", "judge", "by")
+_REPEATING = ("human", "judge", "by", "keep")
 _NOTES_SHOWN = 3
 
 
@@ -68,8 +68,8 @@ class UploadForm(BaseModel):
     def _columns(self) -> dict[str, Any]:
         chosen: dict[str, list[str]] = {}
         for role, _, column in (each.partition(":") for each in self.role):
-            if role in ROLES and role != "field":
-                chosen.setdefault(role, []).append(column)
+            if role in ROLES:
+                chosen.setdefault("keep" if role == "field" else role, []).append(column)
         for role, columns in chosen.items():
             if role not in _REPEATING and len(columns) > 1:
                 raise InputError(

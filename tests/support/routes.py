@@ -2,6 +2,7 @@
 
 import io
 import zipfile
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -10,15 +11,23 @@ from judgeops.access import OPERATOR
 from judgeops.calibration.checking import check_set
 from judgeops.campaigns.drawing import draw_round
 from judgeops.campaigns.orders import RoundOrder
+from judgeops.drift.checking import check_drift
+from judgeops.drift.monitors import take_baseline
+from judgeops.errors import UnavailableError
+from judgeops.judges.probes.probing import probe_set
+from judgeops.judges.probes.results import ProbeRequest
+from judgeops.judges.running import run_judge
 from judgeops.model.identity import family_hash
 from judgeops.model.pool import in_holdout
 from judgeops.model.records import Contents, Item, Label, Verdict
-from judgeops.sets.importing import import_contents
+from judgeops.sets.importing import edit_definition, import_contents
+from tests.support.judge_server import JudgeServer, Raw, Say
 from tests.support.sets import definition
 from tests.support.web import app_of
 
 HELD = "heldmarker"
 """It is in everything that a developer must never see."""
+PROMPT = HELD + " {{ input }} {{ output }}"
 
 
 @dataclass(frozen=True)
@@ -66,7 +75,7 @@ def plant(workspace, text=""):
         description=text,
         guidelines=text,
         criteria={criterion: {"question": f"Is it right?{text}", "guidance": text}},
-        judges={cheap: {}, "sealed": {"role": "evaluation", "model": "large", "prompt": HELD}},
+        judges={cheap: {}, "sealed": {"role": "evaluation", "model": "large", "prompt": PROMPT}},
     )
     import_contents(workspace, OPERATOR, Contents(defined, items, labels, verdicts))
     drawn = draw_round(workspace, OPERATOR, defined.name, RoundOrder(labels=12, judge=cheap))
@@ -81,6 +90,37 @@ def plant(workspace, text=""):
         "filename": "app.css",
     }
     return Planted(workspace, values, items[1].id)
+
+
+@contextmanager
+def in_use(planted):
+    """Run, probe and monitor both judges, through a server that quotes whatever it is sent.
+
+    It then changes its mind, which opens incidents, and at last fails, still quoting.
+    """
+    where = (planted.workspace, OPERATOR, planted.values["name"])
+    judges = (planted.values["judge"], "sealed")
+
+    def called(defined):
+        changes = {"endpoint": "local", "model": "large"}
+        specs = {name: spec.model_copy(update=changes) for name, spec in defined.judges.items()}
+        return defined.model_copy(update={"judges": specs})
+
+    with JudgeServer(lambda request: Say("pass", request.prompt)) as server:
+        server.configure(planted.workspace.settings.home, retries=0)
+        edit_definition(*where, called)
+        for judge in judges:
+            run_judge(*where, judge, split="all")
+            probe_set(*where, judge, ProbeRequest(items=3))
+            take_baseline(*where, judge, {})
+        server.answer = lambda request: Say("fail", request.prompt)
+        for judge in judges:
+            check_drift(*where, judge)
+        server.answer = lambda request: Raw(400, {"error": {"message": request.prompt}})
+        for judge in judges:
+            with suppress(UnavailableError):
+                check_drift(*where, judge)
+        yield
 
 
 def readable(response):

@@ -1,5 +1,5 @@
 from judgeops.sets.opening import open_pool
-from tests.support.routes import plant
+from tests.support.routes import in_use, plant
 from tests.support.web import assert_accessible, client, serving, signed_in_page, violations
 
 HOSTILE = "/..\"'><img src=x id=planted>{{7*7}}%41&amp;?#中"
@@ -27,7 +27,7 @@ def pages(planted):
 
 def test_every_page_is_accessible_fits_a_phone_and_keeps_hostile_text_as_text(browser, workspace):
     planted = plant(workspace, HOSTILE)
-    with serving(workspace) as url:
+    with in_use(planted), serving(workspace) as url:
         page = signed_in_page(browser, workspace, url, "lead", f"lead{HOSTILE}")
         requested, faults = [], []
         page.on("request", lambda request: requested.append(request.url))

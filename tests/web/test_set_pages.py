@@ -7,13 +7,29 @@ from judgeops.calibration.ledger import read_ledger
 from judgeops.model.verdicts import MISSING
 from judgeops.sets.importing import import_contents
 from judgeops.sets.opening import open_pool, stored_set
-from tests.support.routes import plant
+from tests.support.routes import plant, readable
 from tests.support.sets import contents
 from tests.support.web import client
 
 
 def tried(workspace):
     return [entry.judge for entry in read_ledger(workspace, OPERATOR, "tickets").entries]
+
+
+def test_an_error_page_sets_commands_as_code_and_names_as_text(workspace):
+    page = client(workspace, "lead").get("/sets/<b>").text
+    assert "<code>judgeops import</code>" in page
+    assert "&lt;b&gt;" in page
+
+
+def test_a_raters_first_page_is_small(workspace):
+    plant(workspace)
+    rater = client(workspace, "rater")
+    rater.post("/api/v1/rating/consent", json={})
+    page = rater.get("/", follow_redirects=True).text
+    files = [readable(rater.get(path)) for path in set(re.findall(r'"(/static/[^"]+)"', page))]
+    assert len(files) >= 3
+    assert sum(len(each.encode()) for each in (page, *files)) < 100_000
 
 
 def test_a_rater_goes_straight_to_rating(workspace):
@@ -104,6 +120,15 @@ def test_a_simulated_rater_is_named_as_simulated(workspace):
     assert (
         "sim-2 (simulated)" in client(workspace, "lead").get(f"/sets/tickets/items/{item_id}").text
     )
+
+
+def test_a_column_kept_as_a_field_gets_no_role_from_its_name(workspace):
+    table = io.BytesIO(b"id,output,human,judge\n1,a,pass,fail\n")
+    form = {"set": "s", "role": ["field:human", "judge:judge"], "file": (table, "t.csv")}
+    client(workspace, "lead").post("/new-set", data=form)
+    pool = open_pool(workspace, "s")
+    assert pool.items([0])[0].fields == {"human": "pass"}
+    assert pool.labels["correct"].raters == ()
 
 
 def test_an_export_can_be_uploaded_again(workspace):

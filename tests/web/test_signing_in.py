@@ -97,6 +97,7 @@ def test_guessing_is_limited_and_locks_nobody_out(workspace):
     answers = [guesser.get(f"/join/jo_{guess}") for guess in range(21)]
     assert [each.status_code for each in answers] == [403] * 20 + [429]
     assert answers[-1].headers["Retry-After"] == "60"
+    assert guesser.post("/join/jo_0").status_code == 429
     assert guesser.get("/metrics", headers={"Authorization": "Bearer x"}).status_code == 429
     assert client(workspace, "rater").get("/account").status_code == 200
 
