@@ -11,6 +11,8 @@ from judgeops.labelling.queue import LEASES, queue_transaction
 from judgeops.results import Result
 from judgeops.store.labels import LABELS
 from judgeops.store.sets import all_sets, touch
+from judgeops.store.tables.assisted import EnrolmentRow, WorkloadRow
+from judgeops.store.tables.base import table
 from judgeops.store.tables.labelling import ConsentRow
 from judgeops.store.tables.sets import WithdrawalRow
 from judgeops.workspace import Workspace
@@ -51,7 +53,8 @@ def withdraw(workspace: Workspace, actor: Actor, rater: str | None = None) -> Pa
             session.add(WithdrawalRow(rater=rater))
             if consent := session.get(ConsentRow, rater):
                 session.delete(consent)
-            session.connection().execute(delete(LEASES).where(LEASES.c.rater == rater))
+            for rows in (LEASES, table(EnrolmentRow), table(WorkloadRow)):
+                session.connection().execute(delete(rows).where(rows.c.rater == rater))
             for stored in all_sets(session):
                 touch(session, stored.id)
     return Participation(rater=rater, status="withdrawn")

@@ -6,6 +6,7 @@ from flask import redirect, render_template, url_for
 from flask.typing import ResponseReturnValue
 from pydantic import BaseModel, Field
 
+from judgeops.assisted.taking_part import next_step
 from judgeops.labelling import consent, guide, practice
 from judgeops.labelling.messages import BATCH, NOTE_LENGTH, Mode
 from judgeops.labelling.queue import sets_with_work
@@ -18,7 +19,7 @@ LINKS = [Link("Label", "rating.start", role="rater", order=20)]
 
 
 class Visit(BaseModel):
-    """`next` is a path of this server, to which a finished review leads."""
+    """`next` is a path of this server, to go on to after consenting or finishing."""
 
     mode: Mode = "rating"
     next: Annotated[str, Field(pattern=r"^/(\w[^\\\s]*)?$")] | None = None
@@ -34,6 +35,7 @@ def start() -> str:
         "rating/screen.html",
         visit=visit,
         owner=digest(secret().hex(), actor().name),
+        review=visit.mode == "rating" and next_step(workspace(), actor()).task != "none",
         batch=BATCH,
         note_length=NOTE_LENGTH,
     )
@@ -52,6 +54,8 @@ def agree() -> ResponseReturnValue:
     consent.give_consent(workspace(), actor())
     if visit.mode == "practice":
         practice.start_practice(workspace(), actor())
+    if visit.next:
+        return redirect(visit.next, 303)
     return redirect(url_for(".start", **visit.model_dump(exclude_defaults=True)), 303)
 
 

@@ -1,0 +1,1 @@
+"""Assisted review: what seeing the judge's verdict does to raters."""

@@ -1,0 +1,1 @@
+"""Assisted review: the raters' way through it, and the lead's findings."""

@@ -1,0 +1,119 @@
+"""Assisted review's pages and API."""
+
+from flask import flash, redirect, render_template, request, url_for
+from flask.typing import ResponseReturnValue
+from pydantic import BaseModel
+
+from judgeops.assisted import taking_part
+from judgeops.assisted.findings import ReviewFindings, review_findings
+from judgeops.assisted.reviews import OpenedReview, ReviewOrder, close_review, open_review
+from judgeops.assisted.taking_part import Step, Workload
+from judgeops.labelling.consent import participation
+from judgeops.sets.opening import stored_set
+from labeling_ui import forms
+from labeling_ui.api import api
+from labeling_ui.routing import actor, allow, feature, workspace
+
+blueprint = feature("assisted", __name__)
+
+
+class ReviewForm(ReviewOrder):
+    """A box that is not ticked sends nothing."""
+
+    reasons: bool = False
+
+
+class Closing(BaseModel):
+    number: int
+
+
+class WorkloadForm(BaseModel):
+    """Null `scales` skips the form."""
+
+    scales: Workload | None
+
+
+@blueprint.get("/assisted")
+@allow("rater")
+def take_part() -> ResponseReturnValue:
+    if participation(workspace(), actor()).status != "consented":
+        return redirect(url_for("rating.start", mode="assisted", next=request.path))
+    return render_template("assisted/step.html", step=taking_part.next_step(workspace(), actor()))
+
+
+@blueprint.post("/assisted/block")
+@allow("rater")
+def begin() -> ResponseReturnValue:
+    taking_part.begin_block(workspace(), actor())
+    return redirect(url_for("rating.start", mode="assisted", next=url_for(".take_part")), 303)
+
+
+@blueprint.post("/assisted/workload")
+@allow("rater")
+def workload() -> ResponseReturnValue:
+    scales = None if "skip" in request.form else forms.form(Workload)
+    taking_part.record_workload(workspace(), actor(), scales)
+    return redirect(url_for(".take_part"), 303)
+
+
+@blueprint.get("/sets/<name>/campaigns/assisted")
+@allow("lead")
+def findings(name: str) -> str:
+    definition = stored_set(workspace(), name).definition
+    return render_template(
+        "assisted/findings.html",
+        name=name,
+        findings=review_findings(workspace(), actor(), name),
+        criteria=list(definition.criteria),
+        judges=[judge for judge, each in definition.judges.items() if each.role == "development"],
+    )
+
+
+@blueprint.post("/sets/<name>/campaigns/assisted")
+@allow("lead")
+def open_one(name: str) -> ResponseReturnValue:
+    opened = open_review(workspace(), actor(), name, forms.form(ReviewForm))
+    flash(f"Review {opened.number} is open, with {opened.items} items.")
+    return redirect(url_for(".findings", name=name), 303)
+
+
+@blueprint.post("/sets/<name>/campaigns/assisted/closing")
+@allow("lead")
+def close_one(name: str) -> ResponseReturnValue:
+    close_review(workspace(), actor(), name, forms.form(Closing).number)
+    return redirect(url_for(".findings", name=name), 303)
+
+
+@blueprint.get("/api/v1/sets/<name>/assisted-reviews")
+@api("lead")
+def list_findings(name: str) -> ReviewFindings:
+    """What each assisted review found."""
+    return review_findings(workspace(), actor(), name)
+
+
+@blueprint.post("/api/v1/sets/<name>/assisted-reviews")
+@api("lead")
+def add_review(name: str, body: ReviewOrder) -> OpenedReview:
+    """Open an assisted review."""
+    return open_review(workspace(), actor(), name, body)
+
+
+@blueprint.post("/api/v1/sets/<name>/assisted-reviews/closing")
+@api("lead")
+def end_review(name: str, body: Closing) -> None:
+    """Close an assisted review."""
+    close_review(workspace(), actor(), name, body.number)
+
+
+@blueprint.post("/api/v1/rating/assisted/block")
+@api("rater")
+def begin_block() -> Step:
+    """Take your next block of a review, which an exchange in the mode `assisted` then serves."""
+    return taking_part.begin_block(workspace(), actor())
+
+
+@blueprint.post("/api/v1/rating/assisted/workload")
+@api("rater")
+def record_workload(body: WorkloadForm) -> None:
+    """Answer or skip the workload form for the block that you have finished."""
+    taking_part.record_workload(workspace(), actor(), body.scales)
