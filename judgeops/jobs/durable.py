@@ -6,7 +6,7 @@ Its own tables hold only kinds and ids, and may be lost: the work is found again
 import logging
 import threading
 from concurrent.futures import Future, wait
-from contextlib import ExitStack, suppress
+from contextlib import AbstractContextManager, ExitStack, nullcontext, suppress
 from datetime import datetime, timedelta
 from pathlib import Path
 from typing import Any
@@ -37,10 +37,11 @@ class Durable:
 
     def launch(self) -> None:
         url = self.workspace.db.url
+        turn: AbstractContextManager[None] = nullcontext()  # DBOS has its own on PostgreSQL
         if self.workspace.db.is_sqlite:
+            turn = self.workspace.db.exclusive("starting the job engine")
             url = url.set(database=str(Path(str(url.database)).with_suffix(".jobs.db")))
         Durable.running = self
-        self._show_alive()
         DBOS(
             config={
                 "name": "judgeops",
@@ -53,8 +54,9 @@ class Durable:
                 "scheduler_polling_interval_sec": 2,
             }
         )
-        with self.workspace.db.exclusive("starting the job engine"):
+        with turn:
             DBOS.launch()
+            self._show_alive()
             for kind in JOBS:
                 DBOS.register_queue(kind, worker_concurrency=_AT_ONCE)
 
@@ -106,7 +108,7 @@ class Durable:
         with suppress(UnavailableError):
             self._alive.enter_context(self._lock_of(self._id))
 
-    def _lock_of(self, worker: str) -> Any:
+    def _lock_of(self, worker: str) -> AbstractContextManager[None]:
         return self.workspace.db.exclusive(f"running as worker {worker}", wait=0)
 
 

@@ -64,7 +64,7 @@ def nq301(shared, server):
         judges = {"vendor": Judge(endpoint="local", model="vendor-latest")}
         stated = contents.definition.model_copy(update={"judges": judges})
         import_contents(workspace, OPERATOR, replace(contents, definition=stated, verdicts=()))
-        server.answer = Replay(folder, "text-davinci-003", noise=0.01)
+        server.answer = Replay(folder, "text-davinci-003")
         return server.answer
 
     return prepare

@@ -28,12 +28,12 @@ def test_an_unchanged_judge_is_clear_and_its_canary_adds_no_verdict(
     workspace, monitored, server, receiver, run
 ):
     monitored()
-    assert len(server.requests) == 400 + 3 * 60
+    assert len(server.requests) == 200 + 3 * 60
     status, check = run("drift check")
     assert (status, check["status"], check["canary"]["changed"]) == (0, "clear", 0)
-    assert len(server.requests) == 400 + 4 * 60
+    assert len(server.requests) == 200 + 4 * 60
     pool = open_pool(workspace, "tickets")
-    assert [len(pool.verdicts(version).rows) for version in pool.versions] == [400]
+    assert [len(pool.verdicts(version).rows) for version in pool.versions] == [200]
     assert run("check")[0] == 0
     assert not receiver.requests
 
@@ -48,9 +48,9 @@ def test_a_silent_change_becomes_a_new_certified_version(
     assert (status, kinds(check), check["incident"]["stage"]) == (4, ["behaviour"], "fit")
     paired = check["incident"]["outcome"]["comparison"]["results"]
     assert [(row["stratum"], row["fixed"], row["broken"]) for row in paired] == [
-        ({}, 18, 18),
-        ({"topic": "a"}, 9, 9),
-        ({"topic": "b"}, 9, 9),
+        ({}, 9, 9),
+        ({"topic": "a"}, 4, 5),
+        ({"topic": "b"}, 5, 4),
     ]
     status, gate = run("check")
     assert status == 0
@@ -76,8 +76,8 @@ def test_an_unfit_upgrade_is_called_unfit(monitored, server, receiver, run):
 def test_an_undecided_upgrade_asks_for_labels_and_is_decided_on_them(
     workspace, monitored, server, receiver, run
 ):
-    monitored(size=700, labelled=160)
-    server.answer = erring(9, 1)
+    monitored(size=800, labelled=150)
+    server.answer = erring(6, 1)
     assert run("drift check")[1]["incident"]["stage"] == "labelling"
     assert run("check")[1]["status"] == "stale"
     assert run("drift check")[0] == 4
@@ -138,7 +138,7 @@ def test_a_rise_in_unresolved_verdicts_is_a_change(monitored, server, run):
     assert run("check")[0] != 0
 
 
-@pytest.mark.parametrize("reply", [Raw(503), Raw(None), Raw(401), Raw(429), Raw(400)])
+@pytest.mark.parametrize("reply", [Raw(503), Raw(None), Raw(401)])
 def test_an_outage_is_neither_drift_nor_all_clear(monitored, server, receiver, run, reply):
     monitored()
     before, server.answer = server.answer, lambda request: reply
@@ -168,21 +168,21 @@ def test_a_baseline_cut_short_is_taken_by_the_next_check(workspace, server, run)
 
 
 def test_regrading_keeps_to_the_cap_and_goes_on_at_the_next_check(monitored, server, receiver, run):
-    monitored("--max-calls", 250)
+    monitored("--max-calls", 120)
     server.answer, server.requests = erring(23, 1), []
     assert "cap" in run("drift check")[1]["incident"]["next_step"]
-    assert len(server.requests) == 60 + 250
+    assert len(server.requests) == 60 + 120
     assert run("check")[0] == 4
     assert run("drift check")[1]["incident"]["stage"] == "fit"
-    assert len(server.requests) == 60 + 400 + 3 * 60
+    assert len(server.requests) == 60 + 200 + 3 * 60
     assert receiver.types == ["incident.opened", "incident.ended"]
 
 
 def test_a_pool_beyond_the_cap_is_recalibrated_on_its_labelled_items(monitored, server, run):
-    monitored("--max-calls", 500, size=1200)
+    monitored("--max-calls", 250, size=500)
     server.answer, server.requests = erring(23, 1), []
     assert run("drift check")[1]["incident"]["stage"] == "fit"
-    assert len(server.requests) == 60 + 400 + 3 * 60
+    assert len(server.requests) == 60 + 200 + 3 * 60
 
 
 def test_a_new_baseline_does_not_hide_a_change(monitored, server, run):

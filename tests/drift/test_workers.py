@@ -48,6 +48,7 @@ def test_the_server_catches_a_silent_upgrade_and_recalibrates_unattended(
     with Mailbox() as mailbox:
         configure_alert(home, "mail", apprise=mailbox.url)
         assert cli("judge", "run", *subject).exit_code == 0
+        assert cli("check", *subject).exit_code == 1
         assert cli("drift", "baseline", *subject, "--schedule", "*/5 * * * * *").exit_code == 0
         replay.judge = "gpt-4"
         process, url = spawn_server(spawn)
@@ -125,7 +126,7 @@ def test_two_workers_on_postgresql_open_one_incident_and_one_outlives_the_other(
 def test_a_worker_decides_once_the_labels_are_in(workspace, monitored, receiver, run, spawn):
 
     monitored()
-    add(workspace, items=tickets(range(400, 600), topic=lambda n: "a"))
+    add(workspace, items=tickets(range(200, 400), topic=lambda n: "a"))
     assert run("drift check")[1]["incident"]["stage"] == "labelling"
     spawn("worker")
     pool = open_pool(workspace, "tickets")

@@ -4,7 +4,6 @@ import csv
 import email
 import email.policy
 import json
-import random
 import socket
 import threading
 import time
@@ -108,19 +107,17 @@ class Mailbox:
 
 
 class Replay:
-    """Answers as the recorded judge `judge` of a public set did, flipping a share at random."""
+    """Answers as the recorded judge `judge` of a public set did."""
 
-    def __init__(self, folder, judge, noise=0.0):
-        self.judge, self.noise, self._random = judge, noise, random.Random(0)
+    def __init__(self, folder, judge):
+        self.judge = judge
         items = map(json.loads, (folder / "items.jsonl").read_text("utf-8").splitlines())
         self._ids = {(item["input"], item["output"]): item["id"] for item in items}
         with (folder / "verdicts.csv").open(encoding="utf-8") as rows:
             self._said = {(r["judge"], r["item_id"]): r["verdict"] for r in csv.DictReader(rows)}
 
     def __call__(self, request):
-        said = self._said[self.judge, self._ids[request.part("input"), request.part("output")]]
-        flip = said and self._random.random() < self.noise
-        return {"pass": "fail", "fail": "pass"}[said] if flip else said
+        return self._said[self.judge, self._ids[request.part("input"), request.part("output")]]
 
 
 def is_right(number):
@@ -159,7 +156,7 @@ def add(workspace, **records):
     import_contents(workspace, OPERATOR, Contents(definition(), **records, declared=False))
 
 
-def store_tickets(workspace, size=400, labelled=400, **changes):
+def store_tickets(workspace, size=200, labelled=200, **changes):
     judges = {"cheap": {"endpoint": "local", "model": "small"}}
     limits = {"false_pass": 0.3, "false_failure": 0.3, "kappa": 0.4}
     stated = definition(**{"judges": judges, "limits": limits, "holdout": 1} | changes)

@@ -1,0 +1,89 @@
+"""A team that calls its own judge: the canary goes out, and verdicts come back."""
+
+import json
+
+import pytest
+
+from judgeops.model.records import Verdict
+from tests.support.drift import add, is_right, store_tickets, timeline
+from tests.support.web import serving, token
+
+
+def says(item_id, offset):
+    number = int(item_id[1:])
+    return "pass" if is_right(number) != (number % 17 == offset) else "fail"
+
+
+def import_verdicts(workspace, offset, version=None):
+    ids = [f"i{n}" for n in range(200)]
+    said = [Verdict(each, "correct", "cheap", says(each, offset), version=version) for each in ids]
+    add(workspace, verdicts=said)
+
+
+@pytest.fixture
+def graded(workspace, run, tmp_path):
+    """Write a file of verdicts on the current canary."""
+    store_tickets(workspace, judges={"cheap": {}})
+    import_verdicts(workspace, 0)
+    assert run("drift baseline", "--canary", 60)[0] == 0
+
+    def write(offset, repeats=1, extra=""):
+        ids = [item["id"] for item in run("drift canary")[1]["items"]]
+        rows = [f"{each},{says(each, offset)},{n}" for each in ids for n in range(repeats)]
+        (tmp_path / "canary.csv").write_text("\n".join(["item_id,verdict,repeat", *rows, extra]))
+        return tmp_path / "canary.csv"
+
+    return write
+
+
+@pytest.mark.parametrize("remote", [False, True])
+def test_a_change_shows_in_verdicts_sent_back(workspace, graded, run, monkeypatch, remote):
+    with serving(workspace) as url:
+        if remote:
+            monkeypatch.setenv("JUDGEOPS_TOKEN", token(workspace, "lead"))
+            monkeypatch.setenv("JUDGEOPS_URL", url)
+        assert run("drift baseline", "--verdicts", graded(0, 3))[1]["status"] == "baseline"
+        assert run("drift check", "--verdicts", graded(0))[0] == 0
+        status, check = run("drift check", "--verdicts", graded(1))
+        assert (status, check["incident"]["stage"], run("check")[0]) == (4, "importing", 4)
+        import_verdicts(workspace, 1, "second")
+        assert run("drift check")[1]["incident"]["stage"] == "fit"
+        assert run("drift canary")[1]["repeats"] == 3
+        assert run("drift baseline", "--verdicts", graded(1, 3))[0] == 0
+        assert (run("drift check", "--verdicts", graded(1))[0], run("check")[0]) == (0, 0)
+
+
+def test_imported_verdicts_of_a_new_version_are_a_change(workspace, graded, run):
+    import_verdicts(workspace, 1, "second")
+    status, check = run("drift check")
+    assert (status, check["findings"][0]["kind"], check["incident"]["stage"]) == (
+        4,
+        "version",
+        "fit",
+    )
+
+
+def test_the_monitor_is_overdue_until_the_team_sends_verdicts(workspace, graded, run, days_pass):
+    run("drift baseline", "--verdicts", graded(0, 3))
+    days_pass(3)
+    assert "not tested" in run("drift check")[1]["finding"]
+    assert timeline(workspace).overdue
+    run("drift check", "--verdicts", graded(0))
+    assert not timeline(workspace).overdue
+
+
+@pytest.mark.parametrize(
+    ("repeats", "extra", "words"),
+    [(1, "", "3 times"), (3, "i9999,pass,1", "row 182"), (3, "i0,maybe,1", "'maybe'")],
+)
+def test_a_bad_file_is_explained(graded, cli, repeats, extra, words):
+    path = graded(0, repeats, extra)
+    done = cli("drift", "baseline", "tickets", "--judge", "cheap", "--verdicts", path)
+    assert done.exit_code == 2
+    assert words in done.stderr
+
+
+def test_the_canary_holds_no_label_or_verdict(graded, cli):
+    lines = cli("drift", "canary", "tickets", "--judge", "cheap").stdout.splitlines()
+    assert len(lines) == 60
+    assert set(json.loads(lines[0])) == {"id", "input", "output", "topic", "criterion"}

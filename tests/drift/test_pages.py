@@ -1,0 +1,69 @@
+import re
+
+from tests.support.drift import add, erring, store_tickets, tickets, timeline
+from tests.support.web import assert_accessible, client, serving, signed_in_page, token
+
+PAGE, API = "/sets/tickets/drift/cheap", "/api/v1/sets/tickets/drift/cheap"
+
+
+def test_a_stopped_monitor_is_overdue_on_its_page_in_the_metrics_and_in_check(
+    workspace, monitored, run, cli, days_pass
+):
+    monitored()
+    lead, gauge = client(workspace, "lead"), 'monitor_overdue{judge="cheap",set="tickets"} '
+    bearer = {"Authorization": f"Bearer {token(workspace, 'lead')}"}
+    assert f"{gauge}0" in lead.get("/metrics", headers=bearer).text
+    days_pass(3)
+    assert f"{gauge}1" in lead.get("/metrics", headers=bearer).text
+    assert "is overdue" in lead.get(PAGE).text
+    assert "is overdue" in " ".join(run("check")[1]["notes"])
+    cli("drift", "pause", "tickets", "--judge", "cheap")
+    assert timeline(workspace).status == "paused"
+
+
+def test_a_developer_sees_no_item_of_the_canary(workspace, monitored, server, receiver, run):
+    judges = {"cheap": {"role": "evaluation", "endpoint": "local", "model": "small"}}
+    monitored(judges=judges)
+    server.answer = erring(23, 1)
+    run("drift check")
+    developer = client(workspace, "developer")
+    shown = [developer.get(path).text for path in (PAGE, API, "/sets/tickets/drift")]
+    assert "Incident ended" in shown[0]
+    for text in (*shown, str(receiver.accepted)):
+        assert not re.search(r"\bi\d+\b|question \d|answer \d|because|private-path", text)
+    assert developer.get(f"{API}/canary").status_code == 403
+    for action in ("baseline", "check", "options", "pause"):
+        assert developer.post(f"{API}/{action}", json={}).status_code == 403
+
+
+def test_a_lead_sets_up_pauses_and_acknowledges_in_a_browser(
+    workspace, server, receiver, run, browser
+):
+    store_tickets(workspace)
+    run("judge run", "--split", "all")
+    with serving(workspace) as url:
+        page = signed_in_page(browser, workspace, url, "lead")
+        page.goto("/sets/tickets/drift")
+        assert_accessible(page)
+        page.get_by_role("link", name="Set up").click()
+        page.get_by_label("Time zone").fill("Paris")
+        page.get_by_label("Calls a check").fill("40")
+        page.get_by_role("button", name="Start monitoring").click()
+        page.get_by_text("is not a time zone").wait_for()
+        page.get_by_label("Time zone").fill("Europe/Paris")
+        page.get_by_role("button", name="Start monitoring").click()
+        page.get_by_role("button", name="Pause").click()
+        page.get_by_role("button", name="Resume").click()
+        page.get_by_role("button", name="Send a test alert").click()
+        page.get_by_text("The test alert was delivered.").wait_for()
+        options = timeline(workspace).options
+        assert (options.timezone, options.canary, options.alerts) == ("Europe/Paris", 40, None)
+        run("drift check"), run("drift check")
+        add(workspace, items=tickets(range(200, 300), topic=lambda n: "<img src=x>"))
+        run("drift check")
+        page.reload()
+        page.get_by_role("button", name="Acknowledge").click()
+        page.get_by_text("Acknowledged by lead.").wait_for()
+        assert "topic = <img src=x> is new" in page.inner_text("main")
+        assert_accessible(page)
+    assert run("check")[0] == 4

@@ -1,0 +1,97 @@
+"""Exact values, and quick versions of the benchmark's simulations."""
+
+from functools import partial
+from itertools import product
+from typing import get_args
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.stats import binom, fisher_exact
+
+from benchmarks import drift as simulated
+from judgeops.stats.canary import changed_answers, flip_rate, more_unresolved, pick_canary
+from judgeops.stats.false_alerts import Trigger, alert_level
+from judgeops.stats.mix_shift import Sample, mix_shift
+
+
+def test_the_odd_one_out_is_binomial_with_a_quarter():
+    rows = np.array(
+        [[0, 0, 0, 1]] * 7 + [[0, 1, 0, 0]] * 6 + [[0, 0, 1, 1], [1, 1, 1, 1], [0, 1, 2, 0]],
+        dtype=np.int8,
+    )
+    found = changed_answers(rows[:, :3], rows[:, 3])
+    assert (found.count, found.expected) == (7, 2)
+    assert found.p == pytest.approx(binom.sf(6, 13, 0.25))
+    assert flip_rate(rows[7:13, :3]) == pytest.approx(2 / 3)
+
+
+@given(st.lists(st.lists(st.integers(-1, 1), min_size=4, max_size=4), min_size=1, max_size=3))
+def test_both_tests_are_valid_over_every_choice_of_the_new_answer(rows):
+    changed, lost = [], []
+    for turns in product(range(4), repeat=len(rows)):
+        codes = np.array([np.roll(row, by) for row, by in zip(rows, turns, strict=True)], np.int8)
+        changed.append(changed_answers(codes[:, :3], codes[:, 3]).p)
+        lost.append(more_unresolved(codes[:, :3] < 0, codes[:, 3] < 0).p)
+    for values in map(np.array, (changed, lost)):
+        assert all(np.mean(values <= level + 1e-12) <= level + 1e-9 for level in set(values))
+
+
+def test_a_check_every_few_minutes_still_spends_under_five_percent_a_year():
+    spent = sum(alert_level(each, n) for each in get_args(Trigger) for n in range(100_000))
+    assert 0.049 < spent <= 0.05
+
+
+def test_a_canary_reaches_every_stratum_and_every_doubtful_item():
+    groups, doubt = np.repeat([0, 1, 2], [990, 5, 5]), np.zeros(1000)
+    doubt[:30] = 1
+    chosen = pick_canary(doubt, groups, 40, np.random.default_rng(0))
+    assert len(set(chosen)) == 40
+    assert set(groups[chosen]) == {0, 1, 2}
+    assert set(range(30)) <= set(chosen)
+
+
+def sample(first, second, per_family=1):
+    codes = np.repeat([0, 1], [first, second]).astype(np.int32)
+    return Sample(codes, np.arange(len(codes), dtype=np.uint64) // np.uint64(per_family))
+
+
+def test_a_mix_is_tested_as_fisher_does_and_sized_by_the_share_that_moved():
+    one_sided = fisher_exact([[70, 30], [20, 30]], alternative="greater").pvalue
+    assert mix_shift(sample(70, 30), sample(20, 30), 2).p == pytest.approx(2 * one_sided)
+    clustered = mix_shift(sample(700, 300, 10), sample(200, 300, 10), 2)
+    assert clustered.p == pytest.approx(2 * one_sided)
+    slight = mix_shift(sample(70_000, 30_000), sample(67_000, 33_000), 2)
+    assert slight.p < 1e-20
+    assert slight.moved == pytest.approx(0.03, abs=0.001)
+
+
+@pytest.mark.parametrize("name", simulated.UPGRADES)
+def test_a_real_upgrade_is_caught_at_once_through_noise(shared, name):
+    assert simulated.caught(name, simulated.Noise(0.03), 40) >= 0.95
+
+
+def test_few_simulated_years_have_a_false_alert(shared):
+    traffic = partial(simulated.traffic_year, checks=3)
+    years = simulated.alerting_years(20, simulated.canary_year, traffic, simulated.top_up_year)
+    assert years["any"] <= 1
+
+
+def test_top_ups_catch_a_judge_far_beyond_its_limit():
+    assert simulated.alerting_years(5, partial(simulated.top_up_year, false_pass=0.6))["any"] == 5
+
+
+def test_style_tells_zero_shot_from_retrieval_in_any_row_order(shared):
+    sides = simulated.from_source("retrieval"), simulated.from_source("llm-zero-shot")
+    (finding,) = simulated.style_changes(*sides)
+    assert finding.stratum == {"answer_length": "short"}
+    assert "end with a full stop more often" in finding.summary
+    assert simulated.style_changes(*(side[::-1] for side in sides)) == [finding]
+
+
+def test_style_is_quiet_on_random_halves_and_on_a_mere_change_of_mix(shared):
+    assert not any(simulated.style_changes(*simulated.random_halves(seed)) for seed in range(8))
+    first, second = simulated.random_halves(0)
+    long = [item for item in second if item.fields["answer_length"] == "long"]
+    assert not simulated.style_changes(first, long)

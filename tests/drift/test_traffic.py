@@ -1,0 +1,147 @@
+"""A moved mix, a new stratum, a new style and fresh labels, in the set and in a run."""
+
+import json
+
+import pytest
+
+from judgeops.drift import upkeep
+from judgeops.files.items import item_json
+from judgeops.model.identity import now
+from judgeops.sets.opening import open_pool
+from tests.support.drift import add, erring, tickets, timeline, true_labels
+
+FLORID = "Certainly! Here is **the result**, which I checked:\n- {}."
+
+
+def label_last_round(workspace):
+    pool = open_pool(workspace, "tickets")
+    drawn = pool.rounds[-1].drawn
+    add(workspace, labels=true_labels(item.id for item in pool.items(drawn)))
+    return drawn
+
+
+def label_until_it_ends(workspace, run):
+    for _ in range(6):
+        assert label_last_round(workspace).min() >= 200
+        if (incident := run("drift check")[1]["incident"])["ended"]:
+            return incident
+    raise AssertionError("the incident never ended")
+
+
+def test_like_traffic_is_quiet_even_from_a_sorted_file(workspace, monitored, run):
+    monitored()
+    add(workspace, items=sorted(tickets(range(200, 900)), key=lambda item: item.fields["topic"]))
+    status, check = run("drift check")
+    assert (status, check["notes"]) == (0, [])
+
+
+def test_a_moved_mix_shows_the_rates_at_that_mix(workspace, monitored, receiver, run):
+    monitored()
+    add(workspace, items=tickets(range(200, 400), topic=lambda n: "ab"[n % 10 == 0]))
+    status, check = run("drift check")
+    (finding,) = check["findings"]
+    assert (status, finding["kind"], finding["mix"]) == (4, "mix", {"a": 0.9, "b": 0.1})
+    # Each stratum has 40 wrong answers, of which the judge passes 2 (0 and 46; 115 and 161).
+    assert finding["rates"][0]["false_pass"]["value"] == pytest.approx(0.05)
+    assert "topic = a went from 50% to 90%" in receiver.accepted[0]["data"]["summary"]
+    assert run("check")[0] == 4
+    assert label_until_it_ends(workspace, run)["stage"] == "fit"
+    add(workspace, items=tickets(range(400, 700), topic=lambda n: "ab"[n % 10 == 0]))
+    assert (run("drift check")[0], run("check")[0]) == (0, 0)
+
+
+def test_a_new_stratum_gets_labels_and_a_decision(workspace, monitored, run):
+    monitored()
+    add(workspace, items=tickets(range(200, 400), topic=lambda n: "refunds"))
+    status, check = run("drift check")
+    assert (status, check["findings"][0]["stratum"]) == (4, {"topic": "refunds"})
+    assert label_until_it_ends(workspace, run)["stage"] == "fit"
+    assert {"topic": "refunds"} in [row["stratum"] for row in run("check")[1]["results"]]
+
+
+def test_a_style_that_the_judge_copes_with_is_accepted_once(workspace, monitored, receiver, run):
+    monitored()
+    add(workspace, items=tickets(range(200, 400), style=FLORID))
+    status, check = run("drift check")
+    assert (status, {finding["kind"] for finding in check["findings"]}) == (4, {"style"})
+    assert "are longer" in check["finding"]
+    assert label_until_it_ends(workspace, run)["stage"] == "fit"
+    add(workspace, items=tickets(range(400, 600), style=FLORID))
+    assert run("drift check")[0] == 0
+    assert receiver.types == ["incident.opened", "incident.ended"]
+
+
+def test_a_style_that_fools_the_judge_is_not_hidden_by_older_labels(
+    workspace, monitored, server, run
+):
+    monitored(size=600, labelled=600)
+    honest = server.answer
+    server.answer = lambda r: "pass" if "Certainly" in r.part("output") else honest(r)
+    add(workspace, items=tickets(range(600, 660), style=FLORID))
+    assert run("drift check")[0] == 4
+    assert label_until_it_ends(workspace, run)["stage"] == "unfit"
+    status, gate = run("check")
+    assert status == 4
+    assert "unfit on the recent traffic" in gate["reasons"][0]
+    assert run("drift check")[0] == 4
+    server.answer, server.model = honest, "small-2"
+    assert run("drift check")[1]["incident"]["stage"] == "fit"
+    assert run("check")[0] == 0
+
+
+def test_a_top_up_is_drawn_when_due_and_can_contradict_the_certificate(
+    workspace, monitored, server, receiver, run, days_pass
+):
+    monitored("--top-up", 40)
+    known = erring(23)
+    server.answer = lambda r: known(r) if int(r.part("input").split()[1]) < 200 else "pass"
+    add(workspace, items=tickets(range(200, 400)))
+    assert run("drift check")[0] == 0
+    assert not open_pool(workspace, "tickets").rounds
+    days_pass(31)
+    assert "waits for 40 labels" in run("drift check")[1]["notes"][0]
+    assert label_last_round(workspace).min() >= 200
+    status, check = run("drift check")
+    assert (status, check["findings"][0]["kind"]) == (4, "top_up")
+    assert receiver.accepted[-1]["data"]["outcome"] == "unfit"
+    assert run("check")[0] != 0
+
+
+def test_fresh_labels_that_agree_are_quiet(workspace, monitored, run):
+    monitored(size=300)
+    add(workspace, labels=true_labels(f"i{n}" for n in range(200, 300)))
+    assert run("drift check")[0] == 0
+
+
+def test_an_expiring_certificate_sends_one_reminder_and_nothing_else(
+    workspace, monitored, receiver, run, monkeypatch
+):
+    monitored("--top-up", 0)
+    monkeypatch.setattr(upkeep, "now", lambda: now() + 6 * upkeep.REMINDER)
+    assert [run("drift check")[0] for _ in range(2)] == [0, 0]
+    assert receiver.types == ["certificate.expiring"]
+    assert not timeline(workspace).incidents
+    assert run("check")[0] == 0
+
+
+@pytest.mark.parametrize(
+    ("shape", "status", "words"),
+    [
+        ({}, 0, None),
+        ({"style": FLORID}, 4, "changed style"),
+        ({"topic": lambda n: "A "}, 4, "topic = a went from 50% to 100%"),
+        ({"topic": lambda n: "abc"[n % 3]}, 4, "topic = c is new"),
+    ],
+)
+def test_a_run_is_checked_before_anyone_pays_to_grade_it(
+    workspace, monitored, server, run, tmp_path, shape, status, words
+):
+    monitored()
+    outputs, calls = tmp_path / "outputs.jsonl", len(server.requests)
+    lines = (json.dumps(item_json(item)) for item in tickets(range(1000, 1150), **shape))
+    outputs.write_text("\n".join(lines))
+    exit_code, check = run("check", "--run", outputs)
+    assert exit_code == status
+    assert words is None or words in " ".join(check["reasons"])
+    assert len(server.requests) == calls
+    assert not timeline(workspace).incidents
