@@ -10,7 +10,6 @@ from typing import Self
 
 import tenacity
 
-from judgeops import limits
 from judgeops.errors import InputError, quoted
 from judgeops.judges.answers import UNANSWERED, Answer, Attempt, Call, JudgeStopped
 from judgeops.judges.endpoints import MOST_CONCURRENT, Endpoint, endpoint_of
@@ -21,7 +20,7 @@ from judgeops.judges.providers.base import Provider
 from judgeops.judges.providers.local import Function, Program
 from judgeops.judges.providers.openai import OpenAI
 from judgeops.model.definition import Criterion, Judge, SetDefinition
-from judgeops.model.records import Item, Order
+from judgeops.model.records import Order
 from judgeops.settings import Settings
 
 CONCURRENCY = 8
@@ -43,35 +42,6 @@ def orders_of(criterion: Criterion, both: bool = True) -> tuple[Order | None, ..
     if criterion.scale != "pairwise":
         return (None,)
     return ("ab", "ba") if both else ("ab",)
-
-
-def check_repeats(repeats: int) -> None:
-    if not 1 <= repeats <= limits.REPEATS:
-        raise InputError(f"Repeats must be from 1 to {limits.REPEATS}, not {repeats}.")
-
-
-def ask_judge(
-    settings: Settings,
-    definition: SetDefinition,
-    judge: str,
-    criterion: str,
-    items: Iterable[Item],
-    *,
-    repeats: int = 1,
-    both_orders: bool = True,
-    max_calls: int | None = None,
-) -> list[Answer]:
-    """One answer for each item, repeat and order, in that order."""
-    check_repeats(repeats)
-    criterion = definition.criterion_name(criterion)
-    calls = [
-        Call(item, criterion, order, repeat)
-        for item in items
-        for repeat in range(1, repeats + 1)
-        for order in orders_of(definition.criteria[criterion], both_orders)
-    ]
-    with Caller(settings, definition, judge, max_calls=max_calls) as caller:
-        return caller.ask(calls)
 
 
 class Caller:

@@ -10,7 +10,7 @@ from judgeops.access import Actor
 from judgeops.calibration.consistency import flip_probe, position_probe
 from judgeops.errors import InputError, listed, quoted
 from judgeops.judges.answers import Answer, Call
-from judgeops.judges.asking import Caller, Progress, check_repeats, orders_of
+from judgeops.judges.asking import Caller, Progress, orders_of
 from judgeops.judges.planning import (
     Plan,
     continued_version,
@@ -23,6 +23,7 @@ from judgeops.judges.planning import (
 from judgeops.judges.recording import Recorder
 from judgeops.judges.run_types import JudgeRun
 from judgeops.judges.uses import Purpose, discreet, logged, outcome_notes, totals_of
+from judgeops.limits import REPEATS
 from judgeops.model.pool import Pool, Positions
 from judgeops.model.records import Split
 from judgeops.model.verdicts import MISSING
@@ -99,7 +100,8 @@ def run_judge(
     `served_model` names the model that is known to answer now, so that no other's verdicts count.
     """
     actor.require("developer", "run a judge")
-    check_repeats(repeats)
+    if not 1 <= repeats <= REPEATS:
+        raise InputError(f"Repeats must be from 1 to {REPEATS}, not {repeats}.")
     if positions is not None:
         actor.require("lead", "run a judge on chosen items")
     judge = stored_set(workspace, name).definition.judge_name(judge)

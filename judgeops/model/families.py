@@ -42,7 +42,7 @@ def judge_family(name: str, judge: Judge) -> str | None:
 
 def same_family(name: str, judge: Judge, system: str) -> bool:
     """Whether the judge called `name` comes from the same family as the graded `system`."""
-    if judge.model and fold(judge.model) == fold(system):
+    if fold(judge.model or name) == fold(system):
         return True
     family = judge_family(name, judge)
     if family is None:

@@ -12,7 +12,7 @@ import pytest
 
 from judgeops.errors import InputError
 from judgeops.judges.answers import Call, JudgeStopped
-from judgeops.judges.asking import PATIENCE, Caller, ask_judge
+from judgeops.judges.asking import PATIENCE, Caller
 from judgeops.judges.providers.failures import retry_after
 from judgeops.model.records import Item
 from judgeops.settings import Settings
@@ -30,6 +30,11 @@ def judged(endpoint="own", **judge):
     return definition(judges={"j": {"endpoint": endpoint, "model": "small"} | judge})
 
 
+def answers_of(home, described, count):
+    with Caller(Settings(home), described, "j") as caller:
+        return caller.ask([Call(item, "correct") for item in items(count)])
+
+
 @pytest.fixture
 def ask(server, home):
     """Ask through an endpoint with the given options."""
@@ -37,7 +42,7 @@ def ask(server, home):
     def asking(answer, count=1, judge=None, **options):
         server.answer = answer if callable(answer) else lambda request: answer
         server.configure(home, "own", **options)
-        return ask_judge(Settings(home), judged(**judge or {}), "j", "correct", items(count))
+        return answers_of(home, judged(**judge or {}), count)
 
     return asking
 
@@ -330,7 +335,7 @@ def test_concurrency_is_reached_and_never_exceeded(ask, server):
 def test_a_bad_endpoint_is_explained_without_its_secret(home, options, said):
     configure_endpoint(home, "own", **options)
     with pytest.raises(InputError, match=said) as caught:
-        ask_judge(Settings(home), judged(), "j", "correct", items(1))
+        answers_of(home, judged(), 1)
     assert "sk-abc" not in str(caught.value)
 
 
@@ -348,7 +353,7 @@ def test_a_python_function_can_judge(home, monkeypatch):
         "'probability': 0.8, 'model': 'v2'}\n"
         "    return [True, 'FAIL', full, None, 0.7][int(call['input'].split()[1])]\n"
     )
-    answers = ask_judge(Settings(home), judged(), "j", "correct", items(6))
+    answers = answers_of(home, judged(), 6)
     assert [each.value for each in answers] == ["pass", "fail", "fail", None, None, None]
     assert (answers[2].reason, answers[2].probability, answers[2].served_model) == (
         "answer",
@@ -366,6 +371,6 @@ def test_a_program_can_judge_and_its_failure_is_no_verdict(home):
     configure_endpoint(
         home, "own", api="program", command=[sys.executable, "-c", script], retries=0
     )
-    first, second = ask_judge(Settings(home), judged(), "j", "correct", items(2))
+    first, second = answers_of(home, judged(), 2)
     assert (first.value, first.reason, second.value) == ("pass", "fine", None)
     assert "status 1: broken" in second.detail

@@ -6,7 +6,7 @@ from typing import Annotated
 from pydantic import Field, field_validator
 
 from judgeops.calibration.conditions import probe_limits
-from judgeops.calibration.wording import joined
+from judgeops.calibration.wording import counted, joined
 from judgeops.errors import listed
 from judgeops.judges.uses import Totals
 from judgeops.model.definition import JudgeRole, SetDefinition, Spec
@@ -16,6 +16,8 @@ from judgeops.stats.shares import magnitude
 
 _CLEAR = 0.05
 """Without a limit, the finding names a probe whose whole interval lies beyond this."""
+_VAGUE = 0.3
+"""An interval that reaches beyond this rules out too little to be reassuring."""
 
 
 class ProbeRequest(Spec):
@@ -58,12 +60,20 @@ def overall_finding(judge: str, probes: Sequence[Probe]) -> str:
     measured = [probe for probe in probes if probe.figure.value is not None]
     if not measured:
         return f"No probe could be measured for {judge}."
-    weak = [p.name for p in measured if is_weak(p)]
+    weak = [each.name for each in measured if is_weak(each)]
+    vague = [
+        each.name
+        for each in measured
+        if each.name not in weak and (magnitude(each.figure).high or 0) > _VAGUE
+    ]
+    finding = f"{judge} shows no clear weakness on {counted(len(measured), 'measured probe')}."
     if weak:
-        return f"{judge} shows a weakness on {joined(dict.fromkeys(weak), len(PROBES))}."
-    return (
-        f"{judge} shows no clear weakness on the {len(measured)} of {len(probes)} probes measured."
-    )
+        finding = f"{judge} shows a weakness on {_named(weak)}."
+    return f"{finding} There are too few items to tell on {_named(vague)}." if vague else finding
+
+
+def _named(names: Sequence[str]) -> str:
+    return joined(dict.fromkeys(names), len(PROBES))
 
 
 def is_weak(probe: Probe) -> bool:
