@@ -125,7 +125,7 @@ def open_review(
         design = _design(pool, version, order, {at: weights[at] for at in chosen})
         with workspace.db.write() as session:
             row = ReviewRow(
-                set_id=pool.set_id, by=actor.name, design=design.model_dump(mode="json")
+                set_id=pool.set_id or 0, by=actor.name, design=design.model_dump(mode="json")
             )
             session.add(row)
     return OpenedReview(

@@ -2,7 +2,7 @@
 
 import random
 from dataclasses import dataclass
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import Field
 from sqlmodel import Session, select
@@ -72,7 +72,7 @@ def begin_block(workspace: Workspace, actor: Actor) -> Step:
             return place.step if place else Step(task="none")
         review = place.review
         if actor.name not in arms_of(session, review):
-            key = {"set_id": review.stored.id, "id": digest(review.id, actor.name)}
+            key: dict[str, Any] = {"set_id": review.stored.id, "id": digest(review.id, actor.name)}
             session.add(EnrolmentRow(**key, review=review.id, rater=actor.name, arm=place.arm))
     offers = [
         Offer(

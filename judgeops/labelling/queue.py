@@ -154,7 +154,7 @@ def _rebuild(
     kept = {row["position"]: row for row in rows}
     added, changed, seats = [], [], {}
     for at, demand in demanded.items():
-        entry = {
+        entry: dict[str, Any] = {
             "rank": demand.rank,
             "holdout": bool(pool.holdout[at]),
             "closed": demand.closed,

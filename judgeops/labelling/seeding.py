@@ -1,5 +1,7 @@
 """Choose the settled items that teach or test raters."""
 
+from typing import Any
+
 from sqlmodel import Session, col, select
 
 from judgeops.access import Actor
@@ -65,7 +67,12 @@ def record_example(
     note: str = "",
 ) -> None:
     """`subject` is an item's id and a criterion. With no `value`, it ceases to be an example."""
-    key = {"set_id": set_id, "use": use, "item_id": subject[0], "criterion": subject[1]}
+    key: dict[str, Any] = {
+        "set_id": set_id,
+        "use": use,
+        "item_id": subject[0],
+        "criterion": subject[1],
+    }
     query = select(ExampleChange).filter_by(**key).order_by(col(ExampleChange.time).desc())
     latest = session.exec(query).first()
     was = (latest.value, latest.note) if latest and not latest.removed else None
