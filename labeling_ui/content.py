@@ -63,7 +63,9 @@ def _turn(message: Any) -> Markup:
     if not isinstance(message, dict) or "role" not in message:
         return Markup('<li class="turn">{}</li>').format(_part(message))
     role, said = str(message["role"]), message.get("content", message.get("parts"))
-    parts = [_part(each) for each in _listed(said)]
+    thoughts = [message[key] for key in ("reasoning", "reasoning_content") if message.get(key)]
+    parts = [_block("Reasoning", _part(each)) for each in thoughts]
+    parts += map(_part, _listed(said))
     parts += [_text(str(message[key])) for key in ("refusal",) if message.get(key)]
     calls = [*_listed(message.get("tool_calls")), *_listed(message.get("function_call"))]
     parts += map(_tool_call, calls)

@@ -8,6 +8,7 @@ from pydantic import BaseModel, Field
 
 from judgeops.calibration.disagreements import list_disagreements
 from judgeops.calibration.report_types import Disagreements, Mistake
+from judgeops.model.categories import as_text
 from judgeops.model.records import Split
 from judgeops.sets.browsing import PAGE, ItemDetail, ItemPage, list_items, show_item
 from judgeops.sets.opening import open_pool, stored_set
@@ -64,7 +65,9 @@ def browse(name: str) -> str:
 def show(name: str, item_id: str) -> str:
     item = show_item(workspace(), actor(), name, item_id)
     criteria = stored_set(workspace(), name).definition.criteria
-    return render_template("sets/item.html", name=name, item=item, criteria=criteria)
+    return render_template(
+        "sets/item.html", name=name, item=item, criteria=criteria, as_text=as_text
+    )
 
 
 @blueprint.get("/sets/<name>/errors")
