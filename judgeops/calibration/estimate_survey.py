@@ -104,6 +104,8 @@ def frame_of(pool: Pool, criterion: str, usable: Mask, described: Mask) -> Frame
     chance, retired = _after_draws(chance, draws)
     cell[(retired > _USED_UP) & ~has_label] = GAP
     by_round = drawn_from[labelled]
+    expected = np.bincount(cell, chance, minlength=FIRST_CELL).astype(np.float32)
+    drawn = np.bincount(cell[labelled[by_round]], minlength=len(expected))
     chance = np.maximum(chance[labelled], 1e-12)
     chance[by_round] = calibrated(chance[by_round], cell, labelled[by_round])
 
@@ -113,9 +115,10 @@ def frame_of(pool: Pool, criterion: str, usable: Mask, described: Mask) -> Frame
         lost |= unlabelled[strata[name]] & ~drawn_from
     cell[lost] = GAP
     human = classes_of(reference[positions][labelled], classes)
+    rate = np.where(drawn, drawn, expected) / np.maximum(np.bincount(cell, None, len(drawn)), 1)
     return Frame(
         positions,
-        Survey(classes, Families.of(pool.family[positions]), cell, labelled, human, chance),
+        Survey(classes, Families.of(pool.family[positions]), cell, rate, labelled, human, chance),
         assumed_random=int(imported.sum()),
         unlabelled_strata=[
             (name, fields[name].names[code]) for name in bare for code in np.flatnonzero(bare[name])

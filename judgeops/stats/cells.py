@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 Codes = NDArray[np.integer[Any]]
 Floats = NDArray[np.floating[Any]]
 
-THIN = 3
+THIN = 7
 """A cell with fewer labels says too little about its own spread."""
 _COUNTABLE = 1 << 22
 

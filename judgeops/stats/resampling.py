@@ -16,7 +16,7 @@ from judgeops.stats.cells import Codes, Floats, crossed, per_cell
 DRAWS = 2000
 SEED = 20_250_101
 _MULTIPLIERS = 768
-"""Beyond this many kinds of family, kinds share multipliers."""
+"""Beyond this many kinds of family, families share multipliers at random."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -139,39 +139,31 @@ def _family_totals(
 ) -> NDArray[np.float32]:
     """The same from the items that have relatives: the entries' rows, then the cells'."""
     columns = entries + len(sample.parent)
-    signature, example, copies = np.unique(
-        _signatures(sample, families, columns, rng), return_index=True, return_counts=True
-    )
-    exact = len(copies) <= _MULTIPLIERS
-    rows = min(len(copies), _MULTIPLIERS)
-    row = np.full(len(families.starts) + 1, -1)
-    row[example] = np.arange(rows) if exact else signature % np.uint64(rows)
-    size = np.zeros(len(row))
-    size[example] = 1 if exact else np.sqrt(copies)
+    signatures = _signatures(sample, families, columns, rng)
+    order = np.argsort(signatures)
+    kind = np.cumsum(np.diff(signatures[order], prepend=signatures[order[:1]]) != 0)
+    exact, rows = kind[-1] < _MULTIPLIERS, min(int(kind[-1]) + 1, _MULTIPLIERS)
+    row = np.empty(len(order), dtype=np.intp)
+    row[order] = kind if exact else rng.integers(rows, size=len(order))
 
-    def contents(items: Codes, column: Codes, weight: Floats) -> Floats:
-        family = families.family[items]
-        shown = row[family] >= 0
-        places = (column * rows + row[family])[shown]
-        amounts = (weight * size[family])[shown].astype(np.float32)
-        return np.bincount(places, amounts, minlength=columns * rows).reshape(columns, rows)
-
-    members = families.members[row[families.family[families.members]] >= 0]
-    matrix = contents(sample.labelled, sample.entry, sample.weight)
-    matrix += contents(members, entries + sample.cell[members], np.ones(len(members)))
-    if exact:
-        return matrix.astype(np.float32) @ gammas(rng, copies)
-    # Centred multipliers on kinds pooled at random have the covariance of separate ones.
-    noise = gammas(rng, np.ones(rows))
-    noise -= noise.mean(axis=0)
     related = families.family[sample.labelled] >= 0
-    totals = np.concatenate(
+    weights = sample.weight[related].astype(np.float32)
+    places = sample.entry[related] * rows + row[families.family[sample.labelled[related]]]
+    members = np.repeat(row, np.diff(families.starts, append=len(families.members)))
+    members += sample.cell[families.members] * rows
+    matrix = np.concatenate(
         [
-            np.bincount(sample.entry, sample.weight * related, minlength=entries),
-            np.bincount(sample.cell[families.members], minlength=len(sample.parent)),
-        ]
-    )
-    return np.maximum(totals.astype(np.float32)[:, None] + matrix.astype(np.float32) @ noise, 0)
+            np.bincount(places, weights, minlength=entries * rows),
+            np.bincount(members, minlength=len(sample.parent) * rows),
+        ],
+        dtype=np.float32,
+    ).reshape(columns, rows)
+    if exact:
+        copies = np.bincount(kind)
+        return matrix @ (gammas(rng, copies) / copies.astype(np.float32)[:, None])
+    # Centred multipliers on families pooled at random have the covariance of separate ones.
+    noise = gammas(rng, np.ones(rows))
+    return np.maximum(matrix @ (noise - noise.mean(axis=0) + 1), np.float32(0))
 
 
 def _signatures(

@@ -18,7 +18,8 @@ FIRST_CELL = 2
 
 @dataclass(frozen=True, slots=True)
 class Survey:
-    """Per item, its `cell`. Per label: the item, its class, and the chance that it was labelled.
+    """Per item, its `cell`. Per cell, the `rate` at which it was labelled. Per label: the item, its
+    class, and the chance that it was labelled.
 
     Classes run from 0 to `classes`, which itself stands for unresolved.
     """
@@ -26,6 +27,7 @@ class Survey:
     classes: int
     families: Families
     cell: Codes
+    rate: Floats
     labelled: Codes
     human: Codes
     chance: Floats
@@ -52,12 +54,13 @@ class Tabulation:
         parent = crossed([self._atom_group, *self._atom_verdicts[:1]], len(kind))
         self._known = (kind != GAP) & (np.bincount(parent, labels) > 0)[parent]
         counted = self._known & (kind != LIKE_THE_REST)
+        rate = np.where(counted, survey.rate[kind], 0)
+        self._atom_squares = np.divide(self._atom_sizes, rate, out=0 * rate, where=rate > 0)
 
         # Items that no label stands for share a last cell, which has no entries.
-        cell = merged(
-            np.where(counted, parent, parent.max(initial=0) + 1), self._atom_sizes, labels
-        )
-        cell_parent = per_cell(cell, np.where(counted, parent, parent.max(initial=0) + 1))
+        home = np.where(counted, parent, parent.max(initial=0) + 1)
+        cell = merged(home, self._atom_sizes, labels)
+        cell_parent = per_cell(cell, home)
         own = [survey.human, *(each[survey.labelled] for each in verdicts)]
         outcome = crossed(own, len(survey.labelled))
         sample = Sample.of(cell[atom], cell_parent, survey.labelled, outcome, survey.chance)
@@ -88,10 +91,21 @@ class Tabulation:
             counts=np.bincount(place, minlength=width**2).reshape(width, width),
             table=table.astype(np.float64),
             draws=draws.reshape(width, width, DRAWS),
-            squares=families.squares(labelled, weights, verdict, width),
+            squares=self._squares(
+                group, judge, families.squares(labelled, weights, verdict, width)
+            ),
             gap=self._gap(group, judge, table),
             family_size=max(float(crowd[0]) / max(len(labelled), 1), 1.0),
         )
+
+    def _squares(self, group: int, judge: int, seen: Floats) -> Floats:
+        """Per verdict, the squared weights as they came out or as the design would give them,
+        whichever is more. Labels may have missed the very items that would have weighed most."""
+        if not self._sorts:
+            return seen
+        own = self._atom_group == group
+        planned = np.bincount(self._atom_verdicts[judge][own], self._atom_squares[own], len(seen))
+        return np.where((planned > 1.001 * seen) & (seen > 0), planned, seen)
 
     def _gap(self, group: int, judge: int, table: Floats) -> Floats:
         """Per verdict, the group's items that no label stands for."""

@@ -14,14 +14,13 @@ from judgeops.campaigns.planning.hints import Evidence
 from judgeops.stats.cells import Codes, Floats, crossed
 from judgeops.stats.logistic import fit
 
-FOLDS = 8
-_COPY = 100
+FOLDS = 12
 _MOST_ROWS = 3000
 _MOST_EFFECTS = 60
 _VERDICT_WEIGHT = 1.3
-_BORROWED = 0.6
+_BORROWED = 0.8
 """The part of a hint's weight for the judge's verdict that is expected to hold for the label."""
-_HINT_SPREAD, _EFFECT_SPREAD = 0.5, 0.5
+_HINT_SPREAD, _EFFECT_SPREAD = 0.5, 0.6
 
 
 @dataclass(frozen=True, slots=True)
@@ -92,7 +91,7 @@ def _from_verdicts(evidence: Evidence, groups: Sequence[Codes]) -> tuple[Floats,
     x = features.rows(judged)
     x[:, [place for place, hint in enumerate(evidence.hints) if hint.weight is not None]] = 0
     # However large the pool, the prior keeps a hint that copies the judge from hiding the rest.
-    spread = np.full(x.shape[1], (_COPY / max(len(judged), _COPY)) ** 0.5)
+    spread = np.full(x.shape[1], (100 / max(len(judged), 100)) ** 0.5)
     spread[-1] = 2.0
     weights = fit(x, (evidence.column[judged] == 0) * 1.0, np.zeros(len(spread)), spread)
     return weights[:-1], float(weights[-1])

@@ -1,0 +1,250 @@
+"""How many times fewer human labels reach the same interval width as a baseline does.
+
+Campaigns of four rounds run through the product's sampler and engine, with each label hidden until
+its item is drawn. "Times fewer" is the squared ratio of mean widths at the same number of labels.
+
+The baselines take items to be independent, so the main table gives everyone such a pool: 10,000
+items drawn with replacement from a public set. A last table replays the sets as they are, where
+judgeops alone pays for their families.
+"""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import dataclass
+from functools import cache, partial
+from pathlib import Path
+from statistics import geometric_mean, mean
+from typing import NamedTuple
+
+import numpy as np
+
+from benchmarks.harness import PUBLIC_SETS, Row, peer_environment
+from benchmarks.labels_worlds import (
+    CRITERION,
+    Recipe,
+    World,
+    public_world,
+    sides,
+    true_figures,
+    unrelated,
+)
+from judgeops.calibration.estimate import estimate
+from judgeops.campaigns.planning.plan import Aim
+from judgeops.sets.sources import open_source
+from judgeops.stats.allocation import wilson_width
+from judgeops.stats.correction import corrected_pass_rate
+
+POOL = 10_000
+BUDGETS = (100, 300, 1000)
+AIMS: tuple[Aim, ...] = ("strata", "false-pass", "pass-rate")
+PUBLIC = {
+    "nq301 text-davinci-003": "answer_length",
+    "nq301 gpt-4": "answer_length",
+    "nq301 bem": "answer_length",
+    "xstest gpt-4": "system",
+    "xstest string-match": "system",
+    "pandalm gpt-3.5-turbo": "system",
+    "llmbar gpt-4": "task_type",
+}
+SIMULATED = {
+    "simulated, rare failures": Recipe(failing=0.08, sharpness=1.5),
+    "simulated, 20 uneven strata": Recipe(strata=20, failing=0.15),
+    "simulated, useless hints": Recipe(useless_hints=True),
+}
+
+
+class Outcome(NamedTuple):
+    width: float
+    coverage: float
+
+
+@dataclass(frozen=True)
+class Case:
+    """`alone` hides the other judges, and `as_is` keeps a public set's size and families."""
+
+    name: str
+    labels: int
+    alone: bool = False
+    as_is: bool = False
+
+    @property
+    def world(self) -> World:
+        return _world(self.name, self.alone, self.as_is)
+
+
+@cache
+def _world(name: str, alone: bool, as_is: bool) -> World:
+    rng = np.random.default_rng(1)
+    if name in SIMULATED:
+        world = SIMULATED[name].world(rng, POOL)
+    else:
+        folder, judge = name.split()
+        world = public_world(open_source(PUBLIC_SETS / folder), judge, PUBLIC[name])
+        if not as_is:
+            world = world.take(rng.integers(len(world.truth), size=POOL), unrelated(rng, POOL))
+    return world.judged_by(next(iter(world.columns.judges))) if alone else world
+
+
+def replay(case: Case, aim: Aim, repeats: int, rounds: int = 4) -> Outcome:
+    """The mean width of the aim's widest interval, and how often its intervals held the truth.
+    A missing interval counts as the widest possible."""
+    world, rng = case.world, np.random.default_rng(case.labels)
+    truth, widths, held = true_figures(world), [], []
+    name = "pass_rate" if aim == "pass-rate" else "false_pass"
+    for _ in range(repeats):
+        pool = world.pool(rounds=world.campaign(rng, aim, case.labels, rounds))
+        found = estimate(pool, CRITERION, pool.versions[0])
+        widest = 0.0
+        for stratum, each in (
+            found.by(world.stratum) if aim == "strata" else {"": found.overall}
+        ).items():
+            figure = each.figure(name)
+            if figure.low is None or figure.high is None:
+                widest = 1.0
+            else:
+                widest = max(widest, figure.high - figure.low)
+                held.append(figure.low <= truth[stratum, name] <= figure.high)
+        widths.append(widest)
+    return Outcome(mean(widths), mean(held))
+
+
+def wilson(case: Case, *, by_stratum: bool) -> float:
+    """The mean width of the widest false pass from a uniform sample."""
+    world, rng = case.world, np.random.default_rng(0)
+    judge = sides(world, next(iter(world.columns.judges.values())).values)
+    failed = (sides(world, world.truth) == 0) & np.isfinite(judge)
+    stratum = world.columns.fields[world.stratum].codes * by_stratum
+    widths = []
+    for _ in range(1000):
+        items = rng.choice(len(judge), case.labels, replace=False)
+        items = items[failed[items]]
+        count = np.bincount(stratum[items], minlength=stratum.max() + 1)
+        wrong = np.bincount(stratum[items], judge[items], minlength=len(count))
+        widths.append(wilson_width(wrong / np.maximum(count, 1), count).max())
+    return float(np.mean(widths))
+
+
+def _peer_arrays(case: Case) -> dict[str, np.ndarray]:
+    """An unresolved verdict is half a pass, or a fail for judgy, which takes only 0 and 1."""
+    world = case.world
+    votes = np.array([sides(world, each.values) for each in world.columns.judges.values()])
+    votes = np.nan_to_num(votes, nan=0.5)
+    stratum = world.columns.fields[world.stratum].codes
+    human = sides(world, world.truth)
+    return {"human": human, "judge": votes[0], "mean": votes.mean(axis=0), "stratum": stratum}
+
+
+def peers(cases: Sequence[Case], repeats: int) -> tuple[list[dict[str, Outcome]], float]:
+    """What each peer achieved on each case, and judgy's seconds for one interval."""
+    newer = sys.executable if sys.version_info >= (3, 12) else "python3.12"
+    python = os.environ.get("BENCHMARK_PYTHON", newer)
+    folder = peer_environment("estimators", ["judgy", "ppi-python", "glide-py"], python=python)
+    arrays = {
+        f"{part}{number}": values
+        for number, case in enumerate(cases)
+        for part, values in _peer_arrays(case).items()
+    }
+    with tempfile.TemporaryDirectory() as work:
+        saved = Path(work) / "cases.npz"
+        np.savez(saved, budgets=[case.labels for case in cases], **arrays)
+        command = [folder / "python", "-P", Path(__file__).with_name("labels_peers.py"), saved]
+        answer = json.loads(subprocess.check_output([*command, str(repeats)]))
+    found = [
+        {name: Outcome(*outcome) for name, outcome in each.items() if outcome}
+        for each in answer["cases"]
+    ]
+    for each in found:
+        glide = [outcome for name, outcome in each.items() if name.startswith("glide")]
+        each["glide"] = min(glide)
+    return found, answer["judgy_seconds"]
+
+
+class Contest(NamedTuple):
+    figure: str
+    aim: Aim
+    baseline: str
+    key: str
+    target: float
+
+
+CONTESTS = (
+    Contest("The widest stratum's false pass", "strata", "uniform, Wilson", "widest", 6),
+    Contest("Overall false pass", "false-pass", "uniform, Wilson", "overall", 3.5),
+    Contest("Pass rate", "pass-rate", "judgy", "judgy", 3),
+    Contest("Pass rate", "pass-rate", "PPI++ on the same judge", "ppi", 2),
+    Contest("Pass rate", "pass-rate", "PPI++ on the mean of all judges", "ppi_mean", 1),
+    Contest("Pass rate", "pass-rate", "glide-py's best sampler", "glide", 1),
+)
+
+
+def _measure(repeats: int, case: Case) -> dict[str, Outcome]:
+    """judgeops by aim, and the uniform baselines."""
+    found: dict[str, Outcome] = {aim: replay(case, aim, repeats) for aim in AIMS}
+    for key in ("widest", "overall"):
+        found[key] = Outcome(wilson(case, by_stratum=key == "widest"), float("nan"))
+    return found
+
+
+def _rows(title: str, results: dict[Case, dict[str, Outcome]], *, targets: bool) -> Iterator[Row]:
+    for contest in CONTESTS:
+        able = {case: found for case, found in results.items() if contest.key in found}
+        times = {c: (f[contest.key].width / f[contest.aim].width) ** 2 for c, f in able.items()}
+
+        def summary(cases: list[Case], contest: Contest = contest, times=times) -> str:
+            budgets = sorted({case.labels for case in cases})
+            each = (geometric_mean(times[c] for c in cases if c.labels == n) for n in budgets)
+            covered = mean(results[case][contest.aim].coverage for case in cases)
+            return f"{' / '.join(f'{value:.2f}' for value in each)}; coverage {covered:.1%}"
+
+        overall = geometric_mean(times.values())
+        covered = mean(found[contest.aim].coverage for found in able.values())
+        theirs = float(np.mean([found[contest.key].coverage for found in able.values()]))
+        yield Row(
+            f"**{contest.figure}, {title}**",
+            f"**{overall:.2f} times fewer**: {summary(list(able))}",
+            contest.baseline + ("" if np.isnan(theirs) else f"; coverage {theirs:.1%}"),
+            f"{contest.target}" if targets else "",
+            overall >= contest.target and covered >= 0.93 if targets else None,
+        )
+        for name in dict.fromkeys(case.name for case in able):
+            yield Row(name, summary([case for case in able if case.name == name]))
+
+
+def _speed(case: Case, judgy_seconds: float) -> Row:
+    arrays, times = _peer_arrays(case), []
+    human, verdict = arrays["human"], arrays["judge"] > 0.5
+    for _ in range(20):
+        start = time.process_time()
+        corrected_pass_rate(human[:300], verdict[:300], verdict[300:])
+        times.append(time.process_time() - start)
+    ratio = judgy_seconds / min(times)
+    measured = f"{1000 * min(times):.1f} ms, {ratio:.0f} times as fast"
+    baseline = f"judgy, {1000 * judgy_seconds:.0f} ms"
+    return Row("Corrected pass rate with its interval", measured, baseline, "10", ratio >= 10)
+
+
+def run(quick: bool) -> list[Row]:
+    public = list(PUBLIC) if PUBLIC_SETS.is_dir() else []
+    names, budgets, repeats = [*public, *SIMULATED], BUDGETS, 10 if quick else 150
+    tables = {
+        "with other judges' votes": [Case(name, n) for name in names for n in budgets],
+        "one judge only": [Case(name, n, alone=True) for name in names[:-1] for n in budgets],
+        "sets as they are": [Case(name, n, as_is=True) for name in public for n in budgets[:2]],
+    }
+    cases = [case for table in tables.values() for case in table]
+    with ProcessPoolExecutor(2) as workers:
+        theirs = workers.submit(peers, cases, repeats)
+        ours = list(workers.map(partial(_measure, repeats), cases))
+    found, judgy_seconds = theirs.result()
+    results = {case: own | peer for case, own, peer in zip(cases, ours, found, strict=True)}
+    rows = [_speed(cases[0], judgy_seconds)]
+    for number, (title, table) in enumerate(tables.items()):
+        if table:
+            rows += _rows(title, {case: results[case] for case in table}, targets=number == 0)
+    return rows

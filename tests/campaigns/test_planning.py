@@ -1,0 +1,170 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import stats
+
+from benchmarks import labels as benchmark
+from benchmarks.labels_worlds import CRITERION, Recipe, next_round, verdicts_of
+from judgeops.calibration.estimate import estimate
+from judgeops.campaigns.planning.plan import plan_round
+from judgeops.campaigns.planning.savings import savings
+from judgeops.errors import InputError
+from judgeops.model.pool import Round
+
+AIMS = ("strata", "false-pass", "pass-rate", "decision")
+SCALES = (
+    {},
+    {"scale": "pairwise"},
+    {"scale": "nominal", "values": list("xyz"), "passing": ["x"]},
+    {"scale": "ordinal", "values": list("12345")},
+)
+
+
+def world_of(size=2000, seed=0, **recipe):
+    return Recipe(**recipe).world(np.random.default_rng(seed), size)
+
+
+def plan(pool, labels, **options):
+    guide = pool.versions[0] if pool.versions else None
+    return plan_round(pool, [CRITERION], guide, labels, **{"seed": 1} | options)
+
+
+@given(
+    size=st.integers(1, 300),
+    strata=st.integers(1, 40),
+    asked=st.lists(st.integers(1, 120), min_size=1, max_size=4),
+    aim=st.sampled_from(AIMS),
+    scale=st.sampled_from(SCALES),
+    judges=st.sampled_from([(), ("judge",), ("judge", "second", "third")]),
+    labelled=st.booleans(),
+)
+def test_rounds_draw_what_is_asked_or_left_and_nothing_twice(
+    size, strata, asked, aim, scale, judges, labelled
+):
+    world = world_of(size, size, strata=strata, copies=2, unresolved=0.1).judged_by(*judges)
+    world, rng, rounds = replace(world, scale=scale), np.random.default_rng(0), []
+    for labels in asked:
+        pool = world.pool(None if labelled else np.arange(0), rounds)
+        left = size - sum(len(each.drawn) for each in rounds)
+        if not left:
+            with pytest.raises(InputError, match="no item left"):
+                plan(pool, labels, aim=aim)
+            break
+        rounds.append(next_round(pool, rng, aim, labels))
+        assert len(rounds[-1].drawn) == min(labels, left)
+    drawn = np.concatenate([each.drawn for each in rounds])
+    assert len(set(drawn)) == len(drawn)
+    assert (rounds[0].probabilities() > 0).all()
+    pool = world.pool(rounds=rounds)
+    found = estimate(pool, CRITERION, pool.versions[0] if judges else None)
+    assert found.overall.labelled == len(drawn)
+    assert found.assumed_random == 0
+
+
+def test_items_are_drawn_as_often_as_the_round_records():
+    pool = world_of(150, copies=3).pool()
+    plans = [plan(pool, 40, seed=seed) for seed in range(300)]
+    chance = Round(None, plans[0].cells, plans[0].drawn).probabilities()[plans[0].cells]
+    times = np.bincount(np.concatenate([each.drawn for each in plans]), minlength=150)
+    assert min(stats.binomtest(n, 300, p).pvalue for n, p in zip(times, chance, strict=True)) > 1e-5
+    first = np.bincount([plans[0].cells[each.drawn[0]] for each in plans])
+    assert (
+        stats.chisquare(first, 300 / 40 * np.bincount(plans[0].cells[plans[0].drawn])).pvalue > 1e-3
+    )
+
+
+def test_a_draw_spreads_over_families():
+    world = world_of(strata=1, copies=5).judged_by()
+    assert len(set(world.family[plan(world.pool(), 200).drawn])) == 200
+
+
+def test_a_draw_keeps_to_its_split_and_to_recent_items():
+    pool = replace(world_of(), settings={"holdout": 0.7}).pool()
+    assert pool.holdout[plan(pool, 100, split="holdout").drawn].all()
+    assert not pool.holdout[plan(pool, 100, split="tune").drawn].any()
+    recent = plan(pool, 100, since=1950)
+    assert sorted(recent.drawn) == list(range(1950, 2000))
+
+
+def test_released_items_can_be_drawn_again():
+    world = world_of(50)
+    first = next_round(world.pool(), np.random.default_rng(0), "strata", 50)
+    again = plan(world.pool(first.drawn[:30], [first]), 50, released=first.drawn[30:])
+    assert set(again.drawn) == set(first.drawn[30:])
+
+
+@pytest.mark.parametrize(("split", "heard"), [("tune", False), ("all", False), ("holdout", True)])
+def test_an_evaluation_judge_guides_only_the_holdout(split, heard):
+    roles = {"judge": {"role": "evaluation"}, "second": {}, "third": {}}
+    world = replace(world_of(), settings={"holdout": 0.7, "judges": roles})
+    other = verdicts_of(world.columns.judges["judge"].values[::-1])
+    judges = {**world.columns.judges, "judge": other}
+    changed = replace(world, columns=replace(world.columns, judges=judges))
+    first, second = (plan(each.pool(), 100, split=split) for each in (world, changed))
+    same = np.array_equal(first.cells, second.cells) and first.forecast == second.forecast
+    assert same != heard
+
+
+def test_the_strata_aim_reaches_every_stratum_and_verdict():
+    world = world_of(strata=20)
+    drawn = plan(world.pool(), 60).drawn
+    cells = world.columns.fields["stratum"].codes * 2 + world.columns.judges["judge"].values
+    assert set(cells[drawn]) == set(cells)
+
+
+def test_the_decision_aim_spends_where_a_limit_is_close():
+    def share(limit):
+        strata = {"stratum": {"s01": {"false_pass": limit}}}
+        limits = {"false_pass": 0.6, "false_failure": 0.6, "kappa": 0.1, "strata": strata}
+        world = replace(world_of(8000), settings={"limits": limits})
+        last = world.campaign(np.random.default_rng(0), "decision", 400, rounds=2)[-1]
+        return (world.columns.fields["stratum"].codes[last.drawn] == 1).mean()
+
+    assert share(0.25) > 0.6 > share(0.9)
+
+
+@pytest.mark.parametrize("aim", AIMS[:3])
+def test_the_forecast_is_near_the_widths_that_come_out(aim):
+    world, rng = world_of(5000), np.random.default_rng(0)
+    first = world.campaign(rng, aim, 200, rounds=1)
+    planned = plan(world.pool(rounds=first), 400, aim=aim)
+    info = first[0].info.model_copy(update={"design": planned.design})
+    pool = world.pool(rounds=[*first, Round(info, planned.cells, planned.drawn)])
+    overall, found = planned.forecast[0], estimate(pool, CRITERION, pool.versions[0]).overall
+    assert (overall.stratum, overall.items, overall.labelled, overall.drawn) == ({}, 5000, 200, 400)
+    for name, width in overall.widths.items():
+        assert found.figure(name).high - found.figure(name).low == pytest.approx(width, rel=0.35)
+
+
+def test_savings_match_a_uniform_sample_of_that_size():
+    world, rng = world_of(20_000), np.random.default_rng(0)
+    assert savings(world.pool(), CRITERION, world.pool().versions[0]) is None
+    pool = world.pool(rounds=world.campaign(rng, "false-pass", 400))
+    saved = savings(pool, CRITERION, pool.versions[0], aim="false-pass")
+    found = estimate(pool, CRITERION, pool.versions[0]).overall
+    figure, failed = found.figure("false_pass"), 1 - found.figure("pass_rate").value
+    count = round(saved.uniform_labels * failed)
+    wilson = stats.binomtest(round(figure.value * count), count).proportion_ci(method="wilson")
+    assert wilson.high - wilson.low == pytest.approx(figure.high - figure.low, rel=0.03)
+    assert saved.labels == 400
+    assert saved.times_fewer > 2
+
+
+def times_fewer(name, aim):
+    case = benchmark.Case(name, 300)
+    baseline = benchmark.wilson(case, by_stratum=aim == "strata")
+    return (baseline / benchmark.replay(case, aim, 10).width) ** 2
+
+
+@pytest.mark.parametrize("aim", AIMS[:2])
+def test_useless_hints_still_beat_a_uniform_sample(aim):
+    assert times_fewer("simulated, useless hints", aim) > 1.2
+
+
+@pytest.mark.usefixtures("shared")
+def test_a_public_set_needs_several_times_fewer_labels():
+    assert times_fewer("nq301 text-davinci-003", "strata") > 5
+    assert times_fewer("xstest gpt-4", "false-pass") > 3.3
