@@ -144,7 +144,7 @@ def decide(candidate: Candidate, evidence: Evidence) -> Check:
         finding = f"{name} is unfit. {broken[0]}"
         return candidate.answer("unfit", finding, broken, labels_needed=0, next_step=step, **shared)
     if ungraded:
-        reason = f"{name} has no verdicts on {joined(ungraded)}, so its coverage there is 0%."
+        reason = f"{name} has no holdout verdicts on {joined(ungraded)}, so its coverage is 0%."
         step = candidate.regrade() + " Or choose criteria with --criterion." * bool(graded)
         finding = f"It is undecided whether {name} is fit. {reason}"
         return candidate.answer(

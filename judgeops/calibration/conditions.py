@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from judgeops.calibration.check_types import LimitCheck, Outcome
 from judgeops.calibration.raters import rater_agreement
 from judgeops.calibration.subjects import Subject
-from judgeops.calibration.wording import amount, where
+from judgeops.calibration.wording import amount, counted, where
 from judgeops.errors import InputError, listed, quoted
 from judgeops.model.definition import SetDefinition
 from judgeops.model.probes import PROBES
@@ -26,6 +26,13 @@ def rater_checks(subject: Subject, fields: Sequence[str]) -> list[LimitCheck]:
         if value is None or bound is None or (row.stratum and bound >= limit):
             continue
         said = f"Rater agreement (alpha) {where(row.stratum)} is {value:z.2f}"
+        reason = f"{said}, which meets the limit of {limit:g}."
+        if bound < limit:
+            reason = (
+                f"{said} on {counted(row.items, 'item')}, under the limit of {limit:g}: the raters "
+                "agree too little to be a reference."
+            )
+            reason += " More second ratings may show otherwise." * ((row.alpha.high or 0) >= limit)
         checks.append(
             LimitCheck(
                 criterion=criterion,
@@ -35,10 +42,7 @@ def rater_checks(subject: Subject, fields: Sequence[str]) -> list[LimitCheck]:
                 value=value,
                 bound=bound,
                 outcome="met" if bound >= limit else "open",
-                reason=f"{said}, which meets the limit of {limit:g}."
-                if bound >= limit
-                else f"{said}, under the limit of {limit:g}: the raters agree too little to be a "
-                "reference.",
+                reason=reason,
             )
         )
     return checks

@@ -36,7 +36,8 @@ def finding(rows: Sequence[JudgeFigures], *, name_criterion: bool) -> Finding:
     judge = f"On {overall.criterion}, {overall.judge}" if name_criterion else overall.judge
     excesses = sorted(_excesses(rows), key=lambda each: each.gravity)
     if not excesses:
-        reason = overall.agreement.reason or overall.kappa.reason
+        one_class = "People gave every labelled item the same label."
+        reason = overall.agreement.reason if overall.agreement.value is None else one_class
         return Finding((-1,), f"{judge} cannot be assessed yet. {reason}")
     worst = excesses[-1]
     if worst.distance > 0:

@@ -210,9 +210,7 @@ def _following(
         version=version.id,
         by=actor.name,
         risk=levels.risk,
-        strata={
-            key: (look.labels, look.clock, look.level) for key, look in (levels.looks or {}).items()
-        },
+        strata={key: list(look) for key, look in (levels.looks or {}).items()},
         verdicts=verdicts,
         sources=sources,
     )

@@ -114,10 +114,11 @@ class ReportPlan:
         }
         within = self.pool.within(self.split)
         rows = rater_agreement(self.pool, criterion, by=self.fields, within=within, judges=judges)
-        held_out = guard.is_held_out(self.actor, self.pool, None, self.split)
-        if held_out or any(each.smallest for each in subjects):
-            return [row for row in rows if not 0 < row.items < guard.SMALLEST_STRATUM]
-        return rows
+        smallest = max((each.smallest for each in subjects), default=0)
+        return [
+            row.model_copy(update={"judges": [e for e in row.judges if e.items >= smallest]})
+            for row in rows
+        ]
 
     def _disagreements(self, subject: Subject) -> tuple[list[Disagreement], str]:
         """Those that may be listed, and a note on any that are not."""

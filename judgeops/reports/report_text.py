@@ -50,7 +50,10 @@ def show_report(report: Report) -> None:
     for criterion, info in report.criteria.items():
         out.print()
         out.print(Text.assemble(text(criterion, "bold underline"), " ", text(info.question, "dim")))
-        for rows in layout.by_judge(row for row in report.results if row.criterion == criterion):
+        judges = layout.by_judge(row for row in report.results if row.criterion == criterion)
+        if len(judges) > 1:
+            _show_side_by_side(out, judges)
+        for rows in judges:
             _show_judge(out, rows)
         _show_mixes(out, [each for each in report.mixes if each.criterion == criterion])
         for ranking in report.rankings:
@@ -67,7 +70,7 @@ def show_comparison(comparison: JudgeComparison) -> None:
     for criterion in dict.fromkeys(row.criterion for row in comparison.results):
         rows = [row for row in comparison.results if row.criterion == criterion]
         fields = layout.stratum_fields(row.stratum for row in rows)
-        names = layout.compared_names(rows)
+        names = layout.compared_names(rows)[: 3 if out.width < 100 else None]
         title = f"{criterion}: {comparison.candidate} minus {comparison.baseline}"
         made = table(
             f"{title}, on {layout.split_name(comparison.split)}",
@@ -99,6 +102,20 @@ def show_comparison(comparison: JudgeComparison) -> None:
         out.print(made)
     more = [f"--json lists {len(comparison.items):,} items."] * bool(comparison.items[_MOST_ITEMS:])
     show_notes(out, [*orders, *comparison.notes, *more])
+
+
+def _show_side_by_side(out: Console, judges: Sequence[Sequence[JudgeFigures]]) -> None:
+    names = [name for name in layout.figure_names(judges[0][0]) if name in judges[0][0].limits]
+    headers = (FIGURE_NAMES[name].replace(" ", "\n") for name in names)
+    made = table(
+        "The judges side by side", "judge", "role", *headers, "clearly beyond\na limit in", left=2
+    )
+    for rows in judges:
+        values = (value_text(getattr(rows[0], name).value, is_share(name)) for name in names)
+        weak = text(layout.weak_strata(rows), STYLES["broken"]) or "none"
+        made.add_row(text(rows[0].judge), rows[0].role, *values, weak)
+    out.print()
+    out.print(made)
 
 
 def _show_judge(out: Console, rows: Sequence[JudgeFigures]) -> None:
@@ -147,7 +164,7 @@ def _show_mixes(out: Console, mixes: Sequence[MixFigures]) -> None:
         return
     rates = any(each.pass_rate.value is not None for each in mixes)
     names = [*["false_pass", "false_failure"] * rates, "kappa", "agreement", *["pass_rate"] * rates]
-    if rates and out.width < 100:
+    if rates and out.width < 66 + max(len(each.judge) for each in mixes):
         names.remove("kappa")
     shares = joined(f"{percent(share)} {value}" for value, share in mixes[0].mix.items())
     headers = (FIGURE_NAMES[name].replace(" ", "\n") for name in names)

@@ -48,3 +48,15 @@ def test_a_developer_gets_no_holdout_figures_by_an_undeclared_system(workspace):
     found = report_set(workspace, DEVELOPER, "tickets")
     assert found.rankings == []
     assert not any("gains" in each for each in found.findings)
+
+
+@pytest.mark.parametrize(("flips", "gap"), [(0.08, 0.0672), (0.22, 0.0448)])
+def test_a_noisy_judge_shrinks_a_true_gap_of_8_points(flips, gap):
+    def system(name, passes):
+        sizes = (passes, 2500 - passes)
+        return rows(*sizes, *(round(size * flips) for size in sizes), system=name)
+
+    table = system("x", 2000) + system("y", 1800)
+    better, worse = judgeops.calibrate(table, human="human", judge="judge").rankings[0].systems
+    assert better.people.value - worse.people.value == pytest.approx(0.08)
+    assert better.judge.value - worse.judge.value == pytest.approx(gap)

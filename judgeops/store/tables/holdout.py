@@ -29,7 +29,7 @@ class HoldoutLook(SetHistory, table=True):
     version: str
     by: str
     risk: float
-    strata: dict[str, tuple[int, int, float]] = Field(sa_type=Json)
+    strata: dict[str, list[Any]] = Field(sa_type=Json)
     verdicts: dict[str, Any] = Field(sa_type=Json)
     sources: list[str] = Field(sa_type=Json)
 
