@@ -89,13 +89,15 @@ def frame_of(pool: Pool, criterion: str, usable: Mask, described: Mask) -> Frame
     draws = list(_draws(pool, criterion, positions, has_label, usable[positions]))
 
     cell, imported = np.full(size, LIKE_THE_REST), has_label.copy()
-    for draw in (each for each in draws if each.labelled):
+    first_round = np.zeros(size, dtype=np.intp)
+    for number, draw in enumerate((each for each in draws if each.labelled), 1):
+        first_round[(first_round == 0) & (draw.cells > 0)] = number
         np.add(draw.cells, cell.max(), out=cell, where=draw.cells > 0)
         imported[draw.items] = False
-    drawn_from = cell != LIKE_THE_REST
-    chance = np.zeros(size)
+    drawn_from = first_round > 0
+    chance: Floats = np.zeros(size)
     if imported.any() or not drawn_from.all():
-        columns = [crossed(strata.values(), size), drawn_from]
+        columns: list[Codes] = [crossed(strata.values(), size), first_round]
         columns += _sorting_verdicts(pool, criterion, positions, has_label)
         assumed, chance, skipped = _assumed_cells(columns, imported, has_label)
         own = ~drawn_from & ((chance > 0) | (not drawn_from.any()))
@@ -190,9 +192,9 @@ def _sorting_verdicts(
 
 
 def _assumed_cells(
-    columns: Sequence[Codes | Mask], imported: Mask, has_label: Mask
+    columns: Sequence[Codes], imported: Mask, has_label: Mask
 ) -> tuple[Codes, Floats, Mask]:
-    """Cross the stratum, whether a round drew from the item, and the verdicts.
+    """Cross the stratum, the first round that could draw the item, and the verdicts.
 
     Gives each item's cell, its chance of an imported label, and whether its cell was skipped: it
     has no label, and would have had some even at its stratum's lowest rate of labelling.
@@ -200,9 +202,11 @@ def _assumed_cells(
     cell = crossed(columns, len(imported))
     sizes = np.bincount(cell)
     example = per_cell(cell, np.arange(len(cell)))
-    stratum, drawn_from, *verdicts = (column[example].astype(np.intp) for column in columns)
+    stratum, first_round, *verdicts = (column[example] for column in columns)
     imports, labels = (np.bincount(cell[m], minlength=len(sizes)) for m in (imported, has_label))
-    rates = rates_of_labelling(2 * stratum + drawn_from, verdicts, sizes, imports * 1.0)
+    rates = rates_of_labelling(
+        crossed((stratum, first_round), len(sizes)), verdicts, sizes, imports * 1.0
+    )
 
     alike = crossed([stratum, *verdicts], len(sizes))
     found, size = (np.bincount(alike, each)[alike] for each in (labels, sizes))

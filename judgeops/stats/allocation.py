@@ -5,6 +5,9 @@ from numpy.typing import NDArray
 
 from judgeops.stats.cells import Codes, Floats
 
+_CELL_COST = 1.0
+"""The labels that one more cell wastes on its own uncertainty."""
+
 
 def spread_labels(worth: Floats, least: Floats, most: Floats, total: float) -> tuple[Floats, float]:
     """Numbers in proportion to `worth`, within their bounds, that add up to `total`; and the
@@ -14,8 +17,8 @@ def spread_labels(worth: Floats, least: Floats, most: Floats, total: float) -> t
     bends = np.concatenate([least / worth, most / worth])
     order = np.argsort(bends, kind="stable")
     slopes = np.maximum(np.cumsum(np.concatenate([worth, -worth])[order])[:-1], 0)
-    totals = least.sum() + np.append(0, np.cumsum(slopes * np.diff(bends[order])))
-    factor = float(np.interp(total, totals, bends[order]))
+    sums = least.sum() + np.append(0, np.cumsum(slopes * np.diff(bends[order])))
+    factor = float(np.interp(total, sums, bends[order]))
     return np.clip(factor * worth, least, most), factor
 
 
@@ -28,7 +31,7 @@ def whole_numbers(wanted: Floats, most: Codes, total: int) -> NDArray[np.intp]:
         counts[able[np.argsort(step * (counts - wanted)[able], kind="stable")[: abs(short)]]] += (
             step
         )
-    return counts
+    return np.asarray(counts)
 
 
 def cut(sizes: Floats, risks: Floats, stakes: Floats, fewest: float) -> NDArray[np.intp]:
@@ -36,12 +39,12 @@ def cut(sizes: Floats, risks: Floats, stakes: Floats, fewest: float) -> NDArray[
 
     A bin holds `sizes` items of one risk. A cell with n labels has a variance of its size, times
     its summed `stakes`, times its risk's variance, over n; the stakes are scaled so that a label
-    costs 1. Every cell gets at least `fewest` labels, and wastes a little on its own uncertainty.
+    costs 1. Every cell gets at least `fewest` labels.
     """
 
     def spans(values: Floats) -> Floats:
         running = np.append(0, np.cumsum(values))
-        return np.maximum(running[None, :] - running[:, None], 1e-12)
+        return np.asarray(np.maximum(running[None, :] - running[:, None], 1e-12))
 
     size = spans(sizes)
     risk = np.minimum(spans(sizes * risks) / size, 1)
@@ -58,9 +61,6 @@ def cut(sizes: Floats, risks: Floats, stakes: Floats, fewest: float) -> NDArray[
     while stop := int(start[stop]):
         begins[stop] = 1
     return np.cumsum(begins)
-
-
-_CELL_COST = 1.0
 
 
 def systematic(rng: np.random.Generator, sizes: Codes, counts: Codes) -> NDArray[np.intp]:

@@ -36,6 +36,11 @@ def crossed(columns: Iterable[Codes | NDArray[np.bool_]], size: int) -> NDArray[
     return renumbered(cells)
 
 
+def totals(cells: Codes, values: Floats | NDArray[np.bool_], count: int = 0) -> Floats:
+    """The sum of the values in each cell, for at least `count` cells."""
+    return np.bincount(cells, values, count).astype(np.float64, copy=False)
+
+
 def per_cell(cells: Codes, values: Codes) -> NDArray[np.intp]:
     """Each cell's value of something that all its items share."""
     shared = np.zeros(int(cells.max(initial=-1)) + 1, dtype=np.intp)

@@ -101,7 +101,7 @@ class Measure:
             return np.where(2 * known < known[-1], known[-1], 0)
         sizes = table[:-1].reshape(len(known), -1).sum(axis=1)
         rarest, second = np.argsort(sizes, kind="stable")[:2]
-        return np.where(known == rarest, second, rarest)
+        return np.asarray(np.where(known == rarest, second, rarest))
 
 
 def _share(row: int, column: int) -> Callable[[Table], tuple[Table, Table]]:

@@ -14,6 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from judgeops.stats.cells import Codes, Floats
+from judgeops.stats.figures import Table
 from judgeops.stats.resampling import DRAWS, SEED, gammas
 
 
@@ -69,9 +70,9 @@ class Posterior:
             return self
         side = np.eye(3, dtype=np.float32)[:, np.append(np.where(chosen, 0, 1), 2)]
 
-        def folded(table: NDArray[np.number]) -> NDArray[np.float32]:
+        def folded(table: Table) -> Table:
             by_human = np.tensordot(side, table, 1)
-            return np.tensordot(side, by_human.swapaxes(0, 1), 1).swapaxes(0, 1)
+            return np.asarray(np.tensordot(side, by_human.swapaxes(0, 1), 1).swapaxes(0, 1))
 
         return replace(
             self,
@@ -98,9 +99,12 @@ class Posterior:
             # A scale of any length gets two phantoms on average.
             present = rng.random((columns, DRAWS)) * (columns - 1) < 2
             phantom, newcomer = phantom * present, newcomer * present
-        newcomer[-1] *= mass[-1] > 0
         seen = gammas(rng, mass**2 / np.maximum(self.squares, 1e-300))
         share = np.where(seen > 0, phantom / np.maximum(phantom + seen, 1e-30), np.float32(1))
+        if 2 * mass[-1] <= mass.sum():
+            # A few unresolved verdicts need a prior only for those of them that have no label.
+            newcomer[-1] = 0
+            share[-1] *= max(1 - self.counts[:, -1].sum() / max(mass[-1], 1), 0)
 
         draws = np.maximum(self.draws, 0)
         sizes = np.maximum(self.draws.sum(axis=0), 0) + np.float32(self.family_size) * newcomer

@@ -163,7 +163,7 @@ def _family_totals(
         return matrix @ (gammas(rng, copies) / copies.astype(np.float32)[:, None])
     # Centred multipliers on families pooled at random have the covariance of separate ones.
     noise = gammas(rng, np.ones(rows))
-    return np.maximum(matrix @ (noise - noise.mean(axis=0) + 1), np.float32(0))
+    return np.asarray(np.maximum(matrix @ (noise - noise.mean(axis=0) + 1), 0))
 
 
 def _signatures(

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from judgeops.stats.cells import Codes, Floats, crossed, merged, per_cell
+from judgeops.stats.cells import Codes, Floats, crossed, merged, per_cell, totals
 from judgeops.stats.posterior import Posterior
 from judgeops.stats.resampling import DRAWS, Families, Sample, resample, sums
 
@@ -84,12 +84,12 @@ class Tabulation:
         place = self._human[start:stop].astype(np.intp) * width + verdict
         first, last = np.searchsorted(self._example, [start, stop])
         draws = sums(self._draws[first:last], place[self._example[first:last] - start], width**2)
-        table = np.bincount(place, weights, minlength=width**2).reshape(width, width)
+        table = totals(place, weights, width**2).reshape(width, width)
         families = self._survey.families
         crowd = families.squares(labelled, np.ones(len(labelled)), np.zeros_like(verdict), 1)
         return Posterior(
             counts=np.bincount(place, minlength=width**2).reshape(width, width),
-            table=table.astype(np.float64),
+            table=table,
             draws=draws.reshape(width, width, DRAWS),
             squares=self._squares(
                 group, judge, families.squares(labelled, weights, verdict, width)
@@ -112,5 +112,5 @@ class Tabulation:
         lost: NDArray[np.bool_] = ~self._known & (self._atom_group == group)
         sizes = self._atom_sizes[lost].astype(np.float64)
         if self._sorts:
-            return np.bincount(self._atom_verdicts[judge][lost], sizes, minlength=len(table)) * 1.0
+            return totals(self._atom_verdicts[judge][lost], sizes, len(table))
         return np.asarray(sizes.sum() * table.sum(axis=0) / max(table.sum(), 1))

@@ -52,4 +52,4 @@ def deciding(
     care = np.nan_to_num(1 / (np.maximum(margin, 0) ** 2 + np.minimum(variance, 0.01) + 1e-9))
     worst = np.unravel_index(clear.argmin(), clear.shape)
     care[worst] *= 1 + 4 * sigmoid(-4 * (clear[worst] + 1))
-    return care
+    return np.asarray(care)

@@ -66,7 +66,8 @@ def evidence_of(
 ) -> Evidence:
     """A `sealed` draw may reach tune items, so no evaluation judge has a say in it."""
     scale = pool.definition.criteria[criterion]
-    guide, *others = _judges(pool, criterion, version, items, sealed) or [None]
+    judges = _judges(pool, criterion, version, items, sealed)
+    guide, others = next(iter(judges), None), judges[1:]
     two_sided = bool(scale.passing) or guide is None
     passing = np.array([value in (scale.passing or scale.values[:1]) for value in scale.values])
     classes = len(passing)
@@ -83,7 +84,7 @@ def evidence_of(
     hints: list[Hint] = []
     if guide:
         own = vote(guide.values)
-        for judge in (guide, *others):
+        for judge in judges:
             votes = vote(judge.values)
             hints += _certainty(judge, items, votes, 0.8 if judge is guide else 0.3)
         for judge in others:

@@ -7,7 +7,7 @@ import numpy as np
 
 from judgeops.campaigns.planning.targets import Bins, Targets
 from judgeops.stats.allocation import cut, spread_labels, whole_numbers
-from judgeops.stats.cells import Codes, Floats, crossed, per_cell
+from judgeops.stats.cells import Codes, Floats, crossed, per_cell, totals
 
 _WORST_FIRST = 3.0
 """The sum of variances is minimised at 0, and only the largest at infinity."""
@@ -41,27 +41,27 @@ def lay_out(targets: Targets, care: Floats, labels: int, *, by_stratum: bool) ->
         cell = parent
     needs = (_needed(cell, bins, fewest) for fewest in (3, 2))
     needed = next((n for n in needs if n.sum() <= _RESERVED * labels), _needed(cell, bins, 1))
-    wanted = balance(cell, needed)[0] - np.bincount(cell, bins.taken)
-    return Layout(cell, whole_numbers(wanted, np.bincount(cell, bins.free).astype(np.intp), labels))
+    wanted = balance(cell, needed)[0] - totals(cell, bins.taken)
+    return Layout(cell, whole_numbers(wanted, totals(cell, bins.free).astype(np.intp), labels))
 
 
 def noise(bins: Bins, cell: Codes, labels: Floats, parent: Codes) -> Floats:
     """Per bin, the variance of its estimated number of errors if the cells have these labels."""
-    unlabelled = np.maximum(np.bincount(cell, bins.size) / np.maximum(labels, 0.05) - 1, 0)
+    unlabelled = np.maximum(totals(cell, bins.size) / np.maximum(labels, 0.05) - 1, 0)
     return np.asarray(bins.size * unlabelled[cell] * _spread(bins, cell, labels, parent))
 
 
 def _spread(bins: Bins, cell: Codes, labels: Floats, parent: Codes) -> Floats:
     """Per bin, the variance of one label of its cell."""
-    size = np.bincount(cell, bins.size)
-    risk = np.bincount(cell, bins.size * bins.risk) / size
-    seen = np.bincount(parent, bins.size * (labels / size)[cell])
+    size = totals(cell, bins.size)
+    risk = totals(cell, bins.size * bins.risk) / size
+    seen = totals(parent, bins.size * (labels / size)[cell])
     return np.asarray((risk * (1 - risk))[cell] + _UNSEEN / (seen + 3)[parent])
 
 
 def _needed(cell: Codes, bins: Bins, fewest: int) -> Floats:
     """How many more labels each cell needs to have that many."""
-    return np.clip(fewest - np.bincount(cell, bins.taken), 0, np.bincount(cell, bins.free))
+    return np.clip(fewest - totals(cell, bins.taken), 0, totals(cell, bins.free))
 
 
 def _balanced(
@@ -70,7 +70,7 @@ def _balanced(
     """The best number of labels for each cell, earlier ones included, and each bin's stake in
     units of a label. Figures with a wider interval count for more, until that settles."""
     bins = targets.bins
-    size, taken, free = (np.bincount(cell, each) for each in (bins.size, bins.taken, bins.free))
+    size, taken, free = (totals(cell, each) for each in (bins.size, bins.taken, bins.free))
     total, least, most = taken.sum() + labels, taken + needed, taken + free
     wanted, weight = total * size / size.sum(), care
     even = np.maximum(np.minimum(_PROPORTIONAL * wanted, most) - least, 0)
@@ -79,7 +79,7 @@ def _balanced(
         stakes = targets.stakes_of_bins(weight) + 1e-30
         stakes /= stakes.max()
         spread = _spread(bins, cell, wanted, parent)
-        worth = np.sqrt(size * np.bincount(cell, bins.size * stakes * spread))
+        worth = np.sqrt(size * totals(cell, bins.size * stakes * spread))
         wanted, factor = spread_labels(worth, least, most, total)
         cared = care * targets.variance(noise(bins, cell, wanted, parent))
         better = care * (cared / max(cared.max(), 1e-300)) ** _WORST_FIRST
@@ -90,7 +90,7 @@ def _balanced(
 def _cells(parent: Codes, bins: Bins, stakes: Floats) -> Codes:
     """Cut each parent on risk."""
     step = crossed((parent, bins.level), len(parent))
-    size, risk, stake = (np.bincount(step, bins.size * each) for each in (1, bins.risk, stakes))
+    size, risk, stake = (totals(step, bins.size * each) for each in (1, bins.risk, stakes))
     own = per_cell(step, parent)
     starts = np.flatnonzero(np.diff(own, prepend=-1))
     parts = [

@@ -20,7 +20,7 @@ from judgeops.model.verdicts import MISSING
 from judgeops.model.versions import JudgeVersion
 from judgeops.results import Result
 from judgeops.stats.allocation import systematic, wilson_width
-from judgeops.stats.cells import Codes, Floats, crossed, per_cell
+from judgeops.stats.cells import Codes, Floats, crossed, per_cell, totals
 from judgeops.stats.logistic import sigmoid
 from judgeops.stats.resampling import Families
 
@@ -138,16 +138,16 @@ def _bins(
         column[example].astype(np.intp),
         level[example],
         size,
-        np.bincount(in_bin, sigmoid(np.clip(logits, -7, 7))) / size,
-        np.bincount(in_bin, taken),
-        np.bincount(in_bin, free),
+        totals(in_bin, sigmoid(np.clip(logits, -7, 7))) / size,
+        totals(in_bin, taken),
+        totals(in_bin, free),
     )
 
 
 def _variance_so_far(targets: Targets) -> Floats:
     bins = targets.bins
     cell = crossed((bins.stratum, bins.column), len(bins.size))
-    return targets.variance(noise(bins, cell, np.bincount(cell, bins.taken) + 1, cell))
+    return targets.variance(noise(bins, cell, totals(cell, bins.taken) + 1, cell))
 
 
 def _draw(
@@ -172,7 +172,7 @@ def _forecast(
     figures: Sequence[str],
 ) -> list[Forecast]:
     bins = targets.bins
-    labels = np.bincount(layout.cell, bins.taken) + layout.draws
+    labels = totals(layout.cell, bins.taken) + layout.draws
     variance = np.maximum(targets.variance(noise(bins, layout.cell, labels, bins.column)), 1e-12)
     span = np.array([[2.0 if name == "kappa" else 1.0] for name in targets.figures])
     share = np.clip((targets.value + span - 1) / span, 0.01, 0.99)
@@ -193,5 +193,5 @@ def _forecast(
                 if np.isfinite(width)
             },
         )
-        for group in np.flatnonzero(items)
+        for group in np.flatnonzero(items).tolist()
     ]

@@ -39,7 +39,7 @@ def savings(
 ) -> Savings | None:
     """None until every figure of the aim has an interval."""
     found = estimate(pool, criterion, version, split)
-    groups = [({}, found.overall)]
+    groups: list[tuple[dict[str, str], Estimate]] = [({}, found.overall)]
     if aim in ("strata", "decision"):
         for field in pool.definition.strata:
             groups += [({field: name}, each) for name, each in found.by(field).items()]
