@@ -109,9 +109,16 @@ def sets(as_json: bool) -> None:
     \b
     Example: judgeops sets
     """
-    from judgeops.sets.browsing import summarise_sets
+    workspace = open_workspace()
+    if workspace.settings.server_url:
+        from judgeops.remote.client import Remote
 
-    listing = summarise_sets(open_workspace(), OPERATOR)
+        with Remote(workspace.settings) as remote:
+            listing = remote.sets()
+    else:
+        from judgeops.sets.browsing import summarise_sets
+
+        listing = summarise_sets(workspace, OPERATOR)
     if as_json:
         print_json(listing)
         return

@@ -3,7 +3,7 @@
 import sqlite3
 import threading
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -109,19 +109,23 @@ class Database:
 
     @contextmanager
     def _advisory_lock(self, key: str, wait: float, busy: Exception) -> Iterator[None]:
-        connection = self.engine.connect()
-        try:
-            connection.execute(
-                select(func.set_config("lock_timeout", f"{wait * 1e3 + 1:.0f}", True))
-            )
+        """The lock belongs to a connection of its own, since an open transaction blocks VACUUM."""
+        number = int(key[:15], 16)
+        with self.engine.connect() as connection:
+            timeout = func.set_config("lock_timeout", f"{wait * 1e3 + 1:.0f}", True)
             try:
-                connection.execute(select(func.pg_advisory_xact_lock(int(key[:15], 16))))
+                connection.execute(select(timeout))
+                connection.execute(select(func.pg_advisory_lock(number)))
             except sql_errors.OperationalError as error:
                 raise error if error.connection_invalidated else busy from None
-            yield
-        finally:
-            with suppress(sql_errors.DBAPIError):  # a lost connection has let go of its lock
-                connection.close()
+            try:
+                connection.commit()
+                yield
+            finally:
+                try:
+                    connection.execute(select(func.pg_advisory_unlock(number)))
+                except sql_errors.SQLAlchemyError:
+                    connection.invalidate()
 
     @contextmanager
     def _explained(self) -> Iterator[None]:

@@ -59,9 +59,10 @@ def verdict_history(
     """Items' verdict rows, oldest first."""
     history: dict[int, list[Any]] = defaultdict(list)
     for chunk in chunks(positions):
-        query = select(VERDICTS).where(
-            VERDICTS.c.version == stored.key, VERDICTS.c.position.in_(chunk)
-        )
+        # Asked for whole rows by position, SQLite would scan the version instead of its index.
+        own = VERDICTS.c.version == stored.key
+        wanted = select(VERDICTS.c.sequence).where(own, VERDICTS.c.position.in_(chunk))
+        query = select(VERDICTS).where(own, VERDICTS.c.sequence.in_(wanted.correlate(None)))
         for row in sorted(session.connection().execute(query), key=lambda row: row.sequence):
             if row.sequence < stored.count:
                 history[row.position].append(row)
