@@ -114,7 +114,7 @@ def _findings(session: Session, pool: Pool, review: Review) -> Findings:
         over_rater=over_rater,
         over_judge=over_judge,
         outcome=outcome,
-        summary=_summary(assisted, outcome),
+        summary=_summary(assisted, outcome) if raters else "Nobody has taken part yet.",
         notes=[] if balanced or not raters else [_UNBALANCED],
     )
 

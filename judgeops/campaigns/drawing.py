@@ -5,10 +5,10 @@ import numpy as np
 from judgeops.access import Actor
 from judgeops.campaigns.closing import closed_campaigns, record_closed
 from judgeops.campaigns.demand import demands
-from judgeops.campaigns.orders import Overlap, RoundOrder
+from judgeops.campaigns.orders import NothingToDrawError, Overlap, RoundOrder
 from judgeops.campaigns.pace import Pace, pace_of
 from judgeops.campaigns.planning.plan import Forecast, plan_round
-from judgeops.errors import InputError, quoted
+from judgeops.errors import quoted
 from judgeops.model.identity import digest, new_id, now
 from judgeops.model.pool import Pool, Round
 from judgeops.model.records import RoundInfo, Split
@@ -20,9 +20,7 @@ from judgeops.store.items import chunks
 from judgeops.store.rounds import add_round
 from judgeops.workspace import Workspace
 
-
-class NothingToDrawError(InputError):
-    """Every item that the round could draw is labelled, or waits in an open round."""
+__all__ = ["DrawnRound", "NothingToDrawError", "draw_round", "forecast_round"]
 
 
 class DrawnRound(Result):
@@ -54,8 +52,11 @@ def forecast_round(
     """How wide the intervals should come out, and how long the round should take."""
     actor.require("lead", "plan a round")
     pool = open_pool(workspace, set_name)
-    drawn, forecast, notes = _planned(workspace, pool, order)
-    return _described(workspace, pool, drawn, forecast, notes, recorded=False)
+    return workspace.figures.get(
+        ("forecast", pool.set_id, order),
+        pool.stamp,
+        lambda: _described(workspace, pool, *_planned(workspace, pool, order), recorded=False),
+    )
 
 
 def draw_round(workspace: Workspace, actor: Actor, set_name: str, order: RoundOrder) -> DrawnRound:
@@ -94,6 +95,8 @@ def _planned(
         released=released,
         since=order.since,
     )
+    if _is_sealed(pool, version) and not pool.holdout[pool.within(split)].all():
+        notes.append("An evaluation judge's verdicts guide only a draw from the holdout.")
     if len(plan.drawn) < order.labels:
         notes.append(f"Only {len(plan.drawn):,} items were left to draw.")
     info = RoundInfo(
@@ -127,10 +130,13 @@ def _guide(
 
 
 def _split(pool: Pool, order: RoundOrder, version: JudgeVersion | None) -> Split:
-    sealed = version and pool.definition.judges[version.judge].role == "evaluation"
     if order.split:
         return order.split
-    return "holdout" if sealed or order.aim == "decision" else "all"
+    return "holdout" if _is_sealed(pool, version) or order.aim == "decision" else "all"
+
+
+def _is_sealed(pool: Pool, version: JudgeVersion | None) -> bool:
+    return version is not None and pool.definition.judges[version.judge].role == "evaluation"
 
 
 def _released(workspace: Workspace, pool: Pool, campaign: str) -> list[int]:

@@ -5,6 +5,7 @@ from typing import Annotated, Literal, Self, get_args
 
 from pydantic import ConfigDict, Field
 
+from judgeops.errors import InputError
 from judgeops.model.definition import Name, Share, Spec
 from judgeops.model.records import RoundInfo, Split
 from judgeops.validation import validated
@@ -14,6 +15,10 @@ AIMS: tuple[Aim, ...] = get_args(Aim)
 DEFAULT_CAMPAIGN = "calibration"
 MOST_RATERS = 50
 MOST_LABELS = 1_000_000
+
+
+class NothingToDrawError(InputError):
+    """Every item that the round could draw is labelled, or waits in an open round."""
 
 
 class Overlap(Spec):

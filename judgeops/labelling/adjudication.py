@@ -116,7 +116,7 @@ def docket(
             holdout=bool(pool.holdout[case.position]),
             question=question_of(case.criterion, criterion),
             values=criterion.values,
-            parts=parts_of(pool.items([case.position])[0], order, render),
+            parts=parts_of(pool.items([case.position])[0], pool.definition, order, render),
             labels=[_opinion(label) for label in given],
             ruling=next(map(_opinion, standing.rulings.values()), None),
             uses=[use for use, each in uses if (each.position, each.criterion) == case[1:3]],

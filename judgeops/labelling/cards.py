@@ -1,6 +1,7 @@
 """Show an item to a rater: the texts that a judge reads, and nothing else of it."""
 
 import json
+import re
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -9,6 +10,7 @@ from sqlalchemy import Connection, bindparam, select
 from judgeops.labelling.leases import Lease
 from judgeops.labelling.messages import Card, Part, Question, Suggestion
 from judgeops.model.definition import Criterion, SetDefinition
+from judgeops.model.identity import fold
 from judgeops.model.memory import field_value
 from judgeops.model.records import Content, Item
 from judgeops.store.items import ITEMS
@@ -18,6 +20,8 @@ Render = Callable[[Content], Any]
 
 PAIR = ("Response 1", "Response 2")
 _PAIR_CHOICES = [f"{PAIR[0]} is better", f"{PAIR[1]} is better", "Tie"]
+_FIELD_IN_PROMPT = re.compile(r"""\bfields(?:(?:\[|\.get\()\s*["']([^"']+)|\.(\w+))""")
+_TELLING = ("system", "system_b", "model", "model_a", "model_b", "id")
 _ITEM = select(ITEMS.c.fields, ITEMS.c.body).where(
     ITEMS.c.set_id == bindparam("in_set"), ITEMS.c.position == bindparam("at")
 )
@@ -49,7 +53,7 @@ def card_of(lease: Lease, item: Item, definition: SetDefinition, render: Render)
     return Card(
         handle=lease.handle,
         guide=lease.set_id,
-        parts=parts_of(item, lease.order if paired else None, render),
+        parts=parts_of(item, definition, lease.order if paired else None, render),
         questions=[
             question_of(name, each, PAIR[lease.order == "ba"] if paired else None)
             for name, each in asked.items()
@@ -75,12 +79,13 @@ def question_of(name: str, criterion: Criterion, about: str | None = None) -> Qu
     )
 
 
-def parts_of(item: Item, order: str | None, render: Render) -> list[Part]:
+def parts_of(
+    item: Item, definition: SetDefinition, order: str | None, render: Render
+) -> list[Part]:
     """With an `order`, both outputs of a pair, in that order."""
     given = {
         "Input": item.input,
-        "Context": field_value(item.fields, "context"),
-        "Evidence": field_value(item.fields, "evidence"),
+        **{title: field_value(item.fields, name) for name, title in _evidence(definition).items()},
         "Reference": item.reference,
     }
     pair = (item.output, item.output_b or "")[:: -1 if order == "ba" else 1]
@@ -90,6 +95,17 @@ def parts_of(item: Item, order: str | None, render: Render) -> list[Part]:
         for title, value in (given | graded).items()
         if value or title in graded
     ]
+
+
+def _evidence(definition: SetDefinition) -> dict[str, str]:
+    """The titles of the fields that a judge reads, by name, but for those that would unblind."""
+    prompts = "\n".join(judge.prompt or "" for judge in definition.judges.values())
+    named = {fold(dotted or quoted) for quoted, dotted in _FIELD_IN_PROMPT.findall(prompts)}
+    named -= {*_TELLING, *map(fold, definition.strata)}
+    return {
+        name: name.replace("_", " ").capitalize()
+        for name in ("context", "evidence", *sorted(named))
+    }
 
 
 def _content(value: Any) -> Content:

@@ -1,4 +1,4 @@
-"""Fill a rater's hand from the queue. Call all of this inside the queue's transaction."""
+"""Fill a rater's hand from the queue, and count the work that is left."""
 
 import random
 from typing import Any
@@ -58,7 +58,8 @@ def sees_holdout(actor: Actor) -> bool:
 def claim(
     connection: Connection, catalogue: Catalogue, actor: Actor, held: int, want: int, clock: float
 ) -> list[Lease]:
-    """Items come in their rounds' order, so a half-finished round is still a random sample."""
+    """Call this inside the queue's transaction. Items come in their rounds' order, so that a
+    half-finished round is still a random sample."""
     claimed: list[Lease] = []
     if held >= want:
         return claimed

@@ -54,6 +54,9 @@ def exchange(
         with queue_transaction(workspace) as session:
             catalogue, _ = open_catalogue(workspace, session, actor.name)
             turn = _take_turn(session, catalogue, actor, request)
+    if request.mode == "rating" and (request.progress or not turn.hand):
+        with workspace.db.read() as session:  # outside the lock, as it counts the whole queue
+            turn.progress = progress_of(session.connection(), actor, len(turn.hand), time.time())
     waiting = turn.progress is not None and turn.progress.held + turn.progress.left > 0
     return Hand(
         saved=turn.saved,
@@ -90,14 +93,14 @@ def _take_turn(session: Session, catalogue: Catalogue, actor: Actor, request: Ex
     ]
     if any(lease.expires < clock + LEASE_SECONDS * 2 / 3 for lease in turn.hand):
         set_expiry(connection, actor.name, clock, LEASE_SECONDS)
+    # A lease that is given afresh may ask other questions than the card that the rater has.
+    unchanged = request.edition in (None, catalogue.edition)
+    have = {lease.handle for lease in turn.hand if unchanged}.intersection(request.have)
     if request.mode != "rating":
         turn.progress = offer_progress(connection, actor.name, request.mode, len(turn.hand))
         del turn.hand[request.want :]
     else:
         turn.hand += claim(connection, catalogue, actor, len(turn.hand), request.want, clock)
-        if request.progress or not turn.hand:
-            turn.progress = progress_of(connection, actor, len(turn.hand), clock)
-    have = request.have if request.edition in (None, catalogue.edition) else ()
     turn.new = [
         (lease, item_at(connection, lease.set_id, lease.position))
         for lease in turn.hand[: request.want]

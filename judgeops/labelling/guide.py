@@ -87,7 +87,7 @@ def read_guide(
         precedents.append(
             Precedent(
                 question=criterion.question,
-                parts=parts_of(pool.items([each.position])[0], order, render),
+                parts=parts_of(pool.items([each.position])[0], stored.definition, order, render),
                 ruling=choices[criterion.values.index(each.value)],
                 note=each.note,
             )

@@ -152,7 +152,7 @@ def _rebuild(
     standing = standings(connection, set_id, pool.definition.criteria, list(demanded))
     rows = connection.execute(select(QUEUE).where(QUEUE.c.set_id == set_id)).mappings()
     kept = {row["position"]: row for row in rows}
-    added, changed, seats = [], [], {}
+    added, changed = [], []
     for at, demand in demanded.items():
         entry: dict[str, Any] = {
             "rank": demand.rank,
@@ -160,7 +160,6 @@ def _rebuild(
             "closed": demand.closed,
             "wanted": demand.wanted,
         } | entry_state(demand.wanted, demand.closed, standing[at])
-        seats[at] = entry["seats"]
         if at not in kept:
             added.append({"set_id": set_id, "position": at, **entry})
         elif any(kept[at][name] != value for name, value in entry.items()):
@@ -169,6 +168,19 @@ def _rebuild(
         connection.execute(insert(QUEUE), added)
     if changed:
         connection.execute(_UPDATE, changed)
-    leased = select(LEASES.c.position).where(LEASES.c.set_id == set_id, LEASES.c.expires > clock)
-    for at in {each["at"] for each in changed}.intersection(connection.scalars(leased)):
-        end_excess_leases(connection, set_id, at, seats[at], clock)
+    _end_stale_leases(connection, set_id, {entry["at"]: entry for entry in changed}, clock)
+
+
+def _end_stale_leases(
+    connection: Connection, set_id: int, entries: Mapping[int, Mapping[str, Any]], clock: float
+) -> None:
+    """A lease that asks a question which its item no longer needs ends, and is given afresh."""
+    live = select(LEASES).where(
+        LEASES.c.set_id == set_id, LEASES.c.kind == "rating", LEASES.c.expires > clock
+    )
+    leases = [lease for lease in connection.execute(live) if lease.position in entries]
+    for lease in leases:
+        if not lease.rubrics.keys() <= entries[lease.position]["needs"].keys():
+            connection.execute(UPDATE_LEASE, {"lease": lease.handle, "expires": 0})
+    for at in {lease.position for lease in leases}:
+        end_excess_leases(connection, set_id, at, entries[at]["seats"], clock)

@@ -21,6 +21,8 @@ def show_findings(out: Console, findings: ReviewFindings) -> None:
         headline(out, "The set has no assisted review. Open one with `judgeops assisted open`.")
     for review in findings.reviews:
         headline(out, review.summary)
+        if not review.raters:
+            continue
         title = f"Review {review.number} of {review.judge}, {counted(review.raters, 'rater')}"
         rows = table(title, "", "Rater alone", "With the verdict")
         for row in zip(_ROWS, _cells(review.alone), _cells(review.assisted), strict=True):

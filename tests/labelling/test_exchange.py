@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from sqlalchemy import select, update
 
 from judgeops.access import OPERATOR, Actor
+from judgeops.campaigns.closing import set_closed
 from judgeops.campaigns.standing import Given, standing_of
 from judgeops.errors import ForbiddenError
 from judgeops.labelling.consent import give_consent, withdraw
@@ -211,6 +212,21 @@ def test_only_the_criteria_that_need_a_rater_are_asked(workspace):
     assert (sum(label.seconds for label in own), all(label.flagged for label in own)) == (9, True)
 
 
+@pytest.mark.parametrize("cause", ["import", "another campaign"])
+def test_a_held_item_stops_asking_what_it_no_longer_needs(workspace, cause):
+    unlabelled(workspace, 1, criteria=TWO_CRITERIA)
+    draw(workspace, 1)
+    rater = Rater(workspace)
+    held = rater.take()
+    if cause == "import":
+        add_labels(workspace, [Label("i0", "correct", "sheet", "pass")])
+    else:
+        set_closed(workspace, OPERATOR, "tickets", "calibration")
+        draw(workspace, 1, campaign="second", criteria=["kind"])
+    (card,) = rater.send(want=1, have=[held.handle]).cards
+    assert [question.criterion for question in card.questions] == ["kind"]
+
+
 def test_a_pair_is_shown_in_a_random_recorded_order_and_the_label_names_the_output(workspace):
     pairs = definition(strata=[], criteria={"better": {"question": "Which?", "scale": "pairwise"}})
     items = [Item(f"i{n}", f"question {n}", "poor", "good") for n in range(40)]
@@ -231,6 +247,24 @@ def test_a_pair_is_shown_in_a_random_recorded_order_and_the_label_names_the_outp
     }
     for earlier in earlier_items(workspace, rater.actor).items:
         assert earlier.choices == {"better": pick_good(earlier.card)}
+
+
+def test_a_card_has_the_texts_that_the_judge_reads_but_for_telling_fields(workspace):
+    prompt = "{{ data }} {{ fields.refund_policy }} {{ fields['log'] }} {{ fields.system }}"
+    fields = {"topic": "a", "Evidence": "seen", "refund_policy": "30 days", "log": "l", "gold": "x"}
+    item = Item("i1", " in\r\n", "out  好", reference="ref", fields=fields | {"system": "s"})
+    import_contents(
+        workspace, OPERATOR, Contents(definition(judges={"j": {"prompt": prompt}}), [item])
+    )
+    draw(workspace, 1)
+    assert [(part.title, part.content) for part in Rater(workspace).take().parts] == [
+        ("Input", " in\r\n"),
+        ("Evidence", "seen"),
+        ("Log", "l"),
+        ("Refund policy", "30 days"),
+        ("Reference", "ref"),
+        ("Output", "out  好"),
+    ]
 
 
 def test_a_developer_is_served_no_holdout_item(workspace):

@@ -15,6 +15,12 @@ class Sheet {
     return this.card.questions.findIndex(({ criterion }) => !this.choices.has(criterion));
   }
 
+  /** Answers to questions that have changed no longer hold. */
+  replaceCard(card) {
+    if (JSON.stringify(card) === JSON.stringify(this.card)) return;
+    Object.assign(this, { card, active: 0, choices: new Map() });
+  }
+
   submission() {
     const answers = this.card.questions.map(({ criterion, rubric }) => [
       criterion,
@@ -110,7 +116,7 @@ export class Desk {
     );
     for (const card of cards) {
       const sheet = sheets.get(card.handle);
-      if (sheet) Object.assign(sheet, { card, active: 0 });
+      if (sheet) sheet.replaceCard(card);
       else if (!unsettled.get(card.handle)) this.hand.push(new Sheet({ card }));
     }
     const held = new Set(this.hand.map((sheet) => sheet.handle));
