@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from judgeops._api import calibrate, check, compare_judges
+    from judgeops._scoring import compare, score
     from judgeops.calibration.check_types import Check
     from judgeops.calibration.report_types import JudgeComparison, Report
     from judgeops.errors import (
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
         UnavailableError,
     )
     from judgeops.results import Figure
+    from judgeops.runs.results import RunComparison, Score
     from judgeops.stats.correction import corrected_pass_rate
 
 __all__ = [
@@ -31,11 +33,15 @@ __all__ = [
     "LimitError",
     "NotFoundError",
     "Report",
+    "RunComparison",
+    "Score",
     "UnavailableError",
     "calibrate",
     "check",
+    "compare",
     "compare_judges",
     "corrected_pass_rate",
+    "score",
 ]
 
 _EXPORTS = {
@@ -48,11 +54,15 @@ _EXPORTS = {
     "LimitError": "errors",
     "NotFoundError": "errors",
     "Report": "calibration.report_types",
+    "RunComparison": "runs.results",
+    "Score": "runs.results",
     "UnavailableError": "errors",
     "calibrate": "_api",
     "check": "_api",
+    "compare": "_scoring",
     "compare_judges": "_api",
     "corrected_pass_rate": "stats.correction",
+    "score": "_scoring",
 }
 
 

@@ -3,18 +3,19 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from pathlib import Path
 from typing import Any, TypeVar
 
 from pydantic import BaseModel
 
 from judgeops.access import OPERATOR
+from judgeops.errors import InputError
 from judgeops.files.options import read_options
-from judgeops.files.runs import read_run, read_suite, rows_of
+from judgeops.files.runs import read_runs, read_suite, rows_of
 from judgeops.model.runs import Run, Suite
 from judgeops.runs.calibrated import Calibration
 from judgeops.runs.results import RunComparison, Score
 from judgeops.runs.scoring import Terms, compare_runs, score_run
+from judgeops.runs.settling import settle
 from judgeops.sets.sources import is_local, open_source, stored_name
 from judgeops.settings import Settings
 
@@ -29,27 +30,30 @@ def score(
     k: int | None = None,
     baseline: Any = None,
     judge: str | None = None,
+    system: str | Sequence[str] = (),
     **file: Any,
 ) -> Score:
     """A run's figures and its release call.
 
     `run` and `baseline` are paths, DataFrames or lists of dicts, and `suite` a path or a dict.
     `set` is a stored set's name or a set folder: it corrects the score for the judge's mistakes.
-    `judge` names the judge of a run that names none. `file` takes `map`, `threshold`, `encoding`
-    and `sheet`.
+    `judge` names the judge of verdicts that name none. `system` picks one of several in a file:
+    give one name, or one for each run with the baseline's first. `file` takes `map`,
+    `threshold`, `encoding` and `sheet`.
 
     >>> rows = [{"task": "a", "verdict": "pass"}, {"task": "b", "verdict": "fail"}]
     >>> score(rows).correctness.value
     0.5
     """
-    options, terms = read_options(**file), Terms(_suite(suite), k=k)
-    own = read_run(run, options)
-    before = None if baseline is None else read_run(baseline, options, "baseline")
+    terms = Terms(_suite(suite), k=k)
+    sources = {"run": run} if baseline is None else {"baseline": baseline, "run": run}
+    runs = read_runs(sources, read_options(**file), system)
     if _is_remote(terms, set):
-        sent = {"run": _sent(own), "baseline": before and _sent(before)}
-        return _post("/score", Score, terms, set, judge, sent)
+        sent = dict(zip(sources, map(_sent, runs), strict=True))
+        with _local_errors(runs, terms):
+            return _post("/score", Score, terms, set, judge, sent)
     with _completed(terms, set, judge) as terms:
-        return score_run(own, terms, before)
+        return score_run(runs[-1], terms, *runs[:-1])
 
 
 def compare(
@@ -59,17 +63,18 @@ def compare(
     set: Any = None,
     margin: float | None = None,
     judge: str | None = None,
+    system: str | Sequence[str] = (),
     **file: Any,
 ) -> RunComparison:
     """Each candidate against the baseline, paired on their tasks. The arguments are those of
     `score`. Without a suite, `margin` is the largest difference that counts as none."""
-    options, terms = read_options(**file), Terms(_suite(suite), margin=margin)
-    before = read_run(baseline, options, "baseline")
-    runs = [read_run(each, options, f"candidate {n}") for n, each in enumerate(candidates, start=1)]
-    before, *runs = _briefly_named([before, *runs])
+    terms = Terms(_suite(suite), margin=margin)
+    sources = {f"candidate {n}": each for n, each in enumerate(candidates, start=1)}
+    before, *runs = read_runs({"baseline": baseline} | sources, read_options(**file), system)
     if _is_remote(terms, set):
         sent = {"baseline": _sent(before), "candidates": list(map(_sent, runs))}
-        return _post("/compare", RunComparison, terms, set, judge, sent)
+        with _local_errors([before, *runs], terms):
+            return _post("/compare", RunComparison, terms, set, judge, sent)
     with _completed(terms, set, judge) as terms:
         return compare_runs(before, runs, terms)
 
@@ -78,12 +83,14 @@ def _suite(source: Any) -> Suite | None:
     return None if source is None else read_suite(source)
 
 
-def _briefly_named(runs: Sequence[Run]) -> Sequence[Run]:
-    """By their files' names alone, where those tell them apart."""
-    names = [Path(run.name).name for run in runs]
-    if len({*names}) < len(names):
-        return runs
-    return [replace(run, name=name) for run, name in zip(runs, names, strict=True)]
+@contextmanager
+def _local_errors(runs: Sequence[Run], terms: Terms) -> Iterator[None]:
+    """Only here can a refusal name the file and its row."""
+    try:
+        yield
+    except InputError:
+        settle(runs, terms.rules)
+        raise
 
 
 def _is_remote(terms: Terms, source: Any) -> bool:
@@ -92,7 +99,7 @@ def _is_remote(terms: Terms, source: Any) -> bool:
 
 
 def _sent(run: Run) -> dict[str, Any]:
-    return {"name": run.name, "rows": rows_of(run)}
+    return {"name": run.name, "rows": rows_of(run), "notes": run.notes}
 
 
 def _post(

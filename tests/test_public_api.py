@@ -15,6 +15,7 @@ COLUMNS = {"human": "human", "judge": "judge"}
 
 def test_every_exported_name_exists_and_no_other():
     assert {"calibrate", "check", "Report", "Check", "JudgeopsError"} <= set(judgeops.__all__)
+    assert {"score", "compare", "Score", "RunComparison"} <= set(judgeops.__all__)
     assert dir(judgeops) == sorted(judgeops._EXPORTS) == sorted(judgeops.__all__)
     assert [getattr(judgeops, name).__name__ for name in judgeops.__all__] == judgeops.__all__
     assert not hasattr(judgeops, "open_source")

@@ -21,7 +21,13 @@ def _run_options(command: Command) -> Command:
         json_option,
         click.option("--markdown", is_flag=True, help="Print Markdown, as for a pull request."),
         file_options,
-        click.option("--judge", metavar="NAME", help="The judge of a run that names none."),
+        click.option(
+            "--system",
+            metavar="NAME",
+            multiple=True,
+            help="Which of a file's systems to read. Repeat it for each run, the baseline first.",
+        ),
+        click.option("--judge", metavar="NAME", help="The judge of verdicts that name none."),
         click.option("--set", metavar="NAME", help="The set that calibrates the run's judge."),
         click.option("--suite", type=_FILE, help="The criteria, gates and terms of the release."),
     ):

@@ -1,19 +1,22 @@
 """Read suites and runs. A run is a table, an Inspect log or promptfoo's results."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from datetime import UTC, datetime
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
-from judgeops.errors import InputError, quoted
+from judgeops.errors import InputError, listed, quoted
 from judgeops.files.answers import binary_answer, is_unresolved, spelling
 from judgeops.files.cells import MISSING_MARKS, column_key, number_of
 from judgeops.files.options import DEFAULTS, ReadOptions
 from judgeops.files.rows import Row, Table
 from judgeops.files.tables import read_table
 from judgeops.files.tools import run_table
+from judgeops.model.definition import JudgeRole
+from judgeops.model.identity import fold
 from judgeops.model.runs import Grader, Judgment, Run, Status, Suite
 from judgeops.validation import read_toml, validated
 
@@ -33,7 +36,7 @@ _COLUMNS = {
     "status": ("status",),
     "attempt": ("attempt",),
     "judge": ("judge",),
-    "version": ("version", "judge_version"),
+    "version": ("judge_version", "version"),
     "served_model": ("served_model",),
     "rubric": ("rubric", "rubric_version"),
     "role": ("role",),
@@ -53,8 +56,18 @@ _AMOUNTS = {
 }
 
 
-def read_run(source: Any, options: ReadOptions = DEFAULTS, name: str = "run") -> Run:
-    """`source` is a path, a DataFrame or a list of dicts. A path gives the run its name."""
+def read_run(
+    source: Any,
+    options: ReadOptions = DEFAULTS,
+    name: str = "run",
+    *,
+    system: str | None = None,
+    uploaded: bool = False,
+) -> Run:
+    """`source` is a path, a DataFrame or a list of dicts, and `system` picks one of several in it.
+
+    A path gives the run its name and, unless the file was `uploaded`, a date.
+    """
     path = Path(source) if isinstance(source, str | os.PathLike) else None
     table = (run_table(path, encoding=options.encoding) if path else None) or read_table(
         source, expect=("task", "verdict"), encoding=options.encoding, sheet=options.sheet
@@ -64,9 +77,51 @@ def read_run(source: Any, options: ReadOptions = DEFAULTS, name: str = "run") ->
     if not judgments:
         raise InputError(f"{table.name}: the run has no rows.")
     if path:
+        name = path.name if uploaded else str(source)
+    if path and not uploaded:
         reader.times.add(datetime.fromtimestamp(path.stat().st_mtime, UTC))
     started = min(filter(None, reader.times), default=None)
-    return Run(str(source) if path else name, judgments, started, tuple(table.notes))
+    judgments = _of_one_system(judgments, system, table.name)
+    return Run(name, judgments, started, tuple(table.notes))
+
+
+def read_runs(
+    sources: Mapping[str, Any],
+    options: ReadOptions,
+    system: str | Sequence[str | None] = (),
+    *,
+    uploaded: bool = False,
+) -> list[Run]:
+    """Runs with the shortest names that tell them apart. `system` is one for all, or one each."""
+    systems: list[str | None] = [system] if isinstance(system, str) else list(system or [None])
+    if len(systems) not in (1, len(sources)):
+        raise InputError("Give --system once, or once for each run, the baseline's first.")
+    systems *= len(sources) // len(systems)
+    runs = [
+        read_run(source, options, name, system=own, uploaded=uploaded)
+        for (name, source), own in zip(sources.items(), systems, strict=True)
+    ]
+    names = [Path(run.name).name for run in runs], systems, [run.name for run in runs], [*sources]
+    brief = next(each for each in names if len(set(each) - {None}) == len(runs))
+    return [replace(run, name=str(name)) for run, name in zip(runs, brief, strict=True)]
+
+
+def _of_one_system(rows: list[Judgment], system: str | None, file: str) -> list[Judgment]:
+    names = sorted({row.fields.get("system", "") for row in rows} - {""})
+    if system is not None:
+        if own := [row for row in rows if fold(row.fields.get("system", "")) == fold(system)]:
+            return own
+        raise InputError(
+            f"{file}: no row has the system {quoted(system)}. It has: {listed(names)}."
+        )
+    if len(names) > 1:
+        tried = {(row.task, fold(row.fields["system"])) for row in rows if row.fields["system"]}
+        if len({task for task, _ in tried}) < len(tried):
+            raise InputError(
+                f"{file}: a run is one system's, and this has {listed(names)}. "
+                "Choose one with --system."
+            )
+    return rows
 
 
 def read_suite(source: Any) -> Suite:
@@ -78,14 +133,29 @@ def read_suite(source: Any) -> Suite:
 
 def rows_of(run: Run) -> list[dict[str, Any]]:
     """Rows that `read_run` reads as the same run."""
-    return [
+    own = [name for name in _COLUMNS if hasattr(run.judgments[0], name)]
+    rows = [
         each.fields
         | each.amounts
-        | {name: getattr(each.grader, name) for name in _GRADER}
-        | {name: getattr(each, name) for name in _COLUMNS if hasattr(each, name)}
-        | {"verdict": each.score, "started": run.started.isoformat() if run.started else None}
+        | {_COLUMNS[name][0]: value for name in _GRADER if (value := getattr(each.grader, name))}
+        | {name: value for name in own if (value := getattr(each, name)) != ""}
+        | {"verdict": each.score, "criterion": each.criterion}
         for each in run.judgments
     ]
+    rows[0]["started"] = run.started.isoformat() if run.started else None
+    return rows
+
+
+def field_of(rows: Sequence[Judgment], name: str) -> list[str]:
+    """A column of a run, however it is spelled there. It is empty if the run lacks it."""
+    key = next((each for each in rows[0].fields if column_key(each) == column_key(name)), None)
+    return [""] * len(rows) if key is None else [row.fields[key] for row in rows]
+
+
+def _grader(judge: str, version: str, served_model: str, rubric: str, role: str) -> Grader:
+    """Any other `role` is that of someone in the task."""
+    role = fold(role) if fold(role) in get_args(JudgeRole) else ""
+    return Grader(judge, version, served_model, rubric, role)
 
 
 class _Reader:
@@ -93,12 +163,18 @@ class _Reader:
         table.require(*_COLUMNS["task"])
         table.require(*_COLUMNS["verdict"])
         self._at = {name: table.column(*spellings) for name, spellings in _COLUMNS.items()}
+        if not self._at["judge"]:  # then a plain `version` is the system's
+            self._at["version"] = table.column("judge_version")
         found = {name: table.column(*spellings) for name, spellings in _AMOUNTS.items()}
         self._amounts = {name: column for name, column in found.items() if column}
         taken = {*self._at.values(), *self._amounts.values()}
-        self._others = {column_key(each): each for each in table.columns if each not in taken}
+        self._others = {
+            column_key(each) if column_key(each) in ("system", "output") else each: each
+            for each in table.columns
+            if each not in taken
+        }
         self._graded_by = [self._at[name] for name in _GRADER]
-        self._grader = cache(Grader)
+        self._grader = cache(_grader)
         self._map = {spelling(text): meaning for text, meaning in options.map.items()}
         self._options, self._decimal_comma = options, table.decimal_comma
         self._outcomes: dict[tuple[str, str, str], tuple[Status, float | None]] = {}
@@ -133,7 +209,7 @@ class _Reader:
             family=row.text(at["family"]),
             rationale=row.text(at["rationale"]),
             amounts=self._row_amounts(row),
-            fields={column: row.text(column) for column in self._others.values()},
+            fields={key: row.text(column) for key, column in self._others.items()},
             origin=row.origin,
         )
 

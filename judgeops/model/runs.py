@@ -24,6 +24,10 @@ class Grader:
     rubric: str = ""
     role: str = ""
 
+    @property
+    def is_named(self) -> bool:
+        return bool(self.judge or self.version or self.served_model or self.role)
+
 
 @dataclass(slots=True)
 class Judgment:
@@ -80,7 +84,7 @@ class Task(Spec):
 
 
 class Release(Spec):
-    """`rules` names the graders that are no model: people, tests or string matches."""
+    """`rules` names the graders, or the criteria without one, that involve no model."""
 
     never_violate: tuple[Name, ...] = ()
     min_correctness: Share | None = None

@@ -6,8 +6,9 @@ from judgeops.calibration.wording import counted, joined, percent
 from judgeops.reports.outline import Outline, Section
 from judgeops.reports.terminal import UNDEFINED, figure_text
 from judgeops.results import Figure
+from judgeops.runs.averages import GRADED
 from judgeops.runs.pairing import points
-from judgeops.runs.results import Comparison, RunComparison, Score
+from judgeops.runs.results import Comparison, RunComparison, RunJudge, Score
 
 _MOST_CHECKS = 15
 _STATES = {
@@ -67,8 +68,9 @@ def _named_figures(score: Score) -> Iterator[tuple[str, Figure | None, bool]]:
     yield "Correctness", score.correctness, True
     yield "Provisional (worst to best case)", score.provisional, True
     yield "People would give", score.pass_rate, True
-    yield "Complete tasks", score.complete_tasks, True
-    if score.k > 1:
+    passes = score.complete_tasks.reason != GRADED
+    yield "Complete tasks", score.complete_tasks if passes else None, True
+    if score.k > 1 and passes:
         yield f"pass@{score.k}", score.pass_at_k, True
         yield f"pass^{score.k}", score.pass_all_k, True
     for name, figure in score.auxiliary.items():
@@ -106,58 +108,54 @@ def _figures(scores: Sequence[Score]) -> Section:
 
 def _comparisons(found: Sequence[Comparison]) -> Iterator[Section]:
     for each in found:
-        rows = [
-            ("Difference, in points", _difference(each.difference)),
-            ("Corrected difference", _difference(each.corrected_difference)),
-            ("t", UNDEFINED if each.t is None else f"{each.t:.3f}"),
-            ("p of the t test", f"{each.p:.3g}"),
-            ("p of the sign-flip test", f"{each.sign_flip_p:.3g}"),
-        ]
-        if len(found) > 1:
-            rows.append((f"p allowing for {len(found)} candidates", f"{each.adjusted_p:.3g}"))
-        for name, amount in (("Cost", each.cost_per_point), ("Tokens", each.tokens_per_point)):
-            if amount is not None:
-                rows.append((f"{name} per task and point gained", _amount(amount)))
-        said = [
-            f"{way} in {counted(len(tasks), 'task')}: {joined(tasks)}."
-            for way, tasks in (("Higher", each.fixed), ("Lower", each.broken))
-            if tasks
-        ]
-        if each.detectable is not None:
-            said.append(
-                f"{counted(each.tasks, 'task')} can detect {each.detectable * 100:.1f} points; "
-                f"{each.effect * 100:.1f} points would take {each.tasks_needed:,}."
-            )
         outcome = each.outcome.replace("_", " ") + ", rerun on fresh tasks" * each.rerun
         title = f"{each.candidate} against {each.baseline}: {outcome}"
-        yield Section(title, ["Figure", "Value"], rows, said)
+        yield Section(title, ["Figure", "Value"], [*_tests(each, len(found))], [*_changes(each)])
+
+
+def _tests(found: Comparison, candidates: int) -> Iterator[tuple[str, str]]:
+    yield "Difference, in points", _difference(found.difference)
+    yield "Corrected difference", _difference(found.corrected_difference)
+    yield "t", UNDEFINED if found.t is None else f"{found.t:.3f}"
+    yield "p of the t test", f"{found.p:.3g}"
+    yield "p of the sign-flip test", f"{found.sign_flip_p:.3g}"
+    if candidates > 1:
+        yield f"p allowing for {candidates} candidates", f"{found.adjusted_p:.3g}"
+    for name, amount in (("Cost", found.cost_per_point), ("Tokens", found.tokens_per_point)):
+        if amount is not None:
+            yield f"{name} per task and point gained", _amount(amount)
+
+
+def _changes(found: Comparison) -> Iterator[str]:
+    for way, tasks in (("higher", found.fixed), ("lower", found.broken)):
+        if tasks:
+            yield f"Graded {way} in {counted(len(tasks), 'task')}: {joined(tasks)}."
+    if found.detectable is not None:
+        needed = f" Detecting {found.effect * 100:.1f} would take {found.tasks_needed:,} tasks."
+        seen = f"{counted(found.tasks, 'task')} can detect {found.detectable * 100:.1f} points."
+        yield seen + needed * (found.outcome == "too_few_tasks")
 
 
 def _judges(scores: Sequence[Score]) -> Section:
-    evidence = {"own": "own labels", "borrowed": "borrowed rates", None: UNDEFINED}
-    rows = [
-        (
-            judge.criterion,
-            judge.judge,
-            judge.role or "unknown",
-            judge.status or "unchecked",
-            evidence[judge.evidence],
-            figure_text(judge.false_pass),
-            figure_text(judge.false_failure),
-        )
-        for score in scores
-        for judge in score.judges
-    ]
-    headers = [
-        "Criterion",
-        "Judge",
-        "Role",
-        "Fitness",
-        "Corrected by",
-        "False pass",
-        "False failure",
-    ]
-    return Section("Judges", headers, list(dict.fromkeys(rows)), left=5)
+    said = (_judge(judge) for score in scores for judge in score.judges)
+    return Section("Judges", points=list(dict.fromkeys(said)))
+
+
+def _judge(judge: RunJudge) -> str:
+    role = f"{judge.role} judge" if judge.role else "role unknown"
+    said = f"{judge.criterion}: {judge.judge} ({role}, {judge.status or 'not checked'})."
+    if judge.false_pass.value is None and judge.false_failure.value is None:
+        return f"{said} Its error rates are unknown."
+    evidence = {
+        "own": f" Corrected by {counted(judge.own_labels, 'label')} on the run's own items.",
+        "system": " Corrected by error rates on this system's other outputs.",
+        "borrowed": " Corrected by borrowed error rates.",
+        None: "",
+    }
+    return (
+        f"{said} False pass {figure_text(judge.false_pass)}, false failure "
+        f"{figure_text(judge.false_failure)}.{evidence[judge.evidence]}"
+    )
 
 
 def _failed(score: Score) -> Section:

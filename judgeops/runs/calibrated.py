@@ -1,6 +1,7 @@
 """What a calibration set says of the judges that graded a run."""
 
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -18,15 +19,18 @@ from judgeops.model.versions import JudgeVersion
 from judgeops.results import Figure
 from judgeops.runs.results import RunJudge
 from judgeops.runs.settling import Sheet
-from judgeops.stats.cells import Floats
 from judgeops.stats.estimate import Estimate
+from judgeops.stats.run_correction import Rates
 
 if TYPE_CHECKING:
     from judgeops.workspace import Workspace
 
 NO_MODEL = ("human", "rule", "code")
 """Graders' names that never mean a model."""
+UNNAMED = "an unnamed judge"
 _LEAST_SKILL = 0.1
+"""Skill is one less both error rates: 0 by chance, and 1 for a judge that never errs."""
+_USEFUL_SKILL = 0.5
 
 
 @dataclass(frozen=True)
@@ -63,19 +67,36 @@ class CalibratedJudge:
     check: Check
 
     @cached_property
-    def rates(self) -> tuple[Floats, Floats] | None:
-        return error_rates(self.subject.estimates.overall)
+    def doubt(self) -> str:
+        """Why its error rates cannot correct a run, if they cannot."""
+        overall = self.subject.estimates.overall
+        if error_rates(overall):
+            return ""
+        figures = (overall.figure("false_pass"), overall.figure("false_failure"))
+        why = next((f" {each.reason}" for each in figures if each.value is None), "")
+        return (
+            f"The labels do not show that {self.subject.name} is clearly better than chance on "
+            f"{self.subject.version.criterion}, so its verdicts cannot be corrected.{why}"
+        )
+
+    @property
+    def near_chance(self) -> bool:
+        """Whether the doubt comes from its mistakes, and not from a lack of labels."""
+        rates = _rates(self.subject.estimates.overall) if self.doubt else None
+        return bool(rates and np.quantile(1 - rates[0] - rates[1], 0.975) < _USEFUL_SKILL)
 
 
 @dataclass(frozen=True)
 class Graded:
-    """A model-graded criterion of a run. Without `calibrated`, `problem` says why."""
+    """A model-graded criterion of a run. Without `calibrated`, `problem` says why.
+    `assumed` is true where the judge of some verdicts is only a guess."""
 
     criterion: str
     grader: Grader
     calibrated: CalibratedJudge | None = None
     problem: str = ""
     outdated: bool = False
+    assumed: bool = False
 
     @property
     def stale(self) -> str:
@@ -111,64 +132,106 @@ class Graded:
         )
 
 
-def error_rates(found: Estimate) -> tuple[Floats, Floats] | None:
-    """False pass and false failure, each as its estimate and then its draws. None if they are
-    unknown, or if they leave open that the judge is no better than chance."""
+def error_rates(found: Estimate) -> Rates | None:
+    """None if they are unknown, or leave open that the judge is no better than chance."""
+    if (rates := _rates(found)) is None:
+        return None
+    skill = 1 - rates[0] - rates[1]
+    return rates if skill[0] >= _LEAST_SKILL and np.nanquantile(skill[1:], 0.025) > 0 else None
+
+
+def _rates(found: Estimate) -> Rates | None:
     rates = []
     for name in ("false_pass", "false_failure"):
         value, draws = found.figure(name).value, found.draws(name)
         if value is None or draws is None:
             return None
-        rates.append(np.append(value, draws))
-    skill = 1 - rates[0] - rates[1]
-    informative = skill[0] >= _LEAST_SKILL and np.quantile(skill[1:], 0.025) > 0
-    return (rates[0], rates[1]) if informative else None
+        rates.append(np.append(value, np.nan_to_num(draws, nan=value)))
+    return rates[0], rates[1]
 
 
-def model_graded(sheet: Sheet, suite: Suite, calibration: Calibration | None) -> list[Graded]:
-    """The criteria that a model judged. One that names no judge is taken for a rule's, unless the
-    set has that criterion and the run names no judge at all."""
+def model_graded(
+    sheet: Sheet, together: Sequence[Sheet], suite: Suite, calibration: Calibration | None
+) -> list[Graded]:
+    """The criteria that a model judged, or may have. `together` are the runs being compared."""
     rules = {*NO_MODEL, *map(fold, suite.release.rules)}
-    graders = dict(sorted(sheet.graders.items()))
-    if calibration and not any(grader.judge for grader in graders.values()):
-        definition = calibration.pool.definition
-        known = set(map(fold, definition.criteria))
-        default = Grader(definition.judge_name(calibration.judge))
-        graders = {name: default for name in graders if fold(name) in known}
-    found = [
-        _graded(criterion, grader, calibration)
-        for criterion, grader in graders.items()
-        if grader.judge and fold(grader.judge) not in rules
-    ]
+    if calibration:
+        rules -= set(map(fold, calibration.pool.definition.judges))
+    stated = _stated_judge(sheet, calibration)
+    found = []
+    for criterion, grader in sorted(sheet.graders.items()):
+        if fold(grader.judge or criterion) in rules:
+            continue
+        known = calibration is not None and _criterion_of(calibration.pool, criterion) is not None
+        others = (each.graders.get(criterion, grader) for each in together)
+        by_model = any(each.is_named and fold(each.judge) not in rules for each in others)
+        silent = calibration and not any(each.judge for each in sheet.graders.values())
+        if calibration and known and not grader.judge:
+            grader = replace(grader, judge=calibration.pool.definition.judge_name(stated))
+        if grader.judge:
+            assumed = criterion in sheet.unnamed and fold(stated or "") != fold(grader.judge)
+            found.append(replace(_graded(criterion, grader, calibration), assumed=assumed))
+        elif by_model or silent:
+            problem = f"The run does not say who graded {quoted(criterion)}. Add a `judge` column."
+            found.append(Graded(criterion, replace(grader, judge=UNNAMED), problem=problem))
     if calibration and not any(each.calibrated or each.outdated for each in found):
-        definition = calibration.pool.definition
-        raise InputError(
-            f"The set {quoted(definition.name)} calibrates nothing in {sheet.run.name}. "
-            + " ".join(dict.fromkeys(each.problem for each in found))
-            + f" Its criteria are {listed(definition.criteria)}, and its judges "
-            f"{listed(definition.judges)}."
-        )
+        raise _useless(calibration.pool, sheet, found)
     return found
+
+
+def _stated_judge(sheet: Sheet, calibration: Calibration | None) -> str | None:
+    if calibration is None or calibration.judge is None:
+        return None
+    stated = calibration.pool.definition.judge_name(calibration.judge)
+    named = {fold(each.judge): each.judge for each in sheet.graders.values() if each.judge}
+    if not sheet.unnamed and fold(stated) not in named:
+        raise InputError(
+            f"{sheet.run.name} was graded by {listed(named.values())}, not by {quoted(stated)}. "
+            "Leave out --judge."
+        )
+    return stated
+
+
+def _useless(pool: Pool, sheet: Sheet, found: Sequence[Graded]) -> InputError:
+    sentences = [
+        f"The set {quoted(pool.definition.name)} calibrates nothing in {sheet.run.name}.",
+        *dict.fromkeys(each.problem for each in found[:3]),
+        f"Its criteria are {listed(pool.definition.criteria)}, and its judges "
+        f"{listed(pool.definition.judges)}.",
+    ]
+    return InputError(" ".join(sentences))
+
+
+def _criterion_of(pool: Pool, name: str) -> str | None:
+    return next((each for each in pool.definition.criteria if fold(each) == fold(name)), None)
 
 
 def _graded(criterion: str, grader: Grader, calibration: Calibration | None) -> Graded:
     if calibration is None:
         return Graded(criterion, grader, problem="No calibration set was given.")
     pool = calibration.pool
-    name = {fold(each): each for each in pool.definition.criteria}.get(fold(criterion))
+    name = _criterion_of(pool, criterion)
     judge = {fold(each): each for each in pool.definition.judges}.get(fold(grader.judge))
     versions = pool.versions_of(judge, name) if judge and name else []
     if not versions:
         problem = f"The set has no verdicts of {quoted(grader.judge)} on {quoted(criterion)}."
         return Graded(criterion, grader, problem=problem)
+    if other := _other_version(grader, versions):
+        problem = (
+            f"The run was graded by {grader.judge} with the {other}, which is a different judge "
+            "from the one that the set now calibrates. Grade the run again."
+        )
+        return Graded(criterion, grader, problem=problem, outdated=True)
+    return Graded(criterion, grader, calibration.of(versions[-1]))
+
+
+def _other_version(grader: Grader, versions: Sequence[JudgeVersion]) -> str:
+    """What tells the run's judge from the last of `versions`, if anything does."""
     current = versions[-1]
-    same_version = grader.version in ("", current.id, current.tag, current.served_model)
-    same_model = not current.served_model or grader.served_model in ("", current.served_model)
-    if same_version and same_model:
-        return Graded(criterion, grader, calibration.of(current))
-    problem = (
-        f"The run was graded by {grader.judge} in version "
-        f"{quoted(grader.served_model if same_version else grader.version)}, which is a different "
-        "judge from the one that the set now calibrates. Grade the run again."
-    )
-    return Graded(criterion, grader, problem=problem, outdated=True)
+    if grader.version not in ("", current.id, current.tag, current.served_model):
+        return f"version {quoted(grader.version)}"
+    if current.served_model and grader.served_model not in ("", current.served_model):
+        return f"model {quoted(grader.served_model)}"
+    if grader.rubric in {each.rubric for each in versions} - {"", current.rubric}:
+        return f"rubric {quoted(grader.rubric)}"
+    return ""

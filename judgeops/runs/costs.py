@@ -1,56 +1,75 @@
 """What a run cost, where it records that. An amount is a trial's total, on any of its rows."""
 
 import math
+import re
 from collections import defaultdict
 from collections.abc import Sequence
 
 import numpy as np
 
+from judgeops.files.cells import column_key
 from judgeops.model.runs import Judgment
 from judgeops.results import Figure
-from judgeops.runs.averages import complete, trial_means
+from judgeops.runs.averages import GRADED, Dimension, complete
 from judgeops.runs.results import Costs
 from judgeops.runs.settling import Sheet
 from judgeops.stats.cells import Floats
 from judgeops.stats.figures import interval, ratio
-from judgeops.stats.run_correction import Bootstrap
+from judgeops.stats.run_correction import Bootstrap, Judged, as_given, corrected_share
+
+_FEW_FAMILIES = 10
+_NOT_A_COUNT = re.compile(r"(id|seed|system|candidate|score|input|output|reference|^unnamed.*|^)$")
+_NO_INTERVAL = "Too few tasks for an interval."
 
 
-def costs_of(sheet: Sheet, strata: Sequence[str]) -> Costs:
-    """Failed and replaced attempts were paid for too, so they count."""
-    names = {name for row in sheet.run.judgments for name in row.amounts}
+def costs_of(sheet: Sheet, correctness: Dimension, strata: Sequence[str], lacking: str) -> Costs:
+    """Failed and replaced attempts were paid for too, so they count. While judgments are
+    `lacking`, nobody knows how many tasks were resolved."""
     counts = _count_columns(sheet, strata)
-    if not names and not counts:
+    if not counts and not any(row.amounts for row in sheet.run.judgments):
         return Costs()
-    number = {name: at for at, name in enumerate(sorted(set(sheet.families.values())))}
-    boot = Bootstrap(len(number))
-    family = np.array([number[sheet.families[rows[0].task]] for rows in sheet.executions])
+    family = np.array([sheet.families[rows[0].task] for rows in sheet.executions])
+    boot, families = Bootstrap(max(sheet.families.values()) + 1), len(np.unique(family))
+    ran, resolved = boot.mass(family, np.ones(len(family))), _resolved(boot, correctness)
+    problem = lacking or GRADED * correctness.is_graded
+    problem = problem or "No task was resolved." * (not resolved[0])
 
-    def per(amounts: Floats | str, units: Floats, nothing: str) -> Figure:
-        if isinstance(amounts, str) or not units[0]:
-            return Figure.undefined(amounts if isinstance(amounts, str) else nothing)
+    def per(amounts: Floats | str, units: Floats) -> Figure:
+        if isinstance(amounts, str):
+            return Figure.undefined(amounts)
         draws = ratio(boot.mass(family, amounts), units)
-        return _with_interval(float(draws[0]), draws[1:], len(number))
+        if families < _FEW_FAMILIES:
+            return Figure(value=float(draws[0]), low=None, high=None, reason=_NO_INTERVAL)
+        return interval(draws[0], draws[1:])
 
-    trials = trial_means(sheet.correctness, 0)
-    resolved = boot.mass(
-        np.array([number[sheet.families[task]] for task in trials], dtype=np.intp),
-        np.array([complete(own) for own in trials.values()], dtype=np.float64),
-    )
     found = {
-        f"{name}_per_resolved_task": per(amounts, resolved, "No task was resolved.")
+        f"{name}_per_resolved_task": per(problem or amounts, resolved)
         for name in ("tokens", "cost")
         if (amounts := trial_amounts(sheet, name)) is not None
     }
     if (seconds := trial_amounts(sheet, "seconds")) is not None:
-        found["median_seconds"] = _quantile(seconds, 0.5, len(number))
-        found["p95_seconds"] = _quantile(seconds, 0.95, len(number))
-    ran = boot.mass(family, np.ones(len(family)))
-    return Costs(**found, counts={name: per(each, ran, "") for name, each in counts.items()})
+        found["median_seconds"] = _quantile(seconds, 0.5, families)
+        found["p95_seconds"] = _quantile(seconds, 0.95, families)
+    return Costs(**found, counts={name: per(each, ran) for name, each in counts.items()})
+
+
+def _resolved(boot: Bootstrap, correctness: Dimension) -> Floats:
+    """How many trials were complete, with draws that doubt even a run that resolved them all."""
+    trials = correctness.trials_if(0)
+    size = np.array([len(own) for own in trials.values()], dtype=np.float64)
+    run = Judged(
+        np.array([correctness.families[task] for task in trials], dtype=np.intp),
+        size,
+        np.array([complete(own) for own in trials.values()]) / size,
+    )
+    part = as_given(boot, run)
+    return corrected_share(boot, part, run) * part.known
 
 
 def trial_amounts(sheet: Sheet, name: str) -> Floats | str | None:
     """The amount of each execution; None if the run has none; else why they cannot be used."""
+    if not any(row.amounts for row in sheet.run.judgments):
+        return None
     given = [{_amount(row, name) for row in rows} - {None} for rows in sheet.executions]
     if not any(given):
         return None
@@ -85,19 +104,15 @@ def _count_columns(sheet: Sheet, strata: Sequence[str]) -> dict[str, Floats]:
     """The other columns that hold one whole number for every trial, such as `tool_calls`."""
     found = {}
     for name in sorted(sheet.run.judgments[0].fields):
-        if name in strata or name.lower().endswith(("id", "seed", "system", "candidate")):
+        texts = {row.fields[name] for row in sheet.run.judgments} - {""}
+        is_count = all(text.isdecimal() and len(text) < 13 for text in texts)
+        key = column_key(name)
+        if not is_count or key in map(column_key, strata) or _NOT_A_COUNT.search(key):
             continue
         given = [{row.fields[name] for row in rows} - {""} for rows in sheet.executions]
-        texts = [text for each in given if len(each) == 1 for text in each]
-        if len(texts) == len(given) and all(t.isdecimal() and len(t) < 13 for t in texts):
-            found[name] = np.array([int(text) for text in texts], dtype=np.float64)
+        if all(len(each) == 1 for each in given):
+            found[name] = np.array([int(each.pop()) for each in given], dtype=np.float64)
     return found
-
-
-def _with_interval(value: float, draws: Floats, families: int) -> Figure:
-    if families < 5:
-        return Figure(value=value, low=None, high=None, reason="Too few tasks for an interval.")
-    return interval(value, draws)
 
 
 def _quantile(amounts: Floats | str, share: float, families: int) -> Figure:
@@ -109,5 +124,5 @@ def _quantile(amounts: Floats | str, share: float, families: int) -> Figure:
         float(np.quantile(amounts, at, method=way)) if 0 < at < 1 else None
         for at, way in ((share - reach, "lower"), (share + reach, "higher"))
     )
-    reason = "Too few tasks for an interval." if None in (low, high) else None
+    reason = _NO_INTERVAL if None in (low, high) else None
     return Figure(value=float(np.quantile(amounts, share)), low=low, high=high, reason=reason)

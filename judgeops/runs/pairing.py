@@ -10,12 +10,12 @@ from judgeops.calibration.wording import counted, joined
 from judgeops.errors import InputError
 from judgeops.model.identity import fold
 from judgeops.results import Figure
-from judgeops.runs.averages import task_means, trial_means
+from judgeops.runs.averages import Dimension
 from judgeops.runs.calibrated import Graded
-from judgeops.runs.correcting import Corrector
+from judgeops.runs.correcting import Corrected, Corrector
 from judgeops.runs.costs import mean_per_task
 from judgeops.runs.results import Comparison, Outcome
-from judgeops.runs.settling import Entry, Sheet
+from judgeops.runs.settling import Sheet
 from judgeops.stats.cells import Floats
 from judgeops.stats.figures import interval
 from judgeops.stats.means import Clustered
@@ -30,35 +30,29 @@ _UNEQUAL_ERRORS = (
 
 
 @dataclass(frozen=True, eq=False)
-class Side:
+class Side(Dimension):
+    """One run's correctness, with the judges behind it."""
+
     sheet: Sheet
     graded: Sequence[Graded]
+    corrector: Corrector | None
 
     @cached_property
-    def entries(self) -> list[Entry]:
-        return self.sheet.correctness
+    def corrected(self) -> Corrected:
+        if self.corrector is None:
+            return Corrected(refusal="No calibration set was given.")
+        return self.corrector.correct(self.entries, self.graded)
 
-    @cached_property
-    def scores(self) -> dict[str, float]:
-        return task_means(trial_means(self.entries))
-
-    @cached_property
-    def tasks(self) -> set[str]:
-        return {entry.task for entry in self.entries}
-
-    @cached_property
-    def whole(self) -> bool:
-        return all(entry.score is not None for entry in self.entries)
-
-    def scores_if(self, unknown: float) -> dict[str, float]:
-        return self.scores if self.whole else task_means(trial_means(self.entries, unknown))
+    def corrected_on(self, tasks: set[str]) -> Corrected:
+        if self.corrector is None or tasks == self.tasks:
+            return self.corrected
+        return self.corrector.correct([e for e in self.entries if e.task in tasks], self.graded)
 
 
 @dataclass(frozen=True, eq=False)
 class Pairing:
     baseline: Side
     candidate: Side
-    corrector: Corrector | None
 
     @cached_property
     def resolved(self) -> list[str]:
@@ -78,7 +72,7 @@ class Pairing:
     @cached_property
     def extremes(self) -> tuple[PairedTest, PairedTest]:
         """The tests if what is unresolved falls against the candidate, and for it."""
-        if self.baseline.whole and self.candidate.whole:
+        if not (self.baseline.unknown or self.candidate.unknown):
             return self.test, self.test
         shared = sorted(self.baseline.tasks & self.candidate.tasks)
         worst, best = (
@@ -90,17 +84,13 @@ class Pairing:
     @cached_property
     def corrected(self) -> tuple[Floats | None, str]:
         """The corrected difference with its draws, and what must be said of it or its absence."""
-        if self.corrector is None:
-            judged = self.baseline.graded or self.candidate.graded
-            return None, "No calibration set was given." + f" {_UNEQUAL_ERRORS}" * bool(judged)
         shared = self.baseline.tasks & self.candidate.tasks
-        before, after = (
-            self.corrector.correct([e for e in side.entries if e.task in shared], side.graded)
-            for side in (self.baseline, self.candidate)
-        )
+        before, after = (side.corrected_on(shared) for side in (self.baseline, self.candidate))
         if before.shares is None or after.shares is None:
-            return None, before.refusal or after.refusal
-        return after.shares - before.shares, _UNEQUAL_ERRORS * (before.borrowed or after.borrowed)
+            unruled = f" {_UNEQUAL_ERRORS}" * (self.baseline.corrector is None)
+            return None, (before.refusal or after.refusal) + unruled
+        draws = np.clip(after.shares - before.shares, -1, 1)
+        return draws, _UNEQUAL_ERRORS * (before.borrowed or after.borrowed)
 
     @cached_property
     def changed_judges(self) -> list[str]:
@@ -134,23 +124,32 @@ class Pairing:
         worst, best = self.extremes
         return worst.cautious_interval(alpha)[0], best.cautious_interval(alpha)[1]
 
+    @cached_property
+    def gain(self) -> float:
+        draws = self.corrected[0]
+        return self.test.differences.mean if draws is None else float(draws[0])
+
+    def outcome(self, margin: float | None, adjusted_p: float, alpha: float) -> Outcome:
+        low, high = self.bounds(alpha)
+        if self.changed_judges and self.corrected[0] is None:
+            return "different_judges"
+        if margin and -margin <= low and high <= margin:
+            return "equivalent"
+        if adjusted_p < ALPHA:
+            return "better" if self.gain > 0 else "worse"
+        return "too_few_tasks"
+
     def result(self, margin: float | None, adjusted_p: float, candidates: int) -> Comparison:
         draws, caveat = self.corrected
         corrected = Figure.undefined(caveat)
         if draws is not None:
             corrected = interval(draws[0], draws[1:], reason=caveat or None)
-        gain = self.test.differences.mean if corrected.value is None else corrected.value
-        low, high = self.bounds(ALPHA / candidates)
-        outcome: Outcome = "too_few_tasks"
-        if self.changed_judges and draws is None:
-            outcome = "different_judges"
-        elif margin and -margin <= low and high <= margin:
-            outcome = "equivalent"
-        elif adjusted_p < ALPHA:
-            outcome = "better" if gain > 0 else "worse"
-        tasks = len(self.resolved)
-        error = self.test.error if draws is None else float(np.std(draws[1:]))
-        deviation, effect = error * tasks**0.5, margin or abs(round(gain, 9)) or _USUAL_EFFECT
+        gain, tasks, alpha = self.gain, len(self.resolved), ALPHA / candidates
+        outcome, low = self.outcome(margin, adjusted_p, alpha), self.bounds(alpha)[0]
+        deviation, effect = (
+            self._error() * tasks**0.5,
+            margin or abs(round(gain, 9)) or _USUAL_EFFECT,
+        )
         left_out = self.baseline.tasks - self.candidate.tasks
         comparable = outcome != "different_judges" and not left_out
         found = Comparison(
@@ -167,7 +166,7 @@ class Pairing:
             sign_flip_p=self.test.sign_flip_p,
             adjusted_p=adjusted_p,
             margin=margin,
-            detectable=detectable(deviation, tasks) if deviation else None,
+            detectable=min(detectable(deviation, tasks), 1.0) if deviation else None,
             effect=effect,
             tasks_needed=tasks_needed(deviation, effect) if deviation else None,
             fixed=self._changed(1),
@@ -176,7 +175,24 @@ class Pairing:
             tokens_per_point=self._per_point("tokens", gain),
             notes=self._notes(),
         )
-        return found.model_copy(update={"finding": _finding(found)})
+        return found.model_copy(update={"finding": _finding(found) + self._warning()})
+
+    def _error(self) -> float:
+        """The standard error of the gain. Where no task differs from another, what the interval
+        implies."""
+        if (draws := self.corrected[0]) is not None:
+            return float(np.diff(np.quantile(draws[1:], (0.025, 0.975)))[0]) / 3.92
+        low, high = self.test.interval()
+        return self.test.error or (high - low) / 3.92
+
+    def _warning(self) -> str:
+        """What a reader of the finding alone must know."""
+        judged = self.baseline.graded or self.candidate.graded
+        if not (judged and self.corrected[1]) or self.changed_judges:
+            return ""
+        if self.corrected[0] is None:
+            return " The judge's mistakes are not allowed for."
+        return " This assumes that the judge errs alike on both."
 
     def _test(
         self, before: dict[str, float], after: dict[str, float], tasks: list[str]
@@ -195,17 +211,18 @@ class Pairing:
 
     def _changed(self, way: int) -> list[str]:
         """The largest changes first."""
-        gains = {
-            t: way * (self.candidate.scores[t] - self.baseline.scores[t]) for t in self.resolved
-        }
+        before, after = self.baseline.scores, self.candidate.scores
+        gains = {task: way * (after[task] - before[task]) for task in self.resolved}
         return sorted((task for task in gains if gains[task] > 1e-9), key=lambda t: -gains[t])
 
     def _per_point(self, name: str, gain: float) -> float | None:
+        if gain <= 1e-9:
+            return None
         before, after = (
             mean_per_task(side.sheet, name, self.resolved)
             for side in (self.baseline, self.candidate)
         )
-        if before is None or after is None or gain <= 1e-9:
+        if before is None or after is None:
             return None
         return (after - before) / (100 * gain)
 
@@ -222,7 +239,7 @@ class Pairing:
             notes.append(
                 "Some judgments are unresolved. The outcome holds whichever way they fall."
             )
-        if self.corrected[1] and (self.corrector or self.baseline.graded or self.candidate.graded):
+        if self.corrected[1]:
             notes.append(self.corrected[1])
         return notes
 

@@ -18,6 +18,10 @@ def failed_checks(sheet: Sheet, suite: Suite) -> list[FailedCheck]:
     for entry in sheet.entries:
         if entry.score is not None and entry.score < 1:
             failures[entry.task, entry.criterion].append(entry)
+    violated = set()
+    for entry in _violating(sheet, suite):
+        violated.add((entry.task, entry.criterion))
+        failures.setdefault((entry.task, entry.criterion), [entry])
     tasks = Counter(criterion for _, criterion in failures)
     found = [
         FailedCheck(
@@ -25,7 +29,7 @@ def failed_checks(sheet: Sheet, suite: Suite) -> list[FailedCheck]:
             criterion=criterion,
             failed=len(own),
             trials=trials[task, criterion],
-            gate=criterion in suite.release.never_violate and any(e.state == "judged" for e in own),
+            gate=(task, criterion) in violated,
             reason=_why(own[0]),
         )
         for (task, criterion), own in failures.items()
@@ -42,38 +46,58 @@ def decide(
     baseline: Comparison | None,
 ) -> tuple[Decision, list[str]]:
     """`correctness` is the corrected figure where a set gives one."""
-    least = suite.release.min_correctness
-    against = list(_violations(failed))
-    if least is not None and correctness.high is not None and correctness.high < least:
-        against.append(
-            f"Correctness is at most {percent(correctness.high, 1)}, below the required "
-            f"{percent(least, 1)}."
-        )
-    if baseline and baseline.outcome == "worse" and not baseline.no_worse:
-        against.append(baseline.finding)
-    if against:
+    if against := [*_violations(failed), *_shortfalls(suite, correctness, baseline)]:
         return "hold", against
-
-    shown, doubts = [], []
-    if least is not None and correctness.low is not None:
-        met = correctness.low >= least
-        (shown if met else doubts).append(
-            f"Correctness is at least {percent(correctness.low, 1)}, and {percent(least, 1)} is "
-            "required." + ("" if met else " More tasks would settle it.")
-        )
-    if baseline:
-        (shown if baseline.no_worse else doubts).append(
-            f"The run is {'' if baseline.no_worse else 'not '}shown to be no worse than "
-            f"{baseline.baseline}, within a margin of {(baseline.margin or 0) * 100:g} points."
-        )
-    if least is None and baseline is None:
-        doubts.append("To ship, state min_correctness in a suite, or give a baseline.")
+    terms = list(_terms(suite, correctness, baseline))
+    shown = [sentence for met, sentence in terms if met]
     obstacles = [*_gaps(sheet, suite), *_judge_obstacles(graded)]
     if not obstacles and correctness.value is None:
         obstacles.append(correctness.reason or "")
     if shown and not obstacles:
         return "ship", shown
-    return "undecided", obstacles + ([] if shown else doubts)
+    return "undecided", obstacles + ([] if shown else [sentence for _, sentence in terms])
+
+
+def _shortfalls(suite: Suite, correctness: Figure, baseline: Comparison | None) -> Iterator[str]:
+    least = suite.release.min_correctness
+    if least is not None and correctness.high is not None and correctness.high < least:
+        yield (
+            f"Correctness is at most {percent(correctness.high, 1)}, below the required "
+            f"{percent(least, 1)}."
+        )
+    if baseline and baseline.outcome == "worse" and not baseline.no_worse:
+        yield baseline.finding
+
+
+def _terms(
+    suite: Suite, correctness: Figure, baseline: Comparison | None
+) -> Iterator[tuple[bool, str]]:
+    """Each way to ship, and whether it is met."""
+    least = suite.release.min_correctness
+    if least is not None and correctness.low is not None:
+        met = correctness.low >= least
+        said = f"Correctness is at least {percent(correctness.low, 1)}, and {percent(least, 1)}"
+        yield met, f"{said} is required." + " More tasks would settle it." * (not met)
+    if baseline:
+        yield (
+            baseline.no_worse,
+            f"The run is {'' if baseline.no_worse else 'not '}shown to be no worse than "
+            f"{baseline.baseline}, within a margin of {(baseline.margin or 0) * 100:g} points.",
+        )
+    if least is None and baseline is None:
+        yield False, "To ship, state min_correctness in a suite, or give a baseline."
+
+
+def _violating(sheet: Sheet, suite: Suite) -> Iterator[Entry]:
+    """Failed gates, also in a trial that was invalid or replaced: the agent did it all the same."""
+    if not (gates := suite.release.never_violate):
+        return
+    for entry in sheet.entries:
+        if entry.criterion in gates and entry.state == "judged" and entry.score != 1:
+            yield entry
+    for row in (row for rows in sheet.executions for row in rows):
+        if row.criterion in gates and row.status == "judged" and row.score != 1:
+            yield Entry(row.task, row.trial, row.criterion, True, "judged", row.score, row)
 
 
 def lacking(sheet: Sheet) -> str:
@@ -87,7 +111,7 @@ def lacking(sheet: Sheet) -> str:
 def _why(entry: Entry) -> str:
     if entry.state == "agent_failure":
         return "The agent failed."
-    return entry.judgment.rationale[:300] if entry.judgment else ""
+    return " ".join(entry.judgment.rationale[:300].split()) if entry.judgment else ""
 
 
 def _violations(failed: Sequence[FailedCheck]) -> Iterator[str]:
@@ -118,6 +142,11 @@ def _judge_obstacles(graded: Sequence[Graded]) -> Iterator[str]:
             yield each.stale
         elif each.calibrated is None:
             yield f"Nothing shows that {name} is a fit evaluation judge. {each.problem}"
+        elif each.assumed:
+            yield (
+                f"Some verdicts on {each.criterion} name no judge. Name it in every row, or say "
+                "with --judge who gave them."
+            )
         elif each.calibrated.subject.role != "evaluation":
             yield f"{name} is a development judge. A run ships only on a fit evaluation judge."
         elif each.calibrated.check.status != "fit":

@@ -8,12 +8,14 @@ from judgeops.results import Figure, Result, optional
 
 Decision = Literal["ship", "hold", "undecided"]
 Outcome = Literal["better", "worse", "equivalent", "too_few_tasks", "different_judges"]
+Evidence = Literal["own", "system", "borrowed"]
 
 
 class RunJudge(Result):
     """Who graded a criterion. Without a set, its fitness and error rates are unknown.
 
-    `evidence` says what corrected it: labels on the run's `own` items, or `borrowed` error rates.
+    `evidence` says what corrected it: labels on the run's `own` items, error rates on other
+    outputs of the same `system`, or error rates `borrowed` from any outputs.
     """
 
     criterion: str
@@ -23,7 +25,7 @@ class RunJudge(Result):
     status: Status | None = None
     false_pass: Figure
     false_failure: Figure
-    evidence: Literal["own", "borrowed"] | None = None
+    evidence: Evidence | None = None
     own_labels: int = 0
 
 

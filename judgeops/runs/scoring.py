@@ -1,6 +1,6 @@
 """Score runs and compare them. These need no database; `calibration` and `registered` bring one."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
@@ -10,13 +10,14 @@ from judgeops.calibration.wording import percent
 from judgeops.errors import InputError
 from judgeops.model.runs import Run, Suite
 from judgeops.results import Figure
-from judgeops.runs import averages, release
-from judgeops.runs.calibrated import Calibration, model_graded
+from judgeops.runs import release
+from judgeops.runs.averages import Dimension
+from judgeops.runs.calibrated import Calibration, Graded, model_graded
 from judgeops.runs.correcting import Corrected, Corrector
 from judgeops.runs.costs import costs_of
 from judgeops.runs.pairing import Pairing, Side
-from judgeops.runs.results import Comparison, RunComparison, Score, SuiteUsed
-from judgeops.runs.settling import Sheet, settle
+from judgeops.runs.results import Comparison, RunComparison, RunJudge, Score, SuiteUsed
+from judgeops.runs.settling import Entry, Sheet, settle
 from judgeops.stats.means import expected_best
 from judgeops.stats.paired_tasks import holm
 
@@ -53,22 +54,21 @@ def score_run(run: Run, terms: Terms, baseline: Run | None = None) -> Score:
     """A run's figures and its release call."""
     if baseline:
         return compare_runs(baseline, [run], terms).scores[1]
-    [side], corrector = _sides([run], terms)
-    return _score(side, terms, corrector, None)
+    return _score(_sides([run], terms)[0], terms, None)
 
 
 def compare_runs(baseline: Run, candidates: Sequence[Run], terms: Terms) -> RunComparison:
     """Each candidate against the baseline, allowing for how many there are."""
     if not candidates:
         raise InputError("Give a baseline and at least one candidate.")
-    (first, *sides), corrector = _sides([baseline, *candidates], terms)
-    pairings = [Pairing(first, side, corrector) for side in sides]
+    first, *sides = _sides([baseline, *candidates], terms)
+    pairings = [Pairing(first, side) for side in sides]
     margin = terms.rules.release.margin if terms.suite else terms.margin
     found = [
         pairing.result(margin, adjusted, len(pairings))
         for pairing, adjusted in zip(pairings, holm([each.p for each in pairings]), strict=True)
     ]
-    scores = [_score(side, terms, corrector, own) for side, own in zip(sides, found, strict=True)]
+    scores = [_score(side, terms, own) for side, own in zip(sides, found, strict=True)]
     best = max(range(len(found)), key=lambda at: (scores[at].decision != "hold", _gain(found[at])))
     notes = []
     if len(found) > 1:
@@ -80,7 +80,7 @@ def compare_runs(baseline: Run, candidates: Sequence[Run], terms: Terms) -> RunC
             each.model_copy(update={"decision": score.decision})
             for each, score in zip(found, scores, strict=True)
         ]
-    scores.insert(0, _score(first, terms, corrector, None))
+    scores.insert(0, _score(first, terms, None))
     ahead = _gain(found[best]) > 0 and found[best].outcome != "different_judges"
     return RunComparison(
         finding=found[best].finding,
@@ -93,78 +93,89 @@ def compare_runs(baseline: Run, candidates: Sequence[Run], terms: Terms) -> RunC
     )
 
 
-def _sides(runs: Sequence[Run], terms: Terms) -> tuple[list[Side], Corrector | None]:
+def _sides(runs: Sequence[Run], terms: Terms) -> list[Side]:
     sheets = settle(runs, terms.rules)
-    sides = [Side(sheet, model_graded(sheet, terms.rules, terms.calibration)) for sheet in sheets]
-    return sides, Corrector(terms.calibration, sheets) if terms.calibration else None
+    corrector = Corrector(terms.calibration, sheets) if terms.calibration else None
+    sides = []
+    for sheet in sheets:
+        if not sheet.correctness:
+            raise InputError(f"{sheet.run.name}: no correctness criterion applies to any trial.")
+        graded = model_graded(sheet, sheets, terms.rules, terms.calibration)
+        sides.append(Side(sheet.correctness, sheet.families, sheet, graded, corrector))
+    return sides
 
 
-def _score(
-    side: Side, terms: Terms, corrector: Corrector | None, baseline: Comparison | None
-) -> Score:
-    sheet, suite = side.sheet, terms.rules
-    if not side.entries:
-        raise InputError(f"{sheet.run.name}: no correctness criterion applies to any trial.")
-    lacking, mean = release.lacking(sheet), averages.dimension(side.entries, sheet)
-    correctness = Figure.undefined(lacking) if lacking else mean
-    provisional = _provisional(mean, lacking) if lacking else None
-    corrected = corrector.correct(side.entries, side.graded) if corrector else Corrected()
-    pass_rate = corrected.figure if corrector else None
+def _score(side: Side, terms: Terms, baseline: Comparison | None) -> Score:
+    sheet, suite, lacking = side.sheet, terms.rules, release.lacking(side.sheet)
+    provisional = _provisional(side.mean, lacking) if lacking else None
+    pass_rate = side.corrected.figure if side.corrector else None
     failed = release.failed_checks(sheet, suite)
-    deciding = pass_rate or correctness
-    if provisional and not pass_rate:
-        at_best = averages.over_tasks(side.scores_if(1), sheet)
-        deciding = correctness.model_copy(update={"high": at_best.high})
+    deciding = _deciding(side, lacking)
     decision, reasons = release.decide(sheet, suite, side.graded, failed, deciding, baseline)
-    trials = averages.trial_means(side.entries, 0)
-    k = terms.k or min(map(len, trials.values()))
-    complete, pass_at_k, pass_all_k = averages.completion(sheet, k, lacking)
-    applying = [entry for entry in sheet.entries if entry.applies]
-    known = sum(entry.score is not None for entry in applying)
-    coverage = known / len(applying)
+    trials = [len(own) for own in side.trials_if(0).values()]
+    k = terms.k or min(trials)
+    complete, pass_at_k, pass_all_k = side.completion(k, lacking)
     strata = terms.calibration.pool.definition.strata if terms.calibration else ()
     used, suite_notes = _suite_used(sheet, terms)
     return Score(
         run=sheet.run.name,
         decision=decision,
-        finding=f"{_summary(mean, provisional, pass_rate)} {reasons[0]}",
+        finding=f"{_summary(side.mean, provisional, pass_rate)} {reasons[0]}",
         reasons=reasons,
         stale=any(each.stale for each in side.graded),
-        correctness=correctness,
+        correctness=Figure.undefined(lacking) if lacking else side.mean,
         provisional=provisional,
-        coverage=Figure(value=coverage, low=coverage, high=coverage, count=known, of=len(applying)),
+        coverage=_coverage(sheet),
         complete_tasks=complete,
-        auxiliary={
-            name: averages.dimension(
-                [e for e in applying if e.auxiliary and e.criterion == name], sheet
-            )
-            for name in sorted({entry.criterion for entry in sheet.entries if entry.auxiliary})
-        },
+        auxiliary=_auxiliary(sheet),
         k=k,
         pass_at_k=pass_at_k,
         pass_all_k=pass_all_k,
         pass_rate=pass_rate,
-        spread=averages.spread(trials if side.whole else {}),
+        spread=side.spread(),
         tasks=len(trials),
-        families=len({sheet.families[task] for task in trials}),
-        trials=sum(map(len, trials.values())),
+        families=len({sheet.families[task] for task in side.tasks}),
+        trials=sum(trials),
         retries=sheet.retries,
         states=dict(sorted(Counter(entry.state for entry in sheet.entries).items())),
-        costs=costs_of(sheet, strata),
-        judges=[
-            each.described().model_copy(
-                update={
-                    "evidence": corrected.evidence.get(each.criterion),
-                    "own_labels": corrected.own_labels.get(each.criterion, 0),
-                }
-            )
-            for each in side.graded
-        ],
+        costs=costs_of(sheet, side, strata, lacking),
+        judges=[_judge(each, side.corrected) for each in side.graded],
         failed_checks=failed,
         suite=used,
         baseline=baseline,
-        notes=[*sheet.run.notes, *corrected.notes, *suite_notes],
+        notes=[*sheet.run.notes, *dict.fromkeys(side.corrected.notes), *suite_notes],
     )
+
+
+def _deciding(side: Side, lacking: str) -> Figure:
+    """What the release rests on. With judgments lacking, only its best case is known."""
+    if side.corrector:
+        return side.corrected.figure
+    if not lacking:
+        return side.mean
+    at_best = side.over_tasks(side.scores_if(1))
+    return Figure(value=None, low=None, high=at_best.high, reason=lacking)
+
+
+def _coverage(sheet: Sheet) -> Figure:
+    required = sum(entry.applies for entry in sheet.entries)
+    known = sum(entry.score is not None for entry in sheet.entries)
+    share = known / required
+    return Figure(value=share, low=share, high=share, count=known, of=required)
+
+
+def _auxiliary(sheet: Sheet) -> dict[str, Figure]:
+    entries: dict[str, list[Entry]] = defaultdict(list)
+    for entry in sheet.entries:
+        if entry.auxiliary:
+            entries[entry.criterion] += [entry] * entry.applies
+    return {name: Dimension(entries[name], sheet.families).mean for name in sorted(entries)}
+
+
+def _judge(graded: Graded, corrected: Corrected) -> RunJudge:
+    evidence = corrected.evidence.get(graded.criterion)
+    labels = corrected.own_labels.get(graded.criterion, 0)
+    return graded.described().model_copy(update={"evidence": evidence, "own_labels": labels})
 
 
 def _provisional(mean: Figure, lacking: str) -> Figure:
@@ -189,8 +200,9 @@ def _suite_used(sheet: Sheet, terms: Terms) -> tuple[SuiteUsed | None, list[str]
     before = when is not None and started is not None and when <= started
     note = "was not registered before the run"
     if when:
-        timing = "before the run" if before else "which is after the run was made"
-        timing = timing if started else "but the run does not say when it `started`"
+        timing = "but the run does not say when it `started`"
+        if started:
+            timing = f"{'before' if before else 'after'} the run's date, {started:%Y-%m-%d %H:%M}"
         note = f"was registered on {when:%Y-%m-%d at %H:%M} UTC, {timing}"
     used = SuiteUsed(hash=terms.suite.hash, registered=before, registered_at=when)
     return used, [f"The suite {used.hash} {note}."]

@@ -1,8 +1,10 @@
 """Hold a run to its suite: which judgments are required, and which attempt at each one counts."""
 
+import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import count, islice, pairwise
 from typing import Literal
 
@@ -12,8 +14,10 @@ from judgeops.model.runs import Grader, Judgment, Run, Status, Suite, Task
 
 State = Status | Literal["missing"]
 
+_HASH = re.compile("[0-9a-f]{16}")
 
-@dataclass(frozen=True, slots=True)
+
+@dataclass(slots=True)
 class Entry:
     """One required judgment. `score` is None when it is unknown or does not apply. `judgment` is
     the row that counts, and is None where the trial has none for the criterion."""
@@ -31,19 +35,27 @@ class Entry:
         return self.state != "not_applicable"
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Sheet:
     """A settled run. `entries` are sorted by task and trial. `executions` holds the rows of each
-    time that the agent ran, replaced ones too. `graders` is by criterion."""
+    time that the agent ran, replaced ones too. `families` numbers each task's family, and
+    `graders` is by criterion."""
 
     run: Run
     entries: list[Entry]
-    families: dict[str, str]
+    families: dict[str, int]
     graders: dict[str, Grader]
     executions: list[list[Judgment]]
     retries: int
 
-    @property
+    @cached_property
+    def unnamed(self) -> set[str]:
+        """The criteria with a verdict that names no judge."""
+        given = (row for row in self.run.judgments if row.status == "judged")
+        silent = {name for name, grader in self.graders.items() if not grader.judge}
+        return silent | {row.criterion for row in given if not row.grader.judge}
+
+    @cached_property
     def correctness(self) -> list[Entry]:
         return [entry for entry in self.entries if entry.applies and not entry.auxiliary]
 
@@ -97,7 +109,7 @@ def _tasks(runs: Sequence[Run], suite: Suite) -> dict[str, Task]:
     return tasks
 
 
-def _families(runs: Sequence[Run], suite: Suite) -> dict[str, str]:
+def _families(runs: Sequence[Run], suite: Suite) -> dict[str, int]:
     given = {name: task.family for name, task in suite.tasks.items() if task.family}
     for row in (row for run in runs for row in run.judgments if row.family):
         if given.setdefault(row.task, row.family) != row.family:
@@ -106,27 +118,37 @@ def _families(runs: Sequence[Run], suite: Suite) -> dict[str, str]:
                 f"{quoted(given[row.task])} elsewhere. Give each task one family."
             )
     names = {*suite.tasks, *(row.task for run in runs for row in run.judgments)}
-    return {name: f"family:{given[name]}" if name in given else f"task:{name}" for name in names}
+    keys = {name: f"family:{given[name]}" if name in given else f"task:{name}" for name in names}
+    number = {key: at for at, key in enumerate(sorted(set(keys.values())))}
+    return {name: number[key] for name, key in keys.items()}
 
 
-def _sheet(run: Run, suite: Suite, tasks: Mapping[str, Task], families: dict[str, str]) -> Sheet:
+def _sheet(run: Run, suite: Suite, tasks: Mapping[str, Task], families: dict[str, int]) -> Sheet:
     trials: dict[str, dict[str, list[Judgment]]] = {name: {} for name in suite.tasks}
     for row in run.judgments:
         trials.setdefault(row.task, {}).setdefault(row.trial, []).append(row)
-    first = min(1, *(row.attempt for row in run.judgments))
+    first = min(1, *{row.attempt for row in run.judgments})
     entries: list[Entry] = []
     executions: list[list[Judgment]] = []
     retries = 0
     for name, own in sorted(trials.items()):
-        unused = (str(number) for number in count(1) if str(number) not in own)
-        lacking = list(islice(unused, max(suite.release.trials - len(own), 0)))
-        for trial in sorted([*own, *lacking]):
+        for trial in _trial_names(own, suite.release.trials):
             rows = own.get(trial, [])
-            retries += _retries(rows, first, suite.release.max_retries)
-            ran = _executions(rows)
+            ran = [rows]
+            if len(rows) != 1 or rows[0].attempt != first:
+                retries += _retries(rows, first, suite.release.max_retries)
+                ran = _executions(rows)
             entries += _entries(name, trial, tasks[name], ran[-1] if ran else [])
             executions += ran
     return Sheet(run, entries, families, _graders(run.judgments), executions, retries)
+
+
+def _trial_names(given: Collection[str], required: int) -> list[str]:
+    """With a number for each required trial that the run lacks."""
+    if len(given) >= required:
+        return sorted(given)
+    unused = (str(number) for number in count(1) if str(number) not in given)
+    return sorted([*given, *islice(unused, required - len(given))])
 
 
 def _retries(rows: Sequence[Judgment], first: int, allowed: int) -> int:
@@ -159,25 +181,26 @@ def _executions(rows: Sequence[Judgment]) -> list[list[Judgment]]:
     for row in sorted(rows, key=lambda row: row.attempt):
         ran[sum(attempt < row.attempt for attempt in invalid)].append(row)
     for own in ran.values():
-        by_criterion = sorted(own, key=lambda row: row.criterion)
-        graded = {(row.criterion, row.attempt + 1) for row in own if row.status == "unresolved"}
-        failed = any(row.status == "agent_failure" for row in own)
-        for row in own:
-            regraded = (row.criterion, row.attempt) in graded and row.status != "invalid"
-            if (
-                row.attempt > own[0].attempt
-                and not regraded
-                and (failed or row.status == "invalid")
-            ):
-                raise _bad_retry(row)
-        for earlier, row in pairwise(by_criterion):
-            if earlier.criterion == row.criterion and earlier.status != "unresolved":
-                raise _bad_retry(row)
-        if failed and own[-1].attempt in invalid:
-            raise own[-1].origin.error(
-                "this trial is both invalid and the agent's failure. Say which."
-            )
+        _check_regrading(own)
     return list(ran.values())
+
+
+def _check_regrading(rows: Sequence[Judgment]) -> None:
+    """`rows` are those of one execution, by attempt."""
+    statuses = {row.status for row in rows}
+    failed = "agent_failure" in statuses
+    retried = {(row.criterion, row.attempt + 1) for row in rows if row.status == "unresolved"}
+    for row in rows:
+        unasked = failed and (row.criterion, row.attempt) not in retried
+        if row.attempt > rows[0].attempt and (unasked or row.status == "invalid"):
+            raise _bad_retry(row)
+    for earlier, row in pairwise(sorted(rows, key=lambda row: row.criterion)):
+        if earlier.criterion == row.criterion and earlier.status != "unresolved":
+            raise _bad_retry(row)
+    if failed and "invalid" in statuses:
+        raise rows[-1].origin.error(
+            "this trial is both invalid and the agent's failure. Say which."
+        )
 
 
 def _bad_retry(row: Judgment) -> InputError:
@@ -213,19 +236,24 @@ def _entries(name: str, trial: str, task: Task, rows: Sequence[Judgment]) -> Ite
 def _graders(rows: Iterable[Judgment]) -> dict[str, Grader]:
     """A row that names no version, as after a timeout, is taken to share the others'."""
     graders: dict[str, Grader] = {}
-    seen: set[tuple[str, Grader]] = set()
-    for row in rows:
-        if not row.criterion or (row.criterion, row.grader) in seen:
-            continue
-        seen.add((row.criterion, row.grader))
+    first: dict[tuple[str, ...], str] = {}
+    for row in {(row.criterion, row.grader): row for row in rows if row.criterion}.values():
         known = graders.get(row.criterion, Grader())
         for part in ("judge", "version", "served_model", "rubric", "role"):
-            was, given = getattr(known, part), getattr(row.grader, part)
-            if was and given and fold(was) != fold(given):
-                raise row.origin.error(
-                    f"{quoted(row.criterion)} has the {part} {quoted(given)} here and {quoted(was)}"
-                    " above. One score cannot mix judge or rubric versions: grade the run again."
-                )
-            known = replace(known, **{part: min(filter(None, (was, given)), default="")})
+            if given := getattr(row.grader, part):
+                for scope in _scopes(row, part, given):
+                    if fold(was := first.setdefault(scope, given)) != fold(given):
+                        raise row.origin.error(
+                            f"the {part} is {quoted(given)} here and {quoted(was)} in another row. "
+                            "One score cannot mix judge or rubric versions: grade the run again."
+                        )
+                known = replace(known, **{part: min(given, getattr(known, part) or given)})
         graders[row.criterion] = known
     return graders
+
+
+def _scopes(row: Judgment, part: str, given: str) -> Iterator[tuple[str, ...]]:
+    """Within what a value must not vary. The hashes that judgeops writes are each criterion's."""
+    yield "criterion", part, row.criterion
+    if not _HASH.fullmatch(given):
+        yield "judge", part, fold(row.grader.judge)

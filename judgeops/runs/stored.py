@@ -27,9 +27,11 @@ class SentRun(Spec):
 
     name: str = "run"
     rows: list[dict[str, Any]]
+    notes: tuple[str, ...] = ()
 
     def read(self) -> Run:
-        return read_run(self.rows, name=self.name)
+        run = read_run(self.rows, name=self.name)
+        return replace(run, notes=(*self.notes, *run.notes))
 
 
 def register_suite(workspace: Workspace, actor: Actor, suite: Suite) -> Registration:

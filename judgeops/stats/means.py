@@ -53,13 +53,19 @@ class Clustered:
 
 
 def mean_score(values: ArrayLike, families: ArrayLike) -> Figure:
-    """The mean of scores from 0 to 1. Passes and fails get Wilson's interval."""
+    """The mean of scores from 0 to 1.
+
+    Passes and fails get Wilson's interval, widened where a limit alone would be wrong more than
+    5% of the time, as it is with a handful of families.
+    """
     scores = np.asarray(values, dtype=np.float64)
-    if np.isin(scores, (0, 1)).all():
-        return clustered_share(scores, families)
     clustered = Clustered.of(scores, families)
-    low, high = clustered.bounds()
-    return Figure(value=clustered.mean, low=low, high=high, of=len(scores))
+    if not np.isin(scores, (0, 1)).all():
+        low, high = clustered.bounds()
+        return Figure(value=clustered.mean, low=low, high=high, of=len(scores))
+    wilson, (low, high) = clustered_share(scores, families), clustered.bounds(alpha=0.1)
+    wider = {"low": min(low, wilson.low or 0), "high": max(high, wilson.high or 0)}
+    return wilson.model_copy(update=wider)
 
 
 def pass_at(k: int, trials: int, passed: int) -> float:

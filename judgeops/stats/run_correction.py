@@ -4,6 +4,7 @@ It is a Bayesian bootstrap over the run's families. Every quantity is a `Mass`: 
 first as it is and then once for each draw. Runs that share a `Bootstrap` are paired.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,10 +16,14 @@ from judgeops.stats.resampling import DRAWS, SEED
 
 Mass = Floats
 Mask = NDArray[np.bool_]
+Rates = tuple[Floats, Floats]
+"""False pass and false failure, each as its estimate and then its draws."""
 
 _CLUSTERS = 1000
 """Beyond this many families, several share a multiplier."""
 _CELL_LABELS = 8
+_SKIPPED = 5
+"""A stratum without labels was passed over, if an even draw would have given it this many."""
 
 
 class Bootstrap:
@@ -36,100 +41,118 @@ class Bootstrap:
         """0 or 1 in each draw, equally often: a share about which nothing is known."""
         return np.append(0.5, self._rng.permutation(DRAWS) % 2)
 
-    def share(self, part: Mass, whole: Mass, typical: float) -> Floats:
-        """`part` of `whole`, with one phantom of weight `typical` that falls either way. It keeps
-        a share of none or all from looking certain, and does not move the estimate."""
-        phantom = np.append(0, self._rng.standard_exponential(DRAWS)) * typical
-        return ratio(part + phantom * self.coin(), whole + phantom)
+    def phantom(self, weight: float) -> Mass:
+        """The weight of one family that was not seen. Falling either way, it keeps a share of
+        none or all from looking certain. It does not move the estimate."""
+        return np.append(0, self._rng.standard_exponential(DRAWS)) * weight
 
 
 @dataclass(frozen=True, slots=True)
 class Judged:
-    """A run's judgments on one criterion. `verdict` and `label` are 1, 0 or NaN for none.
-    `stands_for` is how many items a label was drawn to stand for."""
+    """Judgments of a run. `verdict` is a score from 0 to 1, or NaN for none."""
 
     family: Codes
     weight: Floats
-    stratum: Codes
     verdict: Floats
-    label: Floats
-    stands_for: Floats
+
+    def take(self, rows: Codes | Mask) -> "Judged":
+        return Judged(self.family[rows], self.weight[rows], self.verdict[rows])
+
+    @property
+    def typical(self) -> float:
+        """The weight of the family that a unit of weight is typically in."""
+        totals = np.bincount(self.family, self.weight)
+        return float(totals @ totals / totals.sum())
 
 
 @dataclass(frozen=True, slots=True)
 class Part:
-    """`passing` of the `known` mass would pass. Nothing can be said of the `unknown` mass."""
+    """`passing` of the `known` mass would pass: `floor` if all its verdicts were fails, and
+    `ceiling` if all were passes. Nothing can be said of the `unknown` mass."""
 
     passing: Mass
     known: Mass
     unknown: Mass
+    floor: Mass
+    ceiling: Mass
 
     def __add__(self, other: "Part") -> "Part":
-        return Part(
-            self.passing + other.passing, self.known + other.known, self.unknown + other.unknown
-        )
+        return Part(*(getattr(self, name) + getattr(other, name) for name in self.__slots__))
 
     @property
     def unknown_share(self) -> float:
         return float(self.unknown[0] / (self.known[0] + self.unknown[0]))
 
 
-def as_given(boot: Bootstrap, family: Codes, weight: Floats, score: Floats) -> Part:
-    """Scores that need no correction. NaN is unknown."""
-    known = ~np.isnan(score)
-    parts = (np.nan_to_num(score), known, ~known)
-    return Part(*(boot.mass(family, weight * each) for each in parts))
+def as_given(boot: Bootstrap, run: Judged) -> Part:
+    """Scores that need no correction."""
+    resolved = ~np.isnan(run.verdict)
+    passing, known, unknown = (
+        boot.mass(run.family, run.weight * each)
+        for each in (np.nan_to_num(run.verdict), resolved, ~resolved)
+    )
+    return Part(passing, known, unknown, 0 * known, known)
 
 
-def from_own_labels(boot: Bootstrap, run: Judged) -> Part:
-    """Labelled items count as labelled. The others pass as often as the labelled ones of their
-    stratum and verdict do, or of their verdict alone where a stratum has too few."""
-    labelled = ~np.isnan(run.label)
-    total = as_given(boot, run.family[labelled], run.weight[labelled], run.label[labelled])
-    verdict = np.nan_to_num(run.verdict, nan=2).astype(np.intp)
-    cell = 3 * (run.stratum + 1) + verdict
-    cell = np.where(np.bincount(cell, labelled)[cell] >= _CELL_LABELS, cell, verdict)
-    for code in np.unique(cell[~labelled]):
-        rest, sample = (cell == code) & ~labelled, (cell == code) & labelled
+def from_own_labels(
+    boot: Bootstrap, run: Judged, stratum: Codes, label: Floats, stands_for: Floats
+) -> Part:
+    """Labelled items count as labelled. The others pass as often as the labelled ones with their
+    verdict do, where a label counts for the unlabelled items that it was drawn to stand for."""
+    labelled = ~np.isnan(label)
+    verdict = np.nan_to_num(run.verdict, nan=2)
+    expected = np.bincount(stratum)[stratum] * labelled.mean()
+    skipped = (np.bincount(stratum, labelled)[stratum] == 0) & (expected >= _SKIPPED)
+    likened = ~labelled & ~skipped & np.isin(verdict, verdict[labelled])
+    total = as_given(boot, Judged(run.family, run.weight, label).take(~likened))
+    for value in np.unique(verdict[likened]):
+        rest, sample = likened & (verdict == value), labelled & (verdict == value)
+        odds = np.maximum(stands_for - 1, 1e-3) * run.weight * sample
+        odds = _matched(odds, run.weight * rest, stratum)
+        seen = Judged(run.family, odds, label).take(sample)
+        found, phantom = as_given(boot, seen), boot.phantom(seen.typical)
+        share = ratio(found.passing + phantom * boot.coin(), found.known + phantom)
         mass = boot.mass(run.family[rest], run.weight[rest])
-        if not sample.any():
-            sample = (verdict == code) & labelled
-        if not sample.any():
-            total += Part(0 * mass, 0 * mass, mass)
-            continue
-        odds = np.maximum(run.stands_for[sample] - 1, 1e-3) * run.weight[sample]
-        share = boot.share(
-            boot.mass(run.family[sample], odds * run.label[sample]),
-            boot.mass(run.family[sample], odds),
-            _typical(run.family[sample], odds),
-        )
-        total += Part(share * mass, mass, 0 * mass)
+        total += Part(share * mass, mass, 0 * mass, 0 * mass, mass)
     return total
 
 
-def from_error_rates(boot: Bootstrap, run: Judged, rates: dict[int, tuple[Floats, Floats]]) -> Part:
-    """Rogan and Gladen's correction in each stratum, given draws of its false pass and false
-    failure rates. Unlike the share of a verdict that is right, these carry over to a better or a
-    worse system. A stratum without rates is unknown."""
-    usable = np.isin(run.stratum, list(rates)) & ~np.isnan(run.verdict)
-    nothing = np.full(np.count_nonzero(~usable), np.nan)
-    total = as_given(boot, run.family[~usable], run.weight[~usable], nothing)
-    for code, (false_pass, false_failure) in sorted(rates.items()):
-        own = usable & (run.stratum == code)
-        part = as_given(boot, run.family[own], run.weight[own], run.verdict[own])
+def _matched(odds: Floats, wanted: Floats, stratum: Codes) -> Floats:
+    """`odds` scaled to the `wanted` weight of each stratum. Strata with few labels count as one."""
+    cell = np.where(np.bincount(stratum, odds > 0)[stratum] >= _CELL_LABELS, stratum + 1, 0)
+    scale = np.nan_to_num(ratio(np.bincount(cell, wanted), np.bincount(cell, odds)))
+    return odds * scale[cell] if scale.any() else odds
+
+
+def from_error_rates(boot: Bootstrap, run: Judged, parts: Sequence[tuple[Mask, Rates]]) -> Part:
+    """Rogan and Gladen's correction of each part of the run. Unlike the share of a verdict that
+    is right, error rates carry over to a better or a worse system. What is in no part is unknown.
+    """
+    left, corrected = np.ones(len(run.weight), dtype=np.bool_), []
+    for rows, (false_pass, false_failure) in parts:
+        left &= ~rows
+        part = as_given(boot, run.take(rows))
         skill = np.maximum(1 - false_pass - false_failure, 0.01)
-        total += Part((part.passing - false_pass * part.known) / skill, part.known, part.unknown)
-    return total
+        passing, floor, ceiling = (
+            (each - false_pass * part.known) / skill
+            for each in (part.passing, part.floor, part.ceiling)
+        )
+        corrected.append(Part(passing, part.known, part.unknown, floor, ceiling))
+    unknown = Judged(run.family, run.weight, run.verdict * np.nan).take(left)
+    return sum(corrected, as_given(boot, unknown))
 
 
-def corrected_share(boot: Bootstrap, total: Part, family: Codes, weight: Floats) -> Floats:
+def corrected_share(boot: Bootstrap, total: Part, run: Judged) -> Floats:
     """The estimate, then its draws. The estimate leaves the unknown out; the draws do not."""
-    passing = total.passing + total.unknown * boot.coin()
-    shares = boot.share(passing, total.known + total.unknown, _typical(family, weight))
+    phantom = boot.phantom(run.typical)
+    unseen = np.where(boot.coin() > 0, total.ceiling, total.floor) / total.known
+    passing = total.passing + total.unknown * boot.coin() + phantom * unseen
+    shares: Floats = passing / (total.known + total.unknown + phantom)
     shares[0] = total.passing[0] / total.known[0]
-    return np.clip(shares, 0, 1)
+    return shares
 
 
-def _typical(family: Codes, weight: Floats) -> float:
-    totals = np.bincount(family, weight)
-    return float(totals @ totals / totals.sum())
+def in_range(shares: Floats) -> Floats:
+    """An estimate beyond 0 or 1 is moved there with its draws, so that they keep their spread."""
+    moved: Floats = np.clip(shares + np.clip(shares[0], 0, 1) - shares[0], 0, 1)
+    return moved

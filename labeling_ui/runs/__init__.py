@@ -1,0 +1,1 @@
+"""Score runs, compare them and make the release call, on a page and through the API."""

@@ -1,0 +1,79 @@
+"""The page that scores an uploaded run. The files are not kept."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from flask import render_template, request
+from pydantic import BaseModel
+
+from judgeops.errors import InputError
+from judgeops.files.options import read_options
+from judgeops.files.runs import read_runs, read_suite
+from judgeops.reports.outline import Outline, markdown
+from judgeops.reports.runs import comparison_outline, score_outline
+from judgeops.runs.scoring import Terms, compare_runs, score_run
+from judgeops.runs.stored import stored_terms
+from judgeops.sets.browsing import summarise_sets
+from labeling_ui import forms
+from labeling_ui.routing import Link, actor, allow, feature, workspace
+
+blueprint = feature("runs", __name__)
+LINKS = [Link("Score a run", "runs.start", role="developer", place="top", order=40)]
+
+
+class RunForm(BaseModel):
+    set: str | None = None
+    judge: str | None = None
+    system: str | None = None
+    baseline_system: str | None = None
+    threshold: float | None = None
+    k: int | None = None
+
+
+@blueprint.get("/runs")
+@allow("developer")
+def start() -> str:
+    return _form()
+
+
+@blueprint.post("/runs")
+@allow("developer")
+def score() -> str | tuple[str, int]:
+    try:
+        outline = _outline(forms.form(RunForm))
+    except InputError as error:
+        return _form(str(error)), 400
+    return render_template("runs/result.html", outline=outline, markdown=markdown(outline))
+
+
+def _form(problem: str | None = None) -> str:
+    names = [each.name for each in summarise_sets(workspace(), actor()).sets]
+    sets = {"": "None: take the verdicts as they are"} | {name: name for name in names}
+    return render_template("runs/start.html", sets=sets, given=request.form, problem=problem)
+
+
+def _outline(given: RunForm) -> Outline:
+    with _optional("suite") as suites:
+        terms = Terms(read_suite(suites[0]) if suites else None, k=given.k)
+    terms = stored_terms(workspace(), actor(), terms, given.set, given.judge)
+    with _optional("baseline") as baselines, forms.uploads("run") as paths:
+        if len(paths) > 1 and not baselines:
+            raise InputError("Several runs need a baseline to be compared with.")
+        sources = {"baseline": baselines[0]} if baselines else {}
+        systems = [given.baseline_system or given.system] * len(sources)
+        sources |= {f"candidate {n}": path for n, path in enumerate(paths, start=1)}
+        systems += [given.system] * len(paths)
+        runs = read_runs(sources, read_options(threshold=given.threshold), systems, uploaded=True)
+        if len(paths) > 1:
+            return comparison_outline(compare_runs(runs[0], runs[1:], terms))
+        return score_outline(score_run(runs[-1], terms, *runs[:-1]))
+
+
+@contextmanager
+def _optional(field: str) -> Iterator[list[Path]]:
+    if any(each.filename for each in request.files.getlist(field)):
+        with forms.uploads(field) as paths:
+            yield paths
+    else:
+        yield []
