@@ -146,6 +146,11 @@ def rows_of(run: Run) -> list[dict[str, Any]]:
     return rows
 
 
+def status_of(text: str) -> Status | None:
+    """The status that a word names, if any."""
+    return _STATUSES.get(spelling(text.replace("-", " ")))
+
+
 def field_of(rows: Sequence[Judgment], name: str) -> list[str]:
     """A column of a run, however it is spelled there. It is empty if the run lacks it."""
     key = next((each for each in rows[0].fields if column_key(each) == column_key(name)), None)
@@ -226,14 +231,14 @@ class _Reader:
         self, row: Row, status_text: str, verdict: str, criterion: str
     ) -> tuple[Status, float | None]:
         status_text, verdict = (self._map.get(spelling(t), t) for t in (status_text, verdict))
-        stated = _STATUSES.get(spelling(status_text.replace("-", " ")))
+        stated = status_of(status_text)
         if stated is None and spelling(status_text) not in MISSING_MARKS:
             raise row.wrong(
                 self._at["status"],
                 "a status that says what failed",
                 f"Use {', '.join(_STATUS_WORDS)}, or say what it means with --map TEXT=STATUS",
             )
-        said = _STATUSES.get(spelling(verdict.replace("-", " ")))
+        said = status_of(verdict)
         if said not in (None, "judged") or is_unresolved(verdict):
             named = (each for each in (stated, said) if each and each != "judged")
             return next(named, "unresolved"), None

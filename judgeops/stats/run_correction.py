@@ -35,7 +35,8 @@ class Bootstrap:
         self._multipliers[:, 1:] = self._rng.standard_exponential((self.clusters, DRAWS))
 
     def mass(self, family: Codes, weight: Floats) -> Mass:
-        return np.bincount(self._cluster[family], weight, self.clusters) @ self._multipliers
+        totals = np.bincount(self._cluster[family], weight, self.clusters)
+        return totals @ self._multipliers if totals.any() else np.zeros(1 + DRAWS)
 
     def coin(self) -> Floats:
         """0 or 1 in each draw, equally often: a share about which nothing is known."""
