@@ -9,7 +9,6 @@ from judgeops.calibration.wording import counted, joined, percent
 from judgeops.drift.answers import SentVerdict
 from judgeops.drift.canary import Baseline
 from judgeops.drift.deliveries import Delivery, deliver_now
-from judgeops.drift.findings import summary_of
 from judgeops.drift.incidents import Plan, record_findings
 from judgeops.drift.recalibration import RETRY, recalibrate
 from judgeops.drift.recent_evidence import weigh_recent
@@ -127,7 +126,7 @@ def _record(watch: Watch, seen: Seen, incident: IncidentRow | None) -> CheckReco
     reasons = [finding.summary for finding in seen.findings]
     outage = [_outage(seen)] if seen.outage else []
     if seen.findings:
-        finding = summary_of(seen.findings, 1)
+        finding = reasons[0]
     elif incident or watch.row.objection:
         reasons = [incident.summary if incident else str(watch.row.objection)]
         finding = "An earlier change is still unsettled."

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from typing import Literal
 
 from judgeops.calibration.report_types import Stratum
+from judgeops.calibration.wording import counted
 from judgeops.results import Figure, Result, optional
 
 Kind = Literal[
@@ -54,5 +55,7 @@ def judge_changed(findings: Iterable[Finding]) -> bool:
 
 
 def summary_of(findings: list[Finding], most: int = 4) -> str:
-    more = [f"There are {len(findings) - most} more changes."] if len(findings) > most else []
+    more = (
+        [f"(And {counted(len(findings) - most, 'more change')}.)"] if len(findings) > most else []
+    )
     return " ".join([*(finding.summary for finding in findings[:most]), *more])

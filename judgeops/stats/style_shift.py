@@ -108,16 +108,16 @@ def _stratified_auc(
 
 
 def _changes(texts: Texts, most: int = 3) -> list[str]:
-    """The traits that differ most within cells, leaving out those that repeat an earlier one."""
+    """The traits that differ most within cells, leaving out those that repeat an earlier one.
+    Of those that differ about as much, the plainer ones, which are listed first, win."""
     weights = texts.weights()
     gap = (np.where(texts.recent, weights, -weights) @ texts.rows) / weights[texts.recent].sum()
     size = np.abs(gap) / np.maximum(texts.rows.std(axis=0), 0.1)
     before, after = texts.rows[~texts.recent], texts.rows[texts.recent]
     size[gap * (after.mean(axis=0) - before.mean(axis=0)) <= 0] = 0
     chosen: list[int] = []
-    for index in np.argsort(-size, kind="stable"):
-        if len(chosen) == most or size[index] <= size.max() / 2:
-            break
-        if not any(np.array_equal(texts.rows[:, index], texts.rows[:, each]) for each in chosen):
+    for index in np.argsort(-np.round(2 * size), kind="stable"):
+        echo = any(np.array_equal(texts.rows[:, index], texts.rows[:, each]) for each in chosen)
+        if len(chosen) < most and size[index] > size.max() / 2 and not echo:
             chosen.append(int(index))
     return [texts.traits[each].describe(before[:, each], after[:, each]) for each in chosen]

@@ -49,8 +49,8 @@ def test_a_silent_change_becomes_a_new_certified_version(
     paired = check["incident"]["outcome"]["comparison"]["results"]
     assert [(row["stratum"], row["fixed"], row["broken"]) for row in paired] == [
         ({}, 9, 9),
-        ({"topic": "a"}, 4, 5),
-        ({"topic": "b"}, 5, 4),
+        ({"topic": "a"}, 5, 4),
+        ({"topic": "b"}, 4, 5),
     ]
     status, gate = run("check")
     assert status == 0
@@ -77,7 +77,7 @@ def test_an_undecided_upgrade_asks_for_labels_and_is_decided_on_them(
     workspace, monitored, server, receiver, run
 ):
     monitored(size=800, labelled=150)
-    server.answer = erring(6, 1)
+    server.answer = erring(7, 1)
     assert run("drift check")[1]["incident"]["stage"] == "labelling"
     assert run("check")[1]["status"] == "stale"
     assert run("drift check")[0] == 4

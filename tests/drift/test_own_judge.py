@@ -4,6 +4,8 @@ import json
 
 import pytest
 
+from calibration_sets import DEMO
+from judgeops.drift.rehearsal import rehearse_upgrade
 from judgeops.model.records import Verdict
 from tests.support.drift import add, is_right, store_tickets, timeline
 from tests.support.web import serving, token
@@ -87,3 +89,11 @@ def test_the_canary_holds_no_label_or_verdict(graded, cli):
     lines = cli("drift", "canary", "tickets", "--judge", "cheap").stdout.splitlines()
     assert len(lines) == 60
     assert set(json.loads(lines[0])) == {"id", "input", "output", "topic", "criterion"}
+
+
+def test_the_bundled_upgrade_is_caught_and_found_unfit(workspace):
+    caught = rehearse_upgrade(workspace, DEMO, "flan-t5-base", DEMO / "upgrade.csv", name="copy")
+    assert [finding.kind for finding in caught.findings] == ["behaviour"]
+    assert caught.incident.stage == "unfit"
+    statuses = [check.status for check in timeline(workspace, "copy", "flan-t5-base").checks]
+    assert statuses[::-1] == ["baseline", "clear", "drifted", "drifted", "baseline"]
