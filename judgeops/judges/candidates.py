@@ -13,9 +13,12 @@ from sqlmodel import col, select
 
 from judgeops.errors import InputError, NotFoundError, quoted
 from judgeops.files.cells import number_of
+from judgeops.files.runs import status_of
 from judgeops.model.categories import as_text
-from judgeops.model.identity import now
+from judgeops.model.identity import fold, now
+from judgeops.model.memory import field_value
 from judgeops.model.records import Item
+from judgeops.model.runs import Status
 from judgeops.store.items import BODY
 from judgeops.store.tables.judges import CandidateRow, GradeRow
 from judgeops.workspace import Workspace
@@ -23,18 +26,29 @@ from judgeops.workspace import Workspace
 
 @dataclass(frozen=True, slots=True)
 class Candidate:
-    """`items` are sorted, and each has a `task` and a `trial`. `hash` is the SHA-256 of `frozen`,
-    and so does not depend on the file's format or row order. `started` is when it was frozen."""
+    """`items` are sorted, and each has a `task` and a `trial`. `hash` depends on neither the file's
+    format nor its row order. `frozen` holds the items as JSON, as they were at `started`."""
 
     hash: str
     items: Sequence[Item]
     frozen: bytes
     started: datetime
 
+    @property
+    def gradable(self) -> list[tuple[int, Item]]:
+        """The items that need a verdict, each with its place."""
+        return [(place, item) for place, item in enumerate(self.items) if not trial_fault(item)]
+
+
+def trial_fault(item: Item) -> Status | None:
+    """The harness's word that the agent failed or the trial is void, which no judge overrules."""
+    status = status_of(as_text(field_value(item.fields, "status")))
+    return status if status in ("agent_failure", "invalid") else None
+
 
 def freeze(outputs: Iterable[Item]) -> Candidate:
     """An output without a task is a task of its own, and those without a trial are numbered."""
-    items: dict[tuple[str, str], Item] = {}
+    items: dict[tuple[str, str, str], Item] = {}
     trials: Counter[str] = Counter()
     previous = None
     for item in sorted(outputs, key=lambda each: each.id):
@@ -46,24 +60,31 @@ def freeze(outputs: Iterable[Item]) -> Candidate:
         task, previous = as_text(item.fields.get("task")) or item.id, item
         trials[task] += 1
         trial = as_text(item.fields.get("trial")) or str(trials[task])
-        if first := items.get((task, trial)):
+        key = (task, trial, as_text(field_value(item.fields, "attempt")))
+        if first := items.get(key):
             raise item.origin.error(
                 f"task {quoted(task)} has another trial {quoted(trial)} in row {first.origin.row}. "
-                "Give each attempt at a task its own `trial`."
+                "Give each its own `trial`, or a retry its own `attempt`."
             )
-        items[task, trial] = replace(item, fields=item.fields | {"task": task, "trial": trial})
+        items[key] = replace(item, fields=item.fields | {"task": task, "trial": trial})
     if not items:
         raise InputError("There are no outputs to grade.")
     if not any(item.output for item in items.values()):
         raise InputError(
             "No row has an `output`. Name the column or key with the text to grade so."
         )
-    ordered = [
-        items[key] for key in sorted(items, key=lambda k: (k[0], number_of(k[1]) or 0, k[1]))
-    ]
+    ordered = [items[key] for key in sorted(items, key=lambda k: (k[0], number_of(k[1]) or 0, k))]
     rows = [{name: getattr(item, name) for name in ("id", *BODY, "fields")} for item in ordered]
-    frozen = json.dumps(rows, sort_keys=True, separators=(",", ":")).encode()
-    return Candidate(hashlib.sha256(frozen).hexdigest(), ordered, frozen, now())
+    content = json.dumps(
+        [row | {"fields": _as_cells(row["fields"])} for row in rows], sort_keys=True
+    )
+    content_hash = hashlib.sha256(content.encode()).hexdigest()
+    return Candidate(content_hash, ordered, json.dumps(rows).encode(), now())
+
+
+def _as_cells(fields: dict[str, Any]) -> dict[str, str]:
+    """Fields as a CSV file would hold them, where 3 is "3" and an empty one is absent."""
+    return {fold(name): text for name, value in fields.items() if (text := as_text(value))}
 
 
 def keep_candidate(workspace: Workspace, set_id: int, candidate: Candidate) -> Candidate:

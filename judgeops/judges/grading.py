@@ -134,7 +134,7 @@ def _check_use(role: JudgeRole, candidate: Candidate, request: GradeRequest, in_
         raise InputError("An evaluation judge grades only while it is fit. Leave out --anyway.")
     if in_full:
         return
-    if len({digest(each.input, each.output) for each in candidate.items}) < FEWEST_OUTPUTS:
+    if len({digest(each.input, each.output) for _, each in candidate.gradable}) < FEWEST_OUTPUTS:
         raise ForbiddenError(
             f"A developer can have an evaluation judge grade {FEWEST_OUTPUTS} or more different "
             "outputs at once. Over fewer, the totals would show its single verdicts."
@@ -173,7 +173,7 @@ def _outcome(
     systems = sorted({as_text(item.fields.get("system")) for item in items})
     notes = outcome_notes(caller, in_full=in_full)
     notes += family_notes(caller.judge, work.definition.judges[caller.judge], systems)
-    finding = f"{caller.judge} graded {counted(len(items), 'output')}."
+    finding = f"{caller.judge} graded {counted(len(work.candidate.gradable), 'output')}."
     if remaining:
         finding = (
             f"{counted(remaining, 'verdict is', 'verdicts are')} missing. Grade again to go on."

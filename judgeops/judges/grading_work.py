@@ -45,11 +45,11 @@ class Work:
     @property
     def size(self) -> int:
         orders = (orders_of(self.definition.criteria[each]) for each in self.versions)
-        return len(self.candidate.items) * sum(map(len, orders))
+        return len(self.candidate.gradable) * sum(map(len, orders))
 
     def calls(self) -> Iterator[Call]:
         """In a stable random order, so that a grading cut short is a random sample."""
-        for place, item in sorted(enumerate(self.candidate.items), key=lambda at: digest(at[1].id)):
+        for place, item in sorted(self.candidate.gradable, key=lambda at: digest(at[1].id)):
             for criterion, grades in self.grades.items():
                 for order in orders_of(self.definition.criteria[criterion]):
                     known = grades.latest.get((place, order))

@@ -9,7 +9,7 @@ from pydantic import JsonValue
 
 from judgeops.files.cells import column_key
 from judgeops.judges.asking import orders_of
-from judgeops.judges.candidates import Candidate, Grades
+from judgeops.judges.candidates import Candidate, Grades, trial_fault
 from judgeops.judges.judgments import merged_value
 from judgeops.model.definition import Criterion, SetDefinition
 from judgeops.model.identity import digest, family_hash
@@ -20,10 +20,14 @@ from judgeops.stats.shares import clustered_share
 
 Row = dict[str, JsonValue]
 
+_LEFT_OUT = ("context", "evidence", "served_model")
+"""In a run, `served_model` would be read as the judge's."""
+_POINTS = {"pass": 1.0, "fail": 0.0}
+
 
 class CriterionGrades(Result):
     """`score` is the judge's own pass rate, or its mean step on a scale without `passing`. It is
-    not corrected for the judge's errors. `coverage` is the share of outputs with a verdict."""
+    not corrected for the judge's errors. `coverage` is the share of outputs with a score."""
 
     criterion: str
     version: str
@@ -49,9 +53,9 @@ def run_rows(
             "trial": item.fields["trial"],
             "criterion": version.criterion,
             "verdict": _run_verdict(criterion, value),
-            "status": None if value else "grader_error",
+            "status": trial_fault(item) or (None if value else "grader_error"),
             "judge": version.judge,
-            "version": version.id,
+            "judge_version": version.id,
             "role": role,
             "rubric": version.rubric,
             "item_id": item.id,
@@ -65,23 +69,27 @@ def run_rows(
 
 
 def summary(version: JudgeVersion, rows: Sequence[Row]) -> CriterionGrades:
-    """Trials are averaged within a task, and tasks are clustered by family."""
-    resolved = [row for row in rows if row["verdict"] is not None]
-    trials = Counter(row["task"] for row in resolved)
+    """Trials are averaged within a task, and tasks are clustered by family. An agent's failure
+    scores 0, and an invalid trial is left out."""
+    scored = [row for row in rows if row["status"] in (None, "agent_failure")]
+    trials = Counter(row["task"] for row in scored)
+    families = [family_hash(str(row["task"]), str(row["family"] or "")) for row in scored]
     score = clustered_share(
-        [{"pass": 1, "fail": 0}.get(str(row["verdict"]), row["verdict"]) for row in resolved],  # type: ignore[arg-type]
-        np.array(
-            [family_hash(str(r["task"]), str(r["family"] or "")) for r in resolved], np.uint64
-        ),
-        [1 / trials[row["task"]] for row in resolved],
+        [_points(row["verdict"]) for row in scored],
+        np.array(families, dtype=np.uint64),
+        [1 / trials[row["task"]] for row in scored],
     )
     return CriterionGrades(
         criterion=version.criterion,
         version=version.id,
-        score=score if resolved else Figure.undefined("no output has a verdict"),
-        coverage=len(resolved) / len(rows),
-        unresolved=len(rows) - len(resolved),
+        score=score if scored else Figure.undefined("no output has a verdict"),
+        coverage=len(scored) / len(rows),
+        unresolved=sum(row["status"] == "grader_error" for row in rows),
     )
+
+
+def _points(verdict: JsonValue) -> float:
+    return verdict if isinstance(verdict, float) else _POINTS.get(str(verdict), 0.0)
 
 
 def _run_verdict(criterion: Criterion, value: str | None) -> str | float | None:
@@ -94,7 +102,7 @@ def _run_verdict(criterion: Criterion, value: str | None) -> str | float | None:
 
 def _plain_fields(item: Item, row: Row) -> dict[str, Any]:
     """Strata, the system and costs travel with the run. Evidence does not."""
-    taken = {*map(column_key, row), "context", "evidence"}
+    taken = {*map(column_key, row), *map(column_key, _LEFT_OUT)}
     return {
         name: value
         for name, value in item.fields.items()

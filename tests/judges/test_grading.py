@@ -7,6 +7,7 @@ import pytest
 from judgeops.access import OPERATOR
 from judgeops.errors import ForbiddenError
 from judgeops.files.items import read_items
+from judgeops.judges.candidates import freeze
 from judgeops.judges.grading import GradeRequest, grade
 from judgeops.judges.overview import list_judges
 from judgeops.judges.running import run_judge
@@ -150,3 +151,28 @@ def test_a_developer_gets_only_totals_from_an_evaluation_judge(workspace, server
             grading(rows, **request)
     as_lead = grade(workspace, OPERATOR, "tickets", "sealed", result.candidate, GradeRequest())
     assert len(as_lead.run) == 20
+
+
+def test_the_hash_is_the_same_for_a_csv_and_for_json(tmp_path):
+    rows = [row | {"cost": 0.5, "note": None} for row in outputs()]
+    with (tmp_path / "outputs.csv").open("w", newline="") as file:
+        writer = csv.DictWriter(file, list(rows[0]), delimiter=";")
+        writer.writeheader()
+        writer.writerows(rows)
+    assert freeze(read_items(tmp_path / "outputs.csv")).hash == freeze(read_items(rows)).hash
+
+
+def test_a_failed_agent_or_an_invalid_trial_is_not_graded(workspace, server, grade_file, tmp_path):
+    calibrate(workspace, server)
+    first, second, third, fourth = (row | {"output": "right"} for row in outputs(4))
+    retry = second | {"id": "retry", "attempt": 2}
+    rows = [
+        first | {"status": "Agent failure"},
+        second | {"status": "invalid", "attempt": 1},
+        retry,
+        third,
+        fourth,
+    ]
+    result = grade_file(rows)[1]
+    assert (result["calls"], result["criteria"][0]["score"]["value"]) == (3, 0.75)
+    assert [row["status"] for row in run_rows(tmp_path)] == ["agent_failure", "invalid", "", "", ""]

@@ -50,7 +50,11 @@ def cases_of(items: Iterable[Item], criterion: Criterion) -> list[Case]:
             raise item.origin.error(f"the id {quoted(item.id)} was already used. Change it.")
         fields = {name: value for name, value in item.fields.items() if fold(name) not in _REVIEW}
         content = {name: getattr(item, name) for name in _CONTENT}
-        cases[item.id] = content | review | {"expected": expected, "fields": fields}
+        cases[item.id] = (
+            content
+            | review
+            | {"expected": expected, "kind": fold(review["kind"]), "fields": fields}
+        )
     if not cases:
         raise InputError("The file holds no cases.")
     return list(cases.values())
