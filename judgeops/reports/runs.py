@@ -1,5 +1,6 @@
 """Scores and comparisons as outlines."""
 
+import math
 from collections.abc import Iterator, Sequence
 
 from judgeops.calibration.wording import counted, joined, percent
@@ -191,7 +192,7 @@ def _difference(figure: Figure) -> str:
 def _amounts(figure: Figure) -> str:
     if figure.value is None:
         return UNDEFINED
-    if figure.low is None or figure.high is None:
+    if figure.low is None or figure.high is None or math.isclose(figure.low, figure.high):
         return _amount(figure.value)
     return f"{_amount(figure.value)} ({_amount(figure.low)}–{_amount(figure.high)})"
 

@@ -68,11 +68,9 @@ def _resolved(boot: Bootstrap, correctness: Dimension) -> Floats:
 
 def trial_amounts(sheet: Sheet, name: str) -> Floats | str | None:
     """The amount of each execution; None if the run has none; else why they cannot be used."""
-    if not any(row.amounts for row in sheet.run.judgments):
+    if all(_amount(row, name) is None for row in sheet.run.judgments):
         return None
     given = [{_amount(row, name) for row in rows} - {None} for rows in sheet.executions]
-    if not any(given):
-        return None
     if any(len(each) > 1 for each in given):
         return f"Rows of one trial give different {name}. Put the trial's total on each, or on one."
     if lacking := sum(not each for each in given):

@@ -200,7 +200,7 @@ def _suite_used(sheet: Sheet, terms: Terms) -> tuple[SuiteUsed | None, list[str]
     before = when is not None and started is not None and when <= started
     note = "was not registered before the run"
     if when:
-        timing = "but the run does not say when it `started`"
+        timing = "but the run does not say when it started"
         if started:
             timing = f"{'before' if before else 'after'} the run's date, {started:%Y-%m-%d %H:%M}"
         note = f"was registered on {when:%Y-%m-%d at %H:%M} UTC, {timing}"

@@ -21,6 +21,8 @@ Rates = tuple[Floats, Floats]
 
 _CLUSTERS = 1000
 """Beyond this many families, several share a multiplier."""
+_PHANTOM = 1.5
+"""With one whole family, coverage falls to 92% at some rates; with this it stays at 94%."""
 _CELL_LABELS = 8
 _SKIPPED = 5
 """A stratum without labels was passed over, if an even draw would have given it this many."""
@@ -43,9 +45,9 @@ class Bootstrap:
         return np.append(0.5, self._rng.permutation(DRAWS) % 2)
 
     def phantom(self, weight: float) -> Mass:
-        """The weight of one family that was not seen. Falling either way, it keeps a share of
+        """The weight of families that were not seen. Falling either way, it keeps a share of
         none or all from looking certain. It does not move the estimate."""
-        return np.append(0, self._rng.standard_exponential(DRAWS)) * weight
+        return np.append(0, self._rng.standard_gamma(_PHANTOM, DRAWS)) * weight
 
 
 @dataclass(frozen=True, slots=True)
