@@ -23,7 +23,7 @@ from judgeops.files.folders import read_folder
 from judgeops.model.definition import SetDefinition
 from judgeops.model.memory import pool_of
 from judgeops.model.pool import Pool
-from judgeops.model.records import Contents, Item, Label, Verdict
+from judgeops.model.records import Contents, Item, Label, Order, Verdict
 from judgeops.model.verdicts import UNRESOLVED
 from judgeops.stats.false_alerts import alert_level
 
@@ -84,7 +84,7 @@ class NoisyJudge:
         flips = self._rng.random((len(ids), repeats)) < [[self._chance[key]] for key in ids]
         return np.where(flips & (codes >= 0), 1 - codes, codes).astype(np.int8)
 
-    def _say(self, judge: str, item_id: str, order: str | None) -> str | None:
+    def _say(self, judge: str, item_id: str, order: Order | None) -> str | None:
         value = self._said[judge, item_id, order]
         if value and self._rng.random() < self._chance[item_id]:
             return self._values[1 - self._values.index(value)]

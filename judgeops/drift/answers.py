@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from judgeops.access import OPERATOR
+from judgeops.calibration.ledger import stored_id
 from judgeops.drift.canary import Question
 from judgeops.errors import InputError, listed, quoted
 from judgeops.judges.answers import UNANSWERED, Call, JudgeStopped
@@ -63,7 +64,7 @@ def ask(
     try:
         with (
             Caller(workspace.settings, pool.definition, judge) as caller,
-            logged(workspace, OPERATOR, pool.set_id or 0, caller, "drift"),
+            logged(workspace, OPERATOR, stored_id(pool), caller, "drift"),
         ):
             answers = caller.ask(calls)
     except (InputError, JudgeStopped) as error:

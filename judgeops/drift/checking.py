@@ -56,9 +56,14 @@ def continue_incident(workspace: Workspace, monitor_id: str) -> None:
         recalibrate(watch, look=bool(incident and incident.resume))
 
 
-def run_check(watch: Watch, sent: list[SentVerdict] | None) -> tuple[CheckRecord, str | None]:
-    """Call with the monitor's lock. With the record comes the cause of any failed calls."""
-    pool, baseline, incident = watch.pool(), watch.baseline(), watch.open_incident()
+def run_check(
+    watch: Watch, sent: list[SentVerdict] | None, renewed: Baseline | None = None
+) -> tuple[CheckRecord, str | None]:
+    """Call with the monitor's lock. With the record comes the cause of any failed calls.
+
+    A `renewed` baseline replaces the monitor's own, but only if the judge answers it.
+    """
+    pool, baseline, incident = watch.pool(), renewed or watch.baseline(), watch.open_incident()
     plan = Plan.model_validate(incident.plan) if incident else Plan()
     seen = Seen.after_last_check(watch)
     if not plan.regrade:

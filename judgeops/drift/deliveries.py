@@ -152,7 +152,9 @@ def _deliver(workspace: Workspace, channel: str, monitor_id: str | None) -> None
 def _attempt(workspace: Workspace, row: DeliveryRow) -> None:
     if row.channel == EVERY_CHANNEL and (names := _configured(workspace.settings)) != [row.channel]:
         with workspace.db.write() as session:
-            session.add_all(DeliveryRow(**row.model_dump() | {"channel": name}) for name in names)
+            session.add_all(
+                DeliveryRow(**row.model_dump(exclude={"channel"}), channel=name) for name in names
+            )
             session.delete(row)
         return
     failure = send(workspace.settings, row.channel, Alert.model_validate(row.alert))

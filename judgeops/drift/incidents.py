@@ -1,5 +1,7 @@
 """Open and end incidents. Each change is saved with its alert, in the caller's transaction."""
 
+from typing import Any
+
 from pydantic import BaseModel
 from sqlmodel import Session
 
@@ -64,7 +66,7 @@ def record_findings(
     )
     plan = _planned(before, pool, watch.judge, baseline, findings, since)
     earlier = [Finding.model_validate(each) for each in incident.findings] if incident else []
-    values = {
+    values: dict[str, Any] = {
         "stage": "recalibrating",
         "summary": summary_of([*earlier, *findings]),
         "next_step": _first_step(plan, can_call(pool.definition, watch.judge)),

@@ -6,6 +6,7 @@ import numpy as np
 
 from judgeops.calibration.wording import amount, counted, joined, percent, stratum_name
 from judgeops.drift.findings import Finding, RatesAtMix
+from judgeops.drift.fresh_labels import labelled
 from judgeops.drift.traffic import Traffic
 from judgeops.model.pool import Pool
 from judgeops.stats.mix_shift import Sample, mix_shift
@@ -18,12 +19,11 @@ Rates = Callable[[str, Mapping[str, float]], list[RatesAtMix]]
 
 
 def new_strata(pool: Pool, traffic: Traffic) -> list[Finding]:
-    labelled = np.any([labels.reference >= 0 for labels in pool.labels.values()], axis=0)
     findings = []
     for field, names in traffic.names.items():
         counts = np.bincount(traffic.recent.codes[field], minlength=len(names))
         counts[traffic.reference.codes[field]] = 0
-        counts[pool.field(field).codes[labelled]] = 0
+        counts[pool.field(field).codes[labelled(pool)]] = 0
         for code in np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]:
             stratum, share = {field: names[code]}, counts[code] / len(traffic.recent)
             summary = (

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from judgeops.access import Actor
+from judgeops.calibration.ledger import stored_id
 from judgeops.drift.answers import SentVerdict, received
 from judgeops.drift.canary import REPEATS, choose_questions, new_baseline
 from judgeops.drift.channels import require_channels
@@ -56,7 +57,7 @@ def set_up_monitor(
         if can_call(pool.definition, judge):
             endpoint_of(workspace.settings, judge, pool.definition.judges[judge])
         row = MonitorRow(
-            set_id=pool.set_id,
+            set_id=stored_id(pool),
             judge=judge,
             options=chosen.model_dump(mode="json"),
             by=actor.name,
@@ -96,9 +97,8 @@ def take_baseline(
             questions = baseline.questions
             if verdicts is None:
                 questions = choose_questions(pool, watch.judge, watch.options.canary)
-            with workspace.db.write() as session:
-                watch.save_baseline(session, new_baseline(pool, watch.judge, questions))
-            record, cause = run_check(watch.fresh(), verdicts)
+            renewed = new_baseline(pool, watch.judge, questions)
+            record, cause = run_check(watch.fresh(), verdicts, renewed)
         notes = [] if _has_alerts(watch) else ["No alert is configured, so nobody will be told."]
         return follow_up(watch, record.model_copy(update={"notes": record.notes + notes}), cause)
 

@@ -3,6 +3,7 @@
 Every step reads what is already stored, so the process may die anywhere and another go on.
 """
 
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import timedelta
 
@@ -27,9 +28,9 @@ from judgeops.drift.recent_evidence import weigh_recent
 from judgeops.drift.regrading import ENOUGH, gradable, grade, grade_the_rest, needed, ungraded
 from judgeops.drift.results import Outcome, Stage
 from judgeops.drift.watch import Watch
-from judgeops.errors import InputError, quoted
-from judgeops.judges.answers import JudgeStopped
+from judgeops.errors import InputError, UnavailableError, quoted
 from judgeops.judges.asking import can_call
+from judgeops.judges.planning import shuffled
 from judgeops.model.identity import digest, now
 from judgeops.model.pool import Pool
 from judgeops.store.sets import get_set, label_stamp
@@ -39,7 +40,6 @@ RETRY = timedelta(minutes=15)
 """How soon work is tried again after an outage."""
 
 _FEWEST_LABELS, _MOST_LABELS = 20, 500
-_UNREACHED = "Recalibration could not reach the judge, and tries again."
 
 
 @dataclass(frozen=True)
@@ -62,32 +62,45 @@ class _End:
     objection: bool = False
 
 
+_HELD_UP = _Wait(
+    "recalibrating",
+    "Recalibration is held up, and tries again. `judgeops drift check` shows the cause.",
+    retry=True,
+)
+
+
 def set_stamp(session: Session, set_id: int) -> str:
     return digest(get_set(session, set_id).revision, label_stamp(session, set_id))
 
 
 def recalibrate(watch: Watch, *, look: bool = True) -> str | None:
     """Call with the monitor's lock. Without `look`, a half-labelled round is not put to the gate,
-    which pays for each look. The answer is why the judge could not be called, for a lead."""
+    which pays for each look. The answer is what held it up, which only a lead may see."""
     if (incident := watch.open_incident()) is None:
         return None
     with watch.workspace.db.read() as session:
         stamp = set_stamp(session, watch.row.set_id)
-    cause = None
+    cause, step = None, _still_labelling(watch, incident) if not look else None
     try:
-        step = _regrade(watch, incident)
-    except (InputError, JudgeStopped) as error:
-        step, cause = _Wait("recalibrating", _UNREACHED, retry=True), str(error)
-    step = step or _decide(watch, incident, look=look or incident.stage != "labelling")
-    if isinstance(step, _End):
-        _end(watch, incident, step)
+        outcome = step or _regrade(watch, incident) or _decide(watch, incident)
+    except (InputError, UnavailableError) as error:
+        outcome, cause = _HELD_UP, str(error)
+    if isinstance(outcome, _End):
+        _end(watch, incident, outcome)
         return None
-    incident.stage, incident.next_step = step.stage, step.next_step
-    incident.resume = now() + RETRY if step.retry else None
-    incident.stamp = None if step.stage == "recalibrating" else stamp
+    incident.stage, incident.next_step = outcome.stage, outcome.next_step
+    incident.resume = now() + RETRY if outcome.retry else None
+    incident.stamp = None if outcome.stage == "recalibrating" else stamp
     with watch.workspace.db.write() as session:
         session.add(incident)
     return cause
+
+
+def _still_labelling(watch: Watch, incident: IncidentRow) -> _Wait | None:
+    if incident.stage != "labelling":
+        return None
+    requests = LabelRequests.of(watch, watch.pool(), campaign_of(incident))
+    return _labelling(requests) if requests.waiting else None
 
 
 def _regrade(watch: Watch, incident: IncidentRow) -> _Wait | None:
@@ -112,23 +125,27 @@ def _regrade(watch: Watch, incident: IncidentRow) -> _Wait | None:
 
 
 def _call_judge(watch: Watch, pool: Pool, plan: Plan) -> _Wait | None:
-    wanted, spent = needed(pool, watch.judge), 0
-    if wanted.any():
-        run = grade(watch, pool, wanted, tag=plan.tag)
-        if run.stopped == "cap" and run.remaining:
-            return _Wait(
-                "recalibrating",
-                f"Regrading reached its cap of {counted(run.calls, 'call')} with "
-                f"{run.remaining:,} to go, and goes on at the next check. To finish sooner, "
-                "raise the cap with `judgeops drift configure --max-calls`.",
-            )
-        if run.remaining > (1 - ENOUGH) * run.planned or run.stopped == "outage":
-            return _Wait("recalibrating", _UNREACHED, retry=True)
-        spent = run.calls
-    elif plan.regrade:
-        run = grade(watch, pool, gradable(pool, watch.judge), tag=plan.tag)
-        return None if run.graded or run.reused else _Wait("recalibrating", _UNREACHED, retry=True)
-    grade_the_rest(watch, gradable(pool, watch.judge), spent)
+    """Calls that met an outage are made once more, so that a blip costs no coverage."""
+    wanted, cap = needed(pool, watch.judge), watch.options.max_calls
+    if not wanted.any():  # a version exists only once it has verdicts
+        wanted[shuffled(pool, gradable(pool, watch.judge))[: watch.options.canary]] = True
+    if not wanted.any():
+        return None
+    run = grade(watch, pool, wanted, tag=plan.tag)
+    spent = run.calls
+    if run.outages and not run.stopped and spent < cap:
+        run = grade(watch, pool, wanted, tag=plan.tag, cap=cap - spent)
+        spent += run.calls
+    if run.stopped == "cap" and run.remaining:
+        return _Wait(
+            "recalibrating",
+            f"Regrading reached its cap of {counted(cap, 'call')} with {run.remaining:,} to go, "
+            "and goes on at the next check. To finish sooner, raise the cap with "
+            "`judgeops drift configure --max-calls`.",
+        )
+    if run.remaining > (1 - ENOUGH) * run.planned:
+        raise UnavailableError(f"The judge left {counted(run.remaining, 'call')} unanswered.")
+    grade_the_rest(watch, spent)
     return None
 
 
@@ -150,11 +167,9 @@ def _await_verdicts(watch: Watch, pool: Pool, plan: Plan) -> _Wait | None:
     return None
 
 
-def _decide(watch: Watch, incident: IncidentRow, *, look: bool) -> _Wait | _End:
+def _decide(watch: Watch, incident: IncidentRow) -> _Wait | _End:
     plan, pool = Plan.model_validate(incident.plan), watch.pool()
     requests = LabelRequests.of(watch, pool, campaign_of(incident))
-    if requests.waiting and not look:
-        return _labelling(requests)
     if plan.since is not None:
         evidence = weigh_recent(watch, pool, plan, asked=requests.asked - requests.waiting)
         if evidence.standing == "open" and (more := requests.more(evidence.wanted, plan.since)):
@@ -210,16 +225,12 @@ def _paired(watch: Watch, plan: Plan) -> JudgeComparison | None:
     pool, found = watch.pool(), []
     for criterion, old in plan.previous.items():
         if (new := pool.version(watch.judge, criterion)) and new.id != old:
-            found.append(
-                compare_set(
-                    watch.workspace,
-                    READER,
-                    watch.set_name,
-                    f"{watch.judge}@{old}",
-                    f"{watch.judge}@{new.id}",
-                    ReportRequest(criteria=(criterion,)),
+            versions = (f"{watch.judge}@{old}", f"{watch.judge}@{new.id}")
+            request = ReportRequest(criteria=(criterion,))
+            with suppress(InputError):  # they have no labelled item in common
+                found.append(
+                    compare_set(watch.workspace, READER, watch.set_name, *versions, request)
                 )
-            )
     if not found:
         return None
     joined = {

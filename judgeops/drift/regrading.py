@@ -1,14 +1,14 @@
 """Have the judge grade what a decision needs, within the monitor's cap on calls."""
 
 import numpy as np
-from numpy.typing import NDArray
 
 from judgeops.access import OPERATOR
 from judgeops.drift.fresh_labels import Mask, labelled
 from judgeops.drift.watch import Watch
 from judgeops.judges.asking import orders_of
 from judgeops.judges.planning import shuffled
-from judgeops.judges.running import JudgeRun, run_judge
+from judgeops.judges.run_types import JudgeRun
+from judgeops.judges.running import run_judge
 from judgeops.model.pool import Pool
 from judgeops.model.verdicts import MISSING
 
@@ -54,11 +54,11 @@ def grade(
     )
 
 
-def grade_the_rest(watch: Watch, rest: NDArray[np.bool_], spent: int) -> None:
+def grade_the_rest(watch: Watch, spent: int) -> None:
     """Verdicts on unlabelled items sharpen the weights, but only if all of them have one. When
     that is beyond the cap, the weights come from the recorded draws and the earlier verdicts."""
     pool = watch.pool()
-    rest = np.pad(rest, (0, pool.size - len(rest))) & ungraded(pool, watch.judge)
+    rest = gradable(pool, watch.judge) & ungraded(pool, watch.judge)
     calls = sum(len(orders_of(each)) for each in pool.definition.criteria.values())
     left = watch.options.max_calls - spent
     if 0 < calls * rest.sum() <= left:

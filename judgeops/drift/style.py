@@ -10,9 +10,9 @@ from judgeops.calibration.report_types import Stratum
 from judgeops.calibration.wording import joined, percent, where
 from judgeops.drift.findings import Finding
 from judgeops.drift.traffic import Side, Traffic
-from judgeops.judges.prompts import content_text
 from judgeops.model.identity import digest
 from judgeops.model.records import Item
+from judgeops.model.transcripts import content_text
 from judgeops.stats.style_shift import FEWEST, StyleShift, Texts, style_shift
 
 DISTINCT = 0.7

@@ -107,6 +107,11 @@ def _monitor(session: Session, stored: StoredSet, judge: str) -> tuple[Monitor, 
     row = session.exec(select(MonitorRow).filter_by(set_id=stored.id, judge=judge)).first()
     state = drift_state(session, stored.id, judge)
     status, finding = _status(state)
+    if row and status == "watching":
+        query = select(IncidentRow).filter_by(monitor_id=row.id)
+        last = session.exec(query.order_by(col(IncidentRow.opened).desc()).limit(1)).first()
+        if last and last.ended:
+            finding += f" The last one ended on {last.ended:%Y-%m-%d} with the judge {last.stage}."
     monitor = Monitor(
         judge=judge,
         role=stored.definition.judges[judge].role,

@@ -106,7 +106,7 @@ def watch_traffic(watch: Watch, pool: Pool, seen: Seen) -> None:
             mix_level=alert_level("mix", earlier) / len(starts),
             style_level=alert_level("style", earlier) / len(starts),
         )
-        if findings:
+        if findings := [finding for finding in findings if _can_be_settled(pool, finding)]:
             seen.findings += findings
             seen.since = start
             break
@@ -129,6 +129,15 @@ def watch_labels(watch: Watch, pool: Pool, seen: Seen) -> None:
             seen.since = since
         seen.tested_labels = True
     seen.fresh_labels = count
+
+
+def _can_be_settled(pool: Pool, finding: Finding) -> bool:
+    """A new stratum waits for its first holdout item, since no label elsewhere reaches the gate."""
+    if finding.kind != "new_stratum" or not pool.holdout.any():
+        return True
+    ((field, name),) = finding.stratum.items()
+    strata = pool.field(field)
+    return bool(pool.holdout[strata.codes == strata.names.index(name)].any())
 
 
 def _window_starts(watch: Watch, pool: Pool) -> list[int]:

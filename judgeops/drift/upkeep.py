@@ -5,12 +5,12 @@ from datetime import timedelta
 
 from judgeops.calibration.certificates import current_certificate
 from judgeops.calibration.check_types import Certificate
+from judgeops.calibration.wording import command
 from judgeops.drift.fresh_labels import fresh_items, labelled
 from judgeops.drift.label_requests import LabelRequests
 from judgeops.drift.regrading import gradable, grade, ungraded
 from judgeops.drift.watch import Watch
-from judgeops.errors import InputError, quoted
-from judgeops.judges.answers import JudgeStopped
+from judgeops.errors import InputError, UnavailableError, quoted
 from judgeops.judges.asking import can_call
 from judgeops.model.identity import digest, now
 from judgeops.model.pool import Pool
@@ -33,7 +33,7 @@ def grade_fresh_labels(watch: Watch, pool: Pool) -> Pool:
     wanted &= gradable(pool, watch.judge) & ungraded(pool, watch.judge)
     if not wanted.any() or not can_call(pool.definition, watch.judge):
         return pool
-    with suppress(InputError, JudgeStopped):  # the next check tries again, or reports an outage
+    with suppress(InputError, UnavailableError):  # the next check tries again, or reports an outage
         grade(watch, pool, wanted)
     return watch.pool()
 
@@ -63,6 +63,7 @@ def remind(watch: Watch, certificate: Certificate) -> list[str]:
         f"The certificate of {quoted(watch.judge)} {verb} on {certificate.expires:%Y-%m-%d}, "
         "after which `judgeops check` answers stale."
     )
+    renewal = command("check", watch.set_name, judge=watch.judge, renew=True)
     if watch.row.reminded != certificate.expires:
         with watch.workspace.db.write() as session:
             watch.save(session, reminded=certificate.expires)
@@ -72,6 +73,6 @@ def remind(watch: Watch, certificate: Certificate) -> list[str]:
                 digest(certificate.id, now().isoformat()),
                 "needs its certificate renewed",
                 summary=summary,
-                next_step="A lead can renew it with `judgeops check --renew`.",
+                next_step=f"A lead can renew it with {renewal}.",
             )
     return [summary]

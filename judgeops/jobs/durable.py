@@ -129,7 +129,7 @@ def _job(kind: str, subject: str) -> None:
     _perform(kind, subject)
 
 
-@DBOS.step(retries_allowed=True, max_attempts=10, max_interval_seconds=60, durable_retries=True)
+@DBOS.step(retries_allowed=True, max_attempts=20, max_interval_seconds=10, durable_retries=True)
 def _perform(kind: str, subject: str) -> None:
     """The work has a daemon thread, since Python waits at exit for those of DBOS."""
     engine = Durable.running

@@ -40,7 +40,7 @@ class Engine:
                 except Exception as error:
                     if fault != (fault := type(error)):
                         _log.warning("Background jobs are held up, and will be retried: %r", error)
-                self._stopping.wait(_POLL_SECONDS)
+                self._stopping.wait(_SWEEP_SECONDS if fault else _POLL_SECONDS)
         finally:
             self._stopping.set()
             if self._durable:

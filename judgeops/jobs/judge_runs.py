@@ -35,9 +35,11 @@ def enqueue_judge_run(
 ) -> str:
     """`options` are those of `service.perform`, checked now by a dry run. Asking again for a run
     that has not finished returns its id."""
-    judge = stored_set(workspace, set_name).definition.judge_name(judge)
+    actor.require("developer", "run a judge")
+    stored = stored_set(workspace, set_name)
+    judge = stored.definition.judge_name(judge)
     perform(workspace, actor, set_name, judge, {**options, "dry_run": True})
-    wanted = {"set_id": stored_set(workspace, set_name).id, "judge": judge, "by": actor.name}
+    wanted: dict[str, Any] = {"set_id": stored.id, "judge": judge, "by": actor.name}
     row = JudgeRunRow(**wanted, role=actor.role, options=dict(options))
     with workspace.db.write() as session:
         for earlier in session.exec(select(JudgeRunRow).filter_by(**wanted).where(_UNFINISHED)):

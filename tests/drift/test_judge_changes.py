@@ -1,15 +1,20 @@
 """A changed judge, from `drift check` alone: no server or worker runs here."""
 
+import json
+import re
+
 import pytest
 from sqlalchemy.exc import IntegrityError
 from sqlmodel import select
 
 from judgeops.access import OPERATOR
+from judgeops.files.items import item_json
 from judgeops.sets.importing import edit_definition
 from judgeops.sets.opening import open_pool
 from judgeops.store.tables.drift import IncidentRow, MonitorRow
-from tests.support.drift import add, erring, store_tickets, timeline, true_labels
+from tests.support.drift import add, erring, store_tickets, tickets, timeline, true_labels
 from tests.support.judge_server import Raw, Say
+from tests.support.judged_sets import PAIRWISE, honest, store_set
 
 
 def kinds(check):
@@ -200,3 +205,42 @@ def test_the_database_allows_one_open_incident(any_workspace, monitored):
     blank = {"stage": "labelling", "summary": "", "next_step": "", "findings": [], "plan": {}}
     with pytest.raises(IntegrityError), any_workspace.db.write() as session:
         session.add_all(IncidentRow(monitor_id=monitor.id, **blank) for _ in range(2))
+
+
+def test_an_outage_in_mid_regrade_holds_the_incident_open(monitored, server, receiver, run):
+    monitored()
+    upgraded, server.requests = erring(23, 1), []
+    server.answer = lambda request: upgraded(request) if len(server.requests) < 150 else Raw(503)
+    status, check = run("drift check")
+    assert (status, check["incident"]["stage"], run("check")[0]) == (4, "recalibrating", 4)
+    server.answer = upgraded
+    assert run("drift check")[1]["incident"]["stage"] == "fit"
+    assert {row["unresolved"] for row in run("check")[1]["results"]} == {0}
+    assert receiver.types == ["incident.opened", "incident.ended"]
+
+
+def test_pairs_and_several_criteria_share_the_calls_of_one_check(workspace, server, run):
+    criteria = PAIRWISE | {"clearer": {"question": "Which is clearer?", "scale": "pairwise"}}
+    store_set(workspace, 60, pairs=True, criteria=criteria, holdout=0.7)
+    server.answer = honest
+    run("judge run", "--split", "all")
+    run("drift baseline", "--canary", 50)
+    assert run("drift check")[1]["canary"]["calls"] == 50
+    server.answer = lambda request: "a"
+    status, check = run("drift check")
+    assert (status, check["canary"]["changed"]) == (4, 25)
+    assert run("check")[0] != 0
+
+
+def test_runs_graded_before_and_after_name_different_judges(monitored, server, run, cli, tmp_path):
+    monitored()
+    outputs = tmp_path / "outputs.jsonl"
+    rows = (item_json(item) | {"task": item.id, "trial": 1} for item in tickets(range(500, 520)))
+    outputs.write_text("\n".join(map(json.dumps, rows)))
+    before, after = tmp_path / "before.csv", tmp_path / "after.csv"
+    grade = ("grade", outputs, "--set", "tickets", "--judge", "cheap", "--out")
+    assert cli(*grade, before).exit_code == 0
+    server.answer = erring(23, 1)
+    run("drift check")
+    assert cli(*grade, after).exit_code == 0
+    assert re.search("different judge|judge versions", cli("compare", before, after).output)

@@ -22,6 +22,7 @@ from tests.support.drift import (
     wait_until,
 )
 from tests.support.judged_sets import DEVELOPER
+from tests.support.postgres import private_postgres
 from tests.support.web import spawn_server, token
 
 OFTEN = ("--schedule", "*/2 * * * * *")
@@ -153,3 +154,19 @@ def test_a_queued_judge_run_outlives_its_worker(workspace, server, spawn):
     assert result["reused"] > 0
     assert result["reused"] + result["graded"] == 60
     assert judge_runs(workspace, DEVELOPER, "tickets") == []
+
+
+def test_a_worker_outlasts_a_restart_of_postgresql(monkeypatch, monitored, server, receiver, spawn):
+    with private_postgres() as postgres:
+        monkeypatch.setenv("JUDGEOPS_DATABASE_URL", postgres.url)
+        with Workspace(Settings.from_environment()) as workspace:
+            monitored(*OFTEN, into=workspace)
+            worker = spawn("worker")
+            wait_until(lambda: len(timeline(workspace).checks) > 1)
+            postgres.stop("immediate")
+            server.answer = erring(23, 1)
+            postgres.start()
+            wait_until(lambda: "incident.ended" in receiver.types)
+            assert len(timeline(workspace).incidents) == 1
+            worker.terminate()
+            assert worker.wait(60) == 0
