@@ -1,7 +1,9 @@
 """How many times fewer human labels reach the same interval width as a baseline does.
 
 Campaigns of four rounds run through the product's sampler and engine, with each label hidden until
-its item is drawn. "Times fewer" is the squared ratio of mean widths at the same number of labels.
+its item is drawn. Against a uniform sample, "times fewer" is the size at which that reaches the
+same mean width, over the budget. Against a peer, it is the squared ratio of mean widths at the same
+budget. That is shown for the uniform sample too, where it is lower: no width exceeds 1.
 
 The baselines take items to be independent, so the main table gives everyone such a pool: 10,000
 items drawn with replacement from a public set. A last table replays the sets as they are, where
@@ -72,6 +74,7 @@ class Case:
     labels: int
     alone: bool = False
     as_is: bool = False
+    rounds: int = 4
 
     @property
     def world(self) -> World:
@@ -91,14 +94,14 @@ def _world(name: str, alone: bool, as_is: bool) -> World:
     return world.judged_by(next(iter(world.columns.judges))) if alone else world
 
 
-def replay(case: Case, aim: Aim, repeats: int, rounds: int = 4) -> Outcome:
+def replay(case: Case, aim: Aim, repeats: int) -> Outcome:
     """The mean width of the aim's widest interval, and how often its intervals held the truth.
     A missing interval counts as the widest possible."""
     world, rng = case.world, np.random.default_rng(case.labels)
     truth, widths, held = true_figures(world), [], []
     name = "pass_rate" if aim == "pass-rate" else "false_pass"
     for _ in range(repeats):
-        pool = world.pool(rounds=world.campaign(rng, aim, case.labels, rounds))
+        pool = world.pool(rounds=world.campaign(rng, aim, case.labels, case.rounds))
         found = estimate(pool, CRITERION, pool.versions[0])
         widest = 0.0
         for stratum, each in (
@@ -114,20 +117,24 @@ def replay(case: Case, aim: Aim, repeats: int, rounds: int = 4) -> Outcome:
     return Outcome(mean(widths), mean(held))
 
 
-def wilson(case: Case, *, by_stratum: bool) -> float:
+def wilson(case: Case, *, by_stratum: bool, labels: int | None = None) -> float:
     """The mean width of the widest false pass from a uniform sample."""
-    world, rng = case.world, np.random.default_rng(0)
+    world = case.world
     judge = sides(world, next(iter(world.columns.judges.values())).values)
     failed = (sides(world, world.truth) == 0) & np.isfinite(judge)
     stratum = world.columns.fields[world.stratum].codes * by_stratum
-    widths = []
-    for _ in range(1000):
-        items = rng.choice(len(judge), case.labels, replace=False)
-        items = items[failed[items]]
-        count = np.bincount(stratum[items], minlength=stratum.max() + 1)
-        wrong = np.bincount(stratum[items], judge[items], minlength=len(count))
-        widths.append(wilson_width(wrong / np.maximum(count, 1), count).max())
-    return float(np.mean(widths))
+    kind = np.where(failed, 1 + 2 * stratum + (judge == 1), 0)
+    shares = np.bincount(kind, minlength=2 * stratum.max() + 3) / len(kind)
+    counts = np.random.default_rng(0).multinomial(labels or case.labels, shares, 1000)
+    wrong, count = counts[:, 2::2], counts[:, 2::2] + counts[:, 1::2]
+    return float(wilson_width(wrong / np.maximum(count, 1), count).max(axis=1).mean())
+
+
+def uniform_labels(case: Case, width: float, *, by_stratum: bool) -> float:
+    """The size of the uniform sample whose Wilson interval has this mean width."""
+    sizes = np.geomspace(case.labels / 4, case.labels * 64, 25).astype(int)
+    widths = [wilson(case, by_stratum=by_stratum, labels=size) for size in sizes]
+    return float(np.exp(np.interp(-np.log(width), -np.log(widths), np.log(sizes))))
 
 
 def _peer_arrays(case: Case) -> dict[str, np.ndarray]:
@@ -166,54 +173,65 @@ def peers(cases: Sequence[Case], repeats: int) -> tuple[list[dict[str, Outcome]]
 
 
 class Contest(NamedTuple):
+    """`rival` names a peer, or else the baseline is a uniform sample with Wilson's interval."""
+
     figure: str
     aim: Aim
     baseline: str
-    key: str
-    target: float
+    target: float | None
+    rival: str = ""
+    squared: bool = True
+
+    def times_fewer(self, case: Case, found: dict[str, Outcome]) -> float:
+        width, by_stratum = found[self.aim].width, self.aim == "strata"
+        if not self.squared:
+            return uniform_labels(case, width, by_stratum=by_stratum) / case.labels
+        other = found[self.rival].width if self.rival else wilson(case, by_stratum=by_stratum)
+        return (other / width) ** 2
 
 
+WIDEST, OVERALL = "The widest stratum's false pass", "Overall false pass"
 CONTESTS = (
-    Contest("The widest stratum's false pass", "strata", "uniform, Wilson", "widest", 6),
-    Contest("Overall false pass", "false-pass", "uniform, Wilson", "overall", 3.5),
-    Contest("Pass rate", "pass-rate", "judgy", "judgy", 3),
-    Contest("Pass rate", "pass-rate", "PPI++ on the same judge", "ppi", 2),
-    Contest("Pass rate", "pass-rate", "PPI++ on the mean of all judges", "ppi_mean", 1),
-    Contest("Pass rate", "pass-rate", "glide-py's best sampler", "glide", 1),
+    Contest(WIDEST, "strata", "uniform, Wilson, at the same width", 6, squared=False),
+    Contest(WIDEST, "strata", "uniform, Wilson, by squared widths", None),
+    Contest(OVERALL, "false-pass", "uniform, Wilson, at the same width", 3.5, squared=False),
+    Contest(OVERALL, "false-pass", "uniform, Wilson, by squared widths", None),
+    Contest("Pass rate", "pass-rate", "judgy", 3, "judgy"),
+    Contest("Pass rate", "pass-rate", "PPI++ on the same judge", 2, "ppi"),
+    Contest("Pass rate", "pass-rate", "PPI++ on the mean of all judges", 1, "ppi_mean"),
+    Contest("Pass rate", "pass-rate", "glide-py's best sampler", 1, "glide"),
 )
+Results = dict[Case, dict[str, Outcome]]
 
 
 def _measure(repeats: int, case: Case) -> dict[str, Outcome]:
-    """judgeops by aim, and the uniform baselines."""
-    found: dict[str, Outcome] = {aim: replay(case, aim, repeats) for aim in AIMS}
-    for key in ("widest", "overall"):
-        found[key] = Outcome(wilson(case, by_stratum=key == "widest"), float("nan"))
-    return found
+    return {aim: replay(case, aim, repeats) for aim in AIMS}
 
 
-def _rows(title: str, results: dict[Case, dict[str, Outcome]], *, targets: bool) -> Iterator[Row]:
-    for contest in CONTESTS:
-        able = {case: found for case, found in results.items() if contest.key in found}
-        times = {c: (f[contest.key].width / f[contest.aim].width) ** 2 for c, f in able.items()}
+def _rows(title: str, contest: Contest, results: Results, *, targets: bool) -> Iterator[Row]:
+    """The geometric mean, then each pool. Each row gives its budgets in turn."""
+    able = [case for case, found in results.items() if (contest.rival or contest.aim) in found]
+    times = {case: contest.times_fewer(case, results[case]) for case in able}
 
-        def summary(cases: list[Case], contest: Contest = contest, times=times) -> str:
-            budgets = sorted({case.labels for case in cases})
-            each = (geometric_mean(times[c] for c in cases if c.labels == n) for n in budgets)
-            covered = mean(results[case][contest.aim].coverage for case in cases)
-            return f"{' / '.join(f'{value:.2f}' for value in each)}; coverage {covered:.1%}"
+    def coverage(cases: list[Case], method: str) -> float:
+        return mean(results[case][method].coverage for case in cases)
 
-        overall = geometric_mean(times.values())
-        covered = mean(found[contest.aim].coverage for found in able.values())
-        theirs = float(np.mean([found[contest.key].coverage for found in able.values()]))
-        yield Row(
-            f"**{contest.figure}, {title}**",
-            f"**{overall:.2f} times fewer**: {summary(list(able))}",
-            contest.baseline + ("" if np.isnan(theirs) else f"; coverage {theirs:.1%}"),
-            f"{contest.target}" if targets else "",
-            overall >= contest.target and covered >= 0.93 if targets else None,
-        )
-        for name in dict.fromkeys(case.name for case in able):
-            yield Row(name, summary([case for case in able if case.name == name]))
+    def summary(cases: list[Case]) -> str:
+        budgets = sorted({case.labels for case in cases})
+        each = (geometric_mean(times[c] for c in cases if c.labels == n) for n in budgets)
+        figures = " / ".join(f"{value:.2f}" for value in each)
+        return f"{figures}; coverage {coverage(cases, contest.aim):.1%}"
+
+    overall, target = geometric_mean(times.values()), contest.target if targets else None
+    yield Row(
+        f"**{contest.figure}, {title}**",
+        f"**{overall:.2f} times fewer**: {summary(able)}",
+        contest.baseline + (contest.rival and f"; coverage {coverage(able, contest.rival):.1%}"),
+        f"{target or ''}",
+        None if target is None else overall >= target and coverage(able, contest.aim) >= 0.93,
+    )
+    for name in dict.fromkeys(case.name for case in able):
+        yield Row(name, summary([case for case in able if case.name == name]))
 
 
 def _speed(case: Case, judgy_seconds: float) -> Row:
@@ -235,6 +253,7 @@ def run(quick: bool) -> list[Row]:
     tables = {
         "with other judges' votes": [Case(name, n) for name in names for n in budgets],
         "one judge only": [Case(name, n, alone=True) for name in names[:-1] for n in budgets],
+        "in a single round": [Case(name, 300, rounds=1) for name in names],
         "sets as they are": [Case(name, n, as_is=True) for name in public for n in budgets[:2]],
     }
     cases = [case for table in tables.values() for case in table]
@@ -245,6 +264,6 @@ def run(quick: bool) -> list[Row]:
     results = {case: own | peer for case, own, peer in zip(cases, ours, found, strict=True)}
     rows = [_speed(cases[0], judgy_seconds)]
     for number, (title, table) in enumerate(tables.items()):
-        if table:
-            rows += _rows(title, {case: results[case] for case in table}, targets=number == 0)
+        for contest in CONTESTS if table else ():
+            rows += _rows(title, contest, {c: results[c] for c in table}, targets=number == 0)
     return rows

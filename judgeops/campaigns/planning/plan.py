@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from pydantic import JsonValue
 
 from judgeops.calibration.estimate_survey import CELLS, Mask, population
+from judgeops.campaigns.orders import NothingToDrawError
 from judgeops.campaigns.planning.aims import deciding, narrowing
 from judgeops.campaigns.planning.hints import evidence_of
 from judgeops.campaigns.planning.layout import Layout, lay_out, noise
@@ -26,7 +27,7 @@ from judgeops.stats.resampling import Families
 
 __all__ = ["Aim", "Forecast", "Plan", "plan_round"]
 
-_LIKENESS = 0.3
+_LIKENESS = 0.2
 """The correlation that the forecast assumes between the items of a family."""
 
 
@@ -78,7 +79,10 @@ def plan_round(
     free = within[items] & ~taken
     if not (left := int(free.sum())):
         where = "The set" if split == "all" else f"The {split} split"
-        raise InputError(f"{where} has no item left that is neither labelled nor drawn.")
+        raise NothingToDrawError(
+            f"{where} has no item left that is neither labelled nor drawn. "
+            "Add items with `judgeops import`."
+        )
 
     fields = {name: pool.field(name) for name in pool.definition.strata}
     names = [{}, *({name: value} for name, each in fields.items() for value in each.names)]
@@ -89,8 +93,7 @@ def plan_round(
     logits = risk_logits(evidence, strata, pool.family[items])
     widths = [len(each.names) for each in fields.values()]
     in_bin, bins = _bins(strata, widths, evidence.column, logits, taken, free)
-    relatives = (np.bincount(families.family[families.members]) ** 2).sum() - len(families.members)
-    targets = targets_of(bins, evidence, 1 + _LIKENESS * relatives / len(items))
+    targets = targets_of(bins, evidence, _clustering(families, strata, widths))
 
     care = narrowing(aim, targets)
     if aim == "decision":
@@ -142,6 +145,16 @@ def _bins(
         totals(in_bin, taken),
         totals(in_bin, free),
     )
+
+
+def _clustering(families: Families, strata: Sequence[Codes], widths: Sequence[int]) -> Floats:
+    """Per group, the factor by which families should raise the variance of the pool itself."""
+    everyone, factors = np.arange(len(families.family)), []
+    for codes, width in zip([0 * everyone, *strata], [1, *widths], strict=True):
+        squares = families.squares(everyone, np.ones(len(everyone)), codes, width)
+        family_size = squares / np.maximum(np.bincount(codes, minlength=width), 1)
+        factors.append(1 + _LIKENESS * (family_size - 1))
+    return np.concatenate(factors)
 
 
 def _variance_so_far(targets: Targets) -> Floats:

@@ -59,8 +59,8 @@ class Targets:
         return np.asarray(total[self.bins.groups, self.bins.column].sum(axis=0))
 
 
-def targets_of(bins: Bins, evidence: Evidence, clustering: float) -> Targets:
-    """`clustering` is the factor by which families raise the variance of the pool itself."""
+def targets_of(bins: Bins, evidence: Evidence, clustering: Floats) -> Targets:
+    """`clustering` is the factor by which families raise each group's floor."""
     groups, columns = int(bins.groups.max()) + 1, evidence.columns
     places = (bins.column * groups + bins.groups).ravel()
     wrong, right = (
@@ -91,5 +91,5 @@ def targets_of(bins: Bins, evidence: Evidence, clustering: float) -> Targets:
         return np.nan_to_num(found / 1e-3)
 
     for_right, for_wrong = slopes(if_right), slopes(if_wrong)
-    floor = clustering * (for_right**2 * right.T + for_wrong**2 * wrong.T).sum(axis=2)
+    floor = clustering[:groups] * (for_right**2 * right.T + for_wrong**2 * wrong.T).sum(axis=2)
     return Targets(figures, bins, value, (for_wrong - for_right) ** 2, floor)
