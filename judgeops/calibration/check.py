@@ -221,6 +221,8 @@ def _shortfall(wanted: Sequence[LabelsWanted], needed: int | None) -> list[str]:
     places = joined(f"{each.labels:,} {where(each.stratum)}" for each in strata)
     if sum(each.labels for each in strata) < needed:
         places = f"at least {places}" if strata else "drawn from all items"
+    elif len(strata) == 1:
+        places = f"all {where(strata[0].stratum)}"
     return [f"About {counted(needed, 'more label')} would settle it: {places}."]
 
 
@@ -247,7 +249,7 @@ def _next_step(
         draw = command("sample", name, judge=candidate.judge, labels=first, aim="decision")
         step = f"Draw the next round with {draw}, and check again once it is labelled."
     else:
-        step = f"Label about {counted(needed, 'more item')}, chosen at random."
+        step = f"Label about {counted(needed, 'more item')}, at random within each stratum."
     if short := [stratum_name(each.stratum) for each in wanted if each.available < each.labels]:
         step += f" First add items, since too few are left unlabelled in {joined(short, 3)}."
     return step

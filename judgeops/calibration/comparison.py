@@ -34,8 +34,9 @@ from judgeops.model.pool import Pool
 from judgeops.model.records import Split
 from judgeops.model.verdicts import MISSING
 from judgeops.model.versions import JudgeVersion
-from judgeops.stats.agreement import paired_p
 from judgeops.stats.estimate import FigureName, Pair
+from judgeops.stats.means import Clustered
+from judgeops.stats.paired_tasks import PairedTest
 
 Mask = NDArray[np.bool_]
 _COMPARED: tuple[FigureName, ...] = ("false_pass", "false_failure", "kappa", "agreement")
@@ -146,6 +147,7 @@ class _Match:
         changed = np.flatnonzero(differ)
 
         def row(stratum: Stratum, pair: Pair, own: Mask, changed: int) -> PairedFigures:
+            test = PairedTest(Clustered.of(np.round(gain * sample.weights, 6)[own], family[own]))
             return PairedFigures(
                 criterion=criterion,
                 stratum=stratum,
@@ -154,7 +156,7 @@ class _Match:
                 changed=changed,
                 fixed=int((gain[own] > 0).sum()),
                 broken=int((gain[own] < 0).sum()),
-                p=paired_p((gain * sample.weights)[own], family[own]) if own.any() else None,
+                p=test.sign_flip_p if own.any() else None,
                 **{str(name): _change(pair, name) for name in _COMPARED},
             )
 

@@ -42,7 +42,7 @@ def alpha(votes: NDArray[np.int64], family: Families, *, ordinal: bool) -> Figur
 
 def pair_kappa(first: Codes, second: Codes, family: Families, classes: int) -> Figure:
     """Cohen's kappa of two raters' classes on the same items."""
-    tables = item_tables(np.eye(classes)[first], np.eye(classes)[second])
+    tables = _item_tables(np.eye(classes)[first], np.eye(classes)[second])
     (draws,) = _bootstrap([tables], family)
     return _kappa_figure(tables.sum(axis=0), _kappa(draws))
 
@@ -55,7 +55,7 @@ def beside_rater(
     Each item has two or more `votes`, and each of its raters takes a turn as the reference.
     """
     classes, raters = votes.shape[1], votes.sum(axis=1, keepdims=True)
-    judged = item_tables(votes / raters, np.eye(classes)[verdict])
+    judged = _item_tables(votes / raters, np.eye(classes)[verdict])
     rated = (votes / raters / (raters - 1))[:, :, None] * (votes[:, None, :] - np.eye(classes))
     judge_draws, rater_draws = map(_kappa, _bootstrap([judged, rated], family))
     judge = _kappa_figure(judged.sum(axis=0), judge_draws)
@@ -65,20 +65,7 @@ def beside_rater(
     return judge, rater, interval(judge.value - rater.value, judge_draws - rater_draws)
 
 
-def paired_p(gain: Floats, family: Families) -> float:
-    """The two-sided p-value of a sign-flip test that the gains, summed by family, centre on 0."""
-    from scipy.special import bdtr, ndtr
-
-    totals = np.round(np.bincount(np.unique(family, return_inverse=True)[1], gain), 6)
-    totals = np.sort(totals[totals != 0])
-    if len(np.unique(np.abs(totals))) <= 1:
-        fewer = min((totals > 0).sum(), (totals < 0).sum())
-        return min(1.0, 2 * float(bdtr(fewer, len(totals), 0.5)))
-    excess = max(abs(totals.sum()) - np.abs(totals).min(), 0)
-    return float(2 * ndtr(-excess / np.sqrt((totals**2).sum())))
-
-
-def item_tables(rows: Floats, columns: Floats) -> Floats:
+def _item_tables(rows: Floats, columns: Floats) -> Floats:
     return rows[:, :, None] * columns[:, None, :]
 
 
