@@ -88,7 +88,7 @@ def _large_import(quick: bool) -> Iterator[Row]:
             cycled = f"Label Studio {_ms(_cycle_seconds(peer))}"
             met = peer.import_seconds >= 3 * seconds
     yield Row(f"Import {size:,} items", f"{seconds:.1f} s", imported, "3 times Label Studio", met)
-    work = f"Submit and fetch the next, {size:,} items"
+    work = f"Submit and fetch the next, on those {size:,} items"
     yield Row(work, _ms(cycle), cycled, "under 10 ms", cycle < 0.01)
 
 

@@ -185,7 +185,9 @@ document.addEventListener("visibilitychange", () => {
   tick();
   if (!document.hidden) act(() => connection.sync());
 });
-addEventListener("scroll", () => (last.action = Date.now()), { passive: true });
+for (const sign of ["scroll", "pointermove"]) {
+  addEventListener(sign, () => (last.action = Date.now()), { passive: true });
+}
 addEventListener("pagehide", () => {
   if (!outbox.pending().length) call("leave", {}, { keepalive: true }).catch(() => {});
 });
