@@ -1,0 +1,36 @@
+"""Store the bundled set, with a campaign to label and an upgrade for the drift monitor to catch."""
+
+from contextlib import suppress
+
+from calibration_sets import DEMO
+from judgeops.access import OPERATOR
+from judgeops.campaigns.drawing import NothingToDrawError, draw_round
+from judgeops.campaigns.orders import RoundOrder
+from judgeops.drift.rehearsal import rehearse_upgrade
+from judgeops.files.folders import read_folder
+from judgeops.sets.importing import import_contents
+from judgeops.sets.opening import list_sets
+from judgeops.workspace import Workspace
+
+SET = DEMO.name
+UPGRADED_SET = f"{SET}_upgrade"
+JUDGE = "flan-t5-base"
+
+
+def load_set(workspace: Workspace) -> None:
+    """A set that is already there is left as it is, with whatever was labelled or edited since."""
+    if not _is_stored(workspace, SET):
+        import_contents(workspace, OPERATOR, read_folder(DEMO))
+
+
+def stage(workspace: Workspace) -> None:
+    """Open a campaign on the holdout, which the report shows, and replay the upgrade on a copy."""
+    order = RoundOrder(labels=60, judge=JUDGE, split="holdout", overlap=0, seed=1, key="demo")
+    with suppress(NothingToDrawError):
+        draw_round(workspace, OPERATOR, SET, order)
+    if not _is_stored(workspace, UPGRADED_SET):
+        rehearse_upgrade(workspace, DEMO, JUDGE, DEMO / "upgrade.csv", name=UPGRADED_SET)
+
+
+def _is_stored(workspace: Workspace, name: str) -> bool:
+    return any(each.name == name for each in list_sets(workspace, OPERATOR))
