@@ -1,6 +1,5 @@
 """Draw a round and record it, or only forecast it."""
 
-import numpy as np
 
 from judgeops.access import Actor
 from judgeops.campaigns.closing import closed_campaigns, record_closed
@@ -12,7 +11,6 @@ from judgeops.errors import quoted
 from judgeops.model.identity import digest, new_id, now
 from judgeops.model.pool import Pool, Round
 from judgeops.model.records import RoundInfo, Split
-from judgeops.model.verdicts import MISSING
 from judgeops.model.versions import JudgeVersion
 from judgeops.results import Result
 from judgeops.sets.opening import open_pool, stored_set
@@ -83,7 +81,6 @@ def _planned(
     criteria, version, notes = _guide(pool, order.judge, criteria or tuple(definition.criteria))
     split = _split(pool, order, version)
     released = _released(workspace, pool, order.campaign)
-    _require_items(pool, criteria[0], split, order.since, released)
     plan = plan_round(
         pool,
         criteria,
@@ -146,22 +143,6 @@ def _released(workspace: Workspace, pool: Pool, campaign: str) -> list[int]:
     if not closed:
         return []
     return [position for position, demand in demands(pool, closed).items() if demand.closed]
-
-
-def _require_items(
-    pool: Pool, criterion: str, split: Split, since: int, released: list[int]
-) -> None:
-    waiting = np.zeros(pool.size, dtype=np.bool_)
-    for each in pool.rounds:
-        waiting[each.drawn] |= criterion in each.info.criteria
-    waiting[released] = False
-    left = pool.within(split) & ~waiting & (pool.labels[criterion].reference == MISSING)
-    if not left[since:].any():
-        where = "the set" if split == "all" else f"the {split} split"
-        raise NothingToDrawError(
-            f"Nothing is left to draw: every item of {where} has a label for {quoted(criterion)}, "
-            "or is waiting for one. Add items with `judgeops import`."
-        )
 
 
 def _keyed_id(key: str) -> str:
