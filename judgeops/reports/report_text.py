@@ -39,6 +39,7 @@ from judgeops.results import Figure
 
 _MOST_PAIRS = 10
 _MOST_ITEMS = 10
+_COLUMN = 11
 
 
 def show_report(report: Report) -> None:
@@ -70,7 +71,8 @@ def show_comparison(comparison: JudgeComparison) -> None:
     for criterion in dict.fromkeys(row.criterion for row in comparison.results):
         rows = [row for row in comparison.results if row.criterion == criterion]
         fields = layout.stratum_fields(row.stratum for row in rows)
-        names = layout.compared_names(rows)[: 3 if out.width < 100 else None]
+        widest = max(len(layout.stratum_label(row.stratum, fields)) for row in rows)
+        names = _fitting(out, layout.compared_names(rows), max(widest, 13) + 15, column=16)
         title = f"{criterion}: {comparison.candidate} minus {comparison.baseline}"
         made = table(
             f"{title}, on {layout.split_name(comparison.split)}",
@@ -121,8 +123,8 @@ def _show_side_by_side(out: Console, judges: Sequence[Sequence[JudgeFigures]]) -
 def _show_judge(out: Console, rows: Sequence[JudgeFigures]) -> None:
     overall, fields = rows[0], layout.stratum_fields(row.stratum for row in rows)
     names = layout.figure_names(overall)
-    if len(names) > 5 and out.width < 100:
-        names.remove("agreement")
+    widest = max(len(layout.stratum_label(row.stratum, fields)) for row in rows)
+    names = _fitting(out, names, max(widest, len(fields[0]) if fields else 0) + _COLUMN)
     made = table(
         f"{overall.judge} ({overall.role} judge), on {layout.split_name(overall.split)}",
         fields[0] if len(fields) == 1 else "",
@@ -146,6 +148,14 @@ def _show_judge(out: Console, rows: Sequence[JudgeFigures]) -> None:
     bullets(out, layout.remarks(rows), "dim")
 
 
+def _fitting(out: Console, names: list[str], taken: int, column: int = _COLUMN) -> list[str]:
+    """The figures that fit beside `taken` characters, so that names need not be broken."""
+    for spare in ("agreement", "weighted_kappa", "pass_rate"):
+        if taken + column * len(names) > out.width and len(names) > 2:
+            names = [name for name in names if name != spare]
+    return names
+
+
 def _cell(figure: Figure, name: str, tone: str = "", *, signed: bool = False) -> Text:
     """The value, marked with ! if it is clearly beyond its limit, then its interval and counts."""
     value = value_text(figure.value, is_share(name))
@@ -164,8 +174,7 @@ def _show_mixes(out: Console, mixes: Sequence[MixFigures]) -> None:
         return
     rates = any(each.pass_rate.value is not None for each in mixes)
     names = [*["false_pass", "false_failure"] * rates, "kappa", "agreement", *["pass_rate"] * rates]
-    if rates and out.width < 66 + max(len(each.judge) for each in mixes):
-        names.remove("kappa")
+    names = _fitting(out, names, max(len(each.judge) for each in mixes) + _COLUMN)
     shares = joined(f"{percent(share)} {value}" for value, share in mixes[0].mix.items())
     headers = (FIGURE_NAMES[name].replace(" ", "\n") for name in names)
     made = table(f"At a mix of {shares}", "judge", "effective\nlabels", *headers)

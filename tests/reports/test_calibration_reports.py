@@ -86,3 +86,13 @@ def test_the_page_stands_alone_and_is_accessible(browser, report, tmp_path, sche
     assert page.evaluate("document.documentElement.scrollWidth") <= width
     assert_accessible(page)
     page.close()
+
+
+def test_a_long_stratum_name_stays_whole_at_80_columns(cli, tmp_path, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "80")
+    name = "quarterly_change_request"
+    pd.DataFrame(rows(40, 40, 9, 9, task=name) + rows(9, 9, task="b")).to_csv(tmp_path / "t.csv")
+    shown = cli(
+        "report", tmp_path / "t.csv", "--human", "human", "--judge", "judge", "--by", "task"
+    )
+    assert any(line.startswith(f"{name} ") for line in shown.stdout.splitlines())
