@@ -124,7 +124,7 @@ def _completed(terms: Terms, source: Any, judge: str | None) -> Iterator[Terms]:
     name = stored_name(source)
     if source is not None and name is None:
         terms = replace(terms, calibration=Calibration(open_source(source), judge=judge))
-    if name is None and terms.suite is None:
+    if name is None and terms.suite is None and (terms.calibration or judge is None):
         yield terms
         return
     from judgeops.runs.stored import stored_terms

@@ -1,6 +1,7 @@
 """Read suites and runs. A run is a table, an Inspect log or promptfoo's results."""
 
 import os
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
@@ -47,6 +48,7 @@ _COLUMNS = {
     "started": ("started", "started_at"),
 }
 _GRADER = ("judge", "version", "served_model", "rubric", "role")
+_GROUPED = re.compile(r"\d{1,3}[.,]\d{3}")
 _AMOUNTS = {
     "tokens": ("tokens", "total_tokens"),
     "input_tokens": ("input_tokens", "prompt_tokens"),
@@ -224,6 +226,8 @@ class _Reader:
             if (amount := row.number(column)) is not None:
                 if not 0 <= amount < 1e15:
                     raise row.wrong(column, "an amount of 0 or more", "Correct it")
+                if name.endswith("tokens") and _GROUPED.fullmatch(row.text(column)):
+                    raise row.wrong(column, "a count with one reading", "Write it like 1200")
                 amounts[name] = amount
         return amounts
 

@@ -173,7 +173,8 @@ def _failed(score: Score) -> Section:
 
 
 def _notes(scores: Sequence[Score], found: Sequence[Comparison]) -> list[str]:
-    notes = [note for each in (*found, *scores) for note in each.notes]
+    notes = [note for each in found for note in each.notes]
+    notes += [note for score in scores for note in score.notes]
     notes += [
         f"{name}: {figure.reason}"
         for score in scores

@@ -111,7 +111,7 @@ class Corrector:
         subject = judge.subject
         positions = own_positions(subject, self._actor, rows, run.verdict, result.notes)
         strata = Strata.of(subject, self._actor, rows, positions)
-        label, stands_for = labels_at(subject, positions)
+        label, stands_for = labels_at(subject, positions, result.notes)
         count = result.own_labels[name] = int(np.count_nonzero(~np.isnan(label)))
         if count >= min(_OWN_LABELS, len(rows) / 2):
             stratum = strata.cells()[strata.items :]

@@ -100,7 +100,7 @@ def _amount(row: Judgment, name: str) -> float | None:
 
 def _count_columns(sheet: Sheet, strata: Sequence[str]) -> dict[str, Floats]:
     """The other columns that hold one whole number for every trial, such as `tool_calls`."""
-    found = {}
+    found: dict[str, Floats] = {}
     for name in sorted(sheet.run.judgments[0].fields):
         texts = {row.fields[name] for row in sheet.run.judgments} - {""}
         is_count = all(text.isdecimal() and len(text) < 13 for text in texts)
@@ -118,9 +118,9 @@ def _quantile(amounts: Floats | str, share: float, families: int) -> Figure:
     if isinstance(amounts, str):
         return Figure.undefined(amounts)
     reach = 1.96 * math.sqrt(share * (1 - share) / families)
-    low, high = (
-        float(np.quantile(amounts, at, method=way)) if 0 < at < 1 else None
-        for at, way in ((share - reach, "lower"), (share + reach, "higher"))
+    low = float(np.quantile(amounts, share - reach, method="lower")) if share > reach else None
+    high = (
+        float(np.quantile(amounts, share + reach, method="higher")) if share + reach < 1 else None
     )
     reason = _NO_INTERVAL if None in (low, high) else None
     return Figure(value=float(np.quantile(amounts, share)), low=low, high=high, reason=reason)

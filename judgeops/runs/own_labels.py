@@ -37,7 +37,7 @@ def own_positions(
     positions = np.array([known.get(row.item_id, -1) for row in rows], dtype=np.intp)
     if not actor.has("lead"):
         positions[pool.holdout[positions]] = -1
-    found = np.flatnonzero(positions >= 0)
+    found = np.flatnonzero(positions >= 0).tolist()
     for at, item in zip(found, pool.items(positions[found]), strict=True):
         if not _may_be(rows[at], item):
             positions[at] = -1
@@ -55,7 +55,7 @@ def own_positions(
     return np.where(differs, -1, positions)
 
 
-def labels_at(subject: Subject, positions: Codes) -> tuple[Floats, Floats]:
+def labels_at(subject: Subject, positions: Codes, notes: list[str]) -> tuple[Floats, Floats]:
     """Each row's reference label as 1, 0 or NaN, and how many items it was drawn to stand for."""
     pool, criterion = subject.pool, subject.version.criterion
     label, weights = np.full(len(positions), np.nan), np.ones(pool.size)
@@ -67,6 +67,8 @@ def labels_at(subject: Subject, positions: Codes) -> tuple[Floats, Floats]:
         own[positions[positions >= 0]] = True
         drawn = estimate(pool, criterion, subject.version, own)
         weights[drawn.positions] = drawn.weights
+        if drawn.assumed_random:
+            notes.append("The run's labelled items are assumed to have been chosen at random.")
     return label, weights[positions]
 
 

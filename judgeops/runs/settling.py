@@ -8,12 +8,13 @@ from functools import cached_property
 from itertools import count, islice, pairwise
 from typing import Literal
 
-from judgeops.errors import InputError, listed, quoted
+from judgeops.errors import InputError, LimitError, listed, quoted
 from judgeops.model.identity import fold
 from judgeops.model.runs import Grader, Judgment, Run, Status, Suite, Task
 
 State = Status | Literal["missing"]
 
+_MOST_ABSENT = 1_000_000
 _HASH = re.compile("[0-9a-f]{16}")
 
 
@@ -127,6 +128,15 @@ def _sheet(run: Run, suite: Suite, tasks: Mapping[str, Task], families: dict[str
     trials: dict[str, dict[str, list[Judgment]]] = {name: {} for name in suite.tasks}
     for row in run.judgments:
         trials.setdefault(row.task, {}).setdefault(row.trial, []).append(row)
+    required = sum(
+        max(len(own), suite.release.trials) * len(tasks[name].criteria)
+        for name, own in trials.items()
+    )
+    if required > len(run.judgments) + _MOST_ABSENT:
+        raise LimitError(
+            f"{run.name} has {len(run.judgments):,} of {required:,} required judgments, and at "
+            f"most {_MOST_ABSENT:,} may be absent. Check the suite's `trials` and criteria."
+        )
     first = min(1, *{row.attempt for row in run.judgments})
     entries: list[Entry] = []
     executions: list[list[Judgment]] = []

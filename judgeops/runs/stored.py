@@ -5,6 +5,7 @@ from datetime import datetime
 from typing import Any
 
 from judgeops.access import Actor
+from judgeops.errors import InputError
 from judgeops.files.runs import read_run
 from judgeops.model.definition import Spec
 from judgeops.model.runs import Run, Suite
@@ -53,6 +54,8 @@ def stored_terms(
     if name is not None:
         calibration = Calibration(open_pool(workspace, name), workspace, actor, judge)
         terms = replace(terms, calibration=calibration)
+    if judge is not None and terms.calibration is None:
+        raise InputError("A judge is named, but not the set that calibrates it. Give --set too.")
     if terms.suite and workspace.exists:
         with workspace.db.read() as session:
             row = session.get(SuiteRow, terms.suite.hash)

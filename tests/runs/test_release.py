@@ -104,6 +104,11 @@ def test_a_model_graded_run_ships_only_on_a_fit_evaluation_judge(workspace):
             call(run, **more)
 
 
+def test_naming_a_judge_needs_its_set():
+    with pytest.raises(InputError, match="--set"):
+        score(run_of(100), HALF, judge="gpt")
+
+
 def test_a_guessed_or_unfit_judge_ships_nothing(workspace):
     only = {"sealed": {"role": "evaluation"}}
     store(workspace, rows(**GOOD), judges=("sealed",), configured=only)

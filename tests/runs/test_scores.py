@@ -128,6 +128,8 @@ def versions(column, *criteria):
         (versions("rubric_version", "x", "x"), None, "cannot mix"),
         (versions("served_model", "x", "y"), None, "cannot mix"),
         ([row("a", 1, family="f"), row("a", 1, trial=2, family="g")], None, "one family"),
+        (run_of(200), release(trials=10_000), "may be absent"),
+        ([row("a", 1, tokens="15.000")], None, "one reading"),
         ([row("a", 1, cost=-1)], None, "0 or more"),
         ([row("a", 1, system="x"), row("a", 1, trial=2, system="y")], None, "--system"),
     ],
