@@ -12,7 +12,8 @@ from judgeops.model.records import Contents, Verdict
 from judgeops.results import Result
 from judgeops.sets.redefining import approved, check_roles, merged
 from judgeops.store.sets import find_set, get_set
-from judgeops.store.staging import Staging
+from judgeops.store.staging.area import Area
+from judgeops.store.staging.writing import write_contents
 from judgeops.store.verdicts import stored_versions
 from judgeops.validation import validated
 from judgeops.workspace import Workspace
@@ -89,14 +90,14 @@ def _write(
             definition = approved(actor, stored.definition, definition, labels_stand=labels_stand)
             contents = _permitted(actor, definition, contents)
         check_roles(definition, [*contents.versions, *(v.version for v in versions.values())])
-        staging = Staging(workspace.db, actor, stored, definition)
-        staging.write(contents)
+        area = Area(workspace.db, stored, definition)
+        write_contents(area, actor, definition, contents)
     return Imported(
         set=name,
         created=stored is None,
-        added=dict(+staging.added),
-        known=dict(+staging.known),
-        notes=contents.notes,
+        added=dict(+area.added),
+        known=dict(+area.known),
+        notes=[*contents.notes, *area.notes],
     )
 
 

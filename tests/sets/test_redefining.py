@@ -90,3 +90,36 @@ def test_a_developer_exports_only_tune_and_development_judges(stored):
         assert {item.id for item in seen.items} == {each.item_id for each in seen.labels} == tune
         assert {(v.item_id, v.judge) for v in seen.verdicts} == {(each, "cheap") for each in tune}
         assert "secret" not in repr(seen)
+
+
+def test_old_verdicts_do_not_vouch_for_a_new_prompt(stored):
+    edited = {"cheap": {"model": "small", "prompt": "Be strict."}}
+    again = contents(judges=edited)
+    done = import_contents(stored, OPERATOR, again)
+    pool = open_pool(stored, "tickets")
+    assert (done.added, "stay with that version" in done.notes[0]) == ({"definitions": 1}, True)
+    assert not pool.version("cheap", "correct").matches(pool.definition)
+    with pytest.raises(InputError, match="30 verdicts of 'cheap' equal those"):
+        import_contents(stored, OPERATOR, contents(35, judges=edited))
+
+    again.verdicts[0].value = "fail"
+    assert import_contents(stored, OPERATOR, again).added == {"verdicts": 30}
+    pool = open_pool(stored, "tickets")
+    assert pool.version("cheap", "correct").prompt == "Be strict."
+
+
+def test_labels_given_afresh_after_a_rewording_are_all_counted_or_none(stored):
+    rubric = (
+        redefine(stored, criteria=REWORDED, labels_stand=False)
+        .definition.criteria["correct"]
+        .rubric
+    )
+    afresh = Contents(definition(judges={}, criteria=REWORDED), labels=contents().labels)
+    assert import_contents(stored, OPERATOR, afresh).added == {}
+    afresh.labels[0].value = "pass"
+    with pytest.raises(InputError, match=f"add a column `rubric` that holds {rubric}"):
+        import_contents(stored, OPERATOR, afresh)
+    for label in afresh.labels:
+        label.rubric = rubric
+    assert import_contents(stored, OPERATOR, afresh).added == {"labels": 30}
+    assert len(open_pool(stored, "tickets").labels["correct"].value) == 30

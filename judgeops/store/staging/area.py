@@ -1,0 +1,102 @@
+"""The unpublished end of a set's tables, where one writer at a time stages rows."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, TypeVar
+
+from sqlalchemy import Table, delete, func, select, update
+from sqlmodel import Session
+
+from judgeops.errors import UnavailableError
+from judgeops.model.checks import unknown_item
+from judgeops.model.definition import SetDefinition
+from judgeops.model.identity import new_id, now
+from judgeops.model.records import Label, Verdict
+from judgeops.store.database import Database
+from judgeops.store.items import CHUNK, ITEMS, positions_of
+from judgeops.store.sets import SETS, StoredSet
+from judgeops.store.tables.sets import SetRow
+from judgeops.store.verdicts import VERDICTS, VERSIONS
+
+Record = TypeVar("Record", Label, Verdict)
+
+
+class Area:
+    """Open it while holding the set's writer lock. `stored` is None for a set being created.
+
+    `added` and `known` count records by kind. `positions` has the items met so far, by id.
+    """
+
+    def __init__(
+        self, database: Database, stored: StoredSet | None, definition: SetDefinition
+    ) -> None:
+        self.database, self.time, self._token = database, now(), new_id()
+        self.added: Counter[str] = Counter()
+        self.known: Counter[str] = Counter()
+        self.notes: list[str] = []
+        self.positions: dict[str, int] = {}
+        with database.write() as session:
+            self.set = stored or _unpublished(session, definition)
+            own = update(SETS).where(SETS.c.id == self.set.id)
+            session.connection().execute(own.values(writer=self._token))
+        self.discard()
+
+    @contextmanager
+    def transaction(self) -> Iterator[Session]:
+        with self.database.write() as session:
+            writer = select(SETS.c.writer).where(SETS.c.id == self.set.id)
+            if session.connection().scalar(writer.with_for_update(key_share=True)) != self._token:
+                raise UnavailableError(
+                    "The connection to the database was lost, and another import took over. "
+                    "Nothing was changed. Run this one again."
+                )
+            yield session
+
+    def insert(self, into: Table, rows: Sequence[Sequence[object]]) -> None:
+        if rows:
+            with self.transaction() as session:
+                self.database.insert_rows(session, into, rows)
+
+    def look_up(self, item_ids: Iterable[str]) -> None:
+        if wanted := {item_id for item_id in item_ids if item_id not in self.positions}:
+            with self.database.read() as session:
+                self.positions |= positions_of(session, self.set, wanted)
+
+    def located(self, records: Sequence[Record]) -> list[tuple[int, Record]]:
+        self.look_up(record.item_id for record in records)
+        for record in records:
+            if record.item_id not in self.positions:
+                raise unknown_item(record.item_id, record.origin)
+        return [(self.positions[record.item_id], record) for record in records]
+
+    def discard(self) -> None:
+        """Delete unpublished rows, a few at a time. They remain when a writer is killed."""
+        with self.database.read() as session:
+            connection, own = session.connection(), VERSIONS.c.set_id == self.set.id
+            size = connection.scalar(select(SETS.c.item_count).where(SETS.c.id == self.set.id))
+            counts = connection.execute(select(VERSIONS.c.id, VERSIONS.c.verdict_count).where(own))
+            versions = counts.all()
+        for key, count in versions:
+            self._trim(VERDICTS, VERDICTS.c.version == key, "sequence", count)
+        self._trim(ITEMS, ITEMS.c.set_id == self.set.id, "position", size or 0)
+        if unused := [key for key, count in versions if not count]:
+            with self.transaction() as session:
+                session.connection().execute(delete(VERSIONS).where(VERSIONS.c.id.in_(unused)))
+
+    def _trim(self, rows: Table, own: Any, counter: str, published: int) -> None:
+        with self.database.read() as session:
+            last = session.connection().scalar(select(func.max(rows.c[counter])).where(own))
+        for start in reversed(range(published, -1 if last is None else last + 1, CHUNK)):
+            with self.transaction() as session:
+                session.connection().execute(delete(rows).where(own, rows.c[counter] >= start))
+
+
+def _unpublished(session: Session, definition: SetDefinition) -> StoredSet:
+    set_id = session.connection().scalar(select(SETS.c.id).where(SETS.c.name == definition.name))
+    if set_id is None:
+        row = SetRow(name=definition.name, definition={})
+        session.add(row)
+        session.flush()
+        set_id = row.id
+    return StoredSet(set_id, definition.name, definition, (), 0, 0, 0, 0)

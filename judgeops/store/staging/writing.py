@@ -1,0 +1,97 @@
+"""Stage a set's contents, then publish them in one transaction."""
+
+from collections.abc import Iterable
+from contextlib import suppress
+
+from sqlalchemy import update
+from sqlmodel import Session
+
+from judgeops.access import Actor
+from judgeops.errors import UnavailableError
+from judgeops.model.checks import RecordChecker
+from judgeops.model.definition import SetDefinition
+from judgeops.model.memory import check_strata, field_names, round_of
+from judgeops.model.pool import Round
+from judgeops.model.records import Contents, Draw
+from judgeops.store.history import add_history
+from judgeops.store.rounds import add_round, mark_retired, round_infos
+from judgeops.store.sets import SETS
+from judgeops.store.snapshots import refresh_snapshots
+from judgeops.store.staging.area import Area
+from judgeops.store.staging.items import StagedItems
+from judgeops.store.staging.labels import StagedLabels
+from judgeops.store.staging.verdicts import StagedVerdicts
+from judgeops.store.tables.sets import DefinitionChange
+from judgeops.store.verdicts import stored_versions
+
+
+def write_contents(area: Area, actor: Actor, definition: SetDefinition, contents: Contents) -> None:
+    """`definition` is what the set's becomes."""
+    try:
+        _write(area, actor, definition, contents)
+    except Exception:
+        with suppress(UnavailableError):  # the next writer discards them otherwise
+            area.discard()
+        raise
+    with suppress(UnavailableError):  # snapshots are only a cache
+        refresh_snapshots(area.database, area.set.id)
+
+
+def _write(area: Area, actor: Actor, definition: SetDefinition, contents: Contents) -> None:
+    with area.database.read() as session:
+        stored = stored_versions(session, area.set.id)
+    versions = [*contents.versions, *(each.version for each in stored.values())]
+    checker = RecordChecker(definition, versions)
+    items = StagedItems(area, actor, checker, contents.items)
+    labels = StagedLabels(area, checker, contents.labels)
+    verdicts = StagedVerdicts(area, checker, stored, contents.verdicts)
+    rounds = _rounds(area, contents.draws, items.size)
+    check_strata(checker.definition, list(items.field_names), items.size)
+    with area.transaction() as session:
+        area.added["history"] = add_history(session, area.set.id, contents.history)
+        for staged in (items, labels, verdicts):
+            staged.publish(session)
+        _publish_rounds(session, area, rounds)
+        _publish_set(session, area, actor, checker.definition, items)
+
+
+def _rounds(area: Area, draws: Iterable[Draw], size: int) -> list[Round]:
+    rounds = []
+    for draw in draws:
+        area.look_up(draw.eligible)
+        rounds.append(round_of(draw, area.positions, size))
+    return rounds
+
+
+def _publish_rounds(session: Session, area: Area, rounds: list[Round]) -> None:
+    stored = {info.id: info for info in round_infos(session, area.set.id)} if rounds else {}
+    for each in rounds:
+        if each.info.id not in stored:
+            add_round(session, area.set.id, each)
+            stored[each.info.id] = each.info
+            area.added["rounds"] += 1
+        elif each.info.retired and not stored[each.info.id].retired:
+            mark_retired(session, area.set.id, each.info.id)
+
+
+def _publish_set(
+    session: Session, area: Area, actor: Actor, definition: SetDefinition, items: StagedItems
+) -> None:
+    before, after = (each.model_dump(mode="json") for each in (area.set.definition, definition))
+    added, is_new = area.added, not area.set.revision
+    if before != after and not is_new:
+        session.add(DefinitionChange(set_id=area.set.id, by=actor.name, before=before))
+        added["definitions"] = 1
+    if is_new or added.total():
+        session.connection().execute(
+            update(SETS)
+            .where(SETS.c.id == area.set.id)
+            .values(
+                definition=after,
+                field_names=field_names(items.field_names),
+                item_count=items.size,
+                revision=SETS.c.revision + 1,
+                label_imports=SETS.c.label_imports + int(bool(added["labels"] or added["rounds"])),
+                field_edits=SETS.c.field_edits + int(bool(added["fields"])),
+            )
+        )
