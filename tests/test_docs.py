@@ -1,0 +1,73 @@
+"""The manual's commands run, its links lead somewhere, and the command reference is current."""
+
+import os
+import re
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+import click
+import pytest
+
+from scripts.cli_reference import PAGE, contexts, reference
+from tests.support.needs import ROOT
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+COMMANDS = {context.command_path: context.command for context in contexts()}
+
+# 1, 3 and 4 are answers (unfit, undecided, stale), not errors.
+PRELUDE = """
+set -e
+judgeops() { command judgeops "$@" || case $? in 1 | 3 | 4) ;; *) exit 2 ;; esac; }
+"""
+
+
+def blocks(page, *languages):
+    found = re.findall(r"^```(\w*)\n(.*?)^```", page.read_text(encoding="utf-8"), re.M | re.S)
+    return [code for language, code in found if language in languages]
+
+
+@pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, "sh")], ids=lambda p: p.name)
+def test_the_pages_commands_run(page, tmp_path):
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    done = subprocess.run(
+        ["bash", "-c", PRELUDE + "".join(blocks(page, "sh"))],
+        cwd=tmp_path,
+        env=os.environ | {"PATH": path},
+        capture_output=True,
+        text=True,
+    )
+    assert done.returncode == 0, done.stderr
+    assert "Traceback" not in done.stderr
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda p: p.name)
+def test_commands_that_need_a_server_or_a_key_name_real_options(page):
+    code = "".join(blocks(page, "console", "yaml")).replace("\\\n", " ")
+    for line in re.findall(r"(?:^|\$ |run: |=\S+ )(judgeops [a-z].*)", code, re.M):
+        words = shlex.split(line, comments=True)
+        command = COMMANDS.get(" ".join(words[:3])) or COMMANDS[" ".join(words[:2])]
+        options = {name for each in command.params for name in each.opts + each.secondary_opts}
+        assert {word.split("=")[0] for word in words if word.startswith("--")} <= options, line
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda p: p.name)
+def test_links_lead_to_files(page):
+    targets = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text(encoding="utf-8"))
+    assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_the_command_reference_is_current():
+    assert PAGE.read_text(encoding="utf-8") == reference(), "run python scripts/cli_reference.py"
+
+
+def test_every_command_has_help_with_an_example():
+    commands = {path: each for path, each in COMMANDS.items() if not isinstance(each, click.Group)}
+    assert [path for path, each in commands.items() if path not in (each.help or "")] == []
+
+
+def test_help_loads_no_heavy_library():
+    code = "import sys, judgeops.cli; print(*sys.modules)"
+    loaded = set(subprocess.check_output([sys.executable, "-c", code], text=True).split())
+    assert loaded & {"numpy", "pydantic", "sqlalchemy", "flask", "rich", "httpx"} == set()
