@@ -66,13 +66,13 @@ def _beside_peers(own: Measured, studio: Measured | None, spud: Measured | None)
         "Submit and fetch the next, 10,000 items",
         lambda each: _ms(each.cycle_seconds),
         "5 times Potato",
-        spud and spud.cycle_seconds >= 5 * own.cycle_seconds,
+        spud.cycle_seconds >= 5 * own.cycle_seconds if spud else None,
     )
     yield row(
         f"Labels a second, {RATERS} raters",
         lambda each: f"{each.labels_per_second:.1f}, {each.errors} errors",
         "10 times Potato, no errors",
-        spud and own.labels_per_second >= 10 * spud.labels_per_second and not own.errors,
+        own.labels_per_second >= 10 * spud.labels_per_second and not own.errors if spud else None,
     )
 
 

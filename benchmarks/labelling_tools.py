@@ -156,7 +156,8 @@ def own_server(source: Path, folder: Path, drawn: int) -> Iterator[Tool]:
 def _texts(source: Path) -> Iterator[dict[str, str]]:
     with (source / "items.jsonl").open("rb") as lines:
         for item in map(orjson.loads, lines):
-            yield {"id": item["id"], "text": f"{item['input']}\n{item['output']}"}
+            text = f"{item.pop('input')}\n{item.pop('output')}"
+            yield item | {"text": text}
 
 
 @contextmanager
@@ -258,7 +259,7 @@ def label_studio(source: Path, folder: Path) -> Iterator[Tool]:
     with _running(command, port, folder, env):
         owner = sign_in()
         owner.post("/api/projects", {"title": "benchmark", "label_config": _STUDIO_VIEW})
-        tasks = orjson.dumps([{"text": each["text"]} for each in _texts(source)])
+        tasks = orjson.dumps([{"data": each} for each in _texts(source)])
         start = time.perf_counter()
         owner.post("/api/projects/1/import", tasks)
         seconds = time.perf_counter() - start
