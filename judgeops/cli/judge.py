@@ -6,7 +6,15 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from judgeops.cli.root import EXIT_STATUS, json_option, judge, open_workspace, print_json, say
+from judgeops.cli.root import (
+    EXIT_STATUS,
+    json_option,
+    judge,
+    open_remote,
+    open_workspace,
+    print_json,
+    say,
+)
 from judgeops.cli.table_options import Command, table_options
 
 if TYPE_CHECKING:
@@ -37,17 +45,14 @@ def calling_options(command: Command) -> Command:
 
 def judges_of(set_name: str) -> "LocalJudges | RemoteJudges":
     """A stored set's judges: on the server that JUDGEOPS_URL names, else in the local database."""
-    workspace = open_workspace()
-    if workspace.settings.server_url:
-        from judgeops.remote.client import Remote
+    if remote := open_remote():
         from judgeops.remote.judges import RemoteJudges
 
-        remote = click.get_current_context().with_resource(Remote(workspace.settings))
         return RemoteJudges(remote, set_name)
     from judgeops.access import OPERATOR
     from judgeops.judges.service import LocalJudges
 
-    return LocalJudges(workspace, OPERATOR, set_name)
+    return LocalJudges(open_workspace(), OPERATOR, set_name)
 
 
 def _parameters(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> dict[str, Any]:
@@ -214,7 +219,7 @@ def probe(
         reviewed = read_cases(
             STARTER_CASES if cases == "starter" else Path(cases), table["encoding"]
         )
-    workspace = open_workspace()
+    workspace = open_workspace(despite_url=True)
     on_server = workspace.settings.server_url and not is_local(source)
     with progress_bar("Probing") as progress:
         if name := source if on_server else stored_name(source, workspace):

@@ -1,4 +1,4 @@
-"""What all commands share: the groups, exit statuses, JSON output and error handling."""
+"""What all commands share: the groups, where the data is, exit statuses, output and errors."""
 
 import errno
 import json
@@ -6,10 +6,11 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from judgeops.errors import JudgeopsError
+from judgeops.errors import InputError, JudgeopsError
 from judgeops.escaping import plain
 
 if TYPE_CHECKING:
+    from judgeops.remote.client import Remote
     from judgeops.results import Result
     from judgeops.workspace import Workspace
 
@@ -23,6 +24,8 @@ EXIT_STATUS = {
     "stale": 4,
     "drifted": 4,
 }
+
+_DECIDE_FOR_THEMSELVES = {"alerts", "demo", "drift", "import", "register", "sets", "worker"}
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print only JSON.")
 
@@ -62,11 +65,35 @@ def judge() -> None:
     """Run, probe and compare judges."""
 
 
-def open_workspace() -> "Workspace":
-    """The local workspace, closed when the command ends."""
+def open_remote() -> "Remote | None":
+    """The server that JUDGEOPS_URL names, if it names one. Closed when the command ends."""
+    from judgeops.settings import Settings
+
+    settings = Settings.from_environment()
+    if not settings.server_url:
+        return None
+    from judgeops.remote.client import Remote
+
+    return click.get_current_context().with_resource(Remote(settings))
+
+
+def open_workspace(*, despite_url: bool = False) -> "Workspace":
+    """The local workspace, closed when the command ends.
+
+    Whoever sets JUDGEOPS_URL means that server's data, so a command that cannot reach it is
+    refused. `despite_url` is for those that can only mean this machine, such as `serve`.
+    """
     from judgeops.workspace import Workspace
 
-    return click.get_current_context().with_resource(Workspace())
+    context, workspace = click.get_current_context(), Workspace()
+    decides = context.find_root().invoked_subcommand in _DECIDE_FOR_THEMSELVES
+    if workspace.settings.server_url and not (despite_url or decides):
+        raise InputError(
+            f"JUDGEOPS_URL names a server, and `{context.command_path}` works only on a local "
+            "database. Use the server's pages, or run it on the server's machine with "
+            "JUDGEOPS_URL unset."
+        )
+    return context.with_resource(workspace)
 
 
 def say(text: str, *, err: bool = False) -> None:

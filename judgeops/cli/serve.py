@@ -33,7 +33,7 @@ def serve(host: str, port: int) -> None:
     from judgeops.access import OPERATOR
     from judgeops.accounts.people import list_people
 
-    workspace = open_workspace()
+    workspace = open_workspace(despite_url=True)
 
     def announce(url: str) -> None:
         say(f"Serving on {url}")
