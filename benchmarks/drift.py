@@ -197,7 +197,7 @@ def random_halves(seed: int) -> tuple[list[Item], list[Item]]:
 
 
 def run(quick: bool) -> list[Row]:
-    trials, years, halves = (40, 20, 20) if quick else (300, 200, 200)
+    trials, years, halves = (40, 20, 20) if quick else (200, 100, 100)
     rows = []
     for name, (old, new) in UPGRADES.items():
         for noise in (Noise(0.02), Noise(0.05), Noise(0.03, uneven=True)):

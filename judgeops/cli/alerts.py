@@ -3,7 +3,7 @@
 import click
 
 from judgeops.access import OPERATOR
-from judgeops.cli.root import EXIT_STATUS, cli, json_option, open_workspace, print_json
+from judgeops.cli.root import EXIT_STATUS, cli, json_option, open_remote, open_workspace, print_json
 
 
 @cli.group()
@@ -23,15 +23,12 @@ def test(names: tuple[str, ...], as_json: bool) -> None:
     Example: judgeops alerts test team
     """
     from judgeops.drift.deliveries import SentAlerts, send_test_alert
-    from judgeops.remote.client import Remote
     from judgeops.reports.drift import show_deliveries
 
-    workspace = open_workspace()
-    if workspace.settings.server_url:
-        with Remote(workspace.settings) as remote:
-            sent = remote.post("/alerts/test", SentAlerts, json={"alerts": names})
+    if remote := open_remote():
+        sent = remote.post("/alerts/test", SentAlerts, json={"alerts": names})
     else:
-        sent = send_test_alert(workspace, OPERATOR, names)
+        sent = send_test_alert(open_workspace(), OPERATOR, names)
     if as_json:
         print_json(sent)
     else:

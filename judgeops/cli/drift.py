@@ -8,7 +8,15 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 import click
 
-from judgeops.cli.root import EXIT_STATUS, cli, json_option, open_workspace, print_json, say
+from judgeops.cli.root import (
+    EXIT_STATUS,
+    cli,
+    json_option,
+    open_remote,
+    open_workspace,
+    print_json,
+    say,
+)
 from judgeops.cli.table_options import file_options
 
 if TYPE_CHECKING:
@@ -208,14 +216,11 @@ def acknowledge(monitor: Monitor) -> None:
 
 
 def _monitor(name: str, judge: str) -> Monitor:
-    from judgeops.remote.client import Remote
     from judgeops.remote.drift import LocalMonitor, RemoteMonitor
 
-    workspace = open_workspace()
-    if not workspace.settings.server_url:
-        return LocalMonitor(workspace, name, judge)
-    remote = click.get_current_context().with_resource(Remote(workspace.settings))
-    return RemoteMonitor(remote, name, judge)
+    if remote := open_remote():
+        return RemoteMonitor(remote, name, judge)
+    return LocalMonitor(open_workspace(), name, judge)
 
 
 def _read(monitor: Monitor, path: Path | None, table: dict[str, Any]) -> "list[SentVerdict] | None":

@@ -19,7 +19,7 @@ def worker() -> None:
     """
     from judgeops.jobs.engine import Engine
 
-    workspace = open_workspace()
+    workspace = open_workspace(despite_url=True)
     place = "SQLite" if workspace.db.is_sqlite else "PostgreSQL"
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with suppress(KeyboardInterrupt):

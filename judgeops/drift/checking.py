@@ -119,10 +119,13 @@ def _reconsidered(watch: Watch, pool: Pool) -> Watch:
     """An objection is withdrawn once later labels bear the limits out."""
     if watch.row.objection is None:
         return watch
-    if weigh_recent(watch, pool, Plan(since=watch.row.objection_from)).standing != "holds":
+    if (
+        weigh_recent(watch, pool, Plan.model_validate(watch.row.objection_scope)).standing
+        != "holds"
+    ):
         return watch
     with watch.workspace.db.write() as session:
-        watch.save(session, objection=None, objection_from=None)
+        watch.save(session, objection=None, objection_scope=None)
     return watch.fresh()
 
 

@@ -5,6 +5,7 @@ from typing import Any
 from pydantic import BaseModel
 from sqlmodel import Session
 
+from judgeops.calibration.report_types import Stratum
 from judgeops.drift.canary import Baseline
 from judgeops.drift.findings import JUDGE_KINDS, Finding, Kind, judge_changed, summary_of
 from judgeops.drift.results import Outcome, Stage
@@ -27,7 +28,8 @@ class Plan(BaseModel):
 
     `regrade` holds while a changed judge has yet to regrade, under `tag` if nothing else tells
     the new version from the `previous` ones. If what the judge grades has changed, the items
-    from `since` to `until` showed it, and fresh labels on them must bear the limits out.
+    from `since` to `until` showed it, and fresh labels on them must bear the limits out: in
+    `strata`, if the change was confined to those.
     """
 
     kinds: list[Kind] = []
@@ -36,6 +38,7 @@ class Plan(BaseModel):
     previous: dict[str, str] = {}
     since: int | None = None
     until: int = 0
+    strata: list[Stratum] = []
 
     @property
     def traffic_changed(self) -> bool:
@@ -61,9 +64,7 @@ def record_findings(
     since: int | None,
 ) -> IncidentRow:
     """Open an incident and alert, or add to the open one in silence."""
-    before = (
-        Plan.model_validate(incident.plan) if incident else Plan(since=watch.row.objection_from)
-    )
+    before = Plan.model_validate(incident.plan if incident else watch.row.objection_scope or {})
     plan = _planned(before, pool, watch.judge, baseline, findings, since)
     earlier = [Finding.model_validate(each) for each in incident.findings] if incident else []
     values: dict[str, Any] = {
@@ -130,6 +131,7 @@ def _planned(
     plan = plan.model_copy(update={"kinds": list(dict.fromkeys([*plan.kinds, *kinds]))})
     if since is not None:
         plan.since, plan.until = since, pool.size
+        plan.strata = [finding.stratum for finding in findings if finding.kind == "style"]
     if judge_changed(findings):
         current = {name: pool.version(judge, name) for name in pool.definition.criteria}
         known = {name: each for name, each in current.items() if each} | baseline.versions

@@ -100,7 +100,10 @@ def take_baseline(
             renewed = new_baseline(pool, watch.judge, questions)
             record, cause = run_check(watch.fresh(), verdicts, renewed)
         notes = [] if _has_alerts(watch) else ["No alert is configured, so nobody will be told."]
-        return follow_up(watch, record.model_copy(update={"notes": record.notes + notes}), cause)
+        said: dict[str, object] = {"notes": record.notes + notes}
+        if record.status == "clear":
+            said["finding"] = "The monitor is set up, and watches the traffic and the labels."
+        return follow_up(watch, record.model_copy(update=said), cause)
 
 
 def configure_monitor(

@@ -206,9 +206,10 @@ def _labelling(requests: LabelRequests) -> _Wait:
 def _end(watch: Watch, incident: IncidentRow, end: _End) -> None:
     plan, pool = Plan.model_validate(incident.plan), watch.pool()
     outcome = Outcome(finding=end.finding, reasons=end.reasons, comparison=_paired(watch, plan))
-    changes: dict[str, object] = {"objection": None, "objection_from": None}
+    changes: dict[str, object] = {"objection": None, "objection_scope": None}
     if end.objection:
-        changes = {"objection": f"{end.finding} {end.next_step}", "objection_from": plan.since}
+        scope = plan.model_dump(include={"since", "strata"})
+        changes = {"objection": f"{end.finding} {end.next_step}", "objection_scope": scope}
     else:
         changes["reference_labels"] = np.flatnonzero(labelled(pool)).tolist()
         if plan.since and {"mix", "style"} & set(plan.kinds):

@@ -17,6 +17,7 @@ from judgeops.drift.incidents import Plan
 from judgeops.drift.regrading import gradable
 from judgeops.drift.watch import Watch
 from judgeops.model.pool import Pool
+from judgeops.model.strata_masks import in_strata
 
 FIRST_ROUND, MOST_LABELS = 40, 640
 _BROKEN, _MET = 0.02, 0.1
@@ -36,7 +37,7 @@ def weigh_recent(watch: Watch, pool: Pool, plan: Plan, *, asked: int = 0) -> Evi
     """A new mix leaves each stratum's rates as they were, so one round that does not contradict
     them is enough. A new style, or an earlier objection, needs labels that bear each limit out."""
     within = fresh_items(pool, watch.row.reference_labels, plan.since or 0)
-    within &= gradable(pool, watch.judge)
+    within &= gradable(pool, watch.judge) & in_strata(pool, plan.strata)
     read = readings(pool, watch.judge, within)
     if broken := contradictions(read, _BROKEN):
         return Evidence("broken", [finding.summary for finding in broken])

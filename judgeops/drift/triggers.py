@@ -28,6 +28,7 @@ from judgeops.drift.watch import Watch
 from judgeops.judges.asking import can_call
 from judgeops.model.identity import now
 from judgeops.model.pool import Pool
+from judgeops.model.strata_masks import in_strata
 from judgeops.stats.false_alerts import alert_level
 from judgeops.store.tables.drift import CheckRow
 
@@ -135,9 +136,7 @@ def _can_be_settled(pool: Pool, finding: Finding) -> bool:
     """A new stratum waits for its first holdout item, since no label elsewhere reaches the gate."""
     if finding.kind != "new_stratum" or not pool.holdout.any():
         return True
-    ((field, name),) = finding.stratum.items()
-    strata = pool.field(field)
-    return bool(pool.holdout[strata.codes == strata.names.index(name)].any())
+    return bool(pool.holdout[in_strata(pool, [finding.stratum])].any())
 
 
 def _window_starts(watch: Watch, pool: Pool) -> list[int]:

@@ -145,3 +145,16 @@ def test_a_run_is_checked_before_anyone_pays_to_grade_it(
     assert words is None or words in " ".join(check["reasons"])
     assert len(server.requests) == calls
     assert not timeline(workspace).incidents
+
+
+def test_a_change_of_style_in_one_stratum_is_labelled_and_judged_there(
+    workspace, monitored, server, run
+):
+    monitored()
+    honest = server.answer
+    server.answer = lambda r: "pass" if "Certainly" in r.part("output") else honest(r)
+    recent = [*tickets(range(200, 400, 2)), *tickets(range(201, 400, 2), style=FLORID)]
+    add(workspace, items=recent)
+    assert [each["stratum"] for each in run("drift check")[1]["findings"]] == [{"topic": "b"}]
+    assert all(label_last_round(workspace) >= 300)
+    assert run("drift check")[1]["incident"]["stage"] == "unfit"

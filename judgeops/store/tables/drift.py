@@ -19,7 +19,7 @@ class MonitorRow(SQLModel, table=True):
     Items before the position `reference_items` are what the calibration describes; those after it
     are recent traffic. Those from `accepted_from` up to it differ from the rest, and an incident
     found the judge fit on them. `reference_labels` holds the positions whose labels are not fresh.
-    `objection` says why the judge is not vouched for on the traffic from `objection_from` on,
+    `objection` says why the judge is not vouched for on the traffic in `objection_scope`,
     although its incident has ended. `outages` counts the latest checks in a row that failed,
     and `signatures` holds the served models and fingerprints that have been seen.
     """
@@ -43,7 +43,7 @@ class MonitorRow(SQLModel, table=True):
     accepted_from: int | None = None
     reference_labels: list[int] = Field(sa_type=Json)
     objection: str | None = Field(default=None, sa_type=Json)
-    objection_from: int | None = None
+    objection_scope: dict[str, Any] | None = Field(default=None, sa_type=Json)
     topped_up: datetime = Field(default_factory=now)
     reminded: datetime | None = None
 
