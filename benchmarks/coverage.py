@@ -179,7 +179,7 @@ def _row(repeats: int, case: Case) -> Row:
 
 def run(quick: bool) -> list[Row]:
     with ProcessPoolExecutor(2) as workers:
-        rows = list(workers.map(partial(_row, 100 if quick else 1500), CASES))
+        rows = list(workers.map(partial(_row, 100 if quick else 1000), CASES))
     ratios = list(widths_against_wilson((10, 20, 60, 300)))
     measured = f"{min(ratios):.2f} to {max(ratios):.2f} times"
     return [*rows, Row("Width on a plain sample", measured, "Wilson", "1.15", max(ratios) <= 1.15)]

@@ -122,6 +122,10 @@ class Estimate:
             return Figure.undefined(reason)
         return self._figure(MEASURES[name], self._chosen(name))
 
+    def width(self, name: FigureName) -> float | None:
+        figure = self.figure(name)
+        return None if figure.low is None or figure.high is None else figure.high - figure.low
+
     def recall(self, index: int) -> Figure:
         """Of the items to which people give this class, the share that the judge gives it too."""
         if reason := self._unavailable("agreement"):

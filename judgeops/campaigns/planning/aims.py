@@ -7,9 +7,10 @@ import numpy as np
 from judgeops.campaigns.planning.targets import Aim, Targets
 from judgeops.model.definition import LimitName, SetDefinition
 from judgeops.stats.cells import Floats
+from judgeops.stats.figures import FigureName
 from judgeops.stats.logistic import sigmoid
 
-ERROR_RATES = ("false_pass", "false_failure")
+ERROR_RATES: tuple[FigureName, ...] = ("false_pass", "false_failure")
 _LIMITED: tuple[LimitName, ...] = ("false_pass", "false_failure", "kappa")
 
 

@@ -57,16 +57,10 @@ class Evidence:
 
 
 def evidence_of(
-    pool: Pool,
-    criterion: str,
-    version: JudgeVersion | None,
-    items: Codes,
-    families: Families,
-    sealed: bool,
+    pool: Pool, criterion: str, version: JudgeVersion | None, items: Codes, families: Families
 ) -> Evidence:
-    """A `sealed` draw may reach tune items, so no evaluation judge has a say in it."""
     scale = pool.definition.criteria[criterion]
-    judges = _judges(pool, criterion, version, items, sealed)
+    judges = _judges(pool, criterion, version, items)
     guide, others = next(iter(judges), None), judges[1:]
     two_sided = bool(scale.passing) or guide is None
     passing = np.array([value in (scale.passing or scale.values[:1]) for value in scale.values])
@@ -113,19 +107,14 @@ def evidence_of(
 
 
 def _judges(
-    pool: Pool, criterion: str, version: JudgeVersion | None, items: Codes, sealed: bool
+    pool: Pool, criterion: str, version: JudgeVersion | None, items: Codes
 ) -> list[Verdicts]:
-    """The verdicts that may guide this draw. The first are the given version's if it can guide,
+    """The verdicts that guide this draw. The first are the given version's if it can guide,
     and else stand in for them."""
     histories = [pool.versions_of(judge, criterion) for judge in sorted(pool.definition.judges)]
     ranked = [version] if version else []
     ranked += [each for age in (1, 2) for own in histories for each in own[::-1][age - 1 : age]]
-    allowed = {
-        each.id: each
-        for each in ranked
-        if not (sealed and pool.definition.judges[each.judge].role == "evaluation")
-    }
-    verdicts = map(pool.verdicts, list(allowed.values())[:_MOST_JUDGES])
+    verdicts = map(pool.verdicts, list({each.id: each for each in ranked}.values())[:_MOST_JUDGES])
     return [each for each in verdicts if (each.values[items] != MISSING).any()]
 
 

@@ -1,15 +1,18 @@
 """Plan a round: its cells, the items drawn from them, and what the labels should achieve."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import JsonValue
 
+from judgeops.calibration.estimate import Estimates, estimate
 from judgeops.calibration.estimate_survey import CELLS, Mask, population
 from judgeops.campaigns.orders import NothingToDrawError
-from judgeops.campaigns.planning.aims import deciding, narrowing
+from judgeops.campaigns.planning.aims import ERROR_RATES, deciding, narrowing
+from judgeops.campaigns.planning.forecast import Forecast, expected_widths, forecast_of
 from judgeops.campaigns.planning.hints import evidence_of
 from judgeops.campaigns.planning.layout import Layout, lay_out, noise
 from judgeops.campaigns.planning.risk import risk_logits
@@ -19,26 +22,16 @@ from judgeops.model.pool import NOT_ELIGIBLE, Pool
 from judgeops.model.records import Split
 from judgeops.model.verdicts import MISSING
 from judgeops.model.versions import JudgeVersion
-from judgeops.results import Result
-from judgeops.stats.allocation import systematic, wilson_width
+from judgeops.stats.allocation import systematic
 from judgeops.stats.cells import Codes, Floats, crossed, per_cell, totals
 from judgeops.stats.logistic import sigmoid
 from judgeops.stats.resampling import Families
 
 __all__ = ["Aim", "Forecast", "Plan", "plan_round"]
 
+_BY_STRATUM = ("strata", "decision")
 _LIKENESS = 0.2
 """The correlation that the forecast assumes between the items of a family."""
-
-
-class Forecast(Result):
-    """`widths` are the expected widths of the 95% intervals once every drawn item is labelled."""
-
-    stratum: dict[str, str]
-    items: int
-    labelled: int
-    drawn: int
-    widths: dict[str, float]
 
 
 @dataclass(frozen=True, slots=True)
@@ -84,12 +77,13 @@ def plan_round(
             "Add items with `judgeops import`."
         )
 
+    if not pool.holdout[within].all():
+        pool, version = _without_evaluation_judges(pool, version)
     fields = {name: pool.field(name) for name in pool.definition.strata}
     names = [{}, *({name: value} for name, each in fields.items() for value in each.names)]
     strata = [each.codes[items] for each in fields.values()]
     families = Families.of(pool.family[items])
-    sealed = not pool.holdout[within].all()
-    evidence = evidence_of(pool, criterion, version, items, families, sealed)
+    evidence = evidence_of(pool, criterion, version, items, families)
     logits = risk_logits(evidence, strata, pool.family[items])
     widths = [len(each.names) for each in fields.values()]
     in_bin, bins = _bins(strata, widths, evidence.column, logits, taken, free)
@@ -99,7 +93,13 @@ def plan_round(
     if aim == "decision":
         now = _variance_so_far(targets)
         care = deciding(targets, now, pool.definition, criterion, names[: now.shape[1]])
-    layout = lay_out(targets, care, min(labels, left), by_stratum=aim in ("strata", "decision"))
+    lay = partial(lay_out, targets, labels=min(labels, left), by_stratum=aim in _BY_STRATUM)
+    layout = lay(care)
+    if aim == "strata" and version and labelled.any() and not since:
+        so_far = np.maximum(totals(layout.cell, bins.taken), 0.7)
+        seen = _widths_seen(estimate(pool, criterion, version, split), targets, names)
+        surprise = np.nan_to_num(seen / expected_widths(targets, layout.cell, so_far), nan=1)
+        layout = lay(care * np.clip(surprise, 0.5, 2) ** 2)
     cell = layout.cell[in_bin]
     drawn = _draw(layout, cell, free, bins.stratum[in_bin], pool.family[items], seed)
 
@@ -107,8 +107,29 @@ def plan_round(
     cells[items] = cell + len(layout.draws) * ~free
     counts = [np.bincount(in_bin[each], minlength=len(bins.size)) for each in (labelled, drawn)]
     named = evidence.guided or bool(pool.definition.criteria[criterion].passing)
-    forecast = _forecast(targets, layout, names, counts, targets.figures if named else ())
+    forecast = forecast_of(targets, layout, names, counts, targets.figures if named else ())
     return Plan(cells, items[drawn].astype(np.int32), {CELLS: len(layout.draws)}, left, forecast)
+
+
+def _without_evaluation_judges(
+    pool: Pool, version: JudgeVersion | None
+) -> tuple[Pool, JudgeVersion | None]:
+    """A draw that can reach tune items must tell nothing of these judges' verdicts."""
+    judges = pool.definition.judges
+    kept = [each for each in pool.versions if judges[each.judge].role != "evaluation"]
+    return replace(pool, versions=kept), version if version in kept else None
+
+
+def _widths_seen(found: Estimates, targets: Targets, names: Sequence[dict[str, str]]) -> Floats:
+    """[figure, group]: the error rates' widths today, and NaN for the rest. A stratum that has
+    come out wider than the model expects is likely to stay so."""
+    widths = np.full(targets.value.shape, np.nan)
+    for group, stratum in enumerate(names[: len(widths.T)]):
+        each = next((found.by(f).get(value) for f, value in stratum.items()), found.overall)
+        for name in ERROR_RATES:
+            if each and name in targets.figures and (width := each.width(name)) is not None:
+                widths[targets.figures.index(name), group] = width
+    return widths
 
 
 def _waiting(pool: Pool, criterion: str, released: Iterable[int]) -> Mask:
@@ -175,36 +196,3 @@ def _draw(
     order = np.argsort((block << np.uint64(36)) | (mixed >> np.uint64(28)))
     sizes = np.bincount(cell[items], minlength=len(layout.draws))
     return rng.permutation(items[order[systematic(rng, sizes, layout.draws)]])
-
-
-def _forecast(
-    targets: Targets,
-    layout: Layout,
-    names: Sequence[dict[str, str]],
-    counts: Sequence[Codes],
-    figures: Sequence[str],
-) -> list[Forecast]:
-    bins = targets.bins
-    labels = totals(layout.cell, bins.taken) + layout.draws
-    variance = np.maximum(targets.variance(noise(bins, layout.cell, labels, bins.column)), 1e-12)
-    span = np.array([[2.0 if name == "kappa" else 1.0] for name in targets.figures])
-    share = np.clip((targets.value + span - 1) / span, 0.01, 0.99)
-    widths = span * wilson_width(share, share * (1 - share) * span**2 / variance)
-    items, labelled, drawn = (
-        np.bincount(bins.groups.ravel(), np.tile(each, len(bins.groups))).astype(int).tolist()
-        for each in (bins.size, *counts)
-    )
-    return [
-        Forecast(
-            stratum=names[group],
-            items=items[group],
-            labelled=labelled[group],
-            drawn=drawn[group],
-            widths={
-                name: round(float(width), 4)
-                for name, width in zip(figures, widths[:, group], strict=False)
-                if np.isfinite(width)
-            },
-        )
-        for group in np.flatnonzero(items).tolist()
-    ]

@@ -70,14 +70,9 @@ def savings(
 def _shares(group: Estimate, names: list[FigureName]) -> Iterator[tuple[float, float, float, str]]:
     """Of each figure that there is: its width, its value, the items that it is a share of."""
     for name in names:
-        figure, parts = group.figure(name), MEASURES[name].parts
-        if (
-            parts
-            and figure.value is not None
-            and figure.low is not None
-            and figure.high is not None
-        ):
+        value, width, parts = group.figure(name).value, group.width(name), MEASURES[name].parts
+        if parts and value is not None and width is not None:
             posterior = group.posterior
             if name != "agreement":
                 posterior = posterior.two_sided(np.array(group.scale.passing))
-            yield figure.high - figure.low, figure.value, float(parts(posterior.table)[1]), name
+            yield width, value, float(parts(posterior.table)[1]), name
