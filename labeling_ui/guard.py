@@ -18,6 +18,7 @@ from judgeops.accounts.secret import server_secret
 from judgeops.workspace import Workspace
 from labeling_ui.api import PREFIX
 from labeling_ui.routing import Audience
+from labeling_ui.sessions import session_holder, start_session
 
 _HEADERS = {
     "Content-Security-Policy": (
@@ -103,7 +104,9 @@ class Guard:
                 return found
             self.count_failed_sign_in()
             raise Unauthorized("This token is unknown or revoked. Ask a lead for a new one.")
-        if "secret" in session and (found := holder(self._workspace, "session", session["secret"])):
+        if "invitation" in session:
+            start_session(self._workspace, session.pop("invitation"))
+        if found := session_holder(self._workspace):
             return found
         raise Unauthorized("Sign in, or send an API token as `Authorization: Bearer TOKEN`.")
 

@@ -7,6 +7,7 @@ from flask.typing import ResponseReturnValue
 
 from judgeops.accounts import credentials
 from labeling_ui.routing import allow, feature, workspace
+from labeling_ui.sessions import end_session, session_holder, start_session
 
 blueprint = feature("accounts", __name__)
 
@@ -22,39 +23,37 @@ def sign_in() -> str:
 @blueprint.get("/join/<secret>")
 @allow("anyone")
 def invitation(secret: str) -> ResponseReturnValue:
-    """Opening a link changes nothing, since link previews and mail scanners open it too."""
-    if invited := credentials.holder(workspace(), "invitation", secret):
-        return render_template("accounts/join.html", invited=invited)
-    return _refused()
+    """A link is used up only when this cookie comes back, which a link preview never sends.
+
+    Whoever is signed in is asked first, so that no other site can swap their account.
+    """
+    invited = credentials.holder(workspace(), "invitation", secret)
+    if invited is None:
+        return _refused()
+    if signed_in := session_holder(workspace()):
+        return render_template("accounts/join.html", invited=invited, signed_in=signed_in)
+    session["invitation"] = secret
+    return _onward()
 
 
 @blueprint.post("/join/<secret>")
 @allow("anyone")
 def join(secret: str) -> ResponseReturnValue:
-    started = credentials.sign_in(workspace(), secret)
-    if started is None:
-        return _refused()
-    _end_session()
-    session.permanent = True
-    session["secret"] = started
-    wanted = request.args.get("next", "")
-    return redirect(wanted if _LOCAL_PATH.fullmatch(wanted) else "/", 303)
+    return _onward() if start_session(workspace(), secret) else _refused()
 
 
 @blueprint.post("/sign-out")
 @allow("rater")
 def sign_out() -> ResponseReturnValue:
-    _end_session()
+    end_session(workspace())
     return redirect(url_for(".sign_in"), 303)
 
 
-def _end_session() -> None:
-    if "secret" in session:
-        credentials.sign_out(workspace(), session["secret"])
-    session.clear()
+def _onward() -> ResponseReturnValue:
+    wanted = request.args.get("next", "")
+    return redirect(wanted if _LOCAL_PATH.fullmatch(wanted) else "/", 303)
 
 
 def _refused() -> ResponseReturnValue:
     current_app.extensions["guard"].count_failed_sign_in()
-    signed_in = credentials.holder(workspace(), "session", session.get("secret", ""))
-    return render_template("accounts/spent.html", signed_in=signed_in), 403
+    return render_template("accounts/spent.html", signed_in=session_holder(workspace())), 403

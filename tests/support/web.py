@@ -29,8 +29,7 @@ def client(workspace, role, name=None):
     made = app_of(workspace).test_client()
     if role is not None:
         path = invite(workspace, OPERATOR, name or NAMES[role], role).path
-        joined = made.post(path, data={"csrf_token": csrf_token(made.get(path).text)})
-        assert joined.status_code == 303
+        assert made.get(path).status_code == 303
         made.environ_base["HTTP_X_CSRF_TOKEN"] = csrf_token(made.get("/account").text)
     return made
 
@@ -67,8 +66,6 @@ def signed_in_page(browser, workspace, url, role, name=None, **context_options):
     page = browser.new_context(base_url=url, **context_options).new_page()
     page.set_default_timeout(60_000)
     page.goto(url + invite(workspace, OPERATOR, name or NAMES[role], role).path)
-    page.get_by_role("button", name="Sign in").click()
-    page.wait_for_url(lambda address: "/join/" not in address)
     return page
 
 

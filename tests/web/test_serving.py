@@ -14,7 +14,7 @@ from judgeops.workspace import Workspace
 from labeling_ui.server import OTHER_THREADS
 from tests.support.postgres import private_postgres
 from tests.support.sets import contents
-from tests.support.web import csrf_token, serving, spawn_server, token
+from tests.support.web import serving, spawn_server, token
 
 
 def caller(url, workspace, role="lead"):
@@ -44,8 +44,8 @@ def test_behind_a_tls_proxy_cookies_are_secure_and_each_address_has_its_limit(wo
         page = proxy.get(path)
         assert "Strict-Transport-Security" in page.headers
         cookie = {"Cookie": page.headers["Set-Cookie"].partition(";")[0]}
-        joined = proxy.post(path, headers=cookie, data={"csrf_token": csrf_token(page.text)})
-        assert joined.headers["Location"] == "/"
+        joined = proxy.get("/account", headers=cookie)
+        assert joined.status_code == 200
         assert "; Secure" in joined.headers["Set-Cookie"]
 
         def guess(address):

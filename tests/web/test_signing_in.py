@@ -5,28 +5,34 @@ import pytest
 from judgeops import limits
 from judgeops.access import OPERATOR
 from judgeops.accounts.people import change_person, invite
-from tests.support.web import client, csrf_token, token
-
-
-def join(browser, path):
-    return browser.post(path, data={"csrf_token": csrf_token(browser.get(path).text)})
+from tests.support.web import app_of, client, csrf_token, token
 
 
 def link_in(page):
     return re.search(r"/join/\w+", page.text)[0]
 
 
-def test_a_scanner_that_opens_a_link_does_not_use_it_up(workspace):
+def test_opening_a_link_signs_in_once_and_a_preview_does_not_use_it_up(workspace):
     path = invite(workspace, OPERATOR, "rater-1", "rater").path
-    scanner, person = client(workspace, None), client(workspace, None)
-    assert scanner.head(path).status_code == scanner.get(path).status_code == 200
-    assert scanner.get("/account").status_code == 302
-    cookie = join(person, path).headers["Set-Cookie"]
+    preview = app_of(workspace).test_client(use_cookies=False)
+    assert preview.get(path, follow_redirects=True).request.path == "/sign-in"
+    person, late = client(workspace, None), client(workspace, None)
+    late.get(path)
+    cookie = person.get(path).headers["Set-Cookie"]
     assert "HttpOnly" in cookie
     assert "SameSite=Lax" in cookie
     assert "rater-1" in person.get("/account").text
-    assert scanner.get(path).status_code == 403
+    assert late.get("/account").status_code == 302
+    assert late.get(path).status_code == 403
     assert "Continue as rater-1" in person.get(path).text
+
+
+def test_a_link_swaps_nobodys_account_unasked(workspace):
+    person, path = client(workspace, "lead"), invite(workspace, OPERATOR, "other", "rater").path
+    assert "Sign in as other?" in person.get(path).text
+    assert person.get("/people").status_code == 200
+    assert person.post(path).status_code == 303
+    assert person.get("/people").status_code == 403
 
 
 @pytest.mark.parametrize(
@@ -41,12 +47,13 @@ def test_a_scanner_that_opens_a_link_does_not_use_it_up(workspace):
 )
 def test_signing_in_leads_only_to_this_site(workspace, wanted, reached):
     path = invite(workspace, OPERATOR, "lead", "lead").path
-    assert join(client(workspace, None), f"{path}?next={wanted}").location == reached
+    assert client(workspace, None).get(f"{path}?next={wanted}").location == reached
 
 
 def test_a_second_device_signs_in_and_out_on_its_own(workspace):
     laptop, phone = client(workspace, "rater"), client(workspace, None)
-    join(phone, link_in(laptop.post("/account/link")))
+    phone.get(link_in(laptop.post("/account/link")))
+    assert phone.get("/account").status_code == 200
     (cookie,) = phone._cookies.values()
     phone.post("/sign-out", data={"csrf_token": csrf_token(phone.get("/account").text)})
     phone.set_cookie(cookie.key, cookie.value)
@@ -56,7 +63,7 @@ def test_a_second_device_signs_in_and_out_on_its_own(workspace):
 
 def test_a_lead_invites_and_disables_on_the_page(workspace):
     lead, rater = client(workspace, "lead"), client(workspace, None)
-    join(rater, link_in(lead.post("/people", data={"person": "rater-2", "role": "rater"})))
+    rater.get(link_in(lead.post("/people", data={"person": "rater-2", "role": "rater"})))
     assert rater.get("/account").status_code == 200
     lead.post("/people/change", data={"person": "rater-2", "disabled": "true"})
     assert rater.get("/account").status_code == 302
