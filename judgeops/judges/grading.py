@@ -13,22 +13,19 @@ from judgeops.calibration.wording import counted
 from judgeops.errors import ForbiddenError, InputError, listed
 from judgeops.judges.asking import Caller, Progress
 from judgeops.judges.candidates import Candidate, freeze, keep_candidate, kept_candidate
+from judgeops.judges.discretion import near_copy_note, require_enough_outputs
 from judgeops.judges.grading_work import ModelChangedError, Work
 from judgeops.judges.overview import family_notes
 from judgeops.judges.run_rows import CriterionGrades, Row, can_score, run_rows, summary
 from judgeops.judges.uses import Totals, candidates_seen, discreet, logged, outcome_notes, totals_of
 from judgeops.model.categories import as_text
 from judgeops.model.definition import JudgeRole, SetDefinition, Spec
-from judgeops.model.identity import digest
 from judgeops.model.pool import Pool
 from judgeops.model.records import Item
 from judgeops.model.versions import JudgeVersion
 from judgeops.results import optional
 from judgeops.sets.opening import open_pool
 from judgeops.workspace import Workspace
-
-FEWEST_OUTPUTS = 10
-"""Over fewer outputs, an evaluation judge's aggregates would give away its single verdicts."""
 
 
 class GradeRequest(Spec):
@@ -123,6 +120,8 @@ def grade(
                 caller.report_to(progress, len(calls))
                 paused = work.ask(caller, calls, request.seconds)
             found = _outcome(work, caller, check, paused, in_full)
+            if not in_full and (note := near_copy_note(workspace, set_id, judge, candidate)):
+                found |= {"criteria": [], "finding": f"{found['finding']} {note}"}
         except ModelChangedError as changed:
             found = _stale(judge, str(changed) if in_full else "another model")
     seen = {"reused": reused, "candidates_seen": candidates_seen(workspace, set_id, judge)}
@@ -134,11 +133,7 @@ def _check_use(role: JudgeRole, candidate: Candidate, request: GradeRequest, in_
         raise InputError("An evaluation judge grades only while it is fit. Leave out --anyway.")
     if in_full:
         return
-    if len({digest(each.input, each.output) for _, each in candidate.gradable}) < FEWEST_OUTPUTS:
-        raise ForbiddenError(
-            f"A developer can have an evaluation judge grade {FEWEST_OUTPUTS} or more different "
-            "outputs at once. Over fewer, the totals would show its single verdicts."
-        )
+    require_enough_outputs(candidate)
     if request.max_calls is not None:
         raise ForbiddenError("Only a lead can cap the calls of an evaluation judge.")
 

@@ -66,6 +66,8 @@ class JudgeRun(Totals):
         sentences = [f"{self.judge} gave {counted(self.graded, 'verdict')} on {items}{unresolved}."]
         if self.dry_run:
             sentences = [f"{self.judge} would make {counted(self.calls, 'call')} for {items}."]
+        elif self.complete and not self.calls:
+            sentences = [f"{self.judge} had nothing left to grade on {items}."]
         if self.reused:
             sentences.append(
                 f"{counted(self.reused, 'verdict was', 'verdicts were')} already stored."

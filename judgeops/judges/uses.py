@@ -109,10 +109,14 @@ def recent_uses(workspace: Workspace, set_id: int, judge: str, limit: int) -> li
     ]
 
 
-def candidates_seen(workspace: Workspace, set_id: int, judge: str) -> int:
-    """How many different files of outputs any version of the judge has graded."""
-    query = select(func.count(col(JudgeUseRow.candidate).distinct())).where(
-        JudgeUseRow.set_id == set_id, JudgeUseRow.judge == judge
-    )
+def candidates_graded(workspace: Workspace, set_id: int, judge: str) -> list[str]:
+    """The hashes of the candidates that any version of the judge has seen, earliest first."""
+    candidate = col(JudgeUseRow.candidate)
+    query = select(candidate).where(JudgeUseRow.set_id == set_id, JudgeUseRow.judge == judge)
+    query = query.group_by(candidate).order_by(func.min(JudgeUseRow.time), candidate)
     with workspace.db.read() as session:
-        return session.exec(query).one()
+        return list(filter(None, session.exec(query)))
+
+
+def candidates_seen(workspace: Workspace, set_id: int, judge: str) -> int:
+    return len(candidates_graded(workspace, set_id, judge))

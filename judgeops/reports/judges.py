@@ -9,7 +9,7 @@ from rich.console import Console
 
 from judgeops.calibration.wording import counted, percent, stratum_name
 from judgeops.judges.pacing import STOPS
-from judgeops.model.probes import PROBES, Example, Probe
+from judgeops.model.probes import Example, Probe
 from judgeops.reports.terminal import (
     bullets,
     console,
@@ -81,15 +81,17 @@ def show_probes(report: "ProbeReport") -> None:
 def show_graded(graded: "Graded", written: str | None) -> None:
     out = console()
     headline(out, graded.finding, None if graded.status == "fit" else graded.status)
-    lines = list(graded.reasons) if graded.status != "fit" else []
+    reasons = graded.reasons if graded.status != "fit" else []
+    lines = [each for each in reasons if each not in graded.finding]
     for each in graded.criteria:
         lines.append(
             f"{each.criterion}: the judge's own score is {figure_text(each.score)}, "
             f"at {percent(each.coverage)} coverage."
         )
-    lines.append(f"The outputs' content hash is {graded.candidate}.")
-    seen = counted(graded.candidates_seen, "candidate")
-    lines.append(f"This {graded.role} judge has seen {seen}.")
+    if graded.status == "fit" or graded.criteria:
+        seen = counted(graded.candidates_seen, "candidate")
+        lines.append(f"The outputs' content hash is {graded.candidate}.")
+        lines.append(f"This {graded.role} judge has seen {seen}.")
     lines += [_spent(graded), STOPS[graded.stopped]] if graded.calls and not graded.dry_run else []
     if written:
         lines.append(f"Wrote {written}. `judgeops score` with --set corrects it for judge errors.")
@@ -160,10 +162,10 @@ def _title(probe: Probe, several: bool) -> str:
 def _show_probe(out: Console, probe: Probe, several: bool) -> None:
     out.print()
     limit = "" if probe.limit is None else f", limit {percent(probe.limit)}"
-    headline(out, f"{_title(probe, several)}: {figure_text(probe.figure)}{limit}")
+    figure = probe.figure
+    count = "" if figure.count is None else f", {figure.count:,} of {figure.of:,}"
+    headline(out, f"{_title(probe, several)}: {figure_text(figure)}{count}{limit}")
     lines = [probe.finding]
-    if probe.figure.count is not None:
-        lines.append(f"{PROBES[probe.name]}: {probe.figure.count:,} of {probe.figure.of:,}.")
     lines += [
         f"{name.replace('_', ' ')}: {figure_text(each)}" for name, each in probe.figures.items()
     ]

@@ -153,6 +153,25 @@ def test_a_developer_gets_only_totals_from_an_evaluation_judge(workspace, server
     assert len(as_lead.run) == 20
 
 
+def test_a_developer_gets_no_totals_that_would_subtract_to_a_single_verdict(any_workspace, server):
+    calibrate(any_workspace, server)
+
+    def totals(rows, actor=DEVELOPER):
+        graded = grade(any_workspace, actor, "tickets", "sealed", read_items(rows), GradeRequest())
+        assert bool(graded.criteria) != ("Only a lead" in graded.finding)
+        return graded.criteria
+
+    first = outputs()
+    edited = [first[0] | {"output": "right now"}, *first[1:]]
+    disguised = [row | {"id": f"x{row['id']}", "output": f" {row['output']}"} for row in edited]
+    reweighted = [first[0] | {"task": "alone"}, *first[1:]]
+    assert totals(first)
+    assert not any(map(totals, (edited, disguised, reweighted, first[1:], outputs(21))))
+    assert totals(edited, OPERATOR)[0].score.value == pytest.approx(0.8)
+    assert totals(first)
+    assert totals([row | {"output": f"{row['output']} again"} for row in first])
+
+
 def test_the_hash_is_the_same_for_a_csv_and_for_json(tmp_path):
     rows = [row | {"cost": 0.5, "note": None} for row in outputs()]
     with (tmp_path / "outputs.csv").open("w", newline="") as file:
