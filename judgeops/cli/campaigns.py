@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from judgeops.access import OPERATOR
-from judgeops.cli.root import cli, json_option, open_workspace, print_json, say
+from judgeops.cli.root import cli, json_option, open_remote, open_workspace, print_json, say
 
 set_argument = click.argument("set_name", metavar="SET")
 campaign_argument = click.argument("name", default="calibration")
@@ -45,13 +45,19 @@ def sample(set_name: str, dry_run: bool, as_json: bool, **options: Any) -> None:
       judgeops sample support --judge grader --labels 100 --dry-run
       judgeops sample support --judge grader --labels 100
     """
-    from judgeops.campaigns.drawing import draw_round, forecast_round
+    from judgeops.accounts.address import segment
+    from judgeops.campaigns.drawing import DrawnRound, draw_round, forecast_round
     from judgeops.campaigns.orders import RoundOrder
     from judgeops.validation import validated
 
     given = {name: value for name, value in options.items() if value is not None}
     order = validated(RoundOrder, given, "")
-    drawn = (forecast_round if dry_run else draw_round)(open_workspace(), OPERATOR, set_name, order)
+    if remote := open_remote():
+        path = f"/sets/{segment(set_name)}/rounds{'/forecast' if dry_run else ''}"
+        drawn = remote.post(path, DrawnRound, json=order.model_dump(mode="json"))
+    else:
+        operation = forecast_round if dry_run else draw_round
+        drawn = operation(open_workspace(), OPERATOR, set_name, order)
     if as_json:
         print_json(drawn)
         return

@@ -15,6 +15,7 @@ from judgeops.sets.importing import import_contents
 from judgeops.sets.opening import open_pool
 from tests.support.rating import Rater, add_labels, draw, unlabelled
 from tests.support.sets import contents
+from tests.support.web import serving, token
 
 
 def progress(workspace, name="calibration"):
@@ -29,6 +30,17 @@ def test_sample_prints_only_the_items_on_standard_output(workspace, cli):
     assert "Round 1 drew 20 items" in first.stderr
     assert second.stderr == ""
     assert len({*json.loads(first.stdout)["items"], *json.loads(second.stdout)["items"]}) == 40
+
+
+def test_sample_draws_on_the_server_that_the_settings_name(workspace, cli, monkeypatch, tmp_path):
+    unlabelled(workspace)
+    with serving(workspace) as url:
+        monkeypatch.setenv("JUDGEOPS_HOME", str(tmp_path / "elsewhere"))
+        monkeypatch.setenv("JUDGEOPS_URL", url)
+        monkeypatch.setenv("JUDGEOPS_TOKEN", token(workspace, "lead"))
+        assert "would draw 5" in cli("sample", "tickets", "--labels", 5, "--dry-run").stdout
+        drawn = json.loads(cli("sample", "tickets", "--labels", 5).stdout)
+    assert Rater(workspace).work() == drawn["items"]
 
 
 def test_a_dry_run_forecasts_and_records_nothing(workspace, cli):
