@@ -6,7 +6,15 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from judgeops.access import OPERATOR
-from judgeops.cli.root import EXIT_STATUS, cli, json_option, open_workspace, print_json, say
+from judgeops.cli.root import (
+    EXIT_STATUS,
+    cli,
+    json_option,
+    open_remote,
+    open_workspace,
+    print_json,
+    say,
+)
 from judgeops.cli.table_options import Command, file_options
 
 if TYPE_CHECKING:
@@ -95,14 +103,11 @@ def register(file: Path, as_json: bool) -> None:
     from judgeops.files.runs import read_suite
     from judgeops.runs.stored import Registration, register_suite
 
-    workspace, suite = open_workspace(), read_suite(file)
-    if workspace.settings.server_url:
-        from judgeops.remote.client import Remote
-
-        with Remote(workspace.settings) as remote:
-            done = remote.post("/suites", Registration, json=suite.model_dump(mode="json"))
+    suite = read_suite(file)
+    if remote := open_remote():
+        done = remote.post("/suites", Registration, json=suite.model_dump(mode="json"))
     else:
-        done = register_suite(workspace, OPERATOR, suite)
+        done = register_suite(open_workspace(), OPERATOR, suite)
     if as_json:
         print_json(done)
     else:
