@@ -251,5 +251,5 @@ def _next_step(
     else:
         step = f"Label about {counted(needed, 'more item')}, at random within each stratum."
     if short := [stratum_name(each.stratum) for each in wanted if each.available < each.labels]:
-        step += f" First add items, since too few are left unlabelled in {joined(short, 3)}."
+        return f"Add items, since too few are left unlabelled in {joined(short, 3)}. {step}"
     return step

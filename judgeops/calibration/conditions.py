@@ -6,9 +6,7 @@ from judgeops.calibration.check_types import LimitCheck, Outcome
 from judgeops.calibration.raters import rater_agreement
 from judgeops.calibration.subjects import Subject
 from judgeops.calibration.wording import amount, counted, where
-from judgeops.errors import InputError, listed, quoted
 from judgeops.model.definition import SetDefinition
-from judgeops.model.probes import PROBES
 from judgeops.results import Figure
 
 RATER_ALPHA = 0.6
@@ -56,10 +54,7 @@ def unmeasured_agreement(subject: Subject) -> Iterator[str]:
 
 
 def probe_limits(definition: SetDefinition, criterion: str) -> dict[str, float]:
-    stated = definition.limits.probes | definition.criteria[criterion].limits.probes
-    for name in stated.keys() - PROBES.keys():
-        raise InputError(f"[limits.probes] has {quoted(name)}. The probes are: {listed(PROBES)}.")
-    return stated
+    return definition.limits.probes | definition.criteria[criterion].limits.probes
 
 
 def probe_checks(subject: Subject, measured: Mapping[str, Figure]) -> list[LimitCheck]:

@@ -16,6 +16,7 @@ from judgeops.calibration.report_types import Stratum
 from judgeops.calibration.subjects import Subject
 from judgeops.calibration.wording import FIGURE_NAMES, amount, counted, joined, where
 from judgeops.model.definition import LimitName
+from judgeops.model.identity import fold
 from judgeops.results import Figure
 from judgeops.stats.estimate import Estimate, Side, Tail
 
@@ -23,6 +24,7 @@ SEEMS_BEYOND = 0.1
 """Below this p-value, labels are sought to show that a limit is broken, not that all are met."""
 FIRST_LABELS = 60
 """What a stratum is asked for while its labels are too few to say how many it needs."""
+NO_LABELS = "No holdout item has a label."
 
 
 def check_limits(subject: Subject, fields: Sequence[str], levels: Levels) -> list[LimitCheck]:
@@ -35,12 +37,17 @@ def check_limits(subject: Subject, fields: Sequence[str], levels: Levels) -> lis
         checks += [gate.check(name, limit) for name, limit in subject.limits(stratum).items()]
     present = [stratum for stratum, _ in strata]
     for field in fields:
-        absent = ({field: name} for name in subject.pool.field(field).names)
-        checks += [_absent(subject, stratum) for stratum in absent if stratum not in present]
+        names = subject.pool.field(field).names
+        absent = [{field: name} for name in names if {field: name} not in present]
+        checks += [_absent(subject, stratum, "Add such items.") for stratum in absent]
+        limited = subject.pool.definition.limited_strata(subject.version.criterion, field)
+        unknown = [{field: name} for name in limited if fold(name) not in map(fold, names)]
+        fix = "It has limits of its own: correct its name in set.toml, or add such items."
+        checks += [_absent(subject, stratum, fix) for stratum in unknown]
     return checks
 
 
-def _absent(subject: Subject, stratum: Stratum) -> LimitCheck:
+def _absent(subject: Subject, stratum: Stratum, fix: str) -> LimitCheck:
     return LimitCheck(
         criterion=subject.version.criterion,
         stratum=stratum,
@@ -49,7 +56,7 @@ def _absent(subject: Subject, stratum: Stratum) -> LimitCheck:
         value=None,
         bound=None,
         outcome="open",
-        reason=f"The holdout has no item {where(stratum)}, so no label there. Add such items.",
+        reason=f"The holdout has no item {where(stratum)}, so no label there. {fix}",
         labels_needed=FIRST_LABELS,
     )
 
@@ -78,30 +85,33 @@ class _StratumGate:
             )
 
         if not self.found.labelled:
-            reason = f"No holdout item has a label {where(self.stratum)}."
+            reason = f"No holdout item has a label {self._place}." if self.stratum else NO_LABELS
             return answer("open", reason, labels_needed=FIRST_LABELS)
         if name == "coverage":
             return answer(*self._coverage(figure, limit), bound=figure.value)
         if lone := self._lone_class(name):
             return self._cannot_show(name, lone, answer)
         if figure.value is None:
-            reason = f"{self._named(name)} cannot be shown. {figure.reason}"
-            return answer("open", reason, labels_needed=self._more(self.found.labelled))
+            # An unlabelled stratum asks for its own labels, and none make up for lacking verdicts.
+            elsewhere = self.found.refusal or not self.found.counts[:-1, :-1].any()
+            what = "Nothing can" if elsewhere else f"The {name} limit cannot"
+            reason = f"{what} be shown {self._place}. {figure.reason}"
+            return answer("open", reason, labels_needed=None if elsewhere else FIRST_LABELS)
         return self._bounded(name, figure, limit, answer)
 
-    def _named(self, name: str) -> str:
-        setting = f" ({name})" if "_" in name else ""
-        return f"{FIGURE_NAMES[name].capitalize()}{setting} {where(self.stratum)}"
+    @property
+    def _place(self) -> str:
+        return where(self.stratum)
 
-    def _more(self, labels: int) -> int:
-        return _rounded(max(labels, FIRST_LABELS - self.found.labelled))
+    def _stated(self, name: str, value: float) -> str:
+        return f"{FIGURE_NAMES[name].capitalize()} is {amount(name, value)} {self._place}"
 
     def _coverage(self, figure: Figure, limit: float) -> tuple[Outcome, str]:
         """Coverage is held to its limit as counted. Too little leaves the gate open, since
         regrading or adjudication can mend it."""
         if figure.value is None:
-            return "open", f"{self._named('coverage')} cannot be shown. {figure.reason}"
-        said = f"{self._named('coverage')} is {amount('coverage', figure.value)}"
+            return "open", f"Coverage cannot be shown {self._place}. {figure.reason}"
+        said = self._stated("coverage", figure.value)
         if figure.value >= limit - 1e-12:
             return "met", f"{said}, which meets the limit of {amount('coverage', limit)}."
         ties, lacking = int(self.found.counts[-1].sum()), self.found.unresolved
@@ -126,10 +136,12 @@ class _StratumGate:
         self, name: LimitName, lone: str, answer: Callable[..., LimitCheck]
     ) -> LimitCheck:
         cause = f"people gave {lone} to all {counted(int(self.found.counts[:-1].sum()), 'item')}"
+        the_limit = f"The {name} limit {self._place}"
         if self.subject.pool.definition.waived(name, self.subject.version.criterion, self.stratum):
-            return answer("waived", f"{self._named(name)} is waived: {cause}.")
-        reason = f"{self._named(name)} cannot be shown: {cause}. Label more, or waive {name} there."
-        return answer("open", reason, labels_needed=self._more(self.found.labelled))
+            return answer("waived", f"{the_limit} is waived: {cause}.")
+        reason = f"{the_limit} cannot be shown: {cause}. Label more, or waive it there."
+        more = max(self.found.labelled, FIRST_LABELS - self.found.labelled)
+        return answer("open", reason, labels_needed=_rounded(more))
 
     def _bounded(
         self, name: LimitName, figure: Figure, limit: float, answer: Callable[..., LimitCheck]
@@ -145,9 +157,9 @@ class _StratumGate:
         best = sign * min(
             sign * favour.bound(level * self.unfit_share), sign * getattr(figure, good)
         )
-        said = f"{self._named(name)} is {amount(name, figure.value)}"
+        said = self._stated(name, figure.value)
         beyond, up_to = ("over", "up to") if bad == "high" else ("under", "as low as")
-        the_limit = f"the limit of {amount(name, limit)}"
+        the_limit = f"the {name} limit of {amount(name, limit)}"
         if sign * worst <= sign * limit:
             reason = f"{said}, at worst {amount(name, worst)}, within {the_limit}."
             return answer("met", reason, bound=worst)

@@ -75,9 +75,9 @@ def count_tries(workspace: Workspace, pool: Pool, role: str, criteria: Sequence[
 def worn_out_advice(name: str, tries: int) -> str:
     return (
         f"The holdout is worn out: {tries} versions have been tried against it, and each new one "
-        "needs stronger evidence than the last. For a fresh start, a lead can retire its rounds "
-        f"to tune with {command('holdout retire', name)}, and draw a fresh round with "
-        f"{command('sample', name, aim='decision')}."
+        "needs stronger evidence than the last. A lead can draw a fresh round with "
+        f"{command('sample', name, labels=100, aim='decision')}, and retire the earlier ones "
+        f"that {command('holdout ledger', name)} lists."
     )
 
 

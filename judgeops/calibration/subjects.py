@@ -160,6 +160,7 @@ def labelled_holdout(pool: Pool, criterion: str) -> NDArray[np.bool_]:
 
 def label_notes(pool: Pool, criteria: Sequence[str], subjects: Sequence[Subject]) -> Iterator[str]:
     """What a reader must know about the labels behind the figures."""
+    yield from pool.definition.notes()
     raters = sorted({rater for name in criteria for rater in pool.labels[name].raters})
     if simulated := list(filter(is_simulated, raters)):
         yield f"The labels of {joined(simulated)} are simulated: no person gave them."

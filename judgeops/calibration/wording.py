@@ -31,7 +31,9 @@ def is_share(figure_name: str) -> bool:
 
 def amount(figure_name: str, value: float) -> str:
     """A figure's value or limit, as a percentage where it is a share."""
-    return percent(value, 1).replace(".0%", "%") if is_share(figure_name) else f"{value:.3g}"
+    if is_share(figure_name):
+        return percent(value, 1).replace(".0%", "%")
+    return f"{round(value, 3):zg}"
 
 
 def value_name(value: str) -> str:

@@ -72,7 +72,7 @@ def import_(
         print_json(done)
         return
     if done.created:
-        say(f"Created the set {done.set} with {_counted(done.added)}.")
+        say(f"Created the set {done.set} with {_counted(done.added, 'no items')}.")
     else:
         say(f"Added {_counted(done.added)} to the set {done.set}.")
     if done.known:
@@ -129,10 +129,10 @@ def sets(as_json: bool) -> None:
         say("No set is stored yet. Add one with `judgeops import`.")
 
 
-def _counted(counts: Mapping[str, int]) -> str:
+def _counted(counts: Mapping[str, int], empty: str = "nothing") -> str:
     parts = [
         f"{counts[kind]:,} {word}{'' if counts[kind] == 1 else 's'}"
         for kind, word in _KINDS.items()
         if counts.get(kind)
     ]
-    return ", ".join(parts) or "nothing"
+    return ", ".join(parts) or empty

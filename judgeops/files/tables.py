@@ -153,8 +153,11 @@ def _grid_table(
     needed = [at + 1 for at, key in enumerate(keys) if key in wanted and "criterion" in keys]
     widths = range(max(needed, default=width - marked), max(map(len, head[header.place :][:2])) + 1)
 
+    below = head[header.place + 1 :][:1]
+    first = header.place + 1 + (not marked and any(map(_is_rule, below)))
+
     def records() -> Records:
-        for number, cells in islice(_filled(rows()), header.place + 1, None):
+        for number, cells in islice(_filled(rows()), first, None):
             if cells == header_row:  # as in two files joined end to end
                 continue
             if len(cells) != width:
@@ -181,6 +184,11 @@ def _head(rows: Iterator[tuple[int, list[Any]]]) -> list[list[Any]]:
 
 def _filled(rows: Iterator[tuple[int, list[Any]]]) -> Iterator[tuple[int, list[Any]]]:
     return (row for row in rows if row[1] and (text_of(row[1][0]) or any(map(text_of, row[1]))))
+
+
+def _is_rule(cells: list[Any]) -> bool:
+    """Whether a row only underlines the header, or says that its columns have no unit."""
+    return not any(text_of(cell).strip("-–—=:") for cell in cells)
 
 
 def _fitted(cells: list[Any], columns: Sequence[str], widths: range, origin: Origin) -> list[Any]:

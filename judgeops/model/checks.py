@@ -50,7 +50,8 @@ class RecordChecker:
         if item.id in self._item_rows:
             raise item.origin.error(
                 f"the id {quoted(item.id)} was already used in row {self._item_rows[item.id]}. "
-                'Ids are text, so 1 and "1" are the same. Give each item its own id.'
+                'Ids are text, so 1 and "1" are the same. Give each item its own id. If a '
+                "table's ids group related rows, name their column with --family."
             )
         self._item_rows[item.id] = item.origin.row
 

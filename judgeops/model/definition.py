@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal, Self, TypeVar
 from pydantic import (
     AfterValidator,
     BaseModel,
+    BeforeValidator,
     ConfigDict,
     Field,
     JsonValue,
@@ -17,6 +18,7 @@ from judgeops import limits
 from judgeops.errors import NotFoundError, listed, quoted
 from judgeops.escaping import plain
 from judgeops.model.identity import digest, fold
+from judgeops.model.probes import PROBES
 
 Scale = Literal["binary", "pairwise", "ordinal", "nominal"]
 JudgeRole = Literal["development", "evaluation"]
@@ -47,6 +49,10 @@ def _printable(name: str) -> str:
 Name = Annotated[str, AfterValidator(_printable)]
 Share = Annotated[float, Field(ge=0, le=1)]
 Named = TypeVar("Named")
+OneOrMany = BeforeValidator(
+    lambda given: [given] if isinstance(given, str | int | float) else given
+)
+"""A list of one may be written without its brackets."""
 
 
 class Spec(BaseModel):
@@ -62,7 +68,7 @@ class LimitValues(Spec):
     false_failure: Share | None = None
     kappa: Annotated[float, Field(ge=-1, le=1)] | None = None
     coverage: Share | None = None
-    waive: tuple[LimitName, ...] = ()
+    waive: Annotated[tuple[LimitName, ...], OneOrMany] = ()
 
 
 class Limits(LimitValues):
@@ -72,6 +78,13 @@ class Limits(LimitValues):
     certificate_days: Annotated[int, Field(ge=1, le=3650)] | None = None
     strata: dict[str, dict[str, LimitValues]] = {}
     probes: dict[str, Share] = {}
+
+    @field_validator("probes")
+    @classmethod
+    def _check_probes(cls, probes: dict[str, float]) -> dict[str, float]:
+        if unknown := sorted(probes.keys() - PROBES.keys()):
+            raise ValueError(f"there is no probe {listed(unknown)}; use {listed(PROBES)}")
+        return probes
 
     def levels(self, stratum: Mapping[str, str]) -> list[LimitValues]:
         """The overrides that apply to `stratum`."""
@@ -87,16 +100,18 @@ class Limits(LimitValues):
 class Criterion(Spec):
     """One question of the rubric. `values` and `passing` are filled in for the fixed scales.
 
-    `accepts` lists the earlier rubric versions whose labels still stand.
+    `accepts` lists the earlier rubric versions whose labels still stand, and `awaits` those
+    whose labels are set aside until a lead says whether they do.
     """
 
     question: str
     scale: Scale = "binary"
     values: tuple[Name, ...] = ()
-    passing: tuple[str, ...] = ()
+    passing: Annotated[tuple[str, ...], OneOrMany] = ()
     guidance: str = ""
     limits: Limits = Limits()
     accepts: tuple[str, ...] = ()
+    awaits: tuple[str, ...] = ()
 
     @model_validator(mode="before")
     @classmethod
@@ -156,16 +171,32 @@ class SetDefinition(Spec):
     name: Name
     description: str = ""
     guidelines: str = ""
-    strata: tuple[Name, ...] = ()
+    strata: Annotated[tuple[Name, ...], OneOrMany] = ()
     holdout: Share = 0.7
     criteria: Annotated[dict[Name, Criterion], Field(min_length=1)]
     judges: dict[Name, Judge] = {}
     limits: Limits = Limits()
 
-    @field_validator("strata", mode="before")
-    @classmethod
-    def _one_field_is_a_list(cls, given: Any) -> Any:
-        return [given] if isinstance(given, str) else given
+    @model_validator(mode="after")
+    def _check_overrides(self) -> Self:
+        """The gate would never apply them, and could say fit in spite of them."""
+        for stated in (self.limits, *(each.limits for each in self.criteria.values())):
+            for field in stated.strata:
+                if fold(field) not in map(fold, self.strata):
+                    raise ValueError(
+                        f"limits.strata names the field {quoted(field)}, and the strata are "
+                        f"{listed(self.strata)}; correct its name, or add it to `strata`"
+                    )
+        return self
+
+    def notes(self) -> list[str]:
+        """What a lead has yet to decide."""
+        return [
+            f"The criterion {quoted(name)} was reworded, and its earlier labels are set aside. "
+            "Import set.toml again with --keep-labels if they still stand, or with --relabel."
+            for name, criterion in self.criteria.items()
+            if criterion.awaits
+        ]
 
     def criterion_name(self, name: str | None) -> str:
         """The criterion that `name` means. None means the only one."""
@@ -182,6 +213,14 @@ class SetDefinition(Spec):
 
     def waived(self, name: LimitName, criterion: str, stratum: Mapping[str, str]) -> bool:
         return any(name in level.waive for level in self._levels(criterion, stratum))
+
+    def limited_strata(self, criterion: str, field: str) -> list[str]:
+        """The values of a field that have limits of their own."""
+        stated = (self.limits.strata, self.criteria[criterion].limits.strata)
+        own = (
+            values for each in stated for key, values in each.items() if fold(key) == fold(field)
+        )
+        return sorted({value for values in own for value in values})
 
     def _levels(self, criterion: str, stratum: Mapping[str, str]) -> list[LimitValues]:
         own = self.criteria[criterion].limits

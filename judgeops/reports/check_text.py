@@ -36,6 +36,8 @@ def show_check(check: Check) -> None:
         made.add_row("limit", *overall, style="dim")
         out.print()
         out.print(made)
+        rows = [row for row in check.results if row.criterion == grid.criterion]
+        bullets(out, layout.own_limits(rows), "dim")
     out.print()
     if certificate := check.certificate:
         labels = counted(sum(certificate.labels.values()), "label")

@@ -13,6 +13,7 @@ from judgeops.calibration.wording import (
     joined,
     stratum_name,
     value_name,
+    where,
 )
 from judgeops.model.definition import DEFAULT_LIMITS
 from judgeops.results import Figure
@@ -79,7 +80,7 @@ def tone(row: JudgeFigures, name: str) -> Tone:
 
 
 def remarks(rows: Sequence[JudgeFigures]) -> Iterator[str]:
-    """Why figures are missing or need care, and how far what is unresolved could move them."""
+    """What a judge's table leaves unsaid, such as why a figure is missing."""
     places: dict[str, dict[str, None]] = {}
     for row in rows:
         for name in figure_names(row):
@@ -87,6 +88,7 @@ def remarks(rows: Sequence[JudgeFigures]) -> Iterator[str]:
                 places.setdefault(reason, {})[stratum_name(row.stratum)] = None
     for reason, strata in places.items():
         yield f"In {joined(strata, 4)}: {reason}"
+    yield from own_limits(rows)
     overall = rows[0]
     ranges = [
         f"{FIGURE_NAMES[name]} {amount(name, figure.best)} to {amount(name, figure.worst)}"
@@ -99,6 +101,18 @@ def remarks(rows: Sequence[JudgeFigures]) -> Iterator[str]:
     if ranges:
         lacking = counted(overall.unresolved, "item is", "items are")
         yield f"{lacking} unresolved. From the best case to the worst: {joined(ranges)}."
+
+
+def own_limits(rows: Sequence[JudgeFigures]) -> Iterator[str]:
+    """The limits that differ from those of all items, which are all that a table shows."""
+    for row in rows:
+        own = [
+            f"{FIGURE_NAMES[name]} {amount(name, limit)}"
+            for name, limit in row.limits.items()
+            if limit != rows[0].limits[name]
+        ]
+        if own:
+            yield f"Limits of its own {where(row.stratum)}: {joined(own)}."
 
 
 def weak_strata(rows: Sequence[JudgeFigures]) -> str:

@@ -59,7 +59,7 @@ def edit_definition(
     *,
     labels_stand: bool | None = None,
 ) -> None:
-    """Change a stored set's definition. Rewording a criterion needs `labels_stand`."""
+    """Change a stored set's definition. `labels_stand` says what a rewording does to labels."""
     with workspace.db.read() as session:
         definition = get_set(session, name).definition
 
@@ -97,7 +97,7 @@ def _write(
         created=stored is None,
         added=dict(+area.added),
         known=dict(+area.known),
-        notes=[*contents.notes, *area.notes],
+        notes=[*contents.notes, *definition.notes(), *area.notes],
     )
 
 

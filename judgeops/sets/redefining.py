@@ -27,7 +27,8 @@ def merged(stored: SetDefinition, given: SetDefinition, *, declared: bool) -> Se
 def approved(
     actor: Actor, before: SetDefinition, after: SetDefinition, *, labels_stand: bool | None
 ) -> SetDefinition:
-    """`after`, with each reworded criterion noting whether its earlier labels still stand."""
+    """`after`, with each reworded criterion noting whether its earlier labels still stand.
+    Until `labels_stand` says, they are set aside."""
     for kind, lost in (
         ("criterion", before.criteria.keys() - after.criteria.keys()),
         ("judge", before.judges.keys() - after.judges.keys()),
@@ -83,12 +84,9 @@ def _reworded(name: str, was: Criterion, new: Criterion, labels_stand: bool | No
             f"The scale of {quoted(name)} cannot change, since its labels and verdicts use it. "
             "Add a criterion with a new name."
         )
-    if new.rubric == was.rubric:
-        return new.model_copy(update={"accepts": was.accepts})
-    if labels_stand is None:
-        raise InputError(
-            f"The question or guidance of {quoted(name)} differs from the stored one, which makes "
-            "a new rubric version. Say whether earlier labels still stand, with --keep-labels or "
-            "--relabel."
-        )
-    return new.model_copy(update={"accepts": (*was.accepts, was.rubric) if labels_stand else ()})
+    accepts, awaits = was.accepts, was.awaits
+    if new.rubric != was.rubric:
+        accepts, awaits = (), (*awaits, *accepts, was.rubric)
+    if labels_stand is not None:
+        accepts, awaits = (*accepts, *awaits) if labels_stand else accepts, ()
+    return new.model_copy(update={"accepts": accepts, "awaits": awaits})

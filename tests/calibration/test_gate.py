@@ -6,9 +6,9 @@ import judgeops
 from benchmarks.gate import Borderline
 from judgeops.access import OPERATOR
 from judgeops.calibration.checking import check_set
-from judgeops.errors import InputError
 from judgeops.model.records import Label
 from tests.support.calibration import GOOD, add, answer, rows, store
+from tests.support.sets import definition
 
 
 def check(table, **options):
@@ -59,6 +59,19 @@ def test_an_unlabelled_stratum_is_never_fit():
     found = check(table, by="task")
     assert (found.status, found.labels_needed > 0) == ("undecided", True)
     assert any("task = new" in reason for reason in found.reasons)
+
+
+def test_an_unlabelled_stratum_asks_for_the_same_labels_however_many_the_others_have():
+    new = [{"human": None, "judge": "pass", "task": "new"}] * 80
+    found = check(rows(900, 900, task="a") + new, by="task")
+    assert [(each.stratum, each.labels) for each in found.labels_wanted] == [({"task": "new"}, 60)]
+    assert found.labels_needed == 60
+
+
+def test_labels_are_not_asked_for_where_only_verdicts_lack():
+    found = check([{"human": answer, "judge": None} for answer in ("pass", "fail")] * 10)
+    assert (found.status, found.labels_needed) == ("undecided", None)
+    assert "verdicts" in found.next_step
 
 
 def test_a_stratum_with_only_tune_items_is_never_fit(workspace):
@@ -134,10 +147,22 @@ def test_a_waiver_does_not_hide_a_limit_that_can_be_shown(workspace):
     assert check_set(workspace, OPERATOR, "tickets", "cheap").status == "unfit"
 
 
-def test_a_stratum_can_override_a_limit(workspace):
+def test_a_misspelt_override_cannot_let_a_judge_through(workspace):
+    with pytest.raises(ValueError, match="'topik'"):
+        definition(limits={"strata": {"topik": {"a": {"false_pass": 0.001}}}})
+    store(workspace, rows(**GOOD), limits={"strata": {"Topic": {"aa": {"false_pass": 0.001}}}})
+    found = check_set(workspace, OPERATOR, "tickets", "cheap")
+    assert found.status == "undecided"
+    assert all(words in found.reasons[0] for words in ("topic = aa", "correct its name"))
+
+
+def test_a_stratum_can_override_a_limit(workspace, cli):
     limits = {"strata": {"topic": {"hard": {"false_pass": 0.6, "kappa": 0.3}}}}
     store(workspace, rows(900, 900) + rows(100, 100, 0, 35, topic="hard"), limits=limits)
     assert check_set(workspace, OPERATOR, "tickets", "cheap").status == "fit"
+    for command in ("check", "report"):
+        shown = cli(command, "tickets", "--judge", "cheap").stdout
+        assert "where topic = hard: false pass 60% and kappa 0.3" in shown
 
 
 def test_a_criterion_that_the_judge_has_not_graded_is_not_vouched_for(workspace):
@@ -151,9 +176,8 @@ def test_a_limit_on_a_probe_needs_its_result(workspace):
     store(workspace, rows(**GOOD), limits={"probes": {"injection": 0.1}})
     found = check_set(workspace, OPERATOR, "tickets", "cheap")
     assert (found.status, "judge probe" in found.next_step) == ("undecided", True)
-    store(workspace, rows(**GOOD), limits={"probes": {"injektion": 0.1}})
-    with pytest.raises(InputError, match="injektion"):
-        check_set(workspace, OPERATOR, "tickets", "cheap")
+    with pytest.raises(ValueError, match="injektion"):
+        definition(limits={"probes": {"injektion": 0.1}})
 
 
 @pytest.mark.parametrize("fails", [8, 11, 13, 14, 22, 30, 45, 100])

@@ -27,11 +27,21 @@ def redefine(workspace, actor=OPERATOR, labels_stand=None, **changes):
 
 @pytest.mark.parametrize(("labels_stand", "count"), [(True, 30), (False, 0)])
 def test_the_lead_says_whether_labels_outlive_a_rewording(stored, labels_stand, count):
-    with pytest.raises(InputError, match="--keep-labels"):
-        redefine(stored, criteria=REWORDED)
     pool = redefine(stored, criteria=REWORDED, labels_stand=labels_stand)
     assert len(pool.labels["correct"].value) == count
     assert not pool.version("cheap", "correct").matches(pool.definition)
+
+
+@pytest.mark.parametrize(("labels_stand", "count"), [(True, 30), (False, 0)])
+def test_labels_are_set_aside_until_the_lead_says(stored, labels_stand, count):
+    redefine(stored, criteria={"correct": {"question": "A first rewording?"}})
+    pool = redefine(stored, criteria=REWORDED)
+    assert not len(pool.labels["correct"].value)
+    assert "--keep-labels" in pool.definition.notes()[0]
+    with pytest.raises(ForbiddenError):
+        redefine(stored, DEVELOPER, criteria=REWORDED, labels_stand=labels_stand)
+    pool = redefine(stored, criteria=REWORDED, labels_stand=labels_stand)
+    assert (len(pool.labels["correct"].value), pool.definition.notes()) == (count, [])
 
 
 @pytest.mark.parametrize(
