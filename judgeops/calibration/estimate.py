@@ -6,7 +6,7 @@ from functools import cached_property
 from weakref import WeakKeyDictionary
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
 from judgeops.calibration.estimate_survey import (
     Frame,
@@ -132,12 +132,26 @@ class Estimates:
         total = sum(mix.values())
         if not np.isfinite(total) or total <= 0 or min(mix.values()) < 0:
             raise InputError("A task mix needs shares of 0 or more, and one above 0.")
-        items = max(self.overall.items, 1)
-        return self._combined(field, {name: share * items / total for name, share in mix.items()})
-
-    def at_verdicts(self, field: Field | None, counts: Mapping[str, ArrayLike]) -> Estimate:
-        """The figures of other items, given how many in each stratum got each verdict."""
-        return self._combined(field, counts)
+        strata = {fold(name): each for name, each in self.by(field).items()}
+        wanted = sorted(name for name, share in mix.items() if share)
+        labelled = {name for name, each in strata.items() if each.labelled}
+        if lacking := [name for name in wanted if fold(name) not in labelled]:
+            return replace(self.overall, refusal=f"No item has a label in {listed(lacking)}.")
+        parts = []
+        for number, name in enumerate(wanted):
+            own = strata[fold(name)].posterior
+            if own.counts.sum() < _FEW_LABELS and len(wanted) > 1:
+                own = own.widened(number)
+            parts.append(own.resized(self.overall.items * mix[name] / total))
+        posterior = Posterior.total(parts)
+        return Estimate(
+            posterior,
+            self.overall.scale,
+            self.overall.items,
+            round(posterior.table[:, -1].sum() + posterior.gap[-1]) if self._judged else 0,
+            judged=self._judged,
+            caveat=self._gap_caveat(posterior),
+        )
 
     def of_judge(self, judge: int, field: Field | None) -> dict[str, Estimate]:
         if isinstance(field, Categories):
@@ -183,7 +197,7 @@ class Estimates:
                     unresolved[code],
                     judged=self._judged,
                     caveat=self._gap_caveat(posterior),
-                    seed=2 * code + judge,
+                    seed=judge if posterior.plain else 2 * code + judge,
                 )
         if field is None and self._frame.unlabelled_strata and found[""].labelled:
             found[""] = self._with_unlabelled_strata(found[""])
@@ -193,47 +207,19 @@ class Estimates:
         lost = _items(round(posterior.gap.sum()))
         verdicts = np.flatnonzero(posterior.gap)
         if len(verdicts) > 1 or not self._judged:
-            return f"No label stands for {lost}: nothing like them was labelled."
+            return f"No label stands for {lost}, since nothing like them was labelled."
         names = (*self._criterion.values, "unresolved")
         return f"No label stands for {lost} with the verdict {listed(names[v] for v in verdicts)}."
 
     def _with_unlabelled_strata(self, overall: Estimate) -> Estimate:
         fields = dict(self._frame.unlabelled_strata)
-        named = "; ".join(
-            f"{field} {listed((n for f, n in self._frame.unlabelled_strata if f == field), 5)}"
+        named = ", or ".join(
+            f"{field} = {listed((n for f, n in self._frame.unlabelled_strata if f == field), 5)}"
             for field in fields
         )
-        said = f"No item has a label in {named}."
-        refusal = f"{said} Label some there." if self._frame.skipped_stratum else ""
+        said = f"No item has a label where {named}."
+        refusal = f"{said} Label some of those items." if self._frame.skipped_stratum else ""
         return replace(overall, remark=said, refusal=refusal)
-
-    def _combined(self, field: Field | None, wanted: Mapping[str, ArrayLike]) -> Estimate:
-        """The sum of strata, each scaled to a size, or to a size for each verdict."""
-        strata = {fold(name): each for name, each in self.of_judge(0, field).items()}
-        parts, lacking, refusal = [], [], ""
-        for number, (name, size) in enumerate(sorted(wanted.items())):
-            stratum = strata.get(fold(name))
-            if not np.any(size):
-                continue
-            if stratum is None or not stratum.labelled:
-                lacking.append(name)
-            else:
-                few = stratum.labelled < _FEW_LABELS and len(wanted) > 1
-                own = stratum.posterior.widened(number) if few else stratum.posterior
-                parts.append(own.resized(np.asarray(size, dtype=np.float64)))
-                refusal = refusal or stratum.refusal
-        if lacking or not parts:
-            refusal = f"No item has a label in {listed(lacking)}." if field else "No labels."
-        total = Posterior.total(parts) if parts else self.overall.posterior
-        return Estimate(
-            total,
-            scale_of(self._criterion),
-            round(sum(float(np.sum(np.asarray(size))) for size in wanted.values())),
-            round(total.table[:, -1].sum() + total.gap[-1]) if self._judged else 0,
-            judged=self._judged,
-            caveat=self._gap_caveat(total),
-            refusal=refusal,
-        )
 
 
 def _frame(pool: Pool, criterion: str, usable: Mask, described: Mask) -> Frame:

@@ -153,13 +153,6 @@ class Estimate:
         floor = 0.0 if measure.parts else -1.0
         return Tail.fitted(measure(measure.resolved(draws, resolution)), side, floor)
 
-    def pass_given_verdict(self) -> Floats:
-        """[draw, verdict]: the chance that people pass an item that the judge passes, fails or
-        leaves unresolved. Without labels for a verdict it is 0 or 1, equally often."""
-        draws = self._view(self._chosen("pass_rate"))[1]
-        chance = ratio(draws[PASS], draws[:-1].sum(axis=0))
-        return np.where(np.isfinite(chance), chance, np.arange(DRAWS) % 2).T
-
     def _unavailable(self, name: FigureName) -> str:
         if name in _NEED_PASSING and not any(self.scale.passing):
             return "The criterion does not say which values count as a pass."
@@ -191,7 +184,7 @@ class Estimate:
         value = float(measure(posterior.table))
         doubt = _doubt(measure, posterior)
         if doubt > GAP_HIDES:
-            return Figure.undefined(self.remark or self.caveat)
+            return Figure.undefined(f"{self.remark or self.caveat} Label some of those items.")
         if np.isnan(value):
             return Figure.undefined(measure.undefined)
         extra: dict[str, Any] = {"reason": self.remark or None}

@@ -23,7 +23,8 @@ class Posterior:
     """Tables are [human, judge], with unresolved last. `draws` adds an axis and has no prior yet.
 
     Per verdict, `squares` is the sum of the families' squared weights, and `gap` the items about
-    which the labels say nothing. `family_size` is the size of a typical item's family.
+    which the labels say nothing. `family_size` is the size of a typical item's family. The draws
+    of a `plain` posterior depend on its counts alone.
     """
 
     counts: NDArray[np.int64]
@@ -32,9 +33,23 @@ class Posterior:
     squares: Floats
     gap: Floats
     family_size: float = 1.0
+    plain: bool = False
+
+    @classmethod
+    def of_counts(cls, counts: NDArray[np.int64]) -> Self:
+        """Of independent items that are all labelled."""
+        draws = gammas(np.random.default_rng(SEED), counts.ravel()).reshape(*counts.shape, DRAWS)
+        squares = counts.sum(axis=0).astype(np.float64)
+        return cls(counts, counts.astype(np.float64), draws, squares, 0 * squares, plain=True)
 
     @classmethod
     def total(cls, parts: Sequence[Self]) -> Self:
+        # Plain parts share their random numbers, so each is shifted against the others.
+        parts = [
+            replace(part, draws=np.roll(part.draws, place, axis=-1)) if part.plain else part
+            for place, part in enumerate(parts)
+        ]
+
         def added(name: str) -> NDArray[np.float32]:
             return np.asarray(sum(getattr(part, name) for part in parts))
 
@@ -42,19 +57,16 @@ class Posterior:
         size = max(part.family_size for part in parts)
         return cls(counts, added("table"), added("draws"), added("squares"), added("gap"), size)
 
-    def resized(self, size: Floats) -> Self:
-        """With this many items in every draw: one number for all, or one for each verdict."""
-        mass, drawn = self.table.sum(axis=0) + self.gap, self.draws.sum(axis=0) + self.gap[:, None]
-        if not size.ndim:
-            mass, drawn = np.full(len(mass), mass.sum()), drawn.sum(axis=0)[None]
-        factor = np.where(mass > 0, size / np.maximum(mass, 1e-300), 0)
-        each = np.where(drawn > 0, size.reshape(-1, 1) / np.maximum(drawn, 1e-30), 0)
+    def resized(self, size: float) -> Self:
+        """With this many items in every draw."""
+        factor = size / (self.table.sum() + self.gap.sum())
+        each = size / np.maximum(self.draws.sum(axis=(0, 1)) + self.gap.sum(), 1e-6)
         return replace(
             self,
             table=self.table * factor,
             draws=self.draws * each.astype(np.float32),
             squares=self.squares * factor**2,
-            gap=np.where(mass > 0, self.gap * factor, size),
+            gap=self.gap * factor,
         )
 
     def widened(self, seed: int) -> Self:

@@ -44,7 +44,6 @@ class Tabulation:
         self, survey: Survey, group: Codes, verdicts: Sequence[Codes], *, sorts: bool = True
     ) -> None:
         self._survey, self._verdicts, self._sorts = survey, verdicts, sorts
-        self._groups = int(group.max(initial=0)) + 1
         keys = [group, *verdicts] if sorts else [group]
         atom = crossed([*keys, survey.cell], len(group))
         self._atom_sizes = np.bincount(atom)
@@ -82,13 +81,17 @@ class Tabulation:
         labelled, weights = self.labelled[start:stop], self.weights[start:stop]
         verdict = self._verdicts[judge][labelled].astype(np.intp)
         place = self._human[start:stop].astype(np.intp) * width + verdict
+        counts = np.bincount(place, minlength=width**2).reshape(width, width)
+        families = self._survey.families
+        whole = len(labelled) == self._atom_sizes[self._atom_group == group].sum()
+        if whole and len(self._verdicts) == 1 and (families.family[labelled] < 0).all():
+            return Posterior.of_counts(counts)
         first, last = np.searchsorted(self._example, [start, stop])
         draws = sums(self._draws[first:last], place[self._example[first:last] - start], width**2)
         table = totals(place, weights, width**2).reshape(width, width)
-        families = self._survey.families
         crowd = families.squares(labelled, np.ones(len(labelled)), np.zeros_like(verdict), 1)
         return Posterior(
-            counts=np.bincount(place, minlength=width**2).reshape(width, width),
+            counts=counts,
             table=table,
             draws=draws.reshape(width, width, DRAWS),
             squares=self._squares(

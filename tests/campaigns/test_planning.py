@@ -87,6 +87,8 @@ def test_a_draw_keeps_to_its_split_and_to_recent_items():
     assert not pool.holdout[plan(pool, 100, split="tune").drawn].any()
     recent = plan(pool, 100, since=1950)
     assert sorted(recent.drawn) == list(range(1950, 2000))
+    named = plan(pool, 30, strata=[{"stratum": "s02"}])
+    assert set(pool.field("stratum").codes[named.drawn]) == {2}
 
 
 def test_released_items_can_be_drawn_again():

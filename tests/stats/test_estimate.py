@@ -215,6 +215,15 @@ def test_thousands_of_unlike_families_have_the_clustered_standard_error():
     assert width(figure) == pytest.approx(2 * 1.96 * error, rel=0.1)
 
 
+def test_strata_with_the_same_counts_have_the_same_intervals_and_independent_errors():
+    rows = [(30, P, P), (10, F, P), (10, F, F)]
+    found = estimates(*((*row, topic) for topic in "abcd" for row in rows))
+    first, *others = (each.figure("agreement") for each in found.by("topic").values())
+    assert others == [first] * 3
+    mixed = found.mixed("topic", dict.fromkeys("abcd", 1))
+    assert mixed.width("agreement") == pytest.approx((first.high - first.low) / 2, rel=0.15)
+
+
 def test_another_task_mix():
     found = estimates((35, P, P, "fix"), (11, P, P, "refactor"), (4, F, P, "refactor"))
     assert found.overall.figure("agreement").value == pytest.approx(0.92)
@@ -226,16 +235,6 @@ def test_another_task_mix():
     assert (mixed.figure("pass_rate").value, mixed.effective_labels) == pytest.approx((0.72, 70))
     with pytest.raises(InputError, match="task mix"):
         found.mixed("topic", {"a": 0})
-
-
-def test_error_rates_carry_over_to_other_verdicts():
-    found = estimates((80, P, P), (20, F, P), (10, P, F), (90, F, F))
-    carried = found.at_verdicts("topic", {"a": [30, 10, 0]}).figure("pass_rate")
-    assert carried.value == pytest.approx(0.75 * 0.8 + 0.25 * 0.1)
-    error = np.hypot(0.75 * np.sqrt(0.16 / 100), 0.25 * np.sqrt(0.09 / 100))
-    assert width(carried) == pytest.approx(2 * 1.96 * error, rel=0.1)
-    given_pass = found.overall.pass_given_verdict()[:, 0]
-    assert given_pass.mean() == pytest.approx(0.8, abs=0.01)
 
 
 def test_two_judges_are_compared_item_by_item():

@@ -1,6 +1,6 @@
 """Plan a round: its cells, the items drawn from them, and what the labels should achieve."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -20,6 +20,7 @@ from judgeops.campaigns.planning.targets import Aim, Bins, Targets, targets_of
 from judgeops.errors import InputError
 from judgeops.model.pool import NOT_ELIGIBLE, Pool
 from judgeops.model.records import Split
+from judgeops.model.strata_masks import in_strata
 from judgeops.model.verdicts import MISSING
 from judgeops.model.versions import JudgeVersion
 from judgeops.stats.allocation import systematic
@@ -56,17 +57,19 @@ def plan_round(
     seed: int | None = None,
     released: Iterable[int] = (),
     since: int = 0,
+    strata: Sequence[Mapping[str, str]] = (),
 ) -> Plan:
     """Draw `labels` items, or all that are left, where they serve the aim on `criteria[0]` best.
 
     Items that earlier rounds drew are left alone, unless they are `released`. `since` limits the
-    round to the items from that position on, such as recent traffic.
+    round to the items from that position on, such as recent traffic, and `strata` to the items in
+    any of those.
     """
     if labels < 1:
         raise InputError(f"A round needs at least 1 label, not {labels}.")
     within, described = population(pool, split)
     criterion, items = criteria[0], np.flatnonzero(described if split == "holdout" else within)
-    items = items[items >= since]
+    items = items[(items >= since) & in_strata(pool, strata)[items]]
     labelled = ((pool.labels[criterion].reference != MISSING) & within)[items]
     taken = labelled | (_waiting(pool, criterion, released) & within)[items]
     free = within[items] & ~taken
@@ -81,13 +84,13 @@ def plan_round(
         pool, version = _without_evaluation_judges(pool, version)
     fields = {name: pool.field(name) for name in pool.definition.strata}
     names = [{}, *({name: value} for name, each in fields.items() for value in each.names)]
-    strata = [each.codes[items] for each in fields.values()]
+    codes = [each.codes[items] for each in fields.values()]
     families = Families.of(pool.family[items])
     evidence = evidence_of(pool, criterion, version, items, families)
-    logits = risk_logits(evidence, strata, pool.family[items])
+    logits = risk_logits(evidence, codes, pool.family[items])
     widths = [len(each.names) for each in fields.values()]
-    in_bin, bins = _bins(strata, widths, evidence.column, logits, taken, free)
-    targets = targets_of(bins, evidence, _clustering(families, strata, widths))
+    in_bin, bins = _bins(codes, widths, evidence.column, logits, taken, free)
+    targets = targets_of(bins, evidence, _clustering(families, codes, widths))
 
     care = narrowing(aim, targets)
     if aim == "decision":
@@ -95,7 +98,7 @@ def plan_round(
         care = deciding(targets, now, pool.definition, criterion, names[: now.shape[1]])
     lay = partial(lay_out, targets, labels=min(labels, left), by_stratum=aim in _BY_STRATUM)
     layout = lay(care)
-    if aim == "strata" and version and labelled.any() and not since:
+    if aim == "strata" and version and labelled.any() and not (since or strata):
         so_far = np.maximum(totals(layout.cell, bins.taken), 0.7)
         seen = _widths_seen(estimate(pool, criterion, version, split), targets, names)
         surprise = np.nan_to_num(seen / expected_widths(targets, layout.cell, so_far), nan=1)
