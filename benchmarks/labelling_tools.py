@@ -125,7 +125,7 @@ def own_server(source: Path, folder: Path, drawn: int) -> Iterator[Tool]:
         client = Client(port)
         with Workspace(Settings(folder)) as workspace:
             path = invite(workspace, OPERATOR, f"simulated-{uuid.uuid4().hex}", "rater").path
-        client.form(path, csrf_token=_found(r'csrf_token" value="([^"]+)', client.get(path)))
+        client.get(path)
         client.headers["X-CSRF-Token"] = _found(
             r'csrf-token" content="([^"]+)', client.get("/rate")
         )

@@ -223,7 +223,6 @@ def test_labels_wait_out_an_expired_session_and_never_pass_to_another_rater(work
         for name, count in (("rater-2", 1), ("rater-1", 2)):
             tab = page.context.new_page()
             tab.goto(invite(workspace, OPERATOR, name, "rater").path)
-            tab.get_by_role("button", name="Sign in").click()
             shown(tab)
             saved(tab)
             expect(tab.locator("#refused")).to_be_hidden()
