@@ -1,11 +1,13 @@
 """Ask raters for labels, one round at a time, in a campaign of the monitor's own."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 
 from judgeops.access import OPERATOR
+from judgeops.calibration.report_types import Stratum
 from judgeops.calibration.wording import counted
 from judgeops.campaigns.closing import closed_campaigns
 from judgeops.campaigns.drawing import NothingToDrawError, draw_round
@@ -37,10 +39,13 @@ class LabelRequests:
         asked, waiting = sum(map(len, lacking)), sum(int(each.sum()) for each in lacking)
         return cls(watch, campaign, len(own), asked, waiting)
 
-    def more(self, labels: int, since: int | None = None) -> Self | None:
+    def more(
+        self, labels: int, since: int | None = None, strata: Sequence[Stratum] = ()
+    ) -> Self | None:
         """The campaign once it has a round waiting, or None if nothing is left to draw.
 
-        A round from the holdout settles the gate, or with `since`, measures the later items.
+        A round from the holdout settles the gate, or with `since`, measures the later items, in
+        `strata` if any are named.
         """
         if self.waiting:
             return self
@@ -51,6 +56,7 @@ class LabelRequests:
             split="holdout",
             campaign=self.campaign,
             since=since or 0,
+            strata=tuple(strata),
             key=digest(self.watch.row.id, self.campaign, self.rounds),
         )
         try:

@@ -172,7 +172,8 @@ def _decide(watch: Watch, incident: IncidentRow) -> _Wait | _End:
     requests = LabelRequests.of(watch, pool, campaign_of(incident))
     if plan.since is not None:
         evidence = weigh_recent(watch, pool, plan, asked=requests.asked - requests.waiting)
-        if evidence.standing == "open" and (more := requests.more(evidence.wanted, plan.since)):
+        wanted = (evidence.wanted, plan.since, plan.strata)
+        if evidence.standing == "open" and (more := requests.more(*wanted)):
             return _labelling(more)
         if evidence.standing == "broken" or evidence.reasons:
             broken = evidence.standing == "broken"
