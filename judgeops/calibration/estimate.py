@@ -197,7 +197,7 @@ class Estimates:
                     unresolved[code],
                     judged=self._judged,
                     caveat=self._gap_caveat(posterior),
-                    seed=judge if posterior.plain else 2 * code + judge,
+                    seed=2 * code + judge,
                 )
         if field is None and self._frame.unlabelled_strata and found[""].labelled:
             found[""] = self._with_unlabelled_strata(found[""])

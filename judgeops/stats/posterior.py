@@ -17,6 +17,9 @@ from judgeops.stats.cells import Codes, Floats
 from judgeops.stats.figures import Table
 from judgeops.stats.resampling import DRAWS, SEED, gammas
 
+_SHIFT = 37
+"""Plain posteriors share their random numbers. Shifted against each other, they are independent."""
+
 
 @dataclass(frozen=True, slots=True)
 class Posterior:
@@ -44,9 +47,10 @@ class Posterior:
 
     @classmethod
     def total(cls, parts: Sequence[Self]) -> Self:
-        # Plain parts share their random numbers, so each is shifted against the others.
         parts = [
-            replace(part, draws=np.roll(part.draws, place, axis=-1)) if part.plain else part
+            replace(part, draws=np.roll(part.draws, _SHIFT * place, axis=-1))
+            if part.plain
+            else part
             for place, part in enumerate(parts)
         ]
 
@@ -74,7 +78,7 @@ class Posterior:
         draws = replace(self, gap=0 * self.gap).completed(seed=seed + 1)
         draws *= (self.table.sum(axis=0) > 0)[:, None]
         shift = self.table - draws.mean(axis=2)
-        return replace(self, draws=draws + shift[:, :, None].astype(np.float32))
+        return replace(self, draws=draws + shift[:, :, None].astype(np.float32), plain=False)
 
     def two_sided(self, chosen: NDArray[np.bool_]) -> Self:
         """With the chosen classes as the first class, and all others as the second."""
@@ -103,7 +107,7 @@ class Posterior:
 
     def completed(self, classes: Codes | None = None, seed: int = 0) -> NDArray[np.float32]:
         """Draws with the prior. `classes` fixes each verdict's phantom, and its gap, to a class."""
-        rng = np.random.default_rng((SEED, 1, seed))
+        rng = np.random.default_rng((SEED, 1, 0 if self.plain else seed))
         columns = len(self.table)
         mass = self.table.sum(axis=0)
         phantom, newcomer = gammas(rng, np.ones(columns)), gammas(rng, np.ones(columns))
@@ -124,7 +128,7 @@ class Posterior:
         chosen = _phantom_classes(rng, columns) if classes is None else classes[:, None]
         places = (chosen, np.arange(columns)[:, None], np.arange(DRAWS))
         draws[places] += share * sizes + self.gap[:, None]
-        return draws
+        return np.roll(draws, _SHIFT * seed, axis=-1) if self.plain else draws
 
 
 def _phantom_classes(rng: np.random.Generator, columns: int) -> Codes:

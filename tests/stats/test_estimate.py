@@ -220,6 +220,8 @@ def test_strata_with_the_same_counts_have_the_same_intervals_and_independent_err
     found = estimates(*((*row, topic) for topic in "abcd" for row in rows))
     first, *others = (each.figure("agreement") for each in found.by("topic").values())
     assert others == [first] * 3
+    draws = [each.draws("agreement") for each in found.by("topic").values()]
+    assert np.abs(np.corrcoef(draws) - np.eye(4)).max() < 0.1
     mixed = found.mixed("topic", dict.fromkeys("abcd", 1))
     assert mixed.width("agreement") == pytest.approx((first.high - first.low) / 2, rel=0.15)
 
