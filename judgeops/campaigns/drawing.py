@@ -1,6 +1,5 @@
 """Draw a round and record it, or only forecast it."""
 
-
 from judgeops.access import Actor
 from judgeops.campaigns.closing import closed_campaigns, record_closed
 from judgeops.campaigns.demand import demands
@@ -51,7 +50,7 @@ def forecast_round(
     actor.require("lead", "plan a round")
     pool = open_pool(workspace, set_name)
     return workspace.figures.get(
-        ("forecast", pool.set_id, order),
+        ("forecast", pool.set_id, order.model_dump_json()),
         pool.stamp,
         lambda: _described(workspace, pool, *_planned(workspace, pool, order), recorded=False),
     )
@@ -91,6 +90,7 @@ def _planned(
         seed=order.seed,
         released=released,
         since=order.since,
+        strata=order.strata,
     )
     if _is_sealed(pool, version) and not pool.holdout[pool.within(split)].all():
         notes.append("An evaluation judge's verdicts guide only a draw from the holdout.")

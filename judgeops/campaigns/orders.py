@@ -49,8 +49,9 @@ class Overlap(Spec):
 class RoundOrder(Overlap):
     """`labels` counts items. The first of `criteria` guides the draw, and none means all.
 
-    `since` leaves out the items at earlier positions. A second draw with the same `key` returns
-    the first one's round, so that a retried job or a resent form draws once.
+    `since` leaves out the items at earlier positions, and `strata` those in none of its strata.
+    A second draw with the same `key` returns the first one's round, so that a retried job or a
+    resent form draws once.
     """
 
     model_config = ConfigDict(extra="forbid")
@@ -63,4 +64,5 @@ class RoundOrder(Overlap):
     campaign: Name = DEFAULT_CAMPAIGN
     seed: Annotated[int, Field(ge=0, lt=2**63)] | None = None
     since: Annotated[int, Field(ge=0, lt=2**31)] = 0
+    strata: tuple[dict[str, str], ...] = ()
     key: Name | None = None

@@ -87,9 +87,11 @@ def test_a_draw_needs_no_judge_and_takes_in_items_that_join_later(workspace):
     assert set(draw(workspace, 50)) == {f"i{n}" for n in range(10, 15)}
 
 
-def test_a_top_up_draws_only_fresh_items(workspace):
+def test_a_top_up_draws_only_fresh_items_or_one_stratum(workspace):
     unlabelled(workspace, 100)
     assert all(int(item[1:]) >= 80 for item in draw(workspace, 10, judge="cheap", since=80))
+    in_one_stratum = draw(workspace, 10, judge="cheap", strata=[{"topic": "b"}])
+    assert {int(item[1:]) % 5 for item in in_one_stratum} == {0}
 
 
 @pytest.mark.parametrize("options", [{"aim": "decision", "judge": "cheap"}, {"judge": "sealed"}])

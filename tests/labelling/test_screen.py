@@ -223,6 +223,8 @@ def test_labels_wait_out_an_expired_session_and_never_pass_to_another_rater(work
         for name, count in (("rater-2", 1), ("rater-1", 2)):
             tab = page.context.new_page()
             tab.goto(invite(workspace, OPERATOR, name, "rater").path)
+            if name == "rater-1":  # a link asks before it replaces whoever is signed in
+                tab.get_by_role("button", name="Sign in").click()
             shown(tab)
             saved(tab)
             expect(tab.locator("#refused")).to_be_hidden()
