@@ -11,6 +11,7 @@ from flask_wtf.csrf import generate_csrf
 from markupsafe import Markup, escape
 
 from judgeops.calibration import wording
+from judgeops.calibration.check_types import Standing
 from judgeops.results import Figure
 from labeling_ui.content import render_content, render_markdown
 from labeling_ui.routing import Link
@@ -37,6 +38,7 @@ def install(app: Flask, links: Sequence[Link]) -> None:
         rater=wording.rater_name,
         stratum=wording.stratum_name,
         when=when,
+        why=why,
         with_code=with_code,
     )
     environment.globals.update(
@@ -88,6 +90,15 @@ def figure(given: Figure | None, kind: Literal["percent", "number"] = "percent")
 def with_code(sentence: str) -> Markup:
     """A message of the product, with its `commands` set as code."""
     return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", str(escape(sentence))))
+
+
+def why(standing: Standing) -> Markup:
+    """A finding without the sentence that the judge's name and badge beside it already say."""
+    said = (
+        f"{standing.judge} is {standing.status}. ",
+        f"It is undecided whether {standing.judge} is fit. ",
+    )
+    return with_code(standing.finding.removeprefix(said[0]).removeprefix(said[1]))
 
 
 def when(moment: datetime | None) -> Markup:

@@ -3,6 +3,7 @@ import io
 import re
 
 from judgeops.access import OPERATOR
+from judgeops.calibration.checking import standings
 from judgeops.calibration.ledger import read_ledger
 from judgeops.model.verdicts import MISSING
 from judgeops.sets.importing import import_contents
@@ -50,6 +51,17 @@ def test_opening_pages_spends_no_try_and_the_button_spends_one(workspace):
     assert "Show the holdout" not in shown.text
     assert tried(workspace) == ["cheap"]
     assert ">unfit<" in lead.get("/").text
+
+
+def test_a_finding_is_said_once_on_each_page(workspace):
+    import_contents(workspace, OPERATOR, contents(90))
+    lead = client(workspace, "lead")
+    lead.post("/sets/tickets/reveal", data={"judges": ["cheap", "sealed"]})
+    (unfit, *_) = (s for s in standings(workspace, OPERATOR, "tickets") if s.status == "unfit")
+    status, _, reason = unfit.finding.partition(". ")
+    home, report = (html.unescape(lead.get(path).text) for path in ("/", "/sets/tickets"))
+    assert reason in home and status not in home
+    assert ">unfit<" in report and reason not in report
 
 
 def test_a_link_from_another_site_cannot_spend_a_try(workspace):
