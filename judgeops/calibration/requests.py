@@ -1,9 +1,10 @@
 """What a user can ask of a report."""
 
-from typing import Annotated, Any
+from typing import Annotated
 
-from pydantic import BaseModel, ConfigDict, Field, field_validator
+from pydantic import BaseModel, ConfigDict, Field
 
+from judgeops.model.definition import Names
 from judgeops.model.records import Split
 
 
@@ -16,14 +17,9 @@ class ReportRequest(BaseModel):
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
 
-    judges: tuple[str, ...] = ()
-    criteria: tuple[str, ...] = ()
-    by: tuple[str, ...] = ()
+    judges: Names = ()
+    criteria: Names = ()
+    by: Names = ()
     split: Split | None = None
     mix: dict[str, Annotated[float, Field(ge=0, le=1e12)]] = {}
     disagreements: Annotated[int, Field(ge=0)] | None = None
-
-    @field_validator("judges", "criteria", "by", mode="before")
-    @classmethod
-    def _one_name_is_a_list(cls, given: Any) -> Any:
-        return [given] if isinstance(given, str) else given or ()

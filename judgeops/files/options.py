@@ -1,12 +1,10 @@
 """What a user can say about how to read a file."""
 
-from typing import Annotated, Any
+from typing import Any
 
 from judgeops.files.cells import column_key
-from judgeops.model.definition import LimitName, OneOrMany, Scale, Share, Spec
+from judgeops.model.definition import LimitName, Names, Scale, Share, Spec
 from judgeops.validation import validated
-
-Names = Annotated[tuple[str, ...], OneOrMany]
 
 
 class ReadOptions(Spec):

@@ -53,6 +53,7 @@ OneOrMany = BeforeValidator(
     lambda given: [given] if isinstance(given, str | int | float) else given
 )
 """A list of one may be written without its brackets."""
+Names = Annotated[tuple[str, ...], OneOrMany]
 
 
 class Spec(BaseModel):
@@ -107,7 +108,7 @@ class Criterion(Spec):
     question: str
     scale: Scale = "binary"
     values: tuple[Name, ...] = ()
-    passing: Annotated[tuple[str, ...], OneOrMany] = ()
+    passing: Names = ()
     guidance: str = ""
     limits: Limits = Limits()
     accepts: tuple[str, ...] = ()

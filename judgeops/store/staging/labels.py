@@ -1,10 +1,12 @@
-"""Collect new labels. One that was ever stored is skipped, so an old file undoes no correction."""
+"""Collect new labels. An old file adds none, so it undoes no correction."""
 
 from collections import defaultdict
 from collections.abc import Iterable
+from datetime import datetime
+from functools import partial
 from typing import Any
 
-from sqlalchemy import insert, select
+from sqlalchemy import func, insert, select
 from sqlmodel import Session
 
 from judgeops.errors import quoted
@@ -13,8 +15,10 @@ from judgeops.model.records import Label
 from judgeops.store.items import chunks
 from judgeops.store.labels import LABELS, RECORD_FIELDS
 from judgeops.store.staging.area import Area
+from judgeops.store.staging.reversals import Reversals, Stored, left_out
 
-_IDENTITY = ("criterion", "rater", "value", "kind", "note", "flagged", "retracted")
+_WHOSE = ("criterion", "rater", "kind")
+_SAID = ("value", "note", "flagged", "retracted")
 
 
 class StagedLabels:
@@ -22,8 +26,12 @@ class StagedLabels:
         self._area, self._checker = area, checker
         self._rows: list[dict[str, Any]] = []
         self._doubtful: dict[str, Label] = {}
+        self._reversals: dict[tuple[str, ...], Reversals[tuple[int, Label]]] = defaultdict(
+            Reversals
+        )
         for chunk in chunks(labels):
             self._collect(area.located(chunk))
+        self._settle_reversals()
         self._settle_doubts()
         area.added["labels"] = len(self._rows)
 
@@ -36,26 +44,54 @@ class StagedLabels:
         stored: dict[tuple[object, ...], list[Any]] = defaultdict(list)
         own = LABELS.c.set_id == area.set.id, LABELS.c.position.in_({at for at, _ in located})
         with area.database.read() as session:
-            for row in session.connection().execute(select(LABELS).where(*own)):
-                stored[_key(row.position, row)].append(row)
+            found = session.connection().execute(select(LABELS).where(*own))
+            for row in sorted(found, key=lambda row: row.id):
+                stored[row.position, *_whose(row)].append(row)
         for position, label in located:
             self._checker.label(label)
-            criterion = self._checker.definition.criteria[label.criterion]
-            rubrics = [
-                row.rubric
-                for row in stored.get(_key(position, label), ())
-                if label.time in (None, row.time) and label.rubric in (None, row.rubric)
-            ]
-            if rubrics:
-                area.known["labels"] += 1
-                if not (label.time or label.rubric or any(map(criterion.stands, rubrics))):
-                    self._doubtful.setdefault(label.criterion, label)
+            stands = self._checker.definition.criteria[label.criterion].stands
+            rows = stored.get((position, *_whose(label)), [])
+            if self._is_reversal(position, label, [row for row in rows if stands(row.rubric)]):
                 continue
-            self._rows.append(
-                {name: getattr(label, name) for name in RECORD_FIELDS}
-                | {"set_id": area.set.id, "position": position}
-                | {"rubric": label.rubric or criterion.rubric, "time": label.time or area.time}
-            )
+            if rubrics := [row.rubric for row in rows if _equals(label, row)]:
+                area.known["labels"] += 1
+                if not (label.time or label.rubric or any(map(stands, rubrics))):
+                    self._doubtful.setdefault(label.criterion, label)
+            else:
+                self._add(position, label)
+
+    def _is_reversal(self, position: int, label: Label, rows: list[Any]) -> bool:
+        """No file brings back a label that its rater retracted."""
+        if label.time or not rows or rows[-1].retracted:
+            return False
+        answers = [Stored(row.id, row.time, _equals(label, row)) for row in rows]
+        if rows[-1].value == label.value:  # a note that was added since is no other answer
+            answers[-1] = answers[-1]._replace(same=True)
+        return self._reversals[_whose(label)].holds((position, label), answers)
+
+    def _add(self, position: int, label: Label) -> None:
+        rubric = label.rubric or self._checker.definition.criteria[label.criterion].rubric
+        self._rows.append(
+            {name: getattr(label, name) for name in RECORD_FIELDS}
+            | {"set_id": self._area.set.id, "position": position}
+            | {"rubric": rubric, "time": label.time or self._area.time}
+        )
+
+    def _settle_reversals(self) -> None:
+        for whose, reversals in self._reversals.items():
+            held = reversals.held
+            if held and reversals.are_old(partial(self._imported_at, whose)):
+                self._area.known["labels"] += len(held)
+                self._area.notes.append(left_out(len(held), "labels", held[0][1].rater))
+                continue
+            for position, label in held:
+                self._add(position, label)
+
+    def _imported_at(self, whose: tuple[str, ...], time: datetime) -> int:
+        own = (LABELS.c[name] == value for name, value in zip(_WHOSE, whose, strict=True))
+        query = select(func.count()).where(LABELS.c.set_id == self._area.set.id, *own)
+        with self._area.database.read() as session:
+            return session.connection().execute(query.where(LABELS.c.time == time)).scalar_one()
 
     def _settle_doubts(self) -> None:
         """A label equal to one under an earlier rubric may be that one, or given afresh. Taking
@@ -71,5 +107,13 @@ class StagedLabels:
             self._area.notes.append(f"The {said}, and were left out. {fix}")
 
 
-def _key(position: int, label: Any) -> tuple[object, ...]:
-    return (position, *(getattr(label, name) for name in _IDENTITY))
+def _whose(label: Any) -> tuple[str, ...]:
+    return tuple(getattr(label, name) for name in _WHOSE)
+
+
+def _equals(label: Label, row: Any) -> bool:
+    return (
+        all(getattr(label, name) == getattr(row, name) for name in _SAID)
+        and label.time in (None, row.time)
+        and label.rubric in (None, row.rubric)
+    )

@@ -1,11 +1,12 @@
-"""Stage new verdicts. One that was ever stored is skipped, so an old file undoes no correction."""
+"""Stage new verdicts. An old file adds none, so it undoes no correction."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
-from sqlalchemy import update
+from sqlalchemy import func, select, update
 from sqlmodel import Session
 
 from judgeops.errors import InputError, quoted
@@ -15,6 +16,7 @@ from judgeops.model.verdicts import ORDER_CODES
 from judgeops.model.versions import JudgeVersion
 from judgeops.store.items import CHUNK, chunks
 from judgeops.store.staging.area import Area
+from judgeops.store.staging.reversals import Reversals, Stored, left_out
 from judgeops.store.tables.sets import VersionRow
 from judgeops.store.verdicts import (
     VERDICTS,
@@ -52,14 +54,17 @@ class StagedVerdicts:
     ) -> None:
         self._area, self._checker, self._stored = area, checker, stored
         self._growing: dict[str, _Growing] = {}
+        self._reversals: dict[str, Reversals[Entry]] = defaultdict(Reversals)
         for chunk in chunks(verdicts, 10 * CHUNK):
             by_version: dict[str, list[Entry]] = defaultdict(list)
             for position, verdict in area.located(chunk):
                 version_id, code = checker.verdict(verdict, position)
                 facts = (code, ORDER_CODES[verdict.order], verdict.repeat, verdict.score)
                 by_version[version_id].append((position, facts, verdict))
-            area.insert(VERDICTS, [row for each in by_version.items() for row in self._rows(*each)])
+            new = [(key, self._new(key, entries)) for key, entries in by_version.items()]
+            area.insert(VERDICTS, [row for each in new for row in self._rows(*each)])
         checker.finish()
+        self._settle_reversals()
         self._drop_copies()
 
     def publish(self, session: Session) -> None:
@@ -73,17 +78,46 @@ class StagedVerdicts:
                 .values(verdict_count=growing.count, used=exported or self._area.time)
             )
 
+    def _new(self, version_id: str, entries: list[Entry]) -> list[Entry]:
+        """Those that were never stored. Reversals wait until the whole file has been seen."""
+        if not (history := self._history(version_id, entries)):
+            return entries
+        new, reversals = [], self._reversals[version_id]
+        for entry in entries:
+            answers = _answers(history, entry)
+            if entry[2].time is None and reversals.holds(entry, answers):
+                continue
+            if any(each.same for each in answers):
+                self._area.known["verdicts"] += 1
+            else:
+                new.append(entry)
+        return new
+
+    def _settle_reversals(self) -> None:
+        for version_id, reversals in self._reversals.items():
+            stored, held = self._stored[version_id], reversals.held
+            if held and reversals.are_old(partial(self._imported_at, stored)):
+                self._area.known["verdicts"] += len(held)
+                self._area.notes.append(left_out(len(held), "verdicts", stored.version.judge))
+                continue
+            for chunk in chunks(held, 10 * CHUNK):
+                self._area.insert(VERDICTS, self._rows(version_id, list(chunk)))
+
+    def _imported_at(self, stored: StoredVersion, time: int) -> int:
+        query = select(func.count()).where(
+            VERDICTS.c.version == stored.key, VERDICTS.c.time == time
+        )
+        with self._area.database.read() as session:
+            return session.connection().execute(query).scalar_one()
+
     def _rows(self, version_id: str, entries: list[Entry]) -> list[tuple[object, ...]]:
-        if history := self._history(version_id, entries):
-            new = [entry for entry in entries if not _is_in(history, entry)]
-            self._area.known["verdicts"] += len(entries) - len(new)
-            entries = new
         if not entries:
             return []
         growing = self._growing.get(version_id) or self._grow(version_id, entries[0][2])
         for earlier in list(growing.copies):
             history = self._history(earlier, entries)
-            same = [_is_in(history, entry) for entry in entries if entry[0] in history]
+            graded = (_answers(history, entry) for entry in entries if entry[0] in history)
+            same = [any(each.same for each in answers) for answers in graded]
             growing.copies[earlier] += len(same)
             if not all(same):
                 del growing.copies[earlier]
@@ -149,11 +183,17 @@ def _looks(version: JudgeVersion) -> tuple[str | None, ...]:
     return version.judge, version.criterion, version.tag, version.served_model
 
 
-def _is_in(history: dict[int, list[Any]], entry: Entry) -> bool:
-    position, facts, verdict = entry
-    return any(
-        (row.value, row.order, row.repeat, row.score) == facts
-        and (row.extra or {}).get("rationale", "") == verdict.rationale
-        and (verdict.time is None or microseconds(verdict.time) == row.time)
+def _answers(history: dict[int, list[Any]], entry: Entry) -> list[Stored]:
+    """The stored verdicts of the same call."""
+    position, (value, order, repeat, score), verdict = entry
+    return [
+        Stored(
+            row.sequence,
+            row.time,
+            (row.value, row.score) == (value, score)
+            and (row.extra or {}).get("rationale", "") == verdict.rationale
+            and (verdict.time is None or microseconds(verdict.time) == row.time),
+        )
         for row in history.get(position, ())
-    )
+        if (row.order, row.repeat) == (order, repeat)
+    ]
