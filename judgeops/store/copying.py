@@ -1,11 +1,17 @@
 """Copy every table from one database to another, of either kind."""
 
-from sqlalchemy import Table, func, insert, select, text
+from contextlib import suppress
+
+from sqlalchemy import Table, Text, func, insert, select, text, type_coerce
 from sqlmodel import Session
 
-from judgeops.errors import InputError
+from judgeops.errors import InputError, UnavailableError
 from judgeops.store.database import Database
+from judgeops.store.items import ITEMS
+from judgeops.store.labels import LABELS
 from judgeops.store.tables import all_tables
+from judgeops.store.tables.base import Json
+from judgeops.store.verdicts import VERDICTS
 
 _ROWS_AT_ONCE = 500
 _SECRETS = "secrets"
@@ -22,18 +28,29 @@ def copy_tables(source: Database, target: Database) -> dict[str, int]:
                     f"The database already holds data (in its table {table.name}), and was left "
                     "untouched. Restore into a new JUDGEOPS_HOME or an empty database."
                 )
-        counts = {table.name: _copy_rows(table, reading, writing) for table in tables}
+        counts = {table.name: _copy_rows(table, reading, target, writing) for table in tables}
         if not target.is_sqlite:
             for table in tables:
                 _continue_ids(table, writing)
+    with suppress(UnavailableError):  # the copy is whole without it
+        target.analyze([ITEMS, LABELS, VERDICTS])
     return counts
 
 
-def _copy_rows(table: Table, reading: Session, writing: Session) -> int:
-    query = select(table).order_by(*table.primary_key).execution_options(yield_per=_ROWS_AT_ONCE)
+def _copy_rows(table: Table, reading: Session, target: Database, writing: Session) -> int:
+    """Items and verdicts hold only numbers and text, which both databases take as they are."""
+    plain = table in (ITEMS, VERDICTS)
+    columns = [
+        type_coerce(column, Text) if plain and isinstance(column.type, Json) else column
+        for column in table.columns
+    ]
+    query = select(*columns).order_by(*table.primary_key).execution_options(yield_per=_ROWS_AT_ONCE)
     count = 0
-    for rows in reading.connection().execute(query).mappings().partitions():
-        writing.connection().execute(insert(table), [dict(row) for row in rows])
+    for rows in reading.connection().execute(query).partitions():
+        if plain:
+            target.insert_rows(writing, table, rows)
+        else:
+            writing.connection().execute(insert(table), [row._asdict() for row in rows])
         count += len(rows)
     return count
 

@@ -91,6 +91,14 @@ class Database:
             for row in rows:
                 copy.write_row(row)
 
+    def analyze(self, tables: Iterable[Table]) -> None:
+        """Call after adding many rows. Until PostgreSQL has counted them, it plans for a small
+        table, and reads a whole set to find a few of its rows."""
+        if not self.is_sqlite:
+            with self.write() as session:
+                names = ", ".join(f'"{each.name}"' for each in tables)
+                session.connection().exec_driver_sql(f"ANALYZE {names}")
+
     def close(self) -> None:
         self.engine.dispose()
 

@@ -5,7 +5,7 @@ from itertools import islice
 from typing import Any, TypeVar
 
 import orjson
-from sqlalchemy import select
+from sqlalchemy import ColumnElement, select
 from sqlmodel import Session
 
 from judgeops import limits
@@ -27,6 +27,13 @@ def chunks(elements: Iterable[Element], size: int = CHUNK) -> Iterator[list[Elem
     remaining = iter(elements)
     while chunk := list(islice(remaining, size)):
         yield chunk
+
+
+def among(column: ColumnElement[Any], positions: Sequence[int]) -> ColumnElement[bool]:
+    """An unbroken run of positions is far quicker to ask for by its ends."""
+    first, last = min(positions), max(positions)
+    unbroken = len(set(positions)) == last - first + 1
+    return column.between(first, last) if unbroken else column.in_(positions)
 
 
 def encoded(value: object, origin: Origin) -> str:
@@ -51,8 +58,11 @@ def item_row(set_id: int, position: int, item: Item) -> tuple[int, int, str, int
 def items_at(session: Session, set_id: int, positions: Sequence[int]) -> list[Item]:
     found: dict[int, Item] = {}
     for chunk in chunks(positions):
-        query = select(ITEMS).where(ITEMS.c.set_id == set_id, ITEMS.c.position.in_(chunk))
-        found |= {row.position: _item(row) for row in session.connection().execute(query)}
+        query = select(ITEMS.c["position", "item_id", "fields", "body"]).where(
+            ITEMS.c.set_id == set_id, among(ITEMS.c.position, chunk)
+        )
+        for position, item_id, fields, body in session.connection().execute(query).all():
+            found[position] = Item(id=item_id, fields=fields, **body)
     return [found[position] for position in positions]
 
 
@@ -63,7 +73,7 @@ def positions_of(session: Session, stored: StoredSet, item_ids: Iterable[str]) -
         query = select(ITEMS.c.item_id, ITEMS.c.position).where(
             ITEMS.c.set_id == stored.id, ITEMS.c.item_id.in_(chunk)
         )
-        rows = session.connection().execute(query)
+        rows = session.connection().execute(query).all()
         found |= {item_id: position for item_id, position in rows if position < stored.item_count}
     return found
 
@@ -75,8 +85,4 @@ def all_item_ids(session: Session, stored: StoredSet) -> list[str]:
         .where(ITEMS.c.set_id == stored.id, ITEMS.c.position < stored.item_count)
         .order_by(ITEMS.c.position)
     )
-    return list(session.connection().scalars(query))
-
-
-def _item(row: Any) -> Item:
-    return Item(id=row.item_id, fields=row.fields, **row.body)
+    return list(session.connection().scalars(query).all())

@@ -44,7 +44,7 @@ def load_labels(session: Session, stored: StoredSet) -> dict[str, Labels]:
         name: Labels.of(
             map(
                 LabelFacts._make,
-                session.connection().execute(history.where(LABELS.c.criterion == name)),
+                session.connection().execute(history.where(LABELS.c.criterion == name)).all(),
             ),
             criterion,
             stored.item_count,

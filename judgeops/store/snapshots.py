@@ -49,7 +49,7 @@ def load_verdicts(session: Session, set_id: int, stored: StoredVersion) -> Verdi
     query = select(*(VERDICTS.c[name] for name in _VERDICT_COLUMNS))
     query = query.where(VERDICTS.c.version == stored.key)
     for page in _pages(query, VERDICTS.c.sequence, start, stored.count):
-        columns = zip(*session.connection().execute(page), strict=True)
+        columns = zip(*session.connection().execute(page).all(), strict=True)
         parts.append(
             VerdictRows(
                 *(

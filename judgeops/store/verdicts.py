@@ -4,6 +4,8 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
+from functools import lru_cache
+from operator import itemgetter
 from typing import Any
 
 from sqlalchemy import select
@@ -13,7 +15,7 @@ from judgeops.model.definition import SetDefinition
 from judgeops.model.records import Verdict
 from judgeops.model.verdicts import ORDER_CODES, UNRESOLVED
 from judgeops.model.versions import JudgeVersion
-from judgeops.store.items import chunks, encoded
+from judgeops.store.items import among, chunks, encoded
 from judgeops.store.tables.base import table
 from judgeops.store.tables.sets import VerdictRow, VersionRow
 
@@ -61,11 +63,12 @@ def verdict_history(
     for chunk in chunks(positions):
         # Asked for whole rows by position, SQLite would scan the version instead of its index.
         own = VERDICTS.c.version == stored.key
-        wanted = select(VERDICTS.c.sequence).where(own, VERDICTS.c.position.in_(chunk))
+        wanted = select(VERDICTS.c.sequence).where(own, among(VERDICTS.c.position, chunk))
         query = select(VERDICTS).where(own, VERDICTS.c.sequence.in_(wanted.correlate(None)))
-        for row in sorted(session.connection().execute(query), key=lambda row: row.sequence):
-            if row.sequence < stored.count:
-                history[row.position].append(row)
+        for row in sorted(session.connection().execute(query).all(), key=itemgetter(1)):
+            _, sequence, position = row[:3]
+            if sequence < stored.count:
+                history[position].append(row)
     return history
 
 
@@ -74,21 +77,29 @@ def verdict_records(
 ) -> list[Verdict]:
     """One item's verdict rows as records, with the superseded ones marked."""
     values = definition.criteria[version.criterion].values
-    latest = {(row.repeat, row.order): row for row in rows}
-    return [
-        Verdict(
+    latest: dict[tuple[int, int], Verdict] = {}
+    records = []
+    for _, _, _, value, order, repeat, score, time, extra in rows:
+        if (repeat, order) in latest:
+            latest[repeat, order].superseded = True
+        latest[repeat, order] = record = Verdict(
             item_id,
             version.criterion,
             version.judge,
-            None if row.value == UNRESOLVED else values[row.value],
-            score=row.score,
-            order=_ORDERS[row.order],
-            repeat=row.repeat,
+            None if value == UNRESOLVED else values[value],
+            score=score,
+            order=_ORDERS[order],
+            repeat=repeat,
             version=version.id,
             served_model=version.served_model,
-            time=_EPOCH + row.time * _MICROSECOND,
-            superseded=latest[row.repeat, row.order] is not row,
-            **(row.extra or {}),
+            time=_moment(time),
+            **(extra or {}),
         )
-        for row in rows
-    ]
+        records.append(record)
+    return records
+
+
+@lru_cache(maxsize=64)
+def _moment(time: int) -> datetime:
+    """The verdicts of one import share their time."""
+    return _EPOCH + time * _MICROSECOND

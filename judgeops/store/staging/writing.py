@@ -1,7 +1,8 @@
 """Stage a set's contents, then publish them in one transaction."""
 
-from collections.abc import Iterable
-from contextlib import suppress
+import gc
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 
 from sqlalchemy import update
 from sqlmodel import Session
@@ -14,27 +15,48 @@ from judgeops.model.memory import check_strata, field_names, round_of
 from judgeops.model.pool import Round
 from judgeops.model.records import Contents, Draw
 from judgeops.store.history import add_history
+from judgeops.store.items import ITEMS
+from judgeops.store.labels import LABELS
 from judgeops.store.rounds import add_round, mark_retired, round_infos
 from judgeops.store.sets import SETS
-from judgeops.store.snapshots import refresh_snapshots
+from judgeops.store.snapshots import LAG, refresh_snapshots
 from judgeops.store.staging.area import Area
 from judgeops.store.staging.items import StagedItems
 from judgeops.store.staging.labels import StagedLabels
 from judgeops.store.staging.verdicts import StagedVerdicts
 from judgeops.store.tables.sets import DefinitionChange
-from judgeops.store.verdicts import stored_versions
+from judgeops.store.verdicts import VERDICTS, stored_versions
+
+_ALLOCATIONS = 200_000
 
 
 def write_contents(area: Area, actor: Actor, definition: SetDefinition, contents: Contents) -> None:
     """`definition` is what the set's becomes."""
     try:
-        _write(area, actor, definition, contents)
+        with _rare_collections():
+            _write(area, actor, definition, contents)
     except Exception:
         with suppress(UnavailableError):  # the next writer discards them otherwise
             area.discard()
         raise
-    with suppress(UnavailableError):  # snapshots are only a cache
+    with suppress(UnavailableError), _rare_collections():  # these only save time later
+        if area.added.total() >= LAG:
+            area.database.analyze([ITEMS, LABELS, VERDICTS])
         refresh_snapshots(area.database, area.set.id)
+
+
+@contextmanager
+def _rare_collections() -> Iterator[None]:
+    """Each chunk of records would set off a search of the whole process for garbage, which
+    takes as long as the import itself, and stops every other thread."""
+    usual = gc.get_threshold()
+    if raised := 0 < usual[0] < _ALLOCATIONS:
+        gc.set_threshold(_ALLOCATIONS)
+    try:
+        yield
+    finally:
+        if raised:
+            gc.set_threshold(*usual)
 
 
 def _write(area: Area, actor: Actor, definition: SetDefinition, contents: Contents) -> None:
