@@ -4,14 +4,18 @@ import os
 import statistics
 import subprocess
 import sys
+import tempfile
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
 WORK = ROOT / "benchmarks" / ".work"
 PUBLIC_SETS = ROOT.parent / "shared" / "data"
+ANSWERED = (0, 1, 3, 4)
+"""The exit statuses of a command that did its work."""
 
 
 @dataclass(frozen=True)
@@ -44,14 +48,36 @@ def judgeops(*args: object, env: Mapping[str, str] | None = None) -> Finished:
     """Run a command as a whole process, and measure its time and peak memory."""
     command = [sys.executable, "-m", "judgeops", *map(str, args)]
     start = time.perf_counter()
-    process = subprocess.Popen(
-        command, env={**os.environ, **(env or {})}, stdout=subprocess.DEVNULL
-    )
-    _, status, usage = os.wait4(process.pid, 0)
-    process.returncode = os.waitstatus_to_exitcode(status)
-    if process.returncode not in (0, 1, 3, 4):
-        raise subprocess.CalledProcessError(process.returncode, command)
+    with subprocess.Popen(
+        command,
+        env={**os.environ, **(env or {})},
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.PIPE,
+    ) as process:
+        said = process.stderr.read().decode() if process.stderr else ""
+        _, status, usage = os.wait4(process.pid, 0)
+        process.returncode = os.waitstatus_to_exitcode(status)
+    # A crash has the status 1 too.
+    if process.returncode not in ANSWERED or "Traceback" in said:
+        raise RuntimeError(f"{' '.join(command)} failed:\n{said}")
     return Finished(time.perf_counter() - start, usage.ru_maxrss / 1024)
+
+
+def environment(home: Path, database_url: str = "") -> dict[str, str]:
+    """The variables that keep a command away from the user's own database and server."""
+    return {"JUDGEOPS_HOME": str(home), "JUDGEOPS_DATABASE_URL": database_url, "JUDGEOPS_URL": ""}
+
+
+@contextmanager
+def scratch() -> Iterator[Path]:
+    """A folder on the repository's disk, since the system's own may be in memory."""
+    WORK.mkdir(exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=WORK) as folder:
+        yield Path(folder)
+
+
+def duration(seconds: float) -> str:
+    return f"{seconds:.2f} s" if seconds >= 1 else f"{seconds * 1000:.0f} ms"
 
 
 def peer_environment(name: str, packages: Sequence[str], python: str = sys.executable) -> Path:

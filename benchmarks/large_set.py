@@ -6,6 +6,12 @@ from pathlib import Path
 import numpy as np
 import orjson
 
+from judgeops.access import OPERATOR
+from judgeops.model.records import Contents, Label
+from judgeops.sets.importing import import_contents
+from judgeops.sets.opening import open_pool
+from judgeops.workspace import Workspace
+
 JUDGES = {"cheap": 0.15, "careful": 0.07, "sealed": 0.05}
 """How often each simulated judge is wrong."""
 
@@ -56,3 +62,20 @@ def write_large_set(folder: Path, size: int, labels: int, text_bytes: int = 120)
             rows.writerow([f"item-{n}", "correct", "simulated-1", "pass" if good[n] else "fail"])
     (folder / "set.toml").write_text(_DEFINITION.format(name=folder.name))
     return folder
+
+
+def label_last_round(workspace: Workspace, name: str) -> None:
+    """Two simulated raters answer the newest round, each with the verdicts of one judge."""
+    pool = open_pool(workspace, name)
+    drawn, values = pool.rounds[-1].drawn, pool.definition.criteria["correct"].values
+    items = pool.items(drawn)
+    labels = [
+        Label(item.id, "correct", rater, values[code])
+        for rater, judge, count in (("simulated-1", "sealed", None), ("simulated-2", "careful", 20))
+        for item, code in zip(
+            items[:count],
+            pool.verdicts(pool.versions_of(judge, "correct")[0]).values[drawn],
+            strict=False,
+        )
+    ]
+    import_contents(workspace, OPERATOR, Contents(pool.definition, labels=labels, declared=False))
