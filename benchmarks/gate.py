@@ -27,7 +27,9 @@ from benchmarks.labels_worlds import (
     unrelated,
     verdicts_of,
 )
-from judgeops.calibration.check import Candidate, Evidence, decide, next_round_size
+from judgeops.calibration.advice import next_round_size
+from judgeops.calibration.candidate import Candidate, Evidence
+from judgeops.calibration.check import decide
 from judgeops.calibration.check_types import Check
 from judgeops.calibration.gate import FIRST_LABELS, check_limits
 from judgeops.calibration.levels import RISK, Levels

@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 import numpy as np
 
 from judgeops.access import Actor
-from judgeops.calibration.check import Candidate, Evidence
+from judgeops.calibration.candidate import Candidate, Evidence
 from judgeops.calibration.check_types import Certificate, LimitCheck
 from judgeops.calibration.ledger import stored_id
 from judgeops.calibration.report_types import JudgeFigures

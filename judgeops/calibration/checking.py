@@ -6,7 +6,8 @@ from functools import cached_property, partial
 
 from judgeops.access import Actor
 from judgeops.calibration import certificates, guard, ledger
-from judgeops.calibration.check import Candidate, Evidence, decide, weigh, with_drift
+from judgeops.calibration.candidate import Candidate, Evidence
+from judgeops.calibration.check import decide, weigh
 from judgeops.calibration.check_types import Check, Standing
 from judgeops.calibration.subjects import default_split
 from judgeops.calibration.wording import command, counted
@@ -19,8 +20,6 @@ from judgeops.store.holdout import standing_certificates
 from judgeops.store.probes import latest_probes
 from judgeops.store.tables.holdout import CertificateRow
 from judgeops.workspace import Workspace
-
-__all__ = ["certify", "check_set", "standings", "with_drift"]
 
 
 def check_set(

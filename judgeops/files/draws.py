@@ -9,6 +9,7 @@ import numpy as np
 from judgeops.errors import InputError, quoted
 from judgeops.files.datafile import DataFile
 from judgeops.files.tables import Table
+from judgeops.model.pool import Round
 from judgeops.model.records import Draw, Origin, RoundInfo
 from judgeops.validation import validated
 
@@ -27,8 +28,8 @@ class _Rows:
 def draw_rows(draw: Draw) -> Iterator[Sequence[object]]:
     """A row for each eligible item. `drawn` is its place in the serving order, if it was drawn."""
     places = {item_id: place for place, item_id in enumerate(draw.drawn, start=1)}
-    chosen = np.array([item_id in places for item_id in draw.eligible], dtype=np.float64)
-    shares = (np.bincount(draw.cells, chosen) / np.maximum(np.bincount(draw.cells), 1)).tolist()
+    drawn = np.flatnonzero([item_id in places for item_id in draw.eligible]).astype(np.int32)
+    shares = Round(draw.info, draw.cells, drawn).probabilities().tolist()
     for item_id, cell in zip(draw.eligible, draw.cells.tolist(), strict=True):
         yield draw.info.id, item_id, cell, shares[cell], places.get(item_id)
 

@@ -57,6 +57,11 @@ class Recognised:
             return read_tool(self.file, tool, self.options)
         return read_flat_export(self.table, self.options) if self.kind == "label-studio" else None
 
+    @property
+    def lacks_ids(self) -> bool:
+        """Whether this is a flat table whose ids have to be made up."""
+        return self.kind == "table" and not find_roles(self.table, self.options).parts["id"]
+
     def _kind_of_table(self) -> Kind:
         table = self.table
         if table.column("item_id", "id"):

@@ -19,9 +19,10 @@ from judgeops.files.roles import find_roles
 from judgeops.files.scales import infer_criterion
 from judgeops.model.definition import SetDefinition
 from judgeops.model.identity import fold
+from judgeops.model.pool import Pool
 from judgeops.model.records import Contents
 from judgeops.sets.importing import Imported, import_contents
-from judgeops.sets.opening import stored_set
+from judgeops.sets.opening import open_pool, stored_set
 from judgeops.sets.redefining import merged
 from judgeops.workspace import Workspace
 
@@ -72,6 +73,8 @@ def _read(
     pieces = []
     for found in sorted(loose, key=lambda each: each.kind in ("labels", "verdicts")):
         pieces.append(_piece(found, known, name, options))
+        if stored and name is None and found.lacks_ids:
+            pieces[-1] = _unless_edited(pieces[-1], open_pool(workspace, stored.name), found)
         made = pieces[-1].definition
         known = merged(known, made, declared=False) if known else made
     if known is None:
@@ -140,6 +143,19 @@ def _piece(
     if known is None:
         raise _needs_set(found.file.path, name)
     return folders.read_parts({_PART_FILES[found.kind]: found.file.path}, known, options, notes)
+
+
+def _unless_edited(piece: Contents, pool: Pool, found: Recognised) -> Contents:
+    """Rows without ids are known by their content, so an edited row would count twice."""
+    items = list(piece.items)
+    if len(pool.positions(item.id for item in items)) < min(pool.size, len(items)):
+        name = pool.definition.name
+        raise InputError(
+            f"{found.file.name}: its rows have no ids and differ from those of the set "
+            f"{quoted(name)}, so edited rows would count twice. If the file was edited, import it "
+            f"under a new name with --set. If these are further items, pass --set {quoted(name)}."
+        )
+    return replace(piece, items=items)
 
 
 def _check_restated(known: SetDefinition, options: ReadOptions, notes: list[str]) -> None:

@@ -197,3 +197,10 @@ def test_a_character_that_straddles_the_sample_is_still_utf_8(tmp_path):
         text = "x" * padding + "😀" * 70_000
         path = saved(tmp_path / "g.csv", f"output,human,judge\n{text},1,1\n")
         assert read(path).items[0].output == text
+
+
+@pytest.mark.parametrize("rule", [",,,-,-", "---,---,---,:-:,==="])
+def test_a_row_of_dashes_below_the_header_is_no_item(tmp_path, rule):
+    path = tmp_path / "grades.csv"
+    path.write_text(CLEAN.replace("\n", f"\n{rule}\n", 1), encoding="utf-8")
+    assert_clean_result(path)
