@@ -25,7 +25,7 @@ EXIT_STATUS = {
     "drifted": 4,
 }
 
-_DECIDE_FOR_THEMSELVES = {"alerts", "demo", "drift", "import", "sets", "worker"}
+_DECIDE_FOR_THEMSELVES = {"demo", "import", "sets"}
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print only JSON.")
 
