@@ -20,7 +20,6 @@ def answered(baseline: Baseline, answers: Answers) -> tuple[Baseline, BaselineTa
         questions=int(np.count_nonzero(whole)),
         calls=answers.calls,
         flip_rate=flip_rate(answers.codes[whole]),
-        served_models=sorted(answers.served_models),
     )
     update = {"answers": answers.codes.tolist(), "served_models": served}
     return baseline.model_copy(update=update), taken

@@ -10,6 +10,11 @@ from judgeops.model.pool import Pool
 READER = Actor("drift monitor", "developer")
 
 
+def names_models(pool: Pool, judge: str) -> bool:
+    """Which model an evaluation judge is stays with the leads."""
+    return pool.definition.judges[judge].role != "evaluation"
+
+
 def small_strata(pool: Pool) -> list[Stratum]:
     """Those with so few held-out items that their figures would give single items away."""
     found = []

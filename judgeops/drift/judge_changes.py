@@ -7,7 +7,7 @@ from judgeops.calibration.report_types import Stratum
 from judgeops.calibration.wording import joined, percent, where
 from judgeops.drift.answers import Answers
 from judgeops.drift.canary import Baseline, configured_versions
-from judgeops.drift.discretion import small_strata
+from judgeops.drift.discretion import names_models, small_strata
 from judgeops.drift.findings import Finding, Kind
 from judgeops.errors import listed, quoted
 from judgeops.model.pool import Pool
@@ -41,7 +41,6 @@ class CanaryResult(Result):
     p: float
     level: float
     calls: int
-    served_models: list[str]
     strata: list[CanaryStratum]
 
     @property
@@ -63,20 +62,19 @@ def declared_changes(pool: Pool, judge: str, baseline: Baseline) -> list[Finding
     for criterion, was in baseline.versions.items():
         current = pool.version(judge, criterion) or was
         if current.tag != was.tag:
-            summary = (
-                f"The set has verdicts from a new version, {quoted(current.tag or current.id)}."
-            )
+            name = current.tag if current.tag and names_models(pool, judge) else current.id
+            summary = f"The set has verdicts from a new version, {quoted(name)}."
             return [Finding(kind="version", summary=summary)]
         if current.id != was.id and _is_other(current.served_model, baseline):
-            return [_served_by([str(current.served_model)], baseline)]
+            return [_served_by(pool, judge, [str(current.served_model)], baseline)]
     return []
 
 
-def served_changes(baseline: Baseline, answers: Answers) -> list[Finding]:
+def served_changes(pool: Pool, judge: str, baseline: Baseline, answers: Answers) -> list[Finding]:
     served = answers.served_models
     others = [name for name in served if _is_other(name, baseline)]
     if others and sum(served[name] for name in others) >= _STRAY * served.total():
-        return [_served_by(others, baseline)]
+        return [_served_by(pool, judge, others, baseline)]
     return []
 
 
@@ -101,7 +99,6 @@ def compare_answers(
         p=changed.p,
         level=alert_level("verdicts", earlier),
         calls=answers.calls,
-        served_models=sorted(answers.served_models),
         strata=_by_stratum(pool, positions, changed.found),
     )
     findings = []
@@ -121,7 +118,9 @@ def _is_other(served_model: str | None, baseline: Baseline) -> bool:
     )
 
 
-def _served_by(models: list[str], baseline: Baseline) -> Finding:
+def _served_by(pool: Pool, judge: str, models: list[str], baseline: Baseline) -> Finding:
+    if not names_models(pool, judge):
+        return Finding(kind="served_model", summary="The server now answers as another model.")
     summary = (
         f"The server now answers as {listed(models, 3)}, "
         f"and answered as {listed(baseline.served_models, 3)} before."

@@ -40,6 +40,7 @@ RETRY = timedelta(minutes=15)
 """How soon work is tried again after an outage."""
 
 _FEWEST_LABELS, _MOST_LABELS = 20, 500
+_PREVIOUS = "its previous version"
 
 
 @dataclass(frozen=True)
@@ -223,7 +224,7 @@ def _end(watch: Watch, incident: IncidentRow, end: _End) -> None:
 
 
 def _paired(watch: Watch, plan: Plan) -> JudgeComparison | None:
-    """Old against new, without the items, which a developer may not see."""
+    """Old against new, without the items and model names that a developer may not see."""
     pool, found = watch.pool(), []
     for criterion, old in plan.previous.items():
         if (new := pool.version(watch.judge, criterion)) and new.id != old:
@@ -236,9 +237,10 @@ def _paired(watch: Watch, plan: Plan) -> JudgeComparison | None:
     if not found:
         return None
     joined = {
-        "finding": " ".join(each.finding for each in found),
+        "finding": " ".join(each.finding.replace(each.baseline, _PREVIOUS) for each in found),
         "results": [row for each in found for row in each.results],
         "orders": [row for each in found for row in each.orders],
         "items": [],
+        "baseline": _PREVIOUS,
     }
     return found[0].model_copy(update=joined)

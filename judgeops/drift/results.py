@@ -48,7 +48,6 @@ class BaselineTaken(Result):
     questions: int
     calls: int
     flip_rate: float
-    served_models: list[str]
 
 
 class CheckRecord(Result):

@@ -47,12 +47,14 @@ class Monitors(Result):
 
 
 class Version(Result):
+    """Only a lead sees which model an evaluation judge is."""
+
     id: str
     criterion: str
     time: datetime
-    model: str | None
-    served_model: str | None
-    tag: str
+    model: str | None = None
+    served_model: str | None = None
+    tag: str = ""
 
 
 class Timeline(Monitor):
@@ -85,7 +87,8 @@ def read_timeline(workspace: Workspace, actor: Actor, name: str, judge: str | No
         incidents = incidents.order_by(col(IncidentRow.opened).desc())
         deliveries = select(DeliveryRow).filter_by(monitor_id=own)
         deliveries = deliveries.order_by(col(DeliveryRow.time).desc())
-        shown = set(Version.model_fields)
+        sealed = monitor.role == "evaluation" and not actor.has("lead")
+        shown = {"criterion"} if sealed else set(Version.model_fields)
         return Timeline(
             **dict(monitor),
             set=name,
@@ -111,7 +114,8 @@ def _monitor(session: Session, stored: StoredSet, judge: str) -> tuple[Monitor, 
         query = select(IncidentRow).filter_by(monitor_id=row.id)
         last = session.exec(query.order_by(col(IncidentRow.opened).desc()).limit(1)).first()
         if last and last.ended:
-            finding += f" The last one ended on {last.ended:%Y-%m-%d} with the judge {last.stage}."
+            ended = f"{last.ended:%Y-%m-%d}"
+            finding = f"The last incident ended on {ended} with the judge {last.stage}."
     monitor = Monitor(
         judge=judge,
         role=stored.definition.judges[judge].role,

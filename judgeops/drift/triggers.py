@@ -82,7 +82,7 @@ def watch_judge(
             f"give {wanted} with --verdicts."
         )
         return
-    seen.findings += served_changes(baseline, seen.answers)
+    seen.findings += served_changes(pool, watch.judge, baseline, seen.answers)
     if baseline.answers is None:
         taken = answered(baseline, seen.answers)
         seen.baseline, seen.outage = None if seen.findings else taken, taken is None

@@ -22,15 +22,16 @@ def test_a_stopped_monitor_is_overdue_on_its_page_in_the_metrics_and_in_check(
 
 
 def test_a_developer_sees_no_item_of_the_canary(workspace, monitored, server, receiver, run):
-    judges = {"cheap": {"role": "evaluation", "endpoint": "local", "model": "small"}}
+    judges = {"cheap": {"role": "evaluation", "endpoint": "local", "model": "secret-model"}}
     monitored(judges=judges)
-    server.answer = erring(23, 1)
+    server.answer, server.model = erring(23, 1), "secret-successor"
     run("drift check")
     developer = client(workspace, "developer")
     shown = [developer.get(path).text for path in (PAGE, API, "/sets/tickets/drift")]
     assert "Incident ended" in shown[0]
     for text in (*shown, str(receiver.accepted)):
-        assert not re.search(r"\bi\d+\b|question \d|answer \d|because|private-path", text)
+        assert not re.search(r"\bi\d+\b|question \d|answer \d|because|private-path|secret-", text)
+    assert "secret-successor" in client(workspace, "lead").get(PAGE).text
     assert developer.get(f"{API}/canary").status_code == 403
     for action in ("baseline", "check", "options", "pause"):
         assert developer.post(f"{API}/{action}", json={}).status_code == 403
