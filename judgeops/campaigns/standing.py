@@ -26,6 +26,7 @@ class Given(NamedTuple):
     note: str = ""
     flagged: bool = False
     seconds: float | None = None
+    order: str | None = None
     uid: str | None = None
     id: int = 0
 

@@ -34,7 +34,8 @@ PAGE = 10
 
 
 class Opinion(Result):
-    """`value` is null for "cannot tell"."""
+    """`value` is null for "cannot tell". With the `order` "ba", the rater saw a pair the other
+    way round: `value` allows for that, and the words of the `note` do not."""
 
     rater: str
     kind: str
@@ -42,6 +43,7 @@ class Opinion(Result):
     note: str
     flagged: bool
     seconds: float | None
+    order: str | None
 
 
 class Dispute(Result):
@@ -153,7 +155,7 @@ def rule(workspace: Workspace, actor: Actor, set_name: str, ruling: Ruling) -> N
             facts = (ruling.position, name, actor.name, "adjudication", ruling.value)
             labels.append(Given(*facts, False, criteria[name].rubric, ruling.note))
         if labels:
-            append_labels(connection, pool.definition, set_id, labels)
+            append_labels(connection, set_id, labels)
         standing = standing_of([*history, *labels], criteria)
         restate_entry(connection, set_id, ruling.position, standing, time.time())
         for use in USES:

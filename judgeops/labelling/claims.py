@@ -9,7 +9,7 @@ from judgeops.access import Actor
 from judgeops.labelling.catalogue import Catalogue
 from judgeops.labelling.leases import Lease, grant
 from judgeops.labelling.messages import HAND, RaterProgress
-from judgeops.labelling.queue import LEASES, QUEUE, rater_mark
+from judgeops.labelling.queue import LEASES, QUEUE, end_lease, rater_mark
 from judgeops.store.labels import LABELS
 from judgeops.store.tables.labelling import HAS_SEATS
 
@@ -17,6 +17,8 @@ KNOWN_SHARE = 0.1
 """While a rater has unseen known-answer items, about this share of their items are such."""
 SPARE = 2
 """Loading the nth item ahead must leave n times this many free for other raters."""
+RESERVE_SPARE = 8
+"""The same for items beyond the usual hand. They go back once half as many are free."""
 
 _ON_ENTRY = (LEASES.c.set_id == QUEUE.c.set_id) & (LEASES.c.position == QUEUE.c.position)
 _IS_LIVE = LEASES.c.expires > bindparam("clock")
@@ -55,19 +57,24 @@ def sees_holdout(actor: Actor) -> bool:
     return actor.role != "developer"
 
 
-def claim(
-    connection: Connection, catalogue: Catalogue, actor: Actor, held: int, want: int, clock: float
-) -> list[Lease]:
+def fill_hand(
+    connection: Connection,
+    catalogue: Catalogue,
+    actor: Actor,
+    hand: list[Lease],
+    want: int,
+    clock: float,
+) -> None:
     """Call this inside the queue's transaction. Items come in their rounds' order, so that a
     half-finished round is still a random sample."""
-    claimed: list[Lease] = []
-    if held >= want:
-        return claimed
-    most = want - held + SPARE * HAND
+    if want <= min(len(hand), HAND):
+        return
+    size = max(want, len(hand))
+    most = size - len(hand) + max(_spare(size - 1), SPARE * HAND)
     free = connection.execute(_FREE, {**_seeker(actor, clock), "most": most}).all()
+    _give_back(connection, hand, len(free))
     for index, (set_id, position, needs, holders, handle) in enumerate(free):
-        ahead = held + len(claimed)
-        if ahead >= want or len(free) - index <= SPARE * ahead:
+        if len(hand) >= want or len(free) - index <= _spare(len(hand)):
             break
         criteria = [
             name
@@ -78,12 +85,21 @@ def claim(
             continue
         definition = catalogue.definitions[set_id]
         if catalogue.known[set_id] and random.random() < KNOWN_SHARE:
-            claimed += _claim_known(connection, catalogue, set_id, actor.name, clock)
+            hand += _claim_known(connection, catalogue, set_id, actor.name, clock)
         item = (set_id, position)
-        claimed.append(
-            grant(connection, definition, item, actor.name, criteria, clock, handle=handle)
-        )
-    return claimed
+        hand.append(grant(connection, definition, item, actor.name, criteria, clock, handle=handle))
+
+
+def _spare(ahead: int) -> int:
+    return ahead * (SPARE if ahead < HAND else RESERVE_SPARE)
+
+
+def _give_back(connection: Connection, hand: list[Lease], free: int) -> None:
+    keep = max((free + len(hand)) // (1 + RESERVE_SPARE // 2), HAND)
+    for lease in hand[keep:]:
+        if lease.kind == "rating":
+            end_lease(connection, lease.handle)
+            hand.remove(lease)
 
 
 def progress_of(connection: Connection, actor: Actor, held: int, clock: float) -> RaterProgress:

@@ -9,7 +9,7 @@ from judgeops.access import Actor
 from judgeops.errors import InputError
 from judgeops.labelling.cards import Render, as_written, card_of, item_at
 from judgeops.labelling.catalogue import Catalogue, open_catalogue
-from judgeops.labelling.claims import claim, progress_of, sees_holdout
+from judgeops.labelling.claims import fill_hand, progress_of, sees_holdout
 from judgeops.labelling.leases import (
     LEASE_SECONDS,
     PARTING_SECONDS,
@@ -96,11 +96,10 @@ def _take_turn(session: Session, catalogue: Catalogue, actor: Actor, request: Ex
     # A lease that is given afresh may ask other questions than the card that the rater has.
     unchanged = request.edition in (None, catalogue.edition)
     have = {lease.handle for lease in turn.hand if unchanged}.intersection(request.have)
-    if request.mode != "rating":
-        turn.progress = offer_progress(connection, actor.name, request.mode, len(turn.hand))
-        del turn.hand[request.want :]
+    if request.mode == "rating":
+        fill_hand(connection, catalogue, actor, turn.hand, request.want, clock)
     else:
-        turn.hand += claim(connection, catalogue, actor, len(turn.hand), request.want, clock)
+        turn.progress = offer_progress(connection, actor.name, request.mode, len(turn.hand))
     turn.new = [
         (lease, item_at(connection, lease.set_id, lease.position))
         for lease in turn.hand[: request.want]

@@ -102,7 +102,8 @@ def grant(
         "position": item[1],
         "rater": rater,
         "kind": kind,
-        "order": secrets.choice(("ab", "ba")),
+        # The lead's explanation of a practice pair names the responses as the lead saw them.
+        "order": "ab" if kind == "practice" else secrets.choice(("ab", "ba")),
         **terms,
     }
     connection.execute(_INSERT, row)

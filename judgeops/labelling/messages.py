@@ -12,7 +12,9 @@ Mode = Literal["rating", "practice", "assisted"]
 Token = Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]{1,64}$")]
 
 HAND = 6
-"""The most items that a rater holds: one on screen, and the rest loaded ahead."""
+"""The items that a rater usually holds: one on screen, and the rest loaded ahead."""
+RESERVE = 40
+"""The most that a rater holds while items are plentiful, to go on with when offline."""
 NOTE_LENGTH = 10_000
 BATCH = 100
 
@@ -43,12 +45,13 @@ class Submission(Message):
 
 class Exchange(Message):
     """Hand in labels and take more items. Cards are not sent again for the handles in `have`,
-    unless the rubric has changed since `edition`."""
+    unless the rubric has changed since `edition`. Asking for more than the default also gives
+    back what other raters have come to need."""
 
     submissions: Annotated[list[Submission], Field(max_length=BATCH)] = []
     have: Annotated[list[Token], Field(max_length=BATCH)] = []
     edition: Token | None = None
-    want: Annotated[int, Field(ge=0, le=HAND)] = HAND
+    want: Annotated[int, Field(ge=0, le=RESERVE)] = HAND
     mode: Mode = "rating"
     progress: bool = False
 

@@ -9,7 +9,7 @@ from sqlalchemy import Connection, func, select
 
 from judgeops.labelling.leases import grant
 from judgeops.labelling.messages import RaterProgress
-from judgeops.labelling.queue import LEASES, UPDATE_LEASE, queue_transaction
+from judgeops.labelling.queue import LEASES, end_lease, queue_transaction
 from judgeops.sets.opening import stored_set
 from judgeops.workspace import Workspace
 
@@ -44,7 +44,7 @@ def offer_items(
             if offer.position in answered:
                 continue
             if handle := leases.get((offer.position, "rating")):
-                connection.execute(UPDATE_LEASE, {"lease": handle, "expires": 0})
+                end_lease(connection, handle)
             shown = {"value": offer.suggestion, "reason": offer.reason}
             leases[offer.position, kind] = grant(
                 connection,

@@ -89,7 +89,11 @@ def end_excess_leases(
     """Labels and live leases never exceed the overlap. The latest leases give way."""
     live = connection.scalars(_LIVE, {"in_set": set_id, "at": position, "clock": clock}).all()
     for handle in live[seats:]:
-        connection.execute(UPDATE_LEASE, {"lease": handle, "expires": 0})
+        end_lease(connection, handle)
+
+
+def end_lease(connection: Connection, handle: str) -> None:
+    connection.execute(UPDATE_LEASE, {"lease": handle, "expires": 0})
 
 
 def _refresh(workspace: Workspace, set_id: int) -> None:
@@ -181,6 +185,6 @@ def _end_stale_leases(
     leases = [lease for lease in connection.execute(live) if lease.position in entries]
     for lease in leases:
         if not lease.rubrics.keys() <= entries[lease.position]["needs"].keys():
-            connection.execute(UPDATE_LEASE, {"lease": lease.handle, "expires": 0})
+            end_lease(connection, lease.handle)
     for at in {lease.position for lease in leases}:
         end_excess_leases(connection, set_id, at, entries[at]["seats"], clock)

@@ -1,7 +1,6 @@
 """Store a rater's answers. Call this inside the queue's transaction."""
 
 from collections.abc import Iterator
-from typing import Any
 
 from sqlalchemy import Connection, insert
 
@@ -39,7 +38,7 @@ def store_submission(
         _retractions(lease, before) if undoing else _answers(definition, lease, submission, before)
     )
     labels = [label._replace(uid=f"{sent}{index}") for index, label in enumerate(changes)]
-    append_labels(connection, definition, lease.set_id, labels, lease.order)
+    append_labels(connection, lease.set_id, labels)
 
     expected = lease.expires > clock and not undoing and lease.kind == "rating"
     lease.expires, lease.answered = (expiry(lease.kind, clock), None) if undoing else (0, clock)
@@ -54,19 +53,10 @@ def store_submission(
         end_excess_leases(connection, lease.set_id, lease.position, state["seats"], clock)
 
 
-def append_labels(
-    connection: Connection,
-    definition: SetDefinition,
-    set_id: int,
-    labels: list[Given],
-    order: str | None = None,
-) -> None:
-    rows: list[dict[str, Any]] = []
-    for label in labels:
-        pairwise = definition.criteria[label.criterion].scale == "pairwise"
-        row = label._asdict() | {"set_id": set_id, "order": order if pairwise else None}
+def append_labels(connection: Connection, set_id: int, labels: list[Given]) -> None:
+    rows = [label._asdict() | {"set_id": set_id, "time": now()} for label in labels]
+    for row in rows:
         del row["id"]
-        rows.append(row | {"time": now()})
     connection.execute(_INSERT, rows)
 
 
@@ -98,6 +88,7 @@ def _answers(
             note=submission.note,
             flagged=submission.flagged,
             seconds=seconds,
+            order=lease.order if criterion.scale == "pairwise" else None,
         )
 
 

@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field
 
 from judgeops.assisted.taking_part import next_step
 from judgeops.labelling import consent, guide, practice
-from judgeops.labelling.messages import BATCH, NOTE_LENGTH, Mode
+from judgeops.labelling.messages import BATCH, NOTE_LENGTH, RESERVE, Mode
 from judgeops.labelling.queue import sets_with_work
 from judgeops.model.identity import digest
 from labeling_ui import forms
@@ -37,6 +37,7 @@ def start() -> str:
         owner=digest(secret().hex(), actor().name),
         review=visit.mode == "rating" and next_step(workspace(), actor()).task != "none",
         batch=BATCH,
+        reserve=RESERVE,
         note_length=NOTE_LENGTH,
     )
 

@@ -27,8 +27,10 @@ from tests.support.rating import (
     stored_labels,
     truthful,
     unlabelled,
+    unlabelled_pairs,
 )
 from tests.support.sets import contents
+from tests.support.web import client
 
 
 def decide(workspace, position, value, actor=OPERATOR, **options):
@@ -150,6 +152,25 @@ def test_practice_gives_feedback_on_tune_items_that_spoil_nothing(any_workspace)
     assert all(at % 2 and at < 30 and not pool.holdout[at] for at in practised)
     assert open_pool(any_workspace, "tickets").labels["correct"].raters == ("rater-1",)
     assert len(stored_labels(any_workspace)) == 30
+
+
+def test_a_note_on_a_pair_is_read_in_the_order_in_which_it_was_written(workspace):
+    unlabelled_pairs(workspace, 30, holdout=0)
+    draw(workspace, 29)
+    rater, swapped = Rater(workspace), {}
+    for _ in range(28):
+        card = rater.take()
+        swapped[number_in(card.parts[0].content)] = card.parts[1].content == "good"
+        rater.answer(card, 0, note="Response 1 is clearer", flagged=True)
+    lead = client(workspace, "lead")
+    pages = "".join(lead.get(f"/sets/tickets/adjudication?page={n}").text for n in (1, 2, 3))
+    assert pages.count("the other way round") == sum(swapped.values()) > 0
+
+    for at in swapped:
+        decide(workspace, at, "b", uses=("practice",), note="Response 2 is clearer")
+    learner = Rater(workspace, "rater-2", mode="practice")
+    start_practice(workspace, learner.actor)
+    assert [card.parts[2].content for card in learner.send(want=28).cards] == ["good"] * 28
 
 
 def test_known_answers_are_mixed_in_unmarked_and_scored(any_workspace, monkeypatch):

@@ -14,7 +14,7 @@ from judgeops.errors import ForbiddenError
 from judgeops.labelling.consent import give_consent, withdraw
 from judgeops.labelling.exchange import exchange, leave
 from judgeops.labelling.guide import earlier_items
-from judgeops.labelling.messages import Exchange
+from judgeops.labelling.messages import HAND, RESERVE, Exchange
 from judgeops.labelling.queue import LEASES
 from judgeops.model.definition import Criterion
 from judgeops.model.labels import LabelFacts, Labels
@@ -31,6 +31,7 @@ from tests.support.rating import (
     stored_labels,
     submission,
     unlabelled,
+    unlabelled_pairs,
 )
 from tests.support.sets import definition
 
@@ -117,6 +118,29 @@ def test_loading_ahead_leaves_work_for_others(workspace, size):
     hands = [each.send(want=6).hand for each in team(workspace, 3)]
     assert all(hands)
     assert len(hands[0]) > 1 or size == 3
+
+
+def test_a_reserve_is_held_only_while_items_are_plentiful(any_workspace):
+    unlabelled(any_workspace, 400)
+    items = draw(any_workspace, 400)
+    slow, fast = team(any_workspace, 2)
+    reserve = slow.send(want=RESERVE).cards
+    assert [id_of(card) for card in reserve] == items[:RESERVE]
+    assert len(slow.send(want=HAND).hand) == RESERVE
+    add_labels(any_workspace, [Label(item, "correct", "sheet", "pass") for item in items[100:]])
+    assert len(slow.send(want=RESERVE).hand) == 20
+    assert fast.work() == items[20:100]
+    assert slow.send(want=RESERVE).hand == [card.handle for card in reserve[:HAND]]
+    slow.answer(reserve[HAND], PASS)
+    assert fast.work() == items[HAND + 1 : 20]
+    assert stored_labels(any_workspace, "surplus") == []
+
+
+def test_reserves_leave_a_full_hand_for_each_of_many_raters(workspace):
+    unlabelled(workspace, 300)
+    draw(workspace, 300)
+    sizes = [len(each.send(want=RESERVE).hand) for each in team(workspace, 20)]
+    assert (sizes[0] > 30, min(sizes)) == (True, HAND)
 
 
 @pytest.mark.parametrize(
@@ -228,9 +252,7 @@ def test_a_held_item_stops_asking_what_it_no_longer_needs(workspace, cause):
 
 
 def test_a_pair_is_shown_in_a_random_recorded_order_and_the_label_names_the_output(workspace):
-    pairs = definition(strata=[], criteria={"better": {"question": "Which?", "scale": "pairwise"}})
-    items = [Item(f"i{n}", f"question {n}", "poor", "good") for n in range(40)]
-    import_contents(workspace, OPERATOR, Contents(pairs, items))
+    unlabelled_pairs(workspace, 40)
     draw(workspace, 40)
     rater, first_shown = Rater(workspace), {}
 

@@ -1,6 +1,5 @@
 """The rater's screen in a real browser, against a real server."""
 
-import csv
 from collections import defaultdict
 from urllib.parse import urlsplit
 
@@ -12,7 +11,16 @@ from judgeops.access import OPERATOR
 from judgeops.accounts.people import invite
 from judgeops.model.records import Contents, Item, Verdict
 from judgeops.sets.importing import import_contents
-from tests.support.rating import FAIL, Rater, draw, number_in, stored_labels, unlabelled
+from tests.support.rating import (
+    FAIL,
+    Rater,
+    draw,
+    exported,
+    number_in,
+    stored_labels,
+    unlabelled,
+    unlabelled_pairs,
+)
 from tests.support.sets import contents, definition
 from tests.support.web import assert_accessible, serving, signed_in_page, spawn_server
 
@@ -59,11 +67,6 @@ def values(workspace):
     return {it.item_id: it.value for it in stored_labels(workspace)}
 
 
-def rows(path):
-    with path.open(encoding="utf-8-sig", newline="") as file:
-        return list(csv.DictReader(file))
-
-
 def test_three_raters_and_a_lead_produce_the_report_that_the_export_implies(
     workspace, browser, cli, tmp_path
 ):
@@ -108,11 +111,11 @@ def test_three_raters_and_a_lead_produce_the_report_that_the_export_implies(
 
     assert cli("export", "tickets", tmp_path / "out").exit_code == 0
     given = defaultdict(lambda: defaultdict(list))
-    for row in rows(tmp_path / "out" / "labels.csv"):
+    for row in exported(tmp_path / "out" / "labels.csv"):
         given[row["item_id"]][row["kind"] or "rating"].append(row["label"])
     assert [len(given[item]["rating"]) for item in items] == [3, 1] * 4 + [2, 1] * 8
     human = {item: (each["adjudication"] or each["rating"])[0] for item, each in given.items()}
-    verdicts = rows(tmp_path / "out" / "verdicts.csv")
+    verdicts = exported(tmp_path / "out" / "verdicts.csv")
     judge = {row["item_id"]: row["verdict"] for row in verdicts if row["judge"] == "cheap"}
     results = [result for result in report["results"] if result["judge"] == "cheap"]
     assert len(results) == 3
@@ -203,6 +206,67 @@ def test_labels_survive_lost_replies_a_reload_a_second_tab_and_a_restart(workspa
     saved(tab)
     assert [it.item_id for it in stored_labels(workspace)] == items[:6]
     assert len(all_rows(workspace)) == 6
+
+
+def test_a_long_spell_offline_with_fast_keys_undo_and_key_repeat_loses_nothing(workspace, browser):
+    unlabelled(workspace, 400)
+    items = draw(workspace, 400)
+    with serving(workspace) as url:
+        page = start(browser, workspace, url)
+        for _ in range(4):
+            load_ahead(page)
+        page.context.set_offline(True)
+        page.keyboard.type("12" * 12 + "uu" + "00")
+        for _ in range(5):
+            page.keyboard.down("2")
+        page.keyboard.up("2")
+        assert shown(page) == items[29]
+        page.context.set_offline(False)
+        saved(page)
+        assert shown(page) == items[29]
+    given = ["pass"] * 4 + ["pass", "fail"] * 11 + [None, None, "fail"]
+    assert values(workspace) == dict(zip(items, given, strict=False))
+
+
+def test_an_unfinished_item_and_a_half_typed_note_survive_a_reload(workspace, browser):
+    criteria = {"correct": {"question": "Is it right?"}, "kind": {"question": "Is it kind?"}}
+    unlabelled(workspace, criteria=criteria)
+    items = draw(workspace, 30)
+
+    def stored():
+        saved(page)
+        return [(it.item_id, it.value, it.note, it.flagged) for it in stored_labels(workspace)]
+
+    with serving(workspace) as url:
+        page = start(browser, workspace, url)
+        page.keyboard.type("2fnhalf a thought")
+        page.reload()
+        expect(page.locator("#note")).to_have_value("half a thought")
+        expect(page.locator("#asked")).to_have_text("Is it kind?")
+        label(page, "1")
+        assert stored() == [(items[0], it, "half a thought", True) for it in ("fail", "pass")]
+        for key in ("ArrowLeft", "n", "End", "!"):
+            page.keyboard.press(key)
+        page.reload()
+        assert shown(page) == items[1]
+        assert {note for _, _, note, _ in stored()} == {"half a thought!"}
+        expect(page.locator("#note")).to_be_hidden()
+
+
+def test_a_pairs_choices_keep_their_words_whole_on_a_phone(workspace, browser):
+    unlabelled_pairs(workspace, 3)
+    draw(workspace, 3)
+    with serving(workspace) as url:
+        page = start(browser, workspace, url, viewport={"width": 360, "height": 700})
+        lines = page.locator(".choices span").first.evaluate(
+            """span => {
+              const word = new Range();
+              word.setStart(span.firstChild, 0);
+              word.setEnd(span.firstChild, "Response".length);
+              return word.getClientRects().length;
+            }"""
+        )
+        assert (lines, page.evaluate("document.documentElement.scrollWidth")) == (1, 360)
 
 
 def all_rows(workspace):

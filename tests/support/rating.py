@@ -1,5 +1,6 @@
 """Unlabelled sets, and simulated raters who work on them without a browser."""
 
+import csv
 import re
 import uuid
 
@@ -9,11 +10,11 @@ from judgeops.campaigns.orders import RoundOrder
 from judgeops.labelling.consent import give_consent
 from judgeops.labelling.exchange import exchange
 from judgeops.labelling.messages import Exchange
-from judgeops.model.records import Contents
+from judgeops.model.records import Contents, Item
 from judgeops.sets.importing import import_contents
 from judgeops.sets.opening import stored_set
 from judgeops.store.labels import label_records
-from tests.support.sets import contents
+from tests.support.sets import contents, definition
 
 PASS, FAIL = 0, 1
 
@@ -22,6 +23,14 @@ def unlabelled(workspace, size=60, **changes):
     made = contents(size, **changes)
     made.labels = []
     import_contents(workspace, OPERATOR, made)
+
+
+def unlabelled_pairs(workspace, size, **changes):
+    """Output b is the good one."""
+    criteria = {"better": {"question": "Which?", "scale": "pairwise"}}
+    items = [Item(f"i{n}", f"question {n}", "poor", "good") for n in range(size)]
+    made = definition(strata=[], criteria=criteria, **changes)
+    import_contents(workspace, OPERATOR, Contents(made, items))
 
 
 def draw(workspace, labels, name="tickets", **options):
@@ -39,6 +48,11 @@ def stored_labels(workspace, kind="rating", name="tickets"):
     with workspace.db.read() as session:
         records = label_records(session, stored_set(workspace, name).id)
     return [it for _, it in records if it.kind == kind and not (it.superseded or it.retracted)]
+
+
+def exported(path):
+    with path.open(encoding="utf-8-sig", newline="") as file:
+        return list(csv.DictReader(file))
 
 
 def number_in(text):

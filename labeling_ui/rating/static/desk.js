@@ -3,8 +3,9 @@
 /** One item with the rater's answers to it. `choices` holds null for "cannot tell". */
 class Sheet {
   constructor({ card, choices = {}, note = "", flagged = false, seconds = 0 }) {
-    Object.assign(this, { card, note, flagged, seconds, active: 0, feedback: null });
+    Object.assign(this, { card, note, flagged, seconds, feedback: null });
     this.choices = new Map(Object.entries(choices));
+    this.active = Math.max(this.firstOpen, 0);
   }
 
   get handle() {
@@ -46,8 +47,9 @@ export class Desk {
   progress = { done: 0, left: 0, held: 0 };
   #changes = [];
 
-  constructor(send) {
-    this.send = send;
+  /** `send` takes a submission, and `draftOf(card)` gives what the rater has begun on an item. */
+  constructor(send, draftOf) {
+    Object.assign(this, { send, draftOf });
   }
 
   get shown() {
@@ -117,7 +119,9 @@ export class Desk {
     for (const card of cards) {
       const sheet = sheets.get(card.handle);
       if (sheet) sheet.replaceCard(card);
-      else if (!unsettled.get(card.handle)) this.hand.push(new Sheet({ card }));
+      else if (!unsettled.get(card.handle)) {
+        this.hand.push(new Sheet({ card, ...this.draftOf(card) }));
+      }
     }
     const held = new Set(this.hand.map((sheet) => sheet.handle));
     this.#forget((sheet) => this.past.includes(sheet) && held.has(sheet.handle));

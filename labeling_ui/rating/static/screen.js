@@ -2,6 +2,7 @@
 
 import { Connection, call } from "./connection.js";
 import { Desk } from "./desk.js";
+import { Drafts } from "./drafts.js";
 import { Outbox } from "./outbox.js";
 import { byId, choiceName, focusItem, say, show, showGuide, showNews } from "./view.js";
 
@@ -9,8 +10,9 @@ const HEARTBEAT = 5000;
 const KEEP_LEASES = 30_000;
 const IDLE = 10 * 60_000;
 const RECOUNT = 10_000;
+const TOP_UP = 10;
 
-const { owner, mode, batch } = byId("screen").dataset;
+const { owner, mode, batch, reserve } = byId("screen").dataset;
 const practising = mode === "practice";
 /** By handle, whether an item was answered or taken back since the last request left. */
 const unsettled = new Map();
@@ -24,12 +26,19 @@ const outbox = new Outbox(owner, (submission) => {
   last.count = 0;
   draw();
 });
-const desk = new Desk((submission) => {
+const drafts = new Drafts(`${owner}:${mode}`);
+const desk = new Desk(send, (card) => drafts.take(card));
+const connection = new Connection({ outbox, owner, batch: +batch, ask, receive, changed: draw });
+
+function send(submission) {
   outbox.add(submission);
   unsettle(submission);
   setTimeout(() => connection.sync());
-});
-const connection = new Connection({ outbox, owner, batch: +batch, ask, receive, changed: draw });
+}
+
+function keepDrafts() {
+  if (server.state !== "loading") drafts.keep(desk.hand);
+}
 
 function unsettle({ handle, answers }) {
   unsettled.set(handle, Object.keys(answers).length > 0);
@@ -40,9 +49,18 @@ function ask() {
   last.request = Date.now();
   const progress = last.request - last.count > RECOUNT || desk.progress.left < 10;
   const have = desk.hand.slice(0, batch).map((sheet) => sheet.handle);
-  // The first item comes alone, so that it shows at once however long the others are.
-  const want = server.state === "loading" ? { want: 1 } : {};
-  return { mode, have, progress, edition: server.edition, ...want };
+  return { mode, have, progress, edition: server.edition, want: wanted(progress) };
+}
+
+/**
+ * The first item comes alone, so that it shows at once however long the others are. Once the rater
+ * is at work, a reserve comes a few at a time, but never while it could slow a failing connection.
+ */
+function wanted(recounting) {
+  if (server.state === "loading") return 1;
+  const more = desk.hand.length + TOP_UP;
+  const due = desk.past.length && connection.state === "online" && (recounting || more <= reserve);
+  return due ? Math.min(more, reserve) : undefined;
 }
 
 function receive(reply) {
@@ -148,6 +166,7 @@ function act(work) {
   last.action = Date.now();
   const later = work();
   draw();
+  keepDrafts();
   if (later instanceof Promise) later.then(draw);
 }
 
@@ -178,12 +197,16 @@ byId("screen").addEventListener("click", ({ target, detail }) => {
   else if (question) act(() => (desk.shown.active = +question));
 });
 
-byId("note").addEventListener("input", ({ target }) => (desk.shown.note = target.value));
+byId("note").addEventListener("input", ({ target }) => {
+  desk.shown.note = target.value;
+  keepDrafts();
+});
 byId("note").addEventListener("change", () => act(() => desk.amend()));
 
 document.addEventListener("visibilitychange", () => {
   tick();
   if (!document.hidden) act(() => connection.sync());
+  else if (document.activeElement === byId("note")) desk.amend(); // the page may never come back
 });
 for (const sign of ["scroll", "pointermove"]) {
   addEventListener(sign, () => (last.action = Date.now()), { passive: true });
