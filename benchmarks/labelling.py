@@ -4,9 +4,6 @@ Every tool runs as one process on its default storage, and raters sign in as a b
 judgeops commits each label to disk before it answers. A quick run leaves the peers out.
 """
 
-import http.client
-import shutil
-import tempfile
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -15,9 +12,10 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from benchmarks.harness import WORK, Row, median_seconds
+from benchmarks.harness import WORK, Row, median_seconds, scratch
+from benchmarks.labelling_peers import label_studio, potato
 from benchmarks.labelling_screen import Screen, measure_screen
-from benchmarks.labelling_tools import Cycle, Tool, label_studio, own_server, potato
+from benchmarks.labelling_tools import FAILURES, Cycle, Tool, own_server
 from benchmarks.large_set import write_large_set
 
 RATERS = 16
@@ -36,7 +34,7 @@ class Measured:
 
 def run(quick: bool) -> list[Row]:
     own = _measure(partial(own_server, drawn=10_000), 5 if quick else 10)
-    studio = None if quick else _measure(label_studio, 30)
+    studio = None if quick else _measure(label_studio, 20)
     spud = None if quick else _measure(potato, 10)
     return [*_beside_peers(own, studio, spud), *_large_import(quick), _flatness(quick)]
 
@@ -108,12 +106,8 @@ def _started(start: Start, size: int, text_bytes: int) -> Iterator[Tool]:
     """Every tool gets the items alone."""
     whole = write_large_set(WORK / "labelling" / f"{size}x{text_bytes}", size, 0, text_bytes)
     (whole / "verdicts.csv").unlink(missing_ok=True)
-    folder = Path(tempfile.mkdtemp(dir=WORK))
-    try:
-        with start(whole, folder) as tool:
-            yield tool
-    finally:
-        shutil.rmtree(folder)
+    with scratch() as folder, start(whole, folder) as tool:
+        yield tool
 
 
 def _measure(start: Start, seconds: float) -> Measured:
@@ -139,7 +133,7 @@ def _without_pause(cycle: Cycle, until: float) -> tuple[int, int]:
         try:
             cycle()
             labels += 1
-        except (http.client.HTTPException, OSError):
+        except FAILURES:
             errors += 1
     return labels, errors
 
