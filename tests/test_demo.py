@@ -48,7 +48,6 @@ def test_a_label_given_in_the_demo_changes_its_report(spawn, installed, browser,
     page = browser.new_page()
     page.set_default_timeout(60_000)
     page.goto(link)
-    page.get_by_role("button", name="Sign in").click()
     page.wait_for_url("**/sets/support_ops")
     report, first = page.url, page.inner_text("main")
     page.goto(rate)

@@ -29,7 +29,7 @@ def demo(no_browser: bool, port: int, load_only: bool) -> None:
     from judgeops.demo import JUDGE, SET, UPGRADED_SET, load_set, stage
     from judgeops.reports.report_text import show_report
 
-    workspace = open_workspace()
+    workspace = open_workspace(despite_url=True)
     load_set(workspace)
     if load_only:
         say(f"The set {SET} is stored in {workspace.settings.home}.")
