@@ -114,7 +114,7 @@ def _campaign(
     for each in rounds:
         for at, raters in wanted_in(pool, each).items():
             wanted[at] = wanted.get(at, {}) | raters
-    tallies = {at: _tally(raters, standing[at]) for at, raters in wanted.items()}
+    tallies = {at: _tally(raters, standing[at], closed) for at, raters in wanted.items()}
     total, latest = _total(tallies.values()), rounds[-1].info
     pace = pace_of(workspace, pool, list(wanted), len(latest.criteria))
     return CampaignProgress(
@@ -122,13 +122,13 @@ def _campaign(
         closed=closed,
         **total,
         rater_seconds=round(total["ratings_left"] * pace.seconds),
-        rounds=[_round(pool, each, standing) for each in rounds],
+        rounds=[_round(pool, each, standing, closed) for each in rounds],
         strata=list(_strata(pool, tallies)),
         savings=_savings(pool, latest) if total["labelled"] else None,
     )
 
 
-def _tally(wanted: Mapping[str, int], standing: ItemStanding) -> _Tally:
+def _tally(wanted: Mapping[str, int], standing: ItemStanding, closed: bool) -> _Tally:
     asked = [(standing[name], standing[name].seats(raters)) for name, raters in wanted.items()]
     left = max((seats for _, seats in asked), default=0)
     unsettled = [seats for it, seats in asked if it.ratings and not (it.rulings or it.reference)]
@@ -137,7 +137,7 @@ def _tally(wanted: Mapping[str, int], standing: ItemStanding) -> _Tally:
         labelled=all(each.labelled for each, _ in asked),
         finished=not left,
         unsettled=bool(unsettled),
-        to_adjudicate=0 in unsettled,
+        to_adjudicate=bool(unsettled) if closed else 0 in unsettled,
         ratings_left=left,
     )
 
@@ -147,11 +147,14 @@ def _total(tallies: Iterable[_Tally]) -> dict[str, int]:
     return dict(zip(_Tally._fields, sums.tolist(), strict=True))
 
 
-def _round(pool: Pool, drawn: Round, standing: Mapping[int, ItemStanding]) -> RoundProgress:
+def _round(
+    pool: Pool, drawn: Round, standing: Mapping[int, ItemStanding], closed: bool
+) -> RoundProgress:
+    wanted = wanted_in(pool, drawn)
     return RoundProgress(
         **drawn.info.model_dump(exclude={"campaign", "design"}),
         **Overlap.of(drawn.info).model_dump(),
-        **_total(_tally(raters, standing[at]) for at, raters in wanted_in(pool, drawn).items()),
+        **_total(_tally(raters, standing[at], closed) for at, raters in wanted.items()),
     )
 
 

@@ -40,12 +40,13 @@ _AT_MANY = _GIVEN.where(LABELS.c.position.in_(bindparam("positions", expanding=T
 
 
 class Standing:
-    """One item's current labels on one criterion."""
+    """One item's current labels on one criterion. `saw_verdict` outlasts a new rubric."""
 
-    __slots__ = ("_kinds",)
+    __slots__ = ("_kinds", "saw_verdict")
 
     def __init__(self) -> None:
         self._kinds: dict[str, dict[str, Given]] = {}
+        self.saw_verdict: set[str] = set()
 
     def add(self, label: Given) -> None:
         self._kinds.setdefault(label.kind, {})[label.rater] = label
@@ -89,7 +90,7 @@ class Standing:
     def barred(self) -> list[str]:
         """Those who have rated the item, or may have been shown an answer to it."""
         kinds = (labels for kind, labels in self._kinds.items() if kind != "surplus")
-        return sorted({rater for labels in kinds for rater in labels})
+        return sorted(self.saw_verdict.union(*kinds))
 
 
 ItemStanding = defaultdict[str, Standing]
@@ -101,8 +102,12 @@ def standing_of(history: Iterable[Given], criteria: Mapping[str, Criterion]) -> 
     found: ItemStanding = defaultdict(Standing)
     for label in {(each.criterion, each.rater, each.kind): each for each in history}.values():
         criterion = criteria.get(label.criterion)
-        if criterion and criterion.stands(label.rubric) and not label.retracted:
+        if not criterion or label.retracted:
+            continue
+        if criterion.stands(label.rubric):
             found[label.criterion].add(label)
+        if label.kind == "assisted":
+            found[label.criterion].saw_verdict.add(label.rater)
     return found
 
 

@@ -4,7 +4,13 @@ from judgeops.calibration.wording import FIGURE_NAMES, counted, is_share, where
 from judgeops.campaigns.drawing import DrawnRound
 from judgeops.campaigns.planning.savings import Savings
 
-_SPLITS = {"all": "the whole set", "tune": "the tune split", "holdout": "the holdout"}
+SPLITS = {"all": "the whole set", "tune": "the tune split", "holdout": "the holdout"}
+AIMS = {
+    "strata": "Narrow every stratum's rates",
+    "false-pass": "Narrow the overall false pass",
+    "pass-rate": "Narrow the overall pass rate",
+    "decision": "Settle fit or unfit",
+}
 
 
 def work(seconds: float) -> str:
@@ -16,7 +22,7 @@ def round_sentence(drawn: DrawnRound) -> str:
     basis = "at your raters' pace" if drawn.pace.measured else "going by the items' length"
     return (
         f"Round {drawn.number} {'drew' if drawn.round else 'would draw'} "
-        f"{counted(drawn.size, 'item')} from {_SPLITS[drawn.split]}. With the overlap that is "
+        f"{counted(drawn.size, 'item')} from {SPLITS[drawn.split]}. With the overlap that is "
         f"{counted(drawn.ratings, 'rating')}: about {work(drawn.rater_seconds)} of work, {basis}."
     )
 

@@ -5,6 +5,8 @@ import numpy as np
 import pytest
 
 from judgeops.access import OPERATOR, Actor
+from judgeops.campaigns.closing import set_closed
+from judgeops.campaigns.progress import campaign_progress
 from judgeops.errors import ForbiddenError, InputError, NotFoundError
 from judgeops.labelling import claims
 from judgeops.labelling.adjudication import Ruling, docket, rule
@@ -152,6 +154,16 @@ def test_practice_gives_feedback_on_tune_items_that_spoil_nothing(any_workspace)
     assert all(at % 2 and at < 30 and not pool.holdout[at] for at in practised)
     assert open_pool(any_workspace, "tickets").labels["correct"].raters == ("rater-1",)
     assert len(stored_labels(any_workspace)) == 30
+
+
+def test_a_closed_campaign_counts_its_splits_as_the_queue_does(workspace):
+    unlabelled(workspace)
+    (item,) = draw(workspace, 1, raters=2)
+    add_labels(workspace, [Label(item, "correct", it, it) for it in ("pass", "fail")])
+    for closed, reason in ((False, "waiting"), (True, "split")):
+        set_closed(workspace, OPERATOR, "tickets", "calibration", closed)
+        (campaign,) = campaign_progress(workspace, OPERATOR, "tickets").campaigns
+        assert (reasons(workspace), campaign.to_adjudicate) == ({item: reason}, closed)
 
 
 def test_a_note_on_a_pair_is_read_in_the_order_in_which_it_was_written(workspace):

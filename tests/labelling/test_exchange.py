@@ -15,6 +15,7 @@ from judgeops.labelling.consent import give_consent, withdraw
 from judgeops.labelling.exchange import exchange, leave
 from judgeops.labelling.guide import earlier_items
 from judgeops.labelling.messages import HAND, RESERVE, Exchange
+from judgeops.labelling.offers import Offer, offer_items
 from judgeops.labelling.queue import LEASES
 from judgeops.model.definition import Criterion
 from judgeops.model.labels import LabelFacts, Labels
@@ -314,6 +315,16 @@ def test_a_new_rubric_reopens_items_unless_their_labels_stand(workspace, labels_
     (late,) = stored_labels(workspace, "rating" if labels_stand else "surplus")[-1:]
     assert late.rubric == Criterion(question="Is it right?").rubric
     assert rater.work() == (items[3:] if labels_stand else items)
+
+
+def test_whoever_saw_an_items_verdict_never_rates_it_even_under_a_new_rubric(workspace):
+    unlabelled(workspace, 1)
+    draw(workspace, 1)
+    Rater(workspace).work()
+    offer_items(workspace, "tickets", "rater-2", [Offer(0, "correct", "pass")])
+    assert Rater(workspace, "rater-2", mode="assisted").work() == ["i0"]
+    reword(workspace, labels_stand=False)
+    assert (Rater(workspace, "rater-2").work(), Rater(workspace).work()) == ([], ["i0"])
 
 
 def test_withdrawal_takes_labels_out_and_reopens_their_items(any_workspace):
