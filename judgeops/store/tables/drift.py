@@ -10,7 +10,7 @@ from sqlalchemy import Index, text
 from sqlmodel import Field, SQLModel, UniqueConstraint
 
 from judgeops.model.identity import new_id, now
-from judgeops.store.tables.base import Json
+from judgeops.store.tables.base import Json, SetHistory
 
 
 class MonitorRow(SQLModel, table=True):
@@ -91,6 +91,24 @@ class IncidentRow(SQLModel, table=True):
     stamp: str | None = None
     acknowledged: datetime | None = None
     acknowledged_by: str | None = None
+
+
+class DoubtRow(SetHistory, table=True):
+    """The part of an incident that travels with the set, so that a copy is as stale as its source.
+
+    A judge's latest row counts, and one without a `summary` lifts the doubt. `since` is the id of
+    the item at which the `plan`'s recent traffic begins. Monitors do not travel, so a copy calls
+    and alerts nobody until a lead gives it one.
+    """
+
+    __tablename__ = "drift_doubts"
+
+    judge: str
+    monitor: str
+    summary: str | None = Field(default=None, sa_type=Json)
+    findings: list[dict[str, Any]] = Field(default_factory=list, sa_type=Json)
+    plan: dict[str, Any] = Field(default_factory=dict, sa_type=Json)
+    since: str | None = Field(default=None, sa_type=Json)
 
 
 class CheckRow(SQLModel, table=True):
