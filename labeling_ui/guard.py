@@ -1,13 +1,13 @@
 """What every request passes through: limits, sign-in, role, CSRF and the response's headers."""
 
+import threading
+import time
+from collections import Counter
 from datetime import timedelta
 from hashlib import sha256
 
 from flask import Flask, Response, g, request, session
 from flask_wtf.csrf import CSRFError, CSRFProtect
-from limits import RateLimitItem, RateLimitItemPerMinute
-from limits.storage import MemoryStorage
-from limits.strategies import FixedWindowRateLimiter
 from werkzeug.exceptions import TooManyRequests, Unauthorized
 
 from judgeops import limits
@@ -32,15 +32,33 @@ _HEADERS = {
 }
 
 
+class _MinuteLimit:
+    """So many for each key in a minute. A minute starts with the first count after the last."""
+
+    def __init__(self, most: int) -> None:
+        self._most, self._ends, self._lock = most, 0.0, threading.Lock()
+        self._counts: Counter[tuple[str, ...]] = Counter()
+
+    def count(self, *key: str) -> None:
+        with self._lock:
+            if (now := time.monotonic()) >= self._ends:
+                self._counts, self._ends = Counter(), now + 60
+            self._counts[key] += 1
+            if self._counts[key] > self._most:
+                raise TooManyRequests(
+                    f"That is more than {self._most:,} tries in a minute. Wait a minute.",
+                    retry_after=60,
+                )
+
+
 class Guard:
     """Install it once every route is registered. Rates are counted in each server process."""
 
     def __init__(self, app: Flask, workspace: Workspace) -> None:
         self.audiences = {name: _audience(app, name) for name in app.view_functions}
         self._workspace = workspace
-        self._limiter = FixedWindowRateLimiter(MemoryStorage())
-        self._requests = RateLimitItemPerMinute(limits.REQUESTS_PER_MINUTE)
-        self._failures = RateLimitItemPerMinute(limits.SIGN_IN_FAILURES_PER_MINUTE)
+        self._requests = _MinuteLimit(limits.REQUESTS_PER_MINUTE)
+        self._failures = _MinuteLimit(limits.SIGN_IN_FAILURES_PER_MINUTE)
         secure = server_settings(workspace.settings).secure
         self._headers = [*_HEADERS.items()]
         if secure:
@@ -68,7 +86,7 @@ class Guard:
 
     def count_failed_sign_in(self) -> None:
         """Only failures count, so guessing locks out nobody who shares the guesser's address."""
-        self._count(self._failures, "sign-in", request.remote_addr or "")
+        self._failures.count("address", request.remote_addr or "")
 
     def _admit(self) -> None:
         audience = self.audiences.get(request.endpoint or "")
@@ -76,10 +94,10 @@ class Guard:
             return
         if audience == "anyone":
             request.max_content_length = 64 * 1024
-            self._count(self._requests, "address", request.remote_addr or "")
+            self._requests.count("address", request.remote_addr or "")
         else:
             g.actor = actor = self._identify()
-            self._count(self._requests, "person", actor.name)
+            self._requests.count("person", actor.name)
             actor.require(audience, "do this")
             if not actor.has("developer"):
                 request.max_content_length = limits.FORM_BYTES
@@ -109,13 +127,6 @@ class Guard:
         if found := session_holder(self._workspace):
             return found
         raise Unauthorized("Sign in, or send an API token as `Authorization: Bearer TOKEN`.")
-
-    def _count(self, limit: RateLimitItem, *key: str) -> None:
-        if not self._limiter.hit(limit, *key):
-            raise TooManyRequests(
-                f"That is more than {limit.amount:,} tries in a minute. Wait a minute.",
-                retry_after=60,
-            )
 
     def _finish(self, response: Response) -> Response:
         response.headers.extend(self._headers)

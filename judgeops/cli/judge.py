@@ -209,8 +209,9 @@ def probe(
     from judgeops.judges.probes.cases import read_cases
     from judgeops.judges.probes.probing import probe_pool
     from judgeops.judges.probes.results import ProbeRequest
+    from judgeops.remote.sources import on_server
     from judgeops.reports.judges import progress_bar, show_probes
-    from judgeops.sets.sources import is_local, open_source, stored_name
+    from judgeops.sets.sources import open_source, stored_name
     from judgeops.validation import validated
 
     request = validated(ProbeRequest, options | {"calls": not no_calls}, "")
@@ -220,9 +221,9 @@ def probe(
             STARTER_CASES if cases == "starter" else Path(cases), table["encoding"]
         )
     workspace = open_workspace(despite_url=True)
-    on_server = workspace.settings.server_url and not is_local(source)
+    name = source if on_server(source, workspace.settings) else stored_name(source, workspace)
     with progress_bar("Probing") as progress:
-        if name := source if on_server else stored_name(source, workspace):
+        if name:
             report = judges_of(name).probe(judge_name, request, reviewed, progress)
         else:
             pool = open_source(source, read_options(**table, judge=judge_name), workspace)

@@ -13,7 +13,15 @@ from judgeops.accounts.address import segment
 from judgeops.calibration.check_types import Check
 from judgeops.calibration.report_types import JudgeComparison, Report
 from judgeops.calibration.requests import ReportRequest
-from judgeops.errors import ForbiddenError, InputError, LimitError, UnavailableError, quoted
+from judgeops.errors import (
+    ForbiddenError,
+    InputError,
+    LimitError,
+    NotFoundError,
+    UnavailableError,
+    quoted,
+)
+from judgeops.model.definition import SetDefinition
 from judgeops.model.records import Item
 from judgeops.remote.statuses import error_of
 from judgeops.settings import Settings
@@ -50,6 +58,13 @@ class Remote:
         from judgeops.sets.browsing import SetSummaries
 
         return self.get("/sets", SetSummaries)
+
+    def has_set(self, name: str) -> bool:
+        try:
+            self.get(f"/sets/{segment(name)}", SetDefinition)
+        except NotFoundError:
+            return False
+        return True
 
     def report(self, name: str, request: ReportRequest) -> Report:
         return self.get(f"/sets/{segment(name)}/report", Report, **_report_query(request))
