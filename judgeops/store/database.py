@@ -2,12 +2,23 @@
 
 import sqlite3
 import threading
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import URL, Engine, Table, create_engine, event, func, make_url, select
+from sqlalchemy import (
+    URL,
+    Engine,
+    Executable,
+    Row,
+    Table,
+    create_engine,
+    event,
+    func,
+    make_url,
+    select,
+)
 from sqlalchemy import exc as sql_errors
 from sqlmodel import Session
 
@@ -56,6 +67,11 @@ class Database:
             elif snapshot:
                 session.connection(execution_options={"isolation_level": "REPEATABLE READ"})
             yield session
+
+    def row(self, query: Executable, values: Mapping[str, object]) -> Row[Any] | None:
+        """One query's first row, without the cost of a session and a transaction."""
+        with self._explained(), self.engine.connect() as connection:
+            return connection.execute(query, values).first()
 
     @contextmanager
     def write(self) -> Iterator[Session]:
