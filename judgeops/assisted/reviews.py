@@ -19,7 +19,8 @@ from judgeops.calibration.estimate import estimate
 from judgeops.campaigns.closing import closed_campaigns, record_closed
 from judgeops.errors import InputError, NotFoundError, quoted
 from judgeops.labelling.examples import USES, declared_examples, spoilers
-from judgeops.labelling.queue import LEASES, queue_transaction, refresh_queues
+from judgeops.labelling.queue import LEASES, queue_transaction
+from judgeops.labelling.refreshing import refresh_queues
 from judgeops.model.definition import Name, Spec
 from judgeops.model.pool import Pool
 from judgeops.model.versions import JudgeVersion

@@ -1,10 +1,7 @@
 """How far each campaign has come, by round and by stratum."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from datetime import datetime
-from typing import NamedTuple
-
-import numpy as np
 
 from judgeops.access import Actor
 from judgeops.calibration.estimate import estimate
@@ -77,13 +74,8 @@ class SetProgress(Result):
         raise NotFoundError(f"There is no campaign {quoted(name)}. The set has: {known}.")
 
 
-class _Tally(NamedTuple):
-    items: int
-    labelled: int
-    finished: int
-    unsettled: int
-    to_adjudicate: int
-    ratings_left: int
+_Tally = Mapping[str, int]
+"""The `Counts` of one item."""
 
 
 def campaign_progress(workspace: Workspace, actor: Actor, set_name: str) -> SetProgress:
@@ -132,19 +124,18 @@ def _tally(wanted: Mapping[str, int], standing: ItemStanding, closed: bool) -> _
     asked = [(standing[name], standing[name].seats(raters)) for name, raters in wanted.items()]
     left = max((seats for _, seats in asked), default=0)
     unsettled = [seats for it, seats in asked if it.ratings and not (it.rulings or it.reference)]
-    return _Tally(
-        items=1,
-        labelled=all(each.labelled for each, _ in asked),
-        finished=not left,
-        unsettled=bool(unsettled),
-        to_adjudicate=bool(unsettled) if closed else 0 in unsettled,
-        ratings_left=left,
-    )
+    return {
+        "items": 1,
+        "labelled": all(each.labelled for each, _ in asked),
+        "finished": not left,
+        "unsettled": bool(unsettled),
+        "to_adjudicate": bool(unsettled) if closed else 0 in unsettled,
+        "ratings_left": left,
+    }
 
 
-def _total(tallies: Iterable[_Tally]) -> dict[str, int]:
-    sums = np.array(list(tallies), dtype=np.int64).reshape(-1, len(_Tally._fields)).sum(axis=0)
-    return dict(zip(_Tally._fields, sums.tolist(), strict=True))
+def _total(tallies: Collection[_Tally]) -> dict[str, int]:
+    return {name: sum(tally[name] for tally in tallies) for name in Counts.model_fields}
 
 
 def _round(
@@ -154,7 +145,7 @@ def _round(
     return RoundProgress(
         **drawn.info.model_dump(exclude={"campaign", "design"}),
         **Overlap.of(drawn.info).model_dump(),
-        **_total(_tally(raters, standing[at], closed) for at, raters in wanted.items()),
+        **_total([_tally(raters, standing[at], closed) for at, raters in wanted.items()]),
     )
 
 

@@ -13,8 +13,8 @@ from judgeops.store.tables.base import table
 from judgeops.store.tables.sets import WithdrawalRow
 
 
-class Given(NamedTuple):
-    """A stored label; see `records.Label`."""
+class StoredLabel(NamedTuple):
+    """See `records.Label`."""
 
     position: int
     criterion: str
@@ -31,12 +31,12 @@ class Given(NamedTuple):
     id: int = 0
 
 
-_GIVEN = select(*(LABELS.c[name] for name in Given._fields)).where(
+_STORED = select(*(LABELS.c[name] for name in StoredLabel._fields)).where(
     LABELS.c.set_id == bindparam("set_id"),
     LABELS.c.rater.not_in(select(table(WithdrawalRow).c.rater)),
 )
-_AT_ONE = _GIVEN.where(LABELS.c.position == bindparam("position"))
-_AT_MANY = _GIVEN.where(LABELS.c.position.in_(bindparam("positions", expanding=True)))
+_AT_ONE = _STORED.where(LABELS.c.position == bindparam("position"))
+_AT_MANY = _STORED.where(LABELS.c.position.in_(bindparam("positions", expanding=True)))
 
 
 class Standing:
@@ -45,22 +45,22 @@ class Standing:
     __slots__ = ("_kinds", "saw_verdict")
 
     def __init__(self) -> None:
-        self._kinds: dict[str, dict[str, Given]] = {}
+        self._kinds: dict[str, dict[str, StoredLabel]] = {}
         self.saw_verdict: set[str] = set()
 
-    def add(self, label: Given) -> None:
+    def add(self, label: StoredLabel) -> None:
         self._kinds.setdefault(label.kind, {})[label.rater] = label
 
-    def of(self, kind: str) -> dict[str, Given]:
+    def of(self, kind: str) -> dict[str, StoredLabel]:
         """The labels of one kind, by rater."""
         return self._kinds.get(kind, {})
 
     @property
-    def ratings(self) -> dict[str, Given]:
+    def ratings(self) -> dict[str, StoredLabel]:
         return self.of("rating")
 
     @property
-    def rulings(self) -> dict[str, Given]:
+    def rulings(self) -> dict[str, StoredLabel]:
         return self.of("adjudication")
 
     @property
@@ -97,7 +97,7 @@ ItemStanding = defaultdict[str, Standing]
 """By criterion."""
 
 
-def standing_of(history: Iterable[Given], criteria: Mapping[str, Criterion]) -> ItemStanding:
+def standing_of(history: Iterable[StoredLabel], criteria: Mapping[str, Criterion]) -> ItemStanding:
     """`history` is one item's labels, oldest first."""
     found: ItemStanding = defaultdict(Standing)
     for label in {(each.criterion, each.rater, each.kind): each for each in history}.values():
@@ -111,7 +111,7 @@ def standing_of(history: Iterable[Given], criteria: Mapping[str, Criterion]) -> 
     return found
 
 
-def history_at(connection: Connection, set_id: int, position: int) -> list[Given]:
+def history_at(connection: Connection, set_id: int, position: int) -> list[StoredLabel]:
     return _oldest_first(connection.execute(_AT_ONE, {"set_id": set_id, "position": position}))
 
 
@@ -123,25 +123,25 @@ def standings(
 ) -> defaultdict[int, ItemStanding]:
     """By position: for the given items, or for every item that has a label."""
     if positions is None:
-        rows: Iterable[Any] = connection.execute(_GIVEN, {"set_id": set_id})
+        rows: Iterable[Any] = connection.execute(_STORED, {"set_id": set_id})
     else:
         rows = (
             row
             for chunk in chunks(positions)
             for row in connection.execute(_AT_MANY, {"set_id": set_id, "positions": chunk})
         )
-    histories: dict[int, list[Given]] = defaultdict(list)
+    histories: dict[int, list[StoredLabel]] = defaultdict(list)
     for label in _oldest_first(rows):
         histories[label.position].append(label)
     found = {at: standing_of(history, criteria) for at, history in histories.items()}
     return defaultdict(lambda: defaultdict(Standing), found)
 
 
-def _oldest_first(rows: Iterable[Any]) -> list[Given]:
+def _oldest_first(rows: Iterable[Any]) -> list[StoredLabel]:
     """Sorted here, since an ORDER BY would draw the database to the index of the whole set."""
-    return sorted(map(Given._make, rows), key=lambda label: label.id)
+    return sorted(map(StoredLabel._make, rows), key=lambda label: label.id)
 
 
-def _majority(labels: Iterable[Given]) -> str | None:
+def _majority(labels: Iterable[StoredLabel]) -> str | None:
     votes = Counter(label.value for label in labels if label.value is not None)
     return next((value for value, count in votes.items() if 2 * count > votes.total()), None)

@@ -21,7 +21,8 @@ from judgeops.labelling.leases import (
 from judgeops.labelling.messages import Exchange, Feedback, Hand, RaterProgress
 from judgeops.labelling.offers import offer_progress
 from judgeops.labelling.practice import feedback_on
-from judgeops.labelling.queue import queue_transaction, refresh_queues
+from judgeops.labelling.queue import queue_transaction
+from judgeops.labelling.refreshing import refresh_queues
 from judgeops.labelling.submissions import store_submission
 from judgeops.model.records import Item
 from judgeops.workspace import Workspace

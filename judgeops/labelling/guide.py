@@ -1,23 +1,18 @@
-"""What a rater reads besides items: guidelines, precedents and their own earlier answers."""
+"""What a rater reads besides items: guidelines and precedents."""
 
 from judgeops.access import Actor
-from judgeops.campaigns.standing import history_at, standing_of
 from judgeops.errors import NotFoundError
 from judgeops.labelling.cards import (
     Render,
     as_written,
-    card_of,
-    item_at,
     parts_of,
     question_of,
-    values_shown,
 )
-from judgeops.labelling.catalogue import open_catalogue
 from judgeops.labelling.claims import sees_holdout
 from judgeops.labelling.examples import spoilers, standing_examples
-from judgeops.labelling.leases import answered_leases
-from judgeops.labelling.messages import Card, Part, Question
-from judgeops.labelling.queue import LEASES, refresh_queues, sets_with_work
+from judgeops.labelling.messages import Part, Question
+from judgeops.labelling.queue import LEASES
+from judgeops.labelling.refreshing import refresh_queues, sets_with_work
 from judgeops.results import Result
 from judgeops.sets.opening import open_pool
 from judgeops.store.sets import StoredSet, get_set
@@ -38,22 +33,6 @@ class Guide(Result):
     guidelines: str
     questions: list[Question]
     precedents: list[Precedent]
-
-
-class EarlierItem(Result):
-    """`choices` are by criterion, and null for "cannot tell"."""
-
-    card: Card
-    choices: dict[str, int | None]
-    note: str
-    flagged: bool
-    seconds: float
-
-
-class Earlier(Result):
-    """Latest first."""
-
-    items: list[EarlierItem]
 
 
 def open_guides(workspace: Workspace) -> list[Guide]:
@@ -93,44 +72,6 @@ def read_guide(
             )
         )
     return _guide(stored, precedents)
-
-
-def earlier_items(
-    workspace: Workspace, actor: Actor, skip: int = 0, most: int = 10, render: Render = as_written
-) -> Earlier:
-    """The rater's own answers, to go back to from any device."""
-    items = []
-    with workspace.db.read() as session:
-        connection = session.connection()
-        catalogue, _ = open_catalogue(workspace, session, actor.name)
-        for lease in answered_leases(connection, actor.name, skip, most):
-            if lease.holdout and not sees_holdout(actor):
-                continue
-            definition = catalogue.definitions[lease.set_id]
-            history = history_at(connection, lease.set_id, lease.position)
-            own = {
-                name: label
-                for name, standing in standing_of(history, definition.criteria).items()
-                if name in lease.rubrics
-                for kind in ("surplus", lease.kind)
-                if (label := standing.of(kind).get(actor.name))
-            }
-            item = item_at(connection, lease.set_id, lease.position)
-            items.append(
-                EarlierItem(
-                    card=card_of(lease, item, definition, render),
-                    choices={
-                        name: None
-                        if label.value is None
-                        else values_shown(definition.criteria[name], lease.order).index(label.value)
-                        for name, label in own.items()
-                    },
-                    note=next((label.note for label in own.values()), ""),
-                    flagged=any(label.flagged for label in own.values()),
-                    seconds=sum(label.seconds or 0 for label in own.values()),
-                )
-            )
-    return Earlier(items=items)
 
 
 def _guide(stored: StoredSet, precedents: list[Precedent]) -> Guide:

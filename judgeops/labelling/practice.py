@@ -10,7 +10,7 @@ from judgeops.labelling.examples import spoilers, standing_examples
 from judgeops.labelling.leases import Lease
 from judgeops.labelling.messages import Feedback
 from judgeops.labelling.offers import Offer, offer_items
-from judgeops.labelling.queue import sets_with_work
+from judgeops.labelling.refreshing import sets_with_work
 from judgeops.model.pool import Pool
 from judgeops.sets.opening import open_pool
 from judgeops.store.sets import get_set

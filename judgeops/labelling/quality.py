@@ -12,7 +12,7 @@ from judgeops.access import Actor
 from judgeops.calibration.raters import rater_agreement, tie_breakers
 from judgeops.calibration.report_types import RaterAgreement
 from judgeops.campaigns.demand import demands
-from judgeops.campaigns.standing import Given, ItemStanding, standings
+from judgeops.campaigns.standing import ItemStanding, StoredLabel, standings
 from judgeops.labelling.examples import standing_examples
 from judgeops.model.pool import Pool
 from judgeops.results import Figure, Result
@@ -91,7 +91,9 @@ def _quality(workspace: Workspace, pool: Pool) -> LabelQuality:
     )
 
 
-def _independent_ratings(pool: Pool, standing: Mapping[int, ItemStanding]) -> Iterator[list[Given]]:
+def _independent_ratings(
+    pool: Pool, standing: Mapping[int, ItemStanding]
+) -> Iterator[list[StoredLabel]]:
     """Ratings of one item and criterion, two or more, that no split among them brought about."""
     demanded = demands(pool, ())
     breakers = {name: tie_breakers(labels) for name, labels in pool.labels.items()}
@@ -106,7 +108,7 @@ def _independent_ratings(pool: Pool, standing: Mapping[int, ItemStanding]) -> It
                 yield told
 
 
-def _agreeing(label: Given, group: Sequence[Given]) -> float:
+def _agreeing(label: StoredLabel, group: Sequence[StoredLabel]) -> float:
     return (sum(other.value == label.value for other in group) - 1) / (len(group) - 1)
 
 
@@ -118,9 +120,9 @@ def _share(pool: Pool, outcomes: Outcomes, lacking: str) -> Figure:
 
 
 def _raters(
-    pool: Pool, standing: Mapping[int, ItemStanding], groups: Sequence[list[Given]]
+    pool: Pool, standing: Mapping[int, ItemStanding], groups: Sequence[list[StoredLabel]]
 ) -> list[RaterQuality]:
-    given: dict[str, dict[str, list[Given]]] = defaultdict(lambda: defaultdict(list))
+    given: dict[str, dict[str, list[StoredLabel]]] = defaultdict(lambda: defaultdict(list))
     for each in (each for criteria in standing.values() for each in criteria.values()):
         for kind in ("rating", "known", "surplus"):
             for rater, label in each.of(kind).items():
@@ -130,14 +132,16 @@ def _raters(
         for label in group:
             agreeing[label.rater].append((_agreeing(label, group), label.position))
 
-    def expected(label: Given) -> str | None:
+    def expected(label: StoredLabel) -> str | None:
         return standing[label.position][label.criterion].reference
 
-    def overruled(label: Given) -> bool:
+    def overruled(label: StoredLabel) -> bool:
         ruled = bool(standing[label.position][label.criterion].rulings)
         return ruled and label.value is not None and expected(label) not in (None, label.value)
 
-    def quality(rater: str, ratings: list[Given], known: list[Given], late: int) -> RaterQuality:
+    def quality(
+        rater: str, ratings: list[StoredLabel], known: list[StoredLabel], late: int
+    ) -> RaterQuality:
         seconds: dict[int, float] = defaultdict(float)
         for label in ratings:
             seconds[label.position] += label.seconds or 0
@@ -162,18 +166,18 @@ def _raters(
 
 
 def _periods(
-    connection: Connection, pool: Pool, name: str, groups: Sequence[list[Given]]
+    connection: Connection, pool: Pool, name: str, groups: Sequence[list[StoredLabel]]
 ) -> Iterator[Period]:
     """Stretches with equal numbers of items. Labels that came in one import have no history."""
     criterion = pool.definition.criteria[name]
     query = select(LABELS.c.id, LABELS.c.time).where(LABELS.c.set_id == pool.set_id)
-    moments: dict[datetime, list[list[Given]]] = defaultdict(list)
+    moments: dict[datetime, list[list[StoredLabel]]] = defaultdict(list)
     own = [group for group in groups if group[0].criterion == name]
     times = dict(connection.execute(query).all()) if own else {}
     for group in own:
         moments[max(times[label.id] for label in group)].append(group)
     size, latest = max(-(-len(own) // _PERIODS), _FEWEST_IN_PERIOD), max(moments, default=None)
-    batch: list[list[Given]] = []
+    batch: list[list[StoredLabel]] = []
     for until in sorted(moments):
         batch += moments[until]
         if len(batch) < size and until != latest:

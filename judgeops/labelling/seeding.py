@@ -8,7 +8,8 @@ from judgeops.access import Actor
 from judgeops.errors import InputError
 from judgeops.labelling.examples import Use, declared_examples, standing_examples
 from judgeops.labelling.practice import practice_offers, surest_items
-from judgeops.labelling.queue import queue_transaction, refresh_queues
+from judgeops.labelling.queue import queue_transaction
+from judgeops.labelling.refreshing import refresh_queues
 from judgeops.results import Result
 from judgeops.sets.opening import open_pool
 from judgeops.store.sets import get_set, touch

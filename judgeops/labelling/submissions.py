@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from sqlalchemy import Connection, insert
 
-from judgeops.campaigns.standing import Given, ItemStanding, history_at, standing_of
+from judgeops.campaigns.standing import ItemStanding, StoredLabel, history_at, standing_of
 from judgeops.errors import InputError, quoted
 from judgeops.labelling.cards import values_shown
 from judgeops.labelling.leases import Lease, expiry
@@ -53,7 +53,7 @@ def store_submission(
         end_excess_leases(connection, lease.set_id, lease.position, state["seats"], clock)
 
 
-def append_labels(connection: Connection, set_id: int, labels: list[Given]) -> None:
+def append_labels(connection: Connection, set_id: int, labels: list[StoredLabel]) -> None:
     rows = [label._asdict() | {"set_id": set_id, "time": now()} for label in labels]
     for row in rows:
         del row["id"]
@@ -62,7 +62,7 @@ def append_labels(connection: Connection, set_id: int, labels: list[Given]) -> N
 
 def _answers(
     definition: SetDefinition, lease: Lease, submission: Submission, before: ItemStanding
-) -> Iterator[Given]:
+) -> Iterator[StoredLabel]:
     seconds = submission.seconds and round(submission.seconds / len(submission.answers), 3)
     for name, answer in submission.answers.items():
         if name not in lease.rubrics and (
@@ -77,7 +77,7 @@ def _answers(
         revising = lease.rater in before[name].ratings
         has_room = revising or before[name].room((lease.wanted or {}).get(name, 0)) > 0
         counts = lease.kind != "rating" or (has_room and criterion.stands(rubric))
-        yield Given(
+        yield StoredLabel(
             position=lease.position,
             criterion=name,
             rater=lease.rater,
@@ -92,9 +92,9 @@ def _answers(
         )
 
 
-def _retractions(lease: Lease, before: ItemStanding) -> Iterator[Given]:
+def _retractions(lease: Lease, before: ItemStanding) -> Iterator[StoredLabel]:
     """Always at least one, so that the uid is on record if the browser sends it again."""
     for name, rubric in lease.rubrics.items():
         late = lease.kind == "rating" and lease.rater in before[name].of("surplus")
         for kind in (lease.kind, "surplus") if late else (lease.kind,):
-            yield Given(lease.position, name, lease.rater, kind, None, True, rubric)
+            yield StoredLabel(lease.position, name, lease.rater, kind, None, True, rubric)

@@ -8,8 +8,9 @@ from pydantic import BaseModel
 
 from judgeops.errors import InputError
 from judgeops.labelling import consent
-from judgeops.labelling.adjudication import Docket, Ruling, docket, rule
+from judgeops.labelling.adjudication import Docket, docket
 from judgeops.labelling.quality import LabelQuality, label_quality
+from judgeops.labelling.rulings import Ruling, rule
 from judgeops.labelling.seeding import Seeded, seed_known
 from labeling_ui import forms
 from labeling_ui.api import api

@@ -9,7 +9,7 @@ from pydantic import BaseModel, Field
 from judgeops.assisted.taking_part import next_step
 from judgeops.labelling import consent, guide, practice
 from judgeops.labelling.messages import BATCH, NOTE_LENGTH, RESERVE, Mode
-from judgeops.labelling.queue import sets_with_work
+from judgeops.labelling.refreshing import sets_with_work
 from judgeops.model.identity import digest
 from labeling_ui import forms
 from labeling_ui.routing import Link, actor, allow, feature, secret, workspace

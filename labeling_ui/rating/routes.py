@@ -5,6 +5,7 @@ from typing import Annotated
 from pydantic import BaseModel, Field
 
 from judgeops.labelling import consent, exchange, guide, practice
+from judgeops.labelling.earlier import Earlier, earlier_items
 from judgeops.labelling.messages import Exchange, Hand
 from labeling_ui.api import api
 from labeling_ui.content import render_content, render_markdown
@@ -57,9 +58,9 @@ def start_practice() -> None:
 
 @blueprint.get("/api/v1/rating/earlier")
 @api("rater")
-def earlier(query: Paging) -> guide.Earlier:
+def earlier(query: Paging) -> Earlier:
     """Your own answers with their items, latest first."""
-    return guide.earlier_items(workspace(), actor(), query.skip, render=render_content)
+    return earlier_items(workspace(), actor(), query.skip, render=render_content)
 
 
 @blueprint.get("/api/v1/rating/guide")

@@ -9,11 +9,12 @@ from judgeops.campaigns.closing import set_closed
 from judgeops.campaigns.progress import campaign_progress
 from judgeops.errors import ForbiddenError, InputError, NotFoundError
 from judgeops.labelling import claims
-from judgeops.labelling.adjudication import Ruling, docket, rule
+from judgeops.labelling.adjudication import docket
 from judgeops.labelling.guide import read_guide
 from judgeops.labelling.offers import Offer, offer_items
 from judgeops.labelling.practice import start_practice
 from judgeops.labelling.quality import label_quality
+from judgeops.labelling.rulings import Ruling, rule
 from judgeops.labelling.seeding import seed_known
 from judgeops.model.records import Label
 from judgeops.sets.importing import import_contents
