@@ -99,8 +99,8 @@ def _findings(session: Session, pool: Pool, review: Review) -> Findings:
     aided = [answer for answer in answers if answer.assisted]
     over_rater = _gain(answers, lambda it: (it.right, not it.assisted))
     over_judge = _gain(answers, lambda it: (it.judge_right, it.assisted))
-    outcome = _outcome(over_rater, over_judge)
     balanced = len({arms[rater] for rater in raters}) > 1
+    outcome = _outcome(over_rater, over_judge) if balanced else "unclear"
     return Findings(
         number=review.number,
         judge=review.design.judge,
@@ -185,7 +185,7 @@ def _outcome(*gains: Figure) -> Outcome:
 
 
 def _summary(assisted: Condition, outcome: Outcome) -> str:
-    right, wrong = assisted.with_judge_when_right.value, assisted.with_judge_when_wrong.value
+    right, wrong = map(_ranged, (assisted.with_judge_when_right, assisted.with_judge_when_wrong))
     if right is None or wrong is None:
         return f"{counted(assisted.answers, 'answer')} with the verdict in view: too few to tell."
     ending = {
@@ -194,6 +194,13 @@ def _summary(assisted: Condition, outcome: Outcome) -> str:
         "unclear": "It is not shown that rater and judge together beat each alone.",
     }[outcome]
     return (
-        f"Raters accept {percent(right)} of the judge's right verdicts and {percent(wrong)} of its "
-        f"wrong ones. {ending}"
+        f"Raters accept {right} of the judge's right verdicts and {wrong} of its wrong ones. "
+        f"{ending}"
     )
+
+
+def _ranged(share: Figure) -> str | None:
+    """A small review has few wrong verdicts, so a share never stands without its interval."""
+    if share.value is None or share.low is None or share.high is None:
+        return None
+    return f"{percent(share.value)} ({percent(share.low)} to {percent(share.high)})"

@@ -1,4 +1,5 @@
 import json
+import re
 from collections import Counter
 
 import numpy as np
@@ -80,10 +81,8 @@ def test_raters_who_copy_the_judge_are_found_out(workspace, cli, tmp_path):
         )
         for it in (found.alone, found.assisted)
     ] == [(1, 0, 8, 60), (1, 1, 3, 20)]
-    assert (
-        "accept 100% of the judge's right verdicts and 100% of its wrong"
-        in cli("assisted", "report", "tickets").stdout
-    )
+    said = " ".join(cli("assisted", "report", "tickets").stdout.split())
+    assert re.search(r"right verdicts and 100% \(\d+% to 100%\) of its wrong", said)
 
     assert cli("export", "tickets", tmp_path / "out").exit_code == 0
     assert cli("import", tmp_path / "out", "--set", "copy").exit_code == 0
@@ -96,9 +95,9 @@ def test_raters_who_copy_the_judge_are_found_out(workspace, cli, tmp_path):
 
 def test_a_pair_that_beats_each_alone_is_recognised(workspace):
     opened(workspace, 800, items=160)
-    for name in ("rater-2", "rater-3"):
+    for name, outcome in (("rater-2", "unclear"), ("rater-3", "beats_both")):
         take_part(workspace, name, lambda card: truthful(card) if card.suggestion else PASS)
-    assert latest(workspace).outcome == "beats_both"
+        assert latest(workspace).outcome == outcome
 
 
 def test_who_may_open_and_take_part(workspace):
