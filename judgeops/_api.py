@@ -12,7 +12,8 @@ from judgeops.errors import InputError
 from judgeops.files.options import ReadOptions, read_options
 from judgeops.model.pool import Pool
 from judgeops.model.records import Split
-from judgeops.sets.sources import is_local, open_source, stored_name
+from judgeops.remote.sources import on_server
+from judgeops.sets.sources import open_source, stored_name
 from judgeops.settings import Settings
 from judgeops.validation import validated
 
@@ -152,7 +153,7 @@ class _Location(NamedTuple):
 @contextmanager
 def _located(source: Any, options: ReadOptions) -> Iterator[_Location]:
     settings = Settings.from_environment()
-    if settings.server_url and not is_local(source):
+    if on_server(source, settings):
         from judgeops.remote.client import Remote
 
         with Remote(settings) as remote:

@@ -102,11 +102,13 @@ def main_figures(found: Estimate) -> dict[str, Figure]:
 
 
 def version_name(pool: Pool, version: JudgeVersion) -> str:
-    """The judge's name for its current version, else a NAME@VERSION that finds this one."""
+    """The judge's name for its current version, else a NAME@VERSION that finds this one.
+    An evaluation judge's model stays unnamed."""
     known = pool.versions_of(version.judge, version.criterion)
     if known[-1].id == version.id:
         return version.judge
-    for name in filter(None, (version.tag, version.served_model)):
+    sealed = pool.definition.judges[version.judge].role == "evaluation"
+    for name in () if sealed else filter(None, (version.tag, version.served_model)):
         if [each.id for each in known if name in (each.tag, each.served_model)] == [version.id]:
             return f"{version.judge}@{name}"
     return f"{version.judge}@{version.id[:8]}"

@@ -25,8 +25,6 @@ EXIT_STATUS = {
     "drifted": 4,
 }
 
-_DECIDE_FOR_THEMSELVES = {"demo", "import", "sets"}
-
 json_option = click.option("--json", "as_json", is_flag=True, help="Print only JSON.")
 
 
@@ -86,8 +84,7 @@ def open_workspace(*, despite_url: bool = False) -> "Workspace":
     from judgeops.workspace import Workspace
 
     context, workspace = click.get_current_context(), Workspace()
-    decides = context.find_root().invoked_subcommand in _DECIDE_FOR_THEMSELVES
-    if workspace.settings.server_url and not (despite_url or decides):
+    if workspace.settings.server_url and not despite_url:
         raise InputError(
             f"JUDGEOPS_URL names a server, and `{context.command_path}` works only on a local "
             "database. Use the server's pages, or run it on the server's machine with "

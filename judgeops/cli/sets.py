@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from judgeops.access import OPERATOR
-from judgeops.cli.root import cli, json_option, open_workspace, print_json, say
+from judgeops.cli.root import cli, json_option, open_remote, open_workspace, print_json, say
 from judgeops.cli.table_options import table_options
 
 _KINDS = {
@@ -56,17 +56,14 @@ def import_(
     """
     from judgeops.files.options import read_options
 
-    workspace, options = open_workspace(), read_options(**table, **columns)
-    if workspace.settings.server_url:
-        from judgeops.remote.client import Remote
-
-        with Remote(workspace.settings) as remote:
-            done = remote.import_paths(paths, name=name, labels_stand=labels_stand, options=options)
+    options = read_options(**table, **columns)
+    if remote := open_remote():
+        done = remote.import_paths(paths, name=name, labels_stand=labels_stand, options=options)
     else:
         from judgeops.sets.uploads import import_paths
 
         done = import_paths(
-            workspace, OPERATOR, paths, name=name, options=options, labels_stand=labels_stand
+            open_workspace(), OPERATOR, paths, name=name, options=options, labels_stand=labels_stand
         )
     if as_json:
         print_json(done)
@@ -109,16 +106,12 @@ def sets(as_json: bool) -> None:
     \b
     Example: judgeops sets
     """
-    workspace = open_workspace()
-    if workspace.settings.server_url:
-        from judgeops.remote.client import Remote
-
-        with Remote(workspace.settings) as remote:
-            listing = remote.sets()
+    if remote := open_remote():
+        listing = remote.sets()
     else:
         from judgeops.sets.browsing import summarise_sets
 
-        listing = summarise_sets(workspace, OPERATOR)
+        listing = summarise_sets(open_workspace(), OPERATOR)
     if as_json:
         print_json(listing)
         return

@@ -131,9 +131,10 @@ class Pool:
         named = [each for each in known if wanted in (each.tag, each.served_model)]
         if found := named or [each for each in known if each.id.startswith(wanted)]:
             return found[-1]
+        sealed = self.definition.judges[self.definition.judge_name(name)].role == "evaluation"
         raise NotFoundError(
             f"The judge {quoted(name)} has no version {quoted(wanted)}. "
-            f"It has: {listed(each.tag or each.id for each in known)}."
+            f"It has: {listed(each.id if sealed else each.tag or each.id for each in known)}."
         )
 
     def verdicts(self, version: JudgeVersion) -> Verdicts:

@@ -12,6 +12,7 @@ from judgeops.model.records import Label
 from judgeops.sets.importing import edit_definition
 from judgeops.sets.opening import open_pool
 from tests.support.calibration import DEVELOPER, GOOD, add, answer, rows, store, verdicts_of
+from tests.support.web import serving, token
 
 
 def check(workspace, judge="cheap", **options):
@@ -133,3 +134,17 @@ def test_an_expired_certificate_is_renewed_only_on_fresh_evidence(
         store(workspace, rows(10, 10), start=300)
         assert check(workspace).status == "stale"
         assert check(workspace, renew=True).certificate.expires > certificate.expires
+
+
+def test_a_folder_named_like_a_servers_set_does_not_answer_for_it(
+    workspace, certificate, cli, tmp_path, monkeypatch
+):
+    monkeypatch.chdir(tmp_path)
+    assert cli("export", "tickets", "tickets").exit_code == 0
+    CHANGES["a corrected label"](workspace)
+    with serving(workspace) as url:
+        monkeypatch.setenv("JUDGEOPS_TOKEN", token(workspace, "developer"))
+        monkeypatch.setenv("JUDGEOPS_URL", url)
+        monkeypatch.setenv("JUDGEOPS_HOME", str(tmp_path / "elsewhere"))
+        checks = [cli("check", name, "--judge", "cheap") for name in ("tickets", "./tickets")]
+    assert [each.exit_code for each in checks] == [4, 0]

@@ -231,3 +231,16 @@ def test_a_rater_sees_none_of_this(workspace, operation):
     store(workspace, rows(**GOOD))
     with pytest.raises(ForbiddenError):
         operation(workspace, Actor("rater-1", "rater"), "tickets")
+
+
+def test_an_evaluation_judges_versions_are_not_named_after_its_model(workspace):
+    table = rows(**GOOD)
+    store(workspace, table, judges=())
+    for model in ("secret-1", "secret-2"):
+        add(workspace, verdicts=verdicts_of(table, "sealed", served_model=model, version=model))
+    compared = compare_set(workspace, DEVELOPER, "tickets", None, "sealed")
+    assert "secret" not in json.dumps(compared.to_dict())
+    assert report(workspace, judges=compared.baseline).results[0].judge == compared.baseline
+    with pytest.raises(NotFoundError) as refusal:
+        report(workspace, judges="sealed@other")
+    assert "secret" not in str(refusal.value)
