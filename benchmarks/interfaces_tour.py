@@ -102,7 +102,7 @@ class Tour:
         )
 
     def _monitor(self) -> None:
-        self._cli(f"drift baseline {SET} --judge live --canary 20")
+        self._cli(f"drift baseline {SET} --judge live --canary 20 --max-calls 60")
         self._endpoint.answer = lambda request: "fail"  # opens an incident
         for command in ("check", "status", "pause", "resume", "acknowledge"):
             self._cli(f"drift {command} {SET} --judge live")

@@ -5,7 +5,7 @@ from itertools import islice
 from typing import Any, TypeVar
 
 import orjson
-from sqlalchemy import ColumnElement, select
+from sqlalchemy import ColumnElement, literal, select
 from sqlmodel import Session
 
 from judgeops import limits
@@ -27,6 +27,12 @@ def chunks(elements: Iterable[Element], size: int = CHUNK) -> Iterator[list[Elem
     remaining = iter(elements)
     while chunk := list(islice(remaining, size)):
         yield chunk
+
+
+def owned_by(column: ColumnElement[Any], key: int) -> ColumnElement[bool]:
+    """`column == key`, with the key hidden from PostgreSQL's planner. It expects one row for a
+    set or a version that is newer than its statistics, and so would read all of them."""
+    return column == select(literal(key)).scalar_subquery()
 
 
 def among(column: ColumnElement[Any], positions: Sequence[int]) -> ColumnElement[bool]:
@@ -59,7 +65,7 @@ def items_at(session: Session, set_id: int, positions: Sequence[int]) -> list[It
     found: dict[int, Item] = {}
     for chunk in chunks(positions):
         query = select(ITEMS.c["position", "item_id", "fields", "body"]).where(
-            ITEMS.c.set_id == set_id, among(ITEMS.c.position, chunk)
+            owned_by(ITEMS.c.set_id, set_id), among(ITEMS.c.position, chunk)
         )
         for position, item_id, fields, body in session.connection().execute(query).all():
             found[position] = Item(id=item_id, fields=fields, **body)
@@ -71,7 +77,7 @@ def positions_of(session: Session, stored: StoredSet, item_ids: Iterable[str]) -
     found: dict[str, int] = {}
     for chunk in chunks(item_id for item_id in item_ids if "\0" not in item_id):
         query = select(ITEMS.c.item_id, ITEMS.c.position).where(
-            ITEMS.c.set_id == stored.id, ITEMS.c.item_id.in_(chunk)
+            owned_by(ITEMS.c.set_id, stored.id), ITEMS.c.item_id.in_(chunk)
         )
         rows = session.connection().execute(query).all()
         found |= {item_id: position for item_id, position in rows if position < stored.item_count}

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from functools import lru_cache
-from operator import itemgetter
 from typing import Any
 
 from sqlalchemy import select
@@ -15,7 +14,7 @@ from judgeops.model.definition import SetDefinition
 from judgeops.model.records import Verdict
 from judgeops.model.verdicts import ORDER_CODES, UNRESOLVED
 from judgeops.model.versions import JudgeVersion
-from judgeops.store.items import among, chunks, encoded
+from judgeops.store.items import among, chunks, encoded, owned_by
 from judgeops.store.tables.base import table
 from judgeops.store.tables.sets import VerdictRow, VersionRow
 
@@ -60,15 +59,15 @@ def verdict_history(
 ) -> dict[int, list[Any]]:
     """Items' verdict rows, oldest first."""
     history: dict[int, list[Any]] = defaultdict(list)
+    connection, own = session.connection(), owned_by(VERDICTS.c.version, stored.key)
     for chunk in chunks(positions):
         # Asked for whole rows by position, SQLite would scan the version instead of its index.
-        own = VERDICTS.c.version == stored.key
         wanted = select(VERDICTS.c.sequence).where(own, among(VERDICTS.c.position, chunk))
-        query = select(VERDICTS).where(own, VERDICTS.c.sequence.in_(wanted.correlate(None)))
-        for row in sorted(session.connection().execute(query).all(), key=itemgetter(1)):
-            _, sequence, position = row[:3]
-            if sequence < stored.count:
-                history[position].append(row)
+        published = (each for each in connection.scalars(wanted).all() if each < stored.count)
+        for sequences in chunks(sorted(published)):
+            query = select(VERDICTS).where(own, among(VERDICTS.c.sequence, sequences))
+            for row in connection.execute(query.order_by(VERDICTS.c.sequence)).all():
+                history[row.position].append(row)
     return history
 
 
