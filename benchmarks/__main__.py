@@ -3,7 +3,17 @@
 import argparse
 import importlib
 
-NAMES = ("coverage", "labels", "gate", "drift", "store", "labelling", "runner", "interfaces")
+NAMES = (
+    "coverage",
+    "labels",
+    "gate",
+    "scores",
+    "drift",
+    "store",
+    "labelling",
+    "runner",
+    "interfaces",
+)
 
 
 def main() -> None:

@@ -47,20 +47,17 @@ def median_seconds(work: Callable[[], object], repeats: int = 5) -> float:
 def judgeops(*args: object, env: Mapping[str, str] | None = None) -> Finished:
     """Run a command as a whole process, and measure its time and peak memory."""
     command = [sys.executable, "-m", "judgeops", *map(str, args)]
-    start = time.perf_counter()
-    with subprocess.Popen(
-        command,
+    done = subprocess.run(
+        [sys.executable, "-I", Path(__file__).with_name("harness_timer.py"), *command],
         env={**os.environ, **(env or {})},
-        stdout=subprocess.DEVNULL,
-        stderr=subprocess.PIPE,
-    ) as process:
-        said = process.stderr.read().decode() if process.stderr else ""
-        _, status, usage = os.wait4(process.pid, 0)
-        process.returncode = os.waitstatus_to_exitcode(status)
-    # A crash has the status 1 too.
-    if process.returncode not in ANSWERED or "Traceback" in said:
-        raise RuntimeError(f"{' '.join(command)} failed:\n{said}")
-    return Finished(time.perf_counter() - start, usage.ru_maxrss / 1024)
+        capture_output=True,
+        text=True,
+        check=True,
+    )
+    status, seconds, kilobytes = map(float, done.stdout.split())
+    if status not in ANSWERED or "Traceback" in done.stderr:  # a crash has the status 1 too
+        raise RuntimeError(f"{' '.join(command)} failed:\n{done.stderr}")
+    return Finished(seconds, kilobytes / 1024)
 
 
 def environment(home: Path, database_url: str = "") -> dict[str, str]:

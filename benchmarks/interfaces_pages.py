@@ -23,7 +23,7 @@ def get_routes(
 ) -> Iterator[tuple[str, str]]:
     """Each rule with a path for the simulated set, unless one of its variables has no value."""
     pool = open_pool(workspace, name)
-    (item,) = pool.items([pool.within("tune").argmax()])
+    (item,) = pool.items([int(pool.within("tune").argmax())])
     values = {"name": name, "judge": "cheap", "item_id": item.id} | values
     urls = app.url_map.bind("localhost")
     for rule in sorted(app.url_map.iter_rules(), key=str):

@@ -111,7 +111,8 @@ class Tour:
         self._cli("alerts test")
 
     def _python(self) -> None:
-        table, terms = self._inputs.rows("table.csv"), {"set": SET, "judge": "cheap"}
+        table = self._inputs.rows("table.csv")
+        terms: dict[str, Any] = {"set": SET, "judge": "cheap"}
         human, judged = ([row[name] == "pass" for row in table] for name in ("human", "a"))
         calls: dict[str, Callable[[], object]] = {
             "calibrate(rows)": partial(judgeops.calibrate, table, "human", "a", "kind"),

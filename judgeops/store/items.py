@@ -64,7 +64,7 @@ def item_row(set_id: int, position: int, item: Item) -> tuple[int, int, str, int
 def items_at(session: Session, set_id: int, positions: Sequence[int]) -> list[Item]:
     found: dict[int, Item] = {}
     for chunk in chunks(positions):
-        query = select(ITEMS.c["position", "item_id", "fields", "body"]).where(
+        query = select(*ITEMS.c["position", "item_id", "fields", "body"]).where(
             owned_by(ITEMS.c.set_id, set_id), among(ITEMS.c.position, chunk)
         )
         for position, item_id, fields, body in session.connection().execute(query).all():

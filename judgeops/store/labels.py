@@ -27,7 +27,7 @@ RECORD_FIELDS = (
 )
 
 
-def label_history(set_id: int, *columns: Any) -> Select[Any]:
+def label_history(set_id: int, *columns: Any) -> Select[*tuple[Any, ...]]:
     """A query for a set's labels, oldest first."""
     withdrawn = select(table(WithdrawalRow).c.rater)
     return (
