@@ -3,11 +3,14 @@
 An alert address is a secret. It is read for each attempt, and no message or log line holds it.
 """
 
+import base64
 import json
 import logging
 import os
 import re
+from contextlib import suppress
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Self
 
 import httpx
@@ -108,13 +111,9 @@ def _post(url: str, secret_env: str | None, alert: Alert, link: str) -> Failure 
         "webhook-timestamp": str(int(sent.timestamp())),
     }
     if secret_env:
-        from standardwebhooks.webhooks import Webhook
-
-        try:
-            signer = Webhook(os.environ.get(secret_env, "").strip())
-        except Exception:  # the library has a different type for each kind of bad secret
-            return Failure(f"The variable {secret_env} must hold a secret: whsec_ and base64.")
-        headers["webhook-signature"] = signer.sign(alert.id, sent, body)
+        if not (signatures := _signatures(os.environ.get(secret_env, ""), alert.id, sent, body)):
+            return Failure(f"The variable {secret_env} must hold the secret, and is empty.")
+        headers["webhook-signature"] = " ".join(signatures)
     logging.getLogger("httpx").setLevel(logging.WARNING)  # below that it logs each address
     try:
         with httpx.stream(
@@ -126,6 +125,20 @@ def _post(url: str, secret_env: str | None, alert: Alert, link: str) -> Failure 
     if httpx.codes.is_success(status):
         return None
     return Failure(f"The receiver answered with status {status}.", final=status == _GONE)
+
+
+def _signatures(secret: str, alert_id: str, sent: datetime, body: str) -> list[str]:
+    """Receivers take a secret without `whsec_` either as the key itself or as base64. The header
+    is a list, of which one must match, so it gets a signature for each reading."""
+    from standardwebhooks.webhooks import Webhook
+
+    secret = secret.strip()
+    keys = [os.fsencode(secret)]
+    with suppress(ValueError):
+        encoded = secret.removeprefix("whsec_")
+        decoded = base64.b64decode(encoded + "==")
+        keys = [*keys, decoded] if encoded == secret else [decoded]
+    return [Webhook(key).sign(alert_id, sent, body) for key in keys if key]
 
 
 def _notify(url: str, alert: Alert, link: str) -> Failure | None:

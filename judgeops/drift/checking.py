@@ -9,7 +9,9 @@ from judgeops.calibration.wording import counted, joined, percent
 from judgeops.drift.answers import SentVerdict
 from judgeops.drift.canary import Baseline
 from judgeops.drift.deliveries import Delivery, deliver_now
-from judgeops.drift.incidents import Plan, record_findings
+from judgeops.drift.doubts import inherited, lift_doubt, set_recent_apart
+from judgeops.drift.incidents import plan_of, record_findings
+from judgeops.drift.plans import Plan, extended
 from judgeops.drift.recalibration import RETRY, recalibrate
 from judgeops.drift.recent_evidence import weigh_recent
 from judgeops.drift.results import CheckRecord, CheckStatus, DriftCheck, Incident
@@ -63,7 +65,9 @@ def run_check(
 
     A `renewed` baseline replaces the monitor's own, but only if the judge answers it.
     """
-    pool, baseline, incident = watch.pool(), renewed or watch.baseline(), watch.open_incident()
+    pool = watch.pool()
+    watch = _with_imported_incident(watch, pool)
+    baseline, incident = renewed or watch.baseline(), watch.open_incident()
     plan = Plan.model_validate(incident.plan) if incident else Plan()
     seen = Seen.after_last_check(watch)
     if not plan.regrade:
@@ -82,7 +86,9 @@ def run_check(
     with watch.workspace.db.write() as session:
         _save(session, watch, pool, baseline, seen, record)
         if seen.findings:
-            record_findings(session, watch, pool, baseline, incident, seen.findings, seen.since)
+            plan = plan_of(watch, incident)
+            plan = extended(plan, pool, watch.judge, baseline, seen.findings, seen.since)
+            record_findings(session, watch, pool, incident, plan, seen.findings)
         elif incident:
             session.add(incident.sqlmodel_update({"resume": now()}))
     return record, seen.answers.cause if seen.answers and seen.outage else None
@@ -115,17 +121,27 @@ def follow_up(watch: Watch, record: CheckRecord, cause: str | None) -> DriftChec
     )
 
 
+def _with_imported_incident(watch: Watch, pool: Pool) -> Watch:
+    if watch.open_incident() or (found := inherited(watch, pool)) is None:
+        return watch
+    plan, findings = found
+    with watch.workspace.db.write() as session:
+        if plan.since:
+            set_recent_apart(session, watch, pool, plan.since)
+        record_findings(session, watch, pool, None, plan, findings)
+    return watch.fresh()
+
+
 def _reconsidered(watch: Watch, pool: Pool) -> Watch:
     """An objection is withdrawn once later labels bear the limits out."""
-    if watch.row.objection is None:
-        return watch
     if (
-        weigh_recent(watch, pool, Plan.model_validate(watch.row.objection_scope)).standing
-        != "holds"
+        not watch.row.objection
+        or weigh_recent(watch, pool, plan_of(watch, None)).standing != "holds"
     ):
         return watch
     with watch.workspace.db.write() as session:
         watch.save(session, objection=None, objection_scope=None)
+        lift_doubt(session, watch)
     return watch.fresh()
 
 

@@ -12,8 +12,8 @@ from judgeops.drift.canary import REPEATS, choose_questions, new_baseline
 from judgeops.drift.channels import require_channels
 from judgeops.drift.checking import follow_up, run_check
 from judgeops.drift.fresh_labels import labelled
-from judgeops.drift.incidents import Plan
 from judgeops.drift.options import MonitorOptions
+from judgeops.drift.plans import Plan
 from judgeops.drift.results import DriftCheck
 from judgeops.drift.watch import Watch
 from judgeops.errors import InputError, NotFoundError, quoted

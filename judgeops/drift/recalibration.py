@@ -21,9 +21,11 @@ from judgeops.drift.answers import ask
 from judgeops.drift.baselines import answered
 from judgeops.drift.canary import REPEATS, choose_questions, new_baseline
 from judgeops.drift.discretion import READER, small_strata
+from judgeops.drift.doubts import lift_doubt, record_doubt
 from judgeops.drift.fresh_labels import labelled
-from judgeops.drift.incidents import Plan, campaign_of, end_incident, import_advice
+from judgeops.drift.incidents import campaign_of, end_incident
 from judgeops.drift.label_requests import LabelRequests
+from judgeops.drift.plans import Plan, import_advice
 from judgeops.drift.recent_evidence import weigh_recent
 from judgeops.drift.regrading import ENOUGH, gradable, grade, grade_the_rest, needed, ungraded
 from judgeops.drift.results import Outcome, Stage
@@ -220,6 +222,10 @@ def _end(watch: Watch, incident: IncidentRow, end: _End) -> None:
         if any(each.info.campaign == campaign_of(incident) for each in pool.rounds):
             record_closed(session, watch.row.set_id, campaign_of(incident), True, OPERATOR.name)
         watch.save(session, **changes)
+        if end.objection:
+            record_doubt(session, watch, pool, incident, end.finding)
+        else:
+            lift_doubt(session, watch)
         end_incident(session, watch, incident, end.stage, outcome, end.next_step)
 
 

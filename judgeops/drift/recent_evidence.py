@@ -13,7 +13,7 @@ from judgeops.drift.fresh_labels import (
     labelled,
     readings,
 )
-from judgeops.drift.incidents import Plan
+from judgeops.drift.plans import Plan
 from judgeops.drift.regrading import gradable
 from judgeops.drift.watch import Watch
 from judgeops.model.pool import Pool

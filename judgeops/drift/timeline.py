@@ -133,13 +133,12 @@ def _monitor(session: Session, stored: StoredSet, judge: str) -> tuple[Monitor, 
 
 
 def _status(state: DriftState) -> tuple[MonitorStatus, str]:
-    if not state.monitored:
-        return "unmonitored", "No monitor watches this judge, so a change would go unnoticed."
     if state.stale_reason:
         return "stale", state.stale_reason
+    if not state.monitored:
+        return "unmonitored", "No monitor watches this judge, so a change would go unnoticed."
     if state.notes:
-        return "overdue" if state.overdue else "paused" if state.paused else "outage", state.notes[
-            0
-        ]
+        gravest = state.notes[0]
+        return "overdue" if state.overdue else "paused" if state.paused else "outage", gravest
     checked = "No incident is open." if state.last_checked else "The first check is on its way."
     return "watching", checked

@@ -1,18 +1,18 @@
 """What the gate and the metrics need to know about a judge's monitor."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any
 
 from sqlalchemy import func, select, update
-from sqlmodel import Session
+from sqlmodel import Session, col
 
 from judgeops.errors import quoted
 from judgeops.model.identity import now
 from judgeops.store.sets import SETS
 from judgeops.store.tables.base import table
-from judgeops.store.tables.drift import DeliveryRow, IncidentRow, MonitorRow
+from judgeops.store.tables.drift import DeliveryRow, DoubtRow, IncidentRow, MonitorRow
 
 MONITORS, INCIDENTS, DELIVERIES = table(MonitorRow), table(IncidentRow), table(DeliveryRow)
 
@@ -20,6 +20,7 @@ _SIGNATURES = 500
 _STATES = (
     select(
         SETS.c.name,
+        MONITORS.c.id.label("monitor"),
         *MONITORS.c["judge", "paused", "overdue", "checked", "outages", "objection"],
         *INCIDENTS.c["id", "summary", "next_step"],
     )
@@ -49,9 +50,27 @@ class DriftState:
 def drift_state(session: Session, set_id: int, judge: str) -> DriftState:
     query = _STATES.where(MONITORS.c.set_id == set_id, MONITORS.c.judge == judge)
     if row := session.connection().execute(query).first():
-        return _state(row)
-    name = session.connection().scalar(select(SETS.c.name).where(SETS.c.id == set_id))
-    return DriftState(str(name), judge)
+        state = _state(row)
+    else:
+        name = session.connection().scalar(select(SETS.c.name).where(SETS.c.id == set_id))
+        state = DriftState(str(name), judge)
+    doubt = imported_doubt(session, set_id, judge, row.monitor if row else None)
+    if doubt is None or state.stale_reason:
+        return state
+    return replace(
+        state,
+        stale_reason=f"The set was imported with an unsettled drift incident. {doubt.summary} "
+        f"A lead can take it up here with `judgeops drift {'check' if row else 'baseline'}`.",
+    )
+
+
+def imported_doubt(
+    session: Session, set_id: int, judge: str, monitor_id: str | None
+) -> DoubtRow | None:
+    """The doubt that stands against a judge, if it came from a monitor other than this one."""
+    query = select(DoubtRow).filter_by(set_id=set_id, judge=judge)
+    doubt = session.scalar(query.order_by(col(DoubtRow.time).desc()).limit(1))
+    return doubt if doubt and doubt.summary and doubt.monitor != monitor_id else None
 
 
 def drift_states(session: Session) -> list[DriftState]:

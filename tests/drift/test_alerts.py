@@ -1,3 +1,5 @@
+import base64
+import hmac
 import json
 import logging
 from datetime import UTC, datetime
@@ -87,6 +89,22 @@ def test_a_monitor_can_be_told_which_alerts_to_use(home, monitored, server, rece
         run("drift check")
     assert (len(receiver.requests), len(other.requests)) == (0, 2)
     assert "webhook-signature" not in other.requests[0][1]
+
+
+@pytest.mark.parametrize("secret", ["s3cret", "hello", "test-secret", "pass word é!", "whsec_a"])
+def test_any_text_is_a_secret(receiver, monkeypatch, cli, secret):
+    monkeypatch.setenv("HOOK_SECRET", secret)
+    assert cli("alerts", "test").exit_code == 0
+    ((body, headers),) = receiver.requests
+    signed = f"{headers['webhook-id']}.{headers['webhook-timestamp']}.".encode() + body
+    expected = base64.b64encode(hmac.digest(secret.encode(), signed, "sha256")).decode()
+    assert f"v1,{expected}" in headers["webhook-signature"].split()
+
+
+def test_a_secret_without_its_prefix_suits_the_reference_library(receiver, monkeypatch, cli):
+    monkeypatch.setenv("HOOK_SECRET", SECRET.removeprefix("whsec_"))
+    cli("alerts", "test")
+    assert receiver.types == ["test"]
 
 
 def test_nothing_goes_unsigned_when_the_secret_is_missing(receiver, monkeypatch, cli):

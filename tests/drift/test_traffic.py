@@ -8,24 +8,16 @@ from judgeops.drift import upkeep
 from judgeops.files.items import item_json
 from judgeops.model.identity import now
 from judgeops.sets.opening import open_pool
-from tests.support.drift import add, erring, tickets, timeline, true_labels
-
-FLORID = "Certainly! Here is **the result**, which I checked:\n- {}."
-
-
-def label_last_round(workspace):
-    pool = open_pool(workspace, "tickets")
-    drawn = pool.rounds[-1].drawn
-    add(workspace, labels=true_labels(item.id for item in pool.items(drawn)))
-    return drawn
-
-
-def label_until_it_ends(workspace, run):
-    for _ in range(6):
-        assert label_last_round(workspace).min() >= 200
-        if (incident := run("drift check")[1]["incident"])["ended"]:
-            return incident
-    raise AssertionError("the incident never ended")
+from tests.support.drift import (
+    FLORID,
+    add,
+    erring,
+    label_last_round,
+    label_until_it_ends,
+    tickets,
+    timeline,
+    true_labels,
+)
 
 
 def test_like_traffic_is_quiet_even_from_a_sorted_file(workspace, monitored, run):

@@ -17,9 +17,11 @@ from judgeops.access import OPERATOR
 from judgeops.drift.timeline import read_timeline
 from judgeops.model.records import Contents, Item, Label
 from judgeops.sets.importing import import_contents
+from judgeops.sets.opening import open_pool
 from tests.support.sets import definition
 
 SECRET = "whsec_" + "c2lnbi1tZS10aGlzLXdheS1wbGVhc2Uh"
+FLORID = "Certainly! Here is **the result**, which I checked:\n- {}."
 
 
 def configure_alert(home, name, **options):
@@ -166,3 +168,18 @@ def store_tickets(workspace, size=200, labelled=200, **changes):
 
 def timeline(workspace, name="tickets", judge="cheap"):
     return read_timeline(workspace, OPERATOR, name, judge)
+
+
+def label_last_round(workspace):
+    pool = open_pool(workspace, "tickets")
+    drawn = pool.rounds[-1].drawn
+    add(workspace, labels=true_labels(item.id for item in pool.items(drawn)))
+    return drawn
+
+
+def label_until_it_ends(workspace, run):
+    for _ in range(6):
+        assert label_last_round(workspace).min() >= 200
+        if (incident := run("drift check")[1]["incident"])["ended"]:
+            return incident
+    raise AssertionError("the incident never ended")

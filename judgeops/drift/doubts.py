@@ -1,0 +1,53 @@
+"""Keep a copy of a set as stale as its source, until a monitor of its own settles the matter."""
+
+import numpy as np
+from sqlmodel import Session
+
+from judgeops.drift.findings import Finding
+from judgeops.drift.fresh_labels import labelled
+from judgeops.drift.plans import Plan
+from judgeops.drift.watch import Watch
+from judgeops.model.pool import Pool
+from judgeops.store.drift_state import imported_doubt
+from judgeops.store.tables.drift import DoubtRow, IncidentRow
+from judgeops.validation import validated
+
+
+def record_doubt(
+    session: Session, watch: Watch, pool: Pool, incident: IncidentRow, summary: str
+) -> None:
+    plan = Plan.model_validate(incident.plan)
+    first = [] if plan.since is None else pool.items([plan.since])
+    session.add(
+        DoubtRow(
+            set_id=watch.row.set_id,
+            judge=watch.judge,
+            monitor=watch.row.id,
+            summary=summary,
+            findings=incident.findings,
+            plan=plan.model_dump(exclude={"since", "until"}),
+            since=first[0].id if first else None,
+        )
+    )
+
+
+def lift_doubt(session: Session, watch: Watch) -> None:
+    session.add(DoubtRow(set_id=watch.row.set_id, judge=watch.judge, monitor=watch.row.id))
+
+
+def inherited(watch: Watch, pool: Pool) -> tuple[Plan, list[Finding]] | None:
+    """What another monitor found and left unsettled, in this copy's own positions."""
+    with watch.workspace.db.read() as session:
+        doubt = imported_doubt(session, watch.row.set_id, watch.judge, watch.row.id)
+    if doubt is None:
+        return None
+    where = "The imported drift incident"
+    since = None if doubt.since is None else pool.positions([doubt.since]).get(doubt.since, 0)
+    plan = validated(Plan, {**doubt.plan, "since": since, "until": pool.size}, where)
+    return plan, [validated(Finding, each, where) for each in doubt.findings]
+
+
+def set_recent_apart(session: Session, watch: Watch, pool: Pool, since: int) -> None:
+    """A monitor that was set up after the change took the changed traffic for its reference."""
+    earlier = np.flatnonzero(labelled(pool)[:since]).tolist()
+    watch.save(session, reference_items=since, reference_labels=earlier, accepted_from=None)
