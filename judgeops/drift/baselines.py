@@ -13,7 +13,7 @@ from judgeops.stats.canary import flip_rate
 def answered(baseline: Baseline, answers: Answers) -> tuple[Baseline, BaselineTaken] | None:
     """The baseline with its answers, or None if an outage left too few."""
     whole = (answers.codes != MISSING).all(axis=1)
-    if whole.mean() < ANSWERED or not (answers.codes >= 0).any():
+    if whole.mean() < ANSWERED:
         return None
     served = sorted({*baseline.served_models, *answers.served_models})
     taken = BaselineTaken(

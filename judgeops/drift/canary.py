@@ -30,6 +30,7 @@ class Baseline(BaseModel):
     `answers` has a row per question and a code per repeat, MISSING where the judge was not
     reached. It is None until the judge has been asked. By criterion, `configured` identifies the
     judge's settings, and `versions` holds the version that had been calibrated under them.
+    `earlier` has the ids of all the versions that the judge had by then.
     """
 
     questions: list[Question]
@@ -37,6 +38,7 @@ class Baseline(BaseModel):
     versions: dict[str, JudgeVersion]
     answers: list[list[int]] | None = None
     served_models: list[str] = []
+    earlier: list[str] = []
 
 
 def new_baseline(pool: Pool, judge: str, questions: Sequence[Question]) -> Baseline:
@@ -48,6 +50,7 @@ def new_baseline(pool: Pool, judge: str, questions: Sequence[Question]) -> Basel
         configured=configured_versions(definition, judge),
         versions=versions,
         served_models=sorted({v.served_model for v in versions.values() if v.served_model}),
+        earlier=[each.id for each in pool.versions if each.judge == judge],
     )
 
 

@@ -5,16 +5,16 @@ from datetime import datetime
 from sqlmodel import Session, col, or_, select
 
 from judgeops.access import Actor
-from judgeops.calibration.wording import counted, joined, percent
 from judgeops.drift.answers import SentVerdict
 from judgeops.drift.canary import Baseline
+from judgeops.drift.check_records import outage_sentence, record_of, settled
 from judgeops.drift.deliveries import Delivery, deliver_now
 from judgeops.drift.doubts import inherited, lift_doubt, set_recent_apart
 from judgeops.drift.incidents import plan_of, record_findings
 from judgeops.drift.plans import Plan, extended
 from judgeops.drift.recalibration import RETRY, recalibrate
 from judgeops.drift.recent_evidence import weigh_recent
-from judgeops.drift.results import CheckRecord, CheckStatus, DriftCheck, Incident
+from judgeops.drift.results import CheckRecord, DriftCheck, Incident
 from judgeops.drift.triggers import Seen, watch_judge, watch_labels, watch_traffic
 from judgeops.drift.upkeep import grade_fresh_labels, remind, standing_certificate, top_up
 from judgeops.drift.watch import Watch
@@ -82,7 +82,9 @@ def run_check(
         watch_labels(watch, pool, seen)
         if not seen.findings:
             seen.notes += [*top_up(watch, pool), *remind(watch, certificate)]
-    record = _record(watch, seen, incident)
+    elif quiet:
+        seen.notes.append("The judge has no certificate. `judgeops check` says whether it is fit.")
+    record = record_of(watch, seen, incident)
     with watch.workspace.db.write() as session:
         _save(session, watch, pool, baseline, seen, record)
         if seen.findings:
@@ -110,6 +112,8 @@ def follow_up(watch: Watch, record: CheckRecord, cause: str | None) -> DriftChec
     with workspace.db.read() as session:
         deliveries = session.exec(query.order_by(col(DeliveryRow.time))).all()
         incident = session.get(IncidentRow, incident.id) if incident else None
+    if incident and incident.ended and not record.findings:
+        record = settled(record, incident)
     return DriftCheck(
         **dict(record),
         set=watch.set_name,
@@ -143,56 +147,6 @@ def _reconsidered(watch: Watch, pool: Pool) -> Watch:
         watch.save(session, objection=None, objection_scope=None)
         lift_doubt(session, watch)
     return watch.fresh()
-
-
-def _record(watch: Watch, seen: Seen, incident: IncidentRow | None) -> CheckRecord:
-    status: CheckStatus = "drifted"
-    reasons = [finding.summary for finding in seen.findings]
-    outage = [_outage(seen)] if seen.outage else []
-    if seen.findings:
-        finding = reasons[0]
-    elif incident or watch.row.objection:
-        reasons = [incident.summary if incident else str(watch.row.objection)]
-        finding = "An earlier change is still unsettled."
-    elif outage:
-        status, finding, reasons, outage = "outage", outage[0], outage, []
-    elif seen.baseline:
-        taken = seen.baseline[1]
-        status = "baseline"
-        finding = (
-            f"The baseline is taken: {counted(taken.questions, 'canary verdict')}, three times "
-            f"each. Two repeats disagree {percent(taken.flip_rate, 1)} of the time."
-        )
-    else:
-        status, finding = "clear", _all_clear(seen)
-    return CheckRecord(
-        status=status,
-        finding=finding,
-        reasons=reasons,
-        time=now(),
-        findings=seen.findings,
-        canary=seen.canary,
-        baseline=seen.baseline[1] if seen.baseline else None,
-        notes=[*outage, *seen.notes],
-    )
-
-
-def _outage(seen: Seen) -> str:
-    problems = joined(seen.answers.problems if seen.answers else ()) or "no reply held a verdict"
-    got = f"{seen.canary.answered} of {seen.canary.questions}" if seen.canary else "too few"
-    return (
-        f"There is an outage: the judge answered {got} of the canary's calls ({problems}), "
-        "so nothing can be said about it."
-    )
-
-
-def _all_clear(seen: Seen) -> str:
-    if seen.canary is None:
-        return "No change in the traffic or the labels. The judge itself was not tested."
-    return (
-        f"No change: {seen.canary.changed} of {seen.canary.answered} canary verdicts differ from "
-        f"the baseline, and repeat noise explains about {seen.canary.expected:.0f}."
-    )
 
 
 def _save(
@@ -229,6 +183,6 @@ def _save(
             "monitor.outage",
             row.id,
             "cannot be reached",
-            summary=_outage(seen),
+            summary=outage_sentence(seen),
             next_step="The monitor keeps trying. `judgeops drift check` shows the cause.",
         )

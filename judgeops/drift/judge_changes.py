@@ -102,10 +102,12 @@ def compare_answers(
         strata=_by_stratum(pool, positions, changed.found),
     )
     findings = []
-    if changed.p <= result.level:
+    level = alert_level("unresolved", earlier)
+    only_lost = lost.p <= level and not (changed.found & (new != UNRESOLVED)).any()
+    if changed.p <= result.level and not only_lost:
         said = "The judge answers differently: {} changed, where repeat noise explains about {}."
         findings.append(_finding("behaviour", said, changed, result.strata, result.level))
-    if lost.p <= (level := alert_level("unresolved", earlier)):
+    if lost.p <= level:
         said = "The judge leaves more unresolved: {} are, against about {} in the baseline."
         strata = _by_stratum(pool, positions, lost.found)
         findings.append(_finding("unresolved", said, lost, strata, level))

@@ -1,6 +1,5 @@
 """Whether outputs are like those on which a judge was calibrated: their mix and their style."""
 
-import math
 from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import TYPE_CHECKING
@@ -11,7 +10,7 @@ from judgeops.calibration.wording import counted
 from judgeops.drift.discretion import small_strata
 from judgeops.drift.findings import Finding, RatesAtMix
 from judgeops.drift.mix import Rates, moved_mixes, new_strata
-from judgeops.drift.style import changed_styles
+from judgeops.drift.style import alike_in, changed_styles
 from judgeops.drift.traffic import Traffic
 from judgeops.errors import InputError, quoted
 from judgeops.model.pool import Pool
@@ -87,8 +86,9 @@ def compare_traffic(
         accepted = traffic.against(pool, range(accepted_from, len(traffic.reference)))
         if mixes and not moved_mixes(accepted, 1, lambda *_: []):
             mixes = []
-        if styles and changed_styles(accepted, math.inf) == []:
-            styles = []
+        if styles:
+            known = alike_in(accepted)
+            styles = [finding for finding in styles if finding.stratum not in known]
     notes = [
         f"No output has the field {quoted(field)}, so the task mix was not compared on it."
         for field in pool.definition.strata

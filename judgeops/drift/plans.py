@@ -48,9 +48,9 @@ def extended(
     if judge_changed(findings):
         current = {name: pool.version(judge, name) for name in pool.definition.criteria}
         known = {name: each for name, each in current.items() if each} | baseline.versions
-        evident = "configuration" in kinds or any(
-            each and each.id != known[name].id for name, each in current.items()
-        )
+        others = {each.id for name, each in current.items() if each and each.id != known[name].id}
+        # The model may have changed unseen since an earlier version gave its verdicts.
+        evident = ("configuration" in kinds or others) and others.isdisjoint(baseline.earlier)
         plan.regrade = True
         plan.tag = None if evident else f"drift-{now():%Y-%m-%d}-{new_id()[:4]}"
         plan.previous = plan.previous or {name: each.id for name, each in known.items()}

@@ -119,7 +119,9 @@ def _regrade(watch: Watch, incident: IncidentRow) -> _Wait | None:
     baseline = new_baseline(pool, watch.judge, questions)
     if calls_judge:
         taken = answered(baseline, ask(watch.workspace, pool, watch.judge, questions, REPEATS))
-        baseline = taken[0] if taken else baseline  # if not, the next check takes it
+        if taken is None:  # a later baseline could be another model's, and hide that change
+            raise UnavailableError("The judge left too much of its new baseline unanswered.")
+        baseline = taken[0]
     incident.plan = plan.model_copy(update={"regrade": False, "tag": None}).model_dump()
     with watch.workspace.db.write() as session:
         watch.save_baseline(session, baseline)
@@ -195,6 +197,8 @@ def _decide(watch: Watch, incident: IncidentRow) -> _Wait | _End:
         if more := requests.more(size):
             return _labelling(more)
     stage: Stage = "undecided" if check.status == "stale" else check.status
+    if stage == "fit":
+        return _End(stage, check.finding, check.reasons, "It is certified, and stays monitored.")
     withheld = small_strata(pool)
     if any(
         each.stratum in withheld and each.outcome in ("broken", "open") for each in check.limits

@@ -31,6 +31,23 @@ class _Output(NamedTuple):
 def changed_styles(traffic: Traffic, level: float) -> list[Finding] | None:
     """A finding per stratum that changed, else one for a change that only all strata together
     show. None when there are too few outputs to compare."""
+    shifts, outputs = _by_stratum(traffic)
+    level /= len(shifts) + 1
+    if found := _findings(shifts, level):
+        return found
+    overall = _shift(outputs)
+    return _findings([({}, overall)], level) if overall else None
+
+
+def alike_in(traffic: Traffic) -> list[Stratum]:
+    """The strata, with {} for all together, that can be compared and show no distinct style."""
+    shifts, outputs = _by_stratum(traffic)
+    if overall := _shift(outputs):
+        shifts.append(({}, overall))
+    return [stratum for stratum, shift in shifts if shift.auc < DISTINCT]
+
+
+def _by_stratum(traffic: Traffic) -> tuple[list[tuple[Stratum, StyleShift]], list[_Output]]:
     cells, strata = _cells(traffic)
     outputs = _sample(traffic, cells)
     groups: list[tuple[Stratum, list[_Output]]] = [
@@ -38,12 +55,7 @@ def changed_styles(traffic: Traffic, level: float) -> list[Finding] | None:
         for field, names in traffic.names.items()
         for code in np.unique(strata[field][[each.cell for each in outputs]])
     ]
-    shifts = [(stratum, shift) for stratum, inside in groups if (shift := _shift(inside))]
-    level /= len(shifts) + 1
-    if found := _findings(shifts, level):
-        return found
-    overall = _shift(outputs)
-    return _findings([({}, overall)], level) if overall else None
+    return [(stratum, shift) for stratum, inside in groups if (shift := _shift(inside))], outputs
 
 
 def _findings(shifts: list[tuple[Stratum, StyleShift]], level: float) -> list[Finding]:

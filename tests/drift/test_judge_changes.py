@@ -76,6 +76,7 @@ def test_an_unfit_upgrade_is_called_unfit(monitored, server, receiver, run):
     assert (status, check["incident"]["stage"]) == (4, "unfit")
     assert receiver.accepted[-1]["data"]["outcome"] == "unfit"
     assert run("check")[0] == 1
+    assert "no certificate" in run("drift check")[1]["notes"][0]
 
 
 def test_an_undecided_upgrade_asks_for_labels_and_is_decided_on_them(
@@ -133,14 +134,50 @@ def test_an_edited_configuration_is_recalibrated(workspace, monitored, run):
     assert (run("drift check")[0], run("check")[0]) == (0, 0)
 
 
+def test_a_return_to_earlier_settings_does_not_revive_their_verdicts(
+    workspace, monitored, server, run
+):
+    def use(**parameters):
+        def edit(stated):
+            judge = stated.judges["cheap"].model_copy(update={"parameters": parameters})
+            return stated.model_copy(update={"judges": {"cheap": judge}})
+
+        edit_definition(workspace, OPERATOR, "tickets", edit)
+        return run("drift check")[1]["incident"]["stage"]
+
+    monitored()
+    assert use(temperature=0.5) == "fit"
+    server.answer = lambda request: "pass"
+    assert (use(), run("check")[0]) == ("unfit", 1)
+
+
 def test_a_rise_in_unresolved_verdicts_is_a_change(monitored, server, run):
     monitored()
     before = server.answer
     server.answer = lambda r: Say(text="Hmm.") if r.part("input")[-1] in "0123" else before(r)
     status, check = run("drift check")
     assert status == 4
-    assert "unresolved" in kinds(check)
+    assert kinds(check) == ["unresolved"]
     assert run("check")[0] != 0
+
+
+def test_a_judge_that_was_unreadable_is_recalibrated_once_mended(monitored, server, receiver, run):
+    monitored()
+    before, server.answer = server.answer, lambda request: Say(text="Hmm.")
+    assert (run("drift check")[0], run("check")[0]) == (4, 3)
+    server.answer = before
+    assert (run("drift check")[0], run("check")[0]) == (4, 0)
+    assert receiver.types == ["incident.opened", "incident.ended"] * 2
+
+
+def test_no_version_is_certified_without_its_baseline(monitored, server, run):
+    monitored()
+    upgraded, server.requests = erring(23, 1), []
+    server.answer = lambda request: upgraded(request) if len(server.requests) < 280 else Raw(503)
+    assert (run("drift check")[1]["incident"]["stage"], run("check")[0]) == ("recalibrating", 4)
+    server.answer = upgraded
+    assert run("drift check")[1]["incident"]["stage"] == "fit"
+    assert run("drift check")[1]["canary"]["answered"] == 60
 
 
 @pytest.mark.parametrize("reply", [Raw(503), Raw(None), Raw(401)])

@@ -150,3 +150,26 @@ def test_a_change_of_style_in_one_stratum_is_labelled_and_judged_there(
     assert [each["stratum"] for each in run("drift check")[1]["findings"]] == [{"topic": "b"}]
     assert all(label_last_round(workspace) >= 300)
     assert run("drift check")[1]["incident"]["stage"] == "unfit"
+
+
+def test_an_accepted_mix_does_not_hide_a_later_style(workspace, monitored, run):
+    monitored()
+    add(workspace, items=tickets(range(200, 400), topic=lambda n: "a"))
+    run("drift check")
+    assert label_until_it_ends(workspace, run)["stage"] == "fit"
+    florid = tickets(range(500, 540), topic=lambda n: "b", style=FLORID)
+    add(workspace, items=[*tickets(range(600, 1000), topic=lambda n: "a"), *florid])
+    assert [(each["kind"], each["stratum"]) for each in run("drift check")[1]["findings"]] == [
+        ("style", {"topic": "b"})
+    ]
+
+
+def test_a_second_change_of_style_is_caught_too(workspace, monitored, run):
+    monitored()
+    add(workspace, items=tickets(range(200, 400), style=FLORID))
+    run("drift check")
+    add(workspace, labels=true_labels(f"i{n}" for n in range(200, 400)))
+    status, check = run("drift check")
+    assert (status, check["status"], check["incident"]["stage"]) == (0, "clear", "fit")
+    add(workspace, items=tickets(range(400, 600), style="```json\n[{!r}]\n```"))
+    assert {each["kind"] for each in run("drift check")[1]["findings"]} == {"style"}

@@ -1,0 +1,67 @@
+"""Say what a check saw: its status, and its finding in words."""
+
+from judgeops.calibration.wording import counted, joined, percent
+from judgeops.drift.results import CheckRecord, CheckStatus
+from judgeops.drift.triggers import Seen
+from judgeops.drift.watch import Watch
+from judgeops.model.identity import now
+from judgeops.store.tables.drift import IncidentRow
+
+
+def record_of(watch: Watch, seen: Seen, incident: IncidentRow | None) -> CheckRecord:
+    status: CheckStatus = "drifted"
+    reasons = [finding.summary for finding in seen.findings]
+    outage = [outage_sentence(seen)] if seen.outage else []
+    if seen.findings:
+        finding = reasons[0]
+    elif incident or watch.row.objection:
+        reasons = [incident.summary if incident else str(watch.row.objection)]
+        finding = "An earlier change is still unsettled."
+    elif outage:
+        status, finding, reasons, outage = "outage", outage[0], outage, []
+    elif seen.baseline:
+        taken = seen.baseline[1]
+        status = "baseline"
+        finding = (
+            f"The baseline is taken: {counted(taken.questions, 'canary verdict')}, three times "
+            f"each. Two repeats disagree {percent(taken.flip_rate, 1)} of the time."
+        )
+    else:
+        status, finding = "clear", _all_clear(seen)
+    return CheckRecord(
+        status=status,
+        finding=finding,
+        reasons=reasons,
+        time=now(),
+        findings=seen.findings,
+        canary=seen.canary,
+        baseline=seen.baseline[1] if seen.baseline else None,
+        notes=[*outage, *seen.notes],
+    )
+
+
+def outage_sentence(seen: Seen) -> str:
+    problems = joined(seen.answers.problems if seen.answers else ()) or "no reply held a verdict"
+    got = f"{seen.canary.answered} of {seen.canary.questions}" if seen.canary else "too few"
+    return (
+        f"There is an outage: the judge answered {got} of the canary's calls ({problems}), "
+        "so nothing can be said about it."
+    )
+
+
+def _all_clear(seen: Seen) -> str:
+    if seen.canary is None:
+        return "No change in the traffic or the labels. The judge itself was not tested."
+    return (
+        f"No change: {seen.canary.changed} of {seen.canary.answered} canary verdicts differ from "
+        f"the baseline, and repeat noise explains about {seen.canary.expected:.0f}."
+    )
+
+
+def settled(record: CheckRecord, incident: IncidentRow) -> CheckRecord:
+    """For a check that found nothing new, and went on to end an earlier incident."""
+    update: dict[str, object] = {"finding": f"An earlier change left the judge {incident.stage}."}
+    if incident.stage == "fit":
+        outage = record.canary and record.canary.outage
+        update |= {"status": "outage" if outage else "clear", "reasons": []}
+    return record.model_copy(update=update)
