@@ -45,8 +45,7 @@ def issue(
 
 def holder(workspace: Workspace, kind: Kind, secret: str) -> Actor | None:
     """Whom a secret stands for now. Nothing is cached, so a revocation holds at once."""
-    with workspace.db.read() as session:
-        row = session.connection().execute(_HOLDER, _asking(kind, secret)).first()
+    row = workspace.db.row(_HOLDER, _asking(kind, secret))
     return Actor(row.name, row.role) if row else None
 
 
