@@ -1,0 +1,105 @@
+"""What each released format stored still opens, whole.
+
+`formats/NNNN.tar.xz` holds a database that the release wrote, `judgeops.db`, and that release's
+export of the demo set, `export/`. Never write one again: add one for each new format.
+"""
+
+import csv
+import json
+import sqlite3
+import tarfile
+from collections import Counter
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+from alembic.autogenerate import compare_metadata
+from alembic.migration import MigrationContext
+from alembic.script import ScriptDirectory
+from sqlalchemy import func, select
+
+from judgeops.model.definition import Criterion
+from judgeops.model.identity import family_hash
+from judgeops.store.schema import FORMATS, MIGRATIONS
+from judgeops.store.tables import all_tables
+
+
+@pytest.fixture(params=FORMATS)
+def stored(request, tmp_path):
+    with tarfile.open(Path(__file__).with_name("formats") / f"{request.param}.tar.xz") as archive:
+        archive.extractall(tmp_path / "stored", filter="data")
+    return tmp_path / "stored"
+
+
+def rows(path):
+    with path.open(encoding="utf-8", newline="") as file:
+        return list(csv.DictReader(file))
+
+
+def plain_false_pass(export, judge):
+    """Counted from the exported files alone."""
+    ratings, rulings = {}, {}
+    for row in rows(export / "labels.csv"):
+        into = rulings if row["kind"] == "adjudication" else ratings
+        into.setdefault(row["item_id"], []).append(row["label"])
+    failed = {
+        item
+        for item, given in (ratings | rulings).items()
+        if given.count("fail") > given.count("pass")
+    }
+    verdicts = rows(export / "verdicts.csv")
+    said = Counter(r["verdict"] for r in verdicts if r["judge"] == judge and r["item_id"] in failed)
+    return said["pass"], said["pass"] + said["fail"]
+
+
+def assert_the_demo_set_is_whole(cli, export):
+    def answer(*args):
+        return json.loads(cli(*args, "--json").stdout)
+
+    report = answer("report", "support_ops", "--judge", "flan-t5-base", "--split", "all")
+    found = report["results"][0]["false_pass"]
+    assert (found["count"], found["of"]) == plain_false_pass(export, "flan-t5-base")
+    ledger = answer("holdout", "ledger", "support_ops")
+    assert {entry["judge"] for entry in ledger["entries"]} >= {"flan-t5-base", "bart-mnli"}
+    assert [each["items"] for each in ledger["rounds"]] == [60]
+
+
+def test_the_database_opens(stored, cli, monkeypatch):
+    monkeypatch.setenv("JUDGEOPS_HOME", str(stored))
+    assert_the_demo_set_is_whole(cli, stored / "export")
+    assert "flan-t5-base" in cli("drift", "status", "support_ops_upgrade").stdout
+    assert "simulated-rater-3" in cli("people", "list").stdout
+
+
+def test_the_database_restores_with_every_row(stored, any_workspace, cli):
+    assert cli("restore", stored / "judgeops.db").exit_code == 0
+    with closing(sqlite3.connect(stored / "judgeops.db")) as old, any_workspace.db.read() as new:
+        names = {
+            name for (name,) in old.execute("SELECT name FROM sqlite_master WHERE type='table'")
+        }
+        for name in names - {"alembic_version"}:
+            kept = select(func.count()).select_from(all_tables().tables[name])
+            [(count,)] = old.execute(f'SELECT count(*) FROM "{name}"')
+            assert new.connection().scalar(kept) == count, name
+    assert_the_demo_set_is_whole(cli, stored / "export")
+
+
+def test_the_export_imports(stored, cli):
+    assert cli("import", stored / "export").exit_code == 0
+    assert_the_demo_set_is_whole(cli, stored / "export")
+
+
+def test_the_migrations_make_the_tables_that_the_code_expects(any_workspace):
+    steps = ScriptDirectory(str(MIGRATIONS)).walk_revisions()
+    assert tuple(step.revision for step in steps)[::-1] == FORMATS
+    with any_workspace.db.read() as session:
+        assert (
+            compare_metadata(MigrationContext.configure(session.connection()), all_tables()) == []
+        )
+
+
+def test_the_hashes_that_decide_splits_and_versions_never_change():
+    """The values are from coreutils' `b2sum -l 64` and `sha256sum`."""
+    assert family_hash("007", None) == 0xA6A01E3EB34AF696
+    assert family_hash("007", "q1") == 0xD6BD273C7C48702A
+    assert Criterion(question="Right?").rubric == "b70823c51bce828e"
