@@ -48,8 +48,8 @@ def record_findings(
         "plan": plan.model_dump(),
         "resume": now(),
     }
-    opened = (incident or IncidentRow(monitor_id=watch.row.id)).sqlmodel_update(values)
-    session.add(opened)
+    opened = incident or IncidentRow(monitor_id=watch.row.id, **values)
+    session.add(opened.sqlmodel_update(values))
     record_doubt(session, watch, pool, opened, opened.summary)
     if incident:
         return

@@ -25,6 +25,7 @@ from judgeops.drift.regrading import gradable
 from judgeops.drift.results import BaselineTaken
 from judgeops.drift.traffic import Traffic
 from judgeops.drift.watch import Watch
+from judgeops.errors import listed
 from judgeops.judges.asking import can_call
 from judgeops.model.identity import now
 from judgeops.model.pool import Pool
@@ -91,6 +92,13 @@ def watch_judge(
     seen.canary, findings = compare_answers(pool, baseline, seen.answers, earlier)
     seen.findings += findings
     seen.outage = seen.canary.outage
+    asked = {question.criterion for question in baseline.questions}
+    graded = [name for name in pool.definition.criteria if pool.version(watch.judge, name)]
+    if unasked := [name for name in graded if name not in asked]:
+        seen.notes.append(
+            f"The canary has no question on {listed(unasked)}, so a change there alone would not "
+            "show. `judgeops drift baseline` chooses a new one."
+        )
 
 
 def watch_traffic(watch: Watch, pool: Pool, seen: Seen) -> None:

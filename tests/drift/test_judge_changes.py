@@ -151,6 +151,19 @@ def test_a_return_to_earlier_settings_does_not_revive_their_verdicts(
     assert (use(), run("check")[0]) == ("unfit", 1)
 
 
+def test_a_criterion_that_joins_later_is_named_until_the_canary_has_it(workspace, monitored, run):
+    def edit(stated):
+        criteria = {**stated.criteria, "sound": stated.criteria["correct"]}
+        return stated.model_copy(update={"criteria": criteria})
+
+    monitored()
+    edit_definition(workspace, OPERATOR, "tickets", edit)
+    run("judge run", "--split", "all")
+    assert "no question on 'sound'" in run("drift check")[1]["notes"][0]
+    run("drift baseline")
+    assert "no question" not in " ".join(run("drift check")[1]["notes"])
+
+
 def test_a_rise_in_unresolved_verdicts_is_a_change(monitored, server, run):
     monitored()
     before = server.answer
