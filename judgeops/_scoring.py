@@ -12,11 +12,12 @@ from judgeops.errors import InputError
 from judgeops.files.options import read_options
 from judgeops.files.runs import read_runs, read_suite, rows_of
 from judgeops.model.runs import Run, Suite
+from judgeops.remote.sources import on_server
 from judgeops.runs.calibrated import Calibration
 from judgeops.runs.results import RunComparison, Score
 from judgeops.runs.scoring import Terms, compare_runs, score_run
 from judgeops.runs.settling import settle
-from judgeops.sets.sources import is_local, open_source, stored_name
+from judgeops.sets.sources import open_source, stored_name
 from judgeops.settings import Settings
 
 Answer = TypeVar("Answer", bound=BaseModel)
@@ -94,8 +95,10 @@ def _local_errors(runs: Sequence[Run], terms: Terms) -> Iterator[None]:
 
 
 def _is_remote(terms: Terms, source: Any) -> bool:
-    needs_server = terms.suite is not None if source is None else not is_local(source)
-    return needs_server and Settings.from_environment().server_url is not None
+    settings = Settings.from_environment()
+    if source is None:
+        return bool(terms.suite and settings.server_url)
+    return on_server(source, settings)
 
 
 def _sent(run: Run) -> dict[str, Any]:

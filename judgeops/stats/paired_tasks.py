@@ -52,11 +52,15 @@ class PairedTest:
         return 1.0 if extreme > 1 - 1e-9 else extreme
 
     def interval(self, alpha: float = 0.05) -> tuple[float, float]:
-        """Student's interval, unless no variation would give it no width."""
+        """Student's interval, unless no variation would give it no width. Then the sign-flip test
+        stands in for the t test, and the interval keeps to the side of 0 that it shows."""
         from scipy.special import stdtrit
 
         if not self.error:
-            return self.differences.bounds(-1, alpha)
+            low, high = self.differences.bounds(-1, alpha)
+            if self.sign_flip_p >= alpha:
+                return low, high
+            return (max(low, 0.0), high) if self.differences.mean > 0 else (low, min(high, 0.0))
         reach = self.error * float(stdtrit(len(self.differences.totals) - 1, 1 - alpha / 2))
         return max(self.differences.mean - reach, -1), min(self.differences.mean + reach, 1)
 

@@ -85,3 +85,10 @@ def test_a_judges_difference_comes_with_its_caveat():
     assert "cannot be ruled out" in found.corrected_difference.reason
     other = only(run_of(50, 50, judge="j"), run_of(70, 30, judge="k"))
     assert (other.outcome, other.no_worse) == ("different_judges", False)
+
+
+def test_an_equal_gain_on_every_task_has_an_interval_that_agrees_with_its_outcome():
+    lower, higher = scored([0.5] * 30), scored([0.6] * 30)
+    gain, loss = only(lower, higher), only(higher, lower)
+    assert (gain.outcome, loss.outcome) == ("better", "worse")
+    assert loss.difference.high <= 0 <= gain.difference.low < 0.1 < gain.difference.high

@@ -42,6 +42,8 @@ def test_the_commands_give_the_same_through_a_server(workspace, files, cli, monk
         monkeypatch.setenv("JUDGEOPS_TOKEN", token(workspace, "developer"))
         monkeypatch.setenv("JUDGEOPS_URL", url)
         monkeypatch.setenv("JUDGEOPS_HOME", str(tmp_path / "elsewhere"))
+        monkeypatch.chdir(tmp_path)
+        (tmp_path / "tickets").mkdir()  # the server's set comes before a folder of its name
         assert [answer(cli(*each)) for each in commands] == local
         refused = cli("score", saved(tmp_path / "twice.csv", RUN * 2), *terms)
     assert refused.exit_code == 2 and "twice.csv" in refused.stderr and "102" in refused.stderr
