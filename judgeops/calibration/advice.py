@@ -59,7 +59,7 @@ def next_step(
         return "Clarify the criterion's guidance, and have the disputed items rated again."
     thin = [r for r in evidence.results if r.labelled and (r.coverage or 0) < r.limits["coverage"]]
     if any(row.unresolved_verdicts > row.unresolved_labels for row in thin):
-        return candidate.regrade()
+        return f"If the judge's replies are unreadable, mend its settings. {candidate.regrade()}"
     if thin or (labelled and not needed and "coverage" in blocked):
         return "Adjudicate the tied labels, and check again."
     if not needed:
@@ -71,10 +71,9 @@ def next_step(
         so_far = max((row.labelled for row in evidence.results), default=0)
         first = next_round_size(so_far, needed)
         draw = command("sample", name, judge=candidate.judge, labels=first, aim="decision")
-        which = f"a first round of {first:,}" if first < needed else "the next round"
-        step = f"Draw {which} with {draw}, and check again once it is labelled."
+        step = f"Draw a round of {first:,} with {draw}, and check again once it is labelled."
     else:
         step = f"Label about {counted(needed, 'more item')}, at random within each stratum."
     if short := [stratum_name(each.stratum) for each in wanted if each.available < each.labels]:
-        return f"Add items, since too few are left unlabelled in {joined(short, 3)}. {step}"
+        return f"Add items, since too few are left unlabelled in {joined(short, 3)}. Then: {step}"
     return step

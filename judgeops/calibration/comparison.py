@@ -156,6 +156,9 @@ class _Match:
                 changed=changed,
                 fixed=int((gain[own] > 0).sum()),
                 broken=int((gain[own] < 0).sum()),
+                gain=round(np.average(gain[own], weights=sample.weights[own]), 9)
+                if own.any()
+                else None,
                 p=test.sign_flip_p if own.any() else None,
                 **{str(name): _change(pair, name) for name in _COMPARED},
             )
@@ -245,13 +248,12 @@ def _change(pair: Pair, name: FigureName) -> Change:
 def _finding(baseline: str, candidate: str, rows: Sequence[PairedFigures]) -> Iterator[str]:
     overall = [row for row in rows if not row.stratum]
     for row in overall:
-        gain = row.agreement.difference
-        if gain.value is None or row.p is None:
+        if row.gain is None or row.p is None:
             outcome = f"cannot be compared with {baseline}"
         elif row.p >= 0.05:
             outcome = f"is not clearly better or worse than {baseline}"
         else:
-            outcome = f"agrees with people {'more' if gain.value > 0 else 'less'} than {baseline}"
+            outcome = f"agrees with people {'more' if row.gain > 0 else 'less'} than {baseline}"
         yield (
             f"On {row.criterion}, "
             * (len(overall) > 1)

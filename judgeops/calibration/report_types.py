@@ -195,7 +195,8 @@ class Change(Result):
 class PairedFigures(Result):
     """Two judges on the same items. `changed` counts all items whose verdicts differ. Of the
     labelled ones, the candidate `fixed` those that only it got right, and `broken` is the reverse.
-    `p` tests fixed against broken, with each family as one cluster."""
+    `gain` is fixed minus broken as a weighted share of the items, and `p` tests it, with each
+    family as one cluster. Unlike `agreement`, these count an unresolved verdict as wrong."""
 
     criterion: str
     stratum: Stratum
@@ -204,6 +205,7 @@ class PairedFigures(Result):
     changed: int
     fixed: int
     broken: int
+    gain: float | None
     p: float | None
     false_pass: Change
     false_failure: Change

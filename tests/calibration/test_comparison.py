@@ -35,6 +35,14 @@ def test_copies_in_one_family_are_one_piece_of_evidence():
     assert compare(table, family="question").results[0].p == pytest.approx(0.5)
 
 
+def test_a_judge_that_leaves_its_hard_items_unresolved_is_not_called_better():
+    lost = [{"human": "fail", "old": old, "new": None} for old in ["fail"] * 30 + ["pass"] * 10]
+    found = compare(changed(0, 0) + lost)
+    assert found.results[0].agreement.difference.value > 0
+    assert found.results[0].gain == pytest.approx(-30 / 160)
+    assert "agrees with people less" in found.finding
+
+
 def test_identical_judges_do_not_differ():
     (row,) = compare(changed(0, 0)).results
     assert (row.changed, row.p, row.kappa.difference.value) == (0, 1, 0)
