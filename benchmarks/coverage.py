@@ -137,7 +137,7 @@ def _truth(recipe: Recipe, judge: str, size: int) -> dict[tuple[str, str], float
 def hits(case: Case, repeats: int, population: int = 1_000_000) -> dict[str, list[bool]]:
     """Whether each interval held the truth, by figure, overall and in the strata."""
     truth, found = _truth(case.recipe, case.judge, population), defaultdict(list)
-    rng = np.random.default_rng(CASES.index(case) + 1)
+    rng = np.random.default_rng([case.labels, *case.name.encode()])
     for _ in range(repeats):
         world = case.recipe.world(rng, case.size)
         pool = case.labelling(world.judged_by("judge") if case.alone else world, rng, case.labels)
@@ -179,7 +179,7 @@ def _row(repeats: int, case: Case) -> Row:
 
 def run(quick: bool) -> list[Row]:
     with ProcessPoolExecutor(2) as workers:
-        rows = list(workers.map(partial(_row, 100 if quick else 1000), CASES))
+        rows = list(workers.map(partial(_row, 300 if quick else 1000), CASES))
     ratios = list(widths_against_wilson((10, 20, 60, 300)))
     measured = f"{min(ratios):.2f} to {max(ratios):.2f} times"
     return [*rows, Row("Width on a plain sample", measured, "Wilson", "1.15", max(ratios) <= 1.15)]

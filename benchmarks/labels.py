@@ -249,7 +249,7 @@ def _speed(case: Case, judgy_seconds: float) -> Row:
 
 def run(quick: bool) -> list[Row]:
     public = list(PUBLIC) if PUBLIC_SETS.is_dir() else []
-    names, budgets, repeats = [*public, *SIMULATED], BUDGETS, 5 if quick else 100
+    names, budgets, repeats = [*public, *SIMULATED], BUDGETS, 20 if quick else 100
     tables = {
         "with other judges' votes": [Case(name, n) for name in names for n in budgets],
         "one judge only": [Case(name, n, alone=True) for name in names[:-1] for n in budgets],
