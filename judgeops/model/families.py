@@ -6,7 +6,8 @@ from judgeops.model.definition import Judge
 from judgeops.model.identity import fold
 
 _FAMILIES = {
-    "gpt": r"(chat|instruct)?gpt|o[134](?![a-z0-9])|davinci|codex",
+    "gpt": r"(?<!cerebras.)(chat|instruct)?gpt(?!.?(j\b|neo|4all))"
+    r"|o[134](?![a-z0-9])|davinci|codex",
     "claude": r"claude|opus|sonnet|haiku",
     "gemini": r"gemini|gemma|palm",
     "llama": r"(code|tiny)?llama(?!.?cpp)",
