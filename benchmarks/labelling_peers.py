@@ -27,7 +27,10 @@ def _texts(source: Path) -> Iterator[dict[str, str]]:
 
 @contextmanager
 def potato(source: Path, folder: Path) -> Iterator[Tool]:
-    program, port = peer_environment("potato", ["potato-annotation"]) / "potato", free_port()
+    program, port = (
+        peer_environment("potato", ["potato-annotation==2.12.1"]) / "potato",
+        free_port(),
+    )
     (folder / "data.jsonl").write_bytes(b"\n".join(map(orjson.dumps, _texts(source))))
     question = {
         "annotation_type": "radio",
@@ -97,7 +100,7 @@ _STUDIO_ANSWER = {
 
 @contextmanager
 def label_studio(source: Path, folder: Path) -> Iterator[Tool]:
-    program = peer_environment("label-studio", ["label-studio"]) / "label-studio"
+    program = peer_environment("label-studio", ["label-studio==1.23.2"]) / "label-studio"
     port = free_port()
 
     def sign_in() -> Client:

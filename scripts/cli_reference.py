@@ -13,7 +13,7 @@ PAGE = Path(__file__).resolve().parents[1] / "docs" / "cli.md"
 def contexts(
     command: click.Command = cli, name: str = "judgeops", parent: click.Context | None = None
 ) -> Iterator[click.Context]:
-    context = click.Context(command, parent, name, terminal_width=100, max_content_width=100)
+    context = click.Context(command, parent, name, terminal_width=100, **command.context_settings)
     yield context
     if isinstance(command, click.Group):
         for child, each in sorted(command.commands.items()):

@@ -16,6 +16,7 @@ from judgeops.model.transcripts import content_text
 from judgeops.model.verdicts import TIE
 from judgeops.model.versions import JudgeVersion
 from judgeops.results import Figure
+from judgeops.stats.cells import Floats
 from judgeops.stats.shares import clustered_share, magnitude, weighted_sum
 
 
@@ -23,7 +24,7 @@ class _Labelled(NamedTuple):
     """The items with both a reference label and a verdict, weighted for how they were drawn."""
 
     positions: NDArray[np.intp]
-    weights: NDArray[np.float64]
+    weights: Floats
     human: NDArray[np.int8]
     verdict: NDArray[np.int8]
     unresolved: int

@@ -74,7 +74,7 @@ def decide(candidate: Candidate, evidence: Evidence) -> Check:
     graded = [version.criterion for version in candidate.versions]
     ungraded = [each for each in candidate.criteria if each not in graded]
     if broken := said("broken"):
-        step = "Do not rely on it there. Improve it on the tune split, or try another judge."
+        step = "Do not rely on it. Improve it on the tune split, or try another judge."
         finding = f"{name} is unfit. {broken[0]}"
         return candidate.answer("unfit", finding, broken, labels_needed=0, next_step=step, **shared)
     if ungraded:

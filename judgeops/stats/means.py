@@ -25,7 +25,7 @@ class Clustered:
         totals = np.bincount(family, np.asarray(values, dtype=np.float64)).round(12)
         sizes = np.bincount(family).astype(np.float64)
         order = np.lexsort((sizes, totals))
-        return cls(totals[order], sizes[order])
+        return cls(totals[order].astype(np.float64), sizes[order])
 
     @property
     def mean(self) -> float:

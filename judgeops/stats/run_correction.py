@@ -47,7 +47,7 @@ class Bootstrap:
     def phantom(self, weight: float) -> Mass:
         """The weight of families that were not seen. Falling either way, it keeps a share of
         none or all from looking certain. It does not move the estimate."""
-        return np.append(0, self._rng.standard_gamma(_PHANTOM, DRAWS)) * weight
+        return np.append(0.0, self._rng.gamma(_PHANTOM, weight, DRAWS))
 
 
 @dataclass(frozen=True, slots=True)
