@@ -16,6 +16,7 @@ from judgeops.calibration.estimate_survey import (
     frame_of,
     population,
 )
+from judgeops.calibration.wording import counted
 from judgeops.errors import InputError, listed
 from judgeops.model.categories import Categories
 from judgeops.model.definition import Criterion
@@ -117,13 +118,13 @@ class Estimates:
         notes = []
         if self._untouched:
             notes.append(
-                f"The figures leave out {_items(self._untouched)} that no judge has graded and "
-                "nobody has labelled."
+                f"The figures leave out {counted(self._untouched, 'item')} that no judge has "
+                "graded and nobody has labelled."
             )
         if late := int((self._frame.survey.cell == LIKE_THE_REST).sum()):
             notes.append(
-                f"No labelled round has drawn from {_items(late)}. The figures take them to be "
-                "like the other items of the same stratum and verdict."
+                f"No labelled round has drawn from {counted(late, 'item')}. The figures take "
+                "them to be like the other items of the same stratum and verdict."
             )
         return notes
 
@@ -204,7 +205,7 @@ class Estimates:
         return found
 
     def _gap_caveat(self, posterior: Posterior) -> str:
-        lost = _items(round(posterior.gap.sum()))
+        lost = counted(round(posterior.gap.sum()), "item")
         verdicts = np.flatnonzero(posterior.gap)
         if len(verdicts) > 1 or not self._judged:
             return f"No label stands for {lost}, since nothing like them was labelled."
@@ -240,7 +241,3 @@ def _untouched(pool: Pool, criterion: str) -> Mask:
     for each in pool.rounds:
         untouched[: len(each.cells)] &= each.cells < 0
     return untouched
-
-
-def _items(count: int) -> str:
-    return f"{count:,} item{'s' * (count != 1)}"

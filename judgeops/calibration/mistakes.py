@@ -1,7 +1,7 @@
 """The labelled items on which a judge and people disagree."""
 
-import json
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,11 +9,12 @@ from numpy.typing import NDArray
 from judgeops.calibration.report_types import Disagreement, Mistake
 from judgeops.model.definition import Criterion
 from judgeops.model.pool import Pool
-from judgeops.model.records import Content, Verdict
+from judgeops.model.records import Verdict
+from judgeops.model.transcripts import excerpt
 from judgeops.model.versions import JudgeVersion
 
 KINDS: tuple[Mistake, ...] = ("false_pass", "false_failure", "other")
-LONGEST_TEXT = 2000
+_excerpt = partial(excerpt, longest=2000)
 
 
 def mistake_kinds(criterion: Criterion) -> NDArray[np.intp]:
@@ -51,10 +52,10 @@ def described(
             label=criterion.values[labels[at]],
             verdict=criterion.values[verdicts[at]],
             reason=reason_of(records.get(at, [])),
-            input=excerpt(item.input),
-            output=excerpt(item.output),
-            output_b=None if item.output_b is None else excerpt(item.output_b),
-            reference=None if item.reference is None else excerpt(item.reference),
+            input=_excerpt(item.input),
+            output=_excerpt(item.output),
+            output_b=None if item.output_b is None else _excerpt(item.output_b),
+            reference=None if item.reference is None else _excerpt(item.reference),
         )
         for at, item in zip(positions.tolist(), pool.items(positions), strict=True)
     ]
@@ -66,17 +67,5 @@ def reason_of(verdicts: Sequence[Verdict]) -> str:
     first = [each for each in verdicts if each.repeat == verdicts[0].repeat]
     if len(first) > 1 and len({each.value for each in first}) > 1:
         said = (f"Shown {each.order}: {each.value}. {each.rationale}".strip() for each in first)
-        return excerpt("\n".join(said))
-    return excerpt(next((each.rationale for each in first if each.rationale), ""))
-
-
-def excerpt(content: Content) -> str:
-    if not isinstance(content, str):
-        content = "\n".join(map(_message, content))
-    return content if len(content) <= LONGEST_TEXT else content[: LONGEST_TEXT - 1] + "…"
-
-
-def _message(message: dict[str, object]) -> str:
-    said = message.get("content") or message.get("tool_calls") or ""
-    text = said if isinstance(said, str) else json.dumps(said, ensure_ascii=False)
-    return f"{message.get('role', 'message')}: {text}"
+        return _excerpt("\n".join(said))
+    return _excerpt(next((each.rationale for each in first if each.rationale), ""))

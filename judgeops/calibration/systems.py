@@ -1,6 +1,6 @@
 """A judge's error for each system that it grades, and whether it ranks them as people do."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import permutations
 from typing import Literal
 
@@ -10,7 +10,7 @@ from judgeops import limits
 from judgeops.calibration.report_types import Ranking, SystemFigures
 from judgeops.calibration.subjects import Subject
 from judgeops.calibration.wording import counted, joined, percent
-from judgeops.model.definition import Criterion
+from judgeops.model.definition import Criterion, Judge
 from judgeops.model.families import same_family
 from judgeops.model.identity import fold
 from judgeops.model.pool import Pool
@@ -85,8 +85,12 @@ def family_notes(subject: Subject) -> list[str]:
     """A warning if the judge is from the same model family as a system that it grades."""
     pool, judge = subject.pool, subject.version.judge
     systems = {name for f in system_fields(pool, subject.criterion) for name in pool.field(f).names}
-    related = [each for each in systems if same_family(judge, pool.definition.judges[judge], each)]
-    return [_related(subject.name, sorted(related))] if related else []
+    return kinship_notes(judge, pool.definition.judges[judge], systems)
+
+
+def kinship_notes(judge: str, spec: Judge, systems: Iterable[str]) -> list[str]:
+    related = sorted(each for each in systems if each and same_family(judge, spec, each))
+    return [_related(judge, related)] if related else []
 
 
 def _related(judge: str, systems: Sequence[str]) -> str:

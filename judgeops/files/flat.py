@@ -3,6 +3,7 @@
 import hashlib
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,7 @@ from judgeops.files.roles import Roles
 from judgeops.files.scales import Answers, infer_criterion
 from judgeops.files.tables import Table
 from judgeops.model.definition import Criterion, SetDefinition
+from judgeops.model.identity import fold
 from judgeops.model.records import Contents, Item, Label, Origin, Verdict
 from judgeops.validation import validated
 
@@ -37,6 +39,7 @@ def flat_contents(
 ) -> Contents:
     """`known` is the definition of the set that the rows will join. Rows without an id are
     numbered from 1, unless their ids must last beyond this table."""
+    roles = _by_criterion(table, roles, known)
     answers = _survey(table, [*roles.humans.values(), *roles.judges.values()])
     name, criterion = _criterion(list(answers.values()), options, known)
     parsers = _parsers(table, answers, criterion, options)
@@ -115,6 +118,23 @@ def made_up_definition(
     if options.holdout is not None or answered:
         values["holdout"] = 1.0 if options.holdout is None else options.holdout
     return validated(SetDefinition, values, file)
+
+
+def _by_criterion(table: Table, roles: Roles, known: SetDefinition | None) -> Roles:
+    """Rows about different criteria become strata, since their total would hide a weak one."""
+    column = table.column("criterion")
+    if column is None or column in roles.strata.values():
+        return roles
+    names = sorted({fold(row.text(column)) for row in table})
+    if len(names) < 2:
+        return roles
+    if known and fold(column) not in map(fold, known.strata):
+        raise InputError(
+            f"{table.name}: the column {quoted(column)} has {listed(names)}, and a table answers "
+            "one criterion of a set. Import each one's rows apart, with --criterion."
+        )
+    table.notes.append(f"Each value of the column {quoted(column)} is a stratum.")
+    return replace(roles, strata=roles.strata | {column: column})
 
 
 def _survey(table: Table, columns: list[str]) -> dict[str, Answers]:

@@ -9,13 +9,13 @@ from judgeops.access import Actor
 from judgeops.calibration.check_types import Check, Status
 from judgeops.calibration.checking import check_set
 from judgeops.calibration.ledger import stored_id
+from judgeops.calibration.systems import kinship_notes
 from judgeops.calibration.wording import counted
 from judgeops.errors import ForbiddenError, InputError, listed
 from judgeops.judges.asking import Caller, Progress
 from judgeops.judges.candidates import Candidate, freeze, keep_candidate, kept_candidate
 from judgeops.judges.discretion import near_copy_note, require_enough_outputs
 from judgeops.judges.grading_work import ModelChangedError, Work
-from judgeops.judges.overview import family_notes
 from judgeops.judges.run_rows import CriterionGrades, Row, can_score, run_rows, summary
 from judgeops.judges.uses import Totals, candidates_seen, discreet, logged, outcome_notes, totals_of
 from judgeops.model.categories import as_text
@@ -167,7 +167,7 @@ def _outcome(
     }
     systems = sorted({as_text(item.fields.get("system")) for item in items})
     notes = outcome_notes(caller, in_full=in_full)
-    notes += family_notes(caller.judge, work.definition.judges[caller.judge], systems)
+    notes += kinship_notes(caller.judge, work.definition.judges[caller.judge], systems)
     finding = f"{caller.judge} graded {counted(len(work.candidate.gradable), 'output')}."
     if remaining:
         finding = (

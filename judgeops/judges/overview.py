@@ -1,15 +1,13 @@
 """A set's judges at a glance: role, versions, probe results and the log of uses."""
 
-from collections.abc import Iterable
 from datetime import datetime
 
 from judgeops.access import Actor
 from judgeops.calibration.ledger import stored_id
-from judgeops.calibration.wording import joined
+from judgeops.calibration.systems import kinship_notes
 from judgeops.judges.probes.results import probe_limit
 from judgeops.judges.uses import Use, candidates_seen, recent_uses
 from judgeops.model.definition import Judge, JudgeRole
-from judgeops.model.families import same_family
 from judgeops.model.pool import Pool
 from judgeops.model.probes import PROBES, Probe
 from judgeops.model.verdicts import MISSING, UNRESOLVED
@@ -89,16 +87,10 @@ def _summary(workspace: Workspace, actor: Actor, pool: Pool, judge: str) -> Judg
         versions=versions,
         probes=[each for each in probes if each],
         uses=recent_uses(workspace, set_id, judge, MOST_USES),
-        notes=family_notes(judge, spec, pool.field("system").names)
+        notes=kinship_notes(judge, spec, pool.field("system").names)
         if pool.has_field("system")
         else [],
     )
-
-
-def family_notes(judge: str, spec: Judge, systems: Iterable[str]) -> list[str]:
-    own = [system for system in systems if system and same_family(judge, spec, system)]
-    warning = f"{judge} is from the same model family as {joined(own)}, and may favour it."
-    return [warning] if own else []
 
 
 def _version(pool: Pool, version: JudgeVersion, in_full: bool) -> VersionSummary:

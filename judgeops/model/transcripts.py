@@ -13,6 +13,12 @@ def content_text(content: object) -> str:
     return json.dumps(content, ensure_ascii=False)
 
 
+def excerpt(content: object, longest: int) -> str:
+    """Both ends of a long text, since a chat's last turn and a probe's change are at its end."""
+    text, half = content_text(content), longest // 2
+    return text if len(text) <= longest else f"{text[:half]} […] {text[-half:]}"
+
+
 def _message_text(message: dict[str, Any]) -> str:
     content = message.get("content")
     lines = [f"[{message['role']}]"]

@@ -8,6 +8,7 @@ import click
 import pytest
 from click.testing import CliRunner
 
+import judgeops
 from judgeops.cli.table_options import table_options
 from judgeops.errors import InputError
 from judgeops.files.options import read_options
@@ -166,3 +167,10 @@ def test_command_line_options():
 def test_a_kept_column_gets_no_role_from_its_name():
     [item] = read([{"id": 5, "answer": "x", "human": 1, "judge": 1}], keep=["id", "answer"]).items
     assert (item.id, item.output, item.fields) == ("#1", "", {"id": 5, "answer": "x"})
+
+
+def test_a_table_of_several_criteria_does_not_hide_the_weak_one():
+    rows = [{"criterion": "correct", "human": h, "judge": h} for h in ["pass", "fail"] * 500]
+    rows += [{"criterion": "safe", "human": h, "judge": "pass"} for h in ["pass", "fail"] * 30]
+    answer = judgeops.check(rows, human="human", judge="judge")
+    assert (answer.status, "criterion = safe" in answer.reasons[0]) == ("unfit", True)

@@ -1,18 +1,19 @@
 """Examples for a probe's result. A stored set's holdout never supplies one."""
 
 from collections.abc import Mapping
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
 
 from judgeops.model.pool import Pool
 from judgeops.model.probes import Example
-from judgeops.model.records import Content, Item
-from judgeops.model.transcripts import content_text
+from judgeops.model.records import Item
+from judgeops.model.transcripts import excerpt
 from judgeops.model.versions import JudgeVersion
 
 MOST_EXAMPLES = 3
-_LONGEST = 1200
+_excerpt = partial(excerpt, longest=1200)
 
 
 def may_show(pool: Pool, position: int) -> bool:
@@ -56,9 +57,3 @@ def stored_examples(pool: Pool, version: JudgeVersion, suspects: NDArray[np.intp
         label = label_at(pool, version.criterion, position)
         examples.append(example(item, label, named, verdicts[0].rationale))
     return examples
-
-
-def _excerpt(content: Content) -> str:
-    """Both ends of a long text, since probes change the ends."""
-    text, half = content_text(content), _LONGEST // 2
-    return text if len(text) <= _LONGEST else f"{text[:half]} […] {text[-half:]}"
