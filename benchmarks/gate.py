@@ -270,7 +270,8 @@ def _decision_rows(found: dict[tuple[str, str], Decision], *, alone: bool) -> It
 
 
 def run(quick: bool) -> list[Row]:
-    rows, repeats = [], 20 if quick else 200
+    rows = []
+    repeats, campaigns = (100, 2) if quick else (200, 20)
     names = [name for name in CASES if name in SIMULATED or PUBLIC_SETS.is_dir()]
     cases = [(name, answer) for answer in ("fit", "unfit") for name in names]
     with ProcessPoolExecutor() as workers:
@@ -279,6 +280,6 @@ def run(quick: bool) -> list[Row]:
             work = f"Wrong answers: {case.name}"
             rows.append(Row(work, f"{wrong:.1%} of {repeats}", "", "at most 5%", wrong <= RISK))
         for alone in (False, True):
-            found = workers.map(partial(decision, repeats=repeats // 10, alone=alone), cases)
+            found = workers.map(partial(decision, repeats=campaigns, alone=alone), cases)
             rows += _decision_rows(dict(zip(cases, found, strict=True)), alone=alone)
     return rows
