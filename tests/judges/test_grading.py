@@ -89,10 +89,12 @@ def test_a_changed_judge_or_served_model_is_stale(workspace, server, grade_file,
     server.model = "m-2"
     status, result = grade_file(outputs())
     assert (status, result["status"]) == (4, "stale") and "'m-2'" in result["finding"]
-    server.model, server.requests = "m-1", []
+    server.model = "m-1"
     cli("judge", "add", "tickets", "--judge", "sealed", "--prompt", "Be kind.")
     assert grade_file(outputs())[0] == 4
-    assert not server.requests and not (tmp_path / "run.csv").exists()
+    # Calls of the first, stopped grading may still arrive, so look for the new prompt.
+    assert not [each for each in server.requests if "Be kind." in each.prompt]
+    assert not (tmp_path / "run.csv").exists()
 
 
 def test_a_stopped_grading_leaves_the_rest_unresolved_and_resumes(
