@@ -35,10 +35,13 @@ class UnavailableError(JudgeopsError):
     """The database or a server cannot do the work now. Trying again is safe."""
 
 
+def shortened(text: str, longest: int) -> str:
+    return text if len(text) <= longest else text[: longest - 1] + "…"
+
+
 def quoted(value: object, longest: int = 60) -> str:
     """A user's value for a message: quoted, shortened, with control characters escaped."""
-    text = str(value)
-    return repr(text if len(text) <= longest else text[: longest - 1] + "…")
+    return repr(shortened(str(value), longest))
 
 
 def listed(values: Iterable[object], most: int = 12) -> str:

@@ -1,7 +1,6 @@
 """`judgeops drift`."""
 
 import json
-from collections.abc import Callable
 from functools import wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
@@ -17,14 +16,13 @@ from judgeops.cli.root import (
     print_json,
     say,
 )
-from judgeops.cli.table_options import file_options
+from judgeops.cli.table_options import Command, file_options
 
 if TYPE_CHECKING:
     from judgeops.drift.answers import SentVerdict
     from judgeops.drift.results import DriftCheck
     from judgeops.remote.drift import LocalMonitor, RemoteMonitor
 
-Command = Callable[..., Any]
 Monitor: TypeAlias = "LocalMonitor | RemoteMonitor"
 
 _OPTIONS: dict[str, tuple[type, str, str]] = {

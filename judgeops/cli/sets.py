@@ -123,9 +123,7 @@ def sets(as_json: bool) -> None:
 
 
 def _counted(counts: Mapping[str, int], empty: str = "nothing") -> str:
-    parts = [
-        f"{counts[kind]:,} {word}{'' if counts[kind] == 1 else 's'}"
-        for kind, word in _KINDS.items()
-        if counts.get(kind)
-    ]
+    from judgeops.calibration.wording import counted
+
+    parts = [counted(counts[kind], word) for kind, word in _KINDS.items() if counts.get(kind)]
     return ", ".join(parts) or empty

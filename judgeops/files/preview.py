@@ -3,6 +3,7 @@
 from collections import Counter
 from pathlib import Path
 
+from judgeops.errors import shortened
 from judgeops.files.answers import binary_answer, is_unresolved, pairwise_answer
 from judgeops.files.cells import column_key, text_of
 from judgeops.files.definitions import read_definition
@@ -90,4 +91,4 @@ def _guessed(table: Table, roles: Roles, counts: dict[str, Counter[str]]) -> dic
 
 def _short(cell: object) -> str:
     text = text_of(cell)
-    return text if len(text) <= _LONGEST else text[: _LONGEST - 1] + "…"
+    return shortened(text, _LONGEST)

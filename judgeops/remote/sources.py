@@ -1,9 +1,8 @@
 """Whether a SOURCE means a set on the server at JUDGEOPS_URL."""
 
-import os
-from pathlib import Path
 from typing import Any
 
+from judgeops.sets.sources import is_bare_folder, is_local
 from judgeops.settings import Settings
 
 
@@ -12,9 +11,9 @@ def on_server(source: Any, settings: Settings) -> bool:
     stored set, and `./name` is the folder. A CI job often has both."""
     if not (settings.server_url and isinstance(source, str)):
         return False
-    if not os.path.exists(source):  # noqa: PTH110 - false, not an error, for an impossible name
+    if not is_local(source):
         return True
-    if not Path(source).is_dir() or os.sep in source or source.startswith("."):
+    if not is_bare_folder(source):
         return False
     from judgeops.remote.client import Remote
 

@@ -10,7 +10,7 @@ import numpy as np
 from pydantic import JsonValue
 
 from judgeops.access import Actor
-from judgeops.errors import NotFoundError, listed, quoted
+from judgeops.errors import NotFoundError, listed, quoted, shortened
 from judgeops.model.definition import JudgeRole
 from judgeops.model.identity import fold
 from judgeops.model.pool import Pool
@@ -179,7 +179,7 @@ def _line(pool: Pool, at: int, item: Item) -> ItemLine:
 def _excerpt(content: Content) -> str:
     last: Any = content[-1] if isinstance(content, list) and content else content
     text = str((last.get("content") if isinstance(last, dict) else last) or "")
-    return text if len(text) <= _EXCERPT else text[: _EXCERPT - 1] + "…"
+    return shortened(text, _EXCERPT)
 
 
 def _reference(pool: Pool, at: int) -> dict[str, str | None]:

@@ -63,8 +63,12 @@ def stored_name(source: Any, workspace: "Workspace | None" = None) -> str | None
         if (looks_like_file or os.sep in source) and not _is_stored(source, workspace):
             raise NotFoundError(f"There is no file, folder or stored set {quoted(source, 200)}.")
         return source
-    bare = Path(source).is_dir() and os.sep not in source and not source.startswith(".")
-    return source if bare and _is_stored(source, workspace) else None
+    return source if is_bare_folder(source) and _is_stored(source, workspace) else None
+
+
+def is_bare_folder(source: str) -> bool:
+    """Whether the source is a folder, written as a stored set's name would be."""
+    return Path(source).is_dir() and os.sep not in source and not source.startswith(".")
 
 
 def _is_stored(name: str, workspace: "Workspace | None") -> bool:
