@@ -9,8 +9,9 @@ import numpy as np
 from judgeops.stats.cells import Floats
 from judgeops.stats.means import Clustered
 from judgeops.stats.resampling import SEED
+from judgeops.stats.shares import Z95
 
-_DETECTS = 1.959963984540054 + 0.8416212335729143
+_DETECTS = Z95 + 0.8416212335729143
 """Standard errors between no effect and one that a 5% test finds 80% of the time."""
 _EXACT_SUMS = 1 << 18
 _FLIPS = 20_000

@@ -8,7 +8,8 @@ from numpy.typing import ArrayLike
 
 from judgeops.results import Figure
 
-_Z = 1.959963984540054
+Z95 = 1.959963984540054
+"""The normal 97.5% quantile: standard errors from an estimate to its 95% limits."""
 
 
 def clustered_share(
@@ -61,7 +62,7 @@ def magnitude(figure: Figure) -> Figure:
 
 
 def _wilson(share: float, size: float) -> tuple[float, float]:
-    centre = share + _Z**2 / (2 * size)
-    reach = _Z * math.sqrt(share * (1 - share) / size + (_Z / (2 * size)) ** 2)
-    low, high = ((centre + sign * reach) / (1 + _Z**2 / size) for sign in (-1, 1))
+    centre = share + Z95**2 / (2 * size)
+    reach = Z95 * math.sqrt(share * (1 - share) / size + (Z95 / (2 * size)) ** 2)
+    low, high = ((centre + sign * reach) / (1 + Z95**2 / size) for sign in (-1, 1))
     return min(max(low, 0.0), share), max(min(high, 1.0), share)
