@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, Literal, TypeVar, cast
 from urllib.parse import unquote
 
@@ -38,13 +39,12 @@ class TextConverter(BaseConverter):
 
 
 def feature(name: str, module: str) -> Blueprint:
-    return Blueprint(
-        name,
-        module,
-        template_folder="templates",
-        static_folder="static",
-        static_url_path=f"/static/{name}",
+    blueprint = Blueprint(
+        name, module, template_folder="templates", static_url_path=f"/static/{name}"
     )
+    if Path(blueprint.root_path, "static").is_dir():
+        blueprint.static_folder = "static"
+    return blueprint
 
 
 def allow(audience: Audience) -> Callable[[View], View]:
