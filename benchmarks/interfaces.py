@@ -1,7 +1,8 @@
-"""Time every command, Python function, page and API route on a small and a large simulated set.
+"""Time every command, Python function, job and URL rule on a small and a large simulated set.
 
-Each runs once in this process, so the figures leave out the start of Python. Work that reads
-a whole set or file may grow with it. The rest must not, beyond loading the set's arrays.
+Each runs once in this process, so the figures leave out the start of Python, except those of
+`serve`, `worker` and `demo`. Work that reads a whole set or file may grow with it. The rest must
+not, beyond loading the set's arrays.
 """
 
 import os
@@ -10,23 +11,21 @@ from contextlib import chdir
 from dataclasses import dataclass
 from unittest.mock import patch
 
-import click
-
 from benchmarks.harness import Row, duration, environment, scratch
 from benchmarks.interfaces_inputs import Inputs, empty_database, endpoint, postgres_server
+from benchmarks.interfaces_listing import interfaces, unreached
 from benchmarks.interfaces_tour import Tour
-from judgeops.cli import cli
-from judgeops.settings import Settings
 from judgeops.workspace import Workspace
-from labeling_ui.app import create_app
 
 SMALL = 1000
 _SHOWN = 6
-_WHOLE = ("import", "export", "backup", "restore", "folder", "table", "rows", "score", "compare")
+_WHOLE = (
+    *("import", "export", "backup", "restore", "folder", "table", "rows", "score", "compare"),
+    *("POST /runs", "POST /new-set", "POST /uploads", "POST /sets/<name>/files"),
+)
 """Words in the names of work that has to read every row."""
 _ARRAYS_SECONDS = 1.0
 """What other work may gain from the small set to the large one."""
-_ENDLESS = ("judgeops serve", "judgeops worker")
 
 
 @dataclass(frozen=True)
@@ -56,7 +55,7 @@ def run(quick: bool) -> list[Row]:
     small.write()
     large.write()
     timed = _tour(small, "")  # also loads every library
-    rows = list(_left_out(timed))
+    rows = list(_reach(timed))
     with postgres_server() as postgres:
         for database, server in (("SQLite", ""), ("PostgreSQL", postgres)):
             before, after = _tour(small, server), _tour(large, server)
@@ -89,28 +88,10 @@ def _summary(database: str, found: list[Growth]) -> Iterator[Row]:
         yield each.row(database.partition(",")[0])
 
 
-def _left_out(timed: dict[str, float]) -> Iterator[Row]:
-    """Forms are not listed, since each calls the operation of a command or an API route."""
-    with scratch() as home, Workspace(Settings(home)) as workspace:
-        rules = list(create_app(workspace).url_map.iter_rules())
-    routes = [
-        f"{method} {rule}"
-        for rule in rules
-        for method in (rule.methods or set()) & {"GET", "POST"}
-        if "filename" not in rule.arguments and (method == "GET" or "/api/" in rule.rule)
-    ]
-    missing = [
-        f"`{name}`"
-        for name in (*_commands(cli, "judgeops"), *routes)
-        if name not in _ENDLESS and not any(f"{each} ".startswith(f"{name} ") for each in timed)
-    ]
-    if missing:
-        yield Row("Not timed", ", ".join(missing))
-
-
-def _commands(command: click.Command, name: str) -> Iterator[str]:
-    if isinstance(command, click.Group):
-        for word, each in command.commands.items():
-            yield from _commands(each, f"{name} {word}")
-    else:
-        yield name
+def _reach(timed: dict[str, float]) -> Iterator[Row]:
+    for kind, names in interfaces().items():
+        missing = unreached(names, timed)
+        measured = f"{len(names) - len(missing)} of {len(names)}"
+        if missing:
+            measured += ", without " + ", ".join(f"`{name}`" for name in missing)
+        yield Row(f"Timed {kind}", measured, "", "all", not missing)

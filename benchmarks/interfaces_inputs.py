@@ -36,6 +36,11 @@ class Inputs:
     def folder(self) -> Path:
         return WORK / "interfaces" / str(self.size)
 
+    @property
+    def drawn(self) -> int:
+        """The items of a round."""
+        return max(self.size // 100, 60)
+
     def rows(self, name: str) -> list[dict[str, str]]:
         with (self.folder / name).open(newline="") as file:
             return list(csv.DictReader(file))

@@ -1,6 +1,7 @@
 """Every page and GET route of the app, found in its URL map."""
 
 from collections.abc import Iterator
+from pathlib import Path
 from urllib.parse import urlencode
 
 from flask import Flask
@@ -31,3 +32,10 @@ def get_routes(
             path = urls.build(rule.endpoint, {key: values[key] for key in rule.arguments}, "GET")
             query = _QUERIES.get(path.rpartition("/")[2])
             yield rule.rule, f"{path}?{urlencode(query)}" if query else path
+
+
+def static_files(app: Flask) -> Iterator[str]:
+    """The path of one file in each static folder."""
+    for owner in (app, *app.blueprints.values()):
+        if owner.static_folder:
+            yield f"{owner.static_url_path}/{min(Path(owner.static_folder).iterdir()).name}"

@@ -1,39 +1,35 @@
 """One team's use of every command, Python function and route, in an order in which each works."""
 
-import shlex
-import time
-import uuid
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import orjson
-from click.testing import CliRunner
 
 import judgeops
-from benchmarks.harness import ANSWERED, environment
-from benchmarks.interfaces_inputs import SET, SUITE, Inputs
-from benchmarks.interfaces_pages import get_routes
+from benchmarks.harness import environment
+from benchmarks.interfaces_inputs import SET, Inputs
+from benchmarks.interfaces_processes import time_processes
+from benchmarks.interfaces_timings import Timings
+from benchmarks.interfaces_web import WebTour
 from benchmarks.large_set import label_last_round
-from judgeops.cli import cli
-from judgeops.sets.opening import open_pool
+from judgeops.access import OPERATOR
+from judgeops.drift.monitors import request_check
+from judgeops.drift.watch import Watch
+from judgeops.jobs.work import JOBS, Job, current_work
+from judgeops.testing import assert_fit, require_fit
 from judgeops.workspace import Workspace
 from tests.support.judge_server import JudgeServer
-from tests.support.web import app_of, client
-
-Value = TypeVar("Value")
-_API = "/api/v1"
 
 
 class Tour:
-    """Run it in the inputs' folder. `seconds` is by what was timed: each name starts with a
-    command, a function or a rule. A command opens the database anew, as its own process would."""
+    """Run it in the inputs' folder."""
 
     def __init__(self, workspace: Workspace, inputs: Inputs, endpoint: JudgeServer) -> None:
-        self._endpoint = endpoint
-        self.seconds: dict[str, float] = {}
         self._workspace, self._inputs, self._home = workspace, inputs, workspace.settings.home
+        self._endpoint, self._timings = endpoint, Timings()
+        self._cli = self._timings.command
 
     def run(self, spare_database: str) -> dict[str, float]:
         self._calibrate()
@@ -41,29 +37,17 @@ class Tour:
         self._judge()
         self._monitor()
         self._python()
-        self._http()
+        WebTour(self._timings, self._workspace, self._inputs).run()
+        self._jobs()
+        time_processes(self._timings, self._workspace)
         self._move(spare_database)
-        return self.seconds
-
-    def _timed(self, name: str, work: Callable[[], Value]) -> Value:
-        start = time.perf_counter()
-        value = work()
-        self.seconds[name] = time.perf_counter() - start
-        return value
-
-    def _cli(self, name: str, *more: object, env: dict[str, str] | None = None) -> str:
-        args = [*shlex.split(name), *map(str, more)]
-        invoke = partial(CliRunner().invoke, cli, args, env=env, catch_exceptions=False)
-        result = self._timed(f"judgeops {name}", invoke)
-        if result.exit_code not in ANSWERED:
-            raise RuntimeError(f"judgeops {name}: {result.output}")
-        return result.stdout
+        return self._timings.seconds
 
     def _calibrate(self) -> None:
         self._cli(f"import ./{SET}")
         self._cli(f"import {SET}/labels.csv --set {SET}")
-        self._cli(f"sample {SET} --judge cheap --labels 60 --dry-run")
-        self._cli(f"sample {SET} --judge cheap --labels 60 --split holdout")
+        self._cli(f"sample {SET} --judge cheap --dry-run --labels", self._inputs.drawn)
+        self._cli(f"sample {SET} --judge cheap --split holdout --labels", self._inputs.drawn)
         label_last_round(self._workspace, SET)
         self._cli(f"report {SET}")
         self._cli(f"report {SET} --html", self._home / "report.html")
@@ -125,72 +109,30 @@ class Tour:
                 judgeops.corrected_pass_rate, human, judged, judged
             ),
         }
+        flawless = [{"human": row["human"], "a": row["human"]} for row in table] * 10
+        for gate in (assert_fit, require_fit):
+            calls[f"testing.{gate.__name__}(rows)"] = partial(gate, flawless, "a", human="human")
         for name, call in calls.items():
-            self._timed(f"judgeops.{name}", call)
+            self._timings.call(f"judgeops.{name}", call)
 
-    def _send(self, user: Any, method: str, rule: str, path: str = "", **options: Any) -> Any:
-        path = path or rule.replace("<name>", SET).replace("<judge>", "live")
-        send = partial(user.open, path, method=method, buffered=True, **options)
-        response = self._timed(f"{method} {rule}", send)
-        if response.status_code >= 400:
-            raise RuntimeError(f"{method} {path}: {response.text[-1500:]}")
-        return response.get_json(silent=True)
+    def _jobs(self) -> None:
+        """The forms left judge runs and a new monitor. Its first check takes the baseline, and
+        its second opens an incident, which calls for an alert and a recalibration."""
+        for answer in ("fail", "pass"):
+            self._due_jobs()
+            self._endpoint.answer = lambda request, answer=answer: answer
+            request_check(self._workspace, OPERATOR, SET, "second")
+            self._job(Job("check", Watch.named(self._workspace, SET, "second").row.id))
+        self._due_jobs()
 
-    def _http(self) -> None:
-        """Pages are timed on their first view after a new label."""
-        lead, rater = (client(self._workspace, role) for role in ("lead", "rater"))
-        for rule, body in self._bodies().items():
-            self._send(lead, "POST", _API + rule, json=body)
-        self._endpoint.answer = lambda request: "pass"
-        for step in ("check", "options", "acknowledge", "pause"):
-            self._send(lead, "POST", f"{_API}/sets/<name>/drift/<judge>/{step}", json={})
-        with Path(SET, "labels.csv").open("rb") as file:
-            self._send(
-                lead,
-                "POST",
-                f"{_API}/imports",
-                query_string={"set": SET},
-                data={"file": (file, "labels.csv")},
-            )
-        post = partial(self._send, rater, "POST")
-        post(f"{_API}/rating/consent", json={})
-        hand = post(f"{_API}/rating/exchange", json={})["hand"]
-        label = {"uid": uuid.uuid4().hex, "handle": hand[0], "answers": {"correct": {"choice": 0}}}
-        post(f"{_API}/rating/exchange", json={"submissions": [label], "have": hand[1:]})
-        for rule, path in get_routes(app_of(self._workspace), self._workspace, SET):
-            user = rater if rule.startswith(("/rate", f"{_API}/rating")) else lead
-            self._send(user, "GET", rule, path.replace("/drift/cheap", "/drift/live"))
-        for step in ("practice", "leave", "withdrawal"):
-            post(f"{_API}/rating/{step}", json={})
+    def _due_jobs(self) -> None:
+        with self._workspace.db.read() as session:
+            jobs = current_work(session).jobs
+        for job in jobs:
+            self._job(job)
 
-    def _bodies(self) -> dict[str, object]:
-        before, after = ({"rows": self._inputs.rows(f"{name}.csv")} for name in ("before", "after"))
-        terms, outputs = {"set": SET, "judge": "cheap"}, self._inputs.outputs()
-        pool = open_pool(self._workspace, SET)
-        of_set: dict[str, object] = {
-            "records": {"items": outputs},
-            "check": {"judge": "cheap"},
-            "rounds/forecast": {"labels": 40, "judge": "cheap"},
-            "rounds": {"labels": 40, "judge": "cheap"},
-            "campaigns/closing": {"campaign": "calibration", "closed": False},
-            "known-answers": {"items": 1},
-            "rulings": {"position": int(pool.rounds[0].drawn[0]), "value": "pass"},
-            "assisted-reviews": {"judge": "cheap", "items": 20},
-            "judges/<judge>": {"model": "small"},
-            "judge-runs": {"judge": "live", "dry_run": True},
-            "probes": {"judge": "cheap", "calls": False},
-            "gradings": {"judge": "live", "anyway": True, "outputs": outputs[1:]},
-            "drift/<judge>/baseline": {},
-        }
-        return {f"/sets/<name>/{rule}": body for rule, body in of_set.items()} | {
-            "/sets": {"name": "empty", "criteria": {"correct": {"question": "Is it right?"}}},
-            "/suites": SUITE,
-            "/score": terms | {"run": after},
-            "/compare": terms | {"baseline": before, "candidates": [after]},
-            "/sets/<name>/assisted-reviews/closing": {"number": 2},
-            "/alerts/test": {},
-            "/withdrawals": {"rater": "simulated-2"},
-        }
+    def _job(self, job: Job) -> None:
+        self._timings.call(f"job {job.kind}", partial(JOBS[job.kind], self._workspace, job.subject))
 
     def _move(self, spare_database: str) -> None:
         self._cli(f"holdout retire {SET} calibration/1")
@@ -199,4 +141,3 @@ class Tour:
         self._cli("backup", self._home / "backup.db")
         elsewhere = environment(self._home / "restored", spare_database)
         self._cli("restore", self._home / "backup.db", env=elsewhere)
-        self._cli("demo --load-only")
