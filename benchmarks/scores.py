@@ -1,14 +1,16 @@
-"""How often corrected scores and differences hold the truth, and how often a borderline run ships.
+"""How often scores, differences and costs hold the truth, and how often a borderline run ships.
 
 Everything is simulated. Each repeat draws new runs and a new set, and asks the product. The truth
-is the population's, counted on a million outputs.
+is the population's: in closed form, or counted on a million outputs.
 """
 
+import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import astuple, dataclass
 from functools import cache, partial
+from statistics import NormalDist
 from typing import Literal
 
 import numpy as np
@@ -22,8 +24,12 @@ from judgeops.model.categories import Categories
 from judgeops.model.pool import Pool
 from judgeops.model.runs import Grader, Judgment, Release, Run, Suite
 from judgeops.model.versions import JudgeVersion
+from judgeops.results import Figure
 from judgeops.runs.calibrated import Calibration
 from judgeops.runs.scoring import Terms, compare_runs, score_run
+from judgeops.stats.amounts import Amounts
+from judgeops.stats.means import Clustered
+from judgeops.stats.paired_tasks import PairedTest
 
 COVERAGE, SHIPPING = 0.93, 0.05
 Flags = NDArray[np.bool_]
@@ -217,6 +223,100 @@ def _shipping_row(repeats: int, margin: float) -> Row:
     return Row(work, f"{worst:.1%}", target=f"{SHIPPING:.0%}", met=worst <= SHIPPING)
 
 
+@dataclass(frozen=True)
+class Spending:
+    """A trial's cost is lognormal with mean 1, times `failure` if it is not resolved.
+
+    A family holds one of the numbers of `trials`. They share 70% of the variance of the log cost,
+    and each has the family's outcome seven times in ten. A `rare` count is 0 in 70% of families.
+    """
+
+    families: int
+    sigma: float
+    resolving: float = 0.7
+    trials: tuple[int, ...] = (1,)
+    failure: float = 1.0
+
+    def figures(self, rng: np.random.Generator) -> Iterator[tuple[str, Figure, float]]:
+        """Those of one run, each with its truth."""
+        family = np.repeat(np.arange(self.families), rng.choice(self.trials, self.families))
+        size, sigma, rate = len(family), self.sigma, self.resolving
+        noise = 0.7**0.5 * rng.normal(size=self.families)[family] + 0.3**0.5 * rng.normal(size=size)
+        cost = np.exp(sigma * noise - sigma**2 / 2)
+        luck = np.where(rng.random(size) < 0.7, rng.random(self.families)[family], rng.random(size))
+        if (resolved := np.bincount(family, luck < rate).astype(np.float64)).any():
+            paid = Amounts(cost * np.where(luck < rate, 1, self.failure), family)
+            yield "per resolved", paid.per_success(resolved), 1 + self.failure * (1 - rate) / rate
+        yield "mean", Amounts(cost, family).mean(), 1
+        rare = cost * (rng.random(self.families) < 0.3)[family]
+        yield "rare count", Amounts(rare, family).mean(), 0.3
+        for name, share in (("median", 0.5), ("p95", 0.95)):
+            truth = math.exp(sigma * NormalDist().inv_cdf(share) - sigma**2 / 2)
+            yield name, Amounts(cost, family).quantile(share), truth
+
+    def coverage(self, repeats: int) -> dict[str, float]:
+        """Of the runs that were given a limit."""
+        rng, held = np.random.default_rng(self.families), defaultdict(list)
+        for _ in range(repeats):
+            for name, figure, truth in self.figures(rng):
+                if figure.low is not None or figure.high is not None:
+                    high = math.inf if figure.high is None else figure.high
+                    held[name].append((figure.low or 0) <= truth <= high)
+        return {name: float(np.mean(each)) for name, each in held.items()}
+
+
+UNEVEN = (1, 1, 1, 2, 3, 12)
+
+
+def _spending_row(repeats: int, families: int) -> Row:
+    found = [
+        Spending(families, sigma, *terms).coverage(repeats)
+        for sigma in (0.3, 0.75, 1.25)
+        for terms in ((0.1,), (0.95,), (0.85, (1,), 3.0), (0.5, (5,)), (0.7, UNEVEN))
+    ]
+    worst = {name: min(each[name] for each in found) for name in found[0]}
+    return Row(
+        f"Costs and times of {families} families, worst of {len(found)} cases",
+        ", ".join(f"{name} {share:.1%}" for name, share in worst.items()),
+        target=f"{COVERAGE:.0%}",
+        met=min(worst.values()) >= COVERAGE,
+    )
+
+
+def difference_coverage(tasks: int, up: float, down: float, sigma: float, repeats: int) -> float:
+    """The shares `up` and `down` of tasks change: by a whole pass if `sigma` is 0, else by a
+    lognormal amount whose mean is a point."""
+    rng, size, held = np.random.default_rng(tasks), 0.01 if sigma else 1.0, 0
+    for _ in range(repeats):
+        way = rng.choice([1, -1, 0], tasks, p=[up, down, max(1 - up - down, 0)])
+        changes = way * np.minimum(size * rng.lognormal(-(sigma**2) / 2, sigma, tasks), 1)
+        low, high = PairedTest(Clustered.of(changes, np.arange(tasks))).interval()
+        held += low <= size * (up - down) <= high
+    return held / repeats
+
+
+CHANGES = (
+    (0.02, 0),
+    (0.08, 0),
+    (0.1, 0.02),
+    (0.1, 0.1),
+    (0.3, 0.1),
+    (0.5, 0.5),
+    (0.1, 0.9),
+    (0, 1),
+)
+
+
+def _difference_row(repeats: int, tasks: int) -> Row:
+    found = [
+        difference_coverage(tasks, up, down, sigma, repeats)
+        for up, down in CHANGES
+        for sigma in (0, 0.3, 1.25)
+    ]
+    work = f"Uncorrected difference on {tasks} tasks, worst of {len(found)} cases"
+    return Row(work, f"{min(found):.1%}", target=f"{COVERAGE:.0%}", met=min(found) >= COVERAGE)
+
+
 def _speed_row(tasks: int) -> Row:
     rows = [{"task": f"t{n}", "verdict": n % 5 > 0, "tokens": n % 999} for n in range(tasks)]
     return Row(
@@ -229,4 +329,6 @@ def run(quick: bool) -> list[Row]:
     with ProcessPoolExecutor(2) as workers:
         rows = list(workers.map(partial(_coverage_row, repeats), CASES))
         rows += workers.map(partial(_shipping_row, repeats), (0, 0.05))
+        for row in (_spending_row, _difference_row):
+            rows += workers.map(partial(row, 2 * repeats), (15, 40, 200))
     return [*rows, _speed_row(10_000 if quick else 100_000)]

@@ -3,7 +3,7 @@
 import math
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -13,13 +13,10 @@ from judgeops.results import Figure
 from judgeops.runs.averages import GRADED, Dimension, complete
 from judgeops.runs.results import Costs
 from judgeops.runs.settling import Sheet
+from judgeops.stats.amounts import Amounts
 from judgeops.stats.cells import Floats
-from judgeops.stats.figures import interval, ratio
-from judgeops.stats.run_correction import Bootstrap, Judged, as_given, corrected_share
 
-_FEW_FAMILIES = 10
 _NOT_A_COUNT = re.compile(r"(id|seed|system|candidate|score|input|output|reference|^unnamed.*|^)$")
-_NO_INTERVAL = "Too few tasks for an interval."
 
 
 def costs_of(sheet: Sheet, correctness: Dimension, strata: Sequence[str], lacking: str) -> Costs:
@@ -29,41 +26,34 @@ def costs_of(sheet: Sheet, correctness: Dimension, strata: Sequence[str], lackin
     if not counts and not any(row.amounts for row in sheet.run.judgments):
         return Costs()
     family = np.array([sheet.families[rows[0].task] for rows in sheet.executions])
-    boot, families = Bootstrap(max(sheet.families.values()) + 1), len(np.unique(family))
-    ran, resolved = boot.mass(family, np.ones(len(family))), _resolved(boot, correctness)
+    resolved = _resolved(sheet, correctness)
     problem = lacking or GRADED * correctness.is_graded
-    problem = problem or "No task was resolved." * (not resolved[0])
+    problem = problem or "No task was resolved." * (not resolved.any())
 
-    def per(amounts: Floats | str, units: Floats) -> Figure:
+    def figure(amounts: Floats | str, measure: Callable[[Amounts], Figure]) -> Figure:
         if isinstance(amounts, str):
             return Figure.undefined(amounts)
-        draws = ratio(boot.mass(family, amounts), units)
-        if families < _FEW_FAMILIES:
-            return Figure(value=float(draws[0]), low=None, high=None, reason=_NO_INTERVAL)
-        return interval(draws[0], draws[1:])
+        return measure(Amounts(amounts, family))
 
     found = {
-        f"{name}_per_resolved_task": per(problem or amounts, resolved)
+        f"{name}_per_resolved_task": figure(problem or amounts, lambda a: a.per_success(resolved))
         for name in ("tokens", "cost")
         if (amounts := trial_amounts(sheet, name)) is not None
     }
     if (seconds := trial_amounts(sheet, "seconds")) is not None:
-        found["median_seconds"] = _quantile(seconds, 0.5, families)
-        found["p95_seconds"] = _quantile(seconds, 0.95, families)
-    return Costs(**found, counts={name: per(each, ran) for name, each in counts.items()})
-
-
-def _resolved(boot: Bootstrap, correctness: Dimension) -> Floats:
-    """How many trials were complete, with draws that doubt even a run that resolved them all."""
-    trials = correctness.trials_if(0)
-    size = np.array([len(own) for own in trials.values()], dtype=np.float64)
-    run = Judged(
-        np.array([correctness.families[task] for task in trials], dtype=np.intp),
-        size,
-        np.array([complete(own) for own in trials.values()]) / size,
+        found["median_seconds"] = figure(seconds, lambda each: each.quantile(0.5))
+        found["p95_seconds"] = figure(seconds, lambda each: each.quantile(0.95))
+    return Costs(
+        **found, counts={name: figure(each, Amounts.mean) for name, each in counts.items()}
     )
-    part = as_given(boot, run)
-    return corrected_share(boot, part, run) * part.known
+
+
+def _resolved(sheet: Sheet, correctness: Dimension) -> Floats:
+    """How many trials were complete in each family."""
+    resolved = np.zeros(max(sheet.families.values()) + 1)
+    for task, trials in correctness.trials_if(0).items():
+        resolved[sheet.families[task]] += complete(trials)
+    return resolved
 
 
 def trial_amounts(sheet: Sheet, name: str) -> Floats | str | None:
@@ -111,16 +101,3 @@ def _count_columns(sheet: Sheet, strata: Sequence[str]) -> dict[str, Floats]:
         if all(len(each) == 1 for each in given):
             found[name] = np.array([int(each.pop()) for each in given], dtype=np.float64)
     return found
-
-
-def _quantile(amounts: Floats | str, share: float, families: int) -> Figure:
-    """The interval is between order statistics, with each family counted once."""
-    if isinstance(amounts, str):
-        return Figure.undefined(amounts)
-    reach = 1.96 * math.sqrt(share * (1 - share) / families)
-    low = float(np.quantile(amounts, share - reach, method="lower")) if share > reach else None
-    high = (
-        float(np.quantile(amounts, share + reach, method="higher")) if share + reach < 1 else None
-    )
-    reason = _NO_INTERVAL if None in (low, high) else None
-    return Figure(value=float(np.quantile(amounts, share)), low=low, high=high, reason=reason)

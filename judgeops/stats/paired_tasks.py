@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from judgeops.stats.amounts import FEW_FAMILIES, unseen_extreme
 from judgeops.stats.cells import Floats
 from judgeops.stats.means import Clustered
 from judgeops.stats.resampling import SEED
@@ -16,6 +17,8 @@ _DETECTS = Z95 + 0.8416212335729143
 _EXACT_SUMS = 1 << 18
 _FLIPS = 20_000
 _FEW_CHANGES = 10
+_LOPSIDED = 1 / 3
+"""Changes are skewed if less than this share of them go against the rest."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,8 +56,9 @@ class PairedTest:
         return 1.0 if extreme > 1 - 1e-9 else extreme
 
     def interval(self, alpha: float = 0.05) -> tuple[float, float]:
-        """Student's interval, unless no variation would give it no width. Then the sign-flip test
-        stands in for the t test, and the interval keeps to the side of 0 that it shows."""
+        """Student's interval, widened where the changes are skewed. If no variation would give it
+        no width, the sign-flip test stands in for the t test. Either way, the interval keeps to
+        the side of 0 that the test shows."""
         from scipy.special import stdtrit
 
         if not self.error:
@@ -63,15 +67,40 @@ class PairedTest:
                 return low, high
             return (max(low, 0.0), high) if self.differences.mean > 0 else (low, min(high, 0.0))
         reach = self.error * float(stdtrit(len(self.differences.totals) - 1, 1 - alpha / 2))
-        return max(self.differences.mean - reach, -1), min(self.differences.mean + reach, 1)
+        low, high = max(self.differences.mean - reach, -1), min(self.differences.mean + reach, 1)
+        if not self._is_skewed:
+            return low, high
+        below, above = self._bounds_with_unseen(alpha)
+        floor, ceiling = (0.0 if low > 0 else -1.0), (0.0 if high < 0 else 1.0)
+        return max(min(low, below), floor), min(max(high, above), ceiling)
 
     def cautious_interval(self, alpha: float = 0.05) -> tuple[float, float]:
         """For showing that a difference is small. Student's is too narrow when few changed."""
         low, high = self.interval(alpha)
-        if np.count_nonzero(self.differences.totals) >= _FEW_CHANGES:
+        if not self._few_changed:
             return low, high
         wide = self.differences.bounds(-1, alpha)
         return min(low, wide[0]), max(high, wide[1])
+
+    @property
+    def _few_changed(self) -> bool:
+        return bool(np.count_nonzero(self.differences.totals) < _FEW_CHANGES)
+
+    @property
+    def _is_skewed(self) -> bool:
+        """Whether few families changed, or most changed one way. A handful cannot show it."""
+        totals = self.differences.totals
+        up, down = int((totals > 0).sum()), int((totals < 0).sum())
+        lopsided = min(up, down) < _LOPSIDED * (up + down)
+        return len(totals) >= FEW_FAMILIES and (self._few_changed or lopsided)
+
+    def _bounds_with_unseen(self, alpha: float) -> tuple[float, float]:
+        """Allowing for a family that changes by more than any seen. Few changes set no scale."""
+        own, extreme = self.differences, 1.0
+        if not self._few_changed:
+            extreme = min(unseen_extreme(np.abs(own.totals), own.sizes), extreme)
+        low, high = Clustered(own.totals / extreme, own.sizes).bounds(-1, alpha)
+        return low * extreme, high * extreme
 
 
 def detectable(deviation: float, tasks: int) -> float:
