@@ -5,11 +5,13 @@ from itertools import permutations
 from typing import Literal
 
 import numpy as np
+from numpy.typing import NDArray
 
 from judgeops import limits
 from judgeops.calibration.report_types import Ranking, SystemFigures
 from judgeops.calibration.subjects import Subject
 from judgeops.calibration.wording import counted, joined, percent
+from judgeops.model.categories import Categories
 from judgeops.model.definition import Criterion, Judge
 from judgeops.model.families import same_family
 from judgeops.model.identity import fold
@@ -144,7 +146,7 @@ def _system(
         if scores is not None:
             figures["judge"] = _counted_score(subject, name, scores)
     elif scores is not None:
-        figures |= _estimated_scores(sides, scores)
+        figures |= _estimated_scores(_tables(subject, name, sides), scores)
         if len(sides) == 1:
             figures["agreement"] = present[0].figure("agreement")
         if len(sides) == 1 and subject.criterion.passing:
@@ -161,15 +163,44 @@ def _system(
     )
 
 
-def _estimated_scores(sides: Sequence[Estimate | None], scores: Floats) -> dict[str, Figure]:
-    """From the weighted tables. The estimate leads the draws along the last axis."""
-    parts = []
-    for place, side in enumerate(sides):
-        if side:
-            draws = np.roll(np.moveaxis(side.table_draws, 0, -1), place, axis=-1)
-            tables = np.concatenate([side.table[..., None], draws], axis=-1)
-            parts.append(tables[_OTHER_SIDE][:, _OTHER_SIDE] if place else tables)
-    table = np.sum(parts, axis=0)
+def _tables(subject: Subject, name: str, sides: Sequence[Estimate | None]) -> Floats:
+    """The weighted table as a system sees it. The estimate leads its draws along the last axis."""
+    present = [(place, side) for place, side in enumerate(sides) if side]
+    table = sum(_seen_from(place, side.table) for place, side in present)
+    if len(present) > 1 and (related := _resampled_together(subject, name)):
+        draws = [(place, side.table_draws) for place, side in related]
+    else:
+        draws = [(place, np.roll(side.table_draws, place, axis=0)) for place, side in present]
+    total = sum(_seen_from(place, np.moveaxis(each, 0, -1)) for place, each in draws)
+    return np.dstack([table, total])
+
+
+def _seen_from(place: int, table: Floats) -> Floats:
+    return table[_OTHER_SIDE][:, _OTHER_SIDE] if place else table
+
+
+def _resampled_together(subject: Subject, name: str) -> list[tuple[int, Estimate]]:
+    """A system's pairs by its place in them, from one set of resamples. There are none unless a
+    family has the system in both places, which makes the two depend on each other."""
+    first, second = _own_items(subject, name)
+    if not np.isin(subject.pool.family[first], subject.pool.family[second]).any():
+        return []
+    places = {"neither": (), "first": (0,), "second": (1,), "both": (0, 1)}
+    groups = subject.estimates.by(Categories(tuple(places), (first + 2 * second).astype(np.int32)))
+    return [(place, found) for group, found in groups.items() for place in places[group]]
+
+
+def _own_items(subject: Subject, name: str) -> list[NDArray[np.bool_]]:
+    """For each field that names systems, the split's items where it names this one."""
+    pool = subject.pool
+    return [
+        np.array([fold(each) == fold(name) for each in systems.names])[systems.codes]
+        & pool.within(subject.split)
+        for systems in map(pool.field, system_fields(pool, subject.criterion))
+    ]
+
+
+def _estimated_scores(table: Floats, scores: Floats) -> dict[str, Figure]:
     by_people, by_judge = table[:-1].sum(axis=1), table[:, :-1].sum(axis=0)
     people = ratio(scores @ by_people, by_people.sum(axis=0))
     judge = ratio(scores @ by_judge, by_judge.sum(axis=0))
@@ -186,10 +217,8 @@ def _counted_score(subject: Subject, name: str, scores: Floats) -> Figure:
     """The judge's score of a system that has no labels."""
     pool, verdicts = subject.pool, subject.pool.verdicts(subject.version).values
     outcomes, families = [], []
-    for place, field in enumerate(system_fields(pool, subject.criterion)):
-        systems = pool.field(field)
-        own = np.array([fold(each) == fold(name) for each in systems.names])[systems.codes]
-        graded = own & pool.within(subject.split) & (verdicts >= 0)
+    for place, own in enumerate(_own_items(subject, name)):
+        graded = own & (verdicts >= 0)
         outcomes.append(np.abs(place - scores[verdicts[graded]]))
         families.append(pool.family[graded])
     return clustered_share(np.concatenate(outcomes), np.concatenate(families))

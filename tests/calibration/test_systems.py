@@ -60,3 +60,19 @@ def test_a_noisy_judge_shrinks_a_true_gap_of_8_points(flips, gap):
     better, worse = judgeops.calibrate(table, human="human", judge="judge").rankings[0].systems
     assert better.people.value - worse.people.value == pytest.approx(0.08)
     assert better.judge.value - worse.judge.value == pytest.approx(gap)
+
+
+def test_a_pair_shown_in_both_orders_counts_once_in_a_win_rate():
+    def win_rate(table):
+        found = judgeops.calibrate(table, human="human", judge="judge")
+        people = found.rankings[0].systems[0].people
+        return people.value, people.low, people.high
+
+    def pairs(first, second, winners):
+        sides = {"system": first, "system_b": second}
+        return [sides | {"family": n, "human": w, "judge": w} for n, w in enumerate(winners)]
+
+    once = pairs("x", "y", "a" * 70 + "b" * 30)
+    twice = once + pairs("y", "x", "b" * 70 + "a" * 30)
+    assert win_rate(twice) == pytest.approx(win_rate(once), abs=0.015)
+    assert win_rate(twice[::-1]) == win_rate(twice)
