@@ -24,10 +24,12 @@ from judgeops.files.ratings import (
     verdict_row,
 )
 from judgeops.files.spreadsheets import CsvWriter
+from judgeops.garbage import rare_collections
 from judgeops.model.records import Contents
 from judgeops.model.versions import by_age
 
 
+@rare_collections()
 def write_folder(contents: Contents, folder: Path, *, replace: bool = False) -> dict[str, int]:
     """Write every file or none, and count the rows by kind. Other files in `folder` stay.
 

@@ -7,6 +7,7 @@ from typing import Literal
 import numpy as np
 
 from judgeops.errors import InputError, listed, quoted
+from judgeops.garbage import rare_collections
 from judgeops.model.categories import Categories
 from judgeops.model.checks import RecordChecker, unknown_item
 from judgeops.model.definition import SetDefinition
@@ -18,6 +19,7 @@ from judgeops.model.verdicts import VerdictRowsBuilder, Verdicts
 from judgeops.model.versions import JudgeVersion
 
 
+@rare_collections()
 def pool_of(contents: Contents, kind: Literal["table", "folder"] = "folder") -> Pool:
     """Check `contents` and hold them in memory."""
     checker = RecordChecker(contents.definition, contents.versions)

@@ -1,14 +1,14 @@
 """Stage a set's contents, then publish them in one transaction."""
 
-import gc
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Iterable
+from contextlib import suppress
 
 from sqlalchemy import update
 from sqlmodel import Session
 
 from judgeops.access import Actor
 from judgeops.errors import UnavailableError
+from judgeops.garbage import rare_collections
 from judgeops.model.checks import RecordChecker
 from judgeops.model.definition import SetDefinition
 from judgeops.model.memory import check_strata, field_names, round_of
@@ -27,36 +27,20 @@ from judgeops.store.staging.verdicts import StagedVerdicts
 from judgeops.store.tables.sets import DefinitionChange
 from judgeops.store.verdicts import VERDICTS, stored_versions
 
-_ALLOCATIONS = 200_000
-
 
 def write_contents(area: Area, actor: Actor, definition: SetDefinition, contents: Contents) -> None:
     """`definition` is what the set's becomes."""
     try:
-        with _rare_collections():
+        with rare_collections():
             _write(area, actor, definition, contents)
     except Exception:
         with suppress(UnavailableError):  # the next writer discards them otherwise
             area.discard()
         raise
-    with suppress(UnavailableError), _rare_collections():  # these only save time later
+    with suppress(UnavailableError), rare_collections():  # these only save time later
         if area.added.total() >= LAG:
             area.database.analyze([ITEMS, LABELS, VERDICTS])
         refresh_snapshots(area.database, area.set.id)
-
-
-@contextmanager
-def _rare_collections() -> Iterator[None]:
-    """Each chunk of records would set off a search of the whole process for garbage, which
-    takes as long as the import itself, and stops every other thread."""
-    usual = gc.get_threshold()
-    if raised := 0 < usual[0] < _ALLOCATIONS:
-        gc.set_threshold(_ALLOCATIONS)
-    try:
-        yield
-    finally:
-        if raised:
-            gc.set_threshold(*usual)
 
 
 def _write(area: Area, actor: Actor, definition: SetDefinition, contents: Contents) -> None:
