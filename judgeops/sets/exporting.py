@@ -18,6 +18,7 @@ from judgeops.store.items import all_item_ids, chunks, items_at
 from judgeops.store.labels import label_records
 from judgeops.store.rounds import load_rounds
 from judgeops.store.sets import get_set
+from judgeops.store.snapshots import load_verdicts
 from judgeops.store.verdicts import stored_versions, verdict_history, verdict_records
 from judgeops.workspace import Workspace
 
@@ -75,7 +76,8 @@ def exported(workspace: Workspace, actor: Actor, name: str) -> Iterator[Contents
 
         def verdicts() -> Iterator[Verdict]:
             for each in versions:
-                for chunk in chunks(positions):
+                graded = np.unique(load_verdicts(session, stored.id, each).position).tolist()
+                for chunk in chunks(at for at in graded if lead or at in shown):
                     for at, rows in sorted(verdict_history(session, each, chunk).items()):
                         yield from verdict_records(rows, item_ids[at], each.version, definition)
 
