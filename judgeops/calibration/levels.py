@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
@@ -32,7 +33,7 @@ class Levels:
         """The level of the next look, if that is at `labels` labels."""
         if self.looks is None:
             return self.risk
-        return next_look(self.looks.get(_key(stratum), Look()), labels, self.risk).level
+        return _next_level(self.looks.get(_key(stratum), Look()), labels, self.risk)
 
     def following(self, pool: Pool, criterion: str) -> "Levels":
         """The levels of the next look, at the holdout as it is now."""
@@ -44,6 +45,12 @@ class Levels:
             counts |= {_key({field: name}): n for name, n in zip(strata.names, sizes, strict=True)}
         looks = {key: next_look(before.get(key, Look()), n, self.risk) for key, n in counts.items()}
         return Levels(self.risk, looks)
+
+
+@lru_cache(maxsize=16_384)
+def _next_level(last: Look, labels: int, risk: float) -> float:
+    """Every limit of a stratum asks for the same levels, until that stratum gets a label."""
+    return next_look(last, labels, risk).level
 
 
 def _key(stratum: Stratum) -> str:

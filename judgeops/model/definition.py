@@ -1,6 +1,7 @@
 """A set's definition, as `set.toml` states it: rubric, judges, strata and limits."""
 
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import (
@@ -31,6 +32,8 @@ DEFAULT_LIMITS: dict[LimitName, float] = {
     "kappa": 0.6,
     "coverage": 0.95,
 }
+_rubric_digest = lru_cache(maxsize=1024)(digest)
+"""Each label is compared with its rubric's version, and a rubric may run to pages."""
 
 
 def is_name(name: str) -> bool:
@@ -150,7 +153,7 @@ class Criterion(Spec):
     @property
     def rubric(self) -> str:
         """The rubric version: a hash of all that a rater or a judge is told."""
-        return digest(self.question, self.guidance, self.scale, self.values)
+        return _rubric_digest(self.question, self.guidance, self.scale, self.values)
 
     def stands(self, rubric: str | None) -> bool:
         """Whether a label given under `rubric` counts. None means the current rubric."""
