@@ -22,6 +22,8 @@ from judgeops.testing import assert_fit, require_fit
 from judgeops.workspace import Workspace
 from tests.support.judge_server import JudgeServer
 
+_ROWS_TO_BE_FIT = 1000
+
 
 class Tour:
     """Run it in the inputs' folder."""
@@ -109,7 +111,8 @@ class Tour:
                 judgeops.corrected_pass_rate, human, judged, judged
             ),
         }
-        flawless = [{"human": row["human"], "a": row["human"]} for row in table] * 10
+        flawless = [{"human": row["human"], "a": row["human"]} for row in table]
+        flawless *= max(_ROWS_TO_BE_FIT // len(table), 1)
         for gate in (assert_fit, require_fit):
             calls[f"testing.{gate.__name__}(rows)"] = partial(gate, flawless, "a", human="human")
         for name, call in calls.items():
