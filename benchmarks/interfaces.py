@@ -6,6 +6,7 @@ not, beyond loading the set's arrays.
 """
 
 import os
+import re
 from collections.abc import Iterator
 from contextlib import chdir
 from dataclasses import dataclass
@@ -18,12 +19,13 @@ from benchmarks.interfaces_tour import Tour
 from judgeops.workspace import Workspace
 
 SMALL = 1000
-_SHOWN = 6
-_WHOLE = (
-    *("import", "export", "backup", "restore", "folder", "table", "rows", "score", "compare"),
-    *("POST /runs", "POST /new-set", "POST /uploads", "POST /sets/<name>/files"),
+_SHOWN = 12
+_WHOLE = re.compile(
+    r"\b(imports?|export|backup|restore|folder|table|rows|score)\b"
+    r"|(judgeops[ .]|/api/v1/)compare\b"
+    r"|POST /(runs|new-set|uploads/preview|sets/<name>/files)$"
 )
-"""Words in the names of work that has to read every row."""
+"""Finds the names of work that has to read every row of a set or a file."""
 _ARRAYS_SECONDS = 1.0
 """What other work may gain from the small set to the large one."""
 
@@ -37,8 +39,7 @@ class Growth:
 
     @property
     def allowed(self) -> float:
-        whole = any(word in self.work for word in _WHOLE)
-        return self.small * (self.scale if whole else 1) + _ARRAYS_SECONDS
+        return self.small * (self.scale if _WHOLE.search(self.work) else 1) + _ARRAYS_SECONDS
 
     def row(self, database: str) -> Row:
         return Row(
