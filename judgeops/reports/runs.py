@@ -115,7 +115,9 @@ def _comparisons(found: Sequence[Comparison]) -> Iterator[Section]:
 
 
 def _tests(found: Comparison, candidates: int) -> Iterator[tuple[str, str]]:
-    yield "Difference, in points", _difference(found.difference)
+    yield "Difference, in points", _difference(found.widened_difference)
+    if found.widened_difference != found.difference:
+        yield "With the t interval", _difference(found.difference)
     yield "Corrected difference", _difference(found.corrected_difference)
     yield "t", UNDEFINED if found.t is None else f"{found.t:.3f}"
     yield "p of the t test", f"{found.p:.3g}"

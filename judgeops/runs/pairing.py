@@ -159,7 +159,8 @@ class Pairing:
             outcome=outcome,
             no_worse=comparable and (outcome == "better" or low >= -(margin or 0)),
             tasks=tasks,
-            difference=self._difference(),
+            difference=self._difference(*self.test.t_interval()),
+            widened_difference=self._difference(*self.test.interval()),
             corrected_difference=corrected,
             t=self.test.t,
             p=self.test.p,
@@ -200,8 +201,7 @@ class Pairing:
         families = [self.candidate.sheet.families[task] for task in tasks]
         return PairedTest(Clustered.of([after[task] - before[task] for task in tasks], families))
 
-    def _difference(self) -> Figure:
-        low, high = self.test.interval()
+    def _difference(self, low: float, high: float) -> Figure:
         figure = Figure(value=self.test.differences.mean, low=low, high=high, of=len(self.resolved))
         worst, best = self.extremes
         if worst is best:
@@ -249,7 +249,7 @@ def points(share: float) -> str:
 
 
 def _finding(found: Comparison) -> str:
-    raw, corrected = found.difference, found.corrected_difference
+    raw, corrected = found.widened_difference, found.corrected_difference
     names = f"{found.candidate} against {found.baseline}"
     if found.outcome == "different_judges":
         return f"{names}: the scores come from different judges. Grade both with the same one."

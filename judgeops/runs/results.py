@@ -70,6 +70,7 @@ class SuiteUsed(Result):
 class Comparison(Result):
     """Candidate minus baseline. `adjusted_p` and `outcome` allow for the number of candidates.
 
+    `difference` has the t interval, and `widened_difference` one that allows for skewed changes.
     `no_worse` holds when the difference is shown to be at least minus the margin. `detectable` is
     the smallest difference that these tasks would find 80% of the time, and `tasks_needed` how
     many would find `effect`. `cost_per_point` is the extra cost per task for each point gained.
@@ -82,6 +83,7 @@ class Comparison(Result):
     no_worse: bool
     tasks: int
     difference: Figure
+    widened_difference: Figure
     corrected_difference: Figure
     t: float | None
     p: float

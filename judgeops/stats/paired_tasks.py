@@ -55,10 +55,9 @@ class PairedTest:
         extreme = float(chances[np.abs(sums) >= abs(totals.sum()) - 1e-9].sum())
         return 1.0 if extreme > 1 - 1e-9 else extreme
 
-    def interval(self, alpha: float = 0.05) -> tuple[float, float]:
-        """Student's interval, widened where the changes are skewed. If no variation would give it
-        no width, the sign-flip test stands in for the t test. Either way, the interval keeps to
-        the side of 0 that the test shows."""
+    def t_interval(self, alpha: float = 0.05) -> tuple[float, float]:
+        """Student's interval, unless no variation would give it no width. Then the sign-flip test
+        stands in for the t test, and the interval keeps to the side of 0 that it shows."""
         from scipy.special import stdtrit
 
         if not self.error:
@@ -67,8 +66,12 @@ class PairedTest:
                 return low, high
             return (max(low, 0.0), high) if self.differences.mean > 0 else (low, min(high, 0.0))
         reach = self.error * float(stdtrit(len(self.differences.totals) - 1, 1 - alpha / 2))
-        low, high = max(self.differences.mean - reach, -1), min(self.differences.mean + reach, 1)
-        if not self._is_skewed:
+        return max(self.differences.mean - reach, -1), min(self.differences.mean + reach, 1)
+
+    def interval(self, alpha: float = 0.05) -> tuple[float, float]:
+        """Student's, widened where the changes are skewed, but not across 0."""
+        low, high = self.t_interval(alpha)
+        if not (self.error and self._is_skewed):
             return low, high
         below, above = self._bounds_with_unseen(alpha)
         floor, ceiling = (0.0 if low > 0 else -1.0), (0.0 if high < 0 else 1.0)

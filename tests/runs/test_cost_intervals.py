@@ -39,9 +39,10 @@ def test_a_skewed_difference_covers_the_truth(tasks, up, down, sigma):
 
 def test_a_widened_difference_agrees_with_its_outcome():
     found = compare(run_of(50, 50), run_of(56, 44)).comparisons[0]
-    assert (found.outcome, found.difference.low >= 0) == ("better", True)
+    assert (found.outcome, found.widened_difference.low >= 0) == ("better", True)
     student = stats.ttest_1samp([1] * 6 + [0] * 94, 0).confidence_interval()
-    assert student.high + 0.005 < found.difference.high < student.high + 0.02
+    assert (found.difference.low, found.difference.high) == approx(student)
+    assert student.high + 0.005 < found.widened_difference.high < student.high + 0.02
 
 
 def test_a_mean_of_many_tasks_is_little_wider_than_its_true_error():
