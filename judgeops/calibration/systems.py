@@ -66,7 +66,7 @@ def ranking(subject: Subject) -> Ranking | None:
         systems=systems,
         same_order=not swapped if len(ranked) > 1 else None,
         reversed=[(one.system, other.system) for one, other in swapped],
-        finding=_finding(subject.name, len(ranked), swapped),
+        finding=_finding(subject.name, measure, len(ranked), swapped),
     )
 
 
@@ -106,8 +106,8 @@ def _unconfirmed_gains(development: Ranking, evaluation: Ranking) -> list[str]:
     held_out = {each.system: each.judge for each in evaluation.systems}
     gains = []
     for better, worse in permutations((s for s in development.systems if s.system in held_out), 2):
-        seen = _difference(better.judge, worse.judge)
-        confirmed = _difference(held_out[better.system], held_out[worse.system])
+        seen = _difference(better.judge, worse.judge, development.measure)
+        confirmed = _difference(held_out[better.system], held_out[worse.system], evaluation.measure)
         if seen.value is None or confirmed.value is None or not _clearly_positive(seen):
             continue
         if confirmed.value < seen.value / 2 and not _clearly_positive(confirmed):
@@ -225,7 +225,10 @@ def _counted_score(subject: Subject, name: str, scores: Floats) -> Figure:
 
 
 def _finding(
-    judge: str, ranked: int, swapped: Sequence[tuple[SystemFigures, SystemFigures]]
+    judge: str,
+    measure: Measure,
+    ranked: int,
+    swapped: Sequence[tuple[SystemFigures, SystemFigures]],
 ) -> str:
     if ranked < 2:
         return "Fewer than two systems have a score from both people and the judge."
@@ -236,7 +239,7 @@ def _finding(
         " against ".join(percent(figure.value or 0, 1) for figure in pair)
         for pair in ((one.people, other.people), (other.judge, one.judge))
     )
-    clear = _clearly_positive(_difference(one.people, other.people))
+    clear = _clearly_positive(_difference(one.people, other.people, measure))
     return (
         f"{judge} reverses {len(swapped)} of {counted(ranked * (ranked - 1) // 2, 'pair')} of "
         f"systems: people put {one.system} above {other.system} ({people}"
@@ -248,8 +251,9 @@ def _lead(one: Figure, other: Figure) -> float:
     return (one.value or 0) - (other.value or 0)
 
 
-def _difference(one: Figure, other: Figure) -> Figure:
-    return weighted_sum([(1, one), (-1, other)])
+def _difference(one: Figure, other: Figure, measure: Measure) -> Figure:
+    """One system's wins may be the other's losses, so that their errors add up in full."""
+    return weighted_sum([(1, one), (-1, other)], independent=measure != "win rate")
 
 
 def _clearly_positive(figure: Figure) -> bool:

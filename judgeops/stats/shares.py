@@ -39,18 +39,20 @@ def clustered_share(
     return Figure(value=value, low=low, high=high, count=count, of=len(outcome))
 
 
-def weighted_sum(terms: Sequence[tuple[float, Figure]]) -> Figure:
-    """The sum of independent figures times their factors, such as a difference of two shares.
+def weighted_sum(terms: Sequence[tuple[float, Figure]], *, independent: bool = True) -> Figure:
+    """The sum of figures times their factors, such as a difference of two shares.
 
     The interval adds the squared distances to each figure's own limits (Zou and Donner's MOVER).
+    Unless the figures are `independent`, it adds the distances themselves, as the worst case does.
     """
-    value, below, above = 0.0, 0.0, 0.0
+    value, below, above, power = 0.0, 0.0, 0.0, 2 if independent else 1
     for factor, figure in terms:
         if figure.value is None or figure.low is None or figure.high is None:
             return figure
         down, up = sorted(factor * (limit - figure.value) for limit in (figure.low, figure.high))
-        value, below, above = value + factor * figure.value, below + down**2, above + up**2
-    return Figure(value=value, low=value - math.sqrt(below), high=value + math.sqrt(above))
+        value += factor * figure.value
+        below, above = below + abs(down) ** power, above + abs(up) ** power
+    return Figure(value=value, low=value - below ** (1 / power), high=value + above ** (1 / power))
 
 
 def magnitude(figure: Figure) -> Figure:

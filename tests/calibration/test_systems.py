@@ -1,4 +1,5 @@
 import pytest
+from scipy.stats import binomtest
 
 import judgeops
 from judgeops.access import OPERATOR
@@ -76,3 +77,11 @@ def test_a_pair_shown_in_both_orders_counts_once_in_a_win_rate():
     twice = once + pairs("y", "x", "b" * 70 + "a" * 30)
     assert win_rate(twice) == pytest.approx(win_rate(once), abs=0.015)
     assert win_rate(twice[::-1]) == win_rate(twice)
+
+
+@pytest.mark.parametrize("wins", [55, 59, 63, 70])
+def test_a_lead_between_two_rivals_may_be_chance_when_the_sign_test_says_so(wins):
+    sides = {"system": "x", "system_b": "y", "judge": "b"}
+    table = [sides | {"human": winner} for winner in "a" * wins + "b" * (100 - wins)]
+    (ranking,) = judgeops.calibrate(table, human="human", judge="judge").rankings
+    assert ("may be chance" in ranking.finding) == (binomtest(wins, 100).pvalue > 0.05)
