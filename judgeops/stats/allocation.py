@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from judgeops.stats.cells import Codes, Floats
+from judgeops.stats.shares import Z95
 
 _CELL_COST = 1.0
 """The labels that one more cell wastes on its own uncertainty."""
@@ -76,5 +77,5 @@ def systematic(rng: np.random.Generator, sizes: Codes, counts: Codes) -> NDArray
 
 def wilson_width(share: Floats | float, count: Floats | float) -> Floats:
     """The width of Wilson's 95% interval."""
-    z = 1.959964
-    return np.asarray(2 * z * np.sqrt(count * share * (1 - share) + z * z / 4) / (count + z * z))
+    spread = np.sqrt(count * share * (1 - share) + Z95**2 / 4)
+    return np.asarray(2 * Z95 * spread / (count + Z95**2))

@@ -116,6 +116,15 @@ class Estimate:
         return float(self.table.sum() ** 2 / squares) if squares else 0.0
 
     def figure(self, name: FigureName) -> Figure:
+        if name not in self._figures:
+            self._figures[name] = self._named(name)
+        return self._figures[name]
+
+    @cached_property
+    def _figures(self) -> dict[FigureName, Figure]:
+        return {}
+
+    def _named(self, name: FigureName) -> Figure:
         if name == "coverage":
             return self._coverage()
         if reason := self._unavailable(name):
