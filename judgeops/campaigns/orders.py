@@ -10,7 +10,7 @@ from judgeops.model.definition import Name, Share, Spec
 from judgeops.model.records import RoundInfo, Split
 from judgeops.validation import validated
 
-Aim = Literal["strata", "false-pass", "pass-rate", "decision"]
+Aim = Literal["strata", "strata-false-pass", "false-pass", "pass-rate", "decision"]
 AIMS: tuple[Aim, ...] = get_args(Aim)
 DEFAULT_CAMPAIGN = "calibration"
 MOST_RATERS = 50

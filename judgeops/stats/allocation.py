@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 from judgeops.stats.cells import Codes, Floats
 from judgeops.stats.shares import Z95
 
-_CELL_COST = 1.0
+_CELL_COST = 2.0
 """The labels that one more cell wastes on its own uncertainty."""
 
 

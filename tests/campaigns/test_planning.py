@@ -13,8 +13,9 @@ from judgeops.campaigns.planning.plan import plan_round
 from judgeops.campaigns.planning.savings import savings
 from judgeops.errors import InputError
 from judgeops.model.pool import Round
+from judgeops.model.records import Item
 
-AIMS = ("strata", "false-pass", "pass-rate", "decision")
+AIMS = ("strata", "false-pass", "pass-rate", "strata-false-pass", "decision")
 SCALES = (
     {},
     {"scale": "pairwise"},
@@ -117,6 +118,42 @@ def test_the_strata_aim_reaches_every_stratum_and_verdict():
     assert set(cells[drawn]) == set(cells)
 
 
+@pytest.mark.parametrize("aim", AIMS)
+def test_a_rare_verdict_on_the_failing_side_gets_a_label(aim):
+    world = world_of(strata=1).judged_by("judge")
+    values = world.columns.judges["judge"].values.copy()
+    values[np.flatnonzero(values == 1)[:8]] = 2
+    columns = replace(world.columns, judges={"judge": verdicts_of(values)})
+    pool = replace(world, columns=columns, scale=SCALES[2]).pool()
+    for seed in range(5):
+        assert set(values[plan(pool, 25, aim=aim, seed=seed).drawn]) == {0, 1, 2}
+
+
+def test_aiming_at_each_false_pass_leaves_out_a_wide_false_failure():
+    """People pass few items here, so the false failure's intervals are the widest."""
+    world = world_of(8000, failing=0.7)
+
+    def widest(aim):
+        pool = world.pool(rounds=world.campaign(np.random.default_rng(0), aim, 400))
+        strata = estimate(pool, CRITERION, pool.versions[0]).by("stratum").values()
+        return max(each.width("false_pass") for each in strata)
+
+    assert widest("strata-false-pass") < 0.75 * widest("strata")
+
+
+def test_a_draw_learns_that_a_judge_of_pairs_is_wrong_when_it_picks_the_longer_output():
+    rng, world = np.random.default_rng(0), world_of(strata=1).judged_by("judge")
+    verdict, longer = world.columns.judges["judge"].values, rng.integers(2, size=2000)
+    misled = verdict == longer
+    truth = (verdict ^ (misled & (rng.random(2000) < 0.5))).astype(np.int8)
+    outputs = ("one two three four", "one")
+    texts = [Item("", output=outputs[side], output_b=outputs[1 - side]) for side in longer]
+    world = replace(
+        world, truth=truth, columns=replace(world.columns, texts=texts), scale=SCALES[1]
+    )
+    assert misled[world.campaign(rng, "strata", 400, rounds=2)[-1].drawn].mean() > 0.75
+
+
 def test_the_decision_aim_spends_where_a_limit_is_close():
     def share(limit):
         strata = {"stratum": {"s01": {"false_pass": limit}}}
@@ -128,7 +165,7 @@ def test_the_decision_aim_spends_where_a_limit_is_close():
     assert share(0.25) > 0.6 > share(0.9)
 
 
-@pytest.mark.parametrize("aim", AIMS[:3])
+@pytest.mark.parametrize("aim", AIMS[:4])
 def test_the_forecast_is_near_the_widths_that_come_out(aim):
     world, rng = world_of(5000), np.random.default_rng(0)
     first = world.campaign(rng, aim, 200, rounds=1)

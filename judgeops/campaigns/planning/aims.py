@@ -4,19 +4,26 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from judgeops.campaigns.planning.targets import Aim, Targets
+from judgeops.campaigns.orders import Aim
+from judgeops.campaigns.planning.targets import Targets
 from judgeops.model.definition import LimitName, SetDefinition
 from judgeops.stats.cells import Floats
 from judgeops.stats.figures import FigureName
 from judgeops.stats.logistic import sigmoid
 
 ERROR_RATES: tuple[FigureName, ...] = ("false_pass", "false_failure")
+BY_STRATUM: tuple[Aim, ...] = ("strata", "strata-false-pass", "decision")
+_FIGURES: dict[Aim, Sequence[FigureName]] = {
+    "strata-false-pass": ["false_pass"],
+    "false-pass": ["false_pass"],
+    "pass-rate": ["pass_rate"],
+}
 _LIMITED: tuple[LimitName, ...] = ("false_pass", "false_failure", "kappa")
 
 
 def aimed_figures(aim: Aim, available: Sequence[str]) -> Sequence[str]:
     """Without error rates, every aim falls back on the first figure that there is."""
-    wanted = {"false-pass": ERROR_RATES[:1], "pass-rate": ("pass_rate",)}.get(aim, ERROR_RATES)
+    wanted = _FIGURES.get(aim, ERROR_RATES)
     return [name for name in wanted if name in available] or available[:1]
 
 
@@ -24,7 +31,7 @@ def narrowing(aim: Aim, targets: Targets) -> Floats:
     """1 for the figures whose widest interval is to be narrowed, else 0."""
     care = np.zeros(targets.value.shape)
     rows = [targets.figures.index(name) for name in aimed_figures(aim, targets.figures)]
-    care[rows, slice(1) if aim in ("false-pass", "pass-rate") else slice(None)] = 1
+    care[rows, slice(None) if aim in BY_STRATUM else slice(1)] = 1
     return care
 
 

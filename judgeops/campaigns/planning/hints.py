@@ -1,18 +1,16 @@
 """What is known of each item before anyone labels it, and may hint at the label."""
 
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from weakref import WeakKeyDictionary
 
 import numpy as np
 from numpy.typing import NDArray
 
 from judgeops.calibration.estimate_survey import classes_of
+from judgeops.campaigns.planning.text_hints import ranks, text_traits
 from judgeops.errors import LimitError
 from judgeops.model.identity import fold
-from judgeops.model.pool import Columns, Pool
-from judgeops.model.records import Content
+from judgeops.model.pool import Pool
 from judgeops.model.verdicts import MISSING, Verdicts
 from judgeops.model.versions import JudgeVersion
 from judgeops.stats.cells import Codes, Floats
@@ -20,12 +18,8 @@ from judgeops.stats.resampling import Families
 
 READABLE = 20_000
 """Texts and undeclared fields are read only in pools of up to this many items."""
-_CHARACTERS = 1500
 _MOST_JUDGES = 12
 _MOST_FIELDS, _MOST_VALUES = 6, 30
-_WORD = re.compile(r"\w+")
-
-_texts: WeakKeyDictionary[Columns, Floats] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,13 +37,15 @@ class Evidence:
 
     If the question is `two_sided`, it is whether people pass the item, and `column` is 0 where the
     guide passes it and 1 where it fails it. Otherwise it is whether people give the guide's
-    verdict, which is the column. The last column is for items without a verdict.
+    verdict, which is the column. The last column is for items without a verdict. `verdict` is the
+    guide's on the criterion's own scale.
     """
 
     two_sided: bool
     guided: bool
     columns: int
     column: Codes
+    verdict: Codes
     hints: list[Hint]
     fields: list[Codes]
     labelled: Codes
@@ -88,7 +84,11 @@ def evidence_of(
             hints.append(Hint(_among_relatives(own, families), None))
     fields = []
     if pool.size <= READABLE:
-        hints += [Hint(each, None if two_sided else 0.0) for each in _text_hints(pool)[:, items]]
+        traits = text_traits(pool)[:, items]
+        if scale.scale == "pairwise" and not two_sided:
+            # What speaks for the first output speaks against a verdict for the second.
+            traits = traits * ((verdict == 0) * np.float32(1) - (verdict == 1))
+        hints += [Hint(each, None if two_sided else 0.0) for each in traits]
         fields = [codes[items] for codes in _other_fields(pool)]
 
     reference = pool.labels[criterion].reference[items]
@@ -99,6 +99,7 @@ def evidence_of(
         guided=guide is not None,
         columns=3 if two_sided else classes + 1,
         column=np.append(np.where(passing, 0, 1), 2)[verdict] if two_sided else verdict,
+        verdict=verdict,
         hints=[hint for hint in hints if np.ptp(hint.values) > 0],
         fields=fields,
         labelled=labelled,
@@ -132,24 +133,17 @@ def _certainty(judge: Verdicts, items: Codes, votes: Floats, weight: float) -> I
     scored = np.isfinite(scores) & (votes != 0)
     if scored.any():
         yes, no = (np.flatnonzero(scored & (votes == side)) for side in (1, -1))
-        ranks = np.zeros(len(items), dtype=np.float32)
-        ranks[yes], ranks[no] = _ranks(scores[yes]), _ranks(scores[no])
+        sureness = np.zeros(len(items), dtype=np.float32)
+        sureness[yes], sureness[no] = ranks(scores[yes]), ranks(scores[no])
         # A score is either on one scale from no to yes, or a confidence in the verdict given.
         if len(yes) and len(no) and (scores[no] < np.median(scores[yes])).mean() < 0.9:
-            ranks[no] *= -1
-        yield Hint(ranks, weight)
+            sureness[no] *= -1
+        yield Hint(sureness, weight)
     rows = judge.rows
     if len(rows) > np.count_nonzero(judge.values != MISSING):
         differs = rows.value != judge.values[rows.position]
         wavered = np.bincount(rows.position, differs, minlength=len(judge.values))[items] > 0
         yield Hint(-votes * wavered, weight)
-
-
-def _ranks(values: Floats) -> Floats:
-    """From -1.7 to 1.7, so with a standard deviation of 1. Equal values share their mean rank."""
-    marks = np.sort(values[:: len(values) // 512 + 1])
-    places = np.searchsorted(marks, values) + np.searchsorted(marks, values, side="right")
-    return np.asarray(1.7 * (places / max(len(marks), 1) - 1), dtype=np.float32)
 
 
 def _among_relatives(votes: Floats, families: Families) -> Floats:
@@ -159,27 +153,6 @@ def _among_relatives(votes: Floats, families: Families) -> Floats:
     means = np.zeros(len(votes), dtype=np.float32)
     means[families.members] = others / (np.bincount(family)[family] - 1)
     return means
-
-
-def _text_hints(pool: Pool) -> Floats:
-    """[hint, item]: how much of the reference the output has, and how long the output is."""
-    if pool.columns not in _texts or _texts[pool.columns].shape[1] != pool.size:
-        found = np.zeros((3, pool.size), dtype=np.float32)
-        for start in range(0, pool.size, 500):
-            chunk = pool.items(range(start, min(start + 500, pool.size)))
-            for position, item in enumerate(chunk, start):
-                words = _words(item.output)
-                found[2, position] = len(words)
-                if wanted := set(_words(item.reference)):
-                    shared = len(wanted.intersection(words))
-                    found[:2, position] = shared / len(wanted), shared / max(len(set(words)), 1)
-        _texts[pool.columns] = np.array([_ranks(each) for each in found])
-    return _texts[pool.columns]
-
-
-def _words(content: Content | None) -> list[str]:
-    text = content[-1].get("content", "") if content and isinstance(content, list) else content
-    return _WORD.findall(str(text or "")[:_CHARACTERS].casefold())
 
 
 def _other_fields(pool: Pool) -> list[Codes]:

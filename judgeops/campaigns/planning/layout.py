@@ -16,7 +16,7 @@ _UNSEEN = 0.7
 pure. The estimator's prior widens the intervals by about as much."""
 _PROPORTIONAL = 0.08
 """The share of labels that is spread evenly, whatever the model says."""
-_FEWEST = 3
+_FEWEST = 4
 _RESERVED = 0.7
 _PASSES = 12
 
@@ -32,10 +32,12 @@ class Layout:
 def lay_out(targets: Targets, care: Floats, labels: int, *, by_stratum: bool) -> Layout:
     """The finest cells that leave none without a label."""
     bins = targets.bins
-    ladder = [[bins.stratum, bins.column], [bins.stratum]] if by_stratum else []
-    parents = [crossed(columns, len(bins.size)) for columns in [*ladder, [bins.column], []]]
+    ladder = [[bins.verdict], [bins.column], []]
+    if by_stratum:
+        ladder = [*([bins.stratum, *each] for each in ladder), *ladder]
+    parents = [crossed(columns, len(bins.size)) for columns in ladder]
     parent = next(each for each in parents if _needed(each, bins, 1).sum() <= labels)
-    balance = partial(_balanced, targets, care, labels, parents[0])
+    balance = partial(_balanced, targets, care, labels, parents[1])
     cell = _cells(parent, bins, balance(np.arange(len(bins.size)), np.zeros(1))[1])
     if _needed(cell, bins, 1).sum() > labels:
         cell = parent

@@ -10,13 +10,13 @@ from pydantic import JsonValue
 
 from judgeops.calibration.estimate import Estimates, estimate
 from judgeops.calibration.estimate_survey import CELLS, Mask, population
-from judgeops.campaigns.orders import NothingToDrawError
-from judgeops.campaigns.planning.aims import ERROR_RATES, deciding, narrowing
+from judgeops.campaigns.orders import Aim, NothingToDrawError
+from judgeops.campaigns.planning.aims import BY_STRATUM, ERROR_RATES, deciding, narrowing
 from judgeops.campaigns.planning.forecast import Forecast, expected_widths, forecast_of
-from judgeops.campaigns.planning.hints import evidence_of
+from judgeops.campaigns.planning.hints import Evidence, evidence_of
 from judgeops.campaigns.planning.layout import Layout, lay_out, noise
 from judgeops.campaigns.planning.risk import risk_logits
-from judgeops.campaigns.planning.targets import Aim, Bins, Targets, targets_of
+from judgeops.campaigns.planning.targets import Bins, Targets, targets_of
 from judgeops.errors import InputError
 from judgeops.model.pool import NOT_ELIGIBLE, Pool
 from judgeops.model.records import Split
@@ -28,9 +28,8 @@ from judgeops.stats.cells import Codes, Floats, crossed, per_cell, totals
 from judgeops.stats.logistic import sigmoid
 from judgeops.stats.resampling import Families
 
-__all__ = ["Aim", "Forecast", "Plan", "plan_round"]
+__all__ = ["Forecast", "Plan", "plan_round"]
 
-_BY_STRATUM = ("strata", "decision")
 _LIKENESS = 0.2
 """The correlation that the forecast assumes between the items of a family."""
 
@@ -89,16 +88,17 @@ def plan_round(
     evidence = evidence_of(pool, criterion, version, items, families)
     logits = risk_logits(evidence, codes, pool.family[items])
     widths = [len(each.names) for each in fields.values()]
-    in_bin, bins = _bins(codes, widths, evidence.column, logits, taken, free)
+    in_bin, bins = _bins(codes, widths, evidence, logits, taken, free)
     targets = targets_of(bins, evidence, _clustering(families, codes, widths))
 
     care = narrowing(aim, targets)
     if aim == "decision":
         now = _variance_so_far(targets)
         care = deciding(targets, now, pool.definition, criterion, names[: now.shape[1]])
-    lay = partial(lay_out, targets, labels=min(labels, left), by_stratum=aim in _BY_STRATUM)
+    lay = partial(lay_out, targets, labels=min(labels, left), by_stratum=aim in BY_STRATUM)
     layout = lay(care)
-    if aim == "strata" and version and labelled.any() and not (since or strata):
+    widest = aim in BY_STRATUM and aim != "decision"
+    if widest and version and labelled.any() and not (since or strata):
         so_far = np.maximum(totals(layout.cell, bins.taken), 0.7)
         seen = _widths_seen(estimate(pool, criterion, version, split), targets, names)
         surprise = np.nan_to_num(seen / expected_widths(targets, layout.cell, so_far), nan=1)
@@ -146,15 +146,16 @@ def _waiting(pool: Pool, criterion: str, released: Iterable[int]) -> Mask:
 def _bins(
     strata: Sequence[Codes],
     widths: Sequence[int],
-    column: Codes,
+    evidence: Evidence,
     logits: Floats,
     taken: Mask,
     free: Mask,
 ) -> tuple[Codes, Bins]:
     """Each item's bin, and the bins. `widths` are the numbers of strata of the fields."""
     level = np.rint(2.5 * (np.clip(logits, -5, 5) + 5)).astype(np.intp)
+    column, verdict = evidence.column, evidence.verdict
     stratum = crossed(strata, len(column))
-    in_bin = crossed((stratum, column, level), len(column))
+    in_bin = crossed((stratum, column, verdict, level), len(column))
     example = per_cell(in_bin, np.arange(len(in_bin)))
     size = np.bincount(in_bin).astype(np.float64)
     firsts = np.cumsum([1, *widths])
@@ -163,6 +164,7 @@ def _bins(
         np.array(groups),
         stratum[example],
         column[example].astype(np.intp),
+        verdict[example].astype(np.intp),
         level[example],
         size,
         totals(in_bin, sigmoid(np.clip(logits, -7, 7))) / size,

@@ -20,7 +20,9 @@ _MOST_EFFECTS = 60
 _VERDICT_WEIGHT = 1.3
 _BORROWED = 0.8
 """The part of a hint's weight for the judge's verdict that is expected to hold for the label."""
-_HINT_SPREAD, _EFFECT_SPREAD = 0.5, 0.6
+_HINT_SPREAD, _EFFECT_SPREAD = 0.7, 0.8
+_DOUBT = 0.85
+"""Log odds are shrunk by this factor, since the weights behind them are uncertain."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,7 +56,9 @@ def risk_logits(evidence: Evidence, strata: Sequence[Codes], family: Codes) -> F
     """Per item, the log odds that people differ from the guide, or fail an item with no verdict."""
     column, size = evidence.column, len(family)
     groups = [_commonest(each) for each in (*strata, *evidence.fields)]
-    by_column = [_commonest(crossed((each, column), size)) for each in strata]
+    by_column = [_commonest(crossed((each, column), size)) for each in groups]
+    if (evidence.verdict != column).any():
+        by_column.append(evidence.verdict)
     features = _Features([hint.values for hint in evidence.hints], [*groups, *by_column, column])
     widths = features.widths
     hints, columns = len(evidence.hints), widths[-1]
@@ -79,7 +83,7 @@ def risk_logits(evidence: Evidence, strata: Sequence[Codes], family: Codes) -> F
         for each in range(FOLDS):
             others = fold[evidence.labelled[chosen]] != each
             weights[each] = fit(x[others], y[others], mean, spread, start=whole)
-    yes = features.logits(weights, fold)
+    yes = features.logits(weights * _DOUBT, fold)
     return np.where((column == 1) & evidence.two_sided, yes, -yes)
 
 

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from judgeops.calibration.estimate import estimate, scale_of
-from judgeops.campaigns.planning.aims import aimed_figures
-from judgeops.campaigns.planning.targets import Aim
+from judgeops.campaigns.orders import Aim
+from judgeops.campaigns.planning.aims import BY_STRATUM, aimed_figures
 from judgeops.model.pool import Pool
 from judgeops.model.records import Split
 from judgeops.model.versions import JudgeVersion
@@ -40,7 +40,7 @@ def savings(
     """None until every figure of the aim has an interval."""
     found = estimate(pool, criterion, version, split)
     groups: list[tuple[dict[str, str], Estimate]] = [({}, found.overall)]
-    if aim in ("strata", "decision"):
+    if aim in BY_STRATUM:
         for field in pool.definition.strata:
             groups += [({field: name}, each) for name, each in found.by(field).items()]
     available: list[FigureName] = ["agreement"]

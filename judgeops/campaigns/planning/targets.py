@@ -2,15 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal
 
 import numpy as np
 
 from judgeops.campaigns.planning.hints import Evidence
 from judgeops.stats.cells import Codes, Floats
 from judgeops.stats.figures import MEASURES
-
-Aim = Literal["strata", "false-pass", "pass-rate", "decision"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,6 +22,7 @@ class Bins:
     groups: Codes
     stratum: Codes
     column: Codes
+    verdict: Codes
     level: Codes
     size: Floats
     risk: Floats
