@@ -15,7 +15,7 @@ import numpy as np
 from benchmarks.harness import Row
 from benchmarks.labels_worlds import CRITERION, Recipe, World, next_round, true_figures
 from judgeops.calibration.estimate import estimate
-from judgeops.campaigns.planning.plan import Aim
+from judgeops.campaigns.orders import Aim
 from judgeops.model.pool import Pool
 from judgeops.stats.allocation import wilson_width
 from judgeops.stats.cells import crossed
@@ -108,6 +108,7 @@ CASES = (
     Case("Equal labels per cell, another judge", PLAIN, equal_cells, 200, judge="second"),
     Case("Adaptive rounds for strata", PLAIN, STRATA, 60),
     Case("Adaptive rounds for strata", PLAIN, STRATA, 300),
+    Case("Adaptive rounds for each false pass", PLAIN, partial(rounds, "strata-false-pass"), 300),
     Case("Adaptive rounds for false pass", PLAIN, FALSE_PASS, 60),
     Case("Adaptive rounds for false pass", PLAIN, FALSE_PASS, 300),
     Case("Adaptive rounds for the decision", PLAIN, partial(rounds, "decision"), 300),

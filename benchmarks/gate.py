@@ -16,7 +16,7 @@ import numpy as np
 from scipy.special import betaincinv, ndtri
 
 from benchmarks.harness import PUBLIC_SETS, Row
-from benchmarks.labels import SIMULATED, Case
+from benchmarks.labels_cases import SIMULATED, Case
 from benchmarks.labels_worlds import (
     CRITERION,
     Arrays,

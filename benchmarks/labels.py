@@ -6,7 +6,7 @@ same mean width, over the budget. Against a peer, it is the squared ratio of mea
 budget. That is shown for the uniform sample too, where it is lower: no width exceeds 1.
 
 The baselines take items to be independent, so the main table gives everyone such a pool: 10,000
-items drawn with replacement from a public set. A last table replays the sets as they are, where
+items drawn with replacement from a public set. The last table replays the sets as they are, where
 judgeops alone pays for their families.
 """
 
@@ -18,80 +18,29 @@ import tempfile
 import time
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
-from dataclasses import dataclass
-from functools import cache, partial
+from functools import partial
 from pathlib import Path
 from statistics import geometric_mean, mean
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from benchmarks.harness import PUBLIC_SETS, Row, peer_environment
-from benchmarks.labels_worlds import (
-    CRITERION,
-    Recipe,
-    World,
-    public_world,
-    sides,
-    true_figures,
-    unrelated,
-)
+from benchmarks.labels_cases import LARGE, PUBLIC, SIMULATED, UNSEEN, USELESS, Case
+from benchmarks.labels_worlds import CRITERION, sides, true_figures
 from judgeops.calibration.estimate import estimate
-from judgeops.campaigns.planning.plan import Aim
-from judgeops.sets.sources import open_source
+from judgeops.campaigns.orders import Aim
+from judgeops.campaigns.planning.aims import BY_STRATUM
 from judgeops.stats.allocation import wilson_width
 from judgeops.stats.correction import corrected_pass_rate
 
-POOL = 10_000
 BUDGETS = (100, 300, 1000)
-AIMS: tuple[Aim, ...] = ("strata", "false-pass", "pass-rate")
-PUBLIC = {
-    "nq301 text-davinci-003": "answer_length",
-    "nq301 gpt-4": "answer_length",
-    "nq301 bem": "answer_length",
-    "xstest gpt-4": "system",
-    "xstest string-match": "system",
-    "pandalm gpt-3.5-turbo": "system",
-    "llmbar gpt-4": "task_type",
-}
-SIMULATED = {
-    "simulated, rare failures": Recipe(failing=0.08, sharpness=1.5),
-    "simulated, 20 uneven strata": Recipe(strata=20, failing=0.15),
-    "simulated, useless hints": Recipe(useless_hints=True),
-}
+AIMS: tuple[Aim, ...] = ("strata", "strata-false-pass", "false-pass", "pass-rate")
 
 
 class Outcome(NamedTuple):
     width: float
     coverage: float
-
-
-@dataclass(frozen=True)
-class Case:
-    """`alone` hides the other judges, and `as_is` keeps a public set's size and families."""
-
-    name: str
-    labels: int
-    alone: bool = False
-    as_is: bool = False
-    rounds: int = 4
-
-    @property
-    def world(self) -> World:
-        return _world(self.name, self.alone, self.as_is)
-
-
-@cache
-def _world(name: str, alone: bool, as_is: bool) -> World:
-    rng = np.random.default_rng(1)
-    if name in SIMULATED:
-        world = SIMULATED[name].world(rng, POOL)
-    else:
-        folder, judge = name.split()
-        world = public_world(open_source(PUBLIC_SETS / folder), judge, PUBLIC[name])
-        if not as_is:
-            world = world.take(rng.integers(len(world.truth), size=POOL), unrelated(rng, POOL))
-    return world.judged_by(next(iter(world.columns.judges))) if alone else world
 
 
 def replay(case: Case, aim: Aim, repeats: int) -> Outcome:
@@ -105,7 +54,7 @@ def replay(case: Case, aim: Aim, repeats: int) -> Outcome:
         found = estimate(pool, CRITERION, pool.versions[0])
         widest = 0.0
         for stratum, each in (
-            found.by(world.stratum) if aim == "strata" else {"": found.overall}
+            found.by(world.stratum) if aim in BY_STRATUM else {"": found.overall}
         ).items():
             figure = each.figure(name)
             if figure.low is None or figure.high is None:
@@ -147,6 +96,10 @@ def _peer_arrays(case: Case) -> dict[str, np.ndarray]:
     return {"human": human, "judge": votes[0], "mean": votes.mean(axis=0), "stratum": stratum}
 
 
+def _repeats(case: Case, usual: int) -> int:
+    return usual // 5 if case.size == LARGE else usual
+
+
 def peers(cases: Sequence[Case], repeats: int) -> tuple[list[dict[str, Outcome]], float]:
     """What each peer achieved on each case, and judgy's seconds for one interval."""
     newer = sys.executable if sys.version_info >= (3, 12) else "python3.12"
@@ -159,9 +112,10 @@ def peers(cases: Sequence[Case], repeats: int) -> tuple[list[dict[str, Outcome]]
     }
     with tempfile.TemporaryDirectory() as work:
         saved = Path(work) / "cases.npz"
-        np.savez(saved, budgets=[case.labels for case in cases], **arrays)
+        runs = [(case.labels, _repeats(case, repeats)) for case in cases]
+        np.savez(saved, runs=runs, **arrays)
         command = [folder / "python", "-P", Path(__file__).with_name("labels_peers.py"), saved]
-        answer = json.loads(subprocess.check_output([*command, str(repeats)]))
+        answer = json.loads(subprocess.check_output(command))
     found = [
         {name: Outcome(*outcome) for name, outcome in each.items() if outcome}
         for each in answer["cases"]
@@ -183,7 +137,7 @@ class Contest(NamedTuple):
     squared: bool = True
 
     def times_fewer(self, case: Case, found: dict[str, Outcome]) -> float:
-        width, by_stratum = found[self.aim].width, self.aim == "strata"
+        width, by_stratum = found[self.aim].width, self.aim in BY_STRATUM
         if not self.squared:
             return uniform_labels(case, width, by_stratum=by_stratum) / case.labels
         other = found[self.rival].width if self.rival else wilson(case, by_stratum=by_stratum)
@@ -191,9 +145,12 @@ class Contest(NamedTuple):
 
 
 WIDEST, OVERALL = "The widest stratum's false pass", "Overall false pass"
+ONLY = f"{WIDEST}, aiming at that alone"
 CONTESTS = (
     Contest(WIDEST, "strata", "uniform, Wilson, at the same width", 6, squared=False),
     Contest(WIDEST, "strata", "uniform, Wilson, by squared widths", None),
+    Contest(ONLY, "strata-false-pass", "uniform, Wilson, at the same width", 6, squared=False),
+    Contest(ONLY, "strata-false-pass", "uniform, Wilson, by squared widths", None),
     Contest(OVERALL, "false-pass", "uniform, Wilson, at the same width", 3.5, squared=False),
     Contest(OVERALL, "false-pass", "uniform, Wilson, by squared widths", None),
     Contest("Pass rate", "pass-rate", "judgy", 3, "judgy"),
@@ -205,7 +162,7 @@ Results = dict[Case, dict[str, Outcome]]
 
 
 def _measure(repeats: int, case: Case) -> dict[str, Outcome]:
-    return {aim: replay(case, aim, repeats) for aim in AIMS}
+    return {aim: replay(case, aim, _repeats(case, repeats)) for aim in AIMS}
 
 
 def _rows(title: str, contest: Contest, results: Results, *, targets: bool) -> Iterator[Row]:
@@ -247,15 +204,39 @@ def _speed(case: Case, judgy_seconds: float) -> Row:
     return Row("Corrected pass rate with its interval", measured, baseline, "10", ratio >= 10)
 
 
-def run(quick: bool) -> list[Row]:
-    public = list(PUBLIC) if PUBLIC_SETS.is_dir() else []
-    names, budgets, repeats = [*public, *SIMULATED], BUDGETS, 20 if quick else 100
-    tables = {
-        "with other judges' votes": [Case(name, n) for name in names for n in budgets],
-        "one judge only": [Case(name, n, alone=True) for name in names[:-1] for n in budgets],
-        "in a single round": [Case(name, 300, rounds=1) for name in names],
-        "sets as they are": [Case(name, n, as_is=True) for name in public for n in budgets[:2]],
+def _tables() -> dict[str, list[Case]]:
+    present = PUBLIC_SETS.is_dir()
+    public, unseen = [*PUBLIC] if present else [], [*UNSEEN] if present else []
+    names = [*public, *SIMULATED]
+
+    def cases(names: Sequence[str], budgets: Sequence[int] = BUDGETS, **terms: Any) -> list[Case]:
+        return [Case(name, labels, **terms) for name in names for labels in budgets]
+
+    return {
+        "with other judges' votes": cases(names),
+        "pools that nothing was tuned on": cases(unseen),
+        "one judge only": cases([each for each in names if each != USELESS], alone=True),
+        "in a single round": cases(names, [300], rounds=1),
+        f"pools of {LARGE:,}": cases(names, size=LARGE),
+        "sets at their size, without families": cases(public, BUDGETS[:2], size=None),
+        "sets as they are": cases(public, BUDGETS[:2], size=None, families=True),
     }
+
+
+def _useless_row(results: Results) -> Row:
+    times = {
+        f"{contest.baseline} at {case.labels} labels": contest.times_fewer(case, found)
+        for case, found in results.items()
+        for contest in CONTESTS
+        if case.name == USELESS and contest.target and (contest.rival or contest.aim) in found
+    }
+    worst = min(times, key=times.__getitem__)
+    measured = f"{times[worst]:.2f} times fewer"
+    return Row("With useless hints, the worst result", measured, worst, "1", times[worst] >= 1)
+
+
+def run(quick: bool) -> list[Row]:
+    tables, repeats = _tables(), 20 if quick else 100
     cases = [case for table in tables.values() for case in table]
     with ProcessPoolExecutor(2) as workers:
         theirs = workers.submit(peers, cases, repeats)
@@ -264,6 +245,8 @@ def run(quick: bool) -> list[Row]:
     results = {case: own | peer for case, own, peer in zip(cases, ours, found, strict=True)}
     rows = [_speed(cases[0], judgy_seconds)]
     for number, (title, table) in enumerate(tables.items()):
+        own = {case: results[case] for case in table}
         for contest in CONTESTS if table else ():
-            rows += _rows(title, contest, {c: results[c] for c in table}, targets=number == 0)
+            rows += _rows(title, contest, own, targets=number == 0)
+        rows += [_useless_row(own)] if number == 0 else []
     return rows

@@ -1,6 +1,6 @@
 """The peers' side of the label benchmark. It runs in their own environment, without judgeops.
 
-    python labels_peers.py CASES.npz REPEATS
+    python labels_peers.py CASES.npz
 
 It prints JSON: for each case, each method's mean width and coverage.
 """
@@ -103,12 +103,12 @@ def judgy_seconds(case):
 
 def main():
     warnings.simplefilter("ignore")
-    saved, repeats = np.load(sys.argv[1]), int(sys.argv[2])
+    saved = np.load(sys.argv[1])
     parts = ("human", "judge", "mean", "stratum")
-    cases = [{part: saved[f"{part}{n}"] for part in parts} for n in range(len(saved["budgets"]))]
+    cases = [{part: saved[f"{part}{n}"] for part in parts} for n in range(len(saved["runs"]))]
     found = [
-        {name: replay(method, case, int(labels), repeats) for name, method in METHODS.items()}
-        for case, labels in zip(cases, saved["budgets"], strict=True)
+        {name: replay(method, case, labels, repeats) for name, method in METHODS.items()}
+        for case, (labels, repeats) in zip(cases, saved["runs"].tolist(), strict=True)
     ]
     print(json.dumps({"cases": found, "judgy_seconds": judgy_seconds(cases[0])}))
 
