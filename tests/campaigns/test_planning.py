@@ -167,15 +167,39 @@ def test_the_decision_aim_spends_where_a_limit_is_close():
 
 @pytest.mark.parametrize("aim", AIMS[:4])
 def test_the_forecast_is_near_the_widths_that_come_out(aim):
-    world, rng = world_of(5000), np.random.default_rng(0)
-    first = world.campaign(rng, aim, 200, rounds=1)
-    planned = plan(world.pool(rounds=first), 400, aim=aim)
-    info = first[0].info.model_copy(update={"design": planned.design})
-    pool = world.pool(rounds=[*first, Round(info, planned.cells, planned.drawn)])
-    overall, found = planned.forecast[0], estimate(pool, CRITERION, pool.versions[0]).overall
-    assert (overall.stratum, overall.items, overall.labelled, overall.drawn) == ({}, 5000, 200, 400)
-    for name, width in overall.widths.items():
-        assert found.figure(name).high - found.figure(name).low == pytest.approx(width, rel=0.35)
+    def ratios(seed):
+        world, rng = world_of(5000, seed), np.random.default_rng(seed)
+        first = world.campaign(rng, aim, 200, rounds=1)
+        planned = plan(world.pool(rounds=first), 400, aim=aim)
+        info = first[0].info.model_copy(update={"design": planned.design})
+        pool = world.pool(rounds=[*first, Round(info, planned.cells, planned.drawn)])
+        row, found = planned.forecast[0], estimate(pool, CRITERION, pool.versions[0]).overall
+        assert (row.stratum, row.items, row.labelled, row.drawn) == ({}, 5000, 200, 400)
+        return [found.width(name) / width for name, width in row.widths.items()]
+
+    found = np.array([ratios(seed) for seed in range(12)])
+    assert found.mean() == pytest.approx(1, abs=0.12)
+    assert np.median(found, axis=0) == pytest.approx(np.ones(4), abs=0.2)
+
+
+def test_the_forecast_promises_nothing_of_a_figure_that_no_label_can_move():
+    world = world_of().judged_by("judge")
+    lenient = world.columns.fields["stratum"].codes == 3
+    judges = {"judge": verdicts_of(world.columns.judges["judge"].values * ~lenient)}
+    forecast = plan(
+        replace(world, columns=replace(world.columns, judges=judges)).pool(), 60
+    ).forecast
+    assert set(forecast[-1].widths) == {"pass_rate"}
+    assert min(width for each in forecast for width in each.widths.values()) > 0.05
+
+
+def test_the_forecast_is_the_same_in_any_row_order():
+    rng, world = np.random.default_rng(0), world_of(5000)
+    scored = verdicts_of(world.columns.judges["judge"].values, rng.random(5000, dtype=np.float32))
+    judges = {**world.columns.judges, "judge": scored}
+    world = replace(world, columns=replace(world.columns, judges=judges))
+    first, second = (plan(each.pool(), 200) for each in (world, world.take(rng.permutation(5000))))
+    assert [each.widths for each in first.forecast] == [each.widths for each in second.forecast]
 
 
 def test_savings_match_a_uniform_sample_of_that_size():

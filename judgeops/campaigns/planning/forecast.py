@@ -22,14 +22,15 @@ class Forecast(Result):
 
 
 def expected_widths(targets: Targets, cell: Codes, labels: Floats) -> Floats:
-    """[figure, group], if the cells have these numbers of labels."""
+    """[figure, group], if the cells have these numbers of labels. It is NaN for a figure that no
+    label can move, such as kappa where the judge gives a single verdict."""
     bins = targets.bins
     parents = (bins.column, crossed((bins.stratum, bins.column), len(cell)))
     overall, variance = (targets.variance(noise(bins, cell, labels, each)) for each in parents)
     variance[:, 0] = overall[:, 0]
     span = np.array([[2.0 if name == "kappa" else 1.0] for name in targets.figures])
     share = np.clip((targets.value + span - 1) / span, 0.01, 0.99)
-    count = share * (1 - share) * span**2 / np.maximum(variance, 1e-12)
+    count = share * (1 - share) * span**2 / np.where(variance > 1e-12, variance, np.nan)
     return np.asarray(span * wilson_width(share, count))
 
 

@@ -89,19 +89,20 @@ def plan_round(
     logits = risk_logits(evidence, codes, pool.family[items])
     widths = [len(each.names) for each in fields.values()]
     in_bin, bins = _bins(codes, widths, evidence, logits, taken, free)
-    targets = targets_of(bins, evidence, _clustering(families, codes, widths))
+    clustering = _clustering(families, codes, widths)
+    targets, hedged = (targets_of(each, evidence, clustering) for each in (bins, bins.hedged()))
 
     care = narrowing(aim, targets)
     if aim == "decision":
         now = _variance_so_far(targets)
         care = deciding(targets, now, pool.definition, criterion, names[: now.shape[1]])
-    lay = partial(lay_out, targets, labels=min(labels, left), by_stratum=aim in BY_STRATUM)
+    lay = partial(lay_out, hedged, labels=min(labels, left), by_stratum=aim in BY_STRATUM)
     layout = lay(care)
     widest = aim in BY_STRATUM and aim != "decision"
     if widest and version and labelled.any() and not (since or strata):
         so_far = np.maximum(totals(layout.cell, bins.taken), 0.7)
         seen = _widths_seen(estimate(pool, criterion, version, split), targets, names)
-        surprise = np.nan_to_num(seen / expected_widths(targets, layout.cell, so_far), nan=1)
+        surprise = np.nan_to_num(seen / expected_widths(hedged, layout.cell, so_far), nan=1)
         layout = lay(care * np.clip(surprise, 0.5, 2) ** 2)
     cell = layout.cell[in_bin]
     drawn = _draw(layout, cell, free, bins.stratum[in_bin], pool.family[items], seed)

@@ -21,8 +21,6 @@ _VERDICT_WEIGHT = 1.3
 _BORROWED = 0.8
 """The part of a hint's weight for the judge's verdict that is expected to hold for the label."""
 _HINT_SPREAD, _EFFECT_SPREAD = 0.7, 0.8
-_DOUBT = 0.85
-"""Log odds are shrunk by this factor, since the weights behind them are uncertain."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,7 +64,7 @@ def risk_logits(evidence: Evidence, strata: Sequence[Codes], family: Codes) -> F
     mean = np.zeros(sum(widths))
     mean[:hints] = [hint.weight or 0.0 for hint in evidence.hints]
     if evidence.two_sided:
-        borrowed, base = _from_verdicts(evidence, groups)
+        borrowed, base = _from_verdicts(evidence, groups, family)
         mean[: len(borrowed)] += _BORROWED * borrowed
         mean[-columns:] = _BORROWED * base + _VERDICT_WEIGHT * np.array([1, -1, 0])[:columns]
     else:
@@ -83,14 +81,16 @@ def risk_logits(evidence: Evidence, strata: Sequence[Codes], family: Codes) -> F
         for each in range(FOLDS):
             others = fold[evidence.labelled[chosen]] != each
             weights[each] = fit(x[others], y[others], mean, spread, start=whole)
-    yes = features.logits(weights * _DOUBT, fold)
+    yes = features.logits(weights, fold)
     return np.where((column == 1) & evidence.two_sided, yes, -yes)
 
 
-def _from_verdicts(evidence: Evidence, groups: Sequence[Codes]) -> tuple[Floats, float]:
+def _from_verdicts(
+    evidence: Evidence, groups: Sequence[Codes], family: Codes
+) -> tuple[Floats, float]:
     """The weights of the hints and groups for predicting the guide's verdict, and the base rate."""
     judged = np.flatnonzero(evidence.column < 2)
-    judged = judged[:: len(judged) // _MOST_ROWS + 1]
+    judged = judged[np.argsort(family[judged])][:: len(judged) // _MOST_ROWS + 1]
     features = _Features([hint.values for hint in evidence.hints], [*groups, 0 * evidence.column])
     x = features.rows(judged)
     x[:, [place for place, hint in enumerate(evidence.hints) if hint.weight is not None]] = 0

@@ -27,7 +27,7 @@ def text_traits(pool: Pool) -> Floats:
 
 def ranks(values: Floats) -> Floats:
     """From -1.7 to 1.7, so with a standard deviation of 1. Equal values share their mean rank."""
-    marks = np.sort(values[:: len(values) // 512 + 1])
+    marks = np.sort(values)[:: len(values) // 512 + 1]
     places = np.searchsorted(marks, values) + np.searchsorted(marks, values, side="right")
     return np.asarray(1.7 * (places / max(len(marks), 1) - 1), dtype=np.float32)
 
