@@ -46,8 +46,10 @@ def ranking(subject: Subject) -> Ranking | None:
     systems = []
     for key, name in sorted(names.items()):
         own = [next((side[each] for each in side if fold(each) == key), None) for side in sides]
-        if sum(each.items for each in own if each) >= subject.smallest:
-            systems.append(_system(subject, name, own, scores))
+        related = _resampled_together(subject, name) if sum(map(bool, own)) == 2 else []
+        own = related or own
+        if any(own) and sum(each.items for each in own if each) >= subject.smallest:
+            systems.append(_system(subject, name, own, scores, together=bool(related)))
     if not systems:
         return None
     systems.sort(key=lambda each: (each.people.value is None, -(each.people.value or 0)))
@@ -133,7 +135,12 @@ def _scores(criterion: Criterion) -> tuple[Measure, Floats | None]:
 
 
 def _system(
-    subject: Subject, name: str, sides: Sequence[Estimate | None], scores: Floats | None
+    subject: Subject,
+    name: str,
+    sides: Sequence[Estimate | None],
+    scores: Floats | None,
+    *,
+    together: bool,
 ) -> SystemFigures:
     present = [side for side in sides if side]
     figures = dict.fromkeys(
@@ -146,7 +153,7 @@ def _system(
         if scores is not None:
             figures["judge"] = _counted_score(subject, name, scores)
     elif scores is not None:
-        figures |= _estimated_scores(_tables(subject, name, sides), scores)
+        figures |= _estimated_scores(_tables(sides, together=together), scores)
         if len(sides) == 1:
             figures["agreement"] = present[0].figure("agreement")
         if len(sides) == 1 and subject.criterion.passing:
@@ -163,31 +170,28 @@ def _system(
     )
 
 
-def _tables(subject: Subject, name: str, sides: Sequence[Estimate | None]) -> Floats:
-    """The weighted table as a system sees it. The estimate leads its draws along the last axis."""
-    present = [(place, side) for place, side in enumerate(sides) if side]
-    table = sum(_seen_from(place, side.table) for place, side in present)
-    if len(present) > 1 and (related := _resampled_together(subject, name)):
-        draws = [(place, side.table_draws) for place, side in related]
-    else:
-        draws = [(place, np.roll(side.table_draws, place, axis=0)) for place, side in present]
-    total = sum(_seen_from(place, np.moveaxis(each, 0, -1)) for place, each in draws)
-    return np.dstack([table, total])
+def _tables(sides: Sequence[Estimate | None], *, together: bool) -> Floats:
+    """The weighted table as a system sees it. The estimate leads its draws along the last axis.
+    Sides that were not resampled `together` are shifted, which makes them independent."""
+    parts = []
+    for place, side in enumerate(sides):
+        if side:
+            draws = np.roll(np.moveaxis(side.table_draws, 0, -1), 0 if together else place, axis=-1)
+            tables = np.dstack([side.table, draws])
+            parts.append(tables[_OTHER_SIDE][:, _OTHER_SIDE] if place else tables)
+    return np.asarray(np.sum(parts, axis=0))
 
 
-def _seen_from(place: int, table: Floats) -> Floats:
-    return table[_OTHER_SIDE][:, _OTHER_SIDE] if place else table
-
-
-def _resampled_together(subject: Subject, name: str) -> list[tuple[int, Estimate]]:
+def _resampled_together(subject: Subject, name: str) -> list[Estimate | None]:
     """A system's pairs by its place in them, from one set of resamples. There are none unless a
-    family has the system in both places, which makes the two depend on each other."""
+    family has the system in both places, which makes the two depend on each other. Its pairs
+    against itself are left out."""
     first, second = _own_items(subject, name)
     if not np.isin(subject.pool.family[first], subject.pool.family[second]).any():
         return []
-    places = {"neither": (), "first": (0,), "second": (1,), "both": (0, 1)}
-    groups = subject.estimates.by(Categories(tuple(places), (first + 2 * second).astype(np.int32)))
-    return [(place, found) for group, found in groups.items() for place in places[group]]
+    place = (first + 2 * second).astype(np.int32)
+    groups = subject.estimates.by(Categories(("neither", "first", "second", "both"), place))
+    return [groups.get("first"), groups.get("second")]
 
 
 def _own_items(subject: Subject, name: str) -> list[NDArray[np.bool_]]:
@@ -217,8 +221,9 @@ def _counted_score(subject: Subject, name: str, scores: Floats) -> Figure:
     """The judge's score of a system that has no labels."""
     pool, verdicts = subject.pool, subject.pool.verdicts(subject.version).values
     outcomes, families = [], []
-    for place, own in enumerate(_own_items(subject, name)):
-        graded = own & (verdicts >= 0)
+    places = _own_items(subject, name)
+    for place, own in enumerate(places):
+        graded = own & (np.sum(places, axis=0) == 1) & (verdicts >= 0)
         outcomes.append(np.abs(place - scores[verdicts[graded]]))
         families.append(pool.family[graded])
     return clustered_share(np.concatenate(outcomes), np.concatenate(families))

@@ -85,3 +85,14 @@ def test_a_lead_between_two_rivals_may_be_chance_when_the_sign_test_says_so(wins
     table = [sides | {"human": winner} for winner in "a" * wins + "b" * (100 - wins)]
     (ranking,) = judgeops.calibrate(table, human="human", judge="judge").rankings
     assert ("may be chance" in ranking.finding) == (binomtest(wins, 100).pvalue > 0.05)
+
+
+@pytest.mark.parametrize("label", [None, "a"])
+def test_a_systems_pairs_against_itself_leave_its_win_rate_alone(label):
+    rivals = [{"system": "x", "system_b": "y", "human": w, "judge": w} for w in "aaab" * 25]
+    own = [{"system": s, "system_b": s, "human": label, "judge": "a"} for s in "xz" * 50]
+    (ranking,) = judgeops.calibrate(rivals + own, human="human", judge="judge").rankings
+    assert [(each.system, each.items) for each in ranking.systems] == [("x", 100), ("y", 100)]
+    people = ranking.systems[0].people
+    wilson = binomtest(75, 100).proportion_ci(method="wilson")
+    assert (people.value, people.low, people.high) == pytest.approx((0.75, *wilson), abs=0.02)
