@@ -6,8 +6,8 @@ from judgeops.campaigns.planning.savings import Savings
 
 SPLITS = {"all": "the whole set", "tune": "the tune split", "holdout": "the holdout"}
 AIMS = {
-    "strata": "Narrow every stratum's rates",
-    "strata-false-pass": "Narrow every stratum's false pass",
+    "strata": "Narrow each stratum's rates",
+    "strata-false-pass": "Narrow each stratum's false pass",
     "false-pass": "Narrow the overall false pass",
     "pass-rate": "Narrow the overall pass rate",
     "decision": "Settle fit or unfit",
