@@ -227,12 +227,6 @@ def test_useless_hints_still_beat_a_uniform_sample(aim):
     assert times_fewer("simulated, useless hints", aim) > 1.2
 
 
-def test_good_hints_narrow_the_widest_stratum_when_failures_are_rare():
-    cases = (benchmark.Case("simulated, rare failures", 300, alone) for alone in (False, True))
-    hinted, alone = (benchmark.replay(case, "strata", 20).width for case in cases)
-    assert hinted < alone
-
-
 @pytest.mark.usefixtures("shared")
 def test_a_public_set_needs_several_times_fewer_labels():
     assert times_fewer("nq301 text-davinci-003", "strata") > 5

@@ -1,6 +1,6 @@
 """Cut the bins into cells, and share a round's labels among them."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
@@ -14,7 +14,6 @@ _WORST_FIRST = 3.0
 _UNSEEN = 0.7
 """Errors that a verdict's labels are taken to have missed, so that nothing is starved for looking
 pure. The estimator's prior widens the intervals by about as much."""
-_NOT_RULED_OUT = 1.3
 _PROPORTIONAL = 0.08
 """The share of labels that is spread evenly, whatever the model says."""
 _FEWEST = 4
@@ -46,18 +45,6 @@ def lay_out(targets: Targets, care: Floats, labels: int, *, by_stratum: bool) ->
     needed = next((n for n in needs if n.sum() <= _RESERVED * labels), _needed(cell, bins, 1))
     wanted = balance(cell, needed)[0] - totals(cell, bins.taken)
     return Layout(cell, whole_numbers(wanted, totals(cell, bins.free).astype(np.intp), labels))
-
-
-def at_upper_limits(bins: Bins, layout: Layout, *, by_stratum: bool) -> Bins:
-    """With the errors that the layout's labels could not rule out.
-
-    An interval's far end lies there, and depends on other cells than its centre does. A false
-    pass near 0 hardly moves with the items that the judge failed, but its upper limit does.
-    """
-    cell, parent = layout.cell, crossed((bins.stratum * by_stratum, bins.column), len(bins.size))
-    weight = totals(cell, bins.size) / np.maximum(totals(cell, bins.taken) + layout.draws, 0.5)
-    labels = (totals(parent, bins.size) ** 2 / totals(parent, bins.size * weight[cell]))[parent]
-    return replace(bins, risk=(bins.risk * labels + _NOT_RULED_OUT) / (labels + 2 * _NOT_RULED_OUT))
 
 
 def noise(bins: Bins, cell: Codes, labels: Floats, parent: Codes) -> Floats:

@@ -14,7 +14,7 @@ from judgeops.campaigns.orders import Aim, NothingToDrawError
 from judgeops.campaigns.planning.aims import BY_STRATUM, ERROR_RATES, deciding, narrowing
 from judgeops.campaigns.planning.forecast import Forecast, expected_widths, forecast_of
 from judgeops.campaigns.planning.hints import Evidence, evidence_of
-from judgeops.campaigns.planning.layout import Layout, at_upper_limits, lay_out, noise
+from judgeops.campaigns.planning.layout import Layout, lay_out, noise
 from judgeops.campaigns.planning.risk import risk_logits
 from judgeops.campaigns.planning.targets import Bins, Targets, targets_of
 from judgeops.errors import InputError
@@ -90,20 +90,20 @@ def plan_round(
     widths = [len(each.names) for each in fields.values()]
     in_bin, bins = _bins(codes, widths, evidence, logits, taken, free)
     clustering = _clustering(families, codes, widths)
-    targets = targets_of(bins, evidence, clustering)
+    targets, hedged = (targets_of(each, evidence, clustering) for each in (bins, bins.hedged()))
 
     care = narrowing(aim, targets)
     if aim == "decision":
         now = _variance_so_far(targets)
         care = deciding(targets, now, pool.definition, criterion, names[: now.shape[1]])
-    by_stratum = aim in BY_STRATUM
-    lay = partial(lay_out, labels=min(labels, left), by_stratum=by_stratum)
-    draft = lay(targets, care)
-    upper = at_upper_limits(bins, draft, by_stratum=by_stratum)
-    wary = replace(targets_of(upper, evidence, clustering), bins=bins)
-    if by_stratum and aim != "decision" and version and labelled.any() and not (since or strata):
-        care = care * _surprise(estimate(pool, criterion, version, split), targets, draft, names)
-    layout = lay(wary, care)
+    lay = partial(lay_out, hedged, labels=min(labels, left), by_stratum=aim in BY_STRATUM)
+    layout = lay(care)
+    widest = aim in BY_STRATUM and aim != "decision"
+    if widest and version and labelled.any() and not (since or strata):
+        so_far = np.maximum(totals(layout.cell, bins.taken), 0.7)
+        seen = _widths_seen(estimate(pool, criterion, version, split), targets, names)
+        surprise = np.nan_to_num(seen / expected_widths(hedged, layout.cell, so_far), nan=1)
+        layout = lay(care * np.clip(surprise, 0.5, 2) ** 2)
     cell = layout.cell[in_bin]
     drawn = _draw(layout, cell, free, bins.stratum[in_bin], pool.family[items], seed)
 
@@ -124,20 +124,16 @@ def _without_evaluation_judges(
     return replace(pool, versions=kept), version if version in kept else None
 
 
-def _surprise(
-    found: Estimates, targets: Targets, layout: Layout, names: Sequence[dict[str, str]]
-) -> Floats:
-    """[figure, group]: the error rates' variances today, over what the model expects, and 1 for
-    the rest. A stratum that has come out wider than expected is likely to stay so."""
+def _widths_seen(found: Estimates, targets: Targets, names: Sequence[dict[str, str]]) -> Floats:
+    """[figure, group]: the error rates' widths today, and NaN for the rest. A stratum that has
+    come out wider than the model expects is likely to stay so."""
     widths = np.full(targets.value.shape, np.nan)
     for group, stratum in enumerate(names[: len(widths.T)]):
         each = next((found.by(f).get(value) for f, value in stratum.items()), found.overall)
         for name in ERROR_RATES:
             if each and name in targets.figures and (width := each.width(name)) is not None:
                 widths[targets.figures.index(name), group] = width
-    so_far = np.maximum(totals(layout.cell, targets.bins.taken), 0.7)
-    ratio = np.nan_to_num(widths / expected_widths(targets, layout.cell, so_far), nan=1)
-    return np.asarray(np.clip(ratio, 0.5, 2) ** 2)
+    return widths
 
 
 def _waiting(pool: Pool, criterion: str, released: Iterable[int]) -> Mask:

@@ -1,13 +1,16 @@
 """The figures that a round can narrow, and how their variance depends on where labels go."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
 from judgeops.campaigns.planning.hints import Evidence
 from judgeops.stats.cells import Codes, Floats
 from judgeops.stats.figures import MEASURES
+
+_DOUBT = 0.85
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,6 +31,10 @@ class Bins:
     risk: Floats
     taken: Floats
     free: Floats
+
+    def hedged(self) -> Self:
+        """With the log odds shrunk. Underrating a risk costs more labels than overrating it."""
+        return replace(self, risk=1 / (1 + (1 / self.risk - 1) ** _DOUBT))
 
 
 @dataclass(frozen=True, slots=True)
