@@ -7,7 +7,7 @@ import pytest
 from scipy import stats
 
 from benchmarks import coverage
-from benchmarks.labels_worlds import CRITERION, Recipe, unrelated
+from benchmarks.labels_worlds import CRITERION, Recipe, true_figures, unrelated
 from judgeops.calibration.estimate import estimate
 from judgeops.model.pool import Round
 
@@ -23,6 +23,17 @@ def test_intervals_hold_the_truth(case):
         assert test.pvalue > 0.002, name
     assert len(found["pass_rate"]) > 0.9 * REPEATS
     assert np.mean([np.mean(held) for held in found.values()]) >= coverage.TARGET
+
+
+def test_adaptive_rounds_in_many_strata_leave_the_overall_figures_centred():
+    """Sending more labels wherever errors were seen makes those errors weigh too little."""
+    rng, errors = np.random.default_rng(0), []
+    for _ in range(150):
+        world = coverage.MANY.world(rng, 3000)
+        pool, truth = coverage.STRATA(world, rng, 300), true_figures(world)
+        found = estimate(pool, CRITERION, pool.versions[0]).overall
+        errors.append([found.figure(name).value - truth["", name] for name in coverage.FIGURES])
+    assert (np.abs(np.mean(errors, axis=0)) < 0.3 * np.std(errors, axis=0)).all()
 
 
 def test_intervals_are_about_as_narrow_as_wilsons():
