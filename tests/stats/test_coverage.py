@@ -28,9 +28,9 @@ def test_intervals_hold_the_truth(case):
 def test_adaptive_rounds_in_many_strata_leave_the_overall_figures_centred():
     """Sending more labels wherever errors were seen makes those errors weigh too little."""
     rng, errors = np.random.default_rng(0), []
+    truth = true_figures(coverage.MANY.world(rng, 500_000))
     for _ in range(150):
-        world = coverage.MANY.world(rng, 3000)
-        pool, truth = coverage.STRATA(world, rng, 300), true_figures(world)
+        pool = coverage.STRATA(coverage.MANY.world(rng, 3000), rng, 300)
         found = estimate(pool, CRITERION, pool.versions[0]).overall
         errors.append([found.figure(name).value - truth["", name] for name in coverage.FIGURES])
     assert (np.abs(np.mean(errors, axis=0)) < 0.3 * np.std(errors, axis=0)).all()
