@@ -17,9 +17,7 @@ from judgeops.stats.cells import Codes, Floats
 from judgeops.stats.resampling import Families
 
 READABLE = 20_000
-"""Texts are read only in pools of up to this many items."""
-_MOST_READ = 600_000
-"""Of the undeclared fields, as many are read as have this many values in all."""
+"""Texts and undeclared fields are read only in pools of up to this many items."""
 _MOST_JUDGES = 12
 _MOST_FIELDS, _MOST_VALUES = 6, 30
 
@@ -84,12 +82,14 @@ def evidence_of(
             hints.append(Hint(vote(judge.values), trust))
         if two_sided and len(families.members):
             hints.append(Hint(_among_relatives(own, families), None))
+    fields = []
     if pool.size <= READABLE:
         traits = text_traits(pool)[:, items]
         if scale.scale == "pairwise" and not two_sided:
             # What speaks for the first output speaks against a verdict for the second.
             traits = traits * ((verdict == 0) * np.float32(1) - (verdict == 1))
         hints += [Hint(each, None if two_sided else 0.0) for each in traits]
+        fields = [codes[items] for codes in _other_fields(pool)]
 
     reference = pool.labels[criterion].reference[items]
     labelled = np.flatnonzero(reference >= 0)
@@ -101,7 +101,7 @@ def evidence_of(
         column=np.append(np.where(passing, 0, 1), 2)[verdict] if two_sided else verdict,
         verdict=verdict,
         hints=[hint for hint in hints if np.ptp(hint.values) > 0],
-        fields=[codes[items] for codes in _other_fields(pool)],
+        fields=fields,
         labelled=labelled,
         answers=passing[human] if two_sided else human == verdict[labelled],
     )
@@ -159,8 +159,7 @@ def _other_fields(pool: Pool) -> list[Codes]:
     """The fields that are no strata but group items, such as the system."""
     strata = set(map(fold, pool.definition.strata))
     found: list[Codes] = []
-    names = [each for each in pool.field_names if fold(each) not in strata]
-    for name in names[: min(3 * _MOST_FIELDS, _MOST_READ // pool.size)]:
+    for name in [each for each in pool.field_names if fold(each) not in strata][: 3 * _MOST_FIELDS]:
         try:
             field = pool.field(name)
         except LimitError:
