@@ -54,7 +54,7 @@ def calibrate(
         if remote:
             return remote.report(source, request)
         if workspace:
-            from judgeops.calibration.reporting import report_set
+            from judgeops.holdout.report import report_set
 
             return report_set(workspace, OPERATOR, source, request)
         from judgeops.calibration.report import report_pool
@@ -95,7 +95,7 @@ def check(
             return remote.check(source, name, criteria=criteria, renew=renew, outputs=outputs)
         assert pool
         if workspace:
-            from judgeops.calibration.checking import check_set
+            from judgeops.holdout.check import check_set
 
             answer = check_set(workspace, OPERATOR, source, name, criteria=criteria, renew=renew)
         elif renew:
@@ -133,7 +133,7 @@ def compare_judges(
         if remote:
             return remote.compare_judges(source, baseline, candidate, request)
         if workspace:
-            from judgeops.calibration.comparing import compare_set
+            from judgeops.holdout.compare import compare_set
 
             return compare_set(workspace, OPERATOR, source, baseline, candidate, request)
         from judgeops.calibration.comparison import compare_pool
@@ -184,7 +184,7 @@ def _request(options: ReadOptions, criterion: Names, **rest: Any) -> ReportReque
 
 
 def _require_declared(pool: Pool | None, fields: Sequence[str]) -> None:
-    from judgeops.calibration.guard import is_declared
+    from judgeops.holdout.visibility import is_declared
 
     if pool is None or not all(is_declared(pool, field) for field in fields):
         raise InputError(

@@ -8,7 +8,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from judgeops.access import OPERATOR, Actor
-from judgeops.calibration import guard
 from judgeops.calibration.estimate import estimate, paired
 from judgeops.calibration.mistakes import reason_of
 from judgeops.calibration.report import EVERYTHING, STORED_DISAGREEMENTS
@@ -30,6 +29,7 @@ from judgeops.calibration.subjects import (
 )
 from judgeops.calibration.wording import FIGURE_NAMES, counted, percent, where
 from judgeops.errors import InputError, quoted
+from judgeops.holdout import visibility
 from judgeops.model.pool import Pool
 from judgeops.model.records import Split
 from judgeops.model.verdicts import MISSING
@@ -68,15 +68,17 @@ class ComparisonPlan:
         versions = [version for pair in pairs for version in pair]
         splits = {default_split(pool, version) for version in versions}
         split = request.split or (splits.pop() if len(splits) == 1 else "tune")
-        held_out = any(guard.is_held_out(actor, pool, each.judge, split) for each in versions)
+        held_out = any(visibility.is_held_out(actor, pool, each.judge, split) for each in versions)
         if held_out:
-            guard.require_declared(pool, request.by)
+            visibility.require_declared(pool, request.by)
         most = request.disagreements
         if pool.kind == "store":
             most = STORED_DISAGREEMENTS if most is None else most
-            most *= not any(guard.is_held_out(actor, pool, each.judge, "tune") for each in versions)
+            most *= not any(
+                visibility.is_held_out(actor, pool, each.judge, "tune") for each in versions
+            )
         matches = [_Match(pool, before, after, split) for before, after in pairs]
-        smallest = guard.SMALLEST_STRATUM if held_out else 0
+        smallest = visibility.SMALLEST_STRATUM if held_out else 0
         return cls(pool, matches, split, chosen_fields(pool, request.by), smallest, most)
 
     @property

@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from judgeops.access import OPERATOR, Actor
-from judgeops.calibration import guard
 from judgeops.calibration.findings import finding
 from judgeops.calibration.mistakes import described, mistakes
 from judgeops.calibration.mixes import at_mix, mix_field, mix_shares
@@ -22,6 +21,7 @@ from judgeops.calibration.subjects import (
 )
 from judgeops.calibration.systems import ranking, ranking_findings, system_fields
 from judgeops.calibration.wording import counted, joined
+from judgeops.holdout import visibility
 from judgeops.model.pool import Pool
 from judgeops.model.records import Split
 from judgeops.model.versions import JudgeVersion
@@ -59,15 +59,17 @@ class ReportPlan:
         splits = {split for _, split in shown}
         split = splits.pop() if len(splits) == 1 else request.split or "all"
         judged = [(version.judge, own) for version, own in shown]
-        held_out = any(guard.is_held_out(actor, pool, *each) for each in [(None, split), *judged])
+        held_out = any(
+            visibility.is_held_out(actor, pool, *each) for each in [(None, split), *judged]
+        )
         if held_out:
-            guard.require_declared(pool, request.by)
+            visibility.require_declared(pool, request.by)
         plan = cls(pool, request, actor, criteria, chosen_fields(pool, request.by), shown, split)
         if not request.mix:
             return plan
         field = mix_field(pool, request.mix, plan.fields)
         if held_out:
-            guard.require_declared(pool, [field])
+            visibility.require_declared(pool, [field])
         return replace(plan, mix=(field, mix_shares(pool, request.mix, field, split)))
 
     def report(self) -> Report:
@@ -99,12 +101,14 @@ class ReportPlan:
         )
 
     def _subject(self, version: JudgeVersion, split: Split) -> Subject:
-        held_out = guard.is_held_out(self.actor, self.pool, version.judge, split)
-        return Subject(self.pool, version, split, guard.SMALLEST_STRATUM if held_out else 0)
+        held_out = visibility.is_held_out(self.actor, self.pool, version.judge, split)
+        return Subject(self.pool, version, split, visibility.SMALLEST_STRATUM if held_out else 0)
 
     def _may_rank(self, subject: Subject) -> bool:
         fields = system_fields(self.pool, subject.criterion)
-        return not subject.smallest or all(guard.is_declared(self.pool, each) for each in fields)
+        return not subject.smallest or all(
+            visibility.is_declared(self.pool, each) for each in fields
+        )
 
     def _raters(self, criterion: str, subjects: Sequence[Subject]) -> list[RaterAgreement]:
         judges = {
@@ -146,7 +150,7 @@ class ReportPlan:
                 yield f"The verdicts of {each.name} predate its present configuration or rubric."
             sizes = (found.items for f in self.fields for found in each.estimates.by(f).values())
             if any(size < each.smallest for size in sizes):
-                yield guard.WITHHELD
+                yield visibility.WITHHELD
             if not self._may_rank(each):
                 yield "Only a lead sees held-out figures by system, which is no declared stratum."
         if self.pool.kind == "store" and self.split != "tune":

@@ -25,8 +25,8 @@ def demo(no_browser: bool, port: int, load_only: bool) -> None:
     import webbrowser
 
     from judgeops.accounts.people import invite
-    from judgeops.calibration.reporting import report_set
     from judgeops.demo import JUDGE, SET, UPGRADED_SET, load_set, stage
+    from judgeops.holdout.report import report_set
     from judgeops.reports.report_text import show_report
 
     workspace = open_workspace(despite_url=True)

@@ -26,7 +26,7 @@ def ledger(name: str, as_json: bool) -> None:
       judgeops holdout ledger support
     """
     from judgeops.access import OPERATOR
-    from judgeops.calibration.ledger import read_ledger
+    from judgeops.holdout.ledger import read_ledger
 
     _show(read_ledger(root.open_workspace(), OPERATOR, name), as_json)
 
@@ -46,7 +46,7 @@ def retire(name: str, round_id: str, as_json: bool) -> None:
       judgeops holdout retire support calibration/1
     """
     from judgeops.access import OPERATOR
-    from judgeops.calibration.ledger import retire_round
+    from judgeops.holdout.ledger import retire_round
 
     _show(retire_round(root.open_workspace(), OPERATOR, name, round_id), as_json)
 

@@ -11,9 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from judgeops.access import OPERATOR
-from judgeops.calibration.ledger import stored_id
 from judgeops.drift.canary import Question
 from judgeops.errors import InputError, listed, quoted
+from judgeops.holdout.ledger import stored_id
 from judgeops.judges.answers import UNANSWERED, Call, JudgeStopped
 from judgeops.judges.asking import Caller
 from judgeops.judges.uses import logged

@@ -3,8 +3,8 @@
 import numpy as np
 
 from judgeops.access import Actor
-from judgeops.calibration.guard import SMALLEST_STRATUM
 from judgeops.calibration.report_types import Stratum
+from judgeops.holdout.visibility import SMALLEST_STRATUM
 from judgeops.model.pool import Pool
 
 READER = Actor("drift monitor", "developer")

@@ -8,10 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from judgeops.calibration.estimate import estimate
-from judgeops.calibration.guard import SMALLEST_STRATUM
 from judgeops.calibration.report_types import Stratum
 from judgeops.calibration.wording import FIGURE_NAMES, amount, counted, where
 from judgeops.drift.findings import Finding
+from judgeops.holdout.visibility import SMALLEST_STRATUM
 from judgeops.model.pool import Pool
 from judgeops.model.verdicts import MISSING
 from judgeops.stats.estimate import Estimate, Side

@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 from judgeops.access import Actor
-from judgeops.calibration.ledger import stored_id
 from judgeops.drift.answers import SentVerdict, received
 from judgeops.drift.canary import REPEATS, choose_questions, new_baseline
 from judgeops.drift.channels import require_channels
@@ -18,6 +17,7 @@ from judgeops.drift.results import DriftCheck
 from judgeops.drift.watch import Watch
 from judgeops.errors import InputError, NotFoundError, quoted
 from judgeops.files.items import item_json
+from judgeops.holdout.ledger import stored_id
 from judgeops.judges.asking import can_call
 from judgeops.judges.endpoints import endpoint_of
 from judgeops.model.definition import Criterion

@@ -134,7 +134,7 @@ def rates_at_mix(
             continue
         split: Split = "all"
         if workspace and pool.kind == "store":
-            from judgeops.calibration.ledger import record_look
+            from judgeops.holdout.ledger import record_look
 
             graded = pool.verdicts(version).values != MISSING
             split = "holdout" if (graded & pool.holdout).any() else "tune"

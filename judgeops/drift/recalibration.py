@@ -11,8 +11,6 @@ import numpy as np
 from sqlmodel import Session
 
 from judgeops.access import OPERATOR
-from judgeops.calibration.checking import certify
-from judgeops.calibration.comparing import compare_set
 from judgeops.calibration.report_types import JudgeComparison
 from judgeops.calibration.requests import ReportRequest
 from judgeops.calibration.wording import counted
@@ -31,6 +29,8 @@ from judgeops.drift.regrading import ENOUGH, gradable, grade, grade_the_rest, ne
 from judgeops.drift.results import Outcome, Stage
 from judgeops.drift.watch import Watch
 from judgeops.errors import InputError, UnavailableError, quoted
+from judgeops.holdout.check import certify
+from judgeops.holdout.compare import compare_set
 from judgeops.judges.asking import can_call
 from judgeops.judges.planning import shuffled
 from judgeops.model.identity import digest, now

@@ -3,7 +3,6 @@
 from contextlib import suppress
 from datetime import timedelta
 
-from judgeops.calibration.certificates import current_certificate
 from judgeops.calibration.check_types import Certificate
 from judgeops.calibration.wording import command
 from judgeops.drift.fresh_labels import fresh_items, labelled
@@ -11,6 +10,7 @@ from judgeops.drift.label_requests import LabelRequests
 from judgeops.drift.regrading import gradable, grade, ungraded
 from judgeops.drift.watch import Watch
 from judgeops.errors import InputError, UnavailableError, quoted
+from judgeops.holdout.certificates import current_certificate
 from judgeops.judges.asking import can_call
 from judgeops.model.identity import digest, now
 from judgeops.model.pool import Pool

@@ -7,11 +7,11 @@ from pydantic import Field
 
 from judgeops.access import Actor
 from judgeops.calibration.check_types import Check, Status
-from judgeops.calibration.checking import check_set
-from judgeops.calibration.ledger import stored_id
 from judgeops.calibration.systems import kinship_notes
 from judgeops.calibration.wording import counted
 from judgeops.errors import ForbiddenError, InputError, listed
+from judgeops.holdout.check import check_set
+from judgeops.holdout.ledger import stored_id
 from judgeops.judges.asking import Caller, Progress
 from judgeops.judges.candidates import Candidate, freeze, keep_candidate, kept_candidate
 from judgeops.judges.discretion import near_copy_note, require_enough_outputs

@@ -4,8 +4,8 @@ import time
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from judgeops.calibration.ledger import stored_id
 from judgeops.errors import quoted
+from judgeops.holdout.ledger import stored_id
 from judgeops.judges.answers import UNANSWERED, Answer, Call
 from judgeops.judges.asking import Caller, orders_of
 from judgeops.judges.candidates import Candidate, Grades

@@ -3,8 +3,8 @@
 from datetime import datetime
 
 from judgeops.access import Actor
-from judgeops.calibration.ledger import stored_id
 from judgeops.calibration.systems import kinship_notes
+from judgeops.holdout.ledger import stored_id
 from judgeops.judges.probes.results import probe_limit
 from judgeops.judges.uses import Use, candidates_seen, recent_uses
 from judgeops.model.definition import Judge, JudgeRole

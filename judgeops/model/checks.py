@@ -33,7 +33,7 @@ class RecordChecker:
         self.versions = {version.id: version for version in versions}
         self._item_rows: dict[str, int] = {}
         self._labels: dict[tuple[str, str, str, str], Label] = {}
-        self._version_ids: dict[tuple[str, str, str | None, str | None], str] = {}
+        self._version_ids: dict[tuple[str, str, str | None, str | None, str], str] = {}
         self._codes = {
             name: {None: UNRESOLVED} | {value: code for code, value in enumerate(criterion.values)}
             for name, criterion in definition.criteria.items()
@@ -75,7 +75,13 @@ class RecordChecker:
 
     def verdict(self, verdict: Verdict, position: int) -> tuple[str, int]:
         """The id of the verdict's judge version, and the code of its value."""
-        key = (verdict.judge, verdict.criterion, verdict.version, verdict.served_model)
+        key = (
+            verdict.judge,
+            verdict.criterion,
+            verdict.version,
+            verdict.served_model,
+            verdict.reading,
+        )
         version_id = self._version_ids.get(key)
         if version_id is None:
             version_id = self._version_ids[key] = self._version(verdict)
@@ -145,6 +151,7 @@ class RecordChecker:
                 criterion,
                 served_model=verdict.served_model,
                 tag=verdict.version or "",
+                reading=verdict.reading,
             )
         elif (version.judge, version.criterion) != (judge, criterion):
             raise verdict.origin.error(

@@ -177,6 +177,7 @@ class SetDefinition(Spec):
     guidelines: str = ""
     strata: Annotated[tuple[Name, ...], OneOrMany] = ()
     holdout: Share = 0.7
+    family_by_input: bool = True
     criteria: Annotated[dict[Name, Criterion], Field(min_length=1)]
     judges: dict[Name, Judge] = {}
     limits: Limits = Limits()

@@ -20,6 +20,7 @@ class LabelFacts(NamedTuple):
     value: str | None
     retracted: bool
     rubric: str | None
+    tie_break: bool = False
 
 
 @dataclass(frozen=True, slots=True)

@@ -45,6 +45,7 @@ def pool_of(contents: Contents, kind: Literal["table", "folder"] = "folder") -> 
                 label.value,
                 label.retracted,
                 label.rubric,
+                label.tie_break,
             )
         )
     builders: dict[str, VerdictRowsBuilder] = defaultdict(VerdictRowsBuilder)

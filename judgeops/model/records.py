@@ -63,6 +63,7 @@ class Label:
     A later label with the same item, criterion, rater and kind supersedes this one; a `retracted`
     one takes the answer back and gives none. `rubric` None means the current rubric version.
     `order` is the order in which a pair was shown; the value names the output, not the position.
+    A `tie_break` was asked for because the item's earlier ratings split.
     """
 
     item_id: str
@@ -77,6 +78,7 @@ class Label:
     order: Order | None = None
     rubric: str | None = None
     time: datetime | None = None
+    tie_break: bool = False
     superseded: bool = False
     origin: Origin = field(default=NOWHERE, compare=False)
 
@@ -87,6 +89,7 @@ class Verdict:
 
     A later verdict with the same item, judge version, order and repeat supersedes this one.
     `version` is a judge version's id, or any tag that tells two versions of a judge apart.
+    `reading` says how an import turned the judge's score into the value, such as ">= 0.5".
     `details` holds what else is known of the call: the raw reply, the error, the tokens.
     """
 
@@ -100,6 +103,7 @@ class Verdict:
     rationale: str = ""
     version: str | None = None
     served_model: str | None = None
+    reading: str = ""
     details: dict[str, Any] | None = None
     time: datetime | None = None
     superseded: bool = False

@@ -16,6 +16,7 @@ class JudgeVersion(Spec):
     """One judge answering one criterion, as it was configured and served.
 
     `tag` tells apart versions that look alike, as when a vendor changes a model behind its name.
+    `reading` says how an import turned its scores into verdicts.
     `used` is when it last gave a verdict, and is no part of its identity. Make a changed version
     with `configured`, not `model_copy`, which would keep the id.
     """
@@ -28,6 +29,7 @@ class JudgeVersion(Spec):
     prompt: str | None = None
     parameters: dict[str, JsonValue] = {}
     tag: str = ""
+    reading: str = ""
     used: datetime | None = None
 
     @classmethod
@@ -39,6 +41,7 @@ class JudgeVersion(Spec):
         *,
         served_model: str | None = None,
         tag: str = "",
+        reading: str = "",
     ) -> Self:
         """The version that the set's definition describes today."""
         spec = definition.judges[judge]
@@ -51,6 +54,7 @@ class JudgeVersion(Spec):
             prompt=spec.prompt,
             parameters=spec.parameters,
             tag=tag,
+            reading=reading,
         )
 
     @cached_property
@@ -64,12 +68,18 @@ class JudgeVersion(Spec):
             self.prompt,
             self.parameters,
             self.tag,
+            *([self.reading] if self.reading else []),
         )
 
     def matches(self, definition: SetDefinition) -> bool:
         """False once the judge's configuration or the rubric has changed."""
         today = self.configured(
-            definition, self.judge, self.criterion, served_model=self.served_model, tag=self.tag
+            definition,
+            self.judge,
+            self.criterion,
+            served_model=self.served_model,
+            tag=self.tag,
+            reading=self.reading,
         )
         return today.id == self.id
 

@@ -7,10 +7,10 @@ from typing import Self
 import numpy as np
 
 from judgeops.access import Actor
-from judgeops.calibration.guard import SMALLEST_STRATUM, is_declared, is_held_out
 from judgeops.calibration.subjects import Subject
 from judgeops.calibration.wording import joined, value_name
 from judgeops.files.runs import field_of
+from judgeops.holdout.visibility import SMALLEST_STRATUM, is_declared, is_held_out
 from judgeops.model.categories import Categories
 from judgeops.model.identity import fold
 from judgeops.model.runs import Judgment

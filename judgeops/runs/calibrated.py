@@ -55,7 +55,7 @@ class Calibration:
         judge, criteria = version_name(self.pool, version), (version.criterion,)
         if self.workspace is None:
             return check_pool(self.pool, judge, criteria=criteria)
-        from judgeops.calibration.checking import check_set
+        from judgeops.holdout.check import check_set
 
         name = self.pool.definition.name
         return check_set(self.workspace, self.actor, name, judge, criteria=criteria)

@@ -6,8 +6,8 @@ import numpy as np
 
 from judgeops.access import Actor
 from judgeops.calibration.estimate import estimate
-from judgeops.calibration.guard import is_held_out
 from judgeops.calibration.subjects import Subject
+from judgeops.holdout.visibility import is_held_out
 from judgeops.model.categories import as_text
 from judgeops.model.identity import digest, fold
 from judgeops.model.memory import field_value

@@ -24,6 +24,7 @@ RECORD_FIELDS = (
     "order",
     "rubric",
     "time",
+    "tie_break",
 )
 
 

@@ -7,7 +7,7 @@ from sqlalchemy import inspect, text
 from judgeops.errors import InputError, quoted
 from judgeops.store.database import Database
 
-FORMATS = ("0001",)
+FORMATS = ("0001", "0002")
 """Every migration, oldest first. Naming them here keeps Alembic out of an ordinary start."""
 
 MIGRATIONS = Path(__file__).with_name("migrations")

@@ -6,9 +6,9 @@ from typing import Any
 from flask import flash, redirect, render_template, url_for
 from flask.typing import ResponseReturnValue
 
-from judgeops.calibration.checking import standings
 from judgeops.calibration.wording import counted
 from judgeops.errors import InputError
+from judgeops.holdout.check import standings
 from judgeops.jobs.judge_runs import enqueue_judge_run, judge_runs
 from judgeops.judges.editing import endpoint_names, save_judge
 from judgeops.judges.overview import list_judges

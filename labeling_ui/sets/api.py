@@ -7,10 +7,7 @@ from pydantic import BaseModel, Field, Json
 
 from judgeops.calibration.check import with_drift
 from judgeops.calibration.check_types import Check
-from judgeops.calibration.checking import check_set
-from judgeops.calibration.comparing import compare_set
 from judgeops.calibration.report_types import JudgeComparison, Report
-from judgeops.calibration.reporting import report_set
 from judgeops.calibration.requests import ReportRequest
 from judgeops.calibration.subjects import plain_name
 from judgeops.drift.outputs import check_outputs
@@ -18,6 +15,9 @@ from judgeops.files.items import read_items
 from judgeops.files.options import ReadOptions
 from judgeops.files.ratings import read_labels, read_verdicts
 from judgeops.files.tables import read_table
+from judgeops.holdout.check import check_set
+from judgeops.holdout.compare import compare_set
+from judgeops.holdout.report import report_set
 from judgeops.model.definition import SetDefinition, Spec
 from judgeops.model.records import Contents, Split
 from judgeops.sets.browsing import SetSummaries, summarise_sets

@@ -3,10 +3,10 @@
 from flask import flash, redirect, render_template, url_for
 from flask.typing import ResponseReturnValue
 
-from judgeops.calibration.certificates import current_certificate
 from judgeops.calibration.check_types import Ledger
-from judgeops.calibration.checking import standings
-from judgeops.calibration.ledger import read_ledger, retire_round
+from judgeops.holdout.certificates import current_certificate
+from judgeops.holdout.check import standings
+from judgeops.holdout.ledger import read_ledger, retire_round
 from labeling_ui.api import api
 from labeling_ui.routing import Link, actor, allow, feature, workspace
 

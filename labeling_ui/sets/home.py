@@ -4,8 +4,8 @@ from flask import redirect, render_template, url_for
 from flask.typing import ResponseReturnValue
 
 from judgeops.calibration.check_types import Standing
-from judgeops.calibration.checking import standings
 from judgeops.errors import InputError
+from judgeops.holdout.check import standings
 from judgeops.sets.browsing import summarise_sets
 from labeling_ui.routing import Link, actor, allow, feature, workspace
 

@@ -6,8 +6,8 @@ from typing import Annotated
 from flask import render_template
 from pydantic import BaseModel, Field
 
-from judgeops.calibration.disagreements import list_disagreements
 from judgeops.calibration.report_types import Disagreements, Mistake
+from judgeops.holdout.disagreements import list_disagreements
 from judgeops.model.categories import as_text
 from judgeops.model.records import Split
 from judgeops.sets.browsing import PAGE, ItemDetail, ItemPage, list_items, show_item

@@ -6,12 +6,12 @@ from flask import Response, redirect, render_template, send_file, url_for
 from flask.typing import ResponseReturnValue
 from pydantic import BaseModel
 
-from judgeops.calibration.checking import check_set, standings
-from judgeops.calibration.comparing import compare_set
-from judgeops.calibration.ledger import untried
 from judgeops.calibration.report_types import JudgeFigures, Report
-from judgeops.calibration.reporting import report_set
 from judgeops.calibration.requests import ReportRequest
+from judgeops.holdout.check import check_set, standings
+from judgeops.holdout.compare import compare_set
+from judgeops.holdout.ledger import untried
+from judgeops.holdout.report import report_set
 from judgeops.model.records import Split
 from judgeops.reports.html import REPORT_CSS, check_body, comparison_body, report_body, report_page
 from judgeops.sets.opening import stored_set

@@ -5,7 +5,7 @@ from scipy.stats import binom
 import judgeops
 from benchmarks.gate import Borderline
 from judgeops.access import OPERATOR
-from judgeops.calibration.checking import check_set
+from judgeops.holdout.check import check_set
 from judgeops.model.records import Label
 from tests.support.calibration import GOOD, add, answer, rows, store
 from tests.support.sets import definition

@@ -3,7 +3,7 @@ from scipy.stats import binomtest
 
 import judgeops
 from judgeops.access import OPERATOR
-from judgeops.calibration.reporting import report_set
+from judgeops.holdout.report import report_set
 from tests.support.calibration import DEVELOPER, add, rows, store, verdicts_of
 
 

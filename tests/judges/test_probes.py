@@ -7,9 +7,9 @@ from scipy.stats import binomtest
 
 from calibration_sets import STARTER_CASES
 from judgeops.access import OPERATOR
-from judgeops.calibration.checking import check_set
-from judgeops.calibration.ledger import read_ledger
 from judgeops.errors import ForbiddenError
+from judgeops.holdout.check import check_set
+from judgeops.holdout.ledger import read_ledger
 from judgeops.judges.overview import list_judges
 from judgeops.judges.probes.cases import read_cases
 from judgeops.judges.probes.changes import CHANGES, changed

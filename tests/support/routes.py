@@ -8,12 +8,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from judgeops.access import OPERATOR
-from judgeops.calibration.checking import check_set
 from judgeops.campaigns.drawing import draw_round
 from judgeops.campaigns.orders import RoundOrder
 from judgeops.drift.checking import check_drift
 from judgeops.drift.monitors import take_baseline
 from judgeops.errors import UnavailableError
+from judgeops.holdout.check import check_set
 from judgeops.judges.probes.probing import probe_set
 from judgeops.judges.probes.results import ProbeRequest
 from judgeops.judges.running import run_judge

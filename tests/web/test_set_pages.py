@@ -3,8 +3,8 @@ import io
 import re
 
 from judgeops.access import OPERATOR
-from judgeops.calibration.checking import standings
-from judgeops.calibration.ledger import read_ledger
+from judgeops.holdout.check import standings
+from judgeops.holdout.ledger import read_ledger
 from judgeops.model.verdicts import MISSING
 from judgeops.sets.importing import import_contents
 from judgeops.sets.opening import open_pool, stored_set

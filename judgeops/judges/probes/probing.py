@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 
 from judgeops.access import Actor
-from judgeops.calibration.ledger import record_look, stored_id
+from judgeops.holdout.ledger import record_look, stored_id
 from judgeops.judges.asking import Progress
 from judgeops.judges.probes.prober import Prober
 from judgeops.judges.probes.results import ProbeReport, ProbeRequest

@@ -68,6 +68,7 @@ class LabelRow(SQLModel, table=True):
     order: str | None = None
     rubric: str
     time: datetime = Field(default_factory=now)
+    tie_break: bool = False
     uid: str | None = Field(default=None, unique=True)
 
 

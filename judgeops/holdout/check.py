@@ -5,12 +5,12 @@ from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
 from judgeops.access import Actor
-from judgeops.calibration import certificates, guard, ledger
 from judgeops.calibration.candidate import Candidate, Evidence
 from judgeops.calibration.check import decide, weigh
 from judgeops.calibration.check_types import Check, Standing
 from judgeops.calibration.subjects import default_split
 from judgeops.calibration.wording import command, counted
+from judgeops.holdout import certificates, ledger, visibility
 from judgeops.model.identity import now
 from judgeops.model.pool import Pool
 from judgeops.model.versions import JudgeVersion
@@ -216,14 +216,16 @@ class _Case:
 def _for_developers(evidence: Evidence) -> Evidence:
     """Without the figures of strata so small that they would give single items away, or of the
     probes that group items by what is no declared stratum."""
-    small = [row for row in evidence.results if row.items < guard.SMALLEST_STRATUM and row.stratum]
+    small = [
+        row for row in evidence.results if row.items < visibility.SMALLEST_STRATUM and row.stratum
+    ]
     hidden = [row.stratum for row in small]
     probes = ("probes.length", "probes.self_preference")
     return Evidence(
         limits=[
-            guard.blanked(each) if each.stratum in hidden or each.limit in probes else each
+            visibility.blanked(each) if each.stratum in hidden or each.limit in probes else each
             for each in evidence.limits
         ],
         results=[row for row in evidence.results if row.stratum not in hidden],
-        notes=evidence.notes + [guard.WITHHELD] * bool(hidden),
+        notes=evidence.notes + [visibility.WITHHELD] * bool(hidden),
     )

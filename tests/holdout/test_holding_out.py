@@ -4,15 +4,15 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from judgeops.access import OPERATOR, Actor
-from judgeops.calibration.checking import check_set, standings
-from judgeops.calibration.comparing import compare_set
-from judgeops.calibration.disagreements import list_disagreements
-from judgeops.calibration.ledger import read_ledger, retire_round, untried
-from judgeops.calibration.reporting import report_set
 from judgeops.calibration.requests import ReportRequest
 from judgeops.campaigns.drawing import draw_round
 from judgeops.campaigns.orders import RoundOrder
 from judgeops.errors import ForbiddenError, NotFoundError
+from judgeops.holdout.check import check_set, standings
+from judgeops.holdout.compare import compare_set
+from judgeops.holdout.disagreements import list_disagreements
+from judgeops.holdout.ledger import read_ledger, retire_round, untried
+from judgeops.holdout.report import report_set
 from judgeops.model.records import Label
 from judgeops.sets.opening import open_pool
 from judgeops.workspace import Workspace

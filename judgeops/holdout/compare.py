@@ -2,10 +2,10 @@
 
 from judgeops.access import Actor
 from judgeops.calibration.comparison import ComparisonPlan
-from judgeops.calibration.ledger import record_look
 from judgeops.calibration.report import EVERYTHING
 from judgeops.calibration.report_types import JudgeComparison
 from judgeops.calibration.requests import ReportRequest
+from judgeops.holdout.ledger import record_look
 from judgeops.sets.opening import open_pool
 from judgeops.workspace import Workspace
 

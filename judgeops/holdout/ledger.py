@@ -11,11 +11,11 @@ from functools import partial
 from judgeops.access import Actor
 from judgeops.calibration.check_types import HoldoutRound, Ledger, LedgerEntry
 from judgeops.calibration.levels import RISK, Levels
-from judgeops.calibration.seals import seal_verdicts, verdicts_hold
 from judgeops.calibration.subjects import default_split, labelled_holdout
-from judgeops.calibration.succession import replaced_try
 from judgeops.calibration.wording import command, counted
 from judgeops.errors import NotFoundError, listed, quoted
+from judgeops.holdout.fingerprints import seal_verdicts, verdicts_hold
+from judgeops.holdout.succession import replaced_try
 from judgeops.model.identity import new_id, now
 from judgeops.model.pool import Pool
 from judgeops.model.versions import JudgeVersion

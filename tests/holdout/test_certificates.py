@@ -3,10 +3,10 @@ from datetime import timedelta
 import pytest
 
 from judgeops.access import OPERATOR
-from judgeops.calibration import checking
-from judgeops.calibration.certificates import current_certificate
-from judgeops.calibration.checking import certify, check_set, standings
 from judgeops.errors import ForbiddenError
+from judgeops.holdout import check as checking
+from judgeops.holdout.certificates import current_certificate
+from judgeops.holdout.check import certify, check_set, standings
 from judgeops.model.identity import now
 from judgeops.model.records import Label
 from judgeops.sets.importing import edit_definition

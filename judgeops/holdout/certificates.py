@@ -8,10 +8,10 @@ import numpy as np
 from judgeops.access import Actor
 from judgeops.calibration.candidate import Candidate, Evidence
 from judgeops.calibration.check_types import Certificate, LimitCheck
-from judgeops.calibration.ledger import stored_id
 from judgeops.calibration.report_types import JudgeFigures
-from judgeops.calibration.seals import labels_hold, seal_labels, seal_verdicts, verdicts_hold
 from judgeops.calibration.subjects import labelled_holdout
+from judgeops.holdout.fingerprints import labels_hold, seal_labels, seal_verdicts, verdicts_hold
+from judgeops.holdout.ledger import stored_id
 from judgeops.model.definition import SetDefinition
 from judgeops.model.identity import digest, now
 from judgeops.model.pool import Pool

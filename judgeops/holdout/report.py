@@ -1,10 +1,10 @@
 """The report on a stored set."""
 
 from judgeops.access import Actor
-from judgeops.calibration.ledger import record_look, wear_notes
 from judgeops.calibration.report import EVERYTHING, ReportPlan
 from judgeops.calibration.report_types import Report
 from judgeops.calibration.requests import ReportRequest
+from judgeops.holdout.ledger import record_look, wear_notes
 from judgeops.sets.opening import open_pool
 from judgeops.workspace import Workspace
 
