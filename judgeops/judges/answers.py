@@ -13,6 +13,7 @@ Problem = Literal[
     "server_error",
     "rate_limited",
     "not_asked",
+    "replayed",
     "refusal",
     "filtered",
     "truncated",
@@ -21,7 +22,9 @@ Problem = Literal[
     "rejected",
 ]
 
-OUTAGES = frozenset({"timeout", "unreachable", "server_error", "rate_limited", "not_asked"})
+OUTAGES = frozenset(
+    {"timeout", "unreachable", "server_error", "rate_limited", "not_asked", "replayed"}
+)
 """The judge never answered. Every other problem is a reply that holds no verdict."""
 
 UNANSWERED = OUTAGES | {"rejected"}

@@ -19,6 +19,7 @@ from judgeops.judges.providers.anthropic import Anthropic
 from judgeops.judges.providers.base import Provider
 from judgeops.judges.providers.local import Function, Program
 from judgeops.judges.providers.openai import OpenAI
+from judgeops.judges.providers.replays import ReplayGuard
 from judgeops.model.definition import Criterion, Judge, SetDefinition
 from judgeops.model.records import Order
 from judgeops.settings import Settings
@@ -45,7 +46,11 @@ def orders_of(criterion: Criterion, both: bool = True) -> tuple[Order | None, ..
 
 
 class Caller:
-    """One use of a judge. The cap, the totals and `stopped` span all that it is asked."""
+    """One use of a judge. The cap, the totals and `stopped` span all that it is asked.
+
+    With `fresh`, gateways are told to bypass their response caches, and a reply that was replayed
+    all the same is no answer. `earlier_replies` are the `reply_ids` of earlier uses.
+    """
 
     def __init__(
         self,
@@ -55,6 +60,8 @@ class Caller:
         *,
         max_calls: int | None = None,
         concurrency: int | None = None,
+        fresh: bool = False,
+        earlier_replies: Iterable[str] = (),
     ) -> None:
         if concurrency is not None and not 1 <= concurrency <= MOST_CONCURRENT:
             raise InputError(f"Concurrency must be from 1 to {MOST_CONCURRENT}, not {concurrency}.")
@@ -71,6 +78,8 @@ class Caller:
         self._on_batch: Callable[[int], None] = lambda size: None
         self._criteria, self._prompter = definition.criteria, Prompter(spec.prompt)
         self._endpoint, self._provider = endpoint, _provider(settings, endpoint, spec)
+        if fresh:
+            self._provider.replay_guard = ReplayGuard(earlier_replies)
         self._pacer, self._is_capped = Pacer(endpoint, max_calls), max_calls is not None
         self._failure: BaseException | None = None
         self._unanswered, self._answered, self._gave_up = 0, False, False
@@ -89,6 +98,11 @@ class Caller:
     @property
     def notes(self) -> list[str]:
         return list(self._provider.notes.values())
+
+    @property
+    def reply_ids(self) -> list[str]:
+        guard = self._provider.replay_guard
+        return guard.reply_ids if guard else []
 
     @property
     def stopped(self) -> Stop | None:

@@ -137,8 +137,17 @@ def run_judge(
             complete=not missing,
             versions={each: version.id for each, version in continued.items() if version},
         )
-        limits = {"max_calls": max_calls, "concurrency": concurrency}
-        with Caller(workspace.settings, pool.definition, judge, **limits) as caller:
+        # A replayed reply would hide a flip, or give a new version the verdicts of the old one.
+        fresh = repeats > 1 or bool(tag) or retry_unresolved or purpose == "drift"
+        caller = Caller(
+            workspace.settings,
+            pool.definition,
+            judge,
+            max_calls=max_calls,
+            concurrency=concurrency,
+            fresh=fresh,
+        )
+        with caller:
             if dry_run:
                 calls = missing if max_calls is None else min(missing, max_calls)
                 return result.model_copy(update={"calls": calls}).described()

@@ -114,9 +114,18 @@ def test_an_outage_is_retried_twice_and_every_attempt_is_kept(ask, server, case)
     assert len(answer.verdict("j").details["attempts"]) == len(server.requests) == 3
 
 
-@pytest.mark.parametrize("reply", [Say("pass", delay=600), Raw(200, " " * 9999, drip=0.02)])
+@pytest.mark.parametrize(
+    "reply", [Say("pass", delay=600), Raw(200, " " * 9999, drip=0.02), Raw(200, drip_headers=0.02)]
+)
 def test_a_silent_or_dripping_server_times_out(ask, reply):
     assert ask(reply, timeout=0.3, retries=0)[0].problem in ("timeout", "unreachable")
+
+
+def test_a_call_that_timed_out_is_retried_on_a_new_connection(ask):
+    replies = iter([Say("pass"), Raw(200, drip_headers=0.02), Say("fail")])
+    first, second = ask(lambda request: next(replies), 2, timeout=2, concurrency=1)
+    assert [each.problem for each in second.attempts] == ["timeout", None]
+    assert (first.value, second.value) == ("pass", "fail")
 
 
 def test_a_verdict_ends_the_retries_and_an_unreadable_reply_is_kept(ask):

@@ -209,7 +209,7 @@ def test_a_developer_reads_nothing_of_the_holdout_in_notes_or_errors(workspace, 
     server.answer = lambda request: Say(request.part("output"))
     result = run(workspace, actor=DEVELOPER)
     assert result.unresolved == 10 and "answer" not in json.dumps(result.to_dict())
-    set_prompt(workspace, "{{ fields[raw.output] }}")
+    set_prompt(workspace, "{{ raw[raw.output] }}")
     with pytest.raises(InputError) as caught:
         run(workspace, actor=DEVELOPER)
     assert "answer" not in str(caught.value)

@@ -3,8 +3,9 @@
 import json
 import re
 import threading
+import uuid
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import tomli_w
@@ -15,6 +16,7 @@ class Request:
     path: str
     headers: dict
     body: dict
+    content: bytes = b""
 
     @property
     def prompt(self):
@@ -31,7 +33,8 @@ class Request:
 class Say:
     """A reply with status 200. `text` replaces the JSON that `verdict` and `reason` make.
 
-    `finish` is in the API's own words. `choice` is merged into OpenAI's first choice.
+    `finish` is in the API's own words. `choice` is merged into OpenAI's first choice, and
+    `fields` into the body.
     """
 
     verdict: str | None = None
@@ -42,16 +45,20 @@ class Say:
     finish: str | None = None
     delay: float = 0
     choice: dict = field(default_factory=dict)
+    fields: dict = field(default_factory=dict)
+    headers: dict = field(default_factory=dict)
 
 
 @dataclass
 class Raw:
-    """Any reply. A `status` of None drops the connection, and `drip` is a pause after each byte."""
+    """Any reply. A `status` of None drops the connection, and `drip` is a pause after each byte.
+    With `drip_headers`, the headers never end: a byte of them follows each such pause."""
 
     status: int | None
     body: object = ""
     headers: dict = field(default_factory=dict)
     drip: float = 0
+    drip_headers: float = 0
 
 
 class JudgeServer:
@@ -90,7 +97,9 @@ class JudgeServer:
         self.closed.wait(self.delay + getattr(said, "delay", 0))
         with self._lock:
             self._at_once -= 1
-        return said if isinstance(said, Raw) else Raw(200, self._body(request, said))
+        if isinstance(said, Raw):
+            return said
+        return Raw(200, self._body(request, said) | said.fields, said.headers)
 
     def _body(self, request, said):
         text = said.text
@@ -112,6 +121,24 @@ class JudgeServer:
             "choices": [{"message": message, "finish_reason": said.finish or "stop"} | said.choice],
             "usage": {"prompt_tokens": 100, "completion_tokens": 10, "total_tokens": 110},
         }
+
+
+class ResponseCache:
+    """A gateway's cache in front of `answer`. `key(request)` is what it stores a reply under, or
+    None to bypass it. A replay has the first reply's id, and the headers in `hit`."""
+
+    def __init__(self, answer, key=lambda request: request.prompt, hit=None):
+        self.answer, self.key, self.hit = answer, key, hit or {}
+        self._stored = {}
+
+    def __call__(self, request):
+        key = self.key(request)
+        if key is not None and key in self._stored:
+            return replace(self._stored[key], headers=self.hit)
+        said = self.answer(request)
+        said = Say(said) if isinstance(said, str) else said
+        self._stored[key] = replace(said, fields={"id": uuid.uuid4().hex} | said.fields)
+        return self._stored[key]
 
 
 def configure_endpoint(home, name, **options):
@@ -138,13 +165,18 @@ class _Handler(BaseHTTPRequestHandler):
         if len(sent) < size or owner.closed.is_set():
             raise ConnectionAbortedError
         headers = {name.lower(): value for name, value in self.headers.items()}
-        reply = owner.reply_to(Request(self.path, headers, json.loads(sent)))
+        reply = owner.reply_to(Request(self.path, headers, json.loads(sent), sent))
         if reply.status is None:
             raise ConnectionAbortedError
         body = (reply.body if isinstance(reply.body, str) else json.dumps(reply.body)).encode()
         self.send_response(reply.status)
         for name, value in ({"content-length": len(body)} | reply.headers).items():
             self.send_header(name, str(value))
+        if reply.drip_headers:
+            self.flush_headers()
+            self.wfile.write(b"x-slow: ")
+            while not owner.closed.wait(reply.drip_headers):
+                self.wfile.write(b"x")
         self.end_headers()
         for piece in [bytes([byte]) for byte in body] if reply.drip else [body]:
             self.wfile.write(piece)

@@ -55,8 +55,14 @@ class Prober:
         calling = {"position", "cases", *CHANGES} & set(self.names)
         if self._why_no_calls() or not calling:
             return None
-        limits = {"max_calls": self.request.max_calls, "concurrency": self.request.concurrency}
-        return Caller(settings, self.pool.definition, self.judge, **limits)
+        return Caller(
+            settings,
+            self.pool.definition,
+            self.judge,
+            max_calls=self.request.max_calls,
+            concurrency=self.request.concurrency,
+            fresh=True,
+        )
 
     def report(self, caller: Caller | None, *, in_full: bool) -> ProbeReport:
         definition, dry_run = self.pool.definition, self.request.dry_run

@@ -15,6 +15,7 @@ class Anthropic(HttpProvider):
     OPTIONAL = {
         "output_config": "output.config|output.format|json.schema|structured.output",
         "temperature": "temperature",
+        "metadata": "metadata",
     }
 
     def _path(self, base: str) -> str:
@@ -37,6 +38,8 @@ class Anthropic(HttpProvider):
             "output_config": [{"output_config": output}, {}],
             "temperature": [{"temperature": 0}, {}],
         }
+        if self.replay_guard:
+            forms["metadata"] = [{"metadata": {"user_id": self.replay_guard.nonce(prompt)}}, {}]
         return {name: each for name, each in forms.items() if name not in self.judge.parameters}
 
     def _read(self, reply: dict[str, Any], prompt: Prompt) -> Attempt:

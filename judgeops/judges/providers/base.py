@@ -7,6 +7,7 @@ from urllib.parse import quote
 from judgeops.judges.answers import Attempt
 from judgeops.judges.endpoints import Endpoint
 from judgeops.judges.prompts import Prompt
+from judgeops.judges.providers.replays import ReplayGuard
 from judgeops.model.definition import Judge
 
 _LONGEST = {
@@ -20,11 +21,15 @@ _SHORTEST_SECRET = 4
 
 
 class Provider(ABC):
-    """Reaches one judge, from any number of threads. `notes` say how requests were adapted."""
+    """Reaches one judge, from any number of threads. `notes` say how requests were adapted.
+
+    With a `replay_guard`, no reply may come from a response cache.
+    """
 
     def __init__(self, endpoint: Endpoint, judge: Judge) -> None:
         self.endpoint, self.judge = endpoint, judge
         self.notes: dict[str, str] = {}
+        self.replay_guard: ReplayGuard | None = None
         self._key: str | None = None
 
     def read_key(self) -> None:

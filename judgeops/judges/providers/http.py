@@ -1,5 +1,6 @@
 """What the HTTP providers share: one bounded request, and doing without a rejected parameter."""
 
+import json
 import re
 import threading
 import time
@@ -11,17 +12,18 @@ import httpx
 import orjson
 
 from judgeops import limits
+from judgeops.deadlines import Connection, Reply
 from judgeops.errors import InputError
 from judgeops.judges.answers import Attempt, Problem
 from judgeops.judges.endpoints import Endpoint
 from judgeops.judges.prompts import Prompt
 from judgeops.judges.providers.base import Provider
 from judgeops.judges.providers.failures import Failure
+from judgeops.judges.providers.replays import LITELLM_HIT, NO_CACHE_HEADERS
 from judgeops.judges.replies import Token, read_reply
 from judgeops.model.definition import Judge
 
 LARGEST_REPLY = 16 * limits.MIB
-CONNECT_SECONDS = 10
 
 _FINISHED = ("", "stop", "eos", "eos_token", "end_turn", "stop_sequence")
 CUT_SHORT: dict[str, Problem] = {
@@ -34,10 +36,6 @@ CUT_SHORT: dict[str, Problem] = {
     "safety": "filtered",
     "error": "server_error",
 }
-
-
-class _TooLargeError(Exception):
-    pass
 
 
 class HttpProvider(Provider):
@@ -55,7 +53,8 @@ class HttpProvider(Provider):
             raise InputError(f"The endpoint's url is not valid: {error}") from None
         self._tls = httpx.create_ssl_context()
         self._rejections = dict.fromkeys(self.OPTIONAL, 0)
-        self._clients: dict[int, httpx.Client] = {}
+        self._connections: dict[int, Connection] = {}
+        self._gateway_switches: dict[str, Any] = {}
         self._lock = threading.Lock()
 
     @abstractmethod
@@ -76,8 +75,8 @@ class HttpProvider(Provider):
     def _read(self, reply: dict[str, Any], prompt: Prompt) -> Attempt: ...
 
     def close(self) -> None:
-        for client in list(self._clients.values()):
-            client.close()
+        for connection in list(self._connections.values()):
+            connection.close()
 
     def _key_headers(self, default: str) -> dict[str, str]:
         name = (self.endpoint.key_header or default).lower()
@@ -89,8 +88,9 @@ class HttpProvider(Provider):
         rejections, forms = dict(self._rejections), self._forms(prompt)
         sent = {name: each[rejections[name]] for name, each in forms.items()}
         body = {key: value for form in sent.values() for key, value in form.items()}
+        switches, started = self._gateway_switches, time.monotonic()
         try:
-            response, content = self._post(self._stated() | body | self._body(prompt))
+            response = self._post(self._stated() | body | switches | self._body(prompt), prompt)
         except httpx.ConnectTimeout:
             return Attempt(problem="unreachable", detail="Connecting timed out.", then="retry")
         except httpx.TimeoutException:
@@ -101,19 +101,34 @@ class HttpProvider(Provider):
                 "unreachable" if isinstance(error, httpx.ConnectError) else "server_error"
             )
             return Attempt(problem=problem, detail=f"The connection failed: {error}", then="retry")
-        except _TooLargeError:
+        if response.content is None:
             return Attempt(problem="unreadable", detail="The reply is far too large.")
-        text, reply = content.decode(errors="replace"), _parsed(content)
-        if response.is_success and (attempt := self._answered(reply, prompt)):
+        text, reply = response.content.decode(errors="replace"), _parsed(response.content)
+        if httpx.codes.is_success(response.status) and (attempt := self._answered(reply, prompt)):
+            if guard := self.replay_guard:
+                seconds = time.monotonic() - started
+                if sign := guard.sign_of_replay(prompt, reply, response.headers, seconds):
+                    return self._replayed(sign, response, switches)
             attempt.reply = attempt.reply or text
             # LiteLLM hides the model behind its alias, and names the deployment here instead.
             attempt.fingerprint = attempt.fingerprint or response.headers.get("x-litellm-model-id")
         else:
-            failure = Failure.of(response.status_code, reply, text)
+            failure = Failure.of(response.status, reply, text)
             spare = [name for name, each in forms.items() if rejections[name] + 1 < len(each)]
             attempt = self._blamed(failure, spare, rejections) or failure.attempt(response.headers)
             attempt.reply = text
-        attempt.status = response.status_code
+        attempt.status = response.status
+        return attempt
+
+    def _replayed(self, sign: str, response: Reply, switches: Mapping[str, Any]) -> Attempt:
+        """LiteLLM's switch is a field that other servers reject, so it is sent once it shows."""
+        detail = (
+            f"A response cache replayed an earlier reply: {sign}. Turn the cache off for this key."
+        )
+        attempt = Attempt(problem="replayed", detail=detail, status=response.status)
+        if LITELLM_HIT in response.headers and not switches:
+            self._gateway_switches = {"cache": {"no-cache": True}}
+            attempt.then = "resend"
         return attempt
 
     def _stated(self) -> dict[str, Any]:
@@ -149,29 +164,20 @@ class HttpProvider(Provider):
                 )
         return None
 
-    def _post(self, body: dict[str, Any]) -> tuple[httpx.Response, bytes]:
-        """httpx times each read, so a server that drips its reply needs a deadline as well."""
-        deadline, content = time.monotonic() + self.endpoint.timeout, bytearray()
-        with self._client().stream("POST", self._url, json=body) as response:
-            for chunk in response.iter_bytes():
-                content += chunk
-                if len(content) > LARGEST_REPLY:
-                    raise _TooLargeError
-                if time.monotonic() > deadline:
-                    raise httpx.ReadTimeout("the reply came too slowly")
-        return response, bytes(content)
-
-    def _client(self) -> httpx.Client:
-        """One client a thread: a shared pool rescans all its connections for every request."""
-        thread, timeout = threading.get_ident(), self.endpoint.timeout
-        if thread not in self._clients:
-            self._clients[thread] = httpx.Client(
-                headers=self._headers() | {k.lower(): v for k, v in self.endpoint.headers.items()},
-                timeout=httpx.Timeout(timeout, connect=min(timeout, CONNECT_SECONDS)),
-                verify=self._tls,
-                follow_redirects=False,
-            )
-        return self._clients[thread]
+    def _post(self, body: dict[str, Any], prompt: Prompt) -> Reply:
+        """One connection a thread: a shared pool rescans all its connections for every request."""
+        thread = threading.get_ident()
+        if thread not in self._connections:
+            self._connections[thread] = Connection(self._tls)
+        content = json.dumps(body, ensure_ascii=False, separators=(",", ":")).encode()
+        headers = {"content-type": "application/json"} | self._headers()
+        headers |= {name.lower(): value for name, value in self.endpoint.headers.items()}
+        if self.replay_guard:
+            content += self.replay_guard.padding(prompt)
+            headers |= NO_CACHE_HEADERS
+        return self._connections[thread].post(
+            self._url, content, headers, seconds=self.endpoint.timeout, largest=LARGEST_REPLY
+        )
 
 
 def finished_reply(text: str, finish: object, prompt: Prompt, tokens: list[Token]) -> Attempt:

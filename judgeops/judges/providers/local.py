@@ -2,13 +2,13 @@
 
 import json
 import pkgutil
-import queue
 import subprocess
 import sys
-import threading
+from functools import partial
 from pathlib import Path
 from typing import Any
 
+from judgeops.deadlines import within
 from judgeops.errors import InputError, quoted
 from judgeops.judges.answers import Attempt
 from judgeops.judges.endpoints import Endpoint
@@ -16,6 +16,9 @@ from judgeops.judges.prompts import Prompt
 from judgeops.judges.providers.base import Provider
 from judgeops.judges.replies import read_reply, scale_value
 from judgeops.model.definition import Judge
+
+LOAD_SECONDS = 600
+"""Importing a function may load a model, which takes far longer than a call."""
 
 
 class _Local(Provider):
@@ -47,7 +50,8 @@ class Function(_Local):
         if str(self._folder) not in sys.path:
             sys.path.append(str(self._folder))
         try:
-            self._function = pkgutil.resolve_name(endpoint.function or "")
+            load = partial(pkgutil.resolve_name, endpoint.function or "")
+            self._function = within(max(endpoint.timeout, LOAD_SECONDS), load)
         except Exception as error:
             raise InputError(
                 f"Cannot load the function {quoted(endpoint.function)}: {error!r}. Write it as "
@@ -55,12 +59,9 @@ class Function(_Local):
             ) from None
 
     def _request(self, prompt: Prompt) -> Attempt:
-        """A function cannot be interrupted, so one that takes too long is left behind."""
-        outcome: queue.SimpleQueue[Attempt] = queue.SimpleQueue()
-        threading.Thread(target=lambda: outcome.put(self._call(prompt)), daemon=True).start()
         try:
-            return outcome.get(timeout=self.endpoint.timeout)
-        except queue.Empty:
+            return within(self.endpoint.timeout, partial(self._call, prompt))
+        except TimeoutError:
             return self._timed_out()
 
     def _call(self, prompt: Prompt) -> Attempt:

@@ -25,6 +25,7 @@ class OpenAI(HttpProvider):
         "response_format": "response.?format|json.schema|json.object|structured.output",
         "max_tokens": "max_(completion_)?tokens",
         "temperature": "temperature",
+        "user": r"\buser\b",
     }
 
     def _path(self, base: str) -> str:
@@ -55,6 +56,8 @@ class OpenAI(HttpProvider):
             ],
             "temperature": [{"temperature": 0}, {}],
         }
+        if self.replay_guard:
+            forms["user"] = [{"user": self.replay_guard.nonce(prompt)}, {}]
         forms = {name: each for name, each in forms.items() if name not in stated}
         if limit := stated.get("max_tokens"):
             forms["max_tokens"] = [{"max_tokens": limit}, {"max_completion_tokens": limit}]

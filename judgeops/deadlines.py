@@ -1,0 +1,119 @@
+"""Calls with an overall deadline.
+
+httpx times each read apart, so a server that sends a byte now and then could hold a call for ever.
+"""
+
+import socket
+import threading
+import time
+from collections.abc import Callable, Mapping
+from concurrent.futures import Future
+from contextlib import suppress
+from dataclasses import dataclass
+from ssl import SSLContext
+from typing import Any, Self, TypeVar
+
+import httpx
+
+CONNECT_SECONDS = 10
+
+Returned = TypeVar("Returned")
+
+
+def within(seconds: float, work: Callable[[], Returned]) -> Returned:
+    """What `work` returns or raises, or TimeoutError. Python cannot interrupt a thread, so work
+    that is late is left behind, and does not keep the process alive."""
+    outcome: Future[Returned] = Future()
+
+    def run() -> None:
+        try:
+            outcome.set_result(work())
+        except BaseException as error:
+            outcome.set_exception(error)
+
+    threading.Thread(target=run, daemon=True).start()
+    return outcome.result(timeout=seconds)
+
+
+@dataclass(frozen=True, slots=True)
+class Reply:
+    """`content` is None if the body was larger than the caller would read."""
+
+    status: int
+    headers: httpx.Headers
+    content: bytes | None
+
+
+class Connection:
+    """Makes one request at a time, keeps its socket between them, and follows no redirect."""
+
+    def __init__(self, verify: SSLContext | bool = True) -> None:
+        self._client = httpx.Client(verify=verify, follow_redirects=False)
+        self._socket: socket.socket | None = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._hang_up()
+        self._client.close()
+
+    def post(
+        self,
+        url: httpx.URL | str,
+        content: bytes,
+        headers: Mapping[str, str],
+        *,
+        seconds: float,
+        largest: int = 0,
+    ) -> Reply:
+        """Read a body of up to `largest` bytes; with 0, only the status and the headers.
+
+        `seconds` covers all from the name lookup to the last byte. Raises httpx's errors, and its
+        `TimeoutException` at the deadline.
+        """
+        deadline = time.monotonic() + seconds
+
+        def note_socket(event: str, info: Mapping[str, Any]) -> None:
+            if event.endswith((".connect_tcp.complete", ".start_tls.complete")):
+                if time.monotonic() > deadline:
+                    info["return_value"].close()
+                    raise TimeoutError
+                self._socket = info["return_value"].get_extra_info("socket")
+
+        def exchange() -> Reply:
+            with self._client.stream(
+                "POST",
+                url,
+                content=content,
+                headers=headers,
+                timeout=httpx.Timeout(seconds, connect=min(seconds, CONNECT_SECONDS)),
+                extensions={"trace": note_socket},
+            ) as response:
+                return Reply(response.status_code, response.headers, _body(response, largest))
+
+        try:
+            return within(seconds, exchange)
+        except TimeoutError:
+            self._hang_up()
+            raise httpx.ReadTimeout(f"no whole reply within {seconds:g} s") from None
+
+    def _hang_up(self) -> None:
+        """Unlike closing a socket, this wakes a thread that is reading from it."""
+        if self._socket:
+            with suppress(OSError):
+                self._socket.shutdown(socket.SHUT_RDWR)
+
+
+def _body(response: httpx.Response, largest: int) -> bytes | None:
+    if not largest:
+        return None
+    content = bytearray()
+    for chunk in response.iter_bytes():
+        content += chunk
+        if len(content) > largest:
+            return None
+    return bytes(content)
