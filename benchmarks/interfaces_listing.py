@@ -35,7 +35,8 @@ def unreached(names: list[str], timed: Collection[str]) -> list[str]:
 
 def _commands(command: click.Command, name: str) -> Iterator[str]:
     if isinstance(command, click.Group):
-        for word, each in command.commands.items():
+        for word in command.list_commands(click.Context(command)):
+            each = command.commands[word]
             yield from _commands(each, f"{name} {word}")
     else:
         yield name

@@ -6,6 +6,7 @@ JudgeopsError
         LimitError      it is beyond a limit in `judgeops.limits`
     ForbiddenError      the caller's role does not allow it
     UnavailableError    the database or a server cannot do it now; nothing was changed
+        ServerCrashError    the server met a fault of its own, and gave no answer
 """
 
 from collections.abc import Iterable
@@ -33,6 +34,10 @@ class ForbiddenError(JudgeopsError):
 
 class UnavailableError(JudgeopsError):
     """The database or a server cannot do the work now. Trying again is safe."""
+
+
+class ServerCrashError(UnavailableError):
+    """A team's server answered HTTP 500. Its log has the cause."""
 
 
 def shortened(text: str, longest: int) -> str:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from judgeops.cli import cli
+from judgeops.cli.root import cli
 
 PAGE = Path(__file__).resolve().parents[1] / "docs" / "cli.md"
 
@@ -16,8 +16,8 @@ def contexts(
     context = click.Context(command, parent, name, terminal_width=100, **command.context_settings)
     yield context
     if isinstance(command, click.Group):
-        for child, each in sorted(command.commands.items()):
-            yield from contexts(each, child, context)
+        for child in command.list_commands(context):
+            yield from contexts(command.commands[child], child, context)
 
 
 def reference() -> str:

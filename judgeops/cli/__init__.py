@@ -1,16 +1,41 @@
 """The `judgeops` command. Each module adds its commands to `root.cli`.
 
-Command modules import the product inside their functions, so that `--help` answers at once.
+Command modules import the product inside their functions, so that `--help` answers at once. This
+one imports no dependency, so that a broken installation exits as a crash and not with an answer.
 """
 
-import importlib
-import pkgutil
+import sys
+import traceback
+from contextlib import suppress
+from typing import NoReturn
 
-from judgeops.cli.root import cli
-
-for _module in pkgutil.iter_modules(__path__):
-    importlib.import_module(f"{__name__}.{_module.name}")
+EXIT_STATUS = {
+    "fit": 0,
+    "ship": 0,
+    "unfit": 1,
+    "hold": 1,
+    "error": 2,
+    "undecided": 3,
+    "stale": 4,
+    "drifted": 4,
+    "crashed": 70,  # EX_SOFTWARE in sysexits.h
+    "interrupted": 130,  # what a shell reports for SIGINT
+    "broken_pipe": 141,  # and for SIGPIPE
+}
 
 
 def main() -> None:
-    cli(prog_name="judgeops")
+    try:
+        from judgeops.cli.root import cli
+
+        cli(prog_name="judgeops")
+    except Exception:
+        crash()
+
+
+def crash() -> NoReturn:
+    """Report the exception being handled, and exit. Python's own status, 1, would mean unfit."""
+    with suppress(Exception):  # there may be no memory left, or nowhere to write
+        traceback.print_exc()
+        sys.stderr.write("judgeops crashed, and gave no answer.\n")
+    sys.exit(EXIT_STATUS["crashed"])

@@ -1,12 +1,21 @@
 """What all commands share: the groups, where the data is, exit statuses, output and errors."""
 
-import errno
+import importlib
 import json
-from typing import TYPE_CHECKING, Any
+import os
+import pkgutil
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import click
 
-from judgeops.errors import InputError, JudgeopsError
+from judgeops.cli import EXIT_STATUS as EXIT_STATUS
+from judgeops.cli import crash
+from judgeops.errors import InputError, JudgeopsError, ServerCrashError
 from judgeops.escaping import plain
 
 if TYPE_CHECKING:
@@ -14,37 +23,71 @@ if TYPE_CHECKING:
     from judgeops.results import Result
     from judgeops.workspace import Workspace
 
-EXIT_STATUS = {
-    "fit": 0,
-    "ship": 0,
-    "unfit": 1,
-    "hold": 1,
-    "error": 2,
-    "undecided": 3,
-    "stale": 4,
-    "drifted": 4,
-}
-
 json_option = click.option("--json", "as_json", is_flag=True, help="Print only JSON.")
 
 
-class _Failure(click.ClickException):
-    exit_code = EXIT_STATUS["error"]
-
-
 class _Root(click.Group):
+    """Finds the commands when one is first asked for, and gives every failure its exit status."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        _import_commands()
+        return super().list_commands(ctx)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        _import_commands()
+        return super().get_command(ctx, cmd_name)
+
+    def make_context(self, *args: Any, **kwargs: Any) -> click.Context:
+        with _exit_statuses():
+            return super().make_context(*args, **kwargs)
+
     def invoke(self, ctx: click.Context) -> Any:
-        try:
+        with _exit_statuses():
             return super().invoke(ctx)
-        except JudgeopsError as error:
-            raise _Failure(plain(str(error))) from None
-        except OSError as error:
-            if error.errno == errno.EPIPE:
-                raise
-            where = f"{error.filename}: " if error.filename else ""
-            raise _Failure(plain(f"{where}{error.strerror or error}.")) from None
-        except KeyboardInterrupt:
-            ctx.exit(130)  # click's own status for this is 1, which here means "unfit"
+
+
+@cache
+def _import_commands() -> None:
+    for module in pkgutil.iter_modules([str(Path(__file__).parent)]):
+        importlib.import_module(f"judgeops.cli.{module.name}")
+
+
+@contextmanager
+def _exit_statuses() -> Iterator[None]:
+    """Left alone, click, rich and Python end most failures with 1, which here means unfit."""
+    try:
+        yield
+    except (click.UsageError, click.exceptions.Exit):
+        raise
+    except ServerCrashError as error:
+        _fail("crashed", str(error))
+    except (JudgeopsError, click.ClickException) as error:
+        _fail("error", str(error))
+    except (KeyboardInterrupt, click.Abort):
+        _fail("interrupted", "Interrupted.")
+    except BrokenPipeError:
+        _leave_broken_pipe()
+    except SystemExit as error:
+        if isinstance(error.__context__, BrokenPipeError):  # how rich reports one
+            _leave_broken_pipe()
+        raise
+    except OSError as error:
+        where = f"{error.filename}: " if error.filename else ""
+        _fail("error", f"{where}{error.strerror or error}.")
+    except Exception:
+        crash()
+
+
+def _fail(outcome: str, message: str) -> NoReturn:
+    with suppress(OSError):
+        say(f"Error: {message}", err=True)
+    sys.exit(EXIT_STATUS[outcome])
+
+
+def _leave_broken_pipe() -> NoReturn:
+    """Python flushes standard output as it exits, which would fail again."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    sys.exit(EXIT_STATUS["broken_pipe"])
 
 
 @click.group(cls=_Root, context_settings={"help_option_names": ["-h", "--help"]})
@@ -54,7 +97,8 @@ def cli() -> None:
 
     \b
     Exit status: 0 done, fit or ship; 1 unfit or hold; 2 bad input;
-    3 undecided; 4 stale or drifted.
+    3 undecided; 4 stale or drifted. These are no answer: 70 a crash,
+    here or on the server; 130 interrupted; 141 the output was closed.
     """
 
 

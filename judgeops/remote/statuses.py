@@ -6,6 +6,7 @@ from judgeops.errors import (
     JudgeopsError,
     LimitError,
     NotFoundError,
+    ServerCrashError,
     UnavailableError,
 )
 
@@ -15,6 +16,7 @@ _ERRORS: dict[int, type[JudgeopsError]] = {
     400: InputError,
     403: ForbiddenError,
     401: ForbiddenError,
+    500: ServerCrashError,
     503: UnavailableError,
 }
 
