@@ -90,7 +90,8 @@ class World:
         )
         versions = [JudgeVersion.configured(definition, j, CRITERION) for j in self.columns.judges]
         fields = tuple(self.columns.fields)
-        return Pool(definition, "folder", self.family, fields, {}, versions, (), self.columns)
+        keys = (self.family, self.family, np.zeros(len(self.family), dtype=np.int32))
+        return Pool(definition, "folder", *keys, fields, {}, versions, (), self.columns)
 
     def pool(self, imported: Codes | None = None, rounds: Sequence[Round] = ()) -> Pool:
         """The pool with labels on the imported items, which default to all that rounds drew."""

@@ -58,7 +58,7 @@ def population(pool: Pool, split: Split | Mask) -> tuple[Mask, Mask]:
     within = pool.within(split) if isinstance(split, str) else split
     if any(each.info.retired for each in pool.rounds):
         if np.array_equal(within, pool.holdout):
-            return within, in_holdout(pool.family, pool.definition.holdout)
+            return within, in_holdout(pool.split_key, pool.definition.holdout)
         if np.array_equal(within, ~pool.holdout):
             return within, pool.within("all")
     return within, within

@@ -36,7 +36,7 @@ def check_limits(subject: Subject, fields: Sequence[str], levels: Levels) -> lis
         gate = _StratumGate(subject, stratum, found, levels, unfit_share)
         checks += [gate.check(name, limit) for name, limit in subject.limits(stratum).items()]
     present = [stratum for stratum, _ in strata]
-    for field in fields:
+    for field in fields if subject.within is None else ():
         names = subject.pool.field(field).names
         absent = [{field: name} for name in names if {field: name} not in present]
         checks += [_absent(subject, stratum, "Add such items.") for stratum in absent]

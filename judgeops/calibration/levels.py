@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
+from numpy.typing import NDArray
 
 from judgeops.calibration.report_types import Stratum
 from judgeops.calibration.subjects import labelled_holdout
@@ -35,9 +36,13 @@ class Levels:
             return self.risk
         return _next_level(self.looks.get(_key(stratum), Look()), labels, self.risk)
 
-    def following(self, pool: Pool, criterion: str) -> "Levels":
-        """The levels of the next look, at the holdout as it is now."""
-        before, labelled = self.looks or {}, np.flatnonzero(labelled_holdout(pool, criterion))
+    def following(
+        self, pool: Pool, criterion: str, within: NDArray[np.bool_] | None = None
+    ) -> "Levels":
+        """The levels of the next look, at the holdout as it is now, or at its items `within`."""
+        counted = labelled_holdout(pool, criterion)
+        before = self.looks or {}
+        labelled = np.flatnonzero(counted if within is None else counted & within)
         counts = dict.fromkeys(before, 0) | {_key({}): len(labelled)}
         for field in pool.definition.strata:
             strata = pool.field(field)

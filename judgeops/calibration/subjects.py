@@ -23,12 +23,14 @@ from judgeops.stats.estimate import Estimate
 
 @dataclass(frozen=True, eq=False)
 class Subject:
-    """Strata with fewer than `smallest` items are left out."""
+    """Strata with fewer than `smallest` items are left out. `within` narrows the split to
+    some of its items, such as recent traffic."""
 
     pool: Pool
     version: JudgeVersion
     split: Split
     smallest: int = 0
+    within: NDArray[np.bool_] | None = None
 
     @cached_property
     def name(self) -> str:
@@ -44,7 +46,8 @@ class Subject:
 
     @cached_property
     def estimates(self) -> Estimates:
-        return estimate(self.pool, self.version.criterion, self.version, self.split)
+        items = self.split if self.within is None else self.within
+        return estimate(self.pool, self.version.criterion, self.version, items)
 
     def strata(self, fields: Sequence[str]) -> Iterator[tuple[Stratum, Estimate]]:
         """All items first, then each field's strata."""

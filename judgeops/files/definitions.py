@@ -21,6 +21,10 @@ def read_definition(path: Path) -> SetDefinition:
     return validated(SetDefinition, values, str(path))
 
 
+def is_exported(path: Path) -> bool:
+    return path.read_bytes().startswith(EXPORT_MARK.strip().encode())
+
+
 def definition_toml(definition: SetDefinition) -> str:
     """Defaults are left out, except those that a reader of the file would look for."""
     import tomli_w

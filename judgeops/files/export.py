@@ -12,7 +12,8 @@ from filelock import FileLock, Timeout
 
 from judgeops.errors import InputError, UnavailableError, listed, quoted
 from judgeops.files import folders
-from judgeops.files.definitions import EXPORT_MARK, definition_toml, read_definition
+from judgeops.files.batches import batch_lines
+from judgeops.files.definitions import definition_toml, is_exported, read_definition
 from judgeops.files.draws import DRAW_COLUMNS, draw_rows
 from judgeops.files.items import item_json
 from judgeops.files.ratings import (
@@ -47,6 +48,7 @@ def write_folder(contents: Contents, folder: Path, *, replace: bool = False) -> 
             "verdicts": _write_verdicts(stage, contents),
             "rounds": _write_draws(stage, contents),
         }
+        _write_lines(stage / folders.BATCHES, batch_lines(contents.arrivals or {}))
         versions = sorted(contents.versions, key=lambda v: (v.judge, v.criterion, v.id))
         _write_lines(
             stage / folders.VERSIONS,
@@ -71,7 +73,7 @@ def _write_lines(path: Path, values: Iterable[object]) -> int:
                     line = line.replace(mark.encode(), b"\\u%04x" % ord(mark))
             file.write(line)
             count += 1
-    if not count and path.name != folders.ITEMS:
+    if not count and path.name not in (folders.ITEMS, folders.BATCHES):
         path.unlink()
     return count
 
@@ -134,7 +136,7 @@ def _check_owner(folder: Path, name: str) -> None:
     places = (folder / folders.DEFINITION, folder / folders.UNFINISHED / folders.DEFINITION)
     definition = next((path for path in places if path.is_file()), None)
     with suppress(InputError):
-        marked = definition and definition.read_bytes().startswith(EXPORT_MARK.strip().encode())
+        marked = definition and is_exported(definition)
         if not present or (definition and marked and read_definition(definition).name == name):
             return
     raise InputError(

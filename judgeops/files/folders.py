@@ -7,15 +7,16 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from judgeops.errors import InputError, quoted
+from judgeops.files.batches import read_batches
 from judgeops.files.datafile import DataFile, check_depth
-from judgeops.files.definitions import read_definition
+from judgeops.files.definitions import is_exported, read_definition
 from judgeops.files.draws import DRAW_COLUMNS, read_draws
 from judgeops.files.items import read_items, with_strata
 from judgeops.files.options import DEFAULTS, ReadOptions
 from judgeops.files.ratings import LABEL_COLUMNS, VERDICT_COLUMNS, read_labels, read_verdicts
 from judgeops.files.tables import Table, read_table
 from judgeops.model.definition import SetDefinition
-from judgeops.model.records import Contents, Draw, Label, Origin, Verdict
+from judgeops.model.records import Arrival, Contents, Draw, Label, Origin, Verdict
 from judgeops.model.versions import JudgeVersion
 from judgeops.validation import validated
 
@@ -29,7 +30,8 @@ VERSIONS = "versions.jsonl"
 ROUNDS = "rounds.jsonl"
 DRAWS = "draws.csv"
 HISTORY = "history.jsonl"
-RECORD_FILES = (LABEL_HISTORY, VERDICT_HISTORY, VERSIONS, ROUNDS, DRAWS, HISTORY)
+BATCHES = "batches.jsonl"
+RECORD_FILES = (LABEL_HISTORY, VERDICT_HISTORY, VERSIONS, ROUNDS, DRAWS, HISTORY, BATCHES)
 """What only an export writes."""
 FILES = (DEFINITION, ITEMS, LABELS, VERDICTS, *RECORD_FILES)
 UNFINISHED = ".judgeops-export"
@@ -123,7 +125,15 @@ def read_parts(
         draws=draws(),
         history=_history(files.get(HISTORY)),
         notes=notes,
+        arrivals=_arrivals(files),
     )
+
+
+def _arrivals(files: dict[str, Path]) -> dict[str, Arrival] | None:
+    if BATCHES in files:
+        return read_batches(files[BATCHES])
+    marked = DEFINITION in files and is_exported(files[DEFINITION])
+    return None if marked or files.keys() & RECORD_FILES else {}
 
 
 def _objects(path: Path | None) -> Iterator[tuple[Origin, dict[str, Any]]]:

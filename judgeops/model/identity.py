@@ -19,6 +19,16 @@ def family_hash(item_id: str, family: str | None) -> int:
     return int.from_bytes(hashlib.blake2b(name.encode(), digest_size=8).digest())
 
 
+def input_hash(content: object) -> int | None:
+    """The 64-bit identity of an item's input, whatever space surrounds it. None if it is empty."""
+    if content and not isinstance(content, str):
+        content = json.dumps(content, sort_keys=True, separators=(",", ":"))
+    if not (text := str(content or "").strip()):
+        return None
+    name = f"input:{text}".encode(errors="surrogatepass")
+    return int.from_bytes(hashlib.blake2b(name, digest_size=8).digest())
+
+
 def fold(name: str) -> str:
     """The form in which names that differ only in case, spacing or Unicode form are equal."""
     return unicodedata.normalize("NFC", " ".join(name.split()).casefold())

@@ -11,8 +11,9 @@ from judgeops.garbage import rare_collections
 from judgeops.model.categories import Categories
 from judgeops.model.checks import RecordChecker, unknown_item
 from judgeops.model.definition import SetDefinition
-from judgeops.model.identity import family_hash, fold
+from judgeops.model.identity import fold
 from judgeops.model.labels import LabelFacts, Labels
+from judgeops.model.lineage import Lineage, arrivals_in
 from judgeops.model.pool import NOT_ELIGIBLE, Pool, Round
 from judgeops.model.records import Contents, Draw, Item, Label, Verdict
 from judgeops.model.verdicts import VerdictRowsBuilder, Verdicts
@@ -60,10 +61,14 @@ def pool_of(contents: Contents, kind: Literal["table", "folder"] = "folder") -> 
     definition = checker.definition
     names = field_names({name for item in items for name in item.fields})
     check_strata(definition, names, len(items))
+    lineage = Lineage.of(items, arrivals_in(definition, contents))
+    family, split_key = lineage.keys(by_input=definition.family_by_input)
     return Pool(
         definition=definition,
         kind=kind,
-        family=np.array([family_hash(item.id, item.family) for item in items], dtype=np.uint64),
+        family=family,
+        split_key=split_key,
+        batch=lineage.batch,
         field_names=names,
         labels={
             name: Labels.of(history[name], criterion, len(items))

@@ -61,8 +61,11 @@ class Columns(Protocol):
 class Pool:
     """A set at one moment. Items are known by position, from 0 to `size`.
 
-    `family` holds a stable hash per item: sort by it wherever a result must not depend on the row
-    order. A pool holds everything, the holdout included, so operations decide what leaves it.
+    `family` holds a hash per item that its relatives share: sort by it wherever a result must not
+    depend on the row order. `split_key` decides an item's split, and never changes once the item
+    is stored. `batch` numbers the import that brought it.
+
+    A pool holds everything, the holdout included, so operations decide what leaves it.
     Its arrays are shared between callers and must not be written to. A stored set's pool has its
     `set_id`, and a `stamp` that differs whenever its data does.
     """
@@ -70,6 +73,8 @@ class Pool:
     definition: SetDefinition
     kind: Literal["table", "folder", "store"]
     family: NDArray[np.uint64]
+    split_key: NDArray[np.uint64]
+    batch: NDArray[np.int32]
     field_names: tuple[str, ...]
     labels: Mapping[str, Labels]
     versions: Sequence[JudgeVersion]
@@ -86,9 +91,9 @@ class Pool:
     @cached_property
     def holdout(self) -> NDArray[np.bool_]:
         """Which items certify. Families of a retired round no longer do."""
-        held = in_holdout(self.family, self.definition.holdout)
+        held = in_holdout(self.split_key, self.definition.holdout)
         if retired := [each.drawn for each in self.rounds if each.info.retired]:
-            held &= ~np.isin(self.family, self.family[np.concatenate(retired)])
+            held &= ~np.isin(self.split_key, self.split_key[np.concatenate(retired)])
         return held
 
     def within(self, split: Split) -> NDArray[np.bool_]:
@@ -154,5 +159,5 @@ class Pool:
         return self.columns.verdict_records(version, [int(position) for position in positions])
 
 
-def in_holdout(family: NDArray[np.uint64], share: float) -> NDArray[np.bool_]:
-    return (family >> np.uint64(11)) < share * 2.0**53
+def in_holdout(split_key: NDArray[np.uint64], share: float) -> NDArray[np.bool_]:
+    return (split_key >> np.uint64(11)) < share * 2.0**53

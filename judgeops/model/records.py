@@ -42,9 +42,20 @@ class Origin(NamedTuple):
 NOWHERE = Origin("", 0)
 
 
+class Arrival(NamedTuple):
+    """How an item joined its set. `batch` numbers the import that brought it. An item with its
+    `own_split` does not take the split of the items that share its input."""
+
+    batch: int = 0
+    own_split: bool = False
+
+
 @dataclass(slots=True)
 class Item:
-    """One output to grade. `fields` holds every other field, `system` and the strata among them."""
+    """One output to grade. `fields` holds every other field, `system` and the strata among them.
+
+    `arrival` is filled in when the item is stored.
+    """
 
     id: str
     input: Content = ""
@@ -54,6 +65,7 @@ class Item:
     family: str | None = None
     fields: dict[str, Any] = field(default_factory=dict)
     origin: Origin = field(default=NOWHERE, compare=False)
+    arrival: Arrival = field(default=Arrival(), compare=False)
 
 
 @dataclass(slots=True)
@@ -144,7 +156,9 @@ class Contents:
     A superseded label or verdict comes before the one that supersedes it. `history` holds the
     rows of the store's other tables about this set, by table name. `notes` tell the user what was
     read and what was left out. `declared` is false when a reader made the definition up from the
-    data, so that it must not replace what a stored set declares.
+    data, so that it must not replace what a stored set declares. `arrivals` says how each item,
+    by id, joined the set that it was exported from. It is None for an export of format 0001,
+    which split every item by its id or its named family.
     """
 
     definition: SetDefinition
@@ -156,3 +170,4 @@ class Contents:
     history: Mapping[str, Sequence[dict[str, Any]]] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     declared: bool = True
+    arrivals: Mapping[str, Arrival] | None = field(default_factory=dict)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +11,7 @@ from judgeops.access import Actor
 from judgeops.files.export import write_folder
 from judgeops.model.definition import Judge, SetDefinition
 from judgeops.model.pool import NOT_ELIGIBLE
-from judgeops.model.records import Contents, Draw, Item, Verdict
+from judgeops.model.records import Arrival, Contents, Draw, Item, Verdict
 from judgeops.results import Result
 from judgeops.sets.opening import open_pool, stored_set
 from judgeops.store.history import read_history
@@ -18,7 +19,7 @@ from judgeops.store.items import all_item_ids, chunks, items_at
 from judgeops.store.labels import label_records
 from judgeops.store.rounds import load_rounds
 from judgeops.store.sets import get_set
-from judgeops.store.snapshots import load_verdicts
+from judgeops.store.snapshots import load_lineage, load_verdicts
 from judgeops.store.verdicts import stored_versions, verdict_history, verdict_records
 from judgeops.workspace import Workspace
 
@@ -64,6 +65,8 @@ def exported(workspace: Workspace, actor: Actor, name: str) -> Iterator[Contents
         definition, item_ids = stored.definition, all_item_ids(session, stored)
         positions = range(stored.item_count) if tune is None else tune
         shown = set(tune or ())
+        lineage = load_lineage(session, stored)
+        arrivals = list(map(cache(Arrival), lineage.batch.tolist(), lineage.own_split.tolist()))
         versions = [
             each
             for _, each in sorted(stored_versions(session, stored.id).items())
@@ -101,4 +104,5 @@ def exported(workspace: Workspace, actor: Actor, name: str) -> Iterator[Contents
             versions=[each.version for each in versions],
             draws=draws() if lead else (),
             history=read_history(session, stored.id) if lead else {},
+            arrivals={item_ids[at]: arrivals[at] for at in positions},
         )

@@ -11,6 +11,7 @@ from sqlmodel import Session
 from judgeops import limits
 from judgeops.errors import LimitError, quoted
 from judgeops.model.identity import family_hash
+from judgeops.model.lineage import input_key
 from judgeops.model.records import Item, Origin
 from judgeops.store.sets import StoredSet
 from judgeops.store.tables.base import table
@@ -49,7 +50,7 @@ def encoded(value: object, origin: Origin) -> str:
         raise origin.error(f"this cannot be stored as JSON: {error}. Write it as text.") from None
 
 
-def item_row(set_id: int, position: int, item: Item) -> tuple[int, int, str, int, str, str]:
+def item_row(set_id: int, position: int, item: Item) -> tuple[object, ...]:
     body = {name: value for name in BODY if (value := getattr(item, name)) is not None}
     fields, text = encoded(item.fields, item.origin), encoded(body, item.origin)
     if len(fields) + len(text) > limits.ITEM_BYTES:
@@ -57,8 +58,12 @@ def item_row(set_id: int, position: int, item: Item) -> tuple[int, int, str, int
             f"{item.origin}: the item {quoted(item.id)} is larger than the limit of "
             f"{limits.ITEM_BYTES // limits.MIB} MiB. Shorten its evidence."
         )
-    family = family_hash(item.id, item.family)
-    return set_id, position, item.id, family - (family >> 63 << 64), fields, text
+    family, by_input = _signed(family_hash(item.id, item.family)), _signed(input_key(item))
+    return set_id, position, item.id, family, fields, text, by_input, *item.arrival
+
+
+def _signed(key: int) -> int:
+    return key - (key >> 63 << 64)
 
 
 def items_at(session: Session, set_id: int, positions: Sequence[int]) -> list[Item]:

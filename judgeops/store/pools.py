@@ -2,7 +2,11 @@
 
 from collections.abc import Sequence
 
+import numpy as np
+from numpy.typing import NDArray
+
 from judgeops.model.categories import Categories
+from judgeops.model.lineage import Keys
 from judgeops.model.memory import current_verdicts
 from judgeops.model.pool import Pool
 from judgeops.model.records import Item, Verdict
@@ -23,16 +27,23 @@ def load_pool(database: Database, cache: Cache, name_or_id: str | int) -> Pool:
         stored = get_set(session, name_or_id)
         labels = label_stamp(session, stored.id)
 
+        by_input = stored.definition.family_by_input
+
+        def load_keys() -> tuple[Keys, Keys, NDArray[np.int32]]:
+            lineage = snapshots.load_lineage(session, stored)
+            return *lineage.keys(by_input=by_input), lineage.batch
+
         def load() -> Pool:
             versions = stored_versions(session, stored.id)
+            family, split_key, batch = cache.get(
+                ("lineage", stored.id), (stored.item_count, by_input), load_keys
+            )
             return Pool(
                 definition=stored.definition,
                 kind="store",
-                family=cache.get(
-                    ("family", stored.id),
-                    stored.item_count,
-                    lambda: snapshots.load_family(session, stored),
-                ),
+                family=family,
+                split_key=split_key,
+                batch=batch,
                 field_names=stored.field_names,
                 labels=cache.get(
                     ("labels", stored.id),

@@ -29,6 +29,7 @@ class StoredSet:
     revision: int
     label_imports: int
     field_edits: int
+    batch_count: int = 0
 
 
 def all_sets(session: Session) -> list[StoredSet]:
@@ -77,6 +78,7 @@ def _stored(row: Any) -> StoredSet:
         row.revision,
         row.label_imports,
         row.field_edits,
+        row.batch_count,
     )
 
 

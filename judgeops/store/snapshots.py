@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 import orjson
-from numpy.typing import NDArray
 from sqlalchemy import Select, delete, select
 from sqlmodel import Session
 
 from judgeops.model.categories import Categories, Spellings
 from judgeops.model.identity import digest, fold
+from judgeops.model.lineage import Lineage
 from judgeops.model.memory import field_value
 from judgeops.model.verdicts import VerdictRows, VerdictRowsBuilder
 from judgeops.store.arrays import Arrays, pack, unpack
@@ -26,15 +26,28 @@ SNAPSHOTS = table(SnapshotRow)
 LAG = 2000
 """A snapshot is written again once this many rows are missing from it."""
 _PAGE = 50_000
+_LINEAGE = "lineage"
+_LINEAGE_TYPES = {
+    "named_key": np.uint64,
+    "input_key": np.uint64,
+    "batch": np.int32,
+    "own_split": np.bool_,
+}
 _VERDICT_COLUMNS = [column.name for column in fields(VerdictRows)]
 
 
-def load_family(session: Session, stored: StoredSet) -> NDArray[np.uint64]:
-    start, arrays = _snapshot(session, stored.id, "family")
-    parts = [arrays.get("family", np.empty(0, dtype=np.uint64))]
-    for page in _item_pages(session, stored, start, ITEMS.c.family):
-        parts.append(np.array(page, dtype=np.int64).view(np.uint64))
-    return np.concatenate(parts)[: stored.item_count]
+def load_lineage(session: Session, stored: StoredSet) -> Lineage:
+    start, arrays = _snapshot(session, stored.id, _LINEAGE)
+    query = select(*ITEMS.c["family", "input_key", "batch", "own_split"])
+    query = query.where(ITEMS.c.set_id == stored.id)
+    pages = [np.empty((0, 4), dtype=np.int64)]
+    for page in _pages(query, ITEMS.c.position, start, stored.item_count):
+        pages.append(np.array(list(map(tuple, session.connection().execute(page))), np.int64))
+    columns = (
+        np.concatenate([arrays.get(name, np.empty(0, dtype)), added.astype(dtype)])
+        for (name, dtype), added in zip(_LINEAGE_TYPES.items(), np.vstack(pages).T, strict=True)
+    )
+    return Lineage(*(column[: stored.item_count] for column in columns))
 
 
 def load_field(session: Session, stored: StoredSet, name: str) -> Categories:
@@ -73,8 +86,11 @@ def refresh_snapshots(database: Database, set_id: int) -> None:
             return bool(rows - kept.get(key, 0) >= LAG)
 
         size = stored.item_count
-        if lags("family", size):
-            fresh.append(("family", size, {"family": load_family(session, stored)}))
+        if lags(_LINEAGE, size):
+            lineage = load_lineage(session, stored)
+            fresh.append(
+                (_LINEAGE, size, {name: getattr(lineage, name) for name in _LINEAGE_TYPES})
+            )
         systems = [name for name in stored.field_names if fold(name) in ("system", "system_b")]
         for name in {*stored.definition.strata, *systems}:
             if lags(key := _field_key(stored, name), size):

@@ -1,6 +1,6 @@
 """Stage a set's contents, then publish them in one transaction."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 
 from sqlalchemy import update
@@ -11,9 +11,10 @@ from judgeops.errors import UnavailableError
 from judgeops.garbage import rare_collections
 from judgeops.model.checks import RecordChecker
 from judgeops.model.definition import SetDefinition
+from judgeops.model.lineage import arrivals_in
 from judgeops.model.memory import check_strata, field_names, round_of
 from judgeops.model.pool import Round
-from judgeops.model.records import Contents, Draw
+from judgeops.model.records import Arrival, Contents, Draw, Item
 from judgeops.store.history import add_history
 from judgeops.store.items import ITEMS
 from judgeops.store.labels import LABELS
@@ -48,7 +49,8 @@ def _write(area: Area, actor: Actor, definition: SetDefinition, contents: Conten
         stored = stored_versions(session, area.set.id)
     versions = [*contents.versions, *(each.version for each in stored.values())]
     checker = RecordChecker(definition, versions)
-    items = StagedItems(area, actor, checker, contents.items)
+    arrivals = _Arrivals(area.set.batch_count, arrivals_in(definition, contents))
+    items = StagedItems(area, actor, checker, map(arrivals.mark, contents.items))
     labels = StagedLabels(area, checker, contents.labels)
     verdicts = StagedVerdicts(area, checker, stored, contents.verdicts)
     rounds = _rounds(area, contents.draws, items.size)
@@ -58,7 +60,20 @@ def _write(area: Area, actor: Actor, definition: SetDefinition, contents: Conten
         for staged in (items, labels, verdicts):
             staged.publish(session)
         _publish_rounds(session, area, rounds)
-        _publish_set(session, area, actor, checker.definition, items)
+        _publish_set(session, area, actor, checker.definition, items, arrivals.batch_count)
+
+
+class _Arrivals:
+    """Numbers an import's batches after the set's own. `batch_count` is the set's afterwards."""
+
+    def __init__(self, first: int, arrival_of: Callable[[str], Arrival]) -> None:
+        self._first, self._arrival_of, self.batch_count = first, arrival_of, first
+
+    def mark(self, item: Item) -> Item:
+        batch, own_split = self._arrival_of(item.id)
+        item.arrival = Arrival(self._first + batch, own_split)
+        self.batch_count = max(self.batch_count, self._first + batch + 1)
+        return item
 
 
 def _rounds(area: Area, draws: Iterable[Draw], size: int) -> list[Round]:
@@ -81,7 +96,12 @@ def _publish_rounds(session: Session, area: Area, rounds: list[Round]) -> None:
 
 
 def _publish_set(
-    session: Session, area: Area, actor: Actor, definition: SetDefinition, items: StagedItems
+    session: Session,
+    area: Area,
+    actor: Actor,
+    definition: SetDefinition,
+    items: StagedItems,
+    batch_count: int,
 ) -> None:
     before, after = (each.model_dump(mode="json") for each in (area.set.definition, definition))
     added, is_new = area.added, not area.set.revision
@@ -96,6 +116,7 @@ def _publish_set(
                 definition=after,
                 field_names=field_names(items.field_names),
                 item_count=items.size,
+                batch_count=batch_count if added["items"] else SETS.c.batch_count,
                 revision=SETS.c.revision + 1,
                 label_imports=SETS.c.label_imports + int(bool(added["labels"] or added["rounds"])),
                 field_edits=SETS.c.field_edits + int(bool(added["fields"])),

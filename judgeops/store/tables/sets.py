@@ -18,7 +18,8 @@ from judgeops.store.tables.base import Json, SetHistory
 class SetRow(SQLModel, table=True):
     """`revision` rises with every change but a rater's label, and is 0 until the first import
     ends. `label_imports` rises when labels or rounds arrive by import, and `field_edits` when
-    stored items gain a field. `writer` identifies the import that may stage rows."""
+    stored items gain a field. `writer` identifies the import that may stage rows.
+    `batch_count` is the number that the next import of items gets."""
 
     __tablename__ = "sets"
 
@@ -32,10 +33,12 @@ class SetRow(SQLModel, table=True):
     field_edits: int = 0
     writer: str = ""
     created: datetime = Field(default_factory=now)
+    batch_count: int = 0
 
 
 class ItemRow(SQLModel, table=True):
-    """`family` is the family's hash as a signed integer. `body` holds its name and the texts."""
+    """`family` and the last three columns are the item's `Lineage`, with hashes as signed
+    integers. `body` holds the family's name and the texts."""
 
     __tablename__ = "items"
     __table_args__ = (UniqueConstraint("set_id", "item_id"),)
@@ -46,6 +49,9 @@ class ItemRow(SQLModel, table=True):
     family: int = Field(sa_type=BigInteger)
     fields: dict[str, Any] = Field(sa_type=Json)
     body: dict[str, Any] = Field(sa_type=Json)
+    input_key: int = Field(sa_type=BigInteger)
+    batch: int
+    own_split: bool
 
 
 class LabelRow(SQLModel, table=True):

@@ -1,0 +1,103 @@
+"""Which items are related, which split each falls in, and which import brought it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from judgeops.model.definition import SetDefinition
+from judgeops.model.identity import family_hash, input_hash
+from judgeops.model.records import Arrival, Contents, Item
+
+Keys = NDArray[np.uint64]
+
+NO_INPUT = 0
+"""The input key of an item whose input is empty, or whose family is named."""
+
+
+@dataclass(frozen=True, slots=True)
+class Lineage:
+    """What is recorded of each item when it joins a set. Families and splits follow from it.
+
+    `named_key` is the hash of the item's named family, or else of its id, and `input_key` that
+    of its input. `batch` and `own_split` are its `Arrival`.
+    """
+
+    named_key: Keys
+    input_key: Keys
+    batch: NDArray[np.int32]
+    own_split: NDArray[np.bool_]
+
+    @classmethod
+    def of(cls, items: list[Item], arrival_of: Callable[[str], Arrival]) -> Self:
+        arrivals = [arrival_of(item.id) for item in items]
+        return cls(
+            np.array([family_hash(item.id, item.family) for item in items], dtype=np.uint64),
+            np.array([input_key(item) for item in items], dtype=np.uint64),
+            np.array([arrival.batch for arrival in arrivals], dtype=np.int32),
+            np.array([arrival.own_split for arrival in arrivals], dtype=np.bool_),
+        )
+
+    def keys(self, *, by_input: bool) -> tuple[Keys, Keys]:
+        """Each item's family, and the key that decides its split.
+
+        Items with the same input are a family, unless every item has that input. An item's split
+        never changes, so a family takes the split of its earliest members.
+        """
+        related = _repeated(self.input_key)
+        if not len(related):
+            return self.named_key, self.named_key
+        family = self.named_key.copy()
+        if by_input and (self.input_key != self.input_key[0]).any():
+            family[related] = self.input_key[related]
+        return family, self._split_keys(related)
+
+    def _split_keys(self, related: NDArray[np.intp]) -> Keys:
+        # The low bits order a batch's items, since the high bits decide the split.
+        low_bits = self.named_key[related].astype(np.uint32)
+        members = related[np.lexsort((low_bits, self.batch[related], self.input_key[related]))]
+        inputs = self.input_key[members]
+        starts = np.flatnonzero(np.append(True, inputs[1:] != inputs[:-1]))
+        first, second = members[starts], members[starts + 1]
+
+        alone = self.own_split | (self.batch < self._first_varied_batch())
+        # Relatives that came together split by their input, which no further row can change.
+        together = (self.batch[first] == self.batch[second]) & ~alone[first]
+        shared = np.where(together, self.input_key[first], self.named_key[first])
+        split_key = self.named_key.copy()
+        split_key[members] = np.repeat(shared, np.diff(starts, append=len(members)))
+        return np.where(alone, self.named_key, split_key)
+
+    def _first_varied_batch(self) -> int:
+        """Until this batch, every item of the set had the same input."""
+        earliest = self.input_key[self.batch.argmin()]
+        return int(self.batch[self.input_key != earliest].min(initial=self.batch.max() + 1))
+
+
+def arrivals_in(definition: SetDefinition, contents: Contents) -> Callable[[str], Arrival]:
+    """The arrival of an item, by its id. An exported item keeps its own, and the rest come after.
+    They take their relatives' split only if the set makes families by input."""
+    known = contents.arrivals
+    if known is None:
+        known, own_split = {}, True
+    else:
+        own_split = not definition.family_by_input
+    new = Arrival(max((each.batch for each in known.values()), default=-1) + 1, own_split)
+    return lambda item_id: known.get(item_id, new)
+
+
+def input_key(item: Item) -> int:
+    return NO_INPUT if item.family else input_hash(item.input) or NO_INPUT
+
+
+def _repeated(keys: Keys) -> NDArray[np.intp]:
+    """The positions of the keys that occur more than once."""
+    given = np.flatnonzero(keys != NO_INPUT)
+    ordered = np.sort(keys[given])
+    same = ordered[1:] == ordered[:-1]
+    if not same.any():
+        return given[:0]
+    repeated: NDArray[np.bool_] = np.append(False, same) | np.append(same, False)
+    return given[np.argsort(keys[given])][repeated]

@@ -1,0 +1,82 @@
+import json
+from typing import Any
+
+import numpy as np
+import sqlalchemy as sa
+from alembic import op
+
+from judgeops.model.identity import input_hash
+
+
+def upgrade() -> None:
+    """Record each item's input and import. Stored items keep the split that their id gave them."""
+    op.add_column(
+        "sets", sa.Column("batch_count", sa.Integer(), nullable=False, server_default="0")
+    )
+    op.add_column(
+        "items", sa.Column("input_key", sa.BigInteger(), nullable=False, server_default="0")
+    )
+    op.add_column("items", sa.Column("batch", sa.Integer(), nullable=False, server_default="0"))
+    op.add_column(
+        "items", sa.Column("own_split", sa.Boolean(), nullable=False, server_default=sa.true())
+    )
+    connection = op.get_bind()
+    connection.execute(sa.text("DELETE FROM snapshots WHERE key = 'family'"))
+    for set_id, size in connection.execute(sa.text("SELECT id, item_count FROM sets")).all():
+        batches = _batches(connection, set_id, size)
+        _describe_items(connection, set_id, batches)
+        connection.execute(
+            sa.text("UPDATE sets SET batch_count = :count WHERE id = :id"),
+            {"count": max(batches, default=0) + 1, "id": set_id},
+        )
+
+
+def _batches(connection: sa.Connection, set_id: int, size: int) -> list[int]:
+    """Format 0001 did not record imports. One ended at every size that the set is known to have
+    had, and wherever all earlier items got their first verdict before any later one did."""
+
+    def rows(query: str) -> sa.CursorResult[Any]:
+        return connection.execute(sa.text(query), {"set": set_id, "size": size})
+
+    begins = np.zeros(size + 1, dtype=np.bool_)
+    graded = rows(
+        "SELECT v.position, min(v.time) FROM verdicts v JOIN judge_versions j ON j.id = v.version "
+        "WHERE j.set_id = :set AND v.sequence < j.verdict_count AND v.position < :size "
+        "GROUP BY v.position ORDER BY v.position"
+    )
+    positions, times = np.array([tuple(row) for row in graded], dtype=np.int64).reshape(-1, 2).T
+    latest_before = np.maximum.accumulate(times)[:-1]
+    earliest_after = np.minimum.accumulate(times[::-1])[::-1][1:]
+    begins[positions[1:][latest_before < earliest_after]] = True
+
+    looks = rows("SELECT verdicts FROM holdout_looks WHERE set_id = :set").scalars()
+    sizes = [json.loads(seal)["size"] for seal in looks]
+    sizes += rows("SELECT reference_items FROM monitors WHERE set_id = :set").scalars()
+    sizes += rows(
+        "SELECT c.items FROM drift_checks c JOIN monitors m ON m.id = c.monitor_id "
+        "WHERE m.set_id = :set"
+    ).scalars()
+    begins[[known for known in sizes if 0 < known < size]] = True
+    return [int(batch) for batch in np.cumsum(begins[:size])]
+
+
+def _describe_items(connection: sa.Connection, set_id: int, batches: list[int]) -> None:
+    page = sa.text(
+        "SELECT position, body FROM items "
+        "WHERE set_id = :set AND position >= :start AND position < :stop"
+    )
+    describe = sa.text(
+        "UPDATE items SET input_key = :key, batch = :batch WHERE set_id = :set AND position = :at"
+    )
+    step = 25  # an item may be 8 MiB long
+    for start in range(0, len(batches), step):
+        bounds = {"set": set_id, "start": start, "stop": min(start + step, len(batches))}
+        changes = []
+        for position, text in connection.execute(page, bounds).all():
+            body = json.loads(text)
+            key = 0 if body.get("family") else input_hash(body.get("input", "")) or 0
+            signed = key - (key >> 63 << 64)
+            changes.append(
+                {"set": set_id, "at": position, "key": signed, "batch": batches[position]}
+            )
+        connection.execute(describe, changes)
