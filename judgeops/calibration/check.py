@@ -5,7 +5,12 @@ from collections.abc import Mapping, Sequence
 from judgeops.calibration.advice import labels_wanted, next_step, shortfall
 from judgeops.calibration.candidate import Candidate, Evidence
 from judgeops.calibration.check_types import Check
-from judgeops.calibration.conditions import probe_checks, rater_checks, unmeasured_agreement
+from judgeops.calibration.conditions import (
+    drift_checks,
+    probe_checks,
+    rater_checks,
+    unmeasured_agreement,
+)
 from judgeops.calibration.gate import check_limits
 from judgeops.calibration.levels import Levels
 from judgeops.calibration.subjects import (
@@ -49,6 +54,7 @@ def weigh(
     for subject in subjects:
         evidence.limits.extend(
             check_limits(subject, fields, levels.get(subject.version.id, Levels()))
+            + drift_checks(subject)
             + rater_checks(subject, fields)
             + probe_checks(subject, probes.get(subject.version.id, {}))
         )

@@ -1,8 +1,11 @@
-"""What the gate asks besides the judge's error: raters who can be a reference, and the probes."""
+"""What the gate asks besides the judge's error: no drift in the items that have no labels, raters
+who can be a reference, and the probes."""
 
 from collections.abc import Iterator, Mapping, Sequence
 
 from judgeops.calibration.check_types import LimitCheck, Outcome
+from judgeops.calibration.gate import FIRST_LABELS
+from judgeops.calibration.later_items import LEAST_SHIFT, significant_shift
 from judgeops.calibration.raters import rater_agreement
 from judgeops.calibration.subjects import Subject
 from judgeops.calibration.wording import amount, counted, where
@@ -10,6 +13,27 @@ from judgeops.model.definition import SetDefinition
 from judgeops.results import Figure
 
 RATER_ALPHA = 0.6
+
+
+def drift_checks(subject: Subject) -> list[LimitCheck]:
+    """Unsampled items on which the judge's verdicts differ keep the gate open until they have
+    labels. They say nothing of its errors, so they never make it unfit."""
+    shift = significant_shift(subject)
+    if shift is None:
+        return []
+    return [
+        LimitCheck(
+            criterion=subject.version.criterion,
+            stratum=shift.stratum,
+            limit="drift",
+            threshold=LEAST_SHIFT,
+            value=abs(shift.after - shift.before),
+            bound=None,
+            outcome="open",
+            reason=shift.sentence(subject.name),
+            labels_needed=FIRST_LABELS,
+        )
+    ]
 
 
 def rater_checks(subject: Subject, fields: Sequence[str]) -> list[LimitCheck]:

@@ -8,9 +8,9 @@ from weakref import WeakKeyDictionary
 import numpy as np
 from numpy.typing import NDArray
 
+from judgeops.calibration.cohorts import OWN_LABELS, UNSAMPLED, Mask, cohorts_of
 from judgeops.calibration.estimate_survey import (
     Frame,
-    Mask,
     classes_of,
     follows_labels,
     frame_of,
@@ -33,7 +33,10 @@ from judgeops.stats.survey import LIKE_THE_REST, Tabulation
 Field = str | Categories
 
 _FEW_LABELS = 8
-_frames: WeakKeyDictionary[Pool, dict[tuple[str, bytes, bytes], Frame]] = WeakKeyDictionary()
+_shared: WeakKeyDictionary[Pool, dict[tuple[str, bytes], tuple[Codes, dict[int, Frame]]]]
+_shared = WeakKeyDictionary()
+"""All judges share a split's cohorts, and its frames by the number of untouched items that they
+leave out, for as long as the pool lives."""
 
 
 def estimate(
@@ -57,13 +60,22 @@ def paired(
     return {name: Pair(before[name], after[name]) for name in before}
 
 
+def spoken_for(pool: Pool, criterion: str, split: Split | Mask = "holdout") -> Mask:
+    """The items that can affect a split's figures. Items that join the pool are not among them."""
+    return cohorts_of(pool, criterion, *population(pool, split)) != UNSAMPLED
+
+
 def scale_of(criterion: Criterion) -> Scale:
     passing = tuple(value in criterion.passing for value in criterion.values)
     return Scale(passing, ordinal=criterion.scale == "ordinal")
 
 
 class Estimates:
-    """Computes each figure when it is first asked for."""
+    """Computes each figure when it is first asked for.
+
+    `unsampled` marks the split's items that no label could have been drawn from. They are in no
+    figure.
+    """
 
     def __init__(
         self, pool: Pool, criterion: str, versions: Sequence[JudgeVersion], split: Split | Mask
@@ -71,6 +83,13 @@ class Estimates:
         self._pool, self._judged = pool, bool(versions)
         self._criterion = pool.definition.criteria[criterion]
         self._within, described = population(pool, split)
+        shared = _shared.setdefault(pool, {})
+        key = (criterion, np.packbits(self._within).tobytes())
+        if key not in shared:
+            shared[key] = cohorts_of(pool, criterion, self._within, described), {}
+        cohorts, frames = shared[key]
+        described = cohorts != UNSAMPLED
+        self.unsampled: Mask = self._within & ~described
         self._values = [pool.verdicts(each).values for each in versions] or [
             np.full(pool.size, MISSING, dtype=np.int8)
         ]
@@ -85,7 +104,9 @@ class Estimates:
             untouched = described & _untouched(pool, criterion)
             described, self._untouched = described & ~untouched, int(untouched.sum())
             self._sorts = not follow(described)
-        self._frame = _frame(pool, criterion, self._within, described)
+        if self._untouched not in frames:
+            frames[self._untouched] = frame_of(pool, criterion, self._within, cohorts * described)
+        self._frame = frames[self._untouched]
         self._tabulations: dict[str | None, Tabulation] = {}
         self._estimates: dict[tuple[int, str | None], dict[str, Estimate]] = {}
 
@@ -113,9 +134,26 @@ class Estimates:
         tabulation = self._tabulation(None)
         return tabulation.weights[np.argsort(tabulation.labelled)]
 
+    @property
+    def graded_sample(self) -> tuple[Codes, Floats]:
+        """Items whose verdicts show how the judge treats all that the figures describe, and how
+        many items each stands for."""
+        if self._sorts:
+            positions = np.arange(self._pool.size)[self._frame.positions]
+            weights: Floats = np.ones(len(positions))
+        else:
+            positions, weights = self.positions, self.weights
+        graded = self._values[0][positions] != MISSING
+        return positions[graded], weights[graded]
+
     @cached_property
     def notes(self) -> list[str]:
         notes = []
+        if unsampled := int(self.unsampled.sum()):
+            notes.append(
+                f"The figures leave out {counted(unsampled, 'item')} that came in other imports "
+                f"than the labelled ones. They count once {OWN_LABELS} of them have labels."
+            )
         if self._untouched:
             notes.append(
                 f"The figures leave out {counted(self._untouched, 'item')} that no judge has "
@@ -124,7 +162,7 @@ class Estimates:
         if late := int((self._frame.survey.cell == LIKE_THE_REST).sum()):
             notes.append(
                 f"No labelled round has drawn from {counted(late, 'item')}. The figures take "
-                "them to be like the other items of the same stratum and verdict."
+                "them to be like the items of the same stratum and verdict that came with them."
             )
         return notes
 
@@ -138,12 +176,12 @@ class Estimates:
         labelled = {name for name, each in strata.items() if each.labelled}
         if lacking := [name for name in wanted if fold(name) not in labelled]:
             return replace(self.overall, refusal=f"No item has a label in {listed(lacking)}.")
-        parts = []
+        parts, size = [], self.overall.items - int(self.unsampled.sum())
         for number, name in enumerate(wanted):
             own = strata[fold(name)].posterior
             if own.counts.sum() < _FEW_LABELS and len(wanted) > 1:
                 own = own.widened(number)
-            parts.append(own.resized(self.overall.items * mix[name] / total))
+            parts.append(own.resized(size * mix[name] / total))
         posterior = Posterior.total(parts)
         return Estimate(
             posterior,
@@ -182,11 +220,14 @@ class Estimates:
 
     def _strata(self, judge: int, field: Field | None) -> dict[str, Estimate]:
         strata, tabulation = self._categories(field), self._tabulation(field)
-        lacking = self._within & (self._values[judge] < 0) & self._judged
+        lacking = self._within & ~self.unsampled & (self._values[judge] < 0) & self._judged
         items, unresolved = (
             np.bincount(strata.codes[each], minlength=len(strata.names)).tolist()
             for each in (self._within, lacking)
         )
+        # A stratum that only unsampled items have must not change the others' random numbers.
+        described = np.bincount(strata.codes[self._frame.positions], minlength=len(items)) > 0
+        ranks = (np.cumsum(described) - described).tolist()
         found = {}
         for code, name in enumerate(strata.names):
             if items[code] or field is None:
@@ -198,7 +239,7 @@ class Estimates:
                     unresolved[code],
                     judged=self._judged,
                     caveat=self._gap_caveat(posterior),
-                    seed=2 * code + judge,
+                    seed=2 * ranks[code] + judge,
                 )
         if field is None and self._frame.unlabelled_strata and found[""].labelled:
             found[""] = self._with_unlabelled_strata(found[""])
@@ -221,15 +262,6 @@ class Estimates:
         said = f"No item has a label where {named}."
         refusal = f"{said} Label some of those items." if self._frame.skipped_stratum else ""
         return replace(overall, remark=said, refusal=refusal)
-
-
-def _frame(pool: Pool, criterion: str, usable: Mask, described: Mask) -> Frame:
-    """All judges share a frame for as long as the pool lives."""
-    known = _frames.setdefault(pool, {})
-    key = (criterion, np.packbits(usable).tobytes(), np.packbits(described).tobytes())
-    if key not in known:
-        known[key] = frame_of(pool, criterion, usable, described)
-    return known[key]
 
 
 def _untouched(pool: Pool, criterion: str) -> Mask:

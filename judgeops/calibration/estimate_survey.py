@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from judgeops.calibration.cohorts import MAIN, UNSAMPLED, Mask
 from judgeops.model.categories import Categories
 from judgeops.model.pool import Pool, Round, in_holdout
 from judgeops.model.records import Split
@@ -19,11 +20,10 @@ from judgeops.stats.cells import (
     crossed,
     per_cell,
     rates_of_labelling,
+    totals,
 )
 from judgeops.stats.resampling import Families
 from judgeops.stats.survey import FIRST_CELL, GAP, LIKE_THE_REST, Survey
-
-Mask = NDArray[np.bool_]
 
 CELLS = "cells"
 """The key in a round's design of its number of cells, k. An item that was already taken is
@@ -77,13 +77,15 @@ def follows_labels(ungraded: Mask, labelled: Mask) -> bool:
     return expected >= NO_ACCIDENT and 4 * int((ungraded & labelled).sum()) < expected
 
 
-def frame_of(pool: Pool, criterion: str, usable: Mask, described: Mask) -> Frame:
-    """The survey of the `described` items by the labels on the `usable` ones."""
+def frame_of(pool: Pool, criterion: str, usable: Mask, cohorts: Codes) -> Frame:
+    """The survey of the items that are in `cohorts`, by the labels on the `usable` ones."""
+    described = cohorts != UNSAMPLED
     classes = len(pool.definition.criteria[criterion].values)
     reference = pool.labels[criterion].reference
     positions = slice(None) if described.all() else np.flatnonzero(described)
     has_label = ((reference != MISSING) & usable)[positions]
     labelled, size = np.flatnonzero(has_label), len(has_label)
+    cohort = cohorts[positions]
     fields = {name: pool.field(name) for name in pool.definition.strata}
     strata = {name: field.codes[positions] for name, field in fields.items()}
     draws = list(_draws(pool, criterion, positions, has_label, usable[positions]))
@@ -99,17 +101,23 @@ def frame_of(pool: Pool, criterion: str, usable: Mask, described: Mask) -> Frame
     if imported.any() or not drawn_from.all():
         columns: list[Codes] = [crossed(strata.values(), size), first_round]
         columns += _sorting_verdicts(pool, criterion, positions, has_label)
-        assumed, chance, skipped = _assumed_cells(columns, imported, has_label)
+        assumed, chance, skipped = _assumed_cells(columns, cohort, imported, has_label)
         own = ~drawn_from & ((chance > 0) | (not drawn_from.any()))
         np.add(assumed, cell.max(initial=0) + FIRST_CELL, out=cell, where=own)
         cell[skipped & ~drawn_from] = GAP
     chance, retired = _after_draws(chance, draws)
     cell[(retired > _USED_UP) & ~has_label] = GAP
     by_round = drawn_from[labelled]
+    label_chance = np.maximum(chance[labelled], 1e-12)
+    label_chance[by_round] = calibrated(label_chance[by_round], cell, labelled[by_round])
+
+    if (others := (cohort != MAIN) & (cell >= FIRST_CELL)).any():
+        # Each cohort's labels stand for its own items, wherever there are enough of them.
+        cell[others] = cell.max() + 1 + crossed((cell[others], cohort[others]), int(others.sum()))
+        cohort_rate = totals(cohort, has_label) / np.maximum(np.bincount(cohort), 1)
+        chance = np.where(others & (chance == 0), cohort_rate[cohort], chance)
     expected = np.bincount(cell, chance, minlength=FIRST_CELL).astype(np.float32)
     drawn = np.bincount(cell[labelled[by_round]], minlength=len(expected))
-    chance = np.maximum(chance[labelled], 1e-12)
-    chance[by_round] = calibrated(chance[by_round], cell, labelled[by_round])
 
     bare = _unlabelled_strata(fields, strata, labelled)
     lost = np.zeros(size, dtype=np.bool_)
@@ -120,7 +128,9 @@ def frame_of(pool: Pool, criterion: str, usable: Mask, described: Mask) -> Frame
     rate = np.where(drawn, drawn, expected) / np.maximum(np.bincount(cell, None, len(drawn)), 1)
     return Frame(
         positions,
-        Survey(classes, Families.of(pool.family[positions]), cell, rate, labelled, human, chance),
+        Survey(
+            classes, Families.of(pool.family[positions]), cell, rate, labelled, human, label_chance
+        ),
         assumed_random=int(imported.sum()),
         unlabelled_strata=[
             (name, fields[name].names[code]) for name in bare for code in np.flatnonzero(bare[name])
@@ -192,28 +202,35 @@ def _sorting_verdicts(
 
 
 def _assumed_cells(
-    columns: Sequence[Codes], imported: Mask, has_label: Mask
+    columns: Sequence[Codes], cohort: Codes, imported: Mask, has_label: Mask
 ) -> tuple[Codes, Floats, Mask]:
-    """Cross the stratum, the first round that could draw the item, and the verdicts.
+    """Cross the stratum, the first round that could draw the item, the verdicts and the cohort.
 
     Gives each item's cell, its chance of an imported label, and whether its cell was skipped: it
-    has no label, and would have had some even at its stratum's lowest rate of labelling.
+    has no label, and would have had some even at its stratum's lowest rate of labelling. The chance
+    is the rate for the stratum and verdicts, times how densely the item's cohort was labelled.
     """
-    cell = crossed(columns, len(imported))
+    cell = crossed([*columns, cohort], len(imported))
     sizes = np.bincount(cell)
     example = per_cell(cell, np.arange(len(cell)))
     stratum, first_round, *verdicts = (column[example] for column in columns)
+    cohort = cohort[example]
     imports, labels = (np.bincount(cell[m], minlength=len(sizes)) for m in (imported, has_label))
-    rates = rates_of_labelling(
-        crossed((stratum, first_round), len(sizes)), verdicts, sizes, imports * 1.0
+    density = (totals(cohort, imports) / np.maximum(totals(cohort, sizes), 1))[cohort]
+    density = density / density.max() if imports.any() else np.ones(len(sizes))
+    exposure: Floats = 1.0 * sizes * np.maximum(density, 1e-9)
+    rates = density * rates_of_labelling(
+        crossed((stratum, first_round), len(sizes)), verdicts, exposure, imports * 1.0
     )
 
-    alike = crossed([stratum, *verdicts], len(sizes))
+    alike = crossed([stratum, *verdicts, cohort], len(sizes))
     found, size = (np.bincount(alike, each)[alike] for each in (labels, sizes))
+    main = cohort == MAIN
     lowest = np.full(int(stratum.max(initial=0)) + 1, np.inf)
-    np.minimum.at(lowest, stratum[found > 0], (found / size)[found > 0])
-    lowest[np.isinf(lowest)] = labels.sum() / max(len(cell), 1)
-    return cell, rates[cell], ((found == 0) & (size * lowest[stratum] >= NO_ACCIDENT))[cell]
+    np.minimum.at(lowest, stratum[main & (found > 0)], (found / size)[main & (found > 0)])
+    lowest[np.isinf(lowest)] = labels[main].sum() / max(sizes[main].sum(), 1)
+    skipped = (found == 0) & (size * np.where(main, lowest[stratum], rates) >= NO_ACCIDENT)
+    return cell, np.minimum(rates, 1)[cell], skipped[cell]
 
 
 def _unlabelled_strata(

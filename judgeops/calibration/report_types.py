@@ -71,14 +71,16 @@ class BesideRater(Result):
 
 
 class RaterAgreement(Result):
-    """Agreement on the `items` that were rated more than once."""
+    """Agreement on the `items` that were rated more than once, leaving out `tie_breaks` ratings."""
 
     criterion: str
     stratum: Stratum
     items: int
+    tie_breaks: int = 0
     alpha: Figure
     pairs: list[RaterPair]
     judges: list[BesideRater] = []
+    notes: list[str] = []
 
 
 class MixFigures(Result):

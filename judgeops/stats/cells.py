@@ -36,7 +36,7 @@ def crossed(columns: Iterable[Codes | NDArray[np.bool_]], size: int) -> NDArray[
     return renumbered(cells)
 
 
-def totals(cells: Codes, values: Floats | NDArray[np.bool_], count: int = 0) -> Floats:
+def totals(cells: Codes, values: Floats | Codes | NDArray[np.bool_], count: int = 0) -> Floats:
     """The sum of the values in each cell, for at least `count` cells."""
     return np.bincount(cells, values, count).astype(np.float64, copy=False)
 
@@ -66,7 +66,7 @@ def merged(parent: Codes, sizes: Codes, labels: Codes) -> NDArray[np.intp]:
 
 
 def rates_of_labelling(
-    stratum: Codes, columns: Sequence[Codes], sizes: Codes, labels: Floats
+    stratum: Codes, columns: Sequence[Codes], sizes: Floats, labels: Floats
 ) -> Floats:
     """For each row of `sizes` items, the rate at which such items were chosen for a label.
 
@@ -90,7 +90,7 @@ def rates_of_labelling(
     return np.asarray(np.bincount(cell, labels) / np.bincount(cell, sizes))[cell]
 
 
-def _unevenness(cell: Codes, part: Codes, sizes: Codes, labels: Floats) -> float:
+def _unevenness(cell: Codes, part: Codes, sizes: Floats, labels: Floats) -> float:
     """How far the labels are from even over each cell's parts: Pearson's chi-squared, in standard
     deviations above what chance gives."""
     parent, size, found = per_cell(part, cell), np.bincount(part, sizes), np.bincount(part, labels)

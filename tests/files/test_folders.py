@@ -163,7 +163,7 @@ def test_exporting_again_replaces_the_earlier_export_and_nothing_else(tmp_path):
     saved(tmp_path / "README.md", "mine")
     write_folder(contents(3), tmp_path)
     assert set(snapshot(tmp_path)) == {
-        *("README.md", "set.toml", "items.jsonl", "labels.csv", "verdicts.csv")
+        *("README.md", "set.toml", "items.jsonl", "labels.csv", "verdicts.csv", "batches.jsonl")
     }
     assert open_source(tmp_path).size == 3
 

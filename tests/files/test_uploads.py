@@ -30,6 +30,7 @@ def add(workspace):
 
 
 def test_a_sets_files_are_recognised_under_any_name_in_any_order(add, folder, tmp_path):
+    (folder / "batches.jsonl").unlink()  # what only an export writes is known by its name
     paths = [path.rename(tmp_path / f"{n}.txt") for n, path in enumerate(sorted(folder.iterdir()))]
     done = add(*reversed(paths))
     assert (done.set, done.added) == ("tickets", {"items": 4, "labels": 4, "verdicts": 8})

@@ -35,7 +35,9 @@ def lay_out(targets: Targets, care: Floats, labels: int, *, by_stratum: bool) ->
     ladder = [[bins.verdict], [bins.column], []]
     if by_stratum:
         ladder = [*([bins.stratum, *each] for each in ladder), *ladder]
-    parents = [crossed(columns, len(bins.size)) for columns in ladder]
+    # Labels say nothing of another cohort's items, so cohorts share a cell only as a last resort.
+    parents = [crossed([bins.cohort, *columns], len(bins.size)) for columns in ladder]
+    parents.append(crossed([], len(bins.size)))
     parent = next(each for each in parents if _needed(each, bins, 1).sum() <= labels)
     balance = partial(_balanced, targets, care, labels, parents[1])
     cell = _cells(parent, bins, balance(np.arange(len(bins.size)), np.zeros(1))[1])

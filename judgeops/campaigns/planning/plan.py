@@ -8,8 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import JsonValue
 
+from judgeops.calibration.cohorts import MAIN, Mask, cohorts_of
 from judgeops.calibration.estimate import Estimates, estimate
-from judgeops.calibration.estimate_survey import CELLS, Mask, population
+from judgeops.calibration.estimate_survey import CELLS, population
+from judgeops.calibration.later_items import significant_shift
+from judgeops.calibration.subjects import Subject
 from judgeops.campaigns.orders import Aim, NothingToDrawError
 from judgeops.campaigns.planning.aims import BY_STRATUM, ERROR_RATES, deciding, narrowing
 from judgeops.campaigns.planning.forecast import Forecast, expected_widths, forecast_of
@@ -67,8 +70,11 @@ def plan_round(
     if labels < 1:
         raise InputError(f"A round needs at least 1 label, not {labels}.")
     within, described = population(pool, split)
-    criterion, items = criteria[0], np.flatnonzero(described if split == "holdout" else within)
+    criterion = criteria[0]
+    items: Codes = np.flatnonzero(described if split == "holdout" else within)
     items = items[(items >= since) & in_strata(pool, strata)[items]]
+    if aim == "decision" and version and not (since or strata):
+        items = _drifted(Subject(pool, version, split), items)
     labelled = ((pool.labels[criterion].reference != MISSING) & within)[items]
     taken = labelled | (_waiting(pool, criterion, released) & within)[items]
     free = within[items] & ~taken
@@ -88,7 +94,8 @@ def plan_round(
     evidence = evidence_of(pool, criterion, version, items, families)
     logits = risk_logits(evidence, codes, pool.family[items])
     widths = [len(each.names) for each in fields.values()]
-    in_bin, bins = _bins(codes, widths, evidence, logits, taken, free)
+    cohort = np.minimum(cohorts_of(pool, criterion, within, described)[items], MAIN + 1)
+    in_bin, bins = _bins(codes, widths, cohort, evidence, logits, taken, free)
     clustering = _clustering(families, codes, widths)
     targets, hedged = (targets_of(each, evidence, clustering) for each in (bins, bins.hedged()))
 
@@ -113,6 +120,11 @@ def plan_round(
     named = evidence.guided or bool(pool.definition.criteria[criterion].passing)
     forecast = forecast_of(targets, layout, names, counts, targets.figures if named else ())
     return Plan(cells, items[drawn].astype(np.int32), {CELLS: len(layout.draws)}, left, forecast)
+
+
+def _drifted(subject: Subject, items: Codes) -> Codes:
+    """Unsampled items that have drifted hold the gate open, so labels go to them alone."""
+    return items[subject.estimates.unsampled[items]] if significant_shift(subject) else items
 
 
 def _without_evaluation_judges(
@@ -147,6 +159,7 @@ def _waiting(pool: Pool, criterion: str, released: Iterable[int]) -> Mask:
 def _bins(
     strata: Sequence[Codes],
     widths: Sequence[int],
+    cohort: Codes,
     evidence: Evidence,
     logits: Floats,
     taken: Mask,
@@ -156,13 +169,14 @@ def _bins(
     level = np.rint(2.5 * (np.clip(logits, -5, 5) + 5)).astype(np.intp)
     column, verdict = evidence.column, evidence.verdict
     stratum = crossed(strata, len(column))
-    in_bin = crossed((stratum, column, verdict, level), len(column))
+    in_bin = crossed((cohort, stratum, column, verdict, level), len(column))
     example = per_cell(in_bin, np.arange(len(in_bin)))
     size = np.bincount(in_bin).astype(np.float64)
     firsts = np.cumsum([1, *widths])
     groups = [0 * example, *(s[example] + n for s, n in zip(strata, firsts, strict=False))]
     return in_bin, Bins(
         np.array(groups),
+        cohort[example],
         stratum[example],
         column[example].astype(np.intp),
         verdict[example].astype(np.intp),
@@ -186,7 +200,7 @@ def _clustering(families: Families, strata: Sequence[Codes], widths: Sequence[in
 
 def _variance_so_far(targets: Targets) -> Floats:
     bins = targets.bins
-    cell = crossed((bins.stratum, bins.column), len(bins.size))
+    cell = crossed((bins.cohort, bins.stratum, bins.column), len(bins.size))
     return targets.variance(noise(bins, cell, totals(cell, bins.taken) + 1, cell))
 
 

@@ -15,7 +15,7 @@ _DOUBT = 0.85
 
 @dataclass(frozen=True, slots=True)
 class Bins:
-    """Items that share their strata, the guide's verdict and about their risk, in that order.
+    """Items that share their cohort, their strata, the guide's verdict and about their risk.
 
     `groups[0]` is all zeros, for the overall figures; `groups[1:]` number the strata of each
     field on from there. `taken` counts the items that are labelled or waiting for a label,
@@ -23,6 +23,7 @@ class Bins:
     """
 
     groups: Codes
+    cohort: Codes
     stratum: Codes
     column: Codes
     verdict: Codes

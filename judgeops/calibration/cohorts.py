@@ -1,0 +1,98 @@
+"""Which items a set's labels speak for: those that they could have been drawn from.
+
+A cohort is a group of items that had the same opportunities to be labelled. Imported labels are
+taken to be a sample of the import that brought their items, and a round's labels are a sample of
+the items that it could draw. Only the numbers of labels decide anything here, never their values.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from judgeops.model.pool import NOT_ELIGIBLE, Pool
+from judgeops.model.verdicts import MISSING
+from judgeops.stats.cells import Codes, crossed, renumbered
+
+Mask = NDArray[np.bool_]
+
+UNSAMPLED, MAIN = 0, 1
+"""The items that no label speaks for, and the cohort with the most labels. Others follow."""
+
+OWN_LABELS = 10
+"""With fewer labels, a sparsely labelled cohort would only make every interval useless."""
+_SMALL_BATCH = 100
+"""Smaller imports, such as items posted one at a time, are too small to be sampled apart."""
+
+
+def cohorts_of(pool: Pool, criterion: str, usable: Mask, described: Mask) -> Codes:
+    """Each item's cohort, given the labels on the `usable` items. Only `described` ones get one."""
+    labelled = (pool.labels[criterion].reference != MISSING) & usable & described
+    period = _periods(pool)
+    if not labelled.any() or not period.any():
+        return described.astype(np.int8)
+
+    imported = labelled.copy()
+    for drawn in pool.rounds:
+        imported[drawn.drawn] = False
+    block = _import_blocks(period, imported)
+    first_round = _first_rounds(pool, period, labelled, described, whole=not imported.any())
+    cohort = np.where(block > 0, block + len(pool.rounds), first_round) * described
+
+    sizes = np.bincount(cohort)
+    labels = np.bincount(cohort[labelled], minlength=len(sizes))
+    main = int(labels.argmax())
+    sparse = (labels < OWN_LABELS) & (sizes * labels[main] > 2 * sizes[main] * labels)
+    joins = (labels > 0) & (~sparse | (labels[sparse].sum() >= OWN_LABELS))
+    joins[UNSAMPLED] = False
+
+    others = joins[cohort] & (cohort != main)
+    for field in map(pool.field, pool.definition.strata):
+        has_label = np.bincount(field.codes[others & labelled], minlength=len(field.names)) > 0
+        others &= has_label[field.codes]
+    numbered = np.where(others, cohort + MAIN, cohort == main)
+    return renumbered(np.append(numbered, UNSAMPLED))[:-1]
+
+
+def _periods(pool: Pool) -> Codes:
+    """The items' imports, numbered in order. Every round began between two of them."""
+    sizes = sorted({len(drawn.cells) for drawn in pool.rounds} - {pool.size})
+    if not sizes:
+        return renumbered(pool.batch)
+    rounds_missed = np.searchsorted(sizes, np.arange(pool.size), side="right")
+    return crossed((pool.batch, rounds_missed), pool.size)
+
+
+def _import_blocks(period: Codes, imported: Mask) -> Codes:
+    """Each item's import, from 1, or 0 if none of that import's items has an imported label.
+
+    Consecutive small imports count as one, until they hold OWN_LABELS labels or the last label.
+    """
+    sizes = np.bincount(period)
+    labels = np.bincount(period[imported], minlength=len(sizes))
+    earlier = np.cumsum(labels) - labels
+    stage = np.where(earlier == labels.sum(), -1, earlier // OWN_LABELS)
+    large = sizes >= _SMALL_BATCH
+    block = np.cumsum(np.append(True, large[1:] | large[:-1] | (stage[1:] != stage[:-1])))
+    return np.where(np.bincount(block, labels)[block] > 0, block, 0)[period]
+
+
+def _first_rounds(
+    pool: Pool, period: Codes, labelled: Mask, described: Mask, *, whole: bool
+) -> Codes:
+    """The first round with labels, from 1, that could draw from each item's import and stratum.
+
+    A round on one split reaches the other too, since splits are random. With `whole`, the earliest
+    round reaches every stratum, so that one which it passed over is missed from the figures.
+    """
+    first_round = np.zeros(pool.size, dtype=np.intp)
+    rounds = [drawn for drawn in pool.rounds if labelled[drawn.drawn].any()]
+    if not rounds:
+        return first_round
+    strata = (pool.field(name).codes for name in pool.definition.strata)
+    by_stratum = crossed((period, *strata), pool.size)
+    for number, drawn in enumerate(rounds, start=1):
+        unit = period if whole and number == 1 else by_stratum
+        eligible = np.flatnonzero(drawn.cells != NOT_ELIGIBLE)
+        reached = np.zeros(unit.max() + 1, dtype=np.bool_)
+        reached[unit[eligible[described[eligible]]]] = True
+        first_round[(first_round == 0) & reached[unit]] = number
+    return first_round

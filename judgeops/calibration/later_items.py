@@ -1,0 +1,101 @@
+"""Whether a judge treats the items that no label speaks for as it treats the labelled ones.
+
+If its verdicts differ there, so do the items or the judge, and the figures say nothing of them.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from judgeops.calibration.cohorts import Mask
+from judgeops.calibration.estimate_survey import classes_of
+from judgeops.calibration.report_types import Stratum
+from judgeops.calibration.subjects import Subject
+from judgeops.calibration.wording import counted, percent, where
+from judgeops.model.verdicts import MISSING
+from judgeops.stats.cells import Codes, Floats
+from judgeops.stats.verdict_shift import Shares, shift_p_values
+
+LEAST_SHIFT = 0.05
+"""With enough traffic any difference is significant, so a share must also move by this much."""
+_LEVEL = 0.001
+"""Strict, because a set is checked again each time that traffic arrives."""
+
+
+@dataclass(frozen=True)
+class VerdictShift:
+    """The share of one verdict `before`, on the items that the labels speak for, and `after`, on
+    the `items` that they do not. `p` allows for every verdict and stratum that was tested."""
+
+    stratum: Stratum
+    verdict: str
+    before: float
+    after: float
+    items: int
+    p: float
+
+    def sentence(self, judge: str) -> str:
+        place = f" {where(self.stratum)}" if self.stratum else ""
+        return (
+            f"Drift: the verdict of {judge} is {self.verdict} on {percent(self.after)} of the "
+            f"{counted(self.items, 'item')}{place} that came without labels, and on "
+            f"{percent(self.before)} of those that the labels were drawn from."
+        )
+
+
+def significant_shift(subject: Subject, items: Mask | None = None) -> VerdictShift | None:
+    shift = verdict_shift(subject, items)
+    return shift if shift and shift.p <= _LEVEL else None
+
+
+def verdict_shift(subject: Subject, items: Mask | None = None) -> VerdictShift | None:
+    """The clearest shift of at least LEAST_SHIFT, over all items or in a stratum, if there is one.
+
+    It compares `items`, by default the unsampled ones, with the rest of what the figures describe.
+    """
+    pool, estimates = subject.pool, subject.estimates
+    verdicts = pool.verdicts(subject.version).values
+    items = estimates.unsampled if items is None else items
+    later = np.flatnonzero(items & (verdicts != MISSING))
+    if not len(later):
+        return None
+    earlier, weights = estimates.graded_sample
+    earlier, weights = earlier[~items[earlier]], weights[~items[earlier]]
+    names = (*subject.criterion.values, "unresolved")
+
+    def shares(positions: Codes, weight: Floats) -> Shares:
+        classes = classes_of(verdicts[positions], len(names) - 1)
+        return Shares.of(classes, len(names), pool.family[positions], weight)
+
+    shifts, tests = [], 0
+    for stratum, old, new in _groups(subject, earlier, later):
+        before, after = shares(earlier[old], weights[old]), shares(later[new], np.ones(len(new)))
+        tests += int(np.count_nonzero(before.shares + after.shares))
+        moved = np.flatnonzero(np.abs(after.shares - before.shares) >= LEAST_SHIFT)
+        if len(moved):
+            p_values = shift_p_values(before, after)
+            at = moved[p_values[moved].argmin()]
+            pair = float(before.shares[at]), float(after.shares[at])
+            shifts.append((float(p_values[at]), stratum, names[at], pair, len(new)))
+    if not shifts:
+        return None
+    p, stratum, verdict, pair, count = min(shifts, key=lambda shift: shift[0])
+    return VerdictShift(stratum, verdict, *pair, count, min(p * tests, 1.0))
+
+
+def _groups(
+    subject: Subject, earlier: Codes, later: Codes
+) -> Iterator[tuple[Stratum, Codes, Codes]]:
+    """All items, then each stratum that has both kinds, with indexes into the two arrays."""
+    if len(earlier):
+        yield {}, np.arange(len(earlier)), np.arange(len(later))
+    for name in subject.pool.definition.strata:
+        field = subject.pool.field(name)
+        old, new = field.codes[earlier], field.codes[later]
+        for code in np.intersect1d(old, new):
+            yield (
+                {name: field.names[code]},
+                np.flatnonzero(old == code),
+                np.flatnonzero(new == code),
+            )
