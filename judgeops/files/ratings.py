@@ -19,7 +19,7 @@ from judgeops.model.records import LABEL_KINDS, Label, Order, Origin, Verdict
 
 LABEL_COLUMNS = (
     *("item_id", "criterion", "rater", "label", "kind", "note"),
-    *("flagged", "seconds", "order", "time", "rubric"),
+    *("flagged", "seconds", "order", "time", "rubric", "tie_break"),
 )
 VERDICT_COLUMNS = (
     *("item_id", "criterion", "judge", "verdict", "score", "order", "repeat", "rationale"),
@@ -60,6 +60,7 @@ def read_labels(
             order=_choice(row, at["order"], _ORDERS),
             rubric=row.text(at["rubric"]) or None,
             time=row.time(at["time"]),
+            tie_break=row.flag(at["tie_break"]),
             superseded=row.flag(at["superseded"]),
             origin=row.origin,
         )
@@ -105,7 +106,7 @@ def label_row(label: Label, criterion: Criterion) -> list[object]:
         *(label.kind, label.note, _mark(label.flagged), label.seconds, label.order),
         label.time and _stamp(label.time),
         None if label.rubric == criterion.rubric else label.rubric,
-        *(_mark(label.retracted), _mark(label.superseded)),
+        *(_mark(label.tie_break), _mark(label.retracted), _mark(label.superseded)),
     ]
 
 

@@ -114,6 +114,7 @@ def _whose(label: Any) -> tuple[str, ...]:
 def _equals(label: Label, row: Any) -> bool:
     return (
         all(getattr(label, name) == getattr(row, name) for name in _SAID)
+        and (row.tie_break or not label.tie_break)  # a file without the column unmarks nothing
         and label.time in (None, row.time)
         and label.rubric in (None, row.rubric)
     )
