@@ -11,6 +11,7 @@ from pydantic import (
     ConfigDict,
     Field,
     JsonValue,
+    PrivateAttr,
     field_validator,
     model_validator,
 )
@@ -32,6 +33,9 @@ DEFAULT_LIMITS: dict[LimitName, float] = {
     "kappa": 0.6,
     "coverage": 0.95,
 }
+ALWAYS_SHOWN = ("context", "evidence")
+UNBLINDING = frozenset(("system", "system_b", "model", "model_a", "model_b", "id"))
+"""Fields that would tell a rater which system wrote an output."""
 _rubric_digest = lru_cache(maxsize=1024)(digest)
 """Each label is compared with its rubric's version, and a rubric may run to pages."""
 
@@ -104,8 +108,9 @@ class Limits(LimitValues):
 class Criterion(Spec):
     """One question of the rubric. `values` and `passing` are filled in for the fixed scales.
 
-    `accepts` lists the earlier rubric versions whose labels still stand, and `awaits` those
-    whose labels are set aside until a lead says whether they do.
+    `show` names the fields of an item that raters and judges get beside its texts. `accepts` lists
+    the earlier rubric versions whose labels still stand, and `awaits` those whose labels are set
+    aside until a lead says whether they do.
     """
 
     question: str
@@ -113,6 +118,7 @@ class Criterion(Spec):
     values: tuple[Name, ...] = ()
     passing: Names = ()
     guidance: str = ""
+    show: Annotated[tuple[Name, ...], OneOrMany] = ()
     limits: Limits = Limits()
     accepts: tuple[str, ...] = ()
     awaits: tuple[str, ...] = ()
@@ -129,6 +135,18 @@ class Criterion(Spec):
         if scale == "binary" and not given.get("passing"):
             filled["passing"] = ("pass",)
         return filled
+
+    @field_validator("show")
+    @classmethod
+    def _check_show(cls, names: tuple[str, ...]) -> tuple[str, ...]:
+        """Case and order make no new rubric version."""
+        folded = set(map(fold, names))
+        if hidden := sorted(folded & UNBLINDING):
+            raise ValueError(
+                f"{listed(hidden)} could tell raters which system wrote an output, and cannot be "
+                "shown. If the field holds something else, import it under another name"
+            )
+        return tuple(sorted(folded - set(ALWAYS_SHOWN)))
 
     @model_validator(mode="after")
     def _check_scale(self) -> Self:
@@ -153,7 +171,7 @@ class Criterion(Spec):
     @property
     def rubric(self) -> str:
         """The rubric version: a hash of all that a rater or a judge is told."""
-        return _rubric_digest(self.question, self.guidance, self.scale, self.values)
+        return _rubric_digest(self.question, self.guidance, self.scale, self.values, *self.show)
 
     def stands(self, rubric: str | None) -> bool:
         """Whether a label given under `rubric` counts. None means the current rubric."""
@@ -185,6 +203,18 @@ class SetDefinition(Spec):
     criteria: Annotated[dict[Name, Criterion], Field(min_length=1)]
     judges: dict[Name, Judge] = {}
     limits: Limits = Limits()
+    _targets: Mapping[str, str] = PrivateAttr(default={})
+
+    @property
+    def targets(self) -> Mapping[str, str]:
+        """By endpoint name, the fingerprint of what this machine's `config.toml` points it at.
+        It is never stored or read from a file."""
+        return self._targets
+
+    def with_targets(self, targets: Mapping[str, str]) -> Self:
+        located = self.model_copy()
+        located._targets = targets
+        return located
 
     @model_validator(mode="after")
     def _check_overrides(self) -> Self:
