@@ -18,7 +18,7 @@ from judgeops.files.tables import read_table
 from judgeops.files.tools import run_table
 from judgeops.model.definition import JudgeRole
 from judgeops.model.identity import fold
-from judgeops.model.runs import Grader, Judgment, Run, Status, Suite
+from judgeops.model.runs import Grader, Judgment, Run, Status, Suite, compact
 from judgeops.validation import read_toml, validated
 
 _STATUS_WORDS: dict[Status, str] = {
@@ -48,6 +48,7 @@ _COLUMNS = {
     "started": ("started", "started_at"),
 }
 _GRADER = ("judge", "version", "served_model", "rubric", "role")
+_REASON_LENGTH = 300
 _GROUPED = re.compile(r"\d{1,3}[.,]\d{3}")
 _AMOUNTS = {
     "tokens": ("tokens", "total_tokens"),
@@ -214,9 +215,9 @@ class _Reader:
             item_id=row.text(at["item_id"]),
             content=row.text(at["content"]),
             family=row.text(at["family"]),
-            rationale=row.text(at["rationale"]),
+            rationale=row.text(at["rationale"])[:_REASON_LENGTH],
             amounts=self._row_amounts(row),
-            fields={key: row.text(column) for key, column in self._others.items()},
+            fields={key: compact(row.text(column)) for key, column in self._others.items()},
             origin=row.origin,
         )
 

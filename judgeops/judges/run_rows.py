@@ -12,7 +12,7 @@ from judgeops.judges.asking import orders_of
 from judgeops.judges.candidates import Candidate, Grades, trial_fault
 from judgeops.judges.judgments import merged_value
 from judgeops.model.definition import Criterion, SetDefinition
-from judgeops.model.identity import digest, family_hash
+from judgeops.model.identity import digest, family_hash, input_hash
 from judgeops.model.records import Item
 from judgeops.model.versions import JudgeVersion
 from judgeops.results import Figure, Result
@@ -60,6 +60,7 @@ def run_rows(
             "rubric": version.rubric,
             "item_id": item.id,
             "family": item.family,
+            "input": _input_key(item),
             "content": digest(item.input, item.output),
             "candidate": candidate.hash,
             "started": candidate.started.isoformat(),
@@ -69,11 +70,16 @@ def run_rows(
 
 
 def summary(version: JudgeVersion, rows: Sequence[Row]) -> CriterionGrades:
-    """Trials are averaged within a task, and tasks are clustered by family. An agent's failure
-    scores 0, and an invalid trial is left out."""
+    """Trials are averaged within a task, and tasks are clustered by family or input. An agent's
+    failure scores 0, and an invalid trial is left out."""
     scored = [row for row in rows if row["status"] in (None, "agent_failure")]
     trials = Counter(row["task"] for row in scored)
-    families = [family_hash(str(row["task"]), str(row["family"] or "")) for row in scored]
+    inputs_vary = len({row["input"] for row in rows}) > 1
+    names = [row["family"] or (row["input"] if inputs_vary else None) for row in scored]
+    families = [
+        family_hash(str(row["task"]), str(name or ""))
+        for row, name in zip(scored, names, strict=True)
+    ]
     score = clustered_share(
         [_points(row["verdict"]) for row in scored],
         np.array(families, dtype=np.uint64),
@@ -86,6 +92,12 @@ def summary(version: JudgeVersion, rows: Sequence[Row]) -> CriterionGrades:
         coverage=len(scored) / len(rows),
         unresolved=sum(row["status"] == "grader_error" for row in rows),
     )
+
+
+def _input_key(item: Item) -> str | None:
+    """Stands for the input in a run, where tasks that share one are a family."""
+    key = input_hash(item.input)
+    return None if key is None else f"{key:016x}"
 
 
 def _points(verdict: JsonValue) -> float:

@@ -6,12 +6,18 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
+from judgeops import limits
 from judgeops.errors import listed
 from judgeops.model.definition import Name, Share, Spec
 from judgeops.model.identity import digest
 from judgeops.model.records import NOWHERE, Origin
 
 Status = Literal["judged", "agent_failure", "unresolved", "invalid", "not_applicable"]
+
+
+def compact(text: str) -> str:
+    """A cell, or a long one's hash. A run's other columns are only ever compared."""
+    return text if len(text) <= limits.ID_LENGTH else digest(text)
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,7 +39,8 @@ class Grader:
 class Judgment:
     """One row of a run. Without a `criterion`, its status is that of the whole trial.
 
-    `content` is a hash of the graded input and output. `fields` holds the other columns.
+    `content` is a hash of the graded input and output. `fields` holds the other columns, as
+    `compact` gives them, and `rationale` the start of the grader's reason.
     """
 
     task: str

@@ -23,7 +23,7 @@ _STATES = {
 
 
 def score_outline(score: Score) -> Outline:
-    against = [score.baseline] if score.baseline else []
+    against = [score.baseline] if score.baseline is not None else []
     states = joined(f"{count:,} {_STATES[state]}" for state, count in score.states.items())
     size = (
         f"{counted(score.tasks, 'task')} in {counted(score.families, 'family', 'families')}, "
@@ -118,7 +118,11 @@ def _tests(found: Comparison, candidates: int) -> Iterator[tuple[str, str]]:
     yield "Difference, in points", _difference(found.widened_difference)
     if found.widened_difference != found.difference:
         yield "With the t interval", _difference(found.difference)
-    yield "Corrected difference", _difference(found.corrected_difference)
+    corrected = found.corrected_difference
+    if corrected.value is not None and corrected.reason:
+        yield "If the judge errs alike on both", _difference(corrected)
+    else:
+        yield "Corrected difference", _difference(corrected)
     yield "t", UNDEFINED if found.t is None else f"{found.t:.3f}"
     yield "p of the t test", f"{found.p:.3g}"
     yield "p of the sign-flip test", f"{found.sign_flip_p:.3g}"

@@ -49,10 +49,14 @@ class Strata:
             values = _values(pool.field(name), field_of(rows, name), positions)
             if values and (name != SYSTEM or _is_known(values, labelled, pool.size)):
                 fields[name] = values
-        within = np.flatnonzero(pool.within(subject.split))
+        within = np.flatnonzero(pool.within(subject.split) & ~subject.estimates.unsampled)
         while guarded and len(fields) > 1 and _has_tiny_cell(fields, within):
             fields.popitem()
         return cls(fields, labelled, pool.size)
+
+    def of_rows(self, field: str) -> list[str]:
+        values = self.fields[field]
+        return [values.names[code] for code in values.codes[self.items :]]
 
     def cells(self, depth: int | None = None) -> Codes:
         keys = [each.codes for each in self.fields.values()][:depth]

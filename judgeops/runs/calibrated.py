@@ -105,6 +105,10 @@ class Graded:
             return " ".join(self.calibrated.check.reasons)
         return self.problem if self.outdated else ""
 
+    @property
+    def is_fit(self) -> bool:
+        return self.calibrated is not None and self.calibrated.check.status == "fit"
+
     def described(self) -> RunJudge:
         if self.calibrated is None:
             unknown = Figure.undefined(self.problem)

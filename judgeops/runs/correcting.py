@@ -6,24 +6,37 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from judgeops.access import OPERATOR
+from judgeops.calibration.subjects import Subject
 from judgeops.calibration.wording import joined, percent
 from judgeops.model.identity import fold
 from judgeops.model.runs import Judgment
+from judgeops.model.verdicts import MISSING
 from judgeops.results import Figure
 from judgeops.runs.averages import weights_of
 from judgeops.runs.borrowing import SYSTEM, Strata, borrowed_rates
 from judgeops.runs.calibrated import CalibratedJudge, Calibration, Graded
-from judgeops.runs.own_labels import labels_at, own_positions
+from judgeops.runs.own_labels import (
+    confirmed_positions,
+    labels_at,
+    matching_positions,
+    visible_positions,
+)
 from judgeops.runs.results import Evidence
 from judgeops.runs.settling import Entry, Sheet
 from judgeops.stats import run_correction as correction
-from judgeops.stats.cells import Floats
-from judgeops.stats.figures import interval
-from judgeops.stats.run_correction import Bootstrap, Judged, Part
+from judgeops.stats.cells import Codes
+from judgeops.stats.run_correction import Bootstrap, Judged, Mask, Part, Share
 
 _OWN_LABELS = 20
 """With fewer labels on a run's own items, and most of them unlabelled, rates are borrowed."""
 _MOST_UNKNOWN = 0.25
+_SMALL_PART = 0.05
+"""Own labels may leave this much of a run unknown before error rates are borrowed for it."""
+WITHHELD = (
+    "The set has evidence on these outputs that only a lead's score may use. Ask a lead to run "
+    "the same command."
+)
 
 
 class _RefusedError(Exception):
@@ -32,12 +45,14 @@ class _RefusedError(Exception):
 
 @dataclass
 class Corrected:
-    """`shares` is the estimate and then its draws, which borrowed rates can carry beyond 0 or 1.
-    Without it, `refusal` says why."""
+    """Without a `share`, `refusal` says why. `systems` names, for each criterion, the systems
+    whose labels corrected it. If `withheld`, a lead's correction would rest on more evidence."""
 
-    shares: Floats | None = None
+    share: Share | None = None
     refusal: str = ""
+    withheld: bool = False
     evidence: dict[str, Evidence] = field(default_factory=dict)
+    systems: dict[str, set[str]] = field(default_factory=dict)
     own_labels: dict[str, int] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
 
@@ -47,10 +62,15 @@ class Corrected:
 
     @property
     def figure(self) -> Figure:
-        if self.shares is None:
+        if self.share is None:
             return Figure.undefined(self.refusal)
-        shares = correction.in_range(self.shares)
-        return interval(shares[0], shares[1:])
+        return figure_of(self.share.within(0, 1))
+
+
+def figure_of(share: Share, reason: str | None = None) -> Figure:
+    low, high = (round(bound, 6) for bound in share.bounds())
+    value = share.value
+    return Figure(value=value, low=min(low, value), high=max(high, value), reason=reason)
 
 
 class Corrector:
@@ -63,10 +83,10 @@ class Corrector:
     def correct(self, entries: Sequence[Entry], graded: Sequence[Graded]) -> Corrected:
         result = Corrected()
         try:
-            result.shares = self._shares(entries, graded, result)
+            result.share = self._share(entries, graded, result)
         except _RefusedError as refused:
-            return Corrected(refusal=str(refused))
-        low, high = np.quantile(result.shares[1:], (0.025, 0.975))
+            return Corrected(refusal=str(refused), withheld=result.withheld)
+        low, high = result.share.bounds()
         if low > 1 or high < 0:
             result.notes.append(
                 f"The judge {'passes' if low > 1 else 'fails'} more of this run than its error "
@@ -74,9 +94,9 @@ class Corrector:
             )
         return result
 
-    def _shares(
+    def _share(
         self, entries: Sequence[Entry], graded: Sequence[Graded], result: Corrected
-    ) -> Floats:
+    ) -> Share:
         if stale := [each.stale for each in graded if each.stale]:
             raise _RefusedError(stale[0])
         run = Judged(
@@ -90,9 +110,18 @@ class Corrector:
             judged = entry.criterion in judges and entry.state in ("judged", "unresolved")
             places[entry.criterion if judged else ""].append(at)
         total = correction.as_given(self._boot, run.take(np.array(places.pop("", []), np.intp)))
-        for criterion, own in sorted(places.items()):
-            rows = [row for at in own if (row := entries[at].judgment)]
-            total += self._part(judges[criterion], rows, run.take(np.array(own)), result)
+        criteria = []
+        for criterion, indexes in sorted(places.items()):
+            rows = [row for at in indexes if (row := entries[at].judgment)]
+            verdicts = run.take(np.array(indexes))
+            judge = _able_judge(judges[criterion], verdicts)
+            subject = judge.subject
+            matching = matching_positions(subject.pool, [subject.version.criterion], rows)
+            positions = visible_positions(subject, self._actor, matching)
+            result.withheld |= self._lead_knows_more(subject, rows, matching, positions)
+            criteria.append((criterion, judge, rows, positions, verdicts))
+        for criterion, judge, rows, positions, verdicts in criteria:
+            total += self._part(criterion, judge, rows, positions, verdicts, result)
         if total.unknown_share > _MOST_UNKNOWN:
             lacking = "Too much of the run is unresolved, or lies where the judge is uncalibrated."
             raise _RefusedError(" ".join([lacking, *result.notes]))
@@ -103,26 +132,75 @@ class Corrector:
             )
         return correction.corrected_share(self._boot, total, run)
 
+    def _lead_knows_more(
+        self, subject: Subject, rows: Sequence[Judgment], matching: Codes, visible: Codes
+    ) -> bool:
+        """Whether a lead's correction would use other labels or strata. This reads which items
+        have a label, and never a label's value or a verdict."""
+        if self._actor.has("lead"):
+            return False
+        reference = subject.pool.labels[subject.version.criterion].reference
+        labelled = (matching >= 0) & (reference[matching] != MISSING)
+        if (matching != visible).any() and _are_enough(matching, labelled):
+            return True
+        as_lead, as_actor = (
+            {name: strata.of_rows(name) for name in strata.fields}
+            for strata in (
+                Strata.of(subject, OPERATOR, rows, matching),
+                Strata.of(subject, self._actor, rows, visible),
+            )
+        )
+        return as_lead != as_actor
+
     def _part(
-        self, graded: Graded, rows: Sequence[Judgment], run: Judged, result: Corrected
+        self,
+        criterion: str,
+        judge: CalibratedJudge,
+        rows: Sequence[Judgment],
+        positions: Codes,
+        run: Judged,
+        result: Corrected,
     ) -> Part:
-        """One criterion's part of the corrected score."""
-        judge, name = _able_judge(graded, run), graded.criterion
+        """One criterion's part of the corrected score. Own labels correct the outputs that they
+        could have been drawn from, and error rates the rest."""
         subject = judge.subject
-        positions = own_positions(subject, self._actor, rows, run.verdict, result.notes)
+        if not self._actor.has("lead") and any(row.item_id for row in rows):
+            result.notes.append(
+                "Only a lead's score can use held-out labels on the run's own items."
+            )
+        positions = confirmed_positions(subject, rows, positions, run.verdict, result.notes)
         strata = Strata.of(subject, self._actor, rows, positions)
-        label, stands_for = labels_at(subject, positions, result.notes)
-        count = result.own_labels[name] = int(np.count_nonzero(~np.isnan(label)))
-        if count >= min(_OWN_LABELS, len(rows) / 2):
-            stratum = strata.cells()[strata.items :]
-            part = correction.from_own_labels(self._boot, run, stratum, label, stands_for)
-            if part.unknown_share <= _MOST_UNKNOWN / 5 or judge.doubt:
-                result.evidence[name] = "own"
-                return part
+        result.systems[criterion] = set(strata.of_rows(SYSTEM) if SYSTEM in strata.fields else ())
+        own = labels_at(subject, positions, result.notes)
+        has_label = ~np.isnan(own.label)
+        result.own_labels[criterion] = len(np.unique(positions[has_label]))
+        parts = []
+        if _are_enough(positions, has_label):
+            sampled, stratum = own.sampled, strata.cells()[strata.items :]
+            labelled = correction.from_own_labels(
+                self._boot,
+                run.take(sampled),
+                stratum[sampled],
+                own.label[sampled],
+                own.stands_for[sampled],
+            )
+            alone = labelled + correction.as_unknown(self._boot, run.take(~sampled))
+            if alone.unknown_share <= _SMALL_PART or judge.doubt:
+                result.evidence[criterion] = "own"
+                return alone
+            if labelled.unknown_share <= _SMALL_PART and not sampled.all():
+                parts.append(labelled)
+                rest = [rows[at] for at in np.flatnonzero(~sampled).tolist()]
+                run = run.take(~sampled)
+                strata = Strata.of(subject, self._actor, rest, positions[~sampled])
+                result.notes.append(
+                    f"The labels on the run's own items could not have been drawn from "
+                    f"{len(rest):,} of its outputs, so they do not speak for those."
+                )
         if judge.doubt:
             raise _RefusedError(judge.doubt)
-        result.evidence[name] = "system" if SYSTEM in strata.fields else "borrowed"
-        return self._borrowed(judge, run, strata, result.notes)
+        result.evidence[criterion] = "system" if SYSTEM in strata.fields else "borrowed"
+        return sum(parts, self._borrowed(judge, run, strata, result.notes))
 
     def _borrowed(
         self, judge: CalibratedJudge, run: Judged, strata: Strata, notes: list[str]
@@ -145,6 +223,11 @@ class Corrector:
                 f"No labels show that the judge beats chance where {strata.named(lacking)}."
             )
         return correction.from_error_rates(self._boot, run, parts)
+
+
+def _are_enough(positions: Codes, labelled: Mask) -> bool:
+    """Whether a run has own labels enough. An output that several rows repeat has only one."""
+    return len(np.unique(positions[labelled])) >= _OWN_LABELS or bool(labelled.mean() >= 0.5)
 
 
 def _able_judge(graded: Graded, run: Judged) -> CalibratedJudge:

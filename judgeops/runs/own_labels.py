@@ -1,46 +1,80 @@
 """Find people's labels on a run's very outputs."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
 from judgeops.access import Actor
-from judgeops.calibration.estimate import estimate
+from judgeops.calibration.estimate import estimate, spoken_for
 from judgeops.calibration.subjects import Subject
 from judgeops.holdout.visibility import is_held_out
 from judgeops.model.categories import as_text
 from judgeops.model.identity import digest, fold
 from judgeops.model.memory import field_value
+from judgeops.model.pool import Pool
 from judgeops.model.records import Item
-from judgeops.model.runs import Judgment
+from judgeops.model.runs import Judgment, compact
 from judgeops.stats.cells import Codes, Floats
+from judgeops.stats.run_correction import Mask
 
 _OTHER_VERDICTS = 0.02
 """If more of the run's verdicts differ from the set's, the same ids mean other outputs."""
 
 
-def own_positions(
-    subject: Subject, actor: Actor, rows: Sequence[Judgment], verdict: Floats, notes: list[str]
-) -> Codes:
-    """Where the set holds each row's output, or -1.
+@dataclass(frozen=True)
+class OwnLabels:
+    """For each row of a run: its reference label as 1, 0 or NaN, how many items that label was
+    drawn to stand for, and whether the run's labels could have been drawn from its output."""
 
-    A developer could read single holdout labels, or an evaluation judge's verdicts, off runs
-    made for the purpose, so gets only the tune split of a development judge.
-    """
-    pool, none = subject.pool, np.full(len(rows), -1, dtype=np.intp)
-    ids = [row.item_id for row in rows if row.item_id]
-    if ids and not actor.has("lead"):
-        notes.append("Only a lead's score can use held-out labels on the run's own items.")
-    if not ids or is_held_out(actor, pool, subject.version.judge, "tune"):
-        return none
-    known = pool.positions(ids)
+    label: Floats
+    stands_for: Floats
+    sampled: Mask
+
+
+def matching_positions(pool: Pool, criteria: Iterable[str], rows: Sequence[Judgment]) -> Codes:
+    """Where the set holds each row's output, or -1. An item that joined the set after the labels
+    were drawn counts as absent."""
+    known = pool.positions(row.item_id for row in rows if row.item_id)
     positions = np.array([known.get(row.item_id, -1) for row in rows], dtype=np.intp)
-    if not actor.has("lead"):
-        positions[pool.holdout[positions]] = -1
-    found = np.flatnonzero(positions >= 0).tolist()
-    for at, item in zip(found, pool.items(positions[found]), strict=True):
+    if not known:
+        return positions
+    sampled = np.logical_or.reduce([spoken_for(pool, name, "all") for name in criteria])
+    positions[~sampled[positions]] = -1
+    matched = np.flatnonzero(positions >= 0).tolist()
+    for at, item in zip(matched, pool.items(positions[matched]), strict=True):
         if not _may_be(rows[at], item):
             positions[at] = -1
+    return positions
+
+
+def related_in(pool: Pool, rows: Sequence[Judgment]) -> list[set[str]]:
+    """Groups of tasks whose outputs are one family in the set."""
+    positions = matching_positions(pool, pool.definition.criteria, rows)
+    tasks: dict[int, set[str]] = defaultdict(set)
+    for at in np.flatnonzero(positions >= 0).tolist():
+        tasks[int(pool.family[positions[at]])].add(rows[at].task)
+    return list(tasks.values())
+
+
+def visible_positions(subject: Subject, actor: Actor, positions: Codes) -> Codes:
+    """A developer could read single holdout labels, or an evaluation judge's verdicts, off runs
+    made for the purpose, so gets only the tune split of a development judge."""
+    pool, judge = subject.pool, subject.version.judge
+    hidden = np.where(
+        pool.holdout[positions],
+        is_held_out(actor, pool, judge, "holdout"),
+        is_held_out(actor, pool, judge, "tune"),
+    )
+    return np.where(hidden, -1, positions)
+
+
+def confirmed_positions(
+    subject: Subject, rows: Sequence[Judgment], positions: Codes, verdict: Floats, notes: list[str]
+) -> Codes:
+    """Without those that only an id matches, if the verdicts show that it names another output."""
+    pool = subject.pool
     by_id_alone = (positions >= 0) & np.array([not row.content for row in rows])
     stored = pool.verdicts(subject.version).values[positions]
     both = by_id_alone & (stored >= 0) & ~np.isnan(verdict)
@@ -55,21 +89,21 @@ def own_positions(
     return np.where(differs, -1, positions)
 
 
-def labels_at(subject: Subject, positions: Codes, notes: list[str]) -> tuple[Floats, Floats]:
-    """Each row's reference label as 1, 0 or NaN, and how many items it was drawn to stand for."""
+def labels_at(subject: Subject, positions: Codes, notes: list[str]) -> OwnLabels:
     pool, criterion = subject.pool, subject.version.criterion
-    label, weights = np.full(len(positions), np.nan), np.ones(pool.size)
+    label, weights, sampled = np.full(len(positions), np.nan), np.ones(pool.size), positions >= 0
     reference = pool.labels[criterion].reference[positions]
-    labelled = (positions >= 0) & (reference >= 0)
+    labelled = sampled & (reference >= 0)
     label[labelled] = _passes(subject)[reference[labelled]]
-    if labelled.any() and not labelled.all():
-        own = np.zeros(pool.size, dtype=np.bool_)
-        own[positions[positions >= 0]] = True
-        drawn = estimate(pool, criterion, subject.version, own)
+    if labelled.any() and (labelled != sampled).any():
+        in_run = np.zeros(pool.size, dtype=np.bool_)
+        in_run[positions[sampled]] = True
+        drawn = estimate(pool, criterion, subject.version, in_run)
         weights[drawn.positions] = drawn.weights
+        sampled &= labelled | ~drawn.unsampled[positions]
         if drawn.assumed_random:
             notes.append("The run's labelled items are assumed to have been chosen at random.")
-    return label, weights[positions]
+    return OwnLabels(label, weights[positions], sampled)
 
 
 def _may_be(row: Judgment, item: Item) -> bool:
@@ -78,7 +112,7 @@ def _may_be(row: Judgment, item: Item) -> bool:
         return row.content == digest(item.input, item.output)
     pairs = (("system", field_value(item.fields, "system")), ("output", item.output))
     return all(
-        len({fold(row.fields.get(name, "")), fold(as_text(value))} - {""}) < 2
+        len({fold(row.fields.get(name, "")), fold(compact(as_text(value)))} - {""}) < 2
         for name, value in pairs
         if name in row.fields
     )

@@ -4,22 +4,19 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-import numpy as np
-
 from judgeops.calibration.wording import counted, joined
 from judgeops.errors import InputError
 from judgeops.model.identity import fold
 from judgeops.results import Figure
 from judgeops.runs.averages import Dimension
 from judgeops.runs.calibrated import Graded
-from judgeops.runs.correcting import Corrected, Corrector
+from judgeops.runs.correcting import WITHHELD, Corrected, Corrector, figure_of
 from judgeops.runs.costs import mean_per_task
 from judgeops.runs.results import Comparison, Outcome
 from judgeops.runs.settling import Sheet
-from judgeops.stats.cells import Floats
-from judgeops.stats.figures import interval
 from judgeops.stats.means import Clustered
 from judgeops.stats.paired_tasks import PairedTest, detectable, tasks_needed
+from judgeops.stats.run_correction import Share
 
 ALPHA = 0.05
 _USUAL_EFFECT = 0.05
@@ -27,6 +24,7 @@ _UNEQUAL_ERRORS = (
     "Without labels on both systems' own outputs, it cannot be ruled out that the judge errs "
     "differently on each, which can reverse a difference."
 )
+_GET_LABELS = "Import both runs' outputs into a set, label a round of them, and compare with --set."
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,6 +40,12 @@ class Side(Dimension):
         if self.corrector is None:
             return Corrected(refusal="No calibration set was given.")
         return self.corrector.correct(self.entries, self.graded)
+
+    @cached_property
+    def judges(self) -> list[Graded]:
+        """The models whose verdicts enter correctness."""
+        criteria = {entry.criterion for entry in self.entries}
+        return [graded for graded in self.graded if graded.criterion in criteria]
 
     def corrected_on(self, tasks: set[str]) -> Corrected:
         if self.corrector is None or tasks == self.tasks:
@@ -82,15 +86,46 @@ class Pairing:
         return worst, best
 
     @cached_property
-    def corrected(self) -> tuple[Floats | None, str]:
-        """The corrected difference with its draws, and what must be said of it or its absence."""
+    def corrections(self) -> tuple[Corrected, Corrected]:
         shared = self.baseline.tasks & self.candidate.tasks
-        before, after = (side.corrected_on(shared) for side in (self.baseline, self.candidate))
-        if before.shares is None or after.shares is None:
-            unruled = f" {_UNEQUAL_ERRORS}" * (self.baseline.corrector is None)
-            return None, (before.refusal or after.refusal) + unruled
-        draws = np.clip(after.shares - before.shares, -1, 1)
-        return draws, _UNEQUAL_ERRORS * (before.borrowed or after.borrowed)
+        return self.baseline.corrected_on(shared), self.candidate.corrected_on(shared)
+
+    @property
+    def withheld(self) -> bool:
+        """Whether a lead's comparison would rest on evidence that this one may not use."""
+        return any(correction.withheld for correction in self.corrections)
+
+    @cached_property
+    def corrected(self) -> Share | None:
+        """The difference that people would find."""
+        before, after = self.corrections
+        if self.withheld or before.share is None or after.share is None:
+            return None
+        return (after.share - before.share).within(-1, 1)
+
+    @cached_property
+    def assumes_equal_errors(self) -> bool:
+        """Whether a model graded the runs, and no labels show how it errs on each of them. Labels
+        on a system that both runs name cannot tell the two apart."""
+        before, after = self.corrections
+        if self.corrected is None:
+            return bool(self.baseline.judges or self.candidate.judges)
+        by_one_system = (
+            "system" in (evidence, after.evidence.get(criterion))
+            and before.systems[criterion] & after.systems.get(criterion, set())
+            for criterion, evidence in before.evidence.items()
+        )
+        return before.borrowed or after.borrowed or any(by_one_system)
+
+    @cached_property
+    def caveat(self) -> str:
+        """What must be said of the corrected difference, or of its absence."""
+        if self.withheld:
+            return WITHHELD
+        sentences = [self.corrections[0].refusal or self.corrections[1].refusal]
+        if self.assumes_equal_errors:
+            sentences.append(_UNEQUAL_ERRORS)
+        return " ".join(sentences).strip()
 
     @cached_property
     def changed_judges(self) -> list[str]:
@@ -108,9 +143,8 @@ class Pairing:
     @property
     def p(self) -> float:
         """The p-value that decides: of the corrected difference, else the larger of both tests'."""
-        if (draws := self.corrected[0]) is not None:
-            side = min(np.sum(draws[1:] <= 0), np.sum(draws[1:] >= 0))
-            return min(2 * (float(side) + 1) / len(draws), 1.0)
+        if self.corrected:
+            return self.corrected.p
         worst, best = self.extremes
         if worst.differences.mean <= 0 <= best.differences.mean:
             return 1.0
@@ -118,20 +152,21 @@ class Pairing:
         return max(nearest.p, nearest.sign_flip_p)
 
     def bounds(self, alpha: float) -> tuple[float, float]:
-        if (draws := self.corrected[0]) is not None:
-            low, high = np.quantile(draws[1:], (alpha / 2, 1 - alpha / 2))
-            return float(low), float(high)
+        if self.corrected:
+            return self.corrected.bounds(alpha)
         worst, best = self.extremes
         return worst.cautious_interval(alpha)[0], best.cautious_interval(alpha)[1]
 
     @cached_property
     def gain(self) -> float:
-        draws = self.corrected[0]
-        return self.test.differences.mean if draws is None else float(draws[0])
+        return self.corrected.value if self.corrected else self.test.differences.mean
 
     def outcome(self, margin: float | None, adjusted_p: float, alpha: float) -> Outcome:
+        """What the difference shows, if it is taken as it is."""
         low, high = self.bounds(alpha)
-        if self.changed_judges and self.corrected[0] is None:
+        if self.withheld:
+            return "undecided"
+        if self.changed_judges and self.corrected is None:
             return "different_judges"
         if margin and -margin <= low and high <= margin:
             return "equivalent"
@@ -140,24 +175,24 @@ class Pairing:
         return "too_few_tasks"
 
     def result(self, margin: float | None, adjusted_p: float, candidates: int) -> Comparison:
-        draws, caveat = self.corrected
-        corrected = Figure.undefined(caveat)
-        if draws is not None:
-            corrected = interval(draws[0], draws[1:], reason=caveat or None)
+        corrected = Figure.undefined(self.caveat)
+        if self.corrected:
+            corrected = figure_of(self.corrected, self.caveat or None)
         gain, tasks, alpha = self.gain, len(self.resolved), ALPHA / candidates
         outcome, low = self.outcome(margin, adjusted_p, alpha), self.bounds(alpha)[0]
         deviation, effect = (
             self._error() * tasks**0.5,
             margin or abs(round(gain, 9)) or _USUAL_EFFECT,
         )
-        left_out = self.baseline.tasks - self.candidate.tasks
-        comparable = outcome != "different_judges" and not left_out
+        no_worse = self._supports_release() and (outcome == "better" or low >= -(margin or 0))
+        assumed = self.assumes_equal_errors and outcome in ("better", "worse", "equivalent")
         found = Comparison(
             baseline=self.baseline.sheet.run.name,
             candidate=self.candidate.sheet.run.name,
             finding="",
-            outcome=outcome,
-            no_worse=comparable and (outcome == "better" or low >= -(margin or 0)),
+            outcome="undecided" if assumed else outcome,
+            assumed_outcome=outcome if assumed else None,
+            no_worse=no_worse,
             tasks=tasks,
             difference=self._difference(*self.test.t_interval()),
             widened_difference=self._difference(*self.test.interval()),
@@ -176,24 +211,56 @@ class Pairing:
             tokens_per_point=self._per_point("tokens", gain),
             notes=self._notes(),
         )
-        return found.model_copy(update={"finding": _finding(found) + self._warning()})
+        return found.model_copy(update={"finding": self._finding(found)})
+
+    def _supports_release(self) -> bool:
+        """Whether the difference can show that a run is no worse. A release may rest on borrowed
+        error rates only if they are those of a fit judge."""
+        if self.withheld or (self.changed_judges and self.corrected is None):
+            return False
+        if any(entry.state == "missing" for entry in self.candidate.entries):
+            return False
+        if not self.assumes_equal_errors:
+            return True
+        judges = [*self.baseline.judges, *self.candidate.judges]
+        return self.corrected is not None and all(graded.is_fit for graded in judges)
 
     def _error(self) -> float:
         """The standard error of the gain. Where no task differs from another, what the interval
         implies."""
-        if (draws := self.corrected[0]) is not None:
-            return float(np.diff(np.quantile(draws[1:], (0.025, 0.975)))[0]) / 3.92
+        if self.corrected:
+            low, high = self.corrected.bounds()
+            return (high - low) / 3.92
         low, high = self.test.interval()
         return self.test.error or (high - low) / 3.92
 
-    def _warning(self) -> str:
-        """What a reader of the finding alone must know."""
-        judged = self.baseline.graded or self.candidate.graded
-        if not (judged and self.corrected[1]) or self.changed_judges:
-            return ""
-        if self.corrected[0] is None:
-            return " The judge's mistakes are not allowed for."
-        return " This assumes that the judge errs alike on both."
+    def _finding(self, comparison: Comparison) -> str:
+        names = f"{comparison.candidate} against {comparison.baseline}"
+        if comparison.outcome == "different_judges":
+            return f"{names}: the scores come from different judges. Grade both with the same one."
+        raw, corrected = comparison.widened_difference, comparison.corrected_difference
+        size = _size(raw)
+        if self.assumes_equal_errors:
+            size += " by the judge"
+        elif self.corrected:
+            size += f" by the judge, corrected to {_size(corrected)}"
+            if (raw.value or 0) * self.corrected.value < 0:
+                size += ", so the judge reverses the ranking"
+        conclusions = {
+            "better": "It is better.",
+            "worse": "It is worse.",
+            "equivalent": f"They are equivalent within {(comparison.margin or 0) * 100:g} points.",
+            "too_few_tasks": "There are too few tasks to know which is better.",
+            "undecided": "Which is better is undecided.",
+        }
+        sentences = [f"{names}: {size}.", conclusions[comparison.outcome]]
+        if self.withheld:
+            sentences.append(WITHHELD)
+        elif self.assumes_equal_errors:
+            sentences.append(_UNEQUAL_ERRORS)
+        if comparison.outcome == "too_few_tasks" and self.extremes[0] is not self.test:
+            sentences.append("Missing judgments count as if they could fall either way.")
+        return " ".join(sentences)
 
     def _test(
         self, before: dict[str, float], after: dict[str, float], tasks: list[str]
@@ -237,10 +304,13 @@ class Pairing:
             )
         if self.extremes[0] is not self.test:
             notes.append(
-                "Some judgments are unresolved. The outcome holds whichever way they fall."
+                "Some judgments are absent or unresolved. The outcome holds whichever way they "
+                "fall."
             )
-        if self.corrected[1]:
-            notes.append(self.corrected[1])
+        if self.caveat:
+            notes.append(self.caveat)
+        if self.assumes_equal_errors and not self.withheld:
+            notes.append(_GET_LABELS)
         return notes
 
 
@@ -248,23 +318,7 @@ def points(share: float) -> str:
     return f"{share * 100:+z.1f}"
 
 
-def _finding(found: Comparison) -> str:
-    raw, corrected = found.widened_difference, found.corrected_difference
-    names = f"{found.candidate} against {found.baseline}"
-    if found.outcome == "different_judges":
-        return f"{names}: the scores come from different judges. Grade both with the same one."
-    sizes = [
-        f"{points(each.value)} points ({points(each.low)} to {points(each.high)})"
-        for each in (raw, corrected)
-        if each.value is not None and each.low is not None and each.high is not None
-    ]
-    size = " by the judge, corrected to ".join(sizes)
-    if (raw.value or 0) * (corrected.value or 0) < 0:
-        size += ", so the judge reverses the ranking"
-    verdicts = {
-        "better": "It is better.",
-        "worse": "It is worse.",
-        "equivalent": f"They are equivalent within {(found.margin or 0) * 100:g} points.",
-        "too_few_tasks": "There are too few tasks to know which is better.",
-    }
-    return f"{names}: {size}. {verdicts[found.outcome]}"
+def _size(difference: Figure) -> str:
+    ends = (difference.value, difference.low, difference.high)
+    value, low, high = (points(end or 0) for end in ends)
+    return f"{value} points ({low} to {high})"

@@ -7,6 +7,7 @@ from judgeops.calibration.wording import counted, joined, percent
 from judgeops.model.runs import Suite
 from judgeops.results import Figure
 from judgeops.runs.calibrated import Graded
+from judgeops.runs.correcting import WITHHELD
 from judgeops.runs.results import Comparison, Decision, FailedCheck
 from judgeops.runs.settling import Entry, Sheet
 
@@ -44,15 +45,23 @@ def decide(
     failed: Sequence[FailedCheck],
     correctness: Figure,
     baseline: Comparison | None,
+    *,
+    withheld: bool,
 ) -> tuple[Decision, list[str]]:
-    """`correctness` is the corrected figure where a set gives one."""
-    if against := [*_violations(failed), *_shortfalls(suite, correctness, baseline)]:
+    """`correctness` is the corrected figure where a set gives one. If evidence is `withheld` from
+    the figures, a lead's could lead to another call, so they make none."""
+    against = list(_violations(failed))
+    if not withheld:
+        against += _shortfalls(suite, correctness, baseline)
+    if against:
         return "hold", against
     terms = list(_terms(suite, correctness, baseline))
     shown = [sentence for met, sentence in terms if met]
-    obstacles = [*_gaps(sheet, suite), *_judge_obstacles(graded)]
+    obstacles = [*_gaps(sheet, suite, baseline), *_judge_obstacles(graded)]
     if not obstacles and correctness.value is None:
         obstacles.append(correctness.reason or "")
+    if withheld and (suite.release.min_correctness is not None or baseline is not None):
+        return "undecided", [*obstacles, WITHHELD]
     if shown and not obstacles:
         return "ship", shown
     return "undecided", obstacles + ([] if shown else [sentence for _, sentence in terms])
@@ -65,8 +74,15 @@ def _shortfalls(suite: Suite, correctness: Figure, baseline: Comparison | None) 
             f"Correctness is at most {percent(correctness.high, 1)}, below the required "
             f"{percent(least, 1)}."
         )
-    if baseline and baseline.outcome == "worse" and not baseline.no_worse:
+    if baseline is None or baseline.no_worse:
+        return
+    if baseline.outcome == "worse":
         yield baseline.finding
+    elif baseline.assumed_outcome == "worse":
+        yield (
+            f"The judge ranks the run below {baseline.baseline}, and no labels on both runs' "
+            "outputs show otherwise."
+        )
 
 
 def _terms(
@@ -78,7 +94,7 @@ def _terms(
         met = correctness.low >= least
         said = f"Correctness is at least {percent(correctness.low, 1)}, and {percent(least, 1)}"
         yield met, f"{said} is required." + " More tasks would settle it." * (not met)
-    if baseline:
+    if baseline is not None:
         yield (
             baseline.no_worse,
             f"The run is {'' if baseline.no_worse else 'not '}shown to be no worse than "
@@ -111,7 +127,7 @@ def lacking(sheet: Sheet) -> str:
 def _why(entry: Entry) -> str:
     if entry.state == "agent_failure":
         return "The agent failed."
-    return " ".join(entry.judgment.rationale[:300].split()) if entry.judgment else ""
+    return " ".join(entry.judgment.rationale.split()) if entry.judgment else ""
 
 
 def _violations(failed: Sequence[FailedCheck]) -> Iterator[str]:
@@ -123,9 +139,11 @@ def _violations(failed: Sequence[FailedCheck]) -> Iterator[str]:
         yield f"The gate {criterion} may never be violated, and {joined(own)} violated it."
 
 
-def _gaps(sheet: Sheet, suite: Suite) -> Iterator[str]:
+def _gaps(sheet: Sheet, suite: Suite, baseline: Comparison | None) -> Iterator[str]:
     if missing := lacking(sheet):
         yield missing
+    elif baseline is not None and baseline.difference.worst is not None and not baseline.no_worse:
+        yield f"{baseline.baseline} lacks judgments that could show the run to be worse."
     gates = suite.release.never_violate
     if unseen := [e for e in sheet.entries if e.criterion in gates and e.state == "agent_failure"]:
         yield (
@@ -149,5 +167,5 @@ def _judge_obstacles(graded: Sequence[Graded]) -> Iterator[str]:
             )
         elif each.calibrated.subject.role != "evaluation":
             yield f"{name} is a development judge. A run ships only on a fit evaluation judge."
-        elif each.calibrated.check.status != "fit":
+        elif not each.is_fit:
             yield f"{name} is not shown to be fit. {each.calibrated.check.finding}"

@@ -7,7 +7,7 @@ from judgeops.calibration.check_types import Status
 from judgeops.results import Figure, Result, optional
 
 Decision = Literal["ship", "hold", "undecided"]
-Outcome = Literal["better", "worse", "equivalent", "too_few_tasks", "different_judges"]
+Outcome = Literal["better", "worse", "equivalent", "too_few_tasks", "different_judges", "undecided"]
 Evidence = Literal["own", "system", "borrowed"]
 
 
@@ -74,12 +74,18 @@ class Comparison(Result):
     `no_worse` holds when the difference is shown to be at least minus the margin. `detectable` is
     the smallest difference that these tasks would find 80% of the time, and `tasks_needed` how
     many would find `effect`. `cost_per_point` is the extra cost per task for each point gained.
+
+    Where a model graded the runs and no labels show how it errs on each, the outcome is undecided,
+    and `assumed_outcome` is what it would be if the judge erred alike on both.
+
+    It is true only if the outcome is better.
     """
 
     baseline: str
     candidate: str
     finding: str
     outcome: Outcome
+    assumed_outcome: Outcome | None = optional()
     no_worse: bool
     tasks: int
     difference: Figure
@@ -101,12 +107,17 @@ class Comparison(Result):
     rerun: bool = False
     decision: Decision | None = optional()
 
+    def __bool__(self) -> bool:
+        return self.outcome == "better"
+
 
 class Score(Result):
     """While a required judgment is missing, `correctness` is null and `provisional` holds the
     mean of the resolved ones, from `low` if the rest all fail to `high` if they all pass.
 
     `pass_rate` is the correctness that people would give. `states` counts the required judgments.
+
+    It is true only if the decision is ship.
     """
 
     run: str
@@ -136,9 +147,15 @@ class Score(Result):
     baseline: Comparison | None = optional()
     notes: list[str]
 
+    def __bool__(self) -> bool:
+        return self.decision == "ship"
+
 
 class RunComparison(Result):
-    """`scores` has the baseline first. With a suite, `decision` is the call on the `winner`."""
+    """`scores` has the baseline first. With a suite, `decision` is the call on the `winner`.
+
+    It is true only if that call is ship or, without a suite, if the winner is shown to be better.
+    """
 
     finding: str
     comparisons: list[Comparison]
@@ -147,3 +164,8 @@ class RunComparison(Result):
     stale: bool
     decision: Decision | None = optional()
     notes: list[str]
+
+    def __bool__(self) -> bool:
+        if self.decision is not None:
+            return self.decision == "ship"
+        return any(paired for paired in self.comparisons if paired.candidate == self.winner)

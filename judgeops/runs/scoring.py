@@ -16,6 +16,7 @@ from judgeops.runs.averages import Dimension
 from judgeops.runs.calibrated import Calibration, Graded, model_graded
 from judgeops.runs.correcting import Corrected, Corrector
 from judgeops.runs.costs import costs_of
+from judgeops.runs.own_labels import related_in
 from judgeops.runs.pairing import Pairing, Side
 from judgeops.runs.results import Comparison, RunComparison, RunJudge, Score, SuiteUsed
 from judgeops.runs.settling import Entry, Sheet, settle
@@ -71,20 +72,24 @@ def compare_runs(baseline: Run, candidates: Sequence[Run], terms: Terms) -> RunC
         pairing.result(margin, adjusted, len(pairings))
         for pairing, adjusted in zip(pairings, holm([each.p for each in pairings]), strict=True)
     ]
-    scores = [_score(side, terms, own) for side, own in zip(sides, found, strict=True)]
+    scores = [
+        _score(pairing.candidate, terms, comparison, withheld=pairing.withheld)
+        for pairing, comparison in zip(pairings, found, strict=True)
+    ]
     best = max(range(len(found)), key=lambda at: (scores[at].decision != "hold", _gain(found[at])))
+    ahead = _gain(found[best]) > 0 and found[best].outcome not in ("different_judges", "undecided")
     notes = []
     if len(found) > 1:
-        found[best] = found[best].model_copy(update={"rerun": _gain(found[best]) > 0})
+        found[best] = found[best].model_copy(update={"rerun": ahead})
         scores = list(map(_awaiting_rerun, scores))
-        notes = [_selection_note(first, found[best], len(found))] * found[best].rerun
+        if ahead:
+            notes.append(_selection_note(first, found[best], len(found)))
     if terms.suite:
         found = [
             each.model_copy(update={"decision": score.decision})
             for each, score in zip(found, scores, strict=True)
         ]
     scores.insert(0, _score(first, terms, None))
-    ahead = _gain(found[best]) > 0 and found[best].outcome != "different_judges"
     return RunComparison(
         finding=found[best].finding,
         comparisons=found,
@@ -97,7 +102,11 @@ def compare_runs(baseline: Run, candidates: Sequence[Run], terms: Terms) -> RunC
 
 
 def _sides(runs: Sequence[Run], terms: Terms) -> list[Side]:
-    sheets = settle(runs, terms.rules)
+    related = []
+    if terms.calibration:
+        pool = terms.calibration.pool
+        related = [group for run in runs for group in related_in(pool, run.judgments)]
+    sheets = settle(runs, terms.rules, related)
     corrector = Corrector(terms.calibration, sheets) if terms.calibration else None
     sides = []
     for sheet in sheets:
@@ -108,13 +117,18 @@ def _sides(runs: Sequence[Run], terms: Terms) -> list[Side]:
     return sides
 
 
-def _score(side: Side, terms: Terms, baseline: Comparison | None) -> Score:
+def _score(
+    side: Side, terms: Terms, baseline: Comparison | None, *, withheld: bool = False
+) -> Score:
     sheet, suite, lacking = side.sheet, terms.rules, release.lacking(side.sheet)
     provisional = _provisional(side.mean, lacking) if lacking else None
     pass_rate = side.corrected.figure if side.corrector else None
     failed = release.failed_checks(sheet, suite)
     deciding = _deciding(side, lacking)
-    decision, reasons = release.decide(sheet, suite, side.graded, failed, deciding, baseline)
+    withheld = withheld or side.corrected.withheld
+    decision, reasons = release.decide(
+        sheet, suite, side.graded, failed, deciding, baseline, withheld=withheld
+    )
     trials = [len(own) for own in side.trials_if(0).values()]
     k = terms.k or min(trials)
     complete, pass_at_k, pass_all_k = side.completion(k, lacking)
@@ -123,7 +137,7 @@ def _score(side: Side, terms: Terms, baseline: Comparison | None) -> Score:
     return Score(
         run=sheet.run.name,
         decision=decision,
-        finding=f"{_summary(side.mean, provisional, pass_rate)} {reasons[0]}",
+        finding=f"{_summary(side.mean, provisional, side.corrected)} {reasons[0]}",
         reasons=reasons,
         stale=any(each.stale for each in side.graded),
         correctness=Figure.undefined(lacking) if lacking else side.mean,
@@ -186,13 +200,16 @@ def _provisional(mean: Figure, lacking: str) -> Figure:
     return Figure(value=mean.value, low=worst, high=best, worst=worst, best=best, reason=lacking)
 
 
-def _summary(mean: Figure, provisional: Figure | None, pass_rate: Figure | None) -> str:
+def _summary(mean: Figure, provisional: Figure | None, corrected: Corrected) -> str:
     said = "none resolved" if mean.value is None else percent(mean.value, 1)
     if provisional:
         ends = " and ".join(percent(end or 0, 1) for end in (provisional.low, provisional.high))
         return f"There is no complete score. Provisional correctness: {said}, between {ends}."
-    if pass_rate and pass_rate.value is not None:
-        return f"The judge gives {said}; people would give {percent(pass_rate.value, 1)}."
+    if (pass_rate := corrected.figure.value) is not None:
+        people = f"people would give {percent(pass_rate, 1)}"
+        if corrected.borrowed:
+            people = f"if it errs here as it did on the set, {people}"
+        return f"The judge gives {said}; {people}."
     return f"Correctness is {said}."
 
 

@@ -1,7 +1,7 @@
 """Hold a run to its suite: which judgments are required, and which attempt at each one counts."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -11,6 +11,7 @@ from typing import Literal
 from judgeops.errors import InputError, LimitError, listed, quoted
 from judgeops.model.identity import fold
 from judgeops.model.runs import Grader, Judgment, Run, Status, Suite, Task
+from judgeops.runs.task_families import task_families
 
 State = Status | Literal["missing"]
 
@@ -61,11 +62,13 @@ class Sheet:
         return [entry for entry in self.entries if entry.applies and not entry.auxiliary]
 
 
-def settle(runs: Sequence[Run], suite: Suite) -> list[Sheet]:
-    """Runs that are settled together are held to the same criteria and families."""
+def settle(runs: Sequence[Run], suite: Suite, related: Iterable[set[str]] = ()) -> list[Sheet]:
+    """Runs that are settled together are held to the same criteria and families. The first is
+    the baseline, and the others need each of its tasks, with as many trials."""
     _respell(runs, suite)
-    tasks, families = _tasks(runs, suite), _families(runs, suite)
-    return [_sheet(run, suite, tasks, families) for run in runs]
+    tasks, families = _tasks(runs, suite), task_families(runs, suite, related)
+    tried = Counter(task for task, _ in {(row.task, row.trial) for row in runs[0].judgments})
+    return [_sheet(run, suite, tasks, families, tried) for run in runs]
 
 
 def _respell(runs: Sequence[Run], suite: Suite) -> None:
@@ -98,7 +101,11 @@ def _tasks(runs: Sequence[Run], suite: Suite) -> dict[str, Task]:
             )
     if not tasks:
         everywhere = set().union(*seen.values()) - {""} or {"correct"}
-        names = {task: tuple(sorted(each - {""} or everywhere)) for task, each in seen.items()}
+        gates = everywhere.intersection(suite.release.never_violate)
+        names = {
+            task: tuple(sorted((given - {""} or everywhere) | gates))
+            for task, given in seen.items()
+        }
         shapes = {each: Task.model_construct(correctness=each) for each in set(names.values())}
         tasks = {task: shapes[each] for task, each in names.items()}
     known = {name for task in tasks.values() for name in task.criteria}
@@ -110,27 +117,21 @@ def _tasks(runs: Sequence[Run], suite: Suite) -> dict[str, Task]:
     return tasks
 
 
-def _families(runs: Sequence[Run], suite: Suite) -> dict[str, int]:
-    given = {name: task.family for name, task in suite.tasks.items() if task.family}
-    for row in (row for run in runs for row in run.judgments if row.family):
-        if given.setdefault(row.task, row.family) != row.family:
-            raise row.origin.error(
-                f"the task {quoted(row.task)} is in the family {quoted(row.family)} here, and in "
-                f"{quoted(given[row.task])} elsewhere. Give each task one family."
-            )
-    names = {*suite.tasks, *(row.task for run in runs for row in run.judgments)}
-    keys = {name: f"family:{given[name]}" if name in given else f"task:{name}" for name in names}
-    number = {key: at for at, key in enumerate(sorted(set(keys.values())))}
-    return {name: number[key] for name, key in keys.items()}
-
-
-def _sheet(run: Run, suite: Suite, tasks: Mapping[str, Task], families: dict[str, int]) -> Sheet:
-    trials: dict[str, dict[str, list[Judgment]]] = {name: {} for name in suite.tasks}
+def _sheet(
+    run: Run,
+    suite: Suite,
+    tasks: Mapping[str, Task],
+    families: dict[str, int],
+    baseline_trials: Counter[str],
+) -> Sheet:
+    trials: dict[str, dict[str, list[Judgment]]] = {
+        name: {} for name in (*suite.tasks, *baseline_trials)
+    }
     for row in run.judgments:
         trials.setdefault(row.task, {}).setdefault(row.trial, []).append(row)
+    needed = {name: max(suite.release.trials, baseline_trials[name]) for name in trials}
     required = sum(
-        max(len(own), suite.release.trials) * len(tasks[name].criteria)
-        for name, own in trials.items()
+        max(len(own), needed[name]) * len(tasks[name].criteria) for name, own in trials.items()
     )
     if required > len(run.judgments) + _MOST_ABSENT:
         raise LimitError(
@@ -142,7 +143,7 @@ def _sheet(run: Run, suite: Suite, tasks: Mapping[str, Task], families: dict[str
     executions: list[list[Judgment]] = []
     retries = 0
     for name, own in sorted(trials.items()):
-        for trial in _trial_names(own, suite.release.trials):
+        for trial in _trial_names(own, needed[name]):
             rows = own.get(trial, [])
             ran = [rows]
             if len(rows) != 1 or rows[0].attempt != first:

@@ -97,6 +97,11 @@ def as_given(boot: Bootstrap, run: Judged) -> Part:
     return Part(passing, known, unknown, 0 * known, known)
 
 
+def as_unknown(boot: Bootstrap, run: Judged) -> Part:
+    """Verdicts that nothing can correct."""
+    return as_given(boot, Judged(run.family, run.weight, run.verdict * np.nan))
+
+
 def from_own_labels(
     boot: Bootstrap, run: Judged, stratum: Codes, label: Floats, stands_for: Floats
 ) -> Part:
@@ -141,21 +146,43 @@ def from_error_rates(boot: Bootstrap, run: Judged, parts: Sequence[tuple[Mask, R
             for each in (part.passing, part.floor, part.ceiling)
         )
         corrected.append(Part(passing, part.known, part.unknown, floor, ceiling))
-    unknown = Judged(run.family, run.weight, run.verdict * np.nan).take(left)
-    return sum(corrected, as_given(boot, unknown))
+    return sum(corrected, as_unknown(boot, run.take(left)))
 
 
-def corrected_share(boot: Bootstrap, total: Part, run: Judged) -> Floats:
-    """The estimate, then its draws. The estimate leaves the unknown out; the draws do not."""
+@dataclass(frozen=True, slots=True)
+class Share:
+    """An estimate, which leaves out what is unknown. Its draws come twice: `worst` if all that is
+    unknown fails, and `best` if it all passes."""
+
+    value: float
+    worst: Floats
+    best: Floats
+
+    def __sub__(self, other: "Share") -> "Share":
+        return Share(self.value - other.value, self.worst - other.best, self.best - other.worst)
+
+    def bounds(self, alpha: float = 0.05) -> tuple[float, float]:
+        low, high = np.quantile(self.worst, alpha / 2), np.quantile(self.best, 1 - alpha / 2)
+        return float(low), float(high)
+
+    @property
+    def p(self) -> float:
+        """Two-sided, against a value of 0, whichever way the unknown falls."""
+        beyond = min(np.sum(self.worst <= 0), np.sum(self.best >= 0))
+        return min(2 * (float(beyond) + 1) / (len(self.worst) + 1), 1.0)
+
+    def within(self, least: float, most: float) -> "Share":
+        """An estimate out of range is moved into it with its draws, which keep their spread."""
+        value = min(max(self.value, least), most)
+        worst, best = np.clip(np.array([self.worst, self.best]) + value - self.value, least, most)
+        return Share(value, worst, best)
+
+
+def corrected_share(boot: Bootstrap, total: Part, run: Judged) -> Share:
+    """Borrowed error rates can carry it beyond 0 or 1."""
     phantom = boot.phantom(run.typical)
     unseen = np.where(boot.coin() > 0, total.ceiling, total.floor) / total.known
-    passing = total.passing + total.unknown * boot.coin() + phantom * unseen
-    shares: Floats = passing / (total.known + total.unknown + phantom)
-    shares[0] = total.passing[0] / total.known[0]
-    return shares
-
-
-def in_range(shares: Floats) -> Floats:
-    """An estimate beyond 0 or 1 is moved there with its draws, so that they keep their spread."""
-    moved: Floats = np.clip(shares + np.clip(shares[0], 0, 1) - shares[0], 0, 1)
-    return moved
+    whole = total.known + total.unknown + phantom
+    worst = (total.passing + phantom * unseen) / whole
+    best = worst + total.unknown / whole
+    return Share(float(total.passing[0] / total.known[0]), worst[1:], best[1:])

@@ -11,18 +11,11 @@ from judgeops.runs.scoring import Terms, score_run
 from judgeops.runs.stored import stored_terms
 from judgeops.sets.opening import open_pool
 from tests.support.calibration import DEVELOPER, GOOD, add, answer, rows, store, verdicts_of
-from tests.support.runs import run_of, saved
+from tests.support.runs import own_run, run_of, saved
 
 
 def cheap(passes, fails, **columns):
     return run_of(passes, fails, judge="cheap", **columns)
-
-
-def own_run(table, judge="cheap"):
-    return [
-        {"task": f"t{n}", "item_id": f"i{n}", "judge": judge, "verdict": each["judge"]}
-        for n, each in enumerate(table)
-    ]
 
 
 def as_seen_by(actor, workspace, run):

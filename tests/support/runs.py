@@ -13,6 +13,14 @@ def run_of(passes, fails=0, prefix="t", **columns):
     return [row(f"{prefix}{n}", verdict, **columns) for n, verdict in enumerate(verdicts)]
 
 
+def own_run(table, judge="cheap"):
+    """The outputs of a table that `calibration.store` stored, as a run."""
+    return [
+        {"task": f"t{n}", "item_id": f"i{n}", "judge": judge, "verdict": each["judge"]}
+        for n, each in enumerate(table)
+    ]
+
+
 def scored(scores, **columns):
     return [row(f"t{n}", float(score), **columns) for n, score in enumerate(scores)]
 
