@@ -5,6 +5,7 @@ import importlib
 
 NAMES = (
     "coverage",
+    "traffic",
     "labels",
     "gate",
     "scores",

@@ -17,7 +17,7 @@ Mask = NDArray[np.bool_]
 UNSAMPLED, MAIN = 0, 1
 """The items that no label speaks for, and the cohort with the most labels. Others follow."""
 
-OWN_LABELS = 10
+OWN_LABELS = 20
 """With fewer labels, a sparsely labelled cohort would only make every interval useless."""
 _SMALL_BATCH = 100
 """Smaller imports, such as items posted one at a time, are too small to be sampled apart."""

@@ -111,9 +111,10 @@ def frame_of(pool: Pool, criterion: str, usable: Mask, cohorts: Codes) -> Frame:
     label_chance = np.maximum(chance[labelled], 1e-12)
     label_chance[by_round] = calibrated(label_chance[by_round], cell, labelled[by_round])
 
+    first_apart = max(int(cell.max(initial=0)) + 1, FIRST_CELL)
     if (others := (cohort != MAIN) & (cell >= FIRST_CELL)).any():
         # Each cohort's labels stand for its own items, wherever there are enough of them.
-        cell[others] = cell.max() + 1 + crossed((cell[others], cohort[others]), int(others.sum()))
+        cell[others] = first_apart + crossed((cell[others], cohort[others]), int(others.sum()))
         cohort_rate = totals(cohort, has_label) / np.maximum(np.bincount(cohort), 1)
         chance = np.where(others & (chance == 0), cohort_rate[cohort], chance)
     expected = np.bincount(cell, chance, minlength=FIRST_CELL).astype(np.float32)
@@ -126,11 +127,10 @@ def frame_of(pool: Pool, criterion: str, usable: Mask, cohorts: Codes) -> Frame:
     cell[lost] = GAP
     human = classes_of(reference[positions][labelled], classes)
     rate = np.where(drawn, drawn, expected) / np.maximum(np.bincount(cell, None, len(drawn)), 1)
+    families = Families.of(pool.family[positions])
     return Frame(
         positions,
-        Survey(
-            classes, Families.of(pool.family[positions]), cell, rate, labelled, human, label_chance
-        ),
+        Survey(classes, families, cell, rate, labelled, human, label_chance, first_apart),
         assumed_random=int(imported.sum()),
         unlabelled_strata=[
             (name, fields[name].names[code]) for name in bare for code in np.flatnonzero(bare[name])

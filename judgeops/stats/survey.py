@@ -21,7 +21,8 @@ class Survey:
     """Per item, its `cell`. Per cell, the `rate` at which it was labelled. Per label: the item, its
     class, and the chance that it was labelled.
 
-    Classes run from 0 to `classes`, which itself stands for unresolved.
+    The cells from `first_apart` on hold items that were sampled apart from the rest, such as later
+    traffic. Classes run from 0 to `classes`, which itself stands for unresolved.
     """
 
     classes: int
@@ -31,6 +32,7 @@ class Survey:
     labelled: Codes
     human: Codes
     chance: Floats
+    first_apart: int
 
 
 class Tabulation:
@@ -49,6 +51,7 @@ class Tabulation:
         self._atom_sizes = np.bincount(atom)
         self._atom_group, *self._atom_verdicts = (per_cell(atom, key) for key in keys)
         kind = per_cell(atom, survey.cell)
+        self._atom_apart = kind >= survey.first_apart
         labels = np.bincount(atom[survey.labelled], minlength=len(kind))
         parent = crossed([self._atom_group, *self._atom_verdicts[:1]], len(kind))
         self._known = (kind != GAP) & (np.bincount(parent, labels) > 0)[parent]
@@ -103,11 +106,23 @@ class Tabulation:
 
     def _squares(self, group: int, judge: int, seen: Floats) -> Floats:
         """Per verdict, the squared weights as they came out or as the design would give them,
-        whichever is more. Labels may have missed the very items that would have weighed most."""
+        whichever is more. Labels may have missed the very items that would have weighed most.
+
+        Items that were sampled apart may differ from the rest in any way, so if their labels weigh
+        more, all labels are taken to weigh that much.
+        """
         if not self._sorts:
             return seen
         own = self._atom_group == group
-        planned = np.bincount(self._atom_verdicts[judge][own], self._atom_squares[own], len(seen))
+
+        def by_verdict(values: Floats | Codes, atoms: NDArray[np.bool_]) -> Floats:
+            return totals(self._atom_verdicts[judge][atoms], values[atoms], len(seen))
+
+        planned = by_verdict(self._atom_squares, own)
+        if (apart := own & self._atom_apart).any():
+            sizes = by_verdict(self._atom_sizes, apart)
+            weight = np.minimum(by_verdict(self._atom_squares, apart) / np.maximum(sizes, 1), sizes)
+            planned = np.maximum(planned, weight * by_verdict(self._atom_sizes, own & self._known))
         return np.where((planned > 1.001 * seen) & (seen > 0), planned, seen)
 
     def _gap(self, group: int, judge: int, table: Floats) -> Floats:
