@@ -6,7 +6,7 @@ from typing import Literal
 
 from judgeops.files.datafile import DataFile
 from judgeops.files.importers import inspect_logs, label_studio, promptfoo
-from judgeops.files.importers.attempts import run_rows
+from judgeops.files.importers.attempts import apply_roles, relate_tasks, run_rows
 from judgeops.files.importers.graded import ToolFile
 from judgeops.files.options import DEFAULTS, ReadOptions
 from judgeops.files.tables import Table
@@ -18,22 +18,36 @@ def which_tool(file: DataFile) -> Tool | None:
     """Label Studio's flat exports are tables, and are known by their columns instead."""
     if file.format == "archive":
         return "inspect" if inspect_logs.is_archived_log(file.path) else None
+    if file.format == "json-lines":
+        _, first = next(file.objects(), (0, None))
+        return "promptfoo" if promptfoo.is_result(first) else None
     document = file.document if file.format == "json" else None
     if inspect_logs.is_log(document):
         return "inspect"
-    if promptfoo.is_results(document):
+    if promptfoo.is_results(document) or promptfoo.is_result(document):
         return "promptfoo"
     return "label-studio" if label_studio.is_full_export(document) else None
 
 
 def read_tool(file: DataFile, tool: Tool, options: ReadOptions = DEFAULTS) -> ToolFile:
+    if tool == "label-studio":
+        return label_studio.read_full_export(file.name, file.document, options)
+    attempts = _read_attempts(file, tool)
+    apply_roles(attempts, options)
+    relate_tasks(attempts)
+    return attempts
+
+
+def _read_attempts(file: DataFile, tool: Tool) -> ToolFile:
     if file.format == "archive":
         return inspect_logs.read_archived_log(file.path)
     if tool == "inspect":
         return inspect_logs.read_log(file.name, file.document)
-    if tool == "promptfoo":
-        return promptfoo.read_results(file.name, file.document)
-    return label_studio.read_full_export(file.name, file.document, options)
+    if file.format == "json-lines":
+        return promptfoo.read_results(file.name, file.objects())
+    document = file.document
+    rows = document["results"]["results"] if promptfoo.is_results(document) else [document]
+    return promptfoo.read_results(file.name, enumerate(rows, start=1))
 
 
 def run_table(path: str | PathLike[str], *, encoding: str | None = None) -> Table | None:

@@ -1,13 +1,21 @@
 """An evaluation harness's attempts at tasks: their items, and their rows in a run."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from typing import Any
 
+from judgeops.errors import InputError, listed, quoted
 from judgeops.files.cells import column_key, text_of
 from judgeops.files.importers.graded import Answer, Graded, ToolFile
 from judgeops.files.items import ContentIds, check_size, content_of
+from judgeops.files.options import ReadOptions
 from judgeops.files.tables import Table, objects_table, plain_cell
+from judgeops.model.graders import grading_tag
+from judgeops.model.identity import digest, input_hash
 from judgeops.model.records import Item, Origin
+
+WHOLE_OUTPUT = "human"
+"""The criterion of a person's rating that does not say which question it answers."""
 
 _RUN_COLUMNS = (
     *("task", "trial", "criterion", "verdict", "judge", "served_model", "status", "item_id"),
@@ -28,9 +36,9 @@ def attempt_item(
 ) -> Item:
     """`texts` are the input, the output and the reference. The id is `task:trial:hash`, so that
     another system's or another run's answer to the same task is another item."""
-    input_, output, reference = (plain_cell(each, *origin) for each in texts)
+    input_, output, reference = (plain_cell(text, *origin) for text in texts)
     fields = {
-        f"meta {name}" if column_key(name) in _RESERVED else name: plain_cell(value, *origin)
+        field_name(name): plain_cell(value, *origin)
         for name, value in metadata.items()
         if name != "family"
     }
@@ -45,27 +53,106 @@ def attempt_item(
     return check_size(item)
 
 
+def field_name(key: str) -> str:
+    """The field that holds a key of an attempt's metadata."""
+    return f"meta {key}" if column_key(key) in _RESERVED else key
+
+
+def relate_tasks(file: ToolFile) -> None:
+    """Tasks with the same input are one family, unless every task has that input."""
+    unnamed = [graded.item for graded in file.outputs if not graded.family_stated]
+    inputs = {item.family or "": input_hash(item.input) for item in unnamed}
+    if len(set(inputs.values())) < 2:
+        return
+    first = {key: family for family, key in sorted(inputs.items(), reverse=True) if key}
+    for item in unnamed:
+        if key := inputs[item.family or ""]:
+            item.family = first[key]
+
+
+def apply_roles(file: ToolFile, options: ReadOptions) -> None:
+    """Make the scores that --human names labels on the question that the model judged."""
+    if WHOLE_OUTPUT in map(column_key, options.judge) and any(g.labels for g in file.outputs):
+        raise InputError(
+            f"{file.name}: {quoted(WHOLE_OUTPUT)} holds people's ratings, which are labels and no "
+            "judge's verdicts. Leave out --judge."
+        )
+    named = set(map(column_key, options.human))
+    verdicts = (verdict for graded in file.outputs for verdict in graded.verdicts)
+    judged = sorted({file.shared.get(v.criterion, v.criterion) for v in verdicts if v.who})
+    named -= set(map(column_key, judged))
+    chosen = [name for name in judged if column_key(name) == column_key(options.criterion or "")]
+    for graded in file.outputs if named and judged else ():
+        scores = [v for v in graded.verdicts if column_key(v.criterion) in named and not v.who]
+        graded.verdicts = [verdict for verdict in graded.verdicts if verdict not in scores]
+        graded.labels += [score for score in scores if score.value is not None]
+        for label in graded.labels:
+            if column_key(label.criterion) not in named:
+                continue
+            if len(chosen or judged) > 1:
+                raise InputError(
+                    f"{file.name}: say which question {quoted(label.criterion)} answers, with "
+                    f"--criterion. The file has: {listed(judged)}."
+                )
+            label.who, label.criterion = label.who or label.criterion, (chosen or judged)[0]
+
+
 def run_rows(file: ToolFile) -> Table:
     rows = [
-        _row(each, verdict)
-        for each in (*file.outputs, *file.never_run)
-        for verdict in each.verdicts
+        _row(file, graded, verdict)
+        for graded in (*file.outputs, *file.never_run)
+        for verdict in _counted(graded)
     ]
-    return objects_table(file.name, rows, list(file.notes))
+    notes = list(file.notes)
+    if overruled := sum(map(_is_overruled, file.outputs)):
+        notes.append(
+            f"Outputs on which a person disagrees with a model's verdict: {overruled:,}. The score "
+            "counts the model's verdicts. Import the file to keep the people's answers as labels."
+        )
+    return objects_table(file.name, rows, notes)
 
 
-def _row(graded: Graded, verdict: Answer) -> dict[str, Any]:
-    item = graded.item
-    failure = "invalid" if graded.error else "grader_error"
-    own = {
+def _counted(graded: Graded) -> Iterator[Answer]:
+    """A model's verdict counts as it was given, since a set's error rates describe the model. No
+    rates correct a rule, so there a person's answer counts."""
+    labels = {label.criterion: label for label in graded.labels}
+    by_model = any(verdict.who for verdict in graded.verdicts)
+    whole = None if by_model else labels.get(WHOLE_OUTPUT)
+    if whole and not graded.verdicts:
+        yield replace(whole, who=None)
+    for verdict in graded.verdicts:
+        label = None if verdict.who else labels.get(verdict.criterion, whole)
+        yield replace(verdict, value=label.value, score=label.score) if label else verdict
+
+
+def _is_overruled(graded: Graded) -> bool:
+    return any(
+        label.criterion in (verdict.criterion, WHOLE_OUTPUT) and label.value != verdict.value
+        for label in graded.labels
+        for verdict in graded.verdicts
+        if verdict.who
+    )
+
+
+def _row(file: ToolFile, graded: Graded, verdict: Answer) -> dict[str, Any]:
+    item, question = graded.item, file.questions.get(verdict.criterion)
+    value, status = verdict.score if verdict.value == "partial" else verdict.value, verdict.status
+    if status:
+        value = None
+    elif value is None:
+        status = "invalid" if graded.error else "grader_error"
+    tag = grading_tag(question.text if question else "", verdict.settings) if verdict.who else None
+    columns = {
         "criterion": verdict.criterion,
-        "verdict": verdict.score if verdict.value == "partial" else verdict.value,
+        "verdict": value,
         "judge": verdict.who,
+        "judge_version": tag,
         "served_model": verdict.served_model,
-        "status": failure if verdict.value is None else None,
+        "status": status,
         "item_id": item.id,
-        "family": item.family,
+        "input": digest(item.input) if item.input else None,
+        "family": item.family if graded.family_stated else None,
         "rationale": verdict.text,
     }
     scalars = {name: v for name, v in item.fields.items() if not isinstance(v, dict | list)}
-    return dict.fromkeys(_RUN_COLUMNS) | scalars | own | graded.usage
+    return dict.fromkeys(_RUN_COLUMNS) | scalars | columns | graded.usage

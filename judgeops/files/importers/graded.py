@@ -1,7 +1,8 @@
 """Graded outputs from any tool, and how they become a set's contents."""
 
 from collections import Counter, defaultdict
-from dataclasses import dataclass, field
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from pathlib import Path
 from typing import Any
@@ -13,12 +14,16 @@ from judgeops.errors import InputError, listed, quoted
 from judgeops.files.answers import AnswerParser, holds_scores
 from judgeops.files.cells import column_key, number_of, text_of
 from judgeops.files.flat import made_up_definition
+from judgeops.files.importers.questions import Question, criterion_names, version_tag
 from judgeops.files.options import ReadOptions
 from judgeops.files.scales import infer_criterion
 from judgeops.model.definition import Criterion, SetDefinition
 from judgeops.model.records import Contents, Item, Label, LabelKind, Origin, Verdict
 
 PARTIAL_SCALE = ("fail", "partial", "pass")
+READER = {"reader": 2}
+"""A verdict's `details`. They tell an item with all its evidence from one that release 0.1.0
+stored."""
 
 
 class Stars(int):
@@ -33,7 +38,11 @@ class Foreign(BaseModel):
 
 @dataclass(slots=True)
 class Answer:
-    """What a judge, a rater or a rule said, as written. `value` None is a grader's failure."""
+    """What a judge, a rater or a rule said, as written. `value` None is a grader's failure.
+
+    `settings` is a hash of a grader's settings, and is empty for the defaults. `status` is what an
+    operator ruled that a run must count instead of the verdict.
+    """
 
     criterion: str
     who: str | None
@@ -44,47 +53,65 @@ class Answer:
     kind: LabelKind = "rating"
     seconds: float | None = None
     time: datetime | None = None
+    settings: str = ""
+    status: str | None = None
 
 
 @dataclass(slots=True)
 class Graded:
-    """One output. Of its verdicts, those without a `who` come from a rule and not a model."""
+    """One output. Of its verdicts, those without a `who` come from a rule and not a model.
+
+    `former_ids` are those under which release 0.1.0 may have stored it.
+    """
 
     item: Item
     verdicts: list[Answer] = field(default_factory=list)
     labels: list[Answer] = field(default_factory=list)
     error: str | None = None
     usage: dict[str, float | None] = field(default_factory=dict)
+    former_ids: tuple[str, ...] = ()
+    family_stated: bool = False
 
 
 @dataclass(slots=True)
 class ToolFile:
-    """`never_run` holds the attempts that a run planned and does not record."""
+    """`never_run` holds the attempts that a run planned and does not record. `shared` maps a
+    criterion to an earlier one that asks another grader the same question. `no_output` is the
+    refusal to give when the file does not show what was graded."""
 
     name: str
     outputs: list[Graded]
     notes: list[str]
-    questions: dict[str, str] = field(default_factory=dict)
+    questions: dict[str, Question] = field(default_factory=dict)
     never_run: list[Graded] = field(default_factory=list)
+    shared: dict[str, str] = field(default_factory=dict)
+    no_output: str = ""
 
 
-def tool_contents(file: ToolFile, options: ReadOptions, known: SetDefinition | None) -> Contents:
-    """`known` is the definition of the set that the outputs will join."""
+def tool_contents(
+    file: ToolFile,
+    options: ReadOptions,
+    known: SetDefinition | None,
+    tags: Mapping[str, Collection[str]] | None = None,
+) -> Contents:
+    """`known` is the definition of the set that the outputs will join, and `tags` those of the
+    judge versions that it has on each criterion."""
     if not file.outputs:
         raise InputError(f"{file.name}: there are no outputs in it. Export it again, with them.")
     notes = list(file.notes)
-    labels = [(each.item, label) for each in file.outputs for label in each.labels]
-    verdicts = _judged(file, options, notes)
+    labels, verdicts = _answers(file, options, known, notes)
     columns: dict[str, dict[str | None, dict[str, Origin]]] = defaultdict(dict)
     for item, answer in (*labels, *verdicts):
         seen = columns[answer.criterion].setdefault(answer.who, {})
         seen.setdefault(text_of(answer.value), item.origin)
-    names = _names(file.name, list(columns), options, known, notes)
+    questions = {written: file.questions.get(written) for written in columns}
+    settings = {(answer.criterion, answer.settings) for _, answer in verdicts}
+    names = criterion_names(file.name, questions, settings, options, known, tags or {}, notes)
     rated = {answer.criterion for _, answer in labels if isinstance(answer.value, Stars)}
     criteria, parsers = {}, {}
     for written, name in names.items():
         criterion = criteria[name] = (known.criteria.get(name) if known else None) or _criterion(
-            list(columns[written].values()), options, file.questions.get(written), written in rated
+            list(columns[written].values()), options, questions[written], written in rated
         )
         for who, answers in columns[written].items():
             threshold = options.threshold_for(written) or options.threshold_for(who or "")
@@ -92,9 +119,18 @@ def tool_contents(file: ToolFile, options: ReadOptions, known: SetDefinition | N
             parsers[written, who] = AnswerParser(
                 criterion, options.map, threshold if scored else None
             )
+    versions = {
+        (written, setting): version_tag(questions[written], setting, criteria[names[written]])
+        for written, setting in settings
+        if written in names
+    }
+
+    def to_parse(answer: Answer) -> Any:
+        has_threshold = parsers[answer.criterion, answer.who].threshold is not None
+        return answer.score if has_threshold and answer.value == "partial" else answer.value
 
     def label(item: Item, answer: Answer) -> Label:
-        value = parsers[answer.criterion, answer.who].label(answer.value, item.origin)
+        value = parsers[answer.criterion, answer.who].label(to_parse(answer), item.origin)
         return Label(
             *(item.id, names[answer.criterion], answer.who or "", value, answer.kind, answer.text),
             seconds=answer.seconds,
@@ -103,22 +139,24 @@ def tool_contents(file: ToolFile, options: ReadOptions, known: SetDefinition | N
         )
 
     def verdict(item: Item, answer: Answer) -> Verdict:
-        parser = parsers[answer.criterion, answer.who]
-        by_score = parser.threshold is not None and answer.value == "partial"
-        value = parser.verdict(answer.score if by_score else answer.value, item.origin)
+        value = parsers[answer.criterion, answer.who].verdict(to_parse(answer), item.origin)
         return Verdict(
             *(item.id, names[answer.criterion], answer.who or "", value, answer.score),
             rationale=answer.text,
+            version=versions[answer.criterion, answer.settings] or None,
             served_model=answer.served_model,
+            details=READER,
+            time=answer.time,
             origin=item.origin,
         )
 
-    read_labels = [label(*each) for each in labels if each[1].criterion in names]
+    read_labels = [label(item, answer) for item, answer in labels if answer.criterion in names]
     latest = {(each.item_id, each.criterion, each.rater, each.kind): each for each in read_labels}
     for each in read_labels:
         each.superseded = latest[each.item_id, each.criterion, each.rater, each.kind] is not each
-    read_verdicts = [verdict(*each) for each in verdicts if each[1].criterion in names]
-    items = [each.item for each in file.outputs]
+    read_verdicts = [verdict(item, one) for item, one in verdicts if one.criterion in names]
+    items = [graded.item for graded in file.outputs]
+    _require_pairs(items, [*read_labels, *read_verdicts], criteria)
     criteria = criteria or (known.criteria if known else {"correct": infer_criterion([], options)})
     return Contents(
         made_up_definition(file.name, criteria, options, answered=bool(names)),
@@ -128,49 +166,56 @@ def tool_contents(file: ToolFile, options: ReadOptions, known: SetDefinition | N
     )
 
 
-def _judged(file: ToolFile, options: ReadOptions, notes: list[str]) -> list[tuple[Item, Answer]]:
-    """Model judges' verdicts, and those of the rules that --judge names."""
-    wanted = {column_key(name) for name in options.judge}
-    pairs = [(each.item, verdict) for each in file.outputs for verdict in each.verdicts]
-    for _, verdict in pairs:
-        if verdict.who is None and column_key(verdict.criterion) in wanted:
-            verdict.who = verdict.criterion
-    if rules := sorted({verdict.criterion for _, verdict in pairs if verdict.who is None}):
+def _answers(
+    file: ToolFile, options: ReadOptions, known: SetDefinition | None, notes: list[str]
+) -> tuple[list[tuple[Item, Answer]], list[tuple[Item, Answer]]]:
+    """The labels and the verdicts: those of model judges, and of the rules that --judge names."""
+    wanted = set(map(column_key, options.judge))
+    apart = set(map(column_key, known.criteria if known else ()))
+    labels, verdicts, rules = [], [], set()
+
+    def filed(answer: Answer) -> Answer:
+        if answer.criterion in file.shared and column_key(answer.criterion) not in apart:
+            return replace(answer, criterion=file.shared[answer.criterion])
+        return answer
+
+    for graded in file.outputs:
+        labels += [(graded.item, filed(label)) for label in graded.labels]
+        for verdict in graded.verdicts:
+            if verdict.who is not None:
+                verdicts.append((graded.item, filed(verdict)))
+            elif column_key(verdict.criterion) in wanted:
+                verdicts.append((graded.item, replace(verdict, who=verdict.criterion)))
+            else:
+                rules.add(verdict.criterion)
+    if rules:
         notes.append(
-            f"Left out {listed(rules)}: no model judge. To import one, name it with --judge."
+            f"Left out {listed(sorted(rules))}: no model judge. To import one, name it with "
+            "--judge, or with --human if it holds people's ratings."
         )
-    return [(item, verdict) for item, verdict in pairs if verdict.who is not None]
+    rules -= {verdict.criterion for _, verdict in verdicts}
+    return [(item, label) for item, label in labels if label.criterion not in rules], verdicts
 
 
-def _names(
-    file: str,
-    written: list[str],
-    options: ReadOptions,
-    known: SetDefinition | None,
-    notes: list[str],
-) -> dict[str, str]:
-    """The set's name for each criterion. --criterion picks one, or renames the only one."""
-    names = {name: name for name in written}
-    if options.criterion and written:
-        picked = [name for name in written if column_key(name) == column_key(options.criterion)]
-        if len(picked or written) > 1:
-            raise InputError(f"{file}: --criterion must be one of {listed(written)}.")
-        names = {(picked or written)[0]: options.criterion}
-        if left := [name for name in written if name not in names]:
-            notes.append(f"Left out {listed(left)}.")
-    stored = {column_key(name): name for name in known.criteria} if known else {}
-    if stored and (new := [name for name in names.values() if column_key(name) not in stored]):
-        notes.append(
-            f"Added the criterion {listed(new)}. To count the answers toward one that the set had "
-            "already, import the file with --criterion NAME."
-        )
-    return {name: stored.get(column_key(to), to) for name, to in names.items()}
+def _require_pairs(
+    items: list[Item], answers: list[Label | Verdict], criteria: Mapping[str, Criterion]
+) -> None:
+    compared = {
+        a.item_id: a.criterion for a in answers if criteria[a.criterion].scale == "pairwise"
+    }
+    for item in items:
+        if item.id in compared and item.output_b is None:
+            raise item.origin.error(
+                f"{quoted(compared[item.id])} compares two outputs, and the file does not say "
+                "which they are. Name the first (left) with --output and the second (right) with "
+                f"--output-b. It has: {listed(item.fields)}."
+            )
 
 
 def _criterion(
-    columns: list[dict[str, Origin]], options: ReadOptions, question: str | None, rated: bool
+    columns: list[dict[str, Origin]], options: ReadOptions, question: Question | None, rated: bool
 ) -> Criterion:
-    stated: dict[str, Any] = {"question": options.question or question}
+    stated: dict[str, Any] = {"question": options.question or (question and question.text)}
     answers = {answer for column in columns for answer in column} - {""}
     undecided = not (
         options.values or options.scale or options.threshold or "partial" in options.map
@@ -181,7 +226,10 @@ def _criterion(
     elif undecided and rated:
         top = int(min(max(5, *(number_of(answer) or 0 for answer in answers)), limits.SCALE_VALUES))
         stated |= {"scale": "ordinal", "values": tuple(map(str, range(1, top + 1)))}
-    return infer_criterion(columns, options.model_copy(update=stated))
+    criterion = infer_criterion(columns, options.model_copy(update=stated))
+    if question is None:
+        return criterion
+    return Criterion(**dict(criterion) | {"guidance": question.guidance, "show": question.show})
 
 
 def _summary(file: str, labels: list[Label], verdicts: list[Verdict]) -> list[str]:
@@ -189,6 +237,8 @@ def _summary(file: str, labels: list[Label], verdicts: list[Verdict]) -> list[st
     raters = listed(sorted({label.rater for label in labels}))
     for label in labels:
         source = f"labels on {quoted(label.criterion)} by {raters}"
+        if label.kind == "assisted":
+            source += ", given with the verdict in view"
         tallies[source][label.value or "cannot tell"] += 1
     for verdict in verdicts:
         served = f", served as {quoted(verdict.served_model)}" if verdict.served_model else ""

@@ -1,81 +1,35 @@
 """Inspect AI's logs, as `.eval` archives and as `.json`."""
 
-import json
-from collections import Counter
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from judgeops import limits
 from judgeops.errors import InputError, quoted
 from judgeops.files.archives import open_archive, read_member
-from judgeops.files.cells import json_value, number_of, text_of
+from judgeops.files.cells import json_value, number_of, text_of, time_of
 from judgeops.files.datafile import parse_json
 from judgeops.files.importers.attempts import attempt_item
 from judgeops.files.importers.graded import Answer, Foreign, Graded, ToolFile
+from judgeops.files.importers.inspect_samples import Sample, Score, as_list, former_texts, texts
+from judgeops.files.importers.inspect_scorers import Scorer, Spec, scorers_of
 from judgeops.model.records import Origin
 from judgeops.validation import validated
 
 _HEADERS = ("header.json", "_journal/start.json")
-_QUESTION = "Is the output correct, going by its reference?"
 _GRADES = {"C": ("pass", 1.0), "P": ("partial", 0.5), "I": ("fail", 0.0), "N": ("fail", 0.0)}
 _NO_GRADE = "Grade not found in model output"
 """Older versions record a grader's unreadable reply as incorrect, with this explanation."""
-
-
-class _Scorer(Foreign):
-    name: str
-    options: dict[str, Any] | None = None
-
-
-class _Dataset(Foreign):
-    sample_ids: list[str] | None = None
-
-
-class _Config(Foreign):
-    epochs: int | None = None
-
-
-class _Eval(Foreign):
-    task: str
-    model: str
-    model_roles: dict[str, Any] | None = None
-    scorers: list[_Scorer] | None = None
-    dataset: _Dataset = _Dataset()
-    config: _Config = _Config()
+_FAILURES = ("grader_failed", "scoring_failed")
+_RULINGS = {"excluded": "invalid", "zeroed": "agent_failure"}
+"""An operator's reasons for an edit that answers no question, and what a run counts instead."""
 
 
 class _Header(Foreign):
     status: str = "started"
-    eval: _Eval
-
-
-class _Score(Foreign):
-    value: Any = None
-    explanation: str | None = None
-    reason: str | None = None
-    metadata: dict[str, Any] | None = None
-
-
-class _Output(Foreign):
-    completion: str = ""
-    choices: list[dict[str, Any]] = []
-
-
-class _Sample(Foreign):
-    id: str
-    epoch: int = 1
-    input: str | list[dict[str, Any]] = ""
-    target: str | list[str] = ""
-    messages: list[dict[str, Any]] = []
-    output: _Output = _Output()
-    scores: dict[str, _Score] | None = None
-    metadata: dict[str, Any] | None = None
-    error: dict[str, Any] | None = None
-    attachments: dict[str, str] = {}
-    model_usage: dict[str, dict[str, Any]] = {}
-    role_usage: dict[str, dict[str, Any]] = {}
-    total_time: float | None = None
+    eval: Spec
 
 
 def is_log(document: Any) -> bool:
@@ -109,17 +63,22 @@ def read_archived_log(path: Path) -> ToolFile:
 
 def _read(name: str, values: Any, samples: Iterable[Any]) -> ToolFile:
     header = validated(_Header, values, name)
-    outputs = []
-    for number, sample in enumerate(samples, start=1):
+    scorers = scorers_of(header.eval)
+    outputs, invalidated = [], 0
+    for number, written in enumerate(samples, start=1):
         origin = Origin(name, number)
-        outputs.append(_graded(header.eval, validated(_Sample, sample, str(origin)), origin))
+        sample = validated(Sample, written, str(origin))
+        outputs.append(_graded(header.eval, scorers, sample, origin))
+        invalidated += sample.invalidation is not None
     if not outputs:
         raise InputError(f"{name}: this Inspect log has no samples. Run it with samples logged.")
-    outputs.sort(key=lambda each: (each.item.fields["trial"], each.item.fields["task"]))
+    outputs.sort(key=lambda graded: (graded.item.fields["trial"], graded.item.fields["task"]))
     file = ToolFile(name, outputs, [], never_run=list(_never_run(header, outputs, name)))
-    _fill_in(header.eval, file)
-    if errors := sum(each.error is not None for each in outputs):
+    _fill_in(file, scorers)
+    if errors := sum(graded.error is not None for graded in outputs) - invalidated:
         file.notes.append(f"Samples that ended in an error, and stay unresolved: {errors:,}.")
+    if invalidated:
+        file.notes.append(f"Samples that were invalidated, and stay unresolved: {invalidated:,}.")
     if header.status != "success":
         file.notes.append(
             f"The run did not finish: its status is {quoted(header.status)}, and "
@@ -128,136 +87,148 @@ def _read(name: str, values: Any, samples: Iterable[Any]) -> ToolFile:
     return file
 
 
-def _graded(spec: _Eval, sample: _Sample, origin: Origin) -> Graded:
-    given = sample.input if isinstance(sample.input, str) else _messages(sample.input, sample)
-    item = attempt_item(
+def _graded(spec: Spec, scorers: dict[str, Scorer], sample: Sample, origin: Origin) -> Graded:
+    metadata, reference = sample.metadata or {}, " | ".join(as_list(sample.target))
+    item_of = partial(
+        attempt_item,
         origin,
         task=sample.id,
         trial=sample.epoch,
         system=spec.model,
         family=f"{spec.task}/{sample.id}",
-        texts=(given, _output(sample), " | ".join(_many(sample.target))),
-        metadata=sample.metadata or {},
+        metadata=metadata,
     )
-    verdicts = [
-        _verdict(name if key is None else f"{name}/{key}", _grader(spec, name, score), score, value)
-        for name, score in (sample.scores or {}).items()
-        for key, value in (
-            score.value if isinstance(score.value, dict) else {None: score.value}
-        ).items()
-    ]
-    error = text_of(sample.error.get("message")) or "The sample failed." if sample.error else None
-    return Graded(item, verdicts, error=error, usage=_usage(spec, sample))
+    whole, former = texts(sample), former_texts(sample)
+    graded = Graded(item_of(texts=(*whole, reference)), usage=_usage(spec, sample))
+    graded.family_stated = bool(metadata.get("family"))
+    if former != whole:
+        graded.former_ids = (item_of(texts=(*former, reference)).id,)
+    for name, score in (sample.scores or {}).items():
+        if original := score.original:
+            if name not in scorers:
+                scorers[name] = Scorer(spec, name, name, {})
+            scorers[name].observe(original, sample)
+            graded.verdicts += _verdicts(name, score, original)
+        graded.labels += [label for edit in score.edits for label in _labels(name, edit)]
+    if sample.invalidation:
+        graded.error = f"The sample was invalidated. {sample.invalidation.reason or ''}".strip()
+        graded.labels = []
+        for verdict in graded.verdicts:
+            verdict.value, verdict.score, verdict.text = None, None, graded.error
+    elif sample.error:
+        graded.error = text_of(sample.error.get("message")) or "The sample failed."
+    return graded
 
 
-def _verdict(criterion: str, judge: str | None, score: _Score, value: Any) -> Answer:
-    explanation = score.explanation or ""
-    value = json_value(value)
-    if score.reason == "grader_failed" or explanation.startswith(_NO_GRADE):
-        value = None
-    if isinstance(value, bool):
-        value = "C" if value else "I"
-    value, number = _GRADES.get(text_of(value), (value, number_of(value)))
-    reply = _many((score.metadata or {}).get("grading"))[-1:]
-    served = text_of(reply[0].get("model")) if reply and isinstance(reply[0], dict) else ""
-    return Answer(criterion, judge, value, number, explanation, served or None)
+def _verdicts(name: str, score: Score, original: Score) -> list[Answer]:
+    explanation = original.explanation or ""
+    failed = original.reason in _FAILURES or explanation.startswith(_NO_GRADE)
+    served = text_of(original.grading[-1].get("model")) if original.grading else ""
+    # Release 0.1.0 stored edits as verdicts. With a time, the grader's own verdict replaces that
+    # one, and is not taken for an old file that would undo a correction.
+    edited = score.edits[-1].provenance if score.edits else None
+    verdicts = _answers(name, original.value)
+    for verdict in verdicts:
+        verdict.text, verdict.served_model = explanation, served or None
+        verdict.status = _RULINGS.get(score.reason or "")
+        verdict.time = time_of(edited.timestamp) if edited else None
+        if failed:
+            verdict.value = verdict.score = None
+    return verdicts
 
 
-def _grader(spec: _Eval, name: str, score: _Score | None = None) -> str | None:
-    """The model behind a scorer, or None for a rule. Inspect numbers a scorer used twice."""
-    scorers, seen = {}, Counter[str]()
-    for scorer in spec.scorers or ():
-        scorers[f"{scorer.name}{seen[scorer.name] or ''}"] = scorer.options or {}
-        seen[scorer.name] += 1
-    options = scorers.get(name, {})
-    graded = score is not None and "grading" in (score.metadata or {})
-    if not (graded or "model_graded" in name or options.get("model") or options.get("model_role")):
-        return None
-    role = (spec.model_roles or {}).get(text_of(options.get("model_role", "grader")))
-    models = _many(options.get("model") or role or spec.model)
-    return "+".join(text_of(m.get("model") if isinstance(m, dict) else m) for m in models)
+def _labels(name: str, edit: Score) -> list[Answer]:
+    """Whoever edits a score has chosen the sample, and sees the verdict."""
+    if edit.value == "UNCHANGED" or edit.reason in _RULINGS:
+        return []
+    labels = _answers(name, edit.value)
+    for label in labels:
+        label.who, label.kind = "inspect-editor", "assisted"
+        if edit.provenance:
+            label.who = edit.provenance.author.strip() or label.who
+            label.text = edit.provenance.reason or ""
+            label.time = time_of(edit.provenance.timestamp)
+    return labels
 
 
-def _fill_in(spec: _Eval, file: ToolFile) -> None:
+def _answers(name: str, value: Any) -> list[Answer]:
+    """A score with several values answers a criterion for each."""
+    parts = {f"{name}/{k}": v for k, v in value.items()} if isinstance(value, dict) else None
+    answers = []
+    for criterion, part in ({name: value} if parts is None else parts).items():
+        grade = json_value(part)
+        if isinstance(grade, bool):
+            grade = "C" if grade else "I"
+        grade, number = _GRADES.get(text_of(grade), (grade, number_of(grade)))
+        answers.append(Answer(criterion, None, grade, number))
+    return answers
+
+
+def _fill_in(file: ToolFile, scorers: dict[str, Scorer]) -> None:
     """Each sample gets a verdict from each scorer, so that errors stay in the denominator."""
-    graders: dict[str, str | None] = {}
-    served: dict[str, str] = {}
-    for verdict in (verdict for each in file.outputs for verdict in each.verdicts):
-        graders[verdict.criterion] = graders.get(verdict.criterion) or verdict.who
-        if verdict.served_model:
-            served[verdict.criterion] = verdict.served_model
+    verdicts = [verdict for graded in file.outputs for verdict in graded.verdicts]
+    served = {v.criterion: v.served_model for v in verdicts if v.served_model}
+    names = list(dict.fromkeys(verdict.criterion for verdict in verdicts)) or list(scorers)
     # A scorer that returns several values returns none at all when it fails.
-    split = {name.rpartition("/")[0] for name in graders}
-    graders = {name: judge for name, judge in graders.items() if name not in split}
-    graders = graders or {each.name: _grader(spec, each.name) for each in spec.scorers or ()}
-    file.questions = {name: _QUESTION for name in graders if name.startswith("model_graded")}
-    for each in (*file.outputs, *file.never_run):
-        given = {verdict.criterion: verdict for verdict in each.verdicts}
-        each.verdicts = [
-            given.get(name) or Answer(name, None, None, text=each.error or "") for name in graders
+    split = {name.rpartition("/")[0] for name in names}
+    scorer_of = {
+        name: scorers.get(name) or scorers[_scorer_name(name, scorers)]
+        for name in names
+        if name not in split
+    }
+    blanks = {
+        name: Answer(name, scorer.judge, None, served_model=served.get(name))
+        for name, scorer in scorer_of.items()
+    }
+    for name, scorer in scorer_of.items():
+        if scorer.judge:
+            blanks[name].settings = scorer.settings
+            if name == scorer.name and (question := scorer.question):
+                file.questions[name] = question
+    file.shared = _shared_questions(file, scorer_of)
+    for graded in (*file.outputs, *file.never_run):
+        given = {verdict.criterion: verdict for verdict in graded.verdicts}
+        graded.verdicts = [
+            given.get(name) or replace(blank, text=graded.error or "")
+            for name, blank in blanks.items()
         ]
-        for verdict in each.verdicts:
-            verdict.who = graders[verdict.criterion]
+        for verdict in graded.verdicts:
+            blank = blanks[verdict.criterion]
+            verdict.who, verdict.settings = blank.who, blank.settings
             # A failed call names no model. As a version of its own it would leave the coverage.
-            verdict.served_model = verdict.served_model or served.get(verdict.criterion)
+            verdict.served_model = verdict.served_model or blank.served_model
+
+
+def _scorer_name(criterion: str, scorers: dict[str, Scorer]) -> str:
+    return max((name for name in scorers if criterion.startswith(f"{name}/")), key=len)
+
+
+def _shared_questions(file: ToolFile, scorers: dict[str, Scorer]) -> dict[str, str]:
+    """Different models that one scorer asks the same question answer one criterion."""
+    first: dict[object, str] = {}
+    judges: set[tuple[str, str | None]] = set()
+    shared = {}
+    for name, question in file.questions.items():
+        scorer = scorers[name]
+        criterion = first.setdefault((scorer.kind, question), name)
+        if criterion != name and (criterion, scorer.judge) not in judges:
+            shared[name] = criterion
+        judges.add((criterion, scorer.judge))
+    return shared
 
 
 def _never_run(header: _Header, outputs: list[Graded], name: str) -> Iterator[Graded]:
     spec = header.eval
-    logged = {(each.item.fields["task"], each.item.fields["trial"]) for each in outputs}
+    logged = {(graded.item.fields["task"], graded.item.fields["trial"]) for graded in outputs}
     for task in spec.dataset.sample_ids or () if header.status != "success" else ():
         for epoch in range(1, min(spec.config.epochs or 1, limits.REPEATS) + 1):
             if (task, epoch) not in logged:
-                graded = _graded(spec, _Sample(id=task, epoch=epoch), Origin(name, 0))
+                graded = _graded(spec, {}, Sample(id=task, epoch=epoch), Origin(name, 0))
                 graded.error = "The run ended before this sample."
                 yield graded
 
 
-def _output(sample: _Sample) -> Any:
-    """The answer, or the whole transcript where the system used tools."""
-    roles = [message.get("role") for message in sample.messages]
-    if "tool" in roles and "assistant" in roles:
-        return _messages(sample.messages[roles.index("assistant") :], sample)
-    if sample.output.completion or not sample.output.choices:
-        return sample.output.completion
-    message = sample.output.choices[0].get("message")
-    return _text(message.get("content"), sample) if isinstance(message, dict) else ""
-
-
-def _messages(messages: list[dict[str, Any]], sample: _Sample) -> list[dict[str, Any]]:
-    """In the usual chat form, without the ids and model names that would unblind a rater."""
-    shaped = []
-    for message in messages:
-        failure = message.get("error")
-        content = _text(message.get("content"), sample)
-        if not content and isinstance(failure, dict):
-            content = text_of(failure.get("message"))
-        own: dict[str, Any] = {"role": message.get("role"), "content": content}
-        if calls := [call for call in _many(message.get("tool_calls")) if isinstance(call, dict)]:
-            own["tool_calls"] = [_call(call) for call in calls]
-        if "tool_call_id" in message:
-            own["tool_call_id"] = message["tool_call_id"]
-        shaped.append(own)
-    return shaped
-
-
-def _call(call: dict[str, Any]) -> dict[str, Any]:
-    arguments = json.dumps(call.get("arguments"), ensure_ascii=False)
-    function = {"name": call.get("function"), "arguments": arguments}
-    return {"id": call.get("id"), "type": "function", "function": function}
-
-
-def _text(content: Any, sample: _Sample) -> str:
-    parts = [
-        str(part.get("text", f"[{part.get('type')}]")) if isinstance(part, dict) else str(part)
-        for part in _many(content)
-    ]
-    return "\n".join(
-        sample.attachments.get(part.removeprefix("attachment://"), part) for part in parts
-    )
-
-
-def _usage(spec: _Eval, sample: _Sample) -> dict[str, float | None]:
+def _usage(spec: Spec, sample: Sample) -> dict[str, float | None]:
     """The graded system's own use, without its grader's."""
     own = sample.model_usage.get(spec.model, {})
     shared = sample.role_usage.get("grader", {}) if len(sample.model_usage) == 1 else {}
@@ -266,7 +237,3 @@ def _usage(spec: _Eval, sample: _Sample) -> dict[str, float | None]:
         total = number_of(own.get(key))
         usage[name] = None if total is None else total - (number_of(shared.get(key)) or 0)
     return usage
-
-
-def _many(value: Any) -> list[Any]:
-    return value if isinstance(value, list) else [] if value is None else [value]

@@ -1,14 +1,15 @@
 """Label Studio's exports: the full JSON, JSON-MIN and CSV."""
 
+import re
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any
 
 from judgeops import limits
-from judgeops.errors import InputError, listed
-from judgeops.files.answers import binary_answer
+from judgeops.errors import InputError, listed, quoted
+from judgeops.files.answers import binary_answer, pairwise_answer
 from judgeops.files.cells import number_of, text_of, time_of
 from judgeops.files.datafile import parse_json
 from judgeops.files.importers.graded import Answer, Foreign, Graded, Stars, ToolFile
@@ -20,6 +21,7 @@ from judgeops.validation import validated
 
 _BOOKKEEPING = ("id", "annotation_id", "annotator", "created_at", "updated_at", "lead_time")
 _SIDES = {"left": "a", "right": "b", "none": "tie"}
+_PAIR_MARKS = (("1", "2"), ("a", "b"), ("left", "right"))
 _NOTES = ("note", "notes", "comment", "comments", "reason", "explanation")
 
 
@@ -27,6 +29,7 @@ class _Result(Foreign):
     from_name: str = ""
     type: str = ""
     value: dict[str, Any] = {}
+    origin: str | None = None
 
 
 class _Prediction(Foreign):
@@ -68,15 +71,17 @@ def is_flat_export(table: Table) -> bool:
 def read_full_export(name: str, document: list[Any], options: ReadOptions) -> ToolFile:
     tasks = [validated(_Task, task, f"{name}, row {at}") for at, task in enumerate(document, 1)]
     left_out: Counter[str] = Counter()
-    outputs = []
-    for task, item in zip(tasks, _items(name, [task.data for task in tasks], options), strict=True):
-        labels = [label for each in task.annotations for label in _labels(each, left_out)]
-        outputs.append(Graded(item, _verdicts(task, left_out), _in_order(labels)))
-        left_out["drafts"] += len(task.drafts)
-    notes = [f"Left out {what}: {count:,}." for what, count in left_out.items() if count]
-    if assisted := sum(label.kind == "assisted" for each in outputs for label in each.labels):
-        notes.append(f"{assisted:,} labels began as a prediction. They stay out of calibration.")
-    return ToolFile(name, outputs, notes)
+    annotated = [
+        _in_order([label for one in task.annotations for label in _labels(one, left_out)])
+        for task in tasks
+    ]
+    predicted = [_verdicts(task, left_out) for task in tasks]
+    left_out["drafts"] = sum(len(task.drafts) for task in tasks)
+    file = _file(name, [task.data for task in tasks], annotated, predicted, options)
+    file.notes += [f"Left out {what}: {count:,}." for what, count in left_out.items() if count]
+    if assisted := sum(label.kind == "assisted" for labels in annotated for label in labels):
+        file.notes.append(f"{assisted:,} labels began as a prediction, and cannot certify a judge.")
+    return file
 
 
 def read_flat_export(table: Table, options: ReadOptions) -> ToolFile:
@@ -90,9 +95,8 @@ def read_flat_export(table: Table, options: ReadOptions) -> ToolFile:
     fields = [column for column in own if column not in (*controls, *texts)]
     data = [{column: rows[0].value(column) for column in fields} for rows in tasks.values()]
     annotator, updated, lead_time = map(table.column, ("annotator", "updated_at", "lead_time"))
-    outputs = []
-    for rows, item in zip(tasks.values(), _items(table.name, data, options), strict=True):
-        item.origin = rows[0].origin
+    annotated = []
+    for rows in tasks.values():
         labels = [
             Answer(
                 *(column, _rater(row.value(annotator)), value),
@@ -104,34 +108,96 @@ def read_flat_export(table: Table, options: ReadOptions) -> ToolFile:
             for column in controls
             if (value := _flat_value(row.value(column))) not in (None, "")
         ]
-        outputs.append(Graded(item, labels=_in_order(labels)))
+        annotated.append(_in_order(labels))
+    file = _file(table.name, data, annotated, [[] for _ in data], options)
+    for graded, rows in zip(file.outputs, tasks.values(), strict=True):
+        graded.item.origin = rows[0].origin
     note = f"Read {listed(controls)} as the raters' answers. To choose other columns, use --human."
-    return ToolFile(table.name, outputs, [*table.notes, note])
+    file.notes += [*table.notes, note]
+    return file
 
 
-def _items(name: str, data: list[dict[str, Any]], options: ReadOptions) -> Iterable[Item]:
-    """Label Studio renumbers tasks on import, so an item's id comes from the task's own data."""
+def _file(
+    name: str,
+    data: list[dict[str, Any]],
+    labels: list[list[Answer]],
+    verdicts: list[list[Answer]],
+    options: ReadOptions,
+) -> ToolFile:
+    """Label Studio renumbers tasks on import, so an item's id comes from the task's own data. It
+    is the same whichever keys the options name, so that no task joins a set twice."""
     table = objects_table(name, [row or {"input": ""} for row in data])
-    parts = {
-        part: table.require(stated) if (stated := getattr(options, part)) else table.column(*names)
-        for part, names in (PARTS | {"id": ("item_id", "id")}).items()
+    usual = {part: table.column(*names) for part, names in PARTS.items()}
+    usual |= {
+        "id": table.column("item_id", "id"),
+        "output": usual["output"] or table.column("text"),
     }
-    parts["output"] = parts["output"] or table.column("text")
-    layout, ids = Layout(table.columns, parts, typed=False), ContentIds()
-    for number, cells in table.records():
-        item = layout.item(cells, Origin(name, number))
-        item.id = item.id or ids.of(item)
-        yield check_size(item)
+    stated = usual | {part: table.require(key) for part in PARTS if (key := getattr(options, part))}
+    file, parts = ToolFile(name, [], []), dict(stated)
+    values = {text_of(answer.value) for answers in (*labels, *verdicts) for answer in answers}
+    compares = {"a", "b"} & set(map(pairwise_answer, values))
+    if compares and not (parts["output_b"] or options.output) and (pair := _pair(table)):
+        parts["output"], parts["output_b"] = pair
+        file.notes.append(
+            f"Read {quoted(pair[0])} as the first (left) output and {quoted(pair[1])} as the "
+            "second. If Label Studio showed them otherwise, give --output and --output-b."
+        )
+    if not parts["output"]:
+        file.no_output = (
+            f"{name}: the export does not say which key holds what the raters graded. Name it "
+            f"with --output. Its tasks have: {listed(table.columns)}."
+        )
+    items, ids = _items(table, parts), _ids(table, usual | {"id": stated["id"]})
+    former_ids = ids if stated == usual else _ids(table, stated)
+    for item, item_id, former_id, *answers in zip(
+        items, ids, former_ids, verdicts, labels, strict=True
+    ):
+        item.id = item_id
+        file.outputs.append(
+            Graded(
+                check_size(item),
+                answers[0],
+                answers[1],
+                former_ids=(former_id,),
+                family_stated=True,
+            )
+        )
+    return file
+
+
+def _pair(table: Table) -> tuple[str, str] | None:
+    """The only two keys that are named like `answer1` and `answer2`."""
+    pairs = [
+        (column, second)
+        for column in table.columns
+        for first_mark, second_mark in _PAIR_MARKS
+        if (match := re.fullmatch(rf"(?i)(.*[\W_]|.*(?=\d)|){first_mark}", column))
+        and (second := table.column(match[1] + second_mark))
+    ]
+    return pairs[0] if len(pairs) == 1 else None
+
+
+def _items(table: Table, parts: Mapping[str, str | None]) -> list[Item]:
+    layout = Layout(table.columns, parts, typed=False)
+    return [layout.item(cells, Origin(table.name, number)) for number, cells in table.records()]
+
+
+def _ids(table: Table, parts: Mapping[str, str | None]) -> list[str]:
+    made_up = ContentIds()
+    return [item.id or made_up.of(item) for item in _items(table, parts)]
 
 
 def _labels(annotation: _Annotation, left_out: Counter[str]) -> list[Answer]:
     if annotation.was_cancelled:
         left_out["skipped annotations"] += 1
         return []
-    kind: LabelKind = "assisted" if annotation.parent_prediction else "rating"
+    kind: LabelKind = "adjudication" if annotation.ground_truth else "rating"
+    prefilled = any((result.origin or "").startswith("prediction") for result in annotation.result)
+    if annotation.parent_prediction or prefilled:
+        kind = "assisted"
     answers = _answers(annotation.result, _rater(annotation.completed_by), left_out)
     for answer in answers:
-        answer.kind = "adjudication" if annotation.ground_truth else kind
+        answer.kind = kind
         answer.seconds, answer.time = (
             number_of(annotation.lead_time),
             time_of(annotation.updated_at),

@@ -1,7 +1,9 @@
-"""The results that `promptfoo eval --output results.json` writes."""
+"""The results that `promptfoo eval --output` writes, as JSON and as JSONL."""
 
 from collections import Counter, defaultdict
+from collections.abc import Iterable
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 from pydantic import Field
@@ -9,54 +11,36 @@ from pydantic import Field
 from judgeops.errors import InputError
 from judgeops.files.cells import number_of, text_of
 from judgeops.files.datafile import parse_json
-from judgeops.files.importers.attempts import attempt_item
+from judgeops.files.importers.attempts import WHOLE_OUTPUT, attempt_item
 from judgeops.files.importers.graded import Answer, Foreign, Graded, ToolFile
+from judgeops.files.importers.promptfoo_assertions import (
+    Assertion,
+    Case,
+    Check,
+    Component,
+    question_of,
+    reference_of,
+)
+from judgeops.files.importers.questions import Question
 from judgeops.model.identity import digest
 from judgeops.model.records import Origin
 from judgeops.validation import validated
 
-_MODEL_GRADED = (
-    *("llm-rubric", "agent-rubric", "search-rubric", "model-graded-", "g-eval", "factuality"),
-    *("answer-relevance", "context-", "conversation-relevance", "select-best", "moderation"),
-    *("trajectory:goal-success", "promptfoo:redteam:"),
-)
 _ERRORED = 2
-
-
-class _Assertion(Foreign):
-    type: str
-    value: Any = None
-    metric: str | None = None
-    provider: Any = None
-    weight: float | None = None
-    members: list["_Assertion"] = Field(default=[], alias="assert")
-
-
-class _Component(Foreign):
-    passed: bool | None = Field(default=None, alias="pass")
-    score: float | None = None
-    reason: str | None = None
-    assertion: _Assertion | None = None
-    metadata: dict[str, Any] | None = None
-    components: list["_Component"] | None = Field(default=None, alias="componentResults")
-
-
-class _Case(Foreign):
-    description: str | None = None
-    metadata: dict[str, Any] | None = None
-    options: dict[str, Any] | None = None
-    assertions: list[_Assertion] = Field(default=[], alias="assert")
+_RATER = "promptfoo-user"
+"""promptfoo does not record who rated an output."""
 
 
 class _Result(Foreign):
+    id: str = ""
     vars: dict[str, Any] = {}
     prompt: dict[str, Any] = {}
     provider: dict[str, Any] = {}
     response: dict[str, Any] | None = None
     error: str | None = None
     cost: float | None = None
-    case: _Case = Field(default=_Case(), alias="testCase")
-    grading: _Component | None = Field(default=None, alias="gradingResult")
+    case: Case = Field(default=Case(), alias="testCase")
+    grading: Component | None = Field(default=None, alias="gradingResult")
     failure: int = Field(default=0, alias="failureReason")
     test: int = Field(default=0, alias="testIdx")
     column: int = Field(default=0, alias="promptIdx")
@@ -68,90 +52,163 @@ def is_results(document: Any) -> bool:
     return isinstance(results, dict) and isinstance(results.get("results"), list)
 
 
-def read_results(name: str, document: dict[str, Any]) -> ToolFile:
-    numbered = enumerate(document["results"]["results"], start=1)
-    rows = [
-        (validated(_Result, row, f"{name}, row {at}"), Origin(name, at)) for at, row in numbered
-    ]
+def is_result(row: Any) -> bool:
+    return isinstance(row, dict) and {"testIdx", "promptIdx", "testCase"} <= row.keys()
+
+
+def read_results(name: str, written: Iterable[tuple[int, Any]]) -> ToolFile:
+    """`written` holds the results with their row numbers."""
+    rows = [(validated(_Result, row, f"{name}, row {at}"), Origin(name, at)) for at, row in written]
     rows.sort(key=lambda pair: (pair[0].test, pair[0].column))
     results = [result for result, _ in rows]
     tasks, systems = _task_names(results), _system_names(results)
+    by_test: dict[int, list[_Result]] = defaultdict(list)
+    for result in results:
+        by_test[result.test].append(result)
     trials: Counter[tuple[str, int]] = Counter()
-    outputs = []
+    outputs, checks = [], []
     for (result, origin), task in zip(rows, tasks, strict=True):
         trials[task, result.column] += 1
-        outputs.append(_graded(result, origin, task, trials[task, result.column], systems))
-    file = ToolFile(name, outputs, [], questions=_questions(results))
-    if errors := sum(each.error is not None for each in outputs):
+        checks.append(_checks(result))
+        attempt = (task, trials[task, result.column], systems[result.column])
+        outputs.append(_graded(result, checks[-1], origin, attempt, by_test[result.test]))
+    file = ToolFile(name, outputs, [])
+    _describe_graders(file, checks)
+    if errors := sum(graded.error is not None for graded in outputs):
         file.notes.append(f"Tests that ended in an error, and stay unresolved: {errors:,}.")
-    if any(each.weight == 0 for result in results for each in result.case.assertions):
+    if any(assertion.weight == 0 for result in results for assertion in result.case.assertions):
         file.notes.append("Left out the assertions with a weight of 0, which always pass.")
+    if any(label.criterion == WHOLE_OUTPUT for graded in outputs for label in graded.labels):
+        file.notes.append(
+            f"Where a test has no single model-graded assertion that a person's rating could "
+            f"answer, the rating is a label on {WHOLE_OUTPUT!r}. To count such ratings toward an "
+            f"assertion, give --human {WHOLE_OUTPUT} --criterion NAME."
+        )
+        file.questions[WHOLE_OUTPUT] = Question("Does the output pass its test as a whole?")
     return file
 
 
 def _graded(
-    result: _Result, origin: Origin, task: str, trial: int, systems: dict[int, str]
+    result: _Result,
+    checks: dict[str, Check],
+    origin: Origin,
+    attempt: tuple[str, int, str],
+    same_test: list[_Result],
 ) -> Graded:
-    response = result.response or {}
+    """`attempt` is the task, the trial and the system."""
+    response, (task, trial, system) = result.response or {}, attempt
     cause = (result.error or "The test failed.").partition("\n    at ")[0]
-    error = cause if result.failure == _ERRORED else None
-    components = _components(result)
-    rubrics = [
-        text_of((each.metadata or {}).get("renderedAssertionValue", assertion.value))
-        for assertion, each in components.values()
-        if _judge(assertion, result.case)
-    ]
-    metadata = result.vars | (result.case.metadata or {})
-    item = attempt_item(
-        origin,
-        task=task,
-        trial=trial,
-        system=systems[result.column],
-        family=task,
-        texts=(_prompt(result.prompt.get("raw")), response.get("output"), "\n".join(rubrics)),
-        metadata={key: v for key, v in metadata.items() if key != "id" and key[:1] != "_"},
-    )
-    verdicts = []
-    for criterion, (assertion, each) in components.items():
-        resolved = each.passed is not None and not (each.metadata or {}).get("graderError")
-        value = ("pass" if each.passed else "fail") if resolved else None
-        score = number_of(each.score) if resolved else None
-        judge = _judge(assertion, result.case)
-        verdicts.append(Answer(criterion, judge, value, score, each.reason or error or ""))
+    error = cause if result.failure == _ERRORED or response.get("error") else None
+    by_model = {criterion: check for criterion, check in checks.items() if check.judge}
+    given = result.vars | (result.case.metadata or {})
+    metadata = {key: value for key, value in given.items() if key != "id" and key[:1] != "_"}
+    item_of = partial(attempt_item, origin, task=task, trial=trial, system=system, family=task)
+    texts = (_prompt(result.prompt.get("raw")), response.get("output"))
+    shown = _with_context(metadata, result, list(by_model.values()), same_test)
+    item = item_of(texts=(*texts, reference_of(by_model)), metadata=shown)
+    graded = Graded(item, error=error, family_stated=bool(metadata.get("family")))
+    # Release 0.1.0 joined the bare values, and read JSONL as plain items under the rows' ids.
+    joined = "\n".join(text_of(check.value) for check in by_model.values())
+    graded.former_ids = (result.id,) if result.id else ()
+    if (joined or None, metadata) != (item.reference, shown):
+        graded.former_ids += (item_of(texts=(*texts, joined), metadata=metadata).id,)
+    for criterion, check in checks.items():
+        score = None if check.verdict is None else number_of(check.result.score)
+        reason = check.result.reason or error or ""
+        graded.verdicts.append(Answer(criterion, check.judge, check.verdict, score, reason))
+    graded.labels = _rating(result, checks)
     tokens = response.get("tokenUsage")
-    usage = {
+    graded.usage = {
         "tokens": number_of(tokens.get("total")) if isinstance(tokens, dict) else None,
         "cost": number_of(result.cost),
         "seconds": result.milliseconds and result.milliseconds / 1000,
     }
-    return Graded(item, verdicts, error=error, usage=usage)
+    return graded
 
 
-def _components(result: _Result) -> dict[str, tuple[_Assertion, _Component]]:
+def _with_context(
+    metadata: dict[str, Any], result: _Result, checks: list[Check], same_test: list[_Result]
+) -> dict[str, Any]:
+    """The item's fields, with what its graders read besides the prompt and the output."""
+    prompt = text_of(result.prompt.get("raw"))
+    read = (name for check in checks for name in check.variables if name in result.vars)
+    evidence = {name: result.vars[name] for name in read}
+    evidence = {name: value for name, value in evidence.items() if text_of(value) not in prompt}
+    for check in checks:
+        context = (check.result.metadata or {}).get("context")
+        if context and not metadata.get("context"):
+            metadata = metadata | {"context": context}
+        elif context and context != metadata["context"]:
+            evidence[f"context of {check.name}"] = context
+        if check.kind == "select-best":
+            rivals = [other for other in same_test if other is not result]
+            for number, rival in enumerate(rivals, start=1):
+                evidence[f"other output {number}"] = (rival.response or {}).get("output")
+    if not evidence.keys() - {"context", "evidence"}:  # raters and judges get these two fields
+        return metadata
+    evidence |= {"context": None, "evidence": metadata.get("evidence")}
+    parts = (f"{name}:\n{text_of(value)}" for name, value in evidence.items() if value is not None)
+    return metadata | {"evidence": "\n\n".join(parts)}
+
+
+def _components(result: _Result) -> list[tuple[Assertion, Component]]:
+    graded = (result.grading.components or [result.grading]) if result.grading else []
+    return [(component.assertion, component) for component in graded if component.assertion]
+
+
+def _checks(result: _Result) -> dict[str, Check]:
     """Each assertion's own result by criterion, since a row's `success` mixes them. A test that
     was never graded has an empty result for each."""
-    graded = (result.grading.components or [result.grading]) if result.grading else []
-    pairs = [(each.assertion, each) for each in graded if each.assertion] or [
-        (member, _Component())
+    pairs = [pair for pair in _components(result) if pair[0].type != "human"] or [
+        (member, Component())
         for assertion in result.case.assertions
         for member in assertion.members or [assertion]
     ]
-    named, seen = {}, Counter[str]()
-    for assertion, each in pairs:
-        if assertion.type != "assert-set" and assertion.weight != 0:
-            name = assertion.metric or assertion.type
-            seen[name] += 1
-            named[name if seen[name] == 1 else f"{name}-{seen[name]}"] = (assertion, each)
-    return named
+    checks, seen = {}, Counter[str]()
+    for assertion, component in pairs:
+        if assertion.type not in ("assert-set", "human") and assertion.weight != 0:
+            check = Check(assertion, component, result.case)
+            seen[check.name] += 1
+            count = seen[check.name]
+            checks[check.name if count == 1 else f"{check.name}-{count}"] = check
+    return checks
 
 
-def _judge(assertion: _Assertion, case: _Case) -> str | None:
-    if not assertion.type.removeprefix("not-").startswith(_MODEL_GRADED):
-        return None
-    provider = assertion.provider or (case.options or {}).get("provider")
-    while isinstance(provider, dict):  # its configuration, which may hold a key, is not read
-        provider = provider.get("label") or provider.get("id") or provider.get("text")
-    return text_of(provider) or "promptfoo-default"
+def _rating(result: _Result, checks: dict[str, Check]) -> list[Answer]:
+    """A thumb in promptfoo's viewer rates the whole output, beside its verdicts. It answers a
+    model's question if there is only one, and no failed rule explains a thumb down."""
+    ratings = [rating for assertion, rating in _components(result) if assertion.type == "human"]
+    if not ratings or ratings[-1].passed is None:
+        return []
+    rating = ratings[-1]
+    by_model = [criterion for criterion, check in checks.items() if check.judge]
+    broke_rule = any(check.verdict == "fail" and not check.judge for check in checks.values())
+    answers_one = len(by_model) == 1 and (rating.passed or not broke_rule)
+    criterion = by_model[0] if answers_one else WHOLE_OUTPUT
+    comment = (result.grading and result.grading.comment) or rating.comment or ""
+    value = "pass" if rating.passed else "fail"
+    return [Answer(criterion, _RATER, value, text=comment, kind="assisted")]
+
+
+def _describe_graders(file: ToolFile, checks: list[dict[str, Check]]) -> None:
+    """Each criterion's question, and each grader's settings. Settings that vary by test, such as
+    a threshold, together make one version."""
+    by_criterion: dict[str, list[Check]] = defaultdict(list)
+    settings: dict[tuple[str, str | None], set[str]] = defaultdict(set)
+    crowded: set[str] = set()
+    for test in checks:
+        by_model = [criterion for criterion, check in test.items() if check.judge]
+        if len(by_model) > 1:
+            crowded.update(by_model)
+        for criterion, check in test.items():
+            by_criterion[criterion].append(check)
+            settings[criterion, check.judge].add(check.settings)
+    for criterion, asked in by_criterion.items():
+        file.questions[criterion] = question_of(criterion, asked, headed=criterion in crowded)
+    versions = {key: digest(sorted(seen)) if any(seen) else "" for key, seen in settings.items()}
+    for graded in file.outputs:
+        for verdict in graded.verdicts:
+            verdict.settings = versions[verdict.criterion, verdict.who]
 
 
 def _task_names(results: list[_Result]) -> list[str]:
@@ -180,20 +237,6 @@ def _system_names(results: list[_Result]) -> dict[int, str]:
     return {
         column: name if counts[name] == 1 else f"{name}, prompt {column + 1}"
         for column, name in providers.items()
-    }
-
-
-def _questions(results: list[_Result]) -> dict[str, str]:
-    """The rubric where it is the same for every test. Each item's own is its reference."""
-    rubrics: dict[str, set[str]] = defaultdict(set)
-    for result in results:
-        for criterion, (assertion, _) in _components(result).items():
-            rubrics[criterion].add(text_of(assertion.value))
-    return {
-        criterion: min(texts)
-        if len(texts) == 1 and min(texts) and "{{" not in min(texts)
-        else "Does the output meet the rubric in its reference?"
-        for criterion, texts in rubrics.items()
     }
 
 
