@@ -1,54 +1,63 @@
-from html.parser import HTMLParser
+import json
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from labeling_ui.content import render_content
-
-
-class Page(HTMLParser):
-    def __init__(self, html):
-        super().__init__()
-        self.tags, self.attributes, self.texts = set(), [], []
-        self.feed(html)
-
-    def handle_starttag(self, tag, attributes):
-        self.tags.add(tag)
-        self.attributes += attributes
-
-    def handle_data(self, text):
-        self.texts.append(text)
-
+from labeling_ui.content import render_content, render_markdown
+from tests.support.transcripts import Page, formatted_view
 
 PIECES = [
-    "<b>",
-    "</div>",
-    "```\n",
-    "**x**",
-    "\n",
-    "  ",
-    "&amp;",
-    "# t",
-    "![a](/x)",
-    "中文🙂",
-    "|a|",
+    *("<b>", "</div>", "&amp;", "![a](/x)", "[a](https://example.org/?a&b)", "[1]: a source"),
+    *("```", "~~~", "`", "**", "*", "_", "\\", "# ", "> ", "- ", "+ ", "3. ", "---"),
+    *("|", "|a|b|\n|-|:-:|\n|", "\n", "\n", "\r\n", " ", "    ", "\t", "x", "word", "中文🙂"),
 ]
 
 
-@given(st.lists(st.sampled_from(PIECES), min_size=1).map("".join))
-def test_the_exact_text_is_always_on_the_page(text):
-    page = Page(render_content(text))
-    assert text in page.texts
-    assert not page.tags & {"b", "img"}
+@settings(max_examples=500)
+@given(st.lists(st.sampled_from(PIECES), min_size=1, max_size=25).map("".join))
+def test_formatting_loses_and_adds_no_character(text):
+    for html in (render_content(text), render_markdown(text)):
+        assert formatted_view(html) == text
+        assert not Page(html).tags & {"b", "img", "ul", "ol"}
 
 
-def test_markdown_keeps_lines_and_shows_tags():
-    html = render_content("**Steps**\none\ntwo <thinking>hidden?</thinking>\n\n[1]: a source")
-    formatted = html.partition('<div class="raw text">')[0]
-    assert "<strong>Steps</strong><br>\none<br>" in formatted
-    assert "&lt;thinking&gt;hidden?" in formatted
-    assert "[1]: a source" in formatted
+@pytest.mark.parametrize(
+    "text",
+    [
+        "**Volume** is w*h*d, so 2*3*4 is 24, and 2**3**2 is 512.",
+        "The patch:\n- old = 1\n+ new = 2\n",
+        "# Steps\n1. Mix\n3. Bake\n3. Cool\n7. Eat",
+        "Run `del` on C:\\*.txt and C:\\_old\\#1",
+        "# Set up\nclass A:\n    def __init__(self, *args, **kwargs):\n        pass",
+        "|a|\n|-|\n|1|a cell too many|",
+    ],
+)
+def test_text_that_only_looks_like_markdown_is_shown_as_written(text):
+    assert formatted_view(render_content(text)) == text
+
+
+def test_markdown_is_still_easy_to_read():
+    html = render_content(
+        "## Plan\n**Mix** *well*, run `make`, see [it](https://example.org/a).\n"
+        "```sh\nrm **x**\n```\n|a|b|\n|-|-|\n|1|2|"
+    )
+    assert "<strong>Plan</strong>" in html and "<strong>Mix</strong>" in html
+    assert "<em>well</em>" in html and "<code>make</code>" in html
+    assert '<a href="https://example.org/a"' in html
+    assert "<pre><code>```sh\nrm **x**\n```\n</code></pre>" in html
+    assert "<tr><td>|1</td><td>|2|</td></tr>" in html
+
+
+def test_a_tools_result_is_never_formatted():
+    text = "# comment\n**a** `b`"
+    block = {"type": "tool_result", "content": [{"type": "text", "text": text}]}
+    for message in ({"role": "tool", "content": text}, {"role": "user", "content": [block]}):
+        assert f'<div class="text code">{text}</div>' in render_content([message])
+
+
+def test_control_characters_are_visible():
+    assert formatted_view(render_content("a\x00b\x1b[0m")) == "a␀b␛[0m"
 
 
 @pytest.mark.parametrize(
@@ -56,9 +65,10 @@ def test_markdown_keeps_lines_and_shows_tags():
     [
         "# <script>alert(1)</script>",
         "# [x](javascript:alert(1))",
+        '[x](https://example.org/"onclick="alert)',
         "# ![x](https://example.org/x.png)",
         '```" onload="alert(1)\nx\n```',
-        "|a|\n|:-:|\n|b|",
+        "|a|\n|:-:|\n|<img>|",
     ],
 )
 def test_markdown_can_neither_run_nor_fetch(text):
@@ -68,47 +78,11 @@ def test_markdown_can_neither_run_nor_fetch(text):
     assert not [value for _, value in page.attributes if "javascript" in (value or "")]
 
 
-@pytest.mark.parametrize(
-    "messages",
-    [
-        [
-            {
-                "role": "assistant",
-                "content": None,
-                "model": "hidden",
-                "tool_calls": [{"id": "hidden", "function": {"name": "find", "arguments": "A-17"}}],
-            },
-            {"role": "tool", "tool_call_id": "hidden", "content": "shipped"},
-        ],
-        [
-            {
-                "role": "assistant",
-                "content": [
-                    {"type": "tool_use", "id": "hidden", "name": "find", "input": {"q": "A-17"}}
-                ],
-            },
-            {"role": "user", "content": [{"type": "tool_result", "content": "shipped"}]},
-        ],
-        [
-            {"role": "assistant", "tool_calls": [{"function": "find", "arguments": {"q": "A-17"}}]},
-            {"role": "tool", "function": "find", "content": [{"type": "text", "text": "shipped"}]},
-        ],
-    ],
-    ids=["openai", "anthropic", "inspect"],
-)
-def test_a_transcript_shows_tool_calls_and_no_model_or_id(messages):
-    html = render_content(messages)
-    assert all(each in html for each in ("Tool call: find", "A-17", "shipped"))
-    assert "hidden" not in html
-
-
-KEYS = ["role", "content", "type", "text", "tool_calls", "function", "name", "arguments", "error"]
-ANYTHING = st.recursive(
-    st.sampled_from([None, 1, "<i>", "tool", "tool_use", "tool_result", "thinking"]),
-    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.sampled_from(KEYS), inner),
-)
-
-
-@given(st.lists(ANYTHING, max_size=3))
-def test_any_shape_of_transcript_is_shown_as_text(messages):
-    assert Page(render_content(messages)).tags <= {"ol", "li", "div"}
+@pytest.mark.parametrize("name", ["llmbar", "nq301", "pandalm"])
+def test_every_text_of_the_public_sets_is_shown_as_written(shared, name):
+    with (shared / "data" / name / "items.jsonl").open(encoding="utf-8") as lines:
+        items = [json.loads(line) for line in lines]
+    texts = [item.get(part) for item in items for part in ("input", "output", "output_b")]
+    written = [text for text in texts if text and isinstance(text, str)]
+    assert len(written) > 1000
+    assert not [text for text in written if formatted_view(render_content(text)) != text]
