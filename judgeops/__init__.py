@@ -17,8 +17,10 @@ if TYPE_CHECKING:
         JudgeopsError,
         LimitError,
         NotFoundError,
+        TryNeededError,
         UnavailableError,
     )
+    from judgeops.remote.consent import spend_tries
     from judgeops.results import Figure
     from judgeops.runs.results import RunComparison, Score
     from judgeops.stats.correction import corrected_pass_rate
@@ -35,6 +37,7 @@ __all__ = [
     "Report",
     "RunComparison",
     "Score",
+    "TryNeededError",
     "UnavailableError",
     "calibrate",
     "check",
@@ -42,6 +45,7 @@ __all__ = [
     "compare_judges",
     "corrected_pass_rate",
     "score",
+    "spend_tries",
 ]
 
 _EXPORTS = {
@@ -56,6 +60,7 @@ _EXPORTS = {
     "Report": "calibration.report_types",
     "RunComparison": "runs.results",
     "Score": "runs.results",
+    "TryNeededError": "errors",
     "UnavailableError": "errors",
     "calibrate": "_api",
     "check": "_api",
@@ -63,6 +68,7 @@ _EXPORTS = {
     "compare_judges": "_api",
     "corrected_pass_rate": "stats.correction",
     "score": "_scoring",
+    "spend_tries": "remote.consent",
 }
 
 

@@ -11,10 +11,14 @@ ROLES: tuple[Role, ...] = get_args(Role)
 
 @dataclass(frozen=True, slots=True)
 class Actor:
-    """A signed-in person or token. Each role may do all that the roles before it may."""
+    """A signed-in person or token. Each role may do all that the roles before it may.
+
+    With `asks_first`, an operation that would spend a try of a holdout is refused with its cost.
+    """
 
     name: str
     role: Role
+    asks_first: bool = False
 
     def has(self, role: Role) -> bool:
         return ROLES.index(self.role) >= ROLES.index(role)

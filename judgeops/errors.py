@@ -4,7 +4,9 @@ JudgeopsError
     InputError          a file, option or request is wrong
         NotFoundError   it names something that does not exist
         LimitError      it is beyond a limit in `judgeops.limits`
+        ConflictError   someone else changed the same thing first
     ForbiddenError      the caller's role does not allow it
+        TryNeededError  it would spend a try of the holdout, and the caller has not agreed
     UnavailableError    the database or a server cannot do it now; nothing was changed
         ServerCrashError    the server met a fault of its own, and gave no answer
 """
@@ -28,8 +30,16 @@ class LimitError(InputError):
     """The input is beyond a stated limit."""
 
 
+class ConflictError(InputError):
+    """Someone else changed the same thing first. Nothing was saved."""
+
+
 class ForbiddenError(JudgeopsError):
     """The caller's role does not allow the operation."""
+
+
+class TryNeededError(ForbiddenError):
+    """The answer would spend a try of the holdout, and the caller has not agreed to that."""
 
 
 class UnavailableError(JudgeopsError):

@@ -9,8 +9,9 @@ from werkzeug.exceptions import HTTPException, RequestEntityTooLarge
 from werkzeug.wrappers import Response as BaseResponse
 
 from judgeops import limits
-from judgeops.errors import JudgeopsError
+from judgeops.errors import JudgeopsError, TryNeededError
 from judgeops.remote.statuses import status_of
+from labeling_ui.routing import SPEND_TRY
 
 log = logging.getLogger("judgeops.web")
 
@@ -30,7 +31,7 @@ def answer(error: Exception) -> BaseResponse:
     if status == 401 and not _wants_json():
         wanted = request.full_path.removesuffix("?") if request.method == "GET" else None
         return redirect(url_for("accounts.sign_in", next=None if wanted == "/" else wanted))
-    response = _rendered(status, message)
+    response = _cost(message) if isinstance(error, TryNeededError) else _rendered(status, message)
     if isinstance(error, HTTPException):
         response.headers.extend(each for each in error.get_headers() if each[0] != "Content-Type")
     if status == 401:
@@ -62,6 +63,16 @@ def _rendered(status: int, message: str) -> Response:
         return make_response(jsonify(error=message), status)
     title = _TITLES.get(status, HTTPStatus(status).phrase)
     return make_response(render_template("problem.html", title=title, message=message), status)
+
+
+def _cost(message: str) -> Response:
+    """What a try would cost, and how to agree. A page offers to send its form again."""
+    if _wants_json():
+        return make_response(jsonify(error=message, repeat_with=f"?{SPEND_TRY}=true"), 409)
+    fields = [field for field in request.form.items(multi=True) if field[0] != "csrf_token"]
+    again = fields if request.method == "POST" and not request.files else None
+    page = render_template("problem.html", title="This costs a try", message=message, again=again)
+    return make_response(page, 409)
 
 
 def _wants_json() -> bool:

@@ -1,12 +1,12 @@
 """What a feature needs to add routes: its blueprint, who may enter, and who is asking."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal, TypeVar, cast
 from urllib.parse import unquote
 
-from flask import Blueprint, current_app, g
+from flask import Blueprint, current_app, g, request
 from werkzeug.routing import BaseConverter
 
 from judgeops.access import Actor, Role
@@ -15,6 +15,8 @@ from judgeops.workspace import Workspace
 
 Audience = Role | Literal["anyone"]
 View = TypeVar("View", bound=Callable[..., Any])
+
+SPEND_TRY = "spend_try"
 
 
 @dataclass(frozen=True)
@@ -62,7 +64,18 @@ def workspace() -> Workspace:
 
 
 def actor() -> Actor:
-    return cast("Actor", g.actor)
+    """Whoever is asking. They are told a try's cost before it is spent, unless the request has
+    `spend_try=true` or is a lead's call of the API. Following a link to a page never agrees."""
+    asking = cast("Actor", g.actor)
+    if "by_token" in g or request.path.startswith("/api/"):
+        agreed = asking.has("lead") or _says_yes(request.args)
+    else:
+        agreed = request.method == "POST" and _says_yes(request.values)
+    return replace(asking, asks_first=not agreed)
+
+
+def _says_yes(values: Mapping[str, str]) -> bool:
+    return values.get(SPEND_TRY, "").lower() == "true"
 
 
 def secret() -> bytes:

@@ -1,16 +1,22 @@
 """Two judges, or two versions of one, on the same items: what was fixed and what broke."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
-from judgeops.access import OPERATOR, Actor
 from judgeops.calibration.estimate import estimate, paired
 from judgeops.calibration.mistakes import reason_of
-from judgeops.calibration.report import EVERYTHING, STORED_DISAGREEMENTS
+from judgeops.calibration.report import (
+    ALL_WITHHELD,
+    EVERYTHING,
+    STORED_DISAGREEMENTS,
+    Withheld,
+    answers_rubric,
+    old_question_note,
+)
 from judgeops.calibration.report_types import (
     Change,
     ChangedItem,
@@ -29,7 +35,6 @@ from judgeops.calibration.subjects import (
 )
 from judgeops.calibration.wording import FIGURE_NAMES, counted, percent, where
 from judgeops.errors import InputError, quoted
-from judgeops.holdout import visibility
 from judgeops.model.pool import Pool
 from judgeops.model.records import Split
 from judgeops.model.verdicts import MISSING
@@ -46,70 +51,75 @@ def compare_pool(
     pool: Pool, baseline: str | None, candidate: str, request: ReportRequest = EVERYTHING
 ) -> JudgeComparison:
     """Without a `baseline`, the candidate is compared with its previous version."""
-    return ComparisonPlan.of(pool, baseline, candidate, request, OPERATOR).comparison()
+    return ComparisonPlan.of(pool, baseline, candidate, request).comparison({})
 
 
 @dataclass(frozen=True)
 class ComparisonPlan:
-    """A comparison that is known to be sound and allowed, before any figure has been computed."""
+    """What a comparison is about, before any figure has been computed. `pairs` has a baseline and
+    a candidate for each criterion. `outdated` versions answered an earlier question."""
 
     pool: Pool
-    matches: list["_Match"]
+    request: ReportRequest
+    pairs: list[tuple[JudgeVersion, JudgeVersion]]
+    outdated: list[JudgeVersion]
     split: Split
-    fields: list[str]
-    smallest: int
-    most: int | None
 
     @classmethod
     def of(
-        cls, pool: Pool, baseline: str | None, candidate: str, request: ReportRequest, actor: Actor
+        cls, pool: Pool, baseline: str | None, candidate: str, request: ReportRequest
     ) -> "ComparisonPlan":
         pairs = _version_pairs(pool, baseline, candidate, chosen_criteria(pool, request.criteria))
-        versions = [version for pair in pairs for version in pair]
-        splits = {default_split(pool, version) for version in versions}
+        outdated = [v for pair in pairs for v in pair if not answers_rubric(pool, v)]
+        pairs = [pair for pair in pairs if not any(version in outdated for version in pair)]
+        if not pairs:
+            raise InputError(old_question_note(pool, outdated[0]))
+        splits = {default_split(pool, version) for pair in pairs for version in pair}
         split = request.split or (splits.pop() if len(splits) == 1 else "tune")
-        held_out = any(visibility.is_held_out(actor, pool, each.judge, split) for each in versions)
-        if held_out:
-            visibility.require_declared(pool, request.by)
-        most = request.disagreements
-        if pool.kind == "store":
-            most = STORED_DISAGREEMENTS if most is None else most
-            most *= not any(
-                visibility.is_held_out(actor, pool, each.judge, "tune") for each in versions
-            )
-        matches = [_Match(pool, before, after, split) for before, after in pairs]
-        smallest = visibility.SMALLEST_STRATUM if held_out else 0
-        return cls(pool, matches, split, chosen_fields(pool, request.by), smallest, most)
+        return cls(pool, request, pairs, outdated, split)
 
     @property
     def versions(self) -> list[JudgeVersion]:
-        return [version for each in self.matches for version in (each.before, each.after)]
+        return [version for pair in self.pairs for version in pair]
 
-    def comparison(self) -> JudgeComparison:
-        baseline, candidate = (version_name(self.pool, each) for each in self.versions[:2])
-        results = [
-            row
-            for each in self.matches
-            for row in each.rows(self.fields)
-            if row.items >= self.smallest or not row.stratum
-        ]
-        stored = self.pool.kind == "store"
-        listed = self.pool.within("tune" if stored else self.split)
-        notes = ["Fixed and broken count an unresolved verdict as wrong, and are not weighted."]
+    def validate(self) -> None:
+        """Raise now what is wrong with the fields."""
+        chosen_fields(self.pool, self.request.by)
+
+    def comparison(self, withheld: Mapping[str, Withheld]) -> JudgeComparison:
+        """`withheld` is by the id of the candidate's version."""
+        pool, stored, most = self.pool, self.pool.kind == "store", self.request.disagreements
+        baseline, candidate = (version_name(pool, version) for version in self.pairs[0])
+        fields = chosen_fields(pool, self.request.by)
+        listed = pool.within("tune" if stored else self.split)
+        most = STORED_DISAGREEMENTS if stored and most is None else most
+        results: list[PairedFigures] = []
+        orders: list[EveryOrder] = []
+        items: list[ChangedItem] = []
+        for before, after in self.pairs:
+            match, hidden = (
+                _Match(pool, before, after, self.split),
+                withheld.get(after.id, Withheld()),
+            )
+            if not hidden.hides({}):
+                results += (row for row in match.rows(fields) if not hidden.hides(row.stratum))
+                orders += match.every_order()
+            if not hidden.items:
+                items += match.items(listed, most)
+        notes = [*pool.notes, *(old_question_note(pool, version) for version in self.outdated)]
+        notes.append("Fixed and broken count an unresolved verdict as wrong, and are not weighted.")
+        if stored:
+            notes.append("Items are listed from the tune split only.")
         return JudgeComparison(
-            set=self.pool.definition.name,
+            set=pool.definition.name,
             split=self.split,
             baseline=baseline,
             candidate=candidate,
-            finding=" ".join(_finding(baseline, candidate, results)),
+            finding=" ".join(_finding(baseline, candidate, results)) if results else ALL_WITHHELD,
             results=results,
-            orders=[order for each in self.matches for order in each.every_order()],
-            items=[item for each in self.matches for item in each.items(listed, self.most)],
-            notes=[
-                *self.pool.notes,
-                *notes,
-                *["Items are listed from the tune split only."] * stored,
-            ],
+            orders=orders,
+            items=items,
+            notes=notes,
         )
 
 

@@ -1,14 +1,20 @@
 """The report on a pool, whatever it came from."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
 
-from judgeops.access import OPERATOR, Actor
 from judgeops.calibration.findings import finding
 from judgeops.calibration.mistakes import described, mistakes
 from judgeops.calibration.mixes import at_mix, mix_field, mix_shares
 from judgeops.calibration.raters import rater_agreement
-from judgeops.calibration.report_types import CriterionInfo, Disagreement, RaterAgreement, Report
+from judgeops.calibration.report_types import (
+    CriterionInfo,
+    Disagreement,
+    RaterAgreement,
+    Report,
+    Stratum,
+)
 from judgeops.calibration.requests import ReportRequest
 from judgeops.calibration.subjects import (
     Subject,
@@ -18,74 +24,129 @@ from judgeops.calibration.subjects import (
     default_split,
     label_notes,
     plain_name,
+    version_name,
 )
-from judgeops.calibration.systems import ranking, ranking_findings, system_fields
+from judgeops.calibration.systems import ranking, ranking_findings
 from judgeops.calibration.wording import counted, joined
-from judgeops.holdout import visibility
 from judgeops.model.pool import Pool
 from judgeops.model.records import Split
 from judgeops.model.versions import JudgeVersion
 
 EVERYTHING = ReportRequest()
 STORED_DISAGREEMENTS = 200
+RUN_AGAIN = "Run it again, or import new verdicts."
+ALL_WITHHELD = "These figures are withheld. The notes say why."
 
 
 def report_pool(pool: Pool, request: ReportRequest = EVERYTHING) -> Report:
     """The report on a table or a folder, which the user already holds."""
-    return ReportPlan.of(pool, request, OPERATOR).report()
+    return ReportPlan.of(pool, request).report({})
+
+
+def answers_rubric(pool: Pool, version: JudgeVersion) -> bool:
+    """Whether a version's verdicts answer the same question as the labels that count now. They
+    do after a rewording only if a lead said that the earlier labels still stand."""
+    return pool.definition.criteria[version.criterion].stands(version.rubric)
+
+
+def old_question_note(pool: Pool, version: JudgeVersion) -> str:
+    return (
+        f"{version_name(pool, version)} has no figures on {version.criterion}: its verdicts answer "
+        f"an earlier wording of that question. {RUN_AGAIN}"
+    )
+
+
+@dataclass(frozen=True)
+class Withheld:
+    """What to leave out about one version: the figures of `strata`, where {} means all its
+    figures; its listed `items`; its `ranking` of systems; and its agreement with raters where
+    that rests on fewer than `fewest_items`."""
+
+    strata: Sequence[Stratum] = ()
+    items: bool = False
+    ranking: bool = False
+    fewest_items: int = 0
+
+    def hides(self, stratum: Stratum) -> bool:
+        return tuple(stratum.items()) in self._keys
+
+    @cached_property
+    def _keys(self) -> set[tuple[tuple[str, str], ...]]:
+        return {tuple(stratum.items()) for stratum in self.strata}
 
 
 @dataclass(frozen=True)
 class ReportPlan:
-    """A request that is known to be sound and allowed, before any figure has been computed."""
+    """What a request is about, before any figure has been computed. `outdated` versions answered
+    an earlier question, and are not `shown`."""
 
     pool: Pool
     request: ReportRequest
-    actor: Actor
     criteria: list[str]
-    fields: list[str]
     shown: list[tuple[JudgeVersion, Split]]
+    outdated: list[JudgeVersion]
     split: Split
-    mix: tuple[str, dict[str, float]] | None = None
+    raters_on_tune: Sequence[str] = ()
 
     @classmethod
-    def of(cls, pool: Pool, request: ReportRequest, actor: Actor) -> "ReportPlan":
+    def of(cls, pool: Pool, request: ReportRequest) -> "ReportPlan":
         criteria = chosen_criteria(pool, request.criteria)
         judges = pool.definition.judges
         names = request.judges or sorted(judges, key=lambda name: (judges[name].role, name))
         versions = {v.id: v for name in names for v in chosen_versions(pool, name, criteria)}
         ordered = sorted(versions.values(), key=lambda each: criteria.index(each.criterion))
-        shown = [(each, request.split or default_split(pool, each)) for each in ordered]
+        outdated = [version for version in ordered if not answers_rubric(pool, version)]
+        shown = [(v, request.split or default_split(pool, v)) for v in ordered if v not in outdated]
         splits = {split for _, split in shown}
         split = splits.pop() if len(splits) == 1 else request.split or "all"
-        judged = [(version.judge, own) for version, own in shown]
-        held_out = any(
-            visibility.is_held_out(actor, pool, *each) for each in [(None, split), *judged]
-        )
-        if held_out:
-            visibility.require_declared(pool, request.by)
-        plan = cls(pool, request, actor, criteria, chosen_fields(pool, request.by), shown, split)
-        if not request.mix:
-            return plan
-        field = mix_field(pool, request.mix, plan.fields)
-        if held_out:
-            visibility.require_declared(pool, [field])
-        return replace(plan, mix=(field, mix_shares(pool, request.mix, field, split)))
+        return cls(pool, request, criteria, shown, outdated, split)
 
-    def report(self) -> Report:
-        subjects = [self._subject(version, split) for version, split in self.shown]
-        rows = [subject.rows(self.fields) for subject in subjects]
+    @cached_property
+    def fields(self) -> list[str]:
+        return chosen_fields(self.pool, self.request.by)
+
+    @cached_property
+    def mix_field(self) -> str | None:
+        return mix_field(self.pool, self.request.mix, self.fields) if self.request.mix else None
+
+    @cached_property
+    def shares(self) -> dict[str, float]:
+        if self.mix_field is None:
+            return {}
+        return mix_shares(self.pool, self.request.mix, self.mix_field, self.split)
+
+    def validate(self) -> None:
+        """Raise now what is wrong with the fields or the mix."""
+        _ = self.fields, self.shares
+
+    def report(self, withheld: Mapping[str, Withheld]) -> Report:
+        """`withheld` is by version id."""
+        shares = self.shares
+        everyone = [Subject(self.pool, version, split) for version, split in self.shown]
+        hidden = {subject: withheld.get(subject.version.id, Withheld()) for subject in everyone}
+        subjects = [subject for subject in everyone if not hidden[subject].hides({})]
+        rows = [
+            [row for row in subject.rows(self.fields) if not hidden[subject].hides(row.stratum)]
+            for subject in subjects
+        ]
         found = [finding(own, name_criterion=len(self.criteria) > 1) for own in rows]
         found.sort(key=lambda each: each.gravity, reverse=True)
-        rankings = [each for each in map(ranking, filter(self._may_rank, subjects)) if each]
-        findings = [each.sentence for each in found] or ["No judge has verdicts to report on."]
-        listed = [(subject, *self._disagreements(subject)) for subject in subjects]
-        notes = [*self._notes(subjects), *(note for _, _, note in listed if note)]
+        ranked = (ranking(subject) for subject in subjects if not hidden[subject].ranking)
+        rankings = list(filter(None, ranked))
+        findings = [each.sentence for each in found] or [self._why_no_figures()]
+        mixes = [
+            at_mix(subject, field, shares)
+            for subject in subjects
+            if (field := self.mix_field)
+            and not any(hidden[subject].hides({field: name}) for name in shares if shares[name])
+        ]
+        listed = [self._disagreements(subject) for subject in everyone if not hidden[subject].items]
+        notes = [*self._notes(subjects), *(note for _, note in listed if note)]
         criteria = self.pool.definition.criteria
         return Report(
             set=self.pool.definition.name,
             source=self.pool.kind,
-            split="mixed" if len({each.split for each in subjects}) > 1 else self.split,
+            split="mixed" if len({each.split for each in everyone}) > 1 else self.split,
             finding=findings[0],
             findings=list(dict.fromkeys([*findings, *ranking_findings(rankings)])),
             criteria={
@@ -93,43 +154,51 @@ class ReportPlan:
                 for name in self.criteria
             },
             results=[row for own in rows for row in own],
-            raters=[each for name in self.criteria for each in self._raters(name, subjects)],
-            mixes=[at_mix(subject, *self.mix) for subject in subjects] if self.mix else [],
+            raters=[each for name in self.criteria for each in self._raters(name, hidden)],
+            mixes=mixes,
             rankings=rankings,
-            disagreements=[each for _, own, _ in listed for each in own],
+            disagreements=[each for own, _ in listed for each in own],
             notes=list(dict.fromkeys(notes)),
         )
 
-    def _subject(self, version: JudgeVersion, split: Split) -> Subject:
-        held_out = visibility.is_held_out(self.actor, self.pool, version.judge, split)
-        return Subject(self.pool, version, split, visibility.SMALLEST_STRATUM if held_out else 0)
+    def _why_no_figures(self) -> str:
+        if self.shown:
+            return ALL_WITHHELD
+        if self.outdated:
+            return old_question_note(self.pool, self.outdated[0])
+        return "No judge has verdicts to report on."
 
-    def _may_rank(self, subject: Subject) -> bool:
-        fields = system_fields(self.pool, subject.criterion)
-        return not subject.smallest or all(
-            visibility.is_declared(self.pool, each) for each in fields
-        )
-
-    def _raters(self, criterion: str, subjects: Sequence[Subject]) -> list[RaterAgreement]:
+    def _raters(self, criterion: str, hidden: Mapping[Subject, Withheld]) -> list[RaterAgreement]:
+        split = "tune" if criterion in self.raters_on_tune else self.split
+        subjects = [subject for subject in hidden if subject.version.criterion == criterion]
         judges = {
-            each.name: self.pool.verdicts(each.version).values
-            for each in subjects
-            if (each.version.criterion, each.split) == (criterion, self.split)
+            subject.name: self.pool.verdicts(subject.version).values
+            for subject in subjects
+            if subject.split == split
         }
-        within = self.pool.within(self.split)
+        within = self.pool.within(split)
         rows = rater_agreement(self.pool, criterion, by=self.fields, within=within, judges=judges)
-        smallest = max((each.smallest for each in subjects), default=0)
+        of_judge = {subject.name: hidden[subject] for subject in subjects}
+        on_holdout = [hidden[subject] for subject in subjects if subject.split != "tune"]
+
+        def shown(row: RaterAgreement) -> RaterAgreement:
+            beside = [
+                judge
+                for judge in row.judges
+                if judge.items >= of_judge[judge.judge].fewest_items
+                and not of_judge[judge.judge].hides(row.stratum)
+            ]
+            return row.model_copy(update={"judges": beside})
+
         return [
-            row.model_copy(update={"judges": [e for e in row.judges if e.items >= smallest]})
+            shown(row)
             for row in rows
+            if not (on_holdout and all(withheld.hides(row.stratum) for withheld in on_holdout))
         ]
 
     def _disagreements(self, subject: Subject) -> tuple[list[Disagreement], str]:
-        """Those that may be listed, and a note on any that are not."""
+        """Those that are listed, and a note if there are more."""
         stored, most = self.pool.kind == "store", self.request.disagreements
-        asked_by_lead = self.actor.has("lead") and self.request.judges
-        if stored and subject.role == "evaluation" and not asked_by_lead:
-            return [], "An evaluation judge's disagreements go only to a lead who names it."
         most = STORED_DISAGREEMENTS if stored and most is None else most
         wrong = mistakes(
             self.pool, subject.version, self.pool.within("tune" if stored else subject.split)
@@ -141,18 +210,14 @@ class ReportPlan:
     def _notes(self, subjects: Sequence[Subject]) -> Iterator[str]:
         yield from self.pool.notes
         yield from label_notes(self.pool, self.criteria, subjects)
-        graded = {each.version.judge for each in subjects}
+        yield from (old_question_note(self.pool, version) for version in self.outdated)
+        graded = {version.judge for version in self.outdated} | {v.judge for v, _ in self.shown}
         named = [plain_name(self.pool, judge) for judge in self.request.judges]
         if idle := [name for name in named or self.pool.definition.judges if name not in graded]:
             yield f"No verdicts yet from {joined(idle)}."
         for each in subjects:
             if not each.version.matches(self.pool.definition):
                 yield f"The verdicts of {each.name} predate its present configuration or rubric."
-            sizes = (found.items for f in self.fields for found in each.estimates.by(f).values())
-            if any(size < each.smallest for size in sizes):
-                yield visibility.WITHHELD
-            if not self._may_rank(each):
-                yield "Only a lead sees held-out figures by system, which is no declared stratum."
         if self.pool.kind == "store" and self.split != "tune":
             tune = counted(int(self.pool.within("tune").sum()), "item")
             yield f"Disagreements are listed from the tune split only, which has {tune}."

@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from judgeops.cli import root
+from judgeops.cli.holdout import spend_try_option
 from judgeops.cli.report import by_option, criterion_option
 from judgeops.cli.table_options import table_options
 
@@ -27,6 +28,7 @@ from judgeops.cli.table_options import table_options
     help="Outputs about to be graded. If they are unlike the set's items, the answer is stale.",
 )
 @click.option("--renew", is_flag=True, help="Set the certificate aside and decide afresh (lead).")
+@spend_try_option
 @table_options
 @root.json_option
 def check(source: str, as_json: bool, table: dict[str, Any], **asked: Any) -> None:

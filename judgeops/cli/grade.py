@@ -5,6 +5,7 @@ from typing import Any
 
 import click
 
+from judgeops.cli.holdout import spend_try_option
 from judgeops.cli.judge import calling_options, judge_option, judges_of
 from judgeops.cli.root import EXIT_STATUS, cli, print_json
 from judgeops.cli.table_options import file_options
@@ -25,6 +26,7 @@ _STOP_STATUS = {"cap": "undecided", "outage": "error"}
     help="The run file to write: .csv or .jsonl.",
 )
 @click.option("--anyway", is_flag=True, help="Grade with a development judge that is not fit.")
+@spend_try_option
 @calling_options
 @file_options
 def grade(

@@ -1,34 +1,83 @@
-"""`judgeops holdout`: the ledger, and retiring a round."""
+"""`judgeops holdout`: the ledger, the developers' allowance, and retiring a round."""
 
+import sys
 from typing import TYPE_CHECKING
 
 import click
 
 from judgeops.cli import root
+from judgeops.escaping import plain
 
 if TYPE_CHECKING:
-    from judgeops.calibration.check_types import Ledger
+    from judgeops.holdout.ledger_types import Ledger
+
+
+def _ask_before_a_try(context: click.Context, _: click.Parameter, agreed: bool) -> None:
+    from judgeops.remote import consent
+
+    def confirm(cost: str) -> bool:
+        return click.confirm(f"{plain(cost)} Go ahead?", err=True)
+
+    if agreed:
+        context.with_resource(consent.spend_tries())
+    elif sys.stdin and sys.stdin.isatty():
+        context.with_resource(consent.asking(confirm))
+
+
+spend_try_option = click.option(
+    "--spend-try",
+    is_flag=True,
+    expose_value=False,
+    callback=_ask_before_a_try,
+    help="On a team's server, spend a developer's try of the holdout without asking.",
+)
 
 
 @root.cli.group()
 def holdout() -> None:
-    """See what has been tried against a holdout, and retire its rounds."""
+    """See what has been tried against a holdout, allow more, and retire its rounds."""
 
 
 @holdout.command()
 @click.argument("name", metavar="SET")
 @root.json_option
 def ledger(name: str, as_json: bool) -> None:
-    """List the judge versions whose holdout figures were shown, and the holdout's rounds.
+    """List the holdout's tries and rounds, and what developers have left.
 
     \b
     Example:
       judgeops holdout ledger support
     """
+    if remote := root.open_remote():
+        _show(remote.ledger(name), as_json)
+        return
     from judgeops.access import OPERATOR
     from judgeops.holdout.ledger import read_ledger
 
     _show(read_ledger(root.open_workspace(), OPERATOR, name), as_json)
+
+
+@holdout.command()
+@click.argument("name", metavar="SET")
+@click.option("--tries", type=click.IntRange(0), default=0, help="More tries of the holdout.")
+@click.option(
+    "--gradings", type=click.IntRange(0), default=0, help="More gradings with an evaluation judge."
+)
+@root.json_option
+def allow(name: str, as_json: bool, **more: int) -> None:
+    """Add to what a set's developers have left (lead).
+
+    \b
+    Example:
+      judgeops holdout allow support --tries 5 --gradings 5
+    """
+    if remote := root.open_remote():
+        _show(remote.allow_more(name, **more), as_json)
+        return
+    from judgeops.access import OPERATOR
+    from judgeops.holdout.ledger import allow_more
+
+    _show(allow_more(root.open_workspace(), OPERATOR, name, **more), as_json)
 
 
 @holdout.command()

@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from judgeops.cli import root
+from judgeops.cli.holdout import spend_try_option
 from judgeops.cli.table_options import pairs, table_options
 
 criterion_option = click.option(
@@ -48,6 +49,7 @@ _split_option = click.option(
     metavar="FILE",
     help="Also write one self-contained page.",
 )
+@spend_try_option
 @table_options
 @root.json_option
 def report(
@@ -95,6 +97,7 @@ def report(
 @by_option
 @criterion_option
 @_split_option
+@spend_try_option
 @table_options
 @root.json_option
 def compare(source: str, as_json: bool, table: dict[str, Any], **asked: Any) -> None:

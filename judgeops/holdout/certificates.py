@@ -8,11 +8,18 @@ import numpy as np
 from judgeops.access import Actor
 from judgeops.calibration.candidate import Candidate, Evidence
 from judgeops.calibration.check_types import Certificate, LimitCheck
+from judgeops.calibration.later_items import significant_shift
 from judgeops.calibration.report_types import JudgeFigures
-from judgeops.calibration.subjects import labelled_holdout
-from judgeops.holdout.fingerprints import labels_hold, seal_labels, seal_verdicts, verdicts_hold
+from judgeops.calibration.subjects import Subject, labelled_holdout
+from judgeops.holdout.fingerprints import (
+    families_hold,
+    labels_hold,
+    seal_labels,
+    seal_verdicts,
+    verdicts_hold,
+)
 from judgeops.holdout.ledger import stored_id
-from judgeops.model.definition import SetDefinition
+from judgeops.model.definition import DEFAULT_LIMITS, SetDefinition
 from judgeops.model.identity import digest, now
 from judgeops.model.pool import Pool
 from judgeops.model.verdicts import MISSING
@@ -82,15 +89,27 @@ def has_fresh_evidence(
     return any(later) or _label_count(pool, row.criterion) != row.label_count
 
 
-def carried(limits: Sequence[LimitCheck], rows: Sequence[CertificateRow]) -> list[LimitCheck]:
+def lasting_limits(pool: Pool, version: JudgeVersion, row: CertificateRow) -> list[LimitCheck]:
+    """The limits that a valid certificate showed on grounds that still stand: the judge treats
+    the items that came since as it did the earlier ones, and no families have merged."""
+    size, subject = row.labels["size"], Subject(pool, version, "holdout")
+    if significant_shift(subject, pool.holdout & (np.arange(pool.size) >= size)):
+        return []
+    if not families_hold(row.labels, pool):
+        return []
+    met = [each for each in map(LimitCheck.model_validate, row.limits) if each.outcome == "met"]
+    if "families" in row.labels:
+        return met
+    # Format 0001 let labels speak for later items, and tested raters and probes at fixed levels.
+    if subject.estimates.unsampled[:size].any():
+        return []
+    return [limit for limit in met if limit.limit in DEFAULT_LIMITS]
+
+
+def carried(limits: Sequence[LimitCheck], lasting: Sequence[LimitCheck]) -> list[LimitCheck]:
     """A limit that a valid certificate showed stays met while further labels still put the figure
     within it. Later looks are held to a stricter level, which alone must not undo a decision."""
-    shown = {
-        (each.criterion, str(each.stratum), each.limit): each
-        for row in rows
-        for each in map(LimitCheck.model_validate, row.limits)
-        if each.outcome == "met"
-    }
+    shown = {(each.criterion, str(each.stratum), each.limit): each for each in lasting}
 
     def carry(check: LimitCheck) -> LimitCheck:
         before = shown.get((check.criterion, str(check.stratum), check.limit))

@@ -7,10 +7,13 @@ from functools import cached_property, partial
 from judgeops.access import Actor
 from judgeops.calibration.candidate import Candidate, Evidence
 from judgeops.calibration.check import decide, weigh
-from judgeops.calibration.check_types import Check, Standing
+from judgeops.calibration.check_types import Check, LimitCheck, Standing
+from judgeops.calibration.report import Withheld
+from judgeops.calibration.report_types import JudgeFigures
 from judgeops.calibration.subjects import default_split
-from judgeops.calibration.wording import command, counted
+from judgeops.calibration.wording import command, counted, where
 from judgeops.holdout import certificates, ledger, visibility
+from judgeops.holdout.probes import BY_UNDECLARED_GROUPS
 from judgeops.model.identity import now
 from judgeops.model.pool import Pool
 from judgeops.model.versions import JudgeVersion
@@ -40,6 +43,16 @@ def check_set(
     return case.explained(case.incident() or case.stale() or case.recorded())
 
 
+def known_check(
+    workspace: Workspace, actor: Actor, name: str, judge: str, *, criteria: Sequence[str] = ()
+) -> Check:
+    """As `check_set`, but undecided where the answer would cost a try."""
+    actor.require("developer", "check")
+    candidate = Candidate.of(open_pool(workspace, name), judge, criteria)
+    case = _Case(workspace, actor, candidate, renew=False)
+    return case.explained(case.incident() or case.stale() or case.unchecked() or case.recorded())
+
+
 def certify(workspace: Workspace, actor: Actor, name: str, judge: str) -> Check:
     """Renew in spite of an open drift incident, as its recalibration must."""
     actor.require("lead", "renew a certificate")
@@ -55,17 +68,11 @@ def standings(workspace: Workspace, actor: Actor, name: str) -> list[Standing]:
 
 
 def _standing(workspace: Workspace, actor: Actor, pool: Pool, judge: str) -> Standing:
-    case = _Case(workspace, actor, Candidate.of(pool, judge, ()), renew=False)
-    role, check = pool.definition.judges[judge].role, case.incident() or case.stale()
-    if check is None and any(ledger.is_new_try(workspace, pool, v) for v in case.graded):
-        return Standing(
-            judge=judge,
-            role=role,
-            status=None,
-            finding=f"This version of {judge} has not been checked against the holdout.",
-            next_step="Check it once you have stopped tuning it, since each check of a new "
-            "version counts as a try.",
-        )
+    case = _Case(workspace, replace(actor, asks_first=True), Candidate.of(pool, judge, ()), False)
+    check = case.incident() or case.stale()
+    if check is None and (unchecked := case.unchecked()):
+        said = unchecked.model_dump(include={"role", "finding", "next_step"})
+        return Standing(**said, judge=judge, status=None)
     check = case.explained(check or case.decided())
     expiries = [certificates.expiry(row, pool.definition) for row in case.valid]
     return Standing(
@@ -150,29 +157,82 @@ class _Case:
                 return candidate.stale([reason], step)
         return None
 
+    def unchecked(self) -> Check | None:
+        """The answer for as long as seeing the figures would cost the actor a try."""
+        is_new_try = partial(ledger.is_new_try, self.workspace, self.actor, self.pool)
+        if not any(map(is_new_try, self.graded)):
+            return None
+        finding = f"{self.candidate.name} has not been checked against today's holdout verdicts."
+        step = "Check it once you have stopped tuning it, since that check counts as a try."
+        return self.candidate.answer("undecided", finding, [finding], next_step=step)
+
     @cached_property
     def evidence(self) -> Evidence:
         """Enters the look in the ledger."""
         set_id = ledger.stored_id(self.pool)
+        levels = ledger.look(self.workspace, self.actor, self.pool, self.graded)
         with self.workspace.db.read() as session:
             probes = {v.id: latest_probes(session, set_id, v.id) for v in self.graded}
-
-        def compute() -> Evidence:
-            levels = ledger.record_look(self.workspace, self.actor, self.pool, self.graded)
-            return weigh(self.on_holdout, self.pool.definition.strata, levels, probes)
-
+        compute = partial(weigh, self.on_holdout, self.pool.definition.strata, levels, probes)
         key = ("evidence", set_id, *(version.id for version in self.graded))
         found = self.workspace.figures.get(key, (self.pool.stamp, probes), compute)
-        return replace(found, limits=certificates.carried(found.limits, self.valid))
+        if not any(limit.outcome == "open" for limit in found.limits):
+            return found
+        lasting = [
+            limit
+            for version, row in self.certified
+            if row in self.valid
+            for limit in self.workspace.figures.get(
+                ("lasting limits", set_id, row.id),
+                self.pool.stamp,
+                partial(certificates.lasting_limits, self.pool, version, row),
+            )
+        ]
+        return replace(found, limits=certificates.carried(found.limits, lasting))
 
     @property
     def on_holdout(self) -> Candidate:
         return replace(self.candidate, versions=self.graded)
 
     def decided(self) -> Check:
-        """The answer as the actor may see it."""
-        lead = self.actor.has("lead")
-        return decide(self.on_holdout, self.evidence if lead else _for_developers(self.evidence))
+        """Every role gets the same answer and advice, with the figures that it may see."""
+        evidence = self.evidence
+        worded = [
+            limit.model_copy(update={"reason": self._shown(limit).reason})
+            for limit in evidence.limits
+        ]
+        check = decide(self.on_holdout, replace(evidence, limits=worded))
+        notes = list(check.notes)
+        if any(withheld.strata for withheld in self.withheld.values()):
+            notes.append(visibility.WITHHELD)
+        return check.model_copy(
+            update=self._figures(check.limits, check.results) | {"notes": notes}
+        )
+
+    @cached_property
+    def withheld(self) -> dict[str, Withheld]:
+        """By criterion."""
+        strata = partial(visibility.withheld_strata, self.actor, self.pool, split="holdout")
+        return {version.criterion: Withheld(strata([version])) for version in self.graded}
+
+    def _figures(
+        self, limits: Sequence[LimitCheck], results: Sequence[JudgeFigures]
+    ) -> dict[str, object]:
+        return {
+            "limits": [self._shown(limit) for limit in limits],
+            "results": [r for r in results if not self.withheld[r.criterion].hides(r.stratum)],
+        }
+
+    def _shown(self, limit: LimitCheck) -> LimitCheck:
+        """Of a withheld stratum, and of the probes that group items by what is no declared
+        stratum, a developer gets a limit's outcome and no figure."""
+        undeclared = limit.limit.removeprefix("probes.") in BY_UNDECLARED_GROUPS
+        hidden = undeclared and not visibility.sees_holdout(self.actor)
+        if not hidden and not self.withheld[limit.criterion].hides(limit.stratum):
+            return limit
+        reason = f"The limit {limit.limit} {where(limit.stratum)} is {limit.outcome}."
+        blank = dict.fromkeys(("value", "bound", "seems", "labels_needed"))
+        return limit.model_copy(update=blank | {"reason": reason})
 
     def recorded(self) -> Check:
         """Decide, and bring the certificates into line with the answer."""
@@ -182,11 +242,12 @@ class _Case:
             if self.is_current:
                 issue = partial(certificates.issue, self.workspace, self.actor, self.candidate)
                 rows = issue(self.evidence, rows)
-            certificate = certificates.certificate_of(rows, self.pool.definition)
-            if certificate and not self.actor.has("lead"):
-                shown = _for_developers(Evidence(certificate.limits, certificate.results))
-                update = {"limits": shown.limits, "results": shown.results}
-                certificate = certificate.model_copy(update=update)
+            for version, row in zip(self.candidate.versions, rows, strict=False):
+                if visibility.sees_holdout(self.actor) and row not in self.valid:
+                    ledger.publish(self.workspace, self.actor, self.pool, version)
+            if certificate := certificates.certificate_of(rows, self.pool.definition):
+                figures = self._figures(certificate.limits, certificate.results)
+                certificate = certificate.model_copy(update=figures)
             return check.model_copy(update={"certificate": certificate})
         if self.renew or check.status == "unfit":
             broken = {each.criterion for each in check.limits if each.outcome == "broken"}
@@ -197,35 +258,19 @@ class _Case:
 
     def explained(self, check: Check) -> Check:
         """With what the ledger and the drift monitor have to say."""
-        tries = ledger.count_tries(self.workspace, self.pool, check.role, self.candidate.criteria)
+        tries, versions = ledger.count_tries(
+            self.workspace, self.pool, check.role, self.candidate.criteria
+        )
         notes = [*self.drift.notes, *check.notes]
-        reasons, worn = check.reasons, tries >= ledger.WORN_OUT_TRIES
+        reasons, worn = check.reasons, versions >= ledger.WORN_OUT_TRIES
         if worn:
-            advice = ledger.worn_out_advice(check.set, tries)
+            advice = ledger.worn_out_advice(check.set, versions)
             notes.insert(0, advice)
             reasons = [*reasons, advice] if check.status == "undecided" else reasons
-        if tries and check.status != "stale":
+        if versions and check.status != "stale":
             notes.append(
                 f"The bounds allow for repeated looks, and for the ledger's "
-                f"{counted(tries, 'try', 'tries')} of {check.role} judges."
+                f"{counted(versions, 'try', 'tries')} of {check.role} judges."
             )
         update = {"notes": notes, "reasons": reasons, "tries": tries, "worn_out": worn}
         return check.model_copy(update=update)
-
-
-def _for_developers(evidence: Evidence) -> Evidence:
-    """Without the figures of strata so small that they would give single items away, or of the
-    probes that group items by what is no declared stratum."""
-    small = [
-        row for row in evidence.results if row.items < visibility.SMALLEST_STRATUM and row.stratum
-    ]
-    hidden = [row.stratum for row in small]
-    probes = ("probes.length", "probes.self_preference")
-    return Evidence(
-        limits=[
-            visibility.blanked(each) if each.stratum in hidden or each.limit in probes else each
-            for each in evidence.limits
-        ],
-        results=[row for row in evidence.results if row.stratum not in hidden],
-        notes=evidence.notes + [visibility.WITHHELD] * bool(hidden),
-    )

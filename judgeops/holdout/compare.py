@@ -2,12 +2,16 @@
 
 from judgeops.access import Actor
 from judgeops.calibration.comparison import ComparisonPlan
-from judgeops.calibration.report import EVERYTHING
+from judgeops.calibration.report import EVERYTHING, Withheld
 from judgeops.calibration.report_types import JudgeComparison
 from judgeops.calibration.requests import ReportRequest
-from judgeops.holdout.ledger import record_look
+from judgeops.holdout import visibility
+from judgeops.holdout.ledger import look
+from judgeops.holdout.views import Breakdown
 from judgeops.sets.opening import open_pool
 from judgeops.workspace import Workspace
+
+_ONLY_ON_HOLDOUT = "Compare a development judge with an evaluation judge on the holdout."
 
 
 def compare_set(
@@ -26,11 +30,37 @@ def compare_set(
     pool = open_pool(workspace, name)
 
     def compute() -> JudgeComparison:
-        plan = ComparisonPlan.of(pool, baseline, candidate, request, actor)
-        if plan.split != "tune":
-            record_look(workspace, actor, pool, plan.versions)
-        return plan.comparison()
+        plan = ComparisonPlan.of(pool, baseline, candidate, request)
+        split, judges = plan.split, {version.judge for version in plan.versions}
+        if any(visibility.is_held_out(actor, pool, judge, split) for judge in judges):
+            visibility.require_declared(pool, request.by)
+        plan.validate()
+        if split != "tune":
+            look(workspace, actor, pool, plan.versions, _breakdowns(plan, actor))
+        visible = [visibility.sees_judge(actor, pool.definition, judge) for judge in judges]
+        withheld = {
+            after.id: Withheld(
+                visibility.withheld_strata(actor, pool, (before, after), split), not all(visible)
+            )
+            for before, after in plan.pairs
+        }
+        comparison = plan.comparison(withheld)
+        notes = list(comparison.notes)
+        if split != "holdout" and any(visible) and not all(visible):
+            notes.insert(0, _ONLY_ON_HOLDOUT)
+        elif any(hidden.strata for hidden in withheld.values()):
+            notes.append(visibility.WITHHELD)
+        return comparison.model_copy(update={"notes": notes})
 
     asked = (baseline, candidate, request.model_dump_json())
-    key = ("comparison", pool.set_id, actor.has("lead"), *asked)
+    key = ("comparison", pool.set_id, visibility.sees_holdout(actor), *asked)
     return workspace.figures.get(key, pool.stamp, compute)
+
+
+def _breakdowns(plan: ComparisonPlan, actor: Actor) -> list[Breakdown]:
+    if visibility.sees_holdout(actor):
+        return []
+    breakdowns = [Breakdown.comparison(plan.pool, *pair, plan.split) for pair in plan.pairs]
+    if plan.split == "all":
+        breakdowns += [Breakdown.both_splits(plan.pool, version) for version in plan.versions]
+    return breakdowns

@@ -6,8 +6,10 @@ import numpy as np
 
 from judgeops.access import Actor
 from judgeops.calibration.mistakes import KINDS, described, mistake_kinds, mistakes
+from judgeops.calibration.report import answers_rubric
 from judgeops.calibration.report_types import Disagreements, Mistake
 from judgeops.calibration.subjects import plain_name, version_name
+from judgeops.holdout.visibility import require_judge
 from judgeops.model.identity import fold
 from judgeops.sets.opening import open_pool
 from judgeops.stats.cells import Codes
@@ -31,11 +33,12 @@ def list_disagreements(
     """No holdout item is ever listed, even for a lead."""
     actor.require("developer", "see disagreements")
     pool = open_pool(workspace, name)
-    if pool.definition.judges[plain_name(pool, judge)].role == "evaluation":
-        actor.require("lead", "see an evaluation judge's verdicts")
+    require_judge(
+        actor, pool.definition, plain_name(pool, judge), "see an evaluation judge's verdicts"
+    )
     criterion = pool.definition.criterion_name(criterion)
     version = pool.version(judge, criterion)
-    if version is None:
+    if version is None or not answers_rubric(pool, version):
         return Disagreements(total=0, disagreements=[])
     scale = pool.definition.criteria[criterion]
     wrong = mistakes(pool, version, pool.within("tune"))

@@ -1,7 +1,9 @@
-"""The ledger: which judge versions have been tried against a holdout, and what the gate pays.
+"""The ledger: the one way to a stored set's holdout figures, and the record of what was shown.
 
-Development judges share one risk of a wrong "fit", and evaluation judges another, since a team
-picks one judge for each role.
+A judge version that is tried against the holdout takes a share of the gate's risk of a wrong
+"fit". Development judges share one risk, and evaluation judges another, since a team picks one
+judge for each role. Each different view that a developer gets is a try too (see `views`). One that
+only adds verdicts takes no further risk: until then, the gate counted them against the judge.
 """
 
 from collections import Counter
@@ -9,20 +11,24 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 
 from judgeops.access import Actor
-from judgeops.calibration.check_types import HoldoutRound, Ledger, LedgerEntry
 from judgeops.calibration.levels import RISK, Levels
-from judgeops.calibration.subjects import default_split, labelled_holdout
-from judgeops.calibration.wording import command, counted
-from judgeops.errors import NotFoundError, listed, quoted
+from judgeops.calibration.subjects import Subject, default_split, labelled_holdout
+from judgeops.calibration.wording import command, counted, joined
+from judgeops.errors import NotFoundError, TryNeededError, UnavailableError, listed, quoted
+from judgeops.holdout import allowances
 from judgeops.holdout.fingerprints import seal_verdicts, verdicts_hold
+from judgeops.holdout.ledger_types import HoldoutRound, Ledger, LedgerEntry
 from judgeops.holdout.succession import replaced_try
+from judgeops.holdout.views import Breakdown, Viewing, same_view, viewings
+from judgeops.holdout.visibility import MONITOR, sees_holdout
 from judgeops.model.identity import new_id, now
 from judgeops.model.pool import Pool
 from judgeops.model.versions import JudgeVersion
 from judgeops.sets.opening import open_pool
 from judgeops.stats.sequential import Look, try_share
-from judgeops.store.holdout import latest_looks
+from judgeops.store.holdout import further_tries, latest_looks, latest_views
 from judgeops.store.rounds import mark_retired
+from judgeops.store.tables.base import SetHistory
 from judgeops.store.tables.holdout import HoldoutLook, Retirement
 from judgeops.workspace import Workspace
 
@@ -31,45 +37,98 @@ IMPORTED = ""
 """The source of labels that no round drew."""
 
 
-def record_look(
-    workspace: Workspace, actor: Actor, pool: Pool, versions: Sequence[JudgeVersion]
+def look(
+    workspace: Workspace,
+    actor: Actor,
+    pool: Pool,
+    versions: Sequence[JudgeVersion],
+    breakdowns: Sequence[Breakdown] = (),
 ) -> dict[str, Levels]:
-    """Note that these versions' holdout figures are about to be shown. Looking again at the same
-    data is free, and so is a holdout without labels. The answer is by version id."""
+    """Call before computing these versions' holdout figures. It records the tries that they cost,
+    or refuses. Looking again at the same view is free, and so is a holdout without labels.
+    The answer holds the gate's levels, by version id."""
     ids = tuple(sorted({version.id for version in versions}))
-    record = partial(_record, workspace, actor, pool.definition.name, ids)
-    return workspace.figures.get(("look", pool.set_id, ids), pool.stamp, record) if ids else {}
+    if not ids:
+        return {}
+    record = partial(_record, workspace, actor, pool, ids, breakdowns)
+    key = ("look", pool.set_id, ids, sees_holdout(actor), *breakdowns)
+    return workspace.figures.get(key, pool.stamp, record)
 
 
-def is_new_try(workspace: Workspace, pool: Pool, version: JudgeVersion) -> bool:
-    """Whether showing this version's holdout figures would add a try to the ledger."""
+def open_subject(
+    workspace: Workspace | None, actor: Actor, pool: Pool, version: JudgeVersion
+) -> Subject:
+    """A version's figures on the split that its report shows, once the look is recorded. Show
+    them only where `visibility.withheld_strata` or `visibility.may_group` allows."""
+    split = default_split(pool, version)
+    if workspace and split == "holdout":
+        look(workspace, actor, pool, [version])
+    return Subject(pool, version, split)
 
-    def known() -> bool:
-        return not _sources(pool, version.criterion) or bool(_try_of(looks, pool, version))
 
-    looks = _counting(workspace, pool)
-    stamp = (pool.stamp, [look.id for look in looks])
-    return not workspace.figures.get(("tried", pool.set_id, version.id), stamp, known)
+def require_tries(
+    workspace: Workspace,
+    actor: Actor,
+    pool: Pool,
+    versions: Sequence[JudgeVersion],
+    breakdowns: Sequence[Breakdown] = (),
+) -> None:
+    """Refuse as `look` would, and record nothing."""
+    _require(workspace, actor, pool, _viewings(workspace, actor, pool, versions, breakdowns))
+
+
+def is_new_try(workspace: Workspace, actor: Actor, pool: Pool, version: JudgeVersion) -> bool:
+    """Whether showing this version's holdout figures to the actor would cost a try."""
+
+    def costs() -> bool:
+        return any(viewing.is_try for viewing in _viewings(workspace, actor, pool, [version]))
+
+    with workspace.db.read() as session:
+        rows = [*latest_looks(session, stored_id(pool)), *latest_views(session, stored_id(pool))]
+    key = ("untried", pool.set_id, version.id, sees_holdout(actor))
+    return workspace.figures.get(key, (pool.stamp, [row.id for row in rows]), costs)
+
+
+record_look = look
+
+
+def publish(workspace: Workspace, actor: Actor, pool: Pool, version: JudgeVersion) -> None:
+    """Give developers today's view of a version at no cost, as a lead's new certificate does."""
+    with workspace.db.exclusive(_lock(pool)):
+        last = _try_of(_counting(workspace, pool), pool, version)
+        with workspace.db.write() as session:
+            views = latest_views(session, stored_id(pool))
+            if last is not None:
+                viewing = Viewing.afresh(pool, version, last.attempt, is_try=False)
+                number = views[-1].number + 1 if views else 1
+                session.add(viewing.row(last, number, actor, charged=False))
 
 
 def untried(workspace: Workspace, actor: Actor, name: str) -> list[str]:
-    """The judges whose default report would cost a try."""
+    """The judges whose default report would cost the actor a try."""
     actor.require("developer", "see the ledger")
     pool = open_pool(workspace, name)
 
     def costs(judge: str, criterion: str) -> bool:
         version = pool.version(judge, criterion)
-        shown = version is not None and default_split(pool, version) == "holdout"
-        return version is not None and shown and is_new_try(workspace, pool, version)
+        if version is None or not pool.definition.criteria[criterion].stands(version.rubric):
+            return False
+        shown = default_split(pool, version) == "holdout"
+        return shown and is_new_try(workspace, actor, pool, version)
 
     criteria = pool.definition.criteria
     return [judge for judge in pool.definition.judges if any(costs(judge, c) for c in criteria)]
 
 
-def count_tries(workspace: Workspace, pool: Pool, role: str, criteria: Sequence[str]) -> int:
-    """The tries that count against a role, on the most tried of `criteria`."""
-    tried = [look.criterion for look in _counting(workspace, pool) if look.role == role]
-    return max(map(tried.count, criteria), default=0)
+def count_tries(
+    workspace: Workspace, pool: Pool, role: str, criteria: Sequence[str]
+) -> tuple[int, int]:
+    """A role's tries that still count, and those of them that took a share of its risk. Each
+    number is that of the most tried of `criteria`."""
+    entries = [entry for entry in _entries(workspace, pool) if entry.counts and entry.role == role]
+    tries = Counter(entry.criterion for entry in entries)
+    with_risk = Counter(entry.criterion for entry in entries if entry.risk)
+    return max(tries[name] for name in criteria), max(with_risk[name] for name in criteria)
 
 
 def worn_out_advice(name: str, tries: int) -> str:
@@ -91,27 +150,25 @@ def wear_notes(workspace: Workspace, pool: Pool) -> list[str]:
 def read_ledger(workspace: Workspace, actor: Actor, name: str) -> Ledger:
     actor.require("developer", "see the ledger")
     pool = open_pool(workspace, name)
-    with workspace.db.read() as session:
-        looks = latest_looks(session, stored_id(pool))
-    counting = {look.attempt for look in _counting(workspace, pool)}
-    worn = wear_notes(workspace, pool)
-    finding = f"{counted(len(counting), 'try counts', 'tries count')} against this holdout."
+    entries, worn = _entries(workspace, pool), wear_notes(workspace, pool)
+    counting = counted(sum(entry.counts for entry in entries), "try counts", "tries count")
     return Ledger(
         set=name,
-        finding=worn[0] if worn else finding,
+        finding=worn[0] if worn else f"{counting} against this holdout.",
         worn_out=bool(worn),
-        entries=[
-            LedgerEntry(
-                **look.model_dump(include={"judge", "role", "criterion", "version", "by"}),
-                time=look.began,
-                looks=look.number,
-                risk=look.risk,
-                counts=look.attempt in counting,
-            )
-            for look in looks
-        ],
-        rounds=_holdout_rounds(pool) if actor.has("lead") else [],
+        allowance=allowances.remaining(workspace, stored_id(pool)),
+        entries=entries,
+        rounds=_holdout_rounds(pool) if sees_holdout(actor) else [],
     )
+
+
+def allow_more(
+    workspace: Workspace, actor: Actor, name: str, *, tries: int = 0, gradings: int = 0
+) -> Ledger:
+    """Add to the tries, and to the gradings with an evaluation judge, that developers have left."""
+    actor.require("lead", "allow more tries or gradings")
+    allowances.grant(workspace, actor, stored_id(open_pool(workspace, name)), tries, gradings)
+    return read_ledger(workspace, actor, name)
 
 
 def retire_round(workspace: Workspace, actor: Actor, name: str, round_id: str) -> Ledger:
@@ -149,19 +206,113 @@ def _holdout_rounds(pool: Pool) -> list[HoldoutRound]:
     ]
 
 
-def _record(workspace: Workspace, actor: Actor, name: str, ids: Sequence[str]) -> dict[str, Levels]:
-    with workspace.db.exclusive(f"looking at the holdout of {name!r}"):
-        pool = open_pool(workspace, name)  # no older than what another process has recorded
-        looks = _counting(workspace, pool)
-        versions = [v for v in pool.versions if v.id in ids and _sources(pool, v.criterion)]
-        last = {version.id: _try_of(looks, pool, version) for version in versions}
+def _entries(workspace: Workspace, pool: Pool) -> list[LedgerEntry]:
+    with workspace.db.read() as session:
+        looks = {row.attempt: row for row in latest_looks(session, stored_id(pool))}
+        views = further_tries(session, stored_id(pool))
+    entries = {
+        attempt: LedgerEntry(
+            **row.model_dump(include={"judge", "role", "criterion", "version", "by", "risk"}),
+            time=row.began,
+            looks=row.number,
+            counts=_still_counts(pool, row),
+        )
+        for attempt, row in looks.items()
+    }
+    further = [
+        entries[view.attempt].model_copy(
+            update={"by": view.by, "time": view.time, "looks": 1, "risk": 0.0}
+        )
+        for view in views
+        if view.attempt in entries
+    ]
+    return sorted([*entries.values(), *further], key=lambda entry: entry.time)
 
-        risks = _risks(workspace, pool, looks, [v for v in versions if last[v.id] is None])
-        latest = {v.id: _following(last[v.id], pool, v, actor, risks) for v in versions}
-        if added := [look for key, look in latest.items() if look is not last[key]]:
+
+def _lock(pool: Pool) -> str:
+    return f"looking at the holdout of {pool.definition.name!r}"
+
+
+def _record(
+    workspace: Workspace,
+    actor: Actor,
+    asked: Pool,
+    ids: Sequence[str],
+    breakdowns: Sequence[Breakdown],
+) -> dict[str, Levels]:
+    with workspace.db.exclusive(_lock(asked)):
+        pool = open_pool(workspace, asked.definition.name)  # no older than any recorded look
+        versions = [version for version in pool.versions if version.id in ids]
+        if not sees_holdout(actor) and not same_view(asked, pool, versions):
+            raise UnavailableError("The holdout is still getting verdicts. Ask again afterwards.")
+        planned = _viewings(workspace, actor, pool, versions, breakdowns)
+        _require(workspace, actor, pool, planned)
+
+        looks = _counting(workspace, pool)
+        last = {row.attempt: row for row in looks}
+        new = [viewing.version for viewing in planned if viewing.attempt is None]
+        risks = _risks(workspace, pool, looks, new)
+        levels, added = {}, list[SetHistory]()
+        with workspace.db.read() as session:
+            number = max(
+                (view.number for view in latest_views(session, stored_id(pool))), default=0
+            )
+        for viewing in planned:
+            before = last.get(viewing.attempt or "")
+            latest = _following(before, pool, viewing.version, actor, risks)
+            levels[viewing.version.id] = _levels(latest)
+            if latest is not before:
+                added.append(latest)
+            if viewing.changed:
+                number += 1
+                charged = viewing.is_try and _has_allowance(actor)
+                added.append(viewing.row(latest, number, actor, charged=charged))
+        if added:
             with workspace.db.write() as session:
                 session.add_all(added)
-    return {key: _levels(look) for key, look in latest.items()}
+    return levels
+
+
+def _viewings(
+    workspace: Workspace,
+    actor: Actor,
+    pool: Pool,
+    versions: Sequence[JudgeVersion],
+    breakdowns: Sequence[Breakdown] = (),
+) -> list[Viewing]:
+    looks = _counting(workspace, pool)
+    attempts = [
+        (version, last.attempt if (last := _try_of(looks, pool, version)) else None)
+        for version in versions
+        if _sources(pool, version.criterion)
+    ]
+    if sees_holdout(actor):
+        return [Viewing.of_lead(pool, version, attempt) for version, attempt in attempts]
+    with workspace.db.read() as session:
+        views = latest_views(session, stored_id(pool))
+    return viewings(pool, attempts, views, breakdowns)
+
+
+def _has_allowance(actor: Actor) -> bool:
+    return not sees_holdout(actor) and actor is not MONITOR
+
+
+def _require(workspace: Workspace, actor: Actor, pool: Pool, planned: Sequence[Viewing]) -> None:
+    tried = [viewing.version for viewing in planned if viewing.is_try]
+    if not tried:
+        return
+    cost = Counter(version.criterion for version in tried)
+    judges = joined(dict.fromkeys(version.judge for version in tried))
+    price = (
+        f"This view of {judges} on the holdout costs {counted(max(cost.values()), 'try', 'tries')}."
+    )
+    if _has_allowance(actor):
+        left = allowances.require_tries(workspace, pool, cost, price)
+        price += f" Developers have {left:,} left."
+    if any(viewing.attempt is None for viewing in planned):
+        price += " Each new version that is tried makes the gate stricter for the next."
+    if actor.asks_first:
+        raise TryNeededError(price)
 
 
 def _levels(look: HoldoutLook) -> Levels:
@@ -226,8 +377,12 @@ def _counting(workspace: Workspace, pool: Pool) -> list[HoldoutLook]:
     """The last look of each try that saw a label which is still in the holdout."""
     with workspace.db.read() as session:
         looks = latest_looks(session, stored_id(pool))
-    retired = {each.info.id for each in pool.rounds if each.info.retired}
-    return [look for look in looks if set(look.sources) - retired]
+    return [row for row in looks if _still_counts(pool, row)]
+
+
+def _still_counts(pool: Pool, row: HoldoutLook) -> bool:
+    retired = {drawn.info.id for drawn in pool.rounds if drawn.info.retired}
+    return bool(set(row.sources) - retired)
 
 
 def _sources(pool: Pool, criterion: str) -> set[str]:

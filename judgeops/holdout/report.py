@@ -1,10 +1,19 @@
 """The report on a stored set."""
 
+from collections.abc import Iterator
+from dataclasses import replace
+
 from judgeops.access import Actor
-from judgeops.calibration.report import EVERYTHING, ReportPlan
+from judgeops.calibration.report import EVERYTHING, ReportPlan, Withheld
 from judgeops.calibration.report_types import Report
 from judgeops.calibration.requests import ReportRequest
-from judgeops.holdout.ledger import record_look, wear_notes
+from judgeops.calibration.systems import system_fields
+from judgeops.holdout import visibility
+from judgeops.holdout.ledger import look, wear_notes
+from judgeops.holdout.views import Breakdown
+from judgeops.model.identity import fold
+from judgeops.model.records import Split
+from judgeops.model.versions import JudgeVersion
 from judgeops.sets.opening import open_pool
 from judgeops.workspace import Workspace
 
@@ -17,12 +26,59 @@ def report_set(
     pool = open_pool(workspace, name)
 
     def compute() -> Report:
-        plan = ReportPlan.of(pool, request, actor)
+        plan = _permitted(ReportPlan.of(pool, request), actor)
         tried = [version for version, split in plan.shown if split != "tune"]
-        record_look(workspace, actor, pool, tried)
-        report = plan.report()
+        pooled = request.split == "all" and not visibility.sees_holdout(actor)
+        breakdowns = [Breakdown.both_splits(pool, version) for version in tried if pooled]
+        look(workspace, actor, pool, tried, breakdowns)
+        withheld = {v.id: _withheld(plan, actor, v, split) for v, split in plan.shown}
+        report = plan.report(withheld)
         worn = wear_notes(workspace, pool) if tried else []
-        return report.model_copy(update={"notes": [*worn, *report.notes]})
+        reasons = (note for hidden in withheld.values() for note in _notes(hidden))
+        notes = [*worn, *report.notes, *dict.fromkeys(reasons)]
+        return report.model_copy(update={"notes": notes})
 
-    key = ("report", pool.set_id, actor.has("lead"), request.model_dump_json())
+    key = ("report", pool.set_id, visibility.sees_holdout(actor), request.model_dump_json())
     return workspace.figures.get(key, pool.stamp, compute)
+
+
+def _permitted(plan: ReportPlan, actor: Actor) -> ReportPlan:
+    """Every refusal comes before a try is spent."""
+    pool = plan.pool
+    if not visibility.sees_holdout(actor):
+        # The raters' agreement on the holdout comes with a try on that criterion, and not alone.
+        tried = {version.criterion for version, split in plan.shown if split != "tune"}
+        on_tune = [name for name in plan.criteria if name not in tried]
+        plan = replace(plan, raters_on_tune=on_tune, split=plan.split if tried else "tune")
+    if any(visibility.is_held_out(actor, pool, v.judge, split) for v, split in plan.shown):
+        visibility.require_declared(pool, plan.request.by)
+        visibility.require_declared(pool, filter(None, [plan.mix_field]))
+    plan.validate()
+    return plan
+
+
+def _withheld(plan: ReportPlan, actor: Actor, version: JudgeVersion, split: Split) -> Withheld:
+    pool = plan.pool
+    for_evaluation = pool.definition.judges[version.judge].role == "evaluation"
+    unlisted = for_evaluation and not (visibility.sees_holdout(actor) and plan.request.judges)
+    if not visibility.is_held_out(actor, pool, version.judge, split):
+        return Withheld(items=unlisted)
+    strata = visibility.withheld_strata(actor, pool, [version], split)
+    thin = {fold(field) for stratum in strata for field in stratum}
+    unranked = any(
+        fold(field) in thin or not visibility.is_declared(pool, field)
+        for field in system_fields(pool, pool.definition.criteria[version.criterion])
+    )
+    return Withheld(strata, unlisted, unranked, visibility.SMALLEST_STRATUM)
+
+
+def _notes(withheld: Withheld) -> Iterator[str]:
+    if withheld.strata:
+        yield visibility.WITHHELD
+    if withheld.items:
+        yield "An evaluation judge's disagreements go only to a lead who names it."
+    if withheld.ranking:
+        yield (
+            "Only a lead sees held-out figures by system, unless `system` is a declared stratum "
+            "and none of its strata is withheld."
+        )

@@ -1,25 +1,66 @@
-"""What a developer may learn from a holdout or of an evaluation judge: aggregates, and only by
-the set's declared strata."""
+"""What each role may learn of the holdout and of an evaluation judge.
 
-from collections.abc import Iterable
+A lead sees everything. A developer sees the tune split and development judges item by item, and
+the rest only as aggregates: by the set's declared strata, and never over so few items that one of
+them shows through. `judgeops.holdout.ledger.look` decides when they get those aggregates.
+"""
+
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+from numpy.typing import NDArray
 
 from judgeops.access import Actor
-from judgeops.calibration.check_types import LimitCheck
-from judgeops.calibration.wording import where
+from judgeops.calibration.report_types import Stratum
+from judgeops.calibration.subjects import Subject
 from judgeops.errors import ForbiddenError, listed, quoted
+from judgeops.holdout.fingerprints import verdicts_decide_weights
+from judgeops.model.definition import SetDefinition
 from judgeops.model.identity import fold
 from judgeops.model.pool import Pool
 from judgeops.model.records import Split
+from judgeops.model.verdicts import MISSING
+from judgeops.model.versions import JudgeVersion
+
+Mask = NDArray[np.bool_]
 
 SMALLEST_STRATUM = 5
-"""The figures of a smaller stratum would give single items away."""
-WITHHELD = f"Only a lead sees held-out figures of a stratum with under {SMALLEST_STRATUM} items."
+"""The figures of fewer items with a label and a verdict would give single items away."""
+WITHHELD = (
+    f"Only a lead sees held-out figures that rest on fewer than {SMALLEST_STRATUM} items with a "
+    "label and a verdict, or from which such figures could be worked out."
+)
+MONITOR = Actor("drift monitor", "developer")
+"""Developers read alerts and timelines, so these are written with a developer's view. The
+monitor's tries enter the ledger, and do not use up the developers' allowance."""
+
+
+def sees_holdout(actor: Actor) -> bool:
+    """Whether the actor may see held-out items, and figures that are grouped in any way."""
+    return actor.has("lead")
+
+
+def sees_judge(actor: Actor, definition: SetDefinition, judge: str) -> bool:
+    """Whether the actor may see a judge's configuration, its model and its single verdicts."""
+    return sees_holdout(actor) or definition.judges[judge].role == "development"
+
+
+def require_judge(actor: Actor, definition: SetDefinition, judge: str, action: str) -> None:
+    """Refuse unless `sees_judge`. `action` completes "Only a lead can ..."."""
+    if not sees_judge(actor, definition, judge):
+        actor.require("lead", action)
+
+
+def sees_items(actor: Actor, pool: Pool, items: Mask | NDArray[np.integer]) -> bool:
+    """Whether the actor may read these items, or words that may quote them."""
+    return sees_holdout(actor) or not pool.holdout[items].any()
 
 
 def is_held_out(actor: Actor, pool: Pool, judge: str | None, split: Split) -> bool:
     """Whether the actor gets only aggregates of this judge, or of the labels, on this split."""
-    sealed = judge is not None and pool.definition.judges[judge].role == "evaluation"
-    return not actor.has("lead") and (sealed or split != "tune")
+    if judge is not None and not sees_judge(actor, pool.definition, judge):
+        return True
+    return split != "tune" and not sees_holdout(actor)
 
 
 def is_declared(pool: Pool, field: str) -> bool:
@@ -36,7 +77,70 @@ def require_declared(pool: Pool, fields: Iterable[str]) -> None:
             )
 
 
-def blanked(check: LimitCheck) -> LimitCheck:
-    """A limit's outcome without the figures behind it."""
-    reason = f"The limit {check.limit} {where(check.stratum)} is {check.outcome}."
-    return check.model_copy(update={"value": None, "bound": None, "seems": None, "reason": reason})
+def withheld_strata(
+    actor: Actor, pool: Pool, versions: Sequence[JudgeVersion], split: Split
+) -> list[Stratum]:
+    """The strata whose figures the actor may not see, of one version or of a compared pair.
+    If {} is among them, not even the figures over all items may be shown."""
+    if not any(is_held_out(actor, pool, version.judge, split) for version in versions):
+        return []
+    fields = {name: pool.field(name) for name in pool.definition.strata}
+    everything: list[Stratum] = [{}]
+    everything += [{name: value} for name, field in fields.items() for value in field.names]
+    if split != "holdout" and _shows_evaluation_verdicts(actor, pool, versions):
+        return everything
+    items = _guarded_items(pool, split)
+    if _withheld_groups(pool, versions, items, np.zeros(pool.size, dtype=np.int32)):
+        return everything
+    return [
+        {name: field.names[code]}
+        for name, field in fields.items()
+        for code in _withheld_groups(pool, versions, items, field.codes)
+    ]
+
+
+def may_group(actor: Actor, subject: Subject, groups: NDArray[np.integer]) -> bool:
+    """Whether the actor may get a subject's figures for each group of the pool's items, such as
+    the cells of several declared strata."""
+    pool, versions, split = subject.pool, [subject.version], subject.split
+    if not is_held_out(actor, pool, subject.version.judge, split):
+        return True
+    items = _guarded_items(pool, split)
+    return not _withheld_groups(pool, versions, items, groups)
+
+
+def _guarded_items(pool: Pool, split: Split) -> Mask:
+    """Tune items are no cover for held-out ones, since their figures can be subtracted."""
+    return pool.within("tune" if split == "tune" else "holdout")
+
+
+def _withheld_groups(
+    pool: Pool, versions: Sequence[JudgeVersion], items: Mask, groups: NDArray[np.integer]
+) -> list[int]:
+    """The groups that are too small. The total less the other groups would show them again, so
+    the next smallest are withheld too, until they are large enough together. This is the
+    complementary suppression of statistical disclosure control."""
+    reference = pool.labels[versions[0].criterion].reference
+    answered = [pool.verdicts(version).values >= 0 for version in versions]
+    usable = items & (reference >= 0) & np.all(answered, axis=0)
+    sizes, labels, evidence = (
+        np.bincount(groups[mask], minlength=groups.max(initial=0) + 1)
+        for mask in (items, items & (reference != MISSING), usable)
+    )
+    # One judge's figures say nothing of a large group without labels. A comparison still counts
+    # the verdicts that differ there.
+    telling = (sizes > 0) & ((labels > 0) | (sizes < SMALLEST_STRATUM) | (len(versions) > 1))
+    withheld = np.flatnonzero(telling & (evidence < SMALLEST_STRATUM)).tolist()
+    if labels[withheld].any() and evidence[withheld].sum() < SMALLEST_STRATUM:
+        large = np.flatnonzero(evidence >= SMALLEST_STRATUM)
+        withheld += large[np.argsort(evidence[large], kind="stable")[:1]].tolist()
+    return list(withheld)
+
+
+def _shows_evaluation_verdicts(actor: Actor, pool: Pool, versions: Sequence[JudgeVersion]) -> bool:
+    """On tune a developer changes verdicts at no cost. Figures of an evaluation judge that move
+    with those would give its verdicts away one by one."""
+    visible = [sees_judge(actor, pool.definition, version.judge) for version in versions]
+    if all(visible):
+        return False
+    return any(visible) or verdicts_decide_weights(pool, versions[0].criterion, "tune")

@@ -10,12 +10,14 @@ from judgeops.calibration.check_types import Check, Status
 from judgeops.calibration.systems import kinship_notes
 from judgeops.calibration.wording import counted
 from judgeops.errors import ForbiddenError, InputError, listed
-from judgeops.holdout.check import check_set
+from judgeops.holdout.allowances import spend_grading
+from judgeops.holdout.check import check_set, known_check
 from judgeops.holdout.ledger import stored_id
+from judgeops.holdout.visibility import sees_judge
 from judgeops.judges.asking import Caller, Progress
 from judgeops.judges.candidates import Candidate, freeze, keep_candidate, kept_candidate
-from judgeops.judges.discretion import near_copy_note, require_enough_outputs
 from judgeops.judges.grading_work import ModelChangedError, Work
+from judgeops.judges.near_copies import near_copy_note, require_enough_outputs
 from judgeops.judges.run_rows import CriterionGrades, Row, can_score, run_rows, summary
 from judgeops.judges.uses import Totals, candidates_seen, discreet, logged, outcome_notes, totals_of
 from judgeops.model.categories import as_text
@@ -82,14 +84,15 @@ def grade(
     definition, set_id = pool.definition, stored_id(pool)
     judge = definition.judge_name(judge)
     spec = definition.judges[judge]
-    in_full = actor.has("lead") or spec.role == "development"
+    in_full = sees_judge(actor, definition, judge)
     if isinstance(outputs, str):
         candidate = kept_candidate(workspace, set_id, outputs)
     else:
         candidate = freeze(outputs)
     _check_use(spec.role, candidate, request, in_full)
     criteria = _criteria(definition, request.criteria)
-    check = check_set(workspace, actor, name, judge, criteria=tuple(criteria))
+    checking = known_check if request.anyway else check_set
+    check = checking(workspace, actor, name, judge, criteria=tuple(criteria))
     result = Graded(
         **check.model_dump(include={"status", "reasons", "labels_needed", "set", "judge", "role"}),
         finding=f"Nothing was graded. {check.finding} {check.next_step}".strip(),
@@ -101,19 +104,38 @@ def grade(
     if check.status != "fit" and not request.anyway:
         return result
     with discreet(judge, in_full=in_full):
-        limits = {"max_calls": request.max_calls, "concurrency": request.concurrency}
-        caller = Caller(workspace.settings, definition, judge, **limits)
+        caller = Caller(
+            workspace.settings,
+            definition,
+            judge,
+            max_calls=request.max_calls,
+            concurrency=request.concurrency,
+        )
     with caller, workspace.db.exclusive(f"grading {candidate.hash[:12]} on {name!r}", wait=30):
+        versions = {each: _version(pool, judge, each) for each in criteria}
+        notes = []
+        if not in_full:
+            left = spend_grading(
+                workspace,
+                actor,
+                pool,
+                candidate.hash,
+                [*versions.values()],
+                dry_run=request.dry_run,
+            )
+            notes.append(
+                f"After this one, developers have {counted(left, 'grading')} with an evaluation "
+                "judge left on this set."
+            )
         if not request.dry_run:
             candidate = keep_candidate(workspace, set_id, candidate)
-        versions = {each: _version(pool, judge, each) for each in criteria}
         work = Work.load(workspace, pool, candidate, versions)
         calls = list(work.calls())
         reused = work.size - len(calls)
         if request.dry_run:
             finding = f"Grading would make {counted(len(calls), 'call')}."
             found = {"finding": finding, "calls": len(calls), "remaining": len(calls)}
-            return result.model_copy(update=found | {"reused": reused})
+            return result.model_copy(update=found | {"reused": reused, "notes": notes})
         use = logged(workspace, actor, set_id, caller, "grade", candidate.hash)
         try:
             with use, discreet(judge, in_full=in_full):
@@ -125,7 +147,8 @@ def grade(
         except ModelChangedError as changed:
             found = _stale(judge, str(changed) if in_full else "another model")
     seen = {"reused": reused, "candidates_seen": candidates_seen(workspace, set_id, judge)}
-    return Graded(**dict(result) | totals_of(caller) | seen | found)
+    graded = Graded(**dict(result) | totals_of(caller) | seen | found)
+    return graded.model_copy(update={"notes": [*graded.notes, *notes]})
 
 
 def _check_use(role: JudgeRole, candidate: Candidate, request: GradeRequest, in_full: bool) -> None:

@@ -3,8 +3,11 @@
 from datetime import datetime
 
 from judgeops.access import Actor
+from judgeops.calibration.report import answers_rubric
 from judgeops.calibration.systems import kinship_notes
 from judgeops.holdout.ledger import stored_id
+from judgeops.holdout.probes import visible_probe
+from judgeops.holdout.visibility import sees_judge
 from judgeops.judges.probes.results import probe_limit
 from judgeops.judges.uses import Use, candidates_seen, recent_uses
 from judgeops.model.definition import Judge, JudgeRole
@@ -19,7 +22,6 @@ from judgeops.workspace import Workspace
 
 MOST_VERSIONS = 20
 MOST_USES = 50
-_BY_UNDECLARED_STRATA = ("length", "self_preference")
 
 
 class VersionSummary(Result):
@@ -66,13 +68,13 @@ def list_judges(workspace: Workspace, actor: Actor, name: str, judge: str | None
 
 def _summary(workspace: Workspace, actor: Actor, pool: Pool, judge: str) -> JudgeSummary:
     spec, set_id = pool.definition.judges[judge], stored_id(pool)
-    in_full = actor.has("lead") or spec.role == "development"
+    in_full = sees_judge(actor, pool.definition, judge)
     with workspace.db.read() as session:
         latest = {
             (each.criterion, each.name): each for each in judge_probes(session, set_id, judge)
         }
     order = sorted(latest, key=lambda key: (key[0], [*PROBES, key[1]].index(key[1])))
-    probes = [_shown(pool, latest[key], in_full) for key in order]
+    probes = [_shown(pool, actor, judge, latest[key]) for key in order]
     versions = [
         _version(pool, version, in_full)
         for criterion in pool.definition.criteria
@@ -108,11 +110,10 @@ def _version(pool: Pool, version: JudgeVersion, in_full: bool) -> VersionSummary
     )
 
 
-def _shown(pool: Pool, probe: Probe, in_full: bool) -> Probe | None:
-    """Of an evaluation judge's probes, a developer gets the overall figures and nothing else."""
-    if not in_full:
-        if probe.name in _BY_UNDECLARED_STRATA:
-            return None
-        kept = {"name", "criterion", "finding", "figure", "version", "time"}
-        probe = Probe(**probe.model_dump(include=kept))
-    return probe.model_copy(update={"limit": probe_limit(pool.definition, probe)})
+def _shown(pool: Pool, actor: Actor, judge: str, stored: Probe) -> Probe | None:
+    """A result on an earlier question is no result."""
+    version = next((each for each in pool.versions if each.id == stored.version), None)
+    if version and not answers_rubric(pool, version):
+        return None
+    probe = visible_probe(actor, pool, judge, stored)
+    return probe and probe.model_copy(update={"limit": probe_limit(pool.definition, probe)})

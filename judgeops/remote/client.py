@@ -18,11 +18,14 @@ from judgeops.errors import (
     InputError,
     LimitError,
     NotFoundError,
+    TryNeededError,
     UnavailableError,
     quoted,
 )
+from judgeops.holdout.ledger_types import Ledger
 from judgeops.model.definition import SetDefinition
 from judgeops.model.records import Item
+from judgeops.remote.consent import agrees
 from judgeops.remote.statuses import error_of
 from judgeops.settings import Settings
 
@@ -84,7 +87,9 @@ class Remote:
         renew: bool = False,
         outputs: Iterable[Item] | None = None,
     ) -> Check:
-        """With `outputs`, the server also compares a run's outputs with the labelled items."""
+        """With `outputs`, the server also compares a run's outputs with the labelled items.
+        Trying a judge is what a check is for, so with nobody to ask it states the cost and goes on.
+        """
         from judgeops.files.items import item_json
 
         body = {
@@ -93,7 +98,14 @@ class Remote:
             "renew": renew,
             "outputs": None if outputs is None else list(map(item_json, outputs)),
         }
-        return self.post(f"/sets/{segment(name)}/check", Check, json=body)
+        return self._ask("POST", f"/sets/{segment(name)}/check", Check, spends=True, json=body)
+
+    def ledger(self, name: str) -> Ledger:
+        return self.get(f"/sets/{segment(name)}/ledger", Ledger)
+
+    def allow_more(self, name: str, *, tries: int, gradings: int) -> Ledger:
+        body = {"tries": tries, "gradings": gradings}
+        return self.post(f"/sets/{segment(name)}/allowance", Ledger, json=body)
 
     def import_paths(
         self,
@@ -136,7 +148,21 @@ class Remote:
     def __exit__(self, *_: object) -> None:
         self._http.close()
 
-    def _ask(self, method: str, path: str, shape: type[Shape], **request: Any) -> Shape:
+    def _ask(
+        self, method: str, path: str, shape: type[Shape], *, spends: bool = False, **request: Any
+    ) -> Shape:
+        try:
+            return self._send(method, path, shape, **request)
+        except TryNeededError as cost:
+            if not agrees(str(cost), by_default=spends):
+                raise TryNeededError(
+                    f"{cost} Nothing was spent. To agree, give --spend-try, or in Python call it "
+                    "inside `with judgeops.spend_tries():`."
+                ) from None
+        agreed = request.get("params", {}) | {"spend_try": True}
+        return self._send(method, path, shape, **request | {"params": agreed})
+
+    def _send(self, method: str, path: str, shape: type[Shape], **request: Any) -> Shape:
         try:
             response = self._http.request(method, path, **request)
         except (httpx.HTTPError, httpx.InvalidURL) as error:
@@ -148,9 +174,10 @@ class Remote:
                 return shape.model_validate_json(response.content)
             problem = _Problem.model_validate_json(response.content)
         except ValidationError:
-            raise UnavailableError(
+            raise error_of(
+                500 if response.status_code == 500 else 503,
                 f"{self._url} answered HTTP {response.status_code}, and not as this release of "
-                "judgeops does. Check JUDGEOPS_URL, and that the server runs the same release."
+                "judgeops does. Check JUDGEOPS_URL, and that the server runs the same release.",
             ) from None
         raise error_of(response.status_code, problem.error)
 

@@ -7,10 +7,12 @@ from judgeops.errors import (
     LimitError,
     NotFoundError,
     ServerCrashError,
+    TryNeededError,
     UnavailableError,
 )
 
 _ERRORS: dict[int, type[JudgeopsError]] = {
+    409: TryNeededError,
     404: NotFoundError,
     413: LimitError,
     400: InputError,

@@ -1,7 +1,8 @@
 """The gate's answer, and the ledger, in the terminal."""
 
-from judgeops.calibration.check_types import Check, Ledger, LimitCheck
+from judgeops.calibration.check_types import Check, LimitCheck
 from judgeops.calibration.wording import FIGURE_NAMES, amount, counted, percent
+from judgeops.holdout.ledger_types import Ledger, LedgerEntry
 from judgeops.reports import layout
 from judgeops.reports.terminal import (
     STYLES,
@@ -54,9 +55,16 @@ def _cell(check: LimitCheck) -> str:
     return f"{amount(check.limit, check.value)}{bound} {_MARKS[check.outcome]}"
 
 
+def _risk(entry: LedgerEntry) -> str:
+    if not entry.counts:
+        return "retired"
+    return percent(entry.risk, 2) if entry.risk else "further view"
+
+
 def show_ledger(ledger: Ledger) -> None:
     out = console()
     headline(out, ledger.finding)
+    out.print(text(ledger.allowance.sentence()))
     if ledger.entries:
         made = table("Tries", "judge", "version", "criterion", "shown", "looks", "risk", left=4)
         for each in ledger.entries:
@@ -66,7 +74,7 @@ def show_ledger(ledger: Ledger) -> None:
                 text(each.criterion),
                 f"{each.time:%Y-%m-%d}",
                 f"{each.looks:,}",
-                percent(each.risk, 2) if each.counts else "retired",
+                _risk(each),
             )
         out.print()
         out.print(made)

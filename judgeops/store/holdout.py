@@ -3,7 +3,7 @@
 from sqlalchemy import func
 from sqlmodel import Session, col, select
 
-from judgeops.store.tables.holdout import CertificateRow, HoldoutLook
+from judgeops.store.tables.holdout import CertificateRow, HoldoutLook, HoldoutView
 
 
 def latest_looks(session: Session, set_id: int) -> list[HoldoutLook]:
@@ -20,6 +20,22 @@ def latest_looks(session: Session, set_id: int) -> list[HoldoutLook]:
         HoldoutLook.number == last.c.number,
     )
     return list(session.exec(query.order_by(col(HoldoutLook.began), HoldoutLook.judge)))
+
+
+def latest_views(session: Session, set_id: int) -> list[HoldoutView]:
+    """The last view of each try, oldest first."""
+    last = (
+        select(func.max(HoldoutView.number))
+        .where(HoldoutView.set_id == set_id)
+        .group_by(col(HoldoutView.attempt))
+    )
+    query = select(HoldoutView).filter_by(set_id=set_id).where(col(HoldoutView.number).in_(last))
+    return list(session.exec(query.order_by(col(HoldoutView.number), col(HoldoutView.time))))
+
+
+def further_tries(session: Session, set_id: int) -> list[HoldoutView]:
+    query = select(HoldoutView).filter_by(set_id=set_id, further_try=True)
+    return list(session.exec(query))
 
 
 def was_certified(session: Session, look: HoldoutLook) -> bool:

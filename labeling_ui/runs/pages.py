@@ -7,7 +7,7 @@ from pathlib import Path
 from flask import render_template, request
 from pydantic import BaseModel
 
-from judgeops.errors import InputError
+from judgeops.errors import InputError, TryNeededError
 from judgeops.files.options import read_options
 from judgeops.files.runs import read_runs, read_suite
 from judgeops.reports.outline import Outline, markdown
@@ -42,6 +42,8 @@ def start() -> str:
 def score() -> str | tuple[str, int]:
     try:
         outline = _outline(forms.form(RunForm))
+    except TryNeededError as cost:
+        return _form(f"{cost} To agree, tick the box and choose the files again."), 409
     except InputError as error:
         return _form(str(error)), 400
     return render_template("runs/result.html", outline=outline, markdown=markdown(outline))

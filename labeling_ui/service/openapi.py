@@ -29,6 +29,7 @@ _PROBLEMS = {
     "401": "No valid token",
     "403": "The role does not allow it",
     "404": "A name or id does not exist",
+    "409": "It would cost a try of the holdout; to agree, repeat it with ?spend_try=true",
     "413": "Beyond a limit",
     "429": "Too many requests",
     "503": "Unavailable for now; trying again is safe",

@@ -105,7 +105,8 @@ def definition(name: str) -> SetDefinition:
 def report(name: str, query: ReportQuery) -> Report:
     """The report, as `judgeops report --json` prints it.
 
-    A judge version's first holdout figures cost a try. `split=tune` never does.
+    Each different view of the holdout costs a try, and a developer gets 409 until they agree with
+    `spend_try=true`. `split=tune` never costs one.
     """
     return report_set(workspace(), actor(), name, query.request())
 

@@ -1,17 +1,26 @@
-"""The ledger of tries, the certificates, and retiring a round."""
+"""The ledger of tries, the developers' allowance, the certificates, and retiring a round."""
 
 from flask import flash, redirect, render_template, url_for
 from flask.typing import ResponseReturnValue
 
-from judgeops.calibration.check_types import Ledger
 from judgeops.holdout.certificates import current_certificate
 from judgeops.holdout.check import standings
-from judgeops.holdout.ledger import read_ledger, retire_round
+from judgeops.holdout.ledger import allow_more, read_ledger, retire_round
+from judgeops.holdout.ledger_types import Ledger
+from judgeops.model.definition import Spec
+from labeling_ui import forms
 from labeling_ui.api import api
 from labeling_ui.routing import Link, actor, allow, feature, workspace
 
 blueprint = feature("holdout", __name__)
 LINKS = [Link("Holdout", "holdout.show", place="set", order=70)]
+
+
+class Grant(Spec):
+    """How many more tries, and gradings with an evaluation judge, developers may have."""
+
+    tries: int = 0
+    gradings: int = 0
 
 
 @blueprint.get("/sets/<name>/holdout")
@@ -26,6 +35,14 @@ def show(name: str) -> str:
     return render_template("sets/holdout.html", name=name, ledger=ledger, certificates=certificates)
 
 
+@blueprint.post("/sets/<name>/holdout/allowance")
+@allow("lead")
+def grant(name: str) -> ResponseReturnValue:
+    ledger = allow_more(workspace(), actor(), name, **forms.form(Grant).model_dump())
+    flash(f"Allowed. {ledger.allowance.sentence()}")
+    return redirect(url_for(".show", name=name), 303)
+
+
 @blueprint.post("/sets/<name>/holdout/rounds/<round_id>/retire")
 @allow("lead")
 def retire(name: str, round_id: str) -> ResponseReturnValue:
@@ -37,5 +54,12 @@ def retire(name: str, round_id: str) -> ResponseReturnValue:
 @blueprint.get("/api/v1/sets/<name>/ledger")
 @api("developer")
 def api_ledger(name: str) -> Ledger:
-    """The judge versions that have been tried against the holdout."""
+    """The tries of the holdout, and what developers have left."""
     return read_ledger(workspace(), actor(), name)
+
+
+@blueprint.post("/api/v1/sets/<name>/allowance")
+@api("lead")
+def api_grant(name: str, body: Grant) -> Ledger:
+    """Allow developers more tries, or more gradings with an evaluation judge."""
+    return allow_more(workspace(), actor(), name, **body.model_dump())

@@ -6,12 +6,15 @@ from flask import Response, redirect, render_template, send_file, url_for
 from flask.typing import ResponseReturnValue
 from pydantic import BaseModel
 
+from judgeops.calibration.report import RUN_AGAIN
 from judgeops.calibration.report_types import JudgeFigures, Report
 from judgeops.calibration.requests import ReportRequest
+from judgeops.errors import ForbiddenError, InputError, TryNeededError
 from judgeops.holdout.check import check_set, standings
 from judgeops.holdout.compare import compare_set
-from judgeops.holdout.ledger import untried
+from judgeops.holdout.ledger import read_ledger, untried
 from judgeops.holdout.report import report_set
+from judgeops.holdout.visibility import WITHHELD
 from judgeops.model.records import Split
 from judgeops.reports.html import REPORT_CSS, check_body, comparison_body, report_body, report_page
 from judgeops.sets.opening import stored_set
@@ -52,6 +55,8 @@ def show(name: str) -> str:
         view=view,
         definition=definition,
         sealed=sealed,
+        allowance=read_ledger(workspace(), actor(), name).allowance if sealed else None,
+        unshown=_why_no_figures(report) if report else [],
         standings=[
             each
             for each in standings(workspace(), actor(), name)
@@ -61,18 +66,22 @@ def show(name: str) -> str:
     )
 
 
-@blueprint.get("/sets/<name>/compare")
+@blueprint.route("/sets/<name>/compare", methods=["GET", "POST"])
 @allow("developer")
 def compare(name: str) -> str:
+    """A comparison that costs a try is shown once its page is posted back."""
     pair, definition = forms.query(Pair), stored_set(workspace(), name).definition
     page = partial(render_template, "sets/comparison.html", pair=pair, judges=[*definition.judges])
     if not (pair.baseline and pair.candidate):
         return page()
     baseline, candidate = map(definition.judge_name, (pair.baseline, pair.candidate))
-    if pair.split != "tune" and {baseline, candidate} & {*untried(workspace(), actor(), name)}:
-        return page(problem="That would cost a try. Show both judges' holdout on the report first.")
     request = ReportRequest(split=pair.split)
-    result = compare_set(workspace(), actor(), name, baseline, candidate, request)
+    try:
+        result = compare_set(workspace(), actor(), name, baseline, candidate, request)
+    except TryNeededError as cost:
+        return page(cost=str(cost))
+    except (InputError, ForbiddenError) as error:
+        return page(problem=str(error))
     return page(body=comparison_body(result))
 
 
@@ -115,6 +124,11 @@ def _report(name: str, view: View, disagreements: int | None) -> tuple[Report, l
         disagreements=disagreements,
     )
     return report_set(workspace(), actor(), name, request), sealed
+
+
+def _why_no_figures(report: Report) -> list[str]:
+    """The notes that say why a judge with verdicts has no figures."""
+    return [note for note in report.notes if note == WITHHELD or note.endswith(RUN_AGAIN)]
 
 
 def _errors_url(name: str, figures: JudgeFigures, kind: str | None) -> str:

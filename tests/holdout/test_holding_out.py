@@ -63,7 +63,7 @@ def test_a_version_with_only_tune_verdicts_is_reported_on_tune(workspace):
     assert tries(workspace) == []
 
 
-def test_changed_verdicts_are_a_new_try_and_added_ones_are_not(workspace):
+def test_changed_verdicts_take_a_new_share_of_the_risk_and_added_ones_do_not(workspace):
     table = [*rows(**GOOD), {"human": "pass", "judge": None}]
     store(workspace, table)
     report(workspace)
@@ -71,11 +71,11 @@ def test_changed_verdicts_are_a_new_try_and_added_ones_are_not(workspace):
     store(workspace, rows(5, 5), start=400)
     add(workspace, verdicts=verdicts_of([*rows(**GOOD), {"judge": "pass"}]))
     report(workspace)
-    assert [each.looks for each in tries(workspace)] == [2]
+    assert [(each.looks, each.risk) for each in tries(workspace)] == [(2, 0.025), (1, 0)]
 
     add(workspace, verdicts=verdicts_of(rows(150, 150)))
     report(workspace)
-    first, second = tries(workspace)
+    first, _, second = tries(workspace)
     assert (first.version, first.risk) == (second.version, pytest.approx(3 * second.risk))
 
 
@@ -83,7 +83,7 @@ def test_tries_wear_the_holdout_out(workspace, cli):
     table = rows(100, 100, 0, 9)
     store(workspace, table, judges=[f"v{n}" for n in range(20)], limits={"kappa": 0.3})
     assert check_set(workspace, DEVELOPER, "tickets", "v0").status == "fit"
-    report(workspace, judges=[f"v{n}" for n in range(19)])
+    report(workspace, OPERATOR, judges=[f"v{n}" for n in range(19)])
     last = answer(cli("check", "tickets", "--judge", "v19", "--json"), 3)
     assert (last["tries"], last["worn_out"]) == (20, True)
     assert "fresh round" in last["reasons"][-1]

@@ -4,10 +4,16 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 
 from judgeops.access import Actor
-from judgeops.holdout.ledger import record_look, stored_id
+from judgeops.calibration.consistency import rows_within
+from judgeops.calibration.subjects import labelled_holdout
+from judgeops.errors import InputError, quoted
+from judgeops.holdout.ledger import look, require_tries, stored_id
+from judgeops.holdout.probes import visible_probe
+from judgeops.holdout.views import Breakdown
+from judgeops.holdout.visibility import WITHHELD, require_judge, sees_items
 from judgeops.judges.asking import Progress
 from judgeops.judges.probes.prober import Prober
-from judgeops.judges.probes.results import ProbeReport, ProbeRequest
+from judgeops.judges.probes.results import ProbeReport, ProbeRequest, overall_finding
 from judgeops.judges.uses import discreet, logged
 from judgeops.model.pool import Pool
 from judgeops.model.records import Item
@@ -16,9 +22,6 @@ from judgeops.settings import Settings
 from judgeops.store.probes import add_probe, judge_probes, kept_cases
 from judgeops.store.tables.judges import ProbeCasesRow
 from judgeops.workspace import Workspace
-
-_USE_LABELS = ("position", "length", "self_preference")
-"""On the holdout these show error rates, and so count as a try."""
 
 
 def probe_pool(
@@ -51,8 +54,7 @@ def probe_set(
     actor.require("developer", "probe a judge")
     pool = open_pool(workspace, name)
     prober, set_id = Prober(pool, judge, request, progress), stored_id(pool)
-    if pool.definition.judges[prober.judge].role == "evaluation":
-        actor.require("lead", "probe an evaluation judge")
+    require_judge(actor, pool.definition, prober.judge, "probe an evaluation judge")
     with workspace.db.read() as session:
         prober.cases = {each: kept_cases(session, set_id, each) for each in prober.versions}
         prober.earlier = judge_probes(session, set_id, prober.judge)
@@ -63,18 +65,55 @@ def probe_set(
             with workspace.db.write() as session:
                 row = ProbeCasesRow(set_id=set_id, criterion=criterion, by=actor.name, cases=merged)
                 session.add(row)
-    in_full = actor.has("lead") or prober.calling_split == "tune" or not pool.holdout.any()
+    in_full = sees_items(actor, pool, pool.within(prober.calling_split))
     with ExitStack() as stack:
         if caller := prober.caller(workspace.settings):
             stack.enter_context(caller)
+        _look(workspace, actor, prober, calls=caller is not None and not in_full)
+        if caller:
             stack.enter_context(discreet(prober.judge, in_full=in_full))
         if caller and not request.dry_run:
             stack.enter_context(logged(workspace, actor, set_id, caller, "probe"))
         report = prober.report(caller, in_full=in_full)
-    measured = [probe for probe in report.probes if probe.figure.value is not None]
-    looked = {p.version for p in measured if p.name in _USE_LABELS and p.split != "tune"}
-    record_look(workspace, actor, pool, [each for each in pool.versions if each.id in looked])
     with workspace.db.write() as session:
-        for probe in measured:
-            add_probe(session, set_id, prober.judge, probe)
-    return report
+        for probe in report.probes:
+            if probe.figure.value is not None:
+                add_probe(session, set_id, prober.judge, probe)
+    visible = (visible_probe(actor, pool, prober.judge, probe) for probe in report.probes)
+    probes = list(filter(None, visible))
+    if len(probes) == len(report.probes):
+        return report.model_copy(update={"probes": probes})
+    finding, notes = overall_finding(prober.judge, probes), [*report.notes, WITHHELD]
+    return report.model_copy(update={"probes": probes, "finding": finding, "notes": notes})
+
+
+def _look(workspace: Workspace, actor: Actor, prober: Prober, *, calls: bool) -> None:
+    """Pay for the probes that read the holdout's labels. `calls` says that a developer has the
+    judge called on held-out items, which are chosen by their labels. A dry run only asks."""
+    pool, split = prober.pool, prober.request.split
+    tried, breakdowns = [], []
+    for criterion, version in prober.versions.items():
+        if version and not (prober.pinned or version.matches(pool.definition)):
+            version = None
+        if version is None and calls and labelled_holdout(pool, criterion).any():
+            raise InputError(
+                f"Run {quoted(prober.judge)} on {quoted(criterion)} first: probing on the holdout "
+                "is a try of a version that has verdicts."
+            )
+        if version is None:
+            continue
+        if calls:
+            breakdowns.append(Breakdown.calls(version))
+        on_tune = prober.calling_split == "tune" and (
+            split == "tune" or len(rows_within(pool, version, "tune")) > 0
+        )
+        if calls or (not on_tune and _reads_labels(pool, criterion, prober.names)):
+            tried.append(version)
+            if prober.calling_split == "all" and not pool.holdout.all():
+                breakdowns.append(Breakdown.both_splits(pool, version))
+    (require_tries if prober.request.dry_run else look)(workspace, actor, pool, tried, breakdowns)
+
+
+def _reads_labels(pool: Pool, criterion: str, names: Sequence[str]) -> bool:
+    pairwise = pool.definition.criteria[criterion].scale == "pairwise"
+    return "length" in names or "self_preference" in names or (pairwise and "position" in names)

@@ -1,4 +1,4 @@
-"""The ledger of looks at a holdout, and the certificates that it gave."""
+"""The ledger of looks at a holdout, what developers may use of it, and its certificates."""
 
 from datetime import datetime
 from typing import Any
@@ -32,6 +32,49 @@ class HoldoutLook(SetHistory, table=True):
     strata: dict[str, list[Any]] = Field(sa_type=Json)
     verdicts: dict[str, Any] = Field(sa_type=Json)
     sources: list[str] = Field(sa_type=Json)
+
+
+class HoldoutView(SetHistory, table=True):
+    """What developers may see of the looks that share `attempt`. A set's views are numbered, and
+    a later one supersedes.
+
+    `verdicts` seals the version's verdicts, and `weights` those of the development judges where
+    they decide the labels' weights. `breakdowns` lists the further figures that were shown.
+    A `further_try` is a new view under an earlier try's risk, and a `charged` one used up one of
+    the developers' tries.
+    """
+
+    __tablename__ = "holdout_views"
+
+    number: int
+    attempt: str
+    criterion: str
+    by: str
+    further_try: bool
+    charged: bool
+    verdicts: dict[str, Any] = Field(sa_type=Json)
+    weights: dict[str, Any] = Field(sa_type=Json)
+    breakdowns: dict[str, list[str]] = Field(sa_type=Json)
+
+
+class HoldoutGrading(SetHistory, table=True):
+    """A developer had an evaluation judge's versions grade a candidate."""
+
+    __tablename__ = "holdout_gradings"
+
+    by: str
+    candidate: str
+    versions: list[str] = Field(sa_type=Json)
+
+
+class HoldoutGrant(SetHistory, table=True):
+    """A lead allowed developers this many more tries and gradings."""
+
+    __tablename__ = "holdout_grants"
+
+    by: str
+    tries: int
+    gradings: int
 
 
 class CertificateRow(SetHistory, table=True):
