@@ -1,84 +1,55 @@
 """How well the raters agree, and how a judge does beside a second rater.
 
-These figures describe the items that were rated more than once, unweighted.
+These figures describe the items that were rated more than once, without their tie-breaks and
+without weights for how the items were drawn.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import combinations
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from judgeops.calibration.report_types import BesideRater, RaterAgreement, RaterPair, Stratum
-from judgeops.calibration.wording import rater_name
-from judgeops.model.labels import Labels
+from judgeops.calibration.wording import counted
 from judgeops.model.pool import Pool
 from judgeops.results import Figure
-from judgeops.stats.agreement import alpha, beside_rater, pair_kappa
+from judgeops.stats.agreement import Alpha, beside_rater, bounded_alpha, pair_kappa
+from judgeops.stats.estimate import Tail
 
 Mask = NDArray[np.bool_]
 Codes = NDArray[np.int8]
+Indices = NDArray[np.intp]
 
-_FEWEST_DISPUTES = 5
-_UNASKED = -1
-
-
-class Overlap:
-    """The items with two or more ratings. `answers[item, rater]` is a class, or negative."""
-
-    def __init__(self, labels: Labels, classes: int) -> None:
-        told = labels.value >= 0
-        rated, ratings = np.unique(labels.position[told], return_counts=True)
-        self.positions = rated[ratings > 1]
-        kept = told & np.isin(labels.position, self.positions)
-        item = np.searchsorted(self.positions, labels.position[kept])
-        self.raters = labels.raters
-        self.answers = np.full((len(self.positions), len(self.raters)), _UNASKED, dtype=np.int8)
-        self.answers[item, labels.rater[kept]] = labels.value[kept]
-        self.votes = np.zeros((len(self.positions), classes), dtype=np.int64)
-        np.add.at(self.votes, (item, labels.value[kept]), 1)
-
-    def without(self, rater: int) -> NDArray[np.int64]:
-        """The other raters' votes."""
-        own = self.answers[:, rater, None] == np.arange(self.votes.shape[1])
-        return np.asarray(self.votes - own)
-
-    def tie_breakers(self) -> list[int]:
-        """The raters who mostly saw items on which the others had split, and seldom other ones."""
-        found = []
-        for rater in range(len(self.raters)):
-            others, saw = self.without(rater), self.answers[:, rater] >= 0
-            disputed, agreed = _disputed(others), ~_disputed(others) & (others.sum(axis=1) > 1)
-            disputes = (saw & disputed).sum()
-            mostly = disputes >= max(_FEWEST_DISPUTES, saw.sum() / 2)
-            if mostly and disputes / disputed.sum() > 2 * (saw & agreed).sum() / max(
-                agreed.sum(), 1
-            ):
-                found.append(rater)
-        return found
-
-    def splits_get_a_third(self) -> bool:
-        """Whether a split is what brings an item its third rating."""
-        third, disputed = self.votes.sum(axis=1) > 2, _disputed(self.votes)
-        if (third & disputed).sum() < _FEWEST_DISPUTES or third.all():
-            return False
-        return bool(disputed[third].mean() > 0.8 and disputed[~third].mean() < 0.2)
-
-    def first_votes(self) -> NDArray[np.int64]:
-        """The votes that were cast before anyone knew of a split. A tie-break always sides with
-        somebody, so counting it would flatter the raters."""
-        breakers, votes = self.tie_breakers(), self.votes.copy()
-        for rater in breakers:
-            votes -= self.votes - self.without(rater)
-        if not breakers and self.splits_get_a_third():
-            broken = np.flatnonzero((votes.sum(axis=1) == 3) & _disputed(votes))
-            votes[broken, votes[broken].argmax(axis=1)] -= votes[broken].max(axis=1) > 1
-        return votes
+MOST_PAIRS = 190
+"""Every pair of 20 raters. In a larger team, the pairs who share the most items are listed."""
+_PAIRS_OVER_STRATA = 1500
+"""The strata share this many pairs' kappas equally: three each, when there are 500 strata."""
+_BUSIEST_RATERS = 200
+"""Pairs are sought among these, as counting every pair's items takes the square of the raters."""
 
 
-def tie_breakers(labels: Labels) -> set[str]:
-    overlap = Overlap(labels, int(labels.value.max(initial=0)) + 1)
-    return {labels.raters[rater] for rater in overlap.tie_breakers()}
+class RaterAlpha(NamedTuple):
+    """Alpha over the `items` with two independent ratings. `low.bound(level)` lies above the true
+    alpha with a chance of at most `level`, and `high.bound(level)` below it. Both are None if
+    alpha is undefined."""
+
+    stratum: Stratum
+    items: int
+    figure: Figure
+    low: Tail | None
+    high: Tail | None
+
+
+def rater_alphas(
+    pool: Pool, criterion: str, *, by: Sequence[str] | None = None, within: Mask | None = None
+) -> list[RaterAlpha]:
+    """All items first, then each stratum."""
+    overlap = _Overlap(pool, criterion, within)
+    return [
+        RaterAlpha(stratum, overlap.items(chosen), *overlap.alpha(chosen))
+        for stratum, _, chosen in overlap.strata(by)
+    ]
 
 
 def rater_agreement(
@@ -91,86 +62,153 @@ def rater_agreement(
     pairs: bool = True,
 ) -> list[RaterAgreement]:
     """All items first, then each stratum. `judges` holds verdicts to set beside a second rater."""
-    scale = pool.definition.criteria[criterion]
-    overlap = Overlap(pool.labels[criterion], len(scale.values))
-    family = pool.family[overlap.positions]
-    first = overlap.first_votes()
-    notes = _pair_notes(overlap)
-
-    def beside(judge: str, verdicts: Codes, chosen: Mask) -> Iterator[BesideRater]:
-        verdict = verdicts[overlap.positions]
-        if (both := chosen & (verdict >= 0) & (first.sum(axis=1) > 1)).any():
-            own, second, difference = beside_rater(first[both], verdict[both], family[both])
-            yield BesideRater(
-                judge=judge,
-                items=int(both.sum()),
-                judge_kappa=own,
-                rater_kappa=second,
-                difference=difference,
+    overlap = _Overlap(pool, criterion, within)
+    strata = list(overlap.strata(by))
+    closest, is_complete = overlap.closest_pairs() if pairs else ([], True)
+    pairs_per_stratum = max(_PAIRS_OVER_STRATA // max(len(strata) - 1, 1), 1)
+    rows = []
+    for stratum, further_ratings, chosen in strata:
+        tie_breaks = further_ratings - overlap.further_ratings(chosen)
+        notes = []
+        if tie_breaks and not stratum:
+            notes.append(
+                f"Agreement leaves out {counted(tie_breaks, 'tie-break')}: a rating that was "
+                "asked for because the first ones split always sides with somebody."
             )
+        listed = closest[:pairs_per_stratum] if stratum else closest
+        if len(listed) < len(closest) or not is_complete:
+            notes.append("Only the pairs of raters who share the most items are listed.")
+        rows.append(
+            RaterAgreement(
+                criterion=criterion,
+                stratum=stratum,
+                items=overlap.items(chosen),
+                tie_breaks=tie_breaks,
+                alpha=overlap.alpha(chosen).figure,
+                pairs=list(overlap.pair_kappas(listed, chosen)),
+                judges=list(overlap.beside_a_rater(judges or {}, chosen)),
+                notes=notes,
+            )
+        )
+    return rows
 
-    def agreement(stratum: Stratum, chosen: Mask) -> RaterAgreement:
-        found = alpha(overlap.votes[chosen], family[chosen], ordinal=scale.scale == "ordinal")
-        if len(overlap.raters) == 1:
-            found = Figure.undefined("There is a single rater, so agreement is unmeasured.")
-        return RaterAgreement(
-            criterion=criterion,
-            stratum=stratum,
-            items=int(chosen.sum()),
-            alpha=found,
-            pairs=list(_pairs(overlap, chosen, family, notes)) if pairs else [],
-            judges=[
-                each
-                for judge, verdicts in (judges or {}).items()
-                for each in beside(judge, verdicts, chosen)
-            ],
+
+class _Pair(NamedTuple):
+    """Two raters' answers on the panels that they share, which are in ascending order."""
+
+    raters: tuple[str, str]
+    panels: Indices
+    first: Codes
+    second: Codes
+
+
+class _Overlap:
+    """A criterion's panels of independent ratings. Methods take the indices of `chosen` panels."""
+
+    def __init__(self, pool: Pool, criterion: str, within: Mask | None) -> None:
+        self._pool, self._labels = pool, pool.labels[criterion]
+        self._within = pool.within("all") if within is None else within
+        self._panels = self._labels.panels(within)
+        self._classes = len(pool.definition.criteria[criterion].values)
+        self._votes = self._panels.votes(self._classes)
+        self._family = pool.family[self._panels.position]
+
+    def strata(self, by: Sequence[str] | None) -> Iterator[tuple[Stratum, int, Indices]]:
+        """Each stratum's number of ratings after an item's first, and its panels."""
+        position = self._panels.position
+        told = self._labels.position[self._labels.value >= 0]
+        further = told[1:][(told[1:] == told[:-1]) & self._within[told[1:]]]
+        yield {}, len(further), np.arange(len(position))
+        for field in self._pool.definition.strata if by is None else by:
+            strata = self._pool.field(field)
+            ratings = np.bincount(strata.codes[further], minlength=len(strata.names))
+            panels = _grouped(strata.codes[position], len(strata.names))
+            for code in np.flatnonzero(np.bincount(strata.codes[self._within])):
+                yield {field: strata.names[code]}, int(ratings[code]), panels[code]
+
+    def items(self, chosen: Indices) -> int:
+        return round(float(self._panels.weight[chosen].sum()))
+
+    def further_ratings(self, chosen: Indices) -> int:
+        return round(float(self._panels.weight[chosen] @ (self._votes[chosen].sum(axis=1) - 1)))
+
+    def alpha(self, chosen: Indices) -> Alpha:
+        if len(self._labels.raters) == 1:
+            return Alpha(Figure.undefined("There is a single rater, so agreement is unmeasured."))
+        return bounded_alpha(
+            self._votes[chosen],
+            self._family[chosen],
+            ordinal=self._labels.ordinal,
+            weight=self._panels.weight[chosen],
         )
 
-    fields = pool.definition.strata if by is None else by
-    return [agreement(*each) for each in _strata(pool, overlap.positions, fields, within)]
+    def beside_a_rater(self, judges: Mapping[str, Codes], chosen: Indices) -> Iterator[BesideRater]:
+        for judge, verdicts in judges.items():
+            verdict = verdicts[self._panels.position[chosen]]
+            judged = chosen[verdict >= 0]
+            if len(judged):
+                judge_kappa, rater_kappa, difference = beside_rater(
+                    self._votes[judged],
+                    verdict[verdict >= 0],
+                    self._family[judged],
+                    self._panels.weight[judged],
+                )
+                yield BesideRater(
+                    judge=judge,
+                    items=self.items(judged),
+                    judge_kappa=judge_kappa,
+                    rater_kappa=rater_kappa,
+                    difference=difference,
+                )
 
-
-def _strata(
-    pool: Pool, positions: NDArray[np.int32], fields: Sequence[str], within: Mask | None
-) -> Iterator[tuple[Stratum, Mask]]:
-    inside = np.ones(len(positions), dtype=np.bool_) if within is None else within[positions]
-    yield {}, inside
-    for field in fields:
-        strata = pool.field(field)
-        present = np.bincount(strata.codes if within is None else strata.codes[within])
-        for code in np.flatnonzero(present):
-            yield {field: strata.names[code]}, inside & (strata.codes[positions] == code)
-
-
-def _pairs(
-    overlap: Overlap, chosen: Mask, family: NDArray[np.uint64], notes: Mapping[int, str]
-) -> Iterator[RaterPair]:
-    answers, family = overlap.answers[chosen], family[chosen]
-    rated = answers >= 0
-    shared = rated.T.astype(np.float32) @ rated.astype(np.float32)
-    for one, other in combinations(np.flatnonzero(rated.any(axis=0)).tolist(), 2):
-        if shared[one, other]:
-            both = rated[:, one] & rated[:, other]
-            classes = overlap.votes.shape[1]
-            yield RaterPair(
-                raters=(overlap.raters[one], overlap.raters[other]),
-                items=int(both.sum()),
-                kappa=pair_kappa(answers[both, one], answers[both, other], family[both], classes),
-                note=notes.get(one) or notes.get(other),
+    def closest_pairs(self) -> tuple[list[_Pair], bool]:
+        """The pairs who share the most items, most first, and whether those are all the pairs."""
+        panels, names = self._panels, self._labels.raters
+        ratings_of = _grouped(panels.rater, len(names))
+        active = [rater for rater in range(len(names)) if len(ratings_of[rater])]
+        busiest = sorted(active, key=lambda rater: -len(ratings_of[rater]))[:_BUSIEST_RATERS]
+        busiest.sort()
+        shared = np.triu(self._shared_items(busiest), 1)
+        ones, others = np.nonzero(shared)
+        pairs = []
+        for index in np.argsort(-shared[ones, others], kind="stable")[:MOST_PAIRS]:
+            one, other = busiest[ones[index]], busiest[others[index]]
+            first, second = ratings_of[one], ratings_of[other]
+            both, in_first, in_second = np.intersect1d(
+                panels.panel[first], panels.panel[second], assume_unique=True, return_indices=True
             )
+            answers = panels.value[first[in_first]], panels.value[second[in_second]]
+            pairs.append(_Pair((names[one], names[other]), both, *answers))
+        return pairs, len(pairs) == len(ones) and len(busiest) == len(active)
+
+    def pair_kappas(self, pairs: Sequence[_Pair], chosen: Indices) -> Iterator[RaterPair]:
+        for pair in sorted(pairs, key=lambda pair: pair.raters):
+            places = np.minimum(np.searchsorted(pair.panels, chosen), len(pair.panels) - 1)
+            places = places[pair.panels[places] == chosen]
+            panels = pair.panels[places]
+            if items := self.items(panels):
+                weight, note = self._panels.weight[panels], None
+                if (weight < 1).any():
+                    note = (
+                        "The labels do not say who broke each tie, so a disputed item is shared "
+                        "among the pairs who may have rated it first."
+                    )
+                answers = pair.first[places], pair.second[places]
+                kappa = pair_kappa(*answers, self._family[panels], self._classes, weight)
+                yield RaterPair(raters=pair.raters, items=items, kappa=kappa, note=note)
+
+    def _shared_items(self, raters: Sequence[int]) -> NDArray[np.float64]:
+        """[rater, rater]: how many items both rated."""
+        from scipy.sparse import csr_array
+
+        panels = self._panels
+        shape = len(self._labels.raters), len(panels.position)
+        weights = np.sqrt(panels.weight)[panels.panel]
+        rated = csr_array((weights, (panels.rater, panels.panel)), shape=shape)[raters]
+        return np.asarray((rated @ rated.T).toarray().round(6))
 
 
-def _pair_notes(overlap: Overlap) -> dict[int, str]:
-    """Why a rater's kappas are lower than their care would suggest."""
-    if breakers := overlap.tie_breakers():
-        return {
-            rater: f"{rater_name(overlap.raters[rater])} mostly saw items that the others "
-            "disputed, so that rater's kappas say nothing about their care."
-            for rater in breakers
-        }
-    note = "Disputed items went to a third rater, which lowers every pair's kappa."
-    return dict.fromkeys(range(len(overlap.raters)), note) if overlap.splits_get_a_third() else {}
-
-
-def _disputed(votes: NDArray[np.int64]) -> Mask:
-    return np.asarray((votes > 0).sum(axis=1) > 1)
+def _grouped(codes: NDArray[np.integer], groups: int) -> list[Indices]:
+    """For each code, the indices at which it occurs, in ascending order."""
+    ends = np.cumsum(np.bincount(codes, minlength=groups))
+    return np.split(np.argsort(codes, kind="stable"), ends[:-1])

@@ -1,12 +1,13 @@
 """The labels that stand on one item, and how many more raters it needs."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from sqlalchemy import Connection, bindparam, select
 
 from judgeops.model.definition import Criterion
+from judgeops.model.labels import majority, reference_label
 from judgeops.store.items import chunks
 from judgeops.store.labels import LABELS
 from judgeops.store.tables.base import table
@@ -27,6 +28,7 @@ class StoredLabel(NamedTuple):
     flagged: bool = False
     seconds: float | None = None
     order: str | None = None
+    tie_break: bool = False
     uid: str | None = None
     id: int = 0
 
@@ -69,7 +71,7 @@ class Standing:
 
     @property
     def reference(self) -> str | None:
-        return _majority((self.rulings or self.ratings).values())
+        return reference_label(_values(self.ratings.values()), _values(self.rulings.values()))
 
     @property
     def answers(self) -> set[str]:
@@ -79,9 +81,16 @@ class Standing:
     def room(self, raters: int) -> int:
         """How many more ratings may count. When the first ones settle nothing, one more may."""
         count = len(self.ratings)
-        if count >= raters and _majority(self.ratings.values()) is None:
+        if count >= raters and majority(_values(self.ratings.values())) is None:
             raters = max(raters, min(len(self.answers), 2)) + 1
         return max(raters - count, 0)
+
+    def is_tie_break(self, rater: str, raters: int) -> bool:
+        """Whether a rating from `rater` counts only because the `raters` first ones split."""
+        if own := self.ratings.get(rater):
+            return own.tie_break
+        first = _values(label for label in self.ratings.values() if not label.tie_break)
+        return len(first) >= raters and len(set(first) - {None}) > 1
 
     def seats(self, raters: int) -> int:
         """How many more raters are needed."""
@@ -142,6 +151,5 @@ def _oldest_first(rows: Iterable[Any]) -> list[StoredLabel]:
     return sorted(map(StoredLabel._make, rows), key=lambda label: label.id)
 
 
-def _majority(labels: Iterable[StoredLabel]) -> str | None:
-    votes = Counter(label.value for label in labels if label.value is not None)
-    return next((value for value, count in votes.items() if 2 * count > votes.total()), None)
+def _values(labels: Iterable[StoredLabel]) -> list[str | None]:
+    return [label.value for label in labels]

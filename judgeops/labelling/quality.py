@@ -1,20 +1,21 @@
 """Whether the labels can be trusted: agreement by criterion, stratum, rater and time."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from datetime import datetime
-from statistics import mean, median
+from statistics import median
 
 import numpy as np
-from sqlalchemy import Connection, select
+from numpy.typing import NDArray
+from sqlalchemy import select
 
 from judgeops.access import Actor
-from judgeops.calibration.raters import rater_agreement, tie_breakers
+from judgeops.calibration.raters import rater_agreement
 from judgeops.calibration.report_types import RaterAgreement
-from judgeops.campaigns.demand import demands
 from judgeops.campaigns.standing import ItemStanding, StoredLabel, standings
 from judgeops.labelling.examples import standing_examples
 from judgeops.model.pool import Pool
+from judgeops.model.tie_breaks import Panels
 from judgeops.results import Figure, Result
 from judgeops.sets.opening import open_pool
 from judgeops.stats.agreement import alpha
@@ -26,8 +27,8 @@ from judgeops.workspace import Workspace
 _PERIODS = 8
 _FEWEST_IN_PERIOD = 20
 
-Outcomes = list[tuple[float, int]]
-"""Shares from 0 to 1, each with its item's position."""
+Outcomes = list[tuple[float, int, float]]
+"""Shares from 0 to 1, each with its item's position and its weight."""
 
 
 class RaterQuality(Result):
@@ -76,51 +77,43 @@ def _quality(workspace: Workspace, pool: Pool) -> LabelQuality:
         found = standings(session.connection(), set_id, criteria)
         standing = {at: each for at, each in found.items() if at < pool.size}
         known = standing_examples(session, get_set(session, set_id), "known")
-        groups = list(_independent_ratings(pool, standing))
-        over_time = [
-            period
-            for name in criteria
-            for period in _periods(session.connection(), pool, name, groups)
-        ]
+        query = select(LABELS.c.id, LABELS.c.time).where(LABELS.c.set_id == set_id)
+        times: dict[int, datetime] = dict(session.connection().execute(query).all())
+    panels = {name: pool.labels[name].panels() for name in criteria}
+    over_time: list[Period] = []
+    for name, rated in panels.items():
+        finished: dict[int, datetime] = {}
+        for panel, rater in zip(rated.panel.tolist(), rated.rater.tolist(), strict=True):
+            at = int(rated.position[panel])
+            if label := found[at][name].ratings.get(pool.labels[name].raters[rater]):
+                finished[at] = max(times[label.id], finished.get(at, times[label.id]))
+        over_time += _periods(pool, name, rated, finished)
     return LabelQuality(
         set=pool.definition.name,
         agreement=[each for name in criteria for each in rater_agreement(pool, name)],
-        raters=_raters(pool, standing, groups),
+        raters=_raters(pool, standing, panels),
         over_time=over_time,
         known_items=len({each.position for each in known}),
     )
 
 
-def _independent_ratings(
-    pool: Pool, standing: Mapping[int, ItemStanding]
-) -> Iterator[list[StoredLabel]]:
-    """Ratings of one item and criterion, two or more, that no split among them brought about."""
-    demanded = demands(pool, ())
-    breakers = {name: tie_breakers(labels) for name, labels in pool.labels.items()}
-    for at, criteria in standing.items():
-        for name, each in criteria.items():
-            told = [label for label in each.ratings.values() if label.value is not None]
-            if at in demanded and name in demanded[at].wanted:
-                told = told[: max(demanded[at].wanted[name], 2)]
-            else:
-                told = [label for label in told if label.rater not in breakers[name]]
-            if len(told) > 1:
-                yield told
-
-
-def _agreeing(label: StoredLabel, group: Sequence[StoredLabel]) -> float:
-    return (sum(other.value == label.value for other in group) - 1) / (len(group) - 1)
+def _agreeing(panels: Panels) -> NDArray[np.float64]:
+    """For each rating, the share of its panel's other ratings that equal it."""
+    votes = panels.votes(int(panels.value.max(initial=0)) + 1)
+    return np.asarray(
+        (votes[panels.panel, panels.value] - 1) / (votes.sum(axis=1) - 1)[panels.panel]
+    )
 
 
 def _share(pool: Pool, outcomes: Outcomes, lacking: str) -> Figure:
     if not outcomes:
         return Figure.undefined(lacking)
-    values, positions = zip(*outcomes, strict=True)
-    return clustered_share(values, pool.family[list(positions)])
+    values, positions, weights = zip(*outcomes, strict=True)
+    return clustered_share(values, pool.family[list(positions)], weights)
 
 
 def _raters(
-    pool: Pool, standing: Mapping[int, ItemStanding], groups: Sequence[list[StoredLabel]]
+    pool: Pool, standing: Mapping[int, ItemStanding], panels: Mapping[str, Panels]
 ) -> list[RaterQuality]:
     given: dict[str, dict[str, list[StoredLabel]]] = defaultdict(lambda: defaultdict(list))
     for each in (each for criteria in standing.values() for each in criteria.values()):
@@ -128,9 +121,11 @@ def _raters(
             for rater, label in each.of(kind).items():
                 given[rater][kind].append(label)
     agreeing: dict[str, Outcomes] = defaultdict(list)
-    for group in groups:
-        for label in group:
-            agreeing[label.rater].append((_agreeing(label, group), label.position))
+    for name, rated in panels.items():
+        columns = _agreeing(rated), rated.position[rated.panel], rated.weight[rated.panel]
+        outcomes = zip(*(column.tolist() for column in columns), strict=True)
+        for rater, outcome in zip(rated.rater.tolist(), outcomes, strict=True):
+            agreeing[pool.labels[name].raters[rater]].append(outcome)
 
     def expected(label: StoredLabel) -> str | None:
         return standing[label.position][label.criterion].reference
@@ -146,7 +141,9 @@ def _raters(
         for label in ratings:
             seconds[label.position] += label.seconds or 0
         timed = [each for each in seconds.values() if each]
-        right = [(float(it.value == expected(it)), it.position) for it in known if expected(it)]
+        right = [
+            (float(it.value == expected(it)), it.position, 1.0) for it in known if expected(it)
+        ]
         return RaterQuality(
             rater=rater,
             items=len(seconds),
@@ -166,35 +163,30 @@ def _raters(
 
 
 def _periods(
-    connection: Connection, pool: Pool, name: str, groups: Sequence[list[StoredLabel]]
+    pool: Pool, name: str, panels: Panels, finished: Mapping[int, datetime]
 ) -> Iterator[Period]:
-    """Stretches with equal numbers of items. Labels that came in one import have no history."""
-    criterion = pool.definition.criteria[name]
-    query = select(LABELS.c.id, LABELS.c.time).where(LABELS.c.set_id == pool.set_id)
-    moments: dict[datetime, list[list[StoredLabel]]] = defaultdict(list)
-    own = [group for group in groups if group[0].criterion == name]
-    times = dict(connection.execute(query).all()) if own else {}
-    for group in own:
-        moments[max(times[label.id] for label in group)].append(group)
-    size, latest = max(-(-len(own) // _PERIODS), _FEWEST_IN_PERIOD), max(moments, default=None)
-    batch: list[list[StoredLabel]] = []
+    """Stretches with equal numbers of items, which were `finished` at the given times. Labels
+    that came in one import have no history."""
+    labels = pool.labels[name]
+    votes = panels.votes(len(pool.definition.criteria[name].values))
+    shares = np.bincount(panels.panel, _agreeing(panels)) / votes.sum(axis=1)
+    moments: dict[datetime, list[int]] = defaultdict(list)
+    for position, time in finished.items():
+        moments[time].append(position)
+    size = max(-(-len(finished) // _PERIODS), _FEWEST_IN_PERIOD)
+    latest = max(moments, default=None)
+    batch: list[int] = []
     for until in sorted(moments):
         batch += moments[until]
         if len(batch) < size and until != latest:
             continue
-        votes = [
-            [sum(it.value == value for it in group) for value in criterion.values]
-            for group in batch
-        ]
-        shares = [
-            (mean(_agreeing(it, group) for it in group), group[0].position) for group in batch
-        ]
-        family = pool.family[[position for _, position in shares]]
+        chosen = np.isin(panels.position, batch)
+        family, weight = pool.family[panels.position[chosen]], panels.weight[chosen]
         yield Period(
             criterion=name,
             until=until,
             items=len(batch),
-            agreement=_share(pool, shares, ""),
-            alpha=alpha(np.array(votes), family, ordinal=criterion.scale == "ordinal"),
+            agreement=clustered_share(shares[chosen], family, weight),
+            alpha=alpha(votes[chosen], family, ordinal=labels.ordinal, weight=weight),
         )
         batch = []

@@ -75,13 +75,15 @@ def _answers(
             raise InputError(f"{quoted(name)} has only {len(values)} choices.")
         rubric = answer.rubric or lease.rubrics.get(name, criterion.rubric)
         revising = lease.rater in before[name].ratings
-        has_room = revising or before[name].room((lease.wanted or {}).get(name, 0)) > 0
+        wanted = (lease.wanted or {}).get(name, 0)
+        has_room = revising or before[name].room(wanted) > 0
         counts = lease.kind != "rating" or (has_room and criterion.stands(rubric))
+        kind = lease.kind if counts else "surplus"
         yield StoredLabel(
             position=lease.position,
             criterion=name,
             rater=lease.rater,
-            kind=lease.kind if counts else "surplus",
+            kind=kind,
             value=None if answer.choice is None else values[answer.choice],
             retracted=False,
             rubric=rubric,
@@ -89,6 +91,7 @@ def _answers(
             flagged=submission.flagged,
             seconds=seconds,
             order=lease.order if criterion.scale == "pairwise" else None,
+            tie_break=kind == "rating" and before[name].is_tie_break(lease.rater, wanted),
         )
 
 

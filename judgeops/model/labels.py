@@ -1,14 +1,32 @@
-"""One criterion's labels over a pool, and the reference label that they give each item."""
+"""One criterion's labels over a pool: each item's reference label, and the ratings that show how
+well the raters agree."""
 
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cache
 from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from judgeops.model.definition import Criterion
+from judgeops.model.tie_breaks import Panels
 from judgeops.model.verdicts import MISSING, UNRESOLVED
+
+Answers = Iterable[str | None]
+"""Values of a scale, with None for "cannot tell"."""
+
+
+def majority(answers: Answers) -> str | None:
+    """The value given by more than half of those who could tell."""
+    votes = Counter(answer for answer in answers if answer is not None)
+    return next((value for value, count in votes.items() if 2 * count > votes.total()), None)
+
+
+def reference_label(ratings: Answers, rulings: Answers) -> str | None:
+    """An item's label: the leads' ruling if there is one, else the raters' majority."""
+    return majority(tuple(rulings) or ratings)
 
 
 class LabelFacts(NamedTuple):
@@ -28,8 +46,8 @@ class Labels:
     """The current ratings as parallel arrays, sorted by item and rater, and the reference.
 
     `value` indexes the scale, and is UNRESOLVED for "cannot tell". `reference[position]` is the
-    adjudicated label, else the raters' majority: UNRESOLVED for a tie or when nobody could tell,
-    and MISSING for an unlabelled item.
+    `reference_label`: UNRESOLVED for a tie or when nobody could tell, and MISSING for an
+    unlabelled item. `tie_breaks` indexes the ratings that were recorded as such.
     """
 
     raters: tuple[str, ...]
@@ -38,6 +56,8 @@ class Labels:
     value: NDArray[np.int8]
     reference: NDArray[np.int8]
     adjudicated: NDArray[np.bool_]
+    tie_breaks: tuple[int, ...] = ()
+    ordinal: bool = False
 
     @classmethod
     def of(cls, history: Iterable[LabelFacts], criterion: Criterion, size: int) -> Self:
@@ -54,34 +74,45 @@ class Labels:
             if not row.retracted and stands[row.rubric] and row.value in codes
         ]
         ratings = sorted(row for row in standing if row.kind == "rating")
-        rulings = [row for row in standing if row.kind == "adjudication"]
+        rated = _answers_by_item(ratings)
+        ruled = _answers_by_item(row for row in standing if row.kind == "adjudication")
         raters = {name: code for code, name in enumerate(sorted({row.rater for row in ratings}))}
 
-        def columns(rows: list[LabelFacts]) -> tuple[NDArray[np.int32], NDArray[np.int8]]:
-            return (
-                np.array([row.position for row in rows], dtype=np.int32),
-                np.array([codes[row.value] for row in rows], dtype=np.int8),
-            )
+        combined = cache(reference_label)  # a million items have few distinct sets of answers
+        labelled = list(rated.keys() | ruled.keys())
+        reference = np.full(size, MISSING, dtype=np.int8)
+        reference[labelled] = [
+            codes[combined(tuple(rated.get(at, ())), tuple(ruled.get(at, ())))] for at in labelled
+        ]
+        adjudicated = np.zeros(size, dtype=np.bool_)
+        adjudicated[list(ruled)] = True
+        return cls(
+            raters=tuple(raters),
+            position=np.array([row.position for row in ratings], dtype=np.int32),
+            rater=np.array([raters[row.rater] for row in ratings], dtype=np.int32),
+            value=np.array([codes[row.value] for row in ratings], dtype=np.int8),
+            reference=reference,
+            adjudicated=adjudicated,
+            tie_breaks=tuple(index for index, row in enumerate(ratings) if row.tie_break),
+            ordinal=criterion.scale == "ordinal",
+        )
 
-        position, value = columns(ratings)
-        reference = _majority(position, value, len(criterion.values), size)
-        ruled = _majority(*columns(rulings), len(criterion.values), size)
-        adjudicated = ruled != MISSING
-        reference[adjudicated] = ruled[adjudicated]
-        rater = np.array([raters[row.rater] for row in ratings], dtype=np.int32)
-        return cls(tuple(raters), position, rater, value, reference, adjudicated)
+    def panels(self, within: NDArray[np.bool_] | None = None) -> Panels:
+        """The ratings behind every figure of agreement: no tie-break, and no "cannot tell".
+
+        Only the items `within` are read, so that one split's figures reveal nothing of the other.
+        """
+        used = self.value >= 0
+        if within is not None:
+            used &= within[self.position]
+        recorded = np.zeros(len(used), dtype=np.bool_)
+        recorded[list(self.tie_breaks)] = True
+        ratings = self.position[used], self.rater[used], self.value[used]
+        return Panels.of(*ratings, recorded[used], ordinal=self.ordinal)
 
 
-def _majority(
-    position: NDArray[np.int32], value: NDArray[np.int8], classes: int, size: int
-) -> NDArray[np.int8]:
-    """The value that more than half of those who could tell gave each item."""
-    items, item = np.unique(position, return_inverse=True)
-    votes = np.zeros((len(items), classes), dtype=np.int32)
-    told = value != UNRESOLVED
-    np.add.at(votes, (item[told], value[told]), 1)
-    result = np.full(size, MISSING, dtype=np.int8)
-    result[items] = np.where(
-        2 * votes.max(axis=1) > votes.sum(axis=1), votes.argmax(axis=1), UNRESOLVED
-    )
-    return result
+def _answers_by_item(labels: Iterable[LabelFacts]) -> dict[int, list[str | None]]:
+    answers = defaultdict(list)
+    for label in labels:
+        answers[label.position].append(label.value)
+    return answers

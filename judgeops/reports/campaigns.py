@@ -60,4 +60,6 @@ def show_quality(out: Console, quality: LabelQuality) -> None:
             figure_text(rater.known),
         )
     out.print(rows, "", raters)
-    show_notes(out, dict.fromkeys(filter(None, (each.alpha.reason for each in quality.agreement))))
+    notes = [note for row in quality.agreement if not row.stratum for note in row.notes]
+    reasons = [row.alpha.reason for row in quality.agreement if row.alpha.reason]
+    show_notes(out, dict.fromkeys(notes + reasons))

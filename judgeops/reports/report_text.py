@@ -222,6 +222,7 @@ def _show_raters(out: Console, rows: Sequence[RaterAgreement]) -> None:
     out.print()
     out.print(made)
     bullets(out, dict.fromkeys(f"* {pair.note}" for pair in pairs if pair.note), "dim")
+    bullets(out, overall.notes, "dim")
     if overall.judges:
         title = "Kappa with one rater, on the same items"
         made = table(title, "judge", "items", "the judge", "a second rater")

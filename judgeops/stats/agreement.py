@@ -1,111 +1,245 @@
 """Agreement between raters, with intervals in which each family counts as one cluster.
 
-Intervals come from a Bayesian bootstrap. Its prior is worth two families, so that a few items of
-perfect agreement do not look certain.
+Each figure is a function of a [class, class] table, to which every item adds. Intervals come from
+a Bayesian bootstrap (Rubin, 1981): a draw multiplies each family's part of the table by an
+exponential weight. One imaginary family is added, of utter disagreement for a lower bound and of
+agreement for an upper one, so that a few items never look certain. For a proportion this gives
+Clopper and Pearson's bounds, and both sets of draws together give the mid-p interval.
+
+Tables are sparse, so the cost follows the number of ratings and not the length of the scale.
 """
 
-from typing import Any
+from dataclasses import dataclass
+from functools import cache
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from judgeops.results import Figure
 from judgeops.stats.cells import Codes, Floats
-from judgeops.stats.figures import interval, kappa, ratio
+from judgeops.stats.estimate import Tail
+from judgeops.stats.figures import interval, ratio
 from judgeops.stats.resampling import SEED
 
 Families = NDArray[Any]
+Votes = NDArray[np.integer]
+"""[item, class]: how many raters gave the class."""
+
 DRAWS = 1000
 ONE_CLASS = "The raters gave only one class, so chance alone explains their agreement."
+_MULTIPLIERS = 1024
+"""More families than this share multipliers at random, which keeps the draws' variance."""
 
 
-def alpha(votes: NDArray[np.int64], family: Families, *, ordinal: bool) -> Figure:
-    """Krippendorff's alpha of `votes[item, class]`, over the items with two or more."""
-    import krippendorff
+class Alpha(NamedTuple):
+    """Alpha, and a bound on each side at any level. An undefined alpha has no bounds."""
 
+    figure: Figure
+    low: Tail | None = None
+    high: Tail | None = None
+
+
+def alpha(votes: Votes, family: Families, *, ordinal: bool, weight: Floats | None = None) -> Figure:
+    """Krippendorff's alpha. See `bounded_alpha`."""
+    return bounded_alpha(votes, family, ordinal=ordinal, weight=weight).figure
+
+
+def bounded_alpha(
+    votes: Votes, family: Families, *, ordinal: bool, weight: Floats | None = None
+) -> Alpha:
+    """Krippendorff's alpha, over the items with two or more votes.
+
+        alpha = 1 - (n - 1) * sum(o[c, k] * d[c, k]) / sum(n[c] * n[k] * d[c, k])
+
+    Each ordered pair of an item's m ratings adds 1 / (m - 1) to the coincidences o, whose margins
+    are n[c] and whose total is n. The distance d is 1 between different classes, or on an ordinal
+    scale the squared difference of their midranks (Krippendorff, Content Analysis, chapter 11).
+
+    A Beta distribution fitted to each side's draws extends the bounds to small levels. The
+    upper side takes two imaginary families: in simulation, one left it short at a level of 0.001.
+    """
+    weight = np.ones(len(votes)) if weight is None else weight
     pairable = votes.sum(axis=1) > 1
     if not pairable.any():
-        return Figure.undefined("No item has two raters' labels.")
-    votes, family = votes[pairable], family[pairable]
+        return Alpha(Figure.undefined("No item has two raters' labels."))
+    votes, family, weight = votes[pairable], family[pairable], weight[pairable]
     given = votes.any(axis=0)
     if given.sum() < 2:
-        return Figure.undefined(ONE_CLASS)
-    votes = votes[:, given]
-    value = krippendorff.alpha(
-        value_counts=votes, level_of_measurement="ordinal" if ordinal else "nominal"
+        return Alpha(Figure.undefined(ONE_CLASS))
+    (resampled,) = _bootstrap([_coincidences(votes[:, given], weight)], family)
+    ratings = resampled.observed.mass.sum()
+    value, lower, upper = (
+        1 - (1 - _alpha(table, ordinal=ordinal)) * (ratings - left_out) / ratings
+        for table, left_out in zip(
+            (resampled.observed, *resampled.leaning(ordinal=ordinal, agreeing=2)),
+            # Resampling pairs a family with itself, which understates disagreement by chance.
+            (1, 1, resampled.family_size),
+            strict=True,
+        )
     )
-    pairs = votes[:, :, None] * (votes[:, None, :] - np.eye(votes.shape[1]))
-    coincidences = pairs / (votes.sum(axis=1) - 1)[:, None, None]
-    (draws,) = _bootstrap([coincidences], family)
-    return interval(float(value), _alpha(draws + draws.swapaxes(0, 1), ordinal=ordinal))
+    return Alpha(
+        interval(value[0], np.append(lower, upper)),
+        Tail.fitted(lower, "low", -1.0),
+        Tail.fitted(upper, "high", -1.0),
+    )
 
 
-def pair_kappa(first: Codes, second: Codes, family: Families, classes: int) -> Figure:
+def pair_kappa(
+    first: Codes, second: Codes, family: Families, classes: int, weight: Floats | None = None
+) -> Figure:
     """Cohen's kappa of two raters' classes on the same items."""
-    tables = _item_tables(np.eye(classes)[first], np.eye(classes)[second])
-    (draws,) = _bootstrap([tables], family)
-    return _kappa_figure(tables.sum(axis=0), _kappa(draws))
+    weight = np.ones(len(first)) if weight is None else weight
+    entries = _Entries(classes, np.arange(len(first)), first, second, weight)
+    return _kappa_figure(*_bootstrap([entries], family))[0]
 
 
 def beside_rater(
-    votes: NDArray[np.int64], verdict: Codes, family: Families
+    votes: Votes, verdict: Codes, family: Families, weight: Floats
 ) -> tuple[Figure, Figure, Figure]:
     """Kappa with one rater's label: of the judge, of another rater, and the first less the second.
 
     Each item has two or more `votes`, and each of its raters takes a turn as the reference.
     """
-    classes, raters = votes.shape[1], votes.sum(axis=1, keepdims=True)
-    judged = _item_tables(votes / raters, np.eye(classes)[verdict])
-    rated = (votes / raters / (raters - 1))[:, :, None] * (votes[:, None, :] - np.eye(classes))
-    judge_draws, rater_draws = map(_kappa, _bootstrap([judged, rated], family))
-    judge = _kappa_figure(judged.sum(axis=0), judge_draws)
-    rater = _kappa_figure(rated.sum(axis=0), rater_draws)
+    per_rating = weight / votes.sum(axis=1)
+    item, label = np.nonzero(votes)
+    mass = votes[item, label] * per_rating[item]
+    judged = _Entries(votes.shape[1], item, label, verdict[item], mass)
+    tables = _bootstrap([judged, _coincidences(votes, per_rating)], family)
+    (judge, judge_draws), (rater, rater_draws) = map(_kappa_figure, tables)
     if judge.value is None or rater.value is None:
         return judge, rater, Figure.undefined(ONE_CLASS)
-    return judge, rater, interval(judge.value - rater.value, judge_draws - rater_draws)
+    return judge, rater, interval(judge.value - rater.value, judge_draws - rater_draws[::-1])
 
 
-def _item_tables(rows: Floats, columns: Floats) -> Floats:
-    return rows[:, :, None] * columns[:, None, :]
+class _Entries(NamedTuple):
+    """What items add to a table: `mass` in the cell at `row` and `column`."""
+
+    classes: int
+    item: Codes
+    row: Codes
+    column: Codes
+    mass: Floats
 
 
-def _kappa(tables: Floats) -> Floats:
-    """Of [class, class, ...] tables with nothing unresolved."""
-    padded = np.zeros((len(tables) + 1, len(tables) + 1, *tables.shape[2:]))
-    padded[:-1, :-1] = tables
-    return kappa(padded)
+@dataclass(frozen=True, slots=True)
+class _Table:
+    """The cells that are not empty. `mass` is [cell, draw], and a cell may be listed twice."""
+
+    classes: int
+    row: Codes
+    column: Codes
+    mass: Floats
+
+    def margins(self) -> tuple[Floats, Floats]:
+        """[class, draw]: the sums of the rows, and of the columns."""
+        identity = np.eye(self.classes, dtype=self.mass.dtype)
+        return identity[:, self.row] @ self.mass, identity[:, self.column] @ self.mass
+
+    def plus(self, row: int, column: int, mass: Floats) -> Self:
+        masses = np.vstack([self.mass, mass], dtype=self.mass.dtype)
+        return type(self)(
+            self.classes, np.append(self.row, row), np.append(self.column, column), masses
+        )
 
 
-def _kappa_figure(table: Floats, draws: Floats) -> Figure:
-    value = float(_kappa(np.round(table, 9)))
-    return Figure.undefined(ONE_CLASS) if np.isnan(value) else interval(value, draws)
+class _Resampled(NamedTuple):
+    observed: _Table
+    draws: _Table
+    family_size: float
+
+    def leaning(self, *, ordinal: bool = False, agreeing: int = 1) -> tuple[_Table, _Table]:
+        """The draws with the imaginary family that lowers agreement most, and that raises it."""
+        margin = np.add(*self.observed.margins())[:, 0]
+        by_size = np.argsort(margin, kind="stable")
+        worst, best = by_size[-2:], by_size[margin[by_size] > 0][0]
+        if ordinal:
+            worst = np.array([0, len(margin) - 1])
+            best = worst[margin[worst].argmin()]
+        mass = self.family_size * _multipliers()[-1]
+        return self.draws.plus(worst[0], worst[1], mass), self.draws.plus(
+            best, best, agreeing * mass
+        )
 
 
-def _alpha(coincidences: Floats, *, ordinal: bool) -> Floats:
-    """Of symmetric [class, class, draw] tables, for a large population."""
-    totals = coincidences.sum(axis=1)
-    ranks = np.cumsum(totals, axis=0) - totals / 2
-    distance = (ranks[:, None] - ranks) ** 2 if ordinal else 1 - np.eye(len(totals))[:, :, None]
-    by_chance = (totals[:, None] * totals * distance).sum(axis=(0, 1)) / totals.sum(axis=0)
-    return 1 - ratio((coincidences * distance).sum(axis=(0, 1)), by_chance)
+def _coincidences(votes: Votes, weight: Floats) -> _Entries:
+    """Each ordered pair of an item's m ratings, with the item's weight over m - 1."""
+    item, row = np.nonzero(votes)
+    first, column = np.nonzero((votes > 0)[item])
+    item, row = item[first], row[first]
+    pairs = votes[item, row] * (votes[item, column] - (row == column))
+    mass = pairs * (weight / (votes.sum(axis=1) - 1))[item]
+    return _Entries(votes.shape[1], *(part[pairs > 0] for part in (item, row, column, mass)))
 
 
-def _bootstrap(tables: list[Floats], family: Families) -> list[Floats]:
-    """Joint draws, [class, class, draw], of the sums of several [item, class, class] tables."""
-    items, classes = tables[0].shape[:2]
+def _alpha(table: _Table, *, ordinal: bool) -> Floats:
+    """For a large population, in which n - 1 is n."""
+    totals = np.add(*table.margins(), dtype=np.float64) / 2
+    total = totals.sum(axis=0)
+    if ordinal:
+        # Centred midranks, for which the sum of n[c] * n[k] * d[c, k] is 2n * sum(n[c] * rank^2).
+        ranks = (np.cumsum(totals, axis=0) - totals / 2 - total / 2).astype(table.mass.dtype)
+        observed = (table.mass * (ranks[table.row] - ranks[table.column]) ** 2).sum(axis=0)
+        by_chance = 2 * (totals * ranks**2).sum(axis=0)
+    else:
+        observed = table.mass[table.row != table.column].sum(axis=0)
+        by_chance = total - (totals**2).sum(axis=0) / total
+    return 1 - ratio(observed, by_chance)
+
+
+def _kappa(table: _Table) -> Floats:
+    """1 - observed disagreement / the disagreement expected from the margins (Cohen, 1960)."""
+    rows, columns = table.margins()
+    total = rows.sum(axis=0)
+    by_chance = (rows * (columns.sum(axis=0) - columns)).sum(axis=0) / total
+    return 1 - ratio(table.mass[table.row != table.column].sum(axis=0), by_chance)
+
+
+def _kappa_figure(resampled: _Resampled) -> tuple[Figure, Floats]:
+    """With its draws, [side, draw]."""
+    value = float(_kappa(resampled.observed)[0])
+    draws = np.array([_kappa(table) for table in resampled.leaning()])
+    return Figure.undefined(ONE_CLASS) if np.isnan(value) else interval(value, draws), draws
+
+
+def _bootstrap(tables: list[_Entries], family: Families) -> list[_Resampled]:
+    """Joint draws of several tables over the same items."""
     names, member = np.unique(family, return_inverse=True)
-    rows = np.zeros((len(names), len(tables) * classes**2))
-    np.add.at(rows, member, np.hstack([table.reshape(items, -1) for table in tables]))
-    kinds, copies = _kinds(np.round(rows, 6))
-    rng = np.random.default_rng(SEED)
-    draws = kinds.T @ rng.standard_gamma(copies[:, None], (len(copies), DRAWS))
-    family_size = rows.sum() / len(names) / len(tables)
-    draws += family_size * rng.standard_gamma(2 / classes**2, draws.shape)
-    return list(draws.reshape(len(tables), classes, classes, DRAWS))
+    multiplier = _multiplier_of_family(tables, member, len(names))[member]
+    used = min(len(names), _MULTIPLIERS)
+    resampled = []
+    for classes, item, row, column, mass in tables:
+        cells, cell = np.unique(row.astype(np.intp) * classes + column, return_inverse=True)
+        order = np.argsort(mass)  # so that no sum depends on the order of the items
+        parts = np.bincount((cell * used + multiplier[item])[order], mass[order], len(cells) * used)
+        parts = parts.reshape(len(cells), used)
+        rows, columns = np.divmod(cells, classes)
+        observed = _Table(classes, rows, columns, parts.sum(axis=1, keepdims=True))
+        draws = _Table(classes, rows, columns, parts.astype(np.float32) @ _multipliers()[:used])
+        resampled.append(_Resampled(observed, draws, parts.sum() / len(names)))
+    return resampled
 
 
-def _kinds(rows: Floats) -> tuple[Floats, Floats]:
-    """Equal rows, which can share one multiplier, and how many there are of each."""
-    ordered = rows[np.lexsort(rows.T)]
-    starts = np.flatnonzero(np.append(True, (ordered[1:] != ordered[:-1]).any(axis=1)))
-    return ordered[starts], np.diff(starts, append=len(rows)).astype(np.float64)
+def _multiplier_of_family(tables: list[_Entries], member: Codes, families: int) -> Codes:
+    """Families are sorted by a hash of their entries, so the draws depend on the data alone."""
+    hashes = np.zeros(families, dtype=np.uint64)
+    for index, (classes, item, row, column, mass) in enumerate(tables):
+        keys = _cell_keys(classes, index)[row, column]
+        np.add.at(hashes, member[item], keys * np.round(mass * 2**20).astype(np.uint64))
+    multiplier = np.arange(families)
+    if families > _MULTIPLIERS:
+        multiplier = np.random.default_rng(SEED).permutation(multiplier) % _MULTIPLIERS
+    return multiplier[np.argsort(np.argsort(hashes))]
+
+
+@cache
+def _cell_keys(classes: int, table: int) -> NDArray[np.uint64]:
+    rng = np.random.default_rng((SEED, table))
+    return rng.integers(1 << 63, size=(classes, classes), dtype=np.uint64)
+
+
+@cache
+def _multipliers() -> NDArray[np.float32]:
+    """[family, draw]. The last row is the imaginary family's."""
+    shape = _MULTIPLIERS + 1, DRAWS
+    return np.random.default_rng(SEED).standard_exponential(shape, np.float32)

@@ -62,10 +62,10 @@ def test_nq301(report):
     assert sum("assumed to be a random sample" in note for note in found.notes) == 1
 
     raters = found.raters[0]
-    first_two, *with_third = raters.pairs
-    assert raters.alpha.value == pytest.approx(0.731, abs=5e-4)
+    (first_two,) = raters.pairs
+    assert raters.alpha.value == pytest.approx(0.735, abs=5e-4)
     assert (first_two.kappa.value, first_two.note) == (pytest.approx(0.735, abs=5e-4), None)
-    assert all("annotator3 mostly saw items" in pair.note for pair in with_third)
+    assert (raters.items, raters.tie_breaks) == (1483, 223)
     assert raters.judges[0].rater_kappa.value == pytest.approx(0.735, abs=1e-3)
 
 

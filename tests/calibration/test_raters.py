@@ -1,10 +1,16 @@
+import tracemalloc
+
 import krippendorff
 import numpy as np
 import pytest
 from sklearn.metrics import cohen_kappa_score
 
 import judgeops
-from judgeops.stats.agreement import alpha, pair_kappa
+from judgeops.calibration.raters import rater_agreement
+from judgeops.model.memory import pool_of
+from judgeops.model.records import Contents, Item, Label
+from judgeops.stats.agreement import alpha, bounded_alpha, pair_kappa
+from tests.support.sets import definition
 
 NAMES = ["pass", "fail", None]
 
@@ -37,23 +43,163 @@ def test_alpha_and_kappa_match_the_libraries_with_ratings_missing(scale):
     assert found.pairs[0].kappa.value == pytest.approx(cohen_kappa_score(both[:, 0], both[:, 1]))
 
 
-@pytest.mark.parametrize("rotating", [False, True])
-def test_tie_breaks_do_not_flatter_the_second_rater(rotating):
+def pool_with(answers, raters, values=2, strata=1, recorded=False):
+    """`answers[item, turn]` is a value's index or NaN, and `raters[item, turn]` says whose it is.
+    With `recorded`, each item's third rating is marked as a tie-break."""
+    scale = {"scale": "ordinal", "values": [str(value) for value in range(values)]}
+    made = definition(strata=["part"], criteria={"grade": {"question": "How good?", **scale}})
+    items = [Item(f"i{n}", f"q{n}", fields={"part": str(n % strata)}) for n in range(len(answers))]
+    labels = [
+        Label(
+            f"i{item}",
+            "grade",
+            f"rater-{raters[item, turn]}",
+            str(int(answers[item, turn])),
+            tie_break=recorded and turn == 2,
+        )
+        for item, turn in np.argwhere(~np.isnan(answers)).tolist()
+    ]
+    return pool_of(Contents(made, items, labels))
+
+
+def team(rng, items, size, turns=3):
+    """The same raters in the same turns if `size` is 0, else a random few of `size` raters."""
+    if not size:
+        return np.tile(np.arange(turns), (items, 1))
+    return np.argsort(rng.random((items, size)), axis=1)[:, :turns]
+
+
+def reference_alpha(answers):
+    return krippendorff.alpha(answers.T, level_of_measurement="ordinal")
+
+
+@pytest.mark.parametrize("size", [0, 3, 40])
+@pytest.mark.parametrize(
+    ("items", "flips", "broken"), [(1000, 0.12, 1), (1000, 0.12, 0.2), (60, 0.03, 1), (200, 0.4, 1)]
+)
+def test_tie_breaks_leave_alpha_as_the_first_two_raters_had_it(size, items, flips, broken):
     rng = np.random.default_rng(1)
-    truth = rng.random(900) < 0.4
+    answers = noisy(rng, rng.random(items) < 0.4, 3, flips).astype(float)
+    asked = (answers[:, 0] != answers[:, 1]) & (rng.random(items) < broken)
+    answers[~asked, 2] = np.nan
+    row = rater_agreement(pool_with(answers, team(rng, items, size)), "grade")[0]
+    assert row.alpha.value == pytest.approx(reference_alpha(answers[:, :2]))
+    assert (row.items, row.tie_breaks) == (items, asked.sum())
+
+
+@pytest.mark.parametrize("size", [0, 5])
+@pytest.mark.parametrize("share", [0.1, 0.5, 1])
+def test_a_third_rating_of_a_random_part_counts(size, share):
+    rng = np.random.default_rng(2)
+    answers = noisy(rng, rng.random(400) < 0.5, 3, flips=0.3).astype(float)
+    answers[rng.random(400) > share, 2] = np.nan
+    row = rater_agreement(pool_with(answers, team(rng, 400, size)), "grade")[0]
+    assert (row.alpha.value, row.tie_breaks) == (pytest.approx(reference_alpha(answers)), 0)
+
+
+def test_another_team_that_rates_in_threes_and_agrees_less_breaks_no_ties():
+    rng = np.random.default_rng(3)
+    careful, careless = (noisy(rng, rng.random(300) < 0.5, 3, flips) for flips in (0.03, 0.3))
+    answers = np.vstack([careful, careless]).astype(float)
+    answers[:300, 2] = np.nan
+    raters = team(rng, 600, 0) + 3 * (np.arange(600)[:, None] >= 300)
+    row = rater_agreement(pool_with(answers, raters), "grade")[0]
+    assert row.alpha.value == pytest.approx(reference_alpha(answers))
+
+
+@pytest.mark.parametrize(("values", "gap", "spot_checks"), [(2, 1, 0.3), (5, 1, 0), (5, 2, 0)])
+def test_alpha_is_unbiased_where_nothing_shows_who_broke_a_tie(values, gap, spot_checks):
+    rng, errors = np.random.default_rng(4), []
+    for _ in range(12):
+        noise = np.round(rng.normal(0, 0.2 + values / 8, (600, 3)))
+        answers = np.clip(rng.integers(values, size=(600, 1)) + noise, 0, values - 1)
+        asked = (abs(answers[:, 0] - answers[:, 1]) >= gap) | (rng.random(600) < spot_checks)
+        answers[~asked, 2] = np.nan
+        row = rater_agreement(pool_with(answers, team(rng, 600, 4), values), "grade", by=[])[0]
+        errors.append(row.alpha.value - reference_alpha(answers[:, :2]))
+    assert abs(np.mean(errors)) < 0.006
+
+
+def test_a_fourth_rating_that_breaks_three_raters_ties_is_left_out():
+    rng = np.random.default_rng(5)
+    answers = noisy(rng, rng.random(300) < 0.5, 4).astype(float)
+    answers[np.ptp(answers[:, :3], axis=1) == 0, 3] = np.nan
+    row = rater_agreement(pool_with(answers, team(rng, 300, 0, 4)), "grade")[0]
+    assert row.alpha.value == pytest.approx(reference_alpha(answers[:, :3]))
+
+
+def test_a_recorded_tie_break_needs_no_pattern_to_be_left_out():
+    answers = np.array([[0, 1, 0], [1, 0, 0], [0, 1, 1], [0, 1, 1]], dtype=float)
+    row = rater_agreement(pool_with(answers, team(None, 4, 0), recorded=True), "grade")[0]
+    assert (row.alpha.value, row.tie_breaks) == (pytest.approx(reference_alpha(answers[:, :2])), 4)
+
+
+@pytest.mark.parametrize("rotating", [False, True])
+def test_tie_breaks_enter_no_kappa_in_any_row_order(rotating):
+    rng = np.random.default_rng(1)
+    truth = rng.random(3000) < 0.4
     ratings = noisy(rng, truth, 3).astype(int)
     expected = cohen_kappa_score(ratings[:, 0], ratings[:, 1])
     ratings[ratings[:, 0] == ratings[:, 1], 2] = 2
-    found = agreement_of(rng.permuted(ratings, axis=1) if rotating else ratings, truth)
-    assert found.judges[0].rater_kappa.value == pytest.approx(expected, abs=0.003)
-    assert [pair.note is not None for pair in found.pairs] == [rotating, True, True]
+    if rotating:
+        ratings = rng.permuted(ratings, axis=1)
+    row = agreement_of(ratings, truth)
+    assert row.judges[0].rater_kappa.value == pytest.approx(expected, abs=0.003)
+    kappas = [pair.kappa.value for pair in row.pairs]
+    assert kappas == (
+        pytest.approx([expected] * 3, abs=0.04) if rotating else [pytest.approx(expected)]
+    )
+    order = rng.permutation(3000)
+    assert agreement_of(ratings[order], truth[order]) == row
 
 
-def test_three_raters_on_every_item_are_no_tie_breakers():
-    rng = np.random.default_rng(2)
-    truth = rng.random(300) < 0.5
-    found = agreement_of(noisy(rng, truth, 3, flips=0.4), truth)
-    assert [pair.note for pair in found.pairs] == [None] * 3
+def test_one_splits_agreement_does_not_depend_on_the_other_splits_labels():
+    answers = np.array([[0, 0, np.nan], [1, 1, np.nan]] * 10 + [[0, 1, 1]] * 4 + [[0, 0, 0]] * 16)
+    inside, raters = np.arange(40) < 24, team(None, 40, 0)
+    before = rater_agreement(pool_with(answers, raters), "grade", within=inside)
+    answers[~inside, 0] = 1
+    assert rater_agreement(pool_with(answers, raters), "grade", within=inside) == before
+
+
+@pytest.mark.parametrize(("items", "failing", "flips"), [(10, 0.5, 0.1), (60, 0.1, 0.04)])
+def test_alphas_bounds_err_no_more_often_than_their_level(items, failing, flips):
+    rng, levels = np.random.default_rng(6), np.array([0.05, 0.001])
+    given = failing * (1 - flips) + (1 - failing) * flips
+    true = 1 - flips * (1 - flips) / (given * (1 - given))
+    errors = []
+    for _ in range(1000):
+        votes = np.eye(2, dtype=int)[noisy(rng, rng.random(items) < failing, 2, flips) * 1].sum(1)
+        _, low, high = bounded_alpha(votes, np.arange(items), ordinal=False)
+        if low:
+            errors.append([(low.bound(level) > true, high.bound(level) < true) for level in levels])
+    most = levels + 2.5 * np.sqrt(levels / len(errors))
+    assert (np.mean(errors, axis=0).max(axis=1) <= most).all()
+
+
+def test_a_large_team_gets_a_bounded_list_of_its_closest_pairs():
+    rng = np.random.default_rng(7)
+    answers, raters = noisy(rng, rng.random(2000) < 0.5, 3).astype(float), team(rng, 2000, 200)
+    raters[:100] = [7, 8, 9]
+    rows = rater_agreement(pool_with(answers, raters, strata=50), "grade")
+    assert sum(len(row.pairs) for row in rows) < 2000
+    pair = max(rows[0].pairs, key=lambda pair: pair.items)
+    first, second = (raters == int(name.removeprefix("rater-")) for name in pair.raters)
+    both = (first.any(axis=1) & second.any(axis=1))[:, None]
+    shared = answers[first & both], answers[second & both]
+    assert pair.kappa.value == pytest.approx(cohen_kappa_score(*shared))
+    assert rows[0].notes == ["Only the pairs of raters who share the most items are listed."]
+
+
+def test_a_long_scale_with_many_strata_needs_little_memory():
+    rng = np.random.default_rng(8)
+    answers = np.clip(rng.integers(32, size=(10_000, 1)) + rng.integers(-3, 4, (10_000, 3)), 0, 31)
+    pool = pool_with(answers.astype(float), team(rng, 10_000, 0), values=32, strata=20)
+    tracemalloc.start()
+    rows = rater_agreement(pool, "grade", judges={"judge": answers[:, 0].astype(np.int8)})
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 100e6
+    assert rows[0].alpha.value == pytest.approx(reference_alpha(answers))
 
 
 def test_perfect_agreement_on_few_items_is_not_certain():

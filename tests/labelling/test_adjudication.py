@@ -10,6 +10,7 @@ from judgeops.campaigns.progress import campaign_progress
 from judgeops.errors import ForbiddenError, InputError, NotFoundError
 from judgeops.labelling import claims
 from judgeops.labelling.adjudication import docket
+from judgeops.labelling.consent import withdraw
 from judgeops.labelling.guide import read_guide
 from judgeops.labelling.offers import Offer, offer_items
 from judgeops.labelling.practice import start_practice
@@ -228,6 +229,9 @@ def test_agreement_by_rater_and_over_time_leaves_out_tie_breaks(workspace, cli):
     decide(workspace, int(items[20][1:]), "pass" if int(items[20][1:]) % 3 else "fail")
     quality = label_quality(workspace, OPERATOR, "tickets")
     rows = [(it.agreement.value, it.median_seconds, it.overruled) for it in quality.raters]
+    recorded = {label.item_id: label.rater for label in stored_labels(workspace) if label.tie_break}
+    assert recorded == dict.fromkeys(slips, "rater-3")
+    assert [pair.raters for pair in quality.agreement[0].pairs] == [("rater-1", "rater-2")]
     assert rows == [(0.75, 4, 0), (0.75, 2, 1), (None, None, 0)]
     assert [(it.items, it.agreement.value) for it in quality.over_time] == [(20, 1), (20, 0.5)]
     truth = [int(item[1:]) % 3 > 0 for item in items[20:]]
@@ -236,3 +240,17 @@ def test_agreement_by_rater_and_over_time_leaves_out_tie_breaks(workspace, cli):
     assert quality.over_time[1].alpha.value == pytest.approx(expected)
     assert json.loads(cli("campaign", "raters", "tickets", "--json").stdout) == quality.to_dict()
     assert "75.0%" in cli("campaign", "raters", "tickets").stdout
+
+
+def test_tie_breaks_stand_in_for_a_withdrawn_rater_once_the_other_items_are_rated_again(workspace):
+    unlabelled(workspace)
+    items = draw(workspace, 40, raters=2)
+    Rater(workspace).work()
+    Rater(workspace, "rater-2").work(lambda card: truthful(card) ^ (id_of(card) in items[:10]))
+    third = Rater(workspace, "rater-3")
+    third.work(lambda card: truthful(card) ^ (id_of(card) in items[:4]))
+    withdraw(workspace, OPERATOR, "rater-2")
+    assert label_quality(workspace, OPERATOR, "tickets").agreement[0].alpha.value is None
+    assert len(third.work()) == 30
+    quality = label_quality(workspace, OPERATOR, "tickets")
+    assert (quality.agreement[0].items, quality.raters[0].agreement.value) == (40, 0.9)
