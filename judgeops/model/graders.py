@@ -1,5 +1,7 @@
 """The version of a grader that another tool ran, which a set and a run must name alike."""
 
+import re
+
 from judgeops.model.definition import Criterion
 from judgeops.model.identity import digest
 from judgeops.model.versions import JudgeVersion
@@ -15,6 +17,11 @@ def plain_tags(criterion: Criterion) -> tuple[str, str]:
     """The tags of a grader with default settings that answers the criterion's own question. A set
     stores that version without a tag."""
     return grading_tag(criterion.question), grading_tag("")
+
+
+def names_question(tag: str) -> bool:
+    """Whether a tag identifies a question, as a user's tag such as `v2` does not."""
+    return bool(re.fullmatch("[0-9a-f]{16}", tag)) and tag != grading_tag("")
 
 
 def has_tag(version: JudgeVersion, criterion: Criterion, tag: str) -> bool:

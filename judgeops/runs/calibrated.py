@@ -12,6 +12,8 @@ from judgeops.calibration.check import check_pool
 from judgeops.calibration.check_types import Check
 from judgeops.calibration.subjects import Subject, default_split, version_name
 from judgeops.errors import InputError, listed, quoted
+from judgeops.model.definition import Criterion
+from judgeops.model.graders import has_tag, names_question
 from judgeops.model.identity import fold
 from judgeops.model.pool import Pool
 from judgeops.model.runs import Grader, Suite
@@ -210,17 +212,30 @@ def _criterion_of(pool: Pool, name: str) -> str | None:
     return next((each for each in pool.definition.criteria if fold(each) == fold(name)), None)
 
 
+def _criterion_asked(pool: Pool, judge: str | None, tag: str) -> str | None:
+    """The one criterion under which the set keeps another tool's grader, whatever its name."""
+    if not names_question(tag):
+        return None
+    criteria = pool.definition.criteria
+    asked = {
+        version.criterion
+        for version in pool.versions
+        if version.judge == judge and has_tag(version, criteria[version.criterion], tag)
+    }
+    return asked.pop() if len(asked) == 1 else None
+
+
 def _graded(criterion: str, grader: Grader, calibration: Calibration | None) -> Graded:
     if calibration is None:
         return Graded(criterion, grader, problem="No calibration set was given.")
     pool = calibration.pool
-    name = _criterion_of(pool, criterion)
     judge = {fold(each): each for each in pool.definition.judges}.get(fold(grader.judge))
+    name = _criterion_asked(pool, judge, grader.version) or _criterion_of(pool, criterion)
     versions = pool.versions_of(judge, name) if judge and name else []
     if not versions:
         problem = f"The set has no verdicts of {quoted(grader.judge)} on {quoted(criterion)}."
         return Graded(criterion, grader, problem=problem)
-    if other := _other_version(grader, versions):
+    if other := _other_version(grader, versions, pool.definition.criteria[versions[-1].criterion]):
         problem = (
             f"The run was graded by {grader.judge} with the {other}, which is a different judge "
             "from the one that the set now calibrates. Grade the run again."
@@ -229,10 +244,11 @@ def _graded(criterion: str, grader: Grader, calibration: Calibration | None) -> 
     return Graded(criterion, grader, calibration.of(versions[-1]))
 
 
-def _other_version(grader: Grader, versions: Sequence[JudgeVersion]) -> str:
+def _other_version(grader: Grader, versions: Sequence[JudgeVersion], criterion: Criterion) -> str:
     """What tells the run's judge from the last of `versions`, if anything does."""
     current = versions[-1]
-    if grader.version not in ("", current.id, current.tag, current.served_model):
+    is_named = grader.version in ("", current.id, current.served_model)
+    if not (is_named or has_tag(current, criterion, grader.version)):
         return f"version {quoted(grader.version)}"
     if current.served_model and grader.served_model not in ("", current.served_model):
         return f"model {quoted(grader.served_model)}"

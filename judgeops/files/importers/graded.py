@@ -234,9 +234,12 @@ def _criterion(
 
 def _summary(file: str, labels: list[Label], verdicts: list[Verdict]) -> list[str]:
     tallies: dict[str, Counter[str]] = defaultdict(Counter)
-    raters = listed(sorted({label.rater for label in labels}))
+    raters: dict[str, set[str]] = defaultdict(set)
     for label in labels:
-        source = f"labels on {quoted(label.criterion)} by {raters}"
+        raters[label.criterion].add(label.rater)
+    named = {criterion: listed(sorted(names)) for criterion, names in raters.items()}
+    for label in labels:
+        source = f"labels on {quoted(label.criterion)} by {named[label.criterion]}"
         if label.kind == "assisted":
             source += ", given with the verdict in view"
         tallies[source][label.value or "cannot tell"] += 1

@@ -124,7 +124,8 @@ class Scorer:
             str(at): {"config": model.get("config"), "base_url": model.get("base_url")}
             for at, model in enumerate(self._models)
         }
-        return settings_hash(options | {"template": self.template, "models": models})
+        template = self.template or ("fact" if self.kind.endswith("model_graded_fact") else "")
+        return settings_hash(options | {"template": template, "models": models})
 
 
 def scorers_of(spec: Spec) -> dict[str, Scorer]:
@@ -145,10 +146,11 @@ def _longest(prompts: list[list[str]]) -> list[list[str]]:
 def _unfilled(prompt: str, sample: Sample) -> str:
     """A grading prompt with the sample's own texts turned back into the template's variables."""
     values = {text_of(value): name for name, value in (sample.metadata or {}).items()}
-    values |= {"\n".join(as_list(sample.target)).strip(): "criterion"}
-    values |= {text_of(sample.input): "question", answer(sample).strip(): "answer"}
+    values["\n".join(as_list(sample.target))] = "criterion"
+    values[sample.input if isinstance(sample.input, str) else ""] = "question"
+    values[answer(sample)] = "answer"
     prompt = _NONCE.sub("{grader_nonce}", _REPLY_FORMAT.sub("", prompt))
-    present = sorted((value for value in values if value and value in prompt), key=len)
+    present = sorted((value for value in values if value.strip() and value in prompt), key=len)
     if not present:
         return prompt
     pattern = "|".join(rf"(?<![\w{{]){re.escape(value)}(?!\w)" for value in reversed(present))
