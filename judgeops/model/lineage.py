@@ -1,6 +1,6 @@
 """Which items are related, which split each falls in, and which import brought it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -31,7 +31,7 @@ class Lineage:
     own_split: NDArray[np.bool_]
 
     @classmethod
-    def of(cls, items: list[Item], arrival_of: Callable[[str], Arrival]) -> Self:
+    def of(cls, items: Sequence[Item], arrival_of: Callable[[str], Arrival]) -> Self:
         arrivals = [arrival_of(item.id) for item in items]
         return cls(
             np.array([family_hash(item.id, item.family) for item in items], dtype=np.uint64),

@@ -1,33 +1,39 @@
 """Build a pool from records, with no database."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Literal
 
 import numpy as np
 
 from judgeops.errors import InputError, listed, quoted
 from judgeops.garbage import rare_collections
+from judgeops.model.batches import item_size, verdict_size
 from judgeops.model.categories import Categories
 from judgeops.model.checks import RecordChecker, unknown_item
 from judgeops.model.definition import SetDefinition
 from judgeops.model.identity import fold
 from judgeops.model.labels import LabelFacts, Labels
 from judgeops.model.lineage import Lineage, arrivals_in
-from judgeops.model.pool import NOT_ELIGIBLE, Pool, Round
+from judgeops.model.pool import NOT_ELIGIBLE, Pool, Round, VerdictRecords
 from judgeops.model.records import Contents, Draw, Item, Label, Verdict
 from judgeops.model.verdicts import VerdictRowsBuilder, Verdicts
 from judgeops.model.versions import JudgeVersion
+from judgeops.spool import Spool
 
 
 @rare_collections()
 def pool_of(contents: Contents, kind: Literal["table", "folder"] = "folder") -> Pool:
-    """Check `contents` and hold them in memory."""
+    """Check `contents` and hold them. A `Spool` bounds the memory that their texts take."""
     checker = RecordChecker(contents.definition, contents.versions)
-    items = list(contents.items)
-    for item in items:
+    items: Spool[Item] = Spool(item_size)
+    positions: dict[str, int] = {}
+    spellings: set[str] = set()
+    for item in contents.items:
         checker.item(item)
-    positions = {item.id: position for position, item in enumerate(items)}
+        positions[item.id] = len(positions)
+        spellings.update(item.fields)
+        items.append(item)
 
     def position_of(record: Verdict | Label) -> int:
         try:
@@ -50,7 +56,7 @@ def pool_of(contents: Contents, kind: Literal["table", "folder"] = "folder") -> 
             )
         )
     builders: dict[str, VerdictRowsBuilder] = defaultdict(VerdictRowsBuilder)
-    records: dict[str, list[Verdict]] = defaultdict(list)
+    records: dict[str, Spool[Verdict]] = defaultdict(lambda: Spool(verdict_size))
     for verdict in contents.verdicts:
         position = position_of(verdict)
         version_id, code = checker.verdict(verdict, position)
@@ -59,7 +65,7 @@ def pool_of(contents: Contents, kind: Literal["table", "folder"] = "folder") -> 
     checker.finish()
 
     definition = checker.definition
-    names = field_names({name for item in items for name in item.fields})
+    names = field_names(spellings)
     check_strata(definition, names, len(items))
     lineage = Lineage.of(items, arrivals_in(definition, contents))
     family, split_key = lineage.keys(by_input=definition.family_by_input)
@@ -132,10 +138,10 @@ class _MemoryColumns:
     def __init__(
         self,
         definition: SetDefinition,
-        items: list[Item],
+        items: Sequence[Item],
         positions: dict[str, int],
         builders: Mapping[str, VerdictRowsBuilder],
-        records: Mapping[str, list[Verdict]],
+        records: Mapping[str, Sequence[Verdict]],
     ) -> None:
         self._definition, self._items, self._positions = definition, items, positions
         self._builders, self._records = builders, records
@@ -156,18 +162,20 @@ class _MemoryColumns:
             )
         return self._verdicts[version.id]
 
-    def items(self, positions: Sequence[int]) -> list[Item]:
-        return [self._items[position] for position in positions]
+    def items(self, positions: Sequence[int]) -> Iterator[Item]:
+        return map(self._items.__getitem__, positions)
 
     def positions(self, item_ids: Sequence[str]) -> dict[str, int]:
         return {key: self._positions[key] for key in item_ids if key in self._positions}
 
-    def verdict_records(
-        self, version: JudgeVersion, positions: Sequence[int]
-    ) -> dict[int, list[Verdict]]:
-        wanted = {self._items[position].id: position for position in positions}
-        history: dict[int, list[Verdict]] = defaultdict(list)
-        for verdict in self._records[version.id]:
-            if verdict.item_id in wanted:
-                history[wanted[verdict.item_id]].append(verdict)
-        return {position: current_verdicts(each) for position, each in history.items()}
+    def verdict_records(self, version: JudgeVersion, positions: Sequence[int]) -> VerdictRecords:
+        records, graded = self._records[version.id], self._builders[version.id].rows().position
+        rows: dict[int, list[int]] = defaultdict(list)
+        for row in np.flatnonzero(np.isin(graded, positions)).tolist():
+            rows[int(graded[row])].append(row)
+        return VerdictRecords(
+            ([position] for position in rows),
+            lambda batch: {
+                at: current_verdicts([records[row] for row in rows[at]]) for at in batch
+            },
+        )

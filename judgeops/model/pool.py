@@ -1,9 +1,9 @@
 """The one in-memory shape of a set, which the engine reads whatever the set came from."""
 
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal, Protocol
+from typing import Literal, Protocol, overload
 
 import numpy as np
 from numpy.typing import NDArray
@@ -48,13 +48,68 @@ class Columns(Protocol):
 
     def verdicts(self, version: JudgeVersion) -> Verdicts: ...
 
-    def items(self, positions: Sequence[int]) -> list[Item]: ...
+    def items(self, positions: Sequence[int]) -> Iterable[Item]: ...
 
     def positions(self, item_ids: Sequence[str]) -> dict[str, int]: ...
 
     def verdict_records(
         self, version: JudgeVersion, positions: Sequence[int]
-    ) -> dict[int, list[Verdict]]: ...
+    ) -> Mapping[int, list[Verdict]]: ...
+
+
+@dataclass(frozen=True, eq=False)
+class Items(Sequence[Item]):
+    """Items that are read when they are used. Iterating holds one bounded batch in memory, so go
+    through them once and keep only what is needed of each. Every index is a query of its own."""
+
+    columns: Columns
+    positions: Sequence[int]
+
+    def __len__(self) -> int:
+        return len(self.positions)
+
+    def __iter__(self) -> Iterator[Item]:
+        return iter(self.columns.items(self.positions))
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Sequence) and list(self) == list(other)
+
+    @overload
+    def __getitem__(self, index: int) -> Item: ...
+
+    @overload
+    def __getitem__(self, index: slice) -> "Items": ...
+
+    def __getitem__(self, index: int | slice) -> "Item | Items":
+        if isinstance(index, slice):
+            return Items(self.columns, self.positions[index])
+        (item,) = self.columns.items([self.positions[index]])
+        return item
+
+
+class VerdictRecords(Mapping[int, list[Verdict]]):
+    """Items' verdicts by position, of which only one of the `batches` is in memory at a time.
+    Look them up in the order in which they were asked for."""
+
+    def __init__(
+        self,
+        batches: Iterable[list[int]],
+        read: Callable[[list[int]], dict[int, list[Verdict]]],
+    ) -> None:
+        self._batch_of = {position: batch for batch in batches for position in batch}
+        self._read = read
+        self._current: dict[int, list[Verdict]] = {}
+
+    def __getitem__(self, position: int) -> list[Verdict]:
+        if position not in self._current:
+            self._current = self._read(self._batch_of[position])
+        return self._current[position]
+
+    def __iter__(self) -> Iterator[int]:
+        return iter(self._batch_of)
+
+    def __len__(self) -> int:
+        return len(self._batch_of)
 
 
 @dataclass(frozen=True, eq=False)
@@ -145,8 +200,8 @@ class Pool:
     def verdicts(self, version: JudgeVersion) -> Verdicts:
         return self.columns.verdicts(version)
 
-    def items(self, positions: Positions) -> list[Item]:
-        return self.columns.items([int(position) for position in positions])
+    def items(self, positions: Positions) -> Items:
+        return Items(self.columns, [int(position) for position in positions])
 
     def positions(self, item_ids: Iterable[str]) -> dict[str, int]:
         """The positions of those ids that the pool has."""
@@ -154,7 +209,7 @@ class Pool:
 
     def verdict_records(
         self, version: JudgeVersion, positions: Positions
-    ) -> dict[int, list[Verdict]]:
+    ) -> Mapping[int, list[Verdict]]:
         """Items' current verdicts with their reasons, first repeat first."""
         return self.columns.verdict_records(version, [int(position) for position in positions])
 

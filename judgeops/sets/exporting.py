@@ -1,7 +1,7 @@
 """A stored set as records: all of it for a lead, and what may be studied for a developer."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from functools import cache
 from pathlib import Path
 
@@ -11,16 +11,21 @@ from judgeops.access import Actor
 from judgeops.files.export import write_folder
 from judgeops.model.definition import Judge, SetDefinition
 from judgeops.model.pool import NOT_ELIGIBLE
-from judgeops.model.records import Arrival, Contents, Draw, Item, Verdict
+from judgeops.model.records import Arrival, Contents, Draw, Verdict
 from judgeops.results import Result
 from judgeops.sets.opening import open_pool, stored_set
 from judgeops.store.history import read_history
-from judgeops.store.items import all_item_ids, chunks, items_at
+from judgeops.store.items import all_item_ids, stream_items
 from judgeops.store.labels import label_records
 from judgeops.store.rounds import load_rounds
 from judgeops.store.sets import get_set
 from judgeops.store.snapshots import load_lineage, load_verdicts
-from judgeops.store.verdicts import stored_versions, verdict_history, verdict_records
+from judgeops.store.verdicts import (
+    stored_versions,
+    verdict_batches,
+    verdict_history,
+    verdict_records,
+)
 from judgeops.workspace import Workspace
 
 
@@ -73,15 +78,12 @@ def exported(workspace: Workspace, actor: Actor, name: str) -> Iterator[Contents
             if lead or definition.judges[each.version.judge].role == "development"
         ]
 
-        def items() -> Iterator[Item]:
-            for chunk in chunks(positions):
-                yield from items_at(session, stored.id, chunk)
-
         def verdicts() -> Iterator[Verdict]:
             for each in versions:
                 graded = np.unique(load_verdicts(session, stored.id, each).position).tolist()
-                for chunk in chunks(at for at in graded if lead or at in shown):
-                    for at, rows in sorted(verdict_history(session, each, chunk).items()):
+                wanted = (at for at in graded if lead or at in shown)
+                for batch in verdict_batches(session, each, wanted):
+                    for at, rows in sorted(verdict_history(session, each, batch).items()):
                         yield from verdict_records(rows, item_ids[at], each.version, definition)
 
         def draws() -> Iterator[Draw]:
@@ -96,7 +98,7 @@ def exported(workspace: Workspace, actor: Actor, name: str) -> Iterator[Contents
 
         yield Contents(
             definition=visible_definition(actor, definition),
-            items=items(),
+            items=stream_items(lambda: nullcontext(session), stored.id, positions),
             labels=[
                 label for at, label in label_records(session, stored.id) if lead or at in shown
             ],

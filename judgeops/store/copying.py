@@ -6,6 +6,7 @@ from sqlalchemy import Table, Text, func, insert, select, text, type_coerce
 from sqlmodel import Session
 
 from judgeops.errors import InputError, UnavailableError
+from judgeops.store.batches import row_batches
 from judgeops.store.database import Database
 from judgeops.store.items import ITEMS
 from judgeops.store.labels import LABELS
@@ -13,7 +14,6 @@ from judgeops.store.tables import all_tables
 from judgeops.store.tables.base import Json
 from judgeops.store.verdicts import VERDICTS
 
-_ROWS_AT_ONCE = 500
 _SECRETS = "secrets"
 """Each deployment generates its own, so a backup cannot be used to forge its sessions."""
 
@@ -23,7 +23,7 @@ def copy_tables(source: Database, target: Database) -> dict[str, int]:
     tables = [table for table in all_tables().sorted_tables if table.name != _SECRETS]
     with source.read(snapshot=True) as reading, target.write() as writing:
         for table in tables:
-            if writing.connection().execute(select(table).limit(1)).first():
+            if writing.connection().execute(select(*table.primary_key).limit(1)).first():
                 raise InputError(
                     f"The database already holds data (in its table {table.name}), and was left "
                     "untouched. Restore into a new JUDGEOPS_HOME or an empty database."
@@ -44,9 +44,9 @@ def _copy_rows(table: Table, reading: Session, target: Database, writing: Sessio
         type_coerce(column, Text) if plain and isinstance(column.type, Json) else column
         for column in table.columns
     ]
-    query = select(*columns).order_by(*table.primary_key).execution_options(yield_per=_ROWS_AT_ONCE)
+    query = select(*columns).order_by(*table.primary_key)
     count = 0
-    for rows in reading.connection().execute(query).partitions():
+    for rows in row_batches(reading.connection(), query):
         if plain:
             target.insert_rows(writing, table, rows)
         else:

@@ -1,6 +1,7 @@
 """Items as rows, and back."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager
 from itertools import islice
 from typing import Any, TypeVar
 
@@ -10,16 +11,18 @@ from sqlmodel import Session
 
 from judgeops import limits
 from judgeops.errors import LimitError, quoted
+from judgeops.model.batches import BATCH_ROWS, batches
 from judgeops.model.identity import family_hash
 from judgeops.model.lineage import input_key
 from judgeops.model.records import Item, Origin
+from judgeops.store.batches import stored_size
 from judgeops.store.sets import StoredSet
 from judgeops.store.tables.base import table
 from judgeops.store.tables.sets import ItemRow
 
 ITEMS = table(ItemRow)
 BODY = ("input", "output", "output_b", "reference", "family")
-CHUNK = 2000
+CHUNK = BATCH_ROWS
 
 Element = TypeVar("Element")
 
@@ -66,15 +69,42 @@ def _signed(key: int) -> int:
     return key - (key >> 63 << 64)
 
 
-def items_at(session: Session, set_id: int, positions: Sequence[int]) -> list[Item]:
-    found: dict[int, Item] = {}
+def stream_items(
+    reading: Callable[[], AbstractContextManager[Session]], set_id: int, positions: Iterable[int]
+) -> Iterator[Item]:
+    """The items in order, a bounded batch at a time. No session stays open between batches."""
     for chunk in chunks(positions):
-        query = select(*ITEMS.c["position", "item_id", "fields", "body"]).where(
+        sizes = dict.fromkeys(chunk, 0)
+        if len(chunk) > 1:
+            with reading() as session:
+                sizes = dict(_values_at(session, set_id, chunk, stored_size(ITEMS.c)))
+        for batch in batches(chunk, sizes.__getitem__):
+            with reading() as session:
+                items = items_at(session, set_id, batch)
+            yield from items
+
+
+def items_at(session: Session, set_id: int, positions: Sequence[int]) -> list[Item]:
+    """All at once. Unless they are known to be small together, use `stream_items`."""
+    rows = _values_at(session, set_id, positions, *ITEMS.c["item_id", "fields", "body"])
+    items = {at: Item(id=item_id, fields=fields, **body) for at, item_id, fields, body in rows}
+    return [items[position] for position in positions]
+
+
+def item_ids_at(session: Session, set_id: int, positions: Sequence[int]) -> list[str]:
+    ids = dict(_values_at(session, set_id, positions, ITEMS.c.item_id))
+    return [ids[position] for position in positions]
+
+
+def _values_at(
+    session: Session, set_id: int, positions: Sequence[int], *columns: ColumnElement[Any]
+) -> Iterator[Any]:
+    """Rows of a position and its `columns`, in no order."""
+    for chunk in chunks(positions):
+        query = select(ITEMS.c.position, *columns).where(
             owned_by(ITEMS.c.set_id, set_id), among(ITEMS.c.position, chunk)
         )
-        for position, item_id, fields, body in session.connection().execute(query).all():
-            found[position] = Item(id=item_id, fields=fields, **body)
-    return [found[position] for position in positions]
+        yield from session.connection().execute(query).all()
 
 
 def positions_of(session: Session, stored: StoredSet, item_ids: Iterable[str]) -> dict[str, int]:

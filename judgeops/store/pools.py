@@ -1,6 +1,6 @@
 """Load a stored set as a pool."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,18 +8,24 @@ from numpy.typing import NDArray
 from judgeops.model.categories import Categories
 from judgeops.model.lineage import Keys
 from judgeops.model.memory import current_verdicts
-from judgeops.model.pool import Pool
+from judgeops.model.pool import Pool, VerdictRecords
 from judgeops.model.records import Item, Verdict
 from judgeops.model.verdicts import Verdicts
 from judgeops.model.versions import JudgeVersion
 from judgeops.store import snapshots
 from judgeops.store.cache import Cache
 from judgeops.store.database import Database
-from judgeops.store.items import items_at, positions_of
+from judgeops.store.items import item_ids_at, positions_of, stream_items
 from judgeops.store.labels import load_labels
 from judgeops.store.rounds import load_rounds
 from judgeops.store.sets import StoredSet, get_set, label_stamp
-from judgeops.store.verdicts import StoredVersion, stored_versions, verdict_history, verdict_records
+from judgeops.store.verdicts import (
+    StoredVersion,
+    stored_versions,
+    verdict_batches,
+    verdict_history,
+    verdict_records,
+)
 
 
 def load_pool(database: Database, cache: Cache, name_or_id: str | int) -> Pool:
@@ -92,23 +98,24 @@ class _StoredColumns:
 
         return self._cache.get(("verdicts", stored.key), (stored.count, self._set.item_count), load)
 
-    def items(self, positions: Sequence[int]) -> list[Item]:
-        with self._database.read() as session:
-            return items_at(session, self._set.id, positions)
+    def items(self, positions: Sequence[int]) -> Iterator[Item]:
+        return stream_items(self._database.read, self._set.id, positions)
 
     def positions(self, item_ids: Sequence[str]) -> dict[str, int]:
         with self._database.read() as session:
             return positions_of(session, self._set, item_ids)
 
-    def verdict_records(
-        self, version: JudgeVersion, positions: Sequence[int]
-    ) -> dict[int, list[Verdict]]:
+    def verdict_records(self, version: JudgeVersion, positions: Sequence[int]) -> VerdictRecords:
+        stored, definition = self._versions[version.id], self._set.definition
+
+        def read(batch: list[int]) -> dict[int, list[Verdict]]:
+            with self._database.read() as session:
+                history = verdict_history(session, stored, batch)
+                ids = item_ids_at(session, self._set.id, batch)
+            return {
+                at: current_verdicts(verdict_records(history[at], item_id, version, definition))
+                for at, item_id in zip(batch, ids, strict=True)
+            }
+
         with self._database.read() as session:
-            history = verdict_history(session, self._versions[version.id], positions)
-            items = items_at(session, self._set.id, list(history))
-        return {
-            position: current_verdicts(
-                verdict_records(rows, item.id, version, self._set.definition)
-            )
-            for (position, rows), item in zip(history.items(), items, strict=True)
-        }
+            return VerdictRecords(verdict_batches(session, stored, positions), read)

@@ -1,6 +1,6 @@
 """Load a column of a large set at once: its snapshot, then the rows added since."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import fields
 from typing import Any
 
@@ -15,6 +15,7 @@ from judgeops.model.lineage import Lineage
 from judgeops.model.memory import field_value
 from judgeops.model.verdicts import VerdictRows, VerdictRowsBuilder
 from judgeops.store.arrays import Arrays, pack, unpack
+from judgeops.store.batches import row_batches
 from judgeops.store.database import Database
 from judgeops.store.items import ITEMS
 from judgeops.store.sets import StoredSet, get_set
@@ -112,9 +113,11 @@ def refresh_snapshots(database: Database, set_id: int) -> None:
 def _field_arrays(session: Session, stored: StoredSet, name: str) -> Arrays:
     start, arrays = _snapshot(session, stored.id, _field_key(stored, name))
     spellings = Spellings(orjson.loads(arrays["spellings"].tobytes()) if arrays else ())
-    for page in _item_pages(session, stored, start, ITEMS.c.fields):
-        for values in page:
-            spellings.add(field_value(values, name))
+    query = select(ITEMS.c.fields).where(ITEMS.c.set_id == stored.id)
+    for page in _pages(query, ITEMS.c.position, start, stored.item_count):
+        for rows in row_batches(session.connection(), page):
+            for (values,) in rows:
+                spellings.add(field_value(values, name))
     added = np.asarray(spellings.codes, dtype=np.int32)
     return {
         "spellings": np.frombuffer(orjson.dumps(list(spellings.seen)), dtype=np.uint8),
@@ -134,14 +137,6 @@ def _snapshot(session: Session, set_id: int, key: str) -> tuple[int, Arrays]:
     query = select(SNAPSHOTS).where(SNAPSHOTS.c.set_id == set_id, SNAPSHOTS.c.key == key)
     row = session.connection().execute(query).first()
     return (row.rows, unpack(row.arrays)) if row else (0, {})
-
-
-def _item_pages(
-    session: Session, stored: StoredSet, start: int, column: Any
-) -> Iterator[Sequence[Any]]:
-    query = select(column).where(ITEMS.c.set_id == stored.id)
-    for page in _pages(query, ITEMS.c.position, start, stored.item_count):
-        yield session.connection().scalars(page).all()
 
 
 def _pages(query: Select[Any], counter: Any, start: int, stop: int) -> Iterator[Select[Any]]:

@@ -1,19 +1,21 @@
 """Judge versions and their verdicts as rows, and back."""
 
-from collections import defaultdict
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from functools import lru_cache
 from typing import Any
 
-from sqlalchemy import select
+from sqlalchemy import ColumnElement, select
 from sqlmodel import Session
 
+from judgeops.model.batches import batches
 from judgeops.model.definition import SetDefinition
 from judgeops.model.records import Verdict
 from judgeops.model.verdicts import ORDER_CODES, UNRESOLVED
 from judgeops.model.versions import JudgeVersion
+from judgeops.store.batches import stored_size
 from judgeops.store.items import among, chunks, encoded, owned_by
 from judgeops.store.tables.base import table
 from judgeops.store.tables.sets import VerdictRow, VersionRow
@@ -54,21 +56,38 @@ def verdict_extra(verdict: Verdict) -> str | None:
     return encoded({"rationale": verdict.rationale, "details": verdict.details}, verdict.origin)
 
 
+def verdict_batches(
+    session: Session, stored: StoredVersion, positions: Iterable[int]
+) -> Iterator[list[int]]:
+    """The positions that have verdicts, in order, in batches whose histories are bounded."""
+    for chunk in chunks(positions):
+        sizes: Counter[int] = Counter()
+        for at, size in _rows(session, stored, chunk, VERDICTS.c.position, stored_size(VERDICTS.c)):
+            sizes[at] += size
+        yield from batches((at for at in chunk if at in sizes), sizes.__getitem__)
+
+
 def verdict_history(
     session: Session, stored: StoredVersion, positions: Sequence[int]
 ) -> dict[int, list[Any]]:
-    """Items' verdict rows, oldest first."""
+    """Items' verdict rows, oldest first. Take `positions` from `verdict_batches`."""
     history: dict[int, list[Any]] = defaultdict(list)
+    for row in _rows(session, stored, positions, *VERDICTS.c):
+        history[row.position].append(row)
+    return history
+
+
+def _rows(
+    session: Session, stored: StoredVersion, positions: Sequence[int], *columns: ColumnElement[Any]
+) -> Iterator[Any]:
     connection, own = session.connection(), owned_by(VERDICTS.c.version, stored.key)
     for chunk in chunks(positions):
         # Asked for whole rows by position, SQLite would scan the version instead of its index.
         wanted = select(VERDICTS.c.sequence).where(own, among(VERDICTS.c.position, chunk))
         published = (each for each in connection.scalars(wanted).all() if each < stored.count)
         for sequences in chunks(sorted(published)):
-            query = select(VERDICTS).where(own, among(VERDICTS.c.sequence, sequences))
-            for row in connection.execute(query.order_by(VERDICTS.c.sequence)).all():
-                history[row.position].append(row)
-    return history
+            query = select(*columns).where(own, among(VERDICTS.c.sequence, sequences))
+            yield from connection.execute(query.order_by(VERDICTS.c.sequence)).all()
 
 
 def verdict_records(

@@ -10,7 +10,6 @@ from judgeops.model.records import Content, Item
 from judgeops.stats.cells import Floats
 
 _CHARACTERS = 1500
-_CHUNK = 500
 _WORD = re.compile(r"\w+")
 
 _known: WeakKeyDictionary[Columns, Floats] = WeakKeyDictionary()
@@ -19,8 +18,7 @@ _known: WeakKeyDictionary[Columns, Floats] = WeakKeyDictionary()
 def text_traits(pool: Pool) -> Floats:
     """[trait, item]. Those of a pair are its first output's, less its second's."""
     if pool.columns not in _known or _known[pool.columns].shape[1] != pool.size:
-        chunks = (range(at, min(at + _CHUNK, pool.size)) for at in range(0, pool.size, _CHUNK))
-        traits = [_of_item(item) for chunk in chunks for item in pool.items(chunk)]
+        traits = [_of_item(item) for item in pool.items(range(pool.size))]
         _known[pool.columns] = np.array([ranks(each) for each in np.array(traits).T])
     return _known[pool.columns]
 
