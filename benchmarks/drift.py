@@ -17,7 +17,8 @@ from judgeops.drift.canary import REPEATS, Baseline, Question, choose_questions,
 from judgeops.drift.findings import Finding
 from judgeops.drift.fresh_labels import contradictions, readings
 from judgeops.drift.judge_changes import compare_answers
-from judgeops.drift.outputs import compare_traffic
+from judgeops.drift.mix import moved_mixes, new_strata
+from judgeops.drift.style import changed_styles
 from judgeops.drift.traffic import Traffic
 from judgeops.files.folders import read_folder
 from judgeops.model.definition import SetDefinition
@@ -223,14 +224,12 @@ def run(quick: bool) -> list[Row]:
 
 
 def _traffic_findings(pool: Pool, recent: Sequence[Item], earlier: int) -> list[Finding]:
-    return compare_traffic(
-        pool,
-        Traffic.of_outputs(pool, pool.size, recent),
-        None,
-        lambda *_: [],
-        mix_level=alert_level("mix", earlier),
-        style_level=alert_level("style", earlier),
-    )[0]
+    traffic = Traffic.of_outputs(pool, pool.size, recent)
+    return [
+        *new_strata(pool, traffic),
+        *moved_mixes(traffic, alert_level("mix", earlier), lambda *_: []),
+        *(changed_styles(traffic, alert_level("style", earlier)) or ()),
+    ]
 
 
 def _word(passes: np.bool_) -> str:

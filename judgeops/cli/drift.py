@@ -98,7 +98,8 @@ def baseline(
     Example: judgeops drift baseline my-set --judge gpt \\
                --schedule "30 7 * * 1-5" --timezone Europe/Paris
     """
-    _conclude(monitor.baseline(options, _read(monitor, verdicts, table)), as_json, ("outage",))
+    taken = monitor.baseline(options, _read(monitor, verdicts, table))
+    _conclude(taken, as_json, ("outage", "failed"))
 
 
 @drift.command()
@@ -115,7 +116,8 @@ def check(monitor: Monitor, verdicts: Path | None, table: dict[str, Any], as_jso
     \b
     Example: judgeops drift check my-set --judge gpt
     """
-    _conclude(monitor.check(_read(monitor, verdicts, table)), as_json, ("outage", "baseline"))
+    checked = monitor.check(_read(monitor, verdicts, table))
+    _conclude(checked, as_json, ("outage", "failed", "baseline"))
 
 
 @drift.command()
@@ -139,6 +141,7 @@ def canary(monitor: Monitor, out: Path | None, as_json: bool) -> None:
     elif out:
         then = "once, for `drift check" if found.repeats == 1 else "3 times, for `drift baseline"
         say(f"Wrote {len(found.items):,} items to {out}. Grade each {then} --verdicts FILE`.")
+        say("Turn any response cache off, and give each reply's id in a `response_id` column.")
     else:
         click.echo(lines, nl=False)
 

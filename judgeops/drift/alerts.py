@@ -12,8 +12,10 @@ from judgeops.results import Result, optional
 
 AlertType = Literal[
     "incident.opened",
+    "incident.updated",
     "incident.ended",
     "monitor.outage",
+    "monitor.failed",
     "certificate.expiring",
     "test",
 ]

@@ -4,7 +4,7 @@ They are never stored as verdicts. A canary is picked for its difficulty, and wo
 """
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -18,6 +18,7 @@ from judgeops.judges.answers import UNANSWERED, Call, JudgeStopped
 from judgeops.judges.asking import Caller
 from judgeops.judges.uses import logged
 from judgeops.model.definition import Criterion, Spec
+from judgeops.model.identity import digest
 from judgeops.model.pool import Pool
 from judgeops.model.records import NOWHERE, Order
 from judgeops.model.verdicts import MISSING, UNRESOLVED
@@ -26,7 +27,7 @@ from judgeops.workspace import Workspace
 
 class SentVerdict(Spec):
     """A team's own verdict on a canary item: a value of the scale, or null if it is unresolved.
-    Leave out a call that did not reach the judge."""
+    Leave out a call that did not reach the judge. `response_id` is the id of the model's reply."""
 
     item_id: str
     verdict: str | None
@@ -34,6 +35,7 @@ class SentVerdict(Spec):
     order: Order | None = None
     repeat: int = 1
     served_model: str | None = None
+    response_id: str | None = None
 
 
 @dataclass(frozen=True)
@@ -41,6 +43,7 @@ class Answers:
     """`codes[question, repeat]` is MISSING where no model answered, for the reasons in `problems`.
 
     `cause` may quote an item, a prompt or an address: it is for a lead's eyes, and is not stored.
+    `reply_ids` are digests by which a later check knows these replies if a cache replays them.
     """
 
     codes: NDArray[np.int8]
@@ -49,10 +52,16 @@ class Answers:
     calls: int = 0
     problems: Sequence[str] = ()
     cause: str | None = None
+    reply_ids: Sequence[str] = ()
 
 
 def ask(
-    workspace: Workspace, pool: Pool, judge: str, questions: Sequence[Question], repeats: int
+    workspace: Workspace,
+    pool: Pool,
+    judge: str,
+    questions: Sequence[Question],
+    repeats: int,
+    earlier_replies: Collection[str] = (),
 ) -> Answers:
     """A judge that cannot be called at all gives no answers, like one that is down."""
     items = pool.items(question.position for question in questions)
@@ -63,7 +72,13 @@ def ask(
     ]
     try:
         with (
-            Caller(workspace.settings, pool.definition, judge) as caller,
+            Caller(
+                workspace.settings,
+                pool.definition,
+                judge,
+                fresh=True,
+                earlier_replies=earlier_replies,
+            ) as caller,
             logged(workspace, OPERATOR, stored_id(pool), caller, "drift"),
         ):
             answers = caller.ask(calls)
@@ -79,18 +94,25 @@ def ask(
     ]
     return Answers(
         np.array(codes, dtype=np.int8).reshape(repeats, -1).T,
-        Counter(answer.served_model for answer in answers if answer.served_model),
+        Counter(a.served_model for a in answers if a.served_model and a.problem not in UNANSWERED),
         frozenset(answer.fingerprint for answer in answers if answer.fingerprint),
         caller.calls,
         sorted({str(each.problem).replace("_", " ") for each in failed if each.attempts}),
         next((answer.detail for answer in failed if answer.detail), None),
+        caller.reply_ids,
     )
 
 
 def received(
-    pool: Pool, questions: Sequence[Question], sent: Sequence[SentVerdict], repeats: int
+    pool: Pool,
+    questions: Sequence[Question],
+    sent: Sequence[SentVerdict],
+    repeats: int,
+    earlier_replies: Collection[str] = (),
 ) -> Answers:
-    """The first `repeats` repeats that a team sent. If all are empty, that is an outage."""
+    """The first `repeats` repeats that a team sent. A verdict with the `response_id` of an
+    earlier one on its question was replayed, and is left out. If all are empty, that is an outage.
+    """
     numbers = sorted({verdict.repeat for verdict in sent})
     if len(numbers) < repeats:
         wanted = f"{repeats} times, and number them in `repeat`" if repeats > 1 else "once"
@@ -100,6 +122,7 @@ def received(
     rows = {(items[row].id, each.order): row for row, each in enumerate(questions)}
     columns = {number: column for column, number in enumerate(numbers[:repeats])}
     codes = np.full((len(questions), repeats), MISSING, dtype=np.int8)
+    response_ids: dict[tuple[int, int], str] = {}
     for verdict in sent:
         row = _row_of(verdict, rows)
         criterion = criteria[verdict.item_id]
@@ -113,10 +136,21 @@ def received(
                 f"{verdict.repeat}. Give each its own number in `repeat`."
             )
         codes[row, columns[verdict.repeat]] = code
+        if verdict.response_id:
+            response_ids[row, columns[verdict.repeat]] = verdict.response_id
+    problems = ["no verdict was sent"] if (codes == MISSING).any() or not (codes >= 0).any() else []
+    known, reply_ids = set(earlier_replies), []
+    for (row, column), response_id in response_ids.items():
+        reply_ids.append(digest(questions[row], response_id))
+        if reply_ids[-1] in known:
+            codes[row, column] = MISSING
+        known.add(reply_ids[-1])
+    if any(codes[cell] == MISSING for cell in response_ids):
+        problems.append("replayed, with the `response_id` of an earlier reply")
     if not (codes >= 0).any():
         codes[:] = MISSING
     served = Counter(verdict.served_model for verdict in sent if verdict.served_model)
-    return Answers(codes, served, problems=["no verdict was sent"])
+    return Answers(codes, served, problems=problems, reply_ids=reply_ids)
 
 
 def not_in_canary(item_id: str) -> str:

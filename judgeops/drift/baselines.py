@@ -4,7 +4,7 @@ import numpy as np
 
 from judgeops.drift.answers import Answers
 from judgeops.drift.canary import Baseline
-from judgeops.drift.judge_changes import ANSWERED
+from judgeops.drift.judge_changes import ANSWERED, main_models
 from judgeops.drift.results import BaselineTaken
 from judgeops.model.verdicts import MISSING
 from judgeops.stats.canary import flip_rate
@@ -15,11 +15,16 @@ def answered(baseline: Baseline, answers: Answers) -> tuple[Baseline, BaselineTa
     whole = (answers.codes != MISSING).all(axis=1)
     if whole.mean() < ANSWERED:
         return None
-    served = sorted({*baseline.served_models, *answers.served_models})
+    served = sorted({*baseline.served_models, *main_models(answers.served_models)})
     taken = BaselineTaken(
         questions=int(np.count_nonzero(whole)),
         calls=answers.calls,
         flip_rate=flip_rate(answers.codes[whole]),
     )
-    update = {"answers": answers.codes.tolist(), "served_models": served}
+    update = {
+        "answers": answers.codes.tolist(),
+        "salted": answers.calls > 0,
+        "served_models": served,
+        "fallback_models": sorted(set(answers.served_models) - set(served)),
+    }
     return baseline.model_copy(update=update), taken

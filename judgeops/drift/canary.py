@@ -30,7 +30,9 @@ class Baseline(BaseModel):
     `answers` has a row per question and a code per repeat, MISSING where the judge was not
     reached. It is None until the judge has been asked. By criterion, `configured` identifies the
     judge's settings, and `versions` holds the version that had been calibrated under them.
-    `earlier` has the ids of all the versions that the judge had by then.
+    `earlier` has the ids of all the versions that the judge had by then. `served_models`
+    gave at least a tenth of the answers each, and `fallback_models` fewer. `salted` says
+    that each answer had a prompt of its own, which no cache could have seen before.
     """
 
     questions: list[Question]
@@ -38,7 +40,9 @@ class Baseline(BaseModel):
     versions: dict[str, JudgeVersion]
     answers: list[list[int]] | None = None
     served_models: list[str] = []
+    fallback_models: list[str] = []
     earlier: list[str] = []
+    salted: bool = False
 
 
 def new_baseline(pool: Pool, judge: str, questions: Sequence[Question]) -> Baseline:

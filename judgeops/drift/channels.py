@@ -8,6 +8,8 @@ import json
 import logging
 import os
 import re
+import subprocess
+import sys
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
@@ -17,6 +19,8 @@ import httpx
 from pydantic import model_validator
 
 from judgeops.accounts.address import public_url
+from judgeops.deadlines import Connection
+from judgeops.drift import apprise_sender
 from judgeops.drift.alerts import Alert
 from judgeops.errors import InputError, listed, quoted
 from judgeops.escaping import plain
@@ -24,7 +28,8 @@ from judgeops.model.definition import Spec
 from judgeops.model.identity import now
 from judgeops.settings import Settings
 
-_TIMEOUT_SECONDS = 15
+WEBHOOK_SECONDS, APPRISE_SECONDS = 15, 30
+"""The overall deadline of one attempt."""
 _GONE = 410
 _LIVE = re.compile(r"@(?=\w)|:(?=//)|\](?=\()|\bwww(?=\.)")
 """What chat and mail programs turn into mentions and links."""
@@ -87,9 +92,12 @@ def send(settings: Settings, name: str, alert: Alert) -> Failure | None:
         return Failure("config.toml has a fault, which `judgeops alerts test` names.")
     if channel is None:
         return Failure("config.toml no longer has this alert.")
-    if channel.webhook:
-        return _post(channel.webhook, channel.secret_env, alert, link)
-    return _notify(channel.apprise or "", alert, link)
+    try:
+        if channel.webhook:
+            return _post(channel.webhook, channel.secret_env, alert, link)
+        return _notify(channel.apprise or "", alert, link)
+    except (httpx.HTTPError, httpx.InvalidURL, UnicodeError, OSError) as error:
+        return Failure(f"The receiver could not be reached ({type(error).__name__}).")
 
 
 def inert(text: str) -> str:
@@ -115,13 +123,8 @@ def _post(url: str, secret_env: str | None, alert: Alert, link: str) -> Failure 
             return Failure(f"The variable {secret_env} must hold the secret, and is empty.")
         headers["webhook-signature"] = " ".join(signatures)
     logging.getLogger("httpx").setLevel(logging.WARNING)  # below that it logs each address
-    try:
-        with httpx.stream(
-            "POST", url, content=body, headers=headers, timeout=_TIMEOUT_SECONDS
-        ) as response:
-            status = response.status_code
-    except (httpx.HTTPError, httpx.InvalidURL, UnicodeError) as error:
-        return Failure(f"The receiver could not be reached ({type(error).__name__}).")
+    with Connection() as connection:
+        status = connection.post(url, body.encode(), headers, seconds=WEBHOOK_SECONDS).status
     if httpx.codes.is_success(status):
         return None
     return Failure(f"The receiver answered with status {status}.", final=status == _GONE)
@@ -142,18 +145,25 @@ def _signatures(secret: str, alert_id: str, sent: datetime, body: str) -> list[s
 
 
 def _notify(url: str, alert: Alert, link: str) -> Failure | None:
-    import apprise
-
-    logging.getLogger("apprise").setLevel(logging.CRITICAL + 1)  # its lines quote addresses
-    services = apprise.Apprise()
-    if not services.add(url):
-        return Failure("Apprise cannot read this address. Its documentation has the formats.")
     lines = [inert(alert.summary), inert(alert.next_step), link, f"Alert {alert.id}"]
     calm = alert.type == "test" or alert.outcome == "fit"
-    result = services.notify(
-        "\n\n".join(lines),
-        title=inert(alert.title),
-        notify_type=apprise.NotifyType.SUCCESS if calm else apprise.NotifyType.WARNING,
-        body_format=apprise.NotifyFormat.TEXT,
-    )
-    return None if result else Failure("The service could not be reached, or refused the alert.")
+    notification = {
+        "url": url,
+        "title": inert(alert.title),
+        "body": "\n\n".join(lines),
+        "notify_type": "success" if calm else "warning",
+    }
+    try:
+        status = subprocess.run(
+            [sys.executable, "-P", apprise_sender.__file__],
+            input=json.dumps(notification).encode(),
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,  # Apprise's messages quote addresses
+            timeout=APPRISE_SECONDS,
+            check=False,
+        ).returncode
+    except subprocess.TimeoutExpired:
+        return Failure(f"The service did not take the alert within {APPRISE_SECONDS} s.")
+    if status == apprise_sender.UNREADABLE_ADDRESS:
+        return Failure("Apprise cannot read this address. Its documentation has the formats.")
+    return Failure("The service could not be reached, or refused the alert.") if status else None

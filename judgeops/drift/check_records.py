@@ -5,21 +5,24 @@ from judgeops.drift.results import CheckRecord, CheckStatus
 from judgeops.drift.triggers import Seen
 from judgeops.drift.watch import Watch
 from judgeops.model.identity import now
-from judgeops.store.tables.drift import IncidentRow
+from judgeops.store.tables.drift import IncidentRow, MonitorRow
 
 
 def record_of(watch: Watch, seen: Seen, incident: IncidentRow | None) -> CheckRecord:
     status: CheckStatus = "drifted"
     reasons = [finding.summary for finding in seen.findings]
-    outage = [outage_sentence(seen)] if seen.outage else []
+    troubles = [outage_sentence(seen)] if seen.outage else []
+    if failure := failure_sentence(seen):
+        troubles.insert(0, failure)
     if seen.findings:
         finding = reasons[0]
     elif incident or watch.row.objection:
         reasons = [incident.summary if incident else str(watch.row.objection)]
         finding = "An earlier change is still unsettled."
-    elif outage:
-        status, finding, reasons, outage = "outage", outage[0], outage, []
-    elif seen.baseline:
+    elif troubles:
+        status = "failed" if failure else "outage"
+        finding, reasons, troubles = troubles[0], troubles, []
+    elif seen.baseline and seen.canary is None:
         taken = seen.baseline[1]
         status = "baseline"
         finding = (
@@ -36,8 +39,12 @@ def record_of(watch: Watch, seen: Seen, incident: IncidentRow | None) -> CheckRe
         findings=seen.findings,
         canary=seen.canary,
         baseline=seen.baseline[1] if seen.baseline else None,
-        notes=[*outage, *seen.notes],
+        notes=[*troubles, *seen.notes],
     )
+
+
+def failure_sentence(seen: Seen) -> str | None:
+    return " ".join(seen.failures.sentences) or None
 
 
 def outage_sentence(seen: Seen) -> str:
@@ -52,16 +59,22 @@ def outage_sentence(seen: Seen) -> str:
 def _all_clear(seen: Seen) -> str:
     if seen.canary is None:
         return "No change in the traffic or the labels. The judge itself was not tested."
-    return (
+    finding = (
         f"No change: {seen.canary.changed} of {seen.canary.answered} canary verdicts differ from "
         f"the baseline, and repeat noise explains about {seen.canary.expected:.0f}."
     )
+    if seen.answers and not (seen.called_judge or seen.answers.reply_ids):
+        finding += (
+            " The verdicts came without `response_id`, so judgeops could not check that they are "
+            "fresh. If a cache gave them, they say nothing of the judge."
+        )
+    return finding
 
 
-def settled(record: CheckRecord, incident: IncidentRow) -> CheckRecord:
+def settled(record: CheckRecord, incident: IncidentRow, monitor: MonitorRow) -> CheckRecord:
     """For a check that found nothing new, and went on to end an earlier incident."""
     update: dict[str, object] = {"finding": f"An earlier change left the judge {incident.stage}."}
     if incident.stage == "fit":
-        outage = record.canary and record.canary.outage
-        update |= {"status": "outage" if outage else "clear", "reasons": []}
+        status = "failed" if monitor.failure else "outage" if monitor.outages else "clear"
+        update |= {"status": status, "reasons": []}
     return record.model_copy(update=update)

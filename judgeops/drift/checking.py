@@ -1,21 +1,21 @@
 """One drift check: run the triggers, save what they found with its alert, and act on it."""
 
-from datetime import datetime
-
 from sqlmodel import Session, col, or_, select
 
 from judgeops.access import Actor
-from judgeops.drift.answers import SentVerdict
-from judgeops.drift.canary import Baseline
-from judgeops.drift.check_records import outage_sentence, record_of, settled
+from judgeops.drift.answers import Answers, SentVerdict, received
+from judgeops.drift.canary import REPEATS, Baseline
+from judgeops.drift.check_records import failure_sentence, outage_sentence, record_of, settled
 from judgeops.drift.deliveries import Delivery, deliver_now
-from judgeops.drift.doubts import inherited, lift_doubt, set_recent_apart
+from judgeops.drift.doubts import inherited, set_recent_apart
+from judgeops.drift.failures import MOST_ATTEMPTS, Failures
+from judgeops.drift.findings import judge_changed
 from judgeops.drift.incidents import plan_of, record_findings
 from judgeops.drift.plans import Plan, extended
-from judgeops.drift.recalibration import RETRY, recalibrate
-from judgeops.drift.recent_evidence import weigh_recent
+from judgeops.drift.recalibration import RETRY, recalibrate, reconsidered
+from judgeops.drift.recent_evidence import in_question
 from judgeops.drift.results import CheckRecord, DriftCheck, Incident
-from judgeops.drift.triggers import Seen, watch_judge, watch_labels, watch_traffic
+from judgeops.drift.triggers import Seen, watch_judge, watch_labels, watch_traffic, watch_verdicts
 from judgeops.drift.upkeep import grade_fresh_labels, remind, standing_certificate, top_up
 from judgeops.drift.watch import Watch
 from judgeops.judges.asking import can_call
@@ -47,8 +47,15 @@ def check_drift(
 def check_if_due(workspace: Workspace, monitor_id: str) -> None:
     """For the scheduler. Of several workers that come for one check, the first does it."""
     with Watch.by_id(workspace, monitor_id).locked() as watch:
-        if not watch.row.paused and watch.row.due <= now():
+        if watch.row.paused or watch.row.due > now():
+            return
+        if watch.row.attempts < MOST_ATTEMPTS:
+            with workspace.db.write() as session:
+                watch.save(session, attempts=watch.row.attempts + 1)
             run_check(watch, None)
+        else:
+            cut_short = f"The check was cut short {MOST_ATTEMPTS} times, as by a crash."
+            _save_failure(watch, Failures([cut_short]))
 
 
 def continue_incident(workspace: Workspace, monitor_id: str) -> None:
@@ -61,39 +68,72 @@ def continue_incident(workspace: Workspace, monitor_id: str) -> None:
 def run_check(
     watch: Watch, sent: list[SentVerdict] | None, renewed: Baseline | None = None
 ) -> tuple[CheckRecord, str | None]:
-    """Call with the monitor's lock. With the record comes the cause of any failed calls.
+    """Call with the monitor's lock. With the record comes the cause of any failure or outage.
 
     A `renewed` baseline replaces the monitor's own, but only if the judge answers it.
     """
+    uploaded = None
+    if sent is not None:  # a fault in these is the sender's to mend, and no failure of the monitor
+        baseline = renewed or watch.baseline()
+        repeats = REPEATS if baseline.answers is None else 1
+        earlier = () if renewed else watch.row.reply_ids or ()  # a renewal has just sent them
+        uploaded = received(watch.pool(), baseline.questions, sent, repeats, earlier)
+    failures = Failures()
+    with failures.caught("The check"):
+        return _check(watch, uploaded, renewed, failures)
+    return _save_failure(watch, failures), failures.cause
+
+
+def _check(
+    watch: Watch, uploaded: Answers | None, renewed: Baseline | None, failures: Failures
+) -> tuple[CheckRecord, str | None]:
     pool = watch.pool()
-    watch = _with_imported_incident(watch, pool)
+    with failures.caught("Taking up the imported incident"):
+        watch = _with_imported_incident(watch, pool)
     baseline, incident = renewed or watch.baseline(), watch.open_incident()
-    plan = Plan.model_validate(incident.plan) if incident else Plan()
     seen = Seen.after_last_check(watch)
-    if not plan.regrade:
-        watch_judge(watch, pool, baseline, sent, seen)
-    if not (incident or seen.findings or seen.outage):
-        pool = grade_fresh_labels(watch, pool)
-        watch = _reconsidered(watch, pool)
-    if not (plan.traffic_changed or watch.row.objection):
+    seen.failures = failures
+    if not plan_of(watch, incident).regrade:
+        watch_judge(watch, pool, baseline, uploaded, seen)
+    if not (incident or seen.findings or seen.outage or failures.sentences):
+        with failures.caught("Weighing the new labels"):
+            pool = grade_fresh_labels(watch, pool)
+            watch = reconsidered(watch, pool, seen.notes)
+    plan = plan_of(watch, incident)
+    seen.reported = plan.reported
+    with failures.caught("The test of the traffic"):
         watch_traffic(watch, pool, seen)
-    quiet = not (incident or seen.findings or watch.row.objection)
-    if quiet and (certificate := standing_certificate(watch, pool)):
-        watch_labels(watch, pool, seen)
-        if not seen.findings:
-            seen.notes += [*top_up(watch, pool), *remind(watch, certificate)]
-    elif quiet:
-        seen.notes.append("The judge has no certificate. `judgeops check` says whether it is fit.")
+    if not (plan.regrade or judge_changed(seen.findings)):
+        with failures.caught("The test of the later verdicts"):
+            watch_verdicts(watch, pool, seen)
+    with failures.caught("The test of the fresh labels"):
+        _watch_certificate(watch, pool, incident, plan, seen)
     record = record_of(watch, seen, incident)
     with watch.workspace.db.write() as session:
-        _save(session, watch, pool, baseline, seen, record)
+        untested = not (can_call(pool.definition, watch.judge) or uploaded)
+        _save(session, watch, seen, record, owes_verdicts=untested and baseline.answers is not None)
         if seen.findings:
-            plan = plan_of(watch, incident)
             plan = extended(plan, pool, watch.judge, baseline, seen.findings, seen.since)
             record_findings(session, watch, pool, incident, plan, seen.findings)
         elif incident:
             session.add(incident.sqlmodel_update({"resume": now()}))
-    return record, seen.answers.cause if seen.answers and seen.outage else None
+    return record, failures.cause or (seen.answers.cause if seen.answers and seen.outage else None)
+
+
+def _watch_certificate(
+    watch: Watch, pool: Pool, incident: IncidentRow | None, plan: Plan, seen: Seen
+) -> None:
+    certificate = standing_certificate(watch, pool)
+    if certificate and not (plan.regrade or judge_changed(seen.findings)):
+        watch_labels(watch, pool, seen, in_question(pool, plan))
+    if incident or seen.findings or watch.row.objection:
+        return
+    if certificate:
+        with seen.failures.caught("Drawing the top-up"):
+            seen.notes += top_up(watch, pool)
+        seen.notes += remind(watch, certificate)
+    else:
+        seen.notes.append("The judge has no certificate. `judgeops check` says whether it is fit.")
 
 
 def follow_up(watch: Watch, record: CheckRecord, cause: str | None) -> DriftCheck:
@@ -113,7 +153,7 @@ def follow_up(watch: Watch, record: CheckRecord, cause: str | None) -> DriftChec
         deliveries = session.exec(query.order_by(col(DeliveryRow.time))).all()
         incident = session.get(IncidentRow, incident.id) if incident else None
     if incident and incident.ended and not record.findings:
-        record = settled(record, incident)
+        record = settled(record, incident, watch.fresh().row)
     return DriftCheck(
         **dict(record),
         set=watch.set_name,
@@ -136,22 +176,20 @@ def _with_imported_incident(watch: Watch, pool: Pool) -> Watch:
     return watch.fresh()
 
 
-def _reconsidered(watch: Watch, pool: Pool) -> Watch:
-    """An objection is withdrawn once later labels bear the limits out."""
-    if (
-        not watch.row.objection
-        or weigh_recent(watch, pool, plan_of(watch, None)).standing != "holds"
-    ):
-        return watch
+def _save_failure(watch: Watch, failures: Failures) -> CheckRecord:
+    """Record a check that came to nothing."""
+    seen = Seen.after_last_check(watch)
+    seen.failures = failures
+    record = record_of(watch, seen, watch.open_incident())
     with watch.workspace.db.write() as session:
-        watch.save(session, objection=None, objection_scope=None)
-        lift_doubt(session, watch)
-    return watch.fresh()
+        _save(session, watch, seen, record)
+    return record
 
 
 def _save(
-    session: Session, watch: Watch, pool: Pool, baseline: Baseline, seen: Seen, record: CheckRecord
+    session: Session, watch: Watch, seen: Seen, record: CheckRecord, *, owes_verdicts: bool = False
 ) -> None:
+    """A monitor whose team `owes_verdicts` on the canary becomes overdue in spite of this check."""
     row = CheckRow(
         monitor_id=watch.row.id,
         time=record.time,
@@ -166,23 +204,26 @@ def _save(
     session.add(row)
     if seen.baseline:
         watch.save_baseline(session, seen.baseline[0])
-    calls_judge = can_call(pool.definition, watch.judge)
-    changes: dict[str, datetime | int] = {"due": watch.options.due_after(record.time)}
+    failure, due = failure_sentence(seen), watch.options.due_after(record.time)
+    changes: dict[str, object] = {"due": due, "attempts": 0, "failure": failure}
     if seen.answers:
         signatures = {*seen.answers.served_models, *seen.answers.fingerprints}
         note_signatures(session, watch.row.set_id, watch.judge, signatures)
         changes["outages"] = watch.row.outages + 1 if seen.outage else 0
-    if seen.outage and calls_judge and not watch.row.outages:
-        changes["due"] = min(watch.options.due_after(record.time), record.time + RETRY)
-    if calls_judge or seen.answers or baseline.answers is None:  # else the team owes its verdicts
-        changes |= {"checked": record.time, "overdue": watch.options.overdue_after(record.time)}
+        if not seen.outage:
+            watch.save_replies(session, seen.answers.reply_ids)
+        elif seen.called_judge and not watch.row.outages:
+            changes["due"] = min(due, record.time + RETRY)
+    if not owes_verdicts:
+        changes["overdue"] = watch.options.overdue_after(record.time)
+        if not (failure or seen.outage):
+            changes["checked"] = record.time
     watch.save(session, **changes)
+    advice = "The monitor tries again at its next check. `judgeops drift check` shows the cause."
+    if any(sentence not in (watch.row.failure or "") for sentence in seen.failures.sentences):
+        summary = f"{failure} A change could go unnoticed."
+        news = "could not be checked in full"
+        watch.alert(session, "monitor.failed", row.id, news, summary=summary, next_step=advice)
     if changes.get("outages") == _OUTAGES_TO_ALERT:
-        watch.alert(
-            session,
-            "monitor.outage",
-            row.id,
-            "cannot be reached",
-            summary=outage_sentence(seen),
-            next_step="The monitor keeps trying. `judgeops drift check` shows the cause.",
-        )
+        summary, news = outage_sentence(seen), "cannot be checked"
+        watch.alert(session, "monitor.outage", row.id, news, summary=summary, next_step=advice)

@@ -5,7 +5,7 @@ from sqlmodel import Session
 
 from judgeops.drift.findings import Finding
 from judgeops.drift.fresh_labels import labelled
-from judgeops.drift.plans import Plan
+from judgeops.drift.plans import Plan, Scope
 from judgeops.drift.watch import Watch
 from judgeops.model.pool import Pool
 from judgeops.store.drift_state import imported_doubt
@@ -17,7 +17,10 @@ def record_doubt(
     session: Session, watch: Watch, pool: Pool, incident: IncidentRow, summary: str
 ) -> None:
     plan = Plan.model_validate(incident.plan)
-    first = [] if plan.since is None else pool.items([plan.since])
+    exported = plan.model_dump(mode="json", exclude={"until"})
+    firsts = pool.items(scope.since for scope in plan.scopes)
+    for scope, first in zip(exported["scopes"], firsts, strict=True):
+        scope["first_item"] = first.id
     session.add(
         DoubtRow(
             set_id=watch.row.set_id,
@@ -25,8 +28,7 @@ def record_doubt(
             monitor=watch.row.id,
             summary=summary,
             findings=incident.findings,
-            plan=plan.model_dump(exclude={"since", "until"}),
-            since=first[0].id if first else None,
+            plan=exported,
         )
     )
 
@@ -42,8 +44,16 @@ def inherited(watch: Watch, pool: Pool) -> tuple[Plan, list[Finding]] | None:
     if doubt is None:
         return None
     where = "The imported drift incident"
-    since = None if doubt.since is None else pool.positions([doubt.since]).get(doubt.since, 0)
-    plan = validated(Plan, {**doubt.plan, "since": since, "until": pool.size}, where)
+    plan = validated(Plan, {**doubt.plan, "until": pool.size}, where)
+    firsts = [str(scope.get("first_item")) for scope in doubt.plan.get("scopes", ())]
+    if doubt.since is not None:
+        plan.scopes = [
+            validated(Scope, {"since": 0, "strata": doubt.plan.get("strata", [])}, where)
+        ]
+        firsts = [doubt.since]
+    positions = pool.positions(firsts)
+    for scope, first in zip(plan.scopes, firsts, strict=True):
+        scope.since = positions.get(first, 0)
     return plan, [validated(Finding, each, where) for each in doubt.findings]
 
 

@@ -5,6 +5,7 @@ from typing import Literal
 
 from judgeops.calibration.report_types import Stratum
 from judgeops.calibration.wording import counted
+from judgeops.model.identity import digest
 from judgeops.results import Figure, Result, optional
 
 Kind = Literal[
@@ -16,6 +17,7 @@ Kind = Literal[
     "mix",
     "new_stratum",
     "style",
+    "verdict_shift",
     "top_up",
 ]
 JUDGE_KINDS: frozenset[Kind] = frozenset(
@@ -37,7 +39,8 @@ class RatesAtMix(Result):
 
 class Finding(Result):
     """One change. `size` is a share of the canary or of the traffic, the style classifier's area
-    under the curve, or the figure that fresh labels give. It fired because `p` was below `level`.
+    under the curve, the change in a verdict's share, or the figure that fresh labels give. It
+    fired because `p` was below `level`.
     """
 
     kind: Kind
@@ -48,6 +51,14 @@ class Finding(Result):
     level: float | None = optional()
     mix: dict[str, float] | None = optional()
     rates: list[RatesAtMix] | None = optional()
+
+    @property
+    def key(self) -> str:
+        """The same for a change that later checks see again. Where a finding only names the
+        stratum that moved most, chance could name another tomorrow."""
+        if self.kind == "verdict_shift":
+            return digest(self.kind)
+        return digest(self.kind, sorted(self.stratum) if self.kind == "mix" else self.stratum)
 
 
 def judge_changed(findings: Iterable[Finding]) -> bool:

@@ -44,11 +44,9 @@ class Reading:
 
     def p_within(self) -> float:
         """The p-value of the claim that the limit holds."""
-        return self._p("high" if self.name == "kappa" else "low") if self.beyond else 1.0
-
-    def p_beyond(self) -> float:
-        """The p-value of the claim that it does not."""
-        return self._p("low" if self.name == "kappa" else "high")
+        side: Side = "high" if self.name == "kappa" else "low"
+        tail = self.fresh.tail(self.name, side) if self.beyond else None
+        return tail.beyond(self.limit) if tail else 1.0
 
     def sentence(self) -> str:
         return (
@@ -57,18 +55,14 @@ class Reading:
             f"{amount(self.name, self.limit)} ({self.criterion})."
         )
 
-    def _p(self, side: Side) -> float:
-        tail = self.fresh.tail(self.name, side)
-        return tail.beyond(self.limit) if tail else 1.0
-
 
 def labelled(pool: Pool) -> Mask:
     return np.asarray(np.any([each.reference != MISSING for each in pool.labels.values()], axis=0))
 
 
-def fresh_items(pool: Pool, reference_labels: Sequence[int], since: int = 0) -> Mask:
-    """The items from `since` on whose labels, if they have any, are fresh."""
-    fresh = np.arange(pool.size) >= since
+def fresh_items(pool: Pool, reference_labels: Sequence[int]) -> Mask:
+    """The items whose labels, if they have any, are fresh."""
+    fresh = np.ones(pool.size, dtype=np.bool_)
     fresh[list(reference_labels)] = False
     return fresh
 

@@ -38,28 +38,29 @@ def record_findings(
     plan: Plan,
     findings: list[Finding],
 ) -> None:
-    """Open an incident and alert, or add to the open one in silence."""
+    """Open an incident, or add to the open one, and alert on the new findings."""
     earlier = [Finding.model_validate(each) for each in incident.findings] if incident else []
     values: dict[str, Any] = {
         "stage": "recalibrating",
-        "summary": summary_of([*earlier, *findings]),
+        "summary": summary_of([*findings, *earlier]),
         "next_step": first_step(plan, can_call(pool.definition, watch.judge)),
         "findings": [each.to_dict() for each in (*earlier, *findings)],
         "plan": plan.model_dump(),
         "resume": now(),
+        "attempts": 0,
+        "acknowledged": None,
+        "acknowledged_by": None,
     }
     opened = incident or IncidentRow(monitor_id=watch.row.id, **values)
     session.add(opened.sqlmodel_update(values))
     record_doubt(session, watch, pool, opened, opened.summary)
-    if incident:
-        return
     session.flush()
     watch.alert(
         session,
-        "incident.opened",
-        opened.id,
+        "incident.updated" if incident else "incident.opened",
+        f"{opened.id} {len(earlier)}" if incident else opened.id,
         "has changed" if judge_changed(findings) else "needs recalibrating",
-        summary=opened.summary,
+        summary=summary_of(findings),
         next_step=f"{opened.next_step} Until then, `judgeops check` answers stale.",
         incident=opened.id,
         findings=findings,

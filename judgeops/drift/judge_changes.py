@@ -1,5 +1,7 @@
 """The judge changed: its configuration, the model that serves it, or what it answers."""
 
+from collections import Counter
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -9,7 +11,7 @@ from judgeops.drift.answers import Answers
 from judgeops.drift.canary import Baseline, configured_versions
 from judgeops.drift.discretion import names_models, small_strata
 from judgeops.drift.findings import Finding, Kind
-from judgeops.errors import listed, quoted
+from judgeops.errors import LimitError, listed, quoted
 from judgeops.model.pool import Pool
 from judgeops.model.verdicts import MISSING, UNRESOLVED
 from judgeops.results import Result
@@ -70,10 +72,22 @@ def declared_changes(pool: Pool, judge: str, baseline: Baseline) -> list[Finding
     return []
 
 
+def main_models(served: Counter[str]) -> list[str]:
+    """The served models that are no mere fallback."""
+    return [name for name, count in served.items() if _is_many(count, served.total())]
+
+
 def served_changes(pool: Pool, judge: str, baseline: Baseline, answers: Answers) -> list[Finding]:
+    """New models count once they give a tenth of the answers. A fallback that the baseline saw
+    gives that many now and then by chance, so it counts once it gives most of them."""
     served = answers.served_models
-    others = [name for name in served if _is_other(name, baseline)]
-    if others and sum(served[name] for name in others) >= _STRAY * served.total():
+    others = [
+        name
+        for name, count in served.items()
+        if _is_other(name, baseline)
+        and (name not in baseline.fallback_models or 2 * count > served.total())
+    ]
+    if _is_many(sum(served[name] for name in others), served.total()):
         return [_served_by(pool, judge, others, baseline)]
     return []
 
@@ -82,13 +96,20 @@ def compare_answers(
     pool: Pool, baseline: Baseline, answers: Answers, earlier: int
 ) -> tuple[CanaryResult, list[Finding]]:
     """Test a check's answers, after `earlier` such tests in the last year. A call that reached no
-    model is left out, so an outage cannot look like a change."""
+    model is left out, so an outage cannot look like a change.
+
+    Repeats of one unsalted prompt may be more alike than salted ones, or be a cache's replays. So
+    against such a baseline a check has three answers, and the baseline's first is the one tested.
+    """
     before, new = np.array(baseline.answers, dtype=np.int8), answers.codes[:, 0]
     known = (before != MISSING).all(axis=1)
-    usable = known & (new != MISSING)
+    usable = known & (answers.codes != MISSING).all(axis=1)
     before, new = before[usable], new[usable]
     positions = np.array([question.position for question in baseline.questions])[usable]
-    changed = changed_answers(before, new)
+    if answers.codes.shape[1] > 1:
+        changed = changed_answers(answers.codes[usable], before[:, 0])
+    else:
+        changed = changed_answers(before, new)
     lost = more_unresolved(before == UNRESOLVED, new == UNRESOLVED)
     result = CanaryResult(
         questions=int(known.sum()),
@@ -114,6 +135,11 @@ def compare_answers(
     return result, findings
 
 
+def _is_many(replies: int, total: int) -> bool:
+    """One reply is never enough, however few were answered."""
+    return replies > 1 and replies >= _STRAY * total
+
+
 def _is_other(served_model: str | None, baseline: Baseline) -> bool:
     return bool(served_model and baseline.served_models) and (
         served_model not in baseline.served_models
@@ -133,6 +159,11 @@ def _served_by(pool: Pool, judge: str, models: list[str], baseline: Baseline) ->
 def _by_stratum(
     pool: Pool, positions: NDArray[np.intp], found: NDArray[np.bool_]
 ) -> list[CanaryStratum]:
+    """Empty for a set with more strata than the limit, whose judge must still be watched."""
+    try:
+        withheld = small_strata(pool)
+    except LimitError:
+        return []
     rows = []
     for field in pool.definition.strata:
         strata = pool.field(field)
@@ -145,7 +176,6 @@ def _by_stratum(
             )
             for code in np.unique(codes)
         ]
-    withheld = small_strata(pool)
     return [row for row in rows if row.stratum not in withheld]
 
 

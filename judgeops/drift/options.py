@@ -35,7 +35,7 @@ class MonitorOptions(Spec):
             if len(schedule.split()) <= 6 and schedule.isascii() and schedule.isprintable():
                 _ticks(schedule, now(), 2)
                 return " ".join(schedule.split())
-        except (ValueError, KeyError):
+        except (ValueError, KeyError, StopIteration):
             pass
         raise ValueError(
             f"{quoted(schedule)} is not a cron schedule that comes round; write minute, hour, "
@@ -67,5 +67,9 @@ class MonitorOptions(Spec):
 
 
 def _ticks(schedule: str, after: datetime, count: int) -> list[datetime]:
+    """When the clocks go back, a time of day counts only the first time that it comes, as in
+    Vixie cron. A schedule for every hour keeps its pace through the repeated hour."""
     times = croniter(schedule, after, second_at_beginning=True)
-    return [times.get_next(datetime).astimezone(UTC) for _ in range(count)]
+    every_hour = times.expanded[1] == ["*"]
+    ticks = (tick for tick in times.all_next(datetime) if every_hour or not tick.fold)
+    return [next(ticks).astimezone(UTC) for _ in range(count)]

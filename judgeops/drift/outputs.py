@@ -50,14 +50,21 @@ def check_outputs(
         empty = "The set has no items" if items else "The run has no outputs"
         raise InputError(f"{empty}, so there is nothing to compare.")
     reference_items, accepted_from = _reference(workspace, pool, judge)
-    findings, notes = compare_traffic(
-        pool,
-        Traffic.of_outputs(pool, reference_items, items),
-        accepted_from,
-        partial(rates_at_mix, workspace, actor, pool, judge),
-        mix_level=_ONE_LOOK,
-        style_level=_ONE_LOOK,
-    )
+    traffic = Traffic.of_outputs(pool, reference_items, items)
+    rates = partial(rates_at_mix, workspace, actor, pool, judge)
+    styles = style_findings(pool, traffic, accepted_from, _ONE_LOOK)
+    findings = [
+        *new_strata(pool, traffic),
+        *mix_findings(pool, traffic, accepted_from, _ONE_LOOK, rates),
+        *(styles or ()),
+    ]
+    notes = [
+        f"No output has the field {quoted(field)}, so the task mix was not compared on it."
+        for field in pool.definition.strata
+        if field not in traffic.names
+    ]
+    if styles is None:
+        notes.append(style_not_compared(traffic))
     return OutputsCheck(
         drifted=bool(findings),
         reasons=[finding.summary for finding in findings],
@@ -67,39 +74,35 @@ def check_outputs(
     )
 
 
-def compare_traffic(
-    pool: Pool,
-    traffic: Traffic,
-    accepted_from: int | None,
-    rates: Rates,
-    *,
-    mix_level: float,
-    style_level: float,
-) -> tuple[list[Finding], list[str]]:
-    """The findings, and notes on what could not be tested.
-
-    The reference's items from `accepted_from` on were a change that has been dealt with, so
-    outputs like them are no news, however few they are among the rest.
-    """
-    mixes, styles = moved_mixes(traffic, mix_level, rates), changed_styles(traffic, style_level)
-    if accepted_from is not None:
+def mix_findings(
+    pool: Pool, traffic: Traffic, accepted_from: int | None, level: float, rates: Rates
+) -> list[Finding]:
+    """The reference's items from `accepted_from` on were a change that has been dealt with, so
+    outputs like them are no news, however few they are among the rest."""
+    mixes = moved_mixes(traffic, level, rates)
+    if mixes and accepted_from is not None:
         accepted = traffic.against(pool, range(accepted_from, len(traffic.reference)))
-        if mixes and not moved_mixes(accepted, 1, lambda *_: []):
-            mixes = []
-        if styles:
-            known = alike_in(accepted)
-            styles = [finding for finding in styles if finding.stratum not in known]
-    notes = [
-        f"No output has the field {quoted(field)}, so the task mix was not compared on it."
-        for field in pool.definition.strata
-        if field not in traffic.names
-    ]
-    if styles is None:
-        notes.append(
-            f"The style of {counted(len(traffic.recent), 'output')} was not compared: that takes "
-            f"{FEWEST} unrelated outputs, and as many earlier ones, in the same strata."
-        )
-    return [*new_strata(pool, traffic), *mixes, *(styles or ())], notes
+        if not moved_mixes(accepted, 1, lambda *_: []):
+            return []
+    return mixes
+
+
+def style_findings(
+    pool: Pool, traffic: Traffic, accepted_from: int | None, level: float
+) -> list[Finding] | None:
+    """As `mix_findings`, but None if there are too few outputs to compare."""
+    styles = changed_styles(traffic, level)
+    if styles and accepted_from is not None:
+        known = alike_in(traffic.against(pool, range(accepted_from, len(traffic.reference))))
+        return [finding for finding in styles if finding.stratum not in known]
+    return styles
+
+
+def style_not_compared(traffic: Traffic) -> str:
+    return (
+        f"The style of {counted(len(traffic.recent), 'output')} was not compared: that takes "
+        f"{FEWEST} unrelated outputs, and as many earlier ones, in the same strata."
+    )
 
 
 def _reference(workspace: "Workspace | None", pool: Pool, judge: str) -> tuple[int, int | None]:

@@ -1,6 +1,9 @@
 """What an incident's recalibration has to do."""
 
-from pydantic import BaseModel
+from collections.abc import Mapping
+from typing import Any
+
+from pydantic import BaseModel, model_validator
 
 from judgeops.calibration.report_types import Stratum
 from judgeops.drift.canary import Baseline
@@ -8,28 +11,52 @@ from judgeops.drift.findings import JUDGE_KINDS, Finding, Kind, judge_changed
 from judgeops.errors import quoted
 from judgeops.model.identity import new_id, now
 from judgeops.model.pool import Pool
+from judgeops.stats.sequential import Look
+
+
+class Scope(BaseModel):
+    """Items on which the judge is in question: those from `since` on, in `strata` if any are named.
+
+    If `strict`, its error rates may have changed there, and these items' own labels must show
+    every limit. `looks` holds the gate's latest looks at them, and `shown` identifies the tries
+    for which they have done so; see `drift.recent_evidence`.
+    """
+
+    since: int
+    strata: list[Stratum] = []
+    strict: bool = True
+    looks: dict[str, dict[str, Look]] = {}
+    shown: str | None = None
 
 
 class Plan(BaseModel):
     """What recalibration has to do, kept so that any process can go on with it.
 
     `regrade` holds while a changed judge has yet to regrade, under `tag` if nothing else tells
-    the new version from the `previous` ones. If what the judge grades has changed, the items
-    from `since` to `until` showed it, and fresh labels on them must bear the limits out: in
-    `strata`, if the change was confined to those.
+    the new version from the `previous` ones. Each change in what the judge grades has one of the
+    `scopes`, and the items before `until` have been tested. `reported` holds the findings' keys.
     """
 
     kinds: list[Kind] = []
     regrade: bool = False
     tag: str | None = None
     previous: dict[str, str] = {}
-    since: int | None = None
+    scopes: list[Scope] = []
     until: int = 0
-    strata: list[Stratum] = []
+    reported: list[str] = []
+
+    @model_validator(mode="before")
+    @classmethod
+    def _read_first_format(cls, stored: Any) -> Any:
+        """Format 0001 held a single scope, in `since` and `strata`."""
+        if isinstance(stored, dict) and stored.get("since") is not None:
+            scope = {"since": stored["since"], "strata": stored.get("strata", [])}
+            return stored | {"scopes": [scope]}
+        return stored
 
     @property
-    def traffic_changed(self) -> bool:
-        return not JUDGE_KINDS.issuperset(self.kinds)
+    def since(self) -> int | None:
+        return min((scope.since for scope in self.scopes), default=None)
 
 
 def extended(
@@ -38,13 +65,19 @@ def extended(
     judge: str,
     baseline: Baseline,
     findings: list[Finding],
-    since: int | None,
+    since: Mapping[Kind, int],
 ) -> Plan:
+    """The plan with new findings taken in. `since` says where each kind of them begins."""
     kinds = [finding.kind for finding in findings]
-    plan = plan.model_copy(update={"kinds": list(dict.fromkeys([*plan.kinds, *kinds]))})
-    if since is not None:
-        plan.since, plan.until = since, pool.size
-        plan.strata = [finding.stratum for finding in findings if finding.kind == "style"]
+    plan = plan.model_copy(deep=True)
+    plan.kinds = list(dict.fromkeys([*plan.kinds, *kinds]))
+    plan.reported += [finding.key for finding in findings if finding.kind not in JUDGE_KINDS]
+    for kind, start in since.items():
+        strata = [finding.stratum for finding in findings if finding.kind == kind]
+        confined = kind in ("style", "new_stratum")
+        strict = kind not in ("mix", "new_stratum")
+        plan.scopes.append(Scope(since=start, strata=strata if confined else [], strict=strict))
+        plan.until = pool.size
     if judge_changed(findings):
         current = {name: pool.version(judge, name) for name in pool.definition.criteria}
         known = {name: each for name, each in current.items() if each} | baseline.versions

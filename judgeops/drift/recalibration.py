@@ -3,6 +3,7 @@
 Every step reads what is already stored, so the process may die anywhere and another go on.
 """
 
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import timedelta
@@ -20,20 +21,22 @@ from judgeops.drift.baselines import answered
 from judgeops.drift.canary import REPEATS, choose_questions, new_baseline
 from judgeops.drift.discretion import READER, small_strata
 from judgeops.drift.doubts import lift_doubt, record_doubt
-from judgeops.drift.fresh_labels import labelled
-from judgeops.drift.incidents import campaign_of, end_incident
+from judgeops.drift.failures import MOST_ATTEMPTS, Failures
+from judgeops.drift.fresh_labels import fresh_items, labelled
+from judgeops.drift.incidents import campaign_of, end_incident, plan_of
 from judgeops.drift.label_requests import LabelRequests
 from judgeops.drift.plans import Plan, import_advice
-from judgeops.drift.recent_evidence import weigh_recent
+from judgeops.drift.recent_evidence import RecentEvidence, weigh_recent
 from judgeops.drift.regrading import ENOUGH, gradable, grade, grade_the_rest, needed, ungraded
 from judgeops.drift.results import Outcome, Stage
 from judgeops.drift.watch import Watch
 from judgeops.errors import InputError, UnavailableError, quoted
 from judgeops.holdout.check import certify
 from judgeops.holdout.compare import compare_set
+from judgeops.holdout.ledger import record_look
 from judgeops.judges.asking import can_call
 from judgeops.judges.planning import shuffled
-from judgeops.model.identity import digest, now
+from judgeops.model.identity import digest, new_id, now
 from judgeops.model.pool import Pool
 from judgeops.store.sets import get_set, label_stamp
 from judgeops.store.tables.drift import IncidentRow
@@ -42,16 +45,18 @@ RETRY = timedelta(minutes=15)
 """How soon work is tried again after an outage."""
 
 _FEWEST_LABELS, _MOST_LABELS = 20, 500
+_ATTEMPTS_TO_ALERT = 2
+_OBJECTED = {"kinds", "scopes", "until", "reported"}
+"""What an objection keeps of its incident's plan."""
 _PREVIOUS = "its previous version"
 
 
 @dataclass(frozen=True)
 class _Wait:
-    """What an incident waits for. With `retry`, that is only time."""
+    """What an incident waits for."""
 
     stage: Stage
     next_step: str
-    retry: bool = False
 
 
 @dataclass(frozen=True)
@@ -68,7 +73,6 @@ class _End:
 _HELD_UP = _Wait(
     "recalibrating",
     "Recalibration is held up, and tries again. `judgeops drift check` shows the cause.",
-    retry=True,
 )
 
 
@@ -83,20 +87,64 @@ def recalibrate(watch: Watch, *, look: bool = True) -> str | None:
         return None
     with watch.workspace.db.read() as session:
         stamp = set_stamp(session, watch.row.set_id)
-    cause, step = None, _still_labelling(watch, incident) if not look else None
-    try:
-        outcome = step or _regrade(watch, incident) or _decide(watch, incident)
-    except (InputError, UnavailableError) as error:
-        outcome, cause = _HELD_UP, str(error)
-    if isinstance(outcome, _End):
-        _end(watch, incident, outcome)
-        return None
+    failures = Failures()
+    outcome: _Wait | _End = _HELD_UP
+    with failures.caught("Recalibration"):
+        labelling = None if look else _still_labelling(watch, incident)
+        if labelling is None:
+            _count_attempt(watch, incident)
+        step = labelling or _regrade(watch, incident) or _decide(watch, incident)
+        if isinstance(step, _End):
+            _end(watch, incident, step)
+            return None
+        outcome, incident.attempts = step, 0
+    if outcome is _HELD_UP:  # drop whatever the failed step had changed and not saved
+        incident = watch.open_incident() or incident
     incident.stage, incident.next_step = outcome.stage, outcome.next_step
-    incident.resume = now() + RETRY if outcome.retry else None
+    retries = outcome is _HELD_UP and incident.attempts < MOST_ATTEMPTS
+    incident.resume = now() + RETRY if retries else None
     incident.stamp = None if outcome.stage == "recalibrating" else stamp
     with watch.workspace.db.write() as session:
         session.add(incident)
-    return cause
+        if incident.attempts == _ATTEMPTS_TO_ALERT:
+            watch.alert(
+                session,
+                "monitor.failed",
+                new_id(),
+                "cannot be recalibrated",
+                summary="Recalibration failed twice in a row, so the judge stays stale.",
+                next_step="`judgeops drift check` tries again, and shows the cause.",
+                incident=incident.id,
+            )
+    return failures.cause
+
+
+def _count_attempt(watch: Watch, incident: IncidentRow) -> None:
+    """Before any call is paid for, so that even work which kills its process is not repeated
+    for ever. After the last attempt, only the next check resumes it."""
+    incident.attempts += 1
+    if incident.attempts >= MOST_ATTEMPTS:
+        incident.resume = incident.stamp = None
+    with watch.workspace.db.write() as session:
+        session.add(incident)
+
+
+def reconsidered(watch: Watch, pool: Pool, notes: list[str]) -> Watch:
+    """Withdraw an objection once later labels show the limits. While it only lacks labels, ask
+    for them as traffic arrives, and say so in `notes`."""
+    if not watch.row.objection:
+        return watch
+    plan = plan_of(watch, None)
+    unsettled = _unsettled(watch, pool, plan)
+    requests = LabelRequests.of(watch, pool, f"recent traffic of {watch.judge}"[:200])
+    if more := _more_labels(requests, unsettled):
+        notes.append(more.advice())
+    with watch.workspace.db.write() as session:
+        if any(evidence.reasons for evidence in unsettled):
+            watch.save(session, objection_scope=plan.model_dump(include=_OBJECTED))
+        else:
+            _accept_traffic(session, watch, pool, plan)
+    return watch.fresh()
 
 
 def _still_labelling(watch: Watch, incident: IncidentRow) -> _Wait | None:
@@ -117,14 +165,18 @@ def _regrade(watch: Watch, incident: IncidentRow) -> _Wait | None:
     pool = watch.pool()
     questions = choose_questions(pool, watch.judge, watch.options.canary)
     baseline = new_baseline(pool, watch.judge, questions)
+    reply_ids: Sequence[str] = ()
     if calls_judge:
-        taken = answered(baseline, ask(watch.workspace, pool, watch.judge, questions, REPEATS))
-        if taken is None:  # a later baseline could be another model's, and hide that change
+        earlier = watch.row.reply_ids or ()
+        answers = ask(watch.workspace, pool, watch.judge, questions, REPEATS, earlier)
+        if (taken := answered(baseline, answers)) is None:
+            # A later baseline could be another model's, and hide that change.
             raise UnavailableError("The judge left too much of its new baseline unanswered.")
-        baseline = taken[0]
+        baseline, reply_ids = taken[0], answers.reply_ids
     incident.plan = plan.model_copy(update={"regrade": False, "tag": None}).model_dump()
     with watch.workspace.db.write() as session:
         watch.save_baseline(session, baseline)
+        watch.save_replies(session, reply_ids)
         session.add(incident)
     return None
 
@@ -175,22 +227,23 @@ def _await_verdicts(watch: Watch, pool: Pool, plan: Plan) -> _Wait | None:
 def _decide(watch: Watch, incident: IncidentRow) -> _Wait | _End:
     plan, pool = Plan.model_validate(incident.plan), watch.pool()
     requests = LabelRequests.of(watch, pool, campaign_of(incident))
-    if plan.since is not None:
-        evidence = weigh_recent(watch, pool, plan, asked=requests.asked - requests.waiting)
-        wanted = (evidence.wanted, plan.since, plan.strata)
-        if evidence.standing == "open" and (more := requests.more(*wanted)):
-            return _labelling(more)
-        if evidence.standing == "broken" or evidence.reasons:
-            broken = evidence.standing == "broken"
-            return _End(
-                "unfit" if broken else "undecided",
-                f"{quoted(watch.judge)} is {'unfit' if broken else 'not shown to be fit'} on the "
-                f"recent traffic. {evidence.reasons[0]}",
-                evidence.reasons,
-                "`judgeops check` answers stale until the judge, or more labels, meet the limits "
-                "there.",
-                objection=True,
-            )
+    unsettled = _unsettled(watch, pool, plan)
+    incident.plan = plan.model_dump()
+    if more := _more_labels(requests, unsettled):
+        return _labelling(more)
+    if failing := [evidence for evidence in unsettled if evidence.reasons]:
+        broken = failing[0].standing == "broken"
+        failing[0].scope.strict = True
+        incident.plan = plan.model_dump()
+        return _End(
+            "unfit" if broken else "undecided",
+            f"{quoted(watch.judge)} is {'unfit' if broken else 'not shown to be fit'} on the "
+            f"recent traffic. {failing[0].reasons[0]}",
+            failing[0].reasons,
+            "`judgeops check` answers stale until a new version, or labels on more of that "
+            "traffic, meet the limits there.",
+            objection=True,
+        )
     check = certify(watch.workspace, OPERATOR, watch.set_name, watch.judge)
     if check.status == "undecided" and (check.labels_needed or requests.waiting):
         size = int(np.clip(check.labels_needed or 0, _FEWEST_LABELS, _MOST_LABELS))
@@ -207,6 +260,30 @@ def _decide(watch: Watch, incident: IncidentRow) -> _Wait | _End:
     return _End(stage, check.finding, check.reasons, check.next_step)
 
 
+def _unsettled(watch: Watch, pool: Pool, plan: Plan) -> list[RecentEvidence]:
+    """Look at each scope. The answer has those where the limits do not hold, broken ones first."""
+    if not plan.scopes:
+        return []
+    versions = (pool.version(watch.judge, criterion) for criterion in pool.definition.criteria)
+    tries = record_look(watch.workspace, OPERATOR, pool, [v for v in versions if v])
+    risks = {version_id: levels.risk for version_id, levels in tries.items()}
+    fresh = fresh_items(pool, watch.row.reference_labels)
+    weighed = (weigh_recent(pool, watch.judge, scope, fresh, risks) for scope in plan.scopes)
+    unsettled = [evidence for evidence in weighed if evidence.standing != "holds"]
+    return sorted(unsettled, key=lambda evidence: evidence.standing != "broken")
+
+
+def _more_labels(requests: LabelRequests, unsettled: list[RecentEvidence]) -> LabelRequests | None:
+    """A round for the first scope that labels can help, unless a limit is already broken."""
+    for evidence in unsettled:
+        if evidence.standing == "broken":
+            break
+        scope = evidence.scope
+        if evidence.wanted and (more := requests.more(evidence.wanted, scope.since, scope.strata)):
+            return more
+    return None
+
+
 def _labelling(requests: LabelRequests) -> _Wait:
     return _Wait("labelling", requests.advice())
 
@@ -214,23 +291,26 @@ def _labelling(requests: LabelRequests) -> _Wait:
 def _end(watch: Watch, incident: IncidentRow, end: _End) -> None:
     plan, pool = Plan.model_validate(incident.plan), watch.pool()
     outcome = Outcome(finding=end.finding, reasons=end.reasons, comparison=_paired(watch, plan))
-    changes: dict[str, object] = {"objection": None, "objection_scope": None}
-    if end.objection:
-        scope = plan.model_dump(include={"since", "strata"})
-        changes = {"objection": f"{end.finding} {end.next_step}", "objection_scope": scope}
-    else:
-        changes["reference_labels"] = np.flatnonzero(labelled(pool)).tolist()
-        if plan.since and {"mix", "style"} & set(plan.kinds):
-            changes |= {"reference_items": plan.until, "accepted_from": plan.since}
     with watch.workspace.db.write() as session:
         if any(each.info.campaign == campaign_of(incident) for each in pool.rounds):
             record_closed(session, watch.row.set_id, campaign_of(incident), True, OPERATOR.name)
-        watch.save(session, **changes)
         if end.objection:
+            scope = plan.model_dump(include=_OBJECTED)
+            watch.save(session, objection=f"{end.finding} {end.next_step}", objection_scope=scope)
             record_doubt(session, watch, pool, incident, end.finding)
         else:
-            lift_doubt(session, watch)
+            _accept_traffic(session, watch, pool, plan)
         end_incident(session, watch, incident, end.stage, outcome, end.next_step)
+
+
+def _accept_traffic(session: Session, watch: Watch, pool: Pool, plan: Plan) -> None:
+    """Make the labels so far, and traffic like that which changed, part of the reference."""
+    labels = np.flatnonzero(labelled(pool)).tolist()
+    watch.save(session, objection=None, objection_scope=None, reference_labels=labels)
+    if plan.scopes and {"mix", "style"} & set(plan.kinds):
+        latest = max(scope.since for scope in plan.scopes)
+        watch.save(session, reference_items=plan.until, accepted_from=latest)
+    lift_doubt(session, watch)
 
 
 def _paired(watch: Watch, plan: Plan) -> JudgeComparison | None:

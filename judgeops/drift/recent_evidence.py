@@ -1,65 +1,105 @@
-"""Whether the limits hold on changed traffic.
+"""The gate's own limit checks, on only the items that an incident puts in question.
 
-The gate cannot say: it weighs the whole pool, where a few recent items are lost among the old.
+Over the whole pool, older labels could hide a failure on these. They are looked at in a sequence
+of their own that spends the try's risk. An incident ends as fit only if this and the whole gate
+both pass, so the two need not divide that risk (an intersection-union test; Berger, 1982).
 """
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal
 
-from judgeops.drift.fresh_labels import (
-    Reading,
-    contradictions,
-    fresh_items,
-    labelled,
-    readings,
-)
-from judgeops.drift.plans import Plan
-from judgeops.drift.regrading import gradable
-from judgeops.drift.watch import Watch
+import numpy as np
+
+from judgeops.calibration.advice import labels_wanted
+from judgeops.calibration.candidate import Evidence
+from judgeops.calibration.check_types import LimitCheck
+from judgeops.calibration.gate import check_limits
+from judgeops.calibration.levels import Levels
+from judgeops.calibration.subjects import Subject, labelled_holdout
+from judgeops.drift.fresh_labels import Mask
+from judgeops.drift.plans import Plan, Scope
+from judgeops.holdout.visibility import SMALLEST_STRATUM, blanked
+from judgeops.model.identity import digest
 from judgeops.model.pool import Pool
 from judgeops.model.strata_masks import in_strata
 
-FIRST_ROUND, MOST_LABELS = 40, 640
-_BROKEN, _MET = 0.02, 0.1
+FIRST_ROUND, LARGEST_ROUND = 40, 500
+_NO_EVIDENCE = "None of its held-out items has both a fresh label and a verdict."
 
 
 @dataclass(frozen=True)
-class Evidence:
-    """While it is `open`, another round of `wanted` labels would help. `reasons` name the limits
-    that are broken, or that would be in doubt if no more labels could be had."""
+class RecentEvidence:
+    """`reasons` name the limits that are broken, or that have yet to be shown. While it is `open`,
+    a round of `wanted` labels would help, unless that is 0."""
 
+    scope: Scope
     standing: Literal["holds", "broken", "open"]
     reasons: list[str]
     wanted: int = 0
 
 
-def weigh_recent(watch: Watch, pool: Pool, plan: Plan, *, asked: int = 0) -> Evidence:
-    """A new mix leaves each stratum's rates as they were, so one round that does not contradict
-    them is enough. A new style, or an earlier objection, needs labels that bear each limit out."""
-    within = fresh_items(pool, watch.row.reference_labels, plan.since or 0)
-    within &= gradable(pool, watch.judge) & in_strata(pool, plan.strata)
-    read = readings(pool, watch.judge, within)
-    if broken := contradictions(read, _BROKEN):
-        return Evidence("broken", [finding.summary for finding in broken])
-    count = int((within & labelled(pool)).sum())
-    strict = watch.row.objection is not None or not {"style", "top_up"}.isdisjoint(plan.kinds)
-    enough = max(count, asked) >= FIRST_ROUND
-    if enough and (not strict or all(map(_is_met, read))):
-        return Evidence("holds", [])
-    doubts = [each.sentence() for each in read if strict and each.beyond and _counts(each)]
-    if count >= MOST_LABELS:
-        return Evidence("broken" if doubts else "holds", doubts)
-    if strict and not read:
-        doubts = ["None of its outputs has both a fresh label and a verdict."]
-    return Evidence("open", doubts, max(FIRST_ROUND, count) if enough else FIRST_ROUND)
+def in_question(pool: Pool, plan: Plan) -> Mask:
+    items = np.zeros(pool.size, dtype=np.bool_)
+    for scope in plan.scopes:
+        items |= _items_of(pool, scope)
+    return items
 
 
-def _counts(reading: Reading) -> bool:
-    """A handful of labels in one stratum is beyond a limit by chance alone."""
-    return not reading.stratum or reading.fresh.labelled >= FIRST_ROUND
+def weigh_recent(
+    pool: Pool, judge: str, scope: Scope, fresh: Mask, risks: Mapping[str, float]
+) -> RecentEvidence:
+    """Take one look at the `fresh` holdout items of a scope, and note it in the scope, which the
+    caller saves. `risks` holds the risk of each current version's try, by the version's id.
+
+    Where only the mix has changed, each stratum's error rates are as they were. Such a scope
+    needs one round of labels that breaks no limit, and the whole gate makes the claim of fit.
+    """
+    within = _items_of(pool, scope) & fresh & pool.holdout
+    fields, evidence, labels = pool.definition.strata, Evidence(), []
+    for criterion in pool.definition.criteria:
+        version = pool.version(judge, criterion)
+        if version is None:
+            continue
+        labels.append(int((labelled_holdout(pool, criterion) & within).sum()))
+        if not labels[-1] or version.id not in risks:
+            return RecentEvidence(
+                scope, "open", [_NO_EVIDENCE] if scope.strict else [], FIRST_ROUND
+            )
+        attempt = digest(version.id, risks[version.id])
+        levels = Levels(risks[version.id], scope.looks.get(attempt, {}))
+        levels = levels.following(pool, criterion, within)
+        scope.looks[attempt] = dict(levels.looks or {})
+        subject = Subject(pool, version, "holdout", within=within)
+        evidence.limits.extend(check_limits(subject, fields, levels))
+        evidence.results.extend(subject.rows(fields))
+    if broken := _reasons(evidence, "broken"):
+        scope.shown = None
+        return RecentEvidence(scope, "broken", broken)
+    count = min(labels, default=0)
+    if not scope.strict:
+        return RecentEvidence(scope, "holds" if count >= FIRST_ROUND else "open", [], FIRST_ROUND)
+    attempts = digest(sorted(risks.items()))
+    unshown = _reasons(evidence, "open") if labels else [_NO_EVIDENCE]
+    if not unshown or scope.shown == attempts:  # a later, stricter look does not undo a decision
+        scope.shown = attempts
+        return RecentEvidence(scope, "holds", [])
+    needed = labels_wanted(evidence)[1] if labels else FIRST_ROUND
+    wanted = max(min(needed, count, LARGEST_ROUND), FIRST_ROUND) if needed else 0
+    return RecentEvidence(scope, "open", unshown, wanted)
 
 
-def _is_met(reading: Reading) -> bool:
-    if reading.stratum:
-        return not (reading.beyond and _counts(reading))
-    return reading.p_beyond() <= _MET
+def _items_of(pool: Pool, scope: Scope) -> Mask:
+    return (np.arange(pool.size) >= scope.since) & in_strata(pool, scope.strata)
+
+
+def _reasons(evidence: Evidence, outcome: str) -> list[str]:
+    """Developers read these, so they have no figure of a stratum with very few labels."""
+    labelled = {(row.criterion, str(row.stratum)): row.labelled for row in evidence.results}
+
+    def shown(check: LimitCheck) -> LimitCheck:
+        few = labelled[check.criterion, str(check.stratum)] < SMALLEST_STRATUM
+        return blanked(check) if few else check
+
+    reasons = (shown(check).reason for check in evidence.limits if check.outcome == outcome)
+    return list(dict.fromkeys(reasons))

@@ -58,6 +58,7 @@ def read_sent_verdicts(path: Path, canary: Canary, options: ReadOptions) -> list
             "order": fold(row.text(table.column("order"))) or None,
             "repeat": 1 if repeat is None else repeat,
             "served_model": row.text(table.column("served_model")) or None,
+            "response_id": row.text(table.column("response_id")) or None,
         }
         sent.append(validated(SentVerdict, values, str(row.origin)))
     if not sent:

@@ -14,7 +14,7 @@ Stage = Literal["recalibrating", "importing", "labelling", "fit", "unfit", "unde
 """An open incident is at work, waits for a team's own verdicts, or waits for labels. One that
 has ended shows its outcome."""
 
-CheckStatus = Literal["clear", "drifted", "outage", "baseline"]
+CheckStatus = Literal["clear", "drifted", "outage", "failed", "baseline"]
 
 
 class Outcome(Result):
@@ -52,6 +52,7 @@ class BaselineTaken(Result):
 
 class CheckRecord(Result):
     """One check. It is `drifted` if it found a change, or if an earlier one is still unsettled.
+    Otherwise it has `failed` if any part of it could not run.
     `baseline` means that it took the baseline, and so had nothing to compare with."""
 
     status: CheckStatus
@@ -73,3 +74,7 @@ class DriftCheck(CheckRecord):
     incident: Incident | None = None
     deliveries: list[Delivery] = []
     due: datetime
+
+    def __bool__(self) -> bool:
+        """True only if the check ran in full and found no change."""
+        return self.status == "clear"

@@ -22,7 +22,7 @@ from judgeops.workspace import Workspace
 LATEST = 120
 """A timeline holds this many records of each kind."""
 
-MonitorStatus = Literal["unmonitored", "stale", "paused", "overdue", "outage", "watching"]
+MonitorStatus = Literal["unmonitored", "stale", "paused", "overdue", "failed", "outage", "watching"]
 
 
 class Monitor(Result):
@@ -137,8 +137,14 @@ def _status(state: DriftState) -> tuple[MonitorStatus, str]:
         return "stale", state.stale_reason
     if not state.monitored:
         return "unmonitored", "No monitor watches this judge, so a change would go unnoticed."
-    if state.notes:
-        gravest = state.notes[0]
-        return "overdue" if state.overdue else "paused" if state.paused else "outage", gravest
+    troubles: dict[MonitorStatus, bool] = {
+        "overdue": state.overdue,
+        "paused": state.paused,
+        "failed": state.failed,
+        "outage": state.outage,
+    }
+    for status, applies in troubles.items():
+        if applies:
+            return status, state.notes[0]
     checked = "No incident is open." if state.last_checked else "The first check is on its way."
     return "watching", checked

@@ -1,29 +1,33 @@
 """Run a monitor's triggers and gather what they saw. Saving it is the check's job."""
 
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import timedelta
 from functools import partial
 from typing import Any, Self
 
-from sqlalchemy import func
+from sqlalchemy import func, true
 from sqlmodel import col, select
 
 from judgeops.access import OPERATOR
-from judgeops.drift.answers import Answers, SentVerdict, ask, received
+from judgeops.drift.answers import Answers, ask
 from judgeops.drift.baselines import answered
 from judgeops.drift.canary import REPEATS, Baseline
-from judgeops.drift.findings import Finding
-from judgeops.drift.fresh_labels import contradictions, fresh_items, labelled, readings
+from judgeops.drift.failures import Failures
+from judgeops.drift.findings import Finding, Kind
+from judgeops.drift.fresh_labels import Mask, contradictions, fresh_items, labelled, readings
 from judgeops.drift.judge_changes import (
     CanaryResult,
     compare_answers,
     declared_changes,
     served_changes,
 )
-from judgeops.drift.outputs import compare_traffic, rates_at_mix
+from judgeops.drift.mix import new_strata
+from judgeops.drift.outputs import mix_findings, rates_at_mix, style_findings, style_not_compared
 from judgeops.drift.regrading import gradable
 from judgeops.drift.results import BaselineTaken
 from judgeops.drift.traffic import Traffic
+from judgeops.drift.verdict_shifts import shifted_verdicts
 from judgeops.drift.watch import Watch
 from judgeops.errors import listed
 from judgeops.judges.asking import can_call
@@ -39,17 +43,21 @@ WINDOWS = (200, 2000)
 
 @dataclass
 class Seen:
-    """`since` is where the items that showed a change of traffic begin."""
+    """`findings` leaves out what has been `reported` and is still unsettled. `since` holds, for
+    each kind of change in the traffic, where the items that showed it begin."""
 
     items: int
     fresh_labels: int
+    reported: Sequence[str] = ()
+    failures: Failures = field(default_factory=Failures)
     findings: list[Finding] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     answers: Answers | None = None
     canary: CanaryResult | None = None
     baseline: tuple[Baseline, BaselineTaken] | None = None
+    called_judge: bool = False
     outage: bool = False
-    since: int | None = None
+    since: dict[Kind, int] = field(default_factory=dict)
     tested_traffic: bool = False
     tested_labels: bool = False
 
@@ -60,19 +68,35 @@ class Seen:
         with watch.workspace.db.read() as session:
             return cls(*session.exec(query.limit(1)).first() or (watch.row.reference_items, 0))
 
+    def add(self, findings: Iterable[Finding], since: int) -> None:
+        """Take in what a trigger found in the items from `since` on."""
+        for finding in findings:
+            if finding.key not in self.reported:
+                self.findings.append(finding)
+                self.since[finding.kind] = since
+
 
 def watch_judge(
-    watch: Watch, pool: Pool, baseline: Baseline, sent: list[SentVerdict] | None, seen: Seen
+    watch: Watch, pool: Pool, baseline: Baseline, uploaded: Answers | None, seen: Seen
 ) -> None:
     """Grade the canary. Where there are no baseline answers yet, these become them."""
-    if declared := declared_changes(pool, watch.judge, baseline):
-        seen.findings += declared
-        return
+    with seen.failures.caught("The test of the judge's identity"):
+        seen.findings += declared_changes(pool, watch.judge, baseline)
+    if not seen.findings:
+        with seen.failures.caught("The canary"):
+            _watch_canary(watch, pool, baseline, uploaded, seen)
+
+
+def _watch_canary(
+    watch: Watch, pool: Pool, baseline: Baseline, uploaded: Answers | None, seen: Seen
+) -> None:
     repeats = REPEATS if baseline.answers is None else 1
-    if sent is not None:
-        seen.answers = received(pool, baseline.questions, sent, repeats)
+    if uploaded:
+        seen.answers = uploaded
     elif can_call(pool.definition, watch.judge):
-        seen.answers = ask(watch.workspace, pool, watch.judge, baseline.questions, repeats)
+        seen.called_judge, replies = True, watch.row.reply_ids or ()
+        repeats = repeats if baseline.salted else REPEATS
+        seen.answers = ask(watch.workspace, pool, watch.judge, baseline.questions, repeats, replies)
     else:
         wanted = (
             f"{REPEATS} repeats to `drift baseline`" if repeats > 1 else "them to `drift check`"
@@ -92,6 +116,8 @@ def watch_judge(
     seen.canary, findings = compare_answers(pool, baseline, seen.answers, earlier)
     seen.findings += findings
     seen.outage = seen.canary.outage
+    if repeats > 1 and not seen.findings:
+        seen.baseline = answered(baseline, seen.answers)
     asked = {question.criterion for question in baseline.questions}
     graded = [name for name in pool.definition.criteria if pool.version(watch.judge, name)]
     if unasked := [name for name in graded if name not in asked]:
@@ -106,26 +132,43 @@ def watch_traffic(watch: Watch, pool: Pool, seen: Seen) -> None:
     if pool.size <= max(seen.items, watch.row.reference_items):
         return
     earlier, starts = _tests_this_year(watch, CheckRow.tested_traffic), _window_starts(watch, pool)
+    rates = partial(rates_at_mix, watch.workspace, OPERATOR, pool, watch.judge)
+    accepted, count = watch.row.accepted_from, len(seen.findings)
+    seen.tested_traffic = True
     for start in starts:
-        findings, notes = compare_traffic(
-            pool,
-            Traffic.in_pool(pool, watch.row.reference_items, start),
-            watch.row.accepted_from,
-            partial(rates_at_mix, watch.workspace, OPERATOR, pool, watch.judge),
-            mix_level=alert_level("mix", earlier) / len(starts),
-            style_level=alert_level("style", earlier) / len(starts),
-        )
-        if findings := [finding for finding in findings if _can_be_settled(pool, finding)]:
-            seen.findings += findings
-            seen.since = start
+        traffic = Traffic.in_pool(pool, watch.row.reference_items, start)
+        with seen.failures.caught("The search for new strata"):
+            seen.add(
+                (new for new in new_strata(pool, traffic) if _can_be_settled(pool, new)), start
+            )
+        with seen.failures.caught("The test of the task mix"):
+            level = alert_level("mix", earlier) / len(starts)
+            seen.add(mix_findings(pool, traffic, accepted, level, rates), start)
+        with seen.failures.caught("The test of the style"):
+            level = alert_level("style", earlier) / len(starts)
+            styles = style_findings(pool, traffic, accepted, level)
+            seen.add(styles or (), start)
+            if styles is None and start == starts[-1]:
+                seen.notes.append(style_not_compared(traffic))
+        if len(seen.findings) > count:
             break
-    seen.notes += notes
-    seen.items, seen.tested_traffic = pool.size, True
+    if not seen.failures.sentences:  # else the next check tests these items again
+        seen.items = pool.size
 
 
-def watch_labels(watch: Watch, pool: Pool, seen: Seen) -> None:
-    """Test the fresh labels if there are more of them: those on recent traffic, if it has any."""
-    fresh = fresh_items(pool, watch.row.reference_labels) & gradable(pool, watch.judge)
+def watch_verdicts(watch: Watch, pool: Pool, seen: Seen) -> None:
+    """Verdicts may come at any time, also on items from before the baseline. So every check tests
+    them, and draws on the year's false alerts."""
+    starts = list(dict.fromkeys([*_window_starts(watch, pool), 0]))
+    level = alert_level("verdict_shift", _tests_this_year(watch, true()))
+    if shifted := shifted_verdicts(pool, watch.judge, starts, level):
+        seen.add([shifted[0]], shifted[1])
+
+
+def watch_labels(watch: Watch, pool: Pool, seen: Seen, settling: Mask) -> None:
+    """Test the fresh labels if there are more of them: those on recent traffic, if it has any.
+    The labels on the items that an incident is `settling` are for its recalibration to weigh."""
+    fresh = fresh_items(pool, watch.row.reference_labels) & gradable(pool, watch.judge) & ~settling
     given = fresh & labelled(pool)
     since = watch.row.reference_items if given[watch.row.reference_items :].any() else 0
     fresh[:since] = False
@@ -133,9 +176,7 @@ def watch_labels(watch: Watch, pool: Pool, seen: Seen) -> None:
     count = sum(int(each.fresh.counts[:-1, :-1].sum()) for each in read)
     if count and count != seen.fresh_labels:
         level = alert_level("top_up", _tests_this_year(watch, CheckRow.tested_labels))
-        if findings := contradictions(read, level):
-            seen.findings += findings
-            seen.since = since
+        seen.add(contradictions(read, level), since)
         seen.tested_labels = True
     seen.fresh_labels = count
 

@@ -1,6 +1,6 @@
 """A monitor as the operations hold it: its row, its lock and its latest records."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
@@ -94,6 +94,11 @@ class Watch:
 
     def save_baseline(self, session: Session, baseline: Baseline) -> None:
         session.add(BaselineRow(monitor_id=self.row.id, baseline=baseline.model_dump(mode="json")))
+
+    def save_replies(self, session: Session, reply_ids: Sequence[str]) -> None:
+        """Remember the replies of about the last ten checks."""
+        kept = [*(self.row.reply_ids or ()), *reply_ids][-10 * self.options.canary :]
+        self.save(session, reply_ids=kept)
 
     def alert(
         self, session: Session, kind: AlertType, subject: str, news: str, **fields: Any

@@ -9,14 +9,15 @@ from typing import Literal
 
 YEARLY = 0.05
 
-Trigger = Literal["verdicts", "unresolved", "mix", "style", "top_up"]
+Trigger = Literal["verdicts", "unresolved", "mix", "style", "verdict_shift", "top_up"]
 
 _SHARES: dict[Trigger, float] = {
     "verdicts": 0.6,
     "unresolved": 0.05,
     "mix": 0.05,
     "style": 0.05,
-    "top_up": 0.25,
+    "verdict_shift": 0.05,
+    "top_up": 0.2,
 }
 _DAILY, _FORTNIGHTLY = 366, 26
 

@@ -21,7 +21,7 @@ _STATES = (
     select(
         SETS.c.name,
         MONITORS.c.id.label("monitor"),
-        *MONITORS.c["judge", "paused", "overdue", "checked", "outages", "objection"],
+        *MONITORS.c["judge", "paused", "overdue", "checked", "outages", "failure", "objection"],
         *INCIDENTS.c["id", "summary", "next_step"],
     )
     .select_from(MONITORS)
@@ -43,6 +43,7 @@ class DriftState:
     stale_reason: str | None = None
     overdue: bool = False
     outage: bool = False
+    failed: bool = False
     notes: tuple[str, ...] = ()
     last_checked: datetime | None = None
 
@@ -108,6 +109,8 @@ def _state(row: Any) -> DriftState:
         f"{monitor} is overdue since {row.overdue:%Y-%m-%d %H:%M} UTC, so a change could go "
         "unnoticed. Start `judgeops serve`, or run `judgeops drift check`.": overdue,
         f"{monitor} is paused, so a change would go unnoticed.": row.paused,
+        f"{monitor} failed at its last check, so a change could go unnoticed. "
+        f"{row.failure}": row.failure,
         f"{monitor} met an outage at its last check, and could not tell whether the judge "
         "has changed.": row.outages,
     }
@@ -122,6 +125,7 @@ def _state(row: Any) -> DriftState:
         ),
         overdue=overdue,
         outage=row.outages > 0,
+        failed=row.failure is not None,
         notes=tuple(note for note, applies in notes.items() if applies),
         last_checked=row.checked,
     )

@@ -12,9 +12,10 @@ _GAUGES: dict[str, tuple[str, Callable[[DriftState], float]]] = {
     "monitor_overdue": ("1 if the monitor has stopped running.", lambda s: s.overdue),
     "monitor_paused": ("1 if the monitor is paused.", lambda s: s.paused),
     "monitor_outage": ("1 if the last check could not reach the judge.", lambda s: s.outage),
+    "monitor_failed": ("1 if part of the last check could not run.", lambda s: s.failed),
     "incident_open": ("1 while a drift incident is open.", lambda s: s.incident is not None),
     "last_check_timestamp_seconds": (
-        "When the monitor last ran, or 0.",
+        "When the monitor last completed a check, or 0.",
         lambda s: s.last_checked.timestamp() if s.last_checked else 0,
     ),
 }

@@ -1,7 +1,6 @@
 """A set's monitors, and each judge's timeline with the forms that set its monitor up."""
 
 from contextlib import suppress
-from typing import Literal
 
 from flask import flash, redirect, render_template, request, url_for
 from pydantic import BaseModel
@@ -23,10 +22,6 @@ LINKS = [Link("Drift", "drift.overview", place="set", order=60)]
 _JUDGE = "/sets/<name>/drift/<judge>"
 
 
-class _Alerts(BaseModel):
-    told: Literal["all", "chosen"] = "all"
-
-
 class _Pause(BaseModel):
     paused: bool = True
 
@@ -43,8 +38,7 @@ def timeline(name: str, judge: str, problem: str | None = None) -> str:
     found = read_timeline(workspace(), actor(), name, judge)
     values = (found.options or MonitorOptions()).model_dump()
     if problem:
-        chosen = request.form.getlist("alerts") if request.form.get("told") == "chosen" else None
-        values |= request.form.to_dict() | {"alerts": chosen}
+        values |= request.form.to_dict() | {"alerts": _chosen_alerts(found.options)}
     alerts: list[str] = []
     with suppress(InputError):  # saving the form names the fault in config.toml
         alerts = list(channels(workspace().settings))
@@ -64,8 +58,7 @@ def timeline(name: str, judge: str, problem: str | None = None) -> str:
 def save(name: str, judge: str) -> Response | tuple[str, int]:
     try:
         options = forms.form(MonitorOptions).model_dump(exclude_unset=True)
-        chosen = forms.form(_Alerts).told == "chosen"
-        options["alerts"] = options.get("alerts", ()) if chosen else None
+        options["alerts"] = _chosen_alerts(read_timeline(workspace(), actor(), name, judge).options)
         monitors.set_up_monitor(workspace(), actor(), name, judge, options)
     except InputError as error:
         return timeline(name, judge, str(error)), 400
@@ -103,6 +96,16 @@ def test_alert(name: str, judge: str) -> Response:
     if failed:
         return _back(name, judge, f"The test alert was not delivered to {' '.join(failed)}", "bad")
     return _back(name, judge, "The test alert was delivered.")
+
+
+def _chosen_alerts(saved: MonitorOptions | None) -> list[str] | None:
+    """None means every alert. Where the ticks and the radio button disagree, the one that the
+    lead has just changed decides."""
+    ticked = request.form.getlist("alerts")
+    had_every_alert = saved is None or saved.alerts is None
+    if request.form.get("told") == "chosen" or (ticked and had_every_alert):
+        return ticked
+    return None
 
 
 def _back(name: str, judge: str, message: str, tone: str = "message") -> Response:

@@ -2,10 +2,12 @@ import base64
 import hmac
 import json
 import logging
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime, timedelta
+from zoneinfo import ZoneInfo
 
 import pytest
 
+from judgeops.drift import channels
 from judgeops.drift.alerts import Alert
 from judgeops.drift.channels import send
 from judgeops.drift.options import MonitorOptions
@@ -14,6 +16,7 @@ from tests.support.drift import (
     Mailbox,
     Receiver,
     configure_alert,
+    dripping,
     erring,
     store_tickets,
     timeline,
@@ -151,6 +154,41 @@ def test_a_schedule_keeps_its_time_zone_across_a_change_of_the_clocks():
     options = MonitorOptions(schedule="0 6 * * *", timezone="Europe/Paris")
     assert options.due_after(datetime(2027, 3, 26, 12, tzinfo=UTC)).hour == 5
     assert options.due_after(datetime(2027, 3, 27, 12, tzinfo=UTC)).hour == 4
+
+
+@pytest.mark.parametrize("zone", ["America/New_York", "Europe/London", "Australia/Lord_Howe"])
+@pytest.mark.parametrize("schedule", ["30 1 * * *", "30 2 * * *", "0 45 1 * * *"])
+def test_a_daily_check_runs_once_on_each_day_of_a_year(zone, schedule):
+    options, local = MonitorOptions(schedule=schedule, timezone=zone), ZoneInfo(zone)
+    moment, days = datetime(2027, 1, 1, tzinfo=local), []
+    while (moment := options.due_after(moment + timedelta(seconds=40))).astimezone(
+        local
+    ).year < 2028:
+        days.append(moment.astimezone(local).date())
+    assert days == [date(2027, 1, 1) + timedelta(days=n) for n in range(365)]
+
+
+@pytest.mark.parametrize("start", [(2027, 11, 7, 3, 30), (2027, 3, 14, 4, 30)])
+def test_an_hourly_check_keeps_its_pace_when_the_clocks_change(start):
+    options = MonitorOptions(schedule="30 * * * *", timezone="America/New_York")
+    hours = [datetime(*start, tzinfo=UTC) + timedelta(hours=n) for n in range(7)]
+    assert [options.due_after(hour) for hour in hours[:-1]] == hours[1:]
+
+
+@pytest.mark.parametrize("scheme", ["webhook", "json", "mailto"])
+def test_a_receiver_that_never_finishes_its_answer_is_given_up(
+    workspace, home, monkeypatch, scheme
+):
+    monkeypatch.setattr(channels, "WEBHOOK_SECONDS", 1)
+    monkeypatch.setattr(channels, "APPRISE_SECONDS", 3)
+    with dripping(b"220 " if scheme == "mailto" else b"HTTP/1.1 200 OK\r\nx-slow: ") as address:
+        if scheme == "webhook":
+            configure_alert(home, "slow", webhook=f"http://{address}/")
+        else:
+            configure_alert(home, "slow", apprise=f"{scheme}://{address}?from=a@example.org")
+        failure = send(workspace.settings, "slow", hostile_alert())
+    assert not failure.final
+    assert ("Timeout" if scheme == "webhook" else "within 3 s") in failure.problem
 
 
 def test_a_daily_cron_at_another_hour_is_not_overdue():

@@ -2,6 +2,7 @@
 
 import json
 import re
+from itertools import count
 
 import pytest
 from sqlalchemy.exc import IntegrityError
@@ -108,6 +109,37 @@ def test_another_served_model_is_a_change_and_a_fingerprint_is_not(monitored, se
     server.model = None
     assert run("drift check")[1]["incident"]["stage"] == "fit"
     assert run("drift check")[0] == 0
+
+
+def naming_a_fallback(answer, every):
+    """`answer`, with each `every`th reply from another model."""
+    replies = count(1)
+    return lambda r: Say(answer(r), model="fallback" if next(replies) % every == 0 else None)
+
+
+def test_one_reply_from_a_fallback_model_is_no_change(monitored, server, receiver, run):
+    monitored()
+    honest = server.answer
+    server.answer = naming_a_fallback(honest, 60)
+    assert run("drift check")[0] == 0
+    fallback = naming_a_fallback(honest, 5)
+    server.answer, server.requests = (
+        lambda r: fallback(r) if len(server.requests) < 9 else Raw(503),
+        [],
+    )
+    status, check = run("drift check")
+    assert (status, check["findings"], receiver.types) == (3, [], [])
+
+
+def test_a_fallback_that_the_baseline_saw_is_a_change_once_it_takes_over(monitored, server, run):
+    monitored()
+    honest = server.answer
+    server.answer = naming_a_fallback(honest, 60)
+    assert run("drift baseline")[1]["status"] == "baseline"
+    server.answer = naming_a_fallback(honest, 8)
+    assert run("drift check")[0] == 0
+    server.answer = naming_a_fallback(honest, 1)
+    assert kinds(run("drift check")[1]) == ["served_model"]
 
 
 def test_a_new_fingerprint_in_a_run_brings_the_check_forward(workspace, monitored, server, run):

@@ -97,3 +97,21 @@ def test_the_bundled_upgrade_is_caught_and_found_unfit(workspace):
     assert caught.incident.stage == "unfit"
     statuses = [check.status for check in timeline(workspace, "copy", "flan-t5-base").checks]
     assert statuses[::-1] == ["baseline", "clear", "drifted", "drifted", "baseline"]
+
+
+def test_verdicts_with_the_ids_of_earlier_replies_are_no_evidence(graded, run):
+    def with_ids(path, suffix):
+        head, *rows = path.read_text().split()
+        ids = (f"{row},{row.split(',')[0]}-{suffix or row[-1]}" for row in rows)
+        path.write_text("\n".join([f"{head},response_id", *ids]))
+        return "--verdicts", path
+
+    assert run("drift baseline", *with_ids(graded(0, 3), "cached"))[1]["status"] == "outage"
+    assert run("drift baseline", *with_ids(graded(0, 3), None))[1]["status"] == "baseline"
+    status, check = run("drift check", *with_ids(graded(0), None))
+    assert (status, check["canary"]["answered"]) == (3, 0)
+    assert "replayed" in check["finding"]
+    status, check = run("drift check", *with_ids(graded(0), "monday"))
+    assert (status, "could not check" in check["finding"]) == (0, False)
+    assert run("drift check", *with_ids(graded(0), "monday"))[0] == 3
+    assert "could not check" in run("drift check", "--verdicts", graded(0))[1]["finding"]

@@ -1,6 +1,6 @@
 import re
 
-from tests.support.drift import add, erring, store_tickets, tickets, timeline
+from tests.support.drift import add, configure_alert, erring, store_tickets, tickets, timeline
 from tests.support.web import assert_accessible, client, serving, signed_in_page, token
 
 PAGE, API = "/sets/tickets/drift/cheap", "/api/v1/sets/tickets/drift/cheap"
@@ -35,6 +35,20 @@ def test_a_developer_sees_no_item_of_the_canary(workspace, monitored, server, re
     assert developer.get(f"{API}/canary").status_code == 403
     for action in ("baseline", "check", "options", "pause"):
         assert developer.post(f"{API}/{action}", json={}).status_code == 403
+
+
+def test_the_choice_of_alerts_that_a_lead_just_made_is_saved(workspace, home, server, receiver):
+    configure_alert(home, "other", webhook=receiver.url)
+    store_tickets(workspace, 20, 20)
+    lead = client(workspace, "lead")
+    for form, saved in [
+        ({"told": "all"}, None),
+        ({"told": "all", "alerts": "other"}, ("other",)),
+        ({"told": "all", "alerts": "other"}, None),
+        ({"told": "chosen"}, ()),
+    ]:
+        assert lead.post(PAGE, data=form).status_code == 303
+        assert timeline(workspace).options.alerts == saved
 
 
 def test_a_lead_sets_up_pauses_and_acknowledges_in_a_browser(

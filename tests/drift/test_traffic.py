@@ -77,8 +77,52 @@ def test_a_style_that_fools_the_judge_is_not_hidden_by_older_labels(
     assert "unfit on the recent traffic" in gate["reasons"][0]
     assert run("drift check")[0] == 4
     server.answer, server.model = honest, "small-2"
-    assert run("drift check")[1]["incident"]["stage"] == "fit"
+    add(workspace, items=tickets(range(660, 800), style=FLORID))
+    assert run("drift check")[1]["incident"]["stage"] == "labelling"
+    assert label_until_it_ends(workspace, run)["stage"] == "fit"
     assert run("check")[0] == 0
+
+
+def test_too_few_labels_on_a_new_style_show_nothing_until_more_traffic_has_some(
+    workspace, monitored, receiver, run
+):
+    monitored(size=600, labelled=600)
+    add(workspace, items=tickets(range(600, 650), style=FLORID))
+    run("drift check")
+    assert label_until_it_ends(workspace, run)["stage"] == "undecided"
+    assert "not shown to be fit on the recent traffic" in run("check")[1]["reasons"][0]
+    add(workspace, items=tickets(range(650, 850), style=FLORID))
+    assert "waits for" in run("drift check")[1]["notes"][0]
+    statuses = []
+    while 0 not in statuses and len(statuses) < 5:
+        label_last_round(workspace)
+        statuses.append(run("drift check")[0])
+    assert (statuses[-1], run("check")[0]) == (0, 0)
+    assert receiver.types == ["incident.opened", "incident.ended"]
+
+
+def test_later_items_with_other_verdicts_raise_an_alert_and_get_labels(
+    workspace, monitored, server, receiver, run
+):
+    monitored()
+    honest = server.answer
+    server.answer = lambda r: honest(r) if int(r.part("input").split()[1]) < 200 else "pass"
+    add(workspace, items=tickets(range(200, 400)))
+    assert run("drift check")[0] == 0
+    run("judge run", "--split", "all")
+    status, check = run("drift check")
+    assert (status, [finding["kind"] for finding in check["findings"]]) == (4, ["verdict_shift"])
+    assert "200 items that came without labels" in receiver.accepted[0]["data"]["summary"]
+    assert (run("drift check")[1]["findings"], run("check")[0]) == ([], 4)
+    assert label_until_it_ends(workspace, run)["stage"] == "unfit"
+    assert receiver.types == ["incident.opened", "incident.ended"]
+
+
+def test_later_items_with_like_verdicts_are_quiet(workspace, monitored, run):
+    monitored()
+    add(workspace, items=tickets(range(200, 400)))
+    run("judge run", "--split", "all")
+    assert run("drift check")[0] == 0
 
 
 def test_a_top_up_is_drawn_when_due_and_can_contradict_the_certificate(

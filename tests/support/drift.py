@@ -5,8 +5,10 @@ import email
 import email.policy
 import json
 import socket
+import socketserver
 import threading
 import time
+from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import tomli_w
@@ -106,6 +108,27 @@ class Mailbox:
 
     def __exit__(self, *_):
         self._controller.stop()
+
+
+@contextmanager
+def dripping(opening):
+    """The address of a server that sends `opening`, and then a byte at a time for ever."""
+    closed = threading.Event()
+
+    class Handler(socketserver.BaseRequestHandler):
+        def handle(self):
+            with suppress(ConnectionError):
+                self.request.sendall(opening)
+                while not closed.wait(0.05):
+                    self.request.sendall(b"x")
+
+    with socketserver.ThreadingTCPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
+        try:
+            yield f"127.0.0.1:{server.server_address[1]}"
+        finally:
+            closed.set()
+            server.shutdown()
 
 
 class Replay:

@@ -20,8 +20,10 @@ class MonitorRow(SQLModel, table=True):
     are recent traffic. Those from `accepted_from` up to it differ from the rest, and an incident
     found the judge fit on them. `reference_labels` holds the positions whose labels are not fresh.
     `objection` says why the judge is not vouched for on the traffic in `objection_scope`,
-    although its incident has ended. `outages` counts the latest checks in a row that failed,
-    and `signatures` holds the served models and fingerprints that have been seen.
+    although its incident has ended. `outages` counts the latest checks in a row that met an
+    outage, `failure` says what could not run at the last check, and `attempts` counts the starts
+    of a scheduled check that has not finished. `signatures` holds the served models and
+    fingerprints that have been seen, and `reply_ids` digests of the latest canary replies' ids.
     """
 
     __tablename__ = "monitors"
@@ -38,6 +40,9 @@ class MonitorRow(SQLModel, table=True):
     overdue: datetime
     checked: datetime | None = None
     outages: int = 0
+    failure: str | None = Field(default=None, sa_type=Json)
+    attempts: int = 0
+    reply_ids: list[str] | None = Field(default=None, sa_type=Json)
     signatures: list[str] = Field(default_factory=list, sa_type=Json)
     reference_items: int
     accepted_from: int | None = None
@@ -63,7 +68,8 @@ class IncidentRow(SQLModel, table=True):
     """A monitor has at most one that has not `ended`.
 
     Recalibration resumes at `resume`, or, while it waits for people, once the set no longer has
-    the `stamp` at which it last looked. `plan` is its own record; see `drift.incidents.Plan`.
+    the `stamp` at which it last looked. `plan` is its own record; see `drift.plans.Plan`.
+    `attempts` counts the latest starts in a row that were held up or cut short.
     """
 
     __tablename__ = "drift_incidents"
@@ -89,6 +95,7 @@ class IncidentRow(SQLModel, table=True):
     outcome: dict[str, Any] | None = Field(default=None, sa_type=Json)
     resume: datetime | None = None
     stamp: str | None = None
+    attempts: int = 0
     acknowledged: datetime | None = None
     acknowledged_by: str | None = None
 
@@ -96,9 +103,9 @@ class IncidentRow(SQLModel, table=True):
 class DoubtRow(SetHistory, table=True):
     """The part of an incident that travels with the set, so that a copy is as stale as its source.
 
-    A judge's latest row counts, and one without a `summary` lifts the doubt. `since` is the id of
-    the item at which the `plan`'s recent traffic begins. Monitors do not travel, so a copy calls
-    and alerts nobody until a lead gives it one.
+    A judge's latest row counts, and one without a `summary` lifts the doubt. Each scope of the
+    `plan` has the id of its `first_item`, which format 0001 kept in `since`. Monitors do not
+    travel, so a copy calls and alerts nobody until a lead gives it one.
     """
 
     __tablename__ = "drift_doubts"
