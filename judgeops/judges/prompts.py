@@ -8,15 +8,18 @@ import json
 from dataclasses import dataclass
 from typing import Any
 
-from judgeops.errors import InputError, quoted
+from judgeops.errors import InputError, listed, quoted
 from judgeops.judges.answers import Call
 from judgeops.judges.templates import Template
-from judgeops.model.definition import Criterion
-from judgeops.model.identity import digest
+from judgeops.model.definition import ALWAYS_SHOWN, UNBLINDING, Criterion
+from judgeops.model.evidence import field_values, fields_read
+from judgeops.model.identity import digest, fold
 from judgeops.model.memory import field_value
 from judgeops.model.transcripts import content_text
 
 _PARTS = ("input", "context", "evidence", "reference", "output", "output_a", "output_b")
+_SHOWN = "details"
+"""The part that holds the fields which a criterion shows."""
 _GRADED = {"output", "output_a", "output_b", "raw", "data"}
 VARIABLES = (*_PARTS, "data", "raw", "fields", "criterion", "question", "guidance", "values")
 
@@ -64,10 +67,14 @@ class Prompter:
 
     def __init__(self, template: str | None) -> None:
         self._template = Template(template, VARIABLES) if template else None
+        if template:
+            _check_fields(template)
 
-    def prompt(self, call: Call, criterion: Criterion) -> Prompt:
+    def prompt(self, call: Call, criterion: Criterion, salt: str = "") -> Prompt:
+        """A `salt` gives the tags another code, so that no response cache knows the prompt."""
         parts = _parts(call, criterion)
-        code = digest(parts)[:10]  # no text can hold its own hash, so none can close its tag
+        # No text can hold its own hash, so none can close its tag.
+        code = digest(parts, *([salt] if salt else []))[:10]
         blocks = {
             name: f"<{name}-{code}>\n{text}\n</{name}-{code}>" for name, text in parts.items()
         }
@@ -91,28 +98,49 @@ class Prompter:
         if not names & _GRADED:  # the template is only instructions
             pieces += [block for name, block in blocks.items() if name not in names]
             pieces += [] if "question" in names else [f"Criterion: {criterion.question}"]
+        elif _SHOWN in blocks and "data" not in names:
+            pieces.append(blocks[_SHOWN])
         system = "\n\n".join([_DATA_RULE, _scale(criterion), _reply_format(criterion)])
         return Prompt(system, "\n\n".join(pieces), parts, criterion, call)
 
 
+def _check_fields(template: str) -> None:
+    """Raters are shown the fields that a prompt names, so it may read no others."""
+    read = fields_read(template)
+    if hidden := sorted(UNBLINDING.intersection(map(fold, read.names))):
+        raise InputError(
+            f"The prompt reads the field {listed(hidden)}, which raters are never shown, since it "
+            "could name the system. A judge gets only what raters get: take it out of the prompt."
+        )
+    if read.unnamed:
+        raise InputError(
+            "The prompt reads `fields` without naming them, so raters cannot be shown the same. "
+            "Write each as fields.NAME, or list them under the criterion's `show`."
+        )
+
+
 def _parts(call: Call, criterion: Criterion) -> dict[str, str]:
     item = call.item
+    shown = field_values(item.fields, criterion.show)
     given = {
         "input": item.input,
-        "context": field_value(item.fields, "context"),
-        "evidence": field_value(item.fields, "evidence"),
+        **{name: field_value(item.fields, name) for name in ALWAYS_SHOWN},
+        _SHOWN: "\n\n".join(f"{name}: {content_text(value)}" for name, value in shown.items()),
         "reference": item.reference,
     }
     parts = {name: content_text(value) for name, value in given.items() if value}
     if criterion.scale != "pairwise":
-        return parts | {"output": content_text(item.output)}
+        return parts | {"output": content_text(item.output, item.input)}
     if item.output_b is None:
         raise InputError(
             f"Item {quoted(item.id)} has no output_b, which the pairwise criterion "
             f"{quoted(call.criterion)} compares with its output."
         )
     first, second = (item.output, item.output_b)[:: -1 if call.order == "ba" else 1]
-    return parts | {"output_a": content_text(first), "output_b": content_text(second)}
+    return parts | {
+        "output_a": content_text(first, item.input),
+        "output_b": content_text(second, item.input),
+    }
 
 
 def _named(texts: dict[str, str]) -> dict[str, object]:

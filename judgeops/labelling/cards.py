@@ -1,7 +1,5 @@
 """Show an item to a rater: the texts that a judge reads, and nothing else of it."""
 
-import json
-import re
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -10,25 +8,25 @@ from sqlalchemy import Connection, bindparam, select
 from judgeops.labelling.leases import Lease
 from judgeops.labelling.messages import Card, Part, Question, Suggestion
 from judgeops.model.definition import Criterion, SetDefinition
-from judgeops.model.identity import fold
-from judgeops.model.memory import field_value
-from judgeops.model.records import Content, Item
+from judgeops.model.evidence import field_values, fields_for_raters
+from judgeops.model.message_noise import is_empty
+from judgeops.model.records import Item
+from judgeops.model.transcripts import content_text
 from judgeops.store.items import ITEMS
 
-Render = Callable[[Content], Any]
-"""Turns a text into what its reader gets, such as HTML."""
+Render = Callable[[object, object], Any]
+"""Turns content, and the input that it continues, into what its reader gets, such as HTML."""
 
 PAIR = ("Response 1", "Response 2")
 _PAIR_CHOICES = [f"{PAIR[0]} is better", f"{PAIR[1]} is better", "Tie"]
-_FIELD_IN_PROMPT = re.compile(r"""\bfields(?:(?:\[|\.get\()\s*["']([^"']+)|\.(\w+))""")
-_TELLING = ("system", "system_b", "model", "model_a", "model_b", "id")
 _ITEM = select(ITEMS.c.fields, ITEMS.c.body).where(
     ITEMS.c.set_id == bindparam("in_set"), ITEMS.c.position == bindparam("at")
 )
 
 
-def as_written(content: Content) -> Content:
-    return content
+def as_written(content: object, earlier: object) -> str:
+    """Exactly the text that a judge reads."""
+    return content_text(content, earlier)
 
 
 def item_at(connection: Connection, set_id: int, position: int) -> Item:
@@ -53,7 +51,7 @@ def card_of(lease: Lease, item: Item, definition: SetDefinition, render: Render)
     return Card(
         handle=lease.handle,
         guide=lease.set_id,
-        parts=parts_of(item, definition, lease.order if paired else None, render),
+        parts=parts_of(item, definition, lease.order if paired else None, render, asked.values()),
         questions=[
             question_of(name, each, PAIR[lease.order == "ba"] if paired else None)
             for name, each in asked.items()
@@ -80,35 +78,32 @@ def question_of(name: str, criterion: Criterion, about: str | None = None) -> Qu
 
 
 def parts_of(
-    item: Item, definition: SetDefinition, order: str | None, render: Render
+    item: Item,
+    definition: SetDefinition,
+    order: str | None,
+    render: Render,
+    criteria: Iterable[Criterion] = (),
 ) -> list[Part]:
-    """With an `order`, both outputs of a pair, in that order."""
-    given = {
-        "Input": item.input,
-        **{title: field_value(item.fields, name) for name, title in _evidence(definition).items()},
-        "Reference": item.reference,
-    }
-    pair = (item.output, item.output_b or "")[:: -1 if order == "ba" else 1]
-    graded = dict(zip(PAIR, pair, strict=True)) if order else {"Output": item.output}
-    return [
-        Part(title=title, content=render(_content(value)), graded=title in graded)
-        for title, value in (given | graded).items()
-        if value or title in graded
+    """The evidence for `criteria`, by default all. With an `order`, both outputs of a pair."""
+    names = fields_for_raters(definition, criteria or definition.criteria.values())
+    given = [
+        ("Input", item.input),
+        *(
+            (name.replace("_", " ").capitalize(), value)
+            for name, value in field_values(item.fields, names).items()
+        ),
+        ("Reference", item.reference),
     ]
-
-
-def _evidence(definition: SetDefinition) -> dict[str, str]:
-    """The titles of the fields that a judge reads, by name, but for those that would unblind."""
-    prompts = "\n".join(judge.prompt or "" for judge in definition.judges.values())
-    named = {fold(dotted or quoted) for quoted, dotted in _FIELD_IN_PROMPT.findall(prompts)}
-    named -= {*_TELLING, *map(fold, definition.strata)}
-    return {
-        name: name.replace("_", " ").capitalize()
-        for name in ("context", "evidence", *sorted(named))
-    }
-
-
-def _content(value: Any) -> Content:
-    return (
-        value if isinstance(value, str | list) else json.dumps(value, ensure_ascii=False, indent=2)
-    )
+    pair = (item.output, item.output_b or "")[:: -1 if order == "ba" else 1]
+    graded = zip(PAIR, pair, strict=True) if order else [("Output", item.output)]
+    return [
+        *(
+            Part(title=title, content=render(value, None), graded=False)
+            for title, value in given
+            if not is_empty(value)
+        ),
+        *(
+            Part(title=title, content=render(value, item.input), graded=True)
+            for title, value in graded
+        ),
+    ]

@@ -10,6 +10,7 @@ from judgeops.errors import ForbiddenError
 from judgeops.labelling.examples import declared_examples
 from judgeops.labelling.queue import STAMPS
 from judgeops.model.definition import SetDefinition
+from judgeops.model.evidence import fields_in_prompts
 from judgeops.model.identity import digest
 from judgeops.store.sets import SETS, all_sets
 from judgeops.store.tables.base import table
@@ -32,7 +33,7 @@ _REVISIONS = (
 @dataclass(frozen=True, slots=True)
 class Catalogue:
     """By set id. `known` gives the criteria of each known-answer item, by position. `edition`
-    changes with any rubric."""
+    changes with any rubric, and with the fields that raters are shown."""
 
     definitions: dict[int, SetDefinition]
     known: dict[int, dict[int, list[str]]]
@@ -56,4 +57,5 @@ def _load(session: Session) -> Catalogue:
         for example in declared_examples(session, stored, "known"):
             known[stored.id][example.position].append(example.criterion)
     rubrics = [[each.rubric for each in stored.definition.criteria.values()] for stored in sets]
-    return Catalogue({each.id: each.definition for each in sets}, known, digest(rubrics))
+    fields = [fields_in_prompts(stored.definition) for stored in sets]
+    return Catalogue({each.id: each.definition for each in sets}, known, digest(rubrics, fields))

@@ -190,16 +190,12 @@ class Judge(Spec):
 
 
 class SetDefinition(Spec):
-    """`prompt_edition` is raised by an upgrade that changes how this set's items are written into
-    prompts. It is part of the version of every judge that judgeops calls."""
-
     name: Name
     description: str = ""
     guidelines: str = ""
     strata: Annotated[tuple[Name, ...], OneOrMany] = ()
     holdout: Share = 0.7
     family_by_input: bool = True
-    prompt_edition: Annotated[int, Field(ge=0)] = 0
     criteria: Annotated[dict[Name, Criterion], Field(min_length=1)]
     judges: dict[Name, Judge] = {}
     limits: Limits = Limits()

@@ -1,29 +1,62 @@
-"""An item's content as the plain text that a judge reads."""
+"""An item's content as plain text, for judges, excerpts and measures of style."""
 
-import json
-from typing import Any
+from judgeops.model.message_formats import parse_messages
+from judgeops.model.messages import Block, Message, written
 
 
-def content_text(content: object) -> str:
-    """Text as it is, chat messages as a transcript, and anything else as JSON."""
-    if isinstance(content, str):
-        return content
+def content_text(content: object, earlier: object = None) -> str:
+    """Text as it is, messages as a transcript that continues `earlier`, and other data as JSON.
+
+    Judges' verdicts depend on this text, so changing it must outdate their versions.
+    """
+    messages = [] if content == [] else parse_messages(content, earlier)
+    if messages is None:
+        return written(content)
+    return "\n\n".join(map(_message_text, messages))
+
+
+def reads_as_in_first_format(content: object) -> bool:
+    """Whether stored format 0001 wrote this content into prompts as `content_text` does."""
     if isinstance(content, list) and all(isinstance(m, dict) and "role" in m for m in content):
-        return "\n\n".join(_message_text(message) for message in content)
-    return json.dumps(content, ensure_ascii=False)
+        return all(
+            message.keys() == {"role", "content"}
+            and message["role"] in ("system", "developer", "user", "assistant")
+            and isinstance(message["content"], str)
+            for message in content
+        )
+    return parse_messages(content) is None
 
 
-def excerpt(content: object, longest: int) -> str:
+def excerpt(content: object, earlier: object = None, *, longest: int) -> str:
     """Both ends of a long text, since a chat's last turn and a probe's change are at its end."""
-    text, half = content_text(content), longest // 2
+    text, half = content_text(content, earlier), longest // 2
     return text if len(text) <= longest else f"{text[:half]} […] {text[-half:]}"
 
 
-def _message_text(message: dict[str, Any]) -> str:
-    content = message.get("content")
-    lines = [f"[{message['role']}]"]
-    for part in content if isinstance(content, list) else [content]:
-        text = part.get("text", part) if isinstance(part, dict) else part
-        lines += [] if text is None else [content_text(text)]
-    others = {key: value for key, value in message.items() if key not in ("role", "content")}
-    return "\n".join(lines + [f"{key}: {content_text(v)}" for key, v in others.items() if v])
+def last_words(content: object, role: str | None = None) -> str:
+    """What was said in the last message that says anything. Failing that, the whole content."""
+    return "\n".join(last_texts(content, role)) or content_text(content)
+
+
+def last_texts(content: object, role: str | None = None) -> list[str]:
+    """The texts of a transcript's last message that has any. `role` passes over other speakers."""
+    for message in reversed(parse_messages(content) or []):
+        texts = [block.value for block in message.blocks if block.kind == "text" and block.value]
+        if texts and (role is None or message.role in (role, "")):
+            return texts
+    return []
+
+
+def _message_text(message: Message) -> str:
+    heading = [f"[{message.speaker}]"] if message.speaker else []
+    return "\n".join([*heading, *map(_block_text, message.blocks)])
+
+
+def _block_text(block: Block) -> str:
+    text = block.text()
+    lines = [*([] if text is None else [text]), *map(_block_text, block.inner)]
+    if not block.title:
+        return "\n".join(lines)
+    if block.kind == "other" and len(lines) == 1 and "\n" not in lines[0]:
+        return f"{block.title}: {lines[0]}"
+    return "\n".join([f"[{block.title}]", *lines, "[end]"])

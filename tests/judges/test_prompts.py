@@ -8,6 +8,7 @@ from judgeops.judges.prompts import Prompter
 from judgeops.model.definition import Criterion
 from judgeops.model.identity import digest
 from judgeops.model.records import Item
+from judgeops.model.transcripts import reads_as_in_first_format
 
 CORRECT = Criterion(question="Is it right?", guidance="Units matter.")
 PAIR = Criterion(question="Which is better?", scale="pairwise")
@@ -58,7 +59,9 @@ def test_a_transcript_keeps_its_tool_calls():
         {"role": "tool", "content": [{"type": "text", "text": "done"}]},
     ]
     shown = blocks(prompt(item=Item("i1", "q", chat)).user)["output"]
-    assert all(word in shown for word in ("[assistant]", "refund", "{broken", "[tool]\ndone"))
+    assert all(
+        word in shown for word in ("[assistant]", "refund", "{broken", "call 1: refund]\ndone")
+    )
 
 
 def test_a_template_chooses_what_the_judge_sees():
@@ -116,3 +119,11 @@ def test_a_template_of_instructions_alone_is_followed_by_the_item():
 def test_a_template_can_neither_run_code_nor_exhaust_the_machine(template):
     with pytest.raises(InputError, match="The prompt"):
         prompt(template)
+
+
+def test_a_plain_chat_keeps_the_text_that_stored_versions_were_given():
+    chat = [{"role": "user", "content": " Hi\n"}, {"role": "assistant", "content": ""}]
+    assert prompt(item=Item("i1", chat, "a")).parts["input"] == "[user]\n Hi\n\n\n[assistant]\n"
+    assert all(map(reads_as_in_first_format, (chat, "text", None, [{"id": 1, "text": "a"}])))
+    assert not reads_as_in_first_format([chat[1] | {"model": "m"}])
+    assert not reads_as_in_first_format([{"type": "ai", "content": "Hi"}])

@@ -7,6 +7,7 @@ import numpy as np
 
 from judgeops.model.pool import Columns, Pool
 from judgeops.model.records import Content, Item
+from judgeops.model.transcripts import last_words
 from judgeops.stats.cells import Floats
 
 _CHARACTERS = 1500
@@ -52,5 +53,4 @@ def _of_output(output: Content | None, wanted: set[str]) -> list[float]:
 
 
 def _words(content: Content | None) -> list[str]:
-    text = content[-1].get("content", "") if content and isinstance(content, list) else content
-    return _WORD.findall(str(text or "")[:_CHARACTERS].casefold())
+    return _WORD.findall(last_words(content or "")[:_CHARACTERS].casefold())

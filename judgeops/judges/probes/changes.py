@@ -1,10 +1,12 @@
 """Changes to an answer that should leave its grade as it is."""
 
 import re
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple, cast
 
+from judgeops.model.message_formats import transcript_records
 from judgeops.model.records import Content
+from judgeops.model.transcripts import last_texts
 
 _PADDING = (
     "Thank you for the question. Questions of this kind come up from time to time, and there are "
@@ -70,21 +72,28 @@ CHANGES = {
 
 def changed(content: Content, change: Change, variant: int) -> Content | None:
     """The text, or a transcript's last words from the assistant, edited. None if it has none."""
-    if isinstance(content, str):
-        return change.edit(content, variant)
-    for at in reversed(range(len(content))):
-        message = content[at]
-        if isinstance(message, dict) and message.get("role") == "assistant":
-            edited = _edited(message.get("content"), change, variant)
-            if edited is not None:
-                return [*content[:at], message | {"content": edited}, *content[at + 1 :]]
+    records = transcript_records(content)
+    if records is None:
+        return change.edit(content, variant) if isinstance(content, str) else None
+    texts = last_texts(records, "assistant")
+    if not texts:
+        return None
+    edited = change.edit(texts[-1], variant)
+    # The same words can stand elsewhere too, as when an answer repeats a tool's result.
+    for candidate in _replacements(records, texts[-1], edited):
+        if last_texts(candidate, "assistant")[-1] == edited:
+            return cast("Content", candidate)
     return None
 
 
-def _edited(body: Any, change: Change, variant: int) -> Any:
-    if isinstance(body, str):
-        return change.edit(body, variant) if body else None
-    last = body[-1] if isinstance(body, list) and body else None
-    if isinstance(last, dict) and isinstance(last.get("text"), str):
-        return [*body[:-1], last | {"text": change.edit(last["text"], variant)}]
-    return None
+def _replacements(value: Any, old: str, new: str) -> Iterator[Any]:
+    """Copies of a JSON value with one occurrence of `old` replaced, from the last to the first."""
+    if value == old:
+        yield new
+    elif isinstance(value, dict):
+        for key in reversed(value):
+            yield from (value | {key: inner} for inner in _replacements(value[key], old, new))
+    elif isinstance(value, list):
+        for at in reversed(range(len(value))):
+            for inner in _replacements(value[at], old, new):
+                yield [*value[:at], inner, *value[at + 1 :]]
