@@ -3,13 +3,22 @@
 from collections.abc import Callable
 from typing import Any
 
-from flask import flash, redirect, render_template, url_for
+from flask import flash, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 from pydantic import BaseModel
 
-from judgeops.errors import InputError, quoted
-from judgeops.model.definition import DEFAULT_LIMITS, LimitName, SetDefinition
-from judgeops.model.identity import fold
+from judgeops.errors import ConflictError, InputError, quoted
+from judgeops.model.definition import (
+    ALWAYS_SHOWN,
+    DEFAULT_LIMITS,
+    UNBLINDING,
+    LimitName,
+    LimitValues,
+    SetDefinition,
+)
+from judgeops.model.evidence import fields_in_prompts
+from judgeops.model.identity import digest, fold
+from judgeops.model.pool import Pool
 from judgeops.sets.importing import edit_definition
 from judgeops.sets.opening import open_pool, stored_set
 from judgeops.validation import validated
@@ -35,6 +44,7 @@ class GuidelinesForm(BaseModel):
 class CriterionForm(BaseModel):
     question: str
     guidance: str = ""
+    show: list[str] = []
     labels_stand: bool | None = None
 
 
@@ -50,17 +60,25 @@ class LimitsForm(BaseModel):
     waive: list[LimitName] = []
 
 
+_EDITABLE = {*GuidelinesForm.model_fields, *CriterionForm.model_fields, *LimitsForm.model_fields}
+
+
 @blueprint.get("/sets/<name>/rubric")
 @allow("developer")
 def show(name: str, **shown: Any) -> str:
-    definition = stored_set(workspace(), name).definition
+    pool = open_pool(workspace(), name)
+    definition = pool.definition
     return render_template(
         "sets/rubric.html",
         name=name,
         definition=definition,
-        strata=_strata(name, definition),
+        strata=_strata(pool),
+        showable=sorted(set(map(fold, pool.field_names)) - UNBLINDING - set(ALWAYS_SHOWN)),
+        in_prompts=fields_in_prompts(definition),
         defaults=DEFAULT_LIMITS,
+        no_limits=LimitValues(),
         limit_labels=LIMIT_LABELS,
+        seen=lambda stated: _fingerprint(stated.model_dump()),
         **shown,
     )
 
@@ -68,8 +86,8 @@ def show(name: str, **shown: Any) -> str:
 @blueprint.post("/sets/<name>/rubric/guidelines")
 @allow("lead")
 def edit_guidelines(name: str) -> ResponseReturnValue:
-    given = form(GuidelinesForm)
-    return _saved(name, lambda values: values.update(given.model_dump()))
+    draft = form(GuidelinesForm).model_dump()
+    return _saved(name, ("guidelines",), draft, lambda values: values)
 
 
 @blueprint.post("/sets/<name>/rubric/criteria/<criterion>")
@@ -77,13 +95,14 @@ def edit_guidelines(name: str) -> ResponseReturnValue:
 def edit_criterion(name: str, criterion: str) -> ResponseReturnValue:
     definition, given = stored_set(workspace(), name).definition, form(CriterionForm)
     criterion = definition.criterion_name(criterion)
-    wording = given.model_dump(include={"question", "guidance"})
+    draft = given.model_dump(exclude={"labels_stand"}) | {"show": tuple(given.show)}
+    key = ("criterion", criterion)
     was = definition.criteria[criterion]
-    if given.labels_stand is None and wording != was.model_dump(include=set(wording)):
+    if given.labels_stand is None and draft != was.model_dump(include=set(draft)):
         problem = "This makes a new rubric version. Say whether earlier labels still stand."
-        return show(name, problem=problem, drafts={criterion: given}), 400
+        return show(name, problem=problem, drafts={key: draft}), 400
     return _saved(
-        name, lambda values: values["criteria"][criterion].update(wording), given.labels_stand
+        name, key, draft, lambda values: values["criteria"][criterion], given.labels_stand
     )
 
 
@@ -91,37 +110,59 @@ def edit_criterion(name: str, criterion: str) -> ResponseReturnValue:
 @allow("lead")
 def edit_limits(name: str) -> ResponseReturnValue:
     given = form(LimitsForm)
-    stated = given.model_dump(exclude={"field", "value"})
-    if given.field is None:
-        return _saved(name, lambda values: values["limits"].update(stated))
-    field = given.field
-    if given.value not in _strata(name, stored_set(workspace(), name).definition).get(field, ()):
+    draft = given.model_dump(exclude={"field", "value"})
+    field, key = given.field, ("limits", given.field, given.value)
+    if field is None:
+        return _saved(name, key, draft, lambda values: values["limits"])
+    if given.value not in _strata(open_pool(workspace(), name)).get(field, ()):
         raise InputError(f"The set has no stratum {quoted(field)}: {quoted(given.value)}.")
 
-    def override(values: dict[str, Any]) -> None:
+    def override(values: dict[str, Any]) -> Any:
         fields = values["limits"]["strata"]
         strata = fields.setdefault(_spelling(field, fields), {})
-        strata[_spelling(given.value, strata)] = stated
+        return strata.setdefault(_spelling(given.value, strata), LimitValues().model_dump())
 
-    return _saved(name, override)
+    return _saved(name, key, draft, override)
 
 
 def _saved(
-    name: str, change: Callable[[dict[str, Any]], None], labels_stand: bool | None = None
+    name: str,
+    key: tuple[str | None, ...],
+    draft: dict[str, Any],
+    section: Callable[[dict[str, Any]], Any],
+    labels_stand: bool | None = None,
 ) -> ResponseReturnValue:
+    """Write `draft` into a section of the definition, unless that has changed since the form was
+    shown. Then the form that `key` names comes back with the draft, beside what is stored."""
+
     def edit(definition: SetDefinition) -> SetDefinition:
         values = definition.model_dump()
-        change(values)
+        stored = section(values)
+        if request.form.get("seen") not in (None, _fingerprint(stored)) and (
+            _fingerprint(stored) != _fingerprint(draft)
+        ):
+            raise ConflictError(
+                "Someone else changed this while you were editing, so nothing was saved. "
+                "Their version is shown above your form. Save again to replace it with yours."
+            )
+        stored.update(draft)
         return validated(SetDefinition, values, "")
 
-    edit_definition(workspace(), actor(), name, edit, labels_stand=labels_stand)
+    try:
+        edit_definition(workspace(), actor(), name, edit, labels_stand=labels_stand)
+    except ConflictError as conflict:
+        return show(name, problem=str(conflict), drafts={key: draft}), 409
     flash("Saved.")
     return redirect(url_for(".show", name=name), 303)
 
 
-def _strata(name: str, definition: SetDefinition) -> dict[str, list[str]]:
-    pool = open_pool(workspace(), name)
-    return {field: list(pool.field(field).names) for field in definition.strata}
+def _fingerprint(section: dict[str, Any]) -> str:
+    """A hash of what a form can change in a section of the definition."""
+    return digest({key: value for key, value in section.items() if key in _EDITABLE})
+
+
+def _strata(pool: Pool) -> dict[str, list[str]]:
+    return {field: list(pool.field(field).names) for field in pool.definition.strata}
 
 
 def _spelling(name: str, known: dict[str, Any]) -> str:
