@@ -4,8 +4,9 @@ They are never stored as verdicts. A canary is picked for its difficulty, and wo
 """
 
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import chain
 
 import numpy as np
 from numpy.typing import NDArray
@@ -65,11 +66,17 @@ def ask(
 ) -> Answers:
     """A judge that cannot be called at all gives no answers, like one that is down."""
     items = pool.items(question.position for question in questions)
-    calls = [
-        Call(item, question.criterion, question.order, repeat + 1)
-        for repeat in range(repeats)
-        for question, item in zip(questions, items, strict=True)
-    ]
+    rows: dict[tuple[str, Order | None], int] = {}
+
+    def calls() -> Iterator[Call]:
+        for repeat in range(1, repeats + 1):
+            for row, (question, item) in enumerate(zip(questions, items, strict=True)):
+                rows[item.id, question.order] = row
+                yield Call(item, question.criterion, question.order, repeat)
+
+    codes = np.full((len(questions), repeats), MISSING, dtype=np.int8)
+    served: Counter[str] = Counter()
+    problems: dict[str, str] = {}
     try:
         with (
             Caller(
@@ -81,24 +88,24 @@ def ask(
             ) as caller,
             logged(workspace, OPERATOR, stored_id(pool), caller, "drift"),
         ):
-            answers = caller.ask(calls)
+            for answer in chain.from_iterable(caller.batches(calls())):
+                if answer.problem in UNANSWERED:
+                    problems.setdefault(str(answer.problem).replace("_", " "), answer.detail)
+                    continue
+                call = answer.call
+                code = _code(pool.definition.criteria[call.criterion], answer.value)
+                codes[rows[call.item.id, call.order], call.repeat - 1] = code
+                served.update([answer.served_model] if answer.served_model else [])
     except (InputError, JudgeStopped) as error:
-        nothing = np.full((len(questions), repeats), MISSING, dtype=np.int8)
-        return Answers(nothing, problems=["its key or settings were refused"], cause=str(error))
-    failed = [answer for answer in answers if answer.problem in UNANSWERED]
-    codes = [
-        MISSING
-        if answer.problem in UNANSWERED
-        else _code(pool.definition.criteria[answer.call.criterion], answer.value)
-        for answer in answers
-    ]
+        codes[:] = MISSING
+        return Answers(codes, problems=["its key or settings were refused"], cause=str(error))
     return Answers(
-        np.array(codes, dtype=np.int8).reshape(repeats, -1).T,
-        Counter(a.served_model for a in answers if a.served_model and a.problem not in UNANSWERED),
-        frozenset(answer.fingerprint for answer in answers if answer.fingerprint),
+        codes,
+        served,
+        frozenset(caller.fingerprints),
         caller.calls,
-        sorted({str(each.problem).replace("_", " ") for each in failed if each.attempts}),
-        next((answer.detail for answer in failed if answer.detail), None),
+        sorted(problems),
+        next(filter(None, problems.values()), None),
         caller.reply_ids,
     )
 
@@ -117,9 +124,9 @@ def received(
     if len(numbers) < repeats:
         wanted = f"{repeats} times, and number them in `repeat`" if repeats > 1 else "once"
         raise InputError(f"There are too few verdicts. Grade each item of the canary {wanted}.")
-    items = pool.items(question.position for question in questions)
-    criteria = {item.id: each.criterion for item, each in zip(items, questions, strict=True)}
-    rows = {(items[row].id, each.order): row for row, each in enumerate(questions)}
+    ids = [item.id for item in pool.items(question.position for question in questions)]
+    criteria = {key: question.criterion for key, question in zip(ids, questions, strict=True)}
+    rows = {(ids[row], question.order): row for row, question in enumerate(questions)}
     columns = {number: column for column, number in enumerate(numbers[:repeats])}
     codes = np.full((len(questions), repeats), MISSING, dtype=np.int8)
     response_ids: dict[tuple[int, int], str] = {}

@@ -68,14 +68,15 @@ def fresh_items(pool: Pool, reference_labels: Sequence[int]) -> Mask:
 
 
 def readings(pool: Pool, judge: str, within: Mask) -> list[Reading]:
-    """Every limit, over all items and in each stratum that has a few labels."""
+    """Every limit, over all items and in each stratum that has a few labels with verdicts."""
     definition = pool.definition
     return [
         Reading(criterion, stratum, name, definition.limit(name, criterion, stratum), fresh)
         for criterion, spec in definition.criteria.items()
         for stratum, fresh in _groups(pool, judge, criterion, within)
         for name in (LIMITED if spec.passing else LIMITED[-1:])
-        if fresh.labelled >= SMALLEST_STRATUM and not definition.waived(name, criterion, stratum)
+        if fresh.counts[:-1, :-1].sum() >= SMALLEST_STRATUM
+        and not definition.waived(name, criterion, stratum)
     ]
 
 

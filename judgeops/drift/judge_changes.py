@@ -9,9 +9,9 @@ from judgeops.calibration.report_types import Stratum
 from judgeops.calibration.wording import joined, percent, where
 from judgeops.drift.answers import Answers
 from judgeops.drift.canary import Baseline, configured_versions
-from judgeops.drift.discretion import names_models, small_strata
 from judgeops.drift.findings import Finding, Kind
 from judgeops.errors import LimitError, listed, quoted
+from judgeops.holdout.visibility import MONITOR, sees_judge, withheld_strata
 from judgeops.model.pool import Pool
 from judgeops.model.verdicts import MISSING, UNRESOLVED
 from judgeops.results import Result
@@ -64,7 +64,8 @@ def declared_changes(pool: Pool, judge: str, baseline: Baseline) -> list[Finding
     for criterion, was in baseline.versions.items():
         current = pool.version(judge, criterion) or was
         if current.tag != was.tag:
-            name = current.tag if current.tag and names_models(pool, judge) else current.id
+            named = current.tag and sees_judge(MONITOR, pool.definition, judge)
+            name = current.tag if named else current.id
             summary = f"The set has verdicts from a new version, {quoted(name)}."
             return [Finding(kind="version", summary=summary)]
         if current.id != was.id and _is_other(current.served_model, baseline):
@@ -120,7 +121,7 @@ def compare_answers(
         p=changed.p,
         level=alert_level("verdicts", earlier),
         calls=answers.calls,
-        strata=_by_stratum(pool, positions, changed.found),
+        strata=_by_stratum(pool, baseline, positions, changed.found),
     )
     findings = []
     level = alert_level("unresolved", earlier)
@@ -130,7 +131,7 @@ def compare_answers(
         findings.append(_finding("behaviour", said, changed, result.strata, result.level))
     if lost.p <= level:
         said = "The judge leaves more unresolved: {} are, against about {} in the baseline."
-        strata = _by_stratum(pool, positions, lost.found)
+        strata = _by_stratum(pool, baseline, positions, lost.found)
         findings.append(_finding("unresolved", said, lost, strata, level))
     return result, findings
 
@@ -147,7 +148,7 @@ def _is_other(served_model: str | None, baseline: Baseline) -> bool:
 
 
 def _served_by(pool: Pool, judge: str, models: list[str], baseline: Baseline) -> Finding:
-    if not names_models(pool, judge):
+    if not sees_judge(MONITOR, pool.definition, judge):
         return Finding(kind="served_model", summary="The server now answers as another model.")
     summary = (
         f"The server now answers as {listed(models, 3)}, "
@@ -157,16 +158,20 @@ def _served_by(pool: Pool, judge: str, models: list[str], baseline: Baseline) ->
 
 
 def _by_stratum(
-    pool: Pool, positions: NDArray[np.intp], found: NDArray[np.bool_]
+    pool: Pool, baseline: Baseline, positions: NDArray[np.intp], found: NDArray[np.bool_]
 ) -> list[CanaryStratum]:
     """Empty for a set with more strata than the limit, whose judge must still be watched."""
     try:
-        withheld = small_strata(pool)
+        fields = {field: pool.field(field) for field in pool.definition.strata}
     except LimitError:
         return []
+    withheld = [
+        stratum
+        for version in baseline.versions.values()
+        for stratum in withheld_strata(MONITOR, pool, [version], "holdout")
+    ]
     rows = []
-    for field in pool.definition.strata:
-        strata = pool.field(field)
+    for field, strata in fields.items():
         codes = strata.codes[positions]
         rows += [
             CanaryStratum(

@@ -5,24 +5,23 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from judgeops.access import Actor
-from judgeops.calibration.estimate import estimate
+from judgeops.calibration.report import answers_rubric
+from judgeops.calibration.subjects import Subject
 from judgeops.calibration.wording import counted
-from judgeops.drift.discretion import small_strata
 from judgeops.drift.findings import Finding, RatesAtMix
 from judgeops.drift.mix import Rates, moved_mixes, new_strata
 from judgeops.drift.style import alike_in, changed_styles
 from judgeops.drift.traffic import Traffic
 from judgeops.errors import InputError, quoted
+from judgeops.holdout.visibility import withheld_strata
 from judgeops.model.pool import Pool
-from judgeops.model.records import Item, Split
-from judgeops.model.verdicts import MISSING
+from judgeops.model.records import Item
 from judgeops.results import Result
 from judgeops.stats.style_shift import FEWEST
 
 if TYPE_CHECKING:
     from judgeops.workspace import Workspace
 
-_MOSTLY = 0.5
 _ONE_LOOK = 0.005
 """The level of each trigger's test on a run. It sends no alert, so the yearly budget is spared."""
 
@@ -124,25 +123,24 @@ def rates_at_mix(
 ) -> list[RatesAtMix]:
     """From the split that the judge's report shows, and at the same cost in the ledger.
 
-    A mix must not single out a stratum that is too small to show. A developer can choose a run's
-    mix freely, and so gets no figures at one that has any.
+    A developer can choose a run's mix freely, so a mix with any share of a stratum that is
+    withheld from the actor has no figures.
     """
-    if pool.kind == "store":
-        small = sum(mix.get(each[field], 0) for each in small_strata(pool) if field in each)
-        if small > (_MOSTLY if actor.has("lead") else 0):
-            return []
     found = []
     for criterion in pool.definition.criteria:
-        if (version := pool.version(judge, criterion)) is None:
+        version = pool.version(judge, criterion)
+        if version is None or not answers_rubric(pool, version):
             continue
-        split: Split = "all"
         if workspace and pool.kind == "store":
-            from judgeops.holdout.ledger import record_look
+            from judgeops.holdout.ledger import open_subject
 
-            graded = pool.verdicts(version).values != MISSING
-            split = "holdout" if (graded & pool.holdout).any() else "tune"
-            record_look(workspace, actor, pool, [version] if split == "holdout" else [])
-        mixed = estimate(pool, criterion, version, split).mixed(field, mix)
+            subject = open_subject(workspace, actor, pool, version)
+            withheld = withheld_strata(actor, pool, [version], subject.split)
+            if {} in withheld or any({field: name} in withheld for name in mix):
+                continue
+        else:
+            subject = Subject(pool, version, "all")
+        mixed = subject.estimates.mixed(field, mix)
         found.append(
             RatesAtMix(
                 criterion=criterion,

@@ -19,7 +19,6 @@ from judgeops.campaigns.closing import record_closed
 from judgeops.drift.answers import ask
 from judgeops.drift.baselines import answered
 from judgeops.drift.canary import REPEATS, choose_questions, new_baseline
-from judgeops.drift.discretion import READER, small_strata
 from judgeops.drift.doubts import lift_doubt, record_doubt
 from judgeops.drift.failures import MOST_ATTEMPTS, Failures
 from judgeops.drift.fresh_labels import fresh_items, labelled
@@ -33,7 +32,7 @@ from judgeops.drift.watch import Watch
 from judgeops.errors import InputError, UnavailableError, quoted
 from judgeops.holdout.check import certify
 from judgeops.holdout.compare import compare_set
-from judgeops.holdout.ledger import record_look
+from judgeops.holdout.visibility import MONITOR, withheld_strata
 from judgeops.judges.asking import can_call
 from judgeops.judges.planning import shuffled
 from judgeops.model.identity import digest, new_id, now
@@ -252,7 +251,9 @@ def _decide(watch: Watch, incident: IncidentRow) -> _Wait | _End:
     stage: Stage = "undecided" if check.status == "stale" else check.status
     if stage == "fit":
         return _End(stage, check.finding, check.reasons, "It is certified, and stays monitored.")
-    withheld = small_strata(pool)
+    watch.look(pool)
+    versions = (pool.version(watch.judge, criterion) for criterion in pool.definition.criteria)
+    withheld = [s for v in versions if v for s in withheld_strata(MONITOR, pool, [v], "holdout")]
     if any(
         each.stratum in withheld and each.outcome in ("broken", "open") for each in check.limits
     ):
@@ -264,9 +265,7 @@ def _unsettled(watch: Watch, pool: Pool, plan: Plan) -> list[RecentEvidence]:
     """Look at each scope. The answer has those where the limits do not hold, broken ones first."""
     if not plan.scopes:
         return []
-    versions = (pool.version(watch.judge, criterion) for criterion in pool.definition.criteria)
-    tries = record_look(watch.workspace, OPERATOR, pool, [v for v in versions if v])
-    risks = {version_id: levels.risk for version_id, levels in tries.items()}
+    risks = {version_id: levels.risk for version_id, levels in watch.look(pool).items()}
     fresh = fresh_items(pool, watch.row.reference_labels)
     weighed = (weigh_recent(pool, watch.judge, scope, fresh, risks) for scope in plan.scopes)
     unsettled = [evidence for evidence in weighed if evidence.standing != "holds"]
@@ -322,7 +321,7 @@ def _paired(watch: Watch, plan: Plan) -> JudgeComparison | None:
             request = ReportRequest(criteria=(criterion,))
             with suppress(InputError):  # they have no labelled item in common
                 found.append(
-                    compare_set(watch.workspace, READER, watch.set_name, *versions, request)
+                    compare_set(watch.workspace, MONITOR, watch.set_name, *versions, request)
                 )
     if not found:
         return None

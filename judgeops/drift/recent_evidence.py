@@ -13,13 +13,13 @@ import numpy as np
 
 from judgeops.calibration.advice import labels_wanted
 from judgeops.calibration.candidate import Evidence
-from judgeops.calibration.check_types import LimitCheck
 from judgeops.calibration.gate import check_limits
 from judgeops.calibration.levels import Levels
 from judgeops.calibration.subjects import Subject, labelled_holdout
+from judgeops.calibration.wording import where
 from judgeops.drift.fresh_labels import Mask
 from judgeops.drift.plans import Plan, Scope
-from judgeops.holdout.visibility import SMALLEST_STRATUM, blanked
+from judgeops.holdout.visibility import SMALLEST_STRATUM
 from judgeops.model.identity import digest
 from judgeops.model.pool import Pool
 from judgeops.model.strata_masks import in_strata
@@ -94,12 +94,18 @@ def _items_of(pool: Pool, scope: Scope) -> Mask:
 
 
 def _reasons(evidence: Evidence, outcome: str) -> list[str]:
-    """Developers read these, so they have no figure of a stratum with very few labels."""
-    labelled = {(row.criterion, str(row.stratum)): row.labelled for row in evidence.results}
-
-    def shown(check: LimitCheck) -> LimitCheck:
-        few = labelled[check.criterion, str(check.stratum)] < SMALLEST_STRATUM
-        return blanked(check) if few else check
-
-    reasons = (shown(check).reason for check in evidence.limits if check.outcome == outcome)
+    """Developers read these. If a stratum has very few labels with verdicts, the others' figures
+    are left out too, since the total less those would give it away."""
+    thin = [
+        row.stratum
+        for row in evidence.results
+        if row.labelled and np.sum(row.confusion.counts) < SMALLEST_STRATUM
+    ]
+    reasons = (
+        f"The limit {check.limit} {where(check.stratum)} is {check.outcome}."
+        if {} in thin or (thin and check.stratum)
+        else check.reason
+        for check in evidence.limits
+        if check.outcome == outcome
+    )
     return list(dict.fromkeys(reasons))

@@ -1,6 +1,5 @@
 """The graded system's outputs changed style."""
 
-from collections import defaultdict
 from typing import NamedTuple
 
 import numpy as np
@@ -12,8 +11,9 @@ from judgeops.drift.findings import Finding
 from judgeops.drift.traffic import Side, Traffic
 from judgeops.model.identity import digest
 from judgeops.model.records import Item
-from judgeops.model.transcripts import content_text
+from judgeops.model.transcripts import last_words
 from judgeops.stats.style_shift import FEWEST, StyleShift, Texts, style_shift
+from judgeops.stats.style_traits import Excerpt
 
 DISTINCT = 0.7
 """The style has changed once the classifier's area under the curve reaches this."""
@@ -25,7 +25,7 @@ class _Output(NamedTuple):
     cell: int
     family: int
     recent: bool
-    text: str
+    text: Excerpt
 
 
 def changed_styles(traffic: Traffic, level: float) -> list[Finding] | None:
@@ -105,16 +105,16 @@ def _sample(traffic: Traffic, cells: NDArray[np.intp]) -> list[_Output]:
     shared = np.intersect1d(before, after)
     most = int(np.clip(_PER_SIDE // max(len(shared), 1), 2, _PER_CELL))
     return sorted(
-        _Output(cell, family, recent, _text(min(items, key=lambda item: digest(item.id))))
+        _Output(cell, family, recent, text)
         for side, own, recent in ((traffic.reference, before, False), (traffic.recent, after, True))
-        for (cell, family), items in _families(side, own, shared, most).items()
+        for (cell, family), text in _families(side, own, shared, most).items()
     )
 
 
 def _families(
     side: Side, cells: NDArray[np.intp], shared: NDArray[np.intp], most: int
-) -> dict[tuple[int, int], list[Item]]:
-    """Some items of up to `most` families in each shared cell. One of them will speak for its
+) -> dict[tuple[int, int], Excerpt]:
+    """One output from each of up to `most` families in each shared cell. It speaks for its
     family, whose near-copies are no further evidence. Hashes choose, so row order does not."""
     order = np.lexsort((side.family, cells))
     order = order[np.isin(cells[order], shared)]
@@ -125,17 +125,16 @@ def _families(
     in_cell = number - number[np.searchsorted(cell, cell)]
     in_family = np.arange(len(order)) - np.flatnonzero(starts)[number]
     chosen = order[(in_cell < most) & (in_family < _PER_FAMILY)]
-    found = defaultdict(list)
+    speakers: dict[tuple[int, int], tuple[str, Excerpt]] = {}
     for index, item in zip(chosen, side.read(chosen), strict=True):
-        found[int(cells[index]), int(side.family[index])].append(item)
-    return found
+        key, output = (int(cells[index]), int(side.family[index])), Excerpt.of(_text(item))
+        candidate = digest(item.id), output
+        speakers[key] = min(speakers.get(key, candidate), candidate)
+    return {key: output for key, (_, output) in speakers.items()}
 
 
 def _text(item: Item) -> str:
     """Of a transcript, the last thing that the system said. Of a pair, either output."""
     second = item.output_b is not None and int(digest(item.id), 16) % 2
     output = (item.output_b or "") if second else item.output
-    if isinstance(output, list):
-        said = [m["content"] for m in output if m.get("role") == "assistant" and m.get("content")]
-        return content_text(said[-1] if said else output)
-    return output
+    return last_words(output, "assistant")

@@ -9,6 +9,7 @@ from judgeops.access import Actor
 from judgeops.drift.deliveries import Delivery
 from judgeops.drift.options import MonitorOptions
 from judgeops.drift.results import CheckRecord, Incident
+from judgeops.holdout.visibility import sees_judge
 from judgeops.judges.asking import can_call
 from judgeops.model.definition import JudgeRole
 from judgeops.results import Result
@@ -87,8 +88,8 @@ def read_timeline(workspace: Workspace, actor: Actor, name: str, judge: str | No
         incidents = incidents.order_by(col(IncidentRow.opened).desc())
         deliveries = select(DeliveryRow).filter_by(monitor_id=own)
         deliveries = deliveries.order_by(col(DeliveryRow.time).desc())
-        sealed = monitor.role == "evaluation" and not actor.has("lead")
-        shown = {"criterion"} if sealed else set(Version.model_fields)
+        in_full = sees_judge(actor, stored.definition, judge)
+        shown = set(Version.model_fields) if in_full else {"criterion"}
         return Timeline(
             **dict(monitor),
             set=name,

@@ -1,6 +1,6 @@
 """Run a monitor's triggers and gather what they saw. Saving it is the check's job."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import timedelta
 from functools import partial
@@ -9,12 +9,11 @@ from typing import Any, Self
 from sqlalchemy import func, true
 from sqlmodel import col, select
 
-from judgeops.access import OPERATOR
 from judgeops.drift.answers import Answers, ask
 from judgeops.drift.baselines import answered
 from judgeops.drift.canary import REPEATS, Baseline
 from judgeops.drift.failures import Failures
-from judgeops.drift.findings import Finding, Kind
+from judgeops.drift.findings import Finding, Kind, RatesAtMix
 from judgeops.drift.fresh_labels import Mask, contradictions, fresh_items, labelled, readings
 from judgeops.drift.judge_changes import (
     CanaryResult,
@@ -29,7 +28,8 @@ from judgeops.drift.results import BaselineTaken
 from judgeops.drift.traffic import Traffic
 from judgeops.drift.verdict_shifts import shifted_verdicts
 from judgeops.drift.watch import Watch
-from judgeops.errors import listed
+from judgeops.errors import UnavailableError, listed
+from judgeops.holdout.visibility import MONITOR
 from judgeops.judges.asking import can_call
 from judgeops.model.identity import now
 from judgeops.model.pool import Pool
@@ -132,7 +132,7 @@ def watch_traffic(watch: Watch, pool: Pool, seen: Seen) -> None:
     if pool.size <= max(seen.items, watch.row.reference_items):
         return
     earlier, starts = _tests_this_year(watch, CheckRow.tested_traffic), _window_starts(watch, pool)
-    rates = partial(rates_at_mix, watch.workspace, OPERATOR, pool, watch.judge)
+    rates = partial(_rates_if_available, watch, pool)
     accepted, count = watch.row.accepted_from, len(seen.findings)
     seen.tested_traffic = True
     for start in starts:
@@ -176,9 +176,21 @@ def watch_labels(watch: Watch, pool: Pool, seen: Seen, settling: Mask) -> None:
     count = sum(int(each.fresh.counts[:-1, :-1].sum()) for each in read)
     if count and count != seen.fresh_labels:
         level = alert_level("top_up", _tests_this_year(watch, CheckRow.tested_labels))
-        seen.add(contradictions(read, level), since)
+        if findings := contradictions(read, level):
+            watch.look(pool)
+        seen.add(findings, since)
         seen.tested_labels = True
     seen.fresh_labels = count
+
+
+def _rates_if_available(
+    watch: Watch, pool: Pool, field: str, mix: Mapping[str, float]
+) -> list[RatesAtMix]:
+    """A moved mix is reported even while a judge run keeps the holdout's figures from showing."""
+    try:
+        return rates_at_mix(watch.workspace, MONITOR, pool, watch.judge, field, mix)
+    except UnavailableError:
+        return []
 
 
 def _can_be_settled(pool: Pool, finding: Finding) -> bool:

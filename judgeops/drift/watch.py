@@ -10,12 +10,16 @@ from sqlalchemy import update
 from sqlmodel import Session, col, select
 
 from judgeops.accounts.address import segment
+from judgeops.calibration.levels import Levels
+from judgeops.calibration.subjects import default_split
 from judgeops.calibration.wording import command
 from judgeops.drift.alerts import Alert, AlertType, alert_id
 from judgeops.drift.canary import Baseline
 from judgeops.drift.deliveries import save_alert
 from judgeops.drift.options import MonitorOptions
 from judgeops.errors import NotFoundError, quoted
+from judgeops.holdout import ledger
+from judgeops.holdout.visibility import MONITOR
 from judgeops.model.pool import Pool
 from judgeops.sets.opening import open_pool, stored_set
 from judgeops.store.drift_state import MONITORS
@@ -75,6 +79,12 @@ class Watch:
 
     def pool(self) -> Pool:
         return open_pool(self.workspace, self.set_name)
+
+    def look(self, pool: Pool) -> dict[str, Levels]:
+        """Tell the ledger before the judge's holdout figures go where developers can read them."""
+        versions = (pool.version(self.judge, criterion) for criterion in pool.definition.criteria)
+        graded = [v for v in versions if v and default_split(pool, v) == "holdout"]
+        return ledger.look(self.workspace, MONITOR, pool, graded)
 
     def baseline(self) -> Baseline:
         query = select(BaselineRow).where(BaselineRow.monitor_id == self.row.id)

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import ndtr
 
-from judgeops.stats.style_traits import Trait, measure
+from judgeops.stats.style_traits import Excerpt, Trait, measure
 
 FEWEST = 15
 """Each side needs this many comparable texts."""
@@ -36,7 +36,7 @@ class Texts:
     @classmethod
     def of(
         cls,
-        texts: Sequence[str],
+        texts: Sequence[Excerpt],
         recent: NDArray[np.bool_],
         cell: NDArray[np.int64],
         family: NDArray[np.uint64],

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -76,10 +77,21 @@ _TRAITS: dict[Trait, Callable[[str], float]] = {
 }
 
 
-def measure(texts: Sequence[str]) -> tuple[list[Trait], NDArray[np.float64]]:
+class Excerpt(NamedTuple):
+    """All that the traits read of a text, so that long texts need not be kept."""
+
+    length: int
+    ends: str
+
+    @classmethod
+    def of(cls, text: str) -> Self:
+        return cls(len(text), _ends(text.strip()))
+
+
+def measure(texts: Sequence[Excerpt]) -> tuple[list[Trait], NDArray[np.float64]]:
     """A row per text and a column per trait, with amounts on a log scale. The traits include the
     words that at least a twentieth of the texts use, which leaves rare and private ones out."""
-    ends = [_ends(text.strip()) for text in texts]
+    ends = [text.ends for text in texts]
     words = [set(_WORD.findall(text.casefold())) for text in ends]
     users = Counter(word for each in words for word in each)
     common = sorted(
@@ -89,7 +101,7 @@ def measure(texts: Sequence[str]) -> tuple[list[Trait], NDArray[np.float64]]:
     traits = [_LENGTH, *_TRAITS, *(Trait(f"say “{word}”") for word in common)]
     rows = np.array(
         [
-            [len(text), *(read(end) for read in _TRAITS.values()), *(w in used for w in common)]
+            [text.length, *(read(end) for read in _TRAITS.values()), *(w in used for w in common)]
             for text, end, used in zip(texts, ends, words, strict=True)
         ],
         dtype=np.float64,
