@@ -86,7 +86,10 @@ def _blocks(given: Any) -> list[Block]:
                 del part[key]
                 return _blocks(value | {"type": kind}) + leftovers(part)
         if isinstance(part.get("text"), str):
-            return _reasoning(part) if part.pop("thought", None) else _text(part)
+            # Without a type this may be a structured answer, whose `id` is its own.
+            is_thought = pop_first(part, "thought", kind=bool)
+            said = Block("reasoning" if is_thought else "text", part.pop("text"))
+            return [said, *leftovers(part, OPAQUE)]
     return [Block("other", {key: part[key] for key in part if plain_key(key) not in OPAQUE})]
 
 

@@ -168,6 +168,11 @@ def test_a_tools_own_data_keeps_keys_that_are_noise_elsewhere(returned):
             assert all(value in reading for value in CAR.values())
 
 
+def test_a_structured_answer_keeps_keys_that_are_noise_elsewhere():
+    for reading in readings([{"role": "assistant", "content": CAR | {"text": "A car"}}]):
+        assert all(value in reading for value in CAR.values())
+
+
 def test_records_that_are_no_transcript_are_shown_whole():
     passages = [{"id": "doc-4", "author": "Ng", "text": "Tides turn.", "model": "M2"}]
     passages.append({"id": "doc-5", "type": "text", "text": "Moons pull."})
