@@ -7,6 +7,7 @@ from judgeops.errors import UnavailableError
 from judgeops.settings import Settings
 from judgeops.store.cache import Cache
 from judgeops.store.database import Database, database_url
+from judgeops.store.judge_endpoints import learn_endpoints
 from judgeops.store.schema import migrate
 
 
@@ -33,6 +34,7 @@ class Workspace:
         database = Database(database_url(self.settings.database_url or self.settings.sqlite_path))
         try:
             migrate(database)
+            learn_endpoints(database, self.settings)
         except BaseException:
             database.close()
             raise

@@ -80,7 +80,10 @@ def pool_of(contents: Contents, kind: Literal["table", "folder"] = "folder") -> 
             name: Labels.of(history[name], criterion, len(items))
             for name, criterion in definition.criteria.items()
         },
-        versions=[checker.versions[version_id] for version_id in builders],
+        versions=[
+            checker.versions[version_id].model_copy(update={"verdicts": len(verdicts)})
+            for version_id, verdicts in records.items()
+        ],
         rounds=sorted(
             (round_of(draw, positions, len(items)) for draw in contents.draws),
             key=lambda each: (each.info.time, each.info.number),

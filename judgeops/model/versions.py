@@ -1,15 +1,36 @@
 """Judge versions: exactly what produced a verdict."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from datetime import datetime
 from functools import cached_property
 from typing import Self
 
-from pydantic import JsonValue
+from pydantic import Field, JsonValue
 
 from judgeops.model.definition import SetDefinition, Spec
 from judgeops.model.identity import digest
+
+TAKEOVER = 20
+"""A model that answers so many calls in a row in place of another is no passing fallback."""
+_FALLBACK_SHARE = 0.1
+
+
+class EndpointUsed(Spec):
+    """The entry of `config.toml` behind a version. `name` is None for a judge without one.
+    `target` is a fingerprint of what the entry points at, and None where the entry is missing."""
+
+    name: str | None = None
+    target: str | None = None
+
+    @classmethod
+    def configured(cls, definition: SetDefinition, judge: str) -> Self:
+        name = definition.judges[judge].endpoint
+        return cls(name=name, target=definition.targets.get(name or ""))
+
+    def differs_from(self, other: Self) -> bool:
+        both_known = self.target is not None and other.target is not None
+        return self.name != other.name or (both_known and self.target != other.target)
 
 
 class JudgeVersion(Spec):
@@ -17,8 +38,12 @@ class JudgeVersion(Spec):
 
     `tag` tells apart versions that look alike, as when a vendor changes a model behind its name.
     `reading` says how an import turned its scores into verdicts.
-    `used` is when it last gave a verdict, and is no part of its identity. Make a changed version
-    with `configured`, not `model_copy`, which would keep the id.
+    `used` is when it last gave a verdict, and `verdicts` how many it has given. They are no part of
+    its identity. Make a changed version with `configured`, not `model_copy`, which keeps the id.
+
+    The first stored format recorded no `endpoint`, and a machine may lack the endpoint's entry.
+    What is learnt later goes into `endpoint_learnt`, so that the id stays. `old_transcripts` marks
+    a version of that format whose items are now written into prompts differently.
     """
 
     judge: str
@@ -30,7 +55,11 @@ class JudgeVersion(Spec):
     parameters: dict[str, JsonValue] = {}
     tag: str = ""
     reading: str = ""
+    endpoint: EndpointUsed | None = None
+    endpoint_learnt: EndpointUsed | None = None
+    old_transcripts: bool = False
     used: datetime | None = None
+    verdicts: int = Field(default=0, exclude=True)
 
     @classmethod
     def configured(
@@ -55,10 +84,14 @@ class JudgeVersion(Spec):
             parameters=spec.parameters,
             tag=tag,
             reading=reading,
+            endpoint=EndpointUsed.configured(definition, judge),
         )
 
     @cached_property
     def id(self) -> str:
+        later_parts: list[object] = [self.reading] if self.reading else []
+        if self.endpoint and self.endpoint.name:
+            later_parts.append(self.endpoint.model_dump())
         return digest(
             self.judge,
             self.criterion,
@@ -68,32 +101,83 @@ class JudgeVersion(Spec):
             self.prompt,
             self.parameters,
             self.tag,
-            *([self.reading] if self.reading else []),
+            *later_parts,
         )
 
+    def differences(self, definition: SetDefinition) -> list[str]:
+        """The parts of the judge's configuration, or of the rubric, that have changed since."""
+        today = self.configured(definition, self.judge, self.criterion)
+        changed = [
+            name
+            for name in ("model", "prompt", "parameters", "rubric")
+            if digest(getattr(self, name)) != digest(getattr(today, name))
+        ]
+        endpoint = self.endpoint_learnt or self.endpoint
+        if endpoint and today.endpoint and endpoint.differs_from(today.endpoint):
+            changed.append("endpoint")
+        if self.old_transcripts:
+            changed.append("way of showing transcripts")
+        return changed
+
     def matches(self, definition: SetDefinition) -> bool:
-        """False once the judge's configuration or the rubric has changed."""
-        today = self.configured(
-            definition,
-            self.judge,
-            self.criterion,
-            served_model=self.served_model,
-            tag=self.tag,
-            reading=self.reading,
-        )
-        return today.id == self.id
+        return not self.differences(definition)
+
+    def with_endpoint_learnt(self, definition: SetDefinition) -> Self | None:
+        """The version with today's endpoint in place of an unknown one. None if that is no news."""
+        known = self.endpoint_learnt or self.endpoint
+        today = EndpointUsed.configured(definition, self.judge)
+        if known is None or (known.name == today.name and today.target and not known.target):
+            return self.model_copy(update={"endpoint_learnt": today})
+        return None
+
+    def among(self, known: Iterable[Self], definition: SetDefinition) -> Self:
+        """The `known` version that this configured one continues, or else itself. Their ids differ
+        where one of them was made without knowing the endpoint."""
+        alike = [
+            version
+            for version in known
+            if version._origin == self._origin
+            and version.served_model == self.served_model
+            and version.matches(definition)
+        ]
+        return max(alike, key=lambda version: str(version.used or ""), default=self)
+
+    @property
+    def _origin(self) -> tuple[str, ...]:
+        return self.judge, self.criterion, self.tag, self.reading
 
 
 def by_age(versions: Iterable[JudgeVersion], definition: SetDefinition) -> list[JudgeVersion]:
-    """Oldest first. The last is the current one: the latest that the definition describes."""
+    """Oldest first. The last is the current one: the latest that the definition describes, unless
+    that is a fallback model."""
+    versions = list(versions)
+    described = [version for version in versions if version.matches(definition)]
+    described_ids = {version.id for version in described}
 
     def age(version: JudgeVersion) -> tuple[object, ...]:
         name = version.tag or version.served_model or ""
         return (
-            version.matches(definition),
-            version.used.timestamp() if version.used else 0,
+            version.id in described_ids,
+            not _is_fallback(version, described),
+            _last_used(version),
             re.sub(r"\d+", lambda digits: digits[0].zfill(20), name),
             version.id,
         )
 
     return sorted(versions, key=age)
+
+
+def _is_fallback(version: JudgeVersion, others: Sequence[JudgeVersion]) -> bool:
+    """Whether a served model gave a small share of the verdicts, and never took over from the one
+    that gave the rest."""
+    return version.served_model is not None and any(
+        main._origin == version._origin
+        and main.served_model not in (None, version.served_model)
+        and version.verdicts < _FALLBACK_SHARE * (version.verdicts + main.verdicts)
+        and (version.verdicts < TAKEOVER or _last_used(version) <= _last_used(main))
+        for main in others
+    )
+
+
+def _last_used(version: JudgeVersion) -> float:
+    return version.used.timestamp() if version.used else 0

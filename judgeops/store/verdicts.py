@@ -40,7 +40,10 @@ def stored_versions(session: Session, set_id: int) -> dict[str, StoredVersion]:
     query = select(VERSIONS).where(VERSIONS.c.set_id == set_id, VERSIONS.c.verdict_count > 0)
     return {
         row.version_id: StoredVersion(
-            row.id, JudgeVersion(**row.version, used=row.used), row.verdict_count, row.created
+            row.id,
+            JudgeVersion(**row.version, used=row.used, verdicts=row.verdict_count),
+            row.verdict_count,
+            row.created,
         )
         for row in session.connection().execute(query.order_by(VERSIONS.c.id))
     }

@@ -1,0 +1,115 @@
+"""Tie judge versions to what their endpoints point at, without storing an address or a secret."""
+
+import hashlib
+import re
+from collections.abc import Mapping
+from functools import lru_cache
+
+from pydantic import BaseModel, ConfigDict
+from sqlalchemy import update
+
+from judgeops.errors import InputError
+from judgeops.model.definition import SetDefinition
+from judgeops.model.identity import digest
+from judgeops.model.memory import field_value
+from judgeops.model.transcripts import reads_as_in_first_format
+from judgeops.model.versions import JudgeVersion
+from judgeops.settings import Settings
+from judgeops.store.database import Database
+from judgeops.store.items import stream_items
+from judgeops.store.sets import StoredSet, all_sets, get_set, touch
+from judgeops.store.verdicts import VERSIONS, stored_versions
+
+_DECIDES_NOTHING = re.compile(
+    r"(^|[-_])((api)?key|token|secret|auth(orization)?|sig(nature)?|code|password|cookie|"
+    r"rate-?limit|cache|trace|agent|referer|title)($|[-_])",
+    re.I,
+)
+"""Names of headers and query parameters that carry a key, a limit or a note for the logs."""
+
+
+class _Target(BaseModel):
+    """The settings of an `[endpoints.NAME]` table that can decide a verdict."""
+
+    model_config = ConfigDict(extra="ignore", coerce_numbers_to_str=True)
+
+    api: str = "openai"
+    url: str = ""
+    query: dict[str, str] = {}
+    headers: dict[str, str] = {}
+    function: str = ""
+    command: tuple[str, ...] = ()
+    path: str = "."
+
+    def fingerprint(self) -> str:
+        if self.api in ("python", "program"):
+            return _slow_hash(digest(self.api, self.function, self.command, self.path))
+        url, _, query = self.url.partition("?")
+        parameters = dict(part.partition("=")[::2] for part in query.split("&") if part)
+        deciding = map(_deciding, (parameters | self.query, self.headers))
+        return _slow_hash(digest(self.api, url.rstrip("/"), *deciding))
+
+
+def located(definition: SetDefinition, settings: Settings) -> SetDefinition:
+    """The definition with the fingerprints of its endpoints. A fault in `config.toml` leaves them
+    unknown: it is reported when a judge is called, and must not stop raters."""
+    names = {judge.endpoint for judge in definition.judges.values() if judge.endpoint}
+    try:
+        entries = settings.entries("endpoints", _Target) if names else {}
+    except InputError:
+        entries = {}
+    targets = {name: entries[name].fingerprint() for name in names & entries.keys()}
+    return definition if targets == definition.targets else definition.with_targets(targets)
+
+
+def learn_endpoints(database: Database, settings: Settings, name: str | None = None) -> None:
+    """Record today's endpoint with each version that lacks one, so that a later change shows.
+    `name` limits this to one set."""
+    with database.read() as session:
+        sets = [get_set(session, name)] if name else all_sets(session)
+    for stored in sets:
+        if versions := _learnt(database, stored, settings):
+            with database.write() as session:
+                for key, version in versions.items():
+                    described = version.model_dump(mode="json", exclude={"used"})
+                    statement = update(VERSIONS).where(VERSIONS.c.id == key)
+                    session.connection().execute(statement.values(version=described))
+                touch(session, stored.id)
+
+
+def _learnt(database: Database, stored: StoredSet, settings: Settings) -> dict[int, JudgeVersion]:
+    """By row. A version of the first stored format read some transcripts in another form."""
+    definition, learnt = located(stored.definition, settings), {}
+    reads_alike: bool | None = None
+    with database.read() as session:
+        rows = stored_versions(session, stored.id).values()
+    for row in rows:
+        if (version := row.version.with_endpoint_learnt(definition)) is None:
+            continue
+        is_first_format = not (row.version.endpoint or row.version.endpoint_learnt)
+        if is_first_format and definition.judges[version.judge].endpoint:
+            reads_alike = _reads_alike(database, stored) if reads_alike is None else reads_alike
+            version = version.model_copy(update={"old_transcripts": not reads_alike})
+        learnt[row.key] = version
+    return learnt
+
+
+def _reads_alike(database: Database, stored: StoredSet) -> bool:
+    return all(
+        reads_as_in_first_format(content)
+        for item in stream_items(database.read, stored.id, range(stored.item_count))
+        for content in (
+            *(item.input, item.output, item.output_b, item.reference),
+            *(field_value(item.fields, name) for name in ("context", "evidence")),
+        )
+    )
+
+
+def _deciding(values: Mapping[str, str]) -> dict[str, str]:
+    return {k.lower(): v for k, v in values.items() if not _DECIDES_NOTHING.search(k)}
+
+
+@lru_cache(maxsize=256)
+def _slow_hash(text: str) -> str:
+    """Exports carry it, and addresses are few enough to try one by one against a quick hash."""
+    return hashlib.scrypt(text.encode(), salt=b"judgeops endpoint", n=4096, r=8, p=1, dklen=8).hex()
