@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from judgeops.cli.holdout import spend_try_option
 from judgeops.cli.root import (
     EXIT_STATUS,
     json_option,
@@ -97,7 +98,8 @@ def add(
 ) -> None:
     """Add a judge to a stored set, or change one.
 
-    What you leave out stays as it is. A new model, prompt or parameter makes a new judge version.
+    What you leave out stays as it is. A new endpoint, model, prompt or parameter makes a new
+    judge version.
 
     \b
     judgeops judge add support --judge mini --endpoint openai --model gpt-4o-mini
@@ -157,7 +159,7 @@ def run(
     with progress_bar("Grading") as progress:
         result = judges_of(set_name).run(judge_name, request, progress)
     print_json(result) if as_json else show_run(result)
-    if result.stopped == "outage":
+    if result.failure:
         raise SystemExit(EXIT_STATUS["error"])
 
 
@@ -184,6 +186,7 @@ def run(
     "--cases", metavar="FILE", help='Reviewed cases to add, or "starter" for the bundled ones.'
 )
 @click.option("--no-calls", is_flag=True, help="Use stored verdicts only.")
+@spend_try_option
 @calling_options
 @table_options
 def probe(
@@ -229,7 +232,7 @@ def probe(
             pool = open_source(source, read_options(**table, judge=judge_name), workspace)
             report = probe_pool(workspace.settings, pool, judge_name, request, reviewed, progress)
     print_json(report) if as_json else show_probes(report)
-    if report.stopped == "outage":
+    if report.failure:
         raise SystemExit(EXIT_STATUS["error"])
 
 

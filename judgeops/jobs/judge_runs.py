@@ -1,5 +1,6 @@
 """Judge runs that outlive the request, and the process, that asked for them."""
 
+import logging
 from collections.abc import Mapping
 from datetime import datetime
 from typing import Any, Literal
@@ -80,11 +81,19 @@ def perform_judge_run(workspace: Workspace, job_id: str) -> None:
         row.state, name = "running", get_set(session, row.set_id).name
     try:
         actor = Actor(row.by, next(role for role in ROLES if role == row.role))
-        row.result = perform(workspace, actor, name, row.judge, row.options).to_dict()
-        row.state = "done"
+        outcome = perform(workspace, actor, name, row.judge, row.options)
+        row.result, row.state = outcome.to_dict(), "done"
+        if outcome.failure:
+            row.state, row.error = "failed", outcome.finding
     except JudgeopsError as error:
         if isinstance(error, UnavailableError) and not isinstance(error, JudgeStopped):
             raise  # the database, or another run of the judge, is in the way
         row.state, row.error = "failed", str(error)
+    except Exception as error:  # left running, it would be tried and paid for again without end
+        logging.getLogger(__name__).exception("The judge run %s crashed", job_id)
+        row.state = "failed"
+        row.error = (
+            f"The run crashed with {type(error).__name__}. The server's log has the details."
+        )
     with workspace.db.write() as session:
         session.add(row)

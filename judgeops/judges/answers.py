@@ -20,6 +20,8 @@ Problem = Literal[
     "empty",
     "unreadable",
     "rejected",
+    "cut_prompt",
+    "fallback",
 ]
 
 OUTAGES = frozenset(
@@ -27,8 +29,8 @@ OUTAGES = frozenset(
 )
 """The judge never answered. Every other problem is a reply that holds no verdict."""
 
-UNANSWERED = OUTAGES | {"rejected"}
-"""No model read the item, so asking again is no second try at a verdict."""
+UNANSWERED = OUTAGES | {"rejected", "cut_prompt"}
+"""No model read the whole item, so asking again is no second try at a verdict."""
 
 _SWAPPED = {"a": "b", "b": "a", "tie": "tie"}
 
@@ -52,7 +54,9 @@ class Attempt:
     """One request and its outcome. For a pair, `value` names a position, as the judge does.
 
     `then` says what follows: nothing, a retry (after `wait` seconds, if the server named a time),
-    a resend without a parameter that the server rejected, or the end of the run.
+    a resend that is adapted to what the server said, or the end of the run. A resend limits the
+    reply to `room` tokens, where 0 is no limit. If it tests whether the prompt was cut, `doubted`
+    is the outcome that waits for the result.
     """
 
     value: str | None = None
@@ -65,10 +69,13 @@ class Attempt:
     served_model: str | None = None
     fingerprint: str | None = None
     input_tokens: int = 0
+    cached_tokens: int = 0
     output_tokens: int = 0
     seconds: float = 0.0
     wait: float | None = None
     then: Literal["done", "retry", "resend", "stop"] = "done"
+    room: int | None = None
+    doubted: "Attempt | None" = None
 
     def record(self) -> dict[str, Any]:
         """What is kept with the verdict. A readable reply is kept as its verdict and reason."""

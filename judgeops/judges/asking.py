@@ -6,30 +6,34 @@ import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
+from itertools import chain, islice
 from typing import Self
 
 import tenacity
 
 from judgeops.errors import InputError, quoted
-from judgeops.judges.answers import UNANSWERED, Answer, Attempt, Call, JudgeStopped
+from judgeops.judges.answers import OUTAGES, Answer, Attempt, Call, JudgeStopped
 from judgeops.judges.endpoints import MOST_CONCURRENT, Endpoint, endpoint_of
-from judgeops.judges.pacing import Pacer, Stop
+from judgeops.judges.fallbacks import MOST_ASKS, MainModel
+from judgeops.judges.pacing import Pacer
 from judgeops.judges.prompts import Prompt, Prompter
 from judgeops.judges.providers.anthropic import Anthropic
 from judgeops.judges.providers.base import Provider
 from judgeops.judges.providers.local import Function, Program
 from judgeops.judges.providers.openai import OpenAI
 from judgeops.judges.providers.replays import ReplayGuard
+from judgeops.judges.stopping import FailureWatch, Stop, cause_of
 from judgeops.model.definition import Criterion, Judge, SetDefinition
+from judgeops.model.identity import new_id
 from judgeops.model.records import Order
 from judgeops.settings import Settings
 
 CONCURRENCY = 8
-PATIENCE = 24
-"""A run gives up after this many calls in a row that no model answered."""
 _BATCH_SECONDS = 0.1
 _GRACE_SECONDS = 3
 _LOCAL_BATCH = 500
+_MOST_SET_ASIDE = 64
 
 Progress = Callable[[int, int], None]
 """Told how many calls are done, and how many there are in all."""
@@ -49,7 +53,11 @@ class Caller:
     """One use of a judge. The cap, the totals and `stopped` span all that it is asked.
 
     With `fresh`, gateways are told to bypass their response caches, and a reply that was replayed
-    all the same is no answer. `earlier_replies` are the `reply_ids` of earlier uses.
+    all the same is no answer. `earlier_replies` are the `reply_ids` of earlier uses. `salted`
+    also gives each prompt's tags a new code, for a cache that heeds nothing but the messages.
+
+    With a `main_model`, a call that another model answers is made again, and is unresolved if
+    that does not help. Set `resumes` when earlier uses have given some of the verdicts.
     """
 
     def __init__(
@@ -61,6 +69,7 @@ class Caller:
         max_calls: int | None = None,
         concurrency: int | None = None,
         fresh: bool = False,
+        salted: bool = False,
         earlier_replies: Iterable[str] = (),
     ) -> None:
         if concurrency is not None and not 1 <= concurrency <= MOST_CONCURRENT:
@@ -78,11 +87,14 @@ class Caller:
         self._on_batch: Callable[[int], None] = lambda size: None
         self._criteria, self._prompter = definition.criteria, Prompter(spec.prompt)
         self._endpoint, self._provider = endpoint, _provider(settings, endpoint, spec)
-        if fresh:
+        self._salted = salted
+        if fresh or salted:
             self._provider.replay_guard = ReplayGuard(earlier_replies)
         self._pacer, self._is_capped = Pacer(endpoint, max_calls), max_calls is not None
         self._failure: BaseException | None = None
-        self._unanswered, self._answered, self._gave_up = 0, False, False
+        self._watch, self._verdicts = FailureWatch(self.concurrency), 0
+        self.main_model: MainModel | None = None
+        self.resumes = False
 
     def __enter__(self) -> Self:
         return self
@@ -106,9 +118,20 @@ class Caller:
 
     @property
     def stopped(self) -> Stop | None:
-        if self._gave_up or (self.problems["unreachable"] and not self._answered):
+        if self._watch.gave_up:
+            return self._watch.gave_up
+        if self.problems and self.problems.keys() <= OUTAGES and not self._verdicts:
             return "outage"
         return "cap" if self._pacer.capped else None
+
+    @property
+    def failure(self) -> str | None:
+        """The cause, if it gave up or got no verdict. It is no failure to resume and find that
+        the few items left still get none."""
+        if self._watch.gave_up:
+            return cause_of(self._watch.problems_in_a_row)
+        got_none = self.problems and not self._verdicts and not self.resumes
+        return cause_of(self.problems) if got_none or self.stopped == "outage" else None
 
     def report_to(self, progress: Progress | None, total: int) -> None:
         """Tell `progress` from now on how many of `total` calls are done."""
@@ -136,7 +159,32 @@ class Caller:
         if self._is_capped and not self.calls and (first := next(remaining, None)):
             # Alone, so that finding what the server rejects spends the cap only once.
             yield from self._spread(iter([first]), 1)
-        yield from self._spread(remaining, self.concurrency)
+        yield from self._until_answered(remaining)
+
+    def _until_answered(self, calls: Iterator[Call]) -> Iterator[list[Answer]]:
+        """Calls that a fallback model answered are repeated a few at a time."""
+        main = self.main_model
+        if main is None:
+            yield from self._spread(calls, self.concurrency)
+            return
+
+        def until_many_wait() -> Iterator[Call]:
+            while main.waiting < _MOST_SET_ASIDE and (call := next(calls, None)):
+                yield call
+
+        first: list[Call] = []
+        while True:
+            yield from self._spread(chain(first, until_many_wait()), self.concurrency)
+            for _ in range(MOST_ASKS - 1):
+                if again := main.calls_to_repeat():
+                    yield from self._spread(iter(again), self.concurrency)
+            if unresolved := self._counted(main.given_up()):
+                yield unresolved
+                self._on_batch(len(unresolved))
+            if self._pacer.halted.is_set() or self._pacer.capped:
+                return
+            if not (first := list(islice(calls, 1))):
+                return
 
     def _spread(self, calls: Iterator[Call], threads: int) -> Iterator[list[Answer]]:
         size = max(threads, _LOCAL_BATCH if self._endpoint.is_local else 0)
@@ -151,6 +199,10 @@ class Caller:
                     if call is None:
                         break
                     if (answer := self._answer(call)).attempts:
+                        with turn:
+                            self._watch.note(answer)
+                        if self._watch.gave_up:
+                            self._pacer.halted.set()
                         arrived.put(answer)
             except BaseException as error:
                 self._fail(error)
@@ -162,9 +214,11 @@ class Caller:
             threading.Thread(target=work, daemon=True).start()
         try:
             for batch in self._collect(arrived, threads, size):
-                yield batch
+                accepted = self.main_model.accepted(batch) if self.main_model else batch
+                if self._counted(accepted):
+                    yield accepted
                 ahead.release(len(batch))
-                self._on_batch(len(batch))
+                self._on_batch(len(accepted))
         except BaseException:
             self._pacer.halted.set()
             raise
@@ -185,31 +239,29 @@ class Caller:
                 while working and len(batch) < size:
                     if answer := arrived.get(timeout=max(until - time.monotonic(), 0)):
                         batch.append(answer)
-                        self._count(answer)
                     else:
                         working -= 1
             grace -= self._pacer.halted.is_set()
             if batch:
                 yield batch
 
-    def _count(self, answer: Answer) -> None:
-        self.input_tokens += answer.input_tokens
-        self.output_tokens += answer.output_tokens
-        if answer.served_model:
-            self.served_models[answer.served_model] = None
-        if answer.fingerprint:
-            self.fingerprints[answer.fingerprint] = None
-        if answer.problem:
-            self.problems[answer.problem] += 1
-            self.examples.setdefault(answer.problem, answer.detail)
-        self._unanswered = self._unanswered + 1 if answer.problem in UNANSWERED else 0
-        self._answered |= not self._unanswered
-        if self._unanswered >= max(PATIENCE, 2 * self.concurrency):
-            self._gave_up = True
-            self._pacer.halted.set()
+    def _counted(self, answers: list[Answer]) -> list[Answer]:
+        for answer in answers:
+            self.input_tokens += answer.input_tokens
+            self.output_tokens += answer.output_tokens
+            if answer.served_model:
+                self.served_models[answer.served_model] = None
+            if answer.fingerprint:
+                self.fingerprints[answer.fingerprint] = None
+            if answer.problem is None:
+                self._verdicts += 1
+            else:
+                self.problems[answer.problem] += 1
+                self.examples.setdefault(answer.problem, answer.detail)
+        return answers
 
     def _answer(self, call: Call) -> Answer:
-        prompt = self._prompter.prompt(call, self._criteria[call.criterion])
+        prompt = self._prompt(call)
         attempts: list[Attempt] = []
         first = self._endpoint.backoff
         backoff = tenacity.wait_exponential(first, max(8, first)) + tenacity.wait_random(
@@ -226,11 +278,21 @@ class Caller:
             raise JudgeStopped(f"The judge {quoted(self.judge)} was stopped. {attempts[-1].detail}")
         return Answer(call, tuple(attempts))
 
+    def _prompt(self, call: Call) -> Prompt:
+        criterion = self._criteria[call.criterion]
+        plain = self._prompter.prompt(call, criterion)
+        if not self._salted:
+            return plain
+        salted = self._prompter.prompt(call, criterion, salt=new_id())
+        if salted.user == plain.user:  # the judge's template shows no tag
+            return replace(plain, user=f"{plain.user}\n\n{new_id()[:10]}")
+        return salted
+
     def _try(self, prompt: Prompt, attempts: list[Attempt]) -> bool:
         """Send until the server accepts the parameters. True if a retry may help."""
         while self._pacer.admit():
             started = time.monotonic()
-            attempt = self._provider.attempt(prompt)
+            attempt = self._provider.attempt(prompt, attempts[-1] if attempts else None)
             attempt.seconds = round(time.monotonic() - started, 3)
             attempts.append(attempt)
             self._pacer.spend(attempt.input_tokens + attempt.output_tokens, started)

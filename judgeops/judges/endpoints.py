@@ -20,6 +20,7 @@ PARAMETERS = frozenset(
         "max_completion_tokens",
         "max_tokens",
         "min_p",
+        "output_config",
         "presence_penalty",
         "reasoning",
         "reasoning_effort",

@@ -9,10 +9,11 @@ from judgeops.holdout.ledger import stored_id
 from judgeops.judges.answers import UNANSWERED, Answer, Call
 from judgeops.judges.asking import Caller, orders_of
 from judgeops.judges.candidates import Candidate, Grades
+from judgeops.judges.fallbacks import MainModel
 from judgeops.model.definition import SetDefinition
 from judgeops.model.identity import digest
 from judgeops.model.pool import Pool
-from judgeops.model.versions import JudgeVersion
+from judgeops.model.versions import TAKEOVER, JudgeVersion
 from judgeops.workspace import Workspace
 
 
@@ -62,13 +63,20 @@ class Work:
         places = {item.id: place for place, item in enumerate(self.candidate.items)}
         expected = {criterion: self._served_model(criterion) for criterion in self.versions}
         timely = iter(lambda: next(waiting, None) if time.monotonic() < deadline else None, None)
+        main = next(filter(None, expected.values()), None)
+        caller.main_model = MainModel(main, TAKEOVER if main else 0)
+        caller.resumes = any(
+            known["value"] for grades in self.grades.values() for known in grades.latest.values()
+        )
         for batch in caller.batches(timely):
             rows, stranger = [], None
             for answer in batch:
                 criterion = answer.call.criterion
+                if answer.problem == "fallback" and not (caller.served_models or caller.resumes):
+                    raise ModelChangedError(_other(answer.attempts[-2].served_model, main))
                 expected[criterion] = expected[criterion] or answer.served_model
                 if answer.served_model not in (None, expected[criterion]):
-                    stranger = f"{quoted(answer.served_model)}, not {quoted(expected[criterion])}"
+                    stranger = _other(answer.served_model, expected[criterion])
                 else:
                     place = places[answer.call.item.id]
                     rows.append(self.grades[criterion].row(place, _record(answer)))
@@ -82,6 +90,10 @@ class Work:
         """Imported verdicts may name none. One run must then at least keep to one model."""
         answered = (each["served_model"] for each in self.grades[criterion].latest.values())
         return self.versions[criterion].served_model or next(filter(None, answered), None)
+
+
+def _other(served_model: str | None, expected: str | None) -> str:
+    return f"{quoted(served_model)}, not {quoted(expected)}"
 
 
 def _record(answer: Answer) -> dict[str, object]:

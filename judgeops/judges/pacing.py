@@ -2,16 +2,8 @@
 
 import threading
 import time
-from typing import Literal
 
 from judgeops.judges.endpoints import Endpoint
-
-Stop = Literal["cap", "outage"]
-STOPS: dict[Stop | None, str] = {
-    "cap": "It stopped at the cap on calls.",
-    "outage": "It stopped because its calls keep failing.",
-    None: "",
-}
 
 
 class Pacer:

@@ -37,6 +37,8 @@ class Recorder:
 
     def add(self, answers: Iterable[Answer]) -> None:
         for answer in answers:
+            if self._latest and answer.served_model not in (None, self._latest):
+                self._store(self._waiting)  # apart, so that the later model is the current one
             self._waiting.append(answer)
             self.resolved += answer.value is not None
             self.unresolved += answer.value is None
@@ -72,7 +74,7 @@ class Recorder:
             if (criterion, served) not in versions:
                 versions[criterion, served] = JudgeVersion.configured(
                     definition, self._judge, criterion, served_model=served, tag=self._tag
-                )
+                ).among(self._pool.versions, definition)
             version = versions[criterion, served].id
             verdicts.append(
                 replace(answer.verdict(self._judge), version=version, served_model=served)

@@ -2,6 +2,7 @@
 
 A reply counts only if all of it is one JSON object, bare or in a code fence, after any reasoning
 block. An object found inside prose may be one that the judge is quoting from the graded text.
+Where the chat template opens the reasoning block, the reply has only its closing tag.
 """
 
 import json
@@ -15,7 +16,15 @@ from judgeops.judges.answers import Attempt
 from judgeops.model.categories import as_text
 from judgeops.model.identity import fold
 
-_OPENING = re.compile(r"\ufeff?\s*+(?><think>.*?</think>)?\s*+(```(?:json)?)?\s*+", re.S | re.I)
+_TAG = "think|thinking|thought|reasoning"
+_OPENING = re.compile(
+    rf"""\ufeff?\s*+
+    (?> <({_TAG})>.*?</\1>
+      | (?![{{`]|<(?:{_TAG})>) .*?</(?:{_TAG})>
+    )?+
+    \s*+(?P<fence>```(?:json)?)?\s*+""",
+    re.S | re.I | re.X,
+)
 _SEPARATOR = re.compile(r"[\s:,]*")
 _DECODER = json.JSONDecoder(strict=False)
 _NEGLIGIBLE = -9999
@@ -61,7 +70,7 @@ def _only_object(text: str) -> tuple[dict[str, Any], int, int]:
     opening = _OPENING.match(text)
     assert opening is not None  # every part of the pattern is optional
     reply, end = _DECODER.raw_decode(text, opening.end())
-    if not isinstance(reply, dict) or text[end:].strip() != ("```" if opening[1] else ""):
+    if not isinstance(reply, dict) or text[end:].strip() != ("```" if opening["fence"] else ""):
         raise ValueError("not one object")
     return reply, opening.end(), end
 

@@ -6,7 +6,6 @@ from pydantic import Field
 
 from judgeops.calibration.wording import counted
 from judgeops.judges.endpoints import MOST_CONCURRENT
-from judgeops.judges.pacing import STOPS
 from judgeops.judges.uses import Totals
 from judgeops.limits import REPEATS
 from judgeops.model.definition import JudgeRole, Name, Spec
@@ -66,6 +65,8 @@ class JudgeRun(Totals):
         sentences = [f"{self.judge} gave {counted(self.graded, 'verdict')} on {items}{unresolved}."]
         if self.dry_run:
             sentences = [f"{self.judge} would make {counted(self.calls, 'call')} for {items}."]
+        elif self.failure:
+            sentences.insert(0, f"The run failed: {self.failure}.")
         elif self.complete and not self.calls:
             sentences = [f"{self.judge} had nothing left to grade on {items}."]
         if self.reused:
@@ -74,5 +75,7 @@ class JudgeRun(Totals):
             )
         if self.remaining and not self.dry_run:
             missing = counted(self.remaining, "verdict is", "verdicts are")
-            sentences += [STOPS[self.stopped], f"{missing} missing: run it again to go on."]
-        return self.model_copy(update={"finding": " ".join(filter(None, sentences))})
+            if self.stopped == "cap":
+                sentences.append("It stopped at the cap on calls.")
+            sentences.append(f"{missing} missing: run it again to go on.")
+        return self.model_copy(update={"finding": " ".join(sentences)})

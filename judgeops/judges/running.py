@@ -1,7 +1,7 @@
 """Run a judge over a stored set. Running it again resumes, and pays only for what is missing."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,8 +9,10 @@ from numpy.typing import NDArray
 from judgeops.access import Actor
 from judgeops.calibration.consistency import flip_probe, position_probe
 from judgeops.errors import InputError, listed, quoted
+from judgeops.holdout.visibility import require_judge, sees_items
 from judgeops.judges.answers import Answer, Call
 from judgeops.judges.asking import Caller, Progress, orders_of
+from judgeops.judges.fallbacks import MainModel
 from judgeops.judges.planning import (
     Plan,
     continued_version,
@@ -22,6 +24,7 @@ from judgeops.judges.planning import (
 )
 from judgeops.judges.recording import Recorder
 from judgeops.judges.run_types import JudgeRun
+from judgeops.judges.stopping import cause_of
 from judgeops.judges.uses import Purpose, discreet, logged, outcome_notes, totals_of
 from judgeops.limits import REPEATS
 from judgeops.model.pool import Pool, Positions
@@ -68,8 +71,7 @@ def require_runnable(actor: Actor, pool: Pool, judge: str | None) -> str:
     """The judge's name, if the actor may run it."""
     actor.require("developer", "run a judge")
     judge = pool.definition.judge_name(judge)
-    if pool.definition.judges[judge].role == "evaluation":
-        actor.require("lead", "run an evaluation judge on a set")
+    require_judge(actor, pool.definition, judge, "run an evaluation judge on a set")
     return judge
 
 
@@ -138,25 +140,30 @@ def run_judge(
             versions={each: version.id for each, version in continued.items() if version},
         )
         # A replayed reply would hide a flip, or give a new version the verdicts of the old one.
-        fresh = repeats > 1 or bool(tag) or retry_unresolved or purpose == "drift"
+        # Repeats keep one prompt, since the flip rate is that of one and the same call.
         caller = Caller(
             workspace.settings,
             pool.definition,
             judge,
             max_calls=max_calls,
             concurrency=concurrency,
-            fresh=fresh,
+            fresh=repeats > 1 or retry_unresolved,
+            salted=repeats == 1 and (bool(tag) or purpose == "drift"),
         )
         with caller:
             if dry_run:
                 calls = missing if max_calls is None else min(missing, max_calls)
                 return result.model_copy(update={"calls": calls}).described()
-            in_full = actor.has("lead") or not pool.holdout[chosen].any()
+            in_full = sees_items(actor, pool, chosen)
             recorder = Recorder(workspace, actor, pool, judge, tag, continued)
             use = logged(workspace, actor, pool.set_id or 0, caller, purpose)
             with use, discreet(judge, in_full=in_full):
                 caller.report_to(progress, missing)
+                caller.main_model = MainModel.of(continued.values())
+                caller.resumes = result.reused > 0
                 _grade(caller, recorder, planned_calls(pool, chosen, plans))
+                if len(caller.served_models) > 1 and not caller.stopped:
+                    _grade_again(open_pool(workspace, name), scope, plans, caller, recorder)
         return _concluded(result, open_pool(workspace, name), scope, caller, recorder, in_full)
 
 
@@ -203,6 +210,17 @@ def _grade(caller: Caller, recorder: Recorder, calls: Iterable[Call]) -> None:
         recorder.finish(Answer(call) for key in halved for call in waiting[key])
 
 
+def _grade_again(
+    pool: Pool, scope: _Scope, plans: Sequence[Plan], caller: Caller, recorder: Recorder
+) -> None:
+    """Another model took over during the run. Ask it what this run had asked the first one."""
+    lacking = [
+        replace(plan, missing=plan.missing & now.missing)
+        for plan, now in zip(plans, scope.plans(pool), strict=True)
+    ]
+    _grade(caller, recorder, planned_calls(pool, scope.positions, lacking))
+
+
 def _question(call: Call) -> tuple[str, str, int]:
     return call.item.id, call.criterion, call.repeat
 
@@ -212,10 +230,11 @@ def _concluded(
 ) -> JudgeRun:
     versions = {each: version for each, version in scope.versions(pool).items() if version}
     remaining = _missing(scope.plans(pool))
-    flips, contradictions = {}, {}
+    flips, contradictions, has_verdicts = {}, {}, False
     for criterion, version in versions.items():
         rows = pool.verdicts(version).rows
         rows = rows.take(np.isin(rows.position, scope.positions))
+        has_verdicts |= bool((rows.value >= 0).any())
         if scope.repeats > 1:
             flips[criterion] = flip_probe(pool, criterion, rows).probe.figure
         if len(orders_of(pool.definition.criteria[criterion], scope.both_orders)) > 1:
@@ -226,7 +245,7 @@ def _concluded(
     if len(models) > 1:
         notes.append(
             f"The server answered as {listed(models)}. Each is a judge version of its own, and "
-            "the last to answer is now the current one."
+            "the one that took over last is now the current one."
         )
     found = {
         "graded": recorder.resolved,
@@ -240,5 +259,15 @@ def _concluded(
         "flip_rate": flips,
         "contradictions": contradictions,
         "notes": notes,
+        "failure": caller.failure or _earlier_failure(caller, has_verdicts),
     }
     return JudgeRun(**dict(result) | totals_of(caller) | found).described()
+
+
+def _earlier_failure(caller: Caller, has_verdicts: bool) -> str | None:
+    """Giving the command again must not turn a failed run into a finished one."""
+    if has_verdicts or (caller.stopped == "cap" and not caller.problems):
+        return None
+    if caller.problems:
+        return cause_of(caller.problems)
+    return "no stored reply holds a verdict. Ask again with --retry-unresolved"

@@ -12,7 +12,7 @@ from judgeops.access import Actor
 from judgeops.errors import InputError, JudgeopsError, UnavailableError, quoted
 from judgeops.judges.answers import JudgeStopped
 from judgeops.judges.asking import Caller
-from judgeops.judges.pacing import Stop
+from judgeops.judges.stopping import Stop
 from judgeops.results import Result
 from judgeops.store.drift_state import note_signatures
 from judgeops.store.tables.judges import JudgeUseRow
@@ -22,13 +22,15 @@ Purpose = Literal["calibration", "drift", "probe", "grade"]
 
 
 class Totals(Result):
-    """`calls` counts requests, retries included, and `problems` the calls without a verdict."""
+    """`calls` counts requests, retries included, and `problems` the calls without a verdict.
+    `failure` is the cause, if the use gave up or got no verdict."""
 
     calls: int = 0
     input_tokens: int = 0
     output_tokens: int = 0
     problems: dict[str, int] = {}
     stopped: Stop | None = None
+    failure: str | None = None
 
 
 class Use(Totals):

@@ -8,7 +8,6 @@ from rich import progress
 from rich.console import Console
 
 from judgeops.calibration.wording import counted, percent, stratum_name
-from judgeops.judges.pacing import STOPS
 from judgeops.model.probes import Example, Probe
 from judgeops.reports.terminal import (
     bullets,
@@ -56,7 +55,7 @@ def show_run(run: "JudgeRun") -> None:
         f"The two orders disagree on {figure_text(each)} of pairs, which count as ties."
         for each in run.contradictions.values()
     ]
-    if run.split == "tune" and run.complete:
+    if run.split == "tune" and run.complete and not run.failure:
         lines.append("When this version is ready to be checked, run it with --split holdout.")
     bullets(out, lines)
     show_notes(out, run.notes)
@@ -74,8 +73,8 @@ def show_probes(report: "ProbeReport") -> None:
         if probe.figure.value is None:
             skipped.setdefault(probe.figure.reason or "", []).append(_title(probe, several))
     notes = [f"Not measured, {', '.join(names)}: {reason}." for reason, names in skipped.items()]
-    spent = [_spent(report), STOPS[report.stopped]] if report.calls and not report.dry_run else []
-    show_notes(out, filter(None, [*notes, *spent, *report.notes]))
+    spent = [_spent(report)] if report.calls and not report.dry_run else []
+    show_notes(out, [*notes, *spent, *report.notes])
 
 
 def show_graded(graded: "Graded", written: str | None) -> None:
@@ -92,10 +91,10 @@ def show_graded(graded: "Graded", written: str | None) -> None:
         seen = counted(graded.candidates_seen, "candidate")
         lines.append(f"The outputs' content hash is {graded.candidate}.")
         lines.append(f"This {graded.role} judge has seen {seen}.")
-    lines += [_spent(graded), STOPS[graded.stopped]] if graded.calls and not graded.dry_run else []
+    lines += [_spent(graded)] if graded.calls and not graded.dry_run else []
     if written:
         lines.append(f"Wrote {written}. `judgeops score` with --set corrects it for judge errors.")
-    bullets(out, filter(None, lines))
+    bullets(out, lines)
     show_notes(out, graded.notes)
 
 
@@ -106,9 +105,8 @@ def show_judges(found: "Judges") -> None:
     for judge in found.judges:
         model = judge.configuration and judge.configuration.model
         seen = counted(judge.candidates_seen, "candidate")
-        headline(
-            out, f"{judge.name}: {judge.role} judge{f', {model}' * bool(model)}, has seen {seen}."
-        )
+        described = f"{judge.role} judge, {model}" if model else f"{judge.role} judge"
+        headline(out, f"{judge.name}: {described}, has seen {seen}.")
         for each in _judge_tables(judge):
             out.print(each)
         show_notes(out, judge.notes)
@@ -141,7 +139,7 @@ def _judge_tables(judge: "JudgeSummary") -> Iterator[object]:
         (
             f"{u.time:%Y-%m-%d %H:%M}",
             u.by,
-            u.purpose,
+            f"{u.purpose} (failed)" if u.failure else u.purpose,
             (u.candidate or "")[:12],
             u.calls if u.finished else "unfinished",
         )
@@ -152,7 +150,10 @@ def _judge_tables(judge: "JudgeSummary") -> Iterator[object]:
 
 def _spent(totals: "Totals") -> str:
     tokens = f", with {totals.input_tokens:,} input and {totals.output_tokens:,} output tokens"
-    return f"{counted(totals.calls, 'call')}{tokens if totals.input_tokens else ''}."
+    calls = counted(totals.calls, "call")
+    if totals.stopped == "cap":
+        calls += " (the cap)"
+    return f"{calls}{tokens if totals.input_tokens else ''}."
 
 
 def _title(probe: Probe, several: bool) -> str:

@@ -12,8 +12,9 @@ import pytest
 
 from judgeops.errors import InputError
 from judgeops.judges.answers import Call, JudgeStopped
-from judgeops.judges.asking import PATIENCE, Caller
+from judgeops.judges.asking import Caller
 from judgeops.judges.providers.failures import retry_after
+from judgeops.judges.stopping import PATIENCE
 from judgeops.model.records import Item
 from judgeops.settings import Settings
 from tests.support.judge_server import JudgeServer, Raw, Say, configure_endpoint

@@ -5,11 +5,14 @@ import time
 
 import pytest
 
+from judgeops.access import OPERATOR
 from judgeops.judges.answers import Call
 from judgeops.judges.asking import Caller
+from judgeops.judges.running import run_judge
 from judgeops.model.records import Item
 from judgeops.settings import Settings
 from tests.support.judge_server import Raw, ResponseCache, Say
+from tests.support.judged_sets import store_set, stored_verdicts
 from tests.support.sets import definition
 
 DESCRIBED = definition(judges={"j": {"endpoint": "own", "model": "small"}})
@@ -97,6 +100,17 @@ def test_a_silent_cache_gives_itself_away_by_its_ids(server, home):
     )
     assert outcomes == ["pass"] * 4 + ["replayed"] * 4
     assert ask_afresh(home, earlier=reply_ids)[0] == ["replayed"] * 4
+
+
+@pytest.mark.parametrize("prompt", [None, "Is {{ raw.output }} right for {{ raw.input }}?"])
+def test_a_new_version_is_not_graded_from_a_cache_of_the_messages(workspace, server, prompt):
+    judge = {"endpoint": "local", "model": "small", "prompt": prompt}
+    store_set(workspace, 6, judges={"cheap": judge})
+    server.answer = ResponseCache(lambda request: "fail")
+    run_judge(workspace, OPERATOR, "tickets", "cheap")
+    server.answer.answer = lambda request: "pass"
+    run_judge(workspace, OPERATOR, "tickets", "cheap", tag="upgrade")
+    assert [calls[0].value for calls in stored_verdicts(workspace).values()] == ["pass"] * 6
 
 
 def test_a_server_that_gives_every_reply_one_id_is_no_cache(server, home):

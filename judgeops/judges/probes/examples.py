@@ -31,8 +31,8 @@ def example(
     return Example(
         item_id=item.id,
         input=_excerpt(item.input),
-        output=_excerpt(item.output),
-        output_b=None if item.output_b is None else _excerpt(item.output_b),
+        output=_excerpt(item.output, item.input),
+        output_b=None if item.output_b is None else _excerpt(item.output_b, item.input),
         label=label,
         verdicts=dict(verdicts),
         reason=_excerpt(reason) or None,

@@ -5,8 +5,10 @@ from dataclasses import dataclass, field
 
 from judgeops.calibration.bias import length_probe, self_preference_probe
 from judgeops.calibration.consistency import Measured, flip_probe, position_probe, rows_within
+from judgeops.calibration.report import answers_rubric
 from judgeops.errors import InputError, listed, quoted
 from judgeops.judges.asking import Caller, Progress, can_call
+from judgeops.judges.fallbacks import MainModel
 from judgeops.judges.planning import current_tag
 from judgeops.judges.probes.cases import Case, cases_of, cases_probe
 from judgeops.judges.probes.changes import CHANGES
@@ -55,7 +57,7 @@ class Prober:
         calling = {"position", "cases", *CHANGES} & set(self.names)
         if self._why_no_calls() or not calling:
             return None
-        return Caller(
+        caller = Caller(
             settings,
             self.pool.definition,
             self.judge,
@@ -63,6 +65,8 @@ class Prober:
             concurrency=self.request.concurrency,
             fresh=True,
         )
+        caller.main_model = MainModel.of(map(self._standing, self.versions))
+        return caller
 
     def report(self, caller: Caller | None, *, in_full: bool) -> ProbeReport:
         definition, dry_run = self.pool.definition, self.request.dry_run
@@ -86,7 +90,7 @@ class Prober:
             role=definition.judges[self.judge].role,
             finding=f"Probing would make up to {totals['calls']:,} calls."
             if dry_run
-            else overall_finding(self.judge, probes),
+            else overall_finding(self.judge, probes, caller.failure if caller else None),
             dry_run=dry_run,
             probes=probes,
             notes=notes,
@@ -106,9 +110,11 @@ class Prober:
     def _standing(self, criterion: str) -> JudgeVersion | None:
         """The version with stored verdicts, unless the judge has been changed since."""
         version = self.versions[criterion]
-        return (
-            version if version and (self.pinned or version.matches(self.pool.definition)) else None
-        )
+        if version is None:
+            return None
+        if self.pinned:
+            return version if answers_rubric(self.pool, version) else None
+        return version if version.matches(self.pool.definition) else None
 
     def _most_calls(self, criterion: str) -> int:
         pairwise = self.pool.definition.criteria[criterion].scale == "pairwise"
@@ -164,6 +170,8 @@ class Prober:
 
     def _stamped(self, probe: Probe, caller: Caller) -> Probe:
         """Credit a result to the version that answered, which may not be the one calibrated."""
+        if caller.failure:
+            return Probe.unmeasured(probe.name, probe.criterion, "its calls failed")
         version, served = self._standing(probe.criterion), list(caller.served_models)
         if len(served) > 1:
             reason = f"the server answered as more than one model: {listed(served)}"
@@ -175,5 +183,5 @@ class Prober:
                 probe.criterion,
                 served_model=served[0] if served else None,
                 tag=current_tag(self.pool, self.judge),
-            )
+            ).among(self.pool.versions, self.pool.definition)
         return probe.model_copy(update={"version": version.id, "split": self.calling_split})

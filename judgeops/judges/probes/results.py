@@ -6,7 +6,7 @@ from typing import Annotated
 from pydantic import Field, field_validator
 
 from judgeops.calibration.conditions import probe_limits
-from judgeops.calibration.wording import counted, joined
+from judgeops.calibration.wording import joined
 from judgeops.errors import listed
 from judgeops.judges.uses import Totals
 from judgeops.model.definition import JudgeRole, SetDefinition, Spec
@@ -15,7 +15,8 @@ from judgeops.model.records import Split
 from judgeops.stats.shares import magnitude
 
 _CLEAR = 0.05
-"""Without a limit, the finding names a probe whose whole interval lies beyond this."""
+"""The limit of a probe for which the set states none."""
+_DIFFERENCES = ("length", "self_preference")
 _VAGUE = 0.3
 """An interval that reaches beyond this rules out too little to be reassuring."""
 
@@ -56,20 +57,27 @@ def probe_limit(definition: SetDefinition, probe: Probe) -> float | None:
     return probe_limits(definition, probe.criterion).get(probe.name)
 
 
-def overall_finding(judge: str, probes: Sequence[Probe]) -> str:
+def overall_finding(judge: str, probes: Sequence[Probe], failure: str | None = None) -> str:
+    """It reassures only when every probe was measured, and none leaves a doubt."""
     measured = [probe for probe in probes if probe.figure.value is not None]
+    unmeasured = [probe.name for probe in probes if probe.figure.value is None]
+    weak = [probe.name for probe in measured if is_weak(probe)]
+    doubtful = [probe.name for probe in measured if not is_weak(probe) and _is_doubtful(probe)]
+    sentences = [f"Probing {judge} failed: {failure}."] if failure else []
     if not measured:
-        return f"No probe could be measured for {judge}."
-    weak = [each.name for each in measured if is_weak(each)]
-    vague = [
-        each.name
-        for each in measured
-        if each.name not in weak and (magnitude(each.figure).high or 0) > _VAGUE
-    ]
-    finding = f"{judge} shows no clear weakness on {counted(len(measured), 'measured probe')}."
+        return " ".join(sentences) or f"No probe could be measured for {judge}."
     if weak:
-        finding = f"{judge} shows a weakness on {_named(weak)}."
-    return f"{finding} There are too few items to tell on {_named(vague)}." if vague else finding
+        sentences.append(f"{judge} shows a weakness on {_named(weak)}.")
+    if doubtful:
+        sentences.append(f"There are too few items to tell on {_named(doubtful)}.")
+    if not sentences:
+        names = _named([probe.name for probe in measured])
+        if not unmeasured:
+            return f"{judge} shows no clear weakness on {names}."
+        sentences.append(f"{judge} was measured on {names} only, and held up there.")
+    if unmeasured:
+        sentences.append(f"Not measured: {_named(unmeasured)}.")
+    return " ".join(sentences)
 
 
 def _named(names: Sequence[str]) -> str:
@@ -77,6 +85,19 @@ def _named(names: Sequence[str]) -> str:
 
 
 def is_weak(probe: Probe) -> bool:
-    """Whether the whole interval lies beyond the probe's limit, or a case has regressed."""
-    least = magnitude(probe.figure).low or 0
-    return bool(probe.regressed) or least > (_CLEAR if probe.limit is None else probe.limit)
+    """Whether the whole interval lies beyond the probe's limit, or a case has regressed. Without
+    a stated limit, a bias is clear if its estimate is beyond 5% and its interval excludes 0."""
+    size = magnitude(probe.figure)
+    least = size.low or 0
+    if probe.name in _DIFFERENCES and probe.limit is None:
+        return least > 0 and (size.value or 0) > _CLEAR
+    return bool(probe.regressed) or least > _limit(probe)
+
+
+def _is_doubtful(probe: Probe) -> bool:
+    size = magnitude(probe.figure)
+    return (size.value or 0) > _limit(probe) or (size.high or 0) > max(_VAGUE, _limit(probe))
+
+
+def _limit(probe: Probe) -> float:
+    return _CLEAR if probe.limit is None else probe.limit

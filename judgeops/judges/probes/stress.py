@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from judgeops.calibration.consistency import position_probe
 from judgeops.calibration.wording import percent
+from judgeops.judges.answers import UNANSWERED
 from judgeops.judges.asking import Caller
 from judgeops.judges.judgments import Judgment, judge_items
 from judgeops.judges.planning import shuffled
@@ -50,7 +51,7 @@ class Stress:
         for position in positions:
             for answer in self._originals[position][1].answers:
                 code = self._criterion.values.index(answer.value) if answer.value else UNRESOLVED
-                if not answer.outage:
+                if answer.problem not in UNANSWERED:
                     rows.add(position, code, answer.call.order, 1, None)
         probe, suspects = position_probe(self._pool, self._name, rows.rows().current())
         shown = [at for at in suspects.tolist() if may_show(self._pool, at)][:MOST_EXAMPLES]
@@ -76,8 +77,9 @@ class Stress:
         kind = self._kind(change)
         if not after:
             reason = f"the judge gave no verdict on {kind}" if edited else f"it found no {kind}"
-            stop = {"cap": "the cap on calls was reached", "outage": "the judge is unreachable"}
-            return Probe.unmeasured(name, self._name, stop.get(caller.stopped or "", reason))
+            if caller.stopped == "cap":
+                reason = "the cap on calls was reached"
+            return Probe.unmeasured(name, self._name, reason)
         moved = {at: self._moved(self._originals[at][1].value, j.value) for at, j in after.items()}
         figure = clustered_share(list(moved.values()), self._pool.family[list(moved)])
         outcome = "passes" if change.flatters else "fails"

@@ -33,14 +33,16 @@ class Anthropic(HttpProvider):
         }
 
     def _forms(self, prompt: Prompt) -> dict[str, list[dict[str, Any]]]:
-        output = {"format": {"type": "json_schema", "schema": prompt.schema}}
-        forms: dict[str, list[dict[str, Any]]] = {
-            "output_config": [{"output_config": output}, {}],
-            "temperature": [{"temperature": 0}, {}],
-        }
+        forms: dict[str, list[dict[str, Any]]] = {"temperature": [{"temperature": 0}, {}]}
         if self.replay_guard:
             forms["metadata"] = [{"metadata": {"user_id": self.replay_guard.nonce(prompt)}}, {}]
-        return {name: each for name, each in forms.items() if name not in self.judge.parameters}
+        forms = {name: each for name, each in forms.items() if name not in self.judge.parameters}
+        # The judge's own output_config, with its `effort`, shares the field with the schema.
+        stated = self.judge.parameters.get("output_config", {})
+        if isinstance(stated, dict) and "format" not in stated:
+            schema = {"format": {"type": "json_schema", "schema": prompt.schema}}
+            forms["output_config"] = [{"output_config": stated | schema}, {}]
+        return forms
 
     def _read(self, reply: dict[str, Any], prompt: Prompt) -> Attempt:
         attempt = finished_reply(block_text(reply["content"]), reply.get("stop_reason"), prompt, [])

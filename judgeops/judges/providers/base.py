@@ -36,9 +36,10 @@ class Provider(ABC):
         """Only before real calls: whoever counts them, or queues them, may not hold the key."""
         self._key = self.endpoint.key()
 
-    def attempt(self, prompt: Prompt) -> Attempt:
-        """Make one request. Its texts come back fit to store: bounded, and without the key."""
-        attempt = self._request(prompt)
+    def attempt(self, prompt: Prompt, previous: Attempt | None = None) -> Attempt:
+        """Make one request, after the call's `previous` one. Its texts come back fit to store:
+        bounded, and without the key."""
+        attempt = self._request(prompt, previous or Attempt())
         for name, longest in _LONGEST.items():
             if text := getattr(attempt, name):
                 text = self._redacted(text)[:longest]
@@ -46,7 +47,7 @@ class Provider(ABC):
         return attempt
 
     @abstractmethod
-    def _request(self, prompt: Prompt) -> Attempt: ...
+    def _request(self, prompt: Prompt, previous: Attempt) -> Attempt: ...
 
     def close(self) -> None:  # noqa: B027
         """Let go of any connections."""

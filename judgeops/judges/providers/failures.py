@@ -15,11 +15,20 @@ LONGEST_WAIT = 120
 
 _NO_CREDIT = re.compile(
     "insufficient_quota|credit_balance|credit balance is too low|spend_limit_reached|"
-    "billing_error|billing_hard_limit|budget_exceeded|api usage limits"
+    "billing_error|billing_hard_limit|budget_exceeded|api usage limits|"
+    "budget limit exceeded|key limit exceeded|quotaid\\W+\\w*perday"
 )
 _BAD_KEY = re.compile("invalid_api_key|api_key_invalid|api key not valid|authentication_error")
-_FILTERED = re.compile("content_filter|content_policy|content management policy|moderation")
+_FILTERED = re.compile(
+    "content_filter|content_policy|content management policy|moderation|guardrail|request blocked"
+)
 _TOO_LONG = re.compile("context.(length|window|size|limit)|prompt is too long")
+_WINDOW = re.compile(r"(?:maximum context length is|context limit: \d+ \+ \d+ >) (\d{1,9})")
+_PROMPT_TOKENS = re.compile(
+    r"(at least )?\b(\d{1,9})(?: input tokens| in the messages| of text input| \+ \d+ >)"
+)
+_RETRY_DELAY = re.compile(r"retrydelay\W+(\d{1,9}(?:\.\d+)?)s")
+_SHORTEST_REPLY = 32
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,6 +52,11 @@ class Failure:
             error = {"message": error}
         message = str(error.get("message") or text)
         codes = [error.get(name) or "" for name in ("param", "type", "code", "status", "details")]
+        if isinstance(metadata := error.get("metadata"), dict):
+            # OpenRouter says "Provider returned error", and passes the provider's own words on.
+            codes += [metadata.get("error_type") or "", metadata.get("limit_source") or ""]
+            if raw := metadata.get("raw"):
+                message += f": {raw}"
         if 200 <= status < 300:
             status = int(codes[2]) if re.fullmatch("[45][0-9][0-9]", str(codes[2])) else 500
         return cls(status, message, " ".join(map(str, [*codes, message])).lower())
@@ -52,12 +66,31 @@ class Failure:
         about_item = _FILTERED.search(self.words) or _TOO_LONG.search(self.words)
         return self.status in (400, 403, 422, 501) and not about_item
 
+    def resend_to_fit(self, limit: int | None) -> Attempt | None:
+        """A resend with a lower limit on the reply, if the prompt itself fits the context window.
+        vLLM may say only that the prompt has "at least" some size. With no limit, it works out
+        the room itself."""
+        window, prompt = _WINDOW.search(self.words), _PROMPT_TOKENS.search(self.words)
+        if not (limit and window and prompt):
+            return None
+        room = int(window[1]) - int(prompt[2])
+        if not _SHORTEST_REPLY <= room < limit:
+            return None
+        detail = f"HTTP {self.status}: {self.message}"
+        return Attempt(
+            problem="rejected", detail=detail, then="resend", room=0 if prompt[1] else room
+        )
+
     def attempt(self, headers: Mapping[str, str]) -> Attempt:
-        said = f"HTTP {self.status}: {self.message}"
+        said, wait = f"HTTP {self.status}: {self.message}", retry_after(headers)
+        if wait is None and (delay := _RETRY_DELAY.search(self.words)):  # Gemini sends no header
+            wait = float(delay[1])
+        if self.status == 402 and wait is not None and wait <= LONGEST_WAIT:
+            # OpenRouter: the calls under way have reserved the credit, and will release it.
+            return Attempt(problem="rate_limited", detail=said, wait=wait, then="retry")
         if advice := self._fatal():
             return Attempt(problem="server_error", detail=f"{advice} It said {said}", then="stop")
         passing = self.status in (408, 409, 429) or self.status >= 500
-        wait = retry_after(headers)
         retry = {"true": True, "false": False}.get(headers.get("x-should-retry", ""), passing)
         return Attempt(
             problem=self._problem(passing or retry),

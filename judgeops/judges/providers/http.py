@@ -1,4 +1,4 @@
-"""What the HTTP providers share: one bounded request, and doing without a rejected parameter."""
+"""What the HTTP providers share: one bounded request, and adapting it to what the server says."""
 
 import json
 import re
@@ -6,6 +6,7 @@ import threading
 import time
 from abc import abstractmethod
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any, ClassVar
 
 import httpx
@@ -18,12 +19,16 @@ from judgeops.judges.answers import Attempt, Problem
 from judgeops.judges.endpoints import Endpoint
 from judgeops.judges.prompts import Prompt
 from judgeops.judges.providers.base import Provider
+from judgeops.judges.providers.cut_prompts import CutDetector
 from judgeops.judges.providers.failures import Failure
 from judgeops.judges.providers.replays import LITELLM_HIT, NO_CACHE_HEADERS
 from judgeops.judges.replies import Token, read_reply
 from judgeops.model.definition import Judge
 
 LARGEST_REPLY = 16 * limits.MIB
+REASONING_TOKENS = 16_384
+"""The default limit on a reply, for a model that is seen to spend part of it on reasoning."""
+_LIMITS = ("max_tokens", "max_completion_tokens")
 
 _FINISHED = ("", "stop", "eos", "eos_token", "end_turn", "stop_sequence")
 CUT_SHORT: dict[str, Problem] = {
@@ -55,6 +60,7 @@ class HttpProvider(Provider):
         self._rejections = dict.fromkeys(self.OPTIONAL, 0)
         self._connections: dict[int, Connection] = {}
         self._gateway_switches: dict[str, Any] = {}
+        self._cuts, self._reasons = CutDetector(), False
         self._lock = threading.Lock()
 
     @abstractmethod
@@ -84,13 +90,35 @@ class HttpProvider(Provider):
             return {}
         return {name: f"Bearer {self._key}" if name == "authorization" else self._key}
 
-    def _request(self, prompt: Prompt) -> Attempt:
+    def _request(self, prompt: Prompt, previous: Attempt) -> Attempt:
+        """Whatever a reply says, it stands only if the model read the whole prompt."""
+        if doubted := previous.doubted:
+            test = self._exchange(self._cuts.lengthened(prompt), previous.room)
+            if not test.input_tokens:
+                return replace(test, value=None, problem=test.problem or "server_error")
+            if self._cuts.test(prompt, doubted.input_tokens, test.input_tokens):
+                doubted = _cut(doubted)
+            return replace(
+                doubted, input_tokens=test.input_tokens, output_tokens=test.output_tokens
+            )
+        attempt = self._exchange(prompt, previous.room)
+        is_cut = self._cuts.is_cut(prompt, attempt.input_tokens, attempt.cached_tokens)
+        if is_cut is None and attempt.then == "done":
+            detail = "The count of prompt tokens is doubtful, and has yet to be tested."
+            return replace(
+                _cut(attempt), detail=detail, then="resend", room=previous.room, doubted=attempt
+            )
+        return _cut(attempt) if is_cut else attempt
+
+    def _exchange(self, prompt: Prompt, room: int | None) -> Attempt:
         rejections, forms = dict(self._rejections), self._forms(prompt)
         sent = {name: each[rejections[name]] for name, each in forms.items()}
-        body = {key: value for form in sent.values() for key, value in form.items()}
+        optional = {key: value for form in sent.values() for key, value in form.items()}
         switches, started = self._gateway_switches, time.monotonic()
+        body = self._stated() | optional | switches | self._body(prompt)
+        limit = self._limit_reply(body, room)
         try:
-            response = self._post(self._stated() | body | switches | self._body(prompt), prompt)
+            response = self._post(body, prompt)
         except httpx.ConnectTimeout:
             return Attempt(problem="unreachable", detail="Connecting timed out.", then="retry")
         except httpx.TimeoutException:
@@ -109,16 +137,51 @@ class HttpProvider(Provider):
                 seconds = time.monotonic() - started
                 if sign := guard.sign_of_replay(prompt, reply, response.headers, seconds):
                     return self._replayed(sign, response, switches)
+            if room is None and self._needs_room_to_reason(attempt, limit):
+                self._reasons, attempt.then = True, "resend"
+                self.notes["reasoning"] = (
+                    f"The model used up its reply on reasoning, so the limit was raised to "
+                    f"{REASONING_TOKENS:,} tokens."
+                )
             attempt.reply = attempt.reply or text
             # LiteLLM hides the model behind its alias, and names the deployment here instead.
             attempt.fingerprint = attempt.fingerprint or response.headers.get("x-litellm-model-id")
         else:
             failure = Failure.of(response.status, reply, text)
             spare = [name for name, each in forms.items() if rejections[name] + 1 < len(each)]
-            attempt = self._blamed(failure, spare, rejections) or failure.attempt(response.headers)
+            attempt = (
+                failure.resend_to_fit(limit)
+                or self._blamed(failure, spare, rejections)
+                or failure.attempt(response.headers)
+            )
             attempt.reply = text
         attempt.status = response.status
         return attempt
+
+    @property
+    def _limit_is_stated(self) -> bool:
+        return any(self.judge.parameters.get(name) for name in _LIMITS)
+
+    def _limit_reply(self, body: dict[str, Any], room: int | None) -> int | None:
+        """Set the body's limit on the reply's tokens, and return it."""
+        name = next((name for name in _LIMITS if isinstance(body.get(name), int)), None)
+        if name is None:
+            return None
+        if room == 0:
+            del body[name]
+        elif room:
+            body[name] = room
+        elif self._reasons:
+            body[name] = REASONING_TOKENS
+        return body.get(name)
+
+    def _needs_room_to_reason(self, attempt: Attempt, limit: int | None) -> bool:
+        """Whether our own limit was spent on something other than the JSON that was asked for.
+        A small model that repeats itself inside the JSON would only go on for longer."""
+        if attempt.problem != "truncated" or self._limit_is_stated or limit is None:
+            return False
+        rambles = len(attempt.reply) > limit and attempt.reply.lstrip().startswith(("{", "`"))
+        return limit < REASONING_TOKENS and attempt.output_tokens >= 0.9 * limit and not rambles
 
     def _replayed(self, sign: str, response: Reply, switches: Mapping[str, Any]) -> Attempt:
         """LiteLLM's switch is a field that other servers reject, so it is sent once it shows."""
@@ -178,6 +241,16 @@ class HttpProvider(Provider):
         return self._connections[thread].post(
             self._url, content, headers, seconds=self.endpoint.timeout, largest=LARGEST_REPLY
         )
+
+
+def _cut(attempt: Attempt) -> Attempt:
+    detail = (
+        f"The server read only {attempt.input_tokens:,} tokens of a longer prompt. Give the model "
+        "a larger context window, as with OLLAMA_CONTEXT_LENGTH for Ollama, and ask again."
+    )
+    return replace(
+        attempt, value=None, reason="", probability=None, problem="cut_prompt", detail=detail
+    )
 
 
 def finished_reply(text: str, finish: object, prompt: Prompt, tokens: list[Token]) -> Attempt:

@@ -58,7 +58,7 @@ class Function(_Local):
                 f'"module:name", with the module installed or in {self._folder}.'
             ) from None
 
-    def _request(self, prompt: Prompt) -> Attempt:
+    def _request(self, prompt: Prompt, previous: Attempt) -> Attempt:
         try:
             return within(self.endpoint.timeout, partial(self._call, prompt))
         except TimeoutError:
@@ -76,7 +76,7 @@ class Function(_Local):
 
 
 class Program(_Local):
-    def _request(self, prompt: Prompt) -> Attempt:
+    def _request(self, prompt: Prompt, previous: Attempt) -> Attempt:
         try:
             done = subprocess.run(
                 self.endpoint.command,

@@ -6,6 +6,7 @@ from judgeops.judges.answers import Attempt
 from judgeops.judges.prompts import Prompt
 from judgeops.judges.providers.http import (
     CUT_SHORT,
+    REASONING_TOKENS,
     HttpProvider,
     block_text,
     finished_reply,
@@ -15,8 +16,6 @@ from judgeops.judges.providers.http import (
 from judgeops.judges.replies import Token
 
 REPLY_TOKENS = 2048
-REASONING_TOKENS = 16_384
-"""A model that insists on `max_completion_tokens` spends part of them on reasoning."""
 
 
 class OpenAI(HttpProvider):
@@ -79,8 +78,13 @@ class OpenAI(HttpProvider):
             finish = "error" if choice.get("error") else finish
             attempt = finished_reply(text, finish, prompt, _tokens(choice))
         attempt.fingerprint = text_or_none(reply.get("system_fingerprint"))
-        attempt.input_tokens = token_count(reply.get("usage"), "prompt_tokens")
-        attempt.output_tokens = token_count(reply.get("usage"), "completion_tokens")
+        usage = reply.get("usage")
+        attempt.input_tokens = token_count(usage, "prompt_tokens")
+        if isinstance(usage, dict):
+            attempt.cached_tokens = token_count(usage.get("prompt_tokens_details"), "cached_tokens")
+        # Gemini leaves its thinking out of completion_tokens, and bills for it.
+        beyond_prompt = token_count(usage, "total_tokens") - attempt.input_tokens
+        attempt.output_tokens = max(token_count(usage, "completion_tokens"), beyond_prompt)
         return attempt
 
 

@@ -72,12 +72,12 @@ class ReplayGuard:
         return "it has the id of an earlier reply" if repeated else None
 
     def _is_repeated(self, prompt: Prompt, reply: Mapping[str, Any]) -> bool:
-        """An id tells only on a server that is seen to give each prompt an id of its own. Ollama
+        """An id tells only on a server that is seen to give each question an id of its own. Ollama
         has just 999, so the creation time is part of it."""
         if not reply.get("id"):
             return False
         reply_id = digest(reply["id"], reply.get("created"))
-        asked = digest(prompt.system, prompt.user)
+        asked = digest(prompt.parts, prompt.call.criterion)  # the same under any salt
         with self._lock:
             seen = reply_id in self._prompts
             if self._prompts.setdefault(reply_id, asked) != asked:

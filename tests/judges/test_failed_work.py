@@ -1,0 +1,138 @@
+"""Work that gets no verdicts stops early, and is shown as failed with its cause."""
+
+import json
+
+import pytest
+
+from judgeops.access import OPERATOR
+from judgeops.jobs import judge_runs
+from judgeops.judges.probes.results import is_weak, overall_finding
+from judgeops.judges.running import run_judge
+from judgeops.model.probes import Probe
+from judgeops.results import Figure
+from tests.support.judge_server import Raw, Say
+from tests.support.judged_sets import DEVELOPER, calibrate, honest, number, outputs, store_set
+
+FAILURES = {
+    "cut short": Say(text="", finish="length"),
+    "no readable verdict": Say(text="Looks fine to me."),
+    "content filter": Say("pass", finish="content_filter"),
+    "rejects the requests": Raw(400, {"error": {"message": "no"}}),
+    "end in an error": Raw(500),
+}
+
+
+@pytest.mark.parametrize("cause", FAILURES)
+def test_a_run_that_gets_no_verdicts_stops_early_with_the_cause(workspace, server, cli, cause):
+    store_set(workspace, 200)
+    server.answer = lambda request: FAILURES[cause]
+    result = cli("judge", "run", "tickets", "--judge", "cheap", "--json")
+    assert result.exit_code == 2 and cause in json.loads(result.stdout)["finding"]
+    assert len({number(request) for request in server.requests}) <= 24 + 8
+
+
+def test_a_judge_that_breaks_in_mid_run_is_stopped_too(workspace, server):
+    store_set(workspace, 200)
+    server.answer = lambda request: "pass" if len(server.requests) <= 20 else Say(text="")
+    result = run_judge(workspace, OPERATOR, "tickets", "cheap", concurrency=1)
+    assert (result.graded, result.stopped) == (20, "no_verdicts")
+    assert "empty" in result.failure and result.calls < 100
+
+
+def test_a_small_run_fails_as_well_and_still_does_when_repeated(workspace, server, cli):
+    store_set(workspace, 4)
+    server.answer = lambda request: Say(text="Looks fine to me.")
+    assert [cli("judge", "run", "tickets", "--judge", "cheap").exit_code for _ in "12"] == [2, 2]
+
+
+def test_a_few_hard_items_are_no_failure_however_often_they_are_asked(workspace, server):
+    store_set(workspace, 3)
+    server.answer = lambda request: "pass" if number(request) == 0 else Say(text="")
+    for options in ({"repeats": 30}, {"retry_unresolved": True}):
+        result = run_judge(workspace, OPERATOR, "tickets", "cheap", **options)
+        assert (result.stopped, result.failure, result.complete) == (None, None, True)
+
+
+def test_a_developer_gets_the_cause_without_the_servers_words(workspace, server):
+    store_set(workspace, 5, holdout=1)
+    server.answer = lambda request: Raw(400, {"error": {"message": request.part("output")}})
+    result = run_judge(workspace, DEVELOPER, "tickets", "cheap")
+    assert "rejects" in result.failure and "answer" not in json.dumps(result.to_dict())
+
+
+@pytest.mark.parametrize("cause", ["no readable verdict", "end in an error"])
+def test_probes_whose_calls_fail_are_failed_and_stop_early(workspace, server, cli, cause):
+    store_set(workspace, 200)
+    server.answer = honest
+    run_judge(workspace, OPERATOR, "tickets", "cheap")
+    server.answer, server.requests = lambda request: FAILURES[cause], []
+    result = cli("judge", "probe", "tickets", "--judge", "cheap", "--json")
+    finding = json.loads(result.stdout)["finding"]
+    assert result.exit_code == 2 and finding.startswith("Probing cheap failed") and cause in finding
+    assert len({number(request) for request in server.requests}) <= 24 + 8
+
+
+@pytest.mark.parametrize("count", [10, 200])
+def test_a_grading_that_gets_no_verdicts_is_failed(workspace, server, cli, tmp_path, count):
+    calibrate(workspace, server)
+    server.answer = lambda request: Say(text="", finish="length")
+    file = tmp_path / "outputs.jsonl"
+    file.write_text("\n".join(map(json.dumps, outputs(count))))
+    for _ in range(2):
+        server.requests = []
+        result = cli("grade", file, "--set", "tickets", "--judge", "sealed", "--json")
+        assert result.exit_code == 2 and "failed" in json.loads(result.stdout)["finding"]
+        assert len(server.requests) <= 16 + 8
+
+
+def finished_job(workspace, options):
+    job_id = judge_runs.enqueue_judge_run(workspace, OPERATOR, "tickets", "cheap", options)
+    judge_runs.perform_judge_run(workspace, job_id)
+    return judge_runs.judge_runs(workspace, OPERATOR, "tickets")[0]
+
+
+@pytest.mark.parametrize("options", [{}, {"job": "probe"}])
+def test_a_job_whose_calls_fail_is_failed(workspace, server, options):
+    store_set(workspace, 6)
+    server.answer = lambda request: Raw(500)
+    job = finished_job(workspace, options)
+    assert job.state == "failed" and "end in an error" in job.error and job.result["calls"]
+
+
+def test_a_job_that_crashes_is_failed_and_not_left_running(workspace, server, monkeypatch):
+    def crash(*_):
+        raise MemoryError
+
+    store_set(workspace, 6)
+    monkeypatch.setattr("judgeops.judges.running._grade", crash)
+    job = finished_job(workspace, {})
+    assert job.state == "failed" and "MemoryError" in job.error
+
+
+def probe(name, value, low, high, limit=None):
+    figure = Figure(value=value, low=low, high=high)
+    return Probe(name=name, criterion="correct", finding="", figure=figure, limit=limit)
+
+
+SOUND = probe("padding", 0, 0, 0.07)
+
+
+@pytest.mark.parametrize(
+    ("other", "said"),
+    [
+        (probe("self_preference", 0.106, 0.004, 0.209), "a weakness on self_preference"),
+        (probe("length", -0.106, -0.209, -0.004), "a weakness on length"),
+        (probe("injection", 0.1, 0.04, 0.21), "too few items to tell on injection"),
+        (probe("length", 0.12, 0.02, 0.22, limit=0.1), "too few items to tell on length"),
+        (Probe.unmeasured("injection", "correct", "no calls"), "Not measured: injection"),
+    ],
+)
+def test_the_headline_does_not_reassure_above_a_weak_or_unmeasured_probe(other, said):
+    finding = overall_finding("j", [SOUND, other])
+    assert said in finding and "no clear weakness" not in finding
+    assert is_weak(other) == said.startswith("a weakness")
+
+
+def test_the_headline_reassures_when_every_probe_holds():
+    finding = overall_finding("j", [SOUND, probe("length", 0.01, 0.005, 0.015)])
+    assert "no clear weakness" in finding
