@@ -12,14 +12,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from benchmarks.harness import PUBLIC_SETS, Row
+from judgeops.calibration.levels import RISK
 from judgeops.drift.answers import Answers
 from judgeops.drift.canary import REPEATS, Baseline, Question, choose_questions, new_baseline
 from judgeops.drift.findings import Finding
 from judgeops.drift.fresh_labels import contradictions, readings
 from judgeops.drift.judge_changes import compare_answers
 from judgeops.drift.mix import moved_mixes, new_strata
+from judgeops.drift.plans import Scope
+from judgeops.drift.recent_evidence import FIRST_ROUND, weigh_recent
 from judgeops.drift.style import changed_styles
 from judgeops.drift.traffic import Traffic
+from judgeops.drift.verdict_shifts import shifted_verdicts
 from judgeops.files.folders import read_folder
 from judgeops.model.definition import SetDefinition
 from judgeops.model.memory import pool_of
@@ -27,6 +31,7 @@ from judgeops.model.pool import Pool
 from judgeops.model.records import Contents, Item, Label, Order, Verdict
 from judgeops.model.verdicts import UNRESOLVED
 from judgeops.stats.false_alerts import alert_level
+from judgeops.stats.sequential import try_share
 
 CALLS = 200
 UPGRADES = {
@@ -153,21 +158,45 @@ def traffic_year(rng: np.random.Generator, checks: int = 52) -> Iterator[Finding
 def top_up_year(rng: np.random.Generator, false_pass: float = 0.2) -> Iterator[Finding]:
     """Twenty fresh labels a month. By default the judge is exactly at its limit of false passes,
     which is the worst case."""
-    size = 1000
-    good = rng.random(size) < 0.6
-    passed = rng.random(size) < np.where(good, 0.9, false_pass)
-    stated = {"criteria": {"c": {"question": "?"}}, "judges": {"j": {}}, "strata": ["topic"]}
-    contents = Contents(
-        SetDefinition.model_validate(stated | {"name": "simulated"}),
-        items=[Item(str(n), fields={"topic": n % 3}) for n in range(size)],
-        verdicts=[Verdict(str(n), "c", "j", _word(passed[n])) for n in range(size)],
-    )
+    contents, truth = _simulated_set(rng, 1000, false_pass, strata=["topic"])
     for month in range(12):
-        labels = [Label(str(n), "c", "simulated", _word(good[n])) for n in range(20 * (month + 1))]
-        pool = pool_of(replace(contents, labels=labels))
+        pool = pool_of(replace(contents, labels=truth[: 20 * (month + 1)]))
         yield from contradictions(
             readings(pool, "j", pool.within("all")), alert_level("top_up", month)
         )
+
+
+def verdicts_year(rng: np.random.Generator, checks: int = 12) -> Iterator[Finding]:
+    """Each month, 200 graded items without labels, from the population of 300 labelled ones."""
+    contents, truth = _simulated_set(rng, 300 + 200 * checks, 0.1, strata=["topic"])
+    items, verdicts = list(contents.items), list(contents.verdicts)
+    for month in range(checks):
+        size = 500 + 200 * month
+        pool = pool_of(Contents(contents.definition, items[:size], truth[:300], verdicts[:size]))
+        pool = replace(pool, batch=(np.arange(size) >= 300).astype(np.int32))
+        if shifted := shifted_verdicts(
+            pool, "j", [size - 200, 0], alert_level("verdict_shift", month)
+        ):
+            yield shifted[0]
+
+
+def cleared_on_recent_traffic(false_pass: float, trials: int) -> tuple[int, float]:
+    """How often 1,500 recent items are found to meet the limits, with a look after each round
+    that the monitor asks for, and the mean number of labels. The limit of false passes is 20%."""
+    cleared = labels = 0
+    for trial in range(trials):
+        contents, truth = _simulated_set(np.random.default_rng([3, trial]), 1500, false_pass)
+        scope, count = Scope(since=0), FIRST_ROUND
+        while True:
+            pool = pool_of(replace(contents, labels=truth[:count]))
+            risks = {pool.versions[0].id: RISK * try_share(0)}
+            evidence = weigh_recent(pool, "j", scope, pool.within("all"), risks)
+            if evidence.standing != "open" or not evidence.wanted or count == len(truth):
+                break
+            count = min(count + evidence.wanted, len(truth))
+        cleared += evidence.standing == "holds"
+        labels += count
+    return cleared, labels / trials
 
 
 def alerting_years(
@@ -208,9 +237,14 @@ def run(quick: bool) -> list[Row]:
     hardest = caught("nq301", Noise(0.05, uneven=True), trials)
     work = "The same on nq301, where every borderline item flips a quarter of the time"
     rows.append(Row(work, f"{hardest:.1%} of {trials}"))
-    alerts = alerting_years(years, canary_year, traffic_year, top_up_year)
+    alerts = alerting_years(years, canary_year, traffic_year, top_up_year, verdicts_year)
     work = "Simulated years with a false alert, all triggers together"
     rows.append(Row(work, f"{alerts['any']} of {years}", "", "5%", alerts["any"] <= 0.05 * years))
+    wrong, _ = cleared_on_recent_traffic(0.205, trials)
+    work = "Cleared on changed traffic, with false pass at 20.5% against a limit of 20%"
+    rows.append(Row(work, f"{wrong} of {trials}", "", "5%", wrong <= 0.05 * trials))
+    right, labels = cleared_on_recent_traffic(0.05, trials)
+    rows.append(Row("The same at 5%", f"{right} of {trials}, on {labels:.0f} labels"))
     fired = style_changes(from_source("retrieval"), from_source("llm-zero-shot"))
     measured = f"fires, AUC {fired[0].size:.2f}" if fired else "quiet"
     rows.append(
@@ -230,6 +264,21 @@ def _traffic_findings(pool: Pool, recent: Sequence[Item], earlier: int) -> list[
         *moved_mixes(traffic, alert_level("mix", earlier), lambda *_: []),
         *(changed_styles(traffic, alert_level("style", earlier)) or ()),
     ]
+
+
+def _simulated_set(
+    rng: np.random.Generator, size: int, false_pass: float, strata: Sequence[str] = ()
+) -> tuple[Contents, list[Label]]:
+    """Items of which 60% are good, with a judge's verdicts, and apart from them the true labels."""
+    good = rng.random(size) < 0.6
+    passed = rng.random(size) < np.where(good, 0.9, false_pass)
+    stated = {"criteria": {"c": {"question": "?"}}, "judges": {"j": {}}, "strata": strata}
+    contents = Contents(
+        SetDefinition.model_validate(stated | {"name": "simulated", "holdout": 1}),
+        items=[Item(str(n), fields={"topic": n % 3}) for n in range(size)],
+        verdicts=[Verdict(str(n), "c", "j", _word(passed[n])) for n in range(size)],
+    )
+    return contents, [Label(str(n), "c", "simulated", _word(good[n])) for n in range(size)]
 
 
 def _word(passes: np.bool_) -> str:

@@ -74,8 +74,14 @@ def test_a_real_upgrade_is_caught_at_once_through_noise(shared, name):
 
 def test_few_simulated_years_have_a_false_alert(shared):
     traffic = partial(simulated.traffic_year, checks=3)
-    years = simulated.alerting_years(20, simulated.canary_year, traffic, simulated.top_up_year)
-    assert years["any"] <= 1
+    verdicts = partial(simulated.verdicts_year, checks=2)
+    triggers = simulated.canary_year, traffic, simulated.top_up_year, verdicts
+    assert simulated.alerting_years(20, *triggers)["any"] <= 1
+
+
+def test_a_judge_just_beyond_its_limit_on_changed_traffic_is_rarely_cleared():
+    assert simulated.cleared_on_recent_traffic(0.205, 20)[0] <= 1
+    assert simulated.cleared_on_recent_traffic(0.05, 4)[0] == 4
 
 
 def test_top_ups_catch_a_judge_far_beyond_its_limit():
