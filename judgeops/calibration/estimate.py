@@ -26,7 +26,7 @@ from judgeops.model.records import Split
 from judgeops.model.verdicts import MISSING
 from judgeops.model.versions import JudgeVersion
 from judgeops.stats.cells import Codes, Floats
-from judgeops.stats.estimate import Estimate, Pair, Scale
+from judgeops.stats.estimate import DrawCache, Estimate, Pair, Scale
 from judgeops.stats.posterior import Posterior
 from judgeops.stats.survey import LIKE_THE_REST, Tabulation
 
@@ -228,7 +228,7 @@ class Estimates:
         # A stratum that only unsampled items have must not change the others' random numbers.
         described = np.bincount(strata.codes[self._frame.positions], minlength=len(items)) > 0
         ranks = (np.cumsum(described) - described).tolist()
-        found = {}
+        found, cache = {}, DrawCache()
         for code, name in enumerate(strata.names):
             if items[code] or field is None:
                 posterior = tabulation.posterior(code, judge)
@@ -240,6 +240,7 @@ class Estimates:
                     judged=self._judged,
                     caveat=self._gap_caveat(posterior),
                     seed=2 * ranks[code] + judge,
+                    cache=cache,
                 )
         if field is None and self._frame.unlabelled_strata and found[""].labelled:
             found[""] = self._with_unlabelled_strata(found[""])

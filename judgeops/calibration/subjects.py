@@ -80,7 +80,7 @@ class Subject:
             unresolved=found.unresolved + int(counts[-1, :-1].sum()),
             unresolved_verdicts=found.unresolved,
             unresolved_labels=int(counts[-1].sum()),
-            coverage=found.figure("coverage").value,
+            coverage=found.coverage,
             **main_figures(found),
             recall={value: found.recall(index) for index, value in enumerate(values)},
             confusion=Confusion(

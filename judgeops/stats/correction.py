@@ -36,7 +36,7 @@ def corrected_pass_rate(
     draws = gammas(rng, counts.ravel()).reshape(3, 3, -1)
     draws *= 1 + gammas(rng, unlabelled) / np.maximum(draws.sum(axis=0), 1e-20)
     gap = np.where(labelled > 0, 0.0, unlabelled)
-    posterior = Posterior(counts, counts * weight, draws, labelled * weight**2, gap)
+    posterior = Posterior(counts, counts * weight, lambda: draws, labelled * weight**2, gap)
     caveat = "The judge gave a verdict that no labelled item has."
     estimate = Estimate(posterior, Scale((True, False)), human.size + others.size, 0, caveat=caveat)
     return estimate.figure("pass_rate")

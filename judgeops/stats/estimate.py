@@ -1,8 +1,8 @@
 """One group's figures, with their intervals and bounds."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
-from functools import cached_property
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property, lru_cache
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -14,6 +14,7 @@ from judgeops.stats.figures import (
     FAIL,
     MEASURES,
     PASS,
+    RECALLS,
     UNKNOWN,
     FigureName,
     Measure,
@@ -24,7 +25,7 @@ from judgeops.stats.figures import (
 from judgeops.stats.posterior import Posterior
 from judgeops.stats.resampling import DRAWS, SEED
 
-__all__ = ["Estimate", "FigureName", "Pair", "Resolution", "Scale", "Side", "Tail"]
+__all__ = ["DrawCache", "Estimate", "FigureName", "Pair", "Resolution", "Scale", "Side", "Tail"]
 
 Side = Literal["low", "high"]
 
@@ -76,6 +77,23 @@ class Tail:
         return float((betainc if self.side == "low" else betaincc)(self.a, self.b, share))
 
 
+class DrawCache:
+    """The draws of the one posterior that was used last, among estimates that share the cache."""
+
+    def __init__(self) -> None:
+        self._latest: tuple[Posterior | None, dict[Hashable, NDArray[np.float32]]] = None, {}
+
+    def get(
+        self, owner: Posterior, key: Hashable, draw: Callable[[], NDArray[np.float32]]
+    ) -> NDArray[np.float32]:
+        holder, kept = self._latest
+        if holder is not owner:
+            holder, kept = self._latest = owner, {}
+        if key not in kept:
+            kept[key] = draw()
+        return kept[key]
+
+
 @dataclass(frozen=True, eq=False)
 class Estimate:
     """`remark` goes with every figure, and `caveat` with those that a gap in the labels could
@@ -90,7 +108,7 @@ class Estimate:
     caveat: str = ""
     refusal: str = ""
     seed: int = 0
-    _completed: dict[object, tuple[Posterior, NDArray[np.float32]]] = field(default_factory=dict)
+    cache: DrawCache = field(default_factory=DrawCache)
 
     @property
     def counts(self) -> NDArray[np.int64]:
@@ -107,7 +125,7 @@ class Estimate:
     @property
     def table_draws(self) -> Floats:
         """[draw, human, judge], in items."""
-        return np.moveaxis(self._view(None)[1], -1, 0)
+        return np.moveaxis(self._completed(None), -1, 0)
 
     @cached_property
     def effective_labels(self) -> float:
@@ -139,7 +157,13 @@ class Estimate:
         """Of the items to which people give this class, the share that the judge gives it too."""
         if reason := self._unavailable("agreement"):
             return Figure.undefined(reason)
-        return self._figure(MEASURES["recall"], np.arange(len(self.scale.passing)) == index)
+        classes = len(self.scale.passing)
+        if classes == 2:
+            return self._figure(RECALLS[index], None)
+        chosen = np.arange(classes) == index
+        if self.posterior.plain and not self.remark:
+            return _plain_recall(self.posterior.two_sided(chosen).counts.tobytes())
+        return self._figure(RECALLS[0], chosen)
 
     def draws(self, name: FigureName, resolution: Resolution = "dropped") -> Floats | None:
         figure = self.figure(name)
@@ -148,7 +172,7 @@ class Estimate:
         if name == "coverage":
             return self._coverage_draws(None)
         measure = MEASURES[name]
-        draws = measure(measure.resolved(self._view(self._chosen(name))[1], resolution))
+        draws = measure(measure.resolved(self._completed(self._chosen(name)), resolution))
         return np.where(np.isfinite(draws), draws, figure.value)
 
     def tail(self, name: FigureName, side: Side, resolution: Resolution = "dropped") -> Tail | None:
@@ -156,7 +180,7 @@ class Estimate:
             return None
         if name == "coverage":
             return Tail.fitted(self._coverage_draws(side), side, 0.0)
-        measure, posterior = MEASURES[name], self._view(self._chosen(name))[0]
+        measure, posterior = MEASURES[name], self._view(self._chosen(name))
         worse = (side == "high") == measure.higher_is_worse
         draws = posterior.completed(_leaning(measure, posterior, worse=worse), self.seed)
         floor = 0.0 if measure.parts else -1.0
@@ -178,18 +202,21 @@ class Estimate:
     def _chosen(self, name: FigureName) -> NDArray[np.bool_] | None:
         return np.array(self.scale.passing) if name in _NEED_PASSING else None
 
-    def _view(self, chosen: NDArray[np.bool_] | None) -> tuple[Posterior, NDArray[np.float32]]:
-        """The posterior of the chosen classes against the rest, and its draws with the prior."""
-        posterior = self.posterior if chosen is None else self.posterior.two_sided(chosen)
-        key = None if chosen is None or posterior is self.posterior else chosen.tobytes()
-        if len(posterior.table) > 6:
-            return posterior, posterior.completed(seed=self.seed)
-        if key not in self._completed:
-            self._completed[key] = posterior, posterior.completed(seed=self.seed)
-        return self._completed[key]
+    def _view(self, chosen: NDArray[np.bool_] | None) -> Posterior:
+        """The posterior of the chosen classes against the rest."""
+        whole, cache = self.posterior, self.cache
+        cached = replace(whole, draw=lambda: cache.get(whole, "bare", whole.draw))
+        return cached if chosen is None else cached.two_sided(chosen)
+
+    def _completed(self, chosen: NDArray[np.bool_] | None) -> NDArray[np.float32]:
+        """That posterior's draws, with the prior."""
+        key = None if chosen is None or chosen.tolist() == [True, False] else chosen.tobytes()
+        return self.cache.get(
+            self.posterior, key, lambda: self._view(chosen).completed(seed=self.seed)
+        )
 
     def _figure(self, measure: Measure, chosen: NDArray[np.bool_] | None) -> Figure:
-        posterior, draws = self._view(chosen)
+        posterior = self.posterior if chosen is None else self.posterior.two_sided(chosen)
         value = float(measure(posterior.table))
         doubt = _doubt(measure, posterior)
         if doubt > GAP_HIDES:
@@ -206,7 +233,7 @@ class Estimate:
             for case in ("best", "worst"):
                 extreme = float(measure(measure.resolved(posterior.table, case)))
                 extra[case] = value if np.isnan(extreme) else extreme
-        return interval(value, measure(draws), **extra)
+        return interval(value, measure(self._completed(chosen)), **extra)
 
     def _covered(self) -> float:
         """The share of items with a verdict, and with a reference label if they were labelled."""
@@ -214,8 +241,14 @@ class Estimate:
         resolved = mass - self.table[UNKNOWN]
         return float((resolved[:-1] if self.judged else resolved).sum() / mass.sum())
 
+    @property
+    def coverage(self) -> float | None:
+        """The value of that figure, without the work of its interval."""
+        known = self.table.any() or (self.judged and self.posterior.gap.any())
+        return self._covered() if known else None
+
     def _coverage(self) -> Figure:
-        if not (self.table.any() or (self.judged and self.posterior.gap.any())):
+        if self.coverage is None:
             return Figure.undefined("No item here has a label.")
         known = int((self.counts[:-1, :-1] if self.judged else self.counts[:-1]).sum())
         count, of = (known, self.labelled) if self.labelled else (None, None)
@@ -244,6 +277,13 @@ class Pair:
         if before.value is None or after.value is None or low is None or high is None:
             return before if before.value is None else after
         return interval(after.value - before.value, high - low, reason=after.reason)
+
+
+@lru_cache(maxsize=4096)
+def _plain_recall(counts: bytes) -> Figure:
+    """Of a class against the rest. Strata and classes often repeat the same counts."""
+    table = np.frombuffer(counts, dtype=np.int64).reshape(3, 3)
+    return Estimate(Posterior.of_counts(table), Scale((True, False)), int(table.sum()), 0).recall(0)
 
 
 def _leaning(measure: Measure, posterior: Posterior, *, worse: bool) -> Codes:

@@ -45,7 +45,7 @@ def kappa(table: Table, *, weighted: bool = False) -> Floats:
     known = table[:-1, :-1]
     steps = np.arange(len(known))
     distance = np.subtract.outer(steps, steps) ** 2
-    cost = (distance if weighted else distance > 0).astype(np.float64)
+    cost = (distance if weighted else distance > 0).astype(np.result_type(table, np.float32))
     human, judge = known.sum(axis=1), known.sum(axis=0)
     by_chance = (human * (cost @ judge)).sum(axis=0)
     return 1 - ratio(np.tensordot(cost, known, 2) * human.sum(axis=0), by_chance)
@@ -123,11 +123,6 @@ MEASURES: dict[str, Measure] = {
         higher_is_worse=True,
         both=(PASS, FAIL),
     ),
-    "recall": Measure(
-        "People gave this class to none of the labelled items that have a verdict.",
-        _share(PASS, PASS),
-        both=(PASS, FAIL),
-    ),
     "pass_rate": Measure(
         "No item has a reference label.",
         lambda table: (table[PASS].sum(axis=0), table[:-1].sum(axis=(0, 1))),
@@ -139,3 +134,13 @@ MEASURES: dict[str, Measure] = {
     "kappa": Measure(_ONE_CLASS),
     "weighted_kappa": Measure(_ONE_CLASS, weighted=True),
 }
+
+RECALLS = tuple(
+    Measure(
+        "People gave this class to none of the labelled items that have a verdict.",
+        _share(given, given),
+        both=(given, other),
+    )
+    for given, other in ((PASS, FAIL), (FAIL, PASS))
+)
+"""The recall of each class of a table with two."""

@@ -6,7 +6,7 @@ sample that gives about the mid-P interval. Many strata share the same few phant
 priors do not pile up in the overall figure.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -23,7 +23,8 @@ _SHIFT = 37
 
 @dataclass(frozen=True, slots=True)
 class Posterior:
-    """Tables are [human, judge], with unresolved last. `draws` adds an axis and has no prior yet.
+    """Tables are [human, judge], with unresolved last. `draw()` adds an axis and has no prior yet.
+    It is a function because the draws of all strata together would not fit in memory.
 
     Per verdict, `squares` is the sum of the families' squared weights, and `gap` the items about
     which the labels say nothing. `family_size` is the size of a typical item's family. The draws
@@ -32,7 +33,7 @@ class Posterior:
 
     counts: NDArray[np.int64]
     table: Floats
-    draws: NDArray[np.float32]
+    draw: Callable[[], NDArray[np.float32]]
     squares: Floats
     gap: Floats
     family_size: float = 1.0
@@ -41,44 +42,56 @@ class Posterior:
     @classmethod
     def of_counts(cls, counts: NDArray[np.int64]) -> Self:
         """Of independent items that are all labelled."""
-        draws = gammas(np.random.default_rng(SEED), counts.ravel()).reshape(*counts.shape, DRAWS)
+
+        def draw() -> NDArray[np.float32]:
+            return gammas(np.random.default_rng(SEED), counts.ravel()).reshape(*counts.shape, DRAWS)
+
         squares = counts.sum(axis=0).astype(np.float64)
-        return cls(counts, counts.astype(np.float64), draws, squares, 0 * squares, plain=True)
+        return cls(counts, counts.astype(np.float64), draw, squares, 0 * squares, plain=True)
 
     @classmethod
     def total(cls, parts: Sequence[Self]) -> Self:
-        parts = [
-            replace(part, draws=np.roll(part.draws, _SHIFT * place, axis=-1))
-            if part.plain
-            else part
-            for place, part in enumerate(parts)
-        ]
+        def draw() -> NDArray[np.float32]:
+            shifted = (
+                np.roll(part.draw(), _SHIFT * place if part.plain else 0, axis=-1)
+                for place, part in enumerate(parts)
+            )
+            return np.asarray(sum(shifted))
 
         def added(name: str) -> NDArray[np.float32]:
             return np.asarray(sum(getattr(part, name) for part in parts))
 
         counts = added("counts").astype(np.int64)
         size = max(part.family_size for part in parts)
-        return cls(counts, added("table"), added("draws"), added("squares"), added("gap"), size)
+        return cls(counts, added("table"), draw, added("squares"), added("gap"), size)
 
     def resized(self, size: float) -> Self:
         """With this many items in every draw."""
         factor = size / (self.table.sum() + self.gap.sum())
-        each = size / np.maximum(self.draws.sum(axis=(0, 1)) + self.gap.sum(), 1e-6)
+
+        def draw() -> NDArray[np.float32]:
+            draws = self.draw()
+            factors = size / np.maximum(draws.sum(axis=(0, 1)) + self.gap.sum(), 1e-6)
+            return np.asarray(draws * factors.astype(np.float32))
+
         return replace(
             self,
             table=self.table * factor,
-            draws=self.draws * each.astype(np.float32),
+            draw=draw,
             squares=self.squares * factor**2,
             gap=self.gap * factor,
         )
 
     def widened(self, seed: int) -> Self:
         """With the spread of its own prior, but not its pull. One label alone shows no spread."""
-        draws = replace(self, gap=0 * self.gap).completed(seed=seed + 1)
-        draws *= (self.table.sum(axis=0) > 0)[:, None]
-        shift = self.table - draws.mean(axis=2)
-        return replace(self, draws=draws + shift[:, :, None].astype(np.float32), plain=False)
+
+        def draw() -> NDArray[np.float32]:
+            draws = replace(self, gap=0 * self.gap).completed(seed=seed + 1)
+            draws *= (self.table.sum(axis=0) > 0)[:, None]
+            shift = self.table - draws.mean(axis=2)
+            return np.asarray(draws + shift[:, :, None].astype(np.float32))
+
+        return replace(self, draw=draw, plain=False)
 
     def two_sided(self, chosen: NDArray[np.bool_]) -> Self:
         """With the chosen classes as the first class, and all others as the second."""
@@ -94,7 +107,7 @@ class Posterior:
             self,
             counts=folded(self.counts).astype(np.int64),
             table=folded(self.table),
-            draws=folded(self.draws),
+            draw=lambda: folded(self.draw()),
             squares=side @ self.squares,
             gap=side @ self.gap,
         )
@@ -122,8 +135,9 @@ class Posterior:
             newcomer[-1] = 0
             share[-1] *= max(1 - self.counts[:, -1].sum() / max(mass[-1], 1), 0)
 
-        draws = np.maximum(self.draws, 0)
-        sizes = np.maximum(self.draws.sum(axis=0), 0) + np.float32(self.family_size) * newcomer
+        bare = self.draw()
+        draws = np.maximum(bare, 0)
+        sizes = np.maximum(bare.sum(axis=0), 0) + np.float32(self.family_size) * newcomer
         draws *= (1 - share) * sizes / np.maximum(draws.sum(axis=0), 1e-30)
         chosen = _phantom_classes(rng, columns) if classes is None else classes[:, None]
         places = (chosen, np.arange(columns)[:, None], np.arange(DRAWS))

@@ -5,18 +5,21 @@ its size. Families with the same contents share one Gamma(k) multiplier, which i
 distribution, and makes the draws depend on the data alone: not on ids, and not on their order.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from judgeops.stats.cells import Codes, Floats, crossed, per_cell
+from judgeops.stats.cells import Codes, Floats, crossed, per_cell, renumbered
 
 DRAWS = 2000
 SEED = 20_250_101
 _MULTIPLIERS = 768
 """Beyond this many kinds of family, families share multipliers at random."""
+_BLOCK = 500
+"""About how many entries are drawn at once."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -81,21 +84,63 @@ class Sample:
         return cls(cell, parent, labelled, crossed((own, outcome[order]), len(own)), weight)
 
 
-def resample(sample: Sample, families: Families) -> NDArray[np.float32]:
-    """[entry, draw]: how many items of the population each entry stands for."""
-    own = sample.cell[sample.labelled]
-    cell_of = per_cell(sample.entry, own)
-    rng = np.random.default_rng(SEED)
-    weights, sizes = _single_totals(sample, families, cell_of, rng)
-    if len(families.members):
-        totals = _family_totals(sample, families, len(cell_of), rng)
-        weights += totals[: len(cell_of)]
-        sizes += totals[len(cell_of) :]
-    shares = weights / np.maximum(sums(weights, cell_of, len(sizes))[cell_of], 1e-30)
-    expected = np.bincount(sample.entry, sample.weight) / np.bincount(sample.cell)[cell_of]
-    centre = expected.astype(np.float32)[:, None]
-    stretch = _stretch(sample, families).astype(np.float32)[cell_of, None]
-    return np.asarray((centre + stretch * (shares - centre)) * sizes[cell_of], dtype=np.float32)
+class Resampler:
+    """Draws of how many items of the population each entry stands for.
+
+    They are made a block of cells at a time, so that memory does not grow with the cells. All
+    blocks share the families' multipliers, and so belong to the same resamples.
+    """
+
+    def __init__(self, sample: Sample, families: Families) -> None:
+        own, cells = sample.cell[sample.labelled], len(sample.parent)
+        self._cell_of = per_cell(sample.entry, own)
+        shares = np.bincount(sample.entry, sample.weight) / np.bincount(sample.cell)[self._cell_of]
+        self._centre = shares.astype(np.float32)
+        self._stretch = _stretch(sample, families).astype(np.float32)[self._cell_of]
+
+        alone = families.family[sample.labelled] < 0
+        entry, weight = sample.entry[alone], sample.weight[alone]
+        self._count, self._total, self._square = (
+            np.bincount(entry, weight**power, minlength=len(self._cell_of)) for power in range(3)
+        )
+        singles = np.bincount(sample.cell[families.family < 0], minlength=cells)
+        self._unlabelled = singles - np.bincount(self._cell_of, self._count, minlength=cells)
+
+        first_entries = np.searchsorted(self._cell_of, np.arange(cells))
+        self._block = renumbered(first_entries // _BLOCK)[self._cell_of]
+        entries = len(self._cell_of)
+        self._relatives = _Relatives(sample, families, entries) if len(families.members) else None
+        self._latest: tuple[int, NDArray[np.float32]] | None = None
+
+    def draws(self, first: int, stop: int) -> Iterator[NDArray[np.float32]]:
+        """The draws of each entry from `first` up to `stop`."""
+        for block in np.unique(self._block[first:stop]).tolist():
+            latest = self._latest
+            if latest is None or latest[0] != block:
+                latest = self._latest = block, self._draws(block)
+            start = int(np.searchsorted(self._block, block))
+            yield from latest[1][max(first - start, 0) : stop - start]
+
+    def _draws(self, block: int) -> NDArray[np.float32]:
+        """[entry, draw] of one block."""
+        entries = slice(*np.searchsorted(self._block, [block, block + 1]))
+        cells = slice(self._cell_of[entries][0], self._cell_of[entries][-1] + 1)
+        cell_of = self._cell_of[entries] - cells.start
+        rng = np.random.default_rng((SEED, 3, block))
+
+        count, total = self._count[entries], self._total[entries]
+        shape = total**2 / np.maximum(self._square[entries], 1)
+        multiplier = gammas(rng, shape) / np.maximum(shape, 1).astype(np.float32)[:, None]
+        sizes = gammas(rng, self._unlabelled[cells])
+        sizes += sums(multiplier * count.astype(np.float32)[:, None], cell_of, len(sizes))
+        weights = multiplier * total.astype(np.float32)[:, None]
+        if self._relatives:
+            weights += self._relatives.weights(entries)
+            sizes += self._relatives.sizes(cells)
+
+        shares = weights / np.maximum(sums(weights, cell_of, len(sizes))[cell_of], 1e-30)
+        centre, stretch = self._centre[entries, None], self._stretch[entries, None]
+        return np.asarray((centre + stretch * (shares - centre)) * sizes[cell_of], dtype=np.float32)
 
 
 def sums(rows: NDArray[np.float32], group: Codes, groups: int) -> NDArray[np.float32]:
@@ -114,56 +159,50 @@ def gammas(rng: np.random.Generator, shapes: Floats | Codes) -> NDArray[np.float
     return draws
 
 
-def _single_totals(
-    sample: Sample, families: Families, cell_of: Codes, rng: np.random.Generator
-) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
-    """Draws of the entries' weights and the cells' sizes, from the items without relatives."""
-    alone = families.family[sample.labelled] < 0
-    entry, weight = sample.entry[alone], sample.weight[alone]
-    count, total, square = (
-        np.bincount(entry, weight**power, minlength=len(cell_of)) for power in range(3)
-    )
-    shape = total**2 / np.maximum(square, 1)
-    multiplier = gammas(rng, shape) / np.maximum(shape, 1).astype(np.float32)[:, None]
-    cells = len(sample.parent)
-    unlabelled = np.bincount(sample.cell[families.family < 0], minlength=cells) - np.bincount(
-        cell_of, count, minlength=cells
-    )
-    sizes = gammas(rng, unlabelled)
-    sizes += sums(multiplier * count.astype(np.float32)[:, None], cell_of, cells)
-    return multiplier * total.astype(np.float32)[:, None], sizes
+class _Relatives:
+    """What the items that have relatives add to the entries' weights and to the cells' sizes."""
+
+    def __init__(self, sample: Sample, families: Families, entries: int) -> None:
+        rng = np.random.default_rng(SEED)
+        signatures = _signatures(sample, families, entries + len(sample.parent), rng)
+        order = np.argsort(signatures)
+        kind = np.cumsum(np.diff(signatures[order], prepend=signatures[order[:1]]) != 0)
+        row = np.empty(len(order), dtype=np.intp)
+        if kind[-1] < _MULTIPLIERS:
+            row[order], copies = kind, np.bincount(kind)
+            self._multipliers = gammas(rng, copies) / copies.astype(np.float32)[:, None]
+        else:
+            # Centred multipliers on families pooled at random have the covariance of separate ones.
+            row[order] = rng.integers(_MULTIPLIERS, size=len(order))
+            noise = gammas(rng, np.ones(_MULTIPLIERS))
+            self._multipliers = noise - noise.mean(axis=0) + 1
+
+        related = families.family[sample.labelled] >= 0
+        rows = len(self._multipliers)
+        labels = sample.entry[related] * rows + row[families.family[sample.labelled[related]]]
+        self._weights = _sparse_totals(labels, sample.weight[related].astype(np.float32))
+        members = np.repeat(row, np.diff(families.starts, append=len(families.members)))
+        self._sizes = _sparse_totals(members + sample.cell[families.members] * rows, None)
+
+    def weights(self, entries: slice) -> NDArray[np.float32]:
+        return self._multiplied(entries, *self._weights)
+
+    def sizes(self, cells: slice) -> NDArray[np.float32]:
+        return self._multiplied(cells, *self._sizes)
+
+    def _multiplied(self, wanted: slice, places: Codes, values: Floats) -> NDArray[np.float32]:
+        """The `wanted` rows of a sparse matrix, times the multipliers."""
+        columns = len(self._multipliers)
+        matrix = np.zeros((wanted.stop - wanted.start, columns), dtype=np.float32)
+        inside = slice(*np.searchsorted(places, [wanted.start * columns, wanted.stop * columns]))
+        matrix.flat[places[inside] - wanted.start * columns] = values[inside]
+        return np.maximum(matrix @ self._multipliers, 0)
 
 
-def _family_totals(
-    sample: Sample, families: Families, entries: int, rng: np.random.Generator
-) -> NDArray[np.float32]:
-    """The same from the items that have relatives: the entries' rows, then the cells'."""
-    columns = entries + len(sample.parent)
-    signatures = _signatures(sample, families, columns, rng)
-    order = np.argsort(signatures)
-    kind = np.cumsum(np.diff(signatures[order], prepend=signatures[order[:1]]) != 0)
-    exact, rows = kind[-1] < _MULTIPLIERS, min(int(kind[-1]) + 1, _MULTIPLIERS)
-    row = np.empty(len(order), dtype=np.intp)
-    row[order] = kind if exact else rng.integers(rows, size=len(order))
-
-    related = families.family[sample.labelled] >= 0
-    weights = sample.weight[related].astype(np.float32)
-    places = sample.entry[related] * rows + row[families.family[sample.labelled[related]]]
-    members = np.repeat(row, np.diff(families.starts, append=len(families.members)))
-    members += sample.cell[families.members] * rows
-    matrix = np.concatenate(
-        [
-            np.bincount(places, weights, minlength=entries * rows),
-            np.bincount(members, minlength=len(sample.parent) * rows),
-        ],
-        dtype=np.float32,
-    ).reshape(columns, rows)
-    if exact:
-        copies = np.bincount(kind)
-        return matrix @ (gammas(rng, copies) / copies.astype(np.float32)[:, None])
-    # Centred multipliers on families pooled at random have the covariance of separate ones.
-    noise = gammas(rng, np.ones(rows))
-    return np.asarray(np.maximum(matrix @ (noise - noise.mean(axis=0) + 1), 0))
+def _sparse_totals(places: Codes, values: Floats | None) -> tuple[Codes, Floats]:
+    """The places that occur, in order, and the sum of each one's values."""
+    numbers = renumbered(places)
+    return per_cell(numbers, places), np.bincount(numbers, values).astype(np.float32)
 
 
 def _signatures(

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from judgeops.stats.cells import Codes, Floats, crossed, merged, per_cell, totals
 from judgeops.stats.posterior import Posterior
-from judgeops.stats.resampling import DRAWS, Families, Sample, resample, sums
+from judgeops.stats.resampling import DRAWS, Families, Resampler, Sample
 
 GAP, LIKE_THE_REST = 0, 1
 """Two cells of every survey have no labels. Nothing is known of the items of the first. Those of
@@ -73,10 +73,8 @@ class Tabulation:
         self._group = group[sample.labelled]
         self._human = survey.human[np.searchsorted(survey.labelled, sample.labelled)]
         self._example = np.flatnonzero(np.diff(sample.entry, prepend=-1))
-        self._draws = np.zeros((0, DRAWS), dtype=np.float32)
-        if len(self.labelled):
-            self._draws = resample(sample, survey.families)
-            self._draws *= growth[self._example, None].astype(np.float32)
+        self._growth = growth[self._example].astype(np.float32)
+        self._resampler = Resampler(sample, survey.families) if len(self.labelled) else None
 
     def posterior(self, group: int, judge: int = 0) -> Posterior:
         width = self._survey.classes + 1
@@ -90,13 +88,21 @@ class Tabulation:
         if whole and len(self._verdicts) == 1 and (families.family[labelled] < 0).all():
             return Posterior.of_counts(counts)
         first, last = np.searchsorted(self._example, [start, stop])
-        draws = sums(self._draws[first:last], place[self._example[first:last] - start], width**2)
+        places = place[self._example[first:last] - start]
+
+        def draw() -> NDArray[np.float32]:
+            draws = np.zeros((width**2, DRAWS), dtype=np.float32)
+            if self._resampler:
+                for entry, drawn in enumerate(self._resampler.draws(first, last)):
+                    draws[places[entry]] += self._growth[first + entry] * drawn
+            return draws.reshape(width, width, DRAWS)
+
         table = totals(place, weights, width**2).reshape(width, width)
         crowd = families.squares(labelled, np.ones(len(labelled)), np.zeros_like(verdict), 1)
         return Posterior(
             counts=counts,
             table=table,
-            draws=draws.reshape(width, width, DRAWS),
+            draw=draw,
             squares=self._squares(
                 group, judge, families.squares(labelled, weights, verdict, width)
             ),
