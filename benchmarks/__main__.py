@@ -11,6 +11,7 @@ NAMES = (
     "scores",
     "drift",
     "store",
+    "memory",
     "labelling",
     "runner",
     "interfaces",

@@ -6,7 +6,12 @@ from collections.abc import Sequence
 from judgeops.calibration.candidate import Candidate, Evidence
 from judgeops.calibration.check_types import LabelsWanted
 from judgeops.calibration.gate import FIRST_LABELS
+from judgeops.calibration.report_types import JudgeFigures
 from judgeops.calibration.wording import command, counted, joined, stratum_name, where
+from judgeops.model.definition import DEFAULT_LIMITS
+
+DEFAULT_OVERLAP = 0.2
+"""The share of a round's items that get a second rater."""
 
 
 def next_round_size(labelled: int, needed: int) -> int:
@@ -16,10 +21,13 @@ def next_round_size(labelled: int, needed: int) -> int:
 
 def labels_wanted(evidence: Evidence) -> tuple[list[LabelsWanted], int | None]:
     """Fit needs labels wherever a limit is open. If the judge seems to be beyond one, showing
-    that may take fewer."""
-    unsettled = [each for each in evidence.limits if each.outcome == "open" and each.labels_needed]
+    that may take fewer. Otherwise no number will do while something else stands in the way."""
+    still_open = [each for each in evidence.limits if each.outcome == "open"]
+    unsettled = [each for each in still_open if each.labels_needed]
     if beyond := [each for each in unsettled if each.seems == "beyond"]:
         unsettled = [min(beyond, key=lambda each: each.labels_needed or 0)]
+    elif _held_by_unresolved(evidence):
+        return [], None
     spare = {(r.criterion, str(r.stratum)): r.items - r.labelled for r in evidence.results}
     wanted: dict[tuple[str, str], LabelsWanted] = {}
     for each in sorted(unsettled, key=lambda each: each.labels_needed or 0):
@@ -53,27 +61,47 @@ def shortfall(wanted: Sequence[LabelsWanted], needed: int | None) -> list[str]:
 def next_step(
     candidate: Candidate, evidence: Evidence, wanted: Sequence[LabelsWanted], needed: int | None
 ) -> str:
-    blocked = {each.limit for each in evidence.limits if each.outcome == "open"}
-    labelled = any(row.labelled for row in evidence.results)
-    if "rater_alpha" in blocked:
+    still_open = [each for each in evidence.limits if each.outcome == "open"]
+    raters = [each for each in still_open if each.limit == "rater_alpha"]
+    if any(each.seems != "within" for each in raters):
         return "Clarify the criterion's guidance, and have the disputed items rated again."
-    thin = [r for r in evidence.results if r.labelled and (r.coverage or 0) < r.limits["coverage"]]
-    if any(row.unresolved_verdicts > row.unresolved_labels for row in thin):
-        return f"If the judge's replies are unreadable, mend its settings. {candidate.regrade()}"
-    if thin or (labelled and not needed and "coverage" in blocked):
+    if held := _held_by_unresolved(evidence):
+        if any(row.unresolved_verdicts > row.unresolved_labels for row in held):
+            mend = "If the judge's replies are unreadable, mend its settings."
+            return f"{mend} {candidate.regrade()}"
         return "Adjudicate the tied labels, and check again."
+    name = candidate.pool.definition.name
     if not needed:
-        return (
-            f"Run {command('judge probe', candidate.pool.definition.name, judge=candidate.judge)}."
-        )
+        return f"Run {command('judge probe', name, judge=candidate.judge)}."
+
+    second_ratings = max((each.labels_needed or 0 for each in raters), default=0)
+    drifted = any(each.limit == "drift" for each in still_open)
     if candidate.pool.kind == "store":
-        name = candidate.pool.definition.name
-        so_far = max((row.labelled for row in evidence.results), default=0)
+        so_far = 0 if drifted else max((row.labelled for row in evidence.results), default=0)
         first = next_round_size(so_far, needed)
-        draw = command("sample", name, judge=candidate.judge, labels=first, aim="decision")
+        options = {"judge": candidate.judge, "labels": first, "aim": "decision"}
+        if (overlap := min(round(second_ratings / needed, 1), 1)) > DEFAULT_OVERLAP:
+            options["overlap"] = overlap
+        draw = command("sample", name, **options)
         step = f"Draw a round of {first:,} with {draw}, and check again once it is labelled."
+    elif drifted:
+        return f"Label {FIRST_LABELS} of the items that came without labels, chosen at random."
+    elif raters and len(raters) == len(still_open):
+        return f"Have a second rater label about {counted(needed, 'more item')}, chosen at random."
     else:
         step = f"Label about {counted(needed, 'more item')}, at random within each stratum."
     if short := [stratum_name(each.stratum) for each in wanted if each.available < each.labels]:
         return f"Add items, since too few are left unlabelled in {joined(short, 3)}. Then: {step}"
     return step
+
+
+def _held_by_unresolved(evidence: Evidence) -> list[JudgeFigures]:
+    """The results in which ties or missing verdicts keep a limit open, whatever labels follow."""
+    places = [
+        (each.criterion, each.stratum)
+        for each in evidence.limits
+        if each.outcome == "open" and each.limit in DEFAULT_LIMITS and not each.labels_needed
+    ]
+    return [
+        row for row in evidence.results if row.unresolved and (row.criterion, row.stratum) in places
+    ]

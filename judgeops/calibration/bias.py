@@ -42,7 +42,7 @@ class _Contrast(NamedTuple):
 
 
 def offline_figures(pool: Pool, version: JudgeVersion, split: Split = "all") -> dict[str, Figure]:
-    """The figures that limits apply to, for the probes that need no calls."""
+    """The figures of the probes that need no calls."""
     rows = rows_within(pool, version, split)
     measured = (
         position_probe(pool, version.criterion, rows),
@@ -50,16 +50,18 @@ def offline_figures(pool: Pool, version: JudgeVersion, split: Split = "all") -> 
         length_probe(pool, version, split),
         self_preference_probe(pool, version, split),
     )
-    return {each.probe.name: magnitude(each.probe.figure) for each in measured}
+    return {each.probe.name: each.probe.figure for each in measured}
 
 
 def length_probe(pool: Pool, version: JudgeVersion, split: Split) -> Measured:
     """Answers are long or short by the median of those with the same human label."""
     criterion, found = pool.definition.criteria[version.criterion], _labelled(pool, version, split)
-    items = pool.items(found.positions)
-    length = np.array([len(content_text(item.output)) for item in items])
+    lengths = [
+        (len(content_text(item.output)), len(content_text(item.output_b or "")))
+        for item in pool.items(found.positions)
+    ]
+    length, other = np.array(lengths, dtype=np.intp).reshape(-1, 2).T
     if criterion.scale == "pairwise":
-        other = np.array([len(content_text(item.output_b or "")) for item in items])
         contrasts = _pair_contrasts(found, length > other, length < other)
     else:
         long = np.zeros(len(items), dtype=np.bool_)

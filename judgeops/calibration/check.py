@@ -21,7 +21,7 @@ from judgeops.calibration.subjects import (
 from judgeops.calibration.systems import family_notes
 from judgeops.calibration.wording import joined
 from judgeops.model.pool import Pool
-from judgeops.results import Figure
+from judgeops.model.probes import StoredProbe
 
 ONE_LOOK = (
     "This is one fixed-sample look. Checking again as labels arrive, or trying several judges, "
@@ -46,17 +46,18 @@ def weigh(
     candidate: Candidate,
     fields: Sequence[str],
     levels: Mapping[str, Levels],
-    probes: Mapping[str, Mapping[str, Figure]],
+    probes: Mapping[str, Mapping[str, StoredProbe]],
 ) -> Evidence:
     """Test every limit on the holdout. `levels` and `probes` are by version id."""
     subjects = [Subject(candidate.pool, version, "holdout") for version in candidate.versions]
     evidence = Evidence(notes=list(label_notes(candidate.pool, candidate.criteria, subjects)))
     for subject in subjects:
+        own_levels = levels.get(subject.version.id, Levels())
         evidence.limits.extend(
-            check_limits(subject, fields, levels.get(subject.version.id, Levels()))
+            check_limits(subject, fields, own_levels)
             + drift_checks(subject)
-            + rater_checks(subject, fields)
-            + probe_checks(subject, probes.get(subject.version.id, {}))
+            + rater_checks(subject, fields, own_levels)
+            + probe_checks(subject, probes.get(subject.version.id, {}), own_levels)
         )
         evidence.results.extend(subject.rows(fields))
         evidence.notes.extend([*unmeasured_agreement(subject), *family_notes(subject)])

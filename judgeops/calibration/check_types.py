@@ -90,36 +90,3 @@ class Standing(Result):
     next_step: str
     labels_needed: int | None = None
     expires: datetime | None = None
-
-
-class LedgerEntry(Result):
-    """One try. `risk` is the chance that it may spend of calling an unfit judge fit. A try no
-    longer `counts` once every label that it was shown on has been retired."""
-
-    judge: str
-    role: JudgeRole
-    criterion: str
-    version: str
-    by: str
-    time: datetime
-    looks: int
-    risk: float
-    counts: bool
-
-
-class HoldoutRound(Result):
-    id: str
-    campaign: str
-    number: int
-    items: int
-    retired: bool
-
-
-class Ledger(Result):
-    """Only a lead sees the `rounds`."""
-
-    set: str
-    finding: str
-    worn_out: bool
-    entries: list[LedgerEntry]
-    rounds: list[HoldoutRound]

@@ -2,15 +2,21 @@
 who can be a reference, and the probes."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
+from typing import Literal
 
 from judgeops.calibration.check_types import LimitCheck, Outcome
-from judgeops.calibration.gate import FIRST_LABELS
+from judgeops.calibration.gate import FIRST_LABELS, labels_to_settle
 from judgeops.calibration.later_items import LEAST_SHIFT, significant_shift
-from judgeops.calibration.raters import rater_agreement
+from judgeops.calibration.levels import SECOND_RATINGS, Levels
+from judgeops.calibration.raters import rater_alphas
 from judgeops.calibration.subjects import Subject
 from judgeops.calibration.wording import amount, counted, where
 from judgeops.model.definition import SetDefinition
+from judgeops.model.probes import SIGNED_PROBES, StoredProbe
 from judgeops.results import Figure
+from judgeops.stats.sequential import try_share
+from judgeops.stats.shares import magnitude_bounds, share_bounds
 
 RATER_ALPHA = 0.6
 
@@ -36,44 +42,58 @@ def drift_checks(subject: Subject) -> list[LimitCheck]:
     ]
 
 
-def rater_checks(subject: Subject, fields: Sequence[str]) -> list[LimitCheck]:
-    """Alpha must reach its limit over all items. A stratum has fewer items that were rated twice,
-    so it stands in the way only when its whole interval is too low."""
+def rater_checks(subject: Subject, fields: Sequence[str], levels: Levels) -> list[LimitCheck]:
+    """Alpha must be shown to reach its limit over all items. A stratum has fewer items that were
+    rated twice, so it stands in the way only when its whole interval is too low."""
     pool, criterion = subject.pool, subject.version.criterion
     stated = (subject.criterion.limits.rater_alpha, pool.definition.limits.rater_alpha)
     limit = next((each for each in stated if each is not None), RATER_ALPHA)
     checks = []
-    for row in rater_agreement(pool, criterion, by=fields, within=pool.holdout, pairs=False):
-        value, bound = row.alpha.value, row.alpha.high if row.stratum else row.alpha.value
-        if value is None or bound is None or (row.stratum and bound >= limit):
+    for alpha in rater_alphas(pool, criterion, by=fields, within=pool.holdout):
+        value, low, high = alpha.figure.value, alpha.figure.low, alpha.figure.high
+        if value is None or low is None or high is None or alpha.low is None:
             continue
-        said = f"Rater agreement (alpha) {where(row.stratum)} is {value:z.2f}"
-        reason = f"{said}, which meets the limit of {limit:g}."
-        if bound < limit:
-            reason = (
-                f"{said} on {counted(row.items, 'item')}, under the limit of {limit:g}: the raters "
-                "agree too little to be a reference."
-            )
-            reason += " More second ratings may show otherwise." * ((row.alpha.high or 0) >= limit)
-        checks.append(
-            LimitCheck(
-                criterion=criterion,
-                stratum=row.stratum,
-                limit="rater_alpha",
-                threshold=limit,
-                value=value,
-                bound=bound,
-                outcome="met" if bound >= limit else "open",
-                reason=reason,
-            )
+        if alpha.stratum and high >= limit:
+            continue
+        bound = high if alpha.stratum else min(alpha.low.bound(levels.now(SECOND_RATINGS)), low)
+        said = (
+            f"Rater agreement (alpha) {where(alpha.stratum)} is {value:z.2f} on "
+            f"{counted(alpha.items, 'item')}"
         )
+        check = partial(
+            LimitCheck,
+            criterion=criterion,
+            stratum=alpha.stratum,
+            limit="rater_alpha",
+            threshold=limit,
+            value=value,
+            bound=bound,
+        )
+        if bound >= limit:
+            reason = f"{said}, at worst {bound:z.2f}, which meets the limit of {limit:g}."
+            checks.append(check(outcome="met", reason=reason))
+        elif value >= limit:
+            reason = f"{said} and could be as low as {bound:z.2f}, under the limit of {limit:g}."
+            level_at = partial(levels.later, SECOND_RATINGS)
+            needed = labels_to_settle(alpha.low, value, limit, alpha.items, level_at)
+            checks.append(
+                check(outcome="open", reason=reason, seems="within", labels_needed=needed)
+            )
+        else:
+            reason = (
+                f"{said}, under the limit of {limit:g}: the raters agree too little to be a "
+                "reference."
+            )
+            if high >= limit:
+                reason += " More second ratings may show otherwise."
+            checks.append(check(outcome="open", reason=reason))
     return checks
 
 
 def unmeasured_agreement(subject: Subject) -> Iterator[str]:
-    labels = subject.pool.labels[subject.version.criterion]
-    rated = labels.position[subject.pool.holdout[labels.position] & (labels.value >= 0)]
-    if subject.estimates.overall.labelled and not (rated[1:] == rated[:-1]).any():
+    pool, criterion = subject.pool, subject.version.criterion
+    (alpha,) = rater_alphas(pool, criterion, by=(), within=pool.holdout)
+    if subject.estimates.overall.labelled and not alpha.items:
         yield "Each item has a single rater, so rater agreement is unmeasured."
 
 
@@ -81,32 +101,57 @@ def probe_limits(definition: SetDefinition, criterion: str) -> dict[str, float]:
     return definition.limits.probes | definition.criteria[criterion].limits.probes
 
 
-def probe_checks(subject: Subject, measured: Mapping[str, Figure]) -> list[LimitCheck]:
-    """`measured` holds stored results. Probes that need no calls come from the verdicts."""
+def probe_checks(
+    subject: Subject, stored: Mapping[str, StoredProbe], levels: Levels
+) -> list[LimitCheck]:
+    """Probes that need no calls come from the verdicts, and the rest from their `stored` results.
+
+    Each is tested within the try's risk. Runs of one probe share that risk as tries do, so that
+    probing again until it passes gains nothing.
+    """
     limits = probe_limits(subject.pool.definition, subject.version.criterion)
-    if limits:
-        from judgeops.calibration.bias import offline_figures
+    if not limits:
+        return []
+    from judgeops.calibration.bias import offline_figures
 
-        offline = offline_figures(subject.pool, subject.version, "holdout")
-        measured = {**measured, **{k: v for k, v in offline.items() if v.value is not None}}
-    return [_probe_check(subject, name, at, measured.get(name)) for name, at in limits.items()]
+    tests = {
+        name: (probe.figure, levels.risk * try_share(probe.runs - 1))
+        for name, probe in stored.items()
+    }
+    for name, figure in offline_figures(subject.pool, subject.version, "holdout").items():
+        if figure.value is not None:
+            level = levels.now({}) if name in SIGNED_PROBES else levels.unrecorded(figure.of or 1)
+            tests[name] = figure, level
+    unmeasured = (Figure.undefined("unmeasured"), levels.risk)
+    return [
+        _probe_check(subject, name, limit, *tests.get(name, unmeasured), len(limits))
+        for name, limit in limits.items()
+    ]
 
 
-def _probe_check(subject: Subject, name: str, limit: float, figure: Figure | None) -> LimitCheck:
+def _probe_check(
+    subject: Subject, name: str, limit: float, figure: Figure, level: float, probes: int
+) -> LimitCheck:
     outcome: Outcome = "open"
     the_limit = f"the limit of {amount(name, limit)}"
-    if figure is None or figure.value is None or figure.low is None or figure.high is None:
-        value = bound = None
+    value, bound = figure.value, None
+    seems: Literal["within"] | None = None
+    if value is None:
         reason = f"The {name} probe has {the_limit} and is unmeasured for this version."
     else:
-        value, bound = figure.value, figure.high
+        bounds = magnitude_bounds if name in SIGNED_PROBES else share_bounds
+        value, bound = abs(value), bounds(figure, level)[1]
+        # The risk of a wrong "unfit" is shared with the judge's own limits.
+        best = bounds(figure, level / (2 * probes))[0]
         said = f"The {name} probe is at {amount(name, value)}"
         reason = f"{said} and could be up to {amount(name, bound)}, over {the_limit}."
         if bound <= limit:
             outcome, reason = "met", f"{said}, at worst {amount(name, bound)}, within {the_limit}."
-        elif figure.low > limit:
-            outcome, bound = "broken", figure.low
+        elif best > limit:
+            outcome, bound = "broken", best
             reason = f"{said}, at best {amount(name, bound)}, over {the_limit}."
+        elif value <= limit:
+            seems = "within"
     return LimitCheck(
         criterion=subject.version.criterion,
         stratum={},
@@ -116,4 +161,5 @@ def _probe_check(subject: Subject, name: str, limit: float, figure: Figure | Non
         bound=bound,
         outcome=outcome,
         reason=reason,
+        seems=seems,
     )

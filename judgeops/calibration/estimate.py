@@ -62,7 +62,7 @@ def paired(
 
 def spoken_for(pool: Pool, criterion: str, split: Split | Mask = "holdout") -> Mask:
     """The items that can affect a split's figures. Items that join the pool are not among them."""
-    return cohorts_of(pool, criterion, *population(pool, split)) != UNSAMPLED
+    return np.asarray(cohorts_of(pool, criterion, *population(pool, split)) != UNSAMPLED)
 
 
 def scale_of(criterion: Criterion) -> Scale:
@@ -227,7 +227,7 @@ class Estimates:
         )
         # A stratum that only unsampled items have must not change the others' random numbers.
         described = np.bincount(strata.codes[self._frame.positions], minlength=len(items)) > 0
-        ranks = (np.cumsum(described) - described).tolist()
+        ranks: list[int] = (np.cumsum(described) - described).tolist()
         found, cache = {}, DrawCache()
         for code, name in enumerate(strata.names):
             if items[code] or field is None:

@@ -114,12 +114,19 @@ class _StratumGate:
         said = self._stated("coverage", figure.value)
         if figure.value >= limit - 1e-12:
             return "met", f"{said}, which meets the limit of {amount('coverage', limit)}."
-        ties, lacking = int(self.found.counts[-1].sum()), self.found.unresolved
-        causes = [
-            *[f"{counted(lacking, 'item lacks', 'items lack')} a verdict"] * bool(lacking),
-            *[f"{counted(ties, 'label is', 'labels are')} tied or undecided"] * bool(ties),
-        ]
-        return "open", f"{said}, under the limit of {amount('coverage', limit)}: {joined(causes)}."
+        return (
+            "open",
+            f"{said}, under the limit of {amount('coverage', limit)}: {self._unresolved}.",
+        )
+
+    @property
+    def _unresolved(self) -> str:
+        causes = []
+        if lacking := self.found.unresolved:
+            causes.append(f"{counted(lacking, 'item lacks', 'items lack')} a verdict")
+        if ties := int(self.found.counts[-1].sum()):
+            causes.append(f"{counted(ties, 'label is', 'labels are')} tied or undecided")
+        return joined(causes)
 
     def _lone_class(self, name: LimitName) -> str:
         """What people gave every item here, if that leaves nothing to show this limit with."""
@@ -175,34 +182,44 @@ class _StratumGate:
                 return answer("open", reason, bound=worst, seems="beyond", labels_needed=needed)
             needed = min(needed, self._labels_to_settle(against, at_worst, limit, 1))
             return answer("open", reason, bound=worst, labels_needed=needed)
-        needed = self._labels_to_settle(against, at_worst, limit, 1)
         if sign * at_worst > sign * limit:
+            # More labels would bring more of the same, so none are asked for.
             reason = (
-                f"{said}, and {amount(name, at_worst)} if what is unresolved goes against the "
-                f"judge, {beyond} {the_limit}. Adjudicate ties and regrade unresolved items."
+                f"{said}, but {self._unresolved}. Counted against the judge, they make it "
+                f"{amount(name, at_worst)}, {beyond} {the_limit}."
             )
-            return answer("open", reason, bound=worst, labels_needed=needed)
+            return answer("open", reason, bound=worst)
+        needed = self._labels_to_settle(against, at_worst, limit, 1)
         reason = f"{said} and could be {up_to} {amount(name, worst)}, {beyond} {the_limit}."
+        if at_worst != figure.value:
+            reason += f" That counts against the judge that {self._unresolved}."
         return answer("open", reason, bound=worst, seems="within", labels_needed=needed)
 
     def _labels_to_settle(self, tail: Tail, value: float, limit: float, share: float) -> int:
-        """How many more labels like these would bring the bound across the limit. A value that is
-        closer to the limit than half its own error is taken to be that far from it."""
-        span, count = 1 - tail.floor, tail.a + tail.b
-        sign = 1 if tail.side == "high" else -1
-        error = span * sqrt(tail.a * tail.b / (count + 1)) / count
-        target = value + sign * max(sign * (limit - value), error / 2)
-        mean = min(max((value - tail.floor) / span, 1e-9), 1 - 1e-9)
-        more = 1
-        while more < 1e7:
-            labels = self.found.labelled + more
-            size = max(count - 1, 1e-3) * labels / self.found.labelled
-            grown = replace(tail, a=mean * size + (sign > 0), b=(1 - mean) * size + (sign < 0))
-            level = min(self.levels.later(self.stratum, labels) * share, RISK / 2)
-            if sign * grown.bound(level) <= sign * target:
-                break
-            more = ceil(max(more * 1.2, self.found.labelled / 20))
-        return _rounded(more)
+        def level_at(labels: int) -> float:
+            return self.levels.later(self.stratum, labels) * share
+
+        return labels_to_settle(tail, value, limit, self.found.labelled, level_at)
+
+
+def labels_to_settle(
+    tail: Tail, value: float, limit: float, labelled: int, level_at: Callable[[int], float]
+) -> int:
+    """How many more labels like these would bring the bound across the limit. A value that is
+    closer to the limit than half its own error is taken to be that far from it."""
+    span, count = 1 - tail.floor, tail.a + tail.b
+    sign = 1 if tail.side == "high" else -1
+    error = span * sqrt(tail.a * tail.b / (count + 1)) / count
+    target = value + sign * max(sign * (limit - value), error / 2)
+    mean = min(max((value - tail.floor) / span, 1e-9), 1 - 1e-9)
+    more = 1
+    while more < 1e7:
+        size = max(count - 1, 1e-3) * (labelled + more) / labelled
+        grown = replace(tail, a=mean * size + (sign > 0), b=(1 - mean) * size + (sign < 0))
+        if sign * grown.bound(min(level_at(labelled + more), RISK / 2)) <= sign * target:
+            break
+        more = ceil(max(more * 1.2, labelled / 20))
+    return _rounded(more)
 
 
 def _rounded(labels: int) -> int:

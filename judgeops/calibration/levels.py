@@ -11,10 +11,12 @@ from judgeops.calibration.report_types import Stratum
 from judgeops.calibration.subjects import labelled_holdout
 from judgeops.model.identity import digest, fold
 from judgeops.model.pool import Pool
-from judgeops.stats.sequential import Look, next_look
+from judgeops.stats.sequential import Look, level_at_every_look, next_look
 
 RISK = 0.05
 """The chance of calling a judge fit that is beyond a limit, and of the opposite mistake."""
+SECOND_RATINGS: Stratum = {"": "second ratings"}
+"""Rater agreement is looked at as if it were a stratum, of the items that were rated twice."""
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,10 @@ class Levels:
             return self.risk
         return _next_level(self.looks.get(_key(stratum), Look()), labels, self.risk)
 
+    def unrecorded(self, size: int) -> float:
+        """The level for `size` observations that grow without labels, and so without a look."""
+        return self.risk if self.looks is None else level_at_every_look(size, self.risk)
+
     def following(
         self, pool: Pool, criterion: str, within: NDArray[np.bool_] | None = None
     ) -> "Levels":
@@ -44,6 +50,8 @@ class Levels:
         before = self.looks or {}
         labelled = np.flatnonzero(counted if within is None else counted & within)
         counts = dict.fromkeys(before, 0) | {_key({}): len(labelled)}
+        ratings = np.bincount(pool.labels[criterion].position, minlength=pool.size)
+        counts[_key(SECOND_RATINGS)] = int((ratings[labelled] > 1).sum())
         for field in pool.definition.strata:
             strata = pool.field(field)
             sizes = np.bincount(strata.codes[labelled], minlength=len(strata.names)).tolist()

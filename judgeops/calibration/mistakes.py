@@ -53,8 +53,8 @@ def described(
             verdict=criterion.values[verdicts[at]],
             reason=reason_of(records.get(at, [])),
             input=_excerpt(item.input),
-            output=_excerpt(item.output),
-            output_b=None if item.output_b is None else _excerpt(item.output_b),
+            output=_excerpt(item.output, item.input),
+            output_b=None if item.output_b is None else _excerpt(item.output_b, item.input),
             reference=None if item.reference is None else _excerpt(item.reference),
         )
         for at, item in zip(positions.tolist(), pool.items(positions), strict=True)

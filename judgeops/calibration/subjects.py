@@ -23,13 +23,11 @@ from judgeops.stats.estimate import Estimate
 
 @dataclass(frozen=True, eq=False)
 class Subject:
-    """Strata with fewer than `smallest` items are left out. `within` narrows the split to
-    some of its items, such as recent traffic."""
+    """`within` narrows the split to some of its items, such as recent traffic."""
 
     pool: Pool
     version: JudgeVersion
     split: Split
-    smallest: int = 0
     within: NDArray[np.bool_] | None = None
 
     @cached_property
@@ -54,8 +52,7 @@ class Subject:
         yield {}, self.estimates.overall
         for field in fields:
             for value, found in self.estimates.by(field).items():
-                if found.items >= self.smallest:
-                    yield {field: value}, found
+                yield {field: value}, found
 
     def limits(self, stratum: Stratum) -> dict[LimitName, float]:
         rates: tuple[LimitName, ...] = ("false_pass", "false_failure")

@@ -48,7 +48,7 @@ def ranking(subject: Subject) -> Ranking | None:
         own = [next((side[each] for each in side if fold(each) == key), None) for side in sides]
         related = _resampled_together(subject, name) if sum(map(bool, own)) == 2 else []
         own = related or own
-        if any(own) and sum(each.items for each in own if each) >= subject.smallest:
+        if any(own):
             systems.append(_system(subject, name, own, scores, together=bool(related)))
     if not systems:
         return None

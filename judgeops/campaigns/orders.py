@@ -5,6 +5,7 @@ from typing import Annotated, Literal, Self, get_args
 
 from pydantic import ConfigDict, Field
 
+from judgeops.calibration.advice import DEFAULT_OVERLAP
 from judgeops.errors import InputError
 from judgeops.model.definition import Name, Share, Spec
 from judgeops.model.records import RoundInfo, Split
@@ -26,7 +27,7 @@ class Overlap(Spec):
 
     model_config = ConfigDict(extra="ignore")
 
-    overlap: Share = 0.2
+    overlap: Share = DEFAULT_OVERLAP
     raters: Annotated[int, Field(ge=1, le=MOST_RATERS)] = 1
 
     @classmethod

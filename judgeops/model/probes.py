@@ -1,6 +1,7 @@
 """What the probes measure, and the shape of their results."""
 
 from datetime import datetime
+from typing import NamedTuple
 
 from judgeops.results import Figure, Result, optional
 
@@ -17,6 +18,14 @@ PROBES = {
 }
 """Each is best at 0, so `[limits.probes]` states the most that it may be. `length` and
 `self_preference` are differences, and their limit applies in both directions."""
+SIGNED_PROBES = ("length", "self_preference")
+
+
+class StoredProbe(NamedTuple):
+    """A probe's latest figure for a judge version, and how many results it has had."""
+
+    figure: Figure
+    runs: int
 
 
 class Example(Result):

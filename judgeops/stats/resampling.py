@@ -196,7 +196,7 @@ class _Relatives:
         matrix = np.zeros((wanted.stop - wanted.start, columns), dtype=np.float32)
         inside = slice(*np.searchsorted(places, [wanted.start * columns, wanted.stop * columns]))
         matrix.flat[places[inside] - wanted.start * columns] = values[inside]
-        return np.maximum(matrix @ self._multipliers, 0)
+        return np.asarray(np.maximum(matrix @ self._multipliers, 0))
 
 
 def _sparse_totals(places: Codes, values: Floats | None) -> tuple[Codes, Floats]:

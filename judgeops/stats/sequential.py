@@ -5,6 +5,7 @@ arrive, in the manner of Lan and DeMets: a look pays only for what the last one 
 seen, so looking rarely is cheap and looking after every label is still valid.
 """
 
+from collections.abc import Callable
 from math import exp, log, pi, sqrt
 from typing import NamedTuple
 
@@ -38,14 +39,28 @@ def next_look(last: Look, labels: int, risk: float) -> Look:
     if not labels or not last.labels:
         return Look(labels, clock, budget)
     previous, step = -float(ndtri(last.level)), abs(log(labels / last.labels))
+    level = _level(lambda boundary: _first_crossing(previous, boundary, step), budget)
+    return Look(labels, clock, level)
+
+
+def level_at_every_look(size: int, risk: float) -> float:
+    """The level for a look at `size` observations, if there may have been one at every smaller
+    size. It is for evidence whose looks are not recorded."""
+    size = max(size, 2)
+    budget, step = risk * (_released(size) - _released(size - 1)), log(size / (size - 1))
+    return _level(lambda boundary: _first_crossing(boundary, boundary, step), budget)
+
+
+def _level(crossing: Callable[[float], float], budget: float) -> float:
+    """The level of the most lenient boundary whose chance of a first `crossing` is in budget."""
     lenient, strict = 1.0, -float(ndtri(budget))
     for _ in range(24):
         middle = (lenient + strict) / 2
-        if _first_crossing(previous, middle, step) > budget:
+        if crossing(middle) > budget:
             lenient = middle
         else:
             strict = middle
-    return Look(labels, clock, float(ndtr(-strict)))
+    return float(ndtr(-strict))
 
 
 def _released(clock: int) -> float:

@@ -63,6 +63,36 @@ def magnitude(figure: Figure) -> Figure:
     return Figure(value=abs(figure.value), low=low, high=high)
 
 
+def share_bounds(figure: Figure, level: float) -> tuple[float, float]:
+    """Bounds on a `clustered_share`, each wrong with a chance of about `level` at most.
+
+    They are Clopper and Pearson's at the effective size n (Korn and Graubard, 1998), which follows
+    from a limit L of Wilson's interval around the share p: n = z² L (1 - L) / (L - p)².
+    """
+    from scipy.special import betainccinv, betaincinv
+
+    assert figure.value is not None and figure.low is not None and figure.high is not None
+    share = figure.value
+    far = figure.high if share <= 0.5 else figure.low
+    size = Z95**2 * far * (1 - far) / (far - share) ** 2
+    low = betaincinv(size * share, size * (1 - share) + 1, level) if share > 0 else 0
+    high = betainccinv(size * share + 1, size * (1 - share), level) if share < 1 else 1
+    return min(float(low), figure.low), max(float(high), figure.high)
+
+
+def magnitude_bounds(figure: Figure, level: float) -> tuple[float, float]:
+    """Bounds on how far a difference lies from zero, each wrong with a chance of about `level`.
+
+    The 95% interval is stretched from the estimate by z(level) / z(0.025), and never shrunk.
+    """
+    from scipy.special import ndtri
+
+    assert figure.value is not None and figure.low is not None and figure.high is not None
+    stretch = max(-float(ndtri(level)) / Z95, 1)
+    low, high = (figure.value + stretch * (end - figure.value) for end in (figure.low, figure.high))
+    return max(low, -high, 0.0), min(max(-low, high), 1.0)
+
+
 def _wilson(share: float, size: float) -> tuple[float, float]:
     centre = share + Z95**2 / (2 * size)
     reach = Z95 * math.sqrt(share * (1 - share) / size + (Z95 / (2 * size)) ** 2)

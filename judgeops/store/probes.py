@@ -1,19 +1,22 @@
 """Stored probe results, and the reviewed cases that a set keeps."""
 
+from collections import defaultdict
 from typing import Any
 
 from sqlmodel import Session, col, select
 
-from judgeops.model.probes import Probe
+from judgeops.model.probes import Probe, StoredProbe
 from judgeops.results import Figure
-from judgeops.stats.shares import magnitude
 from judgeops.store.tables.judges import ProbeCasesRow, ProbeRow
 
 
-def latest_probes(session: Session, set_id: int, version_id: str) -> dict[str, Figure]:
+def latest_probes(session: Session, set_id: int, version_id: str) -> dict[str, StoredProbe]:
     """The figure that each probe's limit applies to. One that was never measured is absent."""
     found = _probes(session, set_id, ProbeRow.version_id == version_id)
-    return {probe.name: magnitude(probe.figure) for probe in found}
+    results: dict[str, set[Figure]] = defaultdict(set)
+    for probe in found:
+        results[probe.name].add(probe.figure)
+    return {probe.name: StoredProbe(probe.figure, len(results[probe.name])) for probe in found}
 
 
 def judge_probes(session: Session, set_id: int, judge: str) -> list[Probe]:
