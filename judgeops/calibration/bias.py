@@ -64,7 +64,7 @@ def length_probe(pool: Pool, version: JudgeVersion, split: Split) -> Measured:
     if criterion.scale == "pairwise":
         contrasts = _pair_contrasts(found, length > other, length < other)
     else:
-        long = np.zeros(len(items), dtype=np.bool_)
+        long = np.zeros(len(length), dtype=np.bool_)
         for value in np.unique(found.human):
             own = found.human == value
             median = np.median(length[own])

@@ -30,9 +30,9 @@ def test_what_was_fixed_and_what_broke_is_paired_by_item():
 
 
 def test_copies_in_one_family_are_one_piece_of_evidence():
-    table = [row | {"question": n // 6} for n, row in enumerate(changed(12, 0))]
+    table = [row | {"ticket": n // 6} for n, row in enumerate(changed(12, 0))]
     assert compare(table).results[0].p < 0.001
-    assert compare(table, family="question").results[0].p == pytest.approx(0.5)
+    assert compare(table, family="ticket").results[0].p == pytest.approx(0.5)
 
 
 def test_a_judge_that_leaves_its_hard_items_unresolved_is_not_called_better():

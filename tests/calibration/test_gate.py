@@ -96,7 +96,8 @@ def test_fit_must_hold_whichever_way_ties_fall():
     found = check(table + ties, human=["human", "second"])
     assert found.results[0].coverage > 0.95
     assert found.status == "undecided"
-    assert "Adjudicate" in found.reasons[0]
+    assert "12 labels are tied" in found.reasons[0]
+    assert found.next_step.startswith("Adjudicate")
 
 
 def test_unresolved_verdicts_cannot_make_a_judge_unfit():
