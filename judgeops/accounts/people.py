@@ -54,14 +54,12 @@ class _Named(Spec):
 def invite(
     workspace: Workspace, actor: Actor, name: str, role: Role | None, days: float = INVITATION_DAYS
 ) -> Invitation:
-    """Add a person, or give one a new link in place of any unused one. None keeps their role."""
+    """Add a person, or give one a new link in place of any unused one. It never changes a role."""
     actor.require("lead", "invite people")
     if not 0 < days <= 365:
         raise InputError(f"A link can last more than 0 and at most 365 days, not {days}.")
     with workspace.db.exclusive(CHANGING_PEOPLE), workspace.db.write() as session:
         person = enrolled(session, name, role)
-        if role is not None:
-            _change(session, actor, person, role, person.disabled)
         end_all(session, person.key, "invitation")
         return _invitation(workspace, session, person, days)
 
@@ -121,7 +119,11 @@ def find_person(session: Session, name: str) -> PersonRow:
 
 
 def enrolled(session: Session, name: str, role: Role | None) -> PersonRow:
-    """The active person of this name, who is added if they are new and `role` is given."""
+    """The active person of this name, who is added if they are new and `role` is given.
+
+    With a role, the caller may mean to add someone. A known name must then have that role and
+    spelling, or a stranger could be handed another person's account.
+    """
     name = " ".join(validated(_Named, {"name": name}, "").name.split())
     if fold(name) == OPERATOR.name:
         raise InputError(f"{quoted(name)} is the command line's own name. Choose another.")
@@ -131,6 +133,12 @@ def enrolled(session: Session, name: str, role: Role | None) -> PersonRow:
     person = find_person(session, name)
     if person.disabled:
         raise InputError(f"{quoted(name)} is disabled. Enable them first.")
+    if role is not None and (person.name, person.role) != (name, role):
+        raise InputError(
+            f"{quoted(person.name)} is a {person.role} already, and names ignore letter "
+            "case. For someone else, choose another name. To change that person's role, use the "
+            "People page or `judgeops people change`."
+        )
     return person
 
 

@@ -46,11 +46,6 @@ def create_token(
         raise InputError(f"Describe the token in up to {limits.NAME_LENGTH} printable characters.")
     with workspace.db.exclusive(CHANGING_PEOPLE), workspace.db.write() as session:
         person = enrolled(session, name, role)
-        if role not in (None, person.role):
-            raise InputError(
-                f"{quoted(name)} is a {person.role}, and a token has its person's role. "
-                f"For a {role}'s token, use another name."
-            )
         secret, row = issue(session, person.key, "token", days=None, label=label)
     return NewToken(
         id=row.hash[:_ID_LENGTH],

@@ -12,7 +12,7 @@ from judgeops.cli.root import cli, json_option, open_workspace, print_json, say
 @click.option("--days", type=float, default=7, show_default=True, help="How long the link lasts.")
 @json_option
 def invite(name: str, role: Role | None, days: float, as_json: bool) -> None:
-    """Print a single-use sign-in link. It replaces the person's unused one.
+    """Print a single-use sign-in link. It replaces the person's unused one, and keeps their role.
 
     \b
     Example:

@@ -5,13 +5,15 @@ from collections.abc import Mapping
 from pydantic import JsonValue
 
 from judgeops.access import Actor
+from judgeops.errors import ConflictError, InputError, quoted
 from judgeops.judges.endpoints import Endpoint, endpoint_of
 from judgeops.judges.prompts import Prompter
 from judgeops.model.definition import Judge, SetDefinition
-from judgeops.model.identity import fold
+from judgeops.model.identity import digest
 from judgeops.results import Result
 from judgeops.sets.importing import edit_definition
 from judgeops.sets.opening import stored_set
+from judgeops.sets.redefining import require_new_judge
 from judgeops.validation import validated
 from judgeops.workspace import Workspace
 
@@ -32,23 +34,50 @@ def endpoint_names(workspace: Workspace, actor: Actor) -> list[str]:
     return list(workspace.settings.entries("endpoints", Endpoint))
 
 
+def configuration_stamp(configuration: Judge) -> str:
+    return digest(configuration.model_dump())
+
+
 def save_judge(
-    workspace: Workspace, actor: Actor, name: str, judge: str, changes: Mapping[str, JsonValue]
+    workspace: Workspace,
+    actor: Actor,
+    name: str,
+    judge: str,
+    changes: Mapping[str, JsonValue],
+    *,
+    must_be_new: bool = False,
+    based_on: str | None = None,
 ) -> JudgeSaved:
-    """`changes` holds fields of `Judge`, and the rest stay. A parameter set to None is removed."""
+    """`changes` holds fields of `Judge`, and the rest stay. A parameter set to None is removed.
+
+    `based_on` is the `configuration_stamp` of what the editor saw. If the judge has changed since,
+    nothing is saved.
+    """
     actor.require("developer", "add or change a judge")
-    judges = stored_set(workspace, name).definition.judges
-    judge = next((known for known in judges if fold(known) == fold(judge)), judge)
-    was = judges.get(judge)
-    if "evaluation" in (changes.get("role"), was and was.role):
-        actor.require("lead", "add or change an evaluation judge")
-    spec = _changed(workspace, judge, was or Judge(), changes)
+    stored_set(workspace, name)
+    was: Judge | None = None
+    spec = Judge()
 
     def edit(definition: SetDefinition) -> SetDefinition:
+        """Runs under the set's lock, so that no other edit comes between."""
+        nonlocal was, spec
+        was = definition.judges.get(judge)
+        if was is None:
+            require_new_judge(definition.judges, judge)
+        elif must_be_new:
+            raise InputError(f"The set has a judge {quoted(judge)}. Change it on its own page.")
+        if "evaluation" in (changes.get("role"), was and was.role):
+            actor.require("lead", "add or change an evaluation judge")
+        if was and based_on not in (None, configuration_stamp(was)):
+            raise ConflictError(
+                f"Someone else changed {quoted(judge)} while you were editing, so nothing was "
+                "saved. Your text is below, beside theirs. Merge them, and save again."
+            )
+        spec = _changed(workspace, judge, was or Judge(), changes)
         return definition.model_copy(update={"judges": definition.judges | {judge: spec}})
 
     edit_definition(workspace, actor, name, edit)
-    versioned = {"model", "prompt", "parameters"}
+    versioned = {"endpoint", "model", "prompt", "parameters"}
     same = was is None or was.model_dump(include=versioned) == spec.model_dump(include=versioned)
     return JudgeSaved(
         set=name, judge=judge, created=was is None, new_version=not same, configuration=spec

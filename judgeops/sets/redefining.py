@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from judgeops.access import Actor
 from judgeops.errors import InputError, quoted
 from judgeops.model.definition import Criterion, Judge, SetDefinition
-from judgeops.model.identity import digest
+from judgeops.model.identity import digest, fold
 from judgeops.model.versions import JudgeVersion
 
 
@@ -49,6 +49,8 @@ def approved(
         actor.require("lead", "change a set's rubric, strata or limits")
     for name, judge in after.judges.items():
         was = before.judges.get(name)
+        if was is None:
+            require_new_judge([known for known in after.judges if known != name], name)
         if judge != was and "evaluation" in (judge.role, was and was.role):
             actor.require("lead", "add or change an evaluation judge")
         if was and (was.role, judge.role) == ("development", "evaluation"):
@@ -57,6 +59,15 @@ def approved(
                 "development has already seen it. Add another judge for evaluation."
             )
     return after
+
+
+def require_new_judge(known: Iterable[str], name: str) -> None:
+    for other in known:
+        if fold(other) == fold(name):
+            raise InputError(
+                f"The set already has the judge {quoted(other)}, and names ignore letter case. "
+                f"Choose another name for a new judge, or write {quoted(other)} to change that one."
+            )
 
 
 def check_roles(definition: SetDefinition, versions: Iterable[JudgeVersion]) -> None:

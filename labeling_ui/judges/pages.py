@@ -7,10 +7,10 @@ from flask import flash, redirect, render_template, url_for
 from flask.typing import ResponseReturnValue
 
 from judgeops.calibration.wording import counted
-from judgeops.errors import InputError
+from judgeops.errors import ConflictError, InputError
 from judgeops.holdout.check import standings
 from judgeops.jobs.judge_runs import enqueue_judge_run, judge_runs
-from judgeops.judges.editing import endpoint_names, save_judge
+from judgeops.judges.editing import configuration_stamp, endpoint_names, save_judge
 from judgeops.judges.overview import list_judges
 from judgeops.judges.probes.probing import probe_set
 from judgeops.judges.probes.results import ProbeRequest, is_weak
@@ -33,6 +33,7 @@ class JudgeForm(Spec):
     prompt: str = ""
     parameters: str = "{}"
     editing: bool = False
+    based_on: str | None = None
 
 
 @blueprint.get("/sets/<name>/judges")
@@ -52,7 +53,19 @@ def show(name: str, judge: str) -> str:
 def save(name: str) -> ResponseReturnValue:
     form = forms.form(JudgeForm)
     try:
-        saved = save_judge(workspace(), actor(), name, form.judge, _changes(name, form))
+        changes = _changes(name, form)
+        saved = save_judge(
+            workspace(),
+            actor(),
+            name,
+            form.judge,
+            changes,
+            must_be_new=not form.editing,
+            based_on=form.based_on,
+        )
+    except ConflictError as error:
+        draft = form.model_copy(update={"based_on": None})
+        return _detail(name, form.judge, conflict=str(error), form=draft), 409
     except InputError as error:
         shown = {"problem": str(error), "form": form}
         return _detail(name, form.judge, **shown) if form.editing else _overview(name, **shown), 400
@@ -97,8 +110,6 @@ def _changes(name: str, form: JudgeForm) -> dict[str, Any]:
     except (ValueError, TypeError, RecursionError):
         raise InputError('Write the parameters as JSON, such as {"temperature": 0.2}.') from None
     known = {each.name: each for each in list_judges(workspace(), actor(), name).judges}
-    if form.judge in known and not form.editing:
-        raise InputError("The set has a judge of that name. Change it on its own page.")
     was = known[form.judge].configuration if form.judge in known else None
     changes = form.model_dump(include={"role", "endpoint", "model", "prompt"}, exclude_none=True)
     return changes | {"parameters": dict.fromkeys(was.parameters if was else ()) | parameters}
@@ -119,6 +130,7 @@ def _detail(name: str, judge: str, **shown: Any) -> str:
         "judges/judge.html",
         parameters=json.dumps(stated, ensure_ascii=False) if stated else "",
         judge=found,
+        stamp=found.configuration and configuration_stamp(found.configuration),
         jobs=judge_runs(workspace(), actor(), name, judge)[:5],
         measures=PROBES,
         **_shared(name) | shown,

@@ -11,6 +11,7 @@ from judgeops.accounts.secret import server_secret
 from judgeops.errors import ForbiddenError, InputError, NotFoundError
 from judgeops.settings import Settings
 from judgeops.workspace import Workspace
+from tests.support.web import client
 
 DEVELOPER, LEAD = Actor("developer", "developer"), Actor("lead", "lead")
 
@@ -97,7 +98,18 @@ def test_a_lead_cannot_lock_themselves_out(workspace):
     with pytest.raises(InputError, match="yourself"):
         people.change_person(workspace, LEAD, "lead", disabled=True)
     with pytest.raises(InputError, match="yourself"):
-        people.invite(workspace, LEAD, "LEAD", "rater")
+        people.change_person(workspace, LEAD, "LEAD", role="rater")
+
+
+@pytest.mark.parametrize(("name", "role"), [("Dev", "rater"), ("dev", "rater"), ("DEV", "lead")])
+def test_adding_a_known_name_never_changes_or_hands_out_that_account(workspace, cli, name, role):
+    unused = link(workspace, "dev", "lead")
+    page = client(workspace, "lead").post("/people", data={"person": name, "role": role})
+    assert (page.status_code, "/join/" in page.text) == (400, False)
+    assert "is a lead already" in cli("invite", name, "--role", role).stderr
+    assert cli("token", "create", name, "--role", role).exit_code == 2
+    assert credentials.holder(workspace, "invitation", unused) == Actor("dev", "lead")
+    assert people.invite(workspace, OPERATOR, name, None).role == "lead"
 
 
 @pytest.mark.parametrize("name", ["", " ", "a\0b", "a\nb", "x" * 201, "Operator"])
