@@ -89,9 +89,6 @@ def is_new_try(workspace: Workspace, actor: Actor, pool: Pool, version: JudgeVer
     return workspace.figures.get(key, (pool.stamp, [row.id for row in rows]), costs)
 
 
-record_look = look
-
-
 def publish(workspace: Workspace, actor: Actor, pool: Pool, version: JudgeVersion) -> None:
     """Give developers today's view of a version at no cost, as a lead's new certificate does."""
     with workspace.db.exclusive(_lock(pool)):

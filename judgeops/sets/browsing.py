@@ -1,28 +1,10 @@
-"""Look through stored sets and their items, as far as the actor's role allows.
-
-A developer sees only tune items. A lead also sees the holdout's, but never beside a verdict.
-"""
-
-from collections.abc import Mapping
-from typing import Any
-
-import numpy as np
-from pydantic import JsonValue
+"""The stored sets at a glance."""
 
 from judgeops.access import Actor
-from judgeops.errors import NotFoundError, listed, quoted, shortened
 from judgeops.model.definition import JudgeRole
-from judgeops.model.identity import fold
-from judgeops.model.pool import Pool
-from judgeops.model.records import Content, Item, LabelKind, Order, Split
-from judgeops.model.verdicts import MISSING, UNRESOLVED
 from judgeops.results import Result
-from judgeops.sets.opening import list_sets, open_pool
-from judgeops.store.labels import label_records
+from judgeops.sets.opening import list_sets
 from judgeops.workspace import Workspace
-
-PAGE = 50
-_EXCERPT = 160
 
 
 class SetSummary(Result):
@@ -36,56 +18,6 @@ class SetSummary(Result):
 
 class SetSummaries(Result):
     sets: list[SetSummary]
-
-
-class ItemLine(Result):
-    """`reference` has each labelled criterion's reference label, null if it is unresolved."""
-
-    id: str
-    stratum: dict[str, str]
-    input: str
-    output: str
-    reference: dict[str, str | None]
-
-
-class ItemPage(Result):
-    total: int
-    items: list[ItemLine]
-
-
-class ItemLabel(Result):
-    criterion: str
-    rater: str
-    kind: LabelKind
-    value: str | None
-    note: str
-    flagged: bool
-
-
-class ItemVerdict(Result):
-    criterion: str
-    judge: str
-    role: JudgeRole
-    value: str | None
-    order: Order | None
-    repeat: int
-    reason: str
-
-
-class ItemDetail(Result):
-    """`labels` are those that count now, and `verdicts` those of each judge's current version."""
-
-    id: str
-    split: Split
-    input: Content
-    output: Content
-    output_b: Content | None
-    reference: Content | None
-    family: str | None
-    fields: dict[str, JsonValue]
-    reference_labels: dict[str, str | None]
-    labels: list[ItemLabel]
-    verdicts: list[ItemVerdict]
 
 
 def summarise_sets(workspace: Workspace, actor: Actor) -> SetSummaries:
@@ -102,120 +34,3 @@ def summarise_sets(workspace: Workspace, actor: Actor) -> SetSummaries:
             for each in list_sets(workspace, actor)
         ]
     )
-
-
-def list_items(
-    workspace: Workspace,
-    actor: Actor,
-    name: str,
-    *,
-    split: Split = "tune",
-    stratum: Mapping[str, str] | None = None,
-    labelled: bool = False,
-    page: int = 1,
-) -> ItemPage:
-    actor.require("developer", "see a set's items")
-    if split != "tune":
-        actor.require("lead", "see the holdout's items")
-    pool = open_pool(workspace, name)
-    wanted = pool.within(split)
-    for field, value in (stratum or {}).items():
-        wanted = wanted & (pool.field(_declared(pool, field)).codes == _code(pool, field, value))
-    if labelled:
-        wanted = wanted & np.any([each.reference != MISSING for each in pool.labels.values()], 0)
-    found = np.flatnonzero(wanted)
-    shown = found[(page - 1) * PAGE : page * PAGE].tolist()
-    lines = [_line(pool, at, item) for at, item in zip(shown, pool.items(shown), strict=True)]
-    return ItemPage(total=len(found), items=lines)
-
-
-def show_item(workspace: Workspace, actor: Actor, name: str, item_id: str) -> ItemDetail:
-    """To a developer, a holdout item is no different from one that does not exist."""
-    actor.require("developer", "see a set's items")
-    pool, lead = open_pool(workspace, name), actor.has("lead")
-    at = pool.positions([item_id]).get(item_id)
-    if at is None or (pool.holdout[at] and not lead):
-        raise NotFoundError(f"The {'set' if lead else 'tune split'} has no item with this id.")
-    (item,) = pool.items([at])
-    return ItemDetail(
-        id=item.id,
-        split="holdout" if pool.holdout[at] else "tune",
-        input=item.input,
-        output=item.output,
-        output_b=item.output_b,
-        reference=item.reference,
-        family=item.family,
-        fields=item.fields,
-        reference_labels=_reference(pool, at),
-        labels=_labels(workspace, pool, at),
-        verdicts=[] if pool.holdout[at] else _verdicts(pool, actor, at),
-    )
-
-
-def _declared(pool: Pool, field: str) -> str:
-    if field not in pool.definition.strata:
-        raise NotFoundError(f"The set's strata are by {listed(pool.definition.strata)}.")
-    return field
-
-
-def _code(pool: Pool, field: str, value: str) -> int:
-    names = [fold(each) for each in pool.field(field).names]
-    if fold(value) not in names:
-        raise NotFoundError(f"The field {quoted(field)} has no value {quoted(value)}.")
-    return names.index(fold(value))
-
-
-def _line(pool: Pool, at: int, item: Item) -> ItemLine:
-    fields = {name: pool.field(name) for name in pool.definition.strata}
-    return ItemLine(
-        id=item.id,
-        stratum={name: each.names[each.codes[at]] for name, each in fields.items()},
-        input=_excerpt(item.input),
-        output=_excerpt(item.output),
-        reference=_reference(pool, at),
-    )
-
-
-def _excerpt(content: Content) -> str:
-    last: Any = content[-1] if isinstance(content, list) and content else content
-    text = str((last.get("content") if isinstance(last, dict) else last) or "")
-    return shortened(text, _EXCERPT)
-
-
-def _reference(pool: Pool, at: int) -> dict[str, str | None]:
-    codes = {name: int(labels.reference[at]) for name, labels in pool.labels.items()}
-    return {
-        name: None if code == UNRESOLVED else pool.definition.criteria[name].values[code]
-        for name, code in codes.items()
-        if code != MISSING
-    }
-
-
-def _labels(workspace: Workspace, pool: Pool, at: int) -> list[ItemLabel]:
-    with workspace.db.read() as session:
-        history = label_records(session, pool.set_id or 0, [at])
-    return [
-        ItemLabel(**{name: getattr(label, name) for name in ItemLabel.model_fields})
-        for _, label in history
-        if not (label.superseded or label.retracted)
-        and pool.definition.criteria[label.criterion].stands(label.rubric)
-    ]
-
-
-def _verdicts(pool: Pool, actor: Actor, at: int) -> list[ItemVerdict]:
-    return [
-        ItemVerdict(
-            criterion=criterion,
-            judge=name,
-            role=judge.role,
-            value=verdict.value,
-            order=verdict.order,
-            repeat=verdict.repeat,
-            reason=verdict.rationale,
-        )
-        for name, judge in pool.definition.judges.items()
-        if judge.role == "development" or actor.has("lead")
-        for criterion in pool.definition.criteria
-        if (version := pool.version(name, criterion))
-        for verdict in pool.verdict_records(version, [at]).get(at, [])
-    ]

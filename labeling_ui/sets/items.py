@@ -8,9 +8,9 @@ from pydantic import BaseModel, Field
 
 from judgeops.calibration.report_types import Disagreements, Mistake
 from judgeops.holdout.disagreements import list_disagreements
+from judgeops.holdout.items import PAGE, ItemDetail, ItemPage, list_items, show_item
 from judgeops.model.categories import as_text
 from judgeops.model.records import Split
-from judgeops.sets.browsing import PAGE, ItemDetail, ItemPage, list_items, show_item
 from judgeops.sets.opening import open_pool, stored_set
 from labeling_ui import forms
 from labeling_ui.api import api

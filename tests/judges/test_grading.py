@@ -7,6 +7,7 @@ import pytest
 from judgeops.access import OPERATOR
 from judgeops.errors import ForbiddenError
 from judgeops.files.items import read_items
+from judgeops.holdout.ledger import allow_more, read_ledger
 from judgeops.judges.candidates import freeze
 from judgeops.judges.grading import GradeRequest, grade
 from judgeops.judges.overview import list_judges
@@ -172,6 +173,33 @@ def test_a_developer_gets_no_totals_that_would_subtract_to_a_single_verdict(any_
     assert totals(edited, OPERATOR)[0].score.value == pytest.approx(0.8)
     assert totals(first)
     assert totals([row | {"output": f"{row['output']} again"} for row in first])
+
+
+def test_a_developers_gradings_with_an_evaluation_judge_run_out(workspace, server):
+    calibrate(workspace, server)
+
+    def grading(attempt, actor=DEVELOPER, **request):
+        padded = [row | {"output": f"{row['output']} {attempt}"} for row in outputs(10)]
+        items = read_items(padded)
+        return grade(workspace, actor, "tickets", "sealed", items, GradeRequest(**request))
+
+    assert "9 gradings" in grading("planned", dry_run=True).notes[-1]
+    assert all(grading(attempt).criteria for attempt in range(10))
+    calls = len(server.requests)
+    with pytest.raises(ForbiddenError, match="holdout allow tickets --gradings"):
+        grading(10)
+    assert grading(9).criteria and len(server.requests) == calls
+    assert grading(11, OPERATOR).criteria
+    allow_more(workspace, OPERATOR, "tickets", gradings=1)
+    assert "0 gradings" in grading(10).notes[-1]
+
+
+def test_grading_anyway_spends_no_try(workspace, server):
+    calibrate(workspace, server, "cheap")
+    items = read_items(outputs())
+    graded = grade(workspace, DEVELOPER, "tickets", "cheap", items, GradeRequest(anyway=True))
+    assert (graded.status, len(graded.run)) == ("undecided", 20)
+    assert read_ledger(workspace, OPERATOR, "tickets").entries == []
 
 
 def test_the_hash_is_the_same_for_a_csv_and_for_json(tmp_path):
