@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from judgeops.access import OPERATOR
+from judgeops.cli.holdout import spend_try_option
 from judgeops.cli.root import (
     EXIT_STATUS,
     cli,
@@ -27,6 +28,7 @@ _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 def _run_options(command: Command) -> Command:
     for option in (
         json_option,
+        spend_try_option,
         click.option("--markdown", is_flag=True, help="Print Markdown, as for a pull request."),
         file_options,
         click.option(

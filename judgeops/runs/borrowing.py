@@ -10,7 +10,7 @@ from judgeops.access import Actor
 from judgeops.calibration.subjects import Subject
 from judgeops.calibration.wording import joined, value_name
 from judgeops.files.runs import field_of
-from judgeops.holdout.visibility import SMALLEST_STRATUM, is_declared, is_held_out
+from judgeops.holdout.visibility import SMALLEST_STRATUM, is_declared, is_held_out, may_group
 from judgeops.model.categories import Categories
 from judgeops.model.identity import fold
 from judgeops.model.runs import Judgment
@@ -49,9 +49,6 @@ class Strata:
             values = _values(pool.field(name), field_of(rows, name), positions)
             if values and (name != SYSTEM or _is_known(values, labelled, pool.size)):
                 fields[name] = values
-        within = np.flatnonzero(pool.within(subject.split) & ~subject.estimates.unsampled)
-        while guarded and len(fields) > 1 and _has_tiny_cell(fields, within):
-            fields.popitem()
         return cls(fields, labelled, pool.size)
 
     def of_rows(self, field: str) -> list[str]:
@@ -75,6 +72,13 @@ class Strata:
             group[enough] = group.max() + 1 + np.unique(cell[enough], return_inverse=True)[1]
             left &= ~enough
         return group
+
+    def may_show(self, actor: Actor, subject: Subject) -> bool:
+        """Whether the actor may get error rates by these strata."""
+        partitions: list[Codes] = [field.codes for field in self.fields.values()]
+        if partitions:
+            partitions += [self.cells(), self.groups() + 1]
+        return all(may_group(actor, subject, codes[: self.items]) for codes in partitions)
 
     def named(self, rows: Mask) -> str:
         """The strata of some of the run's rows."""
@@ -138,8 +142,3 @@ def _is_known(systems: Categories, labelled: Mask, items: int) -> bool:
     own = np.unique(systems.codes[items:])
     labels = np.bincount(systems.codes, labelled)[own]
     return all(systems.names[code] for code in own) and bool(labels.min() >= _ENOUGH_LABELS)
-
-
-def _has_tiny_cell(fields: Mapping[str, Categories], within: Codes) -> bool:
-    cell = crossed([each.codes[within] for each in fields.values()], len(within))
-    return bool((np.unique(cell, return_counts=True)[1] < SMALLEST_STRATUM).any())

@@ -10,8 +10,10 @@ import numpy as np
 from judgeops.access import OPERATOR, Actor
 from judgeops.calibration.check import check_pool
 from judgeops.calibration.check_types import Check
+from judgeops.calibration.report import answers_rubric, old_question_note
 from judgeops.calibration.subjects import Subject, default_split, version_name
 from judgeops.errors import InputError, listed, quoted
+from judgeops.holdout.visibility import WITHHELD, withheld_strata
 from judgeops.model.definition import Criterion
 from judgeops.model.graders import has_tag, names_question
 from judgeops.model.identity import fold
@@ -48,12 +50,20 @@ class Calibration:
     def of(self, version: JudgeVersion) -> "CalibratedJudge":
         """One object per version, so that runs share its draws."""
         if version.id not in self._known:
-            subject = Subject(self.pool, version, default_split(self.pool, version))
-            self._known[version.id] = CalibratedJudge(subject, self._check(version))
+            subject = self._subject(version)
+            hidden = {} in withheld_strata(self.actor, self.pool, [version], subject.split)
+            self._known[version.id] = CalibratedJudge(subject, self._check(version), hidden)
         return self._known[version.id]
 
-    def _check(self, version: JudgeVersion) -> Check:
+    def _subject(self, version: JudgeVersion) -> Subject:
         """On a stored set this enters the look in the ledger."""
+        if self.workspace is None:
+            return Subject(self.pool, version, default_split(self.pool, version))
+        from judgeops.holdout.ledger import open_subject
+
+        return open_subject(self.workspace, self.actor, self.pool, version)
+
+    def _check(self, version: JudgeVersion) -> Check:
         judge, criteria = version_name(self.pool, version), (version.criterion,)
         if self.workspace is None:
             return check_pool(self.pool, judge, criteria=criteria)
@@ -65,8 +75,11 @@ class Calibration:
 
 @dataclass(frozen=True, eq=False)
 class CalibratedJudge:
+    """If it is `hidden`, the actor may see none of its error rates."""
+
     subject: Subject
     check: Check
+    hidden: bool
 
     @cached_property
     def doubt(self) -> str:
@@ -123,9 +136,10 @@ class Graded:
                 false_pass=unknown,
                 false_failure=unknown,
             )
-        subject, stale = self.calibrated.subject, self.stale
+        subject = self.calibrated.subject
+        refusal = WITHHELD if self.calibrated.hidden else self.stale
         rates = {
-            name: Figure.undefined(stale) if stale else subject.estimates.overall.figure(name)
+            name: Figure.undefined(refusal) if refusal else subject.estimates.overall.figure(name)
             for name in ("false_pass", "false_failure")
         }
         return RunJudge(
@@ -240,6 +254,9 @@ def _graded(criterion: str, grader: Grader, calibration: Calibration | None) -> 
             f"The run was graded by {grader.judge} with the {other}, which is a different judge "
             "from the one that the set now calibrates. Grade the run again."
         )
+        return Graded(criterion, grader, problem=problem, outdated=True)
+    if not answers_rubric(pool, versions[-1]):
+        problem = old_question_note(pool, versions[-1])
         return Graded(criterion, grader, problem=problem, outdated=True)
     return Graded(criterion, grader, calibration.of(versions[-1]))
 

@@ -9,6 +9,7 @@ import numpy as np
 from judgeops.access import OPERATOR
 from judgeops.calibration.subjects import Subject
 from judgeops.calibration.wording import joined, percent
+from judgeops.holdout.visibility import sees_holdout
 from judgeops.model.identity import fold
 from judgeops.model.runs import Judgment
 from judgeops.model.verdicts import MISSING
@@ -34,13 +35,17 @@ _MOST_UNKNOWN = 0.25
 _SMALL_PART = 0.05
 """Own labels may leave this much of a run unknown before error rates are borrowed for it."""
 WITHHELD = (
-    "The set has evidence on these outputs that only a lead's score may use. Ask a lead to run "
-    "the same command."
+    "The set has evidence on this run that only a lead's score may use. Ask a lead to run the "
+    "same command."
 )
 
 
 class _RefusedError(Exception):
     """Why there is no corrected figure."""
+
+
+class _WithheldError(_RefusedError):
+    """Only a lead gets the corrected figure."""
 
 
 @dataclass
@@ -84,6 +89,8 @@ class Corrector:
         result = Corrected()
         try:
             result.share = self._share(entries, graded, result)
+        except _WithheldError:
+            return Corrected(refusal=WITHHELD, withheld=True)
         except _RefusedError as refused:
             return Corrected(refusal=str(refused), withheld=result.withheld)
         low, high = result.share.bounds()
@@ -137,7 +144,7 @@ class Corrector:
     ) -> bool:
         """Whether a lead's correction would use other labels or strata. This reads which items
         have a label, and never a label's value or a verdict."""
-        if self._actor.has("lead"):
+        if sees_holdout(self._actor):
             return False
         reference = subject.pool.labels[subject.version.criterion].reference
         labelled = (matching >= 0) & (reference[matching] != MISSING)
@@ -164,7 +171,7 @@ class Corrector:
         """One criterion's part of the corrected score. Own labels correct the outputs that they
         could have been drawn from, and error rates the rest."""
         subject = judge.subject
-        if not self._actor.has("lead") and any(row.item_id for row in rows):
+        if not sees_holdout(self._actor) and any(row.item_id for row in rows):
             result.notes.append(
                 "Only a lead's score can use held-out labels on the run's own items."
             )
@@ -199,6 +206,8 @@ class Corrector:
                 )
         if judge.doubt:
             raise _RefusedError(judge.doubt)
+        if not strata.may_show(self._actor, subject):
+            raise _WithheldError
         result.evidence[criterion] = "system" if SYSTEM in strata.fields else "borrowed"
         return sum(parts, self._borrowed(judge, run, strata, result.notes))
 
@@ -243,6 +252,8 @@ def _able_judge(graded: Graded, run: Judged) -> CalibratedJudge:
             f"Only passes and fails can be corrected, and {graded.criterion} has scores. "
             "Use --threshold."
         )
+    if judge.hidden:
+        raise _WithheldError
     if judge.near_chance:
         raise _RefusedError(judge.doubt)
     return judge

@@ -58,10 +58,10 @@ def decide(
     terms = list(_terms(suite, correctness, baseline))
     shown = [sentence for met, sentence in terms if met]
     obstacles = [*_gaps(sheet, suite, baseline), *_judge_obstacles(graded)]
-    if not obstacles and correctness.value is None:
-        obstacles.append(correctness.reason or "")
     if withheld and (suite.release.min_correctness is not None or baseline is not None):
         return "undecided", [*obstacles, WITHHELD]
+    if not obstacles and correctness.value is None:
+        obstacles.append(correctness.reason or "")
     if shown and not obstacles:
         return "ship", shown
     return "undecided", obstacles + ([] if shown else [sentence for _, sentence in terms])

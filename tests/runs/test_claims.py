@@ -7,8 +7,12 @@ import pytest
 from pytest import approx
 
 from judgeops import compare, score
+from judgeops.access import OPERATOR
+from judgeops.model.records import Contents, Label
+from judgeops.sets.importing import import_contents
 from tests.support.calibration import GOOD, answer, rows, store
 from tests.support.runs import own_run, release, row, run_of
+from tests.support.sets import definition
 from tests.support.web import client
 
 CORRECT = {"correctness": ["correct"]}
@@ -22,7 +26,8 @@ SUITES = {
 
 
 def asked(workspace, role, path, **body):
-    reply = client(workspace, role).post(f"/api/v1/{path}", json={"set": "tickets"} | body)
+    url = f"/api/v1/{path}?spend_try=true"
+    reply = client(workspace, role).post(url, json={"set": "tickets"} | body)
     assert reply.status_code == 200, reply.json
     return reply.json
 
@@ -131,3 +136,22 @@ def test_a_developer_can_ship_outputs_that_the_set_does_not_hold(workspace):
     baseline = {"rows": run_of(70, 30, judge="sealed")}
     body = {"run": {"rows": run}, "baseline": baseline, "suite": release(margin=0.02)}
     assert asked(workspace, "developer", "score", **body)["decision"] == "ship"
+
+
+def test_a_developer_gets_no_error_rates_of_a_handful_of_labels(workspace):
+    unlabelled = [{"human": None, "judge": "pass"}] * 50
+    store(workspace, rows(2, 2, 0, 1) + unlabelled)
+    body = {"run": {"rows": run_of(9, 1, judge="cheap")}}
+    lead, developer = (asked(workspace, role, "score", **body) for role in ("lead", "developer"))
+    assert lead["judges"][0]["false_pass"]["count"] == 1
+    assert developer["judges"][0]["false_pass"]["value"] is None
+    assert "Ask a lead" in developer["pass_rate"]["reason"]
+
+
+def test_verdicts_on_an_earlier_question_correct_nothing(workspace):
+    store(workspace, rows(**GOOD))
+    reworded = definition(holdout=1.0, criteria={"correct": {"question": "Is it polite?"}})
+    labels = [Label(f"i{n}", "correct", "ann", "pass" if n < 150 else "fail") for n in range(300)]
+    import_contents(workspace, OPERATOR, Contents(reworded, labels=labels), labels_stand=False)
+    result = score(run_of(90, 10, judge="cheap"), TERMS, "tickets")
+    assert result.stale and (result.pass_rate.value, result.decision) == (None, "undecided")
