@@ -22,7 +22,9 @@ def files(workspace, tmp_path):
 def test_the_api_gives_what_python_does(workspace, files):
     suite = release(min_correctness=0.5)
     body = {"run": {"rows": RUN}, "suite": suite, "set": "tickets"}
-    found = client(workspace, "developer").post("/api/v1/score", json=body).json
+    developer = client(workspace, "developer")
+    assert developer.post("/api/v1/score", json=body).status_code == 409
+    found = developer.post("/api/v1/score?spend_try=true", json=body).json
     assert found == score(RUN, suite, "tickets").to_dict() and found["decision"] == "ship"
     assert client(workspace, "rater").post("/api/v1/score", json=body).status_code == 403
     folder = body | {"set": str(files[0].parent)}
