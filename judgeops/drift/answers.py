@@ -83,7 +83,7 @@ def ask(
                 workspace.settings,
                 pool.definition,
                 judge,
-                fresh=True,
+                salted=True,
                 earlier_replies=earlier_replies,
             ) as caller,
             logged(workspace, OPERATOR, stored_id(pool), caller, "drift"),
@@ -105,7 +105,7 @@ def ask(
         frozenset(caller.fingerprints),
         caller.calls,
         sorted(problems),
-        next(filter(None, problems.values()), None),
+        next(filter(None, problems.values()), caller.failure),
         caller.reply_ids,
     )
 

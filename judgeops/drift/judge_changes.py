@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from judgeops.calibration.report_types import Stratum
 from judgeops.calibration.wording import joined, percent, where
 from judgeops.drift.answers import Answers
-from judgeops.drift.canary import Baseline, configured_versions
+from judgeops.drift.canary import Baseline
 from judgeops.drift.findings import Finding, Kind
 from judgeops.errors import LimitError, listed, quoted
 from judgeops.holdout.visibility import MONITOR, sees_judge, withheld_strata
@@ -22,7 +22,6 @@ ANSWERED = 0.9
 """With a smaller share of the canary answered, finding nothing is an outage and no all clear."""
 _STRAY = 0.1
 """A model that gives a smaller share of the answers is a fallback, for the canary to judge."""
-_SETTINGS = ("model", "prompt", "parameters", "rubric")
 
 
 class CanaryStratum(Result):
@@ -52,18 +51,19 @@ class CanaryResult(Result):
 
 def declared_changes(pool: Pool, judge: str, baseline: Baseline) -> list[Finding]:
     """What the set itself shows, with no call to the judge."""
-    today = configured_versions(pool.definition, judge)
-    edited = [
+    calibrated = {version.id for version in baseline.versions.values()}
+    stored = [version for version in pool.versions if version.id in calibrated]
+    edited = dict.fromkeys(
         name
-        for name in _SETTINGS
-        if any(getattr(v, name) != getattr(today[c], name) for c, v in baseline.configured.items())
-    ]
+        for version in (*baseline.configured.values(), *stored)
+        for name in version.differences(pool.definition)
+    )
     if edited:
         summary = f"The judge's configuration changed: its {joined(edited)}."
         return [Finding(kind="configuration", summary=summary)]
     for criterion, was in baseline.versions.items():
         current = pool.version(judge, criterion) or was
-        if current.tag != was.tag:
+        if (current.tag, current.reading) != (was.tag, was.reading):
             named = current.tag and sees_judge(MONITOR, pool.definition, judge)
             name = current.tag if named else current.id
             summary = f"The set has verdicts from a new version, {quoted(name)}."

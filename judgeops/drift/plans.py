@@ -33,13 +33,17 @@ class Plan(BaseModel):
     """What recalibration has to do, kept so that any process can go on with it.
 
     `regrade` holds while a changed judge has yet to regrade, under `tag` if nothing else tells
-    the new version from the `previous` ones. Each change in what the judge grades has one of the
+    the new version from the `previous` ones. With `retry_unresolved`, a regrade stopped
+    because no reply held a verdict, and those items are asked again.
+
+    Each change in what the judge grades has one of the
     `scopes`, and the items before `until` have been tested. `reported` holds the findings' keys.
     """
 
     kinds: list[Kind] = []
     regrade: bool = False
     tag: str | None = None
+    retry_unresolved: bool = False
     previous: dict[str, str] = {}
     scopes: list[Scope] = []
     until: int = 0

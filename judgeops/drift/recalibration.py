@@ -157,7 +157,8 @@ def _regrade(watch: Watch, incident: IncidentRow) -> _Wait | None:
     """None once the current version has graded what it must, and a new one has its baseline."""
     plan, pool = Plan.model_validate(incident.plan), watch.pool()
     calls_judge = can_call(pool.definition, watch.judge)
-    if wait := (_call_judge if calls_judge else _await_verdicts)(watch, pool, plan):
+    wait = _call_judge(watch, pool, incident) if calls_judge else _await_verdicts(watch, pool, plan)
+    if wait:
         return wait
     if not plan.regrade:
         return None
@@ -172,7 +173,7 @@ def _regrade(watch: Watch, incident: IncidentRow) -> _Wait | None:
             # A later baseline could be another model's, and hide that change.
             raise UnavailableError("The judge left too much of its new baseline unanswered.")
         baseline, reply_ids = taken[0], answers.reply_ids
-    incident.plan = plan.model_copy(update={"regrade": False, "tag": None}).model_dump()
+    incident.plan = incident.plan | {"regrade": False, "tag": None}
     with watch.workspace.db.write() as session:
         watch.save_baseline(session, baseline)
         watch.save_replies(session, reply_ids)
@@ -180,14 +181,21 @@ def _regrade(watch: Watch, incident: IncidentRow) -> _Wait | None:
     return None
 
 
-def _call_judge(watch: Watch, pool: Pool, plan: Plan) -> _Wait | None:
+def _call_judge(watch: Watch, pool: Pool, incident: IncidentRow) -> _Wait | None:
     """Calls that met an outage are made once more, so that a blip costs no coverage."""
+    plan = Plan.model_validate(incident.plan)
     wanted, cap = needed(pool, watch.judge), watch.options.max_calls
     if not wanted.any():  # a version exists only once it has verdicts
         wanted[shuffled(pool, gradable(pool, watch.judge))[: watch.options.canary]] = True
     if not wanted.any():
         return None
-    run = grade(watch, pool, wanted, tag=plan.tag)
+    run = grade(watch, pool, wanted, tag=plan.tag, retry_unresolved=plan.retry_unresolved)
+    if (unreadable := run.stopped == "no_verdicts") != plan.retry_unresolved:
+        incident.plan = incident.plan | {"retry_unresolved": unreadable}
+        with watch.workspace.db.write() as session:
+            session.add(incident)
+    if unreadable:
+        raise UnavailableError(f"Regrading stopped: {run.failure}.")
     spent = run.calls
     if run.outages and not run.stopped and spent < cap:
         run = grade(watch, pool, wanted, tag=plan.tag, cap=cap - spent)
@@ -227,7 +235,7 @@ def _decide(watch: Watch, incident: IncidentRow) -> _Wait | _End:
     plan, pool = Plan.model_validate(incident.plan), watch.pool()
     requests = LabelRequests.of(watch, pool, campaign_of(incident))
     unsettled = _unsettled(watch, pool, plan)
-    incident.plan = plan.model_dump()
+    incident.plan = plan.model_dump()  # with the looks just taken
     if more := _more_labels(requests, unsettled):
         return _labelling(more)
     if failing := [evidence for evidence in unsettled if evidence.reasons]:

@@ -38,7 +38,13 @@ def ungraded(pool: Pool, judge: str) -> Mask:
 
 
 def grade(
-    watch: Watch, pool: Pool, wanted: Mask, *, tag: str | None = None, cap: int | None = None
+    watch: Watch,
+    pool: Pool,
+    wanted: Mask,
+    *,
+    tag: str | None = None,
+    cap: int | None = None,
+    retry_unresolved: bool = False,
 ) -> JudgeRun:
     """Stored verdicts are not paid for again, so repeating this resumes it."""
     return run_judge(
@@ -50,6 +56,7 @@ def grade(
         positions=shuffled(pool, wanted),
         tag=tag,
         max_calls=cap or watch.options.max_calls,
+        retry_unresolved=retry_unresolved,
         purpose="drift",
     )
 

@@ -166,6 +166,26 @@ def test_an_edited_configuration_is_recalibrated(workspace, monitored, run):
     assert (run("drift check")[0], run("check")[0]) == (0, 0)
 
 
+def test_an_endpoint_that_points_elsewhere_is_recalibrated(home, monitored, server, run):
+    monitored()
+    config = home / "config.toml"
+    config.write_text(config.read_text().replace(server.url, f"{server.url}/other"))
+    status, check = run("drift check")
+    assert (status, kinds(check), check["incident"]["stage"]) == (4, ["configuration"], "fit")
+    assert "endpoint" in check["finding"]
+    assert (run("drift check")[0], run("check")[0]) == (0, 0)
+
+
+def test_a_fallback_that_answers_last_in_a_run_is_no_change(workspace, monitored, server, run):
+    monitored()
+    add(workspace, items=tickets(range(200, 260)))
+    honest = server.answer
+    server.answer = naming_a_fallback(honest, 60)
+    run("judge run", "--split", "all", "--concurrency", 1)
+    server.answer = honest
+    assert (run("drift check")[0], run("check")[0]) == (0, 0)
+
+
 def test_a_return_to_earlier_settings_does_not_revive_their_verdicts(
     workspace, monitored, server, run
 ):
@@ -209,10 +229,12 @@ def test_a_rise_in_unresolved_verdicts_is_a_change(monitored, server, run):
 def test_a_judge_that_was_unreadable_is_recalibrated_once_mended(monitored, server, receiver, run):
     monitored()
     before, server.answer = server.answer, lambda request: Say(text="Hmm.")
-    assert (run("drift check")[0], run("check")[0]) == (4, 3)
+    status, check = run("drift check")
+    assert (status, kinds(check), run("check")[0]) == (4, ["unresolved"], 4)
+    assert "no readable verdict" in check["cause"]
     server.answer = before
     assert (run("drift check")[0], run("check")[0]) == (4, 0)
-    assert receiver.types == ["incident.opened", "incident.ended"] * 2
+    assert receiver.types == ["incident.opened", "incident.ended"]
 
 
 def test_no_version_is_certified_without_its_baseline(monitored, server, run):
