@@ -120,18 +120,22 @@ class Caller:
     def stopped(self) -> Stop | None:
         if self._watch.gave_up:
             return self._watch.gave_up
-        if self.problems and self.problems.keys() <= OUTAGES and not self._verdicts:
+        failed = self.problems.keys() - {"not_asked"}
+        if failed and failed <= OUTAGES and not self._verdicts:
             return "outage"
         return "cap" if self._pacer.capped else None
 
     @property
     def failure(self) -> str | None:
         """The cause, if it gave up or got no verdict. It is no failure to resume and find that
-        the few items left still get none."""
+        the few hard items left still get none."""
         if self._watch.gave_up:
             return cause_of(self._watch.problems_in_a_row)
-        got_none = self.problems and not self._verdicts and not self.resumes
-        return cause_of(self.problems) if got_none or self.stopped == "outage" else None
+        failed = self.problems.keys() - {"not_asked"}
+        if self._verdicts or not failed:
+            return None
+        is_expected = self.resumes and self.stopped != "outage" and "fallback" not in failed
+        return None if is_expected else cause_of(self.problems)
 
     def report_to(self, progress: Progress | None, total: int) -> None:
         """Tell `progress` from now on how many of `total` calls are done."""
@@ -178,12 +182,11 @@ class Caller:
             for _ in range(MOST_ASKS - 1):
                 if again := main.calls_to_repeat():
                     yield from self._spread(iter(again), self.concurrency)
-            if unresolved := self._counted(main.given_up()):
+            is_over = self._pacer.halted.is_set() or self._pacer.capped
+            if unresolved := self._counted(main.given_up("not_asked" if is_over else "fallback")):
                 yield unresolved
                 self._on_batch(len(unresolved))
-            if self._pacer.halted.is_set() or self._pacer.capped:
-                return
-            if not (first := list(islice(calls, 1))):
+            if is_over or not (first := list(islice(calls, 1))):
                 return
 
     def _spread(self, calls: Iterator[Call], threads: int) -> Iterator[list[Answer]]:

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Self
 
 from judgeops.errors import quoted
-from judgeops.judges.answers import Answer, Attempt, Call
+from judgeops.judges.answers import Answer, Attempt, Call, Problem
 from judgeops.model.versions import TAKEOVER, JudgeVersion
 
 MOST_ASKS = 5
@@ -68,11 +68,11 @@ class MainModel:
         self._aside = []
         return calls
 
-    def given_up(self) -> list[Answer]:
-        """What the main model never answered, without the other model's verdict."""
+    def given_up(self, problem: Problem) -> list[Answer]:
+        """What the main model never answered, with `problem` in place of the other's verdict."""
         answers = [*self._aside, *self._earlier.values()]
         self._aside, self._earlier = [], {}
-        return [self._without_verdict(answer) for answer in answers]
+        return [self._without_verdict(answer, problem) for answer in answers]
 
     def _take_over(self, served: str) -> list[Answer]:
         taken = [answer for answer in self._aside if answer.served_model == served]
@@ -82,8 +82,6 @@ class MainModel:
         self._streak.clear()
         return taken
 
-    def _without_verdict(self, answer: Answer) -> Answer:
+    def _without_verdict(self, answer: Answer, problem: Problem) -> Answer:
         detail = f"The server answered as {quoted(answer.served_model)}, not {quoted(self.name)}."
-        return replace(
-            answer, attempts=(*answer.attempts, Attempt(problem="fallback", detail=detail))
-        )
+        return replace(answer, attempts=(*answer.attempts, Attempt(problem=problem, detail=detail)))

@@ -197,6 +197,20 @@ def test_an_item_that_only_the_fallback_answers_is_unresolved(workspace, server)
     assert stored_verdicts(workspace)["i0"][0].value is None
 
 
+def test_what_a_fallback_answered_just_before_the_cap_is_left_to_the_next_run(workspace, server):
+    store_set(workspace, 30)
+    server.answer = with_fallback(lambda n, _: n == 9)
+    assert run(workspace, max_calls=10, concurrency=1).remaining == 21
+    assert run(workspace).graded == 21
+
+
+def test_a_short_run_that_only_another_model_answers_fails(workspace, server):
+    store_set(workspace, 35)
+    run(workspace, positions=range(30))
+    server.model = "m-2"
+    assert "another model" in run(workspace).failure
+
+
 def test_a_model_that_goes_on_answering_takes_over(workspace, server):
     store_set(workspace, 330)
     run(workspace, positions=range(300))
