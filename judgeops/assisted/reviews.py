@@ -17,7 +17,7 @@ from sqlmodel import Session, col, select
 from judgeops.access import Actor
 from judgeops.calibration.estimate import estimate
 from judgeops.campaigns.closing import closed_campaigns, record_closed
-from judgeops.errors import InputError, NotFoundError, quoted
+from judgeops.errors import InputError, NotFoundError, quoted, shortened
 from judgeops.labelling.examples import USES, declared_examples, spoilers
 from judgeops.labelling.queue import LEASES, queue_transaction
 from judgeops.labelling.refreshing import refresh_queues
@@ -230,7 +230,7 @@ def _design(
                 item_id=item.id,
                 half=1 if turn % 2 else 0,
                 verdict=criterion.values[verdicts[at]],
-                reason=records[at][0].rationale if at in records else "",
+                reason=shortened(records[at][0].rationale, 20_000) if at in records else "",
                 weight=weights[at],
             )
             for turn, (at, item) in enumerate(zip(weights, pool.items(weights), strict=True))

@@ -24,6 +24,7 @@ from judgeops.labelling.practice import feedback_on
 from judgeops.labelling.queue import queue_transaction
 from judgeops.labelling.refreshing import refresh_queues
 from judgeops.labelling.submissions import store_submission
+from judgeops.model.batches import batches, item_size
 from judgeops.model.records import Item
 from judgeops.workspace import Workspace
 
@@ -101,11 +102,12 @@ def _take_turn(session: Session, catalogue: Catalogue, actor: Actor, request: Ex
         fill_hand(connection, catalogue, actor, turn.hand, request.want, clock)
     else:
         turn.progress = offer_progress(connection, actor.name, request.mode, len(turn.hand))
-    turn.new = [
+    unsent = (
         (lease, item_at(connection, lease.set_id, lease.position))
         for lease in turn.hand[: request.want]
         if lease.handle not in have
-    ]
+    )
+    turn.new = next(batches(unsent, lambda card: item_size(card[1])), [])
     return turn
 
 

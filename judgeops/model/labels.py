@@ -47,7 +47,8 @@ class Labels:
 
     `value` indexes the scale, and is UNRESOLVED for "cannot tell". `reference[position]` is the
     `reference_label`: UNRESOLVED for a tie or when nobody could tell, and MISSING for an
-    unlabelled item. `tie_breaks` indexes the ratings that were recorded as such.
+    unlabelled item. `tie_breaks` indexes the ratings that were recorded as such. `assisted`
+    holds the labels given with a verdict in view, while the criterion has no others.
     """
 
     raters: tuple[str, ...]
@@ -58,6 +59,7 @@ class Labels:
     adjudicated: NDArray[np.bool_]
     tie_breaks: tuple[int, ...] = ()
     ordinal: bool = False
+    assisted: "Labels | None" = None
 
     @classmethod
     def of(cls, history: Iterable[LabelFacts], criterion: Criterion, size: int) -> Self:
@@ -86,6 +88,10 @@ class Labels:
         ]
         adjudicated = np.zeros(size, dtype=np.bool_)
         adjudicated[list(ruled)] = True
+        assisted = None
+        if not labelled:
+            in_view = [row._replace(kind="rating") for row in standing if row.kind == "assisted"]
+            assisted = cls.of(in_view, criterion, size) if in_view else None
         return cls(
             raters=tuple(raters),
             position=np.array([row.position for row in ratings], dtype=np.int32),
@@ -95,6 +101,7 @@ class Labels:
             adjudicated=adjudicated,
             tie_breaks=tuple(index for index, row in enumerate(ratings) if row.tie_break),
             ordinal=criterion.scale == "ordinal",
+            assisted=assisted,
         )
 
     def panels(self, within: NDArray[np.bool_] | None = None) -> Panels:

@@ -11,7 +11,7 @@ Tables are sparse, so the cost follows the number of ratings and not the length 
 
 from dataclasses import dataclass
 from functools import cache
-from typing import Any, NamedTuple, Self
+from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -30,6 +30,8 @@ DRAWS = 1000
 ONE_CLASS = "The raters gave only one class, so chance alone explains their agreement."
 _MULTIPLIERS = 1024
 """More families than this share multipliers at random, which keeps the draws' variance."""
+_LIBRARY_CELLS = 4_000_000
+"""The krippendorff package builds arrays of items x classes x classes; this is 100 MB of them."""
 
 
 class Alpha(NamedTuple):
@@ -55,6 +57,8 @@ def bounded_alpha(
     Each ordered pair of an item's m ratings adds 1 / (m - 1) to the coincidences o, whose margins
     are n[c] and whose total is n. The distance d is 1 between different classes, or on an ordinal
     scale the squared difference of their midranks (Krippendorff, Content Analysis, chapter 11).
+    The value is the krippendorff package's. That takes neither weights nor very large inputs, so
+    those use the formula, as the draws do.
 
     A Beta distribution fitted to each side's draws extends the bounds to small levels. The
     upper side takes two imaginary families: in simulation, one left it short at a level of 0.001.
@@ -78,6 +82,8 @@ def bounded_alpha(
             strict=True,
         )
     )
+    if (weight == 1).all() and len(votes) * given.sum() ** 2 <= _LIBRARY_CELLS:
+        value[0] = _library_alpha(votes[:, given], ordinal=ordinal)
     return Alpha(
         interval(value[0], np.append(lower, upper)),
         Tail.fitted(lower, "low", -1.0),
@@ -170,6 +176,14 @@ def _coincidences(votes: Votes, weight: Floats) -> _Entries:
     pairs = votes[item, row] * (votes[item, column] - (row == column))
     mass = pairs * (weight / (votes.sum(axis=1) - 1))[item]
     return _Entries(votes.shape[1], *(part[pairs > 0] for part in (item, row, column, mass)))
+
+
+def _library_alpha(votes: Votes, *, ordinal: bool) -> float:
+    import krippendorff
+
+    level: Literal["ordinal", "nominal"] = "ordinal" if ordinal else "nominal"
+    ordered = votes[np.lexsort(votes.T)]
+    return float(krippendorff.alpha(value_counts=ordered, level_of_measurement=level))
 
 
 def _alpha(table: _Table, *, ordinal: bool) -> Floats:

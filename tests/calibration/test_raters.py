@@ -202,6 +202,18 @@ def test_a_long_scale_with_many_strata_needs_little_memory():
     assert rows[0].alpha.value == pytest.approx(reference_alpha(answers))
 
 
+@pytest.mark.parametrize("level", ["nominal", "ordinal"])
+def test_an_item_of_weight_two_counts_as_two_items_do_in_the_library(level):
+    rng = np.random.default_rng(9)
+    votes, weight = (
+        rng.multinomial(rng.integers(2, 6, 50), [0.1, 0.2, 0.3, 0.4]),
+        rng.integers(1, 4, 50),
+    )
+    figure = alpha(votes, np.arange(50), ordinal=level == "ordinal", weight=weight * 1.0)
+    expected = krippendorff.alpha(value_counts=votes.repeat(weight, 0), level_of_measurement=level)
+    assert figure.value == pytest.approx(expected)
+
+
 def test_perfect_agreement_on_few_items_is_not_certain():
     same = np.array([0, 1] * 5)
     figure = pair_kappa(same, same, np.arange(10), 2)
