@@ -17,6 +17,7 @@ _KINDS = {
     "rounds": "round",
     "fields": "item's new field",
     "history": "history row",
+    "versions": "version change",
     "definitions": "definition change",
 }
 

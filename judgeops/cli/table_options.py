@@ -47,6 +47,10 @@ def _column(help_text: str) -> dict[str, Any]:
     return {"metavar": "COLUMN", "help": help_text}
 
 
+def _columns(help_text: str) -> dict[str, Any]:
+    return _column(help_text) | {"multiple": True}
+
+
 def _repeated(callback: Command, metavar: str, help_text: str) -> dict[str, Any]:
     return {"multiple": True, "callback": callback, "metavar": metavar, "help": help_text}
 
@@ -58,11 +62,16 @@ _FILE_OPTIONS: dict[str, dict[str, Any]] = {
     "sheet": {"metavar": "NAME", "help": "The sheet of a workbook to read."},
 }
 _TABLE_OPTIONS: dict[str, dict[str, Any]] = {
-    "human": _column("A table's column of labels. Repeat for each rater.") | {"multiple": True},
-    "family": _column("The column that groups related items, such as answers to one question."),
+    "human": _columns("A table's column of labels. Repeat for each rater."),
+    "rater": _column("The column of raters' names, in a table with a row for each rating."),
+    "family": _column(
+        "The column that groups related items. Otherwise rows with the same input are a family, "
+        "unless this is `none`."
+    ),
     "id": _column("The column of item ids."),
-    "input": _column("The column with what the system was asked."),
-    "output": _column("The column with what was graded."),
+    "input": _column("The column with what the system was asked, or `none`."),
+    "output": _column("The column with what was graded, or `none`."),
+    "output_b": _column("The column with the second output of a pair."),
     "scale": {
         "type": click.Choice(["binary", "pairwise", "ordinal", "nominal"]),
         "help": "A table's scale, where its answers leave it open.",
@@ -71,6 +80,8 @@ _TABLE_OPTIONS: dict[str, dict[str, Any]] = {
     "passing": _repeated(_list, "A,...", "The values that count as a pass."),
     "question": {"metavar": "TEXT", "help": "The question that a table's answers answer."},
     "limits": _repeated(_limits, "NAME=N", "A table's limit, such as false_pass=0.1."),
+    "lower_is_better": _columns("A column in which a high score, a 1 or a yes is a fail."),
+    "higher_is_better": _columns("A column in which it is a pass, whatever its name suggests."),
     **_FILE_OPTIONS,
 }
 
@@ -82,7 +93,8 @@ def _gathered(options: dict[str, dict[str, Any]], command: Command) -> Command:
         return command(*args, table=table, **given)
 
     for name, settings in reversed(options.items()):
-        click.option("--limit" if name == "limits" else f"--{name}", name, **settings)(gather)
+        flag = "--limit" if name == "limits" else f"--{name.replace('_', '-')}"
+        click.option(flag, name, **settings)(gather)
     return gather
 
 

@@ -1,7 +1,8 @@
 """Read a label or a verdict as a value of its scale. What is not certain is never guessed."""
 
+import math
 import shlex
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from functools import lru_cache
 
 from judgeops import limits
@@ -12,14 +13,22 @@ from judgeops.model.identity import fold
 from judgeops.model.records import Origin
 
 CANNOT_TELL = ("cannot tell", "can't tell", "cant tell", "can’t tell", "unresolved")
+NO_ANSWER_CODES = (-1, -9, -99, -999, 99, 999, 9999)
+"""What graders write in place of a score when they fail."""
 
 _NO_VERDICT = MISSING_MARKS | {*CANNOT_TELL, "error", "timeout"}
-_BINARY = {
-    **dict.fromkeys(("pass", "passed", "yes", "y", "true", "1", "correct"), "pass"),
-    **dict.fromkeys(("fail", "failed", "no", "n", "false", "0", "incorrect"), "fail"),
+_FLAGS = {
+    **dict.fromkeys(("yes", "y", "true", "1"), "pass"),
+    **dict.fromkeys(("no", "n", "false", "0"), "fail"),
     # What Excel writes for TRUE and FALSE in German, French, Spanish, Italian and Dutch.
     **dict.fromkeys(("wahr", "vrai", "verdadero", "vero", "waar"), "pass"),
     **dict.fromkeys(("falsch", "faux", "falso", "onwaar"), "fail"),
+}
+_REVERSED_FLAGS = {word: "fail" if value == "pass" else "pass" for word, value in _FLAGS.items()}
+_BINARY = {
+    **dict.fromkeys(("pass", "passed", "correct"), "pass"),
+    **dict.fromkeys(("fail", "failed", "incorrect"), "fail"),
+    **_FLAGS,
 }
 _PAIRWISE = {
     **{f"{word}{side}": side for side in "ab" for word in ("", "model ", "output ", "response ")},
@@ -43,6 +52,11 @@ def binary_answer(cell: object) -> str | None:
     return _BINARY.get(spelling(cell))
 
 
+def is_flag(cell: object) -> bool:
+    """Whether a cell says yes or no, without saying which of them is good."""
+    return spelling(cell) in _FLAGS
+
+
 def pairwise_answer(cell: object) -> str | None:
     return _PAIRWISE.get(spelling(cell))
 
@@ -57,24 +71,34 @@ def holds_scores(cells: Iterable[object]) -> bool:
 
 
 class AnswerParser:
-    """`mapping` gives other spellings their value. Numbers from `threshold` up are a pass."""
+    """`mapping` gives other spellings their value. Numbers from `threshold` up are a pass.
+
+    With `lower_is_better`, numbers up to the threshold pass, and yes and 1 fail. With `rounds`, a
+    number between two grades is the nearer one. `reading` states the rules that a user chose.
+    """
 
     def __init__(
         self,
         criterion: Criterion,
         mapping: Mapping[str, str] | None = None,
         threshold: float | None = None,
+        *,
+        lower_is_better: bool = False,
+        rounds: bool = False,
     ) -> None:
-        self._criterion = criterion
+        self._criterion, self._lower_is_better = criterion, lower_is_better
+        self.rounds = rounds and criterion.scale == "ordinal"
         self.threshold = threshold if criterion.scale == "binary" else None
         usual = {"binary": _BINARY, "pairwise": _PAIRWISE}.get(criterion.scale, {})
         self._values: dict[str, str | None] = {
             **dict.fromkeys(CANNOT_TELL),
             **usual,
+            **(_REVERSED_FLAGS if lower_is_better else {}),
             **{spelling(value): value for value in criterion.values},
         }
         self._mapping = {spelling(written): meant for written, meant in (mapping or {}).items()}
         self._read: dict[str, str | None] = {}
+        self.reading = ", ".join(self._rules())
 
     def is_missing(self, cell: object) -> bool:
         """Whether a human's cell says "not labelled"."""
@@ -95,13 +119,35 @@ class AnswerParser:
             self._read[text] = value
         return value
 
+    def score(self, cell: object) -> float | None:
+        """The number that a threshold or rounding turns into a verdict."""
+        if (self.threshold is None and not self.rounds) or spelling(cell) in self._mapping:
+            return None
+        return number_of(cell, decimal_comma=True)
+
+    def _rules(self) -> Iterator[str]:
+        """Leaves out mappings that change nothing: a usual meaning, or no answer to no answer."""
+        if self.threshold is not None:
+            yield f"pass if {'<=' if self._lower_is_better else '>='} {text_of(self.threshold)}"
+        elif self._lower_is_better:
+            yield "1 and yes fail"
+        for written, meant in sorted(self._mapping.items()):
+            value = meant if meant in self._criterion.values else self._values.get(spelling(meant))
+            is_score = self.threshold is not None and number_of(written) is not None
+            is_code = value is None and number_of(written) in NO_ANSWER_CODES
+            if value != self._values.get(written) or (is_score and not is_code):
+                yield f"{written}={value or 'unresolved'}"
+
     def _parse(self, text: str, origin: Origin, unanswered: frozenset[str]) -> str | None:
         key = spelling(text)
         if key in self._mapping:
             text = self._mapping[key]
-        elif self.threshold is not None:
-            score = number_of(text, decimal_comma=True)
-            if score is not None:
+        elif (score := self.score(text)) is not None:
+            if self.threshold is None:
+                text = text if key in self._values else self._nearest(text, score, origin)
+            elif self._lower_is_better:
+                return "pass" if score <= self.threshold else "fail"
+            else:
                 return "pass" if score >= self.threshold else "fail"
         if text in self._criterion.values:
             return text
@@ -116,6 +162,19 @@ class AnswerParser:
                 f"{listed([*self._criterion.values, 'unresolved'])}."
             )
         raise origin.error(self._unknown(text))
+
+    def _nearest(self, text: str, score: float, origin: Origin) -> str:
+        below, above = str(math.floor(score)), str(math.ceil(score))
+        if below not in self._values or above not in self._values:
+            return text
+        if score % 1 == 0.5:
+            grades = [int(key) for key in self._values if key.removeprefix("-").isdecimal()]
+            upwards = " ".join(f"--map={n + 0.5}={n + 1}" for n in grades if n + 1 in grades)
+            raise origin.error(
+                f"{quoted(text)} seems to be a mean of ratings, and is as near to {below} as to "
+                f"{above}. Say which way halves go, such as upwards with {upwards}."
+            )
+        return str(round(score))
 
     def _unknown(self, text: str) -> str:
         values = self._criterion.values

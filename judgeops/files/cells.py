@@ -23,6 +23,11 @@ def column_key(name: str) -> str:
     return _SEPARATORS.sub("", name).casefold()
 
 
+def words_of(name: str) -> str:
+    """A column's name as words: `isToxic` and `is_toxic` are "is toxic"."""
+    return _SEPARATORS.sub(" ", re.sub(r"(?<=[a-z])(?=[A-Z])|[./]", " ", name)).casefold().strip()
+
+
 def json_value(cell: Any) -> Any:
     """A value from a spreadsheet, a DataFrame or Python as JSON would hold it. NaN is None."""
     if cell is None or isinstance(cell, str | bool | int):

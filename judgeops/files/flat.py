@@ -1,7 +1,7 @@
 """A flat table, with a row for each item and a column for each rater and judge, as a set."""
 
 import hashlib
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -9,13 +9,19 @@ from typing import Any
 
 from judgeops import limits
 from judgeops.errors import InputError, listed, quoted
-from judgeops.files.answers import AnswerParser, holds_scores
-from judgeops.files.cells import number_of, text_of
+from judgeops.files.answer_columns import scale_answers, table_parsers
+from judgeops.files.cells import column_key, number_of, text_of
 from judgeops.files.items import ContentIds, Layout
 from judgeops.files.options import ReadOptions
+from judgeops.files.rater_rows import check_row_per_item, group_ratings, one_per_item
+from judgeops.files.reading import (
+    Answers,
+)
 from judgeops.files.roles import Roles
-from judgeops.files.scales import Answers, infer_criterion
-from judgeops.files.tables import Table
+from judgeops.files.scales import infer_criterion
+from judgeops.files.tables import Row, Table
+from judgeops.files.texts import likely_columns, which_column
+from judgeops.model.attempts import names_attempt
 from judgeops.model.definition import Criterion, SetDefinition
 from judgeops.model.identity import fold
 from judgeops.model.records import Contents, Item, Label, Origin, Verdict
@@ -40,9 +46,12 @@ def flat_contents(
     """`known` is the definition of the set that the rows will join. Rows without an id are
     numbered from 1, unless their ids must last beyond this table."""
     roles = _by_criterion(table, roles, known)
+    if options.rater is None:
+        check_row_per_item(table, roles)
+    require_texts(table, roles, options, known, stored=lasting_ids)
     answers = _survey(table, [*roles.humans.values(), *roles.judges.values()])
-    name, criterion = _criterion(list(answers.values()), options, known)
-    parsers = _parsers(table, answers, criterion, options)
+    name, criterion = _criterion(scale_answers(answers, roles, options), options, known)
+    parsers = table_parsers(table, roles, answers, criterion, options)
     definition = made_up_definition(
         table.name,
         {name: criterion},
@@ -50,7 +59,9 @@ def flat_contents(
         judges=() if known else roles.judges,
         answered=bool(answers),
     )
-    skipped = [*answers, *roles.reasons.values(), *roles.scores.values()]
+    grouping = group_ratings(table, roles) if roles.rater else None
+    varying = grouping.varying if grouping else []
+    skipped = [*roles.answer_columns(), *varying]
     layout = Layout(
         table.columns, roles.parts, typed=table.typed, fields=roles.strata, skipped=skipped
     )
@@ -60,29 +71,40 @@ def flat_contents(
     ids: list[str] = []
 
     def items() -> Iterator[Item]:
-        for number, cells in table.records():
+        for index, (number, cells) in enumerate(table.records()):
+            if grouping and grouping.items[index] < len(ids):
+                continue
             item = layout.item(cells, Origin(table.name, number))
-            item.id = item.id or (made_up.of(item) if lasting_ids else f"#{len(ids) + 1}")
+            if lasting_ids:
+                made_up.assign(item)
+            item.id = item.id or f"#{len(ids) + 1}"
             ids.append(item.id)
             yield item
 
+    def rows() -> Iterator[tuple[str, Row]]:
+        return zip([ids[at] for at in grouping.items] if grouping else ids, table, strict=True)
+
     def labels() -> Iterator[Label]:
-        for item_id, row in zip(ids, table, strict=True) if roles.humans else ():
-            for rater, column in roles.humans.items():
+        for item_id, row in rows() if roles.humans else ():
+            for human, column in roles.humans.items():
                 cell, parser = row.value(column), parsers[column]
                 if not parser.is_missing(cell):
-                    value = parser.label(cell, row.origin)
-                    yield Label(item_id, name, rater, value, origin=row.origin)
+                    rater = row.text(roles.rater) if roles.rater else human
+                    value, note = parser.label(cell, row.origin), row.prose(roles.notes.get(human))
+                    yield Label(item_id, name, rater, value, note=note, origin=row.origin)
 
     def verdicts() -> Iterator[Verdict]:
-        for item_id, row in zip(ids, table, strict=True) if roles.judges else ():
+        for item_id, row in rows() if roles.judges else ():
             for judge, column in roles.judges.items():
                 cell, parser = row.value(column), parsers[column]
-                score = row.value(roles.scores.get(judge)) if parser.threshold is None else cell
+                score = parser.score(cell)
+                if score is None and judge in roles.scores:
+                    score = number_of(row.value(roles.scores[judge]), decimal_comma=True)
                 yield Verdict(
                     *(item_id, name, judge, parser.verdict(cell, row.origin)),
-                    score=None if score is None else number_of(score, decimal_comma=True),
+                    score=score,
                     rationale=row.prose(roles.reasons.get(judge)),
+                    reading=parser.reading,
                     origin=row.origin,
                 )
 
@@ -91,7 +113,45 @@ def flat_contents(
             f"Read the answers as a scale from {criterion.values[0]} to {criterion.values[-1]}."
             + ("" if criterion.passing else " For error rates, give --passing or --threshold.")
         )
-    return Contents(definition, items(), labels(), verdicts(), notes=table.notes, declared=False)
+    if rounded := [column for column, parser in parsers.items() if parser.rounds]:
+        table.notes.append(f"Rounded the ratings of {listed(rounded)} to the nearest grade.")
+    if varying:
+        table.notes.append(f"Left out {listed(varying)}, which differs between an item's ratings.")
+    if roles.left_out:
+        table.notes.append(
+            f"Left out {listed(roles.left_out)}, since a field would give the answers away. Each "
+            "judge and rater can have one such column, named like NAME_reason or NAME_note."
+        )
+    return Contents(
+        definition,
+        *(items(), labels(), one_per_item(verdicts()) if grouping else verdicts()),
+        notes=table.notes,
+        declared=False,
+    )
+
+
+def require_texts(
+    table: Table, roles: Roles, options: ReadOptions, known: SetDefinition | None, *, stored: bool
+) -> None:
+    """Ask for an input or an output that would be `stored` empty. A report needs neither, unless
+    rows share an input: then they are a family, and its intervals depend on that."""
+    parts = ("input", "output") if stored else ("input",)
+    missing = [part for part in parts if not (roles.parts[part] or options.lacks(part))]
+    if not stored and (roles.parts["family"] or options.lacks("family")):
+        return
+    strata = set(map(column_key, known.strata if known else ()))
+    free = [
+        column
+        for column in (*roles.unassigned(table), options.column("family") and roles.parts["family"])
+        if column and column_key(column) not in strata and not names_attempt(column)
+    ]
+    if not (likely := likely_columns(table, missing, free)):
+        return
+    if not stored:
+        inputs = Counter(hash(text) for row in table if (text := row.text(likely["input"])))
+        if not 1 < len(inputs) < inputs.total():
+            return
+    raise which_column(table, likely, free)
 
 
 def set_name(file: str) -> str:
@@ -114,6 +174,7 @@ def made_up_definition(
         "criteria": criteria,
         "judges": {judge: {} for judge in judges},
         "limits": options.limits,
+        "family_by_input": not options.lacks("family"),
     }
     if options.holdout is not None or answered:
         values["holdout"] = 1.0 if options.holdout is None else options.holdout
@@ -189,37 +250,3 @@ def _criterion(
             return name, known.criteria[name]
     criterion = infer_criterion(answers, options)
     return options.criterion or _DEFAULT_CRITERIA.get(criterion.scale, "grade"), criterion
-
-
-def _parsers(
-    table: Table,
-    answers: dict[str, Answers],
-    criterion: Criterion,
-    options: ReadOptions,
-) -> dict[str, AnswerParser]:
-    if options.threshold is not None and criterion.scale != "binary":
-        raise InputError(
-            f"--threshold makes answers pass or fail, and the scale is {criterion.scale}. "
-            "Leave out one of them."
-        )
-    scored = [column for column in answers if holds_scores(answers[column])]
-    if isinstance(options.threshold, float) and len(scored) > 1:
-        _check_shared_threshold(table, {c: answers[c] for c in scored}, options.threshold)
-    return {
-        column: AnswerParser(
-            criterion, options.map, options.threshold_for(column) if column in scored else None
-        )
-        for column in answers
-    }
-
-
-def _check_shared_threshold(table: Table, scored: dict[str, Answers], threshold: float) -> None:
-    """Columns on different ranges, such as 1 to 5 and 0 to 1, cannot share a threshold."""
-    for column, answers in scored.items():
-        scores = [s for a in answers if (s := number_of(a, decimal_comma=True)) is not None]
-        if not min(scores) < threshold <= max(scores):
-            raise InputError(
-                f"{table.name}: {quoted(column)} runs from {min(scores):g} to {max(scores):g}, so "
-                f"the threshold {threshold:g} does not divide it. Give each of {listed(scored)} "
-                "its own, as --threshold COLUMN=NUMBER."
-            )

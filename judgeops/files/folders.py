@@ -11,12 +11,12 @@ from judgeops.files.batches import read_batches
 from judgeops.files.datafile import DataFile, check_depth
 from judgeops.files.definitions import is_exported, read_definition
 from judgeops.files.draws import DRAW_COLUMNS, read_draws
-from judgeops.files.items import read_items, with_strata
+from judgeops.files.items import TEXTS, read_items, with_strata
 from judgeops.files.options import DEFAULTS, ReadOptions
 from judgeops.files.ratings import LABEL_COLUMNS, VERDICT_COLUMNS, read_labels, read_verdicts
 from judgeops.files.tables import Table, read_table
 from judgeops.model.definition import SetDefinition
-from judgeops.model.records import Arrival, Contents, Draw, Label, Origin, Verdict
+from judgeops.model.records import Arrival, Contents, Draw, Item, Label, Origin, Verdict
 from judgeops.model.versions import JudgeVersion
 from judgeops.validation import validated
 
@@ -48,7 +48,8 @@ def read_folder(folder: Path, options: ReadOptions = DEFAULTS) -> Contents:
     notes: list[str] = []
     files = folder_files(folder, notes)
     contents = read_parts(files, read_definition(files[DEFINITION]), options, notes)
-    contents.items = with_strata(contents.items, contents.definition.strata)
+    strata = contents.definition.strata
+    contents.items = with_strata(contents.items, strata, exported=from_export(files))
     return contents
 
 
@@ -102,6 +103,12 @@ def read_parts(
                 yield from read(rows, definition, options)
                 notes.extend(rows.notes)
 
+    def items() -> Iterator[Item]:
+        needed = tuple(part for part in TEXTS if not options.lacks(part))
+        return read_items(
+            files[ITEMS], encoding=options.encoding, sheet=options.sheet, notes=notes, needed=needed
+        )
+
     def draws() -> Iterator[Draw]:
         if (ROUNDS in files) != (DRAWS in files):
             raise InputError(
@@ -113,9 +120,7 @@ def read_parts(
 
     return Contents(
         definition,
-        items=read_items(files[ITEMS], encoding=options.encoding, sheet=options.sheet, notes=notes)
-        if ITEMS in files
-        else (),
+        items=items() if ITEMS in files else (),
         labels=records(read_labels, LABEL_NEEDS, LABEL_HISTORY, LABELS),
         verdicts=records(read_verdicts, VERDICT_NEEDS, VERDICT_HISTORY, VERDICTS),
         versions=[
@@ -132,8 +137,12 @@ def read_parts(
 def _arrivals(files: dict[str, Path]) -> dict[str, Arrival] | None:
     if BATCHES in files:
         return read_batches(files[BATCHES])
+    return None if from_export(files) else {}
+
+
+def from_export(files: dict[str, Path]) -> bool:
     marked = DEFINITION in files and is_exported(files[DEFINITION])
-    return None if marked or files.keys() & RECORD_FILES else {}
+    return marked or bool(files.keys() & RECORD_FILES)
 
 
 def _objects(path: Path | None) -> Iterator[tuple[Origin, dict[str, Any]]]:

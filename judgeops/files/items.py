@@ -13,6 +13,7 @@ from judgeops.files.cells import column_key, text_of
 from judgeops.files.datafile import DataFile, too_large
 from judgeops.files.headers import unnamed
 from judgeops.files.tables import Table, TableSource, plain_cell, read_table
+from judgeops.files.texts import named_like
 from judgeops.model.categories import as_text
 from judgeops.model.identity import digest, fold
 from judgeops.model.memory import field_value
@@ -27,6 +28,7 @@ PARTS = {
     "family": ("family",),
 }
 """An item's own parts, and the columns that may hold each, likeliest first."""
+TEXTS = ("input", "output")
 
 _FIELD_SPELLINGS = {column_key(name): name for name in ("system", "task", "trial")}
 
@@ -91,6 +93,11 @@ class ContentIds:
         self._salt = salt
         self._seen: Counter[str] = Counter()
 
+    def assign(self, item: Item) -> None:
+        """Give the item an id, if it has none."""
+        if not item.id:
+            item.id, item.derived_id = self.of(item), True
+
     def of(self, item: Item) -> str:
         fields = {column_key(name): text_of(value) for name, value in item.fields.items()}
         texts = map(text_of, (item.input, item.output, item.output_b, item.reference, item.family))
@@ -105,39 +112,42 @@ def read_items(
     encoding: str | None = None,
     sheet: str | None = None,
     notes: list[str] | None = None,
+    needed: tuple[str, ...] = (),
 ) -> Iterator[Item]:
-    """The items of a file such as `items.jsonl`. `notes` is added to as they are read."""
+    """The items of a file such as `items.jsonl`. `notes` is added to as they are read.
+
+    A part in `needed`, "input" or "output", is not left empty if a field seems to hold it.
+    """
     if isinstance(source, str | PathLike):
         source = DataFile(Path(source), encoding)
     if isinstance(source, DataFile) and source.format == "json-lines":
-        items, said = _json_items(source), source.notes
+        items, said = _json_items(source, needed), source.notes
     else:
         table = read_table(source, expect=("id", "input", "output"), sheet=sheet)
+        _check_part_names(table.columns, find_parts(table), needed, Origin(table.name, 1))
         items, said = _table_items(table), table.notes
     ids = ContentIds()
     for item in items:
-        item.id = item.id or ids.of(item)
+        ids.assign(item)
         yield item
     if notes is not None:
         notes.extend(note for note in said if note not in notes)
 
 
-def with_strata(items: Iterable[Item], strata: Sequence[str]) -> Iterator[Item]:
-    """Find each stratum's field, so that a column `Task Type` is `task_type`, and refuse a field
-    with too many values before a set is stored that could never be reported."""
-    written: dict[str, set[str]] = {name: set() for name in strata}
-    merged: dict[str, set[str]] = {name: set() for name in strata}
+def with_strata(
+    items: Iterable[Item], strata: Sequence[str], *, exported: bool = False
+) -> Iterator[Item]:
+    """Find each stratum's field, so that a column `Task Type` is `task_type`, and refuse a name
+    that is too long to print. What a set was `exported` with is always read back."""
     for item in items:
-        for name, seen in written.items():
+        for name in strata:
             value = as_text(item.fields[name] if name in item.fields else _respelled(item, name))
-            if value not in seen:
-                seen.add(value)
-                merged[name].add(fold(value))
-                if len(merged[name]) > limits.STRATA:
-                    raise LimitError(
-                        f"{item.origin}: with {quoted(value)}, the field {quoted(name)} is beyond "
-                        f"the limit of {limits.STRATA} strata. Choose a field that groups items."
-                    )
+            if len(value) > limits.NAME_LENGTH and not exported:
+                raise LimitError(
+                    f"{item.origin}: {quoted(value)} in the field {quoted(name)} is longer than "
+                    f"the limit of {limits.NAME_LENGTH} characters for a stratum's name. Shorten "
+                    "it, or choose a field that groups items."
+                )
         yield item
 
 
@@ -182,13 +192,27 @@ def _table_items(table: Table) -> Iterator[Item]:
         yield layout.item(cells, Origin(table.name, number))
 
 
-def _json_items(file: DataFile) -> Iterator[Item]:
+def _check_part_names(
+    keys: Sequence[str], parts: Mapping[str, str | None], needed: Sequence[str], origin: Origin
+) -> None:
+    for part in needed:
+        if parts[part] is None and (key := named_like(part, keys)):
+            raise origin.error(
+                f"the item has no `{part}`, and {quoted(key)} may be it. Rename that to `{part}`, "
+                f"or add an empty `{part}` if it is not."
+            )
+
+
+def _json_items(file: DataFile, needed: tuple[str, ...]) -> Iterator[Item]:
     """One pass, since this file may be large, with a layout for each set of keys."""
-    with_ids = None
+    with_ids, checked = None, None
     for number, row in file.objects():
         if not row:
             continue
         origin, layout = Origin(file.name, number), _json_layout(tuple(row))
+        if layout is not checked:
+            _check_part_names(tuple(row), _parts_among(tuple(row)), needed, origin)
+            checked = layout
         cells = [c if type(c) is str else plain_cell(c, file.name, number) for c in row.values()]
         item = layout.item(cells, origin)
         if isinstance(item.fields.get("_fields"), dict):

@@ -9,7 +9,8 @@ from judgeops.validation import validated
 
 class ReadOptions(Spec):
     """The first group names a flat table's columns, the second states what `set.toml` would,
-    and the third applies to any file. Columns in `keep` get no role from their names."""
+    and the third applies to any file. Columns in `keep` get no role from their names, and "none"
+    in place of a column says that the table has no such column."""
 
     human: Names = ()
     judge: Names = ()
@@ -20,6 +21,7 @@ class ReadOptions(Spec):
     output: str | None = None
     output_b: str | None = None
     reference: str | None = None
+    rater: str | None = None
     keep: Names = ()
 
     criterion: str | None = None
@@ -32,8 +34,18 @@ class ReadOptions(Spec):
 
     map: dict[str, str] = {}
     threshold: float | dict[str, float] | None = None
+    lower_is_better: Names = ()
+    higher_is_better: Names = ()
     encoding: str | None = None
     sheet: str | None = None
+
+    def column(self, role: str) -> str | None:
+        """The column that the option `role` names, if it names one."""
+        return None if self.lacks(role) else getattr(self, role)
+
+    def lacks(self, role: str) -> bool:
+        """Whether the option `role` is "none"."""
+        return (getattr(self, role) or "").casefold() == "none"
 
     def threshold_for(self, name: str) -> float | None:
         """The threshold of a column, or of a judge."""

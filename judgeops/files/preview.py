@@ -7,10 +7,13 @@ from judgeops.errors import shortened
 from judgeops.files.answers import binary_answer, is_unresolved, pairwise_answer
 from judgeops.files.cells import column_key, text_of
 from judgeops.files.definitions import read_definition
+from judgeops.files.items import TEXTS, find_parts
 from judgeops.files.options import DEFAULTS, ReadOptions
+from judgeops.files.rater_rows import rater_column
 from judgeops.files.recognising import Kind, recognise
-from judgeops.files.roles import Roles, find_roles
+from judgeops.files.roles import find_roles
 from judgeops.files.tables import Table
+from judgeops.files.texts import likely_columns
 from judgeops.results import Result
 
 _SAMPLE_ROWS, _COUNTED_ROWS, _SHOWN_VALUES, _LONGEST = 5, 2000, 6, 200
@@ -19,8 +22,8 @@ _STRATUM_WORDS = ("type", "category", "topic", "domain", "language", "stratum", 
 
 
 class Column(Result):
-    """`role` is id, input, output, output_b, reference, family, human, judge, reason, by or
-    field. `values` are the commonest ones."""
+    """`role` is id, input, output, output_b, reference, family, human, judge, rater, reason,
+    score, note, left_out, by or field. `values` are the commonest ones."""
 
     name: str
     role: str
@@ -59,7 +62,7 @@ def preview(path: Path, options: ReadOptions = DEFAULTS) -> Preview:
         ):
             counter[_short(cell)] += 1
     mappable = found.kind in ("table", "items")
-    roles = _guessed(table, find_roles(table, options), counts) if mappable else {}
+    roles = _guessed(table, options, counts) if mappable else {}
     columns = [
         Column(
             name=name,
@@ -68,25 +71,49 @@ def preview(path: Path, options: ReadOptions = DEFAULTS) -> Preview:
         )
         for name, counter in counts.items()
     ]
-    kind = "table" if {"human", "judge"} & set(roles.values()) else found.kind
+    usual = find_parts(table) if mappable else {}
+    unusual = {"human", "judge", *(part for part in TEXTS if not usual.get(part))}
+    kind = "table" if unusual & set(roles.values()) else found.kind
     return Preview(kind=kind, rows=rows, columns=columns, sample=sample, notes=table.notes)
 
 
-def _guessed(table: Table, roles: Roles, counts: dict[str, Counter[str]]) -> dict[str, str]:
-    """Bolder than an import would be, since the user sees these before anything is stored."""
-    known = {column: part for part, column in roles.parts.items() if column}
-    named = {"human": roles.humans, "judge": roles.judges, "reason": roles.reasons}
-    for role, columns in (named | {"by": roles.strata}).items():
-        known |= dict.fromkeys(columns.values(), role)
-    for column in table.columns:
+def _guessed(table: Table, options: ReadOptions, counts: dict[str, Counter[str]]) -> dict[str, str]:
+    """Each column's role. This guesses the options that a user would give, since they see the
+    result before anything is stored. `find_roles` then decides, as it does for an import."""
+    roles = find_roles(table, options)
+    if rater := rater_column(table, roles):
+        humans = [c for c in roles.humans.values() if c != rater] or [table.column("label") or ""]
+        if humans[0]:
+            options = options.model_copy(update={"rater": rater, "human": tuple(humans)})
+            roles = find_roles(table, options)
+    guessed = {"human": [*roles.humans.values()], "judge": [*roles.judges.values()], "by": []}
+    for column in roles.unassigned(table):
         key, answers = column_key(column), [v for v in counts[column] if not is_unresolved(v)]
-        if column in known or len(answers) < 2:
+        if len(answers) < 2 or key.removesuffix("score") in map(column_key, guessed["judge"]):
             continue
         if all(map(binary_answer, answers)) or all(map(pairwise_answer, answers)):
-            known[column] = "human" if any(word in key for word in _HUMAN_WORDS) else "judge"
-        elif key.endswith(_STRATUM_WORDS) and len(answers) <= 50 and "by" not in known.values():
-            known[column] = "by"
-    return known
+            if not any(word in key for word in _HUMAN_WORDS):
+                guessed["judge"].append(column)
+            elif not roles.rater:
+                guessed["human"].append(column)
+        elif key.endswith(_STRATUM_WORDS) and len(answers) <= 50 and not guessed["by"]:
+            guessed["by"].append(column)
+    stated = {role: tuple(columns) for role, columns in guessed.items() if columns}
+    options = options.model_copy(update=stated)
+    roles = find_roles(table, options)
+    missing = [part for part in TEXTS if not roles.parts[part]]
+    texts = likely_columns(table, missing, roles.unassigned(table))
+    roles = find_roles(table, options.model_copy(update=texts))
+    shown = dict.fromkeys(roles.answer_columns(), "left_out")
+    shown |= {
+        column: part for part, column in (roles.parts | {"rater": roles.rater}).items() if column
+    }
+    named = {"human": roles.humans, "judge": roles.judges, "by": roles.strata}
+    for role, columns in (
+        named | {"reason": roles.reasons, "score": roles.scores, "note": roles.notes}
+    ).items():
+        shown |= dict.fromkeys(columns.values(), role)
+    return shown
 
 
 def _short(cell: object) -> str:

@@ -9,10 +9,11 @@ from typing import Any, TypeVar
 import orjson
 
 from judgeops.errors import NotFoundError, listed, quoted
-from judgeops.files.answers import CANNOT_TELL, AnswerParser, holds_scores, spelling
-from judgeops.files.cells import number_of, text_of
+from judgeops.files.answers import CANNOT_TELL, AnswerParser, holds_scores, is_flag, spelling
+from judgeops.files.cells import text_of
 from judgeops.files.datafile import check_depth, parse_json
 from judgeops.files.options import DEFAULTS, ReadOptions
+from judgeops.files.reading import column_parser, has_direction, require_named
 from judgeops.files.tables import Row, Table
 from judgeops.model.definition import Criterion, SetDefinition
 from judgeops.model.records import LABEL_KINDS, Label, Order, Origin, Verdict
@@ -75,26 +76,29 @@ def read_verdicts(
     columns = table.require("item_id", "id"), *map(table.require, ("judge", "verdict"))
     item, judge, answer = (table.index[column] for column in columns)
     answers = _Answers(table, definition, options, *columns[1:])
+    require_named(options, [*answers.names, *definition.criteria])
     criterion_at = table.index.get(answers.criterion)
     extras = [
         (name, column, table.index[column], getter)
         for name, getter in _VERDICT_EXTRAS.items()
         if (column := table.column(name))
     ]
-    known: dict[tuple[Any, Any], tuple[str, str, AnswerParser]] = {}
+    known: dict[tuple[Any, Any], tuple[str, str, AnswerParser, bool]] = {}
     for number, cells in table.records():
         origin = Origin(table.name, number)
         key = ("" if criterion_at is None else text_of(cells[criterion_at]), text_of(cells[judge]))
         if key not in known:
-            known[key] = (key[1], *answers.of(*key, origin))
-        name, criterion, parser = known[key]
+            known[key] = (key[1], *answers.of(*key, origin), answers.are_reread(*key))
+        name, criterion, parser, reread = known[key]
         value = parser.verdict(cells[answer], origin)
         verdict = Verdict(text_of(cells[item]), criterion, name, value, origin=origin)
         if parser.threshold is not None:
-            verdict.score = number_of(cells[answer], decimal_comma=True)
+            verdict.score = parser.score(cells[answer])
         for field, column, at, getter in extras:
             if cells[at] != "" and (extra := getter(Row(table, origin, cells), column)) is not None:
                 setattr(verdict, field, extra)
+        if reread or verdict.version is None:  # an exported verdict otherwise keeps its version
+            verdict.reading = parser.reading
         yield verdict
 
 
@@ -130,10 +134,12 @@ class _Answers:
         self._definition, self._options = definition, options
         self.criterion = table.column("criterion")
         self._parsers: dict[tuple[str, str], tuple[str, AnswerParser]] = {}
-        self._scored: dict[tuple[str, str], bool] = defaultdict(bool)
-        for row in table if options.threshold is not None else ():
+        self._answers: dict[tuple[str, str], dict[str, Origin]] = defaultdict(dict)
+        directed = options.lower_is_better or options.higher_is_better
+        for row in table if options.threshold is not None or options.map or directed else ():
             key = (row.text(self.criterion), row.text(who))
-            self._scored[key] = self._scored[key] or holds_scores([row.value(answer)])
+            self._answers[key].setdefault(row.text(answer), row.origin)
+        self.names = list(dict.fromkeys(name for _, name in self._answers))
 
     def of(self, criterion: str, who: str, origin: Origin) -> tuple[str, AnswerParser]:
         if (criterion, who) not in self._parsers:
@@ -141,10 +147,23 @@ class _Answers:
                 name = self._definition.criterion_name(criterion or self._options.criterion)
             except NotFoundError as error:
                 raise origin.error(f"{error} Correct the `criterion` column.") from None
-            threshold = self._options.threshold_for(who) if self._scored[criterion, who] else None
-            parser = AnswerParser(self._definition.criteria[name], self._options.map, threshold)
+            answers = self._answers[criterion, who]
+            names = (
+                [who, name]
+                if holds_scores(answers) or has_direction(name, self._options)
+                else [who]
+            )
+            parser = column_parser(self._definition.criteria[name], self._options, names, answers)
             self._parsers[criterion, who] = (name, parser)
         return self._parsers[criterion, who]
+
+    def are_reread(self, criterion: str, who: str) -> bool:
+        """Whether the options bear on any of these answers."""
+        mapped = set(map(spelling, self._options.map))
+        return any(
+            spelling(answer) in mapped or is_flag(answer) or holds_scores([answer])
+            for answer in self._answers[criterion, who]
+        )
 
 
 def _choice(row: Row, column: str | None, choices: Sequence[Choice]) -> Choice | None:

@@ -13,8 +13,9 @@ from judgeops.files.flat import flat_contents
 from judgeops.files.folders import LABEL_NEEDS, VERDICT_NEEDS
 from judgeops.files.importers.graded import ToolFile, tool_contents
 from judgeops.files.importers.label_studio import is_flat_export, read_flat_export
-from judgeops.files.items import PARTS, find_parts
+from judgeops.files.items import PARTS, find_parts, with_strata
 from judgeops.files.options import ReadOptions
+from judgeops.files.rater_rows import check_row_per_item
 from judgeops.files.roles import find_roles, named_columns, require_answers
 from judgeops.files.tables import Table, TableSource, read_table
 from judgeops.files.tools import Tool, read_tool, which_tool
@@ -37,12 +38,13 @@ class Recognised:
 
     @cached_property
     def kind(self) -> Kind:
-        path, mapped = self.file.path, self.options.human or self.options.judge
+        path = self.file.path
+        mapped = self.options.human or self.options.judge or self.options.column("rater")
         if path.suffix.lower() == ".toml":
             return "definition"
         if self.file.format != "archive" and _is_toml(self.file.head):
             return "definition"
-        renamed = self.options.keep or any(getattr(self.options, part) for part in PARTS)
+        renamed = self.options.keep or any(map(self.options.column, PARTS))
         if path.name.lower() == "items.jsonl" and not (mapped or renamed):
             return "items"
         if tool := which_tool(self.file):
@@ -56,11 +58,6 @@ class Recognised:
         if tool := which_tool(self.file) if self.kind in get_args(Tool) else None:
             return read_tool(self.file, tool, self.options)
         return read_flat_export(self.table, self.options) if self.kind == "label-studio" else None
-
-    @property
-    def lacks_ids(self) -> bool:
-        """Whether this is a flat table whose ids have to be made up."""
-        return self.kind == "table" and not find_roles(self.table, self.options).parts["id"]
 
     def _kind_of_table(self) -> Kind:
         table = self.table
@@ -89,6 +86,8 @@ def lone_contents(source: TableSource, options: ReadOptions) -> Contents:
         found = recognise(Path(source), options)
         if found.tool_file is not None:
             return tool_contents(found.tool_file, options, None)
+        if found.kind == "labels" and found.table.column("judge", "verdict"):
+            check_row_per_item(found.table, find_roles(found.table, options))
         if found.kind in ("labels", "verdicts", "definition"):
             raise InputError(
                 f"{source}: this holds only a set's {found.kind}. Give the set's folder, or a "
@@ -99,7 +98,9 @@ def lone_contents(source: TableSource, options: ReadOptions) -> Contents:
         table = read_table(source)
     roles = find_roles(table, options)
     require_answers(table, roles)
-    return flat_contents(table, roles, options, lasting_ids=False)
+    contents = flat_contents(table, roles, options, lasting_ids=False)
+    contents.items = with_strata(contents.items, contents.definition.strata)
+    return contents
 
 
 def _is_toml(head: str) -> bool:

@@ -1,7 +1,7 @@
 """The criterion of a file that has no `set.toml`: as the options state it, or as is certain."""
 
 import shlex
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from typing import Any
 
 from judgeops import limits
@@ -15,18 +15,18 @@ from judgeops.files.answers import (
 )
 from judgeops.files.cells import number_of
 from judgeops.files.options import ReadOptions
+from judgeops.files.reading import Answers, check_no_answer_codes
 from judgeops.model.definition import FIXED_VALUES, Criterion
 from judgeops.model.records import Origin
 from judgeops.validation import validated
-
-Answers = Mapping[str, Origin]
-"""A column's different answers, each with the row in which it first stands."""
 
 _LONGEST_RATING = 11
 _QUESTIONS = {"binary": "Does the output pass?", "pairwise": "Which output is better?"}
 
 
 def infer_criterion(columns: Collection[Answers], options: ReadOptions) -> Criterion:
+    if not options.values and options.threshold is None:
+        check_no_answer_codes(columns, options)
     mapping = {spelling(written): meant for written, meant in options.map.items()}
     meant = [
         {

@@ -9,7 +9,9 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from judgeops.model.identity import fold
+from judgeops import limits
+from judgeops.errors import shortened
+from judgeops.model.identity import digest, fold
 
 EMPTY = ""
 """The name of the category of items that have no value."""
@@ -33,11 +35,12 @@ class Categories:
     def merged(cls, spellings: Sequence[str], codes: NDArray[np.int32]) -> Self:
         """Join spellings that differ only in case or spacing, under the commonest one."""
         counts = np.bincount(codes, minlength=len(spellings)).tolist()
+        spellings = [category_name(spelling) for spelling in spellings]
         folded = [fold(spelling) for spelling in spellings]
         shown: dict[str, str] = {}
         for index in sorted(range(len(spellings)), key=lambda i: (-counts[i], spellings[i])):
             if counts[index]:
-                shown.setdefault(folded[index], " ".join(spellings[index].split()))
+                shown.setdefault(folded[index], spellings[index])
         rank = {key: place for place, key in enumerate(sorted(shown))}
         recode = np.array([rank.get(key, 0) for key in folded], dtype=np.int32)
         return cls(tuple(shown[key] for key in rank), recode[codes])
@@ -51,7 +54,18 @@ class Spellings:
         self.codes = array("i")
 
     def add(self, value: object) -> None:
-        self.codes.append(self.seen.setdefault(as_text(value), len(self.seen)))
+        text = as_text(value)
+        if len(text) > limits.NAME_LENGTH:
+            text = category_name(text)
+        self.codes.append(self.seen.setdefault(text, len(self.seen)))
+
+
+def category_name(spelling: str) -> str:
+    """A value as reports print it. A long one is cut, and ends in a hash that keeps it distinct."""
+    name = " ".join(spelling.split())
+    if len(name) <= limits.NAME_LENGTH:
+        return name
+    return f"{shortened(name, 60)} {digest(fold(name))[:8]}"
 
 
 def as_text(value: object) -> str:

@@ -145,6 +145,8 @@ class RecordChecker:
             )
         version = self.versions.get(verdict.version or "")
         if version is None:
+            if verdict.version:
+                _check_name("version", verdict.version, verdict.origin)
             version = JudgeVersion.configured(
                 self.definition,
                 judge,
@@ -157,6 +159,10 @@ class RecordChecker:
             raise verdict.origin.error(
                 f"the version {quoted(verdict.version)} belongs to another judge or criterion. "
                 "Correct it, or leave it empty."
+            )
+        elif verdict.reading not in ("", version.reading):
+            version = JudgeVersion(
+                **version.model_dump() | {"reading": verdict.reading, "used": None}
             )
         self.versions.setdefault(version.id, version)
         return version.id

@@ -54,7 +54,8 @@ class Arrival(NamedTuple):
 class Item:
     """One output to grade. `fields` holds every other field, `system` and the strata among them.
 
-    `arrival` is filled in when the item is stored.
+    `arrival` is filled in when the item is stored. `derived_id` is true when the row had no id,
+    and a reader made one from its content.
     """
 
     id: str
@@ -66,6 +67,7 @@ class Item:
     fields: dict[str, Any] = field(default_factory=dict)
     origin: Origin = field(default=NOWHERE, compare=False)
     arrival: Arrival = field(default=Arrival(), compare=False)
+    derived_id: bool = field(default=False, compare=False)
 
 
 @dataclass(slots=True)

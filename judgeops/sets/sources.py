@@ -20,8 +20,14 @@ from judgeops.settings import Settings
 if TYPE_CHECKING:
     from judgeops.workspace import Workspace
 
-_TABLE_ONLY = ("human", "id", "input", "output", "scale", "values", "passing", "question", "limits")
-_FILES_ONLY = ("family", "map", "threshold", "encoding", "sheet")
+_TABLE_ONLY = (
+    *("human", "rater", "id", "input", "output", "output_b"),
+    *("scale", "values", "passing", "question", "limits"),
+)
+_FILES_ONLY = (
+    *("family", "map", "threshold", "lower_is_better", "higher_is_better"),
+    *("encoding", "sheet"),
+)
 
 
 def open_source(
@@ -100,7 +106,9 @@ def _default_workspace() -> "Workspace":
 def _folder_pool(folder: Path, options: ReadOptions) -> Pool:
     _refuse(options, _TABLE_ONLY, "a set folder")
     contents = read_folder(folder, options)
-    if options.family and column_key(options.family) != "family":
+    if options.lacks("family"):
+        contents.definition = contents.definition.model_copy(update={"family_by_input": False})
+    elif options.family and column_key(options.family) != "family":
         contents = replace(contents, items=_regrouped(contents.items, options.family))
     pool = pool_of(contents, "folder")
     if not pool.size:
@@ -125,7 +133,8 @@ def _refuse(options: ReadOptions, names: Iterable[str], what: str) -> None:
     for name in names:
         given = getattr(options, name)
         if given != getattr(DEFAULTS, name) and (name, given) != ("family", "family"):
+            flag = "limit" if name == "limits" else name.replace("_", "-")
             raise InputError(
-                f"--{'limit' if name == 'limits' else name} says how to read a table, and this is "
+                f"--{flag} says how to read a table, and this is "
                 f"{what}, which has its own definition. Leave the option out."
             )

@@ -10,8 +10,8 @@ from judgeops.access import Actor
 from judgeops.errors import InputError, NotFoundError, listed, quoted
 from judgeops.files import folders
 from judgeops.files.definitions import read_definition
-from judgeops.files.flat import flat_contents, made_up_definition, set_name
-from judgeops.files.importers.graded import tool_contents
+from judgeops.files.flat import flat_contents, made_up_definition, require_texts, set_name
+from judgeops.files.importers.joining import Joining
 from judgeops.files.items import with_strata
 from judgeops.files.options import DEFAULTS, ReadOptions
 from judgeops.files.recognising import Recognised, recognise
@@ -19,7 +19,6 @@ from judgeops.files.roles import find_roles
 from judgeops.files.scales import infer_criterion
 from judgeops.model.definition import SetDefinition
 from judgeops.model.identity import fold
-from judgeops.model.pool import Pool
 from judgeops.model.records import Contents
 from judgeops.sets.importing import Imported, import_contents
 from judgeops.sets.opening import open_pool, stored_set
@@ -67,23 +66,26 @@ def _read(
     name = name or next((each.name for each in (stated, beside) if each), None)
     stored = _stored_definition(workspace, name or _own_name(loose, folder))
     stated = stated or (None if stored else beside)
+    if stated and options.lacks("family"):
+        stated = stated.model_copy(update={"family_by_input": False})
     known = merged(stored, stated, declared=True) if stored and stated else stated or stored
     if known:
         _check_restated(known, options, notes)
+    from_tools = any(found.tool_file for found in loose)
+    joining = Joining(open_pool(workspace, stored.name) if stored and from_tools else None)
     pieces = []
     for found in sorted(loose, key=lambda each: each.kind in ("labels", "verdicts")):
-        pieces.append(_piece(found, known, name, options))
-        if stored and name is None and found.lacks_ids:
-            pieces[-1] = _unless_edited(pieces[-1], open_pool(workspace, stored.name), found)
+        pieces.append(_piece(found, known, name, options, joining))
         made = pieces[-1].definition
         known = merged(known, made, declared=False) if known else made
     if known is None:
         raise _needs_set(next(iter(folder.values())), name)
     pieces.insert(0, folders.read_parts(folder, known, options, notes))
+    items = chain.from_iterable(piece.items for piece in pieces)
     whole = replace(
         pieces[0],
         definition=merged(stated, _new_in(known, stored), declared=False) if stated else known,
-        items=with_strata(chain.from_iterable(piece.items for piece in pieces), known.strata),
+        items=with_strata(items, known.strata, exported=folders.from_export(folder)),
         labels=chain.from_iterable(piece.labels for piece in pieces),
         verdicts=chain.from_iterable(piece.verdicts for piece in pieces),
         versions=[version for piece in pieces for version in piece.versions],
@@ -118,10 +120,14 @@ def _sorted_out(
 
 
 def _piece(
-    found: Recognised, known: SetDefinition | None, name: str | None, options: ReadOptions
+    found: Recognised,
+    known: SetDefinition | None,
+    name: str | None,
+    options: ReadOptions,
+    joining: Joining,
 ) -> Contents:
     if found.tool_file is not None:
-        return tool_contents(found.tool_file, options, known)
+        return joining.contents(found.tool_file, options, known)
     if found.kind == "table":
         roles = find_roles(found.table, options)
         if not (
@@ -132,6 +138,8 @@ def _piece(
                 f"and --output. It has: {listed(found.table.columns, most=30)}."
             )
         return flat_contents(found.table, roles, options, known=known)
+    if found.kind == "items" and found.file.path.name.lower() != folders.ITEMS:
+        require_texts(found.table, find_roles(found.table, options), options, known, stored=True)
     notes = []
     if known is None and found.kind == "items":
         criterion = {options.criterion or "correct": infer_criterion([], options)}
@@ -145,19 +153,6 @@ def _piece(
     return folders.read_parts({_PART_FILES[found.kind]: found.file.path}, known, options, notes)
 
 
-def _unless_edited(piece: Contents, pool: Pool, found: Recognised) -> Contents:
-    """Rows without ids are known by their content, so an edited row would count twice."""
-    items = list(piece.items)
-    if len(pool.positions(item.id for item in items)) < min(pool.size, len(items)):
-        name = pool.definition.name
-        raise InputError(
-            f"{found.file.name}: its rows have no ids and differ from those of the set "
-            f"{quoted(name)}, so edited rows would count twice. If the file was edited, import it "
-            f"under a new name with --set. If these are further items, pass --set {quoted(name)}."
-        )
-    return replace(piece, items=items)
-
-
 def _check_restated(known: SetDefinition, options: ReadOptions, notes: list[str]) -> None:
     """Options describe a new set. They must not seem to change one that has a definition."""
     limits = {name: getattr(known.limits, name) for name in options.limits}
@@ -165,6 +160,11 @@ def _check_restated(known: SetDefinition, options: ReadOptions, notes: list[str]
         raise InputError(
             f"The set {quoted(known.name)} has its own limits and holdout share. Leave out --limit "
             "and --holdout, and state limits in its set.toml."
+        )
+    if options.lacks("family") and known.family_by_input:
+        raise InputError(
+            f"In the set {quoted(known.name)}, items with the same input are a family. Leave out "
+            "--family none, or import a set.toml with `family_by_input = false`."
         )
     if new := [name for name in options.by if fold(name) not in map(fold, known.strata)]:
         notes.append(

@@ -3,7 +3,7 @@
 The file stays in the browser between the preview and the import, so the server keeps no drafts.
 """
 
-from typing import Any
+from typing import Any, Literal
 
 from flask import Response, flash, jsonify, render_template, url_for
 from pydantic import BaseModel
@@ -30,20 +30,34 @@ ROLES = {
     "output_b": "Second output of a pair",
     "reference": "Reference answer",
     "human": "People's labels",
+    "rater": "Raters' names",
     "judge": "A judge's verdicts",
     "by": "Stratum",
     "family": "Family",
 }
+REMARKS = {
+    "reason": "A judge's reasons",
+    "score": "A judge's scores",
+    "note": "A rater's notes",
+    "left_out": "Left out",
+}
+"""Roles that follow from a column's name. Such a column cannot be kept as a field."""
 _REPEATING = ("human", "judge", "by", "keep")
 _NOTES_SHOWN = 3
 
 
 class UploadForm(BaseModel):
-    """Each of `role` is ROLE:COLUMN, and each line of `map` is TEXT=VALUE."""
+    """Each of `role` is ROLE:COLUMN, and each line of `map` is TEXT=VALUE. `lacks` lists the
+    roles that no column has. `output` and `output_b` name keys of a Label Studio task."""
 
     set: str | None = None
     labels_stand: bool | None = None
     role: list[str] = []
+    lacks: list[Literal["input", "output", "family", "rater"]] = []
+    output: str | None = None
+    output_b: str | None = None
+    lower_is_better: str = ""
+    higher_is_better: str = ""
     criterion: str | None = None
     question: str | None = None
     scale: Scale | None = None
@@ -57,19 +71,24 @@ class UploadForm(BaseModel):
 
     def options(self) -> ReadOptions:
         meanings = (line.rpartition("=") for line in self.map.splitlines() if line.strip())
-        return read_options(
-            **self.model_dump(exclude={"set", "labels_stand", "role", "values", "passing", "map"}),
-            **self._columns(),
-            values=_listed(self.values),
-            passing=_listed(self.passing),
-            map={text.strip(): value.strip() for text, _, value in meanings},
-        )
+        lists = ("values", "passing", "lower_is_better", "higher_is_better")
+        options = self.model_dump(exclude={"set", "labels_stand", "role", "lacks"})
+        options |= {name: _listed(options[name]) for name in lists}
+        options["map"] = {text.strip(): value.strip() for text, _, value in meanings}
+        return read_options(**options | self._columns())
 
     def _columns(self) -> dict[str, Any]:
         chosen: dict[str, list[str]] = {}
         for role, _, column in (each.partition(":") for each in self.role):
             if role in ROLES:
                 chosen.setdefault("keep" if role == "field" else role, []).append(column)
+        for role in self.lacks:
+            if role in chosen:
+                raise InputError(
+                    f"{quoted(chosen[role][0])} is marked as {quoted(ROLES[role])}, and a ticked "
+                    f"box says --{role} none. Change one of them."
+                )
+            chosen[role] = ["none"]
         for role, columns in chosen.items():
             if role not in _REPEATING and len(columns) > 1:
                 raise InputError(
@@ -103,6 +122,7 @@ def show_preview() -> str:
         "sets/preview.html",
         preview=shown,
         roles=ROLES,
+        remarks=REMARKS,
         known=_known(given.set),
         holdout=SetDefinition.model_fields["holdout"].default,
     )

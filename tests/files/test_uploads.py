@@ -78,13 +78,6 @@ def test_a_table_adds_to_a_set_without_redefining_it(add, workspace, folder, tmp
         add(path, name="tickets", human="second", limits={"kappa": 0.1})
 
 
-def test_rows_without_ids_neither_merge_nor_collide(add, tmp_path):
-    first = saved(tmp_path / "a" / "g.csv", "human,judge\npass,pass\npass,pass\n")
-    second = saved(tmp_path / "b" / "g.csv", "human,judge\npass,pass\nfail,pass\n")
-    added = [add(path, name="g").added.get("items") for path in (first, second, first)]
-    assert added == [2, 2, None]
-
-
 def test_a_table_that_was_labelled_further_adds_only_its_new_labels(add, tmp_path):
     text = "input,output,human,judge\nq,a,pass,pass\nq,b,{},pass\n"
     add(saved(tmp_path / "g.csv", text.format("")))
@@ -137,20 +130,3 @@ def test_a_set_with_too_many_strata_is_not_stored(add, workspace, tmp_path):
     with pytest.raises(LimitError, match=r"row 502: .* 500 strata"):
         add(saved(tmp_path / "a.csv", "output,ticket\n" + rows), by="ticket")
     assert list_sets(workspace, OPERATOR) == []
-
-
-@pytest.mark.parametrize(
-    ("first", "edited"),
-    [
-        ("human,judge\npass,pass\n,fail\n", "human,judge\npass,pass\nfail,fail\n"),
-        ("input,output,human,note\nq,a,pass,\n", "input,output,human,note\nq,a,pass,seen\n"),
-    ],
-)
-def test_an_edited_table_without_ids_is_not_counted_twice(cli, tmp_path, first, edited):
-    path = tmp_path / "grades.csv"
-    path.write_text(first)
-    assert [cli("import", path).exit_code for _ in range(2)] == [0, 0]
-    path.write_text(edited)
-    refused = cli("import", path)
-    assert (refused.exit_code, "count twice" in refused.output) == (2, True)
-    assert "item" in cli("import", path, "--set", "grades").output

@@ -15,6 +15,7 @@ from judgeops.model.records import Label
 from judgeops.store.items import chunks
 from judgeops.store.labels import LABELS, RECORD_FIELDS
 from judgeops.store.staging.area import Area
+from judgeops.store.staging.raters import RaterNames
 from judgeops.store.staging.reversals import Reversals, Stored, left_out
 
 _WHOSE = ("criterion", "rater", "kind")
@@ -29,8 +30,10 @@ class StagedLabels:
         self._reversals: dict[tuple[str, ...], Reversals[tuple[int, Label]]] = defaultdict(
             Reversals
         )
+        self._raters = RaterNames(area)
         for chunk in chunks(labels):
             self._collect(area.located(chunk))
+        self._raters.check_renamed(self._rows)
         self._settle_reversals()
         self._settle_doubts()
         area.added["labels"] = len(self._rows)
@@ -48,6 +51,7 @@ class StagedLabels:
             for row in sorted(found, key=lambda row: row.id):
                 stored[row.position, *_whose(row)].append(row)
         for position, label in located:
+            label.rater = self._raters.spelling(label)
             self._checker.label(label)
             stands = self._checker.definition.criteria[label.criterion].stands
             rows = stored.get((position, *_whose(label)), [])

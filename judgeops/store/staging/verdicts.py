@@ -10,11 +10,12 @@ from sqlalchemy import func, select, update
 from sqlmodel import Session
 
 from judgeops.errors import InputError, quoted
+from judgeops.model.batches import batches, verdict_size
 from judgeops.model.checks import RecordChecker
 from judgeops.model.records import Verdict
 from judgeops.model.verdicts import ORDER_CODES
-from judgeops.model.versions import JudgeVersion
-from judgeops.store.items import CHUNK, chunks
+from judgeops.model.versions import JudgeVersion, by_age
+from judgeops.store.items import CHUNK
 from judgeops.store.staging.area import Area
 from judgeops.store.staging.reversals import Reversals, Stored, left_out
 from judgeops.store.tables.sets import VersionRow
@@ -54,18 +55,23 @@ class StagedVerdicts:
     ) -> None:
         self._area, self._checker, self._stored = area, checker, stored
         self._growing: dict[str, _Growing] = {}
+        self._undated: set[str] = set()
+        self._resumed: list[int] = []
         self._reversals: dict[str, Reversals[Entry]] = defaultdict(Reversals)
-        for chunk in chunks(verdicts, 10 * CHUNK):
+        for chunk in batches(verdicts, verdict_size, 10 * CHUNK):
             by_version: dict[str, list[Entry]] = defaultdict(list)
             for position, verdict in area.located(chunk):
                 version_id, code = checker.verdict(verdict, position)
                 facts = (code, ORDER_CODES[verdict.order], verdict.repeat, verdict.score)
                 by_version[version_id].append((position, facts, verdict))
+                if verdict.time is None:
+                    self._undated.add(version_id)
             new = [(key, self._new(key, entries)) for key, entries in by_version.items()]
             area.insert(VERDICTS, [row for each in new for row in self._rows(*each)])
         checker.finish()
         self._settle_reversals()
         self._drop_copies()
+        self._settle_readings()
 
     def publish(self, session: Session) -> None:
         for version_id, growing in self._growing.items():
@@ -77,6 +83,9 @@ class StagedVerdicts:
                 .where(VERSIONS.c.id == growing.key)
                 .values(verdict_count=growing.count, used=exported or self._area.time)
             )
+        if self._resumed:
+            resumed = update(VERSIONS).where(VERSIONS.c.id.in_(self._resumed))
+            session.connection().execute(resumed.values(used=self._area.time))
 
     def _new(self, version_id: str, entries: list[Entry]) -> list[Entry]:
         """Those that were never stored. Reversals wait until the whole file has been seen."""
@@ -100,7 +109,7 @@ class StagedVerdicts:
                 self._area.known["verdicts"] += len(held)
                 self._area.notes.append(left_out(len(held), "verdicts", stored.version.judge))
                 continue
-            for chunk in chunks(held, 10 * CHUNK):
+            for chunk in batches(held, lambda entry: verdict_size(entry[2]), 10 * CHUNK):
                 self._area.insert(VERDICTS, self._rows(version_id, list(chunk)))
 
     def _imported_at(self, stored: StoredVersion, time: int) -> int:
@@ -163,7 +172,8 @@ class StagedVerdicts:
         """Rows take their version from set.toml. After it is edited, an old file of verdicts
         would vouch for a prompt or a rubric that never gave them."""
         for version_id, growing in list(self._growing.items()):
-            copied = max(growing.copies.values(), default=0)
+            earlier, copied = next(iter(growing.copies.most_common(1)), ("", 0))
+            reread = copied and self._reading(earlier) != self._reading(version_id)
             said = (
                 f"verdicts of {quoted(self._checker.versions[version_id].judge)} equal those that "
                 "it gave before its settings or the rubric changed"
@@ -173,9 +183,48 @@ class StagedVerdicts:
                 del self._growing[version_id]
                 self._area.added["verdicts"] -= copied
                 self._area.known["verdicts"] += copied
-                self._area.notes.append(f"The {said}, and stay with that version. {fix}")
-            elif copied >= _TELLING:
+                if not reread:
+                    self._area.notes.append(f"The {said}, and stay with that version. {fix}")
+            elif copied >= _TELLING and not reread:
                 raise InputError(f"{copied:,} {said}. Remove them if they are those. {fix}")
+
+    def _settle_readings(self) -> None:
+        """Say when another threshold, direction or mapping changes a judge's current version.
+        Going back to an earlier reading makes that version the current one again."""
+        for version_id in sorted(self._undated | self._growing.keys()):
+            version, stored = self._checker.versions[version_id], self._stored.get(version_id)
+            if not (stored or version_id in self._growing):
+                continue
+            alike = [
+                s.version for s in self._stored.values() if _looks(s.version) == _looks(version)
+            ]
+            current = by_age(alike, self._checker.definition)[-1] if alike else None
+            said = f"Read {quoted(version.judge)} {_described(version)}"
+            if current is None and version.reading:
+                self._area.notes.append(f"{said}.")
+            elif current and current.reading != version.reading and version_id in self._undated:
+                which = (
+                    "an earlier version of the judge, now current again"
+                    if stored
+                    else "a new version of the judge"
+                )
+                self._area.notes.append(
+                    f"{said}. It was last read {_described(current)}, so this is {which}."
+                )
+                if stored:
+                    self._resumed.append(stored.key)
+                    self._area.added["versions"] += 1
+
+    def _reading(self, version_id: str) -> str:
+        return self._checker.versions[version_id].reading
+
+
+def _described(version: JudgeVersion) -> str:
+    return (
+        f"as {quoted(version.reading, 200)}"
+        if version.reading
+        else "with no recorded threshold or mapping"
+    )
 
 
 def _looks(version: JudgeVersion) -> tuple[str | None, ...]:

@@ -18,6 +18,9 @@ async function send(url, doing) {
     const answer = await fetch(url, { method: "POST", body, headers: { Accept: "application/json" } });
     if (answer.ok) return answer;
     refusal.textContent = (await answer.json()).error;
+    const options = form.querySelector("details");
+    const named = refusal.textContent.match(/--[a-z-]+( none)?/g) ?? [];
+    options.open ||= named.some((option) => options.textContent.includes(`(${option})`));
   } catch {
     refusal.textContent =
       "The upload did not get through. If the file has changed, choose it again; " +

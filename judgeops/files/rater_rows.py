@@ -1,0 +1,164 @@
+"""A table with a row for each rating: notice one, and find the rows that are about one item."""
+
+import re
+import shlex
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from judgeops.errors import InputError, listed, quoted
+from judgeops.files.answers import binary_answer, is_unresolved, pairwise_answer
+from judgeops.files.cells import column_key, number_of, text_of
+from judgeops.files.roles import Roles
+from judgeops.files.tables import Table
+from judgeops.model.attempts import names_attempt
+from judgeops.model.records import Verdict
+
+_RATER = re.compile(r"(rater|annotator|reviewer|labell?er|worker|coder|expert|human)(id|name)?")
+_TEXTS = ("input", "output", "output_b", "reference")
+
+
+@dataclass(frozen=True, slots=True)
+class Grouping:
+    """`items` numbers each row's item. `varying` are the columns that differ within an item."""
+
+    items: list[int]
+    varying: list[str]
+
+
+def rater_column(table: Table, roles: Roles) -> str | None:
+    """The column that seems to name raters: items repeat, and it differs between the repeats."""
+    named = [column for column in table.columns if _RATER.fullmatch(column_key(column))]
+    if len(roles.humans) > 1 or not (roles.humans or named):
+        return None
+    texts = [roles.parts[part] for part in _TEXTS]
+    unnamed = roles.unassigned(table) if all(texts[:2]) else []
+    for key in _item_keys(table, roles) if named or unnamed else ():
+        items = _numbered(table, key)
+        if len(set(items)) >= 0.8 * len(items):
+            continue
+        for column in dict.fromkeys([*named, *unnamed]):
+            if column not in key and _names_raters(table, column, items, roles):
+                return column
+    for column in named if table.column("label") else ():
+        if column in roles.humans.values() and _holds_names(row.text(column) for row in table):
+            return column
+    return None
+
+
+def check_row_per_item(table: Table, roles: Roles) -> None:
+    if column := rater_column(table, roles):
+        option = f"--rater {shlex.quote(column)}"
+        if not (table.column("label") or set(roles.humans.values()) - {column}):
+            option += ", and --human with the column of their answers"
+        raise InputError(
+            f"{table.name}: this seems to have a row for each rating, with the raters' names in "
+            f"{quoted(column)}. If so, pass {option}. If each row is an item of its own, pass "
+            "--rater none."
+        )
+
+
+def group_ratings(table: Table, roles: Roles) -> Grouping:
+    """Rows are one item if they share its id or, where each row has an id of its own, its text."""
+    raters = [row.text(roles.rater) for row in table]
+    keys = _item_keys(table, roles)
+    groupings = [
+        items
+        for key in keys
+        for items in [_numbered(table, key)]
+        if key[0] == roles.parts["id"] or len(set(zip(items, raters, strict=True))) == len(items)
+    ]
+    if not groupings:
+        raise InputError(
+            f"{table.name}: nothing tells which rows are about the same item, or a rater has two "
+            "rows with the same text. Name the column of item ids with --id. It has: "
+            f"{listed(table.columns, most=30)}."
+        )
+    items = next((items for items in groupings if len(set(items)) < len(items)), groupings[0])
+    texts = [column for part in _TEXTS if (column := roles.parts[part])]
+    described = [*texts, *roles.strata.values(), *filter(None, [roles.parts["family"]])]
+    varying = _varying(table, items, [*described, *roles.unassigned(table)])
+    for column in varying:
+        if column in described or names_attempt(column):
+            raise InputError(
+                f"{table.name}: rows with the same id differ in {quoted(column)}, so they are not "
+                "ratings of one item. Name the column that identifies an item with --id, or "
+                "pass --id none."
+            )
+    return Grouping(items, varying)
+
+
+def one_per_item(verdicts: Iterable[Verdict]) -> Iterator[Verdict]:
+    """Each of an item's rows may repeat the judge's verdict, or leave it empty."""
+    kept: dict[tuple[str, str], Verdict] = {}
+    for verdict in verdicts:
+        first = kept.setdefault((verdict.item_id, verdict.judge), verdict)
+        if first.value is None:
+            kept[verdict.item_id, verdict.judge] = verdict
+        elif verdict.value not in (None, first.value):
+            raise verdict.origin.error(
+                f"the judge {quoted(verdict.judge)} gives this item another verdict in row "
+                f"{first.origin.row}. Give all of an item's rows the same one."
+            )
+    yield from kept.values()
+
+
+def _item_keys(table: Table, roles: Roles) -> list[list[str]]:
+    """The groups of columns that could identify an item, likeliest first."""
+    others = [
+        column
+        for column in (*roles.unassigned(table), *roles.strata.values())
+        if column != roles.rater and not _RATER.fullmatch(column_key(column))
+    ]
+    attempt = [c for c in others if names_attempt(c) or c in roles.strata.values()]
+    keys = [[roles.parts["id"], *attempt]] if roles.parts["id"] else []
+    if roles.parts["output"]:
+        texts = (roles.parts[part] for part in (*_TEXTS, "family"))
+        keys.append([*filter(None, texts), *attempt])
+    keys += [[column, *attempt] for column in others if column_key(column).endswith("id")]
+    return keys
+
+
+def _numbered(table: Table, key: Sequence[str]) -> list[int]:
+    places = [table.index[column] for column in key]
+    numbers: dict[int, int] = {}
+    return [numbers.setdefault(_hash(cells, places), len(numbers)) for _, cells in table.records()]
+
+
+def _hash(cells: Sequence[Any], places: Iterable[int]) -> int:
+    return hash(tuple(text_of(cells[at]) for at in places))
+
+
+def _varying(table: Table, items: list[int], columns: list[str]) -> list[str]:
+    """Only an item's first row has to be filled in."""
+    first: dict[tuple[int, str], int] = {}
+    varying = set()
+    for item, row in zip(items, table, strict=True):
+        for column in columns:
+            text = row.text(column)
+            if first.setdefault((item, column), hash(text)) != hash(text) and text:
+                varying.add(column)
+    return [column for column in columns if column in varying]
+
+
+def _names_raters(table: Table, column: str, items: list[int], roles: Roles) -> bool:
+    """Its value differs between an item's rows, and the output does not. Unless it is called like
+    a rater, it must also have few values, and the verdicts must not differ."""
+    names = [row.text(column) for row in table]
+    if len(set(zip(items, names, strict=True))) < 0.9 * len(items):
+        return False
+    if column in roles.humans.values() and not (table.column("label") or _holds_names(names)):
+        return False
+    outputs = [*filter(None, [roles.parts["output"]])]
+    if _RATER.fullmatch(column_key(column)):
+        return not _varying(table, items, outputs)
+    judged = [*outputs, *roles.judges.values()]
+    return 2 * len(set(names)) <= len(items) and not _varying(table, items, judged)
+
+
+def _holds_names(cells: Iterable[str]) -> bool:
+    words = [text for text in set(cells) if not is_unresolved(text)]
+    return bool(words) and not any(
+        binary_answer(text) or pairwise_answer(text) or number_of(text) is not None
+        for text in words
+    )

@@ -1,0 +1,81 @@
+"""The upload page reads a table's columns as the command line does."""
+
+import io
+
+import pytest
+
+from judgeops.sets.opening import open_pool
+from tests.support.files import read, saved
+from tests.support.web import assert_accessible, client, serving, signed_in_page
+
+TABLE = (
+    "query,reply,expert,expert_note,grader,grader_reason,grader_score,topic\n"
+    "Is it open?,Yes.,pass,checked,pass,sounds right,1,hours\n"
+    "Is it free?,No.,fail,it is free,fail,sounds wrong,0,prices\n"
+)
+
+
+def evidence(workspace, name):
+    pool = open_pool(workspace, name)
+    [item] = pool.items([1])
+    [verdict] = pool.verdict_records(pool.version("grader", "correct"), [1])[1]
+    return item, verdict.rationale, verdict.score, list(pool.definition.judges)
+
+
+def test_the_page_and_the_command_store_the_same(browser, cli, workspace, tmp_path):
+    path = saved(tmp_path / "page.csv", TABLE)
+    options = "--input query --output reply --human expert --judge grader --by topic"
+    cli("import", path, "--set", "command", *options.split())
+    with serving(workspace) as url:
+        page = signed_in_page(browser, workspace, url, "lead")
+        page.goto("/new-set")
+        page.set_input_files("[name=file]", path)
+        page.wait_for_selector("[name=role]")
+        assert_accessible(page)
+        page.get_by_role("button", name="Create the set").click()
+        page.wait_for_url("**/sets/page")
+    assert evidence(workspace, "page") == evidence(workspace, "command")
+    assert evidence(workspace, "page")[0].fields == {"topic": "prices"}
+    assert evidence(workspace, "page")[1:] == ("sounds wrong", 0, ["grader"])
+
+
+def upload(workspace, text, **form):
+    form |= {"set": "s", "file": (io.BytesIO(text.encode()), "t.csv")}
+    headers = {"Accept": "application/json"}
+    return client(workspace, "lead").post("/new-set", data=form, headers=headers).json
+
+
+def test_remarks_left_as_fields_on_the_page_do_not_become_fields(workspace):
+    kept = [f"field:{name}" for name in ("expert_note", "grader_reason", "grader_score", "query")]
+    roles = [*kept, "output:reply", "human:expert", "judge:grader"]
+    assert "--input query" in upload(workspace, TABLE, role=roles)["error"]
+    upload(workspace, TABLE, role=roles, lacks="input")
+    assert evidence(workspace, "s")[0].fields == {"query": "Is it free?", "topic": "prices"}
+
+
+def test_the_page_takes_raters_directions_and_unrelated_rows(workspace):
+    text = "input,output,who,grade,toxic\nq,a,x,1,no\nq,a,y,1,no\nq,b,x,0,yes\nr,c,x,0,yes\n"
+    roles = ["rater:who", "human:grade", "judge:toxic"]
+    upload(workspace, text, role=roles, lower_is_better="toxic", lacks="family")
+    pool = open_pool(workspace, "s")
+    assert pool.labels["correct"].raters == ("x", "y")
+    assert pool.verdicts(pool.version("toxic", "correct")).values.tolist() == [0, 1, 1]
+    assert len(set(pool.family)) == 3
+
+
+@pytest.mark.parametrize(
+    "remark",
+    [
+        "reason",
+        "Rationale B",
+        "a_critique",
+        "a_confidence",
+        "unused_reasoning",
+        "notes",
+        "judge_score",
+    ],
+)
+def test_no_remark_on_an_answer_is_a_field(remark):
+    row = {"human": 1, "a_verdict": 1, "b": 1, "unused": 1, "finish_reason": "stop", remark: "0.9"}
+    [item] = read([row], judge=["a_verdict", "b"]).items
+    assert item.fields == {"unused": 1, "finish_reason": "stop"}
