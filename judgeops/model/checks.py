@@ -154,7 +154,7 @@ class RecordChecker:
                 served_model=verdict.served_model,
                 tag=verdict.version or "",
                 reading=verdict.reading,
-            )
+            ).among(self.versions.values(), self.definition)
         elif (version.judge, version.criterion) != (judge, criterion):
             raise verdict.origin.error(
                 f"the version {quoted(verdict.version)} belongs to another judge or criterion. "

@@ -11,6 +11,7 @@ from judgeops.model.identity import fold
 from judgeops.model.records import Contents, Verdict
 from judgeops.results import Result
 from judgeops.sets.redefining import approved, check_roles, merged
+from judgeops.store.judge_endpoints import learn_endpoints, located
 from judgeops.store.sets import find_set, get_set
 from judgeops.store.staging.area import Area
 from judgeops.store.staging.writing import write_contents
@@ -91,7 +92,8 @@ def _write(
             contents = _permitted(actor, definition, contents)
         check_roles(definition, [*contents.versions, *(v.version for v in versions.values())])
         area = Area(workspace.db, stored, definition)
-        write_contents(area, actor, definition, contents)
+        write_contents(area, actor, located(definition, workspace.settings), contents)
+        learn_endpoints(workspace.db, workspace.settings, name)
     return Imported(
         set=name,
         created=stored is None,

@@ -53,6 +53,10 @@ class StagedLabels:
         for position, label in located:
             label.rater = self._raters.spelling(label)
             self._checker.label(label)
+            assisted = stored.get((position, label.criterion, label.rater, "assisted"), [])
+            if label.kind == "rating" and any(row.time == label.time for row in assisted):
+                area.known["labels"] += 1  # the same answer, from a file that omits its kind
+                continue
             stands = self._checker.definition.criteria[label.criterion].stands
             rows = stored.get((position, *_whose(label)), [])
             if self._is_reversal(position, label, [row for row in rows if stands(row.rubric)]):
