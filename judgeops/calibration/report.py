@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+from judgeops.calibration.assisted_labels import with_assisted_labels
 from judgeops.calibration.findings import finding
 from judgeops.calibration.mistakes import described, mistakes
 from judgeops.calibration.mixes import at_mix, mix_field, mix_shares
@@ -40,7 +41,7 @@ ALL_WITHHELD = "These figures are withheld. The notes say why."
 
 def report_pool(pool: Pool, request: ReportRequest = EVERYTHING) -> Report:
     """The report on a table or a folder, which the user already holds."""
-    return ReportPlan.of(pool, request).report({})
+    return ReportPlan.of(with_assisted_labels(pool), request).report({})
 
 
 def answers_rubric(pool: Pool, version: JudgeVersion) -> bool:

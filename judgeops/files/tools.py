@@ -24,7 +24,7 @@ def which_tool(file: DataFile) -> Tool | None:
     document = file.document if file.format == "json" else None
     if inspect_logs.is_log(document):
         return "inspect"
-    if promptfoo.is_results(document) or promptfoo.is_result(document):
+    if promptfoo.results_in(document) is not None:
         return "promptfoo"
     return "label-studio" if label_studio.is_full_export(document) else None
 
@@ -45,8 +45,7 @@ def _read_attempts(file: DataFile, tool: Tool) -> ToolFile:
         return inspect_logs.read_log(file.name, file.document)
     if file.format == "json-lines":
         return promptfoo.read_results(file.name, file.objects())
-    document = file.document
-    rows = document["results"]["results"] if promptfoo.is_results(document) else [document]
+    rows = promptfoo.results_in(file.document) or []
     return promptfoo.read_results(file.name, enumerate(rows, start=1))
 
 

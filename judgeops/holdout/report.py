@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from judgeops.access import Actor
+from judgeops.calibration.assisted_labels import with_assisted_labels
 from judgeops.calibration.report import EVERYTHING, ReportPlan, Withheld
 from judgeops.calibration.report_types import Report
 from judgeops.calibration.requests import ReportRequest
@@ -26,7 +27,10 @@ def report_set(
     pool = open_pool(workspace, name)
 
     def compute() -> Report:
-        plan = _permitted(ReportPlan.of(pool, request), actor)
+        # The ledger counts no tries against assisted labels, so it cannot protect held-out ones.
+        is_free = visibility.sees_holdout(actor) or request.split == "tune"
+        reported = with_assisted_labels(pool) if is_free else pool
+        plan = _permitted(ReportPlan.of(reported, request), actor)
         tried = [version for version, split in plan.shown if split != "tune"]
         pooled = request.split == "all" and not visibility.sees_holdout(actor)
         breakdowns = [Breakdown.both_splits(pool, version) for version in tried if pooled]

@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from judgeops.errors import InputError, listed, quoted
+from judgeops.files.answers import binary_answer
 from judgeops.files.cells import column_key, text_of
 from judgeops.files.importers.graded import Answer, Graded, ToolFile
 from judgeops.files.items import ContentIds, check_size, content_of
@@ -127,11 +128,16 @@ def _counted(graded: Graded) -> Iterator[Answer]:
 
 def _is_overruled(graded: Graded) -> bool:
     return any(
-        label.criterion in (verdict.criterion, WHOLE_OUTPUT) and label.value != verdict.value
+        label.criterion in (verdict.criterion, WHOLE_OUTPUT)
+        and _meaning(label) != _meaning(verdict)
         for label in graded.labels
         for verdict in graded.verdicts
         if verdict.who
     )
+
+
+def _meaning(answer: Answer) -> Any:
+    return binary_answer(answer.value) or answer.value
 
 
 def _row(file: ToolFile, graded: Graded, verdict: Answer) -> dict[str, Any]:

@@ -11,11 +11,11 @@ from pydantic import BaseModel, ConfigDict
 
 from judgeops import limits
 from judgeops.errors import InputError, listed, quoted
-from judgeops.files.answers import AnswerParser, holds_scores
 from judgeops.files.cells import column_key, number_of, text_of
 from judgeops.files.flat import made_up_definition
 from judgeops.files.importers.questions import Question, criterion_names, version_tag
 from judgeops.files.options import ReadOptions
+from judgeops.files.reading import column_parser, require_named
 from judgeops.files.scales import infer_criterion
 from judgeops.model.definition import Criterion, SetDefinition
 from judgeops.model.records import Contents, Item, Label, LabelKind, Origin, Verdict
@@ -108,16 +108,20 @@ def tool_contents(
     settings = {(answer.criterion, answer.settings) for _, answer in verdicts}
     names = criterion_names(file.name, questions, settings, options, known, tags or {}, notes)
     rated = {answer.criterion for _, answer in labels if isinstance(answer.value, Stars)}
+    judges = {(answer.criterion, answer.who) for _, answer in verdicts}
+    require_named(
+        options, {*columns, *(who for column in columns.values() for who in column if who)}
+    )
     criteria, parsers = {}, {}
     for written, name in names.items():
         criterion = criteria[name] = (known.criteria.get(name) if known else None) or _criterion(
             list(columns[written].values()), options, questions[written], written in rated
         )
         for who, answers in columns[written].items():
-            threshold = options.threshold_for(written) or options.threshold_for(who or "")
-            scored = holds_scores(answers) or "partial" in answers
-            parsers[written, who] = AnswerParser(
-                criterion, options.map, threshold if scored else None
+            parsers[written, who] = column_parser(
+                *(criterion, options, (written, who or ""), answers),
+                judged=(written, who) in judges,
+                scored="partial" in answers,
             )
     versions = {
         (written, setting): version_tag(questions[written], setting, criteria[names[written]])
@@ -139,12 +143,14 @@ def tool_contents(
         )
 
     def verdict(item: Item, answer: Answer) -> Verdict:
-        value = parsers[answer.criterion, answer.who].verdict(to_parse(answer), item.origin)
+        parser = parsers[answer.criterion, answer.who]
+        value = parser.verdict(to_parse(answer), item.origin)
         return Verdict(
             *(item.id, names[answer.criterion], answer.who or "", value, answer.score),
             rationale=answer.text,
             version=versions[answer.criterion, answer.settings] or None,
             served_model=answer.served_model,
+            reading=parser.reading,
             details=READER,
             time=answer.time,
             origin=item.origin,

@@ -157,8 +157,8 @@ def _answers(name: str, value: Any) -> list[Answer]:
     answers = []
     for criterion, part in ({name: value} if parts is None else parts).items():
         grade = json_value(part)
-        if isinstance(grade, bool):
-            grade = "C" if grade else "I"
+        if isinstance(grade, bool):  # whether true is a pass depends on the scorer
+            grade = int(grade)
         grade, number = _GRADES.get(text_of(grade), (grade, number_of(grade)))
         answers.append(Answer(criterion, None, grade, number))
     return answers

@@ -132,7 +132,8 @@ def _file(
         "id": table.column("item_id", "id"),
         "output": usual["output"] or table.column("text"),
     }
-    stated = usual | {part: table.require(key) for part in PARTS if (key := getattr(options, part))}
+    stated = usual | {part: table.require(key) for part in PARTS if (key := options.column(part))}
+    stated |= {part: None for part in PARTS if options.lacks(part)}
     file, parts = ToolFile(name, [], []), dict(stated)
     values = {text_of(answer.value) for answers in (*labels, *verdicts) for answer in answers}
     compares = {"a", "b"} & set(map(pairwise_answer, values))
@@ -142,7 +143,7 @@ def _file(
             f"Read {quoted(pair[0])} as the first (left) output and {quoted(pair[1])} as the "
             "second. If Label Studio showed them otherwise, give --output and --output-b."
         )
-    if not parts["output"]:
+    if not (parts["output"] or options.lacks("output")):
         file.no_output = (
             f"{name}: the export does not say which key holds what the raters graded. Name it "
             f"with --output. Its tasks have: {listed(table.columns)}."
@@ -152,7 +153,7 @@ def _file(
     for item, item_id, former_id, *answers in zip(
         items, ids, former_ids, verdicts, labels, strict=True
     ):
-        item.id = item_id
+        item.id, item.derived_id = item_id, not item.id
         file.outputs.append(
             Graded(
                 check_size(item),

@@ -47,9 +47,13 @@ class _Result(Foreign):
     milliseconds: float | None = Field(default=None, alias="latencyMs")
 
 
-def is_results(document: Any) -> bool:
+def results_in(document: Any) -> list[Any] | None:
+    """The results of a whole export, or of an array or a single one taken from it."""
     results = document.get("results") if isinstance(document, dict) else None
-    return isinstance(results, dict) and isinstance(results.get("results"), list)
+    if isinstance(results, dict) and isinstance(rows := results.get("results"), list):
+        return rows
+    rows = document if isinstance(document, list) else [document]
+    return rows if rows and is_result(rows[0]) else None
 
 
 def is_result(row: Any) -> bool:

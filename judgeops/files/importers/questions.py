@@ -62,7 +62,8 @@ def criterion_names(
         )
 
     def name_of(written: str) -> str:
-        name, question = spelled.get(column_key(written), written), questions[written]
+        name = written if written in criteria else spelled.get(column_key(written), written)
+        question = questions[written]
         if question is None or not tags.get(name) or fits(written, question, name):
             return name
         in_file = set(map(column_key, questions))
