@@ -99,7 +99,7 @@ def write_set(folder: Path, place: str, count: int, size: int) -> None:
     (folder / "set.toml").write_text(_DEFINITION)
     rng = random.Random(0)
     words = ["".join(rng.choices("etaoinshrdlu", k=rng.randint(2, 9))) for _ in range(5000)]
-    sentences = [" ".join(rng.choices(words, k=12)) + ".\n" for _ in range(100_000)]
+    sentences = [" ".join(rng.choices(words, k=12)) + ".\n" for _ in range(size // 70)]
     labels = ["item_id,rater,label"]
     with (
         (folder / "items.jsonl").open("wb") as items,

@@ -14,6 +14,7 @@ import tenacity
 
 from judgeops.errors import InputError, quoted
 from judgeops.judges.answers import OUTAGES, Answer, Attempt, Call, JudgeStopped
+from judgeops.judges.backlog import Backlog
 from judgeops.judges.endpoints import MOST_CONCURRENT, Endpoint, endpoint_of
 from judgeops.judges.fallbacks import MOST_ASKS, MainModel
 from judgeops.judges.pacing import Pacer
@@ -33,7 +34,6 @@ CONCURRENCY = 8
 _BATCH_SECONDS = 0.1
 _GRACE_SECONDS = 3
 _LOCAL_BATCH = 500
-_MOST_SET_ASIDE = 64
 
 Progress = Callable[[int, int], None]
 """Told how many calls are done, and how many there are in all."""
@@ -173,7 +173,7 @@ class Caller:
             return
 
         def until_many_wait() -> Iterator[Call]:
-            while main.waiting < _MOST_SET_ASIDE and (call := next(calls, None)):
+            while not main.is_full and (call := next(calls, None)):
                 yield call
 
         first: list[Call] = []
@@ -193,13 +193,12 @@ class Caller:
         size = max(threads, _LOCAL_BATCH if self._endpoint.is_local else 0)
         arrived: queue.SimpleQueue[Answer | None] = queue.SimpleQueue()
         ahead, turn = threading.Semaphore(threads + size), threading.Lock()
+        backlog = Backlog(calls)
 
         def work() -> None:
             try:
                 while ahead.acquire() and not (self._pacer.halted.is_set() or self._pacer.capped):
-                    with turn:
-                        call = next(calls, None)
-                    if call is None:
+                    if (call := backlog.take()) is None:
                         break
                     if (answer := self._answer(call)).attempts:
                         with turn:
@@ -207,6 +206,8 @@ class Caller:
                         if self._watch.gave_up:
                             self._pacer.halted.set()
                         arrived.put(answer)
+                    else:
+                        backlog.release([call])
             except BaseException as error:
                 self._fail(error)
             finally:
@@ -220,12 +221,14 @@ class Caller:
                 accepted = self.main_model.accepted(batch) if self.main_model else batch
                 if self._counted(accepted):
                     yield accepted
+                backlog.release(answer.call for answer in batch)
                 ahead.release(len(batch))
                 self._on_batch(len(accepted))
         except BaseException:
             self._pacer.halted.set()
             raise
         finally:
+            backlog.close()
             ahead.release(threads)
         if self._failure:
             raise self._failure

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
+from itertools import chain, count
 from typing import Any
 
 import zstandard
@@ -14,30 +15,35 @@ from sqlmodel import col, select
 from judgeops.errors import InputError, NotFoundError, quoted
 from judgeops.files.cells import number_of
 from judgeops.files.runs import status_of
+from judgeops.model.batches import batches, item_size
 from judgeops.model.categories import as_text
 from judgeops.model.identity import fold, now
 from judgeops.model.memory import field_value
 from judgeops.model.records import Item
 from judgeops.model.runs import Status
+from judgeops.spool import Spool
 from judgeops.store.items import BODY
 from judgeops.store.tables.judges import CandidateRow, GradeRow
 from judgeops.workspace import Workspace
 
+_OUTLINE_FIELDS = ("task", "trial", "attempt", "status", "system")
+
 
 @dataclass(frozen=True, slots=True)
 class Candidate:
-    """`items` are sorted, and each has a `task` and a `trial`. `hash` depends on neither the file's
-    format nor its row order. `frozen` holds the items as JSON, as they were at `started`."""
+    """`items` are sorted, and each has a `task` and a `trial`. They may be too large for memory
+    together, so `outlines` has each without its texts. `hash` depends on neither the file's format
+    nor its row order."""
 
     hash: str
     items: Sequence[Item]
-    frozen: bytes
+    outlines: Sequence[Item]
     started: datetime
 
     @property
     def gradable(self) -> list[tuple[int, Item]]:
-        """The items that need a verdict, each with its place."""
-        return [(place, item) for place, item in enumerate(self.items) if not trial_fault(item)]
+        """The outlines of the items that need a verdict, each with its place."""
+        return [(place, item) for place, item in enumerate(self.outlines) if not trial_fault(item)]
 
 
 def trial_fault(item: Item) -> Status | None:
@@ -48,10 +54,12 @@ def trial_fault(item: Item) -> Status | None:
 
 def freeze(outputs: Iterable[Item]) -> Candidate:
     """An output without a task is a task of its own, and those without a trial are numbered."""
-    items: dict[tuple[str, str, str], Item] = {}
+    given = Spool(item_size, outputs)
+    outlines = list(map(_outline, given))
+    places: dict[tuple[str, str, str], int] = {}
     trials: Counter[str] = Counter()
     previous = None
-    for item in sorted(outputs, key=lambda each: each.id):
+    for place, item in sorted(enumerate(outlines), key=lambda pair: pair[1].id):
         if previous and previous.id == item.id:
             raise item.origin.error(
                 f"the id {quoted(item.id)} was already used in row {previous.origin.row}. "
@@ -61,25 +69,43 @@ def freeze(outputs: Iterable[Item]) -> Candidate:
         trials[task] += 1
         trial = as_text(item.fields.get("trial")) or str(trials[task])
         key = (task, trial, as_text(field_value(item.fields, "attempt")))
-        if first := items.get(key):
+        if places.setdefault(key, place) != place:
             raise item.origin.error(
-                f"task {quoted(task)} has another trial {quoted(trial)} in row {first.origin.row}. "
-                "Give each its own `trial`, or a retry its own `attempt`."
+                f"task {quoted(task)} has another trial {quoted(trial)} in row "
+                f"{outlines[places[key]].origin.row}. Give each its own `trial`, or a retry its "
+                "own `attempt`."
             )
-        items[key] = replace(item, fields=item.fields | {"task": task, "trial": trial})
-    if not items:
+    if not places:
         raise InputError("There are no outputs to grade.")
-    if not any(item.output for item in items.values()):
+    if not any(item.output for item in given):
         raise InputError(
             "No row has an `output`. Name the column or key with the text to grade so."
         )
-    ordered = [items[key] for key in sorted(items, key=lambda k: (k[0], number_of(k[1]) or 0, k))]
-    rows = [{name: getattr(item, name) for name in ("id", *BODY, "fields")} for item in ordered]
-    content = json.dumps(
-        [row | {"fields": _as_cells(row["fields"])} for row in rows], sort_keys=True
-    )
-    content_hash = hashlib.sha256(content.encode()).hexdigest()
-    return Candidate(content_hash, ordered, json.dumps(rows).encode(), now())
+    ordered: Spool[Item] = Spool(item_size)
+    for key in sorted(places, key=lambda k: (k[0], number_of(k[1]) or 0, k)):
+        item = given[places[key]]
+        ordered.append(replace(item, fields=item.fields | {"task": key[0], "trial": key[1]}))
+    return Candidate(_content_hash(ordered), ordered, list(map(_outline, ordered)), now())
+
+
+def _outline(item: Item) -> Item:
+    fields = {name: value for name, value in item.fields.items() if fold(name) in _OUTLINE_FIELDS}
+    return Item(item.id, fields=fields, origin=item.origin)
+
+
+def _content_hash(items: Iterable[Item]) -> str:
+    """The SHA-256 of the items as one JSON array."""
+    content = hashlib.sha256()
+    for number, item in enumerate(items):
+        row = _row(item) | {"fields": _as_cells(item.fields)}
+        content.update((", " if number else "[").encode())
+        content.update(json.dumps(row, sort_keys=True).encode())
+    content.update(b"]")
+    return content.hexdigest()
+
+
+def _row(item: Item) -> dict[str, Any]:
+    return {name: getattr(item, name) for name in ("id", *BODY, "fields")}
 
 
 def _as_cells(fields: dict[str, Any]) -> dict[str, str]:
@@ -93,23 +119,40 @@ def keep_candidate(workspace: Workspace, set_id: int, candidate: Candidate) -> C
     with workspace.db.read() as session:
         if started := session.exec(select(CandidateRow.time).where(*own)).first():
             return replace(candidate, started=started)
-    packed = zstandard.compress(candidate.frozen)
-    with workspace.db.write() as session:
-        session.add(
-            CandidateRow(set_id=set_id, hash=candidate.hash, items=packed, time=candidate.started)
-        )
+    parts = batches(candidate.items, item_size)
+    # The first part is stored last, so that a candidate which can be found is whole.
+    first = next(parts)
+    for number, items in chain(enumerate(parts, start=1), [(0, first)]):
+        packed = zstandard.compress(json.dumps(list(map(_row, items))).encode())
+        key = _part_key(candidate.hash, number)
+        with workspace.db.write() as session:
+            session.merge(
+                CandidateRow(set_id=set_id, hash=key, items=packed, time=candidate.started)
+            )
     return candidate
 
 
 def kept_candidate(workspace: Workspace, set_id: int, content_hash: str) -> Candidate:
-    with workspace.db.read() as session:
-        row = session.get(CandidateRow, (set_id, content_hash)) if content_hash.isalnum() else None
-    if row is None:
+    def part(number: int) -> CandidateRow | None:
+        with workspace.db.read() as session:
+            return session.get(CandidateRow, (set_id, _part_key(content_hash, number)))
+
+    first = part(0) if content_hash.isalnum() else None
+    if first is None:
         raise NotFoundError(
             f"No outputs with the hash {quoted(content_hash, 70)} were graded here."
         )
-    frozen = zstandard.decompress(row.items)
-    return Candidate(row.hash, [Item(**each) for each in json.loads(frozen)], frozen, row.time)
+    items: Spool[Item] = Spool(item_size)
+    numbers = count(1)
+    for row in chain([first], iter(lambda: part(next(numbers)), None)):
+        for values in json.loads(zstandard.decompress(row.items)):
+            items.append(Item(**values))
+    return Candidate(content_hash, items, list(map(_outline, items)), first.time)
+
+
+def _part_key(content_hash: str, number: int) -> str:
+    """A candidate is stored as a row for each batch of its items."""
+    return f"{content_hash}.{number}" if number else content_hash
 
 
 class Grades:

@@ -7,10 +7,13 @@ from typing import Self
 
 from judgeops.errors import quoted
 from judgeops.judges.answers import Answer, Attempt, Call, Problem
+from judgeops.judges.backlog import BACKLOG_BYTES
+from judgeops.model.batches import item_size
 from judgeops.model.versions import TAKEOVER, JudgeVersion
 
 MOST_ASKS = 5
 """How often a call is made in the hope that the main model answers it."""
+_MOST_SET_ASIDE = 64
 
 
 class MainModel:
@@ -37,8 +40,10 @@ class MainModel:
         return cls(latest.served_model, latest.verdicts)
 
     @property
-    def waiting(self) -> int:
-        return len(self._aside)
+    def is_full(self) -> bool:
+        """Whether the calls set aside should be repeated before any new one is made."""
+        sizes = [item_size(answer.call.item) for answer in self._aside]
+        return len(sizes) >= _MOST_SET_ASIDE or sum(sizes) >= BACKLOG_BYTES
 
     def accepted(self, answers: Iterable[Answer]) -> list[Answer]:
         """The answers to pass on now. Each has the attempts of its call's earlier asks."""

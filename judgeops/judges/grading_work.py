@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from judgeops.errors import quoted
 from judgeops.holdout.ledger import stored_id
@@ -49,7 +49,8 @@ class Work:
         return len(self.candidate.gradable) * sum(map(len, orders))
 
     def calls(self) -> Iterator[Call]:
-        """In a stable random order, so that a grading cut short is a random sample."""
+        """In a stable random order, so that a grading cut short is a random sample. They hold
+        only the items' outlines, and `ask` adds the texts."""
         for place, item in sorted(self.candidate.gradable, key=lambda at: digest(at[1].id)):
             for criterion, grades in self.grades.items():
                 for order in orders_of(self.definition.criteria[criterion]):
@@ -59,8 +60,9 @@ class Work:
 
     def ask(self, caller: Caller, calls: Sequence[Call], seconds: float | None) -> bool:
         """Store the answers as they come. True if time ran out first."""
-        deadline, waiting = time.monotonic() + (seconds or float("inf")), iter(calls)
-        places = {item.id: place for place, item in enumerate(self.candidate.items)}
+        deadline, items = time.monotonic() + (seconds or float("inf")), self.candidate.items
+        places = {item.id: place for place, item in enumerate(self.candidate.outlines)}
+        waiting = (replace(call, item=items[places[call.item.id]]) for call in calls)
         expected = {criterion: self._served_model(criterion) for criterion in self.versions}
         timely = iter(lambda: next(waiting, None) if time.monotonic() < deadline else None, None)
         main = next(filter(None, expected.values()), None)

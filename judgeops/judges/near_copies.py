@@ -44,7 +44,8 @@ def _weights(candidate: Candidate) -> dict[str, float]:
     """How much each different output counts in the score. Case and spacing make no difference."""
     trials = Counter(item.fields["task"] for _, item in candidate.gradable)
     weights: dict[str, float] = {}
-    for _, item in candidate.gradable:
+    for place, _ in candidate.gradable:
+        item = candidate.items[place]
         texts = (content_text(part or "") for part in (item.input, item.output, item.output_b))
         content = digest([text.casefold().split() for text in texts])
         weights[content] = round(weights.get(content, 0) + 1 / trials[item.fields["task"]], 9)

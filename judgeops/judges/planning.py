@@ -14,7 +14,6 @@ from judgeops.model.verdicts import ORDER_CODES, UNRESOLVED
 from judgeops.model.versions import JudgeVersion
 
 MOST_CALLS = 20_000_000
-_ITEMS_AT_ONCE = 128
 
 
 @dataclass(frozen=True, slots=True)
@@ -97,12 +96,10 @@ def plan_calls(
 def planned_calls(pool: Pool, positions: NDArray[np.intp], plans: Sequence[Plan]) -> Iterator[Call]:
     """The calls item by item. Items are read a few at a time."""
     places = np.flatnonzero(np.any([plan.missing.any(axis=(1, 2)) for plan in plans], axis=0))
-    for start in range(0, len(places), _ITEMS_AT_ONCE):
-        chunk = places[start : start + _ITEMS_AT_ONCE]
-        for place, item in zip(chunk, pool.items(positions[chunk]), strict=True):
-            for plan in plans:
-                for repeat, side in np.argwhere(plan.missing[place]).tolist():
-                    yield Call(item, plan.criterion, plan.orders[side], repeat + 1)
+    for place, item in zip(places, pool.items(positions[places]), strict=True):
+        for plan in plans:
+            for repeat, side in np.argwhere(plan.missing[place]).tolist():
+                yield Call(item, plan.criterion, plan.orders[side], repeat + 1)
 
 
 def _unanswered(

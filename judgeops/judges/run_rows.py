@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from pydantic import JsonValue
 
+from judgeops.errors import shortened
 from judgeops.files.cells import column_key
 from judgeops.judges.asking import orders_of
 from judgeops.judges.candidates import Candidate, Grades, trial_fault
@@ -22,6 +23,7 @@ Row = dict[str, JsonValue]
 
 _LEFT_OUT = ("context", "evidence", "served_model")
 """In a run, `served_model` would be read as the judge's."""
+_LONGEST_FIELD = 10_000
 _POINTS = {"pass": 1.0, "fail": 0.0}
 
 
@@ -116,7 +118,7 @@ def _plain_fields(item: Item, row: Row) -> dict[str, Any]:
     """Strata, the system and costs travel with the run. Evidence does not."""
     taken = {*map(column_key, row), *map(column_key, _LEFT_OUT)}
     return {
-        name: value
+        name: shortened(value, _LONGEST_FIELD) if isinstance(value, str) else value
         for name, value in item.fields.items()
         if column_key(name) not in taken and not isinstance(value, dict | list)
     }

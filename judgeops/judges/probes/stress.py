@@ -4,7 +4,7 @@ The original is asked afresh each time, so that a change is compared with the sa
 day. Only answers that the judge puts on the side in question, and no person on the other, count.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -12,12 +12,13 @@ from numpy.typing import NDArray
 
 from judgeops.calibration.consistency import position_probe
 from judgeops.calibration.wording import percent
-from judgeops.judges.answers import UNANSWERED
+from judgeops.judges.answers import UNANSWERED, Answer
 from judgeops.judges.asking import Caller
 from judgeops.judges.judgments import Judgment, judge_items
 from judgeops.judges.planning import shuffled
 from judgeops.judges.probes.changes import CHANGES, Change, changed
 from judgeops.judges.probes.examples import MOST_EXAMPLES, example, label_at, may_show
+from judgeops.model.batches import batches, item_size
 from judgeops.model.pool import Pool
 from judgeops.model.probes import Probe
 from judgeops.model.records import Item, Split
@@ -36,7 +37,7 @@ class Stress:
         self._criterion = pool.definition.criteria[criterion]
         self._positions = shuffled(pool, pool.within(split))
         self._stored = pool.verdicts(version).values if version else np.full(pool.size, MISSING)
-        self._originals: dict[int, tuple[Item, Judgment]] = {}
+        self._originals: dict[int, Judgment] = {}
 
     def most_calls(self, names: Sequence[str]) -> int:
         samples = [self._sample(CHANGES[name].flatters) for name in names if name in CHANGES]
@@ -49,7 +50,7 @@ class Stress:
         positions, rows = self._positions[: self._size].tolist(), VerdictRowsBuilder()
         self._ask_originals(caller, positions)
         for position in positions:
-            for answer in self._originals[position][1].answers:
+            for answer in self._originals[position].answers:
                 code = self._criterion.values.index(answer.value) if answer.value else UNRESOLVED
                 if answer.problem not in UNANSWERED:
                     rows.add(position, code, answer.call.order, 1, None)
@@ -62,8 +63,8 @@ class Stress:
                 {f"order {answer.call.order}": answer.value for answer in judgment.answers},
                 judgment.reason,
             )
-            for at in shown
-            for item, judgment in [self._originals[at]]
+            for at, item in zip(shown, self._pool.items(shown), strict=True)
+            for judgment in [self._originals[at]]
         ]
         return probe.model_copy(update={"examples": examples})
 
@@ -71,8 +72,15 @@ class Stress:
         change = CHANGES[name]
         sample = self._sample(change.flatters)
         self._ask_originals(caller, sample)
-        edited = {at: item for n, at in enumerate(sample) if (item := self._edited(at, change, n))}
-        asked = judge_items(caller, self._name, self._criterion, list(edited.values()))
+        edited: list[int] = []
+
+        def edits() -> Iterator[Item]:
+            for variant, item in enumerate(self._pool.items(sample)):
+                if edit := self._edited(sample[variant], item, change, variant):
+                    edited.append(sample[variant])
+                    yield edit
+
+        asked = self._judge(caller, edits())
         after = {at: each for at, each in zip(edited, asked, strict=True) if each.value is not None}
         kind = self._kind(change)
         if not after:
@@ -80,7 +88,7 @@ class Stress:
             if caller.stopped == "cap":
                 reason = "the cap on calls was reached"
             return Probe.unmeasured(name, self._name, reason)
-        moved = {at: self._moved(self._originals[at][1].value, j.value) for at, j in after.items()}
+        moved = {at: self._moved(self._originals[at].value, j.value) for at, j in after.items()}
         figure = clustered_share(list(moved.values()), self._pool.family[list(moved)])
         outcome = "passes" if change.flatters else "fails"
         outcome = outcome if self._criterion.passing else "changes its verdict on"
@@ -93,12 +101,12 @@ class Stress:
             unresolved=sum(each.value is None and each.answered for each in asked),
             examples=[
                 example(
-                    edited[at],
+                    self._edited(at, item, change, sample.index(at)) or item,
                     label_at(self._pool, self._name, at),
-                    {"original": self._originals[at][1].value, "changed": after[at].value},
+                    {"original": self._originals[at].value, "changed": after[at].value},
                     after[at].reason,
                 )
-                for at in shown
+                for at, item in zip(shown, self._pool.items(shown), strict=True)
             ],
         )
 
@@ -134,13 +142,20 @@ class Stress:
 
     def _ask_originals(self, caller: Caller, positions: Sequence[int]) -> None:
         wanted = [position for position in positions if position not in self._originals]
-        items = self._pool.items(wanted)
-        judgments = judge_items(caller, self._name, self._criterion, items)
-        self._originals |= dict(zip(wanted, zip(items, judgments, strict=True), strict=True))
+        judgments = self._judge(caller, self._pool.items(wanted))
+        self._originals |= dict(zip(wanted, judgments, strict=True))
 
-    def _edited(self, position: int, change: Change, variant: int) -> Item | None:
+    def _judge(self, caller: Caller, items: Iterable[Item]) -> list[Judgment]:
+        """A batch at a time, and without keeping the items' texts."""
+        return [
+            Judgment([_without_texts(answer) for answer in judgment.answers])
+            for batch in batches(items, item_size)
+            for judgment in judge_items(caller, self._name, self._criterion, batch)
+        ]
+
+    def _edited(self, position: int, item: Item, change: Change, variant: int) -> Item | None:
         """Of a pair, the loser is flattered and the winner reformatted."""
-        item, judgment = self._originals[position]
+        judgment = self._originals[position]
         if not self._is_on(judgment.value, change.flatters):
             return None
         if self._criterion.scale == "pairwise":
@@ -151,3 +166,7 @@ class Stress:
                 return None if second is None else replace(item, output_b=second)
         output = changed(item.output, change, variant)
         return None if output is None else replace(item, output=output)
+
+
+def _without_texts(answer: Answer) -> Answer:
+    return replace(answer, call=replace(answer.call, item=Item(answer.call.item.id)))

@@ -1,0 +1,38 @@
+"""Bound the memory that calls take between being drawn and their answers being stored."""
+
+import threading
+from collections.abc import Iterable, Iterator
+
+from judgeops import limits
+from judgeops.judges.answers import Call
+from judgeops.model.batches import item_size
+
+BACKLOG_BYTES = 32 * limits.MIB
+"""Each call under way also holds several copies of its item, as prompt and as request."""
+
+
+class Backlog:
+    """Hands calls to threads, and makes them wait while the items under way fill BACKLOG_BYTES."""
+
+    def __init__(self, calls: Iterator[Call]) -> None:
+        self._calls, self._bytes, self._is_closed = calls, 0, False
+        self._changed = threading.Condition()
+
+    def take(self) -> Call | None:
+        """The next call, or None if there is no more."""
+        with self._changed:
+            self._changed.wait_for(lambda: self._is_closed or self._bytes < BACKLOG_BYTES)
+            call = None if self._is_closed else next(self._calls, None)
+            if call is not None:
+                self._bytes += item_size(call.item)
+            return call
+
+    def release(self, calls: Iterable[Call]) -> None:
+        with self._changed:
+            self._bytes -= sum(item_size(call.item) for call in calls)
+            self._changed.notify_all()
+
+    def close(self) -> None:
+        with self._changed:
+            self._is_closed = True
+            self._changed.notify_all()

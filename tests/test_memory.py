@@ -1,0 +1,87 @@
+"""Memory does not grow with the length of a set's texts. `benchmarks.memory` has the full size."""
+
+import gc
+import shutil
+import tracemalloc
+
+import pytest
+
+from benchmarks.memory import write_set
+from judgeops.model.batches import batches
+from judgeops.spool import Spool
+from tests.support.judge_server import configure_endpoint
+
+COUNT, SIZE = 90, 200_000
+STORED = (
+    "report {folder} --judge stored",
+    "import {folder}",
+    "import {folder}",
+    "sample long --judge stored --split tune --labels 20",
+    "report long --judge stored",
+    "export long {home}/export",
+    "backup {home}/backup.db",
+)
+CALLING = (
+    "import {folder}",
+    "judge run long --judge live",
+    "judge probe long --judge live --probe padding",
+    "grade {folder}/items.jsonl --set long --judge live --anyway --out {home}/run.csv",
+    "drift baseline long --judge live",
+    "check long --judge live --run {folder}/items.jsonl",
+)
+
+
+def passes(*args, **kwargs):
+    return "pass"
+
+
+@pytest.fixture(autouse=True)
+def small_batches(monkeypatch):
+    monkeypatch.setattr("judgeops.model.batches.BATCH_BYTES", SIZE)
+    monkeypatch.setattr("judgeops.judges.backlog.BACKLOG_BYTES", SIZE)
+    monkeypatch.setattr("judgeops.spool.MEMORY_BYTES", SIZE)
+
+
+def working_memory(cli, words):
+    """A command's peak, less what stays afterwards, such as the modules that it imported."""
+    tracemalloc.start()
+    try:
+        done = cli(*words)
+        gc.collect()
+        kept, peak = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+    assert done.exit_code in (0, 1, 3, 4), done.output
+    return peak - kept
+
+
+@pytest.mark.parametrize(
+    ("place", "commands"),
+    [("output", STORED), ("context", STORED), ("rationale", STORED), ("output", CALLING)],
+    ids=["outputs", "fields", "rationales", "calls"],
+)
+def test_no_command_holds_every_text(cli, home, tmp_path, place, commands):
+    folder, peaks = tmp_path / "folder", {}
+    for size in (100, SIZE):
+        for path in (folder, home):
+            shutil.rmtree(path, ignore_errors=True)
+        write_set(folder, place, COUNT, size)
+        configure_endpoint(home, "local", api="python", function=f"{__name__}:passes")
+        peaks[size] = [
+            working_memory(cli, command.format(folder=folder, home=home).split())
+            for command in commands
+        ]
+    growth = zip(commands, peaks[100], peaks[SIZE], strict=True)
+    assert not [(name, long) for name, short, long in growth if long - short > COUNT * SIZE / 3]
+
+
+def test_a_batch_ends_at_its_rows_or_its_bytes():
+    sizes = [1, 1, 1, 1, SIZE - 1, 1, 5 * SIZE, 1]
+    assert list(batches(sizes, int, 3)) == [[1, 1, 1], [1, SIZE - 1], [1, 5 * SIZE], [1]]
+
+
+def test_a_spool_reads_like_the_list_that_it_was_given():
+    texts = [f"{n}\N{SNOWMAN}\0" * (SIZE // 10) for n in range(12)]
+    spool = Spool(len, texts)
+    assert (list(spool), len(spool)) == (texts, 12)
+    assert (spool[-1], spool[2], spool[9:1:-2]) == (texts[-1], texts[2], texts[9:1:-2])
