@@ -238,6 +238,8 @@ def test_one_of_several_criteria_can_be_renamed(tmp_path):
         ("context-faithfulness", "The provider is overloaded", None),
         ("context-faithfulness", "Faithfulness 0.00 is < 0.5", "fail"),
         ("context-recall", "Recall 0.00 is < 0.5", "fail"),
+        ("select-best", "The provider is overloaded", None),
+        ("select-best", "Output not selected: A4", "fail"),
         ("answer-relevance", "No embedding", None),
         ("llm-rubric", "API error: 500 Internal Server Error", None),
         ("llm-rubric", "Could not extract JSON from llm-rubric response", None),
@@ -247,6 +249,13 @@ def test_one_of_several_criteria_can_be_renamed(tmp_path):
 def test_a_graders_failure_is_unresolved_without_a_flag(tmp_path, kind, reason, verdict):
     path = results(tmp_path / "r.json", graded(kind, "A4", False, result={"reason": reason}))
     assert values(read(path).verdicts) == [verdict] * 3
+
+
+def test_an_errored_test_that_lost_a_comparison_has_no_verdicts(tmp_path):
+    lost = graded("select-best", "Shortest", False, result={"reason": "Output not selected"})
+    row = promptfoo_result(1, graded("llm-rubric", "Helps"), lost) | {"failureReason": 2}
+    row["gradingResult"]["componentResults"] = [lost]
+    assert values(read(promptfoo_file(tmp_path / "r.json", [row])).verdicts) == [None, None]
 
 
 def test_shared_files_with_several_questions(workspace, shared):

@@ -46,6 +46,11 @@ class _Result(Foreign):
     column: int = Field(default=0, alias="promptIdx")
     milliseconds: float | None = Field(default=None, alias="latencyMs")
 
+    @property
+    def errored(self) -> bool:
+        """A person's rating overwrites `failure`."""
+        return self.failure == _ERRORED or bool((self.response or {}).get("error"))
+
 
 def results_in(document: Any) -> list[Any] | None:
     """The results of a whole export, or of an array or a single one taken from it."""
@@ -73,7 +78,7 @@ def read_results(name: str, written: Iterable[tuple[int, Any]]) -> ToolFile:
     outputs, checks = [], []
     for (result, origin), task in zip(rows, tasks, strict=True):
         trials[task, result.column] += 1
-        checks.append(_checks(result))
+        checks.append(_checks(result, [] if result.errored else _components(result)))
         attempt = (task, trials[task, result.column], systems[result.column])
         outputs.append(_graded(result, checks[-1], origin, attempt, by_test[result.test]))
     file = ToolFile(name, outputs, [])
@@ -102,7 +107,7 @@ def _graded(
     """`attempt` is the task, the trial and the system."""
     response, (task, trial, system) = result.response or {}, attempt
     cause = (result.error or "The test failed.").partition("\n    at ")[0]
-    error = cause if result.failure == _ERRORED or response.get("error") else None
+    error = cause if result.errored else None
     by_model = {criterion: check for criterion, check in checks.items() if check.judge}
     given = result.vars | (result.case.metadata or {})
     metadata = {key: value for key, value in given.items() if key != "id" and key[:1] != "_"}
@@ -112,7 +117,8 @@ def _graded(
     item = item_of(texts=(*texts, reference_of(by_model)), metadata=shown)
     graded = Graded(item, error=error, family_stated=bool(metadata.get("family")))
     # Release 0.1.0 joined the bare values, and read JSONL as plain items under the rows' ids.
-    joined = "\n".join(text_of(check.value) for check in by_model.values())
+    recorded = _checks(result, _components(result)) if error else checks
+    joined = "\n".join(text_of(check.value) for check in recorded.values() if check.judge)
     graded.former_ids = (result.id,) if result.id else ()
     if (joined or None, metadata) != (item.reference, shown):
         graded.former_ids += (item_of(texts=(*texts, joined), metadata=metadata).id,)
@@ -160,10 +166,10 @@ def _components(result: _Result) -> list[tuple[Assertion, Component]]:
     return [(component.assertion, component) for component in graded if component.assertion]
 
 
-def _checks(result: _Result) -> dict[str, Check]:
+def _checks(result: _Result, graded: list[tuple[Assertion, Component]]) -> dict[str, Check]:
     """Each assertion's own result by criterion, since a row's `success` mixes them. A test that
     was never graded has an empty result for each."""
-    pairs = [pair for pair in _components(result) if pair[0].type != "human"] or [
+    pairs = [pair for pair in graded if pair[0].type != "human"] or [
         (member, Component())
         for assertion in result.case.assertions
         for member in assertion.members or [assertion]

@@ -31,13 +31,14 @@ _RUBRICS = {
 }
 """What must be true of an output, for the types whose value is not the rubric itself."""
 _ASK_QUERY = ("answer-relevance", "context-faithfulness", "context-relevance")
-_MEASURES = (*_ASK_QUERY, "context-recall")
-_MEASURED = re.compile(r"(Faithfulness|Recall|[Rr]elevance) -?\d")
+_MEASURES = (*_ASK_QUERY, "context-recall", "select-best")
+_MEASURED = re.compile(r"(Faithfulness|Recall|[Rr]elevance) -?\d|^Output not selected")
+"""promptfoo words these types' reasons itself. Any other beside a score of 0 is an error's text."""
 _FAILURE = re.compile(
     r"(API|API call|Moderation API) error:|No output$|Error parsing output:"
     r"|Could not (extract JSON|perform remote grading)|llm-rubric produced malformed"
     r"|Model grader produced a malformed|Factuality checker output did not match"
-    r"|LLM-proposed evaluation|Invalid select-best verdict"
+    r"|LLM-proposed evaluation"
 )
 """promptfoo's words for a grader's failure, which not every version and type flags as one."""
 _VARIABLE = re.compile(r"\{\{-?\s*(\w+)")
