@@ -10,8 +10,6 @@ from judgeops.cli.judge import calling_options, judge_option, judges_of
 from judgeops.cli.root import EXIT_STATUS, cli, print_json
 from judgeops.cli.table_options import file_options
 
-_STOP_STATUS = {"cap": "undecided", "outage": "error"}
-
 
 @cli.command()
 @click.argument("outputs", type=click.Path(exists=True, dir_okay=False, path_type=Path))
@@ -68,7 +66,8 @@ def grade(
         notes.append(f"{out} was not written: a developer gets an evaluation judge's totals only.")
     graded = graded.model_copy(update={"run": None, "notes": [*notes, *graded.notes]})
     print_json(graded) if as_json else show_graded(graded, written)
-    status = (
-        _STOP_STATUS.get(graded.stopped or "", "fit") if graded.status == "fit" else graded.status
-    )
-    raise SystemExit(EXIT_STATUS[status])
+    if graded.failure:
+        raise SystemExit(EXIT_STATUS["error"])
+    if graded.status == "fit" and graded.stopped == "cap":
+        raise SystemExit(EXIT_STATUS["undecided"])
+    raise SystemExit(EXIT_STATUS[graded.status])

@@ -196,11 +196,17 @@ def _outcome(
         finding = (
             f"{counted(remaining, 'verdict is', 'verdicts are')} missing. Grade again to go on."
         )
+    failure = None if paused else caller.failure
+    if work.size and not (caller.calls or caller.resumes or remaining):
+        failure = "no stored reply holds a verdict"
+    if failure:
+        finding = f"The grading failed: {failure}. {finding if remaining else ''}".strip()
     if check.status != "fit":
         finding += f" Do not rely on it: {check.finding}"
-    shown = in_full or not (paused or caller.stopped)
+    shown = in_full or not (paused or caller.stopped or failure)
     return {
         "finding": finding,
+        "failure": failure,
         "remaining": remaining,
         "paused": paused,
         "criteria": [summary(work.versions[each], rows[each]) for each in rows] if shown else [],
@@ -216,6 +222,7 @@ def _stale(judge: str, served: str) -> dict[str, object]:
     advice = "Recalibrate it with `judgeops drift check`, or `judgeops judge run --tag NAME`."
     return {
         "status": "stale",
+        "failure": None,
         "finding": f"No run was written. {reason} {advice}",
         "reasons": [reason],
     }

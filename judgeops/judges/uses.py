@@ -71,10 +71,14 @@ def logged(
     )
     with workspace.db.write() as session:
         session.add(row)
+    refused = {}
     try:
         yield
+    except JudgeStopped:
+        refused = {"failure": "the server refused the key, the account or the settings"}
+        raise
     finally:
-        row.totals = Totals(**totals_of(caller)).to_dict()
+        row.totals = Totals(**totals_of(caller) | refused).to_dict()
         with suppress(UnavailableError), workspace.db.write() as session:
             session.add(row)
             if purpose != "drift":

@@ -12,6 +12,7 @@ from judgeops.model.probes import Probe
 from judgeops.results import Figure
 from tests.support.judge_server import Raw, Say
 from tests.support.judged_sets import DEVELOPER, calibrate, honest, number, outputs, store_set
+from tests.support.web import client
 
 FAILURES = {
     "cut short": Say(text="", finish="length"),
@@ -97,6 +98,24 @@ def test_a_job_whose_calls_fail_is_failed(workspace, server, options):
     server.answer = lambda request: Raw(500)
     job = finished_job(workspace, options)
     assert job.state == "failed" and "end in an error" in job.error and job.result["calls"]
+
+
+def test_a_use_that_a_bad_key_ends_is_logged_as_failed(workspace, server, cli):
+    store_set(workspace, 6)
+    server.answer = lambda request: Raw(401)
+    assert finished_job(workspace, {}).state == "failed"
+    assert "calibration (failed)" in cli("judge", "list", "tickets").stdout
+
+
+def test_the_page_shows_failed_and_incomplete_jobs_as_such(workspace, server):
+    store_set(workspace, 6)
+    server.answer = lambda request: Raw(500)
+    finished_job(workspace, {"job": "probe"})
+    server.answer = lambda request: "pass" if number(request) else Raw(500)
+    finished_job(workspace, {})
+    page = client(workspace, "lead").get("/sets/tickets/judges/cheap").text
+    assert '"badge bad">failed' in page and '"badge warn">incomplete' in page
+    assert ">done<" not in page and "no clear weakness" not in page
 
 
 def test_a_job_that_crashes_is_failed_and_not_left_running(workspace, server, monkeypatch):
