@@ -26,13 +26,14 @@ MOST_USES = 50
 
 class VersionSummary(Result):
     """`tune` and `holdout` count the items that it has answered. A `current` version is the latest
-    that the set describes."""
+    that the set describes. `reading` says how imported scores became its verdicts."""
 
     id: str
     criterion: str
     current: bool
     served_model: str | None
     tag: str
+    reading: str
     used: datetime | None
     tune: int
     holdout: int
@@ -103,6 +104,7 @@ def _version(pool: Pool, version: JudgeVersion, in_full: bool) -> VersionSummary
         current=latest is not None and latest.id == version.id and version.matches(pool.definition),
         served_model=version.served_model if in_full else None,
         tag=version.tag if in_full else "",
+        reading=version.reading if in_full else "",
         used=version.used,
         tune=int(((values != MISSING) & ~pool.holdout).sum()),
         holdout=int(((values != MISSING) & pool.holdout).sum()),

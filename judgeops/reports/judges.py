@@ -126,7 +126,7 @@ def _judge_tables(judge: "JudgeSummary") -> Iterator[object]:
         (
             v.id + " *" * v.current,
             v.criterion,
-            f"{v.served_model or ''} {v.tag}".strip(),
+            " ".join(filter(None, (v.served_model, v.tag, v.reading))),
             v.tune,
             v.holdout,
         )

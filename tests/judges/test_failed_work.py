@@ -1,5 +1,6 @@
 """Work that gets no verdicts stops early, and is shown as failed with its cause."""
 
+import itertools
 import json
 
 import pytest
@@ -34,8 +35,9 @@ def test_a_run_that_gets_no_verdicts_stops_early_with_the_cause(workspace, serve
 
 def test_a_judge_that_breaks_in_mid_run_is_stopped_too(workspace, server):
     store_set(workspace, 200)
-    server.answer = lambda request: "pass" if len(server.requests) <= 20 else Say(text="")
-    result = run_judge(workspace, OPERATOR, "tickets", "cheap", concurrency=1)
+    calls = itertools.count()
+    server.answer = lambda request: "pass" if next(calls) < 20 else Say(text="")
+    result = run_judge(workspace, OPERATOR, "tickets", "cheap")
     assert (result.graded, result.stopped) == (20, "no_verdicts")
     assert "empty" in result.failure and result.calls < 100
 

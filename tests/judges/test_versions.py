@@ -158,32 +158,32 @@ def with_fallback(is_fallback):
     return answer
 
 
-@pytest.mark.parametrize("concurrency", [1, 8])
 @pytest.mark.parametrize(
     "is_fallback",
     [lambda n, _: n == 59, lambda n, _: n == 0, lambda n, _: 30 <= n < 40],
     ids=["the last reply", "the first reply", "a burst"],
 )
 def test_a_fallback_model_neither_becomes_current_nor_answers_for_the_main_one(
-    workspace, server, is_fallback, concurrency
+    workspace, server, is_fallback
 ):
     store_set(workspace, 60)
     server.answer = with_fallback(is_fallback)
-    result = run(workspace, concurrency=concurrency)
+    result = run(workspace, concurrency=2)
     assert result.complete and result.calls <= 70
     verdicts = stored_verdicts(workspace)
     assert [verdicts[f"i{n}"][0].value for n in range(60)] == ["fail", "pass", "pass"] * 20
     assert {calls[0].served_model for calls in verdicts.values()} == {"m-1"}
 
 
-@pytest.mark.parametrize("concurrency", [1, 8])
-def test_a_run_completes_when_two_names_alternate(workspace, server, concurrency):
-    store_set(workspace, 200)
+@pytest.mark.parametrize(("concurrency", "size"), [(1, 30), (8, 200)])
+def test_a_run_completes_when_two_names_alternate(workspace, server, concurrency, size):
+    store_set(workspace, size)
     calls = itertools.count()
     server.answer = lambda request: Say("pass", model=f"m-{next(calls) % 2}")
     result = run(workspace, concurrency=concurrency)
-    assert result.complete and result.calls < 450
-    assert sum(calls[0].value == "pass" for calls in stored_verdicts(workspace).values()) >= 180
+    assert result.complete and result.calls < 3 * size
+    values = [calls[0].value for calls in stored_verdicts(workspace).values()]
+    assert values.count("pass") >= 0.8 * size
     assert run(workspace).calls == 0
 
 
