@@ -106,12 +106,19 @@ def field_value(fields: Mapping[str, object], name: str) -> object:
 
 
 def check_strata(definition: SetDefinition, names: Sequence[str], size: int) -> None:
-    """A misspelt stratum field would put every item in one stratum, and hide the weak one."""
+    """A misspelt stratum field would put every item in one stratum, and hide the weak one.
+    A misspelt field under `show` would leave raters and judges without it."""
     for name in definition.strata if size else ():
         if fold(name) not in map(fold, names):
             raise InputError(
                 f"The set's strata name the field {quoted(name)}, which no item has. "
                 f"Items have: {listed(names)}. Correct `strata` in set.toml."
+            )
+    for criterion in definition.criteria.values() if size else ():
+        if unknown := sorted(set(criterion.show) - set(map(fold, names))):
+            raise InputError(
+                f"`show` names the field {listed(unknown)}, which no item has. "
+                f"Items have: {listed(names)}. Correct it in set.toml."
             )
 
 
