@@ -85,11 +85,11 @@ def flat_contents(
         return zip([ids[at] for at in grouping.items] if grouping else ids, table, strict=True)
 
     def labels() -> Iterator[Label]:
-        for item_id, row in rows() if roles.humans else ():
+        for index, (item_id, row) in enumerate(rows() if roles.humans else ()):
             for human, column in roles.humans.items():
                 cell, parser = row.value(column), parsers[column]
                 if not parser.is_missing(cell):
-                    rater = row.text(roles.rater) if roles.rater else human
+                    rater = grouping.raters[index] if grouping else human
                     value, note = parser.label(cell, row.origin), row.prose(roles.notes.get(human))
                     yield Label(item_id, name, rater, value, note=note, origin=row.origin)
 

@@ -2,6 +2,8 @@
 
 import re
 import shlex
+import unicodedata
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -12,6 +14,7 @@ from judgeops.files.cells import column_key, number_of, text_of
 from judgeops.files.roles import Roles
 from judgeops.files.tables import Table
 from judgeops.model.attempts import names_attempt
+from judgeops.model.identity import fold
 from judgeops.model.records import Verdict
 
 _RATER = re.compile(r"(rater|annotator|reviewer|labell?er|worker|coder|expert|human)(id|name)?")
@@ -20,9 +23,10 @@ _TEXTS = ("input", "output", "output_b", "reference")
 
 @dataclass(frozen=True, slots=True)
 class Grouping:
-    """`items` numbers each row's item. `varying` are the columns that differ within an item."""
+    """Each row's item, by number, and its rater. `varying` columns differ within an item."""
 
     items: list[int]
+    raters: list[str]
     varying: list[str]
 
 
@@ -60,7 +64,7 @@ def check_row_per_item(table: Table, roles: Roles) -> None:
 
 def group_ratings(table: Table, roles: Roles) -> Grouping:
     """Rows are one item if they share its id or, where each row has an id of its own, its text."""
-    raters = [row.text(roles.rater) for row in table]
+    raters = _one_spelling([row.text(roles.rater) for row in table])
     keys = _item_keys(table, roles)
     groupings = [
         items
@@ -85,7 +89,7 @@ def group_ratings(table: Table, roles: Roles) -> Grouping:
                 "ratings of one item. Name the column that identifies an item with --id, or "
                 "pass --id none."
             )
-    return Grouping(items, varying)
+    return Grouping(items, raters, varying)
 
 
 def one_per_item(verdicts: Iterable[Verdict]) -> Iterator[Verdict]:
@@ -101,6 +105,13 @@ def one_per_item(verdicts: Iterable[Verdict]) -> Iterator[Verdict]:
                 f"{first.origin.row}. Give all of an item's rows the same one."
             )
     yield from kept.values()
+
+
+def _one_spelling(names: list[str]) -> list[str]:
+    """`Ann` and `ann` are one rater, under the commoner spelling."""
+    keys = {name: fold(unicodedata.normalize("NFKC", name)) for name in set(names)}
+    commonest = {keys[name]: name for name, _ in reversed(Counter(names).most_common())}
+    return [commonest[keys[name]] for name in names]
 
 
 def _item_keys(table: Table, roles: Roles) -> list[list[str]]:

@@ -76,7 +76,7 @@ def test_a_row_for_each_rating_counts_each_item_once(table, advised, columns):
 def test_rows_of_ratings_give_each_rater_their_labels_and_notes():
     columns = ratings(
         ["x", "y"],
-        who=lambda _, who: who,
+        who=lambda n, who: who.upper() if n == 2 else who,
         comment=lambda n, who: f"{who} saw {n}",
         judge=lambda n, who: JUDGE[n] if who == "y" else None,
     )

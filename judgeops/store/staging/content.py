@@ -2,13 +2,15 @@
 
 import unicodedata
 import zlib
-from collections import Counter, deque
-from collections.abc import Container, Iterable, Iterator
-from itertools import combinations, groupby, islice
+from array import array
+from collections import deque
+from collections.abc import Container, Iterable
+from itertools import chain, combinations, groupby, islice
 from typing import Any
 
 import numpy as np
 from sqlalchemy import delete, select
+from sqlmodel import Session
 
 from judgeops.model.categories import as_text
 from judgeops.model.records import Item
@@ -32,39 +34,41 @@ class Content:
 
     `texts` has the input and the outputs, `details` the other values by name, and `values` all
     of them. `leading` lists the values that say most: the texts, then the longest details.
-    `verbatim` has a hash of each part as it is written.
+    `verbatim`, if asked for, has a hash of each part as it is written.
     """
 
-    __slots__ = ("details", "id", "leading", "length", "texts", "values", "verbatim")
+    __slots__ = ("details", "id", "leading", "length", "texts", "values", "verbatim", "whole")
 
-    def __init__(self, item: Item) -> None:
-        texts = {part: text for part in TEXTS if (text := _squeezed(getattr(item, part)))}
-        named = item.fields | {"reference": item.reference, "family": item.family}
-        details = {name.casefold(): text for name, v in named.items() if (text := _squeezed(v))}
-        self.texts = {part: zlib.crc32(text) for part, text in texts.items()}
-        self.details = {name: zlib.crc32(text) for name, text in details.items()}
+    def __init__(self, item: Item, *, verbatim: bool = False) -> None:
+        self.texts: dict[str, int] = {}
+        self.details: dict[str, int] = {}
+        self.id, self.length, sized = item.id, 0, []
+        for part in TEXTS:
+            if (value := getattr(item, part)) and (text := _squeezed(value)):
+                self.texts[part] = zlib.crc32(text)
+                self.length += len(text)
+        others = ("reference", item.reference), ("family", item.family)
+        for name, value in (*item.fields.items(), *others):
+            if value is not None and (text := _squeezed(value)):
+                self.details[name.casefold()] = crc = zlib.crc32(text)
+                sized.append((-len(text), crc))
         self.values = {*self.texts.values(), *self.details.values()}
-        longest = sorted(details, key=lambda name: -len(details[name]))
-        self.leading = [*self.texts.values(), *map(self.details.__getitem__, longest)][:_LEADING]
-        self.length = sum(map(len, texts.values()))
-        self.verbatim = {hash((part, as_text(v))) for part in BODY if (v := getattr(item, part))}
-        self.id = checksum(item.id)
-
-    @property
-    def whole(self) -> int:
-        return sum(self.values) & _MASK
+        self.whole = sum(self.values) & _MASK
+        self.leading = [*self.texts.values(), *[crc for _, crc in sorted(sized)]][:_LEADING]
+        parts = BODY if verbatim else ()
+        self.verbatim = [hash((p, as_text(value))) for p in parts if (value := getattr(item, p))]
 
     def keys(self) -> tuple[int, ...]:
         """The _KEYS keys that a stored item is found by, then the checksum of its input."""
-        first, second, third, *_ = *(self.leading or [self.id]), 0, 0
+        first, second, third, *_ = *(self.leading or [checksum(self.id)]), 0, 0
         if "input" in self.texts:
             return self.whole, _sum(first, second), first, first, self.texts["input"]
         return self.whole, _sum(first, second), _sum(first, third), _sum(first, _NO_INPUT), 0
 
     def probes(self) -> list[int]:
         """The keys that this content could be stored under, the most telling first."""
-        pairs = [_sum(first, second) for first, second in combinations(self.leading, 2)]
-        singles = self.leading[:1] if self.texts else [*self.leading, self.id]
+        pairs = [(first + second) & _MASK for first, second in combinations(self.leading, 2)]
+        singles = self.leading[:1] if self.texts else [*self.leading, checksum(self.id)]
         alone = [] if "input" in self.texts else singles
         return [self.whole, *pairs, *(_sum(value, _NO_INPUT) for value in singles), *alone]
 
@@ -76,6 +80,7 @@ class ContentIndex:
     def __init__(self, area: Area) -> None:
         self._area, self._name = area, f"content:{area.set.field_edits}"
         self._rows = np.empty((0, _KEYS + 1), dtype=np.uint32)
+        self._added, self._saved = array("I"), 0
         self._entries = np.empty(0, dtype=np.uint64)
 
     @property
@@ -85,14 +90,12 @@ class ContentIndex:
 
     def cover(self, size: int) -> None:
         """Index the first `size` items, which may include some that are only staged."""
-        if len(self._rows) == size:
+        if len(self._entries) == _KEYS * size:
             return
-        rows = self._rows if len(self._rows) else self._load()
-        known, published = len(rows), self._area.set.item_count
-        keys = (content.keys() for content in self.contents(range(known, size)))
-        self._rows = np.vstack([rows, np.fromiter(keys, dtype=(np.uint32, _KEYS + 1))])
-        if published - known >= LAG:
-            self._save(published)
+        rows = self._all_rows() if len(self._rows) else self._load()
+        items = stream_items(self._area.database.read, self._area.set.id, range(len(rows), size))
+        keys = np.fromiter((Content(item).keys() for item in items), dtype=(np.uint32, _KEYS + 1))
+        self._rows, self._added = np.vstack([rows, keys]), array("I")
         self._entries = self._rows[:, :_KEYS].astype(np.uint64) << np.uint64(32)
         self._entries |= np.arange(size, dtype=np.uint64)[:, None]
         self._entries = self._entries.ravel()
@@ -100,34 +103,44 @@ class ContentIndex:
 
     def find(self, probes: Iterable[list[int]], skipped: Container[int]) -> dict[int, deque[int]]:
         """The first positions under each key: one for each row that asks, and CANDIDATES more."""
-        asked = Counter(key for keys in probes for key in keys)
-        keys = np.fromiter(asked, dtype=np.uint64) << np.uint64(32)
+        asked, askers = np.unique(np.fromiter(chain(*probes), np.uint64), return_counts=True)
+        keys = asked << np.uint64(32)
         starts = np.searchsorted(self._entries, keys)
         stops = np.searchsorted(self._entries, keys | np.uint64(_MASK), side="right")
         found = {}
         for at in np.flatnonzero(stops > starts).tolist():
-            key = int(keys[at]) >> 32
             entries = groupby(self._entries[starts[at] : stops[at]])
             positions = (int(entry) & _MASK for entry, _ in entries)
             free = (position for position in positions if position not in skipped)
-            found[key] = deque(islice(free, asked[key] + CANDIDATES))
+            found[int(asked[at])] = deque(islice(free, int(askers[at]) + CANDIDATES))
         return found
 
-    def contents(self, positions: Iterable[int]) -> Iterator[Content]:
-        return map(Content, stream_items(self._area.database.read, self._area.set.id, positions))
+    def contents(self, positions: list[int]) -> dict[int, Content]:
+        items = stream_items(self._area.database.read, self._area.set.id, positions)
+        return {at: Content(item, verbatim=True) for at, item in zip(positions, items, strict=True)}
+
+    def add(self, content: Content) -> None:
+        """Note the item that is staged next, to save reading it again."""
+        self._added.extend(content.keys())
+
+    def publish(self, session: Session) -> None:
+        rows, set_id = self._all_rows(), self._area.set.id
+        if len(rows) - self._saved >= LAG:
+            earlier = SNAPSHOTS.c.set_id == set_id, SNAPSHOTS.c.key.startswith("content:")
+            session.connection().execute(delete(SNAPSHOTS).where(*earlier))
+            arrays = pack({"keys": rows})
+            session.add(SnapshotRow(set_id=set_id, key=self._name, rows=len(rows), arrays=arrays))
+
+    def _all_rows(self) -> Any:
+        return np.vstack([self._rows, np.array(self._added, np.uint32).reshape(-1, _KEYS + 1)])
 
     def _load(self) -> Any:
         own = SNAPSHOTS.c.set_id == self._area.set.id, SNAPSHOTS.c.key == self._name
         with self._area.database.read() as session:
             packed = session.connection().scalar(select(SNAPSHOTS.c.arrays).where(*own))
-        return unpack(packed)["keys"] if packed else self._rows
-
-    def _save(self, size: int) -> None:
-        set_id, arrays = self._area.set.id, pack({"keys": self._rows[:size]})
-        earlier = SNAPSHOTS.c.set_id == set_id, SNAPSHOTS.c.key.startswith("content:")
-        with self._area.transaction() as session:
-            session.connection().execute(delete(SNAPSHOTS).where(*earlier))
-            session.add(SnapshotRow(set_id=set_id, key=self._name, rows=size, arrays=arrays))
+        rows = unpack(packed)["keys"] if packed else self._rows
+        self._saved = len(rows)
+        return rows
 
 
 def checksum(value: object) -> int:

@@ -31,9 +31,9 @@ class StagedItems:
         self.size, self.field_names = area.set.item_count, set(area.set.field_names)
         self._gained: list[dict[str, Any]] = []
         self._strata = StrataLimit(area, checker.definition)
-        index = ContentIndex(area)
+        self._index = ContentIndex(area)
         for _, file in groupby(items, key=lambda item: item.origin.file):
-            repeats = Repeats(index, self.size)
+            repeats = Repeats(self._index, self.size)
             for chunk in batches(file, item_size, rows=2 * CHUNK):
                 for item in chunk:
                     checker.item(item)
@@ -43,6 +43,7 @@ class StagedItems:
         area.added.update(items=self.size - area.set.item_count, fields=len(self._gained))
 
     def publish(self, session: Session) -> None:
+        self._index.publish(session)
         if self._gained:
             own = (ITEMS.c.set_id == self._area.set.id) & (ITEMS.c.position == bindparam("at"))
             session.connection().execute(update(ITEMS).where(own), self._gained)

@@ -64,18 +64,24 @@ class Repeats:
         for item in items:
             if item.id in known:
                 self._claim(item, known[item.id])
-        rows = [(item, Content(item)) for item in items if item.id not in known]
+        rows = [
+            (item, Content(item, verbatim=item.derived_id))
+            for item in items
+            if item.id not in known
+        ]
         if not rows:
             return dict(known)
         self._index.cover(self._size)
         probes = [content.probes() for _, content in rows]
         found = self._index.find(probes, self._claimed)
-        positions = sorted({position for under in found.values() for position in under})
-        stored = dict(zip(positions, self._index.contents(positions), strict=True))
+        stored = self._index.contents(sorted({at for under in found.values() for at in under}))
         matched: dict[str, int] = {}
         one_text: list[tuple[Item, Content, _Twin]] = []
         for (item, content), keys in zip(rows, probes, strict=True):
-            twin = _closest(content, self._candidates(keys, found), stored)
+            has_candidates = not found.keys().isdisjoint(keys)
+            twin = (
+                _closest(content, self._candidates(keys, found), stored) if has_candidates else None
+            )
             if not (twin and item.derived_id and _agree(content, stored[twin.position], twin)):
                 self._note(item, content, twin)
             elif twin.shared > 1:
@@ -91,6 +97,9 @@ class Repeats:
                 matched[item.id] = self._claim(item, twin.position)
             else:
                 self._note(item, content, twin)
+        for item, content in rows:
+            if item.id not in matched:
+                self._index.add(content)
         return dict(known) | matched
 
     def finish(self) -> None:
@@ -137,7 +146,7 @@ class Repeats:
 
     def _note(self, item: Item, content: Content, twin: _Twin | None) -> None:
         """Take note of a row that is staged as a new item."""
-        self._contents.add(content.whole if content.values or item.derived_id else content.id)
+        self._contents.add(content.whole if content.values or item.derived_id else hash(item.id))
         if twin is None:
             if "input" in content.texts:
                 self._new_inputs.setdefault(content.texts["input"], (item.origin, item.derived_id))
@@ -204,7 +213,7 @@ def _twin(row: Content, item: Content, position: int) -> _Twin | None:
 
 def _agree(row: Content, item: Content, twin: _Twin) -> bool:
     """Whether the row states only what the item has, to the letter and in the same roles."""
-    return twin.differs is None and row.verbatim <= item.verbatim
+    return twin.differs is None and set(row.verbatim) <= set(item.verbatim)
 
 
 def _refusal(doubled: list[_Suspect]) -> InputError:
