@@ -41,8 +41,9 @@ def calibrate(
 
     `source` is a path, a DataFrame, a list of dicts or a stored set's name. For a table, `human`,
     `judge`, `by` and `family` name its columns, and `table` takes the other options of
-    `judgeops report`, such as `scale`, `passing`, `threshold` and `limits`. `mix` reweights the
-    figures to other shares of the strata.
+    `judgeops report`, such as `rater`, `scale`, `threshold`, `lower_is_better` and `limits`. Rows
+    with the same input are a family, unless `family` names a column or is "none". `mix` reweights
+    the figures to other shares of the strata.
 
     >>> rows = [{"human": "fail", "judge": "pass"}, {"human": "fail", "judge": "fail"}]
     >>> calibrate(rows, human="human", judge="judge").result().false_pass.value
@@ -82,12 +83,14 @@ def check(
     """
     from judgeops.calibration.check import check_pool, with_drift
     from judgeops.files.items import read_items
+    from judgeops.model.batches import item_size
+    from judgeops.spool import Spool
 
     options = _options(table, human, judge, by, family, criterion)
     if len(options.judge) > 1:
         raise InputError("Check one judge at a time.")
     name, criteria = next(iter(options.judge), None), _request(options, criterion).criteria
-    outputs = None if run is None else list(read_items(run))
+    outputs = None if run is None else Spool(item_size, read_items(run))
     with _located(source, options) as (pool, workspace, remote):
         if options.by and (remote or workspace):
             _require_declared(pool, options.by)

@@ -8,7 +8,7 @@ import pytest
 import judgeops
 from judgeops import _api
 from judgeops.testing import assert_fit
-from tests.support.calibration import GOOD, rows
+from tests.support.calibration import GOOD, rows, store
 
 COLUMNS = {"human": "human", "judge": "judge"}
 
@@ -49,6 +49,16 @@ def test_assert_fit_refuses_anything_else():
     assert assert_fit(rows(**GOOD), **COLUMNS).status == "fit"
     with pytest.raises(AssertionError, match=r"(?s)undecided.*more labels"):
         assert_fit(rows(5, 5), **COLUMNS)
+
+
+def test_a_check_is_true_only_if_the_judge_is_fit(workspace):
+    tables = {"fit": rows(**GOOD), "unfit": rows(50, 50, 0, 40), "undecided": rows(5, 5)}
+    checks = [judgeops.check(table, **COLUMNS) for table in tables.values()]
+    store(workspace, rows(**GOOD))
+    store(workspace, [], configured={"cheap": {"model": "another"}})
+    checks.append(judgeops.check("tickets", judge="cheap"))
+    assert [check.status for check in checks] == [*tables, "stale"]
+    assert [bool(check) for check in checks] == [True, False, False, False]
 
 
 def test_require_fit_stops_a_pytest_run_before_its_tests(tmp_path):

@@ -79,6 +79,10 @@ class Check(Result):
     worn_out: bool = False
     certificate: Certificate | None = optional()
 
+    def __bool__(self) -> bool:
+        """True only if the judge is fit, so that `assert judgeops.check(...)` is a gate."""
+        return self.status == "fit"
+
 
 class Standing(Result):
     """A judge at a glance. `status` is null while nobody has looked at its holdout figures."""
@@ -90,3 +94,6 @@ class Standing(Result):
     next_step: str
     labels_needed: int | None = None
     expires: datetime | None = None
+
+    def __bool__(self) -> bool:
+        return self.status == "fit"

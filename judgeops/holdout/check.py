@@ -1,6 +1,6 @@
 """The gate on a stored set, where it pays for tries and looks and keeps certificates."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
@@ -13,9 +13,9 @@ from judgeops.calibration.report_types import JudgeFigures
 from judgeops.calibration.subjects import default_split
 from judgeops.calibration.wording import command, counted, where
 from judgeops.holdout import certificates, ledger, visibility
-from judgeops.holdout.probes import BY_UNDECLARED_GROUPS
 from judgeops.model.identity import now
 from judgeops.model.pool import Pool
+from judgeops.model.probes import SIGNED_PROBES
 from judgeops.model.versions import JudgeVersion
 from judgeops.sets.opening import open_pool
 from judgeops.store.drift_state import DriftState, drift_state
@@ -40,7 +40,7 @@ def check_set(
     """
     actor.require("lead" if renew else "developer", "renew a certificate" if renew else "check")
     case = _Case(workspace, actor, Candidate.of(open_pool(workspace, name), judge, criteria), renew)
-    return case.explained(case.incident() or case.stale() or case.recorded())
+    return case.explained(_first_answer(case.incident, case.stale, case.recorded))
 
 
 def known_check(
@@ -50,14 +50,14 @@ def known_check(
     actor.require("developer", "check")
     candidate = Candidate.of(open_pool(workspace, name), judge, criteria)
     case = _Case(workspace, actor, candidate, renew=False)
-    return case.explained(case.incident() or case.stale() or case.unchecked() or case.recorded())
+    return case.explained(_first_answer(case.incident, case.stale, case.unchecked, case.recorded))
 
 
 def certify(workspace: Workspace, actor: Actor, name: str, judge: str) -> Check:
     """Renew in spite of an open drift incident, as its recalibration must."""
     actor.require("lead", "renew a certificate")
     case = _Case(workspace, actor, Candidate.of(open_pool(workspace, name), judge, ()), renew=True)
-    return case.explained(case.stale() or case.recorded())
+    return case.explained(_first_answer(case.stale, case.recorded))
 
 
 def standings(workspace: Workspace, actor: Actor, name: str) -> list[Standing]:
@@ -69,17 +69,22 @@ def standings(workspace: Workspace, actor: Actor, name: str) -> list[Standing]:
 
 def _standing(workspace: Workspace, actor: Actor, pool: Pool, judge: str) -> Standing:
     case = _Case(workspace, replace(actor, asks_first=True), Candidate.of(pool, judge, ()), False)
-    check = case.incident() or case.stale()
-    if check is None and (unchecked := case.unchecked()):
-        said = unchecked.model_dump(include={"role", "finding", "next_step"})
+    check = _first_answer(case.incident, case.stale, case.unchecked, case.decided)
+    if check.status != "stale" and case.costs_a_try:
+        said = check.model_dump(include={"role", "finding", "next_step"})
         return Standing(**said, judge=judge, status=None)
-    check = case.explained(check or case.decided())
+    check = case.explained(check)
     expiries = [certificates.expiry(row, pool.definition) for row in case.valid]
     return Standing(
         **check.model_dump(include={"role", "status", "finding", "next_step", "labels_needed"}),
         judge=judge,
         expires=min(expiries, default=None),
     )
+
+
+def _first_answer(*steps: Callable[[], Check | None]) -> Check:
+    """Not `or`, since a check is true only if it is fit."""
+    return next(check for step in steps if (check := step()) is not None)
 
 
 @dataclass(frozen=True)
@@ -157,10 +162,14 @@ class _Case:
                 return candidate.stale([reason], step)
         return None
 
+    @cached_property
+    def costs_a_try(self) -> bool:
+        is_new_try = partial(ledger.is_new_try, self.workspace, self.actor, self.pool)
+        return any(map(is_new_try, self.graded))
+
     def unchecked(self) -> Check | None:
         """The answer for as long as seeing the figures would cost the actor a try."""
-        is_new_try = partial(ledger.is_new_try, self.workspace, self.actor, self.pool)
-        if not any(map(is_new_try, self.graded)):
+        if not self.costs_a_try:
             return None
         finding = f"{self.candidate.name} has not been checked against today's holdout verdicts."
         step = "Check it once you have stopped tuning it, since that check counts as a try."
@@ -226,7 +235,7 @@ class _Case:
     def _shown(self, limit: LimitCheck) -> LimitCheck:
         """Of a withheld stratum, and of the probes that group items by what is no declared
         stratum, a developer gets a limit's outcome and no figure."""
-        undeclared = limit.limit.removeprefix("probes.") in BY_UNDECLARED_GROUPS
+        undeclared = limit.limit.removeprefix("probes.") in SIGNED_PROBES
         hidden = undeclared and not visibility.sees_holdout(self.actor)
         if not hidden and not self.withheld[limit.criterion].hides(limit.stratum):
             return limit

@@ -6,17 +6,14 @@ from judgeops.access import Actor
 from judgeops.calibration.report import Withheld
 from judgeops.holdout import visibility
 from judgeops.model.pool import Pool
-from judgeops.model.probes import Probe
+from judgeops.model.probes import SIGNED_PROBES, Probe
 from judgeops.model.records import Split
-
-BY_UNDECLARED_GROUPS = ("length", "self_preference")
-"""These give error rates for groups of items that are no declared strata."""
 
 
 def visible_probe(actor: Actor, pool: Pool, judge: str, probe: Probe) -> Probe | None:
     """Of an evaluation judge, the overall figure only. From the holdout, nothing that rests on a
-    few items."""
-    grouped = probe.name in BY_UNDECLARED_GROUPS
+    few items. The signed probes group items by what is no declared stratum."""
+    grouped = probe.name in SIGNED_PROBES
     if not visibility.sees_judge(actor, pool.definition, judge):
         kept = {"name", "criterion", "finding", "figure", "version", "time"}
         return None if grouped else Probe(**probe.model_dump(include=kept))

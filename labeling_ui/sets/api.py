@@ -11,7 +11,7 @@ from judgeops.calibration.report_types import JudgeComparison, Report
 from judgeops.calibration.requests import ReportRequest
 from judgeops.calibration.subjects import plain_name
 from judgeops.drift.outputs import check_outputs
-from judgeops.files.items import read_items
+from judgeops.files.items import TEXTS, read_items, with_strata
 from judgeops.files.options import ReadOptions
 from judgeops.files.ratings import read_labels, read_verdicts
 from judgeops.files.tables import read_table
@@ -147,7 +147,9 @@ def import_records(name: str, body: Records) -> Imported:
     stored = stored_set(workspace(), name).definition
     contents = Contents(
         stored,
-        items=read_items(body.items) if body.items else (),
+        items=with_strata(read_items(body.items, needed=TEXTS), stored.strata)
+        if body.items
+        else (),
         labels=read_labels(read_table(body.labels), stored) if body.labels else (),
         verdicts=read_verdicts(read_table(body.verdicts), stored) if body.verdicts else (),
         declared=False,

@@ -44,10 +44,12 @@ def test_opening_pages_spends_no_try_and_the_button_spends_one(workspace):
         assert lead.get(f"/sets/tickets{path}").status_code == 200
     pair = "/sets/tickets/compare?baseline=cheap&candidate=sealed"
     assert "jo-report" in lead.get(pair).text
-    assert "would cost a try" in lead.get(f"{pair}&split=holdout").text
+    assert "costs 2 tries" in lead.get(f"{pair}&split=holdout").text
     assert "not checked" in lead.get("/").text
     assert tried(workspace) == []
-    shown = lead.post("/sets/tickets/reveal", data={"judges": "cheap"}, follow_redirects=True)
+    shown = lead.post(
+        "/sets/tickets/reveal", data={"judges": "cheap", "spend_try": "true"}, follow_redirects=True
+    )
     assert "Show the holdout" not in shown.text
     assert tried(workspace) == ["cheap"]
     assert ">unfit<" in lead.get("/").text
@@ -56,7 +58,7 @@ def test_opening_pages_spends_no_try_and_the_button_spends_one(workspace):
 def test_a_finding_is_said_once_on_each_page(workspace):
     import_contents(workspace, OPERATOR, contents(90))
     lead = client(workspace, "lead")
-    lead.post("/sets/tickets/reveal", data={"judges": ["cheap", "sealed"]})
+    lead.post("/sets/tickets/reveal", data={"judges": ["cheap", "sealed"], "spend_try": "true"})
     (unfit, *_) = (s for s in standings(workspace, OPERATOR, "tickets") if s.status == "unfit")
     status, _, reason = unfit.finding.partition(". ")
     home, report = (html.unescape(lead.get(path).text) for path in ("/", "/sets/tickets"))
