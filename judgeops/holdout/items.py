@@ -49,6 +49,7 @@ class ItemLabel(Result):
     value: str | None
     note: str
     flagged: bool
+    retracted: bool
 
 
 class ItemVerdict(Result):
@@ -168,7 +169,10 @@ def _labels(workspace: Workspace, pool: Pool, at: int) -> list[ItemLabel]:
     return [
         ItemLabel(**{name: getattr(label, name) for name in ItemLabel.model_fields})
         for _, label in history
-        if not (label.superseded or label.retracted)
+        if not label.superseded
+        and (
+            not label.retracted or (label.kind != "adjudication" and (label.note or label.flagged))
+        )
         and pool.definition.criteria[label.criterion].stands(label.rubric)
     ]
 
