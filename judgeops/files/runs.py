@@ -10,13 +10,19 @@ from pathlib import Path
 from typing import Any, get_args
 
 from judgeops.errors import InputError, listed, quoted
-from judgeops.files.answers import binary_answer, is_unresolved, spelling
+from judgeops.files.answers import (
+    AnswerParser,
+    binary_answer,
+    holds_scores,
+    is_unresolved,
+    spelling,
+)
 from judgeops.files.cells import MISSING_MARKS, column_key, number_of
 from judgeops.files.options import DEFAULTS, ReadOptions
 from judgeops.files.rows import Row, Table
 from judgeops.files.tables import read_table
 from judgeops.files.tools import run_table
-from judgeops.model.definition import JudgeRole
+from judgeops.model.definition import Criterion, JudgeRole
 from judgeops.model.identity import fold
 from judgeops.model.runs import Grader, Judgment, Run, Status, Suite, compact
 from judgeops.validation import read_toml, validated
@@ -41,13 +47,15 @@ _COLUMNS = {
     "served_model": ("served_model",),
     "rubric": ("rubric", "rubric_version"),
     "role": ("role",),
+    "reading": ("judge_reading",),
     "item_id": ("item_id",),
     "content": ("content",),
     "family": ("family",),
     "rationale": ("rationale", "reason"),
     "started": ("started", "started_at"),
 }
-_GRADER = ("judge", "version", "served_model", "rubric", "role")
+_GRADER = ("judge", "version", "served_model", "rubric", "role", "reading")
+_PASS_OR_FAIL = Criterion(question="Does it pass?")
 _REASON_LENGTH = 300
 _GROUPED = re.compile(r"\d{1,3}[.,]\d{3}")
 _AMOUNTS = {
@@ -160,14 +168,18 @@ def field_of(rows: Sequence[Judgment], name: str) -> list[str]:
     return [""] * len(rows) if key is None else [row.fields[key] for row in rows]
 
 
-def _grader(judge: str, version: str, served_model: str, rubric: str, role: str) -> Grader:
+def _grader(
+    judge: str, version: str, served_model: str, rubric: str, role: str, reading: str
+) -> Grader:
     """Any other `role` is that of someone in the task."""
     role = fold(role) if fold(role) in get_args(JudgeRole) else ""
-    return Grader(judge, version, served_model, rubric, role)
+    return Grader(judge, version, served_model, rubric, role, reading)
 
 
 class _Reader:
     def __init__(self, table: Table, options: ReadOptions) -> None:
+        if options.lower_is_better:
+            raise InputError("In a run, a higher score is always better. Reverse the scores first.")
         table.require(*_COLUMNS["task"])
         table.require(*_COLUMNS["verdict"])
         self._at = {name: table.column(*spellings) for name, spellings in _COLUMNS.items()}
@@ -185,7 +197,7 @@ class _Reader:
         self._grader = cache(_grader)
         self._map = {spelling(text): meaning for text, meaning in options.map.items()}
         self._options, self._decimal_comma = options, table.decimal_comma
-        self._outcomes: dict[tuple[str, str, str], tuple[Status, float | None]] = {}
+        self._outcomes: dict[tuple[str, str, str], tuple[Status, float | None, str]] = {}
         self.times: set[datetime | None] = set()
 
     def judgment(self, row: Row) -> Judgment:
@@ -195,8 +207,8 @@ class _Reader:
             raise row.origin.error("the task is empty. Name it in every row.")
         key = (row.text(at["status"]), row.text(at["verdict"]), criterion)
         if key not in self._outcomes:
-            self._outcomes[key] = self._outcome(row, *key)
-        status, score = self._outcomes[key]
+            self._outcomes[key] = (*self._outcome(row, *key), self._reading(*key[1:]))
+        status, score, reading = self._outcomes[key]
         if at["criterion"] is None:
             criterion = "correct"
         elif not criterion and (status not in ("agent_failure", "invalid") or score is not None):
@@ -204,6 +216,7 @@ class _Reader:
         if at["started"]:
             self.times.add(row.time(at["started"]))
         attempt = row.integer(at["attempt"])
+        grader = self._grader(*map(row.text, self._graded_by))
         return Judgment(
             task=task,
             trial=row.text(at["trial"]) or "1",
@@ -211,7 +224,7 @@ class _Reader:
             status=status,
             score=score,
             attempt=1 if attempt is None else attempt,
-            grader=self._grader(*map(row.text, self._graded_by)),
+            grader=replace(grader, reading=reading) if reading else grader,
             item_id=row.text(at["item_id"]),
             content=row.text(at["content"]),
             family=row.text(at["family"]),
@@ -220,6 +233,13 @@ class _Reader:
             fields={key: compact(row.text(column)) for key, column in self._others.items()},
             origin=row.origin,
         )
+
+    def _reading(self, verdict: str, criterion: str) -> str:
+        """The rule that turns this verdict into a pass or a fail, if a threshold does."""
+        threshold = self._options.threshold_for(criterion)
+        if threshold is None or not holds_scores([verdict]):
+            return ""
+        return AnswerParser(_PASS_OR_FAIL, threshold=threshold).reading
 
     def _row_amounts(self, row: Row) -> dict[str, float]:
         amounts = {}

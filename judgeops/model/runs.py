@@ -22,13 +22,14 @@ def compact(text: str) -> str:
 
 @dataclass(frozen=True, slots=True)
 class Grader:
-    """Who gave a judgment, as far as the run says."""
+    """Who gave a judgment, as far as the run says. `reading` is as in a `JudgeVersion`."""
 
     judge: str = ""
     version: str = ""
     served_model: str = ""
     rubric: str = ""
     role: str = ""
+    reading: str = ""
 
     @property
     def is_named(self) -> bool:

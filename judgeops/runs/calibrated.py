@@ -271,4 +271,6 @@ def _other_version(grader: Grader, versions: Sequence[JudgeVersion], criterion: 
         return f"model {quoted(grader.served_model)}"
     if grader.rubric in {each.rubric for each in versions} - {"", current.rubric}:
         return f"rubric {quoted(grader.rubric)}"
+    if grader.reading and current.reading and grader.reading not in current.reading.split(", "):
+        return f"threshold {quoted(grader.reading)}, not {quoted(current.reading)}"
     return ""

@@ -250,7 +250,7 @@ def _graders(rows: Iterable[Judgment]) -> dict[str, Grader]:
     first: dict[tuple[str, ...], str] = {}
     for row in {(row.criterion, row.grader): row for row in rows if row.criterion}.values():
         known = graders.get(row.criterion, Grader())
-        for part in ("judge", "version", "served_model", "rubric", "role"):
+        for part in ("judge", "version", "served_model", "rubric", "role", "reading"):
             if given := getattr(row.grader, part):
                 for scope in _scopes(row, part, given):
                     if fold(was := first.setdefault(scope, given)) != fold(given):
@@ -264,7 +264,8 @@ def _graders(rows: Iterable[Judgment]) -> dict[str, Grader]:
 
 
 def _scopes(row: Judgment, part: str, given: str) -> Iterator[tuple[str, ...]]:
-    """Within what a value must not vary. The hashes that judgeops writes are each criterion's."""
+    """Within what a value must not vary. Thresholds, and the hashes that judgeops writes, are each
+    criterion's."""
     yield "criterion", part, row.criterion
-    if not _HASH.fullmatch(given):
+    if part != "reading" and not _HASH.fullmatch(given):
         yield "judge", part, fold(row.grader.judge)

@@ -6,12 +6,13 @@ from pytest import approx
 from benchmarks import scores
 from judgeops import compare, score
 from judgeops.access import OPERATOR
-from judgeops.files.runs import read_run
+from judgeops.files.options import read_options
+from judgeops.files.runs import read_run, rows_of
 from judgeops.runs.scoring import Terms, score_run
 from judgeops.runs.stored import stored_terms
 from judgeops.sets.opening import open_pool
 from tests.support.calibration import DEVELOPER, GOOD, add, answer, rows, store, verdicts_of
-from tests.support.runs import own_run, run_of, saved
+from tests.support.runs import own_run, run_of, saved, scored
 
 
 def cheap(passes, fails, **columns):
@@ -99,6 +100,20 @@ def test_nor_does_a_stale_one(workspace, cli, tmp_path):
     run = saved(tmp_path / "run.csv", cheap(70, 30, served_model="old"))
     found = answer(cli("score", run, "--set", "tickets", "--json"), 4)
     assert (found["pass_rate"]["value"], found["decision"]) == (None, "undecided")
+
+
+def test_nor_does_a_set_that_read_the_judges_scores_at_another_threshold(cli, tmp_path):
+    table = [
+        {"human": each["human"], "cheap": 0.8 if each["judge"] == "pass" else 0.2}
+        for each in rows(**GOOD)
+    ]
+    columns = ("--human", "human", "--judge", "cheap", "--criterion", "correct")
+    source = saved(tmp_path / "table.csv", table)
+    answer(cli("import", source, "--set", "tickets", *columns, "--threshold", 0.5, "--json"))
+    run = scored([0.95] * 60 + [0.6] * 20 + [0.1] * 20, judge="cheap")
+    assert score(run, set="tickets", threshold=0.5).pass_rate.value == approx(0.78 / 0.96)
+    stricter = score(rows_of(read_run(run, read_options(threshold=0.9))), set="tickets")
+    assert stricter.stale and "pass if >= 0.9" in stricter.pass_rate.reason
 
 
 def test_own_labels_are_weighted_by_stratum_and_verdict(workspace):
