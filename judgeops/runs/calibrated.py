@@ -22,7 +22,7 @@ from judgeops.model.runs import Grader, Suite
 from judgeops.model.versions import JudgeVersion
 from judgeops.results import Figure
 from judgeops.runs.results import RunJudge
-from judgeops.runs.settling import Sheet
+from judgeops.runs.settling import HASH, Sheet
 from judgeops.stats.estimate import Estimate
 from judgeops.stats.run_correction import Rates
 
@@ -124,13 +124,19 @@ class Graded:
     def is_fit(self) -> bool:
         return self.calibrated is not None and self.calibrated.check.status == "fit"
 
+    @property
+    def _named_version(self) -> str:
+        """A model's name tells a reader more than a hash that no set explains."""
+        version, model = self.grader.version, self.grader.served_model
+        return model if model and HASH.fullmatch(version) else version or model
+
     def described(self) -> RunJudge:
         if self.calibrated is None:
             unknown = Figure.undefined(self.problem)
             return RunJudge(
                 criterion=self.criterion,
                 judge=self.grader.judge,
-                version=self.grader.version or self.grader.served_model or None,
+                version=self._named_version or None,
                 role=self.grader.role or None,
                 status="stale" if self.outdated else None,
                 false_pass=unknown,

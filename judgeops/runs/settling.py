@@ -16,7 +16,7 @@ from judgeops.runs.task_families import task_families
 State = Status | Literal["missing"]
 
 _MOST_ABSENT = 1_000_000
-_HASH = re.compile("[0-9a-f]{16}")
+HASH = re.compile("[0-9a-f]{16}")
 
 
 @dataclass(slots=True)
@@ -267,5 +267,5 @@ def _scopes(row: Judgment, part: str, given: str) -> Iterator[tuple[str, ...]]:
     """Within what a value must not vary. Thresholds, and the hashes that judgeops writes, are each
     criterion's."""
     yield "criterion", part, row.criterion
-    if part != "reading" and not _HASH.fullmatch(given):
+    if part != "reading" and not HASH.fullmatch(given):
         yield "judge", part, fold(row.grader.judge)

@@ -81,6 +81,7 @@ def test_the_page_makes_the_call(workspace, files, browser, cli):
         for name, path in (("run", run), ("baseline", before), ("suite", suite)):
             page.set_input_files(f"[name={name}]", path)
         page.select_option("[name=set]", "tickets")
+        page.get_by_label("Spend a try").check()
         page.get_by_role("button", name="Score").click()
         with page.expect_download() as download:
             page.get_by_role("link", name="Download the Markdown").click()
