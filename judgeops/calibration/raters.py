@@ -59,12 +59,11 @@ def rater_agreement(
     by: Sequence[str] | None = None,
     within: Mask | None = None,
     judges: Mapping[str, Codes] | None = None,
-    pairs: bool = True,
 ) -> list[RaterAgreement]:
     """All items first, then each stratum. `judges` holds verdicts to set beside a second rater."""
     overlap = _Overlap(pool, criterion, within)
     strata = list(overlap.strata(by))
-    closest, is_complete = overlap.closest_pairs() if pairs else ([], True)
+    closest, is_complete = overlap.closest_pairs()
     pairs_per_stratum = max(_PAIRS_OVER_STRATA // max(len(strata) - 1, 1), 1)
     rows = []
     for stratum, further_ratings, chosen in strata:

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
 from sqlalchemy import Connection, bindparam, select
@@ -9,9 +10,7 @@ from sqlalchemy import Connection, bindparam, select
 from judgeops.model.definition import Criterion
 from judgeops.model.labels import majority, reference_label
 from judgeops.store.items import chunks
-from judgeops.store.labels import LABELS
-from judgeops.store.tables.base import table
-from judgeops.store.tables.sets import WithdrawalRow
+from judgeops.store.labels import LABELS, NOT_WITHDRAWN
 
 
 class StoredLabel(NamedTuple):
@@ -30,25 +29,35 @@ class StoredLabel(NamedTuple):
     order: str | None = None
     tie_break: bool = False
     uid: str | None = None
+    time: datetime = datetime.max.replace(tzinfo=UTC)
     id: int = 0
+
+    @property
+    def lease_kind(self) -> str:
+        """What the rater was asked for. A surplus label was asked for as a rating."""
+        return "rating" if self.kind == "surplus" else self.kind
 
 
 _STORED = select(*(LABELS.c[name] for name in StoredLabel._fields)).where(
-    LABELS.c.set_id == bindparam("set_id"),
-    LABELS.c.rater.not_in(select(table(WithdrawalRow).c.rater)),
+    LABELS.c.set_id == bindparam("set_id"), NOT_WITHDRAWN
 )
 _AT_ONE = _STORED.where(LABELS.c.position == bindparam("position"))
 _AT_MANY = _STORED.where(LABELS.c.position.in_(bindparam("positions", expanding=True)))
 
 
 class Standing:
-    """One item's current labels on one criterion. `saw_verdict` outlasts a new rubric."""
+    """One item's current labels on one criterion.
 
-    __slots__ = ("_kinds", "saw_verdict")
+    `saw_verdict` outlasts a new rubric. So do `remarks`, the labels that hold raters' present
+    flags and notes, by rater and kind of lease. They need not have an answer.
+    """
+
+    __slots__ = ("_kinds", "remarks", "saw_verdict")
 
     def __init__(self) -> None:
         self._kinds: dict[str, dict[str, StoredLabel]] = {}
         self.saw_verdict: set[str] = set()
+        self.remarks: dict[tuple[str, str], StoredLabel] = {}
 
     def add(self, label: StoredLabel) -> None:
         self._kinds.setdefault(label.kind, {})[label.rater] = label
@@ -78,6 +87,15 @@ class Standing:
         """The different values that raters gave."""
         return {label.value for label in self.ratings.values() if label.value is not None}
 
+    @property
+    def open_flags(self) -> list[StoredLabel]:
+        """The flags that no ruling has answered."""
+        return [
+            label
+            for label in self.remarks.values()
+            if label.flagged and all(label.time > ruling.time for ruling in self.rulings.values())
+        ]
+
     def room(self, raters: int) -> int:
         """How many more ratings may count. When the first ones settle nothing, one more may."""
         count = len(self.ratings)
@@ -106,7 +124,7 @@ ItemStanding = defaultdict[str, Standing]
 """By criterion."""
 
 
-def standing_of(history: Iterable[StoredLabel], criteria: Mapping[str, Criterion]) -> ItemStanding:
+def standing_of(history: Sequence[StoredLabel], criteria: Mapping[str, Criterion]) -> ItemStanding:
     """`history` is one item's labels, oldest first."""
     found: ItemStanding = defaultdict(Standing)
     for label in {(each.criterion, each.rater, each.kind): each for each in history}.values():
@@ -117,6 +135,13 @@ def standing_of(history: Iterable[StoredLabel], criteria: Mapping[str, Criterion
             found[label.criterion].add(label)
         if label.kind == "assisted":
             found[label.criterion].saw_verdict.add(label.rater)
+    for label in {(it.criterion, it.rater, it.lease_kind): it for it in history}.values():
+        if (
+            (label.flagged or label.note)
+            and label.kind != "adjudication"
+            and label.criterion in criteria
+        ):
+            found[label.criterion].remarks[label.rater, label.lease_kind] = label
     return found
 
 

@@ -165,7 +165,7 @@ def known(set_name: str, items: int, as_json: bool) -> None:
 @click.argument("rater")
 @click.confirmation_option(prompt="This cannot be undone. Withdraw the rater?")
 def withdraw(rater: str) -> None:
-    """Take a rater's labels out of every figure and export, for good.
+    """Take a rater's labels out of every figure and export, for good. Rulings stay.
 
     \b
     Example:

@@ -10,6 +10,7 @@ from judgeops.campaigns.standing import Standing, StoredLabel, standings
 from judgeops.labelling.cards import Render, as_written, parts_of, question_of
 from judgeops.labelling.examples import USES, Use, declared_examples
 from judgeops.labelling.messages import Part, Question
+from judgeops.labelling.rulings import revision
 from judgeops.model.pool import Pool
 from judgeops.results import Result
 from judgeops.sets.opening import open_pool
@@ -24,11 +25,13 @@ PAGE = 10
 
 
 class ShownLabel(Result):
-    """`value` is null for "cannot tell". With the `order` "ba", the rater saw a pair the other
-    way round: `value` allows for that, and the words of the `note` do not."""
+    """`value` is null for "cannot tell", and for a flag or note whose rater has not `answered`
+    the present question. With the `order` "ba", the rater saw a pair the other way round: `value`
+    allows for that, and the words of the `note` do not."""
 
     rater: str
     kind: str
+    answered: bool
     value: str | None
     note: str
     flagged: bool
@@ -37,11 +40,14 @@ class ShownLabel(Result):
 
 
 class Dispute(Result):
-    """`values` are the scale's values behind the question's choices."""
+    """`values` are the scale's values behind the question's choices. An item that is not yet
+    `labelled` cannot be ruled on. Send `revision` back with a ruling, as its `seen`."""
 
     position: int
     reason: Reason
     holdout: bool
+    labelled: bool
+    revision: int
     question: Question
     values: tuple[str, ...]
     parts: list[Part]
@@ -89,16 +95,21 @@ def docket(
     def dispute(case: _Case) -> Dispute:
         criterion, standing = pool.definition.criteria[case.criterion], case.standing
         order = "ab" if criterion.scale == "pairwise" else None
-        given = [*standing.ratings.values(), *standing.of("surplus").values()]
+        rulings = list(standing.rulings.values())
+        given = [*standing.ratings.values(), *standing.of("surplus").values(), *rulings[1:]]
+        given += [label for label in standing.remarks.values() if label not in given]
+        item = pool.items([case.position])[0]
         return Dispute(
             position=case.position,
             reason=case.reason,
             holdout=bool(pool.holdout[case.position]),
+            labelled=standing.labelled,
+            revision=revision(standing),
             question=question_of(case.criterion, criterion),
             values=criterion.values,
-            parts=parts_of(pool.items([case.position])[0], pool.definition, order, render),
-            labels=[_shown(label) for label in given],
-            ruling=next(map(_shown, standing.rulings.values()), None),
+            parts=parts_of(item, pool.definition, order, render, [criterion]),
+            labels=[_shown(label, standing) for label in given],
+            ruling=_shown(rulings[0], standing) if rulings else None,
             uses=[use for use, each in uses if (each.position, each.criterion) == case[1:3]],
         )
 
@@ -125,25 +136,35 @@ def _cases(workspace: Workspace, pool: Pool) -> list[_Case]:
                 if at < pool.size and (reason := _reason(each, awaited)):
                     yield _Case(reason, at, name, each)
 
-    def order(case: _Case) -> tuple[int, int]:
+    def order(case: _Case) -> tuple[bool, int, int]:
         latest = max((label.id for label in case.standing.rulings.values()), default=0)
-        return REASONS.index(case.reason), -latest
+        return not case.standing.labelled, REASONS.index(case.reason), -latest
 
     return sorted(found(), key=order)
 
 
 def _reason(standing: Standing, awaited: bool) -> Reason | None:
-    if standing.rulings:
-        return "split" if len({each.value for each in standing.rulings.values()}) > 1 else "ruled"
-    if not standing.ratings:
-        return None
+    if len({ruling.value for ruling in standing.rulings.values()}) > 1:
+        return "split"
+    if standing.rulings or not standing.ratings:
+        return "flagged" if standing.open_flags else "ruled" if standing.rulings else None
     unsettled, disputed = standing.reference is None, len(standing.answers) > 1
     if unsettled and not awaited:
         return "split" if disputed else "cannot_tell"
-    if any(label.flagged for label in standing.ratings.values()):
+    if standing.open_flags:
         return "flagged"
     return "waiting" if unsettled else "majority" if disputed else None
 
 
-def _shown(label: StoredLabel) -> ShownLabel:
-    return ShownLabel(**{name: getattr(label, name) for name in ShownLabel.model_fields})
+def _shown(label: StoredLabel, standing: Standing) -> ShownLabel:
+    answered = standing.of(label.kind).get(label.rater) == label
+    return ShownLabel(
+        rater=label.rater,
+        kind=label.kind,
+        answered=answered,
+        value=label.value if answered else None,
+        note=label.note,
+        flagged=label.flagged,
+        seconds=label.seconds,
+        order=label.order,
+    )

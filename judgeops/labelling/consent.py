@@ -42,7 +42,8 @@ def give_consent(workspace: Workspace, actor: Actor) -> Participation:
 
 def withdraw(workspace: Workspace, actor: Actor, rater: str | None = None) -> Participation:
     """The rater's labels leave every figure and export, and their items go back in the queue.
-    A lead can withdraw another rater, such as one whose labels were imported."""
+    Rulings stay, and a lead can go on ruling. A lead can withdraw another rater, such as one
+    whose labels were imported."""
     rater = actor.name if rater is None else rater
     if rater != actor.name:
         actor.require("lead", "withdraw another rater")

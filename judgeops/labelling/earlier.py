@@ -13,6 +13,7 @@ from judgeops.labelling.catalogue import open_catalogue
 from judgeops.labelling.claims import sees_holdout
 from judgeops.labelling.leases import answered_leases
 from judgeops.labelling.messages import Card
+from judgeops.labelling.remarks import latest_labels, stored_remark
 from judgeops.results import Result
 from judgeops.workspace import Workspace
 
@@ -53,6 +54,7 @@ def earlier_items(
                 if (label := standing.of(kind).get(actor.name))
             }
             item = item_at(connection, lease.set_id, lease.position)
+            remark = stored_remark(latest_labels(history, lease, lease.rubrics).values())
             items.append(
                 EarlierItem(
                     card=card_of(lease, item, definition, render),
@@ -62,8 +64,8 @@ def earlier_items(
                         else values_shown(definition.criteria[name], lease.order).index(label.value)
                         for name, label in own.items()
                     },
-                    note=next((label.note for label in own.values()), ""),
-                    flagged=any(label.flagged for label in own.values()),
+                    note=remark.note,
+                    flagged=remark.flagged,
                     seconds=sum(label.seconds or 0 for label in own.values()),
                 )
             )

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from sqlmodel import Session
 
 from judgeops.access import Actor
+from judgeops.campaigns.standing import history_at
 from judgeops.errors import InputError
 from judgeops.labelling.cards import Render, as_written, card_of, item_at
 from judgeops.labelling.catalogue import Catalogue, open_catalogue
@@ -18,11 +19,12 @@ from judgeops.labelling.leases import (
     own_lease,
     set_expiry,
 )
-from judgeops.labelling.messages import Exchange, Feedback, Hand, RaterProgress
+from judgeops.labelling.messages import Exchange, Feedback, Hand, RaterProgress, Remark
 from judgeops.labelling.offers import offer_progress
 from judgeops.labelling.practice import feedback_on
 from judgeops.labelling.queue import queue_transaction
 from judgeops.labelling.refreshing import refresh_queues
+from judgeops.labelling.remarks import latest_labels, stored_remark
 from judgeops.labelling.submissions import store_submission
 from judgeops.model.batches import batches, item_size
 from judgeops.model.records import Item
@@ -41,6 +43,7 @@ class _Turn:
     feedback: dict[str, list[Feedback]] = field(default_factory=dict)
     hand: list[Lease] = field(default_factory=list)
     new: list[tuple[Lease, Item]] = field(default_factory=list)
+    remarks: dict[str, Remark] = field(default_factory=dict)
     progress: RaterProgress | None = None
 
 
@@ -68,6 +71,7 @@ def exchange(
             card_of(lease, item, turn.catalogue.definitions[lease.set_id], render)
             for lease, item in turn.new
         ],
+        remarks=turn.remarks,
         edition=turn.catalogue.edition,
         state="working" if turn.hand else "held" if waiting else "finished",
         feedback=turn.feedback,
@@ -108,6 +112,11 @@ def _take_turn(session: Session, catalogue: Catalogue, actor: Actor, request: Ex
         if lease.handle not in have
     )
     turn.new = next(batches(unsent, lambda card: item_size(card[1])), [])
+    for lease, _ in turn.new:
+        if not lease.is_first:
+            history = history_at(connection, lease.set_id, lease.position)
+            if labels := latest_labels(history, lease, lease.rubrics):
+                turn.remarks[lease.handle] = stored_remark(labels.values())
     return turn
 
 

@@ -30,7 +30,8 @@ _EXPIRY = update(LEASES).where(
 
 @dataclass(slots=True)
 class Lease:
-    """A `LeaseRow`, and then what the queue knows of its item, if it was drawn."""
+    """A `LeaseRow`, and then what the queue knows of its item, if it was drawn. A lease
+    `is_first` when the rater has only now been given the item."""
 
     handle: str
     set_id: int
@@ -46,6 +47,7 @@ class Lease:
     wanted: dict[str, int] | None = None
     closed: bool | None = None
     holdout: bool | None = None
+    is_first: bool = False
 
 
 def expiry(kind: str, clock: float) -> float:
@@ -107,7 +109,7 @@ def grant(
         **terms,
     }
     connection.execute(_INSERT, row)
-    return Lease(**row)
+    return Lease(**row, is_first=True)
 
 
 def set_expiry(connection: Connection, rater: str, clock: float, seconds: float) -> None:

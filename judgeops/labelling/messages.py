@@ -31,15 +31,25 @@ class Answer(Message):
     rubric: Token | None = None
 
 
+class Remark(Message):
+    """A rater's own note and flag on an item."""
+
+    note: str = ""
+    flagged: bool = False
+
+
 class Submission(Message):
-    """Answers by criterion. No answers takes the earlier ones back. The rater's browser makes up
-    the `uid`, and sending it again changes nothing."""
+    """Answers by criterion. An empty `answers` takes the earlier ones back, and without `answers`
+    only the note and flag change. Those change only where they differ from `seen`, which is what
+    the sender started from, so a stale tab erases nothing. The rater's browser makes up the `uid`,
+    and sending it again changes nothing."""
 
     uid: Token
     handle: Token
-    answers: dict[str, Answer]
-    note: Annotated[str, Field(max_length=NOTE_LENGTH)] = ""
-    flagged: bool = False
+    answers: dict[str, Answer] | None = None
+    note: Annotated[str, Field(max_length=NOTE_LENGTH)] | None = None
+    flagged: bool | None = None
+    seen: Remark = Remark()
     seconds: Annotated[float, Field(ge=0, le=1e6)] | None = None
 
 
@@ -109,6 +119,7 @@ class RaterProgress(Result):
 
 class Hand(Result):
     """`hand` lists the handles that the rater holds, and `cards` those that are new to them.
+    `remarks` has, by handle, what the rater has already noted or flagged on those cards.
 
     `saved` uids are durably stored. `refused` ones never will be, and say why. With an empty hand,
     `state` tells work that others hold from work that is finished.
@@ -118,6 +129,7 @@ class Hand(Result):
     refused: dict[str, str]
     hand: list[str]
     cards: list[Card]
+    remarks: dict[str, Remark]
     edition: str
     state: Literal["working", "held", "finished"]
     feedback: dict[str, list[Feedback]]

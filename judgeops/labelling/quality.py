@@ -7,7 +7,6 @@ from statistics import median
 
 import numpy as np
 from numpy.typing import NDArray
-from sqlalchemy import select
 
 from judgeops.access import Actor
 from judgeops.calibration.raters import rater_agreement
@@ -20,7 +19,6 @@ from judgeops.results import Figure, Result
 from judgeops.sets.opening import open_pool
 from judgeops.stats.agreement import alpha
 from judgeops.stats.shares import clustered_share
-from judgeops.store.labels import LABELS
 from judgeops.store.sets import get_set
 from judgeops.workspace import Workspace
 
@@ -77,8 +75,6 @@ def _quality(workspace: Workspace, pool: Pool) -> LabelQuality:
         found = standings(session.connection(), set_id, criteria)
         standing = {at: each for at, each in found.items() if at < pool.size}
         known = standing_examples(session, get_set(session, set_id), "known")
-        query = select(LABELS.c.id, LABELS.c.time).where(LABELS.c.set_id == set_id)
-        times: dict[int, datetime] = dict(session.connection().execute(query).all())
     panels = {name: pool.labels[name].panels() for name in criteria}
     over_time: list[Period] = []
     for name, rated in panels.items():
@@ -86,7 +82,7 @@ def _quality(workspace: Workspace, pool: Pool) -> LabelQuality:
         for panel, rater in zip(rated.panel.tolist(), rated.rater.tolist(), strict=True):
             at = int(rated.position[panel])
             if label := found[at][name].ratings.get(pool.labels[name].raters[rater]):
-                finished[at] = max(times[label.id], finished.get(at, times[label.id]))
+                finished[at] = max(label.time, finished.get(at, label.time))
         over_time += _periods(pool, name, rated, finished)
     return LabelQuality(
         set=pool.definition.name,
@@ -116,10 +112,14 @@ def _raters(
     pool: Pool, standing: Mapping[int, ItemStanding], panels: Mapping[str, Panels]
 ) -> list[RaterQuality]:
     given: dict[str, dict[str, list[StoredLabel]]] = defaultdict(lambda: defaultdict(list))
+    flagged: dict[str, set[int]] = defaultdict(set)
     for each in (each for criteria in standing.values() for each in criteria.values()):
         for kind in ("rating", "known", "surplus"):
             for rater, label in each.of(kind).items():
                 given[rater][kind].append(label)
+        for label in each.remarks.values():
+            if label.flagged:
+                flagged[label.rater].add(label.position)
     agreeing: dict[str, Outcomes] = defaultdict(list)
     for name, rated in panels.items():
         columns = _agreeing(rated), rated.position[rated.panel], rated.weight[rated.panel]
@@ -149,7 +149,7 @@ def _raters(
             items=len(seconds),
             median_seconds=round(median(timed), 2) if timed else None,
             cannot_tell=sum(label.value is None for label in ratings),
-            flagged=len({label.position for label in ratings if label.flagged}),
+            flagged=len(flagged[rater]),
             overruled=sum(map(overruled, ratings)),
             late=late,
             agreement=_share(pool, agreeing[rater], "No item is shared with another rater."),

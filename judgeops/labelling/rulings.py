@@ -4,11 +4,10 @@ import time
 from typing import Annotated
 
 from pydantic import Field
-from sqlmodel import Session
 
 from judgeops.access import Actor
-from judgeops.campaigns.standing import StoredLabel, history_at, standing_of
-from judgeops.errors import ForbiddenError, InputError, NotFoundError, listed, quoted
+from judgeops.campaigns.standing import Standing, StoredLabel, history_at, standing_of
+from judgeops.errors import ConflictError, InputError, NotFoundError, listed, quoted
 from judgeops.labelling.examples import USES, Use
 from judgeops.labelling.messages import NOTE_LENGTH, Message
 from judgeops.labelling.queue import queue_transaction, restate_entry
@@ -17,13 +16,13 @@ from judgeops.labelling.submissions import append_labels
 from judgeops.model.pool import Pool
 from judgeops.model.verdicts import MISSING
 from judgeops.sets.opening import open_pool
-from judgeops.store.tables.sets import WithdrawalRow
 from judgeops.workspace import Workspace
 
 
 class Ruling(Message):
     """`value` null rules that nobody can tell. `uses` makes the item a precedent, a practice item
-    or a known-answer item, whose explanation is the `note`. `remove` takes a ruling back."""
+    or a known-answer item, whose explanation is the `note`. `remove` takes a ruling back.
+    With `seen`, the dispute's `revision`, it is refused if a ruling or a flag has come in since."""
 
     position: Annotated[int, Field(ge=0)]
     criterion: str | None = None
@@ -31,6 +30,7 @@ class Ruling(Message):
     note: Annotated[str, Field(max_length=NOTE_LENGTH)] = ""
     uses: tuple[Use, ...] = ()
     remove: bool = False
+    seen: int | None = None
 
 
 def rule(workspace: Workspace, actor: Actor, set_name: str, ruling: Ruling) -> None:
@@ -42,26 +42,39 @@ def rule(workspace: Workspace, actor: Actor, set_name: str, ruling: Ruling) -> N
     set_id, criteria = pool.set_id or 0, pool.definition.criteria
     item_id = pool.items([ruling.position])[0].id
     with queue_transaction(workspace) as session:
-        _require_participant(session, actor)
         connection = session.connection()
         history = history_at(connection, set_id, ruling.position)
-        earlier = standing_of(history, criteria)[name].rulings
+        before = standing_of(history, criteria)[name]
+        earlier = before.rulings
         labels = [
             label._replace(value=None, retracted=True, note=f"Set aside by {actor.name}.", uid=None)
             for label in earlier.values()
             if ruling.remove or label.rater != actor.name
         ]
         own = earlier.get(actor.name)
-        if not ruling.remove and (not own or (own.value, own.note) != (ruling.value, ruling.note)):
+        is_repeat = own and (own.value, own.note) == (ruling.value, ruling.note)
+        if not ruling.remove and (not is_repeat or before.open_flags):
             facts = (ruling.position, name, actor.name, "adjudication", ruling.value)
             labels.append(StoredLabel(*facts, False, criteria[name].rubric, ruling.note))
         if labels:
+            if ruling.seen not in (None, revision(before)):
+                raise ConflictError(
+                    "This item was ruled on or flagged after you opened it, so nothing was "
+                    "changed. Open the adjudication page again, read it, and then rule."
+                )
             append_labels(connection, set_id, labels)
         standing = standing_of([*history, *labels], criteria)
         restate_entry(connection, set_id, ruling.position, standing, time.time())
         for use in USES:
             value = ruling.value if use in ruling.uses and not ruling.remove else None
             record_example(session, actor, set_id, use, (item_id, name), value, ruling.note)
+
+
+def revision(standing: Standing) -> int:
+    """Differs once an item has another ruling, or a new flag."""
+    return max(
+        (label.id for label in (*standing.rulings.values(), *standing.open_flags)), default=0
+    )
 
 
 def _check(pool: Pool, criterion: str, ruling: Ruling) -> None:
@@ -81,10 +94,3 @@ def _check(pool: Pool, criterion: str, ruling: Ruling) -> None:
         raise InputError("A ruling that nobody can tell cannot guide raters. Choose an answer.")
     if pool.holdout[ruling.position] and set(ruling.uses) - {"precedent"}:
         raise InputError("Only a tune item can be a practice or known-answer item.")
-
-
-def _require_participant(session: Session, actor: Actor) -> None:
-    if session.get(WithdrawalRow, actor.name):
-        raise ForbiddenError(
-            "You have withdrawn, so your ruling would not count. Ask another lead."
-        )

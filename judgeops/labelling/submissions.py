@@ -1,6 +1,6 @@
 """Store a rater's answers. Call this inside the queue's transaction."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from sqlalchemy import Connection, insert
 
@@ -8,8 +8,9 @@ from judgeops.campaigns.standing import ItemStanding, StoredLabel, history_at, s
 from judgeops.errors import InputError, quoted
 from judgeops.labelling.cards import values_shown
 from judgeops.labelling.leases import Lease, expiry
-from judgeops.labelling.messages import Submission
+from judgeops.labelling.messages import Answer, Submission
 from judgeops.labelling.queue import UPDATE_LEASE, end_excess_leases, entry_state, update_entry
+from judgeops.labelling.remarks import latest_labels, merged_remark, stored_remark
 from judgeops.model.definition import SetDefinition
 from judgeops.model.identity import now
 from judgeops.store.labels import LABELS
@@ -26,19 +27,36 @@ def store_submission(
 ) -> None:
     """Keep every answer, however late, and count it only while its item has room for a rater.
 
-    The lease ends with an answer, and is live again once the answer is taken back.
+    The lease ends with an answer, and is live again once the answer is taken back. A note or a
+    flag alone leaves the lease and the answers as they are.
     """
     history = history_at(connection, lease.set_id, lease.position)
     sent = f"{lease.handle}.{submission.uid}."
     if any(label.uid and label.uid.startswith(sent) for label in history):
         return
     before = standing_of(history, definition.criteria)
-    undoing = not submission.answers
-    changes = (
-        _retractions(lease, before) if undoing else _answers(definition, lease, submission, before)
-    )
-    labels = [label._replace(uid=f"{sent}{index}") for index, label in enumerate(changes)]
+    latest = latest_labels(history, lease, {*lease.rubrics, *(submission.answers or ())})
+    stored = stored_remark(latest.values())
+    remark = merged_remark(stored, submission)
+    undoing = submission.answers == {}
+    if submission.answers:
+        changes = list(_answers(definition, lease, submission.answers, submission.seconds, before))
+    else:
+        changes = list(_retractions(definition, lease, before)) if undoing else []
+    if remark != stored or not changes:
+        changed = {label.criterion for label in changes}
+        changes += [
+            latest.get(name) or _no_answer(definition, lease, name, lease.kind)
+            for name in lease.rubrics
+            if name not in changed
+        ]
+    labels = [
+        label._replace(uid=f"{sent}{index}", note=remark.note, flagged=remark.flagged)
+        for index, label in enumerate(changes)
+    ]
     append_labels(connection, lease.set_id, labels)
+    if submission.answers is None:
+        return
 
     expected = lease.expires > clock and not undoing and lease.kind == "rating"
     lease.expires, lease.answered = (expiry(lease.kind, clock), None) if undoing else (0, clock)
@@ -61,10 +79,14 @@ def append_labels(connection: Connection, set_id: int, labels: list[StoredLabel]
 
 
 def _answers(
-    definition: SetDefinition, lease: Lease, submission: Submission, before: ItemStanding
+    definition: SetDefinition,
+    lease: Lease,
+    answers: Mapping[str, Answer],
+    seconds: float | None,
+    before: ItemStanding,
 ) -> Iterator[StoredLabel]:
-    seconds = submission.seconds and round(submission.seconds / len(submission.answers), 3)
-    for name, answer in submission.answers.items():
+    seconds = seconds and round(seconds / len(answers), 3)
+    for name, answer in answers.items():
         if name not in lease.rubrics and (
             lease.kind != "rating" or name not in (lease.wanted or ())
         ):
@@ -87,17 +109,23 @@ def _answers(
             value=None if answer.choice is None else values[answer.choice],
             retracted=False,
             rubric=rubric,
-            note=submission.note,
-            flagged=submission.flagged,
             seconds=seconds,
             order=lease.order if criterion.scale == "pairwise" else None,
             tie_break=kind == "rating" and before[name].is_tie_break(lease.rater, wanted),
         )
 
 
-def _retractions(lease: Lease, before: ItemStanding) -> Iterator[StoredLabel]:
+def _retractions(
+    definition: SetDefinition, lease: Lease, before: ItemStanding
+) -> Iterator[StoredLabel]:
     """Always at least one, so that the uid is on record if the browser sends it again."""
-    for name, rubric in lease.rubrics.items():
+    for name in lease.rubrics:
         late = lease.kind == "rating" and lease.rater in before[name].of("surplus")
         for kind in (lease.kind, "surplus") if late else (lease.kind,):
-            yield StoredLabel(lease.position, name, lease.rater, kind, None, True, rubric)
+            yield _no_answer(definition, lease, name, kind)
+
+
+def _no_answer(definition: SetDefinition, lease: Lease, criterion: str, kind: str) -> StoredLabel:
+    paired = definition.criteria[criterion].scale == "pairwise"
+    facts = lease.position, criterion, lease.rater, kind, None, True, lease.rubrics[criterion]
+    return StoredLabel(*facts, order=lease.order if paired else None)

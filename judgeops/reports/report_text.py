@@ -1,6 +1,7 @@
 """A report, and a comparison of two judges, in the terminal."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import TypeVar
 
 from rich.console import Console
 from rich.text import Text
@@ -37,8 +38,11 @@ from judgeops.reports.terminal import (
 )
 from judgeops.results import Figure
 
+Row = TypeVar("Row")
+
 _MOST_PAIRS = 10
 _MOST_ITEMS = 10
+_MOST_STRATA = 40
 _COLUMN = 11
 
 
@@ -123,6 +127,9 @@ def _show_side_by_side(out: Console, judges: Sequence[Sequence[JudgeFigures]]) -
 def _show_judge(out: Console, rows: Sequence[JudgeFigures]) -> None:
     overall, fields = rows[0], layout.stratum_fields(row.stratum for row in rows)
     names = layout.figure_names(overall)
+    rows, left_out = _foremost(
+        rows, lambda row: (any(layout.tone(row, name) == "broken" for name in names), row.labelled)
+    )
     widest = max(len(layout.stratum_label(row.stratum, fields)) for row in rows)
     names = _fitting(out, names, max(widest, len(fields[0]) if fields else 0) + _COLUMN)
     made = table(
@@ -145,7 +152,18 @@ def _show_judge(out: Console, rows: Sequence[JudgeFigures]) -> None:
     made.add_row("limit", amount("coverage", overall.limits["coverage"]), *limits, style="dim")
     out.print()
     out.print(made)
-    bullets(out, layout.remarks(rows), "dim")
+    bullets(out, [*layout.remarks(rows), *left_out], "dim")
+
+
+def _foremost(
+    rows: Sequence[Row], importance: Callable[[Row], tuple[int, ...]]
+) -> tuple[list[Row], list[str]]:
+    """The row of all items and the strata that matter most, in order, and a note on any others."""
+    strata = sorted(range(1, len(rows)), key=lambda index: importance(rows[index]), reverse=True)
+    shown = [rows[index] for index in (0, *sorted(strata[:_MOST_STRATA]))]
+    if len(shown) == len(rows):
+        return shown, []
+    return shown, [f"--html FILE or --json lists all {len(strata):,} strata."]
 
 
 def _fitting(out: Console, names: list[str], taken: int, column: int = _COLUMN) -> list[str]:
@@ -211,6 +229,7 @@ def _show_raters(out: Console, rows: Sequence[RaterAgreement]) -> None:
         out.print(text(f"Raters: {overall.alpha.reason if overall else 'too few labels.'}", "dim"))
         return
     fields = layout.stratum_fields(row.stratum for row in rows)
+    rows, left_out = _foremost(rows, lambda row: (row.items,))
     made = table("Rater agreement", "", "items", "alpha or kappa")
     for row in rows:
         label = f"alpha, {layout.stratum_label(row.stratum, fields)}"
@@ -222,7 +241,7 @@ def _show_raters(out: Console, rows: Sequence[RaterAgreement]) -> None:
     out.print()
     out.print(made)
     bullets(out, dict.fromkeys(f"* {pair.note}" for pair in pairs if pair.note), "dim")
-    bullets(out, overall.notes, "dim")
+    bullets(out, [*overall.notes, *left_out], "dim")
     if overall.judges:
         title = "Kappa with one rater, on the same items"
         made = table(title, "judge", "items", "the judge", "a second rater")

@@ -1,4 +1,4 @@
-"""Labels as rows, and back. Withdrawn raters' labels are never read."""
+"""Labels as rows, and back. Of a withdrawn rater's labels, only rulings are ever read."""
 
 from typing import Any
 
@@ -12,6 +12,10 @@ from judgeops.store.tables.base import table
 from judgeops.store.tables.sets import ItemRow, LabelRow, WithdrawalRow
 
 LABELS = table(LabelRow)
+NOT_WITHDRAWN = LABELS.c.rater.not_in(select(table(WithdrawalRow).c.rater)) | (
+    LABELS.c.kind == "adjudication"
+)
+"""A ruling is the team's decision, so it stays when its lead withdraws as a rater."""
 RECORD_FIELDS = (
     "criterion",
     "rater",
@@ -30,12 +34,7 @@ RECORD_FIELDS = (
 
 def label_history(set_id: int, *columns: Any) -> Select[*tuple[Any, ...]]:
     """A query for a set's labels, oldest first."""
-    withdrawn = select(table(WithdrawalRow).c.rater)
-    return (
-        select(*columns)
-        .where(LABELS.c.set_id == set_id, LABELS.c.rater.not_in(withdrawn))
-        .order_by(LABELS.c.id)
-    )
+    return select(*columns).where(LABELS.c.set_id == set_id, NOT_WITHDRAWN).order_by(LABELS.c.id)
 
 
 def load_labels(session: Session, stored: StoredSet) -> dict[str, Labels]:

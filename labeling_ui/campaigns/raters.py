@@ -62,7 +62,9 @@ def seed(name: str) -> ResponseReturnValue:
 @allow("lead")
 def adjudication(name: str) -> str:
     query = forms.query(DocketQuery)
-    found = docket(workspace(), actor(), name, ruled=query.ruled, page=query.page)
+    found = docket(
+        workspace(), actor(), name, ruled=query.ruled, page=query.page, render=render_content
+    )
     return render_template("campaigns/adjudication.html", name=name, docket=found, query=query)
 
 

@@ -231,3 +231,16 @@ def test_intervals_cover_the_truth(families, copies):
         found = alpha(votes, family, ordinal=False), pair_kappa(*ratings.T, family, 2)
         covered.append([each.low <= true <= each.high for each in found])
     assert np.mean(covered, axis=0).min() >= 0.93
+
+
+def test_the_terminal_lists_the_weak_strata_of_many(cli, tmp_path):
+    rows = ["part,human,second,judge"]
+    for part in range(60):
+        for answer in ["pass", "fail"] * (6 if part == 59 else 7):
+            rows.append(f"part{part:02},{answer},{answer},{'pass' if part == 59 else answer}")
+    (tmp_path / "grades.csv").write_text("\n".join(rows))
+    options = ["--human", "human", "--human", "second", "--judge", "judge", "--by", "part"]
+    lines = cli("report", tmp_path / "grades.csv", *options).stdout.splitlines()
+    listed = [line.split()[0] for line in lines if line.strip().startswith("part")]
+    assert listed == ["part", *(f"part{part:02}" for part in (*range(39), 59))]
+    assert sum("lists all 60 strata" in line for line in lines) == 2

@@ -1,14 +1,18 @@
 """The rater's screen in a real browser, against a real server."""
 
+import re
 from collections import defaultdict
 from urllib.parse import urlsplit
 
 import pytest
 from playwright.sync_api import expect
 from sklearn.metrics import cohen_kappa_score
+from sqlalchemy import update
 
 from judgeops.access import OPERATOR
 from judgeops.accounts.people import invite
+from judgeops.labelling.offers import Offer, offer_items
+from judgeops.labelling.queue import LEASES
 from judgeops.model.records import Contents, Item, Verdict
 from judgeops.sets.importing import import_contents
 from tests.support.rating import (
@@ -399,3 +403,109 @@ def test_a_lead_forecasts_draws_and_follows_a_round(workspace, browser):
         page.get_by_role("button", name="Seed known answers").click()
         expect(page.get_by_text("Known-answer items:")).to_be_visible()
         assert_accessible(page)
+
+
+def test_a_flag_and_note_from_a_phone_outlast_an_answer_in_a_stale_tab(workspace, browser):
+    unlabelled(workspace)
+    items = draw(workspace, 10)
+    with serving(workspace) as url:
+        laptop = start(browser, workspace, url)
+        phone = signed_in_page(browser, workspace, url, "rater")
+        assert shown(phone) == shown(laptop) == items[0]
+        phone.keyboard.type("fnThe log is cut off")
+        with phone.expect_response(lambda reply: "cut off" in (reply.request.post_data or "")):
+            phone.keyboard.press("Enter")
+        lead = signed_in_page(browser, workspace, url, "lead")
+        lead.goto("/sets/tickets/adjudication")
+        expect(lead.get_by_text("The log is cut off")).to_be_visible()
+        expect(lead.get_by_text("No answer")).to_be_visible()
+
+        label(laptop, "2")
+        saved(laptop)
+        (stored,) = stored_labels(workspace)
+        assert (stored.value, stored.note, stored.flagged) == ("fail", "The log is cut off", True)
+        laptop.keyboard.press("u")
+        saved(laptop)
+        laptop.reload()
+        expect(laptop.locator("#note")).to_have_value("The log is cut off")
+        laptop.keyboard.type("f1")
+        saved(laptop)
+        (stored,) = stored_labels(workspace)
+        assert (stored.value, stored.note, stored.flagged) == ("pass", "The log is cut off", False)
+
+
+def draw_three(workspace, criteria):
+    items = [Item(f"i{n}", f"question {n}", "an answer") for n in range(3)]
+    import_contents(workspace, OPERATOR, Contents(definition(strata=[], criteria=criteria), items))
+    draw(workspace, 3)
+
+
+def test_a_digit_key_stores_the_value_that_it_shows(workspace, browser):
+    presses = {
+        "0 1 2 3": {"3": "3", "0": "0", "x": None},
+        "0 1 2 3 4 5 6 7 8 9 10": {"0": "0", "1": "1", "a": "10"},
+        "-2 -1 0 1 2": {"2": "2", "-2": "-2", "b": "-1"},
+        "2 3 4 5": {"2": "2", "015": "5", "x": None},
+        "5 4 3 2 1": {"1": "1", "5": "5", "3": "3"},
+        "0 0.5 1": {"1": "1", "a": "0.5", "0": "0"},
+        "P0 P1 P2": {"0": "P0", "1": "P1", "2": "P2"},
+    }
+    criteria = {
+        f"scale-{n}": {"question": "How good?", "scale": "ordinal", "values": scale.split()}
+        for n, scale in enumerate(presses)
+    }
+    draw_three(workspace, criteria)
+    with serving(workspace) as url:
+        page = start(browser, workspace, url)
+        for turn in range(3):
+            shown(page)
+            for keys in presses.values():
+                for button in page.locator(".choices button").all_inner_texts():
+                    key, value = button.split(maxsplit=1)
+                    assert not key.isdigit() or key == value.removeprefix("P")
+                page.keyboard.type([*keys][turn])
+        saved(page)
+    expected = [[*keys.values()][turn] for turn in range(3) for keys in presses.values()]
+    assert [label.value for label in stored_labels(workspace)] == expected
+
+
+def test_typing_ten_as_two_digits_is_pointed_out(workspace, browser):
+    scale = {"question": "How good?", "scale": "ordinal", "values": [str(n) for n in range(11)]}
+    draw_three(workspace, {"first": scale, "second": scale, "third": scale})
+    with serving(workspace) as url:
+        page = start(browser, workspace, url)
+        page.clock.set_fixed_time(0)
+        page.keyboard.type("10")
+        expect(page.locator("#news")).to_contain_text("If you meant 10, undo with U and press A")
+
+
+def test_late_and_assisted_flags_reach_a_lead_who_has_withdrawn_as_a_rater(workspace, browser):
+    unlabelled(workspace)
+    (item,) = draw(workspace, 1)
+    with serving(workspace) as url:
+        page = signed_in_page(browser, workspace, url, "lead")
+        page.goto("/rate")
+        page.get_by_role("button", name="I agree").click()
+        page.goto("/rate/about")
+        page.on("dialog", lambda dialog: dialog.accept())
+        page.get_by_role("button", name="Withdraw").click()
+        expect(page.get_by_text("you can go on ruling")).to_be_visible()
+        rater = start(browser, workspace, url, "rater-2")
+        assert shown(rater) == item
+        with workspace.db.write() as session:
+            session.connection().execute(update(LEASES).values(expires=0))
+        assert Rater(workspace).work() == [item]
+        rater.keyboard.type("fnCame back late\n1")
+        saved(rater)
+        offer_items(workspace, "tickets", "rater-2", [Offer(int(item[1:]), "correct", "pass")])
+        rater.goto("/rate?mode=assisted")
+        shown(rater)
+        rater.keyboard.type("fnThe judge misread it\n2")
+        saved(rater)
+
+        page.goto("/sets/tickets/adjudication")
+        late, assisted = (page.locator(".opinions li").nth(index) for index in (1, 2))
+        expect(late).to_contain_text(re.compile("flagged.*too late.*Came back late", re.S))
+        expect(assisted).to_contain_text(re.compile("flagged.*assisted.*misread it", re.S))
+        page.get_by_role("button", name="Rule: fail").click()
+        expect(page.get_by_text("Nothing to adjudicate")).to_be_visible()

@@ -1,9 +1,11 @@
 // The rater's items and answers. It knows nothing of the page or the network.
 
-/** One item with the rater's answers to it. `choices` holds null for "cannot tell". */
+/** One item with the rater's answers to it. `choices` holds null for "cannot tell". `seen` is the note
+ * and flag as this page last received or sent them. */
 class Sheet {
-  constructor({ card, choices = {}, note = "", flagged = false, seconds = 0 }) {
+  constructor({ card, choices = {}, note = "", flagged = false, seconds = 0, seen }) {
     Object.assign(this, { card, note, flagged, seconds, feedback: null });
+    this.seen = seen ?? { note, flagged };
     this.choices = new Map(Object.entries(choices));
     this.active = Math.max(this.firstOpen, 0);
   }
@@ -30,10 +32,17 @@ class Sheet {
     return {
       handle: this.handle,
       answers: Object.fromEntries(answers),
-      note: this.note.toWellFormed?.() ?? this.note,
-      flagged: this.flagged,
       seconds: Math.min(Math.round(this.seconds * 1000) / 1000, 1e6) || null,
     };
+  }
+
+  /** A submission of what has changed in the note and flag, or null if nothing has. */
+  takeRemark() {
+    const { handle, flagged, seen } = this;
+    const note = this.note.toWellFormed?.() ?? this.note;
+    if (note === seen.note && flagged === seen.flagged) return null;
+    this.seen = { note, flagged };
+    return { handle, flagged, seen, ...(note !== seen.note && { note }) };
   }
 }
 
@@ -78,14 +87,15 @@ export class Desk {
     if (!sheet) return false;
     Object.assign(sheet, { choices, active: index, feedback: null });
     this.revisited = past ? sheet : null;
-    if (past) this.amend();
-    else if (this.past.includes(sheet)) this.#takeBack(sheet);
+    if (past && sheet.firstOpen < 0) this.send(sheet.submission());
+    else if (!past && this.past.includes(sheet)) this.#takeBack(sheet);
     return true;
   }
 
-  /** A changed note or flag on a labelled item is sent at once, and otherwise with the answer. */
-  amend() {
-    if (this.revisited?.firstOpen < 0) this.send(this.revisited.submission());
+  /** A changed note or flag is sent by itself, so that it does not wait for an answer. */
+  sendRemark() {
+    const remark = this.shown?.takeRemark();
+    if (remark) this.send(remark);
   }
 
   back() {
@@ -111,7 +121,7 @@ export class Desk {
    * (true) or taken back (false) since that view was taken. The item on show always stays: a key
    * meant for it must never land on another.
    */
-  deal({ hand, cards }, unsettled) {
+  deal({ hand, cards, remarks }, unsettled) {
     const sheets = new Map(this.hand.map((sheet) => [sheet.handle, sheet]));
     this.hand = this.hand.filter(
       ({ handle }, index) => !index || hand.includes(handle) || unsettled.get(handle) === false,
@@ -120,7 +130,8 @@ export class Desk {
       const sheet = sheets.get(card.handle);
       if (sheet) sheet.replaceCard(card);
       else if (!unsettled.get(card.handle)) {
-        this.hand.push(new Sheet({ card, ...this.draftOf(card) }));
+        const seen = remarks[card.handle] ?? { note: "", flagged: false };
+        this.hand.push(new Sheet({ card, ...seen, seen, ...this.draftOf(card) }));
       }
     }
     const held = new Set(this.hand.map((sheet) => sheet.handle));
@@ -157,6 +168,7 @@ export class Desk {
 
   #forget(isStale) {
     const stale = new Set([...this.past, ...this.hand].filter(isStale));
+    if (stale.has(this.shown)) this.sendRemark();
     if (stale.has(this.revisited)) this.revisited = null;
     this.hand = this.hand.filter((sheet) => !stale.has(sheet));
     this.past = this.past.filter((sheet) => !stale.has(sheet));

@@ -1,4 +1,4 @@
-// Notes, flags and first answers on unfinished items, kept in this browser across a reload.
+// First answers on unfinished items, kept in this browser across a reload.
 
 export class Drafts {
   #key;
@@ -18,10 +18,10 @@ export class Drafts {
 
   keep(sheets) {
     const drafts = sheets
-      .filter(({ note, flagged, choices }) => note || flagged || choices.size)
-      .map(({ card, note, flagged, seconds, choices }) => [
+      .filter(({ choices }) => choices.size)
+      .map(({ card, seconds, choices }) => [
         card.handle,
-        { note, flagged, seconds, choices: Object.fromEntries(choices), rubrics: rubricsOf(card) },
+        { seconds, choices: Object.fromEntries(choices), rubrics: rubricsOf(card) },
       ]);
     try {
       if (drafts.length) localStorage.setItem(this.#key, JSON.stringify(drafts));

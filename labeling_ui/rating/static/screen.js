@@ -3,6 +3,7 @@
 import { Connection, call } from "./connection.js";
 import { Desk } from "./desk.js";
 import { Drafts } from "./drafts.js";
+import { choiceNumbered, choiceOf, hasNegatives, keysOf } from "./keys.js";
 import { Outbox } from "./outbox.js";
 import { byId, choiceName, focusItem, say, show, showGuide, showNews } from "./view.js";
 
@@ -11,6 +12,9 @@ const KEEP_LEASES = 30_000;
 const IDLE = 10 * 60_000;
 const RECOUNT = 10_000;
 const TOP_UP = 10;
+const TYPING_PAUSE = 1000;
+/** Two digits this close together were probably meant as one number. */
+const ONE_NUMBER = 600;
 
 const { owner, mode, batch, reserve } = byId("screen").dataset;
 const practising = mode === "practice";
@@ -19,10 +23,12 @@ const unsettled = new Map();
 const last = { request: 0, count: 0, action: Date.now(), tick: performance.now() };
 let server = { state: "loading", edition: null };
 let timed = null;
+let typing;
+let lastKey = { key: "", at: 0 };
 
 const outbox = new Outbox(owner, (submission) => {
   unsettle(submission);
-  desk.drop(submission.handle);
+  if (submission.answers) desk.drop(submission.handle);
   last.count = 0;
   draw();
 });
@@ -41,7 +47,7 @@ function keepDrafts() {
 }
 
 function unsettle({ handle, answers }) {
-  unsettled.set(handle, Object.keys(answers).length > 0);
+  if (answers) unsettled.set(handle, Object.keys(answers).length > 0);
 }
 
 function ask() {
@@ -100,13 +106,28 @@ function draw() {
 function answer(index, choice) {
   const sheet = desk.shown;
   const question = sheet?.card.questions[index];
-  if (!question || choice >= question.choices.length) return;
+  if (!question) return;
   tick();
   const finished = desk.answer(index, choice);
   if (finished && practising) desk.revisited = sheet;
   const otherGuide = desk.shown && desk.shown.card.guide !== sheet.card.guide;
   showNews(otherGuide ? "Other guidelines apply from here. Press G to read them." : "");
   say(`Last answer: ${choiceName(question, choice)}`);
+}
+
+/** Answer by key. `before` is the key that was pressed before it. */
+function answerKey(key, before) {
+  const question = desk.shown?.card.questions[desk.shown.active];
+  if (!question) return;
+  const isNegative = before.key === "-" && /\d/.test(key);
+  const choice = isNegative ? choiceNumbered(question, `-${key}`) : choiceOf(question, key);
+  if (choice !== undefined) answer(desk.shown.active, choice);
+  const typed = before.key + key;
+  const meant = /^[1-9]\d$/.test(typed) ? choiceNumbered(question, typed) : undefined;
+  if (meant !== undefined && Date.now() - before.at < ONE_NUMBER) {
+    const remedy = keysOf(question)[meant] ? `press ${keysOf(question)[meant]}` : "use its button";
+    showNews(`Each digit is an answer of its own. If you meant ${typed}, undo with U and ${remedy}.`);
+  }
 }
 
 /** Fetch items that were labelled before this visit, or on another device. */
@@ -135,9 +156,7 @@ const actions = {
   raw: () => window.judgeops.toggleRaw(),
   dismiss: () => outbox.dismissRefusals(),
   flag() {
-    if (!desk.shown) return;
-    desk.shown.flagged = !desk.shown.flagged;
-    desk.amend();
+    if (desk.shown) desk.shown.flagged = !desk.shown.flagged;
   },
   note() {
     byId("note-field").hidden = false;
@@ -162,9 +181,13 @@ const KEYS = {
   "?": "guide",
 };
 
+const saveNote = () => act(() => {});
+
 function act(work) {
   last.action = Date.now();
+  desk.sendRemark(); // the work may move on to another item
   const later = work();
+  desk.sendRemark();
   draw();
   keepDrafts();
   if (later instanceof Promise) later.then(draw);
@@ -181,14 +204,19 @@ addEventListener("keydown", (event) => {
   if (event.repeat || event.ctrlKey || event.metaKey || event.altKey) return;
   const goesOn = key === "Enter" && practising && !target.closest("a, button");
   const action = actions[goesOn ? "forward" : KEYS[key.toLowerCase()]];
+  const question = desk.shown?.card.questions[desk.shown.active];
+  const isMinus = key === "-" && question && hasNegatives(question);
   // On some layouts the digit keys give a digit only with Shift.
-  const digit = /^\d$/.test(key) ? key : code.match(/^Digit(\d)$/)?.[1];
-  if (!action && !digit) return;
+  const digit = /^\d$/.test(key) || isMinus ? key : code.match(/^Digit(\d)$/)?.[1];
+  if (!action && !digit && !/^[a-z]$/i.test(key)) return;
   event.preventDefault();
-  act(action ?? (() => answer(desk.shown?.active, digit === "0" ? null : digit - 1)));
+  const before = lastKey;
+  lastKey = { key: digit ?? key.toUpperCase(), at: Date.now() };
+  act(action ?? (() => answerKey(lastKey.key, before)));
 });
 
 byId("screen").addEventListener("click", ({ target, detail }) => {
+  lastKey = { key: "", at: 0 };
   const { do: name, question, choice } = target.closest("button")?.dataset ?? {};
   if (detail && (name || question)) focusItem();
   if (question && detail > 1) return; // a double click must not answer the next item too
@@ -199,14 +227,15 @@ byId("screen").addEventListener("click", ({ target, detail }) => {
 
 byId("note").addEventListener("input", ({ target }) => {
   desk.shown.note = target.value;
-  keepDrafts();
+  clearTimeout(typing);
+  typing = setTimeout(saveNote, TYPING_PAUSE);
 });
-byId("note").addEventListener("change", () => act(() => desk.amend()));
+byId("note").addEventListener("change", saveNote);
 
 document.addEventListener("visibilitychange", () => {
   tick();
   if (!document.hidden) act(() => connection.sync());
-  else if (document.activeElement === byId("note")) desk.amend(); // the page may never come back
+  else desk.sendRemark(); // the page may never come back
 });
 for (const sign of ["scroll", "pointermove"]) {
   addEventListener(sign, () => (last.action = Date.now()), { passive: true });

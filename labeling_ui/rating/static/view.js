@@ -1,5 +1,7 @@
 // Draws the desk. Users' text goes in as text; only HTML that the server made goes in as HTML.
 
+import { CANNOT_TELL, keysOf } from "./keys.js";
+
 export const byId = (id) => document.getElementById(id);
 
 function element(tag, attributes = {}, ...children) {
@@ -67,8 +69,8 @@ function questionOf(sheet, question, index) {
     element(
       "div",
       { class: "choices" },
-      ...question.choices.map((_, choice) => button(choice, choice < 9 && String(choice + 1))),
-      button(null, "0"),
+      ...keysOf(question).map((key, choice) => button(choice, key)),
+      button(null, CANNOT_TELL),
     ),
   );
 }
