@@ -48,14 +48,17 @@ def grade(
     from judgeops.files.items import read_items
     from judgeops.judges.grading import GradeRequest
     from judgeops.judges.run_files import check_destination, write_run
+    from judgeops.model.batches import item_size
     from judgeops.reports.judges import progress_bar, show_graded
+    from judgeops.spool import Spool
     from judgeops.validation import validated
 
     if out:
         check_destination(out, outputs)
     request = validated(GradeRequest, options, "")
     notes: list[str] = []
-    items = list(read_items(outputs, encoding=table["encoding"], sheet=table["sheet"], notes=notes))
+    read = read_items(outputs, encoding=table["encoding"], sheet=table["sheet"], notes=notes)
+    items = Spool(item_size, read)
     with progress_bar("Grading") as progress:
         graded = judges_of(set_name).grade(judge_name, items, request, progress)
     written = None

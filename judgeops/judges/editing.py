@@ -9,7 +9,7 @@ from judgeops.errors import ConflictError, InputError, quoted
 from judgeops.judges.endpoints import Endpoint, endpoint_of
 from judgeops.judges.prompts import Prompter
 from judgeops.model.definition import Judge, SetDefinition
-from judgeops.model.identity import digest
+from judgeops.model.identity import digest, fold
 from judgeops.results import Result
 from judgeops.sets.importing import edit_definition
 from judgeops.sets.opening import stored_set
@@ -62,12 +62,13 @@ def save_judge(
         """Runs under the set's lock, so that no other edit comes between."""
         nonlocal was, spec
         was = definition.judges.get(judge)
+        roles = [known.role for key, known in definition.judges.items() if fold(key) == fold(judge)]
+        if "evaluation" in (changes.get("role"), *roles):
+            actor.require("lead", "add or change an evaluation judge")
         if was is None:
             require_new_judge(definition.judges, judge)
         elif must_be_new:
             raise InputError(f"The set has a judge {quoted(judge)}. Change it on its own page.")
-        if "evaluation" in (changes.get("role"), was and was.role):
-            actor.require("lead", "add or change an evaluation judge")
         if was and based_on not in (None, configuration_stamp(was)):
             raise ConflictError(
                 f"Someone else changed {quoted(judge)} while you were editing, so nothing was "

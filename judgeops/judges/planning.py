@@ -35,10 +35,11 @@ def current_tag(pool: Pool, judge: str) -> str:
 def continued_version(
     pool: Pool, judge: str, criterion: str, tag: str, served_model: str | None = None
 ) -> JudgeVersion | None:
-    """The latest version with today's configuration and this tag, if any model answered for it."""
+    """The latest version with today's configuration and this tag, if any model answered for it.
+    A version that was read from imported scores is never continued by calls."""
     for version in reversed(pool.versions_of(judge, criterion)):
         alike = version.tag == tag and served_model in (None, version.served_model)
-        if alike and version.matches(pool.definition):
+        if alike and not version.reading and version.matches(pool.definition):
             answered = version.served_model or (pool.verdicts(version).rows.value >= 0).any()
             return version if answered else None
     return None

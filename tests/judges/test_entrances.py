@@ -107,7 +107,9 @@ def test_a_long_grading_pauses_and_shows_a_developer_no_partial_total(workspace,
     calibrate(workspace, server)
     server.delay, developer = 0.1, client(workspace, "developer")
     body = {"judge": "sealed", "seconds": 0.05, "concurrency": 1}
-    first = developer.post(f"{API}/gradings", json=body | {"outputs": outputs()}).json
+    first = developer.post(
+        f"{API}/gradings?spend_try=true", json=body | {"outputs": outputs()}
+    ).json
     assert (first["paused"], first["criteria"]) == (True, [])
     last = developer.post(
         f"{API}/gradings", json={"judge": "sealed", "candidate": first["candidate"]}
@@ -133,11 +135,13 @@ def test_a_developer_works_against_the_teams_server(
     assert remote("judge", "add", *own, "--endpoint", "local", "--model", "m")["created"]
     assert remote("judge", "run", *own, "--dry-run")["calls"] == 240
     assert remote("judge", "run", *own)["graded"] == 240
-    assert remote("judge", "probe", *own, "--items", 5)["calls"] == 30
+    assert remote("judge", "probe", *own, "--items", 5, "--spend-try")["calls"] == 30
     assert len(remote("judge", "list", "tickets")["judges"]) == 3
     source, run = tmp_path / "outputs.json", tmp_path / "run.csv"
     source.write_text(json.dumps(outputs()))
-    totals = remote("grade", source, "--set", "tickets", "--judge", "sealed", "--out", run)
+    totals = remote(
+        "grade", source, "--set", "tickets", "--judge", "sealed", "--out", run, "--spend-try"
+    )
     assert totals["criteria"][0]["score"]["value"] == 0.75 and not run.exists()
     remote("grade", source, "--set", "tickets", "--judge", "mine", "--out", run)
     assert len(run.read_text().splitlines()) == 21 and not (tmp_path / "laptop").exists()

@@ -146,6 +146,14 @@ def test_a_first_format_version_is_stale_if_its_items_now_read_differently(
     assert status(workspace) == expected
 
 
+def test_calls_do_not_continue_a_version_that_was_read_from_scores(workspace, server):
+    verdicts = [
+        Verdict(f"i{n}", "correct", "cheap", "pass", reading="pass if >= 0.5") for n in (0, 1)
+    ]
+    import_contents(workspace, OPERATOR, replace(judged_contents(3), verdicts=verdicts))
+    assert (run(workspace).calls, len(stored_verdicts(workspace))) == (3, 3)
+
+
 def with_fallback(is_fallback):
     """The fallback model passes everything."""
     calls = itertools.count()
