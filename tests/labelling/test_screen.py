@@ -471,7 +471,7 @@ def test_a_digit_key_stores_the_value_that_it_shows(workspace, browser):
 
 def test_typing_ten_as_two_digits_is_pointed_out(workspace, browser):
     scale = {"question": "How good?", "scale": "ordinal", "values": [str(n) for n in range(11)]}
-    draw_three(workspace, {"first": scale, "second": scale, "third": scale})
+    draw_three(workspace, {"grade": scale})
     with serving(workspace) as url:
         page = start(browser, workspace, url)
         page.clock.set_fixed_time(0)

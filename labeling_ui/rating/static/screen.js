@@ -115,19 +115,20 @@ function answer(index, choice) {
   say(`Last answer: ${choiceName(question, choice)}`);
 }
 
-/** Answer by key. `before` is the key that was pressed before it. */
-function answerKey(key, before) {
-  const question = desk.shown?.card.questions[desk.shown.active];
-  if (!question) return;
-  const isNegative = before.key === "-" && /\d/.test(key);
-  const choice = isNegative ? choiceNumbered(question, `-${key}`) : choiceOf(question, key);
-  if (choice !== undefined) answer(desk.shown.active, choice);
-  const typed = before.key + key;
-  const meant = /^[1-9]\d$/.test(typed) ? choiceNumbered(question, typed) : undefined;
-  if (meant !== undefined && Date.now() - before.at < ONE_NUMBER) {
-    const remedy = keysOf(question)[meant] ? `press ${keysOf(question)[meant]}` : "use its button";
-    showNews(`Each digit is an answer of its own. If you meant ${typed}, undo with U and ${remedy}.`);
+/** Answer by key. `before` is the press before it, with the question that was then on show. */
+function answerKey({ key, question, at }, before) {
+  if (question) {
+    const isNegative = before.key === "-" && /\d/.test(key);
+    const choice = isNegative ? choiceNumbered(question, `-${key}`) : choiceOf(question, key);
+    if (choice !== undefined) answer(desk.shown.active, choice);
   }
+  const typed = before.key + key;
+  if (!before.question || !/^[1-9]\d$/.test(typed) || at - before.at > ONE_NUMBER) return;
+  const meant = choiceNumbered(before.question, typed);
+  if (meant === undefined) return;
+  const letter = keysOf(before.question)[meant];
+  const remedy = letter ? `press ${letter}` : "use its button";
+  showNews(`Each digit is an answer of its own. If you meant ${typed}, undo with U and ${remedy}.`);
 }
 
 /** Fetch items that were labelled before this visit, or on another device. */
@@ -211,8 +212,8 @@ addEventListener("keydown", (event) => {
   if (!action && !digit && !/^[a-z]$/i.test(key)) return;
   event.preventDefault();
   const before = lastKey;
-  lastKey = { key: digit ?? key.toUpperCase(), at: Date.now() };
-  act(action ?? (() => answerKey(lastKey.key, before)));
+  lastKey = { key: digit ?? key.toUpperCase(), question, at: Date.now() };
+  act(action ?? (() => answerKey(lastKey, before)));
 });
 
 byId("screen").addEventListener("click", ({ target, detail }) => {
