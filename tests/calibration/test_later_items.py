@@ -1,0 +1,153 @@
+"""Labels speak only for the items that they could have been drawn from."""
+
+import numpy as np
+import pytest
+from scipy import stats
+
+from benchmarks import traffic
+from judgeops.access import OPERATOR
+from judgeops.campaigns.drawing import draw_round
+from judgeops.campaigns.orders import RoundOrder
+from judgeops.holdout.check import check_set
+from judgeops.model.records import Label
+from judgeops.stats.verdict_shift import Shares, shift_p_values
+from tests.support.calibration import add, answer, rows, store
+
+UNFIT = rows(2400, 600, 48, 210)
+FIT = rows(2400, 600, 48, 30)
+WORSE_TRAFFIC = rows(1200, 4800, 24, 1680)
+
+
+def unlabelled(table):
+    return [row | {"human": None} for row in table]
+
+
+def check(workspace):
+    return check_set(workspace, OPERATOR, "tickets", "cheap")
+
+
+def figures(found):
+    row = found.results[0]
+    return row.false_pass, row.false_failure, row.kappa, row.pass_rate, row.coverage
+
+
+def label(workspace, table, item_ids):
+    labels = [Label(key, "correct", "rater-1", table[int(key[1:])]["human"]) for key in item_ids]
+    add(workspace, labels=labels)
+
+
+def draw(workspace, labels, **order):
+    order = RoundOrder(labels=labels, judge="cheap", seed=1, **order)
+    return draw_round(workspace, OPERATOR, "tickets", order).items
+
+
+def test_unlabelled_traffic_leaves_an_unfit_judge_unfit(any_workspace):
+    store(any_workspace, UNFIT)
+    before = check(any_workspace)
+    store(any_workspace, unlabelled(WORSE_TRAFFIC), start=3000)
+    after = check(any_workspace)
+    assert (after.status, after.results[0].false_pass.value) == ("unfit", 210 / 600)
+    assert figures(after) == figures(before)
+    assert any("leave out 6,000 items" in note for note in after.notes)
+
+
+def test_traffic_after_a_round_changes_no_figure(workspace):
+    store(workspace, unlabelled(UNFIT))
+    label(workspace, UNFIT, draw(workspace, 400, aim="decision"))
+    before = check(workspace)
+    store(workspace, unlabelled(WORSE_TRAFFIC), start=3000)
+    assert figures(check(workspace)) == figures(before)
+    assert check(workspace).status == "unfit"
+
+
+def test_labels_imported_after_the_traffic_speak_only_for_their_own_import(workspace):
+    store(workspace, unlabelled(UNFIT))
+    store(workspace, unlabelled(WORSE_TRAFFIC), start=3000)
+    label(workspace, UNFIT + WORSE_TRAFFIC, [f"i{n}" for n in [*range(3000), 3000, 8999]])
+    assert check(workspace).results[0].false_pass.value == 210 / 600
+
+
+def test_an_exported_copy_knows_which_items_came_later(workspace, cli, tmp_path):
+    store(workspace, UNFIT)
+    store(workspace, unlabelled(WORSE_TRAFFIC), start=3000)
+    cli("export", "tickets", tmp_path / "out")
+    cli("import", tmp_path / "out", "--set", "copy")
+    for source in (tmp_path / "out", "copy"):
+        found = answer(cli("check", source, "--judge", "cheap", "--json"), 1)
+        assert found["results"][0]["false_pass"]["value"] == 210 / 600
+
+
+def test_traffic_like_the_labelled_items_leaves_a_certificate_standing(workspace):
+    store(workspace, FIT)
+    certificate = check(workspace).certificate
+    store(workspace, unlabelled(FIT), start=3000)
+    assert check(workspace).certificate.id == certificate.id
+
+
+def test_differing_traffic_is_drift_until_its_own_labels_settle_it(workspace):
+    store(workspace, FIT)
+    assert check(workspace).status == "fit"
+    store(workspace, unlabelled(WORSE_TRAFFIC), start=3000)
+    found = check(workspace)
+    assert (found.status, found.certificate) == ("undecided", None)
+    assert "Drift" in found.finding and "6,000 items" in found.finding
+    assert "--labels 60 --aim decision" in found.next_step
+
+    table, statuses = FIT + WORSE_TRAFFIC, []
+    for size in (60, 300):
+        drawn = draw(workspace, size, aim="decision")
+        assert min(int(key[1:]) for key in drawn) >= 3000
+        for part in (drawn[:5], drawn[5:25], drawn[25:]):
+            label(workspace, table, part)
+            statuses.append(check(workspace).status)
+    assert "fit" not in statuses and statuses[-1] == "unfit"
+    false_pass = check(workspace).results[0].false_pass
+    assert false_pass.low < (30 + 1680) / (600 + 4800) < false_pass.high
+
+
+def test_a_shift_inside_strata_is_drift_though_the_total_hides_it(workspace):
+    store(workspace, rows(700, 300, 7, 3, topic="a") + rows(300, 700, 3, 7, topic="b"))
+    later = rows(300, 700, 3, 7, topic="a") + rows(700, 300, 7, 3, topic="b")
+    store(workspace, unlabelled(later), start=2000)
+    found = check(workspace)
+    assert found.status == "undecided" and "Drift" in found.finding and "topic = " in found.finding
+
+
+def test_a_round_on_a_new_stratum_does_not_speak_for_the_rest_of_its_import(workspace):
+    store(workspace, UNFIT)
+    later = WORSE_TRAFFIC + rows(50, 50, 1, 1, topic="b")
+    store(workspace, unlabelled(later), start=3000)
+    label(workspace, UNFIT + later, draw(workspace, 100, strata=[{"topic": "b"}]))
+    assert check(workspace).results[0].false_pass.value == pytest.approx(211 / 650)
+
+
+def test_items_posted_one_at_a_time_are_sampled_together(workspace):
+    """Equal labels for each verdict: 9 in 10 items pass, so the plain counts would say 20%."""
+    table = rows(85, 15, 2, 7) * 2
+    table = [table[n] for n in np.random.default_rng(0).permutation(len(table))]
+    for start in range(0, 200, 4):
+        store(workspace, unlabelled(table[start : start + 4]), start=start)
+    failed = [n for n, row in enumerate(table) if row["judge"] == "fail"]
+    passed = [n for n, row in enumerate(table) if row["judge"] == "pass"][::-2]
+    label(workspace, table, [f"i{n}" for n in failed + passed])
+    wrong = sum(table[n]["human"] == "fail" for n in passed)
+    expected = 2 * wrong / (2 * wrong + 16)
+    assert check(workspace).results[0].false_pass.value == pytest.approx(expected, abs=0.04)
+
+
+def test_the_shift_test_is_fishers_on_independent_items():
+    def shares(passed, size):
+        return Shares.of((np.arange(size) >= passed) * 1, 2, np.arange(size), np.ones(size))
+
+    exact = stats.fisher_exact([[46, 4], [39, 11]], alternative="greater").pvalue
+    assert shift_p_values(shares(46, 50), shares(39, 50))[0] == pytest.approx(2 * exact)
+
+
+@pytest.mark.parametrize("case", traffic.CASES, ids=lambda case: case.name)
+def test_simulated_traffic_and_shared_inputs_keep_the_promises(case):
+    """A quick run of the benchmark. Stretched labels and uncounted families covered under 30%."""
+    fit, held = traffic.outcomes(case, 30)
+    assert stats.binomtest(sum(fit), len(fit), 0.05, alternative="greater").pvalue > 0.01
+    assert len(held["false_pass"]) >= 27
+    for name, hits in held.items():
+        assert stats.binomtest(sum(hits), len(hits), 0.93, alternative="less").pvalue > 0.002, name
