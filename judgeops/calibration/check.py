@@ -57,7 +57,7 @@ def weigh(
             check_limits(subject, fields, own_levels)
             + drift_checks(subject)
             + rater_checks(subject, fields, own_levels)
-            + probe_checks(subject, probes.get(subject.version.id, {}), own_levels)
+            + probe_checks(subject, fields, probes.get(subject.version.id, {}), own_levels)
         )
         evidence.results.extend(subject.rows(fields))
         evidence.notes.extend([*unmeasured_agreement(subject), *family_notes(subject)])

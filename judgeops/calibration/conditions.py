@@ -6,13 +6,12 @@ from functools import partial
 from typing import Literal
 
 from judgeops.calibration.check_types import LimitCheck, Outcome
-from judgeops.calibration.gate import FIRST_LABELS, labels_to_settle
+from judgeops.calibration.gate import FIRST_LABELS, labels_to_settle, probe_limits, share_for_unfit
 from judgeops.calibration.later_items import LEAST_SHIFT, significant_shift
 from judgeops.calibration.levels import SECOND_RATINGS, Levels
 from judgeops.calibration.raters import rater_alphas
 from judgeops.calibration.subjects import Subject
 from judgeops.calibration.wording import amount, counted, where
-from judgeops.model.definition import SetDefinition
 from judgeops.model.probes import SIGNED_PROBES, StoredProbe
 from judgeops.results import Figure
 from judgeops.stats.sequential import try_share
@@ -97,12 +96,8 @@ def unmeasured_agreement(subject: Subject) -> Iterator[str]:
         yield "Each item has a single rater, so rater agreement is unmeasured."
 
 
-def probe_limits(definition: SetDefinition, criterion: str) -> dict[str, float]:
-    return definition.limits.probes | definition.criteria[criterion].limits.probes
-
-
 def probe_checks(
-    subject: Subject, stored: Mapping[str, StoredProbe], levels: Levels
+    subject: Subject, fields: Sequence[str], stored: Mapping[str, StoredProbe], levels: Levels
 ) -> list[LimitCheck]:
     """Probes that need no calls come from the verdicts, and the rest from their `stored` results.
 
@@ -122,15 +117,16 @@ def probe_checks(
         if figure.value is not None:
             level = levels.now({}) if name in SIGNED_PROBES else levels.unrecorded(figure.of or 1)
             tests[name] = figure, level
+    unfit_share = share_for_unfit(subject, fields, levels)
     unmeasured = (Figure.undefined("unmeasured"), levels.risk)
     return [
-        _probe_check(subject, name, limit, *tests.get(name, unmeasured), len(limits))
+        _probe_check(subject, name, limit, *tests.get(name, unmeasured), unfit_share)
         for name, limit in limits.items()
     ]
 
 
 def _probe_check(
-    subject: Subject, name: str, limit: float, figure: Figure, level: float, probes: int
+    subject: Subject, name: str, limit: float, figure: Figure, level: float, unfit_share: float
 ) -> LimitCheck:
     outcome: Outcome = "open"
     the_limit = f"the limit of {amount(name, limit)}"
@@ -141,8 +137,7 @@ def _probe_check(
     else:
         bounds = magnitude_bounds if name in SIGNED_PROBES else share_bounds
         value, bound = abs(value), bounds(figure, level)[1]
-        # The risk of a wrong "unfit" is shared with the judge's own limits.
-        best = bounds(figure, level / (2 * probes))[0]
+        best = bounds(figure, level * unfit_share)[0]
         said = f"The {name} probe is at {amount(name, value)}"
         reason = f"{said} and could be up to {amount(name, bound)}, over {the_limit}."
         if bound <= limit:

@@ -15,7 +15,7 @@ from judgeops.calibration.levels import RISK, Levels
 from judgeops.calibration.report_types import Stratum
 from judgeops.calibration.subjects import Subject
 from judgeops.calibration.wording import FIGURE_NAMES, amount, counted, joined, where
-from judgeops.model.definition import LimitName
+from judgeops.model.definition import LimitName, SetDefinition
 from judgeops.model.identity import fold
 from judgeops.results import Figure
 from judgeops.stats.estimate import Estimate, Side, Tail
@@ -27,10 +27,21 @@ FIRST_LABELS = 60
 NO_LABELS = "No holdout item has a label."
 
 
+def probe_limits(definition: SetDefinition, criterion: str) -> dict[str, float]:
+    return definition.limits.probes | definition.criteria[criterion].limits.probes
+
+
+def share_for_unfit(subject: Subject, fields: Sequence[str], levels: Levels) -> float:
+    """The factor on a look's level at which each limit is tested for being broken."""
+    strata = subject.strata(fields)
+    tested = sum(len(subject.limits(stratum)) for stratum, found in strata if found.labelled)
+    tested += len(probe_limits(subject.pool.definition, subject.version.criterion))
+    return RISK / levels.risk / max(tested, 1)
+
+
 def check_limits(subject: Subject, fields: Sequence[str], levels: Levels) -> list[LimitCheck]:
     strata = list(subject.strata(fields))
-    tested = sum(len(subject.limits(stratum)) for stratum, found in strata if found.labelled)
-    unfit_share = RISK / levels.risk / max(tested, 1)
+    unfit_share = share_for_unfit(subject, fields, levels)
     checks = []
     for stratum, found in strata:
         gate = _StratumGate(subject, stratum, found, levels, unfit_share)

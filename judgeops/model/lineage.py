@@ -12,6 +12,7 @@ from judgeops.model.identity import family_hash, input_hash
 from judgeops.model.records import Arrival, Contents, Item
 
 Keys = NDArray[np.uint64]
+Integers = NDArray[np.int64]
 
 NO_INPUT = 0
 """The input key of an item whose input is empty, or whose family is named."""
@@ -86,6 +87,19 @@ def arrivals_in(definition: SetDefinition, contents: Contents) -> Callable[[str]
         own_split = not definition.family_by_input
     new = Arrival(max((each.batch for each in known.values()), default=-1) + 1, own_split)
     return lambda item_id: known.get(item_id, new)
+
+
+def first_format_batches(size: int, positions: Integers, times: Integers) -> NDArray[np.bool_]:
+    """The items with which an import began, in a set of format 0001, which did not record that.
+
+    `times` has the time of the first verdict on each of `positions`, which are in order. An import
+    began wherever all earlier items got their first verdict before any later one did.
+    """
+    latest_before = np.maximum.accumulate(times)[:-1]
+    earliest_after = np.minimum.accumulate(times[::-1])[::-1][1:]
+    begins = np.zeros(size, dtype=np.bool_)
+    begins[positions[1:][latest_before < earliest_after]] = True
+    return begins
 
 
 def input_key(item: Item) -> int:

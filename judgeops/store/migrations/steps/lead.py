@@ -6,6 +6,7 @@ import sqlalchemy as sa
 from alembic import op
 
 from judgeops.model.identity import input_hash
+from judgeops.model.lineage import first_format_batches
 
 
 def upgrade() -> None:
@@ -32,22 +33,19 @@ def upgrade() -> None:
 
 
 def _batches(connection: sa.Connection, set_id: int, size: int) -> list[int]:
-    """Format 0001 did not record imports. One ended at every size that the set is known to have
-    had, and wherever all earlier items got their first verdict before any later one did."""
+    """Format 0001 did not record imports. The verdicts' times show them, and so does every
+    size that the set is known to have had."""
 
     def rows(query: str) -> sa.CursorResult[Any]:
         return connection.execute(sa.text(query), {"set": set_id, "size": size})
 
-    begins = np.zeros(size + 1, dtype=np.bool_)
     graded = rows(
         "SELECT v.position, min(v.time) FROM verdicts v JOIN judge_versions j ON j.id = v.version "
         "WHERE j.set_id = :set AND v.sequence < j.verdict_count AND v.position < :size "
         "GROUP BY v.position ORDER BY v.position"
     )
     positions, times = np.array([tuple(row) for row in graded], dtype=np.int64).reshape(-1, 2).T
-    latest_before = np.maximum.accumulate(times)[:-1]
-    earliest_after = np.minimum.accumulate(times[::-1])[::-1][1:]
-    begins[positions[1:][latest_before < earliest_after]] = True
+    begins = first_format_batches(size, positions, times)
 
     looks = rows("SELECT verdicts FROM holdout_looks WHERE set_id = :set").scalars()
     sizes = [json.loads(seal)["size"] for seal in looks]
@@ -57,7 +55,7 @@ def _batches(connection: sa.Connection, set_id: int, size: int) -> list[int]:
         "WHERE m.set_id = :set"
     ).scalars()
     begins[[known for known in sizes if 0 < known < size]] = True
-    return [int(batch) for batch in np.cumsum(begins[:size])]
+    return [int(batch) for batch in np.cumsum(begins)]
 
 
 def _describe_items(connection: sa.Connection, set_id: int, batches: list[int]) -> None:
