@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from judgeops.calibration.estimate import Estimates, estimate
 from judgeops.calibration.report_types import Confusion, JudgeFigures, Stratum
-from judgeops.calibration.wording import is_simulated, joined
+from judgeops.calibration.wording import counted, is_simulated, joined
 from judgeops.errors import NotFoundError
 from judgeops.model.definition import Criterion, JudgeRole, LimitName
 from judgeops.model.identity import fold
@@ -19,6 +19,9 @@ from judgeops.model.verdicts import MISSING
 from judgeops.model.versions import JudgeVersion
 from judgeops.results import Figure
 from judgeops.stats.estimate import Estimate
+
+_FEW_FAMILIES = 30
+"""With fewer, a reader should be told why many labels give wide intervals."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -166,6 +169,14 @@ def label_notes(pool: Pool, criteria: Sequence[str], subjects: Sequence[Subject]
     raters = sorted({rater for name in criteria for rater in pool.labels[name].raters})
     if simulated := list(filter(is_simulated, raters)):
         yield f"The labels of {joined(simulated)} are simulated: no person gave them."
+    labelled = np.any([pool.labels[name].reference != MISSING for name in criteria], axis=0)
+    families, items = len(np.unique(pool.family[labelled])), int(labelled.sum())
+    if families < min(_FEW_FAMILIES, items / 2):
+        yield (
+            f"The {items:,} labelled items form only {counted(families, 'family', 'families')}, so "
+            "the intervals are wide. Items with the same input are a family; if they are "
+            "independent, give --family none, or family_by_input = false in set.toml."
+        )
     for subject in subjects:
         yield from subject.estimates.notes
     if any(each.estimates.assumed_random for each in subjects):

@@ -44,6 +44,12 @@ def test_answers_to_one_question_count_as_one_cluster():
     assert false_pass(lambda n: "Write a haiku.") == false_pass(lambda n: "") == independent
 
 
+def test_a_report_says_when_few_inputs_make_its_intervals_wide():
+    table = [row | {"input": f"q{n % 2}", "output": n} for n, row in enumerate(rows(50, 50, 2, 2))]
+    notes = judgeops.calibrate(table, human="human", judge="judge").notes
+    assert any("form only 2 families" in note and "--family none" in note for note in notes)
+
+
 def test_a_named_family_and_an_empty_input_make_no_family_by_input():
     chat = [{"role": "user", "content": "q"}]
     given = contents(["q", " q\n", "", " ", chat, [dict(reversed(chat[0].items()))], "q", "r"])
