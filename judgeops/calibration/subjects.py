@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
+from judgeops.calibration.assisted_labels import unused_notes
 from judgeops.calibration.estimate import Estimates, estimate
 from judgeops.calibration.report_types import Confusion, JudgeFigures, Stratum
 from judgeops.calibration.wording import counted, is_simulated, joined
@@ -166,6 +167,7 @@ def labelled_holdout(pool: Pool, criterion: str) -> NDArray[np.bool_]:
 def label_notes(pool: Pool, criteria: Sequence[str], subjects: Sequence[Subject]) -> Iterator[str]:
     """What a reader must know about the labels behind the figures."""
     yield from pool.definition.notes()
+    yield from unused_notes(pool, criteria)
     raters = sorted({rater for name in criteria for rater in pool.labels[name].raters})
     if simulated := list(filter(is_simulated, raters)):
         yield f"The labels of {joined(simulated)} are simulated: no person gave them."
