@@ -24,7 +24,6 @@ SEEMS_BEYOND = 0.1
 """Below this p-value, labels are sought to show that a limit is broken, not that all are met."""
 FIRST_LABELS = 60
 """What a stratum is asked for while its labels are too few to say how many it needs."""
-NO_LABELS = "No holdout item has a label."
 
 
 def probe_limits(definition: SetDefinition, criterion: str) -> dict[str, float]:
@@ -96,7 +95,9 @@ class _StratumGate:
             )
 
         if not self.found.labelled:
-            reason = f"No holdout item has a label {self._place}." if self.stratum else NO_LABELS
+            assisted = self.subject.pool.labels[self.subject.version.criterion].assisted
+            place = f" {self._place}" if self.stratum else ""
+            reason = f"No holdout item has a {'blind label' if assisted else 'label'}{place}."
             return answer("open", reason, labels_needed=FIRST_LABELS)
         if name == "coverage":
             return answer(*self._coverage(figure, limit), bound=figure.value)

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from pydantic import Field, field_validator
 
-from judgeops.calibration.conditions import probe_limits
+from judgeops.calibration.gate import probe_limits
 from judgeops.calibration.wording import joined
 from judgeops.errors import listed
 from judgeops.judges.uses import Totals
