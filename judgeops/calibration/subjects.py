@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
+from judgeops import limits
 from judgeops.calibration.assisted_labels import unused_notes
 from judgeops.calibration.estimate import Estimates, estimate
 from judgeops.calibration.report_types import Confusion, JudgeFigures, Stratum
@@ -113,7 +114,8 @@ def version_name(pool: Pool, version: JudgeVersion) -> str:
         return version.judge
     sealed = pool.definition.judges[version.judge].role == "evaluation"
     for name in () if sealed else filter(None, (version.tag, version.served_model)):
-        if [each.id for each in known if name in (each.tag, each.served_model)] == [version.id]:
+        named = [each.id for each in known if name in (each.tag, each.served_model)]
+        if named == [version.id] and len(name) <= limits.NAME_LENGTH:
             return f"{version.judge}@{name}"
     return f"{version.judge}@{version.id[:8]}"
 

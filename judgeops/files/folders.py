@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from judgeops.errors import InputError, quoted
-from judgeops.files.batches import read_batches
+from judgeops.files.batches import first_format_arrivals, read_batches
 from judgeops.files.datafile import DataFile, check_depth
 from judgeops.files.definitions import is_exported, read_definition
 from judgeops.files.draws import DRAW_COLUMNS, read_draws
@@ -101,7 +101,7 @@ def read_parts(
             if name in files and files[name].stat().st_size:
                 rows = table(name, expect)
                 yield from read(rows, definition, options)
-                notes.extend(rows.notes)
+                notes.extend(note for note in rows.notes if note not in notes)
 
     def items() -> Iterator[Item]:
         needed = tuple(part for part in TEXTS if not options.lacks(part))
@@ -118,11 +118,21 @@ def read_parts(
         if ROUNDS in files:
             yield from read_draws(DataFile(files[ROUNDS]), table(DRAWS, DRAW_COLUMNS))
 
+    def verdicts() -> Iterator[Verdict]:
+        return records(read_verdicts, VERDICT_NEEDS, VERDICT_HISTORY, VERDICTS)
+
+    def arrivals() -> dict[str, Arrival]:
+        if BATCHES in files:
+            return read_batches(files[BATCHES])
+        if ITEMS in files and from_export(files):
+            return first_format_arrivals(items(), verdicts())
+        return {}
+
     return Contents(
         definition,
         items=items() if ITEMS in files else (),
         labels=records(read_labels, LABEL_NEEDS, LABEL_HISTORY, LABELS),
-        verdicts=records(read_verdicts, VERDICT_NEEDS, VERDICT_HISTORY, VERDICTS),
+        verdicts=verdicts(),
         versions=[
             validated(JudgeVersion, values, str(origin))
             for origin, values in _objects(files.get(VERSIONS))
@@ -130,14 +140,8 @@ def read_parts(
         draws=draws(),
         history=_history(files.get(HISTORY)),
         notes=notes,
-        arrivals=_arrivals(files),
+        arrivals=arrivals(),
     )
-
-
-def _arrivals(files: dict[str, Path]) -> dict[str, Arrival] | None:
-    if BATCHES in files:
-        return read_batches(files[BATCHES])
-    return None if from_export(files) else {}
 
 
 def from_export(files: dict[str, Path]) -> bool:
