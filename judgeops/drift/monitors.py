@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from judgeops import limits
 from judgeops.access import Actor
 from judgeops.drift.answers import SentVerdict, received
 from judgeops.drift.canary import REPEATS, choose_questions, new_baseline
@@ -15,11 +16,12 @@ from judgeops.drift.options import MonitorOptions
 from judgeops.drift.plans import Plan
 from judgeops.drift.results import DriftCheck
 from judgeops.drift.watch import Watch
-from judgeops.errors import InputError, NotFoundError, quoted
+from judgeops.errors import InputError, LimitError, NotFoundError, quoted
 from judgeops.files.items import item_json
 from judgeops.holdout.ledger import stored_id
 from judgeops.judges.asking import can_call
 from judgeops.judges.endpoints import endpoint_of
+from judgeops.model.batches import item_size
 from judgeops.model.definition import Criterion
 from judgeops.model.identity import now
 from judgeops.results import Result
@@ -27,6 +29,9 @@ from judgeops.sets.opening import open_pool
 from judgeops.store.tables.drift import MonitorRow
 from judgeops.validation import validated
 from judgeops.workspace import Workspace
+
+_LARGEST_EXPORT = 20 * limits.ITEM_BYTES
+"""An export is held in memory. The smallest canary always fits."""
 
 
 class Canary(Result):
@@ -154,6 +159,11 @@ def export_canary(workspace: Workspace, actor: Actor, name: str, judge: str | No
     criteria = {question.position: question.criterion for question in baseline.questions}
     pool = watch.pool()
     items = pool.items(criteria)
+    if sum(map(item_size, items)) > _LARGEST_EXPORT:
+        raise LimitError(
+            f"The canary's items have over {_LARGEST_EXPORT // limits.MIB} MiB, which is too much "
+            "to export. Take a baseline with fewer, using --canary."
+        )
     return Canary(
         set=name,
         judge=watch.judge,

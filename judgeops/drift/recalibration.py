@@ -177,6 +177,7 @@ def _regrade(watch: Watch, incident: IncidentRow) -> _Wait | None:
     with watch.workspace.db.write() as session:
         watch.save_baseline(session, baseline)
         watch.save_replies(session, reply_ids)
+        watch.save(session, outages=0)
         session.add(incident)
     return None
 
