@@ -74,6 +74,7 @@ def test_edits_leave_the_graders_error_rates_as_they_are(cli, tmp_path, order):
 def test_corrections_alone_give_no_figure(cli, tmp_path):
     path = log(tmp_path / "log.json", corrected=True)
     assert figures(cli, path) == [None] * 3
+    assert "do not count here" in " ".join(judgeops.calibrate(path).notes)
     assert figures(cli, rated(tmp_path / "some.json", ratings="CCCCC---II")) == [None] * 3
 
 
@@ -118,6 +119,7 @@ def test_ratings_given_beside_the_verdict_never_certify(cli, tmp_path):
     for source in (path, "s"):
         check = judgeops.check(source)
         assert check.status == "undecided"
+        assert "verdict in view" in " ".join(check.notes)
     score = json.loads(cli("score", path, "--set", "s", "--json").stdout)
     assert [judge["status"] for judge in score["judges"]] == ["undecided"]
     assert score["judges"][0]["false_pass"]["value"] is None
