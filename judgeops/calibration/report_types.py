@@ -1,7 +1,10 @@
 """What a report and a comparison of two judges hold."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
+from pydantic import AfterValidator
+
+from judgeops.errors import shortened
 from judgeops.model.definition import JudgeRole, Scale
 from judgeops.model.records import Split
 from judgeops.results import Figure, Result, optional
@@ -153,7 +156,7 @@ class Disagreements(Result):
 
 
 class CriterionInfo(Result):
-    question: str
+    question: Annotated[str, AfterValidator(lambda text: shortened(text, 1000))]
     scale: Scale
     values: list[str]
     passing: list[str]
