@@ -1,6 +1,6 @@
 """Recent outputs beside those that a calibration describes, with their strata in common codes."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -20,7 +20,7 @@ class Side:
 
     codes: Mapping[str, NDArray[np.int32]]
     family: NDArray[np.uint64]
-    read: Callable[[NDArray[np.intp]], Sequence[Item]]
+    read: Callable[[NDArray[np.intp]], Iterable[Item]]
 
     @classmethod
     def between(cls, pool: Pool, fields: Sequence[str], start: int, stop: int) -> Self:
@@ -61,7 +61,7 @@ class Traffic:
             family_hash(item.id, item.family or as_text(field_value(item.fields, "task")))
             for item in items
         ]
-        recent = Side(codes, np.array(family, dtype=np.uint64), lambda at: [items[i] for i in at])
+        recent = Side(codes, np.array(family, dtype=np.uint64), lambda at: (items[i] for i in at))
         return cls(names, Side.between(pool, list(names), 0, reference_items), recent)
 
     def against(self, pool: Pool, positions: range) -> Self:
