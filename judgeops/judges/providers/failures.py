@@ -50,7 +50,7 @@ class Failure:
             error = " ".join(f"{e.get('loc')} {e.get('msg')}" for e in error if isinstance(e, dict))
         if not isinstance(error, dict):
             error = {"message": error}
-        message = str(error.get("message") or text)
+        message = str(error.get("message") or text or "(no message)")
         codes = [error.get(name) or "" for name in ("param", "type", "code", "status", "details")]
         if isinstance(metadata := error.get("metadata"), dict):
             # OpenRouter says "Provider returned error", and passes the provider's own words on.
