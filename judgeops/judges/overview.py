@@ -2,9 +2,11 @@
 
 from datetime import datetime
 
+from judgeops import limits
 from judgeops.access import Actor
 from judgeops.calibration.report import answers_rubric
 from judgeops.calibration.systems import kinship_notes
+from judgeops.errors import shortened
 from judgeops.holdout.ledger import stored_id
 from judgeops.holdout.probes import visible_probe
 from judgeops.holdout.visibility import sees_judge
@@ -98,13 +100,18 @@ def _summary(workspace: Workspace, actor: Actor, pool: Pool, judge: str) -> Judg
 
 def _version(pool: Pool, version: JudgeVersion, in_full: bool) -> VersionSummary:
     values, latest = pool.verdicts(version).values, pool.version(version.judge, version.criterion)
+
+    def shown(text: str) -> str:
+        """The first stored format set no limit on these."""
+        return shortened(text, limits.NAME_LENGTH) if in_full else ""
+
     return VersionSummary(
         id=version.id,
         criterion=version.criterion,
         current=latest is not None and latest.id == version.id and version.matches(pool.definition),
-        served_model=version.served_model if in_full else None,
-        tag=version.tag if in_full else "",
-        reading=version.reading if in_full else "",
+        served_model=shown(version.served_model or "") or None,
+        tag=shown(version.tag),
+        reading=shown(version.reading),
         used=version.used,
         tune=int(((values != MISSING) & ~pool.holdout).sum()),
         holdout=int(((values != MISSING) & pool.holdout).sum()),
