@@ -147,6 +147,8 @@ class RecordChecker:
         if version is None:
             if verdict.version:
                 _check_name("version", verdict.version, verdict.origin)
+            if verdict.served_model and verdict.origin.file:
+                _check_name("model", verdict.served_model, verdict.origin)
             version = JudgeVersion.configured(
                 self.definition,
                 judge,

@@ -90,6 +90,7 @@ def test_rows_that_repeat_within_a_table_each_find_their_own_item(add):
         ({"id": str, "line": str}, MAPPED, {"id": "x{}".format, "line": "L{}".format}, MAPPED),
         ({"id": str, "query": None}, {}, {"id": "x{}".format, "query": None}, {}),
         ({"query": None, "response": None}, {}, {"query": None, "response": None, "human": 1}, {}),
+        ({"query": None, "response": None}, {}, {"query": None, "response": None, "id": str}, {}),
         ({"lang": "en"}, MAPPED, {"lang": lambda n: "de" if n == 2 else "en"}, MAPPED),
         ({}, MAPPED, {"query": "WHERE IS  PARCEL {}?".format}, MAPPED),
     ],

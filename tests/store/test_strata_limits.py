@@ -55,6 +55,14 @@ def test_a_long_name_is_refused(cli, tmp_path, command):
     assert (refused.exit_code, "200 characters" in refused.output) == (2, True)
 
 
+@pytest.mark.parametrize("column", ["version", "served_model"])
+def test_a_long_name_of_a_version_is_refused(cli, workspace, tmp_path, column):
+    import_contents(workspace, OPERATOR, contents(1))
+    rows = [("item_id", "judge", "verdict", column), ("i0", "cheap", 1, "x" * 201)]
+    refused = cli("import", saved(tmp_path / "v.csv", csv_text(rows)), "--set", "tickets")
+    assert (refused.exit_code, "200 characters" in refused.output) == (2, True)
+
+
 def test_stored_long_names_print_short_stay_distinct_and_export(cli, workspace, tmp_path):
     stored = contents(40)
     for number, item in enumerate(stored.items):

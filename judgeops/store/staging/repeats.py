@@ -9,6 +9,7 @@ A row with a stored id is that item. Any other row is compared with the stored i
 - A file in which many stored inputs have another output is another run, and its twins are new.
 """
 
+import re
 from collections import deque
 from collections.abc import Collection, Iterator, Mapping
 from itertools import islice
@@ -27,16 +28,20 @@ _LONG_TEXT = 20
 _CHANGED_SHARE = 0.1
 """Up to this share of changed outputs are edits. More are another run."""
 _FIRST_TRIAL = checksum(1)
+_NUMBERED_ID = re.compile(r"[0-9a-f]{16}-\d+")
+"""The id that `files.items.ContentIds` gives the second and later of equal rows."""
 
 
 class _Twin(NamedTuple):
     """The stored item at `position` has `shared` of a row's texts. `differs` names a field in
-    which the two differ, and `sole` says that the row has no other twin as close."""
+    which the two differ, and `sole` says that the row has no other twin as close.
+    `anonymous` twins are several equal rows that were stored without ids."""
 
     position: int
     shared: int
     differs: str | None
     sole: bool = False
+    anonymous: bool = False
 
 
 class _Suspect(NamedTuple):
@@ -146,14 +151,15 @@ class Repeats:
 
     def _note(self, item: Item, content: Content, twin: _Twin | None) -> None:
         """Take note of a row that is staged as a new item."""
-        self._contents.add(content.whole if content.values or item.derived_id else hash(item.id))
+        unnamed = item.derived_id or (twin is not None and twin.anonymous)
+        self._contents.add(content.whole if content.values or unnamed else hash(item.id))
         if twin is None:
             if "input" in content.texts:
                 self._new_inputs.setdefault(content.texts["input"], (item.origin, item.derived_id))
             return
         suspect = _Suspect(item.origin, twin.differs)
         distinctive = twin.shared > 1 or (twin.shared and content.length >= _LONG_TEXT)
-        if distinctive or (item.derived_id and twin.differs is None):
+        if distinctive or (unnamed and twin.differs is None):
             self._suspects.setdefault(twin.position, suspect)
         elif twin.sole and (twin.shared or twin.differs is None):
             self._weak_suspects.setdefault(twin.position, suspect)
@@ -186,7 +192,8 @@ def _closest(row: Content, candidates: Iterator[int], stored: dict[int, Content]
             if twin.differs is None and (twin.shared > 1 or len(twins[True]) > 1):
                 break
     closest = twins[True] or twins[False]
-    return closest[0]._replace(sole=len(closest) == 1) if closest else None
+    anonymous = any(_NUMBERED_ID.fullmatch(stored[twin.position].id) for twin in twins[True])
+    return closest[0]._replace(sole=len(closest) == 1, anonymous=anonymous) if closest else None
 
 
 def _twin(row: Content, item: Content, position: int) -> _Twin | None:
