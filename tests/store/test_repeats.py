@@ -72,6 +72,15 @@ def test_a_table_without_ids_corrects_items_that_have_them(add, workspace):
     assert failed_by_people(workspace) == list(range(6))
 
 
+@pytest.mark.parametrize("options", [MAPPED, {"input": "none"}])
+def test_outputs_that_differ_only_in_case_stay_two_items(add, workspace, options):
+    rows = tickets(range(30))
+    rows += [rows[0] | {"response": rows[0]["response"].upper(), "human": "pass"}, rows[1]]
+    add(rows, **options)
+    assert add([row | {"channel": "mail"} for row in reversed(rows)], **options) == 32
+    assert open_pool(workspace, "desk").labels["correct"].reference[[0, 30]].tolist() == [1, 0]
+
+
 def test_rows_that_repeat_within_a_table_each_find_their_own_item(add):
     assert add(tickets([0, 1] * 40), **MAPPED) == 80
     assert add(tickets([1, 0] * 41, channel="mail"), **MAPPED) == 82

@@ -33,13 +33,17 @@ _NUMBERED_ID = re.compile(r"[0-9a-f]{16}-\d+")
 
 
 class _Twin(NamedTuple):
-    """The stored item at `position` has `shared` of a row's texts. `differs` names a field in
-    which the two differ, and `sole` says that the row has no other twin as close.
-    `anonymous` twins are several equal rows that were stored without ids."""
+    """The stored item at `position` has `shared` of a row's texts.
+
+    `differs` names a field in which the two differ. If it `agrees`, the row states only what the
+    item has, to the letter and in the same roles. A `sole` twin has no rival that is as close, and
+    an `anonymous` one is among several equal rows that were stored without ids.
+    """
 
     position: int
     shared: int
     differs: str | None
+    agrees: bool
     sole: bool = False
     anonymous: bool = False
 
@@ -80,25 +84,28 @@ class Repeats:
         probes = [content.probes() for _, content in rows]
         found = self._index.find(probes, self._claimed)
         stored = self._index.contents(sorted({at for under in found.values() for at in under}))
+
+        def closest(content: Content, keys: list[int]) -> _Twin | None:
+            if found.keys().isdisjoint(keys):
+                return None
+            return _closest(content, self._candidates(keys, found), stored)
+
         matched: dict[str, int] = {}
-        one_text: list[tuple[Item, Content, _Twin]] = []
+        one_text: list[tuple[Item, Content, list[int]]] = []
+        sole = 0
         for (item, content), keys in zip(rows, probes, strict=True):
-            has_candidates = not found.keys().isdisjoint(keys)
-            twin = (
-                _closest(content, self._candidates(keys, found), stored) if has_candidates else None
-            )
-            if not (twin and item.derived_id and _agree(content, stored[twin.position], twin)):
+            twin = closest(content, keys)
+            if not (twin and item.derived_id and twin.agrees and twin.shared):
                 self._note(item, content, twin)
             elif twin.shared > 1:
                 matched[item.id] = self._claim(item, twin.position)
-            elif twin.shared and twin.sole:
-                one_text.append((item, content, twin))
             else:
-                self._note(item, content, twin)
+                one_text.append((item, content, keys))
+                sole += twin.sole
         # An output alone, such as a stock refusal, identifies an item only among many others.
-        telling = len(one_text) >= max(_TELLING, len(rows) / 2)
-        for item, content, twin in one_text:
-            if telling and twin.position not in self._claimed:
+        for item, content, keys in one_text:
+            twin = closest(content, keys)
+            if twin and twin.agrees and sole >= max(_TELLING, len(rows) / 2):
                 matched[item.id] = self._claim(item, twin.position)
             else:
                 self._note(item, content, twin)
@@ -184,15 +191,17 @@ class Repeats:
 
 
 def _closest(row: Content, candidates: Iterator[int], stored: dict[int, Content]) -> _Twin | None:
-    """The first twin that differs in no field, or else the first that does."""
-    twins: dict[bool, list[_Twin]] = {True: [], False: []}
+    """The first twin that agrees, or else that differs in no field, or else the first of all."""
+    agreeing: list[_Twin] = []
+    others: list[_Twin] = []
     for position in candidates:
         if twin := _twin(row, stored[position], position):
-            twins[twin.differs is None].append(twin)
-            if twin.differs is None and (twin.shared > 1 or len(twins[True]) > 1):
+            (agreeing if twin.agrees else others).append(twin)
+            if twin.agrees and (twin.shared > 1 or len(agreeing) > 1):
                 break
-    closest = twins[True] or twins[False]
-    anonymous = any(_NUMBERED_ID.fullmatch(stored[twin.position].id) for twin in twins[True])
+    equal = agreeing or [twin for twin in others if twin.differs is None]
+    anonymous = any(_NUMBERED_ID.fullmatch(stored[twin.position].id) for twin in equal)
+    closest = equal or others
     return closest[0]._replace(sole=len(closest) == 1, anonymous=anonymous) if closest else None
 
 
@@ -215,12 +224,8 @@ def _twin(row: Content, item: Content, position: int) -> _Twin | None:
     trials = (content.details.get("trial", _FIRST_TRIAL) for content in (row, item))
     if len(set(trials)) > 1 or any(map(names_attempt, differing)):
         return None
-    return _Twin(position, shared, next(iter(differing), None))
-
-
-def _agree(row: Content, item: Content, twin: _Twin) -> bool:
-    """Whether the row states only what the item has, to the letter and in the same roles."""
-    return twin.differs is None and set(row.verbatim) <= set(item.verbatim)
+    agrees = not differing and set(row.verbatim) <= set(item.verbatim)
+    return _Twin(position, shared, next(iter(differing), None), agrees)
 
 
 def _refusal(doubled: list[_Suspect]) -> InputError:
