@@ -35,6 +35,12 @@ def test_another_threshold_is_a_new_version_without_the_certificate(cli, workspa
     assert json.loads(cli("import", path, "--threshold", 0.5, "--json").stdout)["added"] == {}
 
 
+def test_a_threshold_takes_effect_though_an_old_version_has_its_verdicts(cli, workspace, tmp_path):
+    for threshold in (0.5, 0.7, 0.55):
+        cli("import", scores(tmp_path / "s.csv", range(8)), "--threshold", threshold)
+    assert versions(workspace)[-1] == ("pass if >= 0.55", 4)
+
+
 def test_the_same_options_continue_the_version_whatever_the_days_scores(cli, workspace, tmp_path):
     cli("import", scores(tmp_path / "s.csv", range(8)), "--threshold", 0.5)
     tomorrow = scores(tmp_path / "t.csv", range(8, 12), lambda n: [1, 0, 1, -1][n % 4])

@@ -174,6 +174,8 @@ class StagedVerdicts:
         for version_id, growing in list(self._growing.items()):
             earlier, copied = next(iter(growing.copies.most_common(1)), ("", 0))
             reread = copied and self._reading(earlier) != self._reading(version_id)
+            if reread and self._current(version_id) != self._stored[earlier].version:
+                continue  # left with the earlier version, they would not take effect
             said = (
                 f"verdicts of {quoted(self._checker.versions[version_id].judge)} equal those that "
                 "it gave before its settings or the rubric changed"
@@ -195,10 +197,7 @@ class StagedVerdicts:
             version, stored = self._checker.versions[version_id], self._stored.get(version_id)
             if not (stored or version_id in self._growing):
                 continue
-            alike = [
-                s.version for s in self._stored.values() if _looks(s.version) == _looks(version)
-            ]
-            current = by_age(alike, self._checker.definition)[-1] if alike else None
+            current = self._current(version_id)
             said = f"Read {quoted(version.judge)} {_described(version)}"
             if current is None and version.reading:
                 self._area.notes.append(f"{said}.")
@@ -214,6 +213,12 @@ class StagedVerdicts:
                 if stored:
                     self._resumed.append(stored.key)
                     self._area.added["versions"] += 1
+
+    def _current(self, version_id: str) -> JudgeVersion | None:
+        """The latest stored version that a row of verdicts could not tell from this one."""
+        looks = _looks(self._checker.versions[version_id])
+        alike = [row.version for row in self._stored.values() if _looks(row.version) == looks]
+        return by_age(alike, self._checker.definition)[-1] if alike else None
 
     def _reading(self, version_id: str) -> str:
         return self._checker.versions[version_id].reading
