@@ -239,7 +239,10 @@ class _Case:
         hidden = undeclared and not visibility.sees_holdout(self.actor)
         if not hidden and not self.withheld[limit.criterion].hides(limit.stratum):
             return limit
-        reason = f"The limit {limit.limit} {where(limit.stratum)} is {limit.outcome}."
+        reason = (
+            f"The limit {limit.limit} {where(limit.stratum)} is {limit.outcome}; only a lead sees "
+            "the figure behind it."
+        )
         blank = dict.fromkeys(("value", "bound", "seems", "labels_needed"))
         return limit.model_copy(update=blank | {"reason": reason})
 
