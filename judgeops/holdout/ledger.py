@@ -26,7 +26,7 @@ from judgeops.model.pool import Pool
 from judgeops.model.versions import JudgeVersion
 from judgeops.sets.opening import open_pool
 from judgeops.stats.sequential import Look, try_share
-from judgeops.store.holdout import further_tries, latest_looks, latest_views
+from judgeops.store.holdout import further_tries, latest_looks, latest_views, ledger_size
 from judgeops.store.rounds import mark_retired
 from judgeops.store.tables.base import SetHistory
 from judgeops.store.tables.holdout import HoldoutLook, Retirement
@@ -84,9 +84,9 @@ def is_new_try(workspace: Workspace, actor: Actor, pool: Pool, version: JudgeVer
         return any(viewing.is_try for viewing in _viewings(workspace, actor, pool, [version]))
 
     with workspace.db.read() as session:
-        rows = [*latest_looks(session, stored_id(pool)), *latest_views(session, stored_id(pool))]
+        recorded = ledger_size(session, stored_id(pool))
     key = ("untried", pool.set_id, version.id, sees_holdout(actor))
-    return workspace.figures.get(key, (pool.stamp, [row.id for row in rows]), costs)
+    return workspace.figures.get(key, (pool.stamp, recorded), costs)
 
 
 def publish(workspace: Workspace, actor: Actor, pool: Pool, version: JudgeVersion) -> None:

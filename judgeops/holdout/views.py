@@ -10,6 +10,7 @@ a label's value, so being told that a view costs a try gives nothing away.
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple, Self
+from weakref import WeakKeyDictionary
 
 from judgeops.access import Actor
 from judgeops.holdout.fingerprints import (
@@ -25,6 +26,9 @@ from judgeops.model.records import Split
 from judgeops.model.verdicts import MISSING
 from judgeops.model.versions import JudgeVersion
 from judgeops.store.tables.holdout import HoldoutLook, HoldoutView
+
+_weights_of_pool: WeakKeyDictionary[Pool, dict[object, Seal | None]] = WeakKeyDictionary()
+"""Every judge's view needs the same answer, which hashes all judges' verdicts."""
 
 
 class Breakdown(NamedTuple):
@@ -111,7 +115,10 @@ def viewings(
     for criterion in dict.fromkeys(version.criterion for version, _ in attempts):
         shared = last_of_criterion.get(criterion)
         sealed = shared.weights if shared else {}
-        continued = _continued_weights(sealed, pool, criterion)
+        known = _weights_of_pool.setdefault(pool, {})
+        if (key := (criterion, shared and shared.id)) not in known:
+            known[key] = _continued_weights(sealed, pool, criterion)
+        continued = known[key]
         weights = _seal_weights(pool, criterion) if continued is None else continued
         own_views, costs_more = [], continued is None
         for version, attempt in attempts:

@@ -33,6 +33,14 @@ def latest_views(session: Session, set_id: int) -> list[HoldoutView]:
     return list(session.exec(query.order_by(col(HoldoutView.number), col(HoldoutView.time))))
 
 
+def ledger_size(session: Session, set_id: int) -> list[int]:
+    """The numbers of looks and of views. Both are only ever added to."""
+    return [
+        session.exec(select(func.count()).where(model.set_id == set_id)).one()
+        for model in (HoldoutLook, HoldoutView)
+    ]
+
+
 def further_tries(session: Session, set_id: int) -> list[HoldoutView]:
     query = select(HoldoutView).filter_by(set_id=set_id, further_try=True)
     return list(session.exec(query))
