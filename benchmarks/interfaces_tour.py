@@ -75,6 +75,7 @@ class Tour:
         self._cli(f"assisted report {SET}")
         self._cli(f"assisted close {SET} 1")
         self._cli(f"holdout ledger {SET}")
+        self._cli(f"holdout allow {SET} --tries 1")
 
     def _judge(self) -> None:
         self._cli(f"judge add {SET} --judge live --endpoint local --model small")
@@ -107,6 +108,7 @@ class Tour:
             "compare_judges(rows)": partial(judgeops.compare_judges, table, "human", ["a", "b"]),
             "score(run)": partial(judgeops.score, "after.csv", **terms),
             "compare(runs)": partial(judgeops.compare, "before.csv", "after.csv", **terms),
+            "spend_tries()": judgeops.spend_tries,
             "corrected_pass_rate(lists)": partial(
                 judgeops.corrected_pass_rate, human, judged, judged
             ),

@@ -24,6 +24,7 @@ from tests.support.web import app_of, client
 _API, _SET = "/api/v1", f"/sets/{SET}"
 _MONITOR = f"{_SET}/drift/live"
 _TERMS = {"set": SET, "judge": "cheap"}
+_AGREED = {"spend_try": True}
 _REVIEW = {"judge": "cheap", "items": 20, "workload": True}
 _WORKLOAD = dict.fromkeys(Workload.model_fields, 50)
 
@@ -76,11 +77,14 @@ class WebTour:
         yield "/suites", SUITE
         yield "/score", _TERMS | {"run": after}
         yield "/compare", _TERMS | {"baseline": before, "candidates": [after]}
+        yield f"{_SET}/allowance", {"tries": 1}
         yield "/alerts/test", {}
 
     def _set_forms(self) -> Iterator[tuple[str, dict[str, Any]]]:
-        yield f"{_SET}/reveal", {"judges": ["cheap", "careful", "sealed", "live"]}
-        yield f"{_SET}/check", {"judge": "careful"}
+        yield f"{_SET}/reveal", {"judges": ["cheap", "careful", "sealed", "live"], **_AGREED}
+        yield f"{_SET}/check", {"judge": "careful", **_AGREED}
+        yield f"{_SET}/holdout/allowance", {"tries": 1}
+        yield f"{_SET}/compare?baseline=cheap&candidate=careful&split=holdout", _AGREED
         yield f"{_SET}/campaigns/draw", {"labels": 40, "judge": "cheap"}
         yield f"{_SET}/campaigns/closing", {"campaign": "calibration", "closed": False}
         yield f"{_SET}/agreement/known", {"items": 2}
@@ -92,7 +96,7 @@ class WebTour:
     def _judge_forms(self) -> Iterator[tuple[str, dict[str, Any]]]:
         yield f"{_SET}/judges", {"judge": "second", "endpoint": "local", "model": "large"}
         yield f"{_SET}/judges/second/run", {"max_calls": 40}
-        yield f"{_SET}/judges/cheap/probe", {"calls": False}
+        yield f"{_SET}/judges/cheap/probe", {"calls": False, **_AGREED}
         yield f"{_SET}/drift/second", {"canary": 20, "max_calls": 60}
         yield f"{_MONITOR}/pause", {"paused": False}
         for step in ("check", "acknowledge", "test"):
@@ -103,7 +107,10 @@ class WebTour:
         yield "/uploads/preview", {"file": _upload("table.csv")}
         yield "/new-set", {"set": "uploaded", "role": roles, "file": _upload("table.csv")}
         yield f"{_SET}/files", {"file": _upload(f"{SET}/labels.csv")}
-        yield "/runs", _TERMS | {"baseline": _upload("before.csv"), "run": _upload("after.csv")}
+        yield (
+            "/runs",
+            _TERMS | {"baseline": _upload("before.csv"), "run": _upload("after.csv")} | _AGREED,
+        )
 
     def _rate(self) -> None:
         self._form(self._rater, "/rate/consent")
