@@ -41,6 +41,15 @@ def test_a_threshold_takes_effect_though_an_old_version_has_its_verdicts(cli, wo
     assert versions(workspace)[-1] == ("pass if >= 0.55", 4)
 
 
+def test_another_threshold_does_not_let_old_scores_vouch_for_a_new_prompt(cli, tmp_path):
+    cli("import", scores(tmp_path / "s.csv", range(40)), "--threshold", 0.5)
+    rubric = '[criteria.correct]\nquestion = "Does the output pass?"\n'
+    judge = rubric + '[judges.judge]\nmodel = "new"\n'
+    cli("import", saved(tmp_path / "new" / "set.toml", judge), "--set", "s")
+    refused = cli("import", scores(tmp_path / "s.csv", range(44)), "--threshold", 0.55)
+    assert (refused.exit_code, "before its settings" in refused.output) == (2, True)
+
+
 def test_the_same_options_continue_the_version_whatever_the_days_scores(cli, workspace, tmp_path):
     cli("import", scores(tmp_path / "s.csv", range(8)), "--threshold", 0.5)
     tomorrow = scores(tmp_path / "t.csv", range(8, 12), lambda n: [1, 0, 1, -1][n % 4])

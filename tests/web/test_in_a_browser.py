@@ -62,7 +62,6 @@ def test_a_lead_creates_a_set_by_mapping_columns(browser, workspace, tmp_path):
         page.get_by_role("button", name="Create the set").click()
         page.get_by_role("alert").filter(has_text="'good'").wait_for()
         assert_accessible(page)
-        page.get_by_text("Unusual files").click()
         page.get_by_label("What unusual answers mean").fill("good=pass")
         page.get_by_role("button", name="Create the set").click()
         page.wait_for_url("**/sets/grades")

@@ -173,7 +173,7 @@ class StagedVerdicts:
         would vouch for a prompt or a rubric that never gave them."""
         for version_id, growing in list(self._growing.items()):
             earlier, copied = next(iter(growing.copies.most_common(1)), ("", 0))
-            reread = copied and self._reading(earlier) != self._reading(version_id)
+            reread = copied and self._is_reread(earlier, version_id)
             if reread and self._current(version_id) != self._stored[earlier].version:
                 continue  # left with the earlier version, they would not take effect
             said = (
@@ -220,8 +220,10 @@ class StagedVerdicts:
         alike = [row.version for row in self._stored.values() if _looks(row.version) == looks]
         return by_age(alike, self._checker.definition)[-1] if alike else None
 
-    def _reading(self, version_id: str) -> str:
-        return self._checker.versions[version_id].reading
+    def _is_reread(self, earlier_id: str, version_id: str) -> bool:
+        """Whether a new version differs from an earlier one only in how its scores were read."""
+        earlier, version = self._checker.versions[earlier_id], self._checker.versions[version_id]
+        return earlier.reading != version.reading and earlier.matches(self._checker.definition)
 
 
 def _described(version: JudgeVersion) -> str:
