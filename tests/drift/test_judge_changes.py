@@ -226,15 +226,17 @@ def test_a_rise_in_unresolved_verdicts_is_a_change(monitored, server, run):
     assert run("check")[0] != 0
 
 
-def test_a_judge_that_was_unreadable_is_recalibrated_once_mended(monitored, server, receiver, run):
+def test_a_judge_that_was_unreadable_is_recalibrated_once_mended(
+    workspace, monitored, server, receiver, run
+):
     monitored()
     before, server.answer = server.answer, lambda request: Say(text="Hmm.")
     status, check = run("drift check")
     assert (status, kinds(check), run("check")[0]) == (4, ["unresolved"], 4)
     assert "no readable verdict" in check["cause"]
     server.answer = before
-    assert (run("drift check")[0], run("check")[0]) == (4, 0)
-    assert receiver.types == ["incident.opened", "incident.ended"]
+    assert (run("drift check")[1]["incident"]["stage"], run("check")[0]) == ("fit", 0)
+    assert (timeline(workspace).status, receiver.types[1:]) == ("watching", ["incident.ended"])
 
 
 def test_no_version_is_certified_without_its_baseline(monitored, server, run):
