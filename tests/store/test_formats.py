@@ -13,22 +13,29 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
+from alembic import command
 from alembic.autogenerate import compare_metadata
+from alembic.config import Config
 from alembic.migration import MigrationContext
 from alembic.script import ScriptDirectory
-from sqlalchemy import func, select
+from sqlalchemy import MetaData, create_engine, func, select
 
 from judgeops.model.definition import Criterion
-from judgeops.model.identity import family_hash
+from judgeops.model.identity import family_hash, input_hash
+from judgeops.store.database import database_url
 from judgeops.store.schema import FORMATS, MIGRATIONS
 from judgeops.store.tables import all_tables
 
 
-@pytest.fixture(params=FORMATS)
-def stored(request, tmp_path):
-    with tarfile.open(Path(__file__).with_name("formats") / f"{request.param}.tar.xz") as archive:
+def unpacked(name, tmp_path):
+    with tarfile.open(Path(__file__).with_name("formats") / f"{name}.tar.xz") as archive:
         archive.extractall(tmp_path / "stored", filter="data")
     return tmp_path / "stored"
+
+
+@pytest.fixture(params=FORMATS)
+def stored(request, tmp_path):
+    return unpacked(request.param, tmp_path)
 
 
 def rows(path):
@@ -84,6 +91,27 @@ def test_the_database_restores_with_every_row(stored, any_workspace, cli):
     assert_the_demo_set_is_whole(cli, stored / "export")
 
 
+def test_a_postgresql_database_of_the_first_format_upgrades_in_place(
+    postgres_url, tmp_path, monkeypatch, cli
+):
+    """The tables are made by that format's migration, and filled with the fixture's rows."""
+    stored = unpacked("0001", tmp_path)
+    old, new = (create_engine(database_url(url)) for url in (stored / "judgeops.db", postgres_url))
+    with old.connect() as source, new.begin() as target:
+        config = Config(attributes={"connection": target})
+        config.set_main_option("script_location", str(MIGRATIONS))
+        command.upgrade(config, "0001")
+        tables = MetaData()
+        tables.reflect(source)
+        for table in tables.sorted_tables:
+            if table.name != "alembic_version" and (kept := source.execute(select(table)).all()):
+                target.execute(table.insert(), [row._asdict() for row in kept])
+    old.dispose()
+    new.dispose()
+    monkeypatch.setenv("JUDGEOPS_DATABASE_URL", postgres_url)
+    assert_the_demo_set_is_whole(cli, stored / "export")
+
+
 def test_the_export_imports(stored, cli):
     assert cli("import", stored / "export").exit_code == 0
     assert_the_demo_set_is_whole(cli, stored / "export")
@@ -102,4 +130,5 @@ def test_the_hashes_that_decide_splits_and_versions_never_change():
     """The values are from coreutils' `b2sum -l 64` and `sha256sum`."""
     assert family_hash("007", None) == 0xA6A01E3EB34AF696
     assert family_hash("007", "q1") == 0xD6BD273C7C48702A
+    assert input_hash(" q1\n") == 0xCE025D3700B1E30D
     assert Criterion(question="Right?").rubric == "b70823c51bce828e"
