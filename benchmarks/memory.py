@@ -44,7 +44,7 @@ _COMMANDS = (
     "report long --judge stored --json",
     "judge run long --judge live",
     "judge compare long --judge stored --judge live --json",
-    "judge probe long --judge live --probe padding",
+    "judge probe long --judge live --probe formatting",
     "grade {folder}/items.jsonl --set long --judge live --anyway --out {home}/run.csv",
     "score {home}/run.csv --set long",
     "check long --judge live --run {folder}/items.jsonl",

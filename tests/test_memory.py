@@ -1,6 +1,5 @@
 """Memory does not grow with the length of a set's texts. `benchmarks.memory` has the full size."""
 
-import gc
 import shutil
 import tracemalloc
 
@@ -11,7 +10,7 @@ from judgeops.model.batches import batches
 from judgeops.spool import Spool
 from tests.support.judge_server import configure_endpoint
 
-COUNT, SIZE = 90, 200_000
+COUNT, SIZE = 60, 400_000
 STORED = (
     "report {folder} --judge stored",
     "import {folder}",
@@ -24,7 +23,7 @@ STORED = (
 CALLING = (
     "import {folder}",
     "judge run long --judge live",
-    "judge probe long --judge live --probe padding",
+    "judge probe long --judge live --probe formatting",
     "grade {folder}/items.jsonl --set long --judge live --anyway --out {home}/run.csv",
     "drift baseline long --judge live",
     "check long --judge live --run {folder}/items.jsonl",
@@ -42,17 +41,15 @@ def small_batches(monkeypatch):
     monkeypatch.setattr("judgeops.spool.MEMORY_BYTES", SIZE)
 
 
-def working_memory(cli, words):
-    """A command's peak, less what stays afterwards, such as the modules that it imported."""
+def peak_bytes(cli, words):
     tracemalloc.start()
     try:
         done = cli(*words)
-        gc.collect()
-        kept, peak = tracemalloc.get_traced_memory()
+        peak = tracemalloc.get_traced_memory()[1]
     finally:
         tracemalloc.stop()
     assert done.exit_code in (0, 1, 3, 4), done.output
-    return peak - kept
+    return peak
 
 
 @pytest.mark.parametrize(
@@ -61,18 +58,19 @@ def working_memory(cli, words):
     ids=["outputs", "fields", "rationales", "calls"],
 )
 def test_no_command_holds_every_text(cli, home, tmp_path, place, commands):
-    folder, peaks = tmp_path / "folder", {}
-    for size in (100, SIZE):
+    folder = tmp_path / "folder"
+
+    def begin(size):
         for path in (folder, home):
             shutil.rmtree(path, ignore_errors=True)
         write_set(folder, place, COUNT, size)
         configure_endpoint(home, "local", api="python", function=f"{__name__}:passes")
-        peaks[size] = [
-            working_memory(cli, command.format(folder=folder, home=home).split())
-            for command in commands
-        ]
-    growth = zip(commands, peaks[100], peaks[SIZE], strict=True)
-    assert not [(name, long) for name, short, long in growth if long - short > COUNT * SIZE / 3]
+        return [command.format(folder=folder, home=home).split() for command in commands]
+
+    for words in begin(100):  # so that importing modules is not measured
+        cli(*words)
+    peaks = [(words[0], peak_bytes(cli, words)) for words in begin(SIZE)]
+    assert not [(name, peak) for name, peak in peaks if peak > COUNT * SIZE / 2]
 
 
 def test_a_batch_ends_at_its_rows_or_its_bytes():
