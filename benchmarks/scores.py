@@ -40,12 +40,13 @@ _JUDGE = Grader("judge")
 class Case:
     """Two systems try the same tasks, and people fail the shares `failing` of their outputs.
 
-    `own` says whose outputs are in the set, which otherwise holds a third system's. With labels
-    on both, the judge is more lenient with the second. A family is `copies` near-copies of a task.
+    `own` says whose outputs are in the set, or `half` the first one's. Otherwise it holds a third
+    system's. With labels on both, the judge is more lenient with the second. A family is `copies`
+    near-copies of a task.
     """
 
     name: str
-    own: Literal["both", "first", "neither"]
+    own: Literal["both", "first", "half", "neither"]
     labels: int
     tasks: int = 300
     failing: tuple[float, float, float] = (0.3, 0.22, 0.3)
@@ -80,6 +81,8 @@ CASES = (
     Case("Borrowed, families of 5", "neither", 300, copies=5),
     Case("Own items for one run, borrowed for the other", "first", 150),
     Case("Own items for one run, rounds", "first", 60, rounds=True),
+    Case("Own items for half of one run", "half", 150),
+    Case("Own items for half of one run, rounds", "half", 100, tasks=600, rounds=True),
 )
 
 
@@ -161,8 +164,12 @@ def hits(case: Case, repeats: int) -> dict[str, list[bool]]:
     for _ in range(repeats):
         runs = list(_systems(case, rng, case.tasks, third=False))
         held = {"both": runs, "first": runs[:1]}.get(case.own)
+        if case.own == "half":
+            held = [Outputs(*(column[: case.tasks // 2] for column in astuple(runs[0])))]
         pool = _pool(case, rng, held or list(_systems(case, rng, 3000, third=True)))
         baseline = runs[0].run("first", 0 if held else None)
+        for row in baseline.judgments[pool.size :]:
+            row.item_id = ""
         candidate = runs[1].run("second", case.tasks if case.own == "both" else None)
         result = compare_runs(baseline, [candidate], Terms(calibration=_Ungated(pool)))
         for name, figure, truth in (
