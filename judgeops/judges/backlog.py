@@ -1,5 +1,6 @@
 """Bound the memory that calls take between being drawn and their answers being stored."""
 
+import gc
 import threading
 from collections.abc import Iterable, Iterator
 
@@ -7,7 +8,7 @@ from judgeops import limits
 from judgeops.judges.answers import Call
 from judgeops.model.batches import item_size
 
-BACKLOG_BYTES = 32 * limits.MIB
+BACKLOG_BYTES = 16 * limits.MIB
 """Each call under way also holds several copies of its item, as prompt and as request."""
 
 
@@ -16,6 +17,7 @@ class Backlog:
 
     def __init__(self, calls: Iterator[Call]) -> None:
         self._calls, self._bytes, self._is_closed = calls, 0, False
+        self._uncollected = 0
         self._changed = threading.Condition()
 
     def take(self) -> Call | None:
@@ -28,8 +30,15 @@ class Backlog:
             return call
 
     def release(self, calls: Iterable[Call]) -> None:
+        """Finished requests are left in reference cycles, which Python collects by their number
+        and not by their size. So this collects them too."""
+        size = sum(item_size(call.item) for call in calls)
         with self._changed:
-            self._bytes -= sum(item_size(call.item) for call in calls)
+            self._bytes -= size
+            self._uncollected += size
+            if self._uncollected >= BACKLOG_BYTES:
+                gc.collect()
+                self._uncollected = 0
             self._changed.notify_all()
 
     def close(self) -> None:
