@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from judgeops.model.pool import NOT_ELIGIBLE, Pool
 from judgeops.model.verdicts import MISSING
-from judgeops.stats.cells import Codes, crossed, renumbered
+from judgeops.stats.cells import Codes, Floats, crossed, renumbered
 
 Mask = NDArray[np.bool_]
 
@@ -21,6 +21,8 @@ OWN_LABELS = 20
 """With fewer labels, a sparsely labelled cohort would only make every interval useless."""
 _SMALL_BATCH = 100
 """Smaller imports, such as items posted one at a time, are too small to be sampled apart."""
+_PASSED_OVER = 8
+"""In a random sample, about 1 gap in 2^8 between labels is this many times the median gap."""
 
 
 def cohorts_of(pool: Pool, criterion: str, usable: Mask, described: Mask) -> Codes:
@@ -33,7 +35,7 @@ def cohorts_of(pool: Pool, criterion: str, usable: Mask, described: Mask) -> Cod
     imported = labelled.copy()
     for drawn in pool.rounds:
         imported[drawn.drawn] = False
-    block = _import_blocks(period, imported)
+    block = _import_blocks(period, imported, described)
     first_round = _first_rounds(pool, period, labelled, described, whole=not imported.any())
     cohort = np.where(block > 0, block + len(pool.rounds), first_round) * described
 
@@ -61,10 +63,11 @@ def _periods(pool: Pool) -> Codes:
     return crossed((pool.batch, rounds_missed), pool.size)
 
 
-def _import_blocks(period: Codes, imported: Mask) -> Codes:
+def _import_blocks(period: Codes, imported: Mask, described: Mask) -> Codes:
     """Each item's import, from 1, or 0 if none of that import's items has an imported label.
 
     Consecutive small imports count as one, until they hold OWN_LABELS labels or the last label.
+    Those among them that the labels passed over count as another.
     """
     sizes = np.bincount(period)
     labels = np.bincount(period[imported], minlength=len(sizes))
@@ -72,7 +75,25 @@ def _import_blocks(period: Codes, imported: Mask) -> Codes:
     stage = np.where(earlier == labels.sum(), -1, earlier // OWN_LABELS)
     large = sizes >= _SMALL_BATCH
     block = np.cumsum(np.append(True, large[1:] | large[:-1] | (stage[1:] != stage[:-1])))
+    block = 2 * block + _passed_over(block, np.bincount(period, described), labels)
     return np.where(np.bincount(block, labels)[block] > 0, block, 0)[period]
+
+
+def _passed_over(block: Codes, sizes: Floats, labels: Codes) -> Mask:
+    """The imports in which labels lie much further apart than is usual in their block, as they do
+    in traffic that came between labelled batches. An import's labels count as evenly spaced."""
+    has_label = labels > 0
+    run = np.cumsum(np.append(True, has_label[:-1] | (block[1:] != block[:-1])))
+    unlabelled_run = np.bincount(run, sizes * ~has_label)[run]
+    spacing = np.where(has_label, sizes / np.maximum(labels, 1), unlabelled_run)
+
+    gaps = np.repeat(spacing, labels)
+    gaps[(np.cumsum(labels) - labels)[has_label]] += unlabelled_run[has_label]
+    block_of_gap = np.repeat(block, labels)
+    blocks, starts, counts = np.unique(block_of_gap, return_index=True, return_counts=True)
+    median_gap = np.full(block.max() + 1, np.inf)
+    median_gap[blocks] = gaps[np.lexsort((gaps, block_of_gap))][starts + counts // 2]
+    return np.asarray(spacing > _PASSED_OVER * median_gap[block])
 
 
 def _first_rounds(
