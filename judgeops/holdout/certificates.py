@@ -12,6 +12,7 @@ from judgeops.calibration.later_items import significant_shift
 from judgeops.calibration.report_types import JudgeFigures
 from judgeops.calibration.subjects import Subject, labelled_holdout
 from judgeops.holdout.fingerprints import (
+    beyond_labels,
     families_hold,
     labels_hold,
     seal_labels,
@@ -90,10 +91,10 @@ def has_fresh_evidence(
 
 
 def lasting_limits(pool: Pool, version: JudgeVersion, row: CertificateRow) -> list[LimitCheck]:
-    """The limits that a valid certificate showed on grounds that still stand: the judge treats
-    the items that came since as it did the earlier ones, and no families have merged."""
+    """The limits that a valid certificate showed on grounds that still stand: the judge treats the
+    items that its labels did not speak for as it treats the others, and no families have merged."""
     size, subject = row.labels["size"], Subject(pool, version, "holdout")
-    if significant_shift(subject, pool.holdout & (np.arange(pool.size) >= size)):
+    if significant_shift(subject, beyond_labels(row.labels, pool)):
         return []
     if not families_hold(row.labels, pool):
         return []

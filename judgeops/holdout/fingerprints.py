@@ -113,6 +113,7 @@ def seal_labels(pool: Pool, criterion: str) -> Seal:
         "used": _packed(settled),
         "hash": _hash(pool.split_key[used], labels.reference[used]),
         "families": len(np.unique(pool.family[used])),
+        "spoken_for": _packed(spoken_for(pool, criterion)),
         "raters": {
             name: {"rated": _packed(values >= 0), "hash": _hash(values[values >= 0])}
             for name, values in ratings.items()
@@ -141,6 +142,14 @@ def families_hold(seal: Seal, pool: Pool) -> bool:
     used = np.flatnonzero(_unpacked(seal["used"], seal["size"]))
     sealed = seal.get("families", len(np.unique(pool.split_key[used])))
     return bool(len(np.unique(pool.family[used])) >= sealed)
+
+
+def beyond_labels(seal: Seal, pool: Pool) -> Mask:
+    """The holdout's items that the sealed labels did not speak for. Under format 0001 they spoke
+    for all that the set had."""
+    size, beyond = seal["size"], pool.holdout.copy()
+    beyond[:size] &= ~_unpacked(seal["spoken_for"], size) if "spoken_for" in seal else False
+    return beyond
 
 
 def _ratings(labels: Labels, used: NDArray[np.intp]) -> dict[str, NDArray[np.int8]]:

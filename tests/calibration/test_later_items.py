@@ -11,7 +11,7 @@ from judgeops.campaigns.orders import RoundOrder
 from judgeops.holdout.check import check_set
 from judgeops.model.records import Label
 from judgeops.stats.verdict_shift import Shares, shift_p_values
-from tests.support.calibration import add, answer, rows, store
+from tests.support.calibration import add, answer, rows, store, verdicts_of
 
 UNFIT = rows(2400, 600, 48, 210)
 FIT = rows(2400, 600, 48, 30)
@@ -133,6 +133,35 @@ def test_items_posted_one_at_a_time_are_sampled_together(workspace):
     wrong = sum(table[n]["human"] == "fail" for n in passed)
     expected = 2 * wrong / (2 * wrong + 16)
     assert check(workspace).results[0].false_pass.value == pytest.approx(expected, abs=0.04)
+
+
+@pytest.mark.parametrize("labelled_first", [True, False])
+def test_small_labelled_imports_do_not_speak_for_the_traffic_between_them(
+    workspace, labelled_first
+):
+    imports = [rows(12, 3, 0, 1), unlabelled(rows(12, 48, 0, 16))]
+    start = 0
+    for table in (imports if labelled_first else imports[::-1]) * 8:
+        store(workspace, table, start=start)
+        start += len(table)
+    found = check(workspace)
+    assert found.results[0].false_pass.value == pytest.approx(1 / 3)
+    assert any("leave out 480 items" in note for note in found.notes)
+
+
+def test_a_certificate_is_not_carried_over_items_that_its_labels_did_not_speak_for(workspace):
+    """The traffic is there, ungraded, when the judge is certified. Then 20 labels on it happen to
+    show few errors, which leaves the figures within the limits and their bounds beyond."""
+    traffic = rows(600, 2400, 12, 650)
+    store(workspace, FIT)
+    store(workspace, unlabelled(traffic), judges=(), start=3000)
+    assert check(workspace).status == "fit"
+    add(workspace, verdicts=verdicts_of(FIT + traffic)[3000:])
+    chosen = [*range(3100, 3107), *range(3600, 3603), *range(5000, 5010)]
+    label(workspace, FIT + traffic, [f"i{n}" for n in chosen])
+    found = check(workspace)
+    assert found.results[0].false_pass.value < 0.2 < found.results[0].false_pass.high
+    assert found.status == "undecided"
 
 
 def test_the_shift_test_is_fishers_on_independent_items():
