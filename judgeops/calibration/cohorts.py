@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from judgeops.model.pool import NOT_ELIGIBLE, Pool
 from judgeops.model.verdicts import MISSING
-from judgeops.stats.cells import Codes, Floats, crossed, renumbered
+from judgeops.stats.cells import Codes, Floats, crossed, renumbered, totals
 
 Mask = NDArray[np.bool_]
 
@@ -75,7 +75,7 @@ def _import_blocks(period: Codes, imported: Mask, described: Mask) -> Codes:
     stage = np.where(earlier == labels.sum(), -1, earlier // OWN_LABELS)
     large = sizes >= _SMALL_BATCH
     block = np.cumsum(np.append(True, large[1:] | large[:-1] | (stage[1:] != stage[:-1])))
-    block = 2 * block + _passed_over(block, np.bincount(period, described), labels)
+    block = 2 * block + _passed_over(block, totals(period, described), labels)
     return np.where(np.bincount(block, labels)[block] > 0, block, 0)[period]
 
 

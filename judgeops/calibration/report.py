@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from judgeops.calibration.assisted_labels import with_assisted_labels
-from judgeops.calibration.findings import finding
+from judgeops.calibration.findings import Finding, finding
+from judgeops.calibration.later_items import significant_shift
 from judgeops.calibration.mistakes import described, mistakes
 from judgeops.calibration.mixes import at_mix, mix_field, mix_shares
 from judgeops.calibration.raters import rater_agreement
@@ -130,7 +131,10 @@ class ReportPlan:
             [row for row in subject.rows(self.fields) if not hidden[subject].hides(row.stratum)]
             for subject in subjects
         ]
-        found = [finding(own, name_criterion=len(self.criteria) > 1) for own in rows]
+        found = [
+            _with_drift(finding(own, name_criterion=len(self.criteria) > 1), each, hidden[each])
+            for each, own in zip(subjects, rows, strict=True)
+        ]
         found.sort(key=lambda each: each.gravity, reverse=True)
         ranked = (ranking(subject) for subject in subjects if not hidden[subject].ranking)
         rankings = list(filter(None, ranked))
@@ -222,3 +226,11 @@ class ReportPlan:
         if self.pool.kind == "store" and self.split != "tune":
             tune = counted(int(self.pool.within("tune").sum()), "item")
             yield f"Disagreements are listed from the tune split only, which has {tune}."
+
+
+def _with_drift(found: Finding, subject: Subject, withheld: Withheld) -> Finding:
+    shift = significant_shift(subject)
+    if shift is None or withheld.hides(shift.stratum):
+        return found
+    drift = f"{shift.sentence(subject.name)} These figures say nothing of them, so label some."
+    return found._replace(sentence=f"{found.sentence} {drift}")
