@@ -63,7 +63,7 @@ def next_step(
 ) -> str:
     still_open = [each for each in evidence.limits if each.outcome == "open"]
     raters = [each for each in still_open if each.limit == "rater_alpha"]
-    if any(each.seems != "within" for each in raters):
+    if any(not each.labels_needed for each in raters):
         return "Clarify the criterion's guidance, and have the disputed items rated again."
     if held := _held_by_unresolved(evidence):
         if any(row.unresolved_verdicts > row.unresolved_labels for row in held):
@@ -76,7 +76,12 @@ def next_step(
 
     second_ratings = max((each.labels_needed or 0 for each in raters), default=0)
     drifted = any(each.limit == "drift" for each in still_open)
-    if candidate.pool.kind == "store":
+    stored = candidate.pool.kind == "store"
+    short = [stratum_name(each.stratum) for each in wanted if each.available < each.labels]
+    if len(raters) == len(still_open) and (short or not stored):
+        step = f"Have a second rater label about {needed:,} of the labelled items, chosen at random"
+        return f"{step}, and import those labels." if stored else f"{step}."
+    if stored:
         so_far = 0 if drifted else max((row.labelled for row in evidence.results), default=0)
         first = next_round_size(so_far, needed)
         options = {"judge": candidate.judge, "labels": first, "aim": "decision"}
@@ -86,11 +91,9 @@ def next_step(
         step = f"Draw a round of {first:,} with {draw}, and check again once it is labelled."
     elif drifted:
         return f"Label {FIRST_LABELS} of the items that came without labels, chosen at random."
-    elif raters and len(raters) == len(still_open):
-        return f"Have a second rater label about {counted(needed, 'more item')}, chosen at random."
     else:
         step = f"Label about {counted(needed, 'more item')}, at random within each stratum."
-    if short := [stratum_name(each.stratum) for each in wanted if each.available < each.labels]:
+    if short:
         return f"Add items, since too few are left unlabelled in {joined(short, 3)}. Then: {step}"
     return step
 

@@ -83,9 +83,11 @@ def rater_checks(subject: Subject, fields: Sequence[str], levels: Levels) -> lis
                 f"{said}, under the limit of {limit:g}: the raters agree too little to be a "
                 "reference."
             )
+            too_few = 0
             if high >= limit:
                 reason += " More second ratings may show otherwise."
-            checks.append(check(outcome="open", reason=reason))
+                too_few = max(FIRST_LABELS - alpha.items, 0)
+            checks.append(check(outcome="open", reason=reason, labels_needed=too_few or None))
     return checks
 
 

@@ -107,6 +107,7 @@ class Estimates:
         if self._untouched not in frames:
             frames[self._untouched] = frame_of(pool, criterion, self._within, cohorts * described)
         self._frame = frames[self._untouched]
+        self._cohorts = cohorts
         self._tabulations: dict[str | None, Tabulation] = {}
         self._estimates: dict[tuple[int, str | None], dict[str, Estimate]] = {}
 
@@ -133,6 +134,17 @@ class Estimates:
         """How many items each of `positions` stands for."""
         tabulation = self._tabulation(None)
         return tabulation.weights[np.argsort(tabulation.labelled)]
+
+    @cached_property
+    def label_worth(self) -> float:
+        """What a label is worth on average, against labels spread evenly over the cohorts:
+        N² / (n Σ N_c² / n_c), for cohorts of N_c items with n_c labels (Kish, 1965)."""
+        sizes = np.bincount(self._cohorts[self._frame.positions])
+        labels = np.bincount(self._cohorts[self.positions], minlength=len(sizes))
+        sizes, labels = sizes[labels > 0], labels[labels > 0]
+        if len(sizes) < 2:
+            return 1.0
+        return float(sizes.sum() ** 2 / (labels.sum() * (sizes**2 / labels).sum()))
 
     @property
     def graded_sample(self) -> tuple[Codes, Floats]:

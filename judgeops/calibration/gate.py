@@ -208,10 +208,14 @@ class _StratumGate:
         return answer("open", reason, bound=worst, seems="within", labels_needed=needed)
 
     def _labels_to_settle(self, tail: Tail, value: float, limit: float, share: float) -> int:
-        def level_at(labels: int) -> float:
-            return self.levels.later(self.stratum, labels) * share
+        """New labels go where they are sparse, so they are worth more than the earlier ones."""
+        labelled = self.found.labelled
+        worth = ceil(labelled * self.subject.estimates.label_worth)
 
-        return labels_to_settle(tail, value, limit, self.found.labelled, level_at)
+        def level_at(labels: int) -> float:
+            return self.levels.later(self.stratum, labels - worth + labelled) * share
+
+        return labels_to_settle(tail, value, limit, worth, level_at)
 
 
 def labels_to_settle(

@@ -50,9 +50,40 @@ def test_too_few_second_ratings_are_asked_for_and_settle_it(workspace):
     rate_again(range(0, 300, 30))
     found = check(workspace)
     assert (found.status, limit(found, "rater_alpha").value) == ("undecided", 1)
-    assert "--overlap 1" in found.next_step and 10 <= found.labels_needed <= 60
+    assert "of the labelled items" in found.next_step and 10 <= found.labels_needed <= 60
     rate_again(np.random.default_rng(0).permutation(300)[: found.labels_needed + 10])
     assert check(workspace).status == "fit"
+
+
+def partly_labelled(workspace, labelled, second_ratings, disputes):
+    """Of 3,000 items some have a label, and some of those two more, of which one may differ."""
+    table = rows(1500, 1500, 30, 30)
+    chosen = np.random.default_rng(0).permutation(3000)[:labelled]
+    store(workspace, [row | {"human": None} for row in table])
+    labels = [Label(f"i{n}", "correct", "rater-1", table[n]["human"]) for n in chosen]
+    other = {"pass": "fail", "fail": "pass"}
+    for turn, n in enumerate(chosen[:second_ratings]):
+        value = table[n]["human"]
+        answer = other[value] if turn < disputes else value
+        labels.append(Label(f"i{n}", "correct", "rater-2", answer))
+        labels.append(Label(f"i{n}", "correct", "rater-3", value))
+    add(workspace, labels=labels)
+    return check(workspace)
+
+
+def test_where_items_are_left_a_round_brings_the_second_ratings(workspace):
+    assert "--overlap 1" in partly_labelled(workspace, 300, 10, 0).next_step
+
+
+@pytest.mark.parametrize(
+    ("second_ratings", "disputes", "step"), [(12, 4, "Draw a round"), (50, 30, "Clarify")]
+)
+def test_the_guidance_is_not_blamed_for_what_may_be_chance(
+    workspace, second_ratings, disputes, step
+):
+    found = partly_labelled(workspace, 50, second_ratings, disputes)
+    assert limit(found, "rater_alpha").value < 0.6
+    assert found.status == "undecided" and found.next_step.startswith(step)
 
 
 def probed(workspace, through, of):

@@ -105,6 +105,24 @@ def test_differing_traffic_is_drift_until_its_own_labels_settle_it(workspace):
     assert false_pass.low < (30 + 1680) / (600 + 4800) < false_pass.high
 
 
+def test_the_report_leads_with_drift_too(workspace, cli):
+    store(workspace, FIT)
+    assert "Drift" not in answer(cli("report", "tickets", "--json"))["finding"]
+    store(workspace, unlabelled(WORSE_TRAFFIC), start=3000)
+    assert "Drift" in answer(cli("report", "tickets", "--json"))["finding"]
+
+
+def test_labels_wanted_after_drift_do_not_grow_with_the_earlier_labels(workspace):
+    """The doubt is in the 60 labels on the traffic, and not in the 3,000 earlier ones."""
+    traffic = rows(600, 2400, 12, 400)
+    store(workspace, FIT)
+    store(workspace, unlabelled(traffic), start=3000)
+    label(workspace, FIT + traffic, [f"i{n}" for n in range(3025, 6000, 50)])
+    found = check(workspace)
+    assert found.status == "undecided" and found.labels_needed < 600
+    assert found.next_step.startswith("Draw a round")
+
+
 def test_a_shift_inside_strata_is_drift_though_the_total_hides_it(workspace):
     store(workspace, rows(700, 300, 7, 3, topic="a") + rows(300, 700, 3, 7, topic="b"))
     later = rows(300, 700, 3, 7, topic="a") + rows(700, 300, 7, 3, topic="b")
