@@ -12,7 +12,7 @@ from judgeops.errors import InputError, listed, quoted
 from judgeops.judges.answers import Call
 from judgeops.judges.templates import Template
 from judgeops.model.definition import ALWAYS_SHOWN, UNBLINDING, Criterion
-from judgeops.model.evidence import field_values, fields_read
+from judgeops.model.evidence import field_values, fields_for_judge, fields_read
 from judgeops.model.identity import digest, fold
 from judgeops.model.memory import field_value
 from judgeops.model.transcripts import content_text
@@ -66,6 +66,7 @@ class Prompter:
     """Builds a judge's prompts. `template` None means the default prompt."""
 
     def __init__(self, template: str | None) -> None:
+        self._source = template
         self._template = Template(template, VARIABLES) if template else None
         if template:
             _check_fields(template)
@@ -84,7 +85,7 @@ class Prompter:
         values = _named(blocks) | {
             "data": "\n\n".join(blocks.values()),
             "raw": _named(parts),
-            "fields": call.item.fields,
+            "fields": fields_for_judge(call.item.fields, criterion, self._source),
             "criterion": call.criterion,
             "question": criterion.question,
             "guidance": criterion.guidance,

@@ -8,6 +8,7 @@ from judgeops.model.definition import ALWAYS_SHOWN, UNBLINDING, Criterion, SetDe
 from judgeops.model.identity import fold
 from judgeops.model.memory import field_value
 from judgeops.model.message_noise import is_empty
+from judgeops.model.transcripts import as_data
 
 
 class FieldsRead(NamedTuple):
@@ -54,6 +55,15 @@ def fields_in_prompts(definition: SetDefinition) -> list[str]:
 def fields_for_raters(definition: SetDefinition, criteria: Iterable[Criterion]) -> list[str]:
     named = (name for criterion in criteria for name in criterion.show)
     return list(dict.fromkeys([*ALWAYS_SHOWN, *named, *fields_in_prompts(definition)]))
+
+
+def fields_for_judge(
+    fields: Mapping[str, object], criterion: Criterion, template: str | None
+) -> dict[str, object]:
+    """The `fields` that a judge's template, function or program gets: only what raters get."""
+    read = map(fold, fields_read(template).names) if template else ()
+    names = {*ALWAYS_SHOWN, *criterion.show, *read}
+    return {name: as_data(value) for name, value in fields.items() if fold(name) in names}
 
 
 def field_values(fields: Mapping[str, object], names: Iterable[str]) -> dict[str, object]:

@@ -15,6 +15,18 @@ def content_text(content: object, earlier: object = None) -> str:
     return "\n\n".join(map(_message_text, messages))
 
 
+def as_data(content: object) -> object:
+    """A transcript as records of `role` and `content` that hold what raters get, for a template or
+    a function to walk. Anything else as it is."""
+    messages = parse_messages(content)
+    if messages is None:
+        return content
+    return [
+        {"role": message.speaker, "content": "\n".join(map(_block_text, message.blocks))}
+        for message in messages
+    ]
+
+
 def reads_as_in_first_format(content: object) -> bool:
     """Whether stored format 0001 wrote this content into prompts as `content_text` does."""
     if isinstance(content, list) and all(isinstance(m, dict) and "role" in m for m in content):

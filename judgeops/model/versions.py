@@ -43,7 +43,7 @@ class JudgeVersion(Spec):
 
     The first stored format recorded no `endpoint`, and a machine may lack the endpoint's entry.
     What is learnt later goes into `endpoint_learnt`, so that the id stays. `old_transcripts` marks
-    a version of that format whose items are now written into prompts differently.
+    a version of that format whose judge would now get other transcripts or fewer fields.
     """
 
     judge: str
@@ -116,7 +116,7 @@ class JudgeVersion(Spec):
         if endpoint and today.endpoint and endpoint.differs_from(today.endpoint):
             changed.append("endpoint")
         if self.old_transcripts:
-            changed.append("way of showing transcripts")
+            changed.append("way of showing items")
         return changed
 
     def matches(self, definition: SetDefinition) -> bool:

@@ -3,13 +3,14 @@
 import hashlib
 import re
 from collections.abc import Mapping
-from functools import lru_cache
+from functools import cache, lru_cache, partial
 
 from pydantic import BaseModel, ConfigDict
 from sqlalchemy import update
 
 from judgeops.errors import InputError
-from judgeops.model.definition import SetDefinition
+from judgeops.model.definition import ALWAYS_SHOWN, SetDefinition
+from judgeops.model.evidence import fields_for_judge, fields_read
 from judgeops.model.identity import digest
 from judgeops.model.memory import field_value
 from judgeops.model.transcripts import reads_as_in_first_format
@@ -41,8 +42,12 @@ class _Target(BaseModel):
     command: tuple[str, ...] = ()
     path: str = "."
 
+    @property
+    def is_local(self) -> bool:
+        return self.api in ("python", "program")
+
     def fingerprint(self) -> str:
-        if self.api in ("python", "program"):
+        if self.is_local:
             return _slow_hash(digest(self.api, self.function, self.command, self.path))
         url, _, query = self.url.partition("?")
         parameters = dict(part.partition("=")[::2] for part in query.split("&") if part)
@@ -51,15 +56,19 @@ class _Target(BaseModel):
 
 
 def located(definition: SetDefinition, settings: Settings) -> SetDefinition:
-    """The definition with the fingerprints of its endpoints. A fault in `config.toml` leaves them
-    unknown: it is reported when a judge is called, and must not stop raters."""
+    """The definition with the fingerprints of its endpoints."""
     names = {judge.endpoint for judge in definition.judges.values() if judge.endpoint}
-    try:
-        entries = settings.entries("endpoints", _Target) if names else {}
-    except InputError:
-        entries = {}
+    entries = _entries(settings) if names else {}
     targets = {name: entries[name].fingerprint() for name in names & entries.keys()}
     return definition if targets == definition.targets else definition.with_targets(targets)
+
+
+def _entries(settings: Settings) -> dict[str, _Target]:
+    """A fault in `config.toml` is reported when a judge is called, and must not stop raters."""
+    try:
+        return settings.entries("endpoints", _Target)
+    except InputError:
+        return {}
 
 
 def learn_endpoints(database: Database, settings: Settings, name: str | None = None) -> None:
@@ -78,9 +87,9 @@ def learn_endpoints(database: Database, settings: Settings, name: str | None = N
 
 
 def _learnt(database: Database, stored: StoredSet, settings: Settings) -> dict[int, JudgeVersion]:
-    """By row. A version of the first stored format read some transcripts in another form."""
+    """By row. A version of the first stored format was given some items in another form."""
     definition, learnt = located(stored.definition, settings), {}
-    reads_alike: bool | None = None
+    reads_alike = cache(partial(_reads_alike, database, stored, settings))
     with database.read() as session:
         rows = stored_versions(session, stored.id).values()
     for row in rows:
@@ -88,21 +97,27 @@ def _learnt(database: Database, stored: StoredSet, settings: Settings) -> dict[i
             continue
         is_first_format = not (row.version.endpoint or row.version.endpoint_learnt)
         if is_first_format and definition.judges[version.judge].endpoint:
-            reads_alike = _reads_alike(database, stored) if reads_alike is None else reads_alike
-            version = version.model_copy(update={"old_transcripts": not reads_alike})
+            is_outdated = not reads_alike(version.judge, version.criterion)
+            version = version.model_copy(update={"old_transcripts": is_outdated})
         learnt[row.key] = version
     return learnt
 
 
-def _reads_alike(database: Database, stored: StoredSet) -> bool:
-    return all(
-        reads_as_in_first_format(content)
-        for item in stream_items(database.read, stored.id, range(stored.item_count))
-        for content in (
-            *(item.input, item.output, item.output_b, item.reference),
-            *(field_value(item.fields, name) for name in ("context", "evidence")),
-        )
-    )
+def _reads_alike(
+    database: Database, stored: StoredSet, settings: Settings, judge: str, criterion: str
+) -> bool:
+    """The first format handed a function or a program every field."""
+    spec, asked = stored.definition.judges[judge], stored.definition.criteria[criterion]
+    is_local = _entries(settings).get(spec.endpoint or "", _Target()).is_local
+    names = (*ALWAYS_SHOWN, *fields_read(spec.prompt or "").names)
+    for item in stream_items(database.read, stored.id, range(stored.item_count)):
+        contents = [item.input, item.output, item.output_b, item.reference]
+        contents += [field_value(item.fields, name) for name in names]
+        if not all(map(reads_as_in_first_format, contents)):
+            return False
+        if is_local and fields_for_judge(item.fields, asked, spec.prompt) != item.fields:
+            return False
+    return True
 
 
 def _deciding(values: Mapping[str, str]) -> dict[str, str]:

@@ -146,6 +146,13 @@ def test_a_first_format_version_is_stale_if_its_items_now_read_differently(
     assert status(workspace) == expected
 
 
+def test_a_first_format_function_is_stale_if_it_now_gets_fewer_fields(workspace, home):
+    home.mkdir(exist_ok=True)
+    set_entry(home, api="python", function="rules:grade")
+    import_first_format(workspace)
+    assert status(workspace) == "stale"
+
+
 def test_calls_do_not_continue_a_version_that_was_read_from_scores(workspace, server):
     verdicts = [
         Verdict(f"i{n}", "correct", "cheap", "pass", reading="pass if >= 0.5") for n in (0, 1)

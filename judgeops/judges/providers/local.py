@@ -16,6 +16,7 @@ from judgeops.judges.prompts import Prompt
 from judgeops.judges.providers.base import Provider
 from judgeops.judges.replies import read_reply, scale_value
 from judgeops.model.definition import Judge
+from judgeops.model.evidence import fields_for_judge
 
 LOAD_SECONDS = 600
 """Importing a function may load a model, which takes far longer than a call."""
@@ -29,7 +30,9 @@ class _Local(Provider):
     def _question(self, prompt: Prompt) -> dict[str, Any]:
         return prompt.parts | {
             "id": prompt.call.item.id,
-            "fields": dict(prompt.call.item.fields),
+            "fields": fields_for_judge(
+                prompt.call.item.fields, prompt.criterion, self.judge.prompt
+            ),
             "criterion": prompt.call.criterion,
             "question": prompt.criterion.question,
             "guidance": prompt.criterion.guidance,
@@ -69,6 +72,8 @@ class Function(_Local):
             result = self._function(self._question(prompt))
         except (Exception, SystemExit) as error:
             detail = f"The function raised {error!r}."
+            if isinstance(error, KeyError) and str(error) in map(repr, prompt.call.item.fields):
+                detail += " A judge gets only the fields that the criterion lists under `show`."
             return Attempt(problem="server_error", detail=detail, then="retry")
         if isinstance(result, bool) and prompt.criterion.scale == "binary":
             result = "pass" if result else "fail"
