@@ -18,7 +18,8 @@ _FALLBACK_SHARE = 0.1
 
 class EndpointUsed(Spec):
     """The entry of `config.toml` behind a version. `name` is None for a judge without one.
-    `target` is a fingerprint of what the entry points at, and None where the entry is missing."""
+    `target` is a fingerprint of what the entry points at, and None where the entry is missing.
+    For a function or a program, a fingerprint of its code follows where the machine has it."""
 
     name: str | None = None
     target: str | None = None
@@ -29,8 +30,16 @@ class EndpointUsed(Spec):
         return cls(name=name, target=definition.targets.get(name or ""))
 
     def differs_from(self, other: Self) -> bool:
-        both_known = self.target is not None and other.target is not None
-        return self.name != other.name or (both_known and self.target != other.target)
+        known_to_both = zip((self.target or "").split(), (other.target or "").split(), strict=False)
+        return self.name != other.name or any(ours != theirs for ours, theirs in known_to_both)
+
+    def has_entry_of(self, other: Self) -> bool:
+        ours, theirs = (self.target or "").split(), (other.target or "").split()
+        return self.name == other.name and ours[:1] == theirs[:1]
+
+    def adds_to(self, other: Self) -> bool:
+        """Whether this is the same endpoint as `other`, with more of it known."""
+        return not self.differs_from(other) and len(self.target or "") > len(other.target or "")
 
 
 class JudgeVersion(Spec):
@@ -114,7 +123,7 @@ class JudgeVersion(Spec):
         ]
         endpoint = self.endpoint_learnt or self.endpoint
         if endpoint and today.endpoint and endpoint.differs_from(today.endpoint):
-            changed.append("endpoint")
+            changed.append("code" if endpoint.has_entry_of(today.endpoint) else "endpoint")
         if self.old_transcripts:
             changed.append("way of showing items")
         return changed
@@ -126,7 +135,7 @@ class JudgeVersion(Spec):
         """The version with today's endpoint in place of an unknown one. None if that is no news."""
         known = self.endpoint_learnt or self.endpoint
         today = EndpointUsed.configured(definition, self.judge)
-        if known is None or (known.name == today.name and today.target and not known.target):
+        if known is None or today.adds_to(known):
             return self.model_copy(update={"endpoint_learnt": today})
         return None
 

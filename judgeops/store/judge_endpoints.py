@@ -1,9 +1,11 @@
 """Tie judge versions to what their endpoints point at, without storing an address or a secret."""
 
 import hashlib
+import os
 import re
 from collections.abc import Mapping
 from functools import cache, lru_cache, partial
+from pathlib import Path
 
 from pydantic import BaseModel, ConfigDict
 from sqlalchemy import update
@@ -18,6 +20,7 @@ from judgeops.model.versions import JudgeVersion
 from judgeops.settings import Settings
 from judgeops.store.database import Database
 from judgeops.store.items import stream_items
+from judgeops.store.judge_code import code_hash, function_file, program_file
 from judgeops.store.sets import StoredSet, all_sets, get_set, touch
 from judgeops.store.verdicts import VERSIONS, stored_versions
 
@@ -46,9 +49,15 @@ class _Target(BaseModel):
     def is_local(self) -> bool:
         return self.api in ("python", "program")
 
-    def fingerprint(self) -> str:
+    def fingerprint(self, home: Path) -> str:
         if self.is_local:
-            return _slow_hash(digest(self.api, self.function, self.command, self.path))
+            folder = home / os.path.expanduser(self.path)
+            if self.api == "python":
+                code = code_hash(function_file(self.function, folder))
+            else:
+                code = code_hash(program_file(self.command, folder))
+            entry = _slow_hash(digest(self.api, self.function, self.command, self.path))
+            return f"{entry} {code}".strip()
         url, _, query = self.url.partition("?")
         parameters = dict(part.partition("=")[::2] for part in query.split("&") if part)
         deciding = map(_deciding, (parameters | self.query, self.headers))
@@ -59,7 +68,7 @@ def located(definition: SetDefinition, settings: Settings) -> SetDefinition:
     """The definition with the fingerprints of its endpoints."""
     names = {judge.endpoint for judge in definition.judges.values() if judge.endpoint}
     entries = _entries(settings) if names else {}
-    targets = {name: entries[name].fingerprint() for name in names & entries.keys()}
+    targets = {name: entries[name].fingerprint(settings.home) for name in names & entries.keys()}
     return definition if targets == definition.targets else definition.with_targets(targets)
 
 

@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import sys
 from dataclasses import replace
 
 import pytest
@@ -68,6 +69,54 @@ def test_an_endpoints_entry_counts_only_where_it_decides_verdicts(workspace, ser
     ]:
         set_entry(home, **{"url": server.url} | change)
         assert status(workspace) == expected, change
+
+
+RULE = """import json, sys
+def grade(call):
+    return {!r}
+if __name__ == "__main__":
+    print(grade(json.load(sys.stdin)))
+    open("calls.log", "a").write("called")
+"""
+
+
+@pytest.mark.parametrize(
+    "entry",
+    [
+        {"api": "python", "function": "edited_rule:grade"},
+        {"api": "program", "command": [sys.executable, "-S", "edited_rule.py", "calls.log"]},
+        {"api": "program", "command": [sys.executable, "-S", "-m", "edited_rule", "calls.log"]},
+    ],
+    ids=["function", "script", "module"],
+)
+def test_editing_a_local_judges_code_makes_a_new_version(workspace, home, monkeypatch, entry):
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    store_set(workspace, 3)
+    set_entry(home, **entry)
+    code = home / "edited_rule.py"
+    code.write_text(RULE.format("pass"))
+    first = run(workspace)
+    assert (first.calls, run(workspace).calls) == (3, 0)
+
+    code.write_text(RULE.format("fail") + "\n")
+    pool = open_pool(workspace, "tickets")
+    assert pool.version("cheap", "correct").differences(pool.definition) == ["code"]
+    assert run(workspace).versions != first.versions
+    assert {calls[-1].value for calls in stored_verdicts(workspace).values()} == {"fail"}
+
+    code.write_text(RULE.format("pass"))
+    assert run(workspace).calls == 0
+
+
+def test_a_machine_without_the_code_still_reads_a_functions_version(workspace, home, monkeypatch):
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    store_set(workspace, 3)
+    set_entry(home, api="python", function="absent_rule:grade")
+    (home / "absent_rule.py").write_text(RULE.format("pass"))
+    run(workspace)
+    (home / "absent_rule.py").unlink()
+    pool = open_pool(workspace, "tickets")
+    assert pool.version("cheap", "correct").matches(pool.definition)
 
 
 def test_a_machine_without_the_entry_still_reads_the_certificate(workspace, server, home):

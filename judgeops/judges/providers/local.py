@@ -1,9 +1,11 @@
 """Judges on this machine: a Python function, or a program that reads and writes JSON."""
 
+import importlib.util
 import json
 import pkgutil
 import subprocess
 import sys
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -17,9 +19,11 @@ from judgeops.judges.providers.base import Provider
 from judgeops.judges.replies import read_reply, scale_value
 from judgeops.model.definition import Judge
 from judgeops.model.evidence import fields_for_judge
+from judgeops.store.judge_code import code_hash, function_file, module_of
 
 LOAD_SECONDS = 600
 """Importing a function may load a model, which takes far longer than a call."""
+_loaded_code: dict[str, str] = {}
 
 
 class _Local(Provider):
@@ -53,7 +57,7 @@ class Function(_Local):
         if str(self._folder) not in sys.path:
             sys.path.append(str(self._folder))
         try:
-            load = partial(pkgutil.resolve_name, endpoint.function or "")
+            load = partial(_load, endpoint.function or "", self._folder)
             self._function = within(max(endpoint.timeout, LOAD_SECONDS), load)
         except Exception as error:
             raise InputError(
@@ -78,6 +82,22 @@ class Function(_Local):
         if isinstance(result, bool) and prompt.criterion.scale == "binary":
             result = "pass" if result else "fail"
         return _read(result if isinstance(result, str) else json.dumps(result, default=str), prompt)
+
+
+def _load(function: str, folder: Path) -> Callable[[dict[str, Any]], object]:
+    """A server outlives an edit of the code, and must not give the old code's verdicts under the
+    new version."""
+    name, file = module_of(function), function_file(function, folder)
+    code = code_hash(file)
+    if file and _loaded_code.setdefault(name, code) != code:
+        spec = importlib.util.spec_from_file_location(name, file)
+        assert spec is not None  # the file's name ends in .py
+        module = sys.modules[name] = importlib.util.module_from_spec(spec)
+        _loaded_code[name] = ""  # until it has run to its end
+        exec(compile(file.read_bytes(), file, "exec"), vars(module))
+        _loaded_code[name] = code
+    loaded: Callable[[dict[str, Any]], object] = pkgutil.resolve_name(function)
+    return loaded
 
 
 class Program(_Local):
