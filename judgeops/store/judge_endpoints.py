@@ -51,7 +51,7 @@ class _Target(BaseModel):
 
     def fingerprint(self, home: Path) -> str:
         if self.is_local:
-            folder = home / os.path.expanduser(self.path)
+            folder = home / os.path.expanduser(self.path)  # noqa: PTH111 (never raises)
             if self.api == "python":
                 code = code_hash(function_file(self.function, folder))
             else:

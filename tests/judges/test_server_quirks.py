@@ -6,6 +6,7 @@ Each imitation follows the server's source or its documented errors.
 import json
 import re
 import tomllib
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -69,6 +70,28 @@ def test_a_verdict_on_a_cut_prompt_is_no_verdict(ask, server, window, kept):
 )
 def test_a_cut_prompt_is_found_in_any_script(ask, text):
     assert outcomes(ask(ollama(4096, 2050), [text * 450])) == ["cut_prompt"]
+
+
+@pytest.mark.parametrize(
+    ("window", "kept", "fingerprint"),
+    [(3000, 3000, None), (6144, 6143, None), (3333, 3333, "fp_ollama"), (3333, 1669, "fp_ollama")],
+)
+def test_a_slight_cut_is_found_whatever_the_window(ask, server, window, kept, fingerprint):
+    def answer(request):
+        return replace(ollama(window, kept)(request), fingerprint=fingerprint)
+
+    prose = [PROSE * (window // 18 + more) for more in (-40, -90, 2, -60, 9)]
+    code = "f(x[0]); " * (window // 8)
+    whole, cut = "pass", "cut_prompt"
+    assert outcomes(ask(answer, [*prose, code])) == [whole, whole, cut, whole, cut, cut]
+
+
+def test_only_the_longest_prompts_so_far_cost_ollama_a_second_call(ask, server):
+    def answer(request):
+        return replace(passing(tokens_in(request)), fingerprint="fp_ollama")
+
+    assert outcomes(ask(answer, [PROSE * n for n in (50, 20, 30, 80, 70, 10)])) == ["pass"] * 6
+    assert len(server.requests) == 6 + 2
 
 
 def test_a_window_is_tested_only_once(ask, server):

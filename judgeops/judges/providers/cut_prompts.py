@@ -3,18 +3,26 @@
 Ollama does this. Its count of prompt tokens shows it, but a low count can also come from a prompt
 cache or an efficient tokeniser. So a doubtful count is put to a test: the prompt is sent again with
 a few tokens in front, which no cache holds. If the count does not grow, the server caps it.
+
+A slight cut leaves a plausible count. So where the count is a round number, or the server is
+Ollama, each prompt that is longer than all those shown to be whole is tested too. In random order
+that is about ln(n) of n prompts.
 """
 
 import re
 from dataclasses import replace
 
+from judgeops.judges.answers import Attempt
 from judgeops.judges.prompts import Prompt
 from judgeops.model.identity import new_id
 
 _SMALLEST_WINDOW = 256
 """A lower count is a placeholder, or what a prompt cache left over."""
-_WINDOWS = frozenset(2**power + extra for power in range(10, 21) for extra in (-1, 0, 2, 3))
-"""What Ollama reports for a cut prompt: the window, or half of it and the few tokens it keeps."""
+_EXTRAS = (-1, 0, 2, 3)
+"""Ollama reports for a cut prompt the window, or half of it and the few tokens it keeps."""
+_WINDOWS = frozenset(2**power + extra for power in range(10, 21) for extra in _EXTRAS)
+_OLLAMA = "fp_ollama"
+_LIKELY_TOKEN = re.compile(r"[A-Za-z]{1,6}|\S")
 _PIECE = re.compile(
     r"[\u3040-\u30ff\u3400-\u9fff]{1,3}|[^\W\d_\u3040-\u30ff\u3400-\u9fff]+|\d{1,3}"
 )
@@ -27,18 +35,24 @@ class CutDetector:
 
     def __init__(self) -> None:
         self._caps: set[int] = set()
-        self._longest_whole = 0
+        self._longest_whole = self._largest_whole = self._highest_count = 0
 
-    def is_cut(self, prompt: Prompt, counted: int, cached: int) -> bool | None:
-        """None if only the test can tell. `counted` may or may not include the `cached` tokens."""
+    def is_cut(self, prompt: Prompt, reply: Attempt) -> bool | None:
+        """None if only the test can tell. The count may or may not include the cached tokens."""
+        counted = reply.input_tokens
         if counted < _SMALLEST_WINDOW:
             return False
-        fewest = fewest_tokens(prompt)
-        if counted in self._caps and counted < fewest:
+        if counted in self._caps and counted < fewest_tokens(prompt):
             return True
         if counted in self._caps or counted in _WINDOWS:
             return None
-        return None if fewest > max(counted + cached, self._longest_whole) else False
+        if (reply.fingerprint == _OLLAMA or _is_round(counted)) and (
+            counted > self._highest_count or _likely_tokens(prompt) > self._largest_whole
+        ):
+            return None
+        explained = max(counted + reply.cached_tokens, self._longest_whole)
+        is_too_low = _by_bytes(prompt) > explained and fewest_tokens(prompt) > explained
+        return None if is_too_low else False
 
     def lengthened(self, prompt: Prompt) -> Prompt:
         return replace(prompt, system=f"Request {' '.join(new_id()[:12])}\n\n{prompt.system}")
@@ -51,12 +65,32 @@ class CutDetector:
             self._caps.add(counted)
             return True
         self._longest_whole = max(self._longest_whole, fewest)
+        self._largest_whole = max(self._largest_whole, _likely_tokens(prompt))
+        self._highest_count = max(self._highest_count, counted)
         return False
 
 
 def fewest_tokens(prompt: Prompt) -> int:
     """A low estimate for any common tokeniser: they merge no two words, no more than three digits,
     and on average fewer than three Chinese or Japanese characters."""
-    text = f"{prompt.system}\n{prompt.user}"
-    pieces = sum(1 for _ in _PIECE.finditer(text))
-    return min(pieces, len(text.encode(errors="replace")) // _BYTES_PER_TOKEN)
+    return min(sum(1 for _ in _PIECE.finditer(_text(prompt))), _by_bytes(prompt))
+
+
+def _by_bytes(prompt: Prompt) -> int:
+    return len(_text(prompt).encode(errors="replace")) // _BYTES_PER_TOKEN
+
+
+def _likely_tokens(prompt: Prompt) -> int:
+    """Good enough to order prose, code and tables by their length in tokens."""
+    return sum(1 for _ in _LIKELY_TOKEN.finditer(_text(prompt)))
+
+
+def _text(prompt: Prompt) -> str:
+    return f"{prompt.system}\n{prompt.user}"
+
+
+def _is_round(counted: int) -> bool:
+    """Whether a count fits a window that someone would choose, such as 3,000 or 6,144."""
+    return counted > 900 and any(
+        (counted - extra) % step == 0 for extra in _EXTRAS for step in (250, 256)
+    )

@@ -102,7 +102,7 @@ class HttpProvider(Provider):
                 doubted, input_tokens=test.input_tokens, output_tokens=test.output_tokens
             )
         attempt = self._exchange(prompt, previous.room)
-        is_cut = self._cuts.is_cut(prompt, attempt.input_tokens, attempt.cached_tokens)
+        is_cut = self._cuts.is_cut(prompt, attempt)
         if is_cut is None and attempt.then == "done":
             detail = "The count of prompt tokens is doubtful, and has yet to be tested."
             return replace(
