@@ -20,7 +20,7 @@ _TAG = "think|thinking|thought|reasoning"
 _OPENING = re.compile(
     rf"""\ufeff?\s*+
     (?> <({_TAG})>.*?</\1>
-      | (?![{{`]|<(?:{_TAG})>) .*?</(?:{_TAG})>
+      | (?![{{]|```|<(?:{_TAG})>) .*?</(?:{_TAG})>
     )?+
     \s*+(?P<fence>```(?:json)?)?\s*+""",
     re.S | re.I | re.X,
