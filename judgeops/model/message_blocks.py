@@ -24,7 +24,7 @@ _CALL_IDS = ("call_id", "tool_call_id", "tool_use_id", "toolCallId", "toolUseId"
 _ARGUMENTS = ("arguments", "input", "args", "action", "operation", "code", "queries")
 _OUTPUTS = ("output", "outputs", "result", "results", "response")
 _THOUGHTS = ("summary", "thinking", "reasoning", "text", "content")
-_METADATA = ("metadata", "extras", "provider_specific_fields")
+_METADATA = ("metadata", "extras", "provider_specific_fields", "additional_kwargs")
 _WRAPPED = {
     "functioncall": "tool_call",
     "tooluse": "tool_call",
@@ -34,6 +34,7 @@ _WRAPPED = {
     "codeexecutionresult": "tool_result",
     "inlinedata": "file",
     "filedata": "file",
+    "reasoningcontent": "reasoning",
 }
 """Gemini's and Bedrock's parts have no type: their one key says what they hold."""
 
@@ -140,6 +141,8 @@ def read_reasoning(content: Any) -> list[Block]:
 def _reasoning(part: Part) -> list[Block]:
     """Redacted reasoning is ciphertext, and `format` names the vendor."""
     kind = part.pop("type", None)
+    _unwrap(part, "reasoningText")
+    pop_first(part, "redactedContent")
     if pop_first(part, "redacted", kind=bool) or kind in _CIPHERTEXT:
         pop_first(part, "data", "reasoning")
     pop_first(part, "format")

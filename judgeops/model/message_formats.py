@@ -20,7 +20,13 @@ from judgeops.model.message_blocks import (
     read_reasoning,
     read_result,
 )
-from judgeops.model.message_noise import BOOKKEEPING, OF_A_RESPONSE, is_empty, without
+from judgeops.model.message_noise import (
+    BOOKKEEPING,
+    OF_A_POSSIBLE_MESSAGE,
+    OF_A_RESPONSE,
+    is_empty,
+    without,
+)
 from judgeops.model.messages import Block, Message, number_calls, written
 
 _ROLES = {
@@ -41,6 +47,9 @@ _INSTRUCTION_KEYS = ("system", "systemInstruction", "system_instruction", "instr
 _LANGCHAIN_TYPE = re.compile(r"(human|ai|system|tool|function|chat)(message(chunk)?)?", re.I)
 _RECORDED = re.compile(
     r'"(response_metadata|lc|usage|usageMetadata|finish_reason|stop_reason|eval_count|contents)"\s*:'
+)
+_NAMES_ITS_SYSTEM = re.compile(
+    r'"(model|model_name|signature|thought_?[sS]ignature|providerMetadata)"\s*:'
 )
 
 
@@ -76,9 +85,18 @@ def _hide_system_names(messages: list[Message]) -> None:
 def transcript_records(content: object) -> list[Any] | None:
     """A transcript as a list. An import stores a whole response as JSON text, so text counts if it
     is nothing but a transcript and has a key that a client library records."""
-    if isinstance(content, str) and content.startswith(("{", "[")) and _RECORDED.search(content):
-        content = _decoded(content)
+    if isinstance(content, str) and content.startswith(("{", "[")):
+        is_recorded = _RECORDED.search(content) or _is_chat_that_names_its_system(content)
+        content = _decoded(content) if is_recorded else content
     return listed(content) if _is_transcript(content) else None
+
+
+def _is_chat_that_names_its_system(text: str) -> bool:
+    """A request or records that a system wrote can have a `model` too, and stay as written."""
+    records = _decoded(text) if _NAMES_ITS_SYSTEM.search(text) else None
+    return isinstance(records, list) and all(
+        isinstance(record, dict) and str(record.get("role")).lower() in _ROLES for record in records
+    )
 
 
 def _is_transcript(content: object) -> bool:
@@ -174,11 +192,13 @@ def _message(part: Part) -> Message:
     if role == "tool" and ("tool_call_id" in part or not any(map(is_result, bodies))):
         return Message(role, read_result(part))
     name = pop_first(part, "name", kind=str) or ""
+    is_chat = given_role.lower() in _ROLES or "content" in part or "parts" in part
     blocks: list[Block] = []
     for key, read in _MESSAGE_READERS.items():
         if not is_empty(part.get(key)):
             blocks += _unrepeated(read(part.pop(key)), blocks)
-    return Message(role, blocks + leftovers(part) or [Block("text", "")], name)
+    blocks += leftovers(part, BOOKKEEPING if is_chat else OF_A_POSSIBLE_MESSAGE)
+    return Message(role, blocks or [Block("text", "")], name)
 
 
 def _unrepeated(blocks: list[Block], earlier: list[Block]) -> list[Block]:

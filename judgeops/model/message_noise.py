@@ -35,6 +35,9 @@ BOOKKEEPING = OPAQUE | _keys(
 )
 """Keys that leave a message, and a block that is recognised."""
 
+OF_A_POSSIBLE_MESSAGE = BOOKKEEPING - _keys("id index signature provider usage container internal")
+"""Keys that leave a record which may be data, such as the parties that a system found in a deed."""
+
 OF_A_RESPONSE = BOOKKEEPING | _keys(
     """object created created_at create_time completed_at previous_response_id sdk_http_response
     done total_duration load_duration prompt_eval_count prompt_eval_duration eval_count

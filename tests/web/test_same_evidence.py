@@ -195,6 +195,31 @@ def test_a_whole_response_stored_as_json_text_does_not_name_its_model():
         assert "\n[assistant]\nHi\n<" in judge and rater == "assistant\nHi"
 
 
+@pytest.mark.parametrize(
+    "message",
+    [
+        {"role": "assistant", "content": "Hi", "model": NOISE},
+        {"role": "ai", "content": [{"type": "thinking", "thinking": "Hi", "signature": NOISE}]},
+        {"role": "assistant", "content": "Hi", "additional_kwargs": {"model": NOISE}},
+        {
+            "role": "assistant",
+            "content": [
+                {"reasoningContent": {"reasoningText": {"text": "Hi", "signature": NOISE}}}
+            ],
+        },
+    ],
+)
+def test_a_chat_in_a_table_cell_does_not_name_its_model(message):
+    for reading in readings(json.dumps([message])):
+        assert "Hi" in reading and NOISE not in reading
+
+
+def test_extracted_records_with_a_role_keep_keys_that_are_noise_in_a_chat():
+    party = {"role": "seller", "text": "Acme", "id": "P-1", "signature": "Kim", "provider": "Bank"}
+    for reading in readings([party]):
+        assert all(value in reading for value in party.values())
+
+
 def test_json_that_a_system_wrote_stays_as_it_was_written():
     request = '{"model": "small",  "messages": [{"role": "user", "content": "Hi"}]}'
     for text in (request, '{"usage": "daily", "model": "T"}', '{"usage": broken'):
