@@ -120,7 +120,7 @@ def _reads_alike(
     is_local = _entries(settings).get(spec.endpoint or "", _Target()).is_local
     names = (*ALWAYS_SHOWN, *fields_read(spec.prompt or "").names)
     for item in stream_items(database.read, stored.id, range(stored.item_count)):
-        contents = [item.input, item.output, item.output_b, item.reference]
+        contents: list[object] = [item.input, item.output, item.output_b, item.reference]
         contents += [field_value(item.fields, name) for name in names]
         if not all(map(reads_as_in_first_format, contents)):
             return False

@@ -158,6 +158,7 @@ def test_a_model_that_repeats_itself_gets_no_more_room(ask, server):
         ('It might be {"verdict": "pass"}. No.\n</think>\n\n{"verdict": "fail"}', "fail"),
         ('</think>```json\n{"verdict": "fail"}\n```', "fail"),
         ('<reasoning>{"verdict": "pass"}?</reasoning>{"verdict": "fail"}', "fail"),
+        ('`sort` is wrong.</think>{"verdict": "fail"}', "fail"),
         ('<thought>Hm.</thought>\n{"verdict": "fail"}', "fail"),
         ('{"reason": "it ends in </think>", "verdict": "fail"}', "fail"),
         ('<reasoning>It says </think>{"verdict": "pass"}', None),

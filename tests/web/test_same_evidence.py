@@ -222,7 +222,8 @@ def test_extracted_records_with_a_role_keep_keys_that_are_noise_in_a_chat():
 
 def test_json_that_a_system_wrote_stays_as_it_was_written():
     request = '{"model": "small",  "messages": [{"role": "user", "content": "Hi"}]}'
-    for text in (request, '{"usage": "daily", "model": "T"}', '{"usage": broken'):
+    crew = '[{"role": "driver", "text": "Kim", "model": "Corolla"}]'
+    for text in (request, crew, '{"usage": "daily", "model": "T"}', '{"usage": broken'):
         assert all(text in reading for reading in readings(text))
 
 
