@@ -48,7 +48,7 @@ def write_folder(contents: Contents, folder: Path, *, replace: bool = False) -> 
             "verdicts": _write_verdicts(stage, contents),
             "rounds": _write_draws(stage, contents),
         }
-        _write_lines(stage / folders.BATCHES, batch_lines(contents.arrivals or {}))
+        _write_lines(stage / folders.BATCHES, batch_lines(contents.arrivals))
         versions = sorted(contents.versions, key=lambda v: (v.judge, v.criterion, v.id))
         _write_lines(
             stage / folders.VERSIONS,

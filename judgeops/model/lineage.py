@@ -80,11 +80,7 @@ class Lineage:
 def arrivals_in(definition: SetDefinition, contents: Contents) -> Callable[[str], Arrival]:
     """The arrival of an item, by its id. An exported item keeps its own, and the rest come after.
     They take their relatives' split only if the set makes families by input."""
-    known = contents.arrivals
-    if known is None:
-        known, own_split = {}, True
-    else:
-        own_split = not definition.family_by_input
+    known, own_split = contents.arrivals, not definition.family_by_input
     new = Arrival(max((each.batch for each in known.values()), default=-1) + 1, own_split)
     return lambda item_id: known.get(item_id, new)
 

@@ -159,8 +159,7 @@ class Contents:
     rows of the store's other tables about this set, by table name. `notes` tell the user what was
     read and what was left out. `declared` is false when a reader made the definition up from the
     data, so that it must not replace what a stored set declares. `arrivals` says how each item,
-    by id, joined the set that it was exported from. It is None for an export of format 0001,
-    which split every item by its id or its named family.
+    by id, joined the set that it was exported from.
     """
 
     definition: SetDefinition
@@ -172,4 +171,4 @@ class Contents:
     history: Mapping[str, Sequence[dict[str, Any]]] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     declared: bool = True
-    arrivals: Mapping[str, Arrival] | None = field(default_factory=dict)
+    arrivals: Mapping[str, Arrival] = field(default_factory=dict)

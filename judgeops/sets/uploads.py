@@ -116,6 +116,13 @@ def _sorted_out(
                 f"{folder[name]} and {files[name]} belong to two sets. Import one at a time."
             )
         folder |= files
+    if folders.DEFINITION in folder and folders.from_export(folder):
+        # An export's splits and batches are read from its files together.
+        for found in list(loose):
+            name = found.file.path.name.lower()
+            if name == _PART_FILES.get(found.kind) and name not in folder:
+                folder[name] = found.file.path
+                loose.remove(found)
     return folder, loose
 
 

@@ -97,7 +97,7 @@ def test_relatives_share_a_split_across_imports_and_exports(any_workspace, cli, 
         assert copy.holdout.tolist() == pool.holdout.tolist()
 
 
-@pytest.mark.parametrize("source", ["database", "export"])
+@pytest.mark.parametrize("source", ["database", "export", "files"])
 def test_the_first_format_gains_families_and_batches_and_keeps_its_splits(
     source, tmp_path, monkeypatch, cli
 ):
@@ -110,7 +110,9 @@ def test_the_first_format_gains_families_and_batches_and_keeps_its_splits(
     if source == "database":
         monkeypatch.setenv("JUDGEOPS_HOME", str(tmp_path / "old"))
     else:
-        assert cli("import", tmp_path / "old" / "export").exit_code == 0
+        export = tmp_path / "old" / "export"
+        paths = [export] if source == "export" else sorted(export.iterdir())
+        assert cli("import", *paths).exit_code == 0
     pool = open_source("desk")
     assert pool.split_key.tolist() == [family_hash(f"i{n}", None) for n in range(600)]
     assert groups(pool.family[:200]) == [list(range(n, n + 10)) for n in range(0, 200, 10)]
