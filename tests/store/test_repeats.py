@@ -207,6 +207,51 @@ def test_a_rater_is_not_counted_twice_under_another_name(add, workspace):
     assert open_pool(workspace, "desk").labels["correct"].raters == ("ana", "rater_1")
 
 
+def test_a_second_rater_who_agrees_has_a_way_in(add, workspace):
+    add(tickets(range(40), id=str), **MAPPED)
+    rows = tickets(range(40), id=str)
+    with pytest.raises(InputError, match="columns item_id, criterion, rater and label"):
+        add([{"id": row["id"], "second": row["human"]} for row in rows], human="second")
+    label = {"criterion": "correct", "rater": "second"}
+    add([label | {"item_id": row["id"], "label": row["human"]} for row in rows])
+    assert open_pool(workspace, "desk").labels["correct"].raters == ("human", "second")
+
+
+def test_two_raters_may_agree_where_nearly_everything_passes(add, workspace):
+    for rater in ("first", "second"):
+        add(tickets(range(60), human=None, **{rater: lambda n: n > 3}), human=rater, **MAPPED)
+    assert open_pool(workspace, "desk").labels["correct"].raters == ("first", "second")
+
+
+def test_label_studios_times_tell_a_second_rater_from_a_renamed_one(add, workspace):
+    def export(annotator, hour):
+        return tickets(
+            range(40),
+            **{"query": None, "human": None, "judge": None, "annotator": annotator},
+            **{"annotation_id": str, "id": str, "item_id": "t{}".format, "lead_time": 2},
+            **dict.fromkeys(["created_at", "updated_at"], f"2026-03-02T{hour}:{{:02}}:00Z".format),
+            verdict=lambda n: "pass" if n % 3 else "fail",
+        )
+
+    add(export("7", 10))
+    with pytest.raises(InputError, match="repeats all 40 labels"):
+        add(export("8", 10))
+    add(export("8", 11))
+    [labels] = open_pool(workspace, "desk").labels.values()
+    assert len(labels.raters) == 2
+
+
+def test_traffic_imports_though_most_of_its_different_rows_are_stock_exchanges(add):
+    rng = random.Random(3)
+    for day in (1, 2, 3):
+        numbers = [*range(100 * day, 100 * day + 15), *[*range(20)] * 2]
+        rng.shuffle(numbers)
+        rows = [row | {"id": f"{day}-{at}"} for at, row in enumerate(tickets(numbers))]
+        assert add(rows, **MAPPED) == 55 * day
+    with pytest.raises(InputError, match="count twice"):
+        add([row | {"id": f"again-{row['id']}"} for row in rows], **MAPPED)
+
+
 def test_the_api_refuses_a_developer_without_showing_what_is_stored(any_workspace):
     def items(prefix, numbers, region):
         rows = tickets(numbers, human=None, judge=None, query=None, region=region)

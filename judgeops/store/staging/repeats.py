@@ -6,6 +6,7 @@ A row with a stored id is that item. Any other row is compared with the stored i
 - A row is a *twin* of a stored item that has its texts, unless a field such as `system` or `trial`
   tells them apart. One twin proves nothing, since traffic repeats itself. But a file is refused if
   twins are half of its rows, or cover a run of items in the order in which they were stored.
+  Stock exchanges, which recur within a file that has new rows too, do not count toward the half.
 - A file in which many stored inputs have another output is another run, and its twins are new.
 """
 
@@ -62,6 +63,7 @@ class Repeats:
         self._claimed: set[int] = set()
         self._recognised: set[int] = set()
         self._contents: set[int] = set()
+        self._stock: dict[int, int] = {}
         self._suspects: dict[int, _Suspect] = {}
         self._weak_suspects: dict[int, _Suspect] = {}
         self._new_inputs: dict[int, tuple[Origin, bool]] = {}
@@ -159,7 +161,10 @@ class Repeats:
     def _note(self, item: Item, content: Content, twin: _Twin | None) -> None:
         """Take note of a row that is staged as a new item."""
         unnamed = item.derived_id or (twin is not None and twin.anonymous)
-        self._contents.add(content.whole if content.values or unnamed else hash(item.id))
+        key = content.whole if content.values or unnamed else hash(item.id)
+        if twin and key in self._contents:
+            self._stock[key] = twin.position
+        self._contents.add(key)
         if twin is None:
             if "input" in content.texts:
                 self._new_inputs.setdefault(content.texts["input"], (item.origin, item.derived_id))
@@ -172,7 +177,11 @@ class Repeats:
             self._weak_suspects.setdefault(twin.position, suspect)
 
     def _is_repeat(self, positions: Collection[int]) -> bool:
-        if 2 * len(positions) >= len(self._claimed) + len(self._contents):
+        twins, rows = len(positions), len(self._claimed) + len(self._contents)
+        if rows - twins >= _TELLING:
+            stock = len({at for at in self._stock.values() if at in positions})
+            twins, rows = twins - stock, rows - stock
+        if 2 * twins >= rows:
             return True
         ordered, run = sorted(positions), min(_TELLING, self._size)
         return any(
