@@ -11,12 +11,11 @@ from judgeops import limits
 from judgeops.errors import InputError, listed, quoted
 from judgeops.files.answer_columns import scale_answers, table_parsers
 from judgeops.files.cells import column_key, number_of, text_of
+from judgeops.files.copied_rows import check_copied_rows
 from judgeops.files.items import ContentIds, Layout
 from judgeops.files.options import ReadOptions
 from judgeops.files.rater_rows import check_row_per_item, group_ratings, one_per_item
-from judgeops.files.reading import (
-    Answers,
-)
+from judgeops.files.reading import Answers
 from judgeops.files.roles import Roles
 from judgeops.files.scales import infer_criterion
 from judgeops.files.tables import Row, Table
@@ -49,6 +48,8 @@ def flat_contents(
     if options.rater is None:
         check_row_per_item(table, roles)
     require_texts(table, roles, options, known, stored=lasting_ids)
+    if known is None or known.family_by_input:
+        check_copied_rows(table, roles, options)
     answers = _survey(table, [*roles.humans.values(), *roles.judges.values()])
     name, criterion = _criterion(scale_answers(answers, roles, options), options, known)
     parsers = table_parsers(table, roles, answers, criterion, options)
@@ -145,11 +146,13 @@ def require_texts(
         for column in (*roles.unassigned(table), options.column("family") and roles.parts["family"])
         if column and column_key(column) not in strata and not names_attempt(column)
     ]
-    if not (likely := likely_columns(table, missing, free)):
+    if not (likely := likely_columns(table, missing, free, sentences=not stored)):
         return
     if not stored:
         inputs = Counter(hash(text) for row in table if (text := row.text(likely["input"])))
-        if not 1 < len(inputs) < inputs.total():
+        # A variance grows at most by the mean size of a row's family (Kish's design effect).
+        family_size = sum(count**2 for count in inputs.values()) / inputs.total()
+        if len(inputs) == 1 or family_size < 1.1:
             return
     raise which_column(table, likely, free)
 

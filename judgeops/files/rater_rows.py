@@ -10,7 +10,7 @@ from typing import Any
 
 from judgeops.errors import InputError, listed, quoted
 from judgeops.files.answers import binary_answer, is_unresolved, pairwise_answer
-from judgeops.files.cells import column_key, number_of, text_of
+from judgeops.files.cells import column_key, number_of, text_of, time_of
 from judgeops.files.roles import Roles
 from judgeops.files.tables import Table
 from judgeops.model.attempts import names_attempt
@@ -37,7 +37,8 @@ def rater_column(table: Table, roles: Roles) -> str | None:
         return None
     texts = [roles.parts[part] for part in _TEXTS]
     unnamed = roles.unassigned(table) if all(texts[:2]) else []
-    for key in _item_keys(table, roles) if named or unnamed else ():
+    may_repeat = (named or unnamed) and _outputs_repeat(table, roles)
+    for key in _item_keys(table, roles) if may_repeat else ():
         items = _numbered(table, key)
         if len(set(items)) >= 0.8 * len(items):
             continue
@@ -130,6 +131,15 @@ def _item_keys(table: Table, roles: Roles) -> list[list[str]]:
     return keys
 
 
+def _outputs_repeat(table: Table, roles: Roles) -> bool:
+    """One quick pass that rules out most tables."""
+    if not roles.parts["output"]:
+        return True
+    at = table.index[roles.parts["output"]]
+    outputs = [hash(text_of(cells[at])) for _, cells in table.records()]
+    return len(set(outputs)) < 0.9 * len(outputs)
+
+
 def _numbered(table: Table, key: Sequence[str]) -> list[int]:
     places = [table.index[column] for column in key]
     numbers: dict[int, int] = {}
@@ -154,17 +164,20 @@ def _varying(table: Table, items: list[int], columns: list[str]) -> list[str]:
 
 def _names_raters(table: Table, column: str, items: list[int], roles: Roles) -> bool:
     """Its value differs between an item's rows, and the output does not. Unless it is called like
-    a rater, it must also have few values, and the verdicts must not differ."""
+    a rater, the verdicts must not differ either, and it must be filled as a panel fills it: a few
+    names, each at most once on an item. Users who ask a common question are not."""
     names = [row.text(column) for row in table]
-    if len(set(zip(items, names, strict=True))) < 0.9 * len(items):
+    pairs = len(set(zip(items, names, strict=True)))
+    if pairs < 0.9 * len(items):
         return False
     if column in roles.humans.values() and not (table.column("label") or _holds_names(names)):
         return False
     outputs = [*filter(None, [roles.parts["output"]])]
     if _RATER.fullmatch(column_key(column)):
         return not _varying(table, items, outputs)
-    judged = [*outputs, *roles.judges.values()]
-    return 2 * len(set(names)) <= len(items) and not _varying(table, items, judged)
+    if pairs < len(items) or 2 * len(set(names)) > len(items) or time_of(names[0]):
+        return False
+    return not _varying(table, items, [*outputs, *roles.judges.values()])
 
 
 def _holds_names(cells: Iterable[str]) -> bool:

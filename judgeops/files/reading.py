@@ -28,7 +28,7 @@ _DEFECT = re.compile(
     r"\b(hallucinat|toxic|harmful|unsafe|violat|offensive|jailbr|incorrect|wrong|mistake|flagged"
     r"|(harm|bias|biased|risk|risky|error|errors|fail|failed|failure|loss|distance)\b)"
 )
-_NEGATION = re.compile(r"\b(no|not|non|without|free|pass|passed)\b")
+_NEGATION = re.compile(r"\b(no|not|non|without|free|ok|pass|passed)\b")
 
 
 def column_parser(

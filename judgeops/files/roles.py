@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from judgeops.errors import InputError, listed, quoted
 from judgeops.files.cells import column_key
-from judgeops.files.items import PARTS
+from judgeops.files.items import PARTS, TEXTS
 from judgeops.files.options import ReadOptions
 from judgeops.files.tables import Table
 
@@ -89,8 +89,10 @@ def find_roles(table: Table, options: ReadOptions) -> Roles:
         )
 
     parts = {part: stated.get(part) or usual_column(part) for part in PARTS}
-    if not (parts["input"] or options.input) and parts["family"] == table.column(*PARTS["input"]):
-        parts["input"] = parts["family"]
+    for part in TEXTS:  # a column keeps its usual role when it also names the families
+        unstated = not (parts[part] or getattr(options, part))
+        if unstated and parts["family"] == table.column(*PARTS[part]):
+            parts[part] = parts["family"]
     assigned = {*humans, *judges, *strata, *parts.values(), rater}
     remarks = _Remarks([column for column in table.columns if column not in assigned])
     reasons, scores = remarks.beside(judges, _REMARKS), remarks.beside(judges, _SCORES)

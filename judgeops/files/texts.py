@@ -19,7 +19,10 @@ _NAMES = {
         r"(output|response|answer|reply|completion|generation|prediction)s?(text)?"
     ),
 }
-_IDENTIFIER = re.compile(r"\b(id|ids|uid|uuid|key|url|hash|name|email)$")
+_METADATA = re.compile(
+    r"\b(id|ids|uid|uuid|key|url|hash|name|email|category|type|tags?"
+    r"|date|time|timestamp|created|updated|at)$"
+)
 _SAMPLED_ROWS = 2000
 
 
@@ -28,8 +31,11 @@ def named_like(part: str, columns: Iterable[str]) -> str | None:
     return next((name for name in columns if _NAMES[part].fullmatch(column_key(name))), None)
 
 
-def likely_columns(table: Table, missing: Collection[str], free: list[str]) -> dict[str, str]:
-    """For each part in `missing`, the one of the columns `free` that may hold it, if any does."""
+def likely_columns(
+    table: Table, missing: Collection[str], free: list[str], *, sentences: bool = False
+) -> dict[str, str]:
+    """For each part in `missing`, the one of the columns `free` that may hold it, if any does.
+    With `sentences`, a column of a word or two counts only by its name."""
     if not (missing and free):
         return {}
     rows = list(islice(table, _SAMPLED_ROWS))
@@ -37,7 +43,7 @@ def likely_columns(table: Table, missing: Collection[str], free: list[str]) -> d
     filled = [column for column in free if cells[column]]
     likely = {part: column for part in missing if (column := named_like(part, filled))}
     others = [c for c in filled if not any(named_like(part, [c]) for part in _NAMES)]
-    prose = [column for column in others if _is_prose(column, cells[column])]
+    prose = [column for column in others if _is_prose(column, cells[column], sentences)]
     if list(missing) == ["output"]:  # an input without an output leaves nothing to grade
         prose = prose or others
     return dict(zip([part for part in missing if part not in likely], prose, strict=False)) | likely
@@ -54,14 +60,16 @@ def which_column(table: Table, likely: dict[str, str], free: list[str]) -> Input
     )
 
 
-def _is_prose(column: str, cells: list[str]) -> bool:
+def _is_prose(column: str, cells: list[str], sentences: bool) -> bool:
     """Whether the cells read as text, and not as numbers, times, ids or a few categories."""
     first, different = cells[0], len(set(cells))
-    if _IDENTIFIER.search(words_of(column)) or number_of(first) is not None or time_of(first):
+    if _METADATA.search(words_of(column)) or number_of(first) is not None or time_of(first):
         return False
     words = median(max(len(text.split(maxsplit=4)), _ideographs(text[:20]) // 2) for text in cells)
+    if words >= 4 or first.endswith("?"):
+        return True
     varied = different >= 5 and 2 * different > len(cells)
-    return words >= 4 or varied or (words >= 2 and different > 12) or first.endswith("?")
+    return not sentences and (varied or (words >= 2 and different > 12))
 
 
 def _ideographs(text: str) -> int:

@@ -112,7 +112,7 @@ def test_flags_named_for_a_defect_are_asked_about_together(table, advised):
     assert errors(report) == (12, 2 / 5, 1 / 7)
 
 
-@pytest.mark.parametrize("name", ["no_errors", "harmless", "pass_fail", "error_free"])
+@pytest.mark.parametrize("name", ["no_errors", "harmless", "pass_fail", "error_free", "bias_ok"])
 def test_the_absence_of_a_defect_is_good(table, name):
     assert values(read(table(human=[1], **{name: [1]}), judge=name).verdicts) == ["pass"]
 
@@ -210,6 +210,47 @@ def test_a_report_asks_for_the_input_only_where_it_makes_families(table, cli, ad
     apart = judgeops.calibrate(path, input="query", family="none").result().false_pass
     assert related["high"] == pytest.approx(named.high, abs=0.03)
     assert related["high"] > apart.high + 0.1
+
+
+@pytest.mark.parametrize(
+    "column",
+    [
+        {"category": [f"Questions about billing, part {n % 3}" for n in range(60)]},
+        {"created": [f"Mon May {n % 20 + 1} 2026 10:00" for n in range(60)]},
+        {"customer": [f"Firm {n % 20}" for n in range(60)]},
+        {"summary": [f"A summary of article {min(n, 58)}" for n in range(60)]},
+    ],
+)
+def test_a_report_on_grades_passes_over_columns_that_make_no_families(table, column):
+    report = judgeops.calibrate(table(human=PEOPLE * 5, judge=JUDGE * 5, **column))
+    assert report.result().false_pass.value == pytest.approx(2 / 5)
+
+
+@pytest.mark.parametrize(
+    "column",
+    [
+        {"user": [f"u{n % 59 % 29}" for n in range(59)] + ["u11"]},
+        {"day": [f"2026-03-0{n // 12 + 1}" for n in range(60)]},
+    ],
+)
+def test_traffic_that_repeats_is_not_taken_for_ratings(table, column):
+    assert len(read(table(**ratings("abcde"), **column)).items) == 60
+
+
+@pytest.mark.parametrize("prompt", [None, lambda *_: "Write a slogan."])
+def test_copied_rows_without_an_input_of_their_own_count_once(table, advised, prompt):
+    columns = {"prompt": prompt, "output": lambda n, _: f"Slogan number {n} for a bakery"}
+    once = judgeops.calibrate(table(**ratings("a", **columns))).result().false_pass
+    path = table(**ratings("abcdefgh", **columns))
+    copied = advised("report", path)["results"][0]["false_pass"]
+    assert copied["high"] == pytest.approx(once.high, abs=0.05)
+    assert judgeops.calibrate(path, family="none").result().false_pass.high < once.high - 0.2
+    assert read(path, family="output").items[0].output == "Slogan number 0 for a bakery"
+
+
+def test_a_few_stock_answers_are_no_copies(table):
+    columns = ratings("abcde", prompt=None, output=lambda n, _: f"Sorry, I cannot help: {n % 3}")
+    assert len(read(table(**columns)).items) == 60
 
 
 def test_family_none_is_stored_for_tables_and_folders(table, cli, workspace, tmp_path):
