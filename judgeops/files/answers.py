@@ -70,6 +70,12 @@ def holds_scores(cells: Iterable[object]) -> bool:
     return any(number_of(cell, decimal_comma=True) not in (None, 0, 1) for cell in cells)
 
 
+def is_reversed(reading: str) -> bool:
+    """Whether a parser's `reading` makes a high score or a 1 a fail."""
+    rules = reading.split(", ")
+    return rules[0].startswith("pass if <=") or "1 and yes fail" in rules or "1=fail" in rules
+
+
 class AnswerParser:
     """`mapping` gives other spellings their value. Numbers from `threshold` up are a pass.
 

@@ -5,7 +5,7 @@ Where a column has two readings, the error names the option that decides.
 
 import re
 import shlex
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 
 from judgeops.errors import InputError, listed, quoted
 from judgeops.files.answers import (
@@ -13,13 +13,16 @@ from judgeops.files.answers import (
     AnswerParser,
     holds_scores,
     is_flag,
+    is_reversed,
     is_unresolved,
     spelling,
 )
 from judgeops.files.cells import column_key, number_of, words_of
 from judgeops.files.options import ReadOptions
 from judgeops.model.definition import Criterion
-from judgeops.model.records import Origin
+from judgeops.model.identity import fold
+from judgeops.model.records import Origin, Verdict
+from judgeops.model.versions import JudgeVersion
 
 Answers = Mapping[str, Origin]
 """A column's different answers, each with the row in which it first stands."""
@@ -100,6 +103,31 @@ def check_directions(columns: Mapping[str, Answers], options: ReadOptions) -> No
             f"{file}: in {listed(doubtful)}, a high score, a 1 or a yes may mean that the output "
             f"is bad. {direction_advice(doubtful)}"
         )
+
+
+def in_known_direction(
+    verdicts: Iterable[Verdict], versions: Sequence[JudgeVersion], options: ReadOptions
+) -> Iterator[Verdict]:
+    """Without the option that a judge's earlier files had, the next one would be stored reversed.
+
+    `versions` are the set's, oldest first. A verdict that names one of them was read before.
+    """
+    readings = {(fold(v.judge), fold(v.criterion)): v.reading for v in versions}
+    reversed_before = {key for key, reading in readings.items() if is_reversed(reading)}
+    version_ids = {version.id for version in versions}
+    for verdict in verdicts:
+        if (
+            reversed_before
+            and (fold(verdict.judge), fold(verdict.criterion)) in reversed_before
+            and verdict.version not in version_ids
+            and not is_reversed(verdict.reading)
+            and not any(has_direction(name, options) for name in (verdict.judge, verdict.criterion))
+        ):
+            raise verdict.origin.error(
+                f"in earlier verdicts of {quoted(verdict.judge)}, a high score or a 1 meant that "
+                f"the output is bad, and may here too. {direction_advice([verdict.judge])}"
+            )
+        yield verdict
 
 
 def direction_advice(names: Sequence[str]) -> str:

@@ -14,15 +14,18 @@ from judgeops.files.flat import flat_contents, made_up_definition, require_texts
 from judgeops.files.importers.joining import Joining
 from judgeops.files.items import with_strata
 from judgeops.files.options import DEFAULTS, ReadOptions
+from judgeops.files.reading import in_known_direction
 from judgeops.files.recognising import Recognised, recognise
 from judgeops.files.roles import find_roles
 from judgeops.files.scales import infer_criterion
 from judgeops.model.definition import SetDefinition
 from judgeops.model.identity import fold
 from judgeops.model.records import Contents
+from judgeops.model.versions import JudgeVersion, by_age
 from judgeops.sets.importing import Imported, import_contents
 from judgeops.sets.opening import open_pool, stored_set
 from judgeops.sets.redefining import merged
+from judgeops.store.verdicts import stored_versions
 from judgeops.workspace import Workspace
 
 _PART_FILES = {"items": folders.ITEMS, "labels": folders.LABELS, "verdicts": folders.VERDICTS}
@@ -82,12 +85,15 @@ def _read(
         raise _needs_set(next(iter(folder.values())), name)
     pieces.insert(0, folders.read_parts(folder, known, options, notes))
     items = chain.from_iterable(piece.items for piece in pieces)
+    verdicts = chain.from_iterable(piece.verdicts for piece in pieces)
+    exported = folders.from_export(folder)
+    earlier = _versions(workspace, stored.name) if stored and not exported else []
     whole = replace(
         pieces[0],
         definition=merged(stated, _new_in(known, stored), declared=False) if stated else known,
-        items=with_strata(items, known.strata, exported=folders.from_export(folder)),
+        items=with_strata(items, known.strata, exported=exported),
         labels=chain.from_iterable(piece.labels for piece in pieces),
-        verdicts=chain.from_iterable(piece.verdicts for piece in pieces),
+        verdicts=in_known_direction(verdicts, earlier, options),
         versions=[version for piece in pieces for version in piece.versions],
         notes=[],
         declared=stated is not None,
@@ -201,6 +207,13 @@ def _stored_definition(workspace: Workspace, name: str) -> SetDefinition | None:
         return stored_set(workspace, name).definition
     except NotFoundError:
         return None
+
+
+def _versions(workspace: Workspace, name: str) -> list[JudgeVersion]:
+    stored = stored_set(workspace, name)
+    with workspace.db.read() as session:
+        rows = stored_versions(session, stored.id).values()
+    return by_age([row.version for row in rows], stored.definition)
 
 
 def _new_in(known: SetDefinition, stored: SetDefinition | None) -> SetDefinition:

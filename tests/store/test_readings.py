@@ -73,6 +73,28 @@ def test_another_meaning_is_a_new_version(cli, workspace, tmp_path, words, first
     assert (passes, current) == (3, reading)
 
 
+@pytest.mark.parametrize(
+    ("first", "forgetful"),
+    [
+        (["--lower-is-better", "judge"], []),
+        (["--map", "1=fail", "--map", "0=pass"], []),
+        (["--lower-is-better", "judge", "--threshold", 0.5], ["--threshold", 0.5]),
+    ],
+)
+def test_tomorrows_file_is_not_reversed_for_want_of_an_option(
+    cli, workspace, tmp_path, first, forgetful
+):
+    cli("import", scores(tmp_path / "s.csv", range(8), lambda n: n % 2), *first)
+    tomorrow = ["import", scores(tmp_path / "t.csv", [8, 10], lambda n: 0), "--set", "s"]
+    refused = cli(*tomorrow, *forgetful)
+    assert (refused.exit_code, "--lower-is-better judge" in refused.output) == (2, True)
+    cli(*tomorrow, *first)
+    assert [passes for _, passes in versions(workspace)] == [6]
+    assert cli("export", "s", tmp_path / "out").exit_code == 0
+    assert cli("import", tmp_path / "out").exit_code == 0
+    assert cli(*tomorrow, *forgetful, "--higher-is-better", "judge").exit_code == 0
+
+
 def test_a_folders_reading_is_recorded_and_survives_an_export(cli, workspace, tmp_path):
     folder = tmp_path / "s"
     saved(folder / "set.toml", '[criteria.correct]\nquestion = "Right?"\n')
