@@ -77,6 +77,17 @@ def posted_singly(world: World, rng: Random) -> Pool:
     return _in_batches(equal_cells(world, rng, 400), np.arange(FIRST + LATER))
 
 
+def mostly_one_stratum(in_other: int, world: World, rng: Random) -> Pool:
+    """The traffic has 40 labels in the first stratum, and `in_other` in the second."""
+    strata = world.pool().field("stratum").codes[FIRST:]
+    samples = [
+        FIRST + rng.choice(np.flatnonzero(strata == code), size, False)
+        for code, size in enumerate((40, in_other))
+    ]
+    labelled = np.concatenate([rng.choice(FIRST, 1500, False), *samples])
+    return _in_batches(world.pool(labelled), TWO_IMPORTS)
+
+
 class Case(NamedTuple):
     name: str
     labelling: Callable[[World, Random], Pool]
@@ -125,6 +136,7 @@ def _figures(failing: float, false_pass: float) -> dict[str, float]:
 
 
 DAILY = np.append(np.zeros(FIRST, dtype=np.intp), 1 + np.arange(LATER) // 100)
+ALTERNATING = np.append(2 * (np.arange(FIRST) // 20), 2 * (np.arange(LATER) // 40) + 1)
 CASES: tuple[Case | SharedInputs, ...] = (
     Case("Unlabelled traffic after a labelled import", partial(imported, FIRST, 0)),
     Case("Unlabelled traffic after two rounds", drawn_first, strata=3),
@@ -135,6 +147,12 @@ CASES: tuple[Case | SharedInputs, ...] = (
     Case(
         "40 daily imports with 120 labels among them", partial(imported, 600, 120, batch=DAILY), 3
     ),
+    Case(
+        "Small labelled imports, with traffic between them",
+        partial(imported, FIRST, 0, batch=ALTERNATING),
+    ),
+    Case("40 labels on one stratum's traffic, 7 on another's", partial(mostly_one_stratum, 7), 2),
+    Case("40 labels on one stratum's traffic, 1 on another's", partial(mostly_one_stratum, 1), 2),
     Case("A round over everything", partial(drawn_after, 600, 100, 100), strata=3),
     Case("The same round, a quarter finished", partial(drawn_after, FIRST, 100, 25), strata=3),
     Case("The round that the check asks for", drawn_as_advised, strata=3),

@@ -19,6 +19,8 @@ UNSAMPLED, MAIN = 0, 1
 
 OWN_LABELS = 20
 """With fewer labels, a sparsely labelled cohort would only make every interval useless."""
+_OWN_LABELS_IN_STRATUM = 4
+"""With fewer, one verdict often has none, and the main cohort's labels would stand in for them."""
 _SMALL_BATCH = 100
 """Smaller imports, such as items posted one at a time, are too small to be sampled apart."""
 _PASSED_OVER = 8
@@ -48,8 +50,12 @@ def cohorts_of(pool: Pool, criterion: str, usable: Mask, described: Mask) -> Cod
 
     others = joins[cohort] & (cohort != main)
     for field in map(pool.field, pool.definition.strata):
-        has_label = np.bincount(field.codes[others & labelled], minlength=len(field.names)) > 0
-        others &= has_label[field.codes]
+        sizes, labels, main_sizes, main_labels = (
+            np.bincount(field.codes[items], minlength=len(field.names))
+            for items in (others, others & labelled, cohort == main, (cohort == main) & labelled)
+        )
+        sparse = (labels < _OWN_LABELS_IN_STRATUM) & (sizes * main_labels > 2 * main_sizes * labels)
+        others &= ((labels > 0) & ~sparse)[field.codes]
     numbered = np.where(others, cohort + MAIN, cohort == main)
     return renumbered(np.append(numbered, UNSAMPLED))[:-1]
 

@@ -216,8 +216,7 @@ def _assumed_cells(
     stratum, first_round, *verdicts = (column[example] for column in columns)
     cohort = cohort[example]
     imports, labels = (np.bincount(cell[m], minlength=len(sizes)) for m in (imported, has_label))
-    density = (totals(cohort, imports) / np.maximum(totals(cohort, sizes), 1))[cohort]
-    density = density / density.max() if imports.any() else np.ones(len(sizes))
+    density = _density(cohort, stratum, sizes, imports)
     exposure: Floats = 1.0 * sizes * np.maximum(density, 1e-9)
     rates = density * rates_of_labelling(
         crossed((stratum, first_round), len(sizes)), verdicts, exposure, imports * 1.0
@@ -231,6 +230,22 @@ def _assumed_cells(
     lowest[np.isinf(lowest)] = labels[main].sum() / max(sizes[main].sum(), 1)
     skipped = (found == 0) & (size * np.where(main, lowest[stratum], rates) >= NO_ACCIDENT)
     return cell, np.minimum(rates, 1)[cell], skipped[cell]
+
+
+def _density(cohort: Codes, stratum: Codes, sizes: Codes, imports: Codes) -> Floats:
+    """For each cell, how densely its cohort was labelled, as a share of the densest. The other
+    cohorts' labels may favour other strata than the main one's do."""
+    if not imports.any():
+        return np.ones(len(sizes))
+    density = (totals(cohort, imports) / np.maximum(totals(cohort, sizes), 1))[cohort]
+
+    def favour(cells: Mask) -> Floats:
+        seen, expected = (totals(stratum, each * cells) for each in (imports, density * sizes))
+        return np.divide(seen, expected, out=np.ones(len(seen)), where=seen > 0)[stratum]
+
+    main = cohort == MAIN
+    density = np.where(main, density, density * favour(~main) / favour(main))
+    return np.asarray(density / density.max())
 
 
 def _unlabelled_strata(
