@@ -19,6 +19,7 @@ from judgeops.stats.estimate import Estimate, Side
 Mask = NDArray[np.bool_]
 Limited = Literal["false_pass", "false_failure", "kappa"]
 LIMITED: tuple[Limited, ...] = get_args(Limited)
+CONTRADICTED = "Fresh labels contradict the certificate."
 
 
 @dataclass(frozen=True)
@@ -88,7 +89,7 @@ def contradictions(read: Sequence[Reading], level: float) -> list[Finding]:
     for p, reading in sorted(((each.p_within(), each) for each in read), key=lambda pair: pair[0]):
         own = level / 2 / (len(read) - overall if reading.stratum else overall)
         if p <= own:
-            summary = f"Fresh labels contradict the certificate. {reading.sentence()}"
+            summary = f"{CONTRADICTED} {reading.sentence()}"
             finding = Finding(
                 kind="top_up",
                 summary=reading.sentence() if found else summary,

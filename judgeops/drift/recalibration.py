@@ -29,7 +29,7 @@ from judgeops.drift.recent_evidence import RecentEvidence, weigh_recent
 from judgeops.drift.regrading import ENOUGH, gradable, grade, grade_the_rest, needed, ungraded
 from judgeops.drift.results import Outcome, Stage
 from judgeops.drift.watch import Watch
-from judgeops.errors import InputError, UnavailableError, quoted
+from judgeops.errors import ForbiddenError, InputError, UnavailableError, quoted
 from judgeops.holdout.check import certify
 from judgeops.holdout.compare import compare_set
 from judgeops.holdout.visibility import MONITOR, withheld_strata
@@ -252,6 +252,7 @@ def _decide(watch: Watch, incident: IncidentRow) -> _Wait | _End:
             "traffic, meet the limits there.",
             objection=True,
         )
+    watch.look(pool)  # else the gate would take a lead's try, which has no limit
     check = certify(watch.workspace, OPERATOR, watch.set_name, watch.judge)
     if check.status == "undecided" and (check.labels_needed or requests.waiting):
         size = int(np.clip(check.labels_needed or 0, _FEWEST_LABELS, _MOST_LABELS))
@@ -260,7 +261,6 @@ def _decide(watch: Watch, incident: IncidentRow) -> _Wait | _End:
     stage: Stage = "undecided" if check.status == "stale" else check.status
     if stage == "fit":
         return _End(stage, check.finding, check.reasons, "It is certified, and stays monitored.")
-    watch.look(pool)
     versions = (pool.version(watch.judge, criterion) for criterion in pool.definition.criteria)
     withheld = [s for v in versions if v for s in withheld_strata(MONITOR, pool, [v], "holdout")]
     if any(
@@ -328,7 +328,7 @@ def _paired(watch: Watch, plan: Plan) -> JudgeComparison | None:
         if (new := pool.version(watch.judge, criterion)) and new.id != old:
             versions = (f"{watch.judge}@{old}", f"{watch.judge}@{new.id}")
             request = ReportRequest(criteria=(criterion,))
-            with suppress(InputError):  # they have no labelled item in common
+            with suppress(InputError, ForbiddenError):  # no labelled item in common, or no try left
                 found.append(
                     compare_set(watch.workspace, MONITOR, watch.set_name, *versions, request)
                 )

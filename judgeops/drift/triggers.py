@@ -14,7 +14,14 @@ from judgeops.drift.baselines import answered
 from judgeops.drift.canary import REPEATS, Baseline
 from judgeops.drift.failures import Failures
 from judgeops.drift.findings import Finding, Kind, RatesAtMix
-from judgeops.drift.fresh_labels import Mask, contradictions, fresh_items, labelled, readings
+from judgeops.drift.fresh_labels import (
+    CONTRADICTED,
+    Mask,
+    contradictions,
+    fresh_items,
+    labelled,
+    readings,
+)
 from judgeops.drift.judge_changes import (
     CanaryResult,
     compare_answers,
@@ -28,7 +35,7 @@ from judgeops.drift.results import BaselineTaken
 from judgeops.drift.traffic import Traffic
 from judgeops.drift.verdict_shifts import shifted_verdicts
 from judgeops.drift.watch import Watch
-from judgeops.errors import UnavailableError, listed
+from judgeops.errors import ForbiddenError, UnavailableError, listed
 from judgeops.holdout.visibility import MONITOR
 from judgeops.judges.asking import can_call
 from judgeops.model.identity import now
@@ -177,7 +184,10 @@ def watch_labels(watch: Watch, pool: Pool, seen: Seen, settling: Mask) -> None:
     if count and count != seen.fresh_labels:
         level = alert_level("top_up", _tests_this_year(watch, CheckRow.tested_labels))
         if findings := contradictions(read, level):
-            watch.look(pool)
+            try:
+                watch.look(pool)
+            except (ForbiddenError, UnavailableError):  # the figures cannot be shown now
+                findings = [Finding(kind="top_up", summary=CONTRADICTED)]
         seen.add(findings, since)
         seen.tested_labels = True
     seen.fresh_labels = count
@@ -186,10 +196,11 @@ def watch_labels(watch: Watch, pool: Pool, seen: Seen, settling: Mask) -> None:
 def _rates_if_available(
     watch: Watch, pool: Pool, field: str, mix: Mapping[str, float]
 ) -> list[RatesAtMix]:
-    """A moved mix is reported even while a judge run keeps the holdout's figures from showing."""
+    """A moved mix is reported even while a judge run, or the end of the monitor's tries, keeps
+    the holdout's figures from showing."""
     try:
         return rates_at_mix(watch.workspace, MONITOR, pool, watch.judge, field, mix)
-    except UnavailableError:
+    except (ForbiddenError, UnavailableError):
         return []
 
 

@@ -1,7 +1,8 @@
 """How many tries, and gradings with an evaluation judge, a set's developers have left.
 
 They share one allowance, since several tokens would otherwise multiply it. Each criterion has
-labels of its own, so its tries are counted apart.
+labels of its own, so its tries are counted apart. The set's drift monitors have as many tries
+again: a developer can change a monitored judge, and reads what its recalibration finds.
 """
 
 from collections import Counter
@@ -13,6 +14,7 @@ from judgeops.access import Actor
 from judgeops.calibration.wording import command
 from judgeops.errors import ForbiddenError, InputError
 from judgeops.holdout.ledger_types import Allowance
+from judgeops.holdout.visibility import MONITOR
 from judgeops.model.pool import Pool
 from judgeops.model.versions import JudgeVersion
 from judgeops.store.tables.holdout import HoldoutGrading, HoldoutGrant, HoldoutView
@@ -41,18 +43,24 @@ def grant(workspace: Workspace, actor: Actor, set_id: int, tries: int, gradings:
         session.add(HoldoutGrant(set_id=set_id, by=actor.name, tries=tries, gradings=gradings))
 
 
-def require_tries(workspace: Workspace, pool: Pool, cost: Mapping[str, int], price: str) -> int:
+def require_tries(
+    workspace: Workspace, actor: Actor, pool: Pool, cost: Mapping[str, int], price: str
+) -> int:
     """How many tries are left before `cost`, which is by criterion. Hold the ledger's lock to
     spend them. `price` begins the refusal."""
+    by_monitor = actor.name == MONITOR.name
     with workspace.db.read(snapshot=True) as session:
         allowed = _allowed(session, pool.set_id or 0).tries
-        spent = _spent_tries(session, pool.set_id or 0)
+        spent = _spent_tries(session, pool.set_id or 0, by_monitor=by_monitor)
     left = max(min(allowed - spent[criterion] for criterion in cost), 0)
     if any(spent[criterion] + tries > allowed for criterion, tries in cost.items()):
         more = command("holdout allow", pool.definition.name, tries=max(*cost.values(), 5))
+        if by_monitor:
+            refusal = f"The set's drift monitors have {left or 'none'} left. A lead"
+        else:
+            refusal = f"Developers have {left or 'none'} left. The tune split is free, and a lead"
         raise ForbiddenError(
-            f"{price} Developers have {left or 'none'} left. The tune split is free, and a lead "
-            f"can allow more on the set's Holdout page or with {more}."
+            f"{price} {refusal} can allow more on the set's Holdout page or with {more}."
         )
     return left
 
@@ -97,9 +105,10 @@ def _allowed(session: Session, set_id: int) -> Allowance:
     )
 
 
-def _spent_tries(session: Session, set_id: int) -> Counter[str]:
-    query = select(HoldoutView.criterion).filter_by(set_id=set_id, charged=True)
-    return Counter(session.exec(query))
+def _spent_tries(session: Session, set_id: int, *, by_monitor: bool = False) -> Counter[str]:
+    query = select(HoldoutView.criterion, HoldoutView.by).filter_by(set_id=set_id, charged=True)
+    rows = session.exec(query)
+    return Counter(criterion for criterion, by in rows if (by == MONITOR.name) == by_monitor)
 
 
 def _gradings(session: Session, set_id: int) -> Sequence[HoldoutGrading]:

@@ -20,7 +20,7 @@ from judgeops.holdout.fingerprints import seal_verdicts, verdicts_hold
 from judgeops.holdout.ledger_types import HoldoutRound, Ledger, LedgerEntry
 from judgeops.holdout.succession import replaced_try
 from judgeops.holdout.views import Breakdown, Viewing, same_view, viewings
-from judgeops.holdout.visibility import MONITOR, sees_holdout
+from judgeops.holdout.visibility import sees_holdout
 from judgeops.model.identity import new_id, now
 from judgeops.model.pool import Pool
 from judgeops.model.versions import JudgeVersion
@@ -262,7 +262,7 @@ def _record(
                 added.append(latest)
             if viewing.changed:
                 number += 1
-                charged = viewing.is_try and _has_allowance(actor)
+                charged = viewing.is_try and not sees_holdout(actor)
                 added.append(viewing.row(latest, number, actor, charged=charged))
         if added:
             with workspace.db.write() as session:
@@ -290,10 +290,6 @@ def _viewings(
     return viewings(pool, attempts, views, breakdowns)
 
 
-def _has_allowance(actor: Actor) -> bool:
-    return not sees_holdout(actor) and actor is not MONITOR
-
-
 def _require(workspace: Workspace, actor: Actor, pool: Pool, planned: Sequence[Viewing]) -> None:
     tried = [viewing.version for viewing in planned if viewing.is_try]
     if not tried:
@@ -303,8 +299,8 @@ def _require(workspace: Workspace, actor: Actor, pool: Pool, planned: Sequence[V
     price = (
         f"This view of {judges} on the holdout costs {counted(max(cost.values()), 'try', 'tries')}."
     )
-    if _has_allowance(actor):
-        left = allowances.require_tries(workspace, pool, cost, price)
+    if not sees_holdout(actor):
+        left = allowances.require_tries(workspace, actor, pool, cost, price)
         price += f" Developers have {left:,} left."
     if any(viewing.attempt is None for viewing in planned):
         price += " Each new version that is tried makes the gate stricter for the next."

@@ -32,7 +32,7 @@ WITHHELD = (
 )
 MONITOR = Actor("drift monitor", "developer")
 """Developers read alerts and timelines, so these are written with a developer's view. The
-monitor's tries enter the ledger, and do not use up the developers' allowance."""
+monitor's tries enter the ledger, and have an allowance of their own."""
 
 
 def sees_holdout(actor: Actor) -> bool:

@@ -41,7 +41,7 @@ class HoldoutView(SetHistory, table=True):
     `verdicts` seals the version's verdicts, and `weights` those of the development judges where
     they decide the labels' weights. `breakdowns` lists the further figures that were shown.
     A `further_try` is a new view under an earlier try's risk, and a `charged` one used up one of
-    the developers' tries.
+    the tries that developers, or the drift monitors, are allowed.
     """
 
     __tablename__ = "holdout_views"
