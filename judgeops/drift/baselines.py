@@ -11,9 +11,9 @@ from judgeops.stats.canary import flip_rate
 
 
 def answered(baseline: Baseline, answers: Answers) -> tuple[Baseline, BaselineTaken] | None:
-    """The baseline with its answers, or None if an outage left too few."""
+    """The baseline with its answers, or None if an outage left too few, or none is a verdict."""
     whole = (answers.codes != MISSING).all(axis=1)
-    if whole.mean() < ANSWERED:
+    if whole.mean() < ANSWERED or not (answers.codes >= 0).any():
         return None
     served = sorted({*baseline.served_models, *main_models(answers.served_models)})
     taken = BaselineTaken(

@@ -93,7 +93,8 @@ def _check(
     baseline, incident = renewed or watch.baseline(), watch.open_incident()
     seen = Seen.after_last_check(watch)
     seen.failures = failures
-    if not plan_of(watch, incident).regrade:
+    plan = plan_of(watch, incident)
+    if plan.has_baseline or not plan.regrade:
         watch_judge(watch, pool, baseline, uploaded, seen)
     if not (incident or seen.findings or seen.outage or failures.sentences):
         with failures.caught("Weighing the new labels"):

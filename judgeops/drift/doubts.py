@@ -17,7 +17,7 @@ def record_doubt(
     session: Session, watch: Watch, pool: Pool, incident: IncidentRow, summary: str
 ) -> None:
     plan = Plan.model_validate(incident.plan)
-    exported = plan.model_dump(mode="json", exclude={"until"})
+    exported = plan.model_dump(mode="json", exclude={"until", "has_baseline"})
     firsts = pool.items(scope.since for scope in plan.scopes)
     for scope, first in zip(exported["scopes"], firsts, strict=True):
         scope["first_item"] = first.id

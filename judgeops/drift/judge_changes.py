@@ -165,9 +165,10 @@ def _by_stratum(
         fields = {field: pool.field(field) for field in pool.definition.strata}
     except LimitError:
         return []
+    earlier = [version for version in pool.versions if version.id in baseline.earlier]
     withheld = [
         stratum
-        for version in baseline.versions.values()
+        for version in baseline.versions.values() or earlier[-1:]
         for stratum in withheld_strata(MONITOR, pool, [version], "holdout")
     ]
     rows = []

@@ -34,16 +34,18 @@ class Plan(BaseModel):
 
     `regrade` holds while a changed judge has yet to regrade, under `tag` if nothing else tells
     the new version from the `previous` ones. With `retry_unresolved`, a regrade stopped
-    because no reply held a verdict, and those items are asked again.
+    because no reply held a verdict, and those items are asked again. Once it `has_baseline`, the
+    canary watches the new version while it regrades.
 
-    Each change in what the judge grades has one of the
-    `scopes`, and the items before `until` have been tested. `reported` holds the findings' keys.
+    Each change in what the judge grades has one of the `scopes`, and the items before `until`
+    have been tested. `reported` holds the findings' keys.
     """
 
     kinds: list[Kind] = []
     regrade: bool = False
     tag: str | None = None
     retry_unresolved: bool = False
+    has_baseline: bool = False
     previous: dict[str, str] = {}
     scopes: list[Scope] = []
     until: int = 0
@@ -88,7 +90,8 @@ def extended(
         others = {each.id for name, each in current.items() if each and each.id != known[name].id}
         # The model may have changed unseen since an earlier version gave its verdicts.
         evident = ("configuration" in kinds or others) and others.isdisjoint(baseline.earlier)
-        plan.regrade = True
+        evident = evident and not plan.regrade
+        plan.regrade, plan.has_baseline = True, False
         plan.tag = None if evident else f"drift-{now():%Y-%m-%d}-{new_id()[:4]}"
         plan.previous = plan.previous or {name: each.id for name, each in known.items()}
     return plan

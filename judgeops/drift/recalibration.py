@@ -3,7 +3,6 @@
 Every step reads what is already stored, so the process may die anywhere and another go on.
 """
 
-from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import timedelta
@@ -157,29 +156,45 @@ def _regrade(watch: Watch, incident: IncidentRow) -> _Wait | None:
     """None once the current version has graded what it must, and a new one has its baseline."""
     plan, pool = Plan.model_validate(incident.plan), watch.pool()
     calls_judge = can_call(pool.definition, watch.judge)
+    if calls_judge and plan.regrade and not plan.has_baseline:
+        _take_baseline(watch, pool, incident)
     wait = _call_judge(watch, pool, incident) if calls_judge else _await_verdicts(watch, pool, plan)
-    if wait:
+    if wait or not plan.regrade:
         return wait
-    if not plan.regrade:
-        return None
     pool = watch.pool()
-    questions = choose_questions(pool, watch.judge, watch.options.canary)
-    baseline = new_baseline(pool, watch.judge, questions)
-    reply_ids: Sequence[str] = ()
     if calls_judge:
-        earlier = watch.row.reply_ids or ()
-        answers = ask(watch.workspace, pool, watch.judge, questions, REPEATS, earlier)
-        if (taken := answered(baseline, answers)) is None:
-            # A later baseline could be another model's, and hide that change.
-            raise UnavailableError("The judge left too much of its new baseline unanswered.")
-        baseline, reply_ids = taken[0], answers.reply_ids
+        taken = watch.baseline()
+        regraded = new_baseline(pool, watch.judge, taken.questions)
+        update = {"versions": regraded.versions, "earlier": regraded.earlier}
+        baseline = taken.model_copy(update=update)
+    else:
+        questions = choose_questions(pool, watch.judge, watch.options.canary)
+        baseline = new_baseline(pool, watch.judge, questions)
     incident.plan = incident.plan | {"regrade": False, "tag": None}
     with watch.workspace.db.write() as session:
         watch.save_baseline(session, baseline)
-        watch.save_replies(session, reply_ids)
         watch.save(session, outages=0)
         session.add(incident)
     return None
+
+
+def _take_baseline(watch: Watch, pool: Pool, incident: IncidentRow) -> None:
+    """Before the regrade, which may take several checks. A baseline from after it could be yet
+    another model's, and would let that model keep a certificate that it did not earn."""
+    questions = choose_questions(pool, watch.judge, watch.options.canary)
+    earlier_replies = watch.row.reply_ids or ()
+    answers = ask(watch.workspace, pool, watch.judge, questions, REPEATS, earlier_replies)
+    unversioned = new_baseline(pool, watch.judge, questions).model_copy(
+        update={"versions": {}, "served_models": []}
+    )
+    if (taken := answered(unversioned, answers)) is None:
+        problem = "The judge left too much of its new baseline without a verdict"
+        raise UnavailableError(f"{problem}: {answers.cause}" if answers.cause else f"{problem}.")
+    incident.plan = incident.plan | {"has_baseline": True}
+    with watch.workspace.db.write() as session:
+        watch.save_baseline(session, taken[0])
+        watch.save_replies(session, answers.reply_ids)
+        session.add(incident)
 
 
 def _call_judge(watch: Watch, pool: Pool, incident: IncidentRow) -> _Wait | None:

@@ -116,7 +116,7 @@ def _watch_canary(
         return
     seen.findings += served_changes(pool, watch.judge, baseline, seen.answers)
     if baseline.answers is None:
-        taken = answered(baseline, seen.answers) if (seen.answers.codes >= 0).any() else None
+        taken = answered(baseline, seen.answers)
         seen.baseline, seen.outage = None if seen.findings else taken, taken is None
         return
     earlier = _tests_this_year(watch, CheckRow.tested_canary)

@@ -139,7 +139,7 @@ def test_a_worker_stops_paying_for_a_recalibration_that_cannot_finish(
         patch.setattr(recalibration, "answered", crash)
         assert not check_drift(workspace, OPERATOR, "tickets", "cheap")
         work_for(workspace, monkeypatch, 6)
-    assert len(server.requests) == 60 + 200 + 3 * 180
+    assert len(server.requests) == 60 + 3 * 180
     assert receiver.types == ["incident.opened", "monitor.failed"]
     assert run("drift check")[1]["incident"]["stage"] == "fit"
 

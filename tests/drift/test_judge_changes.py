@@ -239,10 +239,20 @@ def test_a_judge_that_was_unreadable_is_recalibrated_once_mended(
     assert (timeline(workspace).status, receiver.types[1:]) == ("watching", ["incident.ended"])
 
 
+def test_a_regrade_that_stops_without_verdicts_asks_for_them_again(monitored, server, run):
+    monitored()
+    upgraded, server.requests = erring(23, 1), []
+    server.answer = lambda r: upgraded(r) if len(server.requests) <= 240 else Say(text="Hmm.")
+    assert "Regrading stopped" in run("drift check")[1]["cause"]
+    server.answer = upgraded
+    assert run("drift check")[1]["incident"]["stage"] == "fit"
+    assert {row["unresolved"] for row in run("check")[1]["results"]} == {0}
+
+
 def test_no_version_is_certified_without_its_baseline(monitored, server, run):
     monitored()
     upgraded, server.requests = erring(23, 1), []
-    server.answer = lambda request: upgraded(request) if len(server.requests) < 280 else Raw(503)
+    server.answer = lambda request: upgraded(request) if len(server.requests) < 150 else Raw(503)
     assert (run("drift check")[1]["incident"]["stage"], run("check")[0]) == ("recalibrating", 4)
     server.answer = upgraded
     assert run("drift check")[1]["incident"]["stage"] == "fit"
@@ -282,10 +292,10 @@ def test_regrading_keeps_to_the_cap_and_goes_on_at_the_next_check(monitored, ser
     monitored("--max-calls", 120)
     server.answer, server.requests = erring(23, 1), []
     assert "cap" in run("drift check")[1]["incident"]["next_step"]
-    assert len(server.requests) == 60 + 120
+    assert len(server.requests) == 60 + 3 * 60 + 120
     assert run("check")[0] == 4
     assert run("drift check")[1]["incident"]["stage"] == "fit"
-    assert len(server.requests) == 60 + 200 + 3 * 60
+    assert len(server.requests) == 2 * 60 + 3 * 60 + 200
     assert receiver.types == ["incident.opened", "incident.ended"]
 
 
@@ -316,7 +326,7 @@ def test_the_database_allows_one_open_incident(any_workspace, monitored):
 def test_an_outage_in_mid_regrade_holds_the_incident_open(monitored, server, receiver, run):
     monitored()
     upgraded, server.requests = erring(23, 1), []
-    server.answer = lambda request: upgraded(request) if len(server.requests) < 150 else Raw(503)
+    server.answer = lambda request: upgraded(request) if len(server.requests) < 330 else Raw(503)
     status, check = run("drift check")
     assert (status, check["incident"]["stage"], run("check")[0]) == (4, "recalibrating", 4)
     server.answer = upgraded
@@ -350,3 +360,15 @@ def test_runs_graded_before_and_after_name_different_judges(monitored, server, r
     run("drift check")
     assert cli(*grade, after).exit_code == 0
     assert re.search("different judge|judge versions", cli("compare", before, after).output)
+
+
+def test_a_judge_that_breaks_in_mid_regrade_is_reported_and_not_certified(
+    monitored, server, receiver, run
+):
+    monitored("--max-calls", 195)
+    server.answer = erring(23, 1)
+    assert "cap" in run("drift check")[1]["incident"]["next_step"]
+    server.answer = lambda request: "pass"
+    assert kinds(run("drift check")[1]) == ["behaviour"]
+    assert (run("drift check")[1]["incident"]["stage"], run("check")[0]) == ("unfit", 1)
+    assert receiver.types == ["incident.opened", "incident.updated", "incident.ended"]
