@@ -45,6 +45,7 @@ class Answers:
 
     `cause` may quote an item, a prompt or an address: it is for a lead's eyes, and is not stored.
     `reply_ids` are digests by which a later check knows these replies if a cache replays them.
+    `unidentified` counts the verdicts that a team sent without one, any of which may be a replay.
     """
 
     codes: NDArray[np.int8]
@@ -54,6 +55,7 @@ class Answers:
     problems: Sequence[str] = ()
     cause: str | None = None
     reply_ids: Sequence[str] = ()
+    unidentified: int = 0
 
 
 def ask(
@@ -157,7 +159,10 @@ def received(
     if not (codes >= 0).any():
         codes[:] = MISSING
     served = Counter(verdict.served_model for verdict in sent if verdict.served_model)
-    return Answers(codes, served, problems=problems, reply_ids=reply_ids)
+    unidentified = sum(
+        (row, 0) not in response_ids for row in np.flatnonzero(codes[:, 0] != MISSING)
+    )
+    return Answers(codes, served, problems=problems, reply_ids=reply_ids, unidentified=unidentified)
 
 
 def not_in_canary(item_id: str) -> str:

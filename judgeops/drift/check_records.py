@@ -48,6 +48,13 @@ def failure_sentence(seen: Seen) -> str | None:
 
 
 def outage_sentence(seen: Seen) -> str:
+    if seen.answers and seen.canary and not seen.canary.outage:
+        return (
+            f"{counted(seen.answers.unidentified, 'canary verdict')} came without `response_id`, "
+            "so a cache may have replayed them, and nothing can be said about the judge. Give "
+            "each reply's id in that column. If the judge has no ids and no cache, give the time "
+            "of the grading."
+        )
     problems = joined(seen.answers.problems if seen.answers else ()) or "no reply held a verdict"
     got = f"{seen.canary.answered} of {seen.canary.questions}" if seen.canary else "too few"
     return (
@@ -59,16 +66,10 @@ def outage_sentence(seen: Seen) -> str:
 def _all_clear(seen: Seen) -> str:
     if seen.canary is None:
         return "No change in the traffic or the labels. The judge itself was not tested."
-    finding = (
+    return (
         f"No change: {seen.canary.changed} of {seen.canary.answered} canary verdicts differ from "
         f"the baseline, and repeat noise explains about {seen.canary.expected:.0f}."
     )
-    if seen.answers and not (seen.called_judge or seen.answers.reply_ids):
-        finding += (
-            " The verdicts came without `response_id`, so judgeops could not check that they are "
-            "fresh. If a cache gave them, they say nothing of the judge."
-        )
-    return finding
 
 
 def settled(record: CheckRecord, incident: IncidentRow, monitor: MonitorRow) -> CheckRecord:

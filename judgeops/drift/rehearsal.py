@@ -11,6 +11,7 @@ from judgeops.drift.monitors import export_canary, set_up_monitor, take_baseline
 from judgeops.drift.results import DriftCheck
 from judgeops.files.folders import read_folder
 from judgeops.files.tables import read_table
+from judgeops.model.identity import new_id
 from judgeops.model.records import Contents, Verdict
 from judgeops.sets.importing import import_contents
 from judgeops.workspace import Workspace
@@ -36,7 +37,12 @@ def rehearse_upgrade(
     def graded(said: Mapping[str, str | None]) -> list[SentVerdict]:
         canary = export_canary(*monitor)
         return [
-            SentVerdict(item_id=item["id"], verdict=said[item["id"]], repeat=repeat + 1)
+            SentVerdict(
+                item_id=item["id"],
+                verdict=said[item["id"]],
+                repeat=repeat + 1,
+                response_id=new_id(),
+            )
             for item in canary.items
             for repeat in range(canary.repeats)
         ]

@@ -23,6 +23,7 @@ from judgeops.drift.fresh_labels import (
     readings,
 )
 from judgeops.drift.judge_changes import (
+    ANSWERED,
     CanaryResult,
     compare_answers,
     declared_changes,
@@ -123,6 +124,9 @@ def _watch_canary(
     seen.canary, findings = compare_answers(pool, baseline, seen.answers, earlier)
     seen.findings += findings
     seen.outage = seen.canary.outage
+    if not seen.findings:  # a replay cannot show a change, but can hide one
+        known_fresh = seen.canary.answered - seen.answers.unidentified
+        seen.outage = known_fresh < ANSWERED * seen.canary.questions
     if repeats > 1 and not seen.findings:
         seen.baseline = answered(baseline, seen.answers)
     asked = {question.criterion for question in baseline.questions}

@@ -6,6 +6,7 @@ import pytest
 
 from calibration_sets import DEMO
 from judgeops.drift.rehearsal import rehearse_upgrade
+from judgeops.model.identity import new_id
 from judgeops.model.records import Verdict
 from tests.support.drift import add, is_right, store_tickets, timeline
 from tests.support.web import serving, token
@@ -29,10 +30,15 @@ def graded(workspace, run, tmp_path):
     import_verdicts(workspace, 0)
     assert run("drift baseline", "--canary", 60)[0] == 0
 
-    def write(offset, repeats=1, extra=""):
+    def write(offset, repeats=1, extra="", response_id=lambda repeat: new_id()):
         ids = [item["id"] for item in run("drift canary")[1]["items"]]
-        rows = [f"{each},{says(each, offset)},{n}" for each in ids for n in range(repeats)]
-        (tmp_path / "canary.csv").write_text("\n".join(["item_id,verdict,repeat", *rows, extra]))
+        rows = [
+            f"{each},{says(each, offset)},{n},{response_id(n)}"
+            for each in ids
+            for n in range(repeats)
+        ]
+        head = "item_id,verdict,repeat,response_id"
+        (tmp_path / "canary.csv").write_text("\n".join([head, *rows, extra]))
         return tmp_path / "canary.csv"
 
     return write
@@ -76,7 +82,7 @@ def test_the_monitor_is_overdue_until_the_team_sends_verdicts(workspace, graded,
 
 @pytest.mark.parametrize(
     ("repeats", "extra", "words"),
-    [(1, "", "3 times"), (3, "i9999,pass,1", "row 182"), (3, "i0,maybe,1", "'maybe'")],
+    [(1, "", "3 times"), (3, "i9999,pass,1,x", "row 182"), (3, "i0,maybe,1,x", "'maybe'")],
 )
 def test_a_bad_file_is_explained(graded, cli, repeats, extra, words):
     path = graded(0, repeats, extra)
@@ -100,18 +106,24 @@ def test_the_bundled_upgrade_is_caught_and_found_unfit(workspace):
 
 
 def test_verdicts_with_the_ids_of_earlier_replies_are_no_evidence(graded, run):
-    def with_ids(path, suffix):
-        head, *rows = path.read_text().split()
-        ids = (f"{row},{row.split(',')[0]}-{suffix or row[-1]}" for row in rows)
-        path.write_text("\n".join([f"{head},response_id", *ids]))
-        return "--verdicts", path
+    def with_ids(repeats, name=None):
+        return "--verdicts", graded(0, repeats, response_id=lambda repeat: name or repeat)
 
-    assert run("drift baseline", *with_ids(graded(0, 3), "cached"))[1]["status"] == "outage"
-    assert run("drift baseline", *with_ids(graded(0, 3), None))[1]["status"] == "baseline"
-    status, check = run("drift check", *with_ids(graded(0), None))
+    assert run("drift baseline", *with_ids(3, "cached"))[1]["status"] == "outage"
+    assert run("drift baseline", *with_ids(3))[1]["status"] == "baseline"
+    status, check = run("drift check", *with_ids(1))
     assert (status, check["canary"]["answered"]) == (3, 0)
     assert "replayed" in check["finding"]
-    status, check = run("drift check", *with_ids(graded(0), "monday"))
-    assert (status, "could not check" in check["finding"]) == (0, False)
-    assert run("drift check", *with_ids(graded(0), "monday"))[0] == 3
-    assert "could not check" in run("drift check", "--verdicts", graded(0))[1]["finding"]
+    assert [run("drift check", *with_ids(1, "monday"))[0] for _ in range(2)] == [0, 3]
+
+
+def test_verdicts_without_ids_can_show_a_change_and_never_its_absence(graded, run):
+    def without_ids(offset, repeats=1):
+        return "--verdicts", graded(offset, repeats, response_id=lambda repeat: "")
+
+    assert run("drift baseline", *without_ids(0, 3))[1]["status"] == "baseline"
+    status, check = run("drift check", *without_ids(0))
+    assert (status, check["status"]) == (3, "outage")
+    assert "60 canary verdicts came without `response_id`" in check["finding"]
+    status, check = run("drift check", *without_ids(1))
+    assert (status, check["notes"]) == (4, [])
