@@ -159,9 +159,8 @@ def received(
     if not (codes >= 0).any():
         codes[:] = MISSING
     served = Counter(verdict.served_model for verdict in sent if verdict.served_model)
-    unidentified = sum(
-        (row, 0) not in response_ids for row in np.flatnonzero(codes[:, 0] != MISSING)
-    )
+    answered = np.flatnonzero(codes[:, 0] != MISSING).tolist()
+    unidentified = sum((row, 0) not in response_ids for row in answered)
     return Answers(codes, served, problems=problems, reply_ids=reply_ids, unidentified=unidentified)
 
 
