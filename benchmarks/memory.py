@@ -50,7 +50,6 @@ _COMMANDS = (
     "check long --judge live --run {folder}/items.jsonl",
     "drift baseline long --judge live",
     "drift check long --judge live",
-    "drift canary long --judge live --out {home}/canary.jsonl",
     "assisted open long --judge stored",
     "export long {home}/export",
     "backup {home}/backup.db",
@@ -64,7 +63,6 @@ _REQUESTS: tuple[tuple[str, dict[str, Any] | None], ...] = (
     ("/sets/long/adjudication", None),
     ("/sets/long/campaigns/draw?judge=stored", None),
     ("/api/v1/sets/long/export", None),
-    ("/api/v1/sets/long/drift/live/canary", None),
     ("/api/v1/rating/exchange", {"want": 40}),
 )
 
