@@ -11,7 +11,7 @@ from typing import IO, TypeVar, overload
 
 from judgeops import limits
 
-MEMORY_BYTES = 32 * limits.MIB
+MEMORY_BYTES = 64 * limits.MIB
 
 Record = TypeVar("Record")
 

@@ -195,10 +195,10 @@ class Caller:
         ahead, turn = threading.Semaphore(threads + size), threading.Lock()
         backlog = Backlog(calls)
 
-        def work() -> None:
+        def work(thread: int) -> None:
             try:
                 while ahead.acquire() and not (self._pacer.halted.is_set() or self._pacer.capped):
-                    if (call := backlog.take()) is None:
+                    if (call := backlog.take(thread)) is None:
                         break
                     if (answer := self._answer(call)).attempts:
                         with turn:
@@ -211,11 +211,12 @@ class Caller:
             except BaseException as error:
                 self._fail(error)
             finally:
+                backlog.close()
                 ahead.release()
                 arrived.put(None)
 
-        for _ in range(threads):
-            threading.Thread(target=work, daemon=True).start()
+        for thread in range(threads):
+            threading.Thread(target=work, args=(thread,), daemon=True).start()
         try:
             for batch in self._collect(arrived, threads, size):
                 accepted = self.main_model.accepted(batch) if self.main_model else batch

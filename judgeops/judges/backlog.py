@@ -17,16 +17,22 @@ class Backlog:
 
     def __init__(self, calls: Iterator[Call]) -> None:
         self._calls, self._bytes, self._is_closed = calls, 0, False
-        self._uncollected = 0
+        self._uncollected = self._last_size = 0
         self._changed = threading.Condition()
 
-    def take(self) -> Call | None:
-        """The next call, or None if there is no more."""
+    def take(self, thread: int) -> Call | None:
+        """The next call, or None if there is no more. Threads are numbered from 0. Long items go
+        only to the first few, since the allocator keeps what each thread has once needed."""
+
+        def has_room() -> bool:
+            return max(self._bytes, thread * self._last_size) < BACKLOG_BYTES
+
         with self._changed:
-            self._changed.wait_for(lambda: self._is_closed or self._bytes < BACKLOG_BYTES)
+            self._changed.wait_for(lambda: self._is_closed or has_room())
             call = None if self._is_closed else next(self._calls, None)
             if call is not None:
-                self._bytes += item_size(call.item)
+                self._last_size = item_size(call.item)
+                self._bytes += self._last_size
             return call
 
     def release(self, calls: Iterable[Call]) -> None:
