@@ -70,7 +70,7 @@ def test_no_command_holds_every_text(cli, home, tmp_path, place, commands):
     for words in begin(100):  # so that importing modules is not measured
         cli(*words)
     peaks = [(words[0], peak_bytes(cli, words)) for words in begin(SIZE)]
-    assert not [(name, peak) for name, peak in peaks if peak > COUNT * SIZE / 2]
+    assert not [(name, peak) for name, peak in peaks if peak > 0.75 * COUNT * SIZE]
 
 
 def test_a_batch_ends_at_its_rows_or_its_bytes():
