@@ -13,6 +13,7 @@ from judgeops.model.pool import Pool, Round, in_holdout
 from judgeops.model.records import Split
 from judgeops.model.verdicts import MISSING
 from judgeops.stats.cells import (
+    THIN,
     Codes,
     Floats,
     added_chance,
@@ -113,10 +114,11 @@ def frame_of(pool: Pool, criterion: str, usable: Mask, cohorts: Codes) -> Frame:
 
     first_apart = max(int(cell.max(initial=0)) + 1, FIRST_CELL)
     if (others := (cohort != MAIN) & (cell >= FIRST_CELL)).any():
-        # Each cohort's labels stand for its own items, wherever there are enough of them.
-        cell[others] = first_apart + crossed((cell[others], cohort[others]), int(others.sum()))
         cohort_rate = totals(cohort, has_label) / np.maximum(np.bincount(cohort), 1)
         chance = np.where(others & (chance == 0), cohort_rate[cohort], chance)
+        cell[others] = first_apart + _cohort_cells(
+            cell[others], cohort[others], chance[others], has_label[others]
+        )
     expected = np.bincount(cell, chance, minlength=FIRST_CELL).astype(np.float32)
     drawn = np.bincount(cell[labelled[by_round]], minlength=len(expected))
 
@@ -137,6 +139,15 @@ def frame_of(pool: Pool, criterion: str, usable: Mask, cohorts: Codes) -> Frame:
         ],
         skipped_stratum=bool(lost.sum() * len(labelled) >= NO_ACCIDENT * size > 0),
     )
+
+
+def _cohort_cells(cell: Codes, cohort: Codes, chance: Floats, has_label: Mask) -> Codes:
+    """A cohort has a cell of its own where it was sure to get enough labels, and elsewhere shares
+    one and keeps its weights. Going by the labels that it got would leave the unlucky parts of a
+    cohort in the shared cell, with too little weight."""
+    own = crossed((cell, cohort), len(cell))
+    enough = (totals(own, chance) >= 2 * THIN) | (totals(own, has_label) >= 4 * THIN)
+    return crossed((cell, cohort * enough[own]), len(cell))
 
 
 def cells_of(drawn: Round, size: int) -> NDArray[np.intp]:
@@ -204,7 +215,7 @@ def _sorting_verdicts(
 def _assumed_cells(
     columns: Sequence[Codes], cohort: Codes, imported: Mask, has_label: Mask
 ) -> tuple[Codes, Floats, Mask]:
-    """Cross the stratum, the first round that could draw the item, the verdicts and the cohort.
+    """Cross the stratum, the first round that could draw the item, and the verdicts.
 
     Gives each item's cell, its chance of an imported label, and whether its cell was skipped: it
     has no label, and would have had some even at its stratum's lowest rate of labelling. The chance
@@ -229,7 +240,8 @@ def _assumed_cells(
     np.minimum.at(lowest, stratum[main & (found > 0)], (found / size)[main & (found > 0)])
     lowest[np.isinf(lowest)] = labels[main].sum() / max(sizes[main].sum(), 1)
     skipped = (found == 0) & (size * np.where(main, lowest[stratum], rates) >= NO_ACCIDENT)
-    return cell, np.minimum(rates, 1)[cell], skipped[cell]
+    any_cohort = crossed((stratum, first_round, *verdicts), len(sizes))
+    return any_cohort[cell], np.minimum(rates, 1)[cell], skipped[cell]
 
 
 def _density(cohort: Codes, stratum: Codes, sizes: Codes, imports: Codes) -> Floats:
