@@ -3,8 +3,10 @@
 import shutil
 
 import pytest
+from sqlmodel import select
 
 from judgeops.jobs.work import Work, current_work
+from judgeops.store.tables.drift import DoubtRow
 from judgeops.workspace import Workspace
 from tests.support.drift import FLORID, add, erring, label_until_it_ends, tickets
 
@@ -71,3 +73,20 @@ def test_a_new_monitor_does_not_clear_a_judge_that_failed_on_recent_traffic(
     assert "unfit on the recent traffic" in run("check")[1]["reasons"][0]
     assert run("drift baseline", "--canary", 20)[1]["incident"]["stage"] == "unfit"
     assert run("check")[0] == 4
+
+
+def test_a_traffic_incident_exported_in_the_first_format_is_taken_up(
+    workspace, monitored, run, move
+):
+    monitored()
+    add(workspace, items=tickets(range(200, 400), style=FLORID))
+    run("drift check")
+    with workspace.db.write() as session:
+        doubt = session.exec(select(DoubtRow)).one()
+        doubt.since = "i200"
+        doubt.plan = {"kinds": ["style"], "regrade": False, "strata": [{"topic": "a"}]}
+    move("second")
+    assert run("check")[0] == 4
+    assert run("drift baseline", "--canary", 20)[1]["incident"]["stage"] == "labelling"
+    with Workspace() as copy:
+        assert label_until_it_ends(copy, run)["stage"] == "fit"

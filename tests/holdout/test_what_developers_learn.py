@@ -2,15 +2,20 @@
 the same random API calls to both. Whatever differs between the replies was learnt from those
 labels, and it may change only when the ledger counts a try."""
 
+import io
 import random
 import re
-from contextlib import ExitStack
+import zipfile
+from contextlib import ExitStack, contextmanager
 
 import pytest
 
 from judgeops.access import OPERATOR
 from judgeops.campaigns.drawing import draw_round
 from judgeops.campaigns.orders import RoundOrder
+from judgeops.drift.checking import check_drift
+from judgeops.drift.monitors import set_up_monitor
+from judgeops.holdout import allowances
 from judgeops.model.records import Contents, Item, Label, Verdict
 from judgeops.sets.importing import import_contents
 from judgeops.sets.opening import open_pool
@@ -24,6 +29,7 @@ SET = "/api/v1/sets/tickets"
 SIZE = 90
 VALUES = ("pass", "fail")
 _NEVER_THE_SAME = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d[\d:.Z+]*|csrf.*")
+_RANDOM_ID = re.compile(r"[0-9a-f]{16,}|(?<=drift.\d{4}-\d\d-\d\d.)[0-9a-f]{4}")
 
 
 def truth(number):
@@ -98,6 +104,7 @@ def run(*topics):
     return {"set": "tickets", "run": {"rows": rows}}
 
 
+RUN = run("a", "b")["run"]
 OUTPUTS = [{"id": n, "input": f"q{n}", "output": "word word", "topic": "a"} for n in range(80)]
 QUESTIONS = [
     ("/", None),
@@ -121,7 +128,31 @@ QUESTIONS = [
     (f"{SET}/probes", {"judge": "mine", "calls": False}),
     ("/api/v1/score", run("a", "b")),
     ("/api/v1/score", run("rare")),
+    ("/api/v1/compare", {"set": "tickets", "baseline": RUN, "candidates": [RUN]}),
+    (f"{SET}/gradings", {"judge": "sealed", "outputs": OUTPUTS, "dry_run": True}),
 ]
+FREE_QUESTIONS = [
+    ("/api/v1/sets", None),
+    (SET, None),
+    (f"{SET}/items", None),
+    *((f"{SET}/items/i{number}", None) for number in range(3)),
+    (f"{SET}/export", None),
+    (f"{SET}/judge-runs", None),
+    (f"{SET}/drift", None),
+    (f"{SET}/drift/cheap", None),
+    (f"{SET}/drift/cheap/acknowledge", {}),
+    (f"{SET}/ledger", None),
+]
+NOT_ASKED = {
+    ("POST", "/api/v1/sets"),
+    ("POST", "/api/v1/imports"),
+    ("POST", "/api/v1/suites"),
+    ("POST", "/api/v1/sets/<name>/records"),
+    ("POST", "/api/v1/sets/<name>/judges/<judge>"),
+    ("POST", "/api/v1/sets/<name>/judge-runs"),
+    ("GET", "/api/v1/sets/<name>/judge-runs/<job>"),
+}
+"""These store what a developer sends, as `random_change` does, or have a judge give verdicts."""
 
 
 def leaves(value, path=""):
@@ -134,12 +165,19 @@ def leaves(value, path=""):
         for index, part in enumerate(value):
             yield from leaves(part, path if isinstance(part, dict | str) else f"{path}/{index}")
     else:
-        yield path, _NEVER_THE_SAME.sub("", str(value))
+        yield path, _RANDOM_ID.sub("", _NEVER_THE_SAME.sub("", str(value)))
+
+
+def content(reply):
+    if reply.mimetype != "application/zip":
+        return reply.json or reply.text.split("\n")
+    with reply, zipfile.ZipFile(io.BytesIO(reply.data)) as archive:
+        return {name: archive.read(name).decode().split("\n") for name in archive.namelist()}
 
 
 def learnt(replies):
     """What one reply has and the other lacks."""
-    first, second = (set(leaves(reply.json or reply.text.split("\n"))) for reply in replies)
+    first, second = (set(leaves(content(reply))) for reply in replies)
     return {("one", leaf) for leaf in first - second} | {("other", leaf) for leaf in second - first}
 
 
@@ -154,22 +192,34 @@ def figures(difference):
     }
 
 
-def play(tmp_path, labelling, seed, steps):
-    """How many tries were counted, and how many replies differed between the teams."""
-    rng, clients = random.Random(seed), []
+@contextmanager
+def two_teams(tmp_path, labelling):
+    """Their workspaces, and a function that sends a developer's request to both."""
+    workspaces, clients = [], []
     with ExitStack() as stack:
         for team, flipped in (("one", lambda _: False), ("other", lambda number: number % 4 < 2)):
             workspace = stack.enter_context(Workspace(Settings(tmp_path / team)))
             store_team(workspace, labelling, flipped)
+            workspaces.append(workspace)
             clients.append(app_of(workspace).test_client())
             bearer = f"Bearer {token(workspace, 'developer')}"
             clients[-1].environ_base["HTTP_AUTHORIZATION"] = bearer
 
-        def send(path, body):
+        def send(path, body, *, agrees=False):
             method = "GET" if body is None else "POST"
+            if agrees:
+                path += "&spend_try=true" if "?" in path else "?spend_try=true"
             replies = [client.open(path, method=method, json=body) for client in clients]
             assert replies[0].status_code == replies[1].status_code < 500, (path, replies[0].text)
             return replies
+
+        yield workspaces, send
+
+
+def play(tmp_path, labelling, seed, steps):
+    """How many tries were counted, and how many replies differed between the teams."""
+    rng = random.Random(seed)
+    with two_teams(tmp_path, labelling) as (_, send):
 
         def count_tries():
             counts = {len(reply.json["entries"]) for reply in send(f"{SET}/ledger", None)}
@@ -183,9 +233,7 @@ def play(tmp_path, labelling, seed, steps):
             for number in (*favourites, rng.randrange(len(QUESTIONS))):
                 path, body = QUESTIONS[number]
                 agrees = rng.random() < 0.15
-                replies = send(
-                    path + ("&" if "?" in path else "?") + "spend_try=true" * agrees, body
-                )
+                replies = send(path, body, agrees=agrees)
                 if (counted := count_tries()) != tries:
                     assert agrees, f"{path} spent a try unasked"
                     tries, since_last_try = counted, {}
@@ -198,7 +246,74 @@ def play(tmp_path, labelling, seed, steps):
     return tries, differing
 
 
-@pytest.mark.parametrize("labelling", ["every item", "imported sample", "round"])
+LABELLINGS = ["every item", "imported sample", "round"]
+
+
+@pytest.mark.parametrize("labelling", LABELLINGS)
 def test_replies_differ_with_held_out_labels_only_as_the_ledger_counts(tmp_path, labelling):
     tries, differing = play(tmp_path, labelling, seed=f"{labelling} 1", steps=24)
     assert 0 < tries < differing
+
+
+def test_every_api_route_of_a_developer_is_asked(workspace):
+    app = app_of(workspace)
+    routes = {
+        (method, rule.rule)
+        for rule in app.url_map.iter_rules()
+        for method in rule.methods & {"GET", "POST", "PUT", "PATCH", "DELETE"}
+        if rule.rule.startswith("/api/v1/")
+        and vars(app.view_functions[rule.endpoint])["audience"] == "developer"
+    }
+    urls, asked = app.url_map.bind("localhost"), set()
+    for path, body in QUESTIONS + FREE_QUESTIONS:
+        method = "GET" if body is None else "POST"
+        asked.add((method, urls.match(path.split("?")[0], method, return_rule=True)[0].rule))
+    assert routes - asked == NOT_ASKED
+
+
+def later_traffic(start, **more):
+    """Items of one topic with verdicts, which move the mix."""
+    items = [
+        {"id": f"i{n}", "input": f"later {n}", "output": "word", "topic": "a"}
+        for n in range(start, start + 200)
+    ]
+    rows = [{"item_id": item["id"], "criterion": "correct", "verdict": "pass"} for item in items]
+    return {"items": items, "verdicts": [row | {"judge": "cheap", **more} for row in rows]}
+
+
+def all_verdicts(judge, step, **more):
+    rows = [{"item_id": f"i{n}", "verdict": truth(n + (n % step == 0))} for n in range(SIZE)]
+    return {"verdicts": [row | {"criterion": "correct", "judge": judge, **more} for row in rows]}
+
+
+@pytest.mark.parametrize("labelling", LABELLINGS)
+def test_without_tries_no_reply_differs_whatever_the_monitor_finds(
+    tmp_path, labelling, monkeypatch
+):
+    monkeypatch.setattr(allowances, "FIRST_TRIES", 0)
+    with two_teams(tmp_path, labelling) as (workspaces, send):
+        send(f"{SET}/records", all_verdicts("mine", 7))
+        for workspace in workspaces:
+            set_up_monitor(workspace, OPERATOR, "tickets", "cheap", {})
+        for change in (all_verdicts("cheap", 9, version="x"), later_traffic(1000, version="x")):
+            assert send(f"{SET}/records", change)[0].status_code == 200
+            for workspace in workspaces:
+                assert check_drift(workspace, OPERATOR, "tickets", "cheap").findings
+        for path, body in QUESTIONS + FREE_QUESTIONS:
+            assert not learnt(send(path, body, agrees=True)), path
+
+
+def test_after_one_more_verdict_no_reply_has_new_figures_for_free(tmp_path):
+    with two_teams(tmp_path, "imported sample") as (workspaces, send):
+        pool = open_pool(workspaces[0], "tickets")
+        labelled = pool.holdout & (pool.labels["correct"].reference >= 0)
+        added = max(n for n in range(SIZE) if labelled[n] and n % 4 < 2)
+        verdicts = all_verdicts("mine", 7)["verdicts"]
+        last = verdicts.pop(added)
+        send(f"{SET}/records", {"verdicts": verdicts})
+        for path, body in QUESTIONS:
+            send(path, body, agrees=True)
+        paid = [figures(learnt(send(path, body))) for path, body in QUESTIONS]
+        assert send(f"{SET}/records", {"verdicts": [last]})[0].status_code == 200
+        for (path, body), known in zip(QUESTIONS, paid, strict=True):
+            assert figures(learnt(send(path, body))) <= known, path
