@@ -35,6 +35,13 @@ def rater_column(table: Table, roles: Roles) -> str | None:
     named = [column for column in table.columns if _RATER.fullmatch(column_key(column))]
     if len(roles.humans) > 1 or not (roles.humans or named):
         return None
+    if not table.column("label"):
+        # A column of people's answers, which is often called `human`, names nobody.
+        named = [
+            column
+            for column in named
+            if column not in roles.humans.values() or _holds_names(table, column)
+        ]
     texts = [roles.parts[part] for part in _TEXTS]
     unnamed = roles.unassigned(table) if all(texts[:2]) else []
     may_repeat = (named or unnamed) and _outputs_repeat(table, roles)
@@ -46,7 +53,7 @@ def rater_column(table: Table, roles: Roles) -> str | None:
             if column not in key and _names_raters(table, column, items, roles):
                 return column
     for column in named if table.column("label") else ():
-        if column in roles.humans.values() and _holds_names(row.text(column) for row in table):
+        if column in roles.humans.values() and _holds_names(table, column):
             return column
     return None
 
@@ -170,8 +177,6 @@ def _names_raters(table: Table, column: str, items: list[int], roles: Roles) -> 
     pairs = len(set(zip(items, names, strict=True)))
     if pairs < 0.9 * len(items):
         return False
-    if column in roles.humans.values() and not (table.column("label") or _holds_names(names)):
-        return False
     outputs = [*filter(None, [roles.parts["output"]])]
     if _RATER.fullmatch(column_key(column)):
         return not _varying(table, items, outputs)
@@ -180,9 +185,11 @@ def _names_raters(table: Table, column: str, items: list[int], roles: Roles) -> 
     return not _varying(table, items, [*outputs, *roles.judges.values()])
 
 
-def _holds_names(cells: Iterable[str]) -> bool:
-    words = [text for text in set(cells) if not is_unresolved(text)]
-    return bool(words) and not any(
-        binary_answer(text) or pairwise_answer(text) or number_of(text) is not None
-        for text in words
-    )
+def _holds_names(table: Table, column: str) -> bool:
+    names: set[str] = set()
+    for text in (row.text(column) for row in table):
+        if text not in names and not is_unresolved(text):
+            if binary_answer(text) or pairwise_answer(text) or number_of(text) is not None:
+                return False
+            names.add(text)
+    return bool(names)

@@ -32,11 +32,12 @@ class Lineage:
     own_split: NDArray[np.bool_]
 
     @classmethod
-    def of(cls, items: Sequence[Item], arrival_of: Callable[[str], Arrival]) -> Self:
-        arrivals = [arrival_of(item.id) for item in items]
+    def of(cls, keys: Sequence[tuple[int, int]], arrivals: Sequence[Arrival]) -> Self:
+        """`keys` has the `item_keys` of each item."""
+        named_key, input_key = np.array(keys, dtype=np.uint64).reshape(-1, 2).T.copy()
         return cls(
-            np.array([family_hash(item.id, item.family) for item in items], dtype=np.uint64),
-            np.array([input_key(item) for item in items], dtype=np.uint64),
+            named_key,
+            input_key,
             np.array([arrival.batch for arrival in arrivals], dtype=np.int32),
             np.array([arrival.own_split for arrival in arrivals], dtype=np.bool_),
         )
@@ -96,6 +97,10 @@ def first_format_batches(size: int, positions: Integers, times: Integers) -> NDA
     begins = np.zeros(size, dtype=np.bool_)
     begins[positions[1:][latest_before < earliest_after]] = True
     return begins
+
+
+def item_keys(item: Item) -> tuple[int, int]:
+    return family_hash(item.id, item.family), input_key(item)
 
 
 def input_key(item: Item) -> int:

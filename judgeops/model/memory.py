@@ -14,7 +14,7 @@ from judgeops.model.checks import RecordChecker, unknown_item
 from judgeops.model.definition import SetDefinition
 from judgeops.model.identity import fold
 from judgeops.model.labels import LabelFacts, Labels
-from judgeops.model.lineage import Lineage, arrivals_in
+from judgeops.model.lineage import Lineage, arrivals_in, item_keys
 from judgeops.model.pool import NOT_ELIGIBLE, Pool, Round, VerdictRecords
 from judgeops.model.records import Contents, Draw, Item, Label, Verdict
 from judgeops.model.verdicts import VerdictRowsBuilder, Verdicts
@@ -29,10 +29,12 @@ def pool_of(contents: Contents, kind: Literal["table", "folder"] = "folder") -> 
     items: Spool[Item] = Spool(item_size)
     positions: dict[str, int] = {}
     spellings: set[str] = set()
+    keys = []
     for item in contents.items:
         checker.item(item)
         positions[item.id] = len(positions)
         spellings.update(item.fields)
+        keys.append(item_keys(item))
         items.append(item)
 
     def position_of(record: Verdict | Label) -> int:
@@ -67,7 +69,7 @@ def pool_of(contents: Contents, kind: Literal["table", "folder"] = "folder") -> 
     definition = checker.definition
     names = field_names(spellings)
     check_strata(definition, names, len(items))
-    lineage = Lineage.of(items, arrivals_in(definition, contents))
+    lineage = Lineage.of(keys, list(map(arrivals_in(definition, contents), positions)))
     family, split_key = lineage.keys(by_input=definition.family_by_input)
     return Pool(
         definition=definition,
