@@ -3,19 +3,11 @@
 import argparse
 import importlib
 
-NAMES = (
-    "coverage",
-    "traffic",
-    "labels",
-    "gate",
-    "scores",
-    "drift",
-    "store",
-    "memory",
-    "labelling",
-    "runner",
-    "interfaces",
-)
+PACKAGES = {
+    "statistics": ("coverage", "traffic", "labels", "gate", "scores", "drift"),
+    "speed": ("store", "memory", "labelling", "runner", "interfaces"),
+}
+NAMES = {name: f"benchmarks.{kind}.{name}" for kind, names in PACKAGES.items() for name in names}
 
 
 def main() -> None:
@@ -24,7 +16,7 @@ def main() -> None:
     parser.add_argument("--quick", action="store_true", help="smaller inputs and fewer repeats")
     options = parser.parse_args()
     for name in options.names or NAMES:
-        rows = importlib.import_module(f"benchmarks.{name}").run(options.quick)
+        rows = importlib.import_module(NAMES[name]).run(options.quick)
         print(
             f"\n## {name}\n\n| Work | judgeops | Baseline | Target | Met |\n|---|---|---|---|---|"
         )

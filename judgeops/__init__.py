@@ -9,8 +9,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from judgeops._api import calibrate, check, compare_judges
     from judgeops._scoring import compare, score
-    from judgeops.calibration.check_types import Check
-    from judgeops.calibration.report_types import JudgeComparison, Report
+    from judgeops.calibration.results import JudgeComparison, Report
     from judgeops.errors import (
         ForbiddenError,
         InputError,
@@ -20,6 +19,7 @@ if TYPE_CHECKING:
         TryNeededError,
         UnavailableError,
     )
+    from judgeops.gate.results import Check
     from judgeops.remote.consent import spend_tries
     from judgeops.results import Figure
     from judgeops.runs.results import RunComparison, Score
@@ -49,15 +49,15 @@ __all__ = [
 ]
 
 _EXPORTS = {
-    "Check": "calibration.check_types",
+    "Check": "gate.results",
     "Figure": "results",
     "ForbiddenError": "errors",
     "InputError": "errors",
-    "JudgeComparison": "calibration.report_types",
+    "JudgeComparison": "calibration.results",
     "JudgeopsError": "errors",
     "LimitError": "errors",
     "NotFoundError": "errors",
-    "Report": "calibration.report_types",
+    "Report": "calibration.results",
     "RunComparison": "runs.results",
     "Score": "runs.results",
     "TryNeededError": "errors",

@@ -5,11 +5,11 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from judgeops.access import OPERATOR
-from judgeops.calibration.check_types import Check
-from judgeops.calibration.report_types import JudgeComparison, Report
 from judgeops.calibration.requests import ReportRequest
+from judgeops.calibration.results import JudgeComparison, Report
 from judgeops.errors import InputError
 from judgeops.files.options import ReadOptions, read_options
+from judgeops.gate.results import Check
 from judgeops.model.pool import Pool
 from judgeops.model.records import Split
 from judgeops.remote.sources import on_server
@@ -81,9 +81,9 @@ def check(
     `run` holds outputs that are about to be graded: if they are unlike the labelled items, the
     answer is stale. With `renew`, a stored set's certificate is set aside and decided afresh.
     """
-    from judgeops.calibration.check import check_pool, with_drift
     from judgeops.files.items import read_items
-    from judgeops.model.batches import item_size
+    from judgeops.gate.decision import check_pool, with_drift
+    from judgeops.model.chunks import item_size
     from judgeops.spool import Spool
 
     options = _options(table, human, judge, by, family, criterion)
@@ -139,7 +139,7 @@ def compare_judges(
             from judgeops.holdout.compare import compare_set
 
             return compare_set(workspace, OPERATOR, source, baseline, candidate, request)
-        from judgeops.calibration.comparison import compare_pool
+        from judgeops.calibration.compare_judges import compare_pool
 
         assert pool
         return compare_pool(pool, baseline, candidate, request)

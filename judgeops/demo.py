@@ -6,8 +6,8 @@ from calibration_sets import DEMO
 from judgeops.access import OPERATOR
 from judgeops.campaigns.drawing import NothingToDrawError, draw_round
 from judgeops.campaigns.orders import RoundOrder
-from judgeops.drift.rehearsal import rehearse_upgrade
-from judgeops.files.folders import read_folder
+from judgeops.drift.upgrade_replay import rehearse_upgrade
+from judgeops.files.folder.reading import read_folder
 from judgeops.sets.importing import import_contents
 from judgeops.sets.opening import list_sets
 from judgeops.workspace import Workspace

@@ -3,7 +3,7 @@
 JudgeopsError
     InputError          a file, option or request is wrong
         NotFoundError   it names something that does not exist
-        LimitError      it is beyond a limit in `judgeops.limits`
+        LimitError      it is beyond a limit in `judgeops.size_limits`
         ConflictError   someone else changed the same thing first
     ForbiddenError      the caller's role does not allow it
         TryNeededError  it would spend a try of the holdout, and the caller has not agreed

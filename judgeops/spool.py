@@ -9,9 +9,9 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import IO, TypeVar, overload
 
-from judgeops import limits
+from judgeops import size_limits
 
-MEMORY_BYTES = 64 * limits.MIB
+MEMORY_BYTES = 64 * size_limits.MIB
 
 Record = TypeVar("Record")
 

@@ -3,7 +3,7 @@
 from typing import Any
 
 from judgeops._api import check
-from judgeops.calibration.check_types import Check
+from judgeops.gate.results import Check
 
 
 def assert_fit(source: Any, judge: str | None = None, **options: Any) -> Check:

@@ -4,8 +4,8 @@ import re
 
 from markupsafe import Markup
 
-from judgeops.model.message_formats import parse_messages
-from judgeops.model.messages import Block, Message, written
+from judgeops.model.transcript.formats import parse_messages
+from judgeops.model.transcript.messages import Block, Message, written
 from labeling_ui.markdown import styled
 
 _LONGEST_STYLED = 50_000

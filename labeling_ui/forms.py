@@ -11,7 +11,7 @@ from flask import request
 from pydantic import BaseModel
 from werkzeug.datastructures import FileStorage, MultiDict
 
-from judgeops import limits
+from judgeops import size_limits
 from judgeops.errors import InputError, quoted
 from judgeops.validation import validated
 
@@ -28,7 +28,7 @@ def query(shape: type[Shape]) -> Shape:
 
 
 def body(shape: type[Shape]) -> Shape:
-    most = limits.JSON_BODY_BYTES
+    most = size_limits.JSON_BODY_BYTES
     request.max_content_length = min(request.max_content_length or most, most)
     try:
         given = orjson.loads(request.get_data() or b"{}")

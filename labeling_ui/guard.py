@@ -10,7 +10,7 @@ from flask import Flask, Response, g, request, session
 from flask_wtf.csrf import CSRFError, CSRFProtect
 from werkzeug.exceptions import TooManyRequests, Unauthorized
 
-from judgeops import limits
+from judgeops import size_limits
 from judgeops.access import Actor
 from judgeops.accounts.address import server_settings
 from judgeops.accounts.credentials import SESSION_DAYS, holder
@@ -57,8 +57,8 @@ class Guard:
     def __init__(self, app: Flask, workspace: Workspace) -> None:
         self.audiences = {name: _audience(app, name) for name in app.view_functions}
         self._workspace = workspace
-        self._requests = _MinuteLimit(limits.REQUESTS_PER_MINUTE)
-        self._failures = _MinuteLimit(limits.SIGN_IN_FAILURES_PER_MINUTE)
+        self._requests = _MinuteLimit(size_limits.REQUESTS_PER_MINUTE)
+        self._failures = _MinuteLimit(size_limits.SIGN_IN_FAILURES_PER_MINUTE)
         secure = server_settings(workspace.settings).secure
         self._headers = [*_HEADERS.items()]
         if secure:
@@ -73,8 +73,8 @@ class Guard:
             SESSION_COOKIE_SAMESITE="Lax",
             SESSION_REFRESH_EACH_REQUEST=False,
             PERMANENT_SESSION_LIFETIME=timedelta(days=SESSION_DAYS),
-            MAX_CONTENT_LENGTH=limits.UPLOAD_BYTES,
-            MAX_FORM_MEMORY_SIZE=limits.FORM_BYTES,
+            MAX_CONTENT_LENGTH=size_limits.UPLOAD_BYTES,
+            MAX_FORM_MEMORY_SIZE=size_limits.FORM_BYTES,
             WTF_CSRF_CHECK_DEFAULT=False,
             WTF_CSRF_SSL_STRICT=False,
             WTF_CSRF_TIME_LIMIT=None,
@@ -100,7 +100,7 @@ class Guard:
             self._requests.count("person", actor.name)
             actor.require(audience, "do this")
             if not actor.has("developer"):
-                request.max_content_length = limits.FORM_BYTES
+                request.max_content_length = size_limits.FORM_BYTES
         if "by_token" not in g:
             self._refuse_forgery(signed_in=audience != "anyone")
 

@@ -8,7 +8,7 @@ from flask_wtf.csrf import CSRFError
 from werkzeug.exceptions import HTTPException, RequestEntityTooLarge
 from werkzeug.wrappers import Response as BaseResponse
 
-from judgeops import limits
+from judgeops import size_limits
 from judgeops.errors import JudgeopsError, TryNeededError
 from judgeops.remote.statuses import status_of
 from labeling_ui.routing import SPEND_TRY
@@ -45,7 +45,7 @@ def _explained(error: Exception) -> tuple[int, str]:
     if isinstance(error, CSRFError):
         return 403, "This page is out of date, or came from another site. Reload it and try again."
     if isinstance(error, RequestEntityTooLarge):
-        most = (request.max_content_length or 0) / limits.MIB
+        most = (request.max_content_length or 0) / size_limits.MIB
         return 413, f"The request is too large: the limit is {most:.3g} MiB. Send it in parts."
     if isinstance(error, HTTPException):
         return error.code or 500, error.description or ""

@@ -12,7 +12,7 @@ from waitress.server import create_server
 from waitress.task import ThreadedTaskDispatcher
 from waitress.wasyncore import close_all
 
-from judgeops import limits
+from judgeops import size_limits
 from judgeops.accounts.address import server_settings
 from judgeops.errors import InputError
 from judgeops.workspace import Workspace
@@ -40,7 +40,7 @@ class Server:
             ident="judgeops",
             connection_limit=900,
             asyncore_use_poll=True,
-            max_request_body_size=limits.UPLOAD_BYTES + limits.MIB,
+            max_request_body_size=size_limits.UPLOAD_BYTES + size_limits.MIB,
             **_proxy_options(workspace),
         )
         self._server = cast("Any", server)
@@ -85,7 +85,7 @@ class _Lanes:
 class _Channel(HTTPChannel):
     def writable(self) -> bool:
         """While a thread sends a short answer itself, waitress's loop would spin and slow it."""
-        if not 0 < self.total_outbufs_len < limits.MIB:
+        if not 0 < self.total_outbufs_len < size_limits.MIB:
             return bool(super().writable())
         if free := self.outbuf_lock.acquire(blocking=False):
             self.outbuf_lock.release()

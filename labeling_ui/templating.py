@@ -11,13 +11,13 @@ from flask_wtf.csrf import generate_csrf
 from markupsafe import Markup, escape
 
 from judgeops.calibration import wording
-from judgeops.calibration.check_types import Standing
+from judgeops.gate.results import JudgeStatus
 from judgeops.results import Figure
 from labeling_ui.content import render_content, render_markdown
 from labeling_ui.routing import Link
 
 
-class Entry(NamedTuple):
+class MenuEntry(NamedTuple):
     label: str
     url: str
     current: bool
@@ -48,7 +48,7 @@ def install(app: Flask, links: Sequence[Link]) -> None:
     app.context_processor(lambda: {"me": g.get("actor")})
 
 
-def navigation(links: Sequence[Link], place: str, values: Mapping[str, str]) -> list[Entry]:
+def navigation(links: Sequence[Link], place: str, values: Mapping[str, str]) -> list[MenuEntry]:
     """The links that the actor may follow. The longest that leads to this page is current."""
     urls = {
         link.label: url_for(link.endpoint, **values)  # type: ignore[arg-type]
@@ -57,7 +57,7 @@ def navigation(links: Sequence[Link], place: str, values: Mapping[str, str]) -> 
     }
     above = [url for url in urls.values() if request.path.startswith(unquote(url))]
     current = max(above, key=len, default=None)
-    return [Entry(label, url, url == current) for label, url in urls.items()]
+    return [MenuEntry(label, url, url == current) for label, url in urls.items()]
 
 
 def csrf_field() -> Markup:
@@ -92,7 +92,7 @@ def with_code(sentence: str) -> Markup:
     return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", str(escape(sentence))))
 
 
-def why(standing: Standing) -> Markup:
+def why(standing: JudgeStatus) -> Markup:
     """A finding without the sentence that the judge's name and badge beside it already say."""
     said = (
         f"{standing.judge} is {standing.status}. ",

@@ -4,7 +4,7 @@ import pytest
 
 from judgeops.errors import InputError
 from judgeops.garbage import rare_collections
-from judgeops.model.memory import pool_of
+from judgeops.model.pool_building import pool_of
 from judgeops.model.records import Contents
 from tests.support.sets import contents
 

@@ -1,7 +1,7 @@
 import pytest
 
-from benchmarks.interfaces_listing import unreached
-from benchmarks.interfaces_timings import Timings
+from benchmarks.speed.interfaces_listing import unreached
+from benchmarks.speed.interfaces_timings import Timings
 from tests.support.web import client
 
 

@@ -1,12 +1,12 @@
-"""Memory does not grow with the length of a set's texts. `benchmarks.memory` has the full size."""
+"""Memory does not grow with the length of a set's texts. The benchmark has the full size."""
 
 import shutil
 import tracemalloc
 
 import pytest
 
-from benchmarks.memory import write_set
-from judgeops.model.batches import batches
+from benchmarks.speed.memory import write_set
+from judgeops.model.chunks import batches
 from judgeops.spool import Spool
 from tests.support.judge_server import configure_endpoint
 
@@ -36,7 +36,7 @@ def passes(*args, **kwargs):
 
 @pytest.fixture(autouse=True)
 def small_batches(monkeypatch):
-    monkeypatch.setattr("judgeops.model.batches.BATCH_BYTES", SIZE)
+    monkeypatch.setattr("judgeops.model.chunks.BATCH_BYTES", SIZE)
     monkeypatch.setattr("judgeops.judges.backlog.BACKLOG_BYTES", SIZE)
     monkeypatch.setattr("judgeops.spool.MEMORY_BYTES", SIZE)
 

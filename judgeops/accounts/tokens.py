@@ -4,7 +4,7 @@ from datetime import datetime
 
 from sqlalchemy import delete, func, select
 
-from judgeops import limits
+from judgeops import size_limits
 from judgeops.access import Actor, Role
 from judgeops.accounts.credentials import CREDENTIALS, PEOPLE, issue
 from judgeops.accounts.people import CHANGING_PEOPLE, enrolled
@@ -42,8 +42,10 @@ def create_token(
     actor.require("developer", "create a token")
     if fold(name) != fold(actor.name):
         actor.require("lead", "create a token for someone else")
-    if not label.isprintable() or len(label) > limits.NAME_LENGTH:
-        raise InputError(f"Describe the token in up to {limits.NAME_LENGTH} printable characters.")
+    if not label.isprintable() or len(label) > size_limits.NAME_LENGTH:
+        raise InputError(
+            f"Describe the token in up to {size_limits.NAME_LENGTH} printable characters."
+        )
     with workspace.db.exclusive(CHANGING_PEOPLE), workspace.db.write() as session:
         person = enrolled(session, name, role)
         secret, row = issue(session, person.key, "token", days=None, label=label)

@@ -15,7 +15,7 @@ from sqlalchemy import update
 from sqlmodel import Session, col, select
 
 from judgeops.access import Actor
-from judgeops.calibration.estimate import estimate
+from judgeops.calibration.estimates import estimate
 from judgeops.campaigns.closing import closed_campaigns, record_closed
 from judgeops.errors import InputError, NotFoundError, quoted, shortened
 from judgeops.labelling.examples import USES, declared_examples, spoilers

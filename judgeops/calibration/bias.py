@@ -6,18 +6,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from judgeops.calibration.consistency import Mask, Measured, flip_probe, position_probe, rows_within
-from judgeops.calibration.estimate import estimate
+from judgeops.calibration.estimates import estimate
 from judgeops.model.definition import Criterion
-from judgeops.model.families import judge_family, same_family
 from judgeops.model.pool import Pool
 from judgeops.model.probes import Probe
 from judgeops.model.records import Split
-from judgeops.model.transcripts import content_text
+from judgeops.model.transcript.text import content_text
+from judgeops.model.vendors import judge_family, same_family
 from judgeops.model.verdicts import TIE
 from judgeops.model.versions import JudgeVersion
 from judgeops.results import Figure
-from judgeops.stats.cells import Floats
-from judgeops.stats.shares import clustered_share, magnitude, weighted_sum
+from judgeops.stats.proportions import clustered_share, magnitude, weighted_sum
+from judgeops.stats.weights import Floats
 
 
 class _Labelled(NamedTuple):

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from judgeops.model.pool import NOT_ELIGIBLE, Pool
 from judgeops.model.verdicts import MISSING
-from judgeops.stats.cells import Codes, Floats, crossed, renumbered, totals
+from judgeops.stats.weights import Codes, Floats, crossed, renumbered, totals
 
 Mask = NDArray[np.bool_]
 

@@ -13,7 +13,7 @@ from judgeops.model.records import Split
 from judgeops.model.verdicts import MISSING, ORDER_CODES, TIE, VerdictRows
 from judgeops.model.versions import JudgeVersion
 from judgeops.results import Figure
-from judgeops.stats.shares import clustered_share
+from judgeops.stats.proportions import clustered_share
 
 Mask = NDArray[np.bool_]
 _NONE = np.empty(0, dtype=np.intp)

@@ -3,14 +3,14 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from judgeops.calibration.report_types import JudgeFigures
+from judgeops.calibration.results import JudgeFigures
 from judgeops.calibration.wording import amount, counted, percent, where
 from judgeops.results import Figure
 
 LIMITED = ("false_pass", "false_failure", "kappa")
 
 
-class Finding(NamedTuple):
+class ReportFinding(NamedTuple):
     """The greater `gravity` leads a report."""
 
     gravity: tuple[float, ...]
@@ -30,7 +30,7 @@ class _Excess(NamedTuple):
         return (self.distance > 0, self.distance > 1 and self.name != "kappa", self.distance)
 
 
-def finding(rows: Sequence[JudgeFigures], *, name_criterion: bool) -> Finding:
+def finding(rows: Sequence[JudgeFigures], *, name_criterion: bool) -> ReportFinding:
     """`rows` are one judge's on one criterion, all items first."""
     overall = rows[0]
     judge = f"On {overall.criterion}, {overall.judge}" if name_criterion else overall.judge
@@ -38,11 +38,11 @@ def finding(rows: Sequence[JudgeFigures], *, name_criterion: bool) -> Finding:
     if not excesses:
         one_class = "People gave every labelled item the same label."
         reason = overall.agreement.reason if overall.agreement.value is None else one_class
-        return Finding((-1,), f"{judge} cannot be assessed yet. {reason}")
+        return ReportFinding((-1,), f"{judge} cannot be assessed yet. {reason}")
     worst = excesses[-1]
     if worst.distance > 0:
-        return Finding(worst.gravity, f"{judge} {_beyond(worst, overall)}.")
-    return Finding(worst.gravity, f"{judge} {_summary(overall)}. {_assurance(rows, worst)}")
+        return ReportFinding(worst.gravity, f"{judge} {_beyond(worst, overall)}.")
+    return ReportFinding(worst.gravity, f"{judge} {_summary(overall)}. {_assurance(rows, worst)}")
 
 
 def _excesses(rows: Sequence[JudgeFigures]) -> Iterator[_Excess]:

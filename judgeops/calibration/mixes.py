@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from judgeops.calibration.report_types import MixFigures
+from judgeops.calibration.results import MixFigures
 from judgeops.calibration.subjects import Subject, chosen_fields, main_figures
 from judgeops.errors import InputError, NotFoundError, listed, quoted
 from judgeops.model.identity import fold

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from judgeops.calibration.report_types import BesideRater, RaterAgreement, RaterPair, Stratum
+from judgeops.calibration.results import BesideRater, RaterAgreement, RaterPair, Stratum
 from judgeops.calibration.wording import counted
 from judgeops.model.pool import Pool
 from judgeops.results import Figure

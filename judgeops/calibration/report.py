@@ -5,19 +5,19 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from judgeops.calibration.assisted_labels import with_assisted_labels
-from judgeops.calibration.findings import Finding, finding
+from judgeops.calibration.disagreements import described, mistakes
+from judgeops.calibration.findings import ReportFinding, finding
 from judgeops.calibration.later_items import significant_shift
-from judgeops.calibration.mistakes import described, mistakes
 from judgeops.calibration.mixes import at_mix, mix_field, mix_shares
 from judgeops.calibration.raters import rater_agreement
-from judgeops.calibration.report_types import (
+from judgeops.calibration.requests import ReportRequest
+from judgeops.calibration.results import (
     CriterionInfo,
     Disagreement,
     RaterAgreement,
     Report,
     Stratum,
 )
-from judgeops.calibration.requests import ReportRequest
 from judgeops.calibration.subjects import (
     Subject,
     chosen_criteria,
@@ -228,7 +228,7 @@ class ReportPlan:
             yield f"Disagreements are listed from the tune split only, which has {tune}."
 
 
-def _with_drift(found: Finding, subject: Subject, withheld: Withheld) -> Finding:
+def _with_drift(found: ReportFinding, subject: Subject, withheld: Withheld) -> ReportFinding:
     shift = significant_shift(subject)
     if shift is None or withheld.hides(shift.stratum):
         return found

@@ -7,10 +7,10 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from judgeops import limits
+from judgeops import size_limits
 from judgeops.calibration.assisted_labels import unused_notes
-from judgeops.calibration.estimate import Estimates, estimate
-from judgeops.calibration.report_types import Confusion, JudgeFigures, Stratum
+from judgeops.calibration.estimates import Estimates, estimate
+from judgeops.calibration.results import Confusion, JudgeFigures, Stratum
 from judgeops.calibration.wording import counted, is_simulated, joined
 from judgeops.errors import NotFoundError
 from judgeops.model.definition import Criterion, JudgeRole, LimitName
@@ -115,7 +115,7 @@ def version_name(pool: Pool, version: JudgeVersion) -> str:
     sealed = pool.definition.judges[version.judge].role == "evaluation"
     for name in () if sealed else filter(None, (version.tag, version.served_model)):
         named = [each.id for each in known if name in (each.tag, each.served_model)]
-        if named == [version.id] and len(name) <= limits.NAME_LENGTH:
+        if named == [version.id] and len(name) <= size_limits.NAME_LENGTH:
             return f"{version.judge}@{name}"
     return f"{version.judge}@{version.id[:8]}"
 

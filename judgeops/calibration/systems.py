@@ -7,20 +7,20 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from judgeops import limits
-from judgeops.calibration.report_types import Ranking, SystemFigures
+from judgeops import size_limits
+from judgeops.calibration.results import Ranking, SystemFigures
 from judgeops.calibration.subjects import Subject
 from judgeops.calibration.wording import counted, joined, percent
 from judgeops.model.categories import Categories
 from judgeops.model.definition import Criterion, Judge
-from judgeops.model.families import same_family
 from judgeops.model.identity import fold
 from judgeops.model.pool import Pool
+from judgeops.model.vendors import same_family
 from judgeops.results import Figure
-from judgeops.stats.cells import Floats
+from judgeops.stats.confusion import MEASURES, interval, ratio
 from judgeops.stats.estimate import Estimate
-from judgeops.stats.figures import MEASURES, interval, ratio
-from judgeops.stats.shares import clustered_share, weighted_sum
+from judgeops.stats.proportions import clustered_share, weighted_sum
+from judgeops.stats.weights import Floats
 
 Measure = Literal["pass rate", "win rate", "mean grade", "none"]
 _OTHER_SIDE = [1, 0, 2, 3]
@@ -32,7 +32,7 @@ def system_fields(pool: Pool, criterion: Criterion) -> list[str]:
     """The fields that name systems, or none if the items do not say."""
     fields = ["system", "system_b"] if criterion.scale == "pairwise" else ["system"]
     usable = (
-        pool.has_field(field) and len(pool.columns.field(field).names) <= limits.STRATA
+        pool.has_field(field) and len(pool.columns.field(field).names) <= size_limits.STRATA
         for field in fields
     )
     return fields if all(usable) else []

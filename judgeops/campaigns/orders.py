@@ -5,8 +5,8 @@ from typing import Annotated, Literal, Self, get_args
 
 from pydantic import ConfigDict, Field
 
-from judgeops.calibration.advice import DEFAULT_OVERLAP
 from judgeops.errors import InputError
+from judgeops.gate.labels_needed import DEFAULT_OVERLAP
 from judgeops.model.definition import Name, Share, Spec
 from judgeops.model.records import RoundInfo, Split
 from judgeops.validation import validated

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator, Mapping
 from datetime import datetime
 
 from judgeops.access import Actor
-from judgeops.calibration.estimate import estimate
+from judgeops.calibration.estimates import estimate
 from judgeops.campaigns.closing import closed_campaigns
 from judgeops.campaigns.demand import wanted_in
 from judgeops.campaigns.orders import AIMS, Overlap

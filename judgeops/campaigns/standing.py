@@ -45,7 +45,7 @@ _AT_ONE = _STORED.where(LABELS.c.position == bindparam("position"))
 _AT_MANY = _STORED.where(LABELS.c.position.in_(bindparam("positions", expanding=True)))
 
 
-class Standing:
+class ItemLabels:
     """One item's current labels on one criterion.
 
     `saw_verdict` outlasts a new rubric. So do `remarks`, the labels that hold raters' present
@@ -120,13 +120,13 @@ class Standing:
         return sorted(self.saw_verdict.union(*kinds))
 
 
-ItemStanding = defaultdict[str, Standing]
+ItemStanding = defaultdict[str, ItemLabels]
 """By criterion."""
 
 
 def standing_of(history: Sequence[StoredLabel], criteria: Mapping[str, Criterion]) -> ItemStanding:
     """`history` is one item's labels, oldest first."""
-    found: ItemStanding = defaultdict(Standing)
+    found: ItemStanding = defaultdict(ItemLabels)
     for label in {(each.criterion, each.rater, each.kind): each for each in history}.values():
         criterion = criteria.get(label.criterion)
         if not criterion or label.retracted:
@@ -168,7 +168,7 @@ def standings(
     for label in _oldest_first(rows):
         histories[label.position].append(label)
     found = {at: standing_of(history, criteria) for at, history in histories.items()}
-    return defaultdict(lambda: defaultdict(Standing), found)
+    return defaultdict(lambda: defaultdict(ItemLabels), found)
 
 
 def _oldest_first(rows: Iterable[Any]) -> list[StoredLabel]:

@@ -22,8 +22,8 @@ def test(names: tuple[str, ...], as_json: bool) -> None:
     \b
     Example: judgeops alerts test team
     """
-    from judgeops.drift.deliveries import SentAlerts, send_test_alert
-    from judgeops.reports.drift import show_deliveries
+    from judgeops.alerts.outbox import SentAlerts, send_test_alert
+    from judgeops.render.drift import show_deliveries
 
     if remote := open_remote():
         sent = remote.post("/alerts/test", SentAlerts, json={"alerts": names})

@@ -59,8 +59,8 @@ def report(set_name: str, as_json: bool) -> None:
       judgeops assisted report support
     """
     from judgeops.assisted.findings import review_findings
-    from judgeops.reports.assisted import show_findings
-    from judgeops.reports.terminal import console
+    from judgeops.render.assisted import show_findings
+    from judgeops.render.terminal import console
 
     findings = review_findings(open_workspace(), OPERATOR, set_name)
     print_json(findings) if as_json else show_findings(console(), findings)

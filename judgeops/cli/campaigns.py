@@ -61,8 +61,8 @@ def sample(set_name: str, dry_run: bool, as_json: bool, **options: Any) -> None:
     if as_json:
         print_json(drawn)
         return
-    from judgeops.reports.campaigns import show_round
-    from judgeops.reports.terminal import console
+    from judgeops.render.campaigns import show_round
+    from judgeops.render.terminal import console
 
     out = console()
     out.stderr = not dry_run
@@ -87,8 +87,8 @@ def status(set_name: str, as_json: bool) -> None:
       judgeops campaign status support
     """
     from judgeops.campaigns.progress import campaign_progress
-    from judgeops.reports.campaigns import show_progress
-    from judgeops.reports.terminal import console
+    from judgeops.render.campaigns import show_progress
+    from judgeops.render.terminal import console
 
     progress = campaign_progress(open_workspace(), OPERATOR, set_name)
     print_json(progress) if as_json else show_progress(console(), progress)
@@ -105,8 +105,8 @@ def raters(set_name: str, as_json: bool) -> None:
       judgeops campaign raters support
     """
     from judgeops.labelling.quality import label_quality
-    from judgeops.reports.campaigns import show_quality
-    from judgeops.reports.terminal import console
+    from judgeops.render.campaigns import show_quality
+    from judgeops.render.terminal import console
 
     quality = label_quality(open_workspace(), OPERATOR, set_name)
     print_json(quality) if as_json else show_quality(console(), quality)

@@ -48,7 +48,7 @@ def check(source: str, as_json: bool, table: dict[str, Any], **asked: Any) -> No
     if as_json:
         root.print_json(result)
     else:
-        from judgeops.reports.check_text import show_check
+        from judgeops.render.check_text import show_check
 
         show_check(result)
     click.get_current_context().exit(root.EXIT_STATUS[result.status])

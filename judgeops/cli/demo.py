@@ -27,7 +27,7 @@ def demo(no_browser: bool, port: int, load_only: bool) -> None:
     from judgeops.accounts.people import invite
     from judgeops.demo import JUDGE, SET, UPGRADED_SET, load_set, stage
     from judgeops.holdout.report import report_set
-    from judgeops.reports.report_text import show_report
+    from judgeops.render.report_text import show_report
 
     workspace = open_workspace(despite_url=True)
     load_set(workspace)

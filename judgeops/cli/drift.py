@@ -156,7 +156,7 @@ def status(name: str, judge: str | None, as_json: bool) -> None:
     \b
     Example: judgeops drift status my-set --judge gpt
     """
-    from judgeops.reports.drift import show_monitors, show_timeline
+    from judgeops.render.drift import show_monitors, show_timeline
 
     monitor = _monitor(name, judge or "")
     if as_json:
@@ -232,7 +232,7 @@ def _read(monitor: Monitor, path: Path | None, table: dict[str, Any]) -> "list[S
 
 
 def _conclude(result: "DriftCheck", as_json: bool, undecided: tuple[str, ...]) -> None:
-    from judgeops.reports.drift import show_drift_check
+    from judgeops.render.drift import show_drift_check
 
     (print_json if as_json else show_drift_check)(result)
     status = "undecided" if result.status in undecided else result.status
@@ -240,6 +240,6 @@ def _conclude(result: "DriftCheck", as_json: bool, undecided: tuple[str, ...]) -
 
 
 def _show(monitor: Monitor) -> None:
-    from judgeops.reports.drift import show_monitors
+    from judgeops.render.drift import show_monitors
 
     show_monitors([monitor.timeline()])

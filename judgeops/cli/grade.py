@@ -46,10 +46,10 @@ def grade(
     judgeops grade outputs.jsonl --set support --judge sealed --out run.csv
     """
     from judgeops.files.items import read_items
-    from judgeops.judges.grading import GradeRequest
-    from judgeops.judges.run_files import check_destination, write_run
-    from judgeops.model.batches import item_size
-    from judgeops.reports.judges import progress_bar, show_graded
+    from judgeops.judges.grading.grade import GradeRequest
+    from judgeops.judges.grading.run_files import check_destination, write_run
+    from judgeops.model.chunks import item_size
+    from judgeops.render.judges import progress_bar, show_graded
     from judgeops.spool import Spool
     from judgeops.validation import validated
 

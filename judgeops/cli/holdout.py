@@ -104,6 +104,6 @@ def _show(result: "Ledger", as_json: bool) -> None:
     if as_json:
         root.print_json(result)
     else:
-        from judgeops.reports.check_text import show_ledger
+        from judgeops.render.check_text import show_ledger
 
         show_ledger(result)

@@ -105,7 +105,7 @@ def add(
     judgeops judge add support --judge mini --endpoint openai --model gpt-4o-mini
     judgeops judge add support --judge mini --prompt-file strict.txt
     """
-    from judgeops.files.datafile import DataFile
+    from judgeops.files.table.datafile import DataFile
 
     if prompt_file:
         if given["prompt"] is not None:
@@ -152,7 +152,7 @@ def run(
     judgeops judge run support --judge mini --split holdout --max-calls 500
     """
     from judgeops.judges.run_types import RunRequest
-    from judgeops.reports.judges import progress_bar, show_run
+    from judgeops.render.judges import progress_bar, show_run
     from judgeops.validation import validated
 
     request = validated(RunRequest, options | {"both_orders": not one_order}, "")
@@ -209,11 +209,11 @@ def probe(
     """
     from calibration_sets import STARTER_CASES
     from judgeops.files.options import read_options
-    from judgeops.judges.probes.cases import read_cases
-    from judgeops.judges.probes.probing import probe_pool
-    from judgeops.judges.probes.results import ProbeRequest
+    from judgeops.probes.cases import read_cases
+    from judgeops.probes.probing import probe_pool
+    from judgeops.probes.results import ProbeRequest
     from judgeops.remote.sources import on_server
-    from judgeops.reports.judges import progress_bar, show_probes
+    from judgeops.render.judges import progress_bar, show_probes
     from judgeops.sets.sources import open_source, stored_name
     from judgeops.validation import validated
 
@@ -246,7 +246,7 @@ def list_(set_name: str, judge_name: str | None, as_json: bool) -> None:
     \b
     judgeops judge list support
     """
-    from judgeops.reports.judges import show_judges
+    from judgeops.render.judges import show_judges
 
     found = judges_of(set_name).summaries(judge_name)
     print_json(found) if as_json else show_judges(found)

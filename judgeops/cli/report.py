@@ -71,14 +71,14 @@ def report(
         raise click.BadParameter("this is the table being read.", param_hint="--html")
     result = calibrate(source, **asked, **table)
     if html:
-        from judgeops.reports.html import report_page
+        from judgeops.render.html import report_page
 
         html.parent.mkdir(parents=True, exist_ok=True)
         html.write_text(report_page(result), encoding="utf-8", errors="replace")
     if as_json:
         root.print_json(result)
     else:
-        from judgeops.reports.report_text import show_report
+        from judgeops.render.report_text import show_report
 
         show_report(result)
     if html:
@@ -116,6 +116,6 @@ def compare(source: str, as_json: bool, table: dict[str, Any], **asked: Any) -> 
     if as_json:
         root.print_json(result)
     else:
-        from judgeops.reports.report_text import show_comparison
+        from judgeops.render.report_text import show_comparison
 
         show_comparison(result)

@@ -19,7 +19,7 @@ from judgeops.cli.root import (
 from judgeops.cli.table_options import Command, file_options
 
 if TYPE_CHECKING:
-    from judgeops.reports.outline import Outline
+    from judgeops.render.outline import Outline
     from judgeops.results import Result
 
 _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
@@ -60,7 +60,7 @@ def score(run: Path, table: dict[str, Any], as_json: bool, markdown: bool, **ter
     Example: judgeops score run.csv --suite suite.toml --set support
     """
     from judgeops import _scoring
-    from judgeops.reports.runs import score_outline
+    from judgeops.render.runs import score_outline
 
     result = _scoring.score(run, **terms, **table)
     _finish(result, score_outline(result), as_json, markdown)
@@ -87,7 +87,7 @@ def compare(
     Example: judgeops compare before.csv after.csv --set support --margin 0.02
     """
     from judgeops import _scoring
-    from judgeops.reports.runs import comparison_outline
+    from judgeops.render.runs import comparison_outline
 
     result = _scoring.compare(baseline, *candidates, **terms, **table)
     _finish(result, comparison_outline(result), as_json, markdown)
@@ -117,7 +117,7 @@ def register(file: Path, as_json: bool) -> None:
 
 
 def _finish(result: "Result", outline: "Outline", as_json: bool, as_markdown: bool) -> None:
-    from judgeops.reports.outline import markdown, show
+    from judgeops.render.outline import markdown, show
 
     if as_json:
         print_json(result)

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from judgeops.access import OPERATOR
-from judgeops.drift.canary import Question
+from judgeops.drift.canary import CanaryQuestion
 from judgeops.errors import InputError, listed, quoted
 from judgeops.holdout.ledger import stored_id
 from judgeops.judges.answers import UNANSWERED, Call, JudgeStopped
@@ -62,7 +62,7 @@ def ask(
     workspace: Workspace,
     pool: Pool,
     judge: str,
-    questions: Sequence[Question],
+    questions: Sequence[CanaryQuestion],
     repeats: int,
     earlier_replies: Collection[str] = (),
 ) -> Answers:
@@ -114,7 +114,7 @@ def ask(
 
 def received(
     pool: Pool,
-    questions: Sequence[Question],
+    questions: Sequence[CanaryQuestion],
     sent: Sequence[SentVerdict],
     repeats: int,
     earlier_replies: Collection[str] = (),

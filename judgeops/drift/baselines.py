@@ -4,8 +4,8 @@ import numpy as np
 
 from judgeops.drift.answers import Answers
 from judgeops.drift.canary import Baseline
-from judgeops.drift.judge_changes import ANSWERED, main_models
 from judgeops.drift.results import BaselineTaken
+from judgeops.drift.triggers.judge_changes import ANSWERED, main_models
 from judgeops.model.verdicts import MISSING
 from judgeops.stats.canary import flip_rate
 

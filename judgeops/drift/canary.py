@@ -18,7 +18,7 @@ from judgeops.stats.canary import pick_canary
 REPEATS = 3
 
 
-class Question(NamedTuple):
+class CanaryQuestion(NamedTuple):
     position: int
     criterion: str
     order: Order | None
@@ -35,7 +35,7 @@ class Baseline(BaseModel):
     that each answer had a prompt of its own, which no cache could have seen before.
     """
 
-    questions: list[Question]
+    questions: list[CanaryQuestion]
     configured: dict[str, JudgeVersion]
     versions: dict[str, JudgeVersion]
     answers: list[list[int]] | None = None
@@ -45,7 +45,7 @@ class Baseline(BaseModel):
     salted: bool = False
 
 
-def new_baseline(pool: Pool, judge: str, questions: Sequence[Question]) -> Baseline:
+def new_baseline(pool: Pool, judge: str, questions: Sequence[CanaryQuestion]) -> Baseline:
     definition = pool.definition
     current = (pool.version(judge, criterion) for criterion in definition.criteria)
     versions = {each.criterion: each for each in current if each and each.matches(definition)}
@@ -62,14 +62,14 @@ def configured_versions(definition: SetDefinition, judge: str) -> dict[str, Judg
     return {name: JudgeVersion.configured(definition, judge, name) for name in definition.criteria}
 
 
-def choose_questions(pool: Pool, judge: str, calls: int, seed: int = 0) -> list[Question]:
+def choose_questions(pool: Pool, judge: str, calls: int, seed: int = 0) -> list[CanaryQuestion]:
     """At most `calls` questions, shared among the criteria that the judge has graded. An item
     serves one criterion, since a judge's noise on it may be the same for all."""
     rng = np.random.default_rng(seed)
     criteria = list(pool.definition.criteria)
     criteria = [name for name in criteria if pool.version(judge, name)] or criteria
     free = np.ones(pool.size, dtype=np.bool_)
-    questions: list[Question] = []
+    questions: list[CanaryQuestion] = []
     for left, criterion in zip(range(len(criteria), 0, -1), criteria, strict=True):
         orders = orders_of(pool.definition.criteria[criterion])
         size = min((calls - len(questions)) // len(orders), int(free.sum()) + left - 1) // left
@@ -79,7 +79,9 @@ def choose_questions(pool: Pool, judge: str, calls: int, seed: int = 0) -> list[
         doubt = _doubt(pool, judge, criterion, candidates)
         chosen = np.sort(candidates[pick_canary(doubt, _strata(pool, candidates), size, rng)])
         free[chosen] = False
-        questions += [Question(int(at), criterion, order) for at in chosen for order in orders]
+        questions += [
+            CanaryQuestion(int(at), criterion, order) for at in chosen for order in orders
+        ]
     return questions
 
 

@@ -2,7 +2,7 @@
 
 from judgeops.calibration.wording import counted, joined, percent
 from judgeops.drift.results import CheckRecord, CheckStatus
-from judgeops.drift.triggers import Seen
+from judgeops.drift.triggers.running import Seen
 from judgeops.drift.watch import Watch
 from judgeops.model.identity import now
 from judgeops.store.tables.drift import IncidentRow, MonitorRow

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Literal
 
-from judgeops.calibration.report_types import Stratum
+from judgeops.calibration.results import Stratum
 from judgeops.calibration.wording import counted
 from judgeops.model.identity import digest
 from judgeops.results import Figure, Result, optional

@@ -4,9 +4,9 @@ from typing import Any
 
 from sqlmodel import Session
 
-from judgeops.drift.doubts import record_doubt
+from judgeops.drift.exported_incidents import record_doubt
 from judgeops.drift.findings import Finding, judge_changed, summary_of
-from judgeops.drift.plans import Plan, first_step
+from judgeops.drift.recalibration.plan import RecalibrationPlan, first_step
 from judgeops.drift.results import Outcome, Stage
 from judgeops.drift.watch import Watch
 from judgeops.judges.asking import can_call
@@ -25,9 +25,11 @@ def campaign_of(incident: IncidentRow) -> str:
     return f"drift {incident.opened:%Y-%m-%d} {incident.id[:4]}"
 
 
-def plan_of(watch: Watch, incident: IncidentRow | None) -> Plan:
+def plan_of(watch: Watch, incident: IncidentRow | None) -> RecalibrationPlan:
     """With no incident open, what an objection still asks for."""
-    return Plan.model_validate(incident.plan if incident else watch.row.objection_scope or {})
+    return RecalibrationPlan.model_validate(
+        incident.plan if incident else watch.row.objection_scope or {}
+    )
 
 
 def record_findings(
@@ -35,7 +37,7 @@ def record_findings(
     watch: Watch,
     pool: Pool,
     incident: IncidentRow | None,
-    plan: Plan,
+    plan: RecalibrationPlan,
     findings: list[Finding],
 ) -> None:
     """Open an incident, or add to the open one, and alert on the new findings."""

@@ -5,23 +5,23 @@ from typing import Any
 
 import numpy as np
 
-from judgeops import limits
+from judgeops import size_limits
 from judgeops.access import Actor
+from judgeops.alerts.channels import require_channels
 from judgeops.drift.answers import SentVerdict, received
 from judgeops.drift.canary import REPEATS, choose_questions, new_baseline
-from judgeops.drift.channels import require_channels
-from judgeops.drift.checking import follow_up, run_check
-from judgeops.drift.fresh_labels import labelled
+from judgeops.drift.check import follow_up, run_check
 from judgeops.drift.options import MonitorOptions
-from judgeops.drift.plans import Plan
+from judgeops.drift.recalibration.plan import RecalibrationPlan
 from judgeops.drift.results import DriftCheck
+from judgeops.drift.triggers.fresh_labels import labelled
 from judgeops.drift.watch import Watch
 from judgeops.errors import InputError, LimitError, NotFoundError, quoted
 from judgeops.files.items import item_json
 from judgeops.holdout.ledger import stored_id
 from judgeops.judges.asking import can_call
 from judgeops.judges.endpoints import endpoint_of
-from judgeops.model.batches import item_size
+from judgeops.model.chunks import item_size
 from judgeops.model.definition import Criterion
 from judgeops.model.identity import now
 from judgeops.results import Result
@@ -30,7 +30,7 @@ from judgeops.store.tables.drift import MonitorRow
 from judgeops.validation import validated
 from judgeops.workspace import Workspace
 
-_LARGEST_EXPORT = 20 * limits.ITEM_BYTES
+_LARGEST_EXPORT = 20 * size_limits.ITEM_BYTES
 """An export is held in memory. The smallest canary always fits."""
 
 
@@ -94,7 +94,7 @@ def take_baseline(
         pool, baseline, incident = watch.pool(), watch.baseline(), watch.open_incident()
         if verdicts is not None:
             received(pool, baseline.questions, verdicts, REPEATS)
-            if incident and Plan.model_validate(incident.plan).regrade:
+            if incident and RecalibrationPlan.model_validate(incident.plan).regrade:
                 raise InputError(f"The new version comes before its baseline. {incident.next_step}")
         renewing = baseline.answers is not None
         record, cause = run_check(watch, verdicts)
@@ -161,8 +161,8 @@ def export_canary(workspace: Workspace, actor: Actor, name: str, judge: str | No
     items = pool.items(criteria)
     if sum(map(item_size, items)) > _LARGEST_EXPORT:
         raise LimitError(
-            f"The canary's items have over {_LARGEST_EXPORT // limits.MIB} MiB, which is too much "
-            "to export. Take a baseline with fewer, using --canary."
+            f"The canary's items have over {_LARGEST_EXPORT // size_limits.MIB} MiB, which is "
+            "too much to export. Take a baseline with fewer, using --canary."
         )
     return Canary(
         set=name,

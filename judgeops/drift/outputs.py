@@ -9,9 +9,9 @@ from judgeops.calibration.report import answers_rubric
 from judgeops.calibration.subjects import Subject
 from judgeops.calibration.wording import counted
 from judgeops.drift.findings import Finding, RatesAtMix
-from judgeops.drift.mix import Rates, moved_mixes, new_strata
-from judgeops.drift.style import alike_in, changed_styles
-from judgeops.drift.traffic import Traffic
+from judgeops.drift.triggers.mix import Rates, moved_mixes, new_strata
+from judgeops.drift.triggers.style import alike_in, changed_styles
+from judgeops.drift.triggers.traffic import Traffic
 from judgeops.errors import InputError, quoted
 from judgeops.holdout.visibility import withheld_strata
 from judgeops.model.pool import Pool

@@ -9,9 +9,9 @@ from judgeops.drift.answers import SentVerdict, not_in_canary
 from judgeops.drift.monitors import Canary
 from judgeops.drift.options import MonitorOptions
 from judgeops.errors import InputError, quoted
-from judgeops.files.answers import AnswerParser
+from judgeops.files.mapping.answers import AnswerParser
 from judgeops.files.options import ReadOptions
-from judgeops.files.tables import read_table
+from judgeops.files.table.reading import read_table
 from judgeops.model.definition import Spec
 from judgeops.model.identity import fold
 from judgeops.validation import validated

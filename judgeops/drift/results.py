@@ -3,10 +3,10 @@
 from datetime import datetime
 from typing import Literal, Self
 
-from judgeops.calibration.report_types import JudgeComparison
-from judgeops.drift.deliveries import Delivery
+from judgeops.alerts.outbox import Delivery
+from judgeops.calibration.results import JudgeComparison
 from judgeops.drift.findings import Finding
-from judgeops.drift.judge_changes import CanaryResult
+from judgeops.drift.triggers.judge_changes import CanaryResult
 from judgeops.results import Result, optional
 from judgeops.store.tables.drift import IncidentRow
 

@@ -6,7 +6,7 @@ from typing import Literal
 from sqlmodel import Session, col, select
 
 from judgeops.access import Actor
-from judgeops.drift.deliveries import Delivery
+from judgeops.alerts.outbox import Delivery
 from judgeops.drift.options import MonitorOptions
 from judgeops.drift.results import CheckRecord, Incident
 from judgeops.holdout.visibility import sees_judge

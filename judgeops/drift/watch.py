@@ -10,14 +10,14 @@ from sqlalchemy import update
 from sqlmodel import Session, col, select
 
 from judgeops.accounts.address import segment
-from judgeops.calibration.levels import Levels
+from judgeops.alerts.events import Alert, AlertType, alert_id
+from judgeops.alerts.outbox import save_alert
 from judgeops.calibration.subjects import default_split
 from judgeops.calibration.wording import command
-from judgeops.drift.alerts import Alert, AlertType, alert_id
 from judgeops.drift.canary import Baseline
-from judgeops.drift.deliveries import save_alert
 from judgeops.drift.options import MonitorOptions
 from judgeops.errors import NotFoundError, quoted
+from judgeops.gate.error_budget import Levels
 from judgeops.holdout import ledger
 from judgeops.holdout.visibility import MONITOR
 from judgeops.model.pool import Pool

@@ -7,16 +7,16 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from judgeops import limits
+from judgeops import size_limits
 from judgeops.errors import LimitError, quoted
-from judgeops.files.cells import column_key, text_of
-from judgeops.files.datafile import DataFile, too_large
-from judgeops.files.headers import unnamed
-from judgeops.files.tables import Table, TableSource, plain_cell, read_table
-from judgeops.files.texts import named_like
+from judgeops.files.mapping.text_columns import named_like
+from judgeops.files.table.cells import column_key, text_of
+from judgeops.files.table.datafile import DataFile, too_large
+from judgeops.files.table.headers import unnamed
+from judgeops.files.table.reading import Table, TableSource, plain_cell, read_table
 from judgeops.model.categories import as_text
 from judgeops.model.identity import digest, fold
-from judgeops.model.memory import field_value
+from judgeops.model.pool_building import field_value
 from judgeops.model.records import Content, Item, Origin
 
 PARTS = {
@@ -33,7 +33,7 @@ TEXTS = ("input", "output")
 _FIELD_SPELLINGS = {column_key(name): name for name in ("system", "task", "trial")}
 
 
-class Layout:
+class ItemColumns:
     """Which of a row's cells are which part of an item. The others, bar `skipped`, are fields."""
 
     def __init__(
@@ -142,11 +142,11 @@ def with_strata(
     for item in items:
         for name in strata:
             value = as_text(item.fields[name] if name in item.fields else _respelled(item, name))
-            if len(value) > limits.NAME_LENGTH and not exported:
+            if len(value) > size_limits.NAME_LENGTH and not exported:
                 raise LimitError(
                     f"{item.origin}: {quoted(value)} in the field {quoted(name)} is longer than "
-                    f"the limit of {limits.NAME_LENGTH} characters for a stratum's name. Shorten "
-                    "it, or choose a field that groups items."
+                    f"the limit of {size_limits.NAME_LENGTH} characters for a stratum's name. "
+                    "Shorten it, or choose a field that groups items."
                 )
         yield item
 
@@ -171,7 +171,7 @@ def item_json(item: Item) -> dict[str, Any]:
 
 
 def check_size(item: Item) -> Item:
-    if len(str(item_json(item))) > limits.ITEM_BYTES:
+    if len(str(item_json(item))) > size_limits.ITEM_BYTES:
         raise too_large(item.origin)
     return item
 
@@ -187,7 +187,7 @@ def content_of(value: Any) -> Content:
 
 
 def _table_items(table: Table) -> Iterator[Item]:
-    layout = Layout(table.columns, find_parts(table), typed=table.typed)
+    layout = ItemColumns(table.columns, find_parts(table), typed=table.typed)
     for number, cells in table.records():
         yield layout.item(cells, Origin(table.name, number))
 
@@ -225,8 +225,8 @@ def _json_items(file: DataFile, needed: tuple[str, ...]) -> Iterator[Item]:
 
 
 @lru_cache(maxsize=256)
-def _json_layout(keys: tuple[str, ...]) -> Layout:
-    return Layout(keys, _parts_among(keys), typed=True)
+def _json_layout(keys: tuple[str, ...]) -> ItemColumns:
+    return ItemColumns(keys, _parts_among(keys), typed=True)
 
 
 def _parts_among(keys: tuple[str, ...]) -> dict[str, str | None]:

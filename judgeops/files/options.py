@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from judgeops.files.cells import column_key
+from judgeops.files.table.cells import column_key
 from judgeops.model.definition import LimitName, Names, Scale, Share, Spec
 from judgeops.validation import validated
 

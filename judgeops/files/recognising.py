@@ -8,16 +8,16 @@ from pathlib import Path
 from typing import Literal, get_args
 
 from judgeops.errors import InputError
-from judgeops.files.datafile import DataFile
-from judgeops.files.flat import flat_contents
-from judgeops.files.folders import LABEL_NEEDS, VERDICT_NEEDS
+from judgeops.files.folder.reading import LABEL_NEEDS, VERDICT_NEEDS
 from judgeops.files.importers.graded import ToolFile, tool_contents
 from judgeops.files.importers.label_studio import is_flat_export, read_flat_export
 from judgeops.files.items import PARTS, find_parts, with_strata
+from judgeops.files.mapping.columns import find_roles, named_columns, require_answers
+from judgeops.files.mapping.flat_table import flat_contents
+from judgeops.files.mapping.rater_rows import check_row_per_item
 from judgeops.files.options import ReadOptions
-from judgeops.files.rater_rows import check_row_per_item
-from judgeops.files.roles import find_roles, named_columns, require_answers
-from judgeops.files.tables import Table, TableSource, read_table
+from judgeops.files.table.datafile import DataFile
+from judgeops.files.table.reading import Table, TableSource, read_table
 from judgeops.files.tools import Tool, read_tool, which_tool
 from judgeops.model.records import Contents
 

@@ -10,17 +10,17 @@ from pathlib import Path
 from typing import Any, get_args
 
 from judgeops.errors import InputError, listed, quoted
-from judgeops.files.answers import (
+from judgeops.files.mapping.answers import (
     AnswerParser,
     binary_answer,
     holds_scores,
     is_unresolved,
     spelling,
 )
-from judgeops.files.cells import MISSING_MARKS, column_key, number_of
 from judgeops.files.options import DEFAULTS, ReadOptions
-from judgeops.files.rows import Row, Table
-from judgeops.files.tables import read_table
+from judgeops.files.table.cells import MISSING_MARKS, column_key, number_of
+from judgeops.files.table.reading import read_table
+from judgeops.files.table.rows import Row, Table
 from judgeops.files.tools import run_table
 from judgeops.model.definition import Criterion, JudgeRole
 from judgeops.model.identity import fold

@@ -4,12 +4,12 @@ from os import PathLike
 from pathlib import Path
 from typing import Literal
 
-from judgeops.files.datafile import DataFile
 from judgeops.files.importers import inspect_logs, label_studio, promptfoo
 from judgeops.files.importers.attempts import apply_roles, relate_tasks, run_rows
 from judgeops.files.importers.graded import ToolFile
 from judgeops.files.options import DEFAULTS, ReadOptions
-from judgeops.files.tables import Table
+from judgeops.files.table.datafile import DataFile
+from judgeops.files.table.reading import Table
 
 Tool = Literal["inspect", "promptfoo", "label-studio"]
 

@@ -6,11 +6,11 @@ from datetime import datetime, timedelta
 import numpy as np
 
 from judgeops.access import Actor
-from judgeops.calibration.candidate import Candidate, Evidence
-from judgeops.calibration.check_types import Certificate, LimitCheck
 from judgeops.calibration.later_items import significant_shift
-from judgeops.calibration.report_types import JudgeFigures
+from judgeops.calibration.results import JudgeFigures
 from judgeops.calibration.subjects import Subject, labelled_holdout
+from judgeops.gate.evidence import CheckedJudge, GateEvidence
+from judgeops.gate.results import Certificate, LimitCheck
 from judgeops.holdout.fingerprints import (
     beyond_labels,
     families_hold,
@@ -127,8 +127,8 @@ def carried(limits: Sequence[LimitCheck], lasting: Sequence[LimitCheck]) -> list
 def issue(
     workspace: Workspace,
     actor: Actor,
-    candidate: Candidate,
-    evidence: Evidence,
+    candidate: CheckedJudge,
+    evidence: GateEvidence,
     valid: Sequence[CertificateRow],
 ) -> list[CertificateRow]:
     """The certificates for a fit answer. A `valid` one stays, and keeps its expiry even where it

@@ -5,13 +5,13 @@ from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
 from judgeops.access import Actor
-from judgeops.calibration.candidate import Candidate, Evidence
-from judgeops.calibration.check import decide, weigh
-from judgeops.calibration.check_types import Check, LimitCheck, Standing
 from judgeops.calibration.report import Withheld
-from judgeops.calibration.report_types import JudgeFigures
+from judgeops.calibration.results import JudgeFigures
 from judgeops.calibration.subjects import default_split
 from judgeops.calibration.wording import command, counted, where
+from judgeops.gate.decision import decide, weigh
+from judgeops.gate.evidence import CheckedJudge, GateEvidence
+from judgeops.gate.results import Check, JudgeStatus, LimitCheck
 from judgeops.holdout import certificates, ledger, visibility
 from judgeops.model.identity import now
 from judgeops.model.pool import Pool
@@ -39,7 +39,9 @@ def check_set(
     With `renew`, a lead sets the certificate aside and has the gate decide afresh.
     """
     actor.require("lead" if renew else "developer", "renew a certificate" if renew else "check")
-    case = _Case(workspace, actor, Candidate.of(open_pool(workspace, name), judge, criteria), renew)
+    case = _Case(
+        workspace, actor, CheckedJudge.of(open_pool(workspace, name), judge, criteria), renew
+    )
     return case.explained(_first_answer(case.incident, case.stale, case.recorded))
 
 
@@ -48,7 +50,7 @@ def known_check(
 ) -> Check:
     """As `check_set`, but undecided where the answer would cost a try."""
     actor.require("developer", "check")
-    candidate = Candidate.of(open_pool(workspace, name), judge, criteria)
+    candidate = CheckedJudge.of(open_pool(workspace, name), judge, criteria)
     case = _Case(workspace, actor, candidate, renew=False)
     return case.explained(_first_answer(case.incident, case.stale, case.unchecked, case.recorded))
 
@@ -56,26 +58,30 @@ def known_check(
 def certify(workspace: Workspace, actor: Actor, name: str, judge: str) -> Check:
     """Renew in spite of an open drift incident, as its recalibration must."""
     actor.require("lead", "renew a certificate")
-    case = _Case(workspace, actor, Candidate.of(open_pool(workspace, name), judge, ()), renew=True)
+    case = _Case(
+        workspace, actor, CheckedJudge.of(open_pool(workspace, name), judge, ()), renew=True
+    )
     return case.explained(_first_answer(case.stale, case.recorded))
 
 
-def standings(workspace: Workspace, actor: Actor, name: str) -> list[Standing]:
+def standings(workspace: Workspace, actor: Actor, name: str) -> list[JudgeStatus]:
     """Each judge at a glance. This never costs a try, and never issues a certificate."""
     actor.require("developer", "see the judges")
     pool = open_pool(workspace, name)
     return [_standing(workspace, actor, pool, judge) for judge in pool.definition.judges]
 
 
-def _standing(workspace: Workspace, actor: Actor, pool: Pool, judge: str) -> Standing:
-    case = _Case(workspace, replace(actor, asks_first=True), Candidate.of(pool, judge, ()), False)
+def _standing(workspace: Workspace, actor: Actor, pool: Pool, judge: str) -> JudgeStatus:
+    case = _Case(
+        workspace, replace(actor, asks_first=True), CheckedJudge.of(pool, judge, ()), False
+    )
     check = _first_answer(case.incident, case.stale, case.unchecked, case.decided)
     if check.status != "stale" and case.costs_a_try:
         said = check.model_dump(include={"role", "finding", "next_step"})
-        return Standing(**said, judge=judge, status=None)
+        return JudgeStatus(**said, judge=judge, status=None)
     check = case.explained(check)
     expiries = [certificates.expiry(row, pool.definition) for row in case.valid]
-    return Standing(
+    return JudgeStatus(
         **check.model_dump(include={"role", "status", "finding", "next_step", "labels_needed"}),
         judge=judge,
         expires=min(expiries, default=None),
@@ -91,7 +97,7 @@ def _first_answer(*steps: Callable[[], Check | None]) -> Check:
 class _Case:
     workspace: Workspace
     actor: Actor
-    candidate: Candidate
+    candidate: CheckedJudge
     renew: bool
 
     @property
@@ -176,7 +182,7 @@ class _Case:
         return self.candidate.answer("undecided", finding, [finding], next_step=step)
 
     @cached_property
-    def evidence(self) -> Evidence:
+    def evidence(self) -> GateEvidence:
         """Enters the look in the ledger."""
         set_id = ledger.stored_id(self.pool)
         levels = ledger.look(self.workspace, self.actor, self.pool, self.graded)
@@ -200,7 +206,7 @@ class _Case:
         return replace(found, limits=certificates.carried(found.limits, lasting))
 
     @property
-    def on_holdout(self) -> Candidate:
+    def on_holdout(self) -> CheckedJudge:
         return replace(self.candidate, versions=self.graded)
 
     def decided(self) -> Check:

@@ -1,10 +1,10 @@
 """Compare two judges, or two versions of one, on a stored set."""
 
 from judgeops.access import Actor
-from judgeops.calibration.comparison import ComparisonPlan
+from judgeops.calibration.compare_judges import ComparisonPlan
 from judgeops.calibration.report import EVERYTHING, Withheld
-from judgeops.calibration.report_types import JudgeComparison
 from judgeops.calibration.requests import ReportRequest
+from judgeops.calibration.results import JudgeComparison
 from judgeops.holdout import visibility
 from judgeops.holdout.ledger import look
 from judgeops.holdout.views import Breakdown

@@ -5,14 +5,14 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from judgeops.access import Actor
-from judgeops.calibration.mistakes import KINDS, described, mistake_kinds, mistakes
+from judgeops.calibration.disagreements import KINDS, described, mistake_kinds, mistakes
 from judgeops.calibration.report import answers_rubric
-from judgeops.calibration.report_types import Disagreements, Mistake
+from judgeops.calibration.results import Disagreements, Mistake
 from judgeops.calibration.subjects import plain_name, version_name
 from judgeops.holdout.visibility import require_judge
 from judgeops.model.identity import fold
 from judgeops.sets.opening import open_pool
-from judgeops.stats.cells import Codes
+from judgeops.stats.weights import Codes
 from judgeops.workspace import Workspace
 
 

@@ -14,7 +14,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 from numpy.typing import NDArray
 
-from judgeops.calibration.estimate import spoken_for
+from judgeops.calibration.estimates import spoken_for
 from judgeops.model.labels import Labels
 from judgeops.model.pool import NOT_ELIGIBLE, Pool, in_holdout
 from judgeops.model.records import Split

@@ -16,7 +16,7 @@ from judgeops.model.definition import JudgeRole
 from judgeops.model.identity import fold
 from judgeops.model.pool import Pool
 from judgeops.model.records import Content, Item, LabelKind, Order, Split
-from judgeops.model.transcripts import last_words
+from judgeops.model.transcript.text import last_words
 from judgeops.model.verdicts import MISSING, UNRESOLVED
 from judgeops.results import Result
 from judgeops.sets.opening import open_pool

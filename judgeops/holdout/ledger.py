@@ -11,10 +11,10 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 
 from judgeops.access import Actor
-from judgeops.calibration.levels import RISK, Levels
 from judgeops.calibration.subjects import Subject, default_split, labelled_holdout
 from judgeops.calibration.wording import command, counted, joined
 from judgeops.errors import NotFoundError, TryNeededError, UnavailableError, listed, quoted
+from judgeops.gate.error_budget import RISK, Levels
 from judgeops.holdout import allowances
 from judgeops.holdout.fingerprints import seal_verdicts, verdicts_hold
 from judgeops.holdout.ledger_types import HoldoutRound, Ledger, LedgerEntry

@@ -6,8 +6,8 @@ from dataclasses import replace
 from judgeops.access import Actor
 from judgeops.calibration.assisted_labels import with_assisted_labels
 from judgeops.calibration.report import EVERYTHING, ReportPlan, Withheld
-from judgeops.calibration.report_types import Report
 from judgeops.calibration.requests import ReportRequest
+from judgeops.calibration.results import Report
 from judgeops.calibration.systems import system_fields
 from judgeops.holdout import visibility
 from judgeops.holdout.ledger import look, wear_notes

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from judgeops.access import Actor
-from judgeops.calibration.report_types import Stratum
+from judgeops.calibration.results import Stratum
 from judgeops.calibration.subjects import Subject
 from judgeops.errors import ForbiddenError, listed, quoted
 from judgeops.holdout.fingerprints import verdicts_decide_weights

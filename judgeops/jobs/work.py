@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 from sqlmodel import Session, col, select
 
-from judgeops.drift.checking import check_if_due, continue_incident
-from judgeops.drift.deliveries import deliver_due, due_channels
-from judgeops.drift.recalibration import set_stamp
+from judgeops.alerts.outbox import deliver_due, due_channels
+from judgeops.drift.check import check_if_due, continue_incident
+from judgeops.drift.recalibration.steps import set_stamp
 from judgeops.jobs.judge_runs import perform_judge_run, unfinished_runs
 from judgeops.model.identity import now
 from judgeops.store.tables.drift import IncidentRow, MonitorRow
@@ -37,17 +37,17 @@ class Schedule(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Work:
+class DueWork:
     """`schedules` are by monitor id."""
 
     schedules: dict[str, Schedule]
     jobs: list[Job]
 
 
-def current_work(session: Session) -> Work:
+def current_work(session: Session) -> DueWork:
     active = select(MonitorRow.id, MonitorRow.options, MonitorRow.due).filter_by(paused=False)
     monitors = session.exec(active).all()
-    return Work(
+    return DueWork(
         {key: Schedule(options["schedule"], options["timezone"]) for key, options, _ in monitors},
         [
             *(Job("deliver", channel) for channel in due_channels(session)),

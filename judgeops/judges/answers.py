@@ -86,7 +86,7 @@ class Attempt:
 
 
 @dataclass(frozen=True, slots=True)
-class Answer:
+class CallResult:
     """A call with all its attempts. The last attempt decides."""
 
     call: Call

@@ -13,7 +13,7 @@ from typing import Self
 import tenacity
 
 from judgeops.errors import InputError, quoted
-from judgeops.judges.answers import OUTAGES, Answer, Attempt, Call, JudgeStopped
+from judgeops.judges.answers import OUTAGES, Attempt, Call, CallResult, JudgeStopped
 from judgeops.judges.backlog import Backlog
 from judgeops.judges.endpoints import MOST_CONCURRENT, Endpoint, endpoint_of
 from judgeops.judges.fallbacks import MOST_ASKS, MainModel
@@ -150,12 +150,12 @@ class Caller:
             self._on_batch = advance
             advance(0)
 
-    def ask(self, calls: Sequence[Call]) -> list[Answer]:
+    def ask(self, calls: Sequence[Call]) -> list[CallResult]:
         """The answers in the order of `calls`, with "not_asked" for any that a stop cut off."""
         found = {id(answer.call): answer for batch in self.batches(calls) for answer in batch}
-        return [found.get(id(call), Answer(call)) for call in calls]
+        return [found.get(id(call), CallResult(call)) for call in calls]
 
-    def batches(self, calls: Iterable[Call]) -> Iterator[list[Answer]]:
+    def batches(self, calls: Iterable[Call]) -> Iterator[list[CallResult]]:
         """Answers as they arrive. The threads run only a little ahead of whoever stores them, so
         a crash loses little that was paid for. A fatal error is raised after the last batch."""
         self._provider.read_key()
@@ -165,7 +165,7 @@ class Caller:
             yield from self._spread(iter([first]), 1)
         yield from self._until_answered(remaining)
 
-    def _until_answered(self, calls: Iterator[Call]) -> Iterator[list[Answer]]:
+    def _until_answered(self, calls: Iterator[Call]) -> Iterator[list[CallResult]]:
         """Calls that a fallback model answered are repeated a few at a time."""
         main = self.main_model
         if main is None:
@@ -189,9 +189,9 @@ class Caller:
             if is_over or not (first := list(islice(calls, 1))):
                 return
 
-    def _spread(self, calls: Iterator[Call], threads: int) -> Iterator[list[Answer]]:
+    def _spread(self, calls: Iterator[Call], threads: int) -> Iterator[list[CallResult]]:
         size = max(threads, _LOCAL_BATCH if self._endpoint.is_local else 0)
-        arrived: queue.SimpleQueue[Answer | None] = queue.SimpleQueue()
+        arrived: queue.SimpleQueue[CallResult | None] = queue.SimpleQueue()
         ahead, turn = threading.Semaphore(threads + size), threading.Lock()
         backlog = Backlog(calls)
 
@@ -235,12 +235,12 @@ class Caller:
             raise self._failure
 
     def _collect(
-        self, arrived: "queue.SimpleQueue[Answer | None]", working: int, size: int
-    ) -> Iterator[list[Answer]]:
+        self, arrived: "queue.SimpleQueue[CallResult | None]", working: int, size: int
+    ) -> Iterator[list[CallResult]]:
         """After a halt, calls that are under way get a moment to finish."""
         grace = _GRACE_SECONDS / _BATCH_SECONDS
         while working and (grace > 0 or not arrived.empty()):
-            batch: list[Answer] = []
+            batch: list[CallResult] = []
             until = time.monotonic() + _BATCH_SECONDS
             with suppress(queue.Empty):
                 while working and len(batch) < size:
@@ -252,7 +252,7 @@ class Caller:
             if batch:
                 yield batch
 
-    def _counted(self, answers: list[Answer]) -> list[Answer]:
+    def _counted(self, answers: list[CallResult]) -> list[CallResult]:
         for answer in answers:
             self.input_tokens += answer.input_tokens
             self.output_tokens += answer.output_tokens
@@ -267,7 +267,7 @@ class Caller:
                 self.examples.setdefault(answer.problem, answer.detail)
         return answers
 
-    def _answer(self, call: Call) -> Answer:
+    def _answer(self, call: Call) -> CallResult:
         prompt = self._prompt(call)
         attempts: list[Attempt] = []
         first = self._endpoint.backoff
@@ -283,7 +283,7 @@ class Caller:
         )(self._try, prompt, attempts)
         if attempts and attempts[-1].then == "stop":
             raise JudgeStopped(f"The judge {quoted(self.judge)} was stopped. {attempts[-1].detail}")
-        return Answer(call, tuple(attempts))
+        return CallResult(call, tuple(attempts))
 
     def _prompt(self, call: Call) -> Prompt:
         criterion = self._criteria[call.criterion]

@@ -4,11 +4,11 @@ import gc
 import threading
 from collections.abc import Iterable, Iterator
 
-from judgeops import limits
+from judgeops import size_limits
 from judgeops.judges.answers import Call
-from judgeops.model.batches import item_size
+from judgeops.model.chunks import item_size
 
-BACKLOG_BYTES = 16 * limits.MIB
+BACKLOG_BYTES = 16 * size_limits.MIB
 """Each call under way also holds several copies of its item, as prompt and as request."""
 
 

@@ -6,9 +6,9 @@ from dataclasses import replace
 from typing import Self
 
 from judgeops.errors import quoted
-from judgeops.judges.answers import Answer, Attempt, Call, Problem
+from judgeops.judges.answers import Attempt, Call, CallResult, Problem
 from judgeops.judges.backlog import BACKLOG_BYTES
-from judgeops.model.batches import item_size
+from judgeops.model.chunks import item_size
 from judgeops.model.versions import TAKEOVER, JudgeVersion
 
 MOST_ASKS = 5
@@ -27,8 +27,8 @@ class MainModel:
         self.name = name
         self._answers = Counter({name: verdicts})
         self._streak: Counter[str] = Counter()
-        self._aside: list[Answer] = []
-        self._earlier: dict[int, Answer] = {}
+        self._aside: list[CallResult] = []
+        self._earlier: dict[int, CallResult] = {}
 
     @classmethod
     def of(cls, versions: Iterable[JudgeVersion | None]) -> Self:
@@ -45,7 +45,7 @@ class MainModel:
         sizes = [item_size(answer.call.item) for answer in self._aside]
         return len(sizes) >= _MOST_SET_ASIDE or sum(sizes) >= BACKLOG_BYTES
 
-    def accepted(self, answers: Iterable[Answer]) -> list[Answer]:
+    def accepted(self, answers: Iterable[CallResult]) -> list[CallResult]:
         """The answers to pass on now. Each has the attempts of its call's earlier asks."""
         accepted = []
         for answer in answers:
@@ -73,13 +73,13 @@ class MainModel:
         self._aside = []
         return calls
 
-    def given_up(self, problem: Problem) -> list[Answer]:
+    def given_up(self, problem: Problem) -> list[CallResult]:
         """What the main model never answered, with `problem` in place of the other's verdict."""
         answers = [*self._aside, *self._earlier.values()]
         self._aside, self._earlier = [], {}
         return [self._without_verdict(answer, problem) for answer in answers]
 
-    def _take_over(self, served: str) -> list[Answer]:
+    def _take_over(self, served: str) -> list[CallResult]:
         taken = [answer for answer in self._aside if answer.served_model == served]
         self._aside = [answer for answer in self._aside if answer.served_model != served]
         self.name = served
@@ -87,6 +87,6 @@ class MainModel:
         self._streak.clear()
         return taken
 
-    def _without_verdict(self, answer: Answer, problem: Problem) -> Answer:
+    def _without_verdict(self, answer: CallResult, problem: Problem) -> CallResult:
         detail = f"The server answered as {quoted(answer.served_model)}, not {quoted(self.name)}."
         return replace(answer, attempts=(*answer.attempts, Attempt(problem=problem, detail=detail)))

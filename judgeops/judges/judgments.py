@@ -3,17 +3,17 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from judgeops.judges.answers import UNANSWERED, Answer, Call
+from judgeops.judges.answers import UNANSWERED, Call, CallResult
 from judgeops.judges.asking import Caller, orders_of
 from judgeops.model.definition import Criterion
 from judgeops.model.records import Item
 
 
 @dataclass(frozen=True, slots=True)
-class Judgment:
+class ItemCalls:
     """An item's answers: one, or one for each order."""
 
-    answers: Sequence[Answer]
+    answers: Sequence[CallResult]
 
     @property
     def value(self) -> str | None:
@@ -36,7 +36,7 @@ def merged_value(values: Iterable[str | None]) -> str | None:
 
 def judge_items(
     caller: Caller, name: str, criterion: Criterion, items: Sequence[Item]
-) -> list[Judgment]:
+) -> list[ItemCalls]:
     orders = orders_of(criterion)
     answers = caller.ask([Call(item, name, order) for item in items for order in orders])
-    return [Judgment(answers[at : at + len(orders)]) for at in range(0, len(answers), len(orders))]
+    return [ItemCalls(answers[at : at + len(orders)]) for at in range(0, len(answers), len(orders))]

@@ -2,7 +2,7 @@
 
 from datetime import datetime
 
-from judgeops import limits
+from judgeops import size_limits
 from judgeops.access import Actor
 from judgeops.calibration.report import answers_rubric
 from judgeops.calibration.systems import kinship_notes
@@ -10,13 +10,13 @@ from judgeops.errors import shortened
 from judgeops.holdout.ledger import stored_id
 from judgeops.holdout.probes import visible_probe
 from judgeops.holdout.visibility import sees_judge
-from judgeops.judges.probes.results import probe_limit
 from judgeops.judges.uses import Use, candidates_seen, recent_uses
 from judgeops.model.definition import Judge, JudgeRole
 from judgeops.model.pool import Pool
 from judgeops.model.probes import PROBES, Probe
 from judgeops.model.verdicts import MISSING, UNRESOLVED
 from judgeops.model.versions import JudgeVersion
+from judgeops.probes.results import probe_limit
 from judgeops.results import Result, optional
 from judgeops.sets.opening import open_pool
 from judgeops.store.probes import judge_probes
@@ -103,7 +103,7 @@ def _version(pool: Pool, version: JudgeVersion, in_full: bool) -> VersionSummary
 
     def shown(text: str) -> str:
         """The first stored format set no limit on these."""
-        return shortened(text, limits.NAME_LENGTH) if in_full else ""
+        return shortened(text, size_limits.NAME_LENGTH) if in_full else ""
 
     return VersionSummary(
         id=version.id,

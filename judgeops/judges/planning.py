@@ -17,7 +17,7 @@ MOST_CALLS = 20_000_000
 
 
 @dataclass(frozen=True, slots=True)
-class Plan:
+class CallPlan:
     """`missing[item, repeat, order]` marks the calls of one criterion that have no answer yet."""
 
     criterion: str
@@ -71,12 +71,12 @@ def plan_calls(
     orders: Sequence[Order | None],
     *,
     retry_unresolved: bool = False,
-) -> Plan:
+) -> CallPlan:
     if len(positions) * repeats * len(orders) > MOST_CALLS:
         raise LimitError(f"A run may plan {MOST_CALLS:,} calls for a criterion. Use fewer repeats.")
     missing = np.ones((len(positions), repeats, len(orders)), dtype=np.bool_)
     if version is None:
-        return Plan(criterion, missing, orders)
+        return CallPlan(criterion, missing, orders)
     place = np.full(pool.size, -1)
     place[positions] = np.arange(len(positions))
     rows = pool.verdicts(version).rows
@@ -91,10 +91,12 @@ def plan_calls(
     side = (rows.order == ORDER_CODES["ba"]).astype(np.intp)  # no recorded order counts as "ab"
     rows, side = rows.take(side < len(orders)), side[side < len(orders)]
     missing[place[rows.position], np.maximum(rows.repeat - 1, 0), side] = False
-    return Plan(criterion, missing, orders)
+    return CallPlan(criterion, missing, orders)
 
 
-def planned_calls(pool: Pool, positions: NDArray[np.intp], plans: Sequence[Plan]) -> Iterator[Call]:
+def planned_calls(
+    pool: Pool, positions: NDArray[np.intp], plans: Sequence[CallPlan]
+) -> Iterator[Call]:
     """The calls item by item. Items are read a few at a time."""
     places = np.flatnonzero(np.any([plan.missing.any(axis=(1, 2)) for plan in plans], axis=0))
     for place, item in zip(places, pool.items(positions[places]), strict=True):

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
 from judgeops.access import Actor
-from judgeops.judges.answers import Answer
+from judgeops.judges.answers import CallResult
 from judgeops.model.pool import Pool
 from judgeops.model.records import Contents
 from judgeops.model.versions import JudgeVersion
@@ -33,9 +33,9 @@ class Recorder:
         self._judge, self._tag, self._continued = judge, tag, continued
         self._latest: str | None = None
         self._answered = False
-        self._waiting: list[Answer] = []
+        self._waiting: list[CallResult] = []
 
-    def add(self, answers: Iterable[Answer]) -> None:
+    def add(self, answers: Iterable[CallResult]) -> None:
         for answer in answers:
             if self._latest and answer.served_model not in (None, self._latest):
                 self._store(self._waiting)  # apart, so that the later model is the current one
@@ -48,7 +48,7 @@ class Recorder:
         if self._answered:
             self._store(self._waiting)
 
-    def finish(self, unasked: Iterable[Answer] = ()) -> None:
+    def finish(self, unasked: Iterable[CallResult] = ()) -> None:
         """If no model ever answered, keep the attempts only where they displace no version."""
         reached = any(answer.problem != "unreachable" for answer in self._waiting)
         self._store(
@@ -59,7 +59,7 @@ class Recorder:
             or (reached and not self._pool.versions_of(self._judge, answer.call.criterion))
         )
 
-    def _store(self, answers: Iterable[Answer]) -> None:
+    def _store(self, answers: Iterable[CallResult]) -> None:
         """The versions are named in full, since the definition may be edited during the run."""
         definition, verdicts = self._pool.definition, []
         versions: dict[tuple[str, str | None], JudgeVersion] = {}

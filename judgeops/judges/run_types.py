@@ -7,10 +7,10 @@ from pydantic import Field
 from judgeops.calibration.wording import counted
 from judgeops.judges.endpoints import MOST_CONCURRENT
 from judgeops.judges.uses import Totals
-from judgeops.limits import REPEATS
 from judgeops.model.definition import JudgeRole, Name, Spec
 from judgeops.model.records import Split
 from judgeops.results import Figure
+from judgeops.size_limits import REPEATS
 
 
 class RunRequest(Spec):

@@ -10,11 +10,11 @@ from judgeops.access import Actor
 from judgeops.calibration.consistency import flip_probe, position_probe
 from judgeops.errors import InputError, listed, quoted
 from judgeops.holdout.visibility import require_judge, sees_items
-from judgeops.judges.answers import Answer, Call
+from judgeops.judges.answers import Call, CallResult
 from judgeops.judges.asking import Caller, Progress, orders_of
 from judgeops.judges.fallbacks import MainModel
 from judgeops.judges.planning import (
-    Plan,
+    CallPlan,
     continued_version,
     current_tag,
     default_split,
@@ -26,12 +26,12 @@ from judgeops.judges.recording import Recorder
 from judgeops.judges.run_types import JudgeRun
 from judgeops.judges.stopping import cause_of
 from judgeops.judges.uses import Purpose, discreet, logged, outcome_notes, totals_of
-from judgeops.limits import REPEATS
 from judgeops.model.pool import Pool, Positions
 from judgeops.model.records import Split
 from judgeops.model.verdicts import MISSING
 from judgeops.model.versions import JudgeVersion
 from judgeops.sets.opening import open_pool, stored_set
+from judgeops.size_limits import REPEATS
 from judgeops.workspace import Workspace
 
 
@@ -52,7 +52,9 @@ class _Scope:
             for each in self.criteria
         }
 
-    def plans(self, pool: Pool, served: str | None = None, *, retry: bool = False) -> list[Plan]:
+    def plans(
+        self, pool: Pool, served: str | None = None, *, retry: bool = False
+    ) -> list[CallPlan]:
         return [
             plan_calls(
                 pool,
@@ -178,7 +180,7 @@ def _chosen(pool: Pool, split: Split, labelled_on: Sequence[str]) -> NDArray[np.
     return shuffled(pool, chosen)
 
 
-def _missing(plans: Sequence[Plan]) -> int:
+def _missing(plans: Sequence[CallPlan]) -> int:
     return sum(int(plan.missing.sum()) for plan in plans)
 
 
@@ -207,11 +209,11 @@ def _grade(caller: Caller, recorder: Recorder, calls: Iterable[Call]) -> None:
                     del waiting[key]
                     halved.remove(key)
     finally:
-        recorder.finish(Answer(call) for key in halved for call in waiting[key])
+        recorder.finish(CallResult(call) for key in halved for call in waiting[key])
 
 
 def _grade_again(
-    pool: Pool, scope: _Scope, plans: Sequence[Plan], caller: Caller, recorder: Recorder
+    pool: Pool, scope: _Scope, plans: Sequence[CallPlan], caller: Caller, recorder: Recorder
 ) -> None:
     """Another model took over during the run. Ask it what this run had asked the first one."""
     lacking = [

@@ -17,11 +17,11 @@ if TYPE_CHECKING:
     from judgeops.access import Actor
     from judgeops.judges.asking import Progress
     from judgeops.judges.editing import JudgeSaved
-    from judgeops.judges.grading import Graded, GradeRequest
+    from judgeops.judges.grading.grade import GradeRequest, Grading
     from judgeops.judges.overview import Judges
-    from judgeops.judges.probes.results import ProbeReport, ProbeRequest
     from judgeops.judges.run_types import JudgeRun, RunRequest
     from judgeops.model.records import Item
+    from judgeops.probes.results import ProbeReport, ProbeRequest
     from judgeops.workspace import Workspace
 
 
@@ -54,7 +54,7 @@ class LocalJudges:
         cases: Sequence[Item] | None,
         progress: Progress | None,
     ) -> ProbeReport:
-        from judgeops.judges.probes.probing import probe_set
+        from judgeops.probes.probing import probe_set
 
         return probe_set(self.workspace, self.actor, self.name, judge, request, cases, progress)
 
@@ -64,8 +64,8 @@ class LocalJudges:
         outputs: Sequence[Item],
         request: GradeRequest,
         progress: Progress | None,
-    ) -> Graded:
-        from judgeops.judges.grading import grade
+    ) -> Grading:
+        from judgeops.judges.grading.grade import grade
 
         return grade(self.workspace, self.actor, self.name, judge, outputs, request, progress)
 
@@ -74,8 +74,8 @@ def perform(
     workspace: Workspace, actor: Actor, name: str, judge: str, options: Mapping[str, Any]
 ) -> JudgeRun | ProbeReport:
     """Do what a job's options say: a `RunRequest`, or a `ProbeRequest` with `"job": "probe"`."""
-    from judgeops.judges.probes.results import ProbeRequest
     from judgeops.judges.run_types import RunRequest
+    from judgeops.probes.results import ProbeRequest
 
     judges, given = LocalJudges(workspace, actor, name), dict(options)
     if given.pop("job", "run") == "probe":

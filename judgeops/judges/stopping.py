@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Mapping
 from typing import Literal
 
-from judgeops.judges.answers import Answer
+from judgeops.judges.answers import CallResult
 
 Stop = Literal["cap", "outage", "no_verdicts"]
 
@@ -42,7 +42,7 @@ class FailureWatch:
         self._outages = 0
         self._items: set[str] = set()
 
-    def note(self, answer: Answer) -> None:
+    def note(self, answer: CallResult) -> None:
         if self.gave_up is None and answer.problem is None:
             self._items.clear()
             self.problems_in_a_row.clear()

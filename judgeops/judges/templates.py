@@ -15,11 +15,11 @@ from jinja2.filters import do_default
 from jinja2.runtime import Context
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
-from judgeops import limits
+from judgeops import size_limits
 from judgeops.errors import InputError, LimitError, listed, quoted
 
 LONGEST_TEMPLATE = 200_000
-LONGEST_PROMPT = 2 * limits.ITEM_BYTES
+LONGEST_PROMPT = 2 * size_limits.ITEM_BYTES
 MOST_NODES = 1000
 CPU_SECONDS = 1.0
 

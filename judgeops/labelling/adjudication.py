@@ -6,10 +6,10 @@ from typing import Literal, NamedTuple, get_args
 from judgeops.access import Actor
 from judgeops.campaigns.closing import closed_campaigns
 from judgeops.campaigns.demand import demands
-from judgeops.campaigns.standing import Standing, StoredLabel, standings
+from judgeops.campaigns.standing import ItemLabels, StoredLabel, standings
 from judgeops.labelling.cards import Render, as_written, parts_of, question_of
 from judgeops.labelling.examples import USES, Use, declared_examples
-from judgeops.labelling.messages import Part, Question
+from judgeops.labelling.messages import CardText, Question
 from judgeops.labelling.rulings import revision
 from judgeops.model.pool import Pool
 from judgeops.results import Result
@@ -50,7 +50,7 @@ class Dispute(Result):
     revision: int
     question: Question
     values: tuple[str, ...]
-    parts: list[Part]
+    parts: list[CardText]
     labels: list[ShownLabel]
     ruling: ShownLabel | None
     uses: list[Use]
@@ -67,7 +67,7 @@ class _Case(NamedTuple):
     reason: Reason
     position: int
     criterion: str
-    standing: Standing
+    standing: ItemLabels
 
 
 def docket(
@@ -143,7 +143,7 @@ def _cases(workspace: Workspace, pool: Pool) -> list[_Case]:
     return sorted(found(), key=order)
 
 
-def _reason(standing: Standing, awaited: bool) -> Reason | None:
+def _reason(standing: ItemLabels, awaited: bool) -> Reason | None:
     if len({ruling.value for ruling in standing.rulings.values()}) > 1:
         return "split"
     if standing.rulings or not standing.ratings:
@@ -156,7 +156,7 @@ def _reason(standing: Standing, awaited: bool) -> Reason | None:
     return "waiting" if unsettled else "majority" if disputed else None
 
 
-def _shown(label: StoredLabel, standing: Standing) -> ShownLabel:
+def _shown(label: StoredLabel, standing: ItemLabels) -> ShownLabel:
     answered = standing.of(label.kind).get(label.rater) == label
     return ShownLabel(
         rater=label.rater,

@@ -6,12 +6,12 @@ from typing import Any
 from sqlalchemy import Connection, bindparam, select
 
 from judgeops.labelling.leases import Lease
-from judgeops.labelling.messages import Card, Part, Question, Suggestion
+from judgeops.labelling.messages import Card, CardText, Question, Suggestion
 from judgeops.model.definition import Criterion, SetDefinition
 from judgeops.model.evidence import field_values, fields_for_raters
-from judgeops.model.message_noise import is_empty
 from judgeops.model.records import Item
-from judgeops.model.transcripts import content_text
+from judgeops.model.transcript.hidden_keys import is_empty
+from judgeops.model.transcript.text import content_text
 from judgeops.store.items import ITEMS
 
 Render = Callable[[object, object], Any]
@@ -83,7 +83,7 @@ def parts_of(
     order: str | None,
     render: Render,
     criteria: Iterable[Criterion] = (),
-) -> list[Part]:
+) -> list[CardText]:
     """The evidence for `criteria`, by default all. With an `order`, both outputs of a pair."""
     names = fields_for_raters(definition, criteria or definition.criteria.values())
     given = [
@@ -98,12 +98,12 @@ def parts_of(
     graded = zip(PAIR, pair, strict=True) if order else [("Output", item.output)]
     return [
         *(
-            Part(title=title, content=render(value, None), graded=False)
+            CardText(title=title, content=render(value, None), graded=False)
             for title, value in given
             if not is_empty(value)
         ),
         *(
-            Part(title=title, content=render(value, item.input), graded=True)
+            CardText(title=title, content=render(value, item.input), graded=True)
             for title, value in graded
         ),
     ]

@@ -26,7 +26,7 @@ from judgeops.labelling.queue import queue_transaction
 from judgeops.labelling.refreshing import refresh_queues
 from judgeops.labelling.remarks import latest_labels, stored_remark
 from judgeops.labelling.submissions import store_submission
-from judgeops.model.batches import batches, item_size
+from judgeops.model.chunks import batches, item_size
 from judgeops.model.records import Item
 from judgeops.workspace import Workspace
 

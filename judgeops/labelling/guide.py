@@ -10,7 +10,7 @@ from judgeops.labelling.cards import (
 )
 from judgeops.labelling.claims import sees_holdout
 from judgeops.labelling.examples import spoilers, standing_examples
-from judgeops.labelling.messages import Part, Question
+from judgeops.labelling.messages import CardText, Question
 from judgeops.labelling.queue import LEASES
 from judgeops.labelling.refreshing import refresh_queues, sets_with_work
 from judgeops.results import Result
@@ -23,7 +23,7 @@ class Precedent(Result):
     """A lead's ruling, for raters to follow."""
 
     question: str
-    parts: list[Part]
+    parts: list[CardText]
     ruling: str
     note: str
 

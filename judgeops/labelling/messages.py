@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, JsonValue
 
-from judgeops import limits
+from judgeops import size_limits
 from judgeops.results import Result, optional
 
 Mode = Literal["rating", "practice", "assisted"]
@@ -19,26 +19,26 @@ NOTE_LENGTH = 10_000
 BATCH = 100
 
 
-class Message(BaseModel):
+class RaterMessage(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
 
-class Answer(Message):
+class RaterAnswer(RaterMessage):
     """`choice` counts the card's choices from 0, and is null for "cannot tell". `rubric` is the
     one on the card that the rater read."""
 
-    choice: Annotated[int, Field(ge=0, lt=limits.SCALE_VALUES)] | None
+    choice: Annotated[int, Field(ge=0, lt=size_limits.SCALE_VALUES)] | None
     rubric: Token | None = None
 
 
-class Remark(Message):
+class Remark(RaterMessage):
     """A rater's own note and flag on an item."""
 
     note: str = ""
     flagged: bool = False
 
 
-class Submission(Message):
+class Submission(RaterMessage):
     """Answers by criterion. An empty `answers` takes the earlier ones back, and without `answers`
     only the note and flag change. Those change only where they differ from `seen`, which is what
     the sender started from, so a stale tab erases nothing. The rater's browser makes up the `uid`,
@@ -46,14 +46,14 @@ class Submission(Message):
 
     uid: Token
     handle: Token
-    answers: dict[str, Answer] | None = None
+    answers: dict[str, RaterAnswer] | None = None
     note: Annotated[str, Field(max_length=NOTE_LENGTH)] | None = None
     flagged: bool | None = None
     seen: Remark = Remark()
     seconds: Annotated[float, Field(ge=0, le=1e6)] | None = None
 
 
-class Exchange(Message):
+class Exchange(RaterMessage):
     """Hand in labels and take more items. Cards are not sent again for the handles in `have`,
     unless the rubric has changed since `edition`. Asking for more than the default also gives
     back what other raters have come to need."""
@@ -66,7 +66,7 @@ class Exchange(Message):
     progress: bool = False
 
 
-class Part(Result):
+class CardText(Result):
     """One text of an item. Over HTTP its content is safe HTML."""
 
     title: str
@@ -95,7 +95,7 @@ class Card(Result):
 
     handle: str
     guide: int
-    parts: list[Part]
+    parts: list[CardText]
     questions: list[Question]
     suggestion: Suggestion | None = optional()
 

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from judgeops.access import Actor
 from judgeops.calibration.raters import rater_agreement
-from judgeops.calibration.report_types import RaterAgreement
+from judgeops.calibration.results import RaterAgreement
 from judgeops.campaigns.standing import ItemStanding, StoredLabel, standings
 from judgeops.labelling.examples import standing_examples
 from judgeops.model.pool import Pool
@@ -18,7 +18,7 @@ from judgeops.model.tie_breaks import Panels
 from judgeops.results import Figure, Result
 from judgeops.sets.opening import open_pool
 from judgeops.stats.agreement import alpha
-from judgeops.stats.shares import clustered_share
+from judgeops.stats.proportions import clustered_share
 from judgeops.store.sets import get_set
 from judgeops.workspace import Workspace
 

@@ -6,10 +6,10 @@ from typing import Annotated
 from pydantic import Field
 
 from judgeops.access import Actor
-from judgeops.campaigns.standing import Standing, StoredLabel, history_at, standing_of
+from judgeops.campaigns.standing import ItemLabels, StoredLabel, history_at, standing_of
 from judgeops.errors import ConflictError, InputError, NotFoundError, listed, quoted
 from judgeops.labelling.examples import USES, Use
-from judgeops.labelling.messages import NOTE_LENGTH, Message
+from judgeops.labelling.messages import NOTE_LENGTH, RaterMessage
 from judgeops.labelling.queue import queue_transaction, restate_entry
 from judgeops.labelling.seeding import record_example
 from judgeops.labelling.submissions import append_labels
@@ -19,7 +19,7 @@ from judgeops.sets.opening import open_pool
 from judgeops.workspace import Workspace
 
 
-class Ruling(Message):
+class Ruling(RaterMessage):
     """`value` null rules that nobody can tell. `uses` makes the item a precedent, a practice item
     or a known-answer item, whose explanation is the `note`. `remove` takes a ruling back.
     With `seen`, the dispute's `revision`, it is refused if a ruling or a flag has come in since."""
@@ -70,7 +70,7 @@ def rule(workspace: Workspace, actor: Actor, set_name: str, ruling: Ruling) -> N
             record_example(session, actor, set_id, use, (item_id, name), value, ruling.note)
 
 
-def revision(standing: Standing) -> int:
+def revision(standing: ItemLabels) -> int:
     """Differs once an item has another ruling, or a new flag."""
     return max(
         (label.id for label in (*standing.rulings.values(), *standing.open_flags)), default=0

@@ -8,7 +8,7 @@ from judgeops.campaigns.standing import ItemStanding, StoredLabel, history_at, s
 from judgeops.errors import InputError, quoted
 from judgeops.labelling.cards import values_shown
 from judgeops.labelling.leases import Lease, expiry
-from judgeops.labelling.messages import Answer, Submission
+from judgeops.labelling.messages import RaterAnswer, Submission
 from judgeops.labelling.queue import UPDATE_LEASE, end_excess_leases, entry_state, update_entry
 from judgeops.labelling.remarks import latest_labels, merged_remark, stored_remark
 from judgeops.model.definition import SetDefinition
@@ -81,7 +81,7 @@ def append_labels(connection: Connection, set_id: int, labels: list[StoredLabel]
 def _answers(
     definition: SetDefinition,
     lease: Lease,
-    answers: Mapping[str, Answer],
+    answers: Mapping[str, RaterAnswer],
     seconds: float | None,
     before: ItemStanding,
 ) -> Iterator[StoredLabel]:

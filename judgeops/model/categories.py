@@ -9,7 +9,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from judgeops import limits
+from judgeops import size_limits
 from judgeops.errors import shortened
 from judgeops.model.identity import digest, fold
 
@@ -55,7 +55,7 @@ class Spellings:
 
     def add(self, value: object) -> None:
         text = as_text(value)
-        if len(text) > limits.NAME_LENGTH:
+        if len(text) > size_limits.NAME_LENGTH:
             text = category_name(text)
         self.codes.append(self.seen.setdefault(text, len(self.seen)))
 
@@ -63,7 +63,7 @@ class Spellings:
 def category_name(spelling: str) -> str:
     """A value as reports print it. A long one is cut, and ends in a hash that keeps it distinct."""
     name = " ".join(spelling.split())
-    if len(name) <= limits.NAME_LENGTH:
+    if len(name) <= size_limits.NAME_LENGTH:
         return name
     return f"{shortened(name, 60)} {digest(fold(name))[:8]}"
 

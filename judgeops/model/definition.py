@@ -16,7 +16,7 @@ from pydantic import (
     model_validator,
 )
 
-from judgeops import limits
+from judgeops import size_limits
 from judgeops.errors import NotFoundError, listed, quoted
 from judgeops.escaping import plain
 from judgeops.model.identity import digest, fold
@@ -42,13 +42,13 @@ _rubric_digest = lru_cache(maxsize=1024)(digest)
 
 def is_name(name: str) -> bool:
     one_line = plain(name) == name and not any(each in name for each in "\t\n")
-    return one_line and bool(name.strip()) and len(name) <= limits.NAME_LENGTH
+    return one_line and bool(name.strip()) and len(name) <= size_limits.NAME_LENGTH
 
 
 def _printable(name: str) -> str:
     if not is_name(name):
         raise ValueError(
-            f"{quoted(name)} is not a name; use 1 to {limits.NAME_LENGTH} printable characters"
+            f"{quoted(name)} is not a name; use 1 to {size_limits.NAME_LENGTH} printable characters"
         )
     return name
 
@@ -156,9 +156,9 @@ class Criterion(Spec):
                 f"a {self.scale} scale has the values {listed(fixed)}; "
                 'for your own, set scale = "nominal" or "ordinal"'
             )
-        if not 2 <= len(self.values) <= limits.SCALE_VALUES:
+        if not 2 <= len(self.values) <= size_limits.SCALE_VALUES:
             raise ValueError(
-                f"values must list 2 to {limits.SCALE_VALUES} answers, not {len(self.values)}"
+                f"values must list 2 to {size_limits.SCALE_VALUES} answers, not {len(self.values)}"
             )
         if len({fold(value) for value in self.values}) < len(self.values):
             raise ValueError("values lists an answer twice")

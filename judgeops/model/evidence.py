@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 from judgeops.model.definition import ALWAYS_SHOWN, UNBLINDING, Criterion, SetDefinition
 from judgeops.model.identity import fold
-from judgeops.model.memory import field_value
-from judgeops.model.message_noise import is_empty
-from judgeops.model.transcripts import as_data
+from judgeops.model.pool_building import field_value
+from judgeops.model.transcript.hidden_keys import is_empty
+from judgeops.model.transcript.text import as_data
 
 
 class FieldsRead(NamedTuple):

@@ -8,7 +8,7 @@ from typing import Literal, Protocol, overload
 import numpy as np
 from numpy.typing import NDArray
 
-from judgeops import limits
+from judgeops import size_limits
 from judgeops.errors import LimitError, NotFoundError, listed, quoted
 from judgeops.model.categories import Categories
 from judgeops.model.definition import SetDefinition
@@ -166,10 +166,10 @@ class Pool:
                 f"No item has a field {quoted(name)}. They have: {listed(self.field_names)}."
             )
         found = self.columns.field(name)
-        if len(found.names) > limits.STRATA:
+        if len(found.names) > size_limits.STRATA:
             raise LimitError(
                 f"The field {quoted(name)} has {len(found.names):,} different values, and the "
-                f"limit is {limits.STRATA} strata. Choose a field that groups items."
+                f"limit is {size_limits.STRATA} strata. Choose a field that groups items."
             )
         return found
 

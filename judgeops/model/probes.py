@@ -28,7 +28,7 @@ class StoredProbe(NamedTuple):
     runs: int
 
 
-class Example(Result):
+class ProbeExample(Result):
     """`verdicts` names each condition, such as "original" and "changed", with its verdict."""
 
     item_id: str
@@ -67,7 +67,7 @@ class Probe(Result):
     passed: list[str] | None = optional()
     failed: list[str] | None = optional()
     regressed: list[str] | None = optional()
-    examples: list[Example] = []
+    examples: list[ProbeExample] = []
     version: str | None = optional()
     split: str | None = optional()
     time: datetime | None = optional()

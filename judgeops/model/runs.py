@@ -6,7 +6,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from judgeops import limits
+from judgeops import size_limits
 from judgeops.errors import listed
 from judgeops.model.definition import Name, Share, Spec
 from judgeops.model.identity import digest
@@ -17,7 +17,7 @@ Status = Literal["judged", "agent_failure", "unresolved", "invalid", "not_applic
 
 def compact(text: str) -> str:
     """A cell, or a long one's hash. A run's other columns are only ever compared."""
-    return text if len(text) <= limits.ID_LENGTH else digest(text)
+    return text if len(text) <= size_limits.ID_LENGTH else digest(text)
 
 
 @dataclass(frozen=True, slots=True)

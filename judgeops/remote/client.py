@@ -8,11 +8,10 @@ from typing import TYPE_CHECKING, Any, Self, TypeVar
 import httpx
 from pydantic import BaseModel, ValidationError
 
-from judgeops import limits
+from judgeops import size_limits
 from judgeops.accounts.address import segment
-from judgeops.calibration.check_types import Check
-from judgeops.calibration.report_types import JudgeComparison, Report
 from judgeops.calibration.requests import ReportRequest
+from judgeops.calibration.results import JudgeComparison, Report
 from judgeops.errors import (
     ForbiddenError,
     InputError,
@@ -22,6 +21,7 @@ from judgeops.errors import (
     UnavailableError,
     quoted,
 )
+from judgeops.gate.results import Check
 from judgeops.holdout.ledger_types import Ledger
 from judgeops.model.definition import SetDefinition
 from judgeops.model.records import Item
@@ -122,10 +122,10 @@ class Remote:
         beside = [path.with_name("set.toml") for path in paths if path.is_file()]
         if not set(beside) & set(paths):
             files += [("beside", path.name, path) for path in beside if path.is_file()][:1]
-        if sum(path.stat().st_size for *_, path in files) > limits.UPLOAD_BYTES:
+        if sum(path.stat().st_size for *_, path in files) > size_limits.UPLOAD_BYTES:
             raise LimitError(
-                f"An upload may have {limits.UPLOAD_BYTES // limits.MIB} MiB. Import these files "
-                "in parts, or on the server's machine."
+                f"An upload may have {size_limits.UPLOAD_BYTES // size_limits.MIB} MiB. Import "
+                "these files in parts, or on the server's machine."
             )
         query = {
             "set": name,

@@ -4,7 +4,8 @@ from typing import Any
 
 from judgeops.access import OPERATOR
 from judgeops.accounts.address import segment
-from judgeops.drift import checking, monitors, timeline
+from judgeops.drift import check as checking
+from judgeops.drift import monitors, timeline
 from judgeops.drift.answers import SentVerdict
 from judgeops.drift.monitors import Canary
 from judgeops.drift.results import DriftCheck

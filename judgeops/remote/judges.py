@@ -12,11 +12,11 @@ from judgeops.files.items import item_json
 from judgeops.jobs.judge_runs import JudgeRunJob
 from judgeops.judges.asking import Progress
 from judgeops.judges.editing import JudgeSaved
-from judgeops.judges.grading import Graded, GradeRequest
+from judgeops.judges.grading.grade import GradeRequest, Grading
 from judgeops.judges.overview import Judges
-from judgeops.judges.probes.results import ProbeReport, ProbeRequest
 from judgeops.judges.run_types import JudgeRun, RunRequest
 from judgeops.model.records import Item
+from judgeops.probes.results import ProbeReport, ProbeRequest
 from judgeops.remote.client import Remote
 
 _POLL_SECONDS = 0.5
@@ -65,17 +65,17 @@ class RemoteJudges:
 
     def grade(
         self, judge: str | None, outputs: Sequence[Item], request: GradeRequest, progress: Progress
-    ) -> Graded:
+    ) -> Grading:
         """The server grades for a short while per request, so ask until it has finished."""
         body: dict[str, Any] = request.model_dump(mode="json") | {"judge": judge}
         sent = {"outputs": list(map(item_json, outputs))}
-        parts = [self._remote.post(f"{self._path}/gradings", Graded, json=body | sent)]
+        parts = [self._remote.post(f"{self._path}/gradings", Grading, json=body | sent)]
         total = parts[0].reused + parts[0].calls + parts[0].remaining
         while (last := parts[-1]).paused:
             progress(total - last.remaining, total)
             if request.max_calls is not None:
                 body["max_calls"] -= last.calls
             named = {"candidate": last.candidate}
-            parts.append(self._remote.post(f"{self._path}/gradings", Graded, json=body | named))
+            parts.append(self._remote.post(f"{self._path}/gradings", Grading, json=body | named))
         totals = {name: sum(getattr(part, name) for part in parts) for name in _SUMMED}
         return parts[-1].model_copy(update=totals | {"reused": parts[0].reused})

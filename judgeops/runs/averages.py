@@ -10,7 +10,7 @@ from functools import cached_property
 from judgeops.calibration.wording import counted
 from judgeops.results import Figure
 from judgeops.runs.results import Spread
-from judgeops.runs.settling import Entry
+from judgeops.runs.settling import RequiredJudgment
 from judgeops.stats.means import mean_score, pass_all, pass_at
 
 Trials = dict[str, dict[str, float]]
@@ -24,7 +24,7 @@ NOTHING_RESOLVED = "No judgment is resolved."
 class Dimension:
     """Correctness, or an auxiliary criterion: the entries that apply, and their averages."""
 
-    entries: Sequence[Entry]
+    entries: Sequence[RequiredJudgment]
     families: Mapping[str, int]
 
     @cached_property
@@ -113,7 +113,7 @@ class Dimension:
         )
 
 
-def trial_means(entries: Iterable[Entry], unknown: float | None = None) -> Trials:
+def trial_means(entries: Iterable[RequiredJudgment], unknown: float | None = None) -> Trials:
     """An unknown score counts as `unknown`, or is left out."""
     scores: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
     for entry in entries:
@@ -129,7 +129,7 @@ def task_means(trials: Trials) -> dict[str, float]:
     return {task: _mean(own.values()) for task, own in trials.items()}
 
 
-def weights_of(entries: Sequence[Entry]) -> list[float]:
+def weights_of(entries: Sequence[RequiredJudgment]) -> list[float]:
     """Each entry's share of its task."""
     checks = Counter((entry.task, entry.trial) for entry in entries)
     trials = Counter(task for task, _ in checks)

@@ -15,9 +15,9 @@ from judgeops.model.categories import Categories
 from judgeops.model.identity import fold
 from judgeops.model.runs import Judgment
 from judgeops.runs.calibrated import error_rates
-from judgeops.stats.cells import Codes, Floats, crossed
 from judgeops.stats.estimate import Estimate
 from judgeops.stats.run_correction import Mask, Rates
+from judgeops.stats.weights import Codes, Floats, crossed
 
 SYSTEM = "system"
 _ENOUGH_LABELS = 30

@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from judgeops.access import OPERATOR, Actor
-from judgeops.calibration.check import check_pool
-from judgeops.calibration.check_types import Check
 from judgeops.calibration.report import answers_rubric, old_question_note
 from judgeops.calibration.subjects import Subject, default_split, version_name
 from judgeops.errors import InputError, listed, quoted
+from judgeops.gate.decision import check_pool
+from judgeops.gate.results import Check
 from judgeops.holdout.visibility import WITHHELD, withheld_strata
 from judgeops.model.definition import Criterion
 from judgeops.model.graders import has_tag, names_question
@@ -22,7 +22,7 @@ from judgeops.model.runs import Grader, Suite
 from judgeops.model.versions import JudgeVersion
 from judgeops.results import Figure
 from judgeops.runs.results import RunJudge
-from judgeops.runs.settling import HASH, Sheet
+from judgeops.runs.settling import HASH, SettledRun
 from judgeops.stats.estimate import Estimate
 from judgeops.stats.run_correction import Rates
 
@@ -102,7 +102,7 @@ class CalibratedJudge:
 
 
 @dataclass(frozen=True)
-class Graded:
+class JudgedCriterion:
     """A model-graded criterion of a run. Without `calibrated`, `problem` says why.
     `assumed` is true where the judge of some verdicts is only a guess."""
 
@@ -177,8 +177,8 @@ def _rates(found: Estimate) -> Rates | None:
 
 
 def model_graded(
-    sheet: Sheet, together: Sequence[Sheet], suite: Suite, calibration: Calibration | None
-) -> list[Graded]:
+    sheet: SettledRun, together: Sequence[SettledRun], suite: Suite, calibration: Calibration | None
+) -> list[JudgedCriterion]:
     """The criteria that a model judged, or may have. `together` are the runs being compared."""
     rules = {*NO_MODEL, *map(fold, suite.release.rules)}
     if calibration:
@@ -199,13 +199,15 @@ def model_graded(
             found.append(replace(_graded(criterion, grader, calibration), assumed=assumed))
         elif by_model or silent:
             problem = f"The run does not say who graded {quoted(criterion)}. Add a `judge` column."
-            found.append(Graded(criterion, replace(grader, judge=UNNAMED), problem=problem))
+            found.append(
+                JudgedCriterion(criterion, replace(grader, judge=UNNAMED), problem=problem)
+            )
     if calibration and not any(each.calibrated or each.outdated for each in found):
         raise _useless(calibration.pool, sheet, found)
     return found
 
 
-def _stated_judge(sheet: Sheet, calibration: Calibration | None) -> str | None:
+def _stated_judge(sheet: SettledRun, calibration: Calibration | None) -> str | None:
     if calibration is None or calibration.judge is None:
         return None
     stated = calibration.pool.definition.judge_name(calibration.judge)
@@ -218,7 +220,7 @@ def _stated_judge(sheet: Sheet, calibration: Calibration | None) -> str | None:
     return stated
 
 
-def _useless(pool: Pool, sheet: Sheet, found: Sequence[Graded]) -> InputError:
+def _useless(pool: Pool, sheet: SettledRun, found: Sequence[JudgedCriterion]) -> InputError:
     sentences = [
         f"The set {quoted(pool.definition.name)} calibrates nothing in {sheet.run.name}.",
         *dict.fromkeys(each.problem for each in found[:3]),
@@ -245,26 +247,26 @@ def _criterion_asked(pool: Pool, judge: str | None, tag: str) -> str | None:
     return asked.pop() if len(asked) == 1 else None
 
 
-def _graded(criterion: str, grader: Grader, calibration: Calibration | None) -> Graded:
+def _graded(criterion: str, grader: Grader, calibration: Calibration | None) -> JudgedCriterion:
     if calibration is None:
-        return Graded(criterion, grader, problem="No calibration set was given.")
+        return JudgedCriterion(criterion, grader, problem="No calibration set was given.")
     pool = calibration.pool
     judge = {fold(each): each for each in pool.definition.judges}.get(fold(grader.judge))
     name = _criterion_asked(pool, judge, grader.version) or _criterion_of(pool, criterion)
     versions = pool.versions_of(judge, name) if judge and name else []
     if not versions:
         problem = f"The set has no verdicts of {quoted(grader.judge)} on {quoted(criterion)}."
-        return Graded(criterion, grader, problem=problem)
+        return JudgedCriterion(criterion, grader, problem=problem)
     if other := _other_version(grader, versions, pool.definition.criteria[versions[-1].criterion]):
         problem = (
             f"The run was graded by {grader.judge} with the {other}, which is a different judge "
             "from the one that the set now calibrates. Grade the run again."
         )
-        return Graded(criterion, grader, problem=problem, outdated=True)
+        return JudgedCriterion(criterion, grader, problem=problem, outdated=True)
     if not answers_rubric(pool, versions[-1]):
         problem = old_question_note(pool, versions[-1])
-        return Graded(criterion, grader, problem=problem, outdated=True)
-    return Graded(criterion, grader, calibration.of(versions[-1]))
+        return JudgedCriterion(criterion, grader, problem=problem, outdated=True)
+    return JudgedCriterion(criterion, grader, calibration.of(versions[-1]))
 
 
 def _other_version(grader: Grader, versions: Sequence[JudgeVersion], criterion: Criterion) -> str:

@@ -16,7 +16,7 @@ from judgeops.model.verdicts import MISSING
 from judgeops.results import Figure
 from judgeops.runs.averages import weights_of
 from judgeops.runs.borrowing import SYSTEM, Strata, borrowed_rates
-from judgeops.runs.calibrated import CalibratedJudge, Calibration, Graded
+from judgeops.runs.calibrated import CalibratedJudge, Calibration, JudgedCriterion
 from judgeops.runs.own_labels import (
     confirmed_positions,
     labels_at,
@@ -24,10 +24,10 @@ from judgeops.runs.own_labels import (
     visible_positions,
 )
 from judgeops.runs.results import Evidence
-from judgeops.runs.settling import Entry, Sheet
+from judgeops.runs.settling import RequiredJudgment, SettledRun
 from judgeops.stats import run_correction as correction
-from judgeops.stats.cells import Codes
 from judgeops.stats.run_correction import Bootstrap, Judged, Mask, Part, Share
+from judgeops.stats.weights import Codes
 
 _OWN_LABELS = 20
 """With fewer labels on a run's own items, and most of them unlabelled, rates are borrowed."""
@@ -81,11 +81,13 @@ def figure_of(share: Share, reason: str | None = None) -> Figure:
 class Corrector:
     """Corrects runs that were settled together. Their draws are paired."""
 
-    def __init__(self, calibration: Calibration, sheets: Sequence[Sheet]) -> None:
+    def __init__(self, calibration: Calibration, sheets: Sequence[SettledRun]) -> None:
         self._actor, self._family = calibration.actor, sheets[0].families
         self._boot = Bootstrap(max(self._family.values()) + 1)
 
-    def correct(self, entries: Sequence[Entry], graded: Sequence[Graded]) -> Corrected:
+    def correct(
+        self, entries: Sequence[RequiredJudgment], graded: Sequence[JudgedCriterion]
+    ) -> Corrected:
         result = Corrected()
         try:
             result.share = self._share(entries, graded, result)
@@ -102,7 +104,10 @@ class Corrector:
         return result
 
     def _share(
-        self, entries: Sequence[Entry], graded: Sequence[Graded], result: Corrected
+        self,
+        entries: Sequence[RequiredJudgment],
+        graded: Sequence[JudgedCriterion],
+        result: Corrected,
     ) -> Share:
         if stale := [each.stale for each in graded if each.stale]:
             raise _RefusedError(stale[0])
@@ -239,7 +244,7 @@ def _are_enough(positions: Codes, labelled: Mask) -> bool:
     return len(np.unique(positions[labelled])) >= _OWN_LABELS or bool(labelled.mean() >= 0.5)
 
 
-def _able_judge(graded: Graded, run: Judged) -> CalibratedJudge:
+def _able_judge(graded: JudgedCriterion, run: Judged) -> CalibratedJudge:
     judge = graded.calibrated
     if judge is None:
         raise _RefusedError(graded.problem)

@@ -7,19 +7,21 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from judgeops.files.cells import column_key
+from judgeops.files.table.cells import column_key
 from judgeops.model.runs import Judgment
 from judgeops.results import Figure
 from judgeops.runs.averages import GRADED, Dimension, complete
 from judgeops.runs.results import Costs
-from judgeops.runs.settling import Sheet
+from judgeops.runs.settling import SettledRun
 from judgeops.stats.amounts import Amounts
-from judgeops.stats.cells import Floats
+from judgeops.stats.weights import Floats
 
 _NOT_A_COUNT = re.compile(r"(id|seed|system|candidate|score|input|output|reference|^unnamed.*|^)$")
 
 
-def costs_of(sheet: Sheet, correctness: Dimension, strata: Sequence[str], lacking: str) -> Costs:
+def costs_of(
+    sheet: SettledRun, correctness: Dimension, strata: Sequence[str], lacking: str
+) -> Costs:
     """Failed and replaced attempts were paid for too, so they count. While judgments are
     `lacking`, nobody knows how many tasks were resolved."""
     counts = _count_columns(sheet, strata)
@@ -48,7 +50,7 @@ def costs_of(sheet: Sheet, correctness: Dimension, strata: Sequence[str], lackin
     )
 
 
-def _resolved(sheet: Sheet, correctness: Dimension) -> Floats:
+def _resolved(sheet: SettledRun, correctness: Dimension) -> Floats:
     """How many trials were complete in each family."""
     resolved = np.zeros(max(sheet.families.values()) + 1)
     for task, trials in correctness.trials_if(0).items():
@@ -56,7 +58,7 @@ def _resolved(sheet: Sheet, correctness: Dimension) -> Floats:
     return resolved
 
 
-def trial_amounts(sheet: Sheet, name: str) -> Floats | str | None:
+def trial_amounts(sheet: SettledRun, name: str) -> Floats | str | None:
     """The amount of each execution; None if the run has none; else why they cannot be used."""
     if all(_amount(row, name) is None for row in sheet.run.judgments):
         return None
@@ -68,7 +70,7 @@ def trial_amounts(sheet: Sheet, name: str) -> Floats | str | None:
     return np.array([each.pop() for each in given], dtype=np.float64)
 
 
-def mean_per_task(sheet: Sheet, name: str, tasks: Sequence[str]) -> float | None:
+def mean_per_task(sheet: SettledRun, name: str, tasks: Sequence[str]) -> float | None:
     """What one trial of one of `tasks` costs on average."""
     amounts = trial_amounts(sheet, name)
     if amounts is None or isinstance(amounts, str):
@@ -88,7 +90,7 @@ def _amount(row: Judgment, name: str) -> float | None:
     return amounts.get(name)
 
 
-def _count_columns(sheet: Sheet, strata: Sequence[str]) -> dict[str, Floats]:
+def _count_columns(sheet: SettledRun, strata: Sequence[str]) -> dict[str, Floats]:
     """The other columns that hold one whole number for every trial, such as `tool_calls`."""
     found: dict[str, Floats] = {}
     for name in sorted(sheet.run.judgments[0].fields):

@@ -7,17 +7,17 @@ from dataclasses import dataclass
 import numpy as np
 
 from judgeops.access import Actor
-from judgeops.calibration.estimate import estimate, spoken_for
+from judgeops.calibration.estimates import estimate, spoken_for
 from judgeops.calibration.subjects import Subject
 from judgeops.holdout.visibility import is_held_out
 from judgeops.model.categories import as_text
 from judgeops.model.identity import digest, fold
-from judgeops.model.memory import field_value
 from judgeops.model.pool import Pool
+from judgeops.model.pool_building import field_value
 from judgeops.model.records import Item
 from judgeops.model.runs import Judgment, compact
-from judgeops.stats.cells import Codes, Floats
 from judgeops.stats.run_correction import Mask
+from judgeops.stats.weights import Codes, Floats
 
 _OTHER_VERDICTS = 0.02
 """If more of the run's verdicts differ from the set's, the same ids mean other outputs."""

@@ -9,13 +9,13 @@ from judgeops.errors import InputError
 from judgeops.model.identity import fold
 from judgeops.results import Figure
 from judgeops.runs.averages import Dimension
-from judgeops.runs.calibrated import Graded
+from judgeops.runs.calibrated import JudgedCriterion
 from judgeops.runs.correcting import WITHHELD, Corrected, Corrector, figure_of
 from judgeops.runs.costs import mean_per_task
 from judgeops.runs.results import Comparison, Outcome
-from judgeops.runs.settling import Sheet
+from judgeops.runs.settling import SettledRun
 from judgeops.stats.means import Clustered
-from judgeops.stats.paired_tasks import PairedTest, detectable, tasks_needed
+from judgeops.stats.paired import PairedTest, detectable, tasks_needed
 from judgeops.stats.run_correction import Share
 
 ALPHA = 0.05
@@ -28,11 +28,11 @@ _GET_LABELS = "Import both runs' outputs into a set, label a round of them, and 
 
 
 @dataclass(frozen=True, eq=False)
-class Side(Dimension):
+class RunSide(Dimension):
     """One run's correctness, with the judges behind it."""
 
-    sheet: Sheet
-    graded: Sequence[Graded]
+    sheet: SettledRun
+    graded: Sequence[JudgedCriterion]
     corrector: Corrector | None
 
     @cached_property
@@ -42,7 +42,7 @@ class Side(Dimension):
         return self.corrector.correct(self.entries, self.graded)
 
     @cached_property
-    def judges(self) -> list[Graded]:
+    def judges(self) -> list[JudgedCriterion]:
         """The models whose verdicts enter correctness."""
         criteria = {entry.criterion for entry in self.entries}
         return [graded for graded in self.graded if graded.criterion in criteria]
@@ -55,8 +55,8 @@ class Side(Dimension):
 
 @dataclass(frozen=True, eq=False)
 class Pairing:
-    baseline: Side
-    candidate: Side
+    baseline: RunSide
+    candidate: RunSide
 
     @cached_property
     def resolved(self) -> list[str]:

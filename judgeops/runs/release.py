@@ -6,15 +6,15 @@ from collections.abc import Iterator, Sequence
 from judgeops.calibration.wording import counted, joined, percent
 from judgeops.model.runs import Suite
 from judgeops.results import Figure
-from judgeops.runs.calibrated import Graded
+from judgeops.runs.calibrated import JudgedCriterion
 from judgeops.runs.correcting import WITHHELD
 from judgeops.runs.results import Comparison, Decision, FailedCheck
-from judgeops.runs.settling import Entry, Sheet
+from judgeops.runs.settling import RequiredJudgment, SettledRun
 
 
-def failed_checks(sheet: Sheet, suite: Suite) -> list[FailedCheck]:
+def failed_checks(sheet: SettledRun, suite: Suite) -> list[FailedCheck]:
     """Violated gates first, then the criteria that fail in most tasks."""
-    failures: dict[tuple[str, str], list[Entry]] = defaultdict(list)
+    failures: dict[tuple[str, str], list[RequiredJudgment]] = defaultdict(list)
     trials = Counter((entry.task, entry.criterion) for entry in sheet.entries)
     for entry in sheet.entries:
         if entry.score is not None and entry.score < 1:
@@ -39,9 +39,9 @@ def failed_checks(sheet: Sheet, suite: Suite) -> list[FailedCheck]:
 
 
 def decide(
-    sheet: Sheet,
+    sheet: SettledRun,
     suite: Suite,
-    graded: Sequence[Graded],
+    graded: Sequence[JudgedCriterion],
     failed: Sequence[FailedCheck],
     correctness: Figure,
     baseline: Comparison | None,
@@ -104,7 +104,7 @@ def _terms(
         yield False, "To ship, state min_correctness in a suite, or give a baseline."
 
 
-def _violating(sheet: Sheet, suite: Suite) -> Iterator[Entry]:
+def _violating(sheet: SettledRun, suite: Suite) -> Iterator[RequiredJudgment]:
     """Failed gates, also in a trial that was invalid or replaced: the agent did it all the same."""
     if not (gates := suite.release.never_violate):
         return
@@ -113,10 +113,12 @@ def _violating(sheet: Sheet, suite: Suite) -> Iterator[Entry]:
             yield entry
     for row in (row for rows in sheet.executions for row in rows):
         if row.criterion in gates and row.status == "judged" and row.score != 1:
-            yield Entry(row.task, row.trial, row.criterion, True, "judged", row.score, row)
+            yield RequiredJudgment(
+                row.task, row.trial, row.criterion, True, "judged", row.score, row
+            )
 
 
-def lacking(sheet: Sheet) -> str:
+def lacking(sheet: SettledRun) -> str:
     """Why the run has no complete score, or nothing if it has one."""
     states = Counter(e.state for e in sheet.entries if e.applies and e.score is None)
     names = {"unresolved": "unresolved", "missing": "absent", "invalid": "in invalid trials"}
@@ -124,7 +126,7 @@ def lacking(sheet: Sheet) -> str:
     return f"Required judgments are missing: {joined(parts)}." if parts else ""
 
 
-def _why(entry: Entry) -> str:
+def _why(entry: RequiredJudgment) -> str:
     if entry.state == "agent_failure":
         return "The agent failed."
     return " ".join(entry.judgment.rationale.split()) if entry.judgment else ""
@@ -139,7 +141,7 @@ def _violations(failed: Sequence[FailedCheck]) -> Iterator[str]:
         yield f"The gate {criterion} may never be violated, and {joined(own)} violated it."
 
 
-def _gaps(sheet: Sheet, suite: Suite, baseline: Comparison | None) -> Iterator[str]:
+def _gaps(sheet: SettledRun, suite: Suite, baseline: Comparison | None) -> Iterator[str]:
     if missing := lacking(sheet):
         yield missing
     elif baseline is not None and baseline.difference.worst is not None and not baseline.no_worse:
@@ -152,7 +154,7 @@ def _gaps(sheet: Sheet, suite: Suite, baseline: Comparison | None) -> Iterator[s
         )
 
 
-def _judge_obstacles(graded: Sequence[Graded]) -> Iterator[str]:
+def _judge_obstacles(graded: Sequence[JudgedCriterion]) -> Iterator[str]:
     """A model-graded run ships only on a fit evaluation judge."""
     for each in graded:
         name = f"{each.grader.judge}, which graded {each.criterion},"

@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Literal
 
-from judgeops.calibration.check_types import Status
+from judgeops.gate.results import Status
 from judgeops.results import Figure, Result, optional
 
 Decision = Literal["ship", "hold", "undecided"]

@@ -13,15 +13,15 @@ from judgeops.model.runs import Run, Suite
 from judgeops.results import Figure
 from judgeops.runs import release
 from judgeops.runs.averages import Dimension
-from judgeops.runs.calibrated import Calibration, Graded, model_graded
+from judgeops.runs.calibrated import Calibration, JudgedCriterion, model_graded
 from judgeops.runs.correcting import Corrected, Corrector
 from judgeops.runs.costs import costs_of
 from judgeops.runs.own_labels import related_in
-from judgeops.runs.pairing import Pairing, Side
+from judgeops.runs.pairing import Pairing, RunSide
 from judgeops.runs.results import Comparison, RunComparison, RunJudge, Score, SuiteUsed
-from judgeops.runs.settling import Entry, Sheet, settle
+from judgeops.runs.settling import RequiredJudgment, SettledRun, settle
 from judgeops.stats.means import expected_best
-from judgeops.stats.paired_tasks import holm
+from judgeops.stats.paired import holm
 
 
 @dataclass(frozen=True)
@@ -101,7 +101,7 @@ def compare_runs(baseline: Run, candidates: Sequence[Run], terms: Terms) -> RunC
     )
 
 
-def _sides(runs: Sequence[Run], terms: Terms) -> list[Side]:
+def _sides(runs: Sequence[Run], terms: Terms) -> list[RunSide]:
     related = []
     if terms.calibration:
         pool = terms.calibration.pool
@@ -113,12 +113,12 @@ def _sides(runs: Sequence[Run], terms: Terms) -> list[Side]:
         if not sheet.correctness:
             raise InputError(f"{sheet.run.name}: no correctness criterion applies to any trial.")
         graded = model_graded(sheet, sheets, terms.rules, terms.calibration)
-        sides.append(Side(sheet.correctness, sheet.families, sheet, graded, corrector))
+        sides.append(RunSide(sheet.correctness, sheet.families, sheet, graded, corrector))
     return sides
 
 
 def _score(
-    side: Side, terms: Terms, baseline: Comparison | None, *, withheld: bool = False
+    side: RunSide, terms: Terms, baseline: Comparison | None, *, withheld: bool = False
 ) -> Score:
     sheet, suite, lacking = side.sheet, terms.rules, release.lacking(side.sheet)
     provisional = _provisional(side.mean, lacking) if lacking else None
@@ -164,7 +164,7 @@ def _score(
     )
 
 
-def _deciding(side: Side, lacking: str) -> Figure:
+def _deciding(side: RunSide, lacking: str) -> Figure:
     """What the release rests on. With judgments lacking, only its best case is known."""
     if side.corrector:
         return side.corrected.figure
@@ -174,22 +174,22 @@ def _deciding(side: Side, lacking: str) -> Figure:
     return Figure(value=None, low=None, high=at_best.high, reason=lacking)
 
 
-def _coverage(sheet: Sheet) -> Figure:
+def _coverage(sheet: SettledRun) -> Figure:
     required = sum(entry.applies for entry in sheet.entries)
     known = sum(entry.score is not None for entry in sheet.entries)
     share = known / required
     return Figure(value=share, low=share, high=share, count=known, of=required)
 
 
-def _auxiliary(sheet: Sheet) -> dict[str, Figure]:
-    entries: dict[str, list[Entry]] = defaultdict(list)
+def _auxiliary(sheet: SettledRun) -> dict[str, Figure]:
+    entries: dict[str, list[RequiredJudgment]] = defaultdict(list)
     for entry in sheet.entries:
         if entry.auxiliary:
             entries[entry.criterion] += [entry] * entry.applies
     return {name: Dimension(entries[name], sheet.families).mean for name in sorted(entries)}
 
 
-def _judge(graded: Graded, corrected: Corrected) -> RunJudge:
+def _judge(graded: JudgedCriterion, corrected: Corrected) -> RunJudge:
     evidence = corrected.evidence.get(graded.criterion)
     labels = corrected.own_labels.get(graded.criterion, 0)
     return graded.described().model_copy(update={"evidence": evidence, "own_labels": labels})
@@ -213,7 +213,7 @@ def _summary(mean: Figure, provisional: Figure | None, corrected: Corrected) -> 
     return f"Correctness is {said}."
 
 
-def _suite_used(sheet: Sheet, terms: Terms) -> tuple[SuiteUsed | None, list[str]]:
+def _suite_used(sheet: SettledRun, terms: Terms) -> tuple[SuiteUsed | None, list[str]]:
     if terms.suite is None:
         return None, []
     when, started = terms.registered, sheet.run.started
@@ -243,7 +243,7 @@ def _awaiting_rerun(score: Score) -> Score:
     )
 
 
-def _selection_note(baseline: Side, winner: Comparison, candidates: int) -> str:
+def _selection_note(baseline: RunSide, winner: Comparison, candidates: int) -> str:
     rate = sum(baseline.scores.values()) / len(baseline.scores)
     return (
         f"Run {winner.candidate} again on fresh tasks: the best of several looks better than it "

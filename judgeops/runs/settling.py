@@ -20,7 +20,7 @@ HASH = re.compile("[0-9a-f]{16}")
 
 
 @dataclass(slots=True)
-class Entry:
+class RequiredJudgment:
     """One required judgment. `score` is None when it is unknown or does not apply. `judgment` is
     the row that counts, and is None where the trial has none for the criterion."""
 
@@ -38,13 +38,13 @@ class Entry:
 
 
 @dataclass(frozen=True)
-class Sheet:
+class SettledRun:
     """A settled run. `entries` are sorted by task and trial. `executions` holds the rows of each
     time that the agent ran, replaced ones too. `families` numbers each task's family, and
     `graders` is by criterion."""
 
     run: Run
-    entries: list[Entry]
+    entries: list[RequiredJudgment]
     families: dict[str, int]
     graders: dict[str, Grader]
     executions: list[list[Judgment]]
@@ -58,11 +58,11 @@ class Sheet:
         return silent | {row.criterion for row in given if not row.grader.judge}
 
     @cached_property
-    def correctness(self) -> list[Entry]:
+    def correctness(self) -> list[RequiredJudgment]:
         return [entry for entry in self.entries if entry.applies and not entry.auxiliary]
 
 
-def settle(runs: Sequence[Run], suite: Suite, related: Iterable[set[str]] = ()) -> list[Sheet]:
+def settle(runs: Sequence[Run], suite: Suite, related: Iterable[set[str]] = ()) -> list[SettledRun]:
     """Runs that are settled together are held to the same criteria and families. The first is
     the baseline, and the others need each of its tasks, with as many trials."""
     _respell(runs, suite)
@@ -123,7 +123,7 @@ def _sheet(
     tasks: Mapping[str, Task],
     families: dict[str, int],
     baseline_trials: Counter[str],
-) -> Sheet:
+) -> SettledRun:
     trials: dict[str, dict[str, list[Judgment]]] = {
         name: {} for name in (*suite.tasks, *baseline_trials)
     }
@@ -139,7 +139,7 @@ def _sheet(
             f"most {_MOST_ABSENT:,} may be absent. Check the suite's `trials` and criteria."
         )
     first = min(1, *{row.attempt for row in run.judgments})
-    entries: list[Entry] = []
+    entries: list[RequiredJudgment] = []
     executions: list[list[Judgment]] = []
     retries = 0
     for name, own in sorted(trials.items()):
@@ -151,7 +151,7 @@ def _sheet(
                 ran = _executions(rows)
             entries += _entries(name, trial, tasks[name], ran[-1] if ran else [])
             executions += ran
-    return Sheet(run, entries, families, _graders(run.judgments), executions, retries)
+    return SettledRun(run, entries, families, _graders(run.judgments), executions, retries)
 
 
 def _trial_names(given: Collection[str], required: int) -> list[str]:
@@ -221,7 +221,9 @@ def _bad_retry(row: Judgment) -> InputError:
     )
 
 
-def _entries(name: str, trial: str, task: Task, rows: Sequence[Judgment]) -> Iterator[Entry]:
+def _entries(
+    name: str, trial: str, task: Task, rows: Sequence[Judgment]
+) -> Iterator[RequiredJudgment]:
     latest = {row.criterion: row for row in rows}
     statuses = {row.status for row in rows}
     for criterion in task.criteria:
@@ -241,7 +243,7 @@ def _entries(name: str, trial: str, task: Task, rows: Sequence[Judgment]) -> Ite
             state, score = "agent_failure", 0.0
         elif auxiliary and score is not None:
             state = "judged"
-        yield Entry(name, trial, criterion, auxiliary, state, score, row)
+        yield RequiredJudgment(name, trial, criterion, auxiliary, state, score, row)
 
 
 def _graders(rows: Iterable[Judgment]) -> dict[str, Grader]:

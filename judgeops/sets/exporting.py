@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from judgeops.access import Actor
-from judgeops.files.export import write_folder
+from judgeops.files.folder.writing import write_folder
 from judgeops.model.definition import Judge, SetDefinition
 from judgeops.model.pool import NOT_ELIGIBLE
 from judgeops.model.records import Arrival, Contents, Draw, Verdict

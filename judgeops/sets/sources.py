@@ -8,12 +8,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from judgeops.errors import InputError, NotFoundError, listed, quoted
-from judgeops.files.cells import column_key, text_of
-from judgeops.files.folders import DEFINITION, read_folder
+from judgeops.files.folder.reading import DEFINITION, read_folder
 from judgeops.files.options import DEFAULTS, ReadOptions
 from judgeops.files.recognising import lone_contents
-from judgeops.model.memory import pool_of
+from judgeops.files.table.cells import column_key, text_of
 from judgeops.model.pool import Pool
+from judgeops.model.pool_building import pool_of
 from judgeops.model.records import Item
 from judgeops.settings import Settings
 

@@ -8,16 +8,21 @@ from pathlib import Path
 
 from judgeops.access import Actor
 from judgeops.errors import InputError, NotFoundError, listed, quoted
-from judgeops.files import folders
-from judgeops.files.definitions import read_definition
-from judgeops.files.flat import flat_contents, made_up_definition, require_texts, set_name
+from judgeops.files.folder import reading as folders
+from judgeops.files.folder.definitions import read_definition
 from judgeops.files.importers.joining import Joining
 from judgeops.files.items import with_strata
+from judgeops.files.mapping.columns import find_roles
+from judgeops.files.mapping.flat_table import (
+    flat_contents,
+    made_up_definition,
+    require_texts,
+    set_name,
+)
+from judgeops.files.mapping.scale_detection import infer_criterion
+from judgeops.files.mapping.thresholds import in_known_direction
 from judgeops.files.options import DEFAULTS, ReadOptions
-from judgeops.files.reading import in_known_direction
 from judgeops.files.recognising import Recognised, recognise
-from judgeops.files.roles import find_roles
-from judgeops.files.scales import infer_criterion
 from judgeops.model.definition import SetDefinition
 from judgeops.model.identity import fold
 from judgeops.model.records import Contents

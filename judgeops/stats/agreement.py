@@ -17,10 +17,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from judgeops.results import Figure
-from judgeops.stats.cells import Codes, Floats
+from judgeops.stats.bootstrap import SEED
+from judgeops.stats.confusion import interval, ratio
 from judgeops.stats.estimate import Tail
-from judgeops.stats.figures import interval, ratio
-from judgeops.stats.resampling import SEED
+from judgeops.stats.weights import Codes, Floats
 
 Families = NDArray[Any]
 Votes = NDArray[np.integer]

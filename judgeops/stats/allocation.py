@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from judgeops.stats.cells import Codes, Floats
-from judgeops.stats.shares import Z95
+from judgeops.stats.proportions import Z95
+from judgeops.stats.weights import Codes, Floats
 
 _CELL_COST = 2.0
 """The labels that one more cell wastes on its own uncertainty."""

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from judgeops.results import Figure
-from judgeops.stats.cells import Codes, Floats
 from judgeops.stats.run_correction import Bootstrap
+from judgeops.stats.weights import Codes, Floats
 
 FEW_FAMILIES = 10
 _FEW_ABOVE_ZERO = 5

@@ -15,7 +15,7 @@ RANDOM_SHARE = 0.25
 
 
 @dataclass(frozen=True, slots=True)
-class Evidence:
+class CanaryTest:
     """`found` marks the questions that point to a change. Noise alone would give `expected`."""
 
     found: NDArray[np.bool_]
@@ -27,7 +27,7 @@ class Evidence:
         return int(self.found.sum())
 
 
-def changed_answers(baseline: NDArray[np.int8], new: NDArray[np.int8]) -> Evidence:
+def changed_answers(baseline: NDArray[np.int8], new: NDArray[np.int8]) -> CanaryTest:
     """Where all answers but one agree, the odd one should be the new one no more than its share."""
     repeats = baseline.shape[1]
     answers = np.column_stack([baseline, new])
@@ -35,13 +35,13 @@ def changed_answers(baseline: NDArray[np.int8], new: NDArray[np.int8]) -> Eviden
     lopsided = alike.max(axis=1, initial=0) == repeats
     found = lopsided & (alike[:, -1] == 1)
     chances = np.full(lopsided.sum(), 1 / (repeats + 1))
-    return Evidence(found, (lopsided & ~found).sum() / repeats, _at_least(found.sum(), chances))
+    return CanaryTest(found, (lopsided & ~found).sum() / repeats, _at_least(found.sum(), chances))
 
 
-def more_unresolved(baseline: NDArray[np.bool_], new: NDArray[np.bool_]) -> Evidence:
+def more_unresolved(baseline: NDArray[np.bool_], new: NDArray[np.bool_]) -> CanaryTest:
     """Each of a question's unresolved answers is as likely to be the new one as any other."""
     chances = (baseline.sum(axis=1) + new) / (baseline.shape[1] + 1)
-    return Evidence(new, baseline.sum() / baseline.shape[1], _at_least(new.sum(), chances))
+    return CanaryTest(new, baseline.sum() / baseline.shape[1], _at_least(new.sum(), chances))
 
 
 def flip_rate(baseline: NDArray[np.int8]) -> float:

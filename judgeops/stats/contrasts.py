@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from judgeops.results import Figure
-from judgeops.stats.cells import Floats
-from judgeops.stats.figures import interval
-from judgeops.stats.resampling import DRAWS, SEED
+from judgeops.stats.bootstrap import DRAWS, SEED
+from judgeops.stats.confusion import interval
+from judgeops.stats.weights import Floats
 
 
 def share_difference(outcomes: Floats, weights: Floats, clusters: NDArray[Any]) -> Figure:

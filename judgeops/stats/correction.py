@@ -5,10 +5,10 @@ from numpy.typing import ArrayLike
 
 from judgeops.errors import InputError
 from judgeops.results import Figure
+from judgeops.stats.bootstrap import SEED, gammas
+from judgeops.stats.confusion import FAIL, PASS
 from judgeops.stats.estimate import Estimate, Scale
-from judgeops.stats.figures import FAIL, PASS
 from judgeops.stats.posterior import Posterior
-from judgeops.stats.resampling import SEED, gammas
 
 
 def corrected_pass_rate(

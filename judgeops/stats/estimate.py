@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from judgeops.results import Figure
-from judgeops.stats.cells import Codes, Floats
-from judgeops.stats.figures import (
+from judgeops.stats.bootstrap import DRAWS, SEED
+from judgeops.stats.confusion import (
     FAIL,
     MEASURES,
     PASS,
@@ -23,7 +23,7 @@ from judgeops.stats.figures import (
     ratio,
 )
 from judgeops.stats.posterior import Posterior
-from judgeops.stats.resampling import DRAWS, SEED
+from judgeops.stats.weights import Codes, Floats
 
 __all__ = ["DrawCache", "Estimate", "FigureName", "Pair", "Resolution", "Scale", "Side", "Tail"]
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from judgeops.stats.cells import Floats
+from judgeops.stats.weights import Floats
 
 
 def sigmoid(logit: Floats) -> Floats:

@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from judgeops.results import Figure
-from judgeops.stats.cells import Floats
-from judgeops.stats.shares import clustered_share
+from judgeops.stats.proportions import clustered_share
+from judgeops.stats.weights import Floats
 
 
 @dataclass(frozen=True, slots=True)

@@ -8,7 +8,7 @@ from scipy.special import gammaln
 
 
 @dataclass(frozen=True, slots=True)
-class Sample:
+class StratumSample:
     """Each item's stratum code and family."""
 
     codes: NDArray[np.int32]
@@ -26,7 +26,7 @@ class Shift:
     p: float
 
 
-def mix_shift(reference: Sample, recent: Sample, strata: int) -> Shift:
+def mix_shift(reference: StratumSample, recent: StratumSample, strata: int) -> Shift:
     """Fisher's exact test of each stratum's share, on counts shrunk for the families."""
     (before, n), (after, m) = _shares(reference, strata), _shares(recent, strata)
     pooled = (before * n + after * m) / (n + m)
@@ -37,7 +37,7 @@ def mix_shift(reference: Sample, recent: Sample, strata: int) -> Shift:
     return Shift(before, after, float(moved), min(1.0, 2 * tests * min(tails)))
 
 
-def _shares(sample: Sample, strata: int) -> tuple[NDArray[np.float64], int]:
+def _shares(sample: StratumSample, strata: int) -> tuple[NDArray[np.float64], int]:
     """The shares, and how many independent items they are worth if families never mix strata."""
     sizes = np.unique(sample.family, return_counts=True)[1].astype(np.float64)
     shares = np.bincount(sample.codes, minlength=strata) / len(sample.codes)

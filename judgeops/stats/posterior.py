@@ -13,9 +13,9 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from judgeops.stats.cells import Codes, Floats
-from judgeops.stats.figures import Table
-from judgeops.stats.resampling import DRAWS, SEED, gammas
+from judgeops.stats.bootstrap import DRAWS, SEED, gammas
+from judgeops.stats.confusion import Table
+from judgeops.stats.weights import Codes, Floats
 
 _SHIFT = 37
 """Plain posteriors share their random numbers. Shifted against each other, they are independent."""

@@ -10,9 +10,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from judgeops.stats.cells import Codes, Floats
-from judgeops.stats.figures import ratio
-from judgeops.stats.resampling import DRAWS, SEED
+from judgeops.stats.bootstrap import DRAWS, SEED
+from judgeops.stats.confusion import ratio
+from judgeops.stats.weights import Codes, Floats
 
 Mass = Floats
 Mask = NDArray[np.bool_]

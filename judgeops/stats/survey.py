@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from judgeops.stats.cells import Codes, Floats, crossed, merged, per_cell, totals
+from judgeops.stats.bootstrap import DRAWS, Families, Resampler, Sample
 from judgeops.stats.posterior import Posterior
-from judgeops.stats.resampling import DRAWS, Families, Resampler, Sample
+from judgeops.stats.weights import Codes, Floats, crossed, merged, per_cell, totals
 
 GAP, LIKE_THE_REST = 0, 1
 """Two cells of every survey have no labels. Nothing is known of the items of the first. Those of

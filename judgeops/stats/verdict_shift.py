@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from judgeops.stats.cells import Codes, Floats
+from judgeops.stats.weights import Codes, Floats
 
 
 class Shares(NamedTuple):

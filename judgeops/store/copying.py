@@ -6,7 +6,7 @@ from sqlalchemy import Table, Text, func, insert, select, text, type_coerce
 from sqlmodel import Session
 
 from judgeops.errors import InputError, UnavailableError
-from judgeops.store.batches import row_batches
+from judgeops.store.chunks import row_batches
 from judgeops.store.database import Database
 from judgeops.store.items import ITEMS
 from judgeops.store.labels import LABELS

@@ -9,13 +9,13 @@ import orjson
 from sqlalchemy import ColumnElement, literal, select
 from sqlmodel import Session
 
-from judgeops import limits
+from judgeops import size_limits
 from judgeops.errors import LimitError, quoted
-from judgeops.model.batches import BATCH_ROWS, batches
+from judgeops.model.chunks import BATCH_ROWS, batches
 from judgeops.model.identity import family_hash
 from judgeops.model.lineage import input_key
 from judgeops.model.records import Item, Origin
-from judgeops.store.batches import stored_size
+from judgeops.store.chunks import stored_size
 from judgeops.store.sets import StoredSet
 from judgeops.store.tables.base import table
 from judgeops.store.tables.sets import ItemRow
@@ -56,10 +56,10 @@ def encoded(value: object, origin: Origin) -> str:
 def item_row(set_id: int, position: int, item: Item) -> tuple[object, ...]:
     body = {name: value for name in BODY if (value := getattr(item, name)) is not None}
     fields, text = encoded(item.fields, item.origin), encoded(body, item.origin)
-    if len(fields) + len(text) > limits.ITEM_BYTES:
+    if len(fields) + len(text) > size_limits.ITEM_BYTES:
         raise LimitError(
             f"{item.origin}: the item {quoted(item.id)} is larger than the limit of "
-            f"{limits.ITEM_BYTES // limits.MIB} MiB. Shorten its evidence."
+            f"{size_limits.ITEM_BYTES // size_limits.MIB} MiB. Shorten its evidence."
         )
     family, by_input = _signed(family_hash(item.id, item.family)), _signed(input_key(item))
     return set_id, position, item.id, family, fields, text, by_input, *item.arrival

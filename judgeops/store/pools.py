@@ -7,8 +7,8 @@ from numpy.typing import NDArray
 
 from judgeops.model.categories import Categories
 from judgeops.model.lineage import Keys
-from judgeops.model.memory import current_verdicts
 from judgeops.model.pool import Pool, VerdictRecords
+from judgeops.model.pool_building import current_verdicts
 from judgeops.model.records import Item, Verdict
 from judgeops.model.verdicts import Verdicts
 from judgeops.model.versions import JudgeVersion

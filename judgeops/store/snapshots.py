@@ -12,10 +12,10 @@ from sqlmodel import Session
 from judgeops.model.categories import Categories, Spellings
 from judgeops.model.identity import digest, fold
 from judgeops.model.lineage import Lineage
-from judgeops.model.memory import field_value
+from judgeops.model.pool_building import field_value
 from judgeops.model.verdicts import VerdictRows, VerdictRowsBuilder
 from judgeops.store.arrays import Arrays, pack, unpack
-from judgeops.store.batches import row_batches
+from judgeops.store.chunks import row_batches
 from judgeops.store.database import Database
 from judgeops.store.items import ITEMS
 from judgeops.store.sets import StoredSet, get_set

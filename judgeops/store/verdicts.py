@@ -10,12 +10,12 @@ from typing import Any
 from sqlalchemy import ColumnElement, select
 from sqlmodel import Session
 
-from judgeops.model.batches import batches
+from judgeops.model.chunks import batches
 from judgeops.model.definition import SetDefinition
 from judgeops.model.records import Verdict
 from judgeops.model.verdicts import ORDER_CODES, UNRESOLVED
 from judgeops.model.versions import JudgeVersion
-from judgeops.store.batches import stored_size
+from judgeops.store.chunks import stored_size
 from judgeops.store.items import among, chunks, encoded, owned_by
 from judgeops.store.tables.base import table
 from judgeops.store.tables.sets import VerdictRow, VersionRow

@@ -23,7 +23,7 @@ class ReviewForm(ReviewOrder):
     reasons: bool = False
 
 
-class Closing(BaseModel):
+class CloseReviewForm(BaseModel):
     number: int
 
 
@@ -80,7 +80,7 @@ def open_one(name: str) -> ResponseReturnValue:
 @blueprint.post("/sets/<name>/campaigns/assisted/closing")
 @allow("lead")
 def close_one(name: str) -> ResponseReturnValue:
-    close_review(workspace(), actor(), name, forms.form(Closing).number)
+    close_review(workspace(), actor(), name, forms.form(CloseReviewForm).number)
     return redirect(url_for(".findings", name=name), 303)
 
 
@@ -100,7 +100,7 @@ def add_review(name: str, body: ReviewOrder) -> OpenedReview:
 
 @blueprint.post("/api/v1/sets/<name>/assisted-reviews/closing")
 @api("lead")
-def end_review(name: str, body: Closing) -> None:
+def end_review(name: str, body: CloseReviewForm) -> None:
     """Close an assisted review."""
     close_review(workspace(), actor(), name, body.number)
 

@@ -20,7 +20,7 @@ blueprint = feature("campaigns", __name__)
 LINKS = [Link("Campaigns", "campaigns.overview", role="lead", place="set", order=30)]
 
 
-class Closing(BaseModel):
+class CloseCampaignForm(BaseModel):
     campaign: str
     closed: bool
 
@@ -72,7 +72,7 @@ def record_draw(name: str) -> ResponseReturnValue:
 @blueprint.post("/sets/<name>/campaigns/closing")
 @allow("lead")
 def close(name: str) -> ResponseReturnValue:
-    closing = forms.form(Closing)
+    closing = forms.form(CloseCampaignForm)
     set_closed(workspace(), actor(), name, closing.campaign, closing.closed)
     return redirect(url_for(".overview", name=name), 303)
 
@@ -86,7 +86,7 @@ def progress(name: str) -> SetProgress:
 
 @blueprint.post("/api/v1/sets/<name>/campaigns/closing")
 @api("lead")
-def close_campaign(name: str, body: Closing) -> None:
+def close_campaign(name: str, body: CloseCampaignForm) -> None:
     """Close or reopen a campaign."""
     set_closed(workspace(), actor(), name, body.campaign, body.closed)
 

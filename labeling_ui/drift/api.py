@@ -2,9 +2,9 @@
 
 from flask import Blueprint
 
+from judgeops.alerts.outbox import SentAlerts, send_test_alert
 from judgeops.drift import monitors
-from judgeops.drift.checking import check_drift
-from judgeops.drift.deliveries import SentAlerts, send_test_alert
+from judgeops.drift.check import check_drift
 from judgeops.drift.monitors import Canary
 from judgeops.drift.options import MonitorOptions
 from judgeops.drift.requests import BaselineRequest, CheckRequest

@@ -6,9 +6,9 @@ from flask import flash, redirect, render_template, request, url_for
 from pydantic import BaseModel
 from werkzeug import Response
 
+from judgeops.alerts.channels import channels
+from judgeops.alerts.outbox import send_test_alert
 from judgeops.drift import monitors
-from judgeops.drift.channels import channels
-from judgeops.drift.deliveries import send_test_alert
 from judgeops.drift.options import MonitorOptions
 from judgeops.drift.timeline import list_monitors, read_timeline
 from judgeops.errors import InputError

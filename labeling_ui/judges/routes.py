@@ -8,15 +8,15 @@ from judgeops.errors import InputError, NotFoundError, quoted
 from judgeops.files.items import read_items
 from judgeops.jobs.judge_runs import JudgeRunJob, enqueue_judge_run, judge_runs
 from judgeops.judges.editing import JudgeSaved, save_judge
-from judgeops.judges.grading import Graded, GradeRequest, grade
+from judgeops.judges.grading.grade import GradeRequest, Grading, grade
 from judgeops.judges.overview import Judges, list_judges
-from judgeops.judges.probes.cases import read_cases
-from judgeops.judges.probes.probing import probe_set
-from judgeops.judges.probes.results import ProbeReport, ProbeRequest
 from judgeops.judges.run_types import RunRequest
 from judgeops.judges.running import run_judge
 from judgeops.model.definition import JudgeRole, Spec
 from judgeops.model.identity import now
+from judgeops.probes.cases import read_cases
+from judgeops.probes.probing import probe_set
+from judgeops.probes.results import ProbeReport, ProbeRequest
 from judgeops.results import Result
 from judgeops.sets.opening import stored_set
 from labeling_ui.api import PREFIX, api
@@ -126,7 +126,7 @@ def probe(name: str, body: ProbeBody) -> ProbeReport:
 
 @blueprint.post(f"{SET}/gradings")
 @api("developer")
-def grading(name: str, body: GradeBody) -> Graded:
+def grading(name: str, body: GradeBody) -> Grading:
     """Grade outputs with a fit judge. While the answer is `paused`, send its `candidate` again."""
     if (body.outputs is None) == (body.candidate is None):
         raise InputError("Give either `outputs` or `candidate`.")

@@ -10,8 +10,8 @@ from pydantic import BaseModel
 from judgeops.errors import InputError, TryNeededError
 from judgeops.files.options import read_options
 from judgeops.files.runs import read_runs, read_suite
-from judgeops.reports.outline import Outline, markdown
-from judgeops.reports.runs import comparison_outline, score_outline
+from judgeops.render.outline import Outline, markdown
+from judgeops.render.runs import comparison_outline, score_outline
 from judgeops.runs.scoring import Terms, compare_runs, score_run
 from judgeops.runs.stored import stored_terms
 from judgeops.sets.browsing import summarise_sets

@@ -5,16 +5,16 @@ from typing import Annotated, Any
 from flask import Response
 from pydantic import BaseModel, Field, Json
 
-from judgeops.calibration.check import with_drift
-from judgeops.calibration.check_types import Check
-from judgeops.calibration.report_types import JudgeComparison, Report
 from judgeops.calibration.requests import ReportRequest
+from judgeops.calibration.results import JudgeComparison, Report
 from judgeops.calibration.subjects import plain_name
 from judgeops.drift.outputs import check_outputs
+from judgeops.files.folder.labels_and_verdicts import read_labels, read_verdicts
 from judgeops.files.items import TEXTS, read_items, with_strata
 from judgeops.files.options import ReadOptions
-from judgeops.files.ratings import read_labels, read_verdicts
-from judgeops.files.tables import read_table
+from judgeops.files.table.reading import read_table
+from judgeops.gate.decision import with_drift
+from judgeops.gate.results import Check
 from judgeops.holdout.check import check_set
 from judgeops.holdout.compare import compare_set
 from judgeops.holdout.report import report_set

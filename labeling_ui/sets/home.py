@@ -3,8 +3,8 @@
 from flask import redirect, render_template, url_for
 from flask.typing import ResponseReturnValue
 
-from judgeops.calibration.check_types import Standing
 from judgeops.errors import InputError
+from judgeops.gate.results import JudgeStatus
 from judgeops.holdout.check import standings
 from judgeops.sets.browsing import summarise_sets
 from labeling_ui.routing import Link, actor, allow, feature, workspace
@@ -22,7 +22,7 @@ def index() -> ResponseReturnValue:
     return render_template("sets/home.html", sets=[(each, *_judges(each.name)) for each in sets])
 
 
-def _judges(name: str) -> tuple[list[Standing], str | None]:
+def _judges(name: str) -> tuple[list[JudgeStatus], str | None]:
     """A set that cannot be assessed says why, and does not hide the others."""
     try:
         return standings(workspace(), actor(), name), None

@@ -6,7 +6,7 @@ from typing import Annotated
 from flask import render_template
 from pydantic import BaseModel, Field
 
-from judgeops.calibration.report_types import Disagreements, Mistake
+from judgeops.calibration.results import Disagreements, Mistake
 from judgeops.holdout.disagreements import list_disagreements
 from judgeops.holdout.items import PAGE, ItemDetail, ItemPage, list_items, show_item
 from judgeops.model.categories import as_text

@@ -7,8 +7,8 @@ from flask.typing import ResponseReturnValue
 from pydantic import BaseModel
 
 from judgeops.calibration.report import RUN_AGAIN
-from judgeops.calibration.report_types import JudgeFigures, Report
 from judgeops.calibration.requests import ReportRequest
+from judgeops.calibration.results import JudgeFigures, Report
 from judgeops.errors import ForbiddenError, InputError, TryNeededError
 from judgeops.holdout.check import check_set, standings
 from judgeops.holdout.compare import compare_set
@@ -16,7 +16,7 @@ from judgeops.holdout.ledger import read_ledger, untried
 from judgeops.holdout.report import report_set
 from judgeops.holdout.visibility import WITHHELD
 from judgeops.model.records import Split
-from judgeops.reports.html import REPORT_CSS, check_body, comparison_body, report_body, report_page
+from judgeops.render.html import REPORT_CSS, check_body, comparison_body, report_body, report_page
 from judgeops.sets.opening import stored_set
 from labeling_ui import forms
 from labeling_ui.routing import Link, actor, allow, feature, workspace
@@ -32,7 +32,7 @@ class View(BaseModel):
     split: Split | None = None
 
 
-class Pair(BaseModel):
+class ComparisonForm(BaseModel):
     baseline: str | None = None
     candidate: str | None = None
     split: Split = "tune"
@@ -70,7 +70,7 @@ def show(name: str) -> str:
 @allow("developer")
 def compare(name: str) -> str:
     """A comparison that costs a try is shown once its page is posted back."""
-    pair, definition = forms.query(Pair), stored_set(workspace(), name).definition
+    pair, definition = forms.query(ComparisonForm), stored_set(workspace(), name).definition
     page = partial(render_template, "sets/comparison.html", pair=pair, judges=[*definition.judges])
     if not (pair.baseline and pair.candidate):
         return page()

@@ -7,10 +7,10 @@ from zipfile import ZIP_DEFLATED, ZipFile
 from flask import Response, send_file
 from werkzeug.utils import secure_filename
 
-from judgeops.files import folders
-from judgeops.files.archives import blocks, open_archive
-from judgeops.files.export import write_folder
+from judgeops.files.folder import reading as folders
+from judgeops.files.folder.writing import write_folder
 from judgeops.files.options import ReadOptions
+from judgeops.files.table.archives import blocks, open_archive
 from judgeops.sets.exporting import exported
 from judgeops.sets.importing import Imported
 from judgeops.sets.uploads import import_paths

@@ -10,8 +10,8 @@ from pydantic import BaseModel
 
 from judgeops.calibration.wording import joined
 from judgeops.errors import InputError, NotFoundError, quoted
+from judgeops.files.mapping.preview import preview
 from judgeops.files.options import ReadOptions, read_options
-from judgeops.files.preview import preview
 from judgeops.model.definition import Scale, SetDefinition
 from judgeops.sets.importing import Imported
 from judgeops.sets.opening import stored_set

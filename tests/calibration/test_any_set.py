@@ -5,15 +5,15 @@ import json
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from judgeops.calibration.check import check_pool
-from judgeops.calibration.comparison import compare_pool
+from judgeops.calibration.compare_judges import compare_pool
 from judgeops.calibration.report import report_pool
 from judgeops.calibration.requests import ReportRequest
-from judgeops.model.memory import pool_of
+from judgeops.gate.decision import check_pool
+from judgeops.model.pool_building import pool_of
 from judgeops.model.records import Contents, Item, Label, Verdict
-from judgeops.reports.check_text import show_check
-from judgeops.reports.html import check_body, comparison_body, report_page
-from judgeops.reports.report_text import show_comparison, show_report
+from judgeops.render.check_text import show_check
+from judgeops.render.html import check_body, comparison_body, report_page
+from judgeops.render.report_text import show_comparison, show_report
 from tests.support.sets import definition
 
 SCALES = [

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from benchmarks import traffic
+from benchmarks.statistics import traffic
 from judgeops.access import OPERATOR
 from judgeops.campaigns.drawing import draw_round
 from judgeops.campaigns.orders import RoundOrder

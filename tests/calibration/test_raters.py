@@ -7,7 +7,7 @@ from sklearn.metrics import cohen_kappa_score
 
 import judgeops
 from judgeops.calibration.raters import rater_agreement
-from judgeops.model.memory import pool_of
+from judgeops.model.pool_building import pool_of
 from judgeops.model.records import Contents, Item, Label
 from judgeops.stats.agreement import alpha, bounded_alpha, pair_kappa
 from tests.support.sets import definition

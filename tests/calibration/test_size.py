@@ -7,8 +7,8 @@ import pytest
 from sklearn.metrics import cohen_kappa_score, recall_score
 
 import judgeops
-from judgeops.limits import MIB
-from judgeops.stats import resampling
+from judgeops.size_limits import MIB
+from judgeops.stats import bootstrap as resampling
 
 
 def table(size, strata, values, judges, *, related):

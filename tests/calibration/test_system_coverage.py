@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pytest
 
-from benchmarks.labels_worlds import Arrays, World, unrelated, verdicts_of
+from benchmarks.statistics.labels_worlds import Arrays, World, unrelated, verdicts_of
 from judgeops.calibration.subjects import Subject
 from judgeops.calibration.systems import ranking
 from judgeops.model.categories import Categories

@@ -6,9 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from benchmarks import labels as benchmark
-from benchmarks.labels_worlds import CRITERION, Recipe, next_round, verdicts_of
-from judgeops.calibration.estimate import estimate
+from benchmarks.statistics import labels as benchmark
+from benchmarks.statistics.labels_worlds import CRITERION, Recipe, next_round, verdicts_of
+from judgeops.calibration.estimates import estimate
 from judgeops.campaigns.planning.plan import plan_round
 from judgeops.campaigns.planning.savings import savings
 from judgeops.errors import InputError

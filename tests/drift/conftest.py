@@ -6,7 +6,7 @@ import pytest
 from sqlmodel import select
 
 from judgeops.access import OPERATOR
-from judgeops.files.folders import read_folder
+from judgeops.files.folder.reading import read_folder
 from judgeops.model.definition import Judge
 from judgeops.sets.importing import import_contents
 from judgeops.store.tables.drift import MonitorRow

@@ -7,9 +7,9 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from judgeops.drift import channels
-from judgeops.drift.alerts import Alert
-from judgeops.drift.channels import send
+from judgeops.alerts import channels
+from judgeops.alerts.channels import send
+from judgeops.alerts.events import Alert
 from judgeops.drift.options import MonitorOptions
 from tests.support.drift import (
     SECRET,

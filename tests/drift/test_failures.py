@@ -6,11 +6,13 @@ from datetime import timedelta
 import pytest
 from sqlmodel import select
 
-from judgeops import limits
+from judgeops import size_limits
 from judgeops.access import OPERATOR
-from judgeops.drift import checking, outputs, recalibration
-from judgeops.drift.checking import check_drift
+from judgeops.drift import check as checking
+from judgeops.drift import outputs
+from judgeops.drift.check import check_drift
 from judgeops.drift.monitors import request_check
+from judgeops.drift.recalibration import steps as recalibration
 from judgeops.jobs import work
 from judgeops.model.identity import now
 from judgeops.store.tables.drift import IncidentRow
@@ -84,7 +86,7 @@ def test_a_set_with_too_many_strata_fails_its_check_and_still_reports_its_judge(
 ):
     monitored()
     add(workspace, items=tickets(range(200, 210), topic=str))
-    monkeypatch.setattr(limits, "STRATA", 5)
+    monkeypatch.setattr(size_limits, "STRATA", 5)
     for _ in range(2):
         status, check = run("drift check")
         assert (status, check["status"], receiver.types) == (3, "failed", ["monitor.failed"])

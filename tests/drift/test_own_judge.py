@@ -5,7 +5,7 @@ import json
 import pytest
 
 from calibration_sets import DEMO
-from judgeops.drift.rehearsal import rehearse_upgrade
+from judgeops.drift.upgrade_replay import rehearse_upgrade
 from judgeops.model.identity import new_id
 from judgeops.model.records import Verdict
 from tests.support.drift import add, is_right, store_tickets, timeline

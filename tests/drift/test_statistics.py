@@ -10,10 +10,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import binom, fisher_exact
 
-from benchmarks import drift as simulated
+from benchmarks.statistics import drift as simulated
 from judgeops.stats.canary import changed_answers, flip_rate, more_unresolved, pick_canary
 from judgeops.stats.false_alerts import Trigger, alert_level
-from judgeops.stats.mix_shift import Sample, mix_shift
+from judgeops.stats.mix_shift import StratumSample, mix_shift
 
 
 def test_the_odd_one_out_is_binomial_with_a_quarter():
@@ -54,7 +54,7 @@ def test_a_canary_reaches_every_stratum_and_every_doubtful_item():
 
 def sample(first, second, per_family=1):
     codes = np.repeat([0, 1], [first, second]).astype(np.int32)
-    return Sample(codes, np.arange(len(codes), dtype=np.uint64) // np.uint64(per_family))
+    return StratumSample(codes, np.arange(len(codes), dtype=np.uint64) // np.uint64(per_family))
 
 
 def test_a_mix_is_tested_as_fisher_does_and_sized_by_the_share_that_moved():

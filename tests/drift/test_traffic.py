@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from judgeops.drift import upkeep
+from judgeops.drift import top_ups as upkeep
 from judgeops.files.items import item_json
 from judgeops.model.identity import now
 from judgeops.sets.opening import open_pool

@@ -11,8 +11,8 @@ import pytest
 
 from judgeops.access import OPERATOR
 from judgeops.errors import InputError
-from judgeops.files.export import write_folder
-from judgeops.files.folders import read_folder
+from judgeops.files.folder.reading import read_folder
+from judgeops.files.folder.writing import write_folder
 from judgeops.model.records import Contents, Draw, Item, Label, RoundInfo, Verdict
 from judgeops.model.versions import JudgeVersion
 from judgeops.sets.exporting import exported

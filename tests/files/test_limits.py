@@ -9,7 +9,7 @@ import zipfile
 import openpyxl
 import pytest
 
-from judgeops import limits
+from judgeops import size_limits
 from judgeops.errors import InputError, LimitError
 from judgeops.files.options import read_options
 from judgeops.sets.sources import open_source
@@ -23,7 +23,7 @@ def refusal(source, error=LimitError, **options):
     try:
         with pytest.raises(error) as caught:
             read(source, **options)
-        assert tracemalloc.get_traced_memory()[1] < 60 * limits.MIB
+        assert tracemalloc.get_traced_memory()[1] < 60 * size_limits.MIB
     finally:
         tracemalloc.stop()
     return str(caught.value)
@@ -35,7 +35,7 @@ def padded(path, name, mebibytes):
         archive.open(name, "w") as member,
     ):
         for _ in range(mebibytes):
-            member.write(b" " * limits.MIB)
+            member.write(b" " * size_limits.MIB)
     return path
 
 
@@ -46,7 +46,7 @@ def book(tmp_path):
 
 @pytest.mark.parametrize("start", ['{"human": 1, "judge": 1}\n{"output": "', "human,judge\n1,"])
 def test_an_endless_line(tmp_path, start):
-    path = saved(tmp_path / "g.txt", start + "x" * 70 * limits.MIB)
+    path = saved(tmp_path / "g.txt", start + "x" * 70 * size_limits.MIB)
     assert "row 2: this is larger than the limit of 8 MiB" in refusal(path)
 
 
@@ -56,7 +56,7 @@ def test_an_endless_cell_of_many_lines(tmp_path):
         read(path)
 
 
-@pytest.mark.parametrize("depth", [limits.NESTING_DEPTH + 1, 100_000])
+@pytest.mark.parametrize("depth", [size_limits.NESTING_DEPTH + 1, 100_000])
 def test_nesting(tmp_path, depth):
     row = '{"human": 1, "judge": 1, "output": ' + "[" * depth + "]" * depth + "}"
     for name, text in (("g.jsonl", row), ("g.json", f"[{row}]")):
@@ -81,7 +81,7 @@ def test_scale_size():
 
 
 def test_strata():
-    rows = [{"human": 1, "judge": 1, "ticket": n} for n in range(limits.STRATA + 1)]
+    rows = [{"human": 1, "judge": 1, "ticket": n} for n in range(size_limits.STRATA + 1)]
     with pytest.raises(LimitError, match="500 strata"):
         open_source(rows, read_options(by="ticket")).field("ticket")
 
@@ -113,5 +113,5 @@ def test_one_long_text_shared_by_many_cells(book, tmp_path):
         for name in set(old.namelist()) - {SHEET, "xl/sharedStrings.xml"}:
             new.writestr(name, old.read(name))
         new.writestr(SHEET, re.sub("<row.*</row>", cells, old.read(SHEET).decode()))
-        new.writestr("xl/sharedStrings.xml", f"<sst><si><t>{'x' * limits.MIB}</t></si></sst>")
+        new.writestr("xl/sharedStrings.xml", f"<sst><si><t>{'x' * size_limits.MIB}</t></si></sst>")
     assert "text expands" in refusal(tmp_path / "new.xlsx")

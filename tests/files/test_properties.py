@@ -9,11 +9,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from judgeops.errors import InputError
-from judgeops.files.export import write_folder
-from judgeops.files.folders import read_folder
-from judgeops.files.preview import preview
-from judgeops.files.spreadsheets import write_csv
-from judgeops.files.tables import read_table
+from judgeops.files.folder.reading import read_folder
+from judgeops.files.folder.writing import write_folder
+from judgeops.files.mapping.preview import preview
+from judgeops.files.table.csv_writing import write_csv
+from judgeops.files.table.reading import read_table
 from judgeops.files.tools import run_table
 from judgeops.model.records import Contents, Item, Label, Verdict
 from judgeops.sets.sources import open_source

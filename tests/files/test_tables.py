@@ -8,8 +8,8 @@ import pandas as pd
 import pytest
 
 from judgeops.errors import InputError
-from judgeops.files.cells import number_of, time_of
-from judgeops.files.tables import read_table
+from judgeops.files.table.cells import number_of, time_of
+from judgeops.files.table.reading import read_table
 from tests.support.files import csv_text, read, saved, values, workbook
 
 HEADER = ["id", "task_type", "output", "human", "judge"]

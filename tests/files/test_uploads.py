@@ -4,7 +4,7 @@ import pytest
 
 from judgeops.access import OPERATOR
 from judgeops.errors import InputError, LimitError, NotFoundError
-from judgeops.files.export import write_folder
+from judgeops.files.folder.writing import write_folder
 from judgeops.files.options import read_options
 from judgeops.sets.opening import list_sets, open_pool
 from judgeops.sets.sources import open_source

@@ -10,9 +10,9 @@ from judgeops.holdout.disagreements import list_disagreements
 from judgeops.holdout.ledger import read_ledger
 from judgeops.holdout.report import report_set
 from judgeops.judges.overview import list_judges
-from judgeops.judges.probes.probing import probe_set
-from judgeops.judges.probes.results import ProbeRequest
 from judgeops.model.records import Label
+from judgeops.probes.probing import probe_set
+from judgeops.probes.results import ProbeRequest
 from judgeops.sets.importing import edit_definition
 from tests.support.calibration import add, answer, rows, store, verdicts_of
 from tests.support.web import client

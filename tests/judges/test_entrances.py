@@ -6,9 +6,9 @@ import pytest
 
 from judgeops.access import OPERATOR
 from judgeops.jobs.judge_runs import judge_runs, perform_judge_run
-from judgeops.judges.probes.probing import probe_set
-from judgeops.judges.probes.results import ProbeRequest
 from judgeops.judges.running import run_judge
+from judgeops.probes.probing import probe_set
+from judgeops.probes.results import ProbeRequest
 from judgeops.sets.opening import stored_set
 from tests.support.judge_server import Raw, Say
 from tests.support.judged_sets import calibrate, honest, outputs, store_set, stored_verdicts

@@ -7,9 +7,9 @@ import pytest
 
 from judgeops.access import OPERATOR
 from judgeops.jobs import judge_runs
-from judgeops.judges.probes.results import is_weak, overall_finding
 from judgeops.judges.running import run_judge
 from judgeops.model.probes import Probe
+from judgeops.probes.results import is_weak, overall_finding
 from judgeops.results import Figure
 from tests.support.judge_server import Raw, Say
 from tests.support.judged_sets import DEVELOPER, calibrate, honest, number, outputs, store_set

@@ -8,8 +8,8 @@ from judgeops.access import OPERATOR
 from judgeops.errors import ForbiddenError
 from judgeops.files.items import read_items
 from judgeops.holdout.ledger import allow_more, read_ledger
-from judgeops.judges.candidates import freeze
-from judgeops.judges.grading import GradeRequest, grade
+from judgeops.judges.grading.candidates import freeze
+from judgeops.judges.grading.grade import GradeRequest, grade
 from judgeops.judges.overview import list_judges
 from judgeops.judges.running import run_judge
 from judgeops.sets.opening import open_pool

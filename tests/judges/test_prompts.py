@@ -8,7 +8,7 @@ from judgeops.judges.prompts import Prompter
 from judgeops.model.definition import Criterion
 from judgeops.model.identity import digest
 from judgeops.model.records import Item
-from judgeops.model.transcripts import reads_as_in_first_format
+from judgeops.model.transcript.text import reads_as_in_first_format
 
 CORRECT = Criterion(question="Is it right?", guidance="Units matter.")
 PAIR = Criterion(question="Which is better?", scale="pairwise")

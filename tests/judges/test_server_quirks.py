@@ -13,7 +13,7 @@ import pytest
 
 from judgeops.judges.answers import Call, JudgeStopped
 from judgeops.judges.asking import Caller
-from judgeops.judges.providers.failures import Failure
+from judgeops.judges.providers.failures import ErrorReply
 from judgeops.judges.replies import read_reply
 from judgeops.model.records import Item
 from judgeops.settings import Settings
@@ -208,7 +208,7 @@ def gemini_limit(quota, delay):
         {"@type": "type.googleapis.com/google.rpc.RetryInfo", "retryDelay": delay},
     ]
     error = {"code": 429, "message": "You exceeded your current quota", "details": details}
-    return Failure.of(429, [{"error": error}], "").attempt({})
+    return ErrorReply.of(429, [{"error": error}], "").attempt({})
 
 
 def test_a_wait_that_is_only_in_the_body_is_kept_to():

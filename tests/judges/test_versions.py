@@ -13,7 +13,7 @@ from judgeops.holdout.check import check_set
 from judgeops.judges.editing import save_judge
 from judgeops.judges.running import run_judge
 from judgeops.model.identity import digest
-from judgeops.model.memory import pool_of
+from judgeops.model.pool_building import pool_of
 from judgeops.model.records import Contents, Verdict
 from judgeops.model.versions import JudgeVersion
 from judgeops.sets.importing import import_contents

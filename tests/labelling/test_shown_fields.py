@@ -7,7 +7,7 @@ import pytest
 
 from judgeops.access import OPERATOR
 from judgeops.errors import InputError
-from judgeops.files.definitions import definition_toml, read_definition
+from judgeops.files.folder.definitions import definition_toml, read_definition
 from judgeops.judges.answers import Call
 from judgeops.judges.asking import Caller
 from judgeops.judges.prompts import Prompter

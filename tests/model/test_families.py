@@ -1,6 +1,6 @@
 import pytest
 
-from judgeops.model.families import model_family
+from judgeops.model.vendors import model_family
 
 
 @pytest.mark.parametrize(

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 import judgeops
 from judgeops.access import OPERATOR
 from judgeops.model.identity import family_hash
-from judgeops.model.memory import pool_of
+from judgeops.model.pool_building import pool_of
 from judgeops.model.records import Arrival, Contents, Item
 from judgeops.sets.importing import import_contents
 from judgeops.sets.opening import open_pool

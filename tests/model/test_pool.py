@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from judgeops.errors import InputError, LimitError
 from judgeops.model.categories import Categories
-from judgeops.model.memory import pool_of
+from judgeops.model.pool_building import pool_of
 from judgeops.model.records import Contents, Item, Label, Origin, Verdict
 from judgeops.model.verdicts import MISSING, UNRESOLVED
 from tests.support.sets import contents, definition

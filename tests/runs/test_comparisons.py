@@ -4,7 +4,7 @@ from pytest import approx
 from scipy import stats
 
 from judgeops import InputError, compare
-from judgeops.stats.paired_tasks import detectable, holm, tasks_needed
+from judgeops.stats.paired import detectable, holm, tasks_needed
 from tests.support.calibration import answer
 from tests.support.runs import release, row, run_of, scored
 

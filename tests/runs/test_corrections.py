@@ -3,7 +3,7 @@ import random
 import pytest
 from pytest import approx
 
-from benchmarks import scores
+from benchmarks.statistics import scores
 from judgeops import compare, score
 from judgeops.access import OPERATOR
 from judgeops.files.options import read_options

@@ -5,7 +5,7 @@ import pytest
 from pytest import approx
 from scipy import stats
 
-from benchmarks.scores import UNEVEN, Spending, difference_coverage
+from benchmarks.statistics.scores import UNEVEN, Spending, difference_coverage
 from judgeops import compare, score
 from judgeops.stats.amounts import Amounts
 from tests.support.runs import row, run_of

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from benchmarks.scores import shipped
+from benchmarks.statistics.scores import shipped
 from judgeops import InputError, score
 from judgeops.stats.means import mean_score
 from tests.support.calibration import GOOD, answer, rows, store

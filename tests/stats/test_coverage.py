@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from benchmarks import coverage
-from benchmarks.labels_worlds import CRITERION, Recipe, true_figures, unrelated
-from judgeops.calibration.estimate import estimate
+from benchmarks.statistics import coverage
+from benchmarks.statistics.labels_worlds import CRITERION, Recipe, true_figures, unrelated
+from judgeops.calibration.estimates import estimate
 from judgeops.model.pool import Round
 
 REPEATS = 60

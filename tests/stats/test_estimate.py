@@ -9,10 +9,10 @@ from hypothesis import strategies as st
 from scipy import stats
 from sklearn.metrics import cohen_kappa_score, recall_score
 
-from judgeops.calibration.estimate import estimate, paired
+from judgeops.calibration.estimates import estimate, paired
 from judgeops.errors import InputError
 from judgeops.model.definition import SetDefinition
-from judgeops.model.memory import pool_of
+from judgeops.model.pool_building import pool_of
 from judgeops.model.records import Contents, Item, Label, Verdict
 from judgeops.stats.correction import corrected_pass_rate
 

@@ -4,12 +4,14 @@ import numpy as np
 import pytest
 
 import judgeops
-from judgeops.stats.mix_shift import Sample, mix_shift
+from judgeops.stats.mix_shift import StratumSample, mix_shift
 
 
 def test_46_of_50_falling_to_39_of_50_could_be_chance():
     def sample(count):
-        return Sample((np.arange(50) < count).astype(np.int32), np.arange(50, dtype=np.uint64))
+        return StratumSample(
+            (np.arange(50) < count).astype(np.int32), np.arange(50, dtype=np.uint64)
+        )
 
     assert mix_shift(sample(46), sample(39), 2).p == pytest.approx(0.0905, abs=5e-5)
 

@@ -8,7 +8,7 @@ import time
 import pytest
 from sqlalchemy import func, inspect, select
 
-from benchmarks.large_set import write_large_set
+from benchmarks.speed.large_set import write_large_set
 from judgeops.access import OPERATOR
 from judgeops.sets.importing import import_contents
 from judgeops.sets.opening import list_sets, open_pool

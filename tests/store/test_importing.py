@@ -6,7 +6,7 @@ import pytest
 
 from judgeops.access import OPERATOR
 from judgeops.errors import InputError, NotFoundError
-from judgeops.model.memory import pool_of
+from judgeops.model.pool_building import pool_of
 from judgeops.model.records import Contents, Item, Label, Origin, Verdict
 from judgeops.sets.importing import import_contents
 from judgeops.sets.opening import list_sets, open_pool

@@ -10,16 +10,16 @@ import numpy as np
 from judgeops.access import OPERATOR
 from judgeops.campaigns.drawing import draw_round
 from judgeops.campaigns.orders import RoundOrder
-from judgeops.drift.checking import check_drift
+from judgeops.drift.check import check_drift
 from judgeops.drift.monitors import take_baseline
 from judgeops.errors import UnavailableError
 from judgeops.holdout.check import check_set
-from judgeops.judges.probes.probing import probe_set
-from judgeops.judges.probes.results import ProbeRequest
 from judgeops.judges.running import run_judge
 from judgeops.model.identity import family_hash
 from judgeops.model.pool import in_holdout
 from judgeops.model.records import Contents, Item, Label, Verdict
+from judgeops.probes.probing import probe_set
+from judgeops.probes.results import ProbeRequest
 from judgeops.sets.importing import edit_definition, import_contents
 from tests.support.judge_server import JudgeServer, Raw, Say
 from tests.support.sets import definition

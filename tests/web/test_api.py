@@ -7,7 +7,7 @@ from hypothesis import HealthCheck, Phase, given, settings
 from hypothesis import strategies as st
 from prometheus_client.parser import text_string_to_metric_families
 
-from judgeops import limits
+from judgeops import size_limits
 from judgeops.access import OPERATOR
 from judgeops.sets.importing import import_contents
 from tests.support.routes import plant
@@ -55,8 +55,8 @@ def test_an_upload_cannot_choose_where_it_lands(workspace, name):
 
 
 def test_an_upload_beyond_the_limit_is_refused(workspace, monkeypatch):
-    monkeypatch.setattr(limits, "UPLOAD_BYTES", limits.MIB)
-    upload = {"file": (io.BytesIO(b"x" * (limits.MIB + 1)), "items.csv")}
+    monkeypatch.setattr(size_limits, "UPLOAD_BYTES", size_limits.MIB)
+    upload = {"file": (io.BytesIO(b"x" * (size_limits.MIB + 1)), "items.csv")}
     response = client(workspace, "lead").post("/api/v1/imports", data=upload)
     assert response.status_code == 413
     assert "1 MiB" in response.json["error"]

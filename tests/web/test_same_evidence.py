@@ -12,11 +12,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from judgeops.judges.answers import Call
-from judgeops.judges.probes.changes import CHANGES, changed
 from judgeops.judges.prompts import Prompter
 from judgeops.labelling.cards import parts_of
 from judgeops.model.definition import SetDefinition
 from judgeops.model.records import Item
+from judgeops.probes.changes import CHANGES, changed
 from labeling_ui.content import render_content
 from tests.support.transcripts import BYTES, FORMATS, NOISE, Conversation, Page
 

@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from judgeops import limits
+from judgeops import size_limits
 from judgeops.access import OPERATOR
 from judgeops.accounts.people import change_person, invite
 from tests.support.web import app_of, client, csrf_token, token
@@ -110,7 +110,7 @@ def test_guessing_is_limited_and_locks_nobody_out(workspace):
 
 
 def test_each_person_has_their_own_request_rate(workspace, monkeypatch):
-    monkeypatch.setattr(limits, "REQUESTS_PER_MINUTE", 6)
+    monkeypatch.setattr(size_limits, "REQUESTS_PER_MINUTE", 6)
     busy, other = client(workspace, "rater"), client(workspace, "lead")
     assert [busy.get("/account").status_code for _ in range(6)] == [200] * 5 + [429]
     assert other.get("/account").status_code == 200

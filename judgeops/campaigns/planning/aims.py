@@ -7,9 +7,9 @@ import numpy as np
 from judgeops.campaigns.orders import Aim
 from judgeops.campaigns.planning.targets import Targets
 from judgeops.model.definition import LimitName, SetDefinition
-from judgeops.stats.cells import Floats
-from judgeops.stats.figures import FigureName
+from judgeops.stats.confusion import FigureName
 from judgeops.stats.logistic import sigmoid
+from judgeops.stats.weights import Floats
 
 ERROR_RATES: tuple[FigureName, ...] = ("false_pass", "false_failure")
 BY_STRATUM: tuple[Aim, ...] = ("strata", "strata-false-pass", "decision")

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from judgeops.campaigns.planning.layout import Layout, noise
+from judgeops.campaigns.planning.layout import CellLayout, noise
 from judgeops.campaigns.planning.targets import Targets
 from judgeops.results import Result
 from judgeops.stats.allocation import wilson_width
-from judgeops.stats.cells import Codes, Floats, crossed, totals
+from judgeops.stats.weights import Codes, Floats, crossed, totals
 
 
 class Forecast(Result):
@@ -36,7 +36,7 @@ def expected_widths(targets: Targets, cell: Codes, labels: Floats) -> Floats:
 
 def forecast_of(
     targets: Targets,
-    layout: Layout,
+    layout: CellLayout,
     names: Sequence[dict[str, str]],
     counts: Sequence[Codes],
     figures: Sequence[str],

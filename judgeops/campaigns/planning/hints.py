@@ -6,15 +6,15 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from judgeops.calibration.estimate_survey import classes_of
+from judgeops.calibration.sampling_design import classes_of
 from judgeops.campaigns.planning.text_hints import ranks, text_traits
 from judgeops.errors import LimitError
 from judgeops.model.identity import fold
 from judgeops.model.pool import Pool
 from judgeops.model.verdicts import MISSING, Verdicts
 from judgeops.model.versions import JudgeVersion
-from judgeops.stats.cells import Codes, Floats
-from judgeops.stats.resampling import Families
+from judgeops.stats.bootstrap import Families
+from judgeops.stats.weights import Codes, Floats
 
 READABLE = 20_000
 """Texts and undeclared fields are read only in pools of up to this many items."""
@@ -32,7 +32,7 @@ class Hint:
 
 
 @dataclass(frozen=True, slots=True)
-class Evidence:
+class Hints:
     """Hints at one yes-or-no question about each item of a split.
 
     If the question is `two_sided`, it is whether people pass the item, and `column` is 0 where the
@@ -54,7 +54,7 @@ class Evidence:
 
 def evidence_of(
     pool: Pool, criterion: str, version: JudgeVersion | None, items: Codes, families: Families
-) -> Evidence:
+) -> Hints:
     scale = pool.definition.criteria[criterion]
     judges = _judges(pool, criterion, version, items)
     guide, others = next(iter(judges), None), judges[1:]
@@ -94,7 +94,7 @@ def evidence_of(
     reference = pool.labels[criterion].reference[items]
     labelled = np.flatnonzero(reference >= 0)
     human = reference[labelled]
-    return Evidence(
+    return Hints(
         two_sided,
         guided=guide is not None,
         columns=3 if two_sided else classes + 1,

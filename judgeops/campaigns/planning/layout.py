@@ -7,7 +7,7 @@ import numpy as np
 
 from judgeops.campaigns.planning.targets import Bins, Targets
 from judgeops.stats.allocation import cut, spread_labels, whole_numbers
-from judgeops.stats.cells import Codes, Floats, crossed, per_cell, totals
+from judgeops.stats.weights import Codes, Floats, crossed, per_cell, totals
 
 _WORST_FIRST = 3.0
 """The sum of variances is minimised at 0, and only the largest at infinity."""
@@ -22,14 +22,14 @@ _PASSES = 12
 
 
 @dataclass(frozen=True, slots=True)
-class Layout:
+class CellLayout:
     """Each bin's cell, and the number of items to draw from each cell."""
 
     cell: Codes
     draws: Codes
 
 
-def lay_out(targets: Targets, care: Floats, labels: int, *, by_stratum: bool) -> Layout:
+def lay_out(targets: Targets, care: Floats, labels: int, *, by_stratum: bool) -> CellLayout:
     """The finest cells that leave none without a label."""
     bins = targets.bins
     ladder = [[bins.verdict], [bins.column], []]
@@ -46,7 +46,7 @@ def lay_out(targets: Targets, care: Floats, labels: int, *, by_stratum: bool) ->
     needs = (_needed(cell, bins, fewest) for fewest in (3, 2))
     needed = next((n for n in needs if n.sum() <= _RESERVED * labels), _needed(cell, bins, 1))
     wanted = balance(cell, needed)[0] - totals(cell, bins.taken)
-    return Layout(cell, whole_numbers(wanted, totals(cell, bins.free).astype(np.intp), labels))
+    return CellLayout(cell, whole_numbers(wanted, totals(cell, bins.free).astype(np.intp), labels))
 
 
 def noise(bins: Bins, cell: Codes, labels: Floats, parent: Codes) -> Floats:

@@ -9,15 +9,15 @@ from numpy.typing import NDArray
 from pydantic import JsonValue
 
 from judgeops.calibration.cohorts import MAIN, Mask, cohorts_of
-from judgeops.calibration.estimate import Estimates, estimate
-from judgeops.calibration.estimate_survey import CELLS, population
+from judgeops.calibration.estimates import Estimates, estimate
 from judgeops.calibration.later_items import significant_shift
+from judgeops.calibration.sampling_design import CELLS, population
 from judgeops.calibration.subjects import Subject
 from judgeops.campaigns.orders import Aim, NothingToDrawError
 from judgeops.campaigns.planning.aims import BY_STRATUM, ERROR_RATES, deciding, narrowing
 from judgeops.campaigns.planning.forecast import Forecast, expected_widths, forecast_of
-from judgeops.campaigns.planning.hints import Evidence, evidence_of
-from judgeops.campaigns.planning.layout import Layout, lay_out, noise
+from judgeops.campaigns.planning.hints import Hints, evidence_of
+from judgeops.campaigns.planning.layout import CellLayout, lay_out, noise
 from judgeops.campaigns.planning.risk import risk_logits
 from judgeops.campaigns.planning.targets import Bins, Targets, targets_of
 from judgeops.errors import InputError
@@ -27,18 +27,18 @@ from judgeops.model.strata_masks import in_strata
 from judgeops.model.verdicts import MISSING
 from judgeops.model.versions import JudgeVersion
 from judgeops.stats.allocation import systematic
-from judgeops.stats.cells import Codes, Floats, crossed, per_cell, totals
+from judgeops.stats.bootstrap import Families
 from judgeops.stats.logistic import sigmoid
-from judgeops.stats.resampling import Families
+from judgeops.stats.weights import Codes, Floats, crossed, per_cell, totals
 
-__all__ = ["Forecast", "Plan", "plan_round"]
+__all__ = ["Forecast", "RoundPlan", "plan_round"]
 
 _LIKENESS = 0.2
 """The correlation that the forecast assumes between the items of a family."""
 
 
 @dataclass(frozen=True, slots=True)
-class Plan:
+class RoundPlan:
     """`cells`, `drawn` and `design` make the round. `left` items could have been drawn."""
 
     cells: NDArray[np.int32]
@@ -60,7 +60,7 @@ def plan_round(
     released: Iterable[int] = (),
     since: int = 0,
     strata: Sequence[Mapping[str, str]] = (),
-) -> Plan:
+) -> RoundPlan:
     """Draw `labels` items, or all that are left, where they serve the aim on `criteria[0]` best.
 
     Items that earlier rounds drew are left alone, unless they are `released`. `since` limits the
@@ -119,7 +119,9 @@ def plan_round(
     counts = [np.bincount(in_bin[each], minlength=len(bins.size)) for each in (labelled, drawn)]
     named = evidence.guided or bool(pool.definition.criteria[criterion].passing)
     forecast = forecast_of(targets, layout, names, counts, targets.figures if named else ())
-    return Plan(cells, items[drawn].astype(np.int32), {CELLS: len(layout.draws)}, left, forecast)
+    return RoundPlan(
+        cells, items[drawn].astype(np.int32), {CELLS: len(layout.draws)}, left, forecast
+    )
 
 
 def _drifted(subject: Subject, items: Codes) -> Codes:
@@ -160,7 +162,7 @@ def _bins(
     strata: Sequence[Codes],
     widths: Sequence[int],
     cohort: Codes,
-    evidence: Evidence,
+    evidence: Hints,
     logits: Floats,
     taken: Mask,
     free: Mask,
@@ -205,7 +207,7 @@ def _variance_so_far(targets: Targets) -> Floats:
 
 
 def _draw(
-    layout: Layout, cell: Codes, free: Mask, stratum: Codes, family: Codes, seed: int | None
+    layout: CellLayout, cell: Codes, free: Mask, stratum: Codes, family: Codes, seed: int | None
 ) -> Codes:
     """Equal chances within each cell, spread over strata and families, in random order."""
     rng = np.random.default_rng(seed)

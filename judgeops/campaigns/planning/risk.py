@@ -10,9 +10,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from judgeops.campaigns.planning.hints import Evidence
-from judgeops.stats.cells import Codes, Floats, crossed
+from judgeops.campaigns.planning.hints import Hints
 from judgeops.stats.logistic import fit
+from judgeops.stats.weights import Codes, Floats, crossed
 
 FOLDS = 12
 _MOST_ROWS = 3000
@@ -50,7 +50,7 @@ class _Features:
         return total
 
 
-def risk_logits(evidence: Evidence, strata: Sequence[Codes], family: Codes) -> Floats:
+def risk_logits(evidence: Hints, strata: Sequence[Codes], family: Codes) -> Floats:
     """Per item, the log odds that people differ from the guide, or fail an item with no verdict."""
     column, size = evidence.column, len(family)
     groups = [_commonest(each) for each in (*strata, *evidence.fields)]
@@ -85,9 +85,7 @@ def risk_logits(evidence: Evidence, strata: Sequence[Codes], family: Codes) -> F
     return np.where((column == 1) & evidence.two_sided, yes, -yes)
 
 
-def _from_verdicts(
-    evidence: Evidence, groups: Sequence[Codes], family: Codes
-) -> tuple[Floats, float]:
+def _from_verdicts(evidence: Hints, groups: Sequence[Codes], family: Codes) -> tuple[Floats, float]:
     """The weights of the hints and groups for predicting the guide's verdict, and the base rate."""
     judged = np.flatnonzero(evidence.column < 2)
     judged = judged[np.argsort(family[judged])][:: len(judged) // _MOST_ROWS + 1]

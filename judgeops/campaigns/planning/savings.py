@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from judgeops.calibration.estimate import estimate, scale_of
+from judgeops.calibration.estimates import estimate, scale_of
 from judgeops.campaigns.orders import Aim
 from judgeops.campaigns.planning.aims import BY_STRATUM, aimed_figures
 from judgeops.model.pool import Pool
@@ -13,8 +13,8 @@ from judgeops.model.records import Split
 from judgeops.model.versions import JudgeVersion
 from judgeops.results import Result
 from judgeops.stats.allocation import wilson_width
+from judgeops.stats.confusion import MEASURES
 from judgeops.stats.estimate import Estimate, FigureName
-from judgeops.stats.figures import MEASURES
 
 _COUNTS = np.geomspace(0.5, 1e8, 2000)
 

@@ -6,9 +6,9 @@ from typing import Self
 
 import numpy as np
 
-from judgeops.campaigns.planning.hints import Evidence
-from judgeops.stats.cells import Codes, Floats
-from judgeops.stats.figures import MEASURES
+from judgeops.campaigns.planning.hints import Hints
+from judgeops.stats.confusion import MEASURES
+from judgeops.stats.weights import Codes, Floats
 
 _DOUBT = 0.85
 
@@ -65,7 +65,7 @@ class Targets:
         return np.asarray(total[self.bins.groups, self.bins.column].sum(axis=0))
 
 
-def targets_of(bins: Bins, evidence: Evidence, clustering: Floats) -> Targets:
+def targets_of(bins: Bins, evidence: Hints, clustering: Floats) -> Targets:
     """`clustering` is the factor by which families raise each group's floor."""
     groups, columns = int(bins.groups.max()) + 1, evidence.columns
     places = (bins.column * groups + bins.groups).ravel()

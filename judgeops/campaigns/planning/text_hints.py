@@ -7,8 +7,8 @@ import numpy as np
 
 from judgeops.model.pool import Columns, Pool
 from judgeops.model.records import Content, Item
-from judgeops.model.transcripts import last_words
-from judgeops.stats.cells import Floats
+from judgeops.model.transcript.text import last_words
+from judgeops.stats.weights import Floats
 
 _CHARACTERS = 1500
 _WORD = re.compile(r"\w+")

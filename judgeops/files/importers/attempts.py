@@ -5,12 +5,12 @@ from dataclasses import replace
 from typing import Any
 
 from judgeops.errors import InputError, listed, quoted
-from judgeops.files.answers import binary_answer
-from judgeops.files.cells import column_key, text_of
-from judgeops.files.importers.graded import Answer, Graded, ToolFile
+from judgeops.files.importers.graded import GradedOutput, ToolAnswer, ToolFile
 from judgeops.files.items import ContentIds, check_size, content_of
+from judgeops.files.mapping.answers import binary_answer
 from judgeops.files.options import ReadOptions
-from judgeops.files.tables import Table, objects_table, plain_cell
+from judgeops.files.table.cells import column_key, text_of
+from judgeops.files.table.reading import Table, objects_table, plain_cell
 from judgeops.model.graders import grading_tag
 from judgeops.model.identity import digest, input_hash
 from judgeops.model.records import Item, Origin
@@ -113,7 +113,7 @@ def run_rows(file: ToolFile) -> Table:
     return objects_table(file.name, rows, notes)
 
 
-def _counted(graded: Graded) -> Iterator[Answer]:
+def _counted(graded: GradedOutput) -> Iterator[ToolAnswer]:
     """A model's verdict counts as it was given, since a set's error rates describe the model. No
     rates correct a rule, so there a person's answer counts."""
     labels = {label.criterion: label for label in graded.labels}
@@ -126,7 +126,7 @@ def _counted(graded: Graded) -> Iterator[Answer]:
         yield replace(verdict, value=label.value, score=label.score) if label else verdict
 
 
-def _is_overruled(graded: Graded) -> bool:
+def _is_overruled(graded: GradedOutput) -> bool:
     return any(
         label.criterion in (verdict.criterion, WHOLE_OUTPUT)
         and _meaning(label) != _meaning(verdict)
@@ -136,11 +136,11 @@ def _is_overruled(graded: Graded) -> bool:
     )
 
 
-def _meaning(answer: Answer) -> Any:
+def _meaning(answer: ToolAnswer) -> Any:
     return binary_answer(answer.value) or answer.value
 
 
-def _row(file: ToolFile, graded: Graded, verdict: Answer) -> dict[str, Any]:
+def _row(file: ToolFile, graded: GradedOutput, verdict: ToolAnswer) -> dict[str, Any]:
     item, question = graded.item, file.questions.get(verdict.criterion)
     value, status = verdict.score if verdict.value == "partial" else verdict.value, verdict.status
     if status:

@@ -9,14 +9,14 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict
 
-from judgeops import limits
+from judgeops import size_limits
 from judgeops.errors import InputError, listed, quoted
-from judgeops.files.cells import column_key, number_of, text_of
-from judgeops.files.flat import made_up_definition
-from judgeops.files.importers.questions import Question, criterion_names, version_tag
+from judgeops.files.importers.questions import GraderQuestion, criterion_names, version_tag
+from judgeops.files.mapping.flat_table import made_up_definition
+from judgeops.files.mapping.scale_detection import infer_criterion
+from judgeops.files.mapping.thresholds import column_parser, require_named
 from judgeops.files.options import ReadOptions
-from judgeops.files.reading import column_parser, require_named
-from judgeops.files.scales import infer_criterion
+from judgeops.files.table.cells import column_key, number_of, text_of
 from judgeops.model.definition import Criterion, SetDefinition
 from judgeops.model.records import Contents, Item, Label, LabelKind, Origin, Verdict
 
@@ -37,7 +37,7 @@ class Foreign(BaseModel):
 
 
 @dataclass(slots=True)
-class Answer:
+class ToolAnswer:
     """What a judge, a rater or a rule said, as written. `value` None is a grader's failure.
 
     `settings` is a hash of a grader's settings, and is empty for the defaults. `status` is what an
@@ -58,15 +58,15 @@ class Answer:
 
 
 @dataclass(slots=True)
-class Graded:
+class GradedOutput:
     """One output. Of its verdicts, those without a `who` come from a rule and not a model.
 
     `former_ids` are those under which release 0.1.0 may have stored it.
     """
 
     item: Item
-    verdicts: list[Answer] = field(default_factory=list)
-    labels: list[Answer] = field(default_factory=list)
+    verdicts: list[ToolAnswer] = field(default_factory=list)
+    labels: list[ToolAnswer] = field(default_factory=list)
     error: str | None = None
     usage: dict[str, float | None] = field(default_factory=dict)
     former_ids: tuple[str, ...] = ()
@@ -80,10 +80,10 @@ class ToolFile:
     refusal to give when the file does not show what was graded."""
 
     name: str
-    outputs: list[Graded]
+    outputs: list[GradedOutput]
     notes: list[str]
-    questions: dict[str, Question] = field(default_factory=dict)
-    never_run: list[Graded] = field(default_factory=list)
+    questions: dict[str, GraderQuestion] = field(default_factory=dict)
+    never_run: list[GradedOutput] = field(default_factory=list)
     shared: dict[str, str] = field(default_factory=dict)
     no_output: str = ""
 
@@ -129,11 +129,11 @@ def tool_contents(
         if written in names
     }
 
-    def to_parse(answer: Answer) -> Any:
+    def to_parse(answer: ToolAnswer) -> Any:
         has_threshold = parsers[answer.criterion, answer.who].threshold is not None
         return answer.score if has_threshold and answer.value == "partial" else answer.value
 
-    def label(item: Item, answer: Answer) -> Label:
+    def label(item: Item, answer: ToolAnswer) -> Label:
         value = parsers[answer.criterion, answer.who].label(to_parse(answer), item.origin)
         return Label(
             *(item.id, names[answer.criterion], answer.who or "", value, answer.kind, answer.text),
@@ -142,7 +142,7 @@ def tool_contents(
             origin=item.origin,
         )
 
-    def verdict(item: Item, answer: Answer) -> Verdict:
+    def verdict(item: Item, answer: ToolAnswer) -> Verdict:
         parser = parsers[answer.criterion, answer.who]
         value = parser.verdict(to_parse(answer), item.origin)
         return Verdict(
@@ -174,13 +174,13 @@ def tool_contents(
 
 def _answers(
     file: ToolFile, options: ReadOptions, known: SetDefinition | None, notes: list[str]
-) -> tuple[list[tuple[Item, Answer]], list[tuple[Item, Answer]]]:
+) -> tuple[list[tuple[Item, ToolAnswer]], list[tuple[Item, ToolAnswer]]]:
     """The labels and the verdicts: those of model judges, and of the rules that --judge names."""
     wanted = set(map(column_key, options.judge))
     apart = set(map(column_key, known.criteria if known else ()))
     labels, verdicts, rules = [], [], set()
 
-    def filed(answer: Answer) -> Answer:
+    def filed(answer: ToolAnswer) -> ToolAnswer:
         if answer.criterion in file.shared and column_key(answer.criterion) not in apart:
             return replace(answer, criterion=file.shared[answer.criterion])
         return answer
@@ -219,7 +219,10 @@ def _require_pairs(
 
 
 def _criterion(
-    columns: list[dict[str, Origin]], options: ReadOptions, question: Question | None, rated: bool
+    columns: list[dict[str, Origin]],
+    options: ReadOptions,
+    question: GraderQuestion | None,
+    rated: bool,
 ) -> Criterion:
     stated: dict[str, Any] = {"question": options.question or (question and question.text)}
     answers = {answer for column in columns for answer in column} - {""}
@@ -230,7 +233,9 @@ def _criterion(
         passing = options.passing or ("pass",)
         stated |= {"scale": "ordinal", "values": PARTIAL_SCALE, "passing": passing}
     elif undecided and rated:
-        top = int(min(max(5, *(number_of(answer) or 0 for answer in answers)), limits.SCALE_VALUES))
+        top = int(
+            min(max(5, *(number_of(answer) or 0 for answer in answers)), size_limits.SCALE_VALUES)
+        )
         stated |= {"scale": "ordinal", "values": tuple(map(str, range(1, top + 1)))}
     criterion = infer_criterion(columns, options.model_copy(update=stated))
     if question is None:

@@ -6,15 +6,21 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from judgeops import limits
+from judgeops import size_limits
 from judgeops.errors import InputError, quoted
-from judgeops.files.archives import open_archive, read_member
-from judgeops.files.cells import json_value, number_of, text_of, time_of
-from judgeops.files.datafile import parse_json
 from judgeops.files.importers.attempts import attempt_item
-from judgeops.files.importers.graded import Answer, Foreign, Graded, ToolFile
-from judgeops.files.importers.inspect_samples import Sample, Score, as_list, former_texts, texts
-from judgeops.files.importers.inspect_scorers import Scorer, Spec, scorers_of
+from judgeops.files.importers.graded import Foreign, GradedOutput, ToolAnswer, ToolFile
+from judgeops.files.importers.inspect_samples import (
+    InspectSample,
+    InspectScore,
+    as_list,
+    former_texts,
+    texts,
+)
+from judgeops.files.importers.inspect_scorers import EvalSpec, Scorer, scorers_of
+from judgeops.files.table.archives import open_archive, read_member
+from judgeops.files.table.cells import json_value, number_of, text_of, time_of
+from judgeops.files.table.datafile import parse_json
 from judgeops.model.records import Origin
 from judgeops.validation import validated
 
@@ -29,7 +35,7 @@ _RULINGS = {"excluded": "invalid", "zeroed": "agent_failure"}
 
 class _Header(Foreign):
     status: str = "started"
-    eval: Spec
+    eval: EvalSpec
 
 
 def is_log(document: Any) -> bool:
@@ -67,7 +73,7 @@ def _read(name: str, values: Any, samples: Iterable[Any]) -> ToolFile:
     outputs, invalidated = [], 0
     for number, written in enumerate(samples, start=1):
         origin = Origin(name, number)
-        sample = validated(Sample, written, str(origin))
+        sample = validated(InspectSample, written, str(origin))
         outputs.append(_graded(header.eval, scorers, sample, origin))
         invalidated += sample.invalidation is not None
     if not outputs:
@@ -87,7 +93,9 @@ def _read(name: str, values: Any, samples: Iterable[Any]) -> ToolFile:
     return file
 
 
-def _graded(spec: Spec, scorers: dict[str, Scorer], sample: Sample, origin: Origin) -> Graded:
+def _graded(
+    spec: EvalSpec, scorers: dict[str, Scorer], sample: InspectSample, origin: Origin
+) -> GradedOutput:
     metadata, reference = sample.metadata or {}, " | ".join(as_list(sample.target))
     item_of = partial(
         attempt_item,
@@ -99,7 +107,7 @@ def _graded(spec: Spec, scorers: dict[str, Scorer], sample: Sample, origin: Orig
         metadata=metadata,
     )
     whole, former = texts(sample), former_texts(sample)
-    graded = Graded(item_of(texts=(*whole, reference)), usage=_usage(spec, sample))
+    graded = GradedOutput(item_of(texts=(*whole, reference)), usage=_usage(spec, sample))
     graded.family_stated = bool(metadata.get("family"))
     if former != whole:
         graded.former_ids = (item_of(texts=(*former, reference)).id,)
@@ -120,7 +128,7 @@ def _graded(spec: Spec, scorers: dict[str, Scorer], sample: Sample, origin: Orig
     return graded
 
 
-def _verdicts(name: str, score: Score, original: Score) -> list[Answer]:
+def _verdicts(name: str, score: InspectScore, original: InspectScore) -> list[ToolAnswer]:
     explanation = original.explanation or ""
     failed = original.reason in _FAILURES or explanation.startswith(_NO_GRADE)
     served = text_of(original.grading[-1].get("model")) if original.grading else ""
@@ -137,7 +145,7 @@ def _verdicts(name: str, score: Score, original: Score) -> list[Answer]:
     return verdicts
 
 
-def _labels(name: str, edit: Score) -> list[Answer]:
+def _labels(name: str, edit: InspectScore) -> list[ToolAnswer]:
     """Whoever edits a score has chosen the sample, and sees the verdict."""
     if edit.value == "UNCHANGED" or edit.reason in _RULINGS:
         return []
@@ -151,7 +159,7 @@ def _labels(name: str, edit: Score) -> list[Answer]:
     return labels
 
 
-def _answers(name: str, value: Any) -> list[Answer]:
+def _answers(name: str, value: Any) -> list[ToolAnswer]:
     """A score with several values answers a criterion for each."""
     parts = {f"{name}/{k}": v for k, v in value.items()} if isinstance(value, dict) else None
     answers = []
@@ -160,7 +168,7 @@ def _answers(name: str, value: Any) -> list[Answer]:
         if isinstance(grade, bool):  # whether true is a pass depends on the scorer
             grade = int(grade)
         grade, number = _GRADES.get(text_of(grade), (grade, number_of(grade)))
-        answers.append(Answer(criterion, None, grade, number))
+        answers.append(ToolAnswer(criterion, None, grade, number))
     return answers
 
 
@@ -177,7 +185,7 @@ def _fill_in(file: ToolFile, scorers: dict[str, Scorer]) -> None:
         if name not in split
     }
     blanks = {
-        name: Answer(name, scorer.judge, None, served_model=served.get(name))
+        name: ToolAnswer(name, scorer.judge, None, served_model=served.get(name))
         for name, scorer in scorer_of.items()
     }
     for name, scorer in scorer_of.items():
@@ -217,18 +225,18 @@ def _shared_questions(file: ToolFile, scorers: dict[str, Scorer]) -> dict[str, s
     return shared
 
 
-def _never_run(header: _Header, outputs: list[Graded], name: str) -> Iterator[Graded]:
+def _never_run(header: _Header, outputs: list[GradedOutput], name: str) -> Iterator[GradedOutput]:
     spec = header.eval
     logged = {(graded.item.fields["task"], graded.item.fields["trial"]) for graded in outputs}
     for task in spec.dataset.sample_ids or () if header.status != "success" else ():
-        for epoch in range(1, min(spec.config.epochs or 1, limits.REPEATS) + 1):
+        for epoch in range(1, min(spec.config.epochs or 1, size_limits.REPEATS) + 1):
             if (task, epoch) not in logged:
-                graded = _graded(spec, {}, Sample(id=task, epoch=epoch), Origin(name, 0))
+                graded = _graded(spec, {}, InspectSample(id=task, epoch=epoch), Origin(name, 0))
                 graded.error = "The run ended before this sample."
                 yield graded
 
 
-def _usage(spec: Spec, sample: Sample) -> dict[str, float | None]:
+def _usage(spec: EvalSpec, sample: InspectSample) -> dict[str, float | None]:
     """The graded system's own use, without its grader's."""
     own = sample.model_usage.get(spec.model, {})
     shared = sample.role_usage.get("grader", {}) if len(sample.model_usage) == 1 else {}

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from string import ascii_uppercase
 from typing import Any
 
-from judgeops.files.cells import text_of
 from judgeops.files.importers.graded import Foreign
+from judgeops.files.table.cells import text_of
 from judgeops.model.records import Content
 
 Message = dict[str, Any]
@@ -20,7 +20,7 @@ class Provenance(Foreign):
     timestamp: str | None = None
 
 
-class Score(Foreign):
+class InspectScore(Foreign):
     """An edited score's `history` starts with the scorer's own, unless a person made the score."""
 
     value: Any = None
@@ -28,10 +28,10 @@ class Score(Foreign):
     reason: str | None = None
     metadata: dict[str, Any] | str | None = None
     provenance: Provenance | None = None
-    history: list["Score"] = []
+    history: list["InspectScore"] = []
 
     @property
-    def original(self) -> "Score | None":
+    def original(self) -> "InspectScore | None":
         """What the scorer gave."""
         if not self.history:
             return self
@@ -40,7 +40,7 @@ class Score(Foreign):
         return None if is_edit else first
 
     @property
-    def edits(self) -> list["Score"]:
+    def edits(self) -> list["InspectScore"]:
         return self.history[1:] if self.original else self.history
 
     @property
@@ -55,7 +55,7 @@ class _Output(Foreign):
     choices: list[dict[str, Any]] = []
 
 
-class Sample(Foreign):
+class InspectSample(Foreign):
     id: str
     epoch: int = 1
     input: str | list[Message] = ""
@@ -63,7 +63,7 @@ class Sample(Foreign):
     target: str | list[str] = ""
     messages: list[Message] = []
     output: _Output = _Output()
-    scores: dict[str, Score] | None = None
+    scores: dict[str, InspectScore] | None = None
     metadata: dict[str, Any] | None = None
     error: dict[str, Any] | None = None
     invalidation: Provenance | None = None
@@ -73,7 +73,7 @@ class Sample(Foreign):
     total_time: float | None = None
 
 
-def texts(sample: Sample) -> tuple[Content, Content]:
+def texts(sample: InspectSample) -> tuple[Content, Content]:
     """The input, as the solver put it to the model, and the output: the answer, or every turn
     where there were several. A solver's own system prompt is left out, as it is for the grader."""
     given = sample.input
@@ -98,7 +98,7 @@ def texts(sample: Sample) -> tuple[Content, Content]:
     return opening, _output(turns[start:], sample)
 
 
-def former_texts(sample: Sample) -> tuple[Content, Content]:
+def former_texts(sample: InspectSample) -> tuple[Content, Content]:
     """What release 0.1.0 kept of a sample, from which it made the item's id."""
 
     def flat(messages: list[Message]) -> list[Message]:
@@ -115,14 +115,14 @@ def former_texts(sample: Sample) -> tuple[Content, Content]:
     return given, answer(sample)
 
 
-def answer(sample: Sample) -> str:
+def answer(sample: InspectSample) -> str:
     if sample.output.completion or not sample.output.choices:
         return sample.output.completion
     message = sample.output.choices[0].get("message")
     return text(message.get("content"), sample) if isinstance(message, dict) else ""
 
 
-def text(content: Any, sample: Sample) -> str:
+def text(content: Any, sample: InspectSample) -> str:
     parts = [
         str(part.get("text", f"[{part.get('type')}]")) if isinstance(part, dict) else str(part)
         for part in as_list(content)
@@ -136,7 +136,7 @@ def as_list(value: Any) -> list[Any]:
     return value if isinstance(value, list) else [value]
 
 
-def _output(turns: list[Message], sample: Sample) -> Content:
+def _output(turns: list[Message], sample: InspectSample) -> Content:
     """A grader reads a lone reply without the model's reasoning."""
     final = answer(sample)
     replies = [message for message in turns if message["role"] == "assistant"]
@@ -154,11 +154,11 @@ def _output(turns: list[Message], sample: Sample) -> Content:
     return turns
 
 
-def _words(messages: list[Message], sample: Sample) -> str:
+def _words(messages: list[Message], sample: InspectSample) -> str:
     return "\n".join(text(message["content"], sample) for message in messages)
 
 
-def _chat(messages: list[Message], sample: Sample) -> list[Message]:
+def _chat(messages: list[Message], sample: InspectSample) -> list[Message]:
     """In the usual chat form, without the ids and model names that would unblind a rater."""
     shaped = []
     for message in messages:

@@ -4,12 +4,18 @@ import re
 from collections import Counter
 from typing import Any
 
-from judgeops.files.cells import text_of
 from judgeops.files.importers.attempts import field_name
 from judgeops.files.importers.graded import Foreign
-from judgeops.files.importers.inspect_samples import Sample, Score, answer, as_list, text
-from judgeops.files.importers.questions import Question
+from judgeops.files.importers.inspect_samples import (
+    InspectSample,
+    InspectScore,
+    answer,
+    as_list,
+    text,
+)
+from judgeops.files.importers.questions import GraderQuestion
 from judgeops.files.importers.settings import settings_hash
+from judgeops.files.table.cells import text_of
 from judgeops.model.definition import UNBLINDING
 from judgeops.model.identity import fold
 
@@ -40,7 +46,7 @@ class _Config(Foreign):
     epochs: int | None = None
 
 
-class Spec(Foreign):
+class EvalSpec(Foreign):
     task: str
     model: str
     model_generate_config: dict[str, Any] | None = None
@@ -53,7 +59,7 @@ class Spec(Foreign):
 class Scorer:
     """`kind` is the scorer's function, and `name` that of its scores."""
 
-    def __init__(self, spec: Spec, name: str, kind: str, options: dict[str, Any]) -> None:
+    def __init__(self, spec: EvalSpec, name: str, kind: str, options: dict[str, Any]) -> None:
         self.name, self.kind, self._options = name, kind, options
         role = (spec.model_roles or {}).get(text_of(options.get("model_role", "grader")))
         candidate = {"model": spec.model, "config": spec.model_generate_config}
@@ -66,7 +72,7 @@ class Scorer:
         self._template_unknown = not in_log and bool(template or "model_graded" not in name)
         self._prompts: list[list[str]] = []
 
-    def observe(self, score: Score, sample: Sample) -> None:
+    def observe(self, score: InspectScore, sample: InspectSample) -> None:
         """Learn from a score what the log's header leaves out."""
         if grading := score.grading:
             self._by_model = True
@@ -94,7 +100,7 @@ class Scorer:
         return max("\n".join(lines) for lines in _longest(list(shared)))
 
     @property
-    def question(self) -> Question | None:
+    def question(self) -> GraderQuestion | None:
         instructions = text_of(self._options.get("instructions"))
         if template := self.template:
             names = _PARTS | {"instructions": instructions, "grader_nonce": "code"}
@@ -107,11 +113,11 @@ class Scorer:
         variables = set(_VARIABLE.findall(template)) - {*_PARTS, "instructions", "grader_nonce"}
         show = tuple(sorted(field_name(name) for name in variables if fold(name) not in UNBLINDING))
         if len(asked) <= _LONGEST_QUESTION and "\n" not in asked:
-            return Question(asked, show=show) if asked else None
+            return GraderQuestion(asked, show=show) if asked else None
         lines = [line.strip() for line in asked.splitlines() if line.strip().endswith("?")]
         if len(lines) == 1 and len(lines[0]) <= _LONGEST_QUESTION and not instructions:
-            return Question(lines[0], asked, show=show)
-        return Question("Does the output pass, going by the guidance?", asked, show=show)
+            return GraderQuestion(lines[0], asked, show=show)
+        return GraderQuestion("Does the output pass, going by the guidance?", asked, show=show)
 
     @property
     def settings(self) -> str:
@@ -128,7 +134,7 @@ class Scorer:
         return settings_hash(options | {"template": template, "models": models})
 
 
-def scorers_of(spec: Spec) -> dict[str, Scorer]:
+def scorers_of(spec: EvalSpec) -> dict[str, Scorer]:
     """By the name of their scores. Inspect numbers a scorer that is used twice."""
     scorers, seen = {}, Counter[str]()
     for scorer in spec.scorers or ():
@@ -143,7 +149,7 @@ def _longest(prompts: list[list[str]]) -> list[list[str]]:
     return [lines for lines in prompts if len(lines) == most]
 
 
-def _unfilled(prompt: str, sample: Sample) -> str:
+def _unfilled(prompt: str, sample: InspectSample) -> str:
     """A grading prompt with the sample's own texts turned back into the template's variables."""
     values = {text_of(value): name for name, value in (sample.metadata or {}).items()}
     values["\n".join(as_list(sample.target))] = "criterion"

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from judgeops.errors import InputError, quoted
-from judgeops.files.importers.graded import READER, Graded, ToolFile, tool_contents
+from judgeops.files.importers.graded import READER, GradedOutput, ToolFile, tool_contents
 from judgeops.files.options import ReadOptions
 from judgeops.model.definition import SetDefinition
 from judgeops.model.pool import Pool
@@ -43,8 +43,8 @@ def _find_stored(file: ToolFile, pool: Pool) -> None:
     """Make each output the stored item that it is, where the file alone would not show that."""
     ids = (item_id for graded in file.outputs for item_id in (graded.item.id, *graded.former_ids))
     positions = pool.positions(ids)
-    same: list[tuple[Graded, int]] = []
-    former: list[tuple[Graded, int]] = []
+    same: list[tuple[GradedOutput, int]] = []
+    former: list[tuple[GradedOutput, int]] = []
     for graded in file.outputs:
         if graded.item.id in positions:
             same.append((graded, positions[graded.item.id]))
@@ -73,7 +73,7 @@ def _read_in_full(pool: Pool, positions: Collection[int]) -> set[int]:
     }
 
 
-def _completed(file: ToolFile, graded: Graded, stored: Item, *, is_complete: bool) -> Item:
+def _completed(file: ToolFile, graded: GradedOutput, stored: Item, *, is_complete: bool) -> Item:
     """The stored item that has one of the output's former ids, with the evidence that it lacks.
 
     Its texts and its labels stay. If it `is_complete` already, the output is another attempt.

@@ -7,15 +7,15 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any
 
-from judgeops import limits
+from judgeops import size_limits
 from judgeops.errors import InputError, listed, quoted
-from judgeops.files.answers import binary_answer, pairwise_answer
-from judgeops.files.cells import number_of, text_of, time_of
-from judgeops.files.datafile import parse_json
-from judgeops.files.importers.graded import Answer, Foreign, Graded, Stars, ToolFile
-from judgeops.files.items import PARTS, ContentIds, Layout, check_size
+from judgeops.files.importers.graded import Foreign, GradedOutput, Stars, ToolAnswer, ToolFile
+from judgeops.files.items import PARTS, ContentIds, ItemColumns, check_size
+from judgeops.files.mapping.answers import binary_answer, pairwise_answer
 from judgeops.files.options import ReadOptions
-from judgeops.files.tables import Row, Table, objects_table
+from judgeops.files.table.cells import number_of, text_of, time_of
+from judgeops.files.table.datafile import parse_json
+from judgeops.files.table.reading import Row, Table, objects_table
 from judgeops.model.records import Item, LabelKind, Origin
 from judgeops.validation import validated
 
@@ -98,7 +98,7 @@ def read_flat_export(table: Table, options: ReadOptions) -> ToolFile:
     annotated = []
     for rows in tasks.values():
         labels = [
-            Answer(
+            ToolAnswer(
                 *(column, _rater(row.value(annotator)), value),
                 text="\n".join(filter(None, map(row.text, texts))),
                 seconds=row.number(lead_time),
@@ -120,8 +120,8 @@ def read_flat_export(table: Table, options: ReadOptions) -> ToolFile:
 def _file(
     name: str,
     data: list[dict[str, Any]],
-    labels: list[list[Answer]],
-    verdicts: list[list[Answer]],
+    labels: list[list[ToolAnswer]],
+    verdicts: list[list[ToolAnswer]],
     options: ReadOptions,
 ) -> ToolFile:
     """Label Studio renumbers tasks on import, so an item's id comes from the task's own data. It
@@ -155,7 +155,7 @@ def _file(
     ):
         item.id, item.derived_id = item_id, not item.id
         file.outputs.append(
-            Graded(
+            GradedOutput(
                 check_size(item),
                 answers[0],
                 answers[1],
@@ -179,7 +179,7 @@ def _pair(table: Table) -> tuple[str, str] | None:
 
 
 def _items(table: Table, parts: Mapping[str, str | None]) -> list[Item]:
-    layout = Layout(table.columns, parts, typed=False)
+    layout = ItemColumns(table.columns, parts, typed=False)
     return [layout.item(cells, Origin(table.name, number)) for number, cells in table.records()]
 
 
@@ -188,7 +188,7 @@ def _ids(table: Table, parts: Mapping[str, str | None]) -> list[str]:
     return [item.id or made_up.of(item) for item in _items(table, parts)]
 
 
-def _labels(annotation: _Annotation, left_out: Counter[str]) -> list[Answer]:
+def _labels(annotation: _Annotation, left_out: Counter[str]) -> list[ToolAnswer]:
     if annotation.was_cancelled:
         left_out["skipped annotations"] += 1
         return []
@@ -206,7 +206,7 @@ def _labels(annotation: _Annotation, left_out: Counter[str]) -> list[Answer]:
     return answers
 
 
-def _verdicts(task: _Task, left_out: Counter[str]) -> list[Answer]:
+def _verdicts(task: _Task, left_out: Counter[str]) -> list[ToolAnswer]:
     """An export may list a prediction by id only, and spell it out beside an annotation."""
     beside = {each.prediction.id: each.prediction for each in task.annotations if each.prediction}
     latest = {}
@@ -221,7 +221,7 @@ def _verdicts(task: _Task, left_out: Counter[str]) -> list[Answer]:
     return list(latest.values())
 
 
-def _answers(results: list[_Result], who: str, left_out: Counter[str]) -> list[Answer]:
+def _answers(results: list[_Result], who: str, left_out: Counter[str]) -> list[ToolAnswer]:
     written = [each.value.get("text") for each in results if each.type == "textarea"]
     text = "\n".join(
         text_of(line) for lines in written if isinstance(lines, list) for line in lines
@@ -229,7 +229,7 @@ def _answers(results: list[_Result], who: str, left_out: Counter[str]) -> list[A
     answers = []
     for each in results:
         if (value := _value(each.value)) is not None and "start" not in each.value:
-            answers.append(Answer(each.from_name or "answer", who, value, text=text))
+            answers.append(ToolAnswer(each.from_name or "answer", who, value, text=text))
         elif each.type != "textarea":
             left_out["results that are not one choice, rating or number"] += 1
     return answers
@@ -264,7 +264,7 @@ def _controls(
     rows = [row for task in tasks for row in task]
     values = {c: {text_of(_flat_value(row.value(c))) for row in rows} - {""} for c in columns}
     varying = [c for c in columns if any(len({row.text(c) for row in task}) > 1 for task in tasks)]
-    texts = [c for c in varying if c.lower() in _NOTES or len(values[c]) > limits.SCALE_VALUES]
+    texts = [c for c in varying if c.lower() in _NOTES or len(values[c]) > size_limits.SCALE_VALUES]
     if options.human:
         named = [table.require(name) for name in options.human]
         return named, [column for column in varying if column not in named]
@@ -290,5 +290,5 @@ def _rater(who: Any) -> str:
     return name or "annotator" if number is None else f"annotator-{number:.0f}"
 
 
-def _in_order(labels: list[Answer]) -> list[Answer]:
+def _in_order(labels: list[ToolAnswer]) -> list[ToolAnswer]:
     return sorted(labels, key=lambda label: label.time or datetime.min.replace(tzinfo=UTC))

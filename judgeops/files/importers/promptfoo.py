@@ -9,19 +9,19 @@ from typing import Any
 from pydantic import Field
 
 from judgeops.errors import InputError
-from judgeops.files.cells import number_of, text_of
-from judgeops.files.datafile import parse_json
 from judgeops.files.importers.attempts import WHOLE_OUTPUT, attempt_item
-from judgeops.files.importers.graded import Answer, Foreign, Graded, ToolFile
+from judgeops.files.importers.graded import Foreign, GradedOutput, ToolAnswer, ToolFile
 from judgeops.files.importers.promptfoo_assertions import (
     Assertion,
+    AssertionResult,
     Case,
-    Check,
     Component,
     question_of,
     reference_of,
 )
-from judgeops.files.importers.questions import Question
+from judgeops.files.importers.questions import GraderQuestion
+from judgeops.files.table.cells import number_of, text_of
+from judgeops.files.table.datafile import parse_json
 from judgeops.model.identity import digest
 from judgeops.model.records import Origin
 from judgeops.validation import validated
@@ -93,17 +93,17 @@ def read_results(name: str, written: Iterable[tuple[int, Any]]) -> ToolFile:
             f"answer, the rating is a label on {WHOLE_OUTPUT!r}. To count such ratings toward an "
             f"assertion, give --human {WHOLE_OUTPUT} --criterion NAME."
         )
-        file.questions[WHOLE_OUTPUT] = Question("Does the output pass its test as a whole?")
+        file.questions[WHOLE_OUTPUT] = GraderQuestion("Does the output pass its test as a whole?")
     return file
 
 
 def _graded(
     result: _Result,
-    checks: dict[str, Check],
+    checks: dict[str, AssertionResult],
     origin: Origin,
     attempt: tuple[str, int, str],
     same_test: list[_Result],
-) -> Graded:
+) -> GradedOutput:
     """`attempt` is the task, the trial and the system."""
     response, (task, trial, system) = result.response or {}, attempt
     cause = (result.error or "The test failed.").partition("\n    at ")[0]
@@ -115,7 +115,7 @@ def _graded(
     texts = (_prompt(result.prompt.get("raw")), response.get("output"))
     shown = _with_context(metadata, result, list(by_model.values()), same_test)
     item = item_of(texts=(*texts, reference_of(by_model)), metadata=shown)
-    graded = Graded(item, error=error, family_stated=bool(metadata.get("family")))
+    graded = GradedOutput(item, error=error, family_stated=bool(metadata.get("family")))
     # Release 0.1.0 joined the bare values, and read JSONL as plain items under the rows' ids.
     recorded = _checks(result, _components(result)) if error else checks
     joined = "\n".join(text_of(check.value) for check in recorded.values() if check.judge)
@@ -125,7 +125,7 @@ def _graded(
     for criterion, check in checks.items():
         score = None if check.verdict is None else number_of(check.result.score)
         reason = check.result.reason or error or ""
-        graded.verdicts.append(Answer(criterion, check.judge, check.verdict, score, reason))
+        graded.verdicts.append(ToolAnswer(criterion, check.judge, check.verdict, score, reason))
     graded.labels = _rating(result, checks)
     tokens = response.get("tokenUsage")
     graded.usage = {
@@ -137,7 +137,10 @@ def _graded(
 
 
 def _with_context(
-    metadata: dict[str, Any], result: _Result, checks: list[Check], same_test: list[_Result]
+    metadata: dict[str, Any],
+    result: _Result,
+    checks: list[AssertionResult],
+    same_test: list[_Result],
 ) -> dict[str, Any]:
     """The item's fields, with what its graders read besides the prompt and the output."""
     prompt = text_of(result.prompt.get("raw"))
@@ -166,7 +169,9 @@ def _components(result: _Result) -> list[tuple[Assertion, Component]]:
     return [(component.assertion, component) for component in graded if component.assertion]
 
 
-def _checks(result: _Result, graded: list[tuple[Assertion, Component]]) -> dict[str, Check]:
+def _checks(
+    result: _Result, graded: list[tuple[Assertion, Component]]
+) -> dict[str, AssertionResult]:
     """Each assertion's own result by criterion, since a row's `success` mixes them. A test that
     was never graded has an empty result for each."""
     pairs = [pair for pair in graded if pair[0].type != "human"] or [
@@ -177,14 +182,14 @@ def _checks(result: _Result, graded: list[tuple[Assertion, Component]]) -> dict[
     checks, seen = {}, Counter[str]()
     for assertion, component in pairs:
         if assertion.type not in ("assert-set", "human") and assertion.weight != 0:
-            check = Check(assertion, component, result.case)
+            check = AssertionResult(assertion, component, result.case)
             seen[check.name] += 1
             count = seen[check.name]
             checks[check.name if count == 1 else f"{check.name}-{count}"] = check
     return checks
 
 
-def _rating(result: _Result, checks: dict[str, Check]) -> list[Answer]:
+def _rating(result: _Result, checks: dict[str, AssertionResult]) -> list[ToolAnswer]:
     """A thumb in promptfoo's viewer rates the whole output, beside its verdicts. It answers a
     model's question if there is only one, and no failed rule explains a thumb down."""
     ratings = [rating for assertion, rating in _components(result) if assertion.type == "human"]
@@ -197,13 +202,13 @@ def _rating(result: _Result, checks: dict[str, Check]) -> list[Answer]:
     criterion = by_model[0] if answers_one else WHOLE_OUTPUT
     comment = (result.grading and result.grading.comment) or rating.comment or ""
     value = "pass" if rating.passed else "fail"
-    return [Answer(criterion, _RATER, value, text=comment, kind="assisted")]
+    return [ToolAnswer(criterion, _RATER, value, text=comment, kind="assisted")]
 
 
-def _describe_graders(file: ToolFile, checks: list[dict[str, Check]]) -> None:
+def _describe_graders(file: ToolFile, checks: list[dict[str, AssertionResult]]) -> None:
     """Each criterion's question, and each grader's settings. Settings that vary by test, such as
     a threshold, together make one version."""
-    by_criterion: dict[str, list[Check]] = defaultdict(list)
+    by_criterion: dict[str, list[AssertionResult]] = defaultdict(list)
     settings: dict[tuple[str, str | None], set[str]] = defaultdict(set)
     crowded: set[str] = set()
     for test in checks:

@@ -7,10 +7,10 @@ from typing import Any
 
 from pydantic import Field
 
-from judgeops.files.cells import text_of
 from judgeops.files.importers.graded import Foreign
-from judgeops.files.importers.questions import Question
+from judgeops.files.importers.questions import GraderQuestion
 from judgeops.files.importers.settings import settings_hash
+from judgeops.files.table.cells import text_of
 
 _MODEL_GRADED = (
     *("llm-rubric", "agent-rubric", "search-rubric", "model-graded-", "g-eval", "factuality"),
@@ -79,7 +79,7 @@ class Case(Foreign):
 
 
 @dataclass(frozen=True, slots=True)
-class Check:
+class AssertionResult:
     """An assertion of a test, with its result on one output."""
 
     assertion: Assertion
@@ -168,14 +168,16 @@ class Check:
         return self.assertion.rubric_prompt or (self.case.options or {}).get("rubricPrompt")
 
 
-def reference_of(checks: Mapping[str, Check]) -> str:
+def reference_of(checks: Mapping[str, AssertionResult]) -> str:
     """An output's rubric, or each of several under the name of its criterion."""
     if len(checks) == 1:
         return next(iter(checks.values())).rubric
     return "\n\n".join(f"[{criterion}]\n{check.rubric}" for criterion, check in checks.items())
 
 
-def question_of(criterion: str, checks: Sequence[Check], *, headed: bool) -> Question:
+def question_of(
+    criterion: str, checks: Sequence[AssertionResult], *, headed: bool
+) -> GraderQuestion:
     """The rubric where it is the same for every test, and otherwise a pointer to each item's own.
     `headed` says that some of those items have several."""
     pointers = [f"Does the output meet its rubric for [{criterion}], given in its reference?"]
@@ -183,10 +185,10 @@ def question_of(criterion: str, checks: Sequence[Check], *, headed: bool) -> Que
         pointers.insert(0, _IN_REFERENCE)
     rubrics = {check.rubric for check in checks}
     if len(rubrics) == 1 and not any("{{" in text_of(check.assertion.value) for check in checks):
-        return Question(rubrics.pop(), wordings=tuple(pointers))
+        return GraderQuestion(rubrics.pop(), wordings=tuple(pointers))
     if not any(check.judge for check in checks):
-        return Question(f"Does the output pass its test's check {criterion}?")
-    return Question(pointers[0], wordings=tuple(pointers), in_reference=True)
+        return GraderQuestion(f"Does the output pass its test's check {criterion}?")
+    return GraderQuestion(pointers[0], wordings=tuple(pointers), in_reference=True)
 
 
 def _provider_settings(provider: Any) -> Any:

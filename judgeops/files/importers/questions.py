@@ -4,14 +4,14 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
 from judgeops.errors import InputError, listed, quoted
-from judgeops.files.cells import column_key
 from judgeops.files.options import ReadOptions
+from judgeops.files.table.cells import column_key
 from judgeops.model.definition import Criterion, SetDefinition
 from judgeops.model.graders import grading_tag, plain_tags
 
 
 @dataclass(frozen=True, slots=True)
-class Question:
+class GraderQuestion:
     """What a grader was asked. `wordings` are other questions that mean the same on these items.
     With `in_reference`, each item's reference holds the rubric that the question points to.
     `show` names the fields that the grader read."""
@@ -27,7 +27,7 @@ class Question:
         return same_text and self.guidance in criterion.guidance
 
 
-def version_tag(question: Question | None, settings: str, criterion: Criterion) -> str:
+def version_tag(question: GraderQuestion | None, settings: str, criterion: Criterion) -> str:
     """The tag of the judge version under which a set keeps a grader's verdicts."""
     text = ""
     if question:
@@ -38,7 +38,7 @@ def version_tag(question: Question | None, settings: str, criterion: Criterion) 
 
 def criterion_names(
     file: str,
-    questions: Mapping[str, Question | None],
+    questions: Mapping[str, GraderQuestion | None],
     settings: Collection[tuple[str, str]],
     options: ReadOptions,
     known: SetDefinition | None,
@@ -53,7 +53,7 @@ def criterion_names(
     criteria = known.criteria if known else {}
     spelled = {column_key(name): name for name in criteria}
 
-    def fits(written: str, question: Question, name: str) -> bool:
+    def fits(written: str, question: GraderQuestion, name: str) -> bool:
         """Whether the criterion asks this question, or took this grader's verdicts before."""
         graders = (setting for criterion, setting in settings if criterion == written)
         return question.is_asked_by(criteria[name]) or any(
@@ -104,7 +104,7 @@ def _chosen(file: str, written: list[str], choice: str) -> tuple[str, str]:
 
 
 def _other_question(
-    file: str, name: str, question: Question, criterion: Criterion, *, several: bool
+    file: str, name: str, question: GraderQuestion, criterion: Criterion, *, several: bool
 ) -> InputError:
     asks = f"asks {quoted(question.text, 200)}, and the set's {quoted(criterion.question, 200)}"
     if question.text == criterion.question:

@@ -32,7 +32,7 @@ _SHORTEST_REPLY = 32
 
 
 @dataclass(frozen=True, slots=True)
-class Failure:
+class ErrorReply:
     """An error reply. `words` joins its codes and message in lower case, for matching."""
 
     status: int
@@ -40,7 +40,7 @@ class Failure:
     words: str
 
     @classmethod
-    def of(cls, status: int, body: Any, text: str) -> "Failure":
+    def of(cls, status: int, body: Any, text: str) -> "ErrorReply":
         """Errors come as objects, as strings, inside arrays, and under a status of 200."""
         body = body[0] if isinstance(body, list) and body else body
         error = (

@@ -12,7 +12,7 @@ from typing import Any, ClassVar
 import httpx
 import orjson
 
-from judgeops import limits
+from judgeops import size_limits
 from judgeops.deadlines import Connection, Reply
 from judgeops.errors import InputError
 from judgeops.judges.answers import Attempt, Problem
@@ -20,12 +20,12 @@ from judgeops.judges.endpoints import Endpoint
 from judgeops.judges.prompts import Prompt
 from judgeops.judges.providers.base import Provider
 from judgeops.judges.providers.cut_prompts import CutDetector
-from judgeops.judges.providers.failures import Failure
+from judgeops.judges.providers.failures import ErrorReply
 from judgeops.judges.providers.replays import LITELLM_HIT, NO_CACHE_HEADERS
 from judgeops.judges.replies import Token, read_reply
 from judgeops.model.definition import Judge
 
-LARGEST_REPLY = 16 * limits.MIB
+LARGEST_REPLY = 16 * size_limits.MIB
 REASONING_TOKENS = 16_384
 """The default limit on a reply, for a model that is seen to spend part of it on reasoning."""
 _LIMITS = ("max_tokens", "max_completion_tokens")
@@ -147,7 +147,7 @@ class HttpProvider(Provider):
             # LiteLLM hides the model behind its alias, and names the deployment here instead.
             attempt.fingerprint = attempt.fingerprint or response.headers.get("x-litellm-model-id")
         else:
-            failure = Failure.of(response.status, reply, text)
+            failure = ErrorReply.of(response.status, reply, text)
             spare = [name for name, each in forms.items() if rejections[name] + 1 < len(each)]
             attempt = (
                 failure.resend_to_fit(limit)
@@ -208,7 +208,9 @@ class HttpProvider(Provider):
         attempt.served_model = text_or_none(reply.get("model"))
         return attempt
 
-    def _blamed(self, failure: Failure, spare: list[str], seen: dict[str, int]) -> Attempt | None:
+    def _blamed(
+        self, failure: ErrorReply, spare: list[str], seen: dict[str, int]
+    ) -> Attempt | None:
         """Go on without a parameter of ours that the error names, but never without the user's."""
         if not failure.may_blame_parameter:
             return None

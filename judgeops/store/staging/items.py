@@ -9,10 +9,10 @@ from sqlmodel import Session
 
 from judgeops.access import Actor
 from judgeops.errors import quoted
-from judgeops.model.batches import batches, item_size
 from judgeops.model.categories import as_text
-from judgeops.model.checks import RecordChecker
+from judgeops.model.chunks import batches, item_size
 from judgeops.model.identity import fold
+from judgeops.model.record_rules import RecordChecker
 from judgeops.model.records import Item
 from judgeops.store.items import BODY, CHUNK, ITEMS, item_row, positions_of, stream_items
 from judgeops.store.staging.area import Area

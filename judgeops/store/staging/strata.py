@@ -2,12 +2,12 @@
 
 from collections.abc import Mapping
 
-from judgeops import limits
+from judgeops import size_limits
 from judgeops.errors import LimitError, quoted
 from judgeops.model.categories import as_text, category_name
 from judgeops.model.definition import SetDefinition
 from judgeops.model.identity import fold
-from judgeops.model.memory import field_value
+from judgeops.model.pool_building import field_value
 from judgeops.model.records import Origin
 from judgeops.store.snapshots import load_field
 from judgeops.store.staging.area import Area
@@ -22,10 +22,11 @@ class StrataLimit:
         self._names: dict[str, set[str]] = {}
         declared = set(map(fold, area.set.definition.strata))
         for field in self._fields:
-            if fold(field) not in declared and len(self._known(field)) > limits.STRATA:
+            if fold(field) not in declared and len(self._known(field)) > size_limits.STRATA:
                 raise LimitError(
                     f"The field {quoted(field)} has {len(self._known(field)):,} different values, "
-                    f"and the limit is {limits.STRATA} strata. Choose a field that groups items."
+                    f"and the limit is {size_limits.STRATA} strata. Choose a field that groups "
+                    "items."
                 )
 
     def count(self, fields: Mapping[str, object], origin: Origin) -> None:
@@ -35,11 +36,11 @@ class StrataLimit:
             if value in names or (name := fold(category_name(value))) in names:
                 continue
             names.add(name)
-            if len(names) > limits.STRATA:
+            if len(names) > size_limits.STRATA:
                 where = f"{origin}: with" if origin.file else "With"
                 raise LimitError(
                     f"{where} {quoted(value)}, the field {quoted(field)} is beyond the limit of "
-                    f"{limits.STRATA} strata. Give rare values one name, such as `other`, or "
+                    f"{size_limits.STRATA} strata. Give rare values one name, such as `other`, or "
                     "choose a field that groups items."
                 )
 

@@ -10,8 +10,8 @@ from sqlalchemy import func, select, update
 from sqlmodel import Session
 
 from judgeops.errors import InputError, quoted
-from judgeops.model.batches import batches, verdict_size
-from judgeops.model.checks import RecordChecker
+from judgeops.model.chunks import batches, verdict_size
+from judgeops.model.record_rules import RecordChecker
 from judgeops.model.records import Verdict
 from judgeops.model.verdicts import ORDER_CODES
 from judgeops.model.versions import JudgeVersion, by_age

@@ -9,11 +9,11 @@ from sqlmodel import Session
 from judgeops.access import Actor
 from judgeops.errors import UnavailableError
 from judgeops.garbage import rare_collections
-from judgeops.model.checks import RecordChecker
 from judgeops.model.definition import SetDefinition
 from judgeops.model.lineage import arrivals_in
-from judgeops.model.memory import check_strata, field_names, round_of
 from judgeops.model.pool import Round
+from judgeops.model.pool_building import check_strata, field_names, round_of
+from judgeops.model.record_rules import RecordChecker
 from judgeops.model.records import Arrival, Contents, Draw, Item
 from judgeops.store.history import add_history
 from judgeops.store.items import ITEMS

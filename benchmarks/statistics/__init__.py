@@ -1,0 +1,1 @@
+"""Benchmarks of coverage, error rates and labels needed."""

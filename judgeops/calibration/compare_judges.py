@@ -1,0 +1,285 @@
+"""Two judges, or two versions of one, on the same items: what was fixed and what broke."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from judgeops.calibration.disagreements import reason_of
+from judgeops.calibration.estimates import estimate, paired
+from judgeops.calibration.report import (
+    ALL_WITHHELD,
+    EVERYTHING,
+    STORED_DISAGREEMENTS,
+    Withheld,
+    answers_rubric,
+    old_question_note,
+)
+from judgeops.calibration.requests import ReportRequest
+from judgeops.calibration.results import (
+    Change,
+    ChangedItem,
+    EveryOrder,
+    JudgeComparison,
+    PairedFigures,
+    Stratum,
+)
+from judgeops.calibration.subjects import (
+    chosen_criteria,
+    chosen_fields,
+    chosen_versions,
+    default_split,
+    version_name,
+)
+from judgeops.calibration.wording import FIGURE_NAMES, counted, percent, where
+from judgeops.errors import InputError, quoted
+from judgeops.model.pool import Pool
+from judgeops.model.records import Split
+from judgeops.model.verdicts import MISSING
+from judgeops.model.versions import JudgeVersion
+from judgeops.stats.estimate import FigureName, Pair
+from judgeops.stats.means import Clustered
+from judgeops.stats.paired import PairedTest
+
+Mask = NDArray[np.bool_]
+_COMPARED: tuple[FigureName, ...] = ("false_pass", "false_failure", "kappa", "agreement")
+
+
+def compare_pool(
+    pool: Pool, baseline: str | None, candidate: str, request: ReportRequest = EVERYTHING
+) -> JudgeComparison:
+    """Without a `baseline`, the candidate is compared with its previous version."""
+    return ComparisonPlan.of(pool, baseline, candidate, request).comparison({})
+
+
+@dataclass(frozen=True)
+class ComparisonPlan:
+    """What a comparison is about, before any figure has been computed. `pairs` has a baseline and
+    a candidate for each criterion. `outdated` versions answered an earlier question."""
+
+    pool: Pool
+    request: ReportRequest
+    pairs: list[tuple[JudgeVersion, JudgeVersion]]
+    outdated: list[JudgeVersion]
+    split: Split
+
+    @classmethod
+    def of(
+        cls, pool: Pool, baseline: str | None, candidate: str, request: ReportRequest
+    ) -> "ComparisonPlan":
+        pairs = _version_pairs(pool, baseline, candidate, chosen_criteria(pool, request.criteria))
+        outdated = [v for pair in pairs for v in pair if not answers_rubric(pool, v)]
+        pairs = [pair for pair in pairs if not any(version in outdated for version in pair)]
+        if not pairs:
+            raise InputError(old_question_note(pool, outdated[0]))
+        splits = {default_split(pool, version) for pair in pairs for version in pair}
+        split = request.split or (splits.pop() if len(splits) == 1 else "tune")
+        return cls(pool, request, pairs, outdated, split)
+
+    @property
+    def versions(self) -> list[JudgeVersion]:
+        return [version for pair in self.pairs for version in pair]
+
+    def validate(self) -> None:
+        """Raise now what is wrong with the fields."""
+        chosen_fields(self.pool, self.request.by)
+
+    def comparison(self, withheld: Mapping[str, Withheld]) -> JudgeComparison:
+        """`withheld` is by the id of the candidate's version."""
+        pool, stored, most = self.pool, self.pool.kind == "store", self.request.disagreements
+        baseline, candidate = (version_name(pool, version) for version in self.pairs[0])
+        fields = chosen_fields(pool, self.request.by)
+        listed = pool.within("tune" if stored else self.split)
+        most = STORED_DISAGREEMENTS if stored and most is None else most
+        results: list[PairedFigures] = []
+        orders: list[EveryOrder] = []
+        items: list[ChangedItem] = []
+        for before, after in self.pairs:
+            match, hidden = (
+                _Match(pool, before, after, self.split),
+                withheld.get(after.id, Withheld()),
+            )
+            if not hidden.hides({}):
+                results += (row for row in match.rows(fields) if not hidden.hides(row.stratum))
+                orders += match.every_order()
+            if not hidden.items:
+                items += match.items(listed, most)
+        notes = [*pool.notes, *(old_question_note(pool, version) for version in self.outdated)]
+        notes.append("Fixed and broken count an unresolved verdict as wrong, and are not weighted.")
+        if stored:
+            notes.append("Items are listed from the tune split only.")
+        return JudgeComparison(
+            set=pool.definition.name,
+            split=self.split,
+            baseline=baseline,
+            candidate=candidate,
+            finding=" ".join(_finding(baseline, candidate, results)) if results else ALL_WITHHELD,
+            results=results,
+            orders=orders,
+            items=items,
+            notes=notes,
+        )
+
+
+@dataclass(frozen=True)
+class _Match:
+    """Two versions on one criterion."""
+
+    pool: Pool
+    before: JudgeVersion
+    after: JudgeVersion
+    split: Split
+
+    @property
+    def label(self) -> NDArray[np.int8]:
+        return self.pool.labels[self.after.criterion].reference
+
+    @cached_property
+    def verdicts(self) -> tuple[NDArray[np.int8], NDArray[np.int8]]:
+        return self.pool.verdicts(self.before).values, self.pool.verdicts(self.after).values
+
+    @cached_property
+    def asked(self) -> Mask:
+        """The items that both versions were given."""
+        return np.asarray((self.verdicts[0] != MISSING) & (self.verdicts[1] != MISSING))
+
+    @cached_property
+    def gain(self) -> NDArray[np.int8]:
+        """1 where only the later version is right, and -1 where only the earlier one is."""
+        was, now = ((each == self.label) & (each >= 0) & self.asked for each in self.verdicts)
+        return np.asarray(now.astype(np.int8) - was)
+
+    def rows(self, fields: Sequence[str]) -> Iterator[PairedFigures]:
+        pool, criterion = self.pool, self.after.criterion
+        sample = estimate(pool, criterion, None, self.split)
+        gain, family = self.gain[sample.positions], pool.family[sample.positions]
+        differ = pool.within(self.split) & self.asked & (self.verdicts[0] != self.verdicts[1])
+        changed = np.flatnonzero(differ)
+
+        def row(stratum: Stratum, pair: Pair, own: Mask, changed: int) -> PairedFigures:
+            test = PairedTest(Clustered.of(np.round(gain * sample.weights, 6)[own], family[own]))
+            return PairedFigures(
+                criterion=criterion,
+                stratum=stratum,
+                items=pair.first.items,
+                labelled=pair.first.labelled,
+                changed=changed,
+                fixed=int((gain[own] > 0).sum()),
+                broken=int((gain[own] < 0).sum()),
+                gain=round(np.average(gain[own], weights=sample.weights[own]), 9)
+                if own.any()
+                else None,
+                p=test.sign_flip_p if own.any() else None,
+                **{str(name): _change(pair, name) for name in _COMPARED},
+            )
+
+        overall = paired(pool, criterion, self.before, self.after, self.split)[""]
+        yield row({}, overall, np.ones(len(gain), dtype=np.bool_), len(changed))
+        for field in fields:
+            strata = pool.field(field)
+            pairs = paired(pool, criterion, self.before, self.after, self.split, field)
+            for name, pair in pairs.items():
+                code = strata.names.index(name)
+                own = strata.codes[sample.positions] == code
+                yield row({field: name}, pair, own, int((strata.codes[changed] == code).sum()))
+
+    def every_order(self) -> Iterator[EveryOrder]:
+        was, now = (self.pool.verdicts(each).rows for each in (self.before, self.after))
+        if not (was.order.any() and now.order.any()):
+            return
+        _, first, second = np.intersect1d(was.keys(), now.keys(), return_indices=True)
+        was, now = was.take(first), now.take(second)
+        kept = self.pool.within(self.split)[was.position] & (
+            was.repeat == was.repeat.min(initial=1)
+        )
+        was, now = was.take(kept), now.take(kept)
+        label = self.label[was.position]
+        right_before, right_after = ((each.value == label) & (label >= 0) for each in (was, now))
+        yield EveryOrder(
+            criterion=self.after.criterion,
+            verdicts=len(was),
+            changed=int((was.value != now.value).sum()),
+            fixed=int((right_after & ~right_before).sum()),
+            broken=int((right_before & ~right_after).sum()),
+        )
+
+    def items(self, within: Mask, most: int | None) -> list[ChangedItem]:
+        """What broke comes first."""
+        moved = np.flatnonzero(within & (self.gain != 0))
+        moved = moved[np.lexsort((self.pool.family[moved], self.gain[moved]))][:most]
+        names = (*self.pool.definition.criteria[self.after.criterion].values, None)
+        records = self.pool.verdict_records(self.after, moved)
+        found = [
+            ChangedItem(
+                criterion=self.after.criterion,
+                item_id=item.id,
+                change="fixed" if self.gain[at] > 0 else "broken",
+                label=names[self.label[at]],
+                baseline=names[self.verdicts[0][at]],
+                candidate=names[self.verdicts[1][at]],
+                reason=reason_of(records.get(at, [])),
+            )
+            for at, item in zip(moved.tolist(), self.pool.items(moved), strict=True)
+        ]
+        return sorted(found, key=lambda each: (each.change, each.item_id))
+
+
+def _version_pairs(
+    pool: Pool, baseline: str | None, candidate: str, criteria: Sequence[str]
+) -> list[tuple[JudgeVersion, JudgeVersion]]:
+    later = chosen_versions(pool, candidate, criteria)
+    if baseline is None:
+        histories = ((pool.versions_of(each.judge, each.criterion), each) for each in later)
+        pairs = [
+            (known[known.index(each) - 1], each) for known, each in histories if each != known[0]
+        ]
+        if not pairs:
+            raise InputError(
+                f"{quoted(candidate)} has no earlier version with verdicts. To compare two "
+                "judges, give --judge twice: the baseline, then the candidate."
+            )
+        return pairs
+    earlier = {each.criterion: each for each in chosen_versions(pool, baseline, criteria)}
+    if pairs := [(earlier[each.criterion], each) for each in later if each.criterion in earlier]:
+        return pairs
+    raise InputError(
+        f"{quoted(baseline)} and {quoted(candidate)} have no criterion on which both gave verdicts."
+    )
+
+
+def _change(pair: Pair, name: FigureName) -> Change:
+    return Change(
+        baseline=pair.first.figure(name),
+        candidate=pair.second.figure(name),
+        difference=pair.difference(name),
+    )
+
+
+def _finding(baseline: str, candidate: str, rows: Sequence[PairedFigures]) -> Iterator[str]:
+    overall = [row for row in rows if not row.stratum]
+    for row in overall:
+        if row.gain is None or row.p is None:
+            outcome = f"cannot be compared with {baseline}"
+        elif row.p >= 0.05:
+            outcome = f"is not clearly better or worse than {baseline}"
+        else:
+            outcome = f"agrees with people {'more' if row.gain > 0 else 'less'} than {baseline}"
+        yield (
+            f"On {row.criterion}, "
+            * (len(overall) > 1)
+            + f"{candidate} {outcome}: it changes {counted(row.changed, 'verdict')}, and of the "
+            f"labelled items it fixes {row.fixed:,} and breaks {row.broken:,}."
+        )
+    worse = [
+        (change.difference.low or 0, name, row, change)
+        for row in rows
+        for name, change in (("false_pass", row.false_pass), ("false_failure", row.false_failure))
+    ]
+    rise, name, row, change = max(worse, key=lambda each: each[0])
+    if rise > 0:
+        yield (
+            f"Its {FIGURE_NAMES[name]} {where(row.stratum)} rises from "
+            f"{percent(change.baseline.value or 0)} to {percent(change.candidate.value or 0)}."
+        )

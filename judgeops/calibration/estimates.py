@@ -1,0 +1,288 @@
+"""Estimate a judge's figures from a pool, overall and per stratum."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
+from weakref import WeakKeyDictionary
+
+import numpy as np
+from numpy.typing import NDArray
+
+from judgeops.calibration.cohorts import OWN_LABELS, UNSAMPLED, Mask, cohorts_of
+from judgeops.calibration.sampling_design import (
+    Frame,
+    classes_of,
+    follows_labels,
+    frame_of,
+    population,
+)
+from judgeops.calibration.wording import counted
+from judgeops.errors import InputError, listed
+from judgeops.model.categories import Categories
+from judgeops.model.definition import Criterion
+from judgeops.model.identity import fold
+from judgeops.model.pool import Pool
+from judgeops.model.records import Split
+from judgeops.model.verdicts import MISSING
+from judgeops.model.versions import JudgeVersion
+from judgeops.stats.estimate import DrawCache, Estimate, Pair, Scale
+from judgeops.stats.posterior import Posterior
+from judgeops.stats.survey import LIKE_THE_REST, Tabulation
+from judgeops.stats.weights import Codes, Floats
+
+Field = str | Categories
+
+_FEW_LABELS = 8
+_shared: WeakKeyDictionary[Pool, dict[tuple[str, bytes], tuple[Codes, dict[int, Frame]]]]
+_shared = WeakKeyDictionary()
+"""All judges share a split's cohorts, and its frames by the number of untouched items that they
+leave out, for as long as the pool lives."""
+
+
+def estimate(
+    pool: Pool, criterion: str, version: JudgeVersion | None, split: Split | Mask = "all"
+) -> "Estimates":
+    """A judge version's figures on a split. Without a version there is only the pass rate."""
+    return Estimates(pool, criterion, [version] if version else [], split)
+
+
+def paired(
+    pool: Pool,
+    criterion: str,
+    first: JudgeVersion,
+    second: JudgeVersion,
+    split: Split | Mask = "all",
+    by: Field | None = None,
+) -> dict[str, Pair]:
+    """Two versions on the same items, per stratum of `by`, or under "" for all items."""
+    both = Estimates(pool, criterion, [first, second], split)
+    before, after = both.of_judge(0, by), both.of_judge(1, by)
+    return {name: Pair(before[name], after[name]) for name in before}
+
+
+def spoken_for(pool: Pool, criterion: str, split: Split | Mask = "holdout") -> Mask:
+    """The items that can affect a split's figures. Items that join the pool are not among them."""
+    return np.asarray(cohorts_of(pool, criterion, *population(pool, split)) != UNSAMPLED)
+
+
+def scale_of(criterion: Criterion) -> Scale:
+    passing = tuple(value in criterion.passing for value in criterion.values)
+    return Scale(passing, ordinal=criterion.scale == "ordinal")
+
+
+class Estimates:
+    """Computes each figure when it is first asked for.
+
+    `unsampled` marks the split's items that no label could have been drawn from. They are in no
+    figure.
+    """
+
+    def __init__(
+        self, pool: Pool, criterion: str, versions: Sequence[JudgeVersion], split: Split | Mask
+    ) -> None:
+        self._pool, self._judged = pool, bool(versions)
+        self._criterion = pool.definition.criteria[criterion]
+        self._within, described = population(pool, split)
+        shared = _shared.setdefault(pool, {})
+        key = (criterion, np.packbits(self._within).tobytes())
+        if key not in shared:
+            shared[key] = cohorts_of(pool, criterion, self._within, described), {}
+        cohorts, frames = shared[key]
+        described = cohorts != UNSAMPLED
+        self.unsampled: Mask = self._within & ~described
+        self._values = [pool.verdicts(each).values for each in versions] or [
+            np.full(pool.size, MISSING, dtype=np.int8)
+        ]
+        has_label = (pool.labels[criterion].reference != MISSING) & self._within
+
+        def follow(items: Mask) -> bool:
+            lacks = ((each == MISSING)[items] for each in self._values)
+            return self._judged and any(follows_labels(each, has_label[items]) for each in lacks)
+
+        self._sorts, self._untouched = not follow(described), 0
+        if not self._sorts:
+            untouched = described & _untouched(pool, criterion)
+            described, self._untouched = described & ~untouched, int(untouched.sum())
+            self._sorts = not follow(described)
+        if self._untouched not in frames:
+            frames[self._untouched] = frame_of(pool, criterion, self._within, cohorts * described)
+        self._frame = frames[self._untouched]
+        self._cohorts = cohorts
+        self._tabulations: dict[str | None, Tabulation] = {}
+        self._estimates: dict[tuple[int, str | None], dict[str, Estimate]] = {}
+
+    @property
+    def overall(self) -> Estimate:
+        return self.of_judge(0, None)[""]
+
+    def by(self, field: Field) -> dict[str, Estimate]:
+        """The estimate of each stratum that has items in the split."""
+        return self.of_judge(0, field)
+
+    @property
+    def assumed_random(self) -> int:
+        """How many labels came without a recorded draw."""
+        return self._frame.assumed_random
+
+    @cached_property
+    def positions(self) -> NDArray[np.intp]:
+        """The labelled items, in the pool's order."""
+        return np.arange(self._pool.size)[self._frame.positions][self._frame.survey.labelled]
+
+    @cached_property
+    def weights(self) -> Floats:
+        """How many items each of `positions` stands for."""
+        tabulation = self._tabulation(None)
+        return tabulation.weights[np.argsort(tabulation.labelled)]
+
+    @cached_property
+    def label_worth(self) -> float:
+        """What a label is worth on average, against labels spread evenly over the cohorts:
+        N² / (n Σ N_c² / n_c), for cohorts of N_c items with n_c labels (Kish, 1965)."""
+        sizes = np.bincount(self._cohorts[self._frame.positions])
+        labels = np.bincount(self._cohorts[self.positions], minlength=len(sizes))
+        sizes, labels = sizes[labels > 0], labels[labels > 0]
+        if len(sizes) < 2:
+            return 1.0
+        return float(sizes.sum() ** 2 / (labels.sum() * (sizes**2 / labels).sum()))
+
+    @property
+    def graded_sample(self) -> tuple[Codes, Floats]:
+        """Items whose verdicts show how the judge treats all that the figures describe, and how
+        many items each stands for."""
+        if self._sorts:
+            positions = np.arange(self._pool.size)[self._frame.positions]
+            weights: Floats = np.ones(len(positions))
+        else:
+            positions, weights = self.positions, self.weights
+        graded = self._values[0][positions] != MISSING
+        return positions[graded], weights[graded]
+
+    @cached_property
+    def notes(self) -> list[str]:
+        notes = []
+        if unsampled := int(self.unsampled.sum()):
+            notes.append(
+                f"The figures leave out {counted(unsampled, 'item')} that came in other imports "
+                f"than the labelled ones. They count once {OWN_LABELS} of them have labels."
+            )
+        if self._untouched:
+            notes.append(
+                f"The figures leave out {counted(self._untouched, 'item')} that no judge has "
+                "graded and nobody has labelled."
+            )
+        if late := int((self._frame.survey.cell == LIKE_THE_REST).sum()):
+            notes.append(
+                f"No labelled round has drawn from {counted(late, 'item')}. The figures take "
+                "them to be like the items of the same stratum and verdict that came with them."
+            )
+        return notes
+
+    def mixed(self, field: Field, mix: Mapping[str, float]) -> Estimate:
+        """The figures if the strata of `field` had these relative sizes."""
+        total = sum(mix.values())
+        if not np.isfinite(total) or total <= 0 or min(mix.values()) < 0:
+            raise InputError("A task mix needs shares of 0 or more, and one above 0.")
+        strata = {fold(name): each for name, each in self.by(field).items()}
+        wanted = sorted(name for name, share in mix.items() if share)
+        labelled = {name for name, each in strata.items() if each.labelled}
+        if lacking := [name for name in wanted if fold(name) not in labelled]:
+            return replace(self.overall, refusal=f"No item has a label in {listed(lacking)}.")
+        parts, size = [], self.overall.items - int(self.unsampled.sum())
+        for number, name in enumerate(wanted):
+            own = strata[fold(name)].posterior
+            if own.counts.sum() < _FEW_LABELS and len(wanted) > 1:
+                own = own.widened(number)
+            parts.append(own.resized(size * mix[name] / total))
+        posterior = Posterior.total(parts)
+        return Estimate(
+            posterior,
+            self.overall.scale,
+            self.overall.items,
+            round(posterior.table[:, -1].sum() + posterior.gap[-1]) if self._judged else 0,
+            judged=self._judged,
+            caveat=self._gap_caveat(posterior),
+        )
+
+    def of_judge(self, judge: int, field: Field | None) -> dict[str, Estimate]:
+        if isinstance(field, Categories):
+            return self._strata(judge, field)
+        if (judge, field) not in self._estimates:
+            self._estimates[judge, field] = self._strata(judge, field)
+        return self._estimates[judge, field]
+
+    def _categories(self, field: Field | None) -> Categories:
+        if field is None:
+            return Categories(("",), np.zeros(self._pool.size, dtype=np.int32))
+        return self._pool.field(field) if isinstance(field, str) else field
+
+    @cached_property
+    def _verdicts(self) -> list[Codes]:
+        classes = len(self._criterion.values)
+        return [classes_of(each[self._frame.positions], classes) for each in self._values]
+
+    def _tabulation(self, field: Field | None) -> Tabulation:
+        if not isinstance(field, Categories) and field in self._tabulations:
+            return self._tabulations[field]
+        group = self._categories(field).codes[self._frame.positions]
+        made = Tabulation(self._frame.survey, group, self._verdicts, sorts=self._sorts)
+        if not isinstance(field, Categories):
+            self._tabulations[field] = made
+        return made
+
+    def _strata(self, judge: int, field: Field | None) -> dict[str, Estimate]:
+        strata, tabulation = self._categories(field), self._tabulation(field)
+        lacking = self._within & ~self.unsampled & (self._values[judge] < 0) & self._judged
+        items, unresolved = (
+            np.bincount(strata.codes[each], minlength=len(strata.names)).tolist()
+            for each in (self._within, lacking)
+        )
+        # A stratum that only unsampled items have must not change the others' random numbers.
+        described = np.bincount(strata.codes[self._frame.positions], minlength=len(items)) > 0
+        ranks: list[int] = (np.cumsum(described) - described).tolist()
+        found, cache = {}, DrawCache()
+        for code, name in enumerate(strata.names):
+            if items[code] or field is None:
+                posterior = tabulation.posterior(code, judge)
+                found[name] = Estimate(
+                    posterior,
+                    scale_of(self._criterion),
+                    items[code],
+                    unresolved[code],
+                    judged=self._judged,
+                    caveat=self._gap_caveat(posterior),
+                    seed=2 * ranks[code] + judge,
+                    cache=cache,
+                )
+        if field is None and self._frame.unlabelled_strata and found[""].labelled:
+            found[""] = self._with_unlabelled_strata(found[""])
+        return found
+
+    def _gap_caveat(self, posterior: Posterior) -> str:
+        lost = counted(round(posterior.gap.sum()), "item")
+        verdicts = np.flatnonzero(posterior.gap)
+        if len(verdicts) > 1 or not self._judged:
+            return f"No label stands for {lost}, since nothing like them was labelled."
+        names = (*self._criterion.values, "unresolved")
+        return f"No label stands for {lost} with the verdict {listed(names[v] for v in verdicts)}."
+
+    def _with_unlabelled_strata(self, overall: Estimate) -> Estimate:
+        fields = dict(self._frame.unlabelled_strata)
+        named = ", or ".join(
+            f"{field} = {listed((n for f, n in self._frame.unlabelled_strata if f == field), 5)}"
+            for field in fields
+        )
+        said = f"No item has a label where {named}."
+        refusal = f"{said} Label some of those items." if self._frame.skipped_stratum else ""
+        return replace(overall, remark=said, refusal=refusal)
+
+
+def _untouched(pool: Pool, criterion: str) -> Mask:
+    """Items without a label or any verdict that no round could draw, such as recent traffic."""
+    untouched: Mask = pool.labels[criterion].reference == MISSING
+    for version in pool.versions:
+        if version.criterion == criterion:
+            untouched &= pool.verdicts(version).values == MISSING
+    for each in pool.rounds:
+        untouched[: len(each.cells)] &= each.cells < 0
+    return untouched

@@ -1,0 +1,1 @@
+"""What follows an incident: regrade, ask for labels and decide again."""

@@ -1,0 +1,1 @@
+"""The tests that a drift check runs, each of which can open an incident."""

@@ -1,0 +1,202 @@
+"""The judge changed: its configuration, the model that serves it, or what it answers."""
+
+from collections import Counter
+
+import numpy as np
+from numpy.typing import NDArray
+
+from judgeops.calibration.results import Stratum
+from judgeops.calibration.wording import joined, percent, where
+from judgeops.drift.answers import Answers
+from judgeops.drift.canary import Baseline
+from judgeops.drift.findings import Finding, Kind
+from judgeops.errors import LimitError, listed, quoted
+from judgeops.holdout.visibility import MONITOR, sees_judge, withheld_strata
+from judgeops.model.pool import Pool
+from judgeops.model.verdicts import MISSING, UNRESOLVED
+from judgeops.results import Result
+from judgeops.stats.canary import CanaryTest, changed_answers, more_unresolved
+from judgeops.stats.false_alerts import alert_level
+
+ANSWERED = 0.9
+"""With a smaller share of the canary answered, finding nothing is an outage and no all clear."""
+_STRAY = 0.1
+"""A model that gives a smaller share of the answers is a fallback, for the canary to judge."""
+
+
+class CanaryStratum(Result):
+    stratum: Stratum
+    answered: int
+    changed: int
+
+
+class CanaryResult(Result):
+    """`changed` counts the answers that differ from a unanimous baseline, and `expected` how many
+    repeat noise would give. `questions` leaves out any that the baseline lacks."""
+
+    questions: int
+    answered: int
+    changed: int
+    expected: float
+    unresolved: int
+    p: float
+    level: float
+    calls: int
+    strata: list[CanaryStratum]
+
+    @property
+    def outage(self) -> bool:
+        return self.answered < ANSWERED * self.questions
+
+
+def declared_changes(pool: Pool, judge: str, baseline: Baseline) -> list[Finding]:
+    """What the set itself shows, with no call to the judge."""
+    calibrated = {version.id for version in baseline.versions.values()}
+    stored = [version for version in pool.versions if version.id in calibrated]
+    edited = dict.fromkeys(
+        name
+        for version in (*baseline.configured.values(), *stored)
+        for name in version.differences(pool.definition)
+    )
+    if edited:
+        summary = f"The judge's configuration changed: its {joined(edited)}."
+        return [Finding(kind="configuration", summary=summary)]
+    for criterion, was in baseline.versions.items():
+        current = pool.version(judge, criterion) or was
+        if (current.tag, current.reading) != (was.tag, was.reading):
+            named = current.tag and sees_judge(MONITOR, pool.definition, judge)
+            name = current.tag if named else current.id
+            summary = f"The set has verdicts from a new version, {quoted(name)}."
+            return [Finding(kind="version", summary=summary)]
+        if current.id != was.id and _is_other(current.served_model, baseline):
+            return [_served_by(pool, judge, [str(current.served_model)], baseline)]
+    return []
+
+
+def main_models(served: Counter[str]) -> list[str]:
+    """The served models that are no mere fallback."""
+    return [name for name, count in served.items() if _is_many(count, served.total())]
+
+
+def served_changes(pool: Pool, judge: str, baseline: Baseline, answers: Answers) -> list[Finding]:
+    """New models count once they give a tenth of the answers. A fallback that the baseline saw
+    gives that many now and then by chance, so it counts once it gives most of them."""
+    served = answers.served_models
+    others = [
+        name
+        for name, count in served.items()
+        if _is_other(name, baseline)
+        and (name not in baseline.fallback_models or 2 * count > served.total())
+    ]
+    if _is_many(sum(served[name] for name in others), served.total()):
+        return [_served_by(pool, judge, others, baseline)]
+    return []
+
+
+def compare_answers(
+    pool: Pool, baseline: Baseline, answers: Answers, earlier: int
+) -> tuple[CanaryResult, list[Finding]]:
+    """Test a check's answers, after `earlier` such tests in the last year. A call that reached no
+    model is left out, so an outage cannot look like a change.
+
+    Repeats of one unsalted prompt may be more alike than salted ones, or be a cache's replays. So
+    against such a baseline a check has three answers, and the baseline's first is the one tested.
+    """
+    before, new = np.array(baseline.answers, dtype=np.int8), answers.codes[:, 0]
+    known = (before != MISSING).all(axis=1)
+    usable = known & (answers.codes != MISSING).all(axis=1)
+    before, new = before[usable], new[usable]
+    positions = np.array([question.position for question in baseline.questions])[usable]
+    if answers.codes.shape[1] > 1:
+        changed = changed_answers(answers.codes[usable], before[:, 0])
+    else:
+        changed = changed_answers(before, new)
+    lost = more_unresolved(before == UNRESOLVED, new == UNRESOLVED)
+    result = CanaryResult(
+        questions=int(known.sum()),
+        answered=len(new),
+        changed=changed.count,
+        expected=changed.expected,
+        unresolved=lost.count,
+        p=changed.p,
+        level=alert_level("verdicts", earlier),
+        calls=answers.calls,
+        strata=_by_stratum(pool, baseline, positions, changed.found),
+    )
+    findings = []
+    level = alert_level("unresolved", earlier)
+    only_lost = lost.p <= level and not (changed.found & (new != UNRESOLVED)).any()
+    if changed.p <= result.level and not only_lost:
+        said = "The judge answers differently: {} changed, where repeat noise explains about {}."
+        findings.append(_finding("behaviour", said, changed, result.strata, result.level))
+    if lost.p <= level:
+        said = "The judge leaves more unresolved: {} are, against about {} in the baseline."
+        strata = _by_stratum(pool, baseline, positions, lost.found)
+        findings.append(_finding("unresolved", said, lost, strata, level))
+    return result, findings
+
+
+def _is_many(replies: int, total: int) -> bool:
+    """One reply is never enough, however few were answered."""
+    return replies > 1 and replies >= _STRAY * total
+
+
+def _is_other(served_model: str | None, baseline: Baseline) -> bool:
+    return bool(served_model and baseline.served_models) and (
+        served_model not in baseline.served_models
+    )
+
+
+def _served_by(pool: Pool, judge: str, models: list[str], baseline: Baseline) -> Finding:
+    if not sees_judge(MONITOR, pool.definition, judge):
+        return Finding(kind="served_model", summary="The server now answers as another model.")
+    summary = (
+        f"The server now answers as {listed(models, 3)}, "
+        f"and answered as {listed(baseline.served_models, 3)} before."
+    )
+    return Finding(kind="served_model", summary=summary)
+
+
+def _by_stratum(
+    pool: Pool, baseline: Baseline, positions: NDArray[np.intp], found: NDArray[np.bool_]
+) -> list[CanaryStratum]:
+    """Empty for a set with more strata than the limit, whose judge must still be watched."""
+    try:
+        fields = {field: pool.field(field) for field in pool.definition.strata}
+    except LimitError:
+        return []
+    earlier = [version for version in pool.versions if version.id in baseline.earlier]
+    withheld = [
+        stratum
+        for version in baseline.versions.values() or earlier[-1:]
+        for stratum in withheld_strata(MONITOR, pool, [version], "holdout")
+    ]
+    rows = []
+    for field, strata in fields.items():
+        codes = strata.codes[positions]
+        rows += [
+            CanaryStratum(
+                stratum={field: strata.names[code]},
+                answered=int((codes == code).sum()),
+                changed=int(found[codes == code].sum()),
+            )
+            for code in np.unique(codes)
+        ]
+    return [row for row in rows if row.stratum not in withheld]
+
+
+def _finding(
+    kind: Kind, said: str, evidence: CanaryTest, strata: list[CanaryStratum], level: float
+) -> Finding:
+    """It names the stratum with the largest share, shrunk so that one of one does not win."""
+    total = len(evidence.found)
+    share = evidence.count / total
+    counted = f"{evidence.count} of {total} canary verdicts ({percent(share)})"
+    summary = said.format(counted, f"{evidence.expected:.0f}")
+    worst = max(strata, key=lambda each: each.changed / (each.answered + 5), default=None)
+    if worst:
+        summary += f" It shows most {where(worst.stratum)}: {worst.changed} of {worst.answered}."
+    stratum = worst.stratum if worst else {}
+    return Finding(
+        kind=kind, summary=summary, stratum=stratum, size=share, p=evidence.p, level=level
+    )

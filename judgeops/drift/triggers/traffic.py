@@ -1,0 +1,80 @@
+"""Recent outputs beside those that a calibration describes, with their strata in common codes."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from judgeops.model.categories import Categories, as_text
+from judgeops.model.identity import family_hash, fold
+from judgeops.model.pool import Pool
+from judgeops.model.pool_building import field_value
+from judgeops.model.records import Item
+
+
+@dataclass(frozen=True)
+class TrafficSample:
+    """Items by index: their code in each stratum field, their family, and a way to read them."""
+
+    codes: Mapping[str, NDArray[np.int32]]
+    family: NDArray[np.uint64]
+    read: Callable[[NDArray[np.intp]], Iterable[Item]]
+
+    @classmethod
+    def between(cls, pool: Pool, fields: Sequence[str], start: int, stop: int) -> Self:
+        codes = {field: pool.field(field).codes[start:stop] for field in fields}
+        return cls(codes, pool.family[start:stop], lambda indexes: pool.items(indexes + start))
+
+    def __len__(self) -> int:
+        return len(self.family)
+
+
+@dataclass(frozen=True)
+class Traffic:
+    """`names[field][code]` is a stratum. The pool's own strata keep their codes."""
+
+    names: Mapping[str, Sequence[str]]
+    reference: TrafficSample
+    recent: TrafficSample
+
+    @classmethod
+    def in_pool(cls, pool: Pool, reference_items: int, recent_from: int) -> Self:
+        fields = pool.definition.strata
+        return cls(
+            {field: pool.field(field).names for field in fields},
+            TrafficSample.between(pool, fields, 0, reference_items),
+            TrafficSample.between(pool, fields, recent_from, pool.size),
+        )
+
+    @classmethod
+    def of_outputs(cls, pool: Pool, reference_items: int, items: Sequence[Item]) -> Self:
+        """Fields that no output has are left out. Trials of one task count as a family."""
+        names: dict[str, list[str]] = {}
+        codes: dict[str, NDArray[np.int32]] = {}
+        for field in pool.definition.strata:
+            values = [field_value(item.fields, field) for item in items]
+            if any(value is not None for value in values):
+                names[field], codes[field] = _aligned(pool.field(field), Categories.of(values))
+        family = [
+            family_hash(item.id, item.family or as_text(field_value(item.fields, "task")))
+            for item in items
+        ]
+        recent = TrafficSample(
+            codes, np.array(family, dtype=np.uint64), lambda at: (items[i] for i in at)
+        )
+        return cls(names, TrafficSample.between(pool, list(names), 0, reference_items), recent)
+
+    def against(self, pool: Pool, positions: range) -> Self:
+        """The same recent outputs beside another part of the pool."""
+        reference = TrafficSample.between(pool, list(self.names), positions.start, positions.stop)
+        return replace(self, reference=reference)
+
+
+def _aligned(known: Categories, given: Categories) -> tuple[list[str], NDArray[np.int32]]:
+    names = {fold(name): name for name in known.names}
+    names |= {fold(name): name for name in given.names if fold(name) not in names}
+    code = {key: place for place, key in enumerate(names)}
+    recode = np.array([code[fold(name)] for name in given.names], dtype=np.int32)
+    return list(names.values()), recode[given.codes]

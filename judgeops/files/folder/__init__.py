@@ -1,0 +1,1 @@
+"""A set as a folder of files, read and written."""

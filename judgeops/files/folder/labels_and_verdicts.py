@@ -1,0 +1,219 @@
+"""Labels and verdicts as rows of `labels.csv` and `verdicts.csv`, and back."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from datetime import datetime
+from functools import cache
+from typing import Any, TypeVar
+
+import orjson
+
+from judgeops.errors import NotFoundError, listed, quoted
+from judgeops.files.mapping.answers import (
+    CANNOT_TELL,
+    AnswerParser,
+    holds_scores,
+    is_flag,
+    spelling,
+)
+from judgeops.files.mapping.thresholds import column_parser, has_direction, require_named
+from judgeops.files.options import DEFAULTS, ReadOptions
+from judgeops.files.table.cells import text_of
+from judgeops.files.table.datafile import check_depth, parse_json
+from judgeops.files.table.reading import Row, Table
+from judgeops.model.definition import Criterion, SetDefinition
+from judgeops.model.records import LABEL_KINDS, Label, Order, Origin, Verdict
+
+LABEL_COLUMNS = (
+    *("item_id", "criterion", "rater", "label", "kind", "note"),
+    *("flagged", "seconds", "order", "time", "rubric", "tie_break"),
+)
+VERDICT_COLUMNS = (
+    *("item_id", "criterion", "judge", "verdict", "score", "order", "repeat", "rationale"),
+    *("version", "served_model", "time", "details"),
+)
+LABEL_HISTORY_COLUMNS = (*LABEL_COLUMNS, "retracted", "superseded")
+VERDICT_HISTORY_COLUMNS = (*VERDICT_COLUMNS, "superseded")
+
+_ORDERS: tuple[Order, ...] = ("ab", "ba")
+Choice = TypeVar("Choice", bound=str)
+
+
+def read_labels(
+    table: Table, definition: SetDefinition, options: ReadOptions = DEFAULTS
+) -> Iterator[Label]:
+    """A row with an empty label is "not labelled", and is left out."""
+    item, rater, label = table.require("item_id", "id"), *map(table.require, ("rater", "label"))
+    at = {name: table.column(name) for name in LABEL_HISTORY_COLUMNS}
+    answers = _Answers(table, definition, options, rater, label)
+    empty = 0
+    for row in table:
+        name = row.text(rater)
+        criterion, parser = answers.of(row.text(answers.criterion), name, row.origin)
+        retracted = row.flag(at["retracted"])
+        if parser.is_missing(row.value(label)) and not retracted:
+            empty += 1
+            continue
+        yield Label(
+            row.text(item),
+            criterion,
+            name,
+            parser.label(row.value(label), row.origin),
+            kind=_choice(row, at["kind"], LABEL_KINDS) or "rating",
+            note=row.prose(at["note"]),
+            flagged=row.flag(at["flagged"]),
+            retracted=retracted,
+            seconds=row.number(at["seconds"]),
+            order=_choice(row, at["order"], _ORDERS),
+            rubric=row.text(at["rubric"]) or None,
+            time=row.time(at["time"]),
+            tie_break=row.flag(at["tie_break"]),
+            superseded=row.flag(at["superseded"]),
+            origin=row.origin,
+        )
+    if empty:
+        table.notes.append(f"Left out {empty:,} rows of {table.name} whose label is empty.")
+
+
+def read_verdicts(
+    table: Table, definition: SetDefinition, options: ReadOptions = DEFAULTS
+) -> Iterator[Verdict]:
+    """Written for millions of rows: only the columns that are there and filled cost time."""
+    columns = table.require("item_id", "id"), *map(table.require, ("judge", "verdict"))
+    item, judge, answer = (table.index[column] for column in columns)
+    answers = _Answers(table, definition, options, *columns[1:])
+    require_named(options, [*answers.names, *definition.criteria])
+    criterion_at = table.index.get(answers.criterion)
+    extras = [
+        (name, column, table.index[column], getter)
+        for name, getter in _VERDICT_EXTRAS.items()
+        if (column := table.column(name))
+    ]
+    known: dict[tuple[Any, Any], tuple[str, str, AnswerParser, bool]] = {}
+    for number, cells in table.records():
+        origin = Origin(table.name, number)
+        key = ("" if criterion_at is None else text_of(cells[criterion_at]), text_of(cells[judge]))
+        if key not in known:
+            known[key] = (key[1], *answers.of(*key, origin), answers.are_reread(*key))
+        name, criterion, parser, reread = known[key]
+        value = parser.verdict(cells[answer], origin)
+        verdict = Verdict(text_of(cells[item]), criterion, name, value, origin=origin)
+        if parser.threshold is not None:
+            verdict.score = parser.score(cells[answer])
+        for field, column, at, getter in extras:
+            if cells[at] != "" and (extra := getter(Row(table, origin, cells), column)) is not None:
+                setattr(verdict, field, extra)
+        if reread or verdict.version is None:  # an exported verdict otherwise keeps its version
+            verdict.reading = parser.reading
+        yield verdict
+
+
+def label_row(label: Label, criterion: Criterion) -> list[object]:
+    """The cells of LABEL_HISTORY_COLUMNS. An empty rubric is the current one."""
+    return [
+        *(label.item_id, label.criterion, label.rater),
+        label.value or ("" if label.retracted else _cannot_tell(criterion.values)),
+        *(label.kind, label.note, _mark(label.flagged), label.seconds, label.order),
+        label.time and _stamp(label.time),
+        None if label.rubric == criterion.rubric else label.rubric,
+        *(_mark(label.tie_break), _mark(label.retracted), _mark(label.superseded)),
+    ]
+
+
+def verdict_row(verdict: Verdict) -> list[object]:
+    """The cells of VERDICT_HISTORY_COLUMNS."""
+    return [
+        *(verdict.item_id, verdict.criterion, verdict.judge, verdict.value, verdict.score),
+        *(verdict.order, verdict.repeat, verdict.rationale, verdict.version, verdict.served_model),
+        verdict.time and _stamp(verdict.time),
+        orjson.dumps(verdict.details).decode() if verdict.details else None,
+        _mark(verdict.superseded),
+    ]
+
+
+class _Answers:
+    """The criterion and the parser for each rater's or judge's rows."""
+
+    def __init__(
+        self, table: Table, definition: SetDefinition, options: ReadOptions, who: str, answer: str
+    ) -> None:
+        self._definition, self._options = definition, options
+        self.criterion = table.column("criterion")
+        self._parsers: dict[tuple[str, str], tuple[str, AnswerParser]] = {}
+        self._answers: dict[tuple[str, str], dict[str, Origin]] = defaultdict(dict)
+        directed = options.lower_is_better or options.higher_is_better
+        for row in table if options.threshold is not None or options.map or directed else ():
+            key = (row.text(self.criterion), row.text(who))
+            self._answers[key].setdefault(row.text(answer), row.origin)
+        self.names = list(dict.fromkeys(name for _, name in self._answers))
+
+    def of(self, criterion: str, who: str, origin: Origin) -> tuple[str, AnswerParser]:
+        if (criterion, who) not in self._parsers:
+            try:
+                name = self._definition.criterion_name(criterion or self._options.criterion)
+            except NotFoundError as error:
+                raise origin.error(f"{error} Correct the `criterion` column.") from None
+            answers = self._answers[criterion, who]
+            names = (
+                [who, name]
+                if holds_scores(answers) or has_direction(name, self._options)
+                else [who]
+            )
+            parser = column_parser(self._definition.criteria[name], self._options, names, answers)
+            self._parsers[criterion, who] = (name, parser)
+        return self._parsers[criterion, who]
+
+    def are_reread(self, criterion: str, who: str) -> bool:
+        """Whether the options bear on any of these answers."""
+        mapped = set(map(spelling, self._options.map))
+        return any(
+            spelling(answer) in mapped or is_flag(answer) or holds_scores([answer])
+            for answer in self._answers[criterion, who]
+        )
+
+
+def _choice(row: Row, column: str | None, choices: Sequence[Choice]) -> Choice | None:
+    text = row.text(column).casefold()
+    if not text:
+        return None
+    if text not in choices:
+        raise row.wrong(column, f"one of {listed(choices)}", "Correct it, or leave it empty")
+    return choices[choices.index(text)]
+
+
+def _details(row: Row, column: str) -> dict[str, Any] | None:
+    """A user's own `details` column may hold plain text."""
+    value = row.value(column)
+    if isinstance(value, str) and value.startswith('{"'):
+        value = parse_json(value, f"{row.origin}, column {quoted(column)}")
+    if not isinstance(value, dict):
+        return {"text": row.text(column)} if row.text(column) else None
+    check_depth(value, row.origin)
+    return value
+
+
+_VERDICT_EXTRAS: dict[str, Any] = {
+    "score": Row.number,
+    "order": lambda row, column: _choice(row, column, _ORDERS),
+    "repeat": Row.integer,
+    "rationale": Row.prose,
+    "version": lambda row, column: row.text(column) or None,
+    "served_model": lambda row, column: row.text(column) or None,
+    "time": Row.time,
+    "details": _details,
+    "superseded": Row.flag,
+}
+
+
+@cache
+def _cannot_tell(values: tuple[str, ...]) -> str:
+    taken = set(map(spelling, values))
+    return next(words for words in CANNOT_TELL if words not in taken)
+
+
+def _stamp(time: datetime) -> str:
+    return time.isoformat().replace("+00:00", "Z")
+
+
+def _mark(flag: bool) -> str:
+    return "true" if flag else ""

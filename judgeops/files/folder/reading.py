@@ -1,0 +1,170 @@
+"""Read a set folder."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Any, TypeVar
+
+from judgeops.errors import InputError, quoted
+from judgeops.files.folder.batches import first_format_arrivals, read_batches
+from judgeops.files.folder.definitions import is_exported, read_definition
+from judgeops.files.folder.draws import DRAW_COLUMNS, read_draws
+from judgeops.files.folder.labels_and_verdicts import (
+    LABEL_COLUMNS,
+    VERDICT_COLUMNS,
+    read_labels,
+    read_verdicts,
+)
+from judgeops.files.items import TEXTS, read_items, with_strata
+from judgeops.files.options import DEFAULTS, ReadOptions
+from judgeops.files.table.datafile import DataFile, check_depth
+from judgeops.files.table.reading import Table, read_table
+from judgeops.model.definition import SetDefinition
+from judgeops.model.records import Arrival, Contents, Draw, Item, Label, Origin, Verdict
+from judgeops.model.versions import JudgeVersion
+from judgeops.validation import validated
+
+DEFINITION = "set.toml"
+ITEMS = "items.jsonl"
+LABELS = "labels.csv"
+VERDICTS = "verdicts.csv"
+LABEL_HISTORY = "label-history.csv"
+VERDICT_HISTORY = "verdict-history.csv"
+VERSIONS = "versions.jsonl"
+ROUNDS = "rounds.jsonl"
+DRAWS = "draws.csv"
+HISTORY = "history.jsonl"
+BATCHES = "batches.jsonl"
+RECORD_FILES = (LABEL_HISTORY, VERDICT_HISTORY, VERSIONS, ROUNDS, DRAWS, HISTORY, BATCHES)
+"""What only an export writes."""
+FILES = (DEFINITION, ITEMS, LABELS, VERDICTS, *RECORD_FILES)
+UNFINISHED = ".judgeops-export"
+"""Where an export writes before its files take their places."""
+
+LABEL_NEEDS, VERDICT_NEEDS = LABEL_COLUMNS[:4], VERDICT_COLUMNS[:4]
+
+_SUFFIXES = (".csv", ".tsv", ".jsonl", ".json", ".xlsx")
+Record = TypeVar("Record", Label, Verdict)
+
+
+def read_folder(folder: Path, options: ReadOptions = DEFAULTS) -> Contents:
+    """The records stream from the files, and `notes` is complete once they are read."""
+    notes: list[str] = []
+    files = folder_files(folder, notes)
+    contents = read_parts(files, read_definition(files[DEFINITION]), options, notes)
+    strata = contents.definition.strata
+    contents.items = with_strata(contents.items, strata, exported=from_export(files))
+    return contents
+
+
+def folder_files(folder: Path, notes: list[str]) -> dict[str, Path]:
+    """The set's files by their standard names. `Labels.xlsx` may stand in for `labels.csv`."""
+    found: dict[str, list[Path]] = defaultdict(list)
+    stems = {name.partition(".")[0]: name for name in (ITEMS, LABELS, VERDICTS)}
+    for path in sorted(folder.iterdir()):
+        stem, suffix = path.stem.lower(), path.suffix.lower()
+        if path.name.lower() in FILES:
+            found[path.name.lower()].append(path)
+        elif suffix in _SUFFIXES and stem in stems:
+            found[stems[stem]].append(path)
+        elif suffix in _SUFFIXES and (near := get_close_matches(stem, stems, n=1, cutoff=0.7)):
+            notes.append(f"Left out {quoted(path.name)}: a set's file is called {stems[near[0]]}.")
+    for name, paths in found.items():
+        if len(paths) > 1:
+            raise InputError(
+                f"{folder}: {paths[0].name} and {paths[1].name} could each be the set's {name}. "
+                "Move one of them out of the folder."
+            )
+    if DEFINITION not in found:
+        cause = (
+            "an export to it was cut short. Export again" if (folder / UNFINISHED).exists() else ""
+        )
+        raise InputError(
+            f"{folder}: the folder has no {DEFINITION}; "
+            f"{cause or 'add one, or give the path of a table in it'}."
+        )
+    return {name: paths[0] for name, paths in found.items()}
+
+
+def read_parts(
+    files: dict[str, Path], definition: SetDefinition, options: ReadOptions, notes: list[str]
+) -> Contents:
+    """Any of a set's files, by their standard names."""
+
+    def table(name: str, expect: tuple[str, ...]) -> Table:
+        return read_table(
+            files[name], expect=expect, encoding=options.encoding, sheet=options.sheet
+        )
+
+    def records(
+        read: Callable[[Table, SetDefinition, ReadOptions], Iterator[Record]],
+        expect: tuple[str, ...],
+        *names: str,
+    ) -> Iterator[Record]:
+        for name in names:
+            if name in files and files[name].stat().st_size:
+                rows = table(name, expect)
+                yield from read(rows, definition, options)
+                notes.extend(note for note in rows.notes if note not in notes)
+
+    def items() -> Iterator[Item]:
+        needed = tuple(part for part in TEXTS if not options.lacks(part))
+        return read_items(
+            files[ITEMS], encoding=options.encoding, sheet=options.sheet, notes=notes, needed=needed
+        )
+
+    def draws() -> Iterator[Draw]:
+        if (ROUNDS in files) != (DRAWS in files):
+            raise InputError(
+                f"{files.get(ROUNDS) or files[DRAWS]}: {ROUNDS} and {DRAWS} say together how the "
+                "labelled items were sampled, and one is missing. Restore it."
+            )
+        if ROUNDS in files:
+            yield from read_draws(DataFile(files[ROUNDS]), table(DRAWS, DRAW_COLUMNS))
+
+    def verdicts() -> Iterator[Verdict]:
+        return records(read_verdicts, VERDICT_NEEDS, VERDICT_HISTORY, VERDICTS)
+
+    def arrivals() -> dict[str, Arrival]:
+        if BATCHES in files:
+            return read_batches(files[BATCHES])
+        if ITEMS in files and from_export(files):
+            return first_format_arrivals(items(), verdicts())
+        return {}
+
+    return Contents(
+        definition,
+        items=items() if ITEMS in files else (),
+        labels=records(read_labels, LABEL_NEEDS, LABEL_HISTORY, LABELS),
+        verdicts=verdicts(),
+        versions=[
+            validated(JudgeVersion, values, str(origin))
+            for origin, values in _objects(files.get(VERSIONS))
+        ],
+        draws=draws(),
+        history=_history(files.get(HISTORY)),
+        notes=notes,
+        arrivals=arrivals(),
+    )
+
+
+def from_export(files: dict[str, Path]) -> bool:
+    marked = DEFINITION in files and is_exported(files[DEFINITION])
+    return marked or bool(files.keys() & RECORD_FILES)
+
+
+def _objects(path: Path | None) -> Iterator[tuple[Origin, dict[str, Any]]]:
+    for number, values in DataFile(path).objects() if path else ():
+        origin = Origin(str(path), number)
+        check_depth(values, origin)
+        yield origin, values
+
+
+def _history(path: Path | None) -> dict[str, list[dict[str, Any]]]:
+    tables: dict[str, list[dict[str, Any]]] = {}
+    for origin, values in _objects(path):
+        if not (isinstance(values.get("table"), str) and isinstance(values.get("row"), dict)):
+            raise origin.error("this needs a `table` and a `row`. Restore the file as exported.")
+        tables.setdefault(values["table"], []).append(values["row"])
+    return tables

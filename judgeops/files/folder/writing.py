@@ -1,0 +1,178 @@
+"""Write a set as a folder."""
+
+import os
+import shutil
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import TextIO
+
+import orjson
+from filelock import FileLock, Timeout
+
+from judgeops.errors import InputError, UnavailableError, listed, quoted
+from judgeops.files.folder import reading as folders
+from judgeops.files.folder.batches import batch_lines
+from judgeops.files.folder.definitions import definition_toml, is_exported, read_definition
+from judgeops.files.folder.draws import DRAW_COLUMNS, draw_rows
+from judgeops.files.folder.labels_and_verdicts import (
+    LABEL_COLUMNS,
+    LABEL_HISTORY_COLUMNS,
+    VERDICT_COLUMNS,
+    VERDICT_HISTORY_COLUMNS,
+    label_row,
+    verdict_row,
+)
+from judgeops.files.items import item_json
+from judgeops.files.table.csv_writing import CsvWriter
+from judgeops.garbage import rare_collections
+from judgeops.model.records import Contents
+from judgeops.model.versions import by_age
+
+
+@rare_collections()
+def write_folder(contents: Contents, folder: Path, *, replace: bool = False) -> dict[str, int]:
+    """Write every file or none, and count the rows by kind. Other files in `folder` stay.
+
+    Without `replace`, only an earlier export of the same set is overwritten.
+    """
+    if folder.exists() and not folder.is_dir():
+        raise InputError(f"{folder}: this is a file. Export to a folder.")
+    if not replace:
+        _check_owner(folder, contents.definition.name)
+    with _staged(folder) as stage:
+        (stage / folders.DEFINITION).write_bytes(definition_toml(contents.definition).encode())
+        counts = {
+            "items": _write_lines(stage / folders.ITEMS, map(item_json, contents.items)),
+            "labels": _write_labels(stage, contents),
+            "verdicts": _write_verdicts(stage, contents),
+            "rounds": _write_draws(stage, contents),
+        }
+        _write_lines(stage / folders.BATCHES, batch_lines(contents.arrivals))
+        versions = sorted(contents.versions, key=lambda v: (v.judge, v.criterion, v.id))
+        _write_lines(
+            stage / folders.VERSIONS,
+            ({**v.model_dump(mode="json", exclude_defaults=True)} for v in versions),
+        )
+        tables = sorted(contents.history.items())
+        _write_lines(
+            stage / folders.HISTORY,
+            ({"table": name, "row": row} for name, rows in tables for row in rows),
+        )
+    return counts
+
+
+def _write_lines(path: Path, values: Iterable[object]) -> int:
+    count = 0
+    with path.open("wb") as file:
+        for value in values:
+            # Some readers also end a line at these three characters.
+            line = orjson.dumps(value, option=orjson.OPT_APPEND_NEWLINE)
+            if not line.isascii():
+                for mark in "\x85\u2028\u2029":
+                    line = line.replace(mark.encode(), b"\\u%04x" % ord(mark))
+            file.write(line)
+            count += 1
+    if not count and path.name not in (folders.ITEMS, folders.BATCHES):
+        path.unlink()
+    return count
+
+
+@contextmanager
+def _csv(path: Path, columns: tuple[str, ...], *, always: bool = False) -> Iterator[CsvWriter]:
+    file: TextIO
+    with path.open("w", encoding="utf-8", newline="") as file:
+        writer = CsvWriter(file, columns)
+        yield writer
+    if not writer.rows and not always:
+        path.unlink()
+
+
+def _write_labels(stage: Path, contents: Contents) -> int:
+    with (
+        _csv(stage / folders.LABELS, LABEL_COLUMNS, always=True) as current,
+        _csv(stage / folders.LABEL_HISTORY, LABEL_HISTORY_COLUMNS) as history,
+    ):
+        for label in contents.labels:
+            criterion = contents.definition.criteria[label.criterion]
+            row = label_row(label, criterion)
+            counts = label.kind in ("rating", "adjudication") and criterion.stands(label.rubric)
+            if counts and not label.superseded and not label.retracted:
+                current.add(row[: len(LABEL_COLUMNS)])
+            else:
+                history.add(row)
+    return current.rows + history.rows
+
+
+def _write_verdicts(stage: Path, contents: Contents) -> int:
+    versions = by_age(contents.versions, contents.definition)
+    latest = {(each.judge, each.criterion): each.id for each in versions}
+    earlier = {each.id for each in versions} - set(latest.values())
+    with (
+        _csv(stage / folders.VERDICTS, VERDICT_COLUMNS, always=True) as current,
+        _csv(stage / folders.VERDICT_HISTORY, VERDICT_HISTORY_COLUMNS) as history,
+    ):
+        for verdict in contents.verdicts:
+            if verdict.superseded or verdict.version in earlier:
+                history.add(verdict_row(verdict))
+            else:
+                current.add(verdict_row(verdict)[: len(VERDICT_COLUMNS)])
+    return current.rows + history.rows
+
+
+def _write_draws(stage: Path, contents: Contents) -> int:
+    infos = []
+    with _csv(stage / folders.DRAWS, DRAW_COLUMNS) as writer:
+        for draw in contents.draws:
+            infos.append(draw.info.model_dump(mode="json"))
+            for row in draw_rows(draw):
+                writer.add(row)
+    return _write_lines(stage / folders.ROUNDS, infos)
+
+
+def _check_owner(folder: Path, name: str) -> None:
+    present = [file for file in folders.FILES if os.path.lexists(folder / file)]
+    # An export that was cut short while its files moved has left its definition behind.
+    places = (folder / folders.DEFINITION, folder / folders.UNFINISHED / folders.DEFINITION)
+    definition = next((path for path in places if path.is_file()), None)
+    with suppress(InputError):
+        marked = definition and is_exported(definition)
+        if not present or (definition and marked and read_definition(definition).name == name):
+            return
+    raise InputError(
+        f"{folder} already has {listed(present)}, which no export of {quoted(name)} wrote. "
+        "Choose another folder, or pass --force to replace them."
+    )
+
+
+@contextmanager
+def _staged(folder: Path) -> Iterator[Path]:
+    """A place to write. While the files move out of it `folder` has no definition, so a crash
+    then cannot leave a mix of two exports that reads as a set."""
+    created, stage = not folder.exists(), folder / folders.UNFINISHED
+    stage.mkdir(parents=True, exist_ok=True)
+    lock = FileLock(stage / "lock")
+    try:
+        lock.acquire(blocking=False)
+    except Timeout:
+        raise UnavailableError(f"Another export is writing to {folder}. Try again.") from None
+    try:
+        for name in folders.FILES:
+            (stage / name).unlink(missing_ok=True)
+        yield stage
+        for name in folders.FILES:
+            with suppress(FileNotFoundError), (stage / name).open("rb+") as file:
+                os.fsync(file.fileno())
+    except BaseException:
+        lock.release()
+        shutil.rmtree(folder if created else stage, ignore_errors=True)
+        raise
+    with lock:
+        (folder / folders.DEFINITION).unlink(missing_ok=True)
+        for name in reversed(folders.FILES):
+            if (stage / name).exists():
+                (stage / name).replace(folder / name)
+            else:
+                (folder / name).unlink(missing_ok=True)
+    lock.release()
+    shutil.rmtree(stage, ignore_errors=True)

@@ -1,0 +1,1 @@
+"""Bytes on disk as rows under named columns, whatever the file's format."""

@@ -1,0 +1,201 @@
+"""A file on disk: which format it has, and its lines or JSON values, within the limits."""
+
+import codecs
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cached_property, partial
+from itertools import islice, takewhile
+from pathlib import Path
+from typing import Any, Literal, TextIO
+
+from pydantic_core import from_json
+
+from judgeops import size_limits
+from judgeops.errors import InputError, LimitError, quoted
+from judgeops.model.records import Origin
+from judgeops.validation import encoding_of
+
+Format = Literal["archive", "delimited", "json-lines", "json"]
+
+_SAMPLE_BYTES = 256 * 1024
+_LONGEST_LINE = size_limits.ITEM_BYTES + 4096  # the largest item, with its id and punctuation
+_OTHER_FORMATS = {
+    b"\xd0\xcf\x11\xe0": "an old or password-protected Office file",
+    b"\x1f\x8b": "compressed with gzip",
+    b"PAR1": "a Parquet file",
+    b"%PDF": "a PDF file",
+    b"SQLite format": "a database",
+}
+
+
+class DataFile:
+    """`notes` collects what the user should know about how the file was read."""
+
+    def __init__(self, path: Path, encoding: str | None = None) -> None:
+        self.path, self.name = path, str(path)
+        self.notes: list[str] = []
+        self._stated_encoding = encoding
+        try:
+            if path.exists() and not path.is_file():
+                kind = "a folder" if path.is_dir() else "a pipe or a device"
+                raise InputError(f"{path}: this is {kind}. Give the path of a saved file.")
+            with path.open("rb") as file:
+                self._start = file.read(16)
+        except (OSError, ValueError) as error:
+            raise InputError(f"{path}: {getattr(error, 'strerror', error)}.") from None
+        for magic, kind in _OTHER_FORMATS.items():
+            if self._start.startswith(magic):
+                raise InputError(f"{path}: this is {kind}. Save it as CSV, JSONL or XLSX.")
+
+    @cached_property
+    def format(self) -> Format:
+        if self._start.startswith(b"PK\x03\x04"):
+            return "archive"
+        suffix = self.path.suffix.lower()
+        first = self.head.lstrip()[:1]
+        if first == "[" and suffix not in (".csv", ".tsv"):
+            return "json"
+        if suffix in (".jsonl", ".ndjson"):
+            return "json-lines"
+        if first != "{":
+            return "json" if first and suffix == ".json" else "delimited"
+        with self._open() as file:
+            starts = (line for line in _pieces(file) if not line.isspace())
+            lines = list(islice(starts, 2))
+        one_a_line = len(lines) == 2 and lines[0].rstrip().endswith("}") and lines[1][0] == "{"
+        return "json-lines" if one_a_line else "json"
+
+    @cached_property
+    def encoding(self) -> str:
+        name = self._stated_encoding or self._detected_encoding()
+        try:
+            "".encode(name)
+            return "utf-8-sig" if codecs.lookup(name).name == "utf-8" else name
+        except (LookupError, ValueError):
+            raise InputError(
+                f"There is no encoding {quoted(name)}. Try utf-8, cp1252 or shift_jis."
+            ) from None
+
+    @cached_property
+    def head(self) -> str:
+        with self._open() as file:
+            return file.read(_SAMPLE_BYTES)
+
+    def lines(self) -> Iterator[str]:
+        with self._open() as file:
+            for number, line in enumerate(_pieces(file), start=1):
+                if len(line) > _LONGEST_LINE:
+                    raise too_large(Origin(self.name, number))
+                yield line
+
+    @cached_property
+    def document(self) -> Any:
+        """The whole file as one JSON value."""
+        if self.path.stat().st_size > size_limits.DOCUMENT_BYTES:
+            raise LimitError(
+                f"{self.name}: the limit for one JSON document is "
+                f"{size_limits.DOCUMENT_BYTES // size_limits.MIB} MiB. Split it, or save it as "
+                "JSONL."
+            )
+        with self._open() as file:
+            return parse_json(file.read(), self.name)
+
+    def objects(self) -> Iterator[tuple[int, dict[str, Any]]]:
+        """The objects of a JSONL file, with their line numbers."""
+        for number, line in enumerate(self.lines(), start=1):
+            if line.isspace():
+                continue
+            try:
+                value = from_json(line)
+            except ValueError:
+                value = parse_json(line.lstrip("\ufeff").rstrip(), f"{self.name}, row {number}")
+            if not isinstance(value, dict):
+                raise not_an_object(value, Origin(self.name, number))
+            yield number, value
+
+    @contextmanager
+    def _open(self) -> Iterator[TextIO]:
+        try:
+            with self.path.open(encoding=self.encoding, newline="") as file:
+                yield file
+        except UnicodeError:
+            raise InputError(
+                f"{self.name}: part of the file is not {self.encoding.removesuffix('-sig')} text. "
+                "Save it as UTF-8, or name its encoding with --encoding."
+            ) from None
+
+    def _detected_encoding(self) -> str:
+        name = encoding_of(self._sample())
+        if name is None:
+            raise InputError(
+                f"{self.name}: this is not text in UTF-8, UTF-16 or cp1252. "
+                "Save it as UTF-8, or name its encoding with --encoding."
+            )
+        if name != "utf_8":
+            self.notes.append(
+                f"Read {self.path.name} as {name.replace('_', '-')}. "
+                "If its text looks wrong, name the encoding with --encoding."
+            )
+        return name
+
+    def _sample(self) -> bytes:
+        """The first block that is not plain ASCII, up to a character's end. UTF-16 has a mark."""
+        if self._start[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE):
+            return self._start[:2] + b"  "
+        with self.path.open("rb") as file:
+            while block := file.read(_SAMPLE_BYTES):
+                if not block.isascii():
+                    rest = list(takewhile(lambda byte: 0x80 <= byte < 0xC0, file.read(3)))
+                    return block + bytes(rest)
+        return b""
+
+
+def parse_json(text: str | bytes, where: str) -> Any:
+    """JSON as Python and Inspect write it, which allows NaN."""
+    try:
+        return from_json(text)
+    except ValueError as error:
+        if "recursion limit" in str(error):
+            raise too_deep(where) from None
+        raise InputError(
+            f"{where}: this is not valid JSON: {error}. Correct it there, or export it again."
+        ) from None
+
+
+def check_depth(value: Any, origin: Origin) -> None:
+    level = [value]
+    for _ in range(size_limits.NESTING_DEPTH):
+        level = [
+            child
+            for parent in level
+            for child in (parent.values() if isinstance(parent, dict) else parent)
+            if isinstance(child, dict | list | tuple)
+        ]
+        if not level:
+            return
+    raise too_deep(str(origin))
+
+
+def too_deep(where: str) -> LimitError:
+    return LimitError(
+        f"{where}: this is nested deeper than the limit of {size_limits.NESTING_DEPTH} levels. "
+        "Flatten it, or write the deep part as text."
+    )
+
+
+def too_large(origin: Origin) -> LimitError:
+    return LimitError(
+        f"{origin}: this is larger than the limit of {size_limits.ITEM_BYTES // size_limits.MIB} "
+        "MiB for one item or row. Shorten its text."
+    )
+
+
+def not_an_object(value: object, origin: Origin) -> InputError:
+    return origin.error(
+        f'{quoted(value)} is not an object. Write each row like {{"id": "1", "output": "..."}}.'
+    )
+
+
+def _pieces(file: TextIO) -> Iterator[str]:
+    """Lines, cut just beyond the limit so that none can fill the memory."""
+    return iter(partial(file.readline, _LONGEST_LINE + 1), "")

@@ -1,0 +1,213 @@
+"""Read CSV, TSV, JSONL, JSON, XLSX, a DataFrame or a list of dicts as one kind of table."""
+
+import os
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from judgeops import size_limits
+from judgeops.errors import InputError, quoted
+from judgeops.files.table.cells import column_key, json_value, text_of
+from judgeops.files.table.csv_writing import ESCAPED, unescape, unescaped_name
+from judgeops.files.table.datafile import DataFile, check_depth, not_an_object
+from judgeops.files.table.delimited import Delimited
+from judgeops.files.table.headers import (
+    HEAD_ROWS,
+    check_width,
+    column_names,
+    find_header,
+    title_note,
+)
+from judgeops.files.table.rows import Records, Row, Table
+from judgeops.model.records import Origin
+
+__all__ = ["Row", "Table", "TableSource", "objects_table", "plain_cell", "read_table"]
+
+TableSource = Any
+"""A path, a `DataFile`, a DataFrame, or dicts."""
+
+Objects = Callable[[], Iterable[tuple[int, Mapping[Any, Any]]]]
+
+
+def read_table(
+    source: TableSource,
+    *,
+    expect: Collection[str] = (),
+    encoding: str | None = None,
+    sheet: str | None = None,
+) -> Table:
+    """`expect` names columns that matter: they mark the header, and no row may stop before one."""
+    if isinstance(source, str | os.PathLike):
+        source = DataFile(Path(source), encoding)
+    if isinstance(source, DataFile):
+        return _file_table(source, expect, sheet)
+    if hasattr(source, "itertuples"):
+        return _frame_table(source)
+    if isinstance(source, Mapping | bytes) or not isinstance(source, Iterable):
+        raise InputError(
+            f"A {type(source).__name__} is not a table. Pass a path, a DataFrame or dicts."
+        )
+    return objects_table("the rows", list(source))
+
+
+def objects_table(name: str, objects: Sequence[Any], notes: list[str] | None = None) -> Table:
+    for number, value in enumerate(objects, start=1):
+        if not isinstance(value, Mapping):
+            raise not_an_object(value, Origin(name, number))
+    return _keyed_table(name, lambda: enumerate(objects, start=1), notes)
+
+
+def plain_cell(cell: Any, name: str, number: int) -> Any:
+    if isinstance(cell, dict | list | tuple):
+        check_depth(cell, Origin(name, number))
+    return json_value(cell)
+
+
+def _file_table(file: DataFile, expect: Collection[str], sheet: str | None) -> Table:
+    if file.format == "json-lines":
+        return _keyed_table(file.name, file.objects, file.notes)
+    if file.format == "json":
+        return objects_table(file.name, _document_rows(file.document), file.notes)
+    if file.format == "archive":
+        from judgeops.files.table.workbooks import sheet_rows
+
+        rows = sheet_rows(file.path, sheet, expect, file.notes)
+        return _grid_table(file, lambda: enumerate(rows, start=1), expect)
+    text = Delimited(file, expect)
+    table = _grid_table(file, text.rows, expect)
+    table.decimal_comma = text.delimiter == ";"
+    return table
+
+
+def _document_rows(document: Any) -> list[Any]:
+    """An array, the one array in a wrapper such as `{"rows": [...]}`, or a single row."""
+    if isinstance(document, list):
+        return document
+    if isinstance(document, dict) and not {"id", "input", "output"} & set(
+        map(column_key, document)
+    ):
+        arrays = [
+            v for v in document.values() if isinstance(v, list) and v and isinstance(v[0], dict)
+        ]
+        if len(arrays) == 1:
+            return arrays[0]
+    return [document]
+
+
+def _frame_table(frame: Any) -> Table:
+    if any(name is not None and name not in frame.columns for name in frame.index.names):
+        frame = frame.reset_index(allow_duplicates=True)
+    name = "the DataFrame"
+
+    def records() -> Records:
+        for number, cells in enumerate(frame.itertuples(index=False, name=None), start=1):
+            values = [plain_cell(cell, name, number) for cell in cells]
+            if any(value is not None for value in values):
+                yield number, values
+
+    return Table(name, [text_of(column) for column in frame.columns], records, typed=False)
+
+
+def _keyed_table(name: str, objects: Objects, notes: list[str] | None) -> Table:
+    """Keys that differ from row to row only in case or spacing are one column."""
+    columns: list[str] = []
+    places: dict[Any, int] = {}
+    by_key: dict[str, int] = {}
+    for _, row in objects():
+        if row.keys() <= places.keys():
+            continue
+        for key in [key for key in row if key not in places]:
+            at = by_key.setdefault(column_key(str(key)), len(columns))
+            if at < len(columns) and any(places.get(other) == at for other in row):
+                at = len(columns)
+            if at == len(columns):
+                columns.append(str(key).strip())
+                check_width(len(columns), name)
+            places[key] = at
+
+    def records() -> Records:
+        for number, row in objects():
+            cells: list[Any] = [None] * len(columns)
+            for key, cell in row.items():
+                if cells[places[key]] is not None:
+                    raise Origin(name, number).error(
+                        f"the key {quoted(key)} comes twice. Keep one."
+                    )
+                cells[places[key]] = cell if type(cell) is str else plain_cell(cell, name, number)
+            if row:
+                yield number, cells
+
+    return Table(name, columns, records, notes=notes)
+
+
+def _grid_table(
+    file: DataFile,
+    rows: Callable[[], Iterator[tuple[int, list[Any]]]],
+    expect: Collection[str],
+) -> Table:
+    head = _head(_filled(rows()))
+    header = find_header(head, expect)
+    if header is None:
+        raise InputError(f"{file.name}: the file is empty. It needs a header row, then its data.")
+    file.notes.extend(n for n in title_note(head, header, file.path.name) if n not in file.notes)
+    columns, header_row = column_names(header, file.name), head[header.place]
+    keys, wanted = list(map(column_key, columns)), set(map(column_key, expect))
+    width, marked = len(columns), keys[-1] == column_key(ESCAPED)
+    # A row for each answer may omit optional cells at its end, since a cell that slipped would
+    # not pass as a criterion or an answer. A row for each item could slip unnoticed.
+    needed = [at + 1 for at, key in enumerate(keys) if key in wanted and "criterion" in keys]
+    widths = range(max(needed, default=width - marked), max(map(len, head[header.place :][:2])) + 1)
+
+    below = head[header.place + 1 :][:1]
+    first = header.place + 1 + (not marked and any(map(_is_rule, below)))
+
+    def records() -> Records:
+        for number, cells in islice(_filled(rows()), first, None):
+            if cells == header_row:  # as in two files joined end to end
+                continue
+            if len(cells) != width:
+                cells = _fitted(cells, columns, widths, Origin(file.name, number))
+            if marked:
+                if cells[-1]:
+                    unescape(cells, text_of(cells[-1]), columns)
+                cells = cells[:-1]
+            yield number, cells
+
+    shown = list(map(unescaped_name, columns[:-1])) if marked else columns
+    return Table(file.name, shown, records, notes=file.notes, typed=False)
+
+
+def _head(rows: Iterator[tuple[int, list[Any]]]) -> list[list[Any]]:
+    head, size = [], 0
+    for _, cells in islice(rows, HEAD_ROWS):
+        head.append(cells)
+        size += len(cells) + sum(len(cell) for cell in cells if isinstance(cell, str))
+        if len(head) > 1 and size > size_limits.ITEM_BYTES:
+            break
+    return head
+
+
+def _filled(rows: Iterator[tuple[int, list[Any]]]) -> Iterator[tuple[int, list[Any]]]:
+    return (row for row in rows if row[1] and (text_of(row[1][0]) or any(map(text_of, row[1]))))
+
+
+def _is_rule(cells: list[Any]) -> bool:
+    """Whether a row only underlines the header, or says that its columns have no unit."""
+    return not any(text_of(cell).strip("-–—=:") for cell in cells)
+
+
+def _fitted(cells: list[Any], columns: Sequence[str], widths: range, origin: Origin) -> list[Any]:
+    """A row of the header's width, unless its cells may have slipped into other columns."""
+    if extra := [text for cell in cells[len(columns) :] if (text := text_of(cell))]:
+        raise origin.error(
+            f"{quoted(extra[0])} stands beyond the last column, {quoted(columns[-1])}. Give its "
+            "column a name, or put a cell that contains the separator in quotes."
+        )
+    if len(cells) not in widths:
+        raise origin.error(
+            f"the header has {len(columns)} cells and the row that starts with "
+            f"{quoted(text_of(cells[0]))} has {len(cells)}, so its values may be in the wrong "
+            "columns. Give it one cell for each column, or delete it if it is not data."
+        )
+    return cells[: len(columns)] + [""] * (len(columns) - len(cells))

@@ -1,0 +1,1 @@
+"""The gate: whether a judge is fit, unfit, undecided or stale."""

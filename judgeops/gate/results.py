@@ -1,0 +1,99 @@
+"""What the gate answers, and the records behind it."""
+
+from datetime import datetime
+from typing import Literal
+
+from judgeops.calibration.results import JudgeFigures, Stratum
+from judgeops.model.definition import JudgeRole
+from judgeops.results import Result, optional
+
+Status = Literal["fit", "unfit", "undecided", "stale"]
+Outcome = Literal["met", "broken", "open", "waived"]
+
+
+class LimitCheck(Result):
+    """One limit in one stratum. It is met when `bound`, the worst value that the labels leave
+    plausible, is within `threshold`, and broken when even the best is beyond it. An open one
+    `seems` to lie on one side if it does so whichever way what is unresolved falls."""
+
+    criterion: str
+    stratum: Stratum
+    limit: str
+    threshold: float
+    value: float | None
+    bound: float | None
+    outcome: Outcome
+    reason: str
+    seems: Literal["within", "beyond"] | None = optional()
+    labels_needed: int | None = optional()
+
+    def allows(self, value: float | None) -> bool:
+        at_least = self.limit in ("kappa", "coverage", "rater_alpha")
+        return value is not None and (value - self.threshold) * (-1 if at_least else 1) <= 0
+
+
+class LabelsWanted(Result):
+    """About how many more labels a stratum needs, and how many unlabelled items it has."""
+
+    criterion: str
+    stratum: Stratum
+    labels: int
+    available: int
+
+
+class Certificate(Result):
+    """A stored fit result. `versions`, `rubrics` and `labels` (a count) are by criterion."""
+
+    id: str
+    judge: str
+    by: str
+    issued: datetime
+    expires: datetime
+    versions: dict[str, str]
+    rubrics: dict[str, str]
+    labels: dict[str, int]
+    limits: list[LimitCheck]
+    results: list[JudgeFigures]
+
+
+class Check(Result):
+    """`labels_needed` is 0 once the gate has decided, and null where labels cannot settle it.
+
+    `tries` counts the versions of this role that have been tried against a stored holdout.
+    """
+
+    status: Status
+    reasons: list[str]
+    labels_needed: int | None
+    finding: str
+    set: str
+    judge: str
+    role: JudgeRole
+    next_step: str
+    labels_wanted: list[LabelsWanted] = []
+    limits: list[LimitCheck] = []
+    results: list[JudgeFigures] = []
+    waivers: list[str] = []
+    notes: list[str] = []
+    tries: int | None = optional()
+    worn_out: bool = False
+    certificate: Certificate | None = optional()
+
+    def __bool__(self) -> bool:
+        """True only if the judge is fit, so that `assert judgeops.check(...)` is a gate."""
+        return self.status == "fit"
+
+
+class JudgeStatus(Result):
+    """A judge at a glance. `status` is null while nobody has looked at its holdout figures."""
+
+    judge: str
+    role: JudgeRole
+    status: Status | None
+    finding: str
+    next_step: str
+    labels_needed: int | None = None
+    expires: datetime | None = None
+
+    def __bool__(self) -> bool:
+        return self.status == "fit"

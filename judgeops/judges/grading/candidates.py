@@ -1,0 +1,173 @@
+"""A candidate: one system's outputs, frozen by their content before any judge sees them."""
+
+import hashlib
+import json
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime
+from itertools import chain, count
+from typing import Any
+
+import zstandard
+from sqlmodel import col, select
+
+from judgeops.errors import InputError, NotFoundError, quoted
+from judgeops.files.runs import status_of
+from judgeops.files.table.cells import number_of
+from judgeops.model.categories import as_text
+from judgeops.model.chunks import batches, item_size
+from judgeops.model.identity import fold, now
+from judgeops.model.pool_building import field_value
+from judgeops.model.records import Item
+from judgeops.model.runs import Status
+from judgeops.spool import Spool
+from judgeops.store.items import BODY
+from judgeops.store.tables.judges import CandidateRow, GradeRow
+from judgeops.workspace import Workspace
+
+_OUTLINE_FIELDS = ("task", "trial", "attempt", "status", "system")
+
+
+@dataclass(frozen=True, slots=True)
+class Candidate:
+    """`items` are sorted, and each has a `task` and a `trial`. They may be too large for memory
+    together, so `outlines` has each without its texts. `hash` depends on neither the file's format
+    nor its row order."""
+
+    hash: str
+    items: Sequence[Item]
+    outlines: Sequence[Item]
+    started: datetime
+
+    @property
+    def gradable(self) -> list[tuple[int, Item]]:
+        """The outlines of the items that need a verdict, each with its place."""
+        return [(place, item) for place, item in enumerate(self.outlines) if not trial_fault(item)]
+
+
+def trial_fault(item: Item) -> Status | None:
+    """The harness's word that the agent failed or the trial is void, which no judge overrules."""
+    status = status_of(as_text(field_value(item.fields, "status")))
+    return status if status in ("agent_failure", "invalid") else None
+
+
+def freeze(outputs: Iterable[Item]) -> Candidate:
+    """An output without a task is a task of its own, and those without a trial are numbered."""
+    given = Spool(item_size, outputs)
+    outlines = list(map(_outline, given))
+    places: dict[tuple[str, str, str], int] = {}
+    trials: Counter[str] = Counter()
+    previous = None
+    for place, item in sorted(enumerate(outlines), key=lambda pair: pair[1].id):
+        if previous and previous.id == item.id:
+            raise item.origin.error(
+                f"the id {quoted(item.id)} was already used in row {previous.origin.row}. "
+                "Give each output its own id, and put what they share in `task`."
+            )
+        task, previous = as_text(item.fields.get("task")) or item.id, item
+        trials[task] += 1
+        trial = as_text(item.fields.get("trial")) or str(trials[task])
+        key = (task, trial, as_text(field_value(item.fields, "attempt")))
+        if places.setdefault(key, place) != place:
+            raise item.origin.error(
+                f"task {quoted(task)} has another trial {quoted(trial)} in row "
+                f"{outlines[places[key]].origin.row}. Give each its own `trial`, or a retry its "
+                "own `attempt`."
+            )
+    if not places:
+        raise InputError("There are no outputs to grade.")
+    if not any(item.output for item in given):
+        raise InputError(
+            "No row has an `output`. Name the column or key with the text to grade so."
+        )
+    ordered: Spool[Item] = Spool(item_size)
+    for key in sorted(places, key=lambda k: (k[0], number_of(k[1]) or 0, k)):
+        item = given[places[key]]
+        ordered.append(replace(item, fields=item.fields | {"task": key[0], "trial": key[1]}))
+    return Candidate(_content_hash(ordered), ordered, list(map(_outline, ordered)), now())
+
+
+def _outline(item: Item) -> Item:
+    fields = {name: value for name, value in item.fields.items() if fold(name) in _OUTLINE_FIELDS}
+    return Item(item.id, fields=fields, origin=item.origin)
+
+
+def _content_hash(items: Iterable[Item]) -> str:
+    """The SHA-256 of the items as one JSON array."""
+    content = hashlib.sha256()
+    for number, item in enumerate(items):
+        row = _row(item) | {"fields": _as_cells(item.fields)}
+        content.update((", " if number else "[").encode())
+        content.update(json.dumps(row, sort_keys=True).encode())
+    content.update(b"]")
+    return content.hexdigest()
+
+
+def _row(item: Item) -> dict[str, Any]:
+    return {name: getattr(item, name) for name in ("id", *BODY, "fields")}
+
+
+def _as_cells(fields: dict[str, Any]) -> dict[str, str]:
+    """Fields as a CSV file would hold them, where 3 is "3" and an empty one is absent."""
+    return {fold(name): text for name, value in fields.items() if (text := as_text(value))}
+
+
+def keep_candidate(workspace: Workspace, set_id: int, candidate: Candidate) -> Candidate:
+    """The candidate with the time at which its content was first frozen."""
+    own = (CandidateRow.set_id == set_id, CandidateRow.hash == candidate.hash)
+    with workspace.db.read() as session:
+        if started := session.exec(select(CandidateRow.time).where(*own)).first():
+            return replace(candidate, started=started)
+    parts = batches(candidate.items, item_size)
+    # The first part is stored last, so that a candidate which can be found is whole.
+    first = next(parts)
+    for number, items in chain(enumerate(parts, start=1), [(0, first)]):
+        packed = zstandard.compress(json.dumps(list(map(_row, items))).encode())
+        key = _part_key(candidate.hash, number)
+        with workspace.db.write() as session:
+            session.merge(
+                CandidateRow(set_id=set_id, hash=key, items=packed, time=candidate.started)
+            )
+    return candidate
+
+
+def kept_candidate(workspace: Workspace, set_id: int, content_hash: str) -> Candidate:
+    def part(number: int) -> CandidateRow | None:
+        with workspace.db.read() as session:
+            return session.get(CandidateRow, (set_id, _part_key(content_hash, number)))
+
+    first = part(0) if content_hash.isalnum() else None
+    if first is None:
+        raise NotFoundError(
+            f"No outputs with the hash {quoted(content_hash, 70)} were graded here."
+        )
+    items: Spool[Item] = Spool(item_size)
+    numbers = count(1)
+    for row in chain([first], iter(lambda: part(next(numbers)), None)):
+        for values in json.loads(zstandard.decompress(row.items)):
+            items.append(Item(**values))
+    return Candidate(content_hash, items, list(map(_outline, items)), first.time)
+
+
+def _part_key(content_hash: str, number: int) -> str:
+    """A candidate is stored as a row for each batch of its items."""
+    return f"{content_hash}.{number}" if number else content_hash
+
+
+class Grades:
+    """What one judge version has said about a candidate. `latest` is by place and order."""
+
+    def __init__(self, workspace: Workspace, set_id: int, candidate: str, version_id: str) -> None:
+        self._key: dict[str, Any] = {"set_id": set_id, "hash": candidate, "version_id": version_id}
+        query = select(GradeRow).filter_by(**self._key).order_by(col(GradeRow.sequence))
+        with workspace.db.read() as session:
+            rows = session.exec(query).all()
+        self._count = len(rows)
+        self.latest = {(row.item, row.answer["order"]): row.answer for row in rows}
+
+    def row(self, place: int, answer: dict[str, Any]) -> GradeRow:
+        """Note an answer, and give the row that stores it."""
+        self.latest[place, answer["order"]] = answer
+        self._count += 1
+        return GradeRow(**self._key, sequence=self._count, item=place, answer=answer)

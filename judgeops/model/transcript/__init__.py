@@ -1,0 +1,1 @@
+"""The one parsed form of a transcript, which raters and judges both get."""

@@ -1,0 +1,101 @@
+"""Reviewed cases: answers whose right grade the team has settled, kept as a regression check."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from judgeops.errors import InputError, quoted
+from judgeops.files.items import ContentIds, ItemColumns, find_parts
+from judgeops.files.mapping.answers import AnswerParser
+from judgeops.files.table.reading import TableSource, read_table
+from judgeops.judges.asking import Caller
+from judgeops.judges.judgments import judge_items
+from judgeops.model.categories import as_text
+from judgeops.model.definition import Criterion
+from judgeops.model.identity import family_hash, fold
+from judgeops.model.pool_building import field_value
+from judgeops.model.probes import Probe
+from judgeops.model.records import Item, Origin
+from judgeops.probes.examples import MOST_EXAMPLES, example
+from judgeops.stats.proportions import clustered_share
+
+Case = dict[str, Any]
+"""An item's fields, with `expected`, and optionally `kind`, `why` and `labelled_by`."""
+
+_CONTENT = ("id", "input", "output", "output_b", "reference", "family")
+_REVIEW = ("expected", "kind", "why", "labelled_by")
+
+
+def read_cases(source: TableSource, encoding: str | None = None) -> list[Item]:
+    """Cases are items, but their `expected` column is a verdict and not a reference answer."""
+    table = read_table(source, expect=("input", "output", "expected"), encoding=encoding)
+    table.require("expected")
+    parts = find_parts(table) | {"reference": table.column("reference")}
+    layout, ids = ItemColumns(table.columns, parts, typed=table.typed), ContentIds()
+    items = [layout.item(cells, Origin(table.name, number)) for number, cells in table.records()]
+    return [replace(item, id=item.id or ids.of(item)) for item in items]
+
+
+def cases_of(items: Iterable[Item], criterion: Criterion) -> list[Case]:
+    cases: dict[str, Case] = {}
+    parser = AnswerParser(criterion)
+    for item in items:
+        review = {name: as_text(field_value(item.fields, name)) for name in _REVIEW}
+        expected = parser.label(review["expected"], item.origin)
+        if expected is None:
+            raise item.origin.error("the case has no `expected` verdict. Give it one.")
+        if item.id in cases:
+            raise item.origin.error(f"the id {quoted(item.id)} was already used. Change it.")
+        fields = {name: value for name, value in item.fields.items() if fold(name) not in _REVIEW}
+        content = {name: getattr(item, name) for name in _CONTENT}
+        cases[item.id] = (
+            content
+            | review
+            | {"expected": expected, "kind": fold(review["kind"]), "fields": fields}
+        )
+    if not cases:
+        raise InputError("The file holds no cases.")
+    return list(cases.values())
+
+
+def cases_probe(
+    caller: Caller, name: str, criterion: Criterion, cases: Sequence[Case], earlier: Probe | None
+) -> Probe:
+    """A case without a verdict is not got right. `earlier` is the result to regress from."""
+    items = [Item(**{key: case[key] for key in (*_CONTENT, "fields")}) for case in cases]
+    judgments = judge_items(caller, name, criterion, items)
+    if not all(each.answered for each in judgments):
+        return Probe.unmeasured("cases", name, "the judge did not get to every case")
+    wrong = np.array(
+        [j.value != case["expected"] for j, case in zip(judgments, cases, strict=True)]
+    )
+    families = np.array([family_hash(item.id, item.family) for item in items], dtype=np.uint64)
+    kinds = np.array([case["kind"] for case in cases])
+    failed = [items[at].id for at in np.flatnonzero(wrong)]
+    regressed = [each for each in failed if earlier and each in (earlier.passed or ())]
+    model_labelled = sum(case["labelled_by"] == "model-labelled" for case in cases)
+    finding = f"It gets {len(failed)} of {len(cases)} cases wrong"
+    finding += f", {len(regressed)} of which it got right before." if regressed else "."
+    finding += f" {model_labelled} of the cases are model-labelled." if model_labelled else ""
+    shown = sorted(np.flatnonzero(wrong).tolist(), key=lambda at: items[at].id not in regressed)
+    return Probe(
+        name="cases",
+        criterion=name,
+        finding=finding,
+        figure=clustered_share(wrong, families),
+        figures={
+            kind: clustered_share(wrong[kinds == kind], families[kinds == kind])
+            for kind in sorted({case["kind"] for case in cases} - {""})
+        },
+        unresolved=sum(each.value is None for each in judgments),
+        passed=[items[at].id for at in np.flatnonzero(~wrong)],
+        failed=failed,
+        regressed=regressed,
+        examples=[
+            example(items[at], cases[at]["expected"], {"verdict": j.value}, j.reason)
+            for at in shown[:MOST_EXAMPLES]
+            for j in [judgments[at]]
+        ],
+    )

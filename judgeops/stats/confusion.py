@@ -1,0 +1,146 @@
+"""Figures as functions of confusion tables.
+
+A table is [human, judge, ...]: its last row and column are unresolved, and any further axis runs
+over draws. A figure that a table does not define is NaN here, and null once it is a `Figure`.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from judgeops.results import Figure
+from judgeops.stats.weights import Floats
+
+FigureName = Literal[
+    "false_pass", "false_failure", "kappa", "weighted_kappa", "agreement", "pass_rate", "coverage"
+]
+Resolution = Literal["dropped", "worst", "best"]
+Table = NDArray[Any]
+
+PASS, FAIL, UNKNOWN = 0, 1, -1
+"""Rows and columns of a table with two classes."""
+
+
+def interval(value: float, draws: Floats, **extra: Any) -> Figure:
+    """`value` with the central 95% of its draws."""
+    ordered = np.sort(draws[np.isfinite(draws)])
+    outside = int(0.025 * len(ordered))
+    low, high = ordered[[outside, -1 - outside]].tolist() if len(ordered) else (value, value)
+    value = float(value)
+    return Figure(
+        value=value, low=min(round(low, 6), value), high=max(round(high, 6), value), **extra
+    )
+
+
+def ratio(part: Table, whole: Table) -> Floats:
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return np.where(whole > 0, part / whole, np.nan)
+
+
+def kappa(table: Table, *, weighted: bool = False) -> Floats:
+    """Cohen's kappa. The weighted one counts a disagreement by its squared distance."""
+    known = table[:-1, :-1]
+    steps = np.arange(len(known))
+    distance = np.subtract.outer(steps, steps) ** 2
+    cost = (distance if weighted else distance > 0).astype(np.result_type(table, np.float32))
+    human, judge = known.sum(axis=1), known.sum(axis=0)
+    by_chance = (human * (cost @ judge)).sum(axis=0)
+    return 1 - ratio(np.tensordot(cost, known, 2) * human.sum(axis=0), by_chance)
+
+
+@dataclass(frozen=True)
+class Measure:
+    """How a figure is read from a table.
+
+    A share has `parts`: its numerator and denominator. `undefined` says why a table may not
+    define it. `both` is the worst place for an item that has neither a label nor a verdict, and
+    a figure that is not `judged` reads the labels alone.
+    """
+
+    undefined: str
+    parts: Callable[[Table], tuple[Table, Table]] | None = None
+    weighted: bool = False
+    higher_is_worse: bool = False
+    both: tuple[int, int] = (FAIL, PASS)
+    judged: bool = True
+
+    def __call__(self, table: Table) -> Floats:
+        return ratio(*self.parts(table)) if self.parts else kappa(table, weighted=self.weighted)
+
+    def resolved(self, table: Table, resolution: Resolution) -> Table:
+        """The table with everything unresolved placed where the figure is worst or best."""
+        if resolution == "dropped":
+            return table
+        worst, known = resolution == "worst", np.arange(len(table) - 1)
+        filled = table.copy()
+        filled[UNKNOWN] = 0
+        if not self.judged:
+            filled[FAIL if worst else PASS] += table[UNKNOWN]
+            return filled
+        filled[:, UNKNOWN] = 0
+        other = self.farthest(table) if worst else known
+        filled[other, known] += table[UNKNOWN, :-1]
+        filled[known, other] += table[:-1, UNKNOWN]
+        neither = table[UNKNOWN, UNKNOWN]
+        if self.parts:
+            row, column = self.both
+            filled[row, column if worst else row] += neither
+        else:
+            # Kappa is most extreme when chance explains least, so both ends get a half.
+            for end in (0, len(known) - 1):
+                filled[end, other[end]] += neither / 2
+        return filled
+
+    def farthest(self, table: Table) -> NDArray[np.intp]:
+        """For each class, the other class whose confusion with it costs most."""
+        known = np.arange(len(table) - 1)
+        if self.weighted:
+            return np.where(2 * known < known[-1], known[-1], 0)
+        sizes = table[:-1].reshape(len(known), -1).sum(axis=1)
+        rarest, second = np.argsort(sizes, kind="stable")[:2]
+        return np.asarray(np.where(known == rarest, second, rarest))
+
+
+def _share(row: int, column: int) -> Callable[[Table], tuple[Table, Table]]:
+    return lambda table: (table[row, column], table[row, :-1].sum(axis=0))
+
+
+_NO_PAIR = "No item has both a reference label and a verdict."
+_ONE_CLASS = "People and the judge gave only one class, so chance alone explains their agreement."
+
+MEASURES: dict[str, Measure] = {
+    "false_pass": Measure(
+        "People failed none of the labelled items that have a verdict.",
+        _share(FAIL, PASS),
+        higher_is_worse=True,
+    ),
+    "false_failure": Measure(
+        "People passed none of the labelled items that have a verdict.",
+        _share(PASS, FAIL),
+        higher_is_worse=True,
+        both=(PASS, FAIL),
+    ),
+    "pass_rate": Measure(
+        "No item has a reference label.",
+        lambda table: (table[PASS].sum(axis=0), table[:-1].sum(axis=(0, 1))),
+        judged=False,
+    ),
+    "agreement": Measure(
+        _NO_PAIR, lambda table: (np.trace(table[:-1, :-1]), table[:-1, :-1].sum(axis=(0, 1)))
+    ),
+    "kappa": Measure(_ONE_CLASS),
+    "weighted_kappa": Measure(_ONE_CLASS, weighted=True),
+}
+
+RECALLS = tuple(
+    Measure(
+        "People gave this class to none of the labelled items that have a verdict.",
+        _share(given, given),
+        both=(given, other),
+    )
+    for given, other in ((PASS, FAIL), (FAIL, PASS))
+)
+"""The recall of each class of a table with two."""

@@ -1,0 +1,98 @@
+import re
+
+import pandas as pd
+import pytest
+
+import judgeops
+from judgeops.render.html import check_body, comparison_body, report_body, report_page
+from tests.support.calibration import rows, store
+from tests.support.web import assert_accessible
+
+HOSTILE = '<img src=x onerror="alert(1)">[bold red]\x1b[2J{{ 7*7 }}'
+
+
+@pytest.fixture
+def table():
+    made = (
+        rows(40, 40, 2, 30, task=HOSTILE) + rows(40, 40, 2, 2, task="plain") + rows(3, 0, task="")
+    )
+    extra = {"output": f"</dd><script>alert(1)</script>{HOSTILE}"}
+    return [
+        row | extra | {"second": row["human"], "other": row["human"], "system": "xy"[n % 2]}
+        for n, row in enumerate(made)
+    ]
+
+
+@pytest.fixture
+def report(table):
+    options = {"human": ["human", "second"], "judge": ["judge", "other"], "by": "task"}
+    return judgeops.calibrate(table, **options, mix={"plain": 1})
+
+
+def test_the_terminal_leads_with_the_finding_and_fits_80_columns(cli, shared, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "80")
+    lines = cli("report", shared / "data" / "nq301").stdout.splitlines()
+    assert lines[0].startswith("text-davinci-003 passes 55%")
+    assert any(re.match(r"long +250 +! 55\.2% +9\.8% +0\.384", line) for line in lines)
+    assert max(len(line) for line in lines[1:] if not line.startswith("- ")) <= 80
+
+
+@pytest.mark.parametrize(
+    "command", [["report"], ["check"], ["judge", "compare", "--judge", "other"]]
+)
+def test_users_text_stays_text_in_the_terminal(cli, table, tmp_path, command):
+    pd.DataFrame(table).to_json(tmp_path / "t.jsonl", orient="records", lines=True)
+    options = ("--human", "human", "--judge", "judge", "--by", "task")
+    shown = cli(*command, tmp_path / "t.jsonl", *options).stdout
+    assert "[bold red]\\x1b[2J" in shown
+    assert "\x1b" not in shown
+
+
+def test_fragments_hold_no_markup_of_the_users_and_no_inline_style(table, report):
+    options = {"human": "human", "by": "task"}
+    fragments = [
+        report_body(report),
+        check_body(judgeops.check(table, judge="judge", **options)),
+        comparison_body(judgeops.compare_judges(table, judge=["other", "judge"], **options)),
+    ]
+    for fragment in fragments:
+        assert "&lt;img src=x" in fragment
+        assert not re.search(r"<(img|script|style)|\sstyle=|\x1b", fragment)
+
+
+def test_only_tune_counts_become_links(workspace):
+    store(workspace, rows(50, 50, 20, 20), holdout=0.5)
+    bodies = {
+        split: report_body(judgeops.calibrate("tickets", split=split), link=lambda _, k: f"/{k}")
+        for split in ("tune", "holdout")
+    }
+    assert 'href="/false_pass"' in bodies["tune"]
+    assert "href" not in bodies["holdout"]
+
+
+@pytest.mark.parametrize(("scheme", "width"), [("light", 1200), ("dark", 375)])
+def test_the_page_stands_alone_and_is_accessible(browser, report, tmp_path, scheme, width):
+    path = tmp_path / "report.html"
+    path.write_text(report_page(report), encoding="utf-8")
+    viewport = {"width": width, "height": 800}
+    page = browser.new_page(color_scheme=scheme, viewport=viewport, bypass_csp=True)
+    requests = []
+    page.on("request", lambda request: requests.append(request.url))
+    page.goto(path.as_uri())
+    page.get_by_text("disagreements, with the judge's reasons").click()
+    assert requests == [path.as_uri()]
+    assert page.locator("script, img").count() == 0
+    assert page.get_by_role("img", name=re.compile("^False pass of judge .* beyond")).count() == 1
+    assert page.evaluate("document.documentElement.scrollWidth") <= width
+    assert_accessible(page)
+    page.close()
+
+
+def test_a_long_stratum_name_stays_whole_at_80_columns(cli, tmp_path, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "80")
+    name = "quarterly_change_request"
+    pd.DataFrame(rows(40, 40, 9, 9, task=name) + rows(9, 9, task="b")).to_csv(tmp_path / "t.csv")
+    shown = cli(
+        "report", tmp_path / "t.csv", "--human", "human", "--judge", "judge", "--by", "task"
+    )
+    assert any(line.startswith(f"{name} ") for line in shown.stdout.splitlines())
