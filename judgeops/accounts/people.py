@@ -58,7 +58,7 @@ def invite(
     actor.require("lead", "invite people")
     if not 0 < days <= 365:
         raise InputError(f"A link can last more than 0 and at most 365 days, not {days}.")
-    with workspace.db.exclusive(CHANGING_PEOPLE), workspace.db.write() as session:
+    with workspace.db.exclusive("people", doing=CHANGING_PEOPLE), workspace.db.write() as session:
         person = enrolled(session, name, role)
         end_all(session, person.key, "invitation")
         return _invitation(workspace, session, person, days)
@@ -105,7 +105,7 @@ def change_person(
 ) -> None:
     """Disabling ends a person's sessions, links and tokens for good. Their labels stay."""
     actor.require("lead", "change people")
-    with workspace.db.exclusive(CHANGING_PEOPLE), workspace.db.write() as session:
+    with workspace.db.exclusive("people", doing=CHANGING_PEOPLE), workspace.db.write() as session:
         person = find_person(session, name)
         disabled = person.disabled if disabled is None else disabled
         _change(session, actor, person, role or person.role, disabled)

@@ -9,7 +9,7 @@ from judgeops.workspace import Workspace
 
 def server_secret(workspace: Workspace) -> str:
     """It lies beside a SQLite database, and inside a PostgreSQL one, which spans machines."""
-    with workspace.db.exclusive("generating the secret"):
+    with workspace.db.exclusive("secret", doing="generating the secret"):
         return _from_file(workspace) if workspace.db.is_sqlite else _from_database(workspace)
 
 

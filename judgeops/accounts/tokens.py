@@ -46,7 +46,7 @@ def create_token(
         raise InputError(
             f"Describe the token in up to {size_limits.NAME_LENGTH} printable characters."
         )
-    with workspace.db.exclusive(CHANGING_PEOPLE), workspace.db.write() as session:
+    with workspace.db.exclusive("people", doing=CHANGING_PEOPLE), workspace.db.write() as session:
         person = enrolled(session, name, role)
         secret, row = issue(session, person.key, "token", days=None, label=label)
     return NewToken(

@@ -139,7 +139,7 @@ def _deliver(workspace: Workspace, channel: str, monitor_id: str | None) -> None
         ready = row.monitor_id == monitor_id if monitor_id else _is_due(row)
         return ready and row.alert_id not in tried
 
-    with workspace.db.exclusive(f"sending alerts to {channel!r}"):
+    with workspace.db.exclusive("alerts", channel, doing=f"sending alerts to {channel!r}"):
         while True:
             with workspace.db.read() as session:
                 pending = session.exec(_PENDING.where(DeliveryRow.channel == channel)).all()

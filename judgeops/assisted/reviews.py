@@ -99,7 +99,9 @@ def open_review(
     pool = open_pool(workspace, set_name)
     version = _development_version(pool, order)
     refresh_queues(workspace)
-    with workspace.db.exclusive(f"opening a review of the set {set_name!r}"):
+    with workspace.db.exclusive(
+        "review", set_name, doing=f"opening a review of the set {set_name!r}"
+    ):
         verdicts, reference = (
             pool.verdicts(version).values,
             pool.labels[version.criterion].reference,

@@ -60,7 +60,9 @@ def draw_round(workspace: Workspace, actor: Actor, set_name: str, order: RoundOr
     """Draws take turns, so that each plans on the rounds before it. A draw reopens its campaign."""
     actor.require("lead", "draw a round")
     stored = stored_set(workspace, set_name)
-    with workspace.db.exclusive(f"drawing a round of the set {set_name!r}"):
+    with workspace.db.exclusive(
+        "round", set_name, doing=f"drawing a round of the set {set_name!r}"
+    ):
         pool = open_pool(workspace, set_name)
         for earlier in pool.rounds:
             if order.key and earlier.info.id == _keyed_id(order.key):

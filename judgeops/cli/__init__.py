@@ -4,6 +4,7 @@ Command modules import the product inside their functions, so that `--help` answ
 one imports no dependency, so that a broken installation exits as a crash and not with an answer.
 """
 
+import gc
 import sys
 import traceback
 from contextlib import suppress
@@ -25,6 +26,8 @@ EXIT_STATUS = {
 
 
 def main() -> None:
+    # At Python's default of 700, collecting garbage takes half the time of a large import.
+    gc.set_threshold(50_000)
     try:
         from judgeops.cli.root import cli
 

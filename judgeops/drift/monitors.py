@@ -53,7 +53,9 @@ def set_up_monitor(
     actor.require("lead", "set up a drift monitor")
     pool = open_pool(workspace, name)
     judge = pool.definition.judge_name(judge)
-    with workspace.db.exclusive(f"setting up the monitor of {judge!r} on the set {name!r}"):
+    with workspace.db.exclusive(
+        "monitor", name, judge, doing=f"setting up the monitor of {judge!r} on the set {name!r}"
+    ):
         if existing := Watch.find(workspace, name, judge):
             return _configure(existing, options)
         chosen = _checked(workspace, options)

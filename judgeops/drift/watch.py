@@ -74,7 +74,12 @@ class Watch:
 
     @contextmanager
     def locked(self) -> Iterator[Self]:
-        with self.workspace.db.exclusive(f"checking {self.judge!r} on the set {self.set_name!r}"):
+        with self.workspace.db.exclusive(
+            "drift-check",
+            self.set_name,
+            self.judge,
+            doing=f"checking {self.judge!r} on the set {self.set_name!r}",
+        ):
             yield self.fresh()
 
     def pool(self) -> Pool:

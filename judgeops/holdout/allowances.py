@@ -77,7 +77,7 @@ def spend_grading(
     """Charge a developer's grading with an evaluation judge, and say how many are left after it.
     Having the same versions grade the same candidate again resumes, and is free."""
     name, set_id, ids = pool.definition.name, pool.set_id or 0, [each.id for each in versions]
-    with workspace.db.exclusive(f"counting the gradings of {name!r}"):
+    with workspace.db.exclusive("gradings", name, doing=f"counting the gradings of {name!r}"):
         with workspace.db.read() as session:
             gradings = _gradings(session, set_id)
             left = max(_allowed(session, set_id).gradings - len(gradings), 0)

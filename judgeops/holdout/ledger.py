@@ -8,6 +8,7 @@ only adds verdicts takes no further risk: until then, the gate counted them agai
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager
 from functools import partial
 
 from judgeops.access import Actor
@@ -91,7 +92,7 @@ def is_new_try(workspace: Workspace, actor: Actor, pool: Pool, version: JudgeVer
 
 def publish(workspace: Workspace, actor: Actor, pool: Pool, version: JudgeVersion) -> None:
     """Give developers today's view of a version at no cost, as a lead's new certificate does."""
-    with workspace.db.exclusive(_lock(pool)):
+    with _lock(workspace, pool):
         last = _try_of(_counting(workspace, pool), pool, version)
         with workspace.db.write() as session:
             views = latest_views(session, stored_id(pool))
@@ -226,8 +227,9 @@ def _entries(workspace: Workspace, pool: Pool) -> list[LedgerEntry]:
     return sorted([*entries.values(), *further], key=lambda entry: entry.time)
 
 
-def _lock(pool: Pool) -> str:
-    return f"looking at the holdout of {pool.definition.name!r}"
+def _lock(workspace: Workspace, pool: Pool) -> AbstractContextManager[None]:
+    name = pool.definition.name
+    return workspace.db.exclusive("holdout", name, doing=f"looking at the holdout of {name!r}")
 
 
 def _record(
@@ -237,7 +239,7 @@ def _record(
     ids: Sequence[str],
     breakdowns: Sequence[Breakdown],
 ) -> dict[str, Levels]:
-    with workspace.db.exclusive(_lock(asked)):
+    with _lock(workspace, asked):
         pool = open_pool(workspace, asked.definition.name)  # no older than any recorded look
         versions = [version for version in pool.versions if version.id in ids]
         if not sees_holdout(actor) and not same_view(asked, pool, versions):

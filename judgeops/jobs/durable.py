@@ -39,7 +39,7 @@ class Durable:
         url = self.workspace.db.url
         turn: AbstractContextManager[None] = nullcontext()  # DBOS has its own on PostgreSQL
         if self.workspace.db.is_sqlite:
-            turn = self.workspace.db.exclusive("starting the job engine")
+            turn = self.workspace.db.exclusive("job-engine", doing="starting the job engine")
             url = url.set(database=str(Path(str(url.database)).with_suffix(".jobs.db")))
         Durable.running = self
         DBOS(
@@ -109,7 +109,9 @@ class Durable:
             self._alive.enter_context(self._lock_of(self._id))
 
     def _lock_of(self, worker: str) -> AbstractContextManager[None]:
-        return self.workspace.db.exclusive(f"running as worker {worker}", wait=0)
+        return self.workspace.db.exclusive(
+            "worker", str(worker), doing=f"running as worker {worker}", wait=0
+        )
 
 
 def _enqueue(job: Job) -> None:

@@ -109,8 +109,10 @@ def run_judge(
     if positions is not None:
         actor.require("lead", "run a judge on chosen items")
     judge = stored_set(workspace, name).definition.judge_name(judge)
-    lock = f"{'counting calls for' if dry_run else 'running'} {judge!r} on the set {name!r}"
-    with workspace.db.exclusive(lock, wait=10):
+    doing = f"{'counting calls for' if dry_run else 'running'} {judge!r} on the set {name!r}"
+    with workspace.db.exclusive(
+        "dry-run" if dry_run else "judge-run", name, judge, doing=doing, wait=10
+    ):
         pool = open_pool(workspace, name)
         require_runnable(actor, pool, judge)
         names = list(dict.fromkeys(map(pool.definition.criterion_name, criteria or ())))

@@ -7,7 +7,6 @@ from typing import Literal
 import numpy as np
 
 from judgeops.errors import InputError, listed, quoted
-from judgeops.garbage import rare_collections
 from judgeops.model.categories import Categories
 from judgeops.model.chunks import item_size, verdict_size
 from judgeops.model.definition import SetDefinition
@@ -22,7 +21,6 @@ from judgeops.model.versions import JudgeVersion
 from judgeops.spool import Spool
 
 
-@rare_collections()
 def pool_of(contents: Contents, kind: Literal["table", "folder"] = "folder") -> Pool:
     """Check `contents` and hold them. A `Spool` bounds the memory that their texts take."""
     checker = RecordChecker(contents.definition, contents.versions)

@@ -8,7 +8,6 @@ from functools import cached_property
 
 from judgeops.calibration.wording import percent
 from judgeops.errors import InputError
-from judgeops.garbage import rare_collections
 from judgeops.model.runs import Run, Suite
 from judgeops.results import Figure
 from judgeops.runs import release
@@ -52,7 +51,6 @@ class Terms:
         return self.suite or Suite()
 
 
-@rare_collections()
 def score_run(run: Run, terms: Terms, baseline: Run | None = None) -> Score:
     """A run's figures and its release call."""
     if baseline:
@@ -60,7 +58,6 @@ def score_run(run: Run, terms: Terms, baseline: Run | None = None) -> Score:
     return _score(_sides([run], terms)[0], terms, None)
 
 
-@rare_collections()
 def compare_runs(baseline: Run, candidates: Sequence[Run], terms: Terms) -> RunComparison:
     """Each candidate against the baseline, allowing for how many there are."""
     if not candidates:

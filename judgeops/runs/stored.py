@@ -38,7 +38,10 @@ class SentRun(Spec):
 def register_suite(workspace: Workspace, actor: Actor, suite: Suite) -> Registration:
     """Record a suite's hash. Registering it again keeps the first time."""
     actor.require("developer", "register a suite")
-    with workspace.db.exclusive("registering a suite"), workspace.db.write() as session:
+    with (
+        workspace.db.exclusive("suites", doing="registering a suite"),
+        workspace.db.write() as session,
+    ):
         row = session.get(SuiteRow, suite.hash) or SuiteRow(
             hash=suite.hash, suite=suite.model_dump(mode="json"), by=actor.name
         )

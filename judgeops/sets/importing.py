@@ -82,7 +82,7 @@ def _write(
     actor.require("developer", "import")
     if contents.history:
         actor.require("lead", "import a set's history")
-    with workspace.db.exclusive(f"writing to the set {name!r}"):
+    with workspace.db.exclusive("set", name, doing=f"writing to the set {name!r}"):
         with workspace.db.read() as session:
             stored = find_set(session, name)
             versions = stored_versions(session, stored.id) if stored else {}

@@ -83,14 +83,16 @@ class Database:
             session.commit()
 
     @contextmanager
-    def exclusive(self, what: str, *, wait: float = 10 * WAIT_SECONDS) -> Iterator[None]:
+    def exclusive(self, *key: str, doing: str, wait: float = 10 * WAIT_SECONDS) -> Iterator[None]:
         """Hold a named lock across transactions and processes. It ends if the process dies.
 
-        `what` names the lock, and completes "Another process is still ...".
+        `key` identifies it, such as `"set", name`. `doing` only completes the error message.
         """
-        busy = UnavailableError(f"Another process is still {what}. Try again when it has finished.")
+        busy = UnavailableError(
+            f"Another process is still {doing}. Try again when it has finished."
+        )
         take = self._file_lock if self.is_sqlite else self._advisory_lock
-        with self._explained(), take(digest(what), wait, busy):
+        with self._explained(), take(digest(key), wait, busy):
             yield
 
     def insert_rows(self, session: Session, into: Table, rows: Iterable[Sequence[object]]) -> None:

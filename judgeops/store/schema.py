@@ -28,7 +28,7 @@ def migrate(database: Database) -> None:
     from alembic import command
     from alembic.config import Config
 
-    with database.exclusive("upgrading the database"):
+    with database.exclusive("schema", doing="upgrading the database"):
         if _is_current(database):
             return
         if database.is_sqlite:

@@ -25,12 +25,10 @@ from judgeops.files.folder.labels_and_verdicts import (
 )
 from judgeops.files.items import item_json
 from judgeops.files.table.csv_writing import CsvWriter
-from judgeops.garbage import rare_collections
 from judgeops.model.records import Contents
 from judgeops.model.versions import by_age
 
 
-@rare_collections()
 def write_folder(contents: Contents, folder: Path, *, replace: bool = False) -> dict[str, int]:
     """Write every file or none, and count the rows by kind. Other files in `folder` stay.
 

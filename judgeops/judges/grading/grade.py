@@ -111,7 +111,16 @@ def grade(
             max_calls=request.max_calls,
             concurrency=request.concurrency,
         )
-    with caller, workspace.db.exclusive(f"grading {candidate.hash[:12]} on {name!r}", wait=30):
+    with (
+        caller,
+        workspace.db.exclusive(
+            "grading",
+            name,
+            candidate.hash,
+            doing=f"grading {candidate.hash[:12]} on {name!r}",
+            wait=30,
+        ),
+    ):
         versions = {each: _version(pool, judge, each) for each in criteria}
         notes = []
         if not in_full:

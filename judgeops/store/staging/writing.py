@@ -8,7 +8,6 @@ from sqlmodel import Session
 
 from judgeops.access import Actor
 from judgeops.errors import UnavailableError
-from judgeops.garbage import rare_collections
 from judgeops.model.definition import SetDefinition
 from judgeops.model.lineage import arrivals_in
 from judgeops.model.pool import Round
@@ -32,13 +31,12 @@ from judgeops.store.verdicts import VERDICTS, stored_versions
 def write_contents(area: Area, actor: Actor, definition: SetDefinition, contents: Contents) -> None:
     """`definition` is what the set's becomes."""
     try:
-        with rare_collections():
-            _write(area, actor, definition, contents)
+        _write(area, actor, definition, contents)
     except Exception:
         with suppress(UnavailableError):  # the next writer discards them otherwise
             area.discard()
         raise
-    with suppress(UnavailableError), rare_collections():  # these only save time later
+    with suppress(UnavailableError):  # these only save time later
         if area.added.total() >= LAG:
             area.database.analyze([ITEMS, LABELS, VERDICTS])
         refresh_snapshots(area.database, area.set.id)
