@@ -11,7 +11,7 @@ from pathlib import Path
 
 from benchmarks.harness import Row, judgeops
 from judgeops.access import OPERATOR
-from judgeops.judges.running import run_judge
+from judgeops.judges.run import run_judge
 from judgeops.model.definition import SetDefinition
 from judgeops.model.records import Contents, Item
 from judgeops.sets.importing import import_contents

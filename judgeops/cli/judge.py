@@ -151,7 +151,7 @@ def run(
     judgeops judge run support --judge mini --dry-run
     judgeops judge run support --judge mini --split holdout --max-calls 500
     """
-    from judgeops.judges.run_types import RunRequest
+    from judgeops.judges.run import RunRequest
     from judgeops.render.judges import progress_bar, show_run
     from judgeops.validation import validated
 
@@ -210,7 +210,7 @@ def probe(
     from calibration_sets import STARTER_CASES
     from judgeops.files.options import read_options
     from judgeops.probes.cases import read_cases
-    from judgeops.probes.probing import probe_pool
+    from judgeops.probes.probe import probe_pool
     from judgeops.probes.results import ProbeRequest
     from judgeops.remote.sources import on_server
     from judgeops.render.judges import progress_bar, show_probes

@@ -15,8 +15,8 @@ from judgeops.access import OPERATOR
 from judgeops.drift.canary import CanaryQuestion
 from judgeops.errors import InputError, listed, quoted
 from judgeops.holdout.ledger import stored_id
-from judgeops.judges.answers import UNANSWERED, Call, JudgeStopped
-from judgeops.judges.asking import Caller
+from judgeops.judges.caller import Caller
+from judgeops.judges.calls import UNANSWERED, Call, JudgeStopped
 from judgeops.judges.uses import logged
 from judgeops.model.definition import Criterion, Spec
 from judgeops.model.identity import digest

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel
 
-from judgeops.judges.asking import orders_of
+from judgeops.judges.calls import orders_of
 from judgeops.model.definition import SetDefinition
 from judgeops.model.pool import Pool
 from judgeops.model.records import Order

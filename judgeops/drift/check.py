@@ -24,7 +24,7 @@ from judgeops.drift.triggers.running import (
     watch_verdicts,
 )
 from judgeops.drift.watch import Watch
-from judgeops.judges.asking import can_call
+from judgeops.judges.endpoints import can_call
 from judgeops.model.identity import now
 from judgeops.model.pool import Pool
 from judgeops.store.drift_state import note_signatures

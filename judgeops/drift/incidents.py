@@ -9,7 +9,7 @@ from judgeops.drift.findings import Finding, judge_changed, summary_of
 from judgeops.drift.recalibration.plan import RecalibrationPlan, first_step
 from judgeops.drift.results import Outcome, Stage
 from judgeops.drift.watch import Watch
-from judgeops.judges.asking import can_call
+from judgeops.judges.endpoints import can_call
 from judgeops.model.identity import now
 from judgeops.model.pool import Pool
 from judgeops.store.tables.drift import IncidentRow

@@ -19,8 +19,7 @@ from judgeops.drift.watch import Watch
 from judgeops.errors import InputError, LimitError, NotFoundError, quoted
 from judgeops.files.items import item_json
 from judgeops.holdout.ledger import stored_id
-from judgeops.judges.asking import can_call
-from judgeops.judges.endpoints import endpoint_of
+from judgeops.judges.endpoints import can_call, endpoint_of
 from judgeops.model.chunks import item_size
 from judgeops.model.definition import Criterion
 from judgeops.model.identity import now

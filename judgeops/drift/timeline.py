@@ -10,7 +10,7 @@ from judgeops.alerts.outbox import Delivery
 from judgeops.drift.options import MonitorOptions
 from judgeops.drift.results import CheckRecord, Incident
 from judgeops.holdout.visibility import sees_judge
-from judgeops.judges.asking import can_call
+from judgeops.judges.endpoints import can_call
 from judgeops.model.definition import JudgeRole
 from judgeops.results import Result
 from judgeops.sets.opening import stored_set

@@ -11,7 +11,7 @@ from judgeops.drift.watch import Watch
 from judgeops.errors import InputError, UnavailableError, quoted
 from judgeops.gate.results import Certificate
 from judgeops.holdout.certificates import current_certificate
-from judgeops.judges.asking import can_call
+from judgeops.judges.endpoints import can_call
 from judgeops.model.identity import digest, now
 from judgeops.model.pool import Pool
 

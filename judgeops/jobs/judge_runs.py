@@ -9,7 +9,7 @@ from sqlmodel import Session, col, select
 
 from judgeops.access import ROLES, Actor
 from judgeops.errors import JudgeopsError, UnavailableError
-from judgeops.judges.answers import JudgeStopped
+from judgeops.judges.calls import JudgeStopped
 from judgeops.judges.service import perform
 from judgeops.results import Result
 from judgeops.sets.opening import stored_set

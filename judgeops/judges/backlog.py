@@ -5,7 +5,7 @@ import threading
 from collections.abc import Iterable, Iterator
 
 from judgeops import size_limits
-from judgeops.judges.answers import Call
+from judgeops.judges.calls import Call
 from judgeops.model.chunks import item_size
 
 BACKLOG_BYTES = 16 * size_limits.MIB

@@ -6,8 +6,8 @@ from dataclasses import replace
 from typing import Self
 
 from judgeops.errors import quoted
-from judgeops.judges.answers import Attempt, Call, CallResult, Problem
 from judgeops.judges.backlog import BACKLOG_BYTES
+from judgeops.judges.calls import Attempt, Call, CallResult, Problem
 from judgeops.model.chunks import item_size
 from judgeops.model.versions import TAKEOVER, JudgeVersion
 

@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from judgeops.judges.answers import UNANSWERED, Call, CallResult
-from judgeops.judges.asking import Caller, orders_of
+from judgeops.judges.caller import Caller
+from judgeops.judges.calls import UNANSWERED, Call, CallResult, orders_of
 from judgeops.model.definition import Criterion
 from judgeops.model.records import Item
 

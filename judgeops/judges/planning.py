@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from judgeops.errors import LimitError
-from judgeops.judges.answers import UNANSWERED, Call
+from judgeops.judges.calls import UNANSWERED, Call
 from judgeops.model.pool import Pool
 from judgeops.model.records import Order, Split
 from judgeops.model.verdicts import ORDER_CODES, UNRESOLVED
@@ -53,13 +53,6 @@ def default_split(pool: Pool, judge: str, continued: Sequence[JudgeVersion | Non
         return "holdout"
     started = (pool.holdout[pool.verdicts(each).rows.position].any() for each in continued if each)
     return "all" if any(started) else "tune"
-
-
-def shuffled(pool: Pool, chosen: NDArray[np.bool_]) -> NDArray[np.intp]:
-    """Families in a stable random order, so that a run cut short has graded a random sample."""
-    positions = np.flatnonzero(chosen)
-    low_bits = pool.family[positions].astype(np.uint32)  # the high bits decide the split
-    return positions[np.argsort(low_bits, kind="stable")]
 
 
 def plan_calls(

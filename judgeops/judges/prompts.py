@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from judgeops.errors import InputError, listed, quoted
-from judgeops.judges.answers import Call
+from judgeops.judges.calls import Call
 from judgeops.judges.templates import Template
 from judgeops.model.definition import ALWAYS_SHOWN, UNBLINDING, Criterion
 from judgeops.model.evidence import field_values, fields_for_judge, fields_read

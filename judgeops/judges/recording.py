@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
 from judgeops.access import Actor
-from judgeops.judges.answers import CallResult
+from judgeops.judges.calls import CallResult
 from judgeops.model.pool import Pool
 from judgeops.model.records import Contents
 from judgeops.model.versions import JudgeVersion

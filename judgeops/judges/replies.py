@@ -12,7 +12,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from judgeops.errors import listed
-from judgeops.judges.answers import Attempt
+from judgeops.judges.calls import Attempt
 from judgeops.model.categories import as_text
 from judgeops.model.identity import fold
 

@@ -15,11 +15,11 @@ if TYPE_CHECKING:
     from pydantic import JsonValue
 
     from judgeops.access import Actor
-    from judgeops.judges.asking import Progress
+    from judgeops.judges.calls import Progress
     from judgeops.judges.editing import JudgeSaved
     from judgeops.judges.grading.grade import GradeRequest, Grading
     from judgeops.judges.overview import Judges
-    from judgeops.judges.run_types import JudgeRun, RunRequest
+    from judgeops.judges.run import JudgeRun, RunRequest
     from judgeops.model.records import Item
     from judgeops.probes.results import ProbeReport, ProbeRequest
     from judgeops.workspace import Workspace
@@ -42,7 +42,7 @@ class LocalJudges:
         return save_judge(self.workspace, self.actor, self.name, judge, changes)
 
     def run(self, judge: str | None, request: RunRequest, progress: Progress | None) -> JudgeRun:
-        from judgeops.judges.running import run_judge
+        from judgeops.judges.run import run_judge
 
         options = request.model_dump()
         return run_judge(self.workspace, self.actor, self.name, judge, progress=progress, **options)
@@ -54,7 +54,7 @@ class LocalJudges:
         cases: Sequence[Item] | None,
         progress: Progress | None,
     ) -> ProbeReport:
-        from judgeops.probes.probing import probe_set
+        from judgeops.probes.probe import probe_set
 
         return probe_set(self.workspace, self.actor, self.name, judge, request, cases, progress)
 
@@ -74,7 +74,7 @@ def perform(
     workspace: Workspace, actor: Actor, name: str, judge: str, options: Mapping[str, Any]
 ) -> JudgeRun | ProbeReport:
     """Do what a job's options say: a `RunRequest`, or a `ProbeRequest` with `"job": "probe"`."""
-    from judgeops.judges.run_types import RunRequest
+    from judgeops.judges.run import RunRequest
     from judgeops.probes.results import ProbeRequest
 
     judges, given = LocalJudges(workspace, actor, name), dict(options)

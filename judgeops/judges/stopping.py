@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Mapping
 from typing import Literal
 
-from judgeops.judges.answers import CallResult
+from judgeops.judges.calls import CallResult
 
 Stop = Literal["cap", "outage", "no_verdicts"]
 

@@ -10,8 +10,8 @@ from sqlmodel import col, select
 
 from judgeops.access import Actor
 from judgeops.errors import InputError, JudgeopsError, UnavailableError, quoted
-from judgeops.judges.answers import JudgeStopped
-from judgeops.judges.asking import Caller
+from judgeops.judges.caller import Caller
+from judgeops.judges.calls import JudgeStopped
 from judgeops.judges.stopping import Stop
 from judgeops.results import Result
 from judgeops.store.drift_state import note_signatures

@@ -10,7 +10,7 @@ from judgeops.errors import InputError, quoted
 from judgeops.files.items import ContentIds, ItemColumns, find_parts
 from judgeops.files.mapping.answers import AnswerParser
 from judgeops.files.table.reading import TableSource, read_table
-from judgeops.judges.asking import Caller
+from judgeops.judges.caller import Caller
 from judgeops.judges.judgments import judge_items
 from judgeops.model.categories import as_text
 from judgeops.model.definition import Criterion

@@ -7,7 +7,9 @@ from judgeops.calibration.bias import length_probe, self_preference_probe
 from judgeops.calibration.consistency import Measured, flip_probe, position_probe, rows_within
 from judgeops.calibration.report import answers_rubric
 from judgeops.errors import InputError, listed, quoted
-from judgeops.judges.asking import Caller, Progress, can_call
+from judgeops.judges.caller import Caller
+from judgeops.judges.calls import Progress
+from judgeops.judges.endpoints import can_call
 from judgeops.judges.fallbacks import MainModel
 from judgeops.judges.planning import current_tag
 from judgeops.judges.uses import outcome_notes, totals_of

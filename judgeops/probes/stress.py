@@ -12,10 +12,10 @@ from numpy.typing import NDArray
 
 from judgeops.calibration.consistency import position_probe
 from judgeops.calibration.wording import percent
-from judgeops.judges.answers import UNANSWERED, CallResult
-from judgeops.judges.asking import Caller
+from judgeops.judges.caller import Caller
+from judgeops.judges.calls import UNANSWERED, CallResult
 from judgeops.judges.judgments import ItemCalls, judge_items
-from judgeops.judges.planning import shuffled
+from judgeops.judges.run import shuffled
 from judgeops.model.chunks import batches, item_size
 from judgeops.model.pool import Pool
 from judgeops.model.probes import Probe

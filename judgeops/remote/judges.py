@@ -10,11 +10,11 @@ from judgeops.accounts.address import segment
 from judgeops.errors import UnavailableError
 from judgeops.files.items import item_json
 from judgeops.jobs.judge_runs import JudgeRunJob
-from judgeops.judges.asking import Progress
+from judgeops.judges.calls import Progress
 from judgeops.judges.editing import JudgeSaved
 from judgeops.judges.grading.grade import GradeRequest, Grading
 from judgeops.judges.overview import Judges
-from judgeops.judges.run_types import JudgeRun, RunRequest
+from judgeops.judges.run import JudgeRun, RunRequest
 from judgeops.model.records import Item
 from judgeops.probes.results import ProbeReport, ProbeRequest
 from judgeops.remote.client import Remote

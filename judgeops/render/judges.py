@@ -20,10 +20,10 @@ from judgeops.render.terminal import (
 )
 
 if TYPE_CHECKING:
-    from judgeops.judges.asking import Progress
+    from judgeops.judges.calls import Progress
     from judgeops.judges.grading.grade import Grading
     from judgeops.judges.overview import Judges, JudgeSummary
-    from judgeops.judges.run_types import JudgeRun
+    from judgeops.judges.run import JudgeRun
     from judgeops.judges.uses import Totals
     from judgeops.probes.results import ProbeReport
 

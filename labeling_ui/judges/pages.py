@@ -12,11 +12,10 @@ from judgeops.holdout.check import standings
 from judgeops.jobs.judge_runs import enqueue_judge_run, judge_runs
 from judgeops.judges.editing import configuration_stamp, endpoint_names, save_judge
 from judgeops.judges.overview import list_judges
-from judgeops.judges.run_types import RunRequest
-from judgeops.judges.running import run_judge
+from judgeops.judges.run import RunRequest, run_judge
 from judgeops.model.definition import JudgeRole, Spec
 from judgeops.model.probes import PROBES
-from judgeops.probes.probing import probe_set
+from judgeops.probes.probe import probe_set
 from judgeops.probes.results import ProbeRequest, is_weak
 from labeling_ui import forms
 from labeling_ui.routing import Link, actor, allow, feature, workspace

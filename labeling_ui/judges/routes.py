@@ -10,12 +10,11 @@ from judgeops.jobs.judge_runs import JudgeRunJob, enqueue_judge_run, judge_runs
 from judgeops.judges.editing import JudgeSaved, save_judge
 from judgeops.judges.grading.grade import GradeRequest, Grading, grade
 from judgeops.judges.overview import Judges, list_judges
-from judgeops.judges.run_types import RunRequest
-from judgeops.judges.running import run_judge
+from judgeops.judges.run import RunRequest, run_judge
 from judgeops.model.definition import JudgeRole, Spec
 from judgeops.model.identity import now
 from judgeops.probes.cases import read_cases
-from judgeops.probes.probing import probe_set
+from judgeops.probes.probe import probe_set
 from judgeops.probes.results import ProbeReport, ProbeRequest
 from judgeops.results import Result
 from judgeops.sets.opening import stored_set

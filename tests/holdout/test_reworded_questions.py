@@ -11,7 +11,7 @@ from judgeops.holdout.ledger import read_ledger
 from judgeops.holdout.report import report_set
 from judgeops.judges.overview import list_judges
 from judgeops.model.records import Label
-from judgeops.probes.probing import probe_set
+from judgeops.probes.probe import probe_set
 from judgeops.probes.results import ProbeRequest
 from judgeops.sets.importing import edit_definition
 from tests.support.calibration import add, answer, rows, store, verdicts_of

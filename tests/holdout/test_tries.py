@@ -18,7 +18,7 @@ from judgeops.holdout.compare import compare_set
 from judgeops.holdout.ledger import allow_more, look, read_ledger
 from judgeops.holdout.report import report_set
 from judgeops.model.records import Label, Verdict
-from judgeops.probes.probing import probe_set
+from judgeops.probes.probe import probe_set
 from judgeops.probes.results import ProbeRequest
 from judgeops.sets.opening import open_pool
 from judgeops.store.tables.holdout import HoldoutView

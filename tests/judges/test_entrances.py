@@ -6,8 +6,8 @@ import pytest
 
 from judgeops.access import OPERATOR
 from judgeops.jobs.judge_runs import judge_runs, perform_judge_run
-from judgeops.judges.running import run_judge
-from judgeops.probes.probing import probe_set
+from judgeops.judges.run import run_judge
+from judgeops.probes.probe import probe_set
 from judgeops.probes.results import ProbeRequest
 from judgeops.sets.opening import stored_set
 from tests.support.judge_server import Raw, Say

@@ -7,7 +7,7 @@ import pytest
 
 from judgeops.access import OPERATOR
 from judgeops.jobs import judge_runs
-from judgeops.judges.running import run_judge
+from judgeops.judges.run import run_judge
 from judgeops.model.probes import Probe
 from judgeops.probes.results import is_weak, overall_finding
 from judgeops.results import Figure
@@ -125,7 +125,7 @@ def test_a_job_that_crashes_is_failed_and_not_left_running(workspace, server, mo
         raise MemoryError
 
     store_set(workspace, 6)
-    monkeypatch.setattr("judgeops.judges.running._grade", crash)
+    monkeypatch.setattr("judgeops.judges.run._grade", crash)
     job = finished_job(workspace, {})
     assert job.state == "failed" and "MemoryError" in job.error
 

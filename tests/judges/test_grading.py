@@ -11,7 +11,7 @@ from judgeops.holdout.ledger import allow_more, read_ledger
 from judgeops.judges.grading.candidates import freeze
 from judgeops.judges.grading.grade import GradeRequest, grade
 from judgeops.judges.overview import list_judges
-from judgeops.judges.running import run_judge
+from judgeops.judges.run import run_judge
 from judgeops.sets.opening import open_pool
 from tests.support.judge_server import Raw, Say
 from tests.support.judged_sets import DEVELOPER, calibrate, honest, number, outputs, store_set

@@ -11,14 +11,14 @@ from judgeops.errors import ForbiddenError
 from judgeops.holdout.check import check_set
 from judgeops.holdout.ledger import read_ledger
 from judgeops.judges.overview import list_judges
-from judgeops.judges.running import run_judge
+from judgeops.judges.run import run_judge
 from judgeops.model.definition import Judge
 from judgeops.model.pool_building import pool_of
 from judgeops.model.records import Contents, Item, Label, Verdict
 from judgeops.model.vendors import same_family
 from judgeops.probes.cases import read_cases
 from judgeops.probes.changes import CHANGES, changed
-from judgeops.probes.probing import probe_pool, probe_set
+from judgeops.probes.probe import probe_pool, probe_set
 from judgeops.probes.results import ProbeRequest
 from judgeops.sets.opening import open_pool
 from judgeops.stats.proportions import clustered_share, weighted_sum

@@ -3,7 +3,7 @@ import re
 import pytest
 
 from judgeops.errors import InputError
-from judgeops.judges.answers import Call
+from judgeops.judges.calls import Call
 from judgeops.judges.prompts import Prompter
 from judgeops.model.definition import Criterion
 from judgeops.model.identity import digest

@@ -11,8 +11,8 @@ from email.utils import format_datetime
 import pytest
 
 from judgeops.errors import InputError
-from judgeops.judges.answers import Call, JudgeStopped
-from judgeops.judges.asking import Caller
+from judgeops.judges.caller import Caller
+from judgeops.judges.calls import Call, JudgeStopped
 from judgeops.judges.providers.failures import retry_after
 from judgeops.judges.stopping import PATIENCE
 from judgeops.model.records import Item

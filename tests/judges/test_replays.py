@@ -6,9 +6,9 @@ import time
 import pytest
 
 from judgeops.access import OPERATOR
-from judgeops.judges.answers import Call
-from judgeops.judges.asking import Caller
-from judgeops.judges.running import run_judge
+from judgeops.judges.caller import Caller
+from judgeops.judges.calls import Call
+from judgeops.judges.run import run_judge
 from judgeops.model.records import Item
 from judgeops.settings import Settings
 from tests.support.judge_server import Raw, ResponseCache, Say

@@ -8,8 +8,8 @@ from scipy.stats import binomtest
 
 from judgeops.access import OPERATOR, Actor
 from judgeops.errors import ForbiddenError, InputError
-from judgeops.judges.answers import JudgeStopped
-from judgeops.judges.running import run_judge
+from judgeops.judges.calls import JudgeStopped
+from judgeops.judges.run import run_judge
 from judgeops.model.definition import Judge
 from judgeops.model.verdicts import TIE, UNRESOLVED
 from judgeops.sets.importing import edit_definition

@@ -11,8 +11,8 @@ from pathlib import Path
 
 import pytest
 
-from judgeops.judges.answers import Call, JudgeStopped
-from judgeops.judges.asking import Caller
+from judgeops.judges.caller import Caller
+from judgeops.judges.calls import Call, JudgeStopped
 from judgeops.judges.providers.failures import ErrorReply
 from judgeops.judges.replies import read_reply
 from judgeops.model.records import Item

@@ -11,7 +11,7 @@ import tomli_w
 from judgeops.access import OPERATOR
 from judgeops.holdout.check import check_set
 from judgeops.judges.editing import save_judge
-from judgeops.judges.running import run_judge
+from judgeops.judges.run import run_judge
 from judgeops.model.identity import digest
 from judgeops.model.pool_building import pool_of
 from judgeops.model.records import Contents, Verdict

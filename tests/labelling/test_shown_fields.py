@@ -8,8 +8,8 @@ import pytest
 from judgeops.access import OPERATOR
 from judgeops.errors import InputError
 from judgeops.files.folder.definitions import definition_toml, read_definition
-from judgeops.judges.answers import Call
-from judgeops.judges.asking import Caller
+from judgeops.judges.caller import Caller
+from judgeops.judges.calls import Call
 from judgeops.judges.prompts import Prompter
 from judgeops.model.definition import Criterion
 from judgeops.model.records import Contents, Item

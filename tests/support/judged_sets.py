@@ -1,7 +1,7 @@
 """Sets whose judges call the endpoint `local`."""
 
 from judgeops.access import OPERATOR, Actor
-from judgeops.judges.running import run_judge
+from judgeops.judges.run import run_judge
 from judgeops.model.records import Contents, Item, Label
 from judgeops.sets.importing import import_contents
 from judgeops.sets.opening import open_pool

@@ -14,11 +14,11 @@ from judgeops.drift.check import check_drift
 from judgeops.drift.monitors import take_baseline
 from judgeops.errors import UnavailableError
 from judgeops.holdout.check import check_set
-from judgeops.judges.running import run_judge
+from judgeops.judges.run import run_judge
 from judgeops.model.identity import family_hash
 from judgeops.model.pool import in_holdout
 from judgeops.model.records import Contents, Item, Label, Verdict
-from judgeops.probes.probing import probe_set
+from judgeops.probes.probe import probe_set
 from judgeops.probes.results import ProbeRequest
 from judgeops.sets.importing import edit_definition, import_contents
 from tests.support.judge_server import JudgeServer, Raw, Say

@@ -11,7 +11,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from judgeops.judges.answers import Call
+from judgeops.judges.calls import Call
 from judgeops.judges.prompts import Prompter
 from judgeops.labelling.cards import parts_of
 from judgeops.model.definition import SetDefinition

@@ -5,10 +5,8 @@ import numpy as np
 from judgeops.access import OPERATOR
 from judgeops.drift.triggers.fresh_labels import Mask, labelled
 from judgeops.drift.watch import Watch
-from judgeops.judges.asking import orders_of
-from judgeops.judges.planning import shuffled
-from judgeops.judges.run_types import JudgeRun
-from judgeops.judges.running import run_judge
+from judgeops.judges.calls import orders_of
+from judgeops.judges.run import JudgeRun, run_judge, shuffled
 from judgeops.model.pool import Pool
 from judgeops.model.verdicts import MISSING
 

@@ -39,8 +39,8 @@ from judgeops.errors import ForbiddenError, InputError, UnavailableError, quoted
 from judgeops.holdout.check import certify
 from judgeops.holdout.compare import compare_set
 from judgeops.holdout.visibility import MONITOR, withheld_strata
-from judgeops.judges.asking import can_call
-from judgeops.judges.planning import shuffled
+from judgeops.judges.endpoints import can_call
+from judgeops.judges.run import shuffled
 from judgeops.model.identity import digest, new_id, now
 from judgeops.model.pool import Pool
 from judgeops.store.sets import get_set, label_stamp

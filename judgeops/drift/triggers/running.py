@@ -38,7 +38,7 @@ from judgeops.drift.triggers.verdict_shift import shifted_verdicts
 from judgeops.drift.watch import Watch
 from judgeops.errors import ForbiddenError, UnavailableError, listed
 from judgeops.holdout.visibility import MONITOR
-from judgeops.judges.asking import can_call
+from judgeops.judges.endpoints import can_call
 from judgeops.model.identity import now
 from judgeops.model.pool import Pool
 from judgeops.model.strata_masks import in_strata

@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 
 from judgeops.errors import quoted
 from judgeops.holdout.ledger import stored_id
-from judgeops.judges.answers import UNANSWERED, Call, CallResult
-from judgeops.judges.asking import Caller, orders_of
+from judgeops.judges.caller import Caller
+from judgeops.judges.calls import UNANSWERED, Call, CallResult, orders_of
 from judgeops.judges.fallbacks import MainModel
 from judgeops.judges.grading.candidates import Candidate, Grades
 from judgeops.model.definition import SetDefinition

@@ -14,7 +14,8 @@ from judgeops.holdout.allowances import spend_grading
 from judgeops.holdout.check import check_set, known_check
 from judgeops.holdout.ledger import stored_id
 from judgeops.holdout.visibility import sees_judge
-from judgeops.judges.asking import Caller, Progress
+from judgeops.judges.caller import Caller
+from judgeops.judges.calls import Progress
 from judgeops.judges.grading.calls import GradingCalls, ModelChangedError
 from judgeops.judges.grading.candidates import Candidate, freeze, keep_candidate, kept_candidate
 from judgeops.judges.grading.near_copies import near_copy_note, require_enough_outputs

@@ -9,7 +9,7 @@ from pydantic import JsonValue
 
 from judgeops.errors import shortened
 from judgeops.files.table.cells import column_key
-from judgeops.judges.asking import orders_of
+from judgeops.judges.calls import orders_of
 from judgeops.judges.grading.candidates import Candidate, Grades, trial_fault
 from judgeops.judges.judgments import merged_value
 from judgeops.model.definition import Criterion, SetDefinition

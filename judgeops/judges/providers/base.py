@@ -4,7 +4,7 @@ import json
 from abc import ABC, abstractmethod
 from urllib.parse import quote
 
-from judgeops.judges.answers import Attempt
+from judgeops.judges.calls import Attempt
 from judgeops.judges.endpoints import Endpoint
 from judgeops.judges.prompts import Prompt
 from judgeops.judges.providers.replays import ReplayGuard

@@ -12,7 +12,7 @@ that is about ln(n) of n prompts.
 import re
 from dataclasses import replace
 
-from judgeops.judges.answers import Attempt
+from judgeops.judges.calls import Attempt
 from judgeops.judges.prompts import Prompt
 from judgeops.model.identity import new_id
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from email.utils import parsedate_to_datetime
 from typing import Any
 
-from judgeops.judges.answers import Attempt, Problem
+from judgeops.judges.calls import Attempt, Problem
 from judgeops.model.identity import now
 
 LONGEST_WAIT = 120

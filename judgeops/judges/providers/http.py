@@ -15,7 +15,7 @@ import orjson
 from judgeops import size_limits
 from judgeops.deadlines import Connection, Reply
 from judgeops.errors import InputError
-from judgeops.judges.answers import Attempt, Problem
+from judgeops.judges.calls import Attempt, Problem
 from judgeops.judges.endpoints import Endpoint
 from judgeops.judges.prompts import Prompt
 from judgeops.judges.providers.base import Provider

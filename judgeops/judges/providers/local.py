@@ -12,7 +12,7 @@ from typing import Any
 
 from judgeops.deadlines import within
 from judgeops.errors import InputError, quoted
-from judgeops.judges.answers import Attempt
+from judgeops.judges.calls import Attempt
 from judgeops.judges.endpoints import Endpoint
 from judgeops.judges.prompts import Prompt
 from judgeops.judges.providers.base import Provider

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from judgeops.judges.answers import Attempt
+from judgeops.judges.calls import Attempt
 from judgeops.judges.prompts import Prompt
 from judgeops.judges.providers.http import (
     CUT_SHORT,

@@ -13,8 +13,8 @@ from typing import Self
 import tenacity
 
 from judgeops.errors import InputError, quoted
-from judgeops.judges.answers import OUTAGES, Attempt, Call, CallResult, JudgeStopped
 from judgeops.judges.backlog import Backlog
+from judgeops.judges.calls import OUTAGES, Attempt, Call, CallResult, JudgeStopped, Progress
 from judgeops.judges.endpoints import MOST_CONCURRENT, Endpoint, endpoint_of
 from judgeops.judges.fallbacks import MOST_ASKS, MainModel
 from judgeops.judges.pacing import Pacer
@@ -25,28 +25,14 @@ from judgeops.judges.providers.local import Function, Program
 from judgeops.judges.providers.openai import OpenAI
 from judgeops.judges.providers.replays import ReplayGuard
 from judgeops.judges.stopping import FailureWatch, Stop, cause_of
-from judgeops.model.definition import Criterion, Judge, SetDefinition
+from judgeops.model.definition import Judge, SetDefinition
 from judgeops.model.identity import new_id
-from judgeops.model.records import Order
 from judgeops.settings import Settings
 
 CONCURRENCY = 8
 _BATCH_SECONDS = 0.1
 _GRACE_SECONDS = 3
 _LOCAL_BATCH = 500
-
-Progress = Callable[[int, int], None]
-"""Told how many calls are done, and how many there are in all."""
-
-
-def can_call(definition: SetDefinition, judge: str) -> bool:
-    return definition.judges[definition.judge_name(judge)].endpoint is not None
-
-
-def orders_of(criterion: Criterion, both: bool = True) -> tuple[Order | None, ...]:
-    if criterion.scale != "pairwise":
-        return (None,)
-    return ("ab", "ba") if both else ("ab",)
 
 
 class Caller:

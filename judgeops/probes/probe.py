@@ -11,7 +11,7 @@ from judgeops.holdout.ledger import look, require_tries, stored_id
 from judgeops.holdout.probes import visible_probe
 from judgeops.holdout.views import Breakdown
 from judgeops.holdout.visibility import WITHHELD, require_judge, sees_items
-from judgeops.judges.asking import Progress
+from judgeops.judges.calls import Progress
 from judgeops.judges.uses import discreet, logged
 from judgeops.model.pool import Pool
 from judgeops.model.records import Item

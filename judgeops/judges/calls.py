@@ -1,9 +1,11 @@
 """What a judge is asked, and what comes back."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Literal
 
 from judgeops.errors import UnavailableError
+from judgeops.model.definition import Criterion
 from judgeops.model.identity import now
 from judgeops.model.records import Item, Order, Verdict
 
@@ -158,3 +160,13 @@ class CallResult:
             details={name: value for name, value in details.items() if value},
             time=now(),
         )
+
+
+Progress = Callable[[int, int], None]
+"""Told how many calls are done, and how many there are in all."""
+
+
+def orders_of(criterion: Criterion, both: bool = True) -> tuple[Order | None, ...]:
+    if criterion.scale != "pairwise":
+        return (None,)
+    return ("ab", "ba") if both else ("ab",)
