@@ -204,13 +204,13 @@ def fixed_size(world: World, *, fit: bool) -> int:
     while size < 1_000_000:
         tables = rng.multinomial(size, shares, 1000).reshape(1000, -1, classes, classes)
         value, error = _kappa_and_error(tables)
-        margin = (value - limit("kappa")) * (1 if fit else -1)
+        margin = (value - limit("kappa").threshold) * (1 if fit else -1)
         shown = [margin > -ndtri(level) * error]
         for name, side in (("false_pass", ~passing), ("false_failure", passing)):
             wrong = tables[:, :, side][..., ~side].sum(axis=(2, 3))
             right = tables[:, :, side][..., side].sum(axis=(2, 3))
             high, low = betaincinv(wrong + 1, right, 1 - level), betaincinv(wrong, right + 1, level)
-            shown.append(high <= limit(name) if fit else low > limit(name))
+            shown.append(high <= limit(name).threshold if fit else low > limit(name).threshold)
         if (np.all if fit else np.any)(shown, axis=(0, 2)).mean() >= POWER:
             break
         size = int(size * 1.04)

@@ -1,17 +1,18 @@
-"""A judge's figures in one plain sentence."""
+"""The headline of a report: a judge's most serious figure, in one sentence."""
 
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from judgeops.calibration.results import JudgeFigures
-from judgeops.calibration.wording import amount, counted, percent, where
+from judgeops.calibration.wording import amount, counted, is_share, percent, where
 from judgeops.results import Figure
 
-LIMITED = ("false_pass", "false_failure", "kappa")
+_ERROR_RATES = ("false_pass", "false_failure")
+_LIMITED = (*_ERROR_RATES, "kappa")
 
 
 class ReportFinding(NamedTuple):
-    """The greater `gravity` leads a report."""
+    """The finding with the greatest `gravity` leads a report."""
 
     gravity: tuple[float, ...]
     sentence: str
@@ -27,14 +28,14 @@ class _Excess(NamedTuple):
     @property
     def gravity(self) -> tuple[float, ...]:
         """An error rate that is clearly too high says more than a low kappa does."""
-        return (self.distance > 0, self.distance > 1 and self.name != "kappa", self.distance)
+        return (self.distance > 0, self.distance > 1 and self.name in _ERROR_RATES, self.distance)
 
 
 def finding(rows: Sequence[JudgeFigures], *, name_criterion: bool) -> ReportFinding:
     """`rows` are one judge's on one criterion, all items first."""
     overall = rows[0]
     judge = f"On {overall.criterion}, {overall.judge}" if name_criterion else overall.judge
-    excesses = sorted(_excesses(rows), key=lambda each: each.gravity)
+    excesses = sorted(_excesses(rows), key=lambda excess: excess.gravity)
     if not excesses:
         one_class = "People gave every labelled item the same label."
         reason = overall.agreement.reason if overall.agreement.value is None else one_class
@@ -47,33 +48,30 @@ def finding(rows: Sequence[JudgeFigures], *, name_criterion: bool) -> ReportFind
 
 def _excesses(rows: Sequence[JudgeFigures]) -> Iterator[_Excess]:
     for row in rows:
-        one_class = sum(map(any, row.confusion.counts)) < 2
-        for name in LIMITED:
+        for name in filter(row.can_show, _LIMITED):
             figure: Figure = getattr(row, name)
-            if name not in row.limits or (name == "kappa" and one_class):
+            if figure.value is None or figure.low is None or figure.high is None:
                 continue
-            if figure.value is not None and figure.low is not None and figure.high is not None:
-                over = (figure.value - row.limits[name]) * (-1 if name == "kappa" else 1)
-                edge = figure.low if figure.value > row.limits[name] else figure.high
-                yield _Excess(round(over, 9) / max(abs(figure.value - edge), 1e-6), name, row)
+            limit = row.limit(name)
+            end_facing_limit = figure.low if figure.value > limit.threshold else figure.high
+            half_width = max(abs(figure.value - end_facing_limit), 1e-6)
+            yield _Excess(round(-limit.margin(figure.value), 9) / half_width, name, row)
 
 
 def _beyond(excess: _Excess, overall: JudgeFigures) -> str:
     name, row = excess.name, excess.row
-    figure, whole = getattr(row, name), getattr(overall, name).value
-    said = f"{_does(name, figure.value)} {where(row.stratum)}" if row.stratum else None
-    limit = (
-        f"{'under' if name == 'kappa' else 'over'} the limit of {amount(name, row.limits[name])}"
-    )
-    sentence = f"{said or _does(name, figure.value)}, {limit}"
-    if row.stratum and whole is not None:
-        sentence += (
-            f"; over all items it is {f'{whole:z.2f}' if name == 'kappa' else percent(whole)}"
-        )
+    limit, overall_value = row.limit(name), getattr(overall, name).value
+    sentence = _behaviour(name, getattr(row, name).value)
+    if row.stratum:
+        sentence += f" {where(row.stratum)}"
+    sentence += f", {limit.over_or_under} the limit of {amount(name, limit.threshold)}"
+    if row.stratum and overall_value is not None:
+        shown = percent(overall_value) if is_share(name) else f"{overall_value:z.2f}"
+        sentence += f"; over all items it is {shown}"
     return sentence if excess.distance > 1 else f"{sentence}. The labels are too few to be sure"
 
 
-def _does(name: str, value: float) -> str:
+def _behaviour(name: str, value: float) -> str:
     if name == "false_pass":
         return f"passes {percent(value)} of the items that people fail"
     if name == "false_failure":
@@ -82,24 +80,27 @@ def _does(name: str, value: float) -> str:
 
 
 def _summary(row: JudgeFigures) -> str:
-    values = {name: getattr(row, name).value for name in LIMITED}
-    rates = [_does(name, values[name]) for name in LIMITED[:2] if values[name] is not None]
-    if rates or values["kappa"] is not None:
-        return " and ".join(rates) or _does("kappa", values["kappa"])
+    rates = {name: getattr(row, name).value for name in _ERROR_RATES}
+    if phrases := [_behaviour(name, rate) for name, rate in rates.items() if rate is not None]:
+        return " and ".join(phrases)
+    if row.kappa.value is not None:
+        return _behaviour("kappa", row.kappa.value)
     return "has no figure for all items"
 
 
 def _assurance(rows: Sequence[JudgeFigures], worst: _Excess) -> str:
-    if bare := [row for row in rows if not row.labelled]:
-        return f"There is no label {where(bare[0].stratum)}."
-    if thin := [row for row in rows if (row.coverage or 0) < row.limits["coverage"]]:
-        row = thin[0]
-        return (
-            f"Coverage {where(row.stratum)} is only {percent(row.coverage or 0)}, with "
-            f"{counted(row.unresolved, 'item')} unresolved."
-        )
+    """How far to trust a judge none of whose estimates is beyond its limit."""
     for row in rows:
-        if any(getattr(row, name).value is None for name in LIMITED if name in row.limits):
+        if not row.labelled:
+            return f"There is no label {where(row.stratum)}."
+    for row in rows:
+        if row.low_coverage:
+            return (
+                f"Coverage {where(row.stratum)} is only {percent(row.coverage or 0)}, with "
+                f"{counted(row.unresolved, 'item')} unresolved."
+            )
+    for row in rows:
+        if any(getattr(row, name).value is None for name in _LIMITED if name in row.limits):
             return f"Not every limit can be shown {where(row.stratum)}."
     if worst.distance > -1:
         return "No figure is beyond its limit, but the intervals still reach past one."

@@ -6,6 +6,7 @@ from pydantic import AfterValidator
 
 from judgeops.errors import shortened
 from judgeops.model.definition import JudgeRole, Scale
+from judgeops.model.limit import Limit
 from judgeops.model.records import Split
 from judgeops.results import Figure, Result, optional
 
@@ -54,6 +55,18 @@ class JudgeFigures(Result):
     recall: dict[str, Figure]
     confusion: Confusion
     limits: dict[str, float]
+
+    def limit(self, name: str) -> Limit:
+        return Limit(name, self.limits[name])
+
+    def can_show(self, name: str) -> bool:
+        """Whether the figure has a limit here. Kappa says nothing if people gave one label."""
+        one_class = sum(map(any, self.confusion.counts)) < 2
+        return name in self.limits and not (name == "kappa" and one_class)
+
+    @property
+    def low_coverage(self) -> bool:
+        return not self.limit("coverage").allows(self.coverage or 0)
 
 
 class RaterPair(Result):

@@ -15,6 +15,7 @@ from judgeops.calibration.wording import counted, is_simulated, joined
 from judgeops.errors import NotFoundError
 from judgeops.model.definition import Criterion, JudgeRole, LimitName
 from judgeops.model.identity import fold
+from judgeops.model.limit import Limit
 from judgeops.model.pool import Pool
 from judgeops.model.records import Split
 from judgeops.model.verdicts import MISSING
@@ -59,7 +60,7 @@ class Subject:
             for value, found in self.estimates.by(field).items():
                 yield {field: value}, found
 
-    def limits(self, stratum: Stratum) -> dict[LimitName, float]:
+    def limits(self, stratum: Stratum) -> dict[LimitName, Limit]:
         rates: tuple[LimitName, ...] = ("false_pass", "false_failure")
         names = (*(rates if self.criterion.passing else ()), "kappa", "coverage")
         limit = self.pool.definition.limit
@@ -90,7 +91,7 @@ class Subject:
                 counts=counts[:-1, :-1].tolist(),
                 shares=np.round(table / table.sum(), 9).tolist() if table.any() else None,
             ),
-            limits={str(name): limit for name, limit in self.limits(stratum).items()},
+            limits={str(name): limit.threshold for name, limit in self.limits(stratum).items()},
         )
 
 

@@ -10,14 +10,12 @@ from judgeops.calibration.raters import rater_alphas
 from judgeops.calibration.subjects import Subject
 from judgeops.calibration.wording import amount, counted, where
 from judgeops.gate.error_budget import SECOND_RATINGS, Levels
-from judgeops.gate.limit_checks import FIRST_LABELS, labels_to_settle, probe_limits, share_for_unfit
+from judgeops.gate.limit_checks import FIRST_LABELS, labels_to_settle, share_for_unfit
 from judgeops.gate.results import LimitCheck, Outcome
 from judgeops.model.probes import SIGNED_PROBES, StoredProbe
 from judgeops.results import Figure
 from judgeops.stats.proportions import magnitude_bounds, share_bounds
 from judgeops.stats.sequential import try_share
-
-RATER_ALPHA = 0.6
 
 
 def drift_checks(subject: Subject) -> list[LimitCheck]:
@@ -45,8 +43,7 @@ def rater_checks(subject: Subject, fields: Sequence[str], levels: Levels) -> lis
     """Alpha must be shown to reach its limit over all items. A stratum has fewer items that were
     rated twice, so it stands in the way only when its whole interval is too low."""
     pool, criterion = subject.pool, subject.version.criterion
-    stated = (subject.criterion.limits.rater_alpha, pool.definition.limits.rater_alpha)
-    limit = next((each for each in stated if each is not None), RATER_ALPHA)
+    limit = pool.definition.rater_limit(criterion).threshold
     checks = []
     for alpha in rater_alphas(pool, criterion, by=fields, within=pool.holdout):
         value, low, high = alpha.figure.value, alpha.figure.low, alpha.figure.high
@@ -106,7 +103,7 @@ def probe_checks(
     Each is tested within the try's risk. Runs of one probe share that risk as tries do, so that
     probing again until it passes gains nothing.
     """
-    limits = probe_limits(subject.pool.definition, subject.version.criterion)
+    limits = subject.pool.definition.probe_limits(subject.version.criterion)
     if not limits:
         return []
     from judgeops.calibration.bias import offline_figures

@@ -15,7 +15,7 @@ from judgeops.calibration.subjects import Subject
 from judgeops.calibration.wording import FIGURE_NAMES, amount, counted, joined, where
 from judgeops.gate.error_budget import RISK, Levels
 from judgeops.gate.results import LimitCheck, Outcome
-from judgeops.model.definition import LimitName, SetDefinition
+from judgeops.model.definition import LimitName
 from judgeops.model.identity import fold
 from judgeops.results import Figure
 from judgeops.stats.estimate import Estimate, Side, Tail
@@ -26,15 +26,11 @@ FIRST_LABELS = 60
 """What a stratum is asked for while its labels are too few to say how many it needs."""
 
 
-def probe_limits(definition: SetDefinition, criterion: str) -> dict[str, float]:
-    return definition.limits.probes | definition.criteria[criterion].limits.probes
-
-
 def share_for_unfit(subject: Subject, fields: Sequence[str], levels: Levels) -> float:
     """The factor on a look's level at which each limit is tested for being broken."""
     strata = subject.strata(fields)
     tested = sum(len(subject.limits(stratum)) for stratum, found in strata if found.labelled)
-    tested += len(probe_limits(subject.pool.definition, subject.version.criterion))
+    tested += len(subject.pool.definition.probe_limits(subject.version.criterion))
     return RISK / levels.risk / max(tested, 1)
 
 
@@ -44,7 +40,9 @@ def check_limits(subject: Subject, fields: Sequence[str], levels: Levels) -> lis
     checks = []
     for stratum, found in strata:
         gate = _StratumGate(subject, stratum, found, levels, unfit_share)
-        checks += [gate.check(name, limit) for name, limit in subject.limits(stratum).items()]
+        checks += [
+            gate.check(name, limit.threshold) for name, limit in subject.limits(stratum).items()
+        ]
     present = [stratum for stratum, _ in strata]
     for field in fields if subject.within is None else ():
         names = subject.pool.field(field).names
@@ -62,7 +60,7 @@ def _absent(subject: Subject, stratum: Stratum, fix: str) -> LimitCheck:
         criterion=subject.version.criterion,
         stratum=stratum,
         limit="coverage",
-        threshold=subject.limits(stratum)["coverage"],
+        threshold=subject.limits(stratum)["coverage"].threshold,
         value=None,
         bound=None,
         outcome="open",

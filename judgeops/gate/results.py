@@ -5,6 +5,7 @@ from typing import Literal
 
 from judgeops.calibration.results import JudgeFigures, Stratum
 from judgeops.model.definition import JudgeRole
+from judgeops.model.limit import Limit
 from judgeops.results import Result, optional
 
 Status = Literal["fit", "unfit", "undecided", "stale"]
@@ -28,8 +29,7 @@ class LimitCheck(Result):
     labels_needed: int | None = optional()
 
     def allows(self, value: float | None) -> bool:
-        at_least = self.limit in ("kappa", "coverage", "rater_alpha")
-        return value is not None and (value - self.threshold) * (-1 if at_least else 1) <= 0
+        return Limit(self.limit, self.threshold).allows(value)
 
 
 class LabelsWanted(Result):

@@ -177,7 +177,8 @@ def _has_own_evidence(pool: Pool, version: JudgeVersion, row: CertificateRow) ->
     version's verdicts again, after an edit of set.toml, is not that."""
     labelled = np.flatnonzero(labelled_holdout(pool, row.criterion))
     graded = pool.verdicts(version).values[labelled] != MISSING
-    if not len(labelled) or graded.mean() < pool.definition.limit("coverage", row.criterion, {}):
+    coverage = pool.definition.limit("coverage", row.criterion, {})
+    if not len(labelled) or not coverage.allows(graded.mean()):
         return False
     if not verdicts_hold(row.verdicts, pool, version):
         return True

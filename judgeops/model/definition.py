@@ -20,6 +20,7 @@ from judgeops import size_limits
 from judgeops.errors import NotFoundError, listed, quoted
 from judgeops.escaping import plain
 from judgeops.model.identity import digest, fold
+from judgeops.model.limit import Limit
 from judgeops.model.probes import PROBES
 
 Scale = Literal["binary", "pairwise", "ordinal", "nominal"]
@@ -33,6 +34,7 @@ DEFAULT_LIMITS: dict[LimitName, float] = {
     "kappa": 0.6,
     "coverage": 0.95,
 }
+DEFAULT_RATER_ALPHA = 0.6
 ALWAYS_SHOWN = ("context", "evidence")
 UNBLINDING = frozenset(("system", "system_b", "model", "model_a", "model_b", "id"))
 """Fields that would tell a rater which system wrote an output."""
@@ -241,10 +243,19 @@ class SetDefinition(Spec):
         """The judge that `name` means. None means the only one."""
         return _choose("judge", self.judges, name)
 
-    def limit(self, name: LimitName, criterion: str, stratum: Mapping[str, str]) -> float:
+    def limit(self, name: LimitName, criterion: str, stratum: Mapping[str, str]) -> Limit:
         """The most specific statement wins: stratum over criterion over set."""
         stated = (getattr(level, name) for level in self._levels(criterion, stratum))
-        return next((float(value) for value in stated if value is not None), DEFAULT_LIMITS[name])
+        threshold = next((value for value in stated if value is not None), DEFAULT_LIMITS[name])
+        return Limit(name, float(threshold))
+
+    def rater_limit(self, criterion: str) -> Limit:
+        stated = (self.criteria[criterion].limits.rater_alpha, self.limits.rater_alpha)
+        threshold = next((value for value in stated if value is not None), DEFAULT_RATER_ALPHA)
+        return Limit("rater_alpha", threshold)
+
+    def probe_limits(self, criterion: str) -> dict[str, float]:
+        return self.limits.probes | self.criteria[criterion].limits.probes
 
     def waived(self, name: LimitName, criterion: str, stratum: Mapping[str, str]) -> bool:
         return any(name in level.waive for level in self._levels(criterion, stratum))

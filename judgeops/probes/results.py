@@ -7,9 +7,9 @@ from pydantic import Field, field_validator
 
 from judgeops.calibration.wording import joined
 from judgeops.errors import listed
-from judgeops.gate.limit_checks import probe_limits
 from judgeops.judges.uses import Totals
 from judgeops.model.definition import JudgeRole, SetDefinition, Spec
+from judgeops.model.limit import Limit
 from judgeops.model.probes import PROBES, Probe
 from judgeops.model.records import Split
 from judgeops.stats.proportions import magnitude
@@ -54,7 +54,7 @@ class ProbeReport(Totals):
 
 
 def probe_limit(definition: SetDefinition, probe: Probe) -> float | None:
-    return probe_limits(definition, probe.criterion).get(probe.name)
+    return definition.probe_limits(probe.criterion).get(probe.name)
 
 
 def overall_finding(judge: str, probes: Sequence[Probe], failure: str | None = None) -> str:
@@ -91,13 +91,14 @@ def is_weak(probe: Probe) -> bool:
     least = size.low or 0
     if probe.name in _DIFFERENCES and probe.limit is None:
         return least > 0 and (size.value or 0) > _CLEAR
-    return bool(probe.regressed) or least > _limit(probe)
+    return bool(probe.regressed) or not _limit(probe).allows(least)
 
 
 def _is_doubtful(probe: Probe) -> bool:
-    size = magnitude(probe.figure)
-    return (size.value or 0) > _limit(probe) or (size.high or 0) > max(_VAGUE, _limit(probe))
+    size, limit = magnitude(probe.figure), _limit(probe)
+    high = size.high or 0
+    return not limit.allows(size.value or 0) or (high > _VAGUE and not limit.allows(high))
 
 
-def _limit(probe: Probe) -> float:
-    return _CLEAR if probe.limit is None else probe.limit
+def _limit(probe: Probe) -> Limit:
+    return Limit(probe.name, _CLEAR if probe.limit is None else probe.limit)

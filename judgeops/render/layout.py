@@ -69,14 +69,9 @@ def stratum_label(stratum: Stratum, fields: Sequence[str]) -> str:
 def tone(row: JudgeFigures, name: str) -> Tone:
     """Whether a figure's 95% interval lies within its limit, across it or beyond it."""
     figure: Figure = getattr(row, name)
-    if name not in row.limits or figure.low is None or figure.high is None:
+    if not row.can_show(name) or figure.low is None or figure.high is None:
         return ""
-    limit = row.limits[name]
-    if name == "kappa":
-        if sum(map(any, row.confusion.counts)) < 2:
-            return ""
-        return "met" if figure.low >= limit else "broken" if figure.high < limit else "open"
-    return "met" if figure.high <= limit else "broken" if figure.low > limit else "open"
+    return row.limit(name).position(figure.low, figure.high)
 
 
 def remarks(rows: Sequence[JudgeFigures]) -> Iterator[str]:

@@ -64,7 +64,7 @@ def interval_plot(rows: Sequence[JudgeFigures], name: str) -> Plot:
         )
 
     plotted_rows = [plotted(n, *pair) for n, pair in enumerate(zip(rows, figures, strict=True))]
-    way = "at most" if is_share(name) else "at least"
+    way = rows[0].limit(name).at_most_or_least
     return Plot(
         title=f"{FIGURE_NAMES[name].capitalize()}, {way} {amount(name, rows[0].limits[name])}",
         description=f"{FIGURE_NAMES[name].capitalize()} of {rows[0].judge} with 95% intervals. "

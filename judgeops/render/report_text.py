@@ -139,7 +139,7 @@ def _show_judge(out: Console, rows: Sequence[JudgeFigures]) -> None:
         *(FIGURE_NAMES[name].replace(" ", "\n") for name in names),
     )
     for row in rows:
-        thin = row.coverage is not None and row.coverage < row.limits["coverage"]
+        thin = row.coverage is not None and row.low_coverage
         coverage = text(value_text(row.coverage), STYLES["open"] if thin else "dim")
         made.add_row(
             text(layout.stratum_label(row.stratum, fields), "" if row.stratum else "bold"),

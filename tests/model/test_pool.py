@@ -115,7 +115,7 @@ def test_the_most_specific_limit_wins():
         limits={"false_pass": 0.3, "kappa": 0.5, "strata": {"topic": {"B": {"false_pass": 0.4}}}},
         criteria={"correct": {"question": "?", "limits": {"false_pass": 0.1}}},
     )
-    assert limited.limit("false_pass", "correct", {"topic": "b"}) == 0.4
-    assert limited.limit("false_pass", "correct", {"topic": "a"}) == 0.1
-    assert limited.limit("kappa", "correct", {}) == 0.5
-    assert limited.limit("coverage", "correct", {}) == 0.95
+    assert limited.limit("false_pass", "correct", {"topic": "b"}).threshold == 0.4
+    assert limited.limit("false_pass", "correct", {"topic": "a"}).threshold == 0.1
+    assert limited.limit("kappa", "correct", {}).threshold == 0.5
+    assert limited.limit("coverage", "correct", {}).threshold == 0.95

@@ -118,8 +118,11 @@ def test_a_lead_edits_guidelines_and_limits(workspace):
     assert lead.post(f"{path}/limits", data={"false_pass": "10"}).status_code == 400
     edited = stored_set(workspace, "tickets").definition
     assert edited.guidelines == "One\nTwo"
-    assert [edited.limit("false_pass", "correct", {"topic": each}) for each in "ab"] == [0.1, 0]
-    assert edited.limit("kappa", "correct", {}) == 0.6
+    assert [edited.limit("false_pass", "correct", {"topic": each}).threshold for each in "ab"] == [
+        0.1,
+        0,
+    ]
+    assert edited.limit("kappa", "correct", {}).threshold == 0.6
 
 
 def test_a_lead_retires_a_round_on_the_page(workspace):

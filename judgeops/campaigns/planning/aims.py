@@ -51,9 +51,10 @@ def deciding(
     for name in _LIMITED:
         if name in targets.figures:
             row = targets.figures.index(name)
-            limit = np.array([definition.limit(name, criterion, each) for each in strata])
-            margin[row] = (limit - targets.value[row]) * (-1 if name == "kappa" else 1)
-            margin[row, [definition.waived(name, criterion, each) for each in strata]] = np.nan
+            for column, stratum in enumerate(strata):
+                if not definition.waived(name, criterion, stratum):
+                    limit = definition.limit(name, criterion, stratum)
+                    margin[row, column] = limit.margin(targets.value[row, column])
     if np.isnan(margin).all():
         return narrowing("strata", targets)
     clear = np.nan_to_num(margin / np.sqrt(variance + 1e-12), nan=np.inf)

@@ -12,9 +12,10 @@ from judgeops.calibration.results import Stratum
 from judgeops.calibration.wording import FIGURE_NAMES, amount, counted, where
 from judgeops.drift.findings import Finding
 from judgeops.holdout.visibility import SMALLEST_STRATUM
+from judgeops.model.limit import Limit
 from judgeops.model.pool import Pool
 from judgeops.model.verdicts import MISSING
-from judgeops.stats.estimate import Estimate, Side
+from judgeops.stats.estimate import Estimate
 
 Mask = NDArray[np.bool_]
 Limited = Literal["false_pass", "false_failure", "kappa"]
@@ -29,7 +30,7 @@ class Reading:
     criterion: str
     stratum: Stratum
     name: Limited
-    limit: float
+    limit: Limit
     fresh: Estimate
 
     @property
@@ -39,21 +40,18 @@ class Reading:
     @property
     def beyond(self) -> bool:
         """Whether the estimate itself is on the wrong side of the limit."""
-        if self.value is None:
-            return False
-        return self.value < self.limit if self.name == "kappa" else self.value > self.limit
+        return self.value is not None and not self.limit.allows(self.value)
 
     def p_within(self) -> float:
         """The p-value of the claim that the limit holds."""
-        side: Side = "high" if self.name == "kappa" else "low"
-        tail = self.fresh.tail(self.name, side) if self.beyond else None
-        return tail.beyond(self.limit) if tail else 1.0
+        tail = self.fresh.tail(self.name, self.limit.good_side) if self.beyond else None
+        return tail.beyond(self.limit.threshold) if tail else 1.0
 
     def sentence(self) -> str:
         return (
             f"On {counted(self.fresh.labelled, 'fresh label')} {where(self.stratum)}, "
             f"{FIGURE_NAMES[self.name]} is {amount(self.name, self.value or 0)}, and the limit is "
-            f"{amount(self.name, self.limit)} ({self.criterion})."
+            f"{amount(self.name, self.limit.threshold)} ({self.criterion})."
         )
 
 
