@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator
 
 from judgeops.errors import shortened
-from judgeops.model.definition import JudgeRole, Scale
+from judgeops.model.definition import JudgeRole, ScaleName
 from judgeops.model.limit import Limit
 from judgeops.model.records import Split
 from judgeops.results import Figure, Result, optional
@@ -170,7 +170,7 @@ class Disagreements(Result):
 
 class CriterionInfo(Result):
     question: Annotated[str, AfterValidator(lambda text: shortened(text, 1000))]
-    scale: Scale
+    scale: ScaleName
     values: list[str]
     passing: list[str]
 

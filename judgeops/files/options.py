@@ -3,7 +3,7 @@
 from typing import Any
 
 from judgeops.files.table.cells import column_key
-from judgeops.model.definition import LimitName, Names, Scale, Share, Spec
+from judgeops.model.definition import LimitName, Names, ScaleName, Share, Spec
 from judgeops.validation import validated
 
 
@@ -26,7 +26,7 @@ class ReadOptions(Spec):
 
     criterion: str | None = None
     question: str | None = None
-    scale: Scale | None = None
+    scale: ScaleName | None = None
     values: Names = ()
     passing: Names = ()
     limits: dict[LimitName, float] = {}

@@ -12,6 +12,7 @@ from pydantic import (
     Field,
     JsonValue,
     PrivateAttr,
+    WithJsonSchema,
     field_validator,
     model_validator,
 )
@@ -22,12 +23,12 @@ from judgeops.escaping import plain
 from judgeops.model.identity import digest, fold
 from judgeops.model.limit import Limit
 from judgeops.model.probes import PROBES
+from judgeops.model.scales import SCALES, Binary, Scale
 
-Scale = Literal["binary", "pairwise", "ordinal", "nominal"]
 JudgeRole = Literal["development", "evaluation"]
 LimitName = Literal["false_pass", "false_failure", "kappa", "coverage"]
 
-FIXED_VALUES = {"binary": ("pass", "fail"), "pairwise": ("a", "b", "tie")}
+FIXED_VALUES = {name: scale.fixed_values for name, scale in SCALES.items() if scale.fixed_values}
 DEFAULT_LIMITS: dict[LimitName, float] = {
     "false_pass": 0.2,
     "false_failure": 0.2,
@@ -55,7 +56,21 @@ def _printable(name: str) -> str:
     return name
 
 
+def _known_scale(name: str) -> str:
+    if name not in SCALES:
+        raise ValueError(f"there is no scale {quoted(name)}; use {listed(SCALES)}")
+    return name
+
+
+@lru_cache(maxsize=1024)
+def _scale(name: str, values: tuple[str, ...], passing: tuple[str, ...]) -> Scale:
+    return SCALES[name](values, passing)
+
+
 Name = Annotated[str, AfterValidator(_printable)]
+ScaleName = Annotated[
+    str, AfterValidator(_known_scale), WithJsonSchema({"type": "string", "enum": list(SCALES)})
+]
 Share = Annotated[float, Field(ge=0, le=1)]
 Named = TypeVar("Named")
 OneOrMany = BeforeValidator(
@@ -116,7 +131,7 @@ class Criterion(Spec):
     """
 
     question: str
-    scale: Scale = "binary"
+    scale: ScaleName = Binary.name
     values: tuple[Name, ...] = ()
     passing: Names = ()
     guidance: str = ""
@@ -127,15 +142,16 @@ class Criterion(Spec):
 
     @model_validator(mode="before")
     @classmethod
-    def _fill_fixed_scale(cls, given: Any) -> Any:
-        if not isinstance(given, dict):
-            return given
-        scale = fold(str(given.get("scale", "binary")))
-        filled = {**given, "scale": scale}
-        if scale in FIXED_VALUES and not given.get("values"):
-            filled["values"] = FIXED_VALUES[scale]
-        if scale == "binary" and not given.get("passing"):
-            filled["passing"] = ("pass",)
+    def _fill_scale_defaults(cls, stated: Any) -> Any:
+        if not isinstance(stated, dict):
+            return stated
+        name = fold(str(stated.get("scale", Binary.name)))
+        filled = {**stated, "scale": name}
+        scale = SCALES.get(name, Scale)
+        if scale.fixed_values and not stated.get("values"):
+            filled["values"] = scale.fixed_values
+        if scale.default_passing and not stated.get("passing"):
+            filled["passing"] = scale.default_passing
         return filled
 
     @field_validator("show")
@@ -152,23 +168,13 @@ class Criterion(Spec):
 
     @model_validator(mode="after")
     def _check_scale(self) -> Self:
-        fixed = FIXED_VALUES.get(self.scale)
-        if fixed and self.values != fixed:
-            raise ValueError(
-                f"a {self.scale} scale has the values {listed(fixed)}; "
-                'for your own, set scale = "nominal" or "ordinal"'
-            )
-        if not 2 <= len(self.values) <= size_limits.SCALE_VALUES:
-            raise ValueError(
-                f"values must list 2 to {size_limits.SCALE_VALUES} answers, not {len(self.values)}"
-            )
-        if len({fold(value) for value in self.values}) < len(self.values):
-            raise ValueError("values lists an answer twice")
-        if unknown := [value for value in self.passing if value not in self.values]:
-            raise ValueError(f"passing has {listed(unknown)}; use {listed(self.values)}")
-        if set(self.passing) == set(self.values):
-            raise ValueError("passing lists every value, so nothing could fail")
+        self.answer_scale.validate()
         return self
+
+    @property
+    def answer_scale(self) -> Scale:
+        """The rules of the scale that `scale` names, with this criterion's values."""
+        return _scale(self.scale, self.values, self.passing)
 
     @property
     def rubric(self) -> str:

@@ -11,12 +11,12 @@ from pydantic import JsonValue
 
 from judgeops.errors import InputError
 from judgeops.model.definition import SetDefinition, Spec
+from judgeops.model.scales import Order as Order
 from judgeops.model.versions import JudgeVersion
 
 Content = str | list[dict[str, Any]]
 """Text, or chat messages."""
 
-Order = Literal["ab", "ba"]
 Split = Literal["tune", "holdout", "all"]
 
 LabelKind = Literal["rating", "adjudication", "picked", "known", "practice", "assisted", "surplus"]

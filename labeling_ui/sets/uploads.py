@@ -12,7 +12,7 @@ from judgeops.calibration.wording import joined
 from judgeops.errors import InputError, NotFoundError, quoted
 from judgeops.files.mapping.preview import preview
 from judgeops.files.options import ReadOptions, read_options
-from judgeops.model.definition import Scale, SetDefinition
+from judgeops.model.definition import ScaleName, SetDefinition
 from judgeops.sets.importing import Imported
 from judgeops.sets.opening import stored_set
 from labeling_ui import forms
@@ -60,7 +60,7 @@ class UploadForm(BaseModel):
     higher_is_better: str = ""
     criterion: str | None = None
     question: str | None = None
-    scale: Scale | None = None
+    scale: ScaleName | None = None
     values: str = ""
     passing: str = ""
     map: str = ""
