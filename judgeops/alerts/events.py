@@ -2,11 +2,10 @@
 
 from collections.abc import Sequence
 from datetime import datetime
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import Field
 
-from judgeops.drift.findings import Finding
 from judgeops.model.identity import digest, now
 from judgeops.results import Result, optional
 
@@ -35,7 +34,7 @@ class Alert(Result):
     judge: str | None = optional()
     incident: str | None = optional()
     outcome: str | None = optional()
-    findings: Sequence[Finding] = ()
+    findings: Sequence[dict[str, Any]] = ()
 
 
 def alert_id(kind: AlertType, subject: str) -> str:

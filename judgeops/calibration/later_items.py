@@ -14,7 +14,7 @@ from judgeops.calibration.sampling_design import classes_of
 from judgeops.calibration.subjects import Subject
 from judgeops.calibration.wording import counted, percent, where
 from judgeops.model.verdicts import MISSING
-from judgeops.stats.verdict_shift import Shares, shift_p_values
+from judgeops.stats.shift import Shares, shift_p_values
 from judgeops.stats.weights import Codes, Floats
 
 LEAST_SHIFT = 0.05

@@ -65,7 +65,7 @@ def record_findings(
         summary=summary_of(findings),
         next_step=f"{opened.next_step} Until then, `judgeops check` answers stale.",
         incident=opened.id,
-        findings=findings,
+        findings=[finding.to_dict() for finding in findings],
     )
 
 

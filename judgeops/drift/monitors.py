@@ -14,6 +14,7 @@ from judgeops.drift.check import follow_up, run_check
 from judgeops.drift.options import MonitorOptions
 from judgeops.drift.recalibration.plan import RecalibrationPlan
 from judgeops.drift.results import DriftCheck
+from judgeops.drift.timeline import Timeline, read_timeline
 from judgeops.drift.triggers.fresh_labels import labelled
 from judgeops.drift.watch import Watch
 from judgeops.errors import InputError, LimitError, NotFoundError, quoted
@@ -114,21 +115,23 @@ def take_baseline(
 
 def configure_monitor(
     workspace: Workspace, actor: Actor, name: str, judge: str | None, options: Mapping[str, object]
-) -> None:
+) -> Timeline:
     """Change those of a monitor's options that are given."""
     actor.require("lead", "change a drift monitor")
     _configure(Watch.named(workspace, name, judge), options)
+    return read_timeline(workspace, actor, name, judge)
 
 
 def set_paused(
     workspace: Workspace, actor: Actor, name: str, judge: str | None, paused: bool = True
-) -> None:
+) -> Timeline:
     """A paused monitor calls no judge by itself. Its incident stays open; its alerts still go."""
     actor.require("lead", "pause or resume a drift monitor")
     watch = Watch.named(workspace, name, judge)
     if paused != watch.row.paused:
         with workspace.db.write() as session:
             watch.save(session, paused=paused, overdue=watch.options.overdue_after(now()))
+    return read_timeline(workspace, actor, name, judge)
 
 
 def request_check(workspace: Workspace, actor: Actor, name: str, judge: str | None) -> None:
@@ -141,7 +144,7 @@ def request_check(workspace: Workspace, actor: Actor, name: str, judge: str | No
         watch.save(session, due=now())
 
 
-def acknowledge(workspace: Workspace, actor: Actor, name: str, judge: str | None) -> None:
+def acknowledge(workspace: Workspace, actor: Actor, name: str, judge: str | None) -> Timeline:
     """Say who is dealing with the open incident. It stays open, and the judge stays stale."""
     actor.require("developer", "acknowledge an incident")
     if (incident := Watch.named(workspace, name, judge).open_incident()) is None:
@@ -150,6 +153,7 @@ def acknowledge(workspace: Workspace, actor: Actor, name: str, judge: str | None
         incident.acknowledged, incident.acknowledged_by = now(), actor.name
         with workspace.db.write() as session:
             session.add(incident)
+    return read_timeline(workspace, actor, name, judge)
 
 
 def export_canary(workspace: Workspace, actor: Actor, name: str, judge: str | None) -> Canary:

@@ -17,7 +17,7 @@ from judgeops.holdout.visibility import withheld_strata
 from judgeops.model.pool import Pool
 from judgeops.model.records import Item
 from judgeops.results import Result
-from judgeops.stats.style_shift import FEWEST
+from judgeops.stats.style_shift import MIN_TEXTS
 
 if TYPE_CHECKING:
     from judgeops.workspace import Workspace
@@ -100,7 +100,7 @@ def style_findings(
 def style_not_compared(traffic: Traffic) -> str:
     return (
         f"The style of {counted(len(traffic.recent), 'output')} was not compared: that takes "
-        f"{FEWEST} unrelated outputs, and as many earlier ones, in the same strata."
+        f"{MIN_TEXTS} unrelated outputs, and as many earlier ones, in the same strata."
     )
 
 

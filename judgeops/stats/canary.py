@@ -1,77 +1,107 @@
-"""Exact tests of whether a judge answers fixed questions as it did, and which questions to fix.
+"""Exact tests of whether a judge answers fixed questions as it did, and the choice of questions.
 
-If nothing changed, a question's new answer and its baseline answers are exchangeable, however
-noisy the judge is on it. Both tests condition on each question's answers taken together, so they
-need no model of the noise. Answers are integer codes, and `baseline` has a column per repeat.
+`baseline` has a row per question and a column for each of r repeats, and `new` has one more answer
+per question. The tests assume that calls are independent. If the judge is unchanged, a question's
+r + 1 answers are then exchangeable, however noisy the judge is on it. Both tests condition on the
+unordered answers to each question, so they are permutation tests and need no model of the noise.
 """
 
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import bdtrc
 
 RANDOM_SHARE = 0.25
-"""The part of a canary that is picked blindly, for changes that spare the borderline items."""
+"""This part of a canary is drawn at random, to catch changes that spare the borderline items."""
 
 
 @dataclass(frozen=True, slots=True)
 class CanaryTest:
-    """`found` marks the questions that point to a change. Noise alone would give `expected`."""
+    """`flagged` marks the questions that the statistic counts. Noise alone gives `expected`."""
 
-    found: NDArray[np.bool_]
+    flagged: NDArray[np.bool_]
     expected: float
     p: float
 
     @property
     def count(self) -> int:
-        return int(self.found.sum())
+        return int(self.flagged.sum())
 
 
 def changed_answers(baseline: NDArray[np.int8], new: NDArray[np.int8]) -> CanaryTest:
-    """Where all answers but one agree, the odd one should be the new one no more than its share."""
+    """The exact binomial test that the new answers are no more often the odd one out.
+
+    Of the n questions whose answers split r to 1, let k have the new answer as the odd one. With
+    no change, k is Binomial(n, 1 / (r + 1)), and p = P(K ≥ k). Each repeat of the baseline is the
+    odd one (n − k) / r times on average, which is `expected`. This needs r ≥ 2.
+
+    >>> test = changed_answers(np.array([[0, 0, 0], [1, 1, 1], [0, 0, 0]]), np.array([1, 0, 0]))
+    >>> test.count, round(test.p, 4)
+    (2, 0.0625)
+    """
     repeats = baseline.shape[1]
     answers = np.column_stack([baseline, new])
-    alike = (answers[:, :, None] == answers[:, None, :]).sum(axis=2)
-    lopsided = alike.max(axis=1, initial=0) == repeats
-    found = lopsided & (alike[:, -1] == 1)
-    chances = np.full(lopsided.sum(), 1 / (repeats + 1))
-    return CanaryTest(found, (lopsided & ~found).sum() / repeats, _at_least(found.sum(), chances))
+    agreeing = (answers[:, :, None] == answers[:, None, :]).sum(axis=2)
+    one_differs = agreeing.max(axis=1, initial=0) == repeats
+    new_differs = one_differs & (agreeing[:, -1] == 1)
+    n, k = int(one_differs.sum()), int(new_differs.sum())
+    p = float(bdtrc(k - 1, n, 1 / (repeats + 1))) if k else 1.0  # the binomial's P(K > k − 1)
+    return CanaryTest(new_differs, (n - k) / repeats, p)
 
 
 def more_unresolved(baseline: NDArray[np.bool_], new: NDArray[np.bool_]) -> CanaryTest:
-    """Each of a question's unresolved answers is as likely to be the new one as any other."""
-    chances = (baseline.sum(axis=1) + new) / (baseline.shape[1] + 1)
-    return CanaryTest(new, baseline.sum() / baseline.shape[1], _at_least(new.sum(), chances))
+    """The exact Poisson binomial test that the new answers are no more often unresolved.
+
+    If u of a question's r + 1 answers are unresolved, then with no change the new one is with
+    probability u / (r + 1). The count K of unresolved new answers is a sum of such independent
+    trials, and p = P(K ≥ k).
+
+    >>> baseline = np.array([[False, False, False], [True, False, False]])
+    >>> more_unresolved(baseline, np.array([True, True])).p  # 1/4 × 2/4
+    0.125
+    """
+    repeats, k = baseline.shape[1], int(new.sum())
+    expected = float(baseline.sum() / repeats)
+    if not k:
+        return CanaryTest(new, expected, 1.0)
+    from scipy.stats import poisson_binom
+
+    chances = (baseline.sum(axis=1) + new) / (repeats + 1)
+    chances = chances[chances > 0]
+    # The lower tail of the resolved answers, since SciPy's `sf` is 1 − cdf and loses a small p.
+    return CanaryTest(new, expected, float(poisson_binom.cdf(len(chances) - k, 1 - chances)))
 
 
 def flip_rate(baseline: NDArray[np.int8]) -> float:
-    """How often two repeats of one question disagree."""
-    repeats = baseline.shape[1]
-    unlike = baseline[:, :, None] != baseline[:, None, :]
-    return float(unlike.sum() / (len(baseline) * repeats * (repeats - 1)))
+    """The share of pairs of repeats of one question that disagree.
+
+    >>> flip_rate(np.array([[0, 0, 1], [0, 1, 1], [0, 0, 0], [1, 1, 1]]))
+    0.3333333333333333
+    """
+    questions, repeats = baseline.shape
+    disagree = baseline[:, :, None] != baseline[:, None, :]
+    return float(disagree.sum() / (questions * repeats * (repeats - 1)))
 
 
 def pick_canary(
-    doubt: NDArray[np.float64], groups: NDArray[np.intp], size: int, rng: np.random.Generator
+    difficulty: NDArray[np.float64], groups: NDArray[np.intp], size: int, rng: np.random.Generator
 ) -> NDArray[np.intp]:
-    """Some indexes at random, from every group in turn, and then the most doubtful of the rest.
+    """Indexes of RANDOM_SHARE random items, from each group in turn, then of the most difficult.
 
-    A new model mostly moves the items that were borderline for the old one, so these find a
-    change in fewer calls. The choice may rest on anything but the answers that will be tested.
+    A new model mostly changes the verdicts that were borderline for the old one, so these show a
+    change in fewer calls. The tests stay exact if the choice ignores the answers that they test.
+
+    >>> difficulty, groups = np.array([0.0, 3.0, 2.0, 0.0, 0.0]), np.zeros(5, dtype=int)
+    >>> {1, 2} <= set(pick_canary(difficulty, groups, 3, np.random.default_rng(0)))
+    True
     """
-    shuffled = rng.permutation(len(doubt))
+    shuffled = rng.permutation(len(difficulty))
     by_group = shuffled[np.argsort(groups[shuffled], kind="stable")]
-    turn = np.empty(len(doubt), dtype=np.intp)
-    turn[by_group] = np.arange(len(doubt)) - np.searchsorted(groups[by_group], groups[by_group])
-    in_turn = shuffled[np.argsort(turn[shuffled], kind="stable")]
-    blind = in_turn[: max(1, round(size * RANDOM_SHARE))]
-    rest = shuffled[~np.isin(shuffled, blind)]
-    return np.concatenate([blind, rest[np.argsort(-doubt[rest], kind="stable")]])[:size]
-
-
-def _at_least(count: int | np.integer, chances: NDArray[np.float64]) -> float:
-    """The chance of `count` or more successes in independent trials."""
-    spread = np.ones(1)
-    for chance in chances[chances > 0]:
-        spread = np.convolve(spread, [1 - chance, chance])
-    return min(1.0, float(spread[count:].sum()))
+    rank_in_group = np.empty(len(difficulty), dtype=np.intp)
+    group_starts = np.searchsorted(groups[by_group], groups[by_group])
+    rank_in_group[by_group] = np.arange(len(difficulty)) - group_starts
+    round_robin = shuffled[np.argsort(rank_in_group[shuffled], kind="stable")]
+    at_random = round_robin[: max(1, round(size * RANDOM_SHARE))]
+    rest = shuffled[~np.isin(shuffled, at_random)]
+    return np.concatenate([at_random, rest[np.argsort(-difficulty[rest], kind="stable")]])[:size]

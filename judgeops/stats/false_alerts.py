@@ -1,9 +1,4 @@
-"""Divide a year's chance of a false alert among a monitor's triggers and their tests.
-
-The levels of all the tests in any 365 days add up to at most YEARLY, however often and whenever
-checks run. That bounds the chance of a false alert without assuming that the tests are
-independent, which they are not: they share one baseline.
-"""
+"""Alpha spending: divide a year's chance of a false alert among a monitor's triggers and tests."""
 
 from typing import Literal
 
@@ -13,21 +8,30 @@ Trigger = Literal["verdicts", "unresolved", "mix", "style", "verdict_shift", "to
 
 _SHARES: dict[Trigger, float] = {
     "verdicts": 0.6,
+    "top_up": 0.2,
     "unresolved": 0.05,
     "mix": 0.05,
     "style": 0.05,
     "verdict_shift": 0.05,
-    "top_up": 0.2,
 }
+"""Most goes to the tests whose data cost calls or labels. Traffic is plentiful and free."""
+
 _DAILY, _FORTNIGHTLY = 366, 26
+"""The tests that a year is expected to have: a check a day, and new labels every two weeks."""
 
 
 def alert_level(trigger: Trigger, earlier: int) -> float:
-    """The p-value below which a test fires, after `earlier` tests of it in the last 365 days.
+    """The significance level of a trigger's test, after `earlier` ones in the last 365 days.
 
-    Half of the trigger's share goes evenly to the tests that a year is expected to have. The
-    other half is a series that never runs out, for any number of tests beyond them.
+    Test number n gets YEARLY × share × w(n) / 2. With E tests expected, w(n) is 1 / E up to E, and
+    E / (n (n − 1)) beyond. Each part sums to 1 and w never rises, so the levels in any 365 days
+    sum to at most YEARLY, however often checks run. By Bonferroni's inequality that bounds the
+    chance of a false alert, although the tests share a baseline and are not independent.
+
+    >>> round(alert_level("top_up", 0) * 26, 6)
+    0.005
     """
-    expected, number = _FORTNIGHTLY if trigger == "top_up" else _DAILY, earlier + 1
-    weight = 1 / expected if number <= expected else expected / (number * (number - 1))
+    expected = _FORTNIGHTLY if trigger == "top_up" else _DAILY
+    n = earlier + 1
+    weight = 1 / expected if n <= expected else expected / (n * (n - 1))
     return YEARLY * _SHARES[trigger] * weight / 2

@@ -1,13 +1,12 @@
 """A classifier two-sample test of style (Lopez-Paz and Oquab, ICLR 2017), within cells.
 
-A logistic regression learns to tell recent texts from reference texts. How well it does on texts
-that it never saw, as the area under the ROC curve, is the size of the change: 0.5 is none, and 1
-is complete. Texts are compared only within a cell, so a change of mix is no change of style.
+A cell is a combination of strata. Texts are compared only within one, so that a change of mix is
+not taken for a change of style.
 """
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,109 +14,140 @@ from scipy.special import ndtr
 
 from judgeops.stats.style_traits import Excerpt, Trait, measure
 
-FEWEST = 15
-"""Each side needs this many comparable texts."""
+MIN_TEXTS = 15
+"""Each side needs this many comparable texts, which is three for each fold."""
 
 _FOLDS = 5
 _FOLD_INFLATION = 2
-"""Every fold is trained on the others, which up to doubles the variance of the rank statistic."""
+"""A pair of texts in different folds enters the statistic twice, since each helps to train the
+model that scores the other. That can double the variance."""
+_PENALTY_C = 0.05
+"""Strong regularisation, since there may be 30 texts and 180 traits."""
+_LEAST_SPREAD = 0.2
+"""The standard deviation of a trait that one text in 25 has. Rarer ones are not scaled up more."""
 
 
-@dataclass(frozen=True)
-class Texts:
-    """Independent texts as rows of traits. A family may appear on both sides and in many cells."""
+class Text(NamedTuple):
+    """A family may have one text on each side of each cell."""
 
-    traits: Sequence[Trait]
-    rows: NDArray[np.float64]
-    recent: NDArray[np.bool_]
-    cell: NDArray[np.int64]
-    family: NDArray[np.uint64]
-
-    @classmethod
-    def of(
-        cls,
-        texts: Sequence[Excerpt],
-        recent: NDArray[np.bool_],
-        cell: NDArray[np.int64],
-        family: NDArray[np.uint64],
-    ) -> Self:
-        return cls(*measure(texts), recent, cell, family)
-
-    def take(self, chosen: NDArray[np.bool_]) -> Self:
-        columns = (self.rows, self.recent, self.cell, self.family)
-        return type(self)(self.traits, *(column[chosen] for column in columns))  # type: ignore[arg-type]
-
-    def weights(self) -> NDArray[np.float64]:
-        """Under these weights the two sides are equally heavy in each cell."""
-        cell = np.unique(self.cell, return_inverse=True)[1]
-        side = self.recent.astype(np.intp)
-        counts = np.bincount(2 * cell + side, minlength=2 * (cell.max(initial=0) + 1))
-        return np.asarray(counts[2 * cell + 1 - side] / np.bincount(cell)[cell], dtype=np.float64)
+    cell: int
+    family: int
+    recent: bool
+    excerpt: Excerpt
 
 
 @dataclass(frozen=True, slots=True)
 class StyleShift:
-    """`changes` complete "The outputs ...", largest first."""
+    """An `auc` of 0.5 is no change, and 1 a complete one. `changes` complete "The outputs ..."."""
 
     auc: float
     p: float
     changes: list[str]
 
 
-def style_shift(texts: Texts) -> StyleShift | None:
-    """None when the two sides have too few texts in the same cells."""
-    texts = texts.take(texts.weights() > 0)
-    if min(texts.recent.sum(), (~texts.recent).sum()) < FEWEST:
+def style_shift(texts: Sequence[Text]) -> StyleShift | None:
+    """Test whether recent texts differ from the others. None if too few share a cell.
+
+    A logistic regression on their traits scores each text, cross-validated over families. The
+    statistic is the scores' area under the ROC curve within cells and folds, with standard error
+    s if nothing changed, and p = Φ((0.5 − AUC) / (s √2)). This normal approximation assumes that
+    families are independent.
+
+    >>> old = [Text(0, n, False, Excerpt.of("no")) for n in range(20)]
+    >>> new = [Text(0, n, True, Excerpt.of("No, sorry.")) for n in range(20, 40)]
+    >>> shift = style_shift(old + new)
+    >>> shift.auc, shift.p < 0.001, shift.changes[0]
+    (1.0, True, 'are longer (10.0 characters on average, was 2.0)')
+    """
+    if len(texts) < 2 * MIN_TEXTS:
         return None
-    fold = np.unique(texts.family, return_inverse=True)[1] % _FOLDS
-    auc, error = _stratified_auc(_held_out_scores(texts, fold), texts, fold)
-    p = ndtr((0.5 - auc) / (error * np.sqrt(_FOLD_INFLATION))) if error else 1.0
-    return StyleShift(auc, float(p), _changes(texts))
+    traits, rows = measure([text.excerpt for text in texts])
+    recent = np.array([text.recent for text in texts])
+    cell = np.array([text.cell for text in texts])
+    family = np.array([text.family for text in texts], dtype=np.uint64)
+    comparable = _balancing_weights(cell, recent) > 0
+    rows, recent, cell = rows[comparable], recent[comparable], cell[comparable]
+    if min(recent.sum(), (~recent).sum()) < MIN_TEXTS:
+        return None
+    fold = np.unique(family[comparable], return_inverse=True)[1] % _FOLDS
+    scores = _cross_validated_scores(rows, recent, cell, fold)
+    auc, error = stratified_auc(scores, recent, cell * _FOLDS + fold)
+    p = float(ndtr((0.5 - auc) / (error * np.sqrt(_FOLD_INFLATION)))) if error else 1.0
+    return StyleShift(auc, p, _largest_changes(traits, rows, recent, cell))
 
 
-def _held_out_scores(texts: Texts, fold: NDArray[np.intp]) -> NDArray[np.float64]:
+def stratified_auc(
+    scores: NDArray[np.float64], recent: NDArray[np.bool_], block: NDArray[np.intp]
+) -> tuple[float, float]:
+    """Van Elteren's (1960) stratified Mann-Whitney statistic as an AUC, with its standard error.
+
+    A block has m recent scores and n others, and U of its m n pairs have the recent one higher,
+    with ties as halves. With w = 1 / (m + n + 1), AUC = Σ w U / Σ w m n, and the standard error is
+    √(Σ w m n / 12) / Σ w m n. Ties would make it smaller.
+
+    >>> stratified_auc(np.array([1, 3, 2, 4]), np.array([0, 0, 1, 1], bool), np.zeros(4))[0]
+    0.75
+    """
+    excess = pairs = 0.0
+    for number in np.unique(block):
+        new, old = scores[(block == number) & recent], scores[(block == number) & ~recent]
+        weight = 1 / (len(new) + len(old) + 1)
+        excess += weight * float(np.sign(new[:, None] - old).sum()) / 2  # U − m n / 2
+        pairs += weight * len(new) * len(old)
+    if not pairs:
+        return 0.5, 0.0
+    return 0.5 + excess / pairs, float(np.sqrt(pairs / 12)) / pairs
+
+
+def _balancing_weights(cell: NDArray[np.intp], recent: NDArray[np.bool_]) -> NDArray[np.float64]:
+    """The other side's share of each text's cell. Both sides of a cell then weigh the same."""
+    cell = np.unique(cell, return_inverse=True)[1]
+    share_recent = (np.bincount(cell, recent) / np.bincount(cell))[cell]
+    return np.where(recent, 1 - share_recent, share_recent)
+
+
+def _cross_validated_scores(
+    rows: NDArray[np.float64],
+    recent: NDArray[np.bool_],
+    cell: NDArray[np.intp],
+    fold: NDArray[np.intp],
+) -> NDArray[np.float64]:
     from sklearn.linear_model import LogisticRegression
 
-    rows = texts.rows.copy()
-    for cell in np.unique(texts.cell):
-        rows[texts.cell == cell] -= rows[texts.cell == cell].mean(axis=0)
-    rows /= np.maximum(rows.std(axis=0), 0.2)
+    rows = rows.copy()
+    for number in np.unique(cell):
+        rows[cell == number] -= rows[cell == number].mean(axis=0)
+    rows /= np.maximum(rows.std(axis=0), _LEAST_SPREAD)
     scores = np.zeros(len(rows))
-    for held in (fold == number for number in np.unique(fold)):
-        weights = texts.take(~held).weights()
+    for number in np.unique(fold):
+        train = fold != number
+        weights = _balancing_weights(cell[train], recent[train])
         if weights.any():
-            model = LogisticRegression(C=0.05, max_iter=1000)
-            model.fit(rows[~held], texts.recent[~held], sample_weight=weights)
-            scores[held] = model.decision_function(rows[held]).round(9)
+            model = LogisticRegression(C=_PENALTY_C, max_iter=1000)
+            model.fit(rows[train], recent[train], sample_weight=weights)
+            scores[~train] = model.decision_function(rows[~train]).round(9)  # equal texts must tie
     return scores
 
 
-def _stratified_auc(
-    scores: NDArray[np.float64], texts: Texts, fold: NDArray[np.intp]
-) -> tuple[float, float]:
-    """Van Elteren's statistic and its null standard error. A pair shares its cell and its fold."""
-    block = texts.cell * _FOLDS + fold
-    lead = weight = variance = 0.0
-    for inside in (block == each for each in np.unique(block)):
-        new, old = scores[inside & texts.recent], scores[inside & ~texts.recent]
-        share = 1 / (len(new) + len(old) + 1)
-        lead += share * np.sign(new[:, None] - old).sum() / 2
-        weight += share * len(new) * len(old)
-        variance += share * len(new) * len(old) / 12
-    return (0.5 + lead / weight, np.sqrt(variance) / weight) if weight else (0.5, 0.0)
+def _largest_changes(
+    traits: Sequence[Trait],
+    rows: NDArray[np.float64],
+    recent: NDArray[np.bool_],
+    cell: NDArray[np.intp],
+) -> list[str]:
+    """Describe up to three traits with the largest standardised differences within cells.
 
-
-def _changes(texts: Texts, most: int = 3) -> list[str]:
-    """The traits that differ most within cells, leaving out those that repeat an earlier one.
-    Of those that differ about as much, the plainer ones, which are listed first, win."""
-    weights = texts.weights()
-    gap = (np.where(texts.recent, weights, -weights) @ texts.rows) / weights[texts.recent].sum()
-    size = np.abs(gap) / np.maximum(texts.rows.std(axis=0), 0.1)
-    before, after = texts.rows[~texts.recent], texts.rows[texts.recent]
-    size[gap * (after.mean(axis=0) - before.mean(axis=0)) <= 0] = 0
+    This only words a finding. Sizes are rounded to halves, so that of similar ones the plainer
+    trait, which is listed first, is chosen. A trait that moved the other way overall is left out.
+    """
+    weights = _balancing_weights(cell, recent)
+    difference = (np.where(recent, weights, -weights) @ rows) / weights[recent].sum()
+    size = np.abs(difference) / np.maximum(rows.std(axis=0), 0.1)
+    before, after = rows[~recent], rows[recent]
+    size[difference * (after.mean(axis=0) - before.mean(axis=0)) <= 0] = 0
     chosen: list[int] = []
     for index in np.argsort(-np.round(2 * size), kind="stable"):
-        echo = any(np.array_equal(texts.rows[:, index], texts.rows[:, each]) for each in chosen)
-        if len(chosen) < most and size[index] > size.max() / 2 and not echo:
+        duplicate = any(np.array_equal(rows[:, index], rows[:, other]) for other in chosen)
+        if len(chosen) < 3 and size[index] > size.max() / 2 and not duplicate:
             chosen.append(int(index))
-    return [texts.traits[each].describe(before[:, each], after[:, each]) for each in chosen]
+    return [traits[index].describe(before[:, index], after[:, index]) for index in chosen]

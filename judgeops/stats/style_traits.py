@@ -9,16 +9,16 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-COMMON_WORDS = 150
-_READ = 4000
-"""Traits other than length are read from this many characters at each end of a text."""
+_COMMON_WORDS, _READ = 150, 4000
+"""To bound the time, only this many words are traits, and only this many characters are read at
+each end of a text."""
 _WORD = re.compile(r"[^\W\d_]{1,24}(?:['’][^\W\d_]{1,4})?")
 
 
 @dataclass(frozen=True, slots=True)
 class Trait:
-    """An amount has a `unit`, and phrases for more and less of it. Otherwise the trait is had or
-    not, and `more` completes "The outputs ..."."""
+    """A numeric trait has a `unit`, and phrases for `more` and `less` of it. A yes-or-no trait has
+    only `more`. The phrases complete "The outputs ..."."""
 
     more: str
     less: str = ""
@@ -85,19 +85,29 @@ class Excerpt(NamedTuple):
 
     @classmethod
     def of(cls, text: str) -> Self:
-        return cls(len(text), _ends(text.strip()))
+        ends = text.strip()
+        if len(ends) > 2 * _READ:
+            ends = f"{ends[:_READ]} {ends[-_READ:]}"
+        return cls(len(text), ends)
 
 
 def measure(texts: Sequence[Excerpt]) -> tuple[list[Trait], NDArray[np.float64]]:
-    """A row per text and a column per trait, with amounts on a log scale. The traits include the
-    words that at least a twentieth of the texts use, which leaves rare and private ones out."""
+    """A row per text and a column per trait, with numeric traits as log(1 + x).
+
+    A word is a trait if a twentieth of the texts use it, and at least five. Findings quote such
+    words, so rare ones, which may be private, are left out.
+
+    >>> traits, rows = measure([Excerpt.of("Why?"), Excerpt.of("Yes.")])
+    >>> rows[:, traits.index(Trait("ask a question"))]
+    array([1., 0.])
+    """
     ends = [text.ends for text in texts]
     words = [set(_WORD.findall(text.casefold())) for text in ends]
-    users = Counter(word for each in words for word in each)
+    texts_using = Counter(word for used in words for word in used)
     common = sorted(
-        (word for word, count in users.items() if count >= max(5, len(texts) / 20)),
-        key=lambda word: (-users[word], word),
-    )[:COMMON_WORDS]
+        (word for word, count in texts_using.items() if count >= max(5, len(texts) / 20)),
+        key=lambda word: (-texts_using[word], word),
+    )[:_COMMON_WORDS]
     traits = [_LENGTH, *_TRAITS, *(Trait(f"say “{word}”") for word in common)]
     rows = np.array(
         [
@@ -109,10 +119,6 @@ def measure(texts: Sequence[Excerpt]) -> tuple[list[Trait], NDArray[np.float64]]
     amounts = [bool(trait.unit) for trait in traits]
     rows[:, amounts] = np.log1p(rows[:, amounts])
     return traits, rows
-
-
-def _ends(text: str) -> str:
-    return text if len(text) <= 2 * _READ else f"{text[:_READ]} {text[-_READ:]}"
 
 
 def _amount(value: float) -> str:

@@ -10,7 +10,7 @@ from judgeops.campaigns.drawing import draw_round
 from judgeops.campaigns.orders import RoundOrder
 from judgeops.holdout.check import check_set
 from judgeops.model.records import Label
-from judgeops.stats.verdict_shift import Shares, shift_p_values
+from judgeops.stats.shift import Shares, shift_p_values
 from tests.support.calibration import add, answer, rows, store, verdicts_of
 
 UNFIT = rows(2400, 600, 48, 210)

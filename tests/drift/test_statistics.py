@@ -1,5 +1,6 @@
 """Exact values, and quick versions of the benchmark's simulations."""
 
+import doctest
 from functools import partial
 from itertools import product
 from typing import get_args
@@ -11,9 +12,21 @@ from hypothesis import strategies as st
 from scipy.stats import binom, fisher_exact
 
 from benchmarks.statistics import drift as simulated
+from judgeops.stats import canary, false_alerts, shift, style_shift, style_traits
 from judgeops.stats.canary import changed_answers, flip_rate, more_unresolved, pick_canary
 from judgeops.stats.false_alerts import Trigger, alert_level
-from judgeops.stats.mix_shift import StratumSample, mix_shift
+from judgeops.stats.shift import Shares, mix_distance, mix_p_value
+
+
+@pytest.mark.parametrize("module", [canary, false_alerts, shift, style_shift, style_traits])
+def test_the_examples_run(module):
+    failed, attempted = doctest.testmod(module)
+    assert attempted and not failed
+
+
+def test_a_tiny_p_value_of_unresolved_answers_is_not_rounded_to_zero():
+    test = more_unresolved(np.zeros((200, 3), dtype=bool), np.arange(200) < 60)
+    assert test.p == pytest.approx(0.25**60, rel=1e-9, abs=0)
 
 
 def test_the_odd_one_out_is_binomial_with_a_quarter():
@@ -54,17 +67,17 @@ def test_a_canary_reaches_every_stratum_and_every_doubtful_item():
 
 def sample(first, second, per_family=1):
     codes = np.repeat([0, 1], [first, second]).astype(np.int32)
-    return StratumSample(codes, np.arange(len(codes), dtype=np.uint64) // np.uint64(per_family))
+    return Shares.of(codes, 2, np.arange(len(codes), dtype=np.uint64) // np.uint64(per_family))
 
 
 def test_a_mix_is_tested_as_fisher_does_and_sized_by_the_share_that_moved():
     one_sided = fisher_exact([[70, 30], [20, 30]], alternative="greater").pvalue
-    assert mix_shift(sample(70, 30), sample(20, 30), 2).p == pytest.approx(2 * one_sided)
-    clustered = mix_shift(sample(700, 300, 10), sample(200, 300, 10), 2)
-    assert clustered.p == pytest.approx(2 * one_sided)
-    slight = mix_shift(sample(70_000, 30_000), sample(67_000, 33_000), 2)
-    assert slight.p < 1e-20
-    assert slight.moved == pytest.approx(0.03, abs=0.001)
+    assert mix_p_value(sample(70, 30), sample(20, 30)) == pytest.approx(2 * one_sided)
+    clustered = mix_p_value(sample(700, 300, 10), sample(200, 300, 10))
+    assert clustered == pytest.approx(2 * one_sided)
+    slight = sample(70_000, 30_000), sample(67_000, 33_000)
+    assert mix_p_value(*slight) < 1e-20
+    assert mix_distance(*slight) == pytest.approx(0.03, abs=0.001)
 
 
 @pytest.mark.parametrize("name", simulated.UPGRADES)

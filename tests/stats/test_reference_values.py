@@ -4,16 +4,14 @@ import numpy as np
 import pytest
 
 import judgeops
-from judgeops.stats.mix_shift import StratumSample, mix_shift
+from judgeops.stats.shift import Shares, mix_p_value
 
 
 def test_46_of_50_falling_to_39_of_50_could_be_chance():
     def sample(count):
-        return StratumSample(
-            (np.arange(50) < count).astype(np.int32), np.arange(50, dtype=np.uint64)
-        )
+        return Shares.of((np.arange(50) < count).astype(np.int32), 2, np.arange(50))
 
-    assert mix_shift(sample(46), sample(39), 2).p == pytest.approx(0.0905, abs=5e-5)
+    assert mix_p_value(sample(46), sample(39)) == pytest.approx(0.0905, abs=5e-5)
 
 
 @pytest.mark.parametrize(("flips", "read_as"), [(8, 0.0672), (22, 0.0448)])

@@ -121,17 +121,17 @@ def compare_answers(
         p=changed.p,
         level=alert_level("verdicts", earlier),
         calls=answers.calls,
-        strata=_by_stratum(pool, baseline, positions, changed.found),
+        strata=_by_stratum(pool, baseline, positions, changed.flagged),
     )
     findings = []
     level = alert_level("unresolved", earlier)
-    only_lost = lost.p <= level and not (changed.found & (new != UNRESOLVED)).any()
+    only_lost = lost.p <= level and not (changed.flagged & (new != UNRESOLVED)).any()
     if changed.p <= result.level and not only_lost:
         said = "The judge answers differently: {} changed, where repeat noise explains about {}."
         findings.append(_finding("behaviour", said, changed, result.strata, result.level))
     if lost.p <= level:
         said = "The judge leaves more unresolved: {} are, against about {} in the baseline."
-        strata = _by_stratum(pool, baseline, positions, lost.found)
+        strata = _by_stratum(pool, baseline, positions, lost.flagged)
         findings.append(_finding("unresolved", said, lost, strata, level))
     return result, findings
 
@@ -189,7 +189,7 @@ def _finding(
     kind: Kind, said: str, evidence: CanaryTest, strata: list[CanaryStratum], level: float
 ) -> Finding:
     """It names the stratum with the largest share, shrunk so that one of one does not win."""
-    total = len(evidence.found)
+    total = len(evidence.flagged)
     share = evidence.count / total
     counted = f"{evidence.count} of {total} canary verdicts ({percent(share)})"
     summary = said.format(counted, f"{evidence.expected:.0f}")

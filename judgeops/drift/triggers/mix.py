@@ -9,7 +9,7 @@ from judgeops.drift.findings import Finding, RatesAtMix
 from judgeops.drift.triggers.fresh_labels import labelled
 from judgeops.drift.triggers.traffic import Traffic
 from judgeops.model.pool import Pool
-from judgeops.stats.mix_shift import StratumSample, mix_shift
+from judgeops.stats.shift import Shares, mix_distance, mix_p_value
 
 MOVED = 0.10
 """The mix has moved once this share of the traffic would have to change stratum to restore it."""
@@ -42,26 +42,29 @@ def moved_mixes(traffic: Traffic, level: float, rates: Rates) -> list[Finding]:
     level /= max(len(traffic.names), 1)
     for field, names in traffic.names.items():
         sides = (traffic.reference, traffic.recent)
-        before, after = (StratumSample(side.codes[field], side.family) for side in sides)
-        shift = mix_shift(before, after, len(names))
-        if shift.moved < MOVED or shift.p > level:
+        before, after = (Shares.of(side.codes[field], len(names), side.family) for side in sides)
+        distance = mix_distance(before, after)
+        if distance < MOVED:
             continue
-        gain = shift.after - shift.before
+        p = mix_p_value(before, after)
+        if p > level:
+            continue
+        gain = after.shares - before.shares
         grew, shrank = int(gain.argmax()), int(gain.argmin())
         moves = joined(
-            f"{stratum_name({field: names[code]})} went from {percent(shift.before[code])} "
-            f"to {percent(shift.after[code])}"
+            f"{stratum_name({field: names[code]})} went from {percent(before.shares[code])} "
+            f"to {percent(after.shares[code])}"
             for code in (grew, shrank)
         )
-        mix = {name: float(share) for name, share in zip(names, shift.after, strict=True) if share}
+        mix = {name: float(share) for name, share in zip(names, after.shares, strict=True) if share}
         at_mix = rates(field, mix)
         findings.append(
             Finding(
                 kind="mix",
                 summary=" ".join([f"The task mix moved: {moves}.", *_sentences(at_mix)]),
                 stratum={field: names[grew]},
-                size=shift.moved,
-                p=shift.p,
+                size=distance,
+                p=p,
                 level=level,
                 mix=mix,
                 rates=at_mix,

@@ -1,7 +1,5 @@
 """The graded system's outputs changed style."""
 
-from typing import NamedTuple
-
 import numpy as np
 from numpy.typing import NDArray
 
@@ -12,20 +10,13 @@ from judgeops.drift.triggers.traffic import Traffic, TrafficSample
 from judgeops.model.identity import digest
 from judgeops.model.records import Item
 from judgeops.model.transcript.text import last_words
-from judgeops.stats.style_shift import FEWEST, StyleShift, Texts, style_shift
+from judgeops.stats.style_shift import StyleShift, Text, style_shift
 from judgeops.stats.style_traits import Excerpt
 
 DISTINCT = 0.7
 """The style has changed once the classifier's area under the curve reaches this."""
 
 _PER_CELL, _PER_SIDE, _PER_FAMILY = 400, 4000, 8
-
-
-class _Output(NamedTuple):
-    cell: int
-    family: int
-    recent: bool
-    text: Excerpt
 
 
 def changed_styles(traffic: Traffic, level: float) -> list[Finding] | None:
@@ -35,27 +26,29 @@ def changed_styles(traffic: Traffic, level: float) -> list[Finding] | None:
     level /= len(shifts) + 1
     if found := _findings(shifts, level):
         return found
-    overall = _shift(outputs)
+    overall = style_shift(outputs)
     return _findings([({}, overall)], level) if overall else None
 
 
 def alike_in(traffic: Traffic) -> list[Stratum]:
     """The strata, with {} for all together, that can be compared and show no distinct style."""
     shifts, outputs = _by_stratum(traffic)
-    if overall := _shift(outputs):
+    if overall := style_shift(outputs):
         shifts.append(({}, overall))
     return [stratum for stratum, shift in shifts if shift.auc < DISTINCT]
 
 
-def _by_stratum(traffic: Traffic) -> tuple[list[tuple[Stratum, StyleShift]], list[_Output]]:
+def _by_stratum(traffic: Traffic) -> tuple[list[tuple[Stratum, StyleShift]], list[Text]]:
     cells, strata = _cells(traffic)
     outputs = _sample(traffic, cells)
-    groups: list[tuple[Stratum, list[_Output]]] = [
+    groups: list[tuple[Stratum, list[Text]]] = [
         ({field: names[code]}, [each for each in outputs if strata[field][each.cell] == code])
         for field, names in traffic.names.items()
         for code in np.unique(strata[field][[each.cell for each in outputs]])
     ]
-    return [(stratum, shift) for stratum, inside in groups if (shift := _shift(inside))], outputs
+    return [
+        (stratum, shift) for stratum, inside in groups if (shift := style_shift(inside))
+    ], outputs
 
 
 def _findings(shifts: list[tuple[Stratum, StyleShift]], level: float) -> list[Finding]:
@@ -77,15 +70,6 @@ def _findings(shifts: list[tuple[Stratum, StyleShift]], level: float) -> list[Fi
     ]
 
 
-def _shift(outputs: list[_Output]) -> StyleShift | None:
-    if len(outputs) < 2 * FEWEST:
-        return None
-    cell, family, recent, texts = zip(*outputs, strict=True)
-    return style_shift(
-        Texts.of(texts, np.array(recent), np.array(cell), np.array(family, dtype=np.uint64))
-    )
-
-
 def _cells(traffic: Traffic) -> tuple[NDArray[np.intp], dict[str, NDArray[np.int32]]]:
     """The cell of each reference item and then each recent one, and each cell's strata."""
     codes = {
@@ -100,12 +84,12 @@ def _cells(traffic: Traffic) -> tuple[NDArray[np.intp], dict[str, NDArray[np.int
     return cells, {field: values[first] for field, values in codes.items()}
 
 
-def _sample(traffic: Traffic, cells: NDArray[np.intp]) -> list[_Output]:
+def _sample(traffic: Traffic, cells: NDArray[np.intp]) -> list[Text]:
     before, after = np.split(cells, [len(traffic.reference)])
     shared = np.intersect1d(before, after)
     most = int(np.clip(_PER_SIDE // max(len(shared), 1), 2, _PER_CELL))
     return sorted(
-        _Output(cell, family, recent, text)
+        Text(cell, family, recent, text)
         for side, own, recent in ((traffic.reference, before, False), (traffic.recent, after, True))
         for (cell, family), text in _families(side, own, shared, most).items()
     )
