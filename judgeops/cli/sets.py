@@ -90,7 +90,7 @@ def export(name: str, folder: Path, force: bool, as_json: bool) -> None:
     \b
     Example: judgeops export my-set my-set/
     """
-    from judgeops.sets.exporting import export_folder
+    from judgeops.holdout.exporting import export_folder
 
     done = export_folder(open_workspace(), OPERATOR, name, folder, replace=force)
     if as_json:

@@ -18,7 +18,7 @@ from judgeops.gate.conditions import (
 from judgeops.gate.error_budget import Levels
 from judgeops.gate.evidence import CheckedJudge, GateEvidence
 from judgeops.gate.labels_needed import labels_wanted, next_step, shortfall
-from judgeops.gate.limit_checks import check_limits
+from judgeops.gate.limit_checks import check_limits as check_limits
 from judgeops.gate.results import Check
 from judgeops.model.pool import Pool
 from judgeops.model.probes import StoredProbe

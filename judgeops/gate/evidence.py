@@ -74,3 +74,6 @@ class GateEvidence:
     limits: list[LimitCheck] = field(default_factory=list)
     results: list[JudgeFigures] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+
+    def with_outcome(self, outcome: str) -> list[LimitCheck]:
+        return [check for check in self.limits if check.outcome == outcome]

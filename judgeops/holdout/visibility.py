@@ -13,9 +13,11 @@ from numpy.typing import NDArray
 from judgeops.access import Actor
 from judgeops.calibration.results import Stratum
 from judgeops.calibration.subjects import Subject
+from judgeops.calibration.wording import where
 from judgeops.errors import ForbiddenError, listed, quoted
+from judgeops.gate.evidence import GateEvidence
 from judgeops.holdout.fingerprints import verdicts_decide_weights
-from judgeops.model.definition import SetDefinition
+from judgeops.model.definition import Judge, SetDefinition
 from judgeops.model.identity import fold
 from judgeops.model.pool import Pool
 from judgeops.model.records import Split
@@ -40,6 +42,11 @@ def sees_holdout(actor: Actor) -> bool:
     return actor.has("lead")
 
 
+def may_label_holdout(actor: Actor) -> bool:
+    """Raters and leads may. A developer who read held-out items could tune a judge to them."""
+    return actor.role != "developer"
+
+
 def sees_judge(actor: Actor, definition: SetDefinition, judge: str) -> bool:
     """Whether the actor may see a judge's configuration, its model and its single verdicts."""
     return sees_holdout(actor) or definition.judges[judge].role == "development"
@@ -49,6 +56,15 @@ def require_judge(actor: Actor, definition: SetDefinition, judge: str, action: s
     """Refuse unless `sees_judge`. `action` completes "Only a lead can ..."."""
     if not sees_judge(actor, definition, judge):
         actor.require("lead", action)
+
+
+def visible_definition(actor: Actor, definition: SetDefinition) -> SetDefinition:
+    """The definition without the configuration of judges that the actor may not see."""
+    judges = {
+        name: judge if sees_judge(actor, definition, name) else Judge(role="evaluation")
+        for name, judge in definition.judges.items()
+    }
+    return definition.model_copy(update={"judges": judges})
 
 
 def sees_items(actor: Actor, pool: Pool, items: Mask | NDArray[np.integer]) -> bool:
@@ -107,6 +123,23 @@ def may_group(actor: Actor, subject: Subject, groups: NDArray[np.integer]) -> bo
         return True
     items = _guarded_items(pool, split)
     return not _withheld_groups(pool, versions, items, groups)
+
+
+def safe_reasons(evidence: GateEvidence, outcome: str) -> list[str]:
+    """Why limits have this outcome on a subset of the holdout, as developers may read it. If one
+    stratum is too small, no stratum's figure is given, since the total less those would show it."""
+    too_small = [
+        row.stratum
+        for row in evidence.results
+        if row.labelled and np.sum(row.confusion.counts) < SMALLEST_STRATUM
+    ]
+    reasons = []
+    for check in evidence.with_outcome(outcome):
+        if {} in too_small or (too_small and check.stratum):
+            reasons.append(f"The limit {check.limit} {where(check.stratum)} is {check.outcome}.")
+        else:
+            reasons.append(check.reason)
+    return list(dict.fromkeys(reasons))
 
 
 def _guarded_items(pool: Pool, split: Split) -> Mask:

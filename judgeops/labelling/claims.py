@@ -6,6 +6,7 @@ from typing import Any
 from sqlalchemy import Connection, bindparam, exists, func, select
 
 from judgeops.access import Actor
+from judgeops.holdout.visibility import may_label_holdout
 from judgeops.labelling.catalogue import Catalogue
 from judgeops.labelling.leases import Lease, grant
 from judgeops.labelling.messages import HAND, RaterProgress
@@ -50,11 +51,6 @@ _DONE = select(func.count()).where(
     _IS_OWN, LEASES.c.answered > 0, LEASES.c.kind.in_(("rating", "known"))
 )
 _AT_WORK = select(func.count(LEASES.c.rater.distinct())).where(_IS_RATING, _IS_LIVE, ~_IS_OWN)
-
-
-def sees_holdout(actor: Actor) -> bool:
-    """A developer who read holdout items could fit a judge to them."""
-    return actor.role != "developer"
 
 
 def fill_hand(
@@ -113,7 +109,7 @@ def progress_of(connection: Connection, actor: Actor, held: int, clock: float) -
 
 def _seeker(actor: Actor, clock: float) -> dict[str, Any]:
     mark = f"%{rater_mark(actor.name)}%"
-    return {"who": actor.name, "mark": mark, "holdout": sees_holdout(actor), "clock": clock}
+    return {"who": actor.name, "mark": mark, "holdout": may_label_holdout(actor), "clock": clock}
 
 
 def _claim_known(

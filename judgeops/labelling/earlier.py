@@ -2,6 +2,7 @@
 
 from judgeops.access import Actor
 from judgeops.campaigns.standing import history_at, standing_of
+from judgeops.holdout.visibility import may_label_holdout
 from judgeops.labelling.cards import (
     Render,
     as_written,
@@ -10,7 +11,6 @@ from judgeops.labelling.cards import (
     values_shown,
 )
 from judgeops.labelling.catalogue import open_catalogue
-from judgeops.labelling.claims import sees_holdout
 from judgeops.labelling.leases import answered_leases
 from judgeops.labelling.messages import Card
 from judgeops.labelling.remarks import latest_labels, stored_remark
@@ -42,7 +42,7 @@ def earlier_items(
         connection = session.connection()
         catalogue, _ = open_catalogue(workspace, session, actor.name)
         for lease in answered_leases(connection, actor.name, skip, most):
-            if lease.holdout and not sees_holdout(actor):
+            if lease.holdout and not may_label_holdout(actor):
                 continue
             definition = catalogue.definitions[lease.set_id]
             history = history_at(connection, lease.set_id, lease.position)

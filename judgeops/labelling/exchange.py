@@ -8,9 +8,10 @@ from sqlmodel import Session
 from judgeops.access import Actor
 from judgeops.campaigns.standing import history_at
 from judgeops.errors import InputError
+from judgeops.holdout.visibility import may_label_holdout
 from judgeops.labelling.cards import Render, as_written, card_of, item_at
 from judgeops.labelling.catalogue import Catalogue, open_catalogue
-from judgeops.labelling.claims import fill_hand, progress_of, sees_holdout
+from judgeops.labelling.claims import fill_hand, progress_of
 from judgeops.labelling.leases import (
     LEASE_SECONDS,
     PARTING_SECONDS,
@@ -95,7 +96,7 @@ def _take_turn(session: Session, catalogue: Catalogue, actor: Actor, request: Ex
         for lease in leases.values()
         if lease.expires > clock
         and lease.kind in _KINDS[request.mode]
-        and (sees_holdout(actor) or not lease.holdout)
+        and (may_label_holdout(actor) or not lease.holdout)
     ]
     if any(lease.expires < clock + LEASE_SECONDS * 2 / 3 for lease in turn.hand):
         set_expiry(connection, actor.name, clock, LEASE_SECONDS)

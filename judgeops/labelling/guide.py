@@ -2,13 +2,13 @@
 
 from judgeops.access import Actor
 from judgeops.errors import NotFoundError
+from judgeops.holdout.visibility import may_label_holdout
 from judgeops.labelling.cards import (
     Render,
     as_written,
     parts_of,
     question_of,
 )
-from judgeops.labelling.claims import sees_holdout
 from judgeops.labelling.examples import spoilers, standing_examples
 from judgeops.labelling.messages import CardText, Question
 from judgeops.labelling.queue import LEASES
@@ -58,7 +58,7 @@ def read_guide(
     for each in examples:
         if not pool or each.position in hidden:
             continue
-        if pool.holdout[each.position] and not sees_holdout(actor):
+        if pool.holdout[each.position] and not may_label_holdout(actor):
             continue
         criterion = stored.definition.criteria[each.criterion]
         order = "ab" if criterion.scale == "pairwise" else None

@@ -18,10 +18,10 @@ from judgeops.gate.results import Check
 from judgeops.holdout.check import check_set
 from judgeops.holdout.compare import compare_set
 from judgeops.holdout.report import report_set
+from judgeops.holdout.visibility import visible_definition
 from judgeops.model.definition import SetDefinition, Spec
 from judgeops.model.records import Contents, Split
 from judgeops.sets.browsing import SetSummaries, summarise_sets
-from judgeops.sets.exporting import visible_definition
 from judgeops.sets.importing import Imported, import_contents
 from judgeops.sets.opening import open_pool, stored_set
 from judgeops.validation import validated

@@ -11,7 +11,7 @@ from judgeops.files.folder import reading as folders
 from judgeops.files.folder.writing import write_folder
 from judgeops.files.options import ReadOptions
 from judgeops.files.table.archives import blocks, open_archive
-from judgeops.sets.exporting import exported
+from judgeops.holdout.exporting import exported
 from judgeops.sets.importing import Imported
 from judgeops.sets.uploads import import_paths
 from labeling_ui import forms

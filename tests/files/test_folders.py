@@ -13,9 +13,9 @@ from judgeops.access import OPERATOR
 from judgeops.errors import InputError
 from judgeops.files.folder.reading import read_folder
 from judgeops.files.folder.writing import write_folder
+from judgeops.holdout.exporting import exported
 from judgeops.model.records import Contents, Draw, Item, Label, RoundInfo, Verdict
 from judgeops.model.versions import JudgeVersion
-from judgeops.sets.exporting import exported
 from judgeops.sets.importing import import_contents
 from judgeops.sets.sources import open_source
 from judgeops.sets.uploads import import_paths

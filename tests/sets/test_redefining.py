@@ -2,8 +2,8 @@ import pytest
 
 from judgeops.access import OPERATOR, Actor
 from judgeops.errors import ForbiddenError, InputError
+from judgeops.holdout.exporting import exported
 from judgeops.model.records import Contents, Item, Label, Verdict
-from judgeops.sets.exporting import exported
 from judgeops.sets.importing import import_contents
 from judgeops.sets.opening import open_pool
 from tests.support.sets import contents, definition

@@ -12,14 +12,13 @@ from typing import Literal
 import numpy as np
 
 from judgeops.calibration.subjects import Subject, labelled_holdout
-from judgeops.calibration.wording import where
 from judgeops.drift.recalibration.plan import RecalibrationPlan, Scope
 from judgeops.drift.triggers.fresh_labels import Mask
+from judgeops.gate.decision import check_limits
 from judgeops.gate.error_budget import Levels
 from judgeops.gate.evidence import GateEvidence
 from judgeops.gate.labels_needed import labels_wanted
-from judgeops.gate.limit_checks import check_limits
-from judgeops.holdout.visibility import SMALLEST_STRATUM
+from judgeops.holdout.visibility import safe_reasons
 from judgeops.model.identity import digest
 from judgeops.model.pool import Pool
 from judgeops.model.strata_masks import in_strata
@@ -73,14 +72,14 @@ def weigh_recent(
         subject = Subject(pool, version, "holdout", within=within)
         evidence.limits.extend(check_limits(subject, fields, levels))
         evidence.results.extend(subject.rows(fields))
-    if broken := _reasons(evidence, "broken"):
+    if broken := safe_reasons(evidence, "broken"):
         scope.shown = None
         return RecentEvidence(scope, "broken", broken)
     count = min(labels, default=0)
     if not scope.strict:
         return RecentEvidence(scope, "holds" if count >= FIRST_ROUND else "open", [], FIRST_ROUND)
     attempts = digest(sorted(risks.items()))
-    unshown = _reasons(evidence, "open") if labels else [_NO_EVIDENCE]
+    unshown = safe_reasons(evidence, "open") if labels else [_NO_EVIDENCE]
     if not unshown or scope.shown == attempts:  # a later, stricter look does not undo a decision
         scope.shown = attempts
         return RecentEvidence(scope, "holds", [])
@@ -91,21 +90,3 @@ def weigh_recent(
 
 def _items_of(pool: Pool, scope: Scope) -> Mask:
     return (np.arange(pool.size) >= scope.since) & in_strata(pool, scope.strata)
-
-
-def _reasons(evidence: GateEvidence, outcome: str) -> list[str]:
-    """Developers read these. If a stratum has very few labels with verdicts, the others' figures
-    are left out too, since the total less those would give it away."""
-    thin = [
-        row.stratum
-        for row in evidence.results
-        if row.labelled and np.sum(row.confusion.counts) < SMALLEST_STRATUM
-    ]
-    reasons = (
-        f"The limit {check.limit} {where(check.stratum)} is {check.outcome}."
-        if {} in thin or (thin and check.stratum)
-        else check.reason
-        for check in evidence.limits
-        if check.outcome == outcome
-    )
-    return list(dict.fromkeys(reasons))

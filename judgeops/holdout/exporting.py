@@ -9,7 +9,7 @@ import numpy as np
 
 from judgeops.access import Actor
 from judgeops.files.folder.writing import write_folder
-from judgeops.model.definition import Judge, SetDefinition
+from judgeops.holdout.visibility import sees_holdout, sees_judge, visible_definition
 from judgeops.model.pool import NOT_ELIGIBLE
 from judgeops.model.records import Arrival, Contents, Draw, Verdict
 from judgeops.results import Result
@@ -43,17 +43,6 @@ def export_folder(
         return Exported(folder=str(folder), rows=write_folder(contents, folder, replace=replace))
 
 
-def visible_definition(actor: Actor, definition: SetDefinition) -> SetDefinition:
-    """Only a lead sees how an evaluation judge is configured."""
-    if actor.has("lead"):
-        return definition
-    judges = {
-        name: Judge(role="evaluation") if judge.role == "evaluation" else judge
-        for name, judge in definition.judges.items()
-    }
-    return definition.model_copy(update={"judges": judges})
-
-
 @contextmanager
 def exported(workspace: Workspace, actor: Actor, name: str) -> Iterator[Contents]:
     """The set at one moment. Read the contents inside the block, while raters go on working.
@@ -62,7 +51,7 @@ def exported(workspace: Workspace, actor: Actor, name: str) -> Iterator[Contents
     Superseded verdicts come before their successors, item by item.
     """
     actor.require("developer", "export a set")
-    lead = actor.has("lead")
+    lead = sees_holdout(actor)
     tune = None if lead else np.flatnonzero(open_pool(workspace, name).within("tune")).tolist()
     stored_set(workspace, name)
     with workspace.db.read(snapshot=True) as session:
@@ -75,7 +64,7 @@ def exported(workspace: Workspace, actor: Actor, name: str) -> Iterator[Contents
         versions = [
             each
             for _, each in sorted(stored_versions(session, stored.id).items())
-            if lead or definition.judges[each.version.judge].role == "development"
+            if sees_judge(actor, definition, each.version.judge)
         ]
 
         def verdicts() -> Iterator[Verdict]:

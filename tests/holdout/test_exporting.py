@@ -1,8 +1,8 @@
 from sqlalchemy import event
 
 from judgeops.access import OPERATOR
+from judgeops.holdout.exporting import exported
 from judgeops.model.records import Contents, Verdict
-from judgeops.sets.exporting import exported
 from judgeops.sets.importing import import_contents
 from judgeops.store.items import CHUNK
 from tests.support.sets import contents
