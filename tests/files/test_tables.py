@@ -1,6 +1,8 @@
 """A table as people save it gives the clean file's result, or a message that names the cause."""
 
 import json
+import tracemalloc
+from collections import deque
 from datetime import UTC, datetime
 
 import openpyxl
@@ -197,6 +199,32 @@ def test_a_character_that_straddles_the_sample_is_still_utf_8(tmp_path):
         text = "x" * padding + "😀" * 70_000
         path = saved(tmp_path / "g.csv", f"output,human,judge\n{text},1,1\n")
         assert read(path).items[0].output == text
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+def test_a_large_file_whose_first_accent_comes_late_is_streamed(tmp_path, encoding):
+    text = "output,human,judge\n" + f"{'x' * 1000},1,1\n" * 20_000 + "café,1,0\n"
+    path = saved(tmp_path / "g.csv", text.encode(encoding))
+    read_table(saved(tmp_path / "imports-the-library.csv", "a,b\n"))
+    tracemalloc.start()
+    [(_, last)] = deque(read_table(path).records(), maxlen=1)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert last[0] == "café"
+    assert peak < len(text) / 4
+
+
+def test_a_large_utf_16_file_is_sampled_between_characters(tmp_path):
+    for padding in range(2):
+        text = "x" * padding + "😊" * 70_000
+        path = saved(tmp_path / "g.csv", f"output,human,judge\n{text},1,1\n".encode("utf-16"))
+        assert read(path).items[0].output == text
+
+
+def test_a_file_that_changes_its_encoding_late_is_refused(tmp_path):
+    start = "output,human,judge\ncafé,1,1\n" + "x,1,1\n" * 60_000
+    with pytest.raises(InputError, match="part of the file is not utf-8"):
+        read(saved(tmp_path / "g.csv", start.encode() + "café,1,0\n".encode("cp1252")))
 
 
 @pytest.mark.parametrize("rule", [",,,-,-", "---,---,---,:-:,==="])

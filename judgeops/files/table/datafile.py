@@ -1,23 +1,22 @@
 """A file on disk: which format it has, and its lines or JSON values, within the limits."""
 
-import codecs
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property, partial
-from itertools import islice, takewhile
+from itertools import filterfalse, islice
 from pathlib import Path
 from typing import Any, Literal, TextIO
 
 from pydantic_core import from_json
 
 from judgeops import size_limits
+from judgeops.decoding import codec_for
 from judgeops.errors import InputError, LimitError, quoted
 from judgeops.model.records import Origin
-from judgeops.validation import encoding_of
 
 Format = Literal["archive", "delimited", "json-lines", "json"]
 
-_SAMPLE_BYTES = 256 * 1024
+_HEAD_CHARACTERS = 256 * 1024
 _LONGEST_LINE = size_limits.ITEM_BYTES + 4096  # the largest item, with its id and punctuation
 _OTHER_FORMATS = {
     b"\xd0\xcf\x11\xe0": "an old or password-protected Office file",
@@ -60,30 +59,19 @@ class DataFile:
         if first != "{":
             return "json" if first and suffix == ".json" else "delimited"
         with self._open() as file:
-            starts = (line for line in _pieces(file) if not line.isspace())
-            lines = list(islice(starts, 2))
-        one_a_line = len(lines) == 2 and lines[0].rstrip().endswith("}") and lines[1][0] == "{"
-        return "json-lines" if one_a_line else "json"
-
-    @cached_property
-    def encoding(self) -> str:
-        name = self._stated_encoding or self._detected_encoding()
-        try:
-            "".encode(name)
-            return "utf-8-sig" if codecs.lookup(name).name == "utf-8" else name
-        except (LookupError, ValueError):
-            raise InputError(
-                f"There is no encoding {quoted(name)}. Try utf-8, cp1252 or shift_jis."
-            ) from None
+            lines = list(islice(filterfalse(str.isspace, _bounded_lines(file)), 2))
+        object_per_line = len(lines) == 2 and lines[0].rstrip().endswith("}") and lines[1][0] == "{"
+        return "json-lines" if object_per_line else "json"
 
     @cached_property
     def head(self) -> str:
+        """The start of the text, from which its format and its header are detected."""
         with self._open() as file:
-            return file.read(_SAMPLE_BYTES)
+            return file.read(_HEAD_CHARACTERS)
 
     def lines(self) -> Iterator[str]:
         with self._open() as file:
-            for number, line in enumerate(_pieces(file), start=1):
+            for number, line in enumerate(_bounded_lines(file), start=1):
                 if len(line) > _LONGEST_LINE:
                     raise too_large(Origin(self.name, number))
                 yield line
@@ -105,58 +93,42 @@ class DataFile:
         for number, line in enumerate(self.lines(), start=1):
             if line.isspace():
                 continue
-            try:
-                value = from_json(line)
-            except ValueError:
-                value = parse_json(line.lstrip("\ufeff").rstrip(), f"{self.name}, row {number}")
+            origin = Origin(self.name, number)
+            value = parse_json(line.rstrip(), origin)
             if not isinstance(value, dict):
-                raise not_an_object(value, Origin(self.name, number))
+                raise not_an_object(value, origin)
             yield number, value
+
+    @cached_property
+    def _codec(self) -> str:
+        with self.path.open("rb") as file:
+            codec = codec_for(file, self.name, self._stated_encoding)
+        if not self._stated_encoding and not codec.startswith("utf-8"):
+            self.notes.append(
+                f"Read {self.path.name} as {codec}. "
+                "If its text looks wrong, name the encoding with --encoding."
+            )
+        return codec
 
     @contextmanager
     def _open(self) -> Iterator[TextIO]:
         try:
-            with self.path.open(encoding=self.encoding, newline="") as file:
+            with self.path.open(encoding=self._codec, newline="") as file:
                 yield file
         except UnicodeError:
             raise InputError(
-                f"{self.name}: part of the file is not {self.encoding.removesuffix('-sig')} text. "
+                f"{self.name}: part of the file is not {self._codec.removesuffix('-sig')} text. "
                 "Save it as UTF-8, or name its encoding with --encoding."
             ) from None
 
-    def _detected_encoding(self) -> str:
-        name = encoding_of(self._sample())
-        if name is None:
-            raise InputError(
-                f"{self.name}: this is not text in UTF-8, UTF-16 or cp1252. "
-                "Save it as UTF-8, or name its encoding with --encoding."
-            )
-        if name != "utf_8":
-            self.notes.append(
-                f"Read {self.path.name} as {name.replace('_', '-')}. "
-                "If its text looks wrong, name the encoding with --encoding."
-            )
-        return name
 
-    def _sample(self) -> bytes:
-        """The first block that is not plain ASCII, up to a character's end. UTF-16 has a mark."""
-        if self._start[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE):
-            return self._start[:2] + b"  "
-        with self.path.open("rb") as file:
-            while block := file.read(_SAMPLE_BYTES):
-                if not block.isascii():
-                    rest = list(takewhile(lambda byte: 0x80 <= byte < 0xC0, file.read(3)))
-                    return block + bytes(rest)
-        return b""
-
-
-def parse_json(text: str | bytes, where: str) -> Any:
+def parse_json(text: str | bytes, where: str | Origin) -> Any:
     """JSON as Python and Inspect write it, which allows NaN."""
     try:
         return from_json(text)
     except ValueError as error:
         if "recursion limit" in str(error):
-            raise too_deep(where) from None
+            raise _too_deep(where) from None
         raise InputError(
             f"{where}: this is not valid JSON: {error}. Correct it there, or export it again."
         ) from None
@@ -173,10 +145,10 @@ def check_depth(value: Any, origin: Origin) -> None:
         ]
         if not level:
             return
-    raise too_deep(str(origin))
+    raise _too_deep(origin)
 
 
-def too_deep(where: str) -> LimitError:
+def _too_deep(where: str | Origin) -> LimitError:
     return LimitError(
         f"{where}: this is nested deeper than the limit of {size_limits.NESTING_DEPTH} levels. "
         "Flatten it, or write the deep part as text."
@@ -196,6 +168,6 @@ def not_an_object(value: object, origin: Origin) -> InputError:
     )
 
 
-def _pieces(file: TextIO) -> Iterator[str]:
-    """Lines, cut just beyond the limit so that none can fill the memory."""
+def _bounded_lines(file: TextIO) -> Iterator[str]:
+    """Lines, cut just beyond the size limit so that a huge one cannot fill the memory."""
     return iter(partial(file.readline, _LONGEST_LINE + 1), "")
