@@ -16,6 +16,7 @@ from judgeops.model.definition import SetDefinition
 from judgeops.model.labels import Labels
 from judgeops.model.pool import Pool, Round
 from judgeops.model.records import Item, RoundInfo, Split, Verdict
+from judgeops.model.scales import Scale
 from judgeops.model.verdicts import MISSING, VerdictRows, Verdicts
 from judgeops.model.versions import JudgeVersion
 from judgeops.stats.weights import Codes
@@ -62,7 +63,7 @@ def verdicts_of(values: Codes, scores: NDArray[np.float32] | None = None) -> Ver
         zeros.astype(np.int16),
         scores[given],
     )
-    return Verdicts.of(rows, len(values), pairwise=False)
+    return Verdicts.of(rows, len(values), Scale(()))  # with one order, no scale matters
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,8 +102,9 @@ class World:
         reference = np.full(len(self.truth), MISSING, dtype=np.int8)
         reference[position] = self.truth[position]
         ruled = np.zeros(len(reference), dtype=np.bool_)
+        scale = self._unlabelled.definition.criteria[CRITERION].answer_scale
         labels = Labels(
-            ("simulated",), position, 0 * position, reference[position], reference, ruled
+            scale, ("simulated",), position, 0 * position, reference[position], reference, ruled
         )
         return replace(self._unlabelled, labels={CRITERION: labels}, rounds=tuple(rounds))
 

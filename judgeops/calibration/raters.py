@@ -137,7 +137,7 @@ class _Overlap:
         return bounded_alpha(
             self._votes[chosen],
             self._family[chosen],
-            ordinal=self._labels.ordinal,
+            ordinal=self._labels.scale.ordered,
             weight=self._panels.weight[chosen],
         )
 

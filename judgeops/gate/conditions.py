@@ -106,7 +106,7 @@ def probe_checks(
     limits = subject.pool.definition.probe_limits(subject.version.criterion)
     if not limits:
         return []
-    from judgeops.calibration.bias import offline_figures
+    from judgeops.calibration.offline_probes import offline_figures
 
     tests = {
         name: (probe.figure, levels.risk * try_share(probe.runs - 1))

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from pydantic import Field
 
 from judgeops.access import Actor
-from judgeops.calibration.consistency import flip_probe, position_probe
+from judgeops.calibration.offline_probes import flip_probe, position_probe
 from judgeops.calibration.wording import counted
 from judgeops.errors import InputError, listed, quoted
 from judgeops.holdout.visibility import require_judge, sees_items

@@ -45,6 +45,11 @@ class Categories:
         recode = np.array([rank.get(key, 0) for key in folded], dtype=np.int32)
         return cls(tuple(shown[key] for key in rank), recode[codes])
 
+    def equals(self, value: str) -> NDArray[np.bool_]:
+        """Which items have `value`, whatever its case or spacing."""
+        matches = np.array([fold(name) == fold(value) for name in self.names], dtype=np.bool_)
+        return matches[self.codes]
+
 
 class Spellings:
     """Collects a field's values as they are written, one item at a time."""

@@ -11,11 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from judgeops.model.definition import Criterion
+from judgeops.model.scales import Answers, Scale
 from judgeops.model.tie_breaks import Panels
-from judgeops.model.verdicts import MISSING, UNRESOLVED
-
-Answers = Iterable[str | None]
-"""Values of a scale, with None for "cannot tell"."""
+from judgeops.model.verdicts import MISSING, value_codes
 
 
 def majority(answers: Answers) -> str | None:
@@ -46,11 +44,12 @@ class Labels:
     """The current ratings as parallel arrays, sorted by item and rater, and the reference.
 
     `value` indexes the scale, and is UNRESOLVED for "cannot tell". `reference[position]` is the
-    `reference_label`: UNRESOLVED for a tie or when nobody could tell, and MISSING for an
+    scale's `reference_label`: UNRESOLVED for a tie or when nobody could tell, and MISSING for an
     unlabelled item. `tie_breaks` indexes the ratings that were recorded as such. `assisted`
     holds the labels given with a verdict in view, while the criterion has no others.
     """
 
+    scale: Scale
     raters: tuple[str, ...]
     position: NDArray[np.int32]
     rater: NDArray[np.int32]
@@ -58,14 +57,13 @@ class Labels:
     reference: NDArray[np.int8]
     adjudicated: NDArray[np.bool_]
     tie_breaks: tuple[int, ...] = ()
-    ordinal: bool = False
     assisted: "Labels | None" = None
 
     @classmethod
     def of(cls, history: Iterable[LabelFacts], criterion: Criterion, size: int) -> Self:
         """`history` is every label of the criterion, oldest first."""
-        codes: dict[str | None, int] = {value: code for code, value in enumerate(criterion.values)}
-        codes[None] = UNRESOLVED
+        scale = criterion.answer_scale
+        codes = value_codes(scale)
         latest = {(row.kind, row.position, row.rater): row for row in history}
         stands = {
             rubric: criterion.stands(rubric) for rubric in {r.rubric for r in latest.values()}
@@ -80,7 +78,7 @@ class Labels:
         ruled = _answers_by_item(row for row in standing if row.kind == "adjudication")
         raters = {name: code for code, name in enumerate(sorted({row.rater for row in ratings}))}
 
-        combined = cache(reference_label)  # a million items have few distinct sets of answers
+        combined = cache(scale.reference_label)  # many items, but few distinct sets of answers
         labelled = list(rated.keys() | ruled.keys())
         reference = np.full(size, MISSING, dtype=np.int8)
         reference[labelled] = [
@@ -93,6 +91,7 @@ class Labels:
             in_view = [row._replace(kind="rating") for row in standing if row.kind == "assisted"]
             assisted = cls.of(in_view, criterion, size) if in_view else None
         return cls(
+            scale=scale,
             raters=tuple(raters),
             position=np.array([row.position for row in ratings], dtype=np.int32),
             rater=np.array([raters[row.rater] for row in ratings], dtype=np.int32),
@@ -100,7 +99,6 @@ class Labels:
             reference=reference,
             adjudicated=adjudicated,
             tie_breaks=tuple(index for index, row in enumerate(ratings) if row.tie_break),
-            ordinal=criterion.scale == "ordinal",
             assisted=assisted,
         )
 
@@ -115,7 +113,7 @@ class Labels:
         recorded = np.zeros(len(used), dtype=np.bool_)
         recorded[list(self.tie_breaks)] = True
         ratings = self.position[used], self.rater[used], self.value[used]
-        return Panels.of(*ratings, recorded[used], ordinal=self.ordinal)
+        return Panels.of(*ratings, recorded[used], ordinal=self.scale.ordered)
 
 
 def _answers_by_item(labels: Iterable[LabelFacts]) -> dict[int, list[str | None]]:

@@ -216,3 +216,14 @@ class Pool:
 
 def in_holdout(split_key: NDArray[np.uint64], share: float) -> NDArray[np.bool_]:
     return (split_key >> np.uint64(11)) < share * 2.0**53
+
+
+def in_strata(pool: Pool, strata: Sequence[Mapping[str, str]]) -> NDArray[np.bool_]:
+    """The items in at least one of `strata`, or all if none is named."""
+    selected = np.full(pool.size, not strata)
+    for stratum in strata:
+        inside = np.ones(pool.size, dtype=np.bool_)
+        for field, value in stratum.items():
+            inside &= pool.field(field).equals(value)
+        selected |= inside
+    return selected

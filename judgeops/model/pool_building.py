@@ -168,7 +168,7 @@ class _MemoryColumns:
             self._verdicts[version.id] = Verdicts.of(
                 self._builders[version.id].rows(),
                 len(self._items),
-                pairwise=self._definition.criteria[version.criterion].scale == "pairwise",
+                self._definition.criteria[version.criterion].answer_scale,
             )
         return self._verdicts[version.id]
 

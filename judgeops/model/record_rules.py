@@ -12,7 +12,7 @@ from judgeops.errors import InputError, NotFoundError, listed, quoted
 from judgeops.model.definition import Judge, SetDefinition
 from judgeops.model.identity import fold
 from judgeops.model.records import Item, Label, Origin, Verdict
-from judgeops.model.verdicts import UNRESOLVED, VerdictRowsBuilder
+from judgeops.model.verdicts import VerdictRowsBuilder, value_codes
 from judgeops.model.versions import JudgeVersion
 
 
@@ -35,7 +35,7 @@ class RecordChecker:
         self._labels: dict[tuple[str, str, str, str], Label] = {}
         self._version_ids: dict[tuple[str, str, str | None, str | None, str], str] = {}
         self._codes = {
-            name: {None: UNRESOLVED} | {value: code for code, value in enumerate(criterion.values)}
+            name: value_codes(criterion.answer_scale)
             for name, criterion in definition.criteria.items()
         }
         self._verdicts: dict[str, VerdictRowsBuilder] = defaultdict(VerdictRowsBuilder)

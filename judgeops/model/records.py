@@ -1,8 +1,10 @@
 """A set row by row: what readers yield, importers store and exports write."""
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
+from functools import lru_cache
 from typing import Any, Literal, NamedTuple, get_args
 
 import numpy as np
@@ -68,6 +70,14 @@ class Item:
     origin: Origin = field(default=NOWHERE, compare=False)
     arrival: Arrival = field(default=Arrival(), compare=False)
     derived_id: bool = field(default=False, compare=False)
+
+
+@lru_cache(maxsize=1024)
+def names_attempt(field: str) -> bool:
+    """Whether a field says who gave an output, in which attempt, or what it is graded on. Such a
+    field tells two items with the same text apart."""
+    pattern = r"(system|model|variant|run)(a|b|id|name|version)?|trial|attempt|epoch|criterion"
+    return bool(re.fullmatch(pattern, re.sub(r"[\s_-]", "", field.casefold())))
 
 
 @dataclass(slots=True)

@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from judgeops.model.records import Order
+from judgeops.model.scales import Order, Scale
 
 UNRESOLVED = -1
 """The code of an answer that is no value of the scale: unreadable, tied or "cannot tell"."""
@@ -16,8 +16,11 @@ MISSING = -2
 """The code of an item that nobody was asked about."""
 
 ORDER_CODES: dict[Order | None, int] = {None: 0, "ab": 1, "ba": 2}
-TIE = 2
-"""The code of "tie" on the pairwise scale."""
+
+
+def value_codes(scale: Scale) -> dict[str | None, int]:
+    """The code under which the arrays of labels and verdicts hold each answer."""
+    return {None: UNRESOLVED} | {value: code for code, value in enumerate(scale.values)}
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,7 +38,8 @@ class VerdictRows:
 
     @classmethod
     def joined(cls, parts: Sequence[Self]) -> Self:
-        return cls(*(np.concatenate([getattr(p, f.name) for p in parts]) for f in fields(cls)))
+        names = (column.name for column in fields(cls))
+        return cls(*(np.concatenate([getattr(part, name) for part in parts]) for name in names))
 
     def __len__(self) -> int:
         return len(self.position)
@@ -96,9 +100,8 @@ class Verdicts:
     rows: VerdictRows
 
     @classmethod
-    def of(cls, rows: VerdictRows, size: int, *, pairwise: bool) -> Self:
-        """Take each item's first repeat. Two orders that contradict each other make a tie, and
-        an unresolved one leaves the item unresolved."""
+    def of(cls, rows: VerdictRows, size: int, scale: Scale) -> Self:
+        """Take each item's first repeat, and merge its orders as the scale does."""
         rows = rows.current()
         values = np.full(size, MISSING, dtype=np.int8)
         scores = np.full(size, np.nan, dtype=np.float32)
@@ -106,10 +109,16 @@ class Verdicts:
         values[rows.position[starts]] = rows.value[starts]
         scores[rows.position[starts]] = rows.score[starts]
         if not starts.all():
-            first_repeat = rows.repeat[starts][np.cumsum(starts) - 1]
-            other = rows.take(~starts & (rows.repeat == first_repeat))
-            values[other.position[other.value == UNRESOLVED]] = UNRESOLVED
-            kept = values[other.position]
-            contradicted = other.position[(kept != UNRESOLVED) & (kept != other.value)]
-            values[contradicted] = TIE if pairwise else UNRESOLVED
+            in_first_repeat = rows.repeat == rows.repeat[starts][np.cumsum(starts) - 1]
+            further, merged = rows.take(~starts & in_first_repeat), _merge_table(scale)
+            for order in ORDER_CODES.values():
+                shown = further.take(further.order == order)
+                values[shown.position] = merged[values[shown.position], shown.value]
         return cls(values, scores, rows)
+
+
+def _merge_table(scale: Scale) -> NDArray[np.int8]:
+    """[code, code]: `Scale.merge_orders` of two verdicts. UNRESOLVED indexes the last row."""
+    codes, answers = value_codes(scale), (*scale.values, None)
+    merged = [[codes[scale.merge_orders((one, other))] for other in answers] for one in answers]
+    return np.array(merged, dtype=np.int8)

@@ -8,7 +8,7 @@ from typing import Self
 
 from pydantic import Field, JsonValue
 
-from judgeops.model.definition import SetDefinition, Spec
+from judgeops.model.definition import Criterion, SetDefinition, Spec
 from judgeops.model.identity import digest
 
 TAKEOVER = 20
@@ -190,3 +190,27 @@ def _is_fallback(version: JudgeVersion, others: Sequence[JudgeVersion]) -> bool:
 
 def _last_used(version: JudgeVersion) -> float:
     return version.used.timestamp() if version.used else 0
+
+
+def grading_tag(question: str, settings: str = "") -> str:
+    """The version tag of a grader that another tool ran, which is the same in a set and in a run.
+
+    `question` is empty where the tool does not record one, and `settings` is a hash of those that
+    are not default.
+    """
+    return digest(question, settings)
+
+
+def plain_tags(criterion: Criterion) -> tuple[str, str]:
+    """The tags of a grader with default settings that answers the criterion's own question. A set
+    stores that version without a tag."""
+    return grading_tag(criterion.question), grading_tag("")
+
+
+def names_question(tag: str) -> bool:
+    """Whether a tag identifies a question, as a user's tag such as `v2` does not."""
+    return bool(re.fullmatch("[0-9a-f]{16}", tag)) and tag != grading_tag("")
+
+
+def has_tag(version: JudgeVersion, criterion: Criterion, tag: str) -> bool:
+    return tag == version.tag if version.tag else tag in plain_tags(criterion)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 
 from judgeops.access import Actor
-from judgeops.calibration.consistency import rows_within
+from judgeops.calibration.offline_probes import rows_within
 from judgeops.calibration.subjects import labelled_holdout
 from judgeops.errors import InputError, quoted
 from judgeops.holdout.ledger import look, require_tries, stored_id

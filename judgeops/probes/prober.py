@@ -3,8 +3,14 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
-from judgeops.calibration.bias import length_probe, self_preference_probe
-from judgeops.calibration.consistency import Measured, flip_probe, position_probe, rows_within
+from judgeops.calibration.offline_probes import (
+    Measured,
+    flip_probe,
+    length_probe,
+    position_probe,
+    rows_within,
+    self_preference_probe,
+)
 from judgeops.calibration.report import answers_rubric
 from judgeops.errors import InputError, listed, quoted
 from judgeops.judges.caller import Caller

@@ -10,7 +10,7 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from judgeops.calibration.consistency import position_probe
+from judgeops.calibration.offline_probes import position_probe
 from judgeops.calibration.wording import percent
 from judgeops.judges.caller import Caller
 from judgeops.judges.calls import UNANSWERED, CallResult

@@ -15,11 +15,10 @@ from judgeops.gate.decision import check_pool
 from judgeops.gate.results import Check
 from judgeops.holdout.visibility import WITHHELD, withheld_strata
 from judgeops.model.definition import Criterion
-from judgeops.model.graders import has_tag, names_question
 from judgeops.model.identity import fold
 from judgeops.model.pool import Pool
 from judgeops.model.runs import Grader, Suite
-from judgeops.model.versions import JudgeVersion
+from judgeops.model.versions import JudgeVersion, has_tag, names_question
 from judgeops.results import Figure
 from judgeops.runs.results import RunJudge
 from judgeops.runs.settling import HASH, SettledRun

@@ -93,8 +93,8 @@ class _StoredColumns:
         def load() -> Verdicts:
             with self._database.read() as session:
                 rows = snapshots.load_verdicts(session, self._set.id, stored)
-            scale = self._set.definition.criteria[version.criterion].scale
-            return Verdicts.of(rows, self._set.item_count, pairwise=scale == "pairwise")
+            scale = self._set.definition.criteria[version.criterion].answer_scale
+            return Verdicts.of(rows, self._set.item_count, scale)
 
         return self._cache.get(("verdicts", stored.key), (stored.count, self._set.item_count), load)
 

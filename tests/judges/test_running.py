@@ -11,7 +11,7 @@ from judgeops.errors import ForbiddenError, InputError
 from judgeops.judges.calls import JudgeStopped
 from judgeops.judges.run import run_judge
 from judgeops.model.definition import Judge
-from judgeops.model.verdicts import TIE, UNRESOLVED
+from judgeops.model.verdicts import UNRESOLVED
 from judgeops.sets.importing import edit_definition
 from judgeops.sets.opening import open_pool
 from tests.support.judge_server import Raw, Say
@@ -240,7 +240,7 @@ def test_pairs_run_in_both_orders_and_a_contradiction_is_a_tie(workspace, server
     result = run(workspace)
     pool = open_pool(workspace, "tickets")
     values = pool.verdicts(pool.version("cheap", "better")).values.tolist()
-    assert values == [TIE] * 3 + [1, 0, 0] * 3
+    assert values == [2] * 3 + [1, 0, 0] * 3  # 2 is "tie"
     assert (result.calls, result.contradictions["better"].count) == (24, 3)
 
 

@@ -21,9 +21,8 @@ from judgeops.campaigns.planning.layout import CellLayout, lay_out, noise
 from judgeops.campaigns.planning.risk import risk_logits
 from judgeops.campaigns.planning.targets import Bins, Targets, targets_of
 from judgeops.errors import InputError
-from judgeops.model.pool import NOT_ELIGIBLE, Pool
+from judgeops.model.pool import NOT_ELIGIBLE, Pool, in_strata
 from judgeops.model.records import Split
-from judgeops.model.strata_masks import in_strata
 from judgeops.model.verdicts import MISSING
 from judgeops.model.versions import JudgeVersion
 from judgeops.stats.allocation import systematic

@@ -20,8 +20,7 @@ from judgeops.gate.evidence import GateEvidence
 from judgeops.gate.labels_needed import labels_wanted
 from judgeops.holdout.visibility import safe_reasons
 from judgeops.model.identity import digest
-from judgeops.model.pool import Pool
-from judgeops.model.strata_masks import in_strata
+from judgeops.model.pool import Pool, in_strata
 
 FIRST_ROUND, LARGEST_ROUND = 40, 500
 _NO_EVIDENCE = "None of its held-out items has both a fresh label and a verdict."

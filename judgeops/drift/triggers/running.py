@@ -40,8 +40,7 @@ from judgeops.errors import ForbiddenError, UnavailableError, listed
 from judgeops.holdout.visibility import MONITOR
 from judgeops.judges.endpoints import can_call
 from judgeops.model.identity import now
-from judgeops.model.pool import Pool
-from judgeops.model.strata_masks import in_strata
+from judgeops.model.pool import Pool, in_strata
 from judgeops.stats.false_alerts import alert_level
 from judgeops.store.tables.drift import CheckRow
 

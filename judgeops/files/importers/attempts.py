@@ -11,9 +11,9 @@ from judgeops.files.mapping.answers import binary_answer
 from judgeops.files.options import ReadOptions
 from judgeops.files.table.cells import column_key, text_of
 from judgeops.files.table.reading import Table, objects_table, plain_cell
-from judgeops.model.graders import grading_tag
 from judgeops.model.identity import digest, input_hash
 from judgeops.model.records import Item, Origin
+from judgeops.model.versions import grading_tag
 
 WHOLE_OUTPUT = "human"
 """The criterion of a person's rating that does not say which question it answers."""

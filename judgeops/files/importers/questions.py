@@ -7,7 +7,7 @@ from judgeops.errors import InputError, listed, quoted
 from judgeops.files.options import ReadOptions
 from judgeops.files.table.cells import column_key
 from judgeops.model.definition import Criterion, SetDefinition
-from judgeops.model.graders import grading_tag, plain_tags
+from judgeops.model.versions import grading_tag, plain_tags
 
 
 @dataclass(frozen=True, slots=True)

@@ -20,10 +20,9 @@ from judgeops.files.mapping.thresholds import Answers
 from judgeops.files.options import ReadOptions
 from judgeops.files.table.cells import column_key, number_of, text_of
 from judgeops.files.table.reading import Row, Table
-from judgeops.model.attempts import names_attempt
 from judgeops.model.definition import Criterion, SetDefinition
 from judgeops.model.identity import fold
-from judgeops.model.records import Contents, Item, Label, Origin, Verdict
+from judgeops.model.records import Contents, Item, Label, Origin, Verdict, names_attempt
 from judgeops.validation import validated
 
 _SUMMARY_WORDS = {

@@ -13,9 +13,8 @@ from judgeops.files.mapping.answers import binary_answer, is_unresolved, pairwis
 from judgeops.files.mapping.columns import Roles
 from judgeops.files.table.cells import column_key, number_of, text_of, time_of
 from judgeops.files.table.reading import Table
-from judgeops.model.attempts import names_attempt
 from judgeops.model.identity import fold
-from judgeops.model.records import Verdict
+from judgeops.model.records import Verdict, names_attempt
 
 _RATER = re.compile(r"(rater|annotator|reviewer|labell?er|worker|coder|expert|human)(id|name)?")
 _TEXTS = ("input", "output", "output_b", "reference")

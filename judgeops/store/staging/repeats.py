@@ -19,8 +19,7 @@ from typing import NamedTuple
 import numpy as np
 
 from judgeops.errors import InputError, quoted
-from judgeops.model.attempts import names_attempt
-from judgeops.model.records import Item, Origin
+from judgeops.model.records import Item, Origin, names_attempt
 from judgeops.store.staging.content import CANDIDATES, TEXTS, Content, ContentIndex, checksum
 
 _TELLING = 10

@@ -1,0 +1,314 @@
+"""The probes that need no calls, because they read the verdicts that a pool already has.
+
+`position_probe` and `flip_probe` compare a judge with itself. `length_probe` and
+`self_preference_probe` compare its errors in two groups of items with the same human label.
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from judgeops.calibration.estimates import estimate
+from judgeops.calibration.wording import percent
+from judgeops.model.pool import Pool
+from judgeops.model.probes import OrderCounts, Probe
+from judgeops.model.records import Split
+from judgeops.model.scales import Scale
+from judgeops.model.transcript.text import content_text
+from judgeops.model.vendors import judge_family, same_family
+from judgeops.model.verdicts import MISSING, ORDER_CODES, VerdictRows
+from judgeops.model.versions import JudgeVersion
+from judgeops.results import Figure
+from judgeops.stats.proportions import clustered_share, magnitude, weighted_sum
+
+Mask = NDArray[np.bool_]
+Codes = NDArray[np.int8]
+_A, _B = 0, 1
+"""On a paired scale, the codes of preferring `output` and of preferring `output_b`."""
+
+
+class Measured(NamedTuple):
+    """A probe's result without examples, and the positions of items that could be examples."""
+
+    probe: Probe
+    suspects: NDArray[np.intp] = np.empty(0, dtype=np.intp)
+
+    @classmethod
+    def nothing(cls, name: str, criterion: str, reason: str) -> "Measured":
+        return cls(Probe.unmeasured(name, criterion, reason))
+
+
+def offline_figures(pool: Pool, version: JudgeVersion, split: Split = "all") -> dict[str, Figure]:
+    rows = rows_within(pool, version, split)
+    measured = (
+        position_probe(pool, version.criterion, rows),
+        flip_probe(pool, version.criterion, rows),
+        length_probe(pool, version, split),
+        self_preference_probe(pool, version, split),
+    )
+    return {probe.name: probe.figure for probe, _ in measured}
+
+
+def rows_within(pool: Pool, version: JudgeVersion, split: Split) -> VerdictRows:
+    rows = pool.verdicts(version).rows
+    return rows.take(pool.within(split)[rows.position])
+
+
+def position_probe(pool: Pool, criterion: str, rows: VerdictRows) -> Measured:
+    """The share of pairs whose two orders get different verdicts."""
+    if not pool.definition.criteria[criterion].answer_scale.paired:
+        return Measured.nothing("position", criterion, "the criterion does not compare pairs")
+    ab, ba = (_first_verdicts(rows, ORDER_CODES[order], pool.size) for order in ("ab", "ba"))
+    both, resolved = (ab != MISSING) & (ba != MISSING), (ab >= 0) & (ba >= 0)
+    if not resolved.any():
+        return Measured.nothing("position", criterion, "no pair has a verdict in both orders")
+    figure = clustered_share((ab != ba)[resolved], pool.family[resolved])
+    picked_ab, picked_ba = (both & np.isin(verdicts, (_A, _B)) for verdicts in (ab, ba))
+    first_shown = clustered_share(
+        np.concatenate([ab[picked_ab] == _A, ba[picked_ba] == _B]),
+        np.concatenate([pool.family[picked_ab], pool.family[picked_ba]]),
+    )
+    finding = f"The verdict changes with the order on {percent(figure.value or 0)} of pairs."
+    if first_shown.low is not None and first_shown.high is not None:
+        finding += f" It picks the answer shown first {percent(first_shown.value or 0)} of the time"
+        if first_shown.low > 0.5:
+            finding += ", so it favours the first position"
+        elif first_shown.high < 0.5:
+            finding += ", so it favours the second position"
+        finding += "."
+    probe = Probe(
+        name="position",
+        criterion=criterion,
+        finding=finding,
+        figure=figure,
+        figures={"first_shown": first_shown},
+        unresolved=int((both & ~resolved).sum()),
+        counts=list(_order_counts(pool, criterion, ab, ba, both)),
+    )
+    return Measured(probe, np.flatnonzero(resolved & (ab != ba)))
+
+
+def _first_verdicts(rows: VerdictRows, order: int, size: int) -> Codes:
+    """By position, the first repeat in one order."""
+    rows = rows.take(rows.order == order)
+    positions, first = np.unique(rows.position, return_index=True)
+    values = np.full(size, MISSING, dtype=np.int8)
+    values[positions] = rows.value[first]
+    return values
+
+
+def _order_counts(
+    pool: Pool, criterion: str, ab: Codes, ba: Codes, both: Mask
+) -> Iterator[OrderCounts]:
+    human = pool.labels[criterion].reference[both]
+    ab, ba, labelled = ab[both], ba[both], human >= 0
+    masks = {
+        "n": np.ones_like(labelled),
+        "labelled": labelled,
+        "correct_ab": labelled & (ab == human),
+        "correct_ba": labelled & (ba == human),
+        "correct_both": labelled & (ab == human) & (ba == human),
+        "same_in_both_orders": ab == ba,
+    }
+    yield OrderCounts(stratum={}, **{name: int(mask.sum()) for name, mask in masks.items()})
+    for field in pool.definition.strata:
+        strata = pool.field(field)
+        codes, size = strata.codes[both], len(strata.names)
+        sums = {name: np.bincount(codes[mask], minlength=size) for name, mask in masks.items()}
+        for code in np.flatnonzero(sums["n"]):
+            counts = {name: int(by_stratum[code]) for name, by_stratum in sums.items()}
+            yield OrderCounts(stratum={field: strata.names[code]}, **counts)
+
+
+def flip_probe(pool: Pool, criterion: str, rows: VerdictRows) -> Measured:
+    """The chance that two repeats of a call disagree. A call is one item in one order.
+
+    For a call with n resolved repeats, n_v of them with the value v, an unbiased estimate is
+    1 - Σ n_v (n_v - 1) / (n (n - 1)). The figure is its mean over the calls with n > 1.
+    """
+    answered = rows.take(rows.value >= 0)
+    orders, classes = len(ORDER_CODES), len(pool.definition.criteria[criterion].values)
+    calls, call = np.unique(
+        answered.position.astype(np.int64) * orders + answered.order, return_inverse=True
+    )
+    call_and_value, alike = np.unique(call * classes + answered.value, return_counts=True)
+    repeats = np.bincount(call, minlength=len(calls))
+    agreeing = np.bincount(call_and_value // classes, alike * (alike - 1), minlength=len(calls))
+    repeated = repeats > 1
+    if not repeated.any():
+        reason = "no call was repeated; run the judge with --repeats 2"
+        return Measured.nothing("flip_rate", criterion, reason)
+    flips = 1 - agreeing[repeated] / (repeats * (repeats - 1))[repeated]
+    positions = calls[repeated] // orders
+    figure = clustered_share(flips, pool.family[positions])
+    probe = Probe(
+        name="flip_rate",
+        criterion=criterion,
+        finding=f"Two repeats of one call disagree {percent(figure.value or 0)} of the time.",
+        figure=figure,
+        figures={"unsteady": clustered_share(flips > 0, pool.family[positions])},
+        unresolved=len(rows) - len(answered),
+    )
+    return Measured(probe, np.unique(positions[flips > 0]))
+
+
+class _Contrast(NamedTuple):
+    """One kind of error, and the items that can have it in each of two groups. `sign` is 1 if the
+    error helps an answer, as a false pass does, and -1 if it harms it."""
+
+    name: str
+    errors: Mask
+    groups: tuple[Mask, Mask]
+    sign: int = 1
+
+
+class _Sample(NamedTuple):
+    """The items with both a reference label and a verdict, with their sampling weights."""
+
+    criterion: str
+    scale: Scale
+    positions: NDArray[np.intp]
+    families: NDArray[np.uint64]
+    weights: NDArray[np.float64]
+    human: Codes
+    verdict: Codes
+    unresolved: int
+
+    @classmethod
+    def of(cls, pool: Pool, version: JudgeVersion, split: Split) -> "_Sample":
+        estimates = estimate(pool, version.criterion, version, split)
+        labels = pool.labels[version.criterion]
+        human = labels.reference[estimates.positions]
+        verdict = pool.verdicts(version).values[estimates.positions]
+        usable = (human >= 0) & (verdict >= 0) & (estimates.weights > 0)
+        positions = estimates.positions[usable]
+        return cls(
+            version.criterion,
+            labels.scale,
+            positions,
+            pool.family[positions],
+            estimates.weights[usable],
+            human[usable],
+            verdict[usable],
+            int((~usable).sum()),
+        )
+
+    def contrasts(self, first: Mask, second: Mask) -> Iterator[_Contrast]:
+        """The errors in two groups of items. Without `passing` there are contrasts for each human
+        label: too high and too low on an ordered scale, and otherwise any other value."""
+        if self.scale.passing:
+            passes = np.array(self.scale.passes)
+            good, passed = passes[self.human], passes[self.verdict]
+            yield _Contrast("false_pass", passed, (first & ~good, second & ~good))
+            yield _Contrast("false_failure", ~passed, (first & good, second & good), -1)
+            return
+        for code, value in enumerate(self.scale.values):
+            groups = (first & (self.human == code), second & (self.human == code))
+            if not self.scale.ordered:
+                yield _Contrast(f"missed_{value}", self.verdict != code, groups)
+                continue
+            if code < len(self.scale.values) - 1:
+                yield _Contrast(f"above_{value}", self.verdict > code, groups)
+            if code > 0:
+                yield _Contrast(f"below_{value}", self.verdict < code, groups, -1)
+
+    def pair_contrasts(self, a_first: Mask, b_first: Mask) -> Iterator[_Contrast]:
+        """Wrong picks of the output that is in the first group, against wrong picks of the other.
+        `a_first` and `b_first` mark the pairs in which that is output a, and output b."""
+        side = np.where(a_first, _A, _B)
+        decided = (a_first | b_first) & np.isin(self.human, (_A, _B))
+        picked_loser = self.verdict == np.where(self.human == _A, _B, _A)
+        groups = (decided & (self.human != side), decided & (self.human == side))
+        yield _Contrast("wrongly_picked", picked_loser, groups)
+
+
+def length_probe(pool: Pool, version: JudgeVersion, split: Split) -> Measured:
+    """An answer is long by the median of those with the same human label, or within its pair."""
+    sample = _Sample.of(pool, version, split)
+    lengths = [
+        (len(content_text(item.output)), len(content_text(item.output_b or "")))
+        for item in pool.items(sample.positions)
+    ]
+    length, length_b = np.array(lengths, dtype=np.intp).reshape(-1, 2).T
+    if sample.scale.paired:
+        contrasts = sample.pair_contrasts(length > length_b, length < length_b)
+    else:
+        long = np.zeros(len(length), dtype=np.bool_)
+        for value in np.unique(sample.human):
+            same_label = sample.human == value
+            median = np.median(length[same_label])
+            above = length[same_label] > median
+            long[same_label] = above if above.any() else length[same_label] == median
+        contrasts = sample.contrasts(long, ~long)
+    why_not = "it needs labelled answers of different lengths"
+    return _bias("length", sample, contrasts, ("longer", "shorter"), why_not)
+
+
+def self_preference_probe(pool: Pool, version: JudgeVersion, split: Split) -> Measured:
+    """Answers from the judge's own model family, against those of other named systems."""
+    judge = pool.definition.judges[version.judge]
+    fields = pool.definition.criteria[version.criterion].answer_scale.system_fields
+    if not all(map(pool.has_field, fields)):
+        reason = f"items need `{'` and `'.join(fields)}`"
+        return Measured.nothing("self_preference", version.criterion, reason)
+    sample, related, unrelated = _Sample.of(pool, version, split), [], []
+    for systems in map(pool.field, fields):
+        is_related = np.array([same_family(version.judge, judge, name) for name in systems.names])
+        is_named = np.array([bool(name) for name in systems.names])
+        related.append(is_related[systems.codes[sample.positions]])
+        unrelated.append((is_named & ~is_related)[systems.codes[sample.positions]])
+    if sample.scale.paired:
+        contrasts = sample.pair_contrasts(related[0] & unrelated[1], related[1] & unrelated[0])
+    else:
+        contrasts = sample.contrasts(related[0], unrelated[0])
+    why_not = "it needs labelled answers from the judge's own family and from another"
+    if judge_family(version.judge, judge) is None:
+        why_not = "the judge's model family is unknown; state it as `model_family`"
+    return _bias("self_preference", sample, contrasts, ("own_family", "other_family"), why_not)
+
+
+def _bias(
+    name: str,
+    sample: _Sample,
+    contrasts: Iterator[_Contrast],
+    group_names: tuple[str, str],
+    why_not: str,
+) -> Measured:
+    """The Mantel-Haenszel risk difference: the mean over the contrasts of the first group's error
+    rate minus the second's, times the contrast's sign, with weights n1 n2 / (n1 + n2)."""
+    usable = [contrast for contrast in contrasts if all(group.any() for group in contrast.groups)]
+    if not usable:
+        return Measured.nothing(name, sample.criterion, why_not)
+    weights = [1 / sum(1 / group.sum() for group in contrast.groups) for contrast in usable]
+    rates, terms = {}, []
+    for contrast, weight in zip(usable, weights, strict=True):
+        for group_name, group, side in zip(group_names, contrast.groups, (1, -1), strict=True):
+            errors = contrast.errors[group]
+            rate = clustered_share(errors, sample.families[group], sample.weights[group])
+            rates[f"{contrast.name}_{group_name}"] = rate
+            terms.append((float(side * contrast.sign * weight / sum(weights)), rate))
+    figure = weighted_sum(terms)
+    favoured, other = (0, 1) if (figure.value or 0) >= 0 else (1, 0)
+    favoured_name, other_name = (group_names[at].replace("_", "-") for at in (favoured, other))
+    finding = (
+        f"No clear favour for {favoured_name} or {other_name} answers with the same human label."
+    )
+    if magnitude(figure).low:
+        finding = (
+            f"With the same human label, it errs toward {favoured_name} answers "
+            f"{abs(figure.value or 0) * 100:.0f} points more often than toward {other_name} ones."
+        )
+    suspects = np.zeros(len(sample.positions), dtype=np.bool_)
+    for contrast in usable:
+        suspects |= contrast.errors & contrast.groups[favoured if contrast.sign > 0 else other]
+    probe = Probe(
+        name=name,
+        criterion=sample.criterion,
+        finding=finding,
+        figure=figure,
+        figures=rates,
+        unresolved=sample.unresolved,
+    )
+    return Measured(probe, sample.positions[suspects])
