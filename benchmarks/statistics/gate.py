@@ -28,15 +28,13 @@ from benchmarks.statistics.labels_worlds import (
     verdicts_of,
 )
 from judgeops.calibration.subjects import Subject
-from judgeops.gate.decision import decide
-from judgeops.gate.error_budget import RISK, Levels
+from judgeops.gate.decision import check_limits, decide
+from judgeops.gate.error_budget import RISK, Levels, risk_of_try
 from judgeops.gate.evidence import CheckedJudge, GateEvidence
-from judgeops.gate.labels_needed import next_round_size
-from judgeops.gate.limit_checks import FIRST_LABELS, check_limits
+from judgeops.gate.labels_needed import FIRST_LABELS, next_round_size
 from judgeops.gate.results import Check
 from judgeops.model.categories import Categories
 from judgeops.model.pool import Pool, Round
-from judgeops.stats.sequential import try_share
 
 POWER = 0.9
 """The fixed design must decide rightly this often. The gate is held to at least the same."""
@@ -46,7 +44,7 @@ class Replay:
     """One try of one judge against a holdout, looked at again and again."""
 
     def __init__(self, judge: str, earlier_tries: int = 0) -> None:
-        self.judge, self.levels = judge, Levels(RISK * try_share(earlier_tries), {})
+        self.judge, self.levels = judge, Levels(risk_of_try(earlier_tries), {})
 
     def look(self, pool: Pool) -> None:
         self.levels = self.levels.following(pool, CRITERION)

@@ -1,32 +1,20 @@
 """From the limits' outcomes to one answer: fit, unfit, undecided or stale."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 
-from judgeops.calibration.subjects import (
-    Subject,
-    chosen_fields,
-    label_notes,
-)
+from judgeops.calibration.later_items import significant_shift
+from judgeops.calibration.raters import rater_alphas
+from judgeops.calibration.subjects import Subject, chosen_fields, label_notes
 from judgeops.calibration.systems import family_notes
-from judgeops.calibration.wording import joined
-from judgeops.gate.conditions import (
-    drift_checks,
-    probe_checks,
-    rater_checks,
-    unmeasured_agreement,
-)
+from judgeops.gate import messages
 from judgeops.gate.error_budget import Levels
-from judgeops.gate.evidence import CheckedJudge, GateEvidence
-from judgeops.gate.labels_needed import labels_wanted, next_step, shortfall
-from judgeops.gate.limit_checks import check_limits as check_limits
-from judgeops.gate.results import Check
+from judgeops.gate.evidence import CheckedJudge, GateEvidence, LimitTest
+from judgeops.gate.labels_needed import labels_wanted
+from judgeops.gate.limit_checks import drift_test, error_tests, probe_tests, rater_tests
+from judgeops.gate.results import Check, LimitCheck, Status
 from judgeops.model.pool import Pool
 from judgeops.model.probes import StoredProbe
-
-ONE_LOOK = (
-    "This is one fixed-sample look. Checking again as labels arrive, or trying several judges, "
-    "raises the chance of a wrong answer; import the set, and the gate allows for both."
-)
 
 
 def check_pool(
@@ -34,11 +22,10 @@ def check_pool(
 ) -> Check:
     """One look at a table or a folder. `by` adds strata to those that the set declares."""
     candidate = CheckedJudge.of(pool, judge, criteria)
-    if reasons := candidate.outdated():
-        return candidate.stale(reasons, candidate.regrade())
-    fields = chosen_fields(pool, [*pool.definition.strata, *by])
-    evidence = weigh(candidate, fields, {}, {})
-    evidence.notes[:0] = [*pool.notes, ONE_LOOK]
+    if reasons := messages.outdated(candidate):
+        return stale(candidate, reasons, messages.regrade(candidate))
+    evidence = weigh(candidate, chosen_fields(pool, [*pool.definition.strata, *by]), {}, {})
+    evidence.notes[:0] = [*pool.notes, messages.ONE_LOOK]
     return decide(candidate, evidence)
 
 
@@ -49,66 +36,85 @@ def weigh(
     probes: Mapping[str, Mapping[str, StoredProbe]],
 ) -> GateEvidence:
     """Test every limit on the holdout. `levels` and `probes` are by version id."""
-    subjects = [Subject(candidate.pool, version, "holdout") for version in candidate.versions]
-    evidence = GateEvidence(notes=list(label_notes(candidate.pool, candidate.criteria, subjects)))
+    pool = candidate.pool
+    subjects = [Subject(pool, version, "holdout") for version in candidate.versions]
+    evidence = GateEvidence(notes=list(label_notes(pool, candidate.criteria, subjects)))
     for subject in subjects:
-        own_levels = levels.get(subject.version.id, Levels())
-        evidence.limits.extend(
-            check_limits(subject, fields, own_levels)
-            + drift_checks(subject)
-            + rater_checks(subject, fields, own_levels)
-            + probe_checks(subject, fields, probes.get(subject.version.id, {}), own_levels)
-        )
+        version, checks = subject.version, evidence.limits
+        version_levels = levels.get(version.id, Levels())
+        rater_limit = pool.definition.rater_limit(version.criterion)
+        checks += check_limits(subject, fields, version_levels)
+        if shift := significant_shift(subject):
+            checks.append(_worded(subject, drift_test(shift), shift.sentence(subject.name)))
+        alphas = rater_alphas(pool, version.criterion, by=fields, within=pool.holdout)
+        for test in rater_tests(alphas, rater_limit, version_levels):
+            checks.append(_worded(subject, test, messages.rater_reason(test)))
+        for test in probe_tests(subject, fields, probes.get(version.id, {}), version_levels):
+            checks.append(_worded(subject, test, messages.probe_reason(test)))
         evidence.results.extend(subject.rows(fields))
-        evidence.notes.extend([*unmeasured_agreement(subject), *family_notes(subject)])
+        if subject.estimates.overall.labelled and not alphas[0].items:
+            evidence.notes.append(messages.SINGLE_RATER)
+        evidence.notes.extend(family_notes(subject))
     return evidence
 
 
+def check_limits(subject: Subject, fields: Sequence[str], levels: Levels) -> list[LimitCheck]:
+    """The limits on the judge's own errors, without those on drift, raters and probes."""
+    tests = error_tests(subject, fields, levels)
+    return [_worded(subject, test, messages.error_reason(subject, test)) for test in tests]
+
+
+def _worded(subject: Subject, test: LimitTest, reason: str) -> LimitCheck:
+    return LimitCheck(
+        criterion=subject.version.criterion,
+        stratum=test.stratum,
+        limit=test.limit.name,
+        threshold=test.limit.threshold,
+        value=test.value,
+        bound=test.bound,
+        outcome=test.outcome,
+        reason=reason,
+        seems=test.seems,
+        labels_needed=test.labels_needed,
+    )
+
+
 def decide(candidate: CheckedJudge, evidence: GateEvidence) -> Check:
-    name, several = candidate.name, len(candidate.criteria) > 1
+    """Unfit if a limit is broken; else undecided if one is open or untested; else fit."""
+    reasons_for = partial(messages.reasons, candidate, evidence)
 
-    def said(outcome: str) -> list[str]:
-        own = (each for each in evidence.limits if each.outcome == outcome)
-        reasons = (f"{each.criterion}: " * several + each.reason for each in own)
-        return list(dict.fromkeys(reasons))
+    def answer(status: Status, reasons: list[str], step: str, **fields: object) -> Check:
+        return candidate.answer(
+            status,
+            messages.finding(status, candidate.name, reasons[0]),
+            reasons,
+            next_step=step,
+            limits=evidence.limits,
+            results=evidence.results,
+            waivers=reasons_for("waived"),
+            notes=list(dict.fromkeys(evidence.notes)),
+            **fields,
+        )
 
-    shared = {
-        "limits": evidence.limits,
-        "results": evidence.results,
-        "waivers": said("waived"),
-        "notes": list(dict.fromkeys(evidence.notes)),
-    }
+    if broken := reasons_for("broken"):
+        return answer("unfit", broken, messages.UNFIT_STEP, labels_needed=0)
+    still_open = reasons_for("open")
     graded = [version.criterion for version in candidate.versions]
-    ungraded = [each for each in candidate.criteria if each not in graded]
-    if broken := said("broken"):
-        step = "Do not rely on it. Improve it on the tune split, or try another judge."
-        finding = f"{name} is unfit. {broken[0]}"
-        return candidate.answer("unfit", finding, broken, labels_needed=0, next_step=step, **shared)
-    if ungraded:
-        reason = f"{name} has no holdout verdicts on {joined(ungraded)}, so its coverage is 0%."
-        step = candidate.regrade() + " Or choose criteria with --criterion." * bool(graded)
-        finding = f"It is undecided whether {name} is fit. {reason}"
-        return candidate.answer(
-            "undecided", finding, [reason, *said("open")], next_step=step, **shared
-        )
-    if still_open := said("open"):
+    if ungraded := [criterion for criterion in candidate.criteria if criterion not in graded]:
+        reason, step = messages.ungraded(candidate, ungraded)
+        return answer("undecided", [reason, *still_open], step)
+    if still_open:
         wanted, needed = labels_wanted(evidence)
-        finding = f"It is undecided whether {name} is fit. {still_open[0]}"
-        return candidate.answer(
-            "undecided",
-            finding,
-            [*still_open, *shortfall(wanted, needed)],
-            labels_needed=needed,
-            labels_wanted=wanted,
-            next_step=next_step(candidate, evidence, wanted, needed),
-            **shared,
-        )
-    scope = "in every stratum" if any(row.stratum for row in evidence.results) else "over all items"
-    reason = f"Every limit {'that is not waived ' * bool(shared['waivers'])}holds {scope}."
-    reasons = [reason, *said("waived"), *(note for note in evidence.notes if "unmeasured" in note)]
-    finding = f"{name} is fit. {reason}"
-    step = "Use it, and monitor it for drift."
-    return candidate.answer("fit", finding, reasons, labels_needed=0, next_step=step, **shared)
+        reasons = [*still_open, *messages.shortfall(wanted, needed)]
+        step = messages.next_step(candidate, evidence, wanted, needed)
+        return answer("undecided", reasons, step, labels_needed=needed, labels_wanted=wanted)
+    reasons = messages.fit_reasons(evidence, reasons_for("waived"))
+    return answer("fit", reasons, messages.FIT_STEP, labels_needed=0)
+
+
+def stale(candidate: CheckedJudge, reasons: Sequence[str], next_step: str) -> Check:
+    finding = messages.finding("stale", candidate.name, reasons[0])
+    return candidate.answer("stale", finding, reasons, next_step=next_step)
 
 
 def with_drift(check: Check, reasons: Sequence[str], notes: Sequence[str]) -> Check:
@@ -118,9 +124,9 @@ def with_drift(check: Check, reasons: Sequence[str], notes: Sequence[str]) -> Ch
         update |= {
             "status": "stale",
             "reasons": [*reasons, *(check.reasons if check.status != "fit" else [])],
-            "finding": f"Nothing vouches for {check.judge} on these outputs. {reasons[0]}",
+            "finding": messages.drifted_finding(check.judge, reasons[0]),
             "labels_needed": None,
-            "next_step": "Import these outputs, label a sample of them, and check again.",
+            "next_step": messages.DRIFTED_STEP,
             "certificate": None,
         }
     return check.model_copy(update=update)

@@ -2,19 +2,57 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal, NamedTuple
 
-from judgeops.calibration.results import JudgeFigures
-from judgeops.calibration.subjects import (
-    chosen_criteria,
-    chosen_versions,
-    plain_name,
-    version_name,
-)
-from judgeops.calibration.wording import command
-from judgeops.gate.results import Check, LimitCheck, Status
+from judgeops.calibration.results import JudgeFigures, Stratum
+from judgeops.calibration.subjects import chosen_criteria, chosen_versions, plain_name, version_name
+from judgeops.gate.results import Check, LimitCheck, Outcome, Status
+from judgeops.model.limit import Limit
 from judgeops.model.pool import Pool
 from judgeops.model.versions import JudgeVersion
+from judgeops.stats.estimate import Estimate
+
+OpenCause = Literal[
+    "bound_beyond",  # the estimate is within the limit, and its bound is not
+    "estimate_beyond",  # the estimate is beyond the limit, but not significantly
+    "unresolved",  # only ties and missing verdicts put it beyond
+    "no_label",
+    "no_item",  # the stratum has tune items only
+    "unknown_stratum",  # set.toml states limits for a stratum that no item has
+    "one_class",  # people gave every item the same label, so the figure is undefined
+    "no_estimate",  # no figure of the stratum can be estimated
+    "undefined",  # this figure cannot
+    "low_coverage",
+    "raters_disagree",
+    "drift",
+]
+
+
+class LimitTest(NamedTuple):
+    """The numbers behind a `LimitCheck`. `cause` says why a limit is open. `best_bound` is the
+    bound on the judge's good side, and `items` the number that the raters' alpha rests on."""
+
+    limit: Limit
+    stratum: Stratum
+    outcome: Outcome
+    cause: OpenCause | None = None
+    value: float | None = None
+    bound: float | None = None
+    best_bound: float | None = None
+    seems: Literal["within", "beyond"] | None = None
+    labels_needed: int | None = None
+    estimate: Estimate | None = None
+    items: int = 0
+
+
+@dataclass(frozen=True)
+class GateEvidence:
+    limits: list[LimitCheck] = field(default_factory=list)
+    results: list[JudgeFigures] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+    def with_outcome(self, outcome: str) -> list[LimitCheck]:
+        return [check for check in self.limits if check.outcome == outcome]
 
 
 @dataclass(frozen=True)
@@ -33,21 +71,10 @@ class CheckedJudge:
 
     @property
     def name(self) -> str:
-        names = (version_name(self.pool, each) for each in self.versions)
+        names = (version_name(self.pool, version) for version in self.versions)
         return max(names, key=len, default=self.judge)
 
-    def outdated(self) -> list[str]:
-        """Why the verdicts no longer describe the judge, if they do not."""
-        criteria = self.pool.definition.criteria
-        return [
-            f"The rubric of {each.criterion} has changed since {self.name} gave its verdicts."
-            if each.rubric != criteria[each.criterion].rubric
-            else f"The configuration of {self.name} has changed since it gave its verdicts."
-            for each in self.versions
-            if not each.matches(self.pool.definition)
-        ]
-
-    def answer(self, status: Status, finding: str, reasons: Sequence[str], **rest: Any) -> Check:
+    def answer(self, status: Status, finding: str, reasons: Sequence[str], **fields: Any) -> Check:
         return Check(
             status=status,
             reasons=list(dict.fromkeys(reasons)),
@@ -55,25 +82,5 @@ class CheckedJudge:
             set=self.pool.definition.name,
             judge=self.name,
             role=self.pool.definition.judges[self.judge].role,
-            **{"labels_needed": None} | rest,
+            **{"labels_needed": None} | fields,
         )
-
-    def stale(self, reasons: Sequence[str], next_step: str) -> Check:
-        finding = f"Nothing vouches for {self.name} now. {reasons[0]}"
-        return self.answer("stale", finding, reasons, next_step=next_step)
-
-    def regrade(self) -> str:
-        if self.pool.kind == "store" and self.pool.definition.judges[self.judge].endpoint:
-            run = command("judge run", self.pool.definition.name, judge=self.judge, split="holdout")
-            return f"Grade the holdout with {run}, and check again."
-        return "Add the judge's verdicts on the holdout, and check again."
-
-
-@dataclass(frozen=True)
-class GateEvidence:
-    limits: list[LimitCheck] = field(default_factory=list)
-    results: list[JudgeFigures] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)
-
-    def with_outcome(self, outcome: str) -> list[LimitCheck]:
-        return [check for check in self.limits if check.outcome == outcome]

@@ -1,113 +1,108 @@
-"""What would settle an undecided check: how many labels, where, and what to do next."""
+"""How many more labels would settle an undecided check, and where. It is advice: nothing here
+changes a decision."""
 
-from collections import defaultdict
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import replace
+from math import ceil, floor, log10, sqrt
 
 from judgeops.calibration.results import JudgeFigures
-from judgeops.calibration.wording import command, counted, joined, stratum_name, where
-from judgeops.gate.evidence import CheckedJudge, GateEvidence
-from judgeops.gate.limit_checks import FIRST_LABELS
+from judgeops.gate.error_budget import RISK
+from judgeops.gate.evidence import GateEvidence
 from judgeops.gate.results import LabelsWanted
 from judgeops.model.definition import DEFAULT_LIMITS
+from judgeops.model.limit import Limit
+from judgeops.stats.estimate import Tail
 
+FIRST_LABELS = 60
+"""What a stratum is asked for while its labels are too few to say how many it needs. Thirty of
+each class are enough for a faultless judge to meet a limit of 20% on its first try."""
 DEFAULT_OVERLAP = 0.2
 """The share of a round's items that get a second rater."""
+_MOST_LABELS = 10_000_000
 
 
-def next_round_size(labelled: int, needed: int) -> int:
-    """Small rounds cost fewer labels in all, since each is aimed anew and may settle the gate."""
-    return min(needed, max(labelled // 4, FIRST_LABELS))
+def labels_to_settle(
+    tail: Tail, value: float, limit: Limit, labelled: int, level_after: Callable[[int], float]
+) -> int:
+    """How many more labels would bring a bound across the limit, if the figure stays at `value`.
+
+    The tail's Beta distribution keeps that mean, and its size grows in proportion to the labels.
+    `level_after(more)` is the level of a look after `more` labels. A value closer to the limit than
+    half a standard error is taken to be that far from it, or the answer would have no bound.
+    """
+    span, count = 1 - tail.floor, tail.a + tail.b
+    standard_error = span * sqrt(tail.a * tail.b / (count + 1)) / count
+    margin = limit.margin(value) if tail.side == limit.bad_side else -limit.margin(value)
+    distance = max(margin, standard_error / 2)
+    mean = min(max((value - tail.floor) / span, 1e-9), 1 - 1e-9)
+    more = 1
+    while more < _MOST_LABELS:
+        # Like Clopper and Pearson's bound, the tail has one extra observation on its own side.
+        size = max(count - 1, 1e-3) * (labelled + more) / labelled
+        a, b = mean * size, (1 - mean) * size
+        level = min(level_after(more), RISK / 2)  # no bound lies inside the 95% interval
+        if tail.side == "high":
+            reach = replace(tail, a=a + 1, b=b).bound(level) - value
+        else:
+            reach = value - replace(tail, a=a, b=b + 1).bound(level)
+        if reach <= distance:
+            break
+        more = ceil(max(more * 1.2, labelled / 20))
+    return rounded_up(more)
+
+
+def rounded_up(labels: int) -> int:
+    """To two significant digits, since it is an estimate."""
+    step: int = 10 ** max(floor(log10(max(labels, 1))) - 1, 0)
+    return ceil(labels / step) * step
 
 
 def labels_wanted(evidence: GateEvidence) -> tuple[list[LabelsWanted], int | None]:
-    """Fit needs labels wherever a limit is open. If the judge seems to be beyond one, showing
-    that may take fewer. Otherwise no number will do while something else stands in the way."""
-    still_open = [each for each in evidence.limits if each.outcome == "open"]
-    unsettled = [each for each in still_open if each.labels_needed]
-    if beyond := [each for each in unsettled if each.seems == "beyond"]:
-        unsettled = [min(beyond, key=lambda each: each.labels_needed or 0)]
-    elif _held_by_unresolved(evidence):
+    """The labels that each stratum needs, and their total.
+
+    Fit needs labels wherever a limit is open. If the judge seems to be beyond one, only the
+    cheapest way to show that is asked for. Otherwise none are, while unresolved items block fit.
+    """
+    unsettled = [check for check in evidence.with_outcome("open") if check.labels_needed]
+    unsettled.sort(key=lambda check: check.labels_needed or 0)
+    if beyond := [check for check in unsettled if check.seems == "beyond"]:
+        unsettled = beyond[:1]
+    elif blocked_by_unresolved(evidence):
         return [], None
-    spare = {(r.criterion, str(r.stratum)): r.items - r.labelled for r in evidence.results}
-    wanted: dict[tuple[str, str], LabelsWanted] = {}
-    for each in sorted(unsettled, key=lambda each: each.labels_needed or 0):
-        key = (each.criterion, str(each.stratum))
-        wanted[key] = LabelsWanted(
-            criterion=each.criterion,
-            stratum=each.stratum,
-            labels=each.labels_needed or 0,
-            available=spare.get(key, 0),
+    unlabelled = {(r.criterion, str(r.stratum)): r.items - r.labelled for r in evidence.results}
+    # Of a stratum's limits, the one that needs most comes last, and stays.
+    neediest = {(check.criterion, str(check.stratum)): check for check in unsettled}
+    wanted = [
+        LabelsWanted(
+            criterion=check.criterion,
+            stratum=check.stratum,
+            labels=check.labels_needed or 0,
+            available=unlabelled.get(key, 0),
         )
+        for key, check in neediest.items()
+    ]
     # One labelled item serves every criterion, and one stratum of each field.
-    totals: dict[tuple[str, ...], int] = defaultdict(int)
-    for own in wanted.values():
-        totals[own.criterion, *own.stratum] += own.labels
-    ordered = sorted(wanted.values(), key=lambda each: (not each.stratum, -each.labels))
-    return ordered, max(totals.values(), default=None)
+    totals = Counter[tuple[str, ...]]()
+    for want in wanted:
+        totals[want.criterion, *want.stratum] += want.labels
+    wanted.sort(key=lambda want: (not want.stratum, -want.labels))
+    return wanted, max(totals.values(), default=None)
 
 
-def shortfall(wanted: Sequence[LabelsWanted], needed: int | None) -> list[str]:
-    if not needed:
-        return []
-    strata = [each for each in wanted if each.stratum]
-    places = joined(f"{each.labels:,} {where(each.stratum)}" for each in strata)
-    if sum(each.labels for each in strata) < needed:
-        places = f"at least {places}" if strata else "drawn from all items"
-    elif len(strata) == 1:
-        places = f"all {where(strata[0].stratum)}"
-    return [f"About {counted(needed, 'more label')} would settle it: {places}."]
-
-
-def next_step(
-    candidate: CheckedJudge,
-    evidence: GateEvidence,
-    wanted: Sequence[LabelsWanted],
-    needed: int | None,
-) -> str:
-    still_open = [each for each in evidence.limits if each.outcome == "open"]
-    raters = [each for each in still_open if each.limit == "rater_alpha"]
-    if any(not each.labels_needed for each in raters):
-        return "Clarify the criterion's guidance, and have the disputed items rated again."
-    if held := _held_by_unresolved(evidence):
-        if any(row.unresolved_verdicts > row.unresolved_labels for row in held):
-            mend = "If the judge's replies are unreadable, mend its settings."
-            return f"{mend} {candidate.regrade()}"
-        return "Adjudicate the tied labels, and check again."
-    name = candidate.pool.definition.name
-    if not needed:
-        return f"Run {command('judge probe', name, judge=candidate.judge)}."
-
-    second_ratings = max((each.labels_needed or 0 for each in raters), default=0)
-    drifted = any(each.limit == "drift" for each in still_open)
-    stored = candidate.pool.kind == "store"
-    short = [stratum_name(each.stratum) for each in wanted if each.available < each.labels]
-    if len(raters) == len(still_open) and (short or not stored):
-        step = f"Have a second rater label about {needed:,} of the labelled items, chosen at random"
-        return f"{step}, and import those labels." if stored else f"{step}."
-    if stored:
-        so_far = 0 if drifted else max((row.labelled for row in evidence.results), default=0)
-        first = next_round_size(so_far, needed)
-        options = {"judge": candidate.judge, "labels": first, "aim": "decision"}
-        if (overlap := min(round(second_ratings / needed, 1), 1)) > DEFAULT_OVERLAP:
-            options["overlap"] = overlap
-        draw = command("sample", name, **options)
-        step = f"Draw a round of {first:,} with {draw}, and check again once it is labelled."
-    elif drifted:
-        return f"Label {FIRST_LABELS} of the items that came without labels, chosen at random."
-    else:
-        step = f"Label about {counted(needed, 'more item')}, at random within each stratum."
-    if short:
-        return f"Add items, since too few are left unlabelled in {joined(short, 3)}. Then: {step}"
-    return step
-
-
-def _held_by_unresolved(evidence: GateEvidence) -> list[JudgeFigures]:
+def blocked_by_unresolved(evidence: GateEvidence) -> list[JudgeFigures]:
     """The results in which ties or missing verdicts keep a limit open, whatever labels follow."""
     places = [
-        (each.criterion, each.stratum)
-        for each in evidence.limits
-        if each.outcome == "open" and each.limit in DEFAULT_LIMITS and not each.labels_needed
+        (check.criterion, check.stratum)
+        for check in evidence.with_outcome("open")
+        if check.limit in DEFAULT_LIMITS and not check.labels_needed
     ]
     return [
         row for row in evidence.results if row.unresolved and (row.criterion, row.stratum) in places
     ]
+
+
+def next_round_size(labelled: int, needed: int) -> int:
+    """A round adds a quarter to the labels. Small rounds cost fewer labels in all, since each is
+    aimed anew and may settle the gate."""
+    return min(needed, max(labelled // 4, FIRST_LABELS))

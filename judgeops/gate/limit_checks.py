@@ -1,242 +1,235 @@
-"""The gate: whether each limit holds in each stratum, and how many labels would settle it.
+"""Test each of a judge's limits. There are only numbers here; `messages` has the words.
 
-Fit needs every limit to hold with whatever is unresolved counted against the judge, so it needs
-no correction across strata. Unfit needs one limit to fail with it counted in the judge's favour,
-so its risk is divided among the limits that are tested.
+A limit is met if its one-sided bound on the bad side is within it, with ties and missing verdicts
+counted against the judge. Fit needs every limit to be met, so this needs no correction for
+multiplicity (an intersection-union test). A limit is broken if the bound on the good side is
+beyond it, with those items counted in the judge's favour. One broken limit makes a judge unfit, so
+that test is Bonferroni-corrected. Any other limit is open.
 """
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
-from math import ceil, floor, log10, sqrt
-from typing import Any
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
+from math import ceil
+from typing import cast
 
+from judgeops.calibration.later_items import LEAST_SHIFT, VerdictShift
+from judgeops.calibration.raters import RaterAlpha
 from judgeops.calibration.results import Stratum
 from judgeops.calibration.subjects import Subject
-from judgeops.calibration.wording import FIGURE_NAMES, amount, counted, joined, where
-from judgeops.gate.error_budget import RISK, Levels
-from judgeops.gate.results import LimitCheck, Outcome
+from judgeops.gate.error_budget import RISK, SECOND_RATINGS, Levels
+from judgeops.gate.evidence import LimitTest
+from judgeops.gate.labels_needed import FIRST_LABELS, labels_to_settle, rounded_up
 from judgeops.model.definition import LimitName
 from judgeops.model.identity import fold
+from judgeops.model.limit import Limit
+from judgeops.model.probes import SIGNED_PROBES, StoredProbe
 from judgeops.results import Figure
-from judgeops.stats.estimate import Estimate, Side, Tail
+from judgeops.stats.estimate import Estimate, Tail
+from judgeops.stats.proportions import magnitude_bounds, share_bounds
 
 SEEMS_BEYOND = 0.1
-"""Below this p-value, labels are sought to show that a limit is broken, not that all are met."""
-FIRST_LABELS = 60
-"""What a stratum is asked for while its labels are too few to say how many it needs."""
+"""Below this p-value, labels are sought to show that a limit is broken, not that all are met.
+It changes the advice, and never a decision."""
 
 
-def share_for_unfit(subject: Subject, fields: Sequence[str], levels: Levels) -> float:
-    """The factor on a look's level at which each limit is tested for being broken."""
-    strata = subject.strata(fields)
-    tested = sum(len(subject.limits(stratum)) for stratum, found in strata if found.labelled)
-    tested += len(subject.pool.definition.probe_limits(subject.version.criterion))
+def error_tests(subject: Subject, fields: Sequence[str], levels: Levels) -> Iterator[LimitTest]:
+    """The judge's error rates, kappa and coverage, over all items and in each stratum."""
+    strata = list(subject.strata(fields))
+    unfit_factor = _bonferroni_factor(subject, fields, levels)
+    for stratum, estimate in strata:
+        for limit in subject.limits(stratum).values():
+            untestable = _untestable(subject, stratum, estimate, limit)
+            yield untestable or _bound_test(subject, stratum, estimate, limit, levels, unfit_factor)
+    if subject.within is None:
+        yield from _absent_strata(subject, fields, [stratum for stratum, _ in strata])
+
+
+def _bonferroni_factor(subject: Subject, fields: Sequence[str], levels: Levels) -> float:
+    """The factor on a look's level at which each limit is tested for being broken. Every try has
+    the whole of RISK for a wrong "unfit", and divides it equally among its limits."""
+    tested = len(subject.pool.definition.probe_limits(subject.version.criterion))
+    for stratum, estimate in subject.strata(fields):
+        if estimate.labelled:
+            tested += len(subject.limits(stratum))
     return RISK / levels.risk / max(tested, 1)
 
 
-def check_limits(subject: Subject, fields: Sequence[str], levels: Levels) -> list[LimitCheck]:
-    strata = list(subject.strata(fields))
-    unfit_share = share_for_unfit(subject, fields, levels)
-    checks = []
-    for stratum, found in strata:
-        gate = _StratumGate(subject, stratum, found, levels, unfit_share)
-        checks += [
-            gate.check(name, limit.threshold) for name, limit in subject.limits(stratum).items()
-        ]
-    present = [stratum for stratum, _ in strata]
-    for field in fields if subject.within is None else ():
+def _bound_test(
+    subject: Subject,
+    stratum: Stratum,
+    estimate: Estimate,
+    limit: Limit,
+    levels: Levels,
+    unfit_factor: float,
+) -> LimitTest:
+    name = cast("LimitName", limit.name)
+    figure = estimate.figure(name)
+    test = partial(LimitTest, limit, stratum, value=figure.value, estimate=estimate)
+    if name == "coverage":  # compared as counted, and never broken: regrading can raise it
+        if limit.allows(figure.value):
+            return test("met", bound=figure.value)
+        return test("open", "low_coverage", bound=figure.value)
+
+    against = estimate.tail(name, limit.bad_side, "worst")
+    in_favour = estimate.tail(name, limit.good_side, "best")
+    assert against and in_favour and figure.value is not None, "a defined figure has tails"
+    level = levels.now(stratum)
+    # Neither bound may lie inside the 95% interval that the report shows.
+    worst = limit.worst(against.bound(level), getattr(figure, limit.bad_side))
+    best = limit.best(in_favour.bound(level * unfit_factor), getattr(figure, limit.good_side))
+    if limit.allows(worst):
+        return test("met", bound=worst)
+    if not limit.allows(best):
+        return test("broken", bound=best)
+
+    # The limit is open. The rest says why, and how many labels would settle it.
+    def needed(tail: Tail, value: float, factor: float) -> int:
+        # New labels go where labels are sparse, so each is worth more than an earlier one.
+        worth = ceil(estimate.labelled * subject.estimates.label_worth)
+        return labels_to_settle(
+            tail,
+            value,
+            limit,
+            worth,
+            lambda more: factor * levels.later(stratum, estimate.labelled + more),
+        )
+
+    still_open = partial(test, "open", bound=worst, best_bound=best)
+    worst_case = figure.value if figure.worst is None else figure.worst
+    best_case = figure.value if figure.best is None else figure.best
+    if not limit.allows(best_case):
+        to_break = needed(in_favour, in_favour.bound(0.5), unfit_factor)
+        if not limit.allows(in_favour.bound(SEEMS_BEYOND)):
+            return still_open("estimate_beyond", seems="beyond", labels_needed=to_break)
+        to_meet = needed(against, worst_case, 1)
+        return still_open("estimate_beyond", labels_needed=min(to_break, to_meet))
+    if not limit.allows(worst_case):
+        return still_open("unresolved")  # more labels would bring more ties
+    return still_open("bound_beyond", seems="within", labels_needed=needed(against, worst_case, 1))
+
+
+def _untestable(
+    subject: Subject, stratum: Stratum, estimate: Estimate, limit: Limit
+) -> LimitTest | None:
+    """The outcome of a limit whose figure has no bound, if this is one."""
+    name = cast("LimitName", limit.name)
+    value = estimate.figure(name).value
+    test = partial(LimitTest, limit, stratum, value=value, estimate=estimate)
+    if not estimate.labelled:
+        return test("open", "no_label", labels_needed=FIRST_LABELS)
+    if _lacks_a_class(subject, estimate, name):
+        if subject.pool.definition.waived(name, subject.version.criterion, stratum):
+            return test("waived")
+        more = max(estimate.labelled, FIRST_LABELS - estimate.labelled)
+        return test("open", "one_class", labels_needed=rounded_up(more))
+    if value is not None:
+        return None
+    if name == "coverage":
+        return test("open", "undefined")
+    if estimate.refusal or not estimate.counts[:-1, :-1].any():
+        # Another stratum lacks labels, and asks for them itself; or it is verdicts that lack.
+        return test("open", "no_estimate")
+    return test("open", "undefined", labels_needed=FIRST_LABELS)
+
+
+def _lacks_a_class(subject: Subject, estimate: Estimate, name: LimitName) -> bool:
+    """False pass needs a failing label, false failure a passing one, and kappa two classes."""
+    criterion, sizes = subject.criterion, estimate.counts[:-1].sum(axis=1)
+    labels = [value for value, size in zip(criterion.values, sizes, strict=True) if size]
+    passing = {label in criterion.passing for label in labels}
+    if name == "false_pass":
+        return passing == {True}
+    if name == "false_failure":
+        return passing == {False}
+    return name == "kappa" and len(labels) == 1
+
+
+def _absent_strata(
+    subject: Subject, fields: Sequence[str], present: Sequence[Stratum]
+) -> Iterator[LimitTest]:
+    """A stratum without a held-out item keeps the gate open."""
+    for field in fields:
         names = subject.pool.field(field).names
-        absent = [{field: name} for name in names if {field: name} not in present]
-        checks += [_absent(subject, stratum, "Add such items.") for stratum in absent]
         limited = subject.pool.definition.limited_strata(subject.version.criterion, field)
-        unknown = [{field: name} for name in limited if fold(name) not in map(fold, names)]
-        fix = "It has limits of its own: correct its name in set.toml, or add such items."
-        checks += [_absent(subject, stratum, fix) for stratum in unknown]
-    return checks
+        unknown = [name for name in limited if fold(name) not in map(fold, names)]
+        for name in (*names, *unknown):
+            if (stratum := {field: name}) not in present:
+                yield LimitTest(
+                    subject.limits(stratum)["coverage"],
+                    stratum,
+                    "open",
+                    "unknown_stratum" if name in unknown else "no_item",
+                    labels_needed=FIRST_LABELS,
+                )
 
 
-def _absent(subject: Subject, stratum: Stratum, fix: str) -> LimitCheck:
-    return LimitCheck(
-        criterion=subject.version.criterion,
-        stratum=stratum,
-        limit="coverage",
-        threshold=subject.limits(stratum)["coverage"].threshold,
-        value=None,
-        bound=None,
-        outcome="open",
-        reason=f"The holdout has no item {where(stratum)}, so no label there. {fix}",
-        labels_needed=FIRST_LABELS,
-    )
+def drift_test(shift: VerdictShift) -> LimitTest:
+    """Unsampled items on which the judge's verdicts differ keep the gate open until they have
+    labels. They say nothing of its errors, so they never make it unfit."""
+    limit, size = Limit("drift", LEAST_SHIFT), abs(shift.after - shift.before)
+    return LimitTest(limit, shift.stratum, "open", "drift", size, labels_needed=FIRST_LABELS)
 
 
-@dataclass(frozen=True)
-class _StratumGate:
-    subject: Subject
-    stratum: Stratum
-    found: Estimate
-    levels: Levels
-    unfit_share: float
-
-    def check(self, name: LimitName, limit: float) -> LimitCheck:
-        figure = self.found.figure(name)
-
-        def answer(outcome: Outcome, reason: str, **extra: Any) -> LimitCheck:
-            return LimitCheck(
-                criterion=self.subject.version.criterion,
-                stratum=self.stratum,
-                limit=name,
-                threshold=limit,
-                value=figure.value,
-                outcome=outcome,
-                reason=reason,
-                **{"bound": None} | extra,
+def rater_tests(alphas: Sequence[RaterAlpha], limit: Limit, levels: Levels) -> Iterator[LimitTest]:
+    """Alpha must be shown to reach its limit over all items. A stratum has fewer items that were
+    rated twice, so it counts only when its whole interval is too low. A low alpha is no fault of
+    the judge, so this limit is never broken."""
+    for alpha in alphas:
+        value, low, high = alpha.figure.value, alpha.figure.low, alpha.figure.high
+        if value is None or low is None or high is None or alpha.low is None:
+            continue
+        if alpha.stratum and limit.allows(high):
+            continue
+        bound = high if alpha.stratum else min(alpha.low.bound(levels.now(SECOND_RATINGS)), low)
+        test = partial(LimitTest, limit, alpha.stratum, value=value, bound=bound, items=alpha.items)
+        if limit.allows(bound):
+            yield test("met")
+        elif limit.allows(value):
+            needed = labels_to_settle(
+                alpha.low, value, limit, alpha.items, partial(_rater_level, levels, alpha.items)
             )
+            yield test("open", "bound_beyond", seems="within", labels_needed=needed)
+        elif limit.allows(high):
+            too_few = max(FIRST_LABELS - alpha.items, 0)
+            yield test("open", "estimate_beyond", labels_needed=too_few or None)
+        else:
+            yield test("open", "raters_disagree")
 
-        if not self.found.labelled:
-            assisted = self.subject.pool.labels[self.subject.version.criterion].assisted
-            place = f" {self._place}" if self.stratum else ""
-            reason = f"No holdout item has a {'blind label' if assisted else 'label'}{place}."
-            return answer("open", reason, labels_needed=FIRST_LABELS)
-        if name == "coverage":
-            return answer(*self._coverage(figure, limit), bound=figure.value)
-        if lone := self._lone_class(name):
-            return self._cannot_show(name, lone, answer)
+
+def _rater_level(levels: Levels, rated_twice: int, more: int) -> float:
+    return levels.later(SECOND_RATINGS, rated_twice + more)
+
+
+def probe_tests(
+    subject: Subject, fields: Sequence[str], stored: Mapping[str, StoredProbe], levels: Levels
+) -> Iterator[LimitTest]:
+    """Probes that need no calls come from the verdicts, and the rest from `stored` results."""
+    thresholds = subject.pool.definition.probe_limits(subject.version.criterion)
+    if not thresholds:
+        return
+    from judgeops.calibration.offline_probes import offline_figures
+
+    measured = {name: (probe.figure, levels.of_run(probe.runs)) for name, probe in stored.items()}
+    for name, figure in offline_figures(subject.pool, subject.version, "holdout").items():
+        if figure.value is not None:
+            level = levels.now({}) if name in SIGNED_PROBES else levels.unrecorded(figure.of or 1)
+            measured[name] = figure, level
+    unfit_factor = _bonferroni_factor(subject, fields, levels)
+    for name, threshold in thresholds.items():
+        figure, level = measured.get(name, (Figure.undefined("unmeasured"), 0))
+        limit = Limit(f"probes.{name}", threshold)
         if figure.value is None:
-            # An unlabelled stratum asks for its own labels, and none make up for lacking verdicts.
-            elsewhere = self.found.refusal or not self.found.counts[:-1, :-1].any()
-            what = "Nothing can" if elsewhere else f"The {name} limit cannot"
-            reason = f"{what} be shown {self._place}. {figure.reason}"
-            return answer("open", reason, labels_needed=None if elsewhere else FIRST_LABELS)
-        return self._bounded(name, figure, limit, answer)
-
-    @property
-    def _place(self) -> str:
-        return where(self.stratum)
-
-    def _stated(self, name: str, value: float) -> str:
-        return f"{FIGURE_NAMES[name].capitalize()} is {amount(name, value)} {self._place}"
-
-    def _coverage(self, figure: Figure, limit: float) -> tuple[Outcome, str]:
-        """Coverage is held to its limit as counted. Too little leaves the gate open, since
-        regrading or adjudication can mend it."""
-        if figure.value is None:
-            return "open", f"Coverage cannot be shown {self._place}. {figure.reason}"
-        said = self._stated("coverage", figure.value)
-        if figure.value >= limit - 1e-12:
-            return "met", f"{said}, which meets the limit of {amount('coverage', limit)}."
-        return (
-            "open",
-            f"{said}, under the limit of {amount('coverage', limit)}: {self._unresolved}.",
-        )
-
-    @property
-    def _unresolved(self) -> str:
-        causes = []
-        if lacking := self.found.unresolved:
-            causes.append(f"{counted(lacking, 'item lacks', 'items lack')} a verdict")
-        if ties := int(self.found.counts[-1].sum()):
-            causes.append(f"{counted(ties, 'label is', 'labels are')} tied or undecided")
-        return joined(causes)
-
-    def _lone_class(self, name: LimitName) -> str:
-        """What people gave every item here, if that leaves nothing to show this limit with."""
-        criterion, sizes = self.subject.criterion, self.found.counts[:-1].sum(axis=1)
-        given = [value for value, size in zip(criterion.values, sizes, strict=True) if size]
-        passes = {value in criterion.passing for value in given}
-        if name == "kappa":
-            return f"the label {given[0]}" if len(given) == 1 else ""
-        if passes != {name == "false_pass"}:
-            return ""
-        return "a passing label" if name == "false_pass" else "a failing label"
-
-    def _cannot_show(
-        self, name: LimitName, lone: str, answer: Callable[..., LimitCheck]
-    ) -> LimitCheck:
-        cause = f"people gave {lone} to all {counted(int(self.found.counts[:-1].sum()), 'item')}"
-        the_limit = f"The {name} limit {self._place}"
-        if self.subject.pool.definition.waived(name, self.subject.version.criterion, self.stratum):
-            return answer("waived", f"{the_limit} is waived: {cause}.")
-        reason = f"{the_limit} cannot be shown: {cause}. Label more, or waive it there."
-        more = max(self.found.labelled, FIRST_LABELS - self.found.labelled)
-        return answer("open", reason, labels_needed=_rounded(more))
-
-    def _bounded(
-        self, name: LimitName, figure: Figure, limit: float, answer: Callable[..., LimitCheck]
-    ) -> LimitCheck:
-        bad: Side = "low" if name == "kappa" else "high"
-        good: Side = "high" if name == "kappa" else "low"
-        sign = 1 if bad == "high" else -1
-        against, favour = self.found.tail(name, bad, "worst"), self.found.tail(name, good, "best")
-        assert against and favour and figure.value is not None, "a defined figure has tails"
-        level = self.levels.now(self.stratum)
-        # Never more lenient than the 95% interval that the report shows.
-        worst = sign * max(sign * against.bound(level), sign * getattr(figure, bad))
-        best = sign * min(
-            sign * favour.bound(level * self.unfit_share), sign * getattr(figure, good)
-        )
-        said = self._stated(name, figure.value)
-        beyond, up_to = ("over", "up to") if bad == "high" else ("under", "as low as")
-        the_limit = f"the {name} limit of {amount(name, limit)}"
-        if sign * worst <= sign * limit:
-            reason = f"{said}, at worst {amount(name, worst)}, within {the_limit}."
-            return answer("met", reason, bound=worst)
-        if sign * best > sign * limit:
-            reason = f"{said}, at best {amount(name, best)}, {beyond} {the_limit}."
-            return answer("broken", reason, bound=best)
-        at_worst, at_best = (figure.value if x is None else x for x in (figure.worst, figure.best))
-        if sign * at_best > sign * limit:
-            reason = f"{said}, {beyond} {the_limit}, but could be {amount(name, best)}."
-            likely = favour.bound(0.5)
-            needed = self._labels_to_settle(favour, likely, limit, self.unfit_share)
-            if sign * favour.bound(SEEMS_BEYOND) > sign * limit:
-                return answer("open", reason, bound=worst, seems="beyond", labels_needed=needed)
-            needed = min(needed, self._labels_to_settle(against, at_worst, limit, 1))
-            return answer("open", reason, bound=worst, labels_needed=needed)
-        if sign * at_worst > sign * limit:
-            # More labels would bring more of the same, so none are asked for.
-            reason = (
-                f"{said}, but {self._unresolved}. Counted against the judge, they make it "
-                f"{amount(name, at_worst)}, {beyond} {the_limit}."
+            yield LimitTest(limit, {}, "open", "undefined")
+            continue
+        bounds = magnitude_bounds if name in SIGNED_PROBES else share_bounds
+        worst, best = bounds(figure, level)[1], bounds(figure, level * unfit_factor)[0]
+        test = partial(LimitTest, limit, {}, value=abs(figure.value))
+        if limit.allows(worst):
+            yield test("met", bound=worst)
+        elif not limit.allows(best):
+            yield test("broken", bound=best)
+        else:
+            seems_within = limit.allows(abs(figure.value))
+            yield test(
+                "open", "bound_beyond", bound=worst, seems="within" if seems_within else None
             )
-            return answer("open", reason, bound=worst)
-        needed = self._labels_to_settle(against, at_worst, limit, 1)
-        reason = f"{said} and could be {up_to} {amount(name, worst)}, {beyond} {the_limit}."
-        if at_worst != figure.value:
-            reason += f" That counts against the judge that {self._unresolved}."
-        return answer("open", reason, bound=worst, seems="within", labels_needed=needed)
-
-    def _labels_to_settle(self, tail: Tail, value: float, limit: float, share: float) -> int:
-        """New labels go where they are sparse, so they are worth more than the earlier ones."""
-        labelled = self.found.labelled
-        worth = ceil(labelled * self.subject.estimates.label_worth)
-
-        def level_at(labels: int) -> float:
-            return self.levels.later(self.stratum, labels - worth + labelled) * share
-
-        return labels_to_settle(tail, value, limit, worth, level_at)
-
-
-def labels_to_settle(
-    tail: Tail, value: float, limit: float, labelled: int, level_at: Callable[[int], float]
-) -> int:
-    """How many more labels like these would bring the bound across the limit. A value that is
-    closer to the limit than half its own error is taken to be that far from it."""
-    span, count = 1 - tail.floor, tail.a + tail.b
-    sign = 1 if tail.side == "high" else -1
-    error = span * sqrt(tail.a * tail.b / (count + 1)) / count
-    target = value + sign * max(sign * (limit - value), error / 2)
-    mean = min(max((value - tail.floor) / span, 1e-9), 1 - 1e-9)
-    more = 1
-    while more < 1e7:
-        size = max(count - 1, 1e-3) * (labelled + more) / labelled
-        grown = replace(tail, a=mean * size + (sign > 0), b=(1 - mean) * size + (sign < 0))
-        if sign * grown.bound(min(level_at(labelled + more), RISK / 2)) <= sign * target:
-            break
-        more = ceil(max(more * 1.2, labelled / 20))
-    return _rounded(more)
-
-
-def _rounded(labels: int) -> int:
-    """Up to two significant digits, since it is an estimate."""
-    step: int = 10 ** max(floor(log10(max(labels, 1))) - 1, 0)
-    return ceil(labels / step) * step

@@ -9,7 +9,8 @@ from judgeops.calibration.report import Withheld
 from judgeops.calibration.results import JudgeFigures
 from judgeops.calibration.subjects import default_split
 from judgeops.calibration.wording import command, counted, where
-from judgeops.gate.decision import decide, weigh
+from judgeops.gate import messages
+from judgeops.gate.decision import decide, stale, weigh
 from judgeops.gate.evidence import CheckedJudge, GateEvidence
 from judgeops.gate.results import Check, JudgeStatus, LimitCheck
 from judgeops.holdout import certificates, ledger, visibility
@@ -140,12 +141,12 @@ class _Case:
         if not self.drift.stale_reason:
             return None
         step = "See the judge's drift timeline. Recalibration certifies it again if it is fit."
-        return self.candidate.stale([self.drift.stale_reason], step)
+        return stale(self.candidate, [self.drift.stale_reason], step)
 
     def stale(self) -> Check | None:
         candidate, name = self.candidate, self.pool.definition.name
-        if reasons := candidate.outdated():
-            return candidate.stale(reasons, candidate.regrade())
+        if reasons := messages.outdated(candidate):
+            return stale(candidate, reasons, messages.regrade(candidate))
         again = command("check", name, judge=candidate.judge, renew=True)
         renewal = f"a lead can certify it again with {again}."
         for version, row in self.certified:
@@ -155,8 +156,8 @@ class _Case:
             reasons = self.workspace.figures.get(key, self.pool.stamp, changes)
             if reasons and not self.renew:
                 first = "Once the change is known to be right," if same else "Or"
-                step = f"{'' if same else candidate.regrade()} {first} {renewal}"
-                return candidate.stale(reasons, step.strip())
+                step = f"{'' if same else messages.regrade(candidate)} {first} {renewal}"
+                return stale(candidate, reasons, step.strip())
             if same and ends <= now() and not reasons:
                 monitored = self.drift.last_checked
                 if self.renew and certificates.has_fresh_evidence(
@@ -165,7 +166,7 @@ class _Case:
                     continue
                 reason = f"The certificate of {row.judge} expired on {ends:%Y-%m-%d}."
                 step = f"After fresh labels, fresh verdicts or a drift check, {renewal}"
-                return candidate.stale([reason], step)
+                return stale(candidate, [reason], step)
         return None
 
     @cached_property

@@ -15,7 +15,7 @@ from judgeops.access import Actor
 from judgeops.calibration.subjects import Subject, default_split, labelled_holdout
 from judgeops.calibration.wording import command, counted, joined
 from judgeops.errors import NotFoundError, TryNeededError, UnavailableError, listed, quoted
-from judgeops.gate.error_budget import RISK, Levels
+from judgeops.gate.error_budget import Levels, risk_of_try
 from judgeops.holdout import allowances
 from judgeops.holdout.fingerprints import seal_verdicts, verdicts_hold
 from judgeops.holdout.ledger_types import HoldoutRound, Ledger, LedgerEntry
@@ -26,7 +26,6 @@ from judgeops.model.identity import new_id, now
 from judgeops.model.pool import Pool
 from judgeops.model.versions import JudgeVersion
 from judgeops.sets.opening import open_pool
-from judgeops.stats.sequential import Look, try_share
 from judgeops.store.holdout import further_tries, latest_looks, latest_views, ledger_size
 from judgeops.store.rounds import mark_retired
 from judgeops.store.tables.base import SetHistory
@@ -311,7 +310,7 @@ def _require(workspace: Workspace, actor: Actor, pool: Pool, planned: Sequence[V
 
 
 def _levels(look: HoldoutLook) -> Levels:
-    return Levels(look.risk, {stratum: Look(*at) for stratum, at in look.strata.items()})
+    return Levels.from_stored(look.risk, look.strata)
 
 
 def _risks(
@@ -324,7 +323,7 @@ def _risks(
 
     earlier = Counter((look.role, look.criterion) for look in looks)
     joining = Counter(map(contest, new))
-    risks = {v.id: RISK * try_share(earlier[contest(v)], joining[contest(v)]) for v in new}
+    risks = {v.id: risk_of_try(earlier[contest(v)], joining[contest(v)]) for v in new}
     with workspace.db.read() as session:
         for version in {(each.judge, each.criterion): each for each in new}.values():
             if replaced := replaced_try(session, pool, version, looks):
@@ -356,7 +355,7 @@ def _following(
         version=version.id,
         by=actor.name,
         risk=levels.risk,
-        strata={key: list(look) for key, look in (levels.looks or {}).items()},
+        strata=levels.to_stored(),
         verdicts=verdicts,
         sources=sources,
     )

@@ -11,8 +11,8 @@ from collections.abc import Sequence
 from sqlmodel import Session
 
 from judgeops.calibration.subjects import Subject
+from judgeops.gate.decision import check_limits
 from judgeops.gate.error_budget import Levels
-from judgeops.gate.limit_checks import check_limits
 from judgeops.model.pool import Pool
 from judgeops.model.versions import JudgeVersion
 from judgeops.store.holdout import was_certified

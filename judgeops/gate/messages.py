@@ -1,0 +1,248 @@
+"""The gate's sentences: why each limit has its outcome, the finding, and what to do next."""
+
+from collections.abc import Sequence
+from typing import cast
+
+from judgeops.calibration.subjects import Subject
+from judgeops.calibration.wording import (
+    FIGURE_NAMES,
+    amount,
+    command,
+    counted,
+    joined,
+    stratum_name,
+    where,
+)
+from judgeops.gate.evidence import CheckedJudge, GateEvidence, LimitTest
+from judgeops.gate.labels_needed import (
+    DEFAULT_OVERLAP,
+    FIRST_LABELS,
+    blocked_by_unresolved,
+    next_round_size,
+)
+from judgeops.gate.results import LabelsWanted, Outcome, Status
+from judgeops.model.definition import LimitName
+from judgeops.stats.estimate import Estimate
+
+ONE_LOOK = (
+    "This is one fixed-sample look. Checking again as labels arrive, or trying several judges, "
+    "raises the chance of a wrong answer; import the set, and the gate allows for both."
+)
+SINGLE_RATER = "Each item has a single rater, so rater agreement is unmeasured."
+FIT_STEP = "Use it, and monitor it for drift."
+UNFIT_STEP = "Do not rely on it. Improve it on the tune split, or try another judge."
+DRIFTED_STEP = "Import these outputs, label a sample of them, and check again."
+
+
+def error_reason(subject: Subject, test: LimitTest) -> str:
+    """Of a limit on an error rate, kappa or coverage."""
+    name, estimate, place = cast("LimitName", test.limit.name), test.estimate, where(test.stratum)
+    if estimate is None:
+        fix = "Add such items."
+        if test.cause == "unknown_stratum":
+            fix = "It has limits of its own: correct its name in set.toml, or add such items."
+        return f"The holdout has no item {place}, so no label there. {fix}"
+    if test.cause == "no_label":
+        label = (
+            "blind label" if subject.pool.labels[subject.version.criterion].assisted else "label"
+        )
+        return f"No holdout item has a {label}{f' {place}' if test.stratum else ''}."
+    if test.outcome == "waived":
+        return f"The {name} limit {place} is waived: {_one_class(subject, estimate, name)}."
+    if test.cause == "one_class":
+        cause = _one_class(subject, estimate, name)
+        return f"The {name} limit {place} cannot be shown: {cause}. Label more, or waive it there."
+    figure = estimate.figure(name)
+    if test.cause == "no_estimate":
+        return f"Nothing can be shown {place}. {figure.reason}"
+    if figure.value is None:
+        what = "Coverage" if name == "coverage" else f"The {name} limit"
+        return f"{what} cannot be shown {place}. {figure.reason}"
+
+    def shown(number: float | None) -> str:
+        assert number is not None, "a figure that has a value has bounds"
+        return amount(name, number)
+
+    threshold = shown(test.limit.threshold)
+    stated = f"{FIGURE_NAMES[name].capitalize()} is {shown(figure.value)} {place}"
+    if test.cause == "low_coverage":
+        return f"{stated}, under the limit of {threshold}: {_unresolved(estimate)}."
+    if name == "coverage":
+        return f"{stated}, which meets the limit of {threshold}."
+    bound, beyond = shown(test.bound), f"{test.limit.over_or_under} the {name} limit of {threshold}"
+    if test.outcome == "met":
+        return f"{stated}, at worst {bound}, within the {name} limit of {threshold}."
+    if test.outcome == "broken":
+        return f"{stated}, at best {bound}, {beyond}."
+    if test.cause == "estimate_beyond":
+        return f"{stated}, {beyond}, but could be {shown(test.best_bound)}."
+    if test.cause == "unresolved":
+        return (
+            f"{stated}, but {_unresolved(estimate)}. Counted against the judge, they make it "
+            f"{shown(figure.worst)}, {beyond}."
+        )
+    as_far_as = "as low as" if test.limit.is_minimum else "up to"
+    reason = f"{stated} and could be {as_far_as} {bound}, {beyond}."
+    if figure.worst not in (None, figure.value):
+        reason += f" That counts against the judge that {_unresolved(estimate)}."
+    return reason
+
+
+def _one_class(subject: Subject, estimate: Estimate, name: str) -> str:
+    sizes = estimate.counts[:-1].sum(axis=1)
+    only_label = f"the label {subject.criterion.values[sizes.argmax()]}"
+    label = {"false_pass": "a passing label", "false_failure": "a failing label"}
+    return f"people gave {label.get(name, only_label)} to all {counted(int(sizes.sum()), 'item')}"
+
+
+def _unresolved(estimate: Estimate) -> str:
+    causes = []
+    if estimate.unresolved:
+        causes.append(f"{counted(estimate.unresolved, 'item lacks', 'items lack')} a verdict")
+    if ties := int(estimate.counts[-1].sum()):
+        causes.append(f"{counted(ties, 'label is', 'labels are')} tied or undecided")
+    return joined(causes)
+
+
+def rater_reason(test: LimitTest) -> str:
+    stated = (
+        f"Rater agreement (alpha) {where(test.stratum)} is {test.value:z.2f} on "
+        f"{counted(test.items, 'item')}"
+    )
+    the_limit = f"the limit of {test.limit.threshold:g}"
+    if test.outcome == "met":
+        return f"{stated}, at worst {test.bound:z.2f}, which meets {the_limit}."
+    if test.cause == "bound_beyond":
+        return f"{stated} and could be as low as {test.bound:z.2f}, under {the_limit}."
+    reason = f"{stated}, under {the_limit}: the raters agree too little to be a reference."
+    if test.cause == "estimate_beyond":
+        reason += " More second ratings may show otherwise."
+    return reason
+
+
+def probe_reason(test: LimitTest) -> str:
+    name = test.limit.name.removeprefix("probes.")
+    the_limit = f"the limit of {amount(name, test.limit.threshold)}"
+    if test.value is None or test.bound is None:
+        return f"The {name} probe has {the_limit} and is unmeasured for this version."
+    stated, bound = f"The {name} probe is at {amount(name, test.value)}", amount(name, test.bound)
+    if test.outcome == "met":
+        return f"{stated}, at worst {bound}, within {the_limit}."
+    if test.outcome == "broken":
+        return f"{stated}, at best {bound}, over {the_limit}."
+    return f"{stated} and could be up to {bound}, over {the_limit}."
+
+
+def reasons(candidate: CheckedJudge, evidence: GateEvidence, outcome: Outcome) -> list[str]:
+    several = len(candidate.criteria) > 1
+    sentences = (
+        f"{check.criterion}: {check.reason}" if several else check.reason
+        for check in evidence.with_outcome(outcome)
+    )
+    return list(dict.fromkeys(sentences))
+
+
+def fit_reasons(evidence: GateEvidence, waivers: Sequence[str]) -> list[str]:
+    limits = "Every limit that is not waived" if waivers else "Every limit"
+    scope = "in every stratum" if any(row.stratum for row in evidence.results) else "over all items"
+    unmeasured = [note for note in evidence.notes if "unmeasured" in note]
+    return [f"{limits} holds {scope}.", *waivers, *unmeasured]
+
+
+def finding(status: Status, judge: str, reason: str) -> str:
+    if status == "undecided":
+        return f"It is undecided whether {judge} is fit. {reason}"
+    if status == "stale":
+        return f"The evidence on {judge} is out of date. {reason}"
+    return f"{judge} is {status}. {reason}"
+
+
+def drifted_finding(judge: str, reason: str) -> str:
+    return f"The evidence on {judge} does not cover these outputs. {reason}"
+
+
+def outdated(candidate: CheckedJudge) -> list[str]:
+    """Why the verdicts no longer describe the judge, if they do not."""
+    definition, name = candidate.pool.definition, candidate.name
+    return [
+        f"The rubric of {version.criterion} has changed since {name} gave its verdicts."
+        if version.rubric != definition.criteria[version.criterion].rubric
+        else f"The configuration of {name} has changed since it gave its verdicts."
+        for version in candidate.versions
+        if not version.matches(definition)
+    ]
+
+
+def regrade(candidate: CheckedJudge) -> str:
+    definition = candidate.pool.definition
+    if candidate.pool.kind == "store" and definition.judges[candidate.judge].endpoint:
+        run = command("judge run", definition.name, judge=candidate.judge, split="holdout")
+        return f"Grade the holdout with {run}, and check again."
+    return "Add the judge's verdicts on the holdout, and check again."
+
+
+def ungraded(candidate: CheckedJudge, criteria: Sequence[str]) -> tuple[str, str]:
+    """The reason and the next step, where the judge has not graded these criteria."""
+    reason = (
+        f"{candidate.name} has no holdout verdicts on {joined(criteria)}, so its coverage is 0%."
+    )
+    step = regrade(candidate)
+    if candidate.versions:
+        step += " Or choose criteria with --criterion."
+    return reason, step
+
+
+def shortfall(wanted: Sequence[LabelsWanted], needed: int | None) -> list[str]:
+    if not needed:
+        return []
+    strata = [want for want in wanted if want.stratum]
+    places = joined(f"{want.labels:,} {where(want.stratum)}" for want in strata)
+    if sum(want.labels for want in strata) < needed:
+        places = f"at least {places}" if strata else "drawn from all items"
+    elif len(strata) == 1:
+        places = f"all {where(strata[0].stratum)}"
+    return [f"About {counted(needed, 'more label')} would settle it: {places}."]
+
+
+def next_step(
+    candidate: CheckedJudge,
+    evidence: GateEvidence,
+    wanted: Sequence[LabelsWanted],
+    needed: int | None,
+) -> str:
+    """For an undecided check. Whatever labels cannot settle comes first."""
+    still_open = evidence.with_outcome("open")
+    on_raters = [check for check in still_open if check.limit == "rater_alpha"]
+    if any(not check.labels_needed for check in on_raters):
+        return "Clarify the criterion's guidance, and have the disputed items rated again."
+    if blocked := blocked_by_unresolved(evidence):
+        if any(row.unresolved_verdicts > row.unresolved_labels for row in blocked):
+            return f"If the judge's replies are unreadable, fix its settings. {regrade(candidate)}"
+        return "Adjudicate the tied labels, and check again."
+    name, stored = candidate.pool.definition.name, candidate.pool.kind == "store"
+    if not needed:
+        return f"Run {command('judge probe', name, judge=candidate.judge)}."
+
+    drifted = any(check.limit == "drift" for check in still_open)
+    exhausted = [stratum_name(want.stratum) for want in wanted if want.available < want.labels]
+    if len(on_raters) == len(still_open) and (exhausted or not stored):
+        step = f"Have a second rater label about {needed:,} of the labelled items, chosen at random"
+        return f"{step}, and import those labels." if stored else f"{step}."
+    if stored:
+        labelled = 0 if drifted else max((row.labelled for row in evidence.results), default=0)
+        size = next_round_size(labelled, needed)
+        options = {"judge": candidate.judge, "labels": size, "aim": "decision"}
+        second_ratings = max((check.labels_needed or 0 for check in on_raters), default=0)
+        overlap = min(round(second_ratings / needed, 1), 1)
+        if overlap > DEFAULT_OVERLAP:
+            options["overlap"] = overlap
+        draw = command("sample", name, **options)
+        step = f"Draw a round of {size:,} with {draw}, and check again once it is labelled."
+    elif drifted:
+        return f"Label {FIRST_LABELS} of the items that came without labels, chosen at random."
+    else:
+        step = f"Label about {counted(needed, 'more item')}, at random within each stratum."
+    if exhausted:
+        places = joined(exhausted, 3)
+        return f"Add items, since too few are left unlabelled in {places}. Then: {step}"
+    return step
