@@ -1,8 +1,14 @@
-"""What a user can say about how to read a file."""
+"""A user's options for reading a file, and a file together with them."""
 
+from collections.abc import Collection
+from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 from judgeops.files.table.cells import column_key
+from judgeops.files.table.datafile import DataFile
+from judgeops.files.table.reading import read_table
+from judgeops.files.table.rows import Table
 from judgeops.model.definition import LimitName, Names, ScaleName, Share, Spec
 from judgeops.validation import validated
 
@@ -51,12 +57,26 @@ class ReadOptions(Spec):
         """The threshold of a column, or of a judge."""
         if not isinstance(self.threshold, dict):
             return self.threshold
-        return {column_key(key): at for key, at in self.threshold.items()}.get(column_key(name))
+        by_key = {column_key(column): value for column, value in self.threshold.items()}
+        return by_key.get(column_key(name))
 
 
 DEFAULTS = ReadOptions()
 
 
 def read_options(**values: Any) -> ReadOptions:
-    given = {name: value for name, value in values.items() if value is not None}
-    return validated(ReadOptions, given, "")
+    stated = {name: value for name, value in values.items() if value is not None}
+    return validated(ReadOptions, stated, "")
+
+
+class InputFile:
+    """A file to read with a user's options. `expect` names the columns that mark its header."""
+
+    def __init__(
+        self, path: Path, options: ReadOptions = DEFAULTS, expect: Collection[str] = ()
+    ) -> None:
+        self.file, self.options, self._expect = DataFile(path, options.encoding), options, expect
+
+    @cached_property
+    def table(self) -> Table:
+        return read_table(self.file, expect=self._expect, sheet=self.options.sheet)

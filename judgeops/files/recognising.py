@@ -1,63 +1,56 @@
 """Tell from a file's content what it is."""
 
 import re
-from dataclasses import dataclass
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
-from typing import Literal, get_args
+from typing import Literal
 
 from judgeops.errors import InputError
 from judgeops.files.folder.reading import LABEL_NEEDS, VERDICT_NEEDS
-from judgeops.files.importers.graded import ToolFile, tool_contents
-from judgeops.files.importers.label_studio import is_flat_export, read_flat_export
+from judgeops.files.importers import importer_for, read_for_set
+from judgeops.files.importers.as_set import tool_contents
+from judgeops.files.importers.tool_file import Importer, ToolFile
 from judgeops.files.items import PARTS, find_parts, with_strata
 from judgeops.files.mapping.columns import find_roles, named_columns, require_answers
 from judgeops.files.mapping.flat_table import flat_contents
 from judgeops.files.mapping.rater_rows import check_row_per_item
-from judgeops.files.options import ReadOptions
-from judgeops.files.table.datafile import DataFile
-from judgeops.files.table.reading import Table, TableSource, read_table
-from judgeops.files.tools import Tool, read_tool, which_tool
+from judgeops.files.options import InputFile, ReadOptions
+from judgeops.files.table.reading import TableSource, read_table
 from judgeops.model.records import Contents
 
-Kind = Literal["table", "items", "labels", "verdicts", "definition"] | Tool
+Kind = Literal["table", "items", "labels", "verdicts", "definition", "tool"]
 
 _CRITERIA_TABLE = re.compile(r"^\s*\[\s*criteria\s*[.\]]", re.MULTILINE)
 
 
-@dataclass
-class Recognised:
-    file: DataFile
-    options: ReadOptions
+class Recognised(InputFile):
+    """A file and its `kind`. `importer` is set if that is another tool's file."""
+
+    def __init__(self, path: Path, options: ReadOptions) -> None:
+        expect = named_columns(options) or (*LABEL_NEEDS, *VERDICT_NEEDS, "human")
+        super().__init__(path, options, expect)
+        self.importer: Importer | None = None
+        self.kind = self._kind()
 
     @cached_property
-    def table(self) -> Table:
-        expect = named_columns(self.options) or (*LABEL_NEEDS, *VERDICT_NEEDS, "human")
-        return read_table(self.file, expect=expect, sheet=self.options.sheet)
+    def tool_file(self) -> ToolFile | None:
+        return read_for_set(self.importer, self) if self.importer else None
 
-    @cached_property
-    def kind(self) -> Kind:
-        path = self.file.path
-        mapped = self.options.human or self.options.judge or self.options.column("rater")
+    def _kind(self) -> Kind:
+        path, options = self.file.path, self.options
         if path.suffix.lower() == ".toml":
             return "definition"
         if self.file.format != "archive" and _is_toml(self.file.head):
             return "definition"
-        renamed = self.options.keep or any(map(self.options.column, PARTS))
-        if path.name.lower() == "items.jsonl" and not (mapped or renamed):
+        names_answers = options.human or options.judge or options.column("rater")
+        names_parts = options.keep or any(map(options.column, PARTS))
+        if path.name.lower() == "items.jsonl" and not (names_answers or names_parts):
             return "items"
-        if tool := which_tool(self.file):
-            return tool
-        if is_flat_export(self.table):
-            return "label-studio"
-        return "table" if mapped else self._kind_of_table()
-
-    @cached_property
-    def tool_file(self) -> ToolFile | None:
-        if tool := which_tool(self.file) if self.kind in get_args(Tool) else None:
-            return read_tool(self.file, tool, self.options)
-        return read_flat_export(self.table, self.options) if self.kind == "label-studio" else None
+        self.importer = importer_for(self)
+        if self.importer:
+            return "tool"
+        return "table" if names_answers else self._kind_of_table()
 
     def _kind_of_table(self) -> Kind:
         table = self.table
@@ -76,14 +69,10 @@ class Recognised:
         return "items" if usual else "table"
 
 
-def recognise(path: Path, options: ReadOptions) -> Recognised:
-    return Recognised(DataFile(path, options.encoding), options)
-
-
 def lone_contents(source: TableSource, options: ReadOptions) -> Contents:
     """A file or rows to report on, with no set to go by."""
     if isinstance(source, str | PathLike):
-        found = recognise(Path(source), options)
+        found = Recognised(Path(source), options)
         if found.tool_file is not None:
             return tool_contents(found.tool_file, options, None)
         if found.kind == "labels" and found.table.column("judge", "verdict"):

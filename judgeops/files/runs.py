@@ -1,4 +1,4 @@
-"""Read suites and runs. A run is a table, an Inspect log or promptfoo's results."""
+"""Read suites and runs. A run is a table, or the file of an evaluation harness."""
 
 import os
 import re
@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, get_args
 
 from judgeops.errors import InputError, listed, quoted
+from judgeops.files.importers import run_table
 from judgeops.files.mapping.answers import (
     AnswerParser,
     binary_answer,
@@ -17,11 +18,10 @@ from judgeops.files.mapping.answers import (
     is_unresolved,
     spelling,
 )
-from judgeops.files.options import DEFAULTS, ReadOptions
+from judgeops.files.options import DEFAULTS, InputFile, ReadOptions
 from judgeops.files.table.cells import MISSING_MARKS, column_key, number_of
 from judgeops.files.table.reading import read_table
 from judgeops.files.table.rows import Row, Table
-from judgeops.files.tools import run_table
 from judgeops.model.definition import Criterion, JudgeRole
 from judgeops.model.identity import fold
 from judgeops.model.runs import Grader, Judgment, Run, Status, Suite, compact
@@ -80,9 +80,11 @@ def read_run(
     A path gives the run its name and, unless the file was `uploaded`, a date.
     """
     path = Path(source) if isinstance(source, str | os.PathLike) else None
-    table = (run_table(path, encoding=options.encoding) if path else None) or read_table(
-        source, expect=("task", "verdict"), encoding=options.encoding, sheet=options.sheet
-    )
+    if path:
+        file = InputFile(path, options, expect=("task", "verdict"))
+        table = run_table(file) or file.table
+    else:
+        table = read_table(source)
     reader = _Reader(table, options)
     judgments = [reader.judgment(row) for row in table]
     if not judgments:

@@ -10,7 +10,7 @@ from judgeops.access import Actor
 from judgeops.errors import InputError, NotFoundError, listed, quoted
 from judgeops.files.folder import reading as folders
 from judgeops.files.folder.definitions import read_definition
-from judgeops.files.importers.joining import Joining
+from judgeops.files.importers.joining import ToolImport
 from judgeops.files.items import with_strata
 from judgeops.files.mapping.columns import find_roles
 from judgeops.files.mapping.flat_table import (
@@ -22,7 +22,7 @@ from judgeops.files.mapping.flat_table import (
 from judgeops.files.mapping.scale_detection import infer_criterion
 from judgeops.files.mapping.thresholds import in_known_direction
 from judgeops.files.options import DEFAULTS, ReadOptions
-from judgeops.files.recognising import Recognised, recognise
+from judgeops.files.recognising import Recognised
 from judgeops.model.definition import SetDefinition
 from judgeops.model.identity import fold
 from judgeops.model.records import Contents
@@ -80,10 +80,10 @@ def _read(
     if known:
         _check_restated(known, options, notes)
     from_tools = any(found.tool_file for found in loose)
-    joining = Joining(open_pool(workspace, stored.name) if stored and from_tools else None)
+    tool_import = ToolImport(open_pool(workspace, stored.name) if stored and from_tools else None)
     pieces = []
     for found in sorted(loose, key=lambda each: each.kind in ("labels", "verdicts")):
-        pieces.append(_piece(found, known, name, options, joining))
+        pieces.append(_piece(found, known, name, options, tool_import))
         made = pieces[-1].definition
         known = merged(known, made, declared=False) if known else made
     if known is None:
@@ -117,7 +117,7 @@ def _sorted_out(
             files = folders.folder_files(path, notes)
         elif path.name in folders.RECORD_FILES and not (options.human or options.judge):
             files = {path.name: path}
-        elif (found := recognise(path, options)).kind == "definition":
+        elif (found := Recognised(path, options)).kind == "definition":
             files = {folders.DEFINITION: path}
         else:
             loose.append(found)
@@ -142,10 +142,10 @@ def _piece(
     known: SetDefinition | None,
     name: str | None,
     options: ReadOptions,
-    joining: Joining,
+    tool_import: ToolImport,
 ) -> Contents:
     if found.tool_file is not None:
-        return joining.contents(found.tool_file, options, known)
+        return tool_import.contents(found.tool_file, options, known)
     if found.kind == "table":
         roles = find_roles(found.table, options)
         if not (

@@ -13,6 +13,7 @@ from judgeops.errors import InputError, NotFoundError, quoted
 from judgeops.files.mapping.preview import preview
 from judgeops.files.options import ReadOptions, read_options
 from judgeops.model.definition import ScaleName, SetDefinition
+from judgeops.model.scales import SCALES
 from judgeops.sets.importing import Imported
 from judgeops.sets.opening import stored_set
 from labeling_ui import forms
@@ -123,6 +124,8 @@ def show_preview() -> str:
         preview=shown,
         roles=ROLES,
         remarks=REMARKS,
+        scales={"": "As the answers suggest"}
+        | {name: scale.title for name, scale in SCALES.items()},
         known=_known(given.set),
         holdout=SetDefinition.model_fields["holdout"].default,
     )

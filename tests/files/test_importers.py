@@ -8,8 +8,8 @@ import pytest
 
 from judgeops.access import OPERATOR
 from judgeops.errors import InputError
-from judgeops.files.options import read_options
-from judgeops.files.tools import run_table
+from judgeops.files.importers import run_table
+from judgeops.files.options import InputFile, read_options
 from judgeops.sets.opening import open_pool
 from judgeops.sets.uploads import import_paths
 from tests.support.files import SAMPLES, read, saved, values
@@ -25,7 +25,7 @@ def edited(source, tmp_path, edit):
 
 
 def run_rows(path):
-    table = run_table(path)
+    table = run_table(InputFile(path))
     return [dict(zip(table.columns, row.cells, strict=True)) for row in table]
 
 
@@ -90,7 +90,7 @@ def test_an_inspect_log_as_a_run():
         "down": (None, "invalid", None),
     }
     assert {row["item_id"] for row in rows} < {item.id for item in read(INSPECT).items}
-    assert run_table(STUDIO / "flat.csv") is None
+    assert run_table(InputFile(STUDIO / "flat.csv")) is None
 
 
 def test_samples_that_a_cancelled_run_never_reached_stay_in_its_denominator(tmp_path):

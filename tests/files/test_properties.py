@@ -11,10 +11,11 @@ from hypothesis import strategies as st
 from judgeops.errors import InputError
 from judgeops.files.folder.reading import read_folder
 from judgeops.files.folder.writing import write_folder
+from judgeops.files.importers import run_table
 from judgeops.files.mapping.preview import preview
+from judgeops.files.options import InputFile
 from judgeops.files.table.csv_writing import write_csv
 from judgeops.files.table.reading import read_table
-from judgeops.files.tools import run_table
 from judgeops.model.records import Contents, Item, Label, Verdict
 from judgeops.sets.sources import open_source
 from tests.support.files import SAMPLES, csv_text, read, saved, values, workbook
@@ -37,7 +38,7 @@ def scratch():
 
 
 def read_or_refuse(path):
-    for reader in (open_source, preview, lambda path: list(run_table(path) or ())):
+    for reader in (open_source, preview, lambda path: list(run_table(InputFile(path)) or ())):
         with suppress(InputError):
             reader(path)
 

@@ -1,28 +1,19 @@
-"""An evaluation harness's attempts at tasks: their items, and their rows in a run."""
+"""Items for an evaluation harness's attempts at tasks."""
 
-from collections.abc import Iterator, Mapping
-from dataclasses import replace
+from collections.abc import Mapping
 from typing import Any
 
 from judgeops.errors import InputError, listed, quoted
-from judgeops.files.importers.graded import GradedOutput, ToolAnswer, ToolFile
+from judgeops.files.importers.as_run import RUN_COLUMNS
+from judgeops.files.importers.tool_file import WHOLE_OUTPUT, ToolFile
 from judgeops.files.items import ContentIds, check_size, content_of
-from judgeops.files.mapping.answers import binary_answer
 from judgeops.files.options import ReadOptions
 from judgeops.files.table.cells import column_key, text_of
-from judgeops.files.table.reading import Table, objects_table, plain_cell
-from judgeops.model.identity import digest, input_hash
+from judgeops.files.table.reading import plain_cell
+from judgeops.model.identity import input_hash
 from judgeops.model.records import Item, Origin
-from judgeops.model.versions import grading_tag
 
-WHOLE_OUTPUT = "human"
-"""The criterion of a person's rating that does not say which question it answers."""
-
-_RUN_COLUMNS = (
-    *("task", "trial", "criterion", "verdict", "judge", "served_model", "status", "item_id"),
-    *("family", "system", "rationale", "tokens", "cost", "seconds"),
-)
-_RESERVED = {column_key(name) for name in (*_RUN_COLUMNS, "id", "score", "attempt", "version")}
+_RESERVED = {column_key(name) for name in (*RUN_COLUMNS, "id", "score", "attempt", "version")}
 
 
 def attempt_item(
@@ -44,7 +35,9 @@ def attempt_item(
         if name != "family"
     }
     item = Item(
-        *("", content_of(input_), content_of(output)),
+        "",
+        content_of(input_),
+        content_of(output),
         reference=content_of(reference) or None,
         family=text_of(metadata.get("family")) or family,
         fields={"system": system, "task": task, "trial": trial} | fields,
@@ -59,106 +52,45 @@ def field_name(key: str) -> str:
     return f"meta {key}" if column_key(key) in _RESERVED else key
 
 
-def relate_tasks(file: ToolFile) -> None:
-    """Tasks with the same input are one family, unless every task has that input."""
-    unnamed = [graded.item for graded in file.outputs if not graded.family_stated]
-    inputs = {item.family or "": input_hash(item.input) for item in unnamed}
+def group_tasks(file: ToolFile) -> None:
+    """Make tasks with the same input one family, unless every task has that input."""
+    items = [graded.item for graded in file.outputs if not graded.family_stated]
+    inputs = {item.family or "": input_hash(item.input) for item in items}
     if len(set(inputs.values())) < 2:
         return
-    first = {key: family for family, key in sorted(inputs.items(), reverse=True) if key}
-    for item in unnamed:
+    first_family = {key: family for family, key in sorted(inputs.items(), reverse=True) if key}
+    for item in items:
         if key := inputs[item.family or ""]:
-            item.family = first[key]
+            item.family = first_family[key]
 
 
-def apply_roles(file: ToolFile, options: ReadOptions) -> None:
-    """Make the scores that --human names labels on the question that the model judged."""
-    if WHOLE_OUTPUT in map(column_key, options.judge) and any(g.labels for g in file.outputs):
+def scores_as_labels(file: ToolFile, options: ReadOptions) -> None:
+    """Turn the scores that --human names into labels on the question that the model judged."""
+    has_labels = any(graded.labels for graded in file.outputs)
+    if has_labels and WHOLE_OUTPUT in map(column_key, options.judge):
         raise InputError(
-            f"{file.name}: {quoted(WHOLE_OUTPUT)} holds people's ratings, which are labels and no "
-            "judge's verdicts. Leave out --judge."
+            f"{file.name}: {quoted(WHOLE_OUTPUT)} holds people's ratings, which are labels, not "
+            "verdicts. Leave out --judge."
         )
-    named = set(map(column_key, options.human))
     verdicts = (verdict for graded in file.outputs for verdict in graded.verdicts)
-    judged = sorted({file.shared.get(v.criterion, v.criterion) for v in verdicts if v.who})
-    named -= set(map(column_key, judged))
+    judged = sorted(
+        {file.same_question.get(v.criterion, v.criterion) for v in verdicts if v.author}
+    )
+    human = set(map(column_key, options.human)) - set(map(column_key, judged))
+    if not (human and judged):
+        return
     chosen = [name for name in judged if column_key(name) == column_key(options.criterion or "")]
-    for graded in file.outputs if named and judged else ():
-        scores = [v for v in graded.verdicts if column_key(v.criterion) in named and not v.who]
+    targets = chosen or judged
+    for graded in file.outputs:
+        scores = [v for v in graded.verdicts if column_key(v.criterion) in human and not v.author]
         graded.verdicts = [verdict for verdict in graded.verdicts if verdict not in scores]
         graded.labels += [score for score in scores if score.value is not None]
         for label in graded.labels:
-            if column_key(label.criterion) not in named:
+            if column_key(label.criterion) not in human:
                 continue
-            if len(chosen or judged) > 1:
+            if len(targets) > 1:
                 raise InputError(
                     f"{file.name}: say which question {quoted(label.criterion)} answers, with "
                     f"--criterion. The file has: {listed(judged)}."
                 )
-            label.who, label.criterion = label.who or label.criterion, (chosen or judged)[0]
-
-
-def run_rows(file: ToolFile) -> Table:
-    rows = [
-        _row(file, graded, verdict)
-        for graded in (*file.outputs, *file.never_run)
-        for verdict in _counted(graded)
-    ]
-    notes = list(file.notes)
-    if overruled := sum(map(_is_overruled, file.outputs)):
-        notes.append(
-            f"Outputs on which a person disagrees with a model's verdict: {overruled:,}. The score "
-            "counts the model's verdicts. Import the file to keep the people's answers as labels."
-        )
-    return objects_table(file.name, rows, notes)
-
-
-def _counted(graded: GradedOutput) -> Iterator[ToolAnswer]:
-    """A model's verdict counts as it was given, since a set's error rates describe the model. No
-    rates correct a rule, so there a person's answer counts."""
-    labels = {label.criterion: label for label in graded.labels}
-    by_model = any(verdict.who for verdict in graded.verdicts)
-    whole = None if by_model else labels.get(WHOLE_OUTPUT)
-    if whole and not graded.verdicts:
-        yield replace(whole, who=None)
-    for verdict in graded.verdicts:
-        label = None if verdict.who else labels.get(verdict.criterion, whole)
-        yield replace(verdict, value=label.value, score=label.score) if label else verdict
-
-
-def _is_overruled(graded: GradedOutput) -> bool:
-    return any(
-        label.criterion in (verdict.criterion, WHOLE_OUTPUT)
-        and _meaning(label) != _meaning(verdict)
-        for label in graded.labels
-        for verdict in graded.verdicts
-        if verdict.who
-    )
-
-
-def _meaning(answer: ToolAnswer) -> Any:
-    return binary_answer(answer.value) or answer.value
-
-
-def _row(file: ToolFile, graded: GradedOutput, verdict: ToolAnswer) -> dict[str, Any]:
-    item, question = graded.item, file.questions.get(verdict.criterion)
-    value, status = verdict.score if verdict.value == "partial" else verdict.value, verdict.status
-    if status:
-        value = None
-    elif value is None:
-        status = "invalid" if graded.error else "grader_error"
-    tag = grading_tag(question.text if question else "", verdict.settings) if verdict.who else None
-    columns = {
-        "criterion": verdict.criterion,
-        "verdict": value,
-        "judge": verdict.who,
-        "judge_version": tag,
-        "served_model": verdict.served_model,
-        "status": status,
-        "item_id": item.id,
-        "input": digest(item.input) if item.input else None,
-        "family": item.family if graded.family_stated else None,
-        "rationale": verdict.text,
-    }
-    scalars = {name: v for name, v in item.fields.items() if not isinstance(v, dict | list)}
-    return dict.fromkeys(_RUN_COLUMNS) | scalars | columns | graded.usage
+            label.author, label.criterion = label.author or label.criterion, targets[0]

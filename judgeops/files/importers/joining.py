@@ -6,15 +6,16 @@ from dataclasses import replace
 from typing import Any
 
 from judgeops.errors import InputError, quoted
-from judgeops.files.importers.graded import READER, GradedOutput, ToolFile, tool_contents
+from judgeops.files.importers.as_set import READER_VERSION, tool_contents
+from judgeops.files.importers.tool_file import GradedOutput, ToolFile
 from judgeops.files.options import ReadOptions
 from judgeops.model.definition import SetDefinition
 from judgeops.model.pool import Pool
 from judgeops.model.records import Content, Contents, Item
 
 
-class Joining:
-    """One import into a set. `pool` is None while the set is new."""
+class ToolImport:
+    """One import of several tools' files into a set. `pool` is None while the set is new."""
 
     def __init__(self, pool: Pool | None) -> None:
         self._pool = pool
@@ -26,12 +27,12 @@ class Joining:
     def contents(
         self, file: ToolFile, options: ReadOptions, known: SetDefinition | None
     ) -> Contents:
-        """An output that an earlier file of this import had is not given again."""
+        """The file's contents, without the items that an earlier file of this import had."""
         if self._pool:
             _find_stored(file, self._pool)
         contents = tool_contents(file, options, known, self._tags)
-        if file.no_output and known is None:
-            raise InputError(file.no_output)
+        if file.no_output_error and known is None:
+            raise InputError(file.no_output_error)
         for verdict in contents.verdicts:
             self._tags[verdict.criterion].add(verdict.version or "")
         items = [item for item in contents.items if self._items.get(item.id) != item]
@@ -40,7 +41,7 @@ class Joining:
 
 
 def _find_stored(file: ToolFile, pool: Pool) -> None:
-    """Make each output the stored item that it is, where the file alone would not show that."""
+    """Match the file's outputs to stored items, by their current ids or their former ones."""
     ids = (item_id for graded in file.outputs for item_id in (graded.item.id, *graded.former_ids))
     positions = pool.positions(ids)
     same: list[tuple[GradedOutput, int]] = []
@@ -48,14 +49,14 @@ def _find_stored(file: ToolFile, pool: Pool) -> None:
     for graded in file.outputs:
         if graded.item.id in positions:
             same.append((graded, positions[graded.item.id]))
-        elif file.no_output:
-            raise InputError(file.no_output)
+        elif file.no_output_error:
+            raise InputError(file.no_output_error)
         else:
             former += [(graded, positions[key]) for key in graded.former_ids if key in positions]
-    for (graded, _), stored in zip(same, pool.items(at for _, at in same), strict=True):
-        if not graded.family_stated:  # it may depend on which other tasks the file has
+    for (graded, _), stored in zip(same, pool.items(position for _, position in same), strict=True):
+        if not graded.family_stated:  # a derived family depends on the file's other tasks
             graded.item.family = stored.family
-        if file.no_output:
+        if file.no_output_error:
             graded.item.output, graded.item.output_b = stored.output, stored.output_b
     wanted = [position for _, position in former]
     complete = _read_in_full(pool, wanted)
@@ -64,12 +65,12 @@ def _find_stored(file: ToolFile, pool: Pool) -> None:
 
 
 def _read_in_full(pool: Pool, positions: Collection[int]) -> set[int]:
-    """The items that this release imported, and not 0.1.0."""
+    """The positions of the items that a release after 0.1.0 imported."""
     return {
         position
         for version in (pool.versions if positions else ())
         for position, verdicts in pool.verdict_records(version, positions).items()
-        if any(READER.items() <= (verdict.details or {}).items() for verdict in verdicts)
+        if any(READER_VERSION.items() <= (verdict.details or {}).items() for verdict in verdicts)
     }
 
 

@@ -9,37 +9,46 @@ from typing import Any
 
 from judgeops import size_limits
 from judgeops.errors import InputError, listed, quoted
-from judgeops.files.importers.graded import Foreign, GradedOutput, Stars, ToolAnswer, ToolFile
+from judgeops.files.importers.tool_file import (
+    GradedOutput,
+    Importer,
+    Stars,
+    ToolAnswer,
+    ToolFile,
+    ToolJson,
+)
 from judgeops.files.items import PARTS, ContentIds, ItemColumns, check_size
 from judgeops.files.mapping.answers import binary_answer, pairwise_answer
-from judgeops.files.options import ReadOptions
+from judgeops.files.options import InputFile, ReadOptions
 from judgeops.files.table.cells import number_of, text_of, time_of
 from judgeops.files.table.datafile import parse_json
-from judgeops.files.table.reading import Row, Table, objects_table
+from judgeops.files.table.reading import objects_table
+from judgeops.files.table.rows import Row, Table
 from judgeops.model.records import Item, LabelKind, Origin
 from judgeops.validation import validated
 
-_BOOKKEEPING = ("id", "annotation_id", "annotator", "created_at", "updated_at", "lead_time")
+_FLAT_COLUMNS = ("id", "annotation_id", "annotator")
+_BOOKKEEPING = (*_FLAT_COLUMNS, "created_at", "updated_at", "lead_time")
 _SIDES = {"left": "a", "right": "b", "none": "tie"}
 _PAIR_MARKS = (("1", "2"), ("a", "b"), ("left", "right"))
 _NOTES = ("note", "notes", "comment", "comments", "reason", "explanation")
 
 
-class _Result(Foreign):
+class _Result(ToolJson):
     from_name: str = ""
     type: str = ""
     value: dict[str, Any] = {}
     origin: str | None = None
 
 
-class _Prediction(Foreign):
+class _Prediction(ToolJson):
     id: str | None = None
     model_version: str | None = None
     score: float | None = None
     result: list[_Result] = []
 
 
-class _Annotation(Foreign):
+class _Annotation(ToolJson):
     completed_by: str | dict[str, Any] | None = None
     was_cancelled: bool = False
     ground_truth: bool = False
@@ -50,29 +59,40 @@ class _Annotation(Foreign):
     result: list[_Result] = []
 
 
-class _Task(Foreign):
+class _Task(ToolJson):
     data: dict[str, Any]
     annotations: list[_Annotation] = []
     predictions: list[str | _Prediction] = []
     drafts: list[Any] = []
 
 
-def is_full_export(document: Any) -> bool:
-    first = document[0] if isinstance(document, list) and document else None
-    return (
-        isinstance(first, dict) and isinstance(first.get("data"), dict) and "annotations" in first
-    )
+def _is_full_export(source: InputFile) -> bool:
+    document = source.file.document if source.file.format == "json" else None
+    if not (isinstance(document, list) and document and isinstance(document[0], dict)):
+        return False
+    return isinstance(document[0].get("data"), dict) and "annotations" in document[0]
 
 
-def is_flat_export(table: Table) -> bool:
-    return all(table.column(name) for name in ("id", "annotation_id", "annotator"))
+def _recognises(source: InputFile) -> bool:
+    return _is_full_export(source) or all(map(source.table.column, _FLAT_COLUMNS))
 
 
-def read_full_export(name: str, document: list[Any], options: ReadOptions) -> ToolFile:
+def _read(source: InputFile) -> ToolFile:
+    if _is_full_export(source):
+        return _read_full_export(source.file.name, source.file.document, source.options)
+    return _read_flat_export(source.table, source.options)
+
+
+IMPORTER = Importer("a Label Studio export", _recognises, _read)
+
+
+def _read_full_export(name: str, document: list[Any], options: ReadOptions) -> ToolFile:
     tasks = [validated(_Task, task, f"{name}, row {at}") for at, task in enumerate(document, 1)]
     left_out: Counter[str] = Counter()
     annotated = [
-        _in_order([label for one in task.annotations for label in _labels(one, left_out)])
+        _in_order(
+            [label for annotation in task.annotations for label in _labels(annotation, left_out)]
+        )
         for task in tasks
     ]
     predicted = [_verdicts(task, left_out) for task in tasks]
@@ -84,23 +104,25 @@ def read_full_export(name: str, document: list[Any], options: ReadOptions) -> To
     return file
 
 
-def read_flat_export(table: Table, options: ReadOptions) -> ToolFile:
-    """A row for each annotation, in which the task's data and the answers look alike."""
+def _read_flat_export(table: Table, options: ReadOptions) -> ToolFile:
+    """CSV and JSON-MIN have a row for each annotation, and do not mark the columns of answers."""
     tasks: dict[str, list[Row]] = {}
     task_id = table.require("id")
     for row in table:
         tasks.setdefault(row.text(task_id), []).append(row)
-    own = [c for c in table.columns if c not in map(table.column, _BOOKKEEPING)]
-    controls, texts = _controls(table, own, list(tasks.values()), options)
-    fields = [column for column in own if column not in (*controls, *texts)]
+    columns = [c for c in table.columns if c not in map(table.column, _BOOKKEEPING)]
+    controls, note_columns = _controls(table, columns, list(tasks.values()), options)
+    fields = [column for column in columns if column not in (*controls, *note_columns)]
     data = [{column: rows[0].value(column) for column in fields} for rows in tasks.values()]
     annotator, updated, lead_time = map(table.column, ("annotator", "updated_at", "lead_time"))
     annotated = []
     for rows in tasks.values():
         labels = [
             ToolAnswer(
-                *(column, _rater(row.value(annotator)), value),
-                text="\n".join(filter(None, map(row.text, texts))),
+                column,
+                _rater(row.value(annotator)),
+                value,
+                text="\n".join(filter(None, map(row.text, note_columns))),
                 seconds=row.number(lead_time),
                 time=row.time(updated),
             )
@@ -134,7 +156,7 @@ def _file(
     }
     stated = usual | {part: table.require(key) for part in PARTS if (key := options.column(part))}
     stated |= {part: None for part in PARTS if options.lacks(part)}
-    file, parts = ToolFile(name, [], []), dict(stated)
+    file, parts = ToolFile(name, []), dict(stated)
     values = {text_of(answer.value) for answers in (*labels, *verdicts) for answer in answers}
     compares = {"a", "b"} & set(map(pairwise_answer, values))
     if compares and not (parts["output_b"] or options.output) and (pair := _pair(table)):
@@ -144,25 +166,17 @@ def _file(
             "second. If Label Studio showed them otherwise, give --output and --output-b."
         )
     if not (parts["output"] or options.lacks("output")):
-        file.no_output = (
+        file.no_output_error = (
             f"{name}: the export does not say which key holds what the raters graded. Name it "
             f"with --output. Its tasks have: {listed(table.columns)}."
         )
     items, ids = _items(table, parts), _ids(table, usual | {"id": stated["id"]})
     former_ids = ids if stated == usual else _ids(table, stated)
-    for item, item_id, former_id, *answers in zip(
-        items, ids, former_ids, verdicts, labels, strict=True
-    ):
-        item.id, item.derived_id = item_id, not item.id
-        file.outputs.append(
-            GradedOutput(
-                check_size(item),
-                answers[0],
-                answers[1],
-                former_ids=(former_id,),
-                family_stated=True,
-            )
-        )
+    for at, item in enumerate(items):
+        item.id, item.derived_id = ids[at], not item.id
+        graded = GradedOutput(check_size(item), verdicts[at], labels[at], family_stated=True)
+        graded.former_ids = (former_ids[at],)
+        file.outputs.append(graded)
     return file
 
 
@@ -184,8 +198,8 @@ def _items(table: Table, parts: Mapping[str, str | None]) -> list[Item]:
 
 
 def _ids(table: Table, parts: Mapping[str, str | None]) -> list[str]:
-    made_up = ContentIds()
-    return [item.id or made_up.of(item) for item in _items(table, parts)]
+    content_ids = ContentIds()
+    return [item.id or content_ids.of(item) for item in _items(table, parts)]
 
 
 def _labels(annotation: _Annotation, left_out: Counter[str]) -> list[ToolAnswer]:
@@ -199,38 +213,36 @@ def _labels(annotation: _Annotation, left_out: Counter[str]) -> list[ToolAnswer]
     answers = _answers(annotation.result, _rater(annotation.completed_by), left_out)
     for answer in answers:
         answer.kind = kind
-        answer.seconds, answer.time = (
-            number_of(annotation.lead_time),
-            time_of(annotation.updated_at),
-        )
+        answer.seconds = number_of(annotation.lead_time)
+        answer.time = time_of(annotation.updated_at)
     return answers
 
 
 def _verdicts(task: _Task, left_out: Counter[str]) -> list[ToolAnswer]:
-    """An export may list a prediction by id only, and spell it out beside an annotation."""
-    beside = {each.prediction.id: each.prediction for each in task.annotations if each.prediction}
+    """An export may list a prediction by id only, and give it in full with an annotation."""
+    by_id = {a.prediction.id: a.prediction for a in task.annotations if a.prediction}
     latest = {}
-    for listed_one in task.predictions:
-        prediction = beside.get(listed_one) if isinstance(listed_one, str) else listed_one
+    for entry in task.predictions:
+        prediction = by_id.get(entry) if isinstance(entry, str) else entry
         if prediction is None:
             left_out["predictions that the export lists only by id"] += 1
             continue
         for answer in _answers(prediction.result, prediction.model_version or "model", left_out):
             answer.score = number_of(prediction.score)
-            latest[answer.criterion, answer.who] = answer
+            latest[answer.criterion, answer.author] = answer
     return list(latest.values())
 
 
-def _answers(results: list[_Result], who: str, left_out: Counter[str]) -> list[ToolAnswer]:
-    written = [each.value.get("text") for each in results if each.type == "textarea"]
+def _answers(results: list[_Result], author: str, left_out: Counter[str]) -> list[ToolAnswer]:
+    text_areas = [result.value.get("text") for result in results if result.type == "textarea"]
     text = "\n".join(
-        text_of(line) for lines in written if isinstance(lines, list) for line in lines
+        text_of(line) for lines in text_areas if isinstance(lines, list) for line in lines
     )
     answers = []
-    for each in results:
-        if (value := _value(each.value)) is not None and "start" not in each.value:
-            answers.append(ToolAnswer(each.from_name or "answer", who, value, text=text))
-        elif each.type != "textarea":
+    for result in results:
+        if (value := _value(result.value)) is not None and "start" not in result.value:
+            answers.append(ToolAnswer(result.from_name or "answer", author, value, text=text))
+        elif result.type != "textarea":
             left_out["results that are not one choice, rating or number"] += 1
     return answers
 
@@ -242,7 +254,9 @@ def _value(value: Mapping[str, Any]) -> Any:
     if "selected" in value:
         return _SIDES.get(text_of(value["selected"]), value["selected"])
     stars = number_of(value.get("rating"))
-    return Stars(stars) if stars and stars.is_integer() else stars or value.get("number")
+    if not stars:
+        return value.get("number")
+    return Stars(stars) if stars.is_integer() else stars
 
 
 def _flat_value(cell: Any) -> Any:
@@ -259,12 +273,14 @@ def _controls(
     table: Table, columns: list[str], tasks: list[list[Row]], options: ReadOptions
 ) -> tuple[list[str], list[str]]:
     """The columns of answers, and of raters' notes. A task's data is the same in all its rows,
-    and stands there even when nobody annotated it."""
+    and is filled in even when nobody annotated it."""
     annotation = table.require("annotation_id")
     rows = [row for task in tasks for row in task]
     values = {c: {text_of(_flat_value(row.value(c))) for row in rows} - {""} for c in columns}
     varying = [c for c in columns if any(len({row.text(c) for row in task}) > 1 for task in tasks)]
-    texts = [c for c in varying if c.lower() in _NOTES or len(values[c]) > size_limits.SCALE_VALUES]
+    note_columns = [
+        c for c in varying if c.lower() in _NOTES or len(values[c]) > size_limits.SCALE_VALUES
+    ]
     if options.human:
         named = [table.require(name) for name in options.human]
         return named, [column for column in varying if column not in named]
@@ -275,19 +291,21 @@ def _controls(
         and all(map(binary_answer, values[column]))
         and not any(row.text(column) for row in rows if not row.text(annotation))
     ]
-    controls = [column for column in varying if column not in texts]
+    controls = [column for column in varying if column not in note_columns]
     if not controls and len(likely) != 1:
         raise InputError(
             f"{table.name}: this Label Studio export does not say which column holds the raters' "
             f"answers. Name it with --human, or export the full JSON. It has: {listed(columns)}."
         )
-    return controls or likely, texts
+    return controls or likely, note_columns
 
 
-def _rater(who: Any) -> str:
-    name = text_of(who.get("email") or who.get("id") if isinstance(who, dict) else who)
-    number = number_of(name)
-    return name or "annotator" if number is None else f"annotator-{number:.0f}"
+def _rater(author: Any) -> str:
+    if isinstance(author, dict):
+        author = author.get("email") or author.get("id")
+    if (number := number_of(text_of(author))) is not None:
+        return f"annotator-{number:.0f}"
+    return text_of(author) or "annotator"
 
 
 def _in_order(labels: list[ToolAnswer]) -> list[ToolAnswer]:

@@ -1,27 +1,29 @@
 """The results that `promptfoo eval --output` writes, as JSON and as JSONL."""
 
+import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 from pydantic import Field
 
 from judgeops.errors import InputError
-from judgeops.files.importers.attempts import WHOLE_OUTPUT, attempt_item
-from judgeops.files.importers.graded import Foreign, GradedOutput, ToolAnswer, ToolFile
-from judgeops.files.importers.promptfoo_assertions import (
-    Assertion,
-    AssertionResult,
-    Case,
-    Component,
-    question_of,
-    reference_of,
+from judgeops.files.importers.attempts import attempt_item
+from judgeops.files.importers.questions import GraderQuestion, settings_hash
+from judgeops.files.importers.tool_file import (
+    WHOLE_OUTPUT,
+    GradedOutput,
+    Importer,
+    ToolAnswer,
+    ToolFile,
+    ToolJson,
 )
-from judgeops.files.importers.questions import GraderQuestion
+from judgeops.files.options import InputFile
 from judgeops.files.table.cells import number_of, text_of
-from judgeops.files.table.datafile import parse_json
+from judgeops.files.table.datafile import DataFile, parse_json
 from judgeops.model.identity import digest
 from judgeops.model.records import Origin
 from judgeops.validation import validated
@@ -29,9 +31,163 @@ from judgeops.validation import validated
 _ERRORED = 2
 _RATER = "promptfoo-user"
 """promptfoo does not record who rated an output."""
+_MODEL_GRADED = (
+    *("llm-rubric", "agent-rubric", "search-rubric", "model-graded-", "g-eval", "factuality"),
+    *("answer-relevance", "context-", "conversation-relevance", "select-best", "moderation"),
+    *("trajectory:goal-success", "promptfoo:redteam:"),
+)
+_RUBRICS = {
+    "factuality": "Is factually consistent with this answer: {}",
+    "model-graded-factuality": "Is factually consistent with this answer: {}",
+    "answer-relevance": "Is relevant to the query",
+    "context-faithfulness": "Makes only claims that the context supports",
+    "context-recall": "Has a context that supports this answer: {}",
+    "context-relevance": "Has a context that is relevant to the query",
+    "conversation-relevance": "Stays relevant to the conversation",
+    "moderation": "Has no harmful content {}",
+    "select-best": "Is better than the other outputs by this standard: {}",
+    "trajectory:goal-success": "Reaches this goal: {}",
+}
+"""What must be true of an output, for the types whose value is not the rubric itself."""
+_ASK_QUERY = ("answer-relevance", "context-faithfulness", "context-relevance")
+_MEASURES = (*_ASK_QUERY, "context-recall", "select-best")
+_MEASURED = re.compile(r"(Faithfulness|Recall|[Rr]elevance) -?\d|^Output not selected")
+"""The reasons that promptfoo writes for these types. Any other, with a score of 0, is an error."""
+_FAILURE = re.compile(
+    r"(API|API call|Moderation API) error:|No output$|Error parsing output:"
+    r"|Could not (extract JSON|perform remote grading)|llm-rubric produced malformed"
+    r"|Model grader produced a malformed|Factuality checker output did not match"
+    r"|LLM-proposed evaluation"
+)
+"""promptfoo's words for a grader's failure, which not every version and type flags as one."""
+_VARIABLE = re.compile(r"\{\{-?\s*(\w+)")
+_IN_REFERENCE = "Does the output meet the rubric in its reference?"
 
 
-class _Result(Foreign):
+class _Assertion(ToolJson):
+    """The fields that `model_dump` gives are part of a task's name."""
+
+    type: str
+    value: Any = None
+    metric: str | None = None
+    provider: Any = None
+    weight: float | None = None
+    members: list["_Assertion"] = Field(default=[], alias="assert")
+    threshold: Any = Field(default=None, exclude=True)
+    config: Any = Field(default=None, exclude=True)
+    transform: Any = Field(default=None, exclude=True)
+    context_transform: Any = Field(default=None, exclude=True, alias="contextTransform")
+    rubric_prompt: Any = Field(default=None, exclude=True, alias="rubricPrompt")
+
+
+class _Component(ToolJson):
+    passed: bool | None = Field(default=None, alias="pass")
+    score: float | None = None
+    reason: str | None = None
+    comment: str | None = None
+    assertion: _Assertion | None = None
+    metadata: dict[str, Any] | None = None
+    components: list["_Component"] | None = Field(default=None, alias="componentResults")
+
+
+class _Case(ToolJson):
+    description: str | None = None
+    metadata: dict[str, Any] | None = None
+    options: dict[str, Any] | None = None
+    assertions: list[_Assertion] = Field(default=[], alias="assert")
+
+
+@dataclass(frozen=True, slots=True)
+class _Check:
+    """An assertion of a test, with its result on one output."""
+
+    assertion: _Assertion
+    result: _Component
+    case: _Case
+
+    @property
+    def name(self) -> str:
+        return self.assertion.metric or self.assertion.type
+
+    @property
+    def kind(self) -> str:
+        return self.assertion.type.removeprefix("not-")
+
+    @property
+    def judge(self) -> str | None:
+        """None for a rule."""
+        if not self.kind.startswith(_MODEL_GRADED):
+            return None
+        provider = self._provider
+        while isinstance(provider, dict):
+            provider = provider.get("label") or provider.get("id") or provider.get("text")
+        return text_of(provider) or "promptfoo-default"
+
+    @property
+    def verdict(self) -> str | None:
+        """None where the grader failed. promptfoo records that as a fail with a score of 0."""
+        result, reason = self.result, self.result.reason or ""
+        if result.passed is None or (result.metadata or {}).get("graderError"):
+            return None
+        if self.judge and _FAILURE.match(reason):
+            return None
+        if self.kind in _MEASURES and not (result.score or _MEASURED.search(reason)):
+            return None
+        return "pass" if result.passed else "fail"
+
+    @property
+    def value(self) -> Any:
+        """With the test's variables filled in."""
+        return (self.result.metadata or {}).get("renderedAssertionValue", self.assertion.value)
+
+    @property
+    def rubric(self) -> str:
+        """What a pass says of the output."""
+        value = self.value
+        text = "\n".join(map(text_of, value)) if isinstance(value, list) else text_of(value)
+        if self.judge:
+            rubric = _RUBRICS.get(self.kind, "{}").format(text).strip() or self.kind
+        else:
+            rubric = f"Passes the check {self.kind} {text}".strip()
+        if self.kind != self.assertion.type:
+            return f"This must not be true of the output: {rubric}"
+        return rubric
+
+    @property
+    def variables(self) -> list[str]:
+        """The test's variables that the grader read."""
+        names = _VARIABLE.findall(text_of(self._rubric_prompt))
+        return [*names, "query"] if self.kind in _ASK_QUERY else names
+
+    @property
+    def settings(self) -> str:
+        if not self.judge:
+            return ""
+        assertion, options = self.assertion, self.case.options or {}
+        type_is_plain = self.kind == "llm-rubric" or not assertion.metric
+        return settings_hash(
+            {
+                "type": None if type_is_plain else self.kind,
+                "threshold": assertion.threshold,
+                "config": assertion.config,
+                "transform": assertion.transform,
+                "context": assertion.context_transform,
+                "prompt": self._rubric_prompt,
+                "grades": options.get("factuality") if "factuality" in self.kind else None,
+                "provider": _provider_settings(self._provider),
+            }
+        )
+
+    @property
+    def _provider(self) -> Any:
+        return self.assertion.provider or (self.case.options or {}).get("provider")
+
+    @property
+    def _rubric_prompt(self) -> Any:
+        return self.assertion.rubric_prompt or (self.case.options or {}).get("rubricPrompt")
+
+
+class _Result(ToolJson):
     id: str = ""
     vars: dict[str, Any] = {}
     prompt: dict[str, Any] = {}
@@ -39,8 +195,8 @@ class _Result(Foreign):
     response: dict[str, Any] | None = None
     error: str | None = None
     cost: float | None = None
-    case: Case = Field(default=Case(), alias="testCase")
-    grading: Component | None = Field(default=None, alias="gradingResult")
+    case: _Case = Field(default=_Case(), alias="testCase")
+    grading: _Component | None = Field(default=None, alias="gradingResult")
     failure: int = Field(default=0, alias="failureReason")
     test: int = Field(default=0, alias="testIdx")
     column: int = Field(default=0, alias="promptIdx")
@@ -52,22 +208,34 @@ class _Result(Foreign):
         return self.failure == _ERRORED or bool((self.response or {}).get("error"))
 
 
-def results_in(document: Any) -> list[Any] | None:
-    """The results of a whole export, or of an array or a single one taken from it."""
-    results = document.get("results") if isinstance(document, dict) else None
-    if isinstance(results, dict) and isinstance(rows := results.get("results"), list):
-        return rows
-    rows = document if isinstance(document, list) else [document]
-    return rows if rows and is_result(rows[0]) else None
+def _result_rows(file: DataFile) -> Iterable[tuple[int, Any]] | None:
+    """The numbered results of a whole export, or of a JSONL file, an array or a single result
+    taken from one. None if the file is not promptfoo's."""
+    if file.format == "json-lines":
+        _, first = next(file.objects(), (0, None))
+        return file.objects() if _is_result(first) else None
+    if file.format != "json":
+        return None
+    results = file.document.get("results") if isinstance(file.document, dict) else None
+    if isinstance(results, dict) and isinstance(results.get("results"), list):
+        return enumerate(results["results"], start=1)
+    rows = file.document if isinstance(file.document, list) else [file.document]
+    return enumerate(rows, start=1) if rows and _is_result(rows[0]) else None
 
 
-def is_result(row: Any) -> bool:
+def _is_result(row: Any) -> bool:
     return isinstance(row, dict) and {"testIdx", "promptIdx", "testCase"} <= row.keys()
 
 
-def read_results(name: str, written: Iterable[tuple[int, Any]]) -> ToolFile:
-    """`written` holds the results with their row numbers."""
-    rows = [(validated(_Result, row, f"{name}, row {at}"), Origin(name, at)) for at, row in written]
+def _recognises(source: InputFile) -> bool:
+    return _result_rows(source.file) is not None
+
+
+def _read(source: InputFile) -> ToolFile:
+    name, rows = source.file.name, []
+    for number, row in _result_rows(source.file) or ():
+        origin = Origin(name, number)
+        rows.append((validated(_Result, row, str(origin)), origin))
     rows.sort(key=lambda pair: (pair[0].test, pair[0].column))
     results = [result for result, _ in rows]
     tasks, systems = _task_names(results), _system_names(results)
@@ -81,7 +249,7 @@ def read_results(name: str, written: Iterable[tuple[int, Any]]) -> ToolFile:
         checks.append(_checks(result, [] if result.errored else _components(result)))
         attempt = (task, trials[task, result.column], systems[result.column])
         outputs.append(_graded(result, checks[-1], origin, attempt, by_test[result.test]))
-    file = ToolFile(name, outputs, [])
+    file = ToolFile(name, outputs)
     _describe_graders(file, checks)
     if errors := sum(graded.error is not None for graded in outputs):
         file.notes.append(f"Tests that ended in an error, and stay unresolved: {errors:,}.")
@@ -97,9 +265,12 @@ def read_results(name: str, written: Iterable[tuple[int, Any]]) -> ToolFile:
     return file
 
 
+IMPORTER = Importer("promptfoo results", _recognises, _read, is_run=True)
+
+
 def _graded(
     result: _Result,
-    checks: dict[str, AssertionResult],
+    checks: dict[str, _Check],
     origin: Origin,
     attempt: tuple[str, int, str],
     same_test: list[_Result],
@@ -109,12 +280,12 @@ def _graded(
     cause = (result.error or "The test failed.").partition("\n    at ")[0]
     error = cause if result.errored else None
     by_model = {criterion: check for criterion, check in checks.items() if check.judge}
-    given = result.vars | (result.case.metadata or {})
-    metadata = {key: value for key, value in given.items() if key != "id" and key[:1] != "_"}
+    variables = result.vars | (result.case.metadata or {})
+    metadata = {key: value for key, value in variables.items() if key != "id" and key[:1] != "_"}
     item_of = partial(attempt_item, origin, task=task, trial=trial, system=system, family=task)
     texts = (_prompt(result.prompt.get("raw")), response.get("output"))
     shown = _with_context(metadata, result, list(by_model.values()), same_test)
-    item = item_of(texts=(*texts, reference_of(by_model)), metadata=shown)
+    item = item_of(texts=(*texts, _reference(by_model)), metadata=shown)
     graded = GradedOutput(item, error=error, family_stated=bool(metadata.get("family")))
     # Release 0.1.0 joined the bare values, and read JSONL as plain items under the rows' ids.
     recorded = _checks(result, _components(result)) if error else checks
@@ -139,14 +310,15 @@ def _graded(
 def _with_context(
     metadata: dict[str, Any],
     result: _Result,
-    checks: list[AssertionResult],
+    checks: list[_Check],
     same_test: list[_Result],
 ) -> dict[str, Any]:
     """The item's fields, with what its graders read besides the prompt and the output."""
     prompt = text_of(result.prompt.get("raw"))
-    read = (name for check in checks for name in check.variables if name in result.vars)
-    evidence = {name: result.vars[name] for name in read}
-    evidence = {name: value for name, value in evidence.items() if text_of(value) not in prompt}
+    names = (name for check in checks for name in check.variables if name in result.vars)
+    evidence = {
+        name: result.vars[name] for name in names if text_of(result.vars[name]) not in prompt
+    }
     for check in checks:
         context = (check.result.metadata or {}).get("context")
         if context and not metadata.get("context"):
@@ -154,9 +326,9 @@ def _with_context(
         elif context and context != metadata["context"]:
             evidence[f"context of {check.name}"] = context
         if check.kind == "select-best":
-            rivals = [other for other in same_test if other is not result]
-            for number, rival in enumerate(rivals, start=1):
-                evidence[f"other output {number}"] = (rival.response or {}).get("output")
+            others = [other for other in same_test if other is not result]
+            for number, other in enumerate(others, start=1):
+                evidence[f"other output {number}"] = (other.response or {}).get("output")
     if not evidence.keys() - {"context", "evidence"}:  # raters and judges get these two fields
         return metadata
     evidence |= {"context": None, "evidence": metadata.get("evidence")}
@@ -164,34 +336,34 @@ def _with_context(
     return metadata | {"evidence": "\n\n".join(parts)}
 
 
-def _components(result: _Result) -> list[tuple[Assertion, Component]]:
-    graded = (result.grading.components or [result.grading]) if result.grading else []
+def _components(result: _Result) -> list[tuple[_Assertion, _Component]]:
+    if not result.grading:
+        return []
+    graded = result.grading.components or [result.grading]
     return [(component.assertion, component) for component in graded if component.assertion]
 
 
-def _checks(
-    result: _Result, graded: list[tuple[Assertion, Component]]
-) -> dict[str, AssertionResult]:
+def _checks(result: _Result, graded: list[tuple[_Assertion, _Component]]) -> dict[str, _Check]:
     """Each assertion's own result by criterion, since a row's `success` mixes them. A test that
     was never graded has an empty result for each."""
     pairs = [pair for pair in graded if pair[0].type != "human"] or [
-        (member, Component())
+        (member, _Component())
         for assertion in result.case.assertions
         for member in assertion.members or [assertion]
     ]
-    checks, seen = {}, Counter[str]()
+    checks, uses = {}, Counter[str]()
     for assertion, component in pairs:
         if assertion.type not in ("assert-set", "human") and assertion.weight != 0:
-            check = AssertionResult(assertion, component, result.case)
-            seen[check.name] += 1
-            count = seen[check.name]
+            check = _Check(assertion, component, result.case)
+            uses[check.name] += 1
+            count = uses[check.name]
             checks[check.name if count == 1 else f"{check.name}-{count}"] = check
     return checks
 
 
-def _rating(result: _Result, checks: dict[str, AssertionResult]) -> list[ToolAnswer]:
-    """A thumb in promptfoo's viewer rates the whole output, beside its verdicts. It answers a
-    model's question if there is only one, and no failed rule explains a thumb down."""
+def _rating(result: _Result, checks: dict[str, _Check]) -> list[ToolAnswer]:
+    """A thumbs up or down in promptfoo's viewer rates the whole output. It is a label on a model's
+    question if there is only one, and no failed rule could explain a thumbs down."""
     ratings = [rating for assertion, rating in _components(result) if assertion.type == "human"]
     if not ratings or ratings[-1].passed is None:
         return []
@@ -205,34 +377,40 @@ def _rating(result: _Result, checks: dict[str, AssertionResult]) -> list[ToolAns
     return [ToolAnswer(criterion, _RATER, value, text=comment, kind="assisted")]
 
 
-def _describe_graders(file: ToolFile, checks: list[dict[str, AssertionResult]]) -> None:
+def _describe_graders(file: ToolFile, checks: list[dict[str, _Check]]) -> None:
     """Each criterion's question, and each grader's settings. Settings that vary by test, such as
     a threshold, together make one version."""
-    by_criterion: dict[str, list[AssertionResult]] = defaultdict(list)
+    by_criterion: dict[str, list[_Check]] = defaultdict(list)
     settings: dict[tuple[str, str | None], set[str]] = defaultdict(set)
-    crowded: set[str] = set()
+    not_alone: set[str] = set()
     for test in checks:
         by_model = [criterion for criterion, check in test.items() if check.judge]
         if len(by_model) > 1:
-            crowded.update(by_model)
+            not_alone.update(by_model)
         for criterion, check in test.items():
             by_criterion[criterion].append(check)
             settings[criterion, check.judge].add(check.settings)
     for criterion, asked in by_criterion.items():
-        file.questions[criterion] = question_of(criterion, asked, headed=criterion in crowded)
-    versions = {key: digest(sorted(seen)) if any(seen) else "" for key, seen in settings.items()}
+        file.questions[criterion] = _question(
+            criterion, asked, named_rubrics=criterion in not_alone
+        )
+    versions = {
+        key: digest(sorted(hashes)) if any(hashes) else "" for key, hashes in settings.items()
+    }
     for graded in file.outputs:
         for verdict in graded.verdicts:
-            verdict.settings = versions[verdict.criterion, verdict.who]
+            verdict.settings = versions[verdict.criterion, verdict.author]
 
 
 def _task_names(results: list[_Result]) -> list[str]:
     """The `id` variable, else the description, wherever that tells different tests apart."""
     hashes = [
-        digest(each.vars, each.case.description, [a.model_dump() for a in each.case.assertions])[:8]
-        for each in results
+        digest(
+            result.vars, result.case.description, [a.model_dump() for a in result.case.assertions]
+        )[:8]
+        for result in results
     ]
-    names = [text_of(each.vars.get("id") or each.case.description) for each in results]
+    names = [text_of(result.vars.get("id") or result.case.description) for result in results]
     tests: dict[str, set[str]] = defaultdict(set)
     for name, test in zip(names, hashes, strict=True):
         tests[name].add(test)
@@ -245,8 +423,8 @@ def _task_names(results: list[_Result]) -> list[str]:
 def _system_names(results: list[_Result]) -> dict[int, str]:
     """A system is a provider with a prompt."""
     providers = {
-        each.column: text_of(each.provider.get("label") or each.provider.get("id"))
-        for each in results
+        result.column: text_of(result.provider.get("label") or result.provider.get("id"))
+        for result in results
     }
     counts = Counter(providers.values())
     return {
@@ -260,6 +438,39 @@ def _prompt(raw: Any) -> Any:
     if isinstance(raw, str) and raw.lstrip().startswith("["):
         with suppress(InputError):
             messages = parse_json(raw, "")
-            if messages and all(isinstance(each, dict) and "role" in each for each in messages):
+            if messages and all(isinstance(turn, dict) and "role" in turn for turn in messages):
                 return messages
     return raw
+
+
+def _reference(checks: Mapping[str, _Check]) -> str:
+    """An output's rubric, or each of several under the name of its criterion."""
+    if len(checks) == 1:
+        return next(iter(checks.values())).rubric
+    return "\n\n".join(f"[{criterion}]\n{check.rubric}" for criterion, check in checks.items())
+
+
+def _question(criterion: str, checks: Sequence[_Check], *, named_rubrics: bool) -> GraderQuestion:
+    """The rubric where it is the same for every test, and otherwise a pointer to each item's own.
+    With `named_rubrics`, some items have several, each under its criterion's name."""
+    pointers = [f"Does the output meet its rubric for [{criterion}], given in its reference?"]
+    if not named_rubrics:
+        pointers.insert(0, _IN_REFERENCE)
+    rubrics = {check.rubric for check in checks}
+    if len(rubrics) == 1 and not any("{{" in text_of(check.assertion.value) for check in checks):
+        return GraderQuestion(rubrics.pop(), wordings=tuple(pointers))
+    if not any(check.judge for check in checks):
+        return GraderQuestion(f"Does the output pass its test's check {criterion}?")
+    return GraderQuestion(pointers[0], wordings=tuple(pointers), in_reference=True)
+
+
+def _provider_settings(provider: Any) -> Any:
+    """A provider's configuration, and its model where a label names the judge."""
+    if not isinstance(provider, dict):
+        return None
+    return {
+        "id": provider.get("id") if provider.get("label") else None,
+        "config": provider.get("config"),
+        "text": _provider_settings(provider.get("text")),
+        "embedding": provider.get("embedding"),
+    }

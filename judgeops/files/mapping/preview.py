@@ -11,7 +11,7 @@ from judgeops.files.mapping.columns import find_roles
 from judgeops.files.mapping.rater_rows import rater_column
 from judgeops.files.mapping.text_columns import likely_columns
 from judgeops.files.options import DEFAULTS, ReadOptions
-from judgeops.files.recognising import Kind, recognise
+from judgeops.files.recognising import Kind, Recognised
 from judgeops.files.table.cells import column_key, text_of
 from judgeops.files.table.reading import Table
 from judgeops.results import Result
@@ -31,7 +31,11 @@ class Column(Result):
 
 
 class Preview(Result):
+    """`tool` describes another tool's file, and `is_run` is as in its `Importer`."""
+
     kind: Kind
+    tool: str = ""
+    is_run: bool = False
     rows: int
     columns: list[Column] = []
     sample: list[list[str]] = []
@@ -39,13 +43,15 @@ class Preview(Result):
 
 
 def preview(path: Path, options: ReadOptions = DEFAULTS) -> Preview:
-    found = recognise(path, options)
+    found = Recognised(path, options)
     if found.kind == "definition":
         return Preview(kind=found.kind, rows=len(read_definition(path).criteria))
-    if found.tool_file is not None:
+    if found.importer and found.tool_file:
         items = [each.item for each in found.tool_file.outputs]
         return Preview(
             kind=found.kind,
+            tool=found.importer.description,
+            is_run=found.importer.is_run,
             rows=len(items),
             columns=[Column(name=name, role=name, values=[]) for name in ("id", "input", "output")],
             sample=[[_short(p) for p in (i.id, i.input, i.output)] for i in items[:_SAMPLE_ROWS]],

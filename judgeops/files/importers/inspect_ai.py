@@ -1,0 +1,594 @@
+"""Inspect AI's logs, as `.eval` archives and as `.json`."""
+
+import json
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from string import ascii_uppercase
+from typing import Any
+
+from judgeops import size_limits
+from judgeops.errors import InputError, quoted
+from judgeops.files.importers.attempts import attempt_item, field_name
+from judgeops.files.importers.questions import GraderQuestion, settings_hash
+from judgeops.files.importers.tool_file import (
+    GradedOutput,
+    Importer,
+    ToolAnswer,
+    ToolFile,
+    ToolJson,
+)
+from judgeops.files.options import InputFile
+from judgeops.files.table.archives import open_archive, read_member
+from judgeops.files.table.cells import json_value, number_of, text_of, time_of
+from judgeops.files.table.datafile import parse_json
+from judgeops.model.definition import UNBLINDING
+from judgeops.model.identity import fold
+from judgeops.model.records import Content, Origin
+from judgeops.validation import validated
+
+_Message = dict[str, Any]
+
+_ATTACHMENT = "attachment://"
+_HEADERS = ("header.json", "_journal/start.json")
+_GRADES = {"C": ("pass", 1.0), "P": ("partial", 0.5), "I": ("fail", 0.0), "N": ("fail", 0.0)}
+_NO_GRADE = "Grade not found in model output"
+"""Older versions record a grader's unreadable reply as incorrect, with this explanation."""
+_FAILURES = ("grader_failed", "scoring_failed")
+_STATUS_OF_EDIT = {"excluded": "invalid", "zeroed": "agent_failure"}
+"""Reasons for an edit that is not a label, with the status that a run counts instead."""
+_QUESTION = "Is the output correct, going by its reference?"
+_DEFAULTS = {"include_history": False, "partial_credit": False, "reducer": "majority"}
+_PARTS = {"question": "[input]", "answer": "[output]", "criterion": "[reference]"}
+_VARIABLE = re.compile(r"(?<!\{)\{(\w+)[^{}]*\}")
+_FILE = re.compile(r"\S+\.\w{1,8}|\w+://\S+")
+_NONCE = re.compile(r"\b[0-9a-f]{8}\b")
+_REPLY_FORMAT = re.compile(
+    r"After assessing the submitted answer, reply with .*is one of CP?I\.\n", re.DOTALL
+)
+"""Inspect's default instructions, which only say how to write the grade."""
+_LONGEST_QUESTION = 300
+_PROMPTS_COMPARED = 50
+
+
+class _Provenance(ToolJson):
+    author: str = ""
+    reason: str | None = None
+    timestamp: str | None = None
+
+
+class _Score(ToolJson):
+    """An edited score's `history` starts with the scorer's own, unless a person made the score."""
+
+    value: Any = None
+    explanation: str | None = None
+    reason: str | None = None
+    metadata: dict[str, Any] | str | None = None
+    provenance: _Provenance | None = None
+    history: list["_Score"] = []
+
+    @property
+    def original(self) -> "_Score | None":
+        """What the scorer gave."""
+        if not self.history:
+            return self
+        first = self.history[0]
+        is_edit = first.provenance or first.metadata == "UNCHANGED" or len(self.history) == 1
+        return None if is_edit else first
+
+    @property
+    def edits(self) -> list["_Score"]:
+        return self.history[1:] if self.original else self.history
+
+    @property
+    def grading(self) -> list[_Message]:
+        """The prompt that a model grader got, and its reply."""
+        grading = self.metadata.get("grading") if isinstance(self.metadata, dict) else None
+        return [message for message in _as_list(grading) if isinstance(message, dict)]
+
+
+class _Output(ToolJson):
+    completion: str = ""
+    choices: list[dict[str, Any]] = []
+
+
+class _Sample(ToolJson):
+    id: str
+    epoch: int = 1
+    input: str | list[_Message] = ""
+    choices: list[str] | None = None
+    target: str | list[str] = ""
+    messages: list[_Message] = []
+    output: _Output = _Output()
+    scores: dict[str, _Score] | None = None
+    metadata: dict[str, Any] | None = None
+    error: dict[str, Any] | None = None
+    invalidation: _Provenance | None = None
+    attachments: dict[str, str] = {}
+    model_usage: dict[str, dict[str, Any]] = {}
+    role_usage: dict[str, dict[str, Any]] = {}
+    total_time: float | None = None
+
+
+class _ScorerSpec(ToolJson):
+    name: str
+    options: dict[str, Any] | None = None
+
+
+class _Dataset(ToolJson):
+    sample_ids: list[str] | None = None
+
+
+class _Config(ToolJson):
+    epochs: int | None = None
+
+
+class _EvalSpec(ToolJson):
+    task: str
+    model: str
+    model_generate_config: dict[str, Any] | None = None
+    model_roles: dict[str, Any] | None = None
+    scorers: list[_ScorerSpec] | None = None
+    dataset: _Dataset = _Dataset()
+    config: _Config = _Config()
+
+
+class _Header(ToolJson):
+    status: str = "started"
+    eval: _EvalSpec
+
+
+class _Scorer:
+    """`kind` is the scorer's function, and `name` that of its scores."""
+
+    def __init__(self, spec: _EvalSpec, name: str, kind: str, options: dict[str, Any]) -> None:
+        self.name, self.kind, self._options = name, kind, options
+        role = (spec.model_roles or {}).get(text_of(options.get("model_role", "grader")))
+        candidate = {"model": spec.model, "config": spec.model_generate_config}
+        models = _as_list(options.get("model") or role or candidate)
+        self._models = [m if isinstance(m, dict) else {"model": m} for m in models]
+        self._by_model = "model_graded" in name or options.get("model") or options.get("model_role")
+        template = options.get("template")
+        in_log = isinstance(template, str) and not _FILE.fullmatch(template)
+        self._template: str = str(template) if in_log else ""
+        self._template_unknown = not in_log and bool(template or "model_graded" not in name)
+        self._prompts: list[list[str]] = []
+
+    def observe(self, score: _Score, sample: _Sample) -> None:
+        """Learn from a score what the log's header leaves out."""
+        if grading := score.grading:
+            self._by_model = True
+            if self._template_unknown and len(self._prompts) < _PROMPTS_COMPARED:
+                prompt = _text(grading[0].get("content"), sample)
+                self._prompts.append(_as_template(prompt, sample).splitlines())
+
+    @property
+    def judge(self) -> str | None:
+        """None for a rule."""
+        names = (text_of(model.get("model")) for model in self._models)
+        return "+".join(names) if self._by_model else None
+
+    @property
+    def template(self) -> str:
+        """Empty for Inspect's own. One that is in a file or inside a custom scorer is not logged,
+        and is taken to be the lines that most samples' grading prompts share."""
+        if not self._prompts:
+            return self._template
+        counts = Counter(line for prompt in self._prompts for line in set(prompt))
+        candidates = [
+            [line for line in prompt if 2 * counts[line] > len(self._prompts)]
+            for prompt in self._prompts
+        ]
+        return max((len(lines), "\n".join(lines)) for lines in candidates)[1]
+
+    @property
+    def question(self) -> GraderQuestion | None:
+        instructions = text_of(self._options.get("instructions"))
+        if template := self.template:
+            names = _PARTS | {"instructions": instructions, "grader_nonce": "code"}
+            asked = _VARIABLE.sub(lambda match: names.get(match[1], f"[{match[1]}]"), template)
+        elif self.name.startswith("model_graded"):
+            asked = f"{_QUESTION}\n\n{instructions}"
+        else:
+            return None
+        asked = asked.strip()
+        variables = set(_VARIABLE.findall(template)) - {*_PARTS, "instructions", "grader_nonce"}
+        show = tuple(sorted(field_name(name) for name in variables if fold(name) not in UNBLINDING))
+        if len(asked) <= _LONGEST_QUESTION and "\n" not in asked:
+            return GraderQuestion(asked, show=show) if asked else None
+        lines = [line.strip() for line in asked.splitlines() if line.strip().endswith("?")]
+        if len(lines) == 1 and len(lines[0]) <= _LONGEST_QUESTION and not instructions:
+            return GraderQuestion(lines[0], asked, show=show)
+        return GraderQuestion("Does the output pass, going by the guidance?", asked, show=show)
+
+    @property
+    def settings(self) -> str:
+        options = {
+            name: value
+            for name, value in self._options.items()
+            if name not in ("model", "model_role") and value != _DEFAULTS.get(name)
+        }
+        models = {
+            str(at): {"config": model.get("config"), "base_url": model.get("base_url")}
+            for at, model in enumerate(self._models)
+        }
+        template = self.template or ("fact" if self.kind.endswith("model_graded_fact") else "")
+        return settings_hash(options | {"template": template, "models": models})
+
+
+def _recognises(source: InputFile) -> bool:
+    file = source.file
+    if file.format == "archive":
+        with open_archive(file.path) as archive:
+            return not set(_HEADERS).isdisjoint(archive.namelist())
+    if file.format != "json" or not isinstance(file.document, dict):
+        return False
+    spec = file.document.get("eval")
+    return isinstance(spec, dict) and "task" in spec and "model" in spec
+
+
+def _read(source: InputFile) -> ToolFile:
+    file = source.file
+    if file.format == "archive":
+        return _read_archive(file.path)
+    samples = file.document.get("samples")
+    return _read_log(file.name, file.document, samples if isinstance(samples, list) else [])
+
+
+IMPORTER = Importer("an Inspect log", _recognises, _read, is_run=True)
+
+
+def _read_archive(path: Path) -> ToolFile:
+    with open_archive(path) as archive:
+        members = {member.filename: member for member in archive.infolist()}  # the last one wins
+
+        def load(name: str) -> Any:
+            return parse_json(read_member(archive, members[name]), f"{path}, {quoted(name)}")
+
+        samples = (
+            name for name in members if name.startswith("samples/") and name.endswith(".json")
+        )
+        header = load(next(name for name in _HEADERS if name in members))
+        return _read_log(str(path), header, map(load, samples))
+
+
+def _read_log(name: str, values: Any, samples: Iterable[Any]) -> ToolFile:
+    header = validated(_Header, values, name)
+    scorers = _scorers(header.eval)
+    outputs, invalidated = [], 0
+    for number, sample_json in enumerate(samples, start=1):
+        origin = Origin(name, number)
+        sample = validated(_Sample, sample_json, str(origin))
+        outputs.append(_graded(header.eval, scorers, sample, origin))
+        invalidated += sample.invalidation is not None
+    if not outputs:
+        raise InputError(f"{name}: this Inspect log has no samples. Run it with samples logged.")
+    outputs.sort(key=lambda graded: (graded.item.fields["trial"], graded.item.fields["task"]))
+    file = ToolFile(name, outputs, never_run=list(_never_run(header, outputs, name)))
+    _assign_graders(file, scorers)
+    if errors := sum(graded.error is not None for graded in outputs) - invalidated:
+        file.notes.append(f"Samples that ended in an error, and stay unresolved: {errors:,}.")
+    if invalidated:
+        file.notes.append(f"Samples that were invalidated, and stay unresolved: {invalidated:,}.")
+    if header.status != "success":
+        file.notes.append(
+            f"The run did not finish: its status is {quoted(header.status)}, and "
+            f"{len(file.never_run):,} planned samples are not in the log."
+        )
+    return file
+
+
+def _graded(
+    spec: _EvalSpec, scorers: dict[str, _Scorer], sample: _Sample, origin: Origin
+) -> GradedOutput:
+    metadata, reference = sample.metadata or {}, " | ".join(_as_list(sample.target))
+    item_of = partial(
+        attempt_item,
+        origin,
+        task=sample.id,
+        trial=sample.epoch,
+        system=spec.model,
+        family=f"{spec.task}/{sample.id}",
+        metadata=metadata,
+    )
+    current, former = _texts(sample), _former_texts(sample)
+    graded = GradedOutput(item_of(texts=(*current, reference)), usage=_usage(spec, sample))
+    graded.family_stated = bool(metadata.get("family"))
+    if former != current:
+        graded.former_ids = (item_of(texts=(*former, reference)).id,)
+    for name, score in (sample.scores or {}).items():
+        if original := score.original:
+            if name not in scorers:
+                scorers[name] = _Scorer(spec, name, name, {})
+            scorers[name].observe(original, sample)
+            graded.verdicts += _verdicts(name, score, original)
+        graded.labels += [label for edit in score.edits for label in _labels(name, edit)]
+    if sample.invalidation:
+        graded.error = f"The sample was invalidated. {sample.invalidation.reason or ''}".strip()
+        graded.labels = []
+        for verdict in graded.verdicts:
+            verdict.value, verdict.score, verdict.text = None, None, graded.error
+    elif sample.error:
+        graded.error = text_of(sample.error.get("message")) or "The sample failed."
+    return graded
+
+
+def _verdicts(name: str, score: _Score, original: _Score) -> list[ToolAnswer]:
+    explanation = original.explanation or ""
+    failed = original.reason in _FAILURES or explanation.startswith(_NO_GRADE)
+    served = text_of(original.grading[-1].get("model")) if original.grading else ""
+    # Release 0.1.0 stored edits as verdicts. With a time, the grader's own verdict replaces that
+    # one, and is not taken for an old file that would undo a correction.
+    edited = score.edits[-1].provenance if score.edits else None
+    verdicts = _answers(name, original.value)
+    for verdict in verdicts:
+        verdict.text, verdict.served_model = explanation, served or None
+        verdict.status = _STATUS_OF_EDIT.get(score.reason or "")
+        verdict.time = time_of(edited.timestamp) if edited else None
+        if failed:
+            verdict.value = verdict.score = None
+    return verdicts
+
+
+def _labels(name: str, edit: _Score) -> list[ToolAnswer]:
+    """An edit is an assisted label, since the editor chose the sample and saw the verdict."""
+    if edit.value == "UNCHANGED" or edit.reason in _STATUS_OF_EDIT:
+        return []
+    labels = _answers(name, edit.value)
+    for label in labels:
+        label.author, label.kind = "inspect-editor", "assisted"
+        if edit.provenance:
+            label.author = edit.provenance.author.strip() or label.author
+            label.text = edit.provenance.reason or ""
+            label.time = time_of(edit.provenance.timestamp)
+    return labels
+
+
+def _answers(name: str, value: Any) -> list[ToolAnswer]:
+    """A score with several values answers a criterion for each."""
+    parts = {name: value}
+    if isinstance(value, dict):
+        parts = {f"{name}/{key}": part for key, part in value.items()}
+    answers = []
+    for criterion, part in parts.items():
+        grade = json_value(part)
+        if isinstance(grade, bool):  # whether true is a pass depends on the scorer
+            grade = int(grade)
+        grade, number = _GRADES.get(text_of(grade), (grade, number_of(grade)))
+        answers.append(ToolAnswer(criterion, None, grade, number))
+    return answers
+
+
+def _assign_graders(file: ToolFile, scorers: dict[str, _Scorer]) -> None:
+    """Name each verdict's grader. Give each sample a verdict from each scorer, unresolved if need
+    be, so that errors stay in the denominator."""
+    verdicts = [verdict for graded in file.outputs for verdict in graded.verdicts]
+    served = {v.criterion: v.served_model for v in verdicts if v.served_model}
+    names = list(dict.fromkeys(verdict.criterion for verdict in verdicts)) or list(scorers)
+    # A scorer that returns several values returns none at all when it fails.
+    multi_valued = {name.rpartition("/")[0] for name in names}
+    scorer_of = {
+        name: scorers.get(name) or scorers[_scorer_name(name, scorers)]
+        for name in names
+        if name not in multi_valued
+    }
+    blanks = {
+        name: ToolAnswer(name, scorer.judge, None, served_model=served.get(name))
+        for name, scorer in scorer_of.items()
+    }
+    for name, scorer in scorer_of.items():
+        if scorer.judge:
+            blanks[name].settings = scorer.settings
+            if name == scorer.name and (question := scorer.question):
+                file.questions[name] = question
+    file.same_question = _shared_questions(file, scorer_of)
+    for graded in (*file.outputs, *file.never_run):
+        recorded = {verdict.criterion: verdict for verdict in graded.verdicts}
+        graded.verdicts = [
+            recorded.get(name) or replace(blank, text=graded.error or "")
+            for name, blank in blanks.items()
+        ]
+        for verdict in graded.verdicts:
+            blank = blanks[verdict.criterion]
+            verdict.author, verdict.settings = blank.author, blank.settings
+            # A failed call names no model, and must still count against this version's coverage.
+            verdict.served_model = verdict.served_model or blank.served_model
+
+
+def _scorer_name(criterion: str, scorers: dict[str, _Scorer]) -> str:
+    return max((name for name in scorers if criterion.startswith(f"{name}/")), key=len)
+
+
+def _shared_questions(file: ToolFile, scorers: dict[str, _Scorer]) -> dict[str, str]:
+    """Different models that one scorer asks the same question answer one criterion."""
+    first: dict[object, str] = {}
+    judges: set[tuple[str, str | None]] = set()
+    shared = {}
+    for name, question in file.questions.items():
+        scorer = scorers[name]
+        criterion = first.setdefault((scorer.kind, question), name)
+        if criterion != name and (criterion, scorer.judge) not in judges:
+            shared[name] = criterion
+        judges.add((criterion, scorer.judge))
+    return shared
+
+
+def _never_run(header: _Header, outputs: list[GradedOutput], name: str) -> Iterator[GradedOutput]:
+    if header.status == "success":
+        return
+    spec = header.eval
+    logged = {(graded.item.fields["task"], graded.item.fields["trial"]) for graded in outputs}
+    for task in spec.dataset.sample_ids or ():
+        for epoch in range(1, min(spec.config.epochs or 1, size_limits.REPEATS) + 1):
+            if (task, epoch) not in logged:
+                graded = _graded(spec, {}, _Sample(id=task, epoch=epoch), Origin(name, 0))
+                graded.error = "The run ended before this sample."
+                yield graded
+
+
+def _usage(spec: _EvalSpec, sample: _Sample) -> dict[str, float | None]:
+    """The graded system's own use, without its grader's."""
+    total_use = sample.model_usage.get(spec.model, {})
+    grader_use = sample.role_usage.get("grader", {}) if len(sample.model_usage) == 1 else {}
+    usage = {"seconds": number_of(sample.total_time)}
+    for name, key in (("tokens", "total_tokens"), ("cost", "total_cost")):
+        total = number_of(total_use.get(key))
+        usage[name] = None if total is None else total - (number_of(grader_use.get(key)) or 0)
+    return usage
+
+
+def _scorers(spec: _EvalSpec) -> dict[str, _Scorer]:
+    """By the name of their scores. Inspect numbers a scorer that is used twice."""
+    scorers, uses = {}, Counter[str]()
+    for scorer in spec.scorers or ():
+        name = f"{scorer.name}{uses[scorer.name] or ''}"
+        scorers[name] = _Scorer(spec, name, scorer.name, scorer.options or {})
+        uses[scorer.name] += 1
+    return scorers
+
+
+def _as_template(prompt: str, sample: _Sample) -> str:
+    """A grading prompt with the sample's own texts turned back into the template's variables."""
+    values = {text_of(value): name for name, value in (sample.metadata or {}).items()}
+    values["\n".join(_as_list(sample.target))] = "criterion"
+    values[sample.input if isinstance(sample.input, str) else ""] = "question"
+    values[_completion(sample)] = "answer"
+    prompt = _NONCE.sub("{grader_nonce}", _REPLY_FORMAT.sub("", prompt))
+    present = sorted((value for value in values if value.strip() and value in prompt), key=len)
+    if not present:
+        return prompt
+    pattern = "|".join(rf"(?<![\w{{]){re.escape(value)}(?!\w)" for value in reversed(present))
+    return re.sub(pattern, lambda match: f"{{{values[match[0]]}}}", prompt)
+
+
+def _texts(sample: _Sample) -> tuple[Content, Content]:
+    """The input, as the solver put it to the model, and the output: the answer, or every turn
+    where there were several. A solver's own system prompt is left out, as it is for the grader."""
+    task_input = sample.input
+    if isinstance(task_input, str):
+        task_input = [{"role": "user", "content": task_input}]
+    task_input, turns = _chat(task_input, sample), _chat(sample.messages, sample)
+    replies = [at for at, message in enumerate(turns) if message["role"] == "assistant"]
+    examples = sum(message["role"] == "assistant" for message in task_input)
+    start = replies[examples] if len(replies) > examples else len(turns)
+    opening = [m for m in turns[:start] if m["role"] != "system" or m in task_input]
+    sent = _joined_text(opening, sample)
+    if not all(_text(message["content"], sample) in sent for message in task_input):
+        opening = task_input + [message for message in opening if message not in task_input]
+    choices = zip(ascii_uppercase, sample.choices or (), strict=False)
+    options = [f"{letter}) {choice}" for letter, choice in choices]
+    if not all(option in sent for option in options):
+        opening.append({"role": "user", "content": "\n".join(options)})
+    opening = opening or task_input
+    is_text = isinstance(sample.input, str) and len(opening) == 1
+    output = _output(turns[start:], sample)
+    if is_text and isinstance(opening[0]["content"], str):
+        return opening[0]["content"], output
+    return opening, output
+
+
+def _former_texts(sample: _Sample) -> tuple[Content, Content]:
+    """What release 0.1.0 kept of a sample, from which it made the item's id."""
+
+    def flat(messages: list[_Message]) -> list[_Message]:
+        shaped = _chat(messages, sample)
+        for message in shaped:
+            error = message.pop("error", "")
+            message["content"] = _text(message["content"], sample) or error
+        return shaped
+
+    task_input = sample.input if isinstance(sample.input, str) else flat(sample.input)
+    roles = [message.get("role") for message in sample.messages]
+    if "tool" in roles and "assistant" in roles:
+        return task_input, flat(sample.messages[roles.index("assistant") :])
+    return task_input, _completion(sample)
+
+
+def _completion(sample: _Sample) -> str:
+    if sample.output.completion or not sample.output.choices:
+        return sample.output.completion
+    message = sample.output.choices[0].get("message")
+    return _text(message.get("content"), sample) if isinstance(message, dict) else ""
+
+
+def _text(content: Any, sample: _Sample) -> str:
+    parts = [
+        str(part.get("text", f"[{part.get('type')}]")) if isinstance(part, dict) else str(part)
+        for part in _as_list(content)
+    ]
+    return "\n".join(_with_attachments(part, sample.attachments) for part in parts)
+
+
+def _as_list(value: Any) -> list[Any]:
+    if value is None:
+        return []
+    return value if isinstance(value, list) else [value]
+
+
+def _output(turns: list[_Message], sample: _Sample) -> Content:
+    """The final answer if it is the only turn, as the grader saw it. Otherwise every turn."""
+    final = _completion(sample)
+    replies = [message for message in turns if message["role"] == "assistant"]
+    kinds = {
+        part.get("type")
+        for message in replies
+        for part in _as_list(message["content"])
+        if isinstance(part, dict)
+    }
+    has_calls = any("tool_calls" in message for message in replies)
+    if len(turns) <= 1 and not has_calls and kinds <= {"text", "reasoning"}:
+        return final
+    if sample.output.completion and final not in _joined_text(replies[-1:], sample):
+        return [*turns, {"role": "assistant", "content": final}]
+    return turns
+
+
+def _joined_text(messages: list[_Message], sample: _Sample) -> str:
+    return "\n".join(_text(message["content"], sample) for message in messages)
+
+
+def _chat(messages: list[_Message], sample: _Sample) -> list[_Message]:
+    """In the usual chat form, without the ids and model names that would unblind a rater."""
+    shaped = []
+    for message in messages:
+        content = message.get("content")
+        if all(isinstance(p, str) or _is_plain_text(p) for p in _as_list(content)):
+            content = _text(content, sample)
+        turn = {
+            "role": message.get("role"),
+            "content": _with_attachments(content, sample.attachments),
+        }
+        if calls := [
+            call for call in _as_list(message.get("tool_calls")) if isinstance(call, dict)
+        ]:
+            turn["tool_calls"] = [_call(call) for call in calls]
+        if "tool_call_id" in message:
+            turn["tool_call_id"] = message["tool_call_id"]
+        if isinstance(failure := message.get("error"), dict):
+            turn["error"] = text_of(failure.get("message"))
+        shaped.append(turn)
+    return shaped
+
+
+def _is_plain_text(part: Any) -> bool:
+    return isinstance(part, dict) and "text" in part and not part.get("citations")
+
+
+def _call(call: dict[str, Any]) -> dict[str, Any]:
+    arguments = json.dumps(call.get("arguments"), ensure_ascii=False)
+    function = {"name": call.get("function"), "arguments": arguments}
+    return {"id": call.get("id"), "type": "function", "function": function}
+
+
+def _with_attachments(value: Any, attachments: Mapping[str, str]) -> Any:
+    """With each link to an attachment replaced by its content."""
+    if isinstance(value, dict):
+        return {key: _with_attachments(part, attachments) for key, part in value.items()}
+    if isinstance(value, list):
+        return [_with_attachments(part, attachments) for part in value]
+    if isinstance(value, str) and value.startswith(_ATTACHMENT):
+        return attachments.get(value.removeprefix(_ATTACHMENT), value)
+    return value
