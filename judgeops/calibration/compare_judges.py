@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,9 +13,9 @@ from judgeops.calibration.estimates import estimate, paired
 from judgeops.calibration.report import (
     ALL_WITHHELD,
     EVERYTHING,
-    STORED_DISAGREEMENTS,
     Withheld,
     answers_rubric,
+    listing,
     old_question_note,
 )
 from judgeops.calibration.requests import ReportRequest
@@ -44,6 +45,8 @@ from judgeops.stats.means import Clustered
 from judgeops.stats.paired import PairedTest
 
 Mask = NDArray[np.bool_]
+_LEVEL = 0.05
+"""The level of the test behind "agrees more", to match the 95% intervals beside it."""
 _COMPARED: tuple[FigureName, ...] = ("false_pass", "false_failure", "kappa", "agreement")
 
 
@@ -88,27 +91,24 @@ class ComparisonPlan:
 
     def comparison(self, withheld: Mapping[str, Withheld]) -> JudgeComparison:
         """`withheld` is by the id of the candidate's version."""
-        pool, stored, most = self.pool, self.pool.kind == "store", self.request.disagreements
+        pool = self.pool
         baseline, candidate = (version_name(pool, version) for version in self.pairs[0])
         fields = chosen_fields(pool, self.request.by)
-        listed = pool.within("tune" if stored else self.split)
-        most = STORED_DISAGREEMENTS if stored and most is None else most
+        listed, most = listing(pool, self.request, self.split)
         results: list[PairedFigures] = []
         orders: list[EveryOrder] = []
         items: list[ChangedItem] = []
         for before, after in self.pairs:
-            match, hidden = (
-                _Match(pool, before, after, self.split),
-                withheld.get(after.id, Withheld()),
-            )
+            match = _Match(pool, before, after, self.split)
+            hidden = withheld.get(after.id, Withheld())
             if not hidden.hides({}):
                 results += (row for row in match.rows(fields) if not hidden.hides(row.stratum))
                 orders += match.every_order()
             if not hidden.items:
-                items += match.items(listed, most)
+                items += match.items(pool.within(listed), most)
         notes = [*pool.notes, *(old_question_note(pool, version) for version in self.outdated)]
         notes.append("Fixed and broken count an unresolved verdict as wrong, and are not weighted.")
-        if stored:
+        if pool.kind == "store":
             notes.append("Items are listed from the tune split only.")
         return JudgeComparison(
             set=pool.definition.name,
@@ -148,7 +148,8 @@ class _Match:
     @cached_property
     def gain(self) -> NDArray[np.int8]:
         """1 where only the later version is right, and -1 where only the earlier one is."""
-        was, now = ((each == self.label) & (each >= 0) & self.asked for each in self.verdicts)
+        comparable = self.asked & (self.label >= 0)
+        was, now = (comparable & (verdicts == self.label) for verdicts in self.verdicts)
         return np.asarray(now.astype(np.int8) - was)
 
     def rows(self, fields: Sequence[str]) -> Iterator[PairedFigures]:
@@ -158,20 +159,22 @@ class _Match:
         differ = pool.within(self.split) & self.asked & (self.verdicts[0] != self.verdicts[1])
         changed = np.flatnonzero(differ)
 
-        def row(stratum: Stratum, pair: Pair, own: Mask, changed: int) -> PairedFigures:
-            test = PairedTest(Clustered.of(np.round(gain * sample.weights, 6)[own], family[own]))
+        def row(stratum: Stratum, pair: Pair, inside: Mask, changed: int) -> PairedFigures:
+            mean_gain = p = None
+            if inside.any():
+                mean_gain = round(np.average(gain[inside], weights=sample.weights[inside]), 9)
+                weighted = np.round(gain * sample.weights, 6)[inside]  # so that equal sums tie
+                p = PairedTest(Clustered.of(weighted, family[inside])).sign_flip_p
             return PairedFigures(
                 criterion=criterion,
                 stratum=stratum,
                 items=pair.first.items,
                 labelled=pair.first.labelled,
                 changed=changed,
-                fixed=int((gain[own] > 0).sum()),
-                broken=int((gain[own] < 0).sum()),
-                gain=round(np.average(gain[own], weights=sample.weights[own]), 9)
-                if own.any()
-                else None,
-                p=test.sign_flip_p if own.any() else None,
+                fixed=int((gain[inside] > 0).sum()),
+                broken=int((gain[inside] < 0).sum()),
+                gain=mean_gain,
+                p=p,
                 **{str(name): _change(pair, name) for name in _COMPARED},
             )
 
@@ -182,21 +185,21 @@ class _Match:
             pairs = paired(pool, criterion, self.before, self.after, self.split, field)
             for name, pair in pairs.items():
                 code = strata.names.index(name)
-                own = strata.codes[sample.positions] == code
-                yield row({field: name}, pair, own, int((strata.codes[changed] == code).sum()))
+                inside = strata.codes[sample.positions] == code
+                yield row({field: name}, pair, inside, int((strata.codes[changed] == code).sum()))
 
     def every_order(self) -> Iterator[EveryOrder]:
-        was, now = (self.pool.verdicts(each).rows for each in (self.before, self.after))
+        """The counts with each order of a pair as a verdict of its own, in the first repeat."""
+        was, now = self.pool.verdicts(self.before).rows, self.pool.verdicts(self.after).rows
         if not (was.order.any() and now.order.any()):
             return
         _, first, second = np.intersect1d(was.keys(), now.keys(), return_indices=True)
         was, now = was.take(first), now.take(second)
-        kept = self.pool.within(self.split)[was.position] & (
-            was.repeat == was.repeat.min(initial=1)
-        )
-        was, now = was.take(kept), now.take(kept)
+        first_repeat = was.repeat == was.repeat.min(initial=1)
+        compared = first_repeat & self.pool.within(self.split)[was.position]
+        was, now = was.take(compared), now.take(compared)
         label = self.label[was.position]
-        right_before, right_after = ((each.value == label) & (label >= 0) for each in (was, now))
+        right_before, right_after = ((rows.value == label) & (label >= 0) for rows in (was, now))
         yield EveryOrder(
             criterion=self.after.criterion,
             verdicts=len(was),
@@ -206,12 +209,12 @@ class _Match:
         )
 
     def items(self, within: Mask, most: int | None) -> list[ChangedItem]:
-        """What broke comes first."""
+        """The items that only one version gets right, the broken ones first."""
         moved = np.flatnonzero(within & (self.gain != 0))
         moved = moved[np.lexsort((self.pool.family[moved], self.gain[moved]))][:most]
         names = (*self.pool.definition.criteria[self.after.criterion].values, None)
         records = self.pool.verdict_records(self.after, moved)
-        found = [
+        items = [
             ChangedItem(
                 criterion=self.after.criterion,
                 item_id=item.id,
@@ -223,7 +226,7 @@ class _Match:
             )
             for at, item in zip(moved.tolist(), self.pool.items(moved), strict=True)
         ]
-        return sorted(found, key=lambda each: (each.change, each.item_id))
+        return sorted(items, key=lambda item: (item.change, item.item_id))
 
 
 def _version_pairs(
@@ -231,18 +234,16 @@ def _version_pairs(
 ) -> list[tuple[JudgeVersion, JudgeVersion]]:
     later = chosen_versions(pool, candidate, criteria)
     if baseline is None:
-        histories = ((pool.versions_of(each.judge, each.criterion), each) for each in later)
-        pairs = [
-            (known[known.index(each) - 1], each) for known, each in histories if each != known[0]
-        ]
+        histories = (pool.versions_of(version.judge, version.criterion) for version in later)
+        pairs = [pair for history in histories for pair in pairwise(history) if pair[1] in later]
         if not pairs:
             raise InputError(
                 f"{quoted(candidate)} has no earlier version with verdicts. To compare two "
                 "judges, give --judge twice: the baseline, then the candidate."
             )
         return pairs
-    earlier = {each.criterion: each for each in chosen_versions(pool, baseline, criteria)}
-    if pairs := [(earlier[each.criterion], each) for each in later if each.criterion in earlier]:
+    earlier = {version.criterion: version for version in chosen_versions(pool, baseline, criteria)}
+    if pairs := [(earlier[new.criterion], new) for new in later if new.criterion in earlier]:
         return pairs
     raise InputError(
         f"{quoted(baseline)} and {quoted(candidate)} have no criterion on which both gave verdicts."
@@ -262,23 +263,22 @@ def _finding(baseline: str, candidate: str, rows: Sequence[PairedFigures]) -> It
     for row in overall:
         if row.gain is None or row.p is None:
             outcome = f"cannot be compared with {baseline}"
-        elif row.p >= 0.05:
+        elif row.p >= _LEVEL:
             outcome = f"is not clearly better or worse than {baseline}"
         else:
             outcome = f"agrees with people {'more' if row.gain > 0 else 'less'} than {baseline}"
+        opening = f"On {row.criterion}, {candidate}" if len(overall) > 1 else candidate
         yield (
-            f"On {row.criterion}, "
-            * (len(overall) > 1)
-            + f"{candidate} {outcome}: it changes {counted(row.changed, 'verdict')}, and of the "
+            f"{opening} {outcome}: it changes {counted(row.changed, 'verdict')}, and of the "
             f"labelled items it fixes {row.fixed:,} and breaks {row.broken:,}."
         )
-    worse = [
+    rises = [
         (change.difference.low or 0, name, row, change)
         for row in rows
         for name, change in (("false_pass", row.false_pass), ("false_failure", row.false_failure))
     ]
-    rise, name, row, change = max(worse, key=lambda each: each[0])
-    if rise > 0:
+    least_rise, name, row, change = max(rises, key=lambda rise: rise[0])
+    if least_rise > 0:
         yield (
             f"Its {FIGURE_NAMES[name]} {where(row.stratum)} rises from "
             f"{percent(change.baseline.value or 0)} to {percent(change.candidate.value or 0)}."

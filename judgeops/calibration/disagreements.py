@@ -19,12 +19,13 @@ _excerpt = partial(excerpt, longest=2000)
 
 def mistake_kinds(criterion: Criterion) -> NDArray[np.intp]:
     """[label, verdict]: the index in KINDS of that disagreement."""
-    passing = np.isin(criterion.values, criterion.passing)
-    return np.where(passing[:, None] == passing, 2, passing[:, None] * 1)
+    passes = np.array(criterion.answer_scale.passes)
+    label_passes, verdict_passes = passes[:, None], passes[None, :]
+    return np.select([verdict_passes & ~label_passes, label_passes & ~verdict_passes], [0, 1], 2)
 
 
 def mistakes(pool: Pool, version: JudgeVersion, within: NDArray[np.bool_]) -> NDArray[np.intp]:
-    """Their positions: false passes first, and otherwise in no order that depends on the rows'."""
+    """Their positions, by kind and then by family, so that the row order does not matter."""
     label, verdict = pool.labels[version.criterion].reference, pool.verdicts(version).values
     wrong = np.flatnonzero(within & (label >= 0) & (verdict >= 0) & (label != verdict))
     kind = mistake_kinds(pool.definition.criteria[version.criterion])[label[wrong], verdict[wrong]]
@@ -42,12 +43,12 @@ def described(
     labels, verdicts = pool.labels[version.criterion].reference, pool.verdicts(version).values
     kinds, records = mistake_kinds(criterion), pool.verdict_records(version, positions)
     strata = {field: pool.field(field) for field in fields}
-    found = [
+    disagreements = [
         Disagreement(
             judge=name,
             criterion=version.criterion,
             item_id=item.id,
-            stratum={field: each.names[each.codes[at]] for field, each in strata.items()},
+            stratum={field: values.names[values.codes[at]] for field, values in strata.items()},
             kind=KINDS[kinds[labels[at], verdicts[at]]],
             label=criterion.values[labels[at]],
             verdict=criterion.values[verdicts[at]],
@@ -59,13 +60,13 @@ def described(
         )
         for at, item in zip(positions.tolist(), pool.items(positions), strict=True)
     ]
-    return sorted(found, key=lambda each: (KINDS.index(each.kind), each.item_id))
+    return sorted(disagreements, key=lambda row: (KINDS.index(row.kind), row.item_id))
 
 
 def reason_of(verdicts: Sequence[Verdict]) -> str:
-    """The reasons of an item's first repeat, one for each order in which a pair was shown."""
-    first = [each for each in verdicts if each.repeat == verdicts[0].repeat]
-    if len(first) > 1 and len({each.value for each in first}) > 1:
-        said = (f"Shown {each.order}: {each.value}. {each.rationale}".strip() for each in first)
-        return _excerpt("\n".join(said))
-    return _excerpt(next((each.rationale for each in first if each.rationale), ""))
+    """The reasons of an item's first repeat, with each order's if they disagree."""
+    first = [verdict for verdict in verdicts if verdict.repeat == verdicts[0].repeat]
+    if len({verdict.value for verdict in first}) > 1:
+        lines = (f"Shown {one.order}: {one.value}. {one.rationale}".strip() for one in first)
+        return _excerpt("\n".join(lines))
+    return _excerpt(next((verdict.rationale for verdict in first if verdict.rationale), ""))

@@ -1,10 +1,10 @@
-"""Whether a judge treats the items that no label speaks for as it treats the labelled ones.
+"""Whether a judge's verdicts on items outside the sampled population differ from those inside it.
 
-If its verdicts differ there, so do the items or the judge, and the figures say nothing of them.
+If they do, the items or the judge have changed, and the figures do not apply to those items.
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -25,8 +25,8 @@ _LEVEL = 0.001
 
 @dataclass(frozen=True)
 class VerdictShift:
-    """The share of one verdict `before`, on the items that the labels speak for, and `after`, on
-    the `items` that they do not. `p` allows for every verdict and stratum that was tested."""
+    """The share of one verdict `before`, on the items that the labels were drawn from, and
+    `after`, on the later `items`. `p` has Bonferroni's correction for the verdicts and strata."""
 
     stratum: Stratum
     verdict: str
@@ -76,12 +76,12 @@ def verdict_shift(subject: Subject, items: Mask | None = None) -> VerdictShift |
         if len(moved):
             p_values = shift_p_values(before, after)
             at = moved[p_values[moved].argmin()]
-            pair = float(before.shares[at]), float(after.shares[at])
-            shifts.append((float(p_values[at]), stratum, names[at], pair, len(new)))
+            was, now = float(before.shares[at]), float(after.shares[at])
+            shifts.append(VerdictShift(stratum, names[at], was, now, len(new), float(p_values[at])))
     if not shifts:
         return None
-    p, stratum, verdict, pair, count = min(shifts, key=lambda shift: shift[0])
-    return VerdictShift(stratum, verdict, *pair, count, min(p * tests, 1.0))
+    clearest = min(shifts, key=lambda shift: shift.p)
+    return replace(clearest, p=min(clearest.p * tests, 1.0))
 
 
 def _groups(

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from judgeops.calibration.results import MixFigures
-from judgeops.calibration.subjects import Subject, chosen_fields, main_figures
+from judgeops.calibration.subjects import Subject, chosen_fields
 from judgeops.errors import InputError, NotFoundError, listed, quoted
 from judgeops.model.identity import fold
 from judgeops.model.pool import Pool
@@ -19,18 +19,21 @@ def mix_field(pool: Pool, mix: Mapping[str, float], fields: Sequence[str]) -> st
             return chosen_fields(pool, [field])[0]
     if not fields:
         raise InputError("A task mix needs strata. Name the field with --by.")
-    known = {f: sum(fold(key) in map(fold, pool.field(f).names) for key in mix) for f in fields}
-    best = [field for field in fields if known[field] == max(known.values())]
-    if len(best) > 1 and known[best[0]]:
+    matches = {
+        field: sum(fold(key) in map(fold, pool.field(field).names) for key in mix)
+        for field in fields
+    }
+    best = [field for field in fields if matches[field] == max(matches.values())]
+    if len(best) > 1 and matches[best[0]]:
         raise InputError(f"The mix fits the fields {listed(best)}. Write it as FIELD.VALUE=SHARE.")
     return best[0]
 
 
 def mix_shares(pool: Pool, mix: Mapping[str, float], field: str, split: Split) -> dict[str, float]:
     """Shares that sum to 1, by stratum as the set spells it."""
-    known = pool.field(field)
-    present = np.flatnonzero(np.bincount(known.codes[pool.within(split)]))
-    strata = {fold(known.names[code]): known.names[code] for code in present}
+    values = pool.field(field)
+    present = np.flatnonzero(np.bincount(values.codes[pool.within(split)]))
+    strata = {fold(values.names[code]): values.names[code] for code in present}
     shares: dict[str, float] = {}
     for key, share in mix.items():
         name = strata.get(fold(key), strata.get(fold(key).removeprefix(f"{fold(field)}.")))
@@ -46,19 +49,20 @@ def mix_shares(pool: Pool, mix: Mapping[str, float], field: str, split: Split) -
 
 
 def at_mix(subject: Subject, field: str, shares: dict[str, float]) -> MixFigures:
-    found = subject.estimates.mixed(field, shares)
+    mixed = subject.estimates.mixed(field, shares)
     return MixFigures(
         judge=subject.name,
         criterion=subject.version.criterion,
         field=field,
         mix=shares,
-        effective_sample_size=None if found.refusal else _effective_size(subject, field, shares),
-        **main_figures(found),
+        effective_sample_size=None if mixed.refusal else _effective_size(subject, field, shares),
+        **subject.figures(mixed),
     )
 
 
 def _effective_size(subject: Subject, field: str, shares: Mapping[str, float]) -> float:
-    """How many labels of equal weight the reweighted ones are worth, by Kish's rule."""
+    """Kish's effective sample size, (Σ w)² / Σ w², with each stratum's weights scaled to sum to
+    its share."""
     strata, estimates = subject.pool.field(field), subject.estimates
     stratum = strata.codes[estimates.positions]
     wanted = np.array([shares.get(name, 0) for name in strata.names])

@@ -30,9 +30,8 @@ _BUSIEST_RATERS = 200
 
 
 class RaterAlpha(NamedTuple):
-    """Alpha over the `items` with two independent ratings. `low.bound(level)` lies above the true
-    alpha with a chance of at most `level`, and `high.bound(level)` below it. Both are None if
-    alpha is undefined."""
+    """Krippendorff's alpha over the `items` with two or more independent ratings. `low` and `high`
+    give its one-sided bounds at any level, and are None if alpha is undefined."""
 
     stratum: Stratum
     items: int
@@ -45,10 +44,10 @@ def rater_alphas(
     pool: Pool, criterion: str, *, by: Sequence[str] | None = None, within: Mask | None = None
 ) -> list[RaterAlpha]:
     """All items first, then each stratum."""
-    overlap = _Overlap(pool, criterion, within)
+    ratings = _SharedRatings(pool, criterion, within)
     return [
-        RaterAlpha(stratum, overlap.items(chosen), *overlap.alpha(chosen))
-        for stratum, _, chosen in overlap.strata(by)
+        RaterAlpha(stratum, ratings.items(chosen), *ratings.alpha(chosen))
+        for stratum, _, chosen in ratings.strata(by)
     ]
 
 
@@ -61,18 +60,18 @@ def rater_agreement(
     judges: Mapping[str, Codes] | None = None,
 ) -> list[RaterAgreement]:
     """All items first, then each stratum. `judges` holds verdicts to set beside a second rater."""
-    overlap = _Overlap(pool, criterion, within)
-    strata = list(overlap.strata(by))
-    closest, is_complete = overlap.closest_pairs()
+    ratings = _SharedRatings(pool, criterion, within)
+    strata = list(ratings.strata(by))
+    closest, is_complete = ratings.closest_pairs()
     pairs_per_stratum = max(_PAIRS_OVER_STRATA // max(len(strata) - 1, 1), 1)
     rows = []
     for stratum, further_ratings, chosen in strata:
-        tie_breaks = further_ratings - overlap.further_ratings(chosen)
+        tie_breaks = further_ratings - ratings.further_ratings(chosen)
         notes = []
         if tie_breaks and not stratum:
             notes.append(
                 f"Agreement leaves out {counted(tie_breaks, 'tie-break')}: a rating that was "
-                "asked for because the first ones split always sides with somebody."
+                "asked for because the first ones split is not an independent rating."
             )
         listed = closest[:pairs_per_stratum] if stratum else closest
         if len(listed) < len(closest) or not is_complete:
@@ -81,11 +80,11 @@ def rater_agreement(
             RaterAgreement(
                 criterion=criterion,
                 stratum=stratum,
-                items=overlap.items(chosen),
+                items=ratings.items(chosen),
                 tie_breaks=tie_breaks,
-                alpha=overlap.alpha(chosen).figure,
-                pairs=list(overlap.pair_kappas(listed, chosen)),
-                judges=list(overlap.beside_a_rater(judges or {}, chosen)),
+                alpha=ratings.alpha(chosen).figure,
+                pairs=list(ratings.pair_kappas(listed, chosen)),
+                judges=list(ratings.beside_a_rater(judges or {}, chosen)),
                 notes=notes,
             )
         )
@@ -101,7 +100,7 @@ class _Pair(NamedTuple):
     second: Codes
 
 
-class _Overlap:
+class _SharedRatings:
     """A criterion's panels of independent ratings. Methods take the indices of `chosen` panels."""
 
     def __init__(self, pool: Pool, criterion: str, within: Mask | None) -> None:
@@ -115,15 +114,15 @@ class _Overlap:
     def strata(self, by: Sequence[str] | None) -> Iterator[tuple[Stratum, int, Indices]]:
         """Each stratum's number of ratings after an item's first, and its panels."""
         position = self._panels.position
-        told = self._labels.position[self._labels.value >= 0]
-        further = told[1:][(told[1:] == told[:-1]) & self._within[told[1:]]]
+        rated = self._labels.position[self._labels.value >= 0]
+        further = rated[1:][(rated[1:] == rated[:-1]) & self._within[rated[1:]]]
         yield {}, len(further), np.arange(len(position))
         for field in self._pool.definition.strata if by is None else by:
             strata = self._pool.field(field)
-            ratings = np.bincount(strata.codes[further], minlength=len(strata.names))
+            counts = np.bincount(strata.codes[further], minlength=len(strata.names))
             panels = _grouped(strata.codes[position], len(strata.names))
             for code in np.flatnonzero(np.bincount(strata.codes[self._within])):
-                yield {field: strata.names[code]}, int(ratings[code]), panels[code]
+                yield {field: strata.names[code]}, int(counts[code]), panels[code]
 
     def items(self, chosen: Indices) -> int:
         return round(float(self._panels.weight[chosen].sum()))

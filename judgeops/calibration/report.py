@@ -35,7 +35,7 @@ from judgeops.model.records import Split
 from judgeops.model.versions import JudgeVersion
 
 EVERYTHING = ReportRequest()
-STORED_DISAGREEMENTS = 200
+_LISTED_FROM_STORE = 200
 RUN_AGAIN = "Run it again, or import new verdicts."
 ALL_WITHHELD = "These figures are withheld. The notes say why."
 
@@ -56,6 +56,14 @@ def old_question_note(pool: Pool, version: JudgeVersion) -> str:
         f"{version_name(pool, version)} has no figures on {version.criterion}: its verdicts answer "
         f"an earlier wording of that question. {RUN_AGAIN}"
     )
+
+
+def listing(pool: Pool, request: ReportRequest, split: Split) -> tuple[Split, int | None]:
+    """From which split single items are listed, and how many at most. A stored set never lists
+    its holdout."""
+    if pool.kind != "store":
+        return split, request.disagreements
+    return "tune", _LISTED_FROM_STORE if request.disagreements is None else request.disagreements
 
 
 @dataclass(frozen=True)
@@ -96,7 +104,7 @@ class ReportPlan:
         judges = pool.definition.judges
         names = request.judges or sorted(judges, key=lambda name: (judges[name].role, name))
         versions = {v.id: v for name in names for v in chosen_versions(pool, name, criteria)}
-        ordered = sorted(versions.values(), key=lambda each: criteria.index(each.criterion))
+        ordered = sorted(versions.values(), key=lambda v: criteria.index(v.criterion))
         outdated = [version for version in ordered if not answers_rubric(pool, version)]
         shown = [(v, request.split or default_split(pool, v)) for v in ordered if v not in outdated]
         splits = {split for _, split in shown}
@@ -123,46 +131,50 @@ class ReportPlan:
 
     def report(self, withheld: Mapping[str, Withheld]) -> Report:
         """`withheld` is by version id."""
-        shares = self.shares
+        self.validate()
         everyone = [Subject(self.pool, version, split) for version, split in self.shown]
         hidden = {subject: withheld.get(subject.version.id, Withheld()) for subject in everyone}
         subjects = [subject for subject in everyone if not hidden[subject].hides({})]
-        rows = [
-            [row for row in subject.rows(self.fields) if not hidden[subject].hides(row.stratum)]
-            for subject in subjects
-        ]
-        found = [
-            _with_drift(finding(own, name_criterion=len(self.criteria) > 1), each, hidden[each])
-            for each, own in zip(subjects, rows, strict=True)
-        ]
-        found.sort(key=lambda each: each.gravity, reverse=True)
-        ranked = (ranking(subject) for subject in subjects if not hidden[subject].ranking)
-        rankings = list(filter(None, ranked))
-        findings = [each.sentence for each in found] or [self._why_no_figures()]
-        mixes = [
-            at_mix(subject, field, shares)
-            for subject in subjects
-            if (field := self.mix_field)
-            and not any(hidden[subject].hides({field: name}) for name in shares if shares[name])
-        ]
-        listed = [self._disagreements(subject) for subject in everyone if not hidden[subject].items]
-        notes = [*self._notes(subjects), *(note for _, note in listed if note)]
+        results, findings, mixes, rankings = [], [], [], []
+        for subject in subjects:
+            hides = hidden[subject].hides
+            rows = [row for row in subject.rows(self.fields) if not hides(row.stratum)]
+            results += rows
+            summary = finding(rows, name_criterion=len(self.criteria) > 1)
+            findings.append(_with_drift(summary, subject, hidden[subject]))
+            if not hidden[subject].ranking and (ranked := ranking(subject)):
+                rankings.append(ranked)
+            field, shares = self.mix_field, self.shares
+            if field and not any(hides({field: name}) for name in shares if shares[name]):
+                mixes.append(at_mix(subject, field, shares))
+        findings.sort(key=lambda summary: summary.gravity, reverse=True)
+        sentences = [summary.sentence for summary in findings] or [self._why_no_figures()]
+
+        notes, disagreements = list(self._notes(subjects)), []
+        for subject in everyone:
+            if not hidden[subject].items:
+                listed, total = self._disagreements(subject)
+                disagreements += listed
+                if 0 < len(listed) < total:
+                    notes.append(
+                        f"{len(listed):,} of {subject.name}'s {total:,} disagreements are listed."
+                    )
         criteria = self.pool.definition.criteria
         return Report(
             set=self.pool.definition.name,
             source=self.pool.kind,
-            split="mixed" if len({each.split for each in everyone}) > 1 else self.split,
-            finding=findings[0],
-            findings=list(dict.fromkeys([*findings, *ranking_findings(rankings)])),
+            split="mixed" if len({split for _, split in self.shown}) > 1 else self.split,
+            finding=sentences[0],
+            findings=list(dict.fromkeys([*sentences, *ranking_findings(self.pool, rankings)])),
             criteria={
                 name: CriterionInfo.model_validate(criteria[name], from_attributes=True)
                 for name in self.criteria
             },
-            results=[row for own in rows for row in own],
-            raters=[each for name in self.criteria for each in self._raters(name, hidden)],
+            results=results,
+            raters=[row for name in self.criteria for row in self._raters(name, hidden)],
             mixes=mixes,
             rankings=rankings,
-            disagreements=[each for own, _ in listed for each in own],
+            disagreements=disagreements,
             notes=list(dict.fromkeys(notes)),
         )
 
@@ -201,16 +213,12 @@ class ReportPlan:
             if not (on_holdout and all(withheld.hides(row.stratum) for withheld in on_holdout))
         ]
 
-    def _disagreements(self, subject: Subject) -> tuple[list[Disagreement], str]:
-        """Those that are listed, and a note if there are more."""
-        stored, most = self.pool.kind == "store", self.request.disagreements
-        most = STORED_DISAGREEMENTS if stored and most is None else most
-        wrong = mistakes(
-            self.pool, subject.version, self.pool.within("tune" if stored else subject.split)
-        )
-        own = described(self.pool, subject.version, subject.name, wrong[:most], self.fields)
-        cut = f"{len(own):,} of {subject.name}'s {len(wrong):,} disagreements are listed."
-        return own, cut if 0 < len(own) < len(wrong) else ""
+    def _disagreements(self, subject: Subject) -> tuple[list[Disagreement], int]:
+        """Those that are listed, and how many there are."""
+        pool, version = self.pool, subject.version
+        split, most = listing(pool, self.request, subject.split)
+        wrong = mistakes(pool, version, pool.within(split))
+        return described(pool, version, subject.name, wrong[:most], self.fields), len(wrong)
 
     def _notes(self, subjects: Sequence[Subject]) -> Iterator[str]:
         yield from self.pool.notes
@@ -220,17 +228,17 @@ class ReportPlan:
         named = [plain_name(self.pool, judge) for judge in self.request.judges]
         if idle := [name for name in named or self.pool.definition.judges if name not in graded]:
             yield f"No verdicts yet from {joined(idle)}."
-        for each in subjects:
-            if not each.version.matches(self.pool.definition):
-                yield f"The verdicts of {each.name} predate its present configuration or rubric."
+        for subject in subjects:
+            if not subject.version.matches(self.pool.definition):
+                yield f"The verdicts of {subject.name} predate its present configuration or rubric."
         if self.pool.kind == "store" and self.split != "tune":
             tune = counted(int(self.pool.within("tune").sum()), "item")
             yield f"Disagreements are listed from the tune split only, which has {tune}."
 
 
-def _with_drift(found: ReportFinding, subject: Subject, withheld: Withheld) -> ReportFinding:
+def _with_drift(summary: ReportFinding, subject: Subject, withheld: Withheld) -> ReportFinding:
     shift = significant_shift(subject)
     if shift is None or withheld.hides(shift.stratum):
-        return found
+        return summary
     drift = f"{shift.sentence(subject.name)} These figures say nothing of them, so label some."
-    return found._replace(sentence=f"{found.sentence} {drift}")
+    return summary._replace(sentence=f"{summary.sentence} {drift}")

@@ -132,12 +132,13 @@ class SystemFigures(Result):
 
 class Ranking(Result):
     """Whether a judge orders systems as people do. Each of `reversed` is a pair of systems,
-    people's better one first, that the judge puts the other way round."""
+    people's better one first, that the judge puts the other way round. `measure` names the
+    score: "pass rate", "win rate", "mean grade" or "none"."""
 
     judge: str
     role: JudgeRole
     criterion: str
-    measure: Literal["pass rate", "win rate", "mean grade", "none"]
+    measure: str
     systems: list[SystemFigures]
     same_order: bool | None
     reversed: list[tuple[str, str]]
@@ -195,10 +196,10 @@ class Report(Result):
         self, judge: str | None = None, criterion: str | None = None, **stratum: str
     ) -> JudgeFigures:
         """The first result that fits, as in `report.result("gpt-4", answer_length="long")`."""
-        for each in self.results:
-            named = judge in (None, each.judge) and criterion in (None, each.criterion)
-            if named and each.stratum == stratum:
-                return each
+        for row in self.results:
+            named = judge in (None, row.judge) and criterion in (None, row.criterion)
+            if named and row.stratum == stratum:
+                return row
         raise KeyError((judge, criterion, stratum))
 
 

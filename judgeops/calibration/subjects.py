@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,10 +19,11 @@ from judgeops.model.identity import fold
 from judgeops.model.limit import Limit
 from judgeops.model.pool import Pool
 from judgeops.model.records import Split
+from judgeops.model.scales import Scale
 from judgeops.model.verdicts import MISSING
 from judgeops.model.versions import JudgeVersion
 from judgeops.results import Figure
-from judgeops.stats.estimate import Estimate
+from judgeops.stats.estimate import Estimate, FigureName
 
 _FEW_FAMILIES = 30
 """With fewer, a reader should be told why many labels give wide intervals."""
@@ -48,6 +50,10 @@ class Subject:
     def criterion(self) -> Criterion:
         return self.pool.definition.criteria[self.version.criterion]
 
+    @property
+    def scale(self) -> Scale:
+        return self.criterion.answer_scale
+
     @cached_property
     def estimates(self) -> Estimates:
         items = self.split if self.within is None else self.within
@@ -57,8 +63,8 @@ class Subject:
         """All items first, then each field's strata."""
         yield {}, self.estimates.overall
         for field in fields:
-            for value, found in self.estimates.by(field).items():
-                yield {field: value}, found
+            for value, estimated in self.estimates.by(field).items():
+                yield {field: value}, estimated
 
     def limits(self, stratum: Stratum) -> dict[LimitName, Limit]:
         rates: tuple[LimitName, ...] = ("false_pass", "false_failure")
@@ -67,10 +73,14 @@ class Subject:
         return {name: limit(name, self.version.criterion, stratum) for name in names}
 
     def rows(self, fields: Sequence[str]) -> list[JudgeFigures]:
-        return [self._row(stratum, found) for stratum, found in self.strata(fields)]
+        return [self._row(stratum, estimated) for stratum, estimated in self.strata(fields)]
 
-    def _row(self, stratum: Stratum, found: Estimate) -> JudgeFigures:
-        values, counts, table = self.criterion.values, found.counts, found.table[:-1, :-1]
+    def figures(self, estimated: Estimate) -> dict[str, Figure]:
+        """The figures that apply to the scale."""
+        return {name: estimated.figure(cast(FigureName, name)) for name in self.scale.figures}
+
+    def _row(self, stratum: Stratum, estimated: Estimate) -> JudgeFigures:
+        values, counts, table = self.criterion.values, estimated.counts, estimated.table[:-1, :-1]
         return JudgeFigures(
             judge=self.name,
             role=self.role,
@@ -78,14 +88,14 @@ class Subject:
             stratum=stratum,
             version=self.version.id,
             split=self.split,
-            items=found.items,
-            labelled=found.labelled,
-            unresolved=found.unresolved + int(counts[-1, :-1].sum()),
-            unresolved_verdicts=found.unresolved,
+            items=estimated.items,
+            labelled=estimated.labelled,
+            unresolved=estimated.unresolved + int(counts[-1, :-1].sum()),
+            unresolved_verdicts=estimated.unresolved,
             unresolved_labels=int(counts[-1].sum()),
-            coverage=found.coverage,
-            **main_figures(found),
-            recall={value: found.recall(index) for index, value in enumerate(values)},
+            coverage=estimated.coverage,
+            **self.figures(estimated),
+            recall={value: estimated.recall(index) for index, value in enumerate(values)},
             confusion=Confusion(
                 values=list(values),
                 counts=counts[:-1, :-1].tolist(),
@@ -95,29 +105,17 @@ class Subject:
         )
 
 
-def main_figures(found: Estimate) -> dict[str, Figure]:
-    figures = {
-        "false_pass": found.figure("false_pass"),
-        "false_failure": found.figure("false_failure"),
-        "kappa": found.figure("kappa"),
-        "agreement": found.figure("agreement"),
-        "pass_rate": found.figure("pass_rate"),
-    }
-    ordinal = {"weighted_kappa": found.figure("weighted_kappa")} if found.scale.ordinal else {}
-    return figures | ordinal
-
-
 def version_name(pool: Pool, version: JudgeVersion) -> str:
     """The judge's name for its current version, else a NAME@VERSION that finds this one.
     An evaluation judge's model stays unnamed."""
     known = pool.versions_of(version.judge, version.criterion)
     if known[-1].id == version.id:
         return version.judge
-    sealed = pool.definition.judges[version.judge].role == "evaluation"
-    for name in () if sealed else filter(None, (version.tag, version.served_model)):
-        named = [each.id for each in known if name in (each.tag, each.served_model)]
-        if named == [version.id] and len(name) <= size_limits.NAME_LENGTH:
-            return f"{version.judge}@{name}"
+    if pool.definition.judges[version.judge].role != "evaluation":
+        for name in filter(None, (version.tag, version.served_model)):
+            named = [other.id for other in known if name in (other.tag, other.served_model)]
+            if named == [version.id] and len(name) <= size_limits.NAME_LENGTH:
+                return f"{version.judge}@{name}"
     return f"{version.judge}@{version.id[:8]}"
 
 
@@ -135,23 +133,23 @@ def chosen_criteria(pool: Pool, names: Sequence[str]) -> list[str]:
 
 def chosen_versions(pool: Pool, judge: str, criteria: Sequence[str]) -> list[JudgeVersion]:
     """A judge's version on each criterion that it has graded. An id names one criterion's."""
-    found, refusal = [], None
+    versions, errors = [], []
     for criterion in criteria:
         try:
-            found.append(pool.version(judge, criterion))
+            versions.append(pool.version(judge, criterion))
         except NotFoundError as error:
-            refusal = refusal or error
-    if refusal and not found:
-        raise refusal
-    return [version for version in found if version]
+            errors.append(error)
+    if errors and not versions:
+        raise errors[0]
+    return [version for version in versions if version]
 
 
 def chosen_fields(pool: Pool, names: Sequence[str]) -> list[str]:
-    """Fields as the set spells them. None means the declared strata."""
+    """Fields as the set spells them, by default the declared strata."""
     spelled = {fold(name): name for name in (*pool.field_names, *pool.definition.strata)}
     fields = [spelled.get(fold(name), name) for name in names or pool.definition.strata]
     for field in fields:
-        pool.field(field)
+        pool.field(field)  # raises if the field is unknown or has too many values
     return list(dict.fromkeys(fields))
 
 
@@ -184,7 +182,7 @@ def label_notes(pool: Pool, criteria: Sequence[str], subjects: Sequence[Subject]
         )
     for subject in subjects:
         yield from subject.estimates.notes
-    if any(each.estimates.assumed_random for each in subjects):
+    if any(subject.estimates.assumed_random for subject in subjects):
         yield (
             "Labels that came without a recorded draw are assumed to be a random sample within "
             "each stratum and verdict."

@@ -50,6 +50,7 @@ def where(stratum: Mapping[str, str]) -> str:
 
 
 def is_simulated(rater: str) -> bool:
+    """Labels do not record this, so the rater's name must say it."""
     return "simulated" in fold(rater) or fold(rater).startswith(("sim-", "sim_"))
 
 
@@ -72,8 +73,7 @@ def joined(names: Iterable[str], most: int = 6) -> str:
 
 def command(words: str, set_name: str, **options: object) -> str:
     """A command to suggest, quoted so that pasting it into a shell is safe."""
-    flags = [
-        f"--{name}" if value is True else f"--{name} {shlex.quote(str(value))}"
-        for name, value in options.items()
-    ]
-    return f"`{' '.join(['judgeops', words, shlex.quote(set_name), *flags])}`"
+    arguments = ["judgeops", words, shlex.quote(set_name)]
+    for name, value in options.items():
+        arguments.append(f"--{name}" if value is True else f"--{name} {shlex.quote(str(value))}")
+    return f"`{' '.join(arguments)}`"
