@@ -9,7 +9,7 @@ import judgeops
 from benchmarks.harness import scratch
 from judgeops import testing
 from judgeops.cli.root import cli
-from judgeops.jobs.work import JOBS
+from judgeops.jobs.due import JOBS
 from judgeops.settings import Settings
 from judgeops.workspace import Workspace
 from labeling_ui.app import create_app

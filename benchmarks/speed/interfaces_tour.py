@@ -16,8 +16,7 @@ from benchmarks.speed.interfaces_web import WebTour
 from benchmarks.speed.large_set import label_last_round
 from judgeops.access import OPERATOR
 from judgeops.drift.monitors import request_check
-from judgeops.drift.watch import Watch
-from judgeops.jobs.work import JOBS, Job, current_work
+from judgeops.jobs.due import Job, due_jobs, perform
 from judgeops.testing import assert_fit, require_fit
 from judgeops.workspace import Workspace
 from tests.support.judge_server import JudgeServer
@@ -127,17 +126,15 @@ class Tour:
             self._due_jobs()
             self._endpoint.answer = lambda request, answer=answer: answer
             request_check(self._workspace, OPERATOR, SET, "second")
-            self._job(Job("check", Watch.named(self._workspace, SET, "second").row.id))
+            self._due_jobs()
         self._due_jobs()
 
     def _due_jobs(self) -> None:
-        with self._workspace.db.read() as session:
-            jobs = current_work(session).jobs
-        for job in jobs:
+        for job in due_jobs(self._workspace):
             self._job(job)
 
     def _job(self, job: Job) -> None:
-        self._timings.call(f"job {job.kind}", partial(JOBS[job.kind], self._workspace, job.subject))
+        self._timings.call(f"job {job.kind}", partial(perform, self._workspace, job))
 
     def _move(self, spare_database: str) -> None:
         self._cli(f"holdout retire {SET} calibration/1")

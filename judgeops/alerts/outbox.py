@@ -1,8 +1,12 @@
-"""The outbox. A delivery is marked only after it was sent, so a crash can repeat one, under the
-same id, and cannot lose one."""
+"""The outbox: an alert is saved in the transaction of the change that it reports, and sent later.
+
+A delivery is marked only after it was sent. So a crash can repeat an alert, under the same id, but
+cannot lose one.
+"""
 
 from collections.abc import Sequence
 from datetime import datetime, timedelta
+from typing import Self
 
 from sqlmodel import Session, col, select
 
@@ -16,15 +20,16 @@ from judgeops.settings import Settings
 from judgeops.store.tables.drift import DeliveryRow, MonitorRow
 from judgeops.workspace import Workspace
 
-EVERY_CHANNEL = ""
-"""Stands for all configured alerts while `config.toml` cannot be read."""
+CHANNEL_LOCK = "alerts"
 
+_ALL_CHANNELS = ""
+"""A placeholder, saved while `config.toml` cannot be read and replaced once it can."""
 _FIRST_WAIT, _LONGEST_WAIT = timedelta(seconds=2), timedelta(minutes=15)
-_PENDING = select(DeliveryRow).where(col(DeliveryRow.next_attempt).is_not(None))
 
 
 class Delivery(Result):
-    """`problem` is that of the last attempt. One with neither time will not be tried again."""
+    """`problem` is that of the last attempt. With neither `delivered` nor `next_attempt`, it has
+    failed for good."""
 
     alert_id: str
     type: str
@@ -36,9 +41,8 @@ class Delivery(Result):
     problem: str | None
 
     @classmethod
-    def of(cls, row: DeliveryRow) -> "Delivery":
-        own = set(cls.model_fields) - {"type"}
-        return cls(**{name: getattr(row, name) for name in own}, type=row.alert["type"])
+    def of(cls, row: DeliveryRow) -> Self:
+        return cls(**row.model_dump(include=set(cls.model_fields)), type=row.alert["type"])
 
 
 class SentAlerts(Result):
@@ -47,43 +51,51 @@ class SentAlerts(Result):
 
 def save_alert(session: Session, settings: Settings, monitor: MonitorRow, alert: Alert) -> None:
     names = monitor.options["alerts"]
-    for name in _configured(settings) if names is None else names:
-        session.add(
-            DeliveryRow(
-                alert_id=alert.id,
-                channel=name,
-                monitor_id=monitor.id,
-                incident_id=alert.incident,
-                alert=alert.to_dict(),
-                next_attempt=now(),
-            )
+    if names is None:
+        names = _configured_channels(settings)
+    session.add_all(
+        DeliveryRow(
+            alert_id=alert.id,
+            channel=name,
+            monitor_id=monitor.id,
+            incident_id=alert.incident,
+            alert=alert.to_dict(),
+            next_attempt=now(),
         )
+        for name in names
+    )
 
 
-def due_channels(session: Session) -> set[str]:
-    return {row.channel for row in _first_in_line(session.exec(_PENDING).all()) if _is_due(row)}
+def due_channels(session: Session) -> list[str]:
+    return sorted({row.channel for row in _sendable(session) if _is_due(row)})
 
 
 def deliver_due(workspace: Workspace, channel: str) -> None:
+    """For a worker that holds the channel's lock."""
     _deliver(workspace, channel, None)
 
 
 def deliver_now(workspace: Workspace, monitor_id: str) -> None:
     """Try each of a monitor's pending deliveries, without waiting for its next attempt."""
-    _deliver(workspace, EVERY_CHANNEL, monitor_id)
-    with workspace.db.read() as session:
-        rows = session.exec(_PENDING.where(DeliveryRow.monitor_id == monitor_id)).all()
-    for channel in sorted({row.channel for row in rows} - {EVERY_CHANNEL}):
-        _deliver(workspace, channel, monitor_id)
+    tried: set[str] = set()
+    while True:
+        with workspace.db.read() as session:
+            pending = {row.channel for row in _sendable(session, monitor_id=monitor_id)} - tried
+        if not pending:
+            return
+        channel = min(pending)  # _ALL_CHANNELS comes first, and adds deliveries to the others
+        tried.add(channel)
+        with workspace.db.exclusive(CHANNEL_LOCK, channel, doing=f"sending alerts to {channel!r}"):
+            _deliver(workspace, channel, monitor_id)
 
 
 def send_test_alert(
     workspace: Workspace, actor: Actor, names: Sequence[str] | None = None
 ) -> SentAlerts:
-    """One attempt on each named alert, or on all. Nothing is stored or retried."""
+    """Make one attempt on each named channel, or on all. Nothing is stored or retried."""
     actor.require("lead", "send a test alert")
-    chosen = require_channels(workspace.settings, tuple(names) if names else None)
-    if not chosen:
+    names = require_channels(workspace.settings, tuple(names) if names else None)
+    if not names:
         raise InputError(
             "No alert is configured. Add an [alerts.NAME] table, with `webhook` or `apprise`, "
             "to config.toml in JUDGEOPS_HOME."
@@ -96,7 +108,7 @@ def send_test_alert(
         next_step="There is nothing to do. Drift alerts will arrive the same way.",
         path="/",
     )
-    failures = {name: send(workspace.settings, name, alert) for name in chosen}
+    failures = {name: send(workspace.settings, name, alert) for name in names}
     return SentAlerts(
         deliveries=[
             Delivery(
@@ -113,50 +125,51 @@ def send_test_alert(
     )
 
 
-def _configured(settings: Settings) -> list[str]:
+def _configured_channels(settings: Settings) -> list[str]:
     try:
         return list(channels(settings))
     except InputError:
-        return [EVERY_CHANNEL]
+        return [_ALL_CHANNELS]
 
 
 def _is_due(row: DeliveryRow) -> bool:
     return row.next_attempt is not None and row.next_attempt <= now()
 
 
-def _first_in_line(pending: Sequence[DeliveryRow]) -> list[DeliveryRow]:
-    """An incident's end never overtakes its opening on a channel."""
-    first: dict[tuple[str, str], DeliveryRow] = {}
-    for row in sorted(pending, key=lambda row: row.time):
-        first.setdefault((row.channel, row.incident_id or row.alert_id), row)
-    return list(first.values())
+def _sendable(session: Session, **columns: str) -> list[DeliveryRow]:
+    """Each incident's oldest pending delivery on each channel, so that alerts arrive in order."""
+    query = select(DeliveryRow).filter_by(**columns).order_by(col(DeliveryRow.time))
+    oldest: dict[tuple[str, str], DeliveryRow] = {}
+    for row in session.exec(query.where(col(DeliveryRow.next_attempt).is_not(None))):
+        oldest.setdefault((row.channel, row.incident_id or row.alert_id), row)
+    return list(oldest.values())
 
 
 def _deliver(workspace: Workspace, channel: str, monitor_id: str | None) -> None:
+    """Make one attempt at each of the monitor's deliveries, or with no monitor at each due one."""
     tried: set[str] = set()
-
-    def wanted(row: DeliveryRow) -> bool:
-        ready = row.monitor_id == monitor_id if monitor_id else _is_due(row)
-        return ready and row.alert_id not in tried
-
-    with workspace.db.exclusive("alerts", channel, doing=f"sending alerts to {channel!r}"):
-        while True:
-            with workspace.db.read() as session:
-                pending = session.exec(_PENDING.where(DeliveryRow.channel == channel)).all()
-            if (row := next(filter(wanted, _first_in_line(pending)), None)) is None:
-                return
-            tried.add(row.alert_id)
-            _attempt(workspace, row)
+    while True:
+        with workspace.db.read() as session:
+            rows = [row for row in _sendable(session, channel=channel) if row.alert_id not in tried]
+        if monitor_id:
+            rows = [row for row in rows if row.monitor_id == monitor_id]
+        else:
+            rows = [row for row in rows if _is_due(row)]
+        if not rows:
+            return
+        tried.add(rows[0].alert_id)
+        _attempt(workspace, rows[0])
 
 
 def _attempt(workspace: Workspace, row: DeliveryRow) -> None:
-    if row.channel == EVERY_CHANNEL and (names := _configured(workspace.settings)) != [row.channel]:
-        with workspace.db.write() as session:
-            session.add_all(
-                DeliveryRow(**row.model_dump(exclude={"channel"}), channel=name) for name in names
-            )
-            session.delete(row)
-        return
+    if row.channel == _ALL_CHANNELS:
+        names = _configured_channels(workspace.settings)
+        if names != [_ALL_CHANNELS]:
+            values = row.model_dump(exclude={"channel"})
+            with workspace.db.write() as session:
+                session.add_all(DeliveryRow(**values, channel=name) for name in names)
+                session.delete(row)
+            return
     failure = send(workspace.settings, row.channel, Alert.model_validate(row.alert))
     wait = min(_FIRST_WAIT * 2 ** min(row.attempts, 20), _LONGEST_WAIT)
     row.attempts += 1

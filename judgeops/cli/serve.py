@@ -52,7 +52,7 @@ def serve_forever(
 ) -> None:
     """Serve until interrupted or terminated. `ready` gets the address once it listens."""
     from judgeops.accounts.address import remember_address
-    from judgeops.jobs.engine import start_in_background
+    from judgeops.jobs.worker import start_in_background
     from labeling_ui.server import Server
 
     server = Server(workspace, host, port)

@@ -17,11 +17,11 @@ def worker() -> None:
     Example:
       JUDGEOPS_DATABASE_URL=postgresql://HOST/judgeops judgeops worker
     """
-    from judgeops.jobs.engine import Engine
+    from judgeops.jobs.worker import Worker
 
     workspace = open_workspace(despite_url=True)
     place = "SQLite" if workspace.db.is_sqlite else "PostgreSQL"
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with suppress(KeyboardInterrupt):
         say(f"Working on {place}. Stop with Ctrl-C.")
-        Engine(workspace).run()
+        Worker(workspace).run()

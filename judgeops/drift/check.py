@@ -50,25 +50,17 @@ def check_drift(
         return follow_up(watch, *run_check(watch, verdicts))
 
 
-def check_if_due(workspace: Workspace, monitor_id: str) -> None:
-    """For the scheduler. Of several workers that come for one check, the first does it."""
-    with Watch.by_id(workspace, monitor_id).locked() as watch:
-        if watch.row.paused or watch.row.due > now():
-            return
-        if watch.row.attempts < MOST_ATTEMPTS:
-            with workspace.db.write() as session:
-                watch.save(session, attempts=watch.row.attempts + 1)
-            run_check(watch, None)
-        else:
-            cut_short = f"The check was cut short {MOST_ATTEMPTS} times, as by a crash."
-            _save_failure(watch, Failures([cut_short]))
-
-
-def continue_incident(workspace: Workspace, monitor_id: str) -> None:
-    """For the scheduler, when an incident's time has come or its set has changed."""
-    with Watch.by_id(workspace, monitor_id).locked() as watch:
-        incident = watch.open_incident()
-        recalibrate(watch, look=bool(incident and incident.resume))
+def run_scheduled_check(workspace: Workspace, monitor_id: str) -> None:
+    """For a worker that holds the monitor's lock. The attempt is counted before any call is made,
+    so that a check which kills its process is not repeated for ever."""
+    watch = Watch.by_id(workspace, monitor_id)
+    if watch.row.attempts < MOST_ATTEMPTS:
+        with workspace.db.write() as session:
+            watch.save(session, attempts=watch.row.attempts + 1)
+        run_check(watch, None)
+    else:
+        cut_short = f"The check was cut short {MOST_ATTEMPTS} times, as by a crash."
+        _save_failure(watch, Failures([cut_short]))
 
 
 def run_check(

@@ -27,6 +27,8 @@ from judgeops.store.sets import get_set
 from judgeops.store.tables.drift import BaselineRow, IncidentRow, MonitorRow
 from judgeops.workspace import Workspace
 
+MONITOR_LOCK = "drift-check"
+
 
 @dataclass(frozen=True)
 class Watch:
@@ -75,9 +77,8 @@ class Watch:
     @contextmanager
     def locked(self) -> Iterator[Self]:
         with self.workspace.db.exclusive(
-            "drift-check",
-            self.set_name,
-            self.judge,
+            MONITOR_LOCK,
+            self.row.id,
             doing=f"checking {self.judge!r} on the set {self.set_name!r}",
         ):
             yield self.fresh()

@@ -1,1 +1,1 @@
-"""Durable background work: scheduled checks, recalibration, deliveries and long judge runs."""
+"""Background work: scheduled checks, recalibration, alert deliveries and long judge runs."""

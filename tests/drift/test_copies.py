@@ -5,8 +5,8 @@ import shutil
 import pytest
 from sqlmodel import select
 
-from judgeops.jobs.work import DueWork, current_work
-from judgeops.store.tables.drift import DoubtRow
+from judgeops.jobs.due import due_jobs
+from judgeops.store.tables.drift import DoubtRow, MonitorRow
 from judgeops.workspace import Workspace
 from tests.support.drift import FLORID, add, erring, label_until_it_ends, tickets
 
@@ -40,7 +40,8 @@ def test_an_open_incident_travels_and_starts_nothing(monitored, server, receiver
     assert "answers differently" in gate["reasons"][0]
     assert run("check", "--renew")[0] == 4
     with Workspace() as copy, copy.db.read() as session:
-        assert current_work(session) == DueWork({}, [])
+        assert not due_jobs(copy)
+        assert not session.exec(select(MonitorRow)).all()
     assert (len(server.requests), receiver.types) == (calls, ["incident.opened"])
     assert run("drift baseline")[1]["incident"]["stage"] == "fit"
     assert (run("drift check")[0], run("check")[0]) == (0, 0)

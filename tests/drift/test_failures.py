@@ -13,7 +13,7 @@ from judgeops.drift import outputs
 from judgeops.drift.check import check_drift
 from judgeops.drift.monitors import request_check
 from judgeops.drift.recalibration import steps as recalibration
-from judgeops.jobs import work
+from judgeops.jobs import due
 from judgeops.model.identity import now
 from judgeops.store.tables.drift import IncidentRow
 from tests.support.drift import (
@@ -43,12 +43,11 @@ class Killed(BaseException):
 def work_for(workspace, monkeypatch, rounds, after=timedelta(minutes=16)):
     """Do what a worker would, with time enough for any retry between the rounds."""
     for _ in range(rounds):
-        with monkeypatch.context() as patch, workspace.db.read() as session:
-            patch.setattr(work, "now", lambda: now() + after)
-            jobs = work.current_work(session).jobs
-        for job in jobs:
-            with suppress(Killed):
-                work.JOBS[job.kind](workspace, job.subject)
+        with monkeypatch.context() as patch:
+            patch.setattr(due, "now", lambda: now() + after)
+            for job in due.due_jobs(workspace):
+                with suppress(Killed):
+                    due.perform(workspace, job)
 
 
 def test_a_judge_that_breaks_while_an_incident_waits_for_labels_is_reported_once(

@@ -2,23 +2,28 @@
 
 import signal
 import threading
+import time
+from datetime import timedelta
 
 import httpx
+import pytest
+from sqlmodel import select
 
 from judgeops.access import OPERATOR
+from judgeops.jobs.due import due_jobs, perform
 from judgeops.jobs.judge_runs import enqueue_judge_run, judge_runs
-from judgeops.sets.opening import open_pool
 from judgeops.settings import Settings
+from judgeops.store.tables.drift import MonitorRow
 from judgeops.workspace import Workspace
 from tests.support.drift import (
     Mailbox,
     add,
     configure_alert,
     erring,
+    label_last_round,
     store_tickets,
     tickets,
     timeline,
-    true_labels,
     wait_until,
 )
 from tests.support.judged_sets import DEVELOPER
@@ -124,15 +129,45 @@ def test_two_workers_on_postgresql_open_one_incident_and_one_outlives_the_other(
     assert len(receiver.requests) == 2
 
 
-def test_a_worker_decides_once_the_labels_are_in(workspace, monitored, receiver, run, spawn):
+@pytest.mark.parametrize("database", ["sqlite", "postgresql"])
+def test_checks_missed_during_downtime_run_once_among_workers_and_survive_a_kill(
+    request, database, monkeypatch, monitored, server, spawn
+):
+    if database == "postgresql":
+        monkeypatch.setenv("JUDGEOPS_DATABASE_URL", request.getfixturevalue("postgres_url"))
+    with Workspace(Settings.from_environment()) as workspace:
+        monitored("--schedule", "0 0 29 2 *", into=workspace)
+        with workspace.db.write() as session:
+            session.exec(select(MonitorRow)).one().due -= timedelta(days=5000)
+        (missed,) = due_jobs(workspace)
+        server.answer, checking, release = holding(server.answer, after=0)
+        first = spawn("worker")
+        assert checking.wait(120)
+        perform(workspace, missed)  # returns at once, since the worker has it
+        for other in (spawn("worker"), spawn("worker")):
+            assert "Working on" in other.stdout.readline()
+        first.kill()
+        first.wait()
+        release.set()
+        wait_until(lambda: not due_jobs(workspace))
+        perform(workspace, missed)
+        time.sleep(3)
+        assert [check.status for check in timeline(workspace).checks] == ["clear", "baseline"]
 
+
+def test_a_worker_decides_once_the_labels_are_in(workspace, monitored, receiver, run, spawn):
     monitored()
     add(workspace, items=tickets(range(200, 400), topic=lambda n: "a"))
     assert run("drift check")[1]["incident"]["stage"] == "labelling"
     spawn("worker")
-    pool = open_pool(workspace, "tickets")
-    add(workspace, labels=true_labels(item.id for item in pool.items(pool.rounds[0].drawn)))
-    wait_until(lambda: len(receiver.accepted) == 2)
+
+    def label_what_is_asked():
+        """The draw is random, and now and then leaves the gate in need of a second round."""
+        label_last_round(workspace)
+        time.sleep(1)
+        return len(receiver.accepted) == 2
+
+    wait_until(label_what_is_asked)
     assert run("check")[0] == 0
 
 

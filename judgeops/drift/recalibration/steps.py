@@ -45,6 +45,7 @@ from judgeops.model.identity import digest, new_id, now
 from judgeops.model.pool import Pool
 from judgeops.store.sets import get_set, label_stamp
 from judgeops.store.tables.drift import IncidentRow
+from judgeops.workspace import Workspace
 
 RETRY = timedelta(minutes=15)
 """How soon work is tried again after an outage."""
@@ -83,6 +84,13 @@ _HELD_UP = _Wait(
 
 def set_stamp(session: Session, set_id: int) -> str:
     return digest(get_set(session, set_id).revision, label_stamp(session, set_id))
+
+
+def continue_incident(workspace: Workspace, monitor_id: str) -> None:
+    """For a worker that holds the monitor's lock."""
+    watch = Watch.by_id(workspace, monitor_id)
+    incident = watch.open_incident()
+    recalibrate(watch, look=bool(incident and incident.resume))
 
 
 def recalibrate(watch: Watch, *, look: bool = True) -> str | None:

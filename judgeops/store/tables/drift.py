@@ -1,7 +1,4 @@
-"""Monitors with their baselines, checks and incidents, and the outbox of their alerts.
-
-These tables are the record. The job engine holds nothing that cannot be rebuilt from them.
-"""
+"""Monitors with their baselines, checks and incidents, and the outbox of their alerts."""
 
 from datetime import datetime
 from typing import Any

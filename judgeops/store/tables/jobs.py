@@ -1,4 +1,4 @@
-"""Work that someone asked the job engine to do."""
+"""Work that someone asked a worker to do."""
 
 from datetime import datetime
 from typing import Any
