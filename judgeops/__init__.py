@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from judgeops._api import calibrate, check, compare_judges
     from judgeops._scoring import compare, score
     from judgeops.calibration.results import JudgeComparison, Report
+    from judgeops.client import Client
     from judgeops.errors import (
         ForbiddenError,
         InputError,
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "Check",
+    "Client",
     "Figure",
     "ForbiddenError",
     "InputError",
@@ -50,6 +52,7 @@ __all__ = [
 
 _EXPORTS = {
     "Check": "gate.results",
+    "Client": "client",
     "Figure": "results",
     "ForbiddenError": "errors",
     "InputError": "errors",

@@ -1,25 +1,20 @@
-"""The Python entrance. It finds where a source lives, and calls the operation there."""
+"""`calibrate`, `check` and `compare_judges`: a file is read here, and a stored set goes through
+the client. Each imports only what its source needs."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any, NamedTuple
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 from judgeops.access import OPERATOR
 from judgeops.calibration.requests import ReportRequest
 from judgeops.calibration.results import JudgeComparison, Report
+from judgeops.client import Client
 from judgeops.errors import InputError
 from judgeops.files.options import ReadOptions, read_options
 from judgeops.gate.results import Check
-from judgeops.model.pool import Pool
+from judgeops.model.identity import fold
 from judgeops.model.records import Split
-from judgeops.remote.sources import on_server
-from judgeops.sets.sources import open_source, stored_name
-from judgeops.settings import Settings
+from judgeops.sets.sources import open_files, refuse_file_options
 from judgeops.validation import validated
-
-if TYPE_CHECKING:
-    from judgeops.remote.client import Remote
-    from judgeops.workspace import Workspace
 
 Names = str | Sequence[str] | None
 
@@ -51,17 +46,14 @@ def calibrate(
     """
     options = _options(table, human, judge, by, family, criterion)
     request = _request(options, criterion, split=split, mix=mix, disagreements=disagreements)
-    with _located(source, options) as (pool, workspace, remote):
-        if remote:
-            return remote.report(source, request)
-        if workspace:
-            from judgeops.holdout.report import report_set
+    with Client() as client:
+        if name := _stored_name(client, source, options):
+            from judgeops.operations import calibration
 
-            return report_set(workspace, OPERATOR, source, request)
-        from judgeops.calibration.report import report_pool
+            return client.call(calibration.report, name, **_query(request))
+    from judgeops.calibration.report import report_pool
 
-        assert pool
-        return report_pool(pool, request)
+    return report_pool(open_files(source, options), request)
 
 
 def check(
@@ -79,7 +71,7 @@ def check(
     """Whether a judge is fit, unfit, undecided or stale. The arguments are those of `calibrate`.
 
     `run` holds outputs that are about to be graded: if they are unlike the labelled items, the
-    answer is stale. With `renew`, a stored set's certificate is set aside and decided afresh.
+    answer is stale. `renew` discards a stored set's certificate and asks the gate again.
     """
     from judgeops.files.items import read_items
     from judgeops.gate.decision import check_pool, with_drift
@@ -89,29 +81,33 @@ def check(
     options = _options(table, human, judge, by, family, criterion)
     if len(options.judge) > 1:
         raise InputError("Check one judge at a time.")
-    name, criteria = next(iter(options.judge), None), _request(options, criterion).criteria
+    judge, criteria = next(iter(options.judge), None), _request(options, criterion).criteria
     outputs = None if run is None else Spool(item_size, read_items(run))
-    with _located(source, options) as (pool, workspace, remote):
-        if options.by and (remote or workspace):
-            _require_declared(pool, options.by)
-        if remote:
-            return remote.check(source, name, criteria=criteria, renew=renew, outputs=outputs)
-        assert pool
-        if workspace:
-            from judgeops.holdout.check import check_set
+    with Client() as client:
+        if name := _stored_name(client, source, options):
+            from judgeops.operations import calibration
 
-            answer = check_set(workspace, OPERATOR, source, name, criteria=criteria, renew=renew)
-        elif renew:
-            raise InputError("Only a stored set has certificates to renew. Leave out --renew.")
-        else:
-            answer = check_pool(pool, name, by=options.by, criteria=criteria)
-        if outputs is None:
-            return answer
-        from judgeops.calibration.subjects import plain_name
-        from judgeops.drift.outputs import check_outputs
+            if options.by:
+                _require_declared(client, name, options.by)
+            return client.call(
+                calibration.check,
+                name,
+                judge=judge,
+                criteria=criteria,
+                renew=renew,
+                outputs=outputs,
+            )
+    pool = open_files(source, options)
+    if renew:
+        raise InputError("Only a stored set has certificates to renew. Leave out --renew.")
+    result = check_pool(pool, judge, by=options.by, criteria=criteria)
+    if outputs is None:
+        return result
+    from judgeops.calibration.subjects import plain_name
+    from judgeops.drift.outputs import check_outputs
 
-        found = check_outputs(pool, OPERATOR, plain_name(pool, name), outputs, workspace)
-        return with_drift(answer, found.reasons, found.notes)
+    drift = check_outputs(pool, OPERATOR, plain_name(pool, judge), outputs)
+    return with_drift(result, drift.reasons, drift.notes)
 
 
 def compare_judges(
@@ -130,66 +126,59 @@ def compare_judges(
     options = _options(table, human, judge, by, family, criterion)
     if len(options.judge) not in (1, 2):
         raise InputError("Give --judge twice, baseline first, or once for its last two versions.")
-    baseline, candidate = options.judge[0] if options.judge[1:] else None, options.judge[-1]
+    baseline = options.judge[0] if len(options.judge) == 2 else None
+    candidate = options.judge[-1]
     request = _request(options, criterion, split=split)
-    with _located(source, options) as (pool, workspace, remote):
-        if remote:
-            return remote.compare_judges(source, baseline, candidate, request)
-        if workspace:
-            from judgeops.holdout.compare import compare_set
+    with Client() as client:
+        if name := _stored_name(client, source, options):
+            from judgeops.operations import calibration
 
-            return compare_set(workspace, OPERATOR, source, baseline, candidate, request)
-        from judgeops.calibration.compare_judges import compare_pool
+            query = _query(request) | {"baseline": baseline, "candidate": candidate}
+            return client.call(calibration.compare_judges, name, **query)
+    from judgeops.calibration.compare_judges import compare_pool
 
-        assert pool
-        return compare_pool(pool, baseline, candidate, request)
+    return compare_pool(open_files(source, options), baseline, candidate, request)
 
 
-class _Location(NamedTuple):
-    """A file has a pool, a stored set has a workspace too, and a server's set only a `remote`."""
-
-    pool: Pool | None = None
-    workspace: "Workspace | None" = None
-    remote: "Remote | None" = None
-
-
-@contextmanager
-def _located(source: Any, options: ReadOptions) -> Iterator[_Location]:
-    settings = Settings.from_environment()
-    if on_server(source, settings):
-        from judgeops.remote.client import Remote
-
-        with Remote(settings) as remote:
-            yield _Location(remote=remote)
-    elif stored_name(source):
-        from judgeops.workspace import Workspace
-
-        with Workspace(settings) as workspace:
-            yield _Location(open_source(source, options, workspace), workspace)
-    else:
-        yield _Location(open_source(source, options))
+def _stored_name(client: Client, source: Any, options: ReadOptions) -> str | None:
+    name = client.stored_name(source)
+    if name:
+        refuse_file_options(options)
+    return name
 
 
 def _options(
-    table: dict[str, Any], human: Names, judge: Names, by: Names, family: str | None, named: Names
+    table: dict[str, Any],
+    human: Names,
+    judge: Names,
+    by: Names,
+    family: str | None,
+    criteria: Names,
 ) -> ReadOptions:
-    """A table has one criterion, which takes the name that is given."""
-    criteria = [named] if isinstance(named, str) else list(named or ())
-    criterion = criteria[0] if len(criteria) == 1 else None
+    """A table has one criterion. If exactly one is asked for, that becomes its name."""
+    names = [criteria] if isinstance(criteria, str) else list(criteria or ())
+    criterion = names[0] if len(names) == 1 else None
     return read_options(
         **table, human=human, judge=judge, by=by, family=family, criterion=criterion
     )
 
 
 def _request(options: ReadOptions, criterion: Names, **rest: Any) -> ReportRequest:
-    given = {"judges": options.judge, "by": options.by, "criteria": criterion, **rest}
-    return validated(ReportRequest, {k: v for k, v in given.items() if v is not None}, "")
+    fields = {"judges": options.judge, "by": options.by, "criteria": criterion, **rest}
+    return validated(ReportRequest, {k: v for k, v in fields.items() if v is not None}, "")
 
 
-def _require_declared(pool: Pool | None, fields: Sequence[str]) -> None:
-    from judgeops.holdout.visibility import is_declared
+def _query(request: ReportRequest) -> dict[str, Any]:
+    """A request under the names that the API gives its fields."""
+    fields = request.model_dump(exclude={"judges", "criteria"})
+    return fields | {"judge": request.judges, "criterion": request.criteria}
 
-    if pool is None or not all(is_declared(pool, field) for field in fields):
+
+def _require_declared(client: Client, name: str, fields: Sequence[str]) -> None:
+    from judgeops.operations.sets import get_definition
+
+    strata = client.call(get_definition, name).strata
+    if not set(map(fold, fields)) <= set(map(fold, strata)):
         raise InputError(
             "A stored set is checked in the strata that it declares. Leave out --by, or add the "
             "field to `strata` in its set.toml and import that."

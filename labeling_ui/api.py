@@ -1,55 +1,41 @@
-"""Make a view an operation of the HTTP API, described by its own annotations."""
+"""Make a view a JSON route, whose annotations say how to read its request."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import wraps
-from typing import Any, get_type_hints
+from typing import Any
 
 from flask import Response
-from pydantic import BaseModel
 
+from judgeops.operations import API_PREFIX
 from labeling_ui import forms
 from labeling_ui.routing import Audience, allow
 
-PREFIX = "/api/v1"
+PREFIX = API_PREFIX
 
 
-@dataclass(frozen=True)
-class Operation:
-    """The shapes of a view's parameters of these names, and of what it returns."""
-
-    query: type[BaseModel] | None
-    body: type[BaseModel] | None
-    returns: Any
-    upload: bool
-
-
-def api(
-    audience: Audience, *, upload: bool = False
-) -> Callable[[Callable[..., Any]], Callable[..., Response]]:
+def api(audience: Audience) -> Callable[[Callable[..., Any]], Callable[..., Response]]:
     """A parameter `query` is read from the query string, and `body` from the JSON body.
 
-    With `upload`, the view reads multipart files called `file` through `forms.uploads`.
+    This is for routes that serve only the pages. Others belong in `judgeops.operations`.
     """
 
     def decorate(view: Callable[..., Any]) -> Callable[..., Response]:
-        hints = get_type_hints(view)
-        operation = Operation(hints.get("query"), hints.get("body"), hints.get("return"), upload)
+        query, body = view.__annotations__.get("query"), view.__annotations__.get("body")
 
         @allow(audience)
         @wraps(view)
         def respond(**arguments: Any) -> Response:
-            if operation.query:
-                arguments["query"] = forms.query(operation.query)
-            if operation.body:
-                arguments["body"] = forms.body(operation.body)
+            if query:
+                arguments["query"] = forms.query(query)
+            if body:
+                arguments["body"] = forms.body(body)
             result = view(**arguments)
             if isinstance(result, Response):
                 return result
             text = "{}" if result is None else result.model_dump_json()
             return Response(text, mimetype="application/json")
 
-        vars(respond)["operation"] = operation
+        vars(respond)["in_openapi"] = True
         return respond
 
     return decorate

@@ -48,7 +48,7 @@ def test_so_has_a_broken_installation(tmp_path, run, dependency):
 
 def test_and_a_crash_on_the_server(workspace, cli, monkeypatch, run):
     store(workspace, rows(**GOOD))
-    monkeypatch.setattr("labeling_ui.runs.routes.score_run", raising(MemoryError()))
+    monkeypatch.setattr("judgeops.operations.runs.score_run", raising(MemoryError()))
     with serving(workspace) as url:
         monkeypatch.setenv("JUDGEOPS_TOKEN", token(workspace, "developer"))
         monkeypatch.setenv("JUDGEOPS_URL", url)

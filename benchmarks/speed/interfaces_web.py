@@ -171,6 +171,7 @@ class WebTour:
         self._timings.request(self._lead, "POST", f"{_API}/withdrawals", json=leaver)
         drawn = open_pool(self._workspace, SET).rounds[1].info.id
         self._form(self._lead, f"{_SET}/holdout/rounds/{drawn}/retire")
+        self._form(self._lead, f"{_API}{_SET}/rounds/{drawn}/retire")
         wording = {"question": "Is the answer right?", "labels_stand": True}
         self._form(self._lead, f"{_SET}/rubric/criteria/correct", **wording)
 

@@ -2,8 +2,7 @@
 
 import click
 
-from judgeops.access import OPERATOR
-from judgeops.cli.root import EXIT_STATUS, cli, json_option, open_remote, open_workspace, print_json
+from judgeops.cli.root import EXIT_STATUS, cli, json_option, open_client, print_result
 
 
 @cli.group()
@@ -22,16 +21,9 @@ def test(names: tuple[str, ...], as_json: bool) -> None:
     \b
     Example: judgeops alerts test team
     """
-    from judgeops.alerts.outbox import SentAlerts, send_test_alert
-    from judgeops.render.drift import show_deliveries
+    from judgeops.operations.alerts import send_test_alert
 
-    if remote := open_remote():
-        sent = remote.post("/alerts/test", SentAlerts, json={"alerts": names})
-    else:
-        sent = send_test_alert(open_workspace(), OPERATOR, names)
-    if as_json:
-        print_json(sent)
-    else:
-        show_deliveries(sent.deliveries)
-    if not all(each.delivered for each in sent.deliveries):
+    sent = open_client().call(send_test_alert, alerts=names)
+    print_result(sent, as_json)
+    if not all(delivery.delivered for delivery in sent.deliveries):
         raise SystemExit(EXIT_STATUS["error"])

@@ -4,9 +4,7 @@ from typing import Any
 
 import click
 
-from judgeops.access import OPERATOR
-from judgeops.cli.campaigns import set_argument
-from judgeops.cli.root import cli, json_option, open_workspace, print_json, say
+from judgeops.cli.root import cli, json_option, open_client, print_result, say, set_argument
 
 
 @cli.group()
@@ -33,37 +31,30 @@ def open_(set_name: str, as_json: bool, **options: Any) -> None:
     Example:
       judgeops assisted open support --judge grader --items 40 --workload
     """
-    from judgeops.accounts.address import public_url
-    from judgeops.assisted.reviews import ReviewOrder, open_review
-    from judgeops.validation import validated
+    from judgeops.operations.assisted import open_review
 
-    workspace = open_workspace()
-    opened = open_review(workspace, OPERATOR, set_name, validated(ReviewOrder, options, ""))
-    if as_json:
-        print_json(opened)
-        return
-    say(
-        f"Review {opened.number} has {opened.items} items, and the judge is wrong on "
-        f"{opened.judge_wrong}. Raters take part at {public_url(workspace.settings)}{opened.path}"
+    client = open_client()
+    review = client.call(open_review, set_name, **options)
+    sentence = (
+        f"Review {review.number} has {review.items} items, and the judge is wrong on "
+        f"{review.judge_wrong}. Raters take part at {client.url}{review.path}"
     )
+    print_result(review, as_json, sentence)
 
 
 @assisted.command()
 @set_argument
 @json_option
 def report(set_name: str, as_json: bool) -> None:
-    """Show how often raters accept right and wrong verdicts, and whether the pair does best.
+    """Show how often raters accept right and wrong verdicts, and whether seeing them helps.
 
     \b
     Example:
       judgeops assisted report support
     """
-    from judgeops.assisted.findings import review_findings
-    from judgeops.render.assisted import show_findings
-    from judgeops.render.terminal import console
+    from judgeops.operations.assisted import review_findings
 
-    findings = review_findings(open_workspace(), OPERATOR, set_name)
-    print_json(findings) if as_json else show_findings(console(), findings)
+    print_result(open_client().call(review_findings, set_name), as_json)
 
 
 @assisted.command()
@@ -76,7 +67,7 @@ def close(set_name: str, number: int) -> None:
     Example:
       judgeops assisted close support 1
     """
-    from judgeops.assisted.reviews import close_review
+    from judgeops.operations.assisted import close_review
 
-    close_review(open_workspace(), OPERATOR, set_name, number)
+    open_client().call(close_review, set_name, number=number)
     say(f"Review {number} is closed.")

@@ -6,14 +6,14 @@ from typing import TYPE_CHECKING
 import click
 
 from judgeops.access import OPERATOR
-from judgeops.cli.root import cli, json_option, open_workspace, print_json, say
+from judgeops.cli.root import EXISTING_FILE, FILE, cli, json_option, open_workspace, print_result
 
 if TYPE_CHECKING:
     from judgeops.backup import Copied
 
 
 @cli.command()
-@click.argument("file", type=click.Path(dir_okay=False, path_type=Path))
+@click.argument("file", type=FILE)
 @json_option
 def backup(file: Path, as_json: bool) -> None:
     """Write the whole database to one file, even while it serves.
@@ -29,7 +29,7 @@ def backup(file: Path, as_json: bool) -> None:
 
 
 @cli.command()
-@click.argument("file", type=click.Path(exists=True, dir_okay=False, path_type=Path))
+@click.argument("file", type=EXISTING_FILE)
 @json_option
 def restore(file: Path, as_json: bool) -> None:
     """Fill an empty database from a backup, on SQLite or PostgreSQL.
@@ -43,8 +43,6 @@ def restore(file: Path, as_json: bool) -> None:
 
 
 def _show(copied: "Copied", sentence: str, as_json: bool) -> None:
-    if as_json:
-        print_json(copied)
-        return
     main = ", ".join(f"{copied.rows[name]:,} {name}" for name in ("items", "labels", "verdicts"))
-    say(sentence.format(f"{sum(copied.rows.values()):,} rows ({main})", copied.file))
+    rows = f"{sum(copied.rows.values()):,} rows ({main})"
+    print_result(copied, as_json, sentence.format(rows, copied.file))

@@ -5,10 +5,17 @@ from typing import Any
 
 import click
 
-from judgeops.access import OPERATOR
-from judgeops.cli.root import cli, json_option, open_remote, open_workspace, print_json, say
+from judgeops.cli.root import (
+    cli,
+    json_option,
+    open_client,
+    print_json,
+    print_result,
+    say,
+    set_argument,
+    without_none,
+)
 
-set_argument = click.argument("set_name", metavar="SET")
 campaign_argument = click.argument("name", default="calibration")
 
 
@@ -21,14 +28,16 @@ campaign_argument = click.argument("name", default="calibration")
     type=click.Choice(["strata", "strata-false-pass", "false-pass", "pass-rate", "decision"]),
     default="strata",
     show_default=True,
-    help="What to narrow: the widest stratum's rates, an overall figure, or the gate's doubt.",
+    help="What to narrow: the widest stratum's rates, an overall figure, or the gate's decision.",
 )
 @click.option(
     "--split",
     type=click.Choice(["all", "holdout", "tune"]),
     help="Where to draw. [default: all; holdout for the aim decision or an evaluation judge]",
 )
-@click.option("--criterion", "criteria", multiple=True, help="Ask only these; the first guides.")
+@click.option(
+    "--criterion", "criteria", multiple=True, help="Only these. The first guides the draw."
+)
 @click.option("--overlap", type=float, help="The share that gets a second rater. [default: 0.2]")
 @click.option("--raters", type=int, help="Give every item this many raters instead.")
 @click.option("--campaign", help="The campaign that the round joins. [default: calibration]")
@@ -45,28 +54,16 @@ def sample(set_name: str, dry_run: bool, as_json: bool, **options: Any) -> None:
       judgeops sample support --judge grader --labels 100 --dry-run
       judgeops sample support --judge grader --labels 100
     """
-    from judgeops.accounts.address import segment
-    from judgeops.campaigns.drawing import DrawnRound, draw_round, forecast_round
-    from judgeops.campaigns.orders import RoundOrder
-    from judgeops.validation import validated
+    from judgeops.operations.campaigns import draw_round, forecast_round
 
-    given = {name: value for name, value in options.items() if value is not None}
-    order = validated(RoundOrder, given, "")
-    if remote := open_remote():
-        path = f"/sets/{segment(set_name)}/rounds{'/forecast' if dry_run else ''}"
-        drawn = remote.post(path, DrawnRound, json=order.model_dump(mode="json"))
-    else:
-        operation = forecast_round if dry_run else draw_round
-        drawn = operation(open_workspace(), OPERATOR, set_name, order)
+    operation = forecast_round if dry_run else draw_round
+    drawn = open_client().call(operation, set_name, **without_none(options))
     if as_json:
         print_json(drawn)
         return
-    from judgeops.render.campaigns import show_round
-    from judgeops.render.terminal import console
+    from judgeops.render import show
 
-    out = console()
-    out.stderr = not dry_run
-    show_round(out, drawn)
+    show(drawn, stderr=not dry_run)
     if not dry_run:
         click.echo(json.dumps({"items": drawn.items}))
 
@@ -80,18 +77,15 @@ def campaign() -> None:
 @set_argument
 @json_option
 def status(set_name: str, as_json: bool) -> None:
-    """Show each campaign's progress by round and stratum, and what it saved.
+    """Show each campaign's progress by round and stratum, and the labels it saved.
 
     \b
     Example:
       judgeops campaign status support
     """
-    from judgeops.campaigns.progress import campaign_progress
-    from judgeops.render.campaigns import show_progress
-    from judgeops.render.terminal import console
+    from judgeops.operations.campaigns import campaign_progress
 
-    progress = campaign_progress(open_workspace(), OPERATOR, set_name)
-    print_json(progress) if as_json else show_progress(console(), progress)
+    print_result(open_client().call(campaign_progress, set_name), as_json)
 
 
 @campaign.command()
@@ -104,12 +98,9 @@ def raters(set_name: str, as_json: bool) -> None:
     Example:
       judgeops campaign raters support
     """
-    from judgeops.labelling.quality import label_quality
-    from judgeops.render.campaigns import show_quality
-    from judgeops.render.terminal import console
+    from judgeops.operations.raters import rater_agreement
 
-    quality = label_quality(open_workspace(), OPERATOR, set_name)
-    print_json(quality) if as_json else show_quality(console(), quality)
+    print_result(open_client().call(rater_agreement, set_name), as_json)
 
 
 @campaign.command()
@@ -122,9 +113,9 @@ def close(set_name: str, name: str) -> None:
     Example:
       judgeops campaign close support calibration
     """
-    from judgeops.campaigns.closing import set_closed
+    from judgeops.operations.campaigns import close_campaign
 
-    set_closed(open_workspace(), OPERATOR, set_name, name)
+    open_client().call(close_campaign, set_name, campaign=name, closed=True)
     say(f"The campaign {name} is closed.")
 
 
@@ -138,9 +129,9 @@ def reopen(set_name: str, name: str) -> None:
     Example:
       judgeops campaign reopen support calibration
     """
-    from judgeops.campaigns.closing import set_closed
+    from judgeops.operations.campaigns import close_campaign
 
-    set_closed(open_workspace(), OPERATOR, set_name, name, closed=False)
+    open_client().call(close_campaign, set_name, campaign=name, closed=False)
     say(f"The campaign {name} is open.")
 
 
@@ -149,29 +140,29 @@ def reopen(set_name: str, name: str) -> None:
 @click.option("--items", type=int, default=10, show_default=True, help="How many; 0 for none.")
 @json_option
 def known(set_name: str, items: int, as_json: bool) -> None:
-    """Seed raters' work with tune items whose answer is settled.
+    """Mix tune items with a known answer into raters' work, to check its quality.
 
     \b
     Example:
       judgeops campaign known support --items 10
     """
-    from judgeops.labelling.seeding import seed_known
+    from judgeops.operations.raters import seed_known_answers
 
-    seeded = seed_known(open_workspace(), OPERATOR, set_name, items)
-    print_json(seeded) if as_json else say(f"Known-answer items: {seeded.known}.")
+    seeded = open_client().call(seed_known_answers, set_name, items=items)
+    print_result(seeded, as_json, f"Known-answer items: {seeded.known}.")
 
 
 @campaign.command()
 @click.argument("rater")
 @click.confirmation_option(prompt="This cannot be undone. Withdraw the rater?")
 def withdraw(rater: str) -> None:
-    """Take a rater's labels out of every figure and export, for good. Rulings stay.
+    """Take a rater's labels out of every figure and export, permanently. Rulings stay.
 
     \b
     Example:
       judgeops campaign withdraw rater-2 --yes
     """
-    from judgeops.labelling import consent
+    from judgeops.operations.raters import withdraw_rater
 
-    consent.withdraw(open_workspace(), OPERATOR, rater)
+    open_client().call(withdraw_rater, rater=rater)
     say(f"{rater} has withdrawn.")

@@ -27,11 +27,11 @@ from judgeops.cli.table_options import table_options
     metavar="OUTPUTS",
     help="Outputs about to be graded. If they are unlike the set's items, the answer is stale.",
 )
-@click.option("--renew", is_flag=True, help="Set the certificate aside and decide afresh (lead).")
+@click.option("--renew", is_flag=True, help="Discard the certificate and decide again (lead).")
 @spend_try_option
 @table_options
 @root.json_option
-def check(source: str, as_json: bool, table: dict[str, Any], **asked: Any) -> None:
+def check(source: str, as_json: bool, table: dict[str, Any], **options: Any) -> None:
     """Decide whether a judge is fit in every stratum.
 
     SOURCE is a table with a row per item, a set folder, or a stored set's name.
@@ -44,11 +44,6 @@ def check(source: str, as_json: bool, table: dict[str, Any], **asked: Any) -> No
     """
     from judgeops import _api
 
-    result = _api.check(source, **asked, **table)
-    if as_json:
-        root.print_json(result)
-    else:
-        from judgeops.render.check_text import show_check
-
-        show_check(result)
+    result = _api.check(source, **options, **table)
+    root.print_result(result, as_json)
     click.get_current_context().exit(root.EXIT_STATUS[result.status])

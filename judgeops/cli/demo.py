@@ -27,7 +27,7 @@ def demo(no_browser: bool, port: int, load_only: bool) -> None:
     from judgeops.accounts.people import invite
     from judgeops.demo import JUDGE, SET, UPGRADED_SET, load_set, stage
     from judgeops.holdout.report import report_set
-    from judgeops.render.report_text import show_report
+    from judgeops.render import show
 
     workspace = open_workspace(despite_url=True)
     load_set(workspace)
@@ -35,7 +35,7 @@ def demo(no_browser: bool, port: int, load_only: bool) -> None:
         say(f"The set {SET} is stored in {workspace.settings.home}.")
         return
     stage(workspace)
-    show_report(report_set(workspace, OPERATOR, SET))
+    show(report_set(workspace, OPERATOR, SET))
 
     def announce(url: str) -> None:
         link = f"{url}{invite(workspace, OPERATOR, 'demo', 'lead').path}?next=/sets/{SET}"

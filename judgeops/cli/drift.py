@@ -3,27 +3,29 @@
 import json
 from functools import wraps
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from judgeops.cli.root import (
+    EXISTING_FILE,
     EXIT_STATUS,
+    FILE,
     cli,
     json_option,
-    open_remote,
-    open_workspace,
+    open_client,
     print_json,
+    print_result,
     say,
+    set_argument,
 )
 from judgeops.cli.table_options import Command, file_options
 
 if TYPE_CHECKING:
+    from judgeops.client import Client
     from judgeops.drift.answers import SentVerdict
     from judgeops.drift.results import DriftCheck
-    from judgeops.remote.drift import LocalMonitor, RemoteMonitor
-
-Monitor: TypeAlias = "LocalMonitor | RemoteMonitor"
+    from judgeops.drift.timeline import Timeline
 
 _OPTIONS: dict[str, tuple[type, str, str]] = {
     "schedule": (str, "CRON", 'When to check. Default: "0 6 * * *", daily at 06:00.'),
@@ -36,21 +38,16 @@ _OPTIONS: dict[str, tuple[type, str, str]] = {
 
 _verdicts_option = click.option(
     "--verdicts",
-    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    type=EXISTING_FILE,
     help="Your own verdicts on the canary, if judgeops does not call the judge.",
 )
 
 
-def _of_judge(command: Command) -> Command:
-    """Turn SET and --judge into `monitor`."""
-
-    @click.argument("name", metavar="SET")
-    @click.option("--judge", required=True, metavar="NAME", help="The judge to watch.")
-    @wraps(command)
-    def bound(name: str, judge: str, **given: Any) -> Any:
-        return command(_monitor(name, judge), **given)
-
-    return bound
+def _set_and_judge(command: Command) -> Command:
+    judge_option = click.option(
+        "--judge", required=True, metavar="NAME", help="The judge to watch."
+    )
+    return set_argument(judge_option(command))
 
 
 def _monitor_options(command: Command) -> Command:
@@ -59,13 +56,13 @@ def _monitor_options(command: Command) -> Command:
     @click.option("--alert", multiple=True, metavar="NAME", help="Use only this alert. Repeatable.")
     @click.option("--all-alerts/--no-alerts", default=None, help="Default: all of config.toml.")
     @wraps(command)
-    def gather(*args: Any, alert: tuple[str, ...], all_alerts: bool | None, **given: Any) -> Any:
-        options = {name: value for name in _OPTIONS if (value := given.pop(name)) is not None}
+    def gather(*args: Any, alert: tuple[str, ...], all_alerts: bool | None, **rest: Any) -> Any:
+        options = {name: value for name in _OPTIONS if (value := rest.pop(name)) is not None}
         if alert and all_alerts is not None:
             raise click.UsageError("--alert does not go with --all-alerts or --no-alerts.")
         if alert or all_alerts is not None:
             options["alerts"] = None if all_alerts else alert
-        return command(*args, options=options, **given)
+        return command(*args, options=options, **rest)
 
     for name, (kind, metavar, text) in reversed(_OPTIONS.items()):
         click.option(f"--{name.replace('_', '-')}", type=kind, metavar=metavar, help=text)(gather)
@@ -78,13 +75,14 @@ def drift() -> None:
 
 
 @drift.command()
-@_of_judge
+@_set_and_judge
 @_monitor_options
 @_verdicts_option
 @file_options
 @json_option
 def baseline(
-    monitor: Monitor,
+    set_name: str,
+    judge: str,
     options: dict[str, Any],
     verdicts: Path | None,
     table: dict[str, Any],
@@ -98,33 +96,45 @@ def baseline(
     Example: judgeops drift baseline my-set --judge gpt \\
                --schedule "30 7 * * 1-5" --timezone Europe/Paris
     """
-    taken = monitor.baseline(options, _read(monitor, verdicts, table))
-    _conclude(taken, as_json, ("outage", "failed"))
+    from judgeops.drift.options import MonitorOptions
+    from judgeops.operations.drift import take_baseline
+    from judgeops.validation import validated
+
+    client, chosen = open_client(), validated(MonitorOptions, options, "")
+    sent = _read_verdicts(client, set_name, judge, verdicts, table)
+    result = client.call(take_baseline, set_name, judge, options=chosen, verdicts=sent)
+    _finish(result, as_json, undecided=("outage", "failed"))
 
 
 @drift.command()
-@_of_judge
+@_set_and_judge
 @_verdicts_option
 @file_options
 @json_option
-def check(monitor: Monitor, verdicts: Path | None, table: dict[str, Any], as_json: bool) -> None:
+def check(
+    set_name: str, judge: str, verdicts: Path | None, table: dict[str, Any], as_json: bool
+) -> None:
     """Check for drift now, recalibrate, and send the alerts. It needs no server.
 
-    It exits with 0 if nothing changed, 4 on a change or while one is unsettled,
+    It exits with 0 if nothing changed, 4 on a change or an open incident,
     and 3 if it could not tell, as in an outage.
 
     \b
     Example: judgeops drift check my-set --judge gpt
     """
-    checked = monitor.check(_read(monitor, verdicts, table))
-    _conclude(checked, as_json, ("outage", "failed", "baseline"))
+    from judgeops.operations.drift import check_drift
+
+    client = open_client()
+    sent = _read_verdicts(client, set_name, judge, verdicts, table)
+    result = client.call(check_drift, set_name, judge, verdicts=sent)
+    _finish(result, as_json, undecided=("outage", "failed", "baseline"))
 
 
 @drift.command()
-@_of_judge
-@click.option("--out", type=click.Path(dir_okay=False, path_type=Path), help="The file to write.")
+@_set_and_judge
+@click.option("--out", type=FILE, help="The file to write.")
 @json_option
-def canary(monitor: Monitor, out: Path | None, as_json: bool) -> None:
+def canary(set_name: str, judge: str, out: Path | None, as_json: bool) -> None:
     """Write the canary's items as JSON lines, for a judge that you call yourself.
 
     They include holdout items, so keep them from whoever tunes the judge.
@@ -132,114 +142,114 @@ def canary(monitor: Monitor, out: Path | None, as_json: bool) -> None:
     \b
     Example: judgeops drift canary my-set --judge ours --out canary.jsonl
     """
-    found = monitor.canary()
-    lines = "".join(json.dumps(item) + "\n" for item in found.items)
+    from judgeops.operations.drift import export_canary
+
+    exported = open_client().call(export_canary, set_name, judge)
+    lines = "".join(json.dumps(item) + "\n" for item in exported.items)
     if out:
         out.write_text(lines, encoding="utf-8")
     if as_json:
-        print_json(found)
+        print_json(exported)
     elif out:
-        then = "once, for `drift check" if found.repeats == 1 else "3 times, for `drift baseline"
-        say(f"Wrote {len(found.items):,} items to {out}. Grade each {then} --verdicts FILE`.")
+        then = "once, for `drift check" if exported.repeats == 1 else "3 times, for `drift baseline"
+        say(f"Wrote {len(exported.items):,} items to {out}. Grade each {then} --verdicts FILE`.")
         say("Turn any response cache off, and give each reply's id in a `response_id` column.")
     else:
         click.echo(lines, nl=False)
 
 
 @drift.command()
-@click.argument("name", metavar="SET")
+@set_argument
 @click.option("--judge", metavar="NAME", help="Show this judge's timeline.")
 @json_option
-def status(name: str, judge: str | None, as_json: bool) -> None:
+def status(set_name: str, judge: str | None, as_json: bool) -> None:
     """Show a set's monitors, or one judge's checks, incidents and deliveries.
 
     \b
     Example: judgeops drift status my-set --judge gpt
     """
-    from judgeops.render.drift import show_monitors, show_timeline
+    from judgeops.operations.drift import get_timeline, list_monitors
 
-    monitor = _monitor(name, judge or "")
-    if as_json:
-        print_json(monitor.timeline() if judge else monitor.all())
-    elif judge:
-        show_timeline(monitor.timeline())
+    if judge:
+        print_result(open_client().call(get_timeline, set_name, judge), as_json)
     else:
-        show_monitors(monitor.all().monitors)
+        print_result(open_client().call(list_monitors, set_name), as_json)
 
 
 @drift.command()
-@_of_judge
+@_set_and_judge
 @_monitor_options
-def configure(monitor: Monitor, options: dict[str, Any]) -> None:
+def configure(set_name: str, judge: str, options: dict[str, Any]) -> None:
     """Change a monitor's schedule, alerts or sizes, and keep its baseline.
 
     \b
     Example: judgeops drift configure my-set --judge gpt --alert team
     """
-    monitor.configure(options)
-    _show(monitor)
+    from judgeops.operations.drift import configure_monitor
+
+    _show_monitor(set_name, open_client().call(configure_monitor, set_name, judge, **options))
 
 
 @drift.command()
-@_of_judge
-def pause(monitor: Monitor) -> None:
+@_set_and_judge
+def pause(set_name: str, judge: str) -> None:
     """Stop a monitor's scheduled checks.
 
     \b
     Example: judgeops drift pause my-set --judge gpt
     """
-    monitor.pause(True)
-    _show(monitor)
+    from judgeops.operations.drift import pause_monitor
+
+    _show_monitor(set_name, open_client().call(pause_monitor, set_name, judge, paused=True))
 
 
 @drift.command()
-@_of_judge
-def resume(monitor: Monitor) -> None:
+@_set_and_judge
+def resume(set_name: str, judge: str) -> None:
     """Start a paused monitor again.
 
     \b
     Example: judgeops drift resume my-set --judge gpt
     """
-    monitor.pause(False)
-    _show(monitor)
+    from judgeops.operations.drift import pause_monitor
+
+    _show_monitor(set_name, open_client().call(pause_monitor, set_name, judge, paused=False))
 
 
 @drift.command()
-@_of_judge
-def acknowledge(monitor: Monitor) -> None:
+@_set_and_judge
+def acknowledge(set_name: str, judge: str) -> None:
     """Record that someone is dealing with the open incident.
 
     \b
     Example: judgeops drift acknowledge my-set --judge gpt
     """
-    monitor.acknowledge()
+    from judgeops.operations.drift import acknowledge_incident
+
+    open_client().call(acknowledge_incident, set_name, judge)
     say("Acknowledged. The incident stays open until recalibration ends it.")
 
 
-def _monitor(name: str, judge: str) -> Monitor:
-    from judgeops.remote.drift import LocalMonitor, RemoteMonitor
-
-    if remote := open_remote():
-        return RemoteMonitor(remote, name, judge)
-    return LocalMonitor(open_workspace(), name, judge)
-
-
-def _read(monitor: Monitor, path: Path | None, table: dict[str, Any]) -> "list[SentVerdict] | None":
+def _read_verdicts(
+    client: "Client", set_name: str, judge: str, path: Path | None, table: dict[str, Any]
+) -> "list[SentVerdict] | None":
+    if path is None:
+        return None
     from judgeops.drift.requests import read_sent_verdicts
     from judgeops.files.options import read_options
+    from judgeops.operations.drift import export_canary
 
-    return read_sent_verdicts(path, monitor.canary(), read_options(**table)) if path else None
+    canary = client.call(export_canary, set_name, judge)
+    return read_sent_verdicts(path, canary, read_options(**table))
 
 
-def _conclude(result: "DriftCheck", as_json: bool, undecided: tuple[str, ...]) -> None:
-    from judgeops.render.drift import show_drift_check
-
-    (print_json if as_json else show_drift_check)(result)
+def _finish(result: "DriftCheck", as_json: bool, undecided: tuple[str, ...]) -> None:
+    print_result(result, as_json)
     status = "undecided" if result.status in undecided else result.status
     raise SystemExit(EXIT_STATUS.get(status, 0))
 
 
-def _show(monitor: Monitor) -> None:
-    from judgeops.render.drift import show_monitors
+def _show_monitor(set_name: str, timeline: "Timeline") -> None:
+    from judgeops.drift.timeline import Monitors
 
-    show_monitors([monitor.timeline()])
+    print_result(Monitors(set=set_name, monitors=[timeline]), as_json=False)

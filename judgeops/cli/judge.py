@@ -2,25 +2,21 @@
 
 import json
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 from judgeops.cli.holdout import spend_try_option
 from judgeops.cli.root import (
+    EXISTING_FILE,
     EXIT_STATUS,
     json_option,
     judge,
-    open_remote,
-    open_workspace,
-    print_json,
-    say,
+    open_client,
+    print_result,
+    set_argument,
 )
 from judgeops.cli.table_options import Command, table_options
-
-if TYPE_CHECKING:
-    from judgeops.judges.service import LocalJudges
-    from judgeops.remote.judges import RemoteJudges
 
 judge_option = click.option("--judge", "judge_name", metavar="NAME", help="The judge to use.")
 split_option = click.option(
@@ -44,21 +40,9 @@ def calling_options(command: Command) -> Command:
     return command
 
 
-def judges_of(set_name: str) -> "LocalJudges | RemoteJudges":
-    """A stored set's judges: on the server that JUDGEOPS_URL names, else in the local database."""
-    if remote := open_remote():
-        from judgeops.remote.judges import RemoteJudges
-
-        return RemoteJudges(remote, set_name)
-    from judgeops.access import OPERATOR
-    from judgeops.judges.service import LocalJudges
-
-    return LocalJudges(open_workspace(), OPERATOR, set_name)
-
-
-def _parameters(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> dict[str, Any]:
+def _parameters(_: click.Context, __: click.Parameter, texts: tuple[str, ...]) -> dict[str, Any]:
     parameters = {}
-    for text in given:
+    for text in texts:
         name, equals, value = text.partition("=")
         if not equals:
             raise click.BadParameter(f"write it like temperature=0.2, not {text!r}.")
@@ -70,7 +54,7 @@ def _parameters(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -
 
 
 @judge.command()
-@click.argument("set_name", metavar="SET")
+@set_argument
 @click.option("--judge", "judge_name", metavar="NAME", required=True, help="The judge's name.")
 @click.option("--endpoint", metavar="NAME", help="An [endpoints.NAME] table of config.toml.")
 @click.option("--model", metavar="NAME", help="The model to ask for.")
@@ -78,11 +62,7 @@ def _parameters(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -
     "--role", type=click.Choice(["development", "evaluation"]), help="Default: development."
 )
 @click.option("--prompt", metavar="TEXT", help='A Jinja template, or "" for the default prompt.')
-@click.option(
-    "--prompt-file",
-    type=click.Path(exists=True, dir_okay=False, path_type=Path),
-    help="A file with the template.",
-)
+@click.option("--prompt-file", type=EXISTING_FILE, help="A file with the template.")
 @click.option(
     "--parameter",
     "parameters",
@@ -94,7 +74,7 @@ def _parameters(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -
 @click.option("--model-family", metavar="NAME", help="Where the model's name does not show it.")
 @json_option
 def add(
-    set_name: str, judge_name: str, prompt_file: Path | None, as_json: bool, **given: Any
+    set_name: str, judge_name: str, prompt_file: Path | None, as_json: bool, **changes: Any
 ) -> None:
     """Add a judge to a stored set, or change one.
 
@@ -106,22 +86,21 @@ def add(
     judgeops judge add support --judge mini --prompt-file strict.txt
     """
     from judgeops.files.table.datafile import DataFile
+    from judgeops.operations.judges import save_judge
 
     if prompt_file:
-        if given["prompt"] is not None:
+        if changes["prompt"] is not None:
             raise click.UsageError("Give --prompt or --prompt-file, not both.")
-        given["prompt"] = "".join(DataFile(prompt_file).lines()).replace("\r\n", "\n")
-    changes = {name: value for name, value in given.items() if value is not None}
-    saved = judges_of(set_name).save(judge_name, changes)
-    if as_json:
-        return print_json(saved)
+        changes["prompt"] = "".join(DataFile(prompt_file).lines()).replace("\r\n", "\n")
+    saved = open_client().call(save_judge, set_name, judge_name, **changes)
+    verb = "Added" if saved.created else "Saved"
     version = ", which makes a new version" if saved.new_version else ""
-    done = "Added" if saved.created else "Saved"
-    return say(f"{done} the {saved.configuration.role} judge {saved.judge}{version}.")
+    sentence = f"{verb} the {saved.configuration.role} judge {saved.judge}{version}."
+    print_result(saved, as_json, sentence)
 
 
 @judge.command()
-@click.argument("set_name", metavar="SET")
+@set_argument
 @judge_option
 @split_option
 @click.option("--labelled", is_flag=True, help="Only the items that have a label.")
@@ -133,7 +112,7 @@ def add(
 )
 @click.option("--one-order", is_flag=True, help="Show each pair in one order only.")
 @click.option(
-    "--tag", metavar="TEXT", help="Grade afresh as a new version, as after a vendor's upgrade."
+    "--tag", metavar="TEXT", help="Grade again as a new version, as after a vendor's upgrade."
 )
 @click.option(
     "--retry-unresolved", is_flag=True, help="Also ask again where the reply had no verdict."
@@ -145,20 +124,18 @@ def run(
     """Grade a stored set's items with a judge.
 
     A new development version runs on the tune split, and an evaluation judge on the holdout.
-    Running it again resumes, and pays only for what is missing.
+    Running it again resumes, and makes only the calls that are missing.
 
     \b
     judgeops judge run support --judge mini --dry-run
     judgeops judge run support --judge mini --split holdout --max-calls 500
     """
-    from judgeops.judges.run import RunRequest
-    from judgeops.render.judges import progress_bar, show_run
-    from judgeops.validation import validated
+    from judgeops.render.progress import progress_bar
 
-    request = validated(RunRequest, options | {"both_orders": not one_order}, "")
+    options |= {"judge": judge_name, "both_orders": not one_order}
     with progress_bar("Grading") as progress:
-        result = judges_of(set_name).run(judge_name, request, progress)
-    print_json(result) if as_json else show_run(result)
+        result = open_client().run_judge(set_name, progress=progress, **options)
+    print_result(result, as_json)
     if result.failure:
         raise SystemExit(EXIT_STATUS["error"])
 
@@ -212,32 +189,29 @@ def probe(
     from judgeops.probes.cases import read_cases
     from judgeops.probes.probe import probe_pool
     from judgeops.probes.results import ProbeRequest
-    from judgeops.remote.sources import on_server
-    from judgeops.render.judges import progress_bar, show_probes
-    from judgeops.sets.sources import open_source, stored_name
+    from judgeops.render.progress import progress_bar
+    from judgeops.sets.sources import open_files
     from judgeops.validation import validated
 
-    request = validated(ProbeRequest, options | {"calls": not no_calls}, "")
-    reviewed = None
-    if cases is not None:
-        reviewed = read_cases(
-            STARTER_CASES if cases == "starter" else Path(cases), table["encoding"]
-        )
-    workspace = open_workspace(despite_url=True)
-    name = source if on_server(source, workspace.settings) else stored_name(source, workspace)
+    client, encoding = open_client(), table["encoding"]
+    options["calls"] = not no_calls
+    cases_file = STARTER_CASES if cases == "starter" else cases
     with progress_bar("Probing") as progress:
-        if name:
-            report = judges_of(name).probe(judge_name, request, reviewed, progress)
+        if name := client.stored_name(source):
+            options |= {"judge": judge_name, "cases": cases_file, "encoding": encoding}
+            report = client.probe(name, progress=progress, **options)
         else:
-            pool = open_source(source, read_options(**table, judge=judge_name), workspace)
-            report = probe_pool(workspace.settings, pool, judge_name, request, reviewed, progress)
-    print_json(report) if as_json else show_probes(report)
+            request = validated(ProbeRequest, options, "")
+            reviewed = None if cases_file is None else read_cases(cases_file, encoding)
+            pool = open_files(source, read_options(**table, judge=judge_name))
+            report = probe_pool(client.settings, pool, judge_name, request, reviewed, progress)
+    print_result(report, as_json)
     if report.failure:
         raise SystemExit(EXIT_STATUS["error"])
 
 
 @judge.command("list")
-@click.argument("set_name", metavar="SET")
+@set_argument
 @click.option("--judge", "judge_name", metavar="NAME", help="Only this judge.")
 @json_option
 def list_(set_name: str, judge_name: str | None, as_json: bool) -> None:
@@ -246,7 +220,6 @@ def list_(set_name: str, judge_name: str | None, as_json: bool) -> None:
     \b
     judgeops judge list support
     """
-    from judgeops.render.judges import show_judges
+    from judgeops.operations.judges import list_judges
 
-    found = judges_of(set_name).summaries(judge_name)
-    print_json(found) if as_json else show_judges(found)
+    print_result(open_client().call(list_judges, set_name, judge=judge_name), as_json)

@@ -40,12 +40,12 @@ _split_option = click.option(
     "--mix",
     multiple=True,
     metavar="VALUE=SHARE",
-    callback=lambda _, __, given: pairs(given, "short=0.3,long=0.7"),
+    callback=lambda _, __, texts: pairs(texts, "short=0.3,long=0.7"),
     help="Also give the figures at these shares of the strata.",
 )
 @click.option(
     "--html",
-    type=click.Path(dir_okay=False, path_type=Path),
+    type=root.FILE,
     metavar="FILE",
     help="Also write one self-contained page.",
 )
@@ -53,7 +53,7 @@ _split_option = click.option(
 @table_options
 @root.json_option
 def report(
-    source: str, html: Path | None, as_json: bool, table: dict[str, Any], **asked: Any
+    source: str, html: Path | None, as_json: bool, table: dict[str, Any], **options: Any
 ) -> None:
     """Show how well each judge agrees with people, and where it does not.
 
@@ -69,18 +69,13 @@ def report(
 
     if html and html.exists() and Path(source).is_file() and html.samefile(source):
         raise click.BadParameter("this is the table being read.", param_hint="--html")
-    result = calibrate(source, **asked, **table)
+    result = calibrate(source, **options, **table)
     if html:
         from judgeops.render.html import report_page
 
         html.parent.mkdir(parents=True, exist_ok=True)
         html.write_text(report_page(result), encoding="utf-8", errors="replace")
-    if as_json:
-        root.print_json(result)
-    else:
-        from judgeops.render.report_text import show_report
-
-        show_report(result)
+    root.print_result(result, as_json)
     if html:
         root.say(f"Wrote {html}.", err=as_json)
 
@@ -100,7 +95,7 @@ def report(
 @spend_try_option
 @table_options
 @root.json_option
-def compare(source: str, as_json: bool, table: dict[str, Any], **asked: Any) -> None:
+def compare(source: str, as_json: bool, table: dict[str, Any], **options: Any) -> None:
     """Compare two judges on the same items: what was fixed and what broke.
 
     SET is a stored set's name, a set folder or a table.
@@ -112,10 +107,4 @@ def compare(source: str, as_json: bool, table: dict[str, Any], **asked: Any) -> 
     """
     from judgeops._api import compare_judges
 
-    result = compare_judges(source, **asked, **table)
-    if as_json:
-        root.print_json(result)
-    else:
-        from judgeops.render.report_text import show_comparison
-
-        show_comparison(result)
+    root.print_result(compare_judges(source, **options, **table), as_json)

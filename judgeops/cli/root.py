@@ -19,11 +19,15 @@ from judgeops.errors import InputError, JudgeopsError, ServerCrashError
 from judgeops.escaping import plain
 
 if TYPE_CHECKING:
-    from judgeops.remote.client import Remote
+    from judgeops.client import Client
     from judgeops.results import Result
     from judgeops.workspace import Workspace
 
+FILE = click.Path(dir_okay=False, path_type=Path)
+EXISTING_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+
 json_option = click.option("--json", "as_json", is_flag=True, help="Print only JSON.")
+set_argument = click.argument("set_name", metavar="SET")
 
 
 class _Root(click.Group):
@@ -97,7 +101,7 @@ def cli() -> None:
 
     \b
     Exit status: 0 done, fit or ship; 1 unfit or hold; 2 bad input;
-    3 undecided; 4 stale or drifted. These are no answer: 70 a crash,
+    3 undecided; 4 stale or drifted. Without an answer: 70 a crash,
     here or on the server; 130 interrupted; 141 the output was closed.
     """
 
@@ -107,23 +111,18 @@ def judge() -> None:
     """Run, probe and compare judges."""
 
 
-def open_remote() -> "Remote | None":
-    """The server that JUDGEOPS_URL names, if it names one. Closed when the command ends."""
-    from judgeops.settings import Settings
+def open_client() -> "Client":
+    """The team's data, local or at JUDGEOPS_URL. It is closed when the command ends."""
+    from judgeops.client import Client
 
-    settings = Settings.from_environment()
-    if not settings.server_url:
-        return None
-    from judgeops.remote.client import Remote
-
-    return click.get_current_context().with_resource(Remote(settings))
+    return click.get_current_context().with_resource(Client())
 
 
 def open_workspace(*, despite_url: bool = False) -> "Workspace":
-    """The local workspace, closed when the command ends.
+    """The local database, for commands that a token may not use. It is closed when they end.
 
-    Whoever sets JUDGEOPS_URL means that server's data, so a command that cannot reach it is
-    refused. `despite_url` is for those that can only mean this machine, such as `serve`.
+    With JUDGEOPS_URL set, the user means the server's data, so the command is refused.
+    `despite_url` is for commands that can only mean this machine, such as `serve`.
     """
     from judgeops.workspace import Workspace
 
@@ -143,3 +142,20 @@ def say(text: str, *, err: bool = False) -> None:
 
 def print_json(result: "Result") -> None:
     click.echo(json.dumps(result.to_dict(), indent=2, allow_nan=False))
+
+
+def print_result(result: "Result", as_json: bool, sentence: str | None = None) -> None:
+    """Print the JSON, or else `sentence` if there is one, or else the result's tables."""
+    if as_json:
+        print_json(result)
+    elif sentence is not None:
+        say(sentence)
+    else:
+        from judgeops.render import show
+
+        show(result)
+
+
+def without_none(options: dict[str, Any]) -> dict[str, Any]:
+    """The options that the user gave."""
+    return {name: value for name, value in options.items() if value is not None}

@@ -5,24 +5,19 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from judgeops.access import OPERATOR
 from judgeops.cli.holdout import spend_try_option
 from judgeops.cli.root import (
+    EXISTING_FILE,
     EXIT_STATUS,
     cli,
     json_option,
-    open_remote,
-    open_workspace,
-    print_json,
-    say,
+    open_client,
+    print_result,
 )
 from judgeops.cli.table_options import Command, file_options
 
 if TYPE_CHECKING:
-    from judgeops.render.outline import Outline
     from judgeops.results import Result
-
-_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 
 
 def _run_options(command: Command) -> Command:
@@ -39,16 +34,18 @@ def _run_options(command: Command) -> Command:
         ),
         click.option("--judge", metavar="NAME", help="The judge of verdicts that name none."),
         click.option("--set", metavar="NAME", help="The set that calibrates the run's judge."),
-        click.option("--suite", type=_FILE, help="The criteria, gates and terms of the release."),
+        click.option(
+            "--suite", type=EXISTING_FILE, help="The criteria, gates and terms of the release."
+        ),
     ):
         command = option(command)
     return command
 
 
 @cli.command()
-@click.argument("run", type=_FILE)
+@click.argument("run", type=EXISTING_FILE)
 @click.option("--k", type=int, help="The k of pass@k and pass^k. [default: every trial]")
-@click.option("--baseline", type=_FILE, help="A run that this one must be no worse than.")
+@click.option("--baseline", type=EXISTING_FILE, help="A run that this one must be no worse than.")
 @_run_options
 def score(run: Path, table: dict[str, Any], as_json: bool, markdown: bool, **terms: Any) -> None:
     """Score a run, and make the release call.
@@ -60,15 +57,14 @@ def score(run: Path, table: dict[str, Any], as_json: bool, markdown: bool, **ter
     Example: judgeops score run.csv --suite suite.toml --set support
     """
     from judgeops import _scoring
-    from judgeops.render.runs import score_outline
 
     result = _scoring.score(run, **terms, **table)
-    _finish(result, score_outline(result), as_json, markdown)
+    _finish(result, as_json, markdown)
 
 
 @cli.command()
-@click.argument("baseline", type=_FILE)
-@click.argument("candidates", metavar="CANDIDATE...", nargs=-1, required=True, type=_FILE)
+@click.argument("baseline", type=EXISTING_FILE)
+@click.argument("candidates", metavar="CANDIDATE...", nargs=-1, required=True, type=EXISTING_FILE)
 @click.option("--margin", type=float, help="Without a suite: the difference that counts as none.")
 @_run_options
 def compare(
@@ -87,42 +83,34 @@ def compare(
     Example: judgeops compare before.csv after.csv --set support --margin 0.02
     """
     from judgeops import _scoring
-    from judgeops.render.runs import comparison_outline
 
     result = _scoring.compare(baseline, *candidates, **terms, **table)
-    _finish(result, comparison_outline(result), as_json, markdown)
+    _finish(result, as_json, markdown)
 
 
 @cli.command()
-@click.argument("file", metavar="SUITE", type=_FILE)
+@click.argument("file", metavar="SUITE", type=EXISTING_FILE)
 @json_option
 def register(file: Path, as_json: bool) -> None:
-    """Record a suite's hash before a run, so that its terms cannot move afterwards.
+    """Record a suite's hash before a run, so that its terms cannot change unnoticed.
 
     \b
     Example: judgeops register suite.toml
     """
     from judgeops.files.runs import read_suite
-    from judgeops.runs.stored import Registration, register_suite
+    from judgeops.operations.runs import register_suite
 
-    suite = read_suite(file)
-    if remote := open_remote():
-        done = remote.post("/suites", Registration, json=suite.model_dump(mode="json"))
+    entry = open_client().call(register_suite, **dict(read_suite(file)))
+    sentence = f"The suite {entry.hash} is registered since {entry.time:%Y-%m-%d %H:%M} UTC."
+    print_result(entry, as_json, sentence)
+
+
+def _finish(result: "Result", as_json: bool, markdown: bool) -> None:
+    from judgeops.render import as_markdown, outline_of
+
+    if markdown and not as_json:
+        click.echo(as_markdown(result))
     else:
-        done = register_suite(open_workspace(), OPERATOR, suite)
-    if as_json:
-        print_json(done)
-    else:
-        say(f"The suite {done.hash} is registered since {done.time:%Y-%m-%d %H:%M} UTC.")
-
-
-def _finish(result: "Result", outline: "Outline", as_json: bool, as_markdown: bool) -> None:
-    from judgeops.render.outline import markdown, show
-
-    if as_json:
-        print_json(result)
-    elif as_markdown:
-        click.echo(markdown(outline))
-    else:
-        show(outline)
-    click.get_current_context().exit(EXIT_STATUS[outline.status] if outline.status else 0)
+        print_result(result, as_json)
+    status = outline_of(result).status
+    click.get_current_context().exit(EXIT_STATUS[status] if status else 0)

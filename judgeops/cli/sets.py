@@ -6,8 +6,15 @@ from typing import Any
 
 import click
 
-from judgeops.access import OPERATOR
-from judgeops.cli.root import cli, json_option, open_remote, open_workspace, print_json, say
+from judgeops.cli.root import (
+    cli,
+    json_option,
+    open_client,
+    print_json,
+    print_result,
+    say,
+    set_argument,
+)
 from judgeops.cli.table_options import table_options
 
 _KINDS = {
@@ -33,7 +40,7 @@ _KINDS = {
     "--keep-labels/--relabel",
     "labels_stand",
     default=None,
-    help="Whether earlier labels still stand, if a criterion was reworded.",
+    help="Whether earlier labels still count, if a criterion was reworded.",
 )
 @table_options
 @json_option
@@ -47,56 +54,44 @@ def import_(
 ) -> None:
     """Store a set folder, one of its files, a table, or another tool's file.
 
-    An import is all or nothing, and repeating it changes nothing. With JUDGEOPS_URL it goes to
-    that server.
+    An import is all or nothing, and repeating it changes nothing.
 
     \b
     Example: judgeops import my-set/
              judgeops import labels.csv --set my-set
              judgeops import grades.csv --human human --judge judge --by task_type
     """
-    from judgeops.files.options import read_options
-
-    options = read_options(**table, **columns)
-    if remote := open_remote():
-        done = remote.import_paths(paths, name=name, labels_stand=labels_stand, options=options)
-    else:
-        from judgeops.sets.uploads import import_paths
-
-        done = import_paths(
-            open_workspace(), OPERATOR, paths, name=name, options=options, labels_stand=labels_stand
-        )
+    imported = open_client().import_files(
+        *paths, set=name, labels_stand=labels_stand, **table, **columns
+    )
     if as_json:
-        print_json(done)
+        print_json(imported)
         return
-    if done.created:
-        say(f"Created the set {done.set} with {_counted(done.added, 'no items')}.")
+    if imported.created:
+        say(f"Created the set {imported.set} with {_counted(imported.added, 'no items')}.")
     else:
-        say(f"Added {_counted(done.added)} to the set {done.set}.")
-    if done.known:
-        say(f"It already had {_counted(done.known)}.")
-    for note in done.notes:
+        say(f"Added {_counted(imported.added)} to the set {imported.set}.")
+    if imported.known:
+        say(f"It already had {_counted(imported.known)}.")
+    for note in imported.notes:
         say(note)
 
 
 @cli.command()
-@click.argument("name", metavar="SET")
+@set_argument
 @click.argument("folder", type=click.Path(file_okay=False, path_type=Path))
 @click.option("--force", is_flag=True, help="Replace a set's files that no export wrote.")
 @json_option
-def export(name: str, folder: Path, force: bool, as_json: bool) -> None:
+def export(set_name: str, folder: Path, force: bool, as_json: bool) -> None:
     """Write a stored set as a folder, which `import` reads back whole.
+
+    A developer's token gets only the tune split and the development judges.
 
     \b
     Example: judgeops export my-set my-set/
     """
-    from judgeops.holdout.exporting import export_folder
-
-    done = export_folder(open_workspace(), OPERATOR, name, folder, replace=force)
-    if as_json:
-        print_json(done)
-    else:
-        say(f"Wrote {_counted(done.rows)} to {done.folder}.")
+    exported = open_client().export(set_name, folder, force=force)
+    print_result(exported, as_json, f"Wrote {_counted(exported.rows)} to {exported.folder}.")
 
 
 @cli.command()
@@ -107,18 +102,15 @@ def sets(as_json: bool) -> None:
     \b
     Example: judgeops sets
     """
-    if remote := open_remote():
-        listing = remote.sets()
-    else:
-        from judgeops.sets.browsing import summarise_sets
+    from judgeops.operations.sets import list_sets
 
-        listing = summarise_sets(open_workspace(), OPERATOR)
+    listing = open_client().call(list_sets)
     if as_json:
         print_json(listing)
         return
-    for each in listing.sets:
-        judges = ", ".join(f"{judge} ({role})" for judge, role in each.judges.items()) or "none"
-        say(f"{each.name}: {_counted({'items': each.items})}; judges: {judges}")
+    for summary in listing.sets:
+        judges = ", ".join(f"{judge} ({role})" for judge, role in summary.judges.items()) or "none"
+        say(f"{summary.name}: {_counted({'items': summary.items})}; judges: {judges}")
     if not listing.sets:
         say("No set is stored yet. Add one with `judgeops import`.")
 

@@ -1,34 +1,15 @@
-"""What the drift commands send to a team's server, and the verdict files that go into it."""
+"""Read the verdicts that a team's own judge gave on the canary."""
 
 from pathlib import Path
-from typing import Annotated
-
-from pydantic import Field
 
 from judgeops.drift.answers import SentVerdict, not_in_canary
 from judgeops.drift.monitors import Canary
-from judgeops.drift.options import MonitorOptions
 from judgeops.errors import InputError, quoted
 from judgeops.files.mapping.answers import AnswerParser
 from judgeops.files.options import ReadOptions
 from judgeops.files.table.reading import read_table
-from judgeops.model.definition import Spec
 from judgeops.model.identity import fold
 from judgeops.validation import validated
-
-_MOST_VERDICTS = 200_000
-
-
-class CheckRequest(Spec):
-    """`verdicts` are the canary's, from a team that calls its own judge."""
-
-    verdicts: Annotated[list[SentVerdict], Field(max_length=_MOST_VERDICTS)] | None = None
-
-
-class BaselineRequest(CheckRequest):
-    """Options that are left out keep their value."""
-
-    options: MonitorOptions = MonitorOptions()
 
 
 def read_sent_verdicts(path: Path, canary: Canary, options: ReadOptions) -> list[SentVerdict]:
@@ -42,14 +23,15 @@ def read_sent_verdicts(path: Path, canary: Canary, options: ReadOptions) -> list
         name: AnswerParser(criterion, options.map, threshold)
         for name, criterion in canary.criteria.items()
     }
-    criteria = {each["id"]: each["criterion"] for each in canary.items}
+    criteria = {entry["id"]: entry["criterion"] for entry in canary.items}
     sent = []
     for row in table:
         criterion = criteria.get(row.text(item))
         if criterion is None:
             raise row.origin.error(not_in_canary(row.text(item)))
-        wanted = {"judge": canary.judge, "criterion": criterion}
-        if any(fold(row.text(table.column(k)) or v) != fold(v) for k, v in wanted.items()):
+        row_judge = row.text(table.column("judge")) or canary.judge
+        row_criterion = row.text(table.column("criterion")) or criterion
+        if fold(row_judge) != fold(canary.judge) or fold(row_criterion) != fold(criterion):
             continue
         repeat = row.integer(table.column("repeat"))
         values = {

@@ -10,11 +10,14 @@ from sqlmodel import Session, col, select
 from judgeops.access import ROLES, Actor
 from judgeops.errors import JudgeopsError, UnavailableError
 from judgeops.judges.calls import JudgeStopped
-from judgeops.judges.service import perform
+from judgeops.judges.run import JudgeRun, RunRequest, run_judge
+from judgeops.probes.probe import probe_set
+from judgeops.probes.results import ProbeReport, ProbeRequest
 from judgeops.results import Result
 from judgeops.sets.opening import stored_set
 from judgeops.store.sets import get_set
 from judgeops.store.tables.jobs import JudgeRunRow
+from judgeops.validation import validated
 from judgeops.workspace import Workspace
 
 _UNFINISHED = col(JudgeRunRow.state).in_(["queued", "running"])
@@ -34,12 +37,12 @@ class JudgeRunJob(Result):
 def enqueue_judge_run(
     workspace: Workspace, actor: Actor, set_name: str, judge: str, options: Mapping[str, Any]
 ) -> str:
-    """`options` are those of `service.perform`, checked now by a dry run. Asking again for a run
+    """`options` are those of `_perform`, checked now by a dry run. Asking again for a run
     that has not finished returns its id."""
     actor.require("developer", "run a judge")
     stored = stored_set(workspace, set_name)
     judge = stored.definition.judge_name(judge)
-    perform(workspace, actor, set_name, judge, {**options, "dry_run": True})
+    _perform(workspace, actor, set_name, judge, {**options, "dry_run": True})
     wanted: dict[str, Any] = {"set_id": stored.id, "judge": judge, "by": actor.name}
     row = JudgeRunRow(**wanted, role=actor.role, options=dict(options))
     with workspace.db.write() as session:
@@ -81,7 +84,7 @@ def perform_judge_run(workspace: Workspace, job_id: str) -> None:
         row.state, name = "running", get_set(session, row.set_id).name
     try:
         actor = Actor(row.by, next(role for role in ROLES if role == row.role))
-        outcome = perform(workspace, actor, name, row.judge, row.options)
+        outcome = _perform(workspace, actor, name, row.judge, row.options)
         row.result, row.state = outcome.to_dict(), "done"
         if outcome.failure:
             row.state, row.error = "failed", outcome.finding
@@ -97,3 +100,13 @@ def perform_judge_run(workspace: Workspace, job_id: str) -> None:
         )
     with workspace.db.write() as session:
         session.add(row)
+
+
+def _perform(
+    workspace: Workspace, actor: Actor, name: str, judge: str, options: Mapping[str, Any]
+) -> JudgeRun | ProbeReport:
+    """Do what a job's options say: a `RunRequest`, or a `ProbeRequest` with `"job": "probe"`."""
+    fields = dict(options)
+    if fields.pop("job", "run") == "probe":
+        return probe_set(workspace, actor, name, judge, validated(ProbeRequest, fields, ""))
+    return run_judge(workspace, actor, name, judge, **dict(validated(RunRequest, fields, "")))

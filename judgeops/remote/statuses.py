@@ -1,5 +1,7 @@
 """How errors cross HTTP, so that a remote command fails as the local one would."""
 
+from pydantic import BaseModel
+
 from judgeops.errors import (
     ForbiddenError,
     InputError,
@@ -21,6 +23,12 @@ _ERRORS: dict[int, type[JudgeopsError]] = {
     500: ServerCrashError,
     503: UnavailableError,
 }
+
+
+class Problem(BaseModel):
+    """What failed, where, and what to try."""
+
+    error: str
 
 
 def status_of(error: JudgeopsError) -> int:

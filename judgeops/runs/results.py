@@ -169,3 +169,11 @@ class RunComparison(Result):
         if self.decision is not None:
             return self.decision == "ship"
         return any(paired for paired in self.comparisons if paired.candidate == self.winner)
+
+
+class Registration(Result):
+    """Who first registered a suite's hash, and when."""
+
+    hash: str
+    by: str
+    time: datetime

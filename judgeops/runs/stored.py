@@ -1,38 +1,16 @@
 """What scoring needs from a workspace: registered suites and stored calibration sets."""
 
 from dataclasses import replace
-from datetime import datetime
-from typing import Any
 
 from judgeops.access import Actor
 from judgeops.errors import InputError
-from judgeops.files.runs import read_run
-from judgeops.model.definition import Spec
-from judgeops.model.runs import Run, Suite
-from judgeops.results import Result
+from judgeops.model.runs import Suite
 from judgeops.runs.calibrated import Calibration
+from judgeops.runs.results import Registration
 from judgeops.runs.scoring import Terms
 from judgeops.sets.opening import open_pool
 from judgeops.store.tables.suites import SuiteRow
 from judgeops.workspace import Workspace
-
-
-class Registration(Result):
-    hash: str
-    by: str
-    time: datetime
-
-
-class SentRun(Spec):
-    """A run as JSON: an object for each judgment, with a run file's columns as its keys."""
-
-    name: str = "run"
-    rows: list[dict[str, Any]]
-    notes: tuple[str, ...] = ()
-
-    def read(self) -> Run:
-        run = read_run(self.rows, name=self.name)
-        return replace(run, notes=(*self.notes, *run.notes))
 
 
 def register_suite(workspace: Workspace, actor: Actor, suite: Suite) -> Registration:

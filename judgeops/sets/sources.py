@@ -35,8 +35,18 @@ def open_source(
 ) -> Pool:
     """`options.judge` and `options.by` name a table's columns. A set declares its own."""
     if name := stored_name(source, workspace):
-        _refuse(options, (*_TABLE_ONLY, *_FILES_ONLY), "a stored set")
+        refuse_file_options(options)
         return _stored_pool(name, workspace)
+    return open_files(source, options)
+
+
+def refuse_file_options(options: ReadOptions) -> None:
+    """Options for reading files would do nothing on a stored set."""
+    _refuse(options, (*_TABLE_ONLY, *_FILES_ONLY), "a stored set")
+
+
+def open_files(source: Any, options: ReadOptions = DEFAULTS) -> Pool:
+    """As `open_source`, but a string is always a path."""
     if isinstance(source, str | os.PathLike):
         source = Path(source)
         if source.name == DEFINITION:

@@ -5,10 +5,11 @@ from flask.typing import ResponseReturnValue
 from pydantic import BaseModel
 
 from judgeops.assisted import taking_part
-from judgeops.assisted.findings import ReviewFindings, review_findings
-from judgeops.assisted.reviews import OpenedReview, ReviewOrder, close_review, open_review
+from judgeops.assisted.findings import review_findings
+from judgeops.assisted.reviews import ReviewOrder, close_review, open_review
 from judgeops.assisted.taking_part import Step, Workload
 from judgeops.labelling.consent import participation
+from judgeops.operations.assisted import ReviewClosing
 from judgeops.sets.opening import stored_set
 from labeling_ui import forms
 from labeling_ui.api import api
@@ -21,10 +22,6 @@ class ReviewForm(ReviewOrder):
     """A box that is not ticked sends nothing."""
 
     reasons: bool = False
-
-
-class CloseReviewForm(BaseModel):
-    number: int
 
 
 class WorkloadForm(BaseModel):
@@ -80,29 +77,8 @@ def open_one(name: str) -> ResponseReturnValue:
 @blueprint.post("/sets/<name>/campaigns/assisted/closing")
 @allow("lead")
 def close_one(name: str) -> ResponseReturnValue:
-    close_review(workspace(), actor(), name, forms.form(CloseReviewForm).number)
+    close_review(workspace(), actor(), name, forms.form(ReviewClosing).number)
     return redirect(url_for(".findings", name=name), 303)
-
-
-@blueprint.get("/api/v1/sets/<name>/assisted-reviews")
-@api("lead")
-def list_findings(name: str) -> ReviewFindings:
-    """What each assisted review found."""
-    return review_findings(workspace(), actor(), name)
-
-
-@blueprint.post("/api/v1/sets/<name>/assisted-reviews")
-@api("lead")
-def add_review(name: str, body: ReviewOrder) -> OpenedReview:
-    """Open an assisted review."""
-    return open_review(workspace(), actor(), name, body)
-
-
-@blueprint.post("/api/v1/sets/<name>/assisted-reviews/closing")
-@api("lead")
-def end_review(name: str, body: CloseReviewForm) -> None:
-    """Close an assisted review."""
-    close_review(workspace(), actor(), name, body.number)
 
 
 @blueprint.post("/api/v1/rating/assisted/block")

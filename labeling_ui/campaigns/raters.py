@@ -7,11 +7,11 @@ from flask.typing import ResponseReturnValue
 from pydantic import BaseModel
 
 from judgeops.errors import InputError
-from judgeops.labelling import consent
 from judgeops.labelling.adjudication import Docket, docket
-from judgeops.labelling.quality import LabelQuality, label_quality
+from judgeops.labelling.quality import label_quality
 from judgeops.labelling.rulings import Ruling, rule
-from judgeops.labelling.seeding import Seeded, seed_known
+from judgeops.labelling.seeding import seed_known
+from judgeops.operations.raters import Seeding
 from labeling_ui import forms
 from labeling_ui.api import api
 from labeling_ui.campaigns.rounds import blueprint
@@ -22,14 +22,6 @@ LINKS = [
     Link("Agreement", "campaigns.agreement", role="lead", place="set", order=31),
     Link("Adjudication", "campaigns.adjudication", role="lead", place="set", order=32),
 ]
-
-
-class Seeding(BaseModel):
-    items: int
-
-
-class Withdrawal(BaseModel):
-    rater: str
 
 
 class DocketQuery(BaseModel):
@@ -80,36 +72,8 @@ def record_ruling(name: str) -> ResponseReturnValue:
     return redirect(url_for(".adjudication", name=name, **kept), 303)
 
 
-@blueprint.get("/api/v1/sets/<name>/agreement")
-@api("lead")
-def quality(name: str) -> LabelQuality:
-    """Agreement by criterion, stratum, rater and time."""
-    return label_quality(workspace(), actor(), name)
-
-
-@blueprint.post("/api/v1/sets/<name>/known-answers")
-@api("lead")
-def seed_known_answers(name: str, body: Seeding) -> Seeded:
-    """Keep this many known-answer items among raters' work."""
-    return seed_known(workspace(), actor(), name, body.items)
-
-
 @blueprint.get("/api/v1/sets/<name>/disputes")
 @api("lead")
 def disputes(name: str, query: DocketQuery) -> Docket:
     """The adjudication queue, with labels and notes but no verdicts."""
     return docket(workspace(), actor(), name, **query.model_dump(), render=render_content)
-
-
-@blueprint.post("/api/v1/sets/<name>/rulings")
-@api("lead")
-def add_ruling(name: str, body: Ruling) -> None:
-    """Rule on an item. The raters' labels stay as they were."""
-    rule(workspace(), actor(), name, body)
-
-
-@blueprint.post("/api/v1/withdrawals")
-@api("lead")
-def withdraw_rater(body: Withdrawal) -> consent.Participation:
-    """Withdraw a rater for good, at their request."""
-    return consent.withdraw(workspace(), actor(), body.rater)

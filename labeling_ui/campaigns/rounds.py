@@ -2,27 +2,22 @@
 
 from flask import flash, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
-from pydantic import BaseModel, Field
+from pydantic import Field
 
 from judgeops.campaigns import wording
 from judgeops.campaigns.closing import set_closed
-from judgeops.campaigns.drawing import DrawnRound, draw_round, forecast_round
+from judgeops.campaigns.drawing import draw_round, forecast_round
 from judgeops.campaigns.orders import MOST_LABELS, RoundOrder
-from judgeops.campaigns.progress import SetProgress, campaign_progress
+from judgeops.campaigns.progress import campaign_progress
 from judgeops.errors import InputError
 from judgeops.model.identity import new_id
+from judgeops.operations.campaigns import CampaignClosing
 from judgeops.sets.opening import stored_set
 from labeling_ui import forms
-from labeling_ui.api import api
 from labeling_ui.routing import Link, actor, allow, feature, workspace
 
 blueprint = feature("campaigns", __name__)
 LINKS = [Link("Campaigns", "campaigns.overview", role="lead", place="set", order=30)]
-
-
-class CloseCampaignForm(BaseModel):
-    campaign: str
-    closed: bool
 
 
 class DrawForm(RoundOrder):
@@ -72,34 +67,6 @@ def record_draw(name: str) -> ResponseReturnValue:
 @blueprint.post("/sets/<name>/campaigns/closing")
 @allow("lead")
 def close(name: str) -> ResponseReturnValue:
-    closing = forms.form(CloseCampaignForm)
+    closing = forms.form(CampaignClosing)
     set_closed(workspace(), actor(), name, closing.campaign, closing.closed)
     return redirect(url_for(".overview", name=name), 303)
-
-
-@blueprint.get("/api/v1/sets/<name>/campaigns")
-@api("lead")
-def progress(name: str) -> SetProgress:
-    """Each campaign's progress by round and stratum, and what it saved."""
-    return campaign_progress(workspace(), actor(), name)
-
-
-@blueprint.post("/api/v1/sets/<name>/campaigns/closing")
-@api("lead")
-def close_campaign(name: str, body: CloseCampaignForm) -> None:
-    """Close or reopen a campaign."""
-    set_closed(workspace(), actor(), name, body.campaign, body.closed)
-
-
-@blueprint.post("/api/v1/sets/<name>/rounds")
-@api("lead")
-def sample(name: str, body: RoundOrder) -> DrawnRound:
-    """Draw the next round of items for raters."""
-    return draw_round(workspace(), actor(), name, body)
-
-
-@blueprint.post("/api/v1/sets/<name>/rounds/forecast")
-@api("lead")
-def forecast(name: str, body: RoundOrder) -> DrawnRound:
-    """Forecast a round's intervals and time, and draw nothing."""
-    return forecast_round(workspace(), actor(), name, body)

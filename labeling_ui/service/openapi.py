@@ -1,124 +1,71 @@
-"""The OpenAPI document of every view that `api` marks."""
+"""The OpenAPI document, which spectree writes from the annotations of the JSON routes."""
 
-import inspect
-import re
-from collections.abc import Iterator
+from collections.abc import Callable
 from importlib.metadata import version
 from typing import Any
 
 from flask import Flask
 from pydantic import BaseModel
-from pydantic.json_schema import JsonSchemaMode, models_json_schema
-from werkzeug.routing import Rule
+from spectree import Response, SecurityScheme, SpecTree
+from spectree.model_adapter.pydantic_adapter import BaseFile
+from spectree.models import SecureType, SecuritySchemeData
 
-from labeling_ui.api import Operation
+from judgeops.remote.statuses import Problem
 
-Json = dict[str, Any]
-References = dict[tuple[Any, JsonSchemaMode], Json]
-
-_VARIABLE = re.compile(r"<(?:(\w+)[^:>]*:)?(\w+)>")
-_FILES = {
-    "type": "object",
-    "required": ["file"],
-    "properties": {
-        "file": {"type": "array", "minItems": 1, "items": {"type": "string", "format": "binary"}}
-    },
-}
 _PROBLEMS = {
-    "400": "The request is wrong",
-    "401": "No valid token",
-    "403": "The role does not allow it",
-    "404": "A name or id does not exist",
-    "409": "It would cost a try of the holdout; to agree, repeat it with ?spend_try=true",
-    "413": "Beyond a limit",
-    "429": "Too many requests",
-    "503": "Unavailable for now; trying again is safe",
+    400: "The request is wrong",
+    401: "No valid token",
+    403: "The role does not allow it",
+    404: "A name or id does not exist",
+    409: "It would cost a try of the holdout; to agree, repeat it with ?spend_try=true",
+    413: "Beyond a limit",
+    429: "Too many requests",
+    503: "Unavailable for now; trying again is safe",
 }
 
 
-class Problem(BaseModel):
-    """What failed, where, and what to try."""
-
-    error: str
+class Upload(BaseModel):
+    file: list[BaseFile]
 
 
-def document(app: Flask) -> Json:
-    views = {name: view for name, view in app.view_functions.items() if hasattr(view, "operation")}
-    shapes = {each for view in views.values() for each in _shapes(vars(view)["operation"])}
-    references, schemas = models_json_schema(
-        [*shapes, (Problem, "serialization")], ref_template="#/components/schemas/{model}"
+def openapi_document(app: Flask) -> dict[str, Any]:
+    """spectree reads a copy of the routes. Decorating the real ones would build every schema at
+    start-up, and replace judgeops's error messages with pydantic's."""
+    bearer = SecuritySchemeData(type=SecureType.HTTP, scheme="bearer")
+    tree = SpecTree(
+        "flask",
+        title="judgeops",
+        version=version("judgeops"),
+        annotations=False,
+        security_schemes=[SecurityScheme(name="token", data=bearer)],
+        security={"token": []},
+        validation_error_status=400,
+        naming_strategy=lambda model: model.__name__,
+        nested_naming_strategy=lambda _parent, child: child,
     )
-    paths: dict[str, Json] = {}
+    copy = Flask(__name__, static_folder=None)
     for rule in sorted(app.url_map.iter_rules(), key=str):
-        for method in (rule.methods or set()) - {"HEAD"} if rule.endpoint in views else ():
-            described = _operation(rule, views[rule.endpoint], references, schemas["$defs"])
-            paths.setdefault(_VARIABLE.sub(r"{\2}", rule.rule), {})[method.lower()] = described
-    problem = _content("application/json", references[Problem, "serialization"])
-    return {
-        "openapi": "3.1.0",
-        "info": {"title": "judgeops", "version": version("judgeops")},
-        "security": [{"token": []}],
-        "paths": paths,
-        "components": {
-            "schemas": schemas["$defs"],
-            "responses": {code: {"description": why, **problem} for code, why in _PROBLEMS.items()},
-            "securitySchemes": {"token": {"type": "http", "scheme": "bearer"}},
-        },
-    }
+        view = app.view_functions[rule.endpoint]
+        if "in_openapi" in vars(view):
+            described = _described(tree, rule.endpoint, view)
+            copy.add_url_rule(rule.rule, rule.endpoint, described, methods=rule.methods)
+    with copy.app_context():
+        document: dict[str, Any] = tree.spec
+    for methods in document["paths"].values():
+        for operation in methods.values():
+            operation["x-role"] = vars(app.view_functions[operation["operationId"]])["audience"]
+    return document
 
 
-def _shapes(operation: Operation) -> Iterator[tuple[type[BaseModel], JsonSchemaMode]]:
-    yield from ((each, "validation") for each in (operation.query, operation.body) if each)
-    if inspect.isclass(operation.returns) and issubclass(operation.returns, BaseModel):
-        yield operation.returns, "serialization"
-
-
-def _operation(rule: Rule, view: Any, references: References, schemas: Json) -> Json:
-    operation: Operation = view.operation
-    summary, _, description = (inspect.getdoc(view) or "").partition("\n")
-    answer = references.get((operation.returns, "serialization"))
-    described: Json = {
-        "operationId": rule.endpoint,
-        "summary": summary,
-        "description": description.strip(),
-        "x-role": view.audience,
-        "parameters": [
-            {
-                "name": name,
-                "in": "path",
-                "required": True,
-                "schema": {"type": "integer" if converter == "int" else "string"},
-            }
-            for converter, name in _VARIABLE.findall(rule.rule)
-        ],
-        "responses": {
-            "200": {
-                "description": "Done",
-                **(_content("application/json", answer) if answer else _content("*/*", {})),
-            },
-            **{code: {"$ref": f"#/components/responses/{code}"} for code in _PROBLEMS},
-        },
-    }
-    if view.audience == "anyone":
-        described["security"] = []
-    if operation.query:
-        query = schemas[references[operation.query, "validation"]["$ref"].rpartition("/")[2]]
-        described["parameters"] += [
-            {
-                "name": name,
-                "in": "query",
-                "required": name in query.get("required", ()),
-                "schema": s,
-            }
-            for name, s in query["properties"].items()
-        ]
-    if operation.body:
-        body = references[operation.body, "validation"]
-        described["requestBody"] = _content("application/json", body)
-    if operation.upload:
-        described["requestBody"] = {"required": True, **_content("multipart/form-data", _FILES)}
-    return described
-
-
-def _content(media_type: str, schema: Json) -> Json:
-    return {"content": {media_type: {"schema": schema}}}
+def _described(tree: SpecTree, endpoint: str, view: Callable[..., Any]) -> Any:
+    types = view.__annotations__
+    is_json = isinstance(types["return"], type) and issubclass(types["return"], BaseModel)
+    problems = {f"HTTP_{status}": (Problem, meaning) for status, meaning in _PROBLEMS.items()}
+    return tree.validate(
+        query=types.get("query"),
+        json=types.get("body"),
+        form=Upload if "files" in types else None,
+        resp=Response(HTTP_200=(types["return"] if is_json else None, "Done"), **problems),
+        security={} if vars(view)["audience"] == "anyone" else None,
+        operation_id=endpoint,
+    )(view)

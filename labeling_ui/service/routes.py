@@ -3,7 +3,7 @@
 import time
 from collections.abc import Iterator
 from functools import lru_cache
-from typing import Literal
+from typing import Any, Literal
 
 from flask import Response, current_app, g, jsonify, render_template, request
 from flask.blueprints import BlueprintSetupState
@@ -21,7 +21,6 @@ from sqlalchemy import literal, select
 from judgeops.results import Result
 from labeling_ui.api import api
 from labeling_ui.routing import allow, feature, workspace
-from labeling_ui.service.openapi import Json, document
 
 blueprint = feature("service", __name__)
 
@@ -32,7 +31,7 @@ class Health(Result):
     status: Literal["ok"] = "ok"
 
 
-class _Features(Collector):
+class _FeatureMetrics(Collector):
     def collect(self) -> Iterator[Metric]:
         for collect in current_app.extensions["metrics"]:
             yield from collect()
@@ -41,7 +40,7 @@ class _Features(Collector):
 @blueprint.record_once
 def _measure_requests(state: BlueprintSetupState) -> None:
     registry = state.app.extensions["registry"] = CollectorRegistry()
-    registry.register(_Features())
+    registry.register(_FeatureMetrics())
     ProcessCollector(registry=registry)
     seconds = Histogram(
         "judgeops_request_seconds",
@@ -91,6 +90,8 @@ def reference() -> str:
 
 
 @lru_cache(maxsize=1)
-def _document() -> Json:
-    """Every app of a process has the same routes."""
-    return document(current_app)
+def _document() -> dict[str, Any]:
+    """Built on first use, since spectree is slow to load. Every app has the same routes."""
+    from labeling_ui.service.openapi import openapi_document
+
+    return openapi_document(current_app)

@@ -6,21 +6,12 @@ from flask.typing import ResponseReturnValue
 from judgeops.holdout.certificates import current_certificate
 from judgeops.holdout.check import standings
 from judgeops.holdout.ledger import allow_more, read_ledger, retire_round
-from judgeops.holdout.ledger_types import Ledger
-from judgeops.model.definition import Spec
+from judgeops.operations.holdout import Grant
 from labeling_ui import forms
-from labeling_ui.api import api
 from labeling_ui.routing import Link, actor, allow, feature, workspace
 
 blueprint = feature("holdout", __name__)
 LINKS = [Link("Holdout", "holdout.show", place="set", order=70)]
-
-
-class Grant(Spec):
-    """How many more tries, and gradings with an evaluation judge, developers may have."""
-
-    tries: int = 0
-    gradings: int = 0
 
 
 @blueprint.get("/sets/<name>/holdout")
@@ -49,17 +40,3 @@ def retire(name: str, round_id: str) -> ResponseReturnValue:
     retire_round(workspace(), actor(), name, round_id)
     flash("The round's items are now on tune, where anyone may study them.")
     return redirect(url_for(".show", name=name), 303)
-
-
-@blueprint.get("/api/v1/sets/<name>/ledger")
-@api("developer")
-def api_ledger(name: str) -> Ledger:
-    """The tries of the holdout, and what developers have left."""
-    return read_ledger(workspace(), actor(), name)
-
-
-@blueprint.post("/api/v1/sets/<name>/allowance")
-@api("lead")
-def api_grant(name: str, body: Grant) -> Ledger:
-    """Allow developers more tries, or more gradings with an evaluation judge."""
-    return allow_more(workspace(), actor(), name, **body.model_dump())

@@ -2,10 +2,9 @@
 
 import pytest
 
+from judgeops import Client
 from judgeops.access import OPERATOR
-from judgeops.remote.sources import on_server
 from judgeops.sets.importing import import_contents
-from judgeops.settings import Settings
 from tests.support.sets import contents
 from tests.support.web import serving, token
 
@@ -17,8 +16,9 @@ from tests.support.web import serving, token
         "token create ci --role lead",
         "people list",
         "backup copy.db",
-        "export tickets folder",
-        "holdout retire tickets calibration/1",
+        "people change rater-1 --disable",
+        "token list",
+        "token revoke 1",
     ],
 )
 def test_a_local_only_command_refuses_a_server(command, cli, home, monkeypatch, tmp_path):
@@ -35,6 +35,5 @@ def test_a_set_on_the_server_wins_over_a_folder_of_its_name(workspace, monkeypat
     for name in ("tickets", "other"):
         (tmp_path / name).mkdir()
     sources = ("tickets", "unknown", "./tickets", "tickets/", "other", tmp_path / "tickets", [{}])
-    with serving(workspace) as url:
-        settings = Settings(tmp_path / "none", server_url=url, token=token(workspace, "developer"))
-        assert [each for each in sources if on_server(each, settings)] == ["tickets", "unknown"]
+    with serving(workspace) as url, Client(url, token(workspace, "developer")) as client:
+        assert list(filter(client.stored_name, sources)) == ["tickets", "unknown"]

@@ -34,11 +34,7 @@ def write_folder(contents: Contents, folder: Path, *, replace: bool = False) -> 
 
     Without `replace`, only an earlier export of the same set is overwritten.
     """
-    if folder.exists() and not folder.is_dir():
-        raise InputError(f"{folder}: this is a file. Export to a folder.")
-    if not replace:
-        _check_owner(folder, contents.definition.name)
-    with _staged(folder) as stage:
+    with staged_folder(folder, contents.definition.name, replace=replace) as stage:
         (stage / folders.DEFINITION).write_bytes(definition_toml(contents.definition).encode())
         counts = {
             "items": _write_lines(stage / folders.ITEMS, map(item_json, contents.items)),
@@ -144,9 +140,13 @@ def _check_owner(folder: Path, name: str) -> None:
 
 
 @contextmanager
-def _staged(folder: Path) -> Iterator[Path]:
+def staged_folder(folder: Path, set_name: str, *, replace: bool) -> Iterator[Path]:
     """A place to write. While the files move out of it `folder` has no definition, so a crash
     then cannot leave a mix of two exports that reads as a set."""
+    if folder.exists() and not folder.is_dir():
+        raise InputError(f"{folder}: this is a file. Export to a folder.")
+    if not replace:
+        _check_owner(folder, set_name)
     created, stage = not folder.exists(), folder / folders.UNFINISHED
     stage.mkdir(parents=True, exist_ok=True)
     lock = FileLock(stage / "lock")

@@ -1,0 +1,236 @@
+"""`judgeops.Client`, and its transport to a local database."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import cached_property, partial
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+from judgeops.access import OPERATOR
+from judgeops.operations import Operation, Returned, all_operations
+from judgeops.settings import Settings
+from judgeops.validation import validated
+
+if TYPE_CHECKING:
+    from judgeops.files.options import ReadOptions
+    from judgeops.holdout.exporting import Exported
+    from judgeops.judges.calls import Progress
+    from judgeops.judges.grading.grade import GradeRequest, Grading
+    from judgeops.judges.run import JudgeRun, RunRequest
+    from judgeops.model.records import Item
+    from judgeops.probes.results import ProbeReport, ProbeRequest
+    from judgeops.remote.transport import HttpTransport
+    from judgeops.sets.importing import Imported
+    from judgeops.workspace import Workspace
+
+
+class Client:
+    """A team's stored sets: on the server at JUDGEOPS_URL, or else in the local database.
+
+    Every operation of the HTTP API is a method, which `dir(client)` lists. It takes the variables
+    of the route's path in order, and the request's fields by name. Results and errors are the
+    same on both transports. `url` and `token` replace JUDGEOPS_URL and JUDGEOPS_TOKEN.
+    """
+
+    def __init__(self, url: str | None = None, token: str | None = None) -> None:
+        self.settings = Settings.from_environment()
+        if url is not None:  # JUDGEOPS_TOKEN belongs to JUDGEOPS_URL: never send it elsewhere
+            self.settings = replace(self.settings, server_url=url, token=token)
+        elif token is not None:
+            self.settings = replace(self.settings, token=token)
+
+    @cached_property
+    def _transport(self) -> LocalTransport | HttpTransport:
+        if self.settings.server_url is None:
+            return LocalTransport(self.settings)
+        from judgeops.remote.transport import HttpTransport
+
+        return HttpTransport(self.settings)
+
+    @property
+    def url(self) -> str:
+        """Where people reach the team's pages."""
+        return self._transport.url
+
+    def call(self, operation: Operation[Returned], /, *args: Any, **kwargs: Any) -> Returned:
+        """Call an entry of `judgeops.operations`, without importing the others."""
+        return self._transport.call(operation, *args, **kwargs)
+
+    def stored_name(self, source: object) -> str | None:
+        """The stored set that `source` names, or None for a file, a folder or rows.
+
+        A name that is both a stored set and a folder means the set, and `./name` the folder.
+        """
+        from judgeops.sets.sources import is_bare_folder, is_local
+
+        if not isinstance(source, str) or (is_local(source) and not is_bare_folder(source)):
+            return None
+        return self._transport.stored_name(source)
+
+    def import_files(
+        self,
+        *paths: str | PathLike[str],
+        set: str | None = None,
+        labels_stand: bool | None = None,
+        **table: Any,
+    ) -> Imported:
+        """Import files or set folders. `table` takes the options of `judgeops.calibrate`."""
+        from judgeops.files.options import read_options
+
+        files = [Path(path) for path in paths]
+        return self._transport.import_files(files, set, read_options(**table), labels_stand)
+
+    def export(self, name: str, folder: str | PathLike[str], *, force: bool = False) -> Exported:
+        """Write a set as a folder. `force` replaces set files that no export of it wrote."""
+        return self._transport.export(name, Path(folder), force)
+
+    def run_judge(
+        self, name: str, *, judge: str | None = None, progress: Progress | None = None, **rest: Any
+    ) -> JudgeRun:
+        """Grade a set's items, and wait for the result. `rest` is as for `start_judge_run`."""
+        from judgeops.judges.run import RunRequest
+
+        return self._transport.run_judge(name, judge, validated(RunRequest, rest, ""), progress)
+
+    def probe(
+        self,
+        name: str,
+        *,
+        judge: str | None = None,
+        cases: Any = None,
+        encoding: str | None = None,
+        progress: Progress | None = None,
+        **rest: Any,
+    ) -> ProbeReport:
+        """Test a judge for bias. `cases` is a path, a DataFrame or dicts."""
+        from judgeops.probes.cases import read_cases
+        from judgeops.probes.results import ProbeRequest
+
+        request = validated(ProbeRequest, rest, "")
+        items = None if cases is None else read_cases(cases, encoding)
+        return self._transport.probe(name, judge, request, items, progress)
+
+    def grade(
+        self,
+        name: str,
+        outputs: Any,
+        *,
+        judge: str | None = None,
+        encoding: str | None = None,
+        sheet: str | None = None,
+        progress: Progress | None = None,
+        **rest: Any,
+    ) -> Grading:
+        """Grade `outputs`, which is a path, a DataFrame or dicts, with a judge that is fit."""
+        from judgeops.files.items import read_items
+        from judgeops.judges.grading.grade import GradeRequest
+        from judgeops.model.chunks import item_size
+        from judgeops.spool import Spool
+
+        request = validated(GradeRequest, rest, "")
+        notes: list[str] = []
+        items = Spool(item_size, read_items(outputs, encoding=encoding, sheet=sheet, notes=notes))
+        grading = self._transport.grade(name, judge, items, request, progress)
+        return grading.model_copy(update={"notes": [*notes, *grading.notes]})
+
+    def __getattr__(self, name: str) -> Callable[..., Any]:
+        if name.startswith("_") or name not in all_operations():
+            raise AttributeError(f"judgeops.Client has no operation {name!r}")
+        operation = all_operations()[name]
+        method = partial(self.call, operation)
+        vars(method).update(
+            __name__=name, __doc__=operation.function.__doc__, __signature__=operation.signature
+        )
+        return method
+
+    def __dir__(self) -> set[str]:
+        return {*super().__dir__(), *all_operations()}
+
+    def close(self) -> None:
+        if "_transport" in vars(self):
+            self._transport.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+class LocalTransport:
+    """Calls operations in this process, as a lead. `HttpTransport` has the same methods."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+
+    @cached_property
+    def _workspace(self) -> Workspace:
+        from judgeops.workspace import Workspace
+
+        return Workspace(self._settings)
+
+    @property
+    def url(self) -> str:
+        from judgeops.accounts.address import public_url
+
+        return public_url(self._settings)
+
+    def call(self, operation: Operation[Returned], /, *args: Any, **kwargs: Any) -> Returned:
+        return operation.function(self._workspace, OPERATOR, **operation.bind(*args, **kwargs))
+
+    def stored_name(self, source: str) -> str | None:
+        from judgeops.sets.sources import stored_name
+
+        return stored_name(source)
+
+    def import_files(
+        self, paths: list[Path], name: str | None, options: ReadOptions, labels_stand: bool | None
+    ) -> Imported:
+        from judgeops.sets.uploads import import_paths
+
+        return import_paths(
+            self._workspace, OPERATOR, paths, name=name, options=options, labels_stand=labels_stand
+        )
+
+    def export(self, name: str, folder: Path, force: bool) -> Exported:
+        from judgeops.holdout.exporting import export_folder
+
+        return export_folder(self._workspace, OPERATOR, name, folder, replace=force)
+
+    def run_judge(
+        self, name: str, judge: str | None, request: RunRequest, progress: Progress | None
+    ) -> JudgeRun:
+        from judgeops.judges.run import run_judge
+
+        return run_judge(self._workspace, OPERATOR, name, judge, progress=progress, **dict(request))
+
+    def probe(
+        self,
+        name: str,
+        judge: str | None,
+        request: ProbeRequest,
+        cases: Sequence[Item] | None,
+        progress: Progress | None,
+    ) -> ProbeReport:
+        from judgeops.probes.probe import probe_set
+
+        return probe_set(self._workspace, OPERATOR, name, judge, request, cases, progress)
+
+    def grade(
+        self,
+        name: str,
+        judge: str | None,
+        outputs: Sequence[Item],
+        request: GradeRequest,
+        progress: Progress | None,
+    ) -> Grading:
+        from judgeops.judges.grading.grade import grade
+
+        return grade(self._workspace, OPERATOR, name, judge, outputs, request, progress)
+
+    def close(self) -> None:
+        if "_workspace" in vars(self):
+            self._workspace.close()

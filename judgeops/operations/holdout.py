@@ -1,0 +1,42 @@
+"""The holdout's ledger, the developers' allowance, and retiring a round."""
+
+from typing import TYPE_CHECKING
+
+from judgeops.access import Actor
+from judgeops.holdout.ledger_types import Ledger
+from judgeops.model.definition import Spec
+from judgeops.operations import operation
+
+if TYPE_CHECKING:
+    from judgeops.workspace import Workspace
+
+
+class Grant(Spec):
+    """How many more tries, and gradings with an evaluation judge, developers may have."""
+
+    tries: int = 0
+    gradings: int = 0
+
+
+@operation("GET", "/sets/<name>/ledger", "developer")
+def get_ledger(workspace: "Workspace", actor: Actor, name: str) -> Ledger:
+    """List the tries of the holdout, and what developers have left."""
+    from judgeops.holdout import ledger
+
+    return ledger.read_ledger(workspace, actor, name)
+
+
+@operation("POST", "/sets/<name>/allowance", "lead")
+def allow_more(workspace: "Workspace", actor: Actor, name: str, body: Grant) -> Ledger:
+    """Allow developers more tries, or more gradings with an evaluation judge."""
+    from judgeops.holdout import ledger
+
+    return ledger.allow_more(workspace, actor, name, tries=body.tries, gradings=body.gradings)
+
+
+@operation("POST", "/sets/<name>/rounds/<round_id>/retire", "lead")
+def retire_round(workspace: "Workspace", actor: Actor, name: str, round_id: str) -> Ledger:
+    """Move a whole round from the holdout to tune. This cannot be undone."""
+    from judgeops.holdout import ledger
+
+    return ledger.retire_round(workspace, actor, name, round_id)

@@ -1,0 +1,97 @@
+"""Move data into and out of a set."""
+
+from pathlib import Path
+from tempfile import TemporaryDirectory, TemporaryFile
+from typing import IO, NamedTuple
+from zipfile import ZIP_DEFLATED, ZipFile
+
+from pydantic import BaseModel, Json
+
+from judgeops.access import Actor
+from judgeops.files.folder.labels_and_verdicts import read_labels, read_verdicts
+from judgeops.files.items import TEXTS, read_items, with_strata
+from judgeops.files.options import DEFAULTS, ReadOptions
+from judgeops.files.table.reading import read_table
+from judgeops.holdout.exporting import export_folder
+from judgeops.model.definition import SetDefinition, Spec
+from judgeops.model.records import Contents
+from judgeops.operations import Rows, operation
+from judgeops.sets.importing import Imported, import_contents
+from judgeops.sets.opening import stored_set
+from judgeops.sets.uploads import import_paths
+from judgeops.workspace import Workspace
+
+ROW_COUNTS_HEADER = "Judgeops-Rows"
+
+
+class ImportQuery(BaseModel):
+    set: str | None = None
+    labels_stand: bool | None = None
+    options: Json[ReadOptions] | None = None
+
+
+class Records(Spec):
+    """Rows with the fields of items.jsonl, labels.csv and verdicts.csv."""
+
+    items: Rows = []
+    labels: Rows = []
+    verdicts: Rows = []
+
+
+class SetArchive(NamedTuple):
+    """A set folder as an open ZIP file. Over HTTP, `rows` is the JSON in ROW_COUNTS_HEADER."""
+
+    name: str
+    file: IO[bytes]
+    rows: dict[str, int]
+
+
+@operation("POST", "/sets", "developer")
+def define_set(workspace: Workspace, actor: Actor, body: SetDefinition) -> Imported:
+    """Create a set from the keys of set.toml, or change the set of that name."""
+    return import_contents(workspace, actor, Contents(body))
+
+
+@operation("POST", "/imports", "developer")
+def import_files(
+    workspace: Workspace, actor: Actor, query: ImportQuery, files: list[Path]
+) -> Imported:
+    """Import files, as `judgeops import` does. Call a folder's files FOLDER/NAME."""
+    return import_paths(
+        workspace,
+        actor,
+        files,
+        name=query.set,
+        options=query.options or DEFAULTS,
+        labels_stand=query.labels_stand,
+        shown_from=files[0].parent,
+    )
+
+
+@operation("POST", "/sets/<name>/records", "developer")
+def import_records(workspace: Workspace, actor: Actor, name: str, body: Records) -> Imported:
+    """Add items, labels and verdicts to a set: all or nothing, and harmless to repeat."""
+    definition = stored_set(workspace, name).definition
+    contents = Contents(definition, declared=False)
+    if body.items:
+        contents.items = with_strata(read_items(body.items, needed=TEXTS), definition.strata)
+    if body.labels:
+        contents.labels = read_labels(read_table(body.labels), definition)
+    if body.verdicts:
+        contents.verdicts = read_verdicts(read_table(body.verdicts), definition)
+    return import_contents(workspace, actor, contents)
+
+
+@operation("GET", "/sets/<name>/export", "developer")
+def export(workspace: Workspace, actor: Actor, name: str) -> SetArchive:
+    """Get the set's folder as a ZIP file. A developer gets only what they may study."""
+    # The whole file is written first, so a failure is an error and never a truncated download.
+    with TemporaryDirectory(prefix="judgeops-") as scratch:
+        folder = Path(scratch) / "set"
+        rows = export_folder(workspace, actor, name, folder).rows
+        file = TemporaryFile()  # noqa: SIM115 - the caller closes it
+        with ZipFile(file, "w", ZIP_DEFLATED, compresslevel=1) as archive:
+            for path in sorted(folder.iterdir()):
+                archive.write(path, path.name)
+    file.seek(0)
+    return SetArchive(name, file, rows)
