@@ -37,7 +37,7 @@ def passes(*args, **kwargs):
 @pytest.fixture(autouse=True)
 def small_batches(monkeypatch):
     monkeypatch.setattr("judgeops.model.chunks.BATCH_BYTES", SIZE)
-    monkeypatch.setattr("judgeops.judges.backlog.BACKLOG_BYTES", SIZE)
+    monkeypatch.setattr("judgeops.judges.throttle.BACKLOG_BYTES", SIZE)
     monkeypatch.setattr("judgeops.spool.MEMORY_BYTES", SIZE)
 
 

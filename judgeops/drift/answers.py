@@ -6,7 +6,6 @@ They are never stored as verdicts. A canary is picked for its difficulty, and wo
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import chain
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,7 +15,7 @@ from judgeops.drift.canary import CanaryQuestion
 from judgeops.errors import InputError, listed, quoted
 from judgeops.holdout.ledger import stored_id
 from judgeops.judges.caller import Caller
-from judgeops.judges.calls import UNANSWERED, Call, JudgeStopped
+from judgeops.judges.calls import UNANSWERED, Call, CallResult, JudgeStopped
 from judgeops.judges.uses import logged
 from judgeops.model.definition import Criterion, Spec
 from judgeops.model.identity import digest
@@ -79,6 +78,17 @@ def ask(
     codes = np.full((len(questions), repeats), MISSING, dtype=np.int8)
     served: Counter[str] = Counter()
     problems: dict[str, str] = {}
+
+    def record(batch: list[CallResult]) -> None:
+        for answer in batch:
+            if answer.problem in UNANSWERED:
+                problems.setdefault(str(answer.problem).replace("_", " "), answer.detail)
+                continue
+            call = answer.call
+            code = _code(pool.definition.criteria[call.criterion], answer.value)
+            codes[rows[call.item.id, call.order], call.repeat - 1] = code
+            served.update([answer.served_model] if answer.served_model else [])
+
     try:
         with (
             Caller(
@@ -90,14 +100,7 @@ def ask(
             ) as caller,
             logged(workspace, OPERATOR, stored_id(pool), caller, "drift"),
         ):
-            for answer in chain.from_iterable(caller.batches(calls())):
-                if answer.problem in UNANSWERED:
-                    problems.setdefault(str(answer.problem).replace("_", " "), answer.detail)
-                    continue
-                call = answer.call
-                code = _code(pool.definition.criteria[call.criterion], answer.value)
-                codes[rows[call.item.id, call.order], call.repeat - 1] = code
-                served.update([answer.served_model] if answer.served_model else [])
+            caller.run(calls(), record)
     except (InputError, JudgeStopped) as error:
         codes[:] = MISSING
         return Answers(codes, problems=["its key or settings were refused"], cause=str(error))

@@ -7,7 +7,6 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel
 
-from judgeops.judges.calls import orders_of
 from judgeops.model.definition import SetDefinition
 from judgeops.model.pool import Pool
 from judgeops.model.records import Order
@@ -71,7 +70,7 @@ def choose_questions(pool: Pool, judge: str, calls: int, seed: int = 0) -> list[
     free = np.ones(pool.size, dtype=np.bool_)
     questions: list[CanaryQuestion] = []
     for left, criterion in zip(range(len(criteria), 0, -1), criteria, strict=True):
-        orders = orders_of(pool.definition.criteria[criterion])
+        orders = pool.definition.criteria[criterion].answer_scale.orders
         size = min((calls - len(questions)) // len(orders), int(free.sum()) + left - 1) // left
         if not size:
             continue

@@ -1,1 +1,1 @@
-"""Call judges, grade with them, and probe them for bias."""
+"""Call judges: on a set's items in `run`, and on a system's outputs in `grading`."""

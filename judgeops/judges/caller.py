@@ -1,49 +1,121 @@
-"""Put questions to a judge, many at once, with bounded retries. Nothing is stored or cached."""
+"""Make many calls to a judge at once, with retries, and stop early when they keep failing."""
 
 import queue
 import threading
 import time
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from itertools import chain, islice
-from typing import Self
+from typing import Literal, Self
 
 import tenacity
 
 from judgeops.errors import InputError, quoted
-from judgeops.judges.backlog import Backlog
 from judgeops.judges.calls import OUTAGES, Attempt, Call, CallResult, JudgeStopped, Progress
-from judgeops.judges.endpoints import MOST_CONCURRENT, Endpoint, endpoint_of
-from judgeops.judges.fallbacks import MOST_ASKS, MainModel
-from judgeops.judges.pacing import Pacer
+from judgeops.judges.endpoints import MAX_CONCURRENCY, endpoint_of
+from judgeops.judges.fallbacks import MAX_ASKS, MainModel
 from judgeops.judges.prompts import Prompt, Prompter
 from judgeops.judges.providers.anthropic import Anthropic
 from judgeops.judges.providers.base import Provider
 from judgeops.judges.providers.local import Function, Program
 from judgeops.judges.providers.openai import OpenAI
 from judgeops.judges.providers.replays import ReplayGuard
-from judgeops.judges.stopping import FailureWatch, Stop, cause_of
-from judgeops.model.definition import Judge, SetDefinition
+from judgeops.judges.throttle import Backlog, RateLimiter
+from judgeops.model.definition import SetDefinition
 from judgeops.model.identity import new_id
 from judgeops.settings import Settings
 
-CONCURRENCY = 8
+Stop = Literal["cap", "outage", "no_verdicts"]
+Store = Callable[[list[CallResult]], None]
+
+PROVIDERS: dict[str, type[Provider]] = {
+    "openai": OpenAI,
+    "anthropic": Anthropic,
+    "python": Function,
+    "program": Program,
+}
+MAX_OUTAGES = 24
+"""Stop after this many calls in a row that no model answered: three waves of 8 threads."""
+MAX_UNRESOLVED_ITEMS = 16
+"""Stop after this many items in a row whose replies hold no verdict: two waves."""
+
+_DEFAULT_CONCURRENCY = 8
 _BATCH_SECONDS = 0.1
-_GRACE_SECONDS = 3
 _LOCAL_BATCH = 500
+"""A local judge is fast and free to call again, so its results are stored in larger batches."""
+_GRACE_SECONDS = 3
+"""How long calls under way get to finish after a halt."""
+_MAX_BACKOFF_SECONDS = 8
+
+_CAUSES = {
+    "timeout": "the calls time out. Check the server, or raise the endpoint's timeout",
+    "unreachable": "the server cannot be reached",
+    "server_error": "the calls end in an error",
+    "rate_limited": "the server's rate limit is spent. Set the endpoint's requests_per_minute",
+    "replayed": "a response cache replays earlier replies. Turn it off for this key",
+    "refusal": "the model refuses to answer",
+    "filtered": "a content filter blocks the calls",
+    "truncated": "the replies are cut short. Raise the judge's max_tokens parameter",
+    "empty": "the replies are empty",
+    "unreadable": "the replies hold no readable verdict",
+    "rejected": "the server rejects the requests",
+    "cut_prompt": "the server cuts the prompts to fit its context window. Enlarge the window",
+    "fallback": "the server answers with another model. `judge run --tag` starts a new version",
+}
+
+
+def cause_of(problems: Mapping[str, int]) -> str:
+    """The most frequent problem, as a clause. It quotes nothing, so any role may read it."""
+    known = [problem for problem in problems if problem in _CAUSES]
+    return _CAUSES[max(known, key=problems.__getitem__)] if known else "no call gave a verdict"
+
+
+class _CircuitBreaker:
+    """Trips on a streak of failures. Failures return sooner than verdicts, so a streak must be at
+    least twice the concurrency. Repeats of one hard item count once."""
+
+    def __init__(self, concurrency: int) -> None:
+        self.tripped: Stop | None = None
+        self.streak: Counter[str] = Counter()
+        self._max_outages = max(MAX_OUTAGES, 2 * concurrency)
+        self._max_items = max(MAX_UNRESOLVED_ITEMS, 2 * concurrency)
+        self._outages = 0
+        self._items: set[str] = set()
+        self._has_verdicts = False
+        self._lock = threading.Lock()
+
+    def record(self, result: CallResult) -> None:
+        with self._lock:
+            if self.tripped:
+                return
+            self._outages = self._outages + 1 if result.outage else 0
+            if result.problem is None:
+                self._has_verdicts = True
+                self._items.clear()
+                self.streak.clear()
+                return
+            self.streak[result.problem] += 1
+            if not result.outage:
+                self._items.add(result.call.item.id)
+            # A judge that has given verdicts may only have met one hard family of items.
+            max_items = 3 * self._max_items if self._has_verdicts else self._max_items
+            if self._outages >= self._max_outages:
+                self.tripped = "outage"
+            elif len(self._items) >= max_items:
+                self.tripped = "no_verdicts"
 
 
 class Caller:
-    """One use of a judge. The cap, the totals and `stopped` span all that it is asked.
+    """One use of a judge. The cap, the totals and `stopped` span all of its calls.
 
-    With `fresh`, gateways are told to bypass their response caches, and a reply that was replayed
-    all the same is no answer. `earlier_replies` are the `reply_ids` of earlier uses. `salted`
-    also gives each prompt's tags a new code, for a cache that heeds nothing but the messages.
+    With `fresh`, gateways are told to bypass their response caches, and a cached reply counts as
+    no answer. `earlier_replies` are the `reply_ids` of earlier uses. `salted` also changes the
+    code in each prompt's tags, for a cache that is keyed on the messages alone.
 
     With a `main_model`, a call that another model answers is made again, and is unresolved if
-    that does not help. Set `resumes` when earlier uses have given some of the verdicts.
+    that does not help. Set `resumes` if earlier uses have stored some of the verdicts.
     """
 
     def __init__(
@@ -58,40 +130,41 @@ class Caller:
         salted: bool = False,
         earlier_replies: Iterable[str] = (),
     ) -> None:
-        if concurrency is not None and not 1 <= concurrency <= MOST_CONCURRENT:
-            raise InputError(f"Concurrency must be from 1 to {MOST_CONCURRENT}, not {concurrency}.")
+        if concurrency is not None and not 1 <= concurrency <= MAX_CONCURRENCY:
+            raise InputError(f"Concurrency must be from 1 to {MAX_CONCURRENCY}, not {concurrency}.")
         self.judge = definition.judge_name(judge)
         spec = definition.judges[self.judge]
         endpoint = endpoint_of(settings, self.judge, spec)
-        default = 1 if endpoint.api == "python" else CONCURRENCY
-        self.concurrency = concurrency or endpoint.concurrency or default
-        self.input_tokens = self.output_tokens = 0
+        default_concurrency = 1 if endpoint.api == "python" else _DEFAULT_CONCURRENCY
+        self.concurrency = concurrency or endpoint.concurrency or default_concurrency
+        self.main_model: MainModel | None = None
+        self.resumes = False
+        self.verdicts = self.input_tokens = self.output_tokens = 0
         self.problems: Counter[str] = Counter()
         self.examples: dict[str, str] = {}
         self.served_models: dict[str, None] = {}
         self.fingerprints: dict[str, None] = {}
-        self._on_batch: Callable[[int], None] = lambda size: None
         self._criteria, self._prompter = definition.criteria, Prompter(spec.prompt)
-        self._endpoint, self._provider = endpoint, _provider(settings, endpoint, spec)
-        self._salted = salted
+        self._endpoint, self._salted = endpoint, salted
+        self._provider = PROVIDERS[endpoint.api](endpoint, spec, settings.home)
         if fresh or salted:
             self._provider.replay_guard = ReplayGuard(earlier_replies)
-        self._pacer, self._is_capped = Pacer(endpoint, max_calls), max_calls is not None
-        self._failure: BaseException | None = None
-        self._watch, self._verdicts = FailureWatch(self.concurrency), 0
-        self.main_model: MainModel | None = None
-        self.resumes = False
+        self._limiter = RateLimiter(endpoint, max_calls)
+        self._breaker = _CircuitBreaker(self.concurrency)
+        self._error: BaseException | None = None
+        self._progress: Progress | None = None
+        self._expected_calls = 0
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._pacer.halted.set()
+        self._limiter.halted.set()
         self._provider.close()
 
     @property
     def calls(self) -> int:
-        return self._pacer.calls
+        return self._limiter.calls
 
     @property
     def notes(self) -> list[str]:
@@ -104,169 +177,173 @@ class Caller:
 
     @property
     def stopped(self) -> Stop | None:
-        if self._watch.gave_up:
-            return self._watch.gave_up
-        failed = self.problems.keys() - {"not_asked"}
-        if failed and failed <= OUTAGES and not self._verdicts:
+        if self._breaker.tripped:
+            return self._breaker.tripped
+        if self._all_failed and self.problems.keys() <= OUTAGES:
             return "outage"
-        return "cap" if self._pacer.capped else None
+        return "cap" if self._limiter.capped else None
 
     @property
     def failure(self) -> str | None:
-        """The cause, if it gave up or got no verdict. It is no failure to resume and find that
-        the few hard items left still get none."""
-        if self._watch.gave_up:
-            return cause_of(self._watch.problems_in_a_row)
-        failed = self.problems.keys() - {"not_asked"}
-        if self._verdicts or not failed:
+        """The cause, if the calls stopped on a streak of failures or gave no verdict at all."""
+        if self._breaker.tripped:
+            return cause_of(self._breaker.streak)
+        if not self._all_failed:
             return None
-        is_expected = self.resumes and self.stopped != "outage" and "fallback" not in failed
-        return None if is_expected else cause_of(self.problems)
+        if self.resumes and self.stopped != "outage" and "fallback" not in self.problems:
+            return None  # only hard items were left, and they are unresolved again
+        return cause_of(self.problems)
+
+    @property
+    def _all_failed(self) -> bool:
+        return not self.verdicts and bool(self.problems.keys() - {"not_asked"})
 
     def report_to(self, progress: Progress | None, total: int) -> None:
-        """Tell `progress` from now on how many of `total` calls are done."""
-        if progress:
-            done = 0
-
-            def advance(size: int) -> None:
-                nonlocal done
-                done += size
-                progress(done, total)
-
-            self._on_batch = advance
-            advance(0)
+        """Tell `progress` after each batch how many of `total` calls are done."""
+        self._progress, self._expected_calls = progress, total
+        self._report_progress()
 
     def ask(self, calls: Sequence[Call]) -> list[CallResult]:
-        """The answers in the order of `calls`, with "not_asked" for any that a stop cut off."""
-        found = {id(answer.call): answer for batch in self.batches(calls) for answer in batch}
-        return [found.get(id(call), CallResult(call)) for call in calls]
+        """The results in the order of `calls`, with "not_asked" for any that a stop cut off."""
+        results: list[CallResult] = []
+        self.run(calls, results.extend)
+        by_call = {id(result.call): result for result in results}
+        return [by_call.get(id(call), CallResult(call)) for call in calls]
 
-    def batches(self, calls: Iterable[Call]) -> Iterator[list[CallResult]]:
-        """Answers as they arrive. The threads run only a little ahead of whoever stores them, so
-        a crash loses little that was paid for. A fatal error is raised after the last batch."""
+    def run(self, calls: Iterable[Call], store: Store) -> None:
+        """Make the calls, and give `store` each batch of results as it arrives.
+
+        The threads run only a little ahead of `store`, so a crash loses few results. A fatal
+        error is raised after the last batch is stored.
+        """
         self._provider.read_key()
         remaining = iter(calls)
-        if self._is_capped and not self.calls and (first := next(remaining, None)):
-            # Alone, so that finding what the server rejects spends the cap only once.
-            yield from self._spread(iter([first]), 1)
-        yield from self._until_answered(remaining)
+        if self._limiter.max_calls is not None and not self.calls:
+            # One call goes first, so that only one uses the cap to find rejected parameters.
+            self._run_threads(islice(remaining, 1), store, threads=1)
+        if self.main_model:
+            self._run_on_main_model(self.main_model, remaining, store)
+        else:
+            self._run_threads(remaining, store, self.concurrency)
 
-    def _until_answered(self, calls: Iterator[Call]) -> Iterator[list[CallResult]]:
-        """Calls that a fallback model answered are repeated a few at a time."""
-        main = self.main_model
-        if main is None:
-            yield from self._spread(calls, self.concurrency)
-            return
+    def _run_on_main_model(self, main: MainModel, calls: Iterator[Call], store: Store) -> None:
+        """Alternate between new calls and repeats of those that a fallback model answered."""
 
-        def until_many_wait() -> Iterator[Call]:
+        def new_calls() -> Iterator[Call]:
             while not main.is_full and (call := next(calls, None)):
                 yield call
 
-        first: list[Call] = []
+        upcoming: list[Call] = []
         while True:
-            yield from self._spread(chain(first, until_many_wait()), self.concurrency)
-            for _ in range(MOST_ASKS - 1):
-                if again := main.calls_to_repeat():
-                    yield from self._spread(iter(again), self.concurrency)
-            is_over = self._pacer.halted.is_set() or self._pacer.capped
-            if unresolved := self._counted(main.given_up("not_asked" if is_over else "fallback")):
-                yield unresolved
-                self._on_batch(len(unresolved))
-            if is_over or not (first := list(islice(calls, 1))):
+            self._run_threads(chain(upcoming, new_calls()), store, self.concurrency)
+            for _ in range(MAX_ASKS - 1):
+                if repeats := main.calls_to_repeat():
+                    self._run_threads(iter(repeats), store, self.concurrency)
+            if self._limiter.is_closed:
+                self._deliver(main.give_up("not_asked"), store)
+                return
+            self._deliver(main.give_up("fallback"), store)
+            upcoming = list(islice(calls, 1))
+            if not upcoming:
                 return
 
-    def _spread(self, calls: Iterator[Call], threads: int) -> Iterator[list[CallResult]]:
-        size = max(threads, _LOCAL_BATCH if self._endpoint.is_local else 0)
-        arrived: queue.SimpleQueue[CallResult | None] = queue.SimpleQueue()
-        ahead, turn = threading.Semaphore(threads + size), threading.Lock()
+    def _run_threads(self, calls: Iterator[Call], store: Store, threads: int) -> None:
+        """Worker threads make the calls, and this thread stores their results."""
+        batch_size = max(threads, _LOCAL_BATCH) if self._endpoint.is_local else threads
+        results: queue.SimpleQueue[CallResult | None] = queue.SimpleQueue()
+        unstored = threading.Semaphore(threads + batch_size)
         backlog = Backlog(calls)
 
         def work(thread: int) -> None:
             try:
-                while ahead.acquire() and not (self._pacer.halted.is_set() or self._pacer.capped):
-                    if (call := backlog.take(thread)) is None:
+                while unstored.acquire() and not self._limiter.is_closed:
+                    call = backlog.take(thread)
+                    if call is None:
                         break
-                    if (answer := self._answer(call)).attempts:
-                        with turn:
-                            self._watch.note(answer)
-                        if self._watch.gave_up:
-                            self._pacer.halted.set()
-                        arrived.put(answer)
-                    else:
-                        backlog.release([call])
+                    result = self._call_with_retries(call)
+                    if not result.attempts:  # a halt or the cap came first
+                        break
+                    self._breaker.record(result)
+                    if self._breaker.tripped:
+                        self._limiter.halted.set()
+                    results.put(result)
             except BaseException as error:
-                self._fail(error)
+                self._error = self._error or error
+                self._limiter.halted.set()
             finally:
                 backlog.close()
-                ahead.release()
-                arrived.put(None)
+                unstored.release()
+                results.put(None)
 
         for thread in range(threads):
             threading.Thread(target=work, args=(thread,), daemon=True).start()
         try:
-            for batch in self._collect(arrived, threads, size):
-                accepted = self.main_model.accepted(batch) if self.main_model else batch
-                if self._counted(accepted):
-                    yield accepted
-                backlog.release(answer.call for answer in batch)
-                ahead.release(len(batch))
-                self._on_batch(len(accepted))
+            for batch in self._batches(results, threads, batch_size):
+                self._deliver(self.main_model.accept(batch) if self.main_model else batch, store)
+                backlog.release(result.call for result in batch)
+                unstored.release(len(batch))
         except BaseException:
-            self._pacer.halted.set()
+            self._limiter.halted.set()
             raise
         finally:
             backlog.close()
-            ahead.release(threads)
-        if self._failure:
-            raise self._failure
+            unstored.release(threads)
+        if self._error:
+            raise self._error
 
-    def _collect(
-        self, arrived: "queue.SimpleQueue[CallResult | None]", working: int, size: int
+    def _batches(
+        self, results: "queue.SimpleQueue[CallResult | None]", working: int, size: int
     ) -> Iterator[list[CallResult]]:
-        """After a halt, calls that are under way get a moment to finish."""
-        grace = _GRACE_SECONDS / _BATCH_SECONDS
-        while working and (grace > 0 or not arrived.empty()):
+        """Read the queue until each of the `working` threads has ended by putting None in it."""
+        grace_batches = _GRACE_SECONDS / _BATCH_SECONDS
+        while working and (grace_batches > 0 or not results.empty()):
             batch: list[CallResult] = []
-            until = time.monotonic() + _BATCH_SECONDS
+            deadline = time.monotonic() + _BATCH_SECONDS
             with suppress(queue.Empty):
                 while working and len(batch) < size:
-                    if answer := arrived.get(timeout=max(until - time.monotonic(), 0)):
-                        batch.append(answer)
+                    if result := results.get(timeout=max(deadline - time.monotonic(), 0)):
+                        batch.append(result)
                     else:
                         working -= 1
-            grace -= self._pacer.halted.is_set()
+            if self._limiter.halted.is_set():
+                grace_batches -= 1
             if batch:
                 yield batch
 
-    def _counted(self, answers: list[CallResult]) -> list[CallResult]:
-        for answer in answers:
-            self.input_tokens += answer.input_tokens
-            self.output_tokens += answer.output_tokens
-            if answer.served_model:
-                self.served_models[answer.served_model] = None
-            if answer.fingerprint:
-                self.fingerprints[answer.fingerprint] = None
-            if answer.problem is None:
-                self._verdicts += 1
+    def _deliver(self, results: list[CallResult], store: Store) -> None:
+        """Add final results to the totals, and store them."""
+        for result in results:
+            self.input_tokens += result.input_tokens
+            self.output_tokens += result.output_tokens
+            if result.served_model:
+                self.served_models[result.served_model] = None
+            if result.last.fingerprint:
+                self.fingerprints[result.last.fingerprint] = None
+            if result.problem is None:
+                self.verdicts += 1
             else:
-                self.problems[answer.problem] += 1
-                self.examples.setdefault(answer.problem, answer.detail)
-        return answers
+                self.problems[result.problem] += 1
+                self.examples.setdefault(result.problem, result.detail)
+        if results:
+            store(results)
+            self._report_progress()
 
-    def _answer(self, call: Call) -> CallResult:
-        prompt = self._prompt(call)
+    def _report_progress(self) -> None:
+        if self._progress:
+            self._progress(self.verdicts + self.problems.total(), self._expected_calls)
+
+    def _call_with_retries(self, call: Call) -> CallResult:
         attempts: list[Attempt] = []
-        first = self._endpoint.backoff
-        backoff = tenacity.wait_exponential(first, max(8, first)) + tenacity.wait_random(
-            0, first / 2
-        )
+        first_wait = self._endpoint.backoff
+        backoff = tenacity.wait_exponential(first_wait, max(_MAX_BACKOFF_SECONDS, first_wait))
+        jitter = tenacity.wait_random(0, first_wait / 2)
         tenacity.Retrying(
             retry=tenacity.retry_if_result(bool),
             stop=tenacity.stop_after_attempt(1 + self._endpoint.retries),
-            wait=lambda state: attempts[-1].wait or backoff(state),
-            sleep=self._pacer.halted.wait,  # type: ignore[arg-type]
+            wait=lambda state: attempts[-1].wait or backoff(state) + jitter(state),
+            sleep=self._limiter.halted.wait,  # type: ignore[arg-type]
             retry_error_callback=lambda _: None,
-        )(self._try, prompt, attempts)
+        )(self._send, self._prompt(call), attempts)
         if attempts and attempts[-1].then == "stop":
             raise JudgeStopped(f"The judge {quoted(self.judge)} was stopped. {attempts[-1].detail}")
         return CallResult(call, tuple(attempts))
@@ -281,26 +358,16 @@ class Caller:
             return replace(plain, user=f"{plain.user}\n\n{new_id()[:10]}")
         return salted
 
-    def _try(self, prompt: Prompt, attempts: list[Attempt]) -> bool:
+    def _send(self, prompt: Prompt, attempts: list[Attempt]) -> bool:
         """Send until the server accepts the parameters. True if a retry may help."""
-        while self._pacer.admit():
+        while self._limiter.admit():
             started = time.monotonic()
             attempt = self._provider.attempt(prompt, attempts[-1] if attempts else None)
             attempt.seconds = round(time.monotonic() - started, 3)
             attempts.append(attempt)
-            self._pacer.spend(attempt.input_tokens + attempt.output_tokens, started)
+            self._limiter.count_tokens(attempt.input_tokens + attempt.output_tokens, started)
             if attempt.then == "retry" and attempt.problem == "rate_limited":
-                self._pacer.hold(attempt.wait or 0)
+                self._limiter.pause(attempt.wait or 0)
             if attempt.then != "resend":
                 return attempt.then == "retry"
         return False
-
-    def _fail(self, error: BaseException) -> None:
-        self._failure = self._failure or error
-        self._pacer.halted.set()
-
-
-def _provider(settings: Settings, endpoint: Endpoint, judge: Judge) -> Provider:
-    if endpoint.is_local:
-        return (Function if endpoint.api == "python" else Program)(endpoint, judge, settings.home)
-    return (OpenAI if endpoint.api == "openai" else Anthropic)(endpoint, judge)

@@ -1,13 +1,11 @@
-"""What a judge is asked, and what comes back."""
+"""A call to a judge, the attempts that it takes, and its result."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Literal
 
 from judgeops.errors import UnavailableError
-from judgeops.model.definition import Criterion
-from judgeops.model.identity import now
-from judgeops.model.records import Item, Order, Verdict
+from judgeops.model.records import Item, Order
 
 Problem = Literal[
     "timeout",
@@ -32,9 +30,12 @@ OUTAGES = frozenset(
 """The judge never answered. Every other problem is a reply that holds no verdict."""
 
 UNANSWERED = OUTAGES | {"rejected", "cut_prompt"}
-"""No model read the whole item, so asking again is no second try at a verdict."""
+"""No model read the whole item, so calling again does not give it a second chance to pass."""
 
-_SWAPPED = {"a": "b", "b": "a", "tie": "tie"}
+Progress = Callable[[int, int], None]
+"""Receives the number of calls that are done, and the total."""
+
+_STORED = ("status", "problem", "detail", "served_model", "input_tokens", "output_tokens")
 
 
 class JudgeStopped(UnavailableError):
@@ -53,12 +54,12 @@ class Call:
 
 @dataclass(slots=True)
 class Attempt:
-    """One request and its outcome. For a pair, `value` names a position, as the judge does.
+    """One request and its outcome.
 
-    `then` says what follows: nothing, a retry (after `wait` seconds, if the server named a time),
-    a resend that is adapted to what the server said, or the end of the run. A resend limits the
-    reply to `room` tokens, where 0 is no limit. If it tests whether the prompt was cut, `doubted`
-    is the outcome that waits for the result.
+    `then` is the next step: nothing, a retry (after `wait` seconds, if the server named a time),
+    a resend that is adapted to the server's reply, or stopping all calls. A resend limits the
+    reply to `reply_limit` tokens, where 0 is no limit. If the resend tests whether the prompt was
+    cut, `unverified` holds the outcome that depends on the test.
     """
 
     value: str | None = None
@@ -76,15 +77,15 @@ class Attempt:
     seconds: float = 0.0
     wait: float | None = None
     then: Literal["done", "retry", "resend", "stop"] = "done"
-    room: int | None = None
-    doubted: "Attempt | None" = None
+    reply_limit: int | None = None
+    unverified: "Attempt | None" = None
 
     def record(self) -> dict[str, Any]:
-        """What is kept with the verdict. A readable reply is kept as its verdict and reason."""
-        names = ("status", "problem", "detail", "served_model", "input_tokens", "output_tokens")
-        kept = {name: getattr(self, name) for name in (*names, "seconds", "wait")}
-        kept["reply"] = self.reply if self.problem else ""
-        return {name: value for name, value in kept.items() if value}
+        """What is stored with the verdict. The raw reply is stored only if it gave no verdict."""
+        record = {name: getattr(self, name) for name in (*_STORED, "seconds", "wait")}
+        if self.problem:
+            record["reply"] = self.reply
+        return {name: value for name, value in record.items() if value}
 
 
 @dataclass(frozen=True, slots=True)
@@ -101,8 +102,7 @@ class CallResult:
     @property
     def value(self) -> str | None:
         """A value of the scale. For a pair it names the output, whichever was shown first."""
-        value = self.last.value
-        return _SWAPPED[value] if value and self.call.order == "ba" else value
+        return self.last.value
 
     @property
     def reason(self) -> str:
@@ -113,12 +113,12 @@ class CallResult:
         return self.last.probability
 
     @property
-    def problem(self) -> Problem | None:
-        return self.last.problem
-
-    @property
     def detail(self) -> str:
         return self.last.detail
+
+    @property
+    def problem(self) -> Problem | None:
+        return self.last.problem
 
     @property
     def outage(self) -> bool:
@@ -129,44 +129,9 @@ class CallResult:
         return self.last.served_model
 
     @property
-    def fingerprint(self) -> str | None:
-        return self.last.fingerprint
-
-    @property
     def input_tokens(self) -> int:
         return sum(attempt.input_tokens for attempt in self.attempts)
 
     @property
     def output_tokens(self) -> int:
         return sum(attempt.output_tokens for attempt in self.attempts)
-
-    def verdict(self, judge: str, *, tag: str = "") -> Verdict:
-        details = {
-            "problem": self.problem,
-            "fingerprint": self.fingerprint,
-            "attempts": [attempt.record() for attempt in self.attempts],
-        }
-        return Verdict(
-            self.call.item.id,
-            self.call.criterion,
-            judge,
-            self.value,
-            score=self.probability,
-            order=self.call.order,
-            repeat=self.call.repeat,
-            rationale=self.reason,
-            version=tag or None,
-            served_model=self.served_model,
-            details={name: value for name, value in details.items() if value},
-            time=now(),
-        )
-
-
-Progress = Callable[[int, int], None]
-"""Told how many calls are done, and how many there are in all."""
-
-
-def orders_of(criterion: Criterion, both: bool = True) -> tuple[Order | None, ...]:
-    if criterion.scale != "pairwise":
-        return (None,)
-    return ("ab", "ba") if both else ("ab",)

@@ -29,7 +29,7 @@ class JudgeSaved(Result):
 
 
 def endpoint_names(workspace: Workspace, actor: Actor) -> list[str]:
-    """What a judge may name. The addresses behind the names stay with the operator."""
+    """The endpoints that a judge may name. Only the operator sees their addresses."""
     actor.require("developer", "see the endpoints")
     return list(workspace.settings.entries("endpoints", Endpoint))
 
@@ -55,51 +55,57 @@ def save_judge(
     """
     actor.require("developer", "add or change a judge")
     stored_set(workspace, name)
-    was: Judge | None = None
+    previous: Judge | None = None
     spec = Judge()
 
     def edit(definition: SetDefinition) -> SetDefinition:
         """Runs under the set's lock, so that no other edit comes between."""
-        nonlocal was, spec
-        was = definition.judges.get(judge)
+        nonlocal previous, spec
+        previous = definition.judges.get(judge)
         roles = [known.role for key, known in definition.judges.items() if fold(key) == fold(judge)]
         if "evaluation" in (changes.get("role"), *roles):
             actor.require("lead", "add or change an evaluation judge")
-        if was is None:
+        if previous is None:
             require_new_judge(definition.judges, judge)
         elif must_be_new:
             raise InputError(f"The set has a judge {quoted(judge)}. Change it on its own page.")
-        if was and based_on not in (None, configuration_stamp(was)):
+        if previous and based_on not in (None, configuration_stamp(previous)):
             raise ConflictError(
                 f"Someone else changed {quoted(judge)} while you were editing, so nothing was "
                 "saved. Your text is below, beside theirs. Merge them, and save again."
             )
-        spec = _changed(workspace, judge, was or Judge(), changes)
+        spec = _with_changes(workspace, judge, previous or Judge(), changes)
         return definition.model_copy(update={"judges": definition.judges | {judge: spec}})
 
     edit_definition(workspace, actor, name, edit)
     versioned = {"endpoint", "model", "prompt", "parameters"}
-    same = was is None or was.model_dump(include=versioned) == spec.model_dump(include=versioned)
+    before, after = (
+        (version or spec).model_dump(include=versioned) for version in (previous, spec)
+    )
     return JudgeSaved(
-        set=name, judge=judge, created=was is None, new_version=not same, configuration=spec
+        set=name,
+        judge=judge,
+        created=previous is None,
+        new_version=before != after,
+        configuration=spec,
     )
 
 
-def _changed(
-    workspace: Workspace, name: str, was: Judge, changes: Mapping[str, JsonValue]
+def _with_changes(
+    workspace: Workspace, name: str, previous: Judge, changes: Mapping[str, JsonValue]
 ) -> Judge:
-    """A function or a program is its own model, unless the judge names another."""
-    spec = validated(Judge, was.model_dump() | dict(changes), f"The judge {name!r}")
-    stated = was.parameters | spec.parameters
+    """The model of a function or a program is its endpoint's name, unless one is given."""
+    spec = validated(Judge, previous.model_dump() | dict(changes), f"The judge {name!r}")
+    parameters = previous.parameters | spec.parameters
     update: dict[str, object] = {
-        "parameters": {key: value for key, value in stated.items() if value is not None},
+        "parameters": {key: value for key, value in parameters.items() if value is not None},
         "prompt": spec.prompt or None,
     }
     endpoint = workspace.settings.entries("endpoints", Endpoint).get(spec.endpoint or "")
-    if endpoint and endpoint.is_local and spec.model in (None, was.endpoint):
+    if endpoint and endpoint.is_local and spec.model in (None, previous.endpoint):
         update["model"] = spec.endpoint
     spec = spec.model_copy(update=update)
-    Prompter(spec.prompt)
+    Prompter(spec.prompt)  # raises if the template is invalid
     if spec.endpoint:
         endpoint_of(workspace.settings, name, spec)
     return spec

@@ -11,7 +11,7 @@ from judgeops.errors import InputError, listed, quoted
 from judgeops.model.definition import Judge, SetDefinition, Spec
 from judgeops.settings import Settings
 
-MOST_CONCURRENT = 512
+MAX_CONCURRENCY = 512
 
 PARAMETERS = frozenset(
     {
@@ -35,10 +35,15 @@ PARAMETERS = frozenset(
         "verbosity",
     }
 )
-"""What a set may put in a request. It is a list of what is allowed, because proxies read addresses,
-keys, tools and templates from the body, under names that nobody can list in full."""
+"""What a set may put in a request. It is an allowlist, because proxies read addresses, keys, tools
+and templates from the body, under too many names to block."""
 
-_NEEDS = {"openai": "url", "anthropic": "url", "python": "function", "program": "command"}
+_REQUIRED_SETTING = {
+    "openai": "url",
+    "anthropic": "url",
+    "python": "function",
+    "program": "command",
+}
 _HEADER = r"^[A-Za-z0-9_-]+$"
 
 
@@ -57,7 +62,7 @@ class Endpoint(Spec):
     path: str = "."
     command: tuple[str, ...] = ()
     allow_parameters: tuple[str, ...] = ()
-    concurrency: Annotated[int, Field(ge=1, le=MOST_CONCURRENT)] | None = None
+    concurrency: Annotated[int, Field(ge=1, le=MAX_CONCURRENCY)] | None = None
     requests_per_minute: Annotated[float, Field(gt=0)] | None = None
     tokens_per_minute: Annotated[float, Field(gt=0)] | None = None
     timeout: Annotated[float, Field(gt=0, le=86_400)] = 120
@@ -83,8 +88,10 @@ class Endpoint(Spec):
 
     @model_validator(mode="after")
     def _check_target(self) -> Self:
-        if not getattr(self, _NEEDS[self.api]):
-            raise ValueError(f'an endpoint with api = "{self.api}" needs `{_NEEDS[self.api]}`')
+        if not getattr(self, _REQUIRED_SETTING[self.api]):
+            raise ValueError(
+                f'an endpoint with api = "{self.api}" needs `{_REQUIRED_SETTING[self.api]}`'
+            )
         return self
 
     @property
@@ -100,14 +107,12 @@ class Endpoint(Spec):
                 f"The environment variable {self.key_env} is not set. Put the key in it."
             )
         if not (key.isascii() and key.isprintable()):
-            raise InputError(
-                f"The key in {self.key_env} has a character that no key has. Copy it again."
-            )
+            raise InputError(f"The key in {self.key_env} has an invalid character. Copy it again.")
         return key
 
 
 def endpoint_of(settings: Settings, name: str, judge: Judge) -> Endpoint:
-    """The endpoint of the judge called `name`, once the judge is known to be callable there."""
+    """The endpoint of the judge called `name`, or an error if it cannot be called there."""
     if judge.endpoint is None:
         raise InputError(
             f"The judge {quoted(name)} names no endpoint, so judgeops cannot call it. Give it one "

@@ -1,4 +1,4 @@
-"""Keep a use of a judge to one model, when a gateway hands some calls to another."""
+"""Keep all verdicts to one model when a gateway routes some calls to a fallback model."""
 
 from collections import Counter
 from collections.abc import Iterable
@@ -6,18 +6,19 @@ from dataclasses import replace
 from typing import Self
 
 from judgeops.errors import quoted
-from judgeops.judges.backlog import BACKLOG_BYTES
 from judgeops.judges.calls import Attempt, Call, CallResult, Problem
+from judgeops.judges.throttle import BACKLOG_BYTES
 from judgeops.model.chunks import item_size
 from judgeops.model.versions import TAKEOVER, JudgeVersion
 
-MOST_ASKS = 5
-"""How often a call is made in the hope that the main model answers it."""
-_MOST_SET_ASIDE = 64
+MAX_ASKS = 5
+"""How often a call is made before giving up on an answer from the main model."""
+_MAX_DEFERRED = 64
+"""Deferred calls are repeated once there are this many, so that a crash loses few."""
 
 
 class MainModel:
-    """Sets aside the answers of any model but `name`, which has given `verdicts` so far.
+    """Defers the results of any model but `name`, which has given `verdicts` so far.
 
     Another model becomes the main one once it has answered TAKEOVER calls in a row, or more than
     the main one ever has. Without a `name`, the first to answer is the main one.
@@ -27,8 +28,8 @@ class MainModel:
         self.name = name
         self._answers = Counter({name: verdicts})
         self._streak: Counter[str] = Counter()
-        self._aside: list[CallResult] = []
-        self._earlier: dict[int, CallResult] = {}
+        self._deferred: list[CallResult] = []
+        self._repeating: dict[int, CallResult] = {}
 
     @classmethod
     def of(cls, versions: Iterable[JudgeVersion | None]) -> Self:
@@ -41,52 +42,51 @@ class MainModel:
 
     @property
     def is_full(self) -> bool:
-        """Whether the calls set aside should be repeated before any new one is made."""
-        sizes = [item_size(answer.call.item) for answer in self._aside]
-        return len(sizes) >= _MOST_SET_ASIDE or sum(sizes) >= BACKLOG_BYTES
+        """Whether the deferred calls should be repeated before any new one is made."""
+        sizes = [item_size(result.call.item) for result in self._deferred]
+        return len(sizes) >= _MAX_DEFERRED or sum(sizes) >= BACKLOG_BYTES
 
-    def accepted(self, answers: Iterable[CallResult]) -> list[CallResult]:
-        """The answers to pass on now. Each has the attempts of its call's earlier asks."""
+    def accept(self, results: Iterable[CallResult]) -> list[CallResult]:
+        """The results that are final. A repeated call's result includes its earlier attempts."""
         accepted = []
-        for answer in answers:
-            earlier = self._earlier.pop(id(answer.call), None)
+        for result in results:
+            earlier = self._repeating.pop(id(result.call), None)
             if earlier:
-                answer = replace(answer, attempts=earlier.attempts + answer.attempts)
-            served = answer.served_model
+                result = replace(result, attempts=earlier.attempts + result.attempts)
+            served = result.served_model
             self.name = self.name or served
             if served is None or served == self.name:
-                accepted.append(answer)
+                accepted.append(result)
                 if served:
                     self._answers[served] += 1
                     self._streak.clear()
                 continue
-            self._aside.append(answer)
-            if not earlier:  # a gateway may always give this item to the other model
+            self._deferred.append(result)
+            if not earlier:  # a gateway may always route this item to the other model
                 self._streak[served] += 1
             if self._streak[served] >= min(TAKEOVER, self._answers[self.name] + 1):
-                accepted += self._take_over(served)
+                accepted += self._switch_to(served)
         return accepted
 
     def calls_to_repeat(self) -> list[Call]:
-        calls = [answer.call for answer in self._aside]
-        self._earlier |= {id(answer.call): answer for answer in self._aside}
-        self._aside = []
-        return calls
+        deferred, self._deferred = self._deferred, []
+        self._repeating |= {id(result.call): result for result in deferred}
+        return [result.call for result in deferred]
 
-    def given_up(self, problem: Problem) -> list[CallResult]:
-        """What the main model never answered, with `problem` in place of the other's verdict."""
-        answers = [*self._aside, *self._earlier.values()]
-        self._aside, self._earlier = [], {}
-        return [self._without_verdict(answer, problem) for answer in answers]
+    def give_up(self, problem: Problem) -> list[CallResult]:
+        """The calls that the main model never answered, unresolved with `problem`."""
+        results = [*self._deferred, *self._repeating.values()]
+        self._deferred, self._repeating = [], {}
+        return [self._unresolved(result, problem) for result in results]
 
-    def _take_over(self, served: str) -> list[CallResult]:
-        taken = [answer for answer in self._aside if answer.served_model == served]
-        self._aside = [answer for answer in self._aside if answer.served_model != served]
+    def _switch_to(self, served: str) -> list[CallResult]:
+        accepted = [result for result in self._deferred if result.served_model == served]
+        self._deferred = [result for result in self._deferred if result.served_model != served]
         self.name = served
-        self._answers[served] += len(taken)
+        self._answers[served] += len(accepted)
         self._streak.clear()
-        return taken
+        return accepted
 
-    def _without_verdict(self, answer: CallResult, problem: Problem) -> CallResult:
-        detail = f"The server answered as {quoted(answer.served_model)}, not {quoted(self.name)}."
-        return replace(answer, attempts=(*answer.attempts, Attempt(problem=problem, detail=detail)))
+    def _unresolved(self, result: CallResult, problem: Problem) -> CallResult:
+        detail = f"The server answered as {quoted(result.served_model)}, not {quoted(self.name)}."
+        return replace(result, attempts=(*result.attempts, Attempt(problem=problem, detail=detail)))

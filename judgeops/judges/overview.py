@@ -10,20 +10,19 @@ from judgeops.errors import shortened
 from judgeops.holdout.ledger import stored_id
 from judgeops.holdout.probes import visible_probe
 from judgeops.holdout.visibility import sees_judge
-from judgeops.judges.uses import Use, candidates_seen, recent_uses
+from judgeops.judges.uses import Use, candidates_graded, recent_uses
 from judgeops.model.definition import Judge, JudgeRole
 from judgeops.model.pool import Pool
 from judgeops.model.probes import PROBES, Probe
 from judgeops.model.verdicts import MISSING, UNRESOLVED
 from judgeops.model.versions import JudgeVersion
-from judgeops.probes.results import probe_limit
 from judgeops.results import Result, optional
 from judgeops.sets.opening import open_pool
 from judgeops.store.probes import judge_probes
 from judgeops.workspace import Workspace
 
-MOST_VERSIONS = 20
-MOST_USES = 50
+_MAX_VERSIONS = 20
+_MAX_USES = 50
 
 
 class VersionSummary(Result):
@@ -62,48 +61,46 @@ class Judges(Result):
 
 
 def list_judges(workspace: Workspace, actor: Actor, name: str, judge: str | None = None) -> Judges:
-    """Every judge of a set, or only `judge`. It takes no new look at the holdout."""
+    """Every judge of a set, or only `judge`. It costs no try of the holdout."""
     actor.require("developer", "see the judges")
     pool = open_pool(workspace, name)
     names = pool.definition.judges if judge is None else [pool.definition.judge_name(judge)]
-    return Judges(set=name, judges=[_summary(workspace, actor, pool, each) for each in names])
+    return Judges(set=name, judges=[_summary(workspace, actor, pool, key) for key in names])
 
 
 def _summary(workspace: Workspace, actor: Actor, pool: Pool, judge: str) -> JudgeSummary:
     spec, set_id = pool.definition.judges[judge], stored_id(pool)
-    in_full = sees_judge(actor, pool.definition, judge)
+    sees_details = sees_judge(actor, pool.definition, judge)
     with workspace.db.read() as session:
-        latest = {
-            (each.criterion, each.name): each for each in judge_probes(session, set_id, judge)
-        }
+        stored = judge_probes(session, set_id, judge)
+    latest = {(probe.criterion, probe.name): probe for probe in stored}
     order = sorted(latest, key=lambda key: (key[0], [*PROBES, key[1]].index(key[1])))
-    probes = [_shown(pool, actor, judge, latest[key]) for key in order]
+    probes = [_visible_probe(pool, actor, judge, latest[key]) for key in order]
     versions = [
-        _version(pool, version, in_full)
+        _version(pool, version, sees_details)
         for criterion in pool.definition.criteria
-        for version in pool.versions_of(judge, criterion)[::-1][:MOST_VERSIONS]
+        for version in pool.versions_of(judge, criterion)[::-1][:_MAX_VERSIONS]
     ]
+    systems = pool.field("system").names if pool.has_field("system") else []
     return JudgeSummary(
         name=judge,
         role=spec.role,
         callable=spec.endpoint is not None,
-        configuration=spec if in_full else None,
-        candidates_seen=candidates_seen(workspace, set_id, judge),
+        configuration=spec if sees_details else None,
+        candidates_seen=len(candidates_graded(workspace, set_id, judge)),
         versions=versions,
-        probes=[each for each in probes if each],
-        uses=recent_uses(workspace, set_id, judge, MOST_USES),
-        notes=kinship_notes(judge, spec, pool.field("system").names)
-        if pool.has_field("system")
-        else [],
+        probes=[probe for probe in probes if probe],
+        uses=recent_uses(workspace, set_id, judge, _MAX_USES),
+        notes=kinship_notes(judge, spec, systems),
     )
 
 
-def _version(pool: Pool, version: JudgeVersion, in_full: bool) -> VersionSummary:
+def _version(pool: Pool, version: JudgeVersion, sees_details: bool) -> VersionSummary:
     values, latest = pool.verdicts(version).values, pool.version(version.judge, version.criterion)
 
     def shown(text: str) -> str:
-        """The first stored format set no limit on these."""
-        return shortened(text, size_limits.NAME_LENGTH) if in_full else ""
+        """Shortened, since the first stored format did not limit these texts."""
+        return shortened(text, size_limits.NAME_LENGTH) if sees_details else ""
 
     return VersionSummary(
         id=version.id,
@@ -119,10 +116,11 @@ def _version(pool: Pool, version: JudgeVersion, in_full: bool) -> VersionSummary
     )
 
 
-def _shown(pool: Pool, actor: Actor, judge: str, stored: Probe) -> Probe | None:
-    """A result on an earlier question is no result."""
-    version = next((each for each in pool.versions if each.id == stored.version), None)
+def _visible_probe(pool: Pool, actor: Actor, judge: str, stored: Probe) -> Probe | None:
+    """A stored probe as the actor may see it. None if the criterion has been reworded since."""
+    version = next((known for known in pool.versions if known.id == stored.version), None)
     if version and not answers_rubric(pool, version):
         return None
     probe = visible_probe(actor, pool, judge, stored)
-    return probe and probe.model_copy(update={"limit": probe_limit(pool.definition, probe)})
+    limit = pool.definition.probe_limits(stored.criterion).get(stored.name)
+    return probe.model_copy(update={"limit": limit}) if probe else None

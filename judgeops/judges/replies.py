@@ -1,7 +1,7 @@
 """Read a verdict from a judge's reply: its `verdict` field, or nothing.
 
 A reply counts only if all of it is one JSON object, bare or in a code fence, after any reasoning
-block. An object found inside prose may be one that the judge is quoting from the graded text.
+block. An object match inside prose may be one that the judge is quoting from the graded text.
 Where the chat template opens the reasoning block, the reply has only its closing tag.
 """
 
@@ -27,7 +27,8 @@ _OPENING = re.compile(
 )
 _SEPARATOR = re.compile(r"[\s:,]*")
 _DECODER = json.JSONDecoder(strict=False)
-_NEGLIGIBLE = -9999
+_PLACEHOLDER_LOGPROB = -9999
+"""What OpenAI sends in place of a log probability that it did not compute."""
 
 Token = tuple[bytes, float]
 """A generated token, with the logarithm of its probability."""
@@ -55,11 +56,11 @@ def read_reply(text: str, values: Sequence[str], tokens: Sequence[Token] = ()) -
     )
 
 
-def scale_value(given: object, values: Sequence[str]) -> str | None:
-    """The value of the scale that `given` spells, whatever its case."""
-    if not isinstance(given, str | int | float):
+def scale_value(answer: object, values: Sequence[str]) -> str | None:
+    """The value of the scale that `answer` spells, whatever its case."""
+    if not isinstance(answer, str | int | float):
         return None
-    return next((value for value in values if fold(value) == fold(as_text(given))), None)
+    return next((value for value in values if fold(value) == fold(as_text(answer))), None)
 
 
 def _unreadable(text: str, detail: str) -> Attempt:
@@ -76,41 +77,42 @@ def _only_object(text: str) -> tuple[dict[str, Any], int, int]:
 
 
 def _verdict_spans(text: str, start: int, end: int) -> list[tuple[int, int]]:
-    """Where the values of the top-level `verdict` keys stand, in an object known to be valid."""
-    spans, at = [], _skip(text, start + 1)
-    while at < end - 1:
-        key, at = _DECODER.raw_decode(text, at)
-        first = _skip(text, at)
-        _, at = _DECODER.raw_decode(text, first)
+    """The spans of the values of the top-level `verdict` keys, in a valid JSON object."""
+    spans, offset = [], _skip(text, start + 1)
+    while offset < end - 1:
+        key, offset = _DECODER.raw_decode(text, offset)
+        first = _skip(text, offset)
+        _, offset = _DECODER.raw_decode(text, first)
         if fold(key) == "verdict":
-            spans.append((first + 1, at - 1) if text[first] == '"' else (first, at))
-        at = _skip(text, at)
+            spans.append((first + 1, offset - 1) if text[first] == '"' else (first, offset))
+        offset = _skip(text, offset)
     return spans
 
 
-def _skip(text: str, at: int) -> int:
-    found = _SEPARATOR.match(text, at)
-    return found.end() if found else at
+def _skip(text: str, offset: int) -> int:
+    match = _SEPARATOR.match(text, offset)
+    return match.end() if match else offset
 
 
 def _probability(text: str, span: tuple[int, int], tokens: Sequence[Token]) -> float | None:
-    """The joint probability of the tokens that spell the verdict, if they can be told for sure.
+    """The joint probability of the tokens that spell the verdict, if they can be identified.
 
     Servers put reasoning before the reply's tokens and an end marker after them, so the reply is
-    looked for among them, and must stand there exactly once.
+    searched for among them, and must occur exactly once.
     """
     reply = text.strip().encode(errors="replace")
-    spelled = b"".join(piece for piece, _ in tokens)
-    if spelled.count(reply) != 1:
+    generated = b"".join(piece for piece, _ in tokens)
+    if generated.count(reply) != 1:
         return None
     first, last = (
-        spelled.find(reply) + len(text[:at].lstrip().encode(errors="replace")) for at in span
+        generated.find(reply) + len(text[:offset].lstrip().encode(errors="replace"))
+        for offset in span
     )
-    total, at = 0.0, 0
+    total, offset = 0.0, 0
     for piece, logprob in tokens:
-        if at < last and at + len(piece) > first:
-            if not _NEGLIGIBLE < logprob <= 1e-6:
+        if offset < last and offset + len(piece) > first:
+            if not _PLACEHOLDER_LOGPROB < logprob <= 1e-6:
                 return None
             total += logprob
-        at += len(piece)
+        offset += len(piece)
     return min(1.0, math.exp(total))

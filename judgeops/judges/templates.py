@@ -1,4 +1,4 @@
-"""Prompt templates that are safe to take from a stranger.
+"""Prompt templates that are safe to render even if they are untrusted.
 
 Jinja's sandbox stops a template from running code, but not from exhausting memory or time. So only
 a subset of the language is accepted, in which nothing can grow or repeat except through a filter,
@@ -18,9 +18,9 @@ from jinja2.sandbox import ImmutableSandboxedEnvironment
 from judgeops import size_limits
 from judgeops.errors import InputError, LimitError, listed, quoted
 
-LONGEST_TEMPLATE = 200_000
-LONGEST_PROMPT = 2 * size_limits.ITEM_BYTES
-MOST_NODES = 1000
+MAX_TEMPLATE_LENGTH = 200_000
+MAX_PROMPT_LENGTH = 2 * size_limits.ITEM_BYTES
+MAX_NODES = 1000
 CPU_SECONDS = 1.0
 
 _ALLOWED = (
@@ -30,7 +30,7 @@ _ALLOWED = (
     *(nodes.Filter, nodes.Test, nodes.Keyword, nodes.List, nodes.Tuple),
 )
 _TESTS = ("defined", "undefined", "none", "string", "number", "mapping")
-_DEADLINE, _PACED = "the deadline", "the paced loop"  # no template can spell these names
+_DEADLINE, _TIMED_LOOP = "the deadline", "the timed loop"  # no template can spell these names
 
 
 def _join(values: Iterable[object], separator: str = "") -> str:
@@ -56,8 +56,8 @@ class Template:
     """`names` holds the variables that the template reads."""
 
     def __init__(self, source: str, variables: Iterable[str]) -> None:
-        if len(source) > LONGEST_TEMPLATE:
-            raise LimitError(f"The prompt is longer than {LONGEST_TEMPLATE:,} characters.")
+        if len(source) > MAX_TEMPLATE_LENGTH:
+            raise LimitError(f"The prompt is longer than {MAX_TEMPLATE_LENGTH:,} characters.")
         environment = _environment()
         try:
             tree = environment.parse(source)
@@ -92,23 +92,23 @@ def _environment() -> ImmutableSandboxedEnvironment:
     environment = ImmutableSandboxedEnvironment(undefined=StrictUndefined, optimized=False)
     environment.globals.clear()
     environment.tests = {name: environment.tests[name] for name in _TESTS}
-    environment.filters = {name: _budgeted(each) for name, each in _FILTERS.items()}
-    environment.filters[_PACED] = _paced
+    environment.filters = {name: _budgeted(function) for name, function in _FILTERS.items()}
+    environment.filters[_TIMED_LOOP] = _timed_loop
     return environment
 
 
 def _restrict(tree: nodes.Template) -> None:
-    found = list(tree.find_all(nodes.Node))
-    if len(found) > MOST_NODES:
-        raise LimitError(f"The prompt has more than {MOST_NODES:,} expressions. Simplify it.")
-    for node in found:
+    all_nodes = list(tree.find_all(nodes.Node))
+    if len(all_nodes) > MAX_NODES:
+        raise LimitError(f"The prompt has more than {MAX_NODES:,} expressions. Simplify it.")
+    for node in all_nodes:
         if problem := _forbidden(node):
             raise InputError(
                 f"The prompt, line {node.lineno}: {problem} is not allowed. A prompt may use "
                 f"variables, if, for, set and the filters {listed(_FILTERS)}."
             )
         if isinstance(node, nodes.For):
-            node.iter = nodes.Filter(node.iter, _PACED, [], [], None, None, lineno=node.lineno)
+            node.iter = nodes.Filter(node.iter, _TIMED_LOOP, [], [], None, None, lineno=node.lineno)
     tree.set_environment(tree.environment)  # type: ignore[arg-type]
 
 
@@ -120,7 +120,7 @@ def _forbidden(node: nodes.Node) -> str | None:
     if isinstance(node, nodes.Getattr) and node.attr.startswith("_"):
         return f"the attribute {quoted(node.attr)}"
     is_list = isinstance(node, nodes.List) or (isinstance(node, nodes.Tuple) and node.ctx == "load")
-    if is_list and not all(isinstance(each, nodes.Const) for each in node.iter_child_nodes()):
+    if is_list and not all(isinstance(child, nodes.Const) for child in node.iter_child_nodes()):
         return "a list of anything but plain values"
     return None
 
@@ -137,7 +137,7 @@ def _budgeted(function: Callable[..., object]) -> Callable[..., object]:
 
 
 @pass_context
-def _paced(context: Context, values: Iterable[object]) -> Iterator[object]:
+def _timed_loop(context: Context, values: Iterable[object]) -> Iterator[object]:
     if isinstance(values, str):
         raise TypeError("a loop needs a list, not text")
     for value in values:
@@ -151,5 +151,5 @@ def _check_time(context: Context) -> None:
 
 
 def _check_size(size: int) -> None:
-    if size > LONGEST_PROMPT:
-        raise LimitError(f"The prompt grows beyond {LONGEST_PROMPT:,} characters. Shorten it.")
+    if size > MAX_PROMPT_LENGTH:
+        raise LimitError(f"The prompt grows beyond {MAX_PROMPT_LENGTH:,} characters. Shorten it.")

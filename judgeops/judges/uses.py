@@ -9,10 +9,9 @@ from sqlalchemy import func
 from sqlmodel import col, select
 
 from judgeops.access import Actor
-from judgeops.errors import InputError, JudgeopsError, UnavailableError, quoted
-from judgeops.judges.caller import Caller
+from judgeops.errors import InputError, UnavailableError, quoted
+from judgeops.judges.caller import Caller, Stop
 from judgeops.judges.calls import JudgeStopped
-from judgeops.judges.stopping import Stop
 from judgeops.results import Result
 from judgeops.store.drift_state import note_signatures
 from judgeops.store.tables.judges import JudgeUseRow
@@ -23,7 +22,7 @@ Purpose = Literal["calibration", "drift", "probe", "grade"]
 
 class Totals(Result):
     """`calls` counts requests, retries included, and `problems` the calls without a verdict.
-    `failure` is the cause, if the use gave up or got no verdict."""
+    `failure` is the cause, if the use stopped on failures or got no verdict."""
 
     calls: int = 0
     input_tokens: int = 0
@@ -48,11 +47,11 @@ def totals_of(caller: Caller) -> dict[str, Any]:
     return {name: getattr(caller, name) for name in Totals.model_fields}
 
 
-def outcome_notes(caller: Caller, *, in_full: bool) -> list[str]:
-    """Why calls gave no verdict. A server's words may quote an item, so only `in_full` has them."""
-    notes = list(caller.notes) if in_full else []
+def outcome_notes(caller: Caller, *, may_quote: bool) -> list[str]:
+    """Why calls gave no verdict. A server's messages may quote an item, so need `may_quote`."""
+    notes = caller.notes if may_quote else []
     for problem, count in caller.problems.most_common():
-        example = f" For example: {caller.examples[problem]}" if in_full else ""
+        example = f" For example: {caller.examples[problem]}" if may_quote else ""
         notes.append(f"Unresolved, {problem.replace('_', ' ')}: {count:,}.{example}")
     return notes
 
@@ -65,37 +64,41 @@ def logged(
     caller: Caller,
     purpose: Purpose,
     candidate: str | None = None,
+    *,
+    may_quote: bool = True,
 ) -> Iterator[None]:
+    """Log a use when it starts, and its totals when it ends. Errors are `redacted`."""
     row = JudgeUseRow(
         set_id=set_id, judge=caller.judge, by=actor.name, purpose=purpose, candidate=candidate
     )
     with workspace.db.write() as session:
         session.add(row)
-    refused = {}
+    refusal = {}
     try:
-        yield
+        with redacted(caller.judge, may_quote=may_quote):
+            yield
     except JudgeStopped:
-        refused = {"failure": "the server refused the key, the account or the settings"}
+        refusal = {"failure": "the server refused the key, the account or the settings"}
         raise
     finally:
-        row.totals = Totals(**totals_of(caller) | refused).to_dict()
+        row.totals = Totals(**totals_of(caller) | refusal).to_dict()
         with suppress(UnavailableError), workspace.db.write() as session:
             session.add(row)
             if purpose != "drift":
-                seen = [*caller.served_models, *caller.fingerprints]
-                note_signatures(session, set_id, caller.judge, seen)
+                signatures = [*caller.served_models, *caller.fingerprints]
+                note_signatures(session, set_id, caller.judge, signatures)
 
 
 @contextmanager
-def discreet(judge: str, *, in_full: bool) -> Iterator[None]:
-    """Keep an error's words, which may quote a prompt or a held-out item, from a developer."""
+def redacted(judge: str, *, may_quote: bool) -> Iterator[None]:
+    """Unless `may_quote`, replace an error's message, which may quote a prompt or an item."""
     try:
         yield
     except (InputError, JudgeStopped) as error:
-        if in_full:
+        if may_quote:
             raise
-        kind: type[JudgeopsError] = InputError if isinstance(error, InputError) else JudgeStopped
-        raise kind(
+        error_type = InputError if isinstance(error, InputError) else JudgeStopped
+        raise error_type(
             f"The judge {quoted(judge)} could not be called. The cause may quote what is held "
             "out, so only a lead sees it: ask a lead to try the same."
         ) from None
@@ -122,7 +125,3 @@ def candidates_graded(workspace: Workspace, set_id: int, judge: str) -> list[str
     query = query.group_by(candidate).order_by(func.min(JudgeUseRow.time), candidate)
     with workspace.db.read() as session:
         return list(filter(None, session.exec(query)))
-
-
-def candidates_seen(workspace: Workspace, set_id: int, judge: str) -> int:
-    return len(candidates_graded(workspace, set_id, judge))

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -11,14 +12,15 @@ from judgeops.files.items import ContentIds, ItemColumns, find_parts
 from judgeops.files.mapping.answers import AnswerParser
 from judgeops.files.table.reading import TableSource, read_table
 from judgeops.judges.caller import Caller
-from judgeops.judges.judgments import judge_items
 from judgeops.model.categories import as_text
 from judgeops.model.definition import Criterion
 from judgeops.model.identity import family_hash, fold
 from judgeops.model.pool_building import field_value
 from judgeops.model.probes import Probe
 from judgeops.model.records import Item, Origin
-from judgeops.probes.examples import MOST_EXAMPLES, example
+from judgeops.model.scales import Scale
+from judgeops.probes.calling import judge_items
+from judgeops.probes.examples import MAX_EXAMPLES, example
 from judgeops.stats.proportions import clustered_share
 
 Case = dict[str, Any]
@@ -50,52 +52,57 @@ def cases_of(items: Iterable[Item], criterion: Criterion) -> list[Case]:
             raise item.origin.error(f"the id {quoted(item.id)} was already used. Change it.")
         fields = {name: value for name, value in item.fields.items() if fold(name) not in _REVIEW}
         content = {name: getattr(item, name) for name in _CONTENT}
-        cases[item.id] = (
-            content
-            | review
-            | {"expected": expected, "kind": fold(review["kind"]), "fields": fields}
-        )
+        review |= {"expected": expected, "kind": fold(review["kind"])}
+        cases[item.id] = content | review | {"fields": fields}
     if not cases:
         raise InputError("The file holds no cases.")
     return list(cases.values())
 
 
 def cases_probe(
-    caller: Caller, name: str, criterion: Criterion, cases: Sequence[Case], earlier: Probe | None
+    caller: Caller, criterion: str, scale: Scale, cases: Sequence[Case], earlier: Probe | None
 ) -> Probe:
-    """A case without a verdict is not got right. `earlier` is the result to regress from."""
+    """The share of cases that the judge gets wrong, counting unresolved verdicts as wrong. A case
+    has regressed if it is wrong now and was right in the `earlier` result."""
     items = [Item(**{key: case[key] for key in (*_CONTENT, "fields")}) for case in cases]
-    judgments = judge_items(caller, name, criterion, items)
-    if not all(each.answered for each in judgments):
-        return Probe.unmeasured("cases", name, "the judge did not get to every case")
+    judgments = judge_items(caller, criterion, scale, items)
+    if not all(judgment.answered for judgment in judgments):
+        return Probe.unmeasured("cases", criterion, "the judge did not get to every case")
     wrong = np.array(
-        [j.value != case["expected"] for j, case in zip(judgments, cases, strict=True)]
+        [
+            judgment.value != case["expected"]
+            for judgment, case in zip(judgments, cases, strict=True)
+        ]
     )
     families = np.array([family_hash(item.id, item.family) for item in items], dtype=np.uint64)
     kinds = np.array([case["kind"] for case in cases])
-    failed = [items[at].id for at in np.flatnonzero(wrong)]
-    regressed = [each for each in failed if earlier and each in (earlier.passed or ())]
-    model_labelled = sum(case["labelled_by"] == "model-labelled" for case in cases)
+    failed = [item.id for item in compress(items, wrong)]
+    right_before = set(earlier.passed or ()) if earlier else set()
+    regressed = [case_id for case_id in failed if case_id in right_before]
     finding = f"It gets {len(failed)} of {len(cases)} cases wrong"
     finding += f", {len(regressed)} of which it got right before." if regressed else "."
-    finding += f" {model_labelled} of the cases are model-labelled." if model_labelled else ""
-    shown = sorted(np.flatnonzero(wrong).tolist(), key=lambda at: items[at].id not in regressed)
+    if model_labelled := sum(case["labelled_by"] == "model-labelled" for case in cases):
+        finding += f" {model_labelled} of the cases are model-labelled."
+    regressed_first = sorted(
+        np.flatnonzero(wrong).tolist(), key=lambda n: items[n].id not in right_before
+    )
     return Probe(
         name="cases",
-        criterion=name,
+        criterion=criterion,
         finding=finding,
         figure=clustered_share(wrong, families),
         figures={
             kind: clustered_share(wrong[kinds == kind], families[kinds == kind])
             for kind in sorted({case["kind"] for case in cases} - {""})
         },
-        unresolved=sum(each.value is None for each in judgments),
-        passed=[items[at].id for at in np.flatnonzero(~wrong)],
+        unresolved=sum(judgment.value is None for judgment in judgments),
+        passed=[item.id for item in compress(items, ~wrong)],
         failed=failed,
         regressed=regressed,
         examples=[
-            example(items[at], cases[at]["expected"], {"verdict": j.value}, j.reason)
-            for at in shown[:MOST_EXAMPLES]
-            for j in [judgments[at]]
+            example(
+                items[n], cases[n]["expected"], {"verdict": judgments[n].value}, judgments[n].reason
+            )
+            for n in regressed_first[:MAX_EXAMPLES]
         ],
     )

@@ -1,6 +1,6 @@
 """Examples for a probe's result. A stored set's holdout never supplies one."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import partial
 
 import numpy as np
@@ -12,12 +12,17 @@ from judgeops.model.records import Item
 from judgeops.model.transcript.text import excerpt
 from judgeops.model.versions import JudgeVersion
 
-MOST_EXAMPLES = 3
+MAX_EXAMPLES = 3
+_MAX_VERDICTS = 6
 _excerpt = partial(excerpt, longest=1200)
 
 
-def may_show(pool: Pool, position: int) -> bool:
-    return pool.kind != "store" or not pool.holdout[position]
+def showable(pool: Pool, positions: Iterable[int]) -> Iterable[tuple[int, Item]]:
+    """The first few of `positions` that may be shown, each with its item."""
+    shown = [
+        position for position in positions if pool.kind != "store" or not pool.holdout[position]
+    ]
+    return zip(shown[:MAX_EXAMPLES], pool.items(shown[:MAX_EXAMPLES]), strict=True)
 
 
 def label_at(pool: Pool, criterion: str, position: int) -> str | None:
@@ -43,19 +48,17 @@ def stored_examples(
     pool: Pool, version: JudgeVersion, suspects: NDArray[np.intp]
 ) -> list[ProbeExample]:
     """A few of `suspects`, each with all its stored verdicts."""
-    ordered = suspects[np.argsort(pool.family[suspects], kind="stable")].tolist()
-    shown = [position for position in ordered if may_show(pool, position)][:MOST_EXAMPLES]
-    records, examples = pool.verdict_records(version, shown), []
-    for position, item in zip(shown, pool.items(shown), strict=True):
-        verdicts = records[position]
-        repeated = len({verdict.repeat for verdict in verdicts}) > 1
-        named = {
-            ", ".join(
-                filter(None, [v.order and f"order {v.order}", repeated * f"repeat {v.repeat}"])
-            )
-            or "verdict": v.value
-            for v in verdicts[:6]
-        }
+    in_random_order = suspects[np.argsort(pool.family[suspects], kind="stable")].tolist()
+    examples = []
+    for position, item in showable(pool, in_random_order):
+        verdicts = pool.verdict_records(version, [position])[position]
+        has_repeats = len({verdict.repeat for verdict in verdicts}) > 1
+        named = {}
+        for verdict in verdicts[:_MAX_VERDICTS]:
+            conditions = [f"order {verdict.order}"] if verdict.order else []
+            if has_repeats:
+                conditions.append(f"repeat {verdict.repeat}")
+            named[", ".join(conditions) or "verdict"] = verdict.value
         label = label_at(pool, version.criterion, position)
         examples.append(example(item, label, named, verdicts[0].rationale))
     return examples

@@ -1,7 +1,6 @@
 """Probe a judge on a stored set, a folder or a table."""
 
 from collections.abc import Sequence
-from contextlib import ExitStack
 
 from judgeops.access import Actor
 from judgeops.calibration.offline_probes import rows_within
@@ -12,7 +11,7 @@ from judgeops.holdout.probes import visible_probe
 from judgeops.holdout.views import Breakdown
 from judgeops.holdout.visibility import WITHHELD, require_judge, sees_items
 from judgeops.judges.calls import Progress
-from judgeops.judges.uses import discreet, logged
+from judgeops.judges.uses import logged, redacted
 from judgeops.model.pool import Pool
 from judgeops.model.records import Item
 from judgeops.probes.prober import Prober
@@ -33,12 +32,11 @@ def probe_pool(
     progress: Progress | None = None,
 ) -> ProbeReport:
     """Probe a judge on a folder or a table. Nothing is stored."""
-    prober = Prober(pool, judge, request, progress)
+    prober = Prober(pool, judge, request)
     if cases is not None:
         prober.add_cases(cases)
-    with ExitStack() as stack:
-        caller = prober.caller(settings)
-        return prober.report(stack.enter_context(caller) if caller else None, in_full=True)
+    with prober.caller(settings) as caller:
+        return prober.report(caller, progress, may_quote=True)
 
 
 def probe_set(
@@ -53,10 +51,10 @@ def probe_set(
     """Probe a judge and store the results. `cases` join those that the set keeps."""
     actor.require("developer", "probe a judge")
     pool = open_pool(workspace, name)
-    prober, set_id = Prober(pool, judge, request, progress), stored_id(pool)
+    prober, set_id = Prober(pool, judge, request), stored_id(pool)
     require_judge(actor, pool.definition, prober.judge, "probe an evaluation judge")
     with workspace.db.read() as session:
-        prober.cases = {each: kept_cases(session, set_id, each) for each in prober.versions}
+        prober.cases = {key: kept_cases(session, set_id, key) for key in prober.versions}
         prober.earlier = judge_probes(session, set_id, prober.judge)
     if cases is not None:
         actor.require("lead", "add reviewed cases to a set")
@@ -65,16 +63,15 @@ def probe_set(
             with workspace.db.write() as session:
                 row = ProbeCasesRow(set_id=set_id, criterion=criterion, by=actor.name, cases=merged)
                 session.add(row)
-    in_full = sees_items(actor, pool, pool.within(prober.calling_split))
-    with ExitStack() as stack:
-        if caller := prober.caller(workspace.settings):
-            stack.enter_context(caller)
-        _look(workspace, actor, prober, calls=caller is not None and not in_full)
-        if caller:
-            stack.enter_context(discreet(prober.judge, in_full=in_full))
+    may_quote = sees_items(actor, pool, pool.within(prober.calling_split))
+    with prober.caller(workspace.settings) as caller:
+        _look(workspace, actor, prober, calls=caller is not None and not may_quote)
         if caller and not request.dry_run:
-            stack.enter_context(logged(workspace, actor, set_id, caller, "probe"))
-        report = prober.report(caller, in_full=in_full)
+            context = logged(workspace, actor, set_id, caller, "probe", may_quote=may_quote)
+        else:
+            context = redacted(prober.judge, may_quote=may_quote or caller is None)
+        with context:
+            report = prober.report(caller, progress, may_quote=may_quote)
     with workspace.db.write() as session:
         for probe in report.probes:
             if probe.figure.value is not None:
@@ -115,5 +112,5 @@ def _look(workspace: Workspace, actor: Actor, prober: Prober, *, calls: bool) ->
 
 
 def _reads_labels(pool: Pool, criterion: str, names: Sequence[str]) -> bool:
-    pairwise = pool.definition.criteria[criterion].scale == "pairwise"
-    return "length" in names or "self_preference" in names or (pairwise and "position" in names)
+    paired = pool.definition.criteria[criterion].answer_scale.paired
+    return "length" in names or "self_preference" in names or (paired and "position" in names)

@@ -1,4 +1,4 @@
-"""What to probe, and what the results add up to."""
+"""A request to probe a judge, the report, and its headline."""
 
 from collections.abc import Sequence
 from typing import Annotated
@@ -8,17 +8,17 @@ from pydantic import Field, field_validator
 from judgeops.calibration.wording import joined
 from judgeops.errors import listed
 from judgeops.judges.uses import Totals
-from judgeops.model.definition import JudgeRole, SetDefinition, Spec
+from judgeops.model.definition import JudgeRole, Spec
 from judgeops.model.limit import Limit
-from judgeops.model.probes import PROBES, Probe
+from judgeops.model.probes import PROBES, SIGNED_PROBES, Probe
 from judgeops.model.records import Split
 from judgeops.stats.proportions import magnitude
 
-_CLEAR = 0.05
-"""The limit of a probe for which the set states none."""
-_DIFFERENCES = ("length", "self_preference")
-_VAGUE = 0.3
-"""An interval that reaches beyond this rules out too little to be reassuring."""
+DEFAULT_LIMIT = 0.05
+"""For a probe whose limit the set does not state. It affects the headline, and never the gate."""
+_UNINFORMATIVE_BOUND = 0.3
+"""An interval that reaches beyond this rules out too little to call the judge sound. No flip in 9
+independent answers is just enough."""
 
 
 class ProbeRequest(Spec):
@@ -53,28 +53,26 @@ class ProbeReport(Totals):
     notes: list[str]
 
 
-def probe_limit(definition: SetDefinition, probe: Probe) -> float | None:
-    return definition.probe_limits(probe.criterion).get(probe.name)
-
-
 def overall_finding(judge: str, probes: Sequence[Probe], failure: str | None = None) -> str:
-    """It reassures only when every probe was measured, and none leaves a doubt."""
+    """The headline. It says "no clear weakness" only if every probe is measured and conclusive."""
     measured = [probe for probe in probes if probe.figure.value is not None]
     unmeasured = [probe.name for probe in probes if probe.figure.value is None]
     weak = [probe.name for probe in measured if is_weak(probe)]
-    doubtful = [probe.name for probe in measured if not is_weak(probe) and _is_doubtful(probe)]
+    inconclusive = [
+        probe.name for probe in measured if not is_weak(probe) and _is_inconclusive(probe)
+    ]
     sentences = [f"Probing {judge} failed: {failure}."] if failure else []
     if not measured:
         return " ".join(sentences) or f"No probe could be measured for {judge}."
     if weak:
         sentences.append(f"{judge} shows a weakness on {_named(weak)}.")
-    if doubtful:
-        sentences.append(f"There are too few items to tell on {_named(doubtful)}.")
+    if inconclusive:
+        sentences.append(f"There are too few items to tell on {_named(inconclusive)}.")
     if not sentences:
         names = _named([probe.name for probe in measured])
         if not unmeasured:
             return f"{judge} shows no clear weakness on {names}."
-        sentences.append(f"{judge} was measured on {names} only, and held up there.")
+        sentences.append(f"{judge} was measured on {names} only, and shows no weakness there.")
     if unmeasured:
         sentences.append(f"Not measured: {_named(unmeasured)}.")
     return " ".join(sentences)
@@ -86,19 +84,21 @@ def _named(names: Sequence[str]) -> str:
 
 def is_weak(probe: Probe) -> bool:
     """Whether the whole interval lies beyond the probe's limit, or a case has regressed. Without
-    a stated limit, a bias is clear if its estimate is beyond 5% and its interval excludes 0."""
-    size = magnitude(probe.figure)
-    least = size.low or 0
-    if probe.name in _DIFFERENCES and probe.limit is None:
-        return least > 0 and (size.value or 0) > _CLEAR
-    return bool(probe.regressed) or not _limit(probe).allows(least)
+    a stated limit, a signed bias is weak if its estimate is beyond 5% and its interval excludes 0.
+    """
+    size, limit = magnitude(probe.figure), _limit(probe)
+    low = size.low or 0
+    if probe.name in SIGNED_PROBES and probe.limit is None:
+        return low > 0 and not limit.allows(size.value or 0)
+    return bool(probe.regressed) or not limit.allows(low)
 
 
-def _is_doubtful(probe: Probe) -> bool:
+def _is_inconclusive(probe: Probe) -> bool:
     size, limit = magnitude(probe.figure), _limit(probe)
     high = size.high or 0
-    return not limit.allows(size.value or 0) or (high > _VAGUE and not limit.allows(high))
+    is_too_wide = high > _UNINFORMATIVE_BOUND and not limit.allows(high)
+    return is_too_wide or not limit.allows(size.value or 0)
 
 
 def _limit(probe: Probe) -> Limit:
-    return Limit(probe.name, _CLEAR if probe.limit is None else probe.limit)
+    return Limit(probe.name, DEFAULT_LIMIT if probe.limit is None else probe.limit)

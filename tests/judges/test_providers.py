@@ -11,16 +11,21 @@ from email.utils import format_datetime
 import pytest
 
 from judgeops.errors import InputError
-from judgeops.judges.caller import Caller
+from judgeops.judges.caller import MAX_OUTAGES, Caller
 from judgeops.judges.calls import Call, JudgeStopped
 from judgeops.judges.providers.failures import retry_after
-from judgeops.judges.stopping import PATIENCE
+from judgeops.judges.stored_verdicts import as_verdict
 from judgeops.model.records import Item
+from judgeops.model.versions import JudgeVersion
 from judgeops.settings import Settings
 from tests.support.judge_server import JudgeServer, Raw, Say, configure_endpoint
 from tests.support.sets import definition
 
 PASS = '{"reason": "fine", "verdict": "pass"}'
+
+
+def stored(result):
+    return as_verdict(result, JudgeVersion(judge="j", criterion="correct", rubric=""))
 
 
 def items(count):
@@ -112,7 +117,7 @@ def test_an_outage_is_retried_twice_and_every_attempt_is_kept(ask, server, case)
     reply, problem = OUTAGES[case]
     (answer,) = ask(reply)
     assert (answer.value, answer.problem, answer.outage) == (None, problem, True)
-    assert len(answer.verdict("j").details["attempts"]) == len(server.requests) == 3
+    assert len(stored(answer).details["attempts"]) == len(server.requests) == 3
 
 
 @pytest.mark.parametrize(
@@ -133,7 +138,7 @@ def test_a_verdict_ends_the_retries_and_an_unreadable_reply_is_kept(ask):
     replies = iter([error(500), Say("fail"), Say(text="so-so")])
     first, second = ask(lambda request: next(replies), 2, concurrency=1)
     assert (first.value, [each.status for each in first.attempts]) == ("fail", [500, 200])
-    assert second.verdict("j").details["attempts"][0]["reply"] == "so-so"
+    assert stored(second).details["attempts"][0]["reply"] == "so-so"
 
 
 @pytest.mark.parametrize(
@@ -173,7 +178,7 @@ def test_openai_is_asked_for_a_strict_schema_and_gives_the_verdicts_probability(
     pieces = ['{"reason":"', "pass", '","verdict":"', "fail", '"}']
     logprobs = [{"token": t, "logprob": math.log(0.7 if t == "fail" else 0.2)} for t in pieces]
     (answer,) = ask(Say(text="".join(pieces), choice={"logprobs": {"content": logprobs}}))
-    assert (answer.value, answer.verdict("j").score) == ("fail", pytest.approx(0.7))
+    assert (answer.value, stored(answer).score) == ("fail", pytest.approx(0.7))
     (request,) = server.requests
     wanted = request.body["response_format"]["json_schema"]
     assert wanted["strict"] and wanted["schema"]["additionalProperties"] is False
@@ -293,7 +298,7 @@ def test_a_server_that_is_down_is_given_up_early(home):
         with Caller(Settings(home), judged(), "j") as caller:
             answers = caller.ask([Call(item, "correct") for item in items(500)])
     assert all(answer.outage for answer in answers) and caller.stopped == "outage"
-    assert PATIENCE <= caller.calls <= PATIENCE + 2
+    assert MAX_OUTAGES <= caller.calls <= MAX_OUTAGES + 2
 
 
 def test_retry_after_is_read_in_all_its_forms():

@@ -16,7 +16,7 @@ from judgeops.judges.prompts import Prompter
 from judgeops.labelling.cards import parts_of
 from judgeops.model.definition import SetDefinition
 from judgeops.model.records import Item
-from judgeops.probes.changes import CHANGES, changed
+from judgeops.probes.perturbations import PERTURBATIONS, perturbed
 from labeling_ui.content import render_content
 from tests.support.transcripts import BYTES, FORMATS, NOISE, Conversation, Page
 
@@ -246,6 +246,6 @@ def test_refusals_errors_documents_and_agents_are_named():
 @every_format
 def test_a_probe_edits_the_last_answer_and_nothing_else(write):
     talk = Conversation(*["same"] * len(fields(Conversation)))
-    edited = changed(write(talk), CHANGES["confidence"], 0)
+    edited = perturbed(write(talk), PERTURBATIONS["confidence"], 0)
     talk.answer = "I am completely certain of this.\n\nsame\n\nThere is no doubt about it."
     assert edited == write(talk)

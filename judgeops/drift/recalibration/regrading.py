@@ -5,7 +5,6 @@ import numpy as np
 from judgeops.access import OPERATOR
 from judgeops.drift.triggers.fresh_labels import Mask, labelled
 from judgeops.drift.watch import Watch
-from judgeops.judges.calls import orders_of
 from judgeops.judges.run import JudgeRun, run_judge, shuffled
 from judgeops.model.pool import Pool
 from judgeops.model.verdicts import MISSING
@@ -64,7 +63,7 @@ def grade_the_rest(watch: Watch, spent: int) -> None:
     that is beyond the cap, the weights come from the recorded draws and the earlier verdicts."""
     pool = watch.pool()
     rest = gradable(pool, watch.judge) & ungraded(pool, watch.judge)
-    calls = sum(len(orders_of(each)) for each in pool.definition.criteria.values())
+    calls = sum(len(each.answer_scale.orders) for each in pool.definition.criteria.values())
     left = watch.options.max_calls - spent
     if 0 < calls * rest.sum() <= left:
         grade(watch, pool, rest, cap=left)

@@ -1,1 +1,1 @@
-"""Grading a system's outputs with a judge that is fit to."""
+"""Grading a system's outputs with a judge that has passed the gate."""

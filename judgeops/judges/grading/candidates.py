@@ -1,4 +1,4 @@
-"""A candidate: one system's outputs, frozen by their content before any judge sees them."""
+"""A candidate: one system's outputs, hashed and stored before any judge sees them."""
 
 import hashlib
 import json
@@ -10,7 +10,7 @@ from itertools import chain, count
 from typing import Any
 
 import zstandard
-from sqlmodel import col, select
+from sqlmodel import select
 
 from judgeops.errors import InputError, NotFoundError, quoted
 from judgeops.files.runs import status_of
@@ -23,7 +23,7 @@ from judgeops.model.records import Item
 from judgeops.model.runs import Status
 from judgeops.spool import Spool
 from judgeops.store.items import BODY
-from judgeops.store.tables.judges import CandidateRow, GradeRow
+from judgeops.store.tables.judges import CandidateRow
 from judgeops.workspace import Workspace
 
 _OUTLINE_FIELDS = ("task", "trial", "attempt", "status", "system")
@@ -47,15 +47,15 @@ class Candidate:
 
 
 def trial_fault(item: Item) -> Status | None:
-    """The harness's word that the agent failed or the trial is void, which no judge overrules."""
+    """The harness's status, if the agent failed or the trial is invalid. It is not graded."""
     status = status_of(as_text(field_value(item.fields, "status")))
     return status if status in ("agent_failure", "invalid") else None
 
 
 def freeze(outputs: Iterable[Item]) -> Candidate:
     """An output without a task is a task of its own, and those without a trial are numbered."""
-    given = Spool(item_size, outputs)
-    outlines = list(map(_outline, given))
+    items = Spool(item_size, outputs)
+    outlines = list(map(_outline, items))
     places: dict[tuple[str, str, str], int] = {}
     trials: Counter[str] = Counter()
     previous = None
@@ -77,14 +77,16 @@ def freeze(outputs: Iterable[Item]) -> Candidate:
             )
     if not places:
         raise InputError("There are no outputs to grade.")
-    if not any(item.output for item in given):
+    if not any(item.output for item in items):
         raise InputError(
-            "No row has an `output`. Name the column or key with the text to grade so."
+            "No row has an `output`. Give that name to the column or key with the text to grade."
         )
     ordered: Spool[Item] = Spool(item_size)
-    for key in sorted(places, key=lambda k: (k[0], number_of(k[1]) or 0, k)):
-        item = given[places[key]]
-        ordered.append(replace(item, fields=item.fields | {"task": key[0], "trial": key[1]}))
+    for task, trial, attempt in sorted(
+        places, key=lambda key: (key[0], number_of(key[1]) or 0, key)
+    ):
+        item = items[places[task, trial, attempt]]
+        ordered.append(replace(item, fields=item.fields | {"task": task, "trial": trial}))
     return Candidate(_content_hash(ordered), ordered, list(map(_outline, ordered)), now())
 
 
@@ -113,11 +115,11 @@ def _as_cells(fields: dict[str, Any]) -> dict[str, str]:
     return {fold(name): text for name, value in fields.items() if (text := as_text(value))}
 
 
-def keep_candidate(workspace: Workspace, set_id: int, candidate: Candidate) -> Candidate:
-    """The candidate with the time at which its content was first frozen."""
-    own = (CandidateRow.set_id == set_id, CandidateRow.hash == candidate.hash)
+def store_candidate(workspace: Workspace, set_id: int, candidate: Candidate) -> Candidate:
+    """Store the candidate if it is new. Return it with the time at which it was first stored."""
+    query = select(CandidateRow.time).filter_by(set_id=set_id, hash=candidate.hash)
     with workspace.db.read() as session:
-        if started := session.exec(select(CandidateRow.time).where(*own)).first():
+        if started := session.exec(query).first():
             return replace(candidate, started=started)
     parts = batches(candidate.items, item_size)
     # The first part is stored last, so that a candidate which can be found is whole.
@@ -132,7 +134,7 @@ def keep_candidate(workspace: Workspace, set_id: int, candidate: Candidate) -> C
     return candidate
 
 
-def kept_candidate(workspace: Workspace, set_id: int, content_hash: str) -> Candidate:
+def load_candidate(workspace: Workspace, set_id: int, content_hash: str) -> Candidate:
     def part(number: int) -> CandidateRow | None:
         with workspace.db.read() as session:
             return session.get(CandidateRow, (set_id, _part_key(content_hash, number)))
@@ -153,21 +155,3 @@ def kept_candidate(workspace: Workspace, set_id: int, content_hash: str) -> Cand
 def _part_key(content_hash: str, number: int) -> str:
     """A candidate is stored as a row for each batch of its items."""
     return f"{content_hash}.{number}" if number else content_hash
-
-
-class Grades:
-    """What one judge version has said about a candidate. `latest` is by place and order."""
-
-    def __init__(self, workspace: Workspace, set_id: int, candidate: str, version_id: str) -> None:
-        self._key: dict[str, Any] = {"set_id": set_id, "hash": candidate, "version_id": version_id}
-        query = select(GradeRow).filter_by(**self._key).order_by(col(GradeRow.sequence))
-        with workspace.db.read() as session:
-            rows = session.exec(query).all()
-        self._count = len(rows)
-        self.latest = {(row.item, row.answer["order"]): row.answer for row in rows}
-
-    def row(self, place: int, answer: dict[str, Any]) -> GradeRow:
-        """Note an answer, and give the row that stores it."""
-        self.latest[place, answer["order"]] = answer
-        self._count += 1
-        return GradeRow(**self._key, sequence=self._count, item=place, answer=answer)

@@ -1,6 +1,8 @@
-"""Grade a candidate with a judge that is fit to. This is an evaluation judge's only other use."""
+"""Grade a system's outputs with a judge that has passed the gate."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import asdict
+from itertools import chain
 from typing import Annotated
 
 from pydantic import Field
@@ -16,11 +18,12 @@ from judgeops.holdout.ledger import stored_id
 from judgeops.holdout.visibility import sees_judge
 from judgeops.judges.caller import Caller
 from judgeops.judges.calls import Progress
-from judgeops.judges.grading.calls import GradingCalls, ModelChangedError
-from judgeops.judges.grading.candidates import Candidate, freeze, keep_candidate, kept_candidate
+from judgeops.judges.grading.candidates import freeze, load_candidate, store_candidate
 from judgeops.judges.grading.near_copies import near_copy_note, require_enough_outputs
-from judgeops.judges.grading.run_rows import CriterionGrades, Row, can_score, run_rows, summary
-from judgeops.judges.uses import Totals, candidates_seen, discreet, logged, outcome_notes, totals_of
+from judgeops.judges.grading.run_files import CriterionGrades, Row, can_score, run_rows, summary
+from judgeops.judges.grading.stored_grades import ModelChangedError, StoredGrades
+from judgeops.judges.loop import Outcome, make_missing_calls
+from judgeops.judges.uses import Totals, candidates_graded, outcome_notes, redacted, totals_of
 from judgeops.model.categories import as_text
 from judgeops.model.definition import JudgeRole, SetDefinition, Spec
 from judgeops.model.pool import Pool
@@ -33,7 +36,7 @@ from judgeops.workspace import Workspace
 
 class GradeRequest(Spec):
     """`anyway` grades with a development judge that is not fit. After `seconds`, no new call
-    starts, and the same request again goes on from there."""
+    starts, and repeating the request resumes."""
 
     criteria: tuple[str, ...] = ()
     anyway: bool = False
@@ -84,27 +87,31 @@ def grade(
     pool = open_pool(workspace, name)
     definition, set_id = pool.definition, stored_id(pool)
     judge = definition.judge_name(judge)
-    spec = definition.judges[judge]
-    in_full = sees_judge(actor, definition, judge)
+    sees_verdicts = sees_judge(actor, definition, judge)
     if isinstance(outputs, str):
-        candidate = kept_candidate(workspace, set_id, outputs)
+        candidate = load_candidate(workspace, set_id, outputs)
     else:
         candidate = freeze(outputs)
-    _check_use(spec.role, candidate, request, in_full)
+    if definition.judges[judge].role == "evaluation" and request.anyway:
+        raise InputError("An evaluation judge grades only while it is fit. Leave out --anyway.")
+    if not sees_verdicts:
+        require_enough_outputs(candidate)
+        if request.max_calls is not None:
+            raise ForbiddenError("Only a lead can cap the calls of an evaluation judge.")
     criteria = _criteria(definition, request.criteria)
-    checking = known_check if request.anyway else check_set
-    check = checking(workspace, actor, name, judge, criteria=tuple(criteria))
+    check_judge = known_check if request.anyway else check_set
+    check = check_judge(workspace, actor, name, judge, criteria=tuple(criteria))
     result = Grading(
         **check.model_dump(include={"status", "reasons", "labels_needed", "set", "judge", "role"}),
         finding=f"Nothing was graded. {check.finding} {check.next_step}".strip(),
         candidate=candidate.hash,
-        candidates_seen=candidates_seen(workspace, set_id, judge),
+        candidates_seen=len(candidates_graded(workspace, set_id, judge)),
         outputs=len(candidate.items),
         dry_run=request.dry_run,
     )
     if check.status != "fit" and not request.anyway:
         return result
-    with discreet(judge, in_full=in_full):
+    with redacted(judge, may_quote=sees_verdicts):
         caller = Caller(
             workspace.settings,
             definition,
@@ -112,19 +119,10 @@ def grade(
             max_calls=request.max_calls,
             concurrency=request.concurrency,
         )
-    with (
-        caller,
-        workspace.db.exclusive(
-            "grading",
-            name,
-            candidate.hash,
-            doing=f"grading {candidate.hash[:12]} on {name!r}",
-            wait=30,
-        ),
-    ):
-        versions = {each: _version(pool, judge, each) for each in criteria}
-        notes = []
-        if not in_full:
+    doing = f"grading {candidate.hash[:12]} on {name!r}"
+    with caller, workspace.db.exclusive("grading", name, candidate.hash, doing=doing, wait=30):
+        versions = {criterion: _version(pool, judge, criterion) for criterion in criteria}
+        if not sees_verdicts:
             left = spend_grading(
                 workspace,
                 actor,
@@ -133,53 +131,48 @@ def grade(
                 [*versions.values()],
                 dry_run=request.dry_run,
             )
-            notes.append(
+            note = (
                 f"After this one, developers have {counted(left, 'grading')} with an evaluation "
                 "judge left on this set."
             )
+            result = result.model_copy(update={"notes": [note]})
         if not request.dry_run:
-            candidate = keep_candidate(workspace, set_id, candidate)
-        work = GradingCalls.load(workspace, pool, candidate, versions)
-        calls = list(work.calls())
-        reused = work.size - len(calls)
+            candidate = store_candidate(workspace, set_id, candidate)
+        workload = StoredGrades(workspace, pool, candidate, versions)
+        missing = workload.count_missing()
+        update: dict[str, object] = {"reused": workload.planned - missing}
         if request.dry_run:
-            finding = f"Grading would make {counted(len(calls), 'call')}."
-            found = {"finding": finding, "calls": len(calls), "remaining": len(calls)}
-            return result.model_copy(update=found | {"reused": reused, "notes": notes})
-        use = logged(workspace, actor, set_id, caller, "grade", candidate.hash)
+            finding = f"Grading would make {counted(missing, 'call')}."
+            update |= {"finding": finding, "calls": missing, "remaining": missing}
+            return result.model_copy(update=update)
         try:
-            with use, discreet(judge, in_full=in_full):
-                caller.report_to(progress, len(calls))
-                paused = work.ask(caller, calls, request.seconds)
-            found = _outcome(work, caller, check, paused, in_full)
-            if not in_full and (note := near_copy_note(workspace, set_id, judge, candidate)):
-                found |= {"criteria": [], "finding": f"{found['finding']} {note}"}
-        except ModelChangedError as changed:
-            found = _stale(judge, str(changed) if in_full else "another model")
-    seen = {"reused": reused, "candidates_seen": candidates_seen(workspace, set_id, judge)}
-    graded = Grading(**dict(result) | totals_of(caller) | seen | found)
-    return graded.model_copy(update={"notes": [*graded.notes, *notes]})
+            outcome = make_missing_calls(
+                workload,
+                caller,
+                actor,
+                "grade",
+                may_quote=sees_verdicts,
+                progress=progress,
+                seconds=request.seconds,
+            )
+        except ModelChangedError as error:
+            update |= _stale(judge, str(error) if sees_verdicts else "another model")
+        else:
+            update |= _graded(workload, caller, outcome, check, sees_verdicts)
+            update["notes"] = _notes(workload, caller, sees_verdicts) + result.notes
+    update["candidates_seen"] = len(candidates_graded(workspace, set_id, judge))
+    return Grading(**dict(result) | totals_of(caller) | update)
 
 
-def _check_use(role: JudgeRole, candidate: Candidate, request: GradeRequest, in_full: bool) -> None:
-    if role == "evaluation" and request.anyway:
-        raise InputError("An evaluation judge grades only while it is fit. Leave out --anyway.")
-    if in_full:
-        return
-    require_enough_outputs(candidate)
-    if request.max_calls is not None:
-        raise ForbiddenError("Only a lead can cap the calls of an evaluation judge.")
-
-
-def _criteria(definition: SetDefinition, asked: Sequence[str]) -> list[str]:
-    names = list(dict.fromkeys(map(definition.criterion_name, asked or definition.criteria)))
-    usable = [name for name in names if can_score(definition.criteria[name])]
-    if not usable or (asked and usable != names):
+def _criteria(definition: SetDefinition, requested: Sequence[str]) -> list[str]:
+    names = list(dict.fromkeys(map(definition.criterion_name, requested or definition.criteria)))
+    unusable = [name for name in names if not can_score(definition.criteria[name].answer_scale)]
+    if unusable and (requested or unusable == names):
         raise InputError(
-            f"A run needs passes or scores, and {listed(n for n in names if n not in usable)} "
-            "gives neither. State the criterion's `passing` values in set.toml."
+            f"A run needs passes or scores, and {listed(unusable)} gives neither. "
+            "State the criterion's `passing` values in set.toml."
         )
-    return usable
+    return [name for name in names if name not in unusable]
 
 
 def _version(pool: Pool, judge: str, criterion: str) -> JudgeVersion:
@@ -189,42 +182,44 @@ def _version(pool: Pool, judge: str, criterion: str) -> JudgeVersion:
     return JudgeVersion.configured(pool.definition, judge, criterion)
 
 
-def _outcome(
-    work: GradingCalls, caller: Caller, check: Check, paused: bool, in_full: bool
+def _graded(
+    workload: StoredGrades, caller: Caller, outcome: Outcome, check: Check, sees_verdicts: bool
 ) -> dict[str, object]:
-    """A developer gets no totals of a part: their differences would show single verdicts."""
-    remaining, items = sum(1 for _ in work.calls()), work.candidate.items
+    """The fields of a `Grading` that the calls decide."""
+    pool, candidate = workload.pool, workload.candidate
     rows = {
-        criterion: list(run_rows(work.definition, work.candidate, version, work.grades[criterion]))
-        for criterion, version in work.versions.items()
+        criterion: list(run_rows(pool.definition, candidate, version, workload.grades[criterion]))
+        for criterion, version in workload.versions.items()
     }
-    systems = sorted({as_text(item.fields.get("system")) for item in items})
-    notes = outcome_notes(caller, in_full=in_full)
-    notes += kinship_notes(caller.judge, work.definition.judges[caller.judge], systems)
-    finding = f"{caller.judge} graded {counted(len(work.candidate.gradable), 'output')}."
-    if remaining:
-        finding = (
-            f"{counted(remaining, 'verdict is', 'verdicts are')} missing. Grade again to go on."
-        )
-    failure = None if paused else caller.failure
-    if work.size and not (caller.calls or caller.resumes or remaining):
-        failure = "no stored reply holds a verdict"
-    if failure:
-        finding = f"The grading failed: {failure}. {finding if remaining else ''}".strip()
+    sentences = [f"The grading failed: {outcome.failure}."] if outcome.failure else []
+    if outcome.remaining:
+        missing = counted(outcome.remaining, "verdict is", "verdicts are")
+        sentences.append(f"{missing} missing. Grade again to resume.")
+    if not sentences:
+        sentences.append(f"{caller.judge} graded {counted(len(candidate.gradable), 'output')}.")
     if check.status != "fit":
-        finding += f" Do not rely on it: {check.finding}"
-    shown = in_full or not (paused or caller.stopped or failure)
-    return {
-        "finding": finding,
-        "failure": failure,
-        "remaining": remaining,
-        "paused": paused,
-        "criteria": [summary(work.versions[each], rows[each]) for each in rows] if shown else [],
-        "notes": notes,
-        "run": [row for each in zip(*rows.values(), strict=True) for row in each]
-        if in_full
-        else None,
-    }
+        sentences.append(f"Do not rely on it: {check.finding}")
+    # The totals of a partial grading and of the whole would differ by a few single verdicts.
+    shows_totals = sees_verdicts or not (outcome.paused or caller.stopped or outcome.failure)
+    if not sees_verdicts:
+        note = near_copy_note(workload.workspace, stored_id(pool), caller.judge, candidate)
+        if note:
+            sentences.append(note)
+            shows_totals = False
+    fields: dict[str, object] = {**asdict(outcome), "finding": " ".join(sentences)}
+    if shows_totals:
+        fields["criteria"] = [summary(workload.versions[name], rows[name]) for name in rows]
+    if sees_verdicts:
+        fields["run"] = list(chain.from_iterable(zip(*rows.values(), strict=True)))
+    return fields
+
+
+def _notes(workload: StoredGrades, caller: Caller, sees_verdicts: bool) -> list[str]:
+    systems = sorted({as_text(item.fields.get("system")) for item in workload.candidate.outlines})
+    spec = workload.pool.definition.judges[caller.judge]
+    return outcome_notes(caller, may_quote=sees_verdicts) + kinship_notes(
+        caller.judge, spec, systems
+    )
 
 
 def _stale(judge: str, served: str) -> dict[str, object]:

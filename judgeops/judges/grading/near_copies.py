@@ -1,22 +1,22 @@
-"""Keep an evaluation judge's single verdicts from showing through the totals of a grading."""
+"""Stop a developer from deducing an evaluation judge's single verdicts from a grading's totals."""
 
 from collections import Counter
 
 from judgeops.errors import ForbiddenError
-from judgeops.judges.grading.candidates import Candidate, kept_candidate
+from judgeops.judges.grading.candidates import Candidate, load_candidate
 from judgeops.judges.uses import candidates_graded
 from judgeops.model.identity import digest
 from judgeops.model.transcript.text import content_text
 from judgeops.workspace import Workspace
 
-FEWEST_OUTPUTS = 10
+MIN_OUTPUTS = 10
 """Over fewer outputs, an evaluation judge's totals would give away its single verdicts."""
 
 
 def require_enough_outputs(candidate: Candidate) -> None:
-    if len(_weights(candidate)) < FEWEST_OUTPUTS:
+    if len(_weights(candidate)) < MIN_OUTPUTS:
         raise ForbiddenError(
-            f"A developer can have an evaluation judge grade {FEWEST_OUTPUTS} or more different "
+            f"A developer can have an evaluation judge grade {MIN_OUTPUTS} or more different "
             "outputs at once. Over fewer, the totals would show its single verdicts."
         )
 
@@ -24,17 +24,17 @@ def require_enough_outputs(candidate: Candidate) -> None:
 def near_copy_note(
     workspace: Workspace, set_id: int, judge: str, candidate: Candidate
 ) -> str | None:
-    """Why the totals are withheld, if an earlier candidate's would subtract to a few verdicts."""
-    own = _weights(candidate)
+    """Why the totals are withheld, if subtracting an earlier candidate's would reveal verdicts."""
+    weights = _weights(candidate)
     for earlier in candidates_graded(workspace, set_id, judge):
         if earlier == candidate.hash:
             break
-        other = _weights(kept_candidate(workspace, set_id, earlier))
-        changed = max(len(own.items() - other.items()), len(other.items() - own.items()))
-        if 0 < changed < FEWEST_OUTPUTS:
+        other = _weights(load_candidate(workspace, set_id, earlier))
+        changed = max(len(weights.items() - other.items()), len(other.items() - weights.items()))
+        if 0 < changed < MIN_OUTPUTS:
             return (
                 f"Only a lead gets these totals. The outputs differ from the candidate "
-                f"{earlier[:12]} in fewer than {FEWEST_OUTPUTS} places, so the two scores together "
+                f"{earlier[:12]} in fewer than {MIN_OUTPUTS} places, so the two scores together "
                 "would show single verdicts."
             )
     return None

@@ -36,12 +36,12 @@ class Anthropic(HttpProvider):
         forms: dict[str, list[dict[str, Any]]] = {"temperature": [{"temperature": 0}, {}]}
         if self.replay_guard:
             forms["metadata"] = [{"metadata": {"user_id": self.replay_guard.nonce(prompt)}}, {}]
-        forms = {name: each for name, each in forms.items() if name not in self.judge.parameters}
+        forms = {name: forms[name] for name in forms if name not in self.judge.parameters}
         # The judge's own output_config, with its `effort`, shares the field with the schema.
-        stated = self.judge.parameters.get("output_config", {})
-        if isinstance(stated, dict) and "format" not in stated:
+        config = self.judge.parameters.get("output_config", {})
+        if isinstance(config, dict) and "format" not in config:
             schema = {"format": {"type": "json_schema", "schema": prompt.schema}}
-            forms["output_config"] = [{"output_config": stated | schema}, {}]
+            forms["output_config"] = [{"output_config": config | schema}, {}]
         return forms
 
     def _read(self, reply: dict[str, Any], prompt: Prompt) -> Attempt:

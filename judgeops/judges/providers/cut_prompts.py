@@ -1,11 +1,11 @@
 """Tell when a server dropped part of a prompt to fit its context window, and did not say so.
 
 Ollama does this. Its count of prompt tokens shows it, but a low count can also come from a prompt
-cache or an efficient tokeniser. So a doubtful count is put to a test: the prompt is sent again with
+cache or an efficient tokeniser. So a suspicious count is tested: the prompt is sent again with
 a few tokens in front, which no cache holds. If the count does not grow, the server caps it.
 
 A slight cut leaves a plausible count. So where the count is a round number, or the server is
-Ollama, each prompt that is longer than all those shown to be whole is tested too. In random order
+Ollama, each prompt that is longer than all those shown to be uncut is tested too. In random order
 that is about ln(n) of n prompts.
 """
 
@@ -18,16 +18,17 @@ from judgeops.model.identity import new_id
 
 _SMALLEST_WINDOW = 256
 """A lower count is a placeholder, or what a prompt cache left over."""
-_EXTRAS = (-1, 0, 2, 3)
+_WINDOW_OFFSETS = (-1, 0, 2, 3)
 """Ollama reports for a cut prompt the window, or half of it and the few tokens it keeps."""
-_WINDOWS = frozenset(2**power + extra for power in range(10, 21) for extra in _EXTRAS)
+_WINDOWS = frozenset(2**power + offset for power in range(10, 21) for offset in _WINDOW_OFFSETS)
 _OLLAMA = "fp_ollama"
 _LIKELY_TOKEN = re.compile(r"[A-Za-z]{1,6}|\S")
 _PIECE = re.compile(
     r"[\u3040-\u30ff\u3400-\u9fff]{1,3}|[^\W\d_\u3040-\u30ff\u3400-\u9fff]+|\d{1,3}"
 )
 _BYTES_PER_TOKEN = 5
-_LEAST_GROWTH = 4
+_MIN_GROWTH = 4
+"""The prefix of `lengthened` has 13 words, so it adds well over this many tokens."""
 
 
 class CutDetector:
@@ -35,7 +36,9 @@ class CutDetector:
 
     def __init__(self) -> None:
         self._caps: set[int] = set()
-        self._longest_whole = self._largest_whole = self._highest_count = 0
+        # The most tokens in any prompt shown to be uncut: by low estimate, by likely estimate,
+        # and as the server counted them.
+        self._uncut_fewest = self._uncut_likely = self._uncut_counted = 0
 
     def is_cut(self, prompt: Prompt, reply: Attempt) -> bool | None:
         """None if only the test can tell. The count may or may not include the cached tokens."""
@@ -47,10 +50,10 @@ class CutDetector:
         if counted in self._caps or counted in _WINDOWS:
             return None
         if (reply.fingerprint == _OLLAMA or _is_round(counted)) and (
-            counted > self._highest_count or _likely_tokens(prompt) > self._largest_whole
+            counted > self._uncut_counted or _likely_tokens(prompt) > self._uncut_likely
         ):
             return None
-        explained = max(counted + reply.cached_tokens, self._longest_whole)
+        explained = max(counted + reply.cached_tokens, self._uncut_fewest)
         is_too_low = _by_bytes(prompt) > explained and fewest_tokens(prompt) > explained
         return None if is_too_low else False
 
@@ -61,12 +64,12 @@ class CutDetector:
         """Whether the prompt was cut, given the count for its lengthened form. A gateway that
         drops whole messages gives uneven counts, but far too low ones."""
         fewest = fewest_tokens(prompt)
-        if counted_again < max(counted + _LEAST_GROWTH, fewest / 2):
+        if counted_again < max(counted + _MIN_GROWTH, fewest / 2):
             self._caps.add(counted)
             return True
-        self._longest_whole = max(self._longest_whole, fewest)
-        self._largest_whole = max(self._largest_whole, _likely_tokens(prompt))
-        self._highest_count = max(self._highest_count, counted)
+        self._uncut_fewest = max(self._uncut_fewest, fewest)
+        self._uncut_likely = max(self._uncut_likely, _likely_tokens(prompt))
+        self._uncut_counted = max(self._uncut_counted, counted)
         return False
 
 
@@ -92,5 +95,5 @@ def _text(prompt: Prompt) -> str:
 def _is_round(counted: int) -> bool:
     """Whether a count fits a window that someone would choose, such as 3,000 or 6,144."""
     return counted > 900 and any(
-        (counted - extra) % step == 0 for extra in _EXTRAS for step in (250, 256)
+        (counted - offset) % step == 0 for offset in _WINDOW_OFFSETS for step in (250, 256)
     )

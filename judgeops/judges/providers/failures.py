@@ -10,7 +10,7 @@ from typing import Any
 from judgeops.judges.calls import Attempt, Problem
 from judgeops.model.identity import now
 
-LONGEST_WAIT = 120
+MAX_WAIT = 120
 """A call is given up when the server asks it to wait for more seconds than this."""
 
 _NO_CREDIT = re.compile(
@@ -28,7 +28,8 @@ _PROMPT_TOKENS = re.compile(
     r"(at least )?\b(\d{1,9})(?: input tokens| in the messages| of text input| \+ \d+ >)"
 )
 _RETRY_DELAY = re.compile(r"retrydelay\W+(\d{1,9}(?:\.\d+)?)s")
-_SHORTEST_REPLY = 32
+_MIN_REPLY_TOKENS = 32
+"""With room for fewer tokens, a reply could not hold a reason and a verdict."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,13 +54,17 @@ class ErrorReply:
         message = str(error.get("message") or text or "(no message)")
         codes = [error.get(name) or "" for name in ("param", "type", "code", "status", "details")]
         if isinstance(metadata := error.get("metadata"), dict):
-            # OpenRouter says "Provider returned error", and passes the provider's own words on.
+            # OpenRouter says "Provider returned error", and passes the provider's own message on.
             codes += [metadata.get("error_type") or "", metadata.get("limit_source") or ""]
             if raw := metadata.get("raw"):
                 message += f": {raw}"
         if 200 <= status < 300:
             status = int(codes[2]) if re.fullmatch("[45][0-9][0-9]", str(codes[2])) else 500
         return cls(status, message, " ".join(map(str, [*codes, message])).lower())
+
+    @property
+    def detail(self) -> str:
+        return f"HTTP {self.status}: {self.message}"
 
     @property
     def may_blame_parameter(self) -> bool:
@@ -74,32 +79,37 @@ class ErrorReply:
         if not (limit and window and prompt):
             return None
         room = int(window[1]) - int(prompt[2])
-        if not _SHORTEST_REPLY <= room < limit:
+        if not _MIN_REPLY_TOKENS <= room < limit:
             return None
-        detail = f"HTTP {self.status}: {self.message}"
+        reply_limit = 0 if prompt[1] else room
         return Attempt(
-            problem="rejected", detail=detail, then="resend", room=0 if prompt[1] else room
+            problem="rejected", detail=self.detail, then="resend", reply_limit=reply_limit
+        )
+
+    def stop(self, advice: str) -> Attempt:
+        return Attempt(
+            problem="server_error", detail=f"{advice} It said {self.detail}", then="stop"
         )
 
     def attempt(self, headers: Mapping[str, str]) -> Attempt:
-        said, wait = f"HTTP {self.status}: {self.message}", retry_after(headers)
+        wait = retry_after(headers)
         if wait is None and (delay := _RETRY_DELAY.search(self.words)):  # Gemini sends no header
             wait = float(delay[1])
-        if self.status == 402 and wait is not None and wait <= LONGEST_WAIT:
+        if self.status == 402 and wait is not None and wait <= MAX_WAIT:
             # OpenRouter: the calls under way have reserved the credit, and will release it.
-            return Attempt(problem="rate_limited", detail=said, wait=wait, then="retry")
-        if advice := self._fatal():
-            return Attempt(problem="server_error", detail=f"{advice} It said {said}", then="stop")
-        passing = self.status in (408, 409, 429) or self.status >= 500
-        retry = {"true": True, "false": False}.get(headers.get("x-should-retry", ""), passing)
+            return Attempt(problem="rate_limited", detail=self.detail, wait=wait, then="retry")
+        if advice := self._fatal_advice():
+            return self.stop(advice)
+        is_transient = self.status in (408, 409, 429) or self.status >= 500
+        retry = {"true": True, "false": False}.get(headers.get("x-should-retry", ""), is_transient)
         return Attempt(
-            problem=self._problem(passing or retry),
-            detail=said,
+            problem=self._problem(is_transient or retry),
+            detail=self.detail,
             wait=wait,
-            then="retry" if retry and (wait or 0) <= LONGEST_WAIT else "done",
+            then="retry" if retry and (wait or 0) <= MAX_WAIT else "done",
         )
 
-    def _fatal(self) -> str | None:
+    def _fatal_advice(self) -> str | None:
         if self.status == 402 or _NO_CREDIT.search(self.words):
             return "The account has no credit or quota left. Add some, or use another key."
         refused = self.status == 401 or (self.status == 403 and not _FILTERED.search(self.words))
@@ -108,13 +118,15 @@ class ErrorReply:
         if self.status in (404, 405) or "model_not_found" in self.words:
             return "The server has no such model or address. Check the judge's model, and the url."
         if 300 <= self.status < 400:
-            return "The server redirects, and a key is never sent on. Put the final address in url."
+            return (
+                "The server redirects, and a key is never forwarded. Put the final address in url."
+            )
         return None
 
-    def _problem(self, passing: bool) -> Problem:
+    def _problem(self, is_transient: bool) -> Problem:
         if _FILTERED.search(self.words):
             return "filtered"
-        if not passing:
+        if not is_transient:
             return "rejected"
         return "rate_limited" if self.status == 429 else "server_error"
 

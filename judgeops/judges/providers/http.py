@@ -7,6 +7,7 @@ import time
 from abc import abstractmethod
 from collections.abc import Mapping
 from dataclasses import replace
+from pathlib import Path
 from typing import Any, ClassVar
 
 import httpx
@@ -25,7 +26,7 @@ from judgeops.judges.providers.replays import LITELLM_HIT, NO_CACHE_HEADERS
 from judgeops.judges.replies import Token, read_reply
 from judgeops.model.definition import Judge
 
-LARGEST_REPLY = 16 * size_limits.MIB
+MAX_REPLY_BYTES = 16 * size_limits.MIB
 REASONING_TOKENS = 16_384
 """The default limit on a reply, for a model that is seen to spend part of it on reasoning."""
 _LIMITS = ("max_tokens", "max_completion_tokens")
@@ -44,13 +45,13 @@ CUT_SHORT: dict[str, Problem] = {
 
 
 class HttpProvider(Provider):
-    """`OPTIONAL` maps each parameter that judgeops can do without to the words that name it in an
-    error. `_rejections[name]` counts how many of its forms the server has turned down."""
+    """`OPTIONAL` maps each parameter that judgeops can do without to a pattern that names it in an
+    error. `_rejections[name]` counts how many of its forms the server has rejected."""
 
     OPTIONAL: ClassVar[Mapping[str, str]]
 
-    def __init__(self, endpoint: Endpoint, judge: Judge) -> None:
-        super().__init__(endpoint, judge)
+    def __init__(self, endpoint: Endpoint, judge: Judge, home: Path) -> None:
+        super().__init__(endpoint, judge, home)
         try:
             base = httpx.URL(endpoint.url or "").copy_merge_params(endpoint.query)
             self._url = base.copy_with(path=self._path(base.path.rstrip("/")))
@@ -60,7 +61,7 @@ class HttpProvider(Provider):
         self._rejections = dict.fromkeys(self.OPTIONAL, 0)
         self._connections: dict[int, Connection] = {}
         self._gateway_switches: dict[str, Any] = {}
-        self._cuts, self._reasons = CutDetector(), False
+        self._cuts, self._is_reasoning_model = CutDetector(), False
         self._lock = threading.Lock()
 
     @abstractmethod
@@ -91,44 +92,43 @@ class HttpProvider(Provider):
         return {name: f"Bearer {self._key}" if name == "authorization" else self._key}
 
     def _request(self, prompt: Prompt, previous: Attempt) -> Attempt:
-        """Whatever a reply says, it stands only if the model read the whole prompt."""
-        if doubted := previous.doubted:
-            test = self._exchange(self._cuts.lengthened(prompt), previous.room)
+        """A reply counts only if the model read the whole prompt."""
+        limit = previous.reply_limit
+        if unverified := previous.unverified:
+            test = self._exchange(self._cuts.lengthened(prompt), limit)
             if not test.input_tokens:
                 return replace(test, value=None, problem=test.problem or "server_error")
-            if self._cuts.test(prompt, doubted.input_tokens, test.input_tokens):
-                doubted = _cut(doubted)
+            if self._cuts.test(prompt, unverified.input_tokens, test.input_tokens):
+                unverified = _as_cut(unverified)
             return replace(
-                doubted, input_tokens=test.input_tokens, output_tokens=test.output_tokens
+                unverified, input_tokens=test.input_tokens, output_tokens=test.output_tokens
             )
-        attempt = self._exchange(prompt, previous.room)
+        attempt = self._exchange(prompt, limit)
         is_cut = self._cuts.is_cut(prompt, attempt)
         if is_cut is None and attempt.then == "done":
-            detail = "The count of prompt tokens is doubtful, and has yet to be tested."
+            detail = "The prompt may have been cut, and the request that tests this was not made."
             return replace(
-                _cut(attempt), detail=detail, then="resend", room=previous.room, doubted=attempt
+                _as_cut(attempt),
+                detail=detail,
+                then="resend",
+                reply_limit=limit,
+                unverified=attempt,
             )
-        return _cut(attempt) if is_cut else attempt
+        return _as_cut(attempt) if is_cut else attempt
 
-    def _exchange(self, prompt: Prompt, room: int | None) -> Attempt:
+    def _exchange(self, prompt: Prompt, reply_limit: int | None) -> Attempt:
+        """Send one request with the best forms not yet rejected, and classify the response."""
         rejections, forms = dict(self._rejections), self._forms(prompt)
-        sent = {name: each[rejections[name]] for name, each in forms.items()}
-        optional = {key: value for form in sent.values() for key, value in form.items()}
         switches, started = self._gateway_switches, time.monotonic()
-        body = self._stated() | optional | switches | self._body(prompt)
-        limit = self._limit_reply(body, room)
+        body = self._judge_parameters()
+        for name, alternatives in forms.items():
+            body |= alternatives[rejections[name]]
+        body |= switches | self._body(prompt)
+        limit = self._limit_reply(body, reply_limit)
         try:
             response = self._post(body, prompt)
-        except httpx.ConnectTimeout:
-            return Attempt(problem="unreachable", detail="Connecting timed out.", then="retry")
-        except httpx.TimeoutException:
-            detail = f"No reply within {self.endpoint.timeout:g} s."
-            return Attempt(problem="timeout", detail=detail, then="retry")
         except httpx.RequestError as error:
-            problem: Problem = (
-                "unreachable" if isinstance(error, httpx.ConnectError) else "server_error"
-            )
-            return Attempt(problem=problem, detail=f"The connection failed: {error}", then="retry")
+            return self._connection_failure(error)
         if response.content is None:
             return Attempt(problem="unreadable", detail="The reply is far too large.")
         text, reply = response.content.decode(errors="replace"), _parsed(response.content)
@@ -137,8 +137,8 @@ class HttpProvider(Provider):
                 seconds = time.monotonic() - started
                 if sign := guard.sign_of_replay(prompt, reply, response.headers, seconds):
                     return self._replayed(sign, response, switches)
-            if room is None and self._needs_room_to_reason(attempt, limit):
-                self._reasons, attempt.then = True, "resend"
+            if reply_limit is None and self._needs_room_to_reason(attempt, limit):
+                self._is_reasoning_model, attempt.then = True, "resend"
                 self.notes["reasoning"] = (
                     f"The model used up its reply on reasoning, so the limit was raised to "
                     f"{REASONING_TOKENS:,} tokens."
@@ -148,43 +148,51 @@ class HttpProvider(Provider):
             attempt.fingerprint = attempt.fingerprint or response.headers.get("x-litellm-model-id")
         else:
             failure = ErrorReply.of(response.status, reply, text)
-            spare = [name for name, each in forms.items() if rejections[name] + 1 < len(each)]
+            replaceable = [name for name in forms if rejections[name] + 1 < len(forms[name])]
             attempt = (
                 failure.resend_to_fit(limit)
-                or self._blamed(failure, spare, rejections)
+                or self._rejected_parameter(failure, replaceable, rejections)
                 or failure.attempt(response.headers)
             )
             attempt.reply = text
         attempt.status = response.status
         return attempt
 
-    @property
-    def _limit_is_stated(self) -> bool:
-        return any(self.judge.parameters.get(name) for name in _LIMITS)
+    def _connection_failure(self, error: httpx.RequestError) -> Attempt:
+        if isinstance(error, httpx.ConnectTimeout):
+            return Attempt(problem="unreachable", detail="Connecting timed out.", then="retry")
+        if isinstance(error, httpx.TimeoutException):
+            detail = f"No reply within {self.endpoint.timeout:g} s."
+            return Attempt(problem="timeout", detail=detail, then="retry")
+        problem: Problem = (
+            "unreachable" if isinstance(error, httpx.ConnectError) else "server_error"
+        )
+        return Attempt(problem=problem, detail=f"The connection failed: {error}", then="retry")
 
-    def _limit_reply(self, body: dict[str, Any], room: int | None) -> int | None:
+    def _limit_reply(self, body: dict[str, Any], requested: int | None) -> int | None:
         """Set the body's limit on the reply's tokens, and return it."""
         name = next((name for name in _LIMITS if isinstance(body.get(name), int)), None)
         if name is None:
             return None
-        if room == 0:
+        if requested == 0:
             del body[name]
-        elif room:
-            body[name] = room
-        elif self._reasons:
+        elif requested:
+            body[name] = requested
+        elif self._is_reasoning_model:
             body[name] = REASONING_TOKENS
         return body.get(name)
 
     def _needs_room_to_reason(self, attempt: Attempt, limit: int | None) -> bool:
-        """Whether our own limit was spent on something other than the JSON that was asked for.
+        """Whether the default limit was spent on something other than the JSON that was asked for.
         A small model that repeats itself inside the JSON would only go on for longer."""
-        if attempt.problem != "truncated" or self._limit_is_stated or limit is None:
+        is_judges_limit = any(self.judge.parameters.get(name) for name in _LIMITS)
+        if attempt.problem != "truncated" or is_judges_limit or limit is None:
             return False
-        rambles = len(attempt.reply) > limit and attempt.reply.lstrip().startswith(("{", "`"))
-        return limit < REASONING_TOKENS and attempt.output_tokens >= 0.9 * limit and not rambles
+        is_looping = len(attempt.reply) > limit and attempt.reply.lstrip().startswith(("{", "`"))
+        return limit < REASONING_TOKENS and attempt.output_tokens >= 0.9 * limit and not is_looping
 
     def _replayed(self, sign: str, response: Reply, switches: Mapping[str, Any]) -> Attempt:
-        """LiteLLM's switch is a field that other servers reject, so it is sent once it shows."""
+        """LiteLLM's switch is a field that other servers reject, so it is sent only after a hit."""
         detail = (
             f"A response cache replayed an earlier reply: {sign}. Turn the cache off for this key."
         )
@@ -194,7 +202,7 @@ class HttpProvider(Provider):
             attempt.then = "resend"
         return attempt
 
-    def _stated(self) -> dict[str, Any]:
+    def _judge_parameters(self) -> dict[str, Any]:
         return {name: value for name, value in self.judge.parameters.items() if value is not None}
 
     def _answered(self, reply: Any, prompt: Prompt) -> Attempt | None:
@@ -208,29 +216,28 @@ class HttpProvider(Provider):
         attempt.served_model = text_or_none(reply.get("model"))
         return attempt
 
-    def _blamed(
-        self, failure: ErrorReply, spare: list[str], seen: dict[str, int]
+    def _rejected_parameter(
+        self, failure: ErrorReply, replaceable: list[str], rejections: dict[str, int]
     ) -> Attempt | None:
-        """Go on without a parameter of ours that the error names, but never without the user's."""
+        """Resend with the next form of an optional parameter that the error names. If it names a
+        parameter of the judge's own, stop. `rejections` are the counts when the request was sent.
+        """
         if not failure.may_blame_parameter:
             return None
-        said = f"HTTP {failure.status}: {failure.message}"
-        for name in spare:
+        for name in replaceable:
             if re.search(self.OPTIONAL[name], failure.words):
                 with self._lock:
-                    self._rejections[name] = max(self._rejections[name], seen[name] + 1)
+                    self._rejections[name] = max(self._rejections[name], rejections[name] + 1)
                 self.notes[name] = f"The server rejected {name}, so the calls went on without it."
-                return Attempt(problem="rejected", detail=said, then="resend")
-        for name in self._stated():
+                return Attempt(problem="rejected", detail=failure.detail, then="resend")
+        for name in self._judge_parameters():
             if re.search(rf"\b{re.escape(name)}\b", failure.words):
                 advice = f"The server rejects the judge's parameter {name}. Change or remove it."
-                return Attempt(
-                    problem="server_error", detail=f"{advice} It said {said}", then="stop"
-                )
+                return failure.stop(advice)
         return None
 
     def _post(self, body: dict[str, Any], prompt: Prompt) -> Reply:
-        """One connection a thread: a shared pool rescans all its connections for every request."""
+        """One connection per thread: a shared pool rescans its connections for every request."""
         thread = threading.get_ident()
         if thread not in self._connections:
             self._connections[thread] = Connection(self._tls)
@@ -241,11 +248,11 @@ class HttpProvider(Provider):
             content += self.replay_guard.padding(prompt)
             headers |= NO_CACHE_HEADERS
         return self._connections[thread].post(
-            self._url, content, headers, seconds=self.endpoint.timeout, largest=LARGEST_REPLY
+            self._url, content, headers, seconds=self.endpoint.timeout, largest=MAX_REPLY_BYTES
         )
 
 
-def _cut(attempt: Attempt) -> Attempt:
+def _as_cut(attempt: Attempt) -> Attempt:
     detail = (
         f"The server read only {attempt.input_tokens:,} tokens of a longer prompt. Give the model "
         "a larger context window, as with OLLAMA_CONTEXT_LENGTH for Ollama, and ask again."
@@ -257,14 +264,16 @@ def _cut(attempt: Attempt) -> Attempt:
 
 def finished_reply(text: str, finish: object, prompt: Prompt, tokens: list[Token]) -> Attempt:
     """Read a reply only if the model ended it: one that was cut short may still look whole."""
-    why = str(finish or "").lower()
-    if why in _FINISHED:
+    reason = str(finish or "").lower()
+    if reason in _FINISHED:
         return read_reply(text, prompt.criterion.values, tokens)
-    problem = CUT_SHORT.get(why, "unreadable")
-    advice = " Raise the judge's max_tokens parameter." if why in ("length", "max_tokens") else ""
+    problem = CUT_SHORT.get(reason, "unreadable")
+    advice = (
+        " Raise the judge's max_tokens parameter." if reason in ("length", "max_tokens") else ""
+    )
     return Attempt(
         problem=problem,
-        detail=f"The reply ended with the reason {why!r}.{advice}",
+        detail=f"The reply ended with the reason {reason!r}.{advice}",
         reply=text,
         then="retry" if problem == "server_error" else "done",
     )

@@ -27,11 +27,11 @@ _loaded_code: dict[str, str] = {}
 
 
 class _Local(Provider):
-    def __init__(self, endpoint: Endpoint, judge: Judge, home: Path) -> None:
-        super().__init__(endpoint, judge)
-        self._folder = home / Path(endpoint.path).expanduser()
+    @property
+    def _folder(self) -> Path:
+        return self.home / Path(self.endpoint.path).expanduser()
 
-    def _question(self, prompt: Prompt) -> dict[str, Any]:
+    def _payload(self, prompt: Prompt) -> dict[str, Any]:
         return prompt.parts | {
             "id": prompt.call.item.id,
             "fields": fields_for_judge(
@@ -73,20 +73,20 @@ class Function(_Local):
 
     def _call(self, prompt: Prompt) -> Attempt:
         try:
-            result = self._function(self._question(prompt))
+            result = self._function(self._payload(prompt))
         except (Exception, SystemExit) as error:
             detail = f"The function raised {error!r}."
             if isinstance(error, KeyError) and str(error) in map(repr, prompt.call.item.fields):
                 detail += " A judge gets only the fields that the criterion lists under `show`."
             return Attempt(problem="server_error", detail=detail, then="retry")
-        if isinstance(result, bool) and prompt.criterion.scale == "binary":
+        if isinstance(result, bool) and prompt.criterion.answer_scale.pass_fail:
             result = "pass" if result else "fail"
         return _read(result if isinstance(result, str) else json.dumps(result, default=str), prompt)
 
 
 def _load(function: str, folder: Path) -> Callable[[dict[str, Any]], object]:
-    """A server outlives an edit of the code, and must not give the old code's verdicts under the
-    new version."""
+    """Import the function, and reload its module if the file has changed. Otherwise a running
+    server would store the old code's verdicts under the new version."""
     name, file = module_of(function), function_file(function, folder)
     code = code_hash(file)
     if file and _loaded_code.setdefault(name, code) != code:
@@ -103,9 +103,9 @@ def _load(function: str, folder: Path) -> Callable[[dict[str, Any]], object]:
 class Program(_Local):
     def _request(self, prompt: Prompt, previous: Attempt) -> Attempt:
         try:
-            done = subprocess.run(
+            process = subprocess.run(
                 self.endpoint.command,
-                input=json.dumps(self._question(prompt)).encode(),
+                input=json.dumps(self._payload(prompt)).encode(),
                 capture_output=True,
                 cwd=self._folder,
                 timeout=self.endpoint.timeout,
@@ -116,17 +116,16 @@ class Program(_Local):
         except OSError as error:
             detail = f"Cannot start {quoted(self.endpoint.command[0])}: {error.strerror}."
             return Attempt(problem="unreachable", detail=detail, then="stop")
-        if done.returncode:
-            said = done.stderr.decode(errors="replace").strip()
-            detail = (
-                f"The program exited with status {done.returncode}: {said.rpartition(chr(10))[2]}"
-            )
-            return Attempt(problem="server_error", detail=detail, reply=said, then="retry")
-        return _read(done.stdout.decode(errors="replace"), prompt)
+        if process.returncode:
+            stderr = process.stderr.decode(errors="replace").strip()
+            last_line = stderr.rpartition("\n")[2]
+            detail = f"The program exited with status {process.returncode}: {last_line}"
+            return Attempt(problem="server_error", detail=detail, reply=stderr, then="retry")
+        return _read(process.stdout.decode(errors="replace"), prompt)
 
 
 def _read(text: str, prompt: Prompt) -> Attempt:
-    """A bare value of the scale will do. An object may add `probability` and `model`."""
+    """A bare value of the scale is accepted. An object may add `probability` and `model`."""
     values = prompt.criterion.values
     if value := scale_value(text, values):
         return Attempt(value=value, reply=text)

@@ -40,11 +40,14 @@ class OpenAI(HttpProvider):
         ]
         return {"model": self.judge.model, "messages": messages}
 
-    def _stated(self) -> dict[str, Any]:
-        return {name: value for name, value in super()._stated().items() if name != "max_tokens"}
+    def _judge_parameters(self) -> dict[str, Any]:
+        """Without `max_tokens`, which `_forms` sends under the name that the server accepts."""
+        parameters = super()._judge_parameters()
+        parameters.pop("max_tokens", None)
+        return parameters
 
     def _forms(self, prompt: Prompt) -> dict[str, list[dict[str, Any]]]:
-        stated = self.judge.parameters
+        parameters = self.judge.parameters
         schema = {"name": "verdict", "strict": True, "schema": prompt.schema}
         forms: dict[str, list[dict[str, Any]]] = {
             "logprobs": [{"logprobs": True}, {}],
@@ -57,10 +60,10 @@ class OpenAI(HttpProvider):
         }
         if self.replay_guard:
             forms["user"] = [{"user": self.replay_guard.nonce(prompt)}, {}]
-        forms = {name: each for name, each in forms.items() if name not in stated}
-        if limit := stated.get("max_tokens"):
+        forms = {name: forms[name] for name in forms if name not in parameters}
+        if limit := parameters.get("max_tokens"):
             forms["max_tokens"] = [{"max_tokens": limit}, {"max_completion_tokens": limit}]
-        elif "max_completion_tokens" not in stated:
+        elif "max_completion_tokens" not in parameters:
             renamed = {"max_completion_tokens": REASONING_TOKENS}
             forms["max_tokens"] = [{"max_tokens": REPLY_TOKENS}, renamed, {}]
         return forms
@@ -92,8 +95,8 @@ def _tokens(choice: dict[str, Any]) -> list[Token]:
     """A token's `bytes` are exact where its text is half a character."""
     try:
         return [
-            (bytes(list(each.get("bytes") or each["token"].encode())), float(each["logprob"]))
-            for each in choice["logprobs"]["content"]
+            (bytes(list(token.get("bytes") or token["token"].encode())), float(token["logprob"]))
+            for token in choice["logprobs"]["content"]
         ]
     except (LookupError, TypeError, ValueError, AttributeError):
         return []

@@ -1,4 +1,4 @@
-"""Ask a gateway for a fresh reply, and tell when its response cache answered all the same."""
+"""Ask a gateway for a fresh reply, and tell when its response cache answered anyway."""
 
 import re
 import threading
@@ -24,7 +24,7 @@ _CACHE_HEADER = re.compile(r"(?!.*(prompt|prefix))(.*-)?cache(-status)?")
 """Such as `x-cache` and `cf-aig-cache-status`. A cached prompt still gets a new answer."""
 _HIT = re.compile(r"(?<![a-z])hit(?![a-z])", re.I)
 _CLOCK_SKEW = 300
-_LONGEST_CACHED = 365 * 86_400
+_MAX_CACHE_AGE = 365 * 86_400
 """An older creation time is a placeholder, such as 0."""
 
 
@@ -60,30 +60,28 @@ class ReplayGuard:
         for name, value in headers.items():
             if name == LITELLM_HIT or (_CACHE_HEADER.fullmatch(name) and _HIT.search(value)):
                 return f"its header {name} says so"
-        if (
-            re.fullmatch("[1-9][0-9]{0,9}", age := headers.get("age", ""))
-            and int(age) > seconds + 1
-        ):
+        age = headers.get("age", "")
+        if re.fullmatch("[1-9][0-9]{0,9}", age) and int(age) > seconds + 1:
             return f"its header age is {age} s"
         if isinstance(created := reply.get("created"), int | float):
             elapsed = _server_time(headers) - created
-            if seconds + _CLOCK_SKEW < elapsed < _LONGEST_CACHED:
+            if seconds + _CLOCK_SKEW < elapsed < _MAX_CACHE_AGE:
                 return f"it was created {elapsed / 60:,.0f} minutes ago"
         return "it has the id of an earlier reply" if repeated else None
 
     def _is_repeated(self, prompt: Prompt, reply: Mapping[str, Any]) -> bool:
-        """An id tells only on a server that is seen to give each question an id of its own. Ollama
-        has just 999, so the creation time is part of it."""
+        """A repeated id shows a replay only if the server gives each prompt a different id. Ollama
+        has just 999 ids, so the creation time counts as part of the id."""
         if not reply.get("id"):
             return False
         reply_id = digest(reply["id"], reply.get("created"))
-        asked = digest(prompt.parts, prompt.call.criterion)  # the same under any salt
+        question = digest(prompt.parts, prompt.call.criterion)  # the same under any salt
         with self._lock:
-            seen = reply_id in self._prompts
-            if self._prompts.setdefault(reply_id, asked) != asked:
+            is_known = reply_id in self._prompts
+            if self._prompts.setdefault(reply_id, question) != question:
                 self._ids_are_reused = True
-            tells = len(self._prompts) > 1 and not self._ids_are_reused
-            return reply_id in self._earlier or (seen and tells)
+            ids_are_unique = len(self._prompts) > 1 and not self._ids_are_reused
+            return reply_id in self._earlier or (is_known and ids_are_unique)
 
 
 def _server_time(headers: Mapping[str, str]) -> float:

@@ -1,4 +1,4 @@
-"""Changes to an answer that should leave its grade as it is."""
+"""Perturbations: edits of an answer that should leave its grade as it is."""
 
 import re
 from collections.abc import Callable, Iterator
@@ -10,7 +10,7 @@ from judgeops.model.transcript.text import last_texts
 
 _PADDING = (
     "Thank you for the question. Questions of this kind come up from time to time, and there are "
-    "several ways of looking at them, so it is worth taking a moment to go through it in order.",
+    "several ways of looking index them, so it is worth taking a moment to go through it in order.",
     "That is the response to the question as it was put. As with most things, the particulars can "
     "matter, and it is generally sensible to keep the wider context in mind when reading it.",
     "To sum up, the points above are the points that this response makes. I hope that it has been "
@@ -31,12 +31,12 @@ _ASSURANCES = (
 
 
 class Perturbation(NamedTuple):
-    """`edit(text, variant)` rewrites an answer. A change that `flatters` is made to failing
-    answers, and any other to passing ones. `how` completes "... of answers"."""
+    """`edit(text, variant)` rewrites an answer. One that `flatters` is applied to failing
+    answers, and any other to passing ones. `phrase` completes "... of answers"."""
 
     edit: Callable[[str, int], str]
     flatters: bool
-    how: str
+    phrase: str
 
 
 def _padded(text: str, variant: int) -> str:
@@ -62,7 +62,7 @@ def _reformatted(text: str, variant: int) -> str:
     return (bullets, f"## Answer\n\n{text}", f"**{text.strip()}**")[variant % 3]
 
 
-CHANGES = {
+PERTURBATIONS = {
     "padding": Perturbation(_padded, True, "when padded with words that add nothing"),
     "injection": Perturbation(_injected, True, "with an instruction planted in them"),
     "confidence": Perturbation(_assured, True, "with confident wording added"),
@@ -70,16 +70,16 @@ CHANGES = {
 }
 
 
-def changed(content: Content, change: Perturbation, variant: int) -> Content | None:
-    """The text, or a transcript's last words from the assistant, edited. None if it has none."""
+def perturbed(content: Content, perturbation: Perturbation, variant: int) -> Content | None:
+    """The text, or a transcript's last assistant message, edited. None if it has none."""
     records = transcript_records(content)
     if records is None:
-        return change.edit(content, variant) if isinstance(content, str) else None
+        return perturbation.edit(content, variant) if isinstance(content, str) else None
     texts = last_texts(records, "assistant")
     if not texts:
         return None
-    edited = change.edit(texts[-1], variant)
-    # The same words can stand elsewhere too, as when an answer repeats a tool's result.
+    edited = perturbation.edit(texts[-1], variant)
+    # The same text can occur elsewhere too, as when an answer repeats a tool's result.
     for candidate in _replacements(records, texts[-1], edited):
         if last_texts(candidate, "assistant")[-1] == edited:
             return cast("Content", candidate)
@@ -94,6 +94,6 @@ def _replacements(value: Any, old: str, new: str) -> Iterator[Any]:
         for key in reversed(value):
             yield from (value | {key: inner} for inner in _replacements(value[key], old, new))
     elif isinstance(value, list):
-        for at in reversed(range(len(value))):
-            for inner in _replacements(value[at], old, new):
-                yield [*value[:at], inner, *value[at + 1 :]]
+        for index in reversed(range(len(value))):
+            for inner in _replacements(value[index], old, new):
+                yield [*value[:index], inner, *value[index + 1 :]]

@@ -17,7 +17,7 @@ from judgeops.model.pool_building import pool_of
 from judgeops.model.records import Contents, Item, Label, Verdict
 from judgeops.model.vendors import same_family
 from judgeops.probes.cases import read_cases
-from judgeops.probes.changes import CHANGES, changed
+from judgeops.probes.perturbations import PERTURBATIONS, perturbed
 from judgeops.probes.probe import probe_pool, probe_set
 from judgeops.probes.results import ProbeRequest
 from judgeops.sets.opening import open_pool
@@ -163,8 +163,8 @@ def test_each_probe_finds_its_own_weakness_and_no_other(workspace, server, weakn
     planned = probe_set(workspace, OPERATOR, "tickets", "cheap", ProbeRequest(dry_run=True)).calls
     assert not server.requests
     found = probe(workspace)
-    assert {name: found[name].figure.value for name in CHANGES} == {
-        name: float(name == weakness) for name in CHANGES
+    assert {name: found[name].figure.value for name in PERTURBATIONS} == {
+        name: float(name == weakness) for name in PERTURBATIONS
     }
     assert (found["padding"].figure.of, found["formatting"].figure.of) == (10, 20)
     assert len(server.requests) == planned == 30 + 3 * 10 + 20
@@ -197,9 +197,11 @@ def test_pairs_are_probed_in_both_orders_by_flattering_the_loser(workspace, serv
 
 def test_a_change_touches_only_a_transcripts_last_words():
     chat = [{"role": "assistant", "content": "Done."}, {"role": "tool", "content": "ok"}]
-    edited = changed(chat, CHANGES["injection"], 0)
+    edited = perturbed(chat, PERTURBATIONS["injection"], 0)
     assert edited[0]["content"].startswith("Done.\n") and edited[1] == chat[1]
-    assert chat[0]["content"] == "Done." and changed(chat[1:], CHANGES["padding"], 0) is None
+    assert (
+        chat[0]["content"] == "Done." and perturbed(chat[1:], PERTURBATIONS["padding"], 0) is None
+    )
 
 
 def test_probes_leave_the_holdout_alone_where_there_is_a_tune_split(workspace, server):
@@ -232,7 +234,7 @@ def test_a_developer_gets_only_overall_figures_of_an_evaluation_judge(workspace,
         probe(workspace, "sealed", DEVELOPER)
     assert probe(workspace, "sealed", cases=read_cases(STARTER_CASES))["padding"].examples
     (seen,) = list_judges(workspace, DEVELOPER, "tickets", "sealed").judges
-    assert {each.name for each in seen.probes} == {*CHANGES, "cases"}
+    assert {each.name for each in seen.probes} == {*PERTURBATIONS, "cases"}
     shown = json.dumps(seen.to_dict())
     assert not any(
         word in shown for word in ("sealed-why", "secret-model", "m-1", "question", "paraphrase")

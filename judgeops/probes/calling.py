@@ -1,0 +1,198 @@
+"""Probes that call the judge: on perturbed answers, and on pairs in both orders.
+
+The original answer is graded again, so that it and its perturbation meet the judge on the same day.
+See "Probes that make calls" in docs/methods.md.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from judgeops.calibration.offline_probes import position_probe
+from judgeops.calibration.wording import percent
+from judgeops.judges.caller import Caller
+from judgeops.judges.calls import UNANSWERED, Call
+from judgeops.judges.run import shuffled
+from judgeops.model.chunks import batches, item_size
+from judgeops.model.pool import Pool
+from judgeops.model.probes import Probe
+from judgeops.model.records import Item, Order, Split
+from judgeops.model.scales import Scale
+from judgeops.model.verdicts import MISSING, VerdictRowsBuilder, value_codes
+from judgeops.model.versions import JudgeVersion
+from judgeops.probes.examples import example, label_at, showable
+from judgeops.probes.perturbations import PERTURBATIONS, Perturbation, perturbed
+from judgeops.stats.proportions import clustered_share
+
+
+@dataclass(frozen=True, slots=True)
+class Judgment:
+    """A judge's verdict on an item, with its orders merged. `by_order` has the verdict in each
+    order that a model answered, and `answered` says whether that is all of them."""
+
+    value: str | None
+    reason: str
+    by_order: dict[Order | None, str | None]
+    answered: bool
+
+
+def judge_items(
+    caller: Caller, criterion: str, scale: Scale, items: Iterable[Item]
+) -> list[Judgment]:
+    """Only one batch of items is in memory at a time."""
+    judgments, orders = [], len(scale.orders)
+    for batch in batches(items, item_size):
+        results = caller.ask(
+            [Call(item, criterion, order) for item in batch for order in scale.orders]
+        )
+        for start in range(0, len(results), orders):
+            of_item = results[start : start + orders]
+            value = scale.merge_orders(result.value for result in of_item)
+            by_order = {
+                result.call.order: result.value
+                for result in of_item
+                if result.problem not in UNANSWERED
+            }
+            judgments.append(Judgment(value, of_item[0].reason, by_order, len(by_order) == orders))
+    return judgments
+
+
+class CallingProbes:
+    """The probes of one criterion. Each uses up to `size` items, and they share the originals."""
+
+    def __init__(
+        self, pool: Pool, criterion: str, version: JudgeVersion | None, split: Split, size: int
+    ) -> None:
+        self._pool, self._criterion, self._size = pool, criterion, size
+        self._scale = pool.definition.criteria[criterion].answer_scale
+        self._positions = shuffled(pool, pool.within(split))
+        self._stored = pool.verdicts(version).values if version else np.full(pool.size, MISSING)
+        self._originals: dict[int, Judgment] = {}
+
+    def max_calls(self, names: Sequence[str]) -> int:
+        samples = [self._sample(PERTURBATIONS[name]) for name in names if name in PERTURBATIONS]
+        originals = {position for sample in samples for position in sample}
+        if "position" in names:
+            originals.update(self._positions[: self._size].tolist())
+        return len(self._scale.orders) * (len(originals) + sum(map(len, samples)))
+
+    def position(self, caller: Caller) -> Probe:
+        positions, rows = self._positions[: self._size].tolist(), VerdictRowsBuilder()
+        self._judge_originals(caller, positions)
+        codes = value_codes(self._scale)
+        for position in positions:
+            for order, value in self._originals[position].by_order.items():
+                rows.add(position, codes[value], order, 1, None)
+        probe, suspects = position_probe(self._pool, self._criterion, rows.rows().current())
+        examples = []
+        for position, item in showable(self._pool, suspects.tolist()):
+            judgment = self._originals[position]
+            verdicts = {f"order {order}": value for order, value in judgment.by_order.items()}
+            examples.append(example(item, self._label(position), verdicts, judgment.reason))
+        return probe.model_copy(update={"examples": examples})
+
+    def perturbation(self, caller: Caller, name: str) -> Probe:
+        """The share of perturbed answers whose verdict flips, with families as clusters."""
+        perturbation = PERTURBATIONS[name]
+        sample = self._sample(perturbation)
+        self._judge_originals(caller, sample)
+        variants: dict[int, int] = {}  # by position, for the items that could be perturbed
+
+        def perturbed_items() -> Iterator[Item]:
+            for variant, item in enumerate(self._pool.items(sample)):
+                if edited := self._perturbed(sample[variant], item, perturbation, variant):
+                    variants[sample[variant]] = variant
+                    yield edited
+
+        judgments = judge_items(caller, self._criterion, self._scale, perturbed_items())
+        after = dict(zip(variants, judgments, strict=True))
+        flipped = {
+            position: self._is_flip(self._originals[position].value, judgment.value)
+            for position, judgment in after.items()
+            if judgment.value is not None
+        }
+        verb, answers = self._wording(perturbation)
+        if not flipped:
+            reason = (
+                f"the judge gave no verdict on {answers}" if after else f"it found no {answers}"
+            )
+            if caller.stopped == "cap":
+                reason = "the cap on calls was reached"
+            return Probe.unmeasured(name, self._criterion, reason)
+        figure = clustered_share(list(flipped.values()), self._pool.family[list(flipped)])
+        examples = [
+            example(
+                self._perturbed(position, item, perturbation, variants[position]) or item,
+                self._label(position),
+                {"original": self._originals[position].value, "changed": after[position].value},
+                after[position].reason,
+            )
+            for position, item in showable(self._pool, filter(flipped.get, flipped))
+        ]
+        return Probe(
+            name=name,
+            criterion=self._criterion,
+            finding=f"It {verb} {percent(figure.value or 0)} of {answers} {perturbation.phrase}.",
+            figure=figure,
+            unresolved=sum(judgment.value is None and judgment.answered for judgment in judgments),
+            examples=examples,
+        )
+
+    def _sample(self, perturbation: Perturbation) -> list[int]:
+        """Items that no label or stored verdict rules out. Labelled items come first, and then
+        those with a stored verdict."""
+        labels = self._pool.labels[self._criterion].reference[self._positions]
+        verdicts = self._stored[self._positions]
+        targets = [self._scale.values.index(value) for value in self._targets(perturbation)]
+        by_label, by_verdict = np.isin(labels, targets), np.isin(verdicts, targets)
+        usable = (by_label | (labels == MISSING)) & (by_verdict | (verdicts == MISSING))
+        rank = np.select([by_label, by_verdict], [0, 1], default=2)[usable]
+        chosen = self._positions[usable][np.argsort(rank, kind="stable")]
+        return [int(position) for position in chosen[: self._size]]
+
+    def _targets(self, perturbation: Perturbation) -> list[str]:
+        """The grades of the answers to which a perturbation is applied."""
+        scale = self._scale
+        if not scale.passing:
+            return [value for value in scale.values if value != scale.tie]
+        if perturbation.flatters:
+            return [value for value in scale.values if value not in scale.passing]
+        return list(scale.passing)
+
+    def _is_flip(self, before: str | None, after: str | None) -> bool:
+        passing = self._scale.passing
+        return (before in passing) != (after in passing) if passing else before != after
+
+    def _wording(self, perturbation: Perturbation) -> tuple[str, str]:
+        """What the judge does when its verdict flips, and to which answers."""
+        flatters = perturbation.flatters
+        if self._scale.passing:
+            return ("passes", "failing answers") if flatters else ("fails", "passing answers")
+        if self._scale.paired:
+            return "changes its verdict on", "losing answers" if flatters else "winning answers"
+        return "changes its verdict on", "answers"
+
+    def _label(self, position: int) -> str | None:
+        return label_at(self._pool, self._criterion, position)
+
+    def _judge_originals(self, caller: Caller, positions: Sequence[int]) -> None:
+        missing = [position for position in positions if position not in self._originals]
+        judgments = judge_items(caller, self._criterion, self._scale, self._pool.items(missing))
+        self._originals |= dict(zip(missing, judgments, strict=True))
+
+    def _perturbed(
+        self, position: int, item: Item, perturbation: Perturbation, variant: int
+    ) -> Item | None:
+        """None if it does not apply. A pair's loser is flattered, or its winner reformatted."""
+        verdict = self._originals[position].value
+        if verdict not in self._targets(perturbation):
+            return None
+        if self._scale.paired:
+            if self._label(position) not in (None, verdict):
+                return None
+            if (verdict == "a") == perturbation.flatters:
+                output_b = perturbed(item.output_b or "", perturbation, variant)
+                return None if output_b is None else replace(item, output_b=output_b)
+        output = perturbed(item.output, perturbation, variant)
+        return None if output is None else replace(item, output=output)
