@@ -1,13 +1,13 @@
-"""What every request passes through: limits, sign-in, role, CSRF and the response's headers."""
+"""Check every request's rate, credentials, role and CSRF token, and set security headers."""
 
-import threading
-import time
-from collections import Counter
 from datetime import timedelta
 from hashlib import sha256
 
 from flask import Flask, Response, g, request, session
+from flask_limiter import Limiter
+from flask_limiter.util import get_remote_address
 from flask_wtf.csrf import CSRFError, CSRFProtect
+from limits import RateLimitItem, RateLimitItemPerMinute
 from werkzeug.exceptions import TooManyRequests, Unauthorized
 
 from judgeops import size_limits
@@ -32,33 +32,14 @@ _HEADERS = {
 }
 
 
-class _MinuteLimit:
-    """So many for each key in a minute. A minute starts with the first count after the last."""
-
-    def __init__(self, most: int) -> None:
-        self._most, self._ends, self._lock = most, 0.0, threading.Lock()
-        self._counts: Counter[tuple[str, ...]] = Counter()
-
-    def count(self, *key: str) -> None:
-        with self._lock:
-            if (now := time.monotonic()) >= self._ends:
-                self._counts, self._ends = Counter(), now + 60
-            self._counts[key] += 1
-            if self._counts[key] > self._most:
-                raise TooManyRequests(
-                    f"That is more than {self._most:,} tries in a minute. Wait a minute.",
-                    retry_after=60,
-                )
-
-
 class Guard:
     """Install it once every route is registered. Rates are counted in each server process."""
 
     def __init__(self, app: Flask, workspace: Workspace) -> None:
         self.audiences = {name: _audience(app, name) for name in app.view_functions}
         self._workspace = workspace
-        self._requests = _MinuteLimit(size_limits.REQUESTS_PER_MINUTE)
-        self._failures = _MinuteLimit(size_limits.SIGN_IN_FAILURES_PER_MINUTE)
+        self._requests = RateLimitItemPerMinute(size_limits.REQUESTS_PER_MINUTE)
+        self._failures = RateLimitItemPerMinute(size_limits.SIGN_IN_FAILURES_PER_MINUTE)
         secure = server_settings(workspace.settings).secure
         self._headers = [*_HEADERS.items()]
         if secure:
@@ -79,14 +60,23 @@ class Guard:
             WTF_CSRF_SSL_STRICT=False,
             WTF_CSRF_TIME_LIMIT=None,
         )
+        self._limiter = Limiter(get_remote_address, app=app, storage_uri="memory://")
+        self._limiter.request_filter(lambda: True)  # `_admit` counts, once it knows who is asking
         self._csrf = CSRFProtect(app)
         app.extensions["guard"] = self
         app.before_request(self._admit)
-        app.after_request(self._finish)
+        app.after_request(self._add_headers)
 
     def count_failed_sign_in(self) -> None:
-        """Only failures count, so guessing locks out nobody who shares the guesser's address."""
-        self._failures.count("address", request.remote_addr or "")
+        """Only failures count, so valid sign-ins from a guesser's address still work."""
+        self._count(self._failures, "failures", get_remote_address())
+
+    def _count(self, limit: RateLimitItem, *key: str) -> None:
+        if not self._limiter.limiter.hit(limit, *key):
+            raise TooManyRequests(
+                f"That is more than {limit.amount:,} tries in a minute. Wait a minute.",
+                retry_after=60,
+            )
 
     def _admit(self) -> None:
         audience = self.audiences.get(request.endpoint or "")
@@ -94,48 +84,48 @@ class Guard:
             return
         if audience == "anyone":
             request.max_content_length = 64 * 1024
-            self._requests.count("address", request.remote_addr or "")
+            self._count(self._requests, "address", get_remote_address())
         else:
             g.actor = actor = self._identify()
-            self._requests.count("person", actor.name)
+            self._count(self._requests, "person", actor.name)
             actor.require(audience, "do this")
             if not actor.has("developer"):
                 request.max_content_length = size_limits.FORM_BYTES
         if "by_token" not in g:
-            self._refuse_forgery(signed_in=audience != "anyone")
+            self._check_csrf(signed_in=audience != "anyone")
 
-    def _refuse_forgery(self, *, signed_in: bool) -> None:
+    def _check_csrf(self, *, signed_in: bool) -> None:
         try:
             self._csrf.protect()
         except CSRFError:
             if not signed_in:
                 self.count_failed_sign_in()
             raise
-        if signed_in and _followed_into_the_api():
+        if signed_in and _is_cross_site_api_request():
             raise CSRFError
 
     def _identify(self) -> Actor:
-        given = request.authorization
-        if given and given.type == "bearer":
+        authorization = request.authorization
+        if authorization and authorization.type == "bearer":
             g.by_token = True
-            if found := holder(self._workspace, "token", given.token or ""):
-                return found
+            if actor := holder(self._workspace, "token", authorization.token or ""):
+                return actor
             self.count_failed_sign_in()
             raise Unauthorized("This token is unknown or revoked. Ask a lead for a new one.")
         if "invitation" in session:
             start_session(self._workspace, session.pop("invitation"))
-        if found := session_holder(self._workspace):
-            return found
+        if actor := session_holder(self._workspace):
+            return actor
         raise Unauthorized("Sign in, or send an API token as `Authorization: Bearer TOKEN`.")
 
-    def _finish(self, response: Response) -> Response:
+    def _add_headers(self, response: Response) -> Response:
         response.headers.extend(self._headers)
         response.headers.setdefault("Cache-Control", "no-store")
         return response
 
 
-def _followed_into_the_api() -> bool:
-    """Reading a report there can spend a try, which a link on another site must not cause."""
+def _is_cross_site_api_request() -> bool:
+    """A GET of a report can use up a holdout try, so other sites must not link to the API."""
     return request.path.startswith(PREFIX) and request.headers.get("Sec-Fetch-Site") == "cross-site"
 
 

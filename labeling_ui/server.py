@@ -2,15 +2,15 @@
 
 import logging
 import socket
-import sys
-from functools import partial
-from typing import Any, cast
+import threading
+from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+from wsgiref.types import StartResponse, WSGIEnvironment
 
-from flask import Flask
-from waitress.channel import HTTPChannel
-from waitress.server import create_server
-from waitress.task import ThreadedTaskDispatcher
-from waitress.wasyncore import close_all
+from flask import Flask, Response
+from waitress import create_server
+from waitress.server import BaseWSGIServer, MultiSocketServer
 
 from judgeops import size_limits
 from judgeops.accounts.address import server_settings
@@ -19,94 +19,76 @@ from judgeops.workspace import Workspace
 from labeling_ui.app import create_app
 
 RATER_THREADS = 16
-OTHER_THREADS = 8
+REPORT_THREADS = 8
+WAITING_REQUESTS = 104
+"""Each request that waits for a report thread occupies one of waitress's threads."""
 
 
-class Server:
-    """It listens from the moment it is made, and answers once it runs."""
-
-    def __init__(self, workspace: Workspace, host: str, port: int) -> None:
-        app = create_app(workspace)
-        listener = _listen(host, port)
-        shown = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
-        self.url = f"http://{f'[{shown}]' if ':' in shown else shown}:{listener.getsockname()[1]}"
-        logging.getLogger("waitress.queue").setLevel(logging.ERROR)
-        self._sockets: dict[int, Any] = {}
-        server = create_server(
-            app,
-            self._sockets,
-            sockets=[listener],
-            threads=OTHER_THREADS,
-            ident="judgeops",
-            connection_limit=900,
-            asyncore_use_poll=True,
-            max_request_body_size=size_limits.UPLOAD_BYTES + size_limits.MIB,
-            **_proxy_options(workspace),
-        )
-        self._server = cast("Any", server)
-        self._server.channel_class = _Channel
-        self._server.task_dispatcher = _Lanes(app, self._server.task_dispatcher)
-
-    def run(self) -> None:
-        # A thread that computes a report would otherwise hold up each step of a label for 5 ms.
-        sys.setswitchinterval(0.0005)
-        self._server.run()
-
-    def stop(self) -> None:
-        """End `run` from another thread."""
-        self._server.task_dispatcher.shutdown()
-        self._server.trigger.pull_trigger(partial(close_all, self._sockets))
+def listen(host: str, port: int) -> tuple[socket.socket, str]:
+    """A listening socket and its URL."""
+    try:
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        listener = socket.create_server((host, port), family=family)
+    except (OSError, TypeError) as error:
+        reason = str(getattr(error, "strerror", None) or error).partition(" (while")[0]
+        raise InputError(
+            f"Cannot listen on {host}, port {port}: {reason}. Choose another with --host or --port."
+        ) from None
+    address = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
+    if ":" in address:
+        address = f"[{address}]"
+    return listener, f"http://{address}:{listener.getsockname()[1]}"
 
 
-class _Lanes:
-    """Raters' requests have threads of their own, so they never queue behind slow pages."""
+def make_server(
+    workspace: Workspace, listener: socket.socket, **options: Any
+) -> BaseWSGIServer | MultiSocketServer:
+    """Its `run` answers requests until the process is interrupted. `options` go to waitress."""
+    settings = server_settings(workspace.settings)
+    if settings.trusted_proxy:
+        options["trusted_proxy"] = settings.trusted_proxy
+        options["trusted_proxy_headers"] = {"x-forwarded-for"}
+    logging.getLogger("waitress.queue").setLevel(logging.ERROR)
+    return create_server(
+        _RatersFirst(create_app(workspace)),
+        sockets=[listener],
+        threads=RATER_THREADS + REPORT_THREADS + WAITING_REQUESTS,
+        ident="judgeops",
+        url_scheme="https" if settings.secure else "http",
+        connection_limit=900,
+        asyncore_use_poll=True,
+        max_request_body_size=size_limits.UPLOAD_BYTES + size_limits.MIB,
+        **options,
+    )
 
-    def __init__(self, app: Flask, others: ThreadedTaskDispatcher) -> None:
+
+class _RatersFirst:
+    """WSGI middleware that keeps threads free for raters, however many reports are requested.
+
+    All other requests share a small pool, which also bounds the memory that reports take.
+    """
+
+    def __init__(self, app: Flask) -> None:
         audiences = app.extensions["guard"].audiences
-        self._paths = tuple(
+        self._app = app
+        self._rater_paths = tuple(
             rule.rule.partition("<")[0]
             for rule in app.url_map.iter_rules()
             if audiences[rule.endpoint] in ("rater", "anyone")
             and not rule.rule.startswith("/sets/")
             and rule.rule != "/"
         )
-        self._raters, self._others = ThreadedTaskDispatcher(), others
-        self._raters.set_thread_count(RATER_THREADS)
+        self._pool = ThreadPoolExecutor(REPORT_THREADS)
+        self._places = threading.Semaphore(REPORT_THREADS + WAITING_REQUESTS)
 
-    def add_task(self, channel: Any) -> None:
-        path = getattr(channel.requests[0], "path", "")
-        (self._raters if path.startswith(self._paths) else self._others).add_task(channel)
-
-    def shutdown(self) -> None:
-        self._raters.shutdown()
-        self._others.shutdown()
-
-
-class _Channel(HTTPChannel):
-    def writable(self) -> bool:
-        """While a thread sends a short answer itself, waitress's loop would spin and slow it."""
-        if not 0 < self.total_outbufs_len < size_limits.MIB:
-            return bool(super().writable())
-        if free := self.outbuf_lock.acquire(blocking=False):
-            self.outbuf_lock.release()
-        return free
-
-
-def _listen(host: str, port: int) -> socket.socket:
-    try:
-        family = socket.AF_INET6 if ":" in host else socket.AF_INET
-        return socket.create_server((host, port), family=family)
-    except (OSError, TypeError) as error:
-        reason = str(getattr(error, "strerror", None) or error).partition(" (while")[0]
-        raise InputError(
-            f"Cannot listen on {host}, port {port}: {reason}. Choose another with --host or --port."
-        ) from None
-
-
-def _proxy_options(workspace: Workspace) -> dict[str, Any]:
-    settings = server_settings(workspace.settings)
-    options: dict[str, Any] = {"url_scheme": "https" if settings.secure else "http"}
-    if settings.trusted_proxy:
-        options["trusted_proxy"] = settings.trusted_proxy
-        options["trusted_proxy_headers"] = {"x-forwarded-for"}
-    return options
+    def __call__(self, environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
+        if environ["PATH_INFO"].startswith(self._rater_paths):
+            return self._app(environ, start_response)
+        if not self._places.acquire(blocking=False):
+            body = '{"error": "The server is busy. Try again in a moment."}'
+            busy = Response(body, 503, {"Retry-After": "2"}, mimetype="application/json")
+            return busy(environ, start_response)
+        try:
+            return self._pool.submit(self._app, environ, start_response).result()
+        finally:
+            self._places.release()

@@ -1,6 +1,7 @@
 """`judgeops serve`."""
 
 import signal
+import sys
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from typing import TYPE_CHECKING
@@ -53,13 +54,16 @@ def serve_forever(
     """Serve until interrupted or terminated. `ready` gets the address once it listens."""
     from judgeops.accounts.address import remember_address
     from judgeops.jobs.worker import start_in_background
-    from labeling_ui.server import Server
+    from labeling_ui.server import listen, make_server
 
-    server = Server(workspace, host, port)
-    remember_address(workspace.settings, server.url)
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
-    with suppress(KeyboardInterrupt), ExitStack() as stack:
+    listener, url = listen(host, port)
+    with listener, suppress(KeyboardInterrupt), ExitStack() as stack:
+        server = make_server(workspace, listener)
+        remember_address(workspace.settings, url)
+        # A thread that computes a report would otherwise delay each step of a label by 5 ms.
+        sys.setswitchinterval(0.0005)
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
         stack.callback(start_in_background(workspace).stop)
         if ready:
-            ready(server.url)
+            ready(url)
         server.run()

@@ -5,11 +5,13 @@ import threading
 from contextlib import contextmanager
 from pathlib import Path
 
+from waitress.wasyncore import close_all
+
 from judgeops.access import OPERATOR
 from judgeops.accounts.people import invite
 from judgeops.accounts.tokens import create_token
 from labeling_ui.app import create_app
-from labeling_ui.server import Server
+from labeling_ui.server import listen, make_server
 
 NAMES = {"rater": "rater-1", "developer": "developer", "lead": "lead"}
 
@@ -41,13 +43,17 @@ def token(workspace, role, name=None):
 @contextmanager
 def serving(workspace, port=0):
     """The address of a real server in a thread of this process. It runs no background jobs."""
-    server = Server(workspace, "127.0.0.1", port)
+    listener, url = listen("127.0.0.1", port)
+    sockets = {}
+    server = make_server(workspace, listener, map=sockets)
     thread = threading.Thread(target=server.run, daemon=True)
     thread.start()
     try:
-        yield server.url
+        yield url
     finally:
-        server.stop()
+        # waitress's own way to stop is a signal, which only the main thread can receive.
+        server.task_dispatcher.shutdown()
+        server.trigger.pull_trigger(lambda: close_all(sockets))
         thread.join(30)
 
 

@@ -1,7 +1,8 @@
 import resource
 import signal
 import threading
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from itertools import islice
 
 import httpx
 import pytest
@@ -11,7 +12,7 @@ from judgeops.accounts.people import invite
 from judgeops.sets.importing import import_contents
 from judgeops.settings import Settings
 from judgeops.workspace import Workspace
-from labeling_ui.server import OTHER_THREADS
+from labeling_ui.server import REPORT_THREADS, WAITING_REQUESTS
 from tests.support.postgres import private_postgres
 from tests.support.sets import contents
 from tests.support.web import serving, spawn_server, token
@@ -55,7 +56,9 @@ def test_behind_a_tls_proxy_cookies_are_secure_and_each_address_has_its_limit(wo
         assert guess("192.0.2.2") == 403
 
 
-def test_slow_pages_leave_raters_their_threads(workspace, monkeypatch):
+@pytest.mark.parametrize(("waiting", "refused"), [(WAITING_REQUESTS, 0), (2, 30)])
+def test_slow_pages_leave_raters_their_threads(workspace, monkeypatch, waiting, refused):
+    monkeypatch.setattr("labeling_ui.server.WAITING_REQUESTS", waiting)
     entered, release = threading.Semaphore(0), threading.Event()
 
     def slow(*_):
@@ -72,12 +75,17 @@ def test_slow_pages_leave_raters_their_threads(workspace, monkeypatch):
     ):
         pages = [threads.submit(lead.get, "/") for _ in range(40)]
         try:
-            assert all(entered.acquire(timeout=60) for _ in range(OTHER_THREADS))
+            assert all(entered.acquire(timeout=60) for _ in range(REPORT_THREADS))
+            for page in islice(as_completed(pages, timeout=60), refused):
+                assert (page.result().status_code, page.result().headers["Retry-After"]) == (
+                    503,
+                    "2",
+                )
             assert rater.post("/api/v1/rating/consent", json={}).status_code == 200
-            assert not any(page.done() for page in pages)
+            assert sum(page.done() for page in pages) == refused
         finally:
             release.set()
-        assert {page.result().status_code for page in pages} == {200}
+        assert [page.result().status_code for page in pages].count(200) == 40 - refused
 
 
 def test_the_server_outlives_a_crash_of_postgresql(home):
