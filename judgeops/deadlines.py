@@ -1,8 +1,9 @@
 """Calls with an overall deadline.
 
-httpx times each read apart, so a server that sends a byte now and then could hold a call for ever.
+httpx's timeouts apply to each read, so a server that sends slowly could hold a call for ever.
 """
 
+import logging
 import socket
 import threading
 import time
@@ -17,22 +18,31 @@ import httpx
 
 CONNECT_SECONDS = 10
 
+_REQUEST_THREAD = "judgeops-request"
+
+# httpx logs each request's URL, and a webhook's URL is a secret. Other callers' records pass.
+logging.getLogger("httpx").addFilter(lambda record: record.threadName != _REQUEST_THREAD)
+
 Returned = TypeVar("Returned")
 
 
-def within(seconds: float, work: Callable[[], Returned]) -> Returned:
-    """What `work` returns or raises, or TimeoutError. Python cannot interrupt a thread, so work
-    that is late is left behind, and does not keep the process alive."""
+def within(seconds: float, work: Callable[[], Returned], thread: str | None = None) -> Returned:
+    """Return or raise what `work` does, or raise TimeoutError. Python cannot interrupt a thread,
+    so late work is abandoned in a daemon thread, which is named `thread`."""
     outcome: Future[Returned] = Future()
+    threading.Thread(target=_run, args=(work, outcome), name=thread, daemon=True).start()
+    try:
+        return outcome.result(timeout=seconds)
+    finally:
+        del outcome  # an error's traceback would otherwise form a reference cycle with this frame
 
-    def run() -> None:
-        try:
-            outcome.set_result(work())
-        except BaseException as error:
-            outcome.set_exception(error)
 
-    threading.Thread(target=run, daemon=True).start()
-    return outcome.result(timeout=seconds)
+def _run(work: Callable[[], Returned], outcome: Future[Returned]) -> None:
+    try:
+        outcome.set_result(work())
+    except BaseException as error:
+        outcome.set_exception(error)
+        del outcome
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,7 +68,7 @@ class Connection:
         self.close()
 
     def close(self) -> None:
-        self._hang_up()
+        self._shut_down()
         self._client.close()
 
     def post(
@@ -93,15 +103,19 @@ class Connection:
                 timeout=httpx.Timeout(seconds, connect=min(seconds, CONNECT_SECONDS)),
                 extensions={"trace": note_socket},
             ) as response:
-                return Reply(response.status_code, response.headers, _body(response, largest))
+                reply = Reply(response.status_code, response.headers, _body(response, largest))
+            # The stream refers back to the response. That cycle would keep the request's body in
+            # memory until the next garbage collection.
+            response.stream = httpx.ByteStream(b"")
+            return reply
 
         try:
-            return within(seconds, exchange)
+            return within(seconds, exchange, _REQUEST_THREAD)
         except TimeoutError:
-            self._hang_up()
+            self._shut_down()
             raise httpx.ReadTimeout(f"no whole reply within {seconds:g} s") from None
 
-    def _hang_up(self) -> None:
+    def _shut_down(self) -> None:
         """Unlike closing a socket, this wakes a thread that is reading from it."""
         if self._socket:
             with suppress(OSError):

@@ -5,7 +5,6 @@ An alert address is a secret. It is read for each attempt, and no message or log
 
 import base64
 import json
-import logging
 import os
 import re
 import subprocess
@@ -122,7 +121,6 @@ def _post(url: str, secret_env: str | None, alert: Alert, link: str) -> Delivery
         if not (signatures := _signatures(os.environ.get(secret_env, ""), alert.id, sent, body)):
             return DeliveryFailure(f"The variable {secret_env} must hold the secret, and is empty.")
         headers["webhook-signature"] = " ".join(signatures)
-    logging.getLogger("httpx").setLevel(logging.WARNING)  # below that it logs each address
     with Connection() as connection:
         status = connection.post(url, body.encode(), headers, seconds=WEBHOOK_SECONDS).status
     if httpx.codes.is_success(status):
