@@ -13,9 +13,6 @@ from judgeops import size_limits
 from judgeops.errors import shortened
 from judgeops.model.identity import digest, fold
 
-EMPTY = ""
-"""The name of the category of items that have no value."""
-
 
 @dataclass(frozen=True, slots=True)
 class Categories:
@@ -37,13 +34,13 @@ class Categories:
         counts = np.bincount(codes, minlength=len(spellings)).tolist()
         spellings = [category_name(spelling) for spelling in spellings]
         folded = [fold(spelling) for spelling in spellings]
-        shown: dict[str, str] = {}
+        names: dict[str, str] = {}
         for index in sorted(range(len(spellings)), key=lambda i: (-counts[i], spellings[i])):
             if counts[index]:
-                shown.setdefault(folded[index], spellings[index])
-        rank = {key: place for place, key in enumerate(sorted(shown))}
+                names.setdefault(folded[index], spellings[index])
+        rank = {key: place for place, key in enumerate(sorted(names))}
         recode = np.array([rank.get(key, 0) for key in folded], dtype=np.int32)
-        return cls(tuple(shown[key] for key in rank), recode[codes])
+        return cls(tuple(names[key] for key in rank), recode[codes])
 
     def equals(self, value: str) -> NDArray[np.bool_]:
         """Which items have `value`, whatever its case or spacing."""
@@ -74,11 +71,11 @@ def category_name(spelling: str) -> str:
 
 
 def as_text(value: object) -> str:
-    """A field's value as a category's name. 3 and 3.0 are one category."""
+    """A field's value as a category's name, empty for None. 3 and 3.0 are one category."""
     if isinstance(value, str):
         return value
     if value is None:
-        return EMPTY
+        return ""
     if isinstance(value, float) and value.is_integer():
         return str(int(value))
     return json.dumps(value, ensure_ascii=False, sort_keys=True)

@@ -31,7 +31,7 @@ def batches(
 def item_size(item: Item) -> int:
     """About how many bytes its texts and fields take."""
     parts = (item.input, item.output, item.output_b, item.reference, *item.fields.values())
-    return sum([len(str(part)) for part in parts])
+    return sum(map(len, map(str, parts)))
 
 
 def verdict_size(verdict: Verdict) -> int:

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from functools import lru_cache
-from typing import Annotated, Any, Literal, Self, TypeVar
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
     AfterValidator,
@@ -44,7 +44,7 @@ _rubric_digest = lru_cache(maxsize=1024)(digest)
 
 
 def is_name(name: str) -> bool:
-    one_line = plain(name) == name and not any(each in name for each in "\t\n")
+    one_line = plain(name) == name and not {"\t", "\n"} & set(name)
     return one_line and bool(name.strip()) and len(name) <= size_limits.NAME_LENGTH
 
 
@@ -72,9 +72,8 @@ ScaleName = Annotated[
     str, AfterValidator(_known_scale), WithJsonSchema({"type": "string", "enum": list(SCALES)})
 ]
 Share = Annotated[float, Field(ge=0, le=1)]
-Named = TypeVar("Named")
 OneOrMany = BeforeValidator(
-    lambda given: [given] if isinstance(given, str | int | float) else given
+    lambda value: [value] if isinstance(value, str | int | float) else value
 )
 """A list of one may be written without its brackets."""
 Names = Annotated[tuple[str, ...], OneOrMany]
@@ -87,7 +86,8 @@ class Spec(BaseModel):
 
 
 class LimitValues(Spec):
-    """Limits stated at one level. `waive` names those that one human class cannot show."""
+    """Limits stated at one level. `waive` names those that need not be met where people give only
+    one answer, so that the figure cannot be estimated."""
 
     false_pass: Share | None = None
     false_failure: Share | None = None
@@ -126,7 +126,7 @@ class Criterion(Spec):
     """One question of the rubric. `values` and `passing` are filled in for the fixed scales.
 
     `show` names the fields of an item that raters and judges get beside its texts. `accepts` lists
-    the earlier rubric versions whose labels still stand, and `awaits` those whose labels are set
+    the earlier rubric versions whose labels still count, and `awaits` those whose labels are set
     aside until a lead says whether they do.
     """
 
@@ -216,14 +216,14 @@ class SetDefinition(Spec):
         return self._targets
 
     def with_targets(self, targets: Mapping[str, str]) -> Self:
-        located = self.model_copy()
-        located._targets = targets
-        return located
+        copy = self.model_copy()
+        copy._targets = targets
+        return copy
 
     @model_validator(mode="after")
     def _check_overrides(self) -> Self:
-        """The gate would never apply them, and could say fit in spite of them."""
-        for stated in (self.limits, *(each.limits for each in self.criteria.values())):
+        """Limits on a field that is no stratum would never be applied."""
+        for stated in (self.limits, *(criterion.limits for criterion in self.criteria.values())):
             for field in stated.strata:
                 if fold(field) not in map(fold, self.strata):
                     raise ValueError(
@@ -269,20 +269,18 @@ class SetDefinition(Spec):
     def limited_strata(self, criterion: str, field: str) -> list[str]:
         """The values of a field that have limits of their own."""
         stated = (self.limits.strata, self.criteria[criterion].limits.strata)
-        own = (
-            values for each in stated for key, values in each.items() if fold(key) == fold(field)
-        )
-        return sorted({value for values in own for value in values})
+        overrides = (level[key] for level in stated for key in level if fold(key) == fold(field))
+        return sorted({value for values in overrides for value in values})
 
     def _levels(self, criterion: str, stratum: Mapping[str, str]) -> list[LimitValues]:
-        own = self.criteria[criterion].limits
-        return [*own.levels(stratum), *self.limits.levels(stratum), own, self.limits]
+        specific = self.criteria[criterion].limits
+        return [*specific.levels(stratum), *self.limits.levels(stratum), specific, self.limits]
 
 
-def _choose(kind: str, known: Mapping[str, Named], name: str | None) -> str:
+def _choose(kind: str, known: Mapping[str, object], name: str | None) -> str:
     if name in known:
         return str(name)
-    matches = [each for each in known if name is None or fold(each) == fold(name)]
+    matches = [key for key in known if name is None or fold(key) == fold(name)]
     if len(matches) == 1:
         return matches[0]
     problem = f"Say which {kind} you mean" if name is None else f"There is no {kind} {quoted(name)}"

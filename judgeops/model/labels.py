@@ -28,7 +28,7 @@ def reference_label(ratings: Answers, rulings: Answers) -> str | None:
 
 
 class LabelFacts(NamedTuple):
-    """What the engine needs of a label."""
+    """The parts of a `Label` that the figures depend on."""
 
     position: int
     rater: str
@@ -65,17 +65,15 @@ class Labels:
         scale = criterion.answer_scale
         codes = value_codes(scale)
         latest = {(row.kind, row.position, row.rater): row for row in history}
-        stands = {
-            rubric: criterion.stands(rubric) for rubric in {r.rubric for r in latest.values()}
-        }
-        standing = [
+        counts = cache(criterion.stands)
+        current = [
             row
             for row in latest.values()
-            if not row.retracted and stands[row.rubric] and row.value in codes
+            if not row.retracted and counts(row.rubric) and row.value in codes
         ]
-        ratings = sorted(row for row in standing if row.kind == "rating")
+        ratings = sorted(row for row in current if row.kind == "rating")
         rated = _answers_by_item(ratings)
-        ruled = _answers_by_item(row for row in standing if row.kind == "adjudication")
+        ruled = _answers_by_item(row for row in current if row.kind == "adjudication")
         raters = {name: code for code, name in enumerate(sorted({row.rater for row in ratings}))}
 
         combined = cache(scale.reference_label)  # many items, but few distinct sets of answers
@@ -88,7 +86,7 @@ class Labels:
         adjudicated[list(ruled)] = True
         assisted = None
         if not labelled:
-            in_view = [row._replace(kind="rating") for row in standing if row.kind == "assisted"]
+            in_view = [row._replace(kind="rating") for row in current if row.kind == "assisted"]
             assisted = cls.of(in_view, criterion, size) if in_view else None
         return cls(
             scale=scale,
@@ -113,7 +111,7 @@ class Labels:
         recorded = np.zeros(len(used), dtype=np.bool_)
         recorded[list(self.tie_breaks)] = True
         ratings = self.position[used], self.rater[used], self.value[used]
-        return Panels.of(*ratings, recorded[used], ordinal=self.scale.ordered)
+        return Panels.of(*ratings, recorded[used], ordered=self.scale.ordered)
 
 
 def _answers_by_item(labels: Iterable[LabelFacts]) -> dict[int, list[str | None]]:

@@ -65,7 +65,7 @@ class Lineage:
         first, second = members[starts], members[starts + 1]
 
         alone = self.own_split | (self.batch < self._first_varied_batch())
-        # Relatives that came together split by their input, which no further row can change.
+        # Relatives from one import take the split of their input, which no later row can change.
         together = (self.batch[first] == self.batch[second]) & ~alone[first]
         shared = np.where(together, self.input_key[first], self.named_key[first])
         split_key = self.named_key.copy()
@@ -79,10 +79,10 @@ class Lineage:
 
 
 def arrivals_in(definition: SetDefinition, contents: Contents) -> Callable[[str], Arrival]:
-    """The arrival of an item, by its id. An exported item keeps its own, and the rest come after.
-    They take their relatives' split only if the set makes families by input."""
+    """The arrival of an item, by its id. An exported item keeps its own. The rest are a new batch,
+    and take their relatives' split only if the set makes families by input."""
     known, own_split = contents.arrivals, not definition.family_by_input
-    new = Arrival(max((each.batch for each in known.values()), default=-1) + 1, own_split)
+    new = Arrival(max((arrival.batch for arrival in known.values()), default=-1) + 1, own_split)
     return lambda item_id: known.get(item_id, new)
 
 
@@ -109,10 +109,10 @@ def input_key(item: Item) -> int:
 
 def _repeated(keys: Keys) -> NDArray[np.intp]:
     """The positions of the keys that occur more than once."""
-    given = np.flatnonzero(keys != NO_INPUT)
-    ordered = np.sort(keys[given])
+    with_input = np.flatnonzero(keys != NO_INPUT)
+    ordered = np.sort(keys[with_input])
     same = ordered[1:] == ordered[:-1]
     if not same.any():
-        return given[:0]
+        return with_input[:0]
     repeated: NDArray[np.bool_] = np.append(False, same) | np.append(same, False)
-    return given[np.argsort(keys[given])][repeated]
+    return with_input[np.argsort(keys[with_input])][repeated]

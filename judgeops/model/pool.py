@@ -147,7 +147,7 @@ class Pool:
     def holdout(self) -> NDArray[np.bool_]:
         """Which items certify. Families of a retired round no longer do."""
         held = in_holdout(self.split_key, self.definition.holdout)
-        if retired := [each.drawn for each in self.rounds if each.info.retired]:
+        if retired := [draw.drawn for draw in self.rounds if draw.info.retired]:
             held &= ~np.isin(self.split_key, self.split_key[np.concatenate(retired)])
         return held
 
@@ -165,18 +165,18 @@ class Pool:
             raise NotFoundError(
                 f"No item has a field {quoted(name)}. They have: {listed(self.field_names)}."
             )
-        found = self.columns.field(name)
-        if len(found.names) > size_limits.STRATA:
+        strata = self.columns.field(name)
+        if len(strata.names) > size_limits.STRATA:
             raise LimitError(
-                f"The field {quoted(name)} has {len(found.names):,} different values, and the "
+                f"The field {quoted(name)} has {len(strata.names):,} different values, and the "
                 f"limit is {size_limits.STRATA} strata. Choose a field that groups items."
             )
-        return found
+        return strata
 
     def versions_of(self, judge: str, criterion: str) -> list[JudgeVersion]:
         """Oldest first, so the last is the current one."""
-        own = (each for each in self.versions if (each.judge, each.criterion) == (judge, criterion))
-        return by_age(own, self.definition)
+        versions = (v for v in self.versions if (v.judge, v.criterion) == (judge, criterion))
+        return by_age(versions, self.definition)
 
     def version(self, judge: str, criterion: str) -> JudgeVersion | None:
         """A judge's current version, or None if it has no verdicts on the criterion.
@@ -187,14 +187,16 @@ class Pool:
         if judge in self.definition.judges or not name:
             known = self.versions_of(self.definition.judge_name(judge), criterion)
             return known[-1] if known else None
-        known = self.versions_of(self.definition.judge_name(name), criterion)
-        named = [each for each in known if wanted in (each.tag, each.served_model)]
-        if found := named or [each for each in known if each.id.startswith(wanted)]:
-            return found[-1]
-        sealed = self.definition.judges[self.definition.judge_name(name)].role == "evaluation"
+        name = self.definition.judge_name(name)
+        known = self.versions_of(name, criterion)
+        named = [version for version in known if wanted in (version.tag, version.served_model)]
+        if matches := named or [version for version in known if version.id.startswith(wanted)]:
+            return matches[-1]
+        choices = [version.tag or version.id for version in known]
+        if self.definition.judges[name].role == "evaluation":  # a tag could name its model
+            choices = [version.id for version in known]
         raise NotFoundError(
-            f"The judge {quoted(name)} has no version {quoted(wanted)}. "
-            f"It has: {listed(each.id if sealed else each.tag or each.id for each in known)}."
+            f"The judge {quoted(name)} has no version {quoted(wanted)}. It has: {listed(choices)}."
         )
 
     def verdicts(self, version: JudgeVersion) -> Verdicts:
@@ -215,6 +217,7 @@ class Pool:
 
 
 def in_holdout(split_key: NDArray[np.uint64], share: float) -> NDArray[np.bool_]:
+    """A key's top 53 bits, all that a float holds exactly, are a uniform number from 0 to 1."""
     return (split_key >> np.uint64(11)) < share * 2.0**53
 
 

@@ -86,7 +86,7 @@ def pool_of(contents: Contents, kind: Literal["table", "folder"] = "folder") -> 
         ],
         rounds=sorted(
             (round_of(draw, positions, len(items)) for draw in contents.draws),
-            key=lambda each: (each.info.time, each.info.number),
+            key=lambda draw: (draw.info.time, draw.info.number),
         ),
         columns=_MemoryColumns(definition, items, positions, builders, records),
         notes=contents.notes,
@@ -108,13 +108,15 @@ def field_value(fields: Mapping[str, object], name: str) -> object:
 def check_strata(definition: SetDefinition, names: Sequence[str], size: int) -> None:
     """A misspelt stratum field would put every item in one stratum, and hide the weak one.
     A misspelt field under `show` would leave raters and judges without it."""
-    for name in definition.strata if size else ():
+    if not size:
+        return
+    for name in definition.strata:
         if fold(name) not in map(fold, names):
             raise InputError(
                 f"The set's strata name the field {quoted(name)}, which no item has. "
                 f"Items have: {listed(names)}. Correct `strata` in set.toml."
             )
-    for criterion in definition.criteria.values() if size else ():
+    for criterion in definition.criteria.values():
         if unknown := sorted(set(criterion.show) - set(map(fold, names))):
             raise InputError(
                 f"`show` names the field {listed(unknown)}, which no item has. "

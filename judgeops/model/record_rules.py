@@ -1,6 +1,5 @@
 """The rules that records must meet before they join a set, in memory or in the store."""
 
-import math
 from array import array
 from collections import defaultdict
 from collections.abc import Iterable
@@ -91,7 +90,7 @@ class RecordChecker:
             raise verdict.origin.error(
                 f"the repeat is {verdict.repeat}. Number repeats from 1 to {size_limits.REPEATS}."
             )
-        if verdict.score is not None and not math.fabs(verdict.score) < 1e38:
+        if verdict.score is not None and not abs(verdict.score) < 1e38:  # it must fit a float32
             raise verdict.origin.error(
                 f"the score {quoted(verdict.score)} is not a finite number. Leave it empty."
             )
@@ -137,8 +136,9 @@ class RecordChecker:
         criterion = self._criterion(verdict.criterion, verdict.origin)
         _check_name("judge", verdict.judge, verdict.origin)
         judges = self.definition.judges
-        spelled = {fold(name): name for name in judges}.get(fold(verdict.judge), verdict.judge)
-        judge = verdict.judge if verdict.judge in judges else spelled
+        judge = verdict.judge
+        if judge not in judges:
+            judge = {fold(name): name for name in judges}.get(fold(judge), judge)
         if judge not in judges:
             self.definition = self.definition.model_copy(
                 update={"judges": {**judges, judge: Judge()}}

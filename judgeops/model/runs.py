@@ -16,7 +16,7 @@ Status = Literal["judged", "agent_failure", "unresolved", "invalid", "not_applic
 
 
 def compact(text: str) -> str:
-    """A cell, or a long one's hash. A run's other columns are only ever compared."""
+    """A cell's text, or its hash if it is long. Such cells are only ever compared."""
     return text if len(text) <= size_limits.ID_LENGTH else digest(text)
 
 

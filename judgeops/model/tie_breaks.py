@@ -1,8 +1,8 @@
 """Which ratings are tie-breaks, and the independent ratings that remain.
 
-A tie-break is asked for because an item's first ratings split, and it sides with one of them, so
-it would flatter any measure of agreement. The app records its own. Labels from elsewhere do not
-say, so one rule recognises them from the answers alone, whatever the order of the rows:
+A tie-break is asked for because an item's first ratings split. It is selected on their outcome, so
+it would inflate any measure of agreement. The app records its own (`is_tie_break`). Labels from
+elsewhere do not say, so one rule recognises them from the answers, whatever the order of the rows:
 
     Extra ratings are tie-breaks if the items that have them are disputed more often than items
     chosen at random would be (`_follows_splits`). Each such item then counts without its extra
@@ -10,6 +10,7 @@ say, so one rule recognises them from the answers alone, whatever the order of t
     probability (`_first_panel_probabilities`).
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import combinations
 from typing import NamedTuple, Self
@@ -21,16 +22,26 @@ Integers = NDArray[np.integer]
 Floats = NDArray[np.float64]
 
 _MOST_RATINGS = 7
-"""An item with more ratings was given to a whole team. It has too many subsets to weigh."""
+"""An item with more ratings is taken to have gone to a whole team. This also bounds the subsets."""
 _LEVEL = 0.01
-"""The test is conservative: random extra ratings reach this level far less often."""
+"""Strict, because taking random extra ratings for tie-breaks discards real information."""
 _LEVEL_IF_NONE_UNANIMOUS = 0.2
 """A mistake at this lax level changes only a few items: more would include a unanimous one."""
 _DECISIVE_ODDS = 10
-"""Odds at which a rater counts as the tie-breaker of an item, or as a tie-breaker throughout."""
+"""Odds at which a rater counts as the tie-breaker of an item, or as a tie-breaker throughout.
+10 to 1 is the conventional threshold for strong evidence."""
 _PRIOR_RATINGS = 20
-"""A rater's odds are shrunk towards the team's, as if by this many ratings."""
+"""A rater's odds are shrunk towards the team's, as if by this many ratings, so that the chance
+counts of a rater with few items do not decide who came first."""
 _EM_STEPS = 50
+"""A fixed number bounds the time. EM fits only one chance for each kind of split."""
+_NEGLIGIBLE = 1e-4
+"""Less probable panels are dropped, so that an item whose first raters are clear has one panel."""
+
+
+def is_tie_break(first_answers: Sequence[str | None], raters: int) -> bool:
+    """Whether a further rating counts only because the `raters` planned ones split."""
+    return len(first_answers) >= raters and len(set(first_answers) - {None}) > 1
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,16 +67,16 @@ class Panels:
         value: Integers,
         recorded: NDArray[np.bool_],
         *,
-        ordinal: bool,
+        ordered: bool,
     ) -> Self:
         """From ratings sorted by item and rater, of which `recorded` marks known tie-breaks."""
-        kept = ~recorded | _stands_in(position, rater, recorded)
-        ratings = position[kept], rater[kept], value[kept]
-        panels = cls._joined(_without_extra_ratings(_by_size(*ratings), ordinal=ordinal))
-        given = np.bincount(rater[_ratings_of_item(position) > 1])
-        counted = np.bincount(panels.rater, panels.weight[panels.panel], minlength=len(given))
+        used = ~recorded | _replaces_withdrawn(position, rater, recorded)
+        ratings = position[used], rater[used], value[used]
+        panels = cls._joined(_without_extra_ratings(_by_size(*ratings), ordered=ordered))
+        rated = np.bincount(rater[_ratings_of_item(position) > 1])
+        counted = np.bincount(panels.rater, panels.weight[panels.panel], minlength=len(rated))
         # The few other items of a rater who is called in to break ties are no random sample.
-        is_tie_breaker = given - counted > _DECISIVE_ODDS * (counted + 1)
+        is_tie_breaker = rated - counted > _DECISIVE_ODDS * (counted + 1)
         return panels._without(is_tie_breaker[panels.rater])
 
     def votes(self, classes: int) -> NDArray[np.int32]:
@@ -86,15 +97,15 @@ class Panels:
 
     def _without(self, dropped: NDArray[np.bool_]) -> Self:
         remains = np.bincount(self.panel[~dropped], minlength=len(self.position)) > 1
-        kept = ~dropped & remains[self.panel]
-        panel = (np.cumsum(remains) - 1)[self.panel[kept]]
+        used = ~dropped & remains[self.panel]
+        panel = (np.cumsum(remains) - 1)[self.panel[used]]
         return type(self)(
-            self.position[remains], self.weight[remains], panel, self.rater[kept], self.value[kept]
+            self.position[remains], self.weight[remains], panel, self.rater[used], self.value[used]
         )
 
 
 class _Block(NamedTuple):
-    """Panels of one size. `rater` and `value` are [panel, seat]."""
+    """Panels of one size. `rater` and `value` are [panel, rating]."""
 
     position: Integers
     weight: Floats
@@ -116,7 +127,7 @@ def _ratings_of_item(position: Integers) -> Integers:
     return np.bincount(position)[position]
 
 
-def _stands_in(
+def _replaces_withdrawn(
     position: Integers, rater: Integers, recorded: NDArray[np.bool_]
 ) -> NDArray[np.bool_]:
     """Recorded tie-breaks that take the place of a withdrawn rating.
@@ -140,18 +151,22 @@ def _by_size(position: Integers, rater: Integers, value: Integers) -> list[_Bloc
     return blocks
 
 
-def _without_extra_ratings(blocks: list[_Block], *, ordinal: bool) -> list[_Block]:
-    """Compare each size of panel with the smaller ones, and reduce it to the first that it was
-    drawn from by splits. Items that share no rater with those, and are not all disputed, belong
-    to another study, whose raters may simply agree less."""
+def _without_extra_ratings(blocks: list[_Block], *, ordered: bool) -> list[_Block]:
+    """Reduce each size of panel to the smallest size whose splits its extra ratings follow.
+
+    Items that share no rater with the smaller panels, and are not all disputed, are left alone:
+    they belong to another study, whose raters may simply agree less.
+    """
     settled: list[_Block] = []
     for block in blocks:
         rest = block
-        for index, smaller in enumerate(settled if block.size <= _MOST_RATINGS else ()):
+        for index, smaller in enumerate(settled):
+            if block.size > _MOST_RATINGS:
+                break
             related = np.asarray(np.isin(block.rater, smaller.rater).any(axis=1))
             related |= _is_split(block.value[~related]).all()
             if related.any() and _follows_splits(block.take(related), smaller):
-                first = _first_panels(block.take(related), smaller, ordinal=ordinal)
+                first = _first_panels(block.take(related), smaller, ordered=ordered)
                 settled[index], rest = smaller.extended(first), block.take(~related)
                 break
         if len(rest.position):
@@ -160,7 +175,7 @@ def _without_extra_ratings(blocks: list[_Block], *, ordinal: bool) -> list[_Bloc
 
 
 def _subsets(larger: _Block, smaller: _Block) -> Integers:
-    """[subset, seat]: each way to pick a panel of the smaller size from the larger."""
+    """[subset, rating]: each way to pick a panel of the smaller size from the larger."""
     return np.array(list(combinations(range(larger.size), smaller.size)))
 
 
@@ -193,16 +208,16 @@ def _follows_splits(larger: _Block, smaller: _Block) -> bool:
     return bool(betainc(splits, other_splits + 1, items / all_items) <= _LEVEL)
 
 
-def _first_panels(larger: _Block, smaller: _Block, *, ordinal: bool) -> _Block:
-    probability = _first_panel_probabilities(larger, smaller, ordinal=ordinal)
+def _first_panels(larger: _Block, smaller: _Block, *, ordered: bool) -> _Block:
+    probability = _first_panel_probabilities(larger, smaller, ordered=ordered)
     item, subset = np.nonzero(probability)
-    seats = item[:, None], _subsets(larger, smaller)[subset]
+    chosen = item[:, None], _subsets(larger, smaller)[subset]
     return _Block(
-        larger.position[item], probability[item, subset], larger.rater[seats], larger.value[seats]
+        larger.position[item], probability[item, subset], larger.rater[chosen], larger.value[chosen]
     )
 
 
-def _first_panel_probabilities(larger: _Block, smaller: _Block, *, ordinal: bool) -> Floats:
+def _first_panel_probabilities(larger: _Block, smaller: _Block, *, ordered: bool) -> Floats:
     """[item, subset]: the probability that these raters came first.
 
     It is proportional to the chance that such answers bring extra ratings, times the odds that
@@ -215,20 +230,24 @@ def _first_panel_probabilities(larger: _Block, smaller: _Block, *, ordinal: bool
     on_larger = np.bincount(larger.rater.ravel(), minlength=raters)
     on_smaller = np.bincount(smaller.rater.ravel(), smaller.weight.repeat(smaller.size), raters)
 
-    def of_other_raters(odds: Floats) -> Floats:
-        seated = odds[larger.rater]
-        return np.asarray(seated.prod(axis=1, keepdims=True) / seated[:, subsets].prod(axis=2))
+    def odds_of_extra_raters(odds: Floats) -> Floats:
+        by_rating = odds[larger.rater]
+        return np.asarray(
+            by_rating.prod(axis=1, keepdims=True) / by_rating[:, subsets].prod(axis=2)
+        )
 
-    plain_odds = of_other_raters(on_larger / (on_smaller + 0.5))
+    plain_odds = odds_of_extra_raters(
+        on_larger / (on_smaller + 0.5)
+    )  # the half avoids dividing by 0
     runner_up, best = np.sort(plain_odds, axis=1)[:, -2:].T
     decided = best > _DECISIVE_ODDS * runner_up
     decided &= decided.mean() > 0.5  # in a crowd, a few raters have high odds by chance
     prior = _PRIOR_RATINGS * on_larger.sum() / on_smaller.sum()
-    by_rater = of_other_raters((on_larger + prior) / (on_smaller + _PRIOR_RATINGS))
+    by_rater = odds_of_extra_raters((on_larger + prior) / (on_smaller + _PRIOR_RATINGS))
 
-    kind = _kind_of_split(larger.value[:, subsets], ordinal=ordinal)
+    kind = _kind_of_split(larger.value[:, subsets], ordered=ordered)
     kinds = int(kind.max()) + 1
-    left_alone = np.bincount(_kind_of_split(smaller.value, ordinal=ordinal), smaller.weight, kinds)
+    left_alone = np.bincount(_kind_of_split(smaller.value, ordered=ordered), smaller.weight, kinds)
     chance = np.ones(kinds)
     if _is_split(larger.value).all():
         chance[0] = 0
@@ -238,13 +257,13 @@ def _first_panel_probabilities(larger: _Block, smaller: _Block, *, ordinal: bool
         probability /= probability.sum(axis=1, keepdims=True)
         followed = np.bincount(kind.ravel(), probability.ravel(), kinds)
         chance = followed / np.maximum(followed + left_alone[:kinds], 1e-12)
-    probability[probability < 1e-4] = 0
+    probability[probability < _NEGLIGIBLE] = 0
     return np.asarray(probability / probability.sum(axis=1, keepdims=True))
 
 
-def _kind_of_split(values: Integers, *, ordinal: bool) -> Integers:
+def _kind_of_split(values: Integers, *, ordered: bool) -> Integers:
     """0 for unanimous answers. Splits differ in whether they leave a majority, and on an ordinal
     scale in their width, as a team may break only some kinds."""
     most_votes = (values[..., :, None] == values[..., None, :]).sum(axis=-1).max(axis=-1)
-    width = np.ptp(values, axis=-1) if ordinal else _is_split(values)
+    width = np.ptp(values, axis=-1) if ordered else _is_split(values)
     return np.asarray(2 * width.astype(np.intp) + (2 * most_votes <= values.shape[-1]))

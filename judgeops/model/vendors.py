@@ -1,4 +1,4 @@
-"""Model families, for telling when a judge grades its own kind."""
+"""Model families, for telling when a judge grades a model of its own family."""
 
 import re
 
@@ -26,12 +26,12 @@ _FAMILIES = {
 
 def model_family(name: str) -> str | None:
     """The family that a model's or a system's name points to, such as "gpt" for "gpt-4o-mini"."""
-    found = {
+    starts = {
         family: match.start()
         for family, pattern in _FAMILIES.items()
         if (match := re.search(f"(?<![a-z0-9])(?:{pattern})", fold(name)))
     }
-    return min(found, key=found.__getitem__, default=None)
+    return min(starts, key=starts.__getitem__, default=None)
 
 
 def judge_family(name: str, judge: Judge) -> str | None:

@@ -12,8 +12,10 @@ from judgeops.model.definition import Criterion, SetDefinition, Spec
 from judgeops.model.identity import digest
 
 TAKEOVER = 20
-"""A model that answers so many calls in a row in place of another is no passing fallback."""
+"""A model that answers this many calls in a row has replaced the judge's model. Fewer are taken
+for a gateway's temporary fallback."""
 _FALLBACK_SHARE = 0.1
+"""A model that gave a larger share of the verdicts shapes the figures too much to be a fallback."""
 
 
 class EndpointUsed(Spec):
@@ -34,6 +36,7 @@ class EndpointUsed(Spec):
         return self.name != other.name or any(ours != theirs for ours, theirs in known_to_both)
 
     def has_entry_of(self, other: Self) -> bool:
+        """Whether the entry is the same, whatever has become of its code."""
         ours, theirs = (self.target or "").split(), (other.target or "").split()
         return self.name == other.name and ours[:1] == theirs[:1]
 
@@ -132,7 +135,7 @@ class JudgeVersion(Spec):
         return not self.differences(definition)
 
     def with_endpoint_learnt(self, definition: SetDefinition) -> Self | None:
-        """The version with today's endpoint in place of an unknown one. None if that is no news."""
+        """The version with today's endpoint for an unknown one. None if it adds nothing."""
         known = self.endpoint_learnt or self.endpoint
         today = EndpointUsed.configured(definition, self.judge)
         if known is None or today.adds_to(known):

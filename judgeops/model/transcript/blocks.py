@@ -1,7 +1,7 @@
 """Read the parts of a message, in any vendor's shape, as blocks.
 
 Each reader pops the keys that it understands from its copy of a part. What is left becomes
-`other` blocks, so that only the lists in `message_noise` can make anything disappear.
+`other` blocks, so that only the lists in `hidden_keys` can make anything disappear.
 """
 
 from collections.abc import Callable
@@ -75,10 +75,10 @@ def read_blocks(content: Any) -> list[Block]:
     return [block for part in listed(content) for block in _blocks(part)]
 
 
-def _blocks(given: Any) -> list[Block]:
-    if not isinstance(given, dict):
-        return [Block("text" if isinstance(given, str) else "other", given)]
-    part = dict(given)
+def _blocks(raw: Any) -> list[Block]:
+    if not isinstance(raw, dict):
+        return [Block("text" if isinstance(raw, str) else "other", raw)]
+    part = dict(raw)
     if reader := _reader(part):
         return reader(part)
     if part.get("type") is None:
@@ -89,8 +89,8 @@ def _blocks(given: Any) -> list[Block]:
         if isinstance(part.get("text"), str):
             # Without a type this may be a structured answer, whose `id` is its own.
             is_thought = pop_first(part, "thought", kind=bool)
-            said = Block("reasoning" if is_thought else "text", part.pop("text"))
-            return [said, *leftovers(part, OPAQUE)]
+            block = Block("reasoning" if is_thought else "text", part.pop("text"))
+            return [block, *leftovers(part, OPAQUE)]
     return [Block("other", {key: part[key] for key in part if plain_key(key) not in OPAQUE})]
 
 
@@ -105,17 +105,17 @@ def _reader(part: Part) -> Callable[[Part], list[Block]] | None:
     return None
 
 
-def leftovers(part: Part, noise: frozenset[str] = BOOKKEEPING) -> list[Block]:
+def leftovers(part: Part, hidden: frozenset[str] = BOOKKEEPING) -> list[Block]:
     """The citations of a part, then every key that no reader took."""
     blocks = []
-    for key, value in without(noise, part).items():
+    for key, value in without(hidden, part).items():
         if key in ("citations", "annotations") and isinstance(value, list):
             blocks += [block for cited in value for block in _citation(cited)]
         elif key == "error":
             blocks.append(Block("error", value))
         elif key in _METADATA and isinstance(value, dict):
-            if kept := without(noise, value):
-                blocks.append(Block("other", kept, key))
+            if shown := without(hidden, value):
+                blocks.append(Block("other", shown, key))
         else:
             blocks.append(Block("other", value, str(key)))
     return blocks
@@ -124,8 +124,8 @@ def leftovers(part: Part, noise: frozenset[str] = BOOKKEEPING) -> list[Block]:
 def _text(part: Part) -> list[Block]:
     part.pop("type", None)
     refused, text = pop_first(part, "refusal", kind=bool), pop_first(part, "text", kind=str)
-    said = [] if text is None else [Block("refusal" if refused else "text", text)]
-    return said + leftovers(part)
+    blocks = [] if text is None else [Block("refusal" if refused else "text", text)]
+    return blocks + leftovers(part)
 
 
 def _refusal(part: Part) -> list[Block]:
@@ -153,10 +153,10 @@ def _reasoning(part: Part) -> list[Block]:
     return blocks + leftovers(part)
 
 
-def _citation(given: Any) -> list[Block]:
-    if not isinstance(given, dict):
-        return [Block("citation", given)]
-    part = dict(given)
+def _citation(raw: Any) -> list[Block]:
+    if not isinstance(raw, dict):
+        return [Block("citation", raw)]
+    part = dict(raw)
     part.pop("type", None)
     _unwrap(part, "url_citation")
     facts = without(BOOKKEEPING - {"id"}, part)
@@ -174,11 +174,11 @@ def _unwrap(part: Part, *keys: str) -> None:
             part.update(nested)
 
 
-def read_call(given: Any) -> list[Block]:
+def read_call(raw: Any) -> list[Block]:
     """A call, followed by its result where the format keeps the two in one record."""
-    if not isinstance(given, dict):
-        return [Block("call", given)]
-    part = dict(given)
+    if not isinstance(raw, dict):
+        return [Block("call", raw)]
+    part = dict(raw)
     kind = str(part.pop("type", None) or "")
     _unwrap(part, "function", "custom", "toolInvocation")
     name = pop_first(part, *_TOOL_NAMES, kind=str) or _tool_in_type(kind)
@@ -225,13 +225,13 @@ def _returned(output: Any) -> list[Block]:
     if not any(map(_is_wrapper, parts)):
         return [] if output is None else [Block("other", output)]
     blocks = []
-    for given in parts:
-        if not _is_wrapper(given):
-            blocks.append(Block("other", given))
-        elif given["type"] in _MEDIA:
-            blocks += read_media(dict(given), OPAQUE)
+    for raw in parts:
+        if not _is_wrapper(raw):
+            blocks.append(Block("other", raw))
+        elif raw["type"] in _MEDIA:
+            blocks += read_media(dict(raw), OPAQUE)
         else:
-            part = {key: value for key, value in given.items() if key != "type"}
+            part = {key: value for key, value in raw.items() if key != "type"}
             text = pop_first(part, "text", "value")
             blocks += _returned(text) + leftovers(part, OPAQUE)
     return blocks
@@ -255,27 +255,27 @@ def _holds_bytes(part: Part) -> bool:
     )
 
 
-def read_media(part: Part, noise: frozenset[str] = BOOKKEEPING) -> list[Block]:
+def read_media(part: Part, hidden: frozenset[str] = BOOKKEEPING) -> list[Block]:
     """A placeholder with all that describes the thing. A document of text is shown in it."""
     source, kind = dict(part), part.pop("type")
     for key in ("source", kind):
         if isinstance(part.get(key), dict):
             if part[key].get("type") in ("text", "content"):
-                return [Block("other", None, "Document", _document(part, key, noise))]
+                return [Block("other", None, "Document", _document(part, key, hidden))]
             part[key] = {name: value for name, value in part[key].items() if name != "type"}
             _unwrap(part, key)
     transcript = pop_first(part, "transcript", kind=str)
     described = {key: value for key, value in part.items() if not is_bytes(key, value)}
-    blocks = [Block("media", source, _MEDIA[kind], leftovers(described, noise))]
+    blocks = [Block("media", source, _MEDIA[kind], leftovers(described, hidden))]
     if transcript:
         blocks.append(Block("text", transcript, "Transcript"))
     return blocks
 
 
-def _document(part: Part, key: str, noise: frozenset[str]) -> list[Block]:
+def _document(part: Part, key: str, hidden: frozenset[str]) -> list[Block]:
     source = {name: value for name, value in part.pop(key).items() if name != "type"}
     text = _returned(pop_first(source, "data", "content"))
-    return leftovers(part, noise) + text + leftovers(source, noise)
+    return leftovers(part, hidden) + text + leftovers(source, hidden)
 
 
 def _step(part: Part) -> list[Block]:

@@ -182,17 +182,17 @@ def _whole_messages(record: Part) -> list[Message]:
 
 
 def _message(part: Part) -> Message:
-    given_role = pop_first(part, *_ROLE_KEYS, kind=str) or ""
-    role = _ROLES.get(given_role.lower(), given_role)
+    raw_role = pop_first(part, *_ROLE_KEYS, kind=str) or ""
+    role = _ROLES.get(raw_role.lower(), raw_role)
     if part.get("type") == "message":
         del part["type"]
-    if given_role == "function_call":
+    if raw_role == "function_call":
         return Message(role, _sharegpt_calls(pop_first(part, *_BODY_KEYS)) + leftovers(part))
     bodies = [body for key in _BODY_KEYS for body in listed(part.get(key))]
     if role == "tool" and ("tool_call_id" in part or not any(map(is_result, bodies))):
         return Message(role, read_result(part))
     name = pop_first(part, "name", kind=str) or ""
-    is_chat = given_role.lower() in _ROLES or "content" in part or "parts" in part
+    is_chat = raw_role.lower() in _ROLES or "content" in part or "parts" in part
     blocks: list[Block] = []
     for key, read in _MESSAGE_READERS.items():
         if not is_empty(part.get(key)):
@@ -202,14 +202,14 @@ def _message(part: Part) -> Message:
 
 
 def _unrepeated(blocks: list[Block], earlier: list[Block]) -> list[Block]:
-    """Libraries keep a text or a call under two keys of one message. It was said only once."""
+    """Libraries keep a text or a call under two keys of one message. It is shown once."""
     if not earlier:
         return blocks
-    said = {(_content_of(block), call_id) for block in earlier for call_id in (block.call_id, "")}
+    shown = {(_content_of(block), call_id) for block in earlier for call_id in (block.call_id, "")}
     return [
         block
         for block in blocks
-        if block.kind == "media" or (_content_of(block), block.call_id) not in said
+        if block.kind == "media" or (_content_of(block), block.call_id) not in shown
     ]
 
 

@@ -22,7 +22,7 @@ OPAQUE = _keys(
     experimental_provider_metadata response_metadata usage_metadata
     __openai_function_call_ids__ __gemini_function_call_thought_signatures__"""
 )
-"""Keys that mean nothing else anywhere, so they also leave a block that is not recognised."""
+"""Keys that mean nothing else anywhere, so they are hidden even in an unrecognised block."""
 
 BOOKKEEPING = OPAQUE | _keys(
     """model model_name model_id model_version model_provider model_slug provider
@@ -33,17 +33,17 @@ BOOKKEEPING = OPAQUE | _keys(
     finish_reason native_finish_reason stop_reason stop_sequence done_reason
     provider_executed tool_call_chunks chunk_position"""
 )
-"""Keys that leave a message, and a block that is recognised."""
+"""Keys that are hidden in a message, and in a recognised block."""
 
 OF_A_POSSIBLE_MESSAGE = BOOKKEEPING - _keys("id index signature provider usage container internal")
-"""Keys that leave a record which may be data, such as the parties that a system found in a deed."""
+"""Keys that are hidden in a record which may be data, such as a list of a contract's parties."""
 
 OF_A_RESPONSE = BOOKKEEPING | _keys(
     """object created created_at create_time completed_at previous_response_id sdk_http_response
     done total_duration load_duration prompt_eval_count prompt_eval_duration eval_count
     eval_duration temperature top_p top_logprobs parallel_tool_calls prompt_cache_key store"""
 )
-"""Keys that leave the response or request around the messages."""
+"""Keys that are hidden in the response or request around the messages."""
 
 _ROUTINE: dict[str, tuple[object, ...]] = {
     "status": ("completed", "success"),
@@ -62,14 +62,14 @@ def is_empty(value: object) -> bool:
     return value is None or value in ("", [], {})
 
 
-def without(noise: frozenset[str], given: dict[str, Any]) -> dict[str, Any]:
-    """`given` less its empty values and the keys in `noise`. Bookkeeping includes a routine value,
+def without(hidden: frozenset[str], record: dict[str, Any]) -> dict[str, Any]:
+    """`record` less its empty values and the `hidden` keys. Bookkeeping includes routine values,
     such as the status "completed"."""
-    routine = {} if noise == OPAQUE else _ROUTINE
+    routine = {} if hidden == OPAQUE else _ROUTINE
     return {
         key: value
-        for key, value in given.items()
-        if not (is_empty(value) or plain_key(key) in noise or value in routine.get(key, ()))
+        for key, value in record.items()
+        if not (is_empty(value) or plain_key(key) in hidden or value in routine.get(key, ()))
     }
 
 

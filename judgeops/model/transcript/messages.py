@@ -1,6 +1,6 @@
 """The one form of a transcript, which the judge's prompt and the rater's screen both render.
 
-`message_formats` reads it from each vendor's shape. A renderer shows every block's `title`, its
+`formats` reads it from each vendor's shape. A renderer shows every block's `title`, its
 `text` and its `inner` blocks, and nothing else, so all readers get the same words.
 """
 
@@ -23,7 +23,7 @@ class Block:
 
     `value` is text, or any JSON value as it was given. A result holds what the tool returned in
     `inner`, and media hold their description there and their source, never shown, in `value`.
-    A call and its result share a `number`, which stands in for the vendor's `call_id`.
+    A call and its result share a `number`, which is shown instead of the vendor's `call_id`.
     """
 
     kind: Kind
@@ -45,7 +45,8 @@ class Block:
             case "call":
                 return f"Tool call {self.number}{tool}"
             case "result":
-                outcome, call = "Error" if self.failed else "Result", self.number or self.call_id
+                outcome = "Error" if self.failed else "Result"
+                call = self.number or self.call_id
                 return f"{outcome} of call {call}{tool}" if call else f"{outcome} of a tool{tool}"
         return self.kind.capitalize()
 
@@ -89,7 +90,7 @@ def number_calls(messages: Iterable[Message]) -> None:
                 waiting.append(block)
             elif block.kind == "result":
                 round_over = True
-                call = _answered(block, waiting)
+                call = _call_of(block, waiting)
                 if call:
                     waiting.remove(call)
                 elif block.call_id:
@@ -99,7 +100,7 @@ def number_calls(messages: Iterable[Message]) -> None:
         round_over |= message.role == "user"
 
 
-def _answered(result: Block, waiting: deque[Block]) -> Block | None:
+def _call_of(result: Block, waiting: deque[Block]) -> Block | None:
     """The first call of the latest round with the result's id, or else with its tool's name.
     A result that has neither is matched only when one call is waiting."""
     if result.call_id:

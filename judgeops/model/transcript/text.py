@@ -66,7 +66,8 @@ def _message_text(message: Message) -> str:
 
 def _block_text(block: Block) -> str:
     text = block.text()
-    lines = [*([] if text is None else [text]), *map(_block_text, block.inner)]
+    lines = [] if text is None else [text]
+    lines += map(_block_text, block.inner)
     if not block.title:
         return "\n".join(lines)
     if block.kind == "other" and len(lines) == 1 and "\n" not in lines[0]:
