@@ -44,10 +44,10 @@ def grant(workspace: Workspace, actor: Actor, set_id: int, tries: int, gradings:
 
 
 def require_tries(
-    workspace: Workspace, actor: Actor, pool: Pool, cost: Mapping[str, int], price: str
+    workspace: Workspace, actor: Actor, pool: Pool, cost: Mapping[str, int], prefix: str
 ) -> int:
     """How many tries are left before `cost`, which is by criterion. Hold the ledger's lock to
-    spend them. `price` begins the refusal."""
+    spend them. A refusal begins with `prefix`."""
     by_monitor = actor.name == MONITOR.name
     with workspace.db.read(snapshot=True) as session:
         allowed = _allowed(session, pool.set_id or 0).tries
@@ -60,7 +60,7 @@ def require_tries(
         else:
             refusal = f"Developers have {left or 'none'} left. The tune split is free, and a lead"
         raise ForbiddenError(
-            f"{price} {refusal} can allow more on the set's Holdout page or with {more}."
+            f"{prefix} {refusal} can allow more on the set's Holdout page or with {more}."
         )
     return left
 
@@ -76,13 +76,13 @@ def spend_grading(
 ) -> int:
     """Charge a developer's grading with an evaluation judge, and say how many are left after it.
     Having the same versions grade the same candidate again resumes, and is free."""
-    name, set_id, ids = pool.definition.name, pool.set_id or 0, [each.id for each in versions]
+    name, set_id, ids = pool.definition.name, pool.set_id or 0, [v.id for v in versions]
     with workspace.db.exclusive("gradings", name, doing=f"counting the gradings of {name!r}"):
         with workspace.db.read() as session:
             gradings = _gradings(session, set_id)
             left = max(_allowed(session, set_id).gradings - len(gradings), 0)
-        paid = {key for row in gradings if row.candidate == candidate for key in row.versions}
-        if paid.issuperset(ids):
+        graded = {key for row in gradings if row.candidate == candidate for key in row.versions}
+        if graded.issuperset(ids):
             return left
         if not left:
             raise ForbiddenError(

@@ -12,12 +12,12 @@ from judgeops.calibration.subjects import Subject, labelled_holdout
 from judgeops.gate.evidence import CheckedJudge, GateEvidence
 from judgeops.gate.results import Certificate, LimitCheck
 from judgeops.holdout.fingerprints import (
-    beyond_labels,
-    families_hold,
-    labels_hold,
-    seal_labels,
-    seal_verdicts,
-    verdicts_hold,
+    families_unmerged,
+    label_fingerprint,
+    labels_unchanged,
+    unrepresented_items,
+    verdict_fingerprint,
+    verdicts_unchanged,
 )
 from judgeops.holdout.ledger import stored_id
 from judgeops.model.definition import DEFAULT_LIMITS, SetDefinition
@@ -53,33 +53,33 @@ def certificate_of(rows: Sequence[CertificateRow], definition: SetDefinition) ->
         versions={row.criterion: row.version for row in rows},
         rubrics={row.criterion: row.rubric for row in rows},
         labels={row.criterion: row.label_count for row in rows},
-        limits=[LimitCheck.model_validate(each) for row in rows for each in row.limits],
-        results=[JudgeFigures.model_validate(each) for row in rows for each in row.results],
+        limits=[limit for row in rows for limit in _limits(row)],
+        results=[JudgeFigures.model_validate(result) for row in rows for result in row.results],
     )
 
 
 def expiry(row: CertificateRow, definition: SetDefinition) -> datetime:
-    """A shorter term applies to certificates already issued, and a longer one does not."""
-    return min(row.expires, row.issued + _term(definition, row.criterion))
+    """A shorter lifetime applies to certificates already issued, and a longer one does not."""
+    return min(row.expires, row.issued + _lifetime(definition, row.criterion))
 
 
 def changes(pool: Pool, version: JudgeVersion, row: CertificateRow) -> list[str]:
-    """What has happened to the grounds of a certificate, as seen from the version now checked."""
+    """Why a certificate is stale for the version now checked, if it is."""
     judge, issued = row.judge, f"{row.issued:%Y-%m-%d}"
     if row.version != version.id:
         if _has_own_evidence(pool, version, row):
             return []
         what = f"The rubric of {row.criterion}" if row.rubric != version.rubric else judge
         return [f"{what} has changed since the certificate of {issued}."]
-    found = []
-    if not verdicts_hold(row.verdicts, pool, version):
-        found.append(f"Verdicts of {judge} have changed since its certificate of {issued}.")
-    if not labels_hold(row.labels, pool, row.criterion):
-        found.append(
+    reasons = []
+    if not verdicts_unchanged(row.verdicts, pool, version):
+        reasons.append(f"Verdicts of {judge} have changed since its certificate of {issued}.")
+    if not labels_unchanged(row.labels, pool, row.criterion):
+        reasons.append(
             f"Labels that the certificate of {issued} rests on have been changed, withdrawn "
             "or retired."
         )
-    return found
+    return reasons
 
 
 def has_fresh_evidence(
@@ -91,29 +91,29 @@ def has_fresh_evidence(
 
 
 def lasting_limits(pool: Pool, version: JudgeVersion, row: CertificateRow) -> list[LimitCheck]:
-    """The limits that a valid certificate showed on grounds that still stand: the judge treats the
-    items that its labels did not speak for as it treats the others, and no families have merged."""
+    """The limits that a valid certificate showed to be met. None carry over if the judge's verdicts
+    have shifted on items that its labels did not represent, or if families have merged."""
     size, subject = row.labels["size"], Subject(pool, version, "holdout")
-    if significant_shift(subject, beyond_labels(row.labels, pool)):
+    if significant_shift(subject, unrepresented_items(row.labels, pool)):
         return []
-    if not families_hold(row.labels, pool):
+    if not families_unmerged(row.labels, pool):
         return []
-    met = [each for each in map(LimitCheck.model_validate, row.limits) if each.outcome == "met"]
+    met = [limit for limit in _limits(row) if limit.outcome == "met"]
     if "families" in row.labels:
         return met
-    # Format 0001 let labels speak for later items, and tested raters and probes at fixed levels.
+    # Format 0001 let labels represent later items, and tested raters and probes at fixed levels.
     if subject.estimates.unsampled[:size].any():
         return []
     return [limit for limit in met if limit.limit in DEFAULT_LIMITS]
 
 
-def carried(limits: Sequence[LimitCheck], lasting: Sequence[LimitCheck]) -> list[LimitCheck]:
+def carry_over(limits: Sequence[LimitCheck], lasting: Sequence[LimitCheck]) -> list[LimitCheck]:
     """A limit that a valid certificate showed stays met while further labels still put the figure
     within it. Later looks are held to a stricter level, which alone must not undo a decision."""
-    shown = {(each.criterion, str(each.stratum), each.limit): each for each in lasting}
+    certified = {(limit.criterion, str(limit.stratum), limit.limit): limit for limit in lasting}
 
     def carry(check: LimitCheck) -> LimitCheck:
-        before = shown.get((check.criterion, str(check.stratum), check.limit))
+        before = certified.get((check.criterion, str(check.stratum), check.limit))
         if before is None or check.outcome != "open" or check.seems != "within":
             return check
         if not check.allows(before.bound):
@@ -133,12 +133,12 @@ def issue(
 ) -> list[CertificateRow]:
     """The certificates for a fit answer. A `valid` one stays, and keeps its expiry even where it
     is rewritten for new limits or strata."""
-    pool, kept = candidate.pool, {row.criterion: row for row in valid}
+    pool, existing = candidate.pool, {row.criterion: row for row in valid}
     rows = []
     for version in candidate.versions:
-        old = kept.get(version.criterion)
-        limits = [each for each in evidence.limits if each.criterion == version.criterion]
-        if old and _terms(limits) == _terms(list(map(LimitCheck.model_validate, old.limits))):
+        old = existing.get(version.criterion)
+        limits = [limit for limit in evidence.limits if limit.criterion == version.criterion]
+        if old and _terms(limits) == _terms(_limits(old)):
             rows.append(old)
             continue
         issued = old.issued if old else now()
@@ -150,15 +150,15 @@ def issue(
             rubric=version.rubric,
             by=actor.name,
             issued=issued,
-            expires=old.expires if old else issued + _term(pool.definition, version.criterion),
+            expires=old.expires if old else issued + _lifetime(pool.definition, version.criterion),
             label_count=_label_count(pool, version.criterion),
-            verdicts=seal_verdicts(pool, version),
-            labels=seal_labels(pool, version.criterion),
-            limits=[each.to_dict() for each in limits],
+            verdicts=verdict_fingerprint(pool, version),
+            labels=label_fingerprint(pool, version.criterion),
+            limits=[limit.to_dict() for limit in limits],
             results=[r.to_dict() for r in evidence.results if r.criterion == version.criterion],
         )
         rows.append(row)
-    if added := [row for row in rows if row is not kept.get(row.criterion)]:
+    if added := [row for row in rows if row is not existing.get(row.criterion)]:
         with workspace.db.write() as session:
             session.add_all(added)
     return rows
@@ -168,8 +168,8 @@ def revoke(workspace: Workspace, actor: Actor, rows: Sequence[CertificateRow]) -
     if rows:
         with workspace.db.write() as session:
             for row in rows:
-                kept = row.model_dump(exclude={"id", "time", "by", "revoked"})
-                session.add(CertificateRow(**kept, by=actor.name, revoked=True))
+                fields = row.model_dump(exclude={"id", "time", "by", "revoked"})
+                session.add(CertificateRow(**fields, by=actor.name, revoked=True))
 
 
 def _has_own_evidence(pool: Pool, version: JudgeVersion, row: CertificateRow) -> bool:
@@ -180,17 +180,21 @@ def _has_own_evidence(pool: Pool, version: JudgeVersion, row: CertificateRow) ->
     coverage = pool.definition.limit("coverage", row.criterion, {})
     if not len(labelled) or not coverage.allows(graded.mean()):
         return False
-    if not verdicts_hold(row.verdicts, pool, version):
+    if not verdicts_unchanged(row.verdicts, pool, version):
         return True
     records = pool.verdict_records(version, labelled[graded][:1])
-    return any(each.details for calls in records.values() for each in calls)
+    return any(verdict.details for verdicts in records.values() for verdict in verdicts)
+
+
+def _limits(row: CertificateRow) -> list[LimitCheck]:
+    return [LimitCheck.model_validate(limit) for limit in row.limits]
 
 
 def _terms(limits: Sequence[LimitCheck]) -> set[tuple[str, str, float, str]]:
-    return {(str(each.stratum), each.limit, each.threshold, each.outcome) for each in limits}
+    return {(str(limit.stratum), limit.limit, limit.threshold, limit.outcome) for limit in limits}
 
 
-def _term(definition: SetDefinition, criterion: str) -> timedelta:
+def _lifetime(definition: SetDefinition, criterion: str) -> timedelta:
     days = definition.criteria[criterion].limits.certificate_days
     return timedelta(days=days or definition.limits.certificate_days or CERTIFICATE_DAYS)
 

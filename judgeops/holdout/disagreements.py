@@ -49,13 +49,13 @@ def list_disagreements(
         (verdict, scale.values, verdicts),
         *((v, pool.field(f).names, pool.field(f).codes[wrong]) for f, v in (stratum or {}).items()),
     ]
-    kept = np.ones(len(wrong), dtype=np.bool_)
+    matching = np.ones(len(wrong), dtype=np.bool_)
     for wanted, names, codes in filters:
         if wanted is not None:
-            kept &= np.array([fold(each) == fold(wanted) for each in names])[codes]
-    page = wrong[kept][max(offset, 0) :][: max(limit, 0)]
+            matching &= np.array([fold(known) == fold(wanted) for known in names])[codes]
+    page = wrong[matching][max(offset, 0) :][: max(limit, 0)]
     return Disagreements(
-        total=int(kept.sum()),
+        total=int(matching.sum()),
         disagreements=described(
             pool, version, version_name(pool, version), page, pool.definition.strata
         ),

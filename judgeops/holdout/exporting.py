@@ -58,41 +58,41 @@ def exported(workspace: Workspace, actor: Actor, name: str) -> Iterator[Contents
         stored = get_set(session, name)
         definition, item_ids = stored.definition, all_item_ids(session, stored)
         positions = range(stored.item_count) if tune is None else tune
-        shown = set(tune or ())
+        on_tune = set(tune or ())
         lineage = load_lineage(session, stored)
         arrivals = list(map(cache(Arrival), lineage.batch.tolist(), lineage.own_split.tolist()))
         versions = [
-            each
-            for _, each in sorted(stored_versions(session, stored.id).items())
-            if sees_judge(actor, definition, each.version.judge)
+            entry
+            for _, entry in sorted(stored_versions(session, stored.id).items())
+            if sees_judge(actor, definition, entry.version.judge)
         ]
 
         def verdicts() -> Iterator[Verdict]:
-            for each in versions:
-                graded = np.unique(load_verdicts(session, stored.id, each).position).tolist()
-                wanted = (at for at in graded if lead or at in shown)
-                for batch in verdict_batches(session, each, wanted):
-                    for at, rows in sorted(verdict_history(session, each, batch).items()):
-                        yield from verdict_records(rows, item_ids[at], each.version, definition)
+            for entry in versions:
+                graded = np.unique(load_verdicts(session, stored.id, entry).position).tolist()
+                wanted = (at for at in graded if lead or at in on_tune)
+                for batch in verdict_batches(session, entry, wanted):
+                    for at, rows in sorted(verdict_history(session, entry, batch).items()):
+                        yield from verdict_records(rows, item_ids[at], entry.version, definition)
 
         def draws() -> Iterator[Draw]:
-            for each in load_rounds(session, stored.id, workspace.columns):
-                eligible = np.flatnonzero(each.cells != NOT_ELIGIBLE)
+            for round_ in load_rounds(session, stored.id, workspace.columns):
+                eligible = np.flatnonzero(round_.cells != NOT_ELIGIBLE)
                 yield Draw(
-                    each.info,
+                    round_.info,
                     [item_ids[at] for at in eligible.tolist()],
-                    each.cells[eligible],
-                    [item_ids[at] for at in each.drawn.tolist()],
+                    round_.cells[eligible],
+                    [item_ids[at] for at in round_.drawn.tolist()],
                 )
 
         yield Contents(
             definition=visible_definition(actor, definition),
             items=stream_items(lambda: nullcontext(session), stored.id, positions),
             labels=[
-                label for at, label in label_records(session, stored.id) if lead or at in shown
+                label for at, label in label_records(session, stored.id) if lead or at in on_tune
             ],
             verdicts=verdicts(),
-            versions=[each.version for each in versions],
+            versions=[entry.version for entry in versions],
             draws=draws() if lead else (),
             history=read_history(session, stored.id) if lead else {},
             arrivals={item_ids[at]: arrivals[at] for at in positions},

@@ -1,7 +1,7 @@
-"""Tell later whether verdicts or labels were changed, as opposed to added to.
+"""Detect whether verdicts or labels have been changed, as opposed to added to.
 
-A seal is a small JSON record of which items it covers, with a hash of their values. It names no
-item, so it travels with an export. Items in another order break it, which is the safe side.
+A fingerprint is a small JSON record: a bit mask of the items that it covers, and a hash of their
+values. It names no item, so it can be exported. Reordered items count as a change.
 """
 
 import base64
@@ -21,31 +21,31 @@ from judgeops.model.records import Split
 from judgeops.model.verdicts import MISSING, VerdictRows
 from judgeops.model.versions import JudgeVersion
 
-Seal = dict[str, Any]
+Fingerprint = dict[str, Any]
 Mask = NDArray[np.bool_]
 
 _extents: WeakKeyDictionary[Pool, dict[str, int]] = WeakKeyDictionary()
 
 
-def seal_verdicts(pool: Pool, version: JudgeVersion) -> Seal:
+def verdict_fingerprint(pool: Pool, version: JudgeVersion) -> Fingerprint:
     """Covers the holdout's resolved verdicts: answering an unresolved one changes nothing."""
     values, held = pool.verdicts(version).values, _ever_held(pool)
     gaps = held & (values < 0)
     return {"size": pool.size, "gaps": _packed(gaps), "hash": _hash(values[held & ~gaps])}
 
 
-def verdicts_hold(seal: Seal, pool: Pool, version: JudgeVersion) -> bool:
-    size = seal["size"]
+def verdicts_unchanged(stored: Fingerprint, pool: Pool, version: JudgeVersion) -> bool:
+    size = stored["size"]
     if size > pool.size:
         return False
-    covered = _ever_held(pool)[:size] & ~_unpacked(seal["gaps"], size)
-    return bool(_hash(pool.verdicts(version).values[:size][covered]) == seal["hash"])
+    covered = _ever_held(pool)[:size] & ~_unpacked(stored["gaps"], size)
+    return bool(_hash(pool.verdicts(version).values[:size][covered]) == stored["hash"])
 
 
-def seal_view(pool: Pool, version: JudgeVersion) -> Seal:
+def view_fingerprint(pool: Pool, version: JudgeVersion) -> Fingerprint:
     """Covers all of a version that its holdout figures depend on: every verdict, resolved or not,
-    on the items that labels speak for. It does not depend on any label's value."""
-    size = _spoken_for(pool, version.criterion)
+    on the items that the labelled sample represents. It does not depend on any label's value."""
+    size = _extent(pool, version.criterion)
     graded = _graded(pool, version, size)
     return {
         "size": size,
@@ -56,28 +56,28 @@ def seal_view(pool: Pool, version: JudgeVersion) -> Seal:
     }
 
 
-def continued_view(seal: Seal, pool: Pool, version: JudgeVersion) -> Seal | None:
-    """The seal of today's view if only leads and raters have changed it since `seal`, else None.
+def updated_view(stored: Fingerprint, pool: Pool, version: JudgeVersion) -> Fingerprint | None:
+    """Today's view fingerprint if only leads and raters have changed the view, else None.
 
     Grading a round that a lead drew in the meantime is part of labelling it, so each such round
     lets verdicts be added once.
     """
-    size, judge = seal["size"], pool.definition.judges[version.judge]
-    if size > pool.size or judge.model_family != seal["model_family"]:
+    size, judge = stored["size"], pool.definition.judges[version.judge]
+    if size > pool.size or judge.model_family != stored["model_family"]:
         return None
     held = _ever_held(pool)[:size]
     graded = np.zeros(size, dtype=np.bool_)
-    graded[held] = _unpacked(seal["graded"], int(held.sum()))
-    if _hash_rows(pool.verdicts(version).rows, graded) != seal["hash"]:
+    graded[held] = _unpacked(stored["graded"], int(held.sum()))
+    if _hash_rows(pool.verdicts(version).rows, graded) != stored["hash"]:
         return None
     if np.array_equal(graded, _graded(pool, version, size)):
-        if _spoken_for(pool, version.criterion) <= size:
-            return seal
-        return seal_view(pool, version) | {"rounds": seal["rounds"]}
+        if _extent(pool, version.criterion) <= size:
+            return stored
+        return view_fingerprint(pool, version) | {"rounds": stored["rounds"]}
     ungraded = pool.holdout & (pool.verdicts(version).values == MISSING)
-    for new_round in pool.rounds[seal["rounds"] :]:
+    for new_round in pool.rounds[stored["rounds"] :]:
         if pool.holdout[new_round.drawn].any() and not ungraded[new_round.drawn].any():
-            return seal_view(pool, version)
+            return view_fingerprint(pool, version)
     return None
 
 
@@ -86,15 +86,15 @@ def verdicts_decide_weights(pool: Pool, criterion: str, split: Split = "holdout"
     an item, labels are weighted within cells of every judge's verdict, unless all have a label."""
     items = pool.within(split).copy()
     if split == "holdout":
-        items[_spoken_for(pool, criterion) :] = False
+        items[_extent(pool, criterion) :] = False
     labelled = items & (pool.labels[criterion].reference != MISSING)
     if np.array_equal(labelled, items) or not labelled.any():
         return False
     imported, undrawn = labelled.copy(), items
-    for drawn in pool.rounds:
-        imported[drawn.drawn] = False
-        if labelled[drawn.drawn].any():
-            undrawn[: len(drawn.cells)] &= drawn.cells == NOT_ELIGIBLE
+    for round_ in pool.rounds:
+        imported[round_.drawn] = False
+        if labelled[round_.drawn].any():
+            undrawn[: len(round_.cells)] &= round_.cells == NOT_ELIGIBLE
     return bool(imported.any() or undrawn.any())
 
 
@@ -102,7 +102,7 @@ def hash_verdicts(pool: Pool, versions: Iterable[JudgeVersion], items: Mask) -> 
     return [version.id + _hash_rows(pool.verdicts(version).rows, items) for version in versions]
 
 
-def seal_labels(pool: Pool, criterion: str) -> Seal:
+def label_fingerprint(pool: Pool, criterion: str) -> Fingerprint:
     """Covers the holdout's settled reference labels, and each rating behind them."""
     labels = pool.labels[criterion]
     settled = pool.holdout & (labels.reference >= 0)
@@ -121,55 +121,56 @@ def seal_labels(pool: Pool, criterion: str) -> Seal:
     }
 
 
-def labels_hold(seal: Seal, pool: Pool, criterion: str) -> bool:
-    if seal["size"] > pool.size:
+def labels_unchanged(stored: Fingerprint, pool: Pool, criterion: str) -> bool:
+    if stored["size"] > pool.size:
         return False
-    labels, used = pool.labels[criterion], np.flatnonzero(_unpacked(seal["used"], seal["size"]))
+    labels, used = pool.labels[criterion], np.flatnonzero(_unpacked(stored["used"], stored["size"]))
     ratings = _ratings(labels, used)
     return (
         bool(pool.holdout[used].all())
-        and _hash(pool.split_key[used], labels.reference[used]) == seal["hash"]
+        and _hash(pool.split_key[used], labels.reference[used]) == stored["hash"]
         and all(
             name in ratings
-            and _hash(ratings[name][_unpacked(own["rated"], len(used))]) == own["hash"]
-            for name, own in seal["raters"].items()
+            and _hash(ratings[name][_unpacked(rater["rated"], len(used))]) == rater["hash"]
+            for name, rater in stored["raters"].items()
         )
     )
 
 
-def families_hold(seal: Seal, pool: Pool) -> bool:
-    """Whether the sealed labels are still as many clusters. Format 0001 clustered by split key."""
-    used = np.flatnonzero(_unpacked(seal["used"], seal["size"]))
-    sealed = seal.get("families", len(np.unique(pool.split_key[used])))
-    return bool(len(np.unique(pool.family[used])) >= sealed)
+def families_unmerged(stored: Fingerprint, pool: Pool) -> bool:
+    """Whether those labels still form as many families. Format 0001 clustered by split key."""
+    used = np.flatnonzero(_unpacked(stored["used"], stored["size"]))
+    families = stored.get("families", len(np.unique(pool.split_key[used])))
+    return bool(len(np.unique(pool.family[used])) >= families)
 
 
-def beyond_labels(seal: Seal, pool: Pool) -> Mask:
-    """The holdout's items that the sealed labels did not speak for. Under format 0001 they spoke
-    for all that the set had."""
-    size, beyond = seal["size"], pool.holdout.copy()
-    beyond[:size] &= ~_unpacked(seal["spoken_for"], size) if "spoken_for" in seal else False
-    return beyond
+def unrepresented_items(stored: Fingerprint, pool: Pool) -> Mask:
+    """The holdout's items that those labels did not represent. Under format 0001 they represented
+    all that the set had."""
+    size, items = stored["size"], pool.holdout.copy()
+    items[:size] &= ~_unpacked(stored["spoken_for"], size) if "spoken_for" in stored else False
+    return items
 
 
 def _ratings(labels: Labels, used: NDArray[np.intp]) -> dict[str, NDArray[np.int8]]:
     """Each rater's answers on the `used` items, negative where they gave none. The keys are
     hashes, so that a rater who withdraws leaves no name behind."""
-    kept = np.isin(labels.position, used) & (labels.value >= 0)
+    answered = np.isin(labels.position, used) & (labels.value >= 0)
     ratings = {}
-    for rater in np.unique(labels.rater[kept]):
-        own = kept & (labels.rater == rater)
+    for rater in np.unique(labels.rater[answered]):
+        by_rater = answered & (labels.rater == rater)
         values = np.full(len(used), -1, dtype=np.int8)
-        values[np.searchsorted(used, labels.position[own])] = labels.value[own]
+        values[np.searchsorted(used, labels.position[by_rater])] = labels.value[by_rater]
         ratings[hashlib.sha256(labels.raters[rater].encode()).hexdigest()[:16]] = values
     return ratings
 
 
 def _ever_held(pool: Pool) -> Mask:
+    """The holdout, with the items that have been retired from it."""
     return in_holdout(pool.split_key, pool.definition.holdout)
 
 
-def _spoken_for(pool: Pool, criterion: str) -> int:
+def _extent(pool: Pool, criterion: str) -> int:
     """Items from this position on enter no figure of the holdout."""
     extents = _extents.setdefault(pool, {})
     if criterion not in extents:
@@ -189,7 +190,7 @@ def _hash_rows(rows: VerdictRows, items: Mask) -> str:
 
 
 def _hash(*arrays: NDArray[Any]) -> str:
-    return hashlib.sha256(b"".join(each.tobytes() for each in arrays)).hexdigest()[:32]
+    return hashlib.sha256(b"".join(array.tobytes() for array in arrays)).hexdigest()[:32]
 
 
 def _packed(mask: Mask) -> str:

@@ -11,7 +11,7 @@ from pydantic import JsonValue
 from judgeops.access import Actor
 from judgeops.calibration.report import answers_rubric
 from judgeops.errors import NotFoundError, listed, quoted, shortened
-from judgeops.holdout.visibility import sees_holdout, sees_judge
+from judgeops.holdout.visibility import Mask, sees_holdout, sees_judge
 from judgeops.model.definition import JudgeRole
 from judgeops.model.identity import fold
 from judgeops.model.pool import Pool
@@ -94,13 +94,15 @@ def list_items(
     pool = open_pool(workspace, name)
     wanted = pool.within(split)
     for field, value in (stratum or {}).items():
-        wanted = wanted & (pool.field(_declared(pool, field)).codes == _code(pool, field, value))
+        wanted = wanted & _in_stratum(pool, field, value)
     if labelled:
-        wanted = wanted & np.any([each.reference != MISSING for each in pool.labels.values()], 0)
-    found = np.flatnonzero(wanted)
-    shown = found[(page - 1) * PAGE : page * PAGE].tolist()
-    lines = [_line(pool, at, item) for at, item in zip(shown, pool.items(shown), strict=True)]
-    return ItemPage(total=len(found), items=lines)
+        wanted = wanted & np.any(
+            [labels.reference != MISSING for labels in pool.labels.values()], 0
+        )
+    positions = np.flatnonzero(wanted)
+    on_page = positions[(page - 1) * PAGE : page * PAGE].tolist()
+    lines = [_line(pool, at, item) for at, item in zip(on_page, pool.items(on_page), strict=True)]
+    return ItemPage(total=len(positions), items=lines)
 
 
 def show_item(workspace: Workspace, actor: Actor, name: str, item_id: str) -> ItemDetail:
@@ -126,32 +128,23 @@ def show_item(workspace: Workspace, actor: Actor, name: str, item_id: str) -> It
     )
 
 
-def _declared(pool: Pool, field: str) -> str:
+def _in_stratum(pool: Pool, field: str, value: str) -> Mask:
     if field not in pool.definition.strata:
         raise NotFoundError(f"The set's strata are by {listed(pool.definition.strata)}.")
-    return field
-
-
-def _code(pool: Pool, field: str, value: str) -> int:
-    names = [fold(each) for each in pool.field(field).names]
-    if fold(value) not in names:
+    if fold(value) not in map(fold, pool.field(field).names):
         raise NotFoundError(f"The field {quoted(field)} has no value {quoted(value)}.")
-    return names.index(fold(value))
+    return pool.field(field).equals(value)
 
 
 def _line(pool: Pool, at: int, item: Item) -> ItemLine:
     fields = {name: pool.field(name) for name in pool.definition.strata}
     return ItemLine(
         id=item.id,
-        stratum={name: each.names[each.codes[at]] for name, each in fields.items()},
-        input=_excerpt(item.input),
-        output=_excerpt(item.output),
+        stratum={name: field.names[field.codes[at]] for name, field in fields.items()},
+        input=shortened(last_words(item.input), _EXCERPT),
+        output=shortened(last_words(item.output), _EXCERPT),
         reference=_reference(pool, at),
     )
-
-
-def _excerpt(content: Content) -> str:
-    return shortened(last_words(content), _EXCERPT)
 
 
 def _reference(pool: Pool, at: int) -> dict[str, str | None]:

@@ -15,8 +15,8 @@ def visible_probe(actor: Actor, pool: Pool, judge: str, probe: Probe) -> Probe |
     few items. The signed probes group items by what is no declared stratum."""
     grouped = probe.name in SIGNED_PROBES
     if not visibility.sees_judge(actor, pool.definition, judge):
-        kept = {"name", "criterion", "finding", "figure", "version", "time"}
-        return None if grouped else Probe(**probe.model_dump(include=kept))
+        fields = {"name", "criterion", "finding", "figure", "version", "time"}
+        return None if grouped else Probe(**probe.model_dump(include=fields))
     split: Split = next((name for name in get_args(Split) if name == probe.split), "tune")
     if not visibility.is_held_out(actor, pool, judge, split) or not (grouped or probe.counts):
         return probe

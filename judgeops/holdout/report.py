@@ -10,7 +10,7 @@ from judgeops.calibration.requests import ReportRequest
 from judgeops.calibration.results import Report
 from judgeops.calibration.systems import system_fields
 from judgeops.holdout import visibility
-from judgeops.holdout.ledger import look, wear_notes
+from judgeops.holdout.ledger import look, overuse_notes
 from judgeops.holdout.views import Breakdown
 from judgeops.model.identity import fold
 from judgeops.model.records import Split
@@ -28,8 +28,8 @@ def report_set(
 
     def compute() -> Report:
         # The ledger counts no tries against assisted labels, so it cannot protect held-out ones.
-        is_free = visibility.sees_holdout(actor) or request.split == "tune"
-        reported = with_assisted_labels(pool) if is_free else pool
+        may_see_assisted = visibility.sees_holdout(actor) or request.split == "tune"
+        reported = with_assisted_labels(pool) if may_see_assisted else pool
         plan = _permitted(ReportPlan.of(reported, request), actor)
         tried = [version for version, split in plan.shown if split != "tune"]
         pooled = request.split == "all" and not visibility.sees_holdout(actor)
@@ -37,9 +37,9 @@ def report_set(
         look(workspace, actor, pool, tried, breakdowns)
         withheld = {v.id: _withheld(plan, actor, v, split) for v, split in plan.shown}
         report = plan.report(withheld)
-        worn = wear_notes(workspace, pool) if tried else []
+        overuse = overuse_notes(workspace, pool) if tried else []
         reasons = (note for hidden in withheld.values() for note in _notes(hidden))
-        notes = [*worn, *report.notes, *dict.fromkeys(reasons)]
+        notes = [*overuse, *report.notes, *dict.fromkeys(reasons)]
         return report.model_copy(update={"notes": notes})
 
     key = ("report", pool.set_id, visibility.sees_holdout(actor), request.model_dump_json())
@@ -68,9 +68,9 @@ def _withheld(plan: ReportPlan, actor: Actor, version: JudgeVersion, split: Spli
     if not visibility.is_held_out(actor, pool, version.judge, split):
         return Withheld(items=unlisted)
     strata = visibility.withheld_strata(actor, pool, [version], split)
-    thin = {fold(field) for stratum in strata for field in stratum}
+    withheld_fields = {fold(field) for stratum in strata for field in stratum}
     unranked = any(
-        fold(field) in thin or not visibility.is_declared(pool, field)
+        fold(field) in withheld_fields or not visibility.is_declared(pool, field)
         for field in system_fields(pool, pool.definition.criteria[version.criterion])
     )
     return Withheld(strata, unlisted, unranked, visibility.SMALLEST_STRATUM)

@@ -2,7 +2,7 @@
 
 A lead sees everything. A developer sees the tune split and development judges item by item, and
 the rest only as aggregates: by the set's declared strata, and never over so few items that one of
-them shows through. `judgeops.holdout.ledger.look` decides when they get those aggregates.
+them can be read off. `judgeops.holdout.ledger.look` decides when they get those aggregates.
 """
 
 from collections.abc import Iterable, Sequence
@@ -143,7 +143,7 @@ def safe_reasons(evidence: GateEvidence, outcome: str) -> list[str]:
 
 
 def _guarded_items(pool: Pool, split: Split) -> Mask:
-    """Tune items are no cover for held-out ones, since their figures can be subtracted."""
+    """Tune items do not count towards a held-out group's size, as they can be subtracted."""
     return pool.within("tune" if split == "tune" else "holdout")
 
 
@@ -156,17 +156,17 @@ def _withheld_groups(
     reference = pool.labels[versions[0].criterion].reference
     answered = [pool.verdicts(version).values >= 0 for version in versions]
     usable = items & (reference >= 0) & np.all(answered, axis=0)
-    sizes, labels, evidence = (
+    sizes, labels, usable_counts = (
         np.bincount(groups[mask], minlength=groups.max(initial=0) + 1)
         for mask in (items, items & (reference != MISSING), usable)
     )
     # One judge's figures say nothing of a large group without labels. A comparison still counts
     # the verdicts that differ there.
-    telling = (sizes > 0) & ((labels > 0) | (sizes < SMALLEST_STRATUM) | (len(versions) > 1))
-    withheld = np.flatnonzero(telling & (evidence < SMALLEST_STRATUM)).tolist()
-    if labels[withheld].any() and evidence[withheld].sum() < SMALLEST_STRATUM:
-        large = np.flatnonzero(evidence >= SMALLEST_STRATUM)
-        withheld += large[np.argsort(evidence[large], kind="stable")[:1]].tolist()
+    revealing = (sizes > 0) & ((labels > 0) | (sizes < SMALLEST_STRATUM) | (len(versions) > 1))
+    withheld = np.flatnonzero(revealing & (usable_counts < SMALLEST_STRATUM)).tolist()
+    if labels[withheld].any() and usable_counts[withheld].sum() < SMALLEST_STRATUM:
+        large = np.flatnonzero(usable_counts >= SMALLEST_STRATUM)
+        withheld += large[np.argsort(usable_counts[large], kind="stable")[:1]].tolist()
     return list(withheld)
 
 

@@ -79,7 +79,7 @@ def test_changed_verdicts_take_a_new_share_of_the_risk_and_added_ones_do_not(wor
     assert (first.version, first.risk) == (second.version, pytest.approx(3 * second.risk))
 
 
-def test_tries_wear_the_holdout_out(workspace, cli):
+def test_many_tries_overuse_the_holdout(workspace, cli):
     table = rows(100, 100, 0, 9)
     store(workspace, table, judges=[f"v{n}" for n in range(20)], limits={"kappa": 0.3})
     assert check_set(workspace, DEVELOPER, "tickets", "v0").status == "fit"
@@ -88,7 +88,7 @@ def test_tries_wear_the_holdout_out(workspace, cli):
     assert (last["tries"], last["worn_out"]) == (20, True)
     assert "fresh round" in last["reasons"][-1]
     assert sum(each.risk for each in tries(workspace)) < 0.05
-    assert "worn out" in cli("holdout", "ledger", "tickets").stdout
+    assert "overused" in cli("holdout", "ledger", "tickets").stdout
 
 
 def test_looks_make_the_gate_stricter(workspace):
