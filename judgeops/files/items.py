@@ -1,5 +1,6 @@
-"""Rows as items, and back."""
+"""Convert rows to items, and items to JSON."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
@@ -9,11 +10,11 @@ from typing import Any
 
 from judgeops import size_limits
 from judgeops.errors import LimitError, quoted
-from judgeops.files.mapping.text_columns import named_like
 from judgeops.files.table.cells import column_key, text_of
 from judgeops.files.table.datafile import DataFile, too_large
 from judgeops.files.table.headers import unnamed
-from judgeops.files.table.reading import Table, TableSource, plain_cell, read_table
+from judgeops.files.table.reading import TableSource, plain_cell, read_table
+from judgeops.files.table.rows import Table
 from judgeops.model.categories import as_text
 from judgeops.model.identity import digest, fold
 from judgeops.model.pool_building import field_value
@@ -30,11 +31,21 @@ PARTS = {
 """An item's own parts, and the columns that may hold each, likeliest first."""
 TEXTS = ("input", "output")
 
+_SIMILAR_NAMES = {
+    "input": re.compile(
+        r"(user|customer)?(q|query|question|prompt|input|instruction|request|message)s?(text)?"
+    ),
+    "output": re.compile(
+        r"(model|llm|ai|bot|assistant|agent|actual|generated|final)?"
+        r"(output|response|answer|reply|completion|generation|prediction)s?(text)?"
+    ),
+}
 _FIELD_SPELLINGS = {column_key(name): name for name in ("system", "task", "trial")}
+_field_key = lru_cache(maxsize=256)(column_key)
 
 
 class ItemColumns:
-    """Which of a row's cells are which part of an item. The others, bar `skipped`, are fields."""
+    """Which of a row's cells are which part of an item. The rest are fields, unless `skipped`."""
 
     def __init__(
         self,
@@ -63,20 +74,22 @@ class ItemColumns:
         id_, input_, output, output_b, reference, family = [
             None if at is None else cells[at] for at in self._parts
         ]
-        fields = {name: cells[at] for name, at in self._fields}
+        fields = {}
+        for name, at in self._fields:
+            value = cells[at]
+            if not self._typed and isinstance(value, str):
+                value = value.strip() or None
+            fields[name] = value
         if not self._typed:
-            fields = {
-                name: value.strip() or None if isinstance(value, str) else value
-                for name, value in fields.items()
-            }
-            output_b, reference = (None if part == "" else part for part in (output_b, reference))
+            output_b = None if output_b == "" else output_b
+            reference = None if reference == "" else reference
         item = Item(
             text_of(id_),
             content_of(input_),
             content_of(output),
             None if output_b is None else content_of(output_b),
             None if reference is None else content_of(reference),
-            None if family is None else text_of(family) or None,
+            text_of(family) or None,
             fields,
             origin,
         )
@@ -91,7 +104,7 @@ class ContentIds:
 
     def __init__(self, salt: str = "") -> None:
         self._salt = salt
-        self._seen: Counter[str] = Counter()
+        self._counts: Counter[str] = Counter()
 
     def assign(self, item: Item) -> None:
         """Give the item an id, if it has none."""
@@ -99,11 +112,11 @@ class ContentIds:
             item.id, item.derived_id = self.of(item), True
 
     def of(self, item: Item) -> str:
-        fields = {column_key(name): text_of(value) for name, value in item.fields.items()}
+        fields = {_field_key(name): text_of(value) for name, value in item.fields.items()}
         texts = map(text_of, (item.input, item.output, item.output_b, item.reference, item.family))
         name = digest(self._salt, *texts, {key: value for key, value in fields.items() if value})
-        self._seen[name] += 1
-        return name if self._seen[name] == 1 else f"{name}-{self._seen[name]}"
+        self._counts[name] += 1
+        return name if self._counts[name] == 1 else f"{name}-{self._counts[name]}"
 
 
 def read_items(
@@ -114,31 +127,31 @@ def read_items(
     notes: list[str] | None = None,
     needed: tuple[str, ...] = (),
 ) -> Iterator[Item]:
-    """The items of a file such as `items.jsonl`. `notes` is added to as they are read.
+    """The items of a file such as `items.jsonl`. `notes` is extended once they are read.
 
-    A part in `needed`, "input" or "output", is not left empty if a field seems to hold it.
+    An item is refused if it lacks a part in `needed` and has a field that seems to hold that part.
     """
     if isinstance(source, str | PathLike):
         source = DataFile(Path(source), encoding)
     if isinstance(source, DataFile) and source.format == "json-lines":
-        items, said = _json_items(source, needed), source.notes
+        items, file_notes = _json_items(source, needed), source.notes
     else:
         table = read_table(source, expect=("id", "input", "output"), sheet=sheet)
         _check_part_names(table.columns, find_parts(table), needed, Origin(table.name, 1))
-        items, said = _table_items(table), table.notes
+        items, file_notes = _table_items(table), table.notes
     ids = ContentIds()
     for item in items:
         ids.assign(item)
         yield item
     if notes is not None:
-        notes.extend(note for note in said if note not in notes)
+        notes.extend(note for note in file_notes if note not in notes)
 
 
 def with_strata(
     items: Iterable[Item], strata: Sequence[str], *, exported: bool = False
 ) -> Iterator[Item]:
-    """Find each stratum's field, so that a column `Task Type` is `task_type`, and refuse a name
-    that is too long to print. What a set was `exported` with is always read back."""
+    """Respell fields as the strata do, so that a column `Task Type` is `task_type`. A value that
+    is too long for a stratum's name is refused, unless an earlier release `exported` it."""
     for item in items:
         for name in strata:
             value = as_text(item.fields[name] if name in item.fields else _respelled(item, name))
@@ -162,8 +175,15 @@ def find_parts(table: Table) -> dict[str, str | None]:
     return {part: table.column(*names) for part, names in PARTS.items()}
 
 
+def named_like(part: str, columns: Iterable[str]) -> str | None:
+    """The first of `columns` whose name suggests that it is the "input" or the "output"."""
+    return next(
+        (name for name in columns if _SIMILAR_NAMES[part].fullmatch(column_key(name))), None
+    )
+
+
 def item_json(item: Item) -> dict[str, Any]:
-    """A field named like one of the item's own parts stands under `_fields`."""
+    """If a field is named like one of the item's own parts, the fields go under `_fields`."""
     parts = {part: value for part in PARTS if (value := getattr(item, part)) is not None}
     if _reads_back(tuple(item.fields), tuple(parts)):
         return parts | item.fields
@@ -179,7 +199,7 @@ def check_size(item: Item) -> Item:
 def content_of(value: Any) -> Content:
     if isinstance(value, str):
         return value
-    if isinstance(value, list) and value and all(isinstance(each, dict) for each in value):
+    if isinstance(value, list) and value and all(isinstance(message, dict) for message in value):
         return value
     if isinstance(value, dict) and "role" in value:
         return [value]
@@ -231,21 +251,14 @@ def _json_layout(keys: tuple[str, ...]) -> ItemColumns:
 
 def _parts_among(keys: tuple[str, ...]) -> dict[str, str | None]:
     """A row with `input` and `output` follows the format, so other names in it are fields."""
-    spelled = {column_key(key): key for key in reversed(keys)}
-    standard = "input" in spelled and "output" in spelled
-    return {
-        part: part
-        if part in keys
-        else next(
-            (
-                spelled[key]
-                for key in map(column_key, names[:1] if standard and part != "id" else names)
-                if key in spelled
-            ),
-            None,
-        )
-        for part, names in PARTS.items()
-    }
+    by_key = {column_key(key): key for key in reversed(keys)}
+    standard = "input" in by_key and "output" in by_key
+    parts = {}
+    for part, names in PARTS.items():
+        accepted = map(column_key, names[:1] if standard and part != "id" else names)
+        match = next((by_key[key] for key in accepted if key in by_key), None)
+        parts[part] = part if part in keys else match
+    return parts
 
 
 @lru_cache(maxsize=256)

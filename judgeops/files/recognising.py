@@ -11,10 +11,15 @@ from judgeops.files.folder.reading import LABEL_NEEDS, VERDICT_NEEDS
 from judgeops.files.importers import importer_for, read_for_set
 from judgeops.files.importers.as_set import tool_contents
 from judgeops.files.importers.tool_file import Importer, ToolFile
-from judgeops.files.items import PARTS, find_parts, with_strata
-from judgeops.files.mapping.columns import find_roles, named_columns, require_answers
+from judgeops.files.items import PARTS, with_strata
+from judgeops.files.mapping.columns import (
+    ColumnMapping,
+    map_columns,
+    named_columns,
+    require_answers,
+)
 from judgeops.files.mapping.flat_table import flat_contents
-from judgeops.files.mapping.rater_rows import check_row_per_item
+from judgeops.files.mapping.repeated_rows import check_row_per_item
 from judgeops.files.options import InputFile, ReadOptions
 from judgeops.files.table.reading import TableSource, read_table
 from judgeops.model.records import Contents
@@ -36,6 +41,10 @@ class Recognised(InputFile):
     @cached_property
     def tool_file(self) -> ToolFile | None:
         return read_for_set(self.importer, self) if self.importer else None
+
+    @cached_property
+    def mapping(self) -> ColumnMapping:
+        return map_columns(self.table, self.options)
 
     def _kind(self) -> Kind:
         path, options = self.file.path, self.options
@@ -62,32 +71,27 @@ class Recognised(InputFile):
         for who, answer in (("rater", "label"), ("judge", "verdict")):
             if table.column("item_id") and table.column("criterion") and table.column(who, answer):
                 table.require(answer if table.column(who) else who)
-        roles = find_roles(table, self.options)
-        if roles.humans or roles.judges:
-            return "table"
-        usual = roles.parts["output"] and roles.parts == find_parts(table)
-        return "items" if usual else "table"
+        return "items" if self.mapping.parts["output"] and self.mapping.is_items_file() else "table"
 
 
 def lone_contents(source: TableSource, options: ReadOptions) -> Contents:
-    """A file or rows to report on, with no set to go by."""
+    """A file or rows to report on without storing them."""
     if isinstance(source, str | PathLike):
-        found = Recognised(Path(source), options)
-        if found.tool_file is not None:
-            return tool_contents(found.tool_file, options, None)
-        if found.kind == "labels" and found.table.column("judge", "verdict"):
-            check_row_per_item(found.table, find_roles(found.table, options))
-        if found.kind in ("labels", "verdicts", "definition"):
+        file = Recognised(Path(source), options)
+        if file.tool_file is not None:
+            return tool_contents(file.tool_file, options, None)
+        if file.kind == "labels" and file.table.column("judge", "verdict"):
+            check_row_per_item(file.mapping)
+        if file.kind in ("labels", "verdicts", "definition"):
             raise InputError(
-                f"{source}: this holds only a set's {found.kind}. Give the set's folder, or a "
+                f"{source}: this holds only a set's {file.kind}. Give the set's folder, or a "
                 "table with a row for each item and a column for each rater and judge."
             )
-        table = found.table
+        mapping = file.mapping
     else:
-        table = read_table(source)
-    roles = find_roles(table, options)
-    require_answers(table, roles)
-    contents = flat_contents(table, roles, options, lasting_ids=False)
+        mapping = map_columns(read_table(source), options)
+    require_answers(mapping)
+    contents = flat_contents(mapping, stored=False)
     contents.items = with_strata(contents.items, contents.definition.strata)
     return contents
 

@@ -12,15 +12,14 @@ from judgeops.files.folder import reading as folders
 from judgeops.files.folder.definitions import read_definition
 from judgeops.files.importers.joining import ToolImport
 from judgeops.files.items import with_strata
-from judgeops.files.mapping.columns import find_roles
+from judgeops.files.mapping.answer_columns import in_known_direction
+from judgeops.files.mapping.columns import require_texts
 from judgeops.files.mapping.flat_table import (
     flat_contents,
-    made_up_definition,
-    require_texts,
+    inferred_definition,
     set_name,
 )
 from judgeops.files.mapping.scale_detection import infer_criterion
-from judgeops.files.mapping.thresholds import in_known_direction
 from judgeops.files.options import DEFAULTS, ReadOptions
 from judgeops.files.recognising import Recognised
 from judgeops.model.definition import SetDefinition
@@ -54,38 +53,38 @@ def import_paths(
     hidden = f"{shown_from}{os.sep}" if shown_from else ""
     try:
         contents, pieces = _read(workspace, [Path(path) for path in paths], name, options)
-        done = import_contents(workspace, actor, contents, name=name, labels_stand=labels_stand)
+        imported = import_contents(workspace, actor, contents, name=name, labels_stand=labels_stand)
     except InputError as error:
         raise type(error)(str(error).replace(hidden, "")) from None
     notes = [note.replace(hidden, "") for piece in pieces for note in piece.notes]
-    return done.model_copy(update={"notes": list(dict.fromkeys([*notes, *done.notes]))})
+    return imported.model_copy(update={"notes": list(dict.fromkeys([*notes, *imported.notes]))})
 
 
 def _read(
     workspace: Workspace, paths: list[Path], name: str | None, options: ReadOptions
 ) -> tuple[Contents, list[Contents]]:
-    """All paths as one `Contents`, and its pieces, whose notes grow as they are read."""
+    """All paths as one `Contents`, and each file's piece, whose notes grow as it is read."""
     if not paths:
         raise InputError("Give at least one file or folder to import.")
     notes: list[str] = []
-    folder, loose = _sorted_out(list(dict.fromkeys(paths)), options, notes)
+    folder, other_files = _split_paths(list(dict.fromkeys(paths)), options, notes)
     stated = read_definition(folder[folders.DEFINITION]) if folders.DEFINITION in folder else None
-    beside = None if stated else _definition_beside(loose)
-    name = name or next((each.name for each in (stated, beside) if each), None)
-    stored = _stored_definition(workspace, name or _own_name(loose, folder))
+    beside = None if stated else _definition_beside(other_files)
+    name = name or next((definition.name for definition in (stated, beside) if definition), None)
+    stored = _stored_definition(workspace, name or _default_name(other_files, folder))
     stated = stated or (None if stored else beside)
     if stated and options.lacks("family"):
         stated = stated.model_copy(update={"family_by_input": False})
     known = merged(stored, stated, declared=True) if stored and stated else stated or stored
     if known:
         _check_restated(known, options, notes)
-    from_tools = any(found.tool_file for found in loose)
+    from_tools = any(source.tool_file for source in other_files)
     tool_import = ToolImport(open_pool(workspace, stored.name) if stored and from_tools else None)
     pieces = []
-    for found in sorted(loose, key=lambda each: each.kind in ("labels", "verdicts")):
-        pieces.append(_piece(found, known, name, options, tool_import))
-        made = pieces[-1].definition
-        known = merged(known, made, declared=False) if known else made
+    for source in sorted(other_files, key=lambda source: source.kind in ("labels", "verdicts")):
+        pieces.append(_file_contents(source, known, name, options, tool_import))
+        inferred = pieces[-1].definition
+        known = merged(known, inferred, declared=False) if known else inferred
     if known is None:
         raise _needs_set(next(iter(folder.values())), name)
     pieces.insert(0, folders.read_parts(folder, known, options, notes))
@@ -93,9 +92,11 @@ def _read(
     verdicts = chain.from_iterable(piece.verdicts for piece in pieces)
     exported = folders.from_export(folder)
     earlier = _versions(workspace, stored.name) if stored and not exported else []
-    whole = replace(
+    contents = replace(
         pieces[0],
-        definition=merged(stated, _new_in(known, stored), declared=False) if stated else known,
+        definition=merged(stated, _without_stored_judges(known, stored), declared=False)
+        if stated
+        else known,
         items=with_strata(items, known.strata, exported=exported),
         labels=chain.from_iterable(piece.labels for piece in pieces),
         verdicts=in_known_direction(verdicts, earlier, options),
@@ -103,76 +104,76 @@ def _read(
         notes=[],
         declared=stated is not None,
     )
-    return whole, pieces
+    return contents, pieces
 
 
-def _sorted_out(
+def _split_paths(
     paths: list[Path], options: ReadOptions, notes: list[str]
 ) -> tuple[dict[str, Path], list[Recognised]]:
     """The files that make up one set folder, by their standard names, and the other files."""
     folder: dict[str, Path] = {}
-    loose = []
+    other_files = []
     for path in paths:
         if path.is_dir():
             files = folders.folder_files(path, notes)
         elif path.name in folders.RECORD_FILES and not (options.human or options.judge):
             files = {path.name: path}
-        elif (found := Recognised(path, options)).kind == "definition":
+        elif (source := Recognised(path, options)).kind == "definition":
             files = {folders.DEFINITION: path}
         else:
-            loose.append(found)
+            other_files.append(source)
             continue
-        for name in files.keys() & folder.keys():
+        if repeated := files.keys() & folder.keys():
+            name = min(repeated)
             raise InputError(
                 f"{folder[name]} and {files[name]} belong to two sets. Import one at a time."
             )
         folder |= files
     if folders.DEFINITION in folder and folders.from_export(folder):
         # An export's splits and batches are read from its files together.
-        for found in list(loose):
-            name = found.file.path.name.lower()
-            if name == _PART_FILES.get(found.kind) and name not in folder:
-                folder[name] = found.file.path
-                loose.remove(found)
-    return folder, loose
+        for source in list(other_files):
+            name = source.file.path.name.lower()
+            if name == _PART_FILES.get(source.kind) and name not in folder:
+                folder[name] = source.file.path
+                other_files.remove(source)
+    return folder, other_files
 
 
-def _piece(
-    found: Recognised,
+def _file_contents(
+    source: Recognised,
     known: SetDefinition | None,
     name: str | None,
     options: ReadOptions,
     tool_import: ToolImport,
 ) -> Contents:
-    if found.tool_file is not None:
-        return tool_import.contents(found.tool_file, options, known)
-    if found.kind == "table":
-        roles = find_roles(found.table, options)
-        if not (
-            roles.humans or roles.judges or roles.parts["output"] or (known and roles.parts["id"])
-        ):
+    if source.tool_file is not None:
+        return tool_import.contents(source.tool_file, options, known)
+    if source.kind == "table":
+        mapping = source.mapping
+        adds_to_items = known and mapping.parts["id"]
+        if not (mapping.humans or mapping.judges or mapping.parts["output"] or adds_to_items):
             raise InputError(
-                f"{found.file.name}: say which columns hold what, with --human, --judge, --input "
-                f"and --output. It has: {listed(found.table.columns, most=30)}."
+                f"{source.file.name}: say which columns hold what, with --human, --judge, --input "
+                f"and --output. It has: {listed(source.table.columns, most=30)}."
             )
-        return flat_contents(found.table, roles, options, known=known)
-    if found.kind == "items" and found.file.path.name.lower() != folders.ITEMS:
-        require_texts(found.table, find_roles(found.table, options), options, known, stored=True)
+        return flat_contents(mapping, known=known)
+    if source.kind == "items" and source.file.path.name.lower() != folders.ITEMS:
+        require_texts(source.mapping, known, stored=True)
     notes = []
-    if known is None and found.kind == "items":
+    if known is None and source.kind == "items":
         criterion = {options.criterion or "correct": infer_criterion([], options)}
-        known = made_up_definition(found.file.name, criterion, options, answered=False)
+        known = inferred_definition(source.file.name, criterion, options, answered=False)
         notes.append(
-            f"Found no labels or verdicts in {found.file.name}. If it has some, import it again "
+            f"Found no labels or verdicts in {source.file.name}. If it has some, import it again "
             "with --human and --judge. Import a set.toml to state your own rubric."
         )
     if known is None:
-        raise _needs_set(found.file.path, name)
-    return folders.read_parts({_PART_FILES[found.kind]: found.file.path}, known, options, notes)
+        raise _needs_set(source.file.path, name)
+    return folders.read_parts({_PART_FILES[source.kind]: source.file.path}, known, options, notes)
 
 
 def _check_restated(known: SetDefinition, options: ReadOptions, notes: list[str]) -> None:
-    """Options describe a new set. They must not seem to change one that has a definition."""
+    """These options define a new set. Refuse them, or say so, if an existing set ignores them."""
     limits = {name: getattr(known.limits, name) for name in options.limits}
     if limits != options.limits or options.holdout not in (None, known.holdout):
         raise InputError(
@@ -191,19 +192,23 @@ def _check_restated(known: SetDefinition, options: ReadOptions, notes: list[str]
         )
 
 
-def _definition_beside(loose: list[Recognised]) -> SetDefinition | None:
+def _definition_beside(other_files: list[Recognised]) -> SetDefinition | None:
     """A file taken from a set folder belongs to that set."""
-    for found in loose:
-        path = found.file.path.with_name(folders.DEFINITION)
-        if found.kind in _PART_FILES and path.is_file():
+    for source in other_files:
+        path = source.file.path.with_name(folders.DEFINITION)
+        if source.kind in _PART_FILES and path.is_file():
             return read_definition(path)
     return None
 
 
-def _own_name(loose: list[Recognised], folder: dict[str, Path]) -> str:
-    named = [each.file.path for each in loose if each.kind not in ("labels", "verdicts")]
+def _default_name(other_files: list[Recognised], folder: dict[str, Path]) -> str:
+    named = [
+        source.file.path for source in other_files if source.kind not in ("labels", "verdicts")
+    ]
     if not named:
-        raise _needs_set(loose[0].file.path if loose else next(iter(folder.values())), None)
+        raise _needs_set(
+            other_files[0].file.path if other_files else next(iter(folder.values())), None
+        )
     return set_name(named[0].name)
 
 
@@ -221,9 +226,13 @@ def _versions(workspace: Workspace, name: str) -> list[JudgeVersion]:
     return by_age([row.version for row in rows], stored.definition)
 
 
-def _new_in(known: SetDefinition, stored: SetDefinition | None) -> SetDefinition:
-    """`known` without the stored judges, which an import must not restate."""
-    judges = {k: v for k, v in known.judges.items() if not stored or k not in stored.judges}
+def _without_stored_judges(known: SetDefinition, stored: SetDefinition | None) -> SetDefinition:
+    """An import must not redefine the judges that the set already has."""
+    judges = {
+        name: judge
+        for name, judge in known.judges.items()
+        if not stored or name not in stored.judges
+    }
     return known.model_copy(update={"judges": judges})
 
 

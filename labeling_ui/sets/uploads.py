@@ -41,6 +41,7 @@ REMARKS = {
     "score": "A judge's scores",
     "note": "A rater's notes",
     "left_out": "Left out",
+    "criterion": "A stratum for each criterion",
 }
 """Roles that follow from a column's name. Such a column cannot be kept as a field."""
 _REPEATING = ("human", "judge", "by", "keep")
@@ -74,13 +75,13 @@ class UploadForm(BaseModel):
         meanings = (line.rpartition("=") for line in self.map.splitlines() if line.strip())
         lists = ("values", "passing", "lower_is_better", "higher_is_better")
         options = self.model_dump(exclude={"set", "labels_stand", "role", "lacks"})
-        options |= {name: _listed(options[name]) for name in lists}
+        options |= {name: _split_at_commas(options[name]) for name in lists}
         options["map"] = {text.strip(): value.strip() for text, _, value in meanings}
         return read_options(**options | self._columns())
 
     def _columns(self) -> dict[str, Any]:
         chosen: dict[str, list[str]] = {}
-        for role, _, column in (each.partition(":") for each in self.role):
+        for role, _, column in (choice.partition(":") for choice in self.role):
             if role in ROLES:
                 chosen.setdefault("keep" if role == "field" else role, []).append(column)
         for role in self.lacks:
@@ -96,7 +97,7 @@ class UploadForm(BaseModel):
                     f"Only one column can be {quoted(ROLES[role])}, "
                     f"not {joined(map(quoted, columns))}."
                 )
-        return {role: each if role in _REPEATING else each[0] for role, each in chosen.items()}
+        return {role: names if role in _REPEATING else names[0] for role, names in chosen.items()}
 
 
 @blueprint.get("/new-set")
@@ -115,8 +116,8 @@ def files(name: str) -> str:
 @blueprint.post("/uploads/preview")
 @allow("developer")
 def show_preview() -> str:
-    given = forms.form(UploadForm)
-    options = read_options(encoding=given.encoding, sheet=given.sheet)
+    form = forms.form(UploadForm)
+    options = read_options(encoding=form.encoding, sheet=form.sheet)
     with forms.uploads() as paths:
         shown = preview(paths[0], options) if paths[0].is_file() else None
     return render_template(
@@ -126,7 +127,7 @@ def show_preview() -> str:
         remarks=REMARKS,
         scales={"": "As the answers suggest"}
         | {name: scale.title for name, scale in SCALES.items()},
-        known=_known(given.set),
+        known=_stored_definition(form.set),
         holdout=SetDefinition.model_fields["holdout"].default,
     )
 
@@ -134,21 +135,21 @@ def show_preview() -> str:
 @blueprint.post("/new-set")
 @allow("developer")
 def create() -> Response:
-    given = forms.form(UploadForm)
-    if _known(given.set):
+    form = forms.form(UploadForm)
+    if _stored_definition(form.set):
         raise InputError(
-            f"There is already a set {quoted(given.set)}. Choose another name, or add the file "
+            f"There is already a set {quoted(form.set)}. Choose another name, or add the file "
             "on that set's page."
         )
-    return _imported(import_uploads(given.set, given.options(), None))
+    return _imported(import_uploads(form.set, form.options(), None))
 
 
 @blueprint.post("/sets/<name>/files")
 @allow("developer")
 def add(name: str) -> Response:
-    given = forms.form(UploadForm)
+    form = forms.form(UploadForm)
     stored_set(workspace(), name)
-    return _imported(import_uploads(name, given.options(), given.labels_stand))
+    return _imported(import_uploads(name, form.options(), form.labels_stand))
 
 
 def _imported(result: Imported) -> Response:
@@ -159,12 +160,12 @@ def _imported(result: Imported) -> Response:
     return jsonify(url=url_for("report.show", name=result.set))
 
 
-def _known(name: str | None) -> SetDefinition | None:
+def _stored_definition(name: str | None) -> SetDefinition | None:
     try:
         return stored_set(workspace(), name or "").definition
     except NotFoundError:
         return None
 
 
-def _listed(text: str) -> list[str]:
-    return [each.strip() for each in text.split(",") if each.strip()]
+def _split_at_commas(text: str) -> list[str]:
+    return [part.strip() for part in text.split(",") if part.strip()]

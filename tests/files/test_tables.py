@@ -139,7 +139,7 @@ def test_a_very_long_cell_is_kept_whole(tmp_path):
     [
         ("id,type,human,judge,note\n1,a,pass,pass,\n2,pass,fail,\n", "row 3: the header has 5"),
         ("id,score,human,judge,note\n1,1,pass,pass,\n2,0,1,pass,fail,\n", "row 3: the header has"),
-        ("id,output,human,judge\n1,a, b,pass,pass\n", "row 2: 'pass' stands beyond the last"),
+        ("id,output,human,judge\n1,a, b,pass,pass\n", "row 2: 'pass' is beyond the last"),
         (
             'id,output,human,judge\n1,"open,pass,pass\n2,b,pass,fail\n',
             "row 2: a quote is not closed",
@@ -160,6 +160,11 @@ def test_a_doubtful_file_is_refused_with_its_cause(tmp_path, text, message):
     with pytest.raises(InputError, match=message) as caught:
         read(saved(tmp_path / "grades.csv", text), human="human", judge="judge")
     assert "grades.csv" in str(caught.value)
+
+
+def test_an_empty_jsonl_file_is_refused_as_empty(tmp_path):
+    with pytest.raises(InputError, match="there are no rows"):
+        read(saved(tmp_path / "g.jsonl", ""))
 
 
 def test_a_value_that_reads_like_a_column_name_is_not_the_header(tmp_path):

@@ -4,6 +4,7 @@ import io
 
 import pytest
 
+from judgeops.files.mapping.preview import preview
 from judgeops.sets.opening import open_pool
 from tests.support.files import read, saved
 from tests.support.web import assert_accessible, client, serving, signed_in_page
@@ -61,6 +62,12 @@ def test_the_page_takes_raters_directions_and_unrelated_rows(workspace):
     assert pool.labels["correct"].raters == ("x", "y")
     assert pool.verdicts(pool.version("toxic", "correct")).values.tolist() == [0, 1, 1]
     assert len(set(pool.family)) == 3
+
+
+def test_the_preview_shows_the_stratum_that_an_import_makes_of_a_criterion_column(tmp_path):
+    path = saved(tmp_path / "t.csv", "criterion,human,judge\ntone,1,1\nfacts,0,1\n")
+    assert read(path).definition.strata == ("criterion",)
+    assert [column.role for column in preview(path).columns] == ["criterion", "human", "judge"]
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from judgeops.files.table.datafile import parse_json
-from judgeops.model.definition import FIXED_VALUES, SetDefinition
+from judgeops.model.definition import SetDefinition
 from judgeops.validation import read_toml, validated
 
 EXPORT_MARK = "# Exported by judgeops. Exporting this set here again replaces its files.\n"
@@ -29,20 +29,21 @@ def definition_toml(definition: SetDefinition) -> str:
     """Defaults are left out, except those that a reader of the file would look for."""
     import tomli_w
 
-    stated = definition.model_dump(mode="json", exclude_defaults=True)
+    tables = definition.model_dump(mode="json", exclude_defaults=True)
     for name, criterion in definition.criteria.items():
-        own = {"question": criterion.question, "scale": criterion.scale} | stated["criteria"][name]
-        if criterion.scale in FIXED_VALUES:
-            del own["values"]
-        if criterion.scale == "binary" and criterion.passing == ("pass",):
-            del own["passing"]
-        stated["criteria"][name] = own
+        first = {"question": criterion.question, "scale": criterion.scale}
+        table = tables["criteria"][name] = first | tables["criteria"][name]
+        scale = criterion.answer_scale
+        if scale.fixed_values:
+            del table["values"]
+        if scale.passing == scale.default_passing:
+            table.pop("passing", None)
     for name, judge in definition.judges.items():
-        own = stated["judges"][name] = {"role": judge.role} | stated["judges"][name]
+        table = tables["judges"][name] = {"role": judge.role} | tables["judges"][name]
         if _has_null(judge.parameters):  # TOML has no null
-            own["parameters"] = json.dumps(judge.parameters)
+            table["parameters"] = json.dumps(judge.parameters)
     top = {"name": definition.name, "strata": definition.strata, "holdout": definition.holdout}
-    return EXPORT_MARK + tomli_w.dumps(top | stated)
+    return EXPORT_MARK + tomli_w.dumps(top | tables)
 
 
 def _has_null(value: Any) -> bool:

@@ -8,7 +8,7 @@ import numpy as np
 
 from judgeops.errors import InputError, quoted
 from judgeops.files.table.datafile import DataFile
-from judgeops.files.table.reading import Table
+from judgeops.files.table.rows import Table
 from judgeops.model.pool import Round
 from judgeops.model.records import Draw, Origin, RoundInfo
 from judgeops.validation import validated

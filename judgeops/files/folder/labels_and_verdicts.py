@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 import orjson
 
 from judgeops.errors import NotFoundError, listed, quoted
+from judgeops.files.mapping.answer_columns import column_parser, has_direction, require_named
 from judgeops.files.mapping.answers import (
     CANNOT_TELL,
     AnswerParser,
@@ -16,11 +17,10 @@ from judgeops.files.mapping.answers import (
     is_flag,
     spelling,
 )
-from judgeops.files.mapping.thresholds import column_parser, has_direction, require_named
 from judgeops.files.options import DEFAULTS, ReadOptions
 from judgeops.files.table.cells import text_of
 from judgeops.files.table.datafile import check_depth, parse_json
-from judgeops.files.table.reading import Row, Table
+from judgeops.files.table.rows import Row, Table
 from judgeops.model.definition import Criterion, SetDefinition
 from judgeops.model.records import LABEL_KINDS, Label, Order, Origin, Verdict
 

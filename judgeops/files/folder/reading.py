@@ -19,7 +19,8 @@ from judgeops.files.folder.labels_and_verdicts import (
 from judgeops.files.items import TEXTS, read_items, with_strata
 from judgeops.files.options import DEFAULTS, ReadOptions
 from judgeops.files.table.datafile import DataFile, check_depth
-from judgeops.files.table.reading import Table, read_table
+from judgeops.files.table.reading import read_table
+from judgeops.files.table.rows import Table
 from judgeops.model.definition import SetDefinition
 from judgeops.model.records import Arrival, Contents, Draw, Item, Label, Origin, Verdict
 from judgeops.model.versions import JudgeVersion

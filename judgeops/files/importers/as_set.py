@@ -10,10 +10,10 @@ from judgeops import size_limits
 from judgeops.errors import InputError, listed, quoted
 from judgeops.files.importers.questions import GraderQuestion, criterion_names, version_tag
 from judgeops.files.importers.tool_file import Stars, ToolAnswer, ToolFile
+from judgeops.files.mapping.answer_columns import column_parser, require_named
 from judgeops.files.mapping.answers import AnswerParser
-from judgeops.files.mapping.flat_table import made_up_definition
+from judgeops.files.mapping.flat_table import inferred_definition
 from judgeops.files.mapping.scale_detection import infer_criterion
-from judgeops.files.mapping.thresholds import column_parser, require_named
 from judgeops.files.options import ReadOptions
 from judgeops.files.table.cells import column_key, number_of, text_of
 from judgeops.model.definition import Criterion, SetDefinition
@@ -92,7 +92,7 @@ def tool_contents(
     items = [graded.item for graded in file.outputs]
     _require_pairs(items, [*labels, *verdicts], criteria)
     criteria = criteria or (known.criteria if known else {"correct": infer_criterion([], options)})
-    definition = made_up_definition(file.name, criteria, options, answered=bool(names))
+    definition = inferred_definition(file.name, criteria, options, answered=bool(names))
     notes = _summary(file.name, labels, verdicts) + notes
     return Contents(definition, items, labels, verdicts, notes=notes, declared=False)
 

@@ -1,84 +1,100 @@
-"""A flat table's columns of labels and verdicts, read against each other."""
+"""Choose the parser for a column of labels or verdicts: its threshold, its direction and its codes
+for no answer. Where a column is ambiguous, the error names the option that decides."""
 
 import math
+import re
+import shlex
 from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from itertools import islice, product
 
 from judgeops.errors import InputError, listed, quoted
-from judgeops.files.mapping.answers import AnswerParser, holds_scores
-from judgeops.files.mapping.columns import Roles
-from judgeops.files.mapping.thresholds import (
-    Answers,
-    are_means,
-    check_directions,
-    column_parser,
-    direction_advice,
-    has_direction,
-    require_named,
-    unmapped,
+from judgeops.files.mapping.answers import (
+    NO_ANSWER_CODES,
+    AnswerParser,
+    holds_scores,
+    is_flag,
+    is_reversed,
+    is_unresolved,
+    spelling,
 )
+from judgeops.files.mapping.columns import ColumnMapping
 from judgeops.files.options import ReadOptions
-from judgeops.files.table.cells import column_key, number_of
-from judgeops.files.table.reading import Table
+from judgeops.files.table.cells import column_key, number_of, words_of
 from judgeops.model.definition import Criterion
+from judgeops.model.identity import fold
+from judgeops.model.records import Origin, Verdict
+from judgeops.model.versions import JudgeVersion
 
-Tally = Counter[tuple[str | None, str | None]]
-"""How often each label meets each verdict."""
+Answers = Mapping[str, Origin]
+"""A column's distinct answers, each with the first row that has it."""
 
+_DEFECT = re.compile(
+    r"\b(hallucinat|toxic|harmful|unsafe|violat|offensive|jailbr|incorrect|wrong|mistake|flagged"
+    r"|(harm|bias|biased|risk|risky|error|errors|fail|failed|failure|loss|distance)\b)"
+)
+_NEGATION = re.compile(r"\b(no|not|non|without|free|ok|pass|passed)\b")
 _SAMPLED_ROWS = 1000
+_OPPOSED_PHI, _OPPOSED_Z = -0.2, -2.5
+"""A judge at chance falls below this z-score in under 1% of tables. The bound on phi keeps a weak
+negative association in a large table from being refused."""
 
 
-def scale_answers(answers: dict[str, Answers], roles: Roles, options: ReadOptions) -> list[Answers]:
-    """The answers that the scale is inferred from. Where people give whole ratings, a judge's
-    decimals are means of such ratings, and no grades of their own."""
-    people = [unmapped(answers[column], options) for column in roles.humans.values()]
-    grades = [number_of(answer) for column in people for answer in column]
-    if not any(map(holds_scores, people)) or not all(g is not None and g % 1 == 0 for g in grades):
-        return list(answers.values())
-    columns = dict(answers)
-    for column in roles.judges.values():
-        plain = unmapped(answers[column], options)
-        if are_means(plain):
-            columns[column] = {
-                step: origin
-                for answer, origin in answers[column].items()
-                for step in (_steps_around(answer) if answer in plain else [answer])
-            }
-        elif options.scale == "ordinal" and not options.values and _are_fractions(plain):
-            raise next(iter(plain.values())).error(
-                f"{quoted(column)} has scores up to 1, and people gave whole ratings. Leave out "
-                "--scale, and give each column the score that passes, as --threshold COLUMN=NUMBER."
+def column_parser(
+    criterion: Criterion,
+    options: ReadOptions,
+    names: Sequence[str],
+    answers: Answers,
+    *,
+    judged: bool = False,
+    scored: bool = False,
+) -> AnswerParser:
+    """The parser of one rater's or judge's answers, which the options may call by any of `names`.
+
+    `judged` says that they are a judge's. With `scored`, the threshold applies whatever they are.
+    """
+    lower = any(_is_among(name, options.lower_is_better) for name in names)
+    raw = unmapped(answers, options)
+    if not criterion.answer_scale.pass_fail:
+        if lower:
+            raise InputError(
+                f"--lower-is-better says which answers pass, and the scale is {criterion.scale}. "
+                "Give the highest score that passes with --threshold, or leave the option out "
+                "and list the grades that pass with --passing."
             )
-    return list(columns.values())
-
-
-def _steps_around(answer: str) -> list[str]:
-    number = number_of(answer, decimal_comma=True)
-    return [answer] if number is None else [str(math.floor(number)), str(math.ceil(number))]
-
-
-def _are_fractions(answers: Answers) -> bool:
-    return any(0 < (number_of(answer) or 0) < 1 for answer in answers)
+        return AnswerParser(criterion, options.map, rounds=judged and are_means(raw))
+    thresholds = (options.threshold_for(name) for name in names)
+    threshold = next((value for value in thresholds if value is not None), None)
+    if threshold is not None:
+        check_no_answer_codes([answers], options)
+    if not any(has_direction(name, options) for name in names):
+        _check_directions(dict.fromkeys(names, answers), options)
+    with_threshold = AnswerParser(criterion, options.map, threshold, lower_is_better=lower)
+    if scored or holds_scores(raw):
+        return with_threshold
+    parser = AnswerParser(criterion, options.map, lower_is_better=lower)
+    if threshold is not None and _numbers(raw) and 0 < threshold < 1:
+        # One day's scores may all be 0 or 1. They come from the same judge version as the rest.
+        parser.reading = with_threshold.reading
+    return parser
 
 
 def table_parsers(
-    table: Table,
-    roles: Roles,
-    answers: dict[str, Answers],
-    criterion: Criterion,
-    options: ReadOptions,
+    mapping: ColumnMapping, answers: dict[str, Answers], criterion: Criterion
 ) -> dict[str, AnswerParser]:
-    if options.threshold is not None and criterion.scale != "binary":
+    """The parser of each of a flat table's columns of answers."""
+    options, pass_fail = mapping.options, criterion.answer_scale.pass_fail
+    if options.threshold is not None and not pass_fail:
         raise InputError(
             f"--threshold makes answers pass or fail, and the scale is {criterion.scale}. "
             "Leave out one of them."
         )
     require_named(options, answers)
-    if criterion.scale == "binary":
-        check_directions(answers, options)
+    if pass_fail:
+        _check_directions(answers, options)
     parsers = {
         column: column_parser(
-            criterion, options, [column], answers[column], judged=column in roles.judges.values()
+            criterion, options, [column], answers[column], judged=column in mapping.judges.values()
         )
         for column in answers
     }
@@ -88,52 +104,169 @@ def table_parsers(
         if parser.threshold is not None
     }
     if isinstance(options.threshold, float) and len(scored) > 1:
-        _check_shared_threshold(table, scored, options.threshold)
+        _check_shared_threshold(mapping.table.name, scored, options.threshold)
     if scored or options.lower_is_better:
-        _check_reversed(table, roles, parsers, options)
+        _check_reversed(mapping, parsers)
     return parsers
 
 
-def _check_reversed(
-    table: Table, roles: Roles, parsers: dict[str, AnswerParser], options: ReadOptions
-) -> None:
-    """A judge that clearly passes what people fail is likelier to be misread than that bad."""
-    pairs = list(product(roles.humans.values(), roles.judges.values()))
-    tallies: dict[tuple[str, str], Tally] = {pair: Counter() for pair in pairs}
-    for row in islice(table, _SAMPLED_ROWS):
-        answers = {c: parser.verdict(row.value(c), row.origin) for c, parser in parsers.items()}
-        for human, judge in pairs:
-            tallies[human, judge][answers[human], answers[judge]] += 1
-    confirmed = set(map(column_key, options.higher_is_better))
-    for (human, judge), tally in tallies.items():
-        doubtful = [column for column in (judge, human) if not has_direction(column, options)]
-        if doubtful and _is_opposed(tally) and not confirmed & {*map(column_key, (human, judge))}:
-            other = (
-                f" If it is {quoted(human)} that is reversed, name that." if doubtful[1:] else ""
-            )
+def _check_reversed(mapping: ColumnMapping, parsers: dict[str, AnswerParser]) -> None:
+    """If a judge mostly passes what people fail, one of the two columns is probably reversed."""
+    options = mapping.options
+    rows = [
+        {
+            column: parser.verdict(row.value(column), row.origin)
+            for column, parser in parsers.items()
+        }
+        for row in islice(mapping.table, _SAMPLED_ROWS)
+    ]
+    for human, judge in product(mapping.humans.values(), mapping.judges.values()):
+        if any(_is_among(column, options.higher_is_better) for column in (human, judge)):
+            continue
+        ambiguous = [column for column in (judge, human) if not has_direction(column, options)]
+        if ambiguous and _is_opposed(Counter((row[human], row[judge]) for row in rows)):
+            advice = _direction_advice(ambiguous[:1])
+            if len(ambiguous) == 2:
+                advice += f" If it is {quoted(human)} that is reversed, name that."
             raise InputError(
-                f"{table.name}: {quoted(judge)} mostly passes what {quoted(human)} fails, so in "
-                f"{quoted(doubtful[0])} a high score or a 1 may mean that the output is bad. "
-                f"{direction_advice(doubtful[:1])}{other}"
+                f"{mapping.table.name}: {quoted(judge)} mostly passes what {quoted(human)} fails, "
+                f"so in {quoted(ambiguous[0])} a high score or a 1 may mean that the output is "
+                f"bad. {advice}"
             )
 
 
-def _is_opposed(tally: Tally) -> bool:
-    """Whether the phi coefficient of the 2 x 2 table is below -0.2, and significantly below 0.
-    Without association, phi times the square root of n is about standard normal."""
-    a, b, c, d = (tally[x, y] for x in ("pass", "fail") for y in ("pass", "fail"))
+def _is_opposed(counts: Counter[tuple[str | None, str | None]]) -> bool:
+    """Whether the phi coefficient of labels and verdicts is clearly negative. Without association,
+    phi times the square root of n is about standard normal."""
+    a, b, c, d = (counts[x, y] for x in ("pass", "fail") for y in ("pass", "fail"))
     spread = math.sqrt((a + b) * (c + d) * (a + c) * (b + d))
     phi = (a * d - b * c) / spread if spread else 0
-    return phi < -0.2 and phi * math.sqrt(a + b + c + d) < -2.5
+    return phi < _OPPOSED_PHI and phi * math.sqrt(a + b + c + d) < _OPPOSED_Z
 
 
-def _check_shared_threshold(table: Table, scored: dict[str, Answers], threshold: float) -> None:
+def _check_shared_threshold(file: str, scored: dict[str, Answers], threshold: float) -> None:
     """Columns on different ranges, such as 1 to 5 and 0 to 1, cannot share a threshold."""
     for column, answers in scored.items():
-        scores = [s for a in answers if (s := number_of(a, decimal_comma=True)) is not None]
+        scores = _numbers(answers)
         if not min(scores) < threshold <= max(scores):
             raise InputError(
-                f"{table.name}: {quoted(column)} runs from {min(scores):g} to {max(scores):g}, so "
+                f"{file}: {quoted(column)} runs from {min(scores):g} to {max(scores):g}, so "
                 f"the threshold {threshold:g} does not divide it. Give each of {listed(scored)} "
                 "its own, as --threshold COLUMN=NUMBER."
             )
+
+
+def require_named(options: ReadOptions, names: Collection[str]) -> None:
+    """Refuse a direction for an unknown name, since a typo would leave its column reversed."""
+    for name in (*options.lower_is_better, *options.higher_is_better):
+        if not _is_among(name, names):
+            raise InputError(
+                f"No labels or verdicts are called {quoted(name)}, so they cannot be given a "
+                f"direction. There are: {listed(names)}."
+            )
+
+
+def has_direction(name: str, options: ReadOptions) -> bool:
+    return _is_among(name, (*options.lower_is_better, *options.higher_is_better))
+
+
+def _check_directions(columns: Mapping[str, Answers], options: ReadOptions) -> None:
+    """In a column named for a defect, such as `toxicity`, a high score or a yes may be a fail."""
+    ambiguous = []
+    for name, answers in columns.items():
+        words = words_of(name)
+        if _DEFECT.search(words) and not _NEGATION.search(words):
+            raw = unmapped(answers, options)
+            if not has_direction(name, options) and (_numbers(raw) or any(map(is_flag, raw))):
+                ambiguous.append(name)
+    if ambiguous:
+        file = next(iter(columns[ambiguous[0]].values())).file
+        raise InputError(
+            f"{file}: in {listed(ambiguous)}, a high score, a 1 or a yes may mean that the output "
+            f"is bad. {_direction_advice(ambiguous)}"
+        )
+
+
+def in_known_direction(
+    verdicts: Iterable[Verdict], versions: Sequence[JudgeVersion], options: ReadOptions
+) -> Iterator[Verdict]:
+    """Refuse verdicts without a direction if the judge's last import had --lower-is-better.
+
+    `versions` are the set's, oldest first. A verdict that names one of them is an exported one.
+    """
+    readings = {(fold(v.judge), fold(v.criterion)): v.reading for v in versions}
+    reversed_before = {key for key, reading in readings.items() if is_reversed(reading)}
+    version_ids = {version.id for version in versions}
+    for verdict in verdicts:
+        if (
+            reversed_before
+            and (fold(verdict.judge), fold(verdict.criterion)) in reversed_before
+            and verdict.version not in version_ids
+            and not is_reversed(verdict.reading)
+            and not any(has_direction(name, options) for name in (verdict.judge, verdict.criterion))
+        ):
+            raise verdict.origin.error(
+                f"in earlier verdicts of {quoted(verdict.judge)}, a high score or a 1 meant that "
+                f"the output is bad, and may here too. {_direction_advice([verdict.judge])}"
+            )
+        yield verdict
+
+
+def _direction_advice(names: Sequence[str]) -> str:
+    lower, higher = (
+        " ".join(f"--{word}-is-better {shlex.quote(name)}" for name in names)
+        for word in ("lower", "higher")
+    )
+    return f"If it does, pass {lower}. If it means good, pass {higher}."
+
+
+def check_no_answer_codes(columns: Collection[Answers], options: ReadOptions) -> None:
+    """Refuse an outlying -1 or 999, which graders write when they fail, until --map explains it."""
+    numbers = [_numbers(unmapped(answers, options)) for answers in columns]
+    scores = sorted({number for column in numbers for number in column})
+    if len(scores) < 2:
+        return
+    shared_scale = len(numbers) > 1 and scores[-1] == 1 and all(-1 in column for column in numbers)
+    if scores[0] in NO_ANSWER_CODES and scores[0] < 0 <= scores[1] and not shared_scale:
+        code, others, meant = scores[0], scores[1:], "fail"
+    elif scores[-1] in NO_ANSWER_CODES and scores[-1] > 9 * abs(scores[-2]):
+        code, others, meant = scores[-1], scores[:-1], "pass"
+    else:
+        return
+    if options.threshold is None:
+        alternative = "list the whole scale with --values"
+    else:
+        alternative = f"say what it means, such as --map={code:g}={meant}"
+    origin = next(column[code] for column in numbers if code in column)
+    raise origin.error(
+        f"'{code:g}' may be a code for no answer, since the other answers run from {others[0]:g} "
+        f"to {others[-1]:g}. If it is, pass --map={code:g}=unresolved. If not, {alternative}."
+    )
+
+
+def are_means(answers: Answers) -> bool:
+    """Whether these could be means of whole ratings. Scores up to 1 are probabilities instead."""
+    numbers = _numbers(answers)
+    return any(not number.is_integer() for number in numbers) and max(numbers) > 1
+
+
+def unmapped(answers: Answers, options: ReadOptions) -> Answers:
+    """The answers, without those that --map explains and those that mean "no answer"."""
+    mapped = set(map(spelling, options.map))
+    return {
+        answer: origin
+        for answer, origin in answers.items()
+        if spelling(answer) not in mapped and not is_unresolved(answer)
+    }
+
+
+def _numbers(answers: Answers) -> dict[float, Origin]:
+    return {
+        number: origin
+        for answer, origin in answers.items()
+        if (number := number_of(answer, decimal_comma=True)) is not None
+    }
+
+
+def _is_among(name: str, names: Iterable[str]) -> bool:
+    return column_key(name) in map(column_key, names)

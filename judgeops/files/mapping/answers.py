@@ -1,4 +1,4 @@
-"""Read a label or a verdict as a value of its scale. What is not certain is never guessed."""
+"""Read a label or a verdict as a value of its scale. An ambiguous answer is an error."""
 
 import math
 import shlex
@@ -11,29 +11,15 @@ from judgeops.files.table.cells import MISSING_MARKS, number_of, text_of
 from judgeops.model.definition import Criterion
 from judgeops.model.identity import fold
 from judgeops.model.records import Origin
+from judgeops.model.scales import FLAGS, Binary, Pairwise
 
 CANNOT_TELL = ("cannot tell", "can't tell", "cant tell", "can’t tell", "unresolved")
 NO_ANSWER_CODES = (-1, -9, -99, -999, 99, 999, 9999)
 """What graders write in place of a score when they fail."""
 
 _NO_VERDICT = MISSING_MARKS | {*CANNOT_TELL, "error", "timeout"}
-_FLAGS = {
-    **dict.fromkeys(("yes", "y", "true", "1"), "pass"),
-    **dict.fromkeys(("no", "n", "false", "0"), "fail"),
-    # What Excel writes for TRUE and FALSE in German, French, Spanish, Italian and Dutch.
-    **dict.fromkeys(("wahr", "vrai", "verdadero", "vero", "waar"), "pass"),
-    **dict.fromkeys(("falsch", "faux", "falso", "onwaar"), "fail"),
-}
-_REVERSED_FLAGS = {word: "fail" if value == "pass" else "pass" for word, value in _FLAGS.items()}
-_BINARY = {
-    **dict.fromkeys(("pass", "passed", "correct"), "pass"),
-    **dict.fromkeys(("fail", "failed", "incorrect"), "fail"),
-    **_FLAGS,
-}
-_PAIRWISE = {
-    **{f"{word}{side}": side for side in "ab" for word in ("", "model ", "output ", "response ")},
-    "tie": "tie",
-}
+_REVERSED_FLAGS = {word: "fail" if value == "pass" else "pass" for word, value in FLAGS.items()}
+_CACHED_ANSWERS = 10_000
 
 
 def spelling(cell: object) -> str:
@@ -49,16 +35,16 @@ def _spelling(text: str) -> str:
 
 
 def binary_answer(cell: object) -> str | None:
-    return _BINARY.get(spelling(cell))
+    return Binary.spellings.get(spelling(cell))
 
 
 def is_flag(cell: object) -> bool:
     """Whether a cell says yes or no, without saying which of them is good."""
-    return spelling(cell) in _FLAGS
+    return spelling(cell) in FLAGS
 
 
 def pairwise_answer(cell: object) -> str | None:
-    return _PAIRWISE.get(spelling(cell))
+    return Pairwise.spellings.get(spelling(cell))
 
 
 def is_unresolved(cell: object) -> bool:
@@ -92,38 +78,32 @@ class AnswerParser:
         lower_is_better: bool = False,
         rounds: bool = False,
     ) -> None:
-        self._criterion, self._lower_is_better = criterion, lower_is_better
-        self.rounds = rounds and criterion.scale == "ordinal"
-        self.threshold = threshold if criterion.scale == "binary" else None
-        usual = {"binary": _BINARY, "pairwise": _PAIRWISE}.get(criterion.scale, {})
+        self._scale, self._lower_is_better = criterion.answer_scale, lower_is_better
+        self.rounds = rounds and self._scale.ordered
+        self.threshold = threshold if self._scale.pass_fail else None
         self._values: dict[str, str | None] = {
             **dict.fromkeys(CANNOT_TELL),
-            **usual,
+            **self._scale.spellings,
             **(_REVERSED_FLAGS if lower_is_better else {}),
             **{spelling(value): value for value in criterion.values},
         }
         self._mapping = {spelling(written): meant for written, meant in (mapping or {}).items()}
-        self._read: dict[str, str | None] = {}
+        self._labels: dict[str, str | None] = {}
+        self._verdicts: dict[str, str | None] = {}
         self.reading = ", ".join(self._rules())
 
     def is_missing(self, cell: object) -> bool:
-        """Whether a human's cell says "not labelled"."""
+        """Whether a rater's cell says "not labelled"."""
         key = spelling(self._mapping.get(spelling(cell), cell))
         return key in MISSING_MARKS and key not in self._values
 
     def label(self, cell: object, origin: Origin) -> str | None:
         """None is "cannot tell", or a cell for which `is_missing` is true."""
-        return self._parse(text_of(cell), origin, MISSING_MARKS)
+        return self._cached(self._labels, text_of(cell), origin, MISSING_MARKS)
 
     def verdict(self, cell: object, origin: Origin) -> str | None:
         """None is unresolved."""
-        text = text_of(cell)
-        if text in self._read:
-            return self._read[text]
-        value = self._parse(text, origin, _NO_VERDICT)
-        if len(self._read) < 10_000:
-            self._read[text] = value
-        return value
+        return self._cached(self._verdicts, text_of(cell), origin, _NO_VERDICT)
 
     def score(self, cell: object) -> float | None:
         """The number that a threshold or rounding turns into a verdict."""
@@ -132,17 +112,28 @@ class AnswerParser:
         return number_of(cell, decimal_comma=True)
 
     def _rules(self) -> Iterator[str]:
-        """Leaves out mappings that change nothing: a usual meaning, or no answer to no answer."""
+        """The rules that become part of a judge's version. A mapping that changes nothing is left
+        out, so that it makes no new version."""
         if self.threshold is not None:
             yield f"pass if {'<=' if self._lower_is_better else '>='} {text_of(self.threshold)}"
         elif self._lower_is_better:
             yield "1 and yes fail"
         for written, meant in sorted(self._mapping.items()):
-            value = meant if meant in self._criterion.values else self._values.get(spelling(meant))
+            value = meant if meant in self._scale.values else self._values.get(spelling(meant))
             is_score = self.threshold is not None and number_of(written) is not None
             is_code = value is None and number_of(written) in NO_ANSWER_CODES
             if value != self._values.get(written) or (is_score and not is_code):
                 yield f"{written}={value or 'unresolved'}"
+
+    def _cached(
+        self, cache: dict[str, str | None], text: str, origin: Origin, unanswered: frozenset[str]
+    ) -> str | None:
+        if text in cache:
+            return cache[text]
+        value = self._parse(text, origin, unanswered)
+        if len(cache) < _CACHED_ANSWERS:
+            cache[text] = value
+        return value
 
     def _parse(self, text: str, origin: Origin, unanswered: frozenset[str]) -> str | None:
         key = spelling(text)
@@ -155,7 +146,7 @@ class AnswerParser:
                 return "pass" if score <= self.threshold else "fail"
             else:
                 return "pass" if score >= self.threshold else "fail"
-        if text in self._criterion.values:
+        if text in self._scale.values:
             return text
         meant = spelling(text)
         if meant in self._values:
@@ -165,7 +156,7 @@ class AnswerParser:
         if key in self._mapping:
             raise InputError(
                 f"--map turns {quoted(key)} into {quoted(text)}, which is not one of "
-                f"{listed([*self._criterion.values, 'unresolved'])}."
+                f"{listed([*self._scale.values, 'unresolved'])}."
             )
         raise origin.error(self._unknown(text))
 
@@ -183,9 +174,9 @@ class AnswerParser:
         return str(round(score))
 
     def _unknown(self, text: str) -> str:
-        values = self._criterion.values
+        values = self._scale.values
         example = shlex.quote(f"{quoted(text)[1:-1]}=VALUE")
-        if self._criterion.scale == "binary" and number_of(text, decimal_comma=True) is not None:
+        if self._scale.pass_fail and number_of(text, decimal_comma=True) is not None:
             return (
                 f"{quoted(text)} is a score, not pass or fail. Give the lowest score that passes, "
                 f"such as --threshold 0.5, or map this value with --map {example}."

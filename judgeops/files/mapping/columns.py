@@ -1,14 +1,21 @@
-"""Which column of a flat table holds what."""
+"""Decide what each column of a flat table holds, for the CLI, Python and the upload page alike."""
 
 import re
-from collections.abc import Collection
+import shlex
+from collections import Counter
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
+from itertools import islice
+from statistics import median
 
 from judgeops.errors import InputError, listed, quoted
-from judgeops.files.items import PARTS, TEXTS
+from judgeops.files.items import PARTS, TEXTS, find_parts, named_like
 from judgeops.files.options import ReadOptions
-from judgeops.files.table.cells import column_key
-from judgeops.files.table.reading import Table
+from judgeops.files.table.cells import column_key, number_of, time_of, words_of
+from judgeops.files.table.rows import Table
+from judgeops.model.definition import SetDefinition
+from judgeops.model.identity import fold
+from judgeops.model.records import names_attempt
 
 Words = tuple[str, ...]
 
@@ -19,16 +26,26 @@ _NOTES = ("note", "notes", "comment", "comments")
 _REMARKS = (*_REASONS, *_NOTES, "reasons", "feedback", "analysis")
 _SCORES = ("score", "confidence", "probability")
 _ANSWER_SUFFIX = re.compile(r"(label|grade|rating|verdict|score|pass|passed|result)$")
+_METADATA = re.compile(
+    r"\b(id|ids|uid|uuid|key|url|hash|name|email|category|type|tags?"
+    r"|date|time|timestamp|created|updated|at)$"
+)
+_SAMPLED_ROWS = 2000
+_NEGLIGIBLE_DESIGN_EFFECT = 1.1
+"""Below this, ignoring the families narrows an interval by less than 5%."""
 
 
 @dataclass(frozen=True, slots=True)
-class Roles:
-    """Columns as the table spells them, by the name that the set gives each.
+class ColumnMapping:
+    """The columns in each role, as the table spells them, by the name that the set gives each.
 
-    `reasons` and `scores` are judges', and `notes` are raters'. `left_out` are further remarks on
+    `reasons` and `scores` belong to judges, and `notes` to raters. `left_out` are other remarks on
     answers. No remark becomes a field, since it would show a rater or a developer the answer.
+    `criterion` is a column that names several criteria, and is a stratum without being asked for.
     """
 
+    table: Table
+    options: ReadOptions
     parts: dict[str, str | None]
     humans: dict[str, str]
     judges: dict[str, str]
@@ -37,17 +54,25 @@ class Roles:
     notes: dict[str, str]
     strata: dict[str, str]
     rater: str | None
+    criterion: str | None
     left_out: list[str]
 
     def answer_columns(self) -> list[str]:
-        """The columns that are about answers, and so are no part of an item."""
-        named = (self.humans, self.judges, self.reasons, self.scores, self.notes)
-        rater = [self.rater] if self.rater else []
-        return [*(column for role in named for column in role.values()), *rater, *self.left_out]
+        """The columns that are about answers, and so are not part of an item."""
+        roles = (self.humans, self.judges, self.reasons, self.scores, self.notes)
+        columns = [column for role in roles for column in role.values()] + self.left_out
+        return [*columns, self.rater] if self.rater else columns
 
-    def unassigned(self, table: Table) -> list[str]:
+    def unassigned(self) -> list[str]:
         taken = {*self.parts.values(), *self.strata.values(), *self.answer_columns()}
-        return [column for column in table.columns if column not in taken]
+        return [column for column in self.table.columns if column not in taken]
+
+    def is_items_file(self) -> bool:
+        """Whether the table has no answers, and reads the same as a set's file of items."""
+        return not (self.humans or self.judges) and self.parts == find_parts(self.table)
+
+    def with_options(self, changes: Mapping[str, object]) -> "ColumnMapping":
+        return map_columns(self.table, self.options.model_copy(update=changes))
 
 
 def named_columns(options: ReadOptions) -> list[str]:
@@ -55,22 +80,21 @@ def named_columns(options: ReadOptions) -> list[str]:
     return [*options.human, *options.judge, *options.by, *filter(None, parts)]
 
 
-def find_roles(table: Table, options: ReadOptions) -> Roles:
-    """The options decide. Where they say nothing, a column's usual name does."""
+def map_columns(table: Table, options: ReadOptions) -> ColumnMapping:
+    """Give columns the roles that the options state, and otherwise those of their usual names."""
     humans, judges, strata = (
-        {column: name for name in reversed(names) for column in [table.require(name)]}
+        {table.require(name): name for name in reversed(names)}
         for names in (options.human, options.judge, options.by)
     )
     if both := humans.keys() & judges.keys():
         raise InputError(
             f"{table.name}: {quoted(min(both))} is given as both --human and --judge. "
-            "A judge has to be compared with other answers than its own."
+            "A judge cannot be compared with its own answers."
         )
     stated = {
         role: table.require(name) for role in (*PARTS, "rater") if (name := options.column(role))
     }
-    kept = set(map(table.require, options.keep))
-    taken = {*humans, *judges, *stated.values(), *kept}
+    taken = {*humans, *judges, *stated.values(), *map(table.require, options.keep)}
     humans = humans or _usual(table, _HUMAN, "label", taken)
     judges = judges or _usual(table, _JUDGE, "verdict", taken)
     taken |= {*humans, *judges}
@@ -84,9 +108,8 @@ def find_roles(table: Table, options: ReadOptions) -> Roles:
     def usual_column(part: str) -> str | None:
         if options.lacks(part) and part != "family":
             return None
-        return next(
-            (c for name in PARTS[part] if (c := table.column(name)) and c not in taken), None
-        )
+        columns = map(table.column, PARTS[part])
+        return next((column for column in columns if column and column not in taken), None)
 
     parts = {part: stated.get(part) or usual_column(part) for part in PARTS}
     for part in TEXTS:  # a column keeps its usual role when it also names the families
@@ -102,21 +125,38 @@ def find_roles(table: Table, options: ReadOptions) -> Roles:
     notes |= remarks.shared(
         humans, notes, (*_NOTES, *_REASONS), ("human rater annotator", _REMARKS)
     )
-    return Roles(
+    if humans or judges:
+        remarks.drop_unowned_reasons()
+    strata = {name.strip(): column for column, name in reversed(strata.items())}
+    criterion = _criterion_column(table, strata.values())
+    if criterion:
+        strata[criterion] = criterion
+    return ColumnMapping(
+        table,
+        options,
         parts=parts,
         humans=_by_name(humans, table),
         judges=_by_name(judges, table),
         reasons=reasons,
         scores=scores,
         notes=notes,
-        strata={name.strip(): column for column, name in reversed(strata.items())},
+        strata=strata,
         rater=rater,
-        left_out=remarks.left_out + (remarks.on_other_columns() if humans or judges else []),
+        criterion=criterion,
+        left_out=remarks.left_out,
     )
 
 
+def _criterion_column(table: Table, strata: Collection[str]) -> str | None:
+    """Rows about different criteria become strata, since their total would hide a weak one."""
+    column = table.column("criterion")
+    if column is None or column in strata:
+        return None
+    return column if len({fold(row.text(column)) for row in table}) > 1 else None
+
+
 class _Remarks:
-    """Hands out the columns that explain an answer, each of them once."""
+    """Assigns the columns that explain an answer, each to at most one judge or rater."""
 
     def __init__(self, columns: list[str]) -> None:
         self._free = {column_key(column): column for column in columns}
@@ -133,44 +173,120 @@ class _Remarks:
         return remarks
 
     def shared(
-        self, owners: dict[str, str], served: Collection[str], bare: Words, role: tuple[str, Words]
+        self,
+        owners: dict[str, str],
+        assigned: Collection[str],
+        bare: Words,
+        role: tuple[str, Words],
     ) -> dict[str, str]:
-        """A column such as `reason` or `judge_reason` belongs to the only one who could own it."""
+        """A column such as `reason` or `judge_reason` is assigned if only one owner is possible."""
         if not owners:
             return {}
         columns = self._take(role[0].split(), role[1])
         columns += [self._free.pop(word) for word in bare if word in self._free]
         name = next(iter(owners.values())).strip()
-        if columns and len(owners) == 1 and name not in served:
+        if columns and len(owners) == 1 and name not in assigned:
             self.left_out += columns[1:]
             return {name: columns[0]}
         self.left_out += columns
         return {}
 
-    def on_other_columns(self) -> list[str]:
-        """The reasons of a judge whose own column was not chosen."""
-        return self._take(list(self._free), _REASONS)
+    def drop_unowned_reasons(self) -> None:
+        """Leave out the reasons of a judge whose own column was not chosen."""
+        self.left_out += self._take(list(self._free), _REASONS)
 
     def _take(self, stems: list[str], words: Words) -> list[str]:
         keys = (key for stem in stems if stem for w in words for key in (stem + w, w + stem))
         return [self._free.pop(key) for key in keys if key in self._free]
 
 
-def require_answers(table: Table, roles: Roles) -> None:
+def require_answers(mapping: ColumnMapping) -> None:
     """A report needs labels. Verdicts are optional, since raters can be compared alone."""
-    if not roles.humans or (not roles.judges and len(roles.humans) < 2):
-        option, whose = ("--judge", "judge's") if roles.humans else ("--human", "people's")
+    table = mapping.table
+    if not table.columns:
+        raise InputError(f"{table.name}: there are no rows. Add one for each item.")
+    if not mapping.humans or (not mapping.judges and len(mapping.humans) < 2):
+        option, whose = ("--judge", "judge's") if mapping.humans else ("--human", "people's")
         raise InputError(
             f"{table.name}: say which column has the {whose} answers, with {option} COLUMN. "
             f"It has: {listed(table.columns, most=30)}."
         )
 
 
-def _usual(table: Table, pattern: re.Pattern[str], last: str, taken: set[str]) -> dict[str, str]:
+def require_texts(mapping: ColumnMapping, known: SetDefinition | None, *, stored: bool) -> None:
+    """Ask which column holds the input or the output, if it would be `stored` empty. A report
+    needs only the input, and only if rows share one: they are a family, which widens intervals."""
+    table, options, family = mapping.table, mapping.options, mapping.parts["family"]
+    if not stored and (family or options.lacks("family")):
+        return
+    needed = TEXTS if stored else ("input",)
+    missing = [part for part in needed if not (mapping.parts[part] or options.lacks(part))]
+    strata = set(map(column_key, known.strata if known else ()))
+    free = mapping.unassigned()
+    if family and options.column("family"):
+        free.append(family)
+    free = [name for name in free if column_key(name) not in strata and not names_attempt(name)]
+    likely = likely_text_columns(table, missing, free, sentences=not stored)
+    if not likely:
+        return
+    if not stored:
+        inputs = Counter(hash(text) for row in table if (text := row.text(likely["input"])))
+        # A variance grows at most by the mean size of a row's family (Kish's design effect).
+        design_effect = sum(count**2 for count in inputs.values()) / inputs.total()
+        if len(inputs) == 1 or design_effect < _NEGLIGIBLE_DESIGN_EFFECT:
+            return
+    parts = sorted(likely)
+    flags = " ".join(f"--{part} {shlex.quote(likely[part])}" for part in parts)
+    guesses = " and ".join(f"the {part} is {quoted(likely[part])}" for part in parts)
+    raise InputError(
+        f"{table.name}: no column has a usual name for the {' or the '.join(parts)}. If {guesses}, "
+        f"pass {flags}. Otherwise name another of {listed(free)}, or pass "
+        f"{' '.join(f'--{part} none' for part in parts)} if the table has no such column."
+    )
+
+
+def likely_text_columns(
+    table: Table, missing: Collection[str], free: list[str], *, sentences: bool = False
+) -> dict[str, str]:
+    """For each part in `missing`, the column among `free` that probably holds it, if there is one.
+    With `sentences`, a column of one or two words qualifies only by its name."""
+    if not (missing and free):
+        return {}
+    rows = list(islice(table, _SAMPLED_ROWS))
+    cells = {column: [text for row in rows if (text := row.text(column))] for column in free}
+    filled = [column for column in free if cells[column]]
+    likely = {part: column for part in missing if (column := named_like(part, filled))}
+    others = [c for c in filled if not any(named_like(part, [c]) for part in TEXTS)]
+    prose = [column for column in others if _is_prose(column, cells[column], sentences)]
+    if list(missing) == ["output"]:  # an input without an output leaves nothing to grade
+        prose = prose or others
+    return dict(zip([part for part in missing if part not in likely], prose, strict=False)) | likely
+
+
+def _is_prose(column: str, cells: list[str], sentences: bool) -> bool:
+    """Whether the cells read as text, and not as numbers, times, ids or a few categories."""
+    first, distinct = cells[0], len(set(cells))
+    if _METADATA.search(words_of(column)) or number_of(first) is not None or time_of(first):
+        return False
+    words = median(max(len(text.split(maxsplit=4)), _ideographs(text[:20]) // 2) for text in cells)
+    if words >= 4 or first.endswith("?"):
+        return True
+    varied = distinct >= 5 and 2 * distinct > len(cells)
+    return not sentences and (varied or (words >= 2 and distinct > 12))
+
+
+def _ideographs(text: str) -> int:
+    """Chinese and Japanese have no spaces between words."""
+    return sum("\u3040" <= character <= "\u9fff" for character in text)
+
+
+def _usual(
+    table: Table, pattern: re.Pattern[str], fallback: str, taken: set[str]
+) -> dict[str, str]:
     free = [column for column in table.columns if column not in taken]
-    found = [column for column in free if pattern.fullmatch(column_key(column))]
-    found = found or [column for column in free if column_key(column) == last]
-    return {table.require(column): "_".join(column.casefold().split()) for column in found}
+    columns = [column for column in free if pattern.fullmatch(column_key(column))]
+    columns = columns or [column for column in free if column_key(column) == fallback]
+    return {table.require(column): "_".join(column.casefold().split()) for column in columns}
 
 
 def _by_name(names: dict[str, str], table: Table) -> dict[str, str]:

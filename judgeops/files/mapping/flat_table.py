@@ -1,28 +1,31 @@
-"""A flat table, with a row for each item and a column for each rater and judge, as a set."""
+"""Read a flat table, with a column for each rater and judge, as the contents of a set."""
 
 import hashlib
-from collections import Counter, defaultdict
+import sys
+from array import array
+from collections import Counter, deque
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from judgeops import size_limits
 from judgeops.errors import InputError, listed, quoted
 from judgeops.files.items import ContentIds, ItemColumns
-from judgeops.files.mapping.answer_columns import scale_answers, table_parsers
-from judgeops.files.mapping.columns import Roles
-from judgeops.files.mapping.copied_rows import check_copied_rows
-from judgeops.files.mapping.rater_rows import check_row_per_item, group_ratings, one_per_item
-from judgeops.files.mapping.scale_detection import infer_criterion
-from judgeops.files.mapping.text_columns import likely_columns, which_column
-from judgeops.files.mapping.thresholds import Answers
+from judgeops.files.mapping.answer_columns import Answers, table_parsers
+from judgeops.files.mapping.columns import ColumnMapping, require_texts
+from judgeops.files.mapping.repeated_rows import (
+    check_copied_rows,
+    check_row_per_item,
+    group_ratings,
+    one_per_item,
+)
+from judgeops.files.mapping.scale_detection import infer_criterion, scale_answers
 from judgeops.files.options import ReadOptions
-from judgeops.files.table.cells import column_key, number_of, text_of
-from judgeops.files.table.reading import Row, Table
+from judgeops.files.table.cells import number_of, text_of
+from judgeops.files.table.rows import Row, Table
 from judgeops.model.definition import Criterion, SetDefinition
 from judgeops.model.identity import fold
-from judgeops.model.records import Contents, Item, Label, Origin, Verdict, names_attempt
+from judgeops.model.records import Contents, Item, Label, Origin, Verdict
 from judgeops.validation import validated
 
 _SUMMARY_WORDS = {
@@ -30,130 +33,35 @@ _SUMMARY_WORDS = {
     for word in ("total", "totals", "grand total", "sum", "average", "mean")
     for colon in ("", ":")
 }
-_DEFAULT_CRITERIA = {"binary": "correct", "pairwise": "preference"}
+_FOOTER_ROWS = 3
 
 
 def flat_contents(
-    table: Table,
-    roles: Roles,
-    options: ReadOptions,
-    *,
-    known: SetDefinition | None = None,
-    lasting_ids: bool = True,
+    mapping: ColumnMapping, *, known: SetDefinition | None = None, stored: bool = True
 ) -> Contents:
-    """`known` is the definition of the set that the rows will join. Rows without an id are
-    numbered from 1, unless their ids must last beyond this table."""
-    roles = _by_criterion(table, roles, known)
-    if options.rater is None:
-        check_row_per_item(table, roles)
-    require_texts(table, roles, options, known, stored=lasting_ids)
+    """`known` is the definition of the set that the rows will join. Rows without an id get one
+    from their content if they will be `stored`, and are otherwise numbered from 1."""
+    if known:
+        _check_one_criterion(mapping, known)
+    if mapping.options.rater is None:
+        check_row_per_item(mapping)
+    require_texts(mapping, known, stored=stored)
     if known is None or known.family_by_input:
-        check_copied_rows(table, roles, options)
-    answers = _survey(table, [*roles.humans.values(), *roles.judges.values()])
-    name, criterion = _criterion(scale_answers(answers, roles, options), options, known)
-    parsers = table_parsers(table, roles, answers, criterion, options)
-    definition = made_up_definition(
-        table.name,
-        {name: criterion},
-        options.model_copy(update={"by": tuple(roles.strata)}),
-        judges=() if known else roles.judges,
-        answered=bool(answers),
+        check_copied_rows(mapping)
+    reader = _TableReader(mapping, known, stored=stored)
+    definition = inferred_definition(
+        mapping.table.name,
+        {reader.name: reader.criterion},
+        mapping.options.model_copy(update={"by": tuple(mapping.strata)}),
+        judges=() if known else mapping.judges,
+        answered=bool(mapping.humans or mapping.judges),
     )
-    grouping = group_ratings(table, roles) if roles.rater else None
-    varying = grouping.varying if grouping else []
-    skipped = [*roles.answer_columns(), *varying]
-    layout = ItemColumns(
-        table.columns, roles.parts, typed=table.typed, fields=roles.strata, skipped=skipped
-    )
-    # Only a row's input and output say which item it is. Without them the file has to.
-    plain = layout.has_ids or not lasting_ids or (roles.parts["input"] and roles.parts["output"])
-    made_up = ContentIds("" if plain else _fingerprint(table))
-    ids: list[str] = []
-
-    def items() -> Iterator[Item]:
-        for index, (number, cells) in enumerate(table.records()):
-            if grouping and grouping.items[index] < len(ids):
-                continue
-            item = layout.item(cells, Origin(table.name, number))
-            if lasting_ids:
-                made_up.assign(item)
-            item.id = item.id or f"#{len(ids) + 1}"
-            ids.append(item.id)
-            yield item
-
-    def rows() -> Iterator[tuple[str, Row]]:
-        return zip([ids[at] for at in grouping.items] if grouping else ids, table, strict=True)
-
-    def labels() -> Iterator[Label]:
-        for index, (item_id, row) in enumerate(rows() if roles.humans else ()):
-            for human, column in roles.humans.items():
-                cell, parser = row.value(column), parsers[column]
-                if not parser.is_missing(cell):
-                    rater = grouping.raters[index] if grouping else human
-                    value, note = parser.label(cell, row.origin), row.prose(roles.notes.get(human))
-                    yield Label(item_id, name, rater, value, note=note, origin=row.origin)
-
-    def verdicts() -> Iterator[Verdict]:
-        for item_id, row in rows() if roles.judges else ():
-            for judge, column in roles.judges.items():
-                cell, parser = row.value(column), parsers[column]
-                score = parser.score(cell)
-                if score is None and judge in roles.scores:
-                    score = number_of(row.value(roles.scores[judge]), decimal_comma=True)
-                yield Verdict(
-                    *(item_id, name, judge, parser.verdict(cell, row.origin)),
-                    score=score,
-                    rationale=row.prose(roles.reasons.get(judge)),
-                    reading=parser.reading,
-                    origin=row.origin,
-                )
-
-    if criterion.scale == "ordinal" and not (known or options.scale or options.values):
-        table.notes.append(
-            f"Read the answers as a scale from {criterion.values[0]} to {criterion.values[-1]}."
-            + ("" if criterion.passing else " For error rates, give --passing or --threshold.")
-        )
-    if rounded := [column for column, parser in parsers.items() if parser.rounds]:
-        table.notes.append(f"Rounded the ratings of {listed(rounded)} to the nearest grade.")
-    if varying:
-        table.notes.append(f"Left out {listed(varying)}, which differs between an item's ratings.")
-    if roles.left_out:
-        table.notes.append(
-            f"Left out {listed(roles.left_out)}, since a field would give the answers away. Each "
-            "judge and rater can have one such column, named like NAME_reason or NAME_note."
-        )
+    notes = mapping.table.notes
+    notes += reader.notes()
+    verdicts = one_per_item(reader.verdicts()) if mapping.rater else reader.verdicts()
     return Contents(
-        definition,
-        *(items(), labels(), one_per_item(verdicts()) if grouping else verdicts()),
-        notes=table.notes,
-        declared=False,
+        definition, reader.items(), reader.labels(), verdicts, notes=notes, declared=False
     )
-
-
-def require_texts(
-    table: Table, roles: Roles, options: ReadOptions, known: SetDefinition | None, *, stored: bool
-) -> None:
-    """Ask for an input or an output that would be `stored` empty. A report needs neither, unless
-    rows share an input: then they are a family, and its intervals depend on that."""
-    parts = ("input", "output") if stored else ("input",)
-    missing = [part for part in parts if not (roles.parts[part] or options.lacks(part))]
-    if not stored and (roles.parts["family"] or options.lacks("family")):
-        return
-    strata = set(map(column_key, known.strata if known else ()))
-    free = [
-        column
-        for column in (*roles.unassigned(table), options.column("family") and roles.parts["family"])
-        if column and column_key(column) not in strata and not names_attempt(column)
-    ]
-    if not (likely := likely_columns(table, missing, free, sentences=not stored)):
-        return
-    if not stored:
-        inputs = Counter(hash(text) for row in table if (text := row.text(likely["input"])))
-        # A variance grows at most by the mean size of a row's family (Kish's design effect).
-        family_size = sum(count**2 for count in inputs.values()) / inputs.total()
-        if len(inputs) == 1 or family_size < 1.1:
-            return
-    raise which_column(table, likely, free)
 
 
 def set_name(file: str) -> str:
@@ -161,7 +69,7 @@ def set_name(file: str) -> str:
     return name[: size_limits.NAME_LENGTH] or "table"
 
 
-def made_up_definition(
+def inferred_definition(
     file: str,
     criteria: dict[str, Criterion],
     options: ReadOptions,
@@ -169,7 +77,7 @@ def made_up_definition(
     judges: Iterable[str] = (),
     answered: bool = True,
 ) -> SetDefinition:
-    """A definition named after its file. Items that come with their answers are all holdout."""
+    """A definition named after its file. If the items come `answered`, all are holdout."""
     values: dict[str, object] = {
         "name": set_name(file),
         "strata": list(dict.fromkeys(name.strip() for name in options.by)),
@@ -183,55 +91,156 @@ def made_up_definition(
     return validated(SetDefinition, values, file)
 
 
-def _by_criterion(table: Table, roles: Roles, known: SetDefinition | None) -> Roles:
-    """Rows about different criteria become strata, since their total would hide a weak one."""
-    column = table.column("criterion")
-    if column is None or column in roles.strata.values():
-        return roles
-    names = sorted({fold(row.text(column)) for row in table})
-    if len(names) < 2:
-        return roles
-    if known and fold(column) not in map(fold, known.strata):
-        raise InputError(
-            f"{table.name}: the column {quoted(column)} has {listed(names)}, and a table answers "
-            "one criterion of a set. Import each one's rows apart, with --criterion."
+class _TableReader:
+    """Reads the columns of answers at once, and streams the rest. Read `items` first."""
+
+    def __init__(
+        self, mapping: ColumnMapping, known: SetDefinition | None, *, stored: bool
+    ) -> None:
+        self._mapping, self._table = mapping, mapping.table
+        self._known, self._stored = known, stored
+        columns = [*mapping.humans.values(), *mapping.judges.values()]
+        self._numbers, self._texts = _read_columns(self._table, columns)
+        self._answers = {column: self._distinct(self._texts[column]) for column in columns}
+        self.name, self.criterion = _criterion(
+            scale_answers(mapping, self._answers), mapping.options, known
         )
-    table.notes.append(f"Each value of the column {quoted(column)} is a stratum.")
-    return replace(roles, strata=roles.strata | {column: column})
+        self._parsers = table_parsers(mapping, self._answers, self.criterion)
+        self._ratings = group_ratings(mapping) if mapping.rater else None
+        self._varying = self._ratings.varying if self._ratings else []
+        self._item_ids: list[str] = []
+
+    def items(self) -> Iterator[Item]:
+        mapping, table, ids = self._mapping, self._table, self._item_ids
+        skipped = [*mapping.answer_columns(), *self._varying]
+        layout = ItemColumns(
+            table.columns, mapping.parts, typed=table.typed, fields=mapping.strata, skipped=skipped
+        )
+        # Without an input and an output, equal rows in two files need not be the same item.
+        identified = layout.has_ids or (mapping.parts["input"] and mapping.parts["output"])
+        content_ids = ContentIds(_fingerprint(table) if self._stored and not identified else "")
+        for index, (number, cells) in enumerate(table.records()):
+            if self._ratings and self._ratings.items[index] < len(ids):
+                continue
+            item = layout.item(cells, Origin(table.name, number))
+            if self._stored:
+                content_ids.assign(item)
+            item.id = item.id or f"#{len(ids) + 1}"
+            ids.append(item.id)
+            yield item
+
+    def labels(self) -> Iterator[Label]:
+        humans, notes = self._mapping.humans, self._mapping.notes
+        missing = {
+            column: set(filter(self._parsers[column].is_missing, self._answers[column]))
+            for column in humans.values()
+        }
+        for index, (item_id, row) in enumerate(self._rows(with_cells=bool(notes))):
+            for human, column in humans.items():
+                text = self._texts[column][index]
+                if text not in missing[column]:
+                    rater = self._ratings.raters[index] if self._ratings else human
+                    value = self._parsers[column].label(text, row.origin)
+                    note = row.prose(notes.get(human))
+                    yield Label(item_id, self.name, rater, value, note=note, origin=row.origin)
+
+    def verdicts(self) -> Iterator[Verdict]:
+        reasons, scores = self._mapping.reasons, self._mapping.scores
+        for index, (item_id, row) in enumerate(self._rows(with_cells=bool(reasons or scores))):
+            for judge, column in self._mapping.judges.items():
+                text, parser = self._texts[column][index], self._parsers[column]
+                score = parser.score(text)
+                if score is None and judge in scores:
+                    score = number_of(row.value(scores[judge]), decimal_comma=True)
+                yield Verdict(
+                    item_id,
+                    self.name,
+                    judge,
+                    parser.verdict(text, row.origin),
+                    score=score,
+                    rationale=row.prose(reasons.get(judge)),
+                    reading=parser.reading,
+                    origin=row.origin,
+                )
+
+    def notes(self) -> Iterator[str]:
+        """What was inferred or left out."""
+        mapping, options, scale = self._mapping, self._mapping.options, self.criterion.answer_scale
+        if mapping.criterion:
+            yield f"Each value of the column {quoted(mapping.criterion)} is a stratum."
+        if scale.ordered and not (self._known or options.scale or options.values):
+            note = f"Read the answers as a scale from {scale.values[0]} to {scale.values[-1]}."
+            if not scale.passing:
+                note += " For error rates, give --passing or --threshold."
+            yield note
+        if rounded := [column for column, parser in self._parsers.items() if parser.rounds]:
+            yield f"Rounded the ratings of {listed(rounded)} to the nearest grade."
+        if self._varying:
+            yield f"Left out {listed(self._varying)}, which differs between an item's ratings."
+        if mapping.left_out:
+            yield (
+                f"Left out {listed(mapping.left_out)}, since a field would give the answers away. "
+                "Each judge and rater can have one such column, named like NAME_reason or "
+                "NAME_note."
+            )
+
+    def _rows(self, *, with_cells: bool) -> Iterator[tuple[str, Row]]:
+        """Each row with its item's id. The file is read again only `with_cells`."""
+        table, ids = self._table, self._item_ids
+        if self._ratings:
+            ids = [ids[item] for item in self._ratings.items]
+        empty_rows = (Row(table, Origin(table.name, number), ()) for number in self._numbers)
+        return zip(ids, table if with_cells else empty_rows, strict=True)
+
+    def _distinct(self, texts: list[str]) -> Answers:
+        first_row = dict(zip(reversed(texts), reversed(self._numbers), strict=True))
+        return {text: Origin(self._table.name, first_row[text]) for text in dict.fromkeys(texts)}
 
 
-def _survey(table: Table, columns: list[str]) -> dict[str, Answers]:
-    """Each column's different answers."""
-    answers: dict[str, dict[str, Origin]] = {column: {} for column in columns}
-    places = [(table.index[column], seen) for column, seen in answers.items()]
-    summaries: dict[str, list[tuple[int, Sequence[Any]]]] = defaultdict(list)
-    number = None
+def _read_columns(table: Table, columns: list[str]) -> tuple[Sequence[int], dict[str, list[str]]]:
+    """The rows' numbers and the texts of some columns. Refuses a row of totals at the end."""
+    numbers = array("I")
+    texts: dict[str, list[str]] = {column: [] for column in columns}
+    places = [(table.index[column], texts[column]) for column in columns]
+    summary_words: Counter[str] = Counter()
+    summaries: deque[tuple[str, int, Sequence[Any]]] = deque(maxlen=_FOOTER_ROWS)
     for number, cells in table.records():
-        if (first := next(filter(None, map(text_of, cells)), "")).lower() in _SUMMARY_WORDS:
-            summaries[first.lower()].append((number, cells))
-        for at, seen in places:
-            if (text := text_of(cells[at])) not in seen:
-                seen[text] = Origin(table.name, number)
-    if number is None:
+        numbers.append(number)
+        for at, column_texts in places:
+            column_texts.append(sys.intern(text_of(cells[at])))
+        if (first := next(filter(None, map(text_of, cells)), "").lower()) in _SUMMARY_WORDS:
+            summary_words[first] += 1
+            summaries.append((first, number, cells))
+    if not numbers:
         raise InputError(
             f"{table.name}: there are no rows below the header. Add one for each item."
         )
-    for word, [(row, cells), *others] in summaries.items():
-        rest = list(filter(None, map(text_of, cells)))[1:]
-        numbers = all(number_of(text, decimal_comma=True) is not None for text in rest)
-        if numbers and not others and row > number - 3:
-            raise Origin(table.name, row).error(
+    for word, number, cells in summaries:
+        _, *rest = filter(None, map(text_of, cells))
+        numeric = all(number_of(text, decimal_comma=True) is not None for text in rest)
+        if numeric and summary_words[word] == 1 and number > numbers[-1] - _FOOTER_ROWS:
+            raise Origin(table.name, number).error(
                 f"{quoted(word)} looks like a row of totals, which would count as an item. "
                 "Delete the row, or rename it if it is one."
             )
-    return dict(answers)
+    return numbers, texts
+
+
+def _check_one_criterion(mapping: ColumnMapping, known: SetDefinition) -> None:
+    column = mapping.criterion
+    if column and fold(column) not in map(fold, known.strata):
+        names = sorted({fold(row.text(column)) for row in mapping.table})
+        raise InputError(
+            f"{mapping.table.name}: the column {quoted(column)} has {listed(names)}, and a table "
+            "answers one criterion of a set. Import each one's rows apart, with --criterion."
+        )
 
 
 def _fingerprint(table: Table) -> str:
-    whole = hashlib.sha256()
+    checksum = hashlib.sha256()
     for _, cells in table.records():
-        whole.update(ascii(list(map(text_of, cells))).encode())
-    return whole.hexdigest()
+        checksum.update(ascii(list(map(text_of, cells))).encode())
+    return checksum.hexdigest()
 
 
 def _criterion(
@@ -251,4 +260,4 @@ def _criterion(
             name = known.criterion_name(options.criterion)
             return name, known.criteria[name]
     criterion = infer_criterion(answers, options)
-    return options.criterion or _DEFAULT_CRITERIA.get(criterion.scale, "grade"), criterion
+    return options.criterion or criterion.answer_scale.default_criterion, criterion

@@ -1,4 +1,4 @@
-"""What one cell says, however it was typed or saved."""
+"""Parse one cell as text, a number or a time, however it was typed or saved."""
 
 import math
 import re
@@ -49,13 +49,15 @@ def json_value(cell: Any) -> Any:
 
 def text_of(cell: object) -> str:
     """A cell as a name: without surrounding spaces, and 3 rather than 3.0."""
-    return cell.strip() if isinstance(cell, str) else as_text(json_value(cell))
+    if isinstance(cell, str):
+        return cell.strip()
+    return "" if cell is None else as_text(json_value(cell))
 
 
 def number_of(cell: object, *, decimal_comma: bool = False) -> float | None:
     """The finite number in a cell, or None.
 
-    `1,234` has two readings, and counts as a number only in a file known to use decimal commas.
+    `1,234` is ambiguous, and counts as a number only in a file known to use decimal commas.
     """
     if isinstance(cell, bool):
         return None
@@ -73,12 +75,13 @@ def number_of(cell: object, *, decimal_comma: bool = False) -> float | None:
 
 
 def time_of(cell: object) -> datetime | None:
-    """The moment in a cell, or None if it has no reading or two. Without a zone it is UTC."""
+    """The moment in a cell, or None if it is invalid or ambiguous. Without a zone it is UTC."""
     text = text_of(cell)
     try:
         if (seconds := number_of(text)) is not None and seconds > 1e8:
-            since = seconds / 1000 if seconds > 1e11 else seconds
-            return datetime.fromtimestamp(0, UTC) + timedelta(seconds=since)
+            if seconds > 1e11:  # Unix time in milliseconds
+                seconds /= 1000
+            return datetime.fromtimestamp(0, UTC) + timedelta(seconds=seconds)
         moment = datetime.fromisoformat(_iso(text.removesuffix(" UTC")))
         return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
     except (ValueError, OverflowError):
@@ -86,10 +89,10 @@ def time_of(cell: object) -> datetime | None:
 
 
 def _iso(text: str) -> str:
-    found = _NUMERIC_DATE.fullmatch(text)
-    if not found:
+    match = _NUMERIC_DATE.fullmatch(text)
+    if not match:
         return text
-    first, mark, second, third, tens, clock = found.groups()
+    first, mark, second, third, tens, clock = match.groups()
     if len(first) == 4:
         year, month, day = first, second, third
     elif mark == "." or int(first) > 12 or int(first) == int(second):

@@ -5,7 +5,7 @@ import io
 import re
 from collections.abc import Collection, Iterator
 from contextlib import suppress
-from itertools import islice
+from itertools import count, islice
 
 from judgeops import size_limits
 from judgeops.files.table.datafile import DataFile, too_large
@@ -24,12 +24,9 @@ class Delimited:
     def __init__(self, file: DataFile, expect: Collection[str]) -> None:
         self._file = file
         hint = _EXCEL_HINT.match(file.head)
-        self._hinted = hint is not None and hint[1] in _DELIMITERS
-        self.delimiter = (
-            hint[1]
-            if hint and self._hinted
-            else max(_DELIMITERS, key=lambda each: self._fit(each, expect))
-        )
+        stated = hint[1] if hint and hint[1] in _DELIMITERS else None
+        self._has_hint = stated is not None
+        self.delimiter = stated or max(_DELIMITERS, key=lambda mark: self._fit(mark, expect))
         # In `a, "b, c"` the quotes count. Elsewhere a cell keeps its leading spaces.
         self._spaced = any(
             cell.startswith(" ") and cell.lstrip(" ").startswith('"') and cell.count('"') in (1, 2)
@@ -41,16 +38,11 @@ class Delimited:
         reader = csv.reader(
             self._file.lines(), delimiter=self.delimiter, skipinitialspace=self._spaced, strict=True
         )
-        number = 0
+        numbers = count(1)
         try:
-            if self._hinted:
-                number = 1
-                next(reader)
-                yield number, []
-            for number, cells in enumerate(reader, start=1 + self._hinted):
-                yield number, cells
+            yield from islice(zip(numbers, reader, strict=False), 1 if self._has_hint else 0, None)
         except csv.Error as error:
-            origin = Origin(self._file.name, number + 1)
+            origin = Origin(self._file.name, next(numbers) - 1)
             if "field limit" in str(error):
                 raise too_large(origin) from None
             raise origin.error(
@@ -66,7 +58,7 @@ class Delimited:
         return rows
 
     def _fit(self, delimiter: str, expect: Collection[str]) -> tuple[object, ...]:
-        """Larger for the delimiter that gives a known header over rows of the same width."""
+        """A sort key that prefers a delimiter with a known header over rows of the same width."""
         rows = self._sample(delimiter)
         header = find_header(rows, expect)
         if header is None:

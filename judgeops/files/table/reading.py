@@ -19,15 +19,14 @@ from judgeops.files.table.headers import (
     find_header,
     title_note,
 )
-from judgeops.files.table.rows import Records, Row, Table
+from judgeops.files.table.rows import Records, Table
 from judgeops.model.records import Origin
-
-__all__ = ["Row", "Table", "TableSource", "objects_table", "plain_cell", "read_table"]
 
 TableSource = Any
 """A path, a `DataFile`, a DataFrame, or dicts."""
 
-Objects = Callable[[], Iterable[tuple[int, Mapping[Any, Any]]]]
+_Rows = Iterator[tuple[int, list[Any]]]
+_Objects = Callable[[], Iterable[tuple[int, Mapping[Any, Any]]]]
 
 
 def read_table(
@@ -84,7 +83,7 @@ def _document_rows(document: Any) -> list[Any]:
     """An array, the one array in a wrapper such as `{"rows": [...]}`, or a single row."""
     if isinstance(document, list):
         return document
-    if isinstance(document, dict) and not {"id", "input", "output"} & set(
+    if isinstance(document, dict) and {"id", "input", "output"}.isdisjoint(
         map(column_key, document)
     ):
         arrays = [
@@ -109,7 +108,7 @@ def _frame_table(frame: Any) -> Table:
     return Table(name, [text_of(column) for column in frame.columns], records, typed=False)
 
 
-def _keyed_table(name: str, objects: Objects, notes: list[str] | None) -> Table:
+def _keyed_table(name: str, objects: _Objects, notes: list[str] | None) -> Table:
     """Keys that differ from row to row only in case or spacing are one column."""
     columns: list[str] = []
     places: dict[Any, int] = {}
@@ -143,42 +142,45 @@ def _keyed_table(name: str, objects: Objects, notes: list[str] | None) -> Table:
 
 def _grid_table(
     file: DataFile,
-    rows: Callable[[], Iterator[tuple[int, list[Any]]]],
+    rows: Callable[[], _Rows],
     expect: Collection[str],
 ) -> Table:
-    head = _head(_filled(rows()))
+    head = _head(_non_empty(rows()))
     header = find_header(head, expect)
     if header is None:
         raise InputError(f"{file.name}: the file is empty. It needs a header row, then its data.")
     file.notes.extend(n for n in title_note(head, header, file.path.name) if n not in file.notes)
     columns, header_row = column_names(header, file.name), head[header.place]
     keys, wanted = list(map(column_key, columns)), set(map(column_key, expect))
-    width, marked = len(columns), keys[-1] == column_key(ESCAPED)
-    # A row for each answer may omit optional cells at its end, since a cell that slipped would
-    # not pass as a criterion or an answer. A row for each item could slip unnoticed.
+    width, has_escapes = len(columns), keys[-1] == column_key(ESCAPED)
+    # In a table with a row for each answer, a row may omit optional cells at its end: a shifted
+    # cell would be no valid criterion or answer. With a row for each item, it could go unnoticed.
     needed = [at + 1 for at, key in enumerate(keys) if key in wanted and "criterion" in keys]
-    widths = range(max(needed, default=width - marked), max(map(len, head[header.place :][:2])) + 1)
-
-    below = head[header.place + 1 :][:1]
-    first = header.place + 1 + (not marked and any(map(_is_rule, below)))
+    first_row = head[header.place + 1 : header.place + 2]
+    fewest = max(needed, default=width - 1 if has_escapes else width)
+    widths = range(fewest, max(map(len, [header_row, *first_row])) + 1)
+    first = header.place + 1
+    if not has_escapes and any(map(_is_rule, first_row)):
+        first += 1
 
     def records() -> Records:
-        for number, cells in islice(_filled(rows()), first, None):
+        for number, cells in islice(_non_empty(rows()), first, None):
             if cells == header_row:  # as in two files joined end to end
                 continue
             if len(cells) != width:
                 cells = _fitted(cells, columns, widths, Origin(file.name, number))
-            if marked:
+            if has_escapes:
                 if cells[-1]:
                     unescape(cells, text_of(cells[-1]), columns)
                 cells = cells[:-1]
             yield number, cells
 
-    shown = list(map(unescaped_name, columns[:-1])) if marked else columns
-    return Table(file.name, shown, records, notes=file.notes, typed=False)
+    names = list(map(unescaped_name, columns[:-1])) if has_escapes else columns
+    return Table(file.name, names, records, notes=file.notes, typed=False)
 
 
-def _head(rows: Iterator[tuple[int, list[Any]]]) -> list[list[Any]]:
+def _head(rows: _Rows) -> list[list[Any]]:
+    """The first rows, or fewer if they are large."""
     head, size = [], 0
     for _, cells in islice(rows, HEAD_ROWS):
         head.append(cells)
@@ -188,7 +190,7 @@ def _head(rows: Iterator[tuple[int, list[Any]]]) -> list[list[Any]]:
     return head
 
 
-def _filled(rows: Iterator[tuple[int, list[Any]]]) -> Iterator[tuple[int, list[Any]]]:
+def _non_empty(rows: _Rows) -> _Rows:
     return (row for row in rows if row[1] and (text_of(row[1][0]) or any(map(text_of, row[1]))))
 
 
@@ -198,10 +200,10 @@ def _is_rule(cells: list[Any]) -> bool:
 
 
 def _fitted(cells: list[Any], columns: Sequence[str], widths: range, origin: Origin) -> list[Any]:
-    """A row of the header's width, unless its cells may have slipped into other columns."""
+    """A row of the header's width, unless its cells may have shifted into other columns."""
     if extra := [text for cell in cells[len(columns) :] if (text := text_of(cell))]:
         raise origin.error(
-            f"{quoted(extra[0])} stands beyond the last column, {quoted(columns[-1])}. Give its "
+            f"{quoted(extra[0])} is beyond the last column, {quoted(columns[-1])}. Give its "
             "column a name, or put a cell that contains the separator in quotes."
         )
     if len(cells) not in widths:

@@ -41,15 +41,15 @@ class Table:
         """The first of `names` that the table has, as the table spells it."""
         for name in names:
             key = column_key(name)
-            found = (
-                [name] if name in self.index else [c for c in self.columns if column_key(c) == key]
-            )
-            if len(found) > 1 or (found and found[0] in self._repeated):
+            matches = [name]
+            if name not in self.index:
+                matches = [column for column in self.columns if column_key(column) == key]
+            if len(matches) > 1 or (matches and matches[0] in self._repeated):
                 raise InputError(
                     f"{self.name}: more than one column is called {quoted(name)}. Rename one."
                 )
-            if found:
-                return found[0]
+            if matches:
+                return matches[0]
         return None
 
     def require(self, *names: str) -> str:
@@ -63,7 +63,7 @@ class Table:
 
 
 class Row:
-    """Each getter takes a column as the table spells it. None stands for one that is absent."""
+    """Each getter takes a column as the table spells it. None means an absent column."""
 
     __slots__ = ("_table", "cells", "origin")
 
@@ -78,7 +78,7 @@ class Row:
 
     def prose(self, column: str | None) -> str:
         """Free text, with its spaces."""
-        value = self.value(column)
+        value = "" if column is None else self.value(column)
         return value if isinstance(value, str) else text_of(value)
 
     def number(self, column: str | None) -> float | None:
@@ -87,7 +87,7 @@ class Row:
             return None
         number = number_of(text, decimal_comma=self._table.decimal_comma)
         if number is None:
-            raise self.wrong(column, "a number with one reading", "Write it like 0.85 or 1234")
+            raise self.wrong(column, "an unambiguous number", "Write it like 0.85 or 1234")
         return number
 
     def integer(self, column: str | None) -> int | None:
@@ -104,7 +104,7 @@ class Row:
         if moment is None:
             raise self.wrong(
                 column,
-                "a time with one reading",
+                "an unambiguous time",
                 "Write it like 2026-01-31 14:05, or rename the column",
             )
         return moment
