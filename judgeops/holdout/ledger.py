@@ -178,11 +178,12 @@ def retire_round(workspace: Workspace, actor: Actor, name: str, round_id: str) -
     be retired, since removing a judge's errors would turn unfit into fit."""
     actor.require("lead", "retire a round")
     pool = open_pool(workspace, name)
-    rounds = {f"{drawn.campaign}/{drawn.number}": drawn for drawn in _holdout_rounds(pool)}
-    chosen = next((drawn for key, drawn in rounds.items() if round_id in (key, drawn.id)), None)
+    rounds = _holdout_rounds(pool)
+    chosen = next((r for r in rounds if round_id in (r.id, f"{r.campaign}/{r.number}")), None)
     if chosen is None:
+        names = listed(f"{r.campaign}/{r.number}" for r in rounds)
         raise NotFoundError(
-            f"No round {quoted(round_id)} drew from the holdout. These did: {listed(rounds)}."
+            f"No round {quoted(round_id)} drew from the holdout. These did: {names}."
         )
     if not chosen.retired:
         with workspace.db.write() as session:

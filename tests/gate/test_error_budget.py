@@ -15,6 +15,7 @@ from judgeops.stats.proportions import clustered_share, share_bounds
 from judgeops.stats.sequential import level_at_every_look
 from judgeops.store.probes import add_probe
 from tests.support.calibration import GOOD, add, rows, store
+from tests.support.power import assert_error_rate
 
 
 def limit(found, name):
@@ -26,17 +27,20 @@ def check(workspace):
 
 
 def test_raters_just_under_the_limit_are_seldom_called_a_reference():
-    """Two raters who each err on a share e of even classes have alpha (1 - 2e)², here 0.59."""
-    rng, error, met = np.random.default_rng(0), (1 - 0.59**0.5) / 2, 0
-    for _ in range(100):
+    """Two raters who each err on a share e of even classes have alpha (1 - 2e)², here 0.59.
+    A gate that accepts them 10% of the time fails this with a chance of at least 95%."""
+    rng, error = np.random.default_rng(0), (1 - 0.59**0.5) / 2
+
+    def accepted():
         truth = rng.random(80) < 0.5
         first, second = truth ^ (rng.random((2, 80)) < error)
         table = [
             {"a": int(a), "b": int(b), "j": int(a)} for a, b in zip(first, second, strict=True)
         ]
-        found = judgeops.check(table, human=["a", "b"], judge="j")
-        met += limit(found, "rater_alpha").outcome == "met"
-    assert met <= 5
+        answer = judgeops.check(table, human=["a", "b"], judge="j")
+        return limit(answer, "rater_alpha").outcome == "met"
+
+    assert_error_rate(accepted, allowed=0.05, faulty=0.10)
 
 
 def test_too_few_second_ratings_are_asked_for_and_settle_it(workspace):
@@ -108,6 +112,7 @@ def test_each_run_of_a_probe_is_held_to_a_stricter_bound(workspace):
 
 
 def test_a_share_that_is_looked_at_after_every_verdict_keeps_its_risk():
+    """With 4,000 repeats, a true rate of 6% fails with a chance of over 99%."""
     sizes = np.arange(1, 1001)
     levels = np.array([level_at_every_look(size, RISK) for size in sizes])
     counts = np.cumsum(np.random.default_rng(0).random((4000, len(sizes))) < 0.1, axis=1)

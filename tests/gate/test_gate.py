@@ -1,3 +1,5 @@
+from itertools import count
+
 import pandas as pd
 import pytest
 from scipy.stats import binom
@@ -8,6 +10,7 @@ from judgeops.access import OPERATOR
 from judgeops.holdout.check import check_set
 from judgeops.model.records import Label
 from tests.support.calibration import GOOD, add, answer, rows, store
+from tests.support.power import assert_error_rate
 from tests.support.sets import definition
 
 
@@ -166,7 +169,7 @@ def test_a_stratum_can_override_a_limit(workspace, cli):
         assert "where topic = hard: false pass 60% and kappa 0.3" in shown
 
 
-def test_a_criterion_that_the_judge_has_not_graded_is_not_vouched_for(workspace):
+def test_a_criterion_that_the_judge_has_not_graded_leaves_it_undecided(workspace):
     criteria = {"correct": {"question": "Is it right?"}, "polite": {"question": "Is it polite?"}}
     store(workspace, rows(**GOOD), criteria=criteria)
     assert judgeops.check("tickets", judge="cheap").status == "undecided"
@@ -190,7 +193,29 @@ def test_one_look_passes_a_judge_at_its_limit_at_most_5_percent_of_the_time(fail
     assert binom.cdf(fewest_refused - 1, fails, 0.2) <= 0.05
 
 
-def test_twenty_borderline_versions_looked_at_again_and_again_are_seldom_fit():
-    case = Borderline("quick", versions=20, labels=300, step=100)
-    assert sum(map(case.errs, range(20))) <= 1
+@pytest.mark.parametrize(
+    "case",
+    [
+        Borderline("twenty versions", versions=20, labels=300, step=150),
+        Borderline("thirty looks", labels=300, step=10),
+        Borderline(
+            "unfit in one of eight strata",
+            false_pass=0.199,
+            false_failure=0.199,
+            limits={},
+            strata=8,
+            labels=480,
+            step=480,
+            wrong="unfit",
+        ),
+    ],
+    ids=lambda case: case.name,
+)
+def test_a_borderline_judge_seldom_gets_the_wrong_answer(case):
+    """A gate that errs 10% of the time fails this with a chance of at least 95%."""
+    seeds = count()
+    assert_error_rate(lambda: case.errs(next(seeds)), allowed=0.05, faulty=0.10)
+
+
+def test_the_simulation_can_find_a_judge_fit():
     assert Borderline("well within", false_pass=0.05, labels=300, step=100).errs(0)

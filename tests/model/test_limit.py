@@ -1,3 +1,6 @@
+import doctest
+import sys
+
 import pytest
 
 from judgeops.model.limit import Limit
@@ -21,3 +24,7 @@ def test_each_figure_has_its_direction(name, below, above):
     assert limit.margin(0.5) == pytest.approx(0.2 if above == "met" else -0.2)
     assert limit.allows(0.1 + 0.2) and limit.allows(0.7 - 0.4)
     assert not limit.allows(None)
+
+
+def test_the_examples_run():
+    assert doctest.testmod(sys.modules[Limit.__module__]) == (0, 2)

@@ -18,6 +18,7 @@ def levels(schedule, risk):
 
 @pytest.mark.parametrize("schedule", SCHEDULES.values(), ids=SCHEDULES)
 def test_a_random_walk_crosses_within_the_risk_and_uses_much_of_it(schedule):
+    """With 20,000 walks, a true rate of 5.5% fails with a chance of over 99%."""
     steps = np.sqrt(np.diff(schedule, prepend=0))
     walks = (np.random.default_rng(0).normal(size=(20_000, len(steps))) * steps).cumsum(axis=1)
     crossed = (walks / np.sqrt(schedule) > norm.isf(levels(schedule, 0.05))).any(axis=1)

@@ -14,7 +14,7 @@ class HoldoutLook(SetHistory, table=True):
     are numbered from 1. `began` is the time of the first.
 
     `risk` is what the whole try may spend, and `strata` where each stratum's spending stands.
-    `verdicts` seals what was shown, and `sources` names the rounds that gave its labels.
+    `verdicts` fingerprints the verdicts, and `sources` names the rounds that gave the labels.
     """
 
     __tablename__ = "holdout_looks"
@@ -38,7 +38,7 @@ class HoldoutView(SetHistory, table=True):
     """What developers may see of the looks that share `attempt`. A set's views are numbered, and
     a later one supersedes.
 
-    `verdicts` seals the version's verdicts, and `weights` those of the development judges where
+    `verdicts` is a fingerprint of the verdicts, and `weights` of those of development judges where
     they decide the labels' weights. `breakdowns` lists the further figures that were shown.
     A `further_try` is a new view under an earlier try's risk, and a `charged` one used up one of
     the tries that developers, or the drift monitors, are allowed.
@@ -79,7 +79,7 @@ class HoldoutGrant(SetHistory, table=True):
 
 class CertificateRow(SetHistory, table=True):
     """A fit result on one criterion. A later row supersedes it, and one that is `revoked` leaves
-    the judge without a certificate. `verdicts` and `labels` seal what it rests on."""
+    the judge without a certificate. `verdicts` and `labels` fingerprint its evidence."""
 
     __tablename__ = "certificates"
 
