@@ -6,7 +6,7 @@ from calibration_sets import DEMO
 from judgeops.access import OPERATOR
 from judgeops.campaigns.drawing import NothingToDrawError, draw_round
 from judgeops.campaigns.orders import RoundOrder
-from judgeops.drift.upgrade_replay import rehearse_upgrade
+from judgeops.drift.upgrade_replay import replay_upgrade
 from judgeops.files.folder.reading import read_folder
 from judgeops.sets.importing import import_contents
 from judgeops.sets.opening import list_sets
@@ -29,7 +29,7 @@ def stage(workspace: Workspace) -> None:
     with suppress(NothingToDrawError):
         draw_round(workspace, OPERATOR, SET, order)
     if not _is_stored(workspace, UPGRADED_SET):
-        rehearse_upgrade(workspace, DEMO, JUDGE, DEMO / "upgrade.csv", name=UPGRADED_SET)
+        replay_upgrade(workspace, DEMO, JUDGE, DEMO / "upgrade.csv", name=UPGRADED_SET)
 
 
 def _is_stored(workspace: Workspace, name: str) -> bool:

@@ -16,8 +16,8 @@ from judgeops.drift.answers import Answers
 from judgeops.drift.canary import REPEATS, Baseline, CanaryQuestion, choose_questions, new_baseline
 from judgeops.drift.findings import Finding
 from judgeops.drift.recalibration.plan import Scope
-from judgeops.drift.recalibration.recent_items import FIRST_ROUND, weigh_recent
-from judgeops.drift.triggers.fresh_labels import contradictions, readings
+from judgeops.drift.recalibration.recent_items import FIRST_ROUND, check_scope
+from judgeops.drift.triggers.fresh_labels import contradictions, fresh_figures
 from judgeops.drift.triggers.judge_changes import compare_answers
 from judgeops.drift.triggers.mix import moved_mixes, new_strata
 from judgeops.drift.triggers.style import changed_styles
@@ -164,7 +164,7 @@ def top_up_year(rng: np.random.Generator, false_pass: float = 0.2) -> Iterator[F
     for month in range(12):
         pool = pool_of(replace(contents, labels=truth[: 20 * (month + 1)]))
         yield from contradictions(
-            readings(pool, "j", pool.within("all")), alert_level("top_up", month)
+            fresh_figures(pool, "j", pool.within("all")), alert_level("top_up", month)
         )
 
 
@@ -192,11 +192,11 @@ def cleared_on_recent_traffic(false_pass: float, trials: int) -> tuple[int, floa
         while True:
             pool = pool_of(replace(contents, labels=truth[:count]))
             risks = {pool.versions[0].id: RISK * try_share(0)}
-            evidence = weigh_recent(pool, "j", scope, pool.within("all"), risks)
-            if evidence.standing != "open" or not evidence.wanted or count == len(truth):
+            check = check_scope(pool, "j", scope, pool.within("all"), risks)
+            if check.position != "open" or not check.labels_wanted or count == len(truth):
                 break
-            count = min(count + evidence.wanted, len(truth))
-        cleared += evidence.standing == "holds"
+            count = min(count + check.labels_wanted, len(truth))
+        cleared += check.position == "met"
         labels += count
     return cleared, labels / trials
 
@@ -260,7 +260,7 @@ def run(quick: bool) -> list[Row]:
 
 
 def _traffic_findings(pool: Pool, recent: Sequence[Item], earlier: int) -> list[Finding]:
-    traffic = Traffic.of_outputs(pool, pool.size, recent)
+    traffic = Traffic.of_outputs(pool, pool.size, None, recent)
     return [
         *new_strata(pool, traffic),
         *moved_mixes(traffic, alert_level("mix", earlier), lambda *_: []),

@@ -1,6 +1,6 @@
 """Get a canary's answers: from the judge, or from a team that calls it themselves.
 
-They are never stored as verdicts. A canary is picked for its difficulty, and would bias a figure.
+They are never stored as verdicts: canary items are picked for difficulty, and would bias a figure.
 """
 
 from collections import Counter
@@ -11,9 +11,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from judgeops.access import OPERATOR
-from judgeops.drift.canary import CanaryQuestion
+from judgeops.drift.canary import Baseline, CanaryQuestion
+from judgeops.drift.results import MIN_ANSWERED
+from judgeops.drift.stored_monitor import StoredMonitor
 from judgeops.errors import InputError, listed, quoted
-from judgeops.holdout.ledger import stored_id
 from judgeops.judges.caller import Caller
 from judgeops.judges.calls import UNANSWERED, Call, CallResult, JudgeStopped
 from judgeops.judges.uses import logged
@@ -22,7 +23,9 @@ from judgeops.model.identity import digest
 from judgeops.model.pool import Pool
 from judgeops.model.records import NOWHERE, Order
 from judgeops.model.verdicts import MISSING, UNRESOLVED
-from judgeops.workspace import Workspace
+
+_FALLBACK_SHARE = 0.1
+"""A model that gives less of the answers is a router's fallback. The canary's test covers it."""
 
 
 class SentVerdict(Spec):
@@ -42,9 +45,9 @@ class SentVerdict(Spec):
 class Answers:
     """`codes[question, repeat]` is MISSING where no model answered, for the reasons in `problems`.
 
-    `cause` may quote an item, a prompt or an address: it is for a lead's eyes, and is not stored.
-    `reply_ids` are digests by which a later check knows these replies if a cache replays them.
-    `unidentified` counts the verdicts that a team sent without one, any of which may be a replay.
+    `cause` may quote an item, a prompt or an address, so only a lead sees it and it is not stored.
+    `reply_ids` let a later check recognise these replies if a cache replays them. `unidentified`
+    counts the verdicts that a team sent without an id, any of which may be a replay.
     """
 
     codes: NDArray[np.int8]
@@ -56,16 +59,37 @@ class Answers:
     reply_ids: Sequence[str] = ()
     unidentified: int = 0
 
+    @property
+    def complete_rows(self) -> NDArray[np.int8]:
+        """The codes of the questions that were answered in every repeat."""
+        return np.asarray(self.codes[(self.codes != MISSING).all(axis=1)])
+
+    def more_than_fallback(self, models: Collection[str]) -> bool:
+        """Whether these models together gave a real share of the answers, and more than one."""
+        replies = sum(self.served_models[name] for name in models)
+        return replies > 1 and replies >= _FALLBACK_SHARE * self.served_models.total()
+
+
+def answered_baseline(baseline: Baseline, answers: Answers) -> Baseline | None:
+    """The baseline with these answers, or None if too few were answered or none is a verdict."""
+    too_few = len(answers.complete_rows) < MIN_ANSWERED * len(answers.codes)
+    if too_few or not (answers.codes >= 0).any():
+        return None
+    served = {name for name in answers.served_models if answers.more_than_fallback([name])}
+    served.update(baseline.served_models)
+    update = {
+        "answers": answers.codes.tolist(),
+        "salted": answers.calls > 0,
+        "served_models": sorted(served),
+        "fallback_models": sorted(set(answers.served_models) - served),
+    }
+    return baseline.model_copy(update=update)
+
 
 def ask(
-    workspace: Workspace,
-    pool: Pool,
-    judge: str,
-    questions: Sequence[CanaryQuestion],
-    repeats: int,
-    earlier_replies: Collection[str] = (),
+    monitor: StoredMonitor, pool: Pool, questions: Sequence[CanaryQuestion], repeats: int
 ) -> Answers:
-    """A judge that cannot be called at all gives no answers, like one that is down."""
+    """Call the judge. One whose key or settings are refused gives no answers, as if down."""
     items = pool.items(question.position for question in questions)
     rows: dict[tuple[str, Order | None], int] = {}
 
@@ -87,19 +111,18 @@ def ask(
             call = answer.call
             code = _code(pool.definition.criteria[call.criterion], answer.value)
             codes[rows[call.item.id, call.order], call.repeat - 1] = code
-            served.update([answer.served_model] if answer.served_model else [])
+            if answer.served_model:
+                served[answer.served_model] += 1
 
     try:
-        with (
-            Caller(
-                workspace.settings,
-                pool.definition,
-                judge,
-                salted=True,
-                earlier_replies=earlier_replies,
-            ) as caller,
-            logged(workspace, OPERATOR, stored_id(pool), caller, "drift"),
-        ):
+        caller = Caller(
+            monitor.workspace.settings,
+            pool.definition,
+            monitor.judge,
+            salted=True,
+            earlier_replies=monitor.earlier_replies,
+        )
+        with caller, logged(monitor.workspace, OPERATOR, monitor.row.set_id, caller, "drift"):
             caller.run(calls(), record)
     except (InputError, JudgeStopped) as error:
         codes[:] = MISSING
@@ -150,7 +173,9 @@ def received(
         codes[row, columns[verdict.repeat]] = code
         if verdict.response_id:
             response_ids[row, columns[verdict.repeat]] = verdict.response_id
-    problems = ["no verdict was sent"] if (codes == MISSING).any() or not (codes >= 0).any() else []
+    problems = []
+    if (codes == MISSING).any() or not (codes >= 0).any():
+        problems.append("no verdict was sent")
     known, reply_ids = set(earlier_replies), []
     for (row, column), response_id in response_ids.items():
         reply_ids.append(digest(questions[row], response_id))

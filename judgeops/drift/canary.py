@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel
 
-from judgeops.model.definition import SetDefinition
+from judgeops.drift.selections import Mask, current_versions
 from judgeops.model.pool import Pool
 from judgeops.model.records import Order
 from judgeops.model.verdicts import MISSING, Verdicts
@@ -15,6 +15,7 @@ from judgeops.model.versions import JudgeVersion
 from judgeops.stats.canary import pick_canary
 
 REPEATS = 3
+"""Gradings of a baseline. A new answer is then the odd one out by chance one time in four."""
 
 
 class CanaryQuestion(NamedTuple):
@@ -28,10 +29,9 @@ class Baseline(BaseModel):
 
     `answers` has a row per question and a code per repeat, MISSING where the judge was not
     reached. It is None until the judge has been asked. By criterion, `configured` identifies the
-    judge's settings, and `versions` holds the version that had been calibrated under them.
-    `earlier` has the ids of all the versions that the judge had by then. `served_models`
-    gave at least a tenth of the answers each, and `fallback_models` fewer. `salted` says
-    that each answer had a prompt of its own, which no cache could have seen before.
+    judge's settings, and `versions` holds the version that was calibrated under them. `earlier`
+    has the ids of all its versions so far. `served_models` each gave at least a tenth of the
+    answers, and `fallback_models` fewer. If `salted`, each prompt was unique, to bypass caches.
     """
 
     questions: list[CanaryQuestion]
@@ -43,41 +43,43 @@ class Baseline(BaseModel):
     earlier: list[str] = []
     salted: bool = False
 
+    @property
+    def repeats(self) -> int:
+        """How many gradings of the canary the next check needs."""
+        return REPEATS if self.answers is None else 1
+
 
 def new_baseline(pool: Pool, judge: str, questions: Sequence[CanaryQuestion]) -> Baseline:
     definition = pool.definition
-    current = (pool.version(judge, criterion) for criterion in definition.criteria)
-    versions = {each.criterion: each for each in current if each and each.matches(definition)}
+    versions = {
+        name: v for name, v in current_versions(pool, judge).items() if v.matches(definition)
+    }
     return Baseline(
         questions=list(questions),
-        configured=configured_versions(definition, judge),
+        configured={c: JudgeVersion.configured(definition, judge, c) for c in definition.criteria},
         versions=versions,
         served_models=sorted({v.served_model for v in versions.values() if v.served_model}),
-        earlier=[each.id for each in pool.versions if each.judge == judge],
+        earlier=[version.id for version in pool.versions if version.judge == judge],
     )
-
-
-def configured_versions(definition: SetDefinition, judge: str) -> dict[str, JudgeVersion]:
-    return {name: JudgeVersion.configured(definition, judge, name) for name in definition.criteria}
 
 
 def choose_questions(pool: Pool, judge: str, calls: int, seed: int = 0) -> list[CanaryQuestion]:
     """At most `calls` questions, shared among the criteria that the judge has graded. An item
     serves one criterion, since a judge's noise on it may be the same for all."""
     rng = np.random.default_rng(seed)
-    criteria = list(pool.definition.criteria)
-    criteria = [name for name in criteria if pool.version(judge, name)] or criteria
-    free = np.ones(pool.size, dtype=np.bool_)
+    criteria = list(current_versions(pool, judge) or pool.definition.criteria)
+    unused = np.ones(pool.size, dtype=np.bool_)
     questions: list[CanaryQuestion] = []
-    for left, criterion in zip(range(len(criteria), 0, -1), criteria, strict=True):
+    for done, criterion in enumerate(criteria):
+        left = len(criteria) - done
         orders = pool.definition.criteria[criterion].answer_scale.orders
-        size = min((calls - len(questions)) // len(orders), int(free.sum()) + left - 1) // left
+        size = min((calls - len(questions)) // len(orders), int(unused.sum()) + left - 1) // left
         if not size:
             continue
-        candidates = _candidates(pool, criterion, free, size, rng)
-        doubt = _doubt(pool, judge, criterion, candidates)
-        chosen = np.sort(candidates[pick_canary(doubt, _strata(pool, candidates), size, rng)])
-        free[chosen] = False
+        candidates = _candidates(pool, criterion, unused, size, rng)
+        difficulty = _difficulty(pool, judge, criterion, candidates)
+        chosen = np.sort(candidates[pick_canary(difficulty, _strata(pool, candidates), size, rng)])
+        unused[chosen] = False
         questions += [
             CanaryQuestion(int(at), criterion, order) for at in chosen for order in orders
         ]
@@ -85,11 +87,11 @@ def choose_questions(pool: Pool, judge: str, calls: int, seed: int = 0) -> list[
 
 
 def _candidates(
-    pool: Pool, criterion: str, free: NDArray[np.bool_], size: int, rng: np.random.Generator
+    pool: Pool, criterion: str, unused: Mask, size: int, rng: np.random.Generator
 ) -> NDArray[np.intp]:
     """The labelled items, and as many others as it takes to fill the canary."""
     labelled = pool.labels[criterion].reference != MISSING
-    first, others = np.flatnonzero(free & labelled), np.flatnonzero(free & ~labelled)
+    first, others = np.flatnonzero(unused & labelled), np.flatnonzero(unused & ~labelled)
     lacking = min(max(size - len(first), 0), len(others))
     return np.concatenate([first, rng.choice(others, lacking, replace=False)])
 
@@ -101,34 +103,37 @@ def _strata(pool: Pool, positions: NDArray[np.intp]) -> NDArray[np.intp]:
     return np.unique(codes, axis=1, return_inverse=True)[1].ravel()
 
 
-def _doubt(
+def _difficulty(
     pool: Pool, judge: str, criterion: str, positions: NDArray[np.intp]
 ) -> NDArray[np.float64]:
-    """Higher where the judge is at odds with people, with itself or with other judges, where it
-    was unsure, and where raters split. No evaluation judge hints at another judge's canary."""
+    """Points for each sign that an item is borderline: the judge differs from people (3), from
+    other judges (up to 3) or from itself (2), its score is near ½ (up to 2), or raters split (1).
+    They affect only the canary's power. Other evaluation judges are left out, to leak nothing."""
     labels = pool.labels[criterion]
-    doubt = _split(labels.position, labels.value, pool.size)[positions].astype(np.float64)
+    difficulty = _split(labels.position, labels.value, pool.size)[positions].astype(np.float64)
     if (version := pool.version(judge, criterion)) is None:
-        return doubt
-    own = pool.verdicts(version)
-    values = own.values[positions]
+        return difficulty
+    verdicts = pool.verdicts(version)
+    values = verdicts.values[positions]
 
-    def differs(other: NDArray[np.int8]) -> NDArray[np.bool_]:
+    def differs(other: NDArray[np.int8]) -> Mask:
         return np.asarray((other[positions] != values) & (other[positions] >= 0) & (values >= 0))
 
-    doubt += 3 * differs(labels.reference) + 2 * _unsure(own, positions)
-    doubt += 2 * _split(own.rows.position, own.rows.value, pool.size)[positions]
-    hints = [
+    difficulty += 3 * differs(labels.reference) + 2 * _unsure(verdicts, positions)
+    difficulty += 2 * _split(verdicts.rows.position, verdicts.rows.value, pool.size)[positions]
+    others_differ = [
         differs(pool.verdicts(other).values)
         for name, spec in pool.definition.judges.items()
         if name == judge or spec.role == "development"
         for other in pool.versions_of(name, criterion)[-2:]
         if other.id != version.id
     ]
-    return doubt + (3 * np.mean(hints, axis=0) if hints else 0)
+    if others_differ:
+        difficulty += 3 * np.mean(others_differ, axis=0)
+    return difficulty
 
 
-def _split(position: NDArray[np.int32], value: NDArray[np.int8], size: int) -> NDArray[np.bool_]:
+def _split(position: NDArray[np.int32], value: NDArray[np.int8], size: int) -> Mask:
     """The items with two different answers, given rows sorted by item."""
     split = np.zeros(size, dtype=np.bool_)
     split[position[1:][(position[1:] == position[:-1]) & (value[1:] != value[:-1])]] = True

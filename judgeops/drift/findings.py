@@ -23,7 +23,7 @@ Kind = Literal[
 JUDGE_KINDS: frozenset[Kind] = frozenset(
     {"configuration", "served_model", "version", "behaviour", "unresolved"}
 )
-"""These say that the judge changed, and the others that what it grades did."""
+"""These mean that the judge changed. The others mean that its traffic did."""
 
 
 class RatesAtMix(Result):
@@ -54,8 +54,8 @@ class Finding(Result):
 
     @property
     def key(self) -> str:
-        """The same for a change that later checks see again. Where a finding only names the
-        stratum that moved most, chance could name another tomorrow."""
+        """Identifies a change across checks. Mix and verdict shifts name the stratum that moved
+        most, which may vary by chance, so their keys leave its value out."""
         if self.kind == "verdict_shift":
             return digest(self.kind)
         return digest(self.kind, sorted(self.stratum) if self.kind == "mix" else self.stratum)
@@ -66,7 +66,7 @@ def judge_changed(findings: Iterable[Finding]) -> bool:
 
 
 def summary_of(findings: list[Finding], most: int = 4) -> str:
-    more = (
-        [f"(And {counted(len(findings) - most, 'more change')}.)"] if len(findings) > most else []
-    )
-    return " ".join([*(finding.summary for finding in findings[:most]), *more])
+    summary = " ".join(finding.summary for finding in findings[:most])
+    if len(findings) > most:
+        summary += f" (And {counted(len(findings) - most, 'more change')}.)"
+    return summary

@@ -17,7 +17,7 @@ _LEAST_GRACE, _MOST_GRACE = timedelta(seconds=30), timedelta(hours=1)
 
 class MonitorOptions(Spec):
     """`alerts` names entries of `config.toml`, and None means all that it has when an alert is
-    raised. `canary` is the calls of one check, and `max_calls` caps each spell of regrading.
+    raised. `canary` is the calls of one check, and `max_calls` caps regrading between checks.
     Every `top_up_days`, raters are asked for `top_up` fresh labels."""
 
     schedule: Annotated[str, Field(max_length=200)] = "0 6 * * *"
@@ -38,7 +38,7 @@ class MonitorOptions(Spec):
         except (ValueError, KeyError, StopIteration):
             pass
         raise ValueError(
-            f"{quoted(schedule)} is not a cron schedule that comes round; write minute, hour, "
+            f"{quoted(schedule)} is not a cron schedule that ever fires; write minute, hour, "
             'day, month and weekday, as in "0 6 * * *" for daily at 06:00'
         )
 
@@ -56,8 +56,8 @@ class MonitorOptions(Spec):
         return self._following(moment, 1)[0]
 
     def overdue_after(self, checked: datetime) -> datetime:
-        """Someone's own cron may keep the schedule's pace at another time of day, so a whole
-        period must have passed as well as the scheduled time."""
+        """A team's own cron may run checks as often but at another time of day. So both the
+        scheduled time and a whole period must have passed, and then a grace period."""
         ticks = self._following(checked, 8)
         period = min(later - earlier for earlier, later in pairwise(ticks))
         return max(ticks[0], checked + period) + max(_LEAST_GRACE, min(period, _MOST_GRACE))
@@ -68,7 +68,7 @@ class MonitorOptions(Spec):
 
 def _ticks(schedule: str, after: datetime, count: int) -> list[datetime]:
     """When the clocks go back, a time of day counts only the first time that it comes, as in
-    Vixie cron. A schedule for every hour keeps its pace through the repeated hour."""
+    Vixie cron. A schedule for every hour also runs in the repeated hour."""
     times = croniter(schedule, after, second_at_beginning=True)
     every_hour = times.expanded[1] == ["*"]
     ticks = (tick for tick in times.all_next(datetime) if every_hour or not tick.fold)

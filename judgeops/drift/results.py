@@ -1,24 +1,26 @@
-"""What the drift operations return. All of it is aggregate, and fit for a developer to see."""
+"""What the drift operations return. It holds only aggregates, so a developer may see it."""
 
 from datetime import datetime
 from typing import Literal, Self
 
 from judgeops.alerts.outbox import Delivery
-from judgeops.calibration.results import JudgeComparison
+from judgeops.calibration.results import JudgeComparison, Stratum
 from judgeops.drift.findings import Finding
-from judgeops.drift.triggers.judge_changes import CanaryResult
 from judgeops.results import Result, optional
 from judgeops.store.tables.drift import IncidentRow
 
 Stage = Literal["recalibrating", "importing", "labelling", "fit", "unfit", "undecided"]
-"""An open incident is at work, waits for a team's own verdicts, or waits for labels. One that
-has ended shows its outcome."""
+"""An open incident is recalibrating, or waits for a team to import verdicts, or for labels. One
+that has ended has its outcome here."""
 
 CheckStatus = Literal["clear", "drifted", "outage", "failed", "baseline"]
 
+MIN_ANSWERED = 0.9
+"""If less of the canary is answered, a check that finds nothing reports an outage."""
+
 
 class Outcome(Result):
-    """`comparison` sets the old version against the new one on the same items, per stratum."""
+    """`comparison` compares the old version with the new one on the same items, per stratum."""
 
     finding: str
     reasons: list[str] = []
@@ -48,6 +50,31 @@ class BaselineTaken(Result):
     questions: int
     calls: int
     flip_rate: float
+
+
+class CanaryStratum(Result):
+    stratum: Stratum
+    answered: int
+    changed: int
+
+
+class CanaryResult(Result):
+    """`changed` counts the answers that differ from a unanimous baseline, and `expected` how many
+    repeat noise would give. `questions` leaves out any that the baseline lacks."""
+
+    questions: int
+    answered: int
+    changed: int
+    expected: float
+    unresolved: int
+    p: float
+    level: float
+    calls: int
+    strata: list[CanaryStratum]
+
+    @property
+    def outage(self) -> bool:
+        return self.answered < MIN_ANSWERED * self.questions
 
 
 class CheckRecord(Result):

@@ -1,7 +1,7 @@
-"""A judge's monitor at a glance, and its history: versions, checks, incidents and deliveries."""
+"""The state of a judge's monitor, and its history: versions, checks, incidents and deliveries."""
 
 from datetime import datetime
-from typing import Literal
+from typing import Any, Literal
 
 from sqlmodel import Session, col, select
 
@@ -27,7 +27,7 @@ MonitorStatus = Literal["unmonitored", "stale", "paused", "overdue", "failed", "
 
 
 class Monitor(Result):
-    """`called` says whether judgeops calls the judge itself. `status` is the gravest that holds."""
+    """`called` says whether judgeops calls the judge itself. `status` is the most serious one."""
 
     judge: str
     role: JudgeRole
@@ -82,27 +82,28 @@ def read_timeline(workspace: Workspace, actor: Actor, name: str, judge: str | No
     stored = stored_set(workspace, name)
     judge = stored.definition.judge_name(judge)
     with workspace.db.read(snapshot=True) as session:
-        monitor, own = _monitor(session, stored, judge)
-        checks = select(CheckRow).filter_by(monitor_id=own).order_by(col(CheckRow.time).desc())
-        incidents = select(IncidentRow).filter_by(monitor_id=own)
-        incidents = incidents.order_by(col(IncidentRow.opened).desc())
-        deliveries = select(DeliveryRow).filter_by(monitor_id=own)
-        deliveries = deliveries.order_by(col(DeliveryRow.time).desc())
-        in_full = sees_judge(actor, stored.definition, judge)
-        shown = set(Version.model_fields) if in_full else {"criterion"}
+        monitor, monitor_id = _monitor(session, stored, judge)
+
+        def latest(table: Any, time: Any) -> list[Any]:
+            query = select(table).filter_by(monitor_id=monitor_id).order_by(time.desc())
+            return list(session.exec(query.limit(LATEST)))
+
+        shown = {"criterion"}
+        if sees_judge(actor, stored.definition, judge):
+            shown = set(Version.model_fields)
         return Timeline(
             **dict(monitor),
             set=name,
             versions=[
-                Version(**each.version.model_dump(include=shown), id=key, time=each.created)
-                for key, each in reversed(stored_versions(session, stored.id).items())
-                if each.version.judge == judge
+                Version(**saved.version.model_dump(include=shown), id=key, time=saved.created)
+                for key, saved in reversed(stored_versions(session, stored.id).items())
+                if saved.version.judge == judge
             ][:LATEST],
             checks=[
-                CheckRecord.model_validate(row.result) for row in session.exec(checks.limit(LATEST))
+                CheckRecord.model_validate(row.result) for row in latest(CheckRow, CheckRow.time)
             ],
-            incidents=[Incident.of(row) for row in session.exec(incidents.limit(LATEST))],
-            deliveries=[Delivery.of(row) for row in session.exec(deliveries.limit(LATEST))],
+            incidents=[Incident.of(row) for row in latest(IncidentRow, IncidentRow.opened)],
+            deliveries=[Delivery.of(row) for row in latest(DeliveryRow, DeliveryRow.time)],
         )
 
 
@@ -138,13 +139,13 @@ def _status(state: DriftState) -> tuple[MonitorStatus, str]:
         return "stale", state.stale_reason
     if not state.monitored:
         return "unmonitored", "No monitor watches this judge, so a change would go unnoticed."
-    troubles: dict[MonitorStatus, bool] = {
+    problems: dict[MonitorStatus, bool] = {
         "overdue": state.overdue,
         "paused": state.paused,
         "failed": state.failed,
         "outage": state.outage,
     }
-    for status, applies in troubles.items():
+    for status, applies in problems.items():
         if applies:
             return status, state.notes[0]
     checked = "No incident is open." if state.last_checked else "The first check is on its way."

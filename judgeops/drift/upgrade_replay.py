@@ -17,29 +17,33 @@ from judgeops.sets.importing import import_contents
 from judgeops.workspace import Workspace
 
 
-def rehearse_upgrade(
+def replay_upgrade(
     workspace: Workspace, folder: Path, judge: str, upgrade: Path, *, name: str
 ) -> DriftCheck:
     """Store a one-criterion set as the new set `name`, with one judge, and monitor that judge
     while the verdicts in `upgrade` silently take the place of its own. No alert is sent.
 
-    The answer is the check that caught the change, with its incident as it ended.
+    Returns the check that caught the change, with its incident as it ended.
     """
     contents = read_folder(folder)
-    stated = contents.definition
-    stated = stated.model_copy(update={"name": name, "judges": {judge: stated.judges[judge]}})
-    own = [verdict for verdict in contents.verdicts if verdict.judge == judge]
-    import_contents(workspace, OPERATOR, replace(contents, definition=stated, verdicts=own))
-    before = {verdict.item_id: verdict.value for verdict in own}
+    definition = contents.definition
+    definition = definition.model_copy(
+        update={"name": name, "judges": {judge: definition.judges[judge]}}
+    )
+    verdicts = [verdict for verdict in contents.verdicts if verdict.judge == judge]
+    import_contents(
+        workspace, OPERATOR, replace(contents, definition=definition, verdicts=verdicts)
+    )
+    before = {verdict.item_id: verdict.value for verdict in verdicts}
     after = {row.text("item_id"): row.text("verdict") or None for row in read_table(upgrade)}
     monitor = (workspace, OPERATOR, name, judge)
 
-    def graded(said: Mapping[str, str | None]) -> list[SentVerdict]:
+    def graded(values: Mapping[str, str | None]) -> list[SentVerdict]:
         canary = export_canary(*monitor)
         return [
             SentVerdict(
                 item_id=item["id"],
-                verdict=said[item["id"]],
+                verdict=values[item["id"]],
                 repeat=repeat + 1,
                 response_id=new_id(),
             )
@@ -51,9 +55,9 @@ def rehearse_upgrade(
     take_baseline(*monitor, {}, graded(before))
     check_drift(*monitor, graded(before))
     caught = check_drift(*monitor, graded(after))
-    criterion = stated.criterion_name(None)
+    criterion = definition.criterion_name(None)
     regraded = [Verdict(key, criterion, judge, v, version="upgrade") for key, v in after.items()]
-    import_contents(workspace, OPERATOR, Contents(stated, verdicts=regraded, declared=False))
+    import_contents(workspace, OPERATOR, Contents(definition, verdicts=regraded, declared=False))
     incident = check_drift(*monitor).incident
     take_baseline(*monitor, {}, graded(after))
     return caught.model_copy(update={"incident": incident})

@@ -14,7 +14,7 @@ from sqlmodel import Session, col, select
 from judgeops.alerts.outbox import CHANNEL_LOCK, deliver_due, due_channels
 from judgeops.drift.check import run_scheduled_check
 from judgeops.drift.recalibration.steps import continue_incident, set_stamp
-from judgeops.drift.watch import MONITOR_LOCK
+from judgeops.drift.stored_monitor import MONITOR_LOCK
 from judgeops.errors import UnavailableError
 from judgeops.jobs.judge_runs import perform_judge_run, unfinished_runs
 from judgeops.model.identity import now

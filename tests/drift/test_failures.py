@@ -9,10 +9,10 @@ from sqlmodel import select
 from judgeops import size_limits
 from judgeops.access import OPERATOR
 from judgeops.drift import check as checking
-from judgeops.drift import outputs
 from judgeops.drift.check import check_drift
 from judgeops.drift.monitors import request_check
-from judgeops.drift.recalibration import steps as recalibration
+from judgeops.drift.recalibration import regrading
+from judgeops.drift.triggers import observations
 from judgeops.jobs import due
 from judgeops.model.identity import now
 from judgeops.store.tables.drift import IncidentRow
@@ -103,7 +103,7 @@ def test_a_crash_in_one_trigger_hides_no_other_and_its_items_are_tested_again(
     monitored()
     add(workspace, items=tickets(range(200, 400), topic=lambda n: "a", style=FLORID))
     with monkeypatch.context() as patch:
-        patch.setattr(outputs, "changed_styles", crash)
+        patch.setattr(observations, "changed_styles", crash)
         status, check = run("drift check")
     assert (status, kinds(check)) == (4, ["mix"])
     assert sorted(receiver.types) == ["incident.opened", "monitor.failed"]
@@ -120,7 +120,7 @@ def test_a_worker_stops_paying_for_a_check_that_cannot_finish(
         raise error
 
     monitored("--schedule", "0 0 29 2 *")
-    monkeypatch.setattr(checking, "watch_traffic", fail)
+    monkeypatch.setattr(checking, "observe_traffic", fail)
     server.requests = []
     request_check(workspace, OPERATOR, "tickets", "cheap")
     work_for(workspace, monkeypatch, 7)
@@ -137,7 +137,7 @@ def test_a_worker_stops_paying_for_a_recalibration_that_cannot_finish(
     monitored("--schedule", "0 0 29 2 *")
     server.answer, server.requests = erring(23, 1), []
     with monkeypatch.context() as patch:
-        patch.setattr(recalibration, "answered", crash)
+        patch.setattr(regrading, "answered_baseline", crash)
         assert not check_drift(workspace, OPERATOR, "tickets", "cheap")
         work_for(workspace, monkeypatch, 6)
     assert len(server.requests) == 60 + 3 * 180

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from calibration_sets import DEMO
-from judgeops.drift.upgrade_replay import rehearse_upgrade
+from judgeops.drift.upgrade_replay import replay_upgrade
 from judgeops.model.identity import new_id
 from judgeops.model.records import Verdict
 from tests.support.drift import add, is_right, store_tickets, timeline
@@ -98,7 +98,7 @@ def test_the_canary_holds_no_label_or_verdict(graded, cli):
 
 
 def test_the_bundled_upgrade_is_caught_and_found_unfit(workspace):
-    caught = rehearse_upgrade(workspace, DEMO, "flan-t5-base", DEMO / "upgrade.csv", name="copy")
+    caught = replay_upgrade(workspace, DEMO, "flan-t5-base", DEMO / "upgrade.csv", name="copy")
     assert [finding.kind for finding in caught.findings] == ["behaviour"]
     assert caught.incident.stage == "unfit"
     statuses = [check.status for check in timeline(workspace, "copy", "flan-t5-base").checks]

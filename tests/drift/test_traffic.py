@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from judgeops.drift import top_ups as upkeep
+from judgeops.drift import top_ups
 from judgeops.files.items import item_json
 from judgeops.model.identity import now
 from judgeops.sets.opening import open_pool
@@ -153,7 +153,7 @@ def test_an_expiring_certificate_sends_one_reminder_and_nothing_else(
     workspace, monitored, receiver, run, monkeypatch
 ):
     monitored("--top-up", 0)
-    monkeypatch.setattr(upkeep, "now", lambda: now() + 6 * upkeep.REMINDER)
+    monkeypatch.setattr(top_ups, "now", lambda: now() + 6 * top_ups.REMINDER)
     assert [run("drift check")[0] for _ in range(2)] == [0, 0]
     assert receiver.types == ["certificate.expiring"]
     assert not timeline(workspace).incidents

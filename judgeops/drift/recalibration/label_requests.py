@@ -12,7 +12,7 @@ from judgeops.calibration.wording import counted
 from judgeops.campaigns.closing import closed_campaigns
 from judgeops.campaigns.drawing import NothingToDrawError, draw_round
 from judgeops.campaigns.orders import RoundOrder
-from judgeops.drift.watch import Watch
+from judgeops.drift.stored_monitor import StoredMonitor
 from judgeops.errors import quoted
 from judgeops.model.identity import digest
 from judgeops.model.pool import Pool
@@ -21,53 +21,52 @@ from judgeops.model.verdicts import MISSING
 
 @dataclass(frozen=True)
 class LabelRequests:
-    """Of the items that the campaign's rounds `asked` about, those `waiting` lack a label."""
+    """`waiting` counts the items that the campaign's `rounds` drew and that have no label yet."""
 
-    watch: Watch
+    monitor: StoredMonitor
     campaign: str
     rounds: int
-    asked: int
     waiting: int
 
     @classmethod
-    def of(cls, watch: Watch, pool: Pool, campaign: str) -> Self:
-        own = [each for each in pool.rounds if each.info.campaign == campaign]
-        lacking = [
-            np.any([pool.labels[c].reference[each.drawn] == MISSING for c in each.info.criteria], 0)
-            for each in own
-        ]
-        asked, waiting = sum(map(len, lacking)), sum(int(each.sum()) for each in lacking)
-        return cls(watch, campaign, len(own), asked, waiting)
+    def of(cls, monitor: StoredMonitor, pool: Pool, campaign: str) -> Self:
+        campaign = campaign[:200]  # the longest name that a campaign may have
+        rounds = [round_ for round_ in pool.rounds if round_.info.campaign == campaign]
+        waiting = 0
+        for round_ in rounds:
+            labels = [pool.labels[name].reference[round_.drawn] for name in round_.info.criteria]
+            waiting += int((np.array(labels) == MISSING).any(axis=0).sum())
+        return cls(monitor, campaign, len(rounds), waiting)
 
     def more(
         self, labels: int, since: int | None = None, strata: Sequence[Stratum] = ()
     ) -> Self | None:
         """The campaign once it has a round waiting, or None if nothing is left to draw.
 
-        A round from the holdout settles the gate, or with `since`, measures the later items, in
-        `strata` if any are named.
+        The round is drawn from the holdout to settle the gate. With `since`, it measures the items
+        from that position on instead, in `strata` if any are named.
         """
         if self.waiting:
             return self
         order = RoundOrder(
             labels=labels,
-            judge=self.watch.judge,
+            judge=self.monitor.judge,
             aim="decision" if since is None else "strata",
             split="holdout",
             campaign=self.campaign,
             since=since or 0,
             strata=tuple(strata),
-            key=digest(self.watch.row.id, self.campaign, self.rounds),
+            key=digest(self.monitor.row.id, self.campaign, self.rounds),
         )
         try:
-            size = draw_round(self.watch.workspace, OPERATOR, self.watch.set_name, order).size
+            size = draw_round(self.monitor.workspace, OPERATOR, self.monitor.set_name, order).size
         except NothingToDrawError:
             return None
-        return replace(self, rounds=self.rounds + 1, asked=self.asked + size, waiting=size)
+        return replace(self, rounds=self.rounds + 1, waiting=size)
 
     def advice(self) -> str:
-        with self.watch.workspace.db.read() as session:
-            closed = self.campaign in closed_campaigns(session, self.watch.row.set_id)
+        with self.monitor.workspace.db.read() as session:
+            closed = self.campaign in closed_campaigns(session, self.monitor.row.set_id)
         return (
             f"The campaign {quoted(self.campaign)} waits for {counted(self.waiting, 'label')}"
             f"{', and a lead must reopen it' if closed else ''}. judgeops decides when they are in."

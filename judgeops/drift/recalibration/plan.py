@@ -1,25 +1,35 @@
-"""What an incident's recalibration has to do."""
+"""What an incident's recalibration has to do. It is stored, so that any process can continue it."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple, Self
 
+import numpy as np
 from pydantic import BaseModel, model_validator
 
 from judgeops.calibration.results import Stratum
 from judgeops.drift.canary import Baseline
 from judgeops.drift.findings import JUDGE_KINDS, Finding, Kind, judge_changed
+from judgeops.drift.results import Stage
+from judgeops.drift.selections import Mask, current_versions
 from judgeops.errors import quoted
 from judgeops.model.identity import new_id, now
-from judgeops.model.pool import Pool
+from judgeops.model.pool import Pool, in_strata
 from judgeops.stats.sequential import Look
 
 
-class Scope(BaseModel):
-    """Items on which the judge is in question: those from `since` on, in `strata` if any are named.
+class Waiting(NamedTuple):
+    """Why an incident stays open."""
 
-    If `strict`, its error rates may have changed there, and these items' own labels must show
-    every limit. `looks` holds the gate's latest looks at them, and `shown` identifies the tries
-    for which they have done so; see `drift.recent_evidence`.
+    stage: Stage
+    next_step: str
+
+
+class Scope(BaseModel):
+    """The items that a change affects: those from `since` on, in `strata` if any are named.
+
+    If `strict`, the error rates may have changed there, so these items' own labels must meet every
+    limit. `looks` holds the sequential test's state, and `shown` identifies the tries for which the
+    limits were met; see `recent_items`.
     """
 
     since: int
@@ -28,17 +38,17 @@ class Scope(BaseModel):
     looks: dict[str, dict[str, Look]] = {}
     shown: str | None = None
 
+    def items(self, pool: Pool) -> Mask:
+        return (np.arange(pool.size) >= self.since) & in_strata(pool, self.strata)
+
 
 class RecalibrationPlan(BaseModel):
-    """What recalibration has to do, kept so that any process can go on with it.
+    """`regrade` holds until a changed judge has regraded, under `tag` if nothing else tells the
+    new version from the `previous` ones. `retry_unresolved` asks again for the items of a regrade
+    that got no readable verdict. Once it `has_baseline`, checks test the new version meanwhile.
 
-    `regrade` holds while a changed judge has yet to regrade, under `tag` if nothing else tells
-    the new version from the `previous` ones. With `retry_unresolved`, a regrade stopped
-    because no reply held a verdict, and those items are asked again. Once it `has_baseline`, the
-    canary watches the new version while it regrades.
-
-    Each change in what the judge grades has one of the `scopes`, and the items before `until`
-    have been tested. `reported` holds the findings' keys.
+    Each change in the traffic has one of the `scopes`, and the items before `until` have been
+    tested. `reported` holds the findings' keys.
     """
 
     kinds: list[Kind] = []
@@ -64,47 +74,57 @@ class RecalibrationPlan(BaseModel):
     def since(self) -> int | None:
         return min((scope.since for scope in self.scopes), default=None)
 
+    def items_in_scope(self, pool: Pool) -> Mask:
+        items = np.zeros(pool.size, dtype=np.bool_)
+        for scope in self.scopes:
+            items |= scope.items(pool)
+        return items
 
-def extended(
-    plan: RecalibrationPlan,
-    pool: Pool,
-    judge: str,
-    baseline: Baseline,
-    findings: list[Finding],
-    since: Mapping[Kind, int],
-) -> RecalibrationPlan:
-    """The plan with new findings taken in. `since` says where each kind of them begins."""
-    kinds = [finding.kind for finding in findings]
-    plan = plan.model_copy(deep=True)
-    plan.kinds = list(dict.fromkeys([*plan.kinds, *kinds]))
-    plan.reported += [finding.key for finding in findings if finding.kind not in JUDGE_KINDS]
-    for kind, start in since.items():
-        strata = [finding.stratum for finding in findings if finding.kind == kind]
-        confined = kind in ("style", "new_stratum")
-        strict = kind not in ("mix", "new_stratum")
-        plan.scopes.append(Scope(since=start, strata=strata if confined else [], strict=strict))
-        plan.until = pool.size
-    if judge_changed(findings):
-        current = {name: pool.version(judge, name) for name in pool.definition.criteria}
-        known = {name: each for name, each in current.items() if each} | baseline.versions
-        others = {each.id for name, each in current.items() if each and each.id != known[name].id}
-        # The model may have changed unseen since an earlier version gave its verdicts.
-        evident = ("configuration" in kinds or others) and others.isdisjoint(baseline.earlier)
-        evident = evident and not plan.regrade
-        plan.regrade, plan.has_baseline = True, False
-        plan.tag = None if evident else f"drift-{now():%Y-%m-%d}-{new_id()[:4]}"
-        plan.previous = plan.previous or {name: each.id for name, each in known.items()}
-    return plan
+    def extended(
+        self,
+        pool: Pool,
+        judge: str,
+        baseline: Baseline,
+        findings: list[Finding],
+        since: Mapping[Kind, int],
+    ) -> Self:
+        """A copy that also covers new findings. `since` says where each kind of them begins."""
+        kinds = [finding.kind for finding in findings]
+        plan = self.model_copy(deep=True)
+        plan.kinds = list(dict.fromkeys([*plan.kinds, *kinds]))
+        plan.reported += [finding.key for finding in findings if finding.kind not in JUDGE_KINDS]
+        for kind, start in since.items():
+            scope = Scope(since=start, strict=kind not in ("mix", "new_stratum"))
+            if kind in ("style", "new_stratum"):
+                scope.strata = [finding.stratum for finding in findings if finding.kind == kind]
+            plan.scopes.append(scope)
+            plan.until = pool.size
+        if judge_changed(findings):
+            current = current_versions(pool, judge)
+            old = current | baseline.versions
+            new_ids = {
+                version.id for name, version in current.items() if version.id != old[name].id
+            }
+            has_new_version = "configuration" in kinds or bool(new_ids)
+            # A version that existed earlier may hold the verdicts of a model that is now gone.
+            if has_new_version and new_ids.isdisjoint(baseline.earlier) and not plan.regrade:
+                plan.tag = None
+            else:
+                plan.tag = f"drift-{now():%Y-%m-%d}-{new_id()[:4]}"
+            plan.regrade, plan.has_baseline = True, False
+            plan.previous = plan.previous or {name: version.id for name, version in old.items()}
+        return plan
 
-
-def first_step(plan: RecalibrationPlan, callable_judge: bool) -> str:
-    if not plan.regrade:
-        return "judgeops opens a campaign for the labels it needs, and decides when they are in."
-    if not callable_judge:
-        return import_advice(plan)
-    return "judgeops regrades the labelled items, and certifies the new version if it is fit."
-
-
-def import_advice(plan: RecalibrationPlan) -> str:
-    version = f", with {quoted(plan.tag)} in the `version` column" if plan.tag else ""
-    return f"Regrade the labelled items and import the verdicts{version}. judgeops then decides."
+    def first_step(self, can_call_judge: bool) -> str:
+        if not self.regrade:
+            return (
+                "judgeops opens a campaign for the labels it needs, and decides when they are in."
+            )
+        if can_call_judge:
+            return (
+                "judgeops regrades the labelled items, and certifies the new version if it is fit."
+            )
+        version = f", with {quoted(self.tag)} in the `version` column" if self.tag else ""
+        return (
+            f"Regrade the labelled items and import the verdicts{version}. judgeops then decides."
+        )

@@ -1,11 +1,13 @@
 """Take an open incident as far as it can go: regrade, ask for labels, decide.
 
-Every step reads what is already stored, so the process may die anywhere and another go on.
+Every step reads what is already stored, so a process may die at any point and another continue.
+
+The gate uses all labels, and older ones can hide a failure on recent traffic. An incident that
+ends with such a failure leaves an objection on its monitor, which keeps the judge stale.
 """
 
 from contextlib import suppress
-from dataclasses import dataclass
-from datetime import timedelta
+from typing import NamedTuple
 
 import numpy as np
 from sqlmodel import Session
@@ -13,62 +15,39 @@ from sqlmodel import Session
 from judgeops.access import OPERATOR
 from judgeops.calibration.requests import ReportRequest
 from judgeops.calibration.results import JudgeComparison
-from judgeops.calibration.wording import counted
 from judgeops.campaigns.closing import record_closed
-from judgeops.drift.answers import ask
-from judgeops.drift.baselines import answered
-from judgeops.drift.canary import REPEATS, choose_questions, new_baseline
-from judgeops.drift.exported_incidents import lift_doubt, record_doubt
-from judgeops.drift.failures import MOST_ATTEMPTS, Failures
-from judgeops.drift.incidents import campaign_of, end_incident, plan_of
-from judgeops.drift.recalibration.label_requests import LabelRequests
-from judgeops.drift.recalibration.plan import RecalibrationPlan, import_advice
-from judgeops.drift.recalibration.recent_items import RecentEvidence, weigh_recent
-from judgeops.drift.recalibration.regrading import (
-    ENOUGH,
-    gradable,
-    grade,
-    grade_the_rest,
-    needed,
-    ungraded,
+from judgeops.drift.failures import MAX_ATTEMPTS, RETRY_AFTER, Failures
+from judgeops.drift.incidents import (
+    campaign_of,
+    end_incident,
+    export_incident,
+    export_settlement,
+    plan_of,
 )
+from judgeops.drift.recalibration.label_requests import LabelRequests
+from judgeops.drift.recalibration.plan import RecalibrationPlan, Waiting
+from judgeops.drift.recalibration.recent_items import LARGEST_ROUND, ScopeCheck, check_scope
+from judgeops.drift.recalibration.regrading import regrade
 from judgeops.drift.results import Outcome, Stage
-from judgeops.drift.triggers.fresh_labels import fresh_items, labelled
-from judgeops.drift.watch import Watch
-from judgeops.errors import ForbiddenError, InputError, UnavailableError, quoted
+from judgeops.drift.selections import current_versions, fresh_items, labelled
+from judgeops.drift.stored_monitor import StoredMonitor
+from judgeops.errors import ForbiddenError, InputError, quoted
 from judgeops.holdout.check import certify
 from judgeops.holdout.compare import compare_set
 from judgeops.holdout.visibility import MONITOR, withheld_strata
-from judgeops.judges.endpoints import can_call
-from judgeops.judges.run import shuffled
 from judgeops.model.identity import digest, new_id, now
 from judgeops.model.pool import Pool
 from judgeops.store.sets import get_set, label_stamp
 from judgeops.store.tables.drift import IncidentRow
 from judgeops.workspace import Workspace
 
-RETRY = timedelta(minutes=15)
-"""How soon work is tried again after an outage."""
-
-_FEWEST_LABELS, _MOST_LABELS = 20, 500
+_SMALLEST_ROUND = 20
+"""Each look spends some of the error budget, so smaller rounds are not worth one."""
 _ATTEMPTS_TO_ALERT = 2
-_OBJECTED = {"kinds", "scopes", "until", "reported"}
-"""What an objection keeps of its incident's plan."""
-_PREVIOUS = "its previous version"
+_OBJECTION_FIELDS = {"kinds", "scopes", "until", "reported"}
 
 
-@dataclass(frozen=True)
-class _Wait:
-    """What an incident waits for."""
-
-    stage: Stage
-    next_step: str
-
-
-@dataclass(frozen=True)
-class _End:
-    """With an `objection`, the gate's own answer would hide the reason among older labels."""
-
+class _Ending(NamedTuple):
     stage: Stage
     finding: str
     reasons: list[str]
@@ -76,51 +55,48 @@ class _End:
     objection: bool = False
 
 
-_HELD_UP = _Wait(
-    "recalibrating",
-    "Recalibration is held up, and tries again. `judgeops drift check` shows the cause.",
-)
-
-
 def set_stamp(session: Session, set_id: int) -> str:
+    """A value that changes when the set gets new items, labels or verdicts."""
     return digest(get_set(session, set_id).revision, label_stamp(session, set_id))
 
 
 def continue_incident(workspace: Workspace, monitor_id: str) -> None:
     """For a worker that holds the monitor's lock."""
-    watch = Watch.by_id(workspace, monitor_id)
-    incident = watch.open_incident()
-    recalibrate(watch, look=bool(incident and incident.resume))
+    monitor = StoredMonitor.by_id(workspace, monitor_id)
+    incident = monitor.open_incident()
+    recalibrate(monitor, await_round=bool(incident and not incident.resume))
 
 
-def recalibrate(watch: Watch, *, look: bool = True) -> str | None:
-    """Call with the monitor's lock. Without `look`, a half-labelled round is not put to the gate,
-    which pays for each look. The answer is what held it up, which only a lead may see."""
-    if (incident := watch.open_incident()) is None:
+def recalibrate(monitor: StoredMonitor, *, await_round: bool = False) -> str | None:
+    """Returns the cause of any failure, which only a lead may see. Call with the monitor's lock.
+
+    With `await_round`, a partly labelled round is not tested, which saves the error budget.
+    """
+    incident = monitor.open_incident()
+    if incident is None:
         return None
-    with watch.workspace.db.read() as session:
-        stamp = set_stamp(session, watch.row.set_id)
-    failures = Failures()
-    outcome: _Wait | _End = _HELD_UP
+    with monitor.workspace.db.read() as session:
+        stamp = set_stamp(session, monitor.row.set_id)
+    failures, waiting = Failures(), None
     with failures.caught("Recalibration"):
-        labelling = None if look else _still_labelling(watch, incident)
-        if labelling is None:
-            _count_attempt(watch, incident)
-        step = labelling or _regrade(watch, incident) or _decide(watch, incident)
-        if isinstance(step, _End):
-            _end(watch, incident, step)
+        step = _advance(monitor, incident, await_round)
+        if isinstance(step, _Ending):
+            _end(monitor, incident, step)
             return None
-        outcome, incident.attempts = step, 0
-    if outcome is _HELD_UP:  # drop whatever the failed step had changed and not saved
-        incident = watch.open_incident() or incident
-    incident.stage, incident.next_step = outcome.stage, outcome.next_step
-    retries = outcome is _HELD_UP and incident.attempts < MOST_ATTEMPTS
-    incident.resume = now() + RETRY if retries else None
-    incident.stamp = None if outcome.stage == "recalibrating" else stamp
-    with watch.workspace.db.write() as session:
+        waiting, incident.attempts, incident.resume = step, 0, None
+    if waiting is None:
+        incident = monitor.open_incident() or incident  # without the failed step's unsaved changes
+        incident.resume = now() + RETRY_AFTER if incident.attempts < MAX_ATTEMPTS else None
+        waiting = Waiting(
+            "recalibrating",
+            "Recalibration is held up, and tries again. `judgeops drift check` shows the cause.",
+        )
+    incident.stage, incident.next_step = waiting
+    incident.stamp = None if waiting.stage == "recalibrating" else stamp
+    with monitor.workspace.db.write() as session:
         session.add(incident)
         if incident.attempts == _ATTEMPTS_TO_ALERT:
-            watch.alert(
+            monitor.alert(
                 session,
                 "monitor.failed",
                 new_id(),
@@ -132,243 +108,160 @@ def recalibrate(watch: Watch, *, look: bool = True) -> str | None:
     return failures.cause
 
 
-def _count_attempt(watch: Watch, incident: IncidentRow) -> None:
-    """Before any call is paid for, so that even work which kills its process is not repeated
-    for ever. After the last attempt, only the next check resumes it."""
-    incident.attempts += 1
-    if incident.attempts >= MOST_ATTEMPTS:
-        incident.resume = incident.stamp = None
-    with watch.workspace.db.write() as session:
-        session.add(incident)
-
-
-def reconsidered(watch: Watch, pool: Pool, notes: list[str]) -> Watch:
-    """Withdraw an objection once later labels show the limits. While it only lacks labels, ask
+def review_objection(monitor: StoredMonitor, pool: Pool, notes: list[str]) -> StoredMonitor:
+    """Withdraw an objection once later labels meet the limits. While it only lacks labels, ask
     for them as traffic arrives, and say so in `notes`."""
-    if not watch.row.objection:
-        return watch
-    plan = plan_of(watch, None)
-    unsettled = _unsettled(watch, pool, plan)
-    requests = LabelRequests.of(watch, pool, f"recent traffic of {watch.judge}"[:200])
-    if more := _more_labels(requests, unsettled):
-        notes.append(more.advice())
-    with watch.workspace.db.write() as session:
-        if any(evidence.reasons for evidence in unsettled):
-            watch.save(session, objection_scope=plan.model_dump(include=_OBJECTED))
+    if not monitor.row.objection:
+        return monitor
+    plan = plan_of(monitor, None)
+    unsettled = _unsettled_scopes(monitor, pool, plan)
+    requests = LabelRequests.of(monitor, pool, f"recent traffic of {monitor.judge}")
+    if requested := _request_labels(requests, unsettled):
+        notes.append(requested.advice())
+    with monitor.workspace.db.write() as session:
+        if any(check.reasons for check in unsettled):
+            monitor.save(session, objection_scope=plan.model_dump(include=_OBJECTION_FIELDS))
         else:
-            _accept_traffic(session, watch, pool, plan)
-    return watch.fresh()
+            _accept_traffic(session, monitor, pool, plan)
+    return monitor.reloaded()
 
 
-def _still_labelling(watch: Watch, incident: IncidentRow) -> _Wait | None:
-    if incident.stage != "labelling":
-        return None
-    requests = LabelRequests.of(watch, watch.pool(), campaign_of(incident))
-    return _labelling(requests) if requests.waiting else None
-
-
-def _regrade(watch: Watch, incident: IncidentRow) -> _Wait | None:
-    """None once the current version has graded what it must, and a new one has its baseline."""
-    plan, pool = RecalibrationPlan.model_validate(incident.plan), watch.pool()
-    calls_judge = can_call(pool.definition, watch.judge)
-    if calls_judge and plan.regrade and not plan.has_baseline:
-        _take_baseline(watch, pool, incident)
-    wait = _call_judge(watch, pool, incident) if calls_judge else _await_verdicts(watch, pool, plan)
-    if wait or not plan.regrade:
-        return wait
-    pool = watch.pool()
-    if calls_judge:
-        taken = watch.baseline()
-        regraded = new_baseline(pool, watch.judge, taken.questions)
-        update = {"versions": regraded.versions, "earlier": regraded.earlier}
-        baseline = taken.model_copy(update=update)
-    else:
-        questions = choose_questions(pool, watch.judge, watch.options.canary)
-        baseline = new_baseline(pool, watch.judge, questions)
-    incident.plan = incident.plan | {"regrade": False, "tag": None}
-    with watch.workspace.db.write() as session:
-        watch.save_baseline(session, baseline)
-        watch.save(session, outages=0)
+def _advance(monitor: StoredMonitor, incident: IncidentRow, await_round: bool) -> Waiting | _Ending:
+    if await_round and incident.stage == "labelling":
+        requests = LabelRequests.of(monitor, monitor.pool(), campaign_of(incident))
+        if requests.waiting:
+            return Waiting("labelling", requests.advice())
+    # Count the attempt before any call, so that work which kills its process also runs out of them.
+    incident.attempts += 1
+    if incident.attempts >= MAX_ATTEMPTS:
+        incident.resume = incident.stamp = None
+    with monitor.workspace.db.write() as session:
         session.add(incident)
-    return None
+    return regrade(monitor, incident) or _decide(monitor, incident)
 
 
-def _take_baseline(watch: Watch, pool: Pool, incident: IncidentRow) -> None:
-    """Before the regrade, which may take several checks. A baseline from after it could be yet
-    another model's, and would let that model keep a certificate that it did not earn."""
-    questions = choose_questions(pool, watch.judge, watch.options.canary)
-    earlier_replies = watch.row.reply_ids or ()
-    answers = ask(watch.workspace, pool, watch.judge, questions, REPEATS, earlier_replies)
-    unversioned = new_baseline(pool, watch.judge, questions).model_copy(
-        update={"versions": {}, "served_models": []}
-    )
-    if (taken := answered(unversioned, answers)) is None:
-        problem = "The judge left too much of its new baseline without a verdict"
-        raise UnavailableError(f"{problem}: {answers.cause}" if answers.cause else f"{problem}.")
-    incident.plan = incident.plan | {"has_baseline": True}
-    with watch.workspace.db.write() as session:
-        watch.save_baseline(session, taken[0])
-        watch.save_replies(session, answers.reply_ids)
-        session.add(incident)
-
-
-def _call_judge(watch: Watch, pool: Pool, incident: IncidentRow) -> _Wait | None:
-    """Calls that met an outage are made once more, so that a blip costs no coverage."""
-    plan = RecalibrationPlan.model_validate(incident.plan)
-    wanted, cap = needed(pool, watch.judge), watch.options.max_calls
-    if not wanted.any():  # a version exists only once it has verdicts
-        wanted[shuffled(pool, gradable(pool, watch.judge))[: watch.options.canary]] = True
-    if not wanted.any():
-        return None
-    run = grade(watch, pool, wanted, tag=plan.tag, retry_unresolved=plan.retry_unresolved)
-    if (unreadable := run.stopped == "no_verdicts") != plan.retry_unresolved:
-        incident.plan = incident.plan | {"retry_unresolved": unreadable}
-        with watch.workspace.db.write() as session:
-            session.add(incident)
-    if unreadable:
-        raise UnavailableError(f"Regrading stopped: {run.failure}.")
-    spent = run.calls
-    if run.outages and not run.stopped and spent < cap:
-        run = grade(watch, pool, wanted, tag=plan.tag, cap=cap - spent)
-        spent += run.calls
-    if run.stopped == "cap" and run.remaining:
-        return _Wait(
-            "recalibrating",
-            f"Regrading reached its cap of {counted(cap, 'call')} with {run.remaining:,} to go, "
-            "and goes on at the next check. To finish sooner, raise the cap with "
-            "`judgeops drift configure --max-calls`.",
-        )
-    if run.remaining > (1 - ENOUGH) * run.planned:
-        raise UnavailableError(f"The judge left {counted(run.remaining, 'call')} unanswered.")
-    grade_the_rest(watch, spent)
-    return None
-
-
-def _await_verdicts(watch: Watch, pool: Pool, plan: RecalibrationPlan) -> _Wait | None:
-    """A team that calls its own judge imports the verdicts."""
-    current = [pool.version(watch.judge, criterion) for criterion in plan.previous]
-    outdated = [each and not each.matches(pool.definition) for each in current]
-    unchanged = {each.id for each in current if each} == set(plan.previous.values())
-    if plan.regrade and (any(outdated) or (current and unchanged)):
-        return _Wait("importing", import_advice(plan))
-    wanted = labelled(pool) & pool.holdout
-    wanted[: 0 if plan.regrade else plan.since or 0] = False
-    lacking = int((wanted & ungraded(pool, watch.judge)).sum())
-    if lacking > (1 - ENOUGH) * wanted.sum():
-        return _Wait(
-            "importing",
-            f"Import the judge's verdicts on the {counted(lacking, 'labelled item')} without one.",
-        )
-    return None
-
-
-def _decide(watch: Watch, incident: IncidentRow) -> _Wait | _End:
-    plan, pool = RecalibrationPlan.model_validate(incident.plan), watch.pool()
-    requests = LabelRequests.of(watch, pool, campaign_of(incident))
-    unsettled = _unsettled(watch, pool, plan)
+def _decide(monitor: StoredMonitor, incident: IncidentRow) -> Waiting | _Ending:
+    """Test the changed traffic by itself, and then run the gate."""
+    plan, pool = plan_of(monitor, incident), monitor.pool()
+    requests = LabelRequests.of(monitor, pool, campaign_of(incident))
+    unsettled = _unsettled_scopes(monitor, pool, plan)
     incident.plan = plan.model_dump()  # with the looks just taken
-    if more := _more_labels(requests, unsettled):
-        return _labelling(more)
-    if failing := [evidence for evidence in unsettled if evidence.reasons]:
-        broken = failing[0].standing == "broken"
-        failing[0].scope.strict = True
-        incident.plan = plan.model_dump()
-        return _End(
-            "unfit" if broken else "undecided",
-            f"{quoted(watch.judge)} is {'unfit' if broken else 'not shown to be fit'} on the "
-            f"recent traffic. {failing[0].reasons[0]}",
-            failing[0].reasons,
-            "`judgeops check` answers stale until a new version, or labels on more of that "
-            "traffic, meet the limits there.",
-            objection=True,
-        )
-    watch.look(pool)  # else the gate would take a lead's try, which has no limit
-    check = certify(watch.workspace, OPERATOR, watch.set_name, watch.judge)
+    if requested := _request_labels(requests, unsettled):
+        return Waiting("labelling", requested.advice())
+    failing = next((check for check in unsettled if check.reasons), None)
+    if failing is None:
+        return _run_gate(monitor, pool, requests)
+    broken = failing.position == "broken"
+    failing.scope.strict = True
+    incident.plan = plan.model_dump()
+    return _Ending(
+        "unfit" if broken else "undecided",
+        f"{quoted(monitor.judge)} is {'unfit' if broken else 'not shown to be fit'} on the "
+        f"recent traffic. {failing.reasons[0]}",
+        failing.reasons,
+        "`judgeops check` answers stale until a new version, or labels on more of that "
+        "traffic, meet the limits there.",
+        objection=True,
+    )
+
+
+def _run_gate(monitor: StoredMonitor, pool: Pool, requests: LabelRequests) -> Waiting | _Ending:
+    monitor.look(pool)  # otherwise the gate would use a lead's try, and those are unlimited
+    check = certify(monitor.workspace, OPERATOR, monitor.set_name, monitor.judge)
     if check.status == "undecided" and (check.labels_needed or requests.waiting):
-        size = int(np.clip(check.labels_needed or 0, _FEWEST_LABELS, _MOST_LABELS))
-        if more := requests.more(size):
-            return _labelling(more)
+        size = int(np.clip(check.labels_needed or 0, _SMALLEST_ROUND, LARGEST_ROUND))
+        if requested := requests.more(size):
+            return Waiting("labelling", requested.advice())
     stage: Stage = "undecided" if check.status == "stale" else check.status
     if stage == "fit":
-        return _End(stage, check.finding, check.reasons, "It is certified, and stays monitored.")
-    versions = (pool.version(watch.judge, criterion) for criterion in pool.definition.criteria)
-    withheld = [s for v in versions if v for s in withheld_strata(MONITOR, pool, [v], "holdout")]
-    if any(
-        each.stratum in withheld and each.outcome in ("broken", "open") for each in check.limits
-    ):
-        return _End(stage, f"{watch.judge} is {stage}.", [], "`judgeops check` says where.")
-    return _End(stage, check.finding, check.reasons, check.next_step)
+        return _Ending(stage, check.finding, check.reasons, "It is certified, and stays monitored.")
+    withheld = [
+        stratum
+        for version in current_versions(pool, monitor.judge).values()
+        for stratum in withheld_strata(MONITOR, pool, [version], "holdout")
+    ]
+    unmet = [limit for limit in check.limits if limit.outcome in ("broken", "open")]
+    if any(limit.stratum in withheld for limit in unmet):
+        return _Ending(stage, f"{monitor.judge} is {stage}.", [], "`judgeops check` says where.")
+    return _Ending(stage, check.finding, check.reasons, check.next_step)
 
 
-def _unsettled(watch: Watch, pool: Pool, plan: RecalibrationPlan) -> list[RecentEvidence]:
-    """Look at each scope. The answer has those where the limits do not hold, broken ones first."""
+def _unsettled_scopes(
+    monitor: StoredMonitor, pool: Pool, plan: RecalibrationPlan
+) -> list[ScopeCheck]:
+    """Test each scope, and return those whose limits are not met, with the broken ones first."""
     if not plan.scopes:
         return []
-    risks = {version_id: levels.risk for version_id, levels in watch.look(pool).items()}
-    fresh = fresh_items(pool, watch.row.reference_labels)
-    weighed = (weigh_recent(pool, watch.judge, scope, fresh, risks) for scope in plan.scopes)
-    unsettled = [evidence for evidence in weighed if evidence.standing != "holds"]
-    return sorted(unsettled, key=lambda evidence: evidence.standing != "broken")
+    risks = {version_id: levels.risk for version_id, levels in monitor.look(pool).items()}
+    fresh = fresh_items(pool, monitor.row.reference_labels)
+    checks = [check_scope(pool, monitor.judge, scope, fresh, risks) for scope in plan.scopes]
+    unsettled = [check for check in checks if check.position != "met"]
+    return sorted(unsettled, key=lambda check: check.position != "broken")
 
 
-def _more_labels(requests: LabelRequests, unsettled: list[RecentEvidence]) -> LabelRequests | None:
-    """A round for the first scope that labels can help, unless a limit is already broken."""
-    for evidence in unsettled:
-        if evidence.standing == "broken":
-            break
-        scope = evidence.scope
-        if evidence.wanted and (more := requests.more(evidence.wanted, scope.since, scope.strata)):
-            return more
+def _request_labels(requests: LabelRequests, unsettled: list[ScopeCheck]) -> LabelRequests | None:
+    """Draw a round for the first scope that labels can help, unless a limit is already broken."""
+    for check in unsettled:
+        if check.position == "broken":
+            return None
+        if check.labels_wanted:
+            requested = requests.more(check.labels_wanted, check.scope.since, check.scope.strata)
+            if requested:
+                return requested
     return None
 
 
-def _labelling(requests: LabelRequests) -> _Wait:
-    return _Wait("labelling", requests.advice())
-
-
-def _end(watch: Watch, incident: IncidentRow, end: _End) -> None:
-    plan, pool = RecalibrationPlan.model_validate(incident.plan), watch.pool()
-    outcome = Outcome(finding=end.finding, reasons=end.reasons, comparison=_paired(watch, plan))
-    with watch.workspace.db.write() as session:
-        if any(each.info.campaign == campaign_of(incident) for each in pool.rounds):
-            record_closed(session, watch.row.set_id, campaign_of(incident), True, OPERATOR.name)
-        if end.objection:
-            scope = plan.model_dump(include=_OBJECTED)
-            watch.save(session, objection=f"{end.finding} {end.next_step}", objection_scope=scope)
-            record_doubt(session, watch, pool, incident, end.finding)
+def _end(monitor: StoredMonitor, incident: IncidentRow, ending: _Ending) -> None:
+    plan, pool, campaign = plan_of(monitor, incident), monitor.pool(), campaign_of(incident)
+    comparison = _compare_versions(monitor, pool, plan)
+    outcome = Outcome(finding=ending.finding, reasons=ending.reasons, comparison=comparison)
+    with monitor.workspace.db.write() as session:
+        if any(round_.info.campaign == campaign for round_ in pool.rounds):
+            record_closed(session, monitor.row.set_id, campaign, True, OPERATOR.name)
+        if ending.objection:
+            objection = f"{ending.finding} {ending.next_step}"
+            scope = plan.model_dump(include=_OBJECTION_FIELDS)
+            monitor.save(session, objection=objection, objection_scope=scope)
+            export_incident(session, monitor, pool, incident, ending.finding)
         else:
-            _accept_traffic(session, watch, pool, plan)
-        end_incident(session, watch, incident, end.stage, outcome, end.next_step)
+            _accept_traffic(session, monitor, pool, plan)
+        end_incident(session, monitor, incident, ending.stage, outcome, ending.next_step)
 
 
-def _accept_traffic(session: Session, watch: Watch, pool: Pool, plan: RecalibrationPlan) -> None:
-    """Make the labels so far, and traffic like that which changed, part of the reference."""
+def _accept_traffic(
+    session: Session, monitor: StoredMonitor, pool: Pool, plan: RecalibrationPlan
+) -> None:
+    """Make the labels so far, and the changed traffic, part of the monitor's reference."""
     labels = np.flatnonzero(labelled(pool)).tolist()
-    watch.save(session, objection=None, objection_scope=None, reference_labels=labels)
+    monitor.save(session, objection=None, objection_scope=None, reference_labels=labels)
     if plan.scopes and {"mix", "style"} & set(plan.kinds):
         latest = max(scope.since for scope in plan.scopes)
-        watch.save(session, reference_items=plan.until, accepted_from=latest)
-    lift_doubt(session, watch)
+        monitor.save(session, reference_items=plan.until, accepted_from=latest)
+    export_settlement(session, monitor)
 
 
-def _paired(watch: Watch, plan: RecalibrationPlan) -> JudgeComparison | None:
+def _compare_versions(
+    monitor: StoredMonitor, pool: Pool, plan: RecalibrationPlan
+) -> JudgeComparison | None:
     """Old against new, without the items and model names that a developer may not see."""
-    pool, found = watch.pool(), []
-    for criterion, old in plan.previous.items():
-        if (new := pool.version(watch.judge, criterion)) and new.id != old:
-            versions = (f"{watch.judge}@{old}", f"{watch.judge}@{new.id}")
+    comparisons = []
+    for criterion, old_id in plan.previous.items():
+        new = pool.version(monitor.judge, criterion)
+        if new and new.id != old_id:
+            versions = (f"{monitor.judge}@{old_id}", f"{monitor.judge}@{new.id}")
             request = ReportRequest(criteria=(criterion,))
             with suppress(InputError, ForbiddenError):  # no labelled item in common, or no try left
-                found.append(
-                    compare_set(watch.workspace, MONITOR, watch.set_name, *versions, request)
+                comparisons.append(
+                    compare_set(monitor.workspace, MONITOR, monitor.set_name, *versions, request)
                 )
-    if not found:
+    if not comparisons:
         return None
-    joined = {
-        "finding": " ".join(each.finding.replace(each.baseline, _PREVIOUS) for each in found),
-        "results": [row for each in found for row in each.results],
-        "orders": [row for each in found for row in each.orders],
+    old_name = "its previous version"
+    merged = {
+        "finding": " ".join(part.finding.replace(part.baseline, old_name) for part in comparisons),
+        "results": [row for part in comparisons for row in part.results],
+        "orders": [row for part in comparisons for row in part.orders],
         "items": [],
-        "baseline": _PREVIOUS,
+        "baseline": old_name,
     }
-    return found[0].model_copy(update=joined)
+    return comparisons[0].model_copy(update=merged)

@@ -1,56 +1,23 @@
 """The judge changed: its configuration, the model that serves it, or what it answers."""
 
-from collections import Counter
-
 import numpy as np
 from numpy.typing import NDArray
 
-from judgeops.calibration.results import Stratum
 from judgeops.calibration.wording import joined, percent, where
 from judgeops.drift.answers import Answers
 from judgeops.drift.canary import Baseline
 from judgeops.drift.findings import Finding, Kind
+from judgeops.drift.results import CanaryResult, CanaryStratum
 from judgeops.errors import LimitError, listed, quoted
 from judgeops.holdout.visibility import MONITOR, sees_judge, withheld_strata
 from judgeops.model.pool import Pool
 from judgeops.model.verdicts import MISSING, UNRESOLVED
-from judgeops.results import Result
 from judgeops.stats.canary import CanaryTest, changed_answers, more_unresolved
 from judgeops.stats.false_alerts import alert_level
 
-ANSWERED = 0.9
-"""With a smaller share of the canary answered, finding nothing is an outage and no all clear."""
-_STRAY = 0.1
-"""A model that gives a smaller share of the answers is a fallback, for the canary to judge."""
-
-
-class CanaryStratum(Result):
-    stratum: Stratum
-    answered: int
-    changed: int
-
-
-class CanaryResult(Result):
-    """`changed` counts the answers that differ from a unanimous baseline, and `expected` how many
-    repeat noise would give. `questions` leaves out any that the baseline lacks."""
-
-    questions: int
-    answered: int
-    changed: int
-    expected: float
-    unresolved: int
-    p: float
-    level: float
-    calls: int
-    strata: list[CanaryStratum]
-
-    @property
-    def outage(self) -> bool:
-        return self.answered < ANSWERED * self.questions
-
 
 def declared_changes(pool: Pool, judge: str, baseline: Baseline) -> list[Finding]:
-    """What the set itself shows, with no call to the judge."""
+    """Changes that the stored set shows, with no call to the judge."""
     calibrated = {version.id for version in baseline.versions.values()}
     stored = [version for version in pool.versions if version.id in calibrated]
     edited = dict.fromkeys(
@@ -61,21 +28,16 @@ def declared_changes(pool: Pool, judge: str, baseline: Baseline) -> list[Finding
     if edited:
         summary = f"The judge's configuration changed: its {joined(edited)}."
         return [Finding(kind="configuration", summary=summary)]
-    for criterion, was in baseline.versions.items():
-        current = pool.version(judge, criterion) or was
-        if (current.tag, current.reading) != (was.tag, was.reading):
+    for criterion, old in baseline.versions.items():
+        current = pool.version(judge, criterion) or old
+        if (current.tag, current.reading) != (old.tag, old.reading):
             named = current.tag and sees_judge(MONITOR, pool.definition, judge)
             name = current.tag if named else current.id
             summary = f"The set has verdicts from a new version, {quoted(name)}."
             return [Finding(kind="version", summary=summary)]
-        if current.id != was.id and _is_other(current.served_model, baseline):
+        if current.id != old.id and _is_other_model(current.served_model, baseline):
             return [_served_by(pool, judge, [str(current.served_model)], baseline)]
     return []
-
-
-def main_models(served: Counter[str]) -> list[str]:
-    """The served models that are no mere fallback."""
-    return [name for name, count in served.items() if _is_many(count, served.total())]
 
 
 def served_changes(pool: Pool, judge: str, baseline: Baseline, answers: Answers) -> list[Finding]:
@@ -85,10 +47,10 @@ def served_changes(pool: Pool, judge: str, baseline: Baseline, answers: Answers)
     others = [
         name
         for name, count in served.items()
-        if _is_other(name, baseline)
+        if _is_other_model(name, baseline)
         and (name not in baseline.fallback_models or 2 * count > served.total())
     ]
-    if _is_many(sum(served[name] for name in others), served.total()):
+    if answers.more_than_fallback(others):
         return [_served_by(pool, judge, others, baseline)]
     return []
 
@@ -99,25 +61,25 @@ def compare_answers(
     """Test a check's answers, after `earlier` such tests in the last year. A call that reached no
     model is left out, so an outage cannot look like a change.
 
-    Repeats of one unsalted prompt may be more alike than salted ones, or be a cache's replays. So
-    against such a baseline a check has three answers, and the baseline's first is the one tested.
+    The repeats of an unsalted baseline may be a cache's replays, and so understate the noise. The
+    check then has three answers, and the roles swap: the baseline's first answer is the one tested.
     """
     before, new = np.array(baseline.answers, dtype=np.int8), answers.codes[:, 0]
-    known = (before != MISSING).all(axis=1)
-    usable = known & (answers.codes != MISSING).all(axis=1)
+    in_baseline = (before != MISSING).all(axis=1)
+    usable = in_baseline & (answers.codes != MISSING).all(axis=1)
     before, new = before[usable], new[usable]
     positions = np.array([question.position for question in baseline.questions])[usable]
     if answers.codes.shape[1] > 1:
         changed = changed_answers(answers.codes[usable], before[:, 0])
     else:
         changed = changed_answers(before, new)
-    lost = more_unresolved(before == UNRESOLVED, new == UNRESOLVED)
+    unresolved = more_unresolved(before == UNRESOLVED, new == UNRESOLVED)
     result = CanaryResult(
-        questions=int(known.sum()),
+        questions=int(in_baseline.sum()),
         answered=len(new),
         changed=changed.count,
         expected=changed.expected,
-        unresolved=lost.count,
+        unresolved=unresolved.count,
         p=changed.p,
         level=alert_level("verdicts", earlier),
         calls=answers.calls,
@@ -125,23 +87,20 @@ def compare_answers(
     )
     findings = []
     level = alert_level("unresolved", earlier)
-    only_lost = lost.p <= level and not (changed.flagged & (new != UNRESOLVED)).any()
-    if changed.p <= result.level and not only_lost:
-        said = "The judge answers differently: {} changed, where repeat noise explains about {}."
-        findings.append(_finding("behaviour", said, changed, result.strata, result.level))
-    if lost.p <= level:
-        said = "The judge leaves more unresolved: {} are, against about {} in the baseline."
-        strata = _by_stratum(pool, baseline, positions, lost.flagged)
-        findings.append(_finding("unresolved", said, lost, strata, level))
+    only_unresolved = unresolved.p <= level and not (changed.flagged & (new != UNRESOLVED)).any()
+    if changed.p <= result.level and not only_unresolved:
+        template = (
+            "The judge answers differently: {} changed, where repeat noise explains about {}."
+        )
+        findings.append(_finding("behaviour", template, changed, result.strata, result.level))
+    if unresolved.p <= level:
+        template = "The judge leaves more unresolved: {} are, against about {} in the baseline."
+        strata = _by_stratum(pool, baseline, positions, unresolved.flagged)
+        findings.append(_finding("unresolved", template, unresolved, strata, level))
     return result, findings
 
 
-def _is_many(replies: int, total: int) -> bool:
-    """One reply is never enough, however few were answered."""
-    return replies > 1 and replies >= _STRAY * total
-
-
-def _is_other(served_model: str | None, baseline: Baseline) -> bool:
+def _is_other_model(served_model: str | None, baseline: Baseline) -> bool:
     return bool(served_model and baseline.served_models) and (
         served_model not in baseline.served_models
     )
@@ -158,7 +117,7 @@ def _served_by(pool: Pool, judge: str, models: list[str], baseline: Baseline) ->
 
 
 def _by_stratum(
-    pool: Pool, baseline: Baseline, positions: NDArray[np.intp], found: NDArray[np.bool_]
+    pool: Pool, baseline: Baseline, positions: NDArray[np.intp], flagged: NDArray[np.bool_]
 ) -> list[CanaryStratum]:
     """Empty for a set with more strata than the limit, whose judge must still be watched."""
     try:
@@ -178,7 +137,7 @@ def _by_stratum(
             CanaryStratum(
                 stratum={field: strata.names[code]},
                 answered=int((codes == code).sum()),
-                changed=int(found[codes == code].sum()),
+                changed=int(flagged[codes == code].sum()),
             )
             for code in np.unique(codes)
         ]
@@ -186,17 +145,15 @@ def _by_stratum(
 
 
 def _finding(
-    kind: Kind, said: str, evidence: CanaryTest, strata: list[CanaryStratum], level: float
+    kind: Kind, template: str, test: CanaryTest, strata: list[CanaryStratum], level: float
 ) -> Finding:
-    """It names the stratum with the largest share, shrunk so that one of one does not win."""
-    total = len(evidence.flagged)
-    share = evidence.count / total
-    counted = f"{evidence.count} of {total} canary verdicts ({percent(share)})"
-    summary = said.format(counted, f"{evidence.expected:.0f}")
-    worst = max(strata, key=lambda each: each.changed / (each.answered + 5), default=None)
+    """It names the stratum with the largest share. Adding 5 to each size keeps tiny ones out."""
+    total = len(test.flagged)
+    share = test.count / total
+    counted = f"{test.count} of {total} canary verdicts ({percent(share)})"
+    summary = template.format(counted, f"{test.expected:.0f}")
+    worst = max(strata, key=lambda row: row.changed / (row.answered + 5), default=None)
     if worst:
         summary += f" It shows most {where(worst.stratum)}: {worst.changed} of {worst.answered}."
     stratum = worst.stratum if worst else {}
-    return Finding(
-        kind=kind, summary=summary, stratum=stratum, size=share, p=evidence.p, level=level
-    )
+    return Finding(kind=kind, summary=summary, stratum=stratum, size=share, p=test.p, level=level)

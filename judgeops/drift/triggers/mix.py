@@ -1,18 +1,26 @@
 """The task mix moved, or a stratum appeared that has no labels."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from typing import TYPE_CHECKING
 
 import numpy as np
 
+from judgeops.access import Actor
+from judgeops.calibration.report import answers_rubric
+from judgeops.calibration.subjects import Subject
 from judgeops.calibration.wording import amount, counted, joined, percent, stratum_name
 from judgeops.drift.findings import Finding, RatesAtMix
-from judgeops.drift.triggers.fresh_labels import labelled
-from judgeops.drift.triggers.traffic import Traffic
+from judgeops.drift.selections import current_versions, labelled
+from judgeops.drift.triggers.traffic import Traffic, TrafficSample
+from judgeops.holdout.visibility import withheld_strata
 from judgeops.model.pool import Pool
 from judgeops.stats.shift import Shares, mix_distance, mix_p_value
 
+if TYPE_CHECKING:
+    from judgeops.workspace import Workspace
+
 MOVED = 0.10
-"""The mix has moved once this share of the traffic would have to change stratum to restore it."""
+"""With enough traffic any difference is significant, so the mix must also move this far."""
 
 Rates = Callable[[str, Mapping[str, float]], list[RatesAtMix]]
 """The judge's figures at a mix of one field's strata."""
@@ -38,14 +46,13 @@ def new_strata(pool: Pool, traffic: Traffic) -> list[Finding]:
 
 
 def moved_mixes(traffic: Traffic, level: float, rates: Rates) -> list[Finding]:
+    """A finding for each field whose mix has moved. The fields share `level`."""
+    if traffic.accepted and not any(_distant_mixes(traffic, traffic.accepted)):
+        return []
     findings = []
     level /= max(len(traffic.names), 1)
-    for field, names in traffic.names.items():
-        sides = (traffic.reference, traffic.recent)
-        before, after = (Shares.of(side.codes[field], len(names), side.family) for side in sides)
-        distance = mix_distance(before, after)
-        if distance < MOVED:
-            continue
+    for field, before, after, distance in _distant_mixes(traffic, traffic.reference):
+        names = traffic.names[field]
         p = mix_p_value(before, after)
         if p > level:
             continue
@@ -71,6 +78,57 @@ def moved_mixes(traffic: Traffic, level: float, rates: Rates) -> list[Finding]:
             )
         )
     return findings
+
+
+def rates_at_mix(
+    workspace: "Workspace | None",
+    actor: Actor,
+    pool: Pool,
+    judge: str,
+    field: str,
+    mix: Mapping[str, float],
+) -> list[RatesAtMix]:
+    """The judge's figures at a mix, from the split that its report shows and at the same cost.
+
+    A developer can choose a run's mix freely, so a mix with any share of a stratum that is
+    withheld from the actor has no figures.
+    """
+    rates = []
+    for criterion, version in current_versions(pool, judge).items():
+        if not answers_rubric(pool, version):
+            continue
+        if workspace and pool.kind == "store":
+            from judgeops.holdout.ledger import open_subject
+
+            subject = open_subject(workspace, actor, pool, version)
+            withheld = withheld_strata(actor, pool, [version], subject.split)
+            if {} in withheld or any({field: name} in withheld for name in mix):
+                continue
+        else:
+            subject = Subject(pool, version, "all")
+        mixed = subject.estimates.mixed(field, mix)
+        rates.append(
+            RatesAtMix(
+                criterion=criterion,
+                effective_sample_size=mixed.effective_labels,
+                false_pass=mixed.figure("false_pass"),
+                false_failure=mixed.figure("false_failure"),
+                kappa=mixed.figure("kappa"),
+                agreement=mixed.figure("agreement"),
+            )
+        )
+    return rates
+
+
+def _distant_mixes(
+    traffic: Traffic, reference: TrafficSample
+) -> Iterator[tuple[str, Shares, Shares, float]]:
+    for field, names in traffic.names.items():
+        before = Shares.of(reference.codes[field], len(names), reference.family)
+        after = Shares.of(traffic.recent.codes[field], len(names), traffic.recent.family)
+        distance = mix_distance(before, after)
+        if distance >= MOVED:
+            yield field, before, after, distance
 
 
 def _sentences(at_mix: list[RatesAtMix]) -> list[str]:

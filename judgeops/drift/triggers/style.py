@@ -4,54 +4,52 @@ import numpy as np
 from numpy.typing import NDArray
 
 from judgeops.calibration.results import Stratum
-from judgeops.calibration.wording import joined, percent, where
+from judgeops.calibration.wording import counted, joined, percent, where
 from judgeops.drift.findings import Finding
 from judgeops.drift.triggers.traffic import Traffic, TrafficSample
 from judgeops.model.identity import digest
 from judgeops.model.records import Item
 from judgeops.model.transcript.text import last_words
-from judgeops.stats.style_shift import StyleShift, Text, style_shift
+from judgeops.stats.style_shift import MIN_TEXTS, StyleShift, Text, style_shift
 from judgeops.stats.style_traits import Excerpt
 
-DISTINCT = 0.7
-"""The style has changed once the classifier's area under the curve reaches this."""
+MIN_AUC = 0.7
+"""With enough traffic any difference is significant, so the classifier must also do this well."""
 
 _PER_CELL, _PER_SIDE, _PER_FAMILY = 400, 4000, 8
+"""At most this many outputs are read, which bounds the test's time and memory."""
+
+_Shifts = list[tuple[Stratum, StyleShift]]
 
 
 def changed_styles(traffic: Traffic, level: float) -> list[Finding] | None:
-    """A finding per stratum that changed, else one for a change that only all strata together
-    show. None when there are too few outputs to compare."""
-    shifts, outputs = _by_stratum(traffic)
+    """A finding for each stratum that changed, or else one if all strata together did. These
+    tests share `level`. None if there are too few outputs to compare."""
+    shifts, texts = _shifts_by_stratum(traffic, traffic.reference)
     level /= len(shifts) + 1
-    if found := _findings(shifts, level):
-        return found
-    overall = style_shift(outputs)
-    return _findings([({}, overall)], level) if overall else None
-
-
-def alike_in(traffic: Traffic) -> list[Stratum]:
-    """The strata, with {} for all together, that can be compared and show no distinct style."""
-    shifts, outputs = _by_stratum(traffic)
-    if overall := style_shift(outputs):
+    findings = _findings(shifts, level)
+    if not findings:
+        overall = style_shift(texts)
+        if overall is None:
+            return None
+        findings = _findings([({}, overall)], level)
+    if not findings or not traffic.accepted:
+        return findings
+    shifts, texts = _shifts_by_stratum(traffic, traffic.accepted)
+    if overall := style_shift(texts):
         shifts.append(({}, overall))
-    return [stratum for stratum, shift in shifts if shift.auc < DISTINCT]
+    like_accepted = [stratum for stratum, shift in shifts if shift.auc < MIN_AUC]
+    return [finding for finding in findings if finding.stratum not in like_accepted]
 
 
-def _by_stratum(traffic: Traffic) -> tuple[list[tuple[Stratum, StyleShift]], list[Text]]:
-    cells, strata = _cells(traffic)
-    outputs = _sample(traffic, cells)
-    groups: list[tuple[Stratum, list[Text]]] = [
-        ({field: names[code]}, [each for each in outputs if strata[field][each.cell] == code])
-        for field, names in traffic.names.items()
-        for code in np.unique(strata[field][[each.cell for each in outputs]])
-    ]
-    return [
-        (stratum, shift) for stratum, inside in groups if (shift := style_shift(inside))
-    ], outputs
+def style_not_compared(traffic: Traffic) -> str:
+    return (
+        f"The style of {counted(len(traffic.recent), 'output')} was not compared: that takes "
+        f"{MIN_TEXTS} unrelated outputs, and as many earlier ones, in the same strata."
+    )
 
 
-def _findings(shifts: list[tuple[Stratum, StyleShift]], level: float) -> list[Finding]:
+def _findings(shifts: _Shifts, level: float) -> list[Finding]:
     return [
         Finding(
             kind="style",
@@ -65,60 +63,62 @@ def _findings(shifts: list[tuple[Stratum, StyleShift]], level: float) -> list[Fi
             p=shift.p,
             level=level,
         )
-        for stratum, shift in sorted(shifts, key=lambda each: -each[1].auc)
-        if shift.auc >= DISTINCT and shift.p <= level
+        for stratum, shift in sorted(shifts, key=lambda pair: -pair[1].auc)
+        if shift.auc >= MIN_AUC and shift.p <= level
     ]
 
 
-def _cells(traffic: Traffic) -> tuple[NDArray[np.intp], dict[str, NDArray[np.int32]]]:
-    """The cell of each reference item and then each recent one, and each cell's strata."""
+def _shifts_by_stratum(traffic: Traffic, reference: TrafficSample) -> tuple[_Shifts, list[Text]]:
+    """The test in each stratum that has enough outputs, and all the texts that were sampled."""
     codes = {
-        field: np.concatenate([traffic.reference.codes[field], traffic.recent.codes[field]])
+        field: np.concatenate([reference.codes[field], traffic.recent.codes[field]])
         for field in traffic.names
     }
-    cells = np.zeros(len(traffic.reference) + len(traffic.recent), dtype=np.intp)
-    first = np.zeros(1, dtype=np.intp)
+    cells = np.zeros(len(reference) + len(traffic.recent), dtype=np.intp)
+    first_in_cell = np.zeros(1, dtype=np.intp)
     for field, names in traffic.names.items():
         crossed = cells * len(names) + codes[field]
-        _, first, cells = np.unique(crossed, return_index=True, return_inverse=True)
-    return cells, {field: values[first] for field, values in codes.items()}
-
-
-def _sample(traffic: Traffic, cells: NDArray[np.intp]) -> list[Text]:
-    before, after = np.split(cells, [len(traffic.reference)])
+        _, first_in_cell, cells = np.unique(crossed, return_index=True, return_inverse=True)
+    before, after = np.split(cells, [len(reference)])
     shared = np.intersect1d(before, after)
-    most = int(np.clip(_PER_SIDE // max(len(shared), 1), 2, _PER_CELL))
-    return sorted(
-        Text(cell, family, recent, text)
-        for side, own, recent in ((traffic.reference, before, False), (traffic.recent, after, True))
-        for (cell, family), text in _families(side, own, shared, most).items()
+    texts = sorted(
+        _sample(reference, before, shared, recent=False)
+        + _sample(traffic.recent, after, shared, recent=True)
     )
+    shifts: _Shifts = []
+    for field, names in traffic.names.items():
+        code_of_cell = codes[field][first_in_cell]
+        for code in np.unique(code_of_cell[shared]):
+            if shift := style_shift([text for text in texts if code_of_cell[text.cell] == code]):
+                shifts.append(({field: names[code]}, shift))
+    return shifts, texts
 
 
-def _families(
-    side: TrafficSample, cells: NDArray[np.intp], shared: NDArray[np.intp], most: int
-) -> dict[tuple[int, int], Excerpt]:
-    """One output from each of up to `most` families in each shared cell. It speaks for its
-    family, whose near-copies are no further evidence. Hashes choose, so row order does not."""
+def _sample(
+    side: TrafficSample, cells: NDArray[np.intp], shared: NDArray[np.intp], *, recent: bool
+) -> list[Text]:
+    """One output per family from the `shared` cells, since a family's outputs are not independent.
+    Families and outputs are chosen by their hashes."""
+    families_per_cell = int(np.clip(_PER_SIDE // max(len(shared), 1), 2, _PER_CELL))
     order = np.lexsort((side.family, cells))
     order = order[np.isin(cells[order], shared)]
     cell, family = cells[order], side.family[order]
-    starts = np.ones(len(order), dtype=np.bool_)
-    starts[1:] = (cell[1:] != cell[:-1]) | (family[1:] != family[:-1])
-    number = np.cumsum(starts) - 1
-    in_cell = number - number[np.searchsorted(cell, cell)]
-    in_family = np.arange(len(order)) - np.flatnonzero(starts)[number]
-    chosen = order[(in_cell < most) & (in_family < _PER_FAMILY)]
-    speakers: dict[tuple[int, int], tuple[str, Excerpt]] = {}
-    for index, item in zip(chosen, side.read(chosen), strict=True):
-        key, output = (int(cells[index]), int(side.family[index])), Excerpt.of(_text(item))
-        candidate = digest(item.id), output
-        speakers[key] = min(speakers.get(key, candidate), candidate)
-    return {key: output for key, (_, output) in speakers.items()}
+    starts_family = np.ones(len(order), dtype=np.bool_)
+    starts_family[1:] = (cell[1:] != cell[:-1]) | (family[1:] != family[:-1])
+    number = np.cumsum(starts_family) - 1
+    rank_in_cell = number - number[np.searchsorted(cell, cell)]
+    rank_in_family = np.arange(len(order)) - np.flatnonzero(starts_family)[number]
+    candidates = order[(rank_in_cell < families_per_cell) & (rank_in_family < _PER_FAMILY)]
+    chosen: dict[tuple[int, int], tuple[str, Excerpt]] = {}
+    for index, item in zip(candidates, side.read(candidates), strict=True):
+        key = int(cells[index]), int(side.family[index])
+        candidate = digest(item.id), Excerpt.of(_text(item))
+        chosen[key] = min(chosen.get(key, candidate), candidate)
+    return [Text(*key, recent, excerpt) for key, (_, excerpt) in chosen.items()]
 
 
 def _text(item: Item) -> str:
-    """Of a transcript, the last thing that the system said. Of a pair, either output."""
-    second = item.output_b is not None and int(digest(item.id), 16) % 2
-    output = (item.output_b or "") if second else item.output
-    return last_words(output, "assistant")
+    """Of a transcript, the system's last message. Of a pair, one output, chosen by hash."""
+    if item.output_b is not None and int(digest(item.id), 16) % 2:
+        return last_words(item.output_b, "assistant")
+    return last_words(item.output, "assistant")

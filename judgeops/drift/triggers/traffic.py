@@ -1,7 +1,7 @@
-"""Recent outputs beside those that a calibration describes, with their strata in common codes."""
+"""Recent outputs and the reference that they are compared with."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
@@ -33,23 +33,29 @@ class TrafficSample:
 
 @dataclass(frozen=True)
 class Traffic:
-    """`names[field][code]` is a stratum. The pool's own strata keep their codes."""
+    """`names[field][code]` is a stratum, and the pool's own strata keep their codes.
+
+    The `reference` is what the calibration describes. Its `accepted` part was a change that an
+    incident has settled, so outputs like those are not drift, however small that part is.
+    """
 
     names: Mapping[str, Sequence[str]]
     reference: TrafficSample
+    accepted: TrafficSample | None
     recent: TrafficSample
 
     @classmethod
-    def in_pool(cls, pool: Pool, reference_items: int, recent_from: int) -> Self:
-        fields = pool.definition.strata
-        return cls(
-            {field: pool.field(field).names for field in fields},
-            TrafficSample.between(pool, fields, 0, reference_items),
-            TrafficSample.between(pool, fields, recent_from, pool.size),
-        )
+    def in_pool(
+        cls, pool: Pool, reference_items: int, accepted_from: int | None, recent_from: int
+    ) -> Self:
+        names = {field: pool.field(field).names for field in pool.definition.strata}
+        recent = TrafficSample.between(pool, list(names), recent_from, pool.size)
+        return cls(names, *_references(pool, list(names), reference_items, accepted_from), recent)
 
     @classmethod
-    def of_outputs(cls, pool: Pool, reference_items: int, items: Sequence[Item]) -> Self:
+    def of_outputs(
+        cls, pool: Pool, reference_items: int, accepted_from: int | None, items: Sequence[Item]
+    ) -> Self:
         """Fields that no output has are left out. Trials of one task count as a family."""
         names: dict[str, list[str]] = {}
         codes: dict[str, NDArray[np.int32]] = {}
@@ -64,17 +70,21 @@ class Traffic:
         recent = TrafficSample(
             codes, np.array(family, dtype=np.uint64), lambda at: (items[i] for i in at)
         )
-        return cls(names, TrafficSample.between(pool, list(names), 0, reference_items), recent)
-
-    def against(self, pool: Pool, positions: range) -> Self:
-        """The same recent outputs beside another part of the pool."""
-        reference = TrafficSample.between(pool, list(self.names), positions.start, positions.stop)
-        return replace(self, reference=reference)
+        return cls(names, *_references(pool, list(names), reference_items, accepted_from), recent)
 
 
-def _aligned(known: Categories, given: Categories) -> tuple[list[str], NDArray[np.int32]]:
+def _references(
+    pool: Pool, fields: Sequence[str], stop: int, accepted_from: int | None
+) -> tuple[TrafficSample, TrafficSample | None]:
+    reference = TrafficSample.between(pool, fields, 0, stop)
+    if accepted_from is None:
+        return reference, None
+    return reference, TrafficSample.between(pool, fields, accepted_from, stop)
+
+
+def _aligned(known: Categories, new: Categories) -> tuple[list[str], NDArray[np.int32]]:
     names = {fold(name): name for name in known.names}
-    names |= {fold(name): name for name in given.names if fold(name) not in names}
+    names |= {fold(name): name for name in new.names if fold(name) not in names}
     code = {key: place for place, key in enumerate(names)}
-    recode = np.array([code[fold(name)] for name in given.names], dtype=np.int32)
-    return list(names.values()), recode[given.codes]
+    recode = np.array([code[fold(name)] for name in new.names], dtype=np.int32)
+    return list(names.values()), recode[new.codes]

@@ -1,4 +1,4 @@
-"""The judge's verdicts on items that no label speaks for differ from those on the others."""
+"""The judge's verdicts on unsampled items differ from those on the sampled population."""
 
 from collections.abc import Sequence
 
@@ -7,6 +7,7 @@ import numpy as np
 from judgeops.calibration.later_items import verdict_shift
 from judgeops.calibration.subjects import Subject
 from judgeops.drift.findings import Finding
+from judgeops.drift.selections import current_versions
 from judgeops.model.pool import Pool
 from judgeops.model.verdicts import MISSING
 
@@ -14,10 +15,9 @@ from judgeops.model.verdicts import MISSING
 def shifted_verdicts(
     pool: Pool, judge: str, starts: Sequence[int], level: float
 ) -> tuple[Finding, int] | None:
-    """The shift in the first span that has one, and where that span's unsampled items begin.
-    Each span runs from one of `starts` to the pool's end, and they share `level`."""
-    versions = (pool.version(judge, criterion) for criterion in pool.definition.criteria)
-    subjects = [Subject(pool, version, "holdout") for version in versions if version]
+    """The shift in the first window that has one, and where its unsampled items begin.
+    Each window runs from one of `starts` to the pool's end, and they share `level`."""
+    subjects = [Subject(pool, v, "holdout") for v in current_versions(pool, judge).values()]
     level /= max(len(starts) * len(subjects), 1)
     for start in starts:
         for subject in subjects:

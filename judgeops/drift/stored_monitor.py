@@ -1,4 +1,4 @@
-"""A monitor as the operations hold it: its row, its lock and its latest records."""
+"""A monitor in the database: its row, its lock, and reading and writing its records."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -16,6 +16,7 @@ from judgeops.calibration.subjects import default_split
 from judgeops.calibration.wording import command
 from judgeops.drift.canary import Baseline
 from judgeops.drift.options import MonitorOptions
+from judgeops.drift.selections import current_versions
 from judgeops.errors import NotFoundError, quoted
 from judgeops.gate.error_budget import Levels
 from judgeops.holdout import ledger
@@ -31,8 +32,8 @@ MONITOR_LOCK = "drift-check"
 
 
 @dataclass(frozen=True)
-class Watch:
-    """Whoever checks or recalibrates holds the lock, so the records stay as they were read."""
+class StoredMonitor:
+    """`row` is a snapshot. Checks and recalibrations hold the lock, so they never overlap."""
 
     workspace: Workspace
     set_name: str
@@ -49,8 +50,8 @@ class Watch:
 
     @classmethod
     def named(cls, workspace: Workspace, name: str, judge: str | None) -> Self:
-        if found := cls.find(workspace, name, judge):
-            return found
+        if monitor := cls.find(workspace, name, judge):
+            return monitor
         judge = stored_set(workspace, name).definition.judge_name(judge)
         raise NotFoundError(
             f"The judge {quoted(judge)} has no drift monitor, so there is no baseline to compare "
@@ -67,30 +68,31 @@ class Watch:
     def judge(self) -> str:
         return self.row.judge
 
+    @property
+    def earlier_replies(self) -> Sequence[str]:
+        return self.row.reply_ids or ()
+
     @cached_property
     def options(self) -> MonitorOptions:
         return MonitorOptions.model_validate(self.row.options)
 
-    def fresh(self) -> Self:
+    def reloaded(self) -> Self:
         return self.by_id(self.workspace, self.row.id)
 
     @contextmanager
     def locked(self) -> Iterator[Self]:
-        with self.workspace.db.exclusive(
-            MONITOR_LOCK,
-            self.row.id,
-            doing=f"checking {self.judge!r} on the set {self.set_name!r}",
-        ):
-            yield self.fresh()
+        doing = f"checking {self.judge!r} on the set {self.set_name!r}"
+        with self.workspace.db.exclusive(MONITOR_LOCK, self.row.id, doing=doing):
+            yield self.reloaded()
 
     def pool(self) -> Pool:
         return open_pool(self.workspace, self.set_name)
 
     def look(self, pool: Pool) -> dict[str, Levels]:
-        """Tell the ledger before the judge's holdout figures go where developers can read them."""
-        versions = (pool.version(self.judge, criterion) for criterion in pool.definition.criteria)
-        graded = [v for v in versions if v and default_split(pool, v) == "holdout"]
-        return ledger.look(self.workspace, MONITOR, pool, graded)
+        """Record a look at the holdout. Call before its figures go where developers can read."""
+        versions = current_versions(pool, self.judge).values()
+        held_out = [version for version in versions if default_split(pool, version) == "holdout"]
+        return ledger.look(self.workspace, MONITOR, pool, held_out)
 
     def baseline(self) -> Baseline:
         query = select(BaselineRow).where(BaselineRow.monitor_id == self.row.id)
@@ -108,22 +110,26 @@ class Watch:
         statement = update(MONITORS).where(MONITORS.c.id == self.row.id)
         session.connection().execute(statement.values(values))
 
+    def save_now(self, **values: object) -> None:
+        with self.workspace.db.write() as session:
+            self.save(session, **values)
+
     def save_baseline(self, session: Session, baseline: Baseline) -> None:
         session.add(BaselineRow(monitor_id=self.row.id, baseline=baseline.model_dump(mode="json")))
 
     def save_replies(self, session: Session, reply_ids: Sequence[str]) -> None:
         """Remember the replies of about the last ten checks."""
-        kept = [*(self.row.reply_ids or ()), *reply_ids][-10 * self.options.canary :]
-        self.save(session, reply_ids=kept)
+        latest = [*self.earlier_replies, *reply_ids][-10 * self.options.canary :]
+        self.save(session, reply_ids=latest)
 
     def alert(
-        self, session: Session, kind: AlertType, subject: str, news: str, **fields: Any
+        self, session: Session, kind: AlertType, subject: str, title: str, **fields: Any
     ) -> None:
-        """`subject` identifies what the alert is about, and `news` completes "JUDGE on SET ..."."""
+        """Put an alert in the outbox. `subject` decides its id; `title` follows "JUDGE on SET"."""
         alert = Alert(
             id=alert_id(kind, subject),
             type=kind,
-            title=f"judgeops: {self.judge} on {self.set_name} {news}",
+            title=f"judgeops: {self.judge} on {self.set_name} {title}",
             path=f"/sets/{segment(self.set_name)}/drift/{segment(self.judge)}",
             set=self.set_name,
             judge=self.judge,

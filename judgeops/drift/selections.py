@@ -1,0 +1,43 @@
+"""The versions and items of a pool that a monitor works on."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from judgeops.model.pool import Pool
+from judgeops.model.verdicts import MISSING
+from judgeops.model.versions import JudgeVersion
+
+Mask = NDArray[np.bool_]
+
+
+def current_versions(pool: Pool, judge: str) -> dict[str, JudgeVersion]:
+    """By criterion, for those that the judge has graded."""
+    versions = {criterion: pool.version(judge, criterion) for criterion in pool.definition.criteria}
+    return {criterion: version for criterion, version in versions.items() if version}
+
+
+def labelled(pool: Pool) -> Mask:
+    """The items with a label on any criterion."""
+    return np.asarray(np.any([labels.reference != MISSING for labels in pool.labels.values()], 0))
+
+
+def fresh_items(pool: Pool, reference_labels: Sequence[int]) -> Mask:
+    """The items that had no label when the monitor last fixed its reference."""
+    fresh = np.ones(pool.size, dtype=np.bool_)
+    fresh[list(reference_labels)] = False
+    return fresh
+
+
+def gradable(pool: Pool, judge: str) -> Mask:
+    """An evaluation judge grades only the holdout."""
+    return pool.within("holdout" if pool.definition.judges[judge].role == "evaluation" else "all")
+
+
+def ungraded(pool: Pool, judge: str) -> Mask:
+    """The items on which a current version has no verdict, or all if the judge has no version."""
+    versions = current_versions(pool, judge).values()
+    if not versions:
+        return np.ones(pool.size, dtype=np.bool_)
+    return np.asarray(np.any([pool.verdicts(version).values == MISSING for version in versions], 0))
