@@ -53,8 +53,8 @@ def _excesses(rows: Sequence[JudgeFigures]) -> Iterator[_Excess]:
             if figure.value is None or figure.low is None or figure.high is None:
                 continue
             limit = row.limit(name)
-            end_facing_limit = figure.low if figure.value > limit.threshold else figure.high
-            half_width = max(abs(figure.value - end_facing_limit), 1e-6)
+            facing_limit = limit.bad_side if limit.allows(figure.value) else limit.good_side
+            half_width = max(abs(figure.value - getattr(figure, facing_limit)), 1e-6)
             yield _Excess(round(-limit.margin(figure.value), 9) / half_width, name, row)
 
 

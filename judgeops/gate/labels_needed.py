@@ -23,12 +23,12 @@ _MOST_LABELS = 10_000_000
 
 
 def labels_to_settle(
-    tail: Tail, value: float, limit: Limit, labelled: int, level_after: Callable[[int], float]
+    tail: Tail, value: float, limit: Limit, labelled: int, level_at: Callable[[int], float]
 ) -> int:
     """How many more labels would bring a bound across the limit, if the figure stays at `value`.
 
     The tail's Beta distribution keeps that mean, and its size grows in proportion to the labels.
-    `level_after(more)` is the level of a look after `more` labels. A value closer to the limit than
+    `level_at(n)` is the level of the next look, at n labels. A value closer to the limit than
     half a standard error is taken to be that far from it, or the answer would have no bound.
     """
     span, count = 1 - tail.floor, tail.a + tail.b
@@ -41,7 +41,7 @@ def labels_to_settle(
         # Like Clopper and Pearson's bound, the tail has one extra observation on its own side.
         size = max(count - 1, 1e-3) * (labelled + more) / labelled
         a, b = mean * size, (1 - mean) * size
-        level = min(level_after(more), RISK / 2)  # no bound lies inside the 95% interval
+        level = min(level_at(labelled + more), RISK / 2)  # no bound lies inside the 95% interval
         if tail.side == "high":
             reach = replace(tail, a=a + 1, b=b).bound(level) - value
         else:

@@ -83,16 +83,14 @@ def _bound_test(
         return test("broken", bound=best)
 
     # The limit is open. The rest says why, and how many labels would settle it.
+    # New labels go where labels are sparse, so each is worth more than an earlier one.
+    worth = ceil(estimate.labelled * subject.estimates.label_worth)
+
     def needed(tail: Tail, value: float, factor: float) -> int:
-        # New labels go where labels are sparse, so each is worth more than an earlier one.
-        worth = ceil(estimate.labelled * subject.estimates.label_worth)
-        return labels_to_settle(
-            tail,
-            value,
-            limit,
-            worth,
-            lambda more: factor * levels.later(stratum, estimate.labelled + more),
-        )
+        def level_at(labels: int) -> float:
+            return factor * levels.later(stratum, labels - worth + estimate.labelled)
+
+        return labels_to_settle(tail, value, limit, worth, level_at)
 
     still_open = partial(test, "open", bound=worst, best_bound=best)
     worst_case = figure.value if figure.worst is None else figure.worst
@@ -185,19 +183,14 @@ def rater_tests(alphas: Sequence[RaterAlpha], limit: Limit, levels: Levels) -> I
         if limit.allows(bound):
             yield test("met")
         elif limit.allows(value):
-            needed = labels_to_settle(
-                alpha.low, value, limit, alpha.items, partial(_rater_level, levels, alpha.items)
-            )
+            level_at = partial(levels.later, SECOND_RATINGS)
+            needed = labels_to_settle(alpha.low, value, limit, alpha.items, level_at)
             yield test("open", "bound_beyond", seems="within", labels_needed=needed)
         elif limit.allows(high):
             too_few = max(FIRST_LABELS - alpha.items, 0)
             yield test("open", "estimate_beyond", labels_needed=too_few or None)
         else:
             yield test("open", "raters_disagree")
-
-
-def _rater_level(levels: Levels, rated_twice: int, more: int) -> float:
-    return levels.later(SECOND_RATINGS, rated_twice + more)
 
 
 def probe_tests(

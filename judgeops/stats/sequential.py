@@ -13,8 +13,6 @@ from scipy.special import ndtr, ndtri, owens_t
 
 LABEL_SCALE = 30
 """Half of a try's risk is spent by 90 labels, about where a good judge can first be shown fit."""
-_LOWEST_BOUNDARY = 1.0
-"""Where the search for a boundary starts, in standard errors: no level exceeds 16%."""
 
 
 class Look(NamedTuple):
@@ -76,17 +74,18 @@ def _spent(labels: int) -> float:
 
 
 def _solve_level(crossing: Callable[[float], float], budget: float) -> float:
-    """The level of the z boundary whose chance of a first `crossing` equals `budget`. It is at
-    least `budget`, which is the level that ignores the correlation between looks."""
-    from scipy.optimize import brentq  # slow to import, and a first look does not need it
+    """The level of the lowest z boundary whose chance of a first `crossing` is within `budget`.
 
-    highest = -float(ndtri(budget))
-    if crossing(highest) >= budget:
-        return budget
-    if crossing(_LOWEST_BOUNDARY) <= budget:
-        return float(ndtr(-_LOWEST_BOUNDARY))
-    boundary = brentq(lambda z: crossing(z) - budget, _LOWEST_BOUNDARY, highest, xtol=1e-8)
-    return float(ndtr(-boundary))
+    It bisects, because importing `scipy.optimize` would add 0.2 s and 24 MB to a check.
+    """
+    lenient, strict = 1.0, -float(ndtri(budget))  # `strict` ignores earlier looks, so it is safe
+    for _ in range(24):
+        middle = (lenient + strict) / 2
+        if crossing(middle) > budget:
+            lenient = middle
+        else:
+            strict = middle
+    return float(ndtr(-strict))
 
 
 def _first_crossing(previous: float, boundary: float, step: float) -> float:

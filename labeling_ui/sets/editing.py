@@ -7,6 +7,7 @@ from flask import flash, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 from pydantic import BaseModel
 
+from judgeops.calibration.wording import FIGURE_NAMES
 from judgeops.errors import ConflictError, InputError, quoted
 from judgeops.model.definition import (
     ALWAYS_SHOWN,
@@ -18,6 +19,7 @@ from judgeops.model.definition import (
 )
 from judgeops.model.evidence import fields_in_prompts
 from judgeops.model.identity import digest, fold
+from judgeops.model.limit import Limit
 from judgeops.model.pool import Pool
 from judgeops.sets.importing import edit_definition
 from judgeops.sets.opening import open_pool, stored_set
@@ -29,10 +31,8 @@ blueprint = feature("rubric", __name__)
 LINKS = [Link("Rubric", "rubric.show", place="set", order=80)]
 
 LIMIT_LABELS = {
-    "false_pass": "False pass, at most",
-    "false_failure": "False failure, at most",
-    "kappa": "Kappa, at least",
-    "coverage": "Coverage, at least",
+    name: f"{FIGURE_NAMES[name].capitalize()}, {Limit(name, default).at_most_or_least}"
+    for name, default in DEFAULT_LIMITS.items()
 }
 
 
