@@ -1,4 +1,4 @@
-"""Who is acting, and what their role allows. Operations check this, so every entrance does."""
+"""Roles and permissions. Each operation checks them, so the CLI, API and pages all agree."""
 
 from dataclasses import dataclass
 from typing import Literal, get_args
@@ -31,4 +31,4 @@ class Actor:
 
 
 OPERATOR = Actor("operator", "lead")
-"""Whoever holds the database: the CLI, Python and the scheduler."""
+"""Anyone with direct access to the database: the CLI, Python and the scheduler."""

@@ -8,7 +8,7 @@ JudgeopsError
     ForbiddenError      the caller's role does not allow it
         TryNeededError  it would spend a try of the holdout, and the caller has not agreed
     UnavailableError    the database or a server cannot do it now; nothing was changed
-        ServerCrashError    the server met a fault of its own, and gave no answer
+        ServerCrashError    the server had an internal error
 """
 
 from collections.abc import Iterable
@@ -62,5 +62,6 @@ def quoted(value: object, longest: int = 60) -> str:
 def listed(values: Iterable[object], most: int = 12) -> str:
     """Users' values for a message, such as the choices that would have been accepted."""
     names = [quoted(value) for value in values]
-    more = f" and {len(names) - most} more" if len(names) > most else ""
-    return ", ".join(names[:most]) + more if names else "none"
+    if len(names) > most:
+        return f"{', '.join(names[:most])} and {len(names) - most} more"
+    return ", ".join(names) or "none"

@@ -40,7 +40,7 @@ class Settings:
         return self.home / "judgeops.db"
 
     def section(self, name: str, shape: type[Entry]) -> Entry:
-        """The table `[name]` of `config.toml`, read afresh so that edits need no restart."""
+        """The table `[name]` of `config.toml`, read on each call so that edits need no restart."""
         return validated(shape, self._table(name), f"{self.config_path} [{name}]")
 
     def entries(self, name: str, shape: type[Entry]) -> dict[str, Entry]:

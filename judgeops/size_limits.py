@@ -1,4 +1,4 @@
-"""Bounds on input, each set well above what a real team brings."""
+"""Limits on the size and rate of input, set well above normal use."""
 
 MIB = 1024 * 1024
 

@@ -23,27 +23,27 @@ class Spool(Sequence[Record]):
     """
 
     def __init__(self, size_of: Callable[[Record], int], records: Iterable[Record] = ()) -> None:
-        self._size_of, self._room = size_of, MEMORY_BYTES
-        self._kept: list[Record] = []
+        self._size_of, self._bytes_left = size_of, MEMORY_BYTES
+        self._in_memory: list[Record] = []
         self._offsets = array("q")
         self._lock = threading.Lock()
         for record in records:
             self.append(record)
 
     def append(self, record: Record) -> None:
-        if self._room > 0:
-            self._room -= self._size_of(record)
-            self._kept.append(record)
+        if self._bytes_left > 0:
+            self._bytes_left -= self._size_of(record)
+            self._in_memory.append(record)
             return
         with self._lock:
             self._offsets.append(self._file.seek(0, 2))
             pickle.dump(record, self._file, pickle.HIGHEST_PROTOCOL)
 
     def __len__(self) -> int:
-        return len(self._kept) + len(self._offsets)
+        return len(self._in_memory) + len(self._offsets)
 
     def __iter__(self) -> Iterator[Record]:
-        yield from self._kept
+        yield from self._in_memory
         yield from map(self._read, self._offsets)
 
     @overload
@@ -54,13 +54,13 @@ class Spool(Sequence[Record]):
 
     def __getitem__(self, index: int | slice) -> Record | list[Record]:
         if not self._offsets:
-            return self._kept[index]
-        place = range(len(self))[index]
-        if isinstance(place, range):
-            return [self[at] for at in place]
-        if place < len(self._kept):
-            return self._kept[place]
-        return self._read(self._offsets[place - len(self._kept)])
+            return self._in_memory[index]
+        resolved = range(len(self))[index]
+        if isinstance(resolved, range):
+            return [self[position] for position in resolved]
+        if resolved < len(self._in_memory):
+            return self._in_memory[resolved]
+        return self._read(self._offsets[resolved - len(self._in_memory)])
 
     @cached_property
     def _file(self) -> IO[bytes]:

@@ -1,4 +1,4 @@
-"""Turn hand-written settings into checked objects, with errors that say where the fault is."""
+"""Read and validate hand-written settings, with errors that say where the mistake is."""
 
 import tomllib
 from io import BytesIO

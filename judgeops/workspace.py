@@ -7,14 +7,14 @@ from judgeops.errors import UnavailableError
 from judgeops.settings import Settings
 from judgeops.store.cache import Cache
 from judgeops.store.database import Database, database_url
-from judgeops.store.judge_endpoints import learn_endpoints
+from judgeops.store.judge_endpoints import record_endpoints
 from judgeops.store.schema import migrate
 
 
 class Workspace:
     """Safe to share between threads. The database is opened, and created, on first use.
 
-    `columns` keeps pools' arrays and `figures` keeps results, both for this process only.
+    `columns` caches pools' arrays and `figures` caches results, both in this process only.
     """
 
     def __init__(self, settings: Settings | None = None) -> None:
@@ -34,7 +34,7 @@ class Workspace:
         database = Database(database_url(self.settings.database_url or self.settings.sqlite_path))
         try:
             migrate(database)
-            learn_endpoints(database, self.settings)
+            record_endpoints(database, self.settings)
         except BaseException:
             database.close()
             raise

@@ -20,13 +20,13 @@ def create_app(workspace: Workspace) -> Flask:
     app.config["PROVIDE_AUTOMATIC_OPTIONS"] = False
     app.url_map.converters["default"] = TextConverter
     modules = list(_feature_modules())
-    found = (value for module in modules for value in vars(module).values())
-    for blueprint in dict.fromkeys(each for each in found if isinstance(each, Blueprint)):
+    values = (value for module in modules for value in vars(module).values())
+    for blueprint in dict.fromkeys(value for value in values if isinstance(value, Blueprint)):
         app.register_blueprint(blueprint)
     app.extensions["workspace"] = workspace
-    app.extensions["metrics"] = [each.metrics for each in modules if hasattr(each, "metrics")]
+    app.extensions["metrics"] = [module.metrics for module in modules if hasattr(module, "metrics")]
     Guard(app, workspace)
-    templating.install(app, [link for each in modules for link in getattr(each, "LINKS", ())])
+    templating.install(app, [link for module in modules for link in getattr(module, "LINKS", ())])
     app.register_error_handler(Exception, problems.answer)
     return app
 

@@ -13,10 +13,9 @@ from werkzeug.exceptions import TooManyRequests, Unauthorized
 from judgeops import size_limits
 from judgeops.access import Actor
 from judgeops.accounts.address import server_settings
-from judgeops.accounts.credentials import SESSION_DAYS, holder
-from judgeops.accounts.secret import server_secret
+from judgeops.accounts.credentials import SESSION_DAYS, holder, server_secret
+from judgeops.operations import API_PREFIX
 from judgeops.workspace import Workspace
-from labeling_ui.api import PREFIX
 from labeling_ui.routing import Audience
 from labeling_ui.sessions import session_holder, start_session
 
@@ -126,7 +125,10 @@ class Guard:
 
 def _is_cross_site_api_request() -> bool:
     """A GET of a report can use up a holdout try, so other sites must not link to the API."""
-    return request.path.startswith(PREFIX) and request.headers.get("Sec-Fetch-Site") == "cross-site"
+    return (
+        request.path.startswith(API_PREFIX)
+        and request.headers.get("Sec-Fetch-Site") == "cross-site"
+    )
 
 
 def _audience(app: Flask, endpoint: str) -> Audience:

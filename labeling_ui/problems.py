@@ -1,4 +1,4 @@
-"""Answer every failure in words, as a page or as JSON, and never with a traceback."""
+"""Turn any exception into an error page or a JSON error, never a traceback."""
 
 import logging
 from http import HTTPStatus
@@ -27,13 +27,17 @@ _TITLES = {
 
 
 def answer(error: Exception) -> BaseResponse:
-    status, message = _explained(error)
+    status, message = _status_and_message(error)
     if status == 401 and not _wants_json():
         wanted = request.full_path.removesuffix("?") if request.method == "GET" else None
         return redirect(url_for("accounts.sign_in", next=None if wanted == "/" else wanted))
-    response = _cost(message) if isinstance(error, TryNeededError) else _rendered(status, message)
+    response = (
+        _confirm_try(message)
+        if isinstance(error, TryNeededError)
+        else _error_response(status, message)
+    )
     if isinstance(error, HTTPException):
-        response.headers.extend(each for each in error.get_headers() if each[0] != "Content-Type")
+        response.headers.extend(pair for pair in error.get_headers() if pair[0] != "Content-Type")
     if status == 401:
         response.headers["WWW-Authenticate"] = "Bearer"
     if status == 503:
@@ -41,7 +45,7 @@ def answer(error: Exception) -> BaseResponse:
     return response
 
 
-def _explained(error: Exception) -> tuple[int, str]:
+def _status_and_message(error: Exception) -> tuple[int, str]:
     if isinstance(error, CSRFError):
         return 403, "This page is out of date, or came from another site. Reload it and try again."
     if isinstance(error, RequestEntityTooLarge):
@@ -55,18 +59,18 @@ def _explained(error: Exception) -> tuple[int, str]:
         log.error("%s is unavailable: %r", request.endpoint, str(error))
         return 503, "The server cannot use its database or its disk now. Trying again is safe."
     log.error("%s failed", request.endpoint, exc_info=error)
-    return 500, "The server met a fault of its own. Its log has the details."
+    return 500, "The server had an internal error. Its log has the details."
 
 
-def _rendered(status: int, message: str) -> Response:
+def _error_response(status: int, message: str) -> Response:
     if _wants_json():
         return make_response(jsonify(error=message), status)
     title = _TITLES.get(status, HTTPStatus(status).phrase)
     return make_response(render_template("problem.html", title=title, message=message), status)
 
 
-def _cost(message: str) -> Response:
-    """What a try would cost, and how to agree. A page offers to send its form again."""
+def _confirm_try(message: str) -> Response:
+    """Ask the user to agree to spending a holdout try. A page offers to resubmit its form."""
     if _wants_json():
         return make_response(jsonify(error=message, repeat_with=f"?{SPEND_TRY}=true"), 409)
     fields = [field for field in request.form.items(multi=True) if field[0] != "csrf_token"]

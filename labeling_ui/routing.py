@@ -1,4 +1,4 @@
-"""What a feature needs to add routes: its blueprint, who may enter, and who is asking."""
+"""Helpers for a feature's routes: blueprints, required roles, and the current user."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
@@ -64,20 +64,20 @@ def workspace() -> Workspace:
 
 
 def actor() -> Actor:
-    """Whoever is asking. They are told a try's cost before it is spent, unless the request has
-    `spend_try=true` or is a lead's call of the API. Following a link to a page never agrees."""
-    asking = cast("Actor", g.actor)
+    """The current user. They must confirm before a holdout try is spent, unless the request has
+    `spend_try=true` or is a lead's API call. A GET of a page never counts as confirmation."""
+    user = cast("Actor", g.actor)
     if "by_token" in g or request.path.startswith("/api/"):
-        agreed = asking.has("lead") or _says_yes(request.args)
+        agreed = user.has("lead") or _confirms(request.args)
     else:
-        agreed = request.method == "POST" and _says_yes(request.values)
-    return replace(asking, asks_first=not agreed)
+        agreed = request.method == "POST" and _confirms(request.values)
+    return replace(user, asks_first=not agreed)
 
 
-def _says_yes(values: Mapping[str, str]) -> bool:
+def _confirms(values: Mapping[str, str]) -> bool:
     return values.get(SPEND_TRY, "").lower() == "true"
 
 
 def secret() -> bytes:
-    """The generated secret, which is the same in every server process."""
+    """The signing key, which is the same in every server process."""
     return str(current_app.secret_key).encode()

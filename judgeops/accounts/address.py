@@ -16,7 +16,7 @@ class ServerSettings(Spec):
     """`[server]` in `config.toml`.
 
     `url` is the address that people use. `trusted_proxy` is the address from which the proxy in
-    front connects, or "*": only its X-Forwarded-For header is believed.
+    front connects, or "*": only its X-Forwarded-For header is trusted.
     """
 
     url: Annotated[str, Field(pattern=r"^https?://[^\s/?#@]+/?$")] | None = None
@@ -45,10 +45,12 @@ def remember_address(settings: Settings, url: str) -> None:
 
 
 def segment(text: str) -> str:
-    """Any text as one part of a path.
+    """Encode any text as one segment of a URL path.
 
     Servers decode a path once before they route it, and browsers resolve dots, so the characters
     that would change its shape are encoded twice.
     """
     inner = text.replace("%", "%25").replace("/", "%2F")
-    return quote(inner if inner.strip(".") else inner.replace(".", "%2E"), safe="")
+    if not inner.strip("."):
+        inner = inner.replace(".", "%2E")
+    return quote(inner, safe="")

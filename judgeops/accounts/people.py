@@ -1,6 +1,9 @@
 """Invite people, change their roles and disable them."""
 
 import time
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import UTC, datetime
 
 from sqlalchemy import select
@@ -8,7 +11,7 @@ from sqlmodel import Session
 
 from judgeops.access import OPERATOR, Actor, Role
 from judgeops.accounts.address import public_url
-from judgeops.accounts.credentials import CREDENTIALS, PEOPLE, end_all, issue
+from judgeops.accounts.credentials import CREDENTIALS, PEOPLE, issue, revoke_all
 from judgeops.errors import InputError, NotFoundError, quoted
 from judgeops.model.definition import Name, Spec
 from judgeops.model.identity import fold
@@ -19,8 +22,6 @@ from judgeops.workspace import Workspace
 
 INVITATION_DAYS = 7
 DEVICE_LINK_MINUTES = 15
-CHANGING_PEOPLE = "changing the people"
-"""The lock that keeps two leads from adding one name, or from disabling each other."""
 
 
 class Person(Result):
@@ -51,6 +52,14 @@ class _Named(Spec):
     name: Name
 
 
+@contextmanager
+def changing_people(workspace: Workspace) -> Iterator[Session]:
+    """A transaction in which two leads cannot add the same name, or disable each other."""
+    db = workspace.db
+    with db.exclusive("people", doing="changing the people"), db.write() as session:
+        yield session
+
+
 def invite(
     workspace: Workspace, actor: Actor, name: str, role: Role | None, days: float = INVITATION_DAYS
 ) -> Invitation:
@@ -58,9 +67,9 @@ def invite(
     actor.require("lead", "invite people")
     if not 0 < days <= 365:
         raise InputError(f"A link can last more than 0 and at most 365 days, not {days}.")
-    with workspace.db.exclusive("people", doing=CHANGING_PEOPLE), workspace.db.write() as session:
-        person = enrolled(session, name, role)
-        end_all(session, person.key, "invitation")
+    with changing_people(workspace) as session:
+        person = find_or_add(session, name, role)
+        revoke_all(session, person.key, "invitation")
         return _invitation(workspace, session, person, days)
 
 
@@ -73,13 +82,11 @@ def device_link(workspace: Workspace, actor: Actor) -> Invitation:
 
 def list_people(workspace: Workspace, actor: Actor) -> People:
     actor.require("lead", "see the people")
-    live = select(CREDENTIALS.c.person, CREDENTIALS.c.kind).where(
+    unexpired = select(CREDENTIALS.c.person, CREDENTIALS.c.kind).where(
         CREDENTIALS.c.expires > time.time()
     )
-    held: dict[str, list[str]] = {}
     with workspace.db.read() as session:
-        for key, kind in session.connection().execute(live):
-            held.setdefault(key, []).append(kind)
+        counts = Counter(map(tuple, session.connection().execute(unexpired)))
         rows = session.connection().execute(select(PEOPLE).order_by(PEOPLE.c.key)).all()
     return People(
         people=[
@@ -87,8 +94,8 @@ def list_people(workspace: Workspace, actor: Actor) -> People:
                 name=row.name,
                 role=row.role,
                 disabled=row.disabled,
-                invited="invitation" in held.get(row.key, []),
-                sessions=held.get(row.key, []).count("session"),
+                invited=counts[row.key, "invitation"] > 0,
+                sessions=counts[row.key, "session"],
             )
             for row in rows
         ]
@@ -103,12 +110,19 @@ def change_person(
     role: Role | None = None,
     disabled: bool | None = None,
 ) -> None:
-    """Disabling ends a person's sessions, links and tokens for good. Their labels stay."""
+    """Disabling ends a person's sessions, links and tokens permanently. Their labels stay."""
     actor.require("lead", "change people")
-    with workspace.db.exclusive("people", doing=CHANGING_PEOPLE), workspace.db.write() as session:
+    with changing_people(workspace) as session:
         person = find_person(session, name)
-        disabled = person.disabled if disabled is None else disabled
-        _change(session, actor, person, role or person.role, disabled)
+        if fold(actor.name) == person.key and (disabled or role not in (None, person.role)):
+            raise InputError(
+                "You cannot disable yourself or change your own role. Ask another lead."
+            )
+        person.role = role or person.role
+        if disabled is not None:
+            person.disabled = disabled
+        if person.disabled:
+            revoke_all(session, person.key, "invitation", "session", "token")
 
 
 def find_person(session: Session, name: str) -> PersonRow:
@@ -118,11 +132,11 @@ def find_person(session: Session, name: str) -> PersonRow:
     return person
 
 
-def enrolled(session: Session, name: str, role: Role | None) -> PersonRow:
+def find_or_add(session: Session, name: str, role: Role | None) -> PersonRow:
     """The active person of this name, who is added if they are new and `role` is given.
 
     With a role, the caller may mean to add someone. A known name must then have that role and
-    spelling, or a stranger could be handed another person's account.
+    spelling, or a stranger could be given another person's account.
     """
     name = " ".join(validated(_Named, {"name": name}, "").name.split())
     if fold(name) == OPERATOR.name:
@@ -140,14 +154,6 @@ def enrolled(session: Session, name: str, role: Role | None) -> PersonRow:
             "People page or `judgeops people change`."
         )
     return person
-
-
-def _change(session: Session, actor: Actor, person: PersonRow, role: str, disabled: bool) -> None:
-    if fold(actor.name) == person.key and (disabled or role != person.role):
-        raise InputError("You cannot disable yourself or change your own role. Ask another lead.")
-    person.role, person.disabled = role, disabled
-    if disabled:
-        end_all(session, person.key, "invitation", "session", "token")
 
 
 def _invitation(

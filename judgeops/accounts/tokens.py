@@ -7,7 +7,7 @@ from sqlalchemy import delete, func, select
 from judgeops import size_limits
 from judgeops.access import Actor, Role
 from judgeops.accounts.credentials import CREDENTIALS, PEOPLE, issue
-from judgeops.accounts.people import CHANGING_PEOPLE, enrolled
+from judgeops.accounts.people import changing_people, find_or_add
 from judgeops.errors import InputError, NotFoundError, quoted
 from judgeops.model.identity import fold
 from judgeops.results import Result
@@ -46,8 +46,8 @@ def create_token(
         raise InputError(
             f"Describe the token in up to {size_limits.NAME_LENGTH} printable characters."
         )
-    with workspace.db.exclusive("people", doing=CHANGING_PEOPLE), workspace.db.write() as session:
-        person = enrolled(session, name, role)
+    with changing_people(workspace) as session:
+        person = find_or_add(session, name, role)
         secret, row = issue(session, person.key, "token", days=None, label=label)
     return NewToken(
         id=row.hash[:_ID_LENGTH],
@@ -62,13 +62,7 @@ def create_token(
 def list_tokens(workspace: Workspace, actor: Actor) -> Tokens:
     """Everyone's tokens for a lead, and their own for anyone else."""
     query = (
-        select(
-            _ID.label("id"),
-            PEOPLE.c.name,
-            PEOPLE.c.role,
-            CREDENTIALS.c.label,
-            CREDENTIALS.c.created,
-        )
+        select(_ID.label("id"), *PEOPLE.c["name", "role"], *CREDENTIALS.c["label", "created"])
         .join_from(CREDENTIALS, PEOPLE)
         .where(CREDENTIALS.c.kind == "token")
         .order_by(CREDENTIALS.c.created)
@@ -82,7 +76,7 @@ def list_tokens(workspace: Workspace, actor: Actor) -> Tokens:
 
 
 def revoke_token(workspace: Workspace, actor: Actor, token_id: str) -> None:
-    if token_id not in [each.id for each in list_tokens(workspace, actor).tokens]:
+    if token_id not in [token.id for token in list_tokens(workspace, actor).tokens]:
         raise NotFoundError(f"There is no token with the id {quoted(token_id)}.")
     with workspace.db.write() as session:
         session.connection().execute(

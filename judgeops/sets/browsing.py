@@ -1,4 +1,4 @@
-"""The stored sets at a glance."""
+"""Summarise the stored sets."""
 
 from judgeops.access import Actor
 from judgeops.model.definition import JudgeRole
@@ -24,13 +24,13 @@ def summarise_sets(workspace: Workspace, actor: Actor) -> SetSummaries:
     return SetSummaries(
         sets=[
             SetSummary(
-                name=each.name,
-                description=each.definition.description,
-                items=each.item_count,
-                strata=list(each.definition.strata),
-                criteria=list(each.definition.criteria),
-                judges={name: judge.role for name, judge in each.definition.judges.items()},
+                name=stored.name,
+                description=stored.definition.description,
+                items=stored.item_count,
+                strata=list(stored.definition.strata),
+                criteria=list(stored.definition.criteria),
+                judges={name: judge.role for name, judge in stored.definition.judges.items()},
             )
-            for each in list_sets(workspace, actor)
+            for stored in list_sets(workspace, actor)
         ]
     )

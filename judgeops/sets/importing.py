@@ -11,9 +11,9 @@ from judgeops.model.identity import fold
 from judgeops.model.records import Contents, Verdict
 from judgeops.results import Result
 from judgeops.sets.redefining import approved, check_roles, merged
-from judgeops.store.judge_endpoints import learn_endpoints, located
+from judgeops.store.judge_endpoints import record_endpoints, with_fingerprints
 from judgeops.store.sets import find_set, get_set
-from judgeops.store.staging.area import Area
+from judgeops.store.staging.area import StagingArea
 from judgeops.store.staging.writing import write_contents
 from judgeops.store.verdicts import stored_versions
 from judgeops.validation import validated
@@ -40,14 +40,16 @@ def import_contents(
     name: str | None = None,
     labels_stand: bool | None = None,
 ) -> Imported:
-    """Create the set or add to it: all or nothing, and harmless to repeat."""
-    given = contents.definition
-    name = validated(SetDefinition, given.model_dump() | {"name": name or given.name}, "").name
+    """Create the set or add to it: the import is atomic and idempotent."""
+    imported = contents.definition
+    name = validated(
+        SetDefinition, imported.model_dump() | {"name": name or imported.name}, ""
+    ).name
 
     def redefine(stored: SetDefinition | None) -> SetDefinition:
         if stored is None:
-            return given.model_copy(update={"name": name})
-        return merged(stored, given, declared=contents.declared)
+            return imported.model_copy(update={"name": name})
+        return merged(stored, imported, declared=contents.declared)
 
     return _write(workspace, actor, name, redefine, contents, labels_stand)
 
@@ -60,7 +62,7 @@ def edit_definition(
     *,
     labels_stand: bool | None = None,
 ) -> None:
-    """Change a stored set's definition. `labels_stand` says what a rewording does to labels."""
+    """Change a stored set's definition. `labels_stand` keeps labels after a rewording."""
     with workspace.db.read() as session:
         definition = get_set(session, name).definition
 
@@ -90,10 +92,10 @@ def _write(
         if stored:
             definition = approved(actor, stored.definition, definition, labels_stand=labels_stand)
             contents = _permitted(actor, definition, contents)
-        check_roles(definition, [*contents.versions, *(v.version for v in versions.values())])
-        area = Area(workspace.db, stored, definition)
-        write_contents(area, actor, located(definition, workspace.settings), contents)
-        learn_endpoints(workspace.db, workspace.settings, name)
+        check_roles(definition, [*contents.versions, *(row.version for row in versions.values())])
+        area = StagingArea(workspace.db, stored, definition)
+        write_contents(area, actor, with_fingerprints(definition, workspace.settings), contents)
+        record_endpoints(workspace.db, workspace.settings, name)
     return Imported(
         set=name,
         created=stored is None,
@@ -104,25 +106,27 @@ def _write(
 
 
 def _permitted(actor: Actor, definition: SetDefinition, contents: Contents) -> Contents:
-    """A developer may add items and development verdicts, and nothing that certifies them."""
+    """A developer may add items and development judges' verdicts, and nothing else."""
     if actor.has("lead"):
         return contents
-    held_out = {fold(name) for name, spec in definition.judges.items() if spec.role == "evaluation"}
+    evaluation_judges = {
+        fold(name) for name, spec in definition.judges.items() if spec.role == "evaluation"
+    }
 
-    def refused(records: Iterable[Record], what: str) -> Iterator[Record]:
+    def lead_only(records: Iterable[Record], what: str) -> Iterator[Record]:
         for record in records:
             actor.require("lead", f"import {what} into a stored set")
             yield record
 
     def verdicts() -> Iterator[Verdict]:
         for verdict in contents.verdicts:
-            if fold(verdict.judge) in held_out:
+            if fold(verdict.judge) in evaluation_judges:
                 actor.require("lead", "import an evaluation judge's verdicts")
             yield verdict
 
     return replace(
         contents,
-        labels=refused(contents.labels, "labels"),
+        labels=lead_only(contents.labels, "labels"),
         verdicts=verdicts(),
-        draws=refused(contents.draws, "rounds"),
+        draws=lead_only(contents.draws, "rounds"),
     )

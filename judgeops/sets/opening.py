@@ -1,11 +1,11 @@
-"""Open stored sets. A pool holds the holdout too: the operation that opens it guards that."""
+"""Open stored sets. A pool includes the holdout, so the caller must restrict what it reveals."""
 
 from dataclasses import replace
 
 from judgeops.access import Actor
 from judgeops.errors import NotFoundError, quoted
 from judgeops.model.pool import Pool
-from judgeops.store.judge_endpoints import learn_endpoints, located
+from judgeops.store.judge_endpoints import record_endpoints, with_fingerprints
 from judgeops.store.pools import load_pool
 from judgeops.store.sets import StoredSet, all_sets, get_set
 from judgeops.workspace import Workspace
@@ -28,22 +28,24 @@ def stored_set(workspace: Workspace, name: str) -> StoredSet:
 def open_pool(workspace: Workspace, name: str) -> Pool:
     """The set as it is now. While nothing changes, this returns the same object."""
     _require_database(workspace, name)
-    pool = _located_pool(workspace, name)
+    pool = _load(workspace, name)
     if any(version.with_endpoint_learnt(pool.definition) for version in pool.versions):
-        learn_endpoints(workspace.db, workspace.settings, name)
-        return _located_pool(workspace, name)
+        record_endpoints(workspace.db, workspace.settings, name)
+        return _load(workspace, name)
     return pool
 
 
-def _located_pool(workspace: Workspace, name: str) -> Pool:
+def _load(workspace: Workspace, name: str) -> Pool:
     """An edit of `config.toml` can change a judge, and so the pool's stamp."""
     pool = load_pool(workspace.db, workspace.columns, name)
-    definition = located(pool.definition, workspace.settings)
+    definition = with_fingerprints(pool.definition, workspace.settings)
     if not definition.targets:
         return pool
     stamp = (pool.stamp, *sorted(definition.targets.items()))
     return workspace.columns.get(
-        ("located", pool.set_id), stamp, lambda: replace(pool, definition=definition, stamp=stamp)
+        ("fingerprinted", pool.set_id),
+        stamp,
+        lambda: replace(pool, definition=definition, stamp=stamp),
     )
 
 

@@ -9,32 +9,36 @@ from judgeops.model.identity import digest, fold
 from judgeops.model.versions import JudgeVersion
 
 
-def merged(stored: SetDefinition, given: SetDefinition, *, declared: bool) -> SetDefinition:
-    """What a file states replaces what is stored, and what it leaves out stays. A definition that
-    a reader made up only adds the criteria and judges that are new."""
+def merged(stored: SetDefinition, imported: SetDefinition, *, declared: bool) -> SetDefinition:
+    """Settings that a file declares replace the stored ones, and the others are kept. A definition
+    that was inferred from a table only adds new criteria and judges."""
     if not declared:
-        criteria, judges = given.criteria | stored.criteria, given.judges | stored.judges
+        criteria, judges = imported.criteria | stored.criteria, imported.judges | stored.judges
         return stored.model_copy(update={"criteria": criteria, "judges": judges})
     judges = dict(stored.judges)
-    for name, judge in given.judges.items():
-        role_stays = name in judges and "role" not in judge.model_fields_set
-        judges[name] = judge.model_copy(update={"role": judges[name].role}) if role_stays else judge
-    stated = {name: getattr(given, name) for name in given.model_fields_set - {"name"}}
-    criteria = stored.criteria | given.criteria
+    for name, judge in imported.judges.items():
+        if name in judges and "role" not in judge.model_fields_set:
+            judges[name] = judge.model_copy(update={"role": judges[name].role})
+        else:
+            judges[name] = judge
+    stated = {name: getattr(imported, name) for name in imported.model_fields_set - {"name"}}
+    criteria = stored.criteria | imported.criteria
     return stored.model_copy(update=stated | {"criteria": criteria, "judges": judges})
 
 
 def approved(
     actor: Actor, before: SetDefinition, after: SetDefinition, *, labels_stand: bool | None
 ) -> SetDefinition:
-    """`after`, with each reworded criterion noting whether its earlier labels still stand.
-    Until `labels_stand` says, they are set aside."""
-    for kind, lost in (
+    """Check a change, and return `after` with each reworded criterion recording whether its
+    earlier labels remain valid. They are not used until `labels_stand` decides that."""
+    for kind, removed in (
         ("criterion", before.criteria.keys() - after.criteria.keys()),
         ("judge", before.judges.keys() - after.judges.keys()),
     ):
-        if lost:
-            raise InputError(f"The {kind} {quoted(min(lost))} cannot be removed from a stored set.")
+        if removed:
+            raise InputError(
+                f"The {kind} {quoted(min(removed))} cannot be removed from a stored set."
+            )
     criteria = {
         name: _reworded(name, before.criteria.get(name, criterion), criterion, labels_stand)
         for name, criterion in after.criteria.items()
@@ -48,12 +52,12 @@ def approved(
     if after.model_dump(exclude={"judges"}) != before.model_dump(exclude={"judges"}):
         actor.require("lead", "change a set's rubric, strata or limits")
     for name, judge in after.judges.items():
-        was = before.judges.get(name)
-        if was is None:
+        old = before.judges.get(name)
+        if old is None:
             require_new_judge([known for known in after.judges if known != name], name)
-        if judge != was and "evaluation" in (judge.role, was and was.role):
+        if judge != old and "evaluation" in (judge.role, old and old.role):
             actor.require("lead", "add or change an evaluation judge")
-        if was and (was.role, judge.role) == ("development", "evaluation"):
+        if old and (old.role, judge.role) == ("development", "evaluation"):
             raise InputError(
                 f"{quoted(name)} is a development judge, and cannot become an evaluation judge: "
                 "development has already seen it. Add another judge for evaluation."
@@ -74,13 +78,13 @@ def check_roles(definition: SetDefinition, versions: Iterable[JudgeVersion]) -> 
     """No configuration, past or present, may serve both a development and an evaluation judge."""
     configurations: list[tuple[str, Judge | JudgeVersion]] = [*definition.judges.items()]
     configurations += [(version.judge, version) for version in versions]
-    holders: dict[str, dict[str, str]] = {}
+    judges_by_configuration: dict[str, dict[str, str]] = {}
     for name, configured in configurations:
         judge = definition.judges.get(name, Judge())
         if model := configured.model or judge.endpoint:
             key = digest(model, configured.prompt, configured.parameters)
-            holders.setdefault(key, {})[judge.role] = name
-    for roles in holders.values():
+            judges_by_configuration.setdefault(key, {})[judge.role] = name
+    for roles in judges_by_configuration.values():
         if len(roles) > 1:
             raise InputError(
                 f"The development judge {quoted(roles['development'])} and the evaluation judge "
@@ -89,15 +93,17 @@ def check_roles(definition: SetDefinition, versions: Iterable[JudgeVersion]) -> 
             )
 
 
-def _reworded(name: str, was: Criterion, new: Criterion, labels_stand: bool | None) -> Criterion:
-    if (was.scale, was.values) != (new.scale, new.values):
+def _reworded(name: str, old: Criterion, new: Criterion, labels_stand: bool | None) -> Criterion:
+    if (old.scale, old.values) != (new.scale, new.values):
         raise InputError(
             f"The scale of {quoted(name)} cannot change, since its labels and verdicts use it. "
             "Add a criterion with a new name."
         )
-    accepts, awaits = was.accepts, was.awaits
-    if new.rubric != was.rubric:
-        accepts, awaits = (), (*awaits, *accepts, was.rubric)
+    accepts, awaits = old.accepts, old.awaits
+    if new.rubric != old.rubric:
+        accepts, awaits = (), (*awaits, *accepts, old.rubric)
     if labels_stand is not None:
-        accepts, awaits = (*accepts, *awaits) if labels_stand else accepts, ()
+        if labels_stand:
+            accepts = (*accepts, *awaits)
+        awaits = ()
     return new.model_copy(update={"accepts": accepts, "awaits": awaits})

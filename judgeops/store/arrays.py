@@ -1,4 +1,4 @@
-"""Named arrays as one compressed value."""
+"""Serialise named NumPy arrays as one compressed blob."""
 
 import io
 from typing import Any

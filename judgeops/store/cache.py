@@ -1,4 +1,4 @@
-"""Keep what is slow to compute for as long as the data behind it stays the same."""
+"""A thread-safe LRU cache whose entries are invalidated by a version stamp."""
 
 import threading
 from collections import OrderedDict
@@ -17,7 +17,7 @@ class _Entry:
 
 
 class Cache:
-    """One value per key, computed once however many threads ask. The least used are dropped."""
+    """One value per key, computed once however many threads ask for it."""
 
     def __init__(self, size: int) -> None:
         self._size = size

@@ -1,4 +1,4 @@
-"""Read rows in batches that are bounded in bytes. The database measures the rows first."""
+"""Read rows in batches of bounded size in bytes, by querying their sizes first."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any

@@ -1,9 +1,9 @@
-"""Connections, transactions and locks, alike on SQLite and PostgreSQL."""
+"""Connections, transactions and locks, with one interface for SQLite and PostgreSQL."""
 
 import sqlite3
 import threading
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -29,11 +29,11 @@ WAIT_SECONDS = 60
 """How long a writer waits for another before it gives up."""
 
 
-def database_url(given: str | Path) -> URL:
-    if isinstance(given, Path):
-        return URL.create("sqlite", database=str(given))
+def database_url(location: str | Path) -> URL:
+    if isinstance(location, Path):
+        return URL.create("sqlite", database=str(location))
     try:
-        url = make_url(given)
+        url = make_url(location)
     except (sql_errors.ArgumentError, ValueError):
         url = URL.create("unknown")
     if url.get_backend_name() in ("postgres", "postgresql"):
@@ -54,14 +54,12 @@ class Database:
         self.is_sqlite = url.get_backend_name() == "sqlite"
         self.engine = _sqlite_engine(url) if self.is_sqlite else _postgres_engine(url)
         # SQLite makes waiting writers poll, so threads queue here instead.
-        self._turn: AbstractContextManager[object] = (
-            threading.Lock() if self.is_sqlite else nullcontext()
-        )
+        self._writer = threading.Lock() if self.is_sqlite else nullcontext()
 
     @contextmanager
     def read(self, *, snapshot: bool = False) -> Iterator[Session]:
-        """With `snapshot`, all queries see one moment on PostgreSQL, as they do on SQLite."""
-        with self._explained(), Session(self.engine, expire_on_commit=False) as session:
+        """With `snapshot`, all queries see one state on PostgreSQL, as they do on SQLite."""
+        with self._outages(), Session(self.engine, expire_on_commit=False) as session:
             if self.is_sqlite:
                 _driver(session).execute("BEGIN")
             elif snapshot:
@@ -70,13 +68,18 @@ class Database:
 
     def row(self, query: Executable, values: Mapping[str, object]) -> Row[Any] | None:
         """One query's first row, without the cost of a session and a transaction."""
-        with self._explained(), self.engine.connect() as connection:
+        with self._outages(), self.engine.connect() as connection:
             return connection.execute(query, values).first()
+
+    def scalar(self, query: Executable) -> Any:
+        """The first value of one query, or None."""
+        row = self.row(query, {})
+        return row[0] if row else None
 
     @contextmanager
     def write(self) -> Iterator[Session]:
-        """Writers take turns on SQLite. On PostgreSQL they do not: lock the rows that you read."""
-        with self._explained(), self._turn, Session(self.engine, expire_on_commit=False) as session:
+        """SQLite serialises writers. PostgreSQL does not, so lock the rows that you read."""
+        with self._outages(), self._writer, Session(self.engine, expire_on_commit=False) as session:
             if self.is_sqlite:
                 _driver(session).execute("BEGIN IMMEDIATE")
             yield session
@@ -88,15 +91,13 @@ class Database:
 
         `key` identifies it, such as `"set", name`. `doing` only completes the error message.
         """
-        busy = UnavailableError(
-            f"Another process is still {doing}. Try again when it has finished."
-        )
+        busy = UnavailableError(f"Another process is still {doing}. Try again when it is done.")
         take = self._file_lock if self.is_sqlite else self._advisory_lock
-        with self._explained(), take(digest(key), wait, busy):
+        with self._outages(), take(digest(key), wait, busy):
             yield
 
     def insert_rows(self, session: Session, into: Table, rows: Iterable[Sequence[object]]) -> None:
-        """Insert plain values for every column, in order, by the driver's fastest way."""
+        """Insert plain values for every column, in order, with the driver's bulk insert."""
         names = ", ".join(f'"{column.name}"' for column in into.columns)
         if self.is_sqlite:
             marks = ", ".join("?" * len(into.columns))
@@ -110,11 +111,11 @@ class Database:
                 copy.write_row(row)
 
     def analyze(self, tables: Iterable[Table]) -> None:
-        """Call after adding many rows. Until PostgreSQL has counted them, it plans for a small
-        table, and reads a whole set to find a few of its rows."""
+        """Update PostgreSQL's statistics after adding many rows. Until then it plans for a small
+        table, and scans a whole set to find a few rows."""
         if not self.is_sqlite:
             with self.write() as session:
-                names = ", ".join(f'"{each.name}"' for each in tables)
+                names = ", ".join(f'"{table.name}"' for table in tables)
                 session.connection().exec_driver_sql(f"ANALYZE {names}")
 
     def close(self) -> None:
@@ -125,17 +126,17 @@ class Database:
         from filelock import FileLock, Timeout
 
         try:
-            held = FileLock(f"{self.url.database}.locks/{key}").acquire(wait, poll_interval=0.01)
+            lock = FileLock(f"{self.url.database}.locks/{key}").acquire(wait, poll_interval=0.01)
         except Timeout:
             raise busy from None
         except OSError as error:
             raise UnavailableError(f"Cannot write beside the database: {error.strerror}.") from None
-        with held:
+        with lock:
             yield
 
     @contextmanager
     def _advisory_lock(self, key: str, wait: float, busy: Exception) -> Iterator[None]:
-        """The lock belongs to a connection of its own, since an open transaction blocks VACUUM."""
+        """The lock is held by a separate connection, since an open transaction blocks VACUUM."""
         number = int(key[:15], 16)
         with self.engine.connect() as connection:
             timeout = func.set_config("lock_timeout", f"{wait * 1e3 + 1:.0f}", True)
@@ -143,7 +144,9 @@ class Database:
                 connection.execute(select(timeout))
                 connection.execute(select(func.pg_advisory_lock(number)))
             except sql_errors.OperationalError as error:
-                raise error if error.connection_invalidated else busy from None
+                if error.connection_invalidated:
+                    raise
+                raise busy from None
             try:
                 connection.commit()
                 yield
@@ -154,7 +157,8 @@ class Database:
                     connection.invalidate()
 
     @contextmanager
-    def _explained(self) -> Iterator[None]:
+    def _outages(self) -> Iterator[None]:
+        """Turn an outage, a full disk or a corrupt file into UnavailableError."""
         driver = self.engine.dialect.loaded_dbapi
         try:
             yield

@@ -16,7 +16,7 @@ from judgeops.store.tables.drift import DeliveryRow, DoubtRow, IncidentRow, Moni
 
 MONITORS, INCIDENTS, DELIVERIES = table(MonitorRow), table(IncidentRow), table(DeliveryRow)
 
-_SIGNATURES = 500
+_MAX_SIGNATURES = 500
 _STATES = (
     select(
         SETS.c.name,
@@ -33,7 +33,7 @@ _STATES = (
 
 @dataclass(frozen=True, slots=True)
 class DriftState:
-    """With a `stale_reason`, nothing may vouch for the judge. `notes` go beside any answer."""
+    """With a `stale_reason`, the judge must not be reported fit. `notes` accompany any result."""
 
     set_name: str
     judge: str
@@ -55,12 +55,12 @@ def drift_state(session: Session, set_id: int, judge: str) -> DriftState:
     else:
         name = session.connection().scalar(select(SETS.c.name).where(SETS.c.id == set_id))
         state = DriftState(str(name), judge)
-    doubt = imported_doubt(session, set_id, judge, row.monitor if row else None)
-    if doubt is None or state.stale_reason:
+    incident = imported_doubt(session, set_id, judge, row.monitor if row else None)
+    if incident is None or state.stale_reason:
         return state
     return replace(
         state,
-        stale_reason=f"The set was imported with an unsettled drift incident. {doubt.summary} "
+        stale_reason=f"The set was imported with an unsettled drift incident. {incident.summary} "
         f"A lead can take it up here with `judgeops drift {'check' if row else 'baseline'}`.",
     )
 
@@ -68,10 +68,10 @@ def drift_state(session: Session, set_id: int, judge: str) -> DriftState:
 def imported_doubt(
     session: Session, set_id: int, judge: str, monitor_id: str | None
 ) -> DoubtRow | None:
-    """The doubt that stands against a judge, if it came from a monitor other than this one."""
+    """A judge's open incident that was imported with the set, from another monitor."""
     query = select(DoubtRow).filter_by(set_id=set_id, judge=judge)
-    doubt = session.scalar(query.order_by(col(DoubtRow.time).desc()).limit(1))
-    return doubt if doubt and doubt.summary and doubt.monitor != monitor_id else None
+    incident = session.scalar(query.order_by(col(DoubtRow.time).desc()).limit(1))
+    return incident if incident and incident.summary and incident.monitor != monitor_id else None
 
 
 def drift_states(session: Session) -> list[DriftState]:
@@ -84,36 +84,45 @@ def pending_deliveries(session: Session) -> int:
     return session.connection().scalar(query) or 0
 
 
-def note_signatures(session: Session, set_id: int, judge: str, seen: Iterable[str]) -> None:
-    """Record the served models and fingerprints with which a judge answered. A new one proves
-    nothing, so it only brings the monitor's next check forward."""
-    own = (MONITORS.c.set_id == set_id) & (MONITORS.c.judge == judge)
-    known = session.connection().scalar(select(MONITORS.c.signatures).where(own).with_for_update())
-    if known is not None and (new := sorted(set(seen) - set(known))):
-        values = {"signatures": [*known, *new][-_SIGNATURES:], "due": now()}
-        session.connection().execute(update(MONITORS).where(own).values(values))
+def note_signatures(session: Session, set_id: int, judge: str, signatures: Iterable[str]) -> None:
+    """Record the served models and fingerprints with which a judge answered. A new one is not
+    evidence of drift, so it only brings the monitor's next check forward."""
+    this_monitor = (MONITORS.c.set_id == set_id) & (MONITORS.c.judge == judge)
+    known = session.connection().scalar(
+        select(MONITORS.c.signatures).where(this_monitor).with_for_update()
+    )
+    if known is not None and (new := sorted(set(signatures) - set(known))):
+        values = {"signatures": [*known, *new][-_MAX_SIGNATURES:], "due": now()}
+        session.connection().execute(update(MONITORS).where(this_monitor).values(values))
 
 
 def accepted_traffic(session: Session, set_id: int, judge: str) -> tuple[int, int | None] | None:
     """A monitor's `reference_items` and `accepted_from`; see `MonitorRow`."""
     query = select(MONITORS.c.reference_items, MONITORS.c.accepted_from)
-    own = query.where(MONITORS.c.set_id == set_id, MONITORS.c.judge == judge)
-    row = session.connection().execute(own).first()
+    row = session.connection().execute(query.filter_by(set_id=set_id, judge=judge)).first()
     return (row[0], row[1]) if row else None
 
 
 def _state(row: Any) -> DriftState:
     overdue = not row.paused and row.overdue < now()
     monitor = f"The drift monitor of {quoted(row.judge)}"
-    notes = {
-        f"{monitor} is overdue since {row.overdue:%Y-%m-%d %H:%M} UTC, so a change could go "
-        "unnoticed. Start `judgeops serve`, or run `judgeops drift check`.": overdue,
-        f"{monitor} is paused, so a change would go unnoticed.": row.paused,
-        f"{monitor} failed at its last check, so a change could go unnoticed. "
-        f"{row.failure}": row.failure,
-        f"{monitor} met an outage at its last check, and could not tell whether the judge "
-        "has changed.": row.outages,
-    }
+    notes = []
+    if overdue:
+        notes.append(
+            f"{monitor} is overdue since {row.overdue:%Y-%m-%d %H:%M} UTC, so a change could go "
+            "unnoticed. Start `judgeops serve`, or run `judgeops drift check`."
+        )
+    if row.paused:
+        notes.append(f"{monitor} is paused, so a change would go unnoticed.")
+    if row.failure:
+        notes.append(
+            f"{monitor} failed at its last check, so a change could go unnoticed. {row.failure}"
+        )
+    if row.outages:
+        notes.append(
+            f"{monitor} met an outage at its last check, and could not tell whether the judge "
+            "has changed."
+        )
     return DriftState(
         row.name,
         row.judge,
@@ -126,6 +135,6 @@ def _state(row: Any) -> DriftState:
         overdue=overdue,
         outage=row.outages > 0,
         failed=row.failure is not None,
-        notes=tuple(note for note, applies in notes.items() if applies),
+        notes=tuple(notes),
         last_checked=row.checked,
     )

@@ -1,4 +1,4 @@
-"""Items as rows, and back."""
+"""Read and write the `items` table."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
@@ -34,16 +34,16 @@ def chunks(elements: Iterable[Element], size: int = CHUNK) -> Iterator[list[Elem
 
 
 def owned_by(column: ColumnElement[Any], key: int) -> ColumnElement[bool]:
-    """`column == key`, with the key hidden from PostgreSQL's planner. It expects one row for a
-    set or a version that is newer than its statistics, and so would read all of them."""
+    """`column == key`, with the key hidden from PostgreSQL's planner. For a set or a version
+    newer than its statistics, the planner would expect one row, and scan all that have the key."""
     return column == select(literal(key)).scalar_subquery()
 
 
 def among(column: ColumnElement[Any], positions: Sequence[int]) -> ColumnElement[bool]:
-    """An unbroken run of positions is far quicker to ask for by its ends."""
+    """`column IN positions`, or the much faster BETWEEN if they are consecutive."""
     first, last = min(positions), max(positions)
-    unbroken = len(set(positions)) == last - first + 1
-    return column.between(first, last) if unbroken else column.in_(positions)
+    consecutive = len(set(positions)) == last - first + 1
+    return column.between(first, last) if consecutive else column.in_(positions)
 
 
 def encoded(value: object, origin: Origin) -> str:
@@ -66,6 +66,7 @@ def item_row(set_id: int, position: int, item: Item) -> tuple[object, ...]:
 
 
 def _signed(key: int) -> int:
+    """An unsigned 64-bit hash as the BIGINT with the same bits."""
     return key - (key >> 63 << 64)
 
 
@@ -85,9 +86,9 @@ def stream_items(
 
 
 def items_at(session: Session, set_id: int, positions: Sequence[int]) -> list[Item]:
-    """All at once. Unless they are known to be small together, use `stream_items`."""
+    """Loads all of them into memory, so prefer `stream_items`."""
     rows = _values_at(session, set_id, positions, *ITEMS.c["item_id", "fields", "body"])
-    items = {at: Item(id=item_id, fields=fields, **body) for at, item_id, fields, body in rows}
+    items = {key: Item(id=item_id, fields=fields, **body) for key, item_id, fields, body in rows}
     return [items[position] for position in positions]
 
 
@@ -109,14 +110,16 @@ def _values_at(
 
 def positions_of(session: Session, stored: StoredSet, item_ids: Iterable[str]) -> dict[str, int]:
     """The positions of those ids that the set has."""
-    found: dict[str, int] = {}
+    positions: dict[str, int] = {}
     for chunk in chunks(item_id for item_id in item_ids if "\0" not in item_id):
         query = select(ITEMS.c.item_id, ITEMS.c.position).where(
             owned_by(ITEMS.c.set_id, stored.id), ITEMS.c.item_id.in_(chunk)
         )
         rows = session.connection().execute(query).all()
-        found |= {item_id: position for item_id, position in rows if position < stored.item_count}
-    return found
+        positions |= {
+            item_id: position for item_id, position in rows if position < stored.item_count
+        }
+    return positions
 
 
 def all_item_ids(session: Session, stored: StoredSet) -> list[str]:

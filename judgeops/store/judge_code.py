@@ -21,7 +21,7 @@ def function_file(function: str, folder: Path) -> Path | None:
 
 def program_file(command: Sequence[str], folder: Path) -> Path | None:
     """The command's script, the module after `-m`, or the program if it is given by its path.
-    Its other files are left out, since it may write to them."""
+    Other files in the command are ignored, since it may write to them."""
     for before, word in zip(("", *command), command, strict=False):
         if before == "-m" and (module := _module_file(word, folder)):
             return module
@@ -43,7 +43,7 @@ def code_hash(file: Path | None) -> str:
 
 @lru_cache(maxsize=256)
 def _hash(file: Path, *_: int) -> str:
-    """A checkout may change the line endings."""
+    """Line endings are ignored, since a checkout may change them."""
     return hashlib.sha256(file.read_bytes().replace(b"\r\n", b"\n")).hexdigest()[:16]
 
 

@@ -1,4 +1,4 @@
-"""Tie judge versions to what their endpoints point at, without storing an address or a secret."""
+"""Fingerprint each judge version's endpoint, without storing its address or a secret."""
 
 import hashlib
 import os
@@ -24,12 +24,12 @@ from judgeops.store.judge_code import code_hash, function_file, program_file
 from judgeops.store.sets import StoredSet, all_sets, get_set, touch
 from judgeops.store.verdicts import VERSIONS, stored_versions
 
-_DECIDES_NOTHING = re.compile(
+_IRRELEVANT = re.compile(
     r"(^|[-_])((api)?key|token|secret|auth(orization)?|sig(nature)?|code|password|cookie|"
     r"rate-?limit|cache|trace|agent|referer|title)($|[-_])",
     re.I,
 )
-"""Names of headers and query parameters that carry a key, a limit or a note for the logs."""
+"""Names of headers and query parameters that cannot affect a verdict."""
 
 
 class _Target(BaseModel):
@@ -60,33 +60,35 @@ class _Target(BaseModel):
             return f"{entry} {code}".strip()
         url, _, query = self.url.partition("?")
         parameters = dict(part.partition("=")[::2] for part in query.split("&") if part)
-        deciding = map(_deciding, (parameters | self.query, self.headers))
-        return _slow_hash(digest(self.api, url.rstrip("/"), *deciding))
+        relevant = map(_relevant, (parameters | self.query, self.headers))
+        return _slow_hash(digest(self.api, url.rstrip("/"), *relevant))
 
 
-def located(definition: SetDefinition, settings: Settings) -> SetDefinition:
+def with_fingerprints(definition: SetDefinition, settings: Settings) -> SetDefinition:
     """The definition with the fingerprints of its endpoints."""
     names = {judge.endpoint for judge in definition.judges.values() if judge.endpoint}
-    entries = _entries(settings) if names else {}
-    targets = {name: entries[name].fingerprint(settings.home) for name in names & entries.keys()}
+    endpoints = _endpoints(settings) if names else {}
+    targets = {
+        name: endpoints[name].fingerprint(settings.home) for name in names & endpoints.keys()
+    }
     return definition if targets == definition.targets else definition.with_targets(targets)
 
 
-def _entries(settings: Settings) -> dict[str, _Target]:
-    """A fault in `config.toml` is reported when a judge is called, and must not stop raters."""
+def _endpoints(settings: Settings) -> dict[str, _Target]:
+    """An error in `config.toml` is reported when a judge is called, and must not stop raters."""
     try:
         return settings.entries("endpoints", _Target)
     except InputError:
         return {}
 
 
-def learn_endpoints(database: Database, settings: Settings, name: str | None = None) -> None:
-    """Record today's endpoint with each version that lacks one, so that a later change shows.
+def record_endpoints(database: Database, settings: Settings, name: str | None = None) -> None:
+    """Record the current endpoint in each version that lacks one, to detect later changes.
     `name` limits this to one set."""
     with database.read() as session:
         sets = [get_set(session, name)] if name else all_sets(session)
     for stored in sets:
-        if versions := _learnt(database, stored, settings):
+        if versions := _updated_versions(database, stored, settings):
             with database.write() as session:
                 for key, version in versions.items():
                     described = version.model_dump(mode="json", exclude={"used"})
@@ -95,10 +97,12 @@ def learn_endpoints(database: Database, settings: Settings, name: str | None = N
                 touch(session, stored.id)
 
 
-def _learnt(database: Database, stored: StoredSet, settings: Settings) -> dict[int, JudgeVersion]:
-    """By row. A version of the first stored format was given some items in another form."""
-    definition, learnt = located(stored.definition, settings), {}
-    reads_alike = cache(partial(_reads_alike, database, stored, settings))
+def _updated_versions(
+    database: Database, stored: StoredSet, settings: Settings
+) -> dict[int, JudgeVersion]:
+    """The versions to update, by row id. Format 0001 showed judges some items differently."""
+    definition, updated = with_fingerprints(stored.definition, settings), {}
+    input_unchanged = cache(partial(_input_unchanged, database, stored, settings))
     with database.read() as session:
         rows = stored_versions(session, stored.id).values()
     for row in rows:
@@ -106,18 +110,19 @@ def _learnt(database: Database, stored: StoredSet, settings: Settings) -> dict[i
             continue
         is_first_format = not (row.version.endpoint or row.version.endpoint_learnt)
         if is_first_format and definition.judges[version.judge].endpoint:
-            is_outdated = not reads_alike(version.judge, version.criterion)
+            is_outdated = not input_unchanged(version.judge, version.criterion)
             version = version.model_copy(update={"old_transcripts": is_outdated})
-        learnt[row.key] = version
-    return learnt
+        updated[row.key] = version
+    return updated
 
 
-def _reads_alike(
+def _input_unchanged(
     database: Database, stored: StoredSet, settings: Settings, judge: str, criterion: str
 ) -> bool:
-    """The first format handed a function or a program every field."""
+    """Whether the judge is shown every item as it was in format 0001, which also passed all
+    fields to a function or a program."""
     spec, asked = stored.definition.judges[judge], stored.definition.criteria[criterion]
-    is_local = _entries(settings).get(spec.endpoint or "", _Target()).is_local
+    is_local = _endpoints(settings).get(spec.endpoint or "", _Target()).is_local
     names = (*ALWAYS_SHOWN, *fields_read(spec.prompt or "").names)
     for item in stream_items(database.read, stored.id, range(stored.item_count)):
         contents: list[object] = [item.input, item.output, item.output_b, item.reference]
@@ -129,11 +134,11 @@ def _reads_alike(
     return True
 
 
-def _deciding(values: Mapping[str, str]) -> dict[str, str]:
-    return {k.lower(): v for k, v in values.items() if not _DECIDES_NOTHING.search(k)}
+def _relevant(values: Mapping[str, str]) -> dict[str, str]:
+    return {k.lower(): v for k, v in values.items() if not _IRRELEVANT.search(k)}
 
 
 @lru_cache(maxsize=256)
 def _slow_hash(text: str) -> str:
-    """Exports carry it, and addresses are few enough to try one by one against a quick hash."""
+    """Exports include this hash, and a fast one would let an address be guessed from it."""
     return hashlib.scrypt(text.encode(), salt=b"judgeops endpoint", n=4096, r=8, p=1, dklen=8).hex()

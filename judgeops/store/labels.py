@@ -1,4 +1,4 @@
-"""Labels as rows, and back. Of a withdrawn rater's labels, only rulings are ever read."""
+"""Read the `labels` table. A withdrawn rater's labels are left out, except adjudications."""
 
 from typing import Any
 
@@ -15,7 +15,7 @@ LABELS = table(LabelRow)
 NOT_WITHDRAWN = LABELS.c.rater.not_in(select(table(WithdrawalRow).c.rater)) | (
     LABELS.c.kind == "adjudication"
 )
-"""A ruling is the team's decision, so it stays when its lead withdraws as a rater."""
+"""An adjudication is the team's decision, so it stays when its lead withdraws as a rater."""
 RECORD_FIELDS = (
     "criterion",
     "rater",
@@ -40,17 +40,11 @@ def label_history(set_id: int, *columns: Any) -> Select[*tuple[Any, ...]]:
 def load_labels(session: Session, stored: StoredSet) -> dict[str, Labels]:
     columns = [LABELS.c[name] for name in LabelFacts._fields]
     history = label_history(stored.id, *columns).where(LABELS.c.position < stored.item_count)
-    return {
-        name: Labels.of(
-            map(
-                LabelFacts._make,
-                session.connection().execute(history.where(LABELS.c.criterion == name)).all(),
-            ),
-            criterion,
-            stored.item_count,
-        )
-        for name, criterion in stored.definition.criteria.items()
-    }
+    labels = {}
+    for name, criterion in stored.definition.criteria.items():
+        rows = session.connection().execute(history.where(LABELS.c.criterion == name)).all()
+        labels[name] = Labels.of(map(LabelFacts._make, rows), criterion, stored.item_count)
+    return labels
 
 
 def label_records(
@@ -64,7 +58,10 @@ def label_records(
     if positions is not None:
         query = query.where(LABELS.c.position.in_(positions))
     records = [(row[0], Label(*row[1:])) for row in session.connection().execute(query)]
-    latest = {(at, each.criterion, each.rater, each.kind): each for at, each in records}
-    for at, each in records:
-        each.superseded = latest[at, each.criterion, each.rater, each.kind] is not each
+    latest: dict[tuple[object, ...], Label] = {}
+    for position, label in records:
+        key = position, label.criterion, label.rater, label.kind
+        if key in latest:
+            latest[key].superseded = True
+        latest[key] = label
     return records

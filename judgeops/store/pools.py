@@ -32,7 +32,6 @@ def load_pool(database: Database, cache: Cache, name_or_id: str | int) -> Pool:
     with database.read(snapshot=True) as session:
         stored = get_set(session, name_or_id)
         labels = label_stamp(session, stored.id)
-
         by_input = stored.definition.family_by_input
 
         def load_keys() -> tuple[Keys, Keys, NDArray[np.int32]]:
@@ -56,7 +55,7 @@ def load_pool(database: Database, cache: Cache, name_or_id: str | int) -> Pool:
                     (labels, stored.item_count, stored.definition.criteria),
                     lambda: load_labels(session, stored),
                 ),
-                versions=[each.version for each in versions.values()],
+                versions=[row.version for row in versions.values()],
                 rounds=load_rounds(session, stored.id, cache),
                 columns=_StoredColumns(database, cache, stored, versions),
                 set_id=stored.id,
@@ -67,7 +66,8 @@ def load_pool(database: Database, cache: Cache, name_or_id: str | int) -> Pool:
 
 
 class _StoredColumns:
-    """Rows are append-only and counted, so each later query still sees the pool's own moment."""
+    """Loads columns on demand. Rows are append-only, and queries stop at the pool's counts, so
+    they see the set as it was when the pool was loaded."""
 
     def __init__(
         self,
@@ -113,8 +113,10 @@ class _StoredColumns:
                 history = verdict_history(session, stored, batch)
                 ids = item_ids_at(session, self._set.id, batch)
             return {
-                at: current_verdicts(verdict_records(history[at], item_id, version, definition))
-                for at, item_id in zip(batch, ids, strict=True)
+                position: current_verdicts(
+                    verdict_records(history[position], item_id, version, definition)
+                )
+                for position, item_id in zip(batch, ids, strict=True)
             }
 
         with self._database.read() as session:

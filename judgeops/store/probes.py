@@ -1,4 +1,4 @@
-"""Stored probe results, and the reviewed cases that a set keeps."""
+"""Read and write probe results and a set's reviewed probe cases."""
 
 from collections import defaultdict
 from typing import Any
@@ -12,11 +12,11 @@ from judgeops.store.tables.judges import ProbeCasesRow, ProbeRow
 
 def latest_probes(session: Session, set_id: int, version_id: str) -> dict[str, StoredProbe]:
     """The figure that each probe's limit applies to. One that was never measured is absent."""
-    found = _probes(session, set_id, ProbeRow.version_id == version_id)
+    probes = _probes(session, set_id, ProbeRow.version_id == version_id)
     results: dict[str, set[Figure]] = defaultdict(set)
-    for probe in found:
+    for probe in probes:
         results[probe.name].add(probe.figure)
-    return {probe.name: StoredProbe(probe.figure, len(results[probe.name])) for probe in found}
+    return {probe.name: StoredProbe(probe.figure, len(results[probe.name])) for probe in probes}
 
 
 def judge_probes(session: Session, set_id: int, judge: str) -> list[Probe]:

@@ -1,4 +1,4 @@
-"""Recorded draws as rows, and back."""
+"""Read and write the `rounds` table."""
 
 from functools import partial
 

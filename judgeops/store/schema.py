@@ -1,4 +1,4 @@
-"""Bring a database to this release's format, or refuse it untouched."""
+"""Migrate a database to this release's format. A newer one is refused without a change."""
 
 from pathlib import Path
 
@@ -8,7 +8,7 @@ from judgeops.errors import InputError, quoted
 from judgeops.store.database import Database
 
 FORMATS = ("0001", "0002")
-"""Every migration, oldest first. Naming them here keeps Alembic out of an ordinary start."""
+"""Every migration, oldest first. Listing them here avoids importing Alembic on every start."""
 
 MIGRATIONS = Path(__file__).with_name("migrations")
 
@@ -41,10 +41,10 @@ def migrate(database: Database) -> None:
 
 
 def _is_current(database: Database) -> bool:
-    found = stored_format(database)
-    if found is not None and found not in FORMATS:
+    version = stored_format(database)
+    if version is not None and version not in FORMATS:
         raise InputError(
-            f"The database has format {quoted(found)}, from a newer judgeops; this one knows "
+            f"The database has format {quoted(version)}, from a newer judgeops; this one knows "
             f"formats up to {FORMATS[-1]}. It was left untouched. Upgrade judgeops."
         )
-    return found == FORMATS[-1]
+    return version == FORMATS[-1]

@@ -1,4 +1,4 @@
-"""Find stored sets, and tell when they have changed."""
+"""Read the `sets` table, and track when a set has changed."""
 
 from dataclasses import dataclass
 from functools import lru_cache
@@ -19,7 +19,7 @@ _PUBLISHED = select(SETS).where(SETS.c.revision > 0).order_by(SETS.c.name)
 
 @dataclass(frozen=True, slots=True)
 class StoredSet:
-    """A set's row at one moment; see `SetRow`."""
+    """An immutable copy of a set's row; see `SetRow`."""
 
     id: int
     name: str
@@ -45,23 +45,23 @@ def find_set(session: Session, name_or_id: str | int) -> StoredSet | None:
 
 
 def get_set(session: Session, name_or_id: str | int) -> StoredSet:
-    if found := find_set(session, name_or_id):
-        return found
+    if stored := find_set(session, name_or_id):
+        return stored
     raise NotFoundError(
         f"There is no stored set {quoted(name_or_id)}. "
-        f"Stored sets: {listed(each.name for each in all_sets(session))}. "
+        f"Stored sets: {listed(other.name for other in all_sets(session))}. "
         "Add one with `judgeops import`."
     )
 
 
 def touch(session: Session, set_id: int) -> None:
-    """Mark the set's figures as out of date. A new label needs no such mark."""
+    """Invalidate the set's cached figures. For new labels, `label_stamp` does this."""
     statement = update(SETS).where(SETS.c.id == set_id).values(revision=SETS.c.revision + 1)
     session.connection().execute(statement)
 
 
 def label_stamp(session: Session, set_id: int) -> tuple[object, ...]:
-    """Differs once a label has been added or a rater has withdrawn."""
+    """A value that changes when a label is added or a rater withdraws."""
     labels, withdrawals = table(LabelRow), table(WithdrawalRow)
     connection = session.connection()
     count = select(func.count()).where(labels.c.set_id == set_id)

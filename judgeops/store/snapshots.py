@@ -1,4 +1,4 @@
-"""Load a column of a large set at once: its snapshot, then the rows added since."""
+"""Load a large set's columns quickly, from a saved array plus the rows added since."""
 
 from collections.abc import Iterator
 from dataclasses import fields
@@ -34,11 +34,11 @@ _LINEAGE_TYPES = {
     "batch": np.int32,
     "own_split": np.bool_,
 }
-_VERDICT_COLUMNS = [column.name for column in fields(VerdictRows)]
+_VERDICT_COLUMNS = tuple(column.name for column in fields(VerdictRows))
 
 
 def load_lineage(session: Session, stored: StoredSet) -> Lineage:
-    start, arrays = _snapshot(session, stored.id, _LINEAGE)
+    start, arrays = read_snapshot(session, stored.id, _LINEAGE)
     query = select(*ITEMS.c["family", "input_key", "batch", "own_split"])
     query = query.where(ITEMS.c.set_id == stored.id)
     pages = [np.empty((0, 4), dtype=np.int64)]
@@ -57,41 +57,33 @@ def load_field(session: Session, stored: StoredSet, name: str) -> Categories:
 
 
 def load_verdicts(session: Session, set_id: int, stored: StoredVersion) -> VerdictRows:
-    start, arrays = _snapshot(session, set_id, _verdicts_key(stored))
+    start, arrays = read_snapshot(session, set_id, _verdicts_key(stored))
     empty = VerdictRowsBuilder().rows()
     parts = [VerdictRows(**arrays) if arrays else empty]
-    query = select(*(VERDICTS.c[name] for name in _VERDICT_COLUMNS))
-    query = query.where(VERDICTS.c.version == stored.key)
+    dtypes = [getattr(empty, name).dtype for name in _VERDICT_COLUMNS]
+    query = select(*VERDICTS.c[_VERDICT_COLUMNS]).where(VERDICTS.c.version == stored.key)
     for page in _pages(query, VERDICTS.c.sequence, start, stored.count):
         columns = zip(*session.connection().execute(page).all(), strict=True)
-        parts.append(
-            VerdictRows(
-                *(
-                    np.array(values, dtype=getattr(empty, name).dtype)
-                    for name, values in zip(_VERDICT_COLUMNS, columns, strict=True)
-                )
-            )
-        )
+        parts.append(VerdictRows(*map(np.array, columns, dtypes)))
     return VerdictRows.joined(parts).take(slice(stored.count))
 
 
 def refresh_snapshots(database: Database, set_id: int) -> None:
-    """Call while holding the set's writer lock."""
+    """Rewrite the snapshots that lag. Call this while holding the set's writer lock."""
     fresh: list[tuple[str, int, Arrays]] = []
     with database.read() as session:
         stored = get_set(session, set_id)
         query = select(SNAPSHOTS.c.key, SNAPSHOTS.c.rows).where(SNAPSHOTS.c.set_id == set_id)
-        kept = dict(session.connection().execute(query).all())
+        saved_rows = dict(session.connection().execute(query).all())
 
         def lags(key: str, rows: int) -> bool:
-            return bool(rows - kept.get(key, 0) >= LAG)
+            return bool(rows - saved_rows.get(key, 0) >= LAG)
 
         size = stored.item_count
         if lags(_LINEAGE, size):
             lineage = load_lineage(session, stored)
-            fresh.append(
-                (_LINEAGE, size, {name: getattr(lineage, name) for name in _LINEAGE_TYPES})
-            )
+            arrays = {name: getattr(lineage, name) for name in _LINEAGE_TYPES}
+            fresh.append((_LINEAGE, size, arrays))
         systems = [name for name in stored.field_names if fold(name) in ("system", "system_b")]
         for name in {*stored.definition.strata, *systems}:
             if lags(key := _field_key(stored, name), size):
@@ -111,7 +103,7 @@ def refresh_snapshots(database: Database, set_id: int) -> None:
 
 
 def _field_arrays(session: Session, stored: StoredSet, name: str) -> Arrays:
-    start, arrays = _snapshot(session, stored.id, _field_key(stored, name))
+    start, arrays = read_snapshot(session, stored.id, _field_key(stored, name))
     spellings = Spellings(orjson.loads(arrays["spellings"].tobytes()) if arrays else ())
     query = select(ITEMS.c.fields).where(ITEMS.c.set_id == stored.id)
     for page in _pages(query, ITEMS.c.position, start, stored.item_count):
@@ -133,7 +125,8 @@ def _verdicts_key(stored: StoredVersion) -> str:
     return f"verdicts:{stored.version.id}"
 
 
-def _snapshot(session: Session, set_id: int, key: str) -> tuple[int, Arrays]:
+def read_snapshot(session: Session, set_id: int, key: str) -> tuple[int, Arrays]:
+    """The number of rows that a snapshot covers, and its arrays."""
     query = select(SNAPSHOTS).where(SNAPSHOTS.c.set_id == set_id, SNAPSHOTS.c.key == key)
     row = session.connection().execute(query).first()
     return (row.rows, unpack(row.arrays)) if row else (0, {})

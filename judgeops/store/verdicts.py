@@ -1,4 +1,4 @@
-"""Judge versions and their verdicts as rows, and back."""
+"""Read and write the `judge_versions` and `verdicts` tables."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -62,12 +62,13 @@ def verdict_extra(verdict: Verdict) -> str | None:
 def verdict_batches(
     session: Session, stored: StoredVersion, positions: Iterable[int]
 ) -> Iterator[list[int]]:
-    """The positions that have verdicts, in order, in batches whose histories are bounded."""
+    """The positions that have verdicts, in order, in batches of bounded size in bytes."""
     for chunk in chunks(positions):
         sizes: Counter[int] = Counter()
-        for at, size in _rows(session, stored, chunk, VERDICTS.c.position, stored_size(VERDICTS.c)):
-            sizes[at] += size
-        yield from batches((at for at in chunk if at in sizes), sizes.__getitem__)
+        rows = _rows(session, stored, chunk, VERDICTS.c.position, stored_size(VERDICTS.c))
+        for position, size in rows:
+            sizes[position] += size
+        yield from batches(filter(sizes.__contains__, chunk), sizes.__getitem__)
 
 
 def verdict_history(
@@ -83,13 +84,13 @@ def verdict_history(
 def _rows(
     session: Session, stored: StoredVersion, positions: Sequence[int], *columns: ColumnElement[Any]
 ) -> Iterator[Any]:
-    connection, own = session.connection(), owned_by(VERDICTS.c.version, stored.key)
+    connection, in_version = session.connection(), owned_by(VERDICTS.c.version, stored.key)
     for chunk in chunks(positions):
-        # Asked for whole rows by position, SQLite would scan the version instead of its index.
-        wanted = select(VERDICTS.c.sequence).where(own, among(VERDICTS.c.position, chunk))
-        published = (each for each in connection.scalars(wanted).all() if each < stored.count)
+        # One query for whole rows by position would make SQLite scan the whole version.
+        wanted = select(VERDICTS.c.sequence).where(in_version, among(VERDICTS.c.position, chunk))
+        published = [n for n in connection.scalars(wanted).all() if n < stored.count]
         for sequences in chunks(sorted(published)):
-            query = select(*columns).where(own, among(VERDICTS.c.sequence, sequences))
+            query = select(*columns).where(in_version, among(VERDICTS.c.sequence, sequences))
             yield from connection.execute(query.order_by(VERDICTS.c.sequence)).all()
 
 
@@ -113,7 +114,7 @@ def verdict_records(
             repeat=repeat,
             version=version.id,
             served_model=version.served_model,
-            time=_moment(time),
+            time=_from_microseconds(time),
             **(extra or {}),
         )
         records.append(record)
@@ -121,6 +122,6 @@ def verdict_records(
 
 
 @lru_cache(maxsize=64)
-def _moment(time: int) -> datetime:
-    """The verdicts of one import share their time."""
+def _from_microseconds(time: int) -> datetime:
+    """Cached, since the verdicts of one import share their time."""
     return _EPOCH + time * _MICROSECOND

@@ -25,7 +25,7 @@ class PersonForm(BaseModel):
 
 
 @blueprint.before_request
-def _keep_tokens_from_multiplying() -> None:
+def _refuse_tokens() -> None:
     if request.method == "POST" and "by_token" in g:
         raise ForbiddenError("A token cannot manage people or tokens. Sign in with a link.")
 
@@ -39,14 +39,14 @@ def account() -> str:
 @blueprint.post("/account/link")
 @allow("rater")
 def device_link() -> str:
-    return _account_page(**_shown(people.device_link(workspace(), actor())))
+    return _account_page(**_link_context(people.device_link(workspace(), actor())))
 
 
 @blueprint.post("/account/tokens")
 @allow("developer")
 def create_token() -> str:
-    given = form(PersonForm)
-    created = tokens.create_token(workspace(), actor(), given.person, given.role, given.label)
+    fields = form(PersonForm)
+    created = tokens.create_token(workspace(), actor(), fields.person, fields.role, fields.label)
     return _account_page(created=created)
 
 
@@ -68,8 +68,10 @@ def everyone() -> str:
 @allow("lead")
 def invite() -> ResponseReturnValue:
     try:
-        given = form(PersonForm)
-        return _people_page(**_shown(people.invite(workspace(), actor(), given.person, given.role)))
+        fields = form(PersonForm)
+        return _people_page(
+            **_link_context(people.invite(workspace(), actor(), fields.person, fields.role))
+        )
     except InputError as error:
         return _people_page(problem=str(error)), 400
 
@@ -77,25 +79,25 @@ def invite() -> ResponseReturnValue:
 @blueprint.post("/people/change")
 @allow("lead")
 def change() -> ResponseReturnValue:
-    given = form(PersonForm)
+    fields = form(PersonForm)
     people.change_person(
-        workspace(), actor(), given.person, role=given.role, disabled=given.disabled
+        workspace(), actor(), fields.person, role=fields.role, disabled=fields.disabled
     )
-    flash(f"Changed {given.person}.")
+    flash(f"Changed {fields.person}.")
     return redirect(url_for(".everyone"), 303)
 
 
-def _shown(invitation: people.Invitation) -> dict[str, Any]:
+def _link_context(invitation: people.Invitation) -> dict[str, Any]:
     """Without a configured address, a link leads to the one that this browser uses."""
     base = server_settings(workspace().settings).url or request.host_url
     return {"invitation": invitation, "link": base.rstrip("/") + invitation.path}
 
 
-def _account_page(**shown: Any) -> str:
+def _account_page(**context: Any) -> str:
     listed = tokens.list_tokens(workspace(), actor()).tokens
-    return render_template("accounts/account.html", tokens=listed, roles=ROLES, **shown)
+    return render_template("accounts/account.html", tokens=listed, roles=ROLES, **context)
 
 
-def _people_page(**shown: Any) -> str:
+def _people_page(**context: Any) -> str:
     listed = people.list_people(workspace(), actor()).people
-    return render_template("accounts/people.html", people=listed, roles=ROLES, **shown)
+    return render_template("accounts/people.html", people=listed, roles=ROLES, **context)

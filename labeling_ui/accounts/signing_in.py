@@ -23,9 +23,9 @@ def sign_in() -> str:
 @blueprint.get("/join/<secret>")
 @allow("anyone")
 def invitation(secret: str) -> ResponseReturnValue:
-    """A link is used up only when this cookie comes back, which a link preview never sends.
+    """The link is used up on the next request, with the cookie that a link preview never sends.
 
-    Whoever is signed in is asked first, so that no other site can swap their account.
+    A user who is signed in must confirm, so that another site cannot switch their account.
     """
     invited = credentials.holder(workspace(), "invitation", secret)
     if invited is None:
@@ -33,13 +33,13 @@ def invitation(secret: str) -> ResponseReturnValue:
     if signed_in := session_holder(workspace()):
         return render_template("accounts/join.html", invited=invited, signed_in=signed_in)
     session["invitation"] = secret
-    return _onward()
+    return _redirect_to_next()
 
 
 @blueprint.post("/join/<secret>")
 @allow("anyone")
 def join(secret: str) -> ResponseReturnValue:
-    return _onward() if start_session(workspace(), secret) else _refused()
+    return _redirect_to_next() if start_session(workspace(), secret) else _refused()
 
 
 @blueprint.post("/sign-out")
@@ -49,9 +49,9 @@ def sign_out() -> ResponseReturnValue:
     return redirect(url_for(".sign_in"), 303)
 
 
-def _onward() -> ResponseReturnValue:
-    wanted = request.args.get("next", "")
-    return redirect(wanted if _LOCAL_PATH.fullmatch(wanted) else "/", 303)
+def _redirect_to_next() -> ResponseReturnValue:
+    target = request.args.get("next", "")
+    return redirect(target if _LOCAL_PATH.fullmatch(target) else "/", 303)
 
 
 def _refused() -> ResponseReturnValue:

@@ -7,7 +7,7 @@ from sqlalchemy import select
 
 from judgeops.access import OPERATOR, Actor
 from judgeops.accounts import credentials, people, tokens
-from judgeops.accounts.secret import server_secret
+from judgeops.accounts.credentials import server_secret
 from judgeops.errors import ForbiddenError, InputError, NotFoundError
 from judgeops.settings import Settings
 from judgeops.workspace import Workspace

@@ -1,1 +1,1 @@
-"""Add records to a set, all or nothing, without keeping raters waiting; see `tables.sets`."""
+"""Import records atomically, in short transactions that do not block raters; see `tables.sets`."""

@@ -1,4 +1,4 @@
-"""The unpublished end of a set's tables, where one writer at a time stages rows."""
+"""The rows beyond a set's published counts, which one import at a time may write."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
@@ -22,10 +22,11 @@ from judgeops.store.verdicts import VERDICTS, VERSIONS
 Record = TypeVar("Record", Label, Verdict)
 
 
-class Area:
-    """Open it while holding the set's writer lock. `stored` is None for a set being created.
+class StagingArea:
+    """Create it while holding the set's writer lock. `stored` is None for a set being created.
 
-    `added` and `known` count records by kind. `positions` has the items met so far, by id.
+    `added` and `known` count new and already stored records by kind. `positions` maps the ids of
+    the items seen so far to their positions.
     """
 
     def __init__(
@@ -38,12 +39,13 @@ class Area:
         self.positions: dict[str, int] = {}
         with database.write() as session:
             self.set = stored or _unpublished(session, definition)
-            own = update(SETS).where(SETS.c.id == self.set.id)
-            session.connection().execute(own.values(writer=self._token))
+            claim = update(SETS).where(SETS.c.id == self.set.id).values(writer=self._token)
+            session.connection().execute(claim)
         self.discard()
 
     @contextmanager
     def transaction(self) -> Iterator[Session]:
+        """A write transaction that fails if another import has since taken the set's lock."""
         with self.database.write() as session:
             writer = select(SETS.c.writer).where(SETS.c.id == self.set.id)
             if session.connection().scalar(writer.with_for_update(key_share=True)) != self._token:
@@ -63,7 +65,7 @@ class Area:
             with self.database.read() as session:
                 self.positions |= positions_of(session, self.set, wanted)
 
-    def located(self, records: Sequence[Record]) -> list[tuple[int, Record]]:
+    def with_positions(self, records: Sequence[Record]) -> list[tuple[int, Record]]:
         self.look_up(record.item_id for record in records)
         for record in records:
             if record.item_id not in self.positions:
@@ -71,11 +73,13 @@ class Area:
         return [(self.positions[record.item_id], record) for record in records]
 
     def discard(self) -> None:
-        """Delete unpublished rows, a few at a time. They remain when a writer is killed."""
+        """Delete unpublished rows in batches, including those that a killed import left."""
         with self.database.read() as session:
-            connection, own = session.connection(), VERSIONS.c.set_id == self.set.id
+            connection, in_set = session.connection(), VERSIONS.c.set_id == self.set.id
             size = connection.scalar(select(SETS.c.item_count).where(SETS.c.id == self.set.id))
-            counts = connection.execute(select(VERSIONS.c.id, VERSIONS.c.verdict_count).where(own))
+            counts = connection.execute(
+                select(VERSIONS.c.id, VERSIONS.c.verdict_count).where(in_set)
+            )
             versions = counts.all()
         for key, count in versions:
             self._trim(VERDICTS, VERDICTS.c.version == key, "sequence", count)
@@ -84,12 +88,15 @@ class Area:
             with self.transaction() as session:
                 session.connection().execute(delete(VERSIONS).where(VERSIONS.c.id.in_(unused)))
 
-    def _trim(self, rows: Table, own: Any, counter: str, published: int) -> None:
-        with self.database.read() as session:
-            last = session.connection().scalar(select(func.max(rows.c[counter])).where(own))
-        for start in reversed(range(published, -1 if last is None else last + 1, CHUNK)):
+    def _trim(self, table: Table, condition: Any, counter: str, published: int) -> None:
+        last = self.database.scalar(select(func.max(table.c[counter])).where(condition))
+        if last is None:
+            return
+        for start in reversed(range(published, last + 1, CHUNK)):
             with self.transaction() as session:
-                session.connection().execute(delete(rows).where(own, rows.c[counter] >= start))
+                session.connection().execute(
+                    delete(table).where(condition, table.c[counter] >= start)
+                )
 
 
 def _unpublished(session: Session, definition: SetDefinition) -> StoredSet:

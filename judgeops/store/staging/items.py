@@ -1,63 +1,68 @@
-"""Stage new items. A stored item may gain fields, and never changes, since labels describe it."""
+"""Stage new items. A stored item can gain fields but not change, since its labels describe it."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from itertools import groupby
 from typing import Any
 
 from sqlalchemy import bindparam, update
 from sqlmodel import Session
 
+from judgeops import size_limits
 from judgeops.access import Actor
-from judgeops.errors import quoted
-from judgeops.model.categories import as_text
+from judgeops.errors import LimitError, quoted
+from judgeops.model.categories import as_text, category_name
 from judgeops.model.chunks import batches, item_size
+from judgeops.model.definition import SetDefinition
 from judgeops.model.identity import fold
+from judgeops.model.pool_building import field_value
 from judgeops.model.record_rules import RecordChecker
-from judgeops.model.records import Item
+from judgeops.model.records import Item, Origin
 from judgeops.store.items import BODY, CHUNK, ITEMS, item_row, positions_of, stream_items
-from judgeops.store.staging.area import Area
-from judgeops.store.staging.content import ContentIndex
-from judgeops.store.staging.repeats import Repeats
-from judgeops.store.staging.strata import StrataLimit
+from judgeops.store.snapshots import load_field
+from judgeops.store.staging.area import StagingArea
+from judgeops.store.staging.content_index import ContentIndex
+from judgeops.store.staging.duplicates import DuplicateFinder
 
 
 class StagedItems:
-    """`size` and `field_names` are the set's once these are published."""
+    """`size` and `field_names` are what the set will have once these items are published."""
 
     def __init__(
-        self, area: Area, actor: Actor, checker: RecordChecker, items: Iterable[Item]
+        self, area: StagingArea, actor: Actor, checker: RecordChecker, items: Iterable[Item]
     ) -> None:
         self._area, self._actor = area, actor
         self.size, self.field_names = area.set.item_count, set(area.set.field_names)
-        self._gained: list[dict[str, Any]] = []
-        self._strata = StrataLimit(area, checker.definition)
+        self._field_updates: list[dict[str, Any]] = []
+        self._strata = _StrataLimit(area, checker.definition)
         self._index = ContentIndex(area)
         for _, file in groupby(items, key=lambda item: item.origin.file):
-            repeats = Repeats(self._index, self.size)
+            duplicates = DuplicateFinder(self._index, self.size)
             for chunk in batches(file, item_size, rows=2 * CHUNK):
                 for item in chunk:
                     checker.item(item)
                     self.field_names.update(item.fields)
-                self._stage(chunk, repeats)
-            repeats.finish()
-        area.added.update(items=self.size - area.set.item_count, fields=len(self._gained))
+                self._stage(chunk, duplicates)
+            duplicates.finish()
+        area.added.update(items=self.size - area.set.item_count, fields=len(self._field_updates))
 
     def publish(self, session: Session) -> None:
         self._index.publish(session)
-        if self._gained:
-            own = (ITEMS.c.set_id == self._area.set.id) & (ITEMS.c.position == bindparam("at"))
-            session.connection().execute(update(ITEMS).where(own), self._gained)
+        if self._field_updates:
+            this_item = (ITEMS.c.set_id == self._area.set.id) & (
+                ITEMS.c.position == bindparam("at")
+            )
+            session.connection().execute(update(ITEMS).where(this_item), self._field_updates)
 
-    def _stage(self, items: list[Item], repeats: Repeats) -> None:
+    def _stage(self, items: list[Item], duplicates: DuplicateFinder) -> None:
         area, rows = self._area, []
-        stored = repeats.match(items, self._known(items))
+        stored = duplicates.find(items, self._known(items))
         area.positions |= stored
-        before = stream_items(
+        stored_items = stream_items(
             area.database.read, area.set.id, [stored[i.id] for i in items if i.id in stored]
         )
         for item in items:
             if item.id in stored:
-                self._compare(item, next(before))
+                self._compare(item, next(stored_items))
             else:
                 self._strata.count(item.fields, item.origin)
                 area.positions[item.id] = self.size
@@ -72,24 +77,69 @@ class StagedItems:
             return positions_of(session, self._area.set, [item.id for item in items])
 
     def _compare(self, item: Item, stored: Item) -> None:
-        """The message leaves the stored text out, since the item may be in the holdout."""
-        kept = {fold(name): value for name, value in stored.fields.items()}
+        """Refuse a changed item. The message omits the stored text, which may be held out."""
+        stored_fields = {fold(name): value for name, value in stored.fields.items()}
         pairs = [(name, getattr(item, name), getattr(stored, name)) for name in BODY]
-        pairs += [(name, value, kept.get(fold(name), value)) for name, value in item.fields.items()]
-        for name, given, was in pairs:
-            if given not in (None, "", was) and _spelling(name, given) != _spelling(name, was):
+        pairs += [
+            (name, value, stored_fields.get(fold(name), value))
+            for name, value in item.fields.items()
+        ]
+        for name, new, old in pairs:
+            if new not in (None, "", old) and _comparable(name, new) != _comparable(name, old):
                 raise item.origin.error(
                     f"the set already has an item {quoted(item.id)} whose {name} is not "
-                    f"{quoted(given)}. Give a changed item a new id, or import a file that is "
+                    f"{quoted(new)}. Give a changed item a new id, or import a file that is "
                     "read differently as a new set."
                 )
-        if gained := {name: value for name, value in item.fields.items() if fold(name) not in kept}:
+        if new_fields := {
+            name: value for name, value in item.fields.items() if fold(name) not in stored_fields
+        }:
             self._actor.require("lead", "add a field to a stored item")
-            self._strata.count(stored.fields | gained, item.origin)
+            self._strata.count(stored.fields | new_fields, item.origin)
             position = self._area.positions[item.id]
-            self._gained.append({"at": position, "fields": stored.fields | gained})
+            self._field_updates.append({"at": position, "fields": stored.fields | new_fields})
         self._area.known["items"] += 1
 
 
-def _spelling(name: str, value: object) -> object:
+def _comparable(name: str, value: object) -> object:
     return value if name in BODY else fold(as_text(value))
+
+
+class _StrataLimit:
+    """Limits each stratum field's distinct values over all imports, since a set with more could
+    be neither reported nor monitored. A field that `definition` newly declares is checked at once.
+    """
+
+    def __init__(self, area: StagingArea, definition: SetDefinition) -> None:
+        self._area, self._fields = area, definition.strata
+        self._names: dict[str, set[str]] = {}
+        declared = set(map(fold, area.set.definition.strata))
+        for field in self._fields:
+            if fold(field) not in declared and len(self._known(field)) > size_limits.STRATA:
+                raise LimitError(
+                    f"The field {quoted(field)} has {len(self._known(field)):,} different values, "
+                    f"and the limit is {size_limits.STRATA} strata. Choose a field that groups "
+                    "items."
+                )
+
+    def count(self, fields: Mapping[str, object], origin: Origin) -> None:
+        """Count the fields of an item that is new, or has gained some."""
+        for field in self._fields:
+            value, names = as_text(field_value(fields, field)), self._known(field)
+            if value in names or (name := fold(category_name(value))) in names:
+                continue
+            names.add(name)
+            if len(names) > size_limits.STRATA:
+                where = f"{origin}: with" if origin.file else "With"
+                raise LimitError(
+                    f"{where} {quoted(value)}, the field {quoted(field)} is beyond the limit of "
+                    f"{size_limits.STRATA} strata. Give rare values one name, such as `other`, or "
+                    "choose a field that groups items."
+                )
+
+    def _known(self, field: str) -> set[str]:
+        if field not in self._names:
+            with self._area.database.read() as session:
+                names = load_field(session, self._area.set, field).names
+            self._names[field] = set(map(fold, names))
+        return self._names[field]

@@ -1,4 +1,4 @@
-"""One rater's labels under a second name would count twice, as two raters who always agree."""
+"""Detect a rater's labels imported under a second name, which would inflate agreement."""
 
 from collections import Counter, defaultdict
 from datetime import datetime
@@ -11,11 +11,10 @@ from judgeops.errors import InputError, quoted
 from judgeops.model.identity import fold
 from judgeops.model.records import Label
 from judgeops.store.labels import LABELS
-from judgeops.store.staging.area import Area
+from judgeops.store.staging.area import StagingArea
 
-_TELLING, _TELLING_MINORITY = 30, 10
-"""Two raters rarely give so many labels without one difference, if so many of those are other
-than the commonest answer."""
+_MIN_LABELS, _MIN_MINORITY = 30, 10
+"""Two raters rarely agree on all of 30 labels, of which 10 are not the commonest answer."""
 
 
 class _Answer(NamedTuple):
@@ -23,36 +22,39 @@ class _Answer(NamedTuple):
     time: datetime
 
 
-Answers = dict[tuple[str, int], _Answer]
+_Answers = dict[tuple[str, int], _Answer]
 """A rater's answers by criterion and position."""
 
 
 class RaterNames:
-    """Applies where a file repeats the set's items, as a table that is imported again does."""
+    """Applies only to a file that repeats stored items, as a table that is imported again does."""
 
-    def __init__(self, area: Area) -> None:
+    def __init__(self, area: StagingArea) -> None:
         self._area, self._applies = area, bool(area.known["items"])
-        self._named: set[str] = set()
+        self._in_file: set[str] = set()
 
     def spelling(self, label: Label) -> str:
         """The set's name for the rater, since a column `Rater 1` may be read as `rater_1`."""
         name = label.rater
         if self._applies and label.time is None and name not in self._stored:
             name = next((known for known in self._stored if _key(known) == _key(name)), name)
-        self._named.add(name)
+        self._in_file.add(name)
         return name
 
     def check_renamed(self, added: list[dict[str, Any]]) -> None:
         """Refuse a new rater who repeats every label of one that the file leaves out."""
-        new: dict[str, Answers] = defaultdict(dict)
-        for row in added if self._applies else ():
+        if not self._applies:
+            return
+        new: dict[str, _Answers] = defaultdict(dict)
+        for row in added:
             if row["rater"] not in self._stored:
                 answer = _Answer(row["value"], row["time"])
                 new[row["rater"]][row["criterion"], row["position"]] = answer
         if not new:
             return
-        for name, answers in self._answers_of(self._stored - self._named).items():
-            for other in [other for other in new if _is_copy(new[other], answers)]:
+        for name, answers in self._answers_of(self._stored - self._in_file).items():
+            other = next((rater for rater in new if _is_copy(new[rater], answers)), None)
+            if other is not None:
                 raise InputError(
                     f"{quoted(other)} repeats all {len(answers):,} labels of {quoted(name)}, so "
                     f"they would count twice. If this is one rater, call them {quoted(name)}. If "
@@ -66,8 +68,8 @@ class RaterNames:
         with self._area.database.read() as session:
             return set(session.connection().scalars(query))
 
-    def _answers_of(self, raters: set[str]) -> dict[str, Answers]:
-        answers: dict[str, Answers] = defaultdict(dict)
+    def _answers_of(self, raters: set[str]) -> dict[str, _Answers]:
+        answers: dict[str, _Answers] = defaultdict(dict)
         query = select(*LABELS.c["rater", "criterion", "position", "value", "time"])
         query = query.where(LABELS.c.set_id == self._area.set.id, LABELS.c.rater.in_(raters))
         with self._area.database.read() as session:
@@ -76,14 +78,14 @@ class RaterNames:
         return answers
 
 
-def _is_copy(new: Answers, stored: Answers) -> bool:
+def _is_copy(new: _Answers, stored: _Answers) -> bool:
     values = Counter(answer.value for answer in stored.values())
-    if len(stored) < _TELLING or len(stored) - max(values.values()) < _TELLING_MINORITY:
+    if len(stored) < _MIN_LABELS or len(stored) - max(values.values()) < _MIN_MINORITY:
         return False
     if any(key not in new or new[key].value != answer.value for key, answer in stored.items()):
         return False
-    # Labels without a time of their own share their import's. Where both raters' have one, as in
-    # Label Studio's exports, other times show that these are other ratings.
+    # Undated labels share their import's time. If both raters' labels are dated, as in Label
+    # Studio's exports, different times show that they are different ratings.
     new_times, stored_times = ({answers[key].time for key in stored} for answers in (new, stored))
     return 2 * min(len(new_times - stored_times), len(stored_times - new_times)) <= len(stored)
 

@@ -20,7 +20,7 @@ from judgeops.store.labels import LABELS
 from judgeops.store.rounds import add_round, mark_retired, round_infos
 from judgeops.store.sets import SETS
 from judgeops.store.snapshots import LAG, refresh_snapshots
-from judgeops.store.staging.area import Area
+from judgeops.store.staging.area import StagingArea
 from judgeops.store.staging.items import StagedItems
 from judgeops.store.staging.labels import StagedLabels
 from judgeops.store.staging.verdicts import StagedVerdicts
@@ -28,24 +28,26 @@ from judgeops.store.tables.sets import DefinitionChange
 from judgeops.store.verdicts import VERDICTS, stored_versions
 
 
-def write_contents(area: Area, actor: Actor, definition: SetDefinition, contents: Contents) -> None:
-    """`definition` is what the set's becomes."""
+def write_contents(
+    area: StagingArea, actor: Actor, definition: SetDefinition, contents: Contents
+) -> None:
+    """`definition` becomes the set's definition."""
     try:
         _write(area, actor, definition, contents)
     except Exception:
-        with suppress(UnavailableError):  # the next writer discards them otherwise
+        with suppress(UnavailableError):  # otherwise the next import discards the rows
             area.discard()
         raise
-    with suppress(UnavailableError):  # these only save time later
+    with suppress(UnavailableError):  # the import is complete; these speed up later reads
         if area.added.total() >= LAG:
             area.database.analyze([ITEMS, LABELS, VERDICTS])
         refresh_snapshots(area.database, area.set.id)
 
 
-def _write(area: Area, actor: Actor, definition: SetDefinition, contents: Contents) -> None:
+def _write(area: StagingArea, actor: Actor, definition: SetDefinition, contents: Contents) -> None:
     with area.database.read() as session:
         stored = stored_versions(session, area.set.id)
-    versions = [*contents.versions, *(each.version for each in stored.values())]
+    versions = [*contents.versions, *(row.version for row in stored.values())]
     checker = RecordChecker(definition, versions)
     arrivals = _Arrivals(area.set.batch_count, arrivals_in(definition, contents))
     items = StagedItems(area, actor, checker, map(arrivals.mark, contents.items))
@@ -62,7 +64,7 @@ def _write(area: Area, actor: Actor, definition: SetDefinition, contents: Conten
 
 
 class _Arrivals:
-    """Numbers an import's batches after the set's own. `batch_count` is the set's afterwards."""
+    """Numbers an import's batches after the stored ones. `batch_count` is the new total."""
 
     def __init__(self, first: int, arrival_of: Callable[[str], Arrival]) -> None:
         self._first, self._arrival_of, self.batch_count = first, arrival_of, first
@@ -74,7 +76,7 @@ class _Arrivals:
         return item
 
 
-def _rounds(area: Area, draws: Iterable[Draw], size: int) -> list[Round]:
+def _rounds(area: StagingArea, draws: Iterable[Draw], size: int) -> list[Round]:
     rounds = []
     for draw in draws:
         area.look_up(draw.eligible)
@@ -82,26 +84,26 @@ def _rounds(area: Area, draws: Iterable[Draw], size: int) -> list[Round]:
     return rounds
 
 
-def _publish_rounds(session: Session, area: Area, rounds: list[Round]) -> None:
+def _publish_rounds(session: Session, area: StagingArea, rounds: list[Round]) -> None:
     stored = {info.id: info for info in round_infos(session, area.set.id)} if rounds else {}
-    for each in rounds:
-        if each.info.id not in stored:
-            add_round(session, area.set.id, each)
-            stored[each.info.id] = each.info
+    for draw in rounds:
+        if draw.info.id not in stored:
+            add_round(session, area.set.id, draw)
+            stored[draw.info.id] = draw.info
             area.added["rounds"] += 1
-        elif each.info.retired and not stored[each.info.id].retired:
-            mark_retired(session, area.set.id, each.info.id)
+        elif draw.info.retired and not stored[draw.info.id].retired:
+            mark_retired(session, area.set.id, draw.info.id)
 
 
 def _publish_set(
     session: Session,
-    area: Area,
+    area: StagingArea,
     actor: Actor,
     definition: SetDefinition,
     items: StagedItems,
     batch_count: int,
 ) -> None:
-    before, after = (each.model_dump(mode="json") for each in (area.set.definition, definition))
+    before, after = area.set.definition.model_dump(mode="json"), definition.model_dump(mode="json")
     added, is_new = area.added, not area.set.revision
     if before != after and not is_new:
         session.add(DefinitionChange(set_id=area.set.id, by=actor.name, before=before))
