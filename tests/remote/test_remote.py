@@ -1,6 +1,9 @@
 """Commands give the same answers from another machine as on the server's own."""
 
 import json
+import os
+import subprocess
+import sys
 
 import pytest
 
@@ -40,6 +43,19 @@ def outcome(result):
         ("check tickets --judge cheap", 1),
         ("check tickets --judge cheap --json", 1),
         ("check tickets --judge nobody", 2),
+        ("check tickets --judge cheap --by topic", 1),
+        ("check tickets --judge cheap --by customer", 2),
+        ("report tickets --human ours", 2),
+        ("sets", 0),
+        ("campaign status tickets", 0),
+        ("campaign raters tickets --json", 0),
+        ("campaign close tickets absent", 2),
+        ("campaign withdraw nobody --yes", 2),
+        ("assisted report tickets", 0),
+        ("assisted close tickets 7", 2),
+        ("holdout ledger tickets", 0),
+        ("holdout retire tickets calibration/1", 2),
+        ("drift status tickets", 0),
     ],
 )
 def test_the_output_and_status_are_the_local_ones(remotely, cli, command, status):
@@ -56,6 +72,26 @@ def test_a_run_with_a_new_stratum_is_stale_from_afar_too(remotely, cli, tmp_path
     local = cli(*command)
     assert local.exit_code == 4
     assert outcome(remotely(*command)) == outcome(local)
+
+
+def test_a_lead_runs_a_campaign_and_a_review_from_another_machine(remotely, tmp_path):
+    items = tmp_path / "items.jsonl"
+    rows = ({"id": f"n{n}", "input": f"new {n}", "output": "a", "topic": "a"} for n in range(40))
+    items.write_text("\n".join(map(json.dumps, rows)))
+    assert remotely("import", items, "--set", "tickets").exit_code == 0
+    for command, expected in [
+        ("sample tickets --labels 10 --split holdout", '{"items": ["n'),
+        ("campaign close tickets", "is closed"),
+        ("campaign reopen tickets", "is open"),
+        ("campaign known tickets --items 0", "Known-answer items: 0"),
+        ("assisted open tickets --judge cheap --items 20", "take part at http://127.0.0.1:"),
+        ("assisted close tickets 1", "is closed"),
+        ("holdout retire tickets calibration/1 --json", '"retired": true'),
+    ]:
+        assert "Only a lead" in remotely(*command.split(), role="developer").stderr
+        result = remotely(*command.split())
+        assert expected in result.stdout, result.stderr
+    assert "Wrote 280 items" in remotely("export", "tickets", tmp_path / "folder").stdout
 
 
 def test_a_folder_and_a_table_are_imported(remotely, cli, tmp_path):
@@ -98,3 +134,15 @@ def test_a_server_that_has_stopped_is_named(remotely, workspace):
     result = remotely("report", "tickets", URL=stopped)
     assert result.exit_code == 2
     assert stopped in result.stderr
+
+
+def test_checking_and_scoring_on_a_server_load_no_database(workspace):
+    import_contents(workspace, OPERATOR, contents(30))
+    code = (
+        "import sys, judgeops; judgeops.check('tickets', judge='cheap'); "
+        "judgeops.score([{'task': 'a', 'verdict': 'pass'}], set='tickets', judge='cheap'); "
+        "print('sqlalchemy' in sys.modules)"
+    )
+    with serving(workspace) as url:
+        env = os.environ | {"JUDGEOPS_URL": url, "JUDGEOPS_TOKEN": token(workspace, "lead")}
+        assert subprocess.check_output([sys.executable, "-c", code], env=env) == b"False\n"

@@ -2,9 +2,11 @@
 
 import pytest
 
-from judgeops import Client
+from judgeops import Client, InputError, calibrate
 from judgeops.access import OPERATOR
 from judgeops.sets.importing import import_contents
+from judgeops.settings import Settings
+from judgeops.workspace import Workspace
 from tests.support.sets import contents
 from tests.support.web import serving, token
 
@@ -37,3 +39,14 @@ def test_a_set_on_the_server_wins_over_a_folder_of_its_name(workspace, monkeypat
     sources = ("tickets", "unknown", "./tickets", "tickets/", "other", tmp_path / "tickets", [{}])
     with serving(workspace) as url, Client(url, token(workspace, "developer")) as client:
         assert list(filter(client.stored_name, sources)) == ["tickets", "unknown"]
+
+
+def test_a_folder_is_not_mistaken_for_a_local_set_of_its_name(workspace, monkeypatch, tmp_path):
+    import_contents(workspace, OPERATOR, contents(9))
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "tickets").mkdir()
+    with Workspace(Settings(tmp_path / "server")) as server, serving(server) as url:
+        monkeypatch.setenv("JUDGEOPS_URL", url)
+        monkeypatch.setenv("JUDGEOPS_TOKEN", token(server, "lead"))
+        with pytest.raises(InputError, match=r"set\.toml"):
+            calibrate("tickets")
