@@ -92,6 +92,6 @@ def reference() -> str:
 @lru_cache(maxsize=1)
 def _document() -> dict[str, Any]:
     """Built on first use, since spectree is slow to load. Every app has the same routes."""
-    from labeling_ui.service.openapi import openapi_document
+    from labeling_ui.openapi import openapi_document
 
     return openapi_document(current_app)
