@@ -39,7 +39,8 @@ def test_a_report_on_a_file_loads_no_database_and_writes_nothing(home):
         "import sys, judgeops; assert 'numpy' not in sys.modules; "
         f"judgeops.calibrate({rows(2, 2)}, **{COLUMNS}); "
         f"judgeops.check({rows(2, 2)}, **{COLUMNS}); "
-        "print(sorted({'sqlalchemy', 'sklearn', 'scipy.stats', 'flask', 'httpx'} & set(sys.modules)))"
+        "heavy = {'sqlalchemy', 'sklearn', 'scipy.stats', 'flask', 'httpx'}; "
+        "print(sorted(heavy & set(sys.modules)))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "[]\n"
     assert not home.exists()

@@ -113,7 +113,7 @@ def close(set_name: str, name: str) -> None:
     Example:
       judgeops campaign close support calibration
     """
-    from judgeops.operations.campaigns import close_campaign
+    from judgeops.operations.raters import close_campaign
 
     open_client().call(close_campaign, set_name, campaign=name, closed=True)
     say(f"The campaign {name} is closed.")
@@ -129,7 +129,7 @@ def reopen(set_name: str, name: str) -> None:
     Example:
       judgeops campaign reopen support calibration
     """
-    from judgeops.operations.campaigns import close_campaign
+    from judgeops.operations.raters import close_campaign
 
     open_client().call(close_campaign, set_name, campaign=name, closed=False)
     say(f"The campaign {name} is open.")
@@ -146,7 +146,7 @@ def known(set_name: str, items: int, as_json: bool) -> None:
     Example:
       judgeops campaign known support --items 10
     """
-    from judgeops.operations.raters import seed_known_answers
+    from judgeops.operations.campaigns import seed_known_answers
 
     seeded = open_client().call(seed_known_answers, set_name, items=items)
     print_result(seeded, as_json, f"Known-answer items: {seeded.known}.")

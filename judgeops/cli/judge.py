@@ -220,6 +220,6 @@ def list_(set_name: str, judge_name: str | None, as_json: bool) -> None:
     \b
     judgeops judge list support
     """
-    from judgeops.operations.judges import list_judges
+    from judgeops.operations.judge_calls import list_judges
 
     print_result(open_client().call(list_judges, set_name, judge=judge_name), as_json)

@@ -1,20 +1,20 @@
-"""Draw rounds of items for raters, and follow their campaigns."""
+"""Draw rounds of items for raters, follow their campaigns, and settle answers."""
 
 from pydantic import BaseModel
 
 from judgeops.access import Actor
 from judgeops.campaigns import drawing, progress
-from judgeops.campaigns.closing import set_closed
 from judgeops.campaigns.drawing import DrawnRound
 from judgeops.campaigns.orders import RoundOrder
 from judgeops.campaigns.progress import SetProgress
+from judgeops.labelling.rulings import Ruling, rule
+from judgeops.labelling.seeding import Seeded, seed_known
 from judgeops.operations import operation
 from judgeops.workspace import Workspace
 
 
-class CampaignClosing(BaseModel):
-    campaign: str
-    closed: bool
+class Seeding(BaseModel):
+    items: int
 
 
 @operation("POST", "/sets/<name>/rounds", "lead")
@@ -35,7 +35,13 @@ def campaign_progress(workspace: Workspace, actor: Actor, name: str) -> SetProgr
     return progress.campaign_progress(workspace, actor, name)
 
 
-@operation("POST", "/sets/<name>/campaigns/closing", "lead")
-def close_campaign(workspace: Workspace, actor: Actor, name: str, body: CampaignClosing) -> None:
-    """Close or reopen a campaign."""
-    set_closed(workspace, actor, name, body.campaign, body.closed)
+@operation("POST", "/sets/<name>/known-answers", "lead")
+def seed_known_answers(workspace: Workspace, actor: Actor, name: str, body: Seeding) -> Seeded:
+    """Keep this many known-answer items among raters' work."""
+    return seed_known(workspace, actor, name, body.items)
+
+
+@operation("POST", "/sets/<name>/rulings", "lead")
+def add_ruling(workspace: Workspace, actor: Actor, name: str, body: Ruling) -> None:
+    """Rule on an item. The raters' labels stay as they were."""
+    rule(workspace, actor, name, body)

@@ -1,6 +1,7 @@
-"""Operations that call a judge, cut down to what one HTTP request can wait for.
+"""Run, probe and grade with a set's judges, and list what they have done.
 
-`Client.run_judge`, `probe` and `grade` do the whole of each, on either transport.
+These do only as much as one HTTP request can wait for. `Client.run_judge`, `probe` and `grade`
+finish the work, on either transport.
 """
 
 from typing import Annotated
@@ -11,12 +12,14 @@ from judgeops.access import Actor
 from judgeops.errors import InputError, NotFoundError, quoted
 from judgeops.files.items import read_items
 from judgeops.jobs.judge_runs import JudgeRunJob, enqueue_judge_run, judge_runs
+from judgeops.judges import overview
 from judgeops.judges.grading.grade import GradeRequest, Grading
 from judgeops.judges.grading.grade import grade as grade_outputs
+from judgeops.judges.overview import Judges
 from judgeops.judges.run import RunRequest, run_judge
+from judgeops.model.definition import Spec
 from judgeops.model.identity import now
 from judgeops.operations import Rows, operation
-from judgeops.operations.judges import JudgeQuery
 from judgeops.probes.cases import read_cases
 from judgeops.probes.probe import probe_set
 from judgeops.probes.results import ProbeReport, ProbeRequest
@@ -26,6 +29,10 @@ from judgeops.workspace import Workspace
 
 GRADING_SECONDS = 20
 """For how long one request starts new calls. Proxies commonly time out after 30 or 60 seconds."""
+
+
+class JudgeQuery(Spec):
+    judge: str | None = None
 
 
 class RunBody(RunRequest, JudgeQuery):
@@ -49,6 +56,12 @@ class GradeBody(GradeRequest, JudgeQuery):
 
 class JudgeRunJobs(Result):
     runs: list[JudgeRunJob]
+
+
+@operation("GET", "/sets/<name>/judges", "developer")
+def list_judges(workspace: Workspace, actor: Actor, name: str, query: JudgeQuery) -> Judges:
+    """List a set's judges, with their versions, probe results and uses."""
+    return overview.list_judges(workspace, actor, name, query.judge)
 
 
 @operation("POST", "/sets/<name>/judge-runs", "developer")

@@ -1,18 +1,13 @@
-"""List a set's judges, and add or change one."""
+"""Add a judge to a set, or change one."""
 
 from pydantic import JsonValue
 
 from judgeops.access import Actor
-from judgeops.judges import editing, overview
+from judgeops.judges import editing
 from judgeops.judges.editing import JudgeSaved
-from judgeops.judges.overview import Judges
 from judgeops.model.definition import JudgeRole, Spec
 from judgeops.operations import operation
 from judgeops.workspace import Workspace
-
-
-class JudgeQuery(Spec):
-    judge: str | None = None
 
 
 class JudgeChanges(Spec):
@@ -24,12 +19,6 @@ class JudgeChanges(Spec):
     prompt: str | None = None
     parameters: dict[str, JsonValue] | None = None
     model_family: str | None = None
-
-
-@operation("GET", "/sets/<name>/judges", "developer")
-def list_judges(workspace: Workspace, actor: Actor, name: str, query: JudgeQuery) -> Judges:
-    """List a set's judges, with their versions, probe results and uses."""
-    return overview.list_judges(workspace, actor, name, query.judge)
 
 
 @operation("POST", "/sets/<name>/judges/<judge>", "developer")

@@ -1,18 +1,18 @@
-"""Measure and manage raters' work."""
+"""Measure raters' agreement, and stop their work."""
 
 from pydantic import BaseModel
 
 from judgeops.access import Actor
+from judgeops.campaigns.closing import set_closed
 from judgeops.labelling.consent import Participation, withdraw
 from judgeops.labelling.quality import LabelQuality, label_quality
-from judgeops.labelling.rulings import Ruling, rule
-from judgeops.labelling.seeding import Seeded, seed_known
 from judgeops.operations import operation
 from judgeops.workspace import Workspace
 
 
-class Seeding(BaseModel):
-    items: int
+class CampaignClosing(BaseModel):
+    campaign: str
+    closed: bool
 
 
 class Withdrawal(BaseModel):
@@ -25,19 +25,13 @@ def rater_agreement(workspace: Workspace, actor: Actor, name: str) -> LabelQuali
     return label_quality(workspace, actor, name)
 
 
-@operation("POST", "/sets/<name>/known-answers", "lead")
-def seed_known_answers(workspace: Workspace, actor: Actor, name: str, body: Seeding) -> Seeded:
-    """Keep this many known-answer items among raters' work."""
-    return seed_known(workspace, actor, name, body.items)
-
-
-@operation("POST", "/sets/<name>/rulings", "lead")
-def add_ruling(workspace: Workspace, actor: Actor, name: str, body: Ruling) -> None:
-    """Rule on an item. The raters' labels stay as they were."""
-    rule(workspace, actor, name, body)
-
-
 @operation("POST", "/withdrawals", "lead")
 def withdraw_rater(workspace: Workspace, actor: Actor, body: Withdrawal) -> Participation:
     """Withdraw a rater at their request. This cannot be undone."""
     return withdraw(workspace, actor, body.rater)
+
+
+@operation("POST", "/sets/<name>/campaigns/closing", "lead")
+def close_campaign(workspace: Workspace, actor: Actor, name: str, body: CampaignClosing) -> None:
+    """Close or reopen a campaign."""
+    set_closed(workspace, actor, name, body.campaign, body.closed)

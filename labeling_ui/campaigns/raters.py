@@ -11,7 +11,7 @@ from judgeops.labelling.adjudication import Docket, docket
 from judgeops.labelling.quality import label_quality
 from judgeops.labelling.rulings import Ruling, rule
 from judgeops.labelling.seeding import seed_known
-from judgeops.operations.raters import Seeding
+from judgeops.operations.campaigns import Seeding
 from labeling_ui import forms
 from labeling_ui.api import api
 from labeling_ui.campaigns.rounds import blueprint

@@ -11,7 +11,7 @@ from judgeops.campaigns.orders import MOST_LABELS, RoundOrder
 from judgeops.campaigns.progress import campaign_progress
 from judgeops.errors import InputError
 from judgeops.model.identity import new_id
-from judgeops.operations.campaigns import CampaignClosing
+from judgeops.operations.raters import CampaignClosing
 from judgeops.sets.opening import stored_set
 from labeling_ui import forms
 from labeling_ui.routing import Link, actor, allow, feature, workspace

@@ -9,6 +9,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from judgeops import size_limits
 from judgeops.access import OPERATOR
+from judgeops.operations import all_operations
 from judgeops.sets.importing import import_contents
 from tests.support.routes import plant
 from tests.support.sets import contents
@@ -98,6 +99,18 @@ def test_the_document_describes_every_api_route(workspace):
     }
     routes = {r.endpoint for r in app_of(workspace).url_map.iter_rules() if "/api/" in r.rule}
     assert routes - described == {"service.openapi", "service.reference"}
+
+
+def test_no_two_models_share_a_name_in_the_document(workspace):
+    schemas = client(workspace, None).get("/api/v1/openapi.json").json["components"]["schemas"]
+    for operation in all_operations().values():
+        for model in operation.function.__annotations__.values():
+            if hasattr(model, "model_json_schema"):
+                schema = model.model_json_schema()
+                for name, part in (schema.get("$defs", {}) | {model.__name__: schema}).items():
+                    assert set(part.get("properties", ())) == set(
+                        schemas[name].get("properties", ())
+                    )
 
 
 def test_generated_requests_meet_no_server_error_and_answers_fit_the_document(workspace):
