@@ -2,8 +2,8 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from datetime import UTC, datetime
-from typing import Literal, NamedTuple
+from datetime import datetime
+from typing import NamedTuple
 from urllib.parse import unquote
 
 from flask import Flask, g, request, url_for
@@ -12,7 +12,9 @@ from markupsafe import Markup, escape
 
 from judgeops.calibration import wording
 from judgeops.gate.results import JudgeStatus
-from judgeops.results import Figure
+from judgeops.render import drift, html, judges, outline_of, report
+from judgeops.render.figures import UNDEFINED, duration
+from judgeops.render.outline import TONES
 from labeling_ui.content import render_content, render_markdown
 from labeling_ui.routing import Link
 
@@ -30,7 +32,6 @@ def install(app: Flask, links: Sequence[Link]) -> None:
     environment.filters.update(
         content=render_content,
         duration=duration,
-        figure=figure,
         markdown=render_markdown,
         number=number,
         percent=percent,
@@ -42,7 +43,11 @@ def install(app: Flask, links: Sequence[Link]) -> None:
         with_code=with_code,
     )
     environment.globals.update(
+        TONES=TONES,
         csrf_field=csrf_field,
+        html=html.write,
+        outline_of=outline_of,
+        render={"drift": drift, "judges": judges, "report": report},
         navigation=lambda place, **values: navigation(ordered, place, values),
     )
     app.context_processor(lambda: {"me": g.get("actor")})
@@ -65,26 +70,13 @@ def csrf_field() -> Markup:
 
 
 def percent(share: float | None) -> str:
-    return "–" if share is None else wording.percent(share)
+    return UNDEFINED if share is None else wording.percent(share)
 
 
 def number(value: float | None) -> str:
     if value is None:
-        return "–"
+        return UNDEFINED
     return f"{value:,}" if isinstance(value, int) else f"{value:,.2f}"
-
-
-def figure(given: Figure | None, kind: Literal["percent", "number"] = "percent") -> Markup:
-    if given is None or given.value is None:
-        reason = given.reason if given else "It does not apply."
-        return Markup('<abbr class="muted" title="{}">n/a</abbr>').format(reason)
-    show = percent if kind == "percent" else number
-    if given.low is None:
-        return Markup('<span class="figure">{}</span>').format(show(given.value))
-    joint = " to " if given.low < 0 else "–"
-    return Markup('<span class="figure">{} <small>({}{}{})</small></span>').format(
-        show(given.value), show(given.low).removesuffix("%"), joint, show(given.high)
-    )
 
 
 def with_code(sentence: str) -> Markup:
@@ -102,19 +94,4 @@ def why(standing: JudgeStatus) -> Markup:
 
 
 def when(moment: datetime | None) -> Markup:
-    """A time in UTC, which the page's script rewrites in the reader's own zone."""
-    if moment is None:
-        return Markup("–")
-    utc = moment.astimezone(UTC)
-    return Markup('<time datetime="{}">{}</time>').format(
-        utc.isoformat(timespec="seconds"), f"{utc:%Y-%m-%d %H:%M} UTC"
-    )
-
-
-def duration(seconds: float | None) -> str:
-    if seconds is None:
-        return "–"
-    for size, unit in ((86400, "days"), (3600, "h"), (60, "min")):
-        if seconds >= 2 * size:
-            return f"{seconds / size:.0f} {unit}"
-    return f"{seconds:.1f} s" if seconds < 10 else f"{seconds:.0f} s"
+    return Markup(UNDEFINED) if moment is None else html.time_tag(moment)

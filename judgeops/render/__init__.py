@@ -1,65 +1,53 @@
-"""Results as people read them: in a terminal, as Markdown and as HTML."""
+"""Results as people read them.
+
+One function turns each kind of result into an `Outline`. The writers `terminal`, `markdown` and
+`html` each turn any outline into text.
+"""
 
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from judgeops.render.outline import Outline
 from judgeops.results import Result
 
-if TYPE_CHECKING:
-    from judgeops.render.outline import Outline
-
-_PRINTERS = {
-    "Report": "report_text.show_report",
-    "JudgeComparison": "report_text.show_comparison",
-    "Check": "check_text.show_check",
-    "Ledger": "check_text.show_ledger",
-    "DrawnRound": "campaigns.show_round",
-    "SetProgress": "campaigns.show_progress",
-    "LabelQuality": "campaigns.show_quality",
-    "ReviewFindings": "assisted.show_findings",
-    "JudgeRun": "judges.show_run",
-    "ProbeReport": "judges.show_probes",
-    "Grading": "judges.show_graded",
-    "Judges": "judges.show_judges",
-    "DriftCheck": "drift.show_drift_check",
-    "Timeline": "drift.show_timeline",
-    "Monitors": "drift.show_monitors",
-    "SentAlerts": "drift.show_deliveries",
+BUILDERS = {
+    "Report": "report.report_outline",
+    "JudgeComparison": "comparison.comparison_outline",
+    "Check": "check.check_outline",
+    "Ledger": "check.ledger_outline",
+    "DrawnRound": "campaigns.round_outline",
+    "SetProgress": "campaigns.progress_outline",
+    "LabelQuality": "raters.quality_outline",
+    "ReviewFindings": "assisted.reviews_outline",
+    "JudgeRun": "judges.run_outline",
+    "ProbeReport": "judges.probes_outline",
+    "Grading": "judges.grading_outline",
+    "Judges": "judges.judges_outline",
+    "DriftCheck": "drift.drift_check_outline",
+    "Timeline": "drift.timeline_outline",
+    "Monitors": "drift.monitors_outline",
+    "SentAlerts": "drift.alerts_outline",
     "Score": "runs.score_outline",
-    "RunComparison": "runs.comparison_outline",
+    "RunComparison": "runs.run_comparison_outline",
 }
+"""By the result's class. They are named, not imported, so that a command loads only its own."""
 
 
-def outline_of(result: Result) -> "Outline":
-    outline: Outline = _printer(result)(result)
+def outline_of(result: Result, **options: Any) -> Outline:
+    """`options` go to the builder. Pages pass `detailed=True` to those that shorten a result."""
+    module, function = BUILDERS[type(result).__name__].split(".")
+    outline: Outline = getattr(import_module(f"{__name__}.{module}"), function)(result, **options)
     return outline
 
 
 def show(result: Result, *, stderr: bool = False) -> None:
     """Print a result in the terminal."""
-    from judgeops.render import outline, terminal
+    from judgeops.render import terminal
 
-    name, printer = type(result).__name__, _printer(result)
-    if name in ("Score", "RunComparison"):
-        outline.show(printer(result))
-    elif name in ("DrawnRound", "SetProgress", "LabelQuality", "ReviewFindings"):
-        out = terminal.console()
-        out.stderr = stderr
-        printer(out, result)
-    elif name == "Grading":
-        printer(result, None)
-    elif name in ("Monitors", "SentAlerts"):
-        printer(getattr(result, "monitors" if name == "Monitors" else "deliveries"))
-    else:
-        printer(result)
+    terminal.write(outline_of(result), stderr=stderr)
 
 
 def as_markdown(result: Result) -> str:
-    from judgeops.render.outline import markdown
+    from judgeops.render import markdown
 
-    return markdown(outline_of(result))
-
-
-def _printer(result: Result) -> Any:
-    module, function = _PRINTERS[type(result).__name__].split(".")
-    return getattr(import_module(f"judgeops.render.{module}"), function)
+    return markdown.write(outline_of(result))

@@ -1,65 +1,120 @@
-"""Rounds, campaigns and raters in the terminal."""
+"""The outlines of a round's forecast and of campaigns' progress."""
 
-from rich.console import Console
+from collections.abc import Iterator
 
-from judgeops.calibration.wording import counted, rater_name, stratum_name
+from judgeops.calibration.wording import counted, percent, stratum_name
 from judgeops.campaigns import wording
 from judgeops.campaigns.drawing import DrawnRound
-from judgeops.campaigns.progress import Counts, SetProgress
-from judgeops.labelling.quality import LabelQuality
-from judgeops.render.terminal import UNDEFINED, figure_text, headline, show_notes, table, text
+from judgeops.campaigns.progress import CampaignProgress, Counts, RoundProgress, SetProgress
+from judgeops.render.outline import (
+    Block,
+    Cell,
+    Facts,
+    Outline,
+    Paragraph,
+    Points,
+    Section,
+    Slot,
+    Table,
+    Value,
+)
+
+_COUNT_HEADERS = ("Progress", "Drawn", "Labelled", "Finished", "To adjudicate")
 
 
-def show_round(out: Console, drawn: DrawnRound) -> None:
-    headline(out, wording.round_sentence(drawn))
+def round_outline(drawn: DrawnRound) -> Outline:
     columns = wording.forecast_columns(drawn)
+    rows: list[list[Value]] = [
+        [
+            stratum_name(row.stratum),
+            row.labelled,
+            row.drawn,
+            *(wording.margin(name, row.widths.get(name)) for name in columns),
+        ]
+        for row in drawn.forecast
+    ]
     title = "Expected 95% intervals once it is labelled"
-    rows = table(title, "Stratum", "Labelled", "Drawn", *columns.values())
-    for row in drawn.forecast:
-        margins = (wording.margin(name, row.widths.get(name)) for name in columns)
-        rows.add_row(
-            text(stratum_name(row.stratum)), f"{row.labelled:,}", f"{row.drawn:,}", *margins
-        )
-    out.print("", rows)
-    show_notes(out, drawn.notes)
-
-
-def show_progress(out: Console, progress: SetProgress) -> None:
-    if not progress.campaigns:
-        headline(out, "No round has been drawn. Draw one with `judgeops sample`.")
-    for campaign in progress.campaigns:
-        left = f", with about {wording.work(campaign.rater_seconds)} of work left"
-        state = " (closed)" if campaign.closed else left if campaign.ratings_left else ""
-        drawn = counted(campaign.items, "item")
-        headline(out, f"{campaign.name}: {campaign.labelled:,} of {drawn} labelled{state}.")
-        rows = table("", "", "Drawn", "Labelled", "Finished", "To adjudicate")
-        parts: list[tuple[str, Counts]] = [(f"round {it.number}", it) for it in campaign.rounds]
-        parts += [(stratum_name(it.stratum), it) for it in campaign.strata]
-        for name, each in parts:
-            counts = (each.items, each.labelled, each.finished, each.to_adjudicate)
-            rows.add_row(text(name), *(f"{count:,}" for count in counts))
-        out.print(rows)
-        show_notes(out, [wording.savings_sentence(campaign.savings)] if campaign.savings else [])
-        out.print()
-
-
-def show_quality(out: Console, quality: LabelQuality) -> None:
-    rows = table(
-        "Agreement between raters", "Criterion", "Stratum", "Shared items", "Alpha", left=2
+    headers = ["Stratum", "Labelled", "Drawn" if drawn.round else "To draw", *columns.values()]
+    return Outline(
+        wording.round_sentence(drawn),
+        summary=[Points(drawn.notes, tone="info")],
+        blocks=[Section(title, [Table("Expected intervals", headers, rows)])],
     )
-    for each in quality.agreement:
-        names = (text(each.criterion), text(stratum_name(each.stratum)))
-        rows.add_row(*names, f"{each.items:,}", figure_text(each.alpha, share=False))
-    raters = table("Raters", "Rater", "Items", "Seconds", "With others", "Known answers")
-    for rater in quality.raters:
-        raters.add_row(
-            text(rater_name(rater.rater)),
-            f"{rater.items:,}",
-            UNDEFINED if rater.median_seconds is None else f"{rater.median_seconds:.1f}",
-            figure_text(rater.agreement),
-            figure_text(rater.known),
+
+
+def progress_outline(progress: SetProgress, *, detailed: bool = False) -> Outline:
+    """`detailed` gives the totals as large figures, and says how each round was drawn."""
+    if not progress.campaigns:
+        return Outline("No round has been drawn. Draw one with `judgeops sample`.")
+    sections = [
+        Section(
+            campaign.name,
+            list(_campaign(campaign, detailed)),
+            "card",
+            status=_status(campaign),
+            slot=Slot("close", campaign),
         )
-    out.print(rows, "", raters)
-    notes = [note for row in quality.agreement if not row.stratum for note in row.notes]
-    reasons = [row.alpha.reason for row in quality.agreement if row.alpha.reason]
-    show_notes(out, dict.fromkeys(notes + reasons))
+        for campaign in progress.campaigns
+    ]
+    return Outline(blocks=sections)
+
+
+def _status(campaign: CampaignProgress) -> str:
+    if campaign.closed:
+        return "closed"
+    return "open" if campaign.ratings_left else "finished"
+
+
+def _campaign(campaign: CampaignProgress, detailed: bool) -> Iterator[Block]:
+    yield _totals(campaign) if detailed else _summary(campaign)
+    yield Slot("advice", campaign)
+    if savings := campaign.savings:
+        sentence = wording.savings_sentence(savings)
+        yield Points([sentence], tone="good" if savings.times_fewer > 1 else "")
+    strata = [[stratum_name(row.stratum), *_counts(row)] for row in campaign.strata]
+    yield Table("Progress by stratum", ["Stratum", *_COUNT_HEADERS], strata)
+    if detailed:
+        headers = ["Round", "Drawn for", "Raters", *_COUNT_HEADERS]
+        rounds = [[*_design(row), *_counts(row)] for row in campaign.rounds]
+        yield Table("Progress by round", headers, rounds, text_columns=(0, 1))
+    else:
+        rounds = [[row.number, *_counts(row)] for row in campaign.rounds]
+        yield Table("Progress by round", ["Round", *_COUNT_HEADERS], rounds)
+
+
+def _summary(campaign: CampaignProgress) -> Paragraph:
+    summary = f"{campaign.labelled:,} of {counted(campaign.items, 'item')} labelled"
+    if _status(campaign) == "open":
+        summary += f", with about {wording.work(campaign.rater_seconds)} of work left"
+    return Paragraph(f"{summary}.", "lede")
+
+
+def _totals(campaign: CampaignProgress) -> Facts:
+    ratings = "ratings not given" if campaign.closed else "ratings to go"
+    if _status(campaign) == "open":
+        ratings += f", about {wording.work(campaign.rater_seconds)}"
+    pairs: list[tuple[str, Value]] = [
+        ("items labelled", f"{campaign.labelled:,} of {campaign.items:,}"),
+        (ratings, campaign.ratings_left),
+        ("unsettled", Cell(f"{campaign.unsettled:,}", slot=Slot("adjudicate", campaign))),
+    ]
+    return Facts(pairs, large=True)
+
+
+def _counts(counts: Counts) -> list[Value]:
+    bar = Cell(progress=counts.labelled / (counts.items or 1))
+    return [bar, counts.items, counts.labelled, counts.finished, counts.to_adjudicate]
+
+
+def _design(drawn: RoundProgress) -> list[Value]:
+    purpose = f"{wording.AIMS.get(drawn.aim, drawn.aim)}, from {wording.SPLITS[drawn.split]}"
+    if drawn.retired:
+        purpose += ", retired"
+    if drawn.raters > 1:
+        raters = f"{drawn.raters} each"
+    elif drawn.overlap:
+        raters = f"2 on {percent(drawn.overlap)}"
+    else:
+        raters = "1"
+    judge = Cell(drawn.judge or "No judge", notes=[purpose])
+    return [Cell(str(drawn.number), notes=[drawn.time]), judge, raters]

@@ -1,113 +1,154 @@
-"""Drift checks, monitors and deliveries in the terminal."""
+"""The outlines of drift checks, monitors, incidents and deliveries of alerts."""
 
-from collections.abc import Sequence
-from datetime import datetime
+from collections.abc import Callable, Sequence
 
-from rich.console import Console
-
-from judgeops.alerts.outbox import Delivery
+from judgeops.alerts.outbox import Delivery, SentAlerts
 from judgeops.calibration.results import JudgeComparison
 from judgeops.calibration.wording import stratum_name
-from judgeops.drift.results import DriftCheck, Incident
-from judgeops.drift.timeline import Monitor, Timeline
-from judgeops.render.terminal import (
-    bullets,
-    console,
-    headline,
-    show_notes,
-    table,
-    text,
-    value_text,
+from judgeops.drift.findings import Finding
+from judgeops.drift.results import CheckRecord, DriftCheck, Incident
+from judgeops.drift.timeline import Monitor, Monitors, Timeline
+from judgeops.render.comparison import difference_tables
+from judgeops.render.outline import (
+    Block,
+    Cell,
+    Outline,
+    Paragraph,
+    Points,
+    Section,
+    Slot,
+    Table,
+    Value,
+    as_text,
+    notes,
 )
+from judgeops.render.report import mix_table
 
-_SHOWN = 10
+_MOST_ENTRIES = 10
 
 
-def show_drift_check(check: DriftCheck) -> None:
-    out = console()
-    headline(out, check.finding, "drifted" if check.status == "drifted" else None)
-    bullets(out, [reason for reason in check.reasons if reason not in check.finding])
+def drift_check_outline(check: DriftCheck) -> Outline:
+    reasons = [reason for reason in check.reasons if reason not in check.finding]
     if check.cause:
-        bullets(out, [f"Cause: {check.cause}"])
-    if check.incident:
-        _show_incident(out, check.incident)
-    if check.deliveries:
-        out.print()
-        show_deliveries(check.deliveries)
-    show_notes(out, [*check.notes, f"The next check is due at {_time(check.due)}."])
+        reasons.append(f"Cause: {check.cause}")
+    blocks = [
+        _incident(check.incident) if check.incident else None,
+        Section("Alerts", [_delivery_points(check.deliveries)]),
+        Section("Notes", [notes(*check.notes, f"The next check is due at {as_text(check.due)}.")]),
+    ]
+    status = "drifted" if check.status == "drifted" else None
+    return Outline(check.finding, status, [Points(reasons)], blocks)
 
 
-def show_deliveries(deliveries: Sequence[Delivery]) -> None:
-    bullets(console(), [f"{each.type} to {each.channel}: {_state(each)}" for each in deliveries])
+def alerts_outline(sent: SentAlerts) -> Outline:
+    return Outline(blocks=[_delivery_points(sent.deliveries)])
 
 
-def show_monitors(monitors: Sequence[Monitor]) -> None:
-    out = console()
-    for monitor in monitors:
-        headline(out, f"{monitor.judge} ({monitor.status}): {monitor.finding}")
-        bullets(out, monitor.notes)
-        if options := monitor.options:
-            due = f", next at {_time(monitor.due)}" if monitor.due else ""
-            alerts = "all" if options.alerts is None else ", ".join(options.alerts) or "none"
-            plan = f"Schedule {options.schedule} ({options.timezone}){due}. Alerts: {alerts}."
-            bullets(out, [plan], "dim")
+def monitors_outline(monitors: Monitors, link: Callable[[str], str] | None = None) -> Outline:
+    """`link` gives the address of a judge's timeline."""
+    return Outline(
+        blocks=[_monitor(row, link(row.judge) if link else None) for row in monitors.monitors]
+    )
 
 
-def show_timeline(timeline: Timeline) -> None:
-    show_monitors([timeline])
-    out = console()
-    if timeline.checks:
-        rows = table("Latest checks", "Time", "Status", "Finding", left=3)
-        for check in timeline.checks[:_SHOWN]:
-            rows.add_row(_time(check.time), check.status, text(check.finding))
-        out.print()
-        out.print(rows)
-    if timeline.incidents:
-        _show_incident(out, timeline.incidents[0])
-        out.print()
-    show_deliveries(timeline.deliveries[:_SHOWN])
+def timeline_outline(timeline: Timeline) -> Outline:
+    """The latest events. The app's page draws the whole history, with the tables below."""
+    checks: list[list[Value]] = [
+        [check.time, check.status, check.finding] for check in timeline.checks[:_MOST_ENTRIES]
+    ]
+    blocks = [
+        _monitor(timeline),
+        Section(
+            "Latest checks", [Table("Checks", ["Time", "Status", "Finding"], checks, range(3))]
+        ),
+        _incident(timeline.incidents[0]) if timeline.incidents else None,
+        Section("Alerts", [_delivery_points(timeline.deliveries[:_MOST_ENTRIES])]),
+    ]
+    return Outline(blocks=blocks)
 
 
-def _show_incident(out: Console, incident: Incident) -> None:
-    out.print()
-    if incident.outcome is None:
-        headline(out, f"The incident of {_time(incident.opened)} is open. {incident.next_step}")
-        return
+def _monitor(monitor: Monitor, link: str | None = None) -> Section:
+    blocks: list[Block] = [Paragraph(monitor.finding, "lede"), Points(monitor.notes, tone="warn")]
+    if options := monitor.options:
+        schedule = f"Schedule {options.schedule} ({options.timezone})"
+        if monitor.due:
+            schedule += f", next at {as_text(monitor.due)}"
+        alerts = "all" if options.alerts is None else ", ".join(options.alerts)
+        blocks.append(Paragraph(f"{schedule}. Alerts: {alerts or 'none'}.", "muted"))
+    slot = Slot("set up", monitor)
+    return Section(monitor.judge, blocks, "card", status=monitor.status, link=link, slot=slot)
+
+
+def _incident(incident: Incident) -> Section:
     outcome = incident.outcome
-    headline(out, f"The incident has ended. {outcome.finding}", incident.stage)
-    bullets(out, [each for each in outcome.reasons if each not in outcome.finding][:_SHOWN])
-    bullets(out, filter(None, [incident.next_step]))
+    if outcome is None:
+        title = f"The incident of {as_text(incident.opened)} is open"
+        return Section(title, [Paragraph(incident.next_step, "lede")])
+    reasons = [reason for reason in outcome.reasons if reason not in outcome.finding]
+    blocks: list[Block] = [
+        Paragraph(outcome.finding, "lede"),
+        Points(reasons[:_MOST_ENTRIES]),
+        Paragraph(incident.next_step, "lede"),
+    ]
     if outcome.comparison:
-        out.print()
-        bullets(out, [outcome.comparison.finding])
-        _show_comparison(out, outcome.comparison)
+        blocks += version_changes(outcome.comparison)
+    return Section("The incident has ended", blocks, status=incident.stage)
 
 
-def _show_comparison(out: Console, comparison: JudgeComparison) -> None:
-    headers = ("Stratum", "Fixed", "Broken", "False pass", "False failure", "Kappa")
-    for criterion in dict.fromkeys(row.criterion for row in comparison.results):
-        rows = table(f"Old → new on the same items: {criterion}", *headers)
-        for row in (each for each in comparison.results if each.criterion == criterion):
-            changes = ((row.false_pass, True), (row.false_failure, True), (row.kappa, False))
-            rows.add_row(
-                text(stratum_name(row.stratum)),
-                f"{row.fixed:,}",
-                f"{row.broken:,}",
-                *(
-                    f"{value_text(each.baseline.value, share)} → "
-                    f"{value_text(each.candidate.value, share)}"
-                    for each, share in changes
-                ),
-            )
-        out.print(rows)
+def version_changes(comparison: JudgeComparison) -> list[Block]:
+    subtitle = "the new version minus the old, on the same items"
+    tables = difference_tables(comparison).items()
+    sections = (Section(criterion, [table], subtitle=subtitle) for criterion, table in tables)
+    return [Paragraph(comparison.finding), *sections]
+
+
+def finding_blocks(finding: Finding) -> list[Block]:
+    """What opened an incident and, if the task mix shifted, the error rates at the new mix."""
+    blocks: list[Block] = [Paragraph(finding.summary)]
+    if finding.rates and finding.rates[0].agreement.value is not None:
+        table = mix_table(finding.rates, ["false_pass", "false_failure", "kappa"], by="criterion")
+        blocks.append(Section("At the new mix", [table]))
+    return blocks
+
+
+def canary_by_stratum(check: CheckRecord) -> Section:
+    strata = check.canary.strata if check.canary and check.canary.changed else []
+    rows: list[list[Value]] = [
+        [stratum_name(row.stratum), row.changed, row.answered] for row in strata
+    ]
+    table = Table("Changed canary verdicts by stratum", ["Stratum", "Changed", "Answered"], rows)
+    return Section("The canary by stratum", [table], "closed")
+
+
+def deliveries_table(deliveries: Sequence[Delivery]) -> Table:
+    rows: list[list[Value]] = [
+        [
+            delivery.type.replace(".", " ").capitalize(),
+            delivery.channel or "every alert",
+            Cell(status=_state(delivery), notes=[delivery.problem] if delivery.problem else ()),
+            delivery.time,
+            delivery.attempts,
+        ]
+        for delivery in deliveries
+    ]
+    headers = ["Alert", "To", "State", "Raised", "Attempts"]
+    return Table("Deliveries of alerts", headers, rows, range(4))
 
 
 def _state(delivery: Delivery) -> str:
     if delivery.delivered:
-        return "delivered."
-    again = " It will be tried again." if delivery.next_attempt else ""
-    return f"not delivered. {delivery.problem or 'It waits for an earlier alert.'}{again}"
+        return "delivered"
+    return "pending" if delivery.next_attempt else "failed"
 
 
-def _time(moment: datetime) -> str:
-    return f"{moment:%Y-%m-%d %H:%M} UTC"
+def _delivery_points(deliveries: Sequence[Delivery]) -> Points:
+    """One unbroken line each, so that a log can be searched for the problem."""
+    lines = []
+    for delivery in deliveries:
+        state = "delivered."
+        if not delivery.delivered:
+            state = f"not delivered. {delivery.problem or 'It waits for an earlier alert.'}"
+            if delivery.next_attempt:
+                state += " It will be tried again."
+        lines.append(f"{delivery.type} to {delivery.channel}: {state}")
+    return Points(lines)

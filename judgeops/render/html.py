@@ -1,52 +1,61 @@
-"""Results as HTML: fragments for the app's pages, and one self-contained file.
+"""Write an outline as HTML: a fragment for the app's pages, or one self-contained file.
 
-Fragments use classes only, so they work under a strict content security policy.
+Fragments use classes and no inline styles, so they work under a strict content security policy.
 """
 
+import re
 from collections.abc import Callable
+from datetime import UTC, datetime
 from functools import cache
 from pathlib import Path
-from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
-from markupsafe import Markup
+from markupsafe import Markup, escape
 
-from judgeops.calibration import wording
-from judgeops.calibration.results import JudgeComparison, JudgeFigures, Mistake, Report
+from judgeops.calibration.results import Report
 from judgeops.escaping import plain
-from judgeops.gate.results import Check
-from judgeops.render import layout, terminal
-from judgeops.render.plots import interval_plot
+from judgeops.render import outline_of
+from judgeops.render.outline import TONES, Block, Outline, Slot, as_cell, as_text
 
-REPORT_CSS = Path(__file__).parent / "templates" / "report.css"
+BASE_CSS = Path(__file__).parent / "static" / "base.css"
+OUTLINE_CSS = BASE_CSS.with_name("outline.css")
 
-Link = Callable[[JudgeFigures, Mistake | None], str | None]
+_COMMAND = re.compile(r"`(judgeops [^`]+)`")
+
+
+def write(
+    *parts: Outline | Block | None, level: int = 2, caller: Callable[[Slot], str] | None = None
+) -> Markup:
+    """`level` is that of the top headings.
+
+    `caller` returns the HTML for each `Slot`. Jinja passes it for `{% call(slot) html(...) %}`.
+    """
+    template = _environment().get_template("outline.html")
+    return Markup(template.render(parts=parts, level=level, fill=caller or (lambda slot: "")))
 
 
 def report_page(report: Report) -> str:
-    """A page with no script, which requests nothing."""
-    css = Markup(REPORT_CSS.read_text(encoding="utf-8"))
-    return str(_render("report_page", report=report, body=report_body(report), css=css))
+    """A whole page, which has no script and requests nothing."""
+    css = "".join(path.read_text(encoding="utf-8") for path in (BASE_CSS, OUTLINE_CSS))
+    body = write(outline_of(report, detailed=True))
+    template = _environment().get_template("report_page.html")
+    return template.render(name=report.set, body=body, css=Markup(css))
 
 
-def report_body(report: Report, *, link: Link | None = None) -> Markup:
-    """`link` gives the address of the items behind an error count of the tune split."""
-    return _render("report", report=report, link=link)
+def time_tag(moment: datetime) -> Markup:
+    """A time in UTC, which the app's script rewrites in the reader's own time zone."""
+    utc = moment.astimezone(UTC).isoformat(timespec="seconds")
+    return Markup('<time datetime="{}">{}</time>').format(utc, as_text(moment))
 
 
-def check_body(check: Check) -> Markup:
-    return _render("check", check=check)
-
-
-def comparison_body(comparison: JudgeComparison) -> Markup:
-    return _render("comparison", comparison=comparison)
-
-
-def _render(name: str, **values: Any) -> Markup:
-    return Markup(_environment().get_template(f"{name}.html").render(values))
+def _with_commands(sentence: str) -> Markup:
+    """Set a suggested command as code. Other backticks may be a user's, and stay."""
+    return Markup(_COMMAND.sub(r"<code>\1</code>", str(escape(_printable(sentence)))))
 
 
 def _printable(value: object) -> object:
+    if isinstance(value, datetime):
+        return time_tag(value)
     if isinstance(value, str) and not isinstance(value, Markup):
         return plain(value.replace("\r\n", "\n"))
     return value
@@ -62,12 +71,6 @@ def _environment() -> Environment:
         lstrip_blocks=True,
         finalize=_printable,
     )
-    environment.globals |= {
-        "layout": layout,
-        "wording": wording,
-        "interval_plot": interval_plot,
-        "value_text": terminal.value_text,
-        "interval_text": terminal.interval_text,
-    }
-    environment.filters["number"] = "{:,}".format
+    environment.globals["TONES"] = TONES
+    environment.filters |= {"as_cell": as_cell, "with_commands": _with_commands}
     return environment

@@ -1,197 +1,230 @@
-"""Judge runs, probes and gradings in the terminal."""
+"""The outlines of judge runs, gradings, probes and a set's judges."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from rich import progress
-from rich.console import Console
-
 from judgeops.calibration.wording import counted, percent, stratum_name
-from judgeops.model.probes import Probe, ProbeExample
-from judgeops.render.terminal import (
-    bullets,
-    console,
-    figure_text,
-    headline,
-    show_notes,
-    table,
-    text,
+from judgeops.model.probes import PROBES, OrderCounts, Probe, ProbeExample
+from judgeops.render.figures import UNDEFINED, figure_cell, figure_text
+from judgeops.render.outline import (
+    Block,
+    Cell,
+    Example,
+    Examples,
+    Facts,
+    Outline,
+    Paragraph,
+    Points,
+    Section,
+    Table,
+    Value,
+    as_text,
+    notes,
 )
 
 if TYPE_CHECKING:
-    from judgeops.judges.calls import Progress
     from judgeops.judges.grading.grade import Grading
     from judgeops.judges.overview import Judges, JudgeSummary
     from judgeops.judges.run import JudgeRun
     from judgeops.judges.uses import Totals
     from judgeops.probes.results import ProbeReport
 
-_EXCERPT = 160
 
-
-@contextmanager
-def progress_bar(label: str) -> Iterator["Progress"]:
-    """A bar on standard error, shown only on a terminal."""
-    out = Console(stderr=True)
-    columns = (progress.BarColumn(), progress.MofNCompleteColumn(), progress.TimeRemainingColumn())
-    with progress.Progress(
-        label, *columns, console=out, transient=True, disable=not out.is_terminal
-    ) as bar:
-        task = bar.add_task("", total=None)
-        yield lambda done, total: bar.update(task, completed=done, total=total)
-
-
-def show_run(run: "JudgeRun") -> None:
-    out = console()
-    headline(out, run.finding)
+def run_outline(run: "JudgeRun") -> Outline:
     if run.dry_run:
-        return
-    lines = [_spent(run)] if run.calls else []
+        return Outline(run.finding)
+    lines = [_cost(run)] if run.calls else []
     lines += [f"Version {version} of {criterion}." for criterion, version in run.versions.items()]
-    lines += [f"Served by {', '.join(run.served_models)}."] if run.served_models else []
-    lines += [f"Flip rate on {c}: {figure_text(each)}." for c, each in run.flip_rate.items()]
-    lines += [
-        f"The two orders disagree on {figure_text(each)} of pairs, which count as ties."
-        for each in run.contradictions.values()
-    ]
+    if run.served_models:
+        lines.append(f"Served by {', '.join(run.served_models)}.")
+    for criterion, rate in run.flip_rate.items():
+        lines.append(f"Flip rate on {criterion}: {figure_text(rate)}.")
+    for rate in run.contradictions.values():
+        share = figure_text(rate)
+        lines.append(f"The two orders disagree on {share} of pairs, which count as ties.")
     if run.split == "tune" and run.complete and not run.failure:
         lines.append("When this version is ready to be checked, run it with --split holdout.")
-    bullets(out, lines)
-    show_notes(out, run.notes)
+    return Outline(run.finding, summary=[Points(lines)], blocks=[_notes(*run.notes)])
 
 
-def show_probes(report: "ProbeReport") -> None:
-    out = console()
-    headline(out, report.finding)
-    measured = [probe for probe in report.probes if probe.figure.value is not None]
-    several = len({probe.criterion for probe in report.probes}) > 1
-    for probe in measured:
-        _show_probe(out, probe, several)
-    skipped: dict[str, list[str]] = {}
-    for probe in report.probes:
-        if probe.figure.value is None:
-            skipped.setdefault(probe.figure.reason or "", []).append(_title(probe, several))
-    notes = [f"Not measured, {', '.join(names)}: {reason}." for reason, names in skipped.items()]
-    spent = [_spent(report)] if report.calls and not report.dry_run else []
-    show_notes(out, [*notes, *spent, *report.notes])
-
-
-def show_graded(graded: "Grading", written: str | None) -> None:
-    out = console()
-    headline(out, graded.finding, None if graded.status == "fit" else graded.status)
-    reasons = graded.reasons if graded.status != "fit" else []
-    lines = [each for each in reasons if each not in graded.finding]
-    for each in graded.criteria:
-        lines.append(
-            f"{each.criterion}: the judge's own score is {figure_text(each.score)}, "
-            f"at {percent(each.coverage)} coverage."
-        )
-    if graded.status == "fit" or graded.criteria:
-        seen = counted(graded.candidates_seen, "candidate")
-        lines.append(f"The outputs' content hash is {graded.candidate}.")
-        lines.append(f"This {graded.role} judge has seen {seen}.")
-    lines += [_spent(graded)] if graded.calls and not graded.dry_run else []
-    if written:
-        lines.append(f"Wrote {written}. `judgeops score` with --set corrects it for judge errors.")
-    bullets(out, lines)
-    show_notes(out, graded.notes)
-
-
-def show_judges(found: "Judges") -> None:
-    out = console()
-    if not found.judges:
-        headline(out, f"{found.set} has no judges. Add one with `judgeops judge add`.")
-    for judge in found.judges:
-        model = judge.configuration and judge.configuration.model
-        seen = counted(judge.candidates_seen, "candidate")
-        described = f"{judge.role} judge, {model}" if model else f"{judge.role} judge"
-        headline(out, f"{judge.name}: {described}, has seen {seen}.")
-        for each in _judge_tables(judge):
-            out.print(each)
-        show_notes(out, judge.notes)
-        out.print()
-
-
-def _judge_tables(judge: "JudgeSummary") -> Iterator[object]:
-    def filled(
-        title: str, headers: str, left: int, rows: Sequence[Sequence[object]]
-    ) -> list[object]:
-        made = table(title, *headers.split(","), left=left)
-        for row in rows:
-            made.add_row(*(text(f"{cell:,}" if isinstance(cell, int) else cell) for cell in row))
-        return ["", made] if rows else []
-
-    versions = [
-        (
-            v.id + " *" * v.current,
-            v.criterion,
-            " ".join(filter(None, (v.served_model, v.tag, v.reading))),
-            v.tune,
-            v.holdout,
-        )
-        for v in judge.versions
-    ]
-    yield from filled("Versions (* current)", "id,criterion,served model,tune,holdout", 3, versions)
-    probes = [(p.name, p.criterion, p.version or "", figure_text(p.figure)) for p in judge.probes]
-    yield from filled("Probes", "probe,criterion,version,result", 3, probes)
-    uses = [
-        (
-            f"{u.time:%Y-%m-%d %H:%M}",
-            u.by,
-            f"{u.purpose} (failed)" if u.failure else u.purpose,
-            (u.candidate or "")[:12],
-            u.calls if u.finished else "unfinished",
-        )
-        for u in judge.uses
-    ]
-    yield from filled("Uses", "time (UTC),by,for,candidate,calls", 4, uses)
-
-
-def _spent(totals: "Totals") -> str:
-    tokens = f", with {totals.input_tokens:,} input and {totals.output_tokens:,} output tokens"
-    calls = counted(totals.calls, "call")
-    if totals.stopped == "cap":
-        calls += " (the cap)"
-    return f"{calls}{tokens if totals.input_tokens else ''}."
-
-
-def _title(probe: Probe, several: bool) -> str:
-    return f"{probe.name} ({probe.criterion})" if several else probe.name
-
-
-def _show_probe(out: Console, probe: Probe, several: bool) -> None:
-    out.print()
-    limit = "" if probe.limit is None else f", limit {percent(probe.limit)}"
-    figure = probe.figure
-    count = "" if figure.count is None else f", {figure.count:,} of {figure.of:,}"
-    headline(out, f"{_title(probe, several)}: {figure_text(figure)}{count}{limit}")
-    lines = [probe.finding]
+def grading_outline(grading: "Grading") -> Outline:
+    is_fit = grading.status == "fit"
+    lines = (
+        [] if is_fit else [reason for reason in grading.reasons if reason not in grading.finding]
+    )
     lines += [
-        f"{name.replace('_', ' ')}: {figure_text(each)}" for name, each in probe.figures.items()
+        f"{row.criterion}: the judge's own score is {figure_text(row.score)}, "
+        f"at {percent(row.coverage)} coverage."
+        for row in grading.criteria
     ]
-    lines += [f"Unresolved: {probe.unresolved:,}."] if probe.unresolved else []
-    bullets(out, lines)
-    bullets(out, map(_example_text, probe.examples), "dim")
-    if probe.counts:
-        counts = table(
-            "", "stratum", "pairs", "right as ab", "right as ba", "right in both", "same"
-        )
-        for row in probe.counts:
-            numbers = (
-                row.n,
-                row.correct_ab,
-                row.correct_ba,
-                row.correct_both,
-                row.same_in_both_orders,
-            )
-            counts.add_row(text(stratum_name(row.stratum)), *(f"{each:,}" for each in numbers))
-        out.print(counts)
+    if is_fit or grading.criteria:
+        candidates = counted(grading.candidates_seen, "candidate")
+        lines.append(f"The outputs' content hash is {grading.candidate}.")
+        lines.append(f"This {grading.role} judge has seen {candidates}.")
+    if grading.calls and not grading.dry_run:
+        lines.append(_cost(grading))
+    status = None if is_fit else grading.status
+    return Outline(grading.finding, status, [Points(lines)], [_notes(*grading.notes)])
 
 
-def _example_text(example: ProbeExample) -> str:
-    verdicts = [f"{name} {value or 'unresolved'}" for name, value in example.verdicts.items()]
-    verdicts += [f"people {example.label}"] if example.label else []
-    output = " ".join(example.output.split())
-    excerpt = output if len(output) <= _EXCERPT else output[:_EXCERPT] + "…"
-    return f"Example {example.item_id} ({'; '.join(verdicts)}): {excerpt or '(no text)'}"
+def _cost(totals: "Totals") -> str:
+    cost = counted(totals.calls, "call")
+    if totals.stopped == "cap":
+        cost += " (the cap)"
+    if totals.input_tokens:
+        cost += f", with {totals.input_tokens:,} input and {totals.output_tokens:,} output tokens"
+    return f"{cost}."
+
+
+def _notes(*sentences: str) -> Section:
+    return Section("Notes", [notes(*sentences)])
+
+
+def probes_outline(report: "ProbeReport") -> Outline:
+    sections = []
+    unmeasured: dict[str, list[str]] = {}
+    for name, probe in zip(_probe_names(report.probes), report.probes, strict=True):
+        if probe.figure.value is None:
+            unmeasured.setdefault(probe.figure.reason or "", []).append(name)
+        else:
+            title = f"{name}: {_probe_figure(probe)}"
+            sections.append(Section(title, [Paragraph(probe.finding), *_probe_details(probe)]))
+    remarks = [f"Not measured, {', '.join(names)}: {why}." for why, names in unmeasured.items()]
+    if report.calls and not report.dry_run:
+        remarks.append(_cost(report))
+    return Outline(report.finding, blocks=[*sections, _notes(*remarks, *report.notes)])
+
+
+def probe_cards(judge: "JudgeSummary") -> list[Section]:
+    """The latest result of each probe, for the judge's page."""
+    from judgeops.probes.results import is_weak
+
+    current_versions = [version.id for version in judge.versions if version.current]
+    cards = []
+    for name, probe in zip(_probe_names(judge.probes), judge.probes, strict=True):
+        status = "weak" if is_weak(probe) else ""
+        if judge.versions and probe.version not in current_versions:
+            status = "another version"
+        blocks: list[Block] = [Paragraph(probe.finding)]
+        if any(details := _probe_details(probe)):
+            measured = f" Measured {as_text(probe.time)}." if probe.time else ""
+            meaning = Paragraph(f"{PROBES[probe.name]}.{measured}", "muted")
+            summary = "Details"
+            if probe.examples:
+                summary += f" and {counted(len(probe.examples), 'example')}"
+            blocks.append(Section(summary, [meaning, *details], "closed"))
+        title = name.replace("_", " ", probe.name.count("_"))
+        title = title[0].upper() + title[1:]
+        cards.append(Section(title, blocks, "card", _probe_figure(probe), status))
+    return cards
+
+
+def _probe_names(probes: Sequence[Probe]) -> list[str]:
+    if len({probe.criterion for probe in probes}) > 1:
+        return [f"{probe.name} ({probe.criterion})" for probe in probes]
+    return [probe.name for probe in probes]
+
+
+def _probe_figure(probe: Probe) -> str:
+    text = figure_text(probe.figure)
+    if probe.figure.count is not None:
+        text += f", {probe.figure.count:,} of {probe.figure.of:,}"
+    if probe.limit is not None:
+        text += f", limit {percent(probe.limit)}"
+    return text
+
+
+def _probe_details(probe: Probe) -> list[Block]:
+    facts: list[tuple[str, Value]] = [
+        (name.replace("_", " ").capitalize(), figure_cell(figure))
+        for name, figure in probe.figures.items()
+    ]
+    if probe.unresolved:
+        facts.append(("Unresolved", probe.unresolved))
+    examples = Examples([_probe_example(example) for example in probe.examples])
+    return [Facts(facts), _order_counts(probe.criterion, probe.counts or ()), examples]
+
+
+def _order_counts(criterion: str, counts: Sequence[OrderCounts]) -> Table:
+    rows: list[list[Value]] = [
+        [
+            stratum_name(row.stratum),
+            row.n,
+            row.correct_ab,
+            row.correct_ba,
+            row.correct_both,
+            row.same_in_both_orders,
+        ]
+        for row in counts
+    ]
+    headers = ["Stratum", "Pairs", "Right as ab", "Right as ba", "Right in both", "Same"]
+    return Table(f"Pairs in both orders, {criterion}", headers, rows)
+
+
+def _probe_example(example: ProbeExample) -> Example:
+    answers = {name: verdict or "unresolved" for name, verdict in example.verdicts.items()}
+    if example.label:
+        answers["people"] = example.label
+    texts = {
+        "Input": example.input,
+        "Output": example.output,
+        "Output B": example.output_b,
+        "Judge's reason": example.reason,
+    }
+    return Example(example.item_id, answers, texts)
+
+
+def judges_outline(judges: "Judges") -> Outline:
+    if not judges.judges:
+        return Outline(f"{judges.set} has no judges. Add one with `judgeops judge add`.")
+    return Outline(blocks=[_judge(judge) for judge in judges.judges])
+
+
+def _judge(judge: "JudgeSummary") -> Section:
+    probes: list[list[Value]] = [
+        [probe.name, probe.criterion, probe.version or "", figure_cell(probe.figure)]
+        for probe in judge.probes
+    ]
+    blocks: list[Block] = [
+        Paragraph(f"It has seen {counted(judge.candidates_seen, 'candidate')}."),
+        versions_table(judge),
+        Table("Probes", ["Probe", "Criterion", "Version", "Result"], probes, range(3)),
+        uses_table(judge),
+        notes(*judge.notes),
+    ]
+    model = judge.configuration.model if judge.configuration else None
+    return Section(judge.name, blocks, subtitle=model or "", status=f"{judge.role} judge")
+
+
+def versions_table(judge: "JudgeSummary") -> Table:
+    rows: list[list[Value]] = [
+        [
+            Cell(version.id, code=True, status="current" if version.current else ""),
+            version.criterion,
+            Cell(
+                version.served_model or UNDEFINED,
+                notes=[note for note in (version.tag, version.reading) if note],
+            ),
+            version.used or UNDEFINED,
+            version.tune,
+            version.holdout,
+            version.unresolved,
+        ]
+        for version in judge.versions
+    ]
+    headers = ["Version", "Criterion", "Served model", "Last used"]
+    headers += ["Tune items", "Holdout items", "Unresolved"]
+    return Table("Versions", headers, rows, range(4), optional=["Last used", "Unresolved"])
+
+
+def uses_table(judge: "JudgeSummary") -> Table:
+    rows = []
+    for use in judge.uses:
+        counts: list[Value] = [Cell(notes=["unfinished"], hint="Running, or interrupted"), "", ""]
+        if use.finished:
+            counts = [use.calls, use.input_tokens + use.output_tokens, sum(use.problems.values())]
+        candidate = [f"candidate {use.candidate[:12]}"] if use.candidate else []
+        purpose = Cell(use.purpose, status="failed" if use.failure else "", notes=candidate)
+        rows.append([use.time, use.by, purpose, *counts])
+    headers = ["When", "By", "For", "Calls", "Tokens", "Unresolved"]
+    return Table("Log of uses", headers, rows, range(3), optional=["Unresolved", "Tokens"])

@@ -1,75 +1,241 @@
-"""A report as plain text in tables and lists, which the terminal, Markdown and a page all show."""
+"""`Outline`: a result as sections, tables and lists, in no particular output format.
 
-import re
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+Every string in an outline is plain text, which each writer escapes. A block is false when it is
+empty, and writers leave out such blocks and `None`, so a builder need not test for them.
+"""
 
-from judgeops.escaping import plain
-from judgeops.render import terminal
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Literal, NamedTuple
 
-_MARKUP = re.compile(r"[\\`*_\[\]<>|~&$]")
-_AUTOLINK = re.compile(r"(@|#|:(?=\S)|www(?=\.))")
+from judgeops.errors import shortened
+
+Tone = Literal["good", "warn", "bad", "info", ""]
+
+_STATUSES: dict[Tone, tuple[str, ...]] = {
+    "good": ("fit", "ship", "fixed", "delivered", "finished", "done", "clear"),
+    "bad": ("unfit", "hold", "broken", "failed", "drifted", "weak", "false pass"),
+    "warn": (
+        "stale",
+        "overdue",
+        "outage",
+        "pending",
+        "incomplete",
+        "false failure",
+        "disagreement",
+    ),
+    "info": ("undecided", "open", "queued", "running", "current", "evaluation judge"),
+}
+TONES = {status: tone for tone, statuses in _STATUSES.items() for status in statuses}
+"""The colour of a status word. Any other word is neutral."""
+
+_EXCERPT = 160
+
+
+@dataclass(frozen=True, slots=True)
+class Slot:
+    """A place where a page may add a control or a notice about `subject`."""
+
+    name: str
+    subject: object
+
+
+@dataclass(frozen=True, slots=True)
+class Cell:
+    """A value with its 95% `interval`, a `status` word and `notes` in small print.
+
+    `warning` says in words why a value is marked. The fields after it show only on pages: `link`
+    is the address behind the last note, `hint` a tooltip, and `progress` a bar from 0 to 1.
+    """
+
+    text: str | datetime = ""
+    interval: str = ""
+    status: str = ""
+    notes: Sequence[str | datetime] = ()
+    tone: Tone = ""
+    warning: str = ""
+    link: str | None = None
+    hint: str | None = None
+    code: bool = False
+    progress: float | None = None
+    slot: Slot | None = None
+
+    def first_line(self) -> str:
+        interval = f"({self.interval})" if self.interval else ""
+        return " ".join(filter(None, [as_text(self.text), interval, self.status]))
+
+    def __str__(self) -> str:
+        return ", ".join(filter(None, [self.first_line(), *map(as_text, self.notes)]))
+
+
+Value = Cell | str | int | datetime
+"""Anything that `as_cell` accepts."""
+
+
+@dataclass(frozen=True)
+class Table:
+    """The first column names each row. Columns hold figures, except the `text_columns`.
+
+    `caption` is for screen readers. The "stacked" style puts intervals below their values in the
+    terminal too, and "shaded" fills each cell with its tone. A narrow terminal drops the columns
+    whose headers are `optional`, in that order.
+    """
+
+    caption: str
+    headers: Sequence[str]
+    rows: Sequence[Sequence[Value]]
+    text_columns: Collection[int] = (0,)
+    footer: Sequence[str] = ()
+    optional: Sequence[str] = ()
+    style: Literal["plain", "stacked", "shaded"] = "plain"
+
+    def __bool__(self) -> bool:
+        return bool(self.rows)
+
+    def columns(self) -> dict[int, list[Cell]]:
+        """The cells by column number, without the columns that hold only bars or controls."""
+        columns = (list(map(as_cell, column)) for column in zip(*self.rows, strict=True))
+        return {number: cells for number, cells in enumerate(columns) if any(map(str, cells))}
+
+
+@dataclass(frozen=True)
+class Paragraph:
+    """A "lede" is a main sentence. "help" says how to read a table, and only pages show it."""
+
+    text: str
+    style: Literal["plain", "lede", "muted", "help"] = "plain"
+
+    def __bool__(self) -> bool:
+        return bool(self.text)
+
+
+@dataclass(frozen=True)
+class Points:
+    """A list of sentences. With a `tone`, pages set each one off as a notice."""
+
+    sentences: Collection[str]
+    muted: bool = False
+    tone: Tone | None = None
+
+    def __bool__(self) -> bool:
+        return bool(self.sentences)
+
+
+@dataclass(frozen=True)
+class Facts:
+    """Named values. Pages show `large` ones as a row of big figures."""
+
+    pairs: Sequence[tuple[str, Value]]
+    large: bool = False
+
+    def __bool__(self) -> bool:
+        return bool(self.pairs)
+
+
+class Example(NamedTuple):
+    """An item, with `answers` by who gave them and `texts` by their titles."""
+
+    item_id: str
+    answers: dict[str, str]
+    texts: dict[str, str | None]
+    status: str = ""
+    note: str = ""
+    link: str | None = None
+
+    def __str__(self) -> str:
+        answers = (f"{who} {answer}" for who, answer in self.answers.items())
+        line = f"Item {self.item_id} ({'; '.join(filter(None, [self.status, *answers]))})"
+        output = " ".join((self.texts.get("Output") or "").split())
+        return f"{line}: {shortened(output, _EXCERPT)}" if output else line
+
+
+@dataclass(frozen=True)
+class Examples:
+    items: Sequence[Example]
+
+    def __bool__(self) -> bool:
+        return bool(self.items)
+
+
+class PlotRow(NamedTuple):
+    """`limit` and `interval` (low, estimate, high) are percentages of the plot's width."""
+
+    label: str
+    value: str
+    description: str
+    tone: Tone
+    limit: float
+    interval: Sequence[float]
+
+
+class Plot(NamedTuple):
+    title: str
+    description: str
+    rows: Sequence[PlotRow]
+    ticks: Sequence[tuple[float, str]]
+
+
+@dataclass(frozen=True)
+class Plots:
+    """Intervals against their limits. Only pages draw them, so a table must give their figures."""
+
+    plots: Sequence[Plot]
 
 
 @dataclass(frozen=True)
 class Section:
-    """A table, whose first `left` columns hold names, or without `headers` a list of `points`."""
+    """Blocks under an optional heading.
+
+    `style`, the heading's `link` and the `slot` beside it matter only on pages. The reader can
+    unfold a "closed" section and fold an "open" one, and a "row" sets its blocks side by side.
+    """
 
     title: str
-    headers: Sequence[str] = ()
-    rows: Sequence[Sequence[str]] = ()
-    points: Sequence[str] = ()
-    left: int = 1
+    blocks: "Blocks"
+    style: Literal["plain", "card", "closed", "open", "row"] = "plain"
+    subtitle: str = ""
+    status: str = ""
+    link: str | None = None
+    slot: Slot | None = None
+
+    def __bool__(self) -> bool:
+        return any(self.blocks)
+
+
+Block = Section | Table | Paragraph | Points | Facts | Examples | Plots | Slot
+Blocks = Sequence[Block | None]
 
 
 @dataclass(frozen=True)
 class Outline:
-    status: str | None
-    finding: str
-    given: Sequence[Section] = field(default_factory=list)
+    """The `finding` leads, with its `status` and the `summary` that goes with it."""
 
-    @property
-    def sections(self) -> list[Section]:
-        return [section for section in self.given if section.rows or section.points]
-
-
-def show(outline: Outline) -> None:
-    out = terminal.console()
-    terminal.headline(out, outline.finding, outline.status)
-    for section in outline.sections:
-        out.print()
-        if section.rows:
-            table = terminal.table(section.title, *section.headers, left=section.left)
-            for row in section.rows:
-                table.add_row(*map(terminal.text, row))
-            out.print(table)
-        else:
-            out.print(terminal.text(section.title, "bold"))
-        terminal.bullets(out, section.points)
+    finding: str = ""
+    status: str | None = None
+    summary: Blocks = ()
+    blocks: Blocks = ()
 
 
-def markdown(outline: Outline) -> str:
-    status = f"**{outline.status.upper()}**: " if outline.status else ""
-    blocks = [status + _escaped(outline.finding)]
-    for section in outline.sections:
-        blocks.append(f"### {_escaped(section.title)}")
-        blocks.append("\n".join(_table(section)))
-        blocks.append("\n".join(f"- {_escaped(point)}" for point in section.points))
-    return "\n\n".join(filter(None, blocks))
+def notes(*sentences: str | None) -> Points:
+    """Small print, without blanks or repeats."""
+    return Points(dict.fromkeys(filter(None, sentences)), muted=True)
 
 
-def _table(section: Section) -> Iterator[str]:
-    if section.rows:
-        yield _row(section.headers)
-        yield "|" + "---|" * section.left + "---:|" * (len(section.headers) - section.left)
-        yield from map(_row, section.rows)
+def as_cell(value: Value) -> Cell:
+    if isinstance(value, Cell):
+        return value
+    return Cell(f"{value:,}" if isinstance(value, int) else value)
 
 
-def _row(cells: Sequence[str]) -> str:
-    return f"| {' | '.join(map(_escaped, cells))} |"
+def as_text(value: str | datetime) -> str:
+    if isinstance(value, str):
+        return value
+    return f"{value.astimezone(UTC):%Y-%m-%d %H:%M} UTC"
 
 
-def _escaped(text: str) -> str:
-    """No markup, and no link, mention or issue reference, which escaping alone does not stop."""
-    literal = _MARKUP.sub(r"\\\g<0>", " ".join(plain(text).split()))
-    return _AUTOLINK.sub("\\1\u2060", literal)
+def as_sentences(block: Points | Facts | Examples) -> Collection[str]:
+    """A list's entries, for the writers that give each one line."""
+    if isinstance(block, Facts):
+        return [f"{name}: {as_cell(value)}" for name, value in block.pairs]
+    return block.sentences if isinstance(block, Points) else [str(item) for item in block.items]

@@ -1,11 +1,11 @@
-"""Scores and comparisons as outlines."""
+"""The outlines of a run's score and of a comparison of runs."""
 
 import math
 from collections.abc import Iterator, Sequence
 
 from judgeops.calibration.wording import counted, joined, percent
-from judgeops.render.outline import Outline, Section
-from judgeops.render.terminal import UNDEFINED, figure_text
+from judgeops.render.figures import UNDEFINED, figure_cell, figure_text, value_text
+from judgeops.render.outline import Cell, Outline, Points, Section, Table, Value
 from judgeops.results import Figure
 from judgeops.runs.averages import GRADED
 from judgeops.runs.pairing import points
@@ -23,136 +23,133 @@ _STATES = {
 
 
 def score_outline(score: Score) -> Outline:
-    against = [score.baseline] if score.baseline is not None else []
+    comparisons = [] if score.baseline is None else [score.baseline]
     states = joined(f"{count:,} {_STATES[state]}" for state, count in score.states.items())
     size = (
         f"{counted(score.tasks, 'task')} in {counted(score.families, 'family', 'families')}, "
         f"{counted(score.trials, 'trial')}, {counted(score.retries, 'retry', 'retries')}. "
         f"Required judgments: {states}."
     )
-    return Outline(
-        "stale" if score.stale and score.decision != "hold" else score.decision,
-        score.finding,
-        [
-            Section("Also", points=score.reasons[1:]),
-            _figures([score]),
-            *_comparisons(against),
-            _judges([score]),
-            _failed(score),
-            Section("Notes", points=[size, *_notes([score], against)]),
-        ],
-    )
-
-
-def comparison_outline(found: RunComparison) -> Outline:
-    candidates = found.scores[1:]
-    calls = [
-        f"{score.run}: {score.decision}. {' '.join(score.reasons)}"
-        for score in candidates
-        if found.decision
+    blocks = [
+        Section("Also", [Points(score.reasons[1:])]),
+        _figures([score]),
+        *_comparisons(comparisons),
+        _judges([score]),
+        _failed_checks(score),
+        Section("Notes", [Points([size, *_notes([score], comparisons)])]),
     ]
-    return Outline(
-        "stale" if found.stale and found.decision != "hold" else found.decision,
-        found.finding,
-        [
-            Section("Release call", points=calls),
-            *_comparisons(found.comparisons),
-            _figures(found.scores),
-            _judges(found.scores),
-            Section("Notes", points=[*found.notes, *_notes(found.scores, found.comparisons)]),
-        ],
-    )
+    return Outline(score.finding, _status(score), blocks=blocks)
 
 
-def _named_figures(score: Score) -> Iterator[tuple[str, Figure | None, bool]]:
-    """Each figure with its name, and whether it is a share."""
-    yield "Correctness", score.correctness, True
-    yield "Provisional (worst to best case)", score.provisional, True
-    yield "People would give", score.pass_rate, True
-    passes = score.complete_tasks.reason != GRADED
-    yield "Complete tasks", score.complete_tasks if passes else None, True
-    if score.k > 1 and passes:
-        yield f"pass@{score.k}", score.pass_at_k, True
-        yield f"pass^{score.k}", score.pass_all_k, True
-    for name, figure in score.auxiliary.items():
-        yield f"Auxiliary: {name}", figure, True
-    yield "Coverage", score.coverage.model_copy(update={"low": None}), True
-    yield "Tokens per resolved task", score.costs.tokens_per_resolved_task, False
-    yield "Cost per resolved task", score.costs.cost_per_resolved_task, False
-    yield "Seconds, median", score.costs.median_seconds, False
-    yield "Seconds, 95th percentile", score.costs.p95_seconds, False
-    for name, figure in score.costs.counts.items():
-        yield f"Mean {name}", figure, False
+def run_comparison_outline(result: RunComparison) -> Outline:
+    decided = result.scores[1:] if result.decision else []
+    calls = [f"{score.run}: {score.decision}. {' '.join(score.reasons)}" for score in decided]
+    blocks = [
+        Section("Release call", [Points(calls)]),
+        *_comparisons(result.comparisons),
+        _figures(result.scores),
+        _judges(result.scores),
+        Section("Notes", [Points([*result.notes, *_notes(result.scores, result.comparisons)])]),
+    ]
+    return Outline(result.finding, _status(result), blocks=blocks)
+
+
+def _status(result: Score | RunComparison) -> str | None:
+    return "stale" if result.stale and result.decision != "hold" else result.decision
+
+
+def _shares(score: Score) -> dict[str, Figure | None]:
+    shares = {
+        "Correctness": score.correctness,
+        "Provisional (worst to best case)": score.provisional,
+        "People would give": score.pass_rate,
+    }
+    if score.complete_tasks.reason != GRADED:
+        shares["Complete tasks"] = score.complete_tasks
+        if score.k > 1:
+            shares |= {f"pass@{score.k}": score.pass_at_k, f"pass^{score.k}": score.pass_all_k}
+    shares |= {f"Auxiliary: {name}": figure for name, figure in score.auxiliary.items()}
+    return shares | {"Coverage": score.coverage.model_copy(update={"low": None})}
+
+
+def _costs(score: Score) -> dict[str, Figure | None]:
+    return {
+        "Tokens per resolved task": score.costs.tokens_per_resolved_task,
+        "Cost per resolved task": score.costs.cost_per_resolved_task,
+        "Seconds, median": score.costs.median_seconds,
+        "Seconds, 95th percentile": score.costs.p95_seconds,
+        **{f"Mean {name}": figure for name, figure in score.costs.counts.items()},
+    }
 
 
 def _figures(scores: Sequence[Score]) -> Section:
-    rows: dict[str, list[str]] = {}
+    rows: dict[str, list[Value]] = {}
     for column, score in enumerate(scores):
-        cells = {
-            name: figure_text(figure) if share else _amounts(figure)
-            for name, figure, share in _named_figures(score)
-            if figure
-        }
+        cells: dict[str, Value] = {}
+        cells |= {name: figure_cell(share) for name, share in _shares(score).items() if share}
+        cells |= {name: _cost_cell(cost) for name, cost in _costs(score).items() if cost}
         if score.spread.deviation is not None:
-            ends = (percent(pick(score.spread.trials.values()), 1) for pick in (min, max))
-            cells["Lowest and highest trial"] = " to ".join(ends)
-            cells["Tasks complete in some trials only"] = f"{score.spread.unsteady_tasks:,}"
+            trials = score.spread.trials.values()
+            cells["Lowest and highest trial"] = (
+                f"{percent(min(trials), 1)} to {percent(max(trials), 1)}"
+            )
+            cells["Tasks complete in some trials only"] = score.spread.unsteady_tasks
         for name, cell in cells.items():
             rows.setdefault(name, [UNDEFINED] * len(scores))[column] = cell
     headers = [score.run for score in scores] if len(scores) > 1 else ["Value"]
-    return Section(
-        "Figures (95% interval)",
-        ["Figure", *headers],
-        [[name, *cells] for name, cells in rows.items()],
-    )
+    table = Table("Figures", ["Figure", *headers], [[name, *row] for name, row in rows.items()])
+    return Section("Figures (95% interval)", [table])
 
 
-def _comparisons(found: Sequence[Comparison]) -> Iterator[Section]:
-    for each in found:
-        outcome = each.outcome.replace("_", " ") + ", rerun on fresh tasks" * each.rerun
-        title = f"{each.candidate} against {each.baseline}: {outcome}"
-        yield Section(title, ["Figure", "Value"], [*_tests(each, len(found))], [*_changes(each)])
+def _comparisons(comparisons: Sequence[Comparison]) -> Iterator[Section]:
+    for pair in comparisons:
+        title = f"{pair.candidate} against {pair.baseline}: {pair.outcome.replace('_', ' ')}"
+        if pair.rerun:
+            title += ", rerun on fresh tasks"
+        table = Table(title, ["Figure", "Value"], list(_tests(pair, len(comparisons))))
+        yield Section(title, [table, Points(list(_changes(pair)))])
 
 
-def _tests(found: Comparison, candidates: int) -> Iterator[tuple[str, str]]:
-    yield "Difference, in points", _difference(found.widened_difference)
-    if found.widened_difference != found.difference:
-        yield "With the t interval", _difference(found.difference)
-    corrected = found.corrected_difference
+def _tests(pair: Comparison, candidates: int) -> Iterator[tuple[str, Value]]:
+    yield "Difference, in points", _difference(pair.widened_difference)
+    if pair.widened_difference != pair.difference:
+        yield "With the t interval", _difference(pair.difference)
+    corrected = pair.corrected_difference
     if corrected.value is not None and corrected.reason:
         yield "If the judge errs alike on both", _difference(corrected)
     else:
         yield "Corrected difference", _difference(corrected)
-    yield "t", UNDEFINED if found.t is None else f"{found.t:.3f}"
-    yield "p of the t test", f"{found.p:.3g}"
-    yield "p of the sign-flip test", f"{found.sign_flip_p:.3g}"
+    yield "t", value_text(pair.t, share=False)
+    yield "p of the t test", f"{pair.p:.3g}"
+    yield "p of the sign-flip test", f"{pair.sign_flip_p:.3g}"
     if candidates > 1:
-        yield f"p allowing for {candidates} candidates", f"{found.adjusted_p:.3g}"
-    for name, amount in (("Cost", found.cost_per_point), ("Tokens", found.tokens_per_point)):
+        yield f"p allowing for {candidates} candidates", f"{pair.adjusted_p:.3g}"
+    for name, amount in (("Cost", pair.cost_per_point), ("Tokens", pair.tokens_per_point)):
         if amount is not None:
             yield f"{name} per task and point gained", _amount(amount)
 
 
-def _changes(found: Comparison) -> Iterator[str]:
-    for way, tasks in (("higher", found.fixed), ("lower", found.broken)):
+def _changes(pair: Comparison) -> Iterator[str]:
+    for direction, tasks in (("higher", pair.fixed), ("lower", pair.broken)):
         if tasks:
-            yield f"Graded {way} in {counted(len(tasks), 'task')}: {joined(tasks)}."
-    if found.detectable is not None:
-        needed = f" Detecting {found.effect * 100:.1f} would take {found.tasks_needed:,} tasks."
-        seen = f"{counted(found.tasks, 'task')} can detect {found.detectable * 100:.1f} points."
-        yield seen + needed * (found.outcome == "too_few_tasks")
+            yield f"Graded {direction} in {counted(len(tasks), 'task')}: {joined(tasks)}."
+    if pair.detectable is not None:
+        power = f"{counted(pair.tasks, 'task')} can detect {pair.detectable * 100:.1f} points."
+        if pair.outcome == "too_few_tasks":
+            power += f" Detecting {pair.effect * 100:.1f} would take {pair.tasks_needed:,} tasks."
+        yield power
 
 
 def _judges(scores: Sequence[Score]) -> Section:
-    said = (_judge(judge) for score in scores for judge in score.judges)
-    return Section("Judges", points=list(dict.fromkeys(said)))
+    sentences = dict.fromkeys(_judge(judge) for score in scores for judge in score.judges)
+    return Section("Judges", [Points(sentences)])
 
 
 def _judge(judge: RunJudge) -> str:
     role = f"{judge.role} judge" if judge.role else "role unknown"
-    said = f"{judge.criterion}: {judge.judge} ({role}, {judge.status or 'not checked'})."
+    name = f"{judge.criterion}: {judge.judge} ({role}, {judge.status or 'not checked'})."
     if judge.false_pass.value is None and judge.false_failure.value is None:
-        return f"{said} Its error rates are unknown."
+        return f"{name} Its error rates are unknown."
     evidence = {
         "own": f" Corrected by {counted(judge.own_labels, 'label')} on the run's own items.",
         "system": " Corrected by error rates on this system's other outputs.",
@@ -160,48 +157,50 @@ def _judge(judge: RunJudge) -> str:
         None: "",
     }
     return (
-        f"{said} False pass {figure_text(judge.false_pass)}, false failure "
+        f"{name} False pass {figure_text(judge.false_pass)}, false failure "
         f"{figure_text(judge.false_failure)}.{evidence[judge.evidence]}"
     )
 
 
-def _failed(score: Score) -> Section:
-    shown, more = score.failed_checks[:_MOST_CHECKS], len(score.failed_checks) - _MOST_CHECKS
-    why = any(check.reason for check in shown)
-    rows = [
-        [check.criterion + " (gate)" * check.gate, check.task, f"{check.failed} of {check.trials}"]
-        + [check.reason] * why
-        for check in shown
-    ]
-    rest = [f"The JSON lists {more:,} more."] if more > 0 else []
-    headers = ["Criterion", "Task", "Trials"] + ["Why"] * why
-    return Section("Failed checks", headers, rows, rest, left=len(headers))
+def _failed_checks(score: Score) -> Section:
+    checks = score.failed_checks[:_MOST_CHECKS]
+    headers = ["Criterion", "Task", "Trials", "Why"]
+    if not any(check.reason for check in checks):
+        headers.pop()
+    rows = []
+    for check in checks:
+        criterion = f"{check.criterion} (gate)" if check.gate else check.criterion
+        cells = [criterion, check.task, f"{check.failed} of {check.trials}", check.reason]
+        rows.append(cells[: len(headers)])
+    left_out = len(score.failed_checks) - len(checks)
+    more = Points([f"The JSON lists {left_out:,} more."]) if left_out else None
+    return Section("Failed checks", [Table("Failed checks", headers, rows, range(4)), more])
 
 
-def _notes(scores: Sequence[Score], found: Sequence[Comparison]) -> list[str]:
-    notes = [note for each in found for note in each.notes]
+def _notes(scores: Sequence[Score], comparisons: Sequence[Comparison]) -> list[str]:
+    notes = [note for pair in comparisons for note in pair.notes]
     notes += [note for score in scores for note in score.notes]
     notes += [
         f"{name}: {figure.reason}"
         for score in scores
-        for name, figure, _ in _named_figures(score)
+        for name, figure in (_shares(score) | _costs(score)).items()
         if figure and figure.reason and figure.reason not in score.reasons
     ]
     return list(dict.fromkeys(notes))
 
 
-def _difference(figure: Figure) -> str:
+def _difference(figure: Figure) -> Cell:
     if figure.value is None or figure.low is None or figure.high is None:
-        return UNDEFINED
-    return f"{points(figure.value)} ({points(figure.low)} to {points(figure.high)})"
+        return Cell(UNDEFINED)
+    return Cell(points(figure.value), f"{points(figure.low)} to {points(figure.high)}")
 
 
-def _amounts(figure: Figure) -> str:
+def _cost_cell(figure: Figure) -> Cell:
     if figure.value is None:
-        return UNDEFINED
+        return Cell(UNDEFINED)
     if figure.low is None or figure.high is None or math.isclose(figure.low, figure.high):
-        return _amount(figure.value)
-    return f"{_amount(figure.value)} ({_amount(figure.low)}–{_amount(figure.high)})"
+        return Cell(_amount(figure.value))
+    return Cell(_amount(figure.value), f"{_amount(figure.low)}–{_amount(figure.high)}")
 
 
 def _amount(value: float) -> str:

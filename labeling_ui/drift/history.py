@@ -1,28 +1,31 @@
 """A timeline as its page shows it: one list of events, and a bar for each canary result."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from datetime import datetime
-from typing import Any
+from typing import Any, Literal
 
 from judgeops.drift.timeline import Timeline
+from judgeops.render.outline import Tone, as_text
 
-BARS, HEIGHT = 60, 100
+_MOST_BARS = 60
+_LOWEST_BAR = 2
 
 
 @dataclass(frozen=True)
 class Event:
-    """`records` has several, newest first, where a run of alike checks is shown as one event."""
+    """Consecutive checks with the same result are one event, with their `records` newest first."""
 
-    kind: str
+    kind: Literal["version", "check", "opened", "ended"]
     time: datetime
-    records: list[Any] = field(default_factory=list)
+    status: str
+    records: list[Any]
 
 
 @dataclass(frozen=True)
 class Bar:
-    """Heights are out of HEIGHT."""
+    """Heights are percentages of the chart's."""
 
-    tone: str
+    tone: Tone
     changed: float
     expected: float
     title: str
@@ -30,15 +33,16 @@ class Bar:
 
 def events(timeline: Timeline) -> list[Event]:
     """Newest first."""
-    found = [
-        *(Event("version", each.time, [each]) for each in timeline.versions),
-        *(Event("check", each.time, [each]) for each in timeline.checks),
-        *(Event("opened", each.opened, [each]) for each in timeline.incidents),
-        *(Event("ended", each.ended, [each]) for each in timeline.incidents if each.ended),
-    ]
+    single = [Event("version", version.time, "", [version]) for version in timeline.versions]
+    single += [Event("check", check.time, check.status, [check]) for check in timeline.checks]
+    incidents = timeline.incidents
+    single += [Event("opened", incident.opened, "drifted", [incident]) for incident in incidents]
+    for incident in incidents:
+        if incident.ended:
+            single.append(Event("ended", incident.ended, incident.stage, [incident]))
     merged: list[Event] = []
-    for event in sorted(found, key=lambda each: each.time, reverse=True):
-        if merged and _alike(merged[-1], event):
+    for event in sorted(single, key=lambda event: event.time, reverse=True):
+        if merged and _same_result(merged[-1], event):
             merged[-1].records.extend(event.records)
         else:
             merged.append(event)
@@ -47,21 +51,22 @@ def events(timeline: Timeline) -> list[Event]:
 
 def bars(timeline: Timeline) -> tuple[list[Bar], int]:
     """Oldest first, with the count at the top of the scale."""
-    graded = [(each, each.canary) for each in timeline.checks if each.canary][:BARS][::-1]
+    graded = [(check, check.canary) for check in timeline.checks if check.canary][:_MOST_BARS]
     top = max([10, *(max(canary.changed, round(canary.expected)) for _, canary in graded)])
-    return [
-        Bar(
-            "bad" if canary.p <= canary.level else "warn" if canary.outage else "info",
-            max(round(HEIGHT * canary.changed / top, 1), 2),
-            min(round(HEIGHT * canary.expected / top, 1), HEIGHT),
-            f"{check.time:%Y-%m-%d %H:%M} UTC: {canary.changed} of {canary.answered} changed",
+    chart = []
+    for check, canary in reversed(graded):
+        tone: Tone = "warn" if canary.outage else "info"
+        bar = Bar(
+            tone="bad" if canary.p <= canary.level else tone,
+            changed=max(round(100 * canary.changed / top, 1), _LOWEST_BAR),
+            expected=min(round(100 * canary.expected / top, 1), 100),
+            title=f"{as_text(check.time)}: {canary.changed} of {canary.answered} changed",
         )
-        for check, canary in graded
-    ], top
+        chart.append(bar)
+    return chart, top
 
 
-def _alike(later: Event, earlier: Event) -> bool:
-    if not later.kind == earlier.kind == "check":
+def _same_result(later: Event, earlier: Event) -> bool:
+    if not later.kind == earlier.kind == "check" or later.status != earlier.status:
         return False
-    first, second = later.records[0], earlier.records[0]
-    return first.status == second.status and not (first.findings or second.findings)
+    return not (later.records[0].findings or earlier.records[0].findings)

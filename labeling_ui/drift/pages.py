@@ -29,24 +29,25 @@ class _Pause(BaseModel):
 @blueprint.get("/sets/<name>/drift")
 @allow("developer")
 def overview(name: str) -> str:
-    return render_template("drift/overview.html", found=list_monitors(workspace(), actor(), name))
+    statuses = list_monitors(workspace(), actor(), name)
+    return render_template("drift/overview.html", monitors=statuses)
 
 
 @blueprint.get(_JUDGE)
 @allow("developer")
 def timeline(name: str, judge: str, problem: str | None = None) -> str:
-    found = read_timeline(workspace(), actor(), name, judge)
-    values = (found.options or MonitorOptions()).model_dump()
+    record = read_timeline(workspace(), actor(), name, judge)
+    values = (record.options or MonitorOptions()).model_dump()
     if problem:
-        values |= request.form.to_dict() | {"alerts": _chosen_alerts(found.options)}
+        values |= request.form.to_dict() | {"alerts": _chosen_alerts(record.options)}
     alerts: list[str] = []
     with suppress(InputError):  # saving the form names the fault in config.toml
         alerts = list(channels(workspace().settings))
     return render_template(
         "drift/timeline.html",
-        timeline=found,
-        events=history.events(found),
-        chart=history.bars(found),
+        timeline=record,
+        events=history.events(record),
+        chart=history.bars(record),
         values=values,
         alerts=alerts,
         problem=problem,
@@ -92,7 +93,7 @@ def acknowledge(name: str, judge: str) -> Response:
 def test_alert(name: str, judge: str) -> Response:
     options = read_timeline(workspace(), actor(), name, judge).options or MonitorOptions()
     sent = send_test_alert(workspace(), actor(), options.alerts).deliveries
-    failed = [f"{each.channel}: {each.problem}" for each in sent if each.problem]
+    failed = [f"{alert.channel}: {alert.problem}" for alert in sent if alert.problem]
     if failed:
         return _back(name, judge, f"The test alert was not delivered to {' '.join(failed)}", "bad")
     return _back(name, judge, "The test alert was delivered.")

@@ -14,9 +14,8 @@ from judgeops.judges.editing import configuration_stamp, endpoint_names, save_ju
 from judgeops.judges.overview import list_judges
 from judgeops.judges.run import RunRequest, run_judge
 from judgeops.model.definition import JudgeRole, Spec
-from judgeops.model.probes import PROBES
 from judgeops.probes.probe import probe_set
-from judgeops.probes.results import ProbeRequest, is_weak
+from judgeops.probes.results import ProbeRequest
 from labeling_ui import forms
 from labeling_ui.routing import Link, actor, allow, feature, workspace
 
@@ -131,7 +130,6 @@ def _detail(name: str, judge: str, **shown: Any) -> str:
         judge=found,
         stamp=found.configuration and configuration_stamp(found.configuration),
         jobs=judge_runs(workspace(), actor(), name, judge)[:5],
-        measures=PROBES,
         **_shared(name) | shown,
     )
 
@@ -141,6 +139,5 @@ def _shared(name: str) -> dict[str, Any]:
         "name": name,
         "standings": {each.judge: each for each in standings(workspace(), actor(), name)},
         "endpoints": endpoint_names(workspace(), actor()),
-        "is_weak": is_weak,
         "form": None,
     }

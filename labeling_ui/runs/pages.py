@@ -10,8 +10,9 @@ from pydantic import BaseModel
 from judgeops.errors import InputError, TryNeededError
 from judgeops.files.options import read_options
 from judgeops.files.runs import read_runs, read_suite
-from judgeops.render.outline import Outline, markdown
-from judgeops.render.runs import comparison_outline, score_outline
+from judgeops.render import markdown
+from judgeops.render.outline import Outline
+from judgeops.render.runs import run_comparison_outline, score_outline
 from judgeops.runs.scoring import Terms, compare_runs, score_run
 from judgeops.runs.stored import stored_terms
 from judgeops.sets.browsing import summarise_sets
@@ -46,35 +47,35 @@ def score() -> str | tuple[str, int]:
         return _form(f"{cost} To agree, tick the box and choose the files again."), 409
     except InputError as error:
         return _form(str(error)), 400
-    return render_template("runs/result.html", outline=outline, markdown=markdown(outline))
+    return render_template("runs/result.html", outline=outline, markdown=markdown.write(outline))
 
 
 def _form(problem: str | None = None) -> str:
-    names = [each.name for each in summarise_sets(workspace(), actor()).sets]
+    names = [summary.name for summary in summarise_sets(workspace(), actor()).sets]
     sets = {"": "None: take the verdicts as they are"} | {name: name for name in names}
-    return render_template("runs/start.html", sets=sets, given=request.form, problem=problem)
+    return render_template("runs/start.html", sets=sets, typed=request.form, problem=problem)
 
 
-def _outline(given: RunForm) -> Outline:
+def _outline(form: RunForm) -> Outline:
     with _optional("suite") as suites:
-        terms = Terms(read_suite(suites[0]) if suites else None, k=given.k)
-    terms = stored_terms(workspace(), actor(), terms, given.set, given.judge)
+        terms = Terms(read_suite(suites[0]) if suites else None, k=form.k)
+    terms = stored_terms(workspace(), actor(), terms, form.set, form.judge)
     with _optional("baseline") as baselines, forms.uploads("run") as paths:
         if len(paths) > 1 and not baselines:
             raise InputError("Several runs need a baseline to be compared with.")
         sources = {"baseline": baselines[0]} if baselines else {}
-        systems = [given.baseline_system or given.system] * len(sources)
+        systems = [form.baseline_system or form.system] * len(sources)
         sources |= {f"candidate {n}": path for n, path in enumerate(paths, start=1)}
-        systems += [given.system] * len(paths)
-        runs = read_runs(sources, read_options(threshold=given.threshold), systems, uploaded=True)
+        systems += [form.system] * len(paths)
+        runs = read_runs(sources, read_options(threshold=form.threshold), systems, uploaded=True)
         if len(paths) > 1:
-            return comparison_outline(compare_runs(runs[0], runs[1:], terms))
+            return run_comparison_outline(compare_runs(runs[0], runs[1:], terms))
         return score_outline(score_run(runs[-1], terms, *runs[:-1]))
 
 
 @contextmanager
 def _optional(field: str) -> Iterator[list[Path]]:
-    if any(each.filename for each in request.files.getlist(field)):
+    if any(upload.filename for upload in request.files.getlist(field)):
         with forms.uploads(field) as paths:
             yield paths
     else:

@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from flask import Response, redirect, render_template, send_file, url_for
+from flask import Response, redirect, render_template, url_for
 from flask.typing import ResponseReturnValue
 from pydantic import BaseModel
 
@@ -16,7 +16,8 @@ from judgeops.holdout.ledger import read_ledger, untried
 from judgeops.holdout.report import report_set
 from judgeops.holdout.visibility import WITHHELD
 from judgeops.model.records import Split
-from judgeops.render.html import REPORT_CSS, check_body, comparison_body, report_body, report_page
+from judgeops.render.html import report_page
+from judgeops.render.report import report_outline
 from judgeops.sets.opening import stored_set
 from labeling_ui import forms
 from labeling_ui.routing import Link, actor, allow, feature, workspace
@@ -47,22 +48,26 @@ class CheckForm(BaseModel):
 @allow("developer")
 def show(name: str) -> str:
     view, definition = forms.query(View), stored_set(workspace(), name).definition
-    report, sealed = _report(name, view, _DISAGREEMENTS) if definition.judges else (None, [])
-    shown = report and any(each.labelled for each in report.results)
+    report, untried_judges = (
+        _report(name, view, _DISAGREEMENTS) if definition.judges else (None, [])
+    )
+    outline = None
+    if report and any(row.labelled for row in report.results):
+        outline = report_outline(report, detailed=True, link=partial(_errors_url, name))
     return render_template(
         "sets/report.html",
         name=name,
         view=view,
         definition=definition,
-        sealed=sealed,
-        allowance=read_ledger(workspace(), actor(), name).allowance if sealed else None,
-        unshown=_why_no_figures(report) if report else [],
+        untried_judges=untried_judges,
+        allowance=read_ledger(workspace(), actor(), name).allowance if untried_judges else None,
+        why_no_figures=_why_no_figures(report) if report else [],
         standings=[
-            each
-            for each in standings(workspace(), actor(), name)
-            if each.status and view.judge in (None, each.judge) and view.split != "tune"
+            standing
+            for standing in standings(workspace(), actor(), name)
+            if standing.status and view.judge in (None, standing.judge) and view.split != "tune"
         ],
-        body=report_body(report, link=partial(_errors_url, name)) if report and shown else None,
+        outline=outline,
     )
 
 
@@ -82,7 +87,7 @@ def compare(name: str) -> str:
         return page(cost=str(cost))
     except (InputError, ForbiddenError) as error:
         return page(problem=str(error))
-    return page(body=comparison_body(result))
+    return page(comparison=result)
 
 
 @blueprint.get("/sets/<name>/report.html")
@@ -103,27 +108,23 @@ def reveal(name: str) -> ResponseReturnValue:
 @blueprint.post("/sets/<name>/check")
 @allow("developer")
 def check(name: str) -> str:
-    given = forms.form(CheckForm)
-    result = check_set(workspace(), actor(), name, given.judge, renew=given.renew)
-    return render_template("sets/check.html", name=name, check=result, body=check_body(result))
-
-
-@blueprint.get("/static/report.css")
-@allow("anyone")
-def stylesheet() -> Response:
-    return send_file(REPORT_CSS)
+    form = forms.form(CheckForm)
+    result = check_set(workspace(), actor(), name, form.judge, renew=form.renew)
+    return render_template("sets/check.html", name=name, check=result)
 
 
 def _report(name: str, view: View, disagreements: int | None) -> tuple[Report, list[str]]:
-    """The report, and the judges that keep it on tune because their holdout is still unseen."""
+    """The report, and the judges not yet tried on the holdout. If there are any, it shows tune."""
     judge = view.judge and stored_set(workspace(), name).definition.judge_name(view.judge)
-    sealed = [each for each in untried(workspace(), actor(), name) if judge in (None, each)]
+    untried_judges = [
+        other for other in untried(workspace(), actor(), name) if judge in (None, other)
+    ]
     request = ReportRequest(
         judges=(judge,) if judge else (),
-        split="tune" if sealed else view.split,
+        split="tune" if untried_judges else view.split,
         disagreements=disagreements,
     )
-    return report_set(workspace(), actor(), name, request), sealed
+    return report_set(workspace(), actor(), name, request), untried_judges
 
 
 def _why_no_figures(report: Report) -> list[str]:

@@ -11,9 +11,8 @@ from judgeops.calibration.requests import ReportRequest
 from judgeops.gate.decision import check_pool
 from judgeops.model.pool_building import pool_of
 from judgeops.model.records import Contents, Item, Label, Verdict
-from judgeops.render.check_text import show_check
-from judgeops.render.html import check_body, comparison_body, report_page
-from judgeops.render.report_text import show_comparison, show_report
+from judgeops.render import as_markdown, html, outline_of, show
+from judgeops.render.html import report_page
 from tests.support.sets import definition
 
 SCALES = [
@@ -58,11 +57,16 @@ def test_small_sets_are_reported_and_never_fit(pool, split):
     report, check = report_pool(pool, request), check_pool(pool, "cheap")
     assert check.status != "fit"
     assert check.reasons
-    show_report(report)
-    show_check(check)
-    shown = [json.dumps(report.to_dict(), allow_nan=False), report_page(report), check_body(check)]
+    show(report)
+    show(check)
+    shown = [
+        json.dumps(report.to_dict(), allow_nan=False),
+        report_page(report),
+        html.write(outline_of(check, detailed=True)),
+        as_markdown(report),
+    ]
     if len(pool.versions) == 2:
         comparison = compare_pool(pool, "cheap", "sealed", request)
-        show_comparison(comparison)
-        shown.append(comparison_body(comparison))
+        show(comparison)
+        shown.append(html.write(outline_of(comparison, detailed=True)))
     assert not any(word in page for page in shown for word in ("None", "nan%", ">nan"))

@@ -103,7 +103,7 @@ def test_a_use_that_a_bad_key_ends_is_logged_as_failed(workspace, server, cli):
     store_set(workspace, 6)
     server.answer = lambda request: Raw(401)
     assert finished_job(workspace, {}).state == "failed"
-    assert "calibration (failed)" in cli("judge", "list", "tickets").stdout
+    assert "calibration failed" in cli("judge", "list", "tickets").stdout
 
 
 def test_the_page_shows_failed_and_incomplete_jobs_as_such(workspace, server):

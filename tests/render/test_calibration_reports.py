@@ -4,11 +4,16 @@ import pandas as pd
 import pytest
 
 import judgeops
-from judgeops.render.html import check_body, comparison_body, report_body, report_page
+from judgeops.render import html, outline_of
+from judgeops.render.html import report_page
 from tests.support.calibration import rows, store
 from tests.support.web import assert_accessible
 
 HOSTILE = '<img src=x onerror="alert(1)">[bold red]\x1b[2J{{ 7*7 }}'
+
+
+def body(result, **options):
+    return html.write(outline_of(result, detailed=True, **options))
 
 
 @pytest.fixture
@@ -16,9 +21,11 @@ def table():
     made = (
         rows(40, 40, 2, 30, task=HOSTILE) + rows(40, 40, 2, 2, task="plain") + rows(3, 0, task="")
     )
-    extra = {"output": f"</dd><script>alert(1)</script>{HOSTILE}"}
+    output = f"</dd><script>alert(1)</script>{HOSTILE}"
     return [
-        row | extra | {"second": row["human"], "other": row["human"], "system": "xy"[n % 2]}
+        row
+        | {"output": f"{output} {n}", "system": "xy"[n % 2]}
+        | dict.fromkeys(["second", "other"], row["human"])
         for n, row in enumerate(made)
     ]
 
@@ -51,9 +58,9 @@ def test_users_text_stays_text_in_the_terminal(cli, table, tmp_path, command):
 def test_fragments_hold_no_markup_of_the_users_and_no_inline_style(table, report):
     options = {"human": "human", "by": "task"}
     fragments = [
-        report_body(report),
-        check_body(judgeops.check(table, judge="judge", **options)),
-        comparison_body(judgeops.compare_judges(table, judge=["other", "judge"], **options)),
+        body(report),
+        body(judgeops.check(table, judge="judge", **options)),
+        body(judgeops.compare_judges(table, judge=["other", "judge"], **options)),
     ]
     for fragment in fragments:
         assert "&lt;img src=x" in fragment
@@ -63,7 +70,7 @@ def test_fragments_hold_no_markup_of_the_users_and_no_inline_style(table, report
 def test_only_tune_counts_become_links(workspace):
     store(workspace, rows(50, 50, 20, 20), holdout=0.5)
     bodies = {
-        split: report_body(judgeops.calibrate("tickets", split=split), link=lambda _, k: f"/{k}")
+        split: body(judgeops.calibrate("tickets", split=split), link=lambda _, k: f"/{k}")
         for split in ("tune", "holdout")
     }
     assert 'href="/false_pass"' in bodies["tune"]

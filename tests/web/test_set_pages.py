@@ -43,7 +43,7 @@ def test_opening_pages_spends_no_try_and_the_button_spends_one(workspace):
     for path in ("", "?split=holdout", "?judge=cheap&split=all", "/report.html", "/holdout"):
         assert lead.get(f"/sets/tickets{path}").status_code == 200
     pair = "/sets/tickets/compare?baseline=cheap&candidate=sealed"
-    assert "jo-report" in lead.get(pair).text
+    assert 'class="outline"' in lead.get(pair).text
     assert "costs 2 tries" in lead.get(f"{pair}&split=holdout").text
     assert "not checked" in lead.get("/").text
     assert tried(workspace) == []

@@ -1,0 +1,156 @@
+"""The outlines of the gate's answer and of the ledger of tries."""
+
+from collections.abc import Sequence
+from itertools import groupby
+
+from judgeops.calibration.wording import amount, counted, percent
+from judgeops.gate.results import Check, LimitCheck
+from judgeops.holdout.ledger_types import HoldoutRound, Ledger, LedgerEntry
+from judgeops.model.definition import DEFAULT_LIMITS
+from judgeops.render.figures import LIMIT_TONES, UNDEFINED, StratumColumn, figure_headers
+from judgeops.render.outline import (
+    Block,
+    Cell,
+    Outline,
+    Paragraph,
+    Points,
+    Section,
+    Slot,
+    Table,
+    Value,
+    notes,
+)
+from judgeops.render.report import stratum_limits
+
+_MOST_REASONS = 8
+_MARKS = {"met": "ok", "broken": "!", "open": "?", "waived": "waived"}
+
+
+def check_outline(check: Check, *, detailed: bool = False) -> Outline:
+    """`detailed` gives every reason, and spells out each limit's outcome."""
+    summary = [_reasons(check, detailed)]
+    if certificate := check.certificate:
+        labels = counted(sum(certificate.labels.values()), "label")
+        summary.append(Paragraph(f"Certified on {labels}, until {certificate.expires:%Y-%m-%d}."))
+    summary.append(Paragraph(f"Next: {check.next_step}", "lede"))
+    sections = []
+    figure_limits = (limit for limit in check.limits if limit.limit in DEFAULT_LIMITS)
+    for criterion, limits in groupby(figure_limits, lambda limit: limit.criterion):
+        rows = [row for row in check.results if row.criterion == criterion]
+        blocks: list[Block] = [_limits(list(limits), detailed), notes(*stratum_limits(rows))]
+        subtitle = "each figure, with the bound that the gate compared with its limit"
+        sections.append(Section(criterion, blocks, "card", subtitle))
+    other_notes = notes(*(note for note in check.notes if note not in check.reasons))
+    return Outline(
+        check.finding, check.status, summary, [*sections, Section("Notes", [other_notes])]
+    )
+
+
+def _reasons(check: Check, detailed: bool) -> Block:
+    reasons = [reason for reason in check.reasons if reason not in check.finding]
+    if len(reasons) > _MOST_REASONS and not detailed:
+        left_out = f"({len(reasons) - _MOST_REASONS} more reasons are in --json.)"
+        reasons = [*reasons[: _MOST_REASONS - 2], left_out, *reasons[-2:]]
+    points = Points(dict.fromkeys([*reasons, *check.waivers]))
+    if len(reasons) > _MOST_REASONS and detailed:
+        return Section(f"{len(points.sentences)} more reasons", [points], "closed")
+    return points
+
+
+def _limits(limits: Sequence[LimitCheck], detailed: bool) -> Table:
+    """One criterion's limits, with a row for each stratum."""
+    names = [name for name in DEFAULT_LIMITS if any(limit.limit == name for limit in limits)]
+    strata, make_cell = StratumColumn(limits), _detailed_limit if detailed else _short_limit
+    rows: list[list[Value]] = []
+    for _, group in groupby(limits, lambda limit: limit.stratum):
+        row = list(group)
+        cells = {limit.limit: make_cell(limit) for limit in row}
+        rows.append([strata.label(row[0]), *(cells.get(name, "") for name in names)])
+    overall = {
+        limit.limit: amount(limit.limit, limit.threshold) for limit in limits if not limit.stratum
+    }
+    return Table(
+        f"Limits of {limits[0].criterion}",
+        [strata.header, *figure_headers(names)],
+        rows,
+        footer=() if detailed else ["limit", *(overall.get(name, "") for name in names)],
+    )
+
+
+def _bound(limit: LimitCheck) -> str:
+    if limit.bound is None or limit.limit == "coverage":
+        return ""
+    return amount(limit.limit, limit.bound)
+
+
+def _short_limit(limit: LimitCheck) -> Cell:
+    mark, tone = _MARKS[limit.outcome], LIMIT_TONES.get(limit.outcome, "")
+    if limit.value is None or limit.outcome == "waived":
+        return Cell(UNDEFINED, status=mark, tone=tone)
+    return Cell(amount(limit.limit, limit.value), _bound(limit), status=mark, tone=tone)
+
+
+def _detailed_limit(limit: LimitCheck) -> Cell:
+    is_broken, bound = limit.outcome == "broken", _bound(limit)
+    return Cell(
+        UNDEFINED if limit.value is None else amount(limit.limit, limit.value),
+        interval=f"at {'best' if is_broken else 'worst'} {bound}" if bound else "",
+        notes=[f"limit {amount(limit.limit, limit.threshold)}: {limit.outcome}"],
+        tone=LIMIT_TONES.get(limit.outcome, ""),
+        warning="beyond its limit" if is_broken else "",
+        hint=limit.reason,
+    )
+
+
+def ledger_outline(ledger: Ledger) -> Outline:
+    blocks = []
+    if ledger.entries:
+        blocks.append(_tries(ledger.entries))
+    if ledger.rounds:
+        blocks.append(_rounds(ledger.rounds))
+    return Outline(ledger.finding, summary=[Paragraph(ledger.allowance.sentence())], blocks=blocks)
+
+
+def _tries(entries: Sequence[LedgerEntry]) -> Section:
+    rows: list[list[Value]] = [
+        [
+            Cell(entry.judge, notes=[entry.role]),
+            entry.criterion,
+            Cell(entry.version[:8], code=True),
+            Cell(entry.time, notes=[f"to {entry.by}"]),
+            entry.looks,
+            _risk(entry),
+        ]
+        for entry in entries
+    ]
+    explanation = Paragraph(
+        "Each judge version whose holdout figures were shown is a try, and each try makes the gate "
+        "stricter. Its risk is its share of the allowed chance of certifying an unfit judge. A "
+        "developer's further view of a version is a try too, and leaves the gate as it is.",
+        "help",
+    )
+    headers = ["Judge", "Criterion", "Version", "First shown", "Looks", "Risk"]
+    return Section("Ledger of tries", [explanation, Table("Tries", headers, rows, range(4))])
+
+
+def _risk(entry: LedgerEntry) -> str:
+    if not entry.counts:
+        return "retired"
+    return percent(entry.risk, 2) if entry.risk else "further view"
+
+
+def _rounds(rounds: Sequence[HoldoutRound]) -> Section:
+    rows: list[list[Value]] = []
+    for drawn in rounds:
+        if drawn.retired:
+            state = Cell(status="retired to tune")
+        else:
+            state = Cell(status="in the holdout", slot=Slot("retire", drawn))
+        rows.append([f"{drawn.campaign}, round {drawn.number}", drawn.items, state])
+    explanation = Paragraph(
+        "Retiring moves a whole round, with its items' families, to tune for good. Single items "
+        "cannot be retired, since removing the errors would turn unfit into fit.",
+        "help",
+    )
+    table = Table("Rounds that drew holdout items", ["Round", "Items", "State"], rows)
+    return Section("Rounds", [explanation, table])

@@ -1,0 +1,376 @@
+"""The outline of a calibration report."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import groupby
+from typing import TYPE_CHECKING
+
+from judgeops.calibration.results import (
+    Disagreement,
+    JudgeFigures,
+    MixFigures,
+    Ranking,
+    Report,
+)
+from judgeops.calibration.wording import (
+    FIGURE_NAMES,
+    amount,
+    counted,
+    is_share,
+    joined,
+    percent,
+    stratum_name,
+    value_name,
+    where,
+)
+from judgeops.render.figures import (
+    LIMIT_TONES,
+    SPLIT_NAMES,
+    UNDEFINED,
+    StratumColumn,
+    figure_cell,
+    figure_headers,
+    main_strata,
+    optional_headers,
+    value_text,
+)
+from judgeops.render.outline import (
+    Block,
+    Cell,
+    Example,
+    Examples,
+    Outline,
+    Paragraph,
+    Plots,
+    Points,
+    Section,
+    Table,
+    Tone,
+    Value,
+    notes,
+)
+from judgeops.render.plots import interval_plot, limit_position
+from judgeops.render.raters import agreement_blocks
+from judgeops.results import Figure
+
+if TYPE_CHECKING:
+    from judgeops.drift.findings import RatesAtMix
+
+ErrorsLink = Callable[[JudgeFigures, str | None], str]
+"""The address of a row's false passes, its false failures or, given None, all its errors."""
+
+_SOURCES = {"table": "table", "folder": "set folder", "store": "stored set"}
+_ERROR_RATES = ("false_pass", "false_failure")
+_MOST_OPEN_CONFUSIONS = 6
+_GLOSSARY = (
+    "False pass: of the items that people fail, the share that the judge passes.",
+    "False failure: of the items that people pass, the share that the judge fails.",
+    "Kappa: agreement beyond chance, where 1 is perfect.",
+    "Pass rate: the share that people would pass.",
+    "Coverage: the share with both a verdict and a settled label.",
+    "Figures are weighted for how the labels were drawn, so they can differ from the plain counts "
+    "beside them.",
+)
+
+
+def report_outline(
+    report: Report, *, detailed: bool = False, link: ErrorsLink | None = None
+) -> Outline:
+    """`detailed` adds the plots, the confusion tables, the disagreements and every stratum."""
+    scope = f"{report.set} ({_SOURCES[report.source]}), {SPLIT_NAMES[report.split]}"
+    summary: list[Block] = [
+        Points(report.findings[1:]),
+        Paragraph(f"{scope}. Under each figure is its 95% interval.", "muted"),
+    ]
+    builder = _Builder(report, detailed, link)
+    sections = [
+        Section(name, list(builder.criterion(name)), subtitle=criterion.question)
+        for name, criterion in report.criteria.items()
+    ]
+    if detailed:
+        sections.append(Section("How to read this", [notes(*_GLOSSARY, *report.notes)]))
+    else:
+        listed = f"--html FILE or --json lists {counted(len(report.disagreements), 'disagreement')}"
+        more = f"{listed}." if report.disagreements else None
+        sections.append(Section("Notes", [notes(*report.notes, more)]))
+    return Outline(report.finding, summary=summary, blocks=sections)
+
+
+@dataclass(frozen=True)
+class _Builder:
+    """A judge's `rows` are its figures on one criterion: all items first, then each stratum."""
+
+    report: Report
+    detailed: bool
+    link: ErrorsLink | None
+
+    def criterion(self, criterion: str) -> Iterator[Block]:
+        results = (row for row in self.report.results if row.criterion == criterion)
+        judges = [list(rows) for _, rows in groupby(results, lambda row: row.judge)]
+        if len(judges) > 1:
+            yield Section("The judges side by side", [self._side_by_side(judges)], "card")
+        for rows in judges:
+            yield Section(
+                rows[0].judge,
+                list(self._judge(rows)),
+                "card",
+                status=f"{rows[0].role} judge",
+                subtitle=f"on {SPLIT_NAMES[rows[0].split]}",
+            )
+        if mixes := [mix for mix in self.report.mixes if mix.criterion == criterion]:
+            yield _mixes(mixes, _figure_names(judges[0][0]))
+        raters = [row for row in self.report.raters if row.criterion == criterion]
+        agreement = agreement_blocks(raters, every_stratum=self.detailed, every_pair=self.detailed)
+        yield Section("Rater agreement", list(agreement), "card")
+
+    def _side_by_side(self, judges: Sequence[Sequence[JudgeFigures]]) -> Table:
+        names = _figure_names(judges[0][0])
+        table_rows = []
+        for rows in judges:
+            overall, strata = rows[0], StratumColumn(rows)
+            role: str = overall.role
+            if self.report.split == "mixed":
+                role += f", {overall.split}"
+            weak = joined((strata.label(row) for row in rows if _breaks_a_limit(row)), 4)
+            table_rows.append(
+                [
+                    Cell(overall.judge, notes=[role]),
+                    _coverage(overall),
+                    *(_figure(overall, name) for name in names),
+                    Cell(weak, tone="bad") if weak else Cell("none"),
+                ]
+            )
+        headers = ["Judge", "Coverage", *figure_headers(names), "Clearly beyond a limit in"]
+        return Table(
+            "The judges side by side",
+            headers,
+            table_rows,
+            text_columns=(0, len(headers) - 1),
+            optional=[*optional_headers(names), "Coverage"],
+            style="stacked",
+        )
+
+    def _judge(self, rows: Sequence[JudgeFigures]) -> Iterator[Block]:
+        overall, left_out = rows[0], None
+        if self.detailed:
+            limited = (name for name in overall.limits if name != "coverage")
+            yield Plots([interval_plot(rows, name) for name in limited])
+        else:
+            rows, left_out = main_strata(rows, lambda row: (_breaks_a_limit(row), row.labelled))
+        yield self._figures(rows)
+        yield notes(*_missing_figures(rows), *stratum_limits(rows), _unresolved(overall), left_out)
+        subject = (overall.judge, overall.criterion)
+        for ranking in self.report.rankings:
+            if (ranking.judge, ranking.criterion) == subject and len(ranking.systems) > 1:
+                yield Section("By system", [Paragraph(ranking.finding), _systems(ranking)])
+        if self.detailed:
+            confusions = Section("", [_confusion(row) for row in rows if row.labelled], "row")
+            few = len(rows) <= _MOST_OPEN_CONFUSIONS
+            yield Section(
+                "Confusion tables, in labelled items", [confusions], "open" if few else "closed"
+            )
+            errors = [
+                error
+                for error in self.report.disagreements
+                if (error.judge, error.criterion) == subject
+            ]
+            title = f"{counted(len(errors), 'disagreement')}, with the judge's reasons"
+            if self.report.source == "store":
+                title += " (tune split)"
+            yield Section(title, [disagreement_examples(errors)], "closed")
+
+    def _figures(self, rows: Sequence[JudgeFigures]) -> Table:
+        """The short form has coverage under the number labelled, so that it fits 80 columns."""
+        overall, strata = rows[0], StratumColumn(rows)
+        names = _figure_names(overall)
+        table_rows = []
+        for row in rows:
+            cells: list[Value] = [strata.label(row)]
+            if self.detailed:
+                cells += [Cell(f"{row.labelled:,}", notes=[f"of {row.items:,}"]), _coverage(row)]
+            else:
+                coverage = _coverage(row)
+                cells.append(Cell(f"{row.labelled:,}", notes=[coverage.text], tone=coverage.tone))
+            table_rows.append([*cells, *(self._with_errors(row, name) for name in names)])
+        limits = {name: amount(name, limit) for name, limit in overall.limits.items()}
+        if self.detailed:
+            size_limits = {"Labelled": "", "Coverage": limits["coverage"]}
+        else:
+            size_limits = {"Labelled, coverage": limits["coverage"]}
+        return Table(
+            f"Figures of {overall.judge} on {overall.criterion}",
+            [strata.header, *size_limits, *figure_headers(names)],
+            table_rows,
+            footer=["limit", *size_limits.values(), *(limits.get(name, "") for name in names)],
+            optional=optional_headers(names),
+            style="stacked",
+        )
+
+    def _with_errors(self, row: JudgeFigures, name: str) -> Cell:
+        """A figure with its count of errors. Only on the tune split may that link to the items."""
+        figure: Figure = getattr(row, name)
+        count, total = figure.count or 0, figure.of or 0
+        link = self.link if row.split == "tune" else None
+        if name in _ERROR_RATES and total:
+            address = link(row, name) if link and count else None
+            return _figure(row, name, [f"{count:,} of {total:,}"], address)
+        if name == "agreement" and link and count < total:
+            return _figure(row, name, [f"{total - count:,} differ"], link(row, None))
+        return _figure(row, name)
+
+
+def _figure_names(row: JudgeFigures) -> list[str]:
+    """The figures that apply to a row's scale."""
+    names = ["kappa", "weighted_kappa", "agreement"]
+    if "false_pass" in row.limits:
+        names = [*_ERROR_RATES, *names, "pass_rate"]
+    return [name for name in names if getattr(row, name) is not None]
+
+
+def _breaks_a_limit(row: JudgeFigures) -> bool:
+    return any(limit_position(row, name) == "broken" for name in _figure_names(row))
+
+
+def _figure(
+    row: JudgeFigures, name: str, small_print: Sequence[str] = (), link: str | None = None
+) -> Cell:
+    position = limit_position(row, name)
+    return figure_cell(
+        getattr(row, name),
+        is_share(name),
+        tone=LIMIT_TONES.get(position, ""),
+        warning="beyond its limit" if position == "broken" else "",
+        notes=small_print,
+        link=link,
+    )
+
+
+def _coverage(row: JudgeFigures) -> Cell:
+    return Cell(
+        value_text(row.coverage),
+        tone="warn" if row.low_coverage else "",
+        notes=[f"{row.unresolved:,} unresolved"] if row.unresolved else (),
+    )
+
+
+def _missing_figures(rows: Sequence[JudgeFigures]) -> Iterator[str]:
+    strata_by_reason: dict[str, dict[str, None]] = defaultdict(dict)
+    for row in rows:
+        for name in _figure_names(row):
+            if reason := getattr(row, name).reason:
+                strata_by_reason[reason][stratum_name(row.stratum)] = None
+    for reason, strata in strata_by_reason.items():
+        yield f"In {joined(strata, 4)}: {reason}"
+
+
+def stratum_limits(rows: Sequence[JudgeFigures]) -> Iterator[str]:
+    """The limits that differ from those of all items, which a table's last row gives."""
+    for row in rows:
+        different = [
+            f"{FIGURE_NAMES[name]} {amount(name, limit)}"
+            for name, limit in row.limits.items()
+            if limit != rows[0].limits[name]
+        ]
+        if different:
+            yield f"Other limits apply {where(row.stratum)}: {joined(different)}."
+
+
+def _unresolved(overall: JudgeFigures) -> str | None:
+    """How far the unresolved items could move the figures."""
+    ranges = []
+    for name in overall.limits:
+        figure = getattr(overall, name)
+        if isinstance(figure, Figure) and figure.best is not None and figure.worst is not None:
+            best, worst = amount(name, figure.best), amount(name, figure.worst)
+            if best != worst:
+                ranges.append(f"{FIGURE_NAMES[name]} {best} to {worst}")
+    if not ranges:
+        return None
+    items_are = counted(overall.unresolved, "item is", "items are")
+    return f"{items_are} unresolved. From the best case to the worst: {joined(ranges)}."
+
+
+def _systems(ranking: Ranking) -> Table:
+    measure = "score" if ranking.measure == "none" else ranking.measure
+    rates = _ERROR_RATES if ranking.measure == "pass rate" else ()
+    headers = ["System", "Labelled", f"People's {measure}", f"Judge's {measure}"]
+    headers += ["Judge minus people", *figure_headers([*rates, "agreement"])]
+    names = ["people", "judge", "error", *rates, "agreement"]
+    rows = [
+        [
+            Cell(row.system, notes=["the judge's own model family"] if row.same_family else ()),
+            Cell(f"{row.labelled:,}", notes=[f"of {row.items:,}"]),
+            *(figure_cell(getattr(row, name)) for name in names),
+        ]
+        for row in ranking.systems
+    ]
+    optional = [*figure_headers(rates), "Labelled"]
+    caption = f"Systems as {ranking.judge} sees them"
+    return Table(caption, headers, rows, optional=optional, style="stacked")
+
+
+def _confusion(row: JudgeFigures) -> Section:
+    values, stratum = row.confusion.values, stratum_name(row.stratum)
+    table_rows = []
+    for label, counts in zip(values, row.confusion.counts, strict=True):
+        cells = []
+        for verdict, count in zip(values, counts, strict=True):
+            error_tone: Tone = "bad" if count else ""
+            cells.append(Cell(f"{count:,}", tone="good" if verdict == label else error_tone))
+        table_rows.append([Cell(label), *cells, figure_cell(row.recall[label])])
+    headers = ["People ↓ Judge →", *values, "Recall"]
+    caption = f"Confusion table of {row.judge}, {stratum}"
+    return Section(stratum, [Table(caption, headers, table_rows, style="shaded")])
+
+
+def disagreement_examples(
+    errors: Iterable[Disagreement], link: Callable[[str], str] | None = None
+) -> Examples:
+    """`link` gives the address of an item from its id."""
+    return Examples(
+        [
+            Example(
+                error.item_id,
+                answers={"people": error.label, "judge": error.verdict},
+                texts={
+                    "Input": error.input,
+                    "Output A" if error.output_b else "Output": error.output,
+                    "Output B": error.output_b,
+                    "Reference": error.reference,
+                    "Judge's reason": error.reason,
+                },
+                status=FIGURE_NAMES.get(error.kind, "disagreement"),
+                note=stratum_name(error.stratum) if error.stratum else "",
+                link=link(error.item_id) if link else None,
+            )
+            for error in errors
+        ]
+    )
+
+
+def _mixes(mixes: Sequence[MixFigures], names: Sequence[str]) -> Section:
+    shares = (f"{percent(share)} {value_name(value)}" for value, share in mixes[0].mix.items())
+    blocks: list[Block] = [
+        Paragraph(f"If {mixes[0].field} were {joined(shares, len(mixes[0].mix))}."),
+        mix_table(mixes, names, by="judge"),
+        notes(*(mix.agreement.reason for mix in mixes)),
+    ]
+    return Section("At another task mix", blocks, "card")
+
+
+def mix_table(
+    mixes: Sequence["MixFigures | RatesAtMix"], names: Sequence[str], *, by: str
+) -> Table:
+    """The figures called `names`, with a row for each "judge" or "criterion"."""
+    rows = [
+        [
+            getattr(mix, by),
+            round(mix.effective_sample_size) if mix.effective_sample_size else UNDEFINED,
+            *(figure_cell(getattr(mix, name), is_share(name)) for name in names),
+        ]
+        for mix in mixes
+    ]
+    headers = [by.capitalize(), "Effective labels", *figure_headers(names)]
+    optional = optional_headers(names)
+    return Table("Figures at another task mix", headers, rows, optional=optional, style="stacked")
