@@ -1,4 +1,6 @@
-"""Labels speak only for the items that they could have been drawn from."""
+"""Figures describe only the items that the labels could have been drawn from."""
+
+from collections import defaultdict
 
 import numpy as np
 import pytest
@@ -12,6 +14,7 @@ from judgeops.holdout.check import check_set
 from judgeops.model.records import Label
 from judgeops.stats.shift import Shares, shift_p_values
 from tests.support.calibration import add, answer, rows, store, verdicts_of
+from tests.support.power import assert_covers, assert_error_rate
 
 UNFIT = rows(2400, 600, 48, 210)
 FIT = rows(2400, 600, 48, 30)
@@ -193,8 +196,26 @@ def test_the_shift_test_is_fishers_on_independent_items():
 @pytest.mark.parametrize("case", traffic.CASES, ids=lambda case: case.name)
 def test_simulated_traffic_and_shared_inputs_keep_the_promises(case):
     """A quick run of the benchmark. Stretched labels and uncounted families covered under 30%."""
-    fit, held = traffic.outcomes(case, 30)
-    assert stats.binomtest(sum(fit), len(fit), 0.05, alternative="greater").pvalue > 0.01
-    assert len(held["false_pass"]) >= 27
-    for name, hits in held.items():
-        assert stats.binomtest(sum(hits), len(hits), 0.93, alternative="less").pvalue > 0.002, name
+    rng = np.random.default_rng(list(case.name.encode()))
+    unused = []
+
+    def trial():
+        check, truth = case.trial(rng)
+        held = defaultdict(list)
+        for row in check.results:
+            for name, value in truth[row.stratum.get("stratum", "")].items():
+                if (figure := getattr(row, name)).value is not None:
+                    key = f"{name} per stratum" if row.stratum else name
+                    held[key].append(figure.low <= value <= figure.high)
+        unused.append({name: np.mean(hits) for name, hits in held.items()})
+        return check.status == "fit"
+
+    def intervals():
+        """Reuses the trials that tested the gate, before it simulates more."""
+        if not unused:
+            trial()
+        return unused.pop()
+
+    assert_error_rate(trial)
+    assert sum("false_pass" in held for held in unused) >= 0.9 * len(unused)
+    assert_covers(intervals)
