@@ -219,7 +219,7 @@ def _design(
 ) -> Design:
     criterion, verdicts = pool.definition.criteria[version.criterion], pool.verdicts(version).values
     # A reason about a pair names positions, which the rater sees in another order.
-    explained = order.reasons and criterion.scale != "pairwise"
+    explained = order.reasons and not criterion.answer_scale.paired
     records = pool.verdict_records(version, weights) if explained else {}
     return Design(
         judge=version.judge,

@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 from sqlalchemy import Connection, bindparam, select
 
 from judgeops.model.definition import Criterion
-from judgeops.model.labels import majority, reference_label
+from judgeops.model.scales import Scale
+from judgeops.model.tie_breaks import is_tie_break
 from judgeops.store.items import chunks
 from judgeops.store.labels import LABELS, NOT_WITHDRAWN
 
@@ -43,6 +44,8 @@ _STORED = select(*(LABELS.c[name] for name in StoredLabel._fields)).where(
 )
 _AT_ONE = _STORED.where(LABELS.c.position == bindparam("position"))
 _AT_MANY = _STORED.where(LABELS.c.position.in_(bindparam("positions", expanding=True)))
+_NO_SCALE = Scale(())
+"""For an item without labels, which has nothing to combine."""
 
 
 class ItemLabels:
@@ -52,14 +55,16 @@ class ItemLabels:
     flags and notes, by rater and kind of lease. They need not have an answer.
     """
 
-    __slots__ = ("_kinds", "remarks", "saw_verdict")
+    __slots__ = ("_kinds", "_scale", "remarks", "saw_verdict")
 
     def __init__(self) -> None:
         self._kinds: dict[str, dict[str, StoredLabel]] = {}
+        self._scale = _NO_SCALE
         self.saw_verdict: set[str] = set()
         self.remarks: dict[tuple[str, str], StoredLabel] = {}
 
-    def add(self, label: StoredLabel) -> None:
+    def add(self, label: StoredLabel, scale: Scale) -> None:
+        self._scale = scale
         self._kinds.setdefault(label.kind, {})[label.rater] = label
 
     def of(self, kind: str) -> dict[str, StoredLabel]:
@@ -80,7 +85,8 @@ class ItemLabels:
 
     @property
     def reference(self) -> str | None:
-        return reference_label(_values(self.ratings.values()), _values(self.rulings.values()))
+        ratings, rulings = _values(self.ratings.values()), _values(self.rulings.values())
+        return self._scale.reference_label(ratings, rulings)
 
     @property
     def answers(self) -> set[str]:
@@ -99,7 +105,7 @@ class ItemLabels:
     def room(self, raters: int) -> int:
         """How many more ratings may count. When the first ones settle nothing, one more may."""
         count = len(self.ratings)
-        if count >= raters and majority(_values(self.ratings.values())) is None:
+        if count >= raters and self._scale.combine(_values(self.ratings.values())) is None:
             raters = max(raters, min(len(self.answers), 2)) + 1
         return max(raters - count, 0)
 
@@ -108,7 +114,7 @@ class ItemLabels:
         if own := self.ratings.get(rater):
             return own.tie_break
         first = _values(label for label in self.ratings.values() if not label.tie_break)
-        return len(first) >= raters and len(set(first) - {None}) > 1
+        return is_tie_break(first, raters)
 
     def seats(self, raters: int) -> int:
         """How many more raters are needed."""
@@ -132,7 +138,7 @@ def standing_of(history: Sequence[StoredLabel], criteria: Mapping[str, Criterion
         if not criterion or label.retracted:
             continue
         if criterion.stands(label.rubric):
-            found[label.criterion].add(label)
+            found[label.criterion].add(label, criterion.answer_scale)
         if label.kind == "assisted":
             found[label.criterion].saw_verdict.add(label.rater)
     for label in {(it.criterion, it.rater, it.lease_kind): it for it in history}.values():

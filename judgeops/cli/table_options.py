@@ -6,6 +6,8 @@ from typing import Any
 
 import click
 
+from judgeops.model.scales import SCALES
+
 Command = Callable[..., Any]
 
 
@@ -73,7 +75,7 @@ _TABLE_OPTIONS: dict[str, dict[str, Any]] = {
     "output": _column("The column with what was graded, or `none`."),
     "output_b": _column("The column with the second output of a pair."),
     "scale": {
-        "type": click.Choice(["binary", "pairwise", "ordinal", "nominal"]),
+        "type": click.Choice(list(SCALES)),
         "help": "A table's scale, where its answers leave it open.",
     },
     "values": _repeated(_list, "A,B,...", "The scale's values, lowest first."),

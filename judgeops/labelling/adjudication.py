@@ -94,7 +94,7 @@ def docket(
 
     def dispute(case: _Case) -> Dispute:
         criterion, standing = pool.definition.criteria[case.criterion], case.standing
-        order = "ab" if criterion.scale == "pairwise" else None
+        order = criterion.answer_scale.orders[0]
         rulings = list(standing.rulings.values())
         given = [*standing.ratings.values(), *standing.of("surplus").values(), *rulings[1:]]
         given += [label for label in standing.remarks.values() if label not in given]

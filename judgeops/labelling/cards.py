@@ -10,6 +10,7 @@ from judgeops.labelling.messages import Card, CardText, Question, Suggestion
 from judgeops.model.definition import Criterion, SetDefinition
 from judgeops.model.evidence import field_values, fields_for_raters
 from judgeops.model.records import Item
+from judgeops.model.scales import PAIR_TITLES
 from judgeops.model.transcript.hidden_keys import is_empty
 from judgeops.model.transcript.text import content_text
 from judgeops.store.items import ITEMS
@@ -17,8 +18,6 @@ from judgeops.store.items import ITEMS
 Render = Callable[[object, object], Any]
 """Turns content, and the input that it continues, into what its reader gets, such as HTML."""
 
-PAIR = ("Response 1", "Response 2")
-_PAIR_CHOICES = [f"{PAIR[0]} is better", f"{PAIR[1]} is better", "Tie"]
 _ITEM = select(ITEMS.c.fields, ITEMS.c.body).where(
     ITEMS.c.set_id == bindparam("in_set"), ITEMS.c.position == bindparam("at")
 )
@@ -35,16 +34,11 @@ def item_at(connection: Connection, set_id: int, position: int) -> Item:
     return Item(id="", fields=fields, **body)
 
 
-def values_shown(criterion: Criterion, order: str | None) -> tuple[str, ...]:
-    """The value behind each choice. A pair's value names the output, wherever it stood."""
-    return ("b", "a", "tie") if (criterion.scale, order) == ("pairwise", "ba") else criterion.values
-
-
 def card_of(lease: Lease, item: Item, definition: SetDefinition, render: Render) -> Card:
     asked = {name: each for name, each in definition.criteria.items() if name in lease.rubrics}
     suggestion = None
     if lease.suggestion:
-        shown = values_shown(next(iter(asked.values())), lease.order)
+        shown = next(iter(asked.values())).answer_scale.values_shown(lease.order)
         choice = shown.index(lease.suggestion["value"])
         suggestion = Suggestion(choice=choice, reason=lease.suggestion["reason"])
     paired = is_paired(asked.values())
@@ -53,7 +47,7 @@ def card_of(lease: Lease, item: Item, definition: SetDefinition, render: Render)
         guide=lease.set_id,
         parts=parts_of(item, definition, lease.order if paired else None, render, asked.values()),
         questions=[
-            question_of(name, each, PAIR[lease.order == "ba"] if paired else None)
+            question_of(name, each, PAIR_TITLES[lease.order == "ba"] if paired else None)
             for name, each in asked.items()
         ],
         suggestion=suggestion,
@@ -61,19 +55,18 @@ def card_of(lease: Lease, item: Item, definition: SetDefinition, render: Render)
 
 
 def is_paired(criteria: Iterable[Criterion]) -> bool:
-    return any(criterion.scale == "pairwise" for criterion in criteria)
+    return any(criterion.answer_scale.paired for criterion in criteria)
 
 
 def question_of(name: str, criterion: Criterion, about: str | None = None) -> Question:
     """Beside a pair, `about` names the response that a question of another scale concerns."""
-    pairwise = criterion.scale == "pairwise"
     return Question(
         criterion=name,
         question=criterion.question,
         guidance=criterion.guidance,
-        choices=_PAIR_CHOICES if pairwise else list(criterion.values),
+        choices=list(criterion.answer_scale.choices),
         rubric=criterion.rubric,
-        about=None if pairwise else about,
+        about=None if criterion.answer_scale.paired else about,
     )
 
 
@@ -95,7 +88,7 @@ def parts_of(
         ("Reference", item.reference),
     ]
     pair = (item.output, item.output_b or "")[:: -1 if order == "ba" else 1]
-    graded = zip(PAIR, pair, strict=True) if order else [("Output", item.output)]
+    graded = zip(PAIR_TITLES, pair, strict=True) if order else [("Output", item.output)]
     return [
         *(
             CardText(title=title, content=render(value, None), graded=False)

@@ -3,17 +3,12 @@
 from judgeops.access import Actor
 from judgeops.campaigns.standing import history_at, standing_of
 from judgeops.holdout.visibility import may_label_holdout
-from judgeops.labelling.cards import (
-    Render,
-    as_written,
-    card_of,
-    item_at,
-    values_shown,
-)
+from judgeops.labelling.cards import Render, as_written, card_of, item_at
 from judgeops.labelling.catalogue import open_catalogue
 from judgeops.labelling.leases import answered_leases
 from judgeops.labelling.messages import Card
 from judgeops.labelling.remarks import latest_labels, stored_remark
+from judgeops.model.definition import Criterion
 from judgeops.results import Result
 from judgeops.workspace import Workspace
 
@@ -59,9 +54,7 @@ def earlier_items(
                 EarlierItem(
                     card=card_of(lease, item, definition, render),
                     choices={
-                        name: None
-                        if label.value is None
-                        else values_shown(definition.criteria[name], lease.order).index(label.value)
+                        name: _choice(definition.criteria[name], lease.order, label.value)
                         for name, label in own.items()
                     },
                     note=remark.note,
@@ -70,3 +63,7 @@ def earlier_items(
                 )
             )
     return Earlier(items=items)
+
+
+def _choice(criterion: Criterion, order: str | None, value: str | None) -> int | None:
+    return None if value is None else criterion.answer_scale.values_shown(order).index(value)

@@ -61,7 +61,7 @@ def read_guide(
         if pool.holdout[each.position] and not may_label_holdout(actor):
             continue
         criterion = stored.definition.criteria[each.criterion]
-        order = "ab" if criterion.scale == "pairwise" else None
+        order = criterion.answer_scale.orders[0]
         choices = question_of(each.criterion, criterion).choices
         precedents.append(
             Precedent(

@@ -5,7 +5,6 @@ from sqlmodel import Session
 
 from judgeops.access import Actor
 from judgeops.campaigns.standing import history_at, standing_of
-from judgeops.labelling.cards import values_shown
 from judgeops.labelling.examples import spoilers, standing_examples
 from judgeops.labelling.leases import Lease
 from judgeops.labelling.messages import Feedback
@@ -54,7 +53,7 @@ def feedback_on(session: Session, lease: Lease) -> list[Feedback]:
     return [
         Feedback(
             criterion=name,
-            choice=values_shown(criteria[name], lease.order).index(expected),
+            choice=criteria[name].answer_scale.values_shown(lease.order).index(expected),
             note=notes.get(name, ""),
         )
         for name in lease.rubrics

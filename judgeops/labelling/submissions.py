@@ -6,7 +6,6 @@ from sqlalchemy import Connection, insert
 
 from judgeops.campaigns.standing import ItemStanding, StoredLabel, history_at, standing_of
 from judgeops.errors import InputError, quoted
-from judgeops.labelling.cards import values_shown
 from judgeops.labelling.leases import Lease, expiry
 from judgeops.labelling.messages import RaterAnswer, Submission
 from judgeops.labelling.queue import UPDATE_LEASE, end_excess_leases, entry_state, update_entry
@@ -92,7 +91,7 @@ def _answers(
         ):
             raise InputError(f"This item does not ask {quoted(name)}.")
         criterion = definition.criteria[name]
-        values = values_shown(criterion, lease.order)
+        values = criterion.answer_scale.values_shown(lease.order)
         if answer.choice is not None and answer.choice >= len(values):
             raise InputError(f"{quoted(name)} has only {len(values)} choices.")
         rubric = answer.rubric or lease.rubrics.get(name, criterion.rubric)
@@ -110,7 +109,7 @@ def _answers(
             retracted=False,
             rubric=rubric,
             seconds=seconds,
-            order=lease.order if criterion.scale == "pairwise" else None,
+            order=lease.order if criterion.answer_scale.paired else None,
             tie_break=kind == "rating" and before[name].is_tie_break(lease.rater, wanted),
         )
 
@@ -126,6 +125,6 @@ def _retractions(
 
 
 def _no_answer(definition: SetDefinition, lease: Lease, criterion: str, kind: str) -> StoredLabel:
-    paired = definition.criteria[criterion].scale == "pairwise"
+    paired = definition.criteria[criterion].answer_scale.paired
     facts = lease.position, criterion, lease.rater, kind, None, True, lease.rubrics[criterion]
     return StoredLabel(*facts, order=lease.order if paired else None)

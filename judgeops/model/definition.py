@@ -28,7 +28,6 @@ from judgeops.model.scales import SCALES, Binary, Scale
 JudgeRole = Literal["development", "evaluation"]
 LimitName = Literal["false_pass", "false_failure", "kappa", "coverage"]
 
-FIXED_VALUES = {name: scale.fixed_values for name, scale in SCALES.items() if scale.fixed_values}
 DEFAULT_LIMITS: dict[LimitName, float] = {
     "false_pass": 0.2,
     "false_failure": 0.2,

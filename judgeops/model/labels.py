@@ -1,7 +1,7 @@
 """One criterion's labels over a pool: each item's reference label, and the ratings that show how
 well the raters agree."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cache
@@ -11,20 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from judgeops.model.definition import Criterion
-from judgeops.model.scales import Answers, Scale
+from judgeops.model.scales import Scale
 from judgeops.model.tie_breaks import Panels
 from judgeops.model.verdicts import MISSING, value_codes
-
-
-def majority(answers: Answers) -> str | None:
-    """The value given by more than half of those who could tell."""
-    votes = Counter(answer for answer in answers if answer is not None)
-    return next((value for value, count in votes.items() if 2 * count > votes.total()), None)
-
-
-def reference_label(ratings: Answers, rulings: Answers) -> str | None:
-    """An item's label: the leads' ruling if there is one, else the raters' majority."""
-    return majority(tuple(rulings) or ratings)
 
 
 class LabelFacts(NamedTuple):

@@ -154,7 +154,7 @@ class Binary(Scale):
     default_passing = ("pass",)
     default_criterion = "correct"
     default_question = "Does the output pass?"
-    spellings: ClassVar[Mapping[str, str]] = {
+    spellings = {
         **dict.fromkeys(("pass", "passed", "correct"), "pass"),
         **dict.fromkeys(("fail", "failed", "incorrect"), "fail"),
         **FLAGS,
@@ -174,7 +174,7 @@ class Pairwise(Scale):
     fixed_values = ("a", "b", "tie")
     default_criterion = "preference"
     default_question = "Which output is better?"
-    spellings: ClassVar[Mapping[str, str]] = {
+    spellings = {
         **dict.fromkeys(("a", "model a", "output a", "response a"), "a"),
         **dict.fromkeys(("b", "model b", "output b", "response b"), "b"),
         "tie": "tie",
