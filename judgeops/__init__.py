@@ -50,29 +50,19 @@ __all__ = [
     "spend_tries",
 ]
 
-_EXPORTS = {
-    "Check": "gate.results",
-    "Client": "client",
-    "Figure": "results",
-    "ForbiddenError": "errors",
-    "InputError": "errors",
-    "JudgeComparison": "calibration.results",
-    "JudgeopsError": "errors",
-    "LimitError": "errors",
-    "NotFoundError": "errors",
-    "Report": "calibration.results",
-    "RunComparison": "runs.results",
-    "Score": "runs.results",
-    "TryNeededError": "errors",
-    "UnavailableError": "errors",
-    "calibrate": "_api",
-    "check": "_api",
-    "compare": "_scoring",
-    "compare_judges": "_api",
-    "corrected_pass_rate": "stats.correction",
-    "score": "_scoring",
-    "spend_tries": "remote.consent",
+_MODULES = {
+    "_api": ("calibrate", "check", "compare_judges"),
+    "_scoring": ("compare", "score"),
+    "calibration.results": ("JudgeComparison", "Report"),
+    "client": ("Client",),
+    "errors": tuple(name for name in __all__ if name.endswith("Error")),
+    "gate.results": ("Check",),
+    "remote.consent": ("spend_tries",),
+    "results": ("Figure",),
+    "runs.results": ("RunComparison", "Score"),
+    "stats.correction": ("corrected_pass_rate",),
 }
+_EXPORTS = {name: module for module, names in _MODULES.items() for name in names}
 
 
 def __getattr__(name: str) -> object:

@@ -10,18 +10,18 @@ def assert_fit(source: Any, judge: str | None = None, **options: Any) -> Check:
     """Raise AssertionError, with the reasons, on anything but fit. The arguments are those of
     `judgeops.check`."""
     __tracebackhide__ = True
-    answer = check(source, judge=judge, **options)
-    if answer.status != "fit":
-        reasons = "".join(f"\n- {reason}" for reason in answer.reasons)
+    result = check(source, judge=judge, **options)
+    if result.status != "fit":
+        reasons = "".join(f"\n- {reason}" for reason in result.reasons)
         raise AssertionError(
-            f"The judge {answer.judge} is {answer.status} on {answer.set}:{reasons}\n"
-            f"{answer.next_step}"
+            f"The judge {result.judge} is {result.status} on {result.set}:{reasons}\n"
+            f"{result.next_step}"
         )
-    return answer
+    return result
 
 
 def require_fit(source: Any, judge: str | None = None, **options: Any) -> Check:
-    """End the whole pytest session on anything but fit, before any test pays for grading.
+    """End the whole pytest session on anything but fit, before any test spends money on grading.
 
     Call it from a session fixture, or from `pytest_sessionstart` in `conftest.py`.
     """
@@ -29,5 +29,5 @@ def require_fit(source: Any, judge: str | None = None, **options: Any) -> Check:
 
     try:
         return assert_fit(source, judge, **options)
-    except AssertionError as refusal:
-        pytest.exit(str(refusal), returncode=pytest.ExitCode.TESTS_FAILED)
+    except AssertionError as error:
+        pytest.exit(str(error), returncode=pytest.ExitCode.TESTS_FAILED)

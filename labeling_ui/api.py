@@ -6,11 +6,8 @@ from typing import Any
 
 from flask import Response
 
-from judgeops.operations import API_PREFIX
 from labeling_ui import forms
 from labeling_ui.routing import Audience, allow
-
-PREFIX = API_PREFIX
 
 
 def api(audience: Audience) -> Callable[[Callable[..., Any]], Callable[..., Response]]:

@@ -48,13 +48,13 @@ def list_people(as_json: bool) -> None:
     """
     from judgeops.accounts import people
 
-    found = people.list_people(open_workspace(), OPERATOR)
+    everyone = people.list_people(open_workspace(), OPERATOR)
     if as_json:
-        print_json(found)
+        print_json(everyone)
         return
-    for person in found.people:
+    for person in everyone.people:
         say(f"{person.role:<10} {person.name}{' (disabled)' if person.disabled else ''}")
-    if not found.people:
+    if not everyone.people:
         say("Nobody yet. Add someone with `judgeops invite`.")
 
 
@@ -119,13 +119,13 @@ def list_tokens(as_json: bool) -> None:
     """
     from judgeops.accounts import tokens
 
-    found = tokens.list_tokens(open_workspace(), OPERATOR)
+    listing = tokens.list_tokens(open_workspace(), OPERATOR)
     if as_json:
-        print_json(found)
+        print_json(listing)
         return
-    for each in found.tokens:
-        say(f"{each.id}  {each.created:%Y-%m-%d}  {each.role:<10} {each.name}  {each.label}")
-    if not found.tokens:
+    for entry in listing.tokens:
+        say(f"{entry.id}  {entry.created:%Y-%m-%d}  {entry.role:<10} {entry.name}  {entry.label}")
+    if not listing.tokens:
         say("No tokens yet. Add one with `judgeops token create`.")
 
 

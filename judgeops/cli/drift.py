@@ -1,4 +1,4 @@
-"""`judgeops drift`."""
+"""`judgeops drift` and `judgeops alerts`."""
 
 import json
 from functools import wraps
@@ -18,6 +18,7 @@ from judgeops.cli.root import (
     print_result,
     say,
     set_argument,
+    without_none,
 )
 from judgeops.cli.table_options import Command, file_options
 
@@ -32,8 +33,8 @@ _OPTIONS: dict[str, tuple[type, str, str]] = {
     "timezone": (str, "ZONE", "The schedule's time zone, such as Europe/Paris. Default: UTC."),
     "canary": (int, "N", "The calls of one check, from the next baseline on. Default: 200."),
     "max_calls": (int, "N", "The cap on calls for regrading, at each check. Default: 5000."),
-    "top_up": (int, "N", "The fresh labels of each top-up, or 0 for none. Default: 20."),
-    "top_up_days": (int, "N", "The days between top-ups. Default: 30."),
+    "top_up": (int, "N", "New labels to request regularly, or 0 for none. Default: 20."),
+    "top_up_days": (int, "N", "The days between those requests. Default: 30."),
 }
 
 _verdicts_option = click.option(
@@ -57,7 +58,7 @@ def _monitor_options(command: Command) -> Command:
     @click.option("--all-alerts/--no-alerts", default=None, help="Default: all of config.toml.")
     @wraps(command)
     def gather(*args: Any, alert: tuple[str, ...], all_alerts: bool | None, **rest: Any) -> Any:
-        options = {name: value for name in _OPTIONS if (value := rest.pop(name)) is not None}
+        options = without_none({name: rest.pop(name) for name in _OPTIONS})
         if alert and all_alerts is not None:
             raise click.UsageError("--alert does not go with --all-alerts or --no-alerts.")
         if alert or all_alerts is not None:
@@ -151,8 +152,9 @@ def canary(set_name: str, judge: str, out: Path | None, as_json: bool) -> None:
     if as_json:
         print_json(exported)
     elif out:
-        then = "once, for `drift check" if exported.repeats == 1 else "3 times, for `drift baseline"
-        say(f"Wrote {len(exported.items):,} items to {out}. Grade each {then} --verdicts FILE`.")
+        times, command = ("once", "check") if exported.repeats == 1 else ("3 times", "baseline")
+        say(f"Wrote {len(exported.items):,} items to {out}.")
+        say(f"Grade each {times}, for `drift {command} --verdicts FILE`.")
         say("Turn any response cache off, and give each reply's id in a `response_id` column.")
     else:
         click.echo(lines, nl=False)
@@ -230,12 +232,36 @@ def acknowledge(set_name: str, judge: str) -> None:
     say("Acknowledged. The incident stays open until recalibration ends it.")
 
 
+@cli.group()
+def alerts() -> None:
+    """Test the alerts of config.toml."""
+
+
+@alerts.command()
+@click.argument("names", nargs=-1, metavar="[NAME]...")
+@json_option
+def test(names: tuple[str, ...], as_json: bool) -> None:
+    """Send a test alert to every configured alert, or to those named.
+
+    It exits with 2 if one is not delivered.
+
+    \b
+    Example: judgeops alerts test team
+    """
+    from judgeops.operations.alerts import send_test_alert
+
+    sent = open_client().call(send_test_alert, alerts=names)
+    print_result(sent, as_json)
+    if not all(delivery.delivered for delivery in sent.deliveries):
+        raise SystemExit(EXIT_STATUS["error"])
+
+
 def _read_verdicts(
     client: "Client", set_name: str, judge: str, path: Path | None, table: dict[str, Any]
 ) -> "list[SentVerdict] | None":
     if path is None:
         return None
-    from judgeops.drift.requests import read_sent_verdicts
+    from judgeops.drift.verdict_files import read_sent_verdicts
     from judgeops.files.options import read_options
     from judgeops.operations.drift import export_canary
 

@@ -1,4 +1,4 @@
-"""`judgeops judge add`, `run`, `probe` and `list`."""
+"""`judgeops judge add`, `run`, `probe` and `list`, and `judgeops grade`."""
 
 import json
 from pathlib import Path
@@ -6,25 +6,18 @@ from typing import Any
 
 import click
 
+from judgeops.cli import root
 from judgeops.cli.holdout import spend_try_option
-from judgeops.cli.root import (
-    EXISTING_FILE,
-    EXIT_STATUS,
-    json_option,
-    judge,
-    open_client,
-    print_result,
-    set_argument,
-)
-from judgeops.cli.table_options import Command, table_options
+from judgeops.cli.root import EXIT_STATUS, json_option, open_client, print_result, set_argument
+from judgeops.cli.table_options import Command, file_options, table_options
 
-judge_option = click.option("--judge", "judge_name", metavar="NAME", help="The judge to use.")
-split_option = click.option(
+_judge_option = click.option("--judge", "judge_name", metavar="NAME", help="The judge to use.")
+_split_option = click.option(
     "--split", type=click.Choice(["tune", "holdout", "all"]), help="Which items."
 )
 
 
-def calling_options(command: Command) -> Command:
+def _calling_options(command: Command) -> Command:
     """The options of every command that calls a judge."""
     options = (
         click.option(
@@ -53,7 +46,7 @@ def _parameters(_: click.Context, __: click.Parameter, texts: tuple[str, ...]) -
     return parameters
 
 
-@judge.command()
+@root.judge.command()
 @set_argument
 @click.option("--judge", "judge_name", metavar="NAME", required=True, help="The judge's name.")
 @click.option("--endpoint", metavar="NAME", help="An [endpoints.NAME] table of config.toml.")
@@ -62,7 +55,7 @@ def _parameters(_: click.Context, __: click.Parameter, texts: tuple[str, ...]) -
     "--role", type=click.Choice(["development", "evaluation"]), help="Default: development."
 )
 @click.option("--prompt", metavar="TEXT", help='A Jinja template, or "" for the default prompt.')
-@click.option("--prompt-file", type=EXISTING_FILE, help="A file with the template.")
+@click.option("--prompt-file", type=root.EXISTING_FILE, help="A file with the template.")
 @click.option(
     "--parameter",
     "parameters",
@@ -99,10 +92,10 @@ def add(
     print_result(saved, as_json, sentence)
 
 
-@judge.command()
+@root.judge.command()
 @set_argument
-@judge_option
-@split_option
+@_judge_option
+@_split_option
 @click.option("--labelled", is_flag=True, help="Only the items that have a label.")
 @click.option(
     "--repeats",
@@ -117,7 +110,7 @@ def add(
 @click.option(
     "--retry-unresolved", is_flag=True, help="Also ask again where the reply had no verdict."
 )
-@calling_options
+@_calling_options
 def run(
     set_name: str, judge_name: str | None, one_order: bool, as_json: bool, **options: Any
 ) -> None:
@@ -140,9 +133,9 @@ def run(
         raise SystemExit(EXIT_STATUS["error"])
 
 
-@judge.command()
+@root.judge.command()
 @click.argument("source")
-@judge_option
+@_judge_option
 @click.option(
     "--probe",
     "probes",
@@ -151,7 +144,7 @@ def run(
     help="Only this probe: position, length, self_preference, flip_rate, padding, "
     "injection, confidence, formatting or cases.",
 )
-@split_option
+@_split_option
 @click.option(
     "--items",
     type=click.IntRange(1),
@@ -164,7 +157,7 @@ def run(
 )
 @click.option("--no-calls", is_flag=True, help="Use stored verdicts only.")
 @spend_try_option
-@calling_options
+@_calling_options
 @table_options
 def probe(
     source: str,
@@ -210,7 +203,7 @@ def probe(
         raise SystemExit(EXIT_STATUS["error"])
 
 
-@judge.command("list")
+@root.judge.command("list")
 @set_argument
 @click.option("--judge", "judge_name", metavar="NAME", help="Only this judge.")
 @json_option
@@ -223,3 +216,55 @@ def list_(set_name: str, judge_name: str | None, as_json: bool) -> None:
     from judgeops.operations.judge_calls import list_judges
 
     print_result(open_client().call(list_judges, set_name, judge=judge_name), as_json)
+
+
+@root.cli.command()
+@click.argument("outputs", type=root.EXISTING_FILE)
+@click.option(
+    "--set", "set_name", metavar="NAME", required=True, help="The set that calibrates the judge."
+)
+@_judge_option
+@click.option("--out", metavar="RUN", type=root.FILE, help="The run file to write: .csv or .jsonl.")
+@click.option("--anyway", is_flag=True, help="Grade with a development judge that is not fit.")
+@spend_try_option
+@_calling_options
+@file_options
+def grade(
+    outputs: Path,
+    set_name: str,
+    judge_name: str | None,
+    out: Path | None,
+    as_json: bool,
+    table: dict[str, Any],
+    **options: Any,
+) -> None:
+    """Grade a file of outputs with a fit judge, and write a run.
+
+    OUTPUTS is an items file with `task` and `trial`. The use is logged with its content
+    hash. A judge that is not fit grades nothing, and the exit status says why: 1 unfit,
+    3 undecided, 4 stale. Grading the same outputs again resumes.
+
+    \b
+    judgeops grade outputs.jsonl --set support --judge sealed --out run.csv
+    """
+    from judgeops.judges.grading.run_files import check_destination, write_run
+    from judgeops.render.progress import progress_bar
+
+    if out:
+        check_destination(out, outputs)
+    options |= {"judge": judge_name, "encoding": table["encoding"], "sheet": table["sheet"]}
+    with progress_bar("Grading") as progress:
+        graded = open_client().grade(set_name, outputs, progress=progress, **options)
+    notes = list(graded.notes)
+    if out and graded.run:
+        write_run(out, graded.run)
+    elif out and graded.criteria:
+        notes.append(f"{out} was not written: a developer gets an evaluation judge's totals only.")
+    print_result(graded.model_copy(update={"run": None, "notes": notes}), as_json)
+    if out and graded.run and not as_json:
+        root.say(f"Wrote {out}. `judgeops score` with --set corrects it for judge errors.")
+    if graded.failure:
+        raise SystemExit(EXIT_STATUS["error"])
+    if graded.status == "fit" and graded.stopped == "cap":
+        raise SystemExit(EXIT_STATUS["undecided"])
+    raise SystemExit(EXIT_STATUS[graded.status])

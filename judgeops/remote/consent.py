@@ -34,6 +34,7 @@ def announce(cost: str) -> bool:
 
 
 def agrees(cost: str, *, by_default: bool) -> bool:
+    """`by_default` decides when there is nobody to ask."""
     if consent := _consent.get():
         return consent(cost)
     return by_default and announce(cost)

@@ -1,4 +1,4 @@
-"""`judgeops report` and `judgeops judge compare`."""
+"""`judgeops report`, `judgeops check` and `judgeops judge compare`."""
 
 from pathlib import Path
 from typing import Any
@@ -9,10 +9,10 @@ from judgeops.cli import root
 from judgeops.cli.holdout import spend_try_option
 from judgeops.cli.table_options import pairs, table_options
 
-criterion_option = click.option(
+_criterion_option = click.option(
     "--criterion", multiple=True, metavar="NAME", help="Only this criterion. Can be repeated."
 )
-by_option = click.option(
+_by_option = click.option(
     "--by",
     multiple=True,
     metavar="FIELD",
@@ -33,8 +33,8 @@ _split_option = click.option(
     metavar="NAME",
     help="A judge, NAME@VERSION, or a table's column of verdicts. Can be repeated.",
 )
-@by_option
-@criterion_option
+@_by_option
+@_criterion_option
 @_split_option
 @click.option(
     "--mix",
@@ -80,6 +80,44 @@ def report(
         root.say(f"Wrote {html}.", err=as_json)
 
 
+@root.cli.command()
+@click.argument("source")
+@click.option(
+    "--judge",
+    multiple=True,
+    metavar="NAME",
+    help="The judge, NAME@VERSION, or a table's column of verdicts.",
+)
+@_by_option
+@_criterion_option
+@click.option(
+    "--run",
+    type=click.Path(path_type=Path),
+    metavar="OUTPUTS",
+    help="Outputs about to be graded. If they are unlike the set's items, the answer is stale.",
+)
+@click.option("--renew", is_flag=True, help="Discard the certificate and decide again (lead).")
+@spend_try_option
+@table_options
+@root.json_option
+def check(source: str, as_json: bool, table: dict[str, Any], **options: Any) -> None:
+    """Decide whether a judge is fit in every stratum.
+
+    SOURCE is a table with a row per item, a set folder, or a stored set's name.
+    Exits 0 for fit, 1 for unfit, 3 for undecided and 4 for stale.
+
+    \b
+    Examples:
+      judgeops check grades.csv --human human --judge judge --by task_type
+      judgeops check support --judge grader --run outputs.jsonl
+    """
+    from judgeops import _api
+
+    result = _api.check(source, **options, **table)
+    root.print_result(result, as_json)
+    click.get_current_context().exit(root.EXIT_STATUS[result.status])
+
+
 @root.judge.command()
 @click.argument("source", metavar="SET")
 @click.option(
@@ -89,8 +127,8 @@ def report(
     metavar="NAME",
     help="The baseline, and again for the candidate. Alone: its last two versions.",
 )
-@by_option
-@criterion_option
+@_by_option
+@_criterion_option
 @_split_option
 @spend_try_option
 @table_options
