@@ -8,11 +8,12 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from itertools import chain, islice
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
 import tenacity
+from pydantic import Field
 
-from judgeops.errors import InputError, quoted
+from judgeops.errors import quoted
 from judgeops.judges.calls import OUTAGES, Attempt, Call, CallResult, JudgeStopped, Progress
 from judgeops.judges.endpoints import MAX_CONCURRENCY, endpoint_of
 from judgeops.judges.fallbacks import MAX_ASKS, MainModel
@@ -23,7 +24,7 @@ from judgeops.judges.providers.local import Function, Program
 from judgeops.judges.providers.openai import OpenAI
 from judgeops.judges.providers.replays import ReplayGuard
 from judgeops.judges.throttle import Backlog, RateLimiter
-from judgeops.model.definition import SetDefinition
+from judgeops.model.definition import SetDefinition, Spec
 from judgeops.model.identity import new_id
 from judgeops.settings import Settings
 
@@ -64,6 +65,20 @@ _CAUSES = {
     "cut_prompt": "the server cuts the prompts to fit its context window. Enlarge the window",
     "fallback": "the server answers with another model. `judge run --tag` starts a new version",
 }
+
+
+class CallOptions(Spec):
+    """What a run, a grading and a probe can all be asked. `max_calls` includes retries."""
+
+    criteria: tuple[str, ...] = ()
+    max_calls: Annotated[int, Field(ge=0)] | None = None
+    concurrency: Annotated[int, Field(ge=1, le=MAX_CONCURRENCY)] | None = None
+    dry_run: bool = False
+
+    def criterion_names(self, definition: SetDefinition) -> list[str]:
+        """The criteria that were asked for, or else all of the set's."""
+        names = map(definition.criterion_name, self.criteria or definition.criteria)
+        return list(dict.fromkeys(names))
 
 
 def cause_of(problems: Mapping[str, int]) -> str:
@@ -123,20 +138,18 @@ class Caller:
         settings: Settings,
         definition: SetDefinition,
         judge: str,
+        options: CallOptions | None = None,
         *,
-        max_calls: int | None = None,
-        concurrency: int | None = None,
         fresh: bool = False,
         salted: bool = False,
         earlier_replies: Iterable[str] = (),
     ) -> None:
-        if concurrency is not None and not 1 <= concurrency <= MAX_CONCURRENCY:
-            raise InputError(f"Concurrency must be from 1 to {MAX_CONCURRENCY}, not {concurrency}.")
+        options = options or CallOptions()
         self.judge = definition.judge_name(judge)
         spec = definition.judges[self.judge]
         endpoint = endpoint_of(settings, self.judge, spec)
         default_concurrency = 1 if endpoint.api == "python" else _DEFAULT_CONCURRENCY
-        self.concurrency = concurrency or endpoint.concurrency or default_concurrency
+        self.concurrency = options.concurrency or endpoint.concurrency or default_concurrency
         self.main_model: MainModel | None = None
         self.resumes = False
         self.verdicts = self.input_tokens = self.output_tokens = 0
@@ -149,7 +162,7 @@ class Caller:
         self._provider = PROVIDERS[endpoint.api](endpoint, spec, settings.home)
         if fresh or salted:
             self._provider.replay_guard = ReplayGuard(earlier_replies)
-        self._limiter = RateLimiter(endpoint, max_calls)
+        self._limiter = RateLimiter(endpoint, options.max_calls)
         self._breaker = _CircuitBreaker(self.concurrency)
         self._error: BaseException | None = None
         self._progress: Progress | None = None
@@ -251,15 +264,11 @@ class Caller:
         """Worker threads make the calls, and this thread stores their results."""
         batch_size = max(threads, _LOCAL_BATCH) if self._endpoint.is_local else threads
         results: queue.SimpleQueue[CallResult | None] = queue.SimpleQueue()
-        unstored = threading.Semaphore(threads + batch_size)
-        backlog = Backlog(calls)
+        backlog = Backlog(calls, threads + batch_size)
 
         def work(thread: int) -> None:
             try:
-                while unstored.acquire() and not self._limiter.is_closed:
-                    call = backlog.take(thread)
-                    if call is None:
-                        break
+                while not self._limiter.is_closed and (call := backlog.take(thread)):
                     result = self._call_with_retries(call)
                     if not result.attempts:  # a halt or the cap came first
                         break
@@ -272,7 +281,6 @@ class Caller:
                 self._limiter.halted.set()
             finally:
                 backlog.close()
-                unstored.release()
                 results.put(None)
 
         for thread in range(threads):
@@ -280,14 +288,12 @@ class Caller:
         try:
             for batch in self._batches(results, threads, batch_size):
                 self._deliver(self.main_model.accept(batch) if self.main_model else batch, store)
-                backlog.release(result.call for result in batch)
-                unstored.release(len(batch))
+                backlog.release([result.call for result in batch])
         except BaseException:
             self._limiter.halted.set()
             raise
         finally:
             backlog.close()
-            unstored.release(threads)
         if self._error:
             raise self._error
 

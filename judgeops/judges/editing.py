@@ -79,15 +79,10 @@ def save_judge(
 
     edit_definition(workspace, actor, name, edit)
     versioned = {"endpoint", "model", "prompt", "parameters"}
-    before, after = (
-        (version or spec).model_dump(include=versioned) for version in (previous, spec)
-    )
+    before = (previous or spec).model_dump(include=versioned)
+    changed = before != spec.model_dump(include=versioned)
     return JudgeSaved(
-        set=name,
-        judge=judge,
-        created=previous is None,
-        new_version=before != after,
-        configuration=spec,
+        set=name, judge=judge, created=previous is None, new_version=changed, configuration=spec
     )
 
 

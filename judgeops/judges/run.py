@@ -12,9 +12,8 @@ from judgeops.calibration.offline_probes import flip_probe, position_probe
 from judgeops.calibration.wording import counted
 from judgeops.errors import InputError, listed, quoted
 from judgeops.holdout.visibility import require_judge, sees_items
-from judgeops.judges.caller import Caller
+from judgeops.judges.caller import Caller, CallOptions
 from judgeops.judges.calls import OUTAGES, Progress
-from judgeops.judges.endpoints import MAX_CONCURRENCY
 from judgeops.judges.loop import Outcome, make_missing_calls
 from judgeops.judges.stored_verdicts import (
     RunScope,
@@ -23,7 +22,7 @@ from judgeops.judges.stored_verdicts import (
     current_tag,
 )
 from judgeops.judges.uses import Purpose, Totals, outcome_notes, totals_of
-from judgeops.model.definition import JudgeRole, Name, Spec
+from judgeops.model.definition import JudgeRole, Name
 from judgeops.model.pool import Pool, Positions
 from judgeops.model.records import Split
 from judgeops.model.verdicts import MISSING
@@ -31,21 +30,18 @@ from judgeops.model.versions import JudgeVersion
 from judgeops.results import Figure
 from judgeops.sets.opening import open_pool, stored_set
 from judgeops.size_limits import REPEATS
+from judgeops.validation import validated
 from judgeops.workspace import Workspace
 
 
-class RunRequest(Spec):
+class RunRequest(CallOptions):
     """The options of `run_judge` that a command, a form or an API request may give."""
 
-    criteria: tuple[str, ...] = ()
     split: Split | None = None
     labelled: bool = False
     tag: Name | None = None
     repeats: Annotated[int, Field(ge=1, le=REPEATS)] = 1
     both_orders: bool = True
-    max_calls: Annotated[int, Field(ge=0)] | None = None
-    concurrency: Annotated[int, Field(ge=1, le=MAX_CONCURRENCY)] | None = None
-    dry_run: bool = False
     retry_unresolved: bool = False
 
 
@@ -106,29 +102,22 @@ def run_judge(
     name: str,
     judge: str | None,
     *,
-    criteria: Sequence[str] | None = None,
-    split: Split | None = None,
     positions: Positions | None = None,
-    labelled: bool = False,
     tag: str | None = None,
     served_model: str | None = None,
-    repeats: int = 1,
-    both_orders: bool = True,
-    max_calls: int | None = None,
-    concurrency: int | None = None,
-    dry_run: bool = False,
-    retry_unresolved: bool = False,
     purpose: Purpose = "calibration",
     progress: Progress | None = None,
+    **options: object,
 ) -> JudgeRun:
     """Grade the items that the judge's current version has not answered.
 
+    `options` are fields of `RunRequest`.
     `positions` are graded in the order given. `tag` starts or continues a version of its own, and
     `served_model` names the model that is known to answer now, so that no other's verdicts count.
     """
     actor.require("developer", "run a judge")
-    if not 1 <= repeats <= REPEATS:
-        raise InputError(f"Repeats must be from 1 to {REPEATS}, not {repeats}.")
+    request = validated(RunRequest, options, "")
+    dry_run, repeats = request.dry_run, request.repeats
     if positions is not None:
         actor.require("lead", "run a judge on chosen items")
     judge = stored_set(workspace, name).definition.judge_name(judge)
@@ -139,19 +128,19 @@ def run_judge(
         definition = pool.definition
         require_judge(actor, definition, judge, "run an evaluation judge on a set")
         orders = {}
-        for criterion in map(definition.criterion_name, criteria or definition.criteria):
+        for criterion in request.criterion_names(definition):
             all_orders = definition.criteria[criterion].answer_scale.orders
-            orders[criterion] = all_orders if both_orders else all_orders[:1]
+            orders[criterion] = all_orders if request.both_orders else all_orders[:1]
         tag = current_tag(pool, judge) if tag is None else tag
         versions = continued_versions(pool, judge, orders, tag, served_model)
         if positions is None:
-            split = split or _default_split(pool, judge, versions.values())
-            chosen = _items_in(pool, split, labelled_on=list(orders) if labelled else [])
+            split = request.split or _default_split(pool, judge, versions.values())
+            chosen = _items_in(pool, split, labelled_on=list(orders) if request.labelled else [])
         else:
             split, chosen = "all", np.array(list(dict.fromkeys(map(int, positions))), dtype=np.intp)
         scope = RunScope(judge, tag, chosen, repeats, orders)
         workload = StoredVerdicts(
-            workspace, actor, pool, scope, versions, retry_unresolved=retry_unresolved
+            workspace, actor, pool, scope, versions, retry_unresolved=request.retry_unresolved
         )
         missing = workload.count_missing()
         plan = JudgeRun(
@@ -170,17 +159,12 @@ def run_judge(
         )
         # A cached reply would hide a flip, or give a new version the verdicts of the old one.
         # Repeats are not salted, since the flip rate compares calls with the same prompt.
-        with Caller(
-            workspace.settings,
-            definition,
-            judge,
-            max_calls=max_calls,
-            concurrency=concurrency,
-            fresh=repeats > 1 or retry_unresolved,
-            salted=repeats == 1 and (bool(tag) or purpose == "drift"),
-        ) as caller:
+        fresh = repeats > 1 or request.retry_unresolved
+        salted = repeats == 1 and (bool(tag) or purpose == "drift")
+        settings = workspace.settings
+        with Caller(settings, definition, judge, request, fresh=fresh, salted=salted) as caller:
             if dry_run:
-                calls = missing if max_calls is None else min(missing, max_calls)
+                calls = missing if request.max_calls is None else min(missing, request.max_calls)
                 return plan.model_copy(update={"calls": calls}).with_finding()
             may_quote = sees_items(actor, pool, chosen)
             outcome = make_missing_calls(

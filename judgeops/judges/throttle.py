@@ -3,7 +3,7 @@
 import math
 import threading
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 
 from judgeops import size_limits
 from judgeops.judges.calls import Call
@@ -60,11 +60,12 @@ class RateLimiter:
 
 
 class Backlog:
-    """Gives calls to threads, which wait while the items not yet stored exceed BACKLOG_BYTES."""
+    """Gives calls to threads. A thread waits while the calls that are taken and not yet stored
+    number `size`, or their items exceed BACKLOG_BYTES."""
 
-    def __init__(self, calls: Iterator[Call]) -> None:
-        self._calls, self._bytes, self._is_closed = calls, 0, False
-        self._last_size = 0
+    def __init__(self, calls: Iterator[Call], size: int) -> None:
+        self._calls, self._free, self._is_closed = calls, size, False
+        self._bytes = self._last_bytes = 0
         self._changed = threading.Condition()
 
     def take(self, thread: int) -> Call | None:
@@ -72,20 +73,22 @@ class Backlog:
         only to the first few, since the allocator keeps each thread's peak memory."""
 
         def has_room() -> bool:
-            return max(self._bytes, thread * self._last_size) < BACKLOG_BYTES
+            return self._free > 0 and max(self._bytes, thread * self._last_bytes) < BACKLOG_BYTES
 
         with self._changed:
             self._changed.wait_for(lambda: self._is_closed or has_room())
             call = None if self._is_closed else next(self._calls, None)
             if call is not None:
-                self._last_size = item_size(call.item)
-                self._bytes += self._last_size
+                self._free -= 1
+                self._last_bytes = item_size(call.item)
+                self._bytes += self._last_bytes
             return call
 
-    def release(self, calls: Iterable[Call]) -> None:
-        size = sum(item_size(call.item) for call in calls)
+    def release(self, calls: Sequence[Call]) -> None:
+        released = sum(item_size(call.item) for call in calls)
         with self._changed:
-            self._bytes -= size
+            self._free += len(calls)
+            self._bytes -= released
             self._changed.notify_all()
 
     def close(self) -> None:

@@ -7,8 +7,9 @@ from pydantic import Field, field_validator
 
 from judgeops.calibration.wording import joined
 from judgeops.errors import listed
+from judgeops.judges.caller import CallOptions
 from judgeops.judges.uses import Totals
-from judgeops.model.definition import JudgeRole, Spec
+from judgeops.model.definition import JudgeRole
 from judgeops.model.limit import Limit
 from judgeops.model.probes import PROBES, SIGNED_PROBES, Probe
 from judgeops.model.records import Split
@@ -21,17 +22,13 @@ _UNINFORMATIVE_BOUND = 0.3
 independent answers is just enough."""
 
 
-class ProbeRequest(Spec):
+class ProbeRequest(CallOptions):
     """`items` is the most items that each calling probe uses. `calls` false makes no call."""
 
     probes: tuple[str, ...] = ()
-    criteria: tuple[str, ...] = ()
     split: Split | None = None
     items: Annotated[int, Field(ge=1, le=100_000)] = 50
     calls: bool = True
-    max_calls: Annotated[int, Field(ge=0)] | None = None
-    concurrency: int | None = None
-    dry_run: bool = False
 
     @field_validator("probes")
     @classmethod

@@ -6,7 +6,9 @@ import json
 import pytest
 
 from judgeops.access import OPERATOR
+from judgeops.files.items import read_items
 from judgeops.jobs import judge_runs
+from judgeops.judges.grading.grade import GradeRequest, grade
 from judgeops.judges.run import run_judge
 from tests.support.judge_server import Raw, Say
 from tests.support.judged_sets import DEVELOPER, calibrate, honest, number, outputs, store_set
@@ -125,3 +127,20 @@ def test_a_job_that_crashes_is_failed_and_not_left_running(workspace, server, mo
     monkeypatch.setattr("judgeops.judges.caller.Caller.run", crash)
     job = finished_job(workspace, {})
     assert job.state == "failed" and "MemoryError" in job.error
+
+
+def test_a_capped_grading_that_only_a_fallback_answers_fails_as_a_run_does(workspace, server):
+    calibrate(workspace, server)
+    server.model = "m-2"
+    request = GradeRequest(max_calls=3)
+    result = grade(workspace, OPERATOR, "tickets", "sealed", read_items(outputs()), request)
+    assert (result.stopped, result.remaining) == ("cap", 20) and result.failure
+
+
+def test_a_grading_that_runs_out_of_time_has_not_failed_and_resumes(workspace, server):
+    calibrate(workspace, server)
+    request = GradeRequest(seconds=1e-9)
+    paused = grade(workspace, OPERATOR, "tickets", "sealed", read_items(outputs()), request)
+    assert (paused.paused, paused.failure, paused.remaining) == (True, None, 20)
+    done = grade(workspace, OPERATOR, "tickets", "sealed", paused.candidate, GradeRequest())
+    assert (done.paused, done.calls, done.remaining) == (False, 20, 0)

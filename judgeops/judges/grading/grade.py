@@ -1,6 +1,6 @@
 """Grade a system's outputs with a judge that has passed the gate."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import asdict
 from itertools import chain
 from typing import Annotated
@@ -16,7 +16,7 @@ from judgeops.holdout.allowances import spend_grading
 from judgeops.holdout.check import check_set, known_check
 from judgeops.holdout.ledger import stored_id
 from judgeops.holdout.visibility import sees_judge
-from judgeops.judges.caller import Caller
+from judgeops.judges.caller import Caller, CallOptions
 from judgeops.judges.calls import Progress
 from judgeops.judges.grading.candidates import freeze, load_candidate, store_candidate
 from judgeops.judges.grading.near_copies import near_copy_note, require_enough_outputs
@@ -25,7 +25,7 @@ from judgeops.judges.grading.stored_grades import ModelChangedError, StoredGrade
 from judgeops.judges.loop import Outcome, make_missing_calls
 from judgeops.judges.uses import Totals, candidates_graded, outcome_notes, redacted, totals_of
 from judgeops.model.categories import as_text
-from judgeops.model.definition import JudgeRole, SetDefinition, Spec
+from judgeops.model.definition import JudgeRole, SetDefinition
 from judgeops.model.pool import Pool
 from judgeops.model.records import Item
 from judgeops.model.versions import JudgeVersion
@@ -34,15 +34,11 @@ from judgeops.sets.opening import open_pool
 from judgeops.workspace import Workspace
 
 
-class GradeRequest(Spec):
+class GradeRequest(CallOptions):
     """`anyway` grades with a development judge that is not fit. After `seconds`, no new call
     starts, and repeating the request resumes."""
 
-    criteria: tuple[str, ...] = ()
     anyway: bool = False
-    dry_run: bool = False
-    max_calls: Annotated[int, Field(ge=0)] | None = None
-    concurrency: int | None = None
     seconds: Annotated[float, Field(gt=0)] | None = None
 
 
@@ -98,7 +94,7 @@ def grade(
         require_enough_outputs(candidate)
         if request.max_calls is not None:
             raise ForbiddenError("Only a lead can cap the calls of an evaluation judge.")
-    criteria = _criteria(definition, request.criteria)
+    criteria = _criteria(definition, request)
     check_judge = known_check if request.anyway else check_set
     check = check_judge(workspace, actor, name, judge, criteria=tuple(criteria))
     result = Grading(
@@ -112,13 +108,7 @@ def grade(
     if check.status != "fit" and not request.anyway:
         return result
     with redacted(judge, may_quote=sees_verdicts):
-        caller = Caller(
-            workspace.settings,
-            definition,
-            judge,
-            max_calls=request.max_calls,
-            concurrency=request.concurrency,
-        )
+        caller = Caller(workspace.settings, definition, judge, request)
     doing = f"grading {candidate.hash[:12]} on {name!r}"
     with caller, workspace.db.exclusive("grading", name, candidate.hash, doing=doing, wait=30):
         versions = {criterion: _version(pool, judge, criterion) for criterion in criteria}
@@ -164,10 +154,10 @@ def grade(
     return Grading(**dict(result) | totals_of(caller) | update)
 
 
-def _criteria(definition: SetDefinition, requested: Sequence[str]) -> list[str]:
-    names = list(dict.fromkeys(map(definition.criterion_name, requested or definition.criteria)))
+def _criteria(definition: SetDefinition, request: GradeRequest) -> list[str]:
+    names = request.criterion_names(definition)
     unusable = [name for name in names if not can_score(definition.criteria[name].answer_scale)]
-    if unusable and (requested or unusable == names):
+    if unusable and (request.criteria or unusable == names):
         raise InputError(
             f"A run needs passes or scores, and {listed(unusable)} gives neither. "
             "State the criterion's `passing` values in set.toml."
