@@ -95,8 +95,8 @@ class Borderline(NamedTuple):
         rng = np.random.default_rng(seed)
         world = self.world(rng)
         for earlier, judge in enumerate(world.columns.judges):
-            replay, own = Replay(judge, earlier), world.judged_by(judge)
-            for pool in self._pools(own, rng):
+            replay, judged = Replay(judge, earlier), world.judged_by(judge)
+            for pool in self._pools(judged, rng):
                 replay.look(pool)
                 if self._could_err(pool) and replay.check(pool).status == self.wrong:
                     return True
@@ -249,15 +249,15 @@ def decision(case: tuple[str, str], repeats: int, *, alone: bool) -> Decision:
     return Decision(mean(spent), answers.count(answer) / repeats, fixed)
 
 
-def _decision_rows(found: dict[tuple[str, str], Decision], *, alone: bool) -> Iterator[Row]:
+def _decision_rows(results: dict[tuple[str, str], Decision], *, alone: bool) -> Iterator[Row]:
     hints = "one judge" if alone else "with other judges' votes"
-    for (name, answer), each in found.items():
+    for (name, answer), result in results.items():
         yield Row(
             f"Labels until the gate says {answer}: {name}, {hints}",
-            f"{each.labels:,.0f}, {each.times_fewer:.1f} times fewer, {each.right:.0%} right",
-            f"fixed-size uniform design: {each.fixed:,}",
+            f"{result.labels:,.0f}, {result.times_fewer:.1f} times fewer, {result.right:.0%} right",
+            f"fixed-size uniform design: {result.fixed:,}",
         )
-    times = geometric_mean(each.times_fewer for each in found.values())
+    times = geometric_mean(result.times_fewer for result in results.values())
     yield Row(
         f"Labels until the gate decides, {hints}",
         f"{times:.1f} times fewer (geometric mean)",
@@ -278,6 +278,6 @@ def run(quick: bool) -> list[Row]:
             work = f"Wrong answers: {case.name}"
             rows.append(Row(work, f"{wrong:.1%} of {repeats}", "", "at most 5%", wrong <= RISK))
         for alone in (False, True):
-            found = workers.map(partial(decision, repeats=campaigns, alone=alone), cases)
-            rows += _decision_rows(dict(zip(cases, found, strict=True)), alone=alone)
+            results = workers.map(partial(decision, repeats=campaigns, alone=alone), cases)
+            rows += _decision_rows(dict(zip(cases, results, strict=True)), alone=alone)
     return rows

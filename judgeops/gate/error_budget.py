@@ -1,9 +1,9 @@
 """The significance level of each test, given earlier tries and looks.
 
-This is the gate's and the ledger's one interface to the spending rule in `stats/sequential.py`.
+This is the only interface to the spending rule in `stats/sequential.py`.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, Self
@@ -16,6 +16,8 @@ from judgeops.calibration.subjects import labelled_holdout
 from judgeops.model.identity import digest, fold
 from judgeops.model.pool import Pool
 from judgeops.stats.sequential import Look, level_at_every_look, next_look, try_share
+
+StoredLooks = dict[str, list[Any]]
 
 RISK = 0.05
 """The chance of calling a judge fit that is beyond a limit, and of the opposite mistake."""
@@ -39,10 +41,10 @@ class Levels:
     looks: Mapping[str, Look] | None = None
 
     @classmethod
-    def from_stored(cls, risk: float, strata: Mapping[str, Sequence[Any]]) -> Self:
+    def from_stored(cls, risk: float, strata: StoredLooks) -> Self:
         return cls(risk, {key: Look(*look) for key, look in strata.items()})
 
-    def to_stored(self) -> dict[str, list[Any]]:
+    def to_stored(self) -> StoredLooks:
         return {key: list(look) for key, look in (self.looks or {}).items()}
 
     def now(self, stratum: Stratum) -> float:

@@ -12,9 +12,9 @@ from judgeops.drift.findings import JUDGE_KINDS, Finding, Kind, judge_changed
 from judgeops.drift.results import Stage
 from judgeops.drift.selections import Mask, current_versions
 from judgeops.errors import quoted
+from judgeops.gate.error_budget import StoredLooks
 from judgeops.model.identity import new_id, now
 from judgeops.model.pool import Pool, in_strata
-from judgeops.stats.sequential import Look
 
 
 class Waiting(NamedTuple):
@@ -35,7 +35,7 @@ class Scope(BaseModel):
     since: int
     strata: list[Stratum] = []
     strict: bool = True
-    looks: dict[str, dict[str, Look]] = {}
+    looks: dict[str, StoredLooks] = {}
     shown: str | None = None
 
     def items(self, pool: Pool) -> Mask:

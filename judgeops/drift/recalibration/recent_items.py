@@ -52,9 +52,9 @@ def check_scope(
         if not label_counts[-1] or version.id not in risks:
             return ScopeCheck(scope, "open", [_NO_EVIDENCE] if scope.strict else [], FIRST_ROUND)
         try_key = digest(version.id, risks[version.id])
-        levels = Levels(risks[version.id], scope.looks.get(try_key, {}))
+        levels = Levels.from_stored(risks[version.id], scope.looks.get(try_key, {}))
         levels = levels.following(pool, criterion, within)
-        scope.looks[try_key] = dict(levels.looks or {})
+        scope.looks[try_key] = levels.to_stored()
         subject = Subject(pool, version, "holdout", within=within)
         evidence.limits.extend(check_limits(subject, fields, levels))
         evidence.results.extend(subject.rows(fields))
