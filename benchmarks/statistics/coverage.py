@@ -17,8 +17,8 @@ from benchmarks.statistics.labels_worlds import CRITERION, Recipe, World, next_r
 from judgeops.calibration.estimates import estimate
 from judgeops.campaigns.orders import Aim
 from judgeops.model.pool import Pool
-from judgeops.stats.allocation import wilson_width
 from judgeops.stats.estimate import FigureName
+from judgeops.stats.proportions import wilson_width
 from judgeops.stats.weights import crossed
 
 FIGURES: tuple[FigureName, ...] = ("false_pass", "false_failure", "kappa", "agreement", "pass_rate")

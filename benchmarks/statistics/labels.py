@@ -31,8 +31,8 @@ from benchmarks.statistics.labels_worlds import CRITERION, sides, true_figures
 from judgeops.calibration.estimates import estimate
 from judgeops.campaigns.orders import Aim
 from judgeops.campaigns.planning.aims import BY_STRATUM
-from judgeops.stats.allocation import wilson_width
 from judgeops.stats.correction import corrected_pass_rate
+from judgeops.stats.proportions import wilson_width
 
 BUDGETS = (100, 300, 1000)
 AIMS: tuple[Aim, ...] = ("strata", "strata-false-pass", "false-pass", "pass-rate")

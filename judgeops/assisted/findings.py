@@ -15,8 +15,7 @@ from judgeops.campaigns.standing import standings
 from judgeops.model.pool import Pool
 from judgeops.results import Figure, Result
 from judgeops.sets.opening import open_pool
-from judgeops.stats.contrasts import share_difference
-from judgeops.stats.proportions import clustered_share
+from judgeops.stats.proportions import clustered_share, share_difference
 from judgeops.store.sets import get_set
 from judgeops.workspace import Workspace
 

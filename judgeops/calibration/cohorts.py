@@ -1,4 +1,4 @@
-"""Which items a set's labels speak for: those that they could have been drawn from.
+"""Which items a set's labels represent: those that they could have been drawn from.
 
 A cohort is a group of items that had the same opportunities to be labelled. Imported labels are
 taken to be a sample of the import that brought their items, and a round's labels are a sample of
@@ -6,16 +6,13 @@ the items that it could draw. Only the numbers of labels decide anything here, n
 """
 
 import numpy as np
-from numpy.typing import NDArray
 
 from judgeops.model.pool import NOT_ELIGIBLE, Pool
 from judgeops.model.verdicts import MISSING
-from judgeops.stats.weights import Codes, Floats, crossed, renumbered, totals
-
-Mask = NDArray[np.bool_]
+from judgeops.stats.weights import Codes, Floats, Mask, crossed, renumbered, totals
 
 UNSAMPLED, MAIN = 0, 1
-"""The items that no label speaks for, and the cohort with the most labels. Others follow."""
+"""The items that no label represents, and the cohort with the most labels. Others follow."""
 
 OWN_LABELS = 20
 """With fewer labels, a sparsely labelled cohort would only make every interval useless."""
@@ -44,6 +41,7 @@ def cohorts_of(pool: Pool, criterion: str, usable: Mask, described: Mask) -> Cod
     sizes = np.bincount(cohort)
     labels = np.bincount(cohort[labelled], minlength=len(sizes))
     main = int(labels.argmax())
+    # A sparse cohort has few labels, at less than half of the main cohort's sampling rate.
     sparse = (labels < OWN_LABELS) & (sizes * labels[main] > 2 * sizes[main] * labels)
     joins = (labels > 0) & (~sparse | (labels[sparse].sum() >= OWN_LABELS))
     joins[UNSAMPLED] = False

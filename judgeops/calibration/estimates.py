@@ -8,31 +8,30 @@ from weakref import WeakKeyDictionary
 import numpy as np
 from numpy.typing import NDArray
 
-from judgeops.calibration.cohorts import OWN_LABELS, UNSAMPLED, Mask, cohorts_of
+from judgeops.calibration.cohorts import OWN_LABELS, UNSAMPLED, cohorts_of
 from judgeops.calibration.sampling_design import (
     Frame,
     classes_of,
-    follows_labels,
     frame_of,
+    graded_only_labelled,
     population,
 )
 from judgeops.calibration.wording import counted
 from judgeops.errors import InputError, listed
 from judgeops.model.categories import Categories
-from judgeops.model.definition import Criterion
 from judgeops.model.identity import fold
 from judgeops.model.pool import Pool
 from judgeops.model.records import Split
 from judgeops.model.verdicts import MISSING
 from judgeops.model.versions import JudgeVersion
-from judgeops.stats.estimate import DrawCache, Estimate, Pair, Scale
+from judgeops.stats.estimate import DrawCache, Estimate, Pair
+from judgeops.stats.inclusion import MIN_LABELS
 from judgeops.stats.posterior import Posterior
 from judgeops.stats.survey import LIKE_THE_REST, Tabulation
-from judgeops.stats.weights import Codes, Floats
+from judgeops.stats.weights import Codes, Floats, Mask
 
 Field = str | Categories
 
-_FEW_LABELS = 8
 _shared: WeakKeyDictionary[Pool, dict[tuple[str, bytes], tuple[Codes, dict[int, Frame]]]]
 _shared = WeakKeyDictionary()
 """All judges share a split's cohorts, and its frames by the number of untouched items that they
@@ -65,11 +64,6 @@ def spoken_for(pool: Pool, criterion: str, split: Split | Mask = "holdout") -> M
     return np.asarray(cohorts_of(pool, criterion, *population(pool, split)) != UNSAMPLED)
 
 
-def scale_of(criterion: Criterion) -> Scale:
-    passing = tuple(value in criterion.passing for value in criterion.values)
-    return Scale(passing, ordinal=criterion.scale == "ordinal")
-
-
 class Estimates:
     """Computes each figure when it is first asked for.
 
@@ -87,27 +81,30 @@ class Estimates:
         key = (criterion, np.packbits(self._within).tobytes())
         if key not in shared:
             shared[key] = cohorts_of(pool, criterion, self._within, described), {}
-        cohorts, frames = shared[key]
-        described = cohorts != UNSAMPLED
+        self._cohorts, frames = shared[key]
+        described = self._cohorts != UNSAMPLED
         self.unsampled: Mask = self._within & ~described
-        self._values = [pool.verdicts(each).values for each in versions] or [
+        self._values = [pool.verdicts(version).values for version in versions] or [
             np.full(pool.size, MISSING, dtype=np.int8)
         ]
         has_label = (pool.labels[criterion].reference != MISSING) & self._within
 
-        def follow(items: Mask) -> bool:
-            lacks = ((each == MISSING)[items] for each in self._values)
-            return self._judged and any(follows_labels(each, has_label[items]) for each in lacks)
+        def graded_at_random(items: Mask) -> bool:
+            return not self._judged or not any(
+                graded_only_labelled((values == MISSING)[items], has_label[items])
+                for values in self._values
+            )
 
-        self._sorts, self._untouched = not follow(described), 0
-        if not self._sorts:
+        # Verdicts define cells only if the judge graded the unlabelled items like the others.
+        self._by_verdict, self._untouched = graded_at_random(described), 0
+        if not self._by_verdict:
             untouched = described & _untouched(pool, criterion)
             described, self._untouched = described & ~untouched, int(untouched.sum())
-            self._sorts = not follow(described)
+            self._by_verdict = graded_at_random(described)
         if self._untouched not in frames:
-            frames[self._untouched] = frame_of(pool, criterion, self._within, cohorts * described)
+            cohorts = self._cohorts * described
+            frames[self._untouched] = frame_of(pool, criterion, self._within, cohorts)
         self._frame = frames[self._untouched]
-        self._cohorts = cohorts
         self._tabulations: dict[str | None, Tabulation] = {}
         self._estimates: dict[tuple[int, str | None], dict[str, Estimate]] = {}
 
@@ -131,13 +128,13 @@ class Estimates:
 
     @cached_property
     def weights(self) -> Floats:
-        """How many items each of `positions` stands for."""
+        """The sampling weight of each of `positions`."""
         tabulation = self._tabulation(None)
         return tabulation.weights[np.argsort(tabulation.labelled)]
 
     @cached_property
     def label_worth(self) -> float:
-        """What a label is worth on average, against labels spread evenly over the cohorts:
+        """A label's efficiency, against labels spread evenly over the cohorts:
         N² / (n Σ N_c² / n_c), for cohorts of N_c items with n_c labels (Kish, 1965)."""
         sizes = np.bincount(self._cohorts[self._frame.positions])
         labels = np.bincount(self._cohorts[self.positions], minlength=len(sizes))
@@ -148,9 +145,8 @@ class Estimates:
 
     @property
     def graded_sample(self) -> tuple[Codes, Floats]:
-        """Items whose verdicts show how the judge treats all that the figures describe, and how
-        many items each stands for."""
-        if self._sorts:
+        """A weighted sample of the described items that the judge has graded."""
+        if self._by_verdict:
             positions = np.arange(self._pool.size)[self._frame.positions]
             weights: Floats = np.ones(len(positions))
         else:
@@ -183,26 +179,21 @@ class Estimates:
         total = sum(mix.values())
         if not np.isfinite(total) or total <= 0 or min(mix.values()) < 0:
             raise InputError("A task mix needs shares of 0 or more, and one above 0.")
-        strata = {fold(name): each for name, each in self.by(field).items()}
+        strata = {fold(name): stratum for name, stratum in self.by(field).items()}
         wanted = sorted(name for name, share in mix.items() if share)
-        labelled = {name for name, each in strata.items() if each.labelled}
+        labelled = {name for name, stratum in strata.items() if stratum.labelled}
         if lacking := [name for name in wanted if fold(name) not in labelled]:
             return replace(self.overall, refusal=f"No item has a label in {listed(lacking)}.")
         parts, size = [], self.overall.items - int(self.unsampled.sum())
         for number, name in enumerate(wanted):
-            own = strata[fold(name)].posterior
-            if own.counts.sum() < _FEW_LABELS and len(wanted) > 1:
-                own = own.widened(number)
-            parts.append(own.resized(size * mix[name] / total))
+            part = strata[fold(name)].posterior
+            if part.counts.sum() <= MIN_LABELS and len(wanted) > 1:
+                # So few labels often show no variance, and the mix has only one prior.
+                part = part.widened(number)
+            parts.append(part.resized(size * mix[name] / total))
         posterior = Posterior.total(parts)
-        return Estimate(
-            posterior,
-            self.overall.scale,
-            self.overall.items,
-            round(posterior.table[:, -1].sum() + posterior.gap[-1]) if self._judged else 0,
-            judged=self._judged,
-            caveat=self._gap_caveat(posterior),
-        )
+        unresolved = round(posterior.table[:, -1].sum() + posterior.unrepresented[-1])
+        return self._estimate(posterior, self.overall.items, unresolved if self._judged else 0)
 
     def of_judge(self, judge: int, field: Field | None) -> dict[str, Estimate]:
         if isinstance(field, Categories):
@@ -219,62 +210,66 @@ class Estimates:
     @cached_property
     def _verdicts(self) -> list[Codes]:
         classes = len(self._criterion.values)
-        return [classes_of(each[self._frame.positions], classes) for each in self._values]
+        return [classes_of(values[self._frame.positions], classes) for values in self._values]
 
     def _tabulation(self, field: Field | None) -> Tabulation:
         if not isinstance(field, Categories) and field in self._tabulations:
             return self._tabulations[field]
         group = self._categories(field).codes[self._frame.positions]
-        made = Tabulation(self._frame.survey, group, self._verdicts, sorts=self._sorts)
+        tabulation = Tabulation(
+            self._frame.survey, group, self._verdicts, by_verdict=self._by_verdict
+        )
         if not isinstance(field, Categories):
-            self._tabulations[field] = made
-        return made
+            self._tabulations[field] = tabulation
+        return tabulation
 
     def _strata(self, judge: int, field: Field | None) -> dict[str, Estimate]:
         strata, tabulation = self._categories(field), self._tabulation(field)
         lacking = self._within & ~self.unsampled & (self._values[judge] < 0) & self._judged
         items, unresolved = (
-            np.bincount(strata.codes[each], minlength=len(strata.names)).tolist()
-            for each in (self._within, lacking)
+            np.bincount(strata.codes[counted_items], minlength=len(strata.names)).tolist()
+            for counted_items in (self._within, lacking)
         )
         # A stratum that only unsampled items have must not change the others' random numbers.
         described = np.bincount(strata.codes[self._frame.positions], minlength=len(items)) > 0
         ranks: list[int] = (np.cumsum(described) - described).tolist()
-        found, cache = {}, DrawCache()
+        estimates, cache = {}, DrawCache()
         for code, name in enumerate(strata.names):
             if items[code] or field is None:
                 posterior = tabulation.posterior(code, judge)
-                found[name] = Estimate(
-                    posterior,
-                    scale_of(self._criterion),
-                    items[code],
-                    unresolved[code],
-                    judged=self._judged,
-                    caveat=self._gap_caveat(posterior),
-                    seed=2 * ranks[code] + judge,
-                    cache=cache,
-                )
-        if field is None and self._frame.unlabelled_strata and found[""].labelled:
-            found[""] = self._with_unlabelled_strata(found[""])
-        return found
+                stratum = self._estimate(posterior, items[code], unresolved[code])
+                estimates[name] = replace(stratum, seed=2 * ranks[code] + judge, cache=cache)
+        if field is None and self._frame.unlabelled_strata and estimates[""].labelled:
+            estimates[""] = self._with_unlabelled_strata(estimates[""])
+        return estimates
 
-    def _gap_caveat(self, posterior: Posterior) -> str:
-        lost = counted(round(posterior.gap.sum()), "item")
-        verdicts = np.flatnonzero(posterior.gap)
-        if len(verdicts) > 1 or not self._judged:
-            return f"No label stands for {lost}, since nothing like them was labelled."
-        names = (*self._criterion.values, "unresolved")
-        return f"No label stands for {lost} with the verdict {listed(names[v] for v in verdicts)}."
+    def _estimate(self, posterior: Posterior, items: int, unresolved: int) -> Estimate:
+        left_out = counted(round(posterior.unrepresented.sum()), "item")
+        verdicts = np.flatnonzero(posterior.unrepresented)
+        note = f"The sample misses {left_out}: nothing like them has a label."
+        if len(verdicts) == 1 and self._judged:
+            name = (*self._criterion.values, "unresolved")[verdicts[0]]
+            note = f"The sample misses {left_out} with the verdict {listed([name])}."
+        scale = self._criterion.answer_scale
+        return Estimate(
+            posterior,
+            scale.passes,
+            "weighted_kappa" in scale.figures,
+            items,
+            unresolved,
+            judged=self._judged,
+            unrepresented_note=note,
+        )
 
     def _with_unlabelled_strata(self, overall: Estimate) -> Estimate:
-        fields = dict(self._frame.unlabelled_strata)
+        strata = self._frame.unlabelled_strata
         named = ", or ".join(
-            f"{field} = {listed((n for f, n in self._frame.unlabelled_strata if f == field), 5)}"
-            for field in fields
+            f"{field} = {listed((name for owner, name in strata if owner == field), 5)}"
+            for field in dict(strata)
         )
-        said = f"No item has a label where {named}."
-        refusal = f"{said} Label some of those items." if self._frame.skipped_stratum else ""
-        return replace(overall, remark=said, refusal=refusal)
+        note = f"No item has a label where {named}."
+        refusal = f"{note} Label some of those items." if self._frame.skipped_stratum else ""
+        return replace(overall, note=note, refusal=refusal)
 
 
 def _untouched(pool: Pool, criterion: str) -> Mask:
@@ -283,6 +278,6 @@ def _untouched(pool: Pool, criterion: str) -> Mask:
     for version in pool.versions:
         if version.criterion == criterion:
             untouched &= pool.verdicts(version).values == MISSING
-    for each in pool.rounds:
-        untouched[: len(each.cells)] &= each.cells < 0
+    for drawn in pool.rounds:
+        untouched[: len(drawn.cells)] &= drawn.cells < 0
     return untouched

@@ -8,14 +8,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from judgeops.calibration.cohorts import Mask
 from judgeops.calibration.results import Stratum
 from judgeops.calibration.sampling_design import classes_of
 from judgeops.calibration.subjects import Subject
 from judgeops.calibration.wording import counted, percent, where
 from judgeops.model.verdicts import MISSING
 from judgeops.stats.shift import Shares, shift_p_values
-from judgeops.stats.weights import Codes, Floats
+from judgeops.stats.weights import Codes, Floats, Mask
 
 LEAST_SHIFT = 0.05
 """With enough traffic any difference is significant, so a share must also move by this much."""

@@ -22,6 +22,7 @@ from judgeops.model.verdicts import MISSING, ORDER_CODES, VerdictRows
 from judgeops.model.versions import JudgeVersion
 from judgeops.results import Figure
 from judgeops.stats.proportions import clustered_share, magnitude, weighted_sum
+from judgeops.stats.weights import Floats
 
 Mask = NDArray[np.bool_]
 Codes = NDArray[np.int8]
@@ -171,7 +172,7 @@ class _Sample(NamedTuple):
     scale: Scale
     positions: NDArray[np.intp]
     families: NDArray[np.uint64]
-    weights: NDArray[np.float64]
+    weights: Floats
     human: Codes
     verdict: Codes
     unresolved: int

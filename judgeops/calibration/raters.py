@@ -136,7 +136,7 @@ class _SharedRatings:
         return bounded_alpha(
             self._votes[chosen],
             self._family[chosen],
-            ordinal=self._labels.scale.ordered,
+            level=self._labels.scale.alpha_level,
             weight=self._panels.weight[chosen],
         )
 

@@ -18,7 +18,8 @@ from judgeops.model.pool import Pool
 from judgeops.model.scales import Scale
 from judgeops.model.vendors import same_family
 from judgeops.results import Figure
-from judgeops.stats.confusion import MEASURES, interval, ratio
+from judgeops.stats.bootstrap import percentile_interval
+from judgeops.stats.confusion import MEASURES, ratio
 from judgeops.stats.estimate import Estimate
 from judgeops.stats.proportions import clustered_share, weighted_sum
 from judgeops.stats.weights import Floats
@@ -147,7 +148,10 @@ def _scores(tables: Floats, points: Floats) -> dict[str, Figure]:
         "error": judge - people,
         "agreement": MEASURES["agreement"](tables),
     }
-    return {name: interval(round(values[0], 12), values[1:]) for name, values in scores.items()}
+    return {
+        name: percentile_interval(round(values[0], 12), values[1:])
+        for name, values in scores.items()
+    }
 
 
 def _score_without_labels(subject: Subject, name: str, points: Floats) -> Figure:

@@ -187,6 +187,6 @@ def _periods(
             until=until,
             items=len(batch),
             agreement=clustered_share(shares[chosen], family, weight),
-            alpha=alpha(votes[chosen], family, ordinal=labels.scale.ordered, weight=weight),
+            alpha=alpha(votes[chosen], family, level=labels.scale.alpha_level, weight=weight),
         )
         batch = []

@@ -16,8 +16,8 @@ from judgeops.model.identity import fold
 from judgeops.model.runs import Judgment
 from judgeops.runs.calibrated import error_rates
 from judgeops.stats.estimate import Estimate
-from judgeops.stats.run_correction import Mask, Rates
-from judgeops.stats.weights import Codes, Floats, crossed
+from judgeops.stats.run_correction import Rates
+from judgeops.stats.weights import Codes, Floats, Mask, crossed
 
 SYSTEM = "system"
 _ENOUGH_LABELS = 30

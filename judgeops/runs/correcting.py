@@ -26,8 +26,9 @@ from judgeops.runs.own_labels import (
 from judgeops.runs.results import Evidence
 from judgeops.runs.settling import RequiredJudgment, SettledRun
 from judgeops.stats import run_correction as correction
-from judgeops.stats.run_correction import Bootstrap, Judged, Mask, Part, Share
-from judgeops.stats.weights import Codes
+from judgeops.stats.bootstrap import Bootstrap
+from judgeops.stats.run_correction import Judgments, RunTotals, Share
+from judgeops.stats.weights import Codes, Mask
 
 _OWN_LABELS = 20
 """With fewer labels on a run's own items, and most of them unlabelled, rates are borrowed."""
@@ -69,13 +70,7 @@ class Corrected:
     def figure(self) -> Figure:
         if self.share is None:
             return Figure.undefined(self.refusal)
-        return figure_of(self.share.within(0, 1))
-
-
-def figure_of(share: Share, reason: str | None = None) -> Figure:
-    low, high = (round(bound, 6) for bound in share.bounds())
-    value = share.value
-    return Figure(value=value, low=min(low, value), high=max(high, value), reason=reason)
+        return self.share.within(0, 1).figure()
 
 
 class Corrector:
@@ -83,7 +78,7 @@ class Corrector:
 
     def __init__(self, calibration: Calibration, sheets: Sequence[SettledRun]) -> None:
         self._actor, self._family = calibration.actor, sheets[0].families
-        self._boot = Bootstrap(max(self._family.values()) + 1)
+        self._boot = Bootstrap(np.arange(max(self._family.values()) + 1), stream="run")
 
     def correct(
         self, entries: Sequence[RequiredJudgment], graded: Sequence[JudgedCriterion]
@@ -111,7 +106,7 @@ class Corrector:
     ) -> Share:
         if stale := [each.stale for each in graded if each.stale]:
             raise _RefusedError(stale[0])
-        run = Judged(
+        run = Judgments(
             np.array([self._family[entry.task] for entry in entries], dtype=np.intp),
             np.array(weights_of(entries)),
             np.array([entry.score for entry in entries], dtype=np.float64),
@@ -121,7 +116,7 @@ class Corrector:
         for at, entry in enumerate(entries):
             judged = entry.criterion in judges and entry.state in ("judged", "unresolved")
             places[entry.criterion if judged else ""].append(at)
-        total = correction.as_given(self._boot, run.take(np.array(places.pop("", []), np.intp)))
+        total = correction.observed(self._boot, run.take(np.array(places.pop("", []), np.intp)))
         criteria = []
         for criterion, indexes in sorted(places.items()):
             rows = [row for at in indexes if (row := entries[at].judgment)]
@@ -170,9 +165,9 @@ class Corrector:
         judge: CalibratedJudge,
         rows: Sequence[Judgment],
         positions: Codes,
-        run: Judged,
+        run: Judgments,
         result: Corrected,
-    ) -> Part:
+    ) -> RunTotals:
         """One criterion's part of the corrected score. Own labels correct the outputs that they
         could have been drawn from, and error rates the rest."""
         subject = judge.subject
@@ -180,7 +175,7 @@ class Corrector:
             result.notes.append(
                 "Only a lead's score can use held-out labels on the run's own items."
             )
-        positions = confirmed_positions(subject, rows, positions, run.verdict, result.notes)
+        positions = confirmed_positions(subject, rows, positions, run.score, result.notes)
         strata = Strata.of(subject, self._actor, rows, positions)
         result.systems[criterion] = set(strata.of_rows(SYSTEM) if SYSTEM in strata.fields else ())
         own = labels_at(subject, positions, result.notes)
@@ -189,14 +184,14 @@ class Corrector:
         parts = []
         if _are_enough(positions, has_label):
             sampled, stratum = own.sampled, strata.cells()[strata.items :]
-            labelled = correction.from_own_labels(
+            labelled = correction.by_own_labels(
                 self._boot,
                 run.take(sampled),
                 stratum[sampled],
                 own.label[sampled],
                 own.stands_for[sampled],
             )
-            alone = labelled + correction.as_unknown(self._boot, run.take(~sampled))
+            alone = labelled + correction.uncorrectable(self._boot, run.take(~sampled))
             if alone.unknown_share <= _SMALL_PART or judge.doubt:
                 result.evidence[criterion] = "own"
                 return alone
@@ -217,8 +212,8 @@ class Corrector:
         return sum(parts, self._borrowed(judge, run, strata, result.notes))
 
     def _borrowed(
-        self, judge: CalibratedJudge, run: Judged, strata: Strata, notes: list[str]
-    ) -> Part:
+        self, judge: CalibratedJudge, run: Judgments, strata: Strata, notes: list[str]
+    ) -> RunTotals:
         subject = judge.subject
         source = (
             "other outputs of the same system."
@@ -236,7 +231,7 @@ class Corrector:
             notes.append(
                 f"No labels show that the judge beats chance where {strata.named(lacking)}."
             )
-        return correction.from_error_rates(self._boot, run, parts)
+        return correction.by_error_rates(self._boot, run, parts)
 
 
 def _are_enough(positions: Codes, labelled: Mask) -> bool:
@@ -244,7 +239,7 @@ def _are_enough(positions: Codes, labelled: Mask) -> bool:
     return len(np.unique(positions[labelled])) >= _OWN_LABELS or bool(labelled.mean() >= 0.5)
 
 
-def _able_judge(graded: JudgedCriterion, run: Judged) -> CalibratedJudge:
+def _able_judge(graded: JudgedCriterion, run: Judgments) -> CalibratedJudge:
     judge = graded.calibrated
     if judge is None:
         raise _RefusedError(graded.problem)
@@ -252,7 +247,7 @@ def _able_judge(graded: JudgedCriterion, run: Judged) -> CalibratedJudge:
         raise _RefusedError(
             f"The set does not say which values of {graded.criterion} are `passing`."
         )
-    if not np.isin(np.nan_to_num(run.verdict), (0, 1)).all():
+    if not np.isin(np.nan_to_num(run.score), (0, 1)).all():
         raise _RefusedError(
             f"Only passes and fails can be corrected, and {graded.criterion} has scores. "
             "Use --threshold."

@@ -16,8 +16,7 @@ from judgeops.model.pool import Pool
 from judgeops.model.pool_building import field_value
 from judgeops.model.records import Item
 from judgeops.model.runs import Judgment, compact
-from judgeops.stats.run_correction import Mask
-from judgeops.stats.weights import Codes, Floats
+from judgeops.stats.weights import Codes, Floats, Mask
 
 _OTHER_VERDICTS = 0.02
 """If more of the run's verdicts differ from the set's, the same ids mean other outputs."""

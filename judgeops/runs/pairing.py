@@ -10,7 +10,7 @@ from judgeops.model.identity import fold
 from judgeops.results import Figure
 from judgeops.runs.averages import Dimension
 from judgeops.runs.calibrated import JudgedCriterion
-from judgeops.runs.correcting import WITHHELD, Corrected, Corrector, figure_of
+from judgeops.runs.correcting import WITHHELD, Corrected, Corrector
 from judgeops.runs.costs import mean_per_task
 from judgeops.runs.results import Comparison, Outcome
 from judgeops.runs.settling import SettledRun
@@ -177,7 +177,7 @@ class Pairing:
     def result(self, margin: float | None, adjusted_p: float, candidates: int) -> Comparison:
         corrected = Figure.undefined(self.caveat)
         if self.corrected:
-            corrected = figure_of(self.corrected, self.caveat or None)
+            corrected = self.corrected.figure(self.caveat or None)
         gain, tasks, alpha = self.gain, len(self.resolved), ALPHA / candidates
         outcome, low = self.outcome(margin, adjusted_p, alpha), self.bounds(alpha)[0]
         deviation, effect = (

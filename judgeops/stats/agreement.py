@@ -1,35 +1,27 @@
-"""Agreement between raters, with intervals in which each family counts as one cluster.
+"""Agreement between raters, with the bootstrap's intervals over families.
 
-Each figure is a function of a [class, class] table, to which every item adds. Intervals come from
-a Bayesian bootstrap (Rubin, 1981): a draw multiplies each family's part of the table by an
-exponential weight. One imaginary family is added, of utter disagreement for a lower bound and of
-agreement for an upper one, so that a few items never look certain. For a proportion this gives
-Clopper and Pearson's bounds, and both sets of draws together give the mid-p interval.
-
-Tables are sparse, so the cost follows the number of ratings and not the length of the scale.
+Each figure is a function of a [class, class] table, to which every item adds. Half of the draws
+have a pseudo-family of complete disagreement, and half one of agreement. Tables are sparse, so the
+cost follows the number of ratings and not the length of the scale.
 """
 
 from dataclasses import dataclass
-from functools import cache
-from typing import Any, Literal, NamedTuple, Self
+from typing import Literal, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from judgeops.results import Figure
-from judgeops.stats.bootstrap import SEED
-from judgeops.stats.confusion import interval, ratio
-from judgeops.stats.estimate import Tail
-from judgeops.stats.weights import Codes, Floats
+from judgeops.stats.bootstrap import Bootstrap, Tail, percentile_interval
+from judgeops.stats.confusion import ratio
+from judgeops.stats.multipliers import DRAWS, family_keys
+from judgeops.stats.weights import Codes, Floats, totals
 
-Families = NDArray[Any]
+Level = Literal["nominal", "ordinal"]
 Votes = NDArray[np.integer]
 """[item, class]: how many raters gave the class."""
 
-DRAWS = 1000
 ONE_CLASS = "The raters gave only one class, so chance alone explains their agreement."
-_MULTIPLIERS = 1024
-"""More families than this share multipliers at random, which keeps the draws' variance."""
 _LIBRARY_CELLS = 4_000_000
 """The krippendorff package builds arrays of items x classes x classes; this is 100 MB of them."""
 
@@ -42,13 +34,13 @@ class Alpha(NamedTuple):
     high: Tail | None = None
 
 
-def alpha(votes: Votes, family: Families, *, ordinal: bool, weight: Floats | None = None) -> Figure:
+def alpha(votes: Votes, family: Codes, *, level: Level, weight: Floats | None = None) -> Figure:
     """Krippendorff's alpha. See `bounded_alpha`."""
-    return bounded_alpha(votes, family, ordinal=ordinal, weight=weight).figure
+    return bounded_alpha(votes, family, level=level, weight=weight).figure
 
 
 def bounded_alpha(
-    votes: Votes, family: Families, *, ordinal: bool, weight: Floats | None = None
+    votes: Votes, family: Codes, *, level: Level, weight: Floats | None = None
 ) -> Alpha:
     """Krippendorff's alpha, over the items with two or more votes.
 
@@ -60,52 +52,65 @@ def bounded_alpha(
     The value is the krippendorff package's. That takes neither weights nor very large inputs, so
     those use the formula, as the draws do.
 
-    A Beta distribution fitted to each side's draws extends the bounds to small levels. The
-    upper side takes two imaginary families: in simulation, one left it short at a level of 0.001.
+    The upper side takes two pseudo-families: in simulation, one left it short at a level of 0.001.
+
+    >>> votes = np.array([[2, 0], [2, 0], [0, 2], [1, 1]])
+    >>> round(bounded_alpha(votes, np.arange(4), level="nominal").figure.value, 3)
+    0.533
     """
+    ordinal = level == "ordinal"
     weight = np.ones(len(votes)) if weight is None else weight
     pairable = votes.sum(axis=1) > 1
     if not pairable.any():
         return Alpha(Figure.undefined("No item has two raters' labels."))
     votes, family, weight = votes[pairable], family[pairable], weight[pairable]
-    given = votes.any(axis=0)
-    if given.sum() < 2:
+    used = votes.any(axis=0)
+    if used.sum() < 2:
         return Alpha(Figure.undefined(ONE_CLASS))
-    (resampled,) = _bootstrap([_coincidences(votes[:, given], weight)], family)
+    (resampled,) = _bootstrap([_coincidences(votes[:, used], weight)], family)
     ratings = resampled.observed.mass.sum()
     value, lower, upper = (
         1 - (1 - _alpha(table, ordinal=ordinal)) * (ratings - left_out) / ratings
         for table, left_out in zip(
-            (resampled.observed, *resampled.leaning(ordinal=ordinal, agreeing=2)),
+            (resampled.observed, *resampled.with_pseudo_family(ordinal=ordinal, agreeing=2)),
             # Resampling pairs a family with itself, which understates disagreement by chance.
             (1, 1, resampled.family_size),
             strict=True,
         )
     )
-    if (weight == 1).all() and len(votes) * given.sum() ** 2 <= _LIBRARY_CELLS:
-        value[0] = _library_alpha(votes[:, given], ordinal=ordinal)
+    if (weight == 1).all() and len(votes) * used.sum() ** 2 <= _LIBRARY_CELLS:
+        value[0] = _library_alpha(votes[:, used], level)
     return Alpha(
-        interval(value[0], np.append(lower, upper)),
+        percentile_interval(value[0], np.append(lower, upper)),
         Tail.fitted(lower, "low", -1.0),
         Tail.fitted(upper, "high", -1.0),
     )
 
 
 def pair_kappa(
-    first: Codes, second: Codes, family: Families, classes: int, weight: Floats | None = None
+    first: Codes, second: Codes, family: Codes, classes: int, weight: Floats | None = None
 ) -> Figure:
-    """Cohen's kappa of two raters' classes on the same items."""
+    """Cohen's kappa of two raters' classes on the same items, as `confusion.kappa` defines it.
+
+    >>> pair_kappa(np.array([0, 0, 1, 1]), np.array([0, 0, 1, 0]), np.arange(4), classes=2).value
+    0.5
+    """
     weight = np.ones(len(first)) if weight is None else weight
     entries = _Entries(classes, np.arange(len(first)), first, second, weight)
     return _kappa_figure(*_bootstrap([entries], family))[0]
 
 
 def beside_rater(
-    votes: Votes, verdict: Codes, family: Families, weight: Floats
+    votes: Votes, verdict: Codes, family: Codes, weight: Floats
 ) -> tuple[Figure, Figure, Figure]:
     """Kappa with one rater's label: of the judge, of another rater, and the first less the second.
 
-    Each item has two or more `votes`, and each of its raters takes a turn as the reference.
+    Each item has two or more `votes`, and each of its m raters is the reference in turn, with 1 / m
+    of the item's weight. So the judge and the other raters are held to the same, single label.
+
+    >>> votes, verdict = np.array([[2, 0], [0, 2], [1, 1], [1, 1]]), np.array([0, 1, 0, 1])
+    >>> [figure.value for figure in beside_rater(votes, verdict, np.arange(4), np.ones(4))]
+    [0.5, 0.0, 0.5]
     """
     per_rating = weight / votes.sum(axis=1)
     item, label = np.nonzero(votes)
@@ -115,7 +120,11 @@ def beside_rater(
     (judge, judge_draws), (rater, rater_draws) = map(_kappa_figure, tables)
     if judge.value is None or rater.value is None:
         return judge, rater, Figure.undefined(ONE_CLASS)
-    return judge, rater, interval(judge.value - rater.value, judge_draws - rater_draws[::-1])
+    return (
+        judge,
+        rater,
+        percentile_interval(judge.value - rater.value, judge_draws - rater_draws[::-1]),
+    )
 
 
 class _Entries(NamedTuple):
@@ -153,19 +162,21 @@ class _Resampled(NamedTuple):
     observed: _Table
     draws: _Table
     family_size: float
+    pseudo_weight: Floats
 
-    def leaning(self, *, ordinal: bool = False, agreeing: int = 1) -> tuple[_Table, _Table]:
-        """The draws with the imaginary family that lowers agreement most, and that raises it."""
+    def with_pseudo_family(
+        self, *, ordinal: bool = False, agreeing: int = 1
+    ) -> tuple[_Table, _Table]:
+        """The draws with the pseudo-family that lowers agreement most, and with `agreeing` of
+        those that raise it most."""
         margin = np.add(*self.observed.margins())[:, 0]
         by_size = np.argsort(margin, kind="stable")
         worst, best = by_size[-2:], by_size[margin[by_size] > 0][0]
         if ordinal:
             worst = np.array([0, len(margin) - 1])
             best = worst[margin[worst].argmin()]
-        mass = self.family_size * _multipliers()[-1]
-        return self.draws.plus(worst[0], worst[1], mass), self.draws.plus(
-            best, best, agreeing * mass
-        )
+        lowered = self.draws.plus(worst[0], worst[1], self.pseudo_weight)
+        return lowered, self.draws.plus(best, best, agreeing * self.pseudo_weight)
 
 
 def _coincidences(votes: Votes, weight: Floats) -> _Entries:
@@ -178,26 +189,25 @@ def _coincidences(votes: Votes, weight: Floats) -> _Entries:
     return _Entries(votes.shape[1], *(part[pairs > 0] for part in (item, row, column, mass)))
 
 
-def _library_alpha(votes: Votes, *, ordinal: bool) -> float:
+def _library_alpha(votes: Votes, level: Level) -> float:
     import krippendorff
 
-    level: Literal["ordinal", "nominal"] = "ordinal" if ordinal else "nominal"
     ordered = votes[np.lexsort(votes.T)]
     return float(krippendorff.alpha(value_counts=ordered, level_of_measurement=level))
 
 
 def _alpha(table: _Table, *, ordinal: bool) -> Floats:
     """For a large population, in which n - 1 is n."""
-    totals = np.add(*table.margins(), dtype=np.float64) / 2
-    total = totals.sum(axis=0)
+    margin = np.add(*table.margins(), dtype=np.float64) / 2
+    total = margin.sum(axis=0)
     if ordinal:
         # Centred midranks, for which the sum of n[c] * n[k] * d[c, k] is 2n * sum(n[c] * rank^2).
-        ranks = (np.cumsum(totals, axis=0) - totals / 2 - total / 2).astype(table.mass.dtype)
+        ranks = (np.cumsum(margin, axis=0) - margin / 2 - total / 2).astype(table.mass.dtype)
         observed = (table.mass * (ranks[table.row] - ranks[table.column]) ** 2).sum(axis=0)
-        by_chance = 2 * (totals * ranks**2).sum(axis=0)
+        by_chance = 2 * (margin * ranks**2).sum(axis=0)
     else:
         observed = table.mass[table.row != table.column].sum(axis=0)
-        by_chance = total - (totals**2).sum(axis=0) / total
+        by_chance = total - (margin**2).sum(axis=0) / total
     return 1 - ratio(observed, by_chance)
 
 
@@ -212,48 +222,28 @@ def _kappa(table: _Table) -> Floats:
 def _kappa_figure(resampled: _Resampled) -> tuple[Figure, Floats]:
     """With its draws, [side, draw]."""
     value = float(_kappa(resampled.observed)[0])
-    draws = np.array([_kappa(table) for table in resampled.leaning()])
-    return Figure.undefined(ONE_CLASS) if np.isnan(value) else interval(value, draws), draws
+    draws = np.array([_kappa(table) for table in resampled.with_pseudo_family()])
+    return Figure.undefined(ONE_CLASS) if np.isnan(value) else percentile_interval(
+        value, draws
+    ), draws
 
 
-def _bootstrap(tables: list[_Entries], family: Families) -> list[_Resampled]:
+def _bootstrap(tables: list[_Entries], family: Codes) -> list[_Resampled]:
     """Joint draws of several tables over the same items."""
-    names, member = np.unique(family, return_inverse=True)
-    multiplier = _multiplier_of_family(tables, member, len(names))[member]
-    used = min(len(names), _MULTIPLIERS)
+    names, family = np.unique(family, return_inverse=True)
+    keys = np.zeros(len(names), dtype=np.uint64)
+    for number, (_, item, row, column, mass) in enumerate(tables):
+        keys += family_keys(family[item], len(names), 0 * row + number, row, column, mass)
+    bootstrap = Bootstrap(keys, draws=DRAWS // 2)
+    pseudo_multiplier = bootstrap.pseudo_families(1)[1:]
     resampled = []
     for classes, item, row, column, mass in tables:
         cells, cell = np.unique(row.astype(np.intp) * classes + column, return_inverse=True)
-        order = np.argsort(mass)  # so that no sum depends on the order of the items
-        parts = np.bincount((cell * used + multiplier[item])[order], mass[order], len(cells) * used)
-        parts = parts.reshape(len(cells), used)
         rows, columns = np.divmod(cells, classes)
-        observed = _Table(classes, rows, columns, parts.sum(axis=1, keepdims=True))
-        draws = _Table(classes, rows, columns, parts.astype(np.float32) @ _multipliers()[:used])
-        resampled.append(_Resampled(observed, draws, parts.sum() / len(names)))
+        order = np.argsort(mass)  # so that no sum depends on the order of the items
+        observed = _Table(classes, rows, columns, totals(cell[order], mass[order])[:, None])
+        draws = bootstrap.totals(family[item], mass, cell, len(cells))
+        size = float(observed.mass.sum()) / len(names)
+        table = _Table(classes, rows, columns, draws)
+        resampled.append(_Resampled(observed, table, size, size * pseudo_multiplier))
     return resampled
-
-
-def _multiplier_of_family(tables: list[_Entries], member: Codes, families: int) -> Codes:
-    """Families are sorted by a hash of their entries, so the draws depend on the data alone."""
-    hashes = np.zeros(families, dtype=np.uint64)
-    for index, (classes, item, row, column, mass) in enumerate(tables):
-        keys = _cell_keys(classes, index)[row, column]
-        np.add.at(hashes, member[item], keys * np.round(mass * 2**20).astype(np.uint64))
-    multiplier = np.arange(families)
-    if families > _MULTIPLIERS:
-        multiplier = np.random.default_rng(SEED).permutation(multiplier) % _MULTIPLIERS
-    return multiplier[np.argsort(np.argsort(hashes))]
-
-
-@cache
-def _cell_keys(classes: int, table: int) -> NDArray[np.uint64]:
-    rng = np.random.default_rng((SEED, table))
-    return rng.integers(1 << 63, size=(classes, classes), dtype=np.uint64)
-
-
-@cache
-def _multipliers() -> NDArray[np.float32]:
-    """[family, draw]. The last row is the imaginary family's."""
-    shape = _MULTIPLIERS + 1, DRAWS
-    return np.random.default_rng(SEED).standard_exponential(shape, np.float32)

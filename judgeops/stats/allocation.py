@@ -3,7 +3,6 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from judgeops.stats.proportions import Z95
 from judgeops.stats.weights import Codes, Floats
 
 _CELL_COST = 2.0
@@ -73,9 +72,3 @@ def systematic(rng: np.random.Generator, sizes: Codes, counts: Codes) -> NDArray
     return np.asarray(
         (np.cumsum(sizes) - sizes)[cell] + (start[cell] + rank * sizes[cell]) // counts[cell]
     )
-
-
-def wilson_width(share: Floats | float, count: Floats | float) -> Floats:
-    """The width of Wilson's 95% interval."""
-    spread = np.sqrt(count * share * (1 - share) + Z95**2 / 4)
-    return np.asarray(2 * Z95 * spread / (count + Z95**2))

@@ -1,5 +1,5 @@
 """Means, ratios and quantiles of amounts from 0 up, such as costs. They are skewed, and a small
-sample usually lacks the large ones, so that its own spread understates the doubt."""
+sample usually lacks the large ones, so its own variance understates the uncertainty."""
 
 import math
 from dataclasses import dataclass
@@ -7,14 +7,18 @@ from dataclasses import dataclass
 import numpy as np
 
 from judgeops.results import Figure
-from judgeops.stats.run_correction import Bootstrap
-from judgeops.stats.weights import Codes, Floats
+from judgeops.stats.bootstrap import Bootstrap, typical_weight
+from judgeops.stats.inclusion import effective_size
+from judgeops.stats.multipliers import family_keys
+from judgeops.stats.weights import Codes, Floats, totals
 
-FEW_FAMILIES = 10
-_FEW_ABOVE_ZERO = 5
+MIN_FAMILIES = 10
+_MIN_ABOVE_ZERO = 5
+"""With fewer families than these, or fewer that are above 0, nothing shows the tail's scale."""
 _TAIL_FAMILIES = 12
 """With this, 15 lognormal amounts of sigma 1.25 are covered 96% of the time; with 0, 85%."""
-_FARTHEST = 1.5
+_LARGEST_POWER = 1.5
+"""It keeps a few families above 0 from giving an upper limit that is of no use."""
 _TOO_FEW = "Too few tasks for an interval."
 _MOSTLY_ZERO = "Too few tasks have an amount above 0 for an interval."
 _CONSTANT = "The amount does not vary, so nothing shows how far it could."
@@ -22,81 +26,83 @@ _CONSTANT = "The amount does not vary, so nothing shows how far it could."
 
 @dataclass(frozen=True, slots=True)
 class Amounts:
-    """One amount for each trial, and the number of its family."""
+    """One amount for each trial, and the number of its family. Families are assumed independent.
+
+    >>> amounts = Amounts(np.arange(1.0, 41), np.arange(40))
+    >>> amounts.mean().value, amounts.quantile(0.5).low, amounts.quantile(0.5).high
+    (20.5, 14.0, 27.0)
+    """
 
     values: Floats
     family: Codes
 
     def mean(self) -> Figure:
-        return self._ratio(np.bincount(self.family).astype(np.float64), unseen_share=1)
+        return self._ratio(np.bincount(self.family).astype(np.float64), pseudo_units=1)
 
     def per_success(self, successes: Floats) -> Figure:
         """The total over the number of `successes`, which are counted by family and not all 0."""
-        return self._ratio(successes, unseen_share=0)
+        return self._ratio(successes, pseudo_units=0)
 
     def quantile(self, share: float) -> Figure:
-        """The limits are the binomial order statistics, as if a family's trials were all alike.
-        A limit that would lie beyond the sample is null."""
+        """The sample quantile, between order statistics chosen from the binomial distribution
+        (Thompson, 1936). Their n is the effective number of families, as if a family's trials were
+        all alike. A limit that would lie beyond the sample is null."""
         ordered, value = np.sort(self.values), float(np.quantile(self.values, share))
-        families = int(_effective(np.bincount(self.family).astype(np.float64)) + 1e-9)
-        below, above = (_outside(families, each) for each in (share, 1 - share))
-        low, high = (
-            float(side[int((rank - 0.5) / families * len(side))]) if rank else None
-            for side, rank in ((ordered, below), (ordered[::-1], above))
-        )
-        return Figure(
-            value=value,
-            low=None if low is None else min(low, value),
-            high=None if high is None else max(high, value),
-            reason=None if below and above else _TOO_FEW,
-        )
+        families = int(effective_size(np.bincount(self.family)) + 1e-9)
+        below, above = _limit_rank(families, share), _limit_rank(families, 1 - share)
+        low = high = None
+        if below:
+            low = min(float(ordered[int((below - 0.5) / families * len(ordered))]), value)
+        if above:
+            high = max(float(ordered[-1 - int((above - 0.5) / families * len(ordered))]), value)
+        return Figure(value=value, low=low, high=high, reason=None if below and above else _TOO_FEW)
 
-    def _ratio(self, units: Floats, unseen_share: float) -> Figure:
-        """A Bayesian bootstrap of families, with one phantom family for each limit.
+    def _ratio(self, units: Floats, pseudo_units: float) -> Figure:
+        """Σ amounts / Σ units, with the bootstrap's interval and a pseudo-family for each limit.
 
-        The lower limit's is as cheap as any seen, and every trial in it is a unit. The upper
-        limit's is dearer than any seen, and `unseen_share` of its trials are units. With equal
-        amounts, that is Clopper and Pearson's interval for the share of successes.
+        The lower limit's has the smallest mean amount seen, and one unit for each trial. The upper
+        limit's has `unseen_extreme`, and `pseudo_units` for each trial. With equal amounts, that
+        gives Clopper and Pearson's interval for the share of successes.
         """
-        totals = np.bincount(self.family, self.values, len(units)).astype(np.float64)
         sizes = np.bincount(self.family, minlength=len(units)).astype(np.float64)
-        value = math.fsum(totals) / math.fsum(units)
-        if np.count_nonzero(sizes) < FEW_FAMILIES:
+        amounts = totals(self.family, self.values, len(units))
+        value = math.fsum(amounts) / math.fsum(units)
+        if np.count_nonzero(sizes) < MIN_FAMILIES:
             return Figure(value=value, low=None, high=None, reason=_TOO_FEW)
-        if np.count_nonzero(totals) < _FEW_ABOVE_ZERO:
+        if np.count_nonzero(amounts) < _MIN_ABOVE_ZERO:
             return Figure(value=value, low=None, high=None, reason=_MOSTLY_ZERO)
-        order = np.lexsort((sizes, units, totals))
-        order = order[sizes[order] > 0]
-        totals, sizes, units = totals[order], sizes[order], units[order]
-        boot, seen = Bootstrap(len(order) + 1), np.arange(len(order))
-        spent, gained = boot.mass(seen, totals), boot.mass(seen, units)
-        phantom = boot.mass(np.array([len(order)]), np.array([sizes @ sizes / sizes.sum()]))
-        lows = (spent + phantom * (totals / sizes).min()) / (gained + phantom)
-        highs = (spent + phantom * unseen_extreme(totals, sizes)) / (
-            gained + phantom * unseen_share
-        )
+        amounts, units, sizes = amounts[sizes > 0], units[sizes > 0], sizes[sizes > 0]
+        family = np.arange(len(sizes))
+        bootstrap = Bootstrap(family_keys(family, len(family), amounts, units, sizes))
+        amount, unit = bootstrap.total(family, amounts), bootstrap.total(family, units)
+        pseudo = bootstrap.pseudo_families(typical_weight(sizes))
+        lows = (amount + pseudo * (amounts / sizes).min()) / (unit + pseudo)
+        highs = (amount + pseudo * unseen_extreme(amounts, sizes)) / (unit + pseudo * pseudo_units)
         low, high = float(np.quantile(lows[1:], 0.025)), float(np.quantile(highs[1:], 0.975))
-        if math.isclose(low, high):
+        if math.isclose(low, high, rel_tol=1e-5):
             return Figure(value=value, low=None, high=None, reason=_CONSTANT)
         return Figure(value=value, low=min(low, value), high=max(high, value))
 
 
-def unseen_extreme(totals: Floats, sizes: Floats) -> float:
-    """A mean that a family not yet seen may have: the largest seen, times a power of its ratio to
-    the mean of those above 0. The power falls as families grow many and show the tail."""
-    totals, sizes = totals[totals > 0], sizes[totals > 0]
-    largest, mean = float((totals / sizes).max()), float(totals.sum() / sizes.sum())
-    return largest * math.pow(largest / mean, min(_TAIL_FAMILIES / _effective(sizes), _FARTHEST))
+def unseen_extreme(amounts: Floats, sizes: Floats) -> float:
+    """The mean amount of the upper limit's pseudo-family. This rule was tuned by simulation.
+
+        x_max (x_max / x̄)^min(12 / m, 1.5)
+
+    Of the families above 0, x_max is the largest mean, x̄ the overall mean, and m their effective
+    number. The power falls as more families show the tail.
+
+    >>> round(unseen_extreme(np.array([1.0] * 11 + [13]), np.ones(12)), 1)
+    84.5
+    """
+    amounts, sizes = amounts[amounts > 0], sizes[amounts > 0]
+    largest, mean = float((amounts / sizes).max()), float(amounts.sum() / sizes.sum())
+    power = min(_TAIL_FAMILIES / effective_size(sizes), _LARGEST_POWER)
+    return largest * math.pow(largest / mean, power)
 
 
-def _effective(sizes: Floats) -> float:
-    """How many families of equal size these are worth, by Kish's rule."""
-    return float(sizes.sum() ** 2 / (sizes @ sizes))
-
-
-def _outside(count: int, share: float) -> int:
-    """The largest k such that fewer than k of `count` values lie below their quantile at `share`
-    at most 2.5% of the time."""
+def _limit_rank(count: int, share: float) -> int:
+    """The largest k with P(Binomial(count, share) < k) ≤ 2.5%."""
     from scipy.special import bdtr
 
     return int((bdtr(np.arange(count), count, share) <= 0.025).sum())

@@ -11,7 +11,6 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from judgeops.results import Figure
 from judgeops.stats.weights import Floats
 
 FigureName = Literal[
@@ -24,54 +23,63 @@ PASS, FAIL, UNKNOWN = 0, 1, -1
 """Rows and columns of a table with two classes."""
 
 
-def interval(value: float, draws: Floats, **extra: Any) -> Figure:
-    """`value` with the central 95% of its draws."""
-    ordered = np.sort(draws[np.isfinite(draws)])
-    outside = int(0.025 * len(ordered))
-    low, high = ordered[[outside, -1 - outside]].tolist() if len(ordered) else (value, value)
-    value = float(value)
-    return Figure(
-        value=value, low=min(round(low, 6), value), high=max(round(high, 6), value), **extra
-    )
-
-
 def ratio(part: Table, whole: Table) -> Floats:
+    """`part` over `whole`, and NaN where the whole is 0.
+
+    >>> ratio(np.array([1, 0]), np.array([4, 0]))
+    array([0.25,  nan])
+    """
     with np.errstate(divide="ignore", invalid="ignore"):
         return np.where(whole > 0, part / whole, np.nan)
 
 
 def kappa(table: Table, *, weighted: bool = False) -> Floats:
-    """Cohen's kappa. The weighted one counts a disagreement by its squared distance."""
-    known = table[:-1, :-1]
-    steps = np.arange(len(known))
+    """Cohen's kappa (1960), or his weighted kappa (1968), over the resolved rows and columns.
+
+        κ = 1 - N Σ d[i, j] T[i, j] / Σ d[i, j] R_i C_j
+
+    R and C are the table's row and column totals, and N its total. The cost d of a disagreement is
+    1, or (i - j)² if `weighted`. Kappa is 1 for full agreement and 0 for that of chance, and is
+    undefined when both sides give only one class.
+
+    >>> round(float(kappa(np.array([[20, 5, 0], [10, 15, 0], [0, 0, 0]]))), 3)
+    0.4
+    """
+    resolved = table[:-1, :-1]
+    steps = np.arange(len(resolved))
     distance = np.subtract.outer(steps, steps) ** 2
     cost = (distance if weighted else distance > 0).astype(np.result_type(table, np.float32))
-    human, judge = known.sum(axis=1), known.sum(axis=0)
+    human, judge = resolved.sum(axis=1), resolved.sum(axis=0)
     by_chance = (human * (cost @ judge)).sum(axis=0)
-    return 1 - ratio(np.tensordot(cost, known, 2) * human.sum(axis=0), by_chance)
+    return 1 - ratio(np.tensordot(cost, resolved, 2) * human.sum(axis=0), by_chance)
 
 
 @dataclass(frozen=True)
 class Measure:
     """How a figure is read from a table.
 
-    A share has `parts`: its numerator and denominator. `undefined` says why a table may not
-    define it. `both` is the worst place for an item that has neither a label nor a verdict, and
-    a figure that is not `judged` reads the labels alone.
+    A share has `parts`, its numerator and denominator; any other figure is a kappa. `undefined`
+    says why a table may not define it. `worst_cell` is the worst place for an item that has neither
+    a label nor a verdict. A figure that is not `judged` reads the labels alone.
+
+    >>> table = np.array([[9, 1, 0], [2, 8, 0], [1, 0, 0]])
+    >>> false_pass = MEASURES["false_pass"]
+    >>> float(false_pass(table)), round(float(false_pass(false_pass.resolved(table, "worst"))), 3)
+    (0.2, 0.273)
     """
 
     undefined: str
     parts: Callable[[Table], tuple[Table, Table]] | None = None
     weighted: bool = False
     higher_is_worse: bool = False
-    both: tuple[int, int] = (FAIL, PASS)
+    worst_cell: tuple[int, int] = (FAIL, PASS)
     judged: bool = True
 
     def __call__(self, table: Table) -> Floats:
         return ratio(*self.parts(table)) if self.parts else kappa(table, weighted=self.weighted)
 
     def resolved(self, table: Table, resolution: Resolution) -> Table:
-        """The table with everything unresolved placed where the figure is worst or best."""
+        """The table with all that is unresolved at its worst or best (Manski, 1990)."""
         if resolution == "dropped":
             return table
         worst, known = resolution == "worst", np.arange(len(table) - 1)
@@ -81,12 +89,12 @@ class Measure:
             filled[FAIL if worst else PASS] += table[UNKNOWN]
             return filled
         filled[:, UNKNOWN] = 0
-        other = self.farthest(table) if worst else known
+        other = self._farthest(table) if worst else known
         filled[other, known] += table[UNKNOWN, :-1]
         filled[known, other] += table[:-1, UNKNOWN]
         neither = table[UNKNOWN, UNKNOWN]
         if self.parts:
-            row, column = self.both
+            row, column = self.worst_cell
             filled[row, column if worst else row] += neither
         else:
             # Kappa is most extreme when chance explains least, so both ends get a half.
@@ -94,7 +102,14 @@ class Measure:
                 filled[end, other[end]] += neither / 2
         return filled
 
-    def farthest(self, table: Table) -> NDArray[np.intp]:
+    def extreme_classes(self, table: Table, *, worst: bool) -> NDArray[np.intp]:
+        """For each verdict, the human class that makes the figure worst, or best."""
+        if not self.judged:
+            return np.full(len(table), FAIL if worst else PASS)
+        classes = self._farthest(table) if worst else np.arange(len(table) - 1)
+        return np.append(classes, self.worst_cell[0])
+
+    def _farthest(self, table: Table) -> NDArray[np.intp]:
         """For each class, the other class whose confusion with it costs most."""
         known = np.arange(len(table) - 1)
         if self.weighted:
@@ -121,7 +136,7 @@ MEASURES: dict[str, Measure] = {
         "People passed none of the labelled items that have a verdict.",
         _share(PASS, FAIL),
         higher_is_worse=True,
-        both=(PASS, FAIL),
+        worst_cell=(PASS, FAIL),
     ),
     "pass_rate": Measure(
         "No item has a reference label.",
@@ -138,9 +153,9 @@ MEASURES: dict[str, Measure] = {
 RECALLS = tuple(
     Measure(
         "People gave this class to none of the labelled items that have a verdict.",
-        _share(given, given),
-        both=(given, other),
+        _share(label, label),
+        worst_cell=(label, other),
     )
-    for given, other in ((PASS, FAIL), (FAIL, PASS))
+    for label, other in ((PASS, FAIL), (FAIL, PASS))
 )
 """The recall of each class of a table with two."""

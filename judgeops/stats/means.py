@@ -1,4 +1,4 @@
-"""Means of bounded scores over tasks that come in families."""
+"""Means of bounded scores over tasks that come in families, and figures of repeated trials."""
 
 import math
 from dataclasses import dataclass
@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from judgeops.results import Figure
+from judgeops.stats.bootstrap import Side, Tail, typical_weight
 from judgeops.stats.proportions import clustered_share
 from judgeops.stats.weights import Floats
 
@@ -32,54 +33,70 @@ class Clustered:
         return math.fsum(self.totals) / math.fsum(self.sizes)
 
     def bounds(self, floor: float = 0.0, alpha: float = 0.05) -> tuple[float, float]:
-        """An interval for scores from `floor` to 1 that allows for families not yet seen.
+        """The bootstrap's interval for scores from `floor` to 1, with a pseudo-family at each
+        limit's end of that range (Gaffke, 2005). It never has zero width.
 
-        Each limit adds one phantom family at its end of the range (Gaffke's bound, by a fitted
-        Beta), so it is Clopper and Pearson's for passes and fails, and never has zero width.
+        No draws are needed. With the families' shares a_f of the weight and their means y_f, the
+        draws have the mean m = Σ a y and a variance close to Σ a² (y - m)² / (1 + Σ a²).
+
+        >>> [round(limit, 2) for limit in Clustered.of([0.5] * 10, range(10)).bounds()]
+        [0.37, 0.63]
         """
-        from scipy.special import betaincinv
+        sizes = np.append(self.sizes, typical_weight(self.sizes))
+        weights = sizes / sizes.sum()
 
-        sizes = np.append(self.sizes, (self.sizes**2).sum() / self.sizes.sum())
-        shares = (self.totals / self.sizes - floor) / (1 - floor)
-        limits = []
-        for end, tail in ((0.0, alpha / 2), (1.0, 1 - alpha / 2)):
-            values, weights = np.append(shares, end), sizes / sizes.sum()
-            mean, squares = float(weights @ values), float(weights @ weights)
-            variance = float(weights**2 @ (values - mean) ** 2) / (1 + squares)
-            count = max(mean * (1 - mean) / max(variance, 1e-24) - 1, 1e-3)
-            limit = betaincinv(mean * count, (1 - mean) * count, tail) if variance > 1e-24 else end
-            limits.append(floor + (1 - floor) * float(limit))
-        return min(limits[0], self.mean), max(limits[1], self.mean)
+        def limit(side: Side, end: float) -> float:
+            values = np.append(self.totals / self.sizes, end)
+            mean = float(weights @ values)
+            variance = float(weights**2 @ (values - mean) ** 2 / (1 + weights @ weights))
+            if variance <= 1e-24:
+                return end
+            return Tail.of_moments(mean, variance, side, floor).bound(alpha / 2)
+
+        return min(limit("low", floor), self.mean), max(limit("high", 1.0), self.mean)
 
 
 def mean_score(values: ArrayLike, families: ArrayLike) -> Figure:
-    """The mean of scores from 0 to 1.
+    """The mean of scores from 0 to 1: `clustered_share` for passes and fails, and otherwise with
+    `Clustered.bounds`. Families are assumed independent.
 
-    Passes and fails get Wilson's interval, widened where a limit alone would be wrong more than
-    5% of the time, as it is with a handful of families.
+    >>> mean_score([1, 1, 0.5, 0], range(4)).value
+    0.625
     """
     scores = np.asarray(values, dtype=np.float64)
+    if np.isin(scores, (0, 1)).all():
+        return clustered_share(scores, families)
     clustered = Clustered.of(scores, families)
-    if not np.isin(scores, (0, 1)).all():
-        low, high = clustered.bounds()
-        return Figure(value=clustered.mean, low=low, high=high, of=len(scores))
-    wilson, (low, high) = clustered_share(scores, families), clustered.bounds(alpha=0.1)
-    wider = {"low": min(low, wilson.low or 0), "high": max(high, wilson.high or 0)}
-    return wilson.model_copy(update=wider)
+    low, high = clustered.bounds()
+    return Figure(value=clustered.mean, low=low, high=high, of=len(scores))
 
 
 def pass_at(k: int, trials: int, passed: int) -> float:
-    """The chance that at least one of k of a task's trials passed (Chen et al., 2021)."""
+    """pass@k, the chance that one of k trials passes: 1 - C(n - c, k) / C(n, k), for c passes in n
+    independent trials. It is unbiased (Chen et al., 2021).
+
+    >>> pass_at(2, trials=4, passed=1)
+    0.5
+    """
     return 1 - math.comb(trials - passed, k) / math.comb(trials, k)
 
 
 def pass_all(k: int, trials: int, passed: int) -> float:
-    """The chance that all of k of a task's trials passed."""
+    """pass^k, the chance that all of k trials pass: C(c, k) / C(n, k) (Yao et al., 2024).
+
+    >>> pass_all(2, trials=4, passed=3)
+    0.5
+    """
     return math.comb(passed, k) / math.comb(trials, k)
 
 
 def expected_best(rate: float, tasks: int, systems: int) -> float:
-    """What the best of several systems reports on average, when all have the same pass rate."""
+    """The expected highest score of s independent systems that all have the same pass rate:
+    Σ_{k < n} (1 - F(k)^s) / n, where F is the binomial distribution function on n tasks.
+
+    >>> expected_best(0.5, tasks=1, systems=2)
+    0.75
+    """
     from scipy.special import bdtr
 
     return float((1 - bdtr(np.arange(tasks), tasks, rate) ** systems).sum()) / tasks

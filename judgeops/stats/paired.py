@@ -6,33 +6,41 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from judgeops.stats.amounts import FEW_FAMILIES, unseen_extreme
-from judgeops.stats.bootstrap import SEED
+from judgeops.stats.amounts import MIN_FAMILIES, unseen_extreme
 from judgeops.stats.means import Clustered
 from judgeops.stats.proportions import Z95
-from judgeops.stats.weights import Floats
+from judgeops.stats.sign_flips import sign_flip_p
 
 _DETECTS = Z95 + 0.8416212335729143
-"""Standard errors between no effect and one that a 5% test finds 80% of the time."""
-_EXACT_SUMS = 1 << 18
-_FLIPS = 20_000
+"""z(0.975) + z(0.8): the standard errors of an effect that a 5% test finds 80% of the time."""
 _FEW_CHANGES = 10
+"""With fewer families that changed, the normal approximation fails, as it does for rare events."""
 _LOPSIDED = 1 / 3
-"""Changes are skewed if less than this share of them go against the rest."""
+"""Changes count as skewed if less than this share of them go against the rest."""
 
 
 @dataclass(frozen=True, slots=True)
 class PairedTest:
-    """`differences` are candidate minus baseline, from -1 to 1."""
+    """Student's paired t test with a cluster-robust standard error, and the sign-flip test.
+
+        SE² = F / (F - 1) · Σ_f (D_f - n_f d̄)² / (Σ n_f)²,  t = d̄ / SE on F - 1 degrees of freedom
+
+    Family f has n_f tasks, whose `differences`, candidate minus baseline from -1 to 1, add up to
+    D_f. The F families are assumed independent (Liang and Zeger, 1986).
+
+    >>> test = PairedTest(Clustered.of([0.1, 0.3, -0.1, 0.2, 0.4, 0.3], range(6)))
+    >>> round(test.t, 3), round(test.p, 4), round(test.sign_flip_p, 3)
+    (2.739, 0.0409, 0.094)
+    """
 
     differences: Clustered
 
     @property
     def error(self) -> float:
-        """The standard error of the mean difference; 0 where the families do not vary."""
-        own, families = self.differences, len(self.differences.totals)
-        squares = math.fsum((own.totals - own.sizes * own.mean).round(12) ** 2)
-        return math.sqrt(squares * families / max(families - 1, 1)) / float(own.sizes.sum())
+        """The standard error, which is 0 where the families do not vary."""
+        totals, sizes = self.differences.totals, self.differences.sizes
+        squares = math.fsum((totals - sizes * self.differences.mean).round(12) ** 2)
+        return math.sqrt(squares * len(totals) / max(len(totals) - 1, 1)) / float(sizes.sum())
 
     @property
     def t(self) -> float | None:
@@ -40,7 +48,7 @@ class PairedTest:
 
     @property
     def p(self) -> float:
-        """Of the t test or, where t is undefined, of the sign-flip test."""
+        """Two-sided: of the t test or, where t is undefined, of the sign-flip test."""
         from scipy.special import stdtr
 
         if self.t is None:
@@ -49,15 +57,10 @@ class PairedTest:
 
     @property
     def sign_flip_p(self) -> float:
-        """How often swapping the runs within families gives as large a difference."""
-        totals = self.differences.totals
-        sums, chances = _flipped_sums(np.abs(totals[totals != 0]))
-        extreme = float(chances[np.abs(sums) >= abs(totals.sum()) - 1e-9].sum())
-        return 1.0 if extreme > 1 - 1e-9 else extreme
+        return sign_flip_p(self.differences.totals)
 
     def t_interval(self, alpha: float = 0.05) -> tuple[float, float]:
-        """Student's interval, unless no variation would give it no width. Then the sign-flip test
-        stands in for the t test, and the interval keeps to the side of 0 that it shows."""
+        """d̄ ± t SE. If SE is 0 it is `Clustered.bounds`, cut at 0 if sign flips reject 0."""
         from scipy.special import stdtrit
 
         if not self.error:
@@ -69,21 +72,26 @@ class PairedTest:
         return max(self.differences.mean - reach, -1), min(self.differences.mean + reach, 1)
 
     def interval(self, alpha: float = 0.05) -> tuple[float, float]:
-        """Student's, widened where the changes are skewed, but not across 0."""
+        """The t interval. Where the changes are skewed it is widened to the bootstrap's, with a
+        pseudo-family that changes by more than any seen, but never across 0."""
         low, high = self.t_interval(alpha)
         if not (self.error and self._is_skewed):
             return low, high
-        below, above = self._bounds_with_unseen(alpha)
+        totals, sizes, extreme = self.differences.totals, self.differences.sizes, 1.0
+        if not self._few_changed:
+            extreme = min(unseen_extreme(np.abs(totals), sizes), extreme)
+        below, above = Clustered(totals / extreme, sizes).bounds(-1, alpha)
         floor, ceiling = (0.0 if low > 0 else -1.0), (0.0 if high < 0 else 1.0)
-        return max(min(low, below), floor), min(max(high, above), ceiling)
+        return max(min(low, below * extreme), floor), min(max(high, above * extreme), ceiling)
 
     def cautious_interval(self, alpha: float = 0.05) -> tuple[float, float]:
-        """For showing that a difference is small. Student's is too narrow when few changed."""
+        """For showing that a difference is small. Where few families changed, it also holds all of
+        the bootstrap's interval with pseudo-families at -1 and 1."""
         low, high = self.interval(alpha)
         if not self._few_changed:
             return low, high
-        wide = self.differences.bounds(-1, alpha)
-        return min(low, wide[0]), max(high, wide[1])
+        below, above = self.differences.bounds(-1, alpha)
+        return min(low, below), max(high, above)
 
     @property
     def _few_changed(self) -> bool:
@@ -91,53 +99,38 @@ class PairedTest:
 
     @property
     def _is_skewed(self) -> bool:
-        """Whether few families changed, or most changed one way. A handful cannot show it."""
         totals = self.differences.totals
         up, down = int((totals > 0).sum()), int((totals < 0).sum())
         lopsided = min(up, down) < _LOPSIDED * (up + down)
-        return len(totals) >= FEW_FAMILIES and (self._few_changed or lopsided)
-
-    def _bounds_with_unseen(self, alpha: float) -> tuple[float, float]:
-        """Allowing for a family that changes by more than any seen. Few changes set no scale."""
-        own, extreme = self.differences, 1.0
-        if not self._few_changed:
-            extreme = min(unseen_extreme(np.abs(own.totals), own.sizes), extreme)
-        low, high = Clustered(own.totals / extreme, own.sizes).bounds(-1, alpha)
-        return low * extreme, high * extreme
+        return len(totals) >= MIN_FAMILIES and (self._few_changed or lopsided)
 
 
 def detectable(deviation: float, tasks: int) -> float:
-    """The smallest difference that `tasks` find at 80% power, given their paired deviation."""
+    """The smallest difference that a two-sided 5% test finds with 80% power, by the normal
+    approximation: (z(0.975) + z(0.8)) σ / √n, for n tasks whose differences have the deviation σ.
+
+    >>> round(detectable(0.2, tasks=100), 3)
+    0.056
+    """
     return _DETECTS * deviation / math.sqrt(tasks)
 
 
 def tasks_needed(deviation: float, effect: float) -> int:
+    """The smallest n at which `effect` is `detectable`.
+
+    >>> tasks_needed(0.2, effect=0.1)
+    32
+    """
     return math.ceil((_DETECTS * deviation / effect) ** 2)
 
 
 def holm(p_values: Sequence[float]) -> list[float]:
-    """Each p-value, adjusted so that any false finding among them has a chance of at most p."""
+    """Holm's (1979) adjustment: the k-th smallest of m becomes max_{j ≤ k} (m - j + 1) p_(j). It
+    bounds the chance of any false finding, however the tests depend on each other.
+
+    >>> holm([0.01, 0.04, 0.03])
+    [0.03, 0.06, 0.06]
+    """
     order = np.argsort(p_values)
     adjusted = np.maximum.accumulate(np.sort(p_values) * np.arange(len(order), 0, -1))
-    return [min(float(each), 1.0) for each in adjusted[np.argsort(order)]]
-
-
-def _flipped_sums(sizes: Floats) -> tuple[Floats, Floats]:
-    """The sums of `sizes` under random signs, with their chances: exact if few enough differ."""
-    from scipy.special import gammaln
-
-    values, copies = np.unique(sizes, return_counts=True)
-    sums, chances = np.zeros(1), np.ones(1)
-    if np.log2(copies + 1).sum() <= math.log2(_EXACT_SUMS):
-        for value, count in zip(values, copies, strict=True):
-            up = np.arange(count + 1)
-            ways = gammaln(count + 1) - gammaln(up + 1) - gammaln(count - up + 1)
-            sums = np.add.outer(sums, value * (2 * up - count)).ravel()
-            chances = np.outer(chances, np.exp(ways - count * math.log(2))).ravel()
-        return sums, chances
-    rng = np.random.default_rng(SEED)
-    small, large = slice(0, -500), slice(-500, None)  # the sum of many small terms is normal
-    sums = rng.normal(0, math.sqrt(values[small] ** 2 @ copies[small]), _FLIPS)
-    for value, count in zip(values[large], copies[large], strict=True):
-        sums += value * (2 * rng.binomial(count, 0.5, _FLIPS) - count)
-    return np.append(sums, np.inf), np.full(_FLIPS + 1, 1 / (_FLIPS + 1))
+    return [min(float(p), 1.0) for p in adjusted[np.argsort(order)]]

@@ -1,9 +1,15 @@
-"""What the labels say about a group's confusion table, and the prior that completes it.
+"""The bootstrap distribution of one group's confusion table, and its prior.
 
-A bootstrap never draws what it has not seen. So each verdict gets one more, phantom label, which
-weighs as much as the verdict's labels do, and whose class is drawn anew each time. On a plain
-sample that gives about the mid-P interval. Many strata share the same few phantoms, so that their
-priors do not pile up in the overall figure.
+The prior gives each verdict v one pseudo-label, as heavy as a typical real one. In a draw, it takes
+a share b_v ~ Beta(1, m_v) of the verdict's items, where m_v is the verdict's effective number of
+labels. One pseudo-item also joins the verdict, so that a verdict never given remains possible:
+
+    T**[k, v] = (N*_v + f g_v) ((1 - b_v) T*[k, v] / N*_v + b_v [k = c_v]) + U_v [k = c_v]
+
+Here T* is the bootstrap's table with column totals N*, f is a typical family's size, g_v is
+Exponential(1), U_v counts the items that no label represents, and c_v is the pseudo-label's class.
+A group has one pseudo-label per verdict however many cells it has. One in each cell would pull
+the overall figure of 20 strata far toward a half.
 """
 
 from collections.abc import Callable, Sequence
@@ -13,140 +19,149 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from judgeops.stats.bootstrap import DRAWS, SEED, gammas
 from judgeops.stats.confusion import Table
-from judgeops.stats.weights import Codes, Floats
+from judgeops.stats.multipliers import DRAWS, gammas, random_stream
+from judgeops.stats.weights import Codes, Floats, Mask
 
-_SHIFT = 37
-"""Plain posteriors share their random numbers. Shifted against each other, they are independent."""
+_OFFSET = 37
+"""Posteriors of counts share their random numbers. Offset by some draws, they are independent."""
 
 
 @dataclass(frozen=True, slots=True)
 class Posterior:
-    """Tables are [human, judge], with unresolved last. `draw()` adds an axis and has no prior yet.
-    It is a function because the draws of all strata together would not fit in memory.
+    """Tables are [human, judge], with unresolved last. `counts` is unweighted and `table` weighted.
+    `draw()` gives T* as [human, judge, draw], on demand: all strata's would not fit in memory.
 
-    Per verdict, `squares` is the sum of the families' squared weights, and `gap` the items about
-    which the labels say nothing. `family_size` is the size of a typical item's family. The draws
-    of a `plain` posterior depend on its counts alone.
+    `squared_weights` and `unrepresented` are per verdict. In a group that `is_plain`, every item
+    has a label and no two are related. The draws `from_counts` depend on the counts alone.
+
+    >>> draws = Posterior.of_counts(np.diag([40, 10, 0])).with_prior()
+    >>> draws.shape, round(float(draws[0, 0].mean() / draws.sum(axis=(0, 1)).mean()), 1)
+    ((3, 3, 2000), 0.8)
     """
 
     counts: NDArray[np.int64]
     table: Floats
     draw: Callable[[], NDArray[np.float32]]
-    squares: Floats
-    gap: Floats
+    squared_weights: Floats
+    unrepresented: Floats
     family_size: float = 1.0
-    plain: bool = False
+    is_plain: bool = False
+    from_counts: bool = False
 
     @classmethod
     def of_counts(cls, counts: NDArray[np.int64]) -> Self:
-        """Of independent items that are all labelled."""
-
         def draw() -> NDArray[np.float32]:
-            return gammas(np.random.default_rng(SEED), counts.ravel()).reshape(*counts.shape, DRAWS)
+            return gammas(random_stream("counts"), counts.ravel()).reshape(*counts.shape, DRAWS)
 
-        squares = counts.sum(axis=0).astype(np.float64)
-        return cls(counts, counts.astype(np.float64), draw, squares, 0 * squares, plain=True)
+        table = counts.astype(np.float64)
+        none = np.zeros(len(table))
+        return cls(counts, table, draw, table.sum(axis=0), none, is_plain=True, from_counts=True)
 
     @classmethod
     def total(cls, parts: Sequence[Self]) -> Self:
+        """Of several groups together."""
+
         def draw() -> NDArray[np.float32]:
-            shifted = (
-                np.roll(part.draw(), _SHIFT * place if part.plain else 0, axis=-1)
-                for place, part in enumerate(parts)
+            return np.asarray(
+                sum(part._offset(part.draw(), number) for number, part in enumerate(parts))
             )
-            return np.asarray(sum(shifted))
 
-        def added(name: str) -> NDArray[np.float32]:
-            return np.asarray(sum(getattr(part, name) for part in parts))
-
-        counts = added("counts").astype(np.int64)
-        size = max(part.family_size for part in parts)
-        return cls(counts, added("table"), draw, added("squares"), added("gap"), size)
+        return cls(
+            np.sum([part.counts for part in parts], axis=0),
+            np.sum([part.table for part in parts], axis=0),
+            draw,
+            np.sum([part.squared_weights for part in parts], axis=0),
+            np.sum([part.unrepresented for part in parts], axis=0),
+            max(part.family_size for part in parts),
+        )
 
     def resized(self, size: float) -> Self:
-        """With this many items in every draw."""
-        factor = size / (self.table.sum() + self.gap.sum())
+        """With this many items in every draw, as a stratum has in a fixed task mix."""
+        factor = size / (self.table.sum() + self.unrepresented.sum())
 
         def draw() -> NDArray[np.float32]:
             draws = self.draw()
-            factors = size / np.maximum(draws.sum(axis=(0, 1)) + self.gap.sum(), 1e-6)
+            factors = size / np.maximum(draws.sum(axis=(0, 1)) + self.unrepresented.sum(), 1e-6)
             return np.asarray(draws * factors.astype(np.float32))
 
         return replace(
             self,
             table=self.table * factor,
             draw=draw,
-            squares=self.squares * factor**2,
-            gap=self.gap * factor,
+            squared_weights=self.squared_weights * factor**2,
+            unrepresented=self.unrepresented * factor,
         )
 
     def widened(self, seed: int) -> Self:
-        """With the spread of its own prior, but not its pull. One label alone shows no spread."""
+        """With the prior's variance added to the draws, without moving their mean."""
 
         def draw() -> NDArray[np.float32]:
-            draws = replace(self, gap=0 * self.gap).completed(seed=seed + 1)
+            draws = replace(self, unrepresented=0 * self.unrepresented).with_prior(seed=seed + 1)
             draws *= (self.table.sum(axis=0) > 0)[:, None]
             shift = self.table - draws.mean(axis=2)
             return np.asarray(draws + shift[:, :, None].astype(np.float32))
 
-        return replace(self, draw=draw, plain=False)
+        return replace(self, draw=draw, from_counts=False)
 
-    def two_sided(self, chosen: NDArray[np.bool_]) -> Self:
+    def dichotomised(self, chosen: Mask) -> Self:
         """With the chosen classes as the first class, and all others as the second."""
         if chosen.tolist() == [True, False]:
             return self
-        side = np.eye(3, dtype=np.float32)[:, np.append(np.where(chosen, 0, 1), 2)]
+        merge = np.eye(3, dtype=np.float32)[:, np.append(np.where(chosen, 0, 1), 2)]
 
-        def folded(table: Table) -> Table:
-            by_human = np.tensordot(side, table, 1)
-            return np.asarray(np.tensordot(side, by_human.swapaxes(0, 1), 1).swapaxes(0, 1))
+        def merged(table: Table) -> Table:
+            by_human = np.tensordot(merge, table, 1)
+            return np.asarray(np.tensordot(merge, by_human.swapaxes(0, 1), 1).swapaxes(0, 1))
 
         return replace(
             self,
-            counts=folded(self.counts).astype(np.int64),
-            table=folded(self.table),
-            draw=lambda: folded(self.draw()),
-            squares=side @ self.squares,
-            gap=side @ self.gap,
+            counts=merged(self.counts).astype(np.int64),
+            table=merged(self.table),
+            draw=lambda: merged(self.draw()),
+            squared_weights=merge @ self.squared_weights,
+            unrepresented=merge @ self.unrepresented,
         )
 
-    def with_gap(self, classes: Codes) -> Floats:
-        """The table if each verdict's gap held only the given human class."""
+    def table_if(self, classes: Codes) -> Floats:
+        """The table if each verdict's unrepresented items all had the given human class."""
         table = self.table.copy()
-        table[classes, np.arange(len(table))] += self.gap
+        table[classes, np.arange(len(table))] += self.unrepresented
         return table
 
-    def completed(self, classes: Codes | None = None, seed: int = 0) -> NDArray[np.float32]:
-        """Draws with the prior. `classes` fixes each verdict's phantom, and its gap, to a class."""
-        rng = np.random.default_rng((SEED, 1, 0 if self.plain else seed))
-        columns = len(self.table)
-        mass = self.table.sum(axis=0)
-        phantom, newcomer = gammas(rng, np.ones(columns)), gammas(rng, np.ones(columns))
+    def with_prior(self, classes: Codes | None = None, seed: int = 0) -> NDArray[np.float32]:
+        """The draws T**. `classes` fixes each verdict's c_v; else it is drawn anew each time."""
+        rng = random_stream("prior", 0 if self.from_counts else seed)
+        columns, items = len(self.table), self.table.sum(axis=0)
+        pseudo_label, pseudo_item = gammas(rng, np.ones(columns)), gammas(rng, np.ones(columns))
         if columns > 3:
-            # A scale of any length gets two phantoms on average.
+            # A long scale's prior weighs no more than a binary one's: two pseudo-labels on average.
             present = rng.random((columns, DRAWS)) * (columns - 1) < 2
-            phantom, newcomer = phantom * present, newcomer * present
-        seen = gammas(rng, mass**2 / np.maximum(self.squares, 1e-300))
-        share = np.where(seen > 0, phantom / np.maximum(phantom + seen, 1e-30), np.float32(1))
-        if 2 * mass[-1] <= mass.sum():
-            # A few unresolved verdicts need a prior only for those of them that have no label.
-            newcomer[-1] = 0
-            share[-1] *= max(1 - self.counts[:, -1].sum() / max(mass[-1], 1), 0)
+            pseudo_label, pseudo_item = pseudo_label * present, pseudo_item * present
+        labels = gammas(rng, items**2 / np.maximum(self.squared_weights, 1e-300))
+        share = pseudo_label / np.maximum(pseudo_label + labels, 1e-30)
+        share[labels == 0] = 1
+        if 2 * items[-1] <= items.sum():
+            # Unless most verdicts are unresolved, only the unlabelled ones of those need a prior.
+            pseudo_item[-1] = 0
+            share[-1] *= max(1 - self.counts[:, -1].sum() / max(items[-1], 1), 0)
 
-        bare = self.draw()
-        draws = np.maximum(bare, 0)
-        sizes = np.maximum(bare.sum(axis=0), 0) + np.float32(self.family_size) * newcomer
+        resampled = self.draw()
+        sizes = np.maximum(resampled.sum(axis=0), 0) + np.float32(self.family_size) * pseudo_item
+        draws = np.maximum(resampled, 0)
         draws *= (1 - share) * sizes / np.maximum(draws.sum(axis=0), 1e-30)
-        chosen = _phantom_classes(rng, columns) if classes is None else classes[:, None]
+        chosen = _random_classes(rng, columns) if classes is None else classes[:, None]
         places = (chosen, np.arange(columns)[:, None], np.arange(DRAWS))
-        draws[places] += share * sizes + self.gap[:, None]
-        return np.roll(draws, _SHIFT * seed, axis=-1) if self.plain else draws
+        draws[places] += share * sizes + self.unrepresented[:, None]
+        return self._offset(draws, seed)
+
+    def _offset(self, draws: NDArray[np.float32], number: int) -> NDArray[np.float32]:
+        return np.roll(draws, _OFFSET * number, axis=-1) if self.from_counts else draws
 
 
-def _phantom_classes(rng: np.random.Generator, columns: int) -> Codes:
-    """[verdict, draw]: the verdict's own class half of the time, else any other."""
+def _random_classes(rng: np.random.Generator, columns: int) -> Codes:
+    """[verdict, draw]: the verdict's own class half of the time, else any other. An unresolved
+    verdict gets any class."""
     classes = columns - 1
     step = rng.integers(1, classes, (columns, DRAWS)) * rng.integers(2, size=(columns, DRAWS))
     step[-1] = rng.integers(classes, size=DRAWS)

@@ -1,4 +1,4 @@
-"""Shares of clustered, weighted observations, and weighted sums of such shares."""
+"""The interval of an observed proportion, and of sums and differences of proportions."""
 
 import math
 from collections.abc import Sequence
@@ -7,43 +7,119 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from judgeops.results import Figure
+from judgeops.stats.bootstrap import Bootstrap, Side, Tail, percentile_interval, typical_weight
+from judgeops.stats.inclusion import effective_size
+from judgeops.stats.multipliers import family_keys
+from judgeops.stats.weights import Codes, Floats, totals
 
 Z95 = 1.959963984540054
-"""The normal 97.5% quantile: standard errors from an estimate to its 95% limits."""
+"""The normal distribution's 97.5% quantile."""
+
+
+def proportion_interval(share: float, size: float) -> tuple[float, float]:
+    """The 95% interval of a share p of n independent observations: Wilson's (1927).
+
+        (p + z² / 2n ± z √(p (1 - p) / n + z² / 4n²)) / (1 + z² / n)
+
+    With a few events it can miss on one side 16% of the time (Brown, Cai and DasGupta, 2001). So
+    a limit moves out to Clopper and Pearson's one-sided 95% bound where that lies farther out.
+
+    >>> [round(limit, 3) for limit in proportion_interval(10 / 10, 10)]
+    [0.722, 1.0]
+    """
+    centre, reach = map(float, _wilson(share, size))
+    low = min(centre - reach, proportion_tail(share, size, "low").bound(0.05))
+    high = max(centre + reach, proportion_tail(share, size, "high").bound(0.05))
+    low, high = math.floor(low * 1e6) / 1e6, math.ceil(high * 1e6) / 1e6
+    return min(max(low, 0.0), share), max(min(high, 1.0), share)
+
+
+def wilson_width(share: Floats | float, size: Floats | float) -> Floats:
+    """The width of Wilson's interval, by which rounds are planned.
+
+    >>> round(float(wilson_width(0.5, 100)), 3)
+    0.192
+    """
+    return np.asarray(2 * _wilson(share, size)[1])
+
+
+def proportion_tail(share: float, size: float, side: Side) -> Tail:
+    """Clopper and Pearson's bounds for x = p n events: quantiles of Beta(x, n - x + 1) below, and
+    of Beta(x + 1, n - x) above. They are exact only for whole counts of independent trials.
+
+    >>> round(proportion_tail(1.0, 10, "low").bound(0.025), 3)
+    0.692
+    """
+    events, others = max(share * size, 1e-12), max((1 - share) * size, 1e-12)
+    return Tail(events, others + 1, side) if side == "low" else Tail(events + 1, others, side)
 
 
 def clustered_share(
-    outcomes: ArrayLike, clusters: ArrayLike, weights: ArrayLike | None = None
+    outcomes: ArrayLike, families: ArrayLike, weights: ArrayLike | None = None
 ) -> Figure:
-    """The weighted mean of outcomes from 0 to 1, with Wilson's interval at the effective size.
+    """The weighted mean p of outcomes from 0 to 1, with `proportion_interval` at the effective size
+    (Korn and Graubard, 1998). Families are assumed independent.
 
-    That size comes from the spread between clusters. It is never taken to exceed what the weights
-    alone allow, and where nothing varies each cluster counts as one observation.
+        v = Σ_f (Σ_{i in f} w_i (y_i - p))² / (Σ w)²
+        n = 1 + (1 - 1 / m) p (1 - p) / v
+
+    Here m is Kish's effective number of families, and n is at most his effective number of
+    observations. If v is 0, n is m. For independent passes and fails, n is their number.
+
+    >>> round(clustered_share([1] * 10, range(10)).low, 3)
+    0.722
+    >>> round(clustered_share([1] * 10, [0] * 5 + [1] * 5).low, 3)
+    0.224
     """
     outcome = np.asarray(outcomes, dtype=np.float64)
     if not len(outcome):
         return Figure.undefined("there is nothing to count")
     weight = np.ones(len(outcome)) if weights is None else np.asarray(weights, dtype=np.float64)
-    cluster = np.unique(np.asarray(clusters), return_inverse=True)[1]
+    family = np.unique(np.asarray(families), return_inverse=True)[1]
     total = math.fsum(weight)
-    value = min(math.fsum(weight * outcome) / total, 1.0)
-    fewest = total**2 / math.fsum(np.bincount(cluster, weight) ** 2)
-    most = total**2 / math.fsum(weight**2)
-    variance = math.fsum(np.bincount(cluster, weight * (outcome - value)) ** 2) / total**2
-    size = fewest
-    if variance > 1e-18 and fewest > 1:
-        size = min(value * (1 - value) / variance * (1 - 1 / fewest) + 1, most)
-    low, high = _wilson(value, size)
-    is_count = bool(np.isin(outcome, (0, 1)).all())
-    count = int(outcome.sum()) if is_count else None
-    return Figure(value=value, low=low, high=high, count=count, of=len(outcome))
+    share = min(math.fsum(weight * outcome) / total, 1.0)
+    size = effective_size(totals(family, weight))
+    variance = math.fsum(totals(family, weight * (outcome - share)) ** 2) / total**2
+    if variance > 1e-18 and size > 1:
+        size = min(1 + (1 - 1 / size) * share * (1 - share) / variance, effective_size(weight))
+    low, high = proportion_interval(share, size)
+    count = int(outcome.sum()) if np.isin(outcome, (0, 1)).all() else None
+    return Figure(value=share, low=low, high=high, count=count, of=len(outcome))
+
+
+def share_difference(outcomes: Floats, weights: Floats, families: Codes) -> Figure:
+    """The first weighted share less the second, where both are observed on the same families.
+
+    `outcomes` and `weights` are [2, observation]; a weight of 0 leaves an observation out of that
+    share. The interval is the bootstrap's, with a pseudo-family at either end for each share.
+
+    >>> outcomes = np.array([[1] * 30 + [0] * 10, [1] * 20 + [0] * 20])
+    >>> difference = share_difference(outcomes, np.ones((2, 40)), np.arange(40))
+    >>> difference.value, round(difference.low, 1), round(difference.high, 1)
+    (0.25, 0.1, 0.4)
+    """
+    if not weights.any(axis=1).all():
+        return Figure.undefined("One of the two conditions has no answers yet.")
+    names, family = np.unique(families, return_inverse=True)
+    bootstrap = Bootstrap(family_keys(family, len(names), *outcomes, *weights))
+    shares = []
+    for outcome, weight in zip(outcomes, weights, strict=True):
+        pseudo = bootstrap.pseudo_families(typical_weight(totals(family, weight)))
+        events = bootstrap.total(family, weight * outcome) + pseudo * bootstrap.either_end()
+        shares.append(events / (bootstrap.total(family, weight) + pseudo))
+    difference = shares[0] - shares[1]
+    return percentile_interval(difference[0], difference[1:])
 
 
 def weighted_sum(terms: Sequence[tuple[float, Figure]], *, independent: bool = True) -> Figure:
-    """The sum of figures times their factors, such as a difference of two shares.
+    """Σ c_k θ_k from each figure's own interval, by the MOVER method (Zou and Donner, 2008).
 
-    The interval adds the squared distances to each figure's own limits (Zou and Donner's MOVER).
-    Unless the figures are `independent`, it adds the distances themselves, as the worst case does.
+    The distance to each limit is √(Σ d_k²), where d_k is term k's distance to its own limit on
+    that side. For figures that are not `independent` it is Σ d_k, the worst case.
+
+    >>> first, second = Figure(value=0.5, low=0.2, high=0.8), Figure(value=0.4, low=0, high=0.8)
+    >>> round(weighted_sum([(1, first), (-1, second)]).high, 2)
+    0.6
     """
     value, below, above, power = 0.0, 0.0, 0.0, 2 if independent else 1
     for factor, figure in terms:
@@ -56,7 +132,11 @@ def weighted_sum(terms: Sequence[tuple[float, Figure]], *, independent: bool = T
 
 
 def magnitude(figure: Figure) -> Figure:
-    """How far a signed figure lies from zero."""
+    """The absolute value of a figure, with the image of its interval.
+
+    >>> magnitude(Figure(value=-0.1, low=-0.3, high=0.1)).to_dict()
+    {'value': 0.1, 'low': 0.0, 'high': 0.3}
+    """
     if figure.value is None or figure.low is None or figure.high is None or figure.low >= 0:
         return figure
     low, high = max(figure.low, -figure.high, 0.0), max(-figure.low, figure.high)
@@ -64,26 +144,27 @@ def magnitude(figure: Figure) -> Figure:
 
 
 def share_bounds(figure: Figure, level: float) -> tuple[float, float]:
-    """Bounds on a `clustered_share`, each wrong with a chance of about `level` at most.
+    """Approximate one-sided bounds at `level` on a stored `clustered_share`: `proportion_tail` at
+    the effective size. That follows from the limit L nearer to a half: n = z² L (1 - L) / (L - p)².
 
-    They are Clopper and Pearson's at the effective size n (Korn and Graubard, 1998), which follows
-    from a limit L of Wilson's interval around the share p: n = z² L (1 - L) / (L - p)².
+    >>> [round(bound, 3) for bound in share_bounds(clustered_share([0] * 50, range(50)), 0.01)]
+    [0.0, 0.088]
     """
-    from scipy.special import betainccinv, betaincinv
-
     assert figure.value is not None and figure.low is not None and figure.high is not None
     share = figure.value
-    far = figure.high if share <= 0.5 else figure.low
-    size = Z95**2 * far * (1 - far) / (far - share) ** 2
-    low = betaincinv(size * share, size * (1 - share) + 1, level) if share > 0 else 0
-    high = betainccinv(size * share + 1, size * (1 - share), level) if share < 1 else 1
-    return min(float(low), figure.low), max(float(high), figure.high)
+    limit = figure.high if share <= 0.5 else figure.low
+    size = Z95**2 * limit * (1 - limit) / (limit - share) ** 2
+    low = proportion_tail(share, size, "low").bound(level)
+    high = proportion_tail(share, size, "high").bound(level)
+    return min(low, figure.low), max(high, figure.high)
 
 
 def magnitude_bounds(figure: Figure, level: float) -> tuple[float, float]:
-    """Bounds on how far a difference lies from zero, each wrong with a chance of about `level`.
+    """Approximate one-sided bounds at `level` on the absolute value of a difference of shares.
+    The 95% interval is stretched about the estimate by z(level) / z(0.025), and never shrunk.
 
-    The 95% interval is stretched from the estimate by z(level) / z(0.025), and never shrunk.
+    >>> round(magnitude_bounds(Figure(value=0, low=-0.1, high=0.1), 0.001)[1], 3)
+    0.158
     """
     from scipy.special import ndtri
 
@@ -93,8 +174,8 @@ def magnitude_bounds(figure: Figure, level: float) -> tuple[float, float]:
     return max(low, -high, 0.0), min(max(-low, high), 1.0)
 
 
-def _wilson(share: float, size: float) -> tuple[float, float]:
-    centre = share + Z95**2 / (2 * size)
-    reach = Z95 * math.sqrt(share * (1 - share) / size + (Z95 / (2 * size)) ** 2)
-    low, high = ((centre + sign * reach) / (1 + Z95**2 / size) for sign in (-1, 1))
-    return min(max(low, 0.0), share), max(min(high, 1.0), share)
+def _wilson(share: Floats | float, size: Floats | float) -> tuple[Floats | float, Floats | float]:
+    """The centre of Wilson's interval, and half of its width."""
+    shrinkage = 1 + Z95**2 / size
+    reach = Z95 * (share * (1 - share) / size + (Z95 / (2 * size)) ** 2) ** 0.5
+    return (share + Z95**2 / (2 * size)) / shrinkage, reach / shrinkage

@@ -1,4 +1,18 @@
-"""From arrays over a population, some of it labelled, to each group's posterior."""
+"""Weighted confusion tables from a stratified, clustered sample of labels, with their draws.
+
+Items are split into cells h by group, verdict and sampling design. Thin cells are `collapsed`, and
+each label gets its `cell_weights`. The estimate of a group's table is the post-stratified total
+
+    T[k, v] = Σ_h N_h p_hk,  over the cells with the verdict v,
+
+where N_h counts the cell's items, and p_hk is the weighted share of its labels in the class k.
+A bootstrap draw reweights the labels for p*_hk and all the cell's items for N*_h:
+
+    T*[k, v] = Σ_h N*_h (p_hk + s_h (p*_hk - p_hk))
+
+Since the sizes vary too, the draws describe the population from which the pool came. The factor
+s_h is the `rescaling`. Labels are assumed to be drawn with their stated probabilities.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -6,23 +20,23 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from judgeops.stats.bootstrap import DRAWS, Families, Resampler, Sample
+from judgeops.stats.inclusion import cell_weights, collapsed
+from judgeops.stats.multipliers import DRAWS
 from judgeops.stats.posterior import Posterior
-from judgeops.stats.weights import Codes, Floats, crossed, merged, per_cell, totals
+from judgeops.stats.survey_draws import CellSample, SurveyDraws
+from judgeops.stats.weights import Codes, Families, Floats, Mask, crossed, per_cell, totals
 
-GAP, LIKE_THE_REST = 0, 1
-"""Two cells of every survey have no labels. Nothing is known of the items of the first. Those of
-the second are taken to be like the other items of their group that have the same verdict."""
-FIRST_CELL = 2
+UNREPRESENTED, LIKE_THE_REST, FIRST_CELL = 0, 1, 2
+"""Two cells of every survey have no labels. Nothing is assumed of the items of the first. Those of
+the second are assumed to be like the other items of their group that have the same verdict."""
 
 
 @dataclass(frozen=True, slots=True)
 class Survey:
-    """Per item, its `cell`. Per cell, the `rate` at which it was labelled. Per label: the item, its
-    class, and the chance that it was labelled.
+    """Per item, its `cell`. Per cell, its sampling `rate`. Per label: the item, its class, and its
+    inclusion probability. Classes run from 0 to `classes`, which itself means unresolved.
 
-    The cells from `first_apart` on hold items that were sampled apart from the rest, such as later
-    traffic. Classes run from 0 to `classes`, which itself stands for unresolved.
+    The cells from `first_later_cell` on hold items that were sampled apart, such as later traffic.
     """
 
     classes: int
@@ -31,110 +45,149 @@ class Survey:
     rate: Floats
     labelled: Codes
     human: Codes
-    chance: Floats
-    first_apart: int
+    probability: Floats
+    first_later_cell: int
 
 
 class Tabulation:
-    """The posteriors of some judges in each group, from one set of resamples.
+    """Some judges' tables in each group, all from the same bootstrap draws.
 
-    A label stands for items of its own group, cell and verdicts. Pass `sorts=False` if the judges
-    were not run on all items: their verdicts are then read from the labelled items alone.
+    Without `by_verdict`, verdicts do not define cells: that is for judges that ran mainly on the
+    labelled items. For speed, items are first counted in `unit`s of equal group, verdicts and cell.
+
+    >>> cell, labelled = np.full(100, FIRST_CELL), np.array([0, 1, 2, 3, 80, 81])
+    >>> human, rate = np.array([0, 0, 0, 1, 1, 1]), np.full(3, 0.06)
+    >>> survey = Survey(2, Families.of(np.arange(100)), cell, rate, labelled, human, rate[human], 3)
+    >>> Tabulation(survey, 0 * cell, [np.repeat([0, 1], [80, 20])]).posterior(0).table[:2, :2]
+    array([[60.,  0.],
+           [20., 20.]])
     """
 
     def __init__(
-        self, survey: Survey, group: Codes, verdicts: Sequence[Codes], *, sorts: bool = True
+        self, survey: Survey, group: Codes, verdicts: Sequence[Codes], *, by_verdict: bool = True
     ) -> None:
-        self._survey, self._verdicts, self._sorts = survey, verdicts, sorts
-        keys = [group, *verdicts] if sorts else [group]
-        atom = crossed([*keys, survey.cell], len(group))
-        self._atom_sizes = np.bincount(atom)
-        self._atom_group, *self._atom_verdicts = (per_cell(atom, key) for key in keys)
-        kind = per_cell(atom, survey.cell)
-        self._atom_apart = kind >= survey.first_apart
-        labels = np.bincount(atom[survey.labelled], minlength=len(kind))
-        parent = crossed([self._atom_group, *self._atom_verdicts[:1]], len(kind))
-        self._known = (kind != GAP) & (np.bincount(parent, labels) > 0)[parent]
-        counted = self._known & (kind != LIKE_THE_REST)
-        rate = np.where(counted, survey.rate[kind], 0)
-        self._atom_squares = np.divide(self._atom_sizes, rate, out=0 * rate, where=rate > 0)
+        self._survey, self._verdicts, self._by_verdict = survey, verdicts, by_verdict
+        keys = [group, *verdicts] if by_verdict else [group]
+        unit = crossed([*keys, survey.cell], len(group))
+        self._sizes = np.bincount(unit)
+        self._unit_group, *self._unit_verdicts = (per_cell(unit, key) for key in keys)
+        design_cell = per_cell(unit, survey.cell)
+        self._later = design_cell >= survey.first_later_cell
+        labels = np.bincount(unit[survey.labelled], minlength=len(design_cell))
 
-        # Items that no label stands for share a last cell, which has no entries.
-        home = np.where(counted, parent, parent.max(initial=0) + 1)
-        cell = merged(home, self._atom_sizes, labels)
-        cell_parent = per_cell(cell, home)
-        own = [survey.human, *(each[survey.labelled] for each in verdicts)]
-        outcome = crossed(own, len(survey.labelled))
-        sample = Sample.of(cell[atom], cell_parent, survey.labelled, outcome, survey.chance)
-        known, counts = (np.bincount(parent, self._atom_sizes * m) for m in (self._known, counted))
-        growth = (known / np.maximum(counts, 1))[parent[atom[sample.labelled]]]
+        # A label never represents items beyond its `parent`: its group and first judge's verdict.
+        parent = crossed([self._unit_group, *self._unit_verdicts[:1]], len(design_cell))
+        self._represented = (design_cell != UNREPRESENTED) & (totals(parent, labels) > 0)[parent]
+        sampled = self._represented & (design_cell != LIKE_THE_REST)
+        rate = np.where(sampled, survey.rate[design_cell], 0)
+        self._design_squares = np.divide(self._sizes, rate, out=0 * rate, where=rate > 0)
+        parent_or_rest = np.where(sampled, parent, parent.max(initial=0) + 1)
+        unit_cell = collapsed(parent_or_rest, self._sizes, labels)
+        cell = unit_cell[unit]
 
-        self.labelled, self.weights = sample.labelled, sample.weight * growth
-        self._group = group[sample.labelled]
-        self._human = survey.human[np.searchsorted(survey.labelled, sample.labelled)]
-        self._example = np.flatnonzero(np.diff(sample.entry, prepend=-1))
-        self._growth = growth[self._example].astype(np.float32)
-        self._resampler = Resampler(sample, survey.families) if len(self.labelled) else None
+        answers = [survey.human, *(judge[survey.labelled] for judge in verdicts)]
+        entry = crossed([cell[survey.labelled], *answers], len(survey.labelled))
+        order = np.lexsort((survey.probability, entry))
+        labelled, entry = survey.labelled[order], entry[order]
+        weight = cell_weights(cell[labelled], np.bincount(cell), survey.probability[order])
+        sample = CellSample(cell, labelled, entry, weight, survey.families)
+        self._draws = None
+        if len(labelled):
+            self._draws = SurveyDraws(
+                sample, rescaling(sample, per_cell(unit_cell, parent_or_rest))
+            )
+
+        # Each parent's items that are LIKE_THE_REST scale its weights up.
+        represented, counted = (
+            totals(parent, self._sizes * units) for units in (self._represented, sampled)
+        )
+        scale_up = (represented / np.maximum(counted, 1))[parent[unit[labelled]]]
+        self.labelled, self.weights = labelled, weight * scale_up
+        self._group, self._human = group[labelled], survey.human[order]
+        self._entry_starts = np.flatnonzero(np.diff(entry, prepend=-1))
+        self._scale_up = scale_up[self._entry_starts].astype(np.float32)
 
     def posterior(self, group: int, judge: int = 0) -> Posterior:
-        width = self._survey.classes + 1
+        width, families = self._survey.classes + 1, self._survey.families
         start, stop = np.searchsorted(self._group, [group, group + 1])
         labelled, weights = self.labelled[start:stop], self.weights[start:stop]
         verdict = self._verdicts[judge][labelled].astype(np.intp)
         place = self._human[start:stop].astype(np.intp) * width + verdict
         counts = np.bincount(place, minlength=width**2).reshape(width, width)
-        families = self._survey.families
-        whole = len(labelled) == self._atom_sizes[self._atom_group == group].sum()
-        if whole and len(self._verdicts) == 1 and (families.family[labelled] < 0).all():
+        items = self._sizes[self._unit_group == group].sum()
+        squared_sizes = families.squared_weights(labelled, np.ones(len(labelled)), 0 * verdict, 1)
+        is_plain = len(labelled) == items == squared_sizes[0]
+        if is_plain and len(self._verdicts) == 1 and (families.family[labelled] < 0).all():
             return Posterior.of_counts(counts)
-        first, last = np.searchsorted(self._example, [start, stop])
-        places = place[self._example[first:last] - start]
+        first, last = np.searchsorted(self._entry_starts, [start, stop])
+        places = place[self._entry_starts[first:last] - start]
 
         def draw() -> NDArray[np.float32]:
             draws = np.zeros((width**2, DRAWS), dtype=np.float32)
-            if self._resampler:
-                for entry, drawn in enumerate(self._resampler.draws(first, last)):
-                    draws[places[entry]] += self._growth[first + entry] * drawn
+            if self._draws:
+                for entry, drawn in enumerate(self._draws.of_entries(first, last)):
+                    draws[places[entry]] += self._scale_up[first + entry] * drawn
             return draws.reshape(width, width, DRAWS)
 
         table = totals(place, weights, width**2).reshape(width, width)
-        crowd = families.squares(labelled, np.ones(len(labelled)), np.zeros_like(verdict), 1)
+        squares = families.squared_weights(labelled, weights, verdict, width)
         return Posterior(
             counts=counts,
             table=table,
             draw=draw,
-            squares=self._squares(
-                group, judge, families.squares(labelled, weights, verdict, width)
-            ),
-            gap=self._gap(group, judge, table),
-            family_size=max(float(crowd[0]) / max(len(labelled), 1), 1.0),
+            squared_weights=self._cautious_squares(group, judge, squares),
+            unrepresented=self._unrepresented(group, judge, table),
+            family_size=max(float(squared_sizes[0]) / max(len(labelled), 1), 1.0),
+            is_plain=bool(is_plain),
         )
 
-    def _squares(self, group: int, judge: int, seen: Floats) -> Floats:
-        """Per verdict, the squared weights as they came out or as the design would give them,
-        whichever is more. Labels may have missed the very items that would have weighed most.
+    def _cautious_squares(self, group: int, judge: int, observed: Floats) -> Floats:
+        """Per verdict, Σ w² as observed or as the design expects it, Σ N_h / rate_h, whichever is
+        more: the sample may have missed the very items that would have weighed most.
 
-        Items that were sampled apart may differ from the rest in any way, so if their labels weigh
-        more, all labels are taken to weigh that much.
+        Items that were sampled apart may differ from the rest in any way. If their labels weigh
+        more, all the verdict's labels are taken to weigh that much.
         """
-        if not self._sorts:
-            return seen
-        own = self._atom_group == group
+        if not self._by_verdict:
+            return observed
+        in_group = self._unit_group == group
 
-        def by_verdict(values: Floats | Codes, atoms: NDArray[np.bool_]) -> Floats:
-            return totals(self._atom_verdicts[judge][atoms], values[atoms], len(seen))
+        def by_verdict(values: Floats | Codes, units: Mask) -> Floats:
+            return totals(self._unit_verdicts[judge][units], values[units], len(observed))
 
-        planned = by_verdict(self._atom_squares, own)
-        if (apart := own & self._atom_apart).any():
-            sizes = by_verdict(self._atom_sizes, apart)
-            weight = np.minimum(by_verdict(self._atom_squares, apart) / np.maximum(sizes, 1), sizes)
-            planned = np.maximum(planned, weight * by_verdict(self._atom_sizes, own & self._known))
-        return np.where((planned > 1.001 * seen) & (seen > 0), planned, seen)
+        expected = by_verdict(self._design_squares, in_group)
+        if (later := in_group & self._later).any():
+            sizes = by_verdict(self._sizes, later)
+            weight = by_verdict(self._design_squares, later) / np.maximum(sizes, 1)
+            all_items = by_verdict(self._sizes, in_group & self._represented)
+            expected = np.maximum(expected, np.minimum(weight, sizes) * all_items)
+        is_more = expected > 1.001 * observed  # beyond the rounding of the rates
+        return np.where(is_more & (observed > 0), expected, observed)
 
-    def _gap(self, group: int, judge: int, table: Floats) -> Floats:
-        """Per verdict, the group's items that no label stands for."""
-        lost: NDArray[np.bool_] = ~self._known & (self._atom_group == group)
-        sizes = self._atom_sizes[lost].astype(np.float64)
-        if self._sorts:
-            return totals(self._atom_verdicts[judge][lost], sizes, len(table))
-        return np.asarray(sizes.sum() * table.sum(axis=0) / max(table.sum(), 1))
+    def _unrepresented(self, group: int, judge: int, table: Floats) -> Floats:
+        """Per verdict, the group's items that no label represents."""
+        units = ~self._represented & (self._unit_group == group)
+        if self._by_verdict:
+            return totals(self._unit_verdicts[judge][units], self._sizes[units], len(table))
+        return np.asarray(self._sizes[units].sum() * table.sum(axis=0) / max(table.sum(), 1))
+
+
+def rescaling(sample: CellSample, parent: Codes) -> Floats:
+    """Per cell, the factor that gives its draws their unbiased variance, as in Rao and Wu (1988).
+
+        s_h² = 1 + (1 - n_h / N_h) max(c(m_h) / c(m_parent) - 1, 0),  where c(m) = (m + 1) / (m - 1)
+
+    The Bayesian bootstrap of m labels has c(m) times too little variance; m is Kish's effective
+    number of families, and at least 2. The prior makes up for what a parent lacks as a whole, and
+    a fully labelled cell lacks nothing.
+    """
+    cell = sample.cell[sample.labelled]
+
+    def shortfall(group: Codes, groups: int) -> Floats:
+        squares = sample.families.squared_weights(sample.labelled, sample.weight, group, groups)
+        size = np.maximum(totals(group, sample.weight, groups) ** 2 / np.maximum(squares, 1), 2)
+        return np.asarray((size + 1) / (size - 1))
+
+    ratio = shortfall(cell, len(parent)) / shortfall(parent[cell], int(parent.max()) + 1)[parent]
+    unlabelled = 1 - np.bincount(cell, minlength=len(parent)) / np.bincount(sample.cell)
+    return np.asarray(np.sqrt(1 + unlabelled * np.maximum(ratio - 1, 0)))

@@ -1,17 +1,18 @@
-"""Cells: groups of items within which the labelled ones are a random sample."""
+"""Fast grouping of large arrays by integer codes. There is no statistics here."""
 
-from collections.abc import Iterable, Sequence
-from typing import Any
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 Codes = NDArray[np.integer[Any]]
 Floats = NDArray[np.floating[Any]]
+Mask = NDArray[np.bool_]
 
-THIN = 7
-"""A cell with fewer labels says too little about its own spread."""
 _COUNTABLE = 1 << 22
+"""Below this, codes are counted in an array, which is faster than sorting them."""
 
 
 def renumbered(codes: Codes) -> NDArray[np.intp]:
@@ -21,7 +22,7 @@ def renumbered(codes: Codes) -> NDArray[np.intp]:
     return np.unique(codes, return_inverse=True)[1]
 
 
-def crossed(columns: Iterable[Codes | NDArray[np.bool_]], size: int) -> NDArray[np.intp]:
+def crossed(columns: Iterable[Codes | Mask], size: int) -> NDArray[np.intp]:
     """A number for each combination of non-negative codes, ordered by the first column first."""
     cells = np.zeros(size, dtype=np.intp)
     bound = 1
@@ -36,7 +37,7 @@ def crossed(columns: Iterable[Codes | NDArray[np.bool_]], size: int) -> NDArray[
     return renumbered(cells)
 
 
-def totals(cells: Codes, values: Floats | Codes | NDArray[np.bool_], count: int = 0) -> Floats:
+def totals(cells: Codes, values: Floats | Codes | Mask, count: int = 0) -> Floats:
     """The sum of the values in each cell, for at least `count` cells."""
     return np.bincount(cells, values, count).astype(np.float64, copy=False)
 
@@ -48,79 +49,35 @@ def per_cell(cells: Codes, values: Codes) -> NDArray[np.intp]:
     return shared
 
 
-def merged(parent: Codes, sizes: Codes, labels: Codes) -> NDArray[np.intp]:
-    """For each cell, the cell that it is merged into. Only the numbers of labels decide.
+@dataclass(frozen=True, slots=True)
+class Families:
+    """An index of the items that have relatives. Family f is `members[starts[f] : starts[f + 1]]`.
+    `family` has each item's f, or -1 if it has no relative."""
 
-    A parent's thin cells form one cell. If that is thin too, it joins the parent's smallest.
-    """
-    parents = int(parent.max(initial=0)) + 1
-    thin = labels < THIN
-    pooled = np.bincount(parent, labels * thin, minlength=parents)
-    # Within a parent the smallest sound cell comes first, if there is one.
-    order = np.lexsort((sizes, thin, parent))
-    first = order[np.diff(parent[order], prepend=-1) != 0]
-    joins = first[pooled[parent[first]] < THIN]
-    thin[joins] = True
-    place = np.where(thin, len(parent), np.arange(len(parent)))
-    return crossed((parent, place), len(parent))
+    members: NDArray[np.intp]
+    starts: NDArray[np.intp]
+    family: NDArray[np.intp]
 
+    @classmethod
+    def of(cls, keys: Codes) -> Self:
+        family = np.full(len(keys), -1, dtype=np.intp)
+        ordered = np.sort(keys)
+        repeats = ordered[1:] == ordered[:-1]
+        if not repeats.any():
+            return cls(family[:0], family[:0], family)
+        follows, leads = np.append(False, repeats), np.append(repeats, False)
+        related = follows | leads
+        members = np.argsort(keys)[related]
+        begins = ~follows[related]
+        family[members] = np.cumsum(begins) - 1
+        return cls(members, np.flatnonzero(begins), family)
 
-def rates_of_labelling(
-    stratum: Codes, columns: Sequence[Codes], sizes: Floats, labels: Floats
-) -> Floats:
-    """For each row of `sizes` items, the rate at which such items were chosen for a label.
-
-    The rate is that of the row's cell, which crosses its stratum with the columns. Parts without
-    a label would drop out of the estimate, and they are the rare ones, where a judge errs most.
-    So a column that leaves such parts only splits cells if the labels were chosen by it. Then
-    they stay with the part that has the fewest labels.
-    """
-    cell, unused = renumbered(stratum), list(columns)
-    while unused:
-        parts = [crossed((cell, column), len(cell)) for column in unused]
-        evidence = [_unevenness(cell, part, sizes, labels) for part in parts]
-        part = parts[chosen := int(np.argmax(evidence))]
-        del unused[chosen]
-        found, parent = np.bincount(part, labels), per_cell(part, cell)
-        dropped = sizes[(found == 0)[part] & (np.bincount(cell, labels) > 0)[cell]].sum()
-        if evidence[chosen] > 2.5 or dropped < 0.005 * sizes.sum():
-            order = np.lexsort((found, found == 0, parent))
-            rarest = order[np.diff(parent[order], prepend=-1) != 0]
-            cell = renumbered(np.where(found > 0, np.arange(len(found)), rarest[parent]))[part]
-    return np.asarray(np.bincount(cell, labels) / np.bincount(cell, sizes))[cell]
-
-
-def _unevenness(cell: Codes, part: Codes, sizes: Floats, labels: Floats) -> float:
-    """How far the labels are from even over each cell's parts: Pearson's chi-squared, in standard
-    deviations above what chance gives."""
-    parent, size, found = per_cell(part, cell), np.bincount(part, sizes), np.bincount(part, labels)
-    rate = (np.bincount(cell, labels) / np.bincount(cell, sizes))[parent]
-    tested = (rate > 0) & (rate < 1) & (np.bincount(parent) > 1)[parent]
-    expected = (size * rate)[tested]
-    squares = (found[tested] - expected) ** 2 / (expected * (1 - rate[tested]))
-    freedom = int(tested.sum()) - len(np.unique(parent[tested]))
-    variance = 2 * freedom + np.minimum(1 / expected, 4).sum()
-    return float((squares.sum() - freedom) / max(variance, 1) ** 0.5)
-
-
-def added_chance(taken: Floats, cells: Codes, drawn: Codes) -> Floats:
-    """Each item's chance of being among the `drawn`, given its chance of being `taken` before.
-
-    The draw was random among the items of each cell that were not taken yet. Cell 0 holds the
-    items that it could not reach.
-    """
-    free = 1 - taken
-    room = np.bincount(cells, free)
-    counts = np.bincount(cells[drawn], minlength=len(room))
-    counts[0] = 0
-    # Rounding makes the result independent of the order in which the sums were taken.
-    room = room.astype(np.float32).astype(np.float64)
-    free *= np.minimum(counts / np.maximum(room, 1e-9), 1)[cells]
-    return free
-
-
-def calibrated(chance: Floats, cells: Codes, labelled: Codes) -> Floats:
-    """The labels' chances, scaled so that each cell's labels stand for exactly its items."""
-    own, order = cells[labelled], np.argsort(chance)
-    stand_for = np.bincount(own[order], 1 / chance[order])
-    return np.asarray(chance * stand_for[own] / np.bincount(cells)[own])
+    def squared_weights(self, items: Codes, weights: Floats, group: Codes, groups: int) -> Floats:
+        """For each group of these items, the sum over families of their squared total weight."""
+        family = self.family[items]
+        alone = family < 0
+        part = crossed((group[~alone], family[~alone]), int((~alone).sum()))
+        squares = totals(part, weights[~alone]) ** 2
+        order = np.argsort(squares)  # so that no sum depends on the families' numbers
+        related = totals(per_cell(part, group[~alone])[order], squares[order], groups)
+        return totals(group[alone], weights[alone] ** 2, groups) + related

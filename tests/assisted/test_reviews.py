@@ -14,7 +14,7 @@ from judgeops.errors import ForbiddenError, InputError
 from judgeops.labelling.consent import withdraw
 from judgeops.sets.importing import import_contents
 from judgeops.sets.opening import open_pool
-from judgeops.stats.contrasts import share_difference
+from judgeops.stats.proportions import share_difference
 from tests.support.rating import FAIL, PASS, Rater, id_of, truthful
 from tests.support.sets import contents
 from tests.support.web import assert_accessible, serving, signed_in_page

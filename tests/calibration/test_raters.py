@@ -10,6 +10,7 @@ from judgeops.calibration.raters import rater_agreement
 from judgeops.model.pool_building import pool_of
 from judgeops.model.records import Contents, Item, Label
 from judgeops.stats.agreement import alpha, bounded_alpha, pair_kappa
+from tests.support.power import assert_covers
 from tests.support.sets import definition
 
 NAMES = ["pass", "fail", None]
@@ -169,7 +170,7 @@ def test_alphas_bounds_err_no_more_often_than_their_level(items, failing, flips)
     errors = []
     for _ in range(1000):
         votes = np.eye(2, dtype=int)[noisy(rng, rng.random(items) < failing, 2, flips) * 1].sum(1)
-        _, low, high = bounded_alpha(votes, np.arange(items), ordinal=False)
+        _, low, high = bounded_alpha(votes, np.arange(items), level="nominal")
         if low:
             errors.append([(low.bound(level) > true, high.bound(level) < true) for level in levels])
     most = levels + 2.5 * np.sqrt(levels / len(errors))
@@ -209,7 +210,7 @@ def test_an_item_of_weight_two_counts_as_two_items_do_in_the_library(level):
         rng.multinomial(rng.integers(2, 6, 50), [0.1, 0.2, 0.3, 0.4]),
         rng.integers(1, 4, 50),
     )
-    figure = alpha(votes, np.arange(50), ordinal=level == "ordinal", weight=weight * 1.0)
+    figure = alpha(votes, np.arange(50), level=level, weight=weight * 1.0)
     expected = krippendorff.alpha(value_counts=votes.repeat(weight, 0), level_of_measurement=level)
     assert figure.value == pytest.approx(expected)
 
@@ -224,13 +225,17 @@ def test_perfect_agreement_on_few_items_is_not_certain():
 def test_intervals_cover_the_truth(families, copies):
     rng, flips = np.random.default_rng(3), 0.1
     true, family = (1 - 2 * flips) ** 2, np.arange(families).repeat(copies)
-    covered = []
-    for _ in range(300):
+
+    def trial():
         ratings = noisy(rng, rng.random(families) < 0.5, 2, flips).astype(int)[family]
         votes = np.eye(2, dtype=int)[ratings].sum(axis=1)
-        found = alpha(votes, family, ordinal=False), pair_kappa(*ratings.T, family, 2)
-        covered.append([each.low <= true <= each.high for each in found])
-    assert np.mean(covered, axis=0).min() >= 0.93
+        figures = {
+            "alpha": alpha(votes, family, level="nominal"),
+            "kappa": pair_kappa(*ratings.T, family, 2),
+        }
+        return {name: figure.low <= true <= figure.high for name, figure in figures.items()}
+
+    assert_covers(trial)
 
 
 def test_the_terminal_lists_the_weak_strata_of_many(cli, tmp_path):

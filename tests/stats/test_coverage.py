@@ -86,4 +86,4 @@ def test_items_that_no_round_could_draw_are_named():
     pool = world.pool(rounds=world.take(np.arange(700)).campaign(rng, "strata", 200))
     found = estimate(pool, CRITERION, pool.versions[0])
     assert "300 items" in found.notes[0]
-    assert found.weights.sum() == pytest.approx(1000)
+    assert found.weights.sum() == pytest.approx(700)

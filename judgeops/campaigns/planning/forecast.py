@@ -7,7 +7,7 @@ import numpy as np
 from judgeops.campaigns.planning.layout import CellLayout, noise
 from judgeops.campaigns.planning.targets import Targets
 from judgeops.results import Result
-from judgeops.stats.allocation import wilson_width
+from judgeops.stats.proportions import wilson_width
 from judgeops.stats.weights import Codes, Floats, crossed, totals
 
 

@@ -13,8 +13,7 @@ from judgeops.model.identity import fold
 from judgeops.model.pool import Pool
 from judgeops.model.verdicts import MISSING, Verdicts
 from judgeops.model.versions import JudgeVersion
-from judgeops.stats.bootstrap import Families
-from judgeops.stats.weights import Codes, Floats
+from judgeops.stats.weights import Codes, Families, Floats
 
 READABLE = 20_000
 """Texts and undeclared fields are read only in pools of up to this many items."""

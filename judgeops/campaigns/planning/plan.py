@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import JsonValue
 
-from judgeops.calibration.cohorts import MAIN, Mask, cohorts_of
+from judgeops.calibration.cohorts import MAIN, cohorts_of
 from judgeops.calibration.estimates import Estimates, estimate
 from judgeops.calibration.later_items import significant_shift
 from judgeops.calibration.sampling_design import CELLS, population
@@ -26,9 +26,8 @@ from judgeops.model.records import Split
 from judgeops.model.verdicts import MISSING
 from judgeops.model.versions import JudgeVersion
 from judgeops.stats.allocation import systematic
-from judgeops.stats.bootstrap import Families
 from judgeops.stats.logistic import sigmoid
-from judgeops.stats.weights import Codes, Floats, crossed, per_cell, totals
+from judgeops.stats.weights import Codes, Families, Floats, Mask, crossed, per_cell, totals
 
 __all__ = ["Forecast", "RoundPlan", "plan_round"]
 
@@ -193,7 +192,7 @@ def _clustering(families: Families, strata: Sequence[Codes], widths: Sequence[in
     """Per group, the factor by which families should raise the variance of the pool itself."""
     everyone, factors = np.arange(len(families.family)), []
     for codes, width in zip([0 * everyone, *strata], [1, *widths], strict=True):
-        squares = families.squares(everyone, np.ones(len(everyone)), codes, width)
+        squares = families.squared_weights(everyone, np.ones(len(everyone)), codes, width)
         family_size = squares / np.maximum(np.bincount(codes, minlength=width), 1)
         factors.append(1 + _LIKENESS * (family_size - 1))
     return np.concatenate(factors)

@@ -5,16 +5,16 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from judgeops.calibration.estimates import estimate, scale_of
+from judgeops.calibration.estimates import estimate
 from judgeops.campaigns.orders import Aim
 from judgeops.campaigns.planning.aims import BY_STRATUM, aimed_figures
 from judgeops.model.pool import Pool
 from judgeops.model.records import Split
 from judgeops.model.versions import JudgeVersion
 from judgeops.results import Result
-from judgeops.stats.allocation import wilson_width
 from judgeops.stats.confusion import MEASURES
 from judgeops.stats.estimate import Estimate, FigureName
+from judgeops.stats.proportions import wilson_width
 
 _COUNTS = np.geomspace(0.5, 1e8, 2000)
 
@@ -44,7 +44,7 @@ def savings(
         for field in pool.definition.strata:
             groups += [({field: name}, each) for name, each in found.by(field).items()]
     available: list[FigureName] = ["agreement"]
-    if any(scale_of(pool.definition.criteria[criterion]).passing):
+    if pool.definition.criteria[criterion].passing:
         available = ["pass_rate", "false_pass", "false_failure"] if version else ["pass_rate"]
     names = [name for name in available if name in aimed_figures(aim, available)]
     if not all(each.labelled for _, each in groups):
@@ -74,5 +74,5 @@ def _shares(group: Estimate, names: list[FigureName]) -> Iterator[tuple[float, f
         if parts and value is not None and width is not None:
             posterior = group.posterior
             if name != "agreement":
-                posterior = posterior.two_sided(np.array(group.scale.passing))
+                posterior = posterior.dichotomised(np.array(group.passing))
             yield width, value, float(parts(posterior.table)[1]), name
