@@ -84,7 +84,7 @@ def evidence_of(
     fields = []
     if pool.size <= READABLE:
         traits = text_traits(pool)[:, items]
-        if scale.scale == "pairwise" and not two_sided:
+        if scale.answer_scale.paired and not two_sided:
             # What speaks for the first output speaks against a verdict for the second.
             traits = traits * ((verdict == 0) * np.float32(1) - (verdict == 1))
         hints += [Hint(each, None if two_sided else 0.0) for each in traits]
