@@ -7,7 +7,7 @@ import numpy as np
 
 from benchmarks.harness import PUBLIC_SETS
 from benchmarks.statistics.labels_worlds import Recipe, World, public_world, unrelated
-from judgeops.sets.sources import open_source
+from judgeops.sets.sources import open_files
 
 POOL, LARGE = 10_000, 100_000
 PUBLIC = {
@@ -62,7 +62,7 @@ def _world(name: str, alone: bool, size: int | None, families: bool) -> World:
         world = SIMULATED[name].world(rng, size or POOL)
     else:
         folder, judge, *_ = name.split()
-        world = public_world(open_source(PUBLIC_SETS / folder), judge, (PUBLIC | UNSEEN)[name])
+        world = public_world(open_files(PUBLIC_SETS / folder), judge, (PUBLIC | UNSEEN)[name])
         if size:
             world = world.take(rng.integers(len(world.truth), size=size), unrelated(rng, size))
         elif not families:

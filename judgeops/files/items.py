@@ -137,8 +137,9 @@ def read_items(
         items, file_notes = _json_items(source, needed), source.notes
     else:
         table = read_table(source, expect=("id", "input", "output"), sheet=sheet)
-        _check_part_names(table.columns, find_parts(table), needed, Origin(table.name, 1))
-        items, file_notes = _table_items(table), table.notes
+        parts = find_parts(table)
+        _check_part_names(table.columns, parts, needed, Origin(table.name, 1))
+        items, file_notes = table_items(table, parts, typed=table.typed), table.notes
     ids = ContentIds()
     for item in items:
         ids.assign(item)
@@ -169,6 +170,11 @@ def _respelled(item: Item, name: str) -> object:
     if key is not None and fold(key) != fold(name):
         item.fields[name] = item.fields.pop(key)
     return field_value(item.fields, name)
+
+
+def table_items(table: Table, parts: Mapping[str, str | None], *, typed: bool) -> Iterator[Item]:
+    layout = ItemColumns(table.columns, parts, typed=typed)
+    return (layout.item(cells, Origin(table.name, number)) for number, cells in table.records())
 
 
 def find_parts(table: Table) -> dict[str, str | None]:
@@ -204,12 +210,6 @@ def content_of(value: Any) -> Content:
     if isinstance(value, dict) and "role" in value:
         return [value]
     return text_of(value)
-
-
-def _table_items(table: Table) -> Iterator[Item]:
-    layout = ItemColumns(table.columns, find_parts(table), typed=table.typed)
-    for number, cells in table.records():
-        yield layout.item(cells, Origin(table.name, number))
 
 
 def _check_part_names(

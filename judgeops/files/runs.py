@@ -85,7 +85,7 @@ def read_run(
         table = run_table(file) or file.table
     else:
         table = read_table(source)
-    reader = _Reader(table, options)
+    reader = _RunReader(table, options)
     judgments = [reader.judgment(row) for row in table]
     if not judgments:
         raise InputError(f"{table.name}: the run has no rows.")
@@ -111,19 +111,20 @@ def read_runs(
         raise InputError("Give --system once, or once for each run, the baseline's first.")
     systems *= len(sources) // len(systems)
     runs = [
-        read_run(source, options, name, system=own, uploaded=uploaded)
-        for (name, source), own in zip(sources.items(), systems, strict=True)
+        read_run(source, options, name, system=run_system, uploaded=uploaded)
+        for (name, source), run_system in zip(sources.items(), systems, strict=True)
     ]
-    names = [Path(run.name).name for run in runs], systems, [run.name for run in runs], [*sources]
-    brief = next(each for each in names if len(set(each) - {None}) == len(runs))
-    return [replace(run, name=str(name)) for run, name in zip(runs, brief, strict=True)]
+    paths = [run.name for run in runs]
+    namings = [Path(path).name for path in paths], systems, paths, list(sources)
+    distinct = next(names for names in namings if len(set(names) - {None}) == len(runs))
+    return [replace(run, name=str(name)) for run, name in zip(runs, distinct, strict=True)]
 
 
 def _of_one_system(rows: list[Judgment], system: str | None, file: str) -> list[Judgment]:
     names = sorted({row.fields.get("system", "") for row in rows} - {""})
     if system is not None:
-        if own := [row for row in rows if fold(row.fields.get("system", "")) == fold(system)]:
-            return own
+        if chosen := [row for row in rows if fold(row.fields.get("system", "")) == fold(system)]:
+            return chosen
         raise InputError(
             f"{file}: no row has the system {quoted(system)}. It has: {listed(names)}."
         )
@@ -131,7 +132,7 @@ def _of_one_system(rows: list[Judgment], system: str | None, file: str) -> list[
         tried = {(row.task, fold(row.fields["system"])) for row in rows if row.fields["system"]}
         if len({task for task, _ in tried}) < len(tried):
             raise InputError(
-                f"{file}: a run is one system's, and this has {listed(names)}. "
+                f"{file}: a run must have one system, and this has {listed(names)}. "
                 "Choose one with --system."
             )
     return rows
@@ -146,14 +147,14 @@ def read_suite(source: Any) -> Suite:
 
 def rows_of(run: Run) -> list[dict[str, Any]]:
     """Rows that `read_run` reads as the same run."""
-    own = [name for name in _COLUMNS if hasattr(run.judgments[0], name)]
+    attributes = [name for name in _COLUMNS if hasattr(run.judgments[0], name)]
     rows = [
-        each.fields
-        | each.amounts
-        | {_COLUMNS[name][0]: value for name in _GRADER if (value := getattr(each.grader, name))}
-        | {name: value for name in own if (value := getattr(each, name)) != ""}
-        | {"verdict": each.score, "criterion": each.criterion}
-        for each in run.judgments
+        row.fields
+        | row.amounts
+        | {_COLUMNS[name][0]: value for name in _GRADER if (value := getattr(row.grader, name))}
+        | {name: value for name in attributes if (value := getattr(row, name)) != ""}
+        | {"verdict": row.score, "criterion": row.criterion}
+        for row in run.judgments
     ]
     rows[0]["started"] = run.started.isoformat() if run.started else None
     return rows
@@ -166,36 +167,36 @@ def status_of(text: str) -> Status | None:
 
 def field_of(rows: Sequence[Judgment], name: str) -> list[str]:
     """A column of a run, however it is spelled there. It is empty if the run lacks it."""
-    key = next((each for each in rows[0].fields if column_key(each) == column_key(name)), None)
+    key = next((key for key in rows[0].fields if column_key(key) == column_key(name)), None)
     return [""] * len(rows) if key is None else [row.fields[key] for row in rows]
 
 
 def _grader(
     judge: str, version: str, served_model: str, rubric: str, role: str, reading: str
 ) -> Grader:
-    """Any other `role` is that of someone in the task."""
+    """A `role` that is not a judge's, such as "customer", is about the task and is ignored."""
     role = fold(role) if fold(role) in get_args(JudgeRole) else ""
     return Grader(judge, version, served_model, rubric, role, reading)
 
 
-class _Reader:
+class _RunReader:
     def __init__(self, table: Table, options: ReadOptions) -> None:
         if options.lower_is_better:
             raise InputError("In a run, a higher score is always better. Reverse the scores first.")
         table.require(*_COLUMNS["task"])
         table.require(*_COLUMNS["verdict"])
-        self._at = {name: table.column(*spellings) for name, spellings in _COLUMNS.items()}
-        if not self._at["judge"]:  # then a plain `version` is the system's
-            self._at["version"] = table.column("judge_version")
-        found = {name: table.column(*spellings) for name, spellings in _AMOUNTS.items()}
-        self._amounts = {name: column for name, column in found.items() if column}
-        taken = {*self._at.values(), *self._amounts.values()}
+        self._columns = {name: table.column(*spellings) for name, spellings in _COLUMNS.items()}
+        if not self._columns["judge"]:  # without a judge, `version` is the graded system's
+            self._columns["version"] = table.column("judge_version")
+        amounts = {name: table.column(*spellings) for name, spellings in _AMOUNTS.items()}
+        self._amounts = {name: column for name, column in amounts.items() if column}
+        taken = {*self._columns.values(), *self._amounts.values()}
         self._others = {
-            column_key(each) if column_key(each) in ("system", "output") else each: each
-            for each in table.columns
-            if each not in taken
+            column_key(column) if column_key(column) in ("system", "output") else column: column
+            for column in table.columns
+            if column not in taken
         }
-        self._graded_by = [self._at[name] for name in _GRADER]
+        self._graded_by = [self._columns[name] for name in _GRADER]
         self._grader = cache(_grader)
         self._map = {spelling(text): meaning for text, meaning in options.map.items()}
         self._options, self._decimal_comma = options, table.decimal_comma
@@ -203,34 +204,34 @@ class _Reader:
         self.times: set[datetime | None] = set()
 
     def judgment(self, row: Row) -> Judgment:
-        at = self._at
-        task, criterion = row.text(at["task"]), row.text(at["criterion"])
+        columns = self._columns
+        task, criterion = row.text(columns["task"]), row.text(columns["criterion"])
         if not task:
             raise row.origin.error("the task is empty. Name it in every row.")
-        key = (row.text(at["status"]), row.text(at["verdict"]), criterion)
+        key = (row.text(columns["status"]), row.text(columns["verdict"]), criterion)
         if key not in self._outcomes:
             self._outcomes[key] = (*self._outcome(row, *key), self._reading(*key[1:]))
         status, score, reading = self._outcomes[key]
-        if at["criterion"] is None:
+        if columns["criterion"] is None:
             criterion = "correct"
         elif not criterion and (status not in ("agent_failure", "invalid") or score is not None):
             raise row.origin.error("the criterion is empty. Name the one that was judged.")
-        if at["started"]:
-            self.times.add(row.time(at["started"]))
-        attempt = row.integer(at["attempt"])
+        if columns["started"]:
+            self.times.add(row.time(columns["started"]))
+        attempt = row.integer(columns["attempt"])
         grader = self._grader(*map(row.text, self._graded_by))
         return Judgment(
             task=task,
-            trial=row.text(at["trial"]) or "1",
+            trial=row.text(columns["trial"]) or "1",
             criterion=criterion,
             status=status,
             score=score,
             attempt=1 if attempt is None else attempt,
             grader=replace(grader, reading=reading) if reading else grader,
-            item_id=row.text(at["item_id"]),
-            content=row.text(at["content"]),
-            family=row.text(at["family"]),
-            rationale=row.text(at["rationale"])[:_REASON_LENGTH],
+            item_id=row.text(columns["item_id"]),
+            content=row.text(columns["content"]),
+            family=row.text(columns["family"]),
+            rationale=row.text(columns["rationale"])[:_REASON_LENGTH],
             amounts=self._row_amounts(row),
             fields={key: compact(row.text(column)) for key, column in self._others.items()},
             origin=row.origin,
@@ -261,13 +262,13 @@ class _Reader:
         stated = status_of(status_text)
         if stated is None and spelling(status_text) not in MISSING_MARKS:
             raise row.wrong(
-                self._at["status"],
+                self._columns["status"],
                 "a status that says what failed",
                 f"Use {', '.join(_STATUS_WORDS)}, or say what it means with --map TEXT=STATUS",
             )
-        said = status_of(verdict)
-        if said not in (None, "judged") or is_unresolved(verdict):
-            named = (each for each in (stated, said) if each and each != "judged")
+        in_verdict = status_of(verdict)
+        if in_verdict not in (None, "judged") or is_unresolved(verdict):
+            named = (status for status in (stated, in_verdict) if status and status != "judged")
             return next(named, "unresolved"), None
         score = self._score(row, verdict, criterion)
         if stated in (None, "judged", "agent_failure"):

@@ -1,14 +1,13 @@
-"""Open a SOURCE: a stored set's name, a set folder, a table, or rows in memory."""
+"""Open a set folder, a table or rows in memory as a pool, and tell them from a stored set."""
 
 import os
 from collections.abc import Iterable, Iterator
-from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from judgeops.errors import InputError, NotFoundError, listed, quoted
-from judgeops.files.folder.reading import DEFINITION, read_folder
+from judgeops.files.folder.reading import DEFINITION, TABLE_SUFFIXES, read_folder
 from judgeops.files.options import DEFAULTS, ReadOptions
 from judgeops.files.recognising import lone_contents
 from judgeops.files.table.cells import column_key, text_of
@@ -16,9 +15,6 @@ from judgeops.model.pool import Pool
 from judgeops.model.pool_building import pool_of
 from judgeops.model.records import Item
 from judgeops.settings import Settings
-
-if TYPE_CHECKING:
-    from judgeops.workspace import Workspace
 
 _TABLE_ONLY = (
     *("human", "rater", "id", "input", "output", "output_b"),
@@ -30,23 +26,13 @@ _FILES_ONLY = (
 )
 
 
-def open_source(
-    source: Any, options: ReadOptions = DEFAULTS, workspace: "Workspace | None" = None
-) -> Pool:
-    """`options.judge` and `options.by` name a table's columns. A set declares its own."""
-    if name := stored_name(source, workspace):
-        refuse_file_options(options)
-        return _stored_pool(name, workspace)
-    return open_files(source, options)
-
-
 def refuse_file_options(options: ReadOptions) -> None:
     """Options for reading files would do nothing on a stored set."""
     _refuse(options, (*_TABLE_ONLY, *_FILES_ONLY), "a stored set")
 
 
 def open_files(source: Any, options: ReadOptions = DEFAULTS) -> Pool:
-    """As `open_source`, but a string is always a path."""
+    """`options.judge` and `options.by` name a table's columns. A set folder declares its own."""
     if isinstance(source, str | os.PathLike):
         source = Path(source)
         if source.name == DEFINITION:
@@ -61,25 +47,17 @@ def is_local(source: Any) -> bool:
     return not isinstance(source, str) or os.path.exists(source)  # noqa: PTH110
 
 
-def stored_name(source: Any, workspace: "Workspace | None" = None) -> str | None:
-    """The name of the stored set that `source` means, or None for a file, a folder or rows.
+def stored_name(source: str) -> str | None:
+    """The name of the stored set that `source` means, or None for a file or a folder.
 
     A name that is both a stored set and a folder means the stored set; `./name` is the folder.
     """
-    if not isinstance(source, str):
-        return None
     if not is_local(source):
-        looks_like_file = Path(source).suffix.lower() in (
-            ".csv",
-            ".tsv",
-            ".jsonl",
-            ".json",
-            ".xlsx",
-        )
-        if (looks_like_file or os.sep in source) and not _is_stored(source, workspace):
+        looks_like_file = Path(source).suffix.lower() in TABLE_SUFFIXES
+        if (looks_like_file or os.sep in source) and not _is_stored(source):
             raise NotFoundError(f"There is no file, folder or stored set {quoted(source, 200)}.")
         return source
-    return source if is_bare_folder(source) and _is_stored(source, workspace) else None
+    return source if is_bare_folder(source) and _is_stored(source) else None
 
 
 def is_bare_folder(source: str) -> bool:
@@ -87,30 +65,20 @@ def is_bare_folder(source: str) -> bool:
     return Path(source).is_dir() and os.sep not in source and not source.startswith(".")
 
 
-def _is_stored(name: str, workspace: "Workspace | None") -> bool:
-    settings = workspace.settings if workspace else Settings.from_environment()
+def _is_stored(name: str) -> bool:
+    """Asking must not create a database, or import its libraries where there is none."""
+    settings = Settings.from_environment()
     if settings.database_url is None and not settings.sqlite_path.exists():
         return False
     from judgeops.sets.opening import stored_set
+    from judgeops.workspace import Workspace
 
     try:
-        with nullcontext(workspace) if workspace else _default_workspace() as opened:
-            stored_set(opened, name)
+        with Workspace() as workspace:
+            stored_set(workspace, name)
     except NotFoundError:
         return False
     return True
-
-
-def _stored_pool(name: str, workspace: "Workspace | None") -> Pool:
-    from judgeops.sets.opening import open_pool
-
-    return open_pool(workspace or _default_workspace(), name)
-
-
-def _default_workspace() -> "Workspace":
-    from judgeops.workspace import Workspace
-
-    return Workspace()
 
 
 def _folder_pool(folder: Path, options: ReadOptions) -> Pool:
@@ -139,10 +107,10 @@ def _regrouped(items: Iterable[Item], field: str) -> Iterator[Item]:
 
 
 def _refuse(options: ReadOptions, names: Iterable[str], what: str) -> None:
-    """An option that would silently do nothing."""
+    """Refuse the options in `names`, which would otherwise be ignored silently."""
     for name in names:
-        given = getattr(options, name)
-        if given != getattr(DEFAULTS, name) and (name, given) != ("family", "family"):
+        value = getattr(options, name)
+        if value != getattr(DEFAULTS, name) and (name, value) != ("family", "family"):
             flag = "limit" if name == "limits" else name.replace("_", "-")
             raise InputError(
                 f"--{flag} says how to read a table, and this is "

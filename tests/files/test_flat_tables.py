@@ -13,7 +13,7 @@ from judgeops.cli.table_options import table_options
 from judgeops.errors import InputError
 from judgeops.files.mapping.preview import preview
 from judgeops.files.options import read_options
-from judgeops.sets.sources import open_source
+from judgeops.sets.sources import open_files
 from tests.support.files import read, saved, values
 
 
@@ -102,7 +102,7 @@ def test_scales_that_are_not_certain_are_asked_for():
 
 def test_strata_merge_by_case_and_spacing_and_keep_na_and_empty(tmp_path):
     text = "Type,human,judge\nA  b,1,1\na b ,1,1\na b,1,1\nNA,0,1\nNone,1,0\n,0,0\n"
-    pool = open_source(saved(tmp_path / "g.csv", text), read_options(by="type"))
+    pool = open_files(saved(tmp_path / "g.csv", text), read_options(by="type"))
     strata = pool.field("type")
     assert [strata.names[code].lower() for code in strata.codes] == [*["a b"] * 3, "na", "none", ""]
     assert pool.holdout.all()
@@ -112,7 +112,7 @@ def test_ids_are_text_and_a_collision_is_reported():
     rows = [{"id": key, "human": 1, "judge": 1} for key in ("007", 7, 2**70, 1, "1")]
     assert [item.id for item in read(rows[:3]).items] == ["007", "7", str(2**70)]
     with pytest.raises(InputError, match="row 5: the id '1' was already used in row 4"):
-        open_source(rows)
+        open_files(rows)
 
 
 def test_several_raters_and_judges_with_their_reasons():
@@ -134,8 +134,8 @@ def test_a_column_cannot_be_its_own_reference():
 def test_reading_a_file_does_not_load_the_database_layer(tmp_path):
     path = saved(tmp_path / "g.csv", "human,judge\n1,1\n")
     code = (
-        "import sys; from judgeops.sets.sources import open_source;"
-        "print(open_source(sys.argv[1]).size, 'sqlalchemy' in sys.modules)"
+        "import sys; from judgeops.sets.sources import open_files;"
+        "print(open_files(sys.argv[1]).size, 'sqlalchemy' in sys.modules)"
     )
     assert subprocess.check_output([sys.executable, "-c", code, path], text=True) == "1 False\n"
 

@@ -17,7 +17,7 @@ from judgeops.holdout.exporting import exported
 from judgeops.model.records import Contents, Draw, Item, Label, RoundInfo, Verdict
 from judgeops.model.versions import JudgeVersion
 from judgeops.sets.importing import import_contents
-from judgeops.sets.sources import open_source
+from judgeops.sets.sources import open_files
 from judgeops.sets.uploads import import_paths
 from judgeops.settings import Settings
 from judgeops.workspace import Workspace
@@ -165,7 +165,7 @@ def test_exporting_again_replaces_the_earlier_export_and_nothing_else(tmp_path):
     assert set(snapshot(tmp_path)) == {
         *("README.md", "set.toml", "items.jsonl", "labels.csv", "verdicts.csv", "batches.jsonl")
     }
-    assert open_source(tmp_path).size == 3
+    assert open_files(tmp_path).size == 3
 
 
 def test_files_that_no_export_of_the_set_wrote_are_not_overwritten(tmp_path):
@@ -205,9 +205,9 @@ def test_an_export_cut_short_while_its_files_move_is_no_set_until_repeated(tmp_p
         patched.setattr(Path, "replace", interrupted)
         write_folder(contents(5), tmp_path)
     with pytest.raises(InputError, match="cut short"):
-        open_source(tmp_path)
+        open_files(tmp_path)
     write_folder(contents(5), tmp_path)
-    assert open_source(tmp_path).size == 5
+    assert open_files(tmp_path).size == 5
 
 
 def test_a_set_file_may_be_a_workbook_and_a_misnamed_one_is_noted(tmp_path):
@@ -225,12 +225,12 @@ def test_half_of_a_draw_is_refused_since_the_weights_would_be_wrong(tmp_path):
     write_folder(rich_set(), tmp_path)
     (tmp_path / "rounds.jsonl").unlink()
     with pytest.raises(InputError, match="one is missing"):
-        open_source(tmp_path)
+        open_files(tmp_path)
 
 
 @pytest.mark.parametrize(
     ("name", "size"), [("nq301", 1490), ("pandalm", 999), ("llmbar", 419), ("xstest", 2250)]
 )
 def test_public_sets_are_read_whole(shared, name, size):
-    pool = open_source(shared / "data" / name)
+    pool = open_files(shared / "data" / name)
     assert (pool.size, pool.notes) == (size, [])

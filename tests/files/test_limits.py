@@ -12,7 +12,7 @@ import pytest
 from judgeops import size_limits
 from judgeops.errors import InputError, LimitError
 from judgeops.files.options import read_options
-from judgeops.sets.sources import open_source
+from judgeops.sets.sources import open_files
 from tests.support.files import read, saved, workbook
 
 SHEET = "xl/worksheets/sheet1.xml"
@@ -83,7 +83,7 @@ def test_scale_size():
 def test_strata():
     rows = [{"human": 1, "judge": 1, "ticket": n} for n in range(size_limits.STRATA + 1)]
     with pytest.raises(LimitError, match="500 strata"):
-        open_source(rows, read_options(by="ticket")).field("ticket")
+        open_files(rows, read_options(by="ticket")).field("ticket")
 
 
 def test_a_log_that_expands_too_far(tmp_path):

@@ -17,7 +17,7 @@ from judgeops.files.options import InputFile
 from judgeops.files.table.csv_writing import write_csv
 from judgeops.files.table.reading import read_table
 from judgeops.model.records import Contents, Item, Label, Verdict
-from judgeops.sets.sources import open_source
+from judgeops.sets.sources import open_files
 from tests.support.files import SAMPLES, csv_text, read, saved, values, workbook
 from tests.support.sets import definition
 
@@ -38,7 +38,7 @@ def scratch():
 
 
 def read_or_refuse(path):
-    for reader in (open_source, preview, lambda path: list(run_table(InputFile(path)) or ())):
+    for reader in (open_files, preview, lambda path: list(run_table(InputFile(path)) or ())):
         with suppress(InputError):
             reader(path)
 

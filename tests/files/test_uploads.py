@@ -7,7 +7,7 @@ from judgeops.errors import InputError, LimitError, NotFoundError
 from judgeops.files.folder.writing import write_folder
 from judgeops.files.options import read_options
 from judgeops.sets.opening import list_sets, open_pool
-from judgeops.sets.sources import open_source
+from judgeops.sets.sources import open_files, stored_name
 from judgeops.sets.uploads import import_paths
 from tests.support.files import saved
 from tests.support.sets import contents
@@ -105,18 +105,18 @@ def test_messages_leave_out_the_servers_folder(workspace, tmp_path):
 
 def test_a_stored_set_wins_over_a_folder_of_its_name(add, workspace, folder, monkeypatch):
     monkeypatch.chdir(folder.parent)
-    assert open_source("tickets", workspace=workspace).kind == "folder"
+    assert stored_name("tickets") is None
     add(folder)
-    assert open_source("tickets", workspace=workspace).kind == "store"
-    assert open_source("./tickets", workspace=workspace).kind == "folder"
+    assert stored_name("tickets") == "tickets"
+    assert stored_name("./tickets") is None
     with pytest.raises(NotFoundError, match=r"no file, folder or stored set 'grades\.csv'"):
-        open_source("grades.csv", workspace=workspace)
+        stored_name("grades.csv")
 
 
 def test_a_folder_takes_another_family_and_refuses_table_options(folder):
-    assert len(set(open_source(folder, read_options(family="Topic")).family)) == 2
+    assert len(set(open_files(folder, read_options(family="Topic")).family)) == 2
     with pytest.raises(InputError, match="--human says how to read a table"):
-        open_source(folder, read_options(human="rater-1"))
+        open_files(folder, read_options(human="rater-1"))
 
 
 def test_a_stratum_is_found_however_its_column_is_spelled(add, workspace, tmp_path):

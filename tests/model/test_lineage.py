@@ -16,7 +16,8 @@ from judgeops.model.pool_building import pool_of
 from judgeops.model.records import Arrival, Contents, Item
 from judgeops.sets.importing import import_contents
 from judgeops.sets.opening import open_pool
-from judgeops.sets.sources import open_source
+from judgeops.sets.sources import open_files
+from judgeops.workspace import Workspace
 from tests.support.calibration import rows
 from tests.support.sets import definition
 
@@ -93,7 +94,7 @@ def test_relatives_share_a_split_across_imports_and_exports(any_workspace, cli, 
 
     cli("export", "tickets", tmp_path / "out")
     cli("import", tmp_path / "out", "--set", "copy")
-    for copy in (open_source(tmp_path / "out"), open_pool(any_workspace, "copy")):
+    for copy in (open_files(tmp_path / "out"), open_pool(any_workspace, "copy")):
         assert copy.holdout.tolist() == pool.holdout.tolist()
 
 
@@ -113,7 +114,7 @@ def test_the_first_format_gains_families_and_batches_and_keeps_its_splits(
         export = tmp_path / "old" / "export"
         paths = [export] if source == "export" else sorted(export.iterdir())
         assert cli("import", *paths).exit_code == 0
-    pool = open_source("desk")
+    pool = open_pool(Workspace(), "desk")
     assert pool.split_key.tolist() == [family_hash(f"i{n}", None) for n in range(600)]
     assert groups(pool.family[:200]) == [list(range(n, n + 10)) for n in range(0, 200, 10)]
     assert judgeops.calibrate("desk", split="all").result().false_pass.value == 8 / 80

@@ -28,7 +28,7 @@ def batch_lines(arrivals: Mapping[str, Arrival]) -> Iterator[dict[str, object]]:
     item_ids: dict[Arrival, list[str]] = defaultdict(list)
     for item_id, arrival in arrivals.items():
         item_ids[arrival].append(item_id)
-    numbers = {batch: n for n, batch in enumerate(sorted({each.batch for each in item_ids}))}
+    numbers = {batch: n for n, batch in enumerate(sorted({batch for batch, _ in item_ids}))}
     for (batch, own_split), ids in sorted(item_ids.items()):
         for start in range(0, len(ids), _IDS_PER_LINE):
             part = ids[start : start + _IDS_PER_LINE]
@@ -36,11 +36,11 @@ def batch_lines(arrivals: Mapping[str, Arrival]) -> Iterator[dict[str, object]]:
 
 
 def read_batches(path: Path) -> dict[str, Arrival]:
-    listed: dict[str, Arrival] = {}
+    arrivals: dict[str, Arrival] = {}
     for number, values in DataFile(path).objects():
         line = validated(_Line, values, f"{path}, row {number}")
-        listed |= dict.fromkeys(line.items, Arrival(line.batch, line.own_split))
-    return listed
+        arrivals |= dict.fromkeys(line.items, Arrival(line.batch, line.own_split))
+    return arrivals
 
 
 def first_format_arrivals(items: Iterable[Item], verdicts: Iterable[Verdict]) -> dict[str, Arrival]:

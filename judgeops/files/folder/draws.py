@@ -29,9 +29,9 @@ def draw_rows(draw: Draw) -> Iterator[Sequence[object]]:
     """A row for each eligible item. `drawn` is its place in the serving order, if it was drawn."""
     places = {item_id: place for place, item_id in enumerate(draw.drawn, start=1)}
     drawn = np.flatnonzero([item_id in places for item_id in draw.eligible]).astype(np.int32)
-    shares = Round(draw.info, draw.cells, drawn).probabilities().tolist()
+    probabilities = Round(draw.info, draw.cells, drawn).probabilities().tolist()
     for item_id, cell in zip(draw.eligible, draw.cells.tolist(), strict=True):
-        yield draw.info.id, item_id, cell, shares[cell], places.get(item_id)
+        yield draw.info.id, item_id, cell, probabilities[cell], places.get(item_id)
 
 
 def read_draws(rounds: DataFile, table: Table) -> Iterator[Draw]:
@@ -41,11 +41,11 @@ def read_draws(rounds: DataFile, table: Table) -> Iterator[Draw]:
         for number, values in rounds.objects()
     ]
     round_id, item_id, cell, drawn = map(table.require, ("round", "item_id", "cell", "drawn"))
-    found: dict[str, _Rows] = {}
+    by_round: dict[str, _Rows] = {}
     for row in table:
-        rows = found.get(row.text(round_id))
+        rows = by_round.get(row.text(round_id))
         if rows is None:
-            rows = found[row.text(round_id)] = _Rows(row.origin)
+            rows = by_round[row.text(round_id)] = _Rows(row.origin)
         number = row.integer(cell)
         if number is None or not 0 <= number < _MOST_CELLS:
             raise row.wrong(cell, "a cell's number", "Restore the file as it was exported")
@@ -53,12 +53,13 @@ def read_draws(rounds: DataFile, table: Table) -> Iterator[Draw]:
         rows.cells.append(number)
         if (place := row.integer(drawn)) is not None:
             rows.drawn.append((place, rows.eligible[-1]))
-    for name in sorted(found.keys() ^ {info.id for info in infos}):
+    if unmatched := by_round.keys() ^ {info.id for info in infos}:
+        name = min(unmatched)
         raise InputError(
             f"The round {quoted(name)} is in only one of {rounds.name} and {table.name}. "
             "Restore both as they were exported."
         )
     for info in infos:
-        rows = found[info.id]
+        rows = by_round[info.id]
         served = [name for _, name in sorted(rows.drawn)]
         yield Draw(info, rows.eligible, np.array(rows.cells, dtype=np.int32), served, rows.origin)

@@ -45,11 +45,11 @@ def read_labels(
     """A row with an empty label is "not labelled", and is left out."""
     item, rater, label = table.require("item_id", "id"), *map(table.require, ("rater", "label"))
     at = {name: table.column(name) for name in LABEL_HISTORY_COLUMNS}
-    answers = _Answers(table, definition, options, rater, label)
+    parsers = _Parsers(table, definition, options, rater, label)
     empty = 0
     for row in table:
         name = row.text(rater)
-        criterion, parser = answers.of(row.text(answers.criterion), name, row.origin)
+        criterion, parser = parsers.of(row.text(parsers.criterion), name, row.origin)
         retracted = row.flag(at["retracted"])
         if parser.is_missing(row.value(label)) and not retracted:
             empty += 1
@@ -78,24 +78,24 @@ def read_labels(
 def read_verdicts(
     table: Table, definition: SetDefinition, options: ReadOptions = DEFAULTS
 ) -> Iterator[Verdict]:
-    """Written for millions of rows: only the columns that are there and filled cost time."""
+    """A file can have millions of rows, so only the optional cells that are filled are parsed."""
     columns = table.require("item_id", "id"), *map(table.require, ("judge", "verdict"))
     item, judge, answer = (table.index[column] for column in columns)
-    answers = _Answers(table, definition, options, *columns[1:])
-    require_named(options, [*answers.names, *definition.criteria])
-    criterion_at = table.index.get(answers.criterion)
+    parsers = _Parsers(table, definition, options, *columns[1:])
+    require_named(options, [*parsers.names, *definition.criteria])
+    criterion_at = table.index.get(parsers.criterion)
     extras = [
         (name, column, table.index[column], getter)
         for name, getter in _VERDICT_EXTRAS.items()
         if (column := table.column(name))
     ]
-    known: dict[tuple[Any, Any], tuple[str, str, AnswerParser, bool]] = {}
+    by_key: dict[tuple[Any, Any], tuple[str, str, AnswerParser, bool]] = {}
     for number, cells in table.records():
         origin = Origin(table.name, number)
         key = ("" if criterion_at is None else text_of(cells[criterion_at]), text_of(cells[judge]))
-        if key not in known:
-            known[key] = (key[1], *answers.of(*key, origin), answers.are_reread(*key))
-        name, criterion, parser, reread = known[key]
+        if key not in by_key:
+            by_key[key] = (key[1], *parsers.of(*key, origin), parsers.is_reinterpreted(*key))
+        name, criterion, parser, reinterpreted = by_key[key]
         value = parser.verdict(cells[answer], origin)
         verdict = Verdict(text_of(cells[item]), criterion, name, value, origin=origin)
         if parser.threshold is not None:
@@ -103,7 +103,9 @@ def read_verdicts(
         for field, column, at, getter in extras:
             if cells[at] != "" and (extra := getter(Row(table, origin, cells), column)) is not None:
                 setattr(verdict, field, extra)
-        if reread or verdict.version is None:  # an exported verdict otherwise keeps its version
+        if (
+            reinterpreted or verdict.version is None
+        ):  # an exported verdict otherwise keeps its version
             verdict.reading = parser.reading
         yield verdict
 
@@ -131,44 +133,48 @@ def verdict_row(verdict: Verdict) -> list[object]:
     ]
 
 
-class _Answers:
+class _Parsers:
     """The criterion and the parser for each rater's or judge's rows."""
 
     def __init__(
-        self, table: Table, definition: SetDefinition, options: ReadOptions, who: str, answer: str
+        self,
+        table: Table,
+        definition: SetDefinition,
+        options: ReadOptions,
+        author: str,
+        answer: str,
     ) -> None:
         self._definition, self._options = definition, options
         self.criterion = table.column("criterion")
         self._parsers: dict[tuple[str, str], tuple[str, AnswerParser]] = {}
         self._answers: dict[tuple[str, str], dict[str, Origin]] = defaultdict(dict)
         directed = options.lower_is_better or options.higher_is_better
-        for row in table if options.threshold is not None or options.map or directed else ():
-            key = (row.text(self.criterion), row.text(who))
-            self._answers[key].setdefault(row.text(answer), row.origin)
+        if options.threshold is not None or options.map or directed:
+            for row in table:
+                key = (row.text(self.criterion), row.text(author))
+                self._answers[key].setdefault(row.text(answer), row.origin)
         self.names = list(dict.fromkeys(name for _, name in self._answers))
 
-    def of(self, criterion: str, who: str, origin: Origin) -> tuple[str, AnswerParser]:
-        if (criterion, who) not in self._parsers:
+    def of(self, criterion: str, author: str, origin: Origin) -> tuple[str, AnswerParser]:
+        if (criterion, author) not in self._parsers:
             try:
                 name = self._definition.criterion_name(criterion or self._options.criterion)
             except NotFoundError as error:
                 raise origin.error(f"{error} Correct the `criterion` column.") from None
-            answers = self._answers[criterion, who]
-            names = (
-                [who, name]
-                if holds_scores(answers) or has_direction(name, self._options)
-                else [who]
-            )
+            answers = self._answers[criterion, author]
+            names = [author]
+            if holds_scores(answers) or has_direction(name, self._options):
+                names.append(name)
             parser = column_parser(self._definition.criteria[name], self._options, names, answers)
-            self._parsers[criterion, who] = (name, parser)
-        return self._parsers[criterion, who]
+            self._parsers[criterion, author] = (name, parser)
+        return self._parsers[criterion, author]
 
-    def are_reread(self, criterion: str, who: str) -> bool:
-        """Whether the options bear on any of these answers."""
+    def is_reinterpreted(self, criterion: str, author: str) -> bool:
+        """Whether the options could change the meaning of any of these answers."""
         mapped = set(map(spelling, self._options.map))
         return any(
             spelling(answer) in mapped or is_flag(answer) or holds_scores([answer])
-            for answer in self._answers[criterion, who]
+            for answer in self._answers[criterion, author]
         )
 
 

@@ -38,14 +38,14 @@ DRAWS = "draws.csv"
 HISTORY = "history.jsonl"
 BATCHES = "batches.jsonl"
 RECORD_FILES = (LABEL_HISTORY, VERDICT_HISTORY, VERSIONS, ROUNDS, DRAWS, HISTORY, BATCHES)
-"""What only an export writes."""
+"""The files that only an export writes."""
 FILES = (DEFINITION, ITEMS, LABELS, VERDICTS, *RECORD_FILES)
 UNFINISHED = ".judgeops-export"
-"""Where an export writes before its files take their places."""
+"""The subfolder in which an export is written before its files are moved into place."""
 
 LABEL_NEEDS, VERDICT_NEEDS = LABEL_COLUMNS[:4], VERDICT_COLUMNS[:4]
 
-_SUFFIXES = (".csv", ".tsv", ".jsonl", ".json", ".xlsx")
+TABLE_SUFFIXES = (".csv", ".tsv", ".jsonl", ".json", ".xlsx")
 Record = TypeVar("Record", Label, Verdict)
 
 
@@ -60,32 +60,29 @@ def read_folder(folder: Path, options: ReadOptions = DEFAULTS) -> Contents:
 
 
 def folder_files(folder: Path, notes: list[str]) -> dict[str, Path]:
-    """The set's files by their standard names. `Labels.xlsx` may stand in for `labels.csv`."""
-    found: dict[str, list[Path]] = defaultdict(list)
+    """The set's files by their standard names. `Labels.xlsx` is accepted as `labels.csv`."""
+    candidates: dict[str, list[Path]] = defaultdict(list)
     stems = {name.partition(".")[0]: name for name in (ITEMS, LABELS, VERDICTS)}
     for path in sorted(folder.iterdir()):
         stem, suffix = path.stem.lower(), path.suffix.lower()
         if path.name.lower() in FILES:
-            found[path.name.lower()].append(path)
-        elif suffix in _SUFFIXES and stem in stems:
-            found[stems[stem]].append(path)
-        elif suffix in _SUFFIXES and (near := get_close_matches(stem, stems, n=1, cutoff=0.7)):
+            candidates[path.name.lower()].append(path)
+        elif suffix in TABLE_SUFFIXES and stem in stems:
+            candidates[stems[stem]].append(path)
+        elif suffix in TABLE_SUFFIXES and (near := get_close_matches(stem, stems, n=1, cutoff=0.7)):
             notes.append(f"Left out {quoted(path.name)}: a set's file is called {stems[near[0]]}.")
-    for name, paths in found.items():
+    for name, paths in candidates.items():
         if len(paths) > 1:
             raise InputError(
                 f"{folder}: {paths[0].name} and {paths[1].name} could each be the set's {name}. "
                 "Move one of them out of the folder."
             )
-    if DEFINITION not in found:
-        cause = (
-            "an export to it was cut short. Export again" if (folder / UNFINISHED).exists() else ""
-        )
-        raise InputError(
-            f"{folder}: the folder has no {DEFINITION}; "
-            f"{cause or 'add one, or give the path of a table in it'}."
-        )
-    return {name: paths[0] for name, paths in found.items()}
+    if DEFINITION not in candidates:
+        fix = "add one, or give the path of a table in it"
+        if (folder / UNFINISHED).exists():
+            fix = "an export to it was cut short. Export again"
+        raise InputError(f"{folder}: the folder has no {DEFINITION}; {fix}.")
+    return {name: paths[0] for name, paths in candidates.items()}
 
 
 def read_parts(
@@ -156,7 +153,9 @@ def from_export(files: dict[str, Path]) -> bool:
 
 
 def _objects(path: Path | None) -> Iterator[tuple[Origin, dict[str, Any]]]:
-    for number, values in DataFile(path).objects() if path else ():
+    if path is None:
+        return
+    for number, values in DataFile(path).objects():
         origin = Origin(str(path), number)
         check_depth(values, origin)
         yield origin, values

@@ -5,7 +5,6 @@ import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import TextIO
 
 import orjson
 from filelock import FileLock, Timeout
@@ -44,15 +43,11 @@ def write_folder(contents: Contents, folder: Path, *, replace: bool = False) -> 
         }
         _write_lines(stage / folders.BATCHES, batch_lines(contents.arrivals))
         versions = sorted(contents.versions, key=lambda v: (v.judge, v.criterion, v.id))
-        _write_lines(
-            stage / folders.VERSIONS,
-            ({**v.model_dump(mode="json", exclude_defaults=True)} for v in versions),
-        )
+        dumps = (version.model_dump(mode="json", exclude_defaults=True) for version in versions)
+        _write_lines(stage / folders.VERSIONS, dumps)
         tables = sorted(contents.history.items())
-        _write_lines(
-            stage / folders.HISTORY,
-            ({"table": name, "row": row} for name, rows in tables for row in rows),
-        )
+        history = ({"table": name, "row": row} for name, rows in tables for row in rows)
+        _write_lines(stage / folders.HISTORY, history)
     return counts
 
 
@@ -74,7 +69,6 @@ def _write_lines(path: Path, values: Iterable[object]) -> int:
 
 @contextmanager
 def _csv(path: Path, columns: tuple[str, ...], *, always: bool = False) -> Iterator[CsvWriter]:
-    file: TextIO
     with path.open("w", encoding="utf-8", newline="") as file:
         writer = CsvWriter(file, columns)
         yield writer
@@ -90,8 +84,8 @@ def _write_labels(stage: Path, contents: Contents) -> int:
         for label in contents.labels:
             criterion = contents.definition.criteria[label.criterion]
             row = label_row(label, criterion)
-            counts = label.kind in ("rating", "adjudication") and criterion.stands(label.rubric)
-            if counts and not label.superseded and not label.retracted:
+            is_current = label.kind in ("rating", "adjudication") and criterion.stands(label.rubric)
+            if is_current and not label.superseded and not label.retracted:
                 current.add(row[: len(LABEL_COLUMNS)])
             else:
                 history.add(row)
@@ -100,8 +94,8 @@ def _write_labels(stage: Path, contents: Contents) -> int:
 
 def _write_verdicts(stage: Path, contents: Contents) -> int:
     versions = by_age(contents.versions, contents.definition)
-    latest = {(each.judge, each.criterion): each.id for each in versions}
-    earlier = {each.id for each in versions} - set(latest.values())
+    latest = {(version.judge, version.criterion): version.id for version in versions}
+    earlier = {version.id for version in versions} - set(latest.values())
     with (
         _csv(stage / folders.VERDICTS, VERDICT_COLUMNS, always=True) as current,
         _csv(stage / folders.VERDICT_HISTORY, VERDICT_HISTORY_COLUMNS) as history,
@@ -141,8 +135,8 @@ def _check_owner(folder: Path, name: str) -> None:
 
 @contextmanager
 def staged_folder(folder: Path, set_name: str, *, replace: bool) -> Iterator[Path]:
-    """A place to write. While the files move out of it `folder` has no definition, so a crash
-    then cannot leave a mix of two exports that reads as a set."""
+    """Yield a staging folder, then move its files into `folder`. The definition is removed first
+    and moved last, so a crash cannot leave a mix of two exports that reads as a set."""
     if folder.exists() and not folder.is_dir():
         raise InputError(f"{folder}: this is a file. Export to a folder.")
     if not replace:

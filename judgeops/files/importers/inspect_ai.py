@@ -10,6 +10,8 @@ from pathlib import Path
 from string import ascii_uppercase
 from typing import Any
 
+from pydantic import AliasPath, Field
+
 from judgeops import size_limits
 from judgeops.errors import InputError, quoted
 from judgeops.files.importers.attempts import attempt_item, field_name
@@ -90,11 +92,6 @@ class _Score(ToolJson):
         return [message for message in _as_list(grading) if isinstance(message, dict)]
 
 
-class _Output(ToolJson):
-    completion: str = ""
-    choices: list[dict[str, Any]] = []
-
-
 class _Sample(ToolJson):
     id: str
     epoch: int = 1
@@ -102,7 +99,8 @@ class _Sample(ToolJson):
     choices: list[str] | None = None
     target: str | list[str] = ""
     messages: list[_Message] = []
-    output: _Output = _Output()
+    completion: str = Field(default="", validation_alias=AliasPath("output", "completion"))
+    reply: Any = Field(default=None, validation_alias=AliasPath("output", "choices", 0, "message"))
     scores: dict[str, _Score] | None = None
     metadata: dict[str, Any] | None = None
     error: dict[str, Any] | None = None
@@ -118,22 +116,14 @@ class _ScorerSpec(ToolJson):
     options: dict[str, Any] | None = None
 
 
-class _Dataset(ToolJson):
-    sample_ids: list[str] | None = None
-
-
-class _Config(ToolJson):
-    epochs: int | None = None
-
-
 class _EvalSpec(ToolJson):
     task: str
     model: str
     model_generate_config: dict[str, Any] | None = None
     model_roles: dict[str, Any] | None = None
     scorers: list[_ScorerSpec] | None = None
-    dataset: _Dataset = _Dataset()
-    config: _Config = _Config()
+    sample_ids: list[str] | None = Field(None, validation_alias=AliasPath("dataset", "sample_ids"))
+    epochs: int | None = Field(None, validation_alias=AliasPath("config", "epochs"))
 
 
 class _Header(ToolJson):
@@ -421,8 +411,8 @@ def _never_run(header: _Header, outputs: list[GradedOutput], name: str) -> Itera
         return
     spec = header.eval
     logged = {(graded.item.fields["task"], graded.item.fields["trial"]) for graded in outputs}
-    for task in spec.dataset.sample_ids or ():
-        for epoch in range(1, min(spec.config.epochs or 1, size_limits.REPEATS) + 1):
+    for task in spec.sample_ids or ():
+        for epoch in range(1, min(spec.epochs or 1, size_limits.REPEATS) + 1):
             if (task, epoch) not in logged:
                 graded = _graded(spec, {}, _Sample(id=task, epoch=epoch), Origin(name, 0))
                 graded.error = "The run ended before this sample."
@@ -508,10 +498,9 @@ def _former_texts(sample: _Sample) -> tuple[Content, Content]:
 
 
 def _completion(sample: _Sample) -> str:
-    if sample.output.completion or not sample.output.choices:
-        return sample.output.completion
-    message = sample.output.choices[0].get("message")
-    return _text(message.get("content"), sample) if isinstance(message, dict) else ""
+    if sample.completion or not isinstance(sample.reply, dict):
+        return sample.completion
+    return _text(sample.reply.get("content"), sample)
 
 
 def _text(content: Any, sample: _Sample) -> str:
@@ -541,7 +530,7 @@ def _output(turns: list[_Message], sample: _Sample) -> Content:
     has_calls = any("tool_calls" in message for message in replies)
     if len(turns) <= 1 and not has_calls and kinds <= {"text", "reasoning"}:
         return final
-    if sample.output.completion and final not in _joined_text(replies[-1:], sample):
+    if sample.completion and final not in _joined_text(replies[-1:], sample):
         return [*turns, {"role": "assistant", "content": final}]
     return turns
 

@@ -97,7 +97,7 @@ def _completed(file: ToolFile, graded: GradedOutput, stored: Item, *, is_complet
     if other_rubric or other_shape or any(name in stored.fields for name in differing):
         raise item.origin.error(
             f"the set already has this output as {quoted(stored.id)}, from an earlier release that "
-            "read its rubric or its evidence otherwise. Import the file into a new set, with --set."
+            "read its rubric or evidence differently. Import the file into a new set, with --set."
         )
     return replace(stored, fields=fields, origin=item.origin)
 

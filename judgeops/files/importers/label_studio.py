@@ -17,14 +17,14 @@ from judgeops.files.importers.tool_file import (
     ToolFile,
     ToolJson,
 )
-from judgeops.files.items import PARTS, ContentIds, ItemColumns, check_size
+from judgeops.files.items import PARTS, ContentIds, check_size, find_parts, table_items
 from judgeops.files.mapping.answers import binary_answer, pairwise_answer
 from judgeops.files.options import InputFile, ReadOptions
 from judgeops.files.table.cells import number_of, text_of, time_of
 from judgeops.files.table.datafile import parse_json
 from judgeops.files.table.reading import objects_table
 from judgeops.files.table.rows import Row, Table
-from judgeops.model.records import Item, LabelKind, Origin
+from judgeops.model.records import LabelKind
 from judgeops.validation import validated
 
 _FLAT_COLUMNS = ("id", "annotation_id", "annotator")
@@ -149,11 +149,8 @@ def _file(
     """Label Studio renumbers tasks on import, so an item's id comes from the task's own data. It
     is the same whichever keys the options name, so that no task joins a set twice."""
     table = objects_table(name, [row or {"input": ""} for row in data])
-    usual = {part: table.column(*names) for part, names in PARTS.items()}
-    usual |= {
-        "id": table.column("item_id", "id"),
-        "output": usual["output"] or table.column("text"),
-    }
+    usual = find_parts(table) | {"id": table.column("item_id", "id")}
+    usual["output"] = usual["output"] or table.column("text")
     stated = usual | {part: table.require(key) for part in PARTS if (key := options.column(part))}
     stated |= {part: None for part in PARTS if options.lacks(part)}
     file, parts = ToolFile(name, []), dict(stated)
@@ -163,14 +160,15 @@ def _file(
         parts["output"], parts["output_b"] = pair
         file.notes.append(
             f"Read {quoted(pair[0])} as the first (left) output and {quoted(pair[1])} as the "
-            "second. If Label Studio showed them otherwise, give --output and --output-b."
+            "second. If Label Studio swapped them, give --output and --output-b."
         )
     if not (parts["output"] or options.lacks("output")):
         file.no_output_error = (
             f"{name}: the export does not say which key holds what the raters graded. Name it "
             f"with --output. Its tasks have: {listed(table.columns)}."
         )
-    items, ids = _items(table, parts), _ids(table, usual | {"id": stated["id"]})
+    items = table_items(table, parts, typed=False)
+    ids = _ids(table, usual | {"id": stated["id"]})
     former_ids = ids if stated == usual else _ids(table, stated)
     for at, item in enumerate(items):
         item.id, item.derived_id = ids[at], not item.id
@@ -192,14 +190,9 @@ def _pair(table: Table) -> tuple[str, str] | None:
     return pairs[0] if len(pairs) == 1 else None
 
 
-def _items(table: Table, parts: Mapping[str, str | None]) -> list[Item]:
-    layout = ItemColumns(table.columns, parts, typed=False)
-    return [layout.item(cells, Origin(table.name, number)) for number, cells in table.records()]
-
-
 def _ids(table: Table, parts: Mapping[str, str | None]) -> list[str]:
     content_ids = ContentIds()
-    return [item.id or content_ids.of(item) for item in _items(table, parts)]
+    return [item.id or content_ids.of(item) for item in table_items(table, parts, typed=False)]
 
 
 def _labels(annotation: _Annotation, left_out: Counter[str]) -> list[ToolAnswer]:

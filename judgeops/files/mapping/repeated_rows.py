@@ -7,6 +7,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 from judgeops.errors import InputError, listed, quoted
 from judgeops.files.mapping.answers import binary_answer, is_unresolved, pairwise_answer
@@ -37,19 +38,16 @@ class RatingRows:
 
 def rater_column(mapping: ColumnMapping) -> str | None:
     """The column that seems to name raters: items repeat, and it differs between the repeats."""
-    table = mapping.table
+    table, humans = mapping.table, mapping.humans.values()
     named = [column for column in table.columns if _RATER.fullmatch(column_key(column))]
-    if len(mapping.humans) > 1 or not (mapping.humans or named):
+    if len(humans) > 1 or not (humans or named):
         return None
     if not table.column("label"):
         # A column of people's answers, which is often called `human`, names nobody.
-        named = [
-            column
-            for column in named
-            if column not in mapping.humans.values() or _holds_names(table, column)
-        ]
-    texts = [mapping.parts[part] for part in _TEXTS]
-    others = mapping.unassigned() if all(texts[:2]) else []
+        named = [c for c in named if c not in humans or _holds_names(table, c)]
+    others = []
+    if mapping.parts["input"] and mapping.parts["output"]:
+        others = [column for column in mapping.unassigned() if not names_attempt(column)]
     may_repeat = (named or others) and _outputs_repeat(mapping)
     for key in _item_keys(mapping) if may_repeat else ():
         items = _numbered(table, key)
@@ -60,7 +58,7 @@ def rater_column(mapping: ColumnMapping) -> str | None:
                 return column
     if not table.column("label"):
         return None
-    return next((c for c in named if c in mapping.humans.values() and _holds_names(table, c)), None)
+    return next((c for c in named if c in humans and _holds_names(table, c)), None)
 
 
 def check_row_per_item(mapping: ColumnMapping) -> None:
@@ -180,7 +178,7 @@ def _names_raters(mapping: ColumnMapping, column: str, items: list[int]) -> bool
     table = mapping.table
     names = [row.text(column) for row in table]
     pairs = len(set(zip(items, names, strict=True)))
-    if pairs < 0.9 * len(items):
+    if pairs < 0.9 * len(items):  # allows for a few items that one rater rated twice
         return False
     outputs = [*filter(None, [mapping.parts["output"]])]
     if _RATER.fullmatch(column_key(column)):
@@ -202,17 +200,11 @@ def _holds_names(table: Table, column: str) -> bool:
 
 def check_copied_rows(mapping: ColumnMapping) -> None:
     """Refuse many exact copies of rows, where no input makes the copies a family."""
-    table, options = mapping.table, mapping.options
-    output = mapping.parts["output"]
-    if (
-        not output
-        or mapping.rater
-        or mapping.parts["id"]
-        or mapping.parts["family"]
-        or options.family
-    ):
+    table, parts, output = mapping.table, mapping.parts, mapping.parts["output"]
+    grouped = mapping.rater or parts["id"] or parts["family"] or mapping.options.family
+    if grouped or not (output and mapping.humans):
         return
-    if not mapping.humans or _inputs_differ(table, mapping.parts["input"]):
+    if parts["input"] and any(a != b for a, b in pairwise(r.text(parts["input"]) for r in table)):
         return
     rows = Counter(
         hash(tuple(map(text_of, row.cells)))
@@ -226,9 +218,3 @@ def check_copied_rows(mapping: ColumnMapping) -> None:
             f"twice. Delete the copies, or pass --family {shlex.quote(output)}. If each was "
             "generated and graded on its own, pass --family none."
         )
-
-
-def _inputs_differ(table: Table, column: str | None) -> bool:
-    inputs = (row.text(column) for row in table) if column else iter(())
-    first = next(inputs, "")
-    return any(text != first for text in inputs)

@@ -1,4 +1,4 @@
-"""Read ZIP archives without trusting how far they expand."""
+"""Read ZIP archives, with limits on their expanded size that guard against ZIP bombs."""
 
 import struct
 import zipfile
@@ -10,29 +10,31 @@ from pathlib import Path
 
 from judgeops import size_limits
 from judgeops.errors import InputError, LimitError, quoted
+from judgeops.size_limits import MIB
 
 _ZSTANDARD = 93
-_BLOCK = size_limits.MIB
-_ALWAYS_ALLOWED = 64 * size_limits.MIB
+_BLOCK = MIB
+_ALWAYS_ALLOWED = 64 * MIB
 _DAMAGE = (zipfile.BadZipFile, zlib.error, struct.error, NotImplementedError, UnicodeError)
 
 
 @contextmanager
-def open_archive(path: Path, *, held_whole: bool = False) -> Iterator[zipfile.ZipFile]:
-    """Refuses an archive that declares too much. `blocks` holds it to what it declares.
+def open_archive(path: Path, *, in_memory: bool = False) -> Iterator[zipfile.ZipFile]:
+    """Refuse an archive whose declared size is too large. `blocks` enforces the declared sizes.
 
-    One that is `held_whole` in memory must also be in proportion to its file.
+    If it will be read `in_memory`, its compression ratio is limited too.
     """
     try:
         with zipfile.ZipFile(path) as archive:
             expanded = sum(member.file_size for member in archive.infolist())
-            in_proportion = max(_ALWAYS_ALLOWED, size_limits.ARCHIVE_RATIO * path.stat().st_size)
-            allowed = min(size_limits.ARCHIVE_BYTES, in_proportion if held_whole else expanded)
+            allowed = size_limits.ARCHIVE_BYTES
+            if in_memory:
+                by_ratio = size_limits.ARCHIVE_RATIO * path.stat().st_size
+                allowed = min(allowed, max(_ALWAYS_ALLOWED, by_ratio))
             if expanded > allowed:
                 raise LimitError(
-                    f"{path}: this expands to {expanded // size_limits.MIB:,} MiB, and the limit "
-                    "for it "
-                    f"is {allowed // size_limits.MIB:,} MiB. Split it, or save it as CSV or JSON."
+                    f"{path}: this expands to {expanded // MIB:,} MiB, and the limit for it is "
+                    f"{allowed // MIB:,} MiB. Split it, or save it as CSV or JSON."
                 )
             yield archive
     except _DAMAGE as error:
@@ -48,6 +50,7 @@ def blocks(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> Iterator[bytes]
     if member.flag_bits & 1 or member.compress_type not in (0, zipfile.ZIP_DEFLATED, _ZSTANDARD):
         raise zipfile.BadZipFile("it is encrypted, or compressed in an unusual way")
     with Path(str(archive.filename)).open("rb") as file:
+        # The lengths of the name and the extra field are at byte 26 of the local header.
         file.seek(max(member.header_offset, 0) + 26)
         file.seek(sum(struct.unpack("<HH", file.read(4))), 1)
         packed = file.read(min(member.compress_size, size_limits.ARCHIVE_BYTES))
@@ -68,14 +71,14 @@ def read_member(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> bytes:
     if member.file_size > size_limits.MEMBER_BYTES:
         raise LimitError(
             f"{archive.filename}: {quoted(member.filename)} expands beyond the limit of "
-            f"{size_limits.MEMBER_BYTES // size_limits.MIB} MiB for one part of an archive. "
+            f"{size_limits.MEMBER_BYTES // MIB} MiB for one part of an archive. "
             "Split the file."
         )
     return b"".join(blocks(archive, member))
 
 
 def _expanded(packed: bytes, method: int) -> Iterator[bytes]:
-    """`zipfile` lacks Zstandard, and stops at the declared size where other readers go on."""
+    """`zipfile` lacks Zstandard, and hides data beyond the declared size that other readers see."""
     import zstandard
 
     if method == _ZSTANDARD:

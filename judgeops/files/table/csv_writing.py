@@ -1,4 +1,4 @@
-"""Write CSV in which no cell can run as a formula, and from which every character comes back.
+"""Write CSV that is safe from formula injection and reads back exactly.
 
 A cell that a spreadsheet would evaluate gets a leading apostrophe, and the row's last cell
 names its column. A reader removes only those apostrophes, so a user's own stay.
@@ -36,6 +36,7 @@ class CsvWriter:
         self.rows += 1
 
     def write(self, line: str) -> None:
+        """Called by the csv module with each row."""
         self._file.write(line[:-2] + "\n")
 
 

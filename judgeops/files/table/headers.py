@@ -15,7 +15,7 @@ _USUAL = frozenset(
 
 
 class Header(NamedTuple):
-    """`place` counts from 0. `known` is how many expected and other usual names the row has."""
+    """`place` is the row's index. `known` counts its expected names and its other usual names."""
 
     place: int
     known: tuple[int, int]
@@ -23,7 +23,7 @@ class Header(NamedTuple):
 
 
 def find_header(head: Sequence[Sequence[object]], expect: Collection[str]) -> Header | None:
-    """The first row with the most expected names; failing that, the first that is not narrow."""
+    """The first row with the most expected names, or else the first over half as wide as any."""
     wanted = {column_key(name) for name in expect}
     rows = []
     for index, row in enumerate(head):
@@ -33,12 +33,12 @@ def find_header(head: Sequence[Sequence[object]], expect: Collection[str]) -> He
             rows.append(Header(index, (len(keys & wanted), len(keys & _USUAL - wanted)), cells))
     if not rows:
         return None
-    widest = max(map(_filled, rows))
-    first_wide = next(row for row in rows if 2 * _filled(row) > widest)
+    widest = max(map(_width, rows))
+    first_wide = next(row for row in rows if 2 * _width(row) > widest)
     best = max(rows, key=lambda row: row.known)
-    # One name among several is no evidence: "human" and "judge" also occur as values.
-    evident = sum(best.known) > 1 or best.known[0] == len(wanted) > 0
-    return best if evident and best.known > first_wide.known else first_wide
+    # One matching name is not enough: "human" and "judge" also occur as values.
+    convincing = sum(best.known) > 1 or best.known[0] == len(wanted) > 0
+    return best if convincing and best.known > first_wide.known else first_wide
 
 
 def column_names(header: Header, file: str) -> list[str]:
@@ -59,12 +59,12 @@ def unnamed(index: int) -> str:
 
 def distinct(names: Sequence[str]) -> tuple[list[str], set[str]]:
     """`names` with repeats numbered, and the names that were repeated."""
-    seen: Counter[str] = Counter()
+    counts: Counter[str] = Counter()
     numbered = []
     for name in names:
-        seen[name] += 1
-        numbered.append(name if seen[name] == 1 else f"{name} ({seen[name]})")
-    return numbered, {name for name, count in seen.items() if count > 1}
+        counts[name] += 1
+        numbered.append(name if counts[name] == 1 else f"{name} ({counts[name]})")
+    return numbered, {name for name, count in counts.items() if count > 1}
 
 
 def check_width(columns: int, file: str) -> None:
@@ -79,8 +79,8 @@ def title_note(head: Sequence[Sequence[object]], header: Header, file: str) -> l
     above = [text for row in head[: header.place] for cell in row if (text := text_of(cell))]
     if not above:
         return []
-    return [f"Left out what stands above the header of {file}: {quoted(' '.join(above))}."]
+    return [f"Left out the text above the header of {file}: {quoted(' '.join(above))}."]
 
 
-def _filled(row: Header) -> int:
+def _width(row: Header) -> int:
     return sum(map(bool, row.cells))

@@ -82,11 +82,9 @@ class Row:
         return value if isinstance(value, str) else text_of(value)
 
     def number(self, column: str | None) -> float | None:
-        text = self.text(column)
-        if not text or text.casefold() in MISSING_MARKS:
+        if not (text := self._present(column)):
             return None
-        number = number_of(text, decimal_comma=self._table.decimal_comma)
-        if number is None:
+        if (number := number_of(text, decimal_comma=self._table.decimal_comma)) is None:
             raise self.wrong(column, "an unambiguous number", "Write it like 0.85 or 1234")
         return number
 
@@ -97,26 +95,24 @@ class Row:
         return None if number is None else int(number)
 
     def time(self, column: str | None) -> datetime | None:
-        text = self.text(column)
-        if not text or text.casefold() in MISSING_MARKS:
+        if not (text := self._present(column)):
             return None
-        moment = time_of(text)
-        if moment is None:
-            raise self.wrong(
-                column,
-                "an unambiguous time",
-                "Write it like 2026-01-31 14:05, or rename the column",
-            )
+        if (moment := time_of(text)) is None:
+            fix = "Write it like 2026-01-31 14:05, or rename the column"
+            raise self.wrong(column, "an unambiguous time", fix)
         return moment
 
     def flag(self, column: str | None) -> bool:
-        text = self.text(column)
-        if not text or text.casefold() in MISSING_MARKS:
+        if not (text := self._present(column)):
             return False
-        answer = binary_answer(text)
-        if answer is None:
+        if (answer := binary_answer(text)) is None:
             raise self.wrong(column, "true or false", "Write one of them, or leave it empty")
         return answer == "pass"
+
+    def _present(self, column: str | None) -> str:
+        """The cell's text, or "" for a mark such as NA."""
+        text = self.text(column)
+        return "" if text.casefold() in MISSING_MARKS else text
 
     def wrong(self, column: str | None, expected: str, fix: str) -> InputError:
         return self.origin.error(

@@ -27,7 +27,7 @@ def sheet_rows(
     _check_size(path)
     try:
         with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as workbook:
-            name = _chosen(workbook, path, sheet, expect)
+            name = _sheet_name(workbook, path, sheet, expect)
             if sheet is None and len(workbook.sheet_names) > 1:
                 notes.append(f"Read the sheet {quoted(name)} of {path.name}; see --sheet.")
             chosen = workbook.get_sheet_by_name(name, load_merged_cells=True)
@@ -38,11 +38,10 @@ def sheet_rows(
         raise InputError(f"{path}: this workbook is damaged ({error}). Save it again.") from None
     for row in rows:
         row[:] = map(_cell, row)
-    for (top, column), (bottom, right) in merged or ():  # a cell merged downwards is each row's
-        for row in (
-            rows[top + 1 : bottom + 1] if column == right < len(rows[0] if rows else ()) else ()
-        ):
-            row[column] = rows[top][column]
+    for (top, left), (bottom, right) in merged or ():
+        if rows and left == right < len(rows[0]):  # a cell merged downwards belongs to each row
+            for row in rows[top + 1 : bottom + 1]:
+                row[left] = rows[top][left]
     return rows
 
 
@@ -51,26 +50,26 @@ def _cell(value: object) -> Any:
     return int(value) if isinstance(value, float) and value.is_integer() else json_value(value)
 
 
-def _chosen(
+def _sheet_name(
     workbook: CalamineWorkbook, path: Path, sheet: str | None, expect: Collection[str]
 ) -> str:
-    sheets = [each for each in workbook.sheets_metadata if each.typ == SheetTypeEnum.WorkSheet]
+    sheets = [tab for tab in workbook.sheets_metadata if tab.typ == SheetTypeEnum.WorkSheet]
     if sheet is not None:
-        for each in sheets:
-            if column_key(each.name) == column_key(sheet):
-                return each.name
+        for tab in sheets:
+            if column_key(tab.name) == column_key(sheet):
+                return tab.name
         raise InputError(
             f"{path}: there is no sheet {quoted(sheet)}. It has: {listed(s.name for s in sheets)}."
         )
-    names = [each.name for each in sheets if each.visible == SheetVisibleEnum.Visible]
+    names = [tab.name for tab in sheets if tab.visible == SheetVisibleEnum.Visible]
     if len(names) == 1:
         return names[0]
-    known = {}
+    header_matches = {}
     for name in names:
         head = workbook.get_sheet_by_name(name, load_merged_cells=False).to_python(nrows=HEAD_ROWS)
         if header := find_header(head, expect):
-            known[name] = header.known
-    best = [name for name in known if known[name] == max(known.values())]
+            header_matches[name] = header.known
+    best = [name for name in header_matches if header_matches[name] == max(header_matches.values())]
     if len(best) != 1:
         raise InputError(
             f"{path}: say which sheet to read, with --sheet. It has: {listed(best or names)}."
@@ -79,9 +78,9 @@ def _chosen(
 
 
 def _check_size(path: Path) -> None:
-    """A sheet is read as a full rectangle, with a copy of a shared text for each use, so a small
-    file could take all the memory."""
-    with open_archive(path, held_whole=True) as archive:
+    """Refuse a small file that would fill the memory. The library reads a sheet as a full
+    rectangle, and copies a shared string for each cell that uses it."""
+    with open_archive(path, in_memory=True) as archive:
         if "xl/workbook.xml" not in archive.namelist():
             raise InputError(
                 f"{path}: this archive is not an XLSX workbook. Unpack it, or save it as XLSX."
@@ -114,7 +113,7 @@ def _extent(xml: Iterable[bytes], lengths: list[int]) -> tuple[int, int, int]:
         if cells := _FILLED_CELL.findall(tail + block):
             letters, numbers = zip(*cells, strict=True)
             rows = max(rows, *map(int, set(numbers)))
-            last = max({last, *letters}, key=lambda each: (len(each), each))
+            last = max({last, *letters}, key=lambda name: (len(name), name))
         characters += sum(
             lengths[at] for at in map(int, _TEXT_USE.findall(block)) if at < len(lengths)
         )
