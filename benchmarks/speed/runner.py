@@ -28,7 +28,8 @@ _BODY = json.dumps(
     {
         "model": "simulated",
         "choices": [{"message": {"content": _VERDICT}, "finish_reason": "stop"}],
-        "usage": {"prompt_tokens": 500, "completion_tokens": 40},
+        # Fewer prompt tokens than the items need would be read as a cut prompt.
+        "usage": {"prompt_tokens": 850, "completion_tokens": 40},
     }
 ).encode()
 _REPLY = b"HTTP/1.1 200 OK\r\ncontent-length: %d\r\n\r\n%b" % (len(_BODY), _BODY)
