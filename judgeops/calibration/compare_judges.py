@@ -43,8 +43,8 @@ from judgeops.model.versions import JudgeVersion
 from judgeops.stats.estimate import FigureName, Pair
 from judgeops.stats.means import Clustered
 from judgeops.stats.paired import PairedTest
+from judgeops.stats.weights import Mask
 
-Mask = NDArray[np.bool_]
 _LEVEL = 0.05
 """The level of the test behind "agrees more", to match the 95% intervals beside it."""
 _COMPARED: tuple[FigureName, ...] = ("false_pass", "false_failure", "kappa", "agreement")

@@ -22,10 +22,8 @@ from judgeops.model.verdicts import MISSING, ORDER_CODES, VerdictRows
 from judgeops.model.versions import JudgeVersion
 from judgeops.results import Figure
 from judgeops.stats.proportions import clustered_share, magnitude, weighted_sum
-from judgeops.stats.weights import Floats
+from judgeops.stats.weights import Codes, Floats, Mask
 
-Mask = NDArray[np.bool_]
-Codes = NDArray[np.int8]
 _A, _B = 0, 1
 """On a paired scale, the codes of preferring `output` and of preferring `output_b`."""
 

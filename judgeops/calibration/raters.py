@@ -16,9 +16,8 @@ from judgeops.model.pool import Pool
 from judgeops.results import Figure
 from judgeops.stats.agreement import Alpha, beside_rater, bounded_alpha, pair_kappa
 from judgeops.stats.estimate import Tail
+from judgeops.stats.weights import Codes, Mask
 
-Mask = NDArray[np.bool_]
-Codes = NDArray[np.int8]
 Indices = NDArray[np.intp]
 
 MOST_PAIRS = 190

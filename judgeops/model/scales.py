@@ -79,7 +79,7 @@ class Scale:
         "agreement",
         "pass_rate",
     )
-    """What a report gives for a judge. Without `passing`, the three rates are undefined."""
+    """The figures in a judge's report. Without `passing`, the three rates are undefined."""
 
     def validate(self) -> None:
         """Raise ValueError unless `values` and `passing` suit this kind of scale."""

@@ -110,10 +110,11 @@ class Verdicts:
         scores[rows.position[starts]] = rows.score[starts]
         if not starts.all():
             in_first_repeat = rows.repeat == rows.repeat[starts][np.cumsum(starts) - 1]
-            further, merged = rows.take(~starts & in_first_repeat), _merge_table(scale)
+            further, merged = ~starts & in_first_repeat, _merge_table(scale)
             for order in ORDER_CODES.values():
-                shown = further.take(further.order == order)
-                values[shown.position] = merged[values[shown.position], shown.value]
+                shown = np.flatnonzero(further & (rows.order == order))
+                items = rows.position[shown]
+                values[items] = merged[values[items], rows.value[shown]]
         return cls(values, scores, rows)
 
 
