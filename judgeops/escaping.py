@@ -1,4 +1,4 @@
-"""Keep users' text from driving a terminal."""
+"""Make control characters in users' text harmless to print."""
 
 import re
 
@@ -6,5 +6,5 @@ _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud
 
 
 def plain(text: str) -> str:
-    """`text` with every character that could drive a terminal spelled out."""
-    return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], text)
+    """`text` with control characters, bidirectional overrides and surrogates as escapes."""
+    return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], text)

@@ -42,7 +42,7 @@ def _turn(message: Message) -> Markup:
 
 
 def _block(block: Block) -> Markup:
-    """Only what someone said is Markdown. A tool's arguments and results never are."""
+    """Messages are styled as Markdown. A tool's arguments and results are shown verbatim."""
     body, text = Markup(), block.text(indent=2)
     if text is not None:
         body = _prose(text) if block.kind in ("text", "reasoning", "refusal") else _verbatim(text)

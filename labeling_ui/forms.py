@@ -28,35 +28,35 @@ def query(shape: type[Shape]) -> Shape:
 
 
 def body(shape: type[Shape]) -> Shape:
-    most = size_limits.JSON_BODY_BYTES
-    request.max_content_length = min(request.max_content_length or most, most)
+    max_bytes = size_limits.JSON_BODY_BYTES
+    request.max_content_length = min(request.max_content_length or max_bytes, max_bytes)
     try:
-        given = orjson.loads(request.get_data() or b"{}")
+        parsed = orjson.loads(request.get_data() or b"{}")
     except orjson.JSONDecodeError as error:
         raise InputError(f"The request's body is not JSON: {error}.") from None
-    return validated(shape, given, "")
+    return validated(shape, parsed, "")
 
 
 @contextmanager
 def uploads(field: str = "file") -> Iterator[list[Path]]:
-    """What was uploaded, under its own names, for as long as the block lasts.
+    """Save the uploaded files under their own names, in a folder that the block's end deletes.
 
     Files called FOLDER/NAME arrive as one folder. Those sent as `beside` lie next to the others
     without being listed. Errors leave out where the files were kept.
     """
-    files = [each for each in request.files.getlist(field) if each.filename]
+    files = [upload for upload in request.files.getlist(field) if upload.filename]
     if not files:
         raise InputError("Choose a file to upload.")
     with TemporaryDirectory(prefix="judgeops-") as folder:
         try:
-            for each in request.files.getlist("beside"):
-                _saved(each, Path(folder))
-            yield list(dict.fromkeys(_saved(each, Path(folder)) for each in files))
+            for upload in request.files.getlist("beside"):
+                _save(upload, Path(folder))
+            yield list(dict.fromkeys(_save(upload, Path(folder)) for upload in files))
         except InputError as error:
             raise type(error)(str(error).replace(f"{Path(folder)}/", "")) from None
 
 
-def _saved(upload: FileStorage, folder: Path) -> Path:
+def _save(upload: FileStorage, folder: Path) -> Path:
     """Save a file, and return it or the uploaded folder that holds it."""
     name = upload.filename or ""
     parts = PurePosixPath(name.replace("\\", "/").lstrip("/")).parts
@@ -70,15 +70,15 @@ def _saved(upload: FileStorage, folder: Path) -> Path:
     return folder / parts[0]
 
 
-def _values(shape: type[BaseModel], given: "MultiDict[str, str]") -> dict[str, Any]:
+def _values(shape: type[BaseModel], sent: "MultiDict[str, str]") -> dict[str, Any]:
     """Browsers send a text area's line ends as CRLF, whatever the text had."""
-    found: dict[str, Any] = {}
+    fields: dict[str, Any] = {}
     for name, field in shape.model_fields.items():
         key = field.alias or name
-        if values := [each.replace("\r\n", "\n") for each in given.getlist(key) if each]:
-            found[key] = values if _repeats(field.annotation) else values[-1]
-    return found
+        if values := [text.replace("\r\n", "\n") for text in sent.getlist(key) if text]:
+            fields[key] = values if _is_list(field.annotation) else values[-1]
+    return fields
 
 
-def _repeats(annotation: Any) -> bool:
-    return get_origin(annotation) in (list, tuple, set) or any(map(_repeats, get_args(annotation)))
+def _is_list(annotation: Any) -> bool:
+    return get_origin(annotation) in (list, tuple, set) or any(map(_is_list, get_args(annotation)))

@@ -85,12 +85,9 @@ def with_code(sentence: str) -> Markup:
 
 
 def why(standing: JudgeStatus) -> Markup:
-    """A finding without the sentence that the judge's name and badge beside it already say."""
-    said = (
-        f"{standing.judge} is {standing.status}. ",
-        f"It is undecided whether {standing.judge} is fit. ",
-    )
-    return with_code(standing.finding.removeprefix(said[0]).removeprefix(said[1]))
+    """A finding without its first sentence, which the name and badge beside it would repeat."""
+    finding = standing.finding.removeprefix(f"{standing.judge} is {standing.status}. ")
+    return with_code(finding.removeprefix(f"It is undecided whether {standing.judge} is fit. "))
 
 
 def when(moment: datetime | None) -> Markup:

@@ -19,6 +19,7 @@ from judgeops.render.outline import (
     Table,
     Value,
     notes,
+    notes_section,
 )
 from judgeops.render.report import stratum_limits
 
@@ -40,10 +41,8 @@ def check_outline(check: Check, *, detailed: bool = False) -> Outline:
         blocks: list[Block] = [_limits(list(limits), detailed), notes(*stratum_limits(rows))]
         subtitle = "each figure, with the bound that the gate compared with its limit"
         sections.append(Section(criterion, blocks, "card", subtitle))
-    other_notes = notes(*(note for note in check.notes if note not in check.reasons))
-    return Outline(
-        check.finding, check.status, summary, [*sections, Section("Notes", [other_notes])]
-    )
+    sections.append(notes_section(*(note for note in check.notes if note not in check.reasons)))
+    return Outline(check.finding, check.status, summary, sections)
 
 
 def _reasons(check: Check, detailed: bool) -> Block:

@@ -13,7 +13,16 @@ from judgeops.render.figures import (
     optional_headers,
     value_text,
 )
-from judgeops.render.outline import Cell, Example, Examples, Outline, Section, Table, Value, notes
+from judgeops.render.outline import (
+    Cell,
+    Example,
+    Examples,
+    Outline,
+    Section,
+    Table,
+    Value,
+    notes_section,
+)
 
 _MOST_ITEMS = 10
 
@@ -49,7 +58,7 @@ def comparison_outline(comparison: JudgeComparison, *, detailed: bool = False) -
         for criterion, table in difference_tables(comparison).items()
     ]
     sections.append(Section("What changed", [Examples(examples)], "card"))
-    return Outline(comparison.finding, blocks=[*sections, Section("Notes", [notes(*remarks)])])
+    return Outline(comparison.finding, blocks=[*sections, notes_section(*remarks)])
 
 
 def difference_tables(comparison: JudgeComparison) -> dict[str, Table]:

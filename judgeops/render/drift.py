@@ -20,7 +20,7 @@ from judgeops.render.outline import (
     Table,
     Value,
     as_text,
-    notes,
+    notes_section,
 )
 from judgeops.render.report import mix_table
 
@@ -34,7 +34,7 @@ def drift_check_outline(check: DriftCheck) -> Outline:
     blocks = [
         _incident(check.incident) if check.incident else None,
         Section("Alerts", [_delivery_points(check.deliveries)]),
-        Section("Notes", [notes(*check.notes, f"The next check is due at {as_text(check.due)}.")]),
+        notes_section(*check.notes, f"The next check is due at {as_text(check.due)}."),
     ]
     status = "drifted" if check.status == "drifted" else None
     return Outline(check.finding, status, [Points(reasons)], blocks)

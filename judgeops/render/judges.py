@@ -20,6 +20,7 @@ from judgeops.render.outline import (
     Value,
     as_text,
     notes,
+    notes_section,
 )
 
 if TYPE_CHECKING:
@@ -44,7 +45,7 @@ def run_outline(run: "JudgeRun") -> Outline:
         lines.append(f"The two orders disagree on {share} of pairs, which count as ties.")
     if run.split == "tune" and run.complete and not run.failure:
         lines.append("When this version is ready to be checked, run it with --split holdout.")
-    return Outline(run.finding, summary=[Points(lines)], blocks=[_notes(*run.notes)])
+    return Outline(run.finding, summary=[Points(lines)], blocks=[notes_section(*run.notes)])
 
 
 def grading_outline(grading: "Grading") -> Outline:
@@ -64,7 +65,7 @@ def grading_outline(grading: "Grading") -> Outline:
     if grading.calls and not grading.dry_run:
         lines.append(_cost(grading))
     status = None if is_fit else grading.status
-    return Outline(grading.finding, status, [Points(lines)], [_notes(*grading.notes)])
+    return Outline(grading.finding, status, [Points(lines)], [notes_section(*grading.notes)])
 
 
 def _cost(totals: "Totals") -> str:
@@ -74,10 +75,6 @@ def _cost(totals: "Totals") -> str:
     if totals.input_tokens:
         cost += f", with {totals.input_tokens:,} input and {totals.output_tokens:,} output tokens"
     return f"{cost}."
-
-
-def _notes(*sentences: str) -> Section:
-    return Section("Notes", [notes(*sentences)])
 
 
 def probes_outline(report: "ProbeReport") -> Outline:
@@ -92,7 +89,7 @@ def probes_outline(report: "ProbeReport") -> Outline:
     remarks = [f"Not measured, {', '.join(names)}: {why}." for why, names in unmeasured.items()]
     if report.calls and not report.dry_run:
         remarks.append(_cost(report))
-    return Outline(report.finding, blocks=[*sections, _notes(*remarks, *report.notes)])
+    return Outline(report.finding, blocks=[*sections, notes_section(*remarks, *report.notes)])
 
 
 def probe_cards(judge: "JudgeSummary") -> list[Section]:
@@ -113,8 +110,7 @@ def probe_cards(judge: "JudgeSummary") -> list[Section]:
             if probe.examples:
                 summary += f" and {counted(len(probe.examples), 'example')}"
             blocks.append(Section(summary, [meaning, *details], "closed"))
-        title = name.replace("_", " ", probe.name.count("_"))
-        title = title[0].upper() + title[1:]
+        title = name.replace(probe.name, probe.name.replace("_", " ").capitalize(), 1)
         cards.append(Section(title, blocks, "card", _probe_figure(probe), status))
     return cards
 

@@ -70,7 +70,6 @@ class Cell:
 
 
 Value = Cell | str | int | datetime
-"""Anything that `as_cell` accepts."""
 
 
 @dataclass(frozen=True)
@@ -220,6 +219,10 @@ class Outline:
 def notes(*sentences: str | None) -> Points:
     """Small print, without blanks or repeats."""
     return Points(dict.fromkeys(filter(None, sentences)), muted=True)
+
+
+def notes_section(*sentences: str | None) -> Section:
+    return Section("Notes", [notes(*sentences)])
 
 
 def as_cell(value: Value) -> Cell:

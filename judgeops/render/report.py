@@ -49,6 +49,7 @@ from judgeops.render.outline import (
     Tone,
     Value,
     notes,
+    notes_section,
 )
 from judgeops.render.plots import interval_plot, limit_position
 from judgeops.render.raters import agreement_blocks
@@ -93,7 +94,7 @@ def report_outline(
     else:
         listed = f"--html FILE or --json lists {counted(len(report.disagreements), 'disagreement')}"
         more = f"{listed}." if report.disagreements else None
-        sections.append(Section("Notes", [notes(*report.notes, more)]))
+        sections.append(notes_section(*report.notes, more))
     return Outline(report.finding, summary=summary, blocks=sections)
 
 

@@ -62,7 +62,7 @@ def findings(name: str) -> str:
         name=name,
         findings=review_findings(workspace(), actor(), name),
         criteria=list(definition.criteria),
-        judges=[judge for judge, each in definition.judges.items() if each.role == "development"],
+        judges=[judge for judge, spec in definition.judges.items() if spec.role == "development"],
     )
 
 

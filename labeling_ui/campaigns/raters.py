@@ -54,10 +54,10 @@ def seed(name: str) -> ResponseReturnValue:
 @allow("lead")
 def adjudication(name: str) -> str:
     query = forms.query(DocketQuery)
-    found = docket(
+    queue = docket(
         workspace(), actor(), name, ruled=query.ruled, page=query.page, render=render_content
     )
-    return render_template("campaigns/adjudication.html", name=name, docket=found, query=query)
+    return render_template("campaigns/adjudication.html", name=name, docket=queue, query=query)
 
 
 @blueprint.post("/sets/<name>/adjudication")
@@ -68,8 +68,8 @@ def record_ruling(name: str) -> ResponseReturnValue:
         raise InputError("Choose an answer for the ruling.")
     rule(workspace(), actor(), name, ruling)
     flash("The ruling was taken back." if ruling.remove else "The ruling is saved.")
-    kept: dict[str, Any] = query.model_dump(exclude_defaults=True)
-    return redirect(url_for(".adjudication", name=name, **kept), 303)
+    arguments: dict[str, Any] = query.model_dump(exclude_defaults=True)
+    return redirect(url_for(".adjudication", name=name, **arguments), 303)
 
 
 @blueprint.get("/api/v1/sets/<name>/disputes")

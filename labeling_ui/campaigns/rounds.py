@@ -28,7 +28,7 @@ class DrawForm(RoundOrder):
 @allow("lead")
 def overview(name: str) -> str:
     progress = campaign_progress(workspace(), actor(), name)
-    return render_template("campaigns/overview.html", name=name, progress=progress, words=wording)
+    return render_template("campaigns/overview.html", name=name, progress=progress)
 
 
 @blueprint.get("/sets/<name>/campaigns/draw")
@@ -50,9 +50,9 @@ def draw(name: str) -> str:
         definition=definition,
         order=order,
         forecast=forecast,
-        obstacle=problem,
+        forecast_error=problem,
         key=new_id(),
-        words=wording,
+        aims=wording.AIMS,
     )
 
 

@@ -100,8 +100,8 @@ def test_alert(name: str, judge: str) -> Response:
 
 
 def _chosen_alerts(saved: MonitorOptions | None) -> list[str] | None:
-    """None means every alert. Where the ticks and the radio button disagree, the one that the
-    lead has just changed decides."""
+    """None means every alert. If the checkboxes and the radio button disagree, the control that
+    the lead has just changed wins."""
     ticked = request.form.getlist("alerts")
     had_every_alert = saved is None or saved.alerts is None
     if request.form.get("told") == "chosen" or (ticked and had_every_alert):

@@ -65,8 +65,9 @@ def save(name: str) -> ResponseReturnValue:
         draft = form.model_copy(update={"based_on": None})
         return _detail(name, form.judge, conflict=str(error), form=draft), 409
     except InputError as error:
-        shown = {"problem": str(error), "form": form}
-        return _detail(name, form.judge, **shown) if form.editing else _overview(name, **shown), 400
+        if form.editing:
+            return _detail(name, form.judge, problem=str(error), form=form), 400
+        return _overview(name, problem=str(error), form=form), 400
     flash("Saved as a new version. Run it to see how it does." if saved.new_version else "Saved.")
     return redirect(url_for(".show", name=name, judge=saved.judge), 303)
 
@@ -76,28 +77,28 @@ def save(name: str) -> ResponseReturnValue:
 def run(name: str, judge: str) -> ResponseReturnValue:
     try:
         options = forms.form(RunRequest).model_dump(mode="json")
-        counting: dict[str, Any] = options | {"dry_run": True}
-        planned = run_judge(workspace(), actor(), name, judge, **counting)
+        dry_run: dict[str, Any] = options | {"dry_run": True}
+        planned = run_judge(workspace(), actor(), name, judge, **dry_run)
         work = f"{counted(planned.calls, 'call')} for {counted(planned.items, 'item')}"
         if options["dry_run"]:
             return _detail(name, judge, counted=f"This run would make {work}.")
         enqueue_judge_run(workspace(), actor(), name, judge, options)
     except InputError as error:
         return _detail(name, judge, problem=str(error)), 400
-    flash(f"Started: {work}. It goes on if you leave this page.")
+    flash(f"Started: {work}. It continues if you leave this page.")
     return redirect(url_for(".show", name=name, judge=judge), 303)
 
 
 @blueprint.post("/sets/<name>/judges/<judge>/probe")
 @allow("developer")
 def probe(name: str, judge: str) -> ResponseReturnValue:
-    asked = forms.form(ProbeRequest)
-    if asked.calls:
-        options = asked.model_dump(mode="json") | {"job": "probe"}
+    request = forms.form(ProbeRequest)
+    if request.calls:
+        options = request.model_dump(mode="json") | {"job": "probe"}
         enqueue_judge_run(workspace(), actor(), name, judge, options)
-        flash("Probing has started. It goes on if you leave this page.")
+        flash("Probing has started. It continues if you leave this page.")
     else:
-        flash(probe_set(workspace(), actor(), name, judge, asked).finding)
+        flash(probe_set(workspace(), actor(), name, judge, request).finding)
     return redirect(url_for(".show", name=name, judge=judge), 303)
 
 
@@ -107,37 +108,37 @@ def _changes(name: str, form: JudgeForm) -> dict[str, Any]:
         parameters = {**json.loads(form.parameters)}
     except (ValueError, TypeError, RecursionError):
         raise InputError('Write the parameters as JSON, such as {"temperature": 0.2}.') from None
-    known = {each.name: each for each in list_judges(workspace(), actor(), name).judges}
-    was = known[form.judge].configuration if form.judge in known else None
+    judges = {judge.name: judge for judge in list_judges(workspace(), actor(), name).judges}
+    stored = judges[form.judge].configuration if form.judge in judges else None
     changes = form.model_dump(include={"role", "endpoint", "model", "prompt"}, exclude_none=True)
-    return changes | {"parameters": dict.fromkeys(was.parameters if was else ()) | parameters}
+    return changes | {"parameters": dict.fromkeys(stored.parameters if stored else ()) | parameters}
 
 
-def _overview(name: str, **shown: Any) -> str:
+def _overview(name: str, **context: Any) -> str:
     return render_template(
         "judges/overview.html",
         judges=list_judges(workspace(), actor(), name).judges,
-        **_shared(name) | shown,
+        **_common_context(name) | context,
     )
 
 
-def _detail(name: str, judge: str, **shown: Any) -> str:
-    (found,) = list_judges(workspace(), actor(), name, judge).judges
-    stated = found.configuration.parameters if found.configuration else {}
+def _detail(name: str, judge: str, **context: Any) -> str:
+    (summary,) = list_judges(workspace(), actor(), name, judge).judges
+    parameters = summary.configuration.parameters if summary.configuration else {}
     return render_template(
         "judges/judge.html",
-        parameters=json.dumps(stated, ensure_ascii=False) if stated else "",
-        judge=found,
-        stamp=found.configuration and configuration_stamp(found.configuration),
+        parameters=json.dumps(parameters, ensure_ascii=False) if parameters else "",
+        judge=summary,
+        stamp=summary.configuration and configuration_stamp(summary.configuration),
         jobs=judge_runs(workspace(), actor(), name, judge)[:5],
-        **_shared(name) | shown,
+        **_common_context(name) | context,
     )
 
 
-def _shared(name: str) -> dict[str, Any]:
+def _common_context(name: str) -> dict[str, Any]:
     return {
         "name": name,
-        "standings": {each.judge: each for each in standings(workspace(), actor(), name)},
+        "standings": {status.judge: status for status in standings(workspace(), actor(), name)},
         "endpoints": endpoint_names(workspace(), actor()),
         "form": None,
     }

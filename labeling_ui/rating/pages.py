@@ -74,5 +74,5 @@ def _about(visit: Visit) -> str:
         visit=visit,
         status=consent.participation(workspace(), actor()).status,
         guides=guide.open_guides(workspace()),
-        can_practise=any(practice.practice_offers(workspace(), each.name) for each in sets),
+        can_practise=any(practice.practice_offers(workspace(), stored.name) for stored in sets),
     )

@@ -38,14 +38,14 @@ def withdraw_self() -> consent.Participation:
 @blueprint.post("/api/v1/rating/exchange")
 @api("rater")
 def exchange_labels(body: Exchange) -> Hand:
-    """Hand in labels and take the next items. Sending a label again is harmless."""
+    """Submit labels and take the next items. Sending a label again is harmless."""
     return exchange.exchange(workspace(), actor(), body, render_content)
 
 
 @blueprint.post("/api/v1/rating/leave")
 @api("rater")
 def leave() -> None:
-    """Give up the items in your hand, a minute from now."""
+    """Release the items assigned to you, a minute from now."""
     exchange.leave(workspace(), actor())
 
 
@@ -67,5 +67,5 @@ def earlier(query: Paging) -> Earlier:
 @api("rater")
 def read_guide(query: GuideQuery) -> guide.Guide:
     """The guidelines and precedents that apply to a card."""
-    found = guide.read_guide(workspace(), actor(), query.guide, render_content)
-    return found.model_copy(update={"guidelines": str(render_markdown(found.guidelines))})
+    stored = guide.read_guide(workspace(), actor(), query.guide, render_content)
+    return stored.model_copy(update={"guidelines": str(render_markdown(stored.guidelines))})

@@ -63,10 +63,11 @@ def _outline(form: RunForm) -> Outline:
     with _optional("baseline") as baselines, forms.uploads("run") as paths:
         if len(paths) > 1 and not baselines:
             raise InputError("Several runs need a baseline to be compared with.")
-        sources = {"baseline": baselines[0]} if baselines else {}
-        systems = [form.baseline_system or form.system] * len(sources)
-        sources |= {f"candidate {n}": path for n, path in enumerate(paths, start=1)}
-        systems += [form.system] * len(paths)
+        sources = {f"candidate {n}": path for n, path in enumerate(paths, start=1)}
+        systems = [form.system] * len(paths)
+        if baselines:
+            sources = {"baseline": baselines[0], **sources}
+            systems.insert(0, form.baseline_system or form.system)
         runs = read_runs(sources, read_options(threshold=form.threshold), systems, uploaded=True)
         if len(paths) > 1:
             return run_comparison_outline(compare_runs(runs[0], runs[1:], terms))

@@ -7,7 +7,7 @@ from flask import flash, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 from pydantic import BaseModel
 
-from judgeops.calibration.wording import FIGURE_NAMES
+from judgeops.calibration.wording import FIGURE_NAMES, is_share
 from judgeops.errors import ConflictError, InputError, quoted
 from judgeops.model.definition import (
     ALWAYS_SHOWN,
@@ -65,7 +65,7 @@ _EDITABLE = {*GuidelinesForm.model_fields, *CriterionForm.model_fields, *LimitsF
 
 @blueprint.get("/sets/<name>/rubric")
 @allow("developer")
-def show(name: str, **shown: Any) -> str:
+def show(name: str, **context: Any) -> str:
     pool = open_pool(workspace(), name)
     definition = pool.definition
     return render_template(
@@ -77,9 +77,10 @@ def show(name: str, **shown: Any) -> str:
         in_prompts=fields_in_prompts(definition),
         defaults=DEFAULT_LIMITS,
         no_limits=LimitValues(),
+        is_share=is_share,
         limit_labels=LIMIT_LABELS,
-        seen=lambda stated: _fingerprint(stated.model_dump()),
-        **shown,
+        fingerprint=lambda section: _fingerprint(section.model_dump()),
+        **context,
     )
 
 
@@ -87,45 +88,45 @@ def show(name: str, **shown: Any) -> str:
 @allow("lead")
 def edit_guidelines(name: str) -> ResponseReturnValue:
     draft = form(GuidelinesForm).model_dump()
-    return _saved(name, ("guidelines",), draft, lambda values: values)
+    return _save(name, ("guidelines",), draft, lambda values: values)
 
 
 @blueprint.post("/sets/<name>/rubric/criteria/<criterion>")
 @allow("lead")
 def edit_criterion(name: str, criterion: str) -> ResponseReturnValue:
-    definition, given = stored_set(workspace(), name).definition, form(CriterionForm)
+    definition, submitted = stored_set(workspace(), name).definition, form(CriterionForm)
     criterion = definition.criterion_name(criterion)
-    draft = given.model_dump(exclude={"labels_stand"}) | {"show": tuple(given.show)}
+    draft = submitted.model_dump(exclude={"labels_stand"}) | {"show": tuple(submitted.show)}
     key = ("criterion", criterion)
-    was = definition.criteria[criterion]
-    if given.labels_stand is None and draft != was.model_dump(include=set(draft)):
+    stored = definition.criteria[criterion]
+    if submitted.labels_stand is None and draft != stored.model_dump(include=set(draft)):
         problem = "This makes a new rubric version. Say whether earlier labels still stand."
         return show(name, problem=problem, drafts={key: draft}), 400
-    return _saved(
-        name, key, draft, lambda values: values["criteria"][criterion], given.labels_stand
+    return _save(
+        name, key, draft, lambda values: values["criteria"][criterion], submitted.labels_stand
     )
 
 
 @blueprint.post("/sets/<name>/rubric/limits")
 @allow("lead")
 def edit_limits(name: str) -> ResponseReturnValue:
-    given = form(LimitsForm)
-    draft = given.model_dump(exclude={"field", "value"})
-    field, key = given.field, ("limits", given.field, given.value)
+    submitted = form(LimitsForm)
+    draft = submitted.model_dump(exclude={"field", "value"})
+    field, key = submitted.field, ("limits", submitted.field, submitted.value)
     if field is None:
-        return _saved(name, key, draft, lambda values: values["limits"])
-    if given.value not in _strata(open_pool(workspace(), name)).get(field, ()):
-        raise InputError(f"The set has no stratum {quoted(field)}: {quoted(given.value)}.")
+        return _save(name, key, draft, lambda values: values["limits"])
+    if submitted.value not in _strata(open_pool(workspace(), name)).get(field, ()):
+        raise InputError(f"The set has no stratum {quoted(field)}: {quoted(submitted.value)}.")
 
     def override(values: dict[str, Any]) -> Any:
         fields = values["limits"]["strata"]
         strata = fields.setdefault(_spelling(field, fields), {})
-        return strata.setdefault(_spelling(given.value, strata), LimitValues().model_dump())
+        return strata.setdefault(_spelling(submitted.value, strata), LimitValues().model_dump())
 
-    return _saved(name, key, draft, override)
+    return _save(name, key, draft, override)
 
 
-def _saved(
+def _save(
     name: str,
     key: tuple[str | None, ...],
     draft: dict[str, Any],
@@ -138,9 +139,8 @@ def _saved(
     def edit(definition: SetDefinition) -> SetDefinition:
         values = definition.model_dump()
         stored = section(values)
-        if request.form.get("seen") not in (None, _fingerprint(stored)) and (
-            _fingerprint(stored) != _fingerprint(draft)
-        ):
+        changed_meanwhile = request.form.get("seen") not in (None, _fingerprint(stored))
+        if changed_meanwhile and _fingerprint(stored) != _fingerprint(draft):
             raise ConflictError(
                 "Someone else changed this while you were editing, so nothing was saved. "
                 "Their version is shown above your form. Save again to replace it with yours."
@@ -166,4 +166,4 @@ def _strata(pool: Pool) -> dict[str, list[str]]:
 
 
 def _spelling(name: str, known: dict[str, Any]) -> str:
-    return next((each for each in known if fold(each) == fold(name)), name)
+    return next((spelling for spelling in known if fold(spelling) == fold(name)), name)

@@ -19,11 +19,12 @@ def index() -> ResponseReturnValue:
     if not actor().has("developer"):
         return redirect(url_for("rating.start"))
     sets = summarise_sets(workspace(), actor()).sets
-    return render_template("sets/home.html", sets=[(each, *_judges(each.name)) for each in sets])
+    cards = [(summary, *_judges(summary.name)) for summary in sets]
+    return render_template("sets/home.html", sets=cards)
 
 
 def _judges(name: str) -> tuple[list[JudgeStatus], str | None]:
-    """A set that cannot be assessed says why, and does not hide the others."""
+    """The judges' statuses, or an error message, so that one bad set does not break the page."""
     try:
         return standings(workspace(), actor(), name), None
     except InputError as error:

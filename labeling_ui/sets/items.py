@@ -19,10 +19,8 @@ LINKS = [Link("Items", "items.browse", place="set", order=10)]
 @allow("developer")
 def browse(name: str) -> str:
     query = forms.query(ItemsQuery)
-    found, pool = (
-        list_items.function(workspace(), actor(), name, query),
-        open_pool(workspace(), name),
-    )
+    listing = list_items.function(workspace(), actor(), name, query)
+    pool = open_pool(workspace(), name)
     strata = {
         f"{field}={value}": f"{field}: {value}"
         for field in pool.definition.strata
@@ -32,10 +30,10 @@ def browse(name: str) -> str:
         "sets/items.html",
         name=name,
         query=query,
-        found=found,
+        listing=listing,
         strata=strata,
-        pages=math.ceil(found.total / PAGE),
-        all_held=pool.definition.holdout == 1,
+        pages=math.ceil(listing.total / PAGE),
+        all_holdout=pool.definition.holdout == 1,
     )
 
 
@@ -53,6 +51,6 @@ def show(name: str, item_id: str) -> str:
 @allow("developer")
 def errors(name: str) -> str:
     query = forms.query(ErrorsQuery)
-    found = list_disagreements.function(workspace(), actor(), name, query)
-    pages = math.ceil(found.total / PAGE)
-    return render_template("sets/errors.html", name=name, query=query, found=found, pages=pages)
+    listing = list_disagreements.function(workspace(), actor(), name, query)
+    pages = math.ceil(listing.total / PAGE)
+    return render_template("sets/errors.html", name=name, query=query, listing=listing, pages=pages)
