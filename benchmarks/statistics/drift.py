@@ -3,13 +3,13 @@
 The verdicts are the public sets' own. The repeat noise, the traffic and the years are simulated.
 """
 
-from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.stats import binom
 
 from benchmarks.harness import PUBLIC_SETS, Row
 from judgeops.drift.answers import Answers
@@ -138,7 +138,8 @@ def canary_year(rng: np.random.Generator, checks: int = 400) -> Iterator[Finding
 
 
 def traffic_year(rng: np.random.Generator, checks: int = 52) -> Iterator[Finding]:
-    """Weekly traffic of whole families, from the population that the reference came from."""
+    """Weekly traffic of whole families, from the population that the reference came from. With
+    fewer `checks`, each gets a higher level, so that together they spend as much."""
     families: dict[str | None, list[Item]] = {}
     for item in public_set("nq301").items:
         families.setdefault(item.family, []).append(item)
@@ -154,7 +155,7 @@ def traffic_year(rng: np.random.Generator, checks: int = 52) -> Iterator[Finding
     pool = pool_of(Contents(public_set("nq301").definition, sample(150, "reference")))
     for earlier in range(checks):
         recent = sample(int(rng.integers(10, 120)), f"week-{earlier}")
-        yield from _traffic_findings(pool, recent, earlier)
+        yield from _traffic_findings(pool, recent, earlier, 52 / checks)
 
 
 def top_up_year(rng: np.random.Generator, false_pass: float = 0.2) -> Iterator[Finding]:
@@ -169,48 +170,37 @@ def top_up_year(rng: np.random.Generator, false_pass: float = 0.2) -> Iterator[F
 
 
 def verdicts_year(rng: np.random.Generator, checks: int = 12) -> Iterator[Finding]:
-    """Each month, 200 graded items without labels, from the population of 300 labelled ones."""
+    """Each month, 200 graded items without labels, from the population of 300 labelled ones.
+    With fewer `checks`, each gets a higher level, so that together they spend as much."""
     contents, truth = _simulated_set(rng, 300 + 200 * checks, 0.1, strata=["topic"])
     items, verdicts = list(contents.items), list(contents.verdicts)
     for month in range(checks):
         size = 500 + 200 * month
         pool = pool_of(Contents(contents.definition, items[:size], truth[:300], verdicts[:size]))
         pool = replace(pool, batch=(np.arange(size) >= 300).astype(np.int32))
-        if shifted := shifted_verdicts(
-            pool, "j", [size - 200, 0], alert_level("verdict_shift", month)
-        ):
+        level = 12 / checks * alert_level("verdict_shift", month)
+        if shifted := shifted_verdicts(pool, "j", [size - 200, 0], level):
             yield shifted[0]
 
 
-def cleared_on_recent_traffic(false_pass: float, trials: int) -> tuple[int, float]:
-    """How often 1,500 recent items are found to meet the limits, with a look after each round
-    that the monitor asks for, and the mean number of labels. The limit of false passes is 20%."""
-    cleared = labels = 0
-    for trial in range(trials):
-        contents, truth = _simulated_set(np.random.default_rng([3, trial]), 1500, false_pass)
-        scope, count = Scope(since=0), FIRST_ROUND
-        while True:
-            pool = pool_of(replace(contents, labels=truth[:count]))
-            risks = {pool.versions[0].id: RISK * try_share(0)}
-            check = check_scope(pool, "j", scope, pool.within("all"), risks)
-            if check.position != "open" or not check.labels_wanted or count == len(truth):
-                break
-            count = min(count + check.labels_wanted, len(truth))
-        cleared += check.position == "met"
-        labels += count
-    return cleared, labels / trials
+def cleared_on_recent_traffic(rng: np.random.Generator, false_pass: float) -> tuple[bool, int]:
+    """Whether 1,500 recent items are found to meet the limits, with a look after each round that
+    the monitor asks for, and the number of labels. The limit of false passes is 20%."""
+    contents, truth = _simulated_set(rng, 1500, false_pass)
+    scope, labels = Scope(since=0), FIRST_ROUND
+    while True:
+        pool = pool_of(replace(contents, labels=truth[:labels]))
+        risks = {pool.versions[0].id: RISK * try_share(0)}
+        check = check_scope(pool, "j", scope, pool.within("all"), risks)
+        if check.position != "open" or not check.labels_wanted or labels == len(truth):
+            return check.position == "met", labels
+        labels = min(labels + check.labels_wanted, len(truth))
 
 
-def alerting_years(
-    years: int, *triggers: Callable[[np.random.Generator], Iterator[Finding]]
-) -> Counter[str]:
-    """How many years had an alert of each kind, and of "any"."""
-    alerts: Counter[str] = Counter()
-    for year in range(years):
-        rng = np.random.default_rng([2, year])
-        kinds = {finding.kind for trigger in triggers for finding in trigger(rng)}
-        alerts.update([*kinds, "any"] if kinds else [])
-    return alerts
+def year_has_alert(
+    rng: np.random.Generator, *triggers: Callable[[np.random.Generator], Iterator[Finding]]
+) -> bool:
+    return any(finding for trigger in triggers for finding in trigger(rng))
 
 
 def style_changes(reference: Sequence[Item], recent: Sequence[Item]) -> list[Finding]:
@@ -229,7 +219,7 @@ def random_halves(seed: int) -> tuple[list[Item], list[Item]]:
 
 
 def run(quick: bool) -> list[Row]:
-    trials, years, halves = (40, 20, 20) if quick else (200, 100, 100)
+    trials, years, halves = (40, 30, 20) if quick else (200, 100, 100)
     rows = []
     for name, (old, new) in UPGRADES.items():
         for noise in (Noise(0.02), Noise(0.05), Noise(0.03, uneven=True)):
@@ -239,13 +229,21 @@ def run(quick: bool) -> list[Row]:
     hardest = caught("nq301", Noise(0.05, uneven=True), trials)
     work = "The same on nq301, where every borderline item flips a quarter of the time"
     rows.append(Row(work, f"{hardest:.1%} of {trials}"))
-    alerts = alerting_years(years, canary_year, traffic_year, top_up_year, verdicts_year)
+    triggers = canary_year, traffic_year, top_up_year, verdicts_year
+    alerts = sum(year_has_alert(np.random.default_rng([2, n]), *triggers) for n in range(years))
     work = "Simulated years with a false alert, all triggers together"
-    rows.append(Row(work, f"{alerts['any']} of {years}", "", "5%", alerts["any"] <= 0.05 * years))
-    wrong, _ = cleared_on_recent_traffic(0.205, trials)
+    clearly_under_a_tenth = bool(binom.cdf(alerts, years, 0.10) <= 0.05)
+    rows.append(Row(work, f"{alerts} of {years}", "", "5%", clearly_under_a_tenth))
+
+    def cleared(false_pass: float) -> tuple[int, float]:
+        generators = (np.random.default_rng([3, n]) for n in range(trials))
+        passes, labels = np.sum([cleared_on_recent_traffic(g, false_pass) for g in generators], 0)
+        return int(passes), labels / trials
+
+    wrong, _ = cleared(0.205)
     work = "Cleared on changed traffic, with false pass at 20.5% against a limit of 20%"
     rows.append(Row(work, f"{wrong} of {trials}", "", "5%", wrong <= 0.05 * trials))
-    right, labels = cleared_on_recent_traffic(0.05, trials)
+    right, labels = cleared(0.05)
     rows.append(Row("The same at 5%", f"{right} of {trials}, on {labels:.0f} labels"))
     fired = style_changes(from_source("retrieval"), from_source("llm-zero-shot"))
     measured = f"fires, AUC {fired[0].size:.2f}" if fired else "quiet"
@@ -259,12 +257,14 @@ def run(quick: bool) -> list[Row]:
     return rows
 
 
-def _traffic_findings(pool: Pool, recent: Sequence[Item], earlier: int) -> list[Finding]:
+def _traffic_findings(
+    pool: Pool, recent: Sequence[Item], earlier: int, scale: float = 1
+) -> list[Finding]:
     traffic = Traffic.of_outputs(pool, pool.size, None, recent)
     return [
         *new_strata(pool, traffic),
-        *moved_mixes(traffic, alert_level("mix", earlier), lambda *_: []),
-        *(changed_styles(traffic, alert_level("style", earlier)) or ()),
+        *moved_mixes(traffic, scale * alert_level("mix", earlier), lambda *_: []),
+        *(changed_styles(traffic, scale * alert_level("style", earlier)) or ()),
     ]
 
 

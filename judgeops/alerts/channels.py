@@ -29,9 +29,7 @@ from judgeops.settings import Settings
 
 WEBHOOK_SECONDS, APPRISE_SECONDS = 15, 30
 """The overall deadline of one attempt."""
-_GONE = 410
-_LIVE = re.compile(r"@(?=\w)|:(?=//)|\](?=\()|\bwww(?=\.)")
-"""What chat and mail programs turn into mentions and links."""
+_MENTION_OR_LINK = re.compile(r"@(?=\w)|:(?=//)|\](?=\()|\bwww(?=\.)")
 
 
 class Channel(Spec):
@@ -41,11 +39,11 @@ class Channel(Spec):
 
     @model_validator(mode="before")
     @classmethod
-    def _check_shape(cls, given: object) -> object:
+    def _check_shape(cls, table: object) -> object:
         """Pydantic's own message would quote the address."""
-        if not isinstance(given, dict) or not all(isinstance(v, str) for v in given.values()):
+        if not isinstance(table, dict) or not all(isinstance(v, str) for v in table.values()):
             raise ValueError('write a table of texts, such as webhook = "https://..."')
-        return given
+        return table
 
     @model_validator(mode="after")
     def _check_address(self) -> Self:
@@ -73,7 +71,7 @@ def channels(settings: Settings) -> dict[str, Channel]:
 
 
 def require_channels(settings: Settings, names: tuple[str, ...] | None) -> list[str]:
-    """The names, once each is known to be configured. None means all that are."""
+    """Check that the names are configured, and return them. None means all channels."""
     known = channels(settings)
     if unknown := [name for name in names or () if name not in known]:
         raise InputError(
@@ -84,7 +82,7 @@ def require_channels(settings: Settings, names: tuple[str, ...] | None) -> list[
 
 
 def send(settings: Settings, name: str, alert: Alert) -> DeliveryFailure | None:
-    """One attempt."""
+    """Make one attempt. None means that the alert was delivered."""
     try:
         channel, link = channels(settings).get(name), public_url(settings) + alert.path
     except InputError:
@@ -100,9 +98,9 @@ def send(settings: Settings, name: str, alert: Alert) -> DeliveryFailure | None:
 
 
 def inert(text: str) -> str:
-    """`text` as it reads, with nothing in it that Slack, Discord or a mail program would act on."""
+    """`text` with the mentions, links and tags defused that a chat or mail program would act on."""
     line = " ".join(plain(text).split())
-    unlinked = _LIVE.sub(lambda found: found[0] + "\N{ZERO WIDTH SPACE}", line)
+    unlinked = _MENTION_OR_LINK.sub(lambda match: match[0] + "\N{ZERO WIDTH SPACE}", line)
     return unlinked.replace("<", "‹").replace(">", "›")
 
 
@@ -118,14 +116,17 @@ def _post(url: str, secret_env: str | None, alert: Alert, link: str) -> Delivery
         "webhook-timestamp": str(int(sent.timestamp())),
     }
     if secret_env:
-        if not (signatures := _signatures(os.environ.get(secret_env, ""), alert.id, sent, body)):
+        signatures = _signatures(os.environ.get(secret_env, ""), alert.id, sent, body)
+        if not signatures:
             return DeliveryFailure(f"The variable {secret_env} must hold the secret, and is empty.")
         headers["webhook-signature"] = " ".join(signatures)
     with Connection() as connection:
         status = connection.post(url, body.encode(), headers, seconds=WEBHOOK_SECONDS).status
     if httpx.codes.is_success(status):
         return None
-    return DeliveryFailure(f"The receiver answered with status {status}.", final=status == _GONE)
+    return DeliveryFailure(
+        f"The receiver answered with status {status}.", final=status == httpx.codes.GONE
+    )
 
 
 def _signatures(secret: str, alert_id: str, sent: datetime, body: str) -> list[str]:
@@ -144,12 +145,12 @@ def _signatures(secret: str, alert_id: str, sent: datetime, body: str) -> list[s
 
 def _notify(url: str, alert: Alert, link: str) -> DeliveryFailure | None:
     lines = [inert(alert.summary), inert(alert.next_step), link, f"Alert {alert.id}"]
-    calm = alert.type == "test" or alert.outcome == "fit"
+    good_news = alert.type == "test" or alert.outcome == "fit"
     notification = {
         "url": url,
         "title": inert(alert.title),
         "body": "\n\n".join(lines),
-        "notify_type": "success" if calm else "warning",
+        "notify_type": "success" if good_news else "warning",
     }
     try:
         status = subprocess.run(
@@ -163,11 +164,7 @@ def _notify(url: str, alert: Alert, link: str) -> DeliveryFailure | None:
     except subprocess.TimeoutExpired:
         return DeliveryFailure(f"The service did not take the alert within {APPRISE_SECONDS} s.")
     if status == apprise_sender.UNREADABLE_ADDRESS:
-        return DeliveryFailure(
-            "Apprise cannot read this address. Its documentation has the formats."
-        )
-    return (
-        DeliveryFailure("The service could not be reached, or refused the alert.")
-        if status
-        else None
-    )
+        return DeliveryFailure("Apprise cannot read this address. Its manual has the formats.")
+    if status:
+        return DeliveryFailure("The service could not be reached, or refused the alert.")
+    return None

@@ -1,4 +1,4 @@
-"""What an alert says. It is saved in the same transaction as the change that it tells of."""
+"""What an alert says."""
 
 from collections.abc import Sequence
 from datetime import datetime

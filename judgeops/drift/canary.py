@@ -13,6 +13,7 @@ from judgeops.model.records import Order
 from judgeops.model.verdicts import MISSING, Verdicts
 from judgeops.model.versions import JudgeVersion
 from judgeops.stats.canary import pick_canary
+from judgeops.stats.weights import crossed
 
 REPEATS = 3
 """Gradings of a baseline. A new answer is then the odd one out by chance one time in four."""
@@ -78,7 +79,9 @@ def choose_questions(pool: Pool, judge: str, calls: int, seed: int = 0) -> list[
             continue
         candidates = _candidates(pool, criterion, unused, size, rng)
         difficulty = _difficulty(pool, judge, criterion, candidates)
-        chosen = np.sort(candidates[pick_canary(difficulty, _strata(pool, candidates), size, rng)])
+        strata = [pool.field(field).codes[candidates] for field in pool.definition.strata]
+        cells = crossed(strata, len(candidates))
+        chosen = np.sort(candidates[pick_canary(difficulty, cells, size, rng)])
         unused[chosen] = False
         questions += [
             CanaryQuestion(int(at), criterion, order) for at in chosen for order in orders
@@ -94,13 +97,6 @@ def _candidates(
     first, others = np.flatnonzero(unused & labelled), np.flatnonzero(unused & ~labelled)
     lacking = min(max(size - len(first), 0), len(others))
     return np.concatenate([first, rng.choice(others, lacking, replace=False)])
-
-
-def _strata(pool: Pool, positions: NDArray[np.intp]) -> NDArray[np.intp]:
-    codes = [pool.field(field).codes[positions] for field in pool.definition.strata]
-    if not codes:
-        return np.zeros(len(positions), dtype=np.intp)
-    return np.unique(codes, axis=1, return_inverse=True)[1].ravel()
 
 
 def _difficulty(

@@ -1,4 +1,4 @@
-"""Judge runs that outlive the request, and the process, that asked for them."""
+"""Queued judge runs, which a worker performs and which survive a restart."""
 
 import logging
 from collections.abc import Mapping
@@ -43,10 +43,10 @@ def enqueue_judge_run(
     stored = stored_set(workspace, set_name)
     judge = stored.definition.judge_name(judge)
     _perform(workspace, actor, set_name, judge, {**options, "dry_run": True})
-    wanted: dict[str, Any] = {"set_id": stored.id, "judge": judge, "by": actor.name}
-    row = JudgeRunRow(**wanted, role=actor.role, options=dict(options))
+    columns: dict[str, Any] = {"set_id": stored.id, "judge": judge, "by": actor.name}
+    row = JudgeRunRow(**columns, role=actor.role, options=dict(options))
     with workspace.db.write() as session:
-        for earlier in session.exec(select(JudgeRunRow).filter_by(**wanted).where(_UNFINISHED)):
+        for earlier in session.exec(select(JudgeRunRow).filter_by(**columns).where(_UNFINISHED)):
             if earlier.options == row.options:
                 return earlier.id
         session.add(row)
@@ -56,8 +56,8 @@ def enqueue_judge_run(
 def judge_runs(
     workspace: Workspace, actor: Actor, set_name: str, judge: str | None = None
 ) -> list[JudgeRunJob]:
-    """The latest, newest first. What a lead's run said may quote the holdout, so a developer sees
-    only the runs of developers."""
+    """The latest runs, newest first. A lead's run may quote the holdout in its result, so a
+    developer sees only developers' runs."""
     actor.require("developer", "see judge runs")
     stored = stored_set(workspace, set_name)
     query = select(JudgeRunRow).filter_by(set_id=stored.id)
@@ -70,13 +70,13 @@ def judge_runs(
 
 
 def unfinished_runs(session: Session) -> list[str]:
-    """The ids of the oldest for each judge, which runs one at a time."""
+    """The id of each judge's oldest unfinished run, since a judge does one run at a time."""
     query = select(JudgeRunRow).where(_UNFINISHED).order_by(col(JudgeRunRow.requested).desc())
     return list({(row.set_id, row.judge): row.id for row in session.exec(query)}.values())
 
 
 def perform_judge_run(workspace: Workspace, job_id: str) -> None:
-    """Harmless to repeat: stored verdicts are not paid for again."""
+    """Safe to repeat, since items that already have a verdict cost no call."""
     with workspace.db.write() as session:
         row = session.get_one(JudgeRunRow, job_id)
         if row.state not in ("queued", "running"):
@@ -90,9 +90,9 @@ def perform_judge_run(workspace: Workspace, job_id: str) -> None:
             row.state, row.error = "failed", outcome.finding
     except JudgeopsError as error:
         if isinstance(error, UnavailableError) and not isinstance(error, JudgeStopped):
-            raise  # the database, or another run of the judge, is in the way
+            raise  # the database is down or the judge is busy, so the worker tries again
         row.state, row.error = "failed", str(error)
-    except Exception as error:  # left running, it would be tried and paid for again without end
+    except Exception as error:  # otherwise it would be retried, and paid for, for ever
         logging.getLogger(__name__).exception("The judge run %s crashed", job_id)
         row.state = "failed"
         row.error = (

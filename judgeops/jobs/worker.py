@@ -83,7 +83,7 @@ class Worker:
                 return
             try:
                 perform(self._workspace, job)
-            except (Exception, SystemExit) as error:  # a judge in Python may call sys.exit()
+            except Exception as error:
                 _log.warning("A %s job failed, and will be retried: %r", job.kind, error)
                 self._stopping.wait(_RETRY_SECONDS)
             self._unfinished.remove(job)

@@ -16,6 +16,7 @@ from judgeops.stats import canary, false_alerts, shift, style_shift, style_trait
 from judgeops.stats.canary import changed_answers, flip_rate, more_unresolved, pick_canary
 from judgeops.stats.false_alerts import Trigger, alert_level
 from judgeops.stats.shift import Shares, mix_distance, mix_p_value
+from tests.support.power import assert_error_rate
 
 
 @pytest.mark.parametrize("module", [canary, false_alerts, shift, style_shift, style_traits])
@@ -56,10 +57,10 @@ def test_a_check_every_few_minutes_still_spends_under_five_percent_a_year():
     assert 0.049 < spent <= 0.05
 
 
-def test_a_canary_reaches_every_stratum_and_every_doubtful_item():
-    groups, doubt = np.repeat([0, 1, 2], [990, 5, 5]), np.zeros(1000)
-    doubt[:30] = 1
-    chosen = pick_canary(doubt, groups, 40, np.random.default_rng(0))
+def test_a_canary_reaches_every_stratum_and_every_difficult_item():
+    groups, difficulty = np.repeat([0, 1, 2], [990, 5, 5]), np.zeros(1000)
+    difficulty[:30] = 1
+    chosen = pick_canary(difficulty, groups, 40, np.random.default_rng(0))
     assert len(set(chosen)) == 40
     assert set(groups[chosen]) == {0, 1, 2}
     assert set(range(30)) <= set(chosen)
@@ -86,19 +87,23 @@ def test_a_real_upgrade_is_caught_at_once_through_noise(shared, name):
 
 
 def test_few_simulated_years_have_a_false_alert(shared):
-    traffic = partial(simulated.traffic_year, checks=3)
+    """The canary and the top-ups run whole years. Traffic is slow to test, so a few checks spend
+    its year's budget."""
+    traffic = partial(simulated.traffic_year, checks=2)
     verdicts = partial(simulated.verdicts_year, checks=2)
     triggers = simulated.canary_year, traffic, simulated.top_up_year, verdicts
-    assert simulated.alerting_years(20, *triggers)["any"] <= 1
+    assert_error_rate(partial(simulated.year_has_alert, np.random.default_rng(2), *triggers))
 
 
 def test_a_judge_just_beyond_its_limit_on_changed_traffic_is_rarely_cleared():
-    assert simulated.cleared_on_recent_traffic(0.205, 20)[0] <= 1
-    assert simulated.cleared_on_recent_traffic(0.05, 4)[0] == 4
+    rng = np.random.default_rng(3)
+    assert_error_rate(lambda: simulated.cleared_on_recent_traffic(rng, 0.205)[0])
+    assert all(simulated.cleared_on_recent_traffic(rng, 0.05)[0] for _ in range(4))
 
 
 def test_top_ups_catch_a_judge_far_beyond_its_limit():
-    assert simulated.alerting_years(5, partial(simulated.top_up_year, false_pass=0.6))["any"] == 5
+    rng, far_beyond = np.random.default_rng(2), partial(simulated.top_up_year, false_pass=0.6)
+    assert all(simulated.year_has_alert(rng, far_beyond) for _ in range(5))
 
 
 def test_style_tells_zero_shot_from_retrieval_in_any_row_order(shared):

@@ -12,6 +12,7 @@ from judgeops.model.records import Item
 from judgeops.model.transcript.text import last_words
 from judgeops.stats.style_shift import MIN_TEXTS, StyleShift, Text, style_shift
 from judgeops.stats.style_traits import Excerpt
+from judgeops.stats.weights import crossed, per_cell
 
 MIN_AUC = 0.7
 """With enough traffic any difference is significant, so the classifier must also do this well."""
@@ -74,11 +75,7 @@ def _shifts_by_stratum(traffic: Traffic, reference: TrafficSample) -> tuple[_Shi
         field: np.concatenate([reference.codes[field], traffic.recent.codes[field]])
         for field in traffic.names
     }
-    cells = np.zeros(len(reference) + len(traffic.recent), dtype=np.intp)
-    first_in_cell = np.zeros(1, dtype=np.intp)
-    for field, names in traffic.names.items():
-        crossed = cells * len(names) + codes[field]
-        _, first_in_cell, cells = np.unique(crossed, return_index=True, return_inverse=True)
+    cells = crossed(codes.values(), len(reference) + len(traffic.recent))
     before, after = np.split(cells, [len(reference)])
     shared = np.intersect1d(before, after)
     texts = sorted(
@@ -87,7 +84,7 @@ def _shifts_by_stratum(traffic: Traffic, reference: TrafficSample) -> tuple[_Shi
     )
     shifts: _Shifts = []
     for field, names in traffic.names.items():
-        code_of_cell = codes[field][first_in_cell]
+        code_of_cell = per_cell(cells, codes[field])
         for code in np.unique(code_of_cell[shared]):
             if shift := style_shift([text for text in texts if code_of_cell[text.cell] == code]):
                 shifts.append(({field: names[code]}, shift))
