@@ -17,8 +17,8 @@ from judgeops.drift.stored_monitor import StoredMonitor
 from judgeops.judges.endpoints import can_call
 from judgeops.model.identity import now
 from judgeops.model.pool import Pool
-from judgeops.store.drift_state import imported_doubt
-from judgeops.store.tables.drift import DoubtRow, IncidentRow
+from judgeops.store.drift_state import imported_incident
+from judgeops.store.tables.drift import ExportedIncidentRow, IncidentRow
 from judgeops.validation import validated
 
 
@@ -119,7 +119,7 @@ def reopen_imported_incident(monitor: StoredMonitor, pool: Pool) -> None:
     if monitor.open_incident():
         return
     with monitor.workspace.db.read() as session:
-        imported = imported_doubt(session, monitor.row.set_id, monitor.judge, monitor.row.id)
+        imported = imported_incident(session, monitor.row.set_id, monitor.judge, monitor.row.id)
     if imported is None:
         return
     origin = "The imported drift incident"
@@ -142,6 +142,6 @@ def reopen_imported_incident(monitor: StoredMonitor, pool: Pool) -> None:
         record_findings(session, monitor, pool, None, plan, findings)
 
 
-def _exported(monitor: StoredMonitor, **values: Any) -> DoubtRow:
+def _exported(monitor: StoredMonitor, **values: Any) -> ExportedIncidentRow:
     row = monitor.row
-    return DoubtRow(set_id=row.set_id, judge=row.judge, monitor=row.id, **values)
+    return ExportedIncidentRow(set_id=row.set_id, judge=row.judge, monitor=row.id, **values)

@@ -12,7 +12,7 @@ from judgeops.errors import quoted
 from judgeops.model.identity import now
 from judgeops.store.sets import SETS
 from judgeops.store.tables.base import table
-from judgeops.store.tables.drift import DeliveryRow, DoubtRow, IncidentRow, MonitorRow
+from judgeops.store.tables.drift import DeliveryRow, ExportedIncidentRow, IncidentRow, MonitorRow
 
 MONITORS, INCIDENTS, DELIVERIES = table(MonitorRow), table(IncidentRow), table(DeliveryRow)
 
@@ -55,7 +55,7 @@ def drift_state(session: Session, set_id: int, judge: str) -> DriftState:
     else:
         name = session.connection().scalar(select(SETS.c.name).where(SETS.c.id == set_id))
         state = DriftState(str(name), judge)
-    incident = imported_doubt(session, set_id, judge, row.monitor if row else None)
+    incident = imported_incident(session, set_id, judge, row.monitor if row else None)
     if incident is None or state.stale_reason:
         return state
     return replace(
@@ -65,12 +65,12 @@ def drift_state(session: Session, set_id: int, judge: str) -> DriftState:
     )
 
 
-def imported_doubt(
+def imported_incident(
     session: Session, set_id: int, judge: str, monitor_id: str | None
-) -> DoubtRow | None:
+) -> ExportedIncidentRow | None:
     """A judge's open incident that was imported with the set, from another monitor."""
-    query = select(DoubtRow).filter_by(set_id=set_id, judge=judge)
-    incident = session.scalar(query.order_by(col(DoubtRow.time).desc()).limit(1))
+    query = select(ExportedIncidentRow).filter_by(set_id=set_id, judge=judge)
+    incident = session.scalar(query.order_by(col(ExportedIncidentRow.time).desc()).limit(1))
     return incident if incident and incident.summary and incident.monitor != monitor_id else None
 
 

@@ -6,7 +6,7 @@ import pytest
 from sqlmodel import select
 
 from judgeops.jobs.due import due_jobs
-from judgeops.store.tables.drift import DoubtRow, MonitorRow
+from judgeops.store.tables.drift import ExportedIncidentRow, MonitorRow
 from judgeops.workspace import Workspace
 from tests.support.drift import FLORID, add, erring, label_until_it_ends, tickets
 
@@ -83,9 +83,9 @@ def test_a_traffic_incident_exported_in_the_first_format_is_taken_up(
     add(workspace, items=tickets(range(200, 400), style=FLORID))
     run("drift check")
     with workspace.db.write() as session:
-        doubt = session.exec(select(DoubtRow)).one()
-        doubt.since = "i200"
-        doubt.plan = {"kinds": ["style"], "regrade": False, "strata": [{"topic": "a"}]}
+        exported = session.exec(select(ExportedIncidentRow)).one()
+        exported.since = "i200"
+        exported.plan = {"kinds": ["style"], "regrade": False, "strata": [{"topic": "a"}]}
     move("second")
     assert run("check")[0] == 4
     assert run("drift baseline", "--canary", 20)[1]["incident"]["stage"] == "labelling"

@@ -65,7 +65,7 @@ class IncidentRow(SQLModel, table=True):
     """A monitor has at most one that has not `ended`.
 
     Recalibration resumes at `resume`, or, while it waits for people, once the set no longer has
-    the `stamp` at which it last looked. `plan` is its own record; see `drift.plans.Plan`.
+    the `stamp` at which it last looked. `plan` is its own record; see `RecalibrationPlan`.
     `attempts` counts the latest starts in a row that were held up or cut short.
     """
 
@@ -97,10 +97,10 @@ class IncidentRow(SQLModel, table=True):
     acknowledged_by: str | None = None
 
 
-class DoubtRow(SetHistory, table=True):
-    """The part of an incident that travels with the set, so that a copy is as stale as its source.
+class ExportedIncidentRow(SetHistory, table=True):
+    """An unsettled incident as exports carry it, so that an imported copy also reports stale.
 
-    A judge's latest row counts, and one without a `summary` lifts the doubt. Each scope of the
+    A judge's latest row counts, and one without a `summary` settles it. Each scope of the
     `plan` has the id of its `first_item`, which format 0001 kept in `since`. Monitors do not
     travel, so a copy calls and alerts nobody until a lead gives it one.
     """
