@@ -71,3 +71,12 @@ def test_require_fit_stops_a_pytest_run_before_its_tests(tmp_path):
     done = subprocess.run([sys.executable, "-m", "pytest"], cwd=tmp_path, capture_output=True)
     assert (done.returncode, b"is unfit" in done.stdout + done.stderr) == (1, True)
     assert not (tmp_path / "graded").exists()
+
+
+def test_listing_the_commands_loads_no_heavy_library():
+    code = (
+        "import sys; from judgeops.cli.root import cli; cli(['--help'], standalone_mode=False); "
+        "heavy = {'numpy', 'pydantic', 'sqlalchemy', 'flask', 'rich', 'httpx'}; "
+        "print(sorted(heavy & set(sys.modules)))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).endswith("\n[]\n")

@@ -46,9 +46,13 @@ class Inputs:
             return list(csv.DictReader(file))
 
     def outputs(self) -> list[dict[str, Any]]:
+        """New answers to the set's first tasks. An import would refuse copies of its items."""
         with (self.folder / SET / "items.jsonl").open("rb") as lines:
             items = enumerate(map(orjson.loads, islice(lines, OUTPUTS)))
-            return [item | {"id": f"new-{n}", "task": f"task-{n}", "trial": 1} for n, item in items]
+            return [
+                item | {"id": f"new-{n}", "task": f"task-{n}", "trial": 1, "output": f"answer {n}"}
+                for n, item in items
+            ]
 
     def write(self) -> None:
         write_large_set(self.folder / SET, self.size, max(self.size // 30, 200))

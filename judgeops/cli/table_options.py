@@ -11,38 +11,42 @@ from judgeops.model.scales import SCALES
 Command = Callable[..., Any]
 
 
-def pairs(given: tuple[str, ...], example: str) -> dict[str, str]:
+def pairs(texts: tuple[str, ...], example: str) -> dict[str, str]:
     """`A=B` once for each option, or several joined by commas."""
-    found: dict[str, str] = {}
-    for text in given:
+    values: dict[str, str] = {}
+    for text in texts:
         joined = all("=" in part for part in text.split(","))
         for part in text.split(",") if joined else [text]:
             name, equals, value = part.rpartition("=")
             if not equals:
                 raise click.BadParameter(f"write it like {example}, not {part!r}.")
-            found[name.strip()] = value.strip()
-    return found
+            values[name.strip()] = value.strip()
+    return values
 
 
-def _map(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> dict[str, str]:
-    return pairs(given, "good=pass")
+def _map(_: click.Context, __: click.Parameter, texts: tuple[str, ...]) -> dict[str, str]:
+    return pairs(texts, "good=pass")
 
 
-def _limits(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> dict[str, str]:
-    return {name.replace("-", "_"): at for name, at in pairs(given, "false_pass=0.1").items()}
+def _limits(_: click.Context, __: click.Parameter, texts: tuple[str, ...]) -> dict[str, str]:
+    return {
+        name.replace("-", "_"): number for name, number in pairs(texts, "false_pass=0.1").items()
+    }
 
 
-def _threshold(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> object:
+def _threshold(_: click.Context, __: click.Parameter, texts: tuple[str, ...]) -> object:
     try:
-        if len(given) == 1 and "=" not in given[0]:
-            return float(given[0].replace(",", "."))
-        return {name: float(at) for name, at in pairs(given, "0.5 or judge=0.5").items()} or None
+        if len(texts) == 1 and "=" not in texts[0]:
+            return float(texts[0].replace(",", "."))
+        return {
+            name: float(number) for name, number in pairs(texts, "0.5 or judge=0.5").items()
+        } or None
     except ValueError:
         raise click.BadParameter("write it like 0.5, or judge=0.5 for one column.") from None
 
 
-def _list(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> list[str]:
-    return [part.strip() for text in given for part in text.split(",")]
+def _list(_: click.Context, __: click.Parameter, texts: tuple[str, ...]) -> list[str]:
+    return [part.strip() for text in texts for part in text.split(",")]
 
 
 def _column(help_text: str) -> dict[str, Any]:
@@ -76,11 +80,11 @@ _TABLE_OPTIONS: dict[str, dict[str, Any]] = {
     "output_b": _column("The column with the second output of a pair."),
     "scale": {
         "type": click.Choice(list(SCALES)),
-        "help": "A table's scale, where its answers leave it open.",
+        "help": "A table's scale, if its answers fit more than one.",
     },
     "values": _repeated(_list, "A,B,...", "The scale's values, lowest first."),
     "passing": _repeated(_list, "A,...", "The values that count as a pass."),
-    "question": {"metavar": "TEXT", "help": "The question that a table's answers answer."},
+    "question": {"metavar": "TEXT", "help": "The question that raters and judges were asked."},
     "limits": _repeated(_limits, "NAME=N", "A table's limit, such as false_pass=0.1."),
     "lower_is_better": _columns("A column in which a high score, a 1 or a yes is a fail."),
     "higher_is_better": _columns("A column in which it is a pass, whatever its name suggests."),
@@ -90,9 +94,9 @@ _TABLE_OPTIONS: dict[str, dict[str, Any]] = {
 
 def _gathered(options: dict[str, dict[str, Any]], command: Command) -> Command:
     @wraps(command)
-    def gather(*args: Any, **given: Any) -> Any:
-        table = {name: given.pop(name) for name in options}
-        return command(*args, table=table, **given)
+    def gather(*args: Any, **rest: Any) -> Any:
+        table = {name: rest.pop(name) for name in options}
+        return command(*args, table=table, **rest)
 
     for name, settings in reversed(options.items()):
         flag = "--limit" if name == "limits" else f"--{name.replace('_', '-')}"
