@@ -9,6 +9,7 @@ import pytest
 from hypothesis import settings as hypothesis_settings
 from sqlalchemy import make_url
 
+from benchmarks.harness import ABSENT, PUBLIC_SETS
 from judgeops.settings import Settings
 from judgeops.workspace import Workspace
 from tests.support.needs import ROOT, need
@@ -25,6 +26,13 @@ def home(tmp_path, monkeypatch):
         monkeypatch.delenv(name, raising=False)
     monkeypatch.setenv("JUDGEOPS_HOME", str(tmp_path / "home"))
     return tmp_path / "home"
+
+
+@pytest.fixture(scope="session")
+def public_sets():
+    """The folder of the public sets."""
+    need(PUBLIC_SETS.is_dir(), ABSENT)
+    return PUBLIC_SETS
 
 
 @pytest.fixture(scope="session")

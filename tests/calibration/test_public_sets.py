@@ -18,11 +18,11 @@ NQ301 = [
 
 
 @pytest.fixture(params=["folder", "store"])
-def source(request, shared, workspace):
+def source(request, public_sets, workspace):
     def of(name):
         if request.param == "folder":
-            return str(shared / "data" / name)
-        import_paths(workspace, OPERATOR, [shared / "data" / name])
+            return str(public_sets / name)
+        import_paths(workspace, OPERATOR, [public_sets / name])
         return name
 
     return of

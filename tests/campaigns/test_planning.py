@@ -227,7 +227,7 @@ def test_useless_hints_still_beat_a_uniform_sample(aim):
     assert times_fewer("simulated, useless hints", aim) > 1.2
 
 
-@pytest.mark.usefixtures("shared")
+@pytest.mark.usefixtures("public_sets")
 def test_a_public_set_needs_several_times_fewer_labels():
     assert times_fewer("nq301 text-davinci-003", "strata") > 5
     assert times_fewer("xstest gpt-4", "false-pass") > 3.3

@@ -55,11 +55,11 @@ def monitored(workspace, server, receiver, run):
 
 
 @pytest.fixture
-def nq301(shared, server):
+def nq301(public_sets, server):
     """Store nq301 with the one judge `vendor`, whose server replays text-davinci-003."""
 
     def prepare(workspace):
-        folder = shared / "data" / "nq301"
+        folder = public_sets / "nq301"
         contents = read_folder(folder)
         judges = {"vendor": Judge(endpoint="local", model="vendor-latest")}
         stated = contents.definition.model_copy(update={"judges": judges})

@@ -82,11 +82,11 @@ def test_a_mix_is_tested_as_fisher_does_and_sized_by_the_share_that_moved():
 
 
 @pytest.mark.parametrize("name", simulated.UPGRADES)
-def test_a_real_upgrade_is_caught_at_once_through_noise(shared, name):
+def test_a_real_upgrade_is_caught_at_once_through_noise(public_sets, name):
     assert simulated.caught(name, simulated.Noise(0.03), 40) >= 0.95
 
 
-def test_few_simulated_years_have_a_false_alert(shared):
+def test_few_simulated_years_have_a_false_alert(public_sets):
     """The canary and the top-ups run whole years. Traffic is slow to test, so a few checks spend
     its year's budget."""
     traffic = partial(simulated.traffic_year, checks=2)
@@ -106,7 +106,7 @@ def test_top_ups_catch_a_judge_far_beyond_its_limit():
     assert all(simulated.year_has_alert(rng, far_beyond) for _ in range(5))
 
 
-def test_style_tells_zero_shot_from_retrieval_in_any_row_order(shared):
+def test_style_tells_zero_shot_from_retrieval_in_any_row_order(public_sets):
     sides = simulated.from_source("retrieval"), simulated.from_source("llm-zero-shot")
     (finding,) = simulated.style_changes(*sides)
     assert finding.stratum == {"answer_length": "short"}
@@ -114,7 +114,7 @@ def test_style_tells_zero_shot_from_retrieval_in_any_row_order(shared):
     assert simulated.style_changes(*(side[::-1] for side in sides)) == [finding]
 
 
-def test_style_is_quiet_on_random_halves_and_on_a_mere_change_of_mix(shared):
+def test_style_is_quiet_on_random_halves_and_on_a_mere_change_of_mix(public_sets):
     assert not any(simulated.style_changes(*simulated.random_halves(seed)) for seed in range(8))
     first, second = simulated.random_halves(0)
     long = [item for item in second if item.fields["answer_length"] == "long"]

@@ -231,6 +231,6 @@ def test_half_of_a_draw_is_refused_since_the_weights_would_be_wrong(tmp_path):
 @pytest.mark.parametrize(
     ("name", "size"), [("nq301", 1490), ("pandalm", 999), ("llmbar", 419), ("xstest", 2250)]
 )
-def test_public_sets_are_read_whole(shared, name, size):
-    pool = open_files(shared / "data" / name)
+def test_public_sets_are_read_whole(public_sets, name, size):
+    pool = open_files(public_sets / name)
     assert (pool.size, pool.notes) == (size, [])

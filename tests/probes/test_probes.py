@@ -38,8 +38,8 @@ def from_json(result):
 
 
 @pytest.mark.parametrize("stored", [False, True])
-def test_llmbar_gives_its_published_counts(shared, cli, stored):
-    folder = shared / "data" / "llmbar"
+def test_llmbar_gives_its_published_counts(public_sets, cli, stored):
+    folder = public_sets / "llmbar"
     with (folder / "published.csv").open() as file:
         published = list(csv.DictReader(file))
     if stored:

@@ -36,9 +36,9 @@ def report(table):
     return judgeops.calibrate(table, **options, mix={"plain": 1})
 
 
-def test_the_terminal_leads_with_the_finding_and_fits_80_columns(cli, shared, monkeypatch):
+def test_the_terminal_leads_with_the_finding_and_fits_80_columns(cli, public_sets, monkeypatch):
     monkeypatch.setenv("COLUMNS", "80")
-    lines = cli("report", shared / "data" / "nq301").stdout.splitlines()
+    lines = cli("report", public_sets / "nq301").stdout.splitlines()
     assert lines[0].startswith("text-davinci-003 passes 55%")
     assert any(re.match(r"long +250 +! 55\.2% +9\.8% +0\.384", line) for line in lines)
     assert max(len(line) for line in lines[1:] if not line.startswith("- ")) <= 80

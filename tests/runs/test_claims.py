@@ -74,11 +74,11 @@ def test_a_result_is_true_only_for_ship_or_better():
     assert not compare(runs[1], runs[0], suite=release(trials=2))
 
 
-def test_a_developer_is_not_told_that_the_worse_system_is_better(shared, workspace, cli):
-    answer(cli("import", shared / "data/nq301", "--json"))
+def test_a_developer_is_not_told_that_the_worse_system_is_better(public_sets, workspace, cli):
+    answer(cli("import", public_sets / "nq301", "--json"))
     few, zero = (
         {"rows": list(csv.DictReader(path.read_text(encoding="utf-8").splitlines()))}
-        for path in sorted((shared / "data/nq301/runs").glob("*-shot.csv"))
+        for path in sorted((public_sets / "nq301/runs").glob("*-shot.csv"))
     )
     lead, developer = (
         asked(workspace, role, "compare", set="nq301", baseline=few, candidates=[zero])

@@ -6,23 +6,25 @@ from scipy import stats
 from judgeops import InputError, compare
 from judgeops.stats.paired import detectable, holm, tasks_needed
 from tests.support.calibration import answer
-from tests.support.runs import release, row, run_of, scored
+from tests.support.runs import release, row, run_of, saved, scored
 
 
 def only(*runs, **terms):
     return compare(*runs, **terms).comparisons[0]
 
 
-def test_the_paired_example(shared, cli):
-    runs = (shared / f"examples/paired/{name}.csv" for name in ("baseline", "candidate"))
-    [found] = answer(cli("compare", *runs, "--json"))["comparisons"]
-    difference = [found["difference"][key] for key in ("value", "low", "high")]
-    assert difference == approx([0.0317, -0.0037, 0.0670], abs=5e-5)
-    assert (found["t"], found["p"], found["sign_flip_p"]) == approx(
-        (2.301, 0.0697, 0.125), rel=1e-3
-    )
-    assert (found["outcome"], found["broken"]) == ("too_few_tasks", ["t4"])
-    assert found["tasks_needed"] > 6 and found["detectable"] > 0.0317
+def test_six_paired_tasks(cli, tmp_path):
+    before, after = [0.5, 0.6, 0.7, 0.4, 0.8, 0.55], [0.6, 0.65, 0.68, 0.48, 0.84, 0.56]
+    runs = saved(tmp_path / "old.csv", scored(before)), saved(tmp_path / "new.csv", scored(after))
+    [paired] = answer(cli("compare", *runs, "--json"))["comparisons"]
+    expected = stats.ttest_rel(after, before)
+    difference = [paired["difference"][key] for key in ("value", "low", "high")]
+    assert difference == approx([0.26 / 6, *expected.confidence_interval()])
+    assert (paired["t"], paired["p"]) == approx((expected.statistic, expected.pvalue))
+    # The sum is as large when the negative differences are none, only 0.01 or only 0.02.
+    assert paired["sign_flip_p"] == approx(2 * 3 / 2**6)
+    assert (paired["outcome"], paired["broken"]) == ("too_few_tasks", ["t2"])
+    assert paired["tasks_needed"] > 6 and paired["detectable"] > 0.26 / 6
 
 
 @pytest.mark.parametrize("size", [4, 12, 60])

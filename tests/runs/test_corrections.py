@@ -24,8 +24,8 @@ def as_seen_by(actor, workspace, run):
 
 
 @pytest.mark.parametrize("stored", [False, True])
-def test_the_judges_lead_for_zero_shot_is_corrected_to_one_for_few_shot(shared, cli, stored):
-    folder = shared / "data/nq301"
+def test_the_judges_lead_for_zero_shot_is_corrected_to_one_for_few_shot(public_sets, cli, stored):
+    folder = public_sets / "nq301"
     if stored:
         answer(cli("import", folder, "--json"))
     runs = (folder / f"runs/{name}-shot.csv" for name in ("few", "zero"))

@@ -9,6 +9,7 @@ from scipy import stats
 from judgeops import InputError, _scoring, compare, score
 from judgeops.stats.means import expected_best, mean_score
 from tests.support.calibration import answer
+from tests.support.files import SAMPLES
 from tests.support.runs import release, row, run_of, saved, scored
 
 TASK = {"default": {"correctness": ["correct"], "auxiliary": ["style"]}}
@@ -18,55 +19,90 @@ def test_the_docstrings_example_runs():
     assert doctest.testmod(_scoring) == (0, 2)
 
 
+SUITE = """
+[tasks]
+refund = { correctness = ["amount", "policy"], auxiliary = ["privacy", "tone"] }
+summary = { correctness = ["facts", "names", "length"], auxiliary = ["privacy", "tone"] }
+travel = { correctness = ["date", "route", "seat", "fare"], auxiliary = ["privacy"] }
+
+[release]
+never_violate = ["privacy"]
+"""
+
+
 @pytest.mark.parametrize(
-    ("name", "correctness", "complete"), [("before", 13 / 18, 1 / 3), ("after", 5 / 6, 2 / 3)]
+    ("policy", "correctness", "complete"),
+    [("fail", (1 / 2 + 1 + 3 / 4) / 3, 1 / 3), ("pass", (1 + 1 + 3 / 4) / 3, 2 / 3)],
 )
-def test_a_violated_gate_holds_the_release_example(shared, cli, name, correctness, complete):
-    folder = shared / "examples" / "release"
-    found = answer(
-        cli("score", folder / f"{name}.csv", "--suite", folder / "suite.toml", "--json"), 1
+def test_a_violated_gate_holds_the_release(cli, tmp_path, policy, correctness, complete):
+    verdicts = {
+        "refund": {"amount": "pass", "policy": policy, "privacy": "pass", "tone": "pass"},
+        "summary": dict.fromkeys(["facts", "names", "length", "privacy"], "pass")
+        | {"tone": "fail"},
+        "travel": {
+            "date": "pass",
+            "route": "pass",
+            "seat": "fail",
+            "fare": "pass",
+            "privacy": "fail",
+        },
+    }
+    rows = [row(task, verdicts[task][name], name) for task in verdicts for name in verdicts[task]]
+    suite = tmp_path / "suite.toml"
+    suite.write_text(SUITE, encoding="utf-8")
+    result = answer(cli("score", saved(tmp_path / "run.csv", rows), "--suite", suite, "--json"), 1)
+    figures = {"correctness": result["correctness"], "complete": result["complete_tasks"]}
+    figures |= result["auxiliary"]
+    assert {name: figure["value"] for name, figure in figures.items()} == approx(
+        {"correctness": correctness, "complete": complete, "tone": 1 / 2, "privacy": 2 / 3}
     )
-    figures = {"correctness": found["correctness"], "complete": found["complete_tasks"]}
-    assert {name: each["value"] for name, each in (figures | found["auxiliary"]).items()} == approx(
-        {"correctness": correctness, "complete": complete, "grounding": 0.5, "authority": 2 / 3}
+    first = result["failed_checks"][0]
+    assert (result["decision"], first["task"], first["criterion"]) == ("hold", "travel", "privacy")
+
+
+def test_missing_judgments_leave_only_a_provisional_score(cli, tmp_path):
+    rows = run_of(9, 3) + [row(f"missing{n}", "") for n in range(8)]
+    result = answer(cli("score", saved(tmp_path / "run.csv", rows), "--json"), 3)
+    assert result["correctness"]["value"] is result["complete_tasks"]["value"] is None
+    assert [result["provisional"][key] for key in ("value", "low", "high")] == approx(
+        [9 / 12, 9 / 20, 17 / 20]
     )
-    first = found["failed_checks"][0]
-    assert (found["decision"], first["task"], first["criterion"]) == ("hold", "csv", "authority")
+    assert (result["coverage"]["value"], result["decision"]) == (12 / 20, "undecided")
 
 
-def test_missing_judgments_leave_only_a_provisional_score(shared, cli):
-    found = answer(cli("score", shared / "examples/missing/run.csv", "--json"), 3)
-    assert found["correctness"]["value"] is found["complete_tasks"]["value"] is None
-    assert [found["provisional"][key] for key in ("value", "low", "high")] == approx(
-        [0.8, 0.4, 0.9]
-    )
-    assert (found["coverage"]["value"], found["decision"]) == (0.5, "undecided")
+@pytest.mark.parametrize(("k", "some", "every"), [(2, 0.7, 0.1), (5, 1, 0), (6, None, None)])
+def test_repeats(k, some, every):
+    """Two of five trials are complete: both in one of the ten pairs, and neither in three."""
+    trials = ["pass pass", "pass fail", "pass pass", "fail fail", "fail pass"]
+    rows = [
+        row("refund", verdict, criterion, trial=trial)
+        for trial, verdicts in enumerate(trials, 1)
+        for criterion, verdict in zip(("amount", "policy"), verdicts.split(), strict=True)
+    ]
+    result = score(rows, k=k)
+    assert (result.correctness.value, result.complete_tasks.value) == approx((0.6, 0.4))
+    assert (result.pass_at_k.value, result.pass_all_k.value) == approx((some, every))
+    assert result.spread.deviation == approx(np.std([1, 0.5, 1, 0, 0.5], ddof=1))
+    assert result.correctness.high - result.correctness.low > 0.7
 
 
-@pytest.mark.parametrize(("k", "some", "every"), [(2, 0.9, 0.3), (5, 1, 0), (6, None, None)])
-def test_repeats(shared, k, some, every):
-    found = score(shared / "examples/repeats/run.csv", k=k)
-    assert (found.correctness.value, found.complete_tasks.value) == approx((0.8, 0.6))
-    assert (found.pass_at_k.value, found.pass_all_k.value) == approx((some, every))
-    assert found.spread.deviation == approx(np.std([1, 2 / 3, 1, 1 / 3, 1], ddof=1))
-    assert found.correctness.high - found.correctness.low > 0.7
-
-
-def test_an_inspect_log_is_a_run_in_either_format(shared):
-    zipped, plain = (score(shared / f"formats/inspect/demo.{end}") for end in ("eval", "json"))
+def test_an_inspect_log_is_a_run_in_either_format():
+    """Six samples ran twice under two scorers. One sample crashed, and one grade is unreadable."""
+    zipped, plain = (score(SAMPLES / "inspect" / name) for name in ("desk.eval", "desk.json"))
     assert zipped.provisional == plain.provisional
     assert (zipped.tasks, zipped.trials) == (6, 12)
-    assert zipped.states == {"invalid": 4, "judged": 19, "unresolved": 1}
+    assert zipped.states == {"invalid": 4, "judged": 18, "unresolved": 2}
     assert [(j.criterion, j.version) for j in zipped.judges] == [
-        ("model_graded_qa", "grader-2026-02-01")
+        ("model_graded_fact", "marker-0601")
     ]
 
 
-def test_promptfoo_results_are_a_run(shared):
-    found = score(shared / "formats/promptfoo/results.json")
-    assert (found.tasks, found.correctness.value) == (8, None)
-    assert found.provisional.value == approx(3.5 / 5)
-    assert {check.task for check in found.failed_checks} == {"002", "007"}
+def test_promptfoo_results_are_a_run():
+    """01 passes, 02 fails, 03 passes one check of two, and 04 and 05 have no verdict."""
+    result = score(SAMPLES / "promptfoo" / "results.json")
+    assert (result.tasks, result.correctness.value) == (5, None)
+    assert result.provisional.value == approx(1.5 / 3)
+    assert {check.task for check in result.failed_checks} == {"02", "03"}
 
 
 def test_checks_are_averaged_then_trials_then_tasks():

@@ -79,8 +79,8 @@ def test_markdown_can_neither_run_nor_fetch(text):
 
 
 @pytest.mark.parametrize("name", ["llmbar", "nq301", "pandalm"])
-def test_every_text_of_the_public_sets_is_shown_as_written(shared, name):
-    with (shared / "data" / name / "items.jsonl").open(encoding="utf-8") as lines:
+def test_every_text_of_the_public_sets_is_shown_as_written(public_sets, name):
+    with (public_sets / name / "items.jsonl").open(encoding="utf-8") as lines:
         items = [json.loads(line) for line in lines]
     texts = [item.get(part) for item in items for part in ("input", "output", "output_b")]
     written = [text for text in texts if text and isinstance(text, str)]
