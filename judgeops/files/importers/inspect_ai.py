@@ -157,14 +157,14 @@ class _Scorer:
 
     @property
     def judge(self) -> str | None:
-        """None for a rule."""
+        """The grading model's name, or None for a rule."""
         names = (text_of(model.get("model")) for model in self._models)
         return "+".join(names) if self._by_model else None
 
     @property
     def template(self) -> str:
-        """Empty for Inspect's own. One that is in a file or inside a custom scorer is not logged,
-        and is taken to be the lines that most samples' grading prompts share."""
+        """The grading template, or "" for Inspect's own. One in a file or in a custom scorer is not
+        logged, and is reconstructed from the lines that most samples' grading prompts share."""
         if not self._prompts:
             return self._template
         counts = Counter(line for prompt in self._prompts for line in set(prompt))
@@ -393,7 +393,7 @@ def _scorer_name(criterion: str, scorers: dict[str, _Scorer]) -> str:
 
 
 def _shared_questions(file: ToolFile, scorers: dict[str, _Scorer]) -> dict[str, str]:
-    """Different models that one scorer asks the same question answer one criterion."""
+    """Scorers that differ only in their model share a criterion. Maps each to the first."""
     first: dict[object, str] = {}
     judges: set[tuple[str, str | None]] = set()
     shared = {}
@@ -420,7 +420,7 @@ def _never_run(header: _Header, outputs: list[GradedOutput], name: str) -> Itera
 
 
 def _usage(spec: _EvalSpec, sample: _Sample) -> dict[str, float | None]:
-    """The graded system's own use, without its grader's."""
+    """The graded system's tokens, cost and time, without the grader's tokens and cost."""
     total_use = sample.model_usage.get(spec.model, {})
     grader_use = sample.role_usage.get("grader", {}) if len(sample.model_usage) == 1 else {}
     usage = {"seconds": number_of(sample.total_time)}
@@ -431,7 +431,7 @@ def _usage(spec: _EvalSpec, sample: _Sample) -> dict[str, float | None]:
 
 
 def _scorers(spec: _EvalSpec) -> dict[str, _Scorer]:
-    """By the name of their scores. Inspect numbers a scorer that is used twice."""
+    """The scorers, by the name of their scores. Inspect numbers one that is used twice."""
     scorers, uses = {}, Counter[str]()
     for scorer in spec.scorers or ():
         name = f"{scorer.name}{uses[scorer.name] or ''}"
@@ -540,7 +540,7 @@ def _joined_text(messages: list[_Message], sample: _Sample) -> str:
 
 
 def _chat(messages: list[_Message], sample: _Sample) -> list[_Message]:
-    """In the usual chat form, without the ids and model names that would unblind a rater."""
+    """The usual chat form, without the ids and model names that would unblind a rater."""
     shaped = []
     for message in messages:
         content = message.get("content")
@@ -573,7 +573,7 @@ def _call(call: dict[str, Any]) -> dict[str, Any]:
 
 
 def _with_attachments(value: Any, attachments: Mapping[str, str]) -> Any:
-    """With each link to an attachment replaced by its content."""
+    """Replace each link to an attachment by its content."""
     if isinstance(value, dict):
         return {key: _with_attachments(part, attachments) for key, part in value.items()}
     if isinstance(value, list):

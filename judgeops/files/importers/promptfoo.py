@@ -115,7 +115,7 @@ class _Check:
 
     @property
     def judge(self) -> str | None:
-        """None for a rule."""
+        """The grading model's name, or None for a rule."""
         if not self.kind.startswith(_MODEL_GRADED):
             return None
         provider = self._provider
@@ -137,12 +137,12 @@ class _Check:
 
     @property
     def value(self) -> Any:
-        """With the test's variables filled in."""
+        """The assertion's value, with the test's variables filled in."""
         return (self.result.metadata or {}).get("renderedAssertionValue", self.assertion.value)
 
     @property
     def rubric(self) -> str:
-        """What a pass says of the output."""
+        """What must be true of the output for it to pass."""
         value = self.value
         text = "\n".join(map(text_of, value)) if isinstance(value, list) else text_of(value)
         if self.judge:

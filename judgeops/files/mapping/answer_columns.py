@@ -51,7 +51,7 @@ def column_parser(
 ) -> AnswerParser:
     """The parser of one rater's or judge's answers, which the options may call by any of `names`.
 
-    `judged` says that they are a judge's. With `scored`, the threshold applies whatever they are.
+    `judged` marks a judge's answers. With `scored`, the threshold applies even to zeros and ones.
     """
     lower = any(_is_among(name, options.lower_is_better) for name in names)
     raw = unmapped(answers, options)
