@@ -30,19 +30,20 @@ def within(seconds: float, work: Callable[[], Returned], thread: str | None = No
     """Return or raise what `work` does, or raise TimeoutError. Python cannot interrupt a thread,
     so late work is abandoned in a daemon thread, which is named `thread`."""
     outcome: Future[Returned] = Future()
-    threading.Thread(target=_run, args=(work, outcome), name=thread, daemon=True).start()
+    threading.Thread(target=run_into, args=(outcome, work), name=thread, daemon=True).start()
     try:
         return outcome.result(timeout=seconds)
     finally:
         del outcome  # an error's traceback would otherwise form a reference cycle with this frame
 
 
-def _run(work: Callable[[], Returned], outcome: Future[Returned]) -> None:
+def run_into(outcome: Future[Returned], work: Callable[[], Returned]) -> None:
+    """Call `work`, and put its result or its error in `outcome`."""
     try:
         outcome.set_result(work())
     except BaseException as error:
         outcome.set_exception(error)
-        del outcome
+        del outcome  # as in `within`
 
 
 @dataclass(frozen=True, slots=True)

@@ -3,8 +3,10 @@
 import logging
 import socket
 import threading
-from collections.abc import Iterable
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterable
+from concurrent.futures import Future
+from functools import partial
+from queue import SimpleQueue
 from typing import Any
 from wsgiref.types import StartResponse, WSGIEnvironment
 
@@ -13,6 +15,7 @@ from waitress.server import BaseWSGIServer, MultiSocketServer, create_server
 
 from judgeops import size_limits
 from judgeops.accounts.address import server_settings
+from judgeops.deadlines import run_into
 from judgeops.errors import InputError
 from judgeops.workspace import Workspace
 from labeling_ui.app import create_app
@@ -77,7 +80,9 @@ class _RatersFirst:
             and not rule.rule.startswith("/sets/")
             and rule.rule != "/"
         )
-        self._pool = ThreadPoolExecutor(REPORT_THREADS)
+        self._jobs: SimpleQueue[Callable[[], None]] = SimpleQueue()
+        for _ in range(REPORT_THREADS):  # a ThreadPoolExecutor would delay the exit on SIGTERM
+            threading.Thread(target=_work, args=(self._jobs,), daemon=True).start()
         self._places = threading.Semaphore(REPORT_THREADS + WAITING_REQUESTS)
 
     def __call__(self, environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
@@ -87,7 +92,14 @@ class _RatersFirst:
             body = '{"error": "The server is busy. Try again in a moment."}'
             busy = Response(body, 503, {"Retry-After": "2"}, mimetype="application/json")
             return busy(environ, start_response)
+        response: Future[Iterable[bytes]] = Future()
+        self._jobs.put(partial(run_into, response, partial(self._app, environ, start_response)))
         try:
-            return self._pool.submit(self._app, environ, start_response).result()
+            return response.result()
         finally:
             self._places.release()
+
+
+def _work(jobs: SimpleQueue[Callable[[], None]]) -> None:
+    while True:
+        jobs.get()()

@@ -17,7 +17,7 @@ class ReviewRow(SetHistory, table=True):
 
 
 class EnrolmentRow(SetHistory, table=True):
-    """`arm`, from 0 to 3, fixes which half a rater sees with verdicts, and which comes first."""
+    """`arm`, from 0 to 3, sets which half of the items show verdicts, and which half is first."""
 
     __tablename__ = "assisted_enrolments"
 

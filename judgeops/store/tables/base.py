@@ -1,4 +1,4 @@
-"""What the tables share."""
+"""Column types and base classes of the tables."""
 
 from datetime import datetime
 from typing import Any
@@ -32,8 +32,8 @@ class Json(TypeDecorator[Any]):
 
 
 class SetHistory(SQLModel):
-    """Base of the tables that travel with a set: a lead's export holds their rows, and an import
-    adds those that are new. So they name items by id, never by position."""
+    """Base of the tables that a lead's export of a set includes. An import adds the rows that are
+    new. Positions differ between databases, so these rows must refer to items by id."""
 
     set_id: int = Field(foreign_key="sets.id", primary_key=True)
     id: str = Field(default_factory=new_id, primary_key=True)
@@ -41,5 +41,5 @@ class SetHistory(SQLModel):
 
 
 def table(model: type[SQLModel]) -> Table:
-    """A model's table, for Core statements on the paths where ORM objects cost too much."""
+    """A model's table, for Core statements where ORM objects would be too slow."""
     return SQLModel.metadata.tables[str(model.__tablename__)]

@@ -1,4 +1,4 @@
-"""A lead's decisions about campaigns. They are append-only, and the latest one holds."""
+"""A lead's decisions about campaigns. They are append-only, and the latest one applies."""
 
 from sqlmodel import Field
 
@@ -17,7 +17,7 @@ class CampaignChange(SetHistory, table=True):
 
 class ExampleChange(SetHistory, table=True):
     """An item became a precedent, a practice item or a known-answer item, or ceased to be one.
-    It serves only while `value` is still its reference label."""
+    It is used only while `value` is still its reference label."""
 
     __tablename__ = "example_changes"
 

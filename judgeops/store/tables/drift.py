@@ -11,16 +11,20 @@ from judgeops.store.tables.base import Json, SetHistory
 
 
 class MonitorRow(SQLModel, table=True):
-    """`due` is when the next check should start, and `overdue` when its absence is a fault.
+    """The drift monitor of one judge on one set.
 
-    Items before the position `reference_items` are what the calibration describes; those after it
-    are recent traffic. Those from `accepted_from` up to it differ from the rest, and an incident
-    found the judge fit on them. `reference_labels` holds the positions whose labels are not fresh.
-    `objection` says why the judge is not vouched for on the traffic in `objection_scope`,
-    although its incident has ended. `outages` counts the latest checks in a row that met an
-    outage, `failure` says what could not run at the last check, and `attempts` counts the starts
-    of a scheduled check that has not finished. `signatures` holds the served models and
-    fingerprints that have been seen, and `reply_ids` digests of the latest canary replies' ids.
+    - `due`, `overdue`: when the next check should start, and when it counts as missed.
+    - `reference_items`: the calibration describes the items before this position. Later ones are
+      recent traffic.
+    - `accepted_from`: items from here to `reference_items` differ from the earlier ones, and an
+      incident found the judge fit on them.
+    - `reference_labels`: the positions whose labels do not count as fresh.
+    - `objection`: why the judge is still stale on the traffic in `objection_scope`, although its
+      incident has ended.
+    - `outages`: consecutive checks that met an outage. `failure`: the last check's error.
+    - `attempts`: starts of a scheduled check that has not finished.
+    - `signatures`: the served models and fingerprints seen so far.
+    - `reply_ids`: digests of the ids of the latest canary replies.
     """
 
     __tablename__ = "monitors"
@@ -51,7 +55,7 @@ class MonitorRow(SQLModel, table=True):
 
 
 class BaselineRow(SQLModel, table=True):
-    """A canary and how the judge answered it; see `drift.canary.Baseline`. The latest counts."""
+    """A canary and how the judge answered it; see `drift.canary.Baseline`. The latest applies."""
 
     __tablename__ = "drift_baselines"
 
@@ -65,8 +69,8 @@ class IncidentRow(SQLModel, table=True):
     """A monitor has at most one that has not `ended`.
 
     Recalibration resumes at `resume`, or, while it waits for people, once the set no longer has
-    the `stamp` at which it last looked. `plan` is its own record; see `RecalibrationPlan`.
-    `attempts` counts the latest starts in a row that were held up or cut short.
+    the `stamp` that it last saw. `plan` is a `RecalibrationPlan`.
+    `attempts` counts consecutive starts that were blocked or interrupted.
     """
 
     __tablename__ = "drift_incidents"
@@ -100,9 +104,9 @@ class IncidentRow(SQLModel, table=True):
 class ExportedIncidentRow(SetHistory, table=True):
     """An unsettled incident as exports carry it, so that an imported copy also reports stale.
 
-    A judge's latest row counts, and one without a `summary` settles it. Each scope of the
-    `plan` has the id of its `first_item`, which format 0001 kept in `since`. Monitors do not
-    travel, so a copy calls and alerts nobody until a lead gives it one.
+    A judge's latest row counts, and one without a `summary` settles it. Each scope of
+    the `plan` has the id of its `first_item`, which format 0001 kept in `since`. Monitors are not
+    exported, so a copy makes no calls and sends no alerts until a lead sets one up.
     """
 
     __tablename__ = "drift_doubts"
@@ -117,7 +121,7 @@ class ExportedIncidentRow(SetHistory, table=True):
 
 class CheckRow(SQLModel, table=True):
     """`items` and `fresh_labels` are how many had been tested by then, so that the next check
-    knows what is new. The `tested_` columns say which tests drew on the year's false alerts."""
+    knows what is new. The `tested_` columns say which tests used the yearly false-alert budget."""
 
     __tablename__ = "drift_checks"
     __table_args__ = (Index(None, "monitor_id", "time"),)
@@ -135,7 +139,7 @@ class CheckRow(SQLModel, table=True):
 
 
 class DeliveryRow(SQLModel, table=True):
-    """One alert on its way to one entry of `[alerts]`, which is known here by its name alone.
+    """One alert for one entry of `[alerts]`, of which only the name is stored.
 
     It is pending while it has a `next_attempt`.
     """

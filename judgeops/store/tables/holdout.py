@@ -1,4 +1,4 @@
-"""The ledger of looks at a holdout, what developers may use of it, and its certificates."""
+"""The ledger of looks at a holdout, developers' allowances, and certificates."""
 
 from datetime import datetime
 from typing import Any
@@ -13,7 +13,7 @@ class HoldoutLook(SetHistory, table=True):
     """A judge version's holdout figures were shown. The looks of one try share `attempt`, and
     are numbered from 1. `began` is the time of the first.
 
-    `risk` is what the whole try may spend, and `strata` where each stratum's spending stands.
+    `risk` is the alpha that the whole try may spend, and `strata` the spending so far by stratum.
     `verdicts` fingerprints the verdicts, and `sources` names the rounds that gave the labels.
     """
 
@@ -40,7 +40,7 @@ class HoldoutView(SetHistory, table=True):
 
     `verdicts` is a fingerprint of the verdicts, and `weights` of those of development judges where
     they decide the labels' weights. `breakdowns` lists the further figures that were shown.
-    A `further_try` is a new view under an earlier try's risk, and a `charged` one used up one of
+    A `further_try` is a new view under an earlier try's alpha, and a `charged` one used up one of
     the tries that developers, or the drift monitors, are allowed.
     """
 

@@ -1,4 +1,4 @@
-"""What judges leave behind besides verdicts: their uses, probe results and graded candidates."""
+"""The log of judges' uses, probe results, and graded candidates."""
 
 from datetime import datetime
 from typing import Any
@@ -23,7 +23,7 @@ class JudgeUseRow(SetHistory, table=True):
 
 
 class ProbeRow(SetHistory, table=True):
-    """One probe of one judge version; `result` is a `model.probes.Probe`. The latest counts."""
+    """One probe of one judge version; `result` is a `model.probes.Probe`. The latest applies."""
 
     __tablename__ = "probes"
 
@@ -55,8 +55,8 @@ class CandidateRow(SQLModel, table=True):
 
 
 class GradeRow(SQLModel, table=True):
-    """One answer about a candidate's item. These never join the set's verdicts. The latest row
-    of an `item`, which is its place in the candidate, counts."""
+    """One answer about a candidate's item. These are separate from the set's verdicts. `item`
+    is the index in the candidate, and its latest row applies."""
 
     __tablename__ = "grades"
 

@@ -22,9 +22,9 @@ class ConsentRow(SQLModel, table=True):
 class QueueRow(SQLModel, table=True):
     """A drawn item. The queue is derived from rounds and labels, so that a claim reads one index.
 
-    `wanted` is the number of raters by criterion. `needs` gives each unfinished criterion its free
-    seats and the raters who cannot take one. `seats` is the most that any criterion has, and
-    `spent` holds the marks of the raters who have nothing to add to the item.
+    `wanted` is the number of raters by criterion. `needs` has, for each unfinished criterion, the
+    number of missing ratings and the raters who cannot give one. `seats` is the largest of those
+    numbers, and `spent` identifies the raters who have nothing to add to the item.
     """
 
     __tablename__ = "queue"
@@ -42,7 +42,7 @@ class QueueRow(SQLModel, table=True):
 
 
 class QueueStampRow(SQLModel, table=True):
-    """The revision of a set that its queue was checked against, and a hash of what shaped it."""
+    """The revision of a set that its queue was checked against, and a hash of its inputs."""
 
     __tablename__ = "queue_stamps"
 
@@ -52,11 +52,11 @@ class QueueStampRow(SQLModel, table=True):
 
 
 class LeaseRow(SQLModel, table=True):
-    """An item in a rater's hands, which the rater knows only by its random `handle`.
+    """An item reserved for a rater, who knows it only by its random `handle`.
 
     The lease is live until `expires`, and the row stays so that a late label finds its item.
     `kind` is the kind of label that it yields, and `rubrics` names the criteria to answer with
-    their rubric versions. `turn` orders a rater's hand. Times count seconds from 1970.
+    their rubric versions. `turn` orders a rater's leases. Times count seconds from 1970.
     """
 
     __tablename__ = "leases"

@@ -1,8 +1,8 @@
 """Sets with their items, labels, verdicts and rounds.
 
 A long import must not hold the write lock, and must still be all or nothing. So it stages rows in
-short transactions beyond `SetRow.item_count` and `VersionRow.verdict_count`, where no query
-looks, and publishes them by raising those counts in one last transaction.
+short transactions beyond `SetRow.item_count` and `VersionRow.verdict_count`, which queries
+ignore, and publishes them by raising those counts in one last transaction.
 """
 
 from datetime import datetime
@@ -55,7 +55,7 @@ class ItemRow(SQLModel, table=True):
 
 
 class LabelRow(SQLModel, table=True):
-    """Append-only; see `records.Label`. `uid` lets a browser resend a label harmlessly."""
+    """Append-only; see `records.Label`. `uid` makes resending a label idempotent."""
 
     __tablename__ = "labels"
     __table_args__ = (Index(None, "set_id", "position"), Index(None, "set_id", "id"))
@@ -79,7 +79,7 @@ class LabelRow(SQLModel, table=True):
 
 
 class WithdrawalRow(SQLModel, table=True):
-    """A rater whose labels leave every figure and export."""
+    """A rater whose labels are excluded from every figure and export."""
 
     __tablename__ = "withdrawals"
 
@@ -140,7 +140,7 @@ class SnapshotRow(SQLModel, table=True):
 
 
 class DefinitionChange(SetHistory, table=True):
-    """A definition as it stood before someone changed it, so earlier rubrics and waivers stay."""
+    """A set's definition before a change, as a record of earlier rubrics and waivers."""
 
     __tablename__ = "definition_changes"
 

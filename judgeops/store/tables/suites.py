@@ -1,4 +1,4 @@
-"""Suites whose terms were fixed in advance."""
+"""Pre-registered suites."""
 
 from datetime import datetime
 from typing import Any
