@@ -28,7 +28,8 @@ from judgeops.gate.error_budget import RISK
 from judgeops.model.definition import SetDefinition
 from judgeops.model.pool import Pool
 from judgeops.model.pool_building import pool_of
-from judgeops.model.records import Contents, Item, Label, Order, Verdict
+from judgeops.model.records import Contents, Item, Label, Verdict
+from judgeops.model.scales import Order
 from judgeops.model.verdicts import UNRESOLVED
 from judgeops.stats.false_alerts import alert_level
 from judgeops.stats.sequential import try_share

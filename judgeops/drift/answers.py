@@ -21,7 +21,8 @@ from judgeops.judges.uses import logged
 from judgeops.model.definition import Criterion, Spec
 from judgeops.model.identity import digest
 from judgeops.model.pool import Pool
-from judgeops.model.records import NOWHERE, Order
+from judgeops.model.records import NOWHERE
+from judgeops.model.scales import Order
 from judgeops.model.verdicts import MISSING, UNRESOLVED
 
 _FALLBACK_SHARE = 0.1

@@ -9,7 +9,7 @@ from pydantic import BaseModel
 
 from judgeops.drift.selections import Mask, current_versions
 from judgeops.model.pool import Pool
-from judgeops.model.records import Order
+from judgeops.model.scales import Order
 from judgeops.model.verdicts import MISSING, Verdicts
 from judgeops.model.versions import JudgeVersion
 from judgeops.stats.canary import pick_canary

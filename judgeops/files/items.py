@@ -17,8 +17,7 @@ from judgeops.files.table.reading import TableSource, plain_cell, read_table
 from judgeops.files.table.rows import Table
 from judgeops.model.categories import as_text
 from judgeops.model.identity import digest, fold
-from judgeops.model.pool_building import field_value
-from judgeops.model.records import Content, Item, Origin
+from judgeops.model.records import Content, Item, Origin, field_value
 
 PARTS = {
     "id": ("id", "item_id"),

@@ -15,7 +15,8 @@ from judgeops.holdout.visibility import Mask, sees_holdout, sees_judge
 from judgeops.model.definition import JudgeRole
 from judgeops.model.identity import fold
 from judgeops.model.pool import Pool
-from judgeops.model.records import Content, Item, LabelKind, Order, Split
+from judgeops.model.records import Content, Item, LabelKind, Split
+from judgeops.model.scales import Order
 from judgeops.model.transcript.text import last_words
 from judgeops.model.verdicts import MISSING, UNRESOLVED
 from judgeops.results import Result

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from judgeops.errors import UnavailableError
-from judgeops.model.records import Item, Order
+from judgeops.model.records import Item
+from judgeops.model.scales import Order
 
 Problem = Literal[
     "timeout",

@@ -14,7 +14,7 @@ from judgeops.judges.templates import Template
 from judgeops.model.definition import ALWAYS_SHOWN, UNBLINDING, Criterion
 from judgeops.model.evidence import field_values, fields_for_judge, fields_read
 from judgeops.model.identity import digest, fold
-from judgeops.model.pool_building import field_value
+from judgeops.model.records import field_value
 from judgeops.model.transcript.text import content_text
 
 _PARTS = ("input", "context", "evidence", "reference", "output", "output_a", "output_b")

@@ -14,7 +14,8 @@ from judgeops.judges.fallbacks import MainModel
 from judgeops.judges.loop import Workload
 from judgeops.model.identity import now
 from judgeops.model.pool import Pool
-from judgeops.model.records import Contents, Order, Verdict
+from judgeops.model.records import Contents, Verdict
+from judgeops.model.scales import Order
 from judgeops.model.verdicts import ORDER_CODES, UNRESOLVED, VerdictRows
 from judgeops.model.versions import JudgeVersion
 from judgeops.sets.importing import import_contents

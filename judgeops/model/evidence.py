@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from judgeops.model.definition import ALWAYS_SHOWN, UNBLINDING, Criterion, SetDefinition
 from judgeops.model.identity import fold
-from judgeops.model.pool_building import field_value
+from judgeops.model.records import field_value
 from judgeops.model.transcript.hidden_keys import is_empty
 from judgeops.model.transcript.text import as_data
 

@@ -15,7 +15,7 @@ from judgeops.model.labels import LabelFacts, Labels
 from judgeops.model.lineage import Lineage, arrivals_in, item_keys
 from judgeops.model.pool import NOT_ELIGIBLE, Pool, Round, VerdictRecords
 from judgeops.model.record_rules import RecordChecker, unknown_item
-from judgeops.model.records import Contents, Draw, Item, Label, Verdict
+from judgeops.model.records import Contents, Draw, Item, Label, Verdict, field_value
 from judgeops.model.verdicts import VerdictRowsBuilder, Verdicts
 from judgeops.model.versions import JudgeVersion
 from judgeops.spool import Spool
@@ -96,13 +96,6 @@ def pool_of(contents: Contents, kind: Literal["table", "folder"] = "folder") -> 
 def field_names(spellings: set[str]) -> tuple[str, ...]:
     """One spelling for each field."""
     return tuple(sorted({fold(name): name for name in sorted(spellings)}.values()))
-
-
-def field_value(fields: Mapping[str, object], name: str) -> object:
-    """An item's value of a field, however the field's name is cased."""
-    if name in fields:
-        return fields[name]
-    return next((value for key, value in fields.items() if fold(key) == fold(name)), None)
 
 
 def check_strata(definition: SetDefinition, names: Sequence[str], size: int) -> None:

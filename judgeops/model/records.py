@@ -13,7 +13,8 @@ from pydantic import JsonValue
 
 from judgeops.errors import InputError
 from judgeops.model.definition import SetDefinition, Spec
-from judgeops.model.scales import Order as Order
+from judgeops.model.identity import fold
+from judgeops.model.scales import Order
 from judgeops.model.versions import JudgeVersion
 
 Content = str | list[dict[str, Any]]
@@ -70,6 +71,13 @@ class Item:
     origin: Origin = field(default=NOWHERE, compare=False)
     arrival: Arrival = field(default=Arrival(), compare=False)
     derived_id: bool = field(default=False, compare=False)
+
+
+def field_value(fields: Mapping[str, object], name: str) -> object:
+    """An item's value of a field, however the field's name is cased."""
+    if name in fields:
+        return fields[name]
+    return next((value for key, value in fields.items() if fold(key) == fold(name)), None)
 
 
 @lru_cache(maxsize=1024)

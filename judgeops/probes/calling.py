@@ -17,8 +17,8 @@ from judgeops.judges.run import shuffled
 from judgeops.model.chunks import batches, item_size
 from judgeops.model.pool import Pool
 from judgeops.model.probes import Probe
-from judgeops.model.records import Item, Order, Split
-from judgeops.model.scales import Scale
+from judgeops.model.records import Item, Split
+from judgeops.model.scales import Order, Scale
 from judgeops.model.verdicts import MISSING, VerdictRowsBuilder, value_codes
 from judgeops.model.versions import JudgeVersion
 from judgeops.probes.examples import example, label_at, showable

@@ -15,9 +15,8 @@ from judgeops.judges.caller import Caller
 from judgeops.model.categories import as_text
 from judgeops.model.definition import Criterion
 from judgeops.model.identity import family_hash, fold
-from judgeops.model.pool_building import field_value
 from judgeops.model.probes import Probe
-from judgeops.model.records import Item, Origin
+from judgeops.model.records import Item, Origin, field_value
 from judgeops.model.scales import Scale
 from judgeops.probes.calling import judge_items
 from judgeops.probes.examples import MAX_EXAMPLES, example

@@ -13,8 +13,7 @@ from judgeops.holdout.visibility import is_held_out
 from judgeops.model.categories import as_text
 from judgeops.model.identity import digest, fold
 from judgeops.model.pool import Pool
-from judgeops.model.pool_building import field_value
-from judgeops.model.records import Item
+from judgeops.model.records import Item, field_value
 from judgeops.model.runs import Judgment, compact
 from judgeops.stats.weights import Codes, Floats, Mask
 

@@ -14,7 +14,7 @@ from judgeops.errors import InputError
 from judgeops.model.definition import ALWAYS_SHOWN, SetDefinition
 from judgeops.model.evidence import fields_for_judge, fields_read
 from judgeops.model.identity import digest
-from judgeops.model.pool_building import field_value
+from judgeops.model.records import field_value
 from judgeops.model.transcript.text import reads_as_in_first_format
 from judgeops.model.versions import JudgeVersion
 from judgeops.settings import Settings

@@ -12,7 +12,7 @@ from sqlmodel import Session
 from judgeops.model.categories import Categories, Spellings
 from judgeops.model.identity import digest, fold
 from judgeops.model.lineage import Lineage
-from judgeops.model.pool_building import field_value
+from judgeops.model.records import field_value
 from judgeops.model.verdicts import VerdictRows, VerdictRowsBuilder
 from judgeops.store.arrays import Arrays, pack, unpack
 from judgeops.store.chunks import row_batches

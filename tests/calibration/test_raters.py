@@ -247,5 +247,6 @@ def test_the_terminal_lists_the_weak_strata_of_many(cli, tmp_path):
     options = ["--human", "human", "--human", "second", "--judge", "judge", "--by", "part"]
     lines = cli("report", tmp_path / "grades.csv", *options).stdout.splitlines()
     listed = [line.split()[0] for line in lines if line.strip().startswith("part")]
-    assert listed == ["part", *(f"part{part:02}" for part in (*range(39), 59))]
+    judge_table = ["part", *(f"part{part:02}" for part in (*range(39), 59))]
+    assert (listed[:41], listed[41], len(listed)) == (judge_table, "part", 2 * 41)
     assert sum("lists all 60 strata" in line for line in lines) == 2

@@ -8,7 +8,7 @@ from sklearn.metrics import cohen_kappa_score, recall_score
 
 import judgeops
 from judgeops.size_limits import MIB
-from judgeops.stats import bootstrap as resampling
+from judgeops.stats import survey_draws
 
 
 def table(size, strata, values, judges, *, related):
@@ -55,5 +55,5 @@ def test_drawing_in_blocks_keeps_families_together(monkeypatch):
         return kappa.high - kappa.low
 
     whole = width()
-    monkeypatch.setattr(resampling, "_BLOCK", 2)
+    monkeypatch.setattr(survey_draws, "_BLOCK_ENTRIES", 2)
     assert width() == pytest.approx(whole, rel=0.02)

@@ -10,8 +10,7 @@ from numpy.typing import NDArray
 from judgeops.model.categories import Categories, as_text
 from judgeops.model.identity import family_hash, fold
 from judgeops.model.pool import Pool
-from judgeops.model.pool_building import field_value
-from judgeops.model.records import Item
+from judgeops.model.records import Item, field_value
 
 
 @dataclass(frozen=True)

@@ -22,7 +22,8 @@ from judgeops.files.table.cells import text_of
 from judgeops.files.table.datafile import check_depth, parse_json
 from judgeops.files.table.rows import Row, Table
 from judgeops.model.definition import Criterion, SetDefinition
-from judgeops.model.records import LABEL_KINDS, Label, Order, Origin, Verdict
+from judgeops.model.records import LABEL_KINDS, Label, Origin, Verdict
+from judgeops.model.scales import Order
 
 LABEL_COLUMNS = (
     *("item_id", "criterion", "rater", "label", "kind", "note"),

@@ -18,8 +18,7 @@ from judgeops.files.table.cells import number_of
 from judgeops.model.categories import as_text
 from judgeops.model.chunks import batches, item_size
 from judgeops.model.identity import fold, now
-from judgeops.model.pool_building import field_value
-from judgeops.model.records import Item
+from judgeops.model.records import Item, field_value
 from judgeops.model.runs import Status
 from judgeops.spool import Spool
 from judgeops.store.items import BODY

@@ -12,7 +12,7 @@ from judgeops.judges.grading.candidates import Candidate
 from judgeops.judges.loop import Workload
 from judgeops.model.identity import digest
 from judgeops.model.pool import Pool
-from judgeops.model.records import Order
+from judgeops.model.scales import Order
 from judgeops.model.versions import TAKEOVER, JudgeVersion
 from judgeops.store.tables.judges import GradeRow
 from judgeops.workspace import Workspace
