@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass, replace
 from functools import cache, partial
+from itertools import islice
 
 import numpy as np
 
@@ -37,6 +38,12 @@ def equal_cells(world: World, rng: np.random.Generator, labels: int) -> Pool:
     order = np.lexsort((rng.random(len(cell)), cell))
     rank = np.arange(len(cell)) - np.searchsorted(cell[order], cell[order])
     return world.pool(order[np.argsort(rank + rng.random(len(cell)))[:labels]])
+
+
+def disagreements(world: World, rng: np.random.Generator, labels: int) -> Pool:
+    """Imported labels, eight times as likely where the judges disagree."""
+    disputed = np.ptp([judge.values for judge in world.columns.judges.values()], axis=0) > 0
+    return world.pool(np.argsort(rng.exponential(np.where(disputed, 1, 8)))[:labels])
 
 
 def rounds(aim: Aim, world: World, rng: np.random.Generator, labels: int) -> Pool:
@@ -106,6 +113,8 @@ CASES = (
     Case("Equal labels per cell, 20 strata", MANY, equal_cells, 60, alone=True),
     Case("Equal labels per cell, 20 strata", MANY, equal_cells, 300, alone=True),
     Case("Equal labels per cell, another judge", PLAIN, equal_cells, 200, judge="second"),
+    Case("Mostly where judges disagree", PLAIN, disagreements, 60),
+    Case("Mostly where judges disagree, 20 strata", MANY, disagreements, 300),
     Case("Adaptive rounds for strata", PLAIN, STRATA, 60),
     Case("Adaptive rounds for strata", PLAIN, STRATA, 300),
     Case("Adaptive rounds for each false pass", PLAIN, partial(rounds, "strata-false-pass"), 300),
@@ -135,21 +144,32 @@ def _truth(recipe: Recipe, judge: str, size: int) -> dict[tuple[str, str], float
     return true_figures(recipe.world(np.random.default_rng(0), size), judge)
 
 
-def hits(case: Case, repeats: int, population: int = 1_000_000) -> dict[str, list[bool]]:
-    """Whether each interval held the truth, by figure, overall and in the strata."""
-    truth, found = _truth(case.recipe, case.judge, population), defaultdict(list)
+def trials(case: Case, population: int = 1_000_000) -> Iterator[dict[str, float]]:
+    """For each new pool, whether each figure's interval held the truth, and in what share of the
+    strata it did."""
+    truth = _truth(case.recipe, case.judge, population)
     rng = np.random.default_rng([case.labels, *case.name.encode()])
-    for _ in range(repeats):
+    while True:
         world = case.recipe.world(rng, case.size)
         pool = case.labelling(world.judged_by("judge") if case.alone else world, rng, case.labels)
         estimates = estimate(pool, CRITERION, pool.version(case.judge, CRITERION), "holdout")
-        for stratum, each in {"": estimates.overall, **estimates.by("stratum")}.items():
+        held = defaultdict(list)
+        for stratum, group in {"": estimates.overall, **estimates.by("stratum")}.items():
             for name in FIGURES:
-                figure = each.figure(name)
+                figure = group.figure(name)
                 if figure.low is not None and figure.high is not None:
-                    held = figure.low <= truth[stratum, name] <= figure.high
-                    found[f"{name} per stratum" if stratum else name].append(held)
-    return found
+                    key = f"{name} per stratum" if stratum else name
+                    held[key].append(figure.low <= truth[stratum, name] <= figure.high)
+        yield {key: float(np.mean(hits)) for key, hits in held.items()}
+
+
+def mean_outcomes(trials: Iterator[dict[str, float]], repeats: int) -> dict[str, float]:
+    """Each outcome's mean over the trials that had it."""
+    outcomes = defaultdict(list)
+    for trial in islice(trials, repeats):
+        for name, outcome in trial.items():
+            outcomes[name].append(outcome)
+    return {name: float(np.mean(values)) for name, values in outcomes.items()}
 
 
 def widths_against_wilson(sizes: tuple[int, ...]) -> Iterator[float]:
@@ -167,8 +187,7 @@ def widths_against_wilson(sizes: tuple[int, ...]) -> Iterator[float]:
 
 
 def _row(repeats: int, case: Case) -> Row:
-    found = hits(case, repeats)
-    shares = {name: float(np.mean(held)) for name, held in found.items()}
+    shares = mean_outcomes(trials(case), repeats)
     lowest = min(shares, key=shares.__getitem__)
     return Row(
         f"{case.name}, {case.labels} labels",

@@ -10,6 +10,7 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import astuple, dataclass
 from functools import cache, partial
+from itertools import islice
 from statistics import NormalDist
 from typing import Literal
 
@@ -17,6 +18,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from benchmarks.harness import Row, median_seconds
+from benchmarks.statistics.coverage import mean_outcomes
 from benchmarks.statistics.labels_worlds import CRITERION, Arrays, World, unrelated, verdicts_of
 from judgeops import score
 from judgeops.gate.results import Check
@@ -157,11 +159,11 @@ def _pool(case: Case, rng: np.random.Generator, held: list[Outputs]) -> Pool:
     return world.pool(rng.choice(len(fails), case.labels, replace=False))
 
 
-def hits(case: Case, repeats: int) -> dict[str, list[bool]]:
-    """Whether each interval that was given held the truth."""
-    rng, found = np.random.default_rng(CASES.index(case) + 1), defaultdict(list)
+def trials(case: Case) -> Iterator[dict[str, float]]:
+    """For each new set and pair of runs, whether each interval that was given held the truth."""
+    rng = np.random.default_rng(CASES.index(case) + 1)
     before, after = _truth(case)
-    for _ in range(repeats):
+    while True:
         runs = list(_systems(case, rng, case.tasks, third=False))
         held = {"both": runs, "first": runs[:1]}.get(case.own)
         if case.own == "half":
@@ -172,23 +174,25 @@ def hits(case: Case, repeats: int) -> dict[str, list[bool]]:
             row.item_id = ""
         candidate = runs[1].run("second", case.tasks if case.own == "both" else None)
         result = compare_runs(baseline, [candidate], Terms(calibration=_Ungated(pool)))
+        covered = {}
         for name, figure, truth in (
             ("first", result.scores[0].pass_rate, before),
             ("second", result.scores[1].pass_rate, after),
             ("difference", result.comparisons[0].corrected_difference, after - before),
         ):
             if figure and figure.low is not None and figure.high is not None:
-                found[name].append(figure.low <= truth <= figure.high)
-    return found
+                covered[name] = float(figure.low <= truth <= figure.high)
+        yield covered
 
 
 def _coverage_row(repeats: int, case: Case) -> Row:
-    found = hits(case, repeats)
-    shares = {name: float(np.mean(held)) for name, held in found.items()}
+    outcomes = list(islice(trials(case), repeats))
+    shares = mean_outcomes(iter(outcomes), repeats)
+    refused = np.mean(["difference" not in outcome for outcome in outcomes])
     measured = ", ".join(f"{name} {share:.1%}" for name, share in shares.items())
     return Row(
         f"{case.name}, {case.labels} labels",
-        f"{measured}; refused {1 - len(found['difference']) / repeats:.0%}",
+        f"{measured}; refused {refused:.0%}",
         target=f"{COVERAGE:.0%}",
         met=min(shares.values()) >= COVERAGE,
     )

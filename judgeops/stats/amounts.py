@@ -9,7 +9,6 @@ import numpy as np
 from judgeops.results import Figure
 from judgeops.stats.bootstrap import Bootstrap, typical_weight
 from judgeops.stats.inclusion import effective_size
-from judgeops.stats.multipliers import family_keys
 from judgeops.stats.weights import Codes, Floats, totals
 
 MIN_FAMILIES = 10
@@ -71,9 +70,10 @@ class Amounts:
             return Figure(value=value, low=None, high=None, reason=_TOO_FEW)
         if np.count_nonzero(amounts) < _MIN_ABOVE_ZERO:
             return Figure(value=value, low=None, high=None, reason=_MOSTLY_ZERO)
-        amounts, units, sizes = amounts[sizes > 0], units[sizes > 0], sizes[sizes > 0]
+        order = np.lexsort((sizes, units, amounts))
+        amounts, units, sizes = np.array([amounts, units, sizes])[:, order[sizes[order] > 0]]
         family = np.arange(len(sizes))
-        bootstrap = Bootstrap(family_keys(family, len(family), amounts, units, sizes))
+        bootstrap = Bootstrap(family)
         amount, unit = bootstrap.total(family, amounts), bootstrap.total(family, units)
         pseudo = bootstrap.pseudo_families(typical_weight(sizes))
         lows = (amount + pseudo * (amounts / sizes).min()) / (unit + pseudo)

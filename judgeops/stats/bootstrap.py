@@ -113,6 +113,18 @@ class Tail:
         return cls(share * count, (1 - share) * count, side, floor)
 
     @classmethod
+    def of_mean(cls, means: Floats, weights: Floats, side: Side, floor: float = 0.0) -> Self:
+        """For the weighted mean of families' `means`, with a pseudo-family at this side's end of
+        the range (Gaffke, 2005). It needs no draws: with shares a of the weight and means y, they
+        have the mean m = Σ a y and a variance close to Σ a² (y - m)² / (1 + Σ a²)."""
+        values = np.append(means, floor if side == "low" else 1.0)
+        shares = np.append(weights, typical_weight(weights))
+        shares /= shares.sum()
+        mean = float(shares @ values)
+        variance = float(shares**2 @ (values - mean) ** 2 / (1 + shares @ shares))
+        return cls.of_moments(mean, variance, side, floor)
+
+    @classmethod
     def fitted(cls, draws: Floats, side: Side, floor: float) -> Self:
         finite = draws[np.isfinite(draws)].astype(np.float64)
         return cls.of_moments(float(finite.mean()), float(finite.var()), side, floor)

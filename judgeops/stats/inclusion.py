@@ -67,12 +67,15 @@ def raked_rates(stratum: Codes, verdicts: Sequence[Codes], sizes: Floats, labels
 
     Each row is a cell of `sizes` items with `labels` labels, and has a stratum and a verdict of
     each judge. Rates start at the stratum's. They are then multiplied, group by group, until they
-    give each group its observed number of labels. The groups are those of each judge's verdict
-    and of all the verdicts together, over all strata and within each.
+    give each group its observed number of labels. The groups are:
 
-    A grouping in which every group has a label is matched whole. In any other, a group is matched
-    only if it has MIN_LABELS labels, or would at its stratum's rate. The rest keep their rate, so
-    that a rare cell does not drop out of the estimate when chance gives it no label.
+    - the items with each judge's each verdict, and those on which the judges do and do not agree,
+      if the group has MIN_LABELS labels or would at its strata's rates;
+    - the same within each stratum, and each combination of all the verdicts, overall and within a
+      stratum. There are more of these, so they need that many labels for each judge.
+
+    Smaller groups keep the rate that the larger ones give them. Matching those too would fit noise,
+    and would drop the rare cells that chance left unlabelled, where judges err most.
 
     >>> verdict, sizes, labels = np.array([0, 1]), np.array([900.0, 100]), np.array([45.0, 50])
     >>> raked_rates(np.array([0, 0]), [verdict], sizes, labels)
@@ -81,17 +84,16 @@ def raked_rates(stratum: Codes, verdicts: Sequence[Codes], sizes: Floats, labels
     rate: Floats = (totals(stratum, labels) / totals(stratum, sizes))[stratum]
     if not verdicts or np.array_equal(labels, sizes):
         return rate
-    columns = list(verdicts)
-    if len(verdicts) > 1:
-        columns.append(crossed(verdicts, len(sizes)))
-    margins = []
-    for column in columns:
-        for group in (crossed([column], len(sizes)), crossed([stratum, column], len(sizes))):
+    rows, margins = len(sizes), []
+    factors = [*verdicts, np.ptp(verdicts, axis=0).clip(max=1)]
+    coarse = [[factor] for factor in factors]
+    fine = [*([stratum, factor] for factor in factors), verdicts, [stratum, *verdicts]]
+    for groupings, least in ((coarse, MIN_LABELS), (fine, MIN_LABELS * len(verdicts))):
+        for columns in groupings:
+            group = crossed(columns, rows)
             observed, expected = totals(group, labels), totals(group, rate * sizes)
-            matched = np.maximum(observed, expected) >= MIN_LABELS
-            if observed[expected > 0].all():
-                matched[:] = True
-            margins.append((group, observed, matched & (observed > 0)))
+            matched = (np.maximum(observed, expected) >= least) & (observed > 0)
+            margins.append((group, observed, matched))
     for _ in range(_RAKING_ROUNDS):
         for group, observed, matched in margins:
             fitted = np.maximum(totals(group, rate * sizes), 1e-300)

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from judgeops.results import Figure
-from judgeops.stats.bootstrap import Side, Tail, typical_weight
+from judgeops.stats.bootstrap import Tail
 from judgeops.stats.proportions import clustered_share
 from judgeops.stats.weights import Floats
 
@@ -33,27 +33,15 @@ class Clustered:
         return math.fsum(self.totals) / math.fsum(self.sizes)
 
     def bounds(self, floor: float = 0.0, alpha: float = 0.05) -> tuple[float, float]:
-        """The bootstrap's interval for scores from `floor` to 1, with a pseudo-family at each
-        limit's end of that range (Gaffke, 2005). It never has zero width.
-
-        No draws are needed. With the families' shares a_f of the weight and their means y_f, the
-        draws have the mean m = Σ a y and a variance close to Σ a² (y - m)² / (1 + Σ a²).
+        """`Tail.of_mean`'s interval, for scores from `floor` to 1. It never has zero width.
 
         >>> [round(limit, 2) for limit in Clustered.of([0.5] * 10, range(10)).bounds()]
         [0.37, 0.63]
         """
-        sizes = np.append(self.sizes, typical_weight(self.sizes))
-        weights = sizes / sizes.sum()
-
-        def limit(side: Side, end: float) -> float:
-            values = np.append(self.totals / self.sizes, end)
-            mean = float(weights @ values)
-            variance = float(weights**2 @ (values - mean) ** 2 / (1 + weights @ weights))
-            if variance <= 1e-24:
-                return end
-            return Tail.of_moments(mean, variance, side, floor).bound(alpha / 2)
-
-        return min(limit("low", floor), self.mean), max(limit("high", 1.0), self.mean)
+        means = self.totals / self.sizes
+        low = Tail.of_mean(means, self.sizes, "low", floor).bound(alpha / 2)
+        high = Tail.of_mean(means, self.sizes, "high", floor).bound(alpha / 2)
+        return min(round(low, 9), self.mean), max(round(high, 9), self.mean)
 
 
 def mean_score(values: ArrayLike, families: ArrayLike) -> Figure:

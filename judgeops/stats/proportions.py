@@ -30,8 +30,7 @@ def proportion_interval(share: float, size: float) -> tuple[float, float]:
     centre, reach = map(float, _wilson(share, size))
     low = min(centre - reach, proportion_tail(share, size, "low").bound(0.05))
     high = max(centre + reach, proportion_tail(share, size, "high").bound(0.05))
-    low, high = math.floor(low * 1e6) / 1e6, math.ceil(high * 1e6) / 1e6
-    return min(max(low, 0.0), share), max(min(high, 1.0), share)
+    return _rounded_outward(share, low, high)
 
 
 def wilson_width(share: Floats | float, size: Floats | float) -> Floats:
@@ -65,6 +64,7 @@ def clustered_share(
 
     Here m is Kish's effective number of families, and n is at most his effective number of
     observations. If v is 0, n is m. For independent passes and fails, n is their number.
+    A few families estimate v poorly, so the one-sided 95% bounds of `Tail.of_mean` apply too.
 
     >>> round(clustered_share([1] * 10, range(10)).low, 3)
     0.722
@@ -78,11 +78,17 @@ def clustered_share(
     family = np.unique(np.asarray(families), return_inverse=True)[1]
     total = math.fsum(weight)
     share = min(math.fsum(weight * outcome) / total, 1.0)
-    size = effective_size(totals(family, weight))
+    family_weights = totals(family, weight)
+    size = effective_size(family_weights)
     variance = math.fsum(totals(family, weight * (outcome - share)) ** 2) / total**2
     if variance > 1e-18 and size > 1:
         size = min(1 + (1 - 1 / size) * share * (1 - share) / variance, effective_size(weight))
     low, high = proportion_interval(share, size)
+    if len(family_weights) < len(outcome):
+        means = totals(family, weight * outcome) / np.maximum(family_weights, 1e-300)
+        low = min(low, Tail.of_mean(means, family_weights, "low").bound(0.05))
+        high = max(high, Tail.of_mean(means, family_weights, "high").bound(0.05))
+        low, high = _rounded_outward(share, low, high)
     count = int(outcome.sum()) if np.isin(outcome, (0, 1)).all() else None
     return Figure(value=share, low=low, high=high, count=count, of=len(outcome))
 
@@ -172,6 +178,11 @@ def magnitude_bounds(figure: Figure, level: float) -> tuple[float, float]:
     stretch = max(-float(ndtri(level)) / Z95, 1)
     low, high = (figure.value + stretch * (end - figure.value) for end in (figure.low, figure.high))
     return max(low, -high, 0.0), min(max(-low, high), 1.0)
+
+
+def _rounded_outward(share: float, low: float, high: float) -> tuple[float, float]:
+    low, high = math.floor(low * 1e6) / 1e6, math.ceil(high * 1e6) / 1e6
+    return min(max(low, 0.0), share), max(min(high, 1.0), share)
 
 
 def _wilson(share: Floats | float, size: Floats | float) -> tuple[Floats | float, Floats | float]:

@@ -4,25 +4,19 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from scipy import stats
 
 from benchmarks.statistics import coverage
 from benchmarks.statistics.labels_worlds import CRITERION, Recipe, true_figures, unrelated
 from judgeops.calibration.estimates import estimate
 from judgeops.model.pool import Round
-
-REPEATS = 60
+from tests.support.power import assert_covers
 
 
 @pytest.mark.parametrize("case", coverage.CASES, ids=lambda case: f"{case.name}, {case.labels}")
 def test_intervals_hold_the_truth(case):
-    """So few repeats can only catch a gross fault in one figure, or a slip in all of them."""
-    found = coverage.hits(case, REPEATS, population=200_000)
-    for name, held in found.items():
-        test = stats.binomtest(sum(held), len(held), coverage.TARGET, alternative="less")
-        assert test.pvalue > 0.002, name
-    assert len(found["pass_rate"]) > 0.9 * REPEATS
-    assert np.mean([np.mean(held) for held in found.values()]) >= coverage.TARGET
+    trials = coverage.trials(case, population=200_000)
+    misses = assert_covers(lambda: next(trials))
+    assert set(coverage.FIGURES) <= set(misses)
 
 
 def test_adaptive_rounds_in_many_strata_leave_the_overall_figures_centred():
