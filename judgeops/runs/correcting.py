@@ -191,7 +191,7 @@ class Corrector:
                 own.label[sampled],
                 own.stands_for[sampled],
             )
-            alone = labelled + correction.uncorrectable(self._boot, run.take(~sampled))
+            alone = labelled + correction.observed(self._boot, run.take(~sampled).unknown())
             if alone.unknown_share <= _SMALL_PART or judge.doubt:
                 result.evidence[criterion] = "own"
                 return alone

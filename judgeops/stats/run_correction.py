@@ -42,6 +42,10 @@ class Judgments:
     def take(self, rows: Codes | Mask) -> Self:
         return type(self)(self.family[rows], self.weight[rows], self.score[rows])
 
+    def unknown(self) -> Self:
+        """For verdicts that nothing can correct."""
+        return replace(self, score=self.score * np.nan)
+
     def pseudo_weight(self, bootstrap: Bootstrap) -> Floats:
         weight = typical_weight(totals(self.family, self.weight))
         return bootstrap.pseudo_families(weight, _PSEUDO_FAMILIES)
@@ -69,7 +73,12 @@ class RunTotals:
 
 
 def observed(bootstrap: Bootstrap, run: Judgments) -> RunTotals:
-    """Scores that need no correction: Σ w y."""
+    """Scores that need no correction: Σ w y.
+
+    >>> run = Judgments(np.arange(4), np.ones(4), np.array([1, 1, 0, np.nan]))
+    >>> observed(Bootstrap(run.family), run).unknown_share
+    0.25
+    """
     resolved = ~np.isnan(run.score)
     passing, known, unknown = (
         bootstrap.total(run.family, run.weight * values)
@@ -77,11 +86,6 @@ def observed(bootstrap: Bootstrap, run: Judgments) -> RunTotals:
     )
     counted = int(np.isin(run.score, (0, 1)).sum())
     return RunTotals(passing, known, unknown, 0 * known, known, counted)
-
-
-def uncorrectable(bootstrap: Bootstrap, run: Judgments) -> RunTotals:
-    """Verdicts that nothing can correct: all their weight is unknown."""
-    return observed(bootstrap, replace(run, score=run.score * np.nan))
 
 
 def by_own_labels(
@@ -94,6 +98,12 @@ def by_own_labels(
     W_v is the weight of the unlabelled outputs with the verdict v, and p_v is over the labelled
     ones. `label_weight` is 1 / π. Labels are assumed random given π, the stratum and the verdict.
     A verdict without labels is unknown, and so is a stratum that the sample skipped.
+
+    >>> run = Judgments(np.arange(4), np.ones(4), np.ones(4))
+    >>> label = np.array([1, 0, np.nan, np.nan])
+    >>> total = by_own_labels(Bootstrap(run.family), run, 0 * run.family, label, 2 * run.weight)
+    >>> float(total.passing[0])
+    2.0
     """
     labelled, verdict = ~np.isnan(label), np.nan_to_num(run.score, nan=2)
     expected = np.bincount(stratum)[stratum] * labelled.mean()
@@ -140,7 +150,7 @@ def by_error_rates(
             for passed in (part.passing, part.floor, part.ceiling)
         )
         corrected.append(RunTotals(passing, part.known, part.unknown, floor, ceiling))
-    return sum(corrected, uncorrectable(bootstrap, run.take(rest)))
+    return sum(corrected, observed(bootstrap, run.take(rest).unknown()))
 
 
 @dataclass(frozen=True, slots=True)

@@ -11,7 +11,7 @@ A bootstrap draw reweights the labels for p*_hk and all the cell's items for N*_
     T*[k, v] = Σ_h N*_h (p_hk + s_h (p*_hk - p_hk))
 
 Since the sizes vary too, the draws describe the population from which the pool came. The factor
-s_h is the `rescaling`. Labels are assumed to be drawn with their stated probabilities.
+s_h comes from `_rescaling`. Labels are assumed to be drawn with their stated probabilities.
 """
 
 from collections.abc import Sequence
@@ -94,7 +94,7 @@ class Tabulation:
         self._draws = None
         if len(labelled):
             self._draws = SurveyDraws(
-                sample, rescaling(sample, per_cell(unit_cell, parent_or_rest))
+                sample, _rescaling(sample, per_cell(unit_cell, parent_or_rest))
             )
 
         # Each parent's items that are LIKE_THE_REST scale its weights up.
@@ -172,7 +172,7 @@ class Tabulation:
         return np.asarray(self._sizes[units].sum() * table.sum(axis=0) / max(table.sum(), 1))
 
 
-def rescaling(sample: CellSample, parent: Codes) -> Floats:
+def _rescaling(sample: CellSample, parent: Codes) -> Floats:
     """Per cell, the factor that gives its draws their unbiased variance, as in Rao and Wu (1988).
 
         s_h² = 1 + (1 - n_h / N_h) max(c(m_h) / c(m_parent) - 1, 0),  where c(m) = (m + 1) / (m - 1)

@@ -12,6 +12,7 @@ from judgeops.runs.scoring import Terms, score_run
 from judgeops.runs.stored import stored_terms
 from judgeops.sets.opening import open_pool
 from tests.support.calibration import DEVELOPER, GOOD, add, answer, rows, store, verdicts_of
+from tests.support.power import assert_covers
 from tests.support.runs import own_run, run_of, saved, scored
 
 
@@ -165,6 +166,5 @@ def test_nor_of_a_tiny_stratum_or_an_undeclared_field(workspace):
 
 @pytest.mark.parametrize("case", [1, 4, 8, 10, 11, 15, 17, 21], ids=lambda n: scores.CASES[n].name)
 def test_corrected_intervals_cover_the_truth(case):
-    """Too few repeats to hold each figure to 93%, which the benchmark does."""
-    held = [hit for each in scores.hits(scores.CASES[case], 40).values() for hit in each]
-    assert len(held) >= 60 and sum(held) >= 0.9 * len(held)
+    trials = scores.trials(scores.CASES[case])
+    assert {"first", "second"} <= set(assert_covers(lambda: next(trials)))

@@ -264,7 +264,7 @@ def test_the_corrected_pass_rate_of_plain_arrays_is_the_engines():
     groups = (40, P, P), (10, F, P), (5, P, F), (45, F, F), (750, NONE, P), (150, NONE, F)
     engine = estimates(*groups).overall.figure("pass_rate")
     assert figure.value == pytest.approx(0.8 * 0.8 + 0.2 * 0.1)
-    assert (figure.low, figure.high) == pytest.approx((engine.low, engine.high), abs=0.012)
+    assert (figure.low, figure.high) == (engine.low, engine.high)
     assert corrected_pass_rate([1, 0], [0, 0], [1] * 50).value is None
     with pytest.raises(InputError, match="1 for a pass"):
         corrected_pass_rate([0.5], [1], [1])
