@@ -12,7 +12,7 @@ from markupsafe import Markup, escape
 
 from judgeops.calibration import wording
 from judgeops.gate.results import JudgeStatus
-from judgeops.render import drift, html, judges, outline_of, report
+from judgeops.render import drift, html, judges, outline_of
 from judgeops.render.figures import UNDEFINED, duration
 from judgeops.render.outline import TONES
 from labeling_ui.content import render_content, render_markdown
@@ -47,7 +47,7 @@ def install(app: Flask, links: Sequence[Link]) -> None:
         csrf_field=csrf_field,
         html=html.write,
         outline_of=outline_of,
-        render={"drift": drift, "judges": judges, "report": report},
+        render={"drift": drift, "judges": judges},
         navigation=lambda place, **values: navigation(ordered, place, values),
     )
     app.context_processor(lambda: {"me": g.get("actor")})

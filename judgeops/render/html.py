@@ -1,26 +1,65 @@
 """Write an outline as HTML: a fragment for the app's pages, or one self-contained file.
 
-Fragments use classes and no inline styles, so they work under a strict content security policy.
+Every string of the outline goes through `_text`, which escapes it. Fragments use classes and no
+inline styles, so they work under a strict content security policy.
 """
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from datetime import UTC, datetime
-from functools import cache
+from html import escape
 from pathlib import Path
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
-from markupsafe import Markup, escape
+from markupsafe import Markup
 
 from judgeops.calibration.results import Report
 from judgeops.escaping import plain
 from judgeops.render import outline_of
-from judgeops.render.outline import TONES, Block, Outline, Slot, as_cell, as_text
+from judgeops.render.outline import (
+    TONES,
+    Block,
+    Cell,
+    Example,
+    Examples,
+    Facts,
+    Outline,
+    Paragraph,
+    Plot,
+    Plots,
+    Points,
+    Section,
+    Slot,
+    Table,
+    as_cell,
+    as_text,
+)
 
 BASE_CSS = Path(__file__).parent / "static" / "base.css"
 OUTLINE_CSS = BASE_CSS.with_name("outline.css")
 
 _COMMAND = re.compile(r"`(judgeops [^`]+)`")
+_CLASSES = {"muted": "muted small", "help": "muted small", "row": "side-by-side"}
+"""The CSS classes of the styles that are not classes themselves."""
+_PLOT_ROW_HEIGHT = 38
+_PLOT_KEY = (
+    '<p class="muted small">The dot is the estimate, the bar its 95% interval and the upright mark '
+    'the limit: the interval lies <span class="value good">within</span>, <span class="value warn">'
+    'across</span> or <span class="value bad marked">beyond</span> it.</p>'
+)
+_PAGE = """<!doctype html>
+<html lang="en">
+<head>
+<meta charset="utf-8">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<meta name="color-scheme" content="light dark">
+<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
+<title>{title}</title>
+<style>{css}</style>
+</head>
+<body><main><h1>{title}</h1><div class="outline">{body}</div></main></body>
+</html>
+"""
 
 
 def write(
@@ -30,47 +69,197 @@ def write(
 
     `caller` returns the HTML for each `Slot`. Jinja passes it for `{% call(slot) html(...) %}`.
     """
-    template = _environment().get_template("outline.html")
-    return Markup(template.render(parts=parts, level=level, fill=caller or (lambda slot: "")))
+    return Markup(
+        "".join(['<div class="outline">', *_Writer(caller).blocks(parts, level), "</div>"])
+    )
 
 
 def report_page(report: Report) -> str:
     """A whole page, which has no script and requests nothing."""
     css = "".join(path.read_text(encoding="utf-8") for path in (BASE_CSS, OUTLINE_CSS))
-    body = write(outline_of(report, detailed=True))
-    template = _environment().get_template("report_page.html")
-    return template.render(name=report.set, body=body, css=Markup(css))
+    body = "".join(_Writer(None).blocks([outline_of(report, detailed=True)], level=2))
+    return _PAGE.format(title=_text(f"Calibration report: {report.set}"), css=css, body=body)
 
 
 def time_tag(moment: datetime) -> Markup:
     """A time in UTC, which the app's script rewrites in the reader's own time zone."""
     utc = moment.astimezone(UTC).isoformat(timespec="seconds")
-    return Markup('<time datetime="{}">{}</time>').format(utc, as_text(moment))
+    return Markup(f'<time datetime="{utc}">{as_text(moment)}</time>')
 
 
-def _with_commands(sentence: str) -> Markup:
-    """Set a suggested command as code. Other backticks may be a user's, and stay."""
-    return Markup(_COMMAND.sub(r"<code>\1</code>", str(escape(_printable(sentence)))))
+@dataclass(frozen=True)
+class _Writer:
+    caller: Callable[[Slot], str] | None
+
+    def blocks(self, blocks: Iterable[Outline | Block | None], level: int) -> Iterator[str]:
+        for block in filter(None, blocks):
+            match block:
+                case Outline():
+                    if block.finding:
+                        finding = f"{_badge(block.status)} {_sentence(block.finding)}"
+                        summary = "".join(self.blocks(block.summary, level))
+                        yield f'<div class="card"><p class="finding">{finding}</p>{summary}</div>'
+                    yield from self.blocks(block.blocks, level)
+                case Section():
+                    yield from self._section(block, level)
+                case Table():
+                    yield from self._table(block)
+                case Paragraph():
+                    style = _CLASSES.get(block.style, block.style)
+                    yield f'<p class="{style}">{_sentence(block.text)}</p>'
+                case Points():
+                    yield _points(block)
+                case Facts():
+                    yield self._facts(block)
+                case Examples():
+                    yield from ('<ol class="examples">', *map(_example, block.items), "</ol>")
+                case Plots():
+                    yield from (
+                        '<div class="plots">',
+                        *map(_plot, block.plots),
+                        "</div>",
+                        _PLOT_KEY,
+                    )
+                case Slot():
+                    yield self._control(block)
+
+    def _control(self, slot: Slot | None) -> str:
+        return str(self.caller(slot)) if slot and self.caller else ""
+
+    def _section(self, section: Section, level: int) -> Iterator[str]:
+        if section.style in ("closed", "open"):
+            yield "<details open>" if section.style == "open" else "<details>"
+            yield f"<summary>{_text(section.title)}</summary>"
+            yield from self.blocks(section.blocks, level)
+            yield "</details>"
+            return
+        yield f'<section class="{_CLASSES.get(section.style, section.style)}">'
+        if section.title:
+            title = f"{_linked(section.title, section.link)} {_badge(section.status)}"
+            heading = f'<h{level}>{title} <span class="subtitle">{_text(section.subtitle)}</span>'
+            yield f'<header class="spread">{heading}</h{level}>'
+            yield f"{self._control(section.slot)}</header>"
+        yield from self.blocks(section.blocks, level + 1 if section.title else level)
+        yield "</section>\n"
+
+    def _table(self, table: Table) -> Iterator[str]:
+        """The wrapper scrolls sideways on a phone, so it takes the keyboard's focus."""
+        caption = _text(table.caption)
+        kinds = ["words" if n in table.text_columns else "num" for n in range(len(table.headers))]
+        style = "table shaded" if table.style == "shaded" else "table"
+        yield f'<div class="{style}" role="group" aria-label="{caption}" tabindex="0">'
+        yield f'<table><caption class="visually-hidden">{caption}</caption><thead><tr>'
+        for kind, header in zip(kinds, table.headers, strict=True):
+            yield f'<th scope="col" class="{kind}">{_text(header)}</th>'
+        yield "</tr></thead><tbody>"
+        for row in table.rows:
+            yield self._row(list(map(as_cell, row)), kinds)
+        yield "</tbody>"
+        if table.footer:
+            yield f"<tfoot>{self._row(list(map(as_cell, table.footer)), kinds)}</tfoot>"
+        yield "</table></div>"
+
+    def _row(self, cells: Sequence[Cell], kinds: Sequence[str]) -> str:
+        row = f'<tr><th scope="row">{_content(cells[0])}</th>'
+        for kind, cell in zip(kinds[1:], cells[1:], strict=True):
+            hint = f' title="{_text(cell.hint)}"' if cell.hint else ""
+            content = _content(cell) + self._control(cell.slot)
+            row += f'<td class="{kind} {cell.tone}"{hint}>{content}</td>'
+        return f"{row}</tr>\n"
+
+    def _facts(self, facts: Facts) -> str:
+        pairs = [(_text(name), as_cell(value)) for name, value in facts.pairs]
+        if not facts.large:
+            rows = "".join(f"<dt>{name}</dt><dd>{_content(cell)}</dd>" for name, cell in pairs)
+            return f'<dl class="facts">{rows}</dl>'
+        stats = "".join(
+            f'<div class="stat"><b>{_content(cell)}</b>{name}{self._control(cell.slot)}</div>'
+            for name, cell in pairs
+        )
+        return f'<div class="grid">{stats}</div>'
 
 
-def _printable(value: object) -> object:
-    if isinstance(value, datetime):
-        return time_tag(value)
-    if isinstance(value, str) and not isinstance(value, Markup):
-        return plain(value.replace("\r\n", "\n"))
-    return value
+def _content(cell: Cell) -> str:
+    html = _text(cell.text)
+    if cell.code:
+        html = f"<code>{html}</code>"
+    elif cell.warning:
+        html = f'<span class="value marked">{html}</span>'
+        html += f'<span class="visually-hidden">, {_text(cell.warning)}</span>'
+    elif cell.interval or cell.tone:
+        html = f'<span class="value">{html}</span>'
+    elif cell.hint and html:
+        html = f'<abbr title="{_text(cell.hint)}">{html}</abbr>'
+    if cell.status:
+        html += f" {_badge(cell.status)}"
+    if cell.interval:
+        html += f" <small>{_text(cell.interval)}</small>"
+    for note in cell.notes:
+        html += f" <small>{_linked(note, cell.link)}</small>"
+    if cell.progress is not None:
+        html += f'<progress value="{cell.progress:.3f}" max="1" aria-hidden="true"></progress>'
+    return html
 
 
-@cache
-def _environment() -> Environment:
-    environment = Environment(
-        loader=PackageLoader("judgeops.render"),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-        finalize=_printable,
+def _points(points: Points) -> str:
+    sentences = map(_sentence, points.sentences)
+    if points.tone is not None:
+        return "".join(f'<p class="notice {points.tone}">{text}</p>' for text in sentences)
+    items = "".join(f"<li>{text}</li>" for text in sentences)
+    return f'<ul class="muted small">{items}</ul>' if points.muted else f"<ul>{items}</ul>"
+
+
+def _example(item: Example) -> str:
+    head = f"{_badge(item.status)} <b>{_linked(item.item_id, item.link)}</b>"
+    for who, answer in item.answers.items():
+        head += f" <span>{_text(who)}: <b>{_text(answer)}</b></span>"
+    texts = "".join(
+        f'<dt>{_text(title)}</dt><dd class="text">{_text(text)}</dd>'
+        for title, text in item.texts.items()
+        if text
     )
-    environment.globals["TONES"] = TONES
-    environment.filters |= {"as_cell": as_cell, "with_commands": _with_commands}
-    return environment
+    body = f'<dl class="facts">{texts}</dl>' if texts else ""
+    return f'<li><p class="example">{head} <small>{_text(item.note)}</small></p>{body}</li>\n'
+
+
+def _plot(plot: Plot) -> str:
+    height, marks = len(plot.rows) * _PLOT_ROW_HEIGHT + 18, []
+    for number, row in enumerate(plot.rows):
+        marks.append(
+            f'<g transform="translate(0 {number * _PLOT_ROW_HEIGHT})" class="{row.tone}">'
+            f'<title>{_text(row.description)}</title><text x="2%" y="14">{_text(row.label)}</text>'
+            f'<text x="98%" y="14" text-anchor="end" class="value">{_text(row.value)}</text>'
+            '<line class="track" x1="2%" x2="98%" y1="26" y2="26"/>'
+        )
+        if row.interval:
+            low, estimate, high = row.interval
+            marks.append(f'<line class="interval" x1="{low}%" x2="{high}%" y1="26" y2="26"/>')
+            marks.append(f'<circle cx="{estimate}%" cy="26" r="4.5"/>')
+        marks.append(
+            f'<line class="limit" x1="{row.limit}%" x2="{row.limit}%" y1="19" y2="33"/></g>'
+        )
+    for (x, label), anchor in zip(plot.ticks, ("start", "middle", "end"), strict=True):
+        position = f'x="{x}%" y="{height - 4}" text-anchor="{anchor}"'
+        marks.append(f'<text class="tick" {position}>{_text(label)}</text>')
+    svg = f'<svg width="100%" height="{height}" role="img" aria-label="{_text(plot.description)}">'
+    caption = f"<figcaption>{_text(plot.title)}</figcaption>"
+    return f"<figure>{caption}{svg}{''.join(marks)}</svg></figure>\n"
+
+
+def _badge(status: str | None) -> str:
+    return f'<span class="badge {TONES.get(status, "")}">{_text(status)}</span>' if status else ""
+
+
+def _linked(text: str | datetime, link: str | None) -> str:
+    return f'<a href="{_text(link)}">{_text(text)}</a>' if link else _text(text)
+
+
+def _sentence(text: str) -> str:
+    """Set a suggested command as code. Other backticks may be a user's, and stay."""
+    return _COMMAND.sub(r"<code>\1</code>", _text(text))
+
+
+def _text(value: str | datetime) -> str:
+    if isinstance(value, datetime):
+        return str(time_tag(value))
+    return escape(plain(value.replace("\r\n", "\n")))

@@ -46,7 +46,7 @@ class Cell:
     """A value with its 95% `interval`, a `status` word and `notes` in small print.
 
     `warning` says in words why a value is marked. The fields after it show only on pages: `link`
-    is the address behind the last note, `hint` a tooltip, and `progress` a bar from 0 to 1.
+    is the address behind the notes, `hint` a tooltip, and `progress` a bar from 0 to 1.
     """
 
     text: str | datetime = ""

@@ -12,6 +12,7 @@ from judgeops.drift import monitors
 from judgeops.drift.options import MonitorOptions
 from judgeops.drift.timeline import list_monitors, read_timeline
 from judgeops.errors import InputError
+from judgeops.render.drift import monitors_outline
 from labeling_ui import forms
 from labeling_ui.drift import history
 from labeling_ui.routing import Link, actor, allow, feature, workspace
@@ -29,8 +30,11 @@ class _Pause(BaseModel):
 @blueprint.get("/sets/<name>/drift")
 @allow("developer")
 def overview(name: str) -> str:
-    statuses = list_monitors(workspace(), actor(), name)
-    return render_template("drift/overview.html", monitors=statuses)
+    outline = monitors_outline(
+        list_monitors(workspace(), actor(), name),
+        link=lambda judge: url_for(".timeline", name=name, judge=judge),
+    )
+    return render_template("drift/overview.html", name=name, outline=outline)
 
 
 @blueprint.get(_JUDGE)

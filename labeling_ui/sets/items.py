@@ -2,11 +2,12 @@
 
 import math
 
-from flask import render_template
+from flask import render_template, url_for
 
 from judgeops.holdout.items import PAGE, show_item
 from judgeops.model.categories import as_text
 from judgeops.operations.items import ErrorsQuery, ItemsQuery, list_disagreements, list_items
+from judgeops.render.report import disagreement_examples
 from judgeops.sets.opening import open_pool, stored_set
 from labeling_ui import forms
 from labeling_ui.routing import Link, actor, allow, feature, workspace
@@ -52,5 +53,14 @@ def show(name: str, item_id: str) -> str:
 def errors(name: str) -> str:
     query = forms.query(ErrorsQuery)
     listing = list_disagreements.function(workspace(), actor(), name, query)
-    pages = math.ceil(listing.total / PAGE)
-    return render_template("sets/errors.html", name=name, query=query, listing=listing, pages=pages)
+    examples = disagreement_examples(
+        listing.disagreements, link=lambda item_id: url_for(".show", name=name, item_id=item_id)
+    )
+    return render_template(
+        "sets/errors.html",
+        name=name,
+        query=query,
+        total=listing.total,
+        examples=examples,
+        pages=math.ceil(listing.total / PAGE),
+    )

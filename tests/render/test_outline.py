@@ -29,7 +29,7 @@ TEXT = '"><i>[red]\x1b[2J|`x`'
 def everywhere(text):
     """An outline with `text` in every field that can hold a user's words."""
     cell = Cell(text, text, text, [text], warning=text, link=text, hint=text)
-    plot = Plot(text, text, [PlotRow(text, text, text, "", 50, [1, 2, 3])], [(0, text)])
+    plot = Plot(text, text, [PlotRow(text, text, text, "", 50, [1, 2, 3])], [(0, text)] * 3)
     blocks = [
         Table(text, [text, text], [[text, cell]], footer=[text, text]),
         Paragraph(text),
@@ -67,7 +67,7 @@ def test_text_stays_text_in_the_terminal(capsys, monkeypatch):
 
 def test_text_stays_text_in_html():
     expected = html.write(everywhere("WORD"))
-    escaped = "&#34;&gt;&lt;i&gt;[red]\\x1b[2J|`x`"
+    escaped = "&quot;&gt;&lt;i&gt;[red]\\x1b[2J|`x`"
     assert str(html.write(everywhere(TEXT))) == str(expected).replace("WORD", escaped)
 
 
@@ -80,7 +80,7 @@ def test_text_stays_text_in_markdown():
 def test_empty_blocks_and_their_headings_are_left_out(capsys):
     empty = Section("Title", [None, Points([]), Table("", ["a"], []), Section("Inner", [])])
     assert printed(capsys, empty) == markdown.write(Outline(blocks=[empty])) == ""
-    assert html.write(empty).strip() == '<div class="outline"></div>'
+    assert html.write(empty) == '<div class="outline"></div>'
 
 
 def test_only_pages_show_bars_controls_and_help(capsys):
