@@ -2,6 +2,9 @@
 
 import argparse
 import importlib
+import sys
+
+from benchmarks.harness import PUBLIC_SETS, PUBLIC_SETS_ABSENT
 
 PACKAGES = {
     "statistics": ("coverage", "traffic", "labels", "gate", "scores", "drift"),
@@ -15,6 +18,8 @@ def main() -> None:
     parser.add_argument("names", nargs="*", metavar="NAME", help=f"of {', '.join(NAMES)}")
     parser.add_argument("--quick", action="store_true", help="smaller inputs and fewer repeats")
     options = parser.parse_args()
+    if not PUBLIC_SETS.is_dir():
+        print(f"Some benchmarks will fail or omit rows, as {PUBLIC_SETS_ABSENT}", file=sys.stderr)
     for name in options.names or NAMES:
         rows = importlib.import_module(NAMES[name]).run(options.quick)
         print(

@@ -1,4 +1,4 @@
-"""What the benchmarks share: result rows, timers and the peers' environments."""
+"""What the benchmarks share: the public sets' folder, result rows, timers and peers."""
 
 import os
 import statistics
@@ -13,8 +13,8 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
 WORK = ROOT / "benchmarks" / ".work"
-PUBLIC_SETS = Path(os.environ.get("JUDGEOPS_PUBLIC_SETS") or ROOT / "public-sets").resolve()
-ABSENT = f"the public sets are not in {PUBLIC_SETS}: run `python3 scripts/run.py sets`"
+PUBLIC_SETS = (ROOT / (os.environ.get("JUDGEOPS_PUBLIC_SETS") or "public-sets")).resolve()
+PUBLIC_SETS_ABSENT = f"the public sets are not in {PUBLIC_SETS}: run `python3 scripts/run.py sets`"
 ANSWERED = (0, 1, 3, 4)
 """The exit statuses of a command that did its work."""
 

@@ -1,6 +1,7 @@
-"""Set judgeops up in `.venv`, then run the demo or the tests. It needs only Python.
+"""Set judgeops up in `.venv`, then run one task. It needs only Python.
 
 python3 scripts/run.py demo [OPTIONS]
+python3 scripts/run.py sets [OPTIONS]
 python3 scripts/run.py test [PYTEST OPTIONS]
 """
 
@@ -16,6 +17,7 @@ VENV = ROOT / ".venv"
 PYTHON = VENV / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
 TASKS = {
     "demo": (".", ["judgeops", "demo"]),
+    "sets": (".", ["scripts.public_sets"]),
     "test": (".[dev]", ["pytest", "--numprocesses=auto", "--maxprocesses=4", "--dist=loadfile"]),
 }
 

@@ -9,10 +9,10 @@ import pytest
 from hypothesis import settings as hypothesis_settings
 from sqlalchemy import make_url
 
-from benchmarks.harness import ABSENT, PUBLIC_SETS
+from benchmarks.harness import PUBLIC_SETS, PUBLIC_SETS_ABSENT
 from judgeops.settings import Settings
 from judgeops.workspace import Workspace
-from tests.support.needs import ROOT, need
+from tests.support.needs import need
 from tests.support.postgres import private_postgres
 
 hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50)
@@ -31,22 +31,15 @@ def home(tmp_path, monkeypatch):
 @pytest.fixture(scope="session")
 def public_sets():
     """The folder of the public sets."""
-    need(PUBLIC_SETS.is_dir(), ABSENT)
+    need(PUBLIC_SETS.is_dir(), PUBLIC_SETS_ABSENT)
     return PUBLIC_SETS
-
-
-@pytest.fixture(scope="session")
-def shared():
-    folder = ROOT.parent / "shared"
-    need(folder.is_dir(), "the public sets in ../shared are absent")
-    return folder
 
 
 @pytest.fixture(scope="session")
 def postgres_server():
     """The URL of the server that JUDGEOPS_TEST_POSTGRES names, or else of a new one."""
-    if given := os.environ.get("JUDGEOPS_TEST_POSTGRES"):
-        yield given
+    if url := os.environ.get("JUDGEOPS_TEST_POSTGRES"):
+        yield url
         return
     with private_postgres() as server:
         yield server.url

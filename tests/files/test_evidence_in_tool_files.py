@@ -180,13 +180,3 @@ def test_what_the_release_misread_is_not_stored_a_second_time(workspace, name):
     with pytest.raises(InputError, match="already has"):
         add(workspace, RELEASED / name)
     assert open_pool(workspace, "s").size == 2
-
-
-def test_shared_files_with_more_evidence(shared):
-    cases = shared / "cases"
-    assert "FOLLOWUP" in json.dumps(read(cases / "inspect-context" / "turns.eval").items[0].output)
-    assert "B) PEAR" in read(cases / "inspect-context" / "choices.eval").items[0].input
-    run = read_run(cases / "inspect-context" / "invalidated.eval")
-    assert sum(row.status == "invalid" for row in run.judgments) == 2
-    pair = read(cases / "label-studio-pairs" / "pairwise.json").items[0]
-    assert (pair.output, pair.output_b) == ("first 0", "second 0")

@@ -191,27 +191,3 @@ def test_a_criterion_can_be_renamed_to_one_of_the_sets(workspace):
     options = read_options(criterion="kind")
     import_paths(workspace, OPERATOR, [PROMPTFOO], name="desk", options=options)
     assert list(open_pool(workspace, "desk").definition.criteria) == ["kind"]
-
-
-@pytest.mark.parametrize("name", ["demo.eval", "demo.json"])
-def test_shared_inspect_logs(shared, name):
-    contents = read(shared / "formats" / "inspect" / name)
-    assert len({item.id for item in contents.items}) == 12
-    assert {"007", "café-4"} < set(by_task(contents))
-    assert Counter(values(contents.verdicts)) == {"pass": 5, "fail": 3, "partial": 1, None: 3}
-    assert {verdict.served_model for verdict in contents.verdicts} == {"grader-2026-02-01"}
-
-
-def test_shared_promptfoo_results(shared):
-    verdicts = by_task(read(shared / "formats" / "promptfoo" / "results.json"))
-    assert list(verdicts) == [f"00{n}" for n in range(1, 9)]
-    assert list(verdicts.values()) == ["pass", "fail", "pass", None, "pass", None, "pass", None]
-
-
-@pytest.mark.parametrize("name", ["export.json", "export.min.json", "export.csv"])
-def test_shared_label_studio_exports(shared, name):
-    contents = read(shared / "formats" / "label-studio" / name)
-    assert Counter(values(contents.labels)) == {"pass": 3, "fail": 6}
-    assert len({label.rater for label in contents.labels}) == 2
-    assert len({label.item_id for label in contents.labels}) == 5
-    assert values(contents.verdicts) == (["fail"] if name == "export.json" else [])

@@ -197,12 +197,3 @@ def test_ground_truth_that_began_as_a_prediction_is_no_ruling(tmp_path):
         parent_prediction=4,
     )
     assert [label.kind for label in read(path).labels] == ["assisted"]
-
-
-def test_shared_files_with_peoples_answers(cli, shared):
-    cases = shared / "cases"
-    for name in ("edited.eval", "labels.csv"):
-        cli("import", cases / "inspect-edited-score" / name, "--set", "s")
-    assert figures(cli, "s", "--split", "all") == pytest.approx([0.4, 0.6, 0])
-    results = cases / "promptfoo-human-rating" / "results.json"
-    assert figures(cli, results) == pytest.approx([0.4, 0.6, 0])

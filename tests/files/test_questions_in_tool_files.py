@@ -256,16 +256,3 @@ def test_an_errored_test_that_lost_a_comparison_has_no_verdicts(tmp_path):
     row = promptfoo_result(1, graded("llm-rubric", "Helps"), lost) | {"failureReason": 2}
     row["gradingResult"]["componentResults"] = [lost]
     assert values(read(promptfoo_file(tmp_path / "r.json", [row])).verdicts) == [None, None]
-
-
-def test_shared_files_with_several_questions(workspace, shared):
-    cases = shared / "cases"
-    add(workspace, cases / "inspect-rubrics" / "template_a.eval")
-    with pytest.raises(InputError, match=r"polite.*medical advice"):
-        add(workspace, cases / "inspect-rubrics" / "template_b.eval")
-    assert values(read(cases / "promptfoo-rubrics" / "types.json").verdicts) == [None] * 10
-    names = ("rubrics.json", "rubrics.jsonl")
-    as_json, as_lines = (read(cases / "promptfoo-rubrics" / name) for name in names)
-    assert (as_json.items, as_json.verdicts) == (as_lines.items, as_lines.verdicts)
-    two = read(cases / "inspect-two-graders" / "two.eval")
-    assert (len(two.definition.criteria), len({v.judge for v in two.verdicts})) == (1, 2)

@@ -1,0 +1,1 @@
+"""Build the public sets from their upstream repositories. See docs/public-sets.md."""
