@@ -1,25 +1,31 @@
 """Logistic regression with a normal prior whose mean need not be zero."""
 
 import numpy as np
+from scipy.special import expit
 
 from judgeops.stats.weights import Floats
 
 
-def sigmoid(logit: Floats) -> Floats:
-    return np.asarray(0.5 + 0.5 * np.tanh(logit / 2))
+def fit_logistic(x: Floats, y: Floats, mean: Floats, sd: Floats, start: Floats) -> Floats:
+    """The posterior mode of b, for independent y ~ Bernoulli(expit(x b)) and b ~ N(mean, sd²).
 
+    The log posterior is strictly concave (Bishop, 2006, section 4.5), so the mode is the one root
+    of its gradient, x'(y - expit(x b)) - (b - mean) / sd². Powell's hybrid method finds that to
+    about 1%, from `start` and the exact Hessian, at less cost than any method of `minimize`.
 
-def fit(x: Floats, y: Floats, mean: Floats, spread: Floats, start: Floats | None = None) -> Floats:
-    """The most probable coefficients, by Newton's method."""
-    precision = 1 / spread**2
-    weights = (np.zeros_like(mean) if start is None else start).copy()
-    for _ in range(25):
-        chance = sigmoid(x @ weights)
-        slope = x.T @ (y - chance) - precision * (weights - mean)
-        curvature = (x.T * (chance * (1 - chance))) @ x + np.diag(precision)
-        step = np.linalg.solve(curvature, slope)
-        largest = np.abs(step).max()
-        weights += step / max(largest / 2, 1)
-        if largest < 0.05:
-            break
-    return weights
+    >>> flat_prior, y = (np.zeros(1), np.full(1, 100.0)), np.array([1, 1, 1, 0])
+    >>> expit(fit_logistic(np.ones((4, 1)), y, *flat_prior, start=np.zeros(1))).round(2)
+    array([0.75])
+    """
+    from scipy.optimize import root
+
+    precision = 1 / sd**2
+
+    def gradient(b: Floats) -> Floats:
+        return np.asarray(x.T @ (y - expit(x @ b)) - precision * (b - mean))
+
+    def hessian(b: Floats) -> Floats:
+        p = expit(x @ b)
+        return np.asarray(-(x.T * (p * (1 - p))) @ x - np.diag(precision))
+
+    return np.asarray(root(gradient, start, jac=hessian, tol=0.01).x)

@@ -3,12 +3,12 @@
 from collections.abc import Mapping, Sequence
 
 import numpy as np
+from scipy.special import expit
 
 from judgeops.campaigns.orders import Aim
 from judgeops.campaigns.planning.targets import Targets
 from judgeops.model.definition import LimitName, SetDefinition
 from judgeops.stats.confusion import FigureName
-from judgeops.stats.logistic import sigmoid
 from judgeops.stats.weights import Floats
 
 ERROR_RATES: tuple[FigureName, ...] = ("false_pass", "false_failure")
@@ -60,5 +60,5 @@ def deciding(
     clear = np.nan_to_num(margin / np.sqrt(variance + 1e-12), nan=np.inf)
     care = np.nan_to_num(1 / (np.maximum(margin, 0) ** 2 + np.minimum(variance, 0.01) + 1e-9))
     worst = np.unravel_index(clear.argmin(), clear.shape)
-    care[worst] *= 1 + 4 * sigmoid(-4 * (clear[worst] + 1))
+    care[worst] *= 1 + 4 * expit(-4 * (clear[worst] + 1))
     return np.asarray(care)

@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from judgeops.campaigns.planning.targets import Bins, Targets
-from judgeops.stats.allocation import cut, spread_labels, whole_numbers
+from judgeops.stats.allocation import neyman_allocation, optimal_cells, round_to_total
 from judgeops.stats.weights import Codes, Floats, crossed, per_cell, totals
 
 _WORST_FIRST = 3.0
@@ -46,7 +46,7 @@ def lay_out(targets: Targets, care: Floats, labels: int, *, by_stratum: bool) ->
     needs = (_needed(cell, bins, fewest) for fewest in (3, 2))
     needed = next((n for n in needs if n.sum() <= _RESERVED * labels), _needed(cell, bins, 1))
     wanted = balance(cell, needed)[0] - totals(cell, bins.taken)
-    return CellLayout(cell, whole_numbers(wanted, totals(cell, bins.free).astype(np.intp), labels))
+    return CellLayout(cell, round_to_total(wanted, totals(cell, bins.free).astype(np.intp), labels))
 
 
 def noise(bins: Bins, cell: Codes, labels: Floats, parent: Codes) -> Floats:
@@ -84,7 +84,7 @@ def _balanced(
         stakes /= stakes.max()
         spread = _spread(bins, cell, wanted, parent)
         worth = np.sqrt(size * totals(cell, bins.size * stakes * spread))
-        wanted, factor = spread_labels(worth, least, most, total)
+        wanted, factor = neyman_allocation(worth, least, most, total)
         cared = care * targets.variance(noise(bins, cell, wanted, parent))
         better = care * (cared / max(cared.max(), 1e-300)) ** _WORST_FIRST
         weight = weight**0.6 * better**0.4
@@ -98,7 +98,7 @@ def _cells(parent: Codes, bins: Bins, stakes: Floats) -> Codes:
     own = per_cell(step, parent)
     starts = np.flatnonzero(np.diff(own, prepend=-1))
     parts = [
-        cut(size[a:b], risk[a:b] / size[a:b], stake[a:b], _FEWEST)
+        optimal_cells(size[a:b], risk[a:b] / size[a:b], stake[a:b], _FEWEST)
         for a, b in zip(starts, [*starts[1:], len(own)], strict=True)
     ]
     return crossed((own, np.concatenate(parts)), len(own))[step]

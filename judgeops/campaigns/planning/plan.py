@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import JsonValue
+from scipy.special import expit
 
 from judgeops.calibration.cohorts import MAIN, cohorts_of
 from judgeops.calibration.estimates import Estimates, estimate
@@ -25,8 +26,7 @@ from judgeops.model.pool import NOT_ELIGIBLE, Pool, in_strata
 from judgeops.model.records import Split
 from judgeops.model.verdicts import MISSING
 from judgeops.model.versions import JudgeVersion
-from judgeops.stats.allocation import systematic
-from judgeops.stats.logistic import sigmoid
+from judgeops.stats.allocation import systematic_sample
 from judgeops.stats.weights import Codes, Families, Floats, Mask, crossed, per_cell, totals
 
 __all__ = ["Forecast", "RoundPlan", "plan_round"]
@@ -182,7 +182,7 @@ def _bins(
         verdict[example].astype(np.intp),
         level[example],
         size,
-        totals(in_bin, sigmoid(np.clip(logits, -7, 7))) / size,
+        totals(in_bin, expit(np.clip(logits, -7, 7))) / size,
         totals(in_bin, taken),
         totals(in_bin, free),
     )
@@ -215,4 +215,4 @@ def _draw(
     block = crossed((cell[items], stratum[items]), len(items)).astype(np.uint64)
     order = np.argsort((block << np.uint64(36)) | (mixed >> np.uint64(28)))
     sizes = np.bincount(cell[items], minlength=len(layout.draws))
-    return rng.permutation(items[order[systematic(rng, sizes, layout.draws)]])
+    return rng.permutation(items[order[systematic_sample(rng, sizes, layout.draws)]])

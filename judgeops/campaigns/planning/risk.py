@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from judgeops.campaigns.planning.hints import Hints
-from judgeops.stats.logistic import fit
+from judgeops.stats.logistic import fit_logistic
 from judgeops.stats.weights import Codes, Floats, crossed
 
 FOLDS = 12
@@ -77,10 +77,10 @@ def risk_logits(evidence: Hints, strata: Sequence[Codes], family: Codes) -> Floa
     if len(evidence.labelled):
         chosen = np.argsort(family[evidence.labelled], kind="stable")[:_MOST_ROWS]
         x, y = features.rows(evidence.labelled[chosen]), evidence.answers[chosen] * 1.0
-        whole = fit(x, y, mean, spread)
+        whole = fit_logistic(x, y, mean, spread, start=mean)
         for each in range(FOLDS):
             others = fold[evidence.labelled[chosen]] != each
-            weights[each] = fit(x[others], y[others], mean, spread, start=whole)
+            weights[each] = fit_logistic(x[others], y[others], mean, spread, start=whole)
     yes = features.logits(weights, fold)
     return np.where((column == 1) & evidence.two_sided, yes, -yes)
 
@@ -95,7 +95,7 @@ def _from_verdicts(evidence: Hints, groups: Sequence[Codes], family: Codes) -> t
     # However large the pool, the prior keeps a hint that copies the judge from hiding the rest.
     spread = np.full(x.shape[1], (100 / max(len(judged), 100)) ** 0.5)
     spread[-1] = 2.0
-    weights = fit(x, (evidence.column[judged] == 0) * 1.0, np.zeros(len(spread)), spread)
+    weights = fit_logistic(x, (evidence.column[judged] == 0) * 1.0, 0 * spread, spread, 0 * spread)
     return weights[:-1], float(weights[-1])
 
 
