@@ -5,8 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from judgeops.access import OPERATOR
-from judgeops.calibration.requests import ReportRequest
-from judgeops.calibration.results import JudgeComparison, Report
+from judgeops.calibration.results import JudgeComparison, Report, ReportRequest
 from judgeops.client import Client
 from judgeops.errors import InputError
 from judgeops.files.options import ReadOptions, read_options
@@ -75,7 +74,7 @@ def check(
     """
     from judgeops.files.items import read_items
     from judgeops.gate.decision import check_pool, with_drift
-    from judgeops.model.chunks import item_size
+    from judgeops.model.records import item_size
     from judgeops.spool import Spool
 
     options = _options(table, human, judge, by, family, criterion)

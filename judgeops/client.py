@@ -127,7 +127,7 @@ class Client:
         """Grade `outputs`, which is a path, a DataFrame or dicts, with a judge that is fit."""
         from judgeops.files.items import read_items
         from judgeops.judges.grading.grade import GradeRequest
-        from judgeops.model.chunks import item_size
+        from judgeops.model.records import item_size
         from judgeops.spool import Spool
 
         request = validated(GradeRequest, rest, "")

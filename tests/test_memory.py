@@ -6,7 +6,7 @@ import tracemalloc
 import pytest
 
 from benchmarks.speed.memory import write_set
-from judgeops.model.chunks import batches
+from judgeops.model.records import batches
 from judgeops.spool import Spool
 from tests.support.judge_server import configure_endpoint
 
@@ -36,7 +36,7 @@ def passes(*args, **kwargs):
 
 @pytest.fixture(autouse=True)
 def small_batches(monkeypatch):
-    monkeypatch.setattr("judgeops.model.chunks.BATCH_BYTES", SIZE)
+    monkeypatch.setattr("judgeops.model.records.BATCH_BYTES", SIZE)
     monkeypatch.setattr("judgeops.judges.throttle.BACKLOG_BYTES", SIZE)
     monkeypatch.setattr("judgeops.spool.MEMORY_BYTES", SIZE)
 

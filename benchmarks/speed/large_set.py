@@ -68,12 +68,11 @@ def label_last_round(workspace: Workspace, name: str) -> None:
     """Two simulated raters answer the newest round, each with the verdicts of one judge."""
     pool = open_pool(workspace, name)
     drawn, values = pool.rounds[-1].drawn, pool.definition.criteria["correct"].values
-    items = pool.items(drawn)
     labels = [
         Label(item.id, "correct", rater, values[code])
         for rater, judge, count in (("simulated-1", "sealed", None), ("simulated-2", "careful", 20))
         for item, code in zip(
-            items[:count],
+            pool.items(drawn[:count]),
             pool.verdicts(pool.versions_of(judge, "correct")[0]).values[drawn],
             strict=False,
         )

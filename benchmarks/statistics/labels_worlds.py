@@ -14,7 +14,7 @@ from judgeops.campaigns.planning.plan import plan_round
 from judgeops.model.categories import Categories
 from judgeops.model.definition import SetDefinition
 from judgeops.model.labels import Labels
-from judgeops.model.pool import Pool, Round
+from judgeops.model.pool import Items, Pool, Round
 from judgeops.model.records import Item, RoundInfo, Split, Verdict
 from judgeops.model.scales import Scale
 from judgeops.model.verdicts import MISSING, VerdictRows, Verdicts
@@ -32,7 +32,7 @@ class Arrays:
 
     fields: Mapping[str, Categories]
     judges: Mapping[str, Verdicts]
-    texts: Sequence[Item] = ()
+    texts: Sequence[Item] | Items = ()
 
     def field(self, name: str) -> Categories:
         return self.fields[name]

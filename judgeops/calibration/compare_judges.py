@@ -8,7 +8,6 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import NDArray
 
-from judgeops.calibration.disagreements import reason_of
 from judgeops.calibration.estimates import estimate, paired
 from judgeops.calibration.report import (
     ALL_WITHHELD,
@@ -17,14 +16,15 @@ from judgeops.calibration.report import (
     answers_rubric,
     listing,
     old_question_note,
+    reason_of,
 )
-from judgeops.calibration.requests import ReportRequest
 from judgeops.calibration.results import (
     Change,
     ChangedItem,
     EveryOrder,
     JudgeComparison,
     PairedFigures,
+    ReportRequest,
     Stratum,
 )
 from judgeops.calibration.subjects import (
@@ -54,36 +54,25 @@ def compare_pool(
     pool: Pool, baseline: str | None, candidate: str, request: ReportRequest = EVERYTHING
 ) -> JudgeComparison:
     """Without a `baseline`, the candidate is compared with its previous version."""
-    return ComparisonPlan.of(pool, baseline, candidate, request).comparison({})
+    return ComparisonPlan(pool, baseline, candidate, request).comparison({})
 
 
-@dataclass(frozen=True)
 class ComparisonPlan:
     """What a comparison is about, before any figure has been computed. `pairs` has a baseline and
     a candidate for each criterion. `outdated` versions answered an earlier question."""
 
-    pool: Pool
-    request: ReportRequest
-    pairs: list[tuple[JudgeVersion, JudgeVersion]]
-    outdated: list[JudgeVersion]
-    split: Split
-
-    @classmethod
-    def of(
-        cls, pool: Pool, baseline: str | None, candidate: str, request: ReportRequest
-    ) -> "ComparisonPlan":
+    def __init__(
+        self, pool: Pool, baseline: str | None, candidate: str, request: ReportRequest
+    ) -> None:
+        self.pool, self.request = pool, request
         pairs = _version_pairs(pool, baseline, candidate, chosen_criteria(pool, request.criteria))
-        outdated = [v for pair in pairs for v in pair if not answers_rubric(pool, v)]
-        pairs = [pair for pair in pairs if not any(version in outdated for version in pair)]
-        if not pairs:
-            raise InputError(old_question_note(pool, outdated[0]))
-        splits = {default_split(pool, version) for pair in pairs for version in pair}
-        split = request.split or (splits.pop() if len(splits) == 1 else "tune")
-        return cls(pool, request, pairs, outdated, split)
-
-    @property
-    def versions(self) -> list[JudgeVersion]:
-        return [version for pair in self.pairs for version in pair]
+        self.outdated = [v for pair in pairs for v in pair if not answers_rubric(pool, v)]
+        self.pairs = [pair for pair in pairs if not any(v in self.outdated for v in pair)]
+        if not self.pairs:
+            raise InputError(old_question_note(pool, self.outdated[0]))
+        self.versions = [version for pair in self.pairs for version in pair]
+        splits = {default_split(pool, version) for version in self.versions}
+        self.split: Split = request.split or (splits.pop() if len(splits) == 1 else "tune")
 
     def validate(self) -> None:
         """Raise now what is wrong with the fields."""

@@ -1,21 +1,25 @@
-"""The report on a pool, whatever it came from."""
+"""The report on a pool: each judge's figures, at a task mix too, its disagreements with people,
+and a headline."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
+from typing import NamedTuple
 
-from judgeops.calibration.assisted_labels import with_assisted_labels
-from judgeops.calibration.disagreements import described, mistakes
-from judgeops.calibration.findings import ReportFinding, finding
+import numpy as np
+from numpy.typing import NDArray
+
 from judgeops.calibration.later_items import significant_shift
-from judgeops.calibration.mixes import at_mix, mix_field, mix_shares
 from judgeops.calibration.raters import rater_agreement
-from judgeops.calibration.requests import ReportRequest
 from judgeops.calibration.results import (
     CriterionInfo,
     Disagreement,
+    JudgeFigures,
+    Mistake,
+    MixFigures,
     RaterAgreement,
     Report,
+    ReportRequest,
     Stratum,
 )
 from judgeops.calibration.subjects import (
@@ -27,12 +31,18 @@ from judgeops.calibration.subjects import (
     label_notes,
     plain_name,
     version_name,
+    with_assisted_labels,
 )
 from judgeops.calibration.systems import ranking, ranking_findings
-from judgeops.calibration.wording import counted, joined
+from judgeops.calibration.wording import amount, counted, is_share, joined, percent, where
+from judgeops.errors import InputError, NotFoundError, listed, quoted
+from judgeops.model.definition import Criterion
+from judgeops.model.identity import fold
 from judgeops.model.pool import Pool
-from judgeops.model.records import Split
+from judgeops.model.records import Split, Verdict
+from judgeops.model.transcript.text import excerpt
 from judgeops.model.versions import JudgeVersion
+from judgeops.results import Figure
 
 EVERYTHING = ReportRequest()
 _LISTED_FROM_STORE = 200
@@ -42,7 +52,7 @@ ALL_WITHHELD = "These figures are withheld. The notes say why."
 
 def report_pool(pool: Pool, request: ReportRequest = EVERYTHING) -> Report:
     """The report on a table or a folder, which the user already holds."""
-    return ReportPlan.of(with_assisted_labels(pool), request).report({})
+    return ReportPlan(with_assisted_labels(pool), request).report({})
 
 
 def answers_rubric(pool: Pool, version: JudgeVersion) -> bool:
@@ -85,31 +95,23 @@ class Withheld:
         return {tuple(stratum.items()) for stratum in self.strata}
 
 
-@dataclass(frozen=True)
 class ReportPlan:
     """What a request is about, before any figure has been computed. `outdated` versions answered
     an earlier question, and are not `shown`."""
 
-    pool: Pool
-    request: ReportRequest
-    criteria: list[str]
-    shown: list[tuple[JudgeVersion, Split]]
-    outdated: list[JudgeVersion]
-    split: Split
-    raters_on_tune: Sequence[str] = ()
-
-    @classmethod
-    def of(cls, pool: Pool, request: ReportRequest) -> "ReportPlan":
-        criteria = chosen_criteria(pool, request.criteria)
+    def __init__(self, pool: Pool, request: ReportRequest) -> None:
+        self.pool, self.request = pool, request
+        self.criteria = criteria = chosen_criteria(pool, request.criteria)
         judges = pool.definition.judges
         names = request.judges or sorted(judges, key=lambda name: (judges[name].role, name))
         versions = {v.id: v for name in names for v in chosen_versions(pool, name, criteria)}
         ordered = sorted(versions.values(), key=lambda v: criteria.index(v.criterion))
-        outdated = [version for version in ordered if not answers_rubric(pool, version)]
-        shown = [(v, request.split or default_split(pool, v)) for v in ordered if v not in outdated]
-        splits = {split for _, split in shown}
-        split = splits.pop() if len(splits) == 1 else request.split or "all"
-        return cls(pool, request, criteria, shown, outdated, split)
+        self.outdated = [version for version in ordered if not answers_rubric(pool, version)]
+        current = (version for version in ordered if version not in self.outdated)
+        self.shown = [(v, request.split or default_split(pool, v)) for v in current]
+        splits = {split for _, split in self.shown}
+        self.split: Split = splits.pop() if len(splits) == 1 else request.split or "all"
+        self.raters_on_tune: Sequence[str] = ()
 
     @cached_property
     def fields(self) -> list[str]:
@@ -234,6 +236,223 @@ class ReportPlan:
         if self.pool.kind == "store" and self.split != "tune":
             tune = counted(int(self.pool.within("tune").sum()), "item")
             yield f"Disagreements are listed from the tune split only, which has {tune}."
+
+
+def mix_field(pool: Pool, mix: Mapping[str, float], fields: Sequence[str]) -> str:
+    """The field that a mix is of: the one that its keys name, or that has its values."""
+    for field in pool.field_names:
+        if all(fold(key).startswith(f"{fold(field)}.") for key in mix):
+            return chosen_fields(pool, [field])[0]
+    if not fields:
+        raise InputError("A task mix needs strata. Name the field with --by.")
+    matches = {
+        field: sum(fold(key) in map(fold, pool.field(field).names) for key in mix)
+        for field in fields
+    }
+    best = [field for field in fields if matches[field] == max(matches.values())]
+    if len(best) > 1 and matches[best[0]]:
+        raise InputError(f"The mix fits the fields {listed(best)}. Write it as FIELD.VALUE=SHARE.")
+    return best[0]
+
+
+def mix_shares(pool: Pool, mix: Mapping[str, float], field: str, split: Split) -> dict[str, float]:
+    """Shares that sum to 1, by stratum as the set spells it."""
+    values = pool.field(field)
+    present = np.flatnonzero(np.bincount(values.codes[pool.within(split)]))
+    strata = {fold(values.names[code]): values.names[code] for code in present}
+    shares: dict[str, float] = {}
+    for key, share in mix.items():
+        name = strata.get(fold(key), strata.get(fold(key).removeprefix(f"{fold(field)}.")))
+        if name is None:
+            raise NotFoundError(
+                f"The mix names {quoted(key)}, which is no value of {quoted(field)}. "
+                f"The items reported on have: {listed(strata.values())}."
+            )
+        shares[name] = shares.get(name, 0) + share
+    if not (total := sum(shares.values())):
+        raise InputError("A task mix needs a share above 0.")
+    return {name: share / total for name, share in sorted(shares.items())}
+
+
+def at_mix(subject: Subject, field: str, shares: dict[str, float]) -> MixFigures:
+    mixed = subject.estimates.mixed(field, shares)
+    return MixFigures(
+        judge=subject.name,
+        criterion=subject.version.criterion,
+        field=field,
+        mix=shares,
+        effective_sample_size=None if mixed.refusal else _effective_size(subject, field, shares),
+        **subject.figures(mixed),
+    )
+
+
+def _effective_size(subject: Subject, field: str, shares: Mapping[str, float]) -> float:
+    """Kish's effective sample size, (Σ w)² / Σ w², with each stratum's weights scaled to sum to
+    its share."""
+    strata, estimates = subject.pool.field(field), subject.estimates
+    stratum = strata.codes[estimates.positions]
+    wanted = np.array([shares.get(name, 0) for name in strata.names])
+    weights = wanted[stratum] * estimates.weights / np.bincount(stratum, estimates.weights)[stratum]
+    return round(float(weights.sum() ** 2 / (weights**2).sum()), 6)
+
+
+KINDS: tuple[Mistake, ...] = ("false_pass", "false_failure", "other")
+_excerpt = partial(excerpt, longest=2000)
+
+
+def mistake_kinds(criterion: Criterion) -> NDArray[np.intp]:
+    """[label, verdict]: the index in KINDS of that disagreement."""
+    passes = np.array(criterion.answer_scale.passes)
+    label_passes, verdict_passes = passes[:, None], passes[None, :]
+    return np.select([verdict_passes & ~label_passes, label_passes & ~verdict_passes], [0, 1], 2)
+
+
+def mistakes(pool: Pool, version: JudgeVersion, within: NDArray[np.bool_]) -> NDArray[np.intp]:
+    """Their positions, by kind and then by family, so that the row order does not matter."""
+    label, verdict = pool.labels[version.criterion].reference, pool.verdicts(version).values
+    wrong = np.flatnonzero(within & (label >= 0) & (verdict >= 0) & (label != verdict))
+    kind = mistake_kinds(pool.definition.criteria[version.criterion])[label[wrong], verdict[wrong]]
+    return wrong[np.lexsort((pool.family[wrong], kind))]
+
+
+def described(
+    pool: Pool,
+    version: JudgeVersion,
+    name: str,
+    positions: NDArray[np.intp],
+    fields: Sequence[str],
+) -> list[Disagreement]:
+    criterion = pool.definition.criteria[version.criterion]
+    labels, verdicts = pool.labels[version.criterion].reference, pool.verdicts(version).values
+    kinds, records = mistake_kinds(criterion), pool.verdict_records(version, positions)
+    strata = {field: pool.field(field) for field in fields}
+    disagreements = [
+        Disagreement(
+            judge=name,
+            criterion=version.criterion,
+            item_id=item.id,
+            stratum={field: values.names[values.codes[at]] for field, values in strata.items()},
+            kind=KINDS[kinds[labels[at], verdicts[at]]],
+            label=criterion.values[labels[at]],
+            verdict=criterion.values[verdicts[at]],
+            reason=reason_of(records.get(at, [])),
+            input=_excerpt(item.input),
+            output=_excerpt(item.output, item.input),
+            output_b=None if item.output_b is None else _excerpt(item.output_b, item.input),
+            reference=None if item.reference is None else _excerpt(item.reference),
+        )
+        for at, item in zip(positions.tolist(), pool.items(positions), strict=True)
+    ]
+    return sorted(disagreements, key=lambda row: (KINDS.index(row.kind), row.item_id))
+
+
+def reason_of(verdicts: Sequence[Verdict]) -> str:
+    """The reasons of an item's first repeat, with each order's if they disagree."""
+    first = [verdict for verdict in verdicts if verdict.repeat == verdicts[0].repeat]
+    if len({verdict.value for verdict in first}) > 1:
+        lines = (f"Shown {one.order}: {one.value}. {one.rationale}".strip() for one in first)
+        return _excerpt("\n".join(lines))
+    return _excerpt(next((verdict.rationale for verdict in first if verdict.rationale), ""))
+
+
+_ERROR_RATES = ("false_pass", "false_failure")
+_LIMITED = (*_ERROR_RATES, "kappa")
+
+
+class ReportFinding(NamedTuple):
+    """The finding with the greatest `gravity` leads a report."""
+
+    gravity: tuple[float, ...]
+    sentence: str
+
+
+class _Excess(NamedTuple):
+    """How far a figure lies beyond its limit, in half-widths of its interval."""
+
+    distance: float
+    name: str
+    row: JudgeFigures
+
+    @property
+    def gravity(self) -> tuple[float, ...]:
+        """An error rate that is clearly too high says more than a low kappa does."""
+        return (self.distance > 0, self.distance > 1 and self.name in _ERROR_RATES, self.distance)
+
+
+def finding(rows: Sequence[JudgeFigures], *, name_criterion: bool) -> ReportFinding:
+    """`rows` are one judge's on one criterion, all items first."""
+    overall = rows[0]
+    judge = f"On {overall.criterion}, {overall.judge}" if name_criterion else overall.judge
+    excesses = sorted(_excesses(rows), key=lambda excess: excess.gravity)
+    if not excesses:
+        one_class = "People gave every labelled item the same label."
+        reason = overall.agreement.reason if overall.agreement.value is None else one_class
+        return ReportFinding((-1,), f"{judge} cannot be assessed yet. {reason}")
+    worst = excesses[-1]
+    if worst.distance > 0:
+        return ReportFinding(worst.gravity, f"{judge} {_beyond(worst, overall)}.")
+    return ReportFinding(worst.gravity, f"{judge} {_summary(overall)}. {_assurance(rows, worst)}")
+
+
+def _excesses(rows: Sequence[JudgeFigures]) -> Iterator[_Excess]:
+    for row in rows:
+        for name in filter(row.can_show, _LIMITED):
+            figure: Figure = getattr(row, name)
+            if figure.value is None or figure.low is None or figure.high is None:
+                continue
+            limit = row.limit(name)
+            facing_limit = limit.bad_side if limit.allows(figure.value) else limit.good_side
+            half_width = max(abs(figure.value - getattr(figure, facing_limit)), 1e-6)
+            yield _Excess(round(-limit.margin(figure.value), 9) / half_width, name, row)
+
+
+def _beyond(excess: _Excess, overall: JudgeFigures) -> str:
+    name, row = excess.name, excess.row
+    limit, overall_value = row.limit(name), getattr(overall, name).value
+    sentence = _behaviour(name, getattr(row, name).value)
+    if row.stratum:
+        sentence += f" {where(row.stratum)}"
+    sentence += f", {limit.over_or_under} the limit of {amount(name, limit.threshold)}"
+    if row.stratum and overall_value is not None:
+        shown = percent(overall_value) if is_share(name) else f"{overall_value:z.2f}"
+        sentence += f"; over all items it is {shown}"
+    return sentence if excess.distance > 1 else f"{sentence}. The labels are too few to be sure"
+
+
+def _behaviour(name: str, value: float) -> str:
+    if name == "false_pass":
+        return f"passes {percent(value)} of the items that people fail"
+    if name == "false_failure":
+        return f"fails {percent(value)} of the items that people pass"
+    return f"agrees with people at a kappa of {value:z.2f}"
+
+
+def _summary(row: JudgeFigures) -> str:
+    rates = {name: getattr(row, name).value for name in _ERROR_RATES}
+    if phrases := [_behaviour(name, rate) for name, rate in rates.items() if rate is not None]:
+        return " and ".join(phrases)
+    if row.kappa.value is not None:
+        return _behaviour("kappa", row.kappa.value)
+    return "has no figure for all items"
+
+
+def _assurance(rows: Sequence[JudgeFigures], worst: _Excess) -> str:
+    """How far to trust a judge none of whose estimates is beyond its limit."""
+    for row in rows:
+        if not row.labelled:
+            return f"There is no label {where(row.stratum)}."
+    for row in rows:
+        if row.low_coverage:
+            return (
+                f"Coverage {where(row.stratum)} is only {percent(row.coverage or 0)}, with "
+                f"{counted(row.unresolved, 'item')} unresolved."
+            )
+    for row in rows:
+        if any(getattr(row, name).value is None for name in _LIMITED if name in row.limits):
+            return f"Not every limit can be shown {where(row.stratum)}."
+    if worst.distance > -1:
+        return "No figure is beyond its limit, but the intervals still reach past one."
+    return "Every interval is within its limit."
 
 
 def _with_drift(summary: ReportFinding, subject: Subject, withheld: Withheld) -> ReportFinding:

@@ -1,11 +1,11 @@
-"""What a report and a comparison of two judges hold."""
+"""What a user can ask of a report or a comparison of two judges, and what those hold."""
 
 from typing import Annotated, Literal
 
-from pydantic import AfterValidator
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
 from judgeops.errors import shortened
-from judgeops.model.definition import JudgeRole, ScaleName
+from judgeops.model.definition import JudgeRole, Names, ScaleName
 from judgeops.model.limit import Limit
 from judgeops.model.records import Split
 from judgeops.results import Figure, Result, optional
@@ -14,6 +14,23 @@ Stratum = dict[str, str]
 """{} for all items, else one field and its value."""
 
 Mistake = Literal["false_pass", "false_failure", "other"]
+
+
+class ReportRequest(BaseModel):
+    """Empty `judges` and `criteria` mean all, and an empty `by` the set's declared strata.
+
+    `mix` gives the shares of one field's strata, keyed VALUE or FIELD.VALUE. `disagreements` is
+    the most to list per judge and criterion: by default all from a file, and 200 from the store.
+    """
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
+
+    judges: Names = ()
+    criteria: Names = ()
+    by: Names = ()
+    split: Split | None = None
+    mix: dict[str, Annotated[float, Field(ge=0, le=1e12)]] = {}
+    disagreements: Annotated[int, Field(ge=0)] | None = None
 
 
 class Confusion(Result):

@@ -1,7 +1,8 @@
-"""What a report or a check is about: one judge version on one criterion and split."""
+"""What a report or a check is about: one judge version on one criterion and split, and the labels
+behind its figures."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import cast
 
@@ -9,7 +10,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from judgeops import size_limits
-from judgeops.calibration.assisted_labels import unused_notes
 from judgeops.calibration.estimates import Estimates, estimate
 from judgeops.calibration.results import Confusion, JudgeFigures, Stratum
 from judgeops.calibration.wording import counted, is_simulated, joined
@@ -187,3 +187,36 @@ def label_notes(pool: Pool, criteria: Sequence[str], subjects: Sequence[Subject]
             "Labels that came without a recorded draw are assumed to be a random sample within "
             "each stratum and verdict."
         )
+
+
+def with_assisted_labels(pool: Pool) -> Pool:
+    """The pool with its assisted labels as the reference, where they cover every verdict."""
+    usable = {
+        name: labels.assisted
+        for name, labels in pool.labels.items()
+        if labels.assisted and _cover_all(pool, name, labels.assisted.reference != MISSING)
+    }
+    if not usable:
+        return pool
+    notes = [
+        f"The figures on {name} rest on labels that were given with the verdict in view, which "
+        "tend to flatter a judge and cannot certify it. Draw blind labels with `judgeops sample`."
+        for name in usable
+    ]
+    return replace(pool, labels={**pool.labels, **usable}, notes=[*notes, *pool.notes])
+
+
+def unused_notes(pool: Pool, criteria: Sequence[str]) -> Iterator[str]:
+    """Why a criterion that people have answered counts as unlabelled."""
+    for name in criteria:
+        if assisted := pool.labels[name].assisted:
+            items = counted(int((assisted.reference != MISSING).sum()), "item")
+            yield (
+                f"The labels of {items} on {name} do not count here: people gave them with the "
+                "verdict in view. Draw blind labels with `judgeops sample`."
+            )
+
+
+def _cover_all(pool: Pool, criterion: str, labelled: NDArray[np.bool_]) -> bool:
+    versions = (version for version in pool.versions if version.criterion == criterion)
+    return all(labelled[pool.verdicts(version).values >= 0].all() for version in versions)

@@ -21,9 +21,9 @@ from judgeops.errors import InputError, LimitError, NotFoundError, quoted
 from judgeops.files.items import item_json
 from judgeops.holdout.ledger import stored_id
 from judgeops.judges.endpoints import can_call, endpoint_of
-from judgeops.model.chunks import item_size
 from judgeops.model.definition import Criterion
 from judgeops.model.identity import now
+from judgeops.model.records import item_size
 from judgeops.results import Result
 from judgeops.sets.opening import open_pool
 from judgeops.store.tables.drift import MonitorRow

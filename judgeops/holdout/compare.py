@@ -3,8 +3,7 @@
 from judgeops.access import Actor
 from judgeops.calibration.compare_judges import ComparisonPlan
 from judgeops.calibration.report import EVERYTHING, Withheld
-from judgeops.calibration.requests import ReportRequest
-from judgeops.calibration.results import JudgeComparison
+from judgeops.calibration.results import JudgeComparison, ReportRequest
 from judgeops.holdout import visibility
 from judgeops.holdout.ledger import look
 from judgeops.holdout.views import Breakdown
@@ -30,7 +29,7 @@ def compare_set(
     pool = open_pool(workspace, name)
 
     def compute() -> JudgeComparison:
-        plan = ComparisonPlan.of(pool, baseline, candidate, request)
+        plan = ComparisonPlan(pool, baseline, candidate, request)
         split, judges = plan.split, {version.judge for version in plan.versions}
         if any(visibility.is_held_out(actor, pool, judge, split) for judge in judges):
             visibility.require_declared(pool, request.by)

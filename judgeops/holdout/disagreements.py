@@ -5,8 +5,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from judgeops.access import Actor
-from judgeops.calibration.disagreements import KINDS, described, mistake_kinds, mistakes
-from judgeops.calibration.report import answers_rubric
+from judgeops.calibration.report import KINDS, answers_rubric, described, mistake_kinds, mistakes
 from judgeops.calibration.results import Disagreements, Mistake
 from judgeops.calibration.subjects import plain_name, version_name
 from judgeops.holdout.visibility import require_judge

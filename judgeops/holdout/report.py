@@ -1,13 +1,11 @@
 """The report on a stored set."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 from judgeops.access import Actor
-from judgeops.calibration.assisted_labels import with_assisted_labels
 from judgeops.calibration.report import EVERYTHING, ReportPlan, Withheld
-from judgeops.calibration.requests import ReportRequest
-from judgeops.calibration.results import Report
+from judgeops.calibration.results import Report, ReportRequest
+from judgeops.calibration.subjects import with_assisted_labels
 from judgeops.calibration.systems import system_fields
 from judgeops.holdout import visibility
 from judgeops.holdout.ledger import look, overuse_notes
@@ -30,7 +28,7 @@ def report_set(
         # The ledger counts no tries against assisted labels, so it cannot protect held-out ones.
         may_see_assisted = visibility.sees_holdout(actor) or request.split == "tune"
         reported = with_assisted_labels(pool) if may_see_assisted else pool
-        plan = _permitted(ReportPlan.of(reported, request), actor)
+        plan = _permitted(ReportPlan(reported, request), actor)
         tried = [version for version, split in plan.shown if split != "tune"]
         pooled = request.split == "all" and not visibility.sees_holdout(actor)
         breakdowns = [Breakdown.both_splits(pool, version) for version in tried if pooled]
@@ -52,8 +50,8 @@ def _permitted(plan: ReportPlan, actor: Actor) -> ReportPlan:
     if not visibility.sees_holdout(actor):
         # The raters' agreement on the holdout comes with a try on that criterion, and not alone.
         tried = {version.criterion for version, split in plan.shown if split != "tune"}
-        on_tune = [name for name in plan.criteria if name not in tried]
-        plan = replace(plan, raters_on_tune=on_tune, split=plan.split if tried else "tune")
+        plan.raters_on_tune = [name for name in plan.criteria if name not in tried]
+        plan.split = plan.split if tried else "tune"
     if any(visibility.is_held_out(actor, pool, v.judge, split) for v, split in plan.shown):
         visibility.require_declared(pool, plan.request.by)
         visibility.require_declared(pool, filter(None, [plan.mix_field]))

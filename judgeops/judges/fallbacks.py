@@ -8,7 +8,7 @@ from typing import Self
 from judgeops.errors import quoted
 from judgeops.judges.calls import Attempt, Call, CallResult, Problem
 from judgeops.judges.throttle import BACKLOG_BYTES
-from judgeops.model.chunks import item_size
+from judgeops.model.records import item_size
 from judgeops.model.versions import TAKEOVER, JudgeVersion
 
 MAX_ASKS = 5

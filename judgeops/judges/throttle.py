@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from judgeops import size_limits
 from judgeops.judges.calls import Call
 from judgeops.judges.endpoints import Endpoint
-from judgeops.model.chunks import item_size
+from judgeops.model.records import item_size
 
 BACKLOG_BYTES = 16 * size_limits.MIB
 """Memory use is a few times this, since a call also holds its item as a prompt and a request."""

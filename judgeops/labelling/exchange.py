@@ -27,8 +27,7 @@ from judgeops.labelling.queue import queue_transaction
 from judgeops.labelling.refreshing import refresh_queues
 from judgeops.labelling.remarks import latest_labels, stored_remark
 from judgeops.labelling.submissions import store_submission
-from judgeops.model.chunks import batches, item_size
-from judgeops.model.records import Item
+from judgeops.model.records import Item, batches, item_size
 from judgeops.workspace import Workspace
 
 _KINDS = {"rating": ("rating", "known"), "practice": ("practice",), "assisted": ("assisted",)}

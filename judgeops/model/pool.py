@@ -3,7 +3,7 @@
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal, Protocol, overload
+from typing import Literal, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -58,31 +58,17 @@ class Columns(Protocol):
 
 
 @dataclass(frozen=True, eq=False)
-class Items(Sequence[Item]):
+class Items:
     """Items that are read when they are used. Iterating holds one bounded batch in memory, so go
     through them once and keep only what is needed of each. Every index is a query of its own."""
 
     columns: Columns
     positions: Sequence[int]
 
-    def __len__(self) -> int:
-        return len(self.positions)
-
     def __iter__(self) -> Iterator[Item]:
         return iter(self.columns.items(self.positions))
 
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, Sequence) and list(self) == list(other)
-
-    @overload
-    def __getitem__(self, index: int) -> Item: ...
-
-    @overload
-    def __getitem__(self, index: slice) -> "Items": ...
-
-    def __getitem__(self, index: int | slice) -> "Item | Items":
-        if isinstance(index, slice):
-            return Items(self.columns, self.positions[index])
+    def __getitem__(self, index: int) -> Item:
         (item,) = self.columns.items([self.positions[index]])
         return item
 

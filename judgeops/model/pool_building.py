@@ -1,22 +1,32 @@
-"""Build a pool from records, with no database."""
+"""The rules that records must meet to join a set, and a pool built from them in memory."""
 
+from array import array
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Literal
 
 import numpy as np
 
-from judgeops.errors import InputError, listed, quoted
+from judgeops import size_limits
+from judgeops.errors import InputError, NotFoundError, listed, quoted
 from judgeops.model.categories import Categories
-from judgeops.model.chunks import item_size, verdict_size
-from judgeops.model.definition import SetDefinition
+from judgeops.model.definition import Judge, SetDefinition
 from judgeops.model.identity import fold
 from judgeops.model.labels import LabelFacts, Labels
 from judgeops.model.lineage import Lineage, arrivals_in, item_keys
 from judgeops.model.pool import NOT_ELIGIBLE, Pool, Round, VerdictRecords
-from judgeops.model.record_rules import RecordChecker, unknown_item
-from judgeops.model.records import Contents, Draw, Item, Label, Verdict, field_value
-from judgeops.model.verdicts import VerdictRowsBuilder, Verdicts
+from judgeops.model.records import (
+    Contents,
+    Draw,
+    Item,
+    Label,
+    Origin,
+    Verdict,
+    field_value,
+    item_size,
+    verdict_size,
+)
+from judgeops.model.verdicts import VerdictRowsBuilder, Verdicts, value_codes
 from judgeops.model.versions import JudgeVersion
 from judgeops.spool import Spool
 
@@ -183,4 +193,167 @@ class _MemoryColumns:
             lambda batch: {
                 at: current_verdicts([records[row] for row in rows[at]]) for at in batch
             },
+        )
+
+
+def unknown_item(item_id: str, origin: Origin) -> InputError:
+    return origin.error(
+        f"no item has the id {quoted(item_id)}. Correct the id, or add the item to the set."
+    )
+
+
+class RecordChecker:
+    """Checks one batch of records against a definition, and against each other.
+
+    A judge that only the verdicts name joins `definition` as a development judge.
+    """
+
+    def __init__(self, definition: SetDefinition, versions: Iterable[JudgeVersion]) -> None:
+        self.definition = definition
+        self.versions = {version.id: version for version in versions}
+        self._item_rows: dict[str, int] = {}
+        self._labels: dict[tuple[str, str, str, str], Label] = {}
+        self._version_ids: dict[tuple[str, str, str | None, str | None, str], str] = {}
+        self._codes = {
+            name: value_codes(criterion.answer_scale)
+            for name, criterion in definition.criteria.items()
+        }
+        self._verdicts: dict[str, VerdictRowsBuilder] = defaultdict(VerdictRowsBuilder)
+        self._verdict_rows: dict[str, array[int]] = defaultdict(lambda: array("i"))
+        self._verdict_files: dict[str, str] = {}
+
+    def item(self, item: Item) -> None:
+        if not item.id or len(item.id) > size_limits.ID_LENGTH or "\0" in item.id:
+            raise item.origin.error(
+                f"{quoted(item.id)} cannot be an id. Use 1 to {size_limits.ID_LENGTH} characters."
+            )
+        if item.id in self._item_rows:
+            raise item.origin.error(
+                f"the id {quoted(item.id)} was already used in row {self._item_rows[item.id]}. "
+                'Ids are text, so 1 and "1" are the same. Give each item its own id. If a '
+                "table's ids group related rows, name their column with --family."
+            )
+        self._item_rows[item.id] = item.origin.row
+
+    def label(self, label: Label) -> None:
+        """Also gives the label the criterion's name as the definition spells it."""
+        label.criterion = self._criterion(label.criterion, label.origin)
+        _check_name("rater", label.rater, label.origin)
+        if label.rubric in (None, self.definition.criteria[label.criterion].rubric):
+            self._code(label.criterion, label.value, label.origin)
+        if label.superseded:
+            return
+        key = (label.item_id, label.criterion, label.rater, label.kind)
+        first = self._labels.setdefault(key, label)
+        if (first.value, first.retracted) != (label.value, label.retracted):
+            raise label.origin.error(
+                f"{quoted(label.rater)} labels item {quoted(label.item_id)} "
+                f"{quoted(label.value or 'cannot tell')} here and "
+                f"{quoted(first.value or 'cannot tell')} in row {first.origin.row}. "
+                "Keep one row, or give the two raters different names."
+            )
+
+    def verdict(self, verdict: Verdict, position: int) -> tuple[str, int]:
+        """The id of the verdict's judge version, and the code of its value."""
+        key = (
+            verdict.judge,
+            verdict.criterion,
+            verdict.version,
+            verdict.served_model,
+            verdict.reading,
+        )
+        version_id = self._version_ids.get(key)
+        if version_id is None:
+            version_id = self._version_ids[key] = self._version(verdict)
+            self._verdict_files[version_id] = verdict.origin.file
+        code = self._code(self.versions[version_id].criterion, verdict.value, verdict.origin)
+        if not 0 <= verdict.repeat <= size_limits.REPEATS:
+            raise verdict.origin.error(
+                f"the repeat is {verdict.repeat}. Number repeats from 1 to {size_limits.REPEATS}."
+            )
+        if verdict.score is not None and not abs(verdict.score) < 1e38:  # it must fit a float32
+            raise verdict.origin.error(
+                f"the score {quoted(verdict.score)} is not a finite number. Leave it empty."
+            )
+        if not verdict.superseded:
+            self._verdicts[version_id].add(position, code, verdict.order, verdict.repeat, None)
+            self._verdict_rows[version_id].append(verdict.origin.row)
+        return version_id, code
+
+    def finish(self) -> None:
+        """Refuse two different verdicts for one call: the row order would pick the winner."""
+        for version_id, builder in self._verdicts.items():
+            rows = builder.rows()
+            order = np.argsort(rows.keys(), kind="stable")
+            clashes = (np.diff(rows.keys()[order]) == 0) & (np.diff(rows.value[order]) != 0)
+            if clashes.any():
+                at = int(clashes.argmax())
+                first, second = (self._verdict_rows[version_id][i] for i in order[at : at + 2])
+                raise Origin(self._verdict_files[version_id], second).error(
+                    f"the judge {quoted(self.versions[version_id].judge)} gave this item another "
+                    f"verdict in row {first}. Keep one row, or tell them apart with a "
+                    "`repeat`, `order` or `version` column."
+                )
+
+    def _criterion(self, name: str, origin: Origin) -> str:
+        try:
+            return self.definition.criterion_name(name)
+        except NotFoundError:
+            raise origin.error(
+                f"there is no criterion {quoted(name)}. Use {listed(self.definition.criteria)}, "
+                "or add it to set.toml."
+            ) from None
+
+    def _code(self, criterion: str, value: str | None, origin: Origin) -> int:
+        code = self._codes[criterion].get(value)
+        if code is None:
+            raise origin.error(
+                f"{quoted(value)} is not an answer to {quoted(criterion)}. "
+                f"Use {listed(self.definition.criteria[criterion].values)}."
+            )
+        return code
+
+    def _version(self, verdict: Verdict) -> str:
+        criterion = self._criterion(verdict.criterion, verdict.origin)
+        _check_name("judge", verdict.judge, verdict.origin)
+        judges = self.definition.judges
+        judge = verdict.judge
+        if judge not in judges:
+            judge = {fold(name): name for name in judges}.get(fold(judge), judge)
+        if judge not in judges:
+            self.definition = self.definition.model_copy(
+                update={"judges": {**judges, judge: Judge()}}
+            )
+        version = self.versions.get(verdict.version or "")
+        if version is None:
+            if verdict.version:
+                _check_name("version", verdict.version, verdict.origin)
+            if verdict.served_model and verdict.origin.file:
+                _check_name("model", verdict.served_model, verdict.origin)
+            version = JudgeVersion.configured(
+                self.definition,
+                judge,
+                criterion,
+                served_model=verdict.served_model,
+                tag=verdict.version or "",
+                reading=verdict.reading,
+            ).among(self.versions.values(), self.definition)
+        elif (version.judge, version.criterion) != (judge, criterion):
+            raise verdict.origin.error(
+                f"the version {quoted(verdict.version)} belongs to another judge or criterion. "
+                "Correct it, or leave it empty."
+            )
+        elif verdict.reading not in ("", version.reading):
+            version = JudgeVersion(
+                **version.model_dump() | {"reading": verdict.reading, "used": None}
+            )
+        self.versions.setdefault(version.id, version)
+        return version.id
+
+
+def _check_name(kind: str, name: str, origin: Origin) -> None:
+    if not name.strip() or len(name) > size_limits.NAME_LENGTH or "\0" in name:
+        raise origin.error(
+            f"{quoted(name)} cannot be a {kind}'s name. Use 1 to {size_limits.NAME_LENGTH} "
+            "characters."
         )

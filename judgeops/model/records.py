@@ -1,22 +1,27 @@
 """A set row by row: what readers yield, importers store and exports write."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import lru_cache
-from typing import Any, Literal, NamedTuple, get_args
+from typing import Any, Literal, NamedTuple, TypeVar, get_args
 
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import JsonValue
 
+from judgeops import size_limits
 from judgeops.errors import InputError
 from judgeops.model.definition import SetDefinition, Spec
 from judgeops.model.identity import fold
 from judgeops.model.scales import Order
 from judgeops.model.versions import JudgeVersion
 
+BATCH_BYTES = 8 * size_limits.MIB
+BATCH_ROWS = 2000
+
+Element = TypeVar("Element")
 Content = str | list[dict[str, Any]]
 """Text, or chat messages."""
 
@@ -190,3 +195,30 @@ class Contents:
     notes: list[str] = field(default_factory=list)
     declared: bool = True
     arrivals: Mapping[str, Arrival] = field(default_factory=dict)
+
+
+def batches(
+    elements: Iterable[Element], size_of: Callable[[Element], int], rows: int = BATCH_ROWS
+) -> Iterator[list[Element]]:
+    """Batches that stay small in memory, however long the texts are. One ends with its `rows`-th
+    element, or with the one that takes it to BATCH_BYTES."""
+    batch: list[Element] = []
+    size = 0
+    for element in elements:
+        batch.append(element)
+        size += size_of(element)
+        if len(batch) == rows or size >= BATCH_BYTES:
+            yield batch
+            batch, size = [], 0
+    if batch:
+        yield batch
+
+
+def item_size(item: Item) -> int:
+    """About how many bytes its texts and fields take."""
+    parts = (item.input, item.output, item.output_b, item.reference, *item.fields.values())
+    return sum(map(len, map(str, parts)))
+
+
+def verdict_size(verdict: Verdict) -> int:
+    return len(verdict.rationale) + len(str(verdict.details or ""))

@@ -13,8 +13,7 @@ from pydantic import (
 )
 
 from judgeops.access import Actor
-from judgeops.calibration.requests import ReportRequest
-from judgeops.calibration.results import JudgeComparison, Report
+from judgeops.calibration.results import JudgeComparison, Report, ReportRequest
 from judgeops.files.items import item_json, read_items
 from judgeops.gate.results import Check
 from judgeops.model.definition import Names, Spec

@@ -14,10 +14,9 @@ from judgeops.calibration.wording import percent
 from judgeops.judges.caller import Caller
 from judgeops.judges.calls import UNANSWERED, Call
 from judgeops.judges.run import shuffled
-from judgeops.model.chunks import batches, item_size
 from judgeops.model.pool import Pool
 from judgeops.model.probes import Probe
-from judgeops.model.records import Item, Split
+from judgeops.model.records import Item, Split, batches, item_size
 from judgeops.model.scales import Order, Scale
 from judgeops.model.verdicts import MISSING, VerdictRowsBuilder, value_codes
 from judgeops.model.versions import JudgeVersion

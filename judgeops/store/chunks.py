@@ -5,7 +5,7 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, LargeBinary, Row, Select, Text, func, literal
 
-from judgeops.model.chunks import BATCH_ROWS, batches
+from judgeops.model.records import BATCH_ROWS, batches
 from judgeops.store.tables.base import Json
 
 

@@ -11,10 +11,9 @@ from sqlmodel import Session
 
 from judgeops import size_limits
 from judgeops.errors import LimitError, quoted
-from judgeops.model.chunks import BATCH_ROWS, batches
 from judgeops.model.identity import family_hash
 from judgeops.model.lineage import input_key
-from judgeops.model.records import Item, Origin
+from judgeops.model.records import BATCH_ROWS, Item, Origin, batches
 from judgeops.store.chunks import stored_size
 from judgeops.store.sets import StoredSet
 from judgeops.store.tables.base import table

@@ -10,9 +10,8 @@ from typing import Any
 from sqlalchemy import ColumnElement, select
 from sqlmodel import Session
 
-from judgeops.model.chunks import batches
 from judgeops.model.definition import SetDefinition
-from judgeops.model.records import Verdict
+from judgeops.model.records import Verdict, batches
 from judgeops.model.verdicts import ORDER_CODES, UNRESOLVED
 from judgeops.model.versions import JudgeVersion
 from judgeops.store.chunks import stored_size

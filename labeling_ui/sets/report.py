@@ -7,8 +7,7 @@ from flask.typing import ResponseReturnValue
 from pydantic import BaseModel
 
 from judgeops.calibration.report import RUN_AGAIN
-from judgeops.calibration.requests import ReportRequest
-from judgeops.calibration.results import JudgeFigures, Report
+from judgeops.calibration.results import JudgeFigures, Report, ReportRequest
 from judgeops.errors import ForbiddenError, InputError, TryNeededError
 from judgeops.holdout.check import check_set, standings
 from judgeops.holdout.compare import compare_set

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from judgeops.calibration.compare_judges import compare_pool
 from judgeops.calibration.report import report_pool
-from judgeops.calibration.requests import ReportRequest
+from judgeops.calibration.results import ReportRequest
 from judgeops.gate.decision import check_pool
 from judgeops.model.pool_building import pool_of
 from judgeops.model.records import Contents, Item, Label, Verdict

@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from judgeops.access import OPERATOR, Actor
-from judgeops.calibration.requests import ReportRequest
+from judgeops.calibration.results import ReportRequest
 from judgeops.campaigns.drawing import draw_round
 from judgeops.campaigns.orders import RoundOrder
 from judgeops.errors import ForbiddenError, NotFoundError

@@ -3,7 +3,7 @@
 import pytest
 
 from judgeops.access import OPERATOR
-from judgeops.calibration.requests import ReportRequest
+from judgeops.calibration.results import ReportRequest
 from judgeops.errors import InputError
 from judgeops.holdout.compare import compare_set
 from judgeops.holdout.disagreements import list_disagreements

@@ -9,7 +9,7 @@ from sqlmodel import delete
 
 import judgeops
 from judgeops.access import OPERATOR
-from judgeops.calibration.requests import ReportRequest
+from judgeops.calibration.results import ReportRequest
 from judgeops.campaigns.drawing import draw_round
 from judgeops.campaigns.orders import RoundOrder
 from judgeops.errors import ForbiddenError, UnavailableError

@@ -13,8 +13,7 @@ import numpy as np
 from sqlmodel import Session
 
 from judgeops.access import OPERATOR
-from judgeops.calibration.requests import ReportRequest
-from judgeops.calibration.results import JudgeComparison
+from judgeops.calibration.results import JudgeComparison, ReportRequest
 from judgeops.campaigns.closing import record_closed
 from judgeops.drift.failures import MAX_ATTEMPTS, RETRY_AFTER, Failures
 from judgeops.drift.incidents import (

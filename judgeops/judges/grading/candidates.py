@@ -16,9 +16,8 @@ from judgeops.errors import InputError, NotFoundError, quoted
 from judgeops.files.runs import status_of
 from judgeops.files.table.cells import number_of
 from judgeops.model.categories import as_text
-from judgeops.model.chunks import batches, item_size
 from judgeops.model.identity import fold, now
-from judgeops.model.records import Item, field_value
+from judgeops.model.records import Item, batches, field_value, item_size
 from judgeops.model.runs import Status
 from judgeops.spool import Spool
 from judgeops.store.items import BODY

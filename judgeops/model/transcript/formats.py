@@ -1,4 +1,8 @@
-"""Read a transcript, in any vendor's format, as messages. docs/transcripts.md lists the formats."""
+"""Read a transcript, in any vendor's format, as messages. docs/transcripts.md lists the formats.
+
+Each reader pops the keys that it understands from its copy of a part. What is left becomes
+`other` blocks, so that only the lists in `hidden_keys` can make anything disappear.
+"""
 
 import re
 from collections.abc import Callable
@@ -6,29 +10,39 @@ from typing import Any
 
 import orjson
 
-from judgeops.model.transcript.blocks import (
-    Part,
-    is_block,
-    is_result,
-    leftovers,
-    listed,
-    pop_first,
-    read_blocks,
-    read_call,
-    read_media,
-    read_reasoning,
-    read_result,
-)
 from judgeops.model.transcript.hidden_keys import (
     BOOKKEEPING,
     OF_A_POSSIBLE_MESSAGE,
     OF_A_RESPONSE,
+    OPAQUE,
+    is_bytes,
     is_empty,
+    plain_key,
     without,
 )
 from judgeops.model.transcript.messages import Block, Message, number_calls, written
 from judgeops.model.vendors import model_family
 
+Part = dict[str, Any]
+
+_TOOL_NAMES = ("name", "toolName", "tool_name", "function")
+_CALL_IDS = ("call_id", "tool_call_id", "tool_use_id", "toolCallId", "toolUseId")
+_ARGUMENTS = ("arguments", "input", "args", "action", "operation", "code", "queries")
+_OUTPUTS = ("output", "outputs", "result", "results", "response")
+_THOUGHTS = ("summary", "thinking", "reasoning", "text", "content")
+_METADATA = ("metadata", "extras", "provider_specific_fields", "additional_kwargs")
+_WRAPPED = {
+    "functioncall": "tool_call",
+    "tooluse": "tool_call",
+    "executablecode": "code_execution_call",
+    "functionresponse": "tool_result",
+    "toolresult": "tool_result",
+    "codeexecutionresult": "tool_result",
+    "inlinedata": "file",
+    "filedata": "file",
+    "reasoningcontent": "reasoning",
+}
+"""Gemini's and Bedrock's parts have no type: their one key says what they hold."""
 _ROLES = {
     "system": "system",
     "developer": "developer",
@@ -88,7 +102,7 @@ def transcript_records(content: object) -> list[Any] | None:
     if isinstance(content, str) and content.startswith(("{", "[")):
         is_recorded = _RECORDED.search(content) or _is_chat_that_names_its_system(content)
         content = _decoded(content) if is_recorded else content
-    return listed(content) if _is_transcript(content) else None
+    return _as_list(content) if _is_transcript(content) else None
 
 
 def _is_chat_that_names_its_system(text: str) -> bool:
@@ -102,8 +116,8 @@ def _is_chat_that_names_its_system(text: str) -> bool:
 def _is_transcript(content: object) -> bool:
     return any(
         isinstance(record, dict)
-        and (_is_message(record) or is_block(record) or _envelope_key(record))
-        for record in listed(content)
+        and (_is_message(record) or _is_block(record) or _envelope_key(record))
+        for record in _as_list(content)
     )
 
 
@@ -112,7 +126,7 @@ def _is_message(record: Part) -> bool:
     if _from_langchain(record) is not None:
         return True
     if any(key in record for key in _BODY_KEYS):
-        gemini_parts = listed(record.get("parts")) if len(record) == 1 else []
+        gemini_parts = _as_list(record.get("parts")) if len(record) == 1 else []
         return (
             isinstance(record.get("role"), str)
             or any(str(record.get(key)).lower() in _ROLES for key in _ROLE_KEYS)
@@ -130,14 +144,14 @@ def _from_langchain(record: Part) -> Part | None:
     """A dumped, stored or serialised LangChain message as a flat one with a role."""
     kind, fields = record.get("type"), record
     if kind == "constructor" and record.keys() <= {"lc", "type", "id", "kwargs"}:
-        kind, fields = (listed(record.get("id")) or [""])[-1], record.get("kwargs", {})
+        kind, fields = (_as_list(record.get("id")) or [""])[-1], record.get("kwargs", {})
     elif record.keys() == {"type", "data"}:
         fields = record["data"]
     named = _LANGCHAIN_TYPE.fullmatch(kind) if isinstance(kind, str) else None
     if not (named and isinstance(fields, dict) and "content" in fields):
         return None
     flat = {"role": named[1]} | {key: value for key, value in fields.items() if key != "type"}
-    extra = without(BOOKKEEPING, pop_first(flat, "additional_kwargs", kind=dict) or {})
+    extra = without(BOOKKEEPING, _pop_first(flat, "additional_kwargs", kind=dict) or {})
     for key, value in extra.items():
         flat[key if is_empty(flat.get(key)) else f"additional_{key}"] = value
     return flat
@@ -152,7 +166,7 @@ def _messages(records: list[Any]) -> list[Message]:
             messages += whole
             gathering = None
             continue
-        for block in read_blocks([record]):
+        for block in _read_blocks([record]):
             role = {"result": "tool", "call": "assistant", "reasoning": "assistant"}.get(block.kind)
             if gathering is None or gathering.role != (role or ""):
                 gathering = Message(role or "", [])
@@ -166,38 +180,38 @@ def _whole_messages(record: Part) -> list[Message]:
     has_speaker = any(isinstance(part.get(key), str) for key in _ROLE_KEYS)
     if _is_message(part) or (has_speaker and any(key in part for key in _BODY_KEYS)):
         return [_message(part)]
-    key = None if is_block(part) or is_result(part) else _envelope_key(part)
+    key = None if _is_block(part) or _is_result(part) else _envelope_key(part)
     if key is None:
         return []
-    messages = _messages(listed(part.pop(key)))
-    if instructions := pop_first(part, *_INSTRUCTION_KEYS):
+    messages = _messages(_as_list(part.pop(key)))
+    if instructions := _pop_first(part, *_INSTRUCTION_KEYS):
         if isinstance(instructions, dict) and "parts" in instructions:
             messages.insert(0, _message(instructions | {"role": "system"}))
         else:
-            messages.insert(0, Message("system", read_blocks(instructions)))
+            messages.insert(0, Message("system", _read_blocks(instructions)))
     is_response = "model" in part or "object" in part or "usage" in part
-    if rest := leftovers(part, OF_A_RESPONSE if is_response else OF_A_RESPONSE - {"id"}):
+    if rest := _leftovers(part, OF_A_RESPONSE if is_response else OF_A_RESPONSE - {"id"}):
         messages.append(Message("", rest))
     return messages
 
 
 def _message(part: Part) -> Message:
-    raw_role = pop_first(part, *_ROLE_KEYS, kind=str) or ""
+    raw_role = _pop_first(part, *_ROLE_KEYS, kind=str) or ""
     role = _ROLES.get(raw_role.lower(), raw_role)
     if part.get("type") == "message":
         del part["type"]
     if raw_role == "function_call":
-        return Message(role, _sharegpt_calls(pop_first(part, *_BODY_KEYS)) + leftovers(part))
-    bodies = [body for key in _BODY_KEYS for body in listed(part.get(key))]
-    if role == "tool" and ("tool_call_id" in part or not any(map(is_result, bodies))):
-        return Message(role, read_result(part))
-    name = pop_first(part, "name", kind=str) or ""
+        return Message(role, _sharegpt_calls(_pop_first(part, *_BODY_KEYS)) + _leftovers(part))
+    bodies = [body for key in _BODY_KEYS for body in _as_list(part.get(key))]
+    if role == "tool" and ("tool_call_id" in part or not any(map(_is_result, bodies))):
+        return Message(role, _read_result(part))
+    name = _pop_first(part, "name", kind=str) or ""
     is_chat = raw_role.lower() in _ROLES or "content" in part or "parts" in part
     blocks: list[Block] = []
     for key, read in _MESSAGE_READERS.items():
         if not is_empty(part.get(key)):
             blocks += _unrepeated(read(part.pop(key)), blocks)
-    blocks += leftovers(part, BOOKKEEPING if is_chat else OF_A_POSSIBLE_MESSAGE)
+    blocks += _leftovers(part, BOOKKEEPING if is_chat else OF_A_POSSIBLE_MESSAGE)
     return Message(role, blocks or [Block("text", "")], name)
 
 
@@ -229,37 +243,307 @@ def _decoded(text: Any) -> Any:
 
 
 def _sharegpt_calls(value: Any) -> list[Block]:
-    calls = listed(_decoded(value))
+    calls = _as_list(_decoded(value))
     if all(isinstance(call, dict) and "name" in call for call in calls):
         return _calls(calls)
     return [Block("call", value)]
 
 
 def _calls(calls: Any) -> list[Block]:
-    return [block for call in listed(calls) for block in read_call(call)]
+    return [block for call in _as_list(calls) for block in _read_call(call)]
 
 
 def _audio(audio: Any) -> list[Block]:
     """OpenAI's spoken reply."""
     if not isinstance(audio, dict):
-        return read_media({"type": "audio", "audio": audio})
-    return read_media({key: audio[key] for key in audio if key != "data"} | {"type": "audio"})
+        return _read_media({"type": "audio", "audio": audio})
+    return _read_media({key: audio[key] for key in audio if key != "data"} | {"type": "audio"})
 
 
 def _images(images: Any) -> list[Block]:
-    return read_blocks(
+    return _read_blocks(
         [
             image if isinstance(image, dict) else {"type": "image", "image": image}
-            for image in listed(images)
+            for image in _as_list(images)
         ]
     )
 
 
+def _as_list(value: Any) -> list[Any]:
+    if isinstance(value, list):
+        return value
+    return [] if value is None else [value]
+
+
+def _pop_first(part: Part, *keys: str, kind: type | tuple[type, ...] = object) -> Any:
+    """Remove and return the first of these values that is of this kind, and not None."""
+    for key in keys:
+        if part.get(key) is not None and isinstance(part[key], kind):
+            return part.pop(key)
+    return None
+
+
+def _is_block(part: Part) -> bool:
+    """Whether a record is surely a part of a message, and not data that has a `type`."""
+    kind = str(part.get("type"))
+    if _READERS.get(kind) is _text:
+        is_passage = not str(part.get("id", "msg_")).startswith("msg_")
+        return isinstance(part.get("text"), str) and not is_passage
+    if _READERS.get(kind) is _reasoning:
+        return any(key in part for key in _THOUGHTS)
+    return kind in _READERS and kind not in ("function", "custom", *_MEDIA)
+
+
+def _is_result(part: object) -> bool:
+    return isinstance(part, dict) and (
+        _reader(part) is _read_result
+        or any(_WRAPPED.get(plain_key(key)) == "tool_result" and part[key] for key in part)
+    )
+
+
+def _read_blocks(content: Any) -> list[Block]:
+    return [block for part in _as_list(content) for block in _blocks(part)]
+
+
+def _blocks(raw: Any) -> list[Block]:
+    if not isinstance(raw, dict):
+        return [Block("text" if isinstance(raw, str) else "other", raw)]
+    part = dict(raw)
+    if reader := _reader(part):
+        return reader(part)
+    if part.get("type") is None:
+        for key, value in part.items():
+            if (kind := _WRAPPED.get(plain_key(key))) and isinstance(value, dict):
+                del part[key]
+                return _blocks(value | {"type": kind}) + _leftovers(part)
+        if isinstance(part.get("text"), str):
+            # Without a type this may be a structured answer, whose `id` is its own.
+            is_thought = _pop_first(part, "thought", kind=bool)
+            block = Block("reasoning" if is_thought else "text", part.pop("text"))
+            return [block, *_leftovers(part, OPAQUE)]
+    return [Block("other", {key: part[key] for key in part if plain_key(key) not in OPAQUE})]
+
+
+def _reader(part: Part) -> Callable[[Part], list[Block]] | None:
+    kind = str(part.get("type"))
+    if kind in _READERS:
+        return _READERS[kind]
+    if kind.endswith(("_call_output", "_tool_result")):
+        return _read_result
+    if (kind.startswith("tool-") and "state" in part) or kind.endswith("_tool_use"):
+        return _read_call
+    return None
+
+
+def _leftovers(part: Part, hidden: frozenset[str] = BOOKKEEPING) -> list[Block]:
+    """The citations of a part, then every key that no reader took."""
+    blocks = []
+    for key, value in without(hidden, part).items():
+        if key in ("citations", "annotations") and isinstance(value, list):
+            blocks += [block for cited in value for block in _citation(cited)]
+        elif key == "error":
+            blocks.append(Block("error", value))
+        elif key in _METADATA and isinstance(value, dict):
+            if shown := without(hidden, value):
+                blocks.append(Block("other", shown, key))
+        else:
+            blocks.append(Block("other", value, str(key)))
+    return blocks
+
+
+def _text(part: Part) -> list[Block]:
+    part.pop("type", None)
+    refused, text = _pop_first(part, "refusal", kind=bool), _pop_first(part, "text", kind=str)
+    blocks = [] if text is None else [Block("refusal" if refused else "text", text)]
+    return blocks + _leftovers(part)
+
+
+def _refusal(part: Part) -> list[Block]:
+    del part["type"]
+    return [Block("refusal", _pop_first(part, "refusal", "text")), *_leftovers(part)]
+
+
+def _read_reasoning(content: Any) -> list[Block]:
+    blocks = _read_blocks(content)
+    return [Block("reasoning", block.value) if block.kind == "text" else block for block in blocks]
+
+
+def _reasoning(part: Part) -> list[Block]:
+    """Redacted reasoning is ciphertext, and `format` names the vendor."""
+    kind = part.pop("type", None)
+    _unwrap(part, "reasoningText")
+    _pop_first(part, "redactedContent")
+    if _pop_first(part, "redacted", kind=bool) or kind in _CIPHERTEXT:
+        _pop_first(part, "data", "reasoning")
+    _pop_first(part, "format")
+    blocks = []
+    for key in _THOUGHTS:
+        if not is_empty(part.get(key)):
+            blocks += _read_reasoning(part.pop(key))
+    return blocks + _leftovers(part)
+
+
+def _citation(raw: Any) -> list[Block]:
+    if not isinstance(raw, dict):
+        return [Block("citation", raw)]
+    part = dict(raw)
+    part.pop("type", None)
+    _unwrap(part, "url_citation")
+    facts = without(BOOKKEEPING - {"id"}, part)
+    return [Block("citation", "\n".join(f"{key}: {written(facts[key])}" for key in facts))]
+
+
+def _unwrap(part: Part, *keys: str) -> None:
+    """Lift a nested record's keys into the part, unless one would replace another value."""
+    for key in keys:
+        nested = part.get(key)
+        if not isinstance(nested, dict):
+            continue
+        if all(name == key or part.get(name) in (None, nested[name]) for name in nested):
+            del part[key]
+            part.update(nested)
+
+
+def _read_call(raw: Any) -> list[Block]:
+    """A call, followed by its result where the format keeps the two in one record."""
+    if not isinstance(raw, dict):
+        return [Block("call", raw)]
+    part = dict(raw)
+    kind = str(part.pop("type", None) or "")
+    _unwrap(part, "function", "custom", "toolInvocation")
+    name = _pop_first(part, *_TOOL_NAMES, kind=str) or _tool_in_type(kind)
+    call_id = str(_pop_first(part, *_CALL_IDS, "id") or "")
+    call = Block("call", _pop_first(part, *_ARGUMENTS), name, call_id=call_id)
+    output, error = _pop_first(part, *_OUTPUTS), _pop_first(part, "errorText", "error")
+    call.inner = _leftovers(part)
+    if output is None and is_empty(error):
+        return [call]
+    if kind == "image_generation_call" and output:
+        returned = _read_media({"type": "image", "data": output})
+    else:
+        returned = _returned(output)
+    returned += _returned(error)
+    return [call, Block("result", None, name, returned, call_id, failed=not is_empty(error))]
+
+
+def _tool_in_type(kind: str) -> str:
+    if kind in _BUILT_IN_CALLS:
+        return kind.removesuffix("_call")
+    return "" if kind in _READERS else kind.removeprefix("tool-")
+
+
+def _read_result(part: Part) -> list[Block]:
+    """From a block of a result, or from a whole message whose role is `tool`."""
+    if _reader(part) is _read_result:
+        del part["type"]
+    name = _pop_first(part, *_TOOL_NAMES, kind=str) or ""
+    call_id = _pop_first(part, *_CALL_IDS)
+    if "response" in part:  # only in Gemini is a result's `id` that of its call
+        call_id = call_id or _pop_first(part, "id")
+    failed = bool(_pop_first(part, "is_error", "isError", kind=bool) or part.get("error"))
+    if part.get("status") in ("error", "failed"):
+        del part["status"]
+        failed = True
+    output = _pop_first(part, "content", "contents", *_OUTPUTS, "text", "value", "message", "parts")
+    returned = _returned(output) + _leftovers(part)
+    return [Block("result", None, name, returned, str(call_id or ""), failed=failed)]
+
+
+def _returned(output: Any) -> list[Block]:
+    """What a tool returned is its own. Only vendors' wrappers of text and media are opened."""
+    parts = _as_list(output)
+    if not any(map(_is_wrapper, parts)):
+        return [] if output is None else [Block("other", output)]
+    blocks = []
+    for raw in parts:
+        if not _is_wrapper(raw):
+            blocks.append(Block("other", raw))
+        elif raw["type"] in _MEDIA:
+            blocks += _read_media(dict(raw), OPAQUE)
+        else:
+            part = {key: value for key, value in raw.items() if key != "type"}
+            text = _pop_first(part, "text", "value")
+            blocks += _returned(text) + _leftovers(part, OPAQUE)
+    return blocks
+
+
+def _is_wrapper(part: Any) -> bool:
+    if not isinstance(part, dict):
+        return False
+    kind = str(part.get("type"))
+    if kind in _MEDIA:
+        return _holds_bytes(part)
+    if part.keys() == {"type", "value"}:
+        return kind in ("text", "json", "content")
+    return kind == "web_search_result" or (_READERS.get(kind) is _text and "text" in part)
+
+
+def _holds_bytes(part: Part) -> bool:
+    return any(
+        _holds_bytes(value) if isinstance(value, dict) else is_bytes(key, value)
+        for key, value in part.items()
+    )
+
+
+def _read_media(part: Part, hidden: frozenset[str] = BOOKKEEPING) -> list[Block]:
+    """A placeholder with all that describes the thing. A document of text is shown in it."""
+    source, kind = dict(part), part.pop("type")
+    for key in ("source", kind):
+        if isinstance(part.get(key), dict):
+            if part[key].get("type") in ("text", "content"):
+                return [Block("other", None, "Document", _document(part, key, hidden))]
+            part[key] = {name: value for name, value in part[key].items() if name != "type"}
+            _unwrap(part, key)
+    transcript = _pop_first(part, "transcript", kind=str)
+    described = {key: value for key, value in part.items() if not is_bytes(key, value)}
+    blocks = [Block("media", source, _MEDIA[kind], _leftovers(described, hidden))]
+    if transcript:
+        blocks.append(Block("text", transcript, "Transcript"))
+    return blocks
+
+
+def _document(part: Part, key: str, hidden: frozenset[str]) -> list[Block]:
+    source = {name: value for name, value in part.pop(key).items() if name != "type"}
+    text = _returned(_pop_first(source, "data", "content"))
+    return _leftovers(part, hidden) + text + _leftovers(source, hidden)
+
+
+def _step(part: Part) -> list[Block]:
+    del part["type"]
+    return _leftovers(part)
+
+
+_CIPHERTEXT = ("redacted_thinking", "redacted-reasoning", "reasoning.encrypted")
+_BUILT_IN_CALLS = (
+    *("web_search_call", "file_search_call", "code_interpreter_call", "code_execution_call"),
+    *("computer_call", "image_generation_call", "shell_call", "local_shell_call"),
+    *("apply_patch_call", "tool_search_call"),
+)
+_MEDIA = {
+    **dict.fromkeys(("image", "image_url", "input_image", "computer_screenshot"), "image"),
+    **dict.fromkeys(("audio", "input_audio", "output_audio"), "audio"),
+    **dict.fromkeys(("file", "input_file", "document", "media"), "file"),
+    "video": "video",
+}
+_READERS: dict[str, Callable[[Part], list[Block]]] = {
+    **dict.fromkeys(("text", "input_text", "output_text"), _text),
+    **dict.fromkeys(("thinking", "reasoning", "reasoning.text", "reasoning.summary"), _reasoning),
+    **dict.fromkeys(("summary_text", "reasoning_text", *_CIPHERTEXT), _reasoning),
+    **dict.fromkeys(("function", "custom", "function_call", "custom_tool_call"), _read_call),
+    **dict.fromkeys(("tool_use", "tool_call", "server_tool_call", "mcp_call"), _read_call),
+    **dict.fromkeys(("tool-call", "tool-invocation", "dynamic-tool"), _read_call),
+    **dict.fromkeys(("invalid_tool_call", *_BUILT_IN_CALLS), _read_call),
+    **dict.fromkeys(("tool_result", "tool-result", "function_call_output"), _read_result),
+    **dict.fromkeys(("source-url", "source-document"), _citation),
+    **dict.fromkeys(_MEDIA, _read_media),
+    "refusal": _refusal,
+    "step-start": _step,
+}
 _REASONING_KEYS = ("reasoning", "reasoning_content", "reasoning_details", "thinking")
 _CALL_KEYS = ("tool_calls", "invalid_tool_calls", "additional_tool_calls", "toolInvocations")
 _MESSAGE_READERS: dict[str, Callable[[Any], list[Block]]] = {
-    **dict.fromkeys((*_REASONING_KEYS, "thinking_blocks"), read_reasoning),
-    **dict.fromkeys(_BODY_KEYS, read_blocks),
+    **dict.fromkeys((*_REASONING_KEYS, "thinking_blocks"), _read_reasoning),
+    **dict.fromkeys(_BODY_KEYS, _read_blocks),
     "images": _images,
     "audio": _audio,
     "refusal": lambda refusal: [Block("refusal", refusal)],

@@ -11,7 +11,7 @@ from sqlmodel import Session
 from judgeops.errors import UnavailableError
 from judgeops.model.definition import SetDefinition
 from judgeops.model.identity import new_id, now
-from judgeops.model.record_rules import unknown_item
+from judgeops.model.pool_building import unknown_item
 from judgeops.model.records import Label, Verdict
 from judgeops.store.database import Database
 from judgeops.store.items import CHUNK, ITEMS, positions_of

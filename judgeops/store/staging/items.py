@@ -11,11 +11,10 @@ from judgeops import size_limits
 from judgeops.access import Actor
 from judgeops.errors import LimitError, quoted
 from judgeops.model.categories import as_text, category_name
-from judgeops.model.chunks import batches, item_size
 from judgeops.model.definition import SetDefinition
 from judgeops.model.identity import fold
-from judgeops.model.record_rules import RecordChecker
-from judgeops.model.records import Item, Origin, field_value
+from judgeops.model.pool_building import RecordChecker
+from judgeops.model.records import Item, Origin, batches, field_value, item_size
 from judgeops.store.items import BODY, CHUNK, ITEMS, item_row, positions_of, stream_items
 from judgeops.store.snapshots import load_field
 from judgeops.store.staging.area import StagingArea

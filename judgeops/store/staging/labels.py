@@ -10,7 +10,7 @@ from sqlalchemy import func, insert, select
 from sqlmodel import Session
 
 from judgeops.errors import quoted
-from judgeops.model.record_rules import RecordChecker
+from judgeops.model.pool_building import RecordChecker
 from judgeops.model.records import Label
 from judgeops.store.items import chunks
 from judgeops.store.labels import LABELS, RECORD_FIELDS

@@ -11,9 +11,8 @@ from sqlalchemy import func, select, update
 from sqlmodel import Session
 
 from judgeops.errors import InputError, quoted
-from judgeops.model.chunks import batches, verdict_size
-from judgeops.model.record_rules import RecordChecker
-from judgeops.model.records import Verdict
+from judgeops.model.pool_building import RecordChecker
+from judgeops.model.records import Verdict, batches, verdict_size
 from judgeops.model.verdicts import ORDER_CODES
 from judgeops.model.versions import JudgeVersion, by_age
 from judgeops.store.items import CHUNK

@@ -11,8 +11,7 @@ from judgeops.errors import UnavailableError
 from judgeops.model.definition import SetDefinition
 from judgeops.model.lineage import arrivals_in
 from judgeops.model.pool import Round
-from judgeops.model.pool_building import check_strata, field_names, round_of
-from judgeops.model.record_rules import RecordChecker
+from judgeops.model.pool_building import RecordChecker, check_strata, field_names, round_of
 from judgeops.model.records import Arrival, Contents, Draw, Item
 from judgeops.store.history import add_history
 from judgeops.store.items import ITEMS
