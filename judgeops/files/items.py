@@ -12,9 +12,8 @@ from judgeops import size_limits
 from judgeops.errors import LimitError, quoted
 from judgeops.files.table.cells import column_key, text_of
 from judgeops.files.table.datafile import DataFile, too_large
-from judgeops.files.table.headers import unnamed
-from judgeops.files.table.reading import TableSource, plain_cell, read_table
-from judgeops.files.table.rows import Table
+from judgeops.files.table.reading import Table, TableSource, plain_cell, read_table
+from judgeops.files.table.sheets import unnamed
 from judgeops.model.categories import as_text
 from judgeops.model.identity import digest, fold
 from judgeops.model.records import Content, Item, Origin, field_value

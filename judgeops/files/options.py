@@ -7,8 +7,7 @@ from typing import Any
 
 from judgeops.files.table.cells import column_key
 from judgeops.files.table.datafile import DataFile
-from judgeops.files.table.reading import read_table
-from judgeops.files.table.rows import Table
+from judgeops.files.table.reading import Table, read_table
 from judgeops.model.definition import LimitName, Names, ScaleName, Share, Spec
 from judgeops.validation import validated
 

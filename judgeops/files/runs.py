@@ -20,8 +20,7 @@ from judgeops.files.mapping.answers import (
 )
 from judgeops.files.options import DEFAULTS, InputFile, ReadOptions
 from judgeops.files.table.cells import MISSING_MARKS, column_key, number_of
-from judgeops.files.table.reading import read_table
-from judgeops.files.table.rows import Row, Table
+from judgeops.files.table.reading import Row, Table, read_table
 from judgeops.model.definition import Criterion, JudgeRole
 from judgeops.model.identity import fold
 from judgeops.model.runs import Grader, Judgment, Run, Status, Suite, compact

@@ -9,17 +9,12 @@ from pathlib import Path
 from judgeops.access import Actor
 from judgeops.errors import InputError, NotFoundError, listed, quoted
 from judgeops.files.folder import reading as folders
-from judgeops.files.folder.definitions import read_definition
-from judgeops.files.importers.joining import ToolImport
+from judgeops.files.folder.reading import read_definition
+from judgeops.files.importers.as_set import ToolImport
 from judgeops.files.items import with_strata
-from judgeops.files.mapping.answer_columns import in_known_direction
+from judgeops.files.mapping.answer_columns import in_known_direction, infer_criterion
 from judgeops.files.mapping.columns import require_texts
-from judgeops.files.mapping.flat_table import (
-    flat_contents,
-    inferred_definition,
-    set_name,
-)
-from judgeops.files.mapping.scale_detection import infer_criterion
+from judgeops.files.mapping.flat_table import flat_contents, inferred_definition, set_name
 from judgeops.files.options import DEFAULTS, ReadOptions
 from judgeops.files.recognising import Recognised
 from judgeops.model.definition import SetDefinition

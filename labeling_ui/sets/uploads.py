@@ -10,8 +10,8 @@ from pydantic import BaseModel
 
 from judgeops.calibration.wording import joined
 from judgeops.errors import InputError, NotFoundError, quoted
-from judgeops.files.mapping.preview import preview
 from judgeops.files.options import ReadOptions, read_options
+from judgeops.files.recognising import preview
 from judgeops.model.definition import ScaleName, SetDefinition
 from judgeops.model.scales import SCALES
 from judgeops.sets.importing import Imported

@@ -11,8 +11,8 @@ from click.testing import CliRunner
 import judgeops
 from judgeops.cli.table_options import table_options
 from judgeops.errors import InputError
-from judgeops.files.mapping.preview import preview
 from judgeops.files.options import read_options
+from judgeops.files.recognising import preview
 from judgeops.sets.sources import open_files
 from tests.support.files import read, saved, values
 

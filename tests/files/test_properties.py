@@ -12,8 +12,8 @@ from judgeops.errors import InputError
 from judgeops.files.folder.reading import read_folder
 from judgeops.files.folder.writing import write_folder
 from judgeops.files.importers import run_table
-from judgeops.files.mapping.preview import preview
 from judgeops.files.options import InputFile
+from judgeops.files.recognising import preview
 from judgeops.files.table.csv_writing import write_csv
 from judgeops.files.table.reading import read_table
 from judgeops.model.records import Contents, Item, Label, Verdict

@@ -7,7 +7,8 @@ import pytest
 
 from judgeops.access import OPERATOR
 from judgeops.errors import InputError
-from judgeops.files.folder.definitions import definition_toml, read_definition
+from judgeops.files.folder.reading import read_definition
+from judgeops.files.folder.writing import definition_toml
 from judgeops.judges.caller import Caller
 from judgeops.judges.calls import Call
 from judgeops.judges.prompts import Prompter

@@ -4,7 +4,7 @@ import io
 
 import pytest
 
-from judgeops.files.mapping.preview import preview
+from judgeops.files.recognising import preview
 from judgeops.sets.opening import open_pool
 from tests.support.files import read, saved
 from tests.support.web import assert_accessible, client, serving, signed_in_page

@@ -7,24 +7,24 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from judgeops.errors import InputError, quoted
-from judgeops.files.folder.batches import first_format_arrivals, read_batches
-from judgeops.files.folder.definitions import is_exported, read_definition
-from judgeops.files.folder.draws import DRAW_COLUMNS, read_draws
-from judgeops.files.folder.labels_and_verdicts import (
+from judgeops.files.folder.records import (
+    DRAW_COLUMNS,
     LABEL_COLUMNS,
     VERDICT_COLUMNS,
+    first_format_arrivals,
+    read_batches,
+    read_draws,
     read_labels,
     read_verdicts,
 )
 from judgeops.files.items import TEXTS, read_items, with_strata
 from judgeops.files.options import DEFAULTS, ReadOptions
-from judgeops.files.table.datafile import DataFile, check_depth
-from judgeops.files.table.reading import read_table
-from judgeops.files.table.rows import Table
+from judgeops.files.table.datafile import DataFile, check_depth, parse_json
+from judgeops.files.table.reading import Table, read_table
 from judgeops.model.definition import SetDefinition
 from judgeops.model.records import Arrival, Contents, Draw, Item, Label, Origin, Verdict
 from judgeops.model.versions import JudgeVersion
-from judgeops.validation import validated
+from judgeops.validation import read_toml, validated
 
 DEFINITION = "set.toml"
 ITEMS = "items.jsonl"
@@ -47,6 +47,7 @@ LABEL_NEEDS, VERDICT_NEEDS = LABEL_COLUMNS[:4], VERDICT_COLUMNS[:4]
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".jsonl", ".json", ".xlsx")
 Record = TypeVar("Record", Label, Verdict)
+EXPORT_MARK = "# Exported by judgeops. Exporting this set here again replaces its files.\n"
 
 
 def read_folder(folder: Path, options: ReadOptions = DEFAULTS) -> Contents:
@@ -168,3 +169,17 @@ def _history(path: Path | None) -> dict[str, list[dict[str, Any]]]:
             raise origin.error("this needs a `table` and a `row`. Restore the file as exported.")
         tables.setdefault(values["table"], []).append(values["row"])
     return tables
+
+
+def read_definition(path: Path) -> SetDefinition:
+    """A definition without a name takes its folder's."""
+    values = {"name": path.absolute().parent.name} | read_toml(path)
+    judges = values.get("judges")
+    for judge in judges.values() if isinstance(judges, dict) else ():
+        if isinstance(judge, dict) and isinstance(judge.get("parameters"), str):
+            judge["parameters"] = parse_json(judge["parameters"], f"{path}: parameters")
+    return validated(SetDefinition, values, str(path))
+
+
+def is_exported(path: Path) -> bool:
+    return path.read_bytes().startswith(EXPORT_MARK.strip().encode())

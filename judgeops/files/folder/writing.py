@@ -1,29 +1,33 @@
 """Write a set as a folder."""
 
+import json
 import os
 import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 import orjson
 from filelock import FileLock, Timeout
 
 from judgeops.errors import InputError, UnavailableError, listed, quoted
 from judgeops.files.folder import reading as folders
-from judgeops.files.folder.batches import batch_lines
-from judgeops.files.folder.definitions import definition_toml, is_exported, read_definition
-from judgeops.files.folder.draws import DRAW_COLUMNS, draw_rows
-from judgeops.files.folder.labels_and_verdicts import (
+from judgeops.files.folder.reading import is_exported, read_definition
+from judgeops.files.folder.records import (
+    DRAW_COLUMNS,
     LABEL_COLUMNS,
     LABEL_HISTORY_COLUMNS,
     VERDICT_COLUMNS,
     VERDICT_HISTORY_COLUMNS,
+    batch_lines,
+    draw_rows,
     label_row,
     verdict_row,
 )
 from judgeops.files.items import item_json
 from judgeops.files.table.csv_writing import CsvWriter
+from judgeops.model.definition import SetDefinition
 from judgeops.model.records import Contents
 from judgeops.model.versions import by_age
 
@@ -168,3 +172,29 @@ def staged_folder(folder: Path, set_name: str, *, replace: bool) -> Iterator[Pat
                 (folder / name).unlink(missing_ok=True)
     lock.release()
     shutil.rmtree(stage, ignore_errors=True)
+
+
+def definition_toml(definition: SetDefinition) -> str:
+    """Defaults are left out, except those that a reader of the file would look for."""
+    import tomli_w
+
+    tables = definition.model_dump(mode="json", exclude_defaults=True)
+    for name, criterion in definition.criteria.items():
+        first = {"question": criterion.question, "scale": criterion.scale}
+        table = tables["criteria"][name] = first | tables["criteria"][name]
+        scale = criterion.answer_scale
+        if scale.fixed_values:
+            del table["values"]
+        if scale.passing == scale.default_passing:
+            table.pop("passing", None)
+    for name, judge in definition.judges.items():
+        table = tables["judges"][name] = {"role": judge.role} | tables["judges"][name]
+        if _has_null(judge.parameters):  # TOML has no null
+            table["parameters"] = json.dumps(judge.parameters)
+    top = {"name": definition.name, "strata": definition.strata, "holdout": definition.holdout}
+    return folders.EXPORT_MARK + tomli_w.dumps(top | tables)
+
+
+def _has_null(value: Any) -> bool:
+    children = value.values() if isinstance(value, dict) else value
+    return value is None or (isinstance(value, dict | list) and any(map(_has_null, children)))

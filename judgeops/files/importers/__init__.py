@@ -5,11 +5,10 @@ and list it here. Reports, imports, scoring and the upload page all find it thro
 """
 
 from judgeops.files.importers import inspect_ai, label_studio, promptfoo
-from judgeops.files.importers.as_run import run_rows
-from judgeops.files.importers.attempts import group_tasks, scores_as_labels
+from judgeops.files.importers.attempts import group_tasks, run_rows, scores_as_labels
 from judgeops.files.importers.tool_file import Importer, ToolFile
 from judgeops.files.options import InputFile
-from judgeops.files.table.rows import Table
+from judgeops.files.table.reading import Table
 
 IMPORTERS = (inspect_ai.IMPORTER, promptfoo.IMPORTER, label_studio.IMPORTER)
 """The first that recognises a file reads it. Those that need it read as a table come last."""

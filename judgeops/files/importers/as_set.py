@@ -1,4 +1,4 @@
-"""Another tool's file as the contents of a set."""
+"""Another tool's file as the contents of a set, which may already hold some of its outputs."""
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping
@@ -8,23 +8,121 @@ from typing import Any
 
 from judgeops import size_limits
 from judgeops.errors import InputError, listed, quoted
-from judgeops.files.importers.questions import GraderQuestion, criterion_names, version_tag
-from judgeops.files.importers.tool_file import Stars, ToolAnswer, ToolFile
-from judgeops.files.mapping.answer_columns import column_parser, require_named
+from judgeops.files.importers.tool_file import (
+    GradedOutput,
+    GraderQuestion,
+    Stars,
+    ToolAnswer,
+    ToolFile,
+)
+from judgeops.files.mapping.answer_columns import column_parser, infer_criterion, require_named
 from judgeops.files.mapping.answers import AnswerParser
 from judgeops.files.mapping.flat_table import inferred_definition
-from judgeops.files.mapping.scale_detection import infer_criterion
 from judgeops.files.options import ReadOptions
 from judgeops.files.table.cells import column_key, number_of, text_of
 from judgeops.model.definition import Criterion, SetDefinition
-from judgeops.model.records import Contents, Item, Label, Origin, Verdict
+from judgeops.model.pool import Pool
+from judgeops.model.records import Content, Contents, Item, Label, Origin, Verdict
 from judgeops.model.scales import Ordinal
+from judgeops.model.versions import grading_tag, plain_tags
 
 READER_VERSION = {"reader": 2}
 """Stored in each verdict's `details`. Release 0.1.0 stored none, and kept less of the evidence."""
 _PARTIAL_SCALE = ("fail", "partial", "pass")
 
 ItemAnswers = list[tuple[Item, ToolAnswer]]
+
+
+class ToolImport:
+    """One import of several tools' files into a set. `pool` is None while the set is new."""
+
+    def __init__(self, pool: Pool | None) -> None:
+        self._pool = pool
+        self._items: dict[str, Item] = {}
+        self._tags: dict[str, set[str]] = defaultdict(set)
+        for version in pool.versions if pool else ():
+            self._tags[version.criterion].add(version.tag)
+
+    def contents(
+        self, file: ToolFile, options: ReadOptions, known: SetDefinition | None
+    ) -> Contents:
+        """The file's contents, without the items that an earlier file of this import had."""
+        if self._pool:
+            _find_stored(file, self._pool)
+        contents = tool_contents(file, options, known, self._tags)
+        if file.no_output_error and known is None:
+            raise InputError(file.no_output_error)
+        for verdict in contents.verdicts:
+            self._tags[verdict.criterion].add(verdict.version or "")
+        items = [item for item in contents.items if self._items.get(item.id) != item]
+        self._items |= {item.id: item for item in items}
+        return replace(contents, items=items)
+
+
+def _find_stored(file: ToolFile, pool: Pool) -> None:
+    """Match the file's outputs to stored items, by their current ids or their former ones."""
+    ids = (item_id for graded in file.outputs for item_id in (graded.item.id, *graded.former_ids))
+    positions = pool.positions(ids)
+    same: list[tuple[GradedOutput, int]] = []
+    former: list[tuple[GradedOutput, int]] = []
+    for graded in file.outputs:
+        if graded.item.id in positions:
+            same.append((graded, positions[graded.item.id]))
+        elif file.no_output_error:
+            raise InputError(file.no_output_error)
+        else:
+            former += [(graded, positions[key]) for key in graded.former_ids if key in positions]
+    for (graded, _), stored in zip(same, pool.items(position for _, position in same), strict=True):
+        if not graded.family_stated:  # a derived family depends on the file's other tasks
+            graded.item.family = stored.family
+        if file.no_output_error:
+            graded.item.output, graded.item.output_b = stored.output, stored.output_b
+    wanted = [position for _, position in former]
+    complete = _read_in_full(pool, wanted)
+    for (graded, position), stored in zip(former, pool.items(wanted), strict=True):
+        graded.item = _completed(file, graded, stored, is_complete=position in complete)
+
+
+def _read_in_full(pool: Pool, positions: Collection[int]) -> set[int]:
+    """The positions of the items that a release after 0.1.0 imported."""
+    return {
+        position
+        for version in (pool.versions if positions else ())
+        for position, verdicts in pool.verdict_records(version, positions).items()
+        if any(READER_VERSION.items() <= (verdict.details or {}).items() for verdict in verdicts)
+    }
+
+
+def _completed(file: ToolFile, graded: GradedOutput, stored: Item, *, is_complete: bool) -> Item:
+    """The stored item that has one of the output's former ids, with the evidence that it lacks.
+
+    Its texts and its labels stay. If it `is_complete` already, the output is another attempt.
+    """
+    item = graded.item
+    fields = dict(item.fields)
+    lacks_turns = (item.input, item.output) != (stored.input, stored.output)
+    if lacks_turns:
+        fields["evidence"] = [*_turns(item.input, "user"), *_turns(item.output, "assistant")]
+        if "evidence" in item.fields:
+            fields["evidence"] += _turns(str(item.fields["evidence"]), "evidence")
+    questions = (file.questions.get(verdict.criterion) for verdict in graded.verdicts)
+    other_rubric = item.reference != stored.reference and any(
+        question.in_reference for question in questions if question
+    )
+    other_shape = bool(stored.family) != bool(item.family) or stored.output_b != item.output_b
+    differing = [name for name, value in fields.items() if stored.fields.get(name) != value]
+    if is_complete and (other_rubric or differing):
+        return item
+    if other_rubric or other_shape or any(name in stored.fields for name in differing):
+        raise item.origin.error(
+            f"the set already has this output as {quoted(stored.id)}, from an earlier release that "
+            "read its rubric or evidence differently. Import the file into a new set, with --set."
+        )
+    return replace(stored, fields=fields, origin=item.origin)
+
+
+def _turns(content: Content, role: str) -> list[dict[str, Any]]:
+    return [{"role": role, "content": content}] if isinstance(content, str) else content
 
 
 def tool_contents(
@@ -230,3 +328,98 @@ def _summary(file: str, labels: list[Label], verdicts: list[Verdict]) -> list[st
         f"{', '.join(f'{count:,} {value}' for value, count in tally.most_common())}."
         for source, tally in tallies.items()
     ]
+
+
+def version_tag(question: GraderQuestion | None, settings: str, criterion: Criterion) -> str:
+    """The tag of the judge version under which a set keeps a grader's verdicts."""
+    text = ""
+    if question:
+        text = criterion.question if question.is_asked_by(criterion) else question.text
+    tag = grading_tag(text, settings)
+    return "" if tag in plain_tags(criterion) else tag
+
+
+def criterion_names(
+    file: str,
+    questions: Mapping[str, GraderQuestion | None],
+    settings: Collection[tuple[str, str]],
+    options: ReadOptions,
+    known: SetDefinition | None,
+    tags: Mapping[str, Collection[str]],
+    notes: list[str],
+) -> dict[str, str]:
+    """The set's name for each of the file's criteria.
+
+    `settings` holds pairs of a file's criterion and a grader's settings. `tags` holds the tags of
+    the set's judge versions, by criterion.
+    """
+    criteria = known.criteria if known else {}
+    by_key = {column_key(name): name for name in criteria}
+
+    def fits(file_criterion: str, question: GraderQuestion, name: str) -> bool:
+        """Whether the criterion asks this question, or already has this grader's verdicts."""
+        graders = (setting for criterion, setting in settings if criterion == file_criterion)
+        return question.is_asked_by(criteria[name]) or any(
+            version_tag(question, setting, criteria[name]) in tags.get(name, ())
+            for setting in graders
+        )
+
+    def name_of(file_criterion: str) -> str:
+        name = (
+            file_criterion
+            if file_criterion in criteria
+            else by_key.get(column_key(file_criterion), file_criterion)
+        )
+        question = questions[file_criterion]
+        if question is None or not tags.get(name) or fits(file_criterion, question, name):
+            return name
+        file_keys = set(map(column_key, questions))
+        others = [other for other in criteria if column_key(other) not in file_keys]
+        fitting = [other for other in others if fits(file_criterion, question, other)]
+        if len(fitting) == 1:
+            return fitting[0]
+        raise _other_question(file, name, question, criteria[name], several=len(questions) > 1)
+
+    if options.criterion and questions:
+        file_criterion, name = _chosen(file, list(questions), options.criterion)
+        names = {file_criterion: by_key.get(column_key(name), name)}
+        if left_out := [other for other in questions if other != file_criterion]:
+            notes.append(f"Left out {listed(left_out)}.")
+    else:
+        names = {file_criterion: name_of(file_criterion) for file_criterion in questions}
+    if criteria and (new := [name for name in names.values() if name not in criteria]):
+        notes.append(
+            f"Added the criterion {listed(new)}. To count the answers toward one that the set had "
+            "already, import the file with --criterion NAME."
+        )
+    return names
+
+
+def _chosen(file: str, file_criteria: list[str], choice: str) -> tuple[str, str]:
+    """--criterion NAME picks one criterion or renames the only one, and OLD=NEW does both."""
+    by_key = {column_key(name): name for name in file_criteria}
+    if column_key(choice) in by_key:
+        return by_key[column_key(choice)], choice
+    old, _, new = choice.partition("=")
+    if new.strip() and column_key(old) in by_key:
+        return by_key[column_key(old)], new.strip()
+    if len(file_criteria) > 1 or new:
+        raise InputError(
+            f"{file}: --criterion must be one of {listed(file_criteria)}. "
+            "To rename it, add =NEW_NAME."
+        )
+    return file_criteria[0], choice
+
+
+def _other_question(
+    file: str, name: str, question: GraderQuestion, criterion: Criterion, *, several: bool
+) -> InputError:
+    asks = f"asks {quoted(question.text, 200)}, and the set's {quoted(criterion.question, 200)}"
+    if question.text == criterion.question:
+        asks = "has other instructions than the set's"
+    rename = f"{name}=NEW_NAME" if several else "NEW_NAME"
+    return InputError(
+        f"{file}: its {quoted(name)} {asks}. If this is another question, import the file with "
+        f"--criterion {rename}. If it is the same in other words, give --criterion {name}, and "
+        "its verdicts become a new version of the judge."
+    )

@@ -15,13 +15,14 @@ from pydantic import AliasPath, Field
 from judgeops import size_limits
 from judgeops.errors import InputError, quoted
 from judgeops.files.importers.attempts import attempt_item, field_name
-from judgeops.files.importers.questions import GraderQuestion, settings_hash
 from judgeops.files.importers.tool_file import (
     GradedOutput,
+    GraderQuestion,
     Importer,
     ToolAnswer,
     ToolFile,
     ToolJson,
+    settings_hash,
 )
 from judgeops.files.options import InputFile
 from judgeops.files.table.archives import open_archive, read_member

@@ -22,8 +22,7 @@ from judgeops.files.mapping.answers import binary_answer, pairwise_answer
 from judgeops.files.options import InputFile, ReadOptions
 from judgeops.files.table.cells import number_of, text_of, time_of
 from judgeops.files.table.datafile import parse_json
-from judgeops.files.table.reading import objects_table
-from judgeops.files.table.rows import Row, Table
+from judgeops.files.table.reading import Row, Table, objects_table
 from judgeops.model.records import LabelKind
 from judgeops.validation import validated
 

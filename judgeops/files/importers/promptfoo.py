@@ -12,14 +12,15 @@ from pydantic import Field
 
 from judgeops.errors import InputError
 from judgeops.files.importers.attempts import attempt_item
-from judgeops.files.importers.questions import GraderQuestion, settings_hash
 from judgeops.files.importers.tool_file import (
     WHOLE_OUTPUT,
     GradedOutput,
+    GraderQuestion,
     Importer,
     ToolAnswer,
     ToolFile,
     ToolJson,
+    settings_hash,
 )
 from judgeops.files.options import InputFile
 from judgeops.files.table.cells import number_of, text_of

@@ -1,5 +1,6 @@
 """What an importer provides: another tool's file as outputs with their labels and verdicts."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -7,12 +8,18 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict
 
-from judgeops.files.importers.questions import GraderQuestion
 from judgeops.files.options import InputFile
+from judgeops.model.definition import Criterion
+from judgeops.model.identity import digest
 from judgeops.model.records import Item, LabelKind
 
 WHOLE_OUTPUT = "human"
 """The criterion of a person's rating that does not say which question it answers."""
+_NO_EFFECT = re.compile(
+    r"api_?key|secret|password|credential|headers|token$|timeout|retries|connections|cache|batch",
+    re.IGNORECASE,
+)
+"""Settings that affect how a call is made, but not its answer. API keys are among them."""
 
 
 class Stars(int):
@@ -23,6 +30,23 @@ class ToolJson(BaseModel):
     """Base class for the parts of a tool's JSON that are read. Other keys are ignored."""
 
     model_config = ConfigDict(extra="ignore", coerce_numbers_to_str=True, defer_build=True)
+
+
+@dataclass(frozen=True, slots=True)
+class GraderQuestion:
+    """What a grader was asked. `wordings` are other questions that mean the same on these items.
+    With `in_reference`, each item's reference holds the rubric that the question points to.
+    `show` names the fields that the grader read."""
+
+    text: str
+    guidance: str = ""
+    wordings: tuple[str, ...] = ()
+    in_reference: bool = False
+    show: tuple[str, ...] = ()
+
+    def is_asked_by(self, criterion: Criterion) -> bool:
+        same_text = criterion.question in (self.text, *self.wordings)
+        return same_text and self.guidance in criterion.guidance
 
 
 @dataclass(slots=True)
@@ -85,3 +109,20 @@ class Importer:
     recognises: Callable[[InputFile], bool]
     read: Callable[[InputFile], ToolFile]
     is_run: bool = False
+
+
+def settings_hash(settings: Any) -> str:
+    """A hash of the settings that affect a grader's verdicts. Empty if there are none."""
+    deciding = _deciding(settings)
+    return "" if _is_unset(deciding) else digest(deciding)
+
+
+def _deciding(value: Any) -> Any:
+    if not isinstance(value, dict):
+        return value
+    parts = {name: _deciding(part) for name, part in value.items() if not _NO_EFFECT.search(name)}
+    return {name: part for name, part in parts.items() if not _is_unset(part)}
+
+
+def _is_unset(value: Any) -> bool:
+    return value in (None, "", {}, [])

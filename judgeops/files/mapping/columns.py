@@ -12,7 +12,7 @@ from judgeops.errors import InputError, listed, quoted
 from judgeops.files.items import PARTS, TEXTS, find_parts, named_like
 from judgeops.files.options import ReadOptions
 from judgeops.files.table.cells import column_key, number_of, time_of, words_of
-from judgeops.files.table.rows import Table
+from judgeops.files.table.reading import Table
 from judgeops.model.definition import SetDefinition
 from judgeops.model.identity import fold
 from judgeops.model.records import names_attempt

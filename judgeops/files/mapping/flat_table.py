@@ -11,7 +11,12 @@ from typing import Any
 from judgeops import size_limits
 from judgeops.errors import InputError, listed, quoted
 from judgeops.files.items import ContentIds, ItemColumns
-from judgeops.files.mapping.answer_columns import Answers, table_parsers
+from judgeops.files.mapping.answer_columns import (
+    Answers,
+    infer_criterion,
+    scale_answers,
+    table_parsers,
+)
 from judgeops.files.mapping.columns import ColumnMapping, require_texts
 from judgeops.files.mapping.repeated_rows import (
     check_copied_rows,
@@ -19,10 +24,9 @@ from judgeops.files.mapping.repeated_rows import (
     group_ratings,
     one_per_item,
 )
-from judgeops.files.mapping.scale_detection import infer_criterion, scale_answers
 from judgeops.files.options import ReadOptions
 from judgeops.files.table.cells import number_of, text_of
-from judgeops.files.table.rows import Row, Table
+from judgeops.files.table.reading import Row, Table
 from judgeops.model.definition import Criterion, SetDefinition
 from judgeops.model.identity import fold
 from judgeops.model.records import Contents, Item, Label, Origin, Verdict

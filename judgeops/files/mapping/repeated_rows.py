@@ -13,7 +13,7 @@ from judgeops.errors import InputError, listed, quoted
 from judgeops.files.mapping.answers import binary_answer, is_unresolved, pairwise_answer
 from judgeops.files.mapping.columns import ColumnMapping
 from judgeops.files.table.cells import column_key, number_of, text_of, time_of
-from judgeops.files.table.rows import Table
+from judgeops.files.table.reading import Table
 from judgeops.model.identity import fold
 from judgeops.model.records import Verdict, names_attempt
 

@@ -1,14 +1,19 @@
-"""Labels and verdicts as rows of `labels.csv` and `verdicts.csv`, and back."""
+"""Labels, verdicts, draws and import batches as the rows of a set folder's files, and back."""
 
+from array import array
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cache
-from typing import Any, TypeVar
+from pathlib import Path
+from typing import Annotated, Any, TypeVar
 
+import numpy as np
 import orjson
+from pydantic import Field
 
-from judgeops.errors import NotFoundError, listed, quoted
+from judgeops.errors import InputError, NotFoundError, listed, quoted
 from judgeops.files.mapping.answer_columns import column_parser, has_direction, require_named
 from judgeops.files.mapping.answers import (
     CANNOT_TELL,
@@ -19,11 +24,23 @@ from judgeops.files.mapping.answers import (
 )
 from judgeops.files.options import DEFAULTS, ReadOptions
 from judgeops.files.table.cells import text_of
-from judgeops.files.table.datafile import check_depth, parse_json
-from judgeops.files.table.rows import Row, Table
-from judgeops.model.definition import Criterion, SetDefinition
-from judgeops.model.records import LABEL_KINDS, Label, Origin, Verdict
+from judgeops.files.table.datafile import DataFile, check_depth, parse_json
+from judgeops.files.table.reading import Row, Table
+from judgeops.model.definition import Criterion, SetDefinition, Spec
+from judgeops.model.lineage import first_format_batches
+from judgeops.model.pool import Round
+from judgeops.model.records import (
+    LABEL_KINDS,
+    Arrival,
+    Draw,
+    Item,
+    Label,
+    Origin,
+    RoundInfo,
+    Verdict,
+)
 from judgeops.model.scales import Order
+from judgeops.validation import validated
 
 LABEL_COLUMNS = (
     *("item_id", "criterion", "rater", "label", "kind", "note"),
@@ -38,6 +55,9 @@ VERDICT_HISTORY_COLUMNS = (*VERDICT_COLUMNS, "superseded")
 
 _ORDERS: tuple[Order, ...] = ("ab", "ba")
 Choice = TypeVar("Choice", bound=str)
+DRAW_COLUMNS = ("round", "item_id", "cell", "probability", "drawn")
+_MOST_CELLS = 10_000_000
+_IDS_PER_LINE = 2000
 
 
 def read_labels(
@@ -101,9 +121,9 @@ def read_verdicts(
         verdict = Verdict(text_of(cells[item]), criterion, name, value, origin=origin)
         if parser.threshold is not None:
             verdict.score = parser.score(cells[answer])
-        for field, column, at, getter in extras:
+        for attribute, column, at, getter in extras:
             if cells[at] != "" and (extra := getter(Row(table, origin, cells), column)) is not None:
-                setattr(verdict, field, extra)
+                setattr(verdict, attribute, extra)
         if (
             reinterpreted or verdict.version is None
         ):  # an exported verdict otherwise keeps its version
@@ -224,3 +244,91 @@ def _stamp(time: datetime) -> str:
 
 def _mark(flag: bool) -> str:
     return "true" if flag else ""
+
+
+@dataclass(slots=True)
+class _Rows:
+    origin: Origin
+    eligible: list[str] = field(default_factory=list)
+    cells: "array[int]" = field(default_factory=lambda: array("i"))
+    drawn: list[tuple[int, str]] = field(default_factory=list)
+
+
+def draw_rows(draw: Draw) -> Iterator[Sequence[object]]:
+    """A row for each eligible item. `drawn` is its place in the serving order, if it was drawn."""
+    places = {item_id: place for place, item_id in enumerate(draw.drawn, start=1)}
+    drawn = np.flatnonzero([item_id in places for item_id in draw.eligible]).astype(np.int32)
+    probabilities = Round(draw.info, draw.cells, drawn).probabilities().tolist()
+    for item_id, cell in zip(draw.eligible, draw.cells.tolist(), strict=True):
+        yield draw.info.id, item_id, cell, probabilities[cell], places.get(item_id)
+
+
+def read_draws(rounds: DataFile, table: Table) -> Iterator[Draw]:
+    """Probabilities are not read: they follow from the cells."""
+    infos = [
+        validated(RoundInfo, values, f"{rounds.name}, row {number}")
+        for number, values in rounds.objects()
+    ]
+    round_id, item_id, cell, drawn = map(table.require, ("round", "item_id", "cell", "drawn"))
+    by_round: dict[str, _Rows] = {}
+    for row in table:
+        rows = by_round.get(row.text(round_id))
+        if rows is None:
+            rows = by_round[row.text(round_id)] = _Rows(row.origin)
+        number = row.integer(cell)
+        if number is None or not 0 <= number < _MOST_CELLS:
+            raise row.wrong(cell, "a cell's number", "Restore the file as it was exported")
+        rows.eligible.append(row.text(item_id))
+        rows.cells.append(number)
+        if (place := row.integer(drawn)) is not None:
+            rows.drawn.append((place, rows.eligible[-1]))
+    if unmatched := by_round.keys() ^ {info.id for info in infos}:
+        name = min(unmatched)
+        raise InputError(
+            f"The round {quoted(name)} is in only one of {rounds.name} and {table.name}. "
+            "Restore both as they were exported."
+        )
+    for info in infos:
+        rows = by_round[info.id]
+        served = [name for _, name in sorted(rows.drawn)]
+        yield Draw(info, rows.eligible, np.array(rows.cells, dtype=np.int32), served, rows.origin)
+
+
+class _Line(Spec):
+    batch: Annotated[int, Field(ge=0, lt=2**30)]
+    own_split: bool = False
+    items: list[str]
+
+
+def batch_lines(arrivals: Mapping[str, Arrival]) -> Iterator[dict[str, object]]:
+    """Batches are numbered from 0, so that a copy of a set exports the same lines."""
+    item_ids: dict[Arrival, list[str]] = defaultdict(list)
+    for item_id, arrival in arrivals.items():
+        item_ids[arrival].append(item_id)
+    numbers = {batch: n for n, batch in enumerate(sorted({batch for batch, _ in item_ids}))}
+    for (batch, own_split), ids in sorted(item_ids.items()):
+        for start in range(0, len(ids), _IDS_PER_LINE):
+            part = ids[start : start + _IDS_PER_LINE]
+            yield {"batch": numbers[batch], "own_split": own_split, "items": part}
+
+
+def read_batches(path: Path) -> dict[str, Arrival]:
+    arrivals: dict[str, Arrival] = {}
+    for number, values in DataFile(path).objects():
+        line = validated(_Line, values, f"{path}, row {number}")
+        arrivals |= dict.fromkeys(line.items, Arrival(line.batch, line.own_split))
+    return arrivals
+
+
+def first_format_arrivals(items: Iterable[Item], verdicts: Iterable[Verdict]) -> dict[str, Arrival]:
+    """For an export of format 0001, which has no such file and split every item on its own."""
+    item_ids = [item.id for item in items]
+    first_time: dict[str, int] = {}
+    for verdict in verdicts:
+        if verdict.time:
+            time = round(verdict.time.timestamp() * 1e6)
+            first_time[verdict.item_id] = min(time, first_time.get(verdict.item_id, time))
+    graded = [(at, first_time[key]) for at, key in enumerate(item_ids) if key in first_time]
+    positions, times = np.array(graded, dtype=np.int64).reshape(-1, 2).T
+    batches = np.cumsum(first_format_batches(len(item_ids), positions, times)).tolist()
+    return {key: Arrival(batch, True) for key, batch in zip(item_ids, batches, strict=True)}
