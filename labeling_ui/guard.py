@@ -1,14 +1,18 @@
 """Check every request's rate, credentials, role and CSRF token, and set security headers."""
 
+from collections import Counter
+from contextlib import suppress
 from datetime import timedelta
+from functools import lru_cache
 from hashlib import sha256
 
-from flask import Flask, Response, g, request, session
+from flask import Flask, Response, current_app, g, request, session
 from flask_limiter import Limiter
 from flask_limiter.util import get_remote_address
-from flask_wtf.csrf import CSRFError, CSRFProtect
+from flask_wtf.csrf import CSRFError, CSRFProtect, validate_csrf
 from limits import RateLimitItem, RateLimitItemPerMinute
 from werkzeug.exceptions import TooManyRequests, Unauthorized
+from wtforms import ValidationError
 
 from judgeops import size_limits
 from judgeops.access import Actor
@@ -38,6 +42,7 @@ class Guard:
         self.audiences = {name: _audience(app, name) for name in app.view_functions}
         self._workspace = workspace
         self._requests = RateLimitItemPerMinute(size_limits.REQUESTS_PER_MINUTE)
+        self._counted_ahead: Counter[str] = Counter()
         self._failures = RateLimitItemPerMinute(size_limits.SIGN_IN_FAILURES_PER_MINUTE)
         secure = server_settings(workspace.settings).secure
         self._headers = [*_HEADERS.items()]
@@ -70,12 +75,21 @@ class Guard:
         """Only failures count, so valid sign-ins from a guesser's address still work."""
         self._count(self._failures, "failures", get_remote_address())
 
-    def _count(self, limit: RateLimitItem, *key: str) -> None:
-        if not self._limiter.limiter.hit(limit, *key):
+    def _count(self, limit: RateLimitItem, *key: str, cost: int = 1) -> None:
+        if not self._limiter.limiter.hit(limit, *key, cost=cost):
             raise TooManyRequests(
                 f"That is more than {limit.amount:,} tries in a minute. Wait a minute.",
                 retry_after=60,
             )
+
+    def _count_request(self, name: str) -> None:
+        """Count a person's requests in advance, a thousandth of the limit at a time. The limiter
+        starts a timer thread on most hits, which would add a tenth to the time of a label."""
+        if self._counted_ahead[name] <= 0:
+            block = max(1, self._requests.amount // 1000)
+            self._count(self._requests, "person", name, cost=block)
+            self._counted_ahead[name] += block
+        self._counted_ahead[name] -= 1
 
     def _admit(self) -> None:
         audience = self.audiences.get(request.endpoint or "")
@@ -86,7 +100,7 @@ class Guard:
             self._count(self._requests, "address", get_remote_address())
         else:
             g.actor = actor = self._identify()
-            self._count(self._requests, "person", actor.name)
+            self._count_request(actor.name)
             actor.require(audience, "do this")
             if not actor.has("developer"):
                 request.max_content_length = size_limits.FORM_BYTES
@@ -95,7 +109,8 @@ class Guard:
 
     def _check_csrf(self, *, signed_in: bool) -> None:
         try:
-            self._csrf.protect()
+            if not _has_valid_csrf_header():
+                self._csrf.protect()
         except CSRFError:
             if not signed_in:
                 self.count_failed_sign_in()
@@ -121,6 +136,21 @@ class Guard:
         response.headers.extend(self._headers)
         response.headers.setdefault("Cache-Control", "no-store")
         return response
+
+
+def _has_valid_csrf_header() -> bool:
+    if token := request.headers.get("X-CSRF-Token"):
+        with suppress(ValidationError):
+            _validate_once(token, session.get("csrf_token"), current_app.secret_key)
+            return True
+    return False
+
+
+@lru_cache(maxsize=1024)
+def _validate_once(token: str, *_cache_key: object) -> None:
+    """Saves checking the signature for every label. Tokens do not expire, so one that was valid
+    for a session and a secret stays valid for them. Failures are not cached."""
+    validate_csrf(token)
 
 
 def _is_cross_site_api_request() -> bool:

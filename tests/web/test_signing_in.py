@@ -1,6 +1,7 @@
 import re
 
 import pytest
+from werkzeug.exceptions import TooManyRequests
 
 from judgeops import size_limits
 from judgeops.access import OPERATOR
@@ -95,6 +96,7 @@ def test_a_token_cannot_make_access_that_outlives_it(workspace):
 
 def test_another_sessions_csrf_token_is_refused(workspace):
     lead, rater = client(workspace, "lead"), client(workspace, "rater")
+    assert rater.post("/account/link").status_code == 200  # so that the token's check is cached
     lead.environ_base["HTTP_X_CSRF_TOKEN"] = rater.environ_base["HTTP_X_CSRF_TOKEN"]
     assert lead.post("/people", data={"person": "x", "role": "lead"}).status_code == 403
 
@@ -114,3 +116,13 @@ def test_each_person_has_their_own_request_rate(workspace, monkeypatch):
     busy, other = client(workspace, "rater"), client(workspace, "lead")
     assert [busy.get("/account").status_code for _ in range(6)] == [200] * 5 + [429]
     assert other.get("/account").status_code == 200
+
+
+def test_counting_requests_in_blocks_keeps_the_limit(workspace, monkeypatch):
+    monkeypatch.setattr(size_limits, "REQUESTS_PER_MINUTE", 6000)
+    guard = app_of(workspace).extensions["guard"]
+    for _ in range(6000):
+        guard._count_request("busy")
+    for _ in range(2):
+        with pytest.raises(TooManyRequests):
+            guard._count_request("busy")
