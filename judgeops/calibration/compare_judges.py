@@ -1,12 +1,9 @@
 """Two judges, or two versions of one, on the same items: what was fixed and what broke."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
-from numpy.typing import NDArray
 
 from judgeops.calibration.estimates import estimate, paired
 from judgeops.calibration.report import (
@@ -25,7 +22,6 @@ from judgeops.calibration.results import (
     JudgeComparison,
     PairedFigures,
     ReportRequest,
-    Stratum,
 )
 from judgeops.calibration.subjects import (
     chosen_criteria,
@@ -36,14 +32,14 @@ from judgeops.calibration.subjects import (
 )
 from judgeops.calibration.wording import FIGURE_NAMES, counted, percent, where
 from judgeops.errors import InputError, quoted
-from judgeops.model.pool import Pool
+from judgeops.model.pool import Pool, in_strata
 from judgeops.model.records import Split
 from judgeops.model.verdicts import MISSING
 from judgeops.model.versions import JudgeVersion
 from judgeops.stats.estimate import FigureName, Pair
 from judgeops.stats.means import Clustered
 from judgeops.stats.paired import PairedTest
-from judgeops.stats.weights import Mask
+from judgeops.stats.weights import Codes, Mask
 
 _LEVEL = 0.05
 """The level of the test behind "agrees more", to match the 95% intervals beside it."""
@@ -88,13 +84,13 @@ class ComparisonPlan:
         orders: list[EveryOrder] = []
         items: list[ChangedItem] = []
         for before, after in self.pairs:
-            match = _Match(pool, before, after, self.split)
+            pair = _VersionPair(pool, before, after, self.split)
             hidden = withheld.get(after.id, Withheld())
             if not hidden.hides({}):
-                results += (row for row in match.rows(fields) if not hidden.hides(row.stratum))
-                orders += match.every_order()
+                results += (row for row in pair.rows(fields) if not hidden.hides(row.stratum))
+                orders += pair.every_order()
             if not hidden.items:
-                items += match.items(pool.within(listed), most)
+                items += pair.items(pool.within(listed), most)
         notes = [*pool.notes, *(old_question_note(pool, version) for version in self.outdated)]
         notes.append("Fixed and broken count an unresolved verdict as wrong, and are not weighted.")
         if pool.kind == "store":
@@ -112,70 +108,45 @@ class ComparisonPlan:
         )
 
 
-@dataclass(frozen=True)
-class _Match:
-    """Two versions on one criterion."""
+class _VersionPair:
+    """Two versions on one criterion. `gain` is 1 for an item on which only the later one is right,
+    and -1 where only the earlier one is."""
 
-    pool: Pool
-    before: JudgeVersion
-    after: JudgeVersion
-    split: Split
-
-    @property
-    def label(self) -> NDArray[np.int8]:
-        return self.pool.labels[self.after.criterion].reference
-
-    @cached_property
-    def verdicts(self) -> tuple[NDArray[np.int8], NDArray[np.int8]]:
-        return self.pool.verdicts(self.before).values, self.pool.verdicts(self.after).values
-
-    @cached_property
-    def asked(self) -> Mask:
-        """The items that both versions were given."""
-        return np.asarray((self.verdicts[0] != MISSING) & (self.verdicts[1] != MISSING))
-
-    @cached_property
-    def gain(self) -> NDArray[np.int8]:
-        """1 where only the later version is right, and -1 where only the earlier one is."""
-        comparable = self.asked & (self.label >= 0)
-        was, now = (comparable & (verdicts == self.label) for verdicts in self.verdicts)
-        return np.asarray(now.astype(np.int8) - was)
+    def __init__(self, pool: Pool, before: JudgeVersion, after: JudgeVersion, split: Split) -> None:
+        self.pool, self.before, self.after, self.split = pool, before, after, split
+        self.label = pool.labels[after.criterion].reference
+        self.was, self.now = pool.verdicts(before).values, pool.verdicts(after).values
+        asked_both = (self.was != MISSING) & (self.now != MISSING)
+        self.changed = asked_both & (self.was != self.now) & pool.within(split)
+        self.gain = _gain(self.was, self.now, self.label) * asked_both
 
     def rows(self, fields: Sequence[str]) -> Iterator[PairedFigures]:
         pool, criterion = self.pool, self.after.criterion
         sample = estimate(pool, criterion, None, self.split)
-        gain, family = self.gain[sample.positions], pool.family[sample.positions]
-        differ = pool.within(self.split) & self.asked & (self.verdicts[0] != self.verdicts[1])
-        changed = np.flatnonzero(differ)
-
-        def row(stratum: Stratum, pair: Pair, inside: Mask, changed: int) -> PairedFigures:
-            mean_gain = p = None
-            if inside.any():
-                mean_gain = round(np.average(gain[inside], weights=sample.weights[inside]), 9)
-                weighted = np.round(gain * sample.weights, 6)[inside]  # so that equal sums tie
-                p = PairedTest(Clustered.of(weighted, family[inside])).sign_flip_p
-            return PairedFigures(
-                criterion=criterion,
-                stratum=stratum,
-                items=pair.first.items,
-                labelled=pair.first.labelled,
-                changed=changed,
-                fixed=int((gain[inside] > 0).sum()),
-                broken=int((gain[inside] < 0).sum()),
-                gain=mean_gain,
-                p=p,
-                **{str(name): _change(pair, name) for name in _COMPARED},
-            )
-
-        overall = paired(pool, criterion, self.before, self.after, self.split)[""]
-        yield row({}, overall, np.ones(len(gain), dtype=np.bool_), len(changed))
-        for field in fields:
-            strata = pool.field(field)
+        for field in (None, *fields):
             pairs = paired(pool, criterion, self.before, self.after, self.split, field)
-            for name, pair in pairs.items():
-                code = strata.names.index(name)
-                inside = strata.codes[sample.positions] == code
-                yield row({field: name}, pair, inside, int((strata.codes[changed] == code).sum()))
+            for value, pair in pairs.items():
+                stratum = {} if field is None else {field: value}
+                inside = in_strata(pool, [stratum])
+                sampled = inside[sample.positions]
+                positions, weights = sample.positions[sampled], sample.weights[sampled]
+                gain, mean_gain, p = self.gain[positions], None, None
+                if len(gain):
+                    mean_gain = round(np.average(gain, weights=weights), 9)
+                    weighted = np.round(gain * weights, 6)  # so that equal sums tie
+                    p = PairedTest(Clustered.of(weighted, pool.family[positions])).sign_flip_p
+                yield PairedFigures(
+                    criterion=criterion,
+                    stratum=stratum,
+                    items=pair.first.items,
+                    labelled=pair.first.labelled,
+                    changed=int(np.count_nonzero(self.changed & inside)),
+                    fixed=int((gain > 0).sum()),
+                    broken=int((gain < 0).sum()),
+                    gain=mean_gain,
+                    p=p,
+                    **{str(name): _change(pair, name) for name in _COMPARED},
+                )
 
     def every_order(self) -> Iterator[EveryOrder]:
         """The counts with each order of a pair as a verdict of its own, in the first repeat."""
@@ -187,14 +158,13 @@ class _Match:
         first_repeat = was.repeat == was.repeat.min(initial=1)
         compared = first_repeat & self.pool.within(self.split)[was.position]
         was, now = was.take(compared), now.take(compared)
-        label = self.label[was.position]
-        right_before, right_after = ((rows.value == label) & (label >= 0) for rows in (was, now))
+        gain = _gain(was.value, now.value, self.label[was.position])
         yield EveryOrder(
             criterion=self.after.criterion,
             verdicts=len(was),
             changed=int((was.value != now.value).sum()),
-            fixed=int((right_after & ~right_before).sum()),
-            broken=int((right_before & ~right_after).sum()),
+            fixed=int((gain > 0).sum()),
+            broken=int((gain < 0).sum()),
         )
 
     def items(self, within: Mask, most: int | None) -> list[ChangedItem]:
@@ -209,8 +179,8 @@ class _Match:
                 item_id=item.id,
                 change="fixed" if self.gain[at] > 0 else "broken",
                 label=names[self.label[at]],
-                baseline=names[self.verdicts[0][at]],
-                candidate=names[self.verdicts[1][at]],
+                baseline=names[self.was[at]],
+                candidate=names[self.now[at]],
                 reason=reason_of(records.get(at, [])),
             )
             for at, item in zip(moved.tolist(), self.pool.items(moved), strict=True)
@@ -237,6 +207,10 @@ def _version_pairs(
     raise InputError(
         f"{quoted(baseline)} and {quoted(candidate)} have no criterion on which both gave verdicts."
     )
+
+
+def _gain(was: Codes, now: Codes, label: Codes) -> Codes:
+    return np.where(label >= 0, (now == label).astype(np.int8) - (was == label), 0)
 
 
 def _change(pair: Pair, name: FigureName) -> Change:

@@ -3,7 +3,6 @@
 If they do, the items or the judge have changed, and the figures do not apply to those items.
 """
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -68,7 +67,9 @@ def verdict_shift(subject: Subject, items: Mask | None = None) -> VerdictShift |
         return Shares.of(classes, len(names), pool.family[positions], weight)
 
     shifts, tests = [], 0
-    for stratum, old, new in _groups(subject, earlier, later):
+    for stratum, (old, new) in pool.by_stratum(pool.definition.strata, earlier, later):
+        if not (len(old) and len(new)):
+            continue
         before, after = shares(earlier[old], weights[old]), shares(later[new], np.ones(len(new)))
         tests += int(np.count_nonzero(before.shares + after.shares))
         moved = np.flatnonzero(np.abs(after.shares - before.shares) >= LEAST_SHIFT)
@@ -81,20 +82,3 @@ def verdict_shift(subject: Subject, items: Mask | None = None) -> VerdictShift |
         return None
     clearest = min(shifts, key=lambda shift: shift.p)
     return replace(clearest, p=min(clearest.p * tests, 1.0))
-
-
-def _groups(
-    subject: Subject, earlier: Codes, later: Codes
-) -> Iterator[tuple[Stratum, Codes, Codes]]:
-    """All items, then each stratum that has both kinds, with indexes into the two arrays."""
-    if len(earlier):
-        yield {}, np.arange(len(earlier)), np.arange(len(later))
-    for name in subject.pool.definition.strata:
-        field = subject.pool.field(name)
-        old, new = field.codes[earlier], field.codes[later]
-        for code in np.intersect1d(old, new):
-            yield (
-                {name: field.names[code]},
-                np.flatnonzero(old == code),
-                np.flatnonzero(new == code),
-            )

@@ -15,14 +15,13 @@ from judgeops.calibration.wording import percent
 from judgeops.model.pool import Pool
 from judgeops.model.probes import OrderCounts, Probe
 from judgeops.model.records import Split
-from judgeops.model.scales import Scale
 from judgeops.model.transcript.text import content_text
 from judgeops.model.vendors import judge_family, same_family
-from judgeops.model.verdicts import MISSING, ORDER_CODES, VerdictRows
+from judgeops.model.verdicts import MISSING, ORDER_CODES, VerdictRows, Verdicts
 from judgeops.model.versions import JudgeVersion
 from judgeops.results import Figure
 from judgeops.stats.proportions import clustered_share, magnitude, weighted_sum
-from judgeops.stats.weights import Codes, Floats, Mask
+from judgeops.stats.weights import Codes, Mask
 
 _A, _B = 0, 1
 """On a paired scale, the codes of preferring `output` and of preferring `output_b`."""
@@ -57,9 +56,11 @@ def rows_within(pool: Pool, version: JudgeVersion, split: Split) -> VerdictRows:
 
 def position_probe(pool: Pool, criterion: str, rows: VerdictRows) -> Measured:
     """The share of pairs whose two orders get different verdicts."""
-    if not pool.definition.criteria[criterion].answer_scale.paired:
+    scale = pool.definition.criteria[criterion].answer_scale
+    if not scale.paired:
         return Measured.nothing("position", criterion, "the criterion does not compare pairs")
-    ab, ba = (_first_verdicts(rows, ORDER_CODES[order], pool.size) for order in ("ab", "ba"))
+    in_order = (rows.take(rows.order == ORDER_CODES[order]) for order in scale.orders)
+    ab, ba = (Verdicts.of(shown, pool.size, scale).values for shown in in_order)
     both, resolved = (ab != MISSING) & (ba != MISSING), (ab >= 0) & (ba >= 0)
     if not resolved.any():
         return Measured.nothing("position", criterion, "no pair has a verdict in both orders")
@@ -89,36 +90,23 @@ def position_probe(pool: Pool, criterion: str, rows: VerdictRows) -> Measured:
     return Measured(probe, np.flatnonzero(resolved & (ab != ba)))
 
 
-def _first_verdicts(rows: VerdictRows, order: int, size: int) -> Codes:
-    """By position, the first repeat in one order."""
-    rows = rows.take(rows.order == order)
-    positions, first = np.unique(rows.position, return_index=True)
-    values = np.full(size, MISSING, dtype=np.int8)
-    values[positions] = rows.value[first]
-    return values
-
-
 def _order_counts(
     pool: Pool, criterion: str, ab: Codes, ba: Codes, both: Mask
 ) -> Iterator[OrderCounts]:
     human = pool.labels[criterion].reference[both]
     ab, ba, labelled = ab[both], ba[both], human >= 0
-    masks = {
-        "n": np.ones_like(labelled),
-        "labelled": labelled,
-        "correct_ab": labelled & (ab == human),
-        "correct_ba": labelled & (ba == human),
-        "correct_both": labelled & (ab == human) & (ba == human),
-        "same_in_both_orders": ab == ba,
-    }
-    yield OrderCounts(stratum={}, **{name: int(mask.sum()) for name, mask in masks.items()})
-    for field in pool.definition.strata:
-        strata = pool.field(field)
-        codes, size = strata.codes[both], len(strata.names)
-        sums = {name: np.bincount(codes[mask], minlength=size) for name, mask in masks.items()}
-        for code in np.flatnonzero(sums["n"]):
-            counts = {name: int(by_stratum[code]) for name, by_stratum in sums.items()}
-            yield OrderCounts(stratum={field: strata.names[code]}, **counts)
+    right_ab, right_ba = labelled & (ab == human), labelled & (ba == human)
+    for stratum, (pairs,) in pool.by_stratum(pool.definition.strata, np.flatnonzero(both)):
+        if len(pairs):
+            yield OrderCounts(
+                stratum=stratum,
+                n=len(pairs),
+                labelled=int(labelled[pairs].sum()),
+                correct_ab=int(right_ab[pairs].sum()),
+                correct_ba=int(right_ba[pairs].sum()),
+                correct_both=int((right_ab[pairs] & right_ba[pairs]).sum()),
+                same_in_both_orders=int((ab[pairs] == ba[pairs]).sum()),
+            )
 
 
 def flip_probe(pool: Pool, criterion: str, rows: VerdictRows) -> Measured:
@@ -163,36 +151,20 @@ class _Contrast(NamedTuple):
     sign: int = 1
 
 
-class _Sample(NamedTuple):
+class _Sample:
     """The items with both a reference label and a verdict, with their sampling weights."""
 
-    criterion: str
-    scale: Scale
-    positions: NDArray[np.intp]
-    families: NDArray[np.uint64]
-    weights: Floats
-    human: Codes
-    verdict: Codes
-    unresolved: int
-
-    @classmethod
-    def of(cls, pool: Pool, version: JudgeVersion, split: Split) -> "_Sample":
+    def __init__(self, pool: Pool, version: JudgeVersion, split: Split) -> None:
         estimates = estimate(pool, version.criterion, version, split)
-        labels = pool.labels[version.criterion]
-        human = labels.reference[estimates.positions]
-        verdict = pool.verdicts(version).values[estimates.positions]
-        usable = (human >= 0) & (verdict >= 0) & (estimates.weights > 0)
-        positions = estimates.positions[usable]
-        return cls(
-            version.criterion,
-            labels.scale,
-            positions,
-            pool.family[positions],
-            estimates.weights[usable],
-            human[usable],
-            verdict[usable],
-            int((~usable).sum()),
-        )
+        labels, verdicts = pool.labels[version.criterion], pool.verdicts(version).values
+        labelled = estimates.positions
+        usable = (labels.reference[labelled] >= 0) & (verdicts[labelled] >= 0)
+        usable &= estimates.weights > 0
+        self.criterion, self.scale = version.criterion, labels.scale
+        self.positions, self.weights = labelled[usable], estimates.weights[usable]
+        self.human, self.verdict = labels.reference[self.positions], verdicts[self.positions]
+        self.families = pool.family[self.positions]
+        self.unresolved = int((~usable).sum())
 
     def contrasts(self, first: Mask, second: Mask) -> Iterator[_Contrast]:
         """The errors in two groups of items. Without `passing` there are contrasts for each human
@@ -225,7 +197,7 @@ class _Sample(NamedTuple):
 
 def length_probe(pool: Pool, version: JudgeVersion, split: Split) -> Measured:
     """An answer is long by the median of those with the same human label, or within its pair."""
-    sample = _Sample.of(pool, version, split)
+    sample = _Sample(pool, version, split)
     lengths = [
         (len(content_text(item.output)), len(content_text(item.output_b or "")))
         for item in pool.items(sample.positions)
@@ -252,7 +224,7 @@ def self_preference_probe(pool: Pool, version: JudgeVersion, split: Split) -> Me
     if not all(map(pool.has_field, fields)):
         reason = f"items need `{'` and `'.join(fields)}`"
         return Measured.nothing("self_preference", version.criterion, reason)
-    sample, related, unrelated = _Sample.of(pool, version, split), [], []
+    sample, related, unrelated = _Sample(pool, version, split), [], []
     for systems in map(pool.field, fields):
         is_related = np.array([same_family(version.judge, judge, name) for name in systems.names])
         is_named = np.array([bool(name) for name in systems.names])

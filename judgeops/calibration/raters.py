@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from judgeops.calibration.results import BesideRater, RaterAgreement, RaterPair, Stratum
 from judgeops.calibration.wording import counted
+from judgeops.model.categories import grouped
 from judgeops.model.pool import Pool
 from judgeops.results import Figure
 from judgeops.stats.agreement import Alpha, beside_rater, bounded_alpha, pair_kappa
@@ -112,16 +113,13 @@ class _SharedRatings:
 
     def strata(self, by: Sequence[str] | None) -> Iterator[tuple[Stratum, int, Indices]]:
         """Each stratum's number of ratings after an item's first, and its panels."""
-        position = self._panels.position
-        rated = self._labels.position[self._labels.value >= 0]
+        pool, rated = self._pool, self._labels.position[self._labels.value >= 0]
         further = rated[1:][(rated[1:] == rated[:-1]) & self._within[rated[1:]]]
-        yield {}, len(further), np.arange(len(position))
-        for field in self._pool.definition.strata if by is None else by:
-            strata = self._pool.field(field)
-            counts = np.bincount(strata.codes[further], minlength=len(strata.names))
-            panels = _grouped(strata.codes[position], len(strata.names))
-            for code in np.flatnonzero(np.bincount(strata.codes[self._within])):
-                yield {field: strata.names[code]}, int(counts[code]), panels[code]
+        groups = np.flatnonzero(self._within), further, self._panels.position
+        fields = pool.definition.strata if by is None else by
+        for stratum, (items, ratings, panels) in pool.by_stratum(fields, *groups):
+            if len(items) or not stratum:
+                yield stratum, len(ratings), panels
 
     def items(self, chosen: Indices) -> int:
         return round(float(self._panels.weight[chosen].sum()))
@@ -161,7 +159,7 @@ class _SharedRatings:
     def closest_pairs(self) -> tuple[list[_Pair], bool]:
         """The pairs who share the most items, most first, and whether those are all the pairs."""
         panels, names = self._panels, self._labels.raters
-        ratings_of = _grouped(panels.rater, len(names))
+        ratings_of = grouped(panels.rater, len(names))
         active = [rater for rater in range(len(names)) if len(ratings_of[rater])]
         busiest = sorted(active, key=lambda rater: -len(ratings_of[rater]))[:_BUSIEST_RATERS]
         busiest.sort()
@@ -203,9 +201,3 @@ class _SharedRatings:
         weights = np.sqrt(panels.weight)[panels.panel]
         rated = csr_array((weights, (panels.rater, panels.panel)), shape=shape)[raters]
         return np.asarray((rated @ rated.T).toarray().round(6))
-
-
-def _grouped(codes: NDArray[np.integer], groups: int) -> list[Indices]:
-    """For each code, the indices at which it occurs, in ascending order."""
-    ends = np.cumsum(np.bincount(codes, minlength=groups))
-    return np.split(np.argsort(codes, kind="stable"), ends[:-1])

@@ -16,7 +16,6 @@ from judgeops.calibration.results import (
     Disagreement,
     JudgeFigures,
     Mistake,
-    MixFigures,
     RaterAgreement,
     Report,
     ReportRequest,
@@ -48,6 +47,10 @@ EVERYTHING = ReportRequest()
 _LISTED_FROM_STORE = 200
 RUN_AGAIN = "Run it again, or import new verdicts."
 ALL_WITHHELD = "These figures are withheld. The notes say why."
+KINDS: tuple[Mistake, ...] = ("false_pass", "false_failure", "other")
+_excerpt = partial(excerpt, longest=2000)
+_ERROR_RATES = ("false_pass", "false_failure")
+_LIMITED = (*_ERROR_RATES, "kappa")
 
 
 def report_pool(pool: Pool, request: ReportRequest = EVERYTHING) -> Report:
@@ -88,11 +91,7 @@ class Withheld:
     fewest_items: int = 0
 
     def hides(self, stratum: Stratum) -> bool:
-        return tuple(stratum.items()) in self._keys
-
-    @cached_property
-    def _keys(self) -> set[tuple[tuple[str, str], ...]]:
-        return {tuple(stratum.items()) for stratum in self.strata}
+        return stratum in self.strata
 
 
 class ReportPlan:
@@ -119,13 +118,46 @@ class ReportPlan:
 
     @cached_property
     def mix_field(self) -> str | None:
-        return mix_field(self.pool, self.request.mix, self.fields) if self.request.mix else None
+        """The field that the task mix is of: the one that its keys name, or that has its values."""
+        pool, mix = self.pool, self.request.mix
+        if not mix:
+            return None
+        matches = {
+            field: sum(fold(key) in map(fold, pool.field(field).names) for key in mix)
+            for field in self.fields
+        }
+        for field in pool.field_names:
+            if all(fold(key).startswith(f"{fold(field)}.") for key in mix):
+                return chosen_fields(pool, [field])[0]
+        if not matches:
+            raise InputError("A task mix needs strata. Name the field with --by.")
+        best = [field for field in matches if matches[field] == max(matches.values())]
+        if len(best) > 1 and matches[best[0]]:
+            raise InputError(
+                f"The mix fits the fields {listed(best)}. Write it as FIELD.VALUE=SHARE."
+            )
+        return best[0]
 
     @cached_property
     def shares(self) -> dict[str, float]:
-        if self.mix_field is None:
+        """The task mix as shares that sum to 1, by stratum as the set spells it."""
+        if (field := self.mix_field) is None:
             return {}
-        return mix_shares(self.pool, self.request.mix, self.mix_field, self.split)
+        values = self.pool.field(field)
+        present = np.flatnonzero(np.bincount(values.codes[self.pool.within(self.split)]))
+        strata = {fold(values.names[code]): values.names[code] for code in present}
+        shares: dict[str, float] = {}
+        for key, share in self.request.mix.items():
+            name = strata.get(fold(key), strata.get(fold(key).removeprefix(f"{fold(field)}.")))
+            if name is None:
+                raise NotFoundError(
+                    f"The mix names {quoted(key)}, which is no value of {quoted(field)}. "
+                    f"The items reported on have: {listed(strata.values())}."
+                )
+            shares[name] = shares.get(name, 0) + share
+        if not (total := sum(shares.values())):
+            raise InputError("A task mix needs a share above 0.")
+        return {name: share / total for name, share in sorted(shares.items())}
 
     def validate(self) -> None:
         """Raise now what is wrong with the fields or the mix."""
@@ -142,15 +174,18 @@ class ReportPlan:
             hides = hidden[subject].hides
             rows = [row for row in subject.rows(self.fields) if not hides(row.stratum)]
             results += rows
-            summary = finding(rows, name_criterion=len(self.criteria) > 1)
-            findings.append(_with_drift(summary, subject, hidden[subject]))
+            gravity, sentence = _headline(rows, name_criterion=len(self.criteria) > 1)
+            if (shift := significant_shift(subject)) and not hides(shift.stratum):
+                drift = shift.sentence(subject.name)
+                sentence += f" {drift} These figures say nothing of them, so label some."
+            findings.append((gravity, sentence))
             if not hidden[subject].ranking and (ranked := ranking(subject)):
                 rankings.append(ranked)
             field, shares = self.mix_field, self.shares
             if field and not any(hides({field: name}) for name in shares if shares[name]):
-                mixes.append(at_mix(subject, field, shares))
-        findings.sort(key=lambda summary: summary.gravity, reverse=True)
-        sentences = [summary.sentence for summary in findings] or [self._why_no_figures()]
+                mixes.append(subject.at_mix(field, shares))
+        findings.sort(key=lambda finding: finding[0], reverse=True)
+        sentences = [sentence for _, sentence in findings] or [self._why_no_figures()]
 
         notes, disagreements = list(self._notes(subjects)), []
         for subject in everyone:
@@ -238,68 +273,6 @@ class ReportPlan:
             yield f"Disagreements are listed from the tune split only, which has {tune}."
 
 
-def mix_field(pool: Pool, mix: Mapping[str, float], fields: Sequence[str]) -> str:
-    """The field that a mix is of: the one that its keys name, or that has its values."""
-    for field in pool.field_names:
-        if all(fold(key).startswith(f"{fold(field)}.") for key in mix):
-            return chosen_fields(pool, [field])[0]
-    if not fields:
-        raise InputError("A task mix needs strata. Name the field with --by.")
-    matches = {
-        field: sum(fold(key) in map(fold, pool.field(field).names) for key in mix)
-        for field in fields
-    }
-    best = [field for field in fields if matches[field] == max(matches.values())]
-    if len(best) > 1 and matches[best[0]]:
-        raise InputError(f"The mix fits the fields {listed(best)}. Write it as FIELD.VALUE=SHARE.")
-    return best[0]
-
-
-def mix_shares(pool: Pool, mix: Mapping[str, float], field: str, split: Split) -> dict[str, float]:
-    """Shares that sum to 1, by stratum as the set spells it."""
-    values = pool.field(field)
-    present = np.flatnonzero(np.bincount(values.codes[pool.within(split)]))
-    strata = {fold(values.names[code]): values.names[code] for code in present}
-    shares: dict[str, float] = {}
-    for key, share in mix.items():
-        name = strata.get(fold(key), strata.get(fold(key).removeprefix(f"{fold(field)}.")))
-        if name is None:
-            raise NotFoundError(
-                f"The mix names {quoted(key)}, which is no value of {quoted(field)}. "
-                f"The items reported on have: {listed(strata.values())}."
-            )
-        shares[name] = shares.get(name, 0) + share
-    if not (total := sum(shares.values())):
-        raise InputError("A task mix needs a share above 0.")
-    return {name: share / total for name, share in sorted(shares.items())}
-
-
-def at_mix(subject: Subject, field: str, shares: dict[str, float]) -> MixFigures:
-    mixed = subject.estimates.mixed(field, shares)
-    return MixFigures(
-        judge=subject.name,
-        criterion=subject.version.criterion,
-        field=field,
-        mix=shares,
-        effective_sample_size=None if mixed.refusal else _effective_size(subject, field, shares),
-        **subject.figures(mixed),
-    )
-
-
-def _effective_size(subject: Subject, field: str, shares: Mapping[str, float]) -> float:
-    """Kish's effective sample size, (Σ w)² / Σ w², with each stratum's weights scaled to sum to
-    its share."""
-    strata, estimates = subject.pool.field(field), subject.estimates
-    stratum = strata.codes[estimates.positions]
-    wanted = np.array([shares.get(name, 0) for name in strata.names])
-    weights = wanted[stratum] * estimates.weights / np.bincount(stratum, estimates.weights)[stratum]
-    return round(float(weights.sum() ** 2 / (weights**2).sum()), 6)
-
-
-KINDS: tuple[Mistake, ...] = ("false_pass", "false_failure", "other")
-_excerpt = partial(excerpt, longest=2000)
-
-
 def mistake_kinds(criterion: Criterion) -> NDArray[np.intp]:
     """[label, verdict]: the index in KINDS of that disagreement."""
     passes = np.array(criterion.answer_scale.passes)
@@ -355,17 +328,6 @@ def reason_of(verdicts: Sequence[Verdict]) -> str:
     return _excerpt(next((verdict.rationale for verdict in first if verdict.rationale), ""))
 
 
-_ERROR_RATES = ("false_pass", "false_failure")
-_LIMITED = (*_ERROR_RATES, "kappa")
-
-
-class ReportFinding(NamedTuple):
-    """The finding with the greatest `gravity` leads a report."""
-
-    gravity: tuple[float, ...]
-    sentence: str
-
-
 class _Excess(NamedTuple):
     """How far a figure lies beyond its limit, in half-widths of its interval."""
 
@@ -379,19 +341,22 @@ class _Excess(NamedTuple):
         return (self.distance > 0, self.distance > 1 and self.name in _ERROR_RATES, self.distance)
 
 
-def finding(rows: Sequence[JudgeFigures], *, name_criterion: bool) -> ReportFinding:
-    """`rows` are one judge's on one criterion, all items first."""
+def _headline(
+    rows: Sequence[JudgeFigures], *, name_criterion: bool
+) -> tuple[tuple[float, ...], str]:
+    """A judge's most serious figure in a sentence, after its gravity. The gravest leads a report.
+    `rows` are on one criterion, all items first."""
     overall = rows[0]
     judge = f"On {overall.criterion}, {overall.judge}" if name_criterion else overall.judge
     excesses = sorted(_excesses(rows), key=lambda excess: excess.gravity)
     if not excesses:
         one_class = "People gave every labelled item the same label."
         reason = overall.agreement.reason if overall.agreement.value is None else one_class
-        return ReportFinding((-1,), f"{judge} cannot be assessed yet. {reason}")
+        return (-1,), f"{judge} cannot be assessed yet. {reason}"
     worst = excesses[-1]
     if worst.distance > 0:
-        return ReportFinding(worst.gravity, f"{judge} {_beyond(worst, overall)}.")
-    return ReportFinding(worst.gravity, f"{judge} {_summary(overall)}. {_assurance(rows, worst)}")
+        return worst.gravity, f"{judge} {_beyond(worst, overall)}."
+    return worst.gravity, f"{judge} {_summary(overall)}. {_assurance(rows, worst)}"
 
 
 def _excesses(rows: Sequence[JudgeFigures]) -> Iterator[_Excess]:
@@ -453,11 +418,3 @@ def _assurance(rows: Sequence[JudgeFigures], worst: _Excess) -> str:
     if worst.distance > -1:
         return "No figure is beyond its limit, but the intervals still reach past one."
     return "Every interval is within its limit."
-
-
-def _with_drift(summary: ReportFinding, subject: Subject, withheld: Withheld) -> ReportFinding:
-    shift = significant_shift(subject)
-    if shift is None or withheld.hides(shift.stratum):
-        return summary
-    drift = f"{shift.sentence(subject.name)} These figures say nothing of them, so label some."
-    return summary._replace(sentence=f"{summary.sentence} {drift}")

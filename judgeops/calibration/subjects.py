@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from judgeops import size_limits
 from judgeops.calibration.estimates import Estimates, estimate
-from judgeops.calibration.results import Confusion, JudgeFigures, Stratum
+from judgeops.calibration.results import Confusion, JudgeFigures, MixFigures, Stratum
 from judgeops.calibration.wording import counted, is_simulated, joined
 from judgeops.errors import NotFoundError
 from judgeops.model.definition import Criterion, JudgeRole, LimitName
@@ -75,7 +75,26 @@ class Subject:
     def rows(self, fields: Sequence[str]) -> list[JudgeFigures]:
         return [self._row(stratum, estimated) for stratum, estimated in self.strata(fields)]
 
-    def figures(self, estimated: Estimate) -> dict[str, Figure]:
+    def at_mix(self, field: str, shares: dict[str, float]) -> MixFigures:
+        """The effective sample size is Kish's, (Σ w)² / Σ w², with each stratum's weights scaled to
+        sum to its share."""
+        estimates, strata = self.estimates, self.pool.field(field)
+        mixed, size = estimates.mixed(field, shares), None
+        if not mixed.refusal:
+            stratum = strata.codes[estimates.positions]
+            wanted = np.array([shares.get(name, 0) for name in strata.names])[stratum]
+            weights = wanted * estimates.weights / np.bincount(stratum, estimates.weights)[stratum]
+            size = round(float(weights.sum() ** 2 / (weights**2).sum()), 6)
+        return MixFigures(
+            judge=self.name,
+            criterion=self.version.criterion,
+            field=field,
+            mix=shares,
+            effective_sample_size=size,
+            **self._figures(mixed),
+        )
+
+    def _figures(self, estimated: Estimate) -> dict[str, Figure]:
         """The figures that apply to the scale."""
         return {name: estimated.figure(cast(FigureName, name)) for name in self.scale.figures}
 
@@ -94,7 +113,7 @@ class Subject:
             unresolved_verdicts=estimated.unresolved,
             unresolved_labels=int(counts[-1].sum()),
             coverage=estimated.coverage,
-            **self.figures(estimated),
+            **self._figures(estimated),
             recall={value: estimated.recall(index) for index, value in enumerate(values)},
             confusion=Confusion(
                 values=list(values),
@@ -168,7 +187,13 @@ def labelled_holdout(pool: Pool, criterion: str) -> NDArray[np.bool_]:
 def label_notes(pool: Pool, criteria: Sequence[str], subjects: Sequence[Subject]) -> Iterator[str]:
     """What a reader must know about the labels behind the figures."""
     yield from pool.definition.notes()
-    yield from unused_notes(pool, criteria)
+    for name in criteria:
+        if assisted := pool.labels[name].assisted:
+            answered = counted(int((assisted.reference != MISSING).sum()), "item")
+            yield (
+                f"The labels of {answered} on {name} do not count here: people gave them with the "
+                "verdict in view. Draw blind labels with `judgeops sample`."
+            )
     raters = sorted({rater for name in criteria for rater in pool.labels[name].raters})
     if simulated := list(filter(is_simulated, raters)):
         yield f"The labels of {joined(simulated)} are simulated: no person gave them."
@@ -190,12 +215,17 @@ def label_notes(pool: Pool, criteria: Sequence[str], subjects: Sequence[Subject]
 
 
 def with_assisted_labels(pool: Pool) -> Pool:
-    """The pool with its assisted labels as the reference, where they cover every verdict."""
-    usable = {
-        name: labels.assisted
-        for name, labels in pool.labels.items()
-        if labels.assisted and _cover_all(pool, name, labels.assisted.reference != MISSING)
-    }
+    """The pool with the labels that were given with a verdict in view as its reference.
+
+    People tend to accept a verdict that they see, so such labels never reach the gate, a score or
+    a campaign. A report alone may use them, where a criterion has no others and they cover every
+    verdict, so that nobody chose which outputs to label.
+    """
+    usable = {name: labels.assisted for name, labels in pool.labels.items() if labels.assisted}
+    for version in pool.versions:
+        assisted = usable.get(version.criterion)
+        if assisted and MISSING in assisted.reference[pool.verdicts(version).values >= 0]:
+            del usable[version.criterion]
     if not usable:
         return pool
     notes = [
@@ -204,19 +234,3 @@ def with_assisted_labels(pool: Pool) -> Pool:
         for name in usable
     ]
     return replace(pool, labels={**pool.labels, **usable}, notes=[*notes, *pool.notes])
-
-
-def unused_notes(pool: Pool, criteria: Sequence[str]) -> Iterator[str]:
-    """Why a criterion that people have answered counts as unlabelled."""
-    for name in criteria:
-        if assisted := pool.labels[name].assisted:
-            items = counted(int((assisted.reference != MISSING).sum()), "item")
-            yield (
-                f"The labels of {items} on {name} do not count here: people gave them with the "
-                "verdict in view. Draw blind labels with `judgeops sample`."
-            )
-
-
-def _cover_all(pool: Pool, criterion: str, labelled: NDArray[np.bool_]) -> bool:
-    versions = (version for version in pool.versions if version.criterion == criterion)
-    return all(labelled[pool.verdicts(version).values >= 0].all() for version in versions)

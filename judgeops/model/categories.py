@@ -62,6 +62,13 @@ class Spellings:
         self.codes.append(self.seen.setdefault(text, len(self.seen)))
 
 
+def grouped(codes: NDArray[np.integer], groups: int) -> list[NDArray[np.intp]]:
+    """For each code, the indices at which it occurs, in ascending order."""
+    narrow = codes.astype(np.min_scalar_type(groups))  # NumPy sorts small integers in linear time
+    ends = np.cumsum(np.bincount(codes, minlength=groups))
+    return np.split(np.argsort(narrow, kind="stable"), ends[:-1])
+
+
 def category_name(spelling: str) -> str:
     """A value as reports print it. A long one is cut, and ends in a hash that keeps it distinct."""
     name = " ".join(spelling.split())

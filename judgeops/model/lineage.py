@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from judgeops.model.definition import SetDefinition
-from judgeops.model.identity import family_hash, input_hash
+from judgeops.model.identity import input_hash
 from judgeops.model.records import Arrival, Contents, Item
 
 Keys = NDArray[np.uint64]
@@ -32,8 +32,8 @@ class Lineage:
     own_split: NDArray[np.bool_]
 
     @classmethod
-    def of(cls, keys: Sequence[tuple[int, int]], arrivals: Sequence[Arrival]) -> Self:
-        """`keys` has the `item_keys` of each item."""
+    def of(cls, keys: Sequence[int], arrivals: Sequence[Arrival]) -> Self:
+        """`keys` has each item's `named_key` and then its `input_key`."""
         named_key, input_key = np.array(keys, dtype=np.uint64).reshape(-1, 2).T.copy()
         return cls(
             named_key,
@@ -97,10 +97,6 @@ def first_format_batches(size: int, positions: Integers, times: Integers) -> NDA
     begins = np.zeros(size, dtype=np.bool_)
     begins[positions[1:][latest_before < earliest_after]] = True
     return begins
-
-
-def item_keys(item: Item) -> tuple[int, int]:
-    return family_hash(item.id, item.family), input_key(item)
 
 
 def input_key(item: Item) -> int:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from judgeops import size_limits
 from judgeops.errors import LimitError, NotFoundError, listed, quoted
-from judgeops.model.categories import Categories
+from judgeops.model.categories import Categories, grouped
 from judgeops.model.definition import SetDefinition
 from judgeops.model.identity import fold
 from judgeops.model.labels import Labels
@@ -158,6 +158,18 @@ class Pool:
                 f"limit is {size_limits.STRATA} strata. Choose a field that groups items."
             )
         return strata
+
+    def by_stratum(
+        self, fields: Iterable[str], *groups: NDArray[np.integer]
+    ) -> Iterator[tuple[dict[str, str], list[NDArray[np.intp]]]]:
+        """All items, then every stratum of `fields`. Each comes with the indices, into each group
+        of positions, of the items that it holds."""
+        yield {}, [np.arange(len(positions)) for positions in groups]
+        for field in fields:
+            strata = self.field(field)
+            parts = (grouped(strata.codes[positions], len(strata.names)) for positions in groups)
+            for name, *indices in zip(strata.names, *parts, strict=True):
+                yield {field: name}, indices
 
     def versions_of(self, judge: str, criterion: str) -> list[JudgeVersion]:
         """Oldest first, so the last is the current one."""

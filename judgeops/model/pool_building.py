@@ -3,6 +3,7 @@
 from array import array
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from operator import attrgetter
 from typing import Literal
 
 import numpy as np
@@ -11,9 +12,9 @@ from judgeops import size_limits
 from judgeops.errors import InputError, NotFoundError, listed, quoted
 from judgeops.model.categories import Categories
 from judgeops.model.definition import Judge, SetDefinition
-from judgeops.model.identity import fold
+from judgeops.model.identity import family_hash, fold
 from judgeops.model.labels import LabelFacts, Labels
-from judgeops.model.lineage import Lineage, arrivals_in, item_keys
+from judgeops.model.lineage import Lineage, arrivals_in, input_key
 from judgeops.model.pool import NOT_ELIGIBLE, Pool, Round, VerdictRecords
 from judgeops.model.records import (
     Contents,
@@ -30,55 +31,18 @@ from judgeops.model.verdicts import VerdictRowsBuilder, Verdicts, value_codes
 from judgeops.model.versions import JudgeVersion
 from judgeops.spool import Spool
 
+_version_key = attrgetter("judge", "criterion", "version", "served_model", "reading")
+
 
 def pool_of(contents: Contents, kind: Literal["table", "folder"] = "folder") -> Pool:
-    """Check `contents` and hold them. A `Spool` bounds the memory that their texts take."""
-    checker = RecordChecker(contents.definition, contents.versions)
-    items: Spool[Item] = Spool(item_size)
-    positions: dict[str, int] = {}
-    spellings: set[str] = set()
-    keys = []
-    for item in contents.items:
-        checker.item(item)
-        positions[item.id] = len(positions)
-        spellings.update(item.fields)
-        keys.append(item_keys(item))
-        items.append(item)
-
-    def position_of(record: Verdict | Label) -> int:
-        try:
-            return positions[record.item_id]
-        except KeyError:
-            raise unknown_item(record.item_id, record.origin) from None
-
-    history: dict[str, list[LabelFacts]] = defaultdict(list)
-    for label in contents.labels:
-        checker.label(label)
-        history[label.criterion].append(
-            LabelFacts(
-                position_of(label),
-                label.rater,
-                label.kind,
-                label.value,
-                label.retracted,
-                label.rubric,
-                label.tie_break,
-            )
-        )
-    builders: dict[str, VerdictRowsBuilder] = defaultdict(VerdictRowsBuilder)
-    records: dict[str, Spool[Verdict]] = defaultdict(lambda: Spool(verdict_size))
-    for verdict in contents.verdicts:
-        position = position_of(verdict)
-        version_id, code = checker.verdict(verdict, position)
-        builders[version_id].add(position, code, verdict.order, verdict.repeat, verdict.score)
-        records[version_id].append(verdict)
-    checker.finish()
-
-    definition = checker.definition
-    names = field_names(spellings)
-    check_strata(definition, names, len(items))
-    lineage = Lineage.of(keys, list(map(arrivals_in(definition, contents), positions)))
+    """Check `contents` and hold them."""
+    columns = _MemoryColumns(contents)
+    definition, item_ids = columns.definition, columns.position_of
+    names = field_names(columns.spellings)
+    check_strata(definition, names, len(item_ids))
+    lineage = Lineage.of(columns.keys, list(map(arrivals_in(definition, contents), item_ids)))
     family, split_key = lineage.keys(by_input=definition.family_by_input)
+    rounds = (round_of(draw, item_ids, len(item_ids)) for draw in contents.draws)
     return Pool(
         definition=definition,
         kind=kind,
@@ -87,18 +51,12 @@ def pool_of(contents: Contents, kind: Literal["table", "folder"] = "folder") -> 
         batch=lineage.batch,
         field_names=names,
         labels={
-            name: Labels.of(history[name], criterion, len(items))
+            name: Labels.of(columns.labels.pop(name, ()), criterion, len(item_ids))
             for name, criterion in definition.criteria.items()
         },
-        versions=[
-            checker.versions[version_id].model_copy(update={"verdicts": len(verdicts)})
-            for version_id, verdicts in records.items()
-        ],
-        rounds=sorted(
-            (round_of(draw, positions, len(items)) for draw in contents.draws),
-            key=lambda draw: (draw.info.time, draw.info.number),
-        ),
-        columns=_MemoryColumns(definition, items, positions, builders, records),
+        versions=columns.versions,
+        rounds=sorted(rounds, key=lambda draw: (draw.info.time, draw.info.number)),
+        columns=columns,
         notes=contents.notes,
     )
 
@@ -150,18 +108,49 @@ def current_verdicts(history: Sequence[Verdict]) -> list[Verdict]:
 
 
 class _MemoryColumns:
-    def __init__(
-        self,
-        definition: SetDefinition,
-        items: Sequence[Item],
-        positions: dict[str, int],
-        builders: Mapping[str, VerdictRowsBuilder],
-        records: Mapping[str, Sequence[Verdict]],
-    ) -> None:
-        self._definition, self._items, self._positions = definition, items, positions
-        self._builders, self._records = builders, records
+    """A set's checked records. A `Spool` bounds the memory that their texts take, and what only
+    the checks need is freed before any array is built."""
+
+    def __init__(self, contents: Contents) -> None:
+        checker = RecordChecker(contents.definition, contents.versions)
+        self._items: Spool[Item] = Spool(item_size)
+        self.position_of: dict[str, int] = {}
+        self.spellings: set[str] = set()
+        self.keys = array("Q")
+        for item in contents.items:
+            checker.item(item)
+            self.position_of[item.id] = len(self.position_of)
+            self.spellings.update(item.fields)
+            self.keys.extend((family_hash(item.id, item.family), input_key(item)))
+            self._items.append(item)
+
+        self.labels: dict[str, list[LabelFacts]] = defaultdict(list)
+        facts_of = attrgetter(*LabelFacts._fields[1:])
+        for label in contents.labels:
+            checker.label(label)
+            self.labels[label.criterion].append(LabelFacts(self._position(label), *facts_of(label)))
+
+        self._rows: dict[str, VerdictRowsBuilder] = defaultdict(VerdictRowsBuilder)
+        self._records: dict[str, Spool[Verdict]] = defaultdict(lambda: Spool(verdict_size))
+        for verdict in contents.verdicts:
+            position = self._position(verdict)
+            version_id, code = checker.verdict(verdict, position)
+            self._rows[version_id].add(position, code, verdict.order, verdict.repeat, verdict.score)
+            self._records[version_id].append(verdict)
+        checker.finish()
+
+        self.definition = checker.definition
+        self.versions = [
+            checker.versions[version_id].model_copy(update={"verdicts": len(verdicts)})
+            for version_id, verdicts in self._records.items()
+        ]
         self._fields: dict[str, Categories] = {}
         self._verdicts: dict[str, Verdicts] = {}
+
+    def _position(self, record: Verdict | Label) -> int:
+        if record.item_id not in self.position_of:
+            raise unknown_item(record.item_id, record.origin)
+        return self.position_of[record.item_id]
 
     def field(self, name: str) -> Categories:
         if name not in self._fields:
@@ -170,21 +159,19 @@ class _MemoryColumns:
 
     def verdicts(self, version: JudgeVersion) -> Verdicts:
         if version.id not in self._verdicts:
-            self._verdicts[version.id] = Verdicts.of(
-                self._builders[version.id].rows(),
-                len(self._items),
-                self._definition.criteria[version.criterion].answer_scale,
-            )
+            rows = self._rows[version.id].rows()
+            scale = self.definition.criteria[version.criterion].answer_scale
+            self._verdicts[version.id] = Verdicts.of(rows, len(self._items), scale)
         return self._verdicts[version.id]
 
     def items(self, positions: Sequence[int]) -> Iterator[Item]:
         return map(self._items.__getitem__, positions)
 
     def positions(self, item_ids: Sequence[str]) -> dict[str, int]:
-        return {key: self._positions[key] for key in item_ids if key in self._positions}
+        return {key: self.position_of[key] for key in item_ids if key in self.position_of}
 
     def verdict_records(self, version: JudgeVersion, positions: Sequence[int]) -> VerdictRecords:
-        records, graded = self._records[version.id], self._builders[version.id].rows().position
+        records, graded = self._records[version.id], self._rows[version.id].rows().position
         rows: dict[int, list[int]] = defaultdict(list)
         for row in np.flatnonzero(np.isin(graded, positions)).tolist():
             rows[int(graded[row])].append(row)
@@ -213,7 +200,7 @@ class RecordChecker:
         self.versions = {version.id: version for version in versions}
         self._item_rows: dict[str, int] = {}
         self._labels: dict[tuple[str, str, str, str], Label] = {}
-        self._version_ids: dict[tuple[str, str, str | None, str | None, str], str] = {}
+        self._version_ids: dict[object, str] = {}
         self._codes = {
             name: value_codes(criterion.answer_scale)
             for name, criterion in definition.criteria.items()
@@ -255,13 +242,7 @@ class RecordChecker:
 
     def verdict(self, verdict: Verdict, position: int) -> tuple[str, int]:
         """The id of the verdict's judge version, and the code of its value."""
-        key = (
-            verdict.judge,
-            verdict.criterion,
-            verdict.version,
-            verdict.served_model,
-            verdict.reading,
-        )
+        key = _version_key(verdict)
         version_id = self._version_ids.get(key)
         if version_id is None:
             version_id = self._version_ids[key] = self._version(verdict)

@@ -183,22 +183,13 @@ class Pairwise(Scale):
     orders = ("ab", "ba")
     tie = "tie"
     system_fields = ("system", "system_b")
-
-    @property
-    def measure(self) -> str:
-        return "win rate"
-
-    @property
-    def points(self) -> tuple[float, ...]:
-        """For the first output. A tie is half a win."""
-        return (1.0, 0.0, 0.5)
+    choices = (*(f"{title} is better" for title in PAIR_TITLES), "Tie")
+    measure = "win rate"
+    points = (1.0, 0.0, 0.5)
+    """For the first output. A tie is half a win."""
 
     def values_shown(self, order: str | None) -> tuple[str, ...]:
         return ("b", "a", "tie") if order == "ba" else self.values
-
-    @property
-    def choices(self) -> tuple[str, ...]:
-        return (*(f"{title} is better" for title in PAIR_TITLES), "Tie")
 
 
 class Ordinal(Scale):

@@ -81,13 +81,8 @@ class VerdictRowsBuilder:
         self._score.append(np.nan if score is None else score)
 
     def rows(self) -> VerdictRows:
-        return VerdictRows(
-            np.array(self._position, dtype=np.int32),
-            np.array(self._value, dtype=np.int8),
-            np.array(self._order, dtype=np.int8),
-            np.array(self._repeat, dtype=np.int16),
-            np.array(self._score, dtype=np.float32),
-        )
+        columns = self._position, self._value, self._order, self._repeat, self._score
+        return VerdictRows(*map(np.array, columns))
 
 
 @dataclass(frozen=True, slots=True)
