@@ -55,7 +55,7 @@ def test_an_edited_score_leaves_the_graders_error_rates(cli, tmp_path):
     log = INSPECT / "edited.eval"
     rows = [("item_id", "criterion", "rater", "label")]
     for item, label in zip(read(log).items, ["pass", "pass", "fail", "fail"], strict=True):
-        rows.append((item.id, "model_graded_qa", "blind", label))
+        rows.append((item.id, "model_graded_qa", "checker", label))
     for path in (log, saved(tmp_path / "labels.csv", csv_text(rows))):
         assert cli("import", path, "--set", "s").exit_code == 0
     [result] = json.loads(cli("report", "s", "--split", "all", "--json").stdout)["results"]
