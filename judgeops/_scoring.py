@@ -11,10 +11,10 @@ from judgeops.errors import InputError
 from judgeops.files.options import read_options
 from judgeops.files.runs import read_runs, read_suite
 from judgeops.model.runs import Run, Suite
-from judgeops.runs.calibrated import Calibration
+from judgeops.runs.graders import Calibration
+from judgeops.runs.judgments import check_runs
 from judgeops.runs.results import RunComparison, Score
 from judgeops.runs.scoring import Terms, compare_runs, score_run
-from judgeops.runs.settling import settle
 from judgeops.sets.sources import open_files
 
 
@@ -120,5 +120,5 @@ def _errors_by_row(runs: Sequence[Run], terms: Terms) -> Iterator[None]:
     try:
         yield
     except InputError:
-        settle(runs, terms.rules)
+        check_runs(runs, terms.rules)
         raise

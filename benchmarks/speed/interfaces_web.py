@@ -14,7 +14,7 @@ from benchmarks.speed.interfaces_timings import Timings
 from judgeops.access import OPERATOR
 from judgeops.accounts.people import invite
 from judgeops.accounts.tokens import list_tokens
-from judgeops.assisted.taking_part import Workload
+from judgeops.assisted.blocks import Workload
 from judgeops.labelling.messages import RESERVE
 from judgeops.labelling.rulings import Ruling, rule
 from judgeops.sets.opening import open_pool

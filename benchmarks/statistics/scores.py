@@ -27,7 +27,7 @@ from judgeops.model.pool import Pool
 from judgeops.model.runs import Grader, Judgment, Release, Run, Suite
 from judgeops.model.versions import JudgeVersion
 from judgeops.results import Figure
-from judgeops.runs.calibrated import Calibration
+from judgeops.runs.graders import Calibration
 from judgeops.runs.scoring import Terms, compare_runs, score_run
 from judgeops.stats.amounts import Amounts
 from judgeops.stats.means import Clustered

@@ -5,11 +5,9 @@ rater labels one half with the judge's verdict in view and the other without.
 """
 
 from dataclasses import dataclass
-from datetime import datetime
 from typing import Annotated, Literal
 
 import numpy as np
-from numpy.typing import NDArray
 from pydantic import Field
 from sqlalchemy import update
 from sqlmodel import Session, col, select
@@ -26,6 +24,7 @@ from judgeops.model.pool import Pool
 from judgeops.model.versions import JudgeVersion
 from judgeops.results import Result
 from judgeops.sets.opening import open_pool, stored_set
+from judgeops.stats.weights import Codes, Mask
 from judgeops.store.items import chunks, positions_of
 from judgeops.store.sets import StoredSet, get_set
 from judgeops.store.tables.assisted import ReviewRow
@@ -35,6 +34,7 @@ from judgeops.workspace import Workspace
 WRONG_SHARE = 0.3
 """A good judge is seldom wrong, so its errors are oversampled to this share and weighted back."""
 FEWEST_ITEMS = 4
+"""A right and a wrong verdict for each half."""
 
 
 class ReviewOrder(Spec):
@@ -49,8 +49,8 @@ class ReviewOrder(Spec):
     seed: Annotated[int, Field(ge=0)] | None = None
 
 
-class Trial(Spec):
-    """One item with the verdict as it is shown. It stands for `weight` items of the tune split."""
+class ReviewItem(Spec):
+    """An item with the verdict as it is shown, and its sampling weight in the tune split."""
 
     item_id: str
     half: Literal[0, 1]
@@ -65,20 +65,19 @@ class Design(Spec):
     criterion: str
     raters: tuple[str, ...]
     workload: bool
-    trials: tuple[Trial, ...]
+    trials: tuple[ReviewItem, ...]
 
 
 @dataclass(frozen=True)
 class Review:
-    """`trials` are by position."""
+    """`items` are by their position in the set."""
 
     id: str
     number: int
     stored: StoredSet
-    time: datetime
     closed: bool
     design: Design
-    trials: dict[int, Trial]
+    items: dict[int, ReviewItem]
 
 
 class OpenedReview(Result):
@@ -99,19 +98,15 @@ def open_review(
     pool = open_pool(workspace, set_name)
     version = _development_version(pool, order)
     refresh_queues(workspace)
-    with workspace.db.exclusive(
-        "review", set_name, doing=f"opening a review of the set {set_name!r}"
-    ):
-        verdicts, reference = (
-            pool.verdicts(version).values,
-            pool.labels[version.criterion].reference,
-        )
-        found = estimate(pool, version.criterion, version, "tune")
-        weights = dict(zip(found.positions.tolist(), found.weights.tolist(), strict=True))
-        settled = np.array([at for at in weights if min(verdicts[at], reference[at]) >= 0], np.intp)
+    with workspace.db.exclusive("review", set_name, doing=f"opening a review of {set_name!r}"):
+        verdicts = pool.verdicts(version).values
+        reference = pool.labels[version.criterion].reference
+        sample = estimate(pool, version.criterion, version, "tune")
+        eligible = sample.positions[np.minimum(verdicts, reference)[sample.positions] >= 0]
         with workspace.db.read() as session:
-            earlier = reviews_of(session, get_set(session, set_name))
-            usable = np.setdiff1d(settled, _unusable(session, set_name, earlier, settled))
+            stored = get_set(session, set_name)
+            earlier = reviews_of(session, stored)
+            usable = np.setdiff1d(eligible, _unusable(session, stored, earlier, eligible.tolist()))
         if len(usable) < FEWEST_ITEMS:
             raise InputError(
                 f"A review needs {FEWEST_ITEMS} or more tune items with a settled label and a "
@@ -119,18 +114,17 @@ def open_review(
                 "the tune split first."
             )
         wrong = verdicts != reference
-        chosen = _chosen(usable, wrong, order)
-        for group in (True, False):
-            own = [at for at in chosen if wrong[at] == group]
-            whole = sum(weights[at] for at in settled.tolist() if wrong[at] == group)
-            part = sum(weights[at] for at in own)
-            weights |= {at: weights[at] * whole / part for at in own}
-        design = _design(pool, version, order, {at: weights[at] for at in chosen})
+        chosen = _choose(usable, wrong, order)
+        weights = np.zeros(pool.size)
+        weights[sample.positions] = sample.weights
+        # Post-stratify, so that right and wrong verdicts have their weight in the tune split.
+        in_split, in_review = (np.bincount(wrong[at], weights[at]) for at in (eligible, chosen))
+        group = wrong[chosen].astype(np.intp)
+        weights[chosen] = weights[chosen] * in_split[group] / in_review[group]
+        design = _design(pool, version, order, {at: float(weights[at]) for at in chosen})
         with workspace.db.write() as session:
-            row = ReviewRow(
-                set_id=pool.set_id or 0, by=actor.name, design=design.model_dump(mode="json")
-            )
-            session.add(row)
+            design_json = design.model_dump(mode="json")
+            session.add(ReviewRow(set_id=stored.id, by=actor.name, design=design_json))
     return OpenedReview(
         number=len(earlier) + 1,
         judge=version.judge,
@@ -145,12 +139,12 @@ def close_review(workspace: Workspace, actor: Actor, set_name: str, number: int)
     actor.require("lead", "close an assisted review")
     stored = stored_set(workspace, set_name)
     with queue_transaction(workspace) as session:
-        review = next((it for it in reviews_of(session, stored) if it.number == number), None)
+        review = {review.number: review for review in reviews_of(session, stored)}.get(number)
         if review is None:
             raise NotFoundError(f"The set has no assisted review {number}.")
         record_closed(session, stored.id, _campaign(review.id), True, actor.name)
         offered = update(LEASES).where(LEASES.c.set_id == stored.id, LEASES.c.kind == "assisted")
-        offered = offered.where(LEASES.c.position.in_(review.trials))
+        offered = offered.where(LEASES.c.position.in_(review.items))
         session.connection().execute(offered.values(expires=0))
 
 
@@ -160,15 +154,15 @@ def reviews_of(session: Session, stored: StoredSet) -> list[Review]:
     reviews = []
     for number, row in enumerate(session.exec(query).all(), start=1):
         design = validated(Design, row.design, f"Assisted review {number}")
-        positions = positions_of(session, stored, (trial.item_id for trial in design.trials))
+        positions = positions_of(session, stored, (item.item_id for item in design.trials))
         criterion = stored.definition.criteria.get(design.criterion)
-        trials = {
-            positions[trial.item_id]: trial
-            for trial in design.trials
-            if trial.item_id in positions and criterion and trial.verdict in criterion.values
+        items = {
+            positions[item.item_id]: item
+            for item in design.trials
+            if item.item_id in positions and criterion and item.verdict in criterion.values
         }
         closed = _campaign(row.id) in closed_campaigns(session, stored.id)
-        reviews.append(Review(row.id, number, stored, row.time, closed, design, trials))
+        reviews.append(Review(row.id, number, stored, closed, design, items))
     return reviews
 
 
@@ -191,26 +185,24 @@ def _development_version(pool: Pool, order: ReviewOrder) -> JudgeVersion:
 
 
 def _unusable(
-    session: Session, set_name: str, earlier: list[Review], positions: NDArray[np.intp]
+    session: Session, stored: StoredSet, earlier: list[Review], positions: list[int]
 ) -> list[int]:
-    """Items that raters have met or will meet with their answer, and those that would give away
-    an item still to be rated."""
-    stored = get_set(session, set_name)
+    """Items whose answer raters have seen or will see, and those that would give away an item
+    that is still to be rated."""
     return [
-        *(at for review in earlier for at in review.trials),
-        *(each.position for use in USES for each in declared_examples(session, stored, use)),
-        *(at for chunk in chunks(positions.tolist()) for at in spoilers(session, stored.id, chunk)),
+        *(position for review in earlier for position in review.items),
+        *(example.position for use in USES for example in declared_examples(session, stored, use)),
+        *(at for chunk in chunks(positions) for at in spoilers(session, stored.id, chunk)),
     ]
 
 
-def _chosen(usable: NDArray[np.intp], wrong: NDArray[np.bool_], order: ReviewOrder) -> list[int]:
+def _choose(usable: Codes, wrong: Mask, order: ReviewOrder) -> list[int]:
     """The judge's errors first, so that alternate items make two halves of the same make-up."""
     shuffled = np.random.default_rng(order.seed).permutation(usable)
     errors, others = shuffled[wrong[shuffled]], shuffled[~wrong[shuffled]]
     share = max(WRONG_SHARE, len(errors) / len(usable))
-    errors = errors[
-        : max(min(round(share * order.items), order.items - 1), order.items - len(others))
-    ]
+    wanted = min(round(share * order.items), order.items - 1)
+    errors = errors[: max(wanted, order.items - len(others))]
     return [*errors.tolist(), *others[: order.items - len(errors)].tolist()]
 
 
@@ -228,7 +220,7 @@ def _design(
         raters=order.raters,
         workload=order.workload,
         trials=tuple(
-            Trial(
+            ReviewItem(
                 item_id=item.id,
                 half=1 if turn % 2 else 0,
                 verdict=criterion.values[verdicts[at]],

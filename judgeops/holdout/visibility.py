@@ -79,6 +79,19 @@ def is_held_out(actor: Actor, pool: Pool, judge: str | None, split: Split) -> bo
     return split != "tune" and not sees_holdout(actor)
 
 
+def sees_verdicts(actor: Actor, subject: Subject, positions: NDArray[np.integer]) -> Mask:
+    """On which of these items the actor may learn the label and the judge's verdict. A run made
+    for the purpose could read them out, so its score may use no others."""
+    pool = subject.pool
+    sees = sees_judge(actor, pool.definition, subject.version.judge)
+    return np.where(pool.holdout[positions], sees_holdout(actor), sees)
+
+
+def may_group_by(actor: Actor, subject: Subject, field: str) -> bool:
+    held_out = is_held_out(actor, subject.pool, subject.version.judge, subject.split)
+    return not held_out or is_declared(subject.pool, field)
+
+
 def is_declared(pool: Pool, field: str) -> bool:
     return fold(field) in map(fold, pool.definition.strata)
 

@@ -7,8 +7,8 @@ from judgeops.calibration.wording import counted, joined, percent
 from judgeops.render.figures import UNDEFINED, figure_cell, figure_text, value_text
 from judgeops.render.outline import Cell, Outline, Points, Section, Table, Value
 from judgeops.results import Figure
-from judgeops.runs.averages import GRADED
-from judgeops.runs.pairing import points
+from judgeops.runs.averages import PARTIAL_SCORES
+from judgeops.runs.comparison import points
 from judgeops.runs.results import Comparison, RunComparison, RunJudge, Score
 
 _MOST_CHECKS = 15
@@ -64,7 +64,7 @@ def _shares(score: Score) -> dict[str, Figure | None]:
         "Provisional (worst to best case)": score.provisional,
         "People would give": score.pass_rate,
     }
-    if score.complete_tasks.reason != GRADED:
+    if score.complete_tasks.reason != PARTIAL_SCORES:
         shares["Complete tasks"] = score.complete_tasks
         if score.k > 1:
             shares |= {f"pass@{score.k}": score.pass_at_k, f"pass^{score.k}": score.pass_all_k}

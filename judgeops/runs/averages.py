@@ -1,144 +1,202 @@
-"""Average checks within a trial, then trials within a task, then tasks."""
+"""A run's uncorrected figures: its average scores, and what it cost."""
 
-import math
-import statistics
+import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
+from statistics import fmean, stdev
+
+import numpy as np
 
 from judgeops.calibration.wording import counted
+from judgeops.files.table.cells import column_key
+from judgeops.model.runs import Judgment
 from judgeops.results import Figure
-from judgeops.runs.results import Spread
-from judgeops.runs.settling import RequiredJudgment
-from judgeops.stats.means import mean_score, pass_all, pass_at
+from judgeops.runs.judgments import CheckedRun, RequiredJudgment
+from judgeops.runs.results import Costs, Spread
+from judgeops.stats.amounts import Amounts
+from judgeops.stats.means import mean_score
+from judgeops.stats.weights import Floats
 
-Trials = dict[str, dict[str, float]]
-"""A value for each task and trial."""
-
-GRADED = "The verdicts are scores, not passes. Say what passes with --threshold."
-NOTHING_RESOLVED = "No judgment is resolved."
+PARTIAL_SCORES = "The verdicts are scores, not passes. Say what passes with --threshold."
+_NOT_A_COUNT = re.compile(r"(id|seed|system|candidate|score|input|output|reference|^unnamed.*|^)$")
 
 
-@dataclass(frozen=True, eq=False)
-class Dimension:
-    """Correctness, or an auxiliary criterion: the entries that apply, and their averages."""
+class Averages:
+    """Judgments averaged within each of the `trials`, and trials within each task's `scores`.
+    An unresolved judgment is left out, or counts as `fill`."""
 
-    entries: Sequence[RequiredJudgment]
-    families: Mapping[str, int]
+    def __init__(
+        self,
+        judgments: Sequence[RequiredJudgment],
+        families: Mapping[str, int],
+        fill: float | None = None,
+    ) -> None:
+        self.judgments, self._families = judgments, families
+        self.unresolved = sum(judgment.score is None for judgment in judgments)
+        checks: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
+        for judgment in judgments:
+            score = fill if judgment.score is None else judgment.score
+            if score is not None:
+                checks[judgment.task][judgment.trial].append(score)
+        self.trials = {
+            task: {trial: fmean(scores) for trial, scores in trials.items()}
+            for task, trials in checks.items()
+        }
+        self.scores = {task: fmean(trials.values()) for task, trials in self.trials.items()}
+
+    @property
+    def worst(self) -> "Averages":
+        return self._filled[0] if self.unresolved else self
+
+    @property
+    def best(self) -> "Averages":
+        return self._filled[1] if self.unresolved else self
 
     @cached_property
-    def unknown(self) -> int:
-        return sum(entry.score is None for entry in self.entries)
+    def _filled(self) -> list["Averages"]:
+        return [Averages(self.judgments, self._families, fill) for fill in (0, 1)]
 
     @cached_property
-    def trials(self) -> Trials:
-        return trial_means(self.entries)
+    def complete(self) -> dict[str, int]:
+        """How many of each task's trials failed no check."""
+        return {task: list(trials.values()).count(1) for task, trials in self.trials.items()}
 
     @cached_property
-    def scores(self) -> dict[str, float]:
-        """Of the tasks with a resolved entry."""
-        return task_means(self.trials)
-
-    @cached_property
-    def tasks(self) -> set[str]:
-        return {entry.task for entry in self.entries}
-
-    @cached_property
-    def is_graded(self) -> bool:
+    def mostly_partial(self) -> bool:
         """Whether most scores lie between fail and pass, so that "complete" has no meaning."""
-        partial = sum(entry.score not in (None, 0, 1) for entry in self.entries)
-        return 2 * partial > len(self.entries) - self.unknown
-
-    def trials_if(self, unknown: float) -> Trials:
-        return trial_means(self.entries, unknown) if self.unknown else self.trials
-
-    def scores_if(self, unknown: float) -> dict[str, float]:
-        return task_means(self.trials_if(unknown)) if self.unknown else self.scores
+        partial = sum(judgment.score not in (None, 0, 1) for judgment in self.judgments)
+        return 2 * partial > len(self.judgments) - self.unresolved
 
     def over_tasks(self, values: Mapping[str, float]) -> Figure:
         if not values:
-            return Figure.undefined(NOTHING_RESOLVED)
-        return mean_score(list(values.values()), [self.families[task] for task in values])
+            return Figure.undefined("No judgment is resolved.")
+        return mean_score(list(values.values()), [self._families[task] for task in values])
 
     @cached_property
     def mean(self) -> Figure:
-        """The mean of the resolved entries, with its best and worst case if some are not."""
-        if not self.entries:
+        """The mean of the resolved judgments, with its worst and best case if some are not."""
+        if not self.judgments:
             return Figure.undefined("It applies to no trial.")
         figure = self.over_tasks(self.scores)
-        if not self.unknown:
+        if not self.unresolved:
             return figure
-        worst, best = (_mean(self.scores_if(way).values()) for way in (0, 1))
-        reason = figure.reason or f"It leaves out {counted(self.unknown, 'unresolved judgment')}."
+        worst, best = fmean(self.worst.scores.values()), fmean(self.best.scores.values())
+        left_out = counted(self.unresolved, "unresolved judgment")
+        reason = figure.reason or f"It leaves out {left_out}."
         return figure.model_copy(update={"worst": worst, "best": best, "reason": reason})
 
-    def completion(self, k: int, lacking: str) -> tuple[Figure, Figure, Figure]:
-        """Complete tasks, pass@k and pass^k. A trial is complete when it fails no check.
+    def completion(self, rate: Callable[[int, int, int], float], k: int, missing: str) -> Figure:
+        """The mean `rate`, pass@k or pass^k. With judgments `missing`, only its extremes."""
+        trials = self.worst.trials
+        if self.mostly_partial:
+            return Figure.undefined(PARTIAL_SCORES)
+        if short := sum(len(scores) < k for scores in trials.values()):
+            return Figure.undefined(f"{counted(short, 'task has', 'tasks have')} under {k} trials.")
 
-        `lacking` says why there is no complete score, if there is none.
-        """
-        cases = [
-            {task: (len(own), complete(own)) for task, own in self.trials_if(way).items()}
-            for way in ((0, 1) if lacking else (0,))
-        ]
+        def mean_rate(complete: Mapping[str, int]) -> Figure:
+            return self.over_tasks({t: rate(k, len(trials[t]), complete[t]) for t in trials})
 
-        def figure(rate: Callable[[int, int, int], float], k: int) -> Figure:
-            if self.is_graded:
-                return Figure.undefined(GRADED)
-            if short := sum(trials < k for trials, _ in cases[0].values()):
-                tasks = counted(short, "task has", "tasks have")
-                return Figure.undefined(f"{tasks} under {k} trials.")
-            found = [
-                self.over_tasks({task: rate(k, *own) for task, own in each.items()})
-                for each in cases
-            ]
-            ends = {"worst": found[0].value, "best": found[-1].value}
-            return Figure.undefined(lacking).model_copy(update=ends) if lacking else found[0]
-
-        once = figure(pass_at, 1)
-        return (once, once, once) if k == 1 else (once, figure(pass_at, k), figure(pass_all, k))
+        if not missing:
+            return mean_rate(self.complete)
+        worst, best = mean_rate(self.worst.complete).value, mean_rate(self.best.complete).value
+        return Figure(value=None, low=None, high=None, reason=missing, worst=worst, best=best)
 
     def spread(self) -> Spread:
         """Trials are compared on the tasks that have all of them."""
-        trials = {} if self.unknown else self.trials
-        names = sorted({name for own in trials.values() for name in own}, key=lambda n: (len(n), n))
-        whole = [own for own in trials.values() if len(own) == len(names)]
-        means = {name: _mean([own[name] for own in whole]) for name in names if whole}
+        tasks = {} if self.unresolved else self.trials
+        names = sorted(set().union(*tasks.values()), key=lambda name: (len(name), name))
+        full = [trials for trials in tasks.values() if len(trials) == len(names)]
+        means = {name: fmean([trials[name] for trials in full]) for name in names if full}
         return Spread(
             trials=means,
-            deviation=statistics.stdev(means.values()) if len(means) > 1 else None,
-            unsteady_tasks=sum(0 < complete(own) < len(own) for own in trials.values()),
+            deviation=stdev(means.values()) if len(means) > 1 else None,
+            unsteady_tasks=sum(0 < self.complete[task] < len(tasks[task]) for task in tasks),
             reason=None if len(means) > 1 else "It needs two or more resolved trials of each task.",
         )
 
 
-def trial_means(entries: Iterable[RequiredJudgment], unknown: float | None = None) -> Trials:
-    """An unknown score counts as `unknown`, or is left out."""
-    scores: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
-    for entry in entries:
-        if (score := unknown if entry.score is None else entry.score) is not None:
-            scores[entry.task][entry.trial].append(score)
-    return {
-        task: {trial: _mean(own) for trial, own in trials.items()}
-        for task, trials in scores.items()
-    }
-
-
-def task_means(trials: Trials) -> dict[str, float]:
-    return {task: _mean(own.values()) for task, own in trials.items()}
-
-
-def weights_of(entries: Sequence[RequiredJudgment]) -> list[float]:
-    """Each entry's share of its task."""
-    checks = Counter((entry.task, entry.trial) for entry in entries)
+def task_shares(judgments: Sequence[RequiredJudgment]) -> Floats:
+    """Each judgment's weight in its task's score."""
+    keys = [(judgment.task, judgment.trial) for judgment in judgments]
+    checks = Counter(keys)
     trials = Counter(task for task, _ in checks)
-    return [1 / checks[entry.task, entry.trial] / trials[entry.task] for entry in entries]
+    return np.array([1 / checks[task, trial] / trials[task] for task, trial in keys])
 
 
-def complete(trials: Mapping[str, float]) -> int:
-    return sum(score == 1 for score in trials.values())
+def costs_of(run: CheckedRun, correctness: Averages, strata: Sequence[str], missing: str) -> Costs:
+    """Failed and replaced attempts count too. With judgments `missing`, the number of resolved
+    tasks is unknown."""
+    counts = _count_columns(run, strata)
+    if not counts and not any(row.amounts for row in run.run.judgments):
+        return Costs()
+    family = np.array([run.families[rows[0].task] for rows in run.executions])
+    resolved = np.zeros(max(run.families.values()) + 1)
+    for task, trials in correctness.worst.complete.items():
+        resolved[run.families[task]] += trials
+    problem = missing
+    if not missing and correctness.mostly_partial:
+        problem = PARTIAL_SCORES
+    elif not missing and not resolved.any():
+        problem = "No task was resolved."
+
+    def figure(amounts: Floats | str, measure: Callable[[Amounts], Figure]) -> Figure:
+        if isinstance(amounts, str):
+            return Figure.undefined(amounts)
+        return measure(Amounts(amounts, family))
+
+    figures = {
+        f"{name}_per_resolved_task": figure(problem or amounts, lambda a: a.per_success(resolved))
+        for name in ("tokens", "cost")
+        if (amounts := _amounts(run, name)) is not None
+    }
+    if (seconds := _amounts(run, "seconds")) is not None:
+        figures["median_seconds"] = figure(seconds, lambda times: times.quantile(0.5))
+        figures["p95_seconds"] = figure(seconds, lambda times: times.quantile(0.95))
+    return Costs(**figures, counts={name: figure(counts[name], Amounts.mean) for name in counts})
 
 
-def _mean(values: Collection[float]) -> float:
-    return math.fsum(values) / len(values)
+def mean_amount(run: CheckedRun, name: str, tasks: Sequence[str]) -> float | None:
+    """What one trial of one of `tasks` costs on average."""
+    amounts = _amounts(run, name)
+    if amounts is None or isinstance(amounts, str):
+        return None
+    spent: dict[str, dict[str, float]] = defaultdict(lambda: defaultdict(float))
+    for rows, amount in zip(run.executions, amounts.tolist(), strict=True):
+        spent[rows[0].task][rows[0].trial] += amount
+    return fmean(fmean(spent[task].values()) for task in tasks)
+
+
+def _amounts(run: CheckedRun, name: str) -> Floats | str | None:
+    """Each execution's total, or why these cannot be used. None if the run records none."""
+    if all(_amount(row, name) is None for row in run.run.judgments):
+        return None
+    totals = [{_amount(row, name) for row in rows} - {None} for rows in run.executions]
+    if any(len(values) > 1 for values in totals):
+        return f"Rows of one trial give different {name}. Put the trial's total on each, or on one."
+    if unrecorded := totals.count(set()):
+        return f"The {name} of {unrecorded:,} of {len(totals):,} trials are not recorded."
+    return np.array([values.pop() for values in totals], dtype=np.float64)
+
+
+def _amount(row: Judgment, name: str) -> float | None:
+    amounts = row.amounts
+    if name == "tokens" and name not in amounts and {"input_tokens", "output_tokens"} <= {*amounts}:
+        return amounts["input_tokens"] + amounts["output_tokens"]
+    return amounts.get(name)
+
+
+def _count_columns(run: CheckedRun, strata: Sequence[str]) -> dict[str, Floats]:
+    """The other columns that hold one whole number for every trial, such as `tool_calls`.
+    A number of 13 digits or more is a timestamp or an id."""
+    columns: dict[str, Floats] = {}
+    for name in sorted(run.run.judgments[0].fields):
+        texts = {row.fields[name] for row in run.run.judgments} - {""}
+        is_count = all(text.isdecimal() and len(text) < 13 for text in texts)
+        key = column_key(name)
+        if not is_count or key in map(column_key, strata) or _NOT_A_COUNT.search(key):
+            continue
+        totals = [{row.fields[name] for row in rows} - {""} for rows in run.executions]
+        if all(len(values) == 1 for values in totals):
+            columns[name] = np.array([int(values.pop()) for values in totals], dtype=np.float64)
+    return columns

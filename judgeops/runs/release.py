@@ -4,76 +4,111 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
 from judgeops.calibration.wording import counted, joined, percent
-from judgeops.model.runs import Suite
+from judgeops.model.runs import Release
 from judgeops.results import Figure
-from judgeops.runs.calibrated import JudgedCriterion
-from judgeops.runs.correcting import WITHHELD
+from judgeops.runs.comparison import ScoredRun
+from judgeops.runs.correction import ASK_A_LEAD
+from judgeops.runs.judgments import CheckedRun
 from judgeops.runs.results import Comparison, Decision, FailedCheck
-from judgeops.runs.settling import RequiredJudgment, SettledRun
 
 
-def failed_checks(sheet: SettledRun, suite: Suite) -> list[FailedCheck]:
+def failed_checks(run: CheckedRun, gates: Sequence[str]) -> list[FailedCheck]:
     """Violated gates first, then the criteria that fail in most tasks."""
-    failures: dict[tuple[str, str], list[RequiredJudgment]] = defaultdict(list)
-    trials = Counter((entry.task, entry.criterion) for entry in sheet.entries)
-    for entry in sheet.entries:
-        if entry.score is not None and entry.score < 1:
-            failures[entry.task, entry.criterion].append(entry)
+    reasons: dict[tuple[str, str], list[str]] = defaultdict(list)
+    for judgment in run.required:
+        if judgment.state == "agent_failure":
+            reasons[judgment.task, judgment.criterion].append("The agent failed.")
+        elif judgment.row and judgment.score is not None and judgment.score < 1:
+            reasons[judgment.task, judgment.criterion].append(judgment.row.rationale)
+    # A gate is violated in an invalid or replaced trial too: the agent did it all the same.
+    verdicts = [j.row for j in run.required if j.criterion in gates and j.state == "judged"]
+    executed = (row for rows in run.executions for row in rows)
+    verdicts += [row for row in executed if row.criterion in gates and row.status == "judged"]
     violated = set()
-    for entry in _violating(sheet, suite):
-        violated.add((entry.task, entry.criterion))
-        failures.setdefault((entry.task, entry.criterion), [entry])
-    tasks = Counter(criterion for _, criterion in failures)
-    found = [
+    for row in verdicts:
+        if row and row.score != 1:
+            violated.add((row.task, row.criterion))
+            reasons.setdefault((row.task, row.criterion), [row.rationale])
+    trials = Counter((judgment.task, judgment.criterion) for judgment in run.required)
+    tasks = Counter(criterion for _, criterion in reasons)
+    checks = [
         FailedCheck(
             task=task,
             criterion=criterion,
-            failed=len(own),
+            failed=len(per_trial),
             trials=trials[task, criterion],
             gate=(task, criterion) in violated,
-            reason=_why(own[0]),
+            reason=" ".join(per_trial[0].split()),
         )
-        for (task, criterion), own in failures.items()
+        for (task, criterion), per_trial in reasons.items()
     ]
-    return sorted(found, key=lambda c: (not c.gate, -tasks[c.criterion], c.criterion, c.task))
+    return sorted(checks, key=lambda c: (not c.gate, -tasks[c.criterion], c.criterion, c.task))
+
+
+def missing_judgments(run: CheckedRun) -> str:
+    """Why the run has no complete score, or nothing if it has one."""
+    states = Counter(j.state for j in run.required if j.applies and j.score is None)
+    names = {"unresolved": "unresolved", "missing": "absent", "invalid": "in invalid trials"}
+    parts = [f"{states[state]:,} {names[state]}" for state in sorted(states)]
+    return f"Required judgments are missing: {joined(parts)}." if parts else ""
 
 
 def decide(
-    sheet: SettledRun,
-    suite: Suite,
-    graded: Sequence[JudgedCriterion],
+    run: ScoredRun,
+    release: Release,
     failed: Sequence[FailedCheck],
     correctness: Figure,
     baseline: Comparison | None,
     *,
     withheld: bool,
 ) -> tuple[Decision, list[str]]:
-    """`correctness` is the corrected figure where a set gives one. If evidence is `withheld` from
-    the figures, a lead's could lead to another call, so they make none."""
-    against = list(_violations(failed))
+    """`correctness` is the corrected figure where a set gives one. If evidence is `withheld`, a
+    lead's figures could give another call, so only a violated gate decides."""
+    minimum = release.min_correctness
+    violations: dict[str, list[str]] = defaultdict(list)
+    for check in failed:
+        if check.gate:
+            violations[check.criterion].append(check.task)
+    holds = [
+        f"The gate {criterion} may never be violated, and {joined(tasks)} violated it."
+        for criterion, tasks in violations.items()
+    ]
     if not withheld:
-        against += _shortfalls(suite, correctness, baseline)
-    if against:
-        return "hold", against
-    terms = list(_terms(suite, correctness, baseline))
-    shown = [sentence for met, sentence in terms if met]
-    obstacles = [*_gaps(sheet, suite, baseline), *_judge_obstacles(graded)]
-    if withheld and (suite.release.min_correctness is not None or baseline is not None):
-        return "undecided", [*obstacles, WITHHELD]
+        holds += _shortfalls(minimum, correctness, baseline)
+    if holds:
+        return "hold", holds
+    obstacles = list(_obstacles(run, release.never_violate, baseline))
+    if withheld and (minimum is not None or baseline is not None):
+        return "undecided", [*obstacles, ASK_A_LEAD]
     if not obstacles and correctness.value is None:
         obstacles.append(correctness.reason or "")
-    if shown and not obstacles:
-        return "ship", shown
-    return "undecided", obstacles + ([] if shown else [sentence for _, sentence in terms])
+    met, unmet = [], []
+    if minimum is not None and correctness.low is not None:
+        bound = f"Correctness is at least {percent(correctness.low, 1)}, and {percent(minimum, 1)}"
+        if correctness.low >= minimum:
+            met.append(f"{bound} is required.")
+        else:
+            unmet.append(f"{bound} is required. More tasks would settle it.")
+    if baseline is not None:
+        margin = f"a margin of {(baseline.margin or 0) * 100:g} points"
+        claim = f"shown to be no worse than {baseline.baseline}, within {margin}."
+        if baseline.no_worse:
+            met.append(f"The run is {claim}")
+        else:
+            unmet.append(f"The run is not {claim}")
+    elif minimum is None:
+        unmet.append("To ship, state min_correctness in a suite, or give a baseline.")
+    if not met:
+        return "undecided", obstacles + unmet
+    return ("undecided", obstacles) if obstacles else ("ship", met)
 
 
-def _shortfalls(suite: Suite, correctness: Figure, baseline: Comparison | None) -> Iterator[str]:
-    least = suite.release.min_correctness
-    if least is not None and correctness.high is not None and correctness.high < least:
-        yield (
-            f"Correctness is at most {percent(correctness.high, 1)}, below the required "
-            f"{percent(least, 1)}."
-        )
+def _shortfalls(
+    minimum: float | None, correctness: Figure, baseline: Comparison | None
+) -> Iterator[str]:
+    if minimum is not None and correctness.high is not None and correctness.high < minimum:
+        bound, required = percent(correctness.high, 1), percent(minimum, 1)
+        yield f"Correctness is at most {bound}, below the required {required}."
     if baseline is None or baseline.no_worse:
         return
     if baseline.outcome == "worse":
@@ -85,89 +120,30 @@ def _shortfalls(suite: Suite, correctness: Figure, baseline: Comparison | None) 
         )
 
 
-def _terms(
-    suite: Suite, correctness: Figure, baseline: Comparison | None
-) -> Iterator[tuple[bool, str]]:
-    """Each way to ship, and whether it is met."""
-    least = suite.release.min_correctness
-    if least is not None and correctness.low is not None:
-        met = correctness.low >= least
-        said = f"Correctness is at least {percent(correctness.low, 1)}, and {percent(least, 1)}"
-        yield met, f"{said} is required." + " More tasks would settle it." * (not met)
-    if baseline is not None:
-        yield (
-            baseline.no_worse,
-            f"The run is {'' if baseline.no_worse else 'not '}shown to be no worse than "
-            f"{baseline.baseline}, within a margin of {(baseline.margin or 0) * 100:g} points.",
-        )
-    if least is None and baseline is None:
-        yield False, "To ship, state min_correctness in a suite, or give a baseline."
-
-
-def _violating(sheet: SettledRun, suite: Suite) -> Iterator[RequiredJudgment]:
-    """Failed gates, also in a trial that was invalid or replaced: the agent did it all the same."""
-    if not (gates := suite.release.never_violate):
-        return
-    for entry in sheet.entries:
-        if entry.criterion in gates and entry.state == "judged" and entry.score != 1:
-            yield entry
-    for row in (row for rows in sheet.executions for row in rows):
-        if row.criterion in gates and row.status == "judged" and row.score != 1:
-            yield RequiredJudgment(
-                row.task, row.trial, row.criterion, True, "judged", row.score, row
-            )
-
-
-def lacking(sheet: SettledRun) -> str:
-    """Why the run has no complete score, or nothing if it has one."""
-    states = Counter(e.state for e in sheet.entries if e.applies and e.score is None)
-    names = {"unresolved": "unresolved", "missing": "absent", "invalid": "in invalid trials"}
-    parts = [f"{states[state]:,} {names[state]}" for state in sorted(states)]
-    return f"Required judgments are missing: {joined(parts)}." if parts else ""
-
-
-def _why(entry: RequiredJudgment) -> str:
-    if entry.state == "agent_failure":
-        return "The agent failed."
-    return " ".join(entry.judgment.rationale.split()) if entry.judgment else ""
-
-
-def _violations(failed: Sequence[FailedCheck]) -> Iterator[str]:
-    tasks: dict[str, list[str]] = defaultdict(list)
-    for check in failed:
-        if check.gate:
-            tasks[check.criterion].append(check.task)
-    for criterion, own in tasks.items():
-        yield f"The gate {criterion} may never be violated, and {joined(own)} violated it."
-
-
-def _gaps(sheet: SettledRun, suite: Suite, baseline: Comparison | None) -> Iterator[str]:
-    if missing := lacking(sheet):
+def _obstacles(run: ScoredRun, gates: Sequence[str], baseline: Comparison | None) -> Iterator[str]:
+    """What keeps a run from shipping, however high it scores."""
+    if missing := missing_judgments(run.checked):
         yield missing
     elif baseline is not None and baseline.difference.worst is not None and not baseline.no_worse:
         yield f"{baseline.baseline} lacks judgments that could show the run to be worse."
-    gates = suite.release.never_violate
-    if unseen := [e for e in sheet.entries if e.criterion in gates and e.state == "agent_failure"]:
+    at_gates = (judgment for judgment in run.checked.required if judgment.criterion in gates)
+    if unjudged := [judgment for judgment in at_gates if judgment.state == "agent_failure"]:
         yield (
-            f"Nobody judged the gate {unseen[0].criterion} in {counted(len(unseen), 'trial')} "
+            f"Nobody judged the gate {unjudged[0].criterion} in {counted(len(unjudged), 'trial')} "
             "where the agent failed. Give it a verdict there too."
         )
-
-
-def _judge_obstacles(graded: Sequence[JudgedCriterion]) -> Iterator[str]:
-    """A model-graded run ships only on a fit evaluation judge."""
-    for each in graded:
-        name = f"{each.grader.judge}, which graded {each.criterion},"
-        if each.stale:
-            yield each.stale
-        elif each.calibrated is None:
-            yield f"Nothing shows that {name} is a fit evaluation judge. {each.problem}"
-        elif each.assumed:
+    for grader in run.graders:
+        name = f"{grader.named.judge}, which graded {grader.criterion},"
+        if grader.stale:
+            yield grader.stale
+        elif grader.calibrated is None:
+            yield f"Nothing shows that {name} is a fit evaluation judge. {grader.problem}"
+        elif grader.assumed:
             yield (
-                f"Some verdicts on {each.criterion} name no judge. Name it in every row, or say "
+                f"Some verdicts on {grader.criterion} name no judge. Name it in every row, or say "
                 "with --judge who gave them."
             )
-        elif each.calibrated.subject.role != "evaluation":
+        elif grader.calibrated.subject.role != "evaluation":
             yield f"{name} is a development judge. A run ships only on a fit evaluation judge."
-        elif not each.is_fit:
-            yield f"{name} is not shown to be fit. {each.calibrated.check.finding}"
+        elif not grader.is_fit:
+            yield f"{name} is not shown to be fit. {grader.calibrated.check.finding}"

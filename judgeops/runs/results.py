@@ -1,4 +1,4 @@
-"""What scoring and comparing answer."""
+"""The results of scoring and comparing runs."""
 
 from datetime import datetime
 from typing import Literal
@@ -78,7 +78,7 @@ class Comparison(Result):
     Where a model graded the runs and no labels show how it errs on each, the outcome is undecided,
     and `assumed_outcome` is what it would be if the judge erred alike on both.
 
-    It is true only if the outcome is better.
+    As a Boolean, it is true only if the outcome is better.
     """
 
     baseline: str
@@ -117,7 +117,7 @@ class Score(Result):
 
     `pass_rate` is the correctness that people would give. `states` counts the required judgments.
 
-    It is true only if the decision is ship.
+    As a Boolean, it is true only if the decision is ship.
     """
 
     run: str
@@ -154,7 +154,7 @@ class Score(Result):
 class RunComparison(Result):
     """`scores` has the baseline first. With a suite, `decision` is the call on the `winner`.
 
-    It is true only if that call is ship or, without a suite, if the winner is shown to be better.
+    As a Boolean, it is true only if that call is ship or, without a suite, if the winner is better.
     """
 
     finding: str
@@ -168,7 +168,7 @@ class RunComparison(Result):
     def __bool__(self) -> bool:
         if self.decision is not None:
             return self.decision == "ship"
-        return any(paired for paired in self.comparisons if paired.candidate == self.winner)
+        return any(pair for pair in self.comparisons if pair.candidate == self.winner)
 
 
 class Registration(Result):

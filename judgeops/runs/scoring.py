@@ -1,34 +1,32 @@
-"""Score runs and compare them. These need no database; `calibration` and `registered` bring one."""
+"""Score runs and compare them. Only a stored set in their `Terms` needs a database."""
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from functools import cached_property
+from statistics import fmean
 
 from judgeops.calibration.wording import percent
 from judgeops.errors import InputError
 from judgeops.model.runs import Run, Suite
 from judgeops.results import Figure
 from judgeops.runs import release
-from judgeops.runs.averages import Dimension
-from judgeops.runs.calibrated import Calibration, JudgedCriterion, model_graded
-from judgeops.runs.correcting import Corrected, Corrector
-from judgeops.runs.costs import costs_of
-from judgeops.runs.own_labels import related_in
-from judgeops.runs.pairing import Pairing, RunSide
-from judgeops.runs.results import Comparison, RunComparison, RunJudge, Score, SuiteUsed
-from judgeops.runs.settling import RequiredJudgment, SettledRun, settle
-from judgeops.stats.means import expected_best
+from judgeops.runs.averages import Averages, costs_of
+from judgeops.runs.comparison import RunPair, ScoredRun
+from judgeops.runs.correction import Corrector, families_in_set
+from judgeops.runs.graders import Calibration, model_graders
+from judgeops.runs.judgments import CheckedRun, RequiredJudgment, check_runs
+from judgeops.runs.results import Comparison, RunComparison, Score, SuiteUsed
+from judgeops.stats.means import expected_best, pass_all, pass_at
 from judgeops.stats.paired import holm
+
+_RERUN = "It is one of several candidates. Run the winner again on fresh tasks before it ships."
 
 
 @dataclass(frozen=True)
 class Terms:
-    """What runs are held to. `registered` is when the suite's hash was registered, if it was.
-
-    `k` defaults to the fewest trials of any task, and `margin` to the suite's.
-    """
+    """How runs are scored. `registered` is when the suite's hash was registered, if it was.
+    `k` defaults to the fewest trials of any task, and `margin` to the suite's."""
 
     suite: Suite | None = None
     registered: datetime | None = None
@@ -40,13 +38,11 @@ class Terms:
         if self.k is not None and self.k < 1:
             raise InputError(f"k is {self.k}, and must be 1 or more.")
         if self.margin is not None and not 0 <= self.margin <= 1:
-            raise InputError(
-                f"The margin is {self.margin}. Give a share, such as 0.02 for 2 points."
-            )
+            raise InputError(f"The margin is {self.margin}. Give a share: 0.02 is 2 points.")
         if self.suite and self.margin is not None:
             raise InputError("With a suite, state the margin there, as `margin` under [release].")
 
-    @cached_property
+    @property
     def rules(self) -> Suite:
         return self.suite or Suite()
 
@@ -55,165 +51,158 @@ def score_run(run: Run, terms: Terms, baseline: Run | None = None) -> Score:
     """A run's figures and its release call."""
     if baseline:
         return compare_runs(baseline, [run], terms).scores[1]
-    return _score(_sides([run], terms)[0], terms, None)
+    return _score(_scored_runs([run], terms)[0], terms)
 
 
 def compare_runs(baseline: Run, candidates: Sequence[Run], terms: Terms) -> RunComparison:
     """Each candidate against the baseline, allowing for how many there are."""
     if not candidates:
         raise InputError("Give a baseline and at least one candidate.")
-    first, *sides = _sides([baseline, *candidates], terms)
-    pairings = [Pairing(first, side) for side in sides]
-    margin = terms.rules.release.margin if terms.suite else terms.margin
-    found = [
-        pairing.result(margin, adjusted, len(pairings))
-        for pairing, adjusted in zip(pairings, holm([each.p for each in pairings]), strict=True)
-    ]
-    scores = [
-        _score(pairing.candidate, terms, comparison, withheld=pairing.withheld)
-        for pairing, comparison in zip(pairings, found, strict=True)
-    ]
-    best = max(range(len(found)), key=lambda at: (scores[at].decision != "hold", _gain(found[at])))
-    ahead = _gain(found[best]) > 0 and found[best].outcome not in ("different_judges", "undecided")
+    before, *afters = _scored_runs([baseline, *candidates], terms)
+    pairs = [RunPair(before, after) for after in afters]
+    margin = terms.suite.release.margin if terms.suite else terms.margin
+    comparisons, scores = [], []
+    for pair, adjusted_p in zip(pairs, holm([pair.p for pair in pairs]), strict=True):
+        comparison = pair.result(margin, adjusted_p, len(pairs))
+        score = _score(pair.candidate, terms, comparison, pair.withheld, len(pairs))
+        scores.append(score)
+        decision = score.decision if terms.suite else None
+        comparisons.append(comparison.model_copy(update={"decision": decision}))
+    index = max(range(len(pairs)), key=lambda n: (scores[n].decision != "hold", pairs[n].gain))
+    best = comparisons[index]
+    is_ahead = pairs[index].gain > 0 and best.outcome not in ("different_judges", "undecided")
     notes = []
-    if len(found) > 1:
-        found[best] = found[best].model_copy(update={"rerun": ahead})
-        scores = list(map(_awaiting_rerun, scores))
-        if ahead:
-            notes.append(_selection_note(first, found[best], len(found)))
-    if terms.suite:
-        found = [
-            each.model_copy(update={"decision": score.decision})
-            for each, score in zip(found, scores, strict=True)
-        ]
-    scores.insert(0, _score(first, terms, None))
+    if is_ahead and len(pairs) > 1:
+        comparisons[index] = best.model_copy(update={"rerun": True})
+        rate = fmean(before.scores.values())
+        notes.append(
+            f"Run {best.candidate} again on fresh tasks: the best of several looks better than it "
+            f"is. Of {len(pairs)} systems that all pass {percent(rate, 1)}, the best would report "
+            f"{percent(expected_best(rate, best.tasks, len(pairs)), 1)} on this many tasks."
+        )
+    scores.insert(0, _score(before, terms))
     return RunComparison(
-        finding=found[best].finding,
-        comparisons=found,
-        winner=found[best].candidate if ahead else None,
+        finding=best.finding,
+        comparisons=comparisons,
+        winner=best.candidate if is_ahead else None,
         scores=scores,
         stale=any(score.stale for score in scores),
-        decision=found[best].decision,
+        decision=best.decision,
         notes=notes,
     )
 
 
-def _sides(runs: Sequence[Run], terms: Terms) -> list[RunSide]:
-    related = []
-    if terms.calibration:
-        pool = terms.calibration.pool
-        related = [group for run in runs for group in related_in(pool, run.judgments)]
-    sheets = settle(runs, terms.rules, related)
-    corrector = Corrector(terms.calibration, sheets) if terms.calibration else None
-    sides = []
-    for sheet in sheets:
-        if not sheet.correctness:
-            raise InputError(f"{sheet.run.name}: no correctness criterion applies to any trial.")
-        graded = model_graded(sheet, sheets, terms.rules, terms.calibration)
-        sides.append(RunSide(sheet.correctness, sheet.families, sheet, graded, corrector))
-    return sides
+def _scored_runs(runs: Sequence[Run], terms: Terms) -> list[ScoredRun]:
+    calibration, related = terms.calibration, []
+    if calibration:
+        related = [g for run in runs for g in families_in_set(calibration.pool, run.judgments)]
+    checked = check_runs(runs, terms.rules, related)
+    corrector = Corrector(calibration.actor, checked[0].families) if calibration else None
+    scored = []
+    for run in checked:
+        if not any(judgment.applies and not judgment.auxiliary for judgment in run.required):
+            raise InputError(f"{run.run.name}: no correctness criterion applies to any trial.")
+        graders = model_graders(run, checked, terms.rules, calibration)
+        scored.append(ScoredRun(run, graders, corrector))
+    return scored
 
 
 def _score(
-    side: RunSide, terms: Terms, baseline: Comparison | None, *, withheld: bool = False
+    run: ScoredRun,
+    terms: Terms,
+    baseline: Comparison | None = None,
+    withheld: bool = False,
+    candidates: int = 1,
 ) -> Score:
-    sheet, suite, lacking = side.sheet, terms.rules, release.lacking(side.sheet)
-    provisional = _provisional(side.mean, lacking) if lacking else None
-    pass_rate = side.corrected.figure if side.corrector else None
-    failed = release.failed_checks(sheet, suite)
-    deciding = _deciding(side, lacking)
-    withheld = withheld or side.corrected.withheld
+    checked, correction, rules = run.checked, run.correction, terms.rules.release
+    missing = release.missing_judgments(checked)
+    deciding, provisional, pass_rate = run.mean, None, None
+    if missing:
+        worst, best = fmean(run.worst.scores.values()), fmean(run.best.scores.values())
+        cases = {"low": worst, "high": best, "worst": worst, "best": best}
+        provisional = Figure(value=run.mean.value, reason=missing, **cases)
+        # Even its best case can fall short, which holds the release.
+        high = run.over_tasks(run.best.scores).high
+        deciding = Figure(value=None, low=None, high=high, reason=missing)
+    if correction.share:
+        deciding = pass_rate = correction.share.within(0, 1).figure()
+    elif terms.calibration:
+        deciding = pass_rate = Figure.undefined(correction.refusal)
+    failed = release.failed_checks(checked, rules.never_violate)
     decision, reasons = release.decide(
-        sheet, suite, side.graded, failed, deciding, baseline, withheld=withheld
+        run, rules, failed, deciding, baseline, withheld=withheld or correction.withheld
     )
-    trials = [len(own) for own in side.trials_if(0).values()]
-    k = terms.k or min(trials)
-    complete, pass_at_k, pass_all_k = side.completion(k, lacking)
+    if decision == "ship" and candidates > 1:
+        decision, reasons = "undecided", [_RERUN]
+    trials = [len(scores) for scores in run.worst.trials.values()]
+    k, complete = terms.k or min(trials), run.completion(pass_at, 1, missing)
     strata = terms.calibration.pool.definition.strata if terms.calibration else ()
-    used, suite_notes = _suite_used(sheet, terms)
+    suite_used, suite_notes = _suite_used(checked.run, terms)
     return Score(
-        run=sheet.run.name,
+        run=run.name,
         decision=decision,
-        finding=f"{_summary(side.mean, provisional, side.corrected)} {reasons[0]}",
+        finding=f"{_summary(run, provisional, pass_rate)} {reasons[0]}",
         reasons=reasons,
-        stale=any(each.stale for each in side.graded),
-        correctness=Figure.undefined(lacking) if lacking else side.mean,
+        stale=any(grader.stale for grader in run.graders),
+        correctness=Figure.undefined(missing) if missing else run.mean,
         provisional=provisional,
-        coverage=_coverage(sheet),
+        coverage=_coverage(checked),
         complete_tasks=complete,
-        auxiliary=_auxiliary(sheet),
+        auxiliary=_auxiliary(checked),
         k=k,
-        pass_at_k=pass_at_k,
-        pass_all_k=pass_all_k,
+        pass_at_k=complete if k == 1 else run.completion(pass_at, k, missing),
+        pass_all_k=complete if k == 1 else run.completion(pass_all, k, missing),
         pass_rate=pass_rate,
-        spread=side.spread(),
+        spread=run.spread(),
         tasks=len(trials),
-        families=len({sheet.families[task] for task in side.tasks}),
+        families=len({checked.families[task] for task in run.tasks}),
         trials=sum(trials),
-        retries=sheet.retries,
-        states=dict(sorted(Counter(entry.state for entry in sheet.entries).items())),
-        costs=costs_of(sheet, side, strata, lacking),
-        judges=[_judge(each, side.corrected) for each in side.graded],
+        retries=checked.retries,
+        states=dict(sorted(Counter(judgment.state for judgment in checked.required).items())),
+        costs=costs_of(checked, run, strata, missing),
+        judges=[grader.result(*correction.basis(grader.criterion)) for grader in run.graders],
         failed_checks=failed,
-        suite=used,
+        suite=suite_used,
         baseline=baseline,
-        notes=[*sheet.run.notes, *dict.fromkeys(side.corrected.notes), *suite_notes],
+        notes=[*checked.run.notes, *dict.fromkeys(correction.notes), *suite_notes],
     )
 
 
-def _deciding(side: RunSide, lacking: str) -> Figure:
-    """What the release rests on. With judgments lacking, only its best case is known."""
-    if side.corrector:
-        return side.corrected.figure
-    if not lacking:
-        return side.mean
-    at_best = side.over_tasks(side.scores_if(1))
-    return Figure(value=None, low=None, high=at_best.high, reason=lacking)
+def _coverage(run: CheckedRun) -> Figure:
+    required = sum(judgment.applies for judgment in run.required)
+    resolved = sum(judgment.score is not None for judgment in run.required)
+    share = resolved / required
+    return Figure(value=share, low=share, high=share, count=resolved, of=required)
 
 
-def _coverage(sheet: SettledRun) -> Figure:
-    required = sum(entry.applies for entry in sheet.entries)
-    known = sum(entry.score is not None for entry in sheet.entries)
-    share = known / required
-    return Figure(value=share, low=share, high=share, count=known, of=required)
+def _auxiliary(run: CheckedRun) -> dict[str, Figure]:
+    by_name: dict[str, list[RequiredJudgment]] = defaultdict(list)
+    for judgment in run.required:
+        if judgment.auxiliary:
+            by_name[judgment.criterion].append(judgment)
+    return {
+        name: Averages([judgment for judgment in judgments if judgment.applies], run.families).mean
+        for name, judgments in sorted(by_name.items())
+    }
 
 
-def _auxiliary(sheet: SettledRun) -> dict[str, Figure]:
-    entries: dict[str, list[RequiredJudgment]] = defaultdict(list)
-    for entry in sheet.entries:
-        if entry.auxiliary:
-            entries[entry.criterion] += [entry] * entry.applies
-    return {name: Dimension(entries[name], sheet.families).mean for name in sorted(entries)}
-
-
-def _judge(graded: JudgedCriterion, corrected: Corrected) -> RunJudge:
-    evidence = corrected.evidence.get(graded.criterion)
-    labels = corrected.own_labels.get(graded.criterion, 0)
-    return graded.described().model_copy(update={"evidence": evidence, "own_labels": labels})
-
-
-def _provisional(mean: Figure, lacking: str) -> Figure:
-    worst, best = (mean.value if case is None else case for case in (mean.worst, mean.best))
-    return Figure(value=mean.value, low=worst, high=best, worst=worst, best=best, reason=lacking)
-
-
-def _summary(mean: Figure, provisional: Figure | None, corrected: Corrected) -> str:
-    said = "none resolved" if mean.value is None else percent(mean.value, 1)
+def _summary(run: ScoredRun, provisional: Figure | None, pass_rate: Figure | None) -> str:
+    mean = "none resolved" if run.mean.value is None else percent(run.mean.value, 1)
     if provisional:
         ends = " and ".join(percent(end or 0, 1) for end in (provisional.low, provisional.high))
-        return f"There is no complete score. Provisional correctness: {said}, between {ends}."
-    if (pass_rate := corrected.figure.value) is not None:
-        people = f"people would give {percent(pass_rate, 1)}"
-        if corrected.borrowed:
-            people = f"if it errs here as it did on the set, {people}"
-        return f"The judge gives {said}; {people}."
-    return f"Correctness is {said}."
+        return f"There is no complete score. Provisional correctness: {mean}, between {ends}."
+    if pass_rate is None or pass_rate.value is None:
+        return f"Correctness is {mean}."
+    people = f"people would give {percent(pass_rate.value, 1)}"
+    if "borrowed" in run.correction.evidence.values():
+        people = f"if it errs here as it did on the set, {people}"
+    return f"The judge gives {mean}; {people}."
 
 
-def _suite_used(sheet: SettledRun, terms: Terms) -> tuple[SuiteUsed | None, list[str]]:
+def _suite_used(run: Run, terms: Terms) -> tuple[SuiteUsed | None, list[str]]:
     if terms.suite is None:
         return None, []
-    when, started = terms.registered, sheet.run.started
+    when, started = terms.registered, run.started
     before = when is not None and started is not None and when <= started
     note = "was not registered before the run"
     if when:
@@ -223,27 +212,3 @@ def _suite_used(sheet: SettledRun, terms: Terms) -> tuple[SuiteUsed | None, list
         note = f"was registered on {when:%Y-%m-%d at %H:%M} UTC, {timing}"
     used = SuiteUsed(hash=terms.suite.hash, registered=before, registered_at=when)
     return used, [f"The suite {used.hash} {note}."]
-
-
-def _gain(found: Comparison) -> float:
-    corrected = found.corrected_difference.value
-    return (found.difference.value if corrected is None else corrected) or 0.0
-
-
-def _awaiting_rerun(score: Score) -> Score:
-    if score.decision != "ship":
-        return score
-    reason = "It is one of several candidates. Run the winner again on fresh tasks before it ships."
-    finding = score.finding.removesuffix(score.reasons[0]) + reason
-    return score.model_copy(
-        update={"decision": "undecided", "reasons": [reason], "finding": finding}
-    )
-
-
-def _selection_note(baseline: RunSide, winner: Comparison, candidates: int) -> str:
-    rate = sum(baseline.scores.values()) / len(baseline.scores)
-    return (
-        f"Run {winner.candidate} again on fresh tasks: the best of several looks better than it "
-        f"is. Of {candidates} systems that all pass {percent(rate, 1)}, the best would report "
-        f"{percent(expected_best(rate, winner.tasks, candidates), 1)} on this many tasks."
-    )

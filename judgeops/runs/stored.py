@@ -5,7 +5,7 @@ from dataclasses import replace
 from judgeops.access import Actor
 from judgeops.errors import InputError
 from judgeops.model.runs import Suite
-from judgeops.runs.calibrated import Calibration
+from judgeops.runs.graders import Calibration
 from judgeops.runs.results import Registration
 from judgeops.runs.scoring import Terms
 from judgeops.sets.opening import open_pool

@@ -4,10 +4,10 @@ from flask import flash, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 from pydantic import BaseModel
 
-from judgeops.assisted import taking_part
+from judgeops.assisted import blocks
+from judgeops.assisted.blocks import Step, Workload
 from judgeops.assisted.findings import review_findings
 from judgeops.assisted.reviews import ReviewOrder, close_review, open_review
-from judgeops.assisted.taking_part import Step, Workload
 from judgeops.labelling.consent import participation
 from judgeops.operations.assisted import ReviewClosing
 from judgeops.sets.opening import stored_set
@@ -35,13 +35,13 @@ class WorkloadForm(BaseModel):
 def take_part() -> ResponseReturnValue:
     if participation(workspace(), actor()).status != "consented":
         return redirect(url_for("rating.start", mode="assisted", next=request.path))
-    return render_template("assisted/step.html", step=taking_part.next_step(workspace(), actor()))
+    return render_template("assisted/step.html", step=blocks.next_step(workspace(), actor()))
 
 
 @blueprint.post("/assisted/block")
 @allow("rater")
 def begin() -> ResponseReturnValue:
-    taking_part.begin_block(workspace(), actor())
+    blocks.begin_block(workspace(), actor())
     return redirect(url_for("rating.start", mode="assisted", next=url_for(".take_part")), 303)
 
 
@@ -49,7 +49,7 @@ def begin() -> ResponseReturnValue:
 @allow("rater")
 def workload() -> ResponseReturnValue:
     scales = None if "skip" in request.form else forms.form(Workload)
-    taking_part.record_workload(workspace(), actor(), scales)
+    blocks.record_workload(workspace(), actor(), scales)
     return redirect(url_for(".take_part"), 303)
 
 
@@ -85,11 +85,11 @@ def close_one(name: str) -> ResponseReturnValue:
 @api("rater")
 def begin_block() -> Step:
     """Take your next block of a review, which an exchange in the mode `assisted` then serves."""
-    return taking_part.begin_block(workspace(), actor())
+    return blocks.begin_block(workspace(), actor())
 
 
 @blueprint.post("/api/v1/rating/assisted/workload")
 @api("rater")
 def record_workload(body: WorkloadForm) -> None:
     """Answer or skip the workload form for the block that you have finished."""
-    taking_part.record_workload(workspace(), actor(), body.scales)
+    blocks.record_workload(workspace(), actor(), body.scales)

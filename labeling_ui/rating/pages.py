@@ -6,7 +6,7 @@ from flask import redirect, render_template, url_for
 from flask.typing import ResponseReturnValue
 from pydantic import BaseModel, Field
 
-from judgeops.assisted.taking_part import next_step
+from judgeops.assisted.blocks import next_step
 from judgeops.labelling import consent, guide, practice
 from judgeops.labelling.messages import BATCH, NOTE_LENGTH, RESERVE, Mode
 from judgeops.labelling.refreshing import sets_with_work

@@ -7,9 +7,9 @@ import pytest
 from playwright.sync_api import expect
 
 from judgeops.access import OPERATOR, Actor
+from judgeops.assisted.blocks import Workload, begin_block, next_step, record_workload
 from judgeops.assisted.findings import review_findings
 from judgeops.assisted.reviews import ReviewOrder, close_review, open_review
-from judgeops.assisted.taking_part import Workload, begin_block, next_step, record_workload
 from judgeops.errors import ForbiddenError, InputError
 from judgeops.labelling.consent import withdraw
 from judgeops.sets.importing import import_contents
