@@ -9,7 +9,7 @@ from sqlmodel import Session, select
 
 from judgeops.access import Actor
 from judgeops.assisted.reviews import Review, ReviewItem, reviews_of
-from judgeops.campaigns.standing import ItemStanding, standings
+from judgeops.campaigns.standing import ItemLabels, standings
 from judgeops.errors import InputError
 from judgeops.labelling.catalogue import open_catalogue
 from judgeops.labelling.offers import Offer, offer_items
@@ -112,7 +112,7 @@ def workloads_of(session: Session, review: Review) -> list[WorkloadRow]:
     return list(session.exec(query))
 
 
-def labels_of(session: Session, review: Review) -> dict[int, ItemStanding]:
+def labels_of(session: Session, review: Review) -> dict[int, ItemLabels]:
     stored, positions = review.stored, list(review.items)
     labels = standings(session.connection(), stored.id, stored.definition.criteria, positions)
     return {position: labels[position][review.design.criterion] for position in positions}

@@ -4,6 +4,8 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
+from itertools import groupby
+from operator import attrgetter
 from statistics import fmean, stdev
 
 import numpy as np
@@ -24,7 +26,7 @@ _NOT_A_COUNT = re.compile(r"(id|seed|system|candidate|score|input|output|referen
 
 class Averages:
     """Judgments averaged within each of the `trials`, and trials within each task's `scores`.
-    An unresolved judgment is left out, or counts as `fill`."""
+    They come sorted by task and trial. An unresolved one is left out, or counts as `fill`."""
 
     def __init__(
         self,
@@ -34,15 +36,11 @@ class Averages:
     ) -> None:
         self.judgments, self._families = judgments, families
         self.unresolved = sum(judgment.score is None for judgment in judgments)
-        checks: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
-        for judgment in judgments:
-            score = fill if judgment.score is None else judgment.score
-            if score is not None:
-                checks[judgment.task][judgment.trial].append(score)
-        self.trials = {
-            task: {trial: fmean(scores) for trial, scores in trials.items()}
-            for task, trials in checks.items()
-        }
+        self.trials: dict[str, dict[str, float]] = {}
+        for (task, trial), checks in groupby(judgments, attrgetter("task", "trial")):
+            scores = (fill if check.score is None else check.score for check in checks)
+            if counting := [score for score in scores if score is not None]:
+                self.trials.setdefault(task, {})[trial] = fmean(counting)
         self.scores = {task: fmean(trials.values()) for task, trials in self.trials.items()}
 
     @property

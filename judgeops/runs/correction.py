@@ -426,7 +426,7 @@ def _rates(labels: Estimate) -> Rates | None:
 
 
 def _near_chance(subject: Subject) -> _RefusedError:
-    figures = map(subject.estimates.overall.figure, ERROR_RATES)
+    figures = [subject.estimates.overall.figure(name) for name in ERROR_RATES]
     why = next((f" {figure.reason}" for figure in figures if figure.value is None), "")
     return _RefusedError(
         f"The labels do not show that {subject.name} is clearly better than chance on "

@@ -4,7 +4,6 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from statistics import fmean
 
 from judgeops.calibration.wording import percent
 from judgeops.errors import InputError
@@ -74,7 +73,7 @@ def compare_runs(baseline: Run, candidates: Sequence[Run], terms: Terms) -> RunC
     notes = []
     if is_ahead and len(pairs) > 1:
         comparisons[index] = best.model_copy(update={"rerun": True})
-        rate = fmean(before.scores.values())
+        rate = sum(before.scores.values()) / len(before.scores)
         notes.append(
             f"Run {best.candidate} again on fresh tasks: the best of several looks better than it "
             f"is. Of {len(pairs)} systems that all pass {percent(rate, 1)}, the best would report "
@@ -118,9 +117,10 @@ def _score(
     missing = release.missing_judgments(checked)
     deciding, provisional, pass_rate = run.mean, None, None
     if missing:
-        worst, best = fmean(run.worst.scores.values()), fmean(run.best.scores.values())
+        mean = run.mean
+        worst, best = (mean.worst, mean.best) if run.unresolved else (mean.value, mean.value)
         cases = {"low": worst, "high": best, "worst": worst, "best": best}
-        provisional = Figure(value=run.mean.value, reason=missing, **cases)
+        provisional = Figure(value=mean.value, reason=missing, **cases)
         # Even its best case can fall short, which holds the release.
         high = run.over_tasks(run.best.scores).high
         deciding = Figure(value=None, low=None, high=high, reason=missing)
