@@ -53,9 +53,28 @@ def test_commands_that_need_a_server_or_a_key_name_real_options(page):
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda p: p.name)
-def test_links_lead_to_files(page):
-    targets = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text(encoding="utf-8"))
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+def test_links_lead_to_files_and_headings(page):
+    text = page.read_text(encoding="utf-8")
+    for path, heading in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", text):
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        if heading:
+            titles = re.findall(r"^#+ (.*)", target.read_text(encoding="utf-8").lower(), re.M)
+            assert heading in [re.sub(r"[^\w -]", "", title).replace(" ", "-") for title in titles]
+
+
+@pytest.mark.parametrize("name", ["methods.md", "architecture.md"])
+def test_the_code_that_a_page_names_exists(name):
+    text = (ROOT / "docs" / name).read_text(encoding="utf-8")
+    sources = [*(ROOT / "judgeops").rglob("*.py"), *(ROOT / "labeling_ui").rglob("*.py")]
+    words = {word for path in sources for word in re.findall(r"\w+", path.read_text("utf-8"))}
+    for path in re.findall(r"`([\w/]+(?:\.py|/))`", text):
+        assert (ROOT / path).exists() or (ROOT / "judgeops" / path).exists(), path
+    names = re.findall(r"`([\w.]+)`", text)
+    parts = {
+        part for name in names if not name.endswith((".py", ".txt")) for part in name.split(".")
+    }
+    assert {part for part in parts - words if not re.match(r"JUDGEOPS_|[\da-f]{7}", part)} == set()
 
 
 def test_the_command_reference_is_current():

@@ -187,6 +187,6 @@ def _rounded_outward(share: float, low: float, high: float) -> tuple[float, floa
 
 def _wilson(share: Floats | float, size: Floats | float) -> tuple[Floats | float, Floats | float]:
     """The centre of Wilson's interval, and half of its width."""
-    shrinkage = 1 + Z95**2 / size
-    reach = Z95 * (share * (1 - share) / size + (Z95 / (2 * size)) ** 2) ** 0.5
-    return (share + Z95**2 / (2 * size)) / shrinkage, reach / shrinkage
+    total = size + Z95**2
+    reach = Z95 * (size * share * (1 - share) + Z95**2 / 4) ** 0.5
+    return (size * share + Z95**2 / 2) / total, reach / total
