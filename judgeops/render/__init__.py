@@ -12,13 +12,13 @@ from judgeops.results import Result
 
 BUILDERS = {
     "Report": "report.report_outline",
-    "JudgeComparison": "comparison.comparison_outline",
+    "JudgeComparison": "report.comparison_outline",
     "Check": "check.check_outline",
     "Ledger": "check.ledger_outline",
     "DrawnRound": "campaigns.round_outline",
     "SetProgress": "campaigns.progress_outline",
     "LabelQuality": "raters.quality_outline",
-    "ReviewFindings": "assisted.reviews_outline",
+    "ReviewFindings": "raters.reviews_outline",
     "JudgeRun": "judges.run_outline",
     "ProbeReport": "judges.probes_outline",
     "Grading": "judges.grading_outline",

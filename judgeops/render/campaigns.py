@@ -1,7 +1,5 @@
 """The outlines of a round's forecast and of campaigns' progress."""
 
-from collections.abc import Iterator
-
 from judgeops.calibration.wording import counted, percent, stratum_name
 from judgeops.campaigns import wording
 from judgeops.campaigns.drawing import DrawnRound
@@ -24,39 +22,22 @@ _COUNT_HEADERS = ("Progress", "Drawn", "Labelled", "Finished", "To adjudicate")
 
 def round_outline(drawn: DrawnRound) -> Outline:
     columns = wording.forecast_columns(drawn)
-    rows: list[list[Value]] = [
-        [
-            stratum_name(row.stratum),
-            row.labelled,
-            row.drawn,
-            *(wording.margin(name, row.widths.get(name)) for name in columns),
-        ]
-        for row in drawn.forecast
-    ]
+    rows: list[list[Value]] = []
+    for row in drawn.forecast:
+        margins = (wording.margin(name, row.widths.get(name)) for name in columns)
+        rows.append([stratum_name(row.stratum), row.labelled, row.drawn, *margins])
     title = "Expected 95% intervals once it is labelled"
     headers = ["Stratum", "Labelled", "Drawn" if drawn.round else "To draw", *columns.values()]
-    return Outline(
-        wording.round_sentence(drawn),
-        summary=[Points(drawn.notes, tone="info")],
-        blocks=[Section(title, [Table("Expected intervals", headers, rows)])],
-    )
+    forecast = Section(title, [Table("Expected intervals", headers, rows)])
+    summary = [Points(drawn.notes, tone="info")]
+    return Outline(wording.round_sentence(drawn), summary=summary, blocks=[forecast])
 
 
 def progress_outline(progress: SetProgress, *, detailed: bool = False) -> Outline:
     """`detailed` gives the totals as large figures, and says how each round was drawn."""
     if not progress.campaigns:
         return Outline("No round has been drawn. Draw one with `judgeops sample`.")
-    sections = [
-        Section(
-            campaign.name,
-            list(_campaign(campaign, detailed)),
-            "card",
-            status=_status(campaign),
-            slot=Slot("close", campaign),
-        )
-        for campaign in progress.campaigns
-    ]
-    return Outline(blocks=sections)
+    return Outline(blocks=[_campaign(campaign, detailed) for campaign in progress.campaigns])
 
 
 def _status(campaign: CampaignProgress) -> str:
@@ -65,31 +46,33 @@ def _status(campaign: CampaignProgress) -> str:
     return "open" if campaign.ratings_left else "finished"
 
 
-def _campaign(campaign: CampaignProgress, detailed: bool) -> Iterator[Block]:
-    yield _totals(campaign) if detailed else _summary(campaign)
-    yield Slot("advice", campaign)
+def _campaign(campaign: CampaignProgress, detailed: bool) -> Section:
+    blocks: list[Block] = [_totals(campaign) if detailed else _summary(campaign)]
+    blocks.append(Slot("advice", campaign))
     if savings := campaign.savings:
         sentence = wording.savings_sentence(savings)
-        yield Points([sentence], tone="good" if savings.times_fewer > 1 else "")
+        blocks.append(Points([sentence], tone="good" if savings.times_fewer > 1 else ""))
     strata = [[stratum_name(row.stratum), *_counts(row)] for row in campaign.strata]
-    yield Table("Progress by stratum", ["Stratum", *_COUNT_HEADERS], strata)
+    blocks.append(Table("Progress by stratum", ["Stratum", *_COUNT_HEADERS], strata))
     if detailed:
         headers = ["Round", "Drawn for", "Raters", *_COUNT_HEADERS]
         rounds = [[*_design(row), *_counts(row)] for row in campaign.rounds]
-        yield Table("Progress by round", headers, rounds, text_columns=(0, 1))
+        blocks.append(Table("Progress by round", headers, rounds, text_columns=(0, 1)))
     else:
         rounds = [[row.number, *_counts(row)] for row in campaign.rounds]
-        yield Table("Progress by round", ["Round", *_COUNT_HEADERS], rounds)
+        blocks.append(Table("Progress by round", ["Round", *_COUNT_HEADERS], rounds))
+    slot = Slot("close", campaign)
+    return Section(campaign.name, blocks, "card", status=_status(campaign), slot=slot)
 
 
-def _summary(campaign: CampaignProgress) -> Paragraph:
+def _summary(campaign: CampaignProgress) -> Block:
     summary = f"{campaign.labelled:,} of {counted(campaign.items, 'item')} labelled"
     if _status(campaign) == "open":
         summary += f", with about {wording.work(campaign.rater_seconds)} of work left"
     return Paragraph(f"{summary}.", "lede")
 
 
-def _totals(campaign: CampaignProgress) -> Facts:
+def _totals(campaign: CampaignProgress) -> Block:
     ratings = "ratings not given" if campaign.closed else "ratings to go"
     if _status(campaign) == "open":
         ratings += f", about {wording.work(campaign.rater_seconds)}"

@@ -14,6 +14,7 @@ from judgeops.render.outline import (
     Outline,
     Paragraph,
     Points,
+    Record,
     Section,
     Slot,
     Table,
@@ -68,12 +69,9 @@ def _limits(limits: Sequence[LimitCheck], detailed: bool) -> Table:
     overall = {
         limit.limit: amount(limit.limit, limit.threshold) for limit in limits if not limit.stratum
     }
-    return Table(
-        f"Limits of {limits[0].criterion}",
-        [strata.header, *figure_headers(names)],
-        rows,
-        footer=() if detailed else ["limit", *(overall.get(name, "") for name in names)],
-    )
+    headers = [strata.header, *figure_headers(names)]
+    footer = () if detailed else ["limit", *(overall.get(name, "") for name in names)]
+    return Table(f"Limits of {limits[0].criterion}", headers, rows, footer=footer)
 
 
 def _bound(limit: LimitCheck) -> str:
@@ -102,24 +100,20 @@ def _detailed_limit(limit: LimitCheck) -> Cell:
 
 
 def ledger_outline(ledger: Ledger) -> Outline:
-    blocks = []
-    if ledger.entries:
-        blocks.append(_tries(ledger.entries))
-    if ledger.rounds:
-        blocks.append(_rounds(ledger.rounds))
+    blocks = [_tries(ledger.entries), _rounds(ledger.rounds)]
     return Outline(ledger.finding, summary=[Paragraph(ledger.allowance.sentence())], blocks=blocks)
 
 
 def _tries(entries: Sequence[LedgerEntry]) -> Section:
-    rows: list[list[Value]] = [
-        [
-            Cell(entry.judge, notes=[entry.role]),
-            entry.criterion,
-            Cell(entry.version[:8], code=True),
-            Cell(entry.time, notes=[f"to {entry.by}"]),
-            entry.looks,
-            _risk(entry),
-        ]
+    records: list[Record] = [
+        {
+            "Judge": Cell(entry.judge, notes=[entry.role]),
+            "Criterion": entry.criterion,
+            "Version": Cell(entry.version[:8], code=True),
+            "First shown": Cell(entry.time, notes=[f"to {entry.by}"]),
+            "Looks": entry.looks,
+            "Risk": _risk(entry),
+        }
         for entry in entries
     ]
     explanation = Paragraph(
@@ -128,8 +122,8 @@ def _tries(entries: Sequence[LedgerEntry]) -> Section:
         "developer's further view of a version is a try too, and leaves the gate as it is.",
         "help",
     )
-    headers = ["Judge", "Criterion", "Version", "First shown", "Looks", "Risk"]
-    return Section("Ledger of tries", [explanation, Table("Tries", headers, rows, range(4))])
+    table = Table.of("Tries", records, text_columns=range(4))
+    return Section("Ledger of tries", [explanation, table] if entries else [])
 
 
 def _risk(entry: LedgerEntry) -> str:
@@ -152,4 +146,4 @@ def _rounds(rounds: Sequence[HoldoutRound]) -> Section:
         "help",
     )
     table = Table("Rounds that drew holdout items", ["Round", "Items", "State"], rows)
-    return Section("Rounds", [explanation, table])
+    return Section("Rounds", [explanation, table] if rounds else [])

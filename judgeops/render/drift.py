@@ -8,21 +8,20 @@ from judgeops.calibration.wording import stratum_name
 from judgeops.drift.findings import Finding
 from judgeops.drift.results import CheckRecord, DriftCheck, Incident
 from judgeops.drift.timeline import Monitor, Monitors, Timeline
-from judgeops.render.comparison import difference_tables
 from judgeops.render.outline import (
     Block,
     Cell,
     Outline,
     Paragraph,
     Points,
+    Record,
     Section,
     Slot,
     Table,
-    Value,
     as_text,
     notes_section,
 )
-from judgeops.render.report import mix_table
+from judgeops.render.report import difference_sections, mix_table
 
 _MOST_ENTRIES = 10
 
@@ -46,21 +45,19 @@ def alerts_outline(sent: SentAlerts) -> Outline:
 
 def monitors_outline(monitors: Monitors, link: Callable[[str], str] | None = None) -> Outline:
     """`link` gives the address of a judge's timeline."""
-    return Outline(
-        blocks=[_monitor(row, link(row.judge) if link else None) for row in monitors.monitors]
-    )
+    cards = [_monitor(row, link(row.judge) if link else None) for row in monitors.monitors]
+    return Outline(blocks=cards)
 
 
 def timeline_outline(timeline: Timeline) -> Outline:
     """The latest events. The app's page draws the whole history, with the tables below."""
-    checks: list[list[Value]] = [
-        [check.time, check.status, check.finding] for check in timeline.checks[:_MOST_ENTRIES]
+    checks: list[Record] = [
+        {"Time": check.time, "Status": check.status, "Finding": check.finding}
+        for check in timeline.checks[:_MOST_ENTRIES]
     ]
     blocks = [
         _monitor(timeline),
-        Section(
-            "Latest checks", [Table("Checks", ["Time", "Status", "Finding"], checks, range(3))]
-        ),
+        Section("Latest checks", [Table.of("Checks", checks, text_columns=range(3))]),
         _incident(timeline.incidents[0]) if timeline.incidents else None,
         Section("Alerts", [_delivery_points(timeline.deliveries[:_MOST_ENTRIES])]),
     ]
@@ -97,9 +94,7 @@ def _incident(incident: Incident) -> Section:
 
 def version_changes(comparison: JudgeComparison) -> list[Block]:
     subtitle = "the new version minus the old, on the same items"
-    tables = difference_tables(comparison).items()
-    sections = (Section(criterion, [table], subtitle=subtitle) for criterion, table in tables)
-    return [Paragraph(comparison.finding), *sections]
+    return [Paragraph(comparison.finding), *difference_sections(comparison, subtitle)]
 
 
 def finding_blocks(finding: Finding) -> list[Block]:
@@ -113,26 +108,26 @@ def finding_blocks(finding: Finding) -> list[Block]:
 
 def canary_by_stratum(check: CheckRecord) -> Section:
     strata = check.canary.strata if check.canary and check.canary.changed else []
-    rows: list[list[Value]] = [
-        [stratum_name(row.stratum), row.changed, row.answered] for row in strata
+    records: list[Record] = [
+        {"Stratum": stratum_name(row.stratum), "Changed": row.changed, "Answered": row.answered}
+        for row in strata
     ]
-    table = Table("Changed canary verdicts by stratum", ["Stratum", "Changed", "Answered"], rows)
+    table = Table.of("Changed canary verdicts by stratum", records)
     return Section("The canary by stratum", [table], "closed")
 
 
 def deliveries_table(deliveries: Sequence[Delivery]) -> Table:
-    rows: list[list[Value]] = [
-        [
-            delivery.type.replace(".", " ").capitalize(),
-            delivery.channel or "every alert",
-            Cell(status=_state(delivery), notes=[delivery.problem] if delivery.problem else ()),
-            delivery.time,
-            delivery.attempts,
-        ]
-        for delivery in deliveries
+    records: list[Record] = [
+        {
+            "Alert": row.type.replace(".", " ").capitalize(),
+            "To": row.channel or "every alert",
+            "State": Cell(status=_state(row), notes=[row.problem] if row.problem else ()),
+            "Raised": row.time,
+            "Attempts": row.attempts,
+        }
+        for row in deliveries
     ]
-    headers = ["Alert", "To", "State", "Raised", "Attempts"]
-    return Table("Deliveries of alerts", headers, rows, range(4))
+    return Table.of("Deliveries of alerts", records, text_columns=range(4))
 
 
 def _state(delivery: Delivery) -> str:

@@ -6,34 +6,16 @@ inline styles, so they work under a strict content security policy.
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from datetime import UTC, datetime
 from html import escape
 from pathlib import Path
+from typing import NamedTuple
 
 from markupsafe import Markup
 
 from judgeops.calibration.results import Report
 from judgeops.escaping import plain
-from judgeops.render import outline_of
-from judgeops.render.outline import (
-    TONES,
-    Block,
-    Cell,
-    Example,
-    Examples,
-    Facts,
-    Outline,
-    Paragraph,
-    Plot,
-    Plots,
-    Points,
-    Section,
-    Slot,
-    Table,
-    as_cell,
-    as_text,
-)
+from judgeops.render import outline, outline_of, plots
 
 BASE_CSS = Path(__file__).parent / "static" / "base.css"
 OUTLINE_CSS = BASE_CSS.with_name("outline.css")
@@ -41,12 +23,6 @@ OUTLINE_CSS = BASE_CSS.with_name("outline.css")
 _COMMAND = re.compile(r"`(judgeops [^`]+)`")
 _CLASSES = {"muted": "muted small", "help": "muted small", "row": "side-by-side"}
 """The CSS classes of the styles that are not classes themselves."""
-_PLOT_ROW_HEIGHT = 38
-_PLOT_KEY = (
-    '<p class="muted small">The dot is the estimate, the bar its 95% interval and the upright mark '
-    'the limit: the interval lies <span class="value good">within</span>, <span class="value warn">'
-    'across</span> or <span class="value bad marked">beyond</span> it.</p>'
-)
 _PAGE = """<!doctype html>
 <html lang="en">
 <head>
@@ -57,76 +33,73 @@ _PAGE = """<!doctype html>
 <title>{title}</title>
 <style>{css}</style>
 </head>
-<body><main><h1>{title}</h1><div class="outline">{body}</div></main></body>
+<body><main><h1>{title}</h1>{body}</main></body>
 </html>
 """
 
 
 def write(
-    *parts: Outline | Block | None, level: int = 2, caller: Callable[[Slot], str] | None = None
+    *parts: outline.Outline | outline.Block | None,
+    level: int = 2,
+    caller: Callable[[outline.Slot], str] | None = None,
 ) -> Markup:
     """`level` is that of the top headings.
 
     `caller` returns the HTML for each `Slot`. Jinja passes it for `{% call(slot) html(...) %}`.
     """
-    return Markup(
-        "".join(['<div class="outline">', *_Writer(caller).blocks(parts, level), "</div>"])
-    )
+    fragment = "".join(_Writer(caller).blocks(parts, level))
+    return Markup(f'<div class="outline">{fragment}</div>')
 
 
 def report_page(report: Report) -> str:
     """A whole page, which has no script and requests nothing."""
     css = "".join(path.read_text(encoding="utf-8") for path in (BASE_CSS, OUTLINE_CSS))
-    body = "".join(_Writer(None).blocks([outline_of(report, detailed=True)], level=2))
+    body = write(outline_of(report, detailed=True))
     return _PAGE.format(title=_text(f"Calibration report: {report.set}"), css=css, body=body)
 
 
 def time_tag(moment: datetime) -> Markup:
     """A time in UTC, which the app's script rewrites in the reader's own time zone."""
     utc = moment.astimezone(UTC).isoformat(timespec="seconds")
-    return Markup(f'<time datetime="{utc}">{as_text(moment)}</time>')
+    return Markup(f'<time datetime="{utc}">{outline.as_text(moment)}</time>')
 
 
-@dataclass(frozen=True)
-class _Writer:
-    caller: Callable[[Slot], str] | None
+class _Writer(NamedTuple):
+    caller: Callable[[outline.Slot], str] | None
 
-    def blocks(self, blocks: Iterable[Outline | Block | None], level: int) -> Iterator[str]:
+    def blocks(
+        self, blocks: Iterable[outline.Outline | outline.Block | None], level: int
+    ) -> Iterator[str]:
         for block in filter(None, blocks):
             match block:
-                case Outline():
+                case outline.Outline():
                     if block.finding:
                         finding = f"{_badge(block.status)} {_sentence(block.finding)}"
                         summary = "".join(self.blocks(block.summary, level))
                         yield f'<div class="card"><p class="finding">{finding}</p>{summary}</div>'
                     yield from self.blocks(block.blocks, level)
-                case Section():
+                case outline.Section():
                     yield from self._section(block, level)
-                case Table():
+                case outline.Table():
                     yield from self._table(block)
-                case Paragraph():
+                case outline.Paragraph():
                     style = _CLASSES.get(block.style, block.style)
                     yield f'<p class="{style}">{_sentence(block.text)}</p>'
-                case Points():
+                case outline.Points():
                     yield _points(block)
-                case Facts():
+                case outline.Facts():
                     yield self._facts(block)
-                case Examples():
-                    yield from ('<ol class="examples">', *map(_example, block.items), "</ol>")
-                case Plots():
-                    yield from (
-                        '<div class="plots">',
-                        *map(_plot, block.plots),
-                        "</div>",
-                        _PLOT_KEY,
-                    )
-                case Slot():
+                case outline.Examples():
+                    yield from ('<ol class="examples">', *map(_example, block), "</ol>")
+                case outline.Plots():
+                    yield plots.draw(block)
+                case outline.Slot():
                     yield self._control(block)
 
-    def _control(self, slot: Slot | None) -> str:
+    def _control(self, slot: outline.Slot | None) -> str:
         return str(self.caller(slot)) if slot and self.caller else ""
 
-    def _section(self, section: Section, level: int) -> Iterator[str]:
+    def _section(self, section: outline.Section, level: int) -> Iterator[str]:
         if section.style in ("closed", "open"):
             yield "<details open>" if section.style == "open" else "<details>"
             yield f"<summary>{_text(section.title)}</summary>"
@@ -142,7 +115,7 @@ class _Writer:
         yield from self.blocks(section.blocks, level + 1 if section.title else level)
         yield "</section>\n"
 
-    def _table(self, table: Table) -> Iterator[str]:
+    def _table(self, table: outline.Table) -> Iterator[str]:
         """The wrapper scrolls sideways on a phone, so it takes the keyboard's focus."""
         caption = _text(table.caption)
         kinds = ["words" if n in table.text_columns else "num" for n in range(len(table.headers))]
@@ -153,22 +126,22 @@ class _Writer:
             yield f'<th scope="col" class="{kind}">{_text(header)}</th>'
         yield "</tr></thead><tbody>"
         for row in table.rows:
-            yield self._row(list(map(as_cell, row)), kinds)
+            yield self._row(row, kinds)
         yield "</tbody>"
         if table.footer:
-            yield f"<tfoot>{self._row(list(map(as_cell, table.footer)), kinds)}</tfoot>"
+            yield f"<tfoot>{self._row(table.footer, kinds)}</tfoot>"
         yield "</table></div>"
 
-    def _row(self, cells: Sequence[Cell], kinds: Sequence[str]) -> str:
-        row = f'<tr><th scope="row">{_content(cells[0])}</th>'
-        for kind, cell in zip(kinds[1:], cells[1:], strict=True):
+    def _row(self, values: Sequence[outline.Value], kinds: Sequence[str]) -> str:
+        row = f'<tr><th scope="row">{_content(outline.as_cell(values[0]))}</th>'
+        for kind, cell in zip(kinds[1:], map(outline.as_cell, values[1:]), strict=True):
             hint = f' title="{_text(cell.hint)}"' if cell.hint else ""
             content = _content(cell) + self._control(cell.slot)
             row += f'<td class="{kind} {cell.tone}"{hint}>{content}</td>'
         return f"{row}</tr>\n"
 
-    def _facts(self, facts: Facts) -> str:
-        pairs = [(_text(name), as_cell(value)) for name, value in facts.pairs]
+    def _facts(self, facts: outline.Facts) -> str:
+        pairs = [(_text(name), outline.as_cell(value)) for name, value in facts.pairs]
         if not facts.large:
             rows = "".join(f"<dt>{name}</dt><dd>{_content(cell)}</dd>" for name, cell in pairs)
             return f'<dl class="facts">{rows}</dl>'
@@ -179,7 +152,7 @@ class _Writer:
         return f'<div class="grid">{stats}</div>'
 
 
-def _content(cell: Cell) -> str:
+def _content(cell: outline.Cell) -> str:
     html = _text(cell.text)
     if cell.code:
         html = f"<code>{html}</code>"
@@ -201,7 +174,7 @@ def _content(cell: Cell) -> str:
     return html
 
 
-def _points(points: Points) -> str:
+def _points(points: outline.Points) -> str:
     sentences = map(_sentence, points.sentences)
     if points.tone is not None:
         return "".join(f'<p class="notice {points.tone}">{text}</p>' for text in sentences)
@@ -209,7 +182,7 @@ def _points(points: Points) -> str:
     return f'<ul class="muted small">{items}</ul>' if points.muted else f"<ul>{items}</ul>"
 
 
-def _example(item: Example) -> str:
+def _example(item: outline.Example) -> str:
     head = f"{_badge(item.status)} <b>{_linked(item.item_id, item.link)}</b>"
     for who, answer in item.answers.items():
         head += f" <span>{_text(who)}: <b>{_text(answer)}</b></span>"
@@ -222,32 +195,12 @@ def _example(item: Example) -> str:
     return f'<li><p class="example">{head} <small>{_text(item.note)}</small></p>{body}</li>\n'
 
 
-def _plot(plot: Plot) -> str:
-    height, marks = len(plot.rows) * _PLOT_ROW_HEIGHT + 18, []
-    for number, row in enumerate(plot.rows):
-        marks.append(
-            f'<g transform="translate(0 {number * _PLOT_ROW_HEIGHT})" class="{row.tone}">'
-            f'<title>{_text(row.description)}</title><text x="2%" y="14">{_text(row.label)}</text>'
-            f'<text x="98%" y="14" text-anchor="end" class="value">{_text(row.value)}</text>'
-            '<line class="track" x1="2%" x2="98%" y1="26" y2="26"/>'
-        )
-        if row.interval:
-            low, estimate, high = row.interval
-            marks.append(f'<line class="interval" x1="{low}%" x2="{high}%" y1="26" y2="26"/>')
-            marks.append(f'<circle cx="{estimate}%" cy="26" r="4.5"/>')
-        marks.append(
-            f'<line class="limit" x1="{row.limit}%" x2="{row.limit}%" y1="19" y2="33"/></g>'
-        )
-    for (x, label), anchor in zip(plot.ticks, ("start", "middle", "end"), strict=True):
-        position = f'x="{x}%" y="{height - 4}" text-anchor="{anchor}"'
-        marks.append(f'<text class="tick" {position}>{_text(label)}</text>')
-    svg = f'<svg width="100%" height="{height}" role="img" aria-label="{_text(plot.description)}">'
-    caption = f"<figcaption>{_text(plot.title)}</figcaption>"
-    return f"<figure>{caption}{svg}{''.join(marks)}</svg></figure>\n"
-
-
 def _badge(status: str | None) -> str:
-    return f'<span class="badge {TONES.get(status, "")}">{_text(status)}</span>' if status else ""
+    return (
+        f'<span class="badge {outline.TONES.get(status, "")}">{_text(status)}</span>'
+        if status
+        else ""
+    )
 
 
 def _linked(text: str | datetime, link: str | None) -> str:

@@ -15,6 +15,7 @@ from judgeops.render.outline import (
     Outline,
     Paragraph,
     Points,
+    Record,
     Section,
     Table,
     Value,
@@ -50,9 +51,7 @@ def run_outline(run: "JudgeRun") -> Outline:
 
 def grading_outline(grading: "Grading") -> Outline:
     is_fit = grading.status == "fit"
-    lines = (
-        [] if is_fit else [reason for reason in grading.reasons if reason not in grading.finding]
-    )
+    lines = [reason for reason in grading.reasons if not is_fit and reason not in grading.finding]
     lines += [
         f"{row.criterion}: the judge's own score is {figure_text(row.score)}, "
         f"at {percent(row.coverage)} coverage."
@@ -137,24 +136,23 @@ def _probe_details(probe: Probe) -> list[Block]:
     ]
     if probe.unresolved:
         facts.append(("Unresolved", probe.unresolved))
-    examples = Examples([_probe_example(example) for example in probe.examples])
+    examples = Examples(map(_probe_example, probe.examples))
     return [Facts(facts), _order_counts(probe.criterion, probe.counts or ()), examples]
 
 
 def _order_counts(criterion: str, counts: Sequence[OrderCounts]) -> Table:
-    rows: list[list[Value]] = [
-        [
-            stratum_name(row.stratum),
-            row.n,
-            row.correct_ab,
-            row.correct_ba,
-            row.correct_both,
-            row.same_in_both_orders,
-        ]
+    records: list[Record] = [
+        {
+            "Stratum": stratum_name(row.stratum),
+            "Pairs": row.n,
+            "Right as ab": row.correct_ab,
+            "Right as ba": row.correct_ba,
+            "Right in both": row.correct_both,
+            "Same": row.same_in_both_orders,
+        }
         for row in counts
     ]
-    headers = ["Stratum", "Pairs", "Right as ab", "Right as ba", "Right in both", "Same"]
-    return Table(f"Pairs in both orders, {criterion}", headers, rows)
+    return Table.of(f"Pairs in both orders, {criterion}", records)
 
 
 def _probe_example(example: ProbeExample) -> Example:
@@ -193,24 +191,23 @@ def _judge(judge: "JudgeSummary") -> Section:
 
 
 def versions_table(judge: "JudgeSummary") -> Table:
-    rows: list[list[Value]] = [
-        [
-            Cell(version.id, code=True, status="current" if version.current else ""),
-            version.criterion,
-            Cell(
-                version.served_model or UNDEFINED,
-                notes=[note for note in (version.tag, version.reading) if note],
+    records: list[Record] = [
+        {
+            "Version": Cell(row.id, code=True, status="current" if row.current else ""),
+            "Criterion": row.criterion,
+            "Served model": Cell(
+                row.served_model or UNDEFINED, notes=[*filter(None, [row.tag, row.reading])]
             ),
-            version.used or UNDEFINED,
-            version.tune,
-            version.holdout,
-            version.unresolved,
-        ]
-        for version in judge.versions
+            "Last used": row.used or UNDEFINED,
+            "Tune items": row.tune,
+            "Holdout items": row.holdout,
+            "Unresolved": row.unresolved,
+        }
+        for row in judge.versions
     ]
-    headers = ["Version", "Criterion", "Served model", "Last used"]
-    headers += ["Tune items", "Holdout items", "Unresolved"]
-    return Table("Versions", headers, rows, range(4), optional=["Last used", "Unresolved"])
+    return Table.of(
+        "Versions", records, text_columns=range(4), optional=["Last used", "Unresolved"]
+    )
 
 
 def uses_table(judge: "JudgeSummary") -> Table:

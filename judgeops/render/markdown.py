@@ -4,47 +4,33 @@ import re
 from collections.abc import Iterable, Iterator
 
 from judgeops.escaping import plain
-from judgeops.render.outline import (
-    Blocks,
-    Examples,
-    Facts,
-    Outline,
-    Paragraph,
-    Points,
-    Section,
-    Table,
-    as_sentences,
-)
+from judgeops.render import outline
 
 _MARKUP = re.compile(r"[\\`*_\[\]<>|~&$]")
 _AUTOLINK = re.compile(r"(@|#|:(?=\S)|www(?=\.))")
 _WORD_JOINER = "\u2060"
 
 
-def write(outline: Outline) -> str:
-    status = f"**{outline.status.upper()}**: " if outline.status else ""
-    blocks = _blocks([*outline.summary, *outline.blocks], level=3)
-    return "\n\n".join(filter(None, [status + _escaped(outline.finding), *blocks]))
-
-
-def _blocks(blocks: Blocks, level: int) -> Iterator[str]:
-    for block in filter(None, blocks):
+def write(result: outline.Outline) -> str:
+    status = f"**{result.status.upper()}**: " if result.status else ""
+    parts = [status + _escaped(result.finding)]
+    for depth, block in outline.text_blocks([*result.summary, *result.blocks]):
         match block:
-            case Section(title=""):
-                yield from _blocks(block.blocks, level)
-            case Section():
+            case outline.Section():
                 status = f"({block.status})" if block.status else ""
-                yield f"{'#' * level} {_escaped(f'{block.title} {status} {block.subtitle}')}"
-                yield from _blocks(block.blocks, level + 1)
-            case Table():
-                yield "\n".join(_table(block))
-            case Paragraph() if block.style != "help":
-                yield _escaped(block.text)
-            case Points() | Facts() | Examples():
-                yield "\n".join(f"- {_escaped(sentence)}" for sentence in as_sentences(block))
+                heading = _escaped(f"{block.title} {status} {block.subtitle}")
+                parts.append(f"###{'#' * depth} {heading}")
+            case outline.Table():
+                parts.append("\n".join(_table(block)))
+            case outline.Paragraph():
+                parts.append(_escaped(block.text))
+            case outline.Points() | outline.Facts() | outline.Examples():
+                bullets = (f"- {_escaped(sentence)}" for sentence in outline.as_sentences(block))
+                parts.append("\n".join(bullets))
+    return "\n\n".join(filter(None, parts))
 
 
-def _table(table: Table) -> Iterator[str]:
+def _table(table: outline.Table) -> Iterator[str]:
     columns = table.columns()
     yield _row(table.headers[number] for number in columns)
     yield "|" + "".join("---|" if number in table.text_columns else "---:|" for number in columns)

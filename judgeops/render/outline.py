@@ -4,37 +4,32 @@ Every string in an outline is plain text, which each writer escapes. A block is 
 empty, and writers leave out such blocks and `None`, so a builder need not test for them.
 """
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from typing import Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from judgeops.errors import shortened
 
+if TYPE_CHECKING:
+    from judgeops.calibration.results import JudgeFigures
+
 Tone = Literal["good", "warn", "bad", "info", ""]
 
-_STATUSES: dict[Tone, tuple[str, ...]] = {
-    "good": ("fit", "ship", "fixed", "delivered", "finished", "done", "clear"),
-    "bad": ("unfit", "hold", "broken", "failed", "drifted", "weak", "false pass"),
-    "warn": (
-        "stale",
-        "overdue",
-        "outage",
-        "pending",
-        "incomplete",
-        "false failure",
-        "disagreement",
-    ),
-    "info": ("undecided", "open", "queued", "running", "current", "evaluation judge"),
+TONES: dict[str, Tone] = {
+    **dict.fromkeys(["fit", "ship", "fixed", "delivered", "finished", "done", "clear"], "good"),
+    **dict.fromkeys(["unfit", "hold", "broken", "failed", "drifted", "weak", "false pass"], "bad"),
+    **dict.fromkeys(["stale", "overdue", "outage", "pending", "incomplete"], "warn"),
+    **dict.fromkeys(["false failure", "disagreement"], "warn"),
+    **dict.fromkeys(["undecided", "open", "queued", "running"], "info"),
+    **dict.fromkeys(["current", "evaluation judge"], "info"),
 }
-TONES = {status: tone for tone, statuses in _STATUSES.items() for status in statuses}
 """The colour of a status word. Any other word is neutral."""
 
 _EXCERPT = 160
 
 
-@dataclass(frozen=True, slots=True)
-class Slot:
+class Slot(NamedTuple):
     """A place where a page may add a control or a notice about `subject`."""
 
     name: str
@@ -70,6 +65,7 @@ class Cell:
 
 
 Value = Cell | str | int | datetime
+Record = Mapping[str, Value]
 
 
 @dataclass(frozen=True)
@@ -88,6 +84,12 @@ class Table:
     footer: Sequence[str] = ()
     optional: Sequence[str] = ()
     style: Literal["plain", "stacked", "shaded"] = "plain"
+
+    @classmethod
+    def of(cls, caption: str, records: Sequence[Record], **options: Any) -> "Table":
+        """The keys are the headers, so none may be a user's word: it could repeat another."""
+        headers = list(records[0]) if records else []
+        return cls(caption, headers, [list(record.values()) for record in records], **options)
 
     def __bool__(self) -> bool:
         return bool(self.rows)
@@ -149,37 +151,12 @@ class Example(NamedTuple):
         return f"{line}: {shortened(output, _EXCERPT)}" if output else line
 
 
-@dataclass(frozen=True)
-class Examples:
-    items: Sequence[Example]
-
-    def __bool__(self) -> bool:
-        return bool(self.items)
+class Examples(list[Example]):
+    """Items that illustrate a figure."""
 
 
-class PlotRow(NamedTuple):
-    """`limit` and `interval` (low, estimate, high) are percentages of the plot's width."""
-
-    label: str
-    value: str
-    description: str
-    tone: Tone
-    limit: float
-    interval: Sequence[float]
-
-
-class Plot(NamedTuple):
-    title: str
-    description: str
-    rows: Sequence[PlotRow]
-    ticks: Sequence[tuple[float, str]]
-
-
-@dataclass(frozen=True)
-class Plots:
-    """Intervals against their limits. Only pages draw them, so a table must give their figures."""
-
-    plots: Sequence[Plot]
+class Plots(list["JudgeFigures"]):
+    """A judge's intervals against their limits. Only pages draw them, so add a table too."""
 
 
 @dataclass(frozen=True)
@@ -237,8 +214,23 @@ def as_text(value: str | datetime) -> str:
     return f"{value.astimezone(UTC):%Y-%m-%d %H:%M} UTC"
 
 
+def text_blocks(blocks: Blocks, depth: int = 0) -> Iterator[tuple[int, Block]]:
+    """The blocks that are not only for pages, in reading order, with the number of headings above
+    each. A section comes before its blocks, if it has a title."""
+    for block in filter(None, blocks):
+        match block:
+            case Plots() | Slot() | Paragraph(style="help"):
+                continue
+            case Section(title=""):
+                yield from text_blocks(block.blocks, depth)
+            case Section():
+                yield from [(depth, block), *text_blocks(block.blocks, depth + 1)]
+            case _:
+                yield depth, block
+
+
 def as_sentences(block: Points | Facts | Examples) -> Collection[str]:
     """A list's entries, for the writers that give each one line."""
     if isinstance(block, Facts):
         return [f"{name}: {as_cell(value)}" for name, value in block.pairs]
-    return block.sentences if isinstance(block, Points) else [str(item) for item in block.items]
+    return block.sentences if isinstance(block, Points) else list(map(str, block))

@@ -1,32 +1,36 @@
-"""A judge's intervals against their limits."""
+"""Draw a judge's intervals against their limits, as SVG."""
 
 from collections.abc import Sequence
+from html import escape
 from math import ceil, floor
 
 from judgeops.calibration.results import JudgeFigures
 from judgeops.calibration.wording import FIGURE_NAMES, amount, is_share, stratum_name
 from judgeops.errors import shortened
-from judgeops.model.limit import Position
+from judgeops.escaping import plain
 from judgeops.render.figures import LIMIT_TONES, StratumColumn, figure_text, value_text
-from judgeops.render.outline import Plot, PlotRow
+from judgeops.render.report import limit_position
 from judgeops.results import Figure
 
 _MARGIN = 2
+_ROW_HEIGHT = 38
 _LONGEST_LABEL = 30
 _ROWS_DESCRIBED = 12
 _PREPOSITIONS = {"met": "within", "open": "across", "broken": "beyond", None: "with"}
+_KEY = (
+    '<p class="muted small">The dot is the estimate, the bar its 95% interval and the upright mark '
+    'the limit: the interval lies <span class="value good">within</span>, <span class="value warn">'
+    'across</span> or <span class="value bad marked">beyond</span> it.</p>'
+)
 
 
-def limit_position(row: JudgeFigures, name: str) -> Position | None:
-    """Whether a figure's 95% interval lies within its limit, across it or beyond it."""
-    figure: Figure = getattr(row, name)
-    if not row.can_show(name) or figure.low is None or figure.high is None:
-        return None
-    return row.limit(name).position(figure.low, figure.high)
+def draw(rows: Sequence[JudgeFigures]) -> str:
+    """A plot for each figure that has a limit. The first row is that of all items."""
+    plots = "".join(_plot(rows, name) for name in rows[0].limits if name != "coverage")
+    return f'<div class="plots">{plots}</div>{_KEY}'
 
 
-def interval_plot(rows: Sequence[JudgeFigures], name: str) -> Plot:
-    """One judge's figure in each stratum. The first row is that of all items."""
+def _plot(rows: Sequence[JudgeFigures], name: str) -> str:
     share, strata = is_share(name), StratumColumn(rows)
     figures: list[Figure] = [getattr(row, name) for row in rows]
     values = [end for figure in figures for end in (figure.low, figure.high) if end is not None]
@@ -35,31 +39,42 @@ def interval_plot(rows: Sequence[JudgeFigures], name: str) -> Plot:
     start = min(floor(min(values) * 2) / 2, 0)
     end = min(ceil(max(values) * 5 + 0.01) / 5, 1) if share else 1
 
-    def across(value: float) -> float:
-        return round(_MARGIN + (100 - 2 * _MARGIN) * (value - start) / (end - start), 2)
+    def x(value: float) -> str:
+        return f"{round(_MARGIN + (100 - 2 * _MARGIN) * (value - start) / (end - start), 2)}%"
 
-    def plot_row(row: JudgeFigures, figure: Figure) -> PlotRow:
-        position, limit = limit_position(row, name), row.limits[name]
-        marks = [across(x) for x in (figure.low, figure.value, figure.high) if x is not None]
-        estimate = "no estimate"
-        if marks:
-            against = f"{_PREPOSITIONS[position]} the limit of {amount(name, limit)}"
-            estimate = f"{figure_text(figure, share)}, {against}"
-        return PlotRow(
-            label=shortened(strata.label(row), _LONGEST_LABEL),
-            value=value_text(figure.value, share),
-            description=f"{stratum_name(row.stratum)}: {estimate}",
-            tone=LIMIT_TONES.get(position, ""),
-            limit=across(limit),
-            interval=marks if len(marks) == 3 else (),
+    svg, descriptions = "", [_description(row, name) for row in rows]
+    for number, (row, figure) in enumerate(zip(rows, figures, strict=True)):
+        tone, limit = LIMIT_TONES.get(limit_position(row, name), ""), x(row.limits[name])
+        label = escape(plain(shortened(strata.label(row), _LONGEST_LABEL)))
+        estimate = value_text(figure.value, share)
+        svg += (
+            f'<g transform="translate(0 {number * _ROW_HEIGHT})" class="{tone}">'
+            f'<title>{descriptions[number]}</title><text x="2%" y="14">{label}</text>'
+            f'<text x="98%" y="14" text-anchor="end" class="value">{estimate}</text>'
+            '<line class="track" x1="2%" x2="98%" y1="26" y2="26"/>'
         )
-
-    plot_rows = list(map(plot_row, rows, figures))
+        if figure.low is not None and figure.value is not None and figure.high is not None:
+            low, high = x(figure.low), x(figure.high)
+            svg += f'<line class="interval" x1="{low}" x2="{high}" y1="26" y2="26"/>'
+            svg += f'<circle cx="{x(figure.value)}" cy="26" r="4.5"/>'
+        svg += f'<line class="limit" x1="{limit}" x2="{limit}" y1="19" y2="33"/></g>'
+    height = len(rows) * _ROW_HEIGHT + 18
+    for anchor, tick in {"start": start, "middle": (start + end) / 2, "end": end}.items():
+        position = f'x="{x(tick)}" y="{height - 4}" text-anchor="{anchor}"'
+        svg += f'<text class="tick" {position}>{amount(name, tick)}</text>'
     title, overall = FIGURE_NAMES[name].capitalize(), rows[0].limit(name)
-    return Plot(
-        title=f"{title}, {overall.at_most_or_least} {amount(name, overall.threshold)}",
-        description=f"{title} of {rows[0].judge} with 95% intervals. "
-        + "; ".join(row.description for row in plot_rows[:_ROWS_DESCRIBED]),
-        rows=plot_rows,
-        ticks=[(across(tick), amount(name, tick)) for tick in (start, (start + end) / 2, end)],
-    )
+    caption = f"{title}, {overall.at_most_or_least} {amount(name, overall.threshold)}"
+    summary = f"{title} of {escape(plain(rows[0].judge))} with 95% intervals. "
+    summary += "; ".join(descriptions[:_ROWS_DESCRIBED])
+    svg = f'<svg width="100%" height="{height}" role="img" aria-label="{summary}">{svg}</svg>'
+    return f"<figure><figcaption>{caption}</figcaption>{svg}</figure>\n"
+
+
+def _description(row: JudgeFigures, name: str) -> str:
+    """A row of a plot in words, escaped."""
+    figure, estimate = getattr(row, name), "no estimate"
+    if figure.value is not None:
+        preposition, limit = _PREPOSITIONS[limit_position(row, name)], row.limits[name]
+        estimate = figure_text(figure, is_share(name))
+        estimate += f", {preposition} the limit of {amount(name, limit)}"
+    return escape(plain(f"{stratum_name(row.stratum)}: {estimate}"))

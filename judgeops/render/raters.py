@@ -1,28 +1,36 @@
-"""The outline of rater agreement, in a report and for a whole set."""
+"""The outlines of how raters do: their agreement, and their accuracy in assisted reviews."""
 
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 from typing import TYPE_CHECKING
 
 from judgeops.calibration.results import RaterAgreement
-from judgeops.calibration.wording import rater_name
-from judgeops.render.figures import StratumColumn, duration, figure_cell, main_strata
+from judgeops.calibration.wording import counted, rater_name
+from judgeops.render.figures import UNDEFINED, StratumColumn, duration, figure_cell, main_strata
 from judgeops.render.outline import (
     Block,
-    Cell,
     Facts,
     Outline,
     Paragraph,
+    Points,
+    Record,
     Section,
+    Slot,
     Table,
     Value,
     notes,
 )
 
 if TYPE_CHECKING:
+    from judgeops.assisted.findings import Findings, ReviewFindings
     from judgeops.labelling.quality import LabelQuality, Period, RaterQuality
 
 _MOST_PAIRS = 10
+_REVIEW_SHARES = {
+    "accuracy": "Right",
+    "with_judge_when_right": "Same as the judge when it is right",
+    "with_judge_when_wrong": "Same as the judge when it is wrong",
+}
 
 
 def quality_outline(quality: "LabelQuality", *, detailed: bool = False) -> Outline:
@@ -34,9 +42,9 @@ def quality_outline(quality: "LabelQuality", *, detailed: bool = False) -> Outli
         periods = [period for period in quality.over_time if period.criterion == criterion]
         blocks = list(agreement_blocks(rows, every_stratum=True, every_pair=detailed))
         if detailed and rows[0].items:
-            overall = [
+            overall: list[tuple[str, Value]] = [
                 ("alpha", figure_cell(rows[0].alpha, share=False)),
-                ("items with two or more raters", Cell(f"{rows[0].items:,}")),
+                ("items with two or more raters", rows[0].items),
             ]
             blocks = [Facts(overall, large=True), *blocks, _over_time(periods)]
         sections.append(Section(criterion, blocks, "card"))
@@ -67,18 +75,12 @@ def agreement_blocks(
         [strata.header, "Shared items", "Krippendorff's alpha"],
         [[strata.label(row), row.items, figure_cell(row.alpha, share=False)] for row in rows],
     )
-    by_pair = Table(
-        "Agreement by pair of raters",
-        ["Raters", "Shared items", "Cohen's kappa"],
-        [
-            [
-                " and ".join(map(rater_name, pair.raters)) + (" *" if pair.note else ""),
-                pair.items,
-                figure_cell(pair.kappa, share=False),
-            ]
-            for pair in pairs
-        ],
-    )
+    pair_rows: list[list[Value]] = []
+    for pair in pairs:
+        names = " and ".join(map(rater_name, pair.raters)) + (" *" if pair.note else "")
+        pair_rows.append([names, pair.items, figure_cell(pair.kappa, share=False)])
+    headers = ["Raters", "Shared items", "Cohen's kappa"]
+    by_pair = Table("Agreement by pair of raters", headers, pair_rows)
     if len(pairs) > _MOST_PAIRS:
         yield by_stratum
         yield Section("Each pair of raters", [by_pair], "closed")
@@ -96,45 +98,79 @@ def _judges_beside_raters(overall: RaterAgreement) -> Section:
         kappas = (row.judge_kappa, row.rater_kappa, row.difference)
         rows.append([row.judge, row.items, *(figure_cell(kappa, share=False) for kappa in kappas)])
     headers = ["Judge", "Items", "The judge", "A second rater", "Difference"]
-    explanation = Paragraph(
-        "Each judge's kappa with one rater, beside a second rater's kappa with that rater on the "
-        "same items."
-    )
+    subtitle = "kappa with one rater, on the same items"
     table = Table("Each judge beside a second rater", headers, rows, optional=["Difference"])
-    return Section("How good could a judge be?", [explanation, table])
+    return Section("How good could a judge be?", [table], subtitle=subtitle)
 
 
 def _over_time(periods: Sequence["Period"]) -> Block:
     if len(periods) < 2:
         return Paragraph("Agreement over time appears as more shared items are labelled.", "help")
-    rows: list[list[Value]] = [
-        [
-            period.until,
-            period.items,
-            figure_cell(period.agreement, progress=period.agreement.value),
-            figure_cell(period.alpha, share=False),
-        ]
+    records: list[Record] = [
+        {
+            "Over time, up to": period.until,
+            "Shared items": period.items,
+            "Same answer": figure_cell(period.agreement, progress=period.agreement.value),
+            "Alpha": figure_cell(period.alpha, share=False),
+        }
         for period in periods
     ]
-    headers = ["Over time, up to", "Shared items", "Same answer", "Alpha"]
-    return Table("Agreement over time", headers, rows)
+    return Table.of("Agreement over time", records)
 
 
 def _raters(raters: Sequence["RaterQuality"]) -> Table:
-    headers = ["Rater", "Items", "Median time", "Agrees with others", "Known answers right"]
-    counts = ["Cannot tell", "Flagged", "Overruled", "Too late"]
-    rows: list[list[Value]] = [
-        [
-            rater_name(row.rater),
-            row.items,
-            duration(row.median_seconds),
-            figure_cell(row.agreement),
-            figure_cell(row.known),
-            row.cannot_tell,
-            row.flagged,
-            row.overruled,
-            row.late,
-        ]
+    records: list[Record] = [
+        {
+            "Rater": rater_name(row.rater),
+            "Items": row.items,
+            "Median time": duration(row.median_seconds),
+            "Agrees with others": figure_cell(row.agreement),
+            "Known answers right": figure_cell(row.known),
+            "Cannot tell": row.cannot_tell,
+            "Flagged": row.flagged,
+            "Overruled": row.overruled,
+            "Too late": row.late,
+        }
         for row in raters
     ]
-    return Table("Raters", [*headers, *counts], rows, optional=counts[::-1])
+    return Table.of("Raters", records, optional=["Too late", "Overruled", "Flagged", "Cannot tell"])
+
+
+def reviews_outline(findings: "ReviewFindings") -> Outline:
+    if not findings.reviews:
+        return Outline("The set has no assisted review. Open one with `judgeops assisted open`.")
+    return Outline(blocks=[_review(review) for review in findings.reviews])
+
+
+def _review(review: "Findings") -> Section:
+    size = f"{counted(review.items, 'item')}, {counted(review.raters, 'rater')} so far."
+    blocks: list[Block] = [
+        Paragraph(review.summary, "lede"),
+        Paragraph(size, "muted"),
+        Slot("invite", review),
+        Points(review.notes, tone="warn"),
+    ]
+    if review.raters:
+        gains = [
+            ("The judge alone is right", figure_cell(review.judge_accuracy)),
+            ("Gain over the rater alone", figure_cell(review.over_rater)),
+            ("Gain over the judge alone", figure_cell(review.over_judge)),
+        ]
+        blocks += [Facts(gains, large=True), _conditions(review)]
+    title = f"Review {review.number}: {review.judge} on {review.criterion}"
+    status = "closed" if review.closed else "open"
+    return Section(title, blocks, "card", status=status, slot=Slot("close", review))
+
+
+def _conditions(review: "Findings") -> Table:
+    conditions = (review.alone, review.assisted)
+    rows: list[list[Value]] = [["Answers", *(condition.answers for condition in conditions)]]
+    for field, label in _REVIEW_SHARES.items():
+        rows.append([label, *(figure_cell(getattr(condition, field)) for condition in conditions)])
+    rows.append(["Median time", *(duration(condition.median_seconds) for condition in conditions)])
+    for scale in review.assisted.workload or review.alone.workload:
+        means = (condition.workload.get(scale) for condition in conditions)
+        texts = (UNDEFINED if mean is None else f"{mean:.1f}" for mean in means)
+        rows.append([f"Workload, {scale} (0 to 100)", *texts])
+    headers = ["Measure", "Rater alone", "With the verdict"]
+    return Table(f"The conditions of review {review.number}", headers, rows)

@@ -1,15 +1,18 @@
-"""The outline of a calibration report."""
+"""The outlines of a calibration report and of a comparison of two judges."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import groupby
 from typing import TYPE_CHECKING
 
 from judgeops.calibration.results import (
+    Change,
     Disagreement,
+    JudgeComparison,
     JudgeFigures,
     MixFigures,
+    PairedFigures,
     Ranking,
     Report,
 )
@@ -24,6 +27,7 @@ from judgeops.calibration.wording import (
     value_name,
     where,
 )
+from judgeops.model.limit import Position
 from judgeops.render.figures import (
     LIMIT_TONES,
     SPLIT_NAMES,
@@ -51,7 +55,6 @@ from judgeops.render.outline import (
     notes,
     notes_section,
 )
-from judgeops.render.plots import interval_plot, limit_position
 from judgeops.render.raters import agreement_blocks
 from judgeops.results import Figure
 
@@ -64,6 +67,7 @@ ErrorsLink = Callable[[JudgeFigures, str | None], str]
 _SOURCES = {"table": "table", "folder": "set folder", "store": "stored set"}
 _ERROR_RATES = ("false_pass", "false_failure")
 _MOST_OPEN_CONFUSIONS = 6
+_MOST_CHANGED_ITEMS = 10
 _GLOSSARY = (
     "False pass: of the items that people fail, the share that the judge passes.",
     "False failure: of the items that people pass, the share that the judge fails.",
@@ -112,13 +116,8 @@ class _Builder:
         if len(judges) > 1:
             yield Section("The judges side by side", [self._side_by_side(judges)], "card")
         for rows in judges:
-            yield Section(
-                rows[0].judge,
-                list(self._judge(rows)),
-                "card",
-                status=f"{rows[0].role} judge",
-                subtitle=f"on {SPLIT_NAMES[rows[0].split]}",
-            )
+            role, split = f"{rows[0].role} judge", f"on {SPLIT_NAMES[rows[0].split]}"
+            yield Section(rows[0].judge, [*self._judge(rows)], "card", subtitle=split, status=role)
         if mixes := [mix for mix in self.report.mixes if mix.criterion == criterion]:
             yield _mixes(mixes, _figure_names(judges[0][0]))
         raters = [row for row in self.report.raters if row.criterion == criterion]
@@ -133,15 +132,14 @@ class _Builder:
             role: str = overall.role
             if self.report.split == "mixed":
                 role += f", {overall.split}"
+            judge = Cell(overall.judge, notes=[role])
+            figures = [_figure(overall, name) for name in names]
+            if not self.detailed:  # one line each: the judge's own table gives the intervals
+                judge = Cell(f"{overall.judge} ({role})")
+                figures = [replace(cell, interval="") for cell in figures]
             weak = joined((strata.label(row) for row in rows if _breaks_a_limit(row)), 4)
-            table_rows.append(
-                [
-                    Cell(overall.judge, notes=[role]),
-                    _coverage(overall),
-                    *(_figure(overall, name) for name in names),
-                    Cell(weak, tone="bad") if weak else Cell("none"),
-                ]
-            )
+            beyond = Cell(weak, tone="bad") if weak else Cell("none")
+            table_rows.append([judge, _coverage(overall), *figures, beyond])
         headers = ["Judge", "Coverage", *figure_headers(names), "Clearly beyond a limit in"]
         return Table(
             "The judges side by side",
@@ -149,14 +147,12 @@ class _Builder:
             table_rows,
             text_columns=(0, len(headers) - 1),
             optional=[*optional_headers(names), "Coverage"],
-            style="stacked",
         )
 
     def _judge(self, rows: Sequence[JudgeFigures]) -> Iterator[Block]:
         overall, left_out = rows[0], None
         if self.detailed:
-            limited = (name for name in overall.limits if name != "coverage")
-            yield Plots([interval_plot(rows, name) for name in limited])
+            yield Plots(rows)
         else:
             rows, left_out = main_strata(rows, lambda row: (_breaks_a_limit(row), row.labelled))
         yield self._figures(rows)
@@ -164,18 +160,13 @@ class _Builder:
         subject = (overall.judge, overall.criterion)
         for ranking in self.report.rankings:
             if (ranking.judge, ranking.criterion) == subject and len(ranking.systems) > 1:
-                yield Section("By system", [Paragraph(ranking.finding), _systems(ranking)])
+                yield _systems(ranking, self.detailed)
         if self.detailed:
             confusions = Section("", [_confusion(row) for row in rows if row.labelled], "row")
-            few = len(rows) <= _MOST_OPEN_CONFUSIONS
-            yield Section(
-                "Confusion tables, in labelled items", [confusions], "open" if few else "closed"
-            )
-            errors = [
-                error
-                for error in self.report.disagreements
-                if (error.judge, error.criterion) == subject
-            ]
+            title, few = "Confusion tables, in labelled items", len(rows) <= _MOST_OPEN_CONFUSIONS
+            yield Section(title, [confusions], "open" if few else "closed")
+            listed = self.report.disagreements
+            errors = [error for error in listed if (error.judge, error.criterion) == subject]
             title = f"{counted(len(errors), 'disagreement')}, with the judge's reasons"
             if self.report.source == "store":
                 title += " (tune split)"
@@ -187,11 +178,10 @@ class _Builder:
         names = _figure_names(overall)
         table_rows = []
         for row in rows:
-            cells: list[Value] = [strata.label(row)]
+            cells, coverage = [Cell(strata.label(row))], _coverage(row)
             if self.detailed:
-                cells += [Cell(f"{row.labelled:,}", notes=[f"of {row.items:,}"]), _coverage(row)]
+                cells += [Cell(f"{row.labelled:,}", notes=[f"of {row.items:,}"]), coverage]
             else:
-                coverage = _coverage(row)
                 cells.append(Cell(f"{row.labelled:,}", notes=[coverage.text], tone=coverage.tone))
             table_rows.append([*cells, *(self._with_errors(row, name) for name in names)])
         limits = {name: amount(name, limit) for name, limit in overall.limits.items()}
@@ -227,6 +217,14 @@ def _figure_names(row: JudgeFigures) -> list[str]:
     if "false_pass" in row.limits:
         names = [*_ERROR_RATES, *names, "pass_rate"]
     return [name for name in names if getattr(row, name) is not None]
+
+
+def limit_position(row: JudgeFigures, name: str) -> Position | None:
+    """Whether a figure's 95% interval lies within its limit, across it or beyond it."""
+    figure: Figure = getattr(row, name)
+    if not row.can_show(name) or figure.low is None or figure.high is None:
+        return None
+    return row.limit(name).position(figure.low, figure.high)
 
 
 def _breaks_a_limit(row: JudgeFigures) -> bool:
@@ -292,23 +290,26 @@ def _unresolved(overall: JudgeFigures) -> str | None:
     return f"{items_are} unresolved. From the best case to the worst: {joined(ranges)}."
 
 
-def _systems(ranking: Ranking) -> Table:
+def _systems(ranking: Ranking, detailed: bool) -> Section:
+    """The short form has a line for each system, with the interval of the difference only."""
     measure = "score" if ranking.measure == "none" else ranking.measure
     rates = _ERROR_RATES if ranking.measure == "pass rate" else ()
     headers = ["System", "Labelled", f"People's {measure}", f"Judge's {measure}"]
     headers += ["Judge minus people", *figure_headers([*rates, "agreement"])]
     names = ["people", "judge", "error", *rates, "agreement"]
-    rows = [
-        [
-            Cell(row.system, notes=["the judge's own model family"] if row.same_family else ()),
-            Cell(f"{row.labelled:,}", notes=[f"of {row.items:,}"]),
-            *(figure_cell(getattr(row, name)) for name in names),
-        ]
-        for row in ranking.systems
-    ]
+    rows = []
+    for row in ranking.systems:
+        system = Cell(row.system, notes=["the judge's own model family"] if row.same_family else ())
+        labelled = Cell(f"{row.labelled:,}", notes=[f"of {row.items:,}"] if detailed else ())
+        cells = {name: figure_cell(getattr(row, name)) for name in names}
+        if not detailed:
+            cells |= {name: Cell(cells[name].text) for name in names if name != "error"}
+        rows.append([system, labelled, *cells.values()])
     optional = [*figure_headers(rates), "Labelled"]
-    caption = f"Systems as {ranking.judge} sees them"
-    return Table(caption, headers, rows, optional=optional, style="stacked")
+    table = Table(f"Systems as {ranking.judge} sees them", headers, rows, optional=optional)
+    if detailed:
+        return Section("By system", [Paragraph(ranking.finding), table])
+    return Section("By system", [table], subtitle=ranking.finding)
 
 
 def _confusion(row: JudgeFigures) -> Section:
@@ -330,23 +331,21 @@ def disagreement_examples(
 ) -> Examples:
     """`link` gives the address of an item from its id."""
     return Examples(
-        [
-            Example(
-                error.item_id,
-                answers={"people": error.label, "judge": error.verdict},
-                texts={
-                    "Input": error.input,
-                    "Output A" if error.output_b else "Output": error.output,
-                    "Output B": error.output_b,
-                    "Reference": error.reference,
-                    "Judge's reason": error.reason,
-                },
-                status=FIGURE_NAMES.get(error.kind, "disagreement"),
-                note=stratum_name(error.stratum) if error.stratum else "",
-                link=link(error.item_id) if link else None,
-            )
-            for error in errors
-        ]
+        Example(
+            error.item_id,
+            answers={"people": error.label, "judge": error.verdict},
+            texts={
+                "Input": error.input,
+                "Output A" if error.output_b else "Output": error.output,
+                "Output B": error.output_b,
+                "Reference": error.reference,
+                "Judge's reason": error.reason,
+            },
+            status=FIGURE_NAMES.get(error.kind, "disagreement"),
+            note=stratum_name(error.stratum) if error.stratum else "",
+            link=link(error.item_id) if link else None,
+        )
+        for error in errors
     )
 
 
@@ -364,14 +363,71 @@ def mix_table(
     mixes: Sequence["MixFigures | RatesAtMix"], names: Sequence[str], *, by: str
 ) -> Table:
     """The figures called `names`, with a row for each "judge" or "criterion"."""
-    rows = [
-        [
-            getattr(mix, by),
-            round(mix.effective_sample_size) if mix.effective_sample_size else UNDEFINED,
-            *(figure_cell(getattr(mix, name), is_share(name)) for name in names),
-        ]
-        for mix in mixes
-    ]
+    rows = []
+    for mix in mixes:
+        labels = round(mix.effective_sample_size) if mix.effective_sample_size else UNDEFINED
+        figures = (figure_cell(getattr(mix, name), is_share(name)) for name in names)
+        rows.append([getattr(mix, by), labels, *figures])
     headers = [by.capitalize(), "Effective labels", *figure_headers(names)]
     optional = optional_headers(names)
     return Table("Figures at another task mix", headers, rows, optional=optional, style="stacked")
+
+
+def comparison_outline(comparison: JudgeComparison, *, detailed: bool = False) -> Outline:
+    """`detailed` lists every item that changed."""
+    items = comparison.items if detailed else comparison.items[:_MOST_CHANGED_ITEMS]
+    examples = Examples(
+        Example(
+            item.item_id,
+            answers={
+                "people": item.label,
+                "baseline": item.baseline or "unresolved",
+                "candidate": item.candidate or "unresolved",
+            },
+            texts={"Judge's reason": item.reason},
+            status=item.change,
+        )
+        for item in items
+    )
+    remarks = [
+        f"With each order of a pair counted alone, {order.changed:,} of {order.verdicts:,} "
+        f"verdicts change: {order.fixed:,} fixed and {order.broken:,} broken."
+        for order in comparison.orders
+    ]
+    remarks += comparison.notes
+    if len(items) < len(comparison.items):
+        remarks.append(f"--json lists {len(comparison.items):,} items.")
+    split = SPLIT_NAMES[comparison.split]
+    subtitle = f"{comparison.candidate} minus {comparison.baseline}, on {split}"
+    sections = [*difference_sections(comparison, subtitle), Section("What changed", [examples])]
+    cards = [replace(section, style="card") for section in sections]
+    return Outline(comparison.finding, blocks=[*cards, notes_section(*remarks)])
+
+
+def difference_sections(comparison: JudgeComparison, subtitle: str) -> Iterator[Section]:
+    for criterion in dict.fromkeys(row.criterion for row in comparison.results):
+        rows = [row for row in comparison.results if row.criterion == criterion]
+        yield Section(criterion, [_differences(rows)], subtitle=subtitle)
+
+
+def _differences(rows: Sequence[PairedFigures]) -> Table:
+    names = ["kappa", "agreement"]
+    rates = (rate for row in rows for rate in (row.false_pass, row.false_failure))
+    if any(rate.difference.value is not None for rate in rates):
+        names = [*_ERROR_RATES, *names]
+    strata = StratumColumn(rows)
+    table_rows: list[list[Value]] = []
+    for row in rows:
+        changes = (_change(getattr(row, name), is_share(name)) for name in names)
+        table_rows.append([strata.label(row), row.labelled, row.fixed, row.broken, *changes])
+    headers = [strata.header, "Labelled", "Fixed", "Broken", *figure_headers(names)]
+    optional = ["Labelled", *optional_headers(names)]
+    caption = f"Differences on {rows[0].criterion}"
+    return Table(caption, headers, table_rows, optional=optional, style="stacked")
+
+
+def _change(change: Change, share: bool) -> Cell:
+    """The signed difference, with the two figures under it."""
+    sides = (value_text(side.value, share) for side in (change.baseline, change.candidate))
+    cell = figure_cell(change.difference, share, notes=[" → ".join(sides)])
+    return replace(cell, text=f"+{cell.text}") if (change.difference.value or 0) > 0 else cell

@@ -10,97 +10,68 @@ from rich.console import Console
 from rich.text import Text
 
 from judgeops.escaping import plain
-from judgeops.render.outline import (
-    TONES,
-    Blocks,
-    Cell,
-    Examples,
-    Facts,
-    Outline,
-    Paragraph,
-    Points,
-    Section,
-    Table,
-    as_sentences,
-    as_text,
-)
+from judgeops.render import outline
 
 _COLOURS = {"good": "green", "warn": "yellow", "bad": "red", "info": "cyan", "": ""}
 _PARAGRAPH_STYLES = {"plain": "", "lede": "bold", "muted": "dim"}
 _COLUMN_GAP = 2
+_NARROWEST_HEADER = len("pass rate")
 
 
-def write(outline: Outline, *, stderr: bool = False) -> None:
-    writer = _Writer(Console(markup=False, highlight=False, emoji=False, stderr=stderr))
-    if outline.finding:
-        status = _status(outline.status, f"{outline.status.upper()}  ") if outline.status else ""
-        writer.line(status, _text(outline.finding, "bold"))
-    writer.blocks(outline.summary)
-    writer.blocks(outline.blocks)
+def write(result: outline.Outline, *, stderr: bool = False) -> None:
+    console = Console(markup=False, highlight=False, emoji=False, stderr=stderr)
+    if result.finding:
+        status = _status(result.status, f"{result.status.upper()}  ") if result.status else ""
+        _line(console, status, _text(result.finding, "bold"))
+    needs_gap = bool(result.finding)
+    for _, block in outline.text_blocks([*result.summary, *result.blocks]):
+        if needs_gap and isinstance(block, outline.Section | outline.Table):
+            console.print()
+        needs_gap = not isinstance(block, outline.Section)
+        match block:
+            case outline.Section():
+                status = _status(block.status, f" ({block.status})") if block.status else ""
+                subtitle = _text(f": {block.subtitle}", "dim") if block.subtitle else ""
+                _line(console, _text(block.title, "bold"), status, subtitle, wrap=True)
+            case outline.Table():
+                console.print(_table(block, console.width))
+            case outline.Paragraph():
+                text = _text(block.text, _PARAGRAPH_STYLES[block.style])
+                _line(console, text, wrap=block.style != "lede")
+            case outline.Points() | outline.Facts() | outline.Examples():
+                muted = isinstance(block, outline.Points) and block.muted
+                for sentence in outline.as_sentences(block):
+                    _bullet(console, sentence, "dim" if muted else "")
 
 
-class _Writer:
-    def __init__(self, console: Console) -> None:
-        self._console = console
-        self._needs_gap = False
-
-    def blocks(self, blocks: Blocks) -> None:
-        for block in filter(None, blocks):
-            match block:
-                case Section():
-                    self._heading(block)
-                    self.blocks(block.blocks)
-                case Table():
-                    self._gap()
-                    self._console.print(_table(block, self._console.width))
-                    self._needs_gap = True
-                case Paragraph() if block.style != "help":
-                    text = _text(block.text, _PARAGRAPH_STYLES[block.style])
-                    self.line(text, wrap=block.style != "lede")
-                case Points() | Facts() | Examples():
-                    muted = isinstance(block, Points) and block.muted
-                    self._bullets(as_sentences(block), "dim" if muted else "")
-
-    def line(self, *parts: Text | str, wrap: bool = False) -> None:
-        """In a file or a pipe it stays whole unless `wrap`, so that it can be searched for."""
-        wrap = wrap or self._console.is_terminal
-        self._console.print(Text.assemble(*parts), soft_wrap=not wrap)
-        self._needs_gap = True
-
-    def _gap(self) -> None:
-        if self._needs_gap:
-            self._console.print()
-
-    def _heading(self, section: Section) -> None:
-        if section.title:
-            self._gap()
-            status = _status(section.status, f" ({section.status})") if section.status else ""
-            subtitle = _text(f": {section.subtitle}", "dim") if section.subtitle else ""
-            self.line(_text(section.title, "bold"), status, subtitle, wrap=True)
-            self._needs_gap = False
-
-    def _bullets(self, sentences: Iterable[str], style: str) -> None:
-        for sentence in sentences:
-            if self._console.is_terminal:
-                hanging = rich.table.Table.grid(padding=(0, 1))
-                hanging.add_row("-", _text(sentence), style=style)
-                self._console.print(hanging)
-            else:
-                self.line(_text(f"- {sentence}"))
-        self._needs_gap = True
+def _line(console: Console, *parts: Text | str, wrap: bool = False) -> None:
+    """In a file or a pipe it stays whole unless `wrap`, so that it can be searched for."""
+    console.print(Text.assemble(*parts), soft_wrap=not (wrap or console.is_terminal))
 
 
-def _table(table: Table, width: int) -> rich.table.Table:
+def _bullet(console: Console, sentence: str, style: str) -> None:
+    if console.is_terminal:
+        hanging = rich.table.Table.grid(padding=(0, 1))
+        hanging.add_row("-", _text(sentence), style=style)
+        console.print(hanging)
+    else:
+        _line(console, _text(f"- {sentence}"))
+
+
+def _table(table: outline.Table, width: int) -> rich.table.Table:
     """Each column is its header followed by its cells. Cells wrap and are never cut."""
     columns: dict[int, list[Text]] = {}
     for number, cells in table.columns().items():
         texts = [_cell(cell, stacked=table.style == "stacked") for cell in cells]
         if table.footer:
             texts.append(_text(table.footer[number], "dim"))
-        header = textwrap.fill(table.headers[number], _width(texts), break_long_words=False)
-        columns[number] = [_text(header), *texts]
+        columns[number] = [_text(table.headers[number]), *texts]
+    if _table_width(columns.values()) > width:
+        for texts in columns.values():
+            room = max(_width(texts[1:]), _NARROWEST_HEADER)
+            texts[0] = Text(textwrap.fill(texts[0].plain, room, break_long_words=False))
     for header in table.optional:
-        if sum(_width(texts) + _COLUMN_GAP for texts in columns.values()) - _COLUMN_GAP > width:
+        if _table_width(columns.values()) > width:
             columns.pop(table.headers.index(header), None)
     grid = rich.table.Table(
         box=box.SIMPLE_HEAD,
@@ -117,14 +88,18 @@ def _table(table: Table, width: int) -> rich.table.Table:
     return grid
 
 
-def _cell(cell: Cell, *, stacked: bool) -> Text:
+def _cell(cell: outline.Cell, *, stacked: bool) -> Text:
     if stacked and cell.interval:
-        first, small_print = as_text(cell.text), [cell.interval, *cell.notes]
+        first, small_print = outline.as_text(cell.text), [cell.interval, *cell.notes]
     else:
         first, small_print = cell.first_line(), [*cell.notes]
-    colour = _COLOURS[cell.tone or TONES.get(cell.status, "")]
+    colour = _COLOURS[cell.tone or outline.TONES.get(cell.status, "")]
     value = _text(f"! {first}", f"bold {colour}") if cell.warning else _text(first, colour)
-    return Text("\n").join([value, *(_text(as_text(note), "dim") for note in small_print)])
+    return Text("\n").join([value, *(_text(outline.as_text(note), "dim") for note in small_print)])
+
+
+def _table_width(columns: Iterable[list[Text]]) -> int:
+    return sum(_width(texts) + _COLUMN_GAP for texts in columns) - _COLUMN_GAP
 
 
 def _width(texts: Iterable[Text]) -> int:
@@ -132,7 +107,7 @@ def _width(texts: Iterable[Text]) -> int:
 
 
 def _status(status: str, label: str) -> Text:
-    return _text(label, f"bold {_COLOURS[TONES.get(status, '')]}")
+    return _text(label, f"bold {_COLOURS[outline.TONES.get(status, '')]}")
 
 
 def _text(text: str, style: str = "") -> Text:

@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 
 import judgeops
-from judgeops.render import html, outline_of
+from judgeops.render import html, outline_of, plots
 from judgeops.render.html import report_page
 from tests.support.calibration import rows, store
 from tests.support.web import assert_accessible
@@ -65,6 +65,13 @@ def test_fragments_hold_no_markup_of_the_users_and_no_inline_style(table, report
     for fragment in fragments:
         assert "&lt;img src=x" in fragment
         assert not re.search(r"<(img|script|style)|\sstyle=|\x1b", fragment)
+
+
+def test_plots_keep_the_names_of_judges_and_strata_as_text(report):
+    names = {"judge": HOSTILE, "stratum": {HOSTILE: HOSTILE}}
+    svg = plots.draw([row.model_copy(update=names) for row in report.results])
+    assert "&lt;img src=x onerror=&quot;" in svg
+    assert not re.search('<img|onerror="|\x1b', svg)
 
 
 def test_only_tune_counts_become_links(workspace):

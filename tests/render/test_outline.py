@@ -14,9 +14,6 @@ from judgeops.render.outline import (
     Facts,
     Outline,
     Paragraph,
-    Plot,
-    PlotRow,
-    Plots,
     Points,
     Section,
     Slot,
@@ -29,7 +26,6 @@ TEXT = '"><i>[red]\x1b[2J|`x`'
 def everywhere(text):
     """An outline with `text` in every field that can hold a user's words."""
     cell = Cell(text, text, text, [text], warning=text, link=text, hint=text)
-    plot = Plot(text, text, [PlotRow(text, text, text, "", 50, [1, 2, 3])], [(0, text)] * 3)
     blocks = [
         Table(text, [text, text], [[text, cell]], footer=[text, text]),
         Paragraph(text),
@@ -38,7 +34,6 @@ def everywhere(text):
         Facts([(text, cell)]),
         Facts([(text, cell)], large=True),
         Examples([Example(text, {text: text}, {"Output": text, text: text}, text, text, text)]),
-        Plots([plot]),
         Section(text, [Paragraph(text)], "closed"),
     ]
     return Outline(text, "fit", blocks, [Section(text, blocks, "card", text, text, text)])
