@@ -79,7 +79,7 @@ class ComparisonPlan:
         pool = self.pool
         baseline, candidate = (version_name(pool, version) for version in self.pairs[0])
         fields = chosen_fields(pool, self.request.by)
-        listed, most = listing(pool, self.request, self.split)
+        listable, most = listing(pool, self.request, self.split)
         results: list[PairedFigures] = []
         orders: list[EveryOrder] = []
         items: list[ChangedItem] = []
@@ -90,7 +90,7 @@ class ComparisonPlan:
                 results += (row for row in pair.rows(fields) if not hidden.hides(row.stratum))
                 orders += pair.every_order()
             if not hidden.items:
-                items += pair.items(pool.within(listed), most)
+                items += pair.items(listable, most)
         notes = [*pool.notes, *(old_question_note(pool, version) for version in self.outdated)]
         notes.append("Fixed and broken count an unresolved verdict as wrong, and are not weighted.")
         if pool.kind == "store":

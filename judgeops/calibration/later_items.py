@@ -52,8 +52,7 @@ def verdict_shift(subject: Subject, items: Mask | None = None) -> VerdictShift |
 
     It compares `items`, by default the unsampled ones, with the rest of what the figures describe.
     """
-    pool, estimates = subject.pool, subject.estimates
-    verdicts = pool.verdicts(subject.version).values
+    pool, estimates, verdicts = subject.pool, subject.estimates, subject.verdicts
     items = estimates.unsampled if items is None else items
     later = np.flatnonzero(items & (verdicts != MISSING))
     if not len(later):

@@ -4,13 +4,13 @@
 `self_preference_probe` compare its errors in two groups of items with the same human label.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from judgeops.calibration.estimates import estimate
+from judgeops.calibration.subjects import Subject
 from judgeops.calibration.wording import percent
 from judgeops.model.pool import Pool
 from judgeops.model.probes import OrderCounts, Probe
@@ -155,14 +155,12 @@ class _Sample:
     """The items with both a reference label and a verdict, with their sampling weights."""
 
     def __init__(self, pool: Pool, version: JudgeVersion, split: Split) -> None:
-        estimates = estimate(pool, version.criterion, version, split)
-        labels, verdicts = pool.labels[version.criterion], pool.verdicts(version).values
-        labelled = estimates.positions
-        usable = (labels.reference[labelled] >= 0) & (verdicts[labelled] >= 0)
-        usable &= estimates.weights > 0
-        self.criterion, self.scale = version.criterion, labels.scale
-        self.positions, self.weights = labelled[usable], estimates.weights[usable]
-        self.human, self.verdict = labels.reference[self.positions], verdicts[self.positions]
+        subject = Subject(pool, version, split)
+        labelled, weights = subject.estimates.positions, subject.estimates.weights
+        usable = (subject.labels[labelled] >= 0) & (subject.verdicts[labelled] >= 0) & (weights > 0)
+        self.criterion, self.scale = version.criterion, subject.scale
+        self.positions, self.weights = labelled[usable], weights[usable]
+        self.human, self.verdict = subject.labels[self.positions], subject.verdicts[self.positions]
         self.families = pool.family[self.positions]
         self.unresolved = int((~usable).sum())
 
@@ -241,11 +239,7 @@ def self_preference_probe(pool: Pool, version: JudgeVersion, split: Split) -> Me
 
 
 def _bias(
-    name: str,
-    sample: _Sample,
-    contrasts: Iterator[_Contrast],
-    group_names: tuple[str, str],
-    why_not: str,
+    name: str, sample: _Sample, contrasts: Iterator[_Contrast], groups: Sequence[str], why_not: str
 ) -> Measured:
     """The Mantel-Haenszel risk difference: the mean over the contrasts of the first group's error
     rate minus the second's, times the contrast's sign, with weights n1 n2 / (n1 + n2)."""
@@ -255,14 +249,14 @@ def _bias(
     weights = [1 / sum(1 / group.sum() for group in contrast.groups) for contrast in usable]
     rates, terms = {}, []
     for contrast, weight in zip(usable, weights, strict=True):
-        for group_name, group, side in zip(group_names, contrast.groups, (1, -1), strict=True):
+        for group_name, group, side in zip(groups, contrast.groups, (1, -1), strict=True):
             errors = contrast.errors[group]
             rate = clustered_share(errors, sample.families[group], sample.weights[group])
             rates[f"{contrast.name}_{group_name}"] = rate
             terms.append((float(side * contrast.sign * weight / sum(weights)), rate))
     figure = weighted_sum(terms)
     favoured, other = (0, 1) if (figure.value or 0) >= 0 else (1, 0)
-    favoured_name, other_name = (group_names[at].replace("_", "-") for at in (favoured, other))
+    favoured_name, other_name = (groups[at].replace("_", "-") for at in (favoured, other))
     finding = (
         f"No clear favour for {favoured_name} or {other_name} answers with the same human label."
     )

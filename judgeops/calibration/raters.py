@@ -30,8 +30,7 @@ _BUSIEST_RATERS = 200
 
 
 class RaterAlpha(NamedTuple):
-    """Krippendorff's alpha over the `items` with two or more independent ratings. `low` and `high`
-    give its one-sided bounds at any level, and are None if alpha is undefined."""
+    """An `Alpha`, over the `items` of a stratum that have two or more independent ratings."""
 
     stratum: Stratum
     items: int
@@ -40,9 +39,7 @@ class RaterAlpha(NamedTuple):
     high: Tail | None
 
 
-def rater_alphas(
-    pool: Pool, criterion: str, *, by: Sequence[str] | None = None, within: Mask | None = None
-) -> list[RaterAlpha]:
+def rater_alphas(pool: Pool, criterion: str, by: Sequence[str], within: Mask) -> list[RaterAlpha]:
     """All items first, then each stratum."""
     ratings = _SharedRatings(pool, criterion, within)
     return [
@@ -65,8 +62,7 @@ def rater_agreement(
     closest, is_complete = ratings.closest_pairs()
     pairs_per_stratum = max(_PAIRS_OVER_STRATA // max(len(strata) - 1, 1), 1)
     rows = []
-    for stratum, further_ratings, chosen in strata:
-        tie_breaks = further_ratings - ratings.further_ratings(chosen)
+    for stratum, tie_breaks, chosen in strata:
         notes = []
         if tie_breaks and not stratum:
             notes.append(
@@ -112,41 +108,33 @@ class _SharedRatings:
         self._family = pool.family[self._panels.position]
 
     def strata(self, by: Sequence[str] | None) -> Iterator[tuple[Stratum, int, Indices]]:
-        """Each stratum's number of ratings after an item's first, and its panels."""
+        """All items, then each stratum, with its number of tie-breaks and its panels."""
         pool, rated = self._pool, self._labels.position[self._labels.value >= 0]
-        further = rated[1:][(rated[1:] == rated[:-1]) & self._within[rated[1:]]]
-        groups = np.flatnonzero(self._within), further, self._panels.position
+        after_first = rated[1:][(rated[1:] == rated[:-1]) & self._within[rated[1:]]]
+        groups = np.flatnonzero(self._within), after_first, self._panels.position
         fields = pool.definition.strata if by is None else by
         for stratum, (items, ratings, panels) in pool.by_stratum(fields, *groups):
             if len(items) or not stratum:
-                yield stratum, len(ratings), panels
+                in_panels = self._panels.weight[panels] @ (self._votes[panels].sum(axis=1) - 1)
+                yield stratum, len(ratings) - round(float(in_panels)), panels
 
     def items(self, chosen: Indices) -> int:
         return round(float(self._panels.weight[chosen].sum()))
 
-    def further_ratings(self, chosen: Indices) -> int:
-        return round(float(self._panels.weight[chosen] @ (self._votes[chosen].sum(axis=1) - 1)))
-
     def alpha(self, chosen: Indices) -> Alpha:
         if len(self._labels.raters) == 1:
             return Alpha(Figure.undefined("There is a single rater, so agreement is unmeasured."))
-        return bounded_alpha(
-            self._votes[chosen],
-            self._family[chosen],
-            level=self._labels.scale.alpha_level,
-            weight=self._panels.weight[chosen],
-        )
+        level, weight = self._labels.scale.alpha_level, self._panels.weight[chosen]
+        return bounded_alpha(self._votes[chosen], self._family[chosen], level=level, weight=weight)
 
     def beside_a_rater(self, judges: Mapping[str, Codes], chosen: Indices) -> Iterator[BesideRater]:
         for judge, verdicts in judges.items():
             verdict = verdicts[self._panels.position[chosen]]
             judged = chosen[verdict >= 0]
             if len(judged):
+                votes, weight = self._votes[judged], self._panels.weight[judged]
                 judge_kappa, rater_kappa, difference = beside_rater(
-                    self._votes[judged],
-                    verdict[verdict >= 0],
-                    self._family[judged],
-                    self._panels.weight[judged],
+                    votes, verdict[verdict >= 0], self._family[judged], weight
                 )
                 yield BesideRater(
                     judge=judge,

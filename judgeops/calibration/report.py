@@ -7,7 +7,6 @@ from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from judgeops.calibration.later_items import significant_shift
 from judgeops.calibration.raters import rater_agreement
@@ -35,13 +34,13 @@ from judgeops.calibration.subjects import (
 from judgeops.calibration.systems import ranking, ranking_findings
 from judgeops.calibration.wording import amount, counted, is_share, joined, percent, where
 from judgeops.errors import InputError, NotFoundError, listed, quoted
-from judgeops.model.definition import Criterion
 from judgeops.model.identity import fold
 from judgeops.model.pool import Pool
 from judgeops.model.records import Split, Verdict
 from judgeops.model.transcript.text import excerpt
 from judgeops.model.versions import JudgeVersion
 from judgeops.results import Figure
+from judgeops.stats.weights import Codes, Mask
 
 EVERYTHING = ReportRequest()
 _LISTED_FROM_STORE = 200
@@ -71,12 +70,12 @@ def old_question_note(pool: Pool, version: JudgeVersion) -> str:
     )
 
 
-def listing(pool: Pool, request: ReportRequest, split: Split) -> tuple[Split, int | None]:
-    """From which split single items are listed, and how many at most. A stored set never lists
-    its holdout."""
+def listing(pool: Pool, request: ReportRequest, split: Split) -> tuple[Mask, int | None]:
+    """Which items may be listed, and how many at most. A stored set never lists its holdout."""
     if pool.kind != "store":
-        return split, request.disagreements
-    return "tune", _LISTED_FROM_STORE if request.disagreements is None else request.disagreements
+        return pool.within(split), request.disagreements
+    most = _LISTED_FROM_STORE if request.disagreements is None else request.disagreements
+    return pool.within("tune"), most
 
 
 @dataclass(frozen=True)
@@ -189,13 +188,15 @@ class ReportPlan:
 
         notes, disagreements = list(self._notes(subjects)), []
         for subject in everyone:
-            if not hidden[subject].items:
-                listed, total = self._disagreements(subject)
-                disagreements += listed
-                if 0 < len(listed) < total:
-                    notes.append(
-                        f"{len(listed):,} of {subject.name}'s {total:,} disagreements are listed."
-                    )
+            if hidden[subject].items:
+                continue
+            listable, most = listing(self.pool, self.request, subject.split)
+            wrong = mistakes(subject, listable)
+            page = described(subject, wrong[:most], self.fields)
+            disagreements += page
+            if 0 < len(page) < len(wrong):
+                part = f"{len(page):,} of {subject.name}'s {len(wrong):,}"
+                notes.append(f"{part} disagreements are listed.")
         criteria = self.pool.definition.criteria
         return Report(
             set=self.pool.definition.name,
@@ -222,40 +223,24 @@ class ReportPlan:
             return old_question_note(self.pool, self.outdated[0])
         return "No judge has verdicts to report on."
 
-    def _raters(self, criterion: str, hidden: Mapping[Subject, Withheld]) -> list[RaterAgreement]:
+    def _raters(self, criterion: str, hidden: dict[Subject, Withheld]) -> Iterator[RaterAgreement]:
         split = "tune" if criterion in self.raters_on_tune else self.split
         subjects = [subject for subject in hidden if subject.version.criterion == criterion]
-        judges = {
-            subject.name: self.pool.verdicts(subject.version).values
-            for subject in subjects
-            if subject.split == split
-        }
-        within = self.pool.within(split)
-        rows = rater_agreement(self.pool, criterion, by=self.fields, within=within, judges=judges)
+        judges = {subject.name: subject.verdicts for subject in subjects if subject.split == split}
         of_judge = {subject.name: hidden[subject] for subject in subjects}
         on_holdout = [hidden[subject] for subject in subjects if subject.split != "tune"]
-
-        def shown(row: RaterAgreement) -> RaterAgreement:
+        within = self.pool.within(split)
+        rows = rater_agreement(self.pool, criterion, by=self.fields, within=within, judges=judges)
+        for row in rows:
+            if on_holdout and all(withheld.hides(row.stratum) for withheld in on_holdout):
+                continue
             beside = [
                 judge
                 for judge in row.judges
                 if judge.items >= of_judge[judge.judge].fewest_items
                 and not of_judge[judge.judge].hides(row.stratum)
             ]
-            return row.model_copy(update={"judges": beside})
-
-        return [
-            shown(row)
-            for row in rows
-            if not (on_holdout and all(withheld.hides(row.stratum) for withheld in on_holdout))
-        ]
-
-    def _disagreements(self, subject: Subject) -> tuple[list[Disagreement], int]:
-        """Those that are listed, and how many there are."""
-        pool, version = self.pool, subject.version
-        split, most = listing(pool, self.request, subject.split)
-        wrong = mistakes(pool, version, pool.within(split))
-        return described(pool, version, subject.name, wrong[:most], self.fields), len(wrong)
+            yield row.model_copy(update={"judges": beside})
 
     def _notes(self, subjects: Sequence[Subject]) -> Iterator[str]:
         yield from self.pool.notes
@@ -273,48 +258,40 @@ class ReportPlan:
             yield f"Disagreements are listed from the tune split only, which has {tune}."
 
 
-def mistake_kinds(criterion: Criterion) -> NDArray[np.intp]:
-    """[label, verdict]: the index in KINDS of that disagreement."""
-    passes = np.array(criterion.answer_scale.passes)
-    label_passes, verdict_passes = passes[:, None], passes[None, :]
-    return np.select([verdict_passes & ~label_passes, label_passes & ~verdict_passes], [0, 1], 2)
+def mistake_kinds(subject: Subject, positions: Codes) -> Codes:
+    """For each of these disagreements, its index in KINDS."""
+    passes = np.array(subject.scale.passes)
+    good, passed = passes[subject.labels[positions]], passes[subject.verdicts[positions]]
+    return np.select([passed & ~good, good & ~passed], [0, 1], 2)
 
 
-def mistakes(pool: Pool, version: JudgeVersion, within: NDArray[np.bool_]) -> NDArray[np.intp]:
+def mistakes(subject: Subject, within: Mask) -> Codes:
     """Their positions, by kind and then by family, so that the row order does not matter."""
-    label, verdict = pool.labels[version.criterion].reference, pool.verdicts(version).values
-    wrong = np.flatnonzero(within & (label >= 0) & (verdict >= 0) & (label != verdict))
-    kind = mistake_kinds(pool.definition.criteria[version.criterion])[label[wrong], verdict[wrong]]
-    return wrong[np.lexsort((pool.family[wrong], kind))]
+    labels, verdicts = subject.labels, subject.verdicts
+    wrong = np.flatnonzero(within & (labels >= 0) & (verdicts >= 0) & (labels != verdicts))
+    return wrong[np.lexsort((subject.pool.family[wrong], mistake_kinds(subject, wrong)))]
 
 
-def described(
-    pool: Pool,
-    version: JudgeVersion,
-    name: str,
-    positions: NDArray[np.intp],
-    fields: Sequence[str],
-) -> list[Disagreement]:
-    criterion = pool.definition.criteria[version.criterion]
-    labels, verdicts = pool.labels[version.criterion].reference, pool.verdicts(version).values
-    kinds, records = mistake_kinds(criterion), pool.verdict_records(version, positions)
+def described(subject: Subject, positions: Codes, fields: Sequence[str]) -> list[Disagreement]:
+    pool, kinds = subject.pool, mistake_kinds(subject, positions)
+    records = pool.verdict_records(subject.version, positions)
     strata = {field: pool.field(field) for field in fields}
     disagreements = [
         Disagreement(
-            judge=name,
-            criterion=version.criterion,
+            judge=subject.name,
+            criterion=subject.version.criterion,
             item_id=item.id,
             stratum={field: values.names[values.codes[at]] for field, values in strata.items()},
-            kind=KINDS[kinds[labels[at], verdicts[at]]],
-            label=criterion.values[labels[at]],
-            verdict=criterion.values[verdicts[at]],
+            kind=KINDS[kind],
+            label=subject.scale.values[subject.labels[at]],
+            verdict=subject.scale.values[subject.verdicts[at]],
             reason=reason_of(records.get(at, [])),
             input=_excerpt(item.input),
             output=_excerpt(item.output, item.input),
             output_b=None if item.output_b is None else _excerpt(item.output_b, item.input),
             reference=None if item.reference is None else _excerpt(item.reference),
         )
-        for at, item in zip(positions.tolist(), pool.items(positions), strict=True)
+        for at, kind, item in zip(positions.tolist(), kinds, pool.items(positions), strict=True)
     ]
     return sorted(disagreements, key=lambda row: (KINDS.index(row.kind), row.item_id))
 

@@ -2,7 +2,7 @@
 behind its figures."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from typing import cast
 
@@ -14,29 +14,29 @@ from judgeops.calibration.estimates import Estimates, estimate
 from judgeops.calibration.results import Confusion, JudgeFigures, MixFigures, Stratum
 from judgeops.calibration.wording import counted, is_simulated, joined
 from judgeops.errors import NotFoundError
-from judgeops.model.definition import Criterion, JudgeRole, LimitName
+from judgeops.model.definition import JudgeRole, LimitName
 from judgeops.model.identity import fold
 from judgeops.model.limit import Limit
 from judgeops.model.pool import Pool
 from judgeops.model.records import Split
-from judgeops.model.scales import Scale
 from judgeops.model.verdicts import MISSING
 from judgeops.model.versions import JudgeVersion
 from judgeops.results import Figure
 from judgeops.stats.estimate import Estimate, FigureName
+from judgeops.stats.weights import Mask
 
 _FEW_FAMILIES = 30
 """With fewer, a reader should be told why many labels give wide intervals."""
 
 
-@dataclass(frozen=True, eq=False)
 class Subject:
     """`within` narrows the split to some of its items, such as recent traffic."""
 
-    pool: Pool
-    version: JudgeVersion
-    split: Split
-    within: NDArray[np.bool_] | None = None
+    def __init__(self, pool: Pool, version: JudgeVersion, split: Split, within: Mask | None = None):
+        self.pool, self.version, self.split, self.within = pool, version, split, within
+        self.criterion = pool.definition.criteria[version.criterion]
+        self.scale = self.criterion.answer_scale
+        self.labels = pool.labels[version.criterion].reference
 
     @cached_property
     def name(self) -> str:
@@ -46,13 +46,9 @@ class Subject:
     def role(self) -> JudgeRole:
         return self.pool.definition.judges[self.version.judge].role
 
-    @property
-    def criterion(self) -> Criterion:
-        return self.pool.definition.criteria[self.version.criterion]
-
-    @property
-    def scale(self) -> Scale:
-        return self.criterion.answer_scale
+    @cached_property
+    def verdicts(self) -> NDArray[np.int8]:
+        return self.pool.verdicts(self.version).values
 
     @cached_property
     def estimates(self) -> Estimates:
@@ -180,7 +176,7 @@ def default_split(pool: Pool, version: JudgeVersion) -> Split:
     return "holdout" if graded.any() else "tune"
 
 
-def labelled_holdout(pool: Pool, criterion: str) -> NDArray[np.bool_]:
+def labelled_holdout(pool: Pool, criterion: str) -> Mask:
     return np.asarray(pool.holdout & (pool.labels[criterion].reference != MISSING))
 
 

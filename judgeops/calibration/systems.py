@@ -80,10 +80,8 @@ def ranking(subject: Subject) -> Ranking | None:
 def _system(subject: Subject, name: str, sides: Sides, *, together: bool) -> SystemFigures:
     present, scale = [side for side in sides if side], subject.scale
     agreements = [side.figure("agreement") for side in present]
-    figures = dict.fromkeys(
-        ("people", "judge", "error"), Figure.undefined("The scale has no order.")
-    )
-    figures["agreement"] = agreements[0]
+    no_score = Figure.undefined("The scale has no order.")
+    figures = {"people": no_score, "judge": no_score, "error": no_score, "agreement": agreements[0]}
     if undefined := [agreement for agreement in agreements if agreement.value is None]:
         figures |= dict.fromkeys(("people", "error", "agreement"), undefined[0])
         if scale.points:
@@ -142,21 +140,14 @@ def _scores(tables: Floats, points: Floats) -> dict[str, Figure]:
     by_people, by_judge = tables[:-1].sum(axis=1), tables[:, :-1].sum(axis=0)
     people = ratio(points @ by_people, by_people.sum(axis=0))
     judge = ratio(points @ by_judge, by_judge.sum(axis=0))
-    scores = {
-        "people": people,
-        "judge": judge,
-        "error": judge - people,
-        "agreement": MEASURES["agreement"](tables),
-    }
-    return {
-        name: percentile_interval(round(values[0], 12), values[1:])
-        for name, values in scores.items()
-    }
+    agreement = MEASURES["agreement"](tables)
+    scores = {"people": people, "judge": judge, "error": judge - people, "agreement": agreement}
+    return {name: percentile_interval(round(row[0], 12), row[1:]) for name, row in scores.items()}
 
 
 def _score_without_labels(subject: Subject, name: str, points: Floats) -> Figure:
     """The mean points of the judge's verdicts. A pair's second output gets 1 minus the first's."""
-    pool, verdicts = subject.pool, subject.pool.verdicts(subject.version).values
+    pool, verdicts = subject.pool, subject.verdicts
     outcomes, families = [], []
     sides = _items_by_side(subject, name)
     for place, side in enumerate(sides):
@@ -167,9 +158,7 @@ def _score_without_labels(subject: Subject, name: str, points: Floats) -> Figure
     return clustered_share(np.concatenate(outcomes), np.concatenate(families))
 
 
-def _finding(
-    subject: Subject, ranked: int, swapped: Sequence[tuple[SystemFigures, SystemFigures]]
-) -> str:
+def _finding(subject: Subject, ranked: int, swapped: Sequence[Sequence[SystemFigures]]) -> str:
     if ranked < 2:
         return "Fewer than two systems have a score from both people and the judge."
     if not swapped:

@@ -7,7 +7,7 @@ import numpy as np
 from judgeops.access import Actor
 from judgeops.calibration.report import KINDS, answers_rubric, described, mistake_kinds, mistakes
 from judgeops.calibration.results import Disagreements, Mistake
-from judgeops.calibration.subjects import plain_name, version_name
+from judgeops.calibration.subjects import Subject, plain_name
 from judgeops.holdout.visibility import require_judge
 from judgeops.model.identity import fold
 from judgeops.sets.opening import open_pool
@@ -39,13 +39,12 @@ def list_disagreements(
     version = pool.version(judge, criterion)
     if version is None or not answers_rubric(pool, version):
         return Disagreements(total=0, disagreements=[])
-    scale = pool.definition.criteria[criterion]
-    wrong = mistakes(pool, version, pool.within("tune"))
-    labels, verdicts = pool.labels[criterion].reference[wrong], pool.verdicts(version).values[wrong]
+    subject = Subject(pool, version, "tune")
+    wrong = mistakes(subject, pool.within("tune"))
     filters: list[tuple[str | None, Sequence[str], Codes]] = [
-        (kind, KINDS, mistake_kinds(scale)[labels, verdicts]),
-        (label, scale.values, labels),
-        (verdict, scale.values, verdicts),
+        (kind, KINDS, mistake_kinds(subject, wrong)),
+        (label, subject.scale.values, subject.labels[wrong]),
+        (verdict, subject.scale.values, subject.verdicts[wrong]),
         *((v, pool.field(f).names, pool.field(f).codes[wrong]) for f, v in (stratum or {}).items()),
     ]
     matching = np.ones(len(wrong), dtype=np.bool_)
@@ -53,9 +52,5 @@ def list_disagreements(
         if wanted is not None:
             matching &= np.array([fold(known) == fold(wanted) for known in names])[codes]
     page = wrong[matching][max(offset, 0) :][: max(limit, 0)]
-    return Disagreements(
-        total=int(matching.sum()),
-        disagreements=described(
-            pool, version, version_name(pool, version), page, pool.definition.strata
-        ),
-    )
+    listed = described(subject, page, pool.definition.strata)
+    return Disagreements(total=int(matching.sum()), disagreements=listed)

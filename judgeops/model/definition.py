@@ -71,9 +71,7 @@ ScaleName = Annotated[
     str, AfterValidator(_known_scale), WithJsonSchema({"type": "string", "enum": list(SCALES)})
 ]
 Share = Annotated[float, Field(ge=0, le=1)]
-OneOrMany = BeforeValidator(
-    lambda value: [value] if isinstance(value, str | int | float) else value
-)
+OneOrMany = BeforeValidator(lambda raw: [raw] if isinstance(raw, str | int | float) else raw)
 """A list of one may be written without its brackets."""
 Names = Annotated[tuple[str, ...], OneOrMany]
 
@@ -109,16 +107,6 @@ class Limits(LimitValues):
         if unknown := sorted(probes.keys() - PROBES.keys()):
             raise ValueError(f"there is no probe {listed(unknown)}; use {listed(PROBES)}")
         return probes
-
-    def levels(self, stratum: Mapping[str, str]) -> list[LimitValues]:
-        """The overrides that apply to `stratum`."""
-        wanted = {(fold(field), fold(value)) for field, value in stratum.items()}
-        return [
-            override
-            for field, values in self.strata.items()
-            for value, override in values.items()
-            if (fold(field), fold(value)) in wanted
-        ]
 
 
 class Criterion(Spec):
@@ -272,8 +260,17 @@ class SetDefinition(Spec):
         return sorted({value for values in overrides for value in values})
 
     def _levels(self, criterion: str, stratum: Mapping[str, str]) -> list[LimitValues]:
-        specific = self.criteria[criterion].limits
-        return [*specific.levels(stratum), *self.limits.levels(stratum), specific, self.limits]
+        """Where limits for `stratum` may be stated, the most specific first."""
+        general = (self.criteria[criterion].limits, self.limits)
+        wanted = {(fold(field), fold(value)) for field, value in stratum.items()}
+        overrides = (
+            override
+            for limits in general
+            for field, values in limits.strata.items()
+            for value, override in values.items()
+            if (fold(field), fold(value)) in wanted
+        )
+        return [*overrides, *general]
 
 
 def _choose(kind: str, known: Mapping[str, object], name: str | None) -> str:

@@ -97,10 +97,9 @@ class Labels:
         used = self.value >= 0
         if within is not None:
             used &= within[self.position]
-        recorded = np.zeros(len(used), dtype=np.bool_)
-        recorded[list(self.tie_breaks)] = True
+        recorded = np.isin(np.flatnonzero(used), self.tie_breaks)
         ratings = self.position[used], self.rater[used], self.value[used]
-        return Panels.of(*ratings, recorded[used], ordered=self.scale.ordered)
+        return Panels.of(*ratings, recorded, ordered=self.scale.ordered)
 
 
 def _answers_by_item(labels: Iterable[LabelFacts]) -> dict[int, list[str | None]]:

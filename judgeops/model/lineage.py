@@ -35,12 +35,9 @@ class Lineage:
     def of(cls, keys: Sequence[int], arrivals: Sequence[Arrival]) -> Self:
         """`keys` has each item's `named_key` and then its `input_key`."""
         named_key, input_key = np.array(keys, dtype=np.uint64).reshape(-1, 2).T.copy()
-        return cls(
-            named_key,
-            input_key,
-            np.array([arrival.batch for arrival in arrivals], dtype=np.int32),
-            np.array([arrival.own_split for arrival in arrivals], dtype=np.bool_),
-        )
+        batch = np.array([arrival.batch for arrival in arrivals], dtype=np.int32)
+        own_split = np.array([arrival.own_split for arrival in arrivals], dtype=np.bool_)
+        return cls(named_key, input_key, batch, own_split)
 
     def keys(self, *, by_input: bool) -> tuple[Keys, Keys]:
         """Each item's family, and the key that decides its split.
@@ -105,10 +102,5 @@ def input_key(item: Item) -> int:
 
 def _repeated(keys: Keys) -> NDArray[np.intp]:
     """The positions of the keys that occur more than once."""
-    with_input = np.flatnonzero(keys != NO_INPUT)
-    ordered = np.sort(keys[with_input])
-    same = ordered[1:] == ordered[:-1]
-    if not same.any():
-        return with_input[:0]
-    repeated: NDArray[np.bool_] = np.append(False, same) | np.append(same, False)
-    return with_input[np.argsort(keys[with_input])][repeated]
+    ordered = np.sort(keys[keys != NO_INPUT])
+    return np.flatnonzero(np.isin(keys, ordered[1:][ordered[1:] == ordered[:-1]]))

@@ -21,6 +21,7 @@ from judgeops.model.versions import JudgeVersion, by_age
 NOT_ELIGIBLE = -1
 
 Positions = Iterable[int] | NDArray[np.integer]
+ByPosition = Mapping[int, list[Verdict]]
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,9 +53,7 @@ class Columns(Protocol):
 
     def positions(self, item_ids: Sequence[str]) -> dict[str, int]: ...
 
-    def verdict_records(
-        self, version: JudgeVersion, positions: Sequence[int]
-    ) -> Mapping[int, list[Verdict]]: ...
+    def verdict_records(self, version: JudgeVersion, positions: Sequence[int]) -> ByPosition: ...
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,18 +72,14 @@ class Items:
         return item
 
 
-class VerdictRecords(Mapping[int, list[Verdict]]):
+class VerdictRecords(ByPosition):
     """Items' verdicts by position, of which only one of the `batches` is in memory at a time.
     Look them up in the order in which they were asked for."""
 
-    def __init__(
-        self,
-        batches: Iterable[list[int]],
-        read: Callable[[list[int]], dict[int, list[Verdict]]],
-    ) -> None:
+    def __init__(self, batches: Iterable[list[int]], read: Callable[[list[int]], ByPosition]):
         self._batch_of = {position: batch for batch in batches for position in batch}
         self._read = read
-        self._current: dict[int, list[Verdict]] = {}
+        self._current: ByPosition = {}
 
     def __getitem__(self, position: int) -> list[Verdict]:
         if position not in self._current:
@@ -207,9 +202,7 @@ class Pool:
         """The positions of those ids that the pool has."""
         return self.columns.positions(list(item_ids))
 
-    def verdict_records(
-        self, version: JudgeVersion, positions: Positions
-    ) -> Mapping[int, list[Verdict]]:
+    def verdict_records(self, version: JudgeVersion, positions: Positions) -> ByPosition:
         """Items' current verdicts with their reasons, first repeat first."""
         return self.columns.verdict_records(version, [int(position) for position in positions])
 

@@ -15,7 +15,7 @@ from judgeops.model.definition import Judge, SetDefinition
 from judgeops.model.identity import family_hash, fold
 from judgeops.model.labels import LabelFacts, Labels
 from judgeops.model.lineage import Lineage, arrivals_in, input_key
-from judgeops.model.pool import NOT_ELIGIBLE, Pool, Round, VerdictRecords
+from judgeops.model.pool import NOT_ELIGIBLE, ByPosition, Pool, Round, VerdictRecords
 from judgeops.model.records import (
     Contents,
     Draw,
@@ -32,155 +32,6 @@ from judgeops.model.versions import JudgeVersion
 from judgeops.spool import Spool
 
 _version_key = attrgetter("judge", "criterion", "version", "served_model", "reading")
-
-
-def pool_of(contents: Contents, kind: Literal["table", "folder"] = "folder") -> Pool:
-    """Check `contents` and hold them."""
-    columns = _MemoryColumns(contents)
-    definition, item_ids = columns.definition, columns.position_of
-    names = field_names(columns.spellings)
-    check_strata(definition, names, len(item_ids))
-    lineage = Lineage.of(columns.keys, list(map(arrivals_in(definition, contents), item_ids)))
-    family, split_key = lineage.keys(by_input=definition.family_by_input)
-    rounds = (round_of(draw, item_ids, len(item_ids)) for draw in contents.draws)
-    return Pool(
-        definition=definition,
-        kind=kind,
-        family=family,
-        split_key=split_key,
-        batch=lineage.batch,
-        field_names=names,
-        labels={
-            name: Labels.of(columns.labels.pop(name, ()), criterion, len(item_ids))
-            for name, criterion in definition.criteria.items()
-        },
-        versions=columns.versions,
-        rounds=sorted(rounds, key=lambda draw: (draw.info.time, draw.info.number)),
-        columns=columns,
-        notes=contents.notes,
-    )
-
-
-def field_names(spellings: set[str]) -> tuple[str, ...]:
-    """One spelling for each field."""
-    return tuple(sorted({fold(name): name for name in sorted(spellings)}.values()))
-
-
-def check_strata(definition: SetDefinition, names: Sequence[str], size: int) -> None:
-    """A misspelt stratum field would put every item in one stratum, and hide the weak one.
-    A misspelt field under `show` would leave raters and judges without it."""
-    if not size:
-        return
-    for name in definition.strata:
-        if fold(name) not in map(fold, names):
-            raise InputError(
-                f"The set's strata name the field {quoted(name)}, which no item has. "
-                f"Items have: {listed(names)}. Correct `strata` in set.toml."
-            )
-    for criterion in definition.criteria.values():
-        if unknown := sorted(set(criterion.show) - set(map(fold, names))):
-            raise InputError(
-                f"`show` names the field {listed(unknown)}, which no item has. "
-                f"Items have: {listed(names)}. Correct it in set.toml."
-            )
-
-
-def round_of(draw: Draw, positions: Mapping[str, int], size: int) -> Round:
-    try:
-        eligible = np.array([positions[item_id] for item_id in draw.eligible], dtype=np.int32)
-        drawn = np.array([positions[item_id] for item_id in draw.drawn], dtype=np.int32)
-    except KeyError as error:
-        raise unknown_item(error.args[0], draw.origin) from None
-    cells = np.full(size, NOT_ELIGIBLE, dtype=np.int32)
-    cells[eligible] = draw.cells
-    if (cells[drawn] < 0).any() or len(np.unique(drawn)) < len(drawn):
-        raise draw.origin.error(
-            f"the round {quoted(draw.info.id)} drew an item twice, or one that was not eligible. "
-            "Restore the file as it was exported."
-        )
-    return Round(draw.info, cells, drawn)
-
-
-def current_verdicts(history: Sequence[Verdict]) -> list[Verdict]:
-    """Of one item's verdicts, oldest first, those that nothing supersedes."""
-    latest = {(verdict.repeat, verdict.order or ""): verdict for verdict in history}
-    return [latest[key] for key in sorted(latest)]
-
-
-class _MemoryColumns:
-    """A set's checked records. A `Spool` bounds the memory that their texts take, and what only
-    the checks need is freed before any array is built."""
-
-    def __init__(self, contents: Contents) -> None:
-        checker = RecordChecker(contents.definition, contents.versions)
-        self._items: Spool[Item] = Spool(item_size)
-        self.position_of: dict[str, int] = {}
-        self.spellings: set[str] = set()
-        self.keys = array("Q")
-        for item in contents.items:
-            checker.item(item)
-            self.position_of[item.id] = len(self.position_of)
-            self.spellings.update(item.fields)
-            self.keys.extend((family_hash(item.id, item.family), input_key(item)))
-            self._items.append(item)
-
-        self.labels: dict[str, list[LabelFacts]] = defaultdict(list)
-        facts_of = attrgetter(*LabelFacts._fields[1:])
-        for label in contents.labels:
-            checker.label(label)
-            self.labels[label.criterion].append(LabelFacts(self._position(label), *facts_of(label)))
-
-        self._rows: dict[str, VerdictRowsBuilder] = defaultdict(VerdictRowsBuilder)
-        self._records: dict[str, Spool[Verdict]] = defaultdict(lambda: Spool(verdict_size))
-        for verdict in contents.verdicts:
-            position = self._position(verdict)
-            version_id, code = checker.verdict(verdict, position)
-            self._rows[version_id].add(position, code, verdict.order, verdict.repeat, verdict.score)
-            self._records[version_id].append(verdict)
-        checker.finish()
-
-        self.definition = checker.definition
-        self.versions = [
-            checker.versions[version_id].model_copy(update={"verdicts": len(verdicts)})
-            for version_id, verdicts in self._records.items()
-        ]
-        self._fields: dict[str, Categories] = {}
-        self._verdicts: dict[str, Verdicts] = {}
-
-    def _position(self, record: Verdict | Label) -> int:
-        if record.item_id not in self.position_of:
-            raise unknown_item(record.item_id, record.origin)
-        return self.position_of[record.item_id]
-
-    def field(self, name: str) -> Categories:
-        if name not in self._fields:
-            self._fields[name] = Categories.of(field_value(i.fields, name) for i in self._items)
-        return self._fields[name]
-
-    def verdicts(self, version: JudgeVersion) -> Verdicts:
-        if version.id not in self._verdicts:
-            rows = self._rows[version.id].rows()
-            scale = self.definition.criteria[version.criterion].answer_scale
-            self._verdicts[version.id] = Verdicts.of(rows, len(self._items), scale)
-        return self._verdicts[version.id]
-
-    def items(self, positions: Sequence[int]) -> Iterator[Item]:
-        return map(self._items.__getitem__, positions)
-
-    def positions(self, item_ids: Sequence[str]) -> dict[str, int]:
-        return {key: self.position_of[key] for key in item_ids if key in self.position_of}
-
-    def verdict_records(self, version: JudgeVersion, positions: Sequence[int]) -> VerdictRecords:
-        records, graded = self._records[version.id], self._rows[version.id].rows().position
-        rows: dict[int, list[int]] = defaultdict(list)
-        for row in np.flatnonzero(np.isin(graded, positions)).tolist():
-            rows[int(graded[row])].append(row)
-        return VerdictRecords(
-            ([position] for position in rows),
-            lambda batch: {
-                at: current_verdicts([records[row] for row in rows[at]]) for at in batch
-            },
-        )
 
 
 def unknown_item(item_id: str, origin: Origin) -> InputError:
@@ -338,3 +189,151 @@ def _check_name(kind: str, name: str, origin: Origin) -> None:
             f"{quoted(name)} cannot be a {kind}'s name. Use 1 to {size_limits.NAME_LENGTH} "
             "characters."
         )
+
+
+def pool_of(contents: Contents, kind: Literal["table", "folder"] = "folder") -> Pool:
+    """Check `contents` and hold them."""
+    columns = _MemoryColumns(contents)
+    definition, item_ids = columns.definition, columns.position_of
+    names = field_names(columns.spellings)
+    check_strata(definition, names, len(item_ids))
+    lineage = Lineage.of(columns.keys, list(map(arrivals_in(definition, contents), item_ids)))
+    family, split_key = lineage.keys(by_input=definition.family_by_input)
+    rounds = (round_of(draw, item_ids, len(item_ids)) for draw in contents.draws)
+    return Pool(
+        definition=definition,
+        kind=kind,
+        family=family,
+        split_key=split_key,
+        batch=lineage.batch,
+        field_names=names,
+        labels={
+            name: Labels.of(columns.labels.pop(name, ()), criterion, len(item_ids))
+            for name, criterion in definition.criteria.items()
+        },
+        versions=columns.versions,
+        rounds=sorted(rounds, key=lambda draw: (draw.info.time, draw.info.number)),
+        columns=columns,
+        notes=contents.notes,
+    )
+
+
+def field_names(spellings: set[str]) -> tuple[str, ...]:
+    """One spelling for each field."""
+    return tuple(sorted({fold(name): name for name in sorted(spellings)}.values()))
+
+
+def check_strata(definition: SetDefinition, names: Sequence[str], size: int) -> None:
+    """A misspelt stratum field would put every item in one stratum, and hide the weak one.
+    A misspelt field under `show` would leave raters and judges without it."""
+    if not size:
+        return
+    for name in definition.strata:
+        if fold(name) not in map(fold, names):
+            raise InputError(
+                f"The set's strata name the field {quoted(name)}, which no item has. "
+                f"Items have: {listed(names)}. Correct `strata` in set.toml."
+            )
+    for criterion in definition.criteria.values():
+        if unknown := sorted(set(criterion.show) - set(map(fold, names))):
+            raise InputError(
+                f"`show` names the field {listed(unknown)}, which no item has. "
+                f"Items have: {listed(names)}. Correct it in set.toml."
+            )
+
+
+def round_of(draw: Draw, positions: Mapping[str, int], size: int) -> Round:
+    try:
+        eligible = np.array([positions[item_id] for item_id in draw.eligible], dtype=np.int32)
+        drawn = np.array([positions[item_id] for item_id in draw.drawn], dtype=np.int32)
+    except KeyError as error:
+        raise unknown_item(error.args[0], draw.origin) from None
+    cells = np.full(size, NOT_ELIGIBLE, dtype=np.int32)
+    cells[eligible] = draw.cells
+    if (cells[drawn] < 0).any() or len(np.unique(drawn)) < len(drawn):
+        raise draw.origin.error(
+            f"the round {quoted(draw.info.id)} drew an item twice, or one that was not eligible. "
+            "Restore the file as it was exported."
+        )
+    return Round(draw.info, cells, drawn)
+
+
+def current_verdicts(history: Sequence[Verdict]) -> list[Verdict]:
+    """Of one item's verdicts, oldest first, those that nothing supersedes."""
+    latest = {(verdict.repeat, verdict.order or ""): verdict for verdict in history}
+    return [latest[key] for key in sorted(latest)]
+
+
+class _MemoryColumns:
+    """A set's checked records. A `Spool` bounds the memory that their texts take, and what only
+    the checks need is freed before any array is built."""
+
+    def __init__(self, contents: Contents) -> None:
+        checker = RecordChecker(contents.definition, contents.versions)
+        self._items: Spool[Item] = Spool(item_size)
+        self.position_of: dict[str, int] = {}
+        self.spellings: set[str] = set()
+        self.keys = array("Q")
+        for item in contents.items:
+            checker.item(item)
+            self.position_of[item.id] = len(self.position_of)
+            self.spellings.update(item.fields)
+            self.keys.extend((family_hash(item.id, item.family), input_key(item)))
+            self._items.append(item)
+
+        self.labels: dict[str, list[LabelFacts]] = defaultdict(list)
+        facts_of = attrgetter(*LabelFacts._fields[1:])
+        for label in contents.labels:
+            checker.label(label)
+            self.labels[label.criterion].append(LabelFacts(self._position(label), *facts_of(label)))
+
+        self._rows: dict[str, VerdictRowsBuilder] = defaultdict(VerdictRowsBuilder)
+        self._records: dict[str, Spool[Verdict]] = defaultdict(lambda: Spool(verdict_size))
+        for verdict in contents.verdicts:
+            position = self._position(verdict)
+            version_id, code = checker.verdict(verdict, position)
+            self._rows[version_id].add(position, code, verdict.order, verdict.repeat, verdict.score)
+            self._records[version_id].append(verdict)
+        checker.finish()
+
+        self.definition = checker.definition
+        self.versions = [
+            checker.versions[version_id].model_copy(update={"verdicts": len(verdicts)})
+            for version_id, verdicts in self._records.items()
+        ]
+        self._fields: dict[str, Categories] = {}
+        self._verdicts: dict[str, Verdicts] = {}
+
+    def _position(self, record: Verdict | Label) -> int:
+        if record.item_id not in self.position_of:
+            raise unknown_item(record.item_id, record.origin)
+        return self.position_of[record.item_id]
+
+    def field(self, name: str) -> Categories:
+        if name not in self._fields:
+            self._fields[name] = Categories.of(field_value(i.fields, name) for i in self._items)
+        return self._fields[name]
+
+    def verdicts(self, version: JudgeVersion) -> Verdicts:
+        if version.id not in self._verdicts:
+            rows = self._rows[version.id].rows()
+            scale = self.definition.criteria[version.criterion].answer_scale
+            self._verdicts[version.id] = Verdicts.of(rows, len(self._items), scale)
+        return self._verdicts[version.id]
+
+    def items(self, positions: Sequence[int]) -> Iterator[Item]:
+        return map(self._items.__getitem__, positions)
+
+    def positions(self, item_ids: Sequence[str]) -> dict[str, int]:
+        return {key: self.position_of[key] for key in item_ids if key in self.position_of}
+
+    def verdict_records(self, version: JudgeVersion, positions: Sequence[int]) -> VerdictRecords:
+        records, graded = self._records[version.id], self._rows[version.id].rows().position
+        rows: dict[int, list[int]] = defaultdict(list)
+        for row in np.flatnonzero(np.isin(graded, positions)).tolist():
+            rows[int(graded[row])].append(row)
+
+        def read(batch: list[int]) -> ByPosition:
+            return {at: current_verdicts([records[row] for row in rows[at]]) for at in batch}
+
+        return VerdictRecords(([position] for position in rows), read)

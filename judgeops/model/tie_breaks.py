@@ -20,6 +20,7 @@ from numpy.typing import NDArray
 
 Integers = NDArray[np.integer]
 Floats = NDArray[np.float64]
+Mask = NDArray[np.bool_]
 
 _MOST_RATINGS = 7
 """An item with more ratings is taken to have gone to a whole team. This also bounds the subsets."""
@@ -61,19 +62,16 @@ class Panels:
 
     @classmethod
     def of(
-        cls,
-        position: Integers,
-        rater: Integers,
-        value: Integers,
-        recorded: NDArray[np.bool_],
-        *,
-        ordered: bool,
+        cls, position: Integers, rater: Integers, value: Integers, recorded: Mask, *, ordered: bool
     ) -> Self:
         """From ratings sorted by item and rater, of which `recorded` marks known tie-breaks."""
-        used = ~recorded | _replaces_withdrawn(position, rater, recorded)
-        ratings = position[used], rater[used], value[used]
-        panels = cls._joined(_without_extra_ratings(_by_size(*ratings), ordered=ordered))
-        rated = np.bincount(rater[_ratings_of_item(position) > 1])
+        # When a rater withdraws, the items on which they agreed are rated again, and the disputed
+        # ones are not. Their tie-breaks then count, or only the easy items would remain.
+        alone = np.bincount(position, ~recorded)[position] < 2
+        used = ~recorded | (alone & np.isin(rater, rater[~recorded]))
+        blocks = _by_size(position[used], rater[used], value[used])
+        panels = cls._joined(_without_extra_ratings(blocks, ordered=ordered))
+        rated = np.bincount(rater[np.bincount(position)[position] > 1])
         counted = np.bincount(panels.rater, panels.weight[panels.panel], minlength=len(rated))
         # The few other items of a rater who is called in to break ties are no random sample.
         is_tie_breaker = rated - counted > _DECISIVE_ODDS * (counted + 1)
@@ -95,7 +93,7 @@ class Panels:
         )
         return cls(position, weight, np.repeat(np.arange(len(sizes)), sizes), rater, value)
 
-    def _without(self, dropped: NDArray[np.bool_]) -> Self:
+    def _without(self, dropped: Mask) -> Self:
         remains = np.bincount(self.panel[~dropped], minlength=len(self.position)) > 1
         used = ~dropped & remains[self.panel]
         panel = (np.cumsum(remains) - 1)[self.panel[used]]
@@ -116,32 +114,16 @@ class _Block(NamedTuple):
     def size(self) -> int:
         return int(self.rater.shape[1])
 
-    def take(self, rows: NDArray[np.bool_]) -> "_Block":
+    def take(self, rows: Mask) -> "_Block":
         return _Block(self.position[rows], self.weight[rows], self.rater[rows], self.value[rows])
 
     def extended(self, other: "_Block") -> "_Block":
         return _Block._make(map(np.concatenate, zip(self, other, strict=True)))
 
 
-def _ratings_of_item(position: Integers) -> Integers:
-    return np.bincount(position)[position]
-
-
-def _replaces_withdrawn(
-    position: Integers, rater: Integers, recorded: NDArray[np.bool_]
-) -> NDArray[np.bool_]:
-    """Recorded tie-breaks that take the place of a withdrawn rating.
-
-    When a rater withdraws, the items on which they agreed are rated again, and the disputed ones
-    are not, as they still have two ratings. Leaving those out would keep only the easy items.
-    """
-    others = np.bincount(position, ~recorded)[position]
-    return recorded & (others < 2) & np.isin(rater, rater[~recorded])
-
-
 def _by_size(position: Integers, rater: Integers, value: Integers) -> list[_Block]:
     """Smallest first, and each sorted by its contents, so that no sum depends on the row order."""
-    sizes, blocks = _ratings_of_item(position), []
+    sizes, blocks = np.bincount(position)[position], []
     for size in np.unique(sizes[sizes > 1]):
         items, raters, values = (
             column[sizes == size].reshape(-1, size) for column in (position, rater, value)
@@ -179,7 +161,7 @@ def _subsets(larger: _Block, smaller: _Block) -> Integers:
     return np.array(list(combinations(range(larger.size), smaller.size)))
 
 
-def _is_split(values: Integers) -> NDArray[np.bool_]:
+def _is_split(values: Integers) -> Mask:
     return np.asarray((values != values[..., :1]).any(axis=-1))
 
 
@@ -232,13 +214,10 @@ def _first_panel_probabilities(larger: _Block, smaller: _Block, *, ordered: bool
 
     def odds_of_extra_raters(odds: Floats) -> Floats:
         by_rating = odds[larger.rater]
-        return np.asarray(
-            by_rating.prod(axis=1, keepdims=True) / by_rating[:, subsets].prod(axis=2)
-        )
+        of_all = by_rating.prod(axis=1, keepdims=True)
+        return np.asarray(of_all / by_rating[:, subsets].prod(axis=2))
 
-    plain_odds = odds_of_extra_raters(
-        on_larger / (on_smaller + 0.5)
-    )  # the half avoids dividing by 0
+    plain_odds = odds_of_extra_raters(on_larger / (on_smaller + 0.5))  # so as not to divide by 0
     runner_up, best = np.sort(plain_odds, axis=1)[:, -2:].T
     decided = best > _DECISIVE_ODDS * runner_up
     decided &= decided.mean() > 0.5  # in a crowd, a few raters have high odds by chance
