@@ -13,7 +13,6 @@ from pydantic import (
     JsonValue,
     PrivateAttr,
     WithJsonSchema,
-    field_validator,
     model_validator,
 )
 
@@ -61,6 +60,23 @@ def _known_scale(name: str) -> str:
     return name
 
 
+def _known_probes(limits: dict[str, float]) -> dict[str, float]:
+    if unknown := sorted(limits.keys() - PROBES.keys()):
+        raise ValueError(f"there is no probe {listed(unknown)}; use {listed(PROBES)}")
+    return limits
+
+
+def _showable(names: tuple[str, ...]) -> tuple[str, ...]:
+    """Case and order make no new rubric version."""
+    folded = set(map(fold, names))
+    if hidden := sorted(folded & UNBLINDING):
+        raise ValueError(
+            f"{listed(hidden)} could tell raters which system wrote an output, and cannot be "
+            "shown. If the field holds something else, import it under another name"
+        )
+    return tuple(sorted(folded - set(ALWAYS_SHOWN)))
+
+
 @lru_cache(maxsize=1024)
 def _scale(name: str, values: tuple[str, ...], passing: tuple[str, ...]) -> Scale:
     return SCALES[name](values, passing)
@@ -99,14 +115,7 @@ class Limits(LimitValues):
     rater_alpha: Annotated[float, Field(ge=-1, le=1)] | None = None
     certificate_days: Annotated[int, Field(ge=1, le=3650)] | None = None
     strata: dict[str, dict[str, LimitValues]] = {}
-    probes: dict[str, Share] = {}
-
-    @field_validator("probes")
-    @classmethod
-    def _check_probes(cls, probes: dict[str, float]) -> dict[str, float]:
-        if unknown := sorted(probes.keys() - PROBES.keys()):
-            raise ValueError(f"there is no probe {listed(unknown)}; use {listed(PROBES)}")
-        return probes
+    probes: Annotated[dict[str, Share], AfterValidator(_known_probes)] = {}
 
 
 class Criterion(Spec):
@@ -122,7 +131,7 @@ class Criterion(Spec):
     values: tuple[Name, ...] = ()
     passing: Names = ()
     guidance: str = ""
-    show: Annotated[tuple[Name, ...], OneOrMany] = ()
+    show: Annotated[tuple[Name, ...], OneOrMany, AfterValidator(_showable)] = ()
     limits: Limits = Limits()
     accepts: tuple[str, ...] = ()
     awaits: tuple[str, ...] = ()
@@ -140,18 +149,6 @@ class Criterion(Spec):
         if scale.default_passing and not stated.get("passing"):
             filled["passing"] = scale.default_passing
         return filled
-
-    @field_validator("show")
-    @classmethod
-    def _check_show(cls, names: tuple[str, ...]) -> tuple[str, ...]:
-        """Case and order make no new rubric version."""
-        folded = set(map(fold, names))
-        if hidden := sorted(folded & UNBLINDING):
-            raise ValueError(
-                f"{listed(hidden)} could tell raters which system wrote an output, and cannot be "
-                "shown. If the field holds something else, import it under another name"
-            )
-        return tuple(sorted(folded - set(ALWAYS_SHOWN)))
 
     @model_validator(mode="after")
     def _check_scale(self) -> Self:

@@ -104,17 +104,9 @@ class JudgeVersion(Spec):
         later_parts: list[object] = [self.reading] if self.reading else []
         if self.endpoint and self.endpoint.name:
             later_parts.append(self.endpoint.model_dump())
-        return digest(
-            self.judge,
-            self.criterion,
-            self.rubric,
-            self.model,
-            self.served_model,
-            self.prompt,
-            self.parameters,
-            self.tag,
-            *later_parts,
-        )
+        question = self.judge, self.criterion, self.rubric
+        configuration = self.model, self.served_model, self.prompt, self.parameters
+        return digest(*question, *configuration, self.tag, *later_parts)
 
     def differences(self, definition: SetDefinition) -> list[str]:
         """The parts of the judge's configuration, or of the rubric, that have changed since."""

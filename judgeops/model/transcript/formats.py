@@ -261,12 +261,10 @@ def _audio(audio: Any) -> list[Block]:
 
 
 def _images(images: Any) -> list[Block]:
-    return _read_blocks(
-        [
-            image if isinstance(image, dict) else {"type": "image", "image": image}
-            for image in _as_list(images)
-        ]
-    )
+    def as_part(image: Any) -> Part:
+        return image if isinstance(image, dict) else {"type": "image", "image": image}
+
+    return _read_blocks(list(map(as_part, _as_list(images))))
 
 
 def _as_list(value: Any) -> list[Any]:
