@@ -91,7 +91,7 @@ def lone_contents(source: TableSource, options: ReadOptions) -> Contents:
     if isinstance(source, str | PathLike):
         file = Recognised(Path(source), options)
         if file.tool_file is not None:
-            return tool_contents(file.tool_file, options, None)
+            return tool_contents(file.tool_file, options, {}, {})
         if file.kind == "labels" and file.table.column("judge", "verdict"):
             check_row_per_item(file.mapping)
         if file.kind in ("labels", "verdicts", "definition"):

@@ -6,7 +6,7 @@ import pytest
 
 import judgeops
 from judgeops.files import importers
-from judgeops.files.importers.attempts import attempt_item
+from judgeops.files.importers.attempts import Attempt
 from judgeops.files.importers.tool_file import GradedOutput, Importer, ToolAnswer, ToolFile
 from judgeops.files.runs import read_run
 from judgeops.sets.opening import open_pool
@@ -22,9 +22,7 @@ def read_quiz(source):
     outputs = []
     for row in source.table:
         task, texts = row.text("quiz"), (row.text("asked"), row.text("replied"), None)
-        item = attempt_item(
-            row.origin, task=task, trial=1, system="pupil", family=task, texts=texts, metadata={}
-        )
+        item = Attempt(row.origin, task, 1, "pupil", family=task).item(texts, {})
         verdict, label = (
             ToolAnswer("right", name, row.text(name)) for name in ("marker", "teacher")
         )

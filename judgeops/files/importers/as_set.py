@@ -15,22 +15,29 @@ from judgeops.files.importers.tool_file import (
     ToolAnswer,
     ToolFile,
 )
-from judgeops.files.mapping.answer_columns import column_parser, infer_criterion, require_named
+from judgeops.files.mapping.answer_columns import (
+    Answers,
+    column_parser,
+    infer_criterion,
+    require_named,
+)
 from judgeops.files.mapping.answers import AnswerParser
 from judgeops.files.mapping.flat_table import inferred_definition
 from judgeops.files.options import ReadOptions
-from judgeops.files.table.cells import column_key, number_of, text_of
+from judgeops.files.table.cells import column_key, is_among, number_of, text_of
 from judgeops.model.definition import Criterion, SetDefinition
 from judgeops.model.pool import Pool
 from judgeops.model.records import Content, Contents, Item, Label, Origin, Verdict
 from judgeops.model.scales import Ordinal
 from judgeops.model.versions import grading_tag, plain_tags
 
-READER_VERSION = {"reader": 2}
+_READER = {"reader": 2}
 """Stored in each verdict's `details`. Release 0.1.0 stored none, and kept less of the evidence."""
 _PARTIAL_SCALE = ("fail", "partial", "pass")
 
-ItemAnswers = list[tuple[Item, ToolAnswer]]
+_ItemAnswers = list[tuple[Item, ToolAnswer]]
+_Criteria = dict[str, Criterion]
+_ByCriterion = Mapping[str, Collection[str]]
 
 
 class ToolImport:
@@ -49,7 +56,7 @@ class ToolImport:
         """The file's contents, without the items that an earlier file of this import had."""
         if self._pool:
             _find_stored(file, self._pool)
-        contents = tool_contents(file, options, known, self._tags)
+        contents = tool_contents(file, options, known.criteria if known else {}, self._tags)
         if file.no_output_error and known is None:
             raise InputError(file.no_output_error)
         for verdict in contents.verdicts:
@@ -78,19 +85,14 @@ def _find_stored(file: ToolFile, pool: Pool) -> None:
         if file.no_output_error:
             graded.item.output, graded.item.output_b = stored.output, stored.output_b
     wanted = [position for _, position in former]
-    complete = _read_in_full(pool, wanted)
+    complete = {  # the items that a release after 0.1.0 imported
+        position
+        for version in (pool.versions if wanted else ())
+        for position, verdicts in pool.verdict_records(version, wanted).items()
+        if any(_READER.items() <= (verdict.details or {}).items() for verdict in verdicts)
+    }
     for (graded, position), stored in zip(former, pool.items(wanted), strict=True):
         graded.item = _completed(file, graded, stored, is_complete=position in complete)
-
-
-def _read_in_full(pool: Pool, positions: Collection[int]) -> set[int]:
-    """The positions of the items that a release after 0.1.0 imported."""
-    return {
-        position
-        for version in (pool.versions if positions else ())
-        for position, verdicts in pool.verdict_records(version, positions).items()
-        if any(READER_VERSION.items() <= (verdict.details or {}).items() for verdict in verdicts)
-    }
 
 
 def _completed(file: ToolFile, graded: GradedOutput, stored: Item, *, is_complete: bool) -> Item:
@@ -100,15 +102,13 @@ def _completed(file: ToolFile, graded: GradedOutput, stored: Item, *, is_complet
     """
     item = graded.item
     fields = dict(item.fields)
-    lacks_turns = (item.input, item.output) != (stored.input, stored.output)
-    if lacks_turns:
+    if (item.input, item.output) != (stored.input, stored.output):
         fields["evidence"] = [*_turns(item.input, "user"), *_turns(item.output, "assistant")]
         if "evidence" in item.fields:
             fields["evidence"] += _turns(str(item.fields["evidence"]), "evidence")
     questions = (file.questions.get(verdict.criterion) for verdict in graded.verdicts)
-    other_rubric = item.reference != stored.reference and any(
-        question.in_reference for question in questions if question
-    )
+    has_rubric = any(question.in_reference for question in questions if question)
+    other_rubric = has_rubric and item.reference != stored.reference
     other_shape = bool(stored.family) != bool(item.family) or stored.output_b != item.output_b
     differing = [name for name, value in fields.items() if stored.fields.get(name) != value]
     if is_complete and (other_rubric or differing):
@@ -126,62 +126,45 @@ def _turns(content: Content, role: str) -> list[dict[str, Any]]:
 
 
 def tool_contents(
-    file: ToolFile,
-    options: ReadOptions,
-    known: SetDefinition | None,
-    tags: Mapping[str, Collection[str]] | None = None,
+    file: ToolFile, options: ReadOptions, known: _Criteria, tags: _ByCriterion
 ) -> Contents:
-    """`known` is the definition of the set that the outputs will join, and `tags` holds the tags
-    of its judge versions, by criterion."""
+    """`known` are the criteria of the set that the outputs will join, and `tags` are the tags of
+    its judge versions."""
     if not file.outputs:
         raise InputError(f"{file.name}: there are no outputs in it. Export it again, with them.")
-    notes = list(file.notes)
-    tool_labels, tool_verdicts = _answers(file, options, known, notes)
+    tool_labels, tool_verdicts = _answers(file, options, known)
     # Each author's answers on a criterion are read like one column of a table.
     columns: dict[str, dict[str | None, dict[str, Origin]]] = defaultdict(lambda: defaultdict(dict))
     for item, answer in (*tool_labels, *tool_verdicts):
         columns[answer.criterion][answer.author].setdefault(text_of(answer.value), item.origin)
-    questions = {key: file.questions.get(key) for key in columns}
-    settings = {(answer.criterion, answer.settings) for _, answer in tool_verdicts}
-    names = criterion_names(file.name, questions, settings, options, known, tags or {}, notes)
+    graders = {(answer.criterion, answer.settings) for _, answer in tool_verdicts}
+    settings = {key: [setting for name, setting in graders if name == key] for key in columns}
+    names = _criterion_names(file, settings, options.criterion, known, tags)
     rated = {answer.criterion for _, answer in tool_labels if isinstance(answer.value, Stars)}
     judges = {(answer.criterion, answer.author) for _, answer in tool_verdicts}
     authors = {author for by_author in columns.values() for author in by_author if author}
     require_named(options, {*columns, *authors})
 
-    criteria, parsers = {}, {}
+    criteria, parsers, versions = {}, {}, {}
     for key, name in names.items():
-        if known and name in known.criteria:
-            criteria[name] = known.criteria[name]
-        else:
-            criteria[name] = _criterion(
-                columns[key].values(), options, questions[key], key in rated
-            )
+        question, answer_columns = file.questions.get(key), columns[key].values()
+        criterion = known.get(name) or _criterion(answer_columns, options, question, key in rated)
+        criteria[name] = criterion
+        for setting in settings[key]:
+            versions[key, setting] = _version_tag(question, setting, criterion)
         for author, answers in columns[key].items():
+            judged, scored = (key, author) in judges, "partial" in answers
             parsers[key, author] = column_parser(
-                criteria[name],
-                options,
-                (key, author or ""),
-                answers,
-                judged=(key, author) in judges,
-                scored="partial" in answers,
+                criterion, options, (key, author or ""), answers, judged=judged, scored=scored
             )
-    versions = {
-        (key, setting): version_tag(questions[key], setting, criteria[names[key]])
-        for key, setting in settings
-        if key in names
-    }
-    labels = [
-        _label(item, answer, names[answer.criterion], parsers[answer.criterion, answer.author])
-        for item, answer in tool_labels
-        if answer.criterion in names
-    ]
+    labels, verdicts = [], []
+    for item, answer in tool_labels:
+        if (key := answer.criterion) in names:
+            labels.append(_label(item, answer, names[key], parsers[key, answer.author]))
     latest = {(label.item_id, label.criterion, label.rater, label.kind): label for label in labels}
     for label in labels:
-        label.superseded = (
-            latest[label.item_id, label.criterion, label.rater, label.kind] is not label
-        )
-    verdicts = []
+        last = latest[label.item_id, label.criterion, label.rater, label.kind]
+        label.superseded = label is not last
     for item, answer in tool_verdicts:
         if (key := answer.criterion) in names:
             parser, version = parsers[key, answer.author], versions[key, answer.settings]
@@ -189,40 +172,35 @@ def tool_contents(
 
     items = [graded.item for graded in file.outputs]
     _require_pairs(items, [*labels, *verdicts], criteria)
-    criteria = criteria or (known.criteria if known else {"correct": infer_criterion([], options)})
+    criteria = criteria or known or {"correct": infer_criterion([], options)}
     definition = inferred_definition(file.name, criteria, options, answered=bool(names))
-    notes = _summary(file.name, labels, verdicts) + notes
+    notes = _summary(file.name, labels, verdicts) + file.notes
     return Contents(definition, items, labels, verdicts, notes=notes, declared=False)
 
 
 def _answers(
-    file: ToolFile, options: ReadOptions, known: SetDefinition | None, notes: list[str]
-) -> tuple[ItemAnswers, ItemAnswers]:
+    file: ToolFile, options: ReadOptions, known: _Criteria
+) -> tuple[_ItemAnswers, _ItemAnswers]:
     """The labels, and the verdicts of model judges and of the rules that --judge names."""
-    wanted_rules = set(map(column_key, options.judge))
-    set_criteria = set(map(column_key, known.criteria if known else ()))
     labels, verdicts, rules = [], [], set()
+    # Criteria that ask the same question become one, unless the set has them apart.
+    shared = {key: first for key, first in file.same_question.items() if not is_among(key, known)}
 
     def merged(answer: ToolAnswer) -> ToolAnswer:
-        """Criteria that ask the same question become one, unless the set has them apart."""
-        if (
-            answer.criterion in file.same_question
-            and column_key(answer.criterion) not in set_criteria
-        ):
-            return replace(answer, criterion=file.same_question[answer.criterion])
-        return answer
+        first = shared.get(answer.criterion)
+        return answer if first is None else replace(answer, criterion=first)
 
     for graded in file.outputs:
         labels += [(graded.item, merged(label)) for label in graded.labels]
         for verdict in graded.verdicts:
             if verdict.author is not None:
                 verdicts.append((graded.item, merged(verdict)))
-            elif column_key(verdict.criterion) in wanted_rules:
+            elif options.judge and is_among(verdict.criterion, options.judge):
                 verdicts.append((graded.item, replace(verdict, author=verdict.criterion)))
             else:
                 rules.add(verdict.criterion)
     if rules:
-        notes.append(
+        file.notes.append(
             f"Left out {listed(sorted(rules))}: no model judge. To import one, name it with "
             "--judge, or with --human if it holds people's ratings."
         )
@@ -257,7 +235,7 @@ def _verdict(
         version=version or None,
         served_model=answer.served_model,
         reading=parser.reading,
-        details=READER_VERSION,
+        details=_READER,
         time=answer.time,
         origin=item.origin,
     )
@@ -270,13 +248,9 @@ def _cell(answer: ToolAnswer, parser: AnswerParser) -> Any:
     return answer.value
 
 
-def _require_pairs(
-    items: list[Item], answers: list[Label | Verdict], criteria: Mapping[str, Criterion]
-) -> None:
+def _require_pairs(items: list[Item], answers: list[Label | Verdict], criteria: _Criteria) -> None:
     paired = {name for name, criterion in criteria.items() if criterion.answer_scale.paired}
-    compared = {
-        answer.item_id: answer.criterion for answer in answers if answer.criterion in paired
-    }
+    compared = {a.item_id: a.criterion for a in answers if a.criterion in paired}
     for item in items:
         if item.id in compared and item.output_b is None:
             raise item.origin.error(
@@ -287,10 +261,7 @@ def _require_pairs(
 
 
 def _criterion(
-    columns: Collection[dict[str, Origin]],
-    options: ReadOptions,
-    question: GraderQuestion | None,
-    rated: bool,
+    columns: Collection[Answers], options: ReadOptions, question: GraderQuestion | None, rated: bool
 ) -> Criterion:
     stated: dict[str, Any] = {"question": options.question or (question and question.text)}
     answers = {answer for column in columns for answer in column} - {""}
@@ -330,7 +301,7 @@ def _summary(file: str, labels: list[Label], verdicts: list[Verdict]) -> list[st
     ]
 
 
-def version_tag(question: GraderQuestion | None, settings: str, criterion: Criterion) -> str:
+def _version_tag(question: GraderQuestion | None, settings: str, criterion: Criterion) -> str:
     """The tag of the judge version under which a set keeps a grader's verdicts."""
     text = ""
     if question:
@@ -339,56 +310,46 @@ def version_tag(question: GraderQuestion | None, settings: str, criterion: Crite
     return "" if tag in plain_tags(criterion) else tag
 
 
-def criterion_names(
-    file: str,
-    questions: Mapping[str, GraderQuestion | None],
-    settings: Collection[tuple[str, str]],
-    options: ReadOptions,
-    known: SetDefinition | None,
-    tags: Mapping[str, Collection[str]],
-    notes: list[str],
+def _criterion_names(
+    file: ToolFile, settings: _ByCriterion, choice: str | None, known: _Criteria, tags: _ByCriterion
 ) -> dict[str, str]:
-    """The set's name for each of the file's criteria.
+    """The set's name for each of the file's criteria, whose graders have these `settings`."""
+    by_key = {column_key(name): name for name in known}
+    unused = [name for name in known if not is_among(name, settings)]
 
-    `settings` holds pairs of a file's criterion and a grader's settings. `tags` holds the tags of
-    the set's judge versions, by criterion.
-    """
-    criteria = known.criteria if known else {}
-    by_key = {column_key(name): name for name in criteria}
-
-    def fits(file_criterion: str, question: GraderQuestion, name: str) -> bool:
+    def fits(key: str, question: GraderQuestion, name: str) -> bool:
         """Whether the criterion asks this question, or already has this grader's verdicts."""
-        graders = (setting for criterion, setting in settings if criterion == file_criterion)
-        return question.is_asked_by(criteria[name]) or any(
-            version_tag(question, setting, criteria[name]) in tags.get(name, ())
-            for setting in graders
-        )
+        versions = {_version_tag(question, setting, known[name]) for setting in settings[key]}
+        return question.is_asked_by(known[name]) or not versions.isdisjoint(tags.get(name, ()))
 
-    def name_of(file_criterion: str) -> str:
-        name = (
-            file_criterion
-            if file_criterion in criteria
-            else by_key.get(column_key(file_criterion), file_criterion)
-        )
-        question = questions[file_criterion]
-        if question is None or not tags.get(name) or fits(file_criterion, question, name):
+    def name_of(key: str) -> str:
+        name = key if key in known else by_key.get(column_key(key), key)
+        question = file.questions.get(key)
+        if question is None or not tags.get(name) or fits(key, question, name):
             return name
-        file_keys = set(map(column_key, questions))
-        others = [other for other in criteria if column_key(other) not in file_keys]
-        fitting = [other for other in others if fits(file_criterion, question, other)]
+        fitting = [other for other in unused if fits(key, question, other)]
         if len(fitting) == 1:
             return fitting[0]
-        raise _other_question(file, name, question, criteria[name], several=len(questions) > 1)
+        theirs = known[name].question
+        asks = f"asks {quoted(question.text, 200)}, and the set's {quoted(theirs, 200)}"
+        if question.text == theirs:
+            asks = "has other instructions than the set's"
+        rename = f"{name}=NEW_NAME" if len(settings) > 1 else "NEW_NAME"
+        raise InputError(
+            f"{file.name}: its {quoted(name)} {asks}. If this is another question, import the file "
+            f"with --criterion {rename}. If it is the same in other words, give --criterion "
+            f"{name}, and its verdicts become a new version of the judge."
+        )
 
-    if options.criterion and questions:
-        file_criterion, name = _chosen(file, list(questions), options.criterion)
-        names = {file_criterion: by_key.get(column_key(name), name)}
-        if left_out := [other for other in questions if other != file_criterion]:
-            notes.append(f"Left out {listed(left_out)}.")
+    if choice and settings:
+        key, name = _chosen(file.name, list(settings), choice)
+        names = {key: by_key.get(column_key(name), name)}
+        if left_out := [other for other in settings if other != key]:
+            file.notes.append(f"Left out {listed(left_out)}.")
     else:
-        names = {file_criterion: name_of(file_criterion) for file_criterion in questions}
-    if criteria and (new := [name for name in names.values() if name not in criteria]):
-        notes.append(
+        names = {key: name_of(key) for key in settings}
+    if known and (new := [name for name in names.values() if name not in known]):
+        file.notes.append(
             f"Added the criterion {listed(new)}. To count the answers toward one that the set had "
             "already, import the file with --criterion NAME."
         )
@@ -409,17 +370,3 @@ def _chosen(file: str, file_criteria: list[str], choice: str) -> tuple[str, str]
             "To rename it, add =NEW_NAME."
         )
     return file_criteria[0], choice
-
-
-def _other_question(
-    file: str, name: str, question: GraderQuestion, criterion: Criterion, *, several: bool
-) -> InputError:
-    asks = f"asks {quoted(question.text, 200)}, and the set's {quoted(criterion.question, 200)}"
-    if question.text == criterion.question:
-        asks = "has other instructions than the set's"
-    rename = f"{name}=NEW_NAME" if several else "NEW_NAME"
-    return InputError(
-        f"{file}: its {quoted(name)} {asks}. If this is another question, import the file with "
-        f"--criterion {rename}. If it is the same in other words, give --criterion {name}, and "
-        "its verdicts become a new version of the judge."
-    )

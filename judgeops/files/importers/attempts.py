@@ -1,15 +1,15 @@
 """An evaluation harness's attempts at tasks, as the items of a set and as the rows of a run."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from judgeops.errors import InputError, listed, quoted
 from judgeops.files.importers.tool_file import WHOLE_OUTPUT, GradedOutput, ToolAnswer, ToolFile
 from judgeops.files.items import ContentIds, check_size, content_of
 from judgeops.files.mapping.answers import binary_answer
 from judgeops.files.options import ReadOptions
-from judgeops.files.table.cells import column_key, text_of
+from judgeops.files.table.cells import column_key, is_among, text_of
 from judgeops.files.table.reading import Table, objects_table, plain_cell
 from judgeops.model.identity import digest, input_hash
 from judgeops.model.records import Item, Origin
@@ -22,35 +22,27 @@ _RUN_COLUMNS = (
 _RESERVED = {column_key(name) for name in (*_RUN_COLUMNS, "id", "score", "attempt", "version")}
 
 
-def attempt_item(
-    origin: Origin,
-    *,
-    task: str,
-    trial: int,
-    system: str,
-    family: str,
-    texts: tuple[Any, Any, Any],
-    metadata: Mapping[str, Any],
-) -> Item:
-    """`texts` are the input, the output and the reference. The id is `task:trial:hash`, so that
-    another system's or another run's answer to the same task is another item."""
-    input_, output, reference = (plain_cell(text, *origin) for text in texts)
-    fields = {
-        field_name(name): plain_cell(value, *origin)
-        for name, value in metadata.items()
-        if name != "family"
-    }
-    item = Item(
-        "",
-        content_of(input_),
-        content_of(output),
-        reference=content_of(reference) or None,
-        family=text_of(metadata.get("family")) or family,
-        fields={"system": system, "task": task, "trial": trial} | fields,
-        origin=origin,
-    )
-    item.id = f"{task.strip()[:200]}:{trial}:{ContentIds().of(item)[:8]}"
-    return check_size(item)
+class Attempt(NamedTuple):
+    """One system's trial of a task."""
+
+    origin: Origin
+    task: str
+    trial: int
+    system: str
+    family: str
+
+    def item(self, texts: Sequence[Any], metadata: Mapping[str, Any]) -> Item:
+        """`texts` are the input, the output and the reference. The id is `task:trial:hash`, so
+        that another system's or another run's answer to the same task is another item."""
+        input_, output, reference = (content_of(plain_cell(text, *self.origin)) for text in texts)
+        fields: dict[str, Any] = {"system": self.system, "task": self.task, "trial": self.trial}
+        for name, value in metadata.items():
+            if name != "family":
+                fields[field_name(name)] = plain_cell(value, *self.origin)
+        family = text_of(metadata.get("family")) or self.family
+        item = Item("", input_, output, None, reference or None, family, fields, self.origin)
+        item.id = f"{self.task.strip()[:200]}:{self.trial}:{ContentIds().of(item)[:8]}"
+        return check_size(item)
 
 
 def field_name(key: str) -> str:
@@ -73,7 +65,7 @@ def group_tasks(file: ToolFile) -> None:
 def scores_as_labels(file: ToolFile, options: ReadOptions) -> None:
     """Turn the scores that --human names into labels on the question that the model judged."""
     has_labels = any(graded.labels for graded in file.outputs)
-    if has_labels and WHOLE_OUTPUT in map(column_key, options.judge):
+    if has_labels and is_among(WHOLE_OUTPUT, options.judge):
         raise InputError(
             f"{file.name}: {quoted(WHOLE_OUTPUT)} holds people's ratings, which are labels, not "
             "verdicts. Leave out --judge."
@@ -85,8 +77,7 @@ def scores_as_labels(file: ToolFile, options: ReadOptions) -> None:
     human = set(map(column_key, options.human)) - set(map(column_key, judged))
     if not (human and judged):
         return
-    chosen = [name for name in judged if column_key(name) == column_key(options.criterion or "")]
-    targets = chosen or judged
+    targets = [name for name in judged if is_among(name, [options.criterion or ""])] or judged
     for graded in file.outputs:
         scores = [v for v in graded.verdicts if column_key(v.criterion) in human and not v.author]
         graded.verdicts = [verdict for verdict in graded.verdicts if verdict not in scores]

@@ -3,10 +3,9 @@
 import json
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from functools import partial
-from pathlib import Path
+from itertools import product
 from string import ascii_uppercase
 from typing import Any
 
@@ -14,7 +13,7 @@ from pydantic import AliasPath, Field
 
 from judgeops import size_limits
 from judgeops.errors import InputError, quoted
-from judgeops.files.importers.attempts import attempt_item, field_name
+from judgeops.files.importers.attempts import Attempt, field_name
 from judgeops.files.importers.tool_file import (
     GradedOutput,
     GraderQuestion,
@@ -89,8 +88,7 @@ class _Score(ToolJson):
     @property
     def grading(self) -> list[_Message]:
         """The prompt that a model grader got, and its reply."""
-        grading = self.metadata.get("grading") if isinstance(self.metadata, dict) else None
-        return [message for message in _as_list(grading) if isinstance(message, dict)]
+        return _objects(self.metadata.get("grading")) if isinstance(self.metadata, dict) else []
 
 
 class _Sample(ToolJson):
@@ -110,6 +108,50 @@ class _Sample(ToolJson):
     model_usage: dict[str, dict[str, Any]] = {}
     role_usage: dict[str, dict[str, Any]] = {}
     total_time: float | None = None
+
+    @property
+    def answer(self) -> str:
+        if self.completion or not isinstance(self.reply, dict):
+            return self.completion
+        return self.text(self.reply)
+
+    def text(self, *messages: _Message) -> str:
+        """The messages as plain text, in which an image is `[image]`."""
+        return "\n".join(self._content_text(message.get("content")) for message in messages)
+
+    def turn(self, message: _Message) -> _Message:
+        """The usual chat form, without the ids and model names that would unblind a rater."""
+        content = message.get("content")
+        if all(map(_is_plain_text, _as_list(content))):
+            content = self.text(message)
+        turn = {"role": message.get("role"), "content": self._attached(content)}
+        for call in _objects(message.get("tool_calls")):
+            arguments = json.dumps(call.get("arguments"), ensure_ascii=False)
+            function = {"name": call.get("function"), "arguments": arguments}
+            calls = turn.setdefault("tool_calls", [])
+            calls.append({"id": call.get("id"), "type": "function", "function": function})
+        if "tool_call_id" in message:
+            turn["tool_call_id"] = message["tool_call_id"]
+        if isinstance(failure := message.get("error"), dict):
+            turn["error"] = text_of(failure.get("message"))
+        return turn
+
+    def _content_text(self, content: Any) -> str:
+        parts = (
+            part.get("text", f"[{part.get('type')}]") if isinstance(part, dict) else part
+            for part in _as_list(content)
+        )
+        return "\n".join(self._attached(str(part)) for part in parts)
+
+    def _attached(self, value: Any) -> Any:
+        """Replace each link to an attachment by its content."""
+        if isinstance(value, dict):
+            return {key: self._attached(part) for key, part in value.items()}
+        if isinstance(value, list):
+            return list(map(self._attached, value))
+        if isinstance(value, str) and value.startswith(_ATTACHMENT):
+            return self.attachments.get(value.removeprefix(_ATTACHMENT), value)
+        return value
 
 
 class _ScorerSpec(ToolJson):
@@ -153,8 +195,7 @@ class _Scorer:
         if grading := score.grading:
             self._by_model = True
             if self._template_unknown and len(self._prompts) < _PROMPTS_COMPARED:
-                prompt = _text(grading[0].get("content"), sample)
-                self._prompts.append(_as_template(prompt, sample).splitlines())
+                self._prompts.append(_as_template(sample.text(grading[0]), sample).splitlines())
 
     @property
     def judge(self) -> str | None:
@@ -215,35 +256,29 @@ def _recognises(source: InputFile) -> bool:
     if file.format == "archive":
         with open_archive(file.path) as archive:
             return not set(_HEADERS).isdisjoint(archive.namelist())
-    if file.format != "json" or not isinstance(file.document, dict):
-        return False
-    spec = file.document.get("eval")
+    is_object = file.format == "json" and isinstance(file.document, dict)
+    spec = file.document.get("eval") if is_object else None
     return isinstance(spec, dict) and "task" in spec and "model" in spec
 
 
 def _read(source: InputFile) -> ToolFile:
     file = source.file
-    if file.format == "archive":
-        return _read_archive(file.path)
-    samples = file.document.get("samples")
-    return _read_log(file.name, file.document, samples if isinstance(samples, list) else [])
+    if file.format != "archive":
+        samples = file.document.get("samples")
+        return _read_log(file.name, file.document, samples if isinstance(samples, list) else [])
+    with open_archive(file.path) as archive:
+
+        def load(name: str) -> Any:
+            member = archive.getinfo(name)  # of two with one name, this is the later
+            return parse_json(read_member(archive, member), f"{file.name}, {quoted(name)}")
+
+        names = dict.fromkeys(archive.namelist())
+        samples = (name for name in names if name.startswith("samples/") and name.endswith(".json"))
+        header = load(next(name for name in _HEADERS if name in names))
+        return _read_log(file.name, header, map(load, samples))
 
 
 IMPORTER = Importer("an Inspect log", _recognises, _read, is_run=True)
-
-
-def _read_archive(path: Path) -> ToolFile:
-    with open_archive(path) as archive:
-        members = {member.filename: member for member in archive.infolist()}  # the last one wins
-
-        def load(name: str) -> Any:
-            return parse_json(read_member(archive, members[name]), f"{path}, {quoted(name)}")
-
-        samples = (
-            name for name in members if name.startswith("samples/") and name.endswith(".json")
-        )
-        header = load(next(name for name in _HEADERS if name in members))
-        return _read_log(str(path), header, map(load, samples))
 
 
 def _read_log(name: str, values: Any, samples: Iterable[Any]) -> ToolFile:
@@ -258,17 +293,19 @@ def _read_log(name: str, values: Any, samples: Iterable[Any]) -> ToolFile:
     if not outputs:
         raise InputError(f"{name}: this Inspect log has no samples. Run it with samples logged.")
     outputs.sort(key=lambda graded: (graded.item.fields["trial"], graded.item.fields["task"]))
-    file = ToolFile(name, outputs, never_run=list(_never_run(header, outputs, name)))
-    _assign_graders(file, scorers)
+    file = ToolFile(name, outputs)
     if errors := sum(graded.error is not None for graded in outputs) - invalidated:
         file.notes.append(f"Samples that ended in an error, and stay unresolved: {errors:,}.")
     if invalidated:
         file.notes.append(f"Samples that were invalidated, and stay unresolved: {invalidated:,}.")
     if header.status != "success":
+        file.never_run = list(_never_run(header.eval, file))
         file.notes.append(
             f"The run did not finish: its status is {quoted(header.status)}, and "
             f"{len(file.never_run):,} planned samples are not in the log."
         )
+    _assign_graders(file, scorers)
+    _share_questions(file, scorers)
     return file
 
 
@@ -276,20 +313,12 @@ def _graded(
     spec: _EvalSpec, scorers: dict[str, _Scorer], sample: _Sample, origin: Origin
 ) -> GradedOutput:
     metadata, reference = sample.metadata or {}, " | ".join(_as_list(sample.target))
-    item_of = partial(
-        attempt_item,
-        origin,
-        task=sample.id,
-        trial=sample.epoch,
-        system=spec.model,
-        family=f"{spec.task}/{sample.id}",
-        metadata=metadata,
-    )
+    attempt = Attempt(origin, sample.id, sample.epoch, spec.model, f"{spec.task}/{sample.id}")
     current, former = _texts(sample), _former_texts(sample)
-    graded = GradedOutput(item_of(texts=(*current, reference)), usage=_usage(spec, sample))
+    graded = GradedOutput(attempt.item((*current, reference), metadata), usage=_usage(spec, sample))
     graded.family_stated = bool(metadata.get("family"))
     if former != current:
-        graded.former_ids = (item_of(texts=(*former, reference)).id,)
+        graded.former_ids = (attempt.item((*former, reference), metadata).id,)
     for name, score in (sample.scores or {}).items():
         if original := score.original:
             if name not in scorers:
@@ -328,13 +357,10 @@ def _labels(name: str, edit: _Score) -> list[ToolAnswer]:
     """An edit is an assisted label, since the editor chose the sample and saw the verdict."""
     if edit.value == "UNCHANGED" or edit.reason in _STATUS_OF_EDIT:
         return []
-    labels = _answers(name, edit.value)
+    labels, editor = _answers(name, edit.value), edit.provenance or _Provenance()
     for label in labels:
-        label.author, label.kind = "inspect-editor", "assisted"
-        if edit.provenance:
-            label.author = edit.provenance.author.strip() or label.author
-            label.text = edit.provenance.reason or ""
-            label.time = time_of(edit.provenance.timestamp)
+        label.author, label.kind = editor.author.strip() or "inspect-editor", "assisted"
+        label.text, label.time = editor.reason or "", time_of(editor.timestamp)
     return labels
 
 
@@ -361,63 +387,42 @@ def _assign_graders(file: ToolFile, scorers: dict[str, _Scorer]) -> None:
     names = list(dict.fromkeys(verdict.criterion for verdict in verdicts)) or list(scorers)
     # A scorer that returns several values returns none at all when it fails.
     multi_valued = {name.rpartition("/")[0] for name in names}
-    scorer_of = {
-        name: scorers.get(name) or scorers[_scorer_name(name, scorers)]
-        for name in names
-        if name not in multi_valued
-    }
-    blanks = {
-        name: ToolAnswer(name, scorer.judge, None, served_model=served.get(name))
-        for name, scorer in scorer_of.items()
-    }
-    for name, scorer in scorer_of.items():
-        if scorer.judge:
-            blanks[name].settings = scorer.settings
-            if name == scorer.name and (question := scorer.question):
-                file.questions[name] = question
-    file.same_question = _shared_questions(file, scorer_of)
+    graders = {}
+    for name in (name for name in names if name not in multi_valued):
+        scorer = scorers[max((key for key in scorers if f"{name}/".startswith(f"{key}/")), key=len)]
+        graders[name] = (scorer.judge, scorer.settings if scorer.judge else "")
+        if scorer.judge and name == scorer.name and (question := scorer.question):
+            file.questions[name] = question
     for graded in (*file.outputs, *file.never_run):
         recorded = {verdict.criterion: verdict for verdict in graded.verdicts}
         graded.verdicts = [
-            recorded.get(name) or replace(blank, text=graded.error or "")
-            for name, blank in blanks.items()
+            recorded.get(name) or ToolAnswer(name, None, None, text=graded.error or "")
+            for name in graders
         ]
         for verdict in graded.verdicts:
-            blank = blanks[verdict.criterion]
-            verdict.author, verdict.settings = blank.author, blank.settings
+            verdict.author, verdict.settings = graders[verdict.criterion]
             # A failed call names no model, and must still count against this version's coverage.
-            verdict.served_model = verdict.served_model or blank.served_model
+            verdict.served_model = verdict.served_model or served.get(verdict.criterion)
 
 
-def _scorer_name(criterion: str, scorers: dict[str, _Scorer]) -> str:
-    return max((name for name in scorers if criterion.startswith(f"{name}/")), key=len)
-
-
-def _shared_questions(file: ToolFile, scorers: dict[str, _Scorer]) -> dict[str, str]:
-    """Scorers that differ only in their model share a criterion. Maps each to the first."""
+def _share_questions(file: ToolFile, scorers: dict[str, _Scorer]) -> None:
+    """Scorers that differ only in their model share the first one's criterion."""
     first: dict[object, str] = {}
     judges: set[tuple[str, str | None]] = set()
-    shared = {}
     for name, question in file.questions.items():
-        scorer = scorers[name]
-        criterion = first.setdefault((scorer.kind, question), name)
-        if criterion != name and (criterion, scorer.judge) not in judges:
-            shared[name] = criterion
-        judges.add((criterion, scorer.judge))
-    return shared
+        criterion = first.setdefault((scorers[name].kind, question), name)
+        if criterion != name and (criterion, scorers[name].judge) not in judges:
+            file.same_question[name] = criterion
+        judges.add((criterion, scorers[name].judge))
 
 
-def _never_run(header: _Header, outputs: list[GradedOutput], name: str) -> Iterator[GradedOutput]:
-    if header.status == "success":
-        return
-    spec = header.eval
-    logged = {(graded.item.fields["task"], graded.item.fields["trial"]) for graded in outputs}
-    for task in spec.sample_ids or ():
-        for epoch in range(1, min(spec.epochs or 1, size_limits.REPEATS) + 1):
-            if (task, epoch) not in logged:
-                graded = _graded(spec, {}, _Sample(id=task, epoch=epoch), Origin(name, 0))
-                graded.error = "The run ended before this sample."
-                yield graded
+def _never_run(spec: _EvalSpec, file: ToolFile) -> Iterator[GradedOutput]:
+    logged = {(graded.item.fields["task"], graded.item.fields["trial"]) for graded in file.outputs}
+    epochs = range(1, min(spec.epochs or 1, size_limits.REPEATS) + 1)
+    for task, epoch in product(spec.sample_ids or (), epochs):
+        if (task, epoch) not in logged:
+            graded = _graded(spec, {}, _Sample(id=task, epoch=epoch), Origin(file.name, 0))
+            yield replace(graded, error="The run ended before this sample.")
 
 
 def _usage(spec: _EvalSpec, sample: _Sample) -> dict[str, float | None]:
@@ -446,7 +451,7 @@ def _as_template(prompt: str, sample: _Sample) -> str:
     values = {text_of(value): name for name, value in (sample.metadata or {}).items()}
     values["\n".join(_as_list(sample.target))] = "criterion"
     values[sample.input if isinstance(sample.input, str) else ""] = "question"
-    values[_completion(sample)] = "answer"
+    values[sample.answer] = "answer"
     prompt = _NONCE.sub("{grader_nonce}", _REPLY_FORMAT.sub("", prompt))
     present = sorted((value for value in values if value.strip() and value in prompt), key=len)
     if not present:
@@ -461,13 +466,13 @@ def _texts(sample: _Sample) -> tuple[Content, Content]:
     task_input = sample.input
     if isinstance(task_input, str):
         task_input = [{"role": "user", "content": task_input}]
-    task_input, turns = _chat(task_input, sample), _chat(sample.messages, sample)
+    task_input, turns = list(map(sample.turn, task_input)), list(map(sample.turn, sample.messages))
     replies = [at for at, message in enumerate(turns) if message["role"] == "assistant"]
     examples = sum(message["role"] == "assistant" for message in task_input)
     start = replies[examples] if len(replies) > examples else len(turns)
     opening = [m for m in turns[:start] if m["role"] != "system" or m in task_input]
-    sent = _joined_text(opening, sample)
-    if not all(_text(message["content"], sample) in sent for message in task_input):
+    sent = sample.text(*opening)
+    if not all(sample.text(message) in sent for message in task_input):
         opening = task_input + [message for message in opening if message not in task_input]
     choices = zip(ascii_uppercase, sample.choices or (), strict=False)
     options = [f"{letter}) {choice}" for letter, choice in choices]
@@ -484,101 +489,41 @@ def _texts(sample: _Sample) -> tuple[Content, Content]:
 def _former_texts(sample: _Sample) -> tuple[Content, Content]:
     """What release 0.1.0 kept of a sample, from which it made the item's id."""
 
-    def flat(messages: list[_Message]) -> list[_Message]:
-        shaped = _chat(messages, sample)
-        for message in shaped:
-            error = message.pop("error", "")
-            message["content"] = _text(message["content"], sample) or error
-        return shaped
+    def flat(message: _Message) -> _Message:
+        turn = sample.turn(message)
+        error = turn.pop("error", "")
+        return turn | {"content": sample.text(turn) or error}
 
-    task_input = sample.input if isinstance(sample.input, str) else flat(sample.input)
+    task_input = sample.input if isinstance(sample.input, str) else list(map(flat, sample.input))
     roles = [message.get("role") for message in sample.messages]
     if "tool" in roles and "assistant" in roles:
-        return task_input, flat(sample.messages[roles.index("assistant") :])
-    return task_input, _completion(sample)
+        return task_input, list(map(flat, sample.messages[roles.index("assistant") :]))
+    return task_input, sample.answer
 
 
-def _completion(sample: _Sample) -> str:
-    if sample.completion or not isinstance(sample.reply, dict):
-        return sample.completion
-    return _text(sample.reply.get("content"), sample)
+def _output(turns: list[_Message], sample: _Sample) -> Content:
+    """The final answer if it is the only turn, as the grader saw it. Otherwise every turn."""
+    replies = [message for message in turns if message["role"] == "assistant"]
+    kinds = {part.get("type") for message in replies for part in _objects(message["content"])}
+    has_calls = any("tool_calls" in message for message in replies)
+    if len(turns) <= 1 and not has_calls and kinds <= {"text", "reasoning"}:
+        return sample.answer
+    if sample.completion not in sample.text(*replies[-1:]):
+        return [*turns, {"role": "assistant", "content": sample.completion}]
+    return turns
 
 
-def _text(content: Any, sample: _Sample) -> str:
-    parts = [
-        str(part.get("text", f"[{part.get('type')}]")) if isinstance(part, dict) else str(part)
-        for part in _as_list(content)
-    ]
-    return "\n".join(_with_attachments(part, sample.attachments) for part in parts)
+def _is_plain_text(part: Any) -> bool:
+    if isinstance(part, dict):
+        return "text" in part and not part.get("citations")
+    return isinstance(part, str)
+
+
+def _objects(value: Any) -> list[dict[str, Any]]:
+    return [part for part in _as_list(value) if isinstance(part, dict)]
 
 
 def _as_list(value: Any) -> list[Any]:
     if value is None:
         return []
     return value if isinstance(value, list) else [value]
-
-
-def _output(turns: list[_Message], sample: _Sample) -> Content:
-    """The final answer if it is the only turn, as the grader saw it. Otherwise every turn."""
-    final = _completion(sample)
-    replies = [message for message in turns if message["role"] == "assistant"]
-    kinds = {
-        part.get("type")
-        for message in replies
-        for part in _as_list(message["content"])
-        if isinstance(part, dict)
-    }
-    has_calls = any("tool_calls" in message for message in replies)
-    if len(turns) <= 1 and not has_calls and kinds <= {"text", "reasoning"}:
-        return final
-    if sample.completion and final not in _joined_text(replies[-1:], sample):
-        return [*turns, {"role": "assistant", "content": final}]
-    return turns
-
-
-def _joined_text(messages: list[_Message], sample: _Sample) -> str:
-    return "\n".join(_text(message["content"], sample) for message in messages)
-
-
-def _chat(messages: list[_Message], sample: _Sample) -> list[_Message]:
-    """The usual chat form, without the ids and model names that would unblind a rater."""
-    shaped = []
-    for message in messages:
-        content = message.get("content")
-        if all(isinstance(p, str) or _is_plain_text(p) for p in _as_list(content)):
-            content = _text(content, sample)
-        turn = {
-            "role": message.get("role"),
-            "content": _with_attachments(content, sample.attachments),
-        }
-        if calls := [
-            call for call in _as_list(message.get("tool_calls")) if isinstance(call, dict)
-        ]:
-            turn["tool_calls"] = [_call(call) for call in calls]
-        if "tool_call_id" in message:
-            turn["tool_call_id"] = message["tool_call_id"]
-        if isinstance(failure := message.get("error"), dict):
-            turn["error"] = text_of(failure.get("message"))
-        shaped.append(turn)
-    return shaped
-
-
-def _is_plain_text(part: Any) -> bool:
-    return isinstance(part, dict) and "text" in part and not part.get("citations")
-
-
-def _call(call: dict[str, Any]) -> dict[str, Any]:
-    arguments = json.dumps(call.get("arguments"), ensure_ascii=False)
-    function = {"name": call.get("function"), "arguments": arguments}
-    return {"id": call.get("id"), "type": "function", "function": function}
-
-
-def _with_attachments(value: Any, attachments: Mapping[str, str]) -> Any:
-    """Replace each link to an attachment by its content."""
-    if isinstance(value, dict):
-        return {key: _with_attachments(part, attachments) for key, part in value.items()}
-    if isinstance(value, list):
-        return [_with_attachments(part, attachments) for part in value]
-    if isinstance(value, str) and value.startswith(_ATTACHMENT):
-        return attachments.get(value.removeprefix(_ATTACHMENT), value)
-    return value

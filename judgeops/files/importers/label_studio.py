@@ -2,8 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Mapping
-from contextlib import suppress
+from collections.abc import Iterator, Mapping
 from datetime import UTC, datetime
 from typing import Any
 
@@ -21,10 +20,12 @@ from judgeops.files.items import PARTS, ContentIds, check_size, find_parts, tabl
 from judgeops.files.mapping.answers import binary_answer, pairwise_answer
 from judgeops.files.options import InputFile, ReadOptions
 from judgeops.files.table.cells import number_of, text_of, time_of
-from judgeops.files.table.datafile import parse_json
+from judgeops.files.table.datafile import embedded_json
 from judgeops.files.table.reading import Row, Table, objects_table
 from judgeops.model.records import LabelKind
 from judgeops.validation import validated
+
+_ByTask = list[list[ToolAnswer]]
 
 _FLAT_COLUMNS = ("id", "annotation_id", "annotator")
 _BOOKKEEPING = (*_FLAT_COLUMNS, "created_at", "updated_at", "lead_time")
@@ -66,10 +67,10 @@ class _Task(ToolJson):
 
 
 def _is_full_export(source: InputFile) -> bool:
-    document = source.file.document if source.file.format == "json" else None
-    if not (isinstance(document, list) and document and isinstance(document[0], dict)):
-        return False
-    return isinstance(document[0].get("data"), dict) and "annotations" in document[0]
+    match source.file.document if source.file.format == "json" else None:
+        case [{"data": dict(), "annotations": _}, *_]:
+            return True
+    return False
 
 
 def _recognises(source: InputFile) -> bool:
@@ -77,30 +78,25 @@ def _recognises(source: InputFile) -> bool:
 
 
 def _read(source: InputFile) -> ToolFile:
-    if _is_full_export(source):
-        return _read_full_export(source.file.name, source.file.document, source.options)
-    return _read_flat_export(source.table, source.options)
-
-
-IMPORTER = Importer("a Label Studio export", _recognises, _read)
-
-
-def _read_full_export(name: str, document: list[Any], options: ReadOptions) -> ToolFile:
+    if not _is_full_export(source):
+        return _read_flat_export(source.table, source.options)
+    name, document = source.file.name, source.file.document
     tasks = [validated(_Task, task, f"{name}, row {at}") for at, task in enumerate(document, 1)]
     left_out: Counter[str] = Counter()
     annotated = [
-        _in_order(
-            [label for annotation in task.annotations for label in _labels(annotation, left_out)]
-        )
+        [label for annotation in task.annotations for label in _labels(annotation, left_out)]
         for task in tasks
     ]
     predicted = [_verdicts(task, left_out) for task in tasks]
     left_out["drafts"] = sum(len(task.drafts) for task in tasks)
-    file = _file(name, [task.data for task in tasks], annotated, predicted, options)
+    file = _file(name, [task.data for task in tasks], annotated, predicted, source.options)
     file.notes += [f"Left out {what}: {count:,}." for what, count in left_out.items() if count]
     if assisted := sum(label.kind == "assisted" for labels in annotated for label in labels):
         file.notes.append(f"{assisted:,} labels began as a prediction, and cannot certify a judge.")
     return file
+
+
+IMPORTER = Importer("a Label Studio export", _recognises, _read)
 
 
 def _read_flat_export(table: Table, options: ReadOptions) -> ToolFile:
@@ -114,22 +110,16 @@ def _read_flat_export(table: Table, options: ReadOptions) -> ToolFile:
     fields = [column for column in columns if column not in (*controls, *note_columns)]
     data = [{column: rows[0].value(column) for column in fields} for rows in tasks.values()]
     annotator, updated, lead_time = map(table.column, ("annotator", "updated_at", "lead_time"))
-    annotated = []
-    for rows in tasks.values():
-        labels = [
-            ToolAnswer(
-                column,
-                _rater(row.value(annotator)),
-                value,
-                text="\n".join(filter(None, map(row.text, note_columns))),
-                seconds=row.number(lead_time),
-                time=row.time(updated),
-            )
-            for row in rows
-            for column in controls
-            if (value := _flat_value(row.value(column))) not in (None, "")
-        ]
-        annotated.append(_in_order(labels))
+
+    def labels(row: Row) -> Iterator[ToolAnswer]:
+        for column in controls:
+            if (value := _flat_value(row.value(column))) not in (None, ""):
+                note = "\n".join(filter(None, map(row.text, note_columns)))
+                rater = _rater(row.value(annotator))
+                seconds, time = row.number(lead_time), row.time(updated)
+                yield ToolAnswer(column, rater, value, text=note, seconds=seconds, time=time)
+
+    annotated = [[label for row in rows for label in labels(row)] for rows in tasks.values()]
     file = _file(table.name, data, annotated, [[] for _ in data], options)
     for graded, rows in zip(file.outputs, tasks.values(), strict=True):
         graded.item.origin = rows[0].origin
@@ -139,11 +129,7 @@ def _read_flat_export(table: Table, options: ReadOptions) -> ToolFile:
 
 
 def _file(
-    name: str,
-    data: list[dict[str, Any]],
-    labels: list[list[ToolAnswer]],
-    verdicts: list[list[ToolAnswer]],
-    options: ReadOptions,
+    name: str, data: list[dict[str, Any]], labels: _ByTask, verdicts: _ByTask, options: ReadOptions
 ) -> ToolFile:
     """Label Studio renumbers tasks on import, so an item's id comes from the task's own data. It
     is the same whichever keys the options name, so that no task joins a set twice."""
@@ -166,10 +152,10 @@ def _file(
             f"{name}: the export does not say which key holds what the raters graded. Name it "
             f"with --output. Its tasks have: {listed(table.columns)}."
         )
-    items = table_items(table, parts, typed=False)
     ids = _ids(table, usual | {"id": stated["id"]})
     former_ids = ids if stated == usual else _ids(table, stated)
-    for at, item in enumerate(items):
+    for at, item in enumerate(table_items(table, parts, typed=False)):
+        labels[at].sort(key=lambda label: label.time or datetime.min.replace(tzinfo=UTC))
         item.id, item.derived_id = ids[at], not item.id
         graded = GradedOutput(check_size(item), verdicts[at], labels[at], family_stated=True)
         graded.former_ids = (former_ids[at],)
@@ -253,9 +239,7 @@ def _value(value: Mapping[str, Any]) -> Any:
 
 def _flat_value(cell: Any) -> Any:
     """A single choice is plain text. Every other answer keeps its JSON form."""
-    if isinstance(cell, str) and cell.lstrip()[:1] in ("[", "{"):
-        with suppress(InputError):
-            cell = parse_json(cell, "")
+    cell = embedded_json(cell)
     if isinstance(cell, list) and len(cell) == 1:
         cell = cell[0]
     return _value(cell) if isinstance(cell, dict) else text_of(cell)
@@ -298,7 +282,3 @@ def _rater(author: Any) -> str:
     if (number := number_of(text_of(author))) is not None:
         return f"annotator-{number:.0f}"
     return text_of(author) or "annotator"
-
-
-def _in_order(labels: list[ToolAnswer]) -> list[ToolAnswer]:
-    return sorted(labels, key=lambda label: label.time or datetime.min.replace(tzinfo=UTC))

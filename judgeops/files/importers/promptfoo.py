@@ -2,16 +2,13 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
-from contextlib import suppress
-from dataclasses import dataclass
-from functools import partial
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import groupby
 from typing import Any
 
 from pydantic import Field
 
-from judgeops.errors import InputError
-from judgeops.files.importers.attempts import attempt_item
+from judgeops.files.importers.attempts import Attempt
 from judgeops.files.importers.tool_file import (
     WHOLE_OUTPUT,
     GradedOutput,
@@ -24,7 +21,7 @@ from judgeops.files.importers.tool_file import (
 )
 from judgeops.files.options import InputFile
 from judgeops.files.table.cells import number_of, text_of
-from judgeops.files.table.datafile import DataFile, parse_json
+from judgeops.files.table.datafile import DataFile, embedded_json
 from judgeops.model.identity import digest
 from judgeops.model.records import Origin
 from judgeops.validation import validated
@@ -98,31 +95,21 @@ class _Case(ToolJson):
     assertions: list[_Assertion] = Field(default=[], alias="assert")
 
 
-@dataclass(frozen=True, slots=True)
 class _Check:
-    """An assertion of a test, with its result on one output."""
+    """An assertion of a test, with its result on one output. `judge` is None for a rule."""
 
-    assertion: _Assertion
-    result: _Component
-    case: _Case
-
-    @property
-    def name(self) -> str:
-        return self.assertion.metric or self.assertion.type
-
-    @property
-    def kind(self) -> str:
-        return self.assertion.type.removeprefix("not-")
-
-    @property
-    def judge(self) -> str | None:
-        """The grading model's name, or None for a rule."""
-        if not self.kind.startswith(_MODEL_GRADED):
-            return None
-        provider = self._provider
+    def __init__(self, assertion: _Assertion, result: _Component, case: _Case) -> None:
+        self.assertion, self.result, self._options = assertion, result, case.options or {}
+        self.name = assertion.metric or assertion.type
+        self.kind = assertion.type.removeprefix("not-")
+        # The assertion's value, with the test's variables filled in.
+        self.value = (result.metadata or {}).get("renderedAssertionValue", assertion.value)
+        self._rubric_prompt = assertion.rubric_prompt or self._options.get("rubricPrompt")
+        self._provider = provider = assertion.provider or self._options.get("provider")
         while isinstance(provider, dict):
             provider = provider.get("label") or provider.get("id") or provider.get("text")
-        return text_of(provider) or "promptfoo-default"
+        model = text_of(provider) or "promptfoo-default"
+        self.judge = model if self.kind.startswith(_MODEL_GRADED) else None
 
     @property
     def verdict(self) -> str | None:
@@ -135,11 +122,6 @@ class _Check:
         if self.kind in _MEASURES and not (result.score or _MEASURED.search(reason)):
             return None
         return "pass" if result.passed else "fail"
-
-    @property
-    def value(self) -> Any:
-        """The assertion's value, with the test's variables filled in."""
-        return (self.result.metadata or {}).get("renderedAssertionValue", self.assertion.value)
 
     @property
     def rubric(self) -> str:
@@ -162,30 +144,18 @@ class _Check:
 
     @property
     def settings(self) -> str:
-        if not self.judge:
-            return ""
-        assertion, options = self.assertion, self.case.options or {}
-        type_is_plain = self.kind == "llm-rubric" or not assertion.metric
-        return settings_hash(
-            {
-                "type": None if type_is_plain else self.kind,
-                "threshold": assertion.threshold,
-                "config": assertion.config,
-                "transform": assertion.transform,
-                "context": assertion.context_transform,
-                "prompt": self._rubric_prompt,
-                "grades": options.get("factuality") if "factuality" in self.kind else None,
-                "provider": _provider_settings(self._provider),
-            }
-        )
-
-    @property
-    def _provider(self) -> Any:
-        return self.assertion.provider or (self.case.options or {}).get("provider")
-
-    @property
-    def _rubric_prompt(self) -> Any:
-        return self.assertion.rubric_prompt or (self.case.options or {}).get("rubricPrompt")
+        type_is_plain = self.kind == "llm-rubric" or not self.assertion.metric
+        settings = {
+            "type": None if type_is_plain else self.kind,
+            "threshold": self.assertion.threshold,
+            "config": self.assertion.config,
+            "transform": self.assertion.transform,
+            "context": self.assertion.context_transform,
+            "prompt": self._rubric_prompt,
+            "grades": self._options.get("factuality") if "factuality" in self.kind else None,
+            "provider": _provider_settings(self._provider),
+        }
+        return settings_hash(settings) if self.judge else ""
 
 
 class _Result(ToolJson):
@@ -208,6 +178,11 @@ class _Result(ToolJson):
         """A person's rating overwrites `failure`."""
         return self.failure == _ERRORED or bool((self.response or {}).get("error"))
 
+    @property
+    def components(self) -> list[tuple[_Assertion, _Component]]:
+        graded = (self.grading.components or [self.grading]) if self.grading else []
+        return [(component.assertion, component) for component in graded if component.assertion]
+
 
 def _result_rows(file: DataFile) -> Iterable[tuple[int, Any]] | None:
     """The numbered results of a whole export, or of a JSONL file, an array or a single result
@@ -215,21 +190,21 @@ def _result_rows(file: DataFile) -> Iterable[tuple[int, Any]] | None:
     if file.format == "json-lines":
         _, first = next(file.objects(), (0, None))
         return file.objects() if _is_result(first) else None
-    if file.format != "json":
-        return None
-    results = file.document.get("results") if isinstance(file.document, dict) else None
-    if isinstance(results, dict) and isinstance(results.get("results"), list):
-        return enumerate(results["results"], start=1)
-    rows = file.document if isinstance(file.document, list) else [file.document]
-    return enumerate(rows, start=1) if rows and _is_result(rows[0]) else None
-
-
-def _is_result(row: Any) -> bool:
-    return isinstance(row, dict) and {"testIdx", "promptIdx", "testCase"} <= row.keys()
+    match file.document if file.format == "json" else None:
+        case {"results": {"results": list(rows)}}:
+            return enumerate(rows, start=1)
+        case [first, *_] as rows if _is_result(first):
+            return enumerate(rows, start=1)
+        case row:
+            return [(1, row)] if _is_result(row) else None
 
 
 def _recognises(source: InputFile) -> bool:
     return _result_rows(source.file) is not None
+
+
+def _is_result(row: Any) -> bool:
+    return isinstance(row, dict) and {"testIdx", "promptIdx", "testCase"} <= row.keys()
 
 
 def _read(source: InputFile) -> ToolFile:
@@ -239,17 +214,15 @@ def _read(source: InputFile) -> ToolFile:
         rows.append((validated(_Result, row, str(origin)), origin))
     rows.sort(key=lambda pair: (pair[0].test, pair[0].column))
     results = [result for result, _ in rows]
-    tasks, systems = _task_names(results), _system_names(results)
-    by_test: dict[int, list[_Result]] = defaultdict(list)
-    for result in results:
-        by_test[result.test].append(result)
+    systems = _system_names(results)
+    by_test = {test: list(group) for test, group in groupby(results, lambda result: result.test)}
     trials: Counter[tuple[str, int]] = Counter()
     outputs, checks = [], []
-    for (result, origin), task in zip(rows, tasks, strict=True):
+    for (result, origin), task in zip(rows, _task_names(results), strict=True):
         trials[task, result.column] += 1
-        checks.append(_checks(result, [] if result.errored else _components(result)))
-        attempt = (task, trials[task, result.column], systems[result.column])
-        outputs.append(_graded(result, checks[-1], origin, attempt, by_test[result.test]))
+        checks.append(_checks(result, [] if result.errored else result.components))
+        attempt = Attempt(origin, task, trials[task, result.column], systems[result.column], task)
+        outputs.append(_graded(result, checks[-1], attempt, by_test[result.test]))
     file = ToolFile(name, outputs)
     _describe_graders(file, checks)
     if errors := sum(graded.error is not None for graded in outputs):
@@ -270,30 +243,24 @@ IMPORTER = Importer("promptfoo results", _recognises, _read, is_run=True)
 
 
 def _graded(
-    result: _Result,
-    checks: dict[str, _Check],
-    origin: Origin,
-    attempt: tuple[str, int, str],
-    same_test: list[_Result],
+    result: _Result, checks: dict[str, _Check], attempt: Attempt, same_test: list[_Result]
 ) -> GradedOutput:
-    """`attempt` is the task, the trial and the system."""
-    response, (task, trial, system) = result.response or {}, attempt
+    response = result.response or {}
     cause = (result.error or "The test failed.").partition("\n    at ")[0]
     error = cause if result.errored else None
     by_model = {criterion: check for criterion, check in checks.items() if check.judge}
     variables = result.vars | (result.case.metadata or {})
     metadata = {key: value for key, value in variables.items() if key != "id" and key[:1] != "_"}
-    item_of = partial(attempt_item, origin, task=task, trial=trial, system=system, family=task)
     texts = (_prompt(result.prompt.get("raw")), response.get("output"))
     shown = _with_context(metadata, result, list(by_model.values()), same_test)
-    item = item_of(texts=(*texts, _reference(by_model)), metadata=shown)
+    item = attempt.item((*texts, _reference(by_model)), shown)
     graded = GradedOutput(item, error=error, family_stated=bool(metadata.get("family")))
     # Release 0.1.0 joined the bare values, and read JSONL as plain items under the rows' ids.
-    recorded = _checks(result, _components(result)) if error else checks
+    recorded = _checks(result, result.components) if error else checks
     joined = "\n".join(text_of(check.value) for check in recorded.values() if check.judge)
     graded.former_ids = (result.id,) if result.id else ()
     if (joined or None, metadata) != (item.reference, shown):
-        graded.former_ids += (item_of(texts=(*texts, joined), metadata=metadata).id,)
+        graded.former_ids += (attempt.item((*texts, joined), metadata).id,)
     for criterion, check in checks.items():
         score = None if check.verdict is None else number_of(check.result.score)
         reason = check.result.reason or error or ""
@@ -309,10 +276,7 @@ def _graded(
 
 
 def _with_context(
-    metadata: dict[str, Any],
-    result: _Result,
-    checks: list[_Check],
-    same_test: list[_Result],
+    metadata: dict[str, Any], result: _Result, checks: list[_Check], same_test: list[_Result]
 ) -> dict[str, Any]:
     """The item's fields, with what its graders read besides the prompt and the output."""
     prompt = text_of(result.prompt.get("raw"))
@@ -337,13 +301,6 @@ def _with_context(
     return metadata | {"evidence": "\n\n".join(parts)}
 
 
-def _components(result: _Result) -> list[tuple[_Assertion, _Component]]:
-    if not result.grading:
-        return []
-    graded = result.grading.components or [result.grading]
-    return [(component.assertion, component) for component in graded if component.assertion]
-
-
 def _checks(result: _Result, graded: list[tuple[_Assertion, _Component]]) -> dict[str, _Check]:
     """Each assertion's own result by criterion, since a row's `success` mixes them. A test that
     was never graded has an empty result for each."""
@@ -365,7 +322,7 @@ def _checks(result: _Result, graded: list[tuple[_Assertion, _Component]]) -> dic
 def _rating(result: _Result, checks: dict[str, _Check]) -> list[ToolAnswer]:
     """A thumbs up or down in promptfoo's viewer rates the whole output. It is a label on a model's
     question if there is only one, and no failed rule could explain a thumbs down."""
-    ratings = [rating for assertion, rating in _components(result) if assertion.type == "human"]
+    ratings = [rating for assertion, rating in result.components if assertion.type == "human"]
     if not ratings or ratings[-1].passed is None:
         return []
     rating = ratings[-1]
@@ -392,33 +349,23 @@ def _describe_graders(file: ToolFile, checks: list[dict[str, _Check]]) -> None:
             by_criterion[criterion].append(check)
             settings[criterion, check.judge].add(check.settings)
     for criterion, asked in by_criterion.items():
-        file.questions[criterion] = _question(
-            criterion, asked, named_rubrics=criterion in not_alone
-        )
-    versions = {
-        key: digest(sorted(hashes)) if any(hashes) else "" for key, hashes in settings.items()
-    }
+        file.questions[criterion] = _question(criterion, asked, criterion in not_alone)
+    versions = {key: digest(sorted(hashes)) for key, hashes in settings.items() if any(hashes)}
     for graded in file.outputs:
         for verdict in graded.verdicts:
-            verdict.settings = versions[verdict.criterion, verdict.author]
+            verdict.settings = versions.get((verdict.criterion, verdict.author), "")
 
 
-def _task_names(results: list[_Result]) -> list[str]:
+def _task_names(results: list[_Result]) -> Iterator[str]:
     """The `id` variable, else the description, wherever that tells different tests apart."""
-    hashes = [
-        digest(
-            result.vars, result.case.description, [a.model_dump() for a in result.case.assertions]
-        )[:8]
-        for result in results
-    ]
-    names = [text_of(result.vars.get("id") or result.case.description) for result in results]
-    tests: dict[str, set[str]] = defaultdict(set)
-    for name, test in zip(names, hashes, strict=True):
-        tests[name].add(test)
-    return [
-        name if name and len(tests[name]) == 1 else f"{name or 'test'}-{test}"
-        for name, test in zip(names, hashes, strict=True)
-    ]
+    tests = []
+    for result in results:
+        assertions = [assertion.model_dump() for assertion in result.case.assertions]
+        test = digest(result.vars, result.case.description, assertions)[:8]
+        tests.append((text_of(result.vars.get("id") or result.case.description), test))
+    uses = Counter(name for name, _ in set(tests))
+    for name, test in tests:
+        yield name if name and uses[name] == 1 else f"{name or 'test'}-{test}"
 
 
 def _system_names(results: list[_Result]) -> dict[int, str]:
@@ -436,12 +383,9 @@ def _system_names(results: list[_Result]) -> dict[int, str]:
 
 def _prompt(raw: Any) -> Any:
     """A chat prompt is recorded as JSON text."""
-    if isinstance(raw, str) and raw.lstrip().startswith("["):
-        with suppress(InputError):
-            messages = parse_json(raw, "")
-            if messages and all(isinstance(turn, dict) and "role" in turn for turn in messages):
-                return messages
-    return raw
+    turns = embedded_json(raw)
+    is_chat = isinstance(turns, list) and all(isinstance(t, dict) and "role" in t for t in turns)
+    return turns if turns and is_chat else raw
 
 
 def _reference(checks: Mapping[str, _Check]) -> str:
@@ -451,7 +395,7 @@ def _reference(checks: Mapping[str, _Check]) -> str:
     return "\n\n".join(f"[{criterion}]\n{check.rubric}" for criterion, check in checks.items())
 
 
-def _question(criterion: str, checks: Sequence[_Check], *, named_rubrics: bool) -> GraderQuestion:
+def _question(criterion: str, checks: Sequence[_Check], named_rubrics: bool) -> GraderQuestion:
     """The rubric where it is the same for every test, and otherwise a pointer to each item's own.
     With `named_rubrics`, some items have several, each under its criterion's name."""
     pointers = [f"Does the output meet its rubric for [{criterion}], given in its reference?"]

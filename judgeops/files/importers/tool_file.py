@@ -103,7 +103,7 @@ class ToolFile:
 @dataclass(frozen=True, slots=True)
 class Importer:
     """`description` completes "Read as ...". With `is_run`, the tool is an evaluation harness:
-    its items come from `attempts.attempt_item`, and its file can also be scored as a run."""
+    its items come from `Attempt.item`, and its file can also be scored as a run."""
 
     description: str
     recognises: Callable[[InputFile], bool]
@@ -111,18 +111,14 @@ class Importer:
     is_run: bool = False
 
 
-def settings_hash(settings: Any) -> str:
+def settings_hash(settings: dict[str, Any]) -> str:
     """A hash of the settings that affect a grader's verdicts. Empty if there are none."""
     deciding = _deciding(settings)
-    return "" if _is_unset(deciding) else digest(deciding)
+    return digest(deciding) if deciding else ""
 
 
 def _deciding(value: Any) -> Any:
     if not isinstance(value, dict):
         return value
     parts = {name: _deciding(part) for name, part in value.items() if not _NO_EFFECT.search(name)}
-    return {name: part for name, part in parts.items() if not _is_unset(part)}
-
-
-def _is_unset(value: Any) -> bool:
-    return value in (None, "", {}, [])
+    return {name: part for name, part in parts.items() if part not in (None, "", {}, [])}

@@ -24,7 +24,7 @@ from judgeops.files.mapping.answers import (
 )
 from judgeops.files.mapping.columns import ColumnMapping
 from judgeops.files.options import ReadOptions
-from judgeops.files.table.cells import column_key, number_of, words_of
+from judgeops.files.table.cells import is_among, number_of, words_of
 from judgeops.model.definition import Criterion
 from judgeops.model.identity import fold
 from judgeops.model.records import Origin, Verdict
@@ -61,7 +61,7 @@ def column_parser(
 
     `judged` marks a judge's answers. With `scored`, the threshold applies even to zeros and ones.
     """
-    lower = any(_is_among(name, options.lower_is_better) for name in names)
+    lower = any(is_among(name, options.lower_is_better) for name in names)
     raw = unmapped(answers, options)
     if not criterion.answer_scale.pass_fail:
         if lower:
@@ -129,7 +129,7 @@ def _check_reversed(mapping: ColumnMapping, parsers: dict[str, AnswerParser]) ->
         for row in islice(mapping.table, _SAMPLED_ROWS)
     ]
     for human, judge in product(mapping.humans.values(), mapping.judges.values()):
-        if any(_is_among(column, options.higher_is_better) for column in (human, judge)):
+        if any(is_among(column, options.higher_is_better) for column in (human, judge)):
             continue
         ambiguous = [column for column in (judge, human) if not has_direction(column, options)]
         if ambiguous and _is_opposed(Counter((row[human], row[judge]) for row in rows)):
@@ -167,7 +167,7 @@ def _check_shared_threshold(file: str, scored: dict[str, Answers], threshold: fl
 def require_named(options: ReadOptions, names: Collection[str]) -> None:
     """Refuse a direction for an unknown name, since a typo would leave its column reversed."""
     for name in (*options.lower_is_better, *options.higher_is_better):
-        if not _is_among(name, names):
+        if not is_among(name, names):
             raise InputError(
                 f"No labels or verdicts are called {quoted(name)}, so they cannot be given a "
                 f"direction. There are: {listed(names)}."
@@ -175,7 +175,7 @@ def require_named(options: ReadOptions, names: Collection[str]) -> None:
 
 
 def has_direction(name: str, options: ReadOptions) -> bool:
-    return _is_among(name, (*options.lower_is_better, *options.higher_is_better))
+    return is_among(name, (*options.lower_is_better, *options.higher_is_better))
 
 
 def _check_directions(columns: Mapping[str, Answers], options: ReadOptions) -> None:
@@ -274,10 +274,6 @@ def _numbers(answers: Answers) -> dict[float, Origin]:
         for answer, origin in answers.items()
         if (number := number_of(answer, decimal_comma=True)) is not None
     }
-
-
-def _is_among(name: str, names: Iterable[str]) -> bool:
-    return column_key(name) in map(column_key, names)
 
 
 def infer_criterion(columns: Collection[Answers], options: ReadOptions) -> Criterion:

@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Iterable
 from datetime import UTC, date, datetime, time, timedelta
 from typing import Any
 
@@ -21,6 +22,10 @@ _NUMERIC_DATE = re.compile(r"(\d{1,4})([./-])(\d{1,2})\2(\d{1,4})(?:[ T,]+(\d)?(
 def column_key(name: str) -> str:
     """The form in which `Item ID`, `item_id` and `itemId` are one column."""
     return _SEPARATORS.sub("", name).casefold()
+
+
+def is_among(name: str, names: Iterable[str]) -> bool:
+    return column_key(name) in map(column_key, names)
 
 
 def words_of(name: str) -> str:

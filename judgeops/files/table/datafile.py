@@ -1,7 +1,7 @@
 """A file on disk: which format it has, and its lines or JSON values, within the limits."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cached_property, partial
 from itertools import filterfalse, islice
 from pathlib import Path
@@ -132,6 +132,14 @@ def parse_json(text: str | bytes, where: str | Origin) -> Any:
         raise InputError(
             f"{where}: this is not valid JSON: {error}. Correct it there, or export it again."
         ) from None
+
+
+def embedded_json(cell: Any) -> Any:
+    """The array or object that a cell holds as JSON text. Any other cell is returned as it is."""
+    if isinstance(cell, str) and cell.lstrip()[:1] in ("[", "{"):
+        with suppress(ValueError):
+            return from_json(cell)
+    return cell
 
 
 def check_depth(value: Any, origin: Origin) -> None:
