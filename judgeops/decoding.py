@@ -13,12 +13,24 @@ _DETECTED = ["utf_8", "utf_16", "cp1252"]
 _SAMPLE_BYTES = 256 * 1024
 
 
-def codec_for(file: BinaryIO, name: str, stated: str | None = None) -> str:
-    """The `stated` encoding, or else the detected one. `name` is the file's, for messages.
+def codec_for(file: BinaryIO, name: str, encoding: str | None = None) -> str:
+    """The stated `encoding`, or else the detected one. `name` is the file's, for messages.
 
     Callers decode strictly, so a file that changes its encoding after the sample is refused.
     """
-    encoding = stated or _detect(file, name)
+    if not encoding:
+        from charset_normalizer import from_bytes
+
+        # Without a threshold, unusual text such as code is not mistaken for a wrong encoding.
+        matches = from_bytes(
+            _sample(file), cp_isolation=_DETECTED, threshold=math.inf, preemptive_behaviour=False
+        )
+        if not matches:
+            raise InputError(
+                f"{name}: this is not text in UTF-8, UTF-16 or cp1252. "
+                "Save it as UTF-8, or name its encoding with --encoding."
+            )
+        encoding = min((match.encoding for match in matches), key=_DETECTED.index)
     try:
         "".encode(encoding)
     except (LookupError, ValueError):
@@ -26,22 +38,7 @@ def codec_for(file: BinaryIO, name: str, stated: str | None = None) -> str:
             f"There is no encoding {quoted(encoding)}. Try utf-8, cp1252 or shift_jis."
         ) from None
     codec = codecs.lookup(encoding).name
-    return "utf-8-sig" if codec == "utf-8" else codec
-
-
-def _detect(file: BinaryIO, name: str) -> str:
-    from charset_normalizer import from_bytes
-
-    # Without a threshold, unusual text such as code is not mistaken for a wrong encoding.
-    matches = from_bytes(
-        _sample(file), cp_isolation=_DETECTED, threshold=math.inf, preemptive_behaviour=False
-    )
-    if not matches:
-        raise InputError(
-            f"{name}: this is not text in UTF-8, UTF-16 or cp1252. "
-            "Save it as UTF-8, or name its encoding with --encoding."
-        )
-    return min((match.encoding for match in matches), key=_DETECTED.index)
+    return "utf-8-sig" if codec == "utf-8" else codec  # this reads UTF-8 with or without a mark
 
 
 def _sample(file: BinaryIO) -> bytearray:

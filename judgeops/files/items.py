@@ -10,7 +10,7 @@ from typing import Any
 
 from judgeops import size_limits
 from judgeops.errors import LimitError, quoted
-from judgeops.files.table.cells import column_key, text_of
+from judgeops.files.table.cells import column_key, is_among, text_of
 from judgeops.files.table.datafile import DataFile, too_large
 from judgeops.files.table.reading import Table, TableSource, plain_cell, read_table
 from judgeops.files.table.sheets import unnamed
@@ -55,13 +55,12 @@ class ItemColumns:
         skipped: Iterable[str] = (),
     ) -> None:
         self.has_ids = parts.get("id") is not None
-        self._typed = typed
-        self._parts = [
-            None if (column := parts.get(part)) is None else columns.index(column) for part in PARTS
-        ]
+        self._typed, self._empty = typed, (None,) if typed else (None, "")
+        places: dict[str | None, int] = {column: at for at, column in enumerate(columns)}
+        self._parts = [places.get(column) for column in map(parts.get, PARTS)]
         named = dict(fields or {})
         taken = {*parts.values(), *skipped, *named.values()}
-        self._fields = [(name, columns.index(column)) for name, column in named.items()] + [
+        self._fields = [(name, places[column]) for name, column in named.items()] + [
             (_FIELD_SPELLINGS.get(column_key(column), column.strip()), at)
             for at, column in enumerate(columns)
             if column not in taken and column != unnamed(at)
@@ -78,15 +77,12 @@ class ItemColumns:
             if not self._typed and isinstance(value, str):
                 value = value.strip() or None
             fields[name] = value
-        if not self._typed:
-            output_b = None if output_b == "" else output_b
-            reference = None if reference == "" else reference
         item = Item(
             text_of(id_),
             content_of(input_),
             content_of(output),
-            None if output_b is None else content_of(output_b),
-            None if reference is None else content_of(reference),
+            None if output_b in self._empty else content_of(output_b),
+            None if reference in self._empty else content_of(reference),
             text_of(family) or None,
             fields,
             origin,
@@ -153,7 +149,11 @@ def with_strata(
     is too long for a stratum's name is refused, unless an earlier release `exported` it."""
     for item in items:
         for name in strata:
-            value = as_text(item.fields[name] if name in item.fields else _respelled(item, name))
+            if name not in item.fields:
+                key = next((key for key in item.fields if is_among(key, [name])), name)
+                if fold(key) != fold(name):
+                    item.fields[name] = item.fields.pop(key)
+            value = as_text(field_value(item.fields, name))
             if len(value) > size_limits.NAME_LENGTH and not exported:
                 raise LimitError(
                     f"{item.origin}: {quoted(value)} in the field {quoted(name)} is longer than "
@@ -161,13 +161,6 @@ def with_strata(
                     "Shorten it, or choose a field that groups items."
                 )
         yield item
-
-
-def _respelled(item: Item, name: str) -> object:
-    key = next((key for key in item.fields if column_key(key) == column_key(name)), None)
-    if key is not None and fold(key) != fold(name):
-        item.fields[name] = item.fields.pop(key)
-    return field_value(item.fields, name)
 
 
 def table_items(table: Table, parts: Mapping[str, str | None], *, typed: bool) -> Iterator[Item]:
@@ -181,9 +174,8 @@ def find_parts(table: Table) -> dict[str, str | None]:
 
 def named_like(part: str, columns: Iterable[str]) -> str | None:
     """The first of `columns` whose name suggests that it is the "input" or the "output"."""
-    return next(
-        (name for name in columns if _SIMILAR_NAMES[part].fullmatch(column_key(name))), None
-    )
+    pattern = _SIMILAR_NAMES[part]
+    return next((name for name in columns if pattern.fullmatch(column_key(name))), None)
 
 
 def item_json(item: Item) -> dict[str, Any]:

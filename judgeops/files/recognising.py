@@ -15,13 +15,7 @@ from judgeops.files.importers.as_set import tool_contents
 from judgeops.files.importers.tool_file import Importer, ToolFile
 from judgeops.files.items import PARTS, TEXTS, with_strata
 from judgeops.files.mapping.answers import binary_answer, is_unresolved, pairwise_answer
-from judgeops.files.mapping.columns import (
-    ColumnMapping,
-    likely_text_columns,
-    map_columns,
-    named_columns,
-    require_answers,
-)
+from judgeops.files.mapping.columns import ColumnMapping, likely_text_columns, require_answers
 from judgeops.files.mapping.flat_table import flat_contents
 from judgeops.files.mapping.repeated_rows import check_row_per_item, rater_column
 from judgeops.files.options import DEFAULTS, InputFile, ReadOptions
@@ -45,8 +39,9 @@ class Recognised(InputFile):
     """A file and its `kind`. `importer` is set if that is another tool's file."""
 
     def __init__(self, path: Path, options: ReadOptions) -> None:
-        expect = named_columns(options) or (*LABEL_NEEDS, *VERDICT_NEEDS, "human")
-        super().__init__(path, options, expect)
+        parts = map(options.column, (*PARTS, "rater"))
+        named = [*options.human, *options.judge, *options.by, *filter(None, parts)]
+        super().__init__(path, options, named or (*LABEL_NEEDS, *VERDICT_NEEDS, "human"))
         self.importer: Importer | None = None
         self.kind = self._kind()
 
@@ -56,13 +51,11 @@ class Recognised(InputFile):
 
     @cached_property
     def mapping(self) -> ColumnMapping:
-        return map_columns(self.table, self.options)
+        return ColumnMapping(self.table, self.options)
 
     def _kind(self) -> Kind:
         path, options = self.file.path, self.options
-        if path.suffix.lower() == ".toml":
-            return "definition"
-        if self.file.format != "archive" and _is_toml(self.file.head):
+        if path.suffix.lower() == ".toml" or self._looks_like_toml():
             return "definition"
         names_answers = options.human or options.judge or options.column("rater")
         names_parts = options.keep or any(map(options.column, PARTS))
@@ -72,6 +65,11 @@ class Recognised(InputFile):
         if self.importer:
             return "tool"
         return "table" if names_answers else self._kind_of_table()
+
+    def _looks_like_toml(self) -> bool:
+        head = "" if self.file.format == "archive" else self.file.head
+        lines = (line for line in map(str.strip, head.splitlines()) if line and line[0] != "#")
+        return bool(_CRITERIA_TABLE.search(head) and re.match(r"\[\w|[\w\"]+\s*=", next(lines, "")))
 
     def _kind_of_table(self) -> Kind:
         table = self.table
@@ -101,17 +99,11 @@ def lone_contents(source: TableSource, options: ReadOptions) -> Contents:
             )
         mapping = file.mapping
     else:
-        mapping = map_columns(read_table(source), options)
+        mapping = ColumnMapping(read_table(source), options)
     require_answers(mapping)
     contents = flat_contents(mapping, stored=False)
     contents.items = with_strata(contents.items, contents.definition.strata)
     return contents
-
-
-def _is_toml(head: str) -> bool:
-    lines = (line for line in map(str.strip, head.splitlines()) if line and line[0] != "#")
-    first = next(lines, "")
-    return bool(_CRITERIA_TABLE.search(head) and re.match(r"\[\w|[\w\"]+\s*=", first))
 
 
 class Column(Result):
@@ -140,15 +132,14 @@ def preview(path: Path, options: ReadOptions = DEFAULTS) -> Preview:
         return Preview(kind=source.kind, rows=len(read_definition(path).criteria))
     if source.importer and source.tool_file:
         parts, outputs = ("id", *TEXTS), source.tool_file.outputs
+        items = [graded.item for graded in outputs[:_SHOWN_ROWS]]
         return Preview(
             kind=source.kind,
             tool=source.importer.description,
             is_run=source.importer.is_run,
             rows=len(outputs),
             columns=[Column(name=part, role=part) for part in parts],
-            sample=[
-                [_short(getattr(o.item, part)) for part in parts] for o in outputs[:_SHOWN_ROWS]
-            ],
+            sample=[[_short(getattr(item, part)) for part in parts] for item in items],
             notes=source.tool_file.notes,
         )
     table, kind, roles = source.table, source.kind, {}

@@ -41,6 +41,11 @@ def assert_clean_result(source):
     return contents
 
 
+def joined(*files):
+    """Files that each start with a byte-order mark, joined as `cat` does it."""
+    return b"".join(text.encode("utf-8-sig") for text in files)
+
+
 SAVED = {
     "clean.csv": CLEAN,
     "semicolons.csv": csv_text(TABLE, delimiter=";"),
@@ -65,6 +70,11 @@ SAVED = {
     "index-column.csv": pd.DataFrame(DICTS).to_csv(),
     "last-separator.csv": csv_text([HEADER, *([*row, ""] for row in ROWS)]),
     "joined.csv": csv_text([HEADER, *ROWS[:2], HEADER, *ROWS[2:]]),
+    "joined-with-marks.csv": joined(csv_text([HEADER, *ROWS[:2]]), csv_text([HEADER, *ROWS[2:]])),
+    "joined-quoted.csv": joined(*(csv_text([HEADER, row], quoting=1) for row in ROWS)),
+    "joined-utf-16.csv": b"".join(csv_text([HEADER, row]).encode("utf-16") for row in ROWS),
+    "joined-with-marks.jsonl": joined(*(json.dumps(row) + "\n" for row in DICTS), ""),
+    "joined-with-marks.json": joined(*(json.dumps(row) + "\r\n" for row in DICTS)),
     "lines.jsonl": "\n\n".join(map(json.dumps, DICTS)),
     "lines.json": "\r\n".join(map(json.dumps, DICTS)).encode("utf-16"),
     "array.json": json.dumps(DICTS, indent=2),

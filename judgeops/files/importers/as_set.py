@@ -143,7 +143,7 @@ def tool_contents(
     rated = {answer.criterion for _, answer in tool_labels if isinstance(answer.value, Stars)}
     judges = {(answer.criterion, answer.author) for _, answer in tool_verdicts}
     authors = {author for by_author in columns.values() for author in by_author if author}
-    require_named(options, {*columns, *authors})
+    require_named(options, sorted({*columns, *authors}))
 
     criteria, parsers, versions = {}, {}, {}
     for key, name in names.items():

@@ -105,7 +105,7 @@ def run_rows(file: ToolFile) -> Table:
             f"Outputs on which a person disagrees with a model's verdict: {overruled:,}. The score "
             "counts the model's verdicts. Import the file to keep the people's answers as labels."
         )
-    return objects_table(file.name, rows, notes)
+    return objects_table(rows, file.name, notes)
 
 
 def _counted(graded: GradedOutput) -> Iterator[ToolAnswer]:

@@ -133,7 +133,7 @@ def _file(
 ) -> ToolFile:
     """Label Studio renumbers tasks on import, so an item's id comes from the task's own data. It
     is the same whichever keys the options name, so that no task joins a set twice."""
-    table = objects_table(name, [row or {"input": ""} for row in data])
+    table = objects_table([row or {"input": ""} for row in data], name)
     usual = find_parts(table) | {"id": table.column("item_id", "id")}
     usual["output"] = usual["output"] or table.column("text")
     stated = usual | {part: table.require(key) for part in PARTS if (key := options.column(part))}

@@ -62,7 +62,7 @@ def column_parser(
     `judged` marks a judge's answers. With `scored`, the threshold applies even to zeros and ones.
     """
     lower = any(is_among(name, options.lower_is_better) for name in names)
-    raw = unmapped(answers, options)
+    raw = _unmapped(answers, options)
     if not criterion.answer_scale.pass_fail:
         if lower:
             raise InputError(
@@ -70,11 +70,11 @@ def column_parser(
                 "Give the highest score that passes with --threshold, or leave the option out "
                 "and list the grades that pass with --passing."
             )
-        return AnswerParser(criterion, options.map, rounds=judged and are_means(raw))
+        return AnswerParser(criterion, options.map, rounds=judged and _are_means(raw))
     thresholds = (options.threshold_for(name) for name in names)
     threshold = next((value for value in thresholds if value is not None), None)
     if threshold is not None:
-        check_no_answer_codes([answers], options)
+        _check_no_answer_codes([answers], options)
     if not any(has_direction(name, options) for name in names):
         _check_directions(dict.fromkeys(names, answers), options)
     with_threshold = AnswerParser(criterion, options.map, threshold, lower_is_better=lower)
@@ -91,28 +91,33 @@ def table_parsers(
     mapping: ColumnMapping, answers: dict[str, Answers], criterion: Criterion
 ) -> dict[str, AnswerParser]:
     """The parser of each of a flat table's columns of answers."""
-    options, pass_fail = mapping.options, criterion.answer_scale.pass_fail
-    if options.threshold is not None and not pass_fail:
+    options, judges = mapping.options, mapping.judges.values()
+    if options.threshold is not None and not criterion.answer_scale.pass_fail:
         raise InputError(
             f"--threshold makes answers pass or fail, and the scale is {criterion.scale}. "
             "Leave out one of them."
         )
     require_named(options, answers)
-    if pass_fail:
+    if criterion.answer_scale.pass_fail:
         _check_directions(answers, options)
     parsers = {
-        column: column_parser(
-            criterion, options, [column], answers[column], judged=column in mapping.judges.values()
-        )
-        for column in answers
+        column: column_parser(criterion, options, [column], texts, judged=column in judges)
+        for column, texts in answers.items()
     }
     scored = {
-        column: unmapped(answers[column], options)
+        column: _numbers(_unmapped(answers[column], options))
         for column, parser in parsers.items()
         if parser.threshold is not None
     }
-    if isinstance(options.threshold, float) and len(scored) > 1:
-        _check_shared_threshold(mapping.table.name, scored, options.threshold)
+    if isinstance(threshold := options.threshold, float) and len(scored) > 1:
+        # Columns on different ranges, such as 1 to 5 and 0 to 1, cannot share a threshold.
+        for column, scores in scored.items():
+            if not min(scores) < threshold <= max(scores):
+                raise InputError(
+                    f"{mapping.table.name}: {quoted(column)} runs from {min(scores):g} to "
+                    f"{max(scores):g}, so the threshold {threshold:g} does not divide it. Give "
+                    f"each of {listed(scored)} its own, as --threshold COLUMN=NUMBER."
+                )
     if scored or options.lower_is_better:
         _check_reversed(mapping, parsers)
     return parsers
@@ -122,10 +127,7 @@ def _check_reversed(mapping: ColumnMapping, parsers: dict[str, AnswerParser]) ->
     """If a judge mostly passes what people fail, one of the two columns is probably reversed."""
     options = mapping.options
     rows = [
-        {
-            column: parser.verdict(row.value(column), row.origin)
-            for column, parser in parsers.items()
-        }
+        {name: parser.verdict(row.value(name), row.origin) for name, parser in parsers.items()}
         for row in islice(mapping.table, _SAMPLED_ROWS)
     ]
     for human, judge in product(mapping.humans.values(), mapping.judges.values()):
@@ -152,18 +154,6 @@ def _is_opposed(counts: Counter[tuple[str | None, str | None]]) -> bool:
     return phi < _OPPOSED_PHI and phi * math.sqrt(a + b + c + d) < _OPPOSED_Z
 
 
-def _check_shared_threshold(file: str, scored: dict[str, Answers], threshold: float) -> None:
-    """Columns on different ranges, such as 1 to 5 and 0 to 1, cannot share a threshold."""
-    for column, answers in scored.items():
-        scores = _numbers(answers)
-        if not min(scores) < threshold <= max(scores):
-            raise InputError(
-                f"{file}: {quoted(column)} runs from {min(scores):g} to {max(scores):g}, so "
-                f"the threshold {threshold:g} does not divide it. Give each of {listed(scored)} "
-                "its own, as --threshold COLUMN=NUMBER."
-            )
-
-
 def require_named(options: ReadOptions, names: Collection[str]) -> None:
     """Refuse a direction for an unknown name, since a typo would leave its column reversed."""
     for name in (*options.lower_is_better, *options.higher_is_better):
@@ -184,7 +174,7 @@ def _check_directions(columns: Mapping[str, Answers], options: ReadOptions) -> N
     for name, answers in columns.items():
         words = words_of(name)
         if _DEFECT.search(words) and not _NEGATION.search(words):
-            raw = unmapped(answers, options)
+            raw = _unmapped(answers, options)
             if not has_direction(name, options) and (_numbers(raw) or any(map(is_flag, raw))):
                 ambiguous.append(name)
     if ambiguous:
@@ -228,9 +218,9 @@ def _direction_advice(names: Sequence[str]) -> str:
     return f"If it does, pass {lower}. If it means good, pass {higher}."
 
 
-def check_no_answer_codes(columns: Collection[Answers], options: ReadOptions) -> None:
+def _check_no_answer_codes(columns: Collection[Answers], options: ReadOptions) -> None:
     """Refuse an outlying -1 or 999, which graders write when they fail, until --map explains it."""
-    numbers = [_numbers(unmapped(answers, options)) for answers in columns]
+    numbers = [_numbers(_unmapped(answers, options)) for answers in columns]
     scores = sorted({number for column in numbers for number in column})
     if len(scores) < 2:
         return
@@ -252,13 +242,13 @@ def check_no_answer_codes(columns: Collection[Answers], options: ReadOptions) ->
     )
 
 
-def are_means(answers: Answers) -> bool:
+def _are_means(answers: Answers) -> bool:
     """Whether these could be means of whole ratings. Scores up to 1 are probabilities instead."""
     numbers = _numbers(answers)
     return any(not number.is_integer() for number in numbers) and max(numbers) > 1
 
 
-def unmapped(answers: Answers, options: ReadOptions) -> Answers:
+def _unmapped(answers: Answers, options: ReadOptions) -> Answers:
     """The answers, without those that --map explains and those that mean "no answer"."""
     mapped = set(map(spelling, options.map))
     return {
@@ -278,7 +268,7 @@ def _numbers(answers: Answers) -> dict[float, Origin]:
 
 def infer_criterion(columns: Collection[Answers], options: ReadOptions) -> Criterion:
     if not options.values and options.threshold is None:
-        check_no_answer_codes(columns, options)
+        _check_no_answer_codes(columns, options)
     mapping = {spelling(written): meant for written, meant in options.map.items()}
     meant = [
         {
@@ -299,31 +289,26 @@ def scale_answers(mapping: ColumnMapping, answers: dict[str, Answers]) -> list[A
     """The answers from which a flat table's scale is inferred. Where people give whole ratings, a
     judge's 3.7 is a mean of such ratings, and is evidence for the grades 3 and 4."""
     options = mapping.options
-    people = [unmapped(answers[column], options) for column in mapping.humans.values()]
+    people = [_unmapped(answers[column], options) for column in mapping.humans.values()]
     grades = [number_of(answer) for column in people for answer in column]
     if not any(map(holds_scores, people)) or not all(g is not None and g % 1 == 0 for g in grades):
         return list(answers.values())
     infers_grades = options.scale and SCALES[options.scale].ordered and not options.values
     columns = dict(answers)
     for column in mapping.judges.values():
-        raw = unmapped(answers[column], options)
-        if are_means(raw):
-            columns[column] = {
-                grade: origin
-                for answer, origin in answers[column].items()
-                for grade in (_grades_around(answer) if answer in raw else [answer])
-            }
+        raw = _unmapped(answers[column], options)
+        if _are_means(raw):
+            columns[column] = graded = {}
+            for answer, origin in answers[column].items():
+                mean = number_of(answer, decimal_comma=True) if answer in raw else None
+                around = [answer] if mean is None else [math.floor(mean), math.ceil(mean)]
+                graded |= dict.fromkeys(map(str, around), origin)
         elif infers_grades and any(0 < (number_of(answer) or 0) < 1 for answer in raw):
             raise next(iter(raw.values())).error(
                 f"{quoted(column)} has scores up to 1, and people gave whole ratings. Leave out "
                 "--scale, and give each column the score that passes, as --threshold COLUMN=NUMBER."
             )
     return list(columns.values())
-
-
-def _grades_around(answer: str) -> list[str]:
-    number = number_of(answer, decimal_comma=True)
-    return [answer] if number is None else [str(math.floor(number)), str(math.ceil(number))]
 
 
 def _stated_scale(columns: list[dict[str, Origin]], options: ReadOptions) -> dict[str, Any] | None:

@@ -158,7 +158,16 @@ class AnswerParser:
                 f"--map turns {quoted(key)} into {quoted(text)}, which is not one of "
                 f"{listed([*self._scale.values, 'unresolved'])}."
             )
-        raise origin.error(self._unknown(text))
+        example = shlex.quote(f"{quoted(text)[1:-1]}=VALUE")
+        if self._scale.pass_fail and number_of(text, decimal_comma=True) is not None:
+            raise origin.error(
+                f"{quoted(text)} is a score, not pass or fail. Give the lowest score that passes, "
+                f"such as --threshold 0.5, or map this value with --map {example}."
+            )
+        raise origin.error(
+            f"{quoted(text)} is not one of {listed(self._scale.values)}. Correct it, or say what "
+            f"it means with --map {example}. Map it to `unresolved` if it is no answer."
+        )
 
     def _nearest(self, text: str, score: float, origin: Origin) -> str:
         below, above = str(math.floor(score)), str(math.ceil(score))
@@ -172,16 +181,3 @@ class AnswerParser:
                 f"{above}. Say which way halves go, such as upwards with {upwards}."
             )
         return str(round(score))
-
-    def _unknown(self, text: str) -> str:
-        values = self._scale.values
-        example = shlex.quote(f"{quoted(text)[1:-1]}=VALUE")
-        if self._scale.pass_fail and number_of(text, decimal_comma=True) is not None:
-            return (
-                f"{quoted(text)} is a score, not pass or fail. Give the lowest score that passes, "
-                f"such as --threshold 0.5, or map this value with --map {example}."
-            )
-        return (
-            f"{quoted(text)} is not one of {listed(values)}. Correct it, or say what it means "
-            f"with --map {example}. Map it to `unresolved` if it is no answer."
-        )

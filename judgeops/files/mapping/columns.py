@@ -3,24 +3,25 @@
 import re
 import shlex
 from collections import Counter
-from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping, Sequence
 from itertools import islice
 from statistics import median
 
 from judgeops.errors import InputError, listed, quoted
 from judgeops.files.items import PARTS, TEXTS, find_parts, named_like
 from judgeops.files.options import ReadOptions
-from judgeops.files.table.cells import column_key, number_of, time_of, words_of
+from judgeops.files.table.cells import column_key, is_among, number_of, time_of, words_of
 from judgeops.files.table.reading import Table
 from judgeops.model.definition import SetDefinition
 from judgeops.model.identity import fold
 from judgeops.model.records import names_attempt
 
-Words = tuple[str, ...]
+_Words = Sequence[str]
+_Names = dict[str, str]
 
 _HUMAN = re.compile(r"(human|rater|annotator)(label|grade|rating|verdict)?\d*")
 _JUDGE = re.compile(r"(llm|model)?judge(label|grade|rating|verdict)?\d*")
+_PEOPLE = ("human", "rater", "annotator")
 _REASONS = ("rationale", "reason", "reasoning", "explanation", "justification", "critique")
 _NOTES = ("note", "notes", "comment", "comments")
 _REMARKS = (*_REASONS, *_NOTES, "reasons", "feedback", "analysis")
@@ -35,27 +36,70 @@ _NEGLIGIBLE_DESIGN_EFFECT = 1.1
 """Below this, ignoring the families narrows an interval by less than 5%."""
 
 
-@dataclass(frozen=True, slots=True)
 class ColumnMapping:
     """The columns in each role, as the table spells them, by the name that the set gives each.
+    A column has the role that the options state, and otherwise that of its usual name.
 
     `reasons` and `scores` belong to judges, and `notes` to raters. `left_out` are other remarks on
     answers. No remark becomes a field, since it would show a rater or a developer the answer.
     `criterion` is a column that names several criteria, and is a stratum without being asked for.
     """
 
-    table: Table
-    options: ReadOptions
-    parts: dict[str, str | None]
-    humans: dict[str, str]
-    judges: dict[str, str]
-    reasons: dict[str, str]
-    scores: dict[str, str]
-    notes: dict[str, str]
-    strata: dict[str, str]
-    rater: str | None
-    criterion: str | None
-    left_out: list[str]
+    def __init__(self, table: Table, options: ReadOptions) -> None:
+        self.table, self.options = table, options
+        humans, judges, strata = (
+            {table.require(name): name for name in reversed(names)}
+            for names in (options.human, options.judge, options.by)
+        )
+        if both := humans.keys() & judges.keys():
+            raise InputError(
+                f"{table.name}: {quoted(min(both))} is given as both --human and --judge. "
+                "A judge cannot be compared with its own answers."
+            )
+        named = {role: options.column(role) for role in (*PARTS, "rater")}
+        stated = {role: table.require(name) for role, name in named.items() if name}
+        taken = {*humans, *judges, *stated.values(), *map(table.require, options.keep)}
+        humans = humans or _usual(table, _HUMAN, "label", taken)
+        judges = judges or _usual(table, _JUDGE, "verdict", taken)
+        self.humans, self.judges = _by_name(humans, table), _by_name(judges, table)
+        self.rater = stated.get("rater")
+        if self.rater and (len(humans) != 1 or self.rater in humans):
+            raise InputError(
+                f"{table.name}: --rater names the column of raters' names. Name the one column of "
+                f"their answers with --human. It has: {listed(table.columns, most=30)}."
+            )
+        self.parts = self._parts(stated, {*taken, *humans, *judges})
+
+        assigned = {*humans, *judges, *strata, *self.parts.values(), self.rater}
+        remarks = _Remarks([column for column in table.columns if column not in assigned])
+        self.reasons = remarks.beside(judges, _REMARKS)
+        self.scores = remarks.beside(judges, _SCORES)
+        self.notes = remarks.beside(humans, _REMARKS, self.rater or "")
+        remarks.share(self.reasons, judges, ("judge",), _REMARKS, _REASONS)
+        remarks.share(self.scores, judges, ("judge",), _SCORES, ("score",))
+        remarks.share(self.notes, humans, _PEOPLE, _REMARKS, (*_NOTES, *_REASONS))
+        self.left_out = remarks.left_out
+        if humans or judges:  # the reasons of a judge whose own column was not chosen
+            self.left_out += remarks.take(list(remarks.free), _REASONS)
+
+        self.strata = {name.strip(): column for column, name in reversed(strata.items())}
+        self.criterion: str | None = None
+        column = table.column("criterion")
+        # Rows about different criteria become strata, since their total would hide a weak one.
+        if column and column not in strata and len({fold(row.text(column)) for row in table}) > 1:
+            self.criterion = self.strata[column] = column
+
+    def _parts(self, stated: dict[str, str], taken: set[str]) -> dict[str, str | None]:
+        parts = {part: stated.get(part) for part in PARTS}
+        for part, names in PARTS.items():
+            if not parts[part] and (part == "family" or not self.options.lacks(part)):
+                columns = filter(None, map(self.table.column, names))
+                parts[part] = next((column for column in columns if column not in taken), None)
+        for part in TEXTS:  # a column keeps its usual role when it also names the families
+            unstated = not (parts[part] or getattr(self.options, part))
+            if unstated and parts["family"] == self.table.column(*PARTS[part]):
+                parts[part] = parts["family"]
+        return parts
 
     def answer_columns(self) -> list[str]:
         """The columns that are about answers, and so are not part of an item."""
@@ -72,132 +116,41 @@ class ColumnMapping:
         return not (self.humans or self.judges) and self.parts == find_parts(self.table)
 
     def with_options(self, changes: Mapping[str, object]) -> "ColumnMapping":
-        return map_columns(self.table, self.options.model_copy(update=changes))
-
-
-def named_columns(options: ReadOptions) -> list[str]:
-    parts = map(options.column, (*PARTS, "rater"))
-    return [*options.human, *options.judge, *options.by, *filter(None, parts)]
-
-
-def map_columns(table: Table, options: ReadOptions) -> ColumnMapping:
-    """Give columns the roles that the options state, and otherwise those of their usual names."""
-    humans, judges, strata = (
-        {table.require(name): name for name in reversed(names)}
-        for names in (options.human, options.judge, options.by)
-    )
-    if both := humans.keys() & judges.keys():
-        raise InputError(
-            f"{table.name}: {quoted(min(both))} is given as both --human and --judge. "
-            "A judge cannot be compared with its own answers."
-        )
-    stated = {
-        role: table.require(name) for role in (*PARTS, "rater") if (name := options.column(role))
-    }
-    taken = {*humans, *judges, *stated.values(), *map(table.require, options.keep)}
-    humans = humans or _usual(table, _HUMAN, "label", taken)
-    judges = judges or _usual(table, _JUDGE, "verdict", taken)
-    taken |= {*humans, *judges}
-    rater = stated.get("rater")
-    if rater and (len(humans) != 1 or rater in humans):
-        raise InputError(
-            f"{table.name}: --rater names the column of raters' names. Name the one column of "
-            f"their answers with --human. It has: {listed(table.columns, most=30)}."
-        )
-
-    def usual_column(part: str) -> str | None:
-        if options.lacks(part) and part != "family":
-            return None
-        columns = map(table.column, PARTS[part])
-        return next((column for column in columns if column and column not in taken), None)
-
-    parts = {part: stated.get(part) or usual_column(part) for part in PARTS}
-    for part in TEXTS:  # a column keeps its usual role when it also names the families
-        unstated = not (parts[part] or getattr(options, part))
-        if unstated and parts["family"] == table.column(*PARTS[part]):
-            parts[part] = parts["family"]
-    assigned = {*humans, *judges, *strata, *parts.values(), rater}
-    remarks = _Remarks([column for column in table.columns if column not in assigned])
-    reasons, scores = remarks.beside(judges, _REMARKS), remarks.beside(judges, _SCORES)
-    notes = remarks.beside(humans, _REMARKS, rater or "")
-    reasons |= remarks.shared(judges, reasons, _REASONS, ("judge", _REMARKS))
-    scores |= remarks.shared(judges, scores, ("score",), ("judge", _SCORES))
-    notes |= remarks.shared(
-        humans, notes, (*_NOTES, *_REASONS), ("human rater annotator", _REMARKS)
-    )
-    if humans or judges:
-        remarks.drop_unowned_reasons()
-    strata = {name.strip(): column for column, name in reversed(strata.items())}
-    criterion = _criterion_column(table, strata.values())
-    if criterion:
-        strata[criterion] = criterion
-    return ColumnMapping(
-        table,
-        options,
-        parts=parts,
-        humans=_by_name(humans, table),
-        judges=_by_name(judges, table),
-        reasons=reasons,
-        scores=scores,
-        notes=notes,
-        strata=strata,
-        rater=rater,
-        criterion=criterion,
-        left_out=remarks.left_out,
-    )
-
-
-def _criterion_column(table: Table, strata: Collection[str]) -> str | None:
-    """Rows about different criteria become strata, since their total would hide a weak one."""
-    column = table.column("criterion")
-    if column is None or column in strata:
-        return None
-    return column if len({fold(row.text(column)) for row in table}) > 1 else None
+        return ColumnMapping(self.table, self.options.model_copy(update=changes))
 
 
 class _Remarks:
     """Assigns the columns that explain an answer, each to at most one judge or rater."""
 
     def __init__(self, columns: list[str]) -> None:
-        self._free = {column_key(column): column for column in columns}
+        self.free = {column_key(column): column for column in columns}
         self.left_out: list[str] = []
 
-    def beside(self, owners: dict[str, str], words: Words, alias: str = "") -> dict[str, str]:
+    def beside(self, owners: _Names, words: _Words, alias: str = "") -> _Names:
         """Columns such as `gpt_reason`, beside `gpt` or `gpt_verdict`, by their owner's name."""
         remarks = {}
         for column, name in owners.items():
             key = column_key(column)
-            if columns := self._take([key, _ANSWER_SUFFIX.sub("", key), column_key(alias)], words):
+            if columns := self.take([key, _ANSWER_SUFFIX.sub("", key), column_key(alias)], words):
                 remarks[name.strip()] = columns[0]
                 self.left_out += columns[1:]
         return remarks
 
-    def shared(
-        self,
-        owners: dict[str, str],
-        assigned: Collection[str],
-        bare: Words,
-        role: tuple[str, Words],
-    ) -> dict[str, str]:
-        """A column such as `reason` or `judge_reason` is assigned if only one owner is possible."""
-        if not owners:
-            return {}
-        columns = self._take(role[0].split(), role[1])
-        columns += [self._free.pop(word) for word in bare if word in self._free]
-        name = next(iter(owners.values())).strip()
-        if columns and len(owners) == 1 and name not in assigned:
-            self.left_out += columns[1:]
-            return {name: columns[0]}
-        self.left_out += columns
-        return {}
+    def share(
+        self, remarks: _Names, owners: _Names, stems: _Words, words: _Words, bare: _Words
+    ) -> None:
+        """Add a column such as `judge_reason`, or a `bare` one, if only one owner is possible."""
+        if owners:
+            columns = self.take(stems, words)
+            columns += [self.free.pop(word) for word in bare if word in self.free]
+            name = next(iter(owners.values())).strip()
+            if columns and len(owners) == 1 and name not in remarks:
+                remarks[name] = columns.pop(0)
+            self.left_out += columns
 
-    def drop_unowned_reasons(self) -> None:
-        """Leave out the reasons of a judge whose own column was not chosen."""
-        self.left_out += self._take(list(self._free), _REASONS)
-
-    def _take(self, stems: list[str], words: Words) -> list[str]:
+    def take(self, stems: _Words, words: _Words) -> list[str]:
         keys = (key for stem in stems if stem for w in words for key in (stem + w, w + stem))
-        return [self._free.pop(key) for key in keys if key in self._free]
+        return [self.free.pop(key) for key in keys if key in self.free]
 
 
 def require_answers(mapping: ColumnMapping) -> None:
@@ -221,11 +174,11 @@ def require_texts(mapping: ColumnMapping, known: SetDefinition | None, *, stored
         return
     needed = TEXTS if stored else ("input",)
     missing = [part for part in needed if not (mapping.parts[part] or options.lacks(part))]
-    strata = set(map(column_key, known.strata if known else ()))
+    strata = known.strata if known else ()
     free = mapping.unassigned()
     if family and options.column("family"):
         free.append(family)
-    free = [name for name in free if column_key(name) not in strata and not names_attempt(name)]
+    free = [name for name in free if not is_among(name, strata) and not names_attempt(name)]
     likely = likely_text_columns(table, missing, free, sentences=not stored)
     if not likely:
         return
@@ -280,9 +233,7 @@ def _ideographs(text: str) -> int:
     return sum("\u3040" <= character <= "\u9fff" for character in text)
 
 
-def _usual(
-    table: Table, pattern: re.Pattern[str], fallback: str, taken: set[str]
-) -> dict[str, str]:
+def _usual(table: Table, pattern: re.Pattern[str], fallback: str, taken: set[str]) -> _Names:
     free = [column for column in table.columns if column not in taken]
     columns = [column for column in free if pattern.fullmatch(column_key(column))]
     columns = columns or [column for column in free if column_key(column) == fallback]

@@ -11,6 +11,7 @@ from typing import Any
 from judgeops import size_limits
 from judgeops.errors import InputError, listed, quoted
 from judgeops.files.items import ContentIds, ItemColumns
+from judgeops.files.mapping import repeated_rows
 from judgeops.files.mapping.answer_columns import (
     Answers,
     infer_criterion,
@@ -18,12 +19,6 @@ from judgeops.files.mapping.answer_columns import (
     table_parsers,
 )
 from judgeops.files.mapping.columns import ColumnMapping, require_texts
-from judgeops.files.mapping.repeated_rows import (
-    check_copied_rows,
-    check_row_per_item,
-    group_ratings,
-    one_per_item,
-)
 from judgeops.files.options import ReadOptions
 from judgeops.files.table.cells import number_of, text_of
 from judgeops.files.table.reading import Row, Table
@@ -32,11 +27,7 @@ from judgeops.model.identity import fold
 from judgeops.model.records import Contents, Item, Label, Origin, Verdict
 from judgeops.validation import validated
 
-_SUMMARY_WORDS = {
-    word + colon
-    for word in ("total", "totals", "grand total", "sum", "average", "mean")
-    for colon in ("", ":")
-}
+_SUMMARY_WORDS = {"total", "totals", "grand total", "sum", "average", "mean"}
 _FOOTER_ROWS = 3
 
 
@@ -45,27 +36,27 @@ def flat_contents(
 ) -> Contents:
     """`known` is the definition of the set that the rows will join. Rows without an id get one
     from their content if they will be `stored`, and are otherwise numbered from 1."""
-    if known:
-        _check_one_criterion(mapping, known)
+    table, column = mapping.table, mapping.criterion
+    if known and column and fold(column) not in map(fold, known.strata):
+        names = sorted({fold(row.text(column)) for row in table})
+        raise InputError(
+            f"{table.name}: the column {quoted(column)} has {listed(names)}, and a table "
+            "answers one criterion of a set. Import each one's rows apart, with --criterion."
+        )
     if mapping.options.rater is None:
-        check_row_per_item(mapping)
+        repeated_rows.check_row_per_item(mapping)
     require_texts(mapping, known, stored=stored)
     if known is None or known.family_by_input:
-        check_copied_rows(mapping)
-    reader = _TableReader(mapping, known, stored=stored)
-    definition = inferred_definition(
-        mapping.table.name,
-        {reader.name: reader.criterion},
-        mapping.options.model_copy(update={"by": tuple(mapping.strata)}),
-        judges=() if known else mapping.judges,
-        answered=bool(mapping.humans or mapping.judges),
-    )
-    notes = mapping.table.notes
-    notes += reader.notes()
-    verdicts = one_per_item(reader.verdicts()) if mapping.rater else reader.verdicts()
-    return Contents(
-        definition, reader.items(), reader.labels(), verdicts, notes=notes, declared=False
-    )
+        repeated_rows.check_copied_rows(mapping)
+    reader = _TableReader(mapping, known, stored)
+    options = mapping.options.model_copy(update={"by": tuple(mapping.strata)})
+    criteria, answered = {reader.name: reader.criterion}, bool(mapping.humans or mapping.judges)
+    judges = () if known else mapping.judges
+    definition = inferred_definition(table.name, criteria, options, judges, answered=answered)
+    table.notes += reader.notes()
+    items, labels = reader.items(), reader.labels()
+    verdicts = repeated_rows.one_per_item(reader.verdicts()) if mapping.rater else reader.verdicts()
+    return Contents(definition, items, labels, verdicts, notes=table.notes, declared=False)
 
 
 def set_name(file: str) -> str:
@@ -77,9 +68,9 @@ def inferred_definition(
     file: str,
     criteria: dict[str, Criterion],
     options: ReadOptions,
-    *,
     judges: Iterable[str] = (),
-    answered: bool = True,
+    *,
+    answered: bool,
 ) -> SetDefinition:
     """A definition named after its file. If the items come `answered`, all are holdout."""
     values: dict[str, object] = {
@@ -98,20 +89,17 @@ def inferred_definition(
 class _TableReader:
     """Reads the columns of answers at once, and streams the rest. Read `items` first."""
 
-    def __init__(
-        self, mapping: ColumnMapping, known: SetDefinition | None, *, stored: bool
-    ) -> None:
+    def __init__(self, mapping: ColumnMapping, known: SetDefinition | None, stored: bool) -> None:
         self._mapping, self._table = mapping, mapping.table
         self._known, self._stored = known, stored
         columns = [*mapping.humans.values(), *mapping.judges.values()]
         self._numbers, self._texts = _read_columns(self._table, columns)
         self._answers = {column: self._distinct(self._texts[column]) for column in columns}
-        self.name, self.criterion = _criterion(
-            scale_answers(mapping, self._answers), mapping.options, known
-        )
+        answers = scale_answers(mapping, self._answers)
+        self.name, self.criterion = _criterion(answers, mapping.options, known)
         self._parsers = table_parsers(mapping, self._answers, self.criterion)
-        self._ratings = group_ratings(mapping) if mapping.rater else None
-        self._varying = self._ratings.varying if self._ratings else []
+        ratings = repeated_rows.group_ratings(mapping) if mapping.rater else ([], [], [])
+        self._row_items, self._raters, self._varying = ratings
         self._item_ids: list[str] = []
 
     def items(self) -> Iterator[Item]:
@@ -124,7 +112,7 @@ class _TableReader:
         identified = layout.has_ids or (mapping.parts["input"] and mapping.parts["output"])
         content_ids = ContentIds(_fingerprint(table) if self._stored and not identified else "")
         for index, (number, cells) in enumerate(table.records()):
-            if self._ratings and self._ratings.items[index] < len(ids):
+            if self._row_items and self._row_items[index] < len(ids):
                 continue
             item = layout.item(cells, Origin(table.name, number))
             if self._stored:
@@ -143,7 +131,7 @@ class _TableReader:
             for human, column in humans.items():
                 text = self._texts[column][index]
                 if text not in missing[column]:
-                    rater = self._ratings.raters[index] if self._ratings else human
+                    rater = self._raters[index] if self._raters else human
                     value = self._parsers[column].label(text, row.origin)
                     note = row.prose(notes.get(human))
                     yield Label(item_id, self.name, rater, value, note=note, origin=row.origin)
@@ -191,8 +179,8 @@ class _TableReader:
     def _rows(self, *, with_cells: bool) -> Iterator[tuple[str, Row]]:
         """Each row with its item's id. The file is read again only `with_cells`."""
         table, ids = self._table, self._item_ids
-        if self._ratings:
-            ids = [ids[item] for item in self._ratings.items]
+        if self._row_items:
+            ids = [ids[item] for item in self._row_items]
         empty_rows = (Row(table, Origin(table.name, number), ()) for number in self._numbers)
         return zip(ids, table if with_cells else empty_rows, strict=True)
 
@@ -212,7 +200,8 @@ def _read_columns(table: Table, columns: list[str]) -> tuple[Sequence[int], dict
         numbers.append(number)
         for at, column_texts in places:
             column_texts.append(sys.intern(text_of(cells[at])))
-        if (first := next(filter(None, map(text_of, cells)), "").lower()) in _SUMMARY_WORDS:
+        first = next(filter(None, map(text_of, cells)), "").lower()
+        if first.removesuffix(":") in _SUMMARY_WORDS:
             summary_words[first] += 1
             summaries.append((first, number, cells))
     if not numbers:
@@ -230,16 +219,6 @@ def _read_columns(table: Table, columns: list[str]) -> tuple[Sequence[int], dict
     return numbers, texts
 
 
-def _check_one_criterion(mapping: ColumnMapping, known: SetDefinition) -> None:
-    column = mapping.criterion
-    if column and fold(column) not in map(fold, known.strata):
-        names = sorted({fold(row.text(column)) for row in mapping.table})
-        raise InputError(
-            f"{mapping.table.name}: the column {quoted(column)} has {listed(names)}, and a table "
-            "answers one criterion of a set. Import each one's rows apart, with --criterion."
-        )
-
-
 def _fingerprint(table: Table) -> str:
     checksum = hashlib.sha256()
     for _, cells in table.records():
@@ -251,17 +230,14 @@ def _criterion(
     answers: list[Answers], options: ReadOptions, known: SetDefinition | None
 ) -> tuple[str, Criterion]:
     """The known set's criterion, unless the options name a new one."""
-    if known is not None:
-        names = {name.casefold() for name in known.criteria}
-        if options.criterion is None or options.criterion.casefold() in names:
-            if not answers:
-                return next(iter(known.criteria.items()))
-            if options.criterion is None and len(names) > 1:
-                raise InputError(
-                    f"Say which criterion the table answers, with --criterion. "
-                    f"The set has: {listed(known.criteria)}."
-                )
-            name = known.criterion_name(options.criterion)
-            return name, known.criteria[name]
-    criterion = infer_criterion(answers, options)
-    return options.criterion or criterion.answer_scale.default_criterion, criterion
+    name = options.criterion
+    if known is None or not (name is None or name.casefold() in map(str.casefold, known.criteria)):
+        criterion = infer_criterion(answers, options)
+        return name or criterion.answer_scale.default_criterion, criterion
+    if answers and name is None and len(known.criteria) > 1:
+        raise InputError(
+            "Say which criterion the table answers, with --criterion. "
+            f"The set has: {listed(known.criteria)}."
+        )
+    name = known.criterion_name(name) if answers else next(iter(known.criteria))
+    return name, known.criteria[name]

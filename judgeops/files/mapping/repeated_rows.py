@@ -6,7 +6,6 @@ import shlex
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from itertools import pairwise
 
 from judgeops.errors import InputError, listed, quoted
@@ -25,15 +24,6 @@ _FEWEST_COPIES, _LEAST_COPIED_SHARE = 10, 0.2
 """Stock answers recur too, but they are few among a table's distinct rows."""
 _MOST_ITEMS_PER_ROW = 0.8
 """With more items than this for each row, repeats are taken for coincidence, not for raters."""
-
-
-@dataclass(frozen=True, slots=True)
-class RatingRows:
-    """Each row's item, by number, and its rater. `varying` columns differ within an item."""
-
-    items: list[int]
-    raters: list[str]
-    varying: list[str]
 
 
 def rater_column(mapping: ColumnMapping) -> str | None:
@@ -74,8 +64,9 @@ def check_row_per_item(mapping: ColumnMapping) -> None:
         )
 
 
-def group_ratings(mapping: ColumnMapping) -> RatingRows:
-    """Rows are one item if they share its id or, where each row has an id of its own, its text."""
+def group_ratings(mapping: ColumnMapping) -> tuple[list[int], list[str], list[str]]:
+    """Each row's item, by number, each row's rater, and the columns that differ within an item.
+    Rows are one item if they share its id or, where each row has an id of its own, its text."""
     table = mapping.table
     raters = _one_spelling([row.text(mapping.rater) for row in table])
     groupings = []
@@ -100,7 +91,7 @@ def group_ratings(mapping: ColumnMapping) -> RatingRows:
                 "ratings of one item. Name the column that identifies an item with --id, or "
                 "pass --id none."
             )
-    return RatingRows(items, raters, varying)
+    return items, raters, varying
 
 
 def one_per_item(verdicts: Iterable[Verdict]) -> Iterator[Verdict]:

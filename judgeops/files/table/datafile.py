@@ -1,6 +1,6 @@
 """A file on disk: which format it has, and its lines or JSON values, within the limits."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from functools import cached_property, partial
 from itertools import filterfalse, islice
@@ -14,7 +14,8 @@ from judgeops.decoding import codec_for
 from judgeops.errors import InputError, LimitError, quoted
 from judgeops.model.records import Origin
 
-Format = Literal["archive", "delimited", "json-lines", "json"]
+BYTE_ORDER_MARK = "\ufeff"
+"""Where saved files were joined end to end, one is left at the start of a line."""
 
 _HEAD_CHARACTERS = 256 * 1024
 _LONGEST_LINE = size_limits.ITEM_BYTES + 4096  # the largest item, with its id and punctuation
@@ -47,7 +48,7 @@ class DataFile:
                 raise InputError(f"{path}: this is {kind}. Save it as CSV, JSONL or XLSX.")
 
     @cached_property
-    def format(self) -> Format:
+    def format(self) -> Literal["archive", "delimited", "json-lines", "json"]:
         if self._start.startswith(b"PK\x03\x04"):
             return "archive"
         suffix = self.path.suffix.lower()
@@ -60,8 +61,8 @@ class DataFile:
             return "json" if first and suffix == ".json" else "delimited"
         with self._open() as file:
             lines = list(islice(filterfalse(str.isspace, _bounded_lines(file)), 2))
-        object_per_line = len(lines) == 2 and lines[0].rstrip().endswith("}") and lines[1][0] == "{"
-        return "json-lines" if object_per_line else "json"
+        continues = len(lines) == 2 and lines[1].removeprefix(BYTE_ORDER_MARK).startswith("{")
+        return "json-lines" if continues and lines[0].rstrip().endswith("}") else "json"
 
     @cached_property
     def head(self) -> str:
@@ -91,13 +92,9 @@ class DataFile:
     def objects(self) -> Iterator[tuple[int, dict[str, Any]]]:
         """The objects of a JSONL file, with their line numbers."""
         for number, line in enumerate(self.lines(), start=1):
-            if line.isspace():
-                continue
-            origin = Origin(self.name, number)
-            value = parse_json(line.rstrip(), origin)
-            if not isinstance(value, dict):
-                raise not_an_object(value, origin)
-            yield number, value
+            if text := line.removeprefix(BYTE_ORDER_MARK).rstrip():
+                origin = Origin(self.name, number)
+                yield number, checked_object(parse_json(text, origin), origin)
 
     @cached_property
     def _codec(self) -> str:
@@ -170,10 +167,12 @@ def too_large(origin: Origin) -> LimitError:
     )
 
 
-def not_an_object(value: object, origin: Origin) -> InputError:
-    return origin.error(
-        f'{quoted(value)} is not an object. Write each row like {{"id": "1", "output": "..."}}.'
-    )
+def checked_object(value: Any, origin: Origin) -> Any:
+    if not isinstance(value, (dict, Mapping)):
+        raise origin.error(
+            f'{quoted(value)} is not an object. Write each row like {{"id": "1", "output": "..."}}.'
+        )
+    return value
 
 
 def _bounded_lines(file: TextIO) -> Iterator[str]:

@@ -1,9 +1,10 @@
 """Read CSV, TSV, JSONL, JSON, XLSX, a DataFrame or a list of dicts as one kind of table."""
 
 import os
+from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
@@ -13,31 +14,30 @@ from judgeops.files.mapping.answers import binary_answer
 from judgeops.files.table.cells import (
     MISSING_MARKS,
     column_key,
+    is_among,
     json_value,
     number_of,
     text_of,
     time_of,
 )
 from judgeops.files.table.csv_writing import ESCAPED, unescape, unescaped_name
-from judgeops.files.table.datafile import DataFile, check_depth, not_an_object
+from judgeops.files.table.datafile import BYTE_ORDER_MARK, DataFile, check_depth, checked_object
 from judgeops.files.table.sheets import (
     HEAD_ROWS,
     Delimited,
     check_width,
     column_names,
-    distinct,
     find_header,
     sheet_rows,
-    title_note,
 )
 from judgeops.model.records import Origin
 
-Records = Iterator[tuple[int, Sequence[Any]]]
-"""Each row's number and its cells: one JSON value for each column."""
 TableSource = Any
 """A path, a `DataFile`, a DataFrame, or dicts."""
 
 _Rows = Iterator[tuple[int, list[Any]]]
+"""Each row's number and its cells. In a `Table`, there is one JSON value for each column."""
+_Reader = Callable[[], _Rows]
 _Objects = Callable[[], Iterable[tuple[int, Mapping[Any, Any]]]]
 
 
@@ -45,20 +45,17 @@ class Table:
     """Can be read more than once. `typed` is false when an empty string means "no value"."""
 
     def __init__(
-        self,
-        name: str,
-        columns: Sequence[str],
-        records: Callable[[], Records],
-        *,
-        notes: list[str] | None = None,
-        typed: bool = True,
-        decimal_comma: bool = False,
+        self, name: str, columns: Sequence[str], records: _Reader, notes: list[str], *, typed: bool
     ) -> None:
-        names, self._repeated = distinct(columns)
-        self.name, self.columns, self.records = name, tuple(names), records
-        self.notes = [] if notes is None else notes
-        self.typed, self.decimal_comma = typed, decimal_comma
-        self.index: dict[str | None, int] = {column: at for at, column in enumerate(names)}
+        self.name, self.records, self.notes, self.typed = name, records, notes, typed
+        self.decimal_comma = False
+        self._uses: Counter[str] = Counter()
+        self.columns: list[str] = []
+        for column in columns:
+            self._uses[column] += 1
+            uses = self._uses[column]
+            self.columns.append(column if uses == 1 else f"{column} ({uses})")
+        self.index: dict[str | None, int] = {column: at for at, column in enumerate(self.columns)}
 
     def __iter__(self) -> Iterator["Row"]:
         for number, cells in self.records():
@@ -71,7 +68,7 @@ class Table:
             matches = [name]
             if name not in self.index:
                 matches = [column for column in self.columns if column_key(column) == key]
-            if len(matches) > 1 or (matches and matches[0] in self._repeated):
+            if len(matches) > 1 or (matches and self._uses[matches[0]] > 1):
                 raise InputError(
                     f"{self.name}: more than one column is called {quoted(name)}. Rename one."
                 )
@@ -157,22 +154,28 @@ def read_table(
     """`expect` names columns that matter: they mark the header, and no row may stop before one."""
     if isinstance(source, str | os.PathLike):
         source = DataFile(Path(source), encoding)
-    if isinstance(source, DataFile):
-        return _file_table(source, expect, sheet)
-    if hasattr(source, "itertuples"):
-        return _frame_table(source)
-    if isinstance(source, Mapping | bytes) or not isinstance(source, Iterable):
+    if not isinstance(source, DataFile):
+        return _frame_table(source) if hasattr(source, "itertuples") else objects_table(source)
+    if source.format == "json-lines":
+        return _keyed_table(source.name, source.objects, source.notes)
+    if source.format == "json":
+        return objects_table(_document_rows(source.document), source.name, source.notes)
+    if source.format == "archive":
+        rows = sheet_rows(source.path, sheet, expect, source.notes)
+        return _grid_table(source, lambda: enumerate(rows, start=1), expect)
+    text = Delimited(source, expect)
+    table = _grid_table(source, text.rows, expect)
+    table.decimal_comma = text.delimiter == ";"
+    return table
+
+
+def objects_table(rows: object, name: str = "the rows", notes: list[str] | None = None) -> Table:
+    if isinstance(rows, Mapping | bytes) or not isinstance(rows, Iterable):
         raise InputError(
-            f"A {type(source).__name__} is not a table. Pass a path, a DataFrame or dicts."
+            f"A {type(rows).__name__} is not a table. Pass a path, a DataFrame or dicts."
         )
-    return objects_table("the rows", list(source))
-
-
-def objects_table(name: str, objects: Sequence[Any], notes: list[str] | None = None) -> Table:
-    for number, value in enumerate(objects, start=1):
-        if not isinstance(value, Mapping):
-            raise not_an_object(value, Origin(name, number))
-    return _keyed_table(name, lambda: enumerate(objects, start=1), notes)
+    objects = [checked_object(row, Origin(name, number)) for number, row in enumerate(rows, 1)]
+    return _keyed_table(name, lambda: enumerate(objects, start=1), notes or [])
 
 
 def plain_cell(cell: Any, name: str, number: int) -> Any:
@@ -181,33 +184,13 @@ def plain_cell(cell: Any, name: str, number: int) -> Any:
     return json_value(cell)
 
 
-def _file_table(file: DataFile, expect: Collection[str], sheet: str | None) -> Table:
-    if file.format == "json-lines":
-        return _keyed_table(file.name, file.objects, file.notes)
-    if file.format == "json":
-        return objects_table(file.name, _document_rows(file.document), file.notes)
-    if file.format == "archive":
-        rows = sheet_rows(file.path, sheet, expect, file.notes)
-        return _grid_table(file, lambda: enumerate(rows, start=1), expect)
-    text = Delimited(file, expect)
-    table = _grid_table(file, text.rows, expect)
-    table.decimal_comma = text.delimiter == ";"
-    return table
-
-
 def _document_rows(document: Any) -> list[Any]:
     """An array, the one array in a wrapper such as `{"rows": [...]}`, or a single row."""
-    if isinstance(document, list):
-        return document
-    if isinstance(document, dict) and {"id", "input", "output"}.isdisjoint(
-        map(column_key, document)
-    ):
-        arrays = [
-            v for v in document.values() if isinstance(v, list) and v and isinstance(v[0], dict)
-        ]
-        if len(arrays) == 1:
-            return arrays[0]
-    return [document]
+    if not isinstance(document, dict):
+        return document if isinstance(document, list) else [document]
+    is_row = any(is_among(key, ("id", "input", "output")) for key in document)
+    arrays = [v for v in document.values() if isinstance(v, list) and v and isinstance(v[0], dict)]
+    return arrays[0] if len(arrays) == 1 and not is_row else [document]
 
 
 def _frame_table(frame: Any) -> Table:
@@ -215,16 +198,16 @@ def _frame_table(frame: Any) -> Table:
         frame = frame.reset_index(allow_duplicates=True)
     name = "the DataFrame"
 
-    def records() -> Records:
+    def records() -> _Rows:
         for number, cells in enumerate(frame.itertuples(index=False, name=None), start=1):
             values = [plain_cell(cell, name, number) for cell in cells]
             if any(value is not None for value in values):
                 yield number, values
 
-    return Table(name, [text_of(column) for column in frame.columns], records, typed=False)
+    return Table(name, [text_of(column) for column in frame.columns], records, [], typed=False)
 
 
-def _keyed_table(name: str, objects: _Objects, notes: list[str] | None) -> Table:
+def _keyed_table(name: str, objects: _Objects, notes: list[str]) -> Table:
     """Keys that differ from row to row only in case or spacing are one column."""
     columns: list[str] = []
     places: dict[Any, int] = {}
@@ -241,31 +224,28 @@ def _keyed_table(name: str, objects: _Objects, notes: list[str] | None) -> Table
                 check_width(len(columns), name)
             places[key] = at
 
-    def records() -> Records:
+    def records() -> _Rows:
         for number, row in objects():
             cells: list[Any] = [None] * len(columns)
             for key, cell in row.items():
                 if cells[places[key]] is not None:
-                    raise Origin(name, number).error(
-                        f"the key {quoted(key)} comes twice. Keep one."
-                    )
+                    origin = Origin(name, number)
+                    raise origin.error(f"the key {quoted(key)} comes twice. Keep one.")
                 cells[places[key]] = cell if type(cell) is str else plain_cell(cell, name, number)
             if row:
                 yield number, cells
 
-    return Table(name, columns, records, notes=notes)
+    return Table(name, columns, records, notes, typed=True)
 
 
-def _grid_table(
-    file: DataFile,
-    rows: Callable[[], _Rows],
-    expect: Collection[str],
-) -> Table:
+def _grid_table(file: DataFile, rows: _Reader, expect: Collection[str]) -> Table:
     head = _head(_non_empty(rows()))
     header = find_header(head, expect)
     if header is None:
         raise InputError(f"{file.name}: the file is empty. It needs a header row, then its data.")
-    file.notes.extend(n for n in title_note(head, header, file.path.name) if n not in file.notes)
+    if title := " ".join(filter(None, map(text_of, chain.from_iterable(head[: header.place])))):
+        note = f"Left out the text above the header of {file.path.name}: {quoted(title)}."
+        file.notes.append(note)
     columns, header_row = column_names(header, file.name), head[header.place]
     keys, wanted = list(map(column_key, columns)), set(map(column_key, expect))
     width, has_escapes = len(columns), keys[-1] == column_key(ESCAPED)
@@ -278,10 +258,13 @@ def _grid_table(
     first = header.place + 1
     if not has_escapes and any(map(_is_rule, first_row)):
         first += 1
+    # Files that were joined end to end repeat the header, perhaps after a byte-order mark.
+    starts = [f"{BYTE_ORDER_MARK}{quote}{header_row[0]}{quote}" for quote in ("", '"')]
+    repeats = [header_row, *([start, *header_row[1:]] for start in starts)]
 
-    def records() -> Records:
+    def records() -> _Rows:
         for number, cells in islice(_non_empty(rows()), first, None):
-            if cells == header_row:  # as in two files joined end to end
+            if cells in repeats:
                 continue
             if len(cells) != width:
                 cells = _fitted(cells, columns, widths, Origin(file.name, number))
@@ -292,7 +275,7 @@ def _grid_table(
             yield number, cells
 
     names = list(map(unescaped_name, columns[:-1])) if has_escapes else columns
-    return Table(file.name, names, records, notes=file.notes, typed=False)
+    return Table(file.name, names, records, file.notes, typed=False)
 
 
 def _head(rows: _Rows) -> list[list[Any]]:

@@ -3,9 +3,9 @@
 import csv
 import io
 import re
-from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
+from functools import partial
 from itertools import count, islice
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -15,7 +15,7 @@ from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, Shee
 from judgeops import size_limits
 from judgeops.errors import InputError, LimitError, listed, quoted
 from judgeops.files.table.archives import blocks, open_archive, read_member
-from judgeops.files.table.cells import column_key, json_value, text_of
+from judgeops.files.table.cells import column_key, is_among, json_value, text_of
 from judgeops.files.table.datafile import DataFile, too_large
 from judgeops.model.records import Origin
 
@@ -24,7 +24,7 @@ _USUAL = frozenset(
     {"id", "itemid", "input", "output", "criterion", "rater", "label", "human", "judge", "verdict"}
 )
 _DELIMITERS = ",;\t|"
-_EXCEL_HINT = re.compile(r'"?sep=(.)"?[,;\t]*[\r\n]', re.IGNORECASE)
+_EXCEL_HINT = re.compile(rf'"?sep=([{_DELIMITERS}])"?[,;\t]*[\r\n]', re.IGNORECASE)
 
 csv.field_size_limit(max(csv.field_size_limit(), size_limits.ITEM_BYTES))
 _FILLED_CELL = re.compile(
@@ -40,6 +40,7 @@ class Header(NamedTuple):
     place: int
     known: tuple[int, int]
     cells: list[str]
+    filled: int
 
 
 def find_header(head: Sequence[Sequence[object]], expect: Collection[str]) -> Header | None:
@@ -49,12 +50,13 @@ def find_header(head: Sequence[Sequence[object]], expect: Collection[str]) -> He
     for index, row in enumerate(head):
         cells = [text_of(cell) for cell in row[: size_limits.COLUMNS + 1]]
         keys = {column_key(cell) for cell in cells if len(cell) <= size_limits.NAME_LENGTH}
-        if any(cells):
-            rows.append(Header(index, (len(keys & wanted), len(keys & _USUAL - wanted)), cells))
+        if filled := sum(map(bool, cells)):
+            known = (len(keys & wanted), len(keys & _USUAL - wanted))
+            rows.append(Header(index, known, cells, filled))
     if not rows:
         return None
-    widest = max(map(_width, rows))
-    first_wide = next(row for row in rows if 2 * _width(row) > widest)
+    widest = max(row.filled for row in rows)
+    first_wide = next(row for row in rows if 2 * row.filled > widest)
     best = max(rows, key=lambda row: row.known)
     # One matching name is not enough: "human" and "judge" also occur as values.
     convincing = sum(best.known) > 1 or best.known[0] == len(wanted) > 0
@@ -77,16 +79,6 @@ def unnamed(index: int) -> str:
     return f"column {index + 1}"
 
 
-def distinct(names: Sequence[str]) -> tuple[list[str], set[str]]:
-    """`names` with repeats numbered, and the names that were repeated."""
-    counts: Counter[str] = Counter()
-    numbered = []
-    for name in names:
-        counts[name] += 1
-        numbered.append(name if counts[name] == 1 else f"{name} ({counts[name]})")
-    return numbered, {name for name, count in counts.items() if count > 1}
-
-
 def check_width(columns: int, file: str) -> None:
     if columns > size_limits.COLUMNS:
         raise LimitError(
@@ -95,26 +87,14 @@ def check_width(columns: int, file: str) -> None:
         )
 
 
-def title_note(head: Sequence[Sequence[object]], header: Header, file: str) -> list[str]:
-    above = [text for row in head[: header.place] for cell in row if (text := text_of(cell))]
-    if not above:
-        return []
-    return [f"Left out the text above the header of {file}: {quoted(' '.join(above))}."]
-
-
-def _width(row: Header) -> int:
-    return sum(map(bool, row.cells))
-
-
 class Delimited:
     """A CSV or TSV file. Rows are numbered as a spreadsheet shows them."""
 
     def __init__(self, file: DataFile, expect: Collection[str]) -> None:
         self._file = file
         hint = _EXCEL_HINT.match(file.head)
-        stated = hint[1] if hint and hint[1] in _DELIMITERS else None
-        self._has_hint = stated is not None
-        self.delimiter = stated or max(_DELIMITERS, key=lambda mark: self._fit(mark, expect))
+        self._first_row = 1 if hint else 0
+        self.delimiter = hint[1] if hint else max(_DELIMITERS, key=partial(self._fit, expect))
         # In `a, "b, c"` the quotes count. Elsewhere a cell keeps its leading spaces.
         self._spaced = any(
             cell.startswith(" ") and cell.lstrip(" ").startswith('"') and cell.count('"') in (1, 2)
@@ -128,7 +108,7 @@ class Delimited:
         )
         numbers = count(1)
         try:
-            yield from islice(zip(numbers, reader, strict=False), 1 if self._has_hint else 0, None)
+            yield from islice(zip(numbers, reader, strict=False), self._first_row, None)
         except csv.Error as error:
             origin = Origin(self._file.name, next(numbers) - 1)
             if "field limit" in str(error):
@@ -145,7 +125,7 @@ class Delimited:
             rows.extend(islice(csv.reader(text, delimiter=delimiter), HEAD_ROWS))
         return rows
 
-    def _fit(self, delimiter: str, expect: Collection[str]) -> tuple[object, ...]:
+    def _fit(self, expect: Collection[str], delimiter: str) -> tuple[object, ...]:
         """A sort key that prefers a delimiter with a known header over rows of the same width."""
         rows = self._sample(delimiter)
         header = find_header(rows, expect)
@@ -173,8 +153,8 @@ def sheet_rows(
         if not isinstance(error, CalamineError) and type(error).__name__ != "PanicException":
             raise
         raise InputError(f"{path}: this workbook is damaged ({error}). Save it again.") from None
-    for row in rows:
-        row[:] = map(_cell, row)
+    for row in rows:  # a workbook keeps 3 as 3.0
+        row[:] = (int(c) if isinstance(c, float) and c.is_integer() else json_value(c) for c in row)
     for (top, left), (bottom, right) in merged or ():
         if rows and left == right < len(rows[0]):  # a cell merged downwards belongs to each row
             for row in rows[top + 1 : bottom + 1]:
@@ -182,19 +162,13 @@ def sheet_rows(
     return rows
 
 
-def _cell(value: object) -> Any:
-    """A workbook keeps 3 as 3.0."""
-    return int(value) if isinstance(value, float) and value.is_integer() else json_value(value)
-
-
 def _sheet_name(
     workbook: CalamineWorkbook, path: Path, sheet: str | None, expect: Collection[str]
 ) -> str:
     sheets = [tab for tab in workbook.sheets_metadata if tab.typ == SheetTypeEnum.WorkSheet]
     if sheet is not None:
-        for tab in sheets:
-            if column_key(tab.name) == column_key(sheet):
-                return tab.name
+        if named := [tab.name for tab in sheets if is_among(tab.name, [sheet])]:
+            return named[0]
         raise InputError(
             f"{path}: there is no sheet {quoted(sheet)}. It has: {listed(s.name for s in sheets)}."
         )
