@@ -10,14 +10,14 @@ from typing import Literal
 
 from judgeops.errors import InputError, shortened
 from judgeops.files.folder.reading import LABEL_NEEDS, VERDICT_NEEDS, read_definition
-from judgeops.files.importers import importer_for, read_for_set
+from judgeops.files.importers import importer_for
 from judgeops.files.importers.as_set import tool_contents
+from judgeops.files.importers.attempts import group_tasks, scores_as_labels
 from judgeops.files.importers.tool_file import Importer, ToolFile
 from judgeops.files.items import PARTS, TEXTS, with_strata
 from judgeops.files.mapping.answers import binary_answer, is_unresolved, pairwise_answer
 from judgeops.files.mapping.columns import ColumnMapping, likely_text_columns, require_answers
-from judgeops.files.mapping.flat_table import flat_contents
-from judgeops.files.mapping.repeated_rows import check_row_per_item, rater_column
+from judgeops.files.mapping.flat_table import check_row_per_item, flat_contents, rater_column
 from judgeops.files.options import DEFAULTS, InputFile, ReadOptions
 from judgeops.files.table.cells import column_key, text_of
 from judgeops.files.table.reading import TableSource, read_table
@@ -47,7 +47,13 @@ class Recognised(InputFile):
 
     @cached_property
     def tool_file(self) -> ToolFile | None:
-        return read_for_set(self.importer, self) if self.importer else None
+        if self.importer is None:
+            return None
+        file = self.importer.read(self)
+        if self.importer.is_run:
+            scores_as_labels(file, self.options)
+            group_tasks(file)
+        return file
 
     @cached_property
     def mapping(self) -> ColumnMapping:

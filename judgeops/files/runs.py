@@ -11,15 +11,9 @@ from typing import Any, get_args
 
 from judgeops.errors import InputError, listed, quoted
 from judgeops.files.importers import run_table
-from judgeops.files.mapping.answers import (
-    AnswerParser,
-    binary_answer,
-    holds_scores,
-    is_unresolved,
-    spelling,
-)
+from judgeops.files.mapping import answers
 from judgeops.files.options import DEFAULTS, InputFile, ReadOptions
-from judgeops.files.table.cells import MISSING_MARKS, column_key, number_of
+from judgeops.files.table.cells import MISSING_MARKS, column_key, is_among, number_of
 from judgeops.files.table.reading import Row, Table, read_table
 from judgeops.model.definition import Criterion, JudgeRole
 from judgeops.model.identity import fold
@@ -81,20 +75,17 @@ def read_run(
     path = Path(source) if isinstance(source, str | os.PathLike) else None
     if path:
         file = InputFile(path, options, expect=("task", "verdict"))
-        table = run_table(file) or file.table
+        table, name = run_table(file) or file.table, path.name if uploaded else str(source)
     else:
         table = read_table(source)
     reader = _RunReader(table, options)
     judgments = [reader.judgment(row) for row in table]
     if not judgments:
         raise InputError(f"{table.name}: the run has no rows.")
-    if path:
-        name = path.name if uploaded else str(source)
     if path and not uploaded:
         reader.times.add(datetime.fromtimestamp(path.stat().st_mtime, UTC))
     started = min(filter(None, reader.times), default=None)
-    judgments = _of_one_system(judgments, system, table.name)
-    return Run(name, judgments, started, tuple(table.notes))
+    return Run(name, _of_one_system(judgments, system, table.name), started, tuple(table.notes))
 
 
 def read_runs(
@@ -161,12 +152,12 @@ def rows_of(run: Run) -> list[dict[str, Any]]:
 
 def status_of(text: str) -> Status | None:
     """The status that a word names, if any."""
-    return _STATUSES.get(spelling(text.replace("-", " ")))
+    return _STATUSES.get(answers.spelling(text.replace("-", " ")))
 
 
 def field_of(rows: Sequence[Judgment], name: str) -> list[str]:
     """A column of a run, however it is spelled there. It is empty if the run lacks it."""
-    key = next((key for key in rows[0].fields if column_key(key) == column_key(name)), None)
+    key = next((key for key in rows[0].fields if is_among(key, [name])), None)
     return [""] * len(rows) if key is None else [row.fields[key] for row in rows]
 
 
@@ -197,7 +188,7 @@ class _RunReader:
         }
         self._graded_by = [self._columns[name] for name in _GRADER]
         self._grader = cache(_grader)
-        self._map = {spelling(text): meaning for text, meaning in options.map.items()}
+        self._map = {answers.spelling(text): meaning for text, meaning in options.map.items()}
         self._options, self._decimal_comma = options, table.decimal_comma
         self._outcomes: dict[tuple[str, str, str], tuple[Status, float | None, str]] = {}
         self.times: set[datetime | None] = set()
@@ -239,9 +230,9 @@ class _RunReader:
     def _reading(self, verdict: str, criterion: str) -> str:
         """The rule that turns this verdict into a pass or a fail, if a threshold does."""
         threshold = self._options.threshold_for(criterion)
-        if threshold is None or not holds_scores([verdict]):
+        if threshold is None or not answers.holds_scores([verdict]):
             return ""
-        return AnswerParser(_PASS_OR_FAIL, threshold=threshold).reading
+        return answers.AnswerParser(_PASS_OR_FAIL, threshold=threshold).reading
 
     def _row_amounts(self, row: Row) -> dict[str, float]:
         amounts = {}
@@ -257,16 +248,17 @@ class _RunReader:
     def _outcome(
         self, row: Row, status_text: str, verdict: str, criterion: str
     ) -> tuple[Status, float | None]:
-        status_text, verdict = (self._map.get(spelling(t), t) for t in (status_text, verdict))
+        status_text = self._map.get(answers.spelling(status_text), status_text)
+        verdict = self._map.get(answers.spelling(verdict), verdict)
         stated = status_of(status_text)
-        if stated is None and spelling(status_text) not in MISSING_MARKS:
+        if stated is None and answers.spelling(status_text) not in MISSING_MARKS:
             raise row.wrong(
                 self._columns["status"],
                 "a status that says what failed",
                 f"Use {', '.join(_STATUS_WORDS)}, or say what it means with --map TEXT=STATUS",
             )
         in_verdict = status_of(verdict)
-        if in_verdict not in (None, "judged") or is_unresolved(verdict):
+        if in_verdict not in (None, "judged") or answers.is_unresolved(verdict):
             named = (status for status in (stated, in_verdict) if status and status != "judged")
             return next(named, "unresolved"), None
         score = self._score(row, verdict, criterion)
@@ -275,7 +267,7 @@ class _RunReader:
         return stated, None  # harnesses write a placeholder, such as 0, where a grader failed
 
     def _score(self, row: Row, verdict: str, criterion: str) -> float:
-        if answer := binary_answer(verdict):
+        if answer := answers.binary_answer(verdict):
             return float(answer == "pass")
         number = number_of(verdict, decimal_comma=self._decimal_comma)
         if number is None:

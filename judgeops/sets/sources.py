@@ -87,7 +87,7 @@ def _folder_pool(folder: Path, options: ReadOptions) -> Pool:
     if options.lacks("family"):
         contents.definition = contents.definition.model_copy(update={"family_by_input": False})
     elif options.family and column_key(options.family) != "family":
-        contents = replace(contents, items=_regrouped(contents.items, options.family))
+        contents.items = _regrouped(contents.items, options.family)
     pool = pool_of(contents, "folder")
     if not pool.size:
         raise InputError(f"{folder}: the set has no items. Put them in items.jsonl.")

@@ -9,7 +9,6 @@ from pathlib import Path
 from judgeops.access import Actor
 from judgeops.errors import InputError, NotFoundError, listed, quoted
 from judgeops.files.folder import reading as folders
-from judgeops.files.folder.reading import read_definition
 from judgeops.files.importers.as_set import ToolImport
 from judgeops.files.items import with_strata
 from judgeops.files.mapping.answer_columns import in_known_direction, infer_criterion
@@ -27,6 +26,7 @@ from judgeops.sets.redefining import merged
 from judgeops.store.verdicts import stored_versions
 from judgeops.workspace import Workspace
 
+_ANSWER_KINDS = ("labels", "verdicts")
 _PART_FILES = {"items": folders.ITEMS, "labels": folders.LABELS, "verdicts": folders.VERDICTS}
 
 
@@ -63,10 +63,15 @@ def _read(
         raise InputError("Give at least one file or folder to import.")
     notes: list[str] = []
     folder, other_files = _split_paths(list(dict.fromkeys(paths)), options, notes)
-    stated = read_definition(folder[folders.DEFINITION]) if folders.DEFINITION in folder else None
+    toml = folder.get(folders.DEFINITION)
+    stated = folders.read_definition(toml) if toml else None
     beside = None if stated else _definition_beside(other_files)
     name = name or next((definition.name for definition in (stated, beside) if definition), None)
-    stored = _stored_definition(workspace, name or _default_name(other_files, folder))
+    other_files.sort(key=lambda source: source.kind in _ANSWER_KINDS)
+    first = other_files[0].file.path if other_files else next(iter(folder.values()))
+    if not name and all(source.kind in _ANSWER_KINDS for source in other_files):
+        raise _needs_set(first, None)
+    stored = stored_definition(workspace, name or set_name(first.name))
     stated = stated or (None if stored else beside)
     if stated and options.lacks("family"):
         stated = stated.model_copy(update={"family_by_input": False})
@@ -76,22 +81,28 @@ def _read(
     from_tools = any(source.tool_file for source in other_files)
     tool_import = ToolImport(open_pool(workspace, stored.name) if stored and from_tools else None)
     pieces = []
-    for source in sorted(other_files, key=lambda source: source.kind in ("labels", "verdicts")):
-        pieces.append(_file_contents(source, known, name, options, tool_import))
-        inferred = pieces[-1].definition
-        known = merged(known, inferred, declared=False) if known else inferred
+    for source in other_files:
+        if source.tool_file:
+            piece = tool_import.contents(source.tool_file, options, known)
+        else:
+            piece = _file_contents(source, known, name)
+        known = merged(known, piece.definition, declared=False) if known else piece.definition
+        pieces.append(piece)
     if known is None:
-        raise _needs_set(next(iter(folder.values())), name)
+        raise _needs_set(first, name)
     pieces.insert(0, folders.read_parts(folder, known, options, notes))
     items = chain.from_iterable(piece.items for piece in pieces)
     verdicts = chain.from_iterable(piece.verdicts for piece in pieces)
     exported = folders.from_export(folder)
     earlier = _versions(workspace, stored.name) if stored and not exported else []
+    definition = known
+    if stated:  # an import must not redefine the judges that the set already has
+        old = stored.judges if stored else {}
+        judges = {name: judge for name, judge in known.judges.items() if name not in old}
+        definition = merged(stated, known.model_copy(update={"judges": judges}), declared=False)
     contents = replace(
         pieces[0],
-        definition=merged(stated, _without_stored_judges(known, stored), declared=False)
-        if stated
-        else known,
+        definition=definition,
         items=with_strata(items, known.strata, exported=exported),
         labels=chain.from_iterable(piece.labels for piece in pieces),
         verdicts=in_known_direction(verdicts, earlier, options),
@@ -134,15 +145,9 @@ def _split_paths(
     return folder, other_files
 
 
-def _file_contents(
-    source: Recognised,
-    known: SetDefinition | None,
-    name: str | None,
-    options: ReadOptions,
-    tool_import: ToolImport,
-) -> Contents:
-    if source.tool_file is not None:
-        return tool_import.contents(source.tool_file, options, known)
+def _file_contents(source: Recognised, known: SetDefinition | None, name: str | None) -> Contents:
+    """A flat table, or one of a set's files on its own."""
+    options = source.options
     if source.kind == "table":
         mapping = source.mapping
         adds_to_items = known and mapping.parts["id"]
@@ -192,43 +197,15 @@ def _definition_beside(other_files: list[Recognised]) -> SetDefinition | None:
     for source in other_files:
         path = source.file.path.with_name(folders.DEFINITION)
         if source.kind in _PART_FILES and path.is_file():
-            return read_definition(path)
+            return folders.read_definition(path)
     return None
 
 
-def _default_name(other_files: list[Recognised], folder: dict[str, Path]) -> str:
-    named = [
-        source.file.path for source in other_files if source.kind not in ("labels", "verdicts")
-    ]
-    if not named:
-        raise _needs_set(
-            other_files[0].file.path if other_files else next(iter(folder.values())), None
-        )
-    return set_name(named[0].name)
-
-
-def _stored_definition(workspace: Workspace, name: str) -> SetDefinition | None:
+def stored_definition(workspace: Workspace, name: str) -> SetDefinition | None:
     try:
         return stored_set(workspace, name).definition
     except NotFoundError:
         return None
-
-
-def _versions(workspace: Workspace, name: str) -> list[JudgeVersion]:
-    stored = stored_set(workspace, name)
-    with workspace.db.read() as session:
-        rows = stored_versions(session, stored.id).values()
-    return by_age([row.version for row in rows], stored.definition)
-
-
-def _without_stored_judges(known: SetDefinition, stored: SetDefinition | None) -> SetDefinition:
-    """An import must not redefine the judges that the set already has."""
-    judges = {
-        name: judge
-        for name, judge in known.judges.items()
-        if not stored or name not in stored.judges
-    }
-    return known.model_copy(update={"judges": judges})
 
 
 def _needs_set(path: Path, name: str | None) -> InputError:
@@ -238,3 +215,10 @@ def _needs_set(path: Path, name: str | None) -> InputError:
         f"{path}: this is part of a set, and there is no set {quoted(name)}. "
         "Import its set.toml and its items first, or together with this file."
     )
+
+
+def _versions(workspace: Workspace, name: str) -> list[JudgeVersion]:
+    stored = stored_set(workspace, name)
+    with workspace.db.read() as session:
+        rows = stored_versions(session, stored.id).values()
+    return by_age([row.version for row in rows], stored.definition)

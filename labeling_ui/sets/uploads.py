@@ -9,13 +9,14 @@ from flask import Response, flash, jsonify, render_template, url_for
 from pydantic import BaseModel
 
 from judgeops.calibration.wording import joined
-from judgeops.errors import InputError, NotFoundError, quoted
+from judgeops.errors import InputError, quoted
 from judgeops.files.options import ReadOptions, read_options
 from judgeops.files.recognising import preview
 from judgeops.model.definition import ScaleName, SetDefinition
 from judgeops.model.scales import SCALES
 from judgeops.sets.importing import Imported
 from judgeops.sets.opening import stored_set
+from judgeops.sets.uploads import stored_definition
 from labeling_ui import forms
 from labeling_ui.routing import Link, allow, feature, workspace
 from labeling_ui.sets.transfer import import_uploads
@@ -73,9 +74,9 @@ class UploadForm(BaseModel):
 
     def options(self) -> ReadOptions:
         meanings = (line.rpartition("=") for line in self.map.splitlines() if line.strip())
-        lists = ("values", "passing", "lower_is_better", "higher_is_better")
         options = self.model_dump(exclude={"set", "labels_stand", "role", "lacks"})
-        options |= {name: _split_at_commas(options[name]) for name in lists}
+        for name in ("values", "passing", "lower_is_better", "higher_is_better"):
+            options[name] = [part.strip() for part in options[name].split(",") if part.strip()]
         options["map"] = {text.strip(): value.strip() for text, _, value in meanings}
         return read_options(**options | self._columns())
 
@@ -125,9 +126,8 @@ def show_preview() -> str:
         preview=shown,
         roles=ROLES,
         remarks=REMARKS,
-        scales={"": "As the answers suggest"}
-        | {name: scale.title for name, scale in SCALES.items()},
-        known=_stored_definition(form.set),
+        scales={"": "As the answers suggest"} | {name: SCALES[name].title for name in SCALES},
+        known=stored_definition(workspace(), form.set or ""),
         holdout=SetDefinition.model_fields["holdout"].default,
     )
 
@@ -136,7 +136,7 @@ def show_preview() -> str:
 @allow("developer")
 def create() -> Response:
     form = forms.form(UploadForm)
-    if _stored_definition(form.set):
+    if stored_definition(workspace(), form.set or ""):
         raise InputError(
             f"There is already a set {quoted(form.set)}. Choose another name, or add the file "
             "on that set's page."
@@ -158,14 +158,3 @@ def _imported(result: Imported) -> Response:
     for note in result.notes[:_NOTES_SHOWN]:
         flash(note[:300], "info")
     return jsonify(url=url_for("report.show", name=result.set))
-
-
-def _stored_definition(name: str | None) -> SetDefinition | None:
-    try:
-        return stored_set(workspace(), name or "").definition
-    except NotFoundError:
-        return None
-
-
-def _split_at_commas(text: str) -> list[str]:
-    return [part.strip() for part in text.split(",") if part.strip()]

@@ -3,26 +3,20 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from difflib import get_close_matches
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
+from pydantic import BaseModel
+
 from judgeops.errors import InputError, quoted
-from judgeops.files.folder.records import (
-    DRAW_COLUMNS,
-    LABEL_COLUMNS,
-    VERDICT_COLUMNS,
-    first_format_arrivals,
-    read_batches,
-    read_draws,
-    read_labels,
-    read_verdicts,
-)
+from judgeops.files.folder import records
 from judgeops.files.items import TEXTS, read_items, with_strata
 from judgeops.files.options import DEFAULTS, ReadOptions
-from judgeops.files.table.datafile import DataFile, check_depth, parse_json
-from judgeops.files.table.reading import Table, read_table
+from judgeops.files.table.datafile import parse_json
+from judgeops.files.table.reading import read_table
 from judgeops.model.definition import SetDefinition
-from judgeops.model.records import Arrival, Contents, Draw, Item, Label, Origin, Verdict
+from judgeops.model.records import Contents, Draw, Label, Verdict
 from judgeops.model.versions import JudgeVersion
 from judgeops.validation import read_toml, validated
 
@@ -43,11 +37,16 @@ FILES = (DEFINITION, ITEMS, LABELS, VERDICTS, *RECORD_FILES)
 UNFINISHED = ".judgeops-export"
 """The subfolder in which an export is written before its files are moved into place."""
 
-LABEL_NEEDS, VERDICT_NEEDS = LABEL_COLUMNS[:4], VERDICT_COLUMNS[:4]
+LABEL_NEEDS, VERDICT_NEEDS = records.LABEL_COLUMNS[:4], records.VERDICT_COLUMNS[:4]
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".jsonl", ".json", ".xlsx")
 Record = TypeVar("Record", Label, Verdict)
 EXPORT_MARK = "# Exported by judgeops. Exporting this set here again replaces its files.\n"
+
+
+class _HistoryLine(BaseModel, defer_build=True):
+    table: str
+    row: dict[str, Any]
 
 
 def read_folder(folder: Path, options: ReadOptions = DEFAULTS) -> Contents:
@@ -91,27 +90,16 @@ def read_parts(
 ) -> Contents:
     """Any of a set's files, by their standard names."""
 
-    def table(name: str, expect: tuple[str, ...]) -> Table:
-        return read_table(
-            files[name], expect=expect, encoding=options.encoding, sheet=options.sheet
-        )
+    encoding, sheet = options.encoding, options.sheet
 
-    def records(
-        read: Callable[[Table, SetDefinition, ReadOptions], Iterator[Record]],
-        expect: tuple[str, ...],
-        *names: str,
+    def answers(
+        read: Callable[..., Iterator[Record]], expect: tuple[str, ...], *names: str
     ) -> Iterator[Record]:
         for name in names:
             if name in files and files[name].stat().st_size:
-                rows = table(name, expect)
-                yield from read(rows, definition, options)
-                notes.extend(note for note in rows.notes if note not in notes)
-
-    def items() -> Iterator[Item]:
-        needed = tuple(part for part in TEXTS if not options.lacks(part))
-        return read_items(
-            files[ITEMS], encoding=options.encoding, sheet=options.sheet, notes=notes, needed=needed
-        )
+                table = read_table(files[name], expect=expect, encoding=encoding, sheet=sheet)
+                yield from read(table, definition, options)
+                notes.extend(note for note in table.notes if note not in notes)
 
     def draws() -> Iterator[Draw]:
         if (ROUNDS in files) != (DRAWS in files):
@@ -120,55 +108,32 @@ def read_parts(
                 "labelled items were sampled, and one is missing. Restore it."
             )
         if ROUNDS in files:
-            yield from read_draws(DataFile(files[ROUNDS]), table(DRAWS, DRAW_COLUMNS))
+            table = read_table(files[DRAWS], expect=records.DRAW_COLUMNS, encoding=encoding)
+            yield from records.read_draws(files[ROUNDS], table)
 
-    def verdicts() -> Iterator[Verdict]:
-        return records(read_verdicts, VERDICT_NEEDS, VERDICT_HISTORY, VERDICTS)
-
-    def arrivals() -> dict[str, Arrival]:
-        if BATCHES in files:
-            return read_batches(files[BATCHES])
-        if ITEMS in files and from_export(files):
-            return first_format_arrivals(items(), verdicts())
-        return {}
-
-    return Contents(
-        definition,
-        items=items() if ITEMS in files else (),
-        labels=records(read_labels, LABEL_NEEDS, LABEL_HISTORY, LABELS),
-        verdicts=verdicts(),
-        versions=[
-            validated(JudgeVersion, values, str(origin))
-            for origin, values in _objects(files.get(VERSIONS))
-        ],
-        draws=draws(),
-        history=_history(files.get(HISTORY)),
-        notes=notes,
-        arrivals=arrivals(),
-    )
+    needed = tuple(part for part in TEXTS if not options.lacks(part))
+    items = partial(read_items, encoding=encoding, sheet=sheet, notes=notes, needed=needed)
+    verdicts = partial(answers, records.read_verdicts, VERDICT_NEEDS, VERDICT_HISTORY, VERDICTS)
+    labels = answers(records.read_labels, LABEL_NEEDS, LABEL_HISTORY, LABELS)
+    contents = Contents(definition, labels=labels, verdicts=verdicts(), draws=draws(), notes=notes)
+    if ITEMS in files:
+        contents.items = items(files[ITEMS])
+    if VERSIONS in files:
+        contents.versions = list(records.read_lines(files[VERSIONS], JudgeVersion))
+    if HISTORY in files:
+        contents.history = history = {}
+        for line in records.read_lines(files[HISTORY], _HistoryLine):
+            history.setdefault(line.table, []).append(line.row)
+    if BATCHES in files:
+        contents.arrivals = records.read_batches(files[BATCHES])
+    elif ITEMS in files and from_export(files):
+        contents.arrivals = records.first_format_arrivals(items(files[ITEMS]), verdicts())
+    return contents
 
 
 def from_export(files: dict[str, Path]) -> bool:
     marked = DEFINITION in files and is_exported(files[DEFINITION])
     return marked or bool(files.keys() & RECORD_FILES)
-
-
-def _objects(path: Path | None) -> Iterator[tuple[Origin, dict[str, Any]]]:
-    if path is None:
-        return
-    for number, values in DataFile(path).objects():
-        origin = Origin(str(path), number)
-        check_depth(values, origin)
-        yield origin, values
-
-
-def _history(path: Path | None) -> dict[str, list[dict[str, Any]]]:
-    tables: dict[str, list[dict[str, Any]]] = {}
-    for origin, values in _objects(path):
-        if not (isinstance(values.get("table"), str) and isinstance(values.get("row"), dict)):
-            raise origin.error("this needs a `table` and a `row`. Restore the file as exported.")
-        tables.setdefault(values["table"], []).append(values["row"])
-    return tables
 
 
 def read_definition(path: Path) -> SetDefinition:

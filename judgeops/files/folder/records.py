@@ -3,7 +3,6 @@
 from array import array
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cache
 from pathlib import Path
@@ -26,12 +25,13 @@ from judgeops.files.options import DEFAULTS, ReadOptions
 from judgeops.files.table.cells import text_of
 from judgeops.files.table.datafile import DataFile, check_depth, parse_json
 from judgeops.files.table.reading import Row, Table
-from judgeops.model.definition import Criterion, SetDefinition, Spec
+from judgeops.model.definition import SetDefinition, Spec
 from judgeops.model.lineage import first_format_batches
 from judgeops.model.pool import Round
 from judgeops.model.records import (
     LABEL_KINDS,
     Arrival,
+    Contents,
     Draw,
     Item,
     Label,
@@ -40,7 +40,8 @@ from judgeops.model.records import (
     Verdict,
 )
 from judgeops.model.scales import Order
-from judgeops.validation import validated
+from judgeops.model.versions import by_age
+from judgeops.validation import Shape, validated
 
 LABEL_COLUMNS = (
     *("item_id", "criterion", "rater", "label", "kind", "note"),
@@ -51,7 +52,6 @@ VERDICT_COLUMNS = (
     *("version", "served_model", "time", "details"),
 )
 LABEL_HISTORY_COLUMNS = (*LABEL_COLUMNS, "retracted", "superseded")
-VERDICT_HISTORY_COLUMNS = (*VERDICT_COLUMNS, "superseded")
 
 _ORDERS: tuple[Order, ...] = ("ab", "ba")
 Choice = TypeVar("Choice", bound=str)
@@ -60,17 +60,24 @@ _MOST_CELLS = 10_000_000
 _IDS_PER_LINE = 2000
 
 
+def read_lines(path: Path, shape: type[Shape]) -> Iterator[Shape]:
+    for number, values in DataFile(path).objects():
+        origin = Origin(str(path), number)
+        check_depth(values, origin)
+        yield validated(shape, values, str(origin))
+
+
 def read_labels(
     table: Table, definition: SetDefinition, options: ReadOptions = DEFAULTS
 ) -> Iterator[Label]:
     """A row with an empty label is "not labelled", and is left out."""
     item, rater, label = table.require("item_id", "id"), *map(table.require, ("rater", "label"))
     at = {name: table.column(name) for name in LABEL_HISTORY_COLUMNS}
-    parsers = _Parsers(table, definition, options, rater, label)
+    parsers = _Parsers(table, definition, options, [rater, label])
     empty = 0
     for row in table:
         name = row.text(rater)
-        criterion, parser = parsers.of(row.text(parsers.criterion), name, row.origin)
+        criterion, parser, _ = parsers.of(row.text(at["criterion"]), name, row.origin)
         retracted = row.flag(at["retracted"])
         if parser.is_missing(row.value(label)) and not retracted:
             empty += 1
@@ -100,23 +107,21 @@ def read_verdicts(
     table: Table, definition: SetDefinition, options: ReadOptions = DEFAULTS
 ) -> Iterator[Verdict]:
     """A file can have millions of rows, so only the optional cells that are filled are parsed."""
-    columns = table.require("item_id", "id"), *map(table.require, ("judge", "verdict"))
+    columns = [table.require("item_id", "id"), table.require("judge"), table.require("verdict")]
     item, judge, answer = (table.index[column] for column in columns)
-    parsers = _Parsers(table, definition, options, *columns[1:])
-    require_named(options, [*parsers.names, *definition.criteria])
-    criterion_at = table.index.get(parsers.criterion)
+    parsers = _Parsers(table, definition, options, columns[1:])
+    judges = dict.fromkeys(name for _, name in parsers.answers)
+    require_named(options, [*judges, *definition.criteria])
+    criterion_at = table.index.get(table.column("criterion"))
     extras = [
         (name, column, table.index[column], getter)
         for name, getter in _VERDICT_EXTRAS.items()
         if (column := table.column(name))
     ]
-    by_key: dict[tuple[Any, Any], tuple[str, str, AnswerParser, bool]] = {}
     for number, cells in table.records():
-        origin = Origin(table.name, number)
-        key = ("" if criterion_at is None else text_of(cells[criterion_at]), text_of(cells[judge]))
-        if key not in by_key:
-            by_key[key] = (key[1], *parsers.of(*key, origin), parsers.is_reinterpreted(*key))
-        name, criterion, parser, reinterpreted = by_key[key]
+        origin, name = Origin(table.name, number), text_of(cells[judge])
+        written = "" if criterion_at is None else text_of(cells[criterion_at])
+        criterion, parser, reinterpreted = parsers.of(written, name, origin)
         value = parser.verdict(cells[answer], origin)
         verdict = Verdict(text_of(cells[item]), criterion, name, value, origin=origin)
         if parser.threshold is not None:
@@ -124,88 +129,81 @@ def read_verdicts(
         for attribute, column, at, getter in extras:
             if cells[at] != "" and (extra := getter(Row(table, origin, cells), column)) is not None:
                 setattr(verdict, attribute, extra)
-        if (
-            reinterpreted or verdict.version is None
-        ):  # an exported verdict otherwise keeps its version
+        if reinterpreted or verdict.version is None:  # otherwise it keeps its exported version
             verdict.reading = parser.reading
         yield verdict
 
 
-def label_row(label: Label, criterion: Criterion) -> list[object]:
-    """The cells of LABEL_HISTORY_COLUMNS. An empty rubric is the current one."""
-    return [
-        *(label.item_id, label.criterion, label.rater),
-        label.value or ("" if label.retracted else _cannot_tell(criterion.values)),
-        *(label.kind, label.note, _mark(label.flagged), label.seconds, label.order),
-        label.time and _stamp(label.time),
-        None if label.rubric == criterion.rubric else label.rubric,
-        *(_mark(label.tie_break), _mark(label.retracted), _mark(label.superseded)),
-    ]
+def label_rows(contents: Contents) -> Iterator[tuple[bool, list[object]]]:
+    """Whether each label is current, and its cells. An empty rubric is the current one."""
+    for label in contents.labels:
+        criterion = contents.definition.criteria[label.criterion]
+        counts = label.kind in ("rating", "adjudication") and criterion.stands(label.rubric)
+        cells: list[object] = [
+            *(label.item_id, label.criterion, label.rater),
+            label.value or ("" if label.retracted else _cannot_tell(criterion.values)),
+            *(label.kind, label.note, _mark(label.flagged), label.seconds, label.order),
+            label.time and _stamp(label.time),
+            None if label.rubric == criterion.rubric else label.rubric,
+            *(_mark(label.tie_break), _mark(label.retracted), _mark(label.superseded)),
+        ]
+        yield counts and not label.superseded and not label.retracted, cells
 
 
-def verdict_row(verdict: Verdict) -> list[object]:
-    """The cells of VERDICT_HISTORY_COLUMNS."""
-    return [
-        *(verdict.item_id, verdict.criterion, verdict.judge, verdict.value, verdict.score),
-        *(verdict.order, verdict.repeat, verdict.rationale, verdict.version, verdict.served_model),
-        verdict.time and _stamp(verdict.time),
-        orjson.dumps(verdict.details).decode() if verdict.details else None,
-        _mark(verdict.superseded),
-    ]
+def verdict_rows(contents: Contents) -> Iterator[tuple[bool, list[object]]]:
+    """Whether each verdict is current, and its cells."""
+    versions = by_age(contents.versions, contents.definition)
+    latest = {(version.judge, version.criterion): version.id for version in versions}
+    earlier = {version.id for version in versions} - set(latest.values())
+    for verdict in contents.verdicts:
+        cells: list[object] = [
+            *(verdict.item_id, verdict.criterion, verdict.judge, verdict.value, verdict.score),
+            *(verdict.order, verdict.repeat, verdict.rationale, verdict.version),
+            *(verdict.served_model, verdict.time and _stamp(verdict.time)),
+            orjson.dumps(verdict.details).decode() if verdict.details else None,
+            _mark(verdict.superseded),
+        ]
+        yield not verdict.superseded and verdict.version not in earlier, cells
 
 
 class _Parsers:
-    """The criterion and the parser for each rater's or judge's rows."""
+    """A parser for each criterion and author. `columns` are those of authors and of answers."""
 
     def __init__(
-        self,
-        table: Table,
-        definition: SetDefinition,
-        options: ReadOptions,
-        author: str,
-        answer: str,
+        self, table: Table, definition: SetDefinition, options: ReadOptions, columns: list[str]
     ) -> None:
         self._definition, self._options = definition, options
-        self.criterion = table.column("criterion")
-        self._parsers: dict[tuple[str, str], tuple[str, AnswerParser]] = {}
-        self._answers: dict[tuple[str, str], dict[str, Origin]] = defaultdict(dict)
+        self._parsers: dict[tuple[str, str], tuple[str, AnswerParser, bool]] = {}
+        self.answers: dict[tuple[str, str], dict[str, Origin]] = defaultdict(dict)
         directed = options.lower_is_better or options.higher_is_better
         if options.threshold is not None or options.map or directed:
+            key_columns = (table.column("criterion"), *columns)
             for row in table:
-                key = (row.text(self.criterion), row.text(author))
-                self._answers[key].setdefault(row.text(answer), row.origin)
-        self.names = list(dict.fromkeys(name for _, name in self._answers))
+                criterion, author, answer = map(row.text, key_columns)
+                self.answers[criterion, author].setdefault(answer, row.origin)
 
-    def of(self, criterion: str, author: str, origin: Origin) -> tuple[str, AnswerParser]:
-        if (criterion, author) not in self._parsers:
-            try:
-                name = self._definition.criterion_name(criterion or self._options.criterion)
-            except NotFoundError as error:
-                raise origin.error(f"{error} Correct the `criterion` column.") from None
-            answers = self._answers[criterion, author]
-            names = [author]
-            if holds_scores(answers) or has_direction(name, self._options):
-                names.append(name)
-            parser = column_parser(self._definition.criteria[name], self._options, names, answers)
-            self._parsers[criterion, author] = (name, parser)
-        return self._parsers[criterion, author]
-
-    def is_reinterpreted(self, criterion: str, author: str) -> bool:
-        """Whether the options could change the meaning of any of these answers."""
-        mapped = set(map(spelling, self._options.map))
-        return any(
-            spelling(answer) in mapped or is_flag(answer) or holds_scores([answer])
-            for answer in self._answers[criterion, author]
-        )
+    def of(self, criterion: str, author: str, origin: Origin) -> tuple[str, AnswerParser, bool]:
+        """The criterion's name in the set, the parser, and whether the options could change the
+        meaning of any of these answers."""
+        if known := self._parsers.get((criterion, author)):
+            return known
+        options, answers = self._options, self.answers[criterion, author]
+        try:
+            name = self._definition.criterion_name(criterion or options.criterion)
+        except NotFoundError as error:
+            raise origin.error(f"{error} Correct the `criterion` column.") from None
+        scored, mapped = holds_scores(answers), set(map(spelling, options.map))
+        names = [author, name] if scored or has_direction(name, options) else [author]
+        parser = column_parser(self._definition.criteria[name], options, names, answers)
+        reinterpreted = scored or any(spelling(text) in mapped or is_flag(text) for text in answers)
+        return self._parsers.setdefault((criterion, author), (name, parser, reinterpreted))
 
 
 def _choice(row: Row, column: str | None, choices: Sequence[Choice]) -> Choice | None:
     text = row.text(column).casefold()
-    if not text:
-        return None
-    if text not in choices:
+    if text and text not in choices:
         raise row.wrong(column, f"one of {listed(choices)}", "Correct it, or leave it empty")
-    return choices[choices.index(text)]
+    return choices[choices.index(text)] if text else None
 
 
 def _details(row: Row, column: str) -> dict[str, Any] | None:
@@ -246,14 +244,6 @@ def _mark(flag: bool) -> str:
     return "true" if flag else ""
 
 
-@dataclass(slots=True)
-class _Rows:
-    origin: Origin
-    eligible: list[str] = field(default_factory=list)
-    cells: "array[int]" = field(default_factory=lambda: array("i"))
-    drawn: list[tuple[int, str]] = field(default_factory=list)
-
-
 def draw_rows(draw: Draw) -> Iterator[Sequence[object]]:
     """A row for each eligible item. `drawn` is its place in the serving order, if it was drawn."""
     places = {item_id: place for place, item_id in enumerate(draw.drawn, start=1)}
@@ -263,38 +253,34 @@ def draw_rows(draw: Draw) -> Iterator[Sequence[object]]:
         yield draw.info.id, item_id, cell, probabilities[cell], places.get(item_id)
 
 
-def read_draws(rounds: DataFile, table: Table) -> Iterator[Draw]:
+def read_draws(rounds: Path, table: Table) -> Iterator[Draw]:
     """Probabilities are not read: they follow from the cells."""
-    infos = [
-        validated(RoundInfo, values, f"{rounds.name}, row {number}")
-        for number, values in rounds.objects()
-    ]
+    infos = list(read_lines(rounds, RoundInfo))
     round_id, item_id, cell, drawn = map(table.require, ("round", "item_id", "cell", "drawn"))
-    by_round: dict[str, _Rows] = {}
+    origins: dict[str, Origin] = {}
+    eligible: dict[str, list[str]] = defaultdict(list)
+    cells: dict[str, array[int]] = defaultdict(lambda: array("i"))
+    places: dict[str, list[tuple[int, str]]] = defaultdict(list)
     for row in table:
-        rows = by_round.get(row.text(round_id))
-        if rows is None:
-            rows = by_round[row.text(round_id)] = _Rows(row.origin)
-        number = row.integer(cell)
+        name, number = row.text(round_id), row.integer(cell)
         if number is None or not 0 <= number < _MOST_CELLS:
             raise row.wrong(cell, "a cell's number", "Restore the file as it was exported")
-        rows.eligible.append(row.text(item_id))
-        rows.cells.append(number)
+        origins.setdefault(name, row.origin)
+        eligible[name].append(row.text(item_id))
+        cells[name].append(number)
         if (place := row.integer(drawn)) is not None:
-            rows.drawn.append((place, rows.eligible[-1]))
-    if unmatched := by_round.keys() ^ {info.id for info in infos}:
-        name = min(unmatched)
+            places[name].append((place, row.text(item_id)))
+    if unmatched := origins.keys() ^ {info.id for info in infos}:
         raise InputError(
-            f"The round {quoted(name)} is in only one of {rounds.name} and {table.name}. "
+            f"The round {quoted(min(unmatched))} is in only one of {rounds} and {table.name}. "
             "Restore both as they were exported."
         )
     for info in infos:
-        rows = by_round[info.id]
-        served = [name for _, name in sorted(rows.drawn)]
-        yield Draw(info, rows.eligible, np.array(rows.cells, dtype=np.int32), served, rows.origin)
+        name, served = info.id, [item for _, item in sorted(places[info.id])]
+        yield Draw(info, eligible[name], np.array(cells[name], np.int32), served, origins[name])
 
 
-class _Line(Spec):
+class _Batch(Spec):
     batch: Annotated[int, Field(ge=0, lt=2**30)]
     own_split: bool = False
     items: list[str]
@@ -314,8 +300,7 @@ def batch_lines(arrivals: Mapping[str, Arrival]) -> Iterator[dict[str, object]]:
 
 def read_batches(path: Path) -> dict[str, Arrival]:
     arrivals: dict[str, Arrival] = {}
-    for number, values in DataFile(path).objects():
-        line = validated(_Line, values, f"{path}, row {number}")
+    for line in read_lines(path, _Batch):
         arrivals |= dict.fromkeys(line.items, Arrival(line.batch, line.own_split))
     return arrivals
 

@@ -6,30 +6,25 @@ import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
 
 import orjson
 from filelock import FileLock, Timeout
 
 from judgeops.errors import InputError, UnavailableError, listed, quoted
 from judgeops.files.folder import reading as folders
-from judgeops.files.folder.reading import is_exported, read_definition
-from judgeops.files.folder.records import (
-    DRAW_COLUMNS,
-    LABEL_COLUMNS,
-    LABEL_HISTORY_COLUMNS,
-    VERDICT_COLUMNS,
-    VERDICT_HISTORY_COLUMNS,
-    batch_lines,
-    draw_rows,
-    label_row,
-    verdict_row,
-)
+from judgeops.files.folder import records
 from judgeops.files.items import item_json
 from judgeops.files.table.csv_writing import CsvWriter
 from judgeops.model.definition import SetDefinition
 from judgeops.model.records import Contents
-from judgeops.model.versions import by_age
+
+_COLUMNS = {
+    folders.LABELS: records.LABEL_COLUMNS,
+    folders.LABEL_HISTORY: records.LABEL_HISTORY_COLUMNS,
+    folders.VERDICTS: records.VERDICT_COLUMNS,
+    folders.VERDICT_HISTORY: (*records.VERDICT_COLUMNS, "superseded"),
+    folders.DRAWS: records.DRAW_COLUMNS,
+}
 
 
 def write_folder(contents: Contents, folder: Path, *, replace: bool = False) -> dict[str, int]:
@@ -39,13 +34,14 @@ def write_folder(contents: Contents, folder: Path, *, replace: bool = False) -> 
     """
     with staged_folder(folder, contents.definition.name, replace=replace) as stage:
         (stage / folders.DEFINITION).write_bytes(definition_toml(contents.definition).encode())
+        labels, verdicts = records.label_rows(contents), records.verdict_rows(contents)
         counts = {
             "items": _write_lines(stage / folders.ITEMS, map(item_json, contents.items)),
-            "labels": _write_labels(stage, contents),
-            "verdicts": _write_verdicts(stage, contents),
+            "labels": _write_answers(stage, folders.LABELS, folders.LABEL_HISTORY, labels),
+            "verdicts": _write_answers(stage, folders.VERDICTS, folders.VERDICT_HISTORY, verdicts),
             "rounds": _write_draws(stage, contents),
         }
-        _write_lines(stage / folders.BATCHES, batch_lines(contents.arrivals))
+        _write_lines(stage / folders.BATCHES, records.batch_lines(contents.arrivals))
         versions = sorted(contents.versions, key=lambda v: (v.judge, v.criterion, v.id))
         dumps = (version.model_dump(mode="json", exclude_defaults=True) for version in versions)
         _write_lines(stage / folders.VERSIONS, dumps)
@@ -71,55 +67,37 @@ def _write_lines(path: Path, values: Iterable[object]) -> int:
     return count
 
 
-@contextmanager
-def _csv(path: Path, columns: tuple[str, ...], *, always: bool = False) -> Iterator[CsvWriter]:
-    with path.open("w", encoding="utf-8", newline="") as file:
-        writer = CsvWriter(file, columns)
-        yield writer
-    if not writer.rows and not always:
-        path.unlink()
-
-
-def _write_labels(stage: Path, contents: Contents) -> int:
-    with (
-        _csv(stage / folders.LABELS, LABEL_COLUMNS, always=True) as current,
-        _csv(stage / folders.LABEL_HISTORY, LABEL_HISTORY_COLUMNS) as history,
-    ):
-        for label in contents.labels:
-            criterion = contents.definition.criteria[label.criterion]
-            row = label_row(label, criterion)
-            is_current = label.kind in ("rating", "adjudication") and criterion.stands(label.rubric)
-            if is_current and not label.superseded and not label.retracted:
-                current.add(row[: len(LABEL_COLUMNS)])
+def _write_answers(
+    stage: Path, name: str, history_name: str, rows: Iterable[tuple[bool, list[object]]]
+) -> int:
+    """The current rows go to the file `name`, and the rest to its history."""
+    width = len(_COLUMNS[name])
+    with _csv(stage / name) as current, _csv(stage / history_name) as history:
+        for is_current, cells in rows:
+            if is_current:
+                current.add(cells[:width])
             else:
-                history.add(row)
-    return current.rows + history.rows
-
-
-def _write_verdicts(stage: Path, contents: Contents) -> int:
-    versions = by_age(contents.versions, contents.definition)
-    latest = {(version.judge, version.criterion): version.id for version in versions}
-    earlier = {version.id for version in versions} - set(latest.values())
-    with (
-        _csv(stage / folders.VERDICTS, VERDICT_COLUMNS, always=True) as current,
-        _csv(stage / folders.VERDICT_HISTORY, VERDICT_HISTORY_COLUMNS) as history,
-    ):
-        for verdict in contents.verdicts:
-            if verdict.superseded or verdict.version in earlier:
-                history.add(verdict_row(verdict))
-            else:
-                current.add(verdict_row(verdict)[: len(VERDICT_COLUMNS)])
+                history.add(cells)
     return current.rows + history.rows
 
 
 def _write_draws(stage: Path, contents: Contents) -> int:
     infos = []
-    with _csv(stage / folders.DRAWS, DRAW_COLUMNS) as writer:
+    with _csv(stage / folders.DRAWS) as writer:
         for draw in contents.draws:
             infos.append(draw.info.model_dump(mode="json"))
-            for row in draw_rows(draw):
+            for row in records.draw_rows(draw):
                 writer.add(row)
     return _write_lines(stage / folders.ROUNDS, infos)
+
+
+@contextmanager
+def _csv(path: Path) -> Iterator[CsvWriter]:
+    with path.open("w", encoding="utf-8", newline="") as file:
+        writer = CsvWriter(file, _COLUMNS[path.name])
+        yield writer
+    if not writer.rows and path.name in folders.RECORD_FILES:
+        path.unlink()
 
 
 def _check_owner(folder: Path, name: str) -> None:
@@ -128,8 +106,8 @@ def _check_owner(folder: Path, name: str) -> None:
     places = (folder / folders.DEFINITION, folder / folders.UNFINISHED / folders.DEFINITION)
     definition = next((path for path in places if path.is_file()), None)
     with suppress(InputError):
-        marked = definition and is_exported(definition)
-        if not present or (definition and marked and read_definition(definition).name == name):
+        export = definition if definition and folders.is_exported(definition) else None
+        if not present or (export and folders.read_definition(export).name == name):
             return
     raise InputError(
         f"{folder} already has {listed(present)}, which no export of {quoted(name)} wrote. "
@@ -189,12 +167,9 @@ def definition_toml(definition: SetDefinition) -> str:
             table.pop("passing", None)
     for name, judge in definition.judges.items():
         table = tables["judges"][name] = {"role": judge.role} | tables["judges"][name]
-        if _has_null(judge.parameters):  # TOML has no null
+        try:
+            tomli_w.dumps(judge.parameters)
+        except TypeError:  # TOML has no null
             table["parameters"] = json.dumps(judge.parameters)
     top = {"name": definition.name, "strata": definition.strata, "holdout": definition.holdout}
     return folders.EXPORT_MARK + tomli_w.dumps(top | tables)
-
-
-def _has_null(value: Any) -> bool:
-    children = value.values() if isinstance(value, dict) else value
-    return value is None or (isinstance(value, dict | list) and any(map(_has_null, children)))

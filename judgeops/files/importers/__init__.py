@@ -5,8 +5,8 @@ and list it here. Reports, imports, scoring and the upload page all find it thro
 """
 
 from judgeops.files.importers import inspect_ai, label_studio, promptfoo
-from judgeops.files.importers.attempts import group_tasks, run_rows, scores_as_labels
-from judgeops.files.importers.tool_file import Importer, ToolFile
+from judgeops.files.importers.attempts import run_rows
+from judgeops.files.importers.tool_file import Importer
 from judgeops.files.options import InputFile
 from judgeops.files.table.reading import Table
 
@@ -16,14 +16,6 @@ IMPORTERS = (inspect_ai.IMPORTER, promptfoo.IMPORTER, label_studio.IMPORTER)
 
 def importer_for(source: InputFile) -> Importer | None:
     return next((importer for importer in IMPORTERS if importer.recognises(source)), None)
-
-
-def read_for_set(importer: Importer, source: InputFile) -> ToolFile:
-    file = importer.read(source)
-    if importer.is_run:
-        scores_as_labels(file, source.options)
-        group_tasks(file)
-    return file
 
 
 def run_table(source: InputFile) -> Table | None:

@@ -15,13 +15,8 @@ from judgeops.files.importers.tool_file import (
     ToolAnswer,
     ToolFile,
 )
-from judgeops.files.mapping.answer_columns import (
-    Answers,
-    column_parser,
-    infer_criterion,
-    require_named,
-)
-from judgeops.files.mapping.answers import AnswerParser
+from judgeops.files.mapping.answer_columns import column_parser, infer_criterion, require_named
+from judgeops.files.mapping.answers import AnswerParser, Answers
 from judgeops.files.mapping.flat_table import inferred_definition
 from judgeops.files.options import ReadOptions
 from judgeops.files.table.cells import column_key, is_among, number_of, text_of
@@ -213,7 +208,7 @@ def _label(item: Item, answer: ToolAnswer, criterion: str, parser: AnswerParser)
         item.id,
         criterion,
         answer.author or "",
-        parser.label(_cell(answer, parser), item.origin),
+        parser.label(answer.cell(parser.threshold), item.origin),
         kind=answer.kind,
         note=answer.text,
         seconds=answer.seconds,
@@ -229,7 +224,7 @@ def _verdict(
         item.id,
         criterion,
         answer.author or "",
-        parser.verdict(_cell(answer, parser), item.origin),
+        parser.verdict(answer.cell(parser.threshold), item.origin),
         score=answer.score,
         rationale=answer.text,
         version=version or None,
@@ -239,13 +234,6 @@ def _verdict(
         time=answer.time,
         origin=item.origin,
     )
-
-
-def _cell(answer: ToolAnswer, parser: AnswerParser) -> Any:
-    """With a threshold, partial credit passes or fails by its score."""
-    if parser.threshold is not None and answer.value == "partial":
-        return answer.score
-    return answer.value
 
 
 def _require_pairs(items: list[Item], answers: list[Label | Verdict], criteria: _Criteria) -> None:

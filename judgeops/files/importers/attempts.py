@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from itertools import product
 from typing import Any, NamedTuple
 
 from judgeops.errors import InputError, listed, quoted
@@ -123,11 +124,9 @@ def _counted(graded: GradedOutput) -> Iterator[ToolAnswer]:
 
 def _is_overruled(graded: GradedOutput) -> bool:
     return any(
-        label.criterion in (verdict.criterion, WHOLE_OUTPUT)
-        and _meaning(label) != _meaning(verdict)
-        for label in graded.labels
-        for verdict in graded.verdicts
-        if verdict.author
+        _meaning(label) != _meaning(verdict)
+        for label, verdict in product(graded.labels, graded.verdicts)
+        if verdict.author and label.criterion in (verdict.criterion, WHOLE_OUTPUT)
     )
 
 

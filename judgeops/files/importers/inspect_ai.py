@@ -283,7 +283,11 @@ IMPORTER = Importer("an Inspect log", _recognises, _read, is_run=True)
 
 def _read_log(name: str, values: Any, samples: Iterable[Any]) -> ToolFile:
     header = validated(_Header, values, name)
-    scorers = _scorers(header.eval)
+    scorers, uses = {}, Counter[str]()
+    for scorer in header.eval.scorers or ():
+        key = f"{scorer.name}{uses[scorer.name] or ''}"  # Inspect numbers one that is used twice
+        scorers[key] = _Scorer(header.eval, key, scorer.name, scorer.options or {})
+        uses[scorer.name] += 1
     outputs, invalidated = [], 0
     for number, sample_json in enumerate(samples, start=1):
         origin = Origin(name, number)
@@ -434,16 +438,6 @@ def _usage(spec: _EvalSpec, sample: _Sample) -> dict[str, float | None]:
         total = number_of(total_use.get(key))
         usage[name] = None if total is None else total - (number_of(grader_use.get(key)) or 0)
     return usage
-
-
-def _scorers(spec: _EvalSpec) -> dict[str, _Scorer]:
-    """The scorers, by the name of their scores. Inspect numbers one that is used twice."""
-    scorers, uses = {}, Counter[str]()
-    for scorer in spec.scorers or ():
-        name = f"{scorer.name}{uses[scorer.name] or ''}"
-        scorers[name] = _Scorer(spec, name, scorer.name, scorer.options or {})
-        uses[scorer.name] += 1
-    return scorers
 
 
 def _as_template(prompt: str, sample: _Sample) -> str:

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Any
 
@@ -189,11 +190,8 @@ def _labels(annotation: _Annotation, left_out: Counter[str]) -> list[ToolAnswer]
     if annotation.parent_prediction or prefilled:
         kind = "assisted"
     answers = _answers(annotation.result, _rater(annotation.completed_by), left_out)
-    for answer in answers:
-        answer.kind = kind
-        answer.seconds = number_of(annotation.lead_time)
-        answer.time = time_of(annotation.updated_at)
-    return answers
+    seconds, time = number_of(annotation.lead_time), time_of(annotation.updated_at)
+    return [replace(answer, kind=kind, seconds=seconds, time=time) for answer in answers]
 
 
 def _verdicts(task: _Task, left_out: Counter[str]) -> list[ToolAnswer]:

@@ -70,6 +70,10 @@ class ToolAnswer:
     settings: str = ""
     status: str | None = None
 
+    def cell(self, threshold: float | None) -> Any:
+        """With a threshold, partial credit passes or fails by its score."""
+        return self.score if threshold is not None and self.value == "partial" else self.value
+
 
 @dataclass(slots=True)
 class GradedOutput:

@@ -14,6 +14,7 @@ from judgeops.errors import InputError, LimitError, listed, quoted
 from judgeops.files.mapping.answers import (
     NO_ANSWER_CODES,
     AnswerParser,
+    Answers,
     binary_answer,
     holds_scores,
     is_flag,
@@ -25,15 +26,12 @@ from judgeops.files.mapping.answers import (
 from judgeops.files.mapping.columns import ColumnMapping
 from judgeops.files.options import ReadOptions
 from judgeops.files.table.cells import is_among, number_of, words_of
-from judgeops.model.definition import Criterion
+from judgeops.model.definition import Criterion, SetDefinition
 from judgeops.model.identity import fold
 from judgeops.model.records import Origin, Verdict
 from judgeops.model.scales import SCALES, Binary, Nominal, Ordinal, Pairwise
 from judgeops.model.versions import JudgeVersion
 from judgeops.validation import validated
-
-Answers = Mapping[str, Origin]
-"""A column's distinct answers, each with the first row that has it."""
 
 _DEFECT = re.compile(
     r"\b(hallucinat|toxic|harmful|unsafe|violat|offensive|jailbr|incorrect|wrong|mistake|flagged"
@@ -285,7 +283,24 @@ def infer_criterion(columns: Collection[Answers], options: ReadOptions) -> Crite
     return validated(Criterion, stated, "--scale, --values and --passing")
 
 
-def scale_answers(mapping: ColumnMapping, answers: dict[str, Answers]) -> list[Answers]:
+def table_criterion(
+    mapping: ColumnMapping, answers: dict[str, Answers], known: SetDefinition | None
+) -> tuple[str, Criterion]:
+    """The `known` set's criterion and its name, unless the options name a new one."""
+    name, columns = mapping.options.criterion, _scale_answers(mapping, answers)
+    if known is None or not (name is None or name.casefold() in map(str.casefold, known.criteria)):
+        criterion = infer_criterion(columns, mapping.options)
+        return name or criterion.answer_scale.default_criterion, criterion
+    if answers and name is None and len(known.criteria) > 1:
+        raise InputError(
+            "Say which criterion the table answers, with --criterion. "
+            f"The set has: {listed(known.criteria)}."
+        )
+    name = known.criterion_name(name) if answers else next(iter(known.criteria))
+    return name, known.criteria[name]
+
+
+def _scale_answers(mapping: ColumnMapping, answers: dict[str, Answers]) -> list[Answers]:
     """The answers from which a flat table's scale is inferred. Where people give whole ratings, a
     judge's 3.7 is a mean of such ratings, and is evidence for the grades 3 and 4."""
     options = mapping.options
@@ -346,12 +361,10 @@ def _detected_scale(columns: list[dict[str, Origin]], options: ReadOptions) -> d
     if any(map(pairwise_answer, answers)) and not any(map(binary_answer, answers)):
         return {"scale": Pairwise.name}
     numbers = [number_of(answer, decimal_comma=True) is not None for answer in answers]
-    if not options.passing and (all(numbers) or any(map(binary_answer, answers))):
+    if not answers or (not options.passing and (all(numbers) or any(map(binary_answer, answers)))):
         return {"scale": Binary.name}
     _check_size(answers, columns)
-    first = min(answers, key=lambda answer: answers[answer].row, default=None)
-    if first is None:
-        return {"scale": Binary.name}
+    first = min(answers, key=lambda answer: answers[answer].row)
     raise answers[first].error(
         f"{quoted(first)} is not pass or fail, and the answers are {listed(sorted(answers))}. Say "
         f"what each means, such as --map {shlex.quote(quoted(first)[1:-1] + '=pass')}, or state "

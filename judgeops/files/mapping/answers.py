@@ -13,6 +13,9 @@ from judgeops.model.identity import fold
 from judgeops.model.records import Origin
 from judgeops.model.scales import FLAGS, Binary, Pairwise
 
+Answers = Mapping[str, Origin]
+"""A column's distinct answers, each with the first row that has it."""
+
 CANNOT_TELL = ("cannot tell", "can't tell", "cant tell", "can’t tell", "unresolved")
 NO_ANSWER_CODES = (-1, -9, -99, -999, 99, 999, 9999)
 """What graders write in place of a score when they fail."""
@@ -128,12 +131,11 @@ class AnswerParser:
     def _cached(
         self, cache: dict[str, str | None], text: str, origin: Origin, unanswered: frozenset[str]
     ) -> str | None:
-        if text in cache:
-            return cache[text]
-        value = self._parse(text, origin, unanswered)
-        if len(cache) < _CACHED_ANSWERS:
-            cache[text] = value
-        return value
+        if text not in cache:
+            if len(cache) == _CACHED_ANSWERS:
+                cache.clear()
+            cache[text] = self._parse(text, origin, unanswered)
+        return cache[text]
 
     def _parse(self, text: str, origin: Origin, unanswered: frozenset[str]) -> str | None:
         key = spelling(text)

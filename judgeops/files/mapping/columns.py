@@ -221,16 +221,11 @@ def _is_prose(column: str, cells: list[str], sentences: bool) -> bool:
     first, distinct = cells[0], len(set(cells))
     if _METADATA.search(words_of(column)) or number_of(first) is not None or time_of(first):
         return False
-    words = median(max(len(text.split(maxsplit=4)), _ideographs(text[:20]) // 2) for text in cells)
+    words = median(map(_word_count, cells))
     if words >= 4 or first.endswith("?"):
         return True
     varied = distinct >= 5 and 2 * distinct > len(cells)
     return not sentences and (varied or (words >= 2 and distinct > 12))
-
-
-def _ideographs(text: str) -> int:
-    """Chinese and Japanese have no spaces between words."""
-    return sum("\u3040" <= character <= "\u9fff" for character in text)
 
 
 def _usual(table: Table, pattern: re.Pattern[str], fallback: str, taken: set[str]) -> _Names:
@@ -242,3 +237,9 @@ def _usual(table: Table, pattern: re.Pattern[str], fallback: str, taken: set[str
 
 def _by_name(names: dict[str, str], table: Table) -> dict[str, str]:
     return {names[column].strip(): column for column in table.columns if column in names}
+
+
+def _word_count(text: str) -> int:
+    """Chinese and Japanese have no spaces, and about two characters to a word."""
+    ideographs = sum("\u3040" <= character <= "\u9fff" for character in text[:20])
+    return max(len(text.split(maxsplit=4)), ideographs // 2)

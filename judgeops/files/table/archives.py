@@ -1,21 +1,29 @@
 """Read ZIP archives, with limits on their expanded size that guard against ZIP bombs."""
 
 import struct
+import sys
 import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import partial
+from copy import copy
 from pathlib import Path
+from typing import Any
 
 from judgeops import size_limits
 from judgeops.errors import InputError, LimitError, quoted
 from judgeops.size_limits import MIB
 
 _ZSTANDARD = 93
-_BLOCK = MIB
 _ALWAYS_ALLOWED = 64 * MIB
-_DAMAGE = (zipfile.BadZipFile, zlib.error, struct.error, NotImplementedError, UnicodeError)
+_DAMAGE = (
+    zipfile.BadZipFile,
+    zlib.error,
+    EOFError,
+    struct.error,
+    NotImplementedError,
+    UnicodeError,
+)
 
 
 @contextmanager
@@ -49,18 +57,21 @@ def blocks(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> Iterator[bytes]
 
     if member.flag_bits & 1 or member.compress_type not in (0, zipfile.ZIP_DEFLATED, _ZSTANDARD):
         raise zipfile.BadZipFile("it is encrypted, or compressed in an unusual way")
-    with Path(str(archive.filename)).open("rb") as file:
-        # The lengths of the name and the extra field are at byte 26 of the local header.
-        file.seek(max(member.header_offset, 0) + 26)
-        file.seek(sum(struct.unpack("<HH", file.read(4))), 1)
-        packed = file.read(min(member.compress_size, size_limits.ARCHIVE_BYTES))
+    # `zipfile` lacks Zstandard, and hides data beyond the declared size that other readers see.
+    # So it opens an entry without a size or a checksum, and both are checked here.
+    entry, is_zstandard = copy(member), member.compress_type == _ZSTANDARD
+    entry.compress_type = zipfile.ZIP_STORED if is_zstandard else member.compress_type
+    entry.file_size, entry.header_offset = sys.maxsize, max(member.header_offset, 0)
+    del entry.CRC
     size = checksum = 0
     try:
-        for block in _expanded(packed, member.compress_type):
-            size, checksum = size + len(block), zlib.crc32(block, checksum)
-            if size > member.file_size:
-                break
-            yield block
+        with archive.open(entry) as file:
+            stream: Any = file
+            if is_zstandard:
+                stream = zstandard.ZstdDecompressor().stream_reader(file, read_across_frames=True)
+            while size <= member.file_size and (block := stream.read(MIB)):
+                size, checksum = size + len(block), zlib.crc32(block, checksum)
+                yield block
     except zstandard.ZstdError as error:
         raise zipfile.BadZipFile(str(error)) from None
     if (size, checksum) != (member.file_size, member.CRC):
@@ -75,21 +86,3 @@ def read_member(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> bytes:
             "Split the file."
         )
     return b"".join(blocks(archive, member))
-
-
-def _expanded(packed: bytes, method: int) -> Iterator[bytes]:
-    """`zipfile` lacks Zstandard, and hides data beyond the declared size that other readers see."""
-    import zstandard
-
-    if method == _ZSTANDARD:
-        reader = zstandard.ZstdDecompressor().stream_reader(packed, read_across_frames=True)
-        yield from iter(partial(reader.read, _BLOCK), b"")
-    elif method == zipfile.ZIP_DEFLATED:
-        inflater = zlib.decompressobj(-zlib.MAX_WBITS)
-        for start in range(0, len(packed), _BLOCK):
-            rest = packed[start : start + _BLOCK]
-            while block := inflater.decompress(rest, _BLOCK):
-                rest = inflater.unconsumed_tail
-                yield block
-    else:
-        yield packed

@@ -11,6 +11,7 @@ from typing import Any
 from judgeops import size_limits
 from judgeops.errors import InputError, listed, quoted
 from judgeops.files.mapping.answers import binary_answer
+from judgeops.files.table import sheets
 from judgeops.files.table.cells import (
     MISSING_MARKS,
     column_key,
@@ -22,14 +23,6 @@ from judgeops.files.table.cells import (
 )
 from judgeops.files.table.csv_writing import ESCAPED, unescape, unescaped_name
 from judgeops.files.table.datafile import BYTE_ORDER_MARK, DataFile, check_depth, checked_object
-from judgeops.files.table.sheets import (
-    HEAD_ROWS,
-    Delimited,
-    check_width,
-    column_names,
-    find_header,
-    sheet_rows,
-)
 from judgeops.model.records import Origin
 
 TableSource = Any
@@ -50,12 +43,12 @@ class Table:
         self.name, self.records, self.notes, self.typed = name, records, notes, typed
         self.decimal_comma = False
         self._uses: Counter[str] = Counter()
-        self.columns: list[str] = []
-        for column in columns:
+        names = []
+        for column in columns:  # a name that is repeated gets a number
             self._uses[column] += 1
-            uses = self._uses[column]
-            self.columns.append(column if uses == 1 else f"{column} ({uses})")
-        self.index: dict[str | None, int] = {column: at for at, column in enumerate(self.columns)}
+            names.append(column if self._uses[column] == 1 else f"{column} ({self._uses[column]})")
+        self.columns = tuple(names)
+        self.index: dict[str | None, int] = {column: at for at, column in enumerate(names)}
 
     def __iter__(self) -> Iterator["Row"]:
         for number, cells in self.records():
@@ -161,9 +154,9 @@ def read_table(
     if source.format == "json":
         return objects_table(_document_rows(source.document), source.name, source.notes)
     if source.format == "archive":
-        rows = sheet_rows(source.path, sheet, expect, source.notes)
+        rows = sheets.sheet_rows(source.path, sheet, expect, source.notes)
         return _grid_table(source, lambda: enumerate(rows, start=1), expect)
-    text = Delimited(source, expect)
+    text = sheets.Delimited(source, expect)
     table = _grid_table(source, text.rows, expect)
     table.decimal_comma = text.delimiter == ";"
     return table
@@ -221,7 +214,7 @@ def _keyed_table(name: str, objects: _Objects, notes: list[str]) -> Table:
                 at = len(columns)
             if at == len(columns):
                 columns.append(str(key).strip())
-                check_width(len(columns), name)
+                sheets.check_width(len(columns), name)
             places[key] = at
 
     def records() -> _Rows:
@@ -240,13 +233,13 @@ def _keyed_table(name: str, objects: _Objects, notes: list[str]) -> Table:
 
 def _grid_table(file: DataFile, rows: _Reader, expect: Collection[str]) -> Table:
     head = _head(_non_empty(rows()))
-    header = find_header(head, expect)
+    header = sheets.find_header(head, expect)
     if header is None:
         raise InputError(f"{file.name}: the file is empty. It needs a header row, then its data.")
     if title := " ".join(filter(None, map(text_of, chain.from_iterable(head[: header.place])))):
         note = f"Left out the text above the header of {file.path.name}: {quoted(title)}."
         file.notes.append(note)
-    columns, header_row = column_names(header, file.name), head[header.place]
+    columns, header_row = sheets.column_names(header, file.name), head[header.place]
     keys, wanted = list(map(column_key, columns)), set(map(column_key, expect))
     width, has_escapes = len(columns), keys[-1] == column_key(ESCAPED)
     # In a table with a row for each answer, a row may omit optional cells at its end: a shifted
@@ -256,7 +249,8 @@ def _grid_table(file: DataFile, rows: _Reader, expect: Collection[str]) -> Table
     fewest = max(needed, default=width - 1 if has_escapes else width)
     widths = range(fewest, max(map(len, [header_row, *first_row])) + 1)
     first = header.place + 1
-    if not has_escapes and any(map(_is_rule, first_row)):
+    # Skip a row that only underlines the header, or says that its columns have no unit.
+    if first_row and not has_escapes and not any(text_of(c).strip("-–—=:") for c in first_row[0]):
         first += 1
     # Files that were joined end to end repeat the header, perhaps after a byte-order mark.
     starts = [f"{BYTE_ORDER_MARK}{quote}{header_row[0]}{quote}" for quote in ("", '"')]
@@ -281,7 +275,7 @@ def _grid_table(file: DataFile, rows: _Reader, expect: Collection[str]) -> Table
 def _head(rows: _Rows) -> list[list[Any]]:
     """The first rows, or fewer if they are large."""
     head, size = [], 0
-    for _, cells in islice(rows, HEAD_ROWS):
+    for _, cells in islice(rows, sheets.HEAD_ROWS):
         head.append(cells)
         size += len(cells) + sum(len(cell) for cell in cells if isinstance(cell, str))
         if len(head) > 1 and size > size_limits.ITEM_BYTES:
@@ -291,11 +285,6 @@ def _head(rows: _Rows) -> list[list[Any]]:
 
 def _non_empty(rows: _Rows) -> _Rows:
     return (row for row in rows if row[1] and (text_of(row[1][0]) or any(map(text_of, row[1]))))
-
-
-def _is_rule(cells: list[Any]) -> bool:
-    """Whether a row only underlines the header, or says that its columns have no unit."""
-    return not any(text_of(cell).strip("-–—=:") for cell in cells)
 
 
 def _fitted(cells: list[Any], columns: Sequence[str], widths: range, origin: Origin) -> list[Any]:
