@@ -54,6 +54,7 @@ class ItemColumns:
         fields: Mapping[str, str] | None = None,
         skipped: Iterable[str] = (),
     ) -> None:
+        self._columns, self._named = columns, parts
         self.has_ids = parts.get("id") is not None
         self._typed, self._empty = typed, (None,) if typed else (None, "")
         places: dict[str | None, int] = {column: at for at, column in enumerate(columns)}
@@ -65,6 +66,15 @@ class ItemColumns:
             for at, column in enumerate(columns)
             if column not in taken and column != unnamed(at)
         ]
+
+    def require(self, needed: Sequence[str], origin: Origin) -> None:
+        """Refuse a missing part if a field seems to hold it."""
+        for part in needed:
+            if self._named[part] is None and (key := named_like(part, self._columns)):
+                raise origin.error(
+                    f"the item has no `{part}`, and {quoted(key)} may be it. Rename that to "
+                    f"`{part}`, or add an empty `{part}` if it is not."
+                )
 
     def item(self, cells: Sequence[Any], origin: Origin) -> Item:
         """Without an id column, the id is left empty."""
@@ -131,9 +141,9 @@ def read_items(
         items, file_notes = _json_items(source, needed), source.notes
     else:
         table = read_table(source, expect=("id", "input", "output"), sheet=sheet)
-        parts = find_parts(table)
-        _check_part_names(table.columns, parts, needed, Origin(table.name, 1))
-        items, file_notes = table_items(table, parts, typed=table.typed), table.notes
+        layout = ItemColumns(table.columns, find_parts(table), typed=table.typed)
+        layout.require(needed, Origin(table.name, 1))
+        items, file_notes = (layout.item(row.cells, row.origin) for row in table), table.notes
     ids = ContentIds()
     for item in items:
         ids.assign(item)
@@ -161,11 +171,6 @@ def with_strata(
                     "Shorten it, or choose a field that groups items."
                 )
         yield item
-
-
-def table_items(table: Table, parts: Mapping[str, str | None], *, typed: bool) -> Iterator[Item]:
-    layout = ItemColumns(table.columns, parts, typed=typed)
-    return (layout.item(cells, Origin(table.name, number)) for number, cells in table.records())
 
 
 def find_parts(table: Table) -> dict[str, str | None]:
@@ -202,17 +207,6 @@ def content_of(value: Any) -> Content:
     return text_of(value)
 
 
-def _check_part_names(
-    keys: Sequence[str], parts: Mapping[str, str | None], needed: Sequence[str], origin: Origin
-) -> None:
-    for part in needed:
-        if parts[part] is None and (key := named_like(part, keys)):
-            raise origin.error(
-                f"the item has no `{part}`, and {quoted(key)} may be it. Rename that to `{part}`, "
-                f"or add an empty `{part}` if it is not."
-            )
-
-
 def _json_items(file: DataFile, needed: tuple[str, ...]) -> Iterator[Item]:
     """One pass, since this file may be large, with a layout for each set of keys."""
     with_ids, checked = None, None
@@ -221,7 +215,7 @@ def _json_items(file: DataFile, needed: tuple[str, ...]) -> Iterator[Item]:
             continue
         origin, layout = Origin(file.name, number), _json_layout(tuple(row))
         if layout is not checked:
-            _check_part_names(tuple(row), _parts_among(tuple(row)), needed, origin)
+            layout.require(needed, origin)
             checked = layout
         cells = [c if type(c) is str else plain_cell(c, file.name, number) for c in row.values()]
         item = layout.item(cells, origin)
@@ -236,10 +230,6 @@ def _json_items(file: DataFile, needed: tuple[str, ...]) -> Iterator[Item]:
 
 @lru_cache(maxsize=256)
 def _json_layout(keys: tuple[str, ...]) -> ItemColumns:
-    return ItemColumns(keys, _parts_among(keys), typed=True)
-
-
-def _parts_among(keys: tuple[str, ...]) -> dict[str, str | None]:
     """A row with `input` and `output` follows the format, so other names in it are fields."""
     by_key = {column_key(key): key for key in reversed(keys)}
     standard = "input" in by_key and "output" in by_key
@@ -248,7 +238,7 @@ def _parts_among(keys: tuple[str, ...]) -> dict[str, str | None]:
         accepted = map(column_key, names[:1] if standard and part != "id" else names)
         match = next((by_key[key] for key in accepted if key in by_key), None)
         parts[part] = part if part in keys else match
-    return parts
+    return ItemColumns(keys, parts, typed=True)
 
 
 @lru_cache(maxsize=256)

@@ -13,7 +13,7 @@ from judgeops.files.folder.reading import LABEL_NEEDS, VERDICT_NEEDS, read_defin
 from judgeops.files.importers import importer_for
 from judgeops.files.importers.as_set import tool_contents
 from judgeops.files.importers.attempts import group_tasks, scores_as_labels
-from judgeops.files.importers.tool_file import Importer, ToolFile
+from judgeops.files.importers.tool_file import Importer
 from judgeops.files.items import PARTS, TEXTS, with_strata
 from judgeops.files.mapping.answers import binary_answer, is_unresolved, pairwise_answer
 from judgeops.files.mapping.columns import ColumnMapping, likely_text_columns, require_answers
@@ -36,7 +36,7 @@ _STRATUM_WORDS = ("type", "category", "topic", "domain", "language", "stratum", 
 
 
 class Recognised(InputFile):
-    """A file and its `kind`. `importer` is set if that is another tool's file."""
+    """A file and its `kind`. `importer` and `tool_file` are set if it is another tool's file."""
 
     def __init__(self, path: Path, options: ReadOptions) -> None:
         parts = map(options.column, (*PARTS, "rater"))
@@ -44,16 +44,10 @@ class Recognised(InputFile):
         super().__init__(path, options, named or (*LABEL_NEEDS, *VERDICT_NEEDS, "human"))
         self.importer: Importer | None = None
         self.kind = self._kind()
-
-    @cached_property
-    def tool_file(self) -> ToolFile | None:
-        if self.importer is None:
-            return None
-        file = self.importer.read(self)
-        if self.importer.is_run:
-            scores_as_labels(file, self.options)
-            group_tasks(file)
-        return file
+        self.tool_file = self.importer.read(self) if self.importer else None
+        if self.importer and self.tool_file and self.importer.is_run:
+            scores_as_labels(self.tool_file, options)
+            group_tasks(self.tool_file)
 
     @cached_property
     def mapping(self) -> ColumnMapping:

@@ -48,6 +48,7 @@ _COLUMNS = {
     "started": ("started", "started_at"),
 }
 _GRADER = ("judge", "version", "served_model", "rubric", "role", "reading")
+_JUDGE_ROLES = get_args(JudgeRole)
 _PASS_OR_FAIL = Criterion(question="Does it pass?")
 _REASON_LENGTH = 300
 _GROUPED = re.compile(r"\d{1,3}[.,]\d{3}")
@@ -161,14 +162,6 @@ def field_of(rows: Sequence[Judgment], name: str) -> list[str]:
     return [""] * len(rows) if key is None else [row.fields[key] for row in rows]
 
 
-def _grader(
-    judge: str, version: str, served_model: str, rubric: str, role: str, reading: str
-) -> Grader:
-    """A `role` that is not a judge's, such as "customer", is about the task and is ignored."""
-    role = fold(role) if fold(role) in get_args(JudgeRole) else ""
-    return Grader(judge, version, served_model, rubric, role, reading)
-
-
 class _RunReader:
     def __init__(self, table: Table, options: ReadOptions) -> None:
         if options.lower_is_better:
@@ -187,7 +180,7 @@ class _RunReader:
             if column not in taken
         }
         self._graded_by = [self._columns[name] for name in _GRADER]
-        self._grader = cache(_grader)
+        self._grader = cache(Grader)
         self._map = {answers.spelling(text): meaning for text, meaning in options.map.items()}
         self._options, self._decimal_comma = options, table.decimal_comma
         self._outcomes: dict[tuple[str, str, str], tuple[Status, float | None, str]] = {}
@@ -209,7 +202,9 @@ class _RunReader:
         if columns["started"]:
             self.times.add(row.time(columns["started"]))
         attempt = row.integer(columns["attempt"])
-        grader = self._grader(*map(row.text, self._graded_by))
+        judge, version, model, rubric, role, recorded = map(row.text, self._graded_by)
+        # A role that is not a judge's, such as "customer", is about the task and is ignored.
+        role = fold(role) if role and fold(role) in _JUDGE_ROLES else ""
         return Judgment(
             task=task,
             trial=row.text(columns["trial"]) or "1",
@@ -217,7 +212,7 @@ class _RunReader:
             status=status,
             score=score,
             attempt=1 if attempt is None else attempt,
-            grader=replace(grader, reading=reading) if reading else grader,
+            grader=self._grader(judge, version, model, rubric, role, reading or recorded),
             item_id=row.text(columns["item_id"]),
             content=row.text(columns["content"]),
             family=row.text(columns["family"]),

@@ -78,6 +78,7 @@ def _read(
     known = merged(stored, stated, declared=True) if stored and stated else stated or stored
     if known:
         _check_restated(known, options, notes)
+
     from_tools = any(source.tool_file for source in other_files)
     tool_import = ToolImport(open_pool(workspace, stored.name) if stored and from_tools else None)
     pieces = []
@@ -91,18 +92,14 @@ def _read(
     if known is None:
         raise _needs_set(first, name)
     pieces.insert(0, folders.read_parts(folder, known, options, notes))
+
     items = chain.from_iterable(piece.items for piece in pieces)
     verdicts = chain.from_iterable(piece.verdicts for piece in pieces)
     exported = folders.from_export(folder)
     earlier = _versions(workspace, stored.name) if stored and not exported else []
-    definition = known
-    if stated:  # an import must not redefine the judges that the set already has
-        old = stored.judges if stored else {}
-        judges = {name: judge for name, judge in known.judges.items() if name not in old}
-        definition = merged(stated, known.model_copy(update={"judges": judges}), declared=False)
     contents = replace(
         pieces[0],
-        definition=definition,
+        definition=_with_inferred(stated, known, stored) if stated else known,
         items=with_strata(items, known.strata, exported=exported),
         labels=chain.from_iterable(piece.labels for piece in pieces),
         verdicts=in_known_direction(verdicts, earlier, options),
@@ -222,3 +219,12 @@ def _versions(workspace: Workspace, name: str) -> list[JudgeVersion]:
     with workspace.db.read() as session:
         rows = stored_versions(session, stored.id).values()
     return by_age([row.version for row in rows], stored.definition)
+
+
+def _with_inferred(
+    stated: SetDefinition, known: SetDefinition, stored: SetDefinition | None
+) -> SetDefinition:
+    """Add what the files imply, without redefining the judges that the set already has."""
+    defined = stored.judges if stored else {}
+    judges = {name: judge for name, judge in known.judges.items() if name not in defined}
+    return merged(stated, known.model_copy(update={"judges": judges}), declared=False)

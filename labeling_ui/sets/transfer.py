@@ -7,7 +7,7 @@ from tempfile import mkdtemp
 
 from judgeops.files.folder import reading as folders
 from judgeops.files.options import ReadOptions
-from judgeops.files.table.archives import blocks, open_archive
+from judgeops.files.table.datafile import blocks, open_archive
 from judgeops.operations.transfer import ImportQuery, import_files
 from judgeops.sets.importing import Imported
 from labeling_ui import forms

@@ -121,9 +121,10 @@ def read_parts(
     if VERSIONS in files:
         contents.versions = list(records.read_lines(files[VERSIONS], JudgeVersion))
     if HISTORY in files:
-        contents.history = history = {}
+        history: dict[str, list[dict[str, Any]]] = {}
         for line in records.read_lines(files[HISTORY], _HistoryLine):
             history.setdefault(line.table, []).append(line.row)
+        contents.history = history
     if BATCHES in files:
         contents.arrivals = records.read_batches(files[BATCHES])
     elif ITEMS in files and from_export(files):

@@ -65,29 +65,25 @@ def _find_stored(file: ToolFile, pool: Pool) -> None:
     """Match the file's outputs to stored items, by their current ids or their former ones."""
     ids = (item_id for graded in file.outputs for item_id in (graded.item.id, *graded.former_ids))
     positions = pool.positions(ids)
-    same: list[tuple[GradedOutput, int]] = []
-    former: list[tuple[GradedOutput, int]] = []
-    for graded in file.outputs:
-        if graded.item.id in positions:
-            same.append((graded, positions[graded.item.id]))
-        elif file.no_output_error:
-            raise InputError(file.no_output_error)
-        else:
-            former += [(graded, positions[key]) for key in graded.former_ids if key in positions]
-    for (graded, _), stored in zip(same, pool.items(position for _, position in same), strict=True):
+    same = [graded for graded in file.outputs if graded.item.id in positions]
+    new = [graded for graded in file.outputs if graded.item.id not in positions]
+    if new and file.no_output_error:
+        raise InputError(file.no_output_error)
+    for graded, stored in zip(same, pool.items(positions[g.item.id] for g in same), strict=True):
         if not graded.family_stated:  # a derived family depends on the file's other tasks
             graded.item.family = stored.family
         if file.no_output_error:
             graded.item.output, graded.item.output_b = stored.output, stored.output_b
-    wanted = [position for _, position in former]
+    former = [(graded, key) for graded in new for key in graded.former_ids if key in positions]
+    wanted = [positions[key] for _, key in former]
     complete = {  # the items that a release after 0.1.0 imported
         position
         for version in (pool.versions if wanted else ())
         for position, verdicts in pool.verdict_records(version, wanted).items()
         if any(_READER.items() <= (verdict.details or {}).items() for verdict in verdicts)
     }
-    for (graded, position), stored in zip(former, pool.items(wanted), strict=True):
-        graded.item = _completed(file, graded, stored, is_complete=position in complete)
+    for (graded, key), stored in zip(former, pool.items(wanted), strict=True):
+        graded.item = _completed(file, graded, stored, is_complete=positions[key] in complete)
 
 
 def _completed(file: ToolFile, graded: GradedOutput, stored: Item, *, is_complete: bool) -> Item:

@@ -24,9 +24,8 @@ from judgeops.files.importers.tool_file import (
     settings_hash,
 )
 from judgeops.files.options import InputFile
-from judgeops.files.table.archives import open_archive, read_member
 from judgeops.files.table.cells import json_value, number_of, text_of, time_of
-from judgeops.files.table.datafile import parse_json
+from judgeops.files.table.datafile import open_archive, parse_json, read_member
 from judgeops.model.definition import UNBLINDING
 from judgeops.model.identity import fold
 from judgeops.model.records import Content, Origin

@@ -17,13 +17,13 @@ from judgeops.files.importers.tool_file import (
     ToolFile,
     ToolJson,
 )
-from judgeops.files.items import PARTS, ContentIds, check_size, find_parts, table_items
+from judgeops.files.items import PARTS, ContentIds, ItemColumns, check_size, find_parts
 from judgeops.files.mapping.answers import binary_answer, pairwise_answer
 from judgeops.files.options import InputFile, ReadOptions
 from judgeops.files.table.cells import number_of, text_of, time_of
 from judgeops.files.table.datafile import embedded_json
 from judgeops.files.table.reading import Row, Table, objects_table
-from judgeops.model.records import LabelKind
+from judgeops.model.records import Item, LabelKind
 from judgeops.validation import validated
 
 _ByTask = list[list[ToolAnswer]]
@@ -155,7 +155,7 @@ def _file(
         )
     ids = _ids(table, usual | {"id": stated["id"]})
     former_ids = ids if stated == usual else _ids(table, stated)
-    for at, item in enumerate(table_items(table, parts, typed=False)):
+    for at, item in enumerate(_items(table, parts)):
         labels[at].sort(key=lambda label: label.time or datetime.min.replace(tzinfo=UTC))
         item.id, item.derived_id = ids[at], not item.id
         graded = GradedOutput(check_size(item), verdicts[at], labels[at], family_stated=True)
@@ -176,9 +176,14 @@ def _pair(table: Table) -> tuple[str, str] | None:
     return pairs[0] if len(pairs) == 1 else None
 
 
+def _items(table: Table, parts: Mapping[str, str | None]) -> Iterator[Item]:
+    layout = ItemColumns(table.columns, parts, typed=False)
+    return (layout.item(row.cells, row.origin) for row in table)
+
+
 def _ids(table: Table, parts: Mapping[str, str | None]) -> list[str]:
     content_ids = ContentIds()
-    return [item.id or content_ids.of(item) for item in table_items(table, parts, typed=False)]
+    return [item.id or content_ids.of(item) for item in _items(table, parts)]
 
 
 def _labels(annotation: _Annotation, left_out: Counter[str]) -> list[ToolAnswer]:

@@ -254,7 +254,8 @@ def _graded(
     texts = (_prompt(result.prompt.get("raw")), response.get("output"))
     shown = _with_context(metadata, result, list(by_model.values()), same_test)
     item = attempt.item((*texts, _reference(by_model)), shown)
-    graded = GradedOutput(item, error=error, family_stated=bool(metadata.get("family")))
+    graded = GradedOutput(item, labels=_rating(result, checks), error=error)
+    graded.family_stated = bool(metadata.get("family"))
     # Release 0.1.0 joined the bare values, and read JSONL as plain items under the rows' ids.
     recorded = _checks(result, result.components) if error else checks
     joined = "\n".join(text_of(check.value) for check in recorded.values() if check.judge)
@@ -265,7 +266,6 @@ def _graded(
         score = None if check.verdict is None else number_of(check.result.score)
         reason = check.result.reason or error or ""
         graded.verdicts.append(ToolAnswer(criterion, check.judge, check.verdict, score, reason))
-    graded.labels = _rating(result, checks)
     tokens = response.get("tokenUsage")
     graded.usage = {
         "tokens": number_of(tokens.get("total")) if isinstance(tokens, dict) else None,

@@ -309,15 +309,15 @@ def _scale_answers(mapping: ColumnMapping, answers: dict[str, Answers]) -> list[
     if not any(map(holds_scores, people)) or not all(g is not None and g % 1 == 0 for g in grades):
         return list(answers.values())
     infers_grades = options.scale and SCALES[options.scale].ordered and not options.values
-    columns = dict(answers)
+    columns = {column: dict(texts) for column, texts in answers.items()}
     for column in mapping.judges.values():
         raw = _unmapped(answers[column], options)
         if _are_means(raw):
-            columns[column] = graded = {}
+            columns[column] = {}
             for answer, origin in answers[column].items():
                 mean = number_of(answer, decimal_comma=True) if answer in raw else None
                 around = [answer] if mean is None else [math.floor(mean), math.ceil(mean)]
-                graded |= dict.fromkeys(map(str, around), origin)
+                columns[column] |= dict.fromkeys(map(str, around), origin)
         elif infers_grades and any(0 < (number_of(answer) or 0) < 1 for answer in raw):
             raise next(iter(raw.values())).error(
                 f"{quoted(column)} has scores up to 1, and people gave whole ratings. Leave out "

@@ -46,7 +46,7 @@ class ColumnMapping:
     """
 
     def __init__(self, table: Table, options: ReadOptions) -> None:
-        self.table, self.options = table, options
+        self.table, self.options, columns = table, options, table.columns
         humans, judges, strata = (
             {table.require(name): name for name in reversed(names)}
             for names in (options.human, options.judge, options.by)
@@ -61,7 +61,8 @@ class ColumnMapping:
         taken = {*humans, *judges, *stated.values(), *map(table.require, options.keep)}
         humans = humans or _usual(table, _HUMAN, "label", taken)
         judges = judges or _usual(table, _JUDGE, "verdict", taken)
-        self.humans, self.judges = _by_name(humans, table), _by_name(judges, table)
+        self.humans = {humans[column].strip(): column for column in columns if column in humans}
+        self.judges = {judges[column].strip(): column for column in columns if column in judges}
         self.rater = stated.get("rater")
         if self.rater and (len(humans) != 1 or self.rater in humans):
             raise InputError(
@@ -233,10 +234,6 @@ def _usual(table: Table, pattern: re.Pattern[str], fallback: str, taken: set[str
     columns = [column for column in free if pattern.fullmatch(column_key(column))]
     columns = columns or [column for column in free if column_key(column) == fallback]
     return {table.require(column): "_".join(column.casefold().split()) for column in columns}
-
-
-def _by_name(names: dict[str, str], table: Table) -> dict[str, str]:
-    return {names[column].strip(): column for column in table.columns if column in names}
 
 
 def _word_count(text: str) -> int:

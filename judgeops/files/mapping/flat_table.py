@@ -205,7 +205,7 @@ def _read_columns(table: Table, columns: list[str]) -> tuple[Sequence[int], dict
     texts: dict[str, list[str]] = {column: [] for column in columns}
     places = [(table.index[column], texts[column]) for column in columns]
     summary_words: Counter[str] = Counter()
-    summaries: deque[tuple[str, int, Sequence[Any]]] = deque(maxlen=_FOOTER_ROWS)
+    summaries: deque[tuple[str, int, list[Any]]] = deque(maxlen=_FOOTER_ROWS)
     for number, cells in table.records():
         numbers.append(number)
         for at, column_texts in places:

@@ -58,9 +58,8 @@ class Table:
         """The first of `names` that the table has, as the table spells it."""
         for name in names:
             key = column_key(name)
-            matches = [name]
-            if name not in self.index:
-                matches = [column for column in self.columns if column_key(column) == key]
+            alike = (column for column in self.columns if column_key(column) == key)
+            matches = [name] if name in self.index else list(alike)
             if len(matches) > 1 or (matches and self._uses[matches[0]] > 1):
                 raise InputError(
                     f"{self.name}: more than one column is called {quoted(name)}. Rename one."

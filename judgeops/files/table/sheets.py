@@ -14,9 +14,8 @@ from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, Shee
 
 from judgeops import size_limits
 from judgeops.errors import InputError, LimitError, listed, quoted
-from judgeops.files.table.archives import blocks, open_archive, read_member
 from judgeops.files.table.cells import column_key, is_among, json_value, text_of
-from judgeops.files.table.datafile import DataFile, too_large
+from judgeops.files.table.datafile import DataFile, blocks, open_archive, read_member, too_large
 from judgeops.model.records import Origin
 
 HEAD_ROWS = 50
