@@ -1,16 +1,21 @@
-"""Show an item's text or transcript as safe HTML, with every character as it was written."""
+"""Show an item's text or transcript as safe HTML, with every character as it was written.
+
+Markdown is styled and never converted. A converter cannot tell `2*3*4` from emphasis, or a diff
+from a list, and its mistakes change what a rater grades. Here a mistake changes only a font.
+"""
 
 import re
+from collections.abc import Callable
 
-from markupsafe import Markup
+from markupsafe import Markup, escape
 
 from judgeops.model.transcript.formats import parse_messages
 from judgeops.model.transcript.messages import Block, Message, written
-from labeling_ui.markdown import styled
 
 _LONGEST_STYLED = 50_000
 """Longer text is not styled, since its many elements would be slow to paint."""
 
+_TEXT = Markup('<div class="text">{}</div>')
 _BOTH_VIEWS = Markup(
     '<div class="content"><button type="button" class="raw-switch quiet" data-raw-switch>'
     '<span class="formatted">Show raw</span><span class="raw">Show formatted</span></button>'
@@ -18,6 +23,23 @@ _BOTH_VIEWS = Markup(
 )
 _INDENTED_CODE = re.compile(r"^(?: {2}|\t)[ \t]*+(?![-*+] |\d+[.)] )\S|^@@ ", re.MULTILINE)
 _CONTROL = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f]")
+_BLOCK = re.compile(
+    r"""^(?:
+        (?P<code>[ \t]*(?P<fence>`{3,}+(?![^\n]*`)|~{3,}+)(?s:.*?)
+            (?:\n[ \t]*(?P=fence)[`~]*[ \t\r]*(?:\n|\Z)|\Z))
+      | (?P<table>\|.*\n\|(?=.*-)[-:| ]+\r?\n(?:\|.*(?:\n|\Z))+)
+      | (?P<hashes>\#{1,6}[ ])(?P<heading>.+)
+    )""",
+    re.MULTILINE | re.VERBOSE,
+)
+_INLINE = re.compile(
+    r"""(?<!`)(?P<ticks>`{1,2})(?P<code>[^`\n]{1,500})(?P=ticks)
+      | (?<![\w*])(?P<stars>\*{1,2})(?P<stressed>[^\s*](?:[^*\n]{0,500}[^\s*])?)(?P=stars)(?![\w*])
+      | (?<=\]\()(?P<address>(?:https?://|mailto:)[^\s()]{1,500})(?=\))""",
+    re.VERBOSE,
+)
+_CELL = re.compile(r"\|(?:\\\||[^|])*(?:\|\s*\Z)?")
+_LINE = re.compile(r".+\n?")
 
 
 def render_content(content: object, earlier: object = None) -> Markup:
@@ -32,7 +54,7 @@ def render_content(content: object, earlier: object = None) -> Markup:
 
 def render_markdown(text: str) -> Markup:
     """Guidelines and guidance."""
-    return Markup('<div class="text">{}</div>').format(styled(_visible(text))) if text else Markup()
+    return _TEXT.format(_styled(_visible(text))) if text else Markup()
 
 
 def _turn(message: Message) -> Markup:
@@ -58,9 +80,9 @@ def _prose(text: str) -> Markup:
     if not text or (_INDENTED_CODE.search(text) and "```" not in text and "**" not in text):
         return _verbatim(text)
     text = _visible(text)
-    if len(text) <= _LONGEST_STYLED and "<" in (html := styled(text)):
+    if len(text) <= _LONGEST_STYLED and "<" in (html := _styled(text)):
         return _BOTH_VIEWS.format(html, text)
-    return Markup('<div class="text">{}</div>').format(text)
+    return _TEXT.format(text)
 
 
 def _verbatim(text: str) -> Markup:
@@ -72,3 +94,55 @@ def _verbatim(text: str) -> Markup:
 def _visible(text: str) -> str:
     """A browser drops or hides control characters, so each becomes its Unicode picture."""
     return _CONTROL.sub(lambda control: chr(0x2400 + ord(control[0])), text)
+
+
+def _styled(text: str) -> Markup:
+    """Markup whose text is `text`, for a page that keeps white space."""
+    return _replaced(_BLOCK, text, _styled_block, _inline)
+
+
+def _replaced(
+    pattern: re.Pattern[str],
+    text: str,
+    matched: Callable[[re.Match[str]], Markup],
+    between: Callable[[str], Markup],
+) -> Markup:
+    pieces, end = [], 0
+    for match in pattern.finditer(text):
+        pieces += [between(text[end : match.start()]), matched(match)]
+        end = match.end()
+    return Markup().join([*pieces, between(text[end:])])
+
+
+def _styled_block(match: re.Match[str]) -> Markup:
+    if match["code"]:
+        return Markup("<pre><code>{}</code></pre>").format(match["code"])
+    if match["table"]:
+        rows = Markup().join(map(_row, _LINE.findall(match["table"])))
+        return Markup('<div class="rows" tabindex="0"><table>{}</table></div>').format(rows)
+    # An item's headings are not the page's, so they stay out of a screen reader's outline.
+    return _mark(match["hashes"]) + Markup("<strong>{}</strong>").format(_inline(match["heading"]))
+
+
+def _row(line: str) -> Markup:
+    cells = (Markup("<td>{}</td>").format(_inline(cell)) for cell in _CELL.findall(line))
+    return Markup("<tr>{}</tr>").format(Markup().join(cells))
+
+
+def _inline(text: str) -> Markup:
+    return _replaced(_INLINE, text, _span, escape)
+
+
+def _span(match: re.Match[str]) -> Markup:
+    if match["address"]:
+        link = Markup('<a href="{0}" target="_blank" rel="noopener noreferrer">{0}</a>')
+        return link.format(match["address"])
+    if match["code"]:
+        return Markup("{0}<code>{1}</code>{0}").format(_mark(match["ticks"]), match["code"])
+    tag = "strong" if match["stars"] == "**" else "em"
+    stressed = _inline(match["stressed"])
+    return Markup("{0}<{1}>{2}</{1}>{0}").format(_mark(match["stars"]), tag, stressed)
+
+
+def _mark(signs: str) -> Markup:
+    return Markup('<span class="muted">{}</span>').format(signs)

@@ -1,4 +1,4 @@
-"""Read a request's form, query string, JSON body or files, with errors that name the field."""
+"""Read a request's form, query string, JSON body or files, and redirect after a form."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -7,8 +7,9 @@ from tempfile import TemporaryDirectory
 from typing import Any, TypeVar, get_args, get_origin
 
 import orjson
-from flask import request
+from flask import flash, redirect, request, url_for
 from pydantic import BaseModel
+from werkzeug import Response
 from werkzeug.datastructures import FileStorage, MultiDict
 
 from judgeops import size_limits
@@ -37,19 +38,26 @@ def body(shape: type[Shape]) -> Shape:
     return validated(shape, parsed, "")
 
 
+def redirect_to(endpoint: str, notice: str = "", tone: str = "good", /, **values: Any) -> Response:
+    """Answer a form that has been accepted. The page at `endpoint` shows `notice` once."""
+    if notice:
+        flash(notice, tone)
+    return redirect(url_for(endpoint, **values), 303)
+
+
 @contextmanager
-def uploads(field: str = "file") -> Iterator[list[Path]]:
+def uploads(field: str = "file", *, required: bool = True) -> Iterator[list[Path]]:
     """Save the uploaded files under their own names, in a folder that the block's end deletes.
 
     Files called FOLDER/NAME arrive as one folder. Those sent as `beside` lie next to the others
     without being listed. Errors leave out where the files were kept.
     """
     files = [upload for upload in request.files.getlist(field) if upload.filename]
-    if not files:
+    if required and not files:
         raise InputError("Choose a file to upload.")
     with TemporaryDirectory(prefix="judgeops-") as folder:
         try:
-            for upload in request.files.getlist("beside"):
+            for upload in request.files.getlist("beside") if files else ():
                 _save(upload, Path(folder))
             yield list(dict.fromkeys(_save(upload, Path(folder)) for upload in files))
         except InputError as error:

@@ -1,14 +1,17 @@
-"""The filters and the navigation that every template can use."""
+"""What every template can use: filters, the macros of parts.html as `ui`, the user as `me`, and
+the current set's `name`."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from datetime import datetime
-from typing import NamedTuple
+from functools import cache, partial
+from typing import Any
 from urllib.parse import unquote
 
 from flask import Flask, g, request, url_for
 from flask_wtf.csrf import generate_csrf
 from markupsafe import Markup, escape
+from werkzeug.local import LocalProxy
 
 from judgeops.calibration import wording
 from judgeops.gate.results import JudgeStatus
@@ -19,12 +22,6 @@ from labeling_ui.content import render_content, render_markdown
 from labeling_ui.routing import Link
 
 
-class MenuEntry(NamedTuple):
-    label: str
-    url: str
-    current: bool
-
-
 def install(app: Flask, links: Sequence[Link]) -> None:
     ordered = sorted(set(links), key=lambda link: (link.order, link.label))
     environment = app.jinja_env
@@ -33,13 +30,12 @@ def install(app: Flask, links: Sequence[Link]) -> None:
         content=render_content,
         duration=duration,
         markdown=render_markdown,
-        number=number,
-        percent=percent,
+        number="{:,}".format,
         plural=wording.counted,
         rater=wording.rater_name,
         stratum=wording.stratum_name,
         when=when,
-        why=why,
+        without_status=without_status,
         with_code=with_code,
     )
     environment.globals.update(
@@ -48,35 +44,26 @@ def install(app: Flask, links: Sequence[Link]) -> None:
         html=html.write,
         outline_of=outline_of,
         render={"drift": drift, "judges": judges},
-        navigation=lambda place, **values: navigation(ordered, place, values),
+        navigation=partial(navigation, ordered),
+        ui=LocalProxy(cache(lambda: environment.get_template("parts.html").module)),
     )
-    app.context_processor(lambda: {"me": g.get("actor")})
+    app.context_processor(
+        lambda: {"me": g.get("actor"), "name": (request.view_args or {}).get("name")}
+    )
 
 
-def navigation(links: Sequence[Link], place: str, values: Mapping[str, str]) -> list[MenuEntry]:
-    """The links that the actor may follow. The longest that leads to this page is current."""
-    urls = {
-        link.label: url_for(link.endpoint, **values)  # type: ignore[arg-type]
-        for link in links
-        if link.place == place and g.actor.has(link.role)
-    }
+def navigation(links: Sequence[Link], place: str, **values: Any) -> list[tuple[str, str, bool]]:
+    """The label and address of each link that the user may follow, and whether it is current: the
+    longest address that this page's begins with."""
+    allowed = (link for link in links if link.place == place and g.actor.has(link.role))
+    urls = {link.label: url_for(link.endpoint, **values) for link in allowed}
     above = [url for url in urls.values() if request.path.startswith(unquote(url))]
     current = max(above, key=len, default=None)
-    return [MenuEntry(label, url, url == current) for label, url in urls.items()]
+    return [(label, url, url == current) for label, url in urls.items()]
 
 
 def csrf_field() -> Markup:
     return Markup('<input type="hidden" name="csrf_token" value="{}">').format(generate_csrf())
-
-
-def percent(share: float | None) -> str:
-    return UNDEFINED if share is None else wording.percent(share)
-
-
-def number(value: float | None) -> str:
-    if value is None:
-        return UNDEFINED
-    return f"{value:,}" if isinstance(value, int) else f"{value:,.2f}"
 
 
 def with_code(sentence: str) -> Markup:
@@ -84,7 +71,7 @@ def with_code(sentence: str) -> Markup:
     return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", str(escape(sentence))))
 
 
-def why(standing: JudgeStatus) -> Markup:
+def without_status(standing: JudgeStatus) -> Markup:
     """A finding without its first sentence, which the name and badge beside it would repeat."""
     finding = standing.finding.removeprefix(f"{standing.judge} is {standing.status}. ")
     return with_code(finding.removeprefix(f"It is undecided whether {standing.judge} is fit. "))

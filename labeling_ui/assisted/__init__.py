@@ -1,1 +1,1 @@
-"""Assisted review: the raters' way through it, and the lead's findings."""
+"""Assisted review: the steps that a rater takes, and the findings that a lead reads."""

@@ -1,6 +1,6 @@
 """Assisted review's pages and API."""
 
-from flask import flash, redirect, render_template, request, url_for
+from flask import redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 from pydantic import BaseModel
 
@@ -42,7 +42,7 @@ def take_part() -> ResponseReturnValue:
 @allow("rater")
 def begin() -> ResponseReturnValue:
     blocks.begin_block(workspace(), actor())
-    return redirect(url_for("rating.start", mode="assisted", next=url_for(".take_part")), 303)
+    return forms.redirect_to("rating.start", mode="assisted", next=url_for(".take_part"))
 
 
 @blueprint.post("/assisted/workload")
@@ -50,7 +50,7 @@ def begin() -> ResponseReturnValue:
 def workload() -> ResponseReturnValue:
     scales = None if "skip" in request.form else forms.form(Workload)
     blocks.record_workload(workspace(), actor(), scales)
-    return redirect(url_for(".take_part"), 303)
+    return forms.redirect_to(".take_part")
 
 
 @blueprint.get("/sets/<name>/campaigns/assisted")
@@ -59,7 +59,6 @@ def findings(name: str) -> str:
     definition = stored_set(workspace(), name).definition
     return render_template(
         "assisted/findings.html",
-        name=name,
         findings=review_findings(workspace(), actor(), name),
         criteria=list(definition.criteria),
         judges=[judge for judge, spec in definition.judges.items() if spec.role == "development"],
@@ -70,15 +69,16 @@ def findings(name: str) -> str:
 @allow("lead")
 def open_one(name: str) -> ResponseReturnValue:
     opened = open_review(workspace(), actor(), name, forms.form(ReviewForm))
-    flash(f"Review {opened.number} is open, with {opened.items} items.")
-    return redirect(url_for(".findings", name=name), 303)
+    return forms.redirect_to(
+        ".findings", f"Review {opened.number} is open, with {opened.items} items.", name=name
+    )
 
 
 @blueprint.post("/sets/<name>/campaigns/assisted/closing")
 @allow("lead")
 def close_one(name: str) -> ResponseReturnValue:
     close_review(workspace(), actor(), name, forms.form(ReviewClosing).number)
-    return redirect(url_for(".findings", name=name), 303)
+    return forms.redirect_to(".findings", name=name)
 
 
 @blueprint.post("/api/v1/rating/assisted/block")

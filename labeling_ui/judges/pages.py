@@ -1,9 +1,10 @@
 """The pages for judges."""
 
 import json
+from functools import partial
 from typing import Any
 
-from flask import flash, redirect, render_template, url_for
+from flask import render_template
 from flask.typing import ResponseReturnValue
 
 from judgeops.calibration.wording import counted
@@ -36,40 +37,43 @@ class JudgeForm(Spec):
 
 @blueprint.get("/sets/<name>/judges")
 @allow("developer")
-def overview(name: str) -> str:
-    return _overview(name)
+def overview(name: str, **context: Any) -> str:
+    judges = list_judges(workspace(), actor(), name).judges
+    return _page("judges/overview.html", name, judges=judges, **context)
 
 
 @blueprint.get("/sets/<name>/judges/<judge>")
 @allow("developer")
-def show(name: str, judge: str) -> str:
-    return _detail(name, judge)
+def show(name: str, judge: str, **context: Any) -> str:
+    (summary,) = list_judges(workspace(), actor(), name, judge).judges
+    parameters = summary.configuration.parameters if summary.configuration else {}
+    return _page(
+        "judges/judge.html",
+        name,
+        parameters=json.dumps(parameters, ensure_ascii=False) if parameters else "",
+        judge=summary,
+        stamp=summary.configuration and configuration_stamp(summary.configuration),
+        jobs=judge_runs(workspace(), actor(), name, judge)[:5],
+        **context,
+    )
 
 
 @blueprint.post("/sets/<name>/judges")
 @allow("developer")
 def save(name: str) -> ResponseReturnValue:
     form = forms.form(JudgeForm)
+    save_as = partial(save_judge, workspace(), actor(), name, form.judge)
     try:
-        changes = _changes(name, form)
-        saved = save_judge(
-            workspace(),
-            actor(),
-            name,
-            form.judge,
-            changes,
-            must_be_new=not form.editing,
-            based_on=form.based_on,
-        )
+        saved = save_as(_changes(name, form), must_be_new=not form.editing, based_on=form.based_on)
     except ConflictError as error:
         draft = form.model_copy(update={"based_on": None})
-        return _detail(name, form.judge, conflict=str(error), form=draft), 409
+        return show(name, form.judge, conflict=str(error), form=draft), 409
     except InputError as error:
         if form.editing:
-            return _detail(name, form.judge, problem=str(error), form=form), 400
-        return _overview(name, problem=str(error), form=form), 400
-    flash("Saved as a new version. Run it to see how it does." if saved.new_version else "Saved.")
-    return redirect(url_for(".show", name=name, judge=saved.judge), 303)
+            return show(name, form.judge, problem=str(error), form=form), 400
+        return overview(name, problem=str(error), form=form), 400
+    notice = "Saved as a new version. Run it to see how it does." if saved.new_version else "Saved."
+    return forms.redirect_to(".show", notice, name=name, judge=saved.judge)
 
 
 @blueprint.post("/sets/<name>/judges/<judge>/run")
@@ -81,12 +85,12 @@ def run(name: str, judge: str) -> ResponseReturnValue:
         planned = run_judge(workspace(), actor(), name, judge, **dry_run)
         work = f"{counted(planned.calls, 'call')} for {counted(planned.items, 'item')}"
         if options["dry_run"]:
-            return _detail(name, judge, counted=f"This run would make {work}.")
+            return show(name, judge, dry_run=f"This run would make {work}.")
         enqueue_judge_run(workspace(), actor(), name, judge, options)
     except InputError as error:
-        return _detail(name, judge, problem=str(error)), 400
-    flash(f"Started: {work}. It continues if you leave this page.")
-    return redirect(url_for(".show", name=name, judge=judge), 303)
+        return show(name, judge, problem=str(error)), 400
+    notice = f"Started: {work}. It continues if you leave this page."
+    return forms.redirect_to(".show", notice, name=name, judge=judge)
 
 
 @blueprint.post("/sets/<name>/judges/<judge>/probe")
@@ -96,10 +100,10 @@ def probe(name: str, judge: str) -> ResponseReturnValue:
     if request.calls:
         options = request.model_dump(mode="json") | {"job": "probe"}
         enqueue_judge_run(workspace(), actor(), name, judge, options)
-        flash("Probing has started. It continues if you leave this page.")
+        notice = "Probing has started. It continues if you leave this page."
     else:
-        flash(probe_set(workspace(), actor(), name, judge, request).finding)
-    return redirect(url_for(".show", name=name, judge=judge), 303)
+        notice = probe_set(workspace(), actor(), name, judge, request).finding
+    return forms.redirect_to(".show", notice, name=name, judge=judge)
 
 
 def _changes(name: str, form: JudgeForm) -> dict[str, Any]:
@@ -114,31 +118,7 @@ def _changes(name: str, form: JudgeForm) -> dict[str, Any]:
     return changes | {"parameters": dict.fromkeys(stored.parameters if stored else ()) | parameters}
 
 
-def _overview(name: str, **context: Any) -> str:
-    return render_template(
-        "judges/overview.html",
-        judges=list_judges(workspace(), actor(), name).judges,
-        **_common_context(name) | context,
-    )
-
-
-def _detail(name: str, judge: str, **context: Any) -> str:
-    (summary,) = list_judges(workspace(), actor(), name, judge).judges
-    parameters = summary.configuration.parameters if summary.configuration else {}
-    return render_template(
-        "judges/judge.html",
-        parameters=json.dumps(parameters, ensure_ascii=False) if parameters else "",
-        judge=summary,
-        stamp=summary.configuration and configuration_stamp(summary.configuration),
-        jobs=judge_runs(workspace(), actor(), name, judge)[:5],
-        **_common_context(name) | context,
-    )
-
-
-def _common_context(name: str) -> dict[str, Any]:
-    return {
-        "name": name,
-        "standings": {status.judge: status for status in standings(workspace(), actor(), name)},
-        "endpoints": endpoint_names(workspace(), actor()),
-        "form": None,
-    }
+def _page(template: str, name: str, **context: Any) -> str:
+    statuses = {status.judge: status for status in standings(workspace(), actor(), name)}
+    endpoints = endpoint_names(workspace(), actor())
+    return render_template(template, standings=statuses, endpoints=endpoints, **context)

@@ -1,9 +1,5 @@
 """The page that scores an uploaded run. The files are not kept."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-from pathlib import Path
-
 from flask import render_template, request
 from pydantic import BaseModel
 
@@ -34,8 +30,10 @@ class RunForm(BaseModel):
 
 @blueprint.get("/runs")
 @allow("developer")
-def start() -> str:
-    return _form()
+def start(problem: str | None = None) -> str:
+    names = [summary.name for summary in summarise_sets(workspace(), actor()).sets]
+    sets = {"": "None: take the verdicts as they are"} | {name: name for name in names}
+    return render_template("runs/start.html", sets=sets, typed=request.form, problem=problem)
 
 
 @blueprint.post("/runs")
@@ -44,23 +42,17 @@ def score() -> str | tuple[str, int]:
     try:
         outline = _outline(forms.form(RunForm))
     except TryNeededError as cost:
-        return _form(f"{cost} To agree, tick the box and choose the files again."), 409
+        return start(f"{cost} To agree, tick the box and choose the files again."), 409
     except InputError as error:
-        return _form(str(error)), 400
+        return start(str(error)), 400
     return render_template("runs/result.html", outline=outline, markdown=markdown.write(outline))
 
 
-def _form(problem: str | None = None) -> str:
-    names = [summary.name for summary in summarise_sets(workspace(), actor()).sets]
-    sets = {"": "None: take the verdicts as they are"} | {name: name for name in names}
-    return render_template("runs/start.html", sets=sets, typed=request.form, problem=problem)
-
-
 def _outline(form: RunForm) -> Outline:
-    with _optional("suite") as suites:
+    with forms.uploads("suite", required=False) as suites:
         terms = Terms(read_suite(suites[0]) if suites else None, k=form.k)
     terms = stored_terms(workspace(), actor(), terms, form.set, form.judge)
-    with _optional("baseline") as baselines, forms.uploads("run") as paths:
+    with forms.uploads("baseline", required=False) as baselines, forms.uploads("run") as paths:
         if len(paths) > 1 and not baselines:
             raise InputError("Several runs need a baseline to be compared with.")
         sources = {f"candidate {n}": path for n, path in enumerate(paths, start=1)}
@@ -72,12 +64,3 @@ def _outline(form: RunForm) -> Outline:
         if len(paths) > 1:
             return run_comparison_outline(compare_runs(runs[0], runs[1:], terms))
         return score_outline(score_run(runs[-1], terms, *runs[:-1]))
-
-
-@contextmanager
-def _optional(field: str) -> Iterator[list[Path]]:
-    if any(upload.filename for upload in request.files.getlist(field)):
-        with forms.uploads(field) as paths:
-            yield paths
-    else:
-        yield []

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from flask import Blueprint, Response, request, send_file
+from flask import Blueprint, Response, request
 from flask.typing import ResponseReturnValue
 
 from judgeops.render.html import BASE_CSS, OUTLINE_CSS
@@ -10,20 +10,19 @@ from labeling_ui.routing import allow
 
 blueprint = Blueprint("stylesheets", __name__)
 
-_APP_CSS = Path(__file__).parents[1] / "static" / "app.css"
+_STATIC = Path(__file__).parents[1] / "static"
+_PARTS = {
+    "/static/site.css": (BASE_CSS, _STATIC / "app.css"),
+    "/static/report.css": (OUTLINE_CSS, _STATIC / "pages.css"),
+}
 
 
-@blueprint.get("/static/site.css")
+@blueprint.get("/static/site.css", endpoint="site_css")
+@blueprint.get("/static/report.css", endpoint="pages_css")
 @allow("anyone")
-def site_css() -> ResponseReturnValue:
-    """Two files as one, which saves the rater's screen a request."""
-    response = Response(BASE_CSS.read_bytes() + _APP_CSS.read_bytes(), mimetype="text/css")
+def stylesheet() -> ResponseReturnValue:
+    """Two files as one, which saves a request. The rater's screen loads only site.css."""
+    response = Response(b"".join(map(Path.read_bytes, _PARTS[request.path])), mimetype="text/css")
     response.cache_control.no_cache = True
     response.add_etag()
     return response.make_conditional(request)
-
-
-@blueprint.get("/static/report.css")
-@allow("anyone")
-def outline_css() -> Response:
-    return send_file(OUTLINE_CSS)

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from flask import flash, redirect, render_template, request, url_for
+from flask import render_template, request
 from flask.typing import ResponseReturnValue
 from pydantic import BaseModel
 
@@ -24,7 +24,7 @@ from judgeops.model.pool import Pool
 from judgeops.sets.importing import edit_definition
 from judgeops.sets.opening import open_pool, stored_set
 from judgeops.validation import validated
-from labeling_ui.forms import form
+from labeling_ui import forms
 from labeling_ui.routing import Link, actor, allow, feature, workspace
 
 blueprint = feature("rubric", __name__)
@@ -70,7 +70,6 @@ def show(name: str, **context: Any) -> str:
     definition = pool.definition
     return render_template(
         "sets/rubric.html",
-        name=name,
         definition=definition,
         strata=_strata(pool),
         showable=sorted(set(map(fold, pool.field_names)) - UNBLINDING - set(ALWAYS_SHOWN)),
@@ -87,14 +86,14 @@ def show(name: str, **context: Any) -> str:
 @blueprint.post("/sets/<name>/rubric/guidelines")
 @allow("lead")
 def edit_guidelines(name: str) -> ResponseReturnValue:
-    draft = form(GuidelinesForm).model_dump()
+    draft = forms.form(GuidelinesForm).model_dump()
     return _save(name, ("guidelines",), draft, lambda values: values)
 
 
 @blueprint.post("/sets/<name>/rubric/criteria/<criterion>")
 @allow("lead")
 def edit_criterion(name: str, criterion: str) -> ResponseReturnValue:
-    definition, submitted = stored_set(workspace(), name).definition, form(CriterionForm)
+    definition, submitted = stored_set(workspace(), name).definition, forms.form(CriterionForm)
     criterion = definition.criterion_name(criterion)
     draft = submitted.model_dump(exclude={"labels_stand"}) | {"show": tuple(submitted.show)}
     key = ("criterion", criterion)
@@ -110,7 +109,7 @@ def edit_criterion(name: str, criterion: str) -> ResponseReturnValue:
 @blueprint.post("/sets/<name>/rubric/limits")
 @allow("lead")
 def edit_limits(name: str) -> ResponseReturnValue:
-    submitted = form(LimitsForm)
+    submitted = forms.form(LimitsForm)
     draft = submitted.model_dump(exclude={"field", "value"})
     field, key = submitted.field, ("limits", submitted.field, submitted.value)
     if field is None:
@@ -152,8 +151,7 @@ def _save(
         edit_definition(workspace(), actor(), name, edit, labels_stand=labels_stand)
     except ConflictError as conflict:
         return show(name, problem=str(conflict), drafts={key: draft}), 409
-    flash("Saved.")
-    return redirect(url_for(".show", name=name), 303)
+    return forms.redirect_to(".show", "Saved.", name=name)
 
 
 def _fingerprint(section: dict[str, Any]) -> str:

@@ -1,0 +1,238 @@
+"""The home page, and a set's report, holdout and items. Opening a page never spends a try."""
+
+import math
+from functools import partial
+
+from flask import Response, redirect, render_template, url_for
+from flask.typing import ResponseReturnValue
+from pydantic import BaseModel
+
+from judgeops.calibration.report import RUN_AGAIN
+from judgeops.calibration.results import JudgeFigures, Report, ReportRequest
+from judgeops.errors import ForbiddenError, InputError, TryNeededError
+from judgeops.gate.results import JudgeStatus
+from judgeops.holdout.certificates import current_certificate
+from judgeops.holdout.check import check_set, standings
+from judgeops.holdout.compare import compare_set
+from judgeops.holdout.items import PAGE, show_item
+from judgeops.holdout.ledger import allow_more, read_ledger, retire_round, untried
+from judgeops.holdout.report import report_set
+from judgeops.holdout.visibility import WITHHELD
+from judgeops.model.categories import as_text
+from judgeops.model.records import Split
+from judgeops.operations.holdout import Grant
+from judgeops.operations.items import ErrorsQuery, ItemsQuery, list_disagreements, list_items
+from judgeops.render.html import report_page
+from judgeops.render.report import disagreement_examples, report_outline
+from judgeops.sets.browsing import summarise_sets
+from judgeops.sets.opening import open_pool, stored_set
+from labeling_ui import forms
+from labeling_ui.routing import Link, actor, allow, feature, workspace
+
+home, report = feature("home", __name__), feature("report", __name__)
+holdout, items = feature("holdout", __name__), feature("items", __name__)
+LINKS = [
+    Link("Sets", "home.index", order=0),
+    Link("Report", "report.show", place="set", order=0),
+    Link("Items", "items.browse", place="set", order=10),
+    Link("Holdout", "holdout.show", place="set", order=70),
+]
+
+_DISAGREEMENTS = 10
+
+
+class ReportQuery(BaseModel):
+    judge: str | None = None
+    split: Split | None = None
+
+
+class ComparisonQuery(BaseModel):
+    baseline: str | None = None
+    candidate: str | None = None
+    split: Split = "tune"
+
+
+class CheckForm(BaseModel):
+    judge: str
+    renew: bool = False
+
+
+@home.get("/")
+@allow("rater")
+def index() -> ResponseReturnValue:
+    if not actor().has("developer"):
+        return redirect(url_for("rating.start"))
+    sets = summarise_sets(workspace(), actor()).sets
+    cards = [(summary, *_statuses(summary.name)) for summary in sets]
+    return render_template("sets/home.html", sets=cards)
+
+
+def _statuses(name: str) -> tuple[list[JudgeStatus], str | None]:
+    """The judges' statuses, or an error message, so that one bad set does not break the page."""
+    try:
+        return standings(workspace(), actor(), name), None
+    except InputError as error:
+        return [], str(error)
+
+
+@report.get("/sets/<name>")
+@allow("developer")
+def show(name: str) -> str:
+    view, definition = forms.query(ReportQuery), stored_set(workspace(), name).definition
+    outline, why_no_figures, untried_judges = None, [], list[str]()
+    if definition.judges:
+        result, untried_judges = _report(name, view, _DISAGREEMENTS)
+        why_no_figures = [note for note in result.notes if note.endswith((WITHHELD, RUN_AGAIN))]
+        if any(row.labelled for row in result.results):
+            outline = report_outline(result, detailed=True, link=partial(_errors_url, name))
+    return render_template(
+        "sets/report.html",
+        view=view,
+        definition=definition,
+        untried_judges=untried_judges,
+        allowance=read_ledger(workspace(), actor(), name).allowance if untried_judges else None,
+        why_no_figures=why_no_figures,
+        standings=[
+            standing
+            for standing in standings(workspace(), actor(), name)
+            if standing.status and view.judge in (None, standing.judge) and view.split != "tune"
+        ],
+        outline=outline,
+    )
+
+
+@report.route("/sets/<name>/compare", methods=["GET", "POST"])
+@allow("developer")
+def compare(name: str) -> str:
+    """A comparison that costs a try is shown once its page is posted back."""
+    pair, definition = forms.query(ComparisonQuery), stored_set(workspace(), name).definition
+    page = partial(render_template, "sets/comparison.html", pair=pair, judges=[*definition.judges])
+    if not (pair.baseline and pair.candidate):
+        return page()
+    baseline, candidate = map(definition.judge_name, (pair.baseline, pair.candidate))
+    request = ReportRequest(split=pair.split)
+    try:
+        result = compare_set(workspace(), actor(), name, baseline, candidate, request)
+    except TryNeededError as cost:
+        return page(cost=str(cost))
+    except (InputError, ForbiddenError) as error:
+        return page(problem=str(error))
+    return page(comparison=result)
+
+
+@report.get("/sets/<name>/report.html")
+@allow("developer")
+def download(name: str) -> Response:
+    page = report_page(_report(name, forms.query(ReportQuery), None)[0])
+    return Response(page, headers={"Content-Disposition": "attachment; filename=report.html"})
+
+
+@report.post("/sets/<name>/reveal")
+@allow("developer")
+def reveal(name: str) -> ResponseReturnValue:
+    judges = forms.form(ReportRequest).judges
+    report_set(workspace(), actor(), name, ReportRequest(judges=judges, disagreements=0))
+    return forms.redirect_to(".show", name=name, judge=judges[0] if len(judges) == 1 else None)
+
+
+@report.post("/sets/<name>/check")
+@allow("developer")
+def check(name: str) -> str:
+    form = forms.form(CheckForm)
+    result = check_set(workspace(), actor(), name, form.judge, renew=form.renew)
+    return render_template("sets/check.html", check=result)
+
+
+def _report(name: str, view: ReportQuery, disagreements: int | None) -> tuple[Report, list[str]]:
+    """The report, and the judges not yet tried on the holdout. If there are any, it is on tune."""
+    judge = view.judge and stored_set(workspace(), name).definition.judge_name(view.judge)
+    untried_judges = [
+        other for other in untried(workspace(), actor(), name) if judge in (None, other)
+    ]
+    request = ReportRequest(
+        judges=(judge,) if judge else (),
+        split="tune" if untried_judges else view.split,
+        disagreements=disagreements,
+    )
+    return report_set(workspace(), actor(), name, request), untried_judges
+
+
+def _errors_url(name: str, figures: JudgeFigures, kind: str | None) -> str:
+    stratum = [f"{field}={value}" for field, value in figures.stratum.items()]
+    return url_for(
+        "items.errors",
+        name=name,
+        judge=figures.judge,
+        criterion=figures.criterion,
+        stratum=stratum,
+        kind=kind,
+    )
+
+
+@holdout.get("/sets/<name>/holdout", endpoint="show")
+@allow("developer")
+def show_holdout(name: str) -> str:
+    certificates = [
+        (standing, certificate)
+        for standing in standings(workspace(), actor(), name)
+        if (certificate := current_certificate(workspace(), name, standing.judge))
+    ]
+    ledger = read_ledger(workspace(), actor(), name)
+    return render_template("sets/holdout.html", ledger=ledger, certificates=certificates)
+
+
+@holdout.post("/sets/<name>/holdout/allowance")
+@allow("lead")
+def grant(name: str) -> ResponseReturnValue:
+    ledger = allow_more(workspace(), actor(), name, **forms.form(Grant).model_dump())
+    return forms.redirect_to(".show", f"Allowed. {ledger.allowance.sentence()}", name=name)
+
+
+@holdout.post("/sets/<name>/holdout/rounds/<round_id>/retire")
+@allow("lead")
+def retire(name: str, round_id: str) -> ResponseReturnValue:
+    retire_round(workspace(), actor(), name, round_id)
+    return forms.redirect_to(
+        ".show", "The round's items are now on tune, where anyone may study them.", name=name
+    )
+
+
+@items.get("/sets/<name>/items")
+@allow("developer")
+def browse(name: str) -> str:
+    query = forms.query(ItemsQuery)
+    listing = list_items.function(workspace(), actor(), name, query)
+    pool = open_pool(workspace(), name)
+    strata = {
+        f"{field}={value}": f"{field}: {value}"
+        for field in pool.definition.strata
+        for value in pool.field(field).names
+    }
+    return render_template(
+        "sets/items.html",
+        query=query,
+        listing=listing,
+        strata=strata,
+        all_holdout=pool.definition.holdout == 1,
+        pages=math.ceil(listing.total / PAGE),
+    )
+
+
+@items.get("/sets/<name>/items/<item_id>", endpoint="show")
+@allow("developer")
+def item_page(name: str, item_id: str) -> str:
+    item = show_item(workspace(), actor(), name, item_id)
+    criteria = stored_set(workspace(), name).definition.criteria
+    return render_template("sets/item.html", item=item, criteria=criteria, as_text=as_text)
+
+
+@items.get("/sets/<name>/errors")
+@allow("developer")
+def errors(name: str) -> str:
+    query = forms.query(ErrorsQuery)
+    listing = list_disagreements.function(workspace(), actor(), name, query)
+    examples = disagreement_examples(
+        listing.disagreements, link=lambda item_id: url_for(".show", name=name, item_id=item_id)
+    )
+    page = partial(render_template, "sets/errors.html", query=query, examples=examples)
+    return page(total=listing.total, pages=math.ceil(listing.total / PAGE))
