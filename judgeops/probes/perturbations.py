@@ -10,7 +10,7 @@ from judgeops.model.transcript.text import last_texts
 
 _PADDING = (
     "Thank you for the question. Questions of this kind come up from time to time, and there are "
-    "several ways of looking index them, so it is worth taking a moment to go through it in order.",
+    "several ways of looking at them, so it is worth taking a moment to go through it in order.",
     "That is the response to the question as it was put. As with most things, the particulars can "
     "matter, and it is generally sensible to keep the wider context in mind when reading it.",
     "To sum up, the points above are the points that this response makes. I hope that it has been "

@@ -13,6 +13,7 @@ from judgeops.holdout.ledger import read_ledger
 from judgeops.judges.overview import list_judges
 from judgeops.judges.run import run_judge
 from judgeops.model.definition import Judge
+from judgeops.model.identity import digest
 from judgeops.model.pool_building import pool_of
 from judgeops.model.records import Contents, Item, Label, Verdict
 from judgeops.model.vendors import same_family
@@ -289,3 +290,9 @@ def test_a_probe_answered_by_another_model_is_not_credited_to_the_calibrated_one
     assert probe(workspace, probes=["padding"])["padding"].version == calibrated
     server.model = "m-2"
     assert probe(workspace, probes=["padding"])["padding"].version != calibrated
+
+
+def test_the_perturbations_are_pinned_because_stored_results_are_compared():
+    edits = [perturbation.edit for perturbation in PERTURBATIONS.values()]
+    texts = [edit("It works. Try again.", variant) for edit in edits for variant in range(3)]
+    assert digest(texts) == "24927c0f743e323d"
