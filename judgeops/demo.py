@@ -4,8 +4,8 @@ from contextlib import suppress
 
 from calibration_sets import DEMO
 from judgeops.access import OPERATOR
-from judgeops.campaigns.drawing import NothingToDrawError, draw_round
-from judgeops.campaigns.orders import RoundOrder
+from judgeops.campaigns.drawing import draw_round
+from judgeops.campaigns.rounds import NothingToDrawError, RoundOrder
 from judgeops.drift.upgrade_replay import replay_upgrade
 from judgeops.files.folder.reading import read_folder
 from judgeops.sets.importing import import_contents

@@ -15,8 +15,8 @@ from judgeops.access import OPERATOR
 from judgeops.accounts.people import invite
 from judgeops.accounts.tokens import list_tokens
 from judgeops.assisted.blocks import Workload
+from judgeops.labelling.adjudication import Ruling, rule
 from judgeops.labelling.messages import RESERVE
-from judgeops.labelling.rulings import Ruling, rule
 from judgeops.sets.opening import open_pool
 from judgeops.workspace import Workspace
 from tests.support.web import app_of, client

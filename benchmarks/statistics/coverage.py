@@ -16,7 +16,7 @@ import numpy as np
 from benchmarks.harness import Row
 from benchmarks.statistics.labels_worlds import CRITERION, Recipe, World, next_round, true_figures
 from judgeops.calibration.estimates import estimate
-from judgeops.campaigns.orders import Aim
+from judgeops.campaigns.rounds import Aim
 from judgeops.model.pool import Pool
 from judgeops.stats.estimate import FigureName
 from judgeops.stats.proportions import wilson_width

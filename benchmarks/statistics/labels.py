@@ -29,8 +29,8 @@ from benchmarks.harness import PUBLIC_SETS, Row, peer_environment
 from benchmarks.statistics.labels_cases import LARGE, PUBLIC, SIMULATED, UNSEEN, USELESS, Case
 from benchmarks.statistics.labels_worlds import CRITERION, sides, true_figures
 from judgeops.calibration.estimates import estimate
-from judgeops.campaigns.orders import Aim
 from judgeops.campaigns.planning.aims import BY_STRATUM
+from judgeops.campaigns.rounds import Aim
 from judgeops.stats.correction import corrected_pass_rate
 from judgeops.stats.proportions import wilson_width
 

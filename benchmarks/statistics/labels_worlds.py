@@ -9,8 +9,8 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from judgeops.campaigns.orders import Aim
 from judgeops.campaigns.planning.plan import plan_round
+from judgeops.campaigns.rounds import Aim
 from judgeops.model.categories import Categories
 from judgeops.model.definition import SetDefinition
 from judgeops.model.labels import Labels

@@ -9,10 +9,10 @@ from sqlmodel import Session, select
 
 from judgeops.access import Actor
 from judgeops.assisted.reviews import Review, ReviewItem, reviews_of
-from judgeops.campaigns.standing import ItemLabels, standings
+from judgeops.campaigns.item_labels import CriterionLabels, labels_by_item
 from judgeops.errors import InputError
-from judgeops.labelling.catalogue import open_catalogue
-from judgeops.labelling.offers import Offer, offer_items
+from judgeops.labelling.claims import open_catalogue
+from judgeops.labelling.leases import Offer, offer_items
 from judgeops.labelling.queue import queue_transaction
 from judgeops.model.definition import Spec
 from judgeops.model.identity import digest
@@ -112,9 +112,9 @@ def workloads_of(session: Session, review: Review) -> list[WorkloadRow]:
     return list(session.exec(query))
 
 
-def labels_of(session: Session, review: Review) -> dict[int, ItemLabels]:
+def labels_of(session: Session, review: Review) -> dict[int, CriterionLabels]:
     stored, positions = review.stored, list(review.items)
-    labels = standings(session.connection(), stored.id, stored.definition.criteria, positions)
+    labels = labels_by_item(session.connection(), stored.id, stored.definition.criteria, positions)
     return {position: labels[position][review.design.criterion] for position in positions}
 
 

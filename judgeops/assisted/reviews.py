@@ -14,11 +14,10 @@ from sqlmodel import Session, col, select
 
 from judgeops.access import Actor
 from judgeops.calibration.estimates import estimate
-from judgeops.campaigns.closing import closed_campaigns, record_closed
+from judgeops.campaigns.rounds import closed_campaigns, record_closed
 from judgeops.errors import InputError, NotFoundError, quoted, shortened
 from judgeops.labelling.examples import USES, declared_examples, spoilers
-from judgeops.labelling.queue import LEASES, queue_transaction
-from judgeops.labelling.refreshing import refresh_queues
+from judgeops.labelling.queue import LEASES, queue_transaction, refresh_queues
 from judgeops.model.definition import Name, Spec
 from judgeops.model.pool import Pool
 from judgeops.model.versions import JudgeVersion

@@ -1,22 +1,31 @@
-"""How far each campaign has come, by round and by stratum."""
+"""How far each campaign has come, by round and by stratum, and how long the rest should take."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections import defaultdict
+from collections.abc import Collection, Mapping, Sequence
 from datetime import datetime
+from statistics import mean, quantiles
 
 from judgeops.access import Actor
 from judgeops.calibration.estimates import estimate
-from judgeops.campaigns.closing import closed_campaigns
-from judgeops.campaigns.demand import wanted_in
-from judgeops.campaigns.orders import AIMS, Overlap
-from judgeops.campaigns.pace import pace_of
+from judgeops.campaigns.item_labels import ItemLabels, labels_by_item
 from judgeops.campaigns.planning.savings import Savings, savings
-from judgeops.campaigns.standing import ItemStanding, standings
-from judgeops.errors import NotFoundError, listed, quoted
-from judgeops.model.pool import Pool, Round
+from judgeops.campaigns.rounds import AIMS, Overlap, closed_campaigns, no_campaign, raters_wanted
+from judgeops.model.pool import Pool
 from judgeops.model.records import RoundInfo, Split
 from judgeops.results import Result
 from judgeops.sets.opening import open_pool
+from judgeops.store.labels import LABELS, label_history
 from judgeops.workspace import Workspace
+
+# Until ten ratings have been timed, assume about 250 words a minute and a short pause per answer.
+_FEWEST_TIMES, _CHARACTERS_PER_SECOND, _SECONDS_PER_ANSWER = 10, 25, 4
+
+
+class Pace(Result):
+    """`seconds` per item: `measured` on this set's latest labels, or guessed from its texts."""
+
+    seconds: float
+    measured: bool
 
 
 class Counts(Result):
@@ -70,12 +79,7 @@ class SetProgress(Result):
         for campaign in self.campaigns:
             if campaign.name == name:
                 return campaign
-        known = listed(each.name for each in self.campaigns)
-        raise NotFoundError(f"There is no campaign {quoted(name)}. The set has: {known}.")
-
-
-_Tally = Mapping[str, int]
-"""The `Counts` of one item."""
+        raise no_campaign(name, [campaign.name for campaign in self.campaigns])
 
 
 def campaign_progress(workspace: Workspace, actor: Actor, set_name: str) -> SetProgress:
@@ -85,78 +89,88 @@ def campaign_progress(workspace: Workspace, actor: Actor, set_name: str) -> SetP
     return workspace.figures.get(key, pool.stamp, lambda: _progress(workspace, pool))
 
 
+def pace_of(workspace: Workspace, pool: Pool, positions: Sequence[int], criteria: int) -> Pace:
+    timed = label_history(pool.set_id or 0, LABELS.c.seconds).order_by(None)
+    timed = timed.where(LABELS.c.kind == "rating", LABELS.c.seconds > 0)
+    with workspace.db.read() as session:
+        times = session.connection().scalars(timed.order_by(LABELS.c.id.desc()).limit(500)).all()
+    if len(times) >= _FEWEST_TIMES:
+        cap = quantiles(times, n=10, method="inclusive")[-1]  # the slowest tenth are mostly breaks
+        seconds = criteria * mean(min(time, cap) for time in times)
+        return Pace(seconds=round(seconds, 1), measured=True)
+    lengths = [
+        sum(len(str(text or "")) for text in (it.input, it.reference, it.output, it.output_b))
+        for it in pool.items(positions[:50])
+    ]
+    seconds = mean(lengths or [0]) / _CHARACTERS_PER_SECOND + criteria * _SECONDS_PER_ANSWER
+    return Pace(seconds=round(seconds, 1), measured=False)
+
+
 def _progress(workspace: Workspace, pool: Pool) -> SetProgress:
     set_id = pool.set_id or 0
-    drawn = sorted({at for each in pool.rounds for at in each.drawn.tolist()})
+    drawn = sorted({position for round_ in pool.rounds for position in round_.drawn.tolist()})
     with workspace.db.read() as session:
         closed = closed_campaigns(session, set_id)
-        standing = standings(session.connection(), set_id, pool.definition.criteria, drawn)
-    names = dict.fromkeys(each.info.campaign for each in reversed(pool.rounds))
-    return SetProgress(
-        set=pool.definition.name,
-        campaigns=[_campaign(workspace, pool, name, name in closed, standing) for name in names],
-    )
+        labels = labels_by_item(session.connection(), set_id, pool.definition.criteria, drawn)
+    names = dict.fromkeys(round_.info.campaign for round_ in reversed(pool.rounds))
+    campaigns = [_campaign(workspace, pool, name, name in closed, labels) for name in names]
+    return SetProgress(set=pool.definition.name, campaigns=campaigns)
 
 
 def _campaign(
-    workspace: Workspace, pool: Pool, name: str, closed: bool, standing: Mapping[int, ItemStanding]
+    workspace: Workspace, pool: Pool, name: str, closed: bool, labels: Mapping[int, ItemLabels]
 ) -> CampaignProgress:
-    rounds = [each for each in pool.rounds if each.info.campaign == name]
-    wanted: dict[int, dict[str, int]] = {}
-    for each in rounds:
-        for at, raters in wanted_in(pool, each).items():
-            wanted[at] = wanted.get(at, {}) | raters
-    tallies = {at: _tally(raters, standing[at], closed) for at, raters in wanted.items()}
-    total, latest = _total(tallies.values()), rounds[-1].info
+    rounds = [round_ for round_ in pool.rounds if round_.info.campaign == name]
+    wanted: dict[int, dict[str, int]] = defaultdict(dict)
+    by_round = []
+    for round_ in rounds:
+        in_round = raters_wanted(pool, round_)
+        for at, raters in in_round.items():
+            wanted[at] |= raters
+        facts = round_.info.model_dump(exclude={"campaign", "design"})
+        total = _total([_counts(raters, labels[at], closed) for at, raters in in_round.items()])
+        by_round.append(RoundProgress(**facts, **Overlap.of(round_.info).model_dump(), **total))
+
+    counts = {at: _counts(raters, labels[at], closed) for at, raters in wanted.items()}
+    by_stratum = []
+    for field in pool.definition.strata:
+        strata, members = pool.field(field), defaultdict(list)
+        for at, item_counts in counts.items():
+            members[int(strata.codes[at])].append(item_counts)
+        for code in sorted(members):
+            stratum = {field: strata.names[code]}
+            by_stratum.append(StratumProgress(stratum=stratum, **_total(members[code])))
+
+    total, latest = _total(counts.values()), rounds[-1].info
     pace = pace_of(workspace, pool, list(wanted), len(latest.criteria))
     return CampaignProgress(
         name=name,
         closed=closed,
         **total,
         rater_seconds=round(total["ratings_left"] * pace.seconds),
-        rounds=[_round(pool, each, standing, closed) for each in rounds],
-        strata=list(_strata(pool, tallies)),
+        rounds=by_round,
+        strata=by_stratum,
         savings=_savings(pool, latest) if total["labelled"] else None,
     )
 
 
-def _tally(wanted: Mapping[str, int], standing: ItemStanding, closed: bool) -> _Tally:
-    asked = [(standing[name], standing[name].seats(raters)) for name, raters in wanted.items()]
+def _counts(wanted: Mapping[str, int], item: ItemLabels, closed: bool) -> dict[str, int]:
+    """The `Counts` of one item."""
+    asked = [(item[name], item[name].seats(raters)) for name, raters in wanted.items()]
     left = max((seats for _, seats in asked), default=0)
     unsettled = [seats for it, seats in asked if it.ratings and not (it.rulings or it.reference)]
     return {
         "items": 1,
-        "labelled": all(each.labelled for each, _ in asked),
+        "labelled": all(labels.labelled for labels, _ in asked),
         "finished": not left,
         "unsettled": bool(unsettled),
-        "to_adjudicate": bool(unsettled) if closed else 0 in unsettled,
+        "to_adjudicate": any(closed or not seats for seats in unsettled),
         "ratings_left": left,
     }
 
 
-def _total(tallies: Collection[_Tally]) -> dict[str, int]:
-    return {name: sum(tally[name] for tally in tallies) for name in Counts.model_fields}
-
-
-def _round(
-    pool: Pool, drawn: Round, standing: Mapping[int, ItemStanding], closed: bool
-) -> RoundProgress:
-    wanted = wanted_in(pool, drawn)
-    return RoundProgress(
-        **drawn.info.model_dump(exclude={"campaign", "design"}),
-        **Overlap.of(drawn.info).model_dump(),
-        **_total([_tally(raters, standing[at], closed) for at, raters in wanted.items()]),
-    )
-
-
-def _strata(pool: Pool, tallies: Mapping[int, _Tally]) -> Iterator[StratumProgress]:
-    for field in pool.definition.strata:
-        strata = pool.field(field)
-        members: dict[int, list[_Tally]] = {}
-        for code, tally in zip(strata.codes[list(tallies)].tolist(), tallies.values(), strict=True):
-            members.setdefault(code, []).append(tally)
-        for code in sorted(members):
-            yield StratumProgress(stratum={field: strata.names[code]}, **_total(members[code]))
+def _total(items: Collection[Mapping[str, int]]) -> dict[str, int]:
+    return {name: sum(counts[name] for counts in items) for name in Counts.model_fields}
 
 
 def _savings(pool: Pool, info: RoundInfo) -> Savings | None:

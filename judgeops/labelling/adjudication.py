@@ -1,27 +1,34 @@
-"""Items that need a lead's ruling, with their labels and notes. No verdict is ever shown."""
+"""List the items that need a lead's ruling, and store rulings. No verdict is ever shown."""
 
-from collections.abc import Iterator
-from typing import Literal, NamedTuple, get_args
+import math
+import time
+from typing import Annotated, Literal, NamedTuple, get_args
+
+from pydantic import Field
 
 from judgeops.access import Actor
-from judgeops.campaigns.closing import closed_campaigns
-from judgeops.campaigns.demand import demands
-from judgeops.campaigns.standing import ItemLabels, StoredLabel, standings
+from judgeops.campaigns import item_labels
+from judgeops.campaigns.item_labels import CriterionLabels, StoredLabel, current_labels
+from judgeops.campaigns.rounds import closed_campaigns, item_demands
+from judgeops.errors import ConflictError, InputError, NotFoundError, listed, quoted
 from judgeops.labelling.cards import Render, as_written, parts_of, question_of
-from judgeops.labelling.examples import USES, Use, declared_examples
-from judgeops.labelling.messages import CardText, Question
-from judgeops.labelling.rulings import revision
+from judgeops.labelling.examples import USES, Use, declared_examples, record_example
+from judgeops.labelling.messages import NOTE_LENGTH, CardText, Question, RaterMessage
+from judgeops.labelling.queue import UPDATE_ENTRY, end_excess_leases, entry_state, queue_transaction
+from judgeops.labelling.submissions import append_labels
 from judgeops.model.pool import Pool
+from judgeops.model.verdicts import MISSING
 from judgeops.results import Result
 from judgeops.sets.opening import open_pool
 from judgeops.store.sets import get_set
+from judgeops.store.tables.labelling import QueueRow
 from judgeops.workspace import Workspace
 
 Reason = Literal["split", "cannot_tell", "flagged", "waiting", "majority", "ruled"]
 """Most pressing first. A `waiting` item is unsettled but still has a rater to come, and a
 `majority` one is disputed, though its majority stands unless a lead rules otherwise."""
 REASONS: tuple[Reason, ...] = get_args(Reason)
-PAGE = 10
+_PAGE = 10
 
 
 class ShownLabel(Result):
@@ -63,11 +70,25 @@ class Docket(Result):
     disputes: list[Dispute]
 
 
+class Ruling(RaterMessage):
+    """`value` null rules that nobody can tell. `uses` makes the item a precedent, a practice item
+    or a known-answer item, whose explanation is the `note`. `remove` takes a ruling back.
+    With `seen`, the dispute's `revision`, it is refused if a ruling or a flag has come in since."""
+
+    position: Annotated[int, Field(ge=0)]
+    criterion: str | None = None
+    value: str | None
+    note: Annotated[str, Field(max_length=NOTE_LENGTH)] = ""
+    uses: tuple[Use, ...] = ()
+    remove: bool = False
+    seen: int | None = None
+
+
 class _Case(NamedTuple):
     reason: Reason
     position: int
     criterion: str
-    standing: ItemLabels
+    labels: CriterionLabels
 
 
 def docket(
@@ -82,89 +103,137 @@ def docket(
     """One page of the items without a ruling, or of those with one, latest ruling first."""
     actor.require("lead", "adjudicate")
     pool = open_pool(workspace, set_name)
-    cases = workspace.figures.get(
-        ("docket", pool.set_id), pool.stamp, lambda: _cases(workspace, pool)
-    )
+    key = ("docket", pool.set_id)
+    cases = workspace.figures.get(key, pool.stamp, lambda: _cases(workspace, pool))
     chosen = [case for case in cases if (case.reason == "ruled") == ruled]
-    pages = max(-(-len(chosen) // PAGE), 1)
+    pages = max(math.ceil(len(chosen) / _PAGE), 1)
     page = min(max(page, 1), pages)
     with workspace.db.read() as session:
         stored = get_set(session, set_name)
-        uses = [(use, each) for use in USES for each in declared_examples(session, stored, use)]
-
-    def dispute(case: _Case) -> Dispute:
-        criterion, standing = pool.definition.criteria[case.criterion], case.standing
-        order = criterion.answer_scale.orders[0]
-        rulings = list(standing.rulings.values())
-        given = [*standing.ratings.values(), *standing.of("surplus").values(), *rulings[1:]]
-        given += [label for label in standing.remarks.values() if label not in given]
-        item = pool.items([case.position])[0]
-        return Dispute(
-            position=case.position,
-            reason=case.reason,
-            holdout=bool(pool.holdout[case.position]),
-            labelled=standing.labelled,
-            revision=revision(standing),
-            question=question_of(case.criterion, criterion),
+        examples = [(use, it) for use in USES for it in declared_examples(session, stored, use)]
+    disputes = []
+    for reason, position, name, labels in chosen[(page - 1) * _PAGE : page * _PAGE]:
+        criterion, item = pool.definition.criteria[name], pool.items([position])[0]
+        order, rulings = criterion.answer_scale.orders[0], list(labels.rulings.values())
+        shown = [*labels.ratings.values(), *labels.of("surplus").values(), *rulings[1:]]
+        shown += [label for label in labels.remarks.values() if label not in shown]
+        dispute = Dispute(
+            position=position,
+            reason=reason,
+            holdout=bool(pool.holdout[position]),
+            labelled=labels.labelled,
+            revision=_revision(labels),
+            question=question_of(name, criterion),
             values=criterion.values,
             parts=parts_of(item, pool.definition, order, render, [criterion]),
-            labels=[_shown(label, standing) for label in given],
-            ruling=_shown(rulings[0], standing) if rulings else None,
-            uses=[use for use, each in uses if (each.position, each.criterion) == case[1:3]],
+            labels=[_shown(label, labels) for label in shown],
+            ruling=_shown(rulings[0], labels) if rulings else None,
+            uses=[use for use, it in examples if (it.position, it.criterion) == (position, name)],
         )
-
-    return Docket(
-        counts={reason: sum(case.reason == reason for case in cases) for reason in REASONS},
-        page=page,
-        pages=pages,
-        disputes=[dispute(case) for case in chosen[(page - 1) * PAGE : page * PAGE]],
-    )
+        disputes.append(dispute)
+    counts = {reason: sum(case.reason == reason for case in cases) for reason in REASONS}
+    return Docket(counts=counts, page=page, pages=pages, disputes=disputes)
 
 
 def _cases(workspace: Workspace, pool: Pool) -> list[_Case]:
-    set_id = pool.set_id or 0
+    set_id, cases = pool.set_id or 0, []
     with workspace.db.read() as session:
-        demanded = demands(pool, closed_campaigns(session, set_id))
-        standing = standings(session.connection(), set_id, pool.definition.criteria)
+        demands = item_demands(pool, closed_campaigns(session, set_id))
+        items = item_labels.labels_by_item(session.connection(), set_id, pool.definition.criteria)
+    for position, item in items.items():
+        demand = demands.get(position)
+        wanted = demand.wanted if demand and not demand.closed else {}
+        for name, labels in item.items():
+            awaits_rater = name in wanted and labels.seats(wanted[name]) > 0
+            if position < pool.size and (reason := _reason(labels, awaits_rater)):
+                cases.append(_Case(reason, position, name, labels))
 
-    def found() -> Iterator[_Case]:
-        for at, criteria in standing.items():
-            demand = demanded.get(at)
-            wanted = demand.wanted if demand and not demand.closed else {}
-            for name, each in criteria.items():
-                awaited = name in wanted and each.seats(wanted[name]) > 0
-                if at < pool.size and (reason := _reason(each, awaited)):
-                    yield _Case(reason, at, name, each)
+    def urgency(case: _Case) -> tuple[bool, int, int]:
+        latest = max((label.id for label in case.labels.rulings.values()), default=0)
+        return not case.labels.labelled, REASONS.index(case.reason), -latest
 
-    def order(case: _Case) -> tuple[bool, int, int]:
-        latest = max((label.id for label in case.standing.rulings.values()), default=0)
-        return not case.standing.labelled, REASONS.index(case.reason), -latest
-
-    return sorted(found(), key=order)
+    return sorted(cases, key=urgency)
 
 
-def _reason(standing: ItemLabels, awaited: bool) -> Reason | None:
-    if len({ruling.value for ruling in standing.rulings.values()}) > 1:
+def _reason(labels: CriterionLabels, awaits_rater: bool) -> Reason | None:
+    if len({ruling.value for ruling in labels.rulings.values()}) > 1:
         return "split"
-    if standing.rulings or not standing.ratings:
-        return "flagged" if standing.open_flags else "ruled" if standing.rulings else None
-    unsettled, disputed = standing.reference is None, len(standing.answers) > 1
-    if unsettled and not awaited:
-        return "split" if disputed else "cannot_tell"
-    if standing.open_flags:
+    unsettled = labels.ratings and not labels.rulings and labels.reference is None
+    if unsettled and not awaits_rater:
+        return "split" if labels.disputed else "cannot_tell"
+    if labels.open_flags:
         return "flagged"
-    return "waiting" if unsettled else "majority" if disputed else None
+    if labels.rulings:
+        return "ruled"
+    if unsettled:
+        return "waiting"
+    return "majority" if labels.disputed else None
 
 
-def _shown(label: StoredLabel, standing: ItemLabels) -> ShownLabel:
-    answered = standing.of(label.kind).get(label.rater) == label
-    return ShownLabel(
-        rater=label.rater,
-        kind=label.kind,
-        answered=answered,
-        value=label.value if answered else None,
-        note=label.note,
-        flagged=label.flagged,
-        seconds=label.seconds,
-        order=label.order,
-    )
+def _shown(label: StoredLabel, labels: CriterionLabels) -> ShownLabel:
+    answered = labels.of(label.kind).get(label.rater) == label
+    fields = label._asdict() | {"answered": answered, "value": label.value if answered else None}
+    return ShownLabel(**{name: fields[name] for name in ShownLabel.model_fields})
+
+
+def _revision(labels: CriterionLabels) -> int:
+    """Differs once an item has another ruling, or a new flag."""
+    return max((label.id for label in (*labels.rulings.values(), *labels.open_flags)), default=0)
+
+
+def rule(workspace: Workspace, actor: Actor, set_name: str, ruling: Ruling) -> None:
+    """Make `ruling` the item's reference label, in place of any earlier one. Ratings stay."""
+    actor.require("lead", "adjudicate")
+    pool = open_pool(workspace, set_name)
+    name = pool.definition.criterion_name(ruling.criterion)
+    _check(pool, name, ruling)
+    set_id, position, criteria = pool.set_id or 0, ruling.position, pool.definition.criteria
+    item_id = pool.items([position])[0].id
+    with queue_transaction(workspace) as session:
+        connection = session.connection()
+        history = item_labels.history_at(connection, set_id, position)
+        before = current_labels(history, criteria)[name]
+        labels = [
+            label._replace(value=None, retracted=True, note=f"Set aside by {actor.name}.", uid=None)
+            for label in before.rulings.values()
+            if ruling.remove or label.rater != actor.name
+        ]
+        earlier = before.rulings.get(actor.name)
+        is_repeat = earlier and (earlier.value, earlier.note) == (ruling.value, ruling.note)
+        if not ruling.remove and (not is_repeat or before.open_flags):
+            facts = (position, name, actor.name, "adjudication", ruling.value)
+            labels.append(StoredLabel(*facts, False, criteria[name].rubric, ruling.note))
+        if labels:
+            if ruling.seen not in (None, _revision(before)):
+                raise ConflictError(
+                    "This item was ruled on or flagged after you opened it, so nothing was "
+                    "changed. Open the adjudication page again, read it, and then rule."
+                )
+            append_labels(connection, set_id, labels)
+        if entry := session.get(QueueRow, (set_id, position)):
+            after = current_labels([*history, *labels], criteria)
+            state = entry_state(entry.wanted, entry.closed, after)
+            connection.execute(UPDATE_ENTRY, {"in_set": set_id, "at": position, **state})
+            end_excess_leases(connection, set_id, position, state["seats"], time.time())
+        for use in USES:
+            value = ruling.value if use in ruling.uses and not ruling.remove else None
+            record_example(session, actor, set_id, use, (item_id, name), value, ruling.note)
+
+
+def _check(pool: Pool, criterion: str, ruling: Ruling) -> None:
+    values = pool.definition.criteria[criterion].values
+    if ruling.position >= pool.size:
+        raise NotFoundError(f"The set has no item at position {ruling.position}.")
+    if ruling.remove:
+        return
+    if ruling.value is not None and ruling.value not in values:
+        raise InputError(f"{quoted(ruling.value)} is not an answer. Use {listed(values)}.")
+    if pool.labels[criterion].reference[ruling.position] == MISSING:
+        raise InputError(
+            "Nobody has labelled this item. A ruling on an item picked by hand would bias the "
+            "figures, so draw a round instead."
+        )
+    if ruling.uses and ruling.value is None:
+        raise InputError("A ruling that nobody can tell cannot guide raters. Choose an answer.")
+    if pool.holdout[ruling.position] and set(ruling.uses) - {"precedent"}:
+        raise InputError("Only a tune item can be a practice or known-answer item.")

@@ -18,8 +18,8 @@ from judgeops.store.items import ITEMS
 Render = Callable[[object, object], Any]
 """Turns content, and the input that it continues, into what its reader gets, such as HTML."""
 
-_ITEM = select(ITEMS.c.fields, ITEMS.c.body).where(
-    ITEMS.c.set_id == bindparam("in_set"), ITEMS.c.position == bindparam("at")
+_ITEM = select(ITEMS.c.fields, ITEMS.c.body).filter_by(
+    set_id=bindparam("id"), position=bindparam("at")
 )
 
 
@@ -30,32 +30,27 @@ def as_written(content: object, earlier: object) -> str:
 
 def item_at(connection: Connection, set_id: int, position: int) -> Item:
     """The item without its id."""
-    fields, body = connection.execute(_ITEM, {"in_set": set_id, "at": position}).one()
+    fields, body = connection.execute(_ITEM, {"id": set_id, "at": position}).one()
     return Item(id="", fields=fields, **body)
 
 
 def card_of(lease: Lease, item: Item, definition: SetDefinition, render: Render) -> Card:
-    asked = {name: each for name, each in definition.criteria.items() if name in lease.rubrics}
+    asked = {name: it for name, it in definition.criteria.items() if name in lease.rubrics}
     suggestion = None
     if lease.suggestion:
         shown = next(iter(asked.values())).answer_scale.values_shown(lease.order)
         choice = shown.index(lease.suggestion["value"])
         suggestion = Suggestion(choice=choice, reason=lease.suggestion["reason"])
-    paired = is_paired(asked.values())
+    order, about = None, None
+    if any(criterion.answer_scale.paired for criterion in asked.values()):
+        order, about = lease.order, PAIR_TITLES[1 if lease.order == "ba" else 0]
     return Card(
         handle=lease.handle,
         guide=lease.set_id,
-        parts=parts_of(item, definition, lease.order if paired else None, render, asked.values()),
-        questions=[
-            question_of(name, each, PAIR_TITLES[lease.order == "ba"] if paired else None)
-            for name, each in asked.items()
-        ],
+        parts=parts_of(item, definition, order, render, asked.values()),
+        questions=[question_of(name, criterion, about) for name, criterion in asked.items()],
         suggestion=suggestion,
     )
-
-
-def is_paired(criteria: Iterable[Criterion]) -> bool:
-    return any(criterion.answer_scale.paired for criterion in criteria)
 
 
 def question_of(name: str, criterion: Criterion, about: str | None = None) -> Question:
@@ -79,24 +74,16 @@ def parts_of(
 ) -> list[CardText]:
     """The evidence for `criteria`, by default all. With an `order`, both outputs of a pair."""
     names = fields_for_raters(definition, criteria or definition.criteria.values())
-    given = [
-        ("Input", item.input),
-        *(
-            (name.replace("_", " ").capitalize(), value)
-            for name, value in field_values(item.fields, names).items()
-        ),
-        ("Reference", item.reference),
+    fields = field_values(item.fields, names)
+    evidence = [(name.replace("_", " ").capitalize(), value) for name, value in fields.items()]
+    parts = [
+        CardText(title=title, content=render(value, None), graded=False)
+        for title, value in [("Input", item.input), *evidence, ("Reference", item.reference)]
+        if not is_empty(value)
     ]
-    pair = (item.output, item.output_b or "")[:: -1 if order == "ba" else 1]
-    graded = zip(PAIR_TITLES, pair, strict=True) if order else [("Output", item.output)]
-    return [
-        *(
-            CardText(title=title, content=render(value, None), graded=False)
-            for title, value in given
-            if not is_empty(value)
-        ),
-        *(
-            CardText(title=title, content=render(value, item.input), graded=True)
-            for title, value in graded
-        ),
-    ]
+    pair = [item.output, item.output_b or ""]
+    if order == "ba":
+        pair.reverse()
+    for title, value in zip(PAIR_TITLES, pair, strict=True) if order else [("Output", item.output)]:
+        parts.append(CardText(title=title, content=render(value, item.input), graded=True))
+    return parts

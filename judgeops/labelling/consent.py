@@ -52,9 +52,7 @@ def withdraw(workspace: Workspace, actor: Actor, rater: str | None = None) -> Pa
             raise NotFoundError(f"No rater is called {quoted(rater)}.")
         if session.get(WithdrawalRow, rater) is None:
             session.add(WithdrawalRow(rater=rater))
-            if consent := session.get(ConsentRow, rater):
-                session.delete(consent)
-            for rows in (LEASES, table(EnrolmentRow), table(WorkloadRow)):
+            for rows in (table(ConsentRow), LEASES, table(EnrolmentRow), table(WorkloadRow)):
                 session.connection().execute(delete(rows).where(rows.c.rater == rater))
             for stored in all_sets(session):
                 touch(session, stored.id)
@@ -64,13 +62,12 @@ def withdraw(workspace: Workspace, actor: Actor, rater: str | None = None) -> Pa
 def _participation(session: Session, rater: str) -> Participation:
     if session.get(WithdrawalRow, rater):
         return Participation(rater=rater, status="withdrawn")
-    return Participation(
-        rater=rater, status="consented" if session.get(ConsentRow, rater) else "new"
-    )
+    consented = session.get(ConsentRow, rater)
+    return Participation(rater=rater, status="consented" if consented else "new")
 
 
 def _has_taken_part(session: Session, rater: str) -> bool:
-    if "\0" in rater:
+    if "\0" in rater:  # PostgreSQL would refuse the query
         return False
     labelled = select(LABELS.c.id).where(LABELS.c.rater == rater).limit(1)
     return _participation(session, rater).status != "new" or bool(session.scalar(labelled))

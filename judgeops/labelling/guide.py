@@ -3,16 +3,10 @@
 from judgeops.access import Actor
 from judgeops.errors import NotFoundError
 from judgeops.holdout.visibility import may_label_holdout
-from judgeops.labelling.cards import (
-    Render,
-    as_written,
-    parts_of,
-    question_of,
-)
-from judgeops.labelling.examples import spoilers, standing_examples
+from judgeops.labelling.cards import Render, as_written, parts_of, question_of
+from judgeops.labelling.examples import spoilers, valid_examples
 from judgeops.labelling.messages import CardText, Question
-from judgeops.labelling.queue import LEASES
-from judgeops.labelling.refreshing import refresh_queues, sets_with_work
+from judgeops.labelling.queue import LEASES, refresh_queues, sets_with_work
 from judgeops.results import Result
 from judgeops.sets.opening import open_pool
 from judgeops.store.sets import StoredSet, get_set
@@ -47,29 +41,23 @@ def read_guide(
     developer sees only those of the tune split."""
     refresh_queues(workspace)
     with workspace.db.read() as session:
-        own = (LEASES.c.set_id == guide) & (LEASES.c.rater == actor.name)
-        if not 0 < guide < 2**31 or not session.scalar(LEASES.select().where(own).limit(1)):
+        leases = LEASES.select().filter_by(set_id=guide, rater=actor.name)
+        if not 0 < guide < 2**31 or not session.scalar(leases.limit(1)):
             raise NotFoundError("You have had no item to which this guide applies.")
         stored = get_set(session, guide)
-        examples = standing_examples(session, stored, "precedent")
-        hidden = spoilers(session, guide, (each.position for each in examples))
-    precedents = []
-    pool = open_pool(workspace, stored.name) if examples else None
-    for each in examples:
-        if not pool or each.position in hidden:
+        examples = valid_examples(session, stored, "precedent")
+        hidden = spoilers(session, guide, (example.position for example in examples))
+    if not examples:
+        return _guide(stored, [])
+    pool, precedents = open_pool(workspace, stored.name), []
+    for position, _, name, value, note in examples:
+        if position in hidden or (pool.holdout[position] and not may_label_holdout(actor)):
             continue
-        if pool.holdout[each.position] and not may_label_holdout(actor):
-            continue
-        criterion = stored.definition.criteria[each.criterion]
-        order = criterion.answer_scale.orders[0]
-        choices = question_of(each.criterion, criterion).choices
+        criterion, item = stored.definition.criteria[name], pool.items([position])[0]
+        parts = parts_of(item, stored.definition, criterion.answer_scale.orders[0], render)
+        ruling = criterion.answer_scale.choices[criterion.values.index(value)]
         precedents.append(
-            Precedent(
-                question=criterion.question,
-                parts=parts_of(pool.items([each.position])[0], stored.definition, order, render),
-                ruling=choices[criterion.values.index(each.value)],
-                note=each.note,
-            )
+            Precedent(question=criterion.question, parts=parts, ruling=ruling, note=note)
         )
     return _guide(stored, precedents)
 
@@ -79,6 +67,6 @@ def _guide(stored: StoredSet, precedents: list[Precedent]) -> Guide:
     return Guide(
         id=stored.id,
         guidelines=definition.guidelines,
-        questions=[question_of(name, each) for name, each in definition.criteria.items()],
+        questions=[question_of(name, criterion) for name, criterion in definition.criteria.items()],
         precedents=precedents,
     )

@@ -12,7 +12,7 @@ Mode = Literal["rating", "practice", "assisted"]
 Token = Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]{1,64}$")]
 
 HAND = 6
-"""The items that a rater usually holds: one on screen, and the rest loaded ahead."""
+"""A rater's hand is the items leased to them: usually one on screen, and the rest loaded ahead."""
 RESERVE = 40
 """The most that a rater holds while items are plentiful, to go on with when offline."""
 NOTE_LENGTH = 10_000
@@ -54,9 +54,9 @@ class Submission(RaterMessage):
 
 
 class Exchange(RaterMessage):
-    """Hand in labels and take more items. Cards are not sent again for the handles in `have`,
-    unless the rubric has changed since `edition`. Asking for more than the default also gives
-    back what other raters have come to need."""
+    """Submit labels and fetch more items. Cards are not sent again for the handles in `have`,
+    unless the rubric has changed since `edition`. Asking for more than the default also returns
+    items to the queue if other raters need them."""
 
     submissions: Annotated[list[Submission], Field(max_length=BATCH)] = []
     have: Annotated[list[Token], Field(max_length=BATCH)] = []
@@ -122,7 +122,7 @@ class Hand(Result):
     `remarks` has, by handle, what the rater has already noted or flagged on those cards.
 
     `saved` uids are durably stored. `refused` ones never will be, and say why. With an empty hand,
-    `state` tells work that others hold from work that is finished.
+    `state` says whether other raters hold the remaining work, or none remains.
     """
 
     saved: list[str]

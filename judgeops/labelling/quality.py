@@ -1,30 +1,31 @@
 """Whether the labels can be trusted: agreement by criterion, stratum, rater and time."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from datetime import datetime
+from itertools import groupby
 from statistics import median
 
 import numpy as np
-from numpy.typing import NDArray
 
 from judgeops.access import Actor
 from judgeops.calibration.raters import rater_agreement
 from judgeops.calibration.results import RaterAgreement
-from judgeops.campaigns.standing import ItemStanding, StoredLabel, standings
-from judgeops.labelling.examples import standing_examples
+from judgeops.campaigns.item_labels import ItemLabels, StoredLabel, labels_by_item
+from judgeops.labelling.examples import valid_examples
 from judgeops.model.pool import Pool
 from judgeops.model.tie_breaks import Panels
 from judgeops.results import Figure, Result
 from judgeops.sets.opening import open_pool
 from judgeops.stats.agreement import alpha
 from judgeops.stats.proportions import clustered_share
+from judgeops.stats.weights import Floats
 from judgeops.store.sets import get_set
 from judgeops.workspace import Workspace
 
-_PERIODS = 8
-_FEWEST_IN_PERIOD = 20
-
+_PERIODS, _FEWEST_IN_PERIOD = 8, 20
+"""Enough periods to show a trend. Fewer items would give intervals too wide to compare."""
 Outcomes = list[tuple[float, int, float]]
 """Shares from 0 to 1, each with its item's position and its weight."""
 
@@ -72,113 +73,91 @@ def label_quality(workspace: Workspace, actor: Actor, set_name: str) -> LabelQua
 def _quality(workspace: Workspace, pool: Pool) -> LabelQuality:
     criteria, set_id = pool.definition.criteria, pool.set_id or 0
     with workspace.db.read() as session:
-        found = standings(session.connection(), set_id, criteria)
-        standing = {at: each for at, each in found.items() if at < pool.size}
-        known = standing_examples(session, get_set(session, set_id), "known")
-    panels = {name: pool.labels[name].panels() for name in criteria}
+        items = labels_by_item(session.connection(), set_id, criteria)
+        known = valid_examples(session, get_set(session, set_id), "known")
+    agreeing: dict[str, Outcomes] = defaultdict(list)
     over_time: list[Period] = []
-    for name, rated in panels.items():
+    for name in criteria:
+        panels = pool.labels[name].panels()
+        votes = panels.votes(len(criteria[name].values))
+        # For each rating, the share of its panel's other ratings that equal it.
+        shares = (votes[panels.panel, panels.value] - 1) / (votes.sum(axis=1) - 1)[panels.panel]
         finished: dict[int, datetime] = {}
-        for panel, rater in zip(rated.panel.tolist(), rated.rater.tolist(), strict=True):
-            at = int(rated.position[panel])
-            if label := found[at][name].ratings.get(pool.labels[name].raters[rater]):
+        for panel, code, share in zip(panels.panel, panels.rater, shares, strict=True):
+            at, rater = int(panels.position[panel]), pool.labels[name].raters[code]
+            agreeing[rater].append((share, at, panels.weight[panel]))
+            if label := items[at][name].ratings.get(rater):
                 finished[at] = max(label.time, finished.get(at, label.time))
-        over_time += _periods(pool, name, rated, finished)
+        over_time += _periods(pool, name, panels, shares, finished)
     return LabelQuality(
         set=pool.definition.name,
-        agreement=[each for name in criteria for each in rater_agreement(pool, name)],
-        raters=_raters(pool, standing, panels),
+        agreement=[row for name in criteria for row in rater_agreement(pool, name)],
+        raters=list(_raters(pool, items, agreeing)),
         over_time=over_time,
-        known_items=len({each.position for each in known}),
+        known_items=len({example.position for example in known}),
     )
-
-
-def _agreeing(panels: Panels) -> NDArray[np.float64]:
-    """For each rating, the share of its panel's other ratings that equal it."""
-    votes = panels.votes(int(panels.value.max(initial=0)) + 1)
-    return np.asarray(
-        (votes[panels.panel, panels.value] - 1) / (votes.sum(axis=1) - 1)[panels.panel]
-    )
-
-
-def _share(pool: Pool, outcomes: Outcomes, lacking: str) -> Figure:
-    if not outcomes:
-        return Figure.undefined(lacking)
-    values, positions, weights = zip(*outcomes, strict=True)
-    return clustered_share(values, pool.family[list(positions)], weights)
 
 
 def _raters(
-    pool: Pool, standing: Mapping[int, ItemStanding], panels: Mapping[str, Panels]
-) -> list[RaterQuality]:
-    given: dict[str, dict[str, list[StoredLabel]]] = defaultdict(lambda: defaultdict(list))
+    pool: Pool, items: Mapping[int, ItemLabels], agreeing: Mapping[str, Outcomes]
+) -> Iterator[RaterQuality]:
+    by_rater: dict[str, dict[str, list[StoredLabel]]] = defaultdict(lambda: defaultdict(list))
     flagged: dict[str, set[int]] = defaultdict(set)
-    for each in (each for criteria in standing.values() for each in criteria.values()):
+    for labels in (labels for at in items if at < pool.size for labels in items[at].values()):
         for kind in ("rating", "known", "surplus"):
-            for rater, label in each.of(kind).items():
-                given[rater][kind].append(label)
-        for label in each.remarks.values():
+            for rater, label in labels.of(kind).items():
+                by_rater[rater][kind].append(label)
+        for label in labels.remarks.values():
             if label.flagged:
                 flagged[label.rater].add(label.position)
-    agreeing: dict[str, Outcomes] = defaultdict(list)
-    for name, rated in panels.items():
-        columns = _agreeing(rated), rated.position[rated.panel], rated.weight[rated.panel]
-        outcomes = zip(*(column.tolist() for column in columns), strict=True)
-        for rater, outcome in zip(rated.rater.tolist(), outcomes, strict=True):
-            agreeing[pool.labels[name].raters[rater]].append(outcome)
-
-    def expected(label: StoredLabel) -> str | None:
-        return standing[label.position][label.criterion].reference
-
-    def overruled(label: StoredLabel) -> bool:
-        ruled = bool(standing[label.position][label.criterion].rulings)
-        return ruled and label.value is not None and expected(label) not in (None, label.value)
-
-    def quality(
-        rater: str, ratings: list[StoredLabel], known: list[StoredLabel], late: int
-    ) -> RaterQuality:
+    for rater, kinds in sorted(by_rater.items()):
         seconds: dict[int, float] = defaultdict(float)
-        for label in ratings:
+        overruled = 0
+        for label in kinds["rating"]:
             seconds[label.position] += label.seconds or 0
-        timed = [each for each in seconds.values() if each]
+            labels = items[label.position][label.criterion]
+            if labels.rulings and label.value is not None:
+                overruled += labels.reference not in (None, label.value)
+        timed = [total for total in seconds.values() if total]
         right = [
-            (float(it.value == expected(it)), it.position, 1.0) for it in known if expected(it)
+            (float(label.value == expected), label.position, 1.0)
+            for label in kinds["known"]
+            if (expected := items[label.position][label.criterion].reference)
         ]
-        return RaterQuality(
+        yield RaterQuality(
             rater=rater,
             items=len(seconds),
             median_seconds=round(median(timed), 2) if timed else None,
-            cannot_tell=sum(label.value is None for label in ratings),
+            cannot_tell=sum(label.value is None for label in kinds["rating"]),
             flagged=len(flagged[rater]),
-            overruled=sum(map(overruled, ratings)),
-            late=late,
+            overruled=overruled,
+            late=len(kinds["surplus"]),
             agreement=_share(pool, agreeing[rater], "No item is shared with another rater."),
             known=_share(pool, right, "The rater has met no known-answer item."),
         )
 
-    return [
-        quality(rater, kinds["rating"], kinds["known"], len(kinds["surplus"]))
-        for rater, kinds in sorted(given.items())
-    ]
+
+def _share(pool: Pool, outcomes: Outcomes, reason_if_empty: str) -> Figure:
+    if not outcomes:
+        return Figure.undefined(reason_if_empty)
+    values, positions, weights = zip(*outcomes, strict=True)
+    return clustered_share(values, pool.family[list(positions)], weights)
 
 
 def _periods(
-    pool: Pool, name: str, panels: Panels, finished: Mapping[int, datetime]
+    pool: Pool, name: str, panels: Panels, shares: Floats, finished: Mapping[int, datetime]
 ) -> Iterator[Period]:
-    """Stretches with equal numbers of items, which were `finished` at the given times. Labels
-    that came in one import have no history."""
-    labels = pool.labels[name]
+    """Periods with about equal numbers of items. Items `finished` at one time stay together."""
     votes = panels.votes(len(pool.definition.criteria[name].values))
-    shares = np.bincount(panels.panel, _agreeing(panels)) / votes.sum(axis=1)
-    moments: dict[datetime, list[int]] = defaultdict(list)
-    for position, time in finished.items():
-        moments[time].append(position)
-    size = max(-(-len(finished) // _PERIODS), _FEWEST_IN_PERIOD)
-    latest = max(moments, default=None)
+    agreement = np.bincount(panels.panel, shares) / votes.sum(axis=1)
+    level, last = pool.labels[name].scale.alpha_level, max(finished.values(), default=None)
+    size = max(math.ceil(len(finished) / _PERIODS), _FEWEST_IN_PERIOD)
     batch: list[int] = []
-    for until in sorted(moments):
-        batch += moments[until]
-        if len(batch) < size and until != latest:
+    for until, positions in groupby(
+        sorted(finished, key=finished.__getitem__), finished.__getitem__
+    ):
+        batch += positions
+        if len(batch) < size and until != last:
             continue
         chosen = np.isin(panels.position, batch)
         family, weight = pool.family[panels.position[chosen]], panels.weight[chosen]
@@ -186,7 +165,7 @@ def _periods(
             criterion=name,
             until=until,
             items=len(batch),
-            agreement=clustered_share(shares[chosen], family, weight),
-            alpha=alpha(votes[chosen], family, level=labels.scale.alpha_level, weight=weight),
+            agreement=clustered_share(agreement[chosen], family, weight),
+            alpha=alpha(votes[chosen], family, level=level, weight=weight),
         )
         batch = []

@@ -1,16 +1,23 @@
-"""The queue of drawn items, and the lock under which raters take from it."""
+"""The queue of drawn items: its lock, and how it follows a set's rounds, rubric and labels."""
 
+import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
-from sqlalchemy import Connection, bindparam, select, text, update
+from sqlalchemy import Connection, bindparam, func, insert, select, text, update
 from sqlmodel import Session
 
-from judgeops.campaigns.standing import ItemStanding
+from judgeops.campaigns.item_labels import ItemLabels, labels_by_item
+from judgeops.campaigns.rounds import closed_campaigns, item_demands
 from judgeops.model.identity import digest
+from judgeops.model.pool import Pool
+from judgeops.sets.opening import open_pool
+from judgeops.store.rounds import round_infos
+from judgeops.store.sets import SETS, StoredSet, get_set
 from judgeops.store.tables.base import table
-from judgeops.store.tables.labelling import LeaseRow, QueueRow, QueueStampRow
+from judgeops.store.tables.labelling import HAS_SEATS, LeaseRow, QueueRow, QueueStampRow
+from judgeops.store.tables.sets import WithdrawalRow
 from judgeops.workspace import Workspace
 
 QUEUE, STAMPS, LEASES = table(QueueRow), table(QueueStampRow), table(LeaseRow)
@@ -20,21 +27,16 @@ _POSTGRES_LOCK = text(
     "SELECT set_config('idle_in_transaction_session_timeout', '60s', true), "
     f"pg_advisory_xact_lock({int(digest('queue')[:15], 16)})"
 )
-_AT = (QUEUE.c.set_id == bindparam("in_set")) & (QUEUE.c.position == bindparam("at"))
-UPDATE_ENTRY = update(QUEUE).where(_AT)
-_ENTRY = select(QUEUE.c.wanted, QUEUE.c.closed).where(_AT)
-_LIVE = (
-    select(LEASES.c.handle)
-    .where(LEASES.c.set_id == bindparam("in_set"), LEASES.c.position == bindparam("at"))
-    .where(LEASES.c.kind == "rating", LEASES.c.expires > bindparam("clock"))
-    .order_by(LEASES.c.turn)
-)
-UPDATE_LEASE = update(LEASES).where(LEASES.c.handle == bindparam("lease"))
+UPDATE_ENTRY = update(QUEUE).filter_by(set_id=bindparam("in_set"), position=bindparam("at"))
+UPDATE_LEASE = update(LEASES).filter_by(handle=bindparam("lease"))
+IS_LIVE = LEASES.c.expires > bindparam("clock")
+_LIVE_IN_SET = select(LEASES).where(IS_LIVE).filter_by(set_id=bindparam("in_set"), kind="rating")
+_LIVE_ON_ITEM = _LIVE_IN_SET.filter_by(position=bindparam("at")).order_by(LEASES.c.turn)
 
 
 @contextmanager
 def queue_transaction(workspace: Workspace) -> Iterator[Session]:
-    """Writers of labels and leases take turns, across processes, so that no seat is given twice."""
+    """Serialise writers of labels and leases across processes, so that no seat is given twice."""
     with workspace.db.write() as session:
         if not workspace.db.is_sqlite:
             session.connection().execute(_POSTGRES_LOCK)
@@ -42,16 +44,16 @@ def queue_transaction(workspace: Workspace) -> Iterator[Session]:
 
 
 def rater_mark(rater: str) -> str:
-    """Stands for a rater in `QueueRow.spent`. It needs no escaping, and none contains another."""
+    """A rater's entry in `QueueRow.spent`. It needs no escaping, and none contains another."""
     return f".{digest(rater)}"
 
 
-def entry_state(wanted: Mapping[str, int], closed: bool, standing: ItemStanding) -> dict[str, Any]:
+def entry_state(wanted: Mapping[str, int], closed: bool, item: ItemLabels) -> dict[str, Any]:
     """The columns of a queue entry that follow from its item's labels."""
     needs: dict[str, list[Any]] = {
-        name: [seats, standing[name].barred()]
+        name: [seats, item[name].barred()]
         for name, raters in wanted.items()
-        if not closed and (seats := standing[name].seats(raters))
+        if not closed and (seats := item[name].seats(raters))
     }
     barred = [set(raters) for _, raters in needs.values()]
     return {
@@ -61,28 +63,88 @@ def entry_state(wanted: Mapping[str, int], closed: bool, standing: ItemStanding)
     }
 
 
-def update_entry(connection: Connection, set_id: int, position: int, state: dict[str, Any]) -> None:
-    connection.execute(UPDATE_ENTRY, {"in_set": set_id, "at": position, **state})
-
-
-def restate_entry(
-    connection: Connection, set_id: int, position: int, standing: ItemStanding, clock: float
-) -> None:
-    """Bring an item's entry, if it has one, up to date with its labels."""
-    if entry := connection.execute(_ENTRY, {"in_set": set_id, "at": position}).first():
-        state = entry_state(entry.wanted, entry.closed, standing)
-        update_entry(connection, set_id, position, state)
-        end_excess_leases(connection, set_id, position, state["seats"], clock)
-
-
 def end_excess_leases(
     connection: Connection, set_id: int, position: int, seats: int, clock: float
 ) -> None:
-    """Labels and live leases never exceed the overlap. The latest leases give way."""
-    live = connection.scalars(_LIVE, {"in_set": set_id, "at": position, "clock": clock}).all()
-    for handle in live[seats:]:
-        end_lease(connection, handle)
+    """End an item's newest leases, so that it has no more than it has open seats."""
+    leases = connection.execute(_LIVE_ON_ITEM, {"in_set": set_id, "at": position, "clock": clock})
+    for lease in leases.all()[seats:]:
+        end_lease(connection, lease.handle)
 
 
 def end_lease(connection: Connection, handle: str) -> None:
     connection.execute(UPDATE_LEASE, {"lease": handle, "expires": 0})
+
+
+def refresh_queues(workspace: Workspace) -> None:
+    checked = select(STAMPS.c.revision).where(STAMPS.c.set_id == SETS.c.id).scalar_subquery()
+    stale = select(SETS.c.id).where(SETS.c.revision > func.coalesce(checked, 0))
+    with workspace.db.read() as session:
+        set_ids = session.connection().scalars(stale).all()
+    for set_id in set_ids:
+        _refresh(workspace, set_id)
+
+
+def sets_with_work(workspace: Workspace) -> list[StoredSet]:
+    refresh_queues(workspace)
+    with workspace.db.read() as session:
+        set_ids = session.connection().scalars(select(QUEUE.c.set_id).where(HAS_SEATS).distinct())
+        return [get_set(session, set_id) for set_id in sorted(set_ids)]
+
+
+def _refresh(workspace: Workspace, set_id: int) -> None:
+    """Rebuild a queue if its inputs have changed. New verdicts, for example, leave it as it is."""
+    with workspace.db.read(snapshot=True) as session:
+        stored = get_set(session, set_id)
+        closed = closed_campaigns(session, set_id)
+        stamp = _stamp(session, stored, closed)
+        built = session.get(QueueStampRow, set_id)
+        outdated = stamp and not (built and built.stamp == stamp)
+    pool = open_pool(workspace, stored.name) if outdated else None
+    with queue_transaction(workspace) as session:
+        built = session.get(QueueStampRow, set_id)
+        if built and (built.revision >= stored.revision or (not pool and built.stamp != stamp)):
+            return  # another request has refreshed it since
+        if pool:
+            _rebuild(session.connection(), set_id, pool, closed)
+        session.merge(QueueStampRow(set_id=set_id, revision=stored.revision, stamp=stamp))
+
+
+def _stamp(session: Session, stored: StoredSet, closed: set[str]) -> str:
+    """A hash of the queue's inputs. It is empty for a set without rounds, which has no queue."""
+    if not (rounds := round_infos(session, stored.id)):
+        return ""
+    return digest(
+        [(info.id, info.retired) for info in rounds],
+        sorted(closed),
+        stored.label_imports,
+        {name: (it.rubric, it.accepts) for name, it in stored.definition.criteria.items()},
+        sorted(session.connection().scalars(select(table(WithdrawalRow).c.rater))),
+    )
+
+
+def _rebuild(connection: Connection, set_id: int, pool: Pool, closed: set[str]) -> None:
+    demands, clock = item_demands(pool, closed), time.time()
+    labels = labels_by_item(connection, set_id, pool.definition.criteria, demands)
+    rows = connection.execute(select(QUEUE).filter_by(set_id=set_id)).mappings()
+    existing = {row["position"]: row for row in rows}
+    added, changed = [], {}
+    for at, demand in demands.items():
+        entry = entry_state(demand.wanted, demand.closed, labels[at])
+        entry |= demand._asdict() | {"holdout": bool(pool.holdout[at])}
+        if at not in existing:
+            added.append({"set_id": set_id, "position": at, **entry})
+        elif any(existing[at][name] != value for name, value in entry.items()):
+            changed[at] = {"in_set": set_id, "at": at, **entry}
+    if added:
+        connection.execute(insert(QUEUE), added)
+    if changed:
+        connection.execute(UPDATE_ENTRY, list(changed.values()))
+    live = connection.execute(_LIVE_IN_SET, {"in_set": set_id, "clock": clock})
+    leases = [lease for lease in live if lease.position in changed]
+    for lease in leases:
+        # A lease ends if it asks a question that its item no longer needs.
+        if not lease.rubrics.keys() <= changed[lease.position]["needs"].keys():
+            end_lease(connection, lease.handle)
+    for at in {lease.position for lease in leases}:
+        end_excess_leases(connection, set_id, at, changed[at]["seats"], clock)

@@ -1,20 +1,24 @@
-"""Store a rater's answers. Call this inside the queue's transaction."""
+"""Store a rater's answers, flag and note. Call this inside the queue's transaction.
 
-from collections.abc import Iterator, Mapping
+The flag and note are stored on the rater's latest label. Before an answer, or after it is taken
+back, that is a retracted label.
+"""
+
+from collections.abc import Collection, Iterable, Iterator, Mapping
 
 from sqlalchemy import Connection, insert
 
-from judgeops.campaigns.standing import ItemStanding, StoredLabel, history_at, standing_of
+from judgeops.campaigns.item_labels import ItemLabels, StoredLabel, current_labels, history_at
 from judgeops.errors import InputError, quoted
 from judgeops.labelling.leases import Lease, expiry
-from judgeops.labelling.messages import RaterAnswer, Submission
-from judgeops.labelling.queue import UPDATE_LEASE, end_excess_leases, entry_state, update_entry
-from judgeops.labelling.remarks import latest_labels, merged_remark, stored_remark
+from judgeops.labelling.messages import RaterAnswer, Remark, Submission
+from judgeops.labelling.queue import UPDATE_ENTRY, UPDATE_LEASE, end_excess_leases, entry_state
 from judgeops.model.definition import SetDefinition
 from judgeops.model.identity import now
 from judgeops.store.labels import LABELS
 
 _INSERT = insert(LABELS)
+_BREAK = "\n\n"
 
 
 def store_submission(
@@ -30,18 +34,23 @@ def store_submission(
     flag alone leaves the lease and the answers as they are.
     """
     history = history_at(connection, lease.set_id, lease.position)
-    sent = f"{lease.handle}.{submission.uid}."
-    if any(label.uid and label.uid.startswith(sent) for label in history):
+    prefix = f"{lease.handle}.{submission.uid}."
+    if any(label.uid and label.uid.startswith(prefix) for label in history):
         return
-    before = standing_of(history, definition.criteria)
+    before = current_labels(history, definition.criteria)
     latest = latest_labels(history, lease, {*lease.rubrics, *(submission.answers or ())})
-    stored = stored_remark(latest.values())
-    remark = merged_remark(stored, submission)
+    stored = stored_remark(latest)
+    remark = _merged_remark(stored, submission)
     undoing = submission.answers == {}
+    changes: list[StoredLabel] = []
     if submission.answers:
-        changes = list(_answers(definition, lease, submission.answers, submission.seconds, before))
-    else:
-        changes = list(_retractions(definition, lease, before)) if undoing else []
+        changes += _answers(definition, lease, submission.answers, submission.seconds, before)
+    elif undoing:
+        for name in lease.rubrics:
+            changes.append(_no_answer(definition, lease, name, lease.kind))
+            if lease.kind == "rating" and lease.rater in before[name].of("surplus"):
+                changes.append(_no_answer(definition, lease, name, "surplus"))
+    # At least one label is stored, so that the uid is on record if the browser sends it again.
     if remark != stored or not changes:
         changed = {label.criterion for label in changes}
         changes += [
@@ -50,24 +59,23 @@ def store_submission(
             if name not in changed
         ]
     labels = [
-        label._replace(uid=f"{sent}{index}", note=remark.note, flagged=remark.flagged)
+        label._replace(uid=f"{prefix}{index}", note=remark.note, flagged=remark.flagged)
         for index, label in enumerate(changes)
     ]
     append_labels(connection, lease.set_id, labels)
     if submission.answers is None:
         return
 
-    expected = lease.expires > clock and not undoing and lease.kind == "rating"
+    held_a_seat = lease.expires > clock and not undoing and lease.kind == "rating"
     lease.expires, lease.answered = (expiry(lease.kind, clock), None) if undoing else (0, clock)
     terms = {"lease": lease.handle, "expires": lease.expires, "answered": lease.answered}
     connection.execute(UPDATE_LEASE, terms)
-    if lease.wanted is None:
-        return
-    after = standing_of([*history, *labels], definition.criteria)
-    state = entry_state(lease.wanted, bool(lease.closed), after)
-    update_entry(connection, lease.set_id, lease.position, state)
-    if not expected:
-        end_excess_leases(connection, lease.set_id, lease.position, state["seats"], clock)
+    if lease.wanted is not None:
+        after = current_labels([*history, *labels], definition.criteria)
+        state = entry_state(lease.wanted, bool(lease.closed), after)
+        connection.execute(UPDATE_ENTRY, {"in_set": lease.set_id, "at": lease.position, **state})
+        if not held_a_seat:
+            end_excess_leases(connection, lease.set_id, lease.position, state["seats"], clock)
 
 
 def append_labels(connection: Connection, set_id: int, labels: list[StoredLabel]) -> None:
@@ -77,29 +85,67 @@ def append_labels(connection: Connection, set_id: int, labels: list[StoredLabel]
     connection.execute(_INSERT, rows)
 
 
+def latest_labels(
+    history: Iterable[StoredLabel], lease: Lease, criteria: Collection[str]
+) -> dict[str, StoredLabel]:
+    """By criterion, the last label given under this lease, even if it is retracted or outdated."""
+    return {
+        label.criterion: label
+        for label in history
+        if (label.rater, label.lease_kind) == (lease.rater, lease.kind)
+        and label.criterion in criteria
+    }
+
+
+def stored_remark(labels: Mapping[str, StoredLabel]) -> Remark:
+    latest = max(labels.values(), key=lambda label: label.id, default=None)
+    return Remark(note=latest.note, flagged=latest.flagged) if latest else Remark()
+
+
+def _merged_remark(stored: Remark, submission: Submission) -> Remark:
+    """Apply only what the sender changed, so that one device erases nothing from another."""
+    seen, note, flagged = submission.seen, submission.note, submission.flagged
+    return Remark(
+        note=stored.note if note is None else _merged_note(stored.note, seen.note, note),
+        flagged=stored.flagged if flagged is None or flagged == seen.flagged else flagged,
+    )
+
+
+def _merged_note(stored: str, seen: str, sent: str) -> str:
+    """Replace the paragraphs that the sender saw, or else add theirs to the stored ones."""
+    if sent == seen:
+        return stored
+    if stored == seen or sent.startswith(stored):
+        return sent
+    paragraphs = f"{_BREAK}{stored}{_BREAK}"
+    before, edited, after = paragraphs.partition(f"{_BREAK}{seen}{_BREAK}")
+    if seen and edited:
+        parts = [before.removeprefix(_BREAK), sent, after.removesuffix(_BREAK)]
+    else:
+        parts = [stored] if f"{_BREAK}{sent}{_BREAK}" in paragraphs else [stored, sent]
+    return _BREAK.join(filter(None, parts))
+
+
 def _answers(
     definition: SetDefinition,
     lease: Lease,
     answers: Mapping[str, RaterAnswer],
     seconds: float | None,
-    before: ItemStanding,
+    before: ItemLabels,
 ) -> Iterator[StoredLabel]:
-    seconds = seconds and round(seconds / len(answers), 3)
+    wanted, is_rating = lease.wanted or {}, lease.kind == "rating"
     for name, answer in answers.items():
-        if name not in lease.rubrics and (
-            lease.kind != "rating" or name not in (lease.wanted or ())
-        ):
+        if name not in lease.rubrics and not (is_rating and name in wanted):
             raise InputError(f"This item does not ask {quoted(name)}.")
         criterion = definition.criteria[name]
         values = criterion.answer_scale.values_shown(lease.order)
         if answer.choice is not None and answer.choice >= len(values):
             raise InputError(f"{quoted(name)} has only {len(values)} choices.")
         rubric = answer.rubric or lease.rubrics.get(name, criterion.rubric)
-        revising = lease.rater in before[name].ratings
-        wanted = (lease.wanted or {}).get(name, 0)
-        has_room = revising or before[name].room(wanted) > 0
-        counts = lease.kind != "rating" or (has_room and criterion.stands(rubric))
-        kind = lease.kind if counts else "surplus"
+        raters = wanted.get(name, 0)
+        has_room = lease.rater in before[name].ratings or before[name].room(raters) > 0
+        is_surplus = is_rating and not (has_room and criterion.stands(rubric))
+        kind = "surplus" if is_surplus else lease.kind
         yield StoredLabel(
             position=lease.position,
             criterion=name,
@@ -108,23 +154,13 @@ def _answers(
             value=None if answer.choice is None else values[answer.choice],
             retracted=False,
             rubric=rubric,
-            seconds=seconds,
+            seconds=seconds and round(seconds / len(answers), 3),
             order=lease.order if criterion.answer_scale.paired else None,
-            tie_break=kind == "rating" and before[name].is_tie_break(lease.rater, wanted),
+            tie_break=kind == "rating" and before[name].is_tie_break(lease.rater, raters),
         )
 
 
-def _retractions(
-    definition: SetDefinition, lease: Lease, before: ItemStanding
-) -> Iterator[StoredLabel]:
-    """Always at least one, so that the uid is on record if the browser sends it again."""
-    for name in lease.rubrics:
-        late = lease.kind == "rating" and lease.rater in before[name].of("surplus")
-        for kind in (lease.kind, "surplus") if late else (lease.kind,):
-            yield _no_answer(definition, lease, name, kind)
-
-
 def _no_answer(definition: SetDefinition, lease: Lease, criterion: str, kind: str) -> StoredLabel:
-    paired = definition.criteria[criterion].answer_scale.paired
-    facts = lease.position, criterion, lease.rater, kind, None, True, lease.rubrics[criterion]
-    return StoredLabel(*facts, order=lease.order if paired else None)
+    order = lease.order if definition.criteria[criterion].answer_scale.paired else None
+    key, rubric = (lease.position, criterion, lease.rater, kind), lease.rubrics[criterion]
+    return StoredLabel(*key, value=None, retracted=True, rubric=rubric, order=order)

@@ -5,10 +5,10 @@ from pydantic import BaseModel
 from judgeops.access import Actor
 from judgeops.campaigns import drawing, progress
 from judgeops.campaigns.drawing import DrawnRound
-from judgeops.campaigns.orders import RoundOrder
 from judgeops.campaigns.progress import SetProgress
-from judgeops.labelling.rulings import Ruling, rule
-from judgeops.labelling.seeding import Seeded, seed_known
+from judgeops.campaigns.rounds import RoundOrder
+from judgeops.labelling.adjudication import Ruling, rule
+from judgeops.labelling.examples import Seeded, seed_known
 from judgeops.operations import operation
 from judgeops.workspace import Workspace
 

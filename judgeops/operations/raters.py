@@ -3,7 +3,7 @@
 from pydantic import BaseModel
 
 from judgeops.access import Actor
-from judgeops.campaigns.closing import set_closed
+from judgeops.campaigns.rounds import set_closed
 from judgeops.labelling.consent import Participation, withdraw
 from judgeops.labelling.quality import LabelQuality, label_quality
 from judgeops.operations import operation

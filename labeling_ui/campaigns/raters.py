@@ -7,10 +7,9 @@ from flask.typing import ResponseReturnValue
 from pydantic import BaseModel
 
 from judgeops.errors import InputError
-from judgeops.labelling.adjudication import Docket, docket
+from judgeops.labelling.adjudication import Docket, Ruling, docket, rule
+from judgeops.labelling.examples import seed_known
 from judgeops.labelling.quality import label_quality
-from judgeops.labelling.rulings import Ruling, rule
-from judgeops.labelling.seeding import seed_known
 from judgeops.operations.campaigns import Seeding
 from labeling_ui import forms
 from labeling_ui.api import api

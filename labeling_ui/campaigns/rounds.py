@@ -5,10 +5,9 @@ from flask.typing import ResponseReturnValue
 from pydantic import Field
 
 from judgeops.campaigns import wording
-from judgeops.campaigns.closing import set_closed
 from judgeops.campaigns.drawing import draw_round, forecast_round
-from judgeops.campaigns.orders import MOST_LABELS, RoundOrder
 from judgeops.campaigns.progress import campaign_progress
+from judgeops.campaigns.rounds import MOST_LABELS, RoundOrder, set_closed
 from judgeops.errors import InputError
 from judgeops.model.identity import new_id
 from judgeops.operations.raters import CampaignClosing

@@ -7,9 +7,9 @@ from flask.typing import ResponseReturnValue
 from pydantic import BaseModel, Field
 
 from judgeops.assisted.blocks import next_step
-from judgeops.labelling import consent, guide, practice
+from judgeops.labelling import consent, examples, guide
 from judgeops.labelling.messages import BATCH, NOTE_LENGTH, RESERVE, Mode
-from judgeops.labelling.refreshing import sets_with_work
+from judgeops.labelling.queue import sets_with_work
 from judgeops.model.identity import digest
 from labeling_ui import forms
 from labeling_ui.routing import Link, actor, allow, feature, secret, workspace
@@ -54,7 +54,7 @@ def agree() -> ResponseReturnValue:
     visit = forms.form(Visit)
     consent.give_consent(workspace(), actor())
     if visit.mode == "practice":
-        practice.start_practice(workspace(), actor())
+        examples.start_practice(workspace(), actor())
     if visit.next:
         return redirect(visit.next, 303)
     return redirect(url_for(".start", **visit.model_dump(exclude_defaults=True)), 303)
@@ -74,5 +74,5 @@ def _about(visit: Visit) -> str:
         visit=visit,
         status=consent.participation(workspace(), actor()).status,
         guides=guide.open_guides(workspace()),
-        can_practise=any(practice.practice_offers(workspace(), stored.name) for stored in sets),
+        can_practise=any(examples.practice_offers(workspace(), stored.name) for stored in sets),
     )

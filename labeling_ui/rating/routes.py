@@ -4,8 +4,8 @@ from typing import Annotated
 
 from pydantic import BaseModel, Field
 
-from judgeops.labelling import consent, exchange, guide, practice
-from judgeops.labelling.earlier import Earlier, earlier_items
+from judgeops.labelling import consent, examples, exchange, guide
+from judgeops.labelling.exchange import Earlier, earlier_items
 from judgeops.labelling.messages import Exchange, Hand
 from labeling_ui.api import api
 from labeling_ui.content import render_content, render_markdown
@@ -53,7 +53,7 @@ def leave() -> None:
 @api("rater")
 def start_practice() -> None:
     """Prepare practice items, which an exchange in the mode `practice` then serves."""
-    practice.start_practice(workspace(), actor())
+    examples.start_practice(workspace(), actor())
 
 
 @blueprint.get("/api/v1/rating/earlier")

@@ -9,7 +9,7 @@ from scipy import stats
 from benchmarks.statistics import traffic
 from judgeops.access import OPERATOR
 from judgeops.campaigns.drawing import draw_round
-from judgeops.campaigns.orders import RoundOrder
+from judgeops.campaigns.rounds import RoundOrder
 from judgeops.holdout.check import check_set
 from judgeops.model.records import Label
 from judgeops.stats.shift import Shares, shift_p_values

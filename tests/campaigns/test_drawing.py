@@ -5,10 +5,9 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from judgeops.access import OPERATOR, Actor
-from judgeops.campaigns.closing import set_closed
-from judgeops.campaigns.drawing import NothingToDrawError, draw_round, forecast_round
-from judgeops.campaigns.orders import Overlap, RoundOrder
+from judgeops.campaigns.drawing import draw_round, forecast_round
 from judgeops.campaigns.progress import campaign_progress
+from judgeops.campaigns.rounds import NothingToDrawError, Overlap, RoundOrder, set_closed
 from judgeops.errors import ForbiddenError
 from judgeops.model.records import Label
 from judgeops.sets.importing import import_contents

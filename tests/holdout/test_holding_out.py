@@ -6,7 +6,7 @@ import pytest
 from judgeops.access import OPERATOR, Actor
 from judgeops.calibration.results import ReportRequest
 from judgeops.campaigns.drawing import draw_round
-from judgeops.campaigns.orders import RoundOrder
+from judgeops.campaigns.rounds import RoundOrder
 from judgeops.errors import ForbiddenError, NotFoundError
 from judgeops.holdout.check import check_set, standings
 from judgeops.holdout.compare import compare_set

@@ -12,7 +12,7 @@ import pytest
 
 from judgeops.access import OPERATOR
 from judgeops.campaigns.drawing import draw_round
-from judgeops.campaigns.orders import RoundOrder
+from judgeops.campaigns.rounds import RoundOrder
 from judgeops.drift.check import check_drift
 from judgeops.drift.monitors import set_up_monitor
 from judgeops.holdout import allowances

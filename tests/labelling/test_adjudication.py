@@ -5,18 +5,16 @@ import numpy as np
 import pytest
 
 from judgeops.access import OPERATOR, Actor
-from judgeops.campaigns.closing import set_closed
 from judgeops.campaigns.progress import campaign_progress
+from judgeops.campaigns.rounds import set_closed
 from judgeops.errors import ForbiddenError, InputError, NotFoundError
 from judgeops.labelling import claims
-from judgeops.labelling.adjudication import docket
+from judgeops.labelling.adjudication import Ruling, docket, rule
 from judgeops.labelling.consent import withdraw
+from judgeops.labelling.examples import seed_known, start_practice
 from judgeops.labelling.guide import read_guide
-from judgeops.labelling.offers import Offer, offer_items
-from judgeops.labelling.practice import start_practice
+from judgeops.labelling.leases import Offer, offer_items
 from judgeops.labelling.quality import label_quality
-from judgeops.labelling.rulings import Ruling, rule
-from judgeops.labelling.seeding import seed_known
 from judgeops.model.records import Label
 from judgeops.sets.importing import import_contents
 from judgeops.sets.opening import open_pool

@@ -8,14 +8,13 @@ from hypothesis import strategies as st
 from sqlalchemy import select, update
 
 from judgeops.access import OPERATOR, Actor
-from judgeops.campaigns.closing import set_closed
-from judgeops.campaigns.standing import StoredLabel, standing_of
+from judgeops.campaigns.item_labels import StoredLabel, current_labels
+from judgeops.campaigns.rounds import set_closed
 from judgeops.errors import ForbiddenError
 from judgeops.labelling.consent import give_consent, withdraw
-from judgeops.labelling.earlier import earlier_items
-from judgeops.labelling.exchange import exchange, leave
+from judgeops.labelling.exchange import earlier_items, exchange, leave
+from judgeops.labelling.leases import Offer, offer_items
 from judgeops.labelling.messages import HAND, RESERVE, Exchange
-from judgeops.labelling.offers import Offer, offer_items
 from judgeops.labelling.queue import LEASES
 from judgeops.model.definition import Criterion
 from judgeops.model.labels import LabelFacts, Labels
@@ -387,6 +386,6 @@ def test_labels_and_live_leases_never_exceed_the_overlap(workspace, seed):
 )
 def test_the_queue_and_the_engine_agree_on_the_reference_label(history):
     criterion = Criterion(question="?")
-    standing = standing_of([StoredLabel(0, "c", *row) for row in history], {"c": criterion})["c"]
+    standing = current_labels([StoredLabel(0, "c", *row) for row in history], {"c": criterion})["c"]
     code = Labels.of([LabelFacts(0, *row) for row in history], criterion, 1).reference[0]
     assert (standing.labelled, standing.reference) == (code != -2, {0: "pass", 1: "fail"}.get(code))

@@ -10,12 +10,11 @@ from sqlalchemy import update
 
 from judgeops.access import OPERATOR, Actor
 from judgeops.errors import ConflictError
-from judgeops.labelling.adjudication import docket
+from judgeops.labelling.adjudication import Ruling, docket, rule
 from judgeops.labelling.consent import give_consent, withdraw
-from judgeops.labelling.offers import Offer, offer_items
+from judgeops.labelling.examples import seed_known
+from judgeops.labelling.leases import Offer, offer_items
 from judgeops.labelling.queue import LEASES
-from judgeops.labelling.rulings import Ruling, rule
-from judgeops.labelling.seeding import seed_known
 from judgeops.model.records import Label
 from judgeops.sets.opening import open_pool
 from judgeops.workspace import Workspace

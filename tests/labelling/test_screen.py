@@ -11,7 +11,7 @@ from sqlalchemy import update
 
 from judgeops.access import OPERATOR
 from judgeops.accounts.people import invite
-from judgeops.labelling.offers import Offer, offer_items
+from judgeops.labelling.leases import Offer, offer_items
 from judgeops.labelling.queue import LEASES
 from judgeops.model.records import Contents, Item, Verdict
 from judgeops.sets.importing import import_contents

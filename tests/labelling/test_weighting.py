@@ -7,7 +7,7 @@ import pytest
 from sklearn.metrics import cohen_kappa_score
 
 from judgeops.access import OPERATOR
-from judgeops.campaigns.closing import set_closed
+from judgeops.campaigns.rounds import set_closed
 from tests.support.rating import FAIL, PASS, Rater, draw, exported, id_of, unlabelled
 
 

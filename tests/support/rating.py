@@ -6,7 +6,7 @@ import uuid
 
 from judgeops.access import OPERATOR, Actor
 from judgeops.campaigns.drawing import draw_round
-from judgeops.campaigns.orders import RoundOrder
+from judgeops.campaigns.rounds import RoundOrder
 from judgeops.labelling.consent import give_consent
 from judgeops.labelling.exchange import exchange
 from judgeops.labelling.messages import Exchange

@@ -9,7 +9,7 @@ import numpy as np
 
 from judgeops.access import OPERATOR
 from judgeops.campaigns.drawing import draw_round
-from judgeops.campaigns.orders import RoundOrder
+from judgeops.campaigns.rounds import RoundOrder
 from judgeops.drift.check import check_drift
 from judgeops.drift.monitors import take_baseline
 from judgeops.errors import UnavailableError

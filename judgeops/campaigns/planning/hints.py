@@ -1,46 +1,51 @@
-"""What is known of each item before anyone labels it, and may hint at the label."""
+"""Hints: the predictors of an item's label that are known before anyone labels it."""
 
+import re
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
+from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 import numpy as np
-from numpy.typing import NDArray
 
 from judgeops.calibration.sampling_design import classes_of
-from judgeops.campaigns.planning.text_hints import ranks, text_traits
 from judgeops.errors import LimitError
+from judgeops.model.categories import Categories
 from judgeops.model.identity import fold
-from judgeops.model.pool import Pool
+from judgeops.model.pool import Columns, Pool
+from judgeops.model.records import Content, Item
+from judgeops.model.transcript.text import last_words
 from judgeops.model.verdicts import MISSING, Verdicts
 from judgeops.model.versions import JudgeVersion
-from judgeops.stats.weights import Codes, Families, Floats
+from judgeops.stats.weights import Codes, Families, Floats, Mask
 
-READABLE = 20_000
-"""Texts and undeclared fields are read only in pools of up to this many items."""
-_MOST_JUDGES = 12
-_MOST_FIELDS, _MOST_VALUES = 6, 30
+# These bound a draw's time. Texts and undeclared fields are read only in pools up to `_MOST_READ`.
+_MOST_READ, _MOST_CHARACTERS, _MOST_JUDGES, _MOST_FIELDS, _MOST_VALUES = 20_000, 1500, 12, 6, 30
+_GUIDE_CONFIDENCE, _OTHER_CONFIDENCE = 0.8, 0.3
+"""Prior coefficients. A judge's confidence says more about its own errors than about another's."""
+_WORD = re.compile(r"\w+")
+_traits_cache: WeakKeyDictionary[Columns, Floats] = WeakKeyDictionary()
 
 
-@dataclass(frozen=True, slots=True)
-class Hint:
-    """A number per item, of about -1 to 1. `weight` is what it should add to the log odds of a
-    yes; None means that its link with the guide's verdicts has to tell."""
+class Hint(NamedTuple):
+    """A number per item, of about -1 to 1, with the prior mean of its coefficient. If that is None,
+    it is estimated from the guide's verdicts."""
 
     values: Floats
-    weight: float | None
+    prior: float | None
 
 
 @dataclass(frozen=True, slots=True)
-class Hints:
-    """Hints at one yes-or-no question about each item of a split.
+class RiskData:
+    """The predictors of a binary outcome for each item, and the `outcomes` of those `labelled`.
 
-    If the question is `two_sided`, it is whether people pass the item, and `column` is 0 where the
-    guide passes it and 1 where it fails it. Otherwise it is whether people give the guide's
-    verdict, which is the column. The last column is for items without a verdict. `verdict` is the
-    guide's on the criterion's own scale.
+    With `pass_fail`, the outcome is that people pass the item, and `column` is 0 where the guiding
+    judge passes it and 1 where it fails it. Otherwise it is that people give the guide's `verdict`,
+    which is then the column. The last of the `columns` is for items without a verdict.
     """
 
-    two_sided: bool
+    pass_fail: bool
     guided: bool
     columns: int
     column: Codes
@@ -48,105 +53,103 @@ class Hints:
     hints: list[Hint]
     fields: list[Codes]
     labelled: Codes
-    answers: NDArray[np.bool_]
+    outcomes: Mask
 
 
-def evidence_of(
+def risk_data(
     pool: Pool, criterion: str, version: JudgeVersion | None, items: Codes, families: Families
-) -> Hints:
+) -> RiskData:
     scale = pool.definition.criteria[criterion]
     judges = _judges(pool, criterion, version, items)
     guide, others = next(iter(judges), None), judges[1:]
-    two_sided = bool(scale.passing) or guide is None
+    pass_fail = bool(scale.passing) or guide is None
     passing = np.array([value in (scale.passing or scale.values[:1]) for value in scale.values])
     classes = len(passing)
     verdict = classes_of(guide.values[items], classes) if guide else np.full(len(items), classes)
-    sign = np.append(np.where(passing, 1, -1), 0).astype(np.float32)
 
-    def vote(values: NDArray[np.int8]) -> Floats:
-        given = classes_of(values[items], classes)
-        if two_sided:
-            return sign[given]
-        told = (given < classes) & (verdict < classes)
-        return np.where(given == verdict, 1, -1).astype(np.float32) * told
+    def votes(judge: Verdicts) -> Floats:
+        """1 where the judge's verdict implies the outcome, -1 where it denies it, and else 0."""
+        answer = classes_of(judge.values[items], classes)
+        if pass_fail:
+            return np.append(np.where(passing, 1, -1), 0).astype(np.float32)[answer]
+        both_resolved = (answer < classes) & (verdict < classes)
+        return np.where(answer == verdict, 1, -1).astype(np.float32) * both_resolved
 
     hints: list[Hint] = []
-    if guide:
-        own = vote(guide.values)
-        for judge in judges:
-            votes = vote(judge.values)
-            hints += _certainty(judge, items, votes, 0.8 if judge is guide else 0.3)
-        for judge in others:
-            trust = None if two_sided else _kappa(judge.values[items], verdict) / len(others) ** 0.5
-            hints.append(Hint(vote(judge.values), trust))
-        if two_sided and len(families.members):
-            hints.append(Hint(_among_relatives(own, families), None))
-    fields = []
-    if pool.size <= READABLE:
-        traits = text_traits(pool)[:, items]
-        if scale.answer_scale.paired and not two_sided:
-            # What speaks for the first output speaks against a verdict for the second.
-            traits = traits * ((verdict == 0) * np.float32(1) - (verdict == 1))
-        hints += [Hint(each, None if two_sided else 0.0) for each in traits]
-        fields = [codes[items] for codes in _other_fields(pool)]
+    for judge in judges:
+        confidence = _GUIDE_CONFIDENCE if judge is guide else _OTHER_CONFIDENCE
+        hints += [Hint(values, confidence) for values in _confidences(judge, items, votes(judge))]
+    for judge in others:
+        # Judges' errors are correlated, so n of them count as √n.
+        prior = None if pass_fail else _trust(judge.values[items], verdict) / len(others) ** 0.5
+        hints.append(Hint(votes(judge), prior))
+    if guide and pass_fail and len(families.members):
+        hints.append(Hint(_mean_of_relatives(votes(guide), families), None))
+    fields: list[Codes] = []
+    if pool.size <= _MOST_READ:
+        traits = _text_traits(pool)[:, items]
+        if scale.answer_scale.paired and not pass_fail:
+            # A trait that favours the first output is evidence against a verdict for the second.
+            traits = traits * ((verdict == 0).astype(np.float32) - (verdict == 1))
+        hints += [Hint(trait, None if pass_fail else 0.0) for trait in traits]
+        fields = [field.codes[items] for field in _other_fields(pool)]
 
     reference = pool.labels[criterion].reference[items]
     labelled = np.flatnonzero(reference >= 0)
     human = reference[labelled]
-    return Hints(
-        two_sided,
+    return RiskData(
+        pass_fail,
         guided=guide is not None,
-        columns=3 if two_sided else classes + 1,
-        column=np.append(np.where(passing, 0, 1), 2)[verdict] if two_sided else verdict,
+        columns=3 if pass_fail else classes + 1,
+        column=np.append(np.where(passing, 0, 1), 2)[verdict] if pass_fail else verdict,
         verdict=verdict,
         hints=[hint for hint in hints if np.ptp(hint.values) > 0],
         fields=fields,
         labelled=labelled,
-        answers=passing[human] if two_sided else human == verdict[labelled],
+        outcomes=passing[human] if pass_fail else human == verdict[labelled],
     )
 
 
 def _judges(
     pool: Pool, criterion: str, version: JudgeVersion | None, items: Codes
 ) -> list[Verdicts]:
-    """The verdicts that guide this draw. The first are the given version's if it can guide,
-    and else stand in for them."""
+    """The verdicts of `version`, then of each judge's latest version, then of the ones before.
+    The first that has graded any of the items guides the draw."""
     histories = [pool.versions_of(judge, criterion) for judge in sorted(pool.definition.judges)]
     ranked = [version] if version else []
-    ranked += [each for age in (1, 2) for own in histories for each in own[::-1][age - 1 : age]]
-    verdicts = map(pool.verdicts, list({each.id: each for each in ranked}.values())[:_MOST_JUDGES])
-    return [each for each in verdicts if (each.values[items] != MISSING).any()]
+    ranked += [history[-age] for age in (1, 2) for history in histories if len(history) >= age]
+    distinct = list({candidate.id: candidate for candidate in ranked}.values())[:_MOST_JUDGES]
+    judges = map(pool.verdicts, distinct)
+    return [judge for judge in judges if (judge.values[items] != MISSING).any()]
 
 
-def _kappa(first: Codes, second: Codes) -> float:
-    """How far two judges agree beyond chance, doubled, from 0 to 1. It is 0 for a random one."""
-    observed = (first == second).mean()
-    shares = [np.bincount(each + 2, minlength=40) / len(each) for each in (first, second)]
-    by_chance = shares[0] @ shares[1]
+def _trust(first: Codes, second: Codes) -> float:
+    """Twice Cohen's kappa, within 0 and 1: none for a random judge, and full from kappa 0.5."""
+    shares = [np.bincount(codes + 2, minlength=40) / len(codes) for codes in (first, second)]
+    observed, by_chance = (first == second).mean(), shares[0] @ shares[1]
     return float(np.clip(2 * (observed - by_chance) / max(1 - by_chance, 1e-9), 0, 1))
 
 
-def _certainty(judge: Verdicts, items: Codes, votes: Floats, weight: float) -> Iterator[Hint]:
+def _confidences(judge: Verdicts, items: Codes, votes: Floats) -> Iterator[Floats]:
     """How sure a judge was of its votes: by its scores, and by how its repeats and orders agree."""
     scores = judge.scores[items]
     scored = np.isfinite(scores) & (votes != 0)
     if scored.any():
         yes, no = (np.flatnonzero(scored & (votes == side)) for side in (1, -1))
-        sureness = np.zeros(len(items), dtype=np.float32)
-        sureness[yes], sureness[no] = ranks(scores[yes]), ranks(scores[no])
-        # A score is either on one scale from no to yes, or a confidence in the verdict given.
+        confidence = np.zeros(len(items), dtype=np.float32)
+        confidence[yes], confidence[no] = _ranks(scores[yes]), _ranks(scores[no])
+        # Unless nearly every no scores below the median yes, a score is a confidence in either.
         if len(yes) and len(no) and (scores[no] < np.median(scores[yes])).mean() < 0.9:
-            sureness[no] *= -1
-        yield Hint(sureness, weight)
+            confidence[no] *= -1
+        yield confidence
     rows = judge.rows
     if len(rows) > np.count_nonzero(judge.values != MISSING):
         differs = rows.value != judge.values[rows.position]
-        wavered = np.bincount(rows.position, differs, minlength=len(judge.values))[items] > 0
-        yield Hint(-votes * wavered, weight)
+        inconsistent = np.bincount(rows.position, differs, minlength=len(judge.values))[items] > 0
+        yield -votes * inconsistent
 
 
-def _among_relatives(votes: Floats, families: Families) -> Floats:
-    """The mean vote on each item's relatives."""
+def _mean_of_relatives(votes: Floats, families: Families) -> Floats:
     family = families.family[families.members]
     others = np.bincount(family, votes[families.members])[family] - votes[families.members]
     means = np.zeros(len(votes), dtype=np.float32)
@@ -154,15 +157,47 @@ def _among_relatives(votes: Floats, families: Families) -> Floats:
     return means
 
 
-def _other_fields(pool: Pool) -> list[Codes]:
-    """The fields that are no strata but group items, such as the system."""
+def _other_fields(pool: Pool) -> list[Categories]:
+    """The fields that group items but are not strata, such as the system."""
     strata = set(map(fold, pool.definition.strata))
-    found: list[Codes] = []
-    for name in [each for each in pool.field_names if fold(each) not in strata][: 3 * _MOST_FIELDS]:
-        try:
-            field = pool.field(name)
-        except LimitError:
-            continue
-        if 1 < len(field.names) <= _MOST_VALUES:
-            found.append(field.codes)
-    return found[:_MOST_FIELDS]
+    fields = []
+    for name in [name for name in pool.field_names if fold(name) not in strata][: 3 * _MOST_FIELDS]:
+        with suppress(LimitError):
+            fields.append(pool.field(name))
+    return [field for field in fields if 1 < len(field.names) <= _MOST_VALUES][:_MOST_FIELDS]
+
+
+def _ranks(values: Floats) -> Floats:
+    """Mid-ranks among up to 512 quantiles, from -1.7 to 1.7 for a standard deviation of 1."""
+    marks = np.sort(values)[:: len(values) // 512 + 1]
+    places = np.searchsorted(marks, values) + np.searchsorted(marks, values, side="right")
+    return np.asarray(1.7 * (places / max(len(marks), 1) - 1), dtype=np.float32)
+
+
+def _text_traits(pool: Pool) -> Floats:
+    """[trait, item], as ranks."""
+    if pool.columns not in _traits_cache or _traits_cache[pool.columns].shape[1] != pool.size:
+        traits = np.array([_item_traits(item) for item in pool.items(range(pool.size))])
+        _traits_cache[pool.columns] = np.array([_ranks(trait) for trait in traits.T])
+    return _traits_cache[pool.columns]
+
+
+def _item_traits(item: Item) -> list[float]:
+    """The output's recall and precision of the reference's words, or else of the input's; its
+    length; and its share of distinct words. For a pair, the first output's less the second's."""
+    expected = set(_words(item.reference or item.input))
+
+    def traits(output: Content | None) -> list[float]:
+        words = _words(output)
+        distinct = set(words)
+        shared = len(distinct & expected)
+        recall, precision = shared / max(len(expected), 1), shared / max(len(distinct), 1)
+        return [recall, precision, len(words) ** 0.5, len(distinct) / max(len(words), 1)]
+
+    if item.output_b is None:
+        return traits(item.output)
+    return [a - b for a, b in zip(traits(item.output), traits(item.output_b), strict=True)]
+
+
+def _words(content: Content | None) -> list[str]:
+    return _WORD.findall(last_words(content or "")[:_MOST_CHARACTERS].casefold())

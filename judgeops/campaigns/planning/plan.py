@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,25 +13,36 @@ from judgeops.calibration.estimates import Estimates, estimate
 from judgeops.calibration.later_items import significant_shift
 from judgeops.calibration.sampling_design import CELLS, population
 from judgeops.calibration.subjects import Subject
-from judgeops.campaigns.orders import Aim, NothingToDrawError
-from judgeops.campaigns.planning.aims import BY_STRATUM, ERROR_RATES, deciding, narrowing
-from judgeops.campaigns.planning.forecast import Forecast, expected_widths, forecast_of
-from judgeops.campaigns.planning.hints import Hints, evidence_of
-from judgeops.campaigns.planning.layout import CellLayout, lay_out, noise
-from judgeops.campaigns.planning.risk import risk_logits
-from judgeops.campaigns.planning.targets import Bins, Targets, targets_of
+from judgeops.campaigns.planning import aims
+from judgeops.campaigns.planning.cells import allocate
+from judgeops.campaigns.planning.hints import RiskData, risk_data
+from judgeops.campaigns.planning.risk import risk_log_odds
+from judgeops.campaigns.planning.variance import Bins, VarianceModel, variance_model
+from judgeops.campaigns.rounds import Aim, NothingToDrawError
 from judgeops.errors import InputError
+from judgeops.model.categories import Categories
 from judgeops.model.pool import NOT_ELIGIBLE, Pool, in_strata
 from judgeops.model.records import Split
 from judgeops.model.verdicts import MISSING
 from judgeops.model.versions import JudgeVersion
+from judgeops.results import Result
 from judgeops.stats.allocation import systematic_sample
 from judgeops.stats.weights import Codes, Families, Floats, Mask, crossed, per_cell, totals
 
-__all__ = ["Forecast", "RoundPlan", "plan_round"]
+_FAMILY_CORRELATION = 0.2
+"""Assumed within a family, since a round is planned before labels can estimate it."""
+_SHRINKAGE = 0.85
+"""Of the log odds, for allocation. Underrating a risk costs more labels than overrating it."""
 
-_LIKENESS = 0.2
-"""The correlation that the forecast assumes between the items of a family."""
+
+class Forecast(Result):
+    """`widths` are the expected widths of the 95% intervals once every drawn item is labelled."""
+
+    stratum: dict[str, str]
+    items: int
+    labelled: int
+    drawn: int
+    widths: dict[str, float]
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,20 +71,24 @@ def plan_round(
 ) -> RoundPlan:
     """Draw `labels` items, or all that are left, where they serve the aim on `criteria[0]` best.
 
-    Items that earlier rounds drew are left alone, unless they are `released`. `since` limits the
-    round to the items from that position on, such as recent traffic, and `strata` to the items in
-    any of those.
+    Items of earlier rounds are not drawn unless `released`. See `RoundOrder` for the other options.
     """
     if labels < 1:
         raise InputError(f"A round needs at least 1 label, not {labels}.")
     within, described = population(pool, split)
-    criterion = criteria[0]
+    criterion, restricted = criteria[0], bool(since or strata)
     items: Codes = np.flatnonzero(described if split == "holdout" else within)
     items = items[(items >= since) & in_strata(pool, strata)[items]]
-    if aim == "decision" and version and not (since or strata):
-        items = _drifted(Subject(pool, version, split), items)
+    if aim == "decision" and version and not restricted:
+        subject = Subject(pool, version, split)
+        if significant_shift(subject):  # the gate stays undecided until the new items have labels
+            items = items[subject.estimates.unsampled[items]]
+    waiting = np.zeros(pool.size, dtype=np.bool_)
+    for round_ in pool.rounds:
+        waiting[round_.drawn] |= criterion in round_.info.criteria
+    waiting[np.fromiter(released, dtype=np.intp)] = False
     labelled = ((pool.labels[criterion].reference != MISSING) & within)[items]
-    taken = labelled | (_waiting(pool, criterion, released) & within)[items]
+    taken = labelled | (waiting & within)[items]
     free = within[items] & ~taken
     if not (left := int(free.sum())):
         where = "The set" if split == "all" else f"The {split} split"
@@ -82,137 +96,126 @@ def plan_round(
             f"{where} has no item left that is neither labelled nor drawn. "
             "Add items with `judgeops import`."
         )
-
     if not pool.holdout[within].all():
-        pool, version = _without_evaluation_judges(pool, version)
-    fields = {name: pool.field(name) for name in pool.definition.strata}
-    names = [{}, *({name: value} for name, each in fields.items() for value in each.names)]
-    codes = [each.codes[items] for each in fields.values()]
-    families = Families.of(pool.family[items])
-    evidence = evidence_of(pool, criterion, version, items, families)
-    logits = risk_logits(evidence, codes, pool.family[items])
-    widths = [len(each.names) for each in fields.values()]
-    cohort = np.minimum(cohorts_of(pool, criterion, within, described)[items], MAIN + 1)
-    in_bin, bins = _bins(codes, widths, cohort, evidence, logits, taken, free)
-    clustering = _clustering(families, codes, widths)
-    targets, hedged = (targets_of(each, evidence, clustering) for each in (bins, bins.hedged()))
+        # A draw that can reach tune items must reveal nothing of an evaluation judge's verdicts.
+        judges = pool.definition.judges
+        visible = [it for it in pool.versions if judges[it.judge].role != "evaluation"]
+        pool, version = replace(pool, versions=visible), version if version in visible else None
 
-    care = narrowing(aim, targets)
+    columns = {name: pool.field(name) for name in pool.definition.strata}
+    groups = [{}, *({name: value} for name, column in columns.items() for value in column.names)]
+    fields = [Categories(column.names, column.codes[items]) for column in columns.values()]
+    families = Families.of(pool.family[items])
+    data = risk_data(pool, criterion, version, items, families)
+    log_odds = risk_log_odds(data, [field.codes for field in fields], pool.family[items])
+    cohort = np.minimum(cohorts_of(pool, criterion, within, described)[items], MAIN + 1)
+    in_bin, bins = _bins(fields, cohort, data, log_odds, taken, free)
+    design_effects = _design_effects(families, fields)
+    model = variance_model(bins, data, design_effects)
+    shrunk_risk = 1 / (1 + (1 / bins.risk - 1) ** _SHRINKAGE)
+    cautious = variance_model(replace(bins, risk=shrunk_risk), data, design_effects)
+
     if aim == "decision":
-        now = _variance_so_far(targets)
-        care = deciding(targets, now, pool.definition, criterion, names[: now.shape[1]])
-    lay = partial(lay_out, hedged, labels=min(labels, left), by_stratum=aim in BY_STRATUM)
-    layout = lay(care)
-    widest = aim in BY_STRATUM and aim != "decision"
-    if widest and version and labelled.any() and not (since or strata):
-        so_far = np.maximum(totals(layout.cell, bins.taken), 0.7)
-        seen = _widths_seen(estimate(pool, criterion, version, split), targets, names)
-        surprise = np.nan_to_num(seen / expected_widths(hedged, layout.cell, so_far), nan=1)
-        layout = lay(care * np.clip(surprise, 0.5, 2) ** 2)
-    cell = layout.cell[in_bin]
-    drawn = _draw(layout, cell, free, bins.stratum[in_bin], pool.family[items], seed)
+        priority = aims.decision_priorities(model, pool.definition, criterion, groups)
+    else:
+        priority = aims.width_priorities(aim, model)
+    labels, by_stratum = min(labels, left), aim in aims.BY_STRATUM
+    cell, draws = allocate(cautious, priority, labels, by_stratum)
+    if by_stratum and aim != "decision" and version and labelled.any() and not restricted:
+        priority *= _excess_width(estimate(pool, criterion, version, split), cautious, cell, groups)
+        cell, draws = allocate(cautious, priority, labels, by_stratum)
+    drawn = _draw(draws, cell[in_bin], free, bins.stratum[in_bin], pool.family[items], seed)
 
     cells = np.full(pool.size, NOT_ELIGIBLE, dtype=np.int32)
-    cells[items] = cell + len(layout.draws) * ~free
-    counts = [np.bincount(in_bin[each], minlength=len(bins.size)) for each in (labelled, drawn)]
-    named = evidence.guided or bool(pool.definition.criteria[criterion].passing)
-    forecast = forecast_of(targets, layout, names, counts, targets.figures if named else ())
-    return RoundPlan(
-        cells, items[drawn].astype(np.int32), {CELLS: len(layout.draws)}, left, forecast
-    )
-
-
-def _drifted(subject: Subject, items: Codes) -> Codes:
-    """Unsampled items that have drifted hold the gate open, so labels go to them alone."""
-    return items[subject.estimates.unsampled[items]] if significant_shift(subject) else items
-
-
-def _without_evaluation_judges(
-    pool: Pool, version: JudgeVersion | None
-) -> tuple[Pool, JudgeVersion | None]:
-    """A draw that can reach tune items must tell nothing of these judges' verdicts."""
-    judges = pool.definition.judges
-    kept = [each for each in pool.versions if judges[each.judge].role != "evaluation"]
-    return replace(pool, versions=kept), version if version in kept else None
-
-
-def _widths_seen(found: Estimates, targets: Targets, names: Sequence[dict[str, str]]) -> Floats:
-    """[figure, group]: the error rates' widths today, and NaN for the rest. A stratum that has
-    come out wider than the model expects is likely to stay so."""
-    widths = np.full(targets.value.shape, np.nan)
-    for group, stratum in enumerate(names[: len(widths.T)]):
-        each = next((found.by(f).get(value) for f, value in stratum.items()), found.overall)
-        for name in ERROR_RATES:
-            if each and name in targets.figures and (width := each.width(name)) is not None:
-                widths[targets.figures.index(name), group] = width
-    return widths
-
-
-def _waiting(pool: Pool, criterion: str, released: Iterable[int]) -> Mask:
-    waiting = np.zeros(pool.size, dtype=np.bool_)
-    for each in pool.rounds:
-        waiting[each.drawn] |= criterion in each.info.criteria
-    waiting[np.fromiter(released, dtype=np.intp)] = False
-    return waiting
+    cells[items] = cell[in_bin] + np.where(free, 0, len(draws))
+    widths = model.expected_widths(cell, totals(cell, bins.taken) + draws)
+    figures = model.figures if data.guided or pool.definition.criteria[criterion].passing else ()
+    counts = {
+        name: bins.tabulate(1.0 * np.bincount(in_bin[part], minlength=len(cell))).sum(axis=1)
+        for name, part in {"items": slice(None), "labelled": labelled, "drawn": drawn}.items()
+    }
+    forecast = [
+        Forecast(
+            stratum=groups[group],
+            **{name: int(count[group]) for name, count in counts.items()},
+            widths={
+                name: round(float(width), 4)
+                for name, width in zip(figures, widths[:, group], strict=False)
+                if np.isfinite(width)
+            },
+        )
+        for group in np.flatnonzero(counts["items"])
+    ]
+    return RoundPlan(cells, items[drawn].astype(np.int32), {CELLS: len(draws)}, left, forecast)
 
 
 def _bins(
-    strata: Sequence[Codes],
-    widths: Sequence[int],
+    fields: list[Categories],
     cohort: Codes,
-    evidence: Hints,
-    logits: Floats,
+    data: RiskData,
+    log_odds: Floats,
     taken: Mask,
     free: Mask,
 ) -> tuple[Codes, Bins]:
-    """Each item's bin, and the bins. `widths` are the numbers of strata of the fields."""
-    level = np.rint(2.5 * (np.clip(logits, -5, 5) + 5)).astype(np.intp)
-    column, verdict = evidence.column, evidence.verdict
-    stratum = crossed(strata, len(column))
-    in_bin = crossed((cohort, stratum, column, verdict, level), len(column))
+    """Each item's bin, and the bins."""
+    # Within a step of 0.4 in log odds, the best sampling rate varies by at most 22%. Risks are
+    # clipped, since a few hundred labels cannot support more extreme ones.
+    level = np.rint(2.5 * (np.clip(log_odds, -5, 5) + 5)).astype(np.intp)
+    stratum = crossed([field.codes for field in fields], len(level))
+    keys = (cohort, stratum, data.column, data.verdict, level)
+    in_bin = crossed(keys, len(level))
     example = per_cell(in_bin, np.arange(len(in_bin)))
     size = np.bincount(in_bin).astype(np.float64)
-    firsts = np.cumsum([1, *widths])
-    groups = [0 * example, *(s[example] + n for s, n in zip(strata, firsts, strict=False))]
-    return in_bin, Bins(
-        np.array(groups),
-        cohort[example],
-        stratum[example],
-        column[example].astype(np.intp),
-        verdict[example].astype(np.intp),
-        level[example],
-        size,
-        totals(in_bin, expit(np.clip(logits, -7, 7))) / size,
-        totals(in_bin, taken),
-        totals(in_bin, free),
-    )
+    risk = totals(in_bin, expit(np.clip(log_odds, -7, 7))) / size
+    groups, first = [np.zeros_like(example)], 1
+    for field in fields:
+        groups.append(field.codes[example].astype(np.intp) + first)
+        first += len(field.names)
+    cohort, stratum, column, verdict, level = (key[example].astype(np.intp) for key in keys)
+    shared = np.array(groups), cohort, stratum, column, verdict, level
+    counts = totals(in_bin, taken), totals(in_bin, free)
+    return in_bin, Bins(data.columns, *shared, size, risk, *counts)
 
 
-def _clustering(families: Families, strata: Sequence[Codes], widths: Sequence[int]) -> Floats:
-    """Per group, the factor by which families should raise the variance of the pool itself."""
-    everyone, factors = np.arange(len(families.family)), []
-    for codes, width in zip([0 * everyone, *strata], [1, *widths], strict=True):
-        squares = families.squared_weights(everyone, np.ones(len(everyone)), codes, width)
-        family_size = squares / np.maximum(np.bincount(codes, minlength=width), 1)
-        factors.append(1 + _LIKENESS * (family_size - 1))
-    return np.concatenate(factors)
+def _design_effects(families: Families, fields: list[Categories]) -> Floats:
+    """Per group, 1 + r (m - 1), where m is the mean size of an item's family within the group."""
+    items, sizes = np.arange(len(families.family)), []
+    for field in [Categories(("all",), np.zeros(len(items), dtype=np.int32)), *fields]:
+        count = len(field.names)
+        squares = families.squared_weights(items, np.ones(len(items)), field.codes, count)
+        sizes.append(squares / np.maximum(np.bincount(field.codes, minlength=count), 1))
+    return np.asarray(1 + _FAMILY_CORRELATION * (np.concatenate(sizes) - 1))
 
 
-def _variance_so_far(targets: Targets) -> Floats:
-    bins = targets.bins
-    cell = crossed((bins.cohort, bins.stratum, bins.column), len(bins.size))
-    return targets.variance(noise(bins, cell, totals(cell, bins.taken) + 1, cell))
+def _excess_width(
+    estimates: Estimates, model: VarianceModel, cell: Codes, groups: Sequence[dict[str, str]]
+) -> Floats:
+    """[figure, group]: the squared ratio of an error rate's width today to the model's.
+
+    A stratum that has come out wider than expected is likely to stay so. The ratio is held within
+    a factor of 2, since a draw that follows a stratum's own errors closely biases its figures.
+    """
+    actual = np.full(model.value.shape, np.nan)
+    for group, stratum in enumerate(groups[: len(actual.T)]):
+        part = next((estimates.by(f).get(value) for f, value in stratum.items()), estimates.overall)
+        for name in aims.ERROR_RATES:
+            if part and name in model.figures and (width := part.width(name)) is not None:
+                actual[model.figures.index(name), group] = width
+    # An empty cell counts as 0.7 of a label, or it alone would decide the expected width.
+    expected = model.expected_widths(cell, np.maximum(totals(cell, model.bins.taken), 0.7))
+    return np.asarray(np.clip(np.nan_to_num(actual / expected, nan=1), 0.5, 2) ** 2)
 
 
 def _draw(
-    layout: CellLayout, cell: Codes, free: Mask, stratum: Codes, family: Codes, seed: int | None
+    draws: Codes, cell: Codes, free: Mask, stratum: Codes, family: Codes, seed: int | None
 ) -> Codes:
     """Equal chances within each cell, spread over strata and families, in random order."""
     rng = np.random.default_rng(seed)
     items = rng.permutation(np.flatnonzero(free))
+    # One sort orders by cell and stratum in the high bits, and by a random hash of the family.
     odd = 2 * rng.integers(1 << 62, dtype=np.uint64) + np.uint64(1)
-    mixed = family[items].astype(np.uint64) * odd
+    family_hash = (family[items].astype(np.uint64) * odd) >> np.uint64(28)
     block = crossed((cell[items], stratum[items]), len(items)).astype(np.uint64)
-    order = np.argsort((block << np.uint64(36)) | (mixed >> np.uint64(28)))
-    sizes = np.bincount(cell[items], minlength=len(layout.draws))
-    return rng.permutation(items[order[systematic_sample(rng, sizes, layout.draws)]])
+    order = np.argsort((block << np.uint64(36)) | family_hash)
+    sizes = np.bincount(cell[items], minlength=len(draws))
+    return rng.permutation(items[order[systematic_sample(rng, sizes, draws)]])

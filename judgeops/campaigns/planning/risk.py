@@ -1,102 +1,85 @@
-"""A model of where the guiding judge is wrong. It only steers the draw: no estimate relies on it.
+"""A logistic model of where the guiding judge is wrong. It only steers the draw.
 
-Before there are labels, hints count as far as they predict the judge's own verdicts, so a useless
-one counts for nothing. Labels then correct that. Each item is scored by a model that saw no label
-of its family, so its cell does not depend on its own label.
+The prior comes from how well each hint predicts the judge's own verdicts, so a random hint has no
+effect. Labels then update it. Each item is scored by a fit that saw no label of its family, so its
+cell does not depend on its own label.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
-from judgeops.campaigns.planning.hints import Hints
+from judgeops.campaigns.planning.hints import RiskData
 from judgeops.stats.logistic import fit_logistic
 from judgeops.stats.weights import Codes, Floats, crossed
 
-FOLDS = 12
-_MOST_ROWS = 3000
-_MOST_EFFECTS = 60
-_VERDICT_WEIGHT = 1.3
-_BORROWED = 0.8
-"""The part of a hint's weight for the judge's verdict that is expected to hold for the label."""
-_HINT_SPREAD, _EFFECT_SPREAD = 0.7, 0.8
+# These bound the time of the fits, each of which still sees eleven twelfths of the labels.
+_FOLDS, _MOST_ROWS, _MOST_EFFECTS = 12, 3000, 60
+_PASS_FAIL_LOG_ODDS, _AGREEMENT_LOG_ODDS = 1.3, 0.7
+"""Before any label, a pass or a fail is taken to be right 79% of the time, another verdict 67%."""
+_TRANSFER = 0.8
+"""The part of a coefficient for the judge's verdict that is expected to hold for people's label."""
+_HINT_SD, _GROUP_SD, _VERDICT_SD = 0.7, 0.8, 1.0
+"""Prior standard deviations, narrow enough that a first round's few errors do not decide a fit."""
 
 
-@dataclass(frozen=True, slots=True)
-class _Features:
-    """Numbers, then one effect for each value of each grouping."""
-
-    numbers: Sequence[Floats]
-    groupings: Sequence[Codes]
-
-    @property
-    def widths(self) -> list[int]:
-        return [1] * len(self.numbers) + [int(each.max()) + 1 for each in self.groupings]
-
-    def rows(self, items: Codes) -> Floats:
-        effects = zip(self.groupings, self.widths[len(self.numbers) :], strict=True)
-        numbers = [each[items, None] for each in self.numbers]
-        return np.hstack([*numbers, *(np.eye(width)[each[items]] for each, width in effects)])
-
-    def logits(self, weights: Floats, fold: Codes) -> Floats:
-        """Each item's log odds under the weights of its fold."""
-        parts = np.split(weights.astype(np.float32), np.cumsum(self.widths)[:-1], axis=1)
-        total = np.zeros(len(fold), dtype=np.float32)
-        for values, part in zip(self.numbers, parts, strict=False):
-            total += values * part[:, 0][fold]
-        for codes, part in zip(self.groupings, parts[len(self.numbers) :], strict=True):
-            total += part[fold, codes]
-        return total
-
-
-def risk_logits(evidence: Hints, strata: Sequence[Codes], family: Codes) -> Floats:
+def risk_log_odds(data: RiskData, strata: Sequence[Codes], family: Codes) -> Floats:
     """Per item, the log odds that people differ from the guide, or fail an item with no verdict."""
-    column, size = evidence.column, len(family)
-    groups = [_commonest(each) for each in (*strata, *evidence.fields)]
-    by_column = [_commonest(crossed((each, column), size)) for each in groups]
-    if (evidence.verdict != column).any():
-        by_column.append(evidence.verdict)
-    features = _Features([hint.values for hint in evidence.hints], [*groups, *by_column, column])
-    widths = features.widths
-    hints, columns = len(evidence.hints), widths[-1]
+    column, hints = data.column, len(data.hints)
+    groups = [_commonest(codes) for codes in (*strata, *data.fields)]
+    factors = [*groups, *(_commonest(crossed((codes, column), len(column))) for codes in groups)]
+    if (data.verdict != column).any():
+        factors.append(data.verdict)
+    factors.append(column)
+    # The coefficients are those of the hints, then one for each level of each factor.
+    *starts, count = np.cumsum([hints, *(int(codes.max()) + 1 for codes in factors)])
 
-    mean = np.zeros(sum(widths))
-    mean[:hints] = [hint.weight or 0.0 for hint in evidence.hints]
-    if evidence.two_sided:
-        borrowed, base = _from_verdicts(evidence, groups, family)
-        mean[: len(borrowed)] += _BORROWED * borrowed
-        mean[-columns:] = _BORROWED * base + _VERDICT_WEIGHT * np.array([1, -1, 0])[:columns]
+    mean, sd = np.zeros(count), np.full(count, _GROUP_SD)
+    mean[:hints] = [hint.prior or 0.0 for hint in data.hints]
+    sd[:hints], sd[starts[-1] :] = _HINT_SD, _VERDICT_SD
+    if data.pass_fail:
+        *slopes, intercept = _TRANSFER * _fit_verdicts(data, groups, family)
+        mean[: len(slopes)] += slopes
+        by_column = intercept + _PASS_FAIL_LOG_ODDS * np.array([1, -1, 0])
+        mean[starts[-1] :] = by_column[: count - starts[-1]]
     else:
-        mean[-columns:] = 0.7
-    spread = np.full(len(mean), _EFFECT_SPREAD)
-    spread[:hints], spread[-columns:] = _HINT_SPREAD, 1.0
+        mean[starts[-1] :] = _AGREEMENT_LOG_ODDS
 
-    fold = (family % np.uint64(FOLDS)).astype(np.intp)
-    weights = np.tile(mean, (FOLDS, 1))
-    if len(evidence.labelled):
-        chosen = np.argsort(family[evidence.labelled], kind="stable")[:_MOST_ROWS]
-        x, y = features.rows(evidence.labelled[chosen]), evidence.answers[chosen] * 1.0
-        whole = fit_logistic(x, y, mean, spread, start=mean)
-        for each in range(FOLDS):
-            others = fold[evidence.labelled[chosen]] != each
-            weights[each] = fit_logistic(x[others], y[others], mean, spread, start=whole)
-    yes = features.logits(weights, fold)
-    return np.where((column == 1) & evidence.two_sided, yes, -yes)
+    fold = (family % np.uint64(_FOLDS)).astype(np.intp)
+    fits = np.tile(mean, (_FOLDS, 1)).astype(np.float32)
+    if len(data.labelled):
+        sample = np.argsort(family[data.labelled], kind="stable")[:_MOST_ROWS]
+        rows = data.labelled[sample]
+        x, y = _design_matrix(data, factors, rows), data.outcomes[sample]
+        whole = fit_logistic(x, y, mean, sd, start=mean)
+        for held_out in range(_FOLDS):
+            train = fold[rows] != held_out
+            fits[held_out] = fit_logistic(x[train], y[train], mean, sd, start=whole)
+
+    # Term by term, since the design matrix of a whole pool could fill the memory.
+    log_odds = np.zeros(len(fold), dtype=np.float32)
+    for index, hint in enumerate(data.hints):
+        log_odds += hint.values * fits[:, index][fold]
+    for start, codes in zip(starts, factors, strict=True):
+        log_odds += fits[:, start:][fold, codes]
+    return np.where((column == 1) & data.pass_fail, log_odds, -log_odds)
 
 
-def _from_verdicts(evidence: Hints, groups: Sequence[Codes], family: Codes) -> tuple[Floats, float]:
-    """The weights of the hints and groups for predicting the guide's verdict, and the base rate."""
-    judged = np.flatnonzero(evidence.column < 2)
-    judged = judged[np.argsort(family[judged])][:: len(judged) // _MOST_ROWS + 1]
-    features = _Features([hint.values for hint in evidence.hints], [*groups, 0 * evidence.column])
-    x = features.rows(judged)
-    x[:, [place for place, hint in enumerate(evidence.hints) if hint.weight is not None]] = 0
-    # However large the pool, the prior keeps a hint that copies the judge from hiding the rest.
-    spread = np.full(x.shape[1], (100 / max(len(judged), 100)) ** 0.5)
-    spread[-1] = 2.0
-    weights = fit_logistic(x, (evidence.column[judged] == 0) * 1.0, 0 * spread, spread, 0 * spread)
-    return weights[:-1], float(weights[-1])
+def _design_matrix(data: RiskData, factors: Sequence[Codes], rows: Codes) -> Floats:
+    indicators = [np.eye(int(codes.max()) + 1)[codes[rows]] for codes in factors]
+    return np.hstack([*(hint.values[rows, None] for hint in data.hints), *indicators])
+
+
+def _fit_verdicts(data: RiskData, groups: Sequence[Codes], family: Codes) -> Floats:
+    """The coefficients of the hints and groups for a pass by the guide, then the intercept."""
+    rows = np.flatnonzero(data.column < 2)
+    rows = rows[np.argsort(family[rows])][:: len(rows) // _MOST_ROWS + 1]
+    x = _design_matrix(data, [*groups, np.zeros_like(data.column)], rows)
+    x[:, [index for index, hint in enumerate(data.hints) if hint.prior is not None]] = 0
+    # All rows weigh as much as 100, so that a hint which copies the judge cannot hide the rest.
+    mean, sd = np.zeros(x.shape[1]), np.full(x.shape[1], (100 / max(len(rows), 100)) ** 0.5)
+    sd[-1] = 2.0  # the intercept, which may imply any pass rate from 2% to 98%
+    return fit_logistic(x, data.column[rows] == 0, mean, sd, start=mean)
 
 
 def _commonest(codes: Codes) -> Codes:

@@ -1,0 +1,85 @@
+"""Join bins into cells, and allocate a round's labels to them."""
+
+import numpy as np
+
+from judgeops.campaigns.planning.variance import Bins, VarianceModel
+from judgeops.stats.allocation import neyman_allocation, optimal_cells, round_to_total
+from judgeops.stats.weights import Codes, Floats, crossed, per_cell, totals
+
+_PROPORTIONAL = 0.08
+"""A cell gets at least this part of its proportional share, in case the risk model is wrong."""
+_LABELS_PER_CELL = 4
+"""Cells are cut for at least this many labels, since fewer say little of a cell's variance."""
+_MOST_RESERVED = 0.7
+"""Minimums of 2 or 3 labels a cell may take this part of a round. The rest follows the risks."""
+_POWER, _STEP, _PASSES = 3.0, 0.4, 12
+"""A figure is reweighted by this power of its variance: 0 would minimise the sum of the variances,
+and infinity the largest. Each pass takes only a partial step, since full ones overshoot."""
+
+
+def allocate(
+    model: VarianceModel, priority: Floats, labels: int, by_stratum: bool
+) -> tuple[Codes, Codes]:
+    """Each bin's cell, and the items to draw from each: the finest cells that all get a label."""
+    bins, count = model.bins, len(model.bins.size)
+    partitions = [[bins.verdict], [bins.column], []]
+    if by_stratum:
+        partitions = [*([bins.stratum, *columns] for columns in partitions), *partitions]
+    # Labels say nothing of another cohort's items, so cohorts share a cell only as a last resort.
+    parents = [crossed([bins.cohort, *columns], count) for columns in partitions]
+    parents.append(crossed([], count))
+    parent = next(codes for codes in parents if _shortfall(bins, codes, 1).sum() <= labels)
+    _, costs = _optimise(model, priority, labels, parents[1], np.arange(count), np.zeros(1))
+    cell = _cut_on_risk(bins, parent, costs)
+    if _shortfall(bins, cell, 1).sum() > labels:
+        cell = parent
+    for fewest in (3, 2, 1):
+        minimum = _shortfall(bins, cell, fewest)
+        if minimum.sum() <= _MOST_RESERVED * labels:
+            break
+    quotas, _ = _optimise(model, priority, labels, parents[1], cell, minimum)
+    free = totals(cell, bins.free).astype(np.intp)
+    return cell, round_to_total(quotas - totals(cell, bins.taken), free, labels)
+
+
+def _shortfall(bins: Bins, cell: Codes, fewest: int) -> Floats:
+    """How many more labels each cell needs to have that many."""
+    return np.clip(fewest - totals(cell, bins.taken), 0, totals(cell, bins.free))
+
+
+def _optimise(
+    model: VarianceModel, priority: Floats, labels: int, parent: Codes, cell: Codes, minimum: Floats
+) -> tuple[Floats, Floats]:
+    """Neyman's allocation, repeated with more weight on the figures that come out widest.
+
+    Returns each cell's labels, earlier ones included, and the cost in labels of a bin's variance.
+    """
+    bins = model.bins
+    size, taken, free = (totals(cell, counts) for counts in (bins.size, bins.taken, bins.free))
+    total, low, high = taken.sum() + labels, taken + minimum, taken + free
+    quotas, weight = total * size / size.sum(), priority
+    extra = np.maximum(np.minimum(_PROPORTIONAL * quotas, high) - low, 0)
+    low += extra * min((total - low.sum()) / max(extra.sum(), 1e-9), 1)
+    # A single figure needs passes only because a label's variance depends on the quotas.
+    for _ in range(_PASSES if np.count_nonzero(priority) > 1 else 3):
+        by_group = (model.sensitivity * weight[:, :, None]).sum(axis=0)
+        costs = by_group[bins.groups, bins.column].sum(axis=0) + 1e-30
+        costs /= costs.max()
+        variance = totals(cell, bins.size * costs * bins.label_variance(cell, quotas, parent))
+        quotas, factor = neyman_allocation(np.sqrt(size * variance), low, high, total)
+        loss = priority * model.variance(cell, quotas, parent)
+        target = priority * (loss / max(loss.max(), 1e-300)) ** _POWER
+        weight = weight ** (1 - _STEP) * target**_STEP
+    return quotas, costs * factor**2
+
+
+def _cut_on_risk(bins: Bins, parent: Codes, costs: Floats) -> Codes:
+    level = crossed((parent, bins.level), len(parent))
+    size, errors, cost = (totals(level, bins.size * values) for values in (1, bins.risk, costs))
+    level_parent = per_cell(level, parent)
+    starts = np.flatnonzero(np.diff(level_parent, prepend=-1))
+    parts = [
+        optimal_cells(size[a:b], errors[a:b] / size[a:b], cost[a:b], _LABELS_PER_CELL)
+        for a, b in zip(starts, [*starts[1:], len(size)], strict=True)
+    ]
+    return crossed((level_parent, np.concatenate(parts)), len(size))[level]
