@@ -24,41 +24,30 @@ PARTIAL_SCORES = "The verdicts are scores, not passes. Say what passes with --th
 _NOT_A_COUNT = re.compile(r"(id|seed|system|candidate|score|input|output|reference|^unnamed.*|^)$")
 
 
-class Averages:
-    """Judgments averaged within each of the `trials`, and trials within each task's `scores`.
-    They come sorted by task and trial. An unresolved one is left out, or counts as `fill`."""
+class TaskScores:
+    """The mean of each of a task's `trials`, and the mean of those in `scores`."""
 
-    def __init__(
-        self,
-        judgments: Sequence[RequiredJudgment],
-        families: Mapping[str, int],
-        fill: float | None = None,
-    ) -> None:
+    def __init__(self, trials: dict[str, dict[str, float]]) -> None:
+        self.trials = trials
+        self.scores = {task: fmean(means.values()) for task, means in trials.items()}
+
+    def complete(self, task: str) -> int:
+        """How many of the task's trials failed no check."""
+        return list(self.trials[task].values()).count(1)
+
+
+class Averages:
+    """Judgments averaged within a trial, then within a task. Those that are unresolved are left
+    out of `resolved`, and count as 0 in `worst` and as 1 in `best`."""
+
+    def __init__(self, judgments: Sequence[RequiredJudgment], families: Mapping[str, int]) -> None:
         self.judgments, self._families = judgments, families
         self.unresolved = sum(judgment.score is None for judgment in judgments)
-        self.trials: dict[str, dict[str, float]] = {}
-        for (task, trial), checks in groupby(judgments, attrgetter("task", "trial")):
-            scores = (fill if check.score is None else check.score for check in checks)
-            if counting := [score for score in scores if score is not None]:
-                self.trials.setdefault(task, {})[trial] = fmean(counting)
-        self.scores = {task: fmean(trials.values()) for task, trials in self.trials.items()}
-
-    @property
-    def worst(self) -> "Averages":
-        return self._filled[0] if self.unresolved else self
-
-    @property
-    def best(self) -> "Averages":
-        return self._filled[1] if self.unresolved else self
-
-    @cached_property
-    def _filled(self) -> list["Averages"]:
-        return [Averages(self.judgments, self._families, fill) for fill in (0, 1)]
-
-    @cached_property
-    def complete(self) -> dict[str, int]:
-        """How many of each task's trials failed no check."""
-        return {task: list(trials.values()).count(1) for task, trials in self.trials.items()}
+        self.resolved = self.worst = self.best = TaskScores(_trial_means(judgments, None))
+        if open_tasks := {judgment.task for judgment in judgments if judgment.score is None}:
+            affected = [judgment for judgment in judgments if judgment.task in open_tasks]
+            self.worst = TaskScores(self.resolved.trials | _trial_means(affected, 0))
+            self.best = TaskScores(self.resolved.trials | _trial_means(affected, 1))
 
     @cached_property
     def mostly_partial(self) -> bool:
@@ -76,7 +65,7 @@ class Averages:
         """The mean of the resolved judgments, with its worst and best case if some are not."""
         if not self.judgments:
             return Figure.undefined("It applies to no trial.")
-        figure = self.over_tasks(self.scores)
+        figure = self.over_tasks(self.resolved.scores)
         if not self.unresolved:
             return figure
         worst, best = fmean(self.worst.scores.values()), fmean(self.best.scores.values())
@@ -92,26 +81,38 @@ class Averages:
         if short := sum(len(scores) < k for scores in trials.values()):
             return Figure.undefined(f"{counted(short, 'task has', 'tasks have')} under {k} trials.")
 
-        def mean_rate(complete: Mapping[str, int]) -> Figure:
-            return self.over_tasks({t: rate(k, len(trials[t]), complete[t]) for t in trials})
+        def mean_rate(case: TaskScores) -> Figure:
+            return self.over_tasks({t: rate(k, len(trials[t]), case.complete(t)) for t in trials})
 
         if not missing:
-            return mean_rate(self.complete)
-        worst, best = mean_rate(self.worst.complete).value, mean_rate(self.best.complete).value
+            return mean_rate(self.resolved)
+        worst, best = mean_rate(self.worst).value, mean_rate(self.best).value
         return Figure(value=None, low=None, high=None, reason=missing, worst=worst, best=best)
 
     def spread(self) -> Spread:
         """Trials are compared on the tasks that have all of them."""
-        tasks = {} if self.unresolved else self.trials
+        tasks = {} if self.unresolved else self.resolved.trials
         names = sorted(set().union(*tasks.values()), key=lambda name: (len(name), name))
         full = [trials for trials in tasks.values() if len(trials) == len(names)]
         means = {name: fmean([trials[name] for trials in full]) for name in names if full}
         return Spread(
             trials=means,
             deviation=stdev(means.values()) if len(means) > 1 else None,
-            unsteady_tasks=sum(0 < self.complete[task] < len(tasks[task]) for task in tasks),
+            unsteady_tasks=sum(0 < self.resolved.complete(t) < len(tasks[t]) for t in tasks),
             reason=None if len(means) > 1 else "It needs two or more resolved trials of each task.",
         )
+
+
+def _trial_means(
+    judgments: Sequence[RequiredJudgment], fill: float | None
+) -> dict[str, dict[str, float]]:
+    """`judgments` are sorted by task and trial. An unresolved one counts as `fill`, if given."""
+    means: dict[str, dict[str, float]] = defaultdict(dict)
+    for (task, trial), checks in groupby(judgments, attrgetter("task", "trial")):
+        scores = (fill if check.score is None else check.score for check in checks)
+        if counting := [score for score in scores if score is not None]:
+            means[task][trial] = fmean(counting)
+    return dict(means)
 
 
 def task_shares(judgments: Sequence[RequiredJudgment]) -> Floats:
@@ -130,8 +131,8 @@ def costs_of(run: CheckedRun, correctness: Averages, strata: Sequence[str], miss
         return Costs()
     family = np.array([run.families[rows[0].task] for rows in run.executions])
     resolved = np.zeros(max(run.families.values()) + 1)
-    for task, trials in correctness.worst.complete.items():
-        resolved[run.families[task]] += trials
+    for task in correctness.worst.trials:
+        resolved[run.families[task]] += correctness.worst.complete(task)
     problem = missing
     if not missing and correctness.mostly_partial:
         problem = PARTIAL_SCORES

@@ -7,7 +7,7 @@ from judgeops.calibration.wording import counted, joined
 from judgeops.errors import InputError
 from judgeops.model.identity import fold
 from judgeops.results import Figure
-from judgeops.runs.averages import Averages, mean_amount
+from judgeops.runs.averages import Averages, TaskScores, mean_amount
 from judgeops.runs.correction import ASK_A_LEAD, Correction, Corrector
 from judgeops.runs.graders import NO_SET, ModelGrader
 from judgeops.runs.judgments import CheckedRun
@@ -36,6 +36,8 @@ class ScoredRun(Averages):
         super().__init__(judgments, checked.families)
         self.checked, self.graders, self.corrector = checked, graders, corrector
         self.name, self.tasks = checked.run.name, self.worst.scores.keys()
+        criteria = {judgment.criterion for judgment in judgments}
+        self.correctness_graders = [grader for grader in graders if grader.criterion in criteria]
 
     @cached_property
     def correction(self) -> Correction:
@@ -48,10 +50,6 @@ class ScoredRun(Averages):
             return self.correction
         return self.corrector.correct([j for j in self.judgments if j.task in tasks], self.graders)
 
-    def correctness_graders(self) -> list[ModelGrader]:
-        criteria = {judgment.criterion for judgment in self.judgments}
-        return [grader for grader in self.graders if grader.criterion in criteria]
-
 
 class RunPair:
     """`test` is on the tasks that are `resolved` in both runs. In `worst` every unresolved judgment
@@ -60,23 +58,23 @@ class RunPair:
 
     def __init__(self, baseline: ScoredRun, candidate: ScoredRun) -> None:
         self.baseline, self.candidate = baseline, candidate
-        self.resolved = sorted(baseline.scores.keys() & candidate.scores.keys())
+        self.resolved = sorted(baseline.resolved.scores.keys() & candidate.resolved.scores.keys())
         if not self.resolved:
             raise InputError(
                 f"{baseline.name} and {candidate.name} have no resolved task in common. "
                 "Compare runs of the same tasks."
             )
-        self.test = self.worst = self.best = self._paired_test(baseline, candidate)
+        self.test = self.worst = self.best = self._test(baseline.resolved, candidate.resolved)
         self.incomplete = bool(baseline.unresolved or candidate.unresolved)
         if self.incomplete:
-            self.worst = self._paired_test(baseline.best, candidate.worst)
-            self.best = self._paired_test(baseline.worst, candidate.best)
+            self.worst = self._test(baseline.best, candidate.worst)
+            self.best = self._test(baseline.worst, candidate.best)
 
         shared = baseline.tasks & candidate.tasks
         before, after = baseline.correction_on(shared), candidate.correction_on(shared)
         self.withheld = before.withheld or after.withheld
         self.refusal = before.refusal or after.refusal
-        self.graders = baseline.correctness_graders() + candidate.correctness_graders()
+        self.graders = baseline.correctness_graders + candidate.correctness_graders
         self.corrected: Share | None = None
         self.gain, self.assumes_equal_errors = self.test.differences.mean, bool(self.graders)
         if before.share and after.share and not self.withheld:
@@ -85,7 +83,7 @@ class RunPair:
             self.assumes_equal_errors = _share_error_rates(before, after)
         self.changed_judges = _changed_judges(baseline.checked, candidate.checked)
 
-    def _paired_test(self, before: Averages, after: Averages) -> PairedTest:
+    def _test(self, before: TaskScores, after: TaskScores) -> PairedTest:
         tasks = sorted(before.scores.keys() & after.scores.keys())
         differences = [after.scores[task] - before.scores[task] for task in tasks]
         families = [self.candidate.checked.families[task] for task in tasks]
@@ -156,8 +154,8 @@ class RunPair:
             detectable=min(detectable(deviation, tasks), 1.0) if deviation else None,
             effect=effect,
             tasks_needed=tasks_needed(deviation, effect) if deviation else None,
-            fixed=self._improved(self.baseline, self.candidate),
-            broken=self._improved(self.candidate, self.baseline),
+            fixed=self._improved(self.baseline.resolved, self.candidate.resolved),
+            broken=self._improved(self.candidate.resolved, self.baseline.resolved),
             cost_per_point=self._per_point("cost"),
             tokens_per_point=self._per_point("tokens"),
             notes=list(self._notes(caveat)),
@@ -205,7 +203,7 @@ class RunPair:
         cases = {"worst": self.worst.differences.mean, "best": self.best.differences.mean}
         return figure.model_copy(update=cases | {"reason": "It leaves out unresolved judgments."})
 
-    def _improved(self, before: Averages, after: Averages) -> list[str]:
+    def _improved(self, before: TaskScores, after: TaskScores) -> list[str]:
         """The largest gains first."""
         gains = {task: after.scores[task] - before.scores[task] for task in self.resolved}
         return sorted((task for task in gains if gains[task] > _ROUNDING), key=lambda t: -gains[t])
@@ -228,10 +226,7 @@ class RunPair:
         if caveat:
             yield caveat
         if self.assumes_equal_errors and not self.withheld:
-            yield (
-                "Import both runs' outputs into a set, label a round of them, and compare with "
-                "--set."
-            )
+            yield "Import both runs' outputs into a set, label a round of them, and use --set."
 
 
 def _share_error_rates(before: Correction, after: Correction) -> bool:

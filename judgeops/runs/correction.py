@@ -66,9 +66,6 @@ class Correction:
     own_labels: dict[str, int] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
 
-    def basis(self, criterion: str) -> tuple[Evidence | None, int]:
-        return self.evidence.get(criterion), self.own_labels.get(criterion, 0)
-
 
 class Corrector:
     """Corrects runs that share `families`. They share one bootstrap, so their draws are paired."""

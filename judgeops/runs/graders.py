@@ -93,7 +93,7 @@ class ModelGrader:
     def is_fit(self) -> bool:
         return self.calibrated is not None and self.calibrated.check.status == "fit"
 
-    def result(self, evidence: Evidence | None, own_labels: int) -> RunJudge:
+    def result(self, evidence: dict[str, Evidence], own_labels: dict[str, int]) -> RunJudge:
         if self.calibrated is None:
             version, model = self.named.version, self.named.served_model
             if model and (not version or HASH.fullmatch(version)):
@@ -119,8 +119,8 @@ class ModelGrader:
             version=subject.version.id,
             role=subject.role,
             status=self.calibrated.check.status,
-            evidence=evidence,
-            own_labels=own_labels,
+            evidence=evidence.get(self.criterion),
+            own_labels=own_labels.get(self.criterion, 0),
             **rates,
         )
 

@@ -73,8 +73,17 @@ def decide(
         f"The gate {criterion} may never be violated, and {joined(tasks)} violated it."
         for criterion, tasks in violations.items()
     ]
-    if not withheld:
-        holds += _shortfalls(minimum, correctness, baseline)
+    if not withheld and minimum and correctness.high is not None and correctness.high < minimum:
+        high, required = percent(correctness.high, 1), percent(minimum, 1)
+        holds.append(f"Correctness is at most {high}, below the required {required}.")
+    if not withheld and baseline is not None and not baseline.no_worse:
+        if baseline.outcome == "worse":
+            holds.append(baseline.finding)
+        elif baseline.assumed_outcome == "worse":
+            holds.append(
+                f"The judge ranks the run below {baseline.baseline}, and no labels on both runs' "
+                "outputs show otherwise."
+            )
     if holds:
         return "hold", holds
     obstacles = list(_obstacles(run, release.never_violate, baseline))
@@ -101,23 +110,6 @@ def decide(
     if not met:
         return "undecided", obstacles + unmet
     return ("undecided", obstacles) if obstacles else ("ship", met)
-
-
-def _shortfalls(
-    minimum: float | None, correctness: Figure, baseline: Comparison | None
-) -> Iterator[str]:
-    if minimum is not None and correctness.high is not None and correctness.high < minimum:
-        bound, required = percent(correctness.high, 1), percent(minimum, 1)
-        yield f"Correctness is at most {bound}, below the required {required}."
-    if baseline is None or baseline.no_worse:
-        return
-    if baseline.outcome == "worse":
-        yield baseline.finding
-    elif baseline.assumed_outcome == "worse":
-        yield (
-            f"The judge ranks the run below {baseline.baseline}, and no labels on both runs' "
-            "outputs show otherwise."
-        )
 
 
 def _obstacles(run: ScoredRun, gates: Sequence[str], baseline: Comparison | None) -> Iterator[str]:

@@ -1,6 +1,6 @@
 """Score runs and compare them. Only a stored set in their `Terms` needs a database."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
@@ -73,7 +73,7 @@ def compare_runs(baseline: Run, candidates: Sequence[Run], terms: Terms) -> RunC
     notes = []
     if is_ahead and len(pairs) > 1:
         comparisons[index] = best.model_copy(update={"rerun": True})
-        rate = sum(before.scores.values()) / len(before.scores)
+        rate = sum(before.resolved.scores.values()) / len(before.resolved.scores)
         notes.append(
             f"Run {best.candidate} again on fresh tasks: the best of several looks better than it "
             f"is. Of {len(pairs)} systems that all pass {percent(rate, 1)}, the best would report "
@@ -160,7 +160,9 @@ def _score(
         retries=checked.retries,
         states=dict(sorted(Counter(judgment.state for judgment in checked.required).items())),
         costs=costs_of(checked, run, strata, missing),
-        judges=[grader.result(*correction.basis(grader.criterion)) for grader in run.graders],
+        judges=[
+            grader.result(correction.evidence, correction.own_labels) for grader in run.graders
+        ],
         failed_checks=failed,
         suite=suite_used,
         baseline=baseline,
@@ -176,14 +178,13 @@ def _coverage(run: CheckedRun) -> Figure:
 
 
 def _auxiliary(run: CheckedRun) -> dict[str, Figure]:
-    by_name: dict[str, list[RequiredJudgment]] = defaultdict(list)
-    for judgment in run.required:
-        if judgment.auxiliary:
-            by_name[judgment.criterion].append(judgment)
-    return {
-        name: Averages([judgment for judgment in judgments if judgment.applies], run.families).mean
-        for name, judgments in sorted(by_name.items())
+    by_name: dict[str, list[RequiredJudgment]] = {
+        judgment.criterion: [] for judgment in run.required if judgment.auxiliary
     }
+    for judgment in run.required:
+        if judgment.auxiliary and judgment.applies:
+            by_name[judgment.criterion].append(judgment)
+    return {name: Averages(by_name[name], run.families).mean for name in sorted(by_name)}
 
 
 def _summary(run: ScoredRun, provisional: Figure | None, pass_rate: Figure | None) -> str:
