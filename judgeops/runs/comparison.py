@@ -14,7 +14,7 @@ from judgeops.runs.judgments import CheckedRun
 from judgeops.runs.results import Comparison, Outcome
 from judgeops.stats.means import Clustered
 from judgeops.stats.paired import PairedTest, detectable, tasks_needed
-from judgeops.stats.run_correction import Share
+from judgeops.stats.run_correction import CorrectedShare
 
 _ALPHA = 0.05
 _DEFAULT_EFFECT = 0.05
@@ -75,7 +75,7 @@ class RunPair:
         self.withheld = before.withheld or after.withheld
         self.refusal = before.refusal or after.refusal
         self.graders = baseline.correctness_graders + candidate.correctness_graders
-        self.corrected: Share | None = None
+        self.corrected: CorrectedShare | None = None
         self.gain, self.assumes_equal_errors = self.test.differences.mean, bool(self.graders)
         if before.share and after.share and not self.withheld:
             self.corrected = (after.share - before.share).within(-1, 1)

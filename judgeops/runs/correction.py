@@ -26,7 +26,7 @@ from judgeops.runs.results import Evidence
 from judgeops.stats import run_correction as formulas
 from judgeops.stats.bootstrap import Bootstrap
 from judgeops.stats.estimate import Estimate
-from judgeops.stats.run_correction import Judgments, Rates, RunTotals, Share
+from judgeops.stats.run_correction import CorrectedShare, Rates, RunTotals, WeightedScores
 from judgeops.stats.weights import Codes, Floats, Mask, crossed
 
 _MIN_OWN_LABELS = 20
@@ -58,7 +58,7 @@ class Correction:
     """Without a `share`, `refusal` says why. If `withheld`, a lead's correction would use more
     evidence. The dicts are by criterion; `systems` are those whose labels corrected it."""
 
-    share: Share | None = None
+    share: CorrectedShare | None = None
     refusal: str = ""
     withheld: bool = False
     evidence: dict[str, Evidence] = field(default_factory=dict)
@@ -77,7 +77,7 @@ class Corrector:
     def correct(
         self, required: Sequence[RequiredJudgment], graders: Sequence[ModelGrader]
     ) -> Correction:
-        run = Judgments(
+        run = WeightedScores(
             np.array([self._families[judgment.task] for judgment in required], dtype=np.intp),
             task_shares(required),
             np.array([judgment.score for judgment in required], dtype=np.float64),
@@ -124,7 +124,7 @@ class _CriterionVerdicts:
     """A model's verdicts on one criterion of a run. It refuses those that cannot be corrected."""
 
     def __init__(
-        self, grader: ModelGrader, rows: Sequence[Judgment], verdicts: Judgments, actor: Actor
+        self, grader: ModelGrader, rows: Sequence[Judgment], verdicts: WeightedScores, actor: Actor
     ) -> None:
         if grader.calibrated is None:
             raise _RefusedError(grader.problem)

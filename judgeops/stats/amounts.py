@@ -45,7 +45,8 @@ class Amounts:
     def quantile(self, share: float) -> Figure:
         """The sample quantile, between order statistics chosen from the binomial distribution
         (Thompson, 1936). Their n is the effective number of families, as if a family's trials were
-        all alike. A limit that would lie beyond the sample is null."""
+        all alike, and rank k is read at the middle of the k-th n-th of the trials. A limit that
+        would lie beyond the sample is null."""
         ordered, value = np.sort(self.values), float(np.quantile(self.values, share))
         families = int(effective_size(np.bincount(self.family)) + 1e-9)
         below, above = _limit_rank(families, share), _limit_rank(families, 1 - share)
@@ -60,8 +61,8 @@ class Amounts:
         """Σ amounts / Σ units, with the bootstrap's interval and a pseudo-family for each limit.
 
         The lower limit's has the smallest mean amount seen, and one unit for each trial. The upper
-        limit's has `unseen_extreme`, and `pseudo_units` for each trial. With equal amounts, that
-        gives Clopper and Pearson's interval for the share of successes.
+        limit's has `unseen_extreme`, and `pseudo_units` for each trial. With equal amounts,
+        `per_success` then has Clopper and Pearson's interval for the share of successes.
         """
         sizes = np.bincount(self.family, minlength=len(units)).astype(np.float64)
         amounts = totals(self.family, self.values, len(units))

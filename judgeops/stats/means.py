@@ -60,8 +60,8 @@ def mean_score(values: ArrayLike, families: ArrayLike) -> Figure:
 
 
 def pass_at(k: int, trials: int, passed: int) -> float:
-    """pass@k, the chance that one of k trials passes: 1 - C(n - c, k) / C(n, k), for c passes in n
-    independent trials. It is unbiased (Chen et al., 2021).
+    """pass@k, the chance that at least one of k trials passes: 1 - C(n - c, k) / C(n, k), for c
+    passes in n independent trials. It is unbiased (Chen et al., 2021).
 
     >>> pass_at(2, trials=4, passed=1)
     0.5

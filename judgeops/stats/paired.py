@@ -16,7 +16,8 @@ _DETECTS = Z95 + 0.8416212335729143
 _FEW_CHANGES = 10
 """With fewer families that changed, the normal approximation fails, as it does for rare events."""
 _LOPSIDED = 1 / 3
-"""Changes count as skewed if less than this share of them go against the rest."""
+"""Changes count as skewed if less than this share of them go against the rest. The t
+interval covered too rarely on such changes in simulation."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -72,8 +73,9 @@ class PairedTest:
         return max(self.differences.mean - reach, -1), min(self.differences.mean + reach, 1)
 
     def interval(self, alpha: float = 0.05) -> tuple[float, float]:
-        """The t interval. Where the changes are skewed it is widened to the bootstrap's, with a
-        pseudo-family that changes by more than any seen, but never across 0."""
+        """The t interval. Given MIN_FAMILIES and skewed changes, it widens to `Clustered.bounds`,
+        whose pseudo-families change by `unseen_extreme`, or by 1 if few changed. It never widens
+        across 0, so that it agrees with the t test."""
         low, high = self.t_interval(alpha)
         if not (self.error and self._is_skewed):
             return low, high
@@ -86,7 +88,7 @@ class PairedTest:
 
     def cautious_interval(self, alpha: float = 0.05) -> tuple[float, float]:
         """For showing that a difference is small. Where few families changed, it also holds all of
-        the bootstrap's interval with pseudo-families at -1 and 1."""
+        `Clustered.bounds` with pseudo-families at -1 and 1."""
         low, high = self.interval(alpha)
         if not self._few_changed:
             return low, high
@@ -125,8 +127,8 @@ def tasks_needed(deviation: float, effect: float) -> int:
 
 
 def holm(p_values: Sequence[float]) -> list[float]:
-    """Holm's (1979) adjustment: the k-th smallest of m becomes max_{j ≤ k} (m - j + 1) p_(j). It
-    bounds the chance of any false finding, however the tests depend on each other.
+    """Holm's (1979) adjustment: the k-th smallest of m becomes max_{j ≤ k} (m - j + 1) p_(j),
+    or 1. It bounds the chance of any false finding, however the tests depend on each other.
 
     >>> holm([0.01, 0.04, 0.03])
     [0.03, 0.06, 0.06]

@@ -4,7 +4,7 @@ The run is split into parts, by the evidence that each has, and their totals are
 is an array from `Bootstrap.total`: the estimate, then its draws. Runs that share a `Bootstrap` are
 paired. The run's families are assumed independent of each other and of borrowed error rates.
 
->>> run = Judgments(np.arange(100), np.ones(100), np.repeat([1.0, 0], [60, 40]))
+>>> run = WeightedScores(np.arange(100), np.ones(100), np.repeat([1.0, 0], [60, 40]))
 >>> bootstrap, rates = Bootstrap(np.arange(100)), (np.full(2001, 0.2), np.full(2001, 0.0))
 >>> total = by_error_rates(bootstrap, run, [(run.weight > 0, rates)])
 >>> round(corrected_share(bootstrap, total, run).value, 3)
@@ -32,7 +32,7 @@ _PSEUDO_FAMILIES = 1.5
 
 
 @dataclass(frozen=True, slots=True)
-class Judgments:
+class WeightedScores:
     """`score` runs from 0 to 1, and is NaN where there is none."""
 
     family: Codes
@@ -53,9 +53,9 @@ class Judgments:
 
 @dataclass(frozen=True, slots=True)
 class RunTotals:
-    """People would pass `passing` of the `known` weight: `floor` if all its verdicts were fails,
-    and `ceiling` if all were passes. Nothing can be said of the `unknown` weight. `counted`
-    judgments are passes or fails that needed no estimate."""
+    """People would pass `passing` of the `known` weight. That can run from `floor` to `ceiling`:
+    from none to all, or by error rates, from all verdicts being fails to all being passes. Nothing
+    can be said of the `unknown` weight. `counted` passes and fails needed no estimate."""
 
     passing: Floats
     known: Floats
@@ -72,10 +72,10 @@ class RunTotals:
         return float(self.unknown[0] / (self.known[0] + self.unknown[0]))
 
 
-def observed(bootstrap: Bootstrap, run: Judgments) -> RunTotals:
+def observed(bootstrap: Bootstrap, run: WeightedScores) -> RunTotals:
     """Scores that need no correction: Σ w y.
 
-    >>> run = Judgments(np.arange(4), np.ones(4), np.array([1, 1, 0, np.nan]))
+    >>> run = WeightedScores(np.arange(4), np.ones(4), np.array([1, 1, 0, np.nan]))
     >>> observed(Bootstrap(run.family), run).unknown_share
     0.25
     """
@@ -89,17 +89,19 @@ def observed(bootstrap: Bootstrap, run: Judgments) -> RunTotals:
 
 
 def by_own_labels(
-    bootstrap: Bootstrap, run: Judgments, stratum: Codes, label: Floats, label_weight: Floats
+    bootstrap: Bootstrap, run: WeightedScores, stratum: Codes, label: Floats, label_weight: Floats
 ) -> RunTotals:
     """Post-stratification by verdict, on labels of the run's own outputs.
 
         passing = Σ_labelled w y + Σ_v W_v p_v,  where p_v = Σ o y / Σ o and o = w (1 / π - 1)
 
-    W_v is the weight of the unlabelled outputs with the verdict v, and p_v is over the labelled
-    ones. `label_weight` is 1 / π. Labels are assumed random given π, the stratum and the verdict.
-    A verdict without labels is unknown, and so is a stratum that the sample skipped.
+    W_v is the weight of the unlabelled outputs with the verdict v: pass, fail or none. p_v is over
+    the labelled ones, with o scaled to each stratum's part of W_v, and a prior in its draws.
+    `label_weight` is 1 / π, and o stays above 0 so that a label with π = 1 still counts. Labels are
+    assumed random given π, the stratum and the verdict. A verdict without labels is unknown, and so
+    is a stratum that has none where CHANCE_LABELS were expected.
 
-    >>> run = Judgments(np.arange(4), np.ones(4), np.ones(4))
+    >>> run = WeightedScores(np.arange(4), np.ones(4), np.ones(4))
     >>> label = np.array([1, 0, np.nan, np.nan])
     >>> total = by_own_labels(Bootstrap(run.family), run, 0 * run.family, label, 2 * run.weight)
     >>> float(total.passing[0])
@@ -114,7 +116,7 @@ def by_own_labels(
         rest, sampled = estimated & (verdict == value), labelled & (verdict == value)
         odds = np.maximum(label_weight - 1, 1e-3) * run.weight * sampled
         odds = _scaled_to_strata(odds, run.weight * rest, stratum)
-        sample = Judgments(run.family, odds, label).take(sampled)
+        sample = WeightedScores(run.family, odds, label).take(sampled)
         labels, pseudo = observed(bootstrap, sample), sample.pseudo_weight(bootstrap)
         share = ratio(labels.passing + pseudo * bootstrap.either_end(), labels.known + pseudo)
         weight = bootstrap.total(run.family[rest], run.weight[rest])
@@ -130,7 +132,7 @@ def _scaled_to_strata(odds: Floats, weight: Floats, stratum: Codes) -> Floats:
 
 
 def by_error_rates(
-    bootstrap: Bootstrap, run: Judgments, parts: Sequence[tuple[Mask, Rates]]
+    bootstrap: Bootstrap, run: WeightedScores, parts: Sequence[tuple[Mask, Rates]]
 ) -> RunTotals:
     """Rogan and Gladen's (1978) correction of each part. What is in no part is unknown.
 
@@ -154,9 +156,10 @@ def by_error_rates(
 
 
 @dataclass(frozen=True, slots=True)
-class Share:
+class CorrectedShare:
     """An estimate that leaves out what is unknown. Its draws come twice: `worst` if all that is
-    unknown fails, and `best` if it all passes. A plain count is out `of` so many tasks."""
+    unknown fails, and `best` if it all passes. A plain count is out `of` so many tasks, and
+    its `figure` has the proportion interval."""
 
     value: float
     worst: Floats
@@ -189,9 +192,13 @@ class Share:
         return replace(self, value=value, worst=worst, best=best)
 
 
-def corrected_share(bootstrap: Bootstrap, total: RunTotals, run: Judgments) -> Share:
-    """passing / known, with a pseudo-family whose verdicts are all passes or all fails. Borrowed
-    error rates can carry it beyond 0 or 1."""
+def corrected_share(bootstrap: Bootstrap, total: RunTotals, run: WeightedScores) -> CorrectedShare:
+    """passing / known, where known is above 0. Borrowed error rates can carry it beyond 0 or 1.
+
+        worst = (passing + G e) / (known + unknown + G),  best = worst + unknown / (the same)
+
+    G is the pseudo-families' weight, and e is floor / known or ceiling / known, at random.
+    """
     pseudo = run.pseudo_weight(bootstrap)
     pseudo_share = np.where(bootstrap.either_end() > 0, total.ceiling, total.floor) / total.known
     whole = total.known + total.unknown + pseudo
@@ -199,4 +206,4 @@ def corrected_share(bootstrap: Bootstrap, total: RunTotals, run: Judgments) -> S
     best = worst + total.unknown / whole
     is_plain = total.counted == len(run.family) == len(np.unique(run.family))
     of = total.counted if is_plain and np.ptp(run.weight) == 0 else None
-    return Share(float(total.passing[0] / total.known[0]), worst[1:], best[1:], of)
+    return CorrectedShare(float(total.passing[0] / total.known[0]), worst[1:], best[1:], of)

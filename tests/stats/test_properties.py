@@ -97,7 +97,7 @@ def t_interval(data):
 def run_share(data):
     """A run numbers its families by their tasks' names, so only its value ignores those."""
     family = np.unique(data.family, return_inverse=True)[1]
-    run = run_correction.Judgments(family, np.ones(len(family)), data.judge * 1.0)
+    run = run_correction.WeightedScores(family, np.ones(len(family)), data.judge * 1.0)
     bootstrap, rates = Bootstrap(np.arange(len(family))), (np.full(2001, 0.1), np.full(2001, 0.1))
     total = run_correction.by_error_rates(bootstrap, run, [(run.weight > 0, rates)])
     return run_correction.corrected_share(bootstrap, total, run).within(0, 1).value
