@@ -103,7 +103,7 @@ def check(
     if outputs is None:
         return result
     from judgeops.calibration.subjects import plain_name
-    from judgeops.drift.outputs import check_outputs
+    from judgeops.drift.triggers.traffic import check_outputs
 
     drift = check_outputs(pool, OPERATOR, plain_name(pool, judge), outputs)
     return with_drift(result, drift.reasons, drift.notes)

@@ -15,14 +15,17 @@ from benchmarks.harness import PUBLIC_SETS, Row
 from judgeops.drift.answers import Answers
 from judgeops.drift.canary import REPEATS, Baseline, CanaryQuestion, choose_questions, new_baseline
 from judgeops.drift.findings import Finding
-from judgeops.drift.recalibration.plan import Scope
-from judgeops.drift.recalibration.recent_items import FIRST_ROUND, check_scope
+from judgeops.drift.incidents import Scope
+from judgeops.drift.recalibration import FIRST_ROUND, check_scope
 from judgeops.drift.triggers.fresh_labels import contradictions, fresh_figures
 from judgeops.drift.triggers.judge_changes import compare_answers
-from judgeops.drift.triggers.mix import moved_mixes, new_strata
-from judgeops.drift.triggers.style import changed_styles
-from judgeops.drift.triggers.traffic import Traffic
-from judgeops.drift.triggers.verdict_shift import shifted_verdicts
+from judgeops.drift.triggers.traffic import (
+    Traffic,
+    changed_styles,
+    moved_mixes,
+    new_strata,
+    shifted_verdicts,
+)
 from judgeops.files.folder.reading import read_folder
 from judgeops.gate.error_budget import RISK
 from judgeops.model.definition import SetDefinition
@@ -261,7 +264,7 @@ def run(quick: bool) -> list[Row]:
 def _traffic_findings(
     pool: Pool, recent: Sequence[Item], earlier: int, scale: float = 1
 ) -> list[Finding]:
-    traffic = Traffic.of_outputs(pool, pool.size, None, recent)
+    traffic = Traffic(pool, pool.size, None, list(recent))
     return [
         *new_strata(pool, traffic),
         *moved_mixes(traffic, scale * alert_level("mix", earlier), lambda *_: []),

@@ -1,4 +1,4 @@
-"""`[alerts.NAME]` in `config.toml`, and sending to it.
+"""What an alert says, and sending it to an `[alerts.NAME]` of `config.toml`.
 
 An alert address is a secret. It is read for each attempt, and no message or log line holds it.
 """
@@ -9,27 +9,59 @@ import os
 import re
 import subprocess
 import sys
+from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from datetime import datetime
-from typing import Self
+from typing import Any, Literal, NamedTuple, Self
 
 import httpx
-from pydantic import model_validator
+from pydantic import Field, model_validator
 
 from judgeops.accounts.address import public_url
 from judgeops.alerts import apprise_sender
-from judgeops.alerts.events import Alert
 from judgeops.deadlines import Connection
 from judgeops.errors import InputError, listed, quoted
 from judgeops.escaping import plain
 from judgeops.model.definition import Spec
-from judgeops.model.identity import now
+from judgeops.model.identity import digest, new_id, now
+from judgeops.results import Result, optional
 from judgeops.settings import Settings
 
 WEBHOOK_SECONDS, APPRISE_SECONDS = 15, 30
 """The overall deadline of one attempt."""
 _MENTION_OR_LINK = re.compile(r"@(?=\w)|:(?=//)|\](?=\()|\bwww(?=\.)")
+
+AlertType = Literal[
+    "incident.opened",
+    "incident.updated",
+    "incident.ended",
+    "monitor.outage",
+    "monitor.failed",
+    "certificate.expiring",
+    "test",
+]
+
+
+def alert_id(*event: str) -> str:
+    """The outbox refuses a second alert with the same id, and so a second one of an event."""
+    return f"msg_{digest(*event)}"
+
+
+class Alert(Result):
+    """`id` stays the same on every retry and channel. `path` leads to the judge's timeline."""
+
+    id: str = Field(default_factory=lambda: alert_id(new_id()))
+    type: AlertType
+    time: datetime = Field(default_factory=now)
+    title: str
+    summary: str
+    next_step: str
+    path: str
+    set: str | None = optional()
+    judge: str | None = optional()
+    incident: str | None = optional()
+    outcome: str | None = optional()
+    findings: Sequence[dict[str, Any]] = ()
 
 
 class Channel(Spec):
@@ -58,8 +90,7 @@ class Channel(Spec):
         return self
 
 
-@dataclass(frozen=True, slots=True)
-class DeliveryFailure:
+class DeliveryFailure(NamedTuple):
     """Why an attempt failed. Only a `final` one ends the retries."""
 
     problem: str
@@ -124,9 +155,8 @@ def _post(url: str, secret_env: str | None, alert: Alert, link: str) -> Delivery
         status = connection.post(url, body.encode(), headers, seconds=WEBHOOK_SECONDS).status
     if httpx.codes.is_success(status):
         return None
-    return DeliveryFailure(
-        f"The receiver answered with status {status}.", final=status == httpx.codes.GONE
-    )
+    gone = status == httpx.codes.GONE
+    return DeliveryFailure(f"The receiver answered with status {status}.", final=gone)
 
 
 def _signatures(secret: str, alert_id: str, sent: datetime, body: str) -> list[str]:

@@ -11,10 +11,9 @@ from typing import Self
 from sqlmodel import Session, col, select
 
 from judgeops.access import Actor
-from judgeops.alerts.channels import channels, require_channels, send
-from judgeops.alerts.events import Alert, alert_id
+from judgeops.alerts.channels import Alert, channels, require_channels, send
 from judgeops.errors import InputError
-from judgeops.model.identity import new_id, now
+from judgeops.model.identity import now
 from judgeops.results import Result
 from judgeops.settings import Settings
 from judgeops.store.tables.drift import DeliveryRow, MonitorRow
@@ -53,26 +52,25 @@ def save_alert(session: Session, settings: Settings, monitor: MonitorRow, alert:
     names = monitor.options["alerts"]
     if names is None:
         names = _configured_channels(settings)
-    session.add_all(
-        DeliveryRow(
-            alert_id=alert.id,
-            channel=name,
-            monitor_id=monitor.id,
-            incident_id=alert.incident,
-            alert=alert.to_dict(),
-            next_attempt=now(),
-        )
-        for name in names
-    )
+    session.add_all(_rows(alert, names, monitor.id))
 
 
 def due_channels(session: Session) -> list[str]:
-    return sorted({row.channel for row in _sendable(session) if _is_due(row)})
+    return sorted({row.channel for row in _sendable(session)})
 
 
-def deliver_due(workspace: Workspace, channel: str) -> None:
-    """For a worker that holds the channel's lock."""
-    _deliver(workspace, channel, None)
+def deliver(workspace: Workspace, channel: str, monitor_id: str | None = None) -> None:
+    """Make one attempt at each due delivery, or at each of one monitor's, whether due or not.
+    Call with the channel's lock."""
+    tried: set[str] = set()
+    while True:
+        with workspace.db.read() as session:
+            rows = _sendable(session, channel=channel, monitor_id=monitor_id)
+        row = next((row for row in rows if row.alert_id not in tried), None)
+        if row is None:
+            return
+        tried.add(row.alert_id)
+        _attempt(workspace, row)
 
 
 def deliver_now(workspace: Workspace, monitor_id: str) -> None:
@@ -86,7 +84,7 @@ def deliver_now(workspace: Workspace, monitor_id: str) -> None:
         channel = min(pending)  # _ALL_CHANNELS comes first, and adds deliveries to the others
         tried.add(channel)
         with workspace.db.exclusive(CHANNEL_LOCK, channel, doing=f"sending alerts to {channel!r}"):
-            _deliver(workspace, channel, monitor_id)
+            deliver(workspace, channel, monitor_id)
 
 
 def send_test_alert(
@@ -101,28 +99,31 @@ def send_test_alert(
             "to config.toml in JUDGEOPS_HOME."
         )
     alert = Alert(
-        id=alert_id("test", new_id()),
         type="test",
         title="judgeops: test alert",
         summary="This is a test. No judge has changed.",
         next_step="There is nothing to do. Drift alerts will arrive the same way.",
         path="/",
     )
-    failures = {name: send(workspace.settings, name, alert) for name in names}
-    return SentAlerts(
-        deliveries=[
-            Delivery(
-                alert_id=alert.id,
-                type=alert.type,
-                channel=name,
-                time=alert.time,
-                attempts=1,
-                delivered=None if failure else now(),
-                problem=failure.problem if failure else None,
-            )
-            for name, failure in failures.items()
-        ]
-    )
+    rows = _rows(alert, names, monitor_id="")
+    for row in rows:
+        _send(workspace.settings, row)
+        row.next_attempt = None
+    return SentAlerts(deliveries=[Delivery.of(row) for row in rows])
+
+
+def _rows(alert: Alert, names: Sequence[str], monitor_id: str) -> list[DeliveryRow]:
+    return [
+        DeliveryRow(
+            alert_id=alert.id,
+            channel=name,
+            monitor_id=monitor_id,
+            incident_id=alert.incident,
+            alert=alert.to_dict(),
+            next_attempt=now(),
+        )
+        for name in names
+    ]
 
 
 def _configured_channels(settings: Settings) -> list[str]:
@@ -132,33 +133,20 @@ def _configured_channels(settings: Settings) -> list[str]:
         return [_ALL_CHANNELS]
 
 
-def _is_due(row: DeliveryRow) -> bool:
-    return row.next_attempt is not None and row.next_attempt <= now()
-
-
-def _sendable(session: Session, **columns: str) -> list[DeliveryRow]:
-    """Each incident's oldest pending delivery on each channel, so that alerts arrive in order."""
-    query = select(DeliveryRow).filter_by(**columns).order_by(col(DeliveryRow.time))
+def _sendable(
+    session: Session, channel: str | None = None, monitor_id: str | None = None
+) -> list[DeliveryRow]:
+    """Each incident's oldest pending delivery on each channel, so that alerts arrive in order.
+    These are all of one monitor's, or with no monitor only those that are due."""
+    query = select(DeliveryRow).where(col(DeliveryRow.next_attempt).is_not(None))
+    if channel is not None:
+        query = query.filter_by(channel=channel)
     oldest: dict[tuple[str, str], DeliveryRow] = {}
-    for row in session.exec(query.where(col(DeliveryRow.next_attempt).is_not(None))):
+    for row in session.exec(query.order_by(col(DeliveryRow.time))):
         oldest.setdefault((row.channel, row.incident_id or row.alert_id), row)
-    return list(oldest.values())
-
-
-def _deliver(workspace: Workspace, channel: str, monitor_id: str | None) -> None:
-    """Make one attempt at each of the monitor's deliveries, or with no monitor at each due one."""
-    tried: set[str] = set()
-    while True:
-        with workspace.db.read() as session:
-            rows = [row for row in _sendable(session, channel=channel) if row.alert_id not in tried]
-        if monitor_id:
-            rows = [row for row in rows if row.monitor_id == monitor_id]
-        else:
-            rows = [row for row in rows if _is_due(row)]
-        if not rows:
-            return
-        tried.add(rows[0].alert_id)
-        _attempt(workspace, rows[0])
+    if monitor_id:
+        return [row for row in oldest.values() if row.monitor_id == monitor_id]
+    return [row for row in oldest.values() if row.next_attempt and row.next_attempt <= now()]
 
 
 def _attempt(workspace: Workspace, row: DeliveryRow) -> None:
@@ -170,11 +158,16 @@ def _attempt(workspace: Workspace, row: DeliveryRow) -> None:
                 session.add_all(DeliveryRow(**values, channel=name) for name in names)
                 session.delete(row)
             return
-    failure = send(workspace.settings, row.channel, Alert.model_validate(row.alert))
+    _send(workspace.settings, row)
+    with workspace.db.write() as session:
+        session.add(row)
+
+
+def _send(settings: Settings, row: DeliveryRow) -> None:
+    """Make one attempt, and note its outcome and the time of any retry in the row."""
+    failure = send(settings, row.channel, Alert.model_validate(row.alert))
     wait = min(_FIRST_WAIT * 2 ** min(row.attempts, 20), _LONGEST_WAIT)
     row.attempts += 1
     row.problem = failure.problem if failure else None
     row.delivered = None if failure else now()
     row.next_attempt = now() + wait if failure and not failure.final else None
-    with workspace.db.write() as session:
-        session.add(row)

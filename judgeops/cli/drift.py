@@ -25,8 +25,7 @@ from judgeops.cli.table_options import Command, file_options
 if TYPE_CHECKING:
     from judgeops.client import Client
     from judgeops.drift.answers import SentVerdict
-    from judgeops.drift.results import DriftCheck
-    from judgeops.drift.timeline import Timeline
+    from judgeops.drift.results import DriftCheck, Timeline
 
 _OPTIONS: dict[str, tuple[type, str, str]] = {
     "schedule": (str, "CRON", 'When to check. Default: "0 6 * * *", daily at 06:00.'),
@@ -261,7 +260,7 @@ def _read_verdicts(
 ) -> "list[SentVerdict] | None":
     if path is None:
         return None
-    from judgeops.drift.verdict_files import read_sent_verdicts
+    from judgeops.drift.answers import read_sent_verdicts
     from judgeops.files.options import read_options
     from judgeops.operations.drift import export_canary
 
@@ -276,6 +275,6 @@ def _finish(result: "DriftCheck", as_json: bool, undecided: tuple[str, ...]) -> 
 
 
 def _show_monitor(set_name: str, timeline: "Timeline") -> None:
-    from judgeops.drift.timeline import Monitors
+    from judgeops.drift.results import Monitors
 
     print_result(Monitors(set=set_name, monitors=[timeline]), as_json=False)

@@ -6,24 +6,29 @@ They are never stored as verdicts: canary items are picked for difficulty, and w
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
 from judgeops.access import OPERATOR
 from judgeops.drift.canary import Baseline, CanaryQuestion
-from judgeops.drift.results import MIN_ANSWERED
+from judgeops.drift.results import MIN_ANSWERED, Canary
 from judgeops.drift.stored_monitor import StoredMonitor
 from judgeops.errors import InputError, listed, quoted
+from judgeops.files.mapping.answers import AnswerParser
+from judgeops.files.options import ReadOptions
+from judgeops.files.table.reading import read_table
 from judgeops.judges.caller import Caller
 from judgeops.judges.calls import UNANSWERED, Call, CallResult, JudgeStopped
 from judgeops.judges.uses import logged
 from judgeops.model.definition import Criterion, Spec
-from judgeops.model.identity import digest
+from judgeops.model.identity import digest, fold
 from judgeops.model.pool import Pool
 from judgeops.model.records import NOWHERE
 from judgeops.model.scales import Order
 from judgeops.model.verdicts import MISSING, UNRESOLVED
+from judgeops.validation import validated
 
 _FALLBACK_SHARE = 0.1
 """A model that gives less of the answers is a router's fallback. The canary's test covers it."""
@@ -53,7 +58,7 @@ class Answers:
 
     codes: NDArray[np.int8]
     served_models: Counter[str] = field(default_factory=Counter)
-    fingerprints: frozenset[str] = frozenset()
+    fingerprints: Collection[str] = ()
     calls: int = 0
     problems: Sequence[str] = ()
     cause: str | None = None
@@ -91,7 +96,7 @@ def ask(
     monitor: StoredMonitor, pool: Pool, questions: Sequence[CanaryQuestion], repeats: int
 ) -> Answers:
     """Call the judge. One whose key or settings are refused gives no answers, as if down."""
-    items = pool.items(question.position for question in questions)
+    definition, items = pool.definition, pool.items(question.position for question in questions)
     rows: dict[tuple[str, Order | None], int] = {}
 
     def calls() -> Iterator[Call]:
@@ -110,32 +115,22 @@ def ask(
                 problems.setdefault(str(answer.problem).replace("_", " "), answer.detail)
                 continue
             call = answer.call
-            code = _code(pool.definition.criteria[call.criterion], answer.value)
+            code = _code(definition.criteria[call.criterion], answer.value)
             codes[rows[call.item.id, call.order], call.repeat - 1] = code
             if answer.served_model:
                 served[answer.served_model] += 1
 
     try:
-        caller = Caller(
-            monitor.workspace.settings,
-            pool.definition,
-            monitor.judge,
-            salted=True,
-            earlier_replies=monitor.earlier_replies,
-        )
+        settings, earlier = monitor.workspace.settings, monitor.earlier_replies
+        caller = Caller(settings, definition, monitor.judge, salted=True, earlier_replies=earlier)
         with caller, logged(monitor.workspace, OPERATOR, monitor.row.set_id, caller, "drift"):
             caller.run(calls(), record)
     except (InputError, JudgeStopped) as error:
         codes[:] = MISSING
         return Answers(codes, problems=["its key or settings were refused"], cause=str(error))
+    cause = next(filter(None, problems.values()), caller.failure)
     return Answers(
-        codes,
-        served,
-        frozenset(caller.fingerprints),
-        caller.calls,
-        sorted(problems),
-        next(filter(None, problems.values()), caller.failure),
-        caller.reply_ids,
+        codes, served, caller.fingerprints, caller.calls, sorted(problems), cause, caller.reply_ids
     )
 
 
@@ -154,26 +149,28 @@ def received(
         wanted = f"{repeats} times, and number them in `repeat`" if repeats > 1 else "once"
         raise InputError(f"There are too few verdicts. Grade each item of the canary {wanted}.")
     ids = [item.id for item in pool.items(question.position for question in questions)]
-    criteria = {key: question.criterion for key, question in zip(ids, questions, strict=True)}
     rows = {(ids[row], question.order): row for row, question in enumerate(questions)}
     columns = {number: column for column, number in enumerate(numbers[:repeats])}
     codes = np.full((len(questions), repeats), MISSING, dtype=np.int8)
     response_ids: dict[tuple[int, int], str] = {}
     for verdict in sent:
-        row = _row_of(verdict, rows)
-        criterion = criteria[verdict.item_id]
+        row = rows.get((verdict.item_id, verdict.order or "ab"), rows.get((verdict.item_id, None)))
+        if row is None:
+            raise NOWHERE.error(_not_in_canary(verdict.item_id))
+        criterion = questions[row].criterion
         named = pool.definition.criterion_name(verdict.criterion or criterion)
         if named != criterion or verdict.repeat not in columns:
             continue
+        cell = row, columns[verdict.repeat]
         code = _code(pool.definition.criteria[criterion], verdict.verdict)
-        if codes[row, columns[verdict.repeat]] not in (MISSING, code):
+        if codes[cell] not in (MISSING, code):
             raise InputError(
                 f"The item {quoted(verdict.item_id)} has two different verdicts for repeat "
                 f"{verdict.repeat}. Give each its own number in `repeat`."
             )
-        codes[row, columns[verdict.repeat]] = code
+        codes[cell] = code
         if verdict.response_id:
-            response_ids[row, columns[verdict.repeat]] = verdict.response_id
+            response_ids[cell] = verdict.response_id
     problems = []
     if (codes == MISSING).any() or not (codes >= 0).any():
         problems.append("no verdict was sent")
@@ -193,18 +190,11 @@ def received(
     return Answers(codes, served, problems=problems, reply_ids=reply_ids, unidentified=unidentified)
 
 
-def not_in_canary(item_id: str) -> str:
+def _not_in_canary(item_id: str) -> str:
     return (
         f"the item {quoted(item_id)} is not in the canary. "
         "Export the current one with `judgeops drift canary`, and grade that."
     )
-
-
-def _row_of(verdict: SentVerdict, rows: dict[tuple[str, Order | None], int]) -> int:
-    for order in (verdict.order or "ab", None):
-        if (verdict.item_id, order) in rows:
-            return rows[verdict.item_id, order]
-    raise NOWHERE.error(not_in_canary(verdict.item_id))
 
 
 def _code(criterion: Criterion, value: str | None) -> int:
@@ -213,3 +203,39 @@ def _code(criterion: Criterion, value: str | None) -> int:
             f"The verdict {quoted(value)} is not on the scale. Use {listed(criterion.values)}."
         )
     return UNRESOLVED if value is None else criterion.values.index(value)
+
+
+def read_sent_verdicts(path: Path, canary: Canary, options: ReadOptions) -> list[SentVerdict]:
+    """A file with the columns of `verdicts.csv`, of which only the id and verdict are required."""
+    table = read_table(path, expect=("verdict",), encoding=options.encoding, sheet=options.sheet)
+    item, answer = table.require("item_id", "id"), table.require("verdict")
+    threshold = options.threshold
+    if isinstance(threshold, dict):
+        threshold = threshold.get(answer, threshold.get(canary.judge))
+    parsers = {
+        name: AnswerParser(criterion, options.map, threshold)
+        for name, criterion in canary.criteria.items()
+    }
+    criteria = {entry["id"]: entry["criterion"] for entry in canary.items}
+    sent = []
+    for row in table:
+        criterion = criteria.get(row.text(item))
+        if criterion is None:
+            raise row.origin.error(_not_in_canary(row.text(item)))
+        row_judge = row.text(table.column("judge")) or canary.judge
+        row_criterion = row.text(table.column("criterion")) or criterion
+        if fold(row_judge) != fold(canary.judge) or fold(row_criterion) != fold(criterion):
+            continue
+        repeat = row.integer(table.column("repeat"))
+        values = {
+            "item_id": row.text(item),
+            "verdict": parsers[criterion].verdict(row.value(answer), row.origin),
+            "order": fold(row.text(table.column("order"))) or None,
+            "repeat": 1 if repeat is None else repeat,
+            "served_model": row.text(table.column("served_model")) or None,
+            "response_id": row.text(table.column("response_id")) or None,
+        }
+        sent.append(validated(SentVerdict, values, str(row.origin)))
+    if not sent:
+        raise InputError(f"{path} has no verdict of {quoted(canary.judge)} on the canary.")
+    return sent

@@ -4,16 +4,15 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 from pydantic import BaseModel
 
-from judgeops.drift.selections import Mask, current_versions
+from judgeops.drift.selections import current_versions
 from judgeops.model.pool import Pool
 from judgeops.model.scales import Order
-from judgeops.model.verdicts import MISSING, Verdicts
+from judgeops.model.verdicts import MISSING
 from judgeops.model.versions import JudgeVersion
 from judgeops.stats.canary import pick_canary
-from judgeops.stats.weights import crossed
+from judgeops.stats.weights import Codes, Floats, Mask, crossed
 
 REPEATS = 3
 """Gradings of a baseline. A new answer is then the odd one out by chance one time in four."""
@@ -49,12 +48,14 @@ class Baseline(BaseModel):
         """How many gradings of the canary the next check needs."""
         return REPEATS if self.answers is None else 1
 
+    def is_other_model(self, name: str | None) -> bool:
+        return bool(name and self.served_models) and name not in self.served_models
+
 
 def new_baseline(pool: Pool, judge: str, questions: Sequence[CanaryQuestion]) -> Baseline:
     definition = pool.definition
-    versions = {
-        name: v for name, v in current_versions(pool, judge).items() if v.matches(definition)
-    }
+    current = current_versions(pool, judge)
+    versions = {name: version for name, version in current.items() if version.matches(definition)}
     return Baseline(
         questions=list(questions),
         configured={c: JudgeVersion.configured(definition, judge, c) for c in definition.criteria},
@@ -66,7 +67,8 @@ def new_baseline(pool: Pool, judge: str, questions: Sequence[CanaryQuestion]) ->
 
 def choose_questions(pool: Pool, judge: str, calls: int, seed: int = 0) -> list[CanaryQuestion]:
     """At most `calls` questions, shared among the criteria that the judge has graded. An item
-    serves one criterion, since a judge's noise on it may be the same for all."""
+    serves one criterion, since a judge's noise on it may be the same for all. Unlabelled items
+    are used only to fill the canary."""
     rng = np.random.default_rng(seed)
     criteria = list(current_versions(pool, judge) or pool.definition.criteria)
     unused = np.ones(pool.size, dtype=np.bool_)
@@ -77,31 +79,20 @@ def choose_questions(pool: Pool, judge: str, calls: int, seed: int = 0) -> list[
         size = min((calls - len(questions)) // len(orders), int(unused.sum()) + left - 1) // left
         if not size:
             continue
-        candidates = _candidates(pool, criterion, unused, size, rng)
+        labelled = pool.labels[criterion].reference != MISSING
+        candidates, others = np.flatnonzero(unused & labelled), np.flatnonzero(unused & ~labelled)
+        lacking = min(max(size - len(candidates), 0), len(others))
+        candidates = np.concatenate([candidates, rng.choice(others, lacking, replace=False)])
         difficulty = _difficulty(pool, judge, criterion, candidates)
         strata = [pool.field(field).codes[candidates] for field in pool.definition.strata]
         cells = crossed(strata, len(candidates))
-        chosen = np.sort(candidates[pick_canary(difficulty, cells, size, rng)])
+        chosen = np.sort(candidates[pick_canary(difficulty, cells, size, rng)]).tolist()
         unused[chosen] = False
-        questions += [
-            CanaryQuestion(int(at), criterion, order) for at in chosen for order in orders
-        ]
+        questions += [CanaryQuestion(at, criterion, order) for at in chosen for order in orders]
     return questions
 
 
-def _candidates(
-    pool: Pool, criterion: str, unused: Mask, size: int, rng: np.random.Generator
-) -> NDArray[np.intp]:
-    """The labelled items, and as many others as it takes to fill the canary."""
-    labelled = pool.labels[criterion].reference != MISSING
-    first, others = np.flatnonzero(unused & labelled), np.flatnonzero(unused & ~labelled)
-    lacking = min(max(size - len(first), 0), len(others))
-    return np.concatenate([first, rng.choice(others, lacking, replace=False)])
-
-
-def _difficulty(
-    pool: Pool, judge: str, criterion: str, positions: NDArray[np.intp]
-) -> NDArray[np.float64]:
+def _difficulty(pool: Pool, judge: str, criterion: str, positions: Codes) -> Floats:
     """Points for each sign that an item is borderline: the judge differs from people (3), from
     other judges (up to 3) or from itself (2), its score is near ½ (up to 2), or raters split (1).
     They affect only the canary's power. Other evaluation judges are left out, to leak nothing."""
@@ -112,10 +103,11 @@ def _difficulty(
     verdicts = pool.verdicts(version)
     values = verdicts.values[positions]
 
-    def differs(other: NDArray[np.int8]) -> Mask:
+    def differs(other: Codes) -> Mask:
         return np.asarray((other[positions] != values) & (other[positions] >= 0) & (values >= 0))
 
-    difficulty += 3 * differs(labels.reference) + 2 * _unsure(verdicts, positions)
+    from_half = np.abs(verdicts.scores[positions].astype(np.float64) - 0.5)  # NaN without a score
+    difficulty += 3 * differs(labels.reference) + np.where(from_half <= 0.5, 2 - 4 * from_half, 0)
     difficulty += 2 * _split(verdicts.rows.position, verdicts.rows.value, pool.size)[positions]
     others_differ = [
         differs(pool.verdicts(other).values)
@@ -129,14 +121,8 @@ def _difficulty(
     return difficulty
 
 
-def _split(position: NDArray[np.int32], value: NDArray[np.int8], size: int) -> Mask:
+def _split(position: Codes, value: Codes, size: int) -> Mask:
     """The items with two different answers, given rows sorted by item."""
     split = np.zeros(size, dtype=np.bool_)
     split[position[1:][(position[1:] == position[:-1]) & (value[1:] != value[:-1])]] = True
     return split
-
-
-def _unsure(verdicts: Verdicts, positions: NDArray[np.intp]) -> NDArray[np.float64]:
-    """1 for a score of one half, falling to 0 at either end and for no score."""
-    distance = np.abs(verdicts.scores[positions].astype(np.float64) - 0.5)
-    return np.where(distance <= 0.5, 1 - 2 * distance, 0)

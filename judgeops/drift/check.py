@@ -1,35 +1,38 @@
 """One drift check: run the triggers, save their findings with an alert, and follow them up."""
 
+from datetime import timedelta
+from typing import Any
+
 from sqlmodel import Session, col, or_, select
 
 from judgeops.access import Actor
 from judgeops.alerts.outbox import Delivery, deliver_now
-from judgeops.calibration.wording import counted, joined, percent
+from judgeops.calibration.wording import command, counted, joined, percent
 from judgeops.drift.answers import Answers, SentVerdict, received
 from judgeops.drift.canary import Baseline
-from judgeops.drift.failures import MAX_ATTEMPTS, RETRY_AFTER, Failures
+from judgeops.drift.evidence import grade_fresh_labels, top_up
 from judgeops.drift.findings import judge_changed
 from judgeops.drift.incidents import plan_of, record_findings, reopen_imported_incident
-from judgeops.drift.recalibration.plan import RecalibrationPlan
-from judgeops.drift.recalibration.steps import recalibrate, review_objection
-from judgeops.drift.results import CheckRecord, CheckStatus, DriftCheck, Incident
-from judgeops.drift.stored_monitor import StoredMonitor
-from judgeops.drift.top_ups import grade_fresh_labels, remind, standing_certificate, top_up
-from judgeops.drift.triggers.observations import (
-    Observations,
-    observe_judge,
-    observe_labels,
-    observe_traffic,
-    observe_verdicts,
-)
+from judgeops.drift.recalibration import recalibrate, review_objection
+from judgeops.drift.results import BaselineTaken, CheckRecord, CheckStatus, DriftCheck, Incident
+from judgeops.drift.selections import current_versions
+from judgeops.drift.stored_monitor import MAX_ATTEMPTS, RETRY_AFTER, Failures, StoredMonitor
+from judgeops.drift.triggers.observations import Observations
+from judgeops.errors import quoted
+from judgeops.gate.results import Certificate
+from judgeops.holdout.certificates import current_certificate
 from judgeops.judges.endpoints import can_call
 from judgeops.model.identity import now
 from judgeops.model.pool import Pool
+from judgeops.stats.canary import flip_rate
 from judgeops.store.drift_state import note_signatures
-from judgeops.store.tables.drift import CheckRow, DeliveryRow, IncidentRow, MonitorRow
+from judgeops.store.tables.drift import CheckRow, DeliveryRow, IncidentRow
 from judgeops.workspace import Workspace
 
+_NO_CERTIFICATE = "The judge has no certificate. `judgeops check` says whether it is fit."
 _OUTAGES_TO_ALERT = 2
+REMINDER = timedelta(days=14)
+"""This long before a certificate expires, one alert asks for its renewal."""
 
 
 def check_drift(
@@ -83,9 +86,10 @@ def follow_up(monitor: StoredMonitor, record: CheckRecord, cause: str | None) ->
     workspace, incident = monitor.workspace, monitor.open_incident()
     deliver_now(workspace, monitor.row.id)
     if incident:
-        cause = recalibrate(monitor.reloaded()) or cause
+        monitor.reload()
+        cause = recalibrate(monitor) or cause
         deliver_now(workspace, monitor.row.id)
-    monitor = monitor.reloaded()
+    monitor.reload()
     pending_or_new = or_(
         col(DeliveryRow.next_attempt).is_not(None),
         col(DeliveryRow.delivered) >= record.time,
@@ -96,7 +100,11 @@ def follow_up(monitor: StoredMonitor, record: CheckRecord, cause: str | None) ->
         deliveries = session.exec(query.order_by(col(DeliveryRow.time))).all()
         incident = session.get(IncidentRow, incident.id) if incident else None
     if incident and incident.ended and not record.findings:
-        record = _after_earlier_incident(record, incident, monitor.row)
+        update: dict[str, Any] = {"finding": f"An earlier change left the judge {incident.stage}."}
+        if incident.stage == "fit":
+            status = "outage" if monitor.row.outages else "clear"
+            update |= {"status": "failed" if monitor.row.failure else status, "reasons": []}
+        record = record.model_copy(update=update)
     return DriftCheck(
         **dict(record),
         set=monitor.set_name,
@@ -114,32 +122,49 @@ def _check(
     pool = monitor.pool()
     with failures.caught("Reopening the imported incident"):
         reopen_imported_incident(monitor, pool)
-        monitor = monitor.reloaded()
+        monitor.reload()
     baseline, incident = renewed or monitor.baseline(), monitor.open_incident()
-    observed = Observations.start(monitor, failures)
+
+    observed = Observations(monitor, failures)
     plan = plan_of(monitor, incident)
     if plan.has_baseline or not plan.regrade:
-        observe_judge(monitor, pool, baseline, uploaded, observed)
+        observed.test_judge(pool, baseline, uploaded)
     if not (incident or observed.findings or observed.outage or failures.sentences):
         with failures.caught("Taking in the new labels"):
             pool = grade_fresh_labels(monitor, pool)
-            monitor = review_objection(monitor, pool, observed.notes)
+            observed.notes += review_objection(monitor, pool)
+            monitor.reload()
+
     plan = plan_of(monitor, incident)
     observed.reported = plan.reported
     with failures.caught("The test of the traffic"):
-        observe_traffic(monitor, pool, observed)
-    if not (plan.regrade or judge_changed(observed.findings)):
+        observed.test_traffic(pool)
+    same_judge = not (plan.regrade or judge_changed(observed.findings))
+    if same_judge:
         with failures.caught("The test of the later verdicts"):
-            observe_verdicts(monitor, pool, observed)
+            observed.test_verdicts(pool)
     with failures.caught("The test of the fresh labels"):
-        _check_certificate(monitor, pool, incident, plan, observed)
-    record = _record(monitor, observed, incident)
+        certificate = _standing_certificate(monitor, pool)
+        if certificate and same_judge:
+            observed.test_labels(pool, excluded=plan.items_in_scope(pool))
+        settled = not (incident or observed.findings or monitor.row.objection)
+        if settled and certificate:
+            with failures.caught("Drawing the top-up"):
+                observed.notes += top_up(monitor, pool)
+            observed.notes += _remind(monitor, certificate)
+        elif settled:
+            observed.notes.append(_NO_CERTIFICATE)
+
+    record = _record(observed, incident)
     canary_possible = can_call(pool.definition, monitor.judge) or uploaded
-    canary_missed = baseline.answers is not None and not canary_possible
+    observed.canary_missed = baseline.answers is not None and not canary_possible
     with monitor.workspace.db.write() as session:
-        _save(session, monitor, observed, record, canary_missed=canary_missed)
+        _save(session, observed, record)
         if observed.findings:
-            plan = plan.extended(pool, monitor.judge, baseline, observed.findings, observed.since)
+            plan.add_findings(pool, observed.findings, observed.since)
+            if judge_changed(observed.findings):
+                reconfigured = any(finding.kind == "configuration" for finding in observed.findings)
+                plan.add_regrade(pool, monitor.judge, baseline, reconfigured)
             record_findings(session, monitor, pool, incident, plan, observed.findings)
         elif incident:
             session.add(incident.sqlmodel_update({"resume": now()}))
@@ -147,42 +172,45 @@ def _check(
     return record, failures.cause or outage_cause
 
 
-def _check_certificate(
-    monitor: StoredMonitor,
-    pool: Pool,
-    incident: IncidentRow | None,
-    plan: RecalibrationPlan,
-    observed: Observations,
-) -> None:
-    certificate = standing_certificate(monitor, pool)
-    if certificate and not (plan.regrade or judge_changed(observed.findings)):
-        observe_labels(monitor, pool, observed, excluded=plan.items_in_scope(pool))
-    if incident or observed.findings or monitor.row.objection:
-        return
-    if certificate:
-        with observed.failures.caught("Drawing the top-up"):
-            observed.notes += top_up(monitor, pool)
-        observed.notes += remind(monitor, certificate)
-    else:
-        observed.notes.append(
-            "The judge has no certificate. `judgeops check` says whether it is fit."
-        )
+def _standing_certificate(monitor: StoredMonitor, pool: Pool) -> Certificate | None:
+    """The latest certificate, if it is about the judge's current versions."""
+    certificate = current_certificate(monitor.workspace, monitor.set_name, monitor.judge)
+    ids = {version.id for version in current_versions(pool, monitor.judge).values()}
+    return certificate if certificate and ids.issuperset(certificate.versions.values()) else None
 
 
-def _record(
-    monitor: StoredMonitor, observed: Observations, incident: IncidentRow | None
-) -> CheckRecord:
+def _remind(monitor: StoredMonitor, certificate: Certificate) -> list[str]:
+    if now() < certificate.expires - REMINDER:
+        return []
+    verb = "expires" if now() < certificate.expires else "expired"
+    summary = (
+        f"The certificate of {quoted(monitor.judge)} {verb} on {certificate.expires:%Y-%m-%d}, "
+        "after which `judgeops check` answers stale."
+    )
+    if monitor.row.reminded != certificate.expires:
+        renewal = command("check", monitor.set_name, judge=monitor.judge, renew=True)
+        title, next_step = "needs its certificate renewed", f"A lead can renew it with {renewal}."
+        with monitor.workspace.db.write() as session:
+            monitor.save(session, reminded=certificate.expires)
+            monitor.alert(session, "certificate.expiring", title, summary, next_step)
+    return [summary]
+
+
+def _record(observed: Observations, incident: IncidentRow | None) -> CheckRecord:
     status: CheckStatus = "drifted"
     reasons = [finding.summary for finding in observed.findings]
-    problems, canary, taken = [], observed.canary, observed.baseline_taken
+    problems, canary, taken = [], observed.canary, None
+    if observed.baseline and observed.answers:
+        codes, calls = observed.answers.complete_rows, observed.answers.calls
+        taken = BaselineTaken(questions=len(codes), calls=calls, flip_rate=flip_rate(codes))
     if observed.failures.summary:
         problems.append(observed.failures.summary)
     if observed.outage:
         problems.append(_outage_sentence(observed))
     if observed.findings:
         finding = reasons[0]
-    elif incident or monitor.row.objection:
-        reasons = [incident.summary if incident else str(monitor.row.objection)]
+    elif incident or observed.monitor.row.objection:
+        reasons = [incident.summary if incident else str(observed.monitor.row.objection)]
         finding = "An earlier change is still unsettled."
     elif problems:
         status = "failed" if observed.failures.sentences else "outage"
@@ -231,38 +259,17 @@ def _outage_sentence(observed: Observations) -> str:
     )
 
 
-def _after_earlier_incident(
-    record: CheckRecord, incident: IncidentRow, monitor: MonitorRow
-) -> CheckRecord:
-    """The record of a check that found nothing new, and then ended an earlier incident."""
-    update: dict[str, object] = {"finding": f"An earlier change left the judge {incident.stage}."}
-    if incident.stage == "fit":
-        update |= {"status": "clear", "reasons": []}
-        if monitor.failure:
-            update["status"] = "failed"
-        elif monitor.outages:
-            update["status"] = "outage"
-    return record.model_copy(update=update)
-
-
 def _save_failure(monitor: StoredMonitor, failures: Failures) -> CheckRecord:
-    observed = Observations.start(monitor, failures)
-    record = _record(monitor, observed, monitor.open_incident())
+    observed = Observations(monitor, failures)
+    record = _record(observed, monitor.open_incident())
     with monitor.workspace.db.write() as session:
-        _save(session, monitor, observed, record, canary_missed=False)
+        _save(session, observed, record)
     return record
 
 
-def _save(
-    session: Session,
-    monitor: StoredMonitor,
-    observed: Observations,
-    record: CheckRecord,
-    *,
-    canary_missed: bool,
-) -> None:
-    """`canary_missed` means that a team sent no verdicts, so its monitor can still go overdue."""
-    row = CheckRow(
+def _save(session: Session, observed: Observations, record: CheckRecord) -> None:
+    monitor = observed.monitor
+    check = CheckRow(
         monitor_id=monitor.row.id,
         time=record.time,
         status=record.status,
@@ -273,7 +280,7 @@ def _save(
         tested_labels=observed.tested_labels,
         result=record.to_dict(),
     )
-    session.add(row)
+    session.add(check)
     if observed.baseline:
         monitor.save_baseline(session, observed.baseline)
     failure, due = observed.failures.summary, monitor.options.due_after(record.time)
@@ -286,15 +293,15 @@ def _save(
             monitor.save_replies(session, observed.answers.reply_ids)
         elif observed.called_judge and not monitor.row.outages:
             changes["due"] = min(due, record.time + RETRY_AFTER)
-    if not canary_missed:
+    if not observed.canary_missed:
         changes["overdue"] = monitor.options.overdue_after(record.time)
         if not (failure or observed.outage):
             changes["checked"] = record.time
     monitor.save(session, **changes)
     advice = "The monitor tries again at its next check. `judgeops drift check` shows the cause."
     if any(sentence not in (monitor.row.failure or "") for sentence in observed.failures.sentences):
-        summary, title = f"{failure} A change could go unnoticed.", "could not be checked in full"
-        monitor.alert(session, "monitor.failed", row.id, title, summary=summary, next_step=advice)
+        summary = f"{failure} A change could go unnoticed."
+        monitor.alert(session, "monitor.failed", "could not be checked in full", summary, advice)
     if changes.get("outages") == _OUTAGES_TO_ALERT:
-        summary, title = _outage_sentence(observed), "cannot be checked"
-        monitor.alert(session, "monitor.outage", row.id, title, summary=summary, next_step=advice)
+        summary = _outage_sentence(observed)
+        monitor.alert(session, "monitor.outage", "cannot be checked", summary, advice)

@@ -1,28 +1,16 @@
 """What a trigger reports. Findings hold aggregates only, so a developer may see all of them."""
 
 from collections.abc import Iterable
-from typing import Literal
+from typing import Literal, get_args
 
 from judgeops.calibration.results import Stratum
 from judgeops.calibration.wording import counted
 from judgeops.model.identity import digest
 from judgeops.results import Figure, Result, optional
 
-Kind = Literal[
-    "configuration",
-    "served_model",
-    "version",
-    "behaviour",
-    "unresolved",
-    "mix",
-    "new_stratum",
-    "style",
-    "verdict_shift",
-    "top_up",
-]
-JUDGE_KINDS: frozenset[Kind] = frozenset(
-    {"configuration", "served_model", "version", "behaviour", "unresolved"}
-)
+JudgeKind = Literal["configuration", "served_model", "version", "behaviour", "unresolved"]
+Kind = Literal[JudgeKind, "mix", "new_stratum", "style", "verdict_shift", "top_up"]
+JUDGE_KINDS = get_args(JudgeKind)
 """These mean that the judge changed. The others mean that its traffic did."""
 
 

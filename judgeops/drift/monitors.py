@@ -1,48 +1,53 @@
-"""Set a monitor up, change it, and export its canary for a team that calls its own judge."""
+"""Set a monitor up, change it, export its canary, and read its state and history."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
+from sqlmodel import Session, col, select
 
 from judgeops import size_limits
 from judgeops.access import Actor
 from judgeops.alerts.channels import require_channels
+from judgeops.alerts.outbox import Delivery
 from judgeops.drift.answers import SentVerdict, received
-from judgeops.drift.canary import REPEATS, choose_questions, new_baseline
+from judgeops.drift.canary import REPEATS, new_baseline
 from judgeops.drift.check import follow_up, run_check
 from judgeops.drift.incidents import plan_of
 from judgeops.drift.options import MonitorOptions
-from judgeops.drift.results import DriftCheck
+from judgeops.drift.results import (
+    Canary,
+    CheckRecord,
+    DriftCheck,
+    Incident,
+    Monitor,
+    Monitors,
+    MonitorStatus,
+    Timeline,
+    Version,
+)
 from judgeops.drift.selections import labelled
 from judgeops.drift.stored_monitor import StoredMonitor
-from judgeops.drift.timeline import Timeline, read_timeline
 from judgeops.errors import InputError, LimitError, NotFoundError, quoted
 from judgeops.files.items import item_json
 from judgeops.holdout.ledger import stored_id
+from judgeops.holdout.visibility import sees_judge
 from judgeops.judges.endpoints import can_call, endpoint_of
-from judgeops.model.definition import Criterion
 from judgeops.model.identity import now
 from judgeops.model.records import item_size
-from judgeops.results import Result
-from judgeops.sets.opening import open_pool
-from judgeops.store.tables.drift import MonitorRow
+from judgeops.sets.opening import open_pool, stored_set
+from judgeops.store.drift_state import DriftState, drift_state
+from judgeops.store.sets import StoredSet
+from judgeops.store.tables.drift import CheckRow, DeliveryRow, IncidentRow, MonitorRow
+from judgeops.store.verdicts import stored_versions
 from judgeops.validation import validated
 from judgeops.workspace import Workspace
 
+_LATEST = 120
+"""A timeline holds this many records of each kind."""
 _LARGEST_EXPORT = 20 * size_limits.ITEM_BYTES
 """An export is held in memory. The smallest canary always fits."""
-
-
-class Canary(Result):
-    """Items as in `items.jsonl`, without their labels. Each names the `criterion` to grade it on,
-    and a pair is graded in both orders. `repeats` is how many gradings the monitor waits for."""
-
-    set: str
-    judge: str
-    repeats: int
-    criteria: dict[str, Criterion]
-    items: list[dict[str, Any]]
 
 
 def set_up_monitor(
@@ -55,8 +60,8 @@ def set_up_monitor(
     judge = pool.definition.judge_name(judge)
     doing = f"setting up the monitor of {judge!r} on the set {name!r}"
     with workspace.db.exclusive("monitor", name, judge, doing=doing):
-        if existing := StoredMonitor.find(workspace, name, judge):
-            return _configure(existing, options)
+        with suppress(NotFoundError):
+            return _configure(StoredMonitor.named(workspace, name, judge), options)
         chosen = _valid_options(workspace, options)
         if not pool.size:
             raise InputError(f"The set {quoted(name)} has no items. Import some first.")
@@ -73,7 +78,7 @@ def set_up_monitor(
             reference_labels=np.flatnonzero(labelled(pool)).tolist(),
         )
         monitor = StoredMonitor(workspace, name, row)
-        baseline = new_baseline(pool, judge, choose_questions(pool, judge, chosen.canary))
+        baseline = monitor.choose_baseline(pool)
         with workspace.db.write() as session:
             session.add(row)
             session.flush()
@@ -96,17 +101,17 @@ def take_baseline(
         if verdicts is not None:
             received(pool, baseline.questions, verdicts, REPEATS)
             if incident and plan_of(monitor, incident).regrade:
-                raise InputError(
-                    f"A new baseline has to wait for the new version. {incident.next_step}"
-                )
+                problem = "A new baseline has to wait for the new version."
+                raise InputError(f"{problem} {incident.next_step}")
         renewing = baseline.answers is not None
         record, cause = run_check(monitor, verdicts)
         if renewing and record.canary and record.status == "clear":
-            questions = baseline.questions
+            monitor.reload()
             if verdicts is None:
-                questions = choose_questions(pool, monitor.judge, monitor.options.canary)
-            renewed = new_baseline(pool, monitor.judge, questions)
-            record, cause = run_check(monitor.reloaded(), verdicts, renewed)
+                renewed = monitor.choose_baseline(pool)
+            else:
+                renewed = new_baseline(pool, monitor.judge, baseline.questions)
+            record, cause = run_check(monitor, verdicts, renewed)
         update: dict[str, object] = {}
         if not require_channels(workspace.settings, monitor.options.alerts):
             update["notes"] = [*record.notes, "No alert is configured, so nobody will be told."]
@@ -189,13 +194,88 @@ def _valid_options(workspace: Workspace, options: Mapping[str, object]) -> Monit
 
 
 def _configure(monitor: StoredMonitor, options: Mapping[str, object]) -> StoredMonitor:
-    old, new = (
-        monitor.options,
-        _valid_options(monitor.workspace, {**monitor.row.options, **options}),
-    )
+    old = monitor.options
+    new = _valid_options(monitor.workspace, {**monitor.row.options, **options})
     changes: dict[str, object] = {"options": new.model_dump(mode="json")}
     if (new.schedule, new.timezone) != (old.schedule, old.timezone):
         last = monitor.row.checked or monitor.row.created
         changes |= {"due": new.due_after(last), "overdue": new.overdue_after(now())}
     monitor.save_now(**changes)
-    return monitor.reloaded()
+    monitor.reload()
+    return monitor
+
+
+def list_monitors(workspace: Workspace, actor: Actor, name: str) -> Monitors:
+    """Every judge of the set, monitored or not."""
+    actor.require("developer", "see drift monitors")
+    stored = stored_set(workspace, name)
+    with workspace.db.read(snapshot=True) as session:
+        monitors = [_monitor(session, stored, judge)[0] for judge in stored.definition.judges]
+    return Monitors(set=name, monitors=monitors)
+
+
+def read_timeline(workspace: Workspace, actor: Actor, name: str, judge: str | None) -> Timeline:
+    actor.require("developer", "see a judge's timeline")
+    stored = stored_set(workspace, name)
+    judge = stored.definition.judge_name(judge)
+    with workspace.db.read(snapshot=True) as session:
+        monitor, monitor_id = _monitor(session, stored, judge)
+
+        def latest(table: Any, time: Any) -> list[Any]:
+            query = select(table).filter_by(monitor_id=monitor_id).order_by(time.desc())
+            return list(session.exec(query.limit(_LATEST)))
+
+        shown = {"criterion"}
+        if sees_judge(actor, stored.definition, judge):
+            shown = set(Version.model_fields)
+        checks = latest(CheckRow, CheckRow.time)
+        return Timeline(
+            **dict(monitor),
+            set=name,
+            versions=[
+                Version(**saved.version.model_dump(include=shown), id=key, time=saved.created)
+                for key, saved in reversed(stored_versions(session, stored.id).items())
+                if saved.version.judge == judge
+            ][:_LATEST],
+            checks=[CheckRecord.model_validate(row.result) for row in checks],
+            incidents=[Incident.of(row) for row in latest(IncidentRow, IncidentRow.opened)],
+            deliveries=[Delivery.of(row) for row in latest(DeliveryRow, DeliveryRow.time)],
+        )
+
+
+def _monitor(session: Session, stored: StoredSet, judge: str) -> tuple[Monitor, str]:
+    """With the monitor's id, which is empty if there is none."""
+    row = session.exec(select(MonitorRow).filter_by(set_id=stored.id, judge=judge)).first()
+    state = drift_state(session, stored.id, judge)
+    status, finding = _status(state)
+    if row and status == "watching":
+        query = select(IncidentRow).filter_by(monitor_id=row.id)
+        last = session.exec(query.order_by(col(IncidentRow.opened).desc()).limit(1)).first()
+        if last and last.ended:
+            finding = f"The last incident ended on {last.ended:%F} with the judge {last.stage}."
+    monitor = Monitor(
+        judge=judge,
+        role=stored.definition.judges[judge].role,
+        called=can_call(stored.definition, judge),
+        status=status,
+        finding=finding,
+        notes=[note for note in state.notes if note != finding],
+        paused=state.paused,
+        overdue=state.overdue,
+        options=MonitorOptions.model_validate(row.options) if row else None,
+        checked=state.last_checked,
+        due=row.due if row and not row.paused else None,
+    )
+    return monitor, row.id if row else ""
+
+
+def _status(state: DriftState) -> tuple[MonitorStatus, str]:
+    if state.stale_reason:
+        return "stale", state.stale_reason
+    if not state.monitored:
+        return "unmonitored", "No monitor watches this judge, so a change would go unnoticed."
+    for status in ("overdue", "paused", "failed", "outage"):
+        if getattr(state, status):
+            return status, state.notes[0]
+    checked = "No incident is open." if state.last_checked else "The first check is on its way."
+    return "watching", checked

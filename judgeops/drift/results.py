@@ -1,11 +1,13 @@
 """What the drift operations return. It holds only aggregates, so a developer may see it."""
 
 from datetime import datetime
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 from judgeops.alerts.outbox import Delivery
 from judgeops.calibration.results import JudgeComparison, Stratum
 from judgeops.drift.findings import Finding
+from judgeops.drift.options import MonitorOptions
+from judgeops.model.definition import Criterion, JudgeRole
 from judgeops.results import Result, optional
 from judgeops.store.tables.drift import IncidentRow
 
@@ -14,6 +16,7 @@ Stage = Literal["recalibrating", "importing", "labelling", "fit", "unfit", "unde
 that has ended has its outcome here."""
 
 CheckStatus = Literal["clear", "drifted", "outage", "failed", "baseline"]
+MonitorStatus = Literal["unmonitored", "stale", "paused", "overdue", "failed", "outage", "watching"]
 
 MIN_ANSWERED = 0.9
 """If less of the canary is answered, a check that finds nothing reports an outage."""
@@ -105,3 +108,56 @@ class DriftCheck(CheckRecord):
     def __bool__(self) -> bool:
         """True only if the check ran in full and found no change."""
         return self.status == "clear"
+
+
+class Monitor(Result):
+    """`called` says whether judgeops calls the judge itself. `status` is the most serious one."""
+
+    judge: str
+    role: JudgeRole
+    called: bool
+    status: MonitorStatus
+    finding: str
+    notes: list[str]
+    paused: bool
+    overdue: bool
+    options: MonitorOptions | None
+    checked: datetime | None
+    due: datetime | None
+
+
+class Monitors(Result):
+    set: str
+    monitors: list[Monitor]
+
+
+class Version(Result):
+    """Only a lead sees which model an evaluation judge is."""
+
+    id: str
+    criterion: str
+    time: datetime
+    model: str | None = None
+    served_model: str | None = None
+    tag: str = ""
+
+
+class Timeline(Monitor):
+    """Each list has its newest first."""
+
+    set: str
+    versions: list[Version]
+    checks: list[CheckRecord]
+    incidents: list[Incident]
+    deliveries: list[Delivery]
+
+
+class Canary(Result):
+    """Items as in `items.jsonl`, without their labels. Each names the `criterion` to grade it on,
+    and a pair is graded in both orders. `repeats` is how many gradings the monitor waits for."""
+
+    set: str
+    judge: str
+    repeats: int
+    criteria: dict[str, Criterion]
+    items: list[dict[str, Any]]

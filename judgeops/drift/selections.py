@@ -1,15 +1,15 @@
 """The versions and items of a pool that a monitor works on."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
-from numpy.typing import NDArray
 
+from judgeops.calibration.results import Stratum
+from judgeops.holdout.visibility import MONITOR, withheld_strata
 from judgeops.model.pool import Pool
 from judgeops.model.verdicts import MISSING
 from judgeops.model.versions import JudgeVersion
-
-Mask = NDArray[np.bool_]
+from judgeops.stats.weights import Mask
 
 
 def current_versions(pool: Pool, judge: str) -> dict[str, JudgeVersion]:
@@ -41,3 +41,9 @@ def ungraded(pool: Pool, judge: str) -> Mask:
     if not versions:
         return np.ones(pool.size, dtype=np.bool_)
     return np.asarray(np.any([pool.verdicts(version).values == MISSING for version in versions], 0))
+
+
+def withheld_from_alerts(pool: Pool, versions: Iterable[JudgeVersion]) -> list[Stratum]:
+    """The strata whose holdout figures a developer may not see, under any of the versions."""
+    by_version = (withheld_strata(MONITOR, pool, [version], "holdout") for version in versions)
+    return [stratum for strata in by_version for stratum in strata]

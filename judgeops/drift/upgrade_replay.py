@@ -26,14 +26,11 @@ def replay_upgrade(
     Returns the check that caught the change, with its incident as it ended.
     """
     contents = read_folder(folder)
-    definition = contents.definition
-    definition = definition.model_copy(
-        update={"name": name, "judges": {judge: definition.judges[judge]}}
-    )
+    judges = {judge: contents.definition.judges[judge]}
+    definition = contents.definition.model_copy(update={"name": name, "judges": judges})
     verdicts = [verdict for verdict in contents.verdicts if verdict.judge == judge]
-    import_contents(
-        workspace, OPERATOR, replace(contents, definition=definition, verdicts=verdicts)
-    )
+    contents = replace(contents, definition=definition, verdicts=verdicts)
+    import_contents(workspace, OPERATOR, contents)
     before = {verdict.item_id: verdict.value for verdict in verdicts}
     after = {row.text("item_id"): row.text("verdict") or None for row in read_table(upgrade)}
     monitor = (workspace, OPERATOR, name, judge)

@@ -11,15 +11,19 @@ from typing import NamedTuple
 
 from sqlmodel import Session, col, select
 
-from judgeops.alerts.outbox import CHANNEL_LOCK, deliver_due, due_channels
+from judgeops.alerts.outbox import CHANNEL_LOCK, deliver, due_channels
 from judgeops.drift.check import run_scheduled_check
-from judgeops.drift.recalibration.steps import continue_incident, set_stamp
+from judgeops.drift.recalibration import continue_incident, set_stamp
 from judgeops.drift.stored_monitor import MONITOR_LOCK
 from judgeops.errors import UnavailableError
 from judgeops.jobs.judge_runs import perform_judge_run, unfinished_runs
 from judgeops.model.identity import now
 from judgeops.store.tables.drift import IncidentRow, MonitorRow
 from judgeops.workspace import Workspace
+
+_LOCK_SECONDS = 2
+"""A monitor's check and recalibration share a lock. If neither waited, one that is due at every
+poll, as while labels keep arriving, could take the lock first every time."""
 
 
 class Job(NamedTuple):
@@ -57,7 +61,7 @@ def _resumable_incidents(session: Session) -> list[str]:
 
 
 JOBS = {
-    "deliver": JobKind(due_channels, CHANNEL_LOCK, deliver_due),
+    "deliver": JobKind(due_channels, CHANNEL_LOCK, deliver),
     "recalibrate": JobKind(_resumable_incidents, MONITOR_LOCK, continue_incident),
     "check": JobKind(_due_monitors, MONITOR_LOCK, run_scheduled_check),
     "judge-run": JobKind(unfinished_runs, "queued-judge-run", perform_judge_run),
@@ -72,7 +76,9 @@ def due_jobs(workspace: Workspace) -> list[Job]:
 def perform(workspace: Workspace, job: Job) -> None:
     """Do the job, unless another process is doing it or has just done it."""
     kind = JOBS[job.kind]
-    lock = workspace.db.exclusive(kind.lock, job.subject, doing="doing this job", wait=0)
+    lock = workspace.db.exclusive(
+        kind.lock, job.subject, doing="doing this job", wait=_LOCK_SECONDS
+    )
     with ExitStack() as held:
         try:
             held.enter_context(lock)

@@ -94,10 +94,8 @@ def perform_judge_run(workspace: Workspace, job_id: str) -> None:
         row.state, row.error = "failed", str(error)
     except Exception as error:  # otherwise it would be retried, and paid for, for ever
         logging.getLogger(__name__).exception("The judge run %s crashed", job_id)
-        row.state = "failed"
-        row.error = (
-            f"The run crashed with {type(error).__name__}. The server's log has the details."
-        )
+        crash = f"The run crashed with {type(error).__name__}. The server's log has the details."
+        row.state, row.error = "failed", crash
     with workspace.db.write() as session:
         session.add(row)
 

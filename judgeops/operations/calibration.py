@@ -109,7 +109,7 @@ def check(workspace: "Workspace", actor: Actor, name: str, body: CheckBody) -> C
     if body.outputs is None:
         return result
     from judgeops.calibration.subjects import plain_name
-    from judgeops.drift.outputs import check_outputs
+    from judgeops.drift.triggers.traffic import check_outputs
     from judgeops.gate.decision import with_drift
     from judgeops.sets.opening import open_pool
 

@@ -5,12 +5,10 @@ from typing import Annotated
 from pydantic import Field
 
 from judgeops.access import Actor
-from judgeops.drift import check, monitors, timeline
+from judgeops.drift import check, monitors
 from judgeops.drift.answers import SentVerdict
-from judgeops.drift.monitors import Canary
 from judgeops.drift.options import MonitorOptions
-from judgeops.drift.results import DriftCheck
-from judgeops.drift.timeline import Monitors, Timeline
+from judgeops.drift.results import Canary, DriftCheck, Monitors, Timeline
 from judgeops.model.definition import Spec
 from judgeops.operations import operation
 from judgeops.workspace import Workspace
@@ -37,13 +35,13 @@ class PauseRequest(Spec):
 @operation("GET", "/sets/<name>/drift", "developer")
 def list_monitors(workspace: Workspace, actor: Actor, name: str) -> Monitors:
     """List the set's judges with the state of their monitors."""
-    return timeline.list_monitors(workspace, actor, name)
+    return monitors.list_monitors(workspace, actor, name)
 
 
 @operation("GET", _MONITOR, "developer")
 def get_timeline(workspace: Workspace, actor: Actor, name: str, judge: str) -> Timeline:
     """Get a judge's versions, drift checks, incidents and alert deliveries."""
-    return timeline.read_timeline(workspace, actor, name, judge)
+    return monitors.read_timeline(workspace, actor, name, judge)
 
 
 @operation("POST", f"{_MONITOR}/baseline", "lead")

@@ -6,8 +6,7 @@ from judgeops.alerts.outbox import Delivery, SentAlerts
 from judgeops.calibration.results import JudgeComparison
 from judgeops.calibration.wording import stratum_name
 from judgeops.drift.findings import Finding
-from judgeops.drift.results import CheckRecord, DriftCheck, Incident
-from judgeops.drift.timeline import Monitor, Monitors, Timeline
+from judgeops.drift.results import CheckRecord, DriftCheck, Incident, Monitor, Monitors, Timeline
 from judgeops.render.outline import (
     Block,
     Cell,

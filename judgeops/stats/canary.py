@@ -9,8 +9,9 @@ unordered answers to each question, so they are permutation tests and need no mo
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.special import bdtrc
+
+from judgeops.stats.weights import Codes, Floats, Mask
 
 RANDOM_SHARE = 0.25
 """This part of a canary is drawn at random, to catch changes that spare the borderline items."""
@@ -20,7 +21,7 @@ RANDOM_SHARE = 0.25
 class CanaryTest:
     """`flagged` marks the questions that the statistic counts. Noise alone gives `expected`."""
 
-    flagged: NDArray[np.bool_]
+    flagged: Mask
     expected: float
     p: float
 
@@ -29,7 +30,7 @@ class CanaryTest:
         return int(self.flagged.sum())
 
 
-def changed_answers(baseline: NDArray[np.int8], new: NDArray[np.int8]) -> CanaryTest:
+def changed_answers(baseline: Codes, new: Codes) -> CanaryTest:
     """The exact binomial test that the new answers are no more often the odd one out.
 
     Of the n questions whose answers split r to 1, let k have the new answer as the odd one. With
@@ -50,7 +51,7 @@ def changed_answers(baseline: NDArray[np.int8], new: NDArray[np.int8]) -> Canary
     return CanaryTest(new_differs, (n - k) / repeats, p)
 
 
-def more_unresolved(baseline: NDArray[np.bool_], new: NDArray[np.bool_]) -> CanaryTest:
+def more_unresolved(baseline: Mask, new: Mask) -> CanaryTest:
     """The exact Poisson binomial test that the new answers are no more often unresolved.
 
     If u of a question's r + 1 answers are unresolved, then with no change the new one is with
@@ -73,7 +74,7 @@ def more_unresolved(baseline: NDArray[np.bool_], new: NDArray[np.bool_]) -> Cana
     return CanaryTest(new, expected, float(poisson_binom.cdf(len(chances) - k, 1 - chances)))
 
 
-def flip_rate(baseline: NDArray[np.int8]) -> float:
+def flip_rate(baseline: Codes) -> float:
     """The share of pairs of repeats of one question that disagree.
 
     >>> flip_rate(np.array([[0, 0, 1], [0, 1, 1], [0, 0, 0], [1, 1, 1]]))
@@ -84,9 +85,7 @@ def flip_rate(baseline: NDArray[np.int8]) -> float:
     return float(disagree.sum() / (questions * repeats * (repeats - 1)))
 
 
-def pick_canary(
-    difficulty: NDArray[np.float64], groups: NDArray[np.intp], size: int, rng: np.random.Generator
-) -> NDArray[np.intp]:
+def pick_canary(difficulty: Floats, groups: Codes, size: int, rng: np.random.Generator) -> Codes:
     """Indexes of RANDOM_SHARE random items, from each group in turn, then of the most difficult.
 
     A new model mostly changes the verdicts that were borderline for the old one, so these show a

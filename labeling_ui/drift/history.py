@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, Literal
 
-from judgeops.drift.timeline import Timeline
+from judgeops.drift.results import Timeline
 from judgeops.render.outline import Tone, as_text
 
 _MOST_BARS = 60

@@ -9,8 +9,8 @@ from werkzeug import Response
 from judgeops.alerts.channels import channels
 from judgeops.alerts.outbox import send_test_alert
 from judgeops.drift import monitors
+from judgeops.drift.monitors import list_monitors, read_timeline
 from judgeops.drift.options import MonitorOptions
-from judgeops.drift.timeline import list_monitors, read_timeline
 from judgeops.errors import InputError
 from judgeops.render.drift import monitors_outline
 from labeling_ui import forms

@@ -8,8 +8,7 @@ from zoneinfo import ZoneInfo
 import pytest
 
 from judgeops.alerts import channels
-from judgeops.alerts.channels import send
-from judgeops.alerts.events import Alert
+from judgeops.alerts.channels import Alert, send
 from judgeops.drift.options import MonitorOptions
 from tests.support.drift import (
     SECRET,

@@ -8,10 +8,9 @@ from sqlmodel import select
 
 from judgeops import size_limits
 from judgeops.access import OPERATOR
-from judgeops.drift import check as checking
+from judgeops.drift import evidence
 from judgeops.drift.check import check_drift
 from judgeops.drift.monitors import request_check
-from judgeops.drift.recalibration import regrading
 from judgeops.drift.triggers import observations
 from judgeops.jobs import due
 from judgeops.model.identity import now
@@ -120,7 +119,7 @@ def test_a_worker_stops_paying_for_a_check_that_cannot_finish(
         raise error
 
     monitored("--schedule", "0 0 29 2 *")
-    monkeypatch.setattr(checking, "observe_traffic", fail)
+    monkeypatch.setattr(observations.Observations, "test_traffic", fail)
     server.requests = []
     request_check(workspace, OPERATOR, "tickets", "cheap")
     work_for(workspace, monkeypatch, 7)
@@ -137,7 +136,7 @@ def test_a_worker_stops_paying_for_a_recalibration_that_cannot_finish(
     monitored("--schedule", "0 0 29 2 *")
     server.answer, server.requests = erring(23, 1), []
     with monkeypatch.context() as patch:
-        patch.setattr(regrading, "answered_baseline", crash)
+        patch.setattr(evidence, "answered_baseline", crash)
         assert not check_drift(workspace, OPERATOR, "tickets", "cheap")
         work_for(workspace, monkeypatch, 6)
     assert len(server.requests) == 60 + 3 * 180

@@ -12,14 +12,16 @@ from hypothesis import strategies as st
 from scipy.stats import binom, fisher_exact
 
 from benchmarks.statistics import drift as simulated
-from judgeops.stats import canary, false_alerts, shift, style_shift, style_traits
+from judgeops.drift.answers import Answers
+from judgeops.drift.triggers.judge_changes import compare_answers
+from judgeops.stats import canary, false_alerts, shift, style_shift
 from judgeops.stats.canary import changed_answers, flip_rate, more_unresolved, pick_canary
 from judgeops.stats.false_alerts import Trigger, alert_level
 from judgeops.stats.shift import Shares, mix_distance, mix_p_value
 from tests.support.power import assert_error_rate
 
 
-@pytest.mark.parametrize("module", [canary, false_alerts, shift, style_shift, style_traits])
+@pytest.mark.parametrize("module", [canary, false_alerts, shift, style_shift])
 def test_the_examples_run(module):
     failed, attempted = doctest.testmod(module)
     assert attempted and not failed
@@ -55,6 +57,17 @@ def test_both_tests_are_valid_over_every_choice_of_the_new_answer(rows):
 def test_a_check_every_few_minutes_still_spends_under_five_percent_a_year():
     spent = sum(alert_level(each, n) for each in get_args(Trigger) for n in range(100_000))
     assert 0.049 < spent <= 0.05
+
+
+@pytest.mark.parametrize(("changed", "alerts"), [(7, False), (8, True)])
+def test_the_canary_alerts_just_at_its_level(public_sets, changed, alerts):
+    """The level is 0.05 × 0.6 / 732, or 4.1e-5, and p is 6.1e-5 for 7 changes. The discrete tests
+    are so conservative that the simulated years would not reveal twice that level."""
+    judge = simulated.NoisyJudge("nq301", simulated.Noise(0), np.random.default_rng(0))
+    baseline = judge.baseline()
+    baseline.answers = [[0, 0, 0]] * len(baseline.questions)
+    codes = (np.arange(len(baseline.questions)) < changed).astype(np.int8)[:, None]
+    assert bool(compare_answers(judge.pool, baseline, Answers(codes), 0)[1]) == alerts
 
 
 def test_a_canary_reaches_every_stratum_and_every_difficult_item():

@@ -4,9 +4,8 @@ import json
 
 import pytest
 
-from judgeops.drift import top_ups
+from judgeops.drift import check as checking
 from judgeops.files.items import item_json
-from judgeops.model.identity import now
 from judgeops.sets.opening import open_pool
 from tests.support.drift import (
     FLORID,
@@ -149,11 +148,21 @@ def test_fresh_labels_that_agree_are_quiet(workspace, monitored, run):
     assert run("drift check")[0] == 0
 
 
+def test_a_check_divides_each_triggers_level_among_its_tests(workspace, monitored, run):
+    """The mix has one field. The style has one stratum in common, and a test over all items."""
+    monitored()
+    add(workspace, items=tickets(range(200, 400), topic=lambda n: "a", style=FLORID))
+    check, daily = run("drift check")[1], 0.05 / 2 / 366
+    levels = {finding["kind"]: finding["level"] for finding in check["findings"]}
+    assert levels == pytest.approx({"mix": 0.05 * daily, "style": 0.05 * daily / 2})
+    assert check["canary"]["level"] == pytest.approx(0.6 * daily)
+
+
 def test_an_expiring_certificate_sends_one_reminder_and_nothing_else(
     workspace, monitored, receiver, run, monkeypatch
 ):
     monitored("--top-up", 0)
-    monkeypatch.setattr(top_ups, "now", lambda: now() + 6 * top_ups.REMINDER)
+    monkeypatch.setattr(checking, "REMINDER", 7 * checking.REMINDER)  # longer than a certificate
     assert [run("drift check")[0] for _ in range(2)] == [0, 0]
     assert receiver.types == ["certificate.expiring"]
     assert not timeline(workspace).incidents

@@ -3,6 +3,7 @@
 import signal
 import threading
 import time
+from contextlib import contextmanager
 from datetime import timedelta
 
 import httpx
@@ -10,6 +11,8 @@ import pytest
 from sqlmodel import select
 
 from judgeops.access import OPERATOR
+from judgeops.jobs import due
+from judgeops.jobs import worker as workers
 from judgeops.jobs.due import due_jobs, perform
 from judgeops.jobs.judge_runs import enqueue_judge_run, judge_runs
 from judgeops.settings import Settings
@@ -143,7 +146,7 @@ def test_checks_missed_during_downtime_run_once_among_workers_and_survive_a_kill
         server.answer, checking, release = holding(server.answer, after=0)
         first = spawn("worker")
         assert checking.wait(120)
-        perform(workspace, missed)  # returns at once, since the worker has it
+        perform(workspace, missed)  # gives up, since the worker has it
         for other in (spawn("worker"), spawn("worker")):
             assert "Working on" in other.stdout.readline()
         first.kill()
@@ -162,13 +165,65 @@ def test_a_worker_decides_once_the_labels_are_in(workspace, monitored, receiver,
     spawn("worker")
 
     def label_what_is_asked():
-        """The draw is random, and now and then leaves the gate in need of a second round."""
+        """A draw with four or more of the judge's nine errors can call for a second round."""
         label_last_round(workspace)
         time.sleep(1)
         return len(receiver.accepted) == 2
 
     wait_until(label_what_is_asked)
     assert run("check")[0] == 0
+
+
+@contextmanager
+def working_on(workspace, monkeypatch, **kinds):
+    """A worker in this process, whose jobs are the given ones. It polls twenty times a second."""
+    monkeypatch.setattr(due, "JOBS", kinds)
+    monkeypatch.setattr(workers, "_POLL_SECONDS", 0.05)
+    monkeypatch.setattr(workers.Worker, "_has_monitors_or_runs", lambda self: True)
+    worker = workers.start_in_background(workspace)
+    try:
+        yield
+    finally:
+        worker.stop()
+
+
+def test_a_job_waits_for_a_lock_that_is_briefly_held(workspace, monkeypatch):
+    """Otherwise a recalibration that is due at every poll could keep a check from ever running."""
+    done = []
+    kind = due.JobKind(lambda session: ["m"], "monitor", lambda _, subject: done.append(subject))
+    monkeypatch.setattr(due, "JOBS", {"check": kind})
+    check = threading.Thread(target=perform, args=(workspace, due.Job("check", "m")))
+    with workspace.db.exclusive("monitor", "m", doing="recalibrating"):
+        check.start()
+        time.sleep(0.3)
+        assert not done
+    check.join()
+    assert done == ["m"]
+
+
+def test_long_and_failing_jobs_hold_up_no_other_kind_and_never_overlap(workspace, monkeypatch):
+    started, failed, checked, release = [], [], [], threading.Event()
+
+    def long_run(_, subject):
+        started.append(subject)
+        release.wait(120)
+
+    def fail(_, subject):
+        failed.append(time.monotonic())
+        raise ZeroDivisionError
+
+    with working_on(
+        workspace,
+        monkeypatch,
+        run=due.JobKind(lambda session: list("abcdef"), "run", long_run),
+        deliver=due.JobKind(lambda session: ["team"], "channel", fail),
+        check=due.JobKind(lambda session: ["m"], "monitor", lambda *_: checked.append(1)),
+    ):
+        wait_until(lambda: len(checked) > 5 and len(failed) > 1)
+        assert sorted(started) == list("abcd")
+        assert failed[1] - failed[0] >= 5
+        release.set()
+        wait_until(lambda: set(started) == set("abcdef"))
 
 
 def test_a_queued_judge_run_outlives_its_worker(workspace, server, spawn):

@@ -16,7 +16,7 @@ from aiosmtpd.controller import Controller
 from standardwebhooks.webhooks import Webhook
 
 from judgeops.access import OPERATOR
-from judgeops.drift.timeline import read_timeline
+from judgeops.drift.monitors import read_timeline
 from judgeops.model.records import Contents, Item, Label
 from judgeops.sets.importing import import_contents
 from judgeops.sets.opening import open_pool

@@ -1,23 +1,24 @@
 """Whether the labels given since the baseline put the judge beyond a limit."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import product
 from typing import Literal, get_args
 
 from judgeops.calibration.estimates import estimate
 from judgeops.calibration.results import Stratum
 from judgeops.calibration.wording import FIGURE_NAMES, amount, counted, where
 from judgeops.drift.findings import Finding
-from judgeops.drift.selections import Mask
+from judgeops.drift.selections import current_versions
 from judgeops.holdout.visibility import SMALLEST_STRATUM
 from judgeops.model.limit import Limit
 from judgeops.model.pool import Pool
 from judgeops.model.verdicts import MISSING
 from judgeops.stats.estimate import Estimate
+from judgeops.stats.weights import Mask
 
 Limited = Literal["false_pass", "false_failure", "kappa"]
-LIMITED: tuple[Limited, ...] = get_args(Limited)
 CONTRADICTED = "Fresh labels contradict the certificate."
 
 
@@ -57,14 +58,19 @@ class FreshFigure:
 
 def fresh_figures(pool: Pool, judge: str, fresh: Mask) -> list[FreshFigure]:
     """One for each limit, over all items and in each stratum that is large enough to be shown."""
-    definition = pool.definition
-    figures = [
-        FreshFigure(criterion, stratum, name, definition.limit(name, criterion, stratum), group)
-        for criterion, spec in definition.criteria.items()
-        for stratum, group in _groups(pool, judge, criterion, fresh)
-        for name in (LIMITED if spec.passing else LIMITED[-1:])
-        if not definition.waived(name, criterion, stratum)
-    ]
+    definition, figures = pool.definition, []
+    for criterion, version in current_versions(pool, judge).items():
+        if not (fresh & (pool.labels[criterion].reference != MISSING)).any():
+            continue
+        estimates = estimate(pool, criterion, version, fresh)
+        groups: list[tuple[Stratum, Estimate]] = [({}, estimates.overall)]
+        for field in definition.strata:
+            groups += [({field: name}, group) for name, group in estimates.by(field).items()]
+        names = get_args(Limited) if definition.criteria[criterion].passing else ("kappa",)
+        for (stratum, group), name in product(groups, names):
+            if not definition.waived(name, criterion, stratum):
+                limit = definition.limit(name, criterion, stratum)
+                figures.append(FreshFigure(criterion, stratum, name, limit, group))
     return [figure for figure in figures if figure.labels_with_verdicts >= SMALLEST_STRATUM]
 
 
@@ -86,16 +92,3 @@ def contradictions(figures: Sequence[FreshFigure], level: float) -> list[Finding
                 level=figure_level,
             )
     return list(findings.values())
-
-
-def _groups(
-    pool: Pool, judge: str, criterion: str, within: Mask
-) -> Iterator[tuple[Stratum, Estimate]]:
-    version = pool.version(judge, criterion)
-    if version is None or not (within & (pool.labels[criterion].reference != MISSING)).any():
-        return
-    estimates = estimate(pool, criterion, version, within)
-    yield {}, estimates.overall
-    for field in pool.definition.strata:
-        for name, group in estimates.by(field).items():
-            yield {field: name}, group

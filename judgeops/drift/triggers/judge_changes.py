@@ -1,19 +1,25 @@
 """The judge changed: its configuration, the model that serves it, or what it answers."""
 
 import numpy as np
-from numpy.typing import NDArray
 
 from judgeops.calibration.wording import joined, percent, where
 from judgeops.drift.answers import Answers
 from judgeops.drift.canary import Baseline
 from judgeops.drift.findings import Finding, Kind
 from judgeops.drift.results import CanaryResult, CanaryStratum
+from judgeops.drift.selections import withheld_from_alerts
 from judgeops.errors import LimitError, listed, quoted
-from judgeops.holdout.visibility import MONITOR, sees_judge, withheld_strata
+from judgeops.holdout.visibility import MONITOR, sees_judge
 from judgeops.model.pool import Pool
 from judgeops.model.verdicts import MISSING, UNRESOLVED
 from judgeops.stats.canary import CanaryTest, changed_answers, more_unresolved
 from judgeops.stats.false_alerts import alert_level
+from judgeops.stats.weights import Codes, Mask
+
+_SUMMARIES = {
+    "behaviour": "The judge answers differently: {} changed, where repeat noise explains about {}.",
+    "unresolved": "The judge leaves more unresolved: {} are, against about {} in the baseline.",
+}
 
 
 def declared_changes(pool: Pool, judge: str, baseline: Baseline) -> list[Finding]:
@@ -35,7 +41,7 @@ def declared_changes(pool: Pool, judge: str, baseline: Baseline) -> list[Finding
             name = current.tag if named else current.id
             summary = f"The set has verdicts from a new version, {quoted(name)}."
             return [Finding(kind="version", summary=summary)]
-        if current.id != old.id and _is_other_model(current.served_model, baseline):
+        if current.id != old.id and baseline.is_other_model(current.served_model):
             return [_served_by(pool, judge, [str(current.served_model)], baseline)]
     return []
 
@@ -47,7 +53,7 @@ def served_changes(pool: Pool, judge: str, baseline: Baseline, answers: Answers)
     others = [
         name
         for name, count in served.items()
-        if _is_other_model(name, baseline)
+        if baseline.is_other_model(name)
         and (name not in baseline.fallback_models or 2 * count > served.total())
     ]
     if answers.more_than_fallback(others):
@@ -89,21 +95,11 @@ def compare_answers(
     level = alert_level("unresolved", earlier)
     only_unresolved = unresolved.p <= level and not (changed.flagged & (new != UNRESOLVED)).any()
     if changed.p <= result.level and not only_unresolved:
-        template = (
-            "The judge answers differently: {} changed, where repeat noise explains about {}."
-        )
-        findings.append(_finding("behaviour", template, changed, result.strata, result.level))
+        findings.append(_finding("behaviour", changed, result.strata, result.level))
     if unresolved.p <= level:
-        template = "The judge leaves more unresolved: {} are, against about {} in the baseline."
         strata = _by_stratum(pool, baseline, positions, unresolved.flagged)
-        findings.append(_finding("unresolved", template, unresolved, strata, level))
+        findings.append(_finding("unresolved", unresolved, strata, level))
     return result, findings
-
-
-def _is_other_model(served_model: str | None, baseline: Baseline) -> bool:
-    return bool(served_model and baseline.served_models) and (
-        served_model not in baseline.served_models
-    )
 
 
 def _served_by(pool: Pool, judge: str, models: list[str], baseline: Baseline) -> Finding:
@@ -117,7 +113,7 @@ def _served_by(pool: Pool, judge: str, models: list[str], baseline: Baseline) ->
 
 
 def _by_stratum(
-    pool: Pool, baseline: Baseline, positions: NDArray[np.intp], flagged: NDArray[np.bool_]
+    pool: Pool, baseline: Baseline, positions: Codes, flagged: Mask
 ) -> list[CanaryStratum]:
     """Empty for a set with more strata than the limit, whose judge must still be watched."""
     try:
@@ -125,33 +121,23 @@ def _by_stratum(
     except LimitError:
         return []
     earlier = [version for version in pool.versions if version.id in baseline.earlier]
-    withheld = [
-        stratum
-        for version in baseline.versions.values() or earlier[-1:]
-        for stratum in withheld_strata(MONITOR, pool, [version], "holdout")
-    ]
+    withheld = withheld_from_alerts(pool, baseline.versions.values() or earlier[-1:])
     rows = []
     for field, strata in fields.items():
         codes = strata.codes[positions]
-        rows += [
-            CanaryStratum(
-                stratum={field: strata.names[code]},
-                answered=int((codes == code).sum()),
-                changed=int(flagged[codes == code].sum()),
-            )
-            for code in np.unique(codes)
-        ]
-    return [row for row in rows if row.stratum not in withheld]
+        for code, answered in zip(*np.unique(codes, return_counts=True), strict=True):
+            stratum, changed = {field: strata.names[code]}, int(flagged[codes == code].sum())
+            if stratum not in withheld:
+                rows.append(CanaryStratum(stratum=stratum, answered=int(answered), changed=changed))
+    return rows
 
 
-def _finding(
-    kind: Kind, template: str, test: CanaryTest, strata: list[CanaryStratum], level: float
-) -> Finding:
+def _finding(kind: Kind, test: CanaryTest, strata: list[CanaryStratum], level: float) -> Finding:
     """It names the stratum with the largest share. Adding 5 to each size keeps tiny ones out."""
     total = len(test.flagged)
     share = test.count / total
     counted = f"{test.count} of {total} canary verdicts ({percent(share)})"
-    summary = template.format(counted, f"{test.expected:.0f}")
+    summary = _SUMMARIES[kind].format(counted, f"{test.expected:.0f}")
     worst = max(strata, key=lambda row: row.changed / (row.answered + 5), default=None)
     if worst:
         summary += f" It shows most {where(worst.stratum)}: {worst.changed} of {worst.answered}."

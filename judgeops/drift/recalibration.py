@@ -2,10 +2,13 @@
 
 Every step reads what is already stored, so a process may die at any point and another continue.
 
-The gate uses all labels, and older ones can hide a failure on recent traffic. An incident that
-ends with such a failure leaves an objection on its monitor, which keeps the judge stale.
+The gate uses all labels, and older ones can hide a failure on the items that a change affects. So
+those get a sequential test of their own, at the try's full error budget. An incident ends as fit
+only if both tests pass, so they need not share it (an intersection-union test; Berger, 1982). One
+that fails on those items leaves an objection on its monitor, which keeps the judge stale.
 """
 
+from collections.abc import Mapping
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -13,37 +16,50 @@ import numpy as np
 from sqlmodel import Session
 
 from judgeops.access import OPERATOR
+from judgeops.alerts.channels import alert_id
 from judgeops.calibration.results import JudgeComparison, ReportRequest
+from judgeops.calibration.subjects import Subject, labelled_holdout
 from judgeops.campaigns.closing import record_closed
-from judgeops.drift.failures import MAX_ATTEMPTS, RETRY_AFTER, Failures
-from judgeops.drift.incidents import (
-    campaign_of,
-    end_incident,
-    export_incident,
-    export_settlement,
-    plan_of,
-)
-from judgeops.drift.recalibration.label_requests import LabelRequests
-from judgeops.drift.recalibration.plan import RecalibrationPlan, Waiting
-from judgeops.drift.recalibration.recent_items import LARGEST_ROUND, ScopeCheck, check_scope
-from judgeops.drift.recalibration.regrading import regrade
+from judgeops.drift import incidents
+from judgeops.drift.evidence import LabelRequests, Waiting, regrade
+from judgeops.drift.incidents import RecalibrationPlan, Scope, campaign_of, plan_of
 from judgeops.drift.results import Outcome, Stage
-from judgeops.drift.selections import current_versions, fresh_items, labelled
-from judgeops.drift.stored_monitor import StoredMonitor
+from judgeops.drift.selections import current_versions, fresh_items, labelled, withheld_from_alerts
+from judgeops.drift.stored_monitor import MAX_ATTEMPTS, RETRY_AFTER, Failures, StoredMonitor
 from judgeops.errors import ForbiddenError, InputError, quoted
+from judgeops.gate.decision import check_limits
+from judgeops.gate.error_budget import Levels
+from judgeops.gate.evidence import GateEvidence
+from judgeops.gate.labels_needed import labels_wanted
 from judgeops.holdout.check import certify
 from judgeops.holdout.compare import compare_set
-from judgeops.holdout.visibility import MONITOR, withheld_strata
-from judgeops.model.identity import digest, new_id, now
+from judgeops.holdout.visibility import MONITOR, safe_reasons
+from judgeops.model.identity import digest, now
+from judgeops.model.limit import Position
 from judgeops.model.pool import Pool
+from judgeops.stats.weights import Mask
 from judgeops.store.sets import get_set, label_stamp
 from judgeops.store.tables.drift import IncidentRow
 from judgeops.workspace import Workspace
 
 _SMALLEST_ROUND = 20
 """Each look spends some of the error budget, so smaller rounds are not worth one."""
+FIRST_ROUND, LARGEST_ROUND = 40, 500
+"""A round at most doubles the labels so far, since the forecast from a few is rough."""
+_NO_EVIDENCE = "None of its held-out items has both a fresh label and a verdict."
+_HELD_UP = "Recalibration is held up, and tries again. `judgeops drift check` shows the cause."
 _ATTEMPTS_TO_ALERT = 2
 _OBJECTION_FIELDS = {"kinds", "scopes", "until", "reported"}
+
+
+class ScopeCheck(NamedTuple):
+    """`reasons` name the limits that are broken or still open. `labels_wanted` is the size of the
+    next round, or 0 if labels would not help."""
+
+    scope: Scope
+    position: Position
+    reasons: list[str]
+    labels_wanted: int = 0
 
 
 class _Ending(NamedTuple):
@@ -60,17 +76,11 @@ def set_stamp(session: Session, set_id: int) -> str:
 
 
 def continue_incident(workspace: Workspace, monitor_id: str) -> None:
-    """For a worker that holds the monitor's lock."""
-    monitor = StoredMonitor.by_id(workspace, monitor_id)
-    incident = monitor.open_incident()
-    recalibrate(monitor, await_round=bool(incident and not incident.resume))
+    recalibrate(StoredMonitor.by_id(workspace, monitor_id))
 
 
-def recalibrate(monitor: StoredMonitor, *, await_round: bool = False) -> str | None:
-    """Returns the cause of any failure, which only a lead may see. Call with the monitor's lock.
-
-    With `await_round`, a partly labelled round is not tested, which saves the error budget.
-    """
+def recalibrate(monitor: StoredMonitor) -> str | None:
+    """Returns the cause of any failure, which only a lead may see. Call with the monitor's lock."""
     incident = monitor.open_incident()
     if incident is None:
         return None
@@ -78,7 +88,7 @@ def recalibrate(monitor: StoredMonitor, *, await_round: bool = False) -> str | N
         stamp = set_stamp(session, monitor.row.set_id)
     failures, waiting = Failures(), None
     with failures.caught("Recalibration"):
-        step = _advance(monitor, incident, await_round)
+        step = _advance(monitor, incident)
         if isinstance(step, _Ending):
             _end(monitor, incident, step)
             return None
@@ -86,50 +96,42 @@ def recalibrate(monitor: StoredMonitor, *, await_round: bool = False) -> str | N
     if waiting is None:
         incident = monitor.open_incident() or incident  # without the failed step's unsaved changes
         incident.resume = now() + RETRY_AFTER if incident.attempts < MAX_ATTEMPTS else None
-        waiting = Waiting(
-            "recalibrating",
-            "Recalibration is held up, and tries again. `judgeops drift check` shows the cause.",
-        )
+        waiting = Waiting("recalibrating", _HELD_UP)
     incident.stage, incident.next_step = waiting
     incident.stamp = None if waiting.stage == "recalibrating" else stamp
     with monitor.workspace.db.write() as session:
         session.add(incident)
         if incident.attempts == _ATTEMPTS_TO_ALERT:
-            monitor.alert(
-                session,
-                "monitor.failed",
-                new_id(),
-                "cannot be recalibrated",
-                summary="Recalibration failed twice in a row, so the judge stays stale.",
-                next_step="`judgeops drift check` tries again, and shows the cause.",
-                incident=incident.id,
-            )
+            title = "cannot be recalibrated"
+            summary = "Recalibration failed twice in a row, so the judge stays stale."
+            advice = "`judgeops drift check` tries again, and shows the cause."
+            monitor.alert(session, "monitor.failed", title, summary, advice, incident=incident.id)
     return failures.cause
 
 
-def review_objection(monitor: StoredMonitor, pool: Pool, notes: list[str]) -> StoredMonitor:
+def review_objection(monitor: StoredMonitor, pool: Pool) -> list[str]:
     """Withdraw an objection once later labels meet the limits. While it only lacks labels, ask
-    for them as traffic arrives, and say so in `notes`."""
+    for them as traffic arrives, and return a note that says so."""
     if not monitor.row.objection:
-        return monitor
+        return []
     plan = plan_of(monitor, None)
     unsettled = _unsettled_scopes(monitor, pool, plan)
-    requests = LabelRequests.of(monitor, pool, f"recent traffic of {monitor.judge}")
-    if requested := _request_labels(requests, unsettled):
-        notes.append(requested.advice())
+    requests = LabelRequests(monitor, pool, f"recent traffic of {monitor.judge}")
+    advice = _request_labels(requests, unsettled)
     with monitor.workspace.db.write() as session:
         if any(check.reasons for check in unsettled):
             monitor.save(session, objection_scope=plan.model_dump(include=_OBJECTION_FIELDS))
         else:
             _accept_traffic(session, monitor, pool, plan)
-    return monitor.reloaded()
+    return [advice] if advice else []
 
 
-def _advance(monitor: StoredMonitor, incident: IncidentRow, await_round: bool) -> Waiting | _Ending:
-    if await_round and incident.stage == "labelling":
-        requests = LabelRequests.of(monitor, monitor.pool(), campaign_of(incident))
+def _advance(monitor: StoredMonitor, incident: IncidentRow) -> Waiting | _Ending:
+    # To save the error budget, only a check or a retry tests a partly labelled round.
+    if incident.stage == "labelling" and not incident.resume:
+        requests = LabelRequests(monitor, monitor.pool(), campaign_of(incident))
         if requests.waiting:
-            return Waiting("labelling", requests.advice())
+            return Waiting("labelling", requests.advice(requests.waiting))
     # Count the attempt before any call, so that work which kills its process also runs out of them.
     incident.attempts += 1
     if incident.attempts >= MAX_ATTEMPTS:
@@ -142,11 +144,11 @@ def _advance(monitor: StoredMonitor, incident: IncidentRow, await_round: bool) -
 def _decide(monitor: StoredMonitor, incident: IncidentRow) -> Waiting | _Ending:
     """Test the changed traffic by itself, and then run the gate."""
     plan, pool = plan_of(monitor, incident), monitor.pool()
-    requests = LabelRequests.of(monitor, pool, campaign_of(incident))
+    requests = LabelRequests(monitor, pool, campaign_of(incident))
     unsettled = _unsettled_scopes(monitor, pool, plan)
     incident.plan = plan.model_dump()  # with the looks just taken
-    if requested := _request_labels(requests, unsettled):
-        return Waiting("labelling", requested.advice())
+    if advice := _request_labels(requests, unsettled):
+        return Waiting("labelling", advice)
     failing = next((check for check in unsettled if check.reasons), None)
     if failing is None:
         return _run_gate(monitor, pool, requests)
@@ -169,16 +171,12 @@ def _run_gate(monitor: StoredMonitor, pool: Pool, requests: LabelRequests) -> Wa
     check = certify(monitor.workspace, OPERATOR, monitor.set_name, monitor.judge)
     if check.status == "undecided" and (check.labels_needed or requests.waiting):
         size = int(np.clip(check.labels_needed or 0, _SMALLEST_ROUND, LARGEST_ROUND))
-        if requested := requests.more(size):
-            return Waiting("labelling", requested.advice())
+        if advice := requests.ask(size):
+            return Waiting("labelling", advice)
     stage: Stage = "undecided" if check.status == "stale" else check.status
     if stage == "fit":
         return _Ending(stage, check.finding, check.reasons, "It is certified, and stays monitored.")
-    withheld = [
-        stratum
-        for version in current_versions(pool, monitor.judge).values()
-        for stratum in withheld_strata(MONITOR, pool, [version], "holdout")
-    ]
+    withheld = withheld_from_alerts(pool, current_versions(pool, monitor.judge).values())
     unmet = [limit for limit in check.limits if limit.outcome in ("broken", "open")]
     if any(limit.stratum in withheld for limit in unmet):
         return _Ending(stage, f"{monitor.judge} is {stage}.", [], "`judgeops check` says where.")
@@ -198,15 +196,14 @@ def _unsettled_scopes(
     return sorted(unsettled, key=lambda check: check.position != "broken")
 
 
-def _request_labels(requests: LabelRequests, unsettled: list[ScopeCheck]) -> LabelRequests | None:
+def _request_labels(requests: LabelRequests, unsettled: list[ScopeCheck]) -> str | None:
     """Draw a round for the first scope that labels can help, unless a limit is already broken."""
     for check in unsettled:
         if check.position == "broken":
             return None
-        if check.labels_wanted:
-            requested = requests.more(check.labels_wanted, check.scope.since, check.scope.strata)
-            if requested:
-                return requested
+        wanted, scope = check.labels_wanted, check.scope
+        if wanted and (advice := requests.ask(wanted, scope.since, scope.strata)):
+            return advice
     return None
 
 
@@ -214,17 +211,25 @@ def _end(monitor: StoredMonitor, incident: IncidentRow, ending: _Ending) -> None
     plan, pool, campaign = plan_of(monitor, incident), monitor.pool(), campaign_of(incident)
     comparison = _compare_versions(monitor, pool, plan)
     outcome = Outcome(finding=ending.finding, reasons=ending.reasons, comparison=comparison)
+    summary = f"{ending.finding} {comparison.finding}" if comparison else ending.finding
+    stage, next_step = ending.stage, ending.next_step
+    title = "is fit again" if stage == "fit" else f"is {stage} after the change"
     with monitor.workspace.db.write() as session:
         if any(round_.info.campaign == campaign for round_ in pool.rounds):
             record_closed(session, monitor.row.set_id, campaign, True, OPERATOR.name)
         if ending.objection:
-            objection = f"{ending.finding} {ending.next_step}"
+            objection = f"{ending.finding} {next_step}"
             scope = plan.model_dump(include=_OBJECTION_FIELDS)
             monitor.save(session, objection=objection, objection_scope=scope)
-            export_incident(session, monitor, pool, incident, ending.finding)
+            incidents.export_incident(session, monitor, pool, incident, ending.finding)
         else:
             _accept_traffic(session, monitor, pool, plan)
-        end_incident(session, monitor, incident, ending.stage, outcome, ending.next_step)
+        incident.stage, incident.next_step, incident.outcome = stage, next_step, outcome.to_dict()
+        incident.ended, incident.resume, incident.stamp = now(), None, None
+        session.add(incident)
+        fields = {"incident": incident.id, "outcome": stage, "findings": incident.findings}
+        fields["id"] = alert_id("incident.ended", incident.id)
+        monitor.alert(session, "incident.ended", title, summary, next_step, **fields)
 
 
 def _accept_traffic(
@@ -236,7 +241,7 @@ def _accept_traffic(
     if plan.scopes and {"mix", "style"} & set(plan.kinds):
         latest = max(scope.since for scope in plan.scopes)
         monitor.save(session, reference_items=plan.until, accepted_from=latest)
-    export_settlement(session, monitor)
+    incidents.save_for_export(session, monitor)
 
 
 def _compare_versions(
@@ -264,3 +269,41 @@ def _compare_versions(
         "baseline": old_name,
     }
     return comparisons[0].model_copy(update=merged)
+
+
+def check_scope(
+    pool: Pool, judge: str, scope: Scope, fresh: Mask, risks: Mapping[str, float]
+) -> ScopeCheck:
+    """Take one look at a scope's `fresh` holdout items, and record it in the scope, which the
+    caller saves. `risks` has the error budget of each current version's try, by version id.
+
+    A change of mix leaves each stratum's error rates as they were. So a scope that is not strict
+    needs only one round of labels that breaks no limit, and the gate decides the rest.
+    """
+    within = scope.items(pool) & fresh & pool.holdout
+    fields, evidence, label_counts = pool.definition.strata, GateEvidence(), []
+    for criterion, version in current_versions(pool, judge).items():
+        label_counts.append(int((labelled_holdout(pool, criterion) & within).sum()))
+        if not label_counts[-1] or version.id not in risks:
+            return ScopeCheck(scope, "open", [_NO_EVIDENCE] if scope.strict else [], FIRST_ROUND)
+        try_key = digest(version.id, risks[version.id])
+        levels = Levels.from_stored(risks[version.id], scope.looks.get(try_key, {}))
+        levels = levels.following(pool, criterion, within)
+        scope.looks[try_key] = levels.to_stored()
+        subject = Subject(pool, version, "holdout", within=within)
+        evidence.limits.extend(check_limits(subject, fields, levels))
+        evidence.results.extend(subject.rows(fields))
+    if broken := safe_reasons(evidence, "broken"):
+        scope.shown = None
+        return ScopeCheck(scope, "broken", broken)
+    labels = min(label_counts, default=0)
+    if not scope.strict:
+        return ScopeCheck(scope, "met" if labels >= FIRST_ROUND else "open", [], FIRST_ROUND)
+    tries_key = digest(sorted(risks.items()))
+    still_open = safe_reasons(evidence, "open") if labels else [_NO_EVIDENCE]
+    if not still_open or scope.shown == tries_key:  # a later, stricter look undoes no decision
+        scope.shown = tries_key
+        return ScopeCheck(scope, "met", [])
+    needed = labels_wanted(evidence)[1] if labels else FIRST_ROUND
+    next_round = max(min(needed, labels, LARGEST_ROUND), FIRST_ROUND) if needed else 0
+    return ScopeCheck(scope, "open", still_open, next_round)

@@ -1,1 +1,0 @@
-"""What follows an incident: regrade, ask for labels and decide again."""
