@@ -6,9 +6,8 @@ from typing import Self
 from judgeops.errors import UnavailableError
 from judgeops.settings import Settings
 from judgeops.store.cache import Cache
-from judgeops.store.database import Database, database_url
+from judgeops.store.database import Database, database_url, migrate
 from judgeops.store.judge_endpoints import record_endpoints
-from judgeops.store.schema import migrate
 
 
 class Workspace:

@@ -13,7 +13,7 @@ from benchmarks.speed.interfaces_pages import get_routes, static_files
 from benchmarks.speed.interfaces_timings import Timings
 from judgeops.access import OPERATOR
 from judgeops.accounts.people import invite
-from judgeops.accounts.tokens import list_tokens
+from judgeops.accounts.people import list_tokens
 from judgeops.assisted.blocks import Workload
 from judgeops.labelling.adjudication import Ruling, rule
 from judgeops.labelling.messages import RESERVE

@@ -14,7 +14,7 @@ import orjson
 
 from benchmarks.harness import Row, environment, judgeops, scratch
 from judgeops.access import OPERATOR
-from judgeops.accounts.tokens import create_token
+from judgeops.accounts.people import create_token
 from judgeops.settings import Settings
 from judgeops.size_limits import MIB
 from judgeops.workspace import Workspace

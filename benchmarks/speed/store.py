@@ -29,7 +29,7 @@ from benchmarks.speed.interfaces_pages import get_routes
 from benchmarks.speed.labelling_tools import Client, Cycle, Tool, own_server
 from benchmarks.speed.large_set import label_last_round, write_large_set
 from judgeops.access import OPERATOR
-from judgeops.accounts.tokens import create_token
+from judgeops.accounts.people import create_token
 from judgeops.settings import Settings
 from judgeops.workspace import Workspace
 from labeling_ui.app import create_app

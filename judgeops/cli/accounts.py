@@ -98,9 +98,9 @@ def create_token(name: str, role: Role | None, label: str, as_json: bool) -> Non
     Example:
       judgeops token create ci --role developer
     """
-    from judgeops.accounts import tokens
+    from judgeops.accounts import people
 
-    created = tokens.create_token(open_workspace(), OPERATOR, name, role, label)
+    created = people.create_token(open_workspace(), OPERATOR, name, role, label)
     if as_json:
         print_json(created)
         return
@@ -117,9 +117,9 @@ def list_tokens(as_json: bool) -> None:
     Example:
       judgeops token list
     """
-    from judgeops.accounts import tokens
+    from judgeops.accounts import people
 
-    listing = tokens.list_tokens(open_workspace(), OPERATOR)
+    listing = people.list_tokens(open_workspace(), OPERATOR)
     if as_json:
         print_json(listing)
         return
@@ -138,7 +138,7 @@ def revoke_token(token_id: str) -> None:
     Example:
       judgeops token revoke 3f9c2a7b41d0
     """
-    from judgeops.accounts import tokens
+    from judgeops.accounts import people
 
-    tokens.revoke_token(open_workspace(), OPERATOR, token_id)
+    people.revoke_token(open_workspace(), OPERATOR, token_id)
     say(f"Revoked {token_id}.")

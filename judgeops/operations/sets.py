@@ -3,8 +3,7 @@
 from judgeops.access import Actor
 from judgeops.model.definition import SetDefinition
 from judgeops.operations import operation
-from judgeops.sets.browsing import SetSummaries, summarise_sets
-from judgeops.sets.opening import stored_set
+from judgeops.sets.opening import SetSummaries, stored_set, summarise_sets
 from judgeops.workspace import Workspace
 
 

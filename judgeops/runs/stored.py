@@ -9,7 +9,7 @@ from judgeops.runs.graders import Calibration
 from judgeops.runs.results import Registration
 from judgeops.runs.scoring import Terms
 from judgeops.sets.opening import open_pool
-from judgeops.store.tables.suites import SuiteRow
+from judgeops.store.tables.judges import SuiteRow
 from judgeops.workspace import Workspace
 
 

@@ -1,10 +1,12 @@
-"""Open stored sets. A pool includes the holdout, so the caller must restrict what it reveals."""
+"""List and open stored sets. A pool includes the holdout: callers must restrict what it shows."""
 
 from dataclasses import replace
 
 from judgeops.access import Actor
 from judgeops.errors import NotFoundError, quoted
+from judgeops.model.definition import JudgeRole
 from judgeops.model.pool import Pool
+from judgeops.results import Result
 from judgeops.store.judge_endpoints import record_endpoints, with_fingerprints
 from judgeops.store.pools import load_pool
 from judgeops.store.sets import StoredSet, all_sets, get_set
@@ -55,3 +57,32 @@ def _require_database(workspace: Workspace, name: str) -> None:
             f"There is no stored set {quoted(name)}, and no database in {workspace.settings.home}. "
             "Add a set with `judgeops import`, or set JUDGEOPS_HOME."
         )
+
+
+class SetSummary(Result):
+    name: str
+    description: str
+    items: int
+    strata: list[str]
+    criteria: list[str]
+    judges: dict[str, JudgeRole]
+
+
+class SetSummaries(Result):
+    sets: list[SetSummary]
+
+
+def summarise_sets(workspace: Workspace, actor: Actor) -> SetSummaries:
+    return SetSummaries(
+        sets=[
+            SetSummary(
+                name=stored.name,
+                description=stored.definition.description,
+                items=stored.item_count,
+                strata=list(stored.definition.strata),
+                criteria=list(stored.definition.criteria),
+                judges={name: judge.role for name, judge in stored.definition.judges.items()},
+            )
+            for stored in list_sets(workspace, actor)
+        ]
+    )

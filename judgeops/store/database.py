@@ -1,4 +1,4 @@
-"""Connections, transactions and locks, with one interface for SQLite and PostgreSQL."""
+"""Connections, transactions, locks and migrations, for both SQLite and PostgreSQL."""
 
 import sqlite3
 import threading
@@ -16,13 +16,15 @@ from sqlalchemy import (
     create_engine,
     event,
     func,
+    inspect,
     make_url,
     select,
+    text,
 )
 from sqlalchemy import exc as sql_errors
 from sqlmodel import Session
 
-from judgeops.errors import InputError, UnavailableError
+from judgeops.errors import InputError, UnavailableError, quoted
 from judgeops.model.identity import digest
 
 WAIT_SECONDS = 60
@@ -205,3 +207,46 @@ def _postgres_engine(url: URL) -> Engine:
         pool_use_lifo=True,
         hide_parameters=True,
     )
+
+
+FORMATS = ("0001", "0002")
+"""Every migration, oldest first. Listing them here avoids importing Alembic on every start."""
+
+MIGRATIONS = Path(__file__).with_name("migrations")
+
+
+def stored_format(database: Database) -> str | None:
+    with database.read() as session:
+        connection = session.connection()
+        if not inspect(connection).has_table("alembic_version"):
+            return None
+        return connection.execute(text("SELECT version_num FROM alembic_version")).scalar()
+
+
+def migrate(database: Database) -> None:
+    """Run the missing migrations in one transaction, so that a crash leaves none half done."""
+    if _is_current(database):
+        return
+    from alembic import command
+    from alembic.config import Config
+
+    with database.exclusive("schema", doing="upgrading the database"):
+        if _is_current(database):
+            return
+        if database.is_sqlite:
+            with database.engine.connect() as connection:
+                connection.exec_driver_sql("PRAGMA journal_mode = WAL")
+        with database.write() as session:
+            config = Config(attributes={"connection": session.connection()})
+            config.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
+            command.upgrade(config, "head")
+
+
+def _is_current(database: Database) -> bool:
+    version = stored_format(database)
+    if version is not None and version not in FORMATS:
+        raise InputError(
+            f"The database has format {quoted(version)}, from a newer judgeops; this one knows "
+            f"formats up to {FORMATS[-1]}. It was left untouched. Upgrade judgeops."
+        )
+    return version == FORMATS[-1]

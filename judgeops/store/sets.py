@@ -1,17 +1,20 @@
-"""Read the `sets` table, and track when a set has changed."""
+"""Read the `sets` table, track when a set has changed, and export and import its history."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
 
 import orjson
 from sqlalchemy import func, select, update
-from sqlmodel import Session
+from sqlmodel import Session, col
 
-from judgeops.errors import NotFoundError, listed, quoted
+from judgeops.errors import InputError, NotFoundError, listed, quoted
 from judgeops.model.definition import SetDefinition, is_name
-from judgeops.store.tables.base import table
+from judgeops.store.tables import all_tables
+from judgeops.store.tables.base import SetHistory, table
 from judgeops.store.tables.sets import LabelRow, SetRow, WithdrawalRow
+from judgeops.validation import validated
 
 SETS = table(SetRow)
 _PUBLISHED = select(SETS).where(SETS.c.revision > 0).order_by(SETS.c.name)
@@ -85,3 +88,44 @@ def _stored(row: Any) -> StoredSet:
 @lru_cache(maxsize=256)
 def _definition(stored: bytes) -> SetDefinition:
     return SetDefinition.model_validate(orjson.loads(stored))
+
+
+def read_history(session: Session, set_id: int) -> dict[str, list[dict[str, Any]]]:
+    history: dict[str, list[dict[str, Any]]] = {}
+    for name, model in _models().items():
+        query = select(model).filter_by(set_id=set_id).order_by(col(model.time), model.id)
+        for row in session.scalars(query):
+            values = row.model_dump(mode="json", exclude={"set_id"}, warnings=False)
+            history.setdefault(name, []).append(dict(sorted(values.items())))
+    return history
+
+
+def add_history(
+    session: Session, set_id: int, history: Mapping[str, Sequence[dict[str, Any]]]
+) -> int:
+    """Add the rows whose ids are new, and count them."""
+    if not history:
+        return 0
+    models, added = _models(), 0
+    if unknown := history.keys() - models.keys():
+        raise InputError(
+            f"The set's history has a table {quoted(min(unknown))}, and this judgeops knows only "
+            f"{listed(models)}. Upgrade judgeops."
+        )
+    for name, model in models.items():
+        known = set(session.scalars(select(col(model.id)).filter_by(set_id=set_id)))
+        for number, values in enumerate(history.get(name, ()), start=1):
+            row = validated(model, {**values, "set_id": set_id}, f"history {name}, row {number}")
+            if row.id not in known:
+                known.add(row.id)
+                session.add(row)
+                added += 1
+        session.flush()
+    return added
+
+
+def _models() -> dict[str, type[SetHistory]]:
+    """By table name, each after the tables that it refers to."""
+    order = [table.name for table in all_tables().sorted_tables]
+    models = {str(model.__tablename__): model for model in SetHistory.__subclasses__()}
+    return {name: models[name] for name in order if name in models}

@@ -7,7 +7,7 @@ from flask.typing import ResponseReturnValue
 from pydantic import BaseModel
 
 from judgeops.access import ROLES, Role
-from judgeops.accounts import people, tokens
+from judgeops.accounts import people
 from judgeops.accounts.address import server_settings
 from judgeops.errors import ForbiddenError, InputError
 from labeling_ui.forms import form
@@ -46,14 +46,14 @@ def device_link() -> str:
 @allow("developer")
 def create_token() -> str:
     fields = form(PersonForm)
-    created = tokens.create_token(workspace(), actor(), fields.person, fields.role, fields.label)
+    created = people.create_token(workspace(), actor(), fields.person, fields.role, fields.label)
     return _account_page(created=created)
 
 
 @blueprint.post("/account/tokens/<token_id>/revoke")
 @allow("developer")
 def revoke_token(token_id: str) -> ResponseReturnValue:
-    tokens.revoke_token(workspace(), actor(), token_id)
+    people.revoke_token(workspace(), actor(), token_id)
     flash("The token is revoked.")
     return redirect(url_for(".account"), 303)
 
@@ -94,7 +94,7 @@ def _link_context(invitation: people.Invitation) -> dict[str, Any]:
 
 
 def _account_page(**context: Any) -> str:
-    listed = tokens.list_tokens(workspace(), actor()).tokens
+    listed = people.list_tokens(workspace(), actor()).tokens
     return render_template("accounts/account.html", tokens=listed, roles=ROLES, **context)
 
 

@@ -11,7 +11,7 @@ from judgeops.render.outline import Outline
 from judgeops.render.runs import run_comparison_outline, score_outline
 from judgeops.runs.scoring import Terms, compare_runs, score_run
 from judgeops.runs.stored import stored_terms
-from judgeops.sets.browsing import summarise_sets
+from judgeops.sets.opening import summarise_sets
 from labeling_ui import forms
 from labeling_ui.routing import Link, actor, allow, feature, workspace
 

@@ -6,7 +6,7 @@ import pytest
 from sqlalchemy import select
 
 from judgeops.access import OPERATOR, Actor
-from judgeops.accounts import credentials, people, tokens
+from judgeops.accounts import credentials, people
 from judgeops.accounts.credentials import server_secret
 from judgeops.errors import ForbiddenError, InputError, NotFoundError
 from judgeops.settings import Settings
@@ -49,7 +49,7 @@ def test_a_secret_works_only_as_its_own_kind_and_is_not_stored(any_workspace):
     held = {
         "session": credentials.sign_in(any_workspace, link(any_workspace)),
         "invitation": link(any_workspace),
-        "token": tokens.create_token(any_workspace, OPERATOR, "rater-1").token,
+        "token": people.create_token(any_workspace, OPERATOR, "rater-1").token,
     }
     with any_workspace.db.read() as session:
         stored = repr(session.connection().execute(select(credentials.CREDENTIALS)).all())
@@ -60,7 +60,7 @@ def test_a_secret_works_only_as_its_own_kind_and_is_not_stored(any_workspace):
 
 def test_disabling_ends_everything_and_enabling_brings_nothing_back(any_workspace):
     session = credentials.sign_in(any_workspace, link(any_workspace))
-    token = tokens.create_token(any_workspace, OPERATOR, "rater-1").token
+    token = people.create_token(any_workspace, OPERATOR, "rater-1").token
     unused = link(any_workspace)
     people.change_person(any_workspace, LEAD, "rater-1", disabled=True)
     with pytest.raises(InputError, match="disabled"):
@@ -72,25 +72,25 @@ def test_disabling_ends_everything_and_enabling_brings_nothing_back(any_workspac
 
 
 def test_a_token_follows_its_persons_role(workspace):
-    token = tokens.create_token(workspace, OPERATOR, "ci", "lead").token
+    token = people.create_token(workspace, OPERATOR, "ci", "lead").token
     people.change_person(workspace, OPERATOR, "ci", role="developer")
     assert credentials.holder(workspace, "token", token).role == "developer"
 
 
 def test_a_developer_cannot_gain_or_take_away_access(workspace):
     link(workspace, "developer", "developer")
-    others = tokens.create_token(workspace, OPERATOR, "lead", "lead")
+    others = people.create_token(workspace, OPERATOR, "lead", "lead")
     for attempt in (
         lambda: people.invite(workspace, DEVELOPER, "new", "rater"),
         lambda: people.change_person(workspace, DEVELOPER, "developer", role="lead"),
-        lambda: tokens.create_token(workspace, DEVELOPER, "lead"),
+        lambda: people.create_token(workspace, DEVELOPER, "lead"),
     ):
         with pytest.raises(ForbiddenError):
             attempt()
     with pytest.raises(InputError, match="is a developer"):
-        tokens.create_token(workspace, DEVELOPER, "developer", "lead")
+        people.create_token(workspace, DEVELOPER, "developer", "lead")
     with pytest.raises(NotFoundError):
-        tokens.revoke_token(workspace, DEVELOPER, others.id)
+        people.revoke_token(workspace, DEVELOPER, others.id)
 
 
 def test_a_lead_cannot_lock_themselves_out(workspace):

@@ -12,8 +12,7 @@ from benchmarks.speed.large_set import write_large_set
 from judgeops.access import OPERATOR
 from judgeops.sets.importing import import_contents
 from judgeops.sets.opening import list_sets, open_pool
-from judgeops.store.database import Database, database_url
-from judgeops.store.schema import FORMATS, stored_format
+from judgeops.store.database import FORMATS, Database, database_url, stored_format
 from judgeops.store.verdicts import VERDICTS
 from tests.support.sets import contents
 

@@ -22,8 +22,7 @@ from sqlalchemy import MetaData, create_engine, func, select
 
 from judgeops.model.definition import Criterion
 from judgeops.model.identity import family_hash, input_hash
-from judgeops.store.database import database_url
-from judgeops.store.schema import FORMATS, MIGRATIONS
+from judgeops.store.database import FORMATS, MIGRATIONS, database_url
 from judgeops.store.tables import all_tables
 
 

@@ -8,8 +8,7 @@ from pathlib import Path
 from waitress.wasyncore import close_all
 
 from judgeops.access import OPERATOR
-from judgeops.accounts.people import invite
-from judgeops.accounts.tokens import create_token
+from judgeops.accounts.people import create_token, invite
 from labeling_ui.app import create_app
 from labeling_ui.server import listen, make_server
 

@@ -66,7 +66,7 @@ def test_slow_pages_leave_raters_their_threads(workspace, monkeypatch, waiting, 
         release.wait(120)
         return []
 
-    monkeypatch.setattr("judgeops.sets.browsing.list_sets", slow)
+    monkeypatch.setattr("judgeops.sets.opening.list_sets", slow)
     with (
         serving(workspace) as url,
         caller(url, workspace) as lead,

@@ -19,7 +19,7 @@ from judgeops.judges.providers.base import Provider
 from judgeops.judges.replies import read_reply, scale_value
 from judgeops.model.definition import Judge
 from judgeops.model.evidence import fields_for_judge
-from judgeops.store.judge_code import code_hash, function_file, module_of
+from judgeops.store.judge_endpoints import code_hash, function_file, module_of
 
 LOAD_SECONDS = 600
 """Importing a function may load a model, which takes far longer than a call."""

@@ -13,11 +13,10 @@ from judgeops.model.lineage import arrivals_in
 from judgeops.model.pool import Round
 from judgeops.model.pool_building import RecordChecker, check_strata, field_names, round_of
 from judgeops.model.records import Arrival, Contents, Draw, Item
-from judgeops.store.history import add_history
 from judgeops.store.items import ITEMS
 from judgeops.store.labels import LABELS
 from judgeops.store.rounds import add_round, mark_retired, round_infos
-from judgeops.store.sets import SETS
+from judgeops.store.sets import SETS, add_history
 from judgeops.store.snapshots import LAG, refresh_snapshots
 from judgeops.store.staging.area import StagingArea
 from judgeops.store.staging.items import StagedItems

@@ -1,4 +1,4 @@
-"""The log of judges' uses, probe results, and graded candidates."""
+"""The use of judges: its log, probe results, graded candidates and pre-registered suites."""
 
 from datetime import datetime
 from typing import Any
@@ -66,3 +66,12 @@ class GradeRow(SQLModel, table=True):
     sequence: int = Field(primary_key=True)
     item: int
     answer: dict[str, Any] = Field(sa_type=Json)
+
+
+class SuiteRow(SQLModel, table=True):
+    __tablename__ = "suites"
+
+    hash: str = Field(primary_key=True)
+    suite: dict[str, Any] = Field(sa_type=Json)
+    by: str
+    time: datetime = Field(default_factory=now)
