@@ -15,9 +15,8 @@ from sqlmodel import Session
 from judgeops.access import Actor
 from judgeops.errors import InputError, NotFoundError, UnavailableError
 from judgeops.results import Result
-from judgeops.store.chunks import row_batches
 from judgeops.store.database import Database, database_url, migrate, stored_format
-from judgeops.store.items import ITEMS
+from judgeops.store.items import ITEMS, row_batches
 from judgeops.store.labels import LABELS
 from judgeops.store.tables import all_tables
 from judgeops.store.tables.base import Json

@@ -1,15 +1,4 @@
-"""Every error that judgeops raises on purpose. Its message is written for the user.
-
-JudgeopsError
-    InputError          a file, option or request is wrong
-        NotFoundError   it names something that does not exist
-        LimitError      it is beyond a limit in `judgeops.size_limits`
-        ConflictError   someone else changed the same thing first
-    ForbiddenError      the caller's role does not allow it
-        TryNeededError  it would spend a try of the holdout, and the caller has not agreed
-    UnavailableError    the database or a server cannot do it now; nothing was changed
-        ServerCrashError    the server had an internal error
-"""
+"""Every error that judgeops raises on purpose. Its message is written for the user."""
 
 from collections.abc import Iterable
 
@@ -27,7 +16,7 @@ class NotFoundError(InputError):
 
 
 class LimitError(InputError):
-    """The input is beyond a stated limit."""
+    """The input is beyond a limit in `judgeops.size_limits`."""
 
 
 class ConflictError(InputError):

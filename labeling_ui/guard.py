@@ -1,27 +1,23 @@
-"""Check every request's rate, credentials, role and CSRF token, and set security headers."""
+"""Keep sessions, check each request's rate, credentials, role and CSRF token, and set headers."""
 
 from collections import Counter
-from contextlib import suppress
 from datetime import timedelta
-from functools import lru_cache
 from hashlib import sha256
 
-from flask import Flask, Response, current_app, g, request, session
+from flask import Flask, Response, g, request, session
 from flask_limiter import Limiter
 from flask_limiter.util import get_remote_address
-from flask_wtf.csrf import CSRFError, CSRFProtect, validate_csrf
+from flask_wtf.csrf import CSRFError, CSRFProtect
 from limits import RateLimitItem, RateLimitItemPerMinute
 from werkzeug.exceptions import TooManyRequests, Unauthorized
-from wtforms import ValidationError
 
 from judgeops import size_limits
 from judgeops.access import Actor
 from judgeops.accounts.address import server_settings
-from judgeops.accounts.credentials import SESSION_DAYS, holder, server_secret
+from judgeops.accounts.credentials import SESSION_DAYS, holder, server_secret, sign_in, sign_out
 from judgeops.operations import API_PREFIX
 from judgeops.workspace import Workspace
 from labeling_ui.routing import Audience
-from labeling_ui.sessions import session_holder, start_session
 
 _HEADERS = {
     "Content-Security-Policy": (
@@ -109,8 +105,7 @@ class Guard:
 
     def _check_csrf(self, *, signed_in: bool) -> None:
         try:
-            if not _has_valid_csrf_header():
-                self._csrf.protect()
+            self._csrf.protect()
         except CSRFError:
             if not signed_in:
                 self.count_failed_sign_in()
@@ -138,21 +133,6 @@ class Guard:
         return response
 
 
-def _has_valid_csrf_header() -> bool:
-    if token := request.headers.get("X-CSRF-Token"):
-        with suppress(ValidationError):
-            _validate_once(token, session.get("csrf_token"), current_app.secret_key)
-            return True
-    return False
-
-
-@lru_cache(maxsize=1024)
-def _validate_once(token: str, *_cache_key: object) -> None:
-    """Saves checking the signature for every label. Tokens do not expire, so one that was valid
-    for a session and a secret stays valid for them. Failures are not cached."""
-    validate_csrf(token)
-
-
 def _is_cross_site_api_request() -> bool:
     """A GET of a report can use up a holdout try, so other sites must not link to the API."""
     return (
@@ -168,3 +148,25 @@ def _audience(app: Flask, endpoint: str) -> Audience:
     if audience is None:
         raise TypeError(f"The route {endpoint} must say who may use it, with @allow or @api.")
     return audience
+
+
+def session_holder(workspace: Workspace) -> Actor | None:
+    if "secret" not in session:
+        return None
+    return holder(workspace, "session", session["secret"])
+
+
+def start_session(workspace: Workspace, invitation: str) -> bool:
+    """Use up an invitation. False if it is unknown, used or expired."""
+    secret = sign_in(workspace, invitation)
+    if secret:
+        end_session(workspace)
+        session.permanent = True
+        session["secret"] = secret
+    return secret is not None
+
+
+def end_session(workspace: Workspace) -> None:
+    if "secret" in session:
+        sign_out(workspace, session["secret"])
+    session.clear()

@@ -31,11 +31,14 @@ def answer(error: Exception) -> BaseResponse:
     if status == 401 and not _wants_json():
         wanted = request.full_path.removesuffix("?") if request.method == "GET" else None
         return redirect(url_for("accounts.sign_in", next=None if wanted == "/" else wanted))
-    response = (
-        _confirm_try(message)
-        if isinstance(error, TryNeededError)
-        else _error_response(status, message)
-    )
+    if isinstance(error, TryNeededError):
+        return _confirm_try(message)
+    if _wants_json():
+        response = make_response(jsonify(error=message), status)
+    else:
+        title = _TITLES.get(status, HTTPStatus(status).phrase)
+        page = render_template("problem.html", title=title, message=message)
+        response = make_response(page, status)
     if isinstance(error, HTTPException):
         response.headers.extend(pair for pair in error.get_headers() if pair[0] != "Content-Type")
     if status == 401:
@@ -60,13 +63,6 @@ def _status_and_message(error: Exception) -> tuple[int, str]:
         return 503, "The server cannot use its database or its disk now. Trying again is safe."
     log.error("%s failed", request.endpoint, exc_info=error)
     return 500, "The server had an internal error. Its log has the details."
-
-
-def _error_response(status: int, message: str) -> Response:
-    if _wants_json():
-        return make_response(jsonify(error=message), status)
-    title = _TITLES.get(status, HTTPStatus(status).phrase)
-    return make_response(render_template("problem.html", title=title, message=message), status)
 
 
 def _confirm_try(message: str) -> Response:

@@ -1,6 +1,6 @@
 """Helpers for a feature's routes: blueprints, required roles, and the current user."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal, TypeVar, cast
@@ -68,14 +68,10 @@ def actor() -> Actor:
     `spend_try=true` or is a lead's API call. A GET of a page never counts as confirmation."""
     user = cast("Actor", g.actor)
     if "by_token" in g or request.path.startswith("/api/"):
-        agreed = user.has("lead") or _confirms(request.args)
+        agreed = user.has("lead") or request.args.get(SPEND_TRY, "").lower() == "true"
     else:
-        agreed = request.method == "POST" and _confirms(request.values)
+        agreed = request.method == "POST" and request.values.get(SPEND_TRY, "").lower() == "true"
     return replace(user, asks_first=not agreed)
-
-
-def _confirms(values: Mapping[str, str]) -> bool:
-    return values.get(SPEND_TRY, "").lower() == "true"
 
 
 def secret() -> bytes:

@@ -9,8 +9,6 @@ from pydantic import Field
 from judgeops.model.definition import Spec
 from judgeops.settings import Settings
 
-DEFAULT_HOST, DEFAULT_PORT = "127.0.0.1", 8000
-
 
 class ServerSettings(Spec):
     """`[server]` in `config.toml`.
@@ -36,7 +34,7 @@ def public_url(settings: Settings) -> str:
     if configured := server_settings(settings).url:
         return configured.rstrip("/")
     served = settings.home / "address"
-    return (served.exists() and served.read_text()) or f"http://{DEFAULT_HOST}:{DEFAULT_PORT}"
+    return (served.exists() and served.read_text()) or "http://127.0.0.1:8000"
 
 
 def remember_address(settings: Settings, url: str) -> None:

@@ -23,6 +23,8 @@ from judgeops.workspace import Workspace
 
 INVITATION_DAYS = 7
 DEVICE_LINK_MINUTES = 15
+_TOKEN_ID_LENGTH = 12
+_TOKEN_ID = func.substr(CREDENTIALS.c.hash, 1, _TOKEN_ID_LENGTH)
 
 
 class Person(Result):
@@ -54,7 +56,7 @@ class _Named(Spec):
 
 
 @contextmanager
-def changing_people(workspace: Workspace) -> Iterator[Session]:
+def _changing_people(workspace: Workspace) -> Iterator[Session]:
     """A transaction in which two leads cannot add the same name, or disable each other."""
     db = workspace.db
     with db.exclusive("people", doing="changing the people"), db.write() as session:
@@ -68,8 +70,8 @@ def invite(
     actor.require("lead", "invite people")
     if not 0 < days <= 365:
         raise InputError(f"A link can last more than 0 and at most 365 days, not {days}.")
-    with changing_people(workspace) as session:
-        person = find_or_add(session, name, role)
+    with _changing_people(workspace) as session:
+        person = _find_or_add(session, name, role)
         revoke_all(session, person.key, "invitation")
         return _invitation(workspace, session, person, days)
 
@@ -77,7 +79,7 @@ def invite(
 def device_link(workspace: Workspace, actor: Actor) -> Invitation:
     """A short-lived link with which the actor signs in on another device."""
     with workspace.db.write() as session:
-        person = find_person(session, actor.name)
+        person = _find_person(session, actor.name)
         return _invitation(workspace, session, person, DEVICE_LINK_MINUTES / (24 * 60))
 
 
@@ -86,21 +88,18 @@ def list_people(workspace: Workspace, actor: Actor) -> People:
     unexpired = select(CREDENTIALS.c.person, CREDENTIALS.c.kind).where(
         CREDENTIALS.c.expires > time.time()
     )
-    with workspace.db.read() as session:
-        counts = Counter(map(tuple, session.connection().execute(unexpired)))
-        rows = session.connection().execute(select(PEOPLE).order_by(PEOPLE.c.key)).all()
-    return People(
-        people=[
-            Person(
-                name=row.name,
-                role=row.role,
-                disabled=row.disabled,
-                invited=counts[row.key, "invitation"] > 0,
-                sessions=counts[row.key, "session"],
-            )
-            for row in rows
-        ]
-    )
+    counts = Counter(map(tuple, workspace.db.rows(unexpired)))
+    people = [
+        Person(
+            name=row.name,
+            role=row.role,
+            disabled=row.disabled,
+            invited=counts[row.key, "invitation"] > 0,
+            sessions=counts[row.key, "session"],
+        )
+        for row in workspace.db.rows(select(PEOPLE).order_by(PEOPLE.c.key))
+    ]
+    return People(people=people)
 
 
 def change_person(
@@ -113,8 +112,8 @@ def change_person(
 ) -> None:
     """Disabling ends a person's sessions, links and tokens permanently. Their labels stay."""
     actor.require("lead", "change people")
-    with changing_people(workspace) as session:
-        person = find_person(session, name)
+    with _changing_people(workspace) as session:
+        person = _find_person(session, name)
         if fold(actor.name) == person.key and (disabled or role not in (None, person.role)):
             raise InputError(
                 "You cannot disable yourself or change your own role. Ask another lead."
@@ -126,14 +125,14 @@ def change_person(
             revoke_all(session, person.key, "invitation", "session", "token")
 
 
-def find_person(session: Session, name: str) -> PersonRow:
+def _find_person(session: Session, name: str) -> PersonRow:
     person = session.get(PersonRow, fold(name)) if name.isprintable() else None
     if person is None:
         raise NotFoundError(f"Nobody is called {quoted(name)}. To add them, give a role.")
     return person
 
 
-def find_or_add(session: Session, name: str, role: Role | None) -> PersonRow:
+def _find_or_add(session: Session, name: str, role: Role | None) -> PersonRow:
     """The active person of this name, who is added if they are new and `role` is given.
 
     With a role, the caller may mean to add someone. A known name must then have that role and
@@ -145,7 +144,7 @@ def find_or_add(session: Session, name: str, role: Role | None) -> PersonRow:
     if role is not None and session.get(PersonRow, fold(name)) is None:
         session.add(PersonRow(key=fold(name), name=name, role=role))
         session.flush()
-    person = find_person(session, name)
+    person = _find_person(session, name)
     if person.disabled:
         raise InputError(f"{quoted(name)} is disabled. Enable them first.")
     if role is not None and (person.name, person.role) != (name, role):
@@ -171,11 +170,9 @@ def _invitation(
     )
 
 
-_ID_LENGTH = 12
-_ID = func.substr(CREDENTIALS.c.hash, 1, _ID_LENGTH)
-
-
 class Token(Result):
+    """A token acts as its person, with the role that they have at the time."""
+
     id: str
     name: str
     role: Role
@@ -204,11 +201,11 @@ def create_token(
         raise InputError(
             f"Describe the token in up to {size_limits.NAME_LENGTH} printable characters."
         )
-    with changing_people(workspace) as session:
-        person = find_or_add(session, name, role)
+    with _changing_people(workspace) as session:
+        person = _find_or_add(session, name, role)
         secret, row = issue(session, person.key, "token", days=None, label=label)
     return NewToken(
-        id=row.hash[:_ID_LENGTH],
+        id=row.hash[:_TOKEN_ID_LENGTH],
         name=person.name,
         role=person.role,
         label=label,
@@ -220,17 +217,14 @@ def create_token(
 def list_tokens(workspace: Workspace, actor: Actor) -> Tokens:
     """Everyone's tokens for a lead, and their own for anyone else."""
     query = (
-        select(_ID.label("id"), *PEOPLE.c["name", "role"], *CREDENTIALS.c["label", "created"])
+        select(_TOKEN_ID.label("id"), *PEOPLE.c["name", "role"], *CREDENTIALS.c["label", "created"])
         .join_from(CREDENTIALS, PEOPLE)
         .where(CREDENTIALS.c.kind == "token")
         .order_by(CREDENTIALS.c.created)
     )
     if not actor.has("lead"):
         query = query.where(PEOPLE.c.key == fold(actor.name))
-    with workspace.db.read() as session:
-        return Tokens(
-            tokens=[Token(**row) for row in session.connection().execute(query).mappings()]
-        )
+    return Tokens(tokens=[Token(**row._asdict()) for row in workspace.db.rows(query)])
 
 
 def revoke_token(workspace: Workspace, actor: Actor, token_id: str) -> None:
@@ -238,5 +232,5 @@ def revoke_token(workspace: Workspace, actor: Actor, token_id: str) -> None:
         raise NotFoundError(f"There is no token with the id {quoted(token_id)}.")
     with workspace.db.write() as session:
         session.connection().execute(
-            delete(CREDENTIALS).where(CREDENTIALS.c.kind == "token", _ID.in_([token_id]))
+            delete(CREDENTIALS).where(CREDENTIALS.c.kind == "token", _TOKEN_ID.in_([token_id]))
         )

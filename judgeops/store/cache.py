@@ -1,9 +1,9 @@
 """A thread-safe LRU cache whose entries are invalidated by a version stamp."""
 
 import threading
-from collections import OrderedDict
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any, TypeVar, cast
 
 Value = TypeVar("Value")
@@ -20,17 +20,13 @@ class Cache:
     """One value per key, computed once however many threads ask for it."""
 
     def __init__(self, size: int) -> None:
-        self._size = size
-        self._entries: OrderedDict[Hashable, _Entry] = OrderedDict()
+        self._entry_of = lru_cache(size)(lambda _key: _Entry())
         self._lock = threading.Lock()
 
     def get(self, key: Hashable, stamp: object, compute: Callable[[], Value]) -> Value:
         """The value of `key`, computed again if `stamp` differs from last time."""
         with self._lock:
-            entry = self._entries.setdefault(key, _Entry())
-            self._entries.move_to_end(key)
-            if len(self._entries) > self._size:
-                self._entries.popitem(last=False)
+            entry = self._entry_of(key)
         with entry.lock:
             if entry.stamp != stamp:
                 entry.value, entry.stamp = compute(), stamp

@@ -7,21 +7,8 @@ from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import (
-    URL,
-    Engine,
-    Executable,
-    Row,
-    Table,
-    create_engine,
-    event,
-    func,
-    inspect,
-    make_url,
-    select,
-    text,
-)
-from sqlalchemy import exc as sql_errors
+import sqlalchemy as sa
+from sqlalchemy import URL, Engine, Executable, Row, Table, event, func, select
 from sqlmodel import Session
 
 from judgeops.errors import InputError, UnavailableError, quoted
@@ -30,13 +17,18 @@ from judgeops.model.identity import digest
 WAIT_SECONDS = 60
 """How long a writer waits for another before it gives up."""
 
+FORMATS = ("0001", "0002")
+"""Every migration, oldest first. Listing them here avoids importing Alembic on every start."""
+
+MIGRATIONS = Path(__file__).with_name("migrations")
+
 
 def database_url(location: str | Path) -> URL:
     if isinstance(location, Path):
         return URL.create("sqlite", database=str(location))
     try:
-        url = make_url(location)
-    except (sql_errors.ArgumentError, ValueError):
+        url = sa.make_url(location)
+    except (sa.exc.ArgumentError, ValueError):
         url = URL.create("unknown")
     if url.get_backend_name() in ("postgres", "postgresql"):
         return url.set(drivername="postgresql+psycopg")
@@ -72,6 +64,10 @@ class Database:
         """One query's first row, without the cost of a session and a transaction."""
         with self._outages(), self.engine.connect() as connection:
             return connection.execute(query, values).first()
+
+    def rows(self, query: Executable) -> Sequence[Row[Any]]:
+        with self._outages(), self.engine.connect() as connection:
+            return connection.execute(query).all()
 
     def scalar(self, query: Executable) -> Any:
         """The first value of one query, or None."""
@@ -145,7 +141,7 @@ class Database:
             try:
                 connection.execute(select(timeout))
                 connection.execute(select(func.pg_advisory_lock(number)))
-            except sql_errors.OperationalError as error:
+            except sa.exc.OperationalError as error:
                 if error.connection_invalidated:
                     raise
                 raise busy from None
@@ -155,7 +151,7 @@ class Database:
             finally:
                 try:
                     connection.execute(select(func.pg_advisory_unlock(number)))
-                except sql_errors.SQLAlchemyError:
+                except sa.exc.SQLAlchemyError:
                     connection.invalidate()
 
     @contextmanager
@@ -164,9 +160,9 @@ class Database:
         driver = self.engine.dialect.loaded_dbapi
         try:
             yield
-        except (sql_errors.DBAPIError, sql_errors.TimeoutError, driver.Error) as error:
+        except (sa.exc.DBAPIError, sa.exc.TimeoutError, driver.Error) as error:
             cause = getattr(error, "orig", None) or error
-            outage = (driver.OperationalError, driver.InterfaceError, sql_errors.TimeoutError)
+            outage = (driver.OperationalError, driver.InterfaceError, sa.exc.TimeoutError)
             if not isinstance(cause, outage) and type(cause) is not sqlite3.DatabaseError:
                 raise
             where = self.url.database if self.is_sqlite else self.url.render_as_string()
@@ -179,7 +175,7 @@ def _driver(session: Session) -> Any:
 
 
 def _sqlite_engine(url: URL) -> Engine:
-    engine = create_engine(
+    engine = sa.create_engine(
         url,
         connect_args={"timeout": WAIT_SECONDS, "isolation_level": None},
         pool_size=16,
@@ -198,7 +194,7 @@ def _sqlite_engine(url: URL) -> Engine:
 
 
 def _postgres_engine(url: URL) -> Engine:
-    return create_engine(
+    return sa.create_engine(
         url,
         connect_args={} if "connect_timeout" in url.query else {"connect_timeout": 10},
         pool_size=16,
@@ -209,18 +205,12 @@ def _postgres_engine(url: URL) -> Engine:
     )
 
 
-FORMATS = ("0001", "0002")
-"""Every migration, oldest first. Listing them here avoids importing Alembic on every start."""
-
-MIGRATIONS = Path(__file__).with_name("migrations")
-
-
 def stored_format(database: Database) -> str | None:
     with database.read() as session:
         connection = session.connection()
-        if not inspect(connection).has_table("alembic_version"):
+        if not sa.inspect(connection).has_table("alembic_version"):
             return None
-        return connection.execute(text("SELECT version_num FROM alembic_version")).scalar()
+        return connection.execute(sa.text("SELECT version_num FROM alembic_version")).scalar()
 
 
 def migrate(database: Database) -> None:

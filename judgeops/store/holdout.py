@@ -48,18 +48,13 @@ def further_tries(session: Session, set_id: int) -> list[HoldoutView]:
 
 def was_certified(session: Session, look: HoldoutLook) -> bool:
     """Whether the try that `look` belongs to led to a certificate."""
-    query = select(CertificateRow.id).where(
-        CertificateRow.set_id == look.set_id,
-        CertificateRow.version == look.version,
-        CertificateRow.issued >= look.began,
-    )
+    query = select(CertificateRow.id).filter_by(set_id=look.set_id, version=look.version)
+    query = query.where(CertificateRow.issued >= look.began)
     return session.exec(query).first() is not None
 
 
 def standing_certificates(session: Session, set_id: int, judge: str) -> list[CertificateRow]:
     """A judge's certificates that nothing has superseded or revoked, oldest first."""
-    query = select(CertificateRow).where(
-        CertificateRow.set_id == set_id, CertificateRow.judge == judge
-    )
+    query = select(CertificateRow).filter_by(set_id=set_id, judge=judge)
     rows = session.exec(query.order_by(col(CertificateRow.time), CertificateRow.id))
     return [row for row in {row.criterion: row for row in rows}.values() if not row.revoked]

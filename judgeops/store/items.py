@@ -1,4 +1,4 @@
-"""Read and write the `items` table."""
+"""Read and write the `items` table, and read any table in batches of bounded size."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
@@ -6,7 +6,17 @@ from itertools import islice
 from typing import Any, TypeVar
 
 import orjson
-from sqlalchemy import ColumnElement, literal, select
+from sqlalchemy import (
+    ColumnElement,
+    Connection,
+    LargeBinary,
+    Row,
+    Select,
+    Text,
+    func,
+    literal,
+    select,
+)
 from sqlmodel import Session
 
 from judgeops import size_limits
@@ -14,9 +24,8 @@ from judgeops.errors import LimitError, quoted
 from judgeops.model.identity import family_hash
 from judgeops.model.lineage import input_key
 from judgeops.model.records import BATCH_ROWS, Item, Origin, batches
-from judgeops.store.chunks import stored_size
 from judgeops.store.sets import StoredSet
-from judgeops.store.tables.base import table
+from judgeops.store.tables.base import Json, table
 from judgeops.store.tables.sets import ItemRow
 
 ITEMS = table(ItemRow)
@@ -129,3 +138,25 @@ def all_item_ids(session: Session, stored: StoredSet) -> list[str]:
         .order_by(ITEMS.c.position)
     )
     return list(session.connection().scalars(query).all())
+
+
+def stored_size(columns: Iterable[ColumnElement[Any]]) -> ColumnElement[int]:
+    """The length of a row's values in those of `columns` that can be long."""
+    size: ColumnElement[int] = literal(0)
+    for column in columns:
+        if isinstance(column.type, Json | Text | LargeBinary):
+            size += func.coalesce(func.length(column), 0)
+    return size
+
+
+def row_batches(
+    connection: Connection, query: Select[*tuple[Any, ...]]
+) -> Iterator[Sequence[Row[Any]]]:
+    """The rows of an ordered query, which must not change while they are read."""
+    sizes = query.with_only_columns(stored_size(query.selected_columns), maintain_column_froms=True)
+    with (
+        connection.execute(sizes.execution_options(yield_per=BATCH_ROWS)) as measured,
+        connection.execute(query.execution_options(stream_results=True)) as rows,
+    ):
+        for batch in batches(measured.scalars(), int):
+            yield rows.fetchmany(len(batch))

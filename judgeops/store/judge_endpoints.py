@@ -25,6 +25,7 @@ from judgeops.store.items import stream_items
 from judgeops.store.sets import StoredSet, all_sets, get_set, touch
 from judgeops.store.verdicts import VERSIONS, stored_versions
 
+_SCRIPTS = (".py", ".js", ".mjs", ".cjs", ".ts", ".sh", ".rb", ".pl", ".php", ".r", ".jl", ".jar")
 _IRRELEVANT = re.compile(
     r"(^|[-_])((api)?key|token|secret|auth(orization)?|sig(nature)?|code|password|cookie|"
     r"rate-?limit|cache|trace|agent|referer|title)($|[-_])",
@@ -56,7 +57,7 @@ class _Target(BaseModel):
             if self.api == "python":
                 code = code_hash(function_file(self.function, folder))
             else:
-                code = code_hash(program_file(self.command, folder))
+                code = code_hash(_program_file(self.command, folder))
             entry = _slow_hash(digest(self.api, self.function, self.command, self.path))
             return f"{entry} {code}".strip()
         url, _, query = self.url.partition("?")
@@ -145,19 +146,16 @@ def _slow_hash(text: str) -> str:
     return hashlib.scrypt(text.encode(), salt=b"judgeops endpoint", n=4096, r=8, p=1, dklen=8).hex()
 
 
-_SCRIPTS = (".py", ".js", ".mjs", ".cjs", ".ts", ".sh", ".rb", ".pl", ".php", ".r", ".jl", ".jar")
-
-
 def module_of(function: str) -> str:
     return function.partition(":")[0] if ":" in function else function.rpartition(".")[0]
 
 
 def function_file(function: str, folder: Path) -> Path | None:
-    """The source of a function's module, in `folder` or else installed."""
+    """The source of a function's module, in `folder` or else installed. It is not run."""
     return _module_file(module_of(function), folder)
 
 
-def program_file(command: Sequence[str], folder: Path) -> Path | None:
+def _program_file(command: Sequence[str], folder: Path) -> Path | None:
     """The command's script, the module after `-m`, or the program if it is given by its path.
     Other files in the command are ignored, since it may write to them."""
     for before, word in zip(("", *command), command, strict=False):
@@ -175,12 +173,12 @@ def code_hash(file: Path | None) -> str:
     if file is not None:
         with suppress(OSError):
             status = file.stat()
-            return _hash(file, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+            return _file_hash(file, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
     return ""
 
 
 @lru_cache(maxsize=256)
-def _hash(file: Path, *_: int) -> str:
+def _file_hash(file: Path, *_: int) -> str:
     """Line endings are ignored, since a checkout may change them."""
     return hashlib.sha256(file.read_bytes().replace(b"\r\n", b"\n")).hexdigest()[:16]
 

@@ -1,5 +1,6 @@
 """Read the `labels` table. A withdrawn rater's labels are left out, except adjudications."""
 
+from dataclasses import fields
 from typing import Any
 
 from sqlalchemy import Select, select
@@ -16,20 +17,7 @@ NOT_WITHDRAWN = LABELS.c.rater.not_in(select(table(WithdrawalRow).c.rater)) | (
     LABELS.c.kind == "adjudication"
 )
 """An adjudication is the team's decision, so it stays when its lead withdraws as a rater."""
-RECORD_FIELDS = (
-    "criterion",
-    "rater",
-    "value",
-    "kind",
-    "note",
-    "flagged",
-    "retracted",
-    "seconds",
-    "order",
-    "rubric",
-    "time",
-    "tie_break",
-)
+RECORD_FIELDS = tuple(field.name for field in fields(Label) if field.name in LABELS.c)
 
 
 def label_history(set_id: int, *columns: Any) -> Select[*tuple[Any, ...]]:

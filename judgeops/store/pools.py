@@ -1,6 +1,7 @@
 """Load a stored set as a pool."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
@@ -65,19 +66,15 @@ def load_pool(database: Database, cache: Cache, name_or_id: str | int) -> Pool:
         return cache.get(("pool", stored.id), (stored.revision, labels), load)
 
 
+@dataclass(eq=False)
 class _StoredColumns:
     """Loads columns on demand. Rows are append-only, and queries stop at the pool's counts, so
     they see the set as it was when the pool was loaded."""
 
-    def __init__(
-        self,
-        database: Database,
-        cache: Cache,
-        stored: StoredSet,
-        versions: dict[str, StoredVersion],
-    ) -> None:
-        self._database, self._cache = database, cache
-        self._set, self._versions = stored, versions
+    _database: Database
+    _cache: Cache
+    _set: StoredSet
+    _versions: dict[str, StoredVersion]
 
     def field(self, name: str) -> Categories:
         def load() -> Categories:

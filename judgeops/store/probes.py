@@ -37,9 +37,7 @@ def add_probe(session: Session, set_id: int, judge: str, probe: Probe) -> None:
 
 
 def kept_cases(session: Session, set_id: int, criterion: str) -> list[dict[str, Any]]:
-    query = select(ProbeCasesRow.cases).where(
-        ProbeCasesRow.set_id == set_id, ProbeCasesRow.criterion == criterion
-    )
+    query = select(ProbeCasesRow.cases).filter_by(set_id=set_id, criterion=criterion)
     return list(session.exec(query.order_by(col(ProbeCasesRow.time).desc())).first() or [])
 
 

@@ -8,9 +8,9 @@ from sqlmodel import Session
 from judgeops.errors import NotFoundError, quoted
 from judgeops.model.pool import Round
 from judgeops.model.records import RoundInfo
-from judgeops.store.arrays import Arrays, pack, unpack
 from judgeops.store.cache import Cache
 from judgeops.store.sets import touch
+from judgeops.store.snapshots import Arrays, pack, unpack
 from judgeops.store.tables.base import table
 from judgeops.store.tables.sets import RoundRow
 

@@ -1,7 +1,7 @@
 """Read the `sets` table, track when a set has changed, and export and import its history."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import lru_cache
 from typing import Any
 
@@ -17,7 +17,6 @@ from judgeops.store.tables.sets import LabelRow, SetRow, WithdrawalRow
 from judgeops.validation import validated
 
 SETS = table(SetRow)
-_PUBLISHED = select(SETS).where(SETS.c.revision > 0).order_by(SETS.c.name)
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,6 +32,10 @@ class StoredSet:
     label_imports: int
     field_edits: int
     batch_count: int = 0
+
+
+_COLUMNS = [SETS.c[field.name] for field in fields(StoredSet)]
+_PUBLISHED = select(*_COLUMNS).where(SETS.c.revision > 0).order_by(SETS.c.name)
 
 
 def all_sets(session: Session) -> list[StoredSet]:
@@ -72,17 +75,10 @@ def label_stamp(session: Session, set_id: int) -> tuple[object, ...]:
 
 
 def _stored(row: Any) -> StoredSet:
-    return StoredSet(
-        row.id,
-        row.name,
-        _definition(orjson.dumps(row.definition)),
-        tuple(row.field_names),
-        row.item_count,
-        row.revision,
-        row.label_imports,
-        row.field_edits,
-        row.batch_count,
-    )
+    values = row._asdict()
+    values["definition"] = _definition(orjson.dumps(row.definition))
+    values["field_names"] = tuple(row.field_names)
+    return StoredSet(**values)
 
 
 @lru_cache(maxsize=256)
@@ -92,7 +88,7 @@ def _definition(stored: bytes) -> SetDefinition:
 
 def read_history(session: Session, set_id: int) -> dict[str, list[dict[str, Any]]]:
     history: dict[str, list[dict[str, Any]]] = {}
-    for name, model in _models().items():
+    for name, model in _history_models().items():
         query = select(model).filter_by(set_id=set_id).order_by(col(model.time), model.id)
         for row in session.scalars(query):
             values = row.model_dump(mode="json", exclude={"set_id"}, warnings=False)
@@ -106,7 +102,7 @@ def add_history(
     """Add the rows whose ids are new, and count them."""
     if not history:
         return 0
-    models, added = _models(), 0
+    models, added = _history_models(), 0
     if unknown := history.keys() - models.keys():
         raise InputError(
             f"The set's history has a table {quoted(min(unknown))}, and this judgeops knows only "
@@ -124,7 +120,7 @@ def add_history(
     return added
 
 
-def _models() -> dict[str, type[SetHistory]]:
+def _history_models() -> dict[str, type[SetHistory]]:
     """By table name, each after the tables that it refers to."""
     order = [table.name for table in all_tables().sorted_tables]
     models = {str(model.__tablename__): model for model in SetHistory.__subclasses__()}

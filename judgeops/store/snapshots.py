@@ -1,11 +1,14 @@
 """Load a large set's columns quickly, from a saved array plus the rows added since."""
 
+import io
 from collections.abc import Iterator
 from dataclasses import fields
 from typing import Any
 
 import numpy as np
 import orjson
+import zstandard
+from numpy.typing import NDArray
 from sqlalchemy import Select, delete, select
 from sqlmodel import Session
 
@@ -14,14 +17,14 @@ from judgeops.model.identity import digest, fold
 from judgeops.model.lineage import Lineage
 from judgeops.model.records import field_value
 from judgeops.model.verdicts import VerdictRows, VerdictRowsBuilder
-from judgeops.store.arrays import Arrays, pack, unpack
-from judgeops.store.chunks import row_batches
 from judgeops.store.database import Database
-from judgeops.store.items import ITEMS
+from judgeops.store.items import ITEMS, row_batches
 from judgeops.store.sets import StoredSet, get_set
 from judgeops.store.tables.base import table
 from judgeops.store.tables.sets import SnapshotRow
 from judgeops.store.verdicts import VERDICTS, StoredVersion, stored_versions
+
+Arrays = dict[str, NDArray[Any]]
 
 SNAPSHOTS = table(SnapshotRow)
 LAG = 2000
@@ -135,3 +138,14 @@ def read_snapshot(session: Session, set_id: int, key: str) -> tuple[int, Arrays]
 def _pages(query: Select[Any], counter: Any, start: int, stop: int) -> Iterator[Select[Any]]:
     for first in range(start, stop, _PAGE):
         yield query.where(counter >= first, counter < min(first + _PAGE, stop)).order_by(counter)
+
+
+def pack(arrays: Arrays) -> bytes:
+    buffer = io.BytesIO()
+    np.savez(buffer, allow_pickle=False, **arrays)
+    return zstandard.compress(buffer.getvalue(), 1)
+
+
+def unpack(packed: bytes) -> Arrays:
+    with np.load(io.BytesIO(zstandard.decompress(packed)), allow_pickle=False) as archive:
+        return dict(archive)

@@ -14,8 +14,7 @@ from judgeops.model.definition import SetDefinition
 from judgeops.model.records import Verdict, batches
 from judgeops.model.verdicts import ORDER_CODES, UNRESOLVED
 from judgeops.model.versions import JudgeVersion
-from judgeops.store.chunks import stored_size
-from judgeops.store.items import among, chunks, encoded, owned_by
+from judgeops.store.items import among, chunks, encoded, owned_by, stored_size
 from judgeops.store.tables.base import table
 from judgeops.store.tables.sets import VerdictRow, VersionRow
 

@@ -69,9 +69,8 @@ def everyone() -> str:
 def invite() -> ResponseReturnValue:
     try:
         fields = form(PersonForm)
-        return _people_page(
-            **_link_context(people.invite(workspace(), actor(), fields.person, fields.role))
-        )
+        invitation = people.invite(workspace(), actor(), fields.person, fields.role)
+        return _people_page(**_link_context(invitation))
     except InputError as error:
         return _people_page(problem=str(error)), 400
 

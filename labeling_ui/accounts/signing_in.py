@@ -6,8 +6,8 @@ from flask import current_app, redirect, render_template, request, session, url_
 from flask.typing import ResponseReturnValue
 
 from judgeops.accounts import credentials
+from labeling_ui.guard import end_session, session_holder, start_session
 from labeling_ui.routing import allow, feature, workspace
-from labeling_ui.sessions import end_session, session_holder, start_session
 
 blueprint = feature("accounts", __name__)
 

@@ -74,29 +74,25 @@ class StagingArea:
 
     def discard(self) -> None:
         """Delete unpublished rows in batches, including those that a killed import left."""
-        with self.database.read() as session:
-            connection, in_set = session.connection(), VERSIONS.c.set_id == self.set.id
-            size = connection.scalar(select(SETS.c.item_count).where(SETS.c.id == self.set.id))
-            counts = connection.execute(
-                select(VERSIONS.c.id, VERSIONS.c.verdict_count).where(in_set)
-            )
-            versions = counts.all()
+        size = self.database.scalar(select(SETS.c.item_count).where(SETS.c.id == self.set.id))
+        counts = select(VERSIONS.c.id, VERSIONS.c.verdict_count).filter_by(set_id=self.set.id)
+        versions = self.database.rows(counts)
         for key, count in versions:
             self._trim(VERDICTS, VERDICTS.c.version == key, "sequence", count)
         self._trim(ITEMS, ITEMS.c.set_id == self.set.id, "position", size or 0)
         if unused := [key for key, count in versions if not count]:
-            with self.transaction() as session:
-                session.connection().execute(delete(VERSIONS).where(VERSIONS.c.id.in_(unused)))
+            self._delete(VERSIONS, VERSIONS.c.id.in_(unused))
 
     def _trim(self, table: Table, condition: Any, counter: str, published: int) -> None:
         last = self.database.scalar(select(func.max(table.c[counter])).where(condition))
         if last is None:
             return
         for start in reversed(range(published, last + 1, CHUNK)):
-            with self.transaction() as session:
-                session.connection().execute(
-                    delete(table).where(condition, table.c[counter] >= start)
-                )
+            self._delete(table, condition & (table.c[counter] >= start))
+
+    def _delete(self, table: Table, condition: Any) -> None:
+        with self.transaction() as session:
+            session.connection().execute(delete(table).where(condition))
 
 
 def _unpublished(session: Session, definition: SetDefinition) -> StoredSet:

@@ -1,6 +1,6 @@
 """Stage new items. A stored item can gain fields but not change, since its labels describe it."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from itertools import groupby
 from typing import Any
 
@@ -13,30 +13,35 @@ from judgeops.errors import LimitError, quoted
 from judgeops.model.categories import as_text, category_name
 from judgeops.model.definition import SetDefinition
 from judgeops.model.identity import fold
+from judgeops.model.lineage import arrivals_in
 from judgeops.model.pool_building import RecordChecker
-from judgeops.model.records import Item, Origin, batches, field_value, item_size
+from judgeops.model.records import Arrival, Contents, Item, Origin, batches, field_value, item_size
 from judgeops.store.items import BODY, CHUNK, ITEMS, item_row, positions_of, stream_items
 from judgeops.store.snapshots import load_field
 from judgeops.store.staging.area import StagingArea
-from judgeops.store.staging.content_index import ContentIndex
-from judgeops.store.staging.duplicates import DuplicateFinder
+from judgeops.store.staging.duplicates import ContentIndex, DuplicateFinder
 
 
 class StagedItems:
-    """`size` and `field_names` are what the set will have once these items are published."""
+    """`size`, `field_names` and `batch_count` are the set's, once these items are published."""
 
     def __init__(
-        self, area: StagingArea, actor: Actor, checker: RecordChecker, items: Iterable[Item]
+        self, area: StagingArea, actor: Actor, checker: RecordChecker, contents: Contents
     ) -> None:
         self._area, self._actor = area, actor
         self.size, self.field_names = area.set.item_count, set(area.set.field_names)
         self._field_updates: list[dict[str, Any]] = []
         self._strata = _StrataLimit(area, checker.definition)
         self._index = ContentIndex(area)
-        for _, file in groupby(items, key=lambda item: item.origin.file):
+        self.batch_count = area.set.batch_count
+        arrival_of = arrivals_in(checker.definition, contents)
+        for _, file in groupby(contents.items, key=lambda item: item.origin.file):
             duplicates = DuplicateFinder(self._index, self.size)
             for chunk in batches(file, item_size, rows=2 * CHUNK):
                 for item in chunk:
+                    batch, own_split = arrival_of(item.id)
+                    item.arrival = Arrival(area.set.batch_count + batch, own_split)
+                    self.batch_count = max(self.batch_count, item.arrival.batch + 1)
                     checker.item(item)
                     self.field_names.update(item.fields)
                 self._stage(chunk, duplicates)
@@ -46,10 +51,8 @@ class StagedItems:
     def publish(self, session: Session) -> None:
         self._index.publish(session)
         if self._field_updates:
-            this_item = (ITEMS.c.set_id == self._area.set.id) & (
-                ITEMS.c.position == bindparam("at")
-            )
-            session.connection().execute(update(ITEMS).where(this_item), self._field_updates)
+            statement = update(ITEMS).filter_by(set_id=self._area.set.id, position=bindparam("at"))
+            session.connection().execute(statement, self._field_updates)
 
     def _stage(self, items: list[Item], duplicates: DuplicateFinder) -> None:
         area, rows = self._area, []

@@ -1,25 +1,28 @@
 """Stage new labels. Importing an old file again adds none, so it cannot undo a correction."""
 
-from collections import defaultdict
-from collections.abc import Iterable
-from datetime import datetime
-from functools import partial
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping
+from functools import cached_property
+from operator import attrgetter
 from typing import Any
 
-from sqlalchemy import func, insert, select
+from sqlalchemy import insert, select
 from sqlmodel import Session
 
-from judgeops.errors import quoted
+from judgeops.errors import InputError, quoted
+from judgeops.model.identity import fold
 from judgeops.model.pool_building import RecordChecker
 from judgeops.model.records import Label
 from judgeops.store.items import chunks
 from judgeops.store.labels import LABELS, RECORD_FIELDS
 from judgeops.store.staging.area import StagingArea
-from judgeops.store.staging.raters import RaterNames
-from judgeops.store.staging.reverts import Reverts, StoredAnswer, skipped_note
+from judgeops.store.staging.reverts import Reverts, StoredAnswer
 
-_SOURCE = ("criterion", "rater", "kind")
-_ANSWER = ("value", "note", "flagged", "retracted")
+_source = attrgetter("criterion", "rater", "kind")
+_answer = attrgetter("value", "note", "flagged", "retracted")
+
+_MIN_LABELS, _MIN_MINORITY = 30, 10
+"""Two raters rarely agree on all of 30 labels, of which 10 are not the commonest answer."""
 
 
 class StagedLabels:
@@ -28,11 +31,14 @@ class StagedLabels:
         self._rows: list[dict[str, Any]] = []
         self._under_old_rubric: dict[str, Label] = {}  # the first such label, by criterion
         self._reverts: dict[tuple[str, ...], Reverts[tuple[int, Label]]] = defaultdict(Reverts)
-        self._raters = RaterNames(area)
+        self._raters = _RaterNames(area)
         for chunk in chunks(labels):
             self._collect(area.with_positions(chunk))
         self._raters.check_renamed(self._rows)
-        self._resolve_reverts()
+        for (criterion, rater, kind), reverts in self._reverts.items():
+            source = {"set_id": area.set.id, "criterion": criterion, "rater": rater, "kind": kind}
+            for position, label in reverts.resolve(area, LABELS, rater, **source):
+                self._add(position, label)
         self._check_old_rubrics()
         area.added["labels"] = len(self._rows)
 
@@ -43,14 +49,10 @@ class StagedLabels:
     def _collect(self, labels: list[tuple[int, Label]]) -> None:
         area = self._area
         stored: dict[tuple[object, ...], list[Any]] = defaultdict(list)
-        conditions = (
-            LABELS.c.set_id == area.set.id,
-            LABELS.c.position.in_({position for position, _ in labels}),
-        )
-        with area.database.read() as session:
-            history = session.connection().execute(select(LABELS).where(*conditions))
-            for row in sorted(history, key=lambda row: row.id):
-                stored[row.position, *_source(row)].append(row)
+        query = select(LABELS).filter_by(set_id=area.set.id)
+        query = query.where(LABELS.c.position.in_({position for position, _ in labels}))
+        for row in sorted(area.database.rows(query), key=attrgetter("id")):
+            stored[row.position, *_source(row)].append(row)
         for position, label in labels:
             label.rater = self._raters.spelling(label)
             self._checker.label(label)
@@ -86,21 +88,6 @@ class StagedLabels:
             | {"rubric": rubric, "time": label.time or self._area.time}
         )
 
-    def _resolve_reverts(self) -> None:
-        for source, reverts in self._reverts.items():
-            deferred = reverts.deferred
-            if reverts.are_from_old_file(partial(self._import_size, source)):
-                self._area.known["labels"] += len(deferred)
-                self._area.notes.append(skipped_note(len(deferred), "labels", deferred[0][1].rater))
-                continue
-            for position, label in deferred:
-                self._add(position, label)
-
-    def _import_size(self, source: tuple[str, ...], time: datetime) -> int:
-        conditions = (LABELS.c[name] == value for name, value in zip(_SOURCE, source, strict=True))
-        query = select(func.count()).where(LABELS.c.set_id == self._area.set.id, *conditions)
-        return int(self._area.database.scalar(query.where(LABELS.c.time == time)))
-
     def _check_old_rubrics(self) -> None:
         """A label that equals one under an earlier rubric may be that label, or a new one. Storing
         only the labels that differ would be a biased sample of the file."""
@@ -115,14 +102,80 @@ class StagedLabels:
             self._area.notes.append(f"The {problem}, and were left out. {fix}")
 
 
-def _source(label: Any) -> tuple[str, ...]:
-    return tuple(getattr(label, name) for name in _SOURCE)
-
-
 def _equals(label: Label, row: Any) -> bool:
     return (
-        all(getattr(label, name) == getattr(row, name) for name in _ANSWER)
+        _answer(label) == _answer(row)
         and (row.tie_break or not label.tie_break)  # the file may lack this column
         and label.time in (None, row.time)
         and label.rubric in (None, row.rubric)
     )
+
+
+_Answers = dict[tuple[str, int], Mapping[Any, Any]]
+"""A rater's label rows by criterion and position."""
+
+
+class _RaterNames:
+    """Detects a rater's labels imported under a second name, which would inflate agreement.
+    Applies only to a file that repeats stored items, as a table that is imported again does."""
+
+    def __init__(self, area: StagingArea) -> None:
+        self._area, self._applies = area, bool(area.known["items"])
+        self._in_file: set[str] = set()
+
+    def spelling(self, label: Label) -> str:
+        """The set's name for the rater, since a column `Rater 1` may be read as `rater_1`."""
+        name = label.rater
+        if self._applies and label.time is None and name not in self._stored:
+            name = next((known for known in self._stored if _key(known) == _key(name)), name)
+        self._in_file.add(name)
+        return name
+
+    def check_renamed(self, added: list[dict[str, Any]]) -> None:
+        """Refuse a new rater who repeats every label of one that the file leaves out."""
+        if not self._applies:
+            return
+        new: dict[str, _Answers] = defaultdict(dict)
+        for row in added:
+            if row["rater"] not in self._stored:
+                new[row["rater"]][row["criterion"], row["position"]] = row
+        if not new:
+            return
+        for name, answers in self._answers_of(self._stored - self._in_file).items():
+            other = next((rater for rater in new if _is_copy(new[rater], answers)), None)
+            if other is not None:
+                raise InputError(
+                    f"{quoted(other)} repeats all {len(answers):,} labels of {quoted(name)}, so "
+                    f"they would count twice. If this is one rater, call them {quoted(name)}. If "
+                    "they are two, import both raters' labels in one file, or the new ones alone "
+                    "as a table with the columns item_id, criterion, rater and label."
+                )
+
+    @cached_property
+    def _stored(self) -> set[str]:
+        query = select(LABELS.c.rater).where(LABELS.c.set_id == self._area.set.id).distinct()
+        return {row.rater for row in self._area.database.rows(query)}
+
+    def _answers_of(self, raters: set[str]) -> dict[str, _Answers]:
+        answers: dict[str, _Answers] = defaultdict(dict)
+        query = select(*LABELS.c["rater", "criterion", "position", "value", "time"])
+        query = query.where(LABELS.c.set_id == self._area.set.id, LABELS.c.rater.in_(raters))
+        for row in self._area.database.rows(query.order_by(LABELS.c.id)):
+            answers[row.rater][row.criterion, row.position] = row._mapping
+        return answers
+
+
+def _is_copy(new: _Answers, stored: _Answers) -> bool:
+    values = Counter(row["value"] for row in stored.values())
+    if len(stored) < _MIN_LABELS or len(stored) - max(values.values()) < _MIN_MINORITY:
+        return False
+    if any(key not in new or new[key]["value"] != row["value"] for key, row in stored.items()):
+        return False
+    # Undated labels share their import's time. If both raters' labels are dated, as in Label
+    # Studio's exports, different times show that they are different ratings.
+    new_times, stored_times = ({rows[key]["time"] for key in stored} for rows in (new, stored))
+    return 2 * min(len(new_times - stored_times), len(stored_times - new_times)) <= len(stored)
+
+
+def _key(name: str) -> str:
+    return fold(name.replace("_", " "))

@@ -1,9 +1,13 @@
 """Decide whether rows that equal superseded answers come from an old file or revert on purpose."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from math import inf
 from typing import Any, Generic, NamedTuple, TypeVar
+
+from sqlalchemy import Table, func, select
+
+from judgeops.store.staging.area import StagingArea
 
 Record = TypeVar("Record")
 
@@ -25,7 +29,7 @@ class Reverts(Generic[Record]):
     """
 
     def __init__(self) -> None:
-        self.deferred: list[Record] = []
+        self._deferred: list[Record] = []
         # The ranges of `sequence` in which every row so far was the current answer.
         self._all_current: list[tuple[float, float]] = [(-inf, inf)]
         self._has_current_row = False
@@ -49,20 +53,23 @@ class Reverts(Generic[Record]):
         times = {answer.time for answer in answers if answer.equals_row}
         if times:
             self._rows_by_import.update(times)
-            self.deferred.append(record)
+            self._deferred.append(record)
         return bool(times)
 
-    def are_from_old_file(self, import_size: Callable[[Any], int]) -> bool:
-        """`import_size(time)` counts the answers that the import at `time` stored."""
-        if not (self.deferred and self._all_current):
-            return False
-        return self._has_current_row or any(
-            rows >= import_size(time) for time, rows in self._rows_by_import.items()
+    def resolve(self, area: StagingArea, table: Table, name: str, **source: Any) -> list[Record]:
+        """The deferred rows to store. `source` selects the answers of `name` in `table`."""
+        import_size = select(func.count()).select_from(table).filter_by(**source)
+        repeats_an_import = (
+            rows >= area.database.scalar(import_size.where(table.c.time == time))
+            for time, rows in self._rows_by_import.items()
         )
-
-
-def skipped_note(count: int, kind: str, name: str) -> str:
-    return (
-        f"Left out {count:,} of the {kind} of {name}, which were corrected after an earlier import "
-        "of the same rows. To go back to them, add a column `time` with the present time."
-    )
+        is_old_file = self._all_current and (self._has_current_row or any(repeats_an_import))
+        if self._deferred and is_old_file:
+            area.known[table.name] += len(self._deferred)
+            area.notes.append(
+                f"Left out {len(self._deferred):,} of the {table.name} of {name}, which were "
+                "corrected after an earlier import of the same rows. To go back to them, add a "
+                "column `time` with the present time."
+            )
+            return []
+        return self._deferred

@@ -3,11 +3,10 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from functools import partial
 from operator import attrgetter
 from typing import Any
 
-from sqlalchemy import func, select, update
+from sqlalchemy import update
 from sqlmodel import Session
 
 from judgeops.errors import InputError, quoted
@@ -17,7 +16,7 @@ from judgeops.model.verdicts import ORDER_CODES
 from judgeops.model.versions import JudgeVersion, by_age
 from judgeops.store.items import CHUNK
 from judgeops.store.staging.area import StagingArea
-from judgeops.store.staging.reverts import Reverts, StoredAnswer, skipped_note
+from judgeops.store.staging.reverts import Reverts, StoredAnswer
 from judgeops.store.tables.sets import VersionRow
 from judgeops.store.verdicts import (
     VERDICTS,
@@ -78,11 +77,8 @@ class StagedVerdicts:
             used = self._area.time
             if version_id not in self._stored:  # an exported version keeps its time of last use
                 used = self._checker.versions[version_id].used or used
-            session.connection().execute(
-                update(VERSIONS)
-                .where(VERSIONS.c.id == staged.key)
-                .values(verdict_count=staged.count, used=used)
-            )
+            statement = update(VERSIONS).filter_by(id=staged.key)
+            session.connection().execute(statement.values(verdict_count=staged.count, used=used))
         if self._resumed:
             resumed = update(VERSIONS).where(VERSIONS.c.id.in_(self._resumed))
             session.connection().execute(resumed.values(used=self._area.time))
@@ -104,21 +100,11 @@ class StagedVerdicts:
 
     def _resolve_reverts(self) -> None:
         for version_id, reverts in self._reverts.items():
-            stored, deferred = self._stored[version_id], reverts.deferred
-            if reverts.are_from_old_file(partial(self._import_size, stored)):
-                self._area.known["verdicts"] += len(deferred)
-                self._area.notes.append(
-                    skipped_note(len(deferred), "verdicts", stored.version.judge)
-                )
-                continue
-            for chunk in batches(deferred, lambda entry: verdict_size(entry[2]), 10 * CHUNK):
-                self._area.insert(VERDICTS, self._rows(version_id, list(chunk)))
-
-    def _import_size(self, stored: StoredVersion, time: int) -> int:
-        query = select(func.count()).where(
-            VERDICTS.c.version == stored.key, VERDICTS.c.time == time
-        )
-        return int(self._area.database.scalar(query))
+            stored = self._stored[version_id]
+            judge = stored.version.judge
+            entries = reverts.resolve(self._area, VERDICTS, judge, version=stored.key)
+            for chunk in batches(entries, lambda entry: verdict_size(entry[2]), 10 * CHUNK):
+                self._area.insert(VERDICTS, self._rows(version_id, chunk))
 
     def _rows(self, version_id: str, entries: list[_Entry]) -> list[tuple[object, ...]]:
         if not entries:

@@ -1,6 +1,5 @@
 """Stage a set's contents, then publish them in one transaction."""
 
-from collections.abc import Callable, Iterable
 from contextlib import suppress
 
 from sqlalchemy import update
@@ -9,10 +8,9 @@ from sqlmodel import Session
 from judgeops.access import Actor
 from judgeops.errors import UnavailableError
 from judgeops.model.definition import SetDefinition
-from judgeops.model.lineage import arrivals_in
 from judgeops.model.pool import Round
 from judgeops.model.pool_building import RecordChecker, check_strata, field_names, round_of
-from judgeops.model.records import Arrival, Contents, Draw, Item
+from judgeops.model.records import Contents
 from judgeops.store.items import ITEMS
 from judgeops.store.labels import LABELS
 from judgeops.store.rounds import add_round, mark_retired, round_infos
@@ -47,39 +45,20 @@ def _write(area: StagingArea, actor: Actor, definition: SetDefinition, contents:
         stored = stored_versions(session, area.set.id)
     versions = [*contents.versions, *(row.version for row in stored.values())]
     checker = RecordChecker(definition, versions)
-    arrivals = _Arrivals(area.set.batch_count, arrivals_in(definition, contents))
-    items = StagedItems(area, actor, checker, map(arrivals.mark, contents.items))
+    items = StagedItems(area, actor, checker, contents)
     labels = StagedLabels(area, checker, contents.labels)
     verdicts = StagedVerdicts(area, checker, stored, contents.verdicts)
-    rounds = _rounds(area, contents.draws, items.size)
+    rounds = []
+    for draw in contents.draws:
+        area.look_up(draw.eligible)
+        rounds.append(round_of(draw, area.positions, items.size))
     check_strata(checker.definition, list(items.field_names), items.size)
     with area.transaction() as session:
         area.added["history"] = add_history(session, area.set.id, contents.history)
         for staged in (items, labels, verdicts):
             staged.publish(session)
         _publish_rounds(session, area, rounds)
-        _publish_set(session, area, actor, checker.definition, items, arrivals.batch_count)
-
-
-class _Arrivals:
-    """Numbers an import's batches after the stored ones. `batch_count` is the new total."""
-
-    def __init__(self, first: int, arrival_of: Callable[[str], Arrival]) -> None:
-        self._first, self._arrival_of, self.batch_count = first, arrival_of, first
-
-    def mark(self, item: Item) -> Item:
-        batch, own_split = self._arrival_of(item.id)
-        item.arrival = Arrival(self._first + batch, own_split)
-        self.batch_count = max(self.batch_count, self._first + batch + 1)
-        return item
-
-
-def _rounds(area: StagingArea, draws: Iterable[Draw], size: int) -> list[Round]:
-    rounds = []
-    for draw in draws:
-        area.look_up(draw.eligible)
-        rounds.append(round_of(draw, area.positions, size))
-    return rounds
+        _publish_set(session, area, actor, checker.definition, items)
 
 
 def _publish_rounds(session: Session, area: StagingArea, rounds: list[Round]) -> None:
@@ -94,12 +73,7 @@ def _publish_rounds(session: Session, area: StagingArea, rounds: list[Round]) ->
 
 
 def _publish_set(
-    session: Session,
-    area: StagingArea,
-    actor: Actor,
-    definition: SetDefinition,
-    items: StagedItems,
-    batch_count: int,
+    session: Session, area: StagingArea, actor: Actor, definition: SetDefinition, items: StagedItems
 ) -> None:
     before, after = area.set.definition.model_dump(mode="json"), definition.model_dump(mode="json")
     added, is_new = area.added, not area.set.revision
@@ -114,7 +88,7 @@ def _publish_set(
                 definition=after,
                 field_names=field_names(items.field_names),
                 item_count=items.size,
-                batch_count=batch_count if added["items"] else SETS.c.batch_count,
+                batch_count=items.batch_count if added["items"] else SETS.c.batch_count,
                 revision=SETS.c.revision + 1,
                 label_imports=SETS.c.label_imports + int(bool(added["labels"] or added["rounds"])),
                 field_edits=SETS.c.field_edits + int(bool(added["fields"])),
