@@ -12,8 +12,7 @@ from benchmarks.speed.interfaces_inputs import SET, SUITE, Inputs
 from benchmarks.speed.interfaces_pages import get_routes, static_files
 from benchmarks.speed.interfaces_timings import Timings
 from judgeops.access import OPERATOR
-from judgeops.accounts.people import invite
-from judgeops.accounts.people import list_tokens
+from judgeops.accounts.people import invite, list_tokens
 from judgeops.assisted.blocks import Workload
 from judgeops.labelling.adjudication import Ruling, rule
 from judgeops.labelling.messages import RESERVE

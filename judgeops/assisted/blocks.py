@@ -18,7 +18,7 @@ from judgeops.model.definition import Spec
 from judgeops.model.identity import digest
 from judgeops.results import Result
 from judgeops.store.sets import all_sets
-from judgeops.store.tables.assisted import EnrolmentRow, WorkloadRow
+from judgeops.store.tables.labelling import EnrolmentRow, WorkloadRow
 from judgeops.workspace import Workspace
 
 TlxRating = Annotated[int, Field(ge=0, le=100)]

@@ -15,7 +15,7 @@ from judgeops.results import Figure, Result
 from judgeops.sets.opening import open_pool
 from judgeops.stats.proportions import clustered_share, share_difference
 from judgeops.store.sets import get_set
-from judgeops.store.tables.assisted import WorkloadRow
+from judgeops.store.tables.labelling import WorkloadRow
 from judgeops.workspace import Workspace
 
 Outcome = Literal["beats_both", "worse", "unclear"]

@@ -26,7 +26,7 @@ from judgeops.sets.opening import open_pool, stored_set
 from judgeops.stats.weights import Codes, Mask
 from judgeops.store.items import chunks, positions_of
 from judgeops.store.sets import StoredSet, get_set
-from judgeops.store.tables.assisted import ReviewRow
+from judgeops.store.tables.labelling import ReviewRow
 from judgeops.validation import validated
 from judgeops.workspace import Workspace
 

@@ -16,7 +16,7 @@ from judgeops.model.records import RoundInfo, Split
 from judgeops.sets.opening import stored_set
 from judgeops.store.rounds import round_infos
 from judgeops.store.sets import touch
-from judgeops.store.tables.campaigns import CampaignChange
+from judgeops.store.tables.labelling import CampaignChange
 from judgeops.validation import validated
 from judgeops.workspace import Workspace
 

@@ -11,9 +11,8 @@ from judgeops.judges.prompts import Prompter
 from judgeops.model.definition import Judge, SetDefinition
 from judgeops.model.identity import digest, fold
 from judgeops.results import Result
-from judgeops.sets.importing import edit_definition
+from judgeops.sets.importing import edit_definition, require_new_judge
 from judgeops.sets.opening import stored_set
-from judgeops.sets.redefining import require_new_judge
 from judgeops.validation import validated
 from judgeops.workspace import Workspace
 

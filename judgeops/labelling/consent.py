@@ -11,9 +11,8 @@ from judgeops.labelling.queue import LEASES, queue_transaction
 from judgeops.results import Result
 from judgeops.store.labels import LABELS
 from judgeops.store.sets import all_sets, touch
-from judgeops.store.tables.assisted import EnrolmentRow, WorkloadRow
 from judgeops.store.tables.base import table
-from judgeops.store.tables.labelling import ConsentRow
+from judgeops.store.tables.labelling import ConsentRow, EnrolmentRow, WorkloadRow
 from judgeops.store.tables.sets import WithdrawalRow
 from judgeops.workspace import Workspace
 

@@ -17,8 +17,7 @@ from judgeops.results import Result
 from judgeops.sets.opening import open_pool
 from judgeops.store.items import ITEMS, positions_of
 from judgeops.store.sets import StoredSet, get_set, touch
-from judgeops.store.tables.campaigns import ExampleChange
-from judgeops.store.tables.labelling import HAS_SEATS
+from judgeops.store.tables.labelling import HAS_SEATS, ExampleChange
 from judgeops.workspace import Workspace
 
 Use = Literal["precedent", "practice", "known"]

@@ -1,16 +1,16 @@
-"""Add to a stored set: records, verdicts from a judge run, or a change to its definition."""
+"""Add records to a stored set or change its definition, and check who may make which change."""
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from typing import TypeVar
 
 from judgeops.access import Actor
-from judgeops.errors import quoted
-from judgeops.model.definition import SetDefinition
-from judgeops.model.identity import fold
+from judgeops.errors import InputError, quoted
+from judgeops.model.definition import Criterion, Judge, SetDefinition
+from judgeops.model.identity import digest, fold
 from judgeops.model.records import Contents, Verdict
+from judgeops.model.versions import JudgeVersion
 from judgeops.results import Result
-from judgeops.sets.redefining import approved, check_roles, merged
 from judgeops.store.judge_endpoints import record_endpoints, with_fingerprints
 from judgeops.store.sets import find_set, get_set
 from judgeops.store.staging.area import StagingArea
@@ -90,9 +90,9 @@ def _write(
             versions = stored_versions(session, stored.id) if stored else {}
         definition = redefine(stored.definition if stored else None)
         if stored:
-            definition = approved(actor, stored.definition, definition, labels_stand=labels_stand)
+            definition = _approved(actor, stored.definition, definition, labels_stand=labels_stand)
             contents = _permitted(actor, definition, contents)
-        check_roles(definition, [*contents.versions, *(row.version for row in versions.values())])
+        _check_roles(definition, [*contents.versions, *(row.version for row in versions.values())])
         area = StagingArea(workspace.db, stored, definition)
         write_contents(area, actor, with_fingerprints(definition, workspace.settings), contents)
         record_endpoints(workspace.db, workspace.settings, name)
@@ -130,3 +130,103 @@ def _permitted(actor: Actor, definition: SetDefinition, contents: Contents) -> C
         verdicts=verdicts(),
         draws=lead_only(contents.draws, "rounds"),
     )
+
+
+def merged(stored: SetDefinition, imported: SetDefinition, *, declared: bool) -> SetDefinition:
+    """Settings that a file declares replace the stored ones, and the others are kept. A definition
+    that was inferred from a table only adds new criteria and judges."""
+    if not declared:
+        criteria, judges = imported.criteria | stored.criteria, imported.judges | stored.judges
+        return stored.model_copy(update={"criteria": criteria, "judges": judges})
+    judges = dict(stored.judges)
+    for name, judge in imported.judges.items():
+        if name in judges and "role" not in judge.model_fields_set:
+            judges[name] = judge.model_copy(update={"role": judges[name].role})
+        else:
+            judges[name] = judge
+    stated = {name: getattr(imported, name) for name in imported.model_fields_set - {"name"}}
+    criteria = stored.criteria | imported.criteria
+    return stored.model_copy(update=stated | {"criteria": criteria, "judges": judges})
+
+
+def _approved(
+    actor: Actor, before: SetDefinition, after: SetDefinition, *, labels_stand: bool | None
+) -> SetDefinition:
+    """Check a change, and return `after` with each reworded criterion recording whether its
+    earlier labels remain valid. They are not used until `labels_stand` decides that."""
+    for kind, removed in (
+        ("criterion", before.criteria.keys() - after.criteria.keys()),
+        ("judge", before.judges.keys() - after.judges.keys()),
+    ):
+        if removed:
+            raise InputError(
+                f"The {kind} {quoted(min(removed))} cannot be removed from a stored set."
+            )
+    criteria = {
+        name: _reworded(name, before.criteria.get(name, criterion), criterion, labels_stand)
+        for name, criterion in after.criteria.items()
+    }
+    after = after.model_copy(update={"criteria": criteria})
+    if after.holdout != before.holdout:
+        raise InputError(
+            f"The set's holdout share is {before.holdout}, and cannot become {after.holdout}: "
+            "items would cross between tune and holdout. Import under a new name with --set."
+        )
+    if after.model_dump(exclude={"judges"}) != before.model_dump(exclude={"judges"}):
+        actor.require("lead", "change a set's rubric, strata or limits")
+    for name, judge in after.judges.items():
+        old = before.judges.get(name)
+        if old is None:
+            require_new_judge([known for known in after.judges if known != name], name)
+        if judge != old and "evaluation" in (judge.role, old and old.role):
+            actor.require("lead", "add or change an evaluation judge")
+        if old and (old.role, judge.role) == ("development", "evaluation"):
+            raise InputError(
+                f"{quoted(name)} is a development judge, and cannot become an evaluation judge: "
+                "development has already seen it. Add another judge for evaluation."
+            )
+    return after
+
+
+def require_new_judge(known: Iterable[str], name: str) -> None:
+    for other in known:
+        if fold(other) == fold(name):
+            raise InputError(
+                f"The set already has the judge {quoted(other)}, and names ignore letter case. "
+                f"Choose another name for a new judge, or write {quoted(other)} to change that one."
+            )
+
+
+def _check_roles(definition: SetDefinition, versions: Iterable[JudgeVersion]) -> None:
+    """No configuration, past or present, may serve both a development and an evaluation judge."""
+    configurations: list[tuple[str, Judge | JudgeVersion]] = [*definition.judges.items()]
+    configurations += [(version.judge, version) for version in versions]
+    judges_by_configuration: dict[str, dict[str, str]] = {}
+    for name, configured in configurations:
+        judge = definition.judges.get(name, Judge())
+        if model := configured.model or judge.endpoint:
+            key = digest(model, configured.prompt, configured.parameters)
+            judges_by_configuration.setdefault(key, {})[judge.role] = name
+    for roles in judges_by_configuration.values():
+        if len(roles) > 1:
+            raise InputError(
+                f"The development judge {quoted(roles['development'])} and the evaluation judge "
+                f"{quoted(roles['evaluation'])} have had the same model, prompt and parameters. "
+                "One judge version cannot hold both roles: give them different models or prompts."
+            )
+
+
+def _reworded(name: str, old: Criterion, new: Criterion, labels_stand: bool | None) -> Criterion:
+    if (old.scale, old.values) != (new.scale, new.values):
+        raise InputError(
+            f"The scale of {quoted(name)} cannot change, since its labels and verdicts use it. "
+            "Add a criterion with a new name."
+        )
+    accepts, awaits = old.accepts, old.awaits
+    if new.rubric != old.rubric:
+        accepts, awaits = (), (*awaits, *accepts, old.rubric)
+    if labels_stand is not None:
+        if labels_stand:
+            accepts = (*accepts, *awaits)
+        awaits = ()
+    return new.model_copy(update={"accepts": accepts, "awaits": awaits})

@@ -20,9 +20,8 @@ from judgeops.model.definition import SetDefinition
 from judgeops.model.identity import fold
 from judgeops.model.records import Contents
 from judgeops.model.versions import JudgeVersion, by_age
-from judgeops.sets.importing import Imported, import_contents
+from judgeops.sets.importing import Imported, import_contents, merged
 from judgeops.sets.opening import open_pool, stored_set
-from judgeops.sets.redefining import merged
 from judgeops.store.verdicts import stored_versions
 from judgeops.workspace import Workspace
 

@@ -65,7 +65,7 @@ class Database:
         with self._outages(), self.engine.connect() as connection:
             return connection.execute(query, values).first()
 
-    def rows(self, query: Executable) -> Sequence[Row[Any]]:
+    def rows(self, query: Executable) -> Sequence[Any]:
         with self._outages(), self.engine.connect() as connection:
             return connection.execute(query).all()
 

@@ -35,7 +35,7 @@ def test_a_stored_set_equals_the_same_set_in_memory(any_workspace, sizes):
         assert stored.labels["correct"].reference.tolist() == [n % 3 == 0 for n in range(total)]
         assert stored.field("topic").codes.tolist() == [n % 5 == 0 for n in range(total)]
         assert stored.family.tolist() == memory.family.tolist()
-        assert stored.items([total - 1, 0]) == memory.items([total - 1, 0])
+        assert list(stored.items([total - 1, 0])) == list(memory.items([total - 1, 0]))
         assert stored.positions(["i3", "nothing"]) == {"i3": 3}
 
 

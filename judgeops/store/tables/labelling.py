@@ -1,4 +1,4 @@
-"""Raters' consent, the queue of drawn items, and the leases that raters hold on them."""
+"""Labelling: consent, the queue and its leases, decisions about campaigns, and assisted reviews."""
 
 from datetime import datetime
 from typing import Any
@@ -7,7 +7,7 @@ from sqlalchemy import BigInteger, Double, Index, UniqueConstraint, text
 from sqlmodel import Field, SQLModel
 
 from judgeops.model.identity import now
-from judgeops.store.tables.base import Json
+from judgeops.store.tables.base import Json, SetHistory
 
 HAS_SEATS = text("seats > 0")
 
@@ -76,3 +76,58 @@ class LeaseRow(SQLModel, table=True):
     turn: int = Field(sa_type=BigInteger)
     expires: float = Field(sa_type=Double)
     answered: float | None = Field(sa_type=Double)
+
+
+class CampaignChange(SetHistory, table=True):
+    """A campaign was closed or reopened; the latest row applies. The campaign is its rounds."""
+
+    __tablename__ = "campaign_changes"
+
+    campaign: str = Field(sa_type=Json)
+    closed: bool
+    by: str
+
+
+class ExampleChange(SetHistory, table=True):
+    """An item became a precedent, a practice item or a known-answer item, or ceased to be one.
+    The latest row applies, and only while `value` is still the reference label."""
+
+    __tablename__ = "example_changes"
+
+    item_id: str
+    criterion: str
+    use: str
+    value: str
+    note: str = Field(default="", sa_type=Json)
+    removed: bool = False
+    by: str
+
+
+class ReviewRow(SetHistory, table=True):
+    """`design` is an `assisted.reviews.Design`. The answers are labels of the kind "assisted"."""
+
+    __tablename__ = "assisted_reviews"
+
+    by: str
+    design: dict[str, Any] = Field(sa_type=Json)
+
+
+class EnrolmentRow(SetHistory, table=True):
+    """`arm`, from 0 to 3, sets which half of the items show verdicts, and which half is first."""
+
+    __tablename__ = "assisted_enrolments"
+
+    review: str
+    rater: str
+    arm: int
+
+
+class WorkloadRow(SetHistory, table=True):
+    """A rater's NASA-TLX form for one condition. `scales` is empty if they skipped it."""
+
+    __tablename__ = "assisted_workloads"
+
+    review: str
+    rater: str
+    assisted: bool
+    scales: dict[str, int] = Field(sa_type=Json)
