@@ -9,10 +9,10 @@ import threading
 import time
 from collections.abc import Callable, Mapping
 from concurrent.futures import Future
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass
 from ssl import SSLContext
-from typing import Any, Self, TypeVar
+from typing import Any, TypeVar
 
 import httpx
 
@@ -55,15 +55,12 @@ class Reply:
     content: bytes | None
 
 
-class Connection:
+class Connection(AbstractContextManager["Connection"]):
     """Makes one request at a time, keeps its socket between them, and follows no redirect."""
 
     def __init__(self, verify: SSLContext | bool = True) -> None:
         self._client = httpx.Client(verify=verify, follow_redirects=False)
         self._socket: socket.socket | None = None
-
-    def __enter__(self) -> Self:
-        return self
 
     def __exit__(self, *_: object) -> None:
         self.close()

@@ -1,7 +1,7 @@
 """A team's settings and database, which every operation takes as its first argument."""
 
+from contextlib import AbstractContextManager
 from functools import cached_property
-from typing import Self
 
 from judgeops.errors import UnavailableError
 from judgeops.settings import Settings
@@ -10,7 +10,7 @@ from judgeops.store.database import Database, database_url, migrate
 from judgeops.store.judge_endpoints import record_endpoints
 
 
-class Workspace:
+class Workspace(AbstractContextManager["Workspace"]):
     """Safe to share between threads. The database is opened, and created, on first use.
 
     `columns` caches pools' arrays and `figures` caches results, both in this process only.
@@ -51,9 +51,6 @@ class Workspace:
     def close(self) -> None:
         if "db" in self.__dict__:
             self.db.close()
-
-    def __enter__(self) -> Self:
-        return self
 
     def __exit__(self, *_: object) -> None:
         self.close()

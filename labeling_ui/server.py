@@ -1,29 +1,60 @@
-"""Serve the app with waitress."""
+"""Build the web app from its features, and serve it with waitress."""
 
+import importlib
 import logging
+import pkgutil
 import socket
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future
 from functools import partial
 from queue import SimpleQueue
+from types import ModuleType
 from typing import Any
 from wsgiref.types import StartResponse, WSGIEnvironment
 
-from flask import Flask, Response
+from flask import Blueprint, Flask, Response
 from waitress.server import BaseWSGIServer, MultiSocketServer, create_server
 
+import labeling_ui
 from judgeops import size_limits
 from judgeops.accounts.address import server_settings
 from judgeops.deadlines import run_into
 from judgeops.errors import InputError
 from judgeops.workspace import Workspace
-from labeling_ui.app import create_app
+from labeling_ui import problems, templating
+from labeling_ui.guard import Guard
+from labeling_ui.routing import TextConverter
 
 RATER_THREADS = 16
 REPORT_THREADS = 8
 WAITING_REQUESTS = 104
 """Each request that waits for a report thread occupies one of waitress's threads."""
+
+
+def create_app(workspace: Workspace) -> Flask:
+    """Each module of a feature may define blueprints, a list of `LINKS` and `metrics()`."""
+    app = Flask("labeling_ui")
+    app.config["PROVIDE_AUTOMATIC_OPTIONS"] = False
+    app.url_map.converters["default"] = TextConverter
+    modules = list(_feature_modules())
+    values = (value for module in modules for value in vars(module).values())
+    for blueprint in dict.fromkeys(value for value in values if isinstance(value, Blueprint)):
+        app.register_blueprint(blueprint)
+    app.extensions["workspace"] = workspace
+    app.extensions["metrics"] = [module.metrics for module in modules if hasattr(module, "metrics")]
+    Guard(app, workspace)
+    templating.install(app, [link for module in modules for link in getattr(module, "LINKS", ())])
+    app.register_error_handler(Exception, problems.answer)
+    return app
+
+
+def _feature_modules() -> Iterator[ModuleType]:
+    for package in pkgutil.iter_modules(labeling_ui.__path__, "labeling_ui."):
+        if package.ispkg:
+            folder = importlib.import_module(package.name).__path__
+            for module in pkgutil.iter_modules(folder, f"{package.name}."):
+                yield importlib.import_module(module.name)
 
 
 def listen(host: str, port: int) -> tuple[socket.socket, str]:
@@ -67,7 +98,7 @@ def make_server(
 class _RatersFirst:
     """WSGI middleware that keeps threads free for raters, however many reports are requested.
 
-    All other requests share a small pool, which also bounds the memory that reports take.
+    Other requests share a small pool of threads, which also bounds the memory that reports take.
     """
 
     def __init__(self, app: Flask) -> None:

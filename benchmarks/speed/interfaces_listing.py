@@ -12,7 +12,7 @@ from judgeops.cli.root import cli
 from judgeops.jobs.due import JOBS
 from judgeops.settings import Settings
 from judgeops.workspace import Workspace
-from labeling_ui.app import create_app
+from labeling_ui.server import create_app
 
 
 def interfaces() -> dict[str, list[str]]:

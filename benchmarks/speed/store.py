@@ -32,7 +32,7 @@ from judgeops.access import OPERATOR
 from judgeops.accounts.people import create_token
 from judgeops.settings import Settings
 from judgeops.workspace import Workspace
-from labeling_ui.app import create_app
+from labeling_ui.server import create_app
 
 SET = "benchmark"
 _ROUNDS = 3

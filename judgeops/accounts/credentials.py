@@ -46,8 +46,8 @@ def issue(
 
 def holder(workspace: Workspace, kind: Kind, secret: str) -> Actor | None:
     """The person whom a secret authenticates. Nothing is cached, so revoking acts at once."""
-    row = workspace.db.row(_HOLDER, _parameters(kind, secret))
-    return Actor(row.name, row.role) if row else None
+    rows = workspace.db.rows(_HOLDER, _parameters(kind, secret))
+    return Actor(rows[0].name, rows[0].role) if rows else None
 
 
 def sign_in(workspace: Workspace, invitation: str) -> str | None:

@@ -16,9 +16,9 @@ from judgeops.results import Result
 from judgeops.sets.opening import open_pool, stored_set
 from judgeops.store.items import all_item_ids, stream_items
 from judgeops.store.labels import label_records
+from judgeops.store.pools import load_lineage, load_verdicts
 from judgeops.store.rounds import load_rounds
 from judgeops.store.sets import get_set, read_history
-from judgeops.store.snapshots import load_lineage, load_verdicts
 from judgeops.store.verdicts import (
     stored_versions,
     verdict_batches,

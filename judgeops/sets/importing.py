@@ -42,9 +42,8 @@ def import_contents(
 ) -> Imported:
     """Create the set or add to it: the import is atomic and idempotent."""
     imported = contents.definition
-    name = validated(
-        SetDefinition, imported.model_dump() | {"name": name or imported.name}, ""
-    ).name
+    name = name or imported.name
+    name = validated(SetDefinition, imported.model_dump() | {"name": name}, "").name
 
     def redefine(stored: SetDefinition | None) -> SetDefinition:
         if stored is None:
@@ -138,12 +137,10 @@ def merged(stored: SetDefinition, imported: SetDefinition, *, declared: bool) ->
     if not declared:
         criteria, judges = imported.criteria | stored.criteria, imported.judges | stored.judges
         return stored.model_copy(update={"criteria": criteria, "judges": judges})
-    judges = dict(stored.judges)
+    judges = stored.judges | imported.judges
     for name, judge in imported.judges.items():
-        if name in judges and "role" not in judge.model_fields_set:
-            judges[name] = judge.model_copy(update={"role": judges[name].role})
-        else:
-            judges[name] = judge
+        if name in stored.judges and "role" not in judge.model_fields_set:
+            judges[name] = judge.model_copy(update={"role": stored.judges[name].role})
     stated = {name: getattr(imported, name) for name in imported.model_fields_set - {"name"}}
     criteria = stored.criteria | imported.criteria
     return stored.model_copy(update=stated | {"criteria": criteria, "judges": judges})

@@ -2,18 +2,16 @@
 
 import threading
 from collections.abc import Callable, Hashable
-from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any, TypeVar, cast
 
 Value = TypeVar("Value")
 
 
-@dataclass
 class _Entry:
-    lock: threading.Lock = field(default_factory=threading.Lock)
-    stamp: object = field(default_factory=object)
-    value: Any = None
+    def __init__(self) -> None:
+        self.lock, self.stamp = threading.Lock(), object()
+        self.value: Any = None
 
 
 class Cache:

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import sqlalchemy as sa
-from sqlalchemy import URL, Engine, Executable, Row, Table, event, func, select
+from sqlalchemy import URL, Engine, Executable, Table, event, func, select
 from sqlmodel import Session
 
 from judgeops.errors import InputError, UnavailableError, quoted
@@ -60,19 +60,15 @@ class Database:
                 session.connection(execution_options={"isolation_level": "REPEATABLE READ"})
             yield session
 
-    def row(self, query: Executable, values: Mapping[str, object]) -> Row[Any] | None:
-        """One query's first row, without the cost of a session and a transaction."""
+    def rows(self, query: Executable, values: Mapping[str, object] | None = None) -> Sequence[Any]:
+        """One query's rows, without the cost of a session and a transaction."""
         with self._outages(), self.engine.connect() as connection:
-            return connection.execute(query, values).first()
-
-    def rows(self, query: Executable) -> Sequence[Any]:
-        with self._outages(), self.engine.connect() as connection:
-            return connection.execute(query).all()
+            return connection.execute(query, values).all()
 
     def scalar(self, query: Executable) -> Any:
         """The first value of one query, or None."""
-        row = self.row(query, {})
-        return row[0] if row else None
+        rows = self.rows(query)
+        return rows[0][0] if rows else None
 
     @contextmanager
     def write(self) -> Iterator[Session]:

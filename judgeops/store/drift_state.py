@@ -75,7 +75,6 @@ def imported_incident(
 
 
 def drift_states(session: Session) -> list[DriftState]:
-    """The state of every monitor."""
     return [_state(row) for row in session.connection().execute(_STATES)]
 
 

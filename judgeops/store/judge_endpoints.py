@@ -7,6 +7,7 @@ import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from functools import cache, lru_cache, partial
+from os.path import isfile  # `Path.is_file` raises if a command's word is too long for a name
 from pathlib import Path
 
 from pydantic import BaseModel, ConfigDict
@@ -161,9 +162,9 @@ def _program_file(command: Sequence[str], folder: Path) -> Path | None:
     for before, word in zip(("", *command), command, strict=False):
         if before == "-m" and (module := _module_file(word, folder)):
             return module
-        if word.lower().endswith(_SCRIPTS) and _is_file(folder / word):
+        if word.lower().endswith(_SCRIPTS) and isfile(folder / word):  # noqa: PTH113
             return folder / word
-    if command and "/" in command[0] and _is_file(folder / command[0]):
+    if command and "/" in command[0] and isfile(folder / command[0]):  # noqa: PTH113
         return folder / command[0]
     return None
 
@@ -195,10 +196,4 @@ def _module_file(module: str, folder: Path) -> Path | None:
             if installed.origin and not packages:
                 stems.append(Path(installed.origin).with_suffix(""))
     files = (file for stem in stems for file in (stem / "__init__.py", Path(f"{stem}.py")))
-    return next(filter(_is_file, files), None)
-
-
-def _is_file(path: Path) -> bool:
-    with suppress(OSError):  # a word of a command can be too long for a file's name
-        return path.is_file()
-    return False
+    return next(filter(isfile, files), None)

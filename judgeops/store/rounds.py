@@ -10,8 +10,7 @@ from judgeops.model.pool import Round
 from judgeops.model.records import RoundInfo
 from judgeops.store.cache import Cache
 from judgeops.store.sets import touch
-from judgeops.store.snapshots import Arrays, pack, unpack
-from judgeops.store.tables.base import table
+from judgeops.store.tables.base import Arrays, pack, table, unpack
 from judgeops.store.tables.sets import RoundRow
 
 ROUNDS = table(RoundRow)

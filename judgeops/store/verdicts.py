@@ -14,7 +14,7 @@ from judgeops.model.definition import SetDefinition
 from judgeops.model.records import Verdict, batches
 from judgeops.model.verdicts import ORDER_CODES, UNRESOLVED
 from judgeops.model.versions import JudgeVersion
-from judgeops.store.items import among, chunks, encoded, owned_by, stored_size
+from judgeops.store.items import among, chunks, owned_by, stored_size
 from judgeops.store.tables.base import table
 from judgeops.store.tables.sets import VerdictRow, VersionRow
 
@@ -49,12 +49,6 @@ def stored_versions(session: Session, set_id: int) -> dict[str, StoredVersion]:
 
 def microseconds(time: datetime) -> int:
     return (time - _EPOCH) // _MICROSECOND
-
-
-def verdict_extra(verdict: Verdict) -> str | None:
-    if not verdict.rationale and not verdict.details:
-        return None
-    return encoded({"rationale": verdict.rationale, "details": verdict.details}, verdict.origin)
 
 
 def verdict_batches(

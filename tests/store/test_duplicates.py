@@ -14,7 +14,7 @@ from judgeops.errors import InputError
 from judgeops.files.options import read_options
 from judgeops.sets.opening import open_pool
 from judgeops.sets.uploads import import_paths
-from judgeops.store.snapshots import LAG
+from judgeops.store.pools import LAG
 from tests.support.files import csv_text, saved
 from tests.support.web import client
 

@@ -9,8 +9,7 @@ from waitress.wasyncore import close_all
 
 from judgeops.access import OPERATOR
 from judgeops.accounts.people import create_token, invite
-from labeling_ui.app import create_app
-from labeling_ui.server import listen, make_server
+from labeling_ui.server import create_app, listen, make_server
 
 NAMES = {"rater": "rater-1", "developer": "developer", "lead": "lead"}
 

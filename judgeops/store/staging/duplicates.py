@@ -27,8 +27,9 @@ from judgeops.errors import InputError, quoted
 from judgeops.model.categories import as_text
 from judgeops.model.records import Item, Origin, names_attempt
 from judgeops.store.items import BODY, stream_items
-from judgeops.store.snapshots import LAG, SNAPSHOTS, pack, read_snapshot
+from judgeops.store.pools import LAG, SNAPSHOTS, read_snapshot
 from judgeops.store.staging.area import StagingArea
+from judgeops.store.tables.base import pack
 from judgeops.store.tables.sets import SnapshotRow
 
 TEXTS = ("output", "input", "output_b")
@@ -159,10 +160,8 @@ class ContentIndex:
 
     def _load(self) -> Any:
         with self._area.database.read() as session:
-            _, arrays = read_snapshot(session, self._area.set.id, self._name)
-        rows = arrays.get("keys", self._rows)
-        self._saved = len(rows)
-        return rows
+            self._saved, arrays = read_snapshot(session, self._area.set.id, self._name)
+        return arrays.get("keys", self._rows)
 
 
 def checksum(value: object) -> int:

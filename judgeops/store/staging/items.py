@@ -17,7 +17,7 @@ from judgeops.model.lineage import arrivals_in
 from judgeops.model.pool_building import RecordChecker
 from judgeops.model.records import Arrival, Contents, Item, Origin, batches, field_value, item_size
 from judgeops.store.items import BODY, CHUNK, ITEMS, item_row, positions_of, stream_items
-from judgeops.store.snapshots import load_field
+from judgeops.store.pools import load_field
 from judgeops.store.staging.area import StagingArea
 from judgeops.store.staging.duplicates import ContentIndex, DuplicateFinder
 

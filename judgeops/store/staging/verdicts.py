@@ -14,18 +14,11 @@ from judgeops.model.pool_building import RecordChecker
 from judgeops.model.records import Verdict, batches, verdict_size
 from judgeops.model.verdicts import ORDER_CODES
 from judgeops.model.versions import JudgeVersion, by_age
-from judgeops.store.items import CHUNK
+from judgeops.store.items import CHUNK, encoded
 from judgeops.store.staging.area import StagingArea
 from judgeops.store.staging.reverts import Reverts, StoredAnswer
 from judgeops.store.tables.sets import VersionRow
-from judgeops.store.verdicts import (
-    VERDICTS,
-    VERSIONS,
-    StoredVersion,
-    microseconds,
-    verdict_extra,
-    verdict_history,
-)
+from judgeops.store.verdicts import VERDICTS, VERSIONS, StoredVersion, microseconds, verdict_history
 
 _Entry = tuple[int, tuple[int, int, int, float | None], Verdict]
 """The item's position, the stored (value, order, repeat, score), and the verdict."""
@@ -127,7 +120,7 @@ class StagedVerdicts:
                 position,
                 *facts,
                 microseconds(verdict.time) if verdict.time else now,
-                verdict_extra(verdict),
+                _extra(verdict),
             )
             for sequence, (position, facts, verdict) in enumerate(entries, start=first)
         ]
@@ -213,6 +206,12 @@ class StagedVerdicts:
         """Whether a new version differs from an earlier one only in how its scores were read."""
         earlier, version = self._checker.versions[earlier_id], self._checker.versions[version_id]
         return earlier.reading != version.reading and earlier.matches(self._checker.definition)
+
+
+def _extra(verdict: Verdict) -> str | None:
+    if not verdict.rationale and not verdict.details:
+        return None
+    return encoded({"rationale": verdict.rationale, "details": verdict.details}, verdict.origin)
 
 
 def _describe_reading(version: JudgeVersion) -> str:

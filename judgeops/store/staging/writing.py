@@ -13,9 +13,9 @@ from judgeops.model.pool_building import RecordChecker, check_strata, field_name
 from judgeops.model.records import Contents
 from judgeops.store.items import ITEMS
 from judgeops.store.labels import LABELS
+from judgeops.store.pools import LAG, refresh_snapshots
 from judgeops.store.rounds import add_round, mark_retired, round_infos
 from judgeops.store.sets import SETS, add_history
-from judgeops.store.snapshots import LAG, refresh_snapshots
 from judgeops.store.staging.area import StagingArea
 from judgeops.store.staging.items import StagedItems
 from judgeops.store.staging.labels import StagedLabels

@@ -1,13 +1,19 @@
 """Column types and base classes of the tables."""
 
+import io
 from datetime import datetime
 from typing import Any
 
+import numpy as np
 import orjson
+import zstandard
+from numpy.typing import NDArray
 from sqlalchemy import Dialect, Table, Text, TypeDecorator
 from sqlmodel import Field, SQLModel
 
 from judgeops.model.identity import new_id, now
+
+Arrays = dict[str, NDArray[Any]]
 
 SQLModel.metadata.naming_convention = {
     "ix": "ix_%(table_name)s_%(column_0_N_name)s",
@@ -29,6 +35,18 @@ class Json(TypeDecorator[Any]):
 
     def process_result_value(self, value: str | None, dialect: Dialect) -> Any:
         return None if value is None else orjson.loads(value)
+
+
+def pack(arrays: Arrays) -> bytes:
+    """Named arrays as one compressed value of a binary column."""
+    buffer = io.BytesIO()
+    np.savez(buffer, allow_pickle=False, **arrays)
+    return zstandard.compress(buffer.getvalue(), 1)
+
+
+def unpack(packed: bytes) -> Arrays:
+    with np.load(io.BytesIO(zstandard.decompress(packed)), allow_pickle=False) as archive:
+        return dict(archive)
 
 
 class SetHistory(SQLModel):
