@@ -39,7 +39,8 @@ def body(shape: type[Shape]) -> Shape:
 
 
 def redirect_to(endpoint: str, notice: str = "", tone: str = "good", /, **values: Any) -> Response:
-    """Answer a form that has been accepted. The page at `endpoint` shows `notice` once."""
+    """Answer an accepted form with a page, of the same set if any, which shows `notice` once."""
+    values.setdefault("name", (request.view_args or {}).get("name"))
     if notice:
         flash(notice, tone)
     return redirect(url_for(endpoint, **values), 303)

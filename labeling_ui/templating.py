@@ -71,10 +71,10 @@ def with_code(sentence: str) -> Markup:
     return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", str(escape(sentence))))
 
 
-def without_status(standing: JudgeStatus) -> Markup:
+def without_status(status: JudgeStatus) -> Markup:
     """A finding without its first sentence, which the name and badge beside it would repeat."""
-    finding = standing.finding.removeprefix(f"{standing.judge} is {standing.status}. ")
-    return with_code(finding.removeprefix(f"It is undecided whether {standing.judge} is fit. "))
+    finding = status.finding.removeprefix(f"{status.judge} is {status.status}. ")
+    return with_code(finding.removeprefix(f"It is undecided whether {status.judge} is fit. "))
 
 
 def when(moment: datetime | None) -> Markup:

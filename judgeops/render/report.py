@@ -6,16 +6,8 @@ from dataclasses import dataclass, replace
 from itertools import groupby
 from typing import TYPE_CHECKING
 
-from judgeops.calibration.results import (
-    Change,
-    Disagreement,
-    JudgeComparison,
-    JudgeFigures,
-    MixFigures,
-    PairedFigures,
-    Ranking,
-    Report,
-)
+from judgeops.calibration import results
+from judgeops.calibration.results import JudgeFigures
 from judgeops.calibration.wording import (
     FIGURE_NAMES,
     amount,
@@ -80,7 +72,7 @@ _GLOSSARY = (
 
 
 def report_outline(
-    report: Report, *, detailed: bool = False, link: ErrorsLink | None = None
+    report: results.Report, *, detailed: bool = False, link: ErrorsLink | None = None
 ) -> Outline:
     """`detailed` adds the plots, the confusion tables, the disagreements and every stratum."""
     scope = f"{report.set} ({_SOURCES[report.source]}), {SPLIT_NAMES[report.split]}"
@@ -106,13 +98,13 @@ def report_outline(
 class _Builder:
     """A judge's `rows` are its figures on one criterion: all items first, then each stratum."""
 
-    report: Report
+    report: results.Report
     detailed: bool
     link: ErrorsLink | None
 
     def criterion(self, criterion: str) -> Iterator[Block]:
-        results = (row for row in self.report.results if row.criterion == criterion)
-        judges = [list(rows) for _, rows in groupby(results, lambda row: row.judge)]
+        figures = (row for row in self.report.results if row.criterion == criterion)
+        judges = [list(rows) for _, rows in groupby(figures, lambda row: row.judge)]
         if len(judges) > 1:
             yield Section("The judges side by side", [self._side_by_side(judges)], "card")
         for rows in judges:
@@ -290,7 +282,7 @@ def _unresolved(overall: JudgeFigures) -> str | None:
     return f"{items_are} unresolved. From the best case to the worst: {joined(ranges)}."
 
 
-def _systems(ranking: Ranking, detailed: bool) -> Section:
+def _systems(ranking: results.Ranking, detailed: bool) -> Section:
     """The short form has a line for each system, with the interval of the difference only."""
     measure = "score" if ranking.measure == "none" else ranking.measure
     rates = _ERROR_RATES if ranking.measure == "pass rate" else ()
@@ -327,7 +319,7 @@ def _confusion(row: JudgeFigures) -> Section:
 
 
 def disagreement_examples(
-    errors: Iterable[Disagreement], link: Callable[[str], str] | None = None
+    errors: Iterable[results.Disagreement], link: Callable[[str], str] | None = None
 ) -> Examples:
     """`link` gives the address of an item from its id."""
     return Examples(
@@ -349,7 +341,7 @@ def disagreement_examples(
     )
 
 
-def _mixes(mixes: Sequence[MixFigures], names: Sequence[str]) -> Section:
+def _mixes(mixes: Sequence[results.MixFigures], names: Sequence[str]) -> Section:
     shares = (f"{percent(share)} {value_name(value)}" for value, share in mixes[0].mix.items())
     blocks: list[Block] = [
         Paragraph(f"If {mixes[0].field} were {joined(shares, len(mixes[0].mix))}."),
@@ -360,7 +352,7 @@ def _mixes(mixes: Sequence[MixFigures], names: Sequence[str]) -> Section:
 
 
 def mix_table(
-    mixes: Sequence["MixFigures | RatesAtMix"], names: Sequence[str], *, by: str
+    mixes: Sequence["results.MixFigures | RatesAtMix"], names: Sequence[str], *, by: str
 ) -> Table:
     """The figures called `names`, with a row for each "judge" or "criterion"."""
     rows = []
@@ -373,7 +365,7 @@ def mix_table(
     return Table("Figures at another task mix", headers, rows, optional=optional, style="stacked")
 
 
-def comparison_outline(comparison: JudgeComparison, *, detailed: bool = False) -> Outline:
+def comparison_outline(comparison: results.JudgeComparison, *, detailed: bool = False) -> Outline:
     """`detailed` lists every item that changed."""
     items = comparison.items if detailed else comparison.items[:_MOST_CHANGED_ITEMS]
     examples = Examples(
@@ -404,13 +396,13 @@ def comparison_outline(comparison: JudgeComparison, *, detailed: bool = False) -
     return Outline(comparison.finding, blocks=[*cards, notes_section(*remarks)])
 
 
-def difference_sections(comparison: JudgeComparison, subtitle: str) -> Iterator[Section]:
+def difference_sections(comparison: results.JudgeComparison, subtitle: str) -> Iterator[Section]:
     for criterion in dict.fromkeys(row.criterion for row in comparison.results):
         rows = [row for row in comparison.results if row.criterion == criterion]
         yield Section(criterion, [_differences(rows)], subtitle=subtitle)
 
 
-def _differences(rows: Sequence[PairedFigures]) -> Table:
+def _differences(rows: Sequence[results.PairedFigures]) -> Table:
     names = ["kappa", "agreement"]
     rates = (rate for row in rows for rate in (row.false_pass, row.false_failure))
     if any(rate.difference.value is not None for rate in rates):
@@ -426,7 +418,7 @@ def _differences(rows: Sequence[PairedFigures]) -> Table:
     return Table(caption, headers, table_rows, optional=optional, style="stacked")
 
 
-def _change(change: Change, share: bool) -> Cell:
+def _change(change: results.Change, share: bool) -> Cell:
     """The signed difference, with the two figures under it."""
     sides = (value_text(side.value, share) for side in (change.baseline, change.candidate))
     cell = figure_cell(change.difference, share, notes=[" → ".join(sides)])

@@ -90,9 +90,8 @@ def _figures(scores: Sequence[Score]) -> Section:
         cells |= {name: _cost_cell(cost) for name, cost in _costs(score).items() if cost}
         if score.spread.deviation is not None:
             trials = score.spread.trials.values()
-            cells["Lowest and highest trial"] = (
-                f"{percent(min(trials), 1)} to {percent(max(trials), 1)}"
-            )
+            lowest, highest = percent(min(trials), 1), percent(max(trials), 1)
+            cells["Lowest and highest trial"] = f"{lowest} to {highest}"
             cells["Tasks complete in some trials only"] = score.spread.unsteady_tasks
         for name, cell in cells.items():
             rows.setdefault(name, [UNDEFINED] * len(scores))[column] = cell
@@ -164,17 +163,16 @@ def _judge(judge: RunJudge) -> str:
 
 def _failed_checks(score: Score) -> Section:
     checks = score.failed_checks[:_MOST_CHECKS]
-    headers = ["Criterion", "Task", "Trials", "Why"]
-    if not any(check.reason for check in checks):
-        headers.pop()
-    rows = []
+    records = []
     for check in checks:
         criterion = f"{check.criterion} (gate)" if check.gate else check.criterion
-        cells = [criterion, check.task, f"{check.failed} of {check.trials}", check.reason]
-        rows.append(cells[: len(headers)])
+        trials = f"{check.failed} of {check.trials}"
+        why = {"Why": check.reason} if any(other.reason for other in checks) else {}
+        records.append({"Criterion": criterion, "Task": check.task, "Trials": trials, **why})
     left_out = len(score.failed_checks) - len(checks)
     more = Points([f"The JSON lists {left_out:,} more."]) if left_out else None
-    return Section("Failed checks", [Table("Failed checks", headers, rows, range(4)), more])
+    table = Table.of("Failed checks", records, text_columns=range(4))
+    return Section("Failed checks", [table, more])
 
 
 def _notes(scores: Sequence[Score], comparisons: Sequence[Comparison]) -> list[str]:

@@ -70,7 +70,7 @@ def findings(name: str) -> str:
 def open_one(name: str) -> ResponseReturnValue:
     opened = open_review(workspace(), actor(), name, forms.form(ReviewForm))
     return forms.redirect_to(
-        ".findings", f"Review {opened.number} is open, with {opened.items} items.", name=name
+        ".findings", f"Review {opened.number} is open, with {opened.items} items."
     )
 
 
@@ -78,7 +78,7 @@ def open_one(name: str) -> ResponseReturnValue:
 @allow("lead")
 def close_one(name: str) -> ResponseReturnValue:
     close_review(workspace(), actor(), name, forms.form(ReviewClosing).number)
-    return forms.redirect_to(".findings", name=name)
+    return forms.redirect_to(".findings")
 
 
 @blueprint.post("/api/v1/rating/assisted/block")

@@ -73,7 +73,7 @@ def save(name: str) -> ResponseReturnValue:
             return show(name, form.judge, problem=str(error), form=form), 400
         return overview(name, problem=str(error), form=form), 400
     notice = "Saved as a new version. Run it to see how it does." if saved.new_version else "Saved."
-    return forms.redirect_to(".show", notice, name=name, judge=saved.judge)
+    return forms.redirect_to(".show", notice, judge=saved.judge)
 
 
 @blueprint.post("/sets/<name>/judges/<judge>/run")
@@ -90,7 +90,7 @@ def run(name: str, judge: str) -> ResponseReturnValue:
     except InputError as error:
         return show(name, judge, problem=str(error)), 400
     notice = f"Started: {work}. It continues if you leave this page."
-    return forms.redirect_to(".show", notice, name=name, judge=judge)
+    return forms.redirect_to(".show", notice, judge=judge)
 
 
 @blueprint.post("/sets/<name>/judges/<judge>/probe")
@@ -103,7 +103,7 @@ def probe(name: str, judge: str) -> ResponseReturnValue:
         notice = "Probing has started. It continues if you leave this page."
     else:
         notice = probe_set(workspace(), actor(), name, judge, request).finding
-    return forms.redirect_to(".show", notice, name=name, judge=judge)
+    return forms.redirect_to(".show", notice, judge=judge)
 
 
 def _changes(name: str, form: JudgeForm) -> dict[str, Any]:
@@ -121,4 +121,4 @@ def _changes(name: str, form: JudgeForm) -> dict[str, Any]:
 def _page(template: str, name: str, **context: Any) -> str:
     statuses = {status.judge: status for status in standings(workspace(), actor(), name)}
     endpoints = endpoint_names(workspace(), actor())
-    return render_template(template, standings=statuses, endpoints=endpoints, **context)
+    return render_template(template, statuses=statuses, endpoints=endpoints, **context)

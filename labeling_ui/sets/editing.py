@@ -13,7 +13,6 @@ from judgeops.model.definition import (
     ALWAYS_SHOWN,
     DEFAULT_LIMITS,
     UNBLINDING,
-    LimitName,
     LimitValues,
     SetDefinition,
 )
@@ -48,16 +47,11 @@ class CriterionForm(BaseModel):
     labels_stand: bool | None = None
 
 
-class LimitsForm(BaseModel):
+class LimitsForm(LimitValues):
     """A blank limit is inherited. With `field` and `value`, the limits are one stratum's."""
 
     field: str | None = None
     value: str = ""
-    false_pass: float | None = None
-    false_failure: float | None = None
-    kappa: float | None = None
-    coverage: float | None = None
-    waive: list[LimitName] = []
 
 
 _EDITABLE = {*GuidelinesForm.model_fields, *CriterionForm.model_fields, *LimitsForm.model_fields}
@@ -99,7 +93,7 @@ def edit_criterion(name: str, criterion: str) -> ResponseReturnValue:
     key = ("criterion", criterion)
     stored = definition.criteria[criterion]
     if submitted.labels_stand is None and draft != stored.model_dump(include=set(draft)):
-        problem = "This makes a new rubric version. Say whether earlier labels still stand."
+        problem = "This makes a new rubric version. Say whether earlier labels are still valid."
         return show(name, problem=problem, drafts={key: draft}), 400
     return _save(
         name, key, draft, lambda values: values["criteria"][criterion], submitted.labels_stand
@@ -132,8 +126,8 @@ def _save(
     section: Callable[[dict[str, Any]], Any],
     labels_stand: bool | None = None,
 ) -> ResponseReturnValue:
-    """Write `draft` into a section of the definition, unless that has changed since the form was
-    shown. Then the form that `key` names comes back with the draft, beside what is stored."""
+    """Write `draft` into a section of the definition. If someone has changed the section since the
+    form was shown, show the form that `key` names again, with the draft and the stored values."""
 
     def edit(definition: SetDefinition) -> SetDefinition:
         values = definition.model_dump()
@@ -151,7 +145,7 @@ def _save(
         edit_definition(workspace(), actor(), name, edit, labels_stand=labels_stand)
     except ConflictError as conflict:
         return show(name, problem=str(conflict), drafts={key: draft}), 409
-    return forms.redirect_to(".show", "Saved.", name=name)
+    return forms.redirect_to(".show", "Saved.")
 
 
 def _fingerprint(section: dict[str, Any]) -> str:

@@ -1,4 +1,4 @@
-"""The home page, and a set's report, holdout and items. Opening a page never spends a try."""
+"""The home page, and a set's report, holdout and items. Opening a page never uses a try."""
 
 import math
 from functools import partial
@@ -85,6 +85,8 @@ def show(name: str) -> str:
         why_no_figures = [note for note in result.notes if note.endswith((WITHHELD, RUN_AGAIN))]
         if any(row.labelled for row in result.results):
             outline = report_outline(result, detailed=True, link=partial(_errors_url, name))
+    statuses = standings(workspace(), actor(), name)
+    checked = [row for row in statuses if row.status and view.judge in (None, row.judge)]
     return render_template(
         "sets/report.html",
         view=view,
@@ -92,11 +94,7 @@ def show(name: str) -> str:
         untried_judges=untried_judges,
         allowance=read_ledger(workspace(), actor(), name).allowance if untried_judges else None,
         why_no_figures=why_no_figures,
-        standings=[
-            standing
-            for standing in standings(workspace(), actor(), name)
-            if standing.status and view.judge in (None, standing.judge) and view.split != "tune"
-        ],
+        statuses=checked if view.split != "tune" else [],
         outline=outline,
     )
 
@@ -104,7 +102,7 @@ def show(name: str) -> str:
 @report.route("/sets/<name>/compare", methods=["GET", "POST"])
 @allow("developer")
 def compare(name: str) -> str:
-    """A comparison that costs a try is shown once its page is posted back."""
+    """A comparison that would use a try is shown only after a POST confirms it."""
     pair, definition = forms.query(ComparisonQuery), stored_set(workspace(), name).definition
     page = partial(render_template, "sets/comparison.html", pair=pair, judges=[*definition.judges])
     if not (pair.baseline and pair.candidate):
@@ -132,7 +130,7 @@ def download(name: str) -> Response:
 def reveal(name: str) -> ResponseReturnValue:
     judges = forms.form(ReportRequest).judges
     report_set(workspace(), actor(), name, ReportRequest(judges=judges, disagreements=0))
-    return forms.redirect_to(".show", name=name, judge=judges[0] if len(judges) == 1 else None)
+    return forms.redirect_to(".show", judge=judges[0] if len(judges) == 1 else None)
 
 
 @report.post("/sets/<name>/check")
@@ -173,9 +171,9 @@ def _errors_url(name: str, figures: JudgeFigures, kind: str | None) -> str:
 @allow("developer")
 def show_holdout(name: str) -> str:
     certificates = [
-        (standing, certificate)
-        for standing in standings(workspace(), actor(), name)
-        if (certificate := current_certificate(workspace(), name, standing.judge))
+        (status, certificate)
+        for status in standings(workspace(), actor(), name)
+        if (certificate := current_certificate(workspace(), name, status.judge))
     ]
     ledger = read_ledger(workspace(), actor(), name)
     return render_template("sets/holdout.html", ledger=ledger, certificates=certificates)
@@ -185,16 +183,14 @@ def show_holdout(name: str) -> str:
 @allow("lead")
 def grant(name: str) -> ResponseReturnValue:
     ledger = allow_more(workspace(), actor(), name, **forms.form(Grant).model_dump())
-    return forms.redirect_to(".show", f"Allowed. {ledger.allowance.sentence()}", name=name)
+    return forms.redirect_to(".show", f"Allowed. {ledger.allowance.sentence()}")
 
 
 @holdout.post("/sets/<name>/holdout/rounds/<round_id>/retire")
 @allow("lead")
 def retire(name: str, round_id: str) -> ResponseReturnValue:
     retire_round(workspace(), actor(), name, round_id)
-    return forms.redirect_to(
-        ".show", "The round's items are now on tune, where anyone may study them.", name=name
-    )
+    return forms.redirect_to(".show", "The round's items are now in the tune split.")
 
 
 @items.get("/sets/<name>/items")

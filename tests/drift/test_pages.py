@@ -62,7 +62,7 @@ def test_a_lead_sets_up_pauses_and_acknowledges_in_a_browser(
         assert_accessible(page)
         page.get_by_role("link", name="Set up").click()
         page.get_by_label("Time zone").fill("Paris")
-        page.get_by_label("Calls a check").fill("40")
+        page.get_by_label("Calls per check").fill("40")
         page.get_by_role("button", name="Start monitoring").click()
         page.get_by_text("is not a time zone").wait_for()
         page.get_by_label("Time zone").fill("Europe/Paris")
