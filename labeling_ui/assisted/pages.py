@@ -69,9 +69,8 @@ def findings(name: str) -> str:
 @allow("lead")
 def open_one(name: str) -> ResponseReturnValue:
     opened = open_review(workspace(), actor(), name, forms.form(ReviewForm))
-    return forms.redirect_to(
-        ".findings", f"Review {opened.number} is open, with {opened.items} items."
-    )
+    notice = f"Review {opened.number} is open, with {opened.items} items."
+    return forms.redirect_to(".findings", notice)
 
 
 @blueprint.post("/sets/<name>/campaigns/assisted/closing")

@@ -65,11 +65,11 @@ def show(name: str, **context: Any) -> str:
     return render_template(
         "sets/rubric.html",
         definition=definition,
-        strata=_strata(pool),
+        strata=_stratum_limits(pool),
         showable=sorted(set(map(fold, pool.field_names)) - UNBLINDING - set(ALWAYS_SHOWN)),
         in_prompts=fields_in_prompts(definition),
         defaults=DEFAULT_LIMITS,
-        no_limits=LimitValues(),
+        overall=DEFAULT_LIMITS | definition.limits.model_dump(exclude_none=True),
         is_share=is_share,
         limit_labels=LIMIT_LABELS,
         fingerprint=lambda section: _fingerprint(section.model_dump()),
@@ -108,7 +108,7 @@ def edit_limits(name: str) -> ResponseReturnValue:
     field, key = submitted.field, ("limits", submitted.field, submitted.value)
     if field is None:
         return _save(name, key, draft, lambda values: values["limits"])
-    if submitted.value not in _strata(open_pool(workspace(), name)).get(field, ()):
+    if (field, submitted.value) not in _stratum_limits(open_pool(workspace(), name)):
         raise InputError(f"The set has no stratum {quoted(field)}: {quoted(submitted.value)}.")
 
     def override(values: dict[str, Any]) -> Any:
@@ -153,8 +153,14 @@ def _fingerprint(section: dict[str, Any]) -> str:
     return digest({key: value for key, value in section.items() if key in _EDITABLE})
 
 
-def _strata(pool: Pool) -> dict[str, list[str]]:
-    return {field: list(pool.field(field).names) for field in pool.definition.strata}
+def _stratum_limits(pool: Pool) -> dict[tuple[str, str], LimitValues]:
+    """The limits stated for each stratum, by its field and value."""
+    limits, fields = {}, pool.definition.limits.strata
+    for field in pool.definition.strata:
+        stated = fields.get(_spelling(field, fields), {})
+        for value in pool.field(field).names:
+            limits[field, value] = stated.get(_spelling(value, stated), LimitValues())
+    return limits
 
 
 def _spelling(name: str, known: dict[str, Any]) -> str:
