@@ -16,7 +16,7 @@ from judgeops.probes.results import ProbeReport, ProbeRequest
 from judgeops.results import Result
 from judgeops.sets.opening import stored_set
 from judgeops.store.sets import get_set
-from judgeops.store.tables.jobs import JudgeRunRow
+from judgeops.store.tables.judges import JudgeRunRow
 from judgeops.validation import validated
 from judgeops.workspace import Workspace
 

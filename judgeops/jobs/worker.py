@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from sqlmodel import select
 
 from judgeops.store.tables.drift import MonitorRow
-from judgeops.store.tables.jobs import JudgeRunRow
+from judgeops.store.tables.judges import JudgeRunRow
 from judgeops.workspace import Workspace
 
 if TYPE_CHECKING:

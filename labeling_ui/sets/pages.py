@@ -24,8 +24,7 @@ from judgeops.operations.holdout import Grant
 from judgeops.operations.items import ErrorsQuery, ItemsQuery, list_disagreements, list_items
 from judgeops.render.html import report_page
 from judgeops.render.report import disagreement_examples, report_outline
-from judgeops.sets.browsing import summarise_sets
-from judgeops.sets.opening import open_pool, stored_set
+from judgeops.sets.opening import open_pool, stored_set, summarise_sets
 from labeling_ui import forms
 from labeling_ui.routing import Link, actor, allow, feature, workspace
 

@@ -96,9 +96,22 @@ def test_a_token_cannot_make_access_that_outlives_it(workspace):
 
 def test_another_sessions_csrf_token_is_refused(workspace):
     lead, rater = client(workspace, "lead"), client(workspace, "rater")
-    assert rater.post("/account/link").status_code == 200  # so that the token's check is cached
+    assert rater.post("/account/link").status_code == 200
     lead.environ_base["HTTP_X_CSRF_TOKEN"] = rater.environ_base["HTTP_X_CSRF_TOKEN"]
     assert lead.post("/people", data={"person": "x", "role": "lead"}).status_code == 403
+
+
+@pytest.mark.parametrize("ending", ["signed out", "disabled"])
+def test_a_csrf_token_that_worked_does_not_outlive_its_session(workspace, ending):
+    rater = client(workspace, "rater")
+    assert rater.post("/api/v1/rating/consent", json={}).status_code == 200
+    (cookie,) = rater._cookies.values()
+    if ending == "disabled":
+        change_person(workspace, OPERATOR, "rater-1", disabled=True)
+    else:
+        rater.post("/sign-out")
+        rater.set_cookie(cookie.key, cookie.value)
+    assert rater.post("/api/v1/rating/consent", json={}).status_code == 401
 
 
 def test_guessing_is_limited_and_locks_nobody_out(workspace):
