@@ -43,8 +43,8 @@ def create_app(workspace: Workspace) -> Flask:
         app.register_blueprint(blueprint)
     app.extensions["workspace"] = workspace
     app.extensions["metrics"] = [module.metrics for module in modules if hasattr(module, "metrics")]
-    Guard(app, workspace)
     templating.install(app, [link for module in modules for link in getattr(module, "LINKS", ())])
+    Guard(app, workspace)
     app.register_error_handler(Exception, problems.answer)
     return app
 

@@ -5,10 +5,12 @@ import re
 from collections.abc import Sequence
 from datetime import datetime
 from functools import cache, partial
+from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
 
-from flask import Flask, g, request, url_for
+from flask import Flask, Response, g, request, url_for
+from flask.typing import ResponseReturnValue
 from flask_wtf.csrf import generate_csrf
 from markupsafe import Markup, escape
 from werkzeug.local import LocalProxy
@@ -19,11 +21,19 @@ from judgeops.render import drift, html, judges, outline_of
 from judgeops.render.figures import UNDEFINED, duration
 from judgeops.render.outline import TONES
 from labeling_ui.content import render_content, render_markdown
-from labeling_ui.routing import Link
+from labeling_ui.routing import Link, allow
+
+_STATIC = Path(__file__).with_name("static")
+_STYLESHEETS = {
+    "/static/site.css": (html.BASE_CSS, _STATIC / "app.css"),
+    "/static/report.css": (html.OUTLINE_CSS, _STATIC / "pages.css"),
+}
 
 
 def install(app: Flask, links: Sequence[Link]) -> None:
     ordered = sorted(set(links), key=lambda link: (link.order, link.label))
+    for path in _STYLESHEETS:
+        app.add_url_rule(path, f"{Path(path).stem}_css", _stylesheet)
     environment = app.jinja_env
     environment.trim_blocks = environment.lstrip_blocks = True
     environment.filters.update(
@@ -79,3 +89,13 @@ def without_status(status: JudgeStatus) -> Markup:
 
 def when(moment: datetime | None) -> Markup:
     return Markup(UNDEFINED) if moment is None else html.time_tag(moment)
+
+
+@allow("anyone")
+def _stylesheet() -> ResponseReturnValue:
+    """Two files as one, which saves a request. The rater's screen loads only site.css."""
+    css = b"".join(path.read_bytes() for path in _STYLESHEETS[request.path])
+    response = Response(css, mimetype="text/css")
+    response.cache_control.no_cache = True
+    response.add_etag()
+    return response.make_conditional(request)

@@ -58,6 +58,7 @@ ErrorsLink = Callable[[JudgeFigures, str | None], str]
 
 _SOURCES = {"table": "table", "folder": "set folder", "store": "stored set"}
 _ERROR_RATES = ("false_pass", "false_failure")
+_SIDE_BY_SIDE = "The judges side by side"
 _MOST_OPEN_CONFUSIONS = 6
 _MOST_CHANGED_ITEMS = 10
 _GLOSSARY = (
@@ -106,7 +107,7 @@ class _Builder:
         figures = (row for row in self.report.results if row.criterion == criterion)
         judges = [list(rows) for _, rows in groupby(figures, lambda row: row.judge)]
         if len(judges) > 1:
-            yield Section("The judges side by side", [self._side_by_side(judges)], "card")
+            yield Section(_SIDE_BY_SIDE, [self._side_by_side(judges)], "card")
         for rows in judges:
             role, split = f"{rows[0].role} judge", f"on {SPLIT_NAMES[rows[0].split]}"
             yield Section(rows[0].judge, [*self._judge(rows)], "card", subtitle=split, status=role)
@@ -133,13 +134,8 @@ class _Builder:
             beyond = Cell(weak, tone="bad") if weak else Cell("none")
             table_rows.append([judge, _coverage(overall), *figures, beyond])
         headers = ["Judge", "Coverage", *figure_headers(names), "Clearly beyond a limit in"]
-        return Table(
-            "The judges side by side",
-            headers,
-            table_rows,
-            text_columns=(0, len(headers) - 1),
-            optional=[*optional_headers(names), "Coverage"],
-        )
+        text_columns, optional = (0, len(headers) - 1), [*optional_headers(names), "Coverage"]
+        return Table(_SIDE_BY_SIDE, headers, table_rows, text_columns, optional=optional)
 
     def _judge(self, rows: Sequence[JudgeFigures]) -> Iterator[Block]:
         overall, left_out = rows[0], None

@@ -33,7 +33,7 @@ def score_outline(score: Score) -> Outline:
     blocks = [
         Section("Also", [Points(score.reasons[1:])]),
         _figures([score]),
-        *_comparisons(comparisons),
+        *(_comparison(pair, candidates=1) for pair in comparisons),
         _judges([score]),
         _failed_checks(score),
         Section("Notes", [Points([size, *_notes([score], comparisons)])]),
@@ -46,7 +46,7 @@ def run_comparison_outline(result: RunComparison) -> Outline:
     calls = [f"{score.run}: {score.decision}. {' '.join(score.reasons)}" for score in decided]
     blocks = [
         Section("Release call", [Points(calls)]),
-        *_comparisons(result.comparisons),
+        *(_comparison(pair, len(result.comparisons)) for pair in result.comparisons),
         _figures(result.scores),
         _judges(result.scores),
         Section("Notes", [Points([*result.notes, *_notes(result.scores, result.comparisons)])]),
@@ -100,13 +100,12 @@ def _figures(scores: Sequence[Score]) -> Section:
     return Section("Figures (95% interval)", [table])
 
 
-def _comparisons(comparisons: Sequence[Comparison]) -> Iterator[Section]:
-    for pair in comparisons:
-        title = f"{pair.candidate} against {pair.baseline}: {pair.outcome.replace('_', ' ')}"
-        if pair.rerun:
-            title += ", rerun on fresh tasks"
-        table = Table(title, ["Figure", "Value"], list(_tests(pair, len(comparisons))))
-        yield Section(title, [table, Points(list(_changes(pair)))])
+def _comparison(pair: Comparison, candidates: int) -> Section:
+    title = f"{pair.candidate} against {pair.baseline}: {pair.outcome.replace('_', ' ')}"
+    if pair.rerun:
+        title += ", rerun on fresh tasks"
+    table = Table(title, ["Figure", "Value"], list(_tests(pair, candidates)))
+    return Section(title, [table, Points(list(_changes(pair)))])
 
 
 def _tests(pair: Comparison, candidates: int) -> Iterator[tuple[str, Value]]:

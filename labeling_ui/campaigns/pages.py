@@ -108,9 +108,7 @@ def seed(name: str) -> ResponseReturnValue:
 @allow("lead")
 def adjudication(name: str) -> str:
     query = forms.query(DocketQuery)
-    queue = docket(
-        workspace(), actor(), name, ruled=query.ruled, page=query.page, render=render_content
-    )
+    queue = docket(workspace(), actor(), name, **query.model_dump(), render=render_content)
     return render_template("campaigns/adjudication.html", docket=queue, query=query)
 
 

@@ -1,57 +1,73 @@
 """A set's monitors, and each judge's timeline with the forms that set its monitor up."""
 
 from contextlib import suppress
+from datetime import datetime
+from typing import Any, Literal, NamedTuple
 
-from flask import flash, redirect, render_template, request, url_for
-from pydantic import BaseModel
+from flask import render_template, request, url_for
 from werkzeug import Response
 
 from judgeops.alerts.channels import channels
 from judgeops.alerts.outbox import send_test_alert
 from judgeops.drift import monitors
-from judgeops.drift.monitors import list_monitors, read_timeline
 from judgeops.drift.options import MonitorOptions
+from judgeops.drift.results import Timeline
 from judgeops.errors import InputError
+from judgeops.operations.drift import PauseRequest
 from judgeops.render.drift import monitors_outline
+from judgeops.render.outline import Tone, as_text
 from labeling_ui import forms
-from labeling_ui.drift import history
 from labeling_ui.routing import Link, actor, allow, feature, workspace
 
 blueprint = feature("drift", __name__)
 LINKS = [Link("Drift", "drift.overview", place="set", order=60)]
 
 _JUDGE = "/sets/<name>/drift/<judge>"
+_MOST_BARS = 60
+_LOWEST_BAR = 2
 
 
-class _Pause(BaseModel):
-    paused: bool = True
+class Event(NamedTuple):
+    """Consecutive checks with the same result are one event, with their `records` newest first."""
+
+    kind: Literal["version", "check", "opened", "ended"]
+    time: datetime
+    status: str
+    records: list[Any]
+
+
+class Bar(NamedTuple):
+    """Heights are percentages of the chart's."""
+
+    tone: Tone
+    changed: float
+    expected: float
+    title: str
 
 
 @blueprint.get("/sets/<name>/drift")
 @allow("developer")
 def overview(name: str) -> str:
-    outline = monitors_outline(
-        list_monitors(workspace(), actor(), name),
-        link=lambda judge: url_for(".timeline", name=name, judge=judge),
-    )
-    return render_template("drift/overview.html", name=name, outline=outline)
+    listed = monitors.list_monitors(workspace(), actor(), name)
+    outline = monitors_outline(listed, lambda judge: url_for(".timeline", name=name, judge=judge))
+    return render_template("drift/overview.html", outline=outline)
 
 
-@blueprint.get(_JUDGE)
+@blueprint.get(_JUDGE, endpoint="timeline")
 @allow("developer")
-def timeline(name: str, judge: str, problem: str | None = None) -> str:
-    record = read_timeline(workspace(), actor(), name, judge)
-    values = (record.options or MonitorOptions()).model_dump()
+def show(name: str, judge: str, problem: str | None = None) -> str:
+    timeline = monitors.read_timeline(workspace(), actor(), name, judge)
+    values = (timeline.options or MonitorOptions()).model_dump()
     if problem:
-        values |= request.form.to_dict() | {"alerts": _chosen_alerts(record.options)}
+        values |= request.form.to_dict() | {"alerts": _chosen_alerts(timeline.options)}
     alerts: list[str] = []
-    with suppress(InputError):  # saving the form names the fault in config.toml
+    with suppress(InputError):  # saving the form reports the error in config.toml
         alerts = list(channels(workspace().settings))
     return render_template(
         "drift/timeline.html",
-        timeline=record,
-        events=history.events(record),
-        chart=history.bars(record),
+        timeline=timeline,
+        events=_events(timeline),
+        chart=_bars(timeline),
         values=values,
         alerts=alerts,
         problem=problem,
@@ -63,44 +79,49 @@ def timeline(name: str, judge: str, problem: str | None = None) -> str:
 def save(name: str, judge: str) -> Response | tuple[str, int]:
     try:
         options = forms.form(MonitorOptions).model_dump(exclude_unset=True)
-        options["alerts"] = _chosen_alerts(read_timeline(workspace(), actor(), name, judge).options)
+        saved = monitors.read_timeline(workspace(), actor(), name, judge).options
+        options["alerts"] = _chosen_alerts(saved)
         monitors.set_up_monitor(workspace(), actor(), name, judge, options)
     except InputError as error:
-        return timeline(name, judge, str(error)), 400
-    return _back(name, judge, "The monitor is saved.")
+        return show(name, judge, str(error)), 400
+    return forms.redirect_to(".timeline", "The monitor is saved.", judge=judge)
 
 
 @blueprint.post(f"{_JUDGE}/pause")
 @allow("lead")
 def pause(name: str, judge: str) -> Response:
-    paused = forms.form(_Pause).paused
+    paused = forms.form(PauseRequest).paused
     monitors.set_paused(workspace(), actor(), name, judge, paused)
-    return _back(name, judge, f"The monitor is {'paused' if paused else 'running again'}.")
+    notice = f"The monitor is {'paused' if paused else 'running again'}."
+    return forms.redirect_to(".timeline", notice, judge=judge)
 
 
 @blueprint.post(f"{_JUDGE}/check")
 @allow("lead")
 def check(name: str, judge: str) -> Response:
     monitors.request_check(workspace(), actor(), name, judge)
-    return _back(name, judge, "A check starts in a moment. Reload the page to see its result.")
+    notice = "A check starts in a moment. Reload the page to see its result."
+    return forms.redirect_to(".timeline", notice, judge=judge)
 
 
 @blueprint.post(f"{_JUDGE}/acknowledge")
 @allow("developer")
 def acknowledge(name: str, judge: str) -> Response:
     monitors.acknowledge(workspace(), actor(), name, judge)
-    return _back(name, judge, "Acknowledged. The incident stays open until recalibration ends it.")
+    notice = "Acknowledged. The incident stays open until recalibration ends it."
+    return forms.redirect_to(".timeline", notice, judge=judge)
 
 
 @blueprint.post(f"{_JUDGE}/test")
 @allow("lead")
 def test_alert(name: str, judge: str) -> Response:
-    options = read_timeline(workspace(), actor(), name, judge).options or MonitorOptions()
+    options = monitors.read_timeline(workspace(), actor(), name, judge).options or MonitorOptions()
     sent = send_test_alert(workspace(), actor(), options.alerts).deliveries
     failed = [f"{alert.channel}: {alert.problem}" for alert in sent if alert.problem]
     if failed:
-        return _back(name, judge, f"The test alert was not delivered to {' '.join(failed)}", "bad")
-    return _back(name, judge, "The test alert was delivered.")
+        notice = f"The test alert was not delivered to {' '.join(failed)}"
+        return forms.redirect_to(".timeline", notice, "bad", judge=judge)
+    return forms.redirect_to(".timeline", "The test alert was delivered.", judge=judge)
 
 
 def _chosen_alerts(saved: MonitorOptions | None) -> list[str] | None:
@@ -113,6 +134,42 @@ def _chosen_alerts(saved: MonitorOptions | None) -> list[str] | None:
     return None
 
 
-def _back(name: str, judge: str, message: str, tone: str = "message") -> Response:
-    flash(message, tone)
-    return redirect(url_for("drift.timeline", name=name, judge=judge), 303)
+def _events(timeline: Timeline) -> list[Event]:
+    """Newest first."""
+    single = [Event("version", version.time, "", [version]) for version in timeline.versions]
+    single += [Event("check", check.time, check.status, [check]) for check in timeline.checks]
+    incidents = timeline.incidents
+    single += [Event("opened", incident.opened, "drifted", [incident]) for incident in incidents]
+    for incident in incidents:
+        if incident.ended:
+            single.append(Event("ended", incident.ended, incident.stage, [incident]))
+    merged: list[Event] = []
+    for event in sorted(single, key=lambda event: event.time, reverse=True):
+        if merged and _same_result(merged[-1], event):
+            merged[-1].records.extend(event.records)
+        else:
+            merged.append(event)
+    return merged
+
+
+def _bars(timeline: Timeline) -> tuple[list[Bar], int]:
+    """Oldest first, with the count at the top of the scale."""
+    graded = [(check, check.canary) for check in timeline.checks if check.canary][:_MOST_BARS]
+    top = max([10, *(max(canary.changed, round(canary.expected)) for _, canary in graded)])
+    chart = []
+    for check, canary in reversed(graded):
+        tone: Tone = "warn" if canary.outage else "info"
+        bar = Bar(
+            tone="bad" if canary.p <= canary.level else tone,
+            changed=max(round(100 * canary.changed / top, 1), _LOWEST_BAR),
+            expected=min(round(100 * canary.expected / top, 1), 100),
+            title=f"{as_text(check.time)}: {canary.changed} of {canary.answered} changed",
+        )
+        chart.append(bar)
+    return chart, top
+
+
+def _same_result(later: Event, earlier: Event) -> bool:
+    if not later.kind == earlier.kind == "check" or later.status != earlier.status:
+        return False
+    return not (later.records[0].findings or earlier.records[0].findings)

@@ -40,12 +40,12 @@ LINKS = [
 _DISAGREEMENTS = 10
 
 
-class ReportQuery(BaseModel):
+class ReportFilter(BaseModel):
     judge: str | None = None
     split: Split | None = None
 
 
-class ComparisonQuery(BaseModel):
+class JudgePair(BaseModel):
     baseline: str | None = None
     candidate: str | None = None
     split: Split = "tune"
@@ -77,7 +77,7 @@ def _statuses(name: str) -> tuple[list[JudgeStatus], str | None]:
 @report.get("/sets/<name>")
 @allow("developer")
 def show(name: str) -> str:
-    view, definition = forms.query(ReportQuery), stored_set(workspace(), name).definition
+    view, definition = forms.query(ReportFilter), stored_set(workspace(), name).definition
     outline, why_no_figures, untried_judges = None, [], list[str]()
     if definition.judges:
         result, untried_judges = _report(name, view, _DISAGREEMENTS)
@@ -102,7 +102,7 @@ def show(name: str) -> str:
 @allow("developer")
 def compare(name: str) -> str:
     """A comparison that would use a try is shown only after a POST confirms it."""
-    pair, definition = forms.query(ComparisonQuery), stored_set(workspace(), name).definition
+    pair, definition = forms.query(JudgePair), stored_set(workspace(), name).definition
     page = partial(render_template, "sets/comparison.html", pair=pair, judges=[*definition.judges])
     if not (pair.baseline and pair.candidate):
         return page()
@@ -120,7 +120,7 @@ def compare(name: str) -> str:
 @report.get("/sets/<name>/report.html")
 @allow("developer")
 def download(name: str) -> Response:
-    page = report_page(_report(name, forms.query(ReportQuery), None)[0])
+    page = report_page(_report(name, forms.query(ReportFilter), None)[0])
     return Response(page, headers={"Content-Disposition": "attachment; filename=report.html"})
 
 
@@ -140,7 +140,7 @@ def check(name: str) -> str:
     return render_template("sets/check.html", check=result)
 
 
-def _report(name: str, view: ReportQuery, disagreements: int | None) -> tuple[Report, list[str]]:
+def _report(name: str, view: ReportFilter, disagreements: int | None) -> tuple[Report, list[str]]:
     """The report, and the judges not yet tried on the holdout. If there are any, it is on tune."""
     judge = view.judge and stored_set(workspace(), name).definition.judge_name(view.judge)
     untried_judges = [
