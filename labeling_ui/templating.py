@@ -57,9 +57,8 @@ def install(app: Flask, links: Sequence[Link]) -> None:
         navigation=partial(navigation, ordered),
         ui=LocalProxy(cache(lambda: environment.get_template("parts.html").module)),
     )
-    app.context_processor(
-        lambda: {"me": g.get("actor"), "name": (request.view_args or {}).get("name")}
-    )
+    app.context_processor(lambda: {"me": g.get("actor")})
+    app.context_processor(lambda: {"name": (request.view_args or {}).get("name")})
 
 
 def navigation(links: Sequence[Link], place: str, **values: Any) -> list[tuple[str, str, bool]]:

@@ -4,25 +4,15 @@ from judgeops.calibration.wording import counted, percent, stratum_name
 from judgeops.campaigns import wording
 from judgeops.campaigns.drawing import DrawnRound
 from judgeops.campaigns.progress import CampaignProgress, Counts, RoundProgress, SetProgress
-from judgeops.render.outline import (
-    Block,
-    Cell,
-    Facts,
-    Outline,
-    Paragraph,
-    Points,
-    Section,
-    Slot,
-    Table,
-    Value,
-)
+from judgeops.render import outline
+from judgeops.render.outline import Cell, Outline, Paragraph, Points, Section, Slot, Table
 
 _COUNT_HEADERS = ("Progress", "Drawn", "Labelled", "Finished", "To adjudicate")
 
 
 def round_outline(drawn: DrawnRound) -> Outline:
     columns = wording.forecast_columns(drawn)
-    rows: list[list[Value]] = []
+    rows: list[list[outline.Value]] = []
     for row in drawn.forecast:
         margins = (wording.margin(name, row.widths.get(name)) for name in columns)
         rows.append([stratum_name(row.stratum), row.labelled, row.drawn, *margins])
@@ -47,7 +37,7 @@ def _status(campaign: CampaignProgress) -> str:
 
 
 def _campaign(campaign: CampaignProgress, detailed: bool) -> Section:
-    blocks: list[Block] = [_totals(campaign) if detailed else _summary(campaign)]
+    blocks: list[outline.Block] = [_totals(campaign) if detailed else _summary(campaign)]
     blocks.append(Slot("advice", campaign))
     if savings := campaign.savings:
         sentence = wording.savings_sentence(savings)
@@ -65,31 +55,31 @@ def _campaign(campaign: CampaignProgress, detailed: bool) -> Section:
     return Section(campaign.name, blocks, "card", status=_status(campaign), slot=slot)
 
 
-def _summary(campaign: CampaignProgress) -> Block:
+def _summary(campaign: CampaignProgress) -> outline.Block:
     summary = f"{campaign.labelled:,} of {counted(campaign.items, 'item')} labelled"
     if _status(campaign) == "open":
         summary += f", with about {wording.work(campaign.rater_seconds)} of work left"
     return Paragraph(f"{summary}.", "lede")
 
 
-def _totals(campaign: CampaignProgress) -> Block:
+def _totals(campaign: CampaignProgress) -> outline.Block:
     ratings = "ratings not given" if campaign.closed else "ratings to go"
     if _status(campaign) == "open":
         ratings += f", about {wording.work(campaign.rater_seconds)}"
-    pairs: list[tuple[str, Value]] = [
+    pairs: list[tuple[str, outline.Value]] = [
         ("items labelled", f"{campaign.labelled:,} of {campaign.items:,}"),
         (ratings, campaign.ratings_left),
         ("unsettled", Cell(f"{campaign.unsettled:,}", slot=Slot("adjudicate", campaign))),
     ]
-    return Facts(pairs, large=True)
+    return outline.Facts(pairs, large=True)
 
 
-def _counts(counts: Counts) -> list[Value]:
+def _counts(counts: Counts) -> list[outline.Value]:
     bar = Cell(progress=counts.labelled / (counts.items or 1))
     return [bar, counts.items, counts.labelled, counts.finished, counts.to_adjudicate]
 
 
-def _design(drawn: RoundProgress) -> list[Value]:
+def _design(drawn: RoundProgress) -> list[outline.Value]:
     purpose = f"{wording.AIMS.get(drawn.aim, drawn.aim)}, from {wording.SPLITS[drawn.split]}"
     if drawn.retired:
         purpose += ", retired"

@@ -7,21 +7,9 @@ from judgeops.calibration.wording import amount, counted, percent
 from judgeops.gate.results import Check, LimitCheck
 from judgeops.holdout.ledger_types import HoldoutRound, Ledger, LedgerEntry
 from judgeops.model.definition import DEFAULT_LIMITS
+from judgeops.render import outline
 from judgeops.render.figures import LIMIT_TONES, UNDEFINED, StratumColumn, figure_headers
-from judgeops.render.outline import (
-    Block,
-    Cell,
-    Outline,
-    Paragraph,
-    Points,
-    Record,
-    Section,
-    Slot,
-    Table,
-    Value,
-    notes,
-    notes_section,
-)
+from judgeops.render.outline import Cell, Outline, Paragraph, Points, Section, Slot, Table
 from judgeops.render.report import stratum_limits
 
 _MOST_REASONS = 8
@@ -39,14 +27,16 @@ def check_outline(check: Check, *, detailed: bool = False) -> Outline:
     figure_limits = (limit for limit in check.limits if limit.limit in DEFAULT_LIMITS)
     for criterion, limits in groupby(figure_limits, lambda limit: limit.criterion):
         rows = [row for row in check.results if row.criterion == criterion]
-        blocks: list[Block] = [_limits(list(limits), detailed), notes(*stratum_limits(rows))]
+        table, exceptions = _limits(list(limits), detailed), outline.notes(*stratum_limits(rows))
         subtitle = "each figure, with the bound that the gate compared with its limit"
-        sections.append(Section(criterion, blocks, "card", subtitle))
-    sections.append(notes_section(*(note for note in check.notes if note not in check.reasons)))
-    return Outline(check.finding, check.status, summary, sections)
+        sections.append(Section(criterion, [table, exceptions], "card", subtitle))
+    remarks = (note for note in check.notes if note not in check.reasons)
+    return Outline(
+        check.finding, check.status, summary, [*sections, outline.notes_section(*remarks)]
+    )
 
 
-def _reasons(check: Check, detailed: bool) -> Block:
+def _reasons(check: Check, detailed: bool) -> outline.Block:
     reasons = [reason for reason in check.reasons if reason not in check.finding]
     if len(reasons) > _MOST_REASONS and not detailed:
         left_out = f"({len(reasons) - _MOST_REASONS} more reasons are in --json.)"
@@ -61,7 +51,7 @@ def _limits(limits: Sequence[LimitCheck], detailed: bool) -> Table:
     """One criterion's limits, with a row for each stratum."""
     names = [name for name in DEFAULT_LIMITS if any(limit.limit == name for limit in limits)]
     strata, make_cell = StratumColumn(limits), _detailed_limit if detailed else _short_limit
-    rows: list[list[Value]] = []
+    rows: list[list[outline.Value]] = []
     for _, group in groupby(limits, lambda limit: limit.stratum):
         row = list(group)
         cells = {limit.limit: make_cell(limit) for limit in row}
@@ -105,7 +95,7 @@ def ledger_outline(ledger: Ledger) -> Outline:
 
 
 def _tries(entries: Sequence[LedgerEntry]) -> Section:
-    records: list[Record] = [
+    records: list[outline.Record] = [
         {
             "Judge": Cell(entry.judge, notes=[entry.role]),
             "Criterion": entry.criterion,
@@ -133,7 +123,7 @@ def _risk(entry: LedgerEntry) -> str:
 
 
 def _rounds(rounds: Sequence[HoldoutRound]) -> Section:
-    rows: list[list[Value]] = []
+    rows: list[list[outline.Value]] = []
     for drawn in rounds:
         if drawn.retired:
             state = Cell(status="retired to tune")

@@ -7,19 +7,8 @@ from judgeops.calibration.results import JudgeComparison
 from judgeops.calibration.wording import stratum_name
 from judgeops.drift.findings import Finding
 from judgeops.drift.results import CheckRecord, DriftCheck, Incident, Monitor, Monitors, Timeline
-from judgeops.render.outline import (
-    Block,
-    Cell,
-    Outline,
-    Paragraph,
-    Points,
-    Record,
-    Section,
-    Slot,
-    Table,
-    as_text,
-    notes_section,
-)
+from judgeops.render import outline
+from judgeops.render.outline import Cell, Outline, Paragraph, Points, Section, Slot, Table
 from judgeops.render.report import difference_sections, mix_table
 
 _MOST_ENTRIES = 10
@@ -29,10 +18,11 @@ def drift_check_outline(check: DriftCheck) -> Outline:
     reasons = [reason for reason in check.reasons if reason not in check.finding]
     if check.cause:
         reasons.append(f"Cause: {check.cause}")
+    due = f"The next check is due at {outline.as_text(check.due)}."
     blocks = [
         _incident(check.incident) if check.incident else None,
         Section("Alerts", [_delivery_points(check.deliveries)]),
-        notes_section(*check.notes, f"The next check is due at {as_text(check.due)}."),
+        outline.notes_section(*check.notes, due),
     ]
     status = "drifted" if check.status == "drifted" else None
     return Outline(check.finding, status, [Points(reasons)], blocks)
@@ -50,7 +40,7 @@ def monitors_outline(monitors: Monitors, link: Callable[[str], str] | None = Non
 
 def timeline_outline(timeline: Timeline) -> Outline:
     """The latest events. The app's page draws the whole history, with the tables below."""
-    checks: list[Record] = [
+    checks: list[outline.Record] = [
         {"Time": check.time, "Status": check.status, "Finding": check.finding}
         for check in timeline.checks[:_MOST_ENTRIES]
     ]
@@ -64,11 +54,12 @@ def timeline_outline(timeline: Timeline) -> Outline:
 
 
 def _monitor(monitor: Monitor, link: str | None = None) -> Section:
-    blocks: list[Block] = [Paragraph(monitor.finding, "lede"), Points(monitor.notes, tone="warn")]
+    blocks: list[outline.Block] = [Paragraph(monitor.finding, "lede")]
+    blocks.append(Points(monitor.notes, tone="warn"))
     if options := monitor.options:
         schedule = f"Schedule {options.schedule} ({options.timezone})"
         if monitor.due:
-            schedule += f", next at {as_text(monitor.due)}"
+            schedule += f", next at {outline.as_text(monitor.due)}"
         alerts = "all" if options.alerts is None else ", ".join(options.alerts)
         blocks.append(Paragraph(f"{schedule}. Alerts: {alerts or 'none'}.", "muted"))
     slot = Slot("set up", monitor)
@@ -78,10 +69,10 @@ def _monitor(monitor: Monitor, link: str | None = None) -> Section:
 def _incident(incident: Incident) -> Section:
     outcome = incident.outcome
     if outcome is None:
-        title = f"The incident of {as_text(incident.opened)} is open"
+        title = f"The incident of {outline.as_text(incident.opened)} is open"
         return Section(title, [Paragraph(incident.next_step, "lede")])
     reasons = [reason for reason in outcome.reasons if reason not in outcome.finding]
-    blocks: list[Block] = [
+    blocks: list[outline.Block] = [
         Paragraph(outcome.finding, "lede"),
         Points(reasons[:_MOST_ENTRIES]),
         Paragraph(incident.next_step, "lede"),
@@ -91,14 +82,14 @@ def _incident(incident: Incident) -> Section:
     return Section("The incident has ended", blocks, status=incident.stage)
 
 
-def version_changes(comparison: JudgeComparison) -> list[Block]:
+def version_changes(comparison: JudgeComparison) -> list[outline.Block]:
     subtitle = "the new version minus the old, on the same items"
     return [Paragraph(comparison.finding), *difference_sections(comparison, subtitle)]
 
 
-def finding_blocks(finding: Finding) -> list[Block]:
+def finding_blocks(finding: Finding) -> list[outline.Block]:
     """What opened an incident and, if the task mix shifted, the error rates at the new mix."""
-    blocks: list[Block] = [Paragraph(finding.summary)]
+    blocks: list[outline.Block] = [Paragraph(finding.summary)]
     if finding.rates and finding.rates[0].agreement.value is not None:
         table = mix_table(finding.rates, ["false_pass", "false_failure", "kappa"], by="criterion")
         blocks.append(Section("At the new mix", [table]))
@@ -107,7 +98,7 @@ def finding_blocks(finding: Finding) -> list[Block]:
 
 def canary_by_stratum(check: CheckRecord) -> Section:
     strata = check.canary.strata if check.canary and check.canary.changed else []
-    records: list[Record] = [
+    records: list[outline.Record] = [
         {"Stratum": stratum_name(row.stratum), "Changed": row.changed, "Answered": row.answered}
         for row in strata
     ]
@@ -116,7 +107,7 @@ def canary_by_stratum(check: CheckRecord) -> Section:
 
 
 def deliveries_table(deliveries: Sequence[Delivery]) -> Table:
-    records: list[Record] = [
+    records: list[outline.Record] = [
         {
             "Alert": row.type.replace(".", " ").capitalize(),
             "To": row.channel or "every alert",

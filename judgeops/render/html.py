@@ -1,6 +1,6 @@
 """Write an outline as HTML: a fragment for the app's pages, or one self-contained file.
 
-Every string of the outline goes through `_text`, which escapes it. Fragments use classes and no
+Every string of the outline is escaped, by `_text` or in `plots`. Fragments use classes and no
 inline styles, so they work under a strict content security policy.
 """
 
@@ -16,6 +16,9 @@ from markupsafe import Markup
 from judgeops.calibration.results import Report
 from judgeops.escaping import plain
 from judgeops.render import outline, outline_of, plots
+
+Part = outline.Outline | outline.Block | None
+SlotFiller = Callable[[outline.Slot], str]
 
 BASE_CSS = Path(__file__).parent / "static" / "base.css"
 OUTLINE_CSS = BASE_CSS.with_name("outline.css")
@@ -38,11 +41,7 @@ _PAGE = """<!doctype html>
 """
 
 
-def write(
-    *parts: outline.Outline | outline.Block | None,
-    level: int = 2,
-    caller: Callable[[outline.Slot], str] | None = None,
-) -> Markup:
+def write(*parts: Part, level: int = 2, caller: SlotFiller | None = None) -> Markup:
     """`level` is that of the top headings.
 
     `caller` returns the HTML for each `Slot`. Jinja passes it for `{% call(slot) html(...) %}`.
@@ -65,11 +64,9 @@ def time_tag(moment: datetime) -> Markup:
 
 
 class _Writer(NamedTuple):
-    caller: Callable[[outline.Slot], str] | None
+    caller: SlotFiller | None
 
-    def blocks(
-        self, blocks: Iterable[outline.Outline | outline.Block | None], level: int
-    ) -> Iterator[str]:
+    def blocks(self, blocks: Iterable[Part], level: int) -> Iterator[str]:
         for block in filter(None, blocks):
             match block:
                 case outline.Outline():
@@ -196,11 +193,8 @@ def _example(item: outline.Example) -> str:
 
 
 def _badge(status: str | None) -> str:
-    return (
-        f'<span class="badge {outline.TONES.get(status, "")}">{_text(status)}</span>'
-        if status
-        else ""
-    )
+    tone = outline.TONES.get(status or "", "")
+    return f'<span class="badge {tone}">{_text(status)}</span>' if status else ""
 
 
 def _linked(text: str | datetime, link: str | None) -> str:

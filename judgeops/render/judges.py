@@ -5,24 +5,9 @@ from typing import TYPE_CHECKING
 
 from judgeops.calibration.wording import counted, percent, stratum_name
 from judgeops.model.probes import PROBES, OrderCounts, Probe, ProbeExample
+from judgeops.render import outline
 from judgeops.render.figures import UNDEFINED, figure_cell, figure_text
-from judgeops.render.outline import (
-    Block,
-    Cell,
-    Example,
-    Examples,
-    Facts,
-    Outline,
-    Paragraph,
-    Points,
-    Record,
-    Section,
-    Table,
-    Value,
-    as_text,
-    notes,
-    notes_section,
-)
+from judgeops.render.outline import Cell, Outline, Paragraph, Points, Section, Table
 
 if TYPE_CHECKING:
     from judgeops.judges.grading.grade import Grading
@@ -46,7 +31,7 @@ def run_outline(run: "JudgeRun") -> Outline:
         lines.append(f"The two orders disagree on {share} of pairs, which count as ties.")
     if run.split == "tune" and run.complete and not run.failure:
         lines.append("When this version is ready to be checked, run it with --split holdout.")
-    return Outline(run.finding, summary=[Points(lines)], blocks=[notes_section(*run.notes)])
+    return Outline(run.finding, summary=[Points(lines)], blocks=[outline.notes_section(*run.notes)])
 
 
 def grading_outline(grading: "Grading") -> Outline:
@@ -64,7 +49,8 @@ def grading_outline(grading: "Grading") -> Outline:
     if grading.calls and not grading.dry_run:
         lines.append(_cost(grading))
     status = None if is_fit else grading.status
-    return Outline(grading.finding, status, [Points(lines)], [notes_section(*grading.notes)])
+    notes = outline.notes_section(*grading.notes)
+    return Outline(grading.finding, status, [Points(lines)], [notes])
 
 
 def _cost(totals: "Totals") -> str:
@@ -88,7 +74,8 @@ def probes_outline(report: "ProbeReport") -> Outline:
     remarks = [f"Not measured, {', '.join(names)}: {why}." for why, names in unmeasured.items()]
     if report.calls and not report.dry_run:
         remarks.append(_cost(report))
-    return Outline(report.finding, blocks=[*sections, notes_section(*remarks, *report.notes)])
+    notes = outline.notes_section(*remarks, *report.notes)
+    return Outline(report.finding, blocks=[*sections, notes])
 
 
 def probe_cards(judge: "JudgeSummary") -> list[Section]:
@@ -101,9 +88,9 @@ def probe_cards(judge: "JudgeSummary") -> list[Section]:
         status = "weak" if is_weak(probe) else ""
         if judge.versions and probe.version not in current_versions:
             status = "another version"
-        blocks: list[Block] = [Paragraph(probe.finding)]
+        blocks: list[outline.Block] = [Paragraph(probe.finding)]
         if any(details := _probe_details(probe)):
-            measured = f" Measured {as_text(probe.time)}." if probe.time else ""
+            measured = f" Measured {outline.as_text(probe.time)}." if probe.time else ""
             meaning = Paragraph(f"{PROBES[probe.name]}.{measured}", "muted")
             summary = "Details"
             if probe.examples:
@@ -129,19 +116,19 @@ def _probe_figure(probe: Probe) -> str:
     return text
 
 
-def _probe_details(probe: Probe) -> list[Block]:
-    facts: list[tuple[str, Value]] = [
+def _probe_details(probe: Probe) -> list[outline.Block]:
+    facts: list[tuple[str, outline.Value]] = [
         (name.replace("_", " ").capitalize(), figure_cell(figure))
         for name, figure in probe.figures.items()
     ]
     if probe.unresolved:
         facts.append(("Unresolved", probe.unresolved))
-    examples = Examples(map(_probe_example, probe.examples))
-    return [Facts(facts), _order_counts(probe.criterion, probe.counts or ()), examples]
+    examples = outline.Examples(map(_probe_example, probe.examples))
+    return [outline.Facts(facts), _order_counts(probe.criterion, probe.counts or ()), examples]
 
 
 def _order_counts(criterion: str, counts: Sequence[OrderCounts]) -> Table:
-    records: list[Record] = [
+    records: list[outline.Record] = [
         {
             "Stratum": stratum_name(row.stratum),
             "Pairs": row.n,
@@ -155,7 +142,7 @@ def _order_counts(criterion: str, counts: Sequence[OrderCounts]) -> Table:
     return Table.of(f"Pairs in both orders, {criterion}", records)
 
 
-def _probe_example(example: ProbeExample) -> Example:
+def _probe_example(example: ProbeExample) -> outline.Example:
     answers = {name: verdict or "unresolved" for name, verdict in example.verdicts.items()}
     if example.label:
         answers["people"] = example.label
@@ -165,7 +152,7 @@ def _probe_example(example: ProbeExample) -> Example:
         "Output B": example.output_b,
         "Judge's reason": example.reason,
     }
-    return Example(example.item_id, answers, texts)
+    return outline.Example(example.item_id, answers, texts)
 
 
 def judges_outline(judges: "Judges") -> Outline:
@@ -175,23 +162,23 @@ def judges_outline(judges: "Judges") -> Outline:
 
 
 def _judge(judge: "JudgeSummary") -> Section:
-    probes: list[list[Value]] = [
+    probes: list[list[outline.Value]] = [
         [probe.name, probe.criterion, probe.version or "", figure_cell(probe.figure)]
         for probe in judge.probes
     ]
-    blocks: list[Block] = [
+    blocks: list[outline.Block] = [
         Paragraph(f"It has seen {counted(judge.candidates_seen, 'candidate')}."),
         versions_table(judge),
         Table("Probes", ["Probe", "Criterion", "Version", "Result"], probes, range(3)),
         uses_table(judge),
-        notes(*judge.notes),
+        outline.notes(*judge.notes),
     ]
     model = judge.configuration.model if judge.configuration else None
     return Section(judge.name, blocks, subtitle=model or "", status=f"{judge.role} judge")
 
 
 def versions_table(judge: "JudgeSummary") -> Table:
-    records: list[Record] = [
+    records: list[outline.Record] = [
         {
             "Version": Cell(row.id, code=True, status="current" if row.current else ""),
             "Criterion": row.criterion,
@@ -211,9 +198,9 @@ def versions_table(judge: "JudgeSummary") -> Table:
 
 
 def uses_table(judge: "JudgeSummary") -> Table:
-    rows = []
+    rows, unfinished = [], Cell(notes=["unfinished"], hint="Running, or interrupted")
     for use in judge.uses:
-        counts: list[Value] = [Cell(notes=["unfinished"], hint="Running, or interrupted"), "", ""]
+        counts: list[outline.Value] = [unfinished, "", ""]
         if use.finished:
             counts = [use.calls, use.input_tokens + use.output_tokens, sum(use.problems.values())]
         candidate = [f"candidate {use.candidate[:12]}"] if use.candidate else []

@@ -6,20 +6,9 @@ from typing import TYPE_CHECKING
 
 from judgeops.calibration.results import RaterAgreement
 from judgeops.calibration.wording import counted, rater_name
+from judgeops.render import outline
 from judgeops.render.figures import UNDEFINED, StratumColumn, duration, figure_cell, main_strata
-from judgeops.render.outline import (
-    Block,
-    Facts,
-    Outline,
-    Paragraph,
-    Points,
-    Record,
-    Section,
-    Slot,
-    Table,
-    Value,
-    notes,
-)
+from judgeops.render.outline import Outline, Paragraph, Points, Section, Slot, Table
 
 if TYPE_CHECKING:
     from judgeops.assisted.findings import Findings, ReviewFindings
@@ -42,11 +31,11 @@ def quality_outline(quality: "LabelQuality", *, detailed: bool = False) -> Outli
         periods = [period for period in quality.over_time if period.criterion == criterion]
         blocks = list(agreement_blocks(rows, every_stratum=True, every_pair=detailed))
         if detailed and rows[0].items:
-            overall: list[tuple[str, Value]] = [
+            overall: list[tuple[str, outline.Value]] = [
                 ("alpha", figure_cell(rows[0].alpha, share=False)),
                 ("items with two or more raters", rows[0].items),
             ]
-            blocks = [Facts(overall, large=True), *blocks, _over_time(periods)]
+            blocks = [outline.Facts(overall, large=True), *blocks, _over_time(periods)]
         sections.append(Section(criterion, blocks, "card"))
     explanation = Paragraph(
         "Ratings that broke a tie are left out of a rater's agreement. A label is too late when "
@@ -58,7 +47,7 @@ def quality_outline(quality: "LabelQuality", *, detailed: bool = False) -> Outli
 
 def agreement_blocks(
     rows: Sequence[RaterAgreement], *, every_stratum: bool, every_pair: bool
-) -> Iterator[Block]:
+) -> Iterator[outline.Block]:
     """Agreement on one criterion. The first row is that of all items."""
     if not rows or not rows[0].items:
         reason = rows[0].alpha.reason if rows else None
@@ -75,7 +64,7 @@ def agreement_blocks(
         [strata.header, "Shared items", "Krippendorff's alpha"],
         [[strata.label(row), row.items, figure_cell(row.alpha, share=False)] for row in rows],
     )
-    pair_rows: list[list[Value]] = []
+    pair_rows: list[list[outline.Value]] = []
     for pair in pairs:
         names = " and ".join(map(rater_name, pair.raters)) + (" *" if pair.note else "")
         pair_rows.append([names, pair.items, figure_cell(pair.kappa, share=False)])
@@ -87,13 +76,13 @@ def agreement_blocks(
     else:
         yield Section("", [by_stratum, by_pair], "row")
     footnotes = (f"* {pair.note}" for pair in pairs if pair.note)
-    yield notes(*footnotes, *overall.notes, *(row.alpha.reason for row in rows), left_out)
+    yield outline.notes(*footnotes, *overall.notes, *(row.alpha.reason for row in rows), left_out)
     if overall.judges:
         yield _judges_beside_raters(overall)
 
 
 def _judges_beside_raters(overall: RaterAgreement) -> Section:
-    rows: list[list[Value]] = []
+    rows: list[list[outline.Value]] = []
     for row in overall.judges:
         kappas = (row.judge_kappa, row.rater_kappa, row.difference)
         rows.append([row.judge, row.items, *(figure_cell(kappa, share=False) for kappa in kappas)])
@@ -103,10 +92,10 @@ def _judges_beside_raters(overall: RaterAgreement) -> Section:
     return Section("How good could a judge be?", [table], subtitle=subtitle)
 
 
-def _over_time(periods: Sequence["Period"]) -> Block:
+def _over_time(periods: Sequence["Period"]) -> outline.Block:
     if len(periods) < 2:
         return Paragraph("Agreement over time appears as more shared items are labelled.", "help")
-    records: list[Record] = [
+    records: list[outline.Record] = [
         {
             "Over time, up to": period.until,
             "Shared items": period.items,
@@ -119,7 +108,7 @@ def _over_time(periods: Sequence["Period"]) -> Block:
 
 
 def _raters(raters: Sequence["RaterQuality"]) -> Table:
-    records: list[Record] = [
+    records: list[outline.Record] = [
         {
             "Rater": rater_name(row.rater),
             "Items": row.items,
@@ -144,7 +133,7 @@ def reviews_outline(findings: "ReviewFindings") -> Outline:
 
 def _review(review: "Findings") -> Section:
     size = f"{counted(review.items, 'item')}, {counted(review.raters, 'rater')} so far."
-    blocks: list[Block] = [
+    blocks: list[outline.Block] = [
         Paragraph(review.summary, "lede"),
         Paragraph(size, "muted"),
         Slot("invite", review),
@@ -156,7 +145,7 @@ def _review(review: "Findings") -> Section:
             ("Gain over the rater alone", figure_cell(review.over_rater)),
             ("Gain over the judge alone", figure_cell(review.over_judge)),
         ]
-        blocks += [Facts(gains, large=True), _conditions(review)]
+        blocks += [outline.Facts(gains, large=True), _conditions(review)]
     title = f"Review {review.number}: {review.judge} on {review.criterion}"
     status = "closed" if review.closed else "open"
     return Section(title, blocks, "card", status=status, slot=Slot("close", review))
@@ -164,7 +153,9 @@ def _review(review: "Findings") -> Section:
 
 def _conditions(review: "Findings") -> Table:
     conditions = (review.alone, review.assisted)
-    rows: list[list[Value]] = [["Answers", *(condition.answers for condition in conditions)]]
+    rows: list[list[outline.Value]] = [
+        ["Answers", *(condition.answers for condition in conditions)]
+    ]
     for field, label in _REVIEW_SHARES.items():
         rows.append([label, *(figure_cell(getattr(condition, field)) for condition in conditions)])
     rows.append(["Median time", *(duration(condition.median_seconds) for condition in conditions)])

@@ -20,6 +20,7 @@ from judgeops.calibration.wording import (
     where,
 )
 from judgeops.model.limit import Position
+from judgeops.render import outline
 from judgeops.render.figures import (
     LIMIT_TONES,
     SPLIT_NAMES,
@@ -31,22 +32,7 @@ from judgeops.render.figures import (
     optional_headers,
     value_text,
 )
-from judgeops.render.outline import (
-    Block,
-    Cell,
-    Example,
-    Examples,
-    Outline,
-    Paragraph,
-    Plots,
-    Points,
-    Section,
-    Table,
-    Tone,
-    Value,
-    notes,
-    notes_section,
-)
+from judgeops.render.outline import Cell, Outline, Paragraph, Points, Section, Table
 from judgeops.render.raters import agreement_blocks
 from judgeops.results import Figure
 
@@ -77,7 +63,7 @@ def report_outline(
 ) -> Outline:
     """`detailed` adds the plots, the confusion tables, the disagreements and every stratum."""
     scope = f"{report.set} ({_SOURCES[report.source]}), {SPLIT_NAMES[report.split]}"
-    summary: list[Block] = [
+    summary: list[outline.Block] = [
         Points(report.findings[1:]),
         Paragraph(f"{scope}. Under each figure is its 95% interval.", "muted"),
     ]
@@ -87,11 +73,11 @@ def report_outline(
         for name, criterion in report.criteria.items()
     ]
     if detailed:
-        sections.append(Section("How to read this", [notes(*_GLOSSARY, *report.notes)]))
+        sections.append(Section("How to read this", [outline.notes(*_GLOSSARY, *report.notes)]))
     else:
         listed = f"--html FILE or --json lists {counted(len(report.disagreements), 'disagreement')}"
         more = f"{listed}." if report.disagreements else None
-        sections.append(notes_section(*report.notes, more))
+        sections.append(outline.notes_section(*report.notes, more))
     return Outline(report.finding, summary=summary, blocks=sections)
 
 
@@ -103,7 +89,7 @@ class _Builder:
     detailed: bool
     link: ErrorsLink | None
 
-    def criterion(self, criterion: str) -> Iterator[Block]:
+    def criterion(self, criterion: str) -> Iterator[outline.Block]:
         figures = (row for row in self.report.results if row.criterion == criterion)
         judges = [list(rows) for _, rows in groupby(figures, lambda row: row.judge)]
         if len(judges) > 1:
@@ -137,14 +123,15 @@ class _Builder:
         text_columns, optional = (0, len(headers) - 1), [*optional_headers(names), "Coverage"]
         return Table(_SIDE_BY_SIDE, headers, table_rows, text_columns, optional=optional)
 
-    def _judge(self, rows: Sequence[JudgeFigures]) -> Iterator[Block]:
+    def _judge(self, rows: Sequence[JudgeFigures]) -> Iterator[outline.Block]:
         overall, left_out = rows[0], None
         if self.detailed:
-            yield Plots(rows)
+            yield outline.Plots(rows)
         else:
             rows, left_out = main_strata(rows, lambda row: (_breaks_a_limit(row), row.labelled))
         yield self._figures(rows)
-        yield notes(*_missing_figures(rows), *stratum_limits(rows), _unresolved(overall), left_out)
+        remarks = [*_missing_figures(rows), *stratum_limits(rows), _unresolved(overall), left_out]
+        yield outline.notes(*remarks)
         subject = (overall.judge, overall.criterion)
         for ranking in self.report.rankings:
             if (ranking.judge, ranking.criterion) == subject and len(ranking.systems) > 1:
@@ -306,7 +293,7 @@ def _confusion(row: JudgeFigures) -> Section:
     for label, counts in zip(values, row.confusion.counts, strict=True):
         cells = []
         for verdict, count in zip(values, counts, strict=True):
-            error_tone: Tone = "bad" if count else ""
+            error_tone: outline.Tone = "bad" if count else ""
             cells.append(Cell(f"{count:,}", tone="good" if verdict == label else error_tone))
         table_rows.append([Cell(label), *cells, figure_cell(row.recall[label])])
     headers = ["People ↓ Judge →", *values, "Recall"]
@@ -316,10 +303,10 @@ def _confusion(row: JudgeFigures) -> Section:
 
 def disagreement_examples(
     errors: Iterable[results.Disagreement], link: Callable[[str], str] | None = None
-) -> Examples:
+) -> outline.Examples:
     """`link` gives the address of an item from its id."""
-    return Examples(
-        Example(
+    return outline.Examples(
+        outline.Example(
             error.item_id,
             answers={"people": error.label, "judge": error.verdict},
             texts={
@@ -339,10 +326,10 @@ def disagreement_examples(
 
 def _mixes(mixes: Sequence[results.MixFigures], names: Sequence[str]) -> Section:
     shares = (f"{percent(share)} {value_name(value)}" for value, share in mixes[0].mix.items())
-    blocks: list[Block] = [
+    blocks: list[outline.Block] = [
         Paragraph(f"If {mixes[0].field} were {joined(shares, len(mixes[0].mix))}."),
         mix_table(mixes, names, by="judge"),
-        notes(*(mix.agreement.reason for mix in mixes)),
+        outline.notes(*(mix.agreement.reason for mix in mixes)),
     ]
     return Section("At another task mix", blocks, "card")
 
@@ -364,8 +351,8 @@ def mix_table(
 def comparison_outline(comparison: results.JudgeComparison, *, detailed: bool = False) -> Outline:
     """`detailed` lists every item that changed."""
     items = comparison.items if detailed else comparison.items[:_MOST_CHANGED_ITEMS]
-    examples = Examples(
-        Example(
+    examples = outline.Examples(
+        outline.Example(
             item.item_id,
             answers={
                 "people": item.label,
@@ -389,7 +376,7 @@ def comparison_outline(comparison: results.JudgeComparison, *, detailed: bool = 
     subtitle = f"{comparison.candidate} minus {comparison.baseline}, on {split}"
     sections = [*difference_sections(comparison, subtitle), Section("What changed", [examples])]
     cards = [replace(section, style="card") for section in sections]
-    return Outline(comparison.finding, blocks=[*cards, notes_section(*remarks)])
+    return Outline(comparison.finding, blocks=[*cards, outline.notes_section(*remarks)])
 
 
 def difference_sections(comparison: results.JudgeComparison, subtitle: str) -> Iterator[Section]:
@@ -404,7 +391,7 @@ def _differences(rows: Sequence[results.PairedFigures]) -> Table:
     if any(rate.difference.value is not None for rate in rates):
         names = [*_ERROR_RATES, *names]
     strata = StratumColumn(rows)
-    table_rows: list[list[Value]] = []
+    table_rows: list[list[outline.Value]] = []
     for row in rows:
         changes = (_change(getattr(row, name), is_share(name)) for name in names)
         table_rows.append([strata.label(row), row.labelled, row.fixed, row.broken, *changes])

@@ -34,7 +34,7 @@ def score_outline(score: Score) -> Outline:
         Section("Also", [Points(score.reasons[1:])]),
         _figures([score]),
         *(_comparison(pair, candidates=1) for pair in comparisons),
-        _judges([score]),
+        Section("Judges", [Points(dict.fromkeys(map(_judge, score.judges)))]),
         _failed_checks(score),
         Section("Notes", [Points([size, *_notes([score], comparisons)])]),
     ]
@@ -44,11 +44,12 @@ def score_outline(score: Score) -> Outline:
 def run_comparison_outline(result: RunComparison) -> Outline:
     decided = result.scores[1:] if result.decision else []
     calls = [f"{score.run}: {score.decision}. {' '.join(score.reasons)}" for score in decided]
+    judges = (_judge(judge) for score in result.scores for judge in score.judges)
     blocks = [
         Section("Release call", [Points(calls)]),
         *(_comparison(pair, len(result.comparisons)) for pair in result.comparisons),
         _figures(result.scores),
-        _judges(result.scores),
+        Section("Judges", [Points(dict.fromkeys(judges))]),
         Section("Notes", [Points([*result.notes, *_notes(result.scores, result.comparisons)])]),
     ]
     return Outline(result.finding, _status(result), blocks=blocks)
@@ -136,11 +137,6 @@ def _changes(pair: Comparison) -> Iterator[str]:
         if pair.outcome == "too_few_tasks":
             power += f" Detecting {pair.effect * 100:.1f} would take {pair.tasks_needed:,} tasks."
         yield power
-
-
-def _judges(scores: Sequence[Score]) -> Section:
-    sentences = dict.fromkeys(_judge(judge) for score in scores for judge in score.judges)
-    return Section("Judges", [Points(sentences)])
 
 
 def _judge(judge: RunJudge) -> str:

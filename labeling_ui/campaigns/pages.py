@@ -56,17 +56,19 @@ def overview(name: str) -> str:
 def draw(name: str) -> str:
     """The form, with the forecast for what it holds."""
     definition = stored_set(workspace(), name).definition
+    judges = {judge: judge for judge in definition.judges}
     order, forecast, problem = DrawForm(), None, None
     try:
         order = forms.query(DrawForm)
-        if "judge" not in request.args and definition.judges:
-            order = order.model_copy(update={"judge": next(iter(definition.judges))})
+        if "judge" not in request.args and judges:
+            order = order.model_copy(update={"judge": next(iter(judges))})
         forecast = forecast_round(workspace(), actor(), name, order)
     except InputError as error:
         problem = str(error)
     return render_template(
         "campaigns/draw.html",
-        definition=definition,
+        criteria=list(definition.criteria),
+        judges=judges if len(judges) == 1 else judges | {"": "None"},
         order=order,
         forecast=forecast,
         forecast_error=problem,

@@ -139,10 +139,8 @@ def _events(timeline: Timeline) -> list[Event]:
     single = [Event("version", version.time, "", [version]) for version in timeline.versions]
     single += [Event("check", check.time, check.status, [check]) for check in timeline.checks]
     incidents = timeline.incidents
-    single += [Event("opened", incident.opened, "drifted", [incident]) for incident in incidents]
-    for incident in incidents:
-        if incident.ended:
-            single.append(Event("ended", incident.ended, incident.stage, [incident]))
+    single += [Event("opened", row.opened, "drifted", [row]) for row in incidents]
+    single += [Event("ended", row.ended, row.stage, [row]) for row in incidents if row.ended]
     merged: list[Event] = []
     for event in sorted(single, key=lambda event: event.time, reverse=True):
         if merged and _same_result(merged[-1], event):

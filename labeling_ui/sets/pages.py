@@ -143,9 +143,8 @@ def check(name: str) -> str:
 def _report(name: str, view: ReportFilter, disagreements: int | None) -> tuple[Report, list[str]]:
     """The report, and the judges not yet tried on the holdout. If there are any, it is on tune."""
     judge = view.judge and stored_set(workspace(), name).definition.judge_name(view.judge)
-    untried_judges = [
-        other for other in untried(workspace(), actor(), name) if judge in (None, other)
-    ]
+    all_untried = untried(workspace(), actor(), name)
+    untried_judges = [other for other in all_untried if judge in (None, other)]
     request = ReportRequest(
         judges=(judge,) if judge else (),
         split="tune" if untried_judges else view.split,
@@ -156,13 +155,9 @@ def _report(name: str, view: ReportFilter, disagreements: int | None) -> tuple[R
 
 def _errors_url(name: str, figures: JudgeFigures, kind: str | None) -> str:
     stratum = [f"{field}={value}" for field, value in figures.stratum.items()]
+    judge, criterion = figures.judge, figures.criterion
     return url_for(
-        "items.errors",
-        name=name,
-        judge=figures.judge,
-        criterion=figures.criterion,
-        stratum=stratum,
-        kind=kind,
+        "items.errors", name=name, judge=judge, criterion=criterion, stratum=stratum, kind=kind
     )
 
 
