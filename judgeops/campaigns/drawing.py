@@ -4,7 +4,6 @@ from judgeops.access import Actor
 from judgeops.campaigns.planning.plan import Forecast, plan_round
 from judgeops.campaigns.progress import Pace, pace_of
 from judgeops.campaigns.rounds import (
-    NothingToDrawError,
     Overlap,
     RoundOrder,
     closed_campaigns,
@@ -21,8 +20,6 @@ from judgeops.sets.opening import open_pool, stored_set
 from judgeops.store.items import chunks
 from judgeops.store.rounds import add_round
 from judgeops.workspace import Workspace
-
-__all__ = ["NothingToDrawError"]
 
 
 class DrawnRound(Result):

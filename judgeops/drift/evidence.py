@@ -10,9 +10,8 @@ import numpy as np
 from judgeops.access import OPERATOR
 from judgeops.calibration.results import Stratum
 from judgeops.calibration.wording import counted
-from judgeops.campaigns.closing import closed_campaigns
-from judgeops.campaigns.drawing import NothingToDrawError, draw_round
-from judgeops.campaigns.orders import RoundOrder
+from judgeops.campaigns.drawing import draw_round
+from judgeops.campaigns.rounds import NothingToDrawError, RoundOrder, closed_campaigns
 from judgeops.drift.answers import answered_baseline, ask
 from judgeops.drift.canary import REPEATS, new_baseline
 from judgeops.drift.incidents import RecalibrationPlan, plan_of

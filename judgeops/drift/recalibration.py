@@ -19,7 +19,7 @@ from judgeops.access import OPERATOR
 from judgeops.alerts.channels import alert_id
 from judgeops.calibration.results import JudgeComparison, ReportRequest
 from judgeops.calibration.subjects import Subject, labelled_holdout
-from judgeops.campaigns.closing import record_closed
+from judgeops.campaigns.rounds import record_closed
 from judgeops.drift import incidents
 from judgeops.drift.evidence import LabelRequests, Waiting, regrade
 from judgeops.drift.incidents import RecalibrationPlan, Scope, campaign_of, plan_of

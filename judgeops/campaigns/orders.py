@@ -1,5 +1,0 @@
-"""Moved to `rounds`."""
-
-from judgeops.campaigns.rounds import RoundOrder
-
-__all__ = ["RoundOrder"]
