@@ -1,22 +1,18 @@
-"""`judgeops report`, `judgeops check` and `judgeops judge compare`."""
+"""`judgeops report`, `check`, `judge compare` and `holdout`."""
 
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import click
 
-from judgeops.cli import root
-from judgeops.cli.holdout import spend_try_option
-from judgeops.cli.table_options import pairs, table_options
+from judgeops.cli import params
+from judgeops.cli.root import cli, exit_as, judge_group, open_client, print_result, say
 
-_criterion_option = click.option(
-    "--criterion", multiple=True, metavar="NAME", help="Only this criterion. Can be repeated."
-)
-_by_option = click.option(
-    "--by",
-    multiple=True,
-    metavar="FIELD",
-    help="The field whose values are strata. Can be repeated.",
+_mix = partial(params.pairs, example="short=0.3,long=0.7")
+_scope_options = params.combined(
+    params.repeatable("--by", "FIELD", "The field whose values are strata. Can be repeated."),
+    params.repeatable("--criterion", "NAME", "Only this criterion. Can be repeated."),
 )
 _split_option = click.option(
     "--split",
@@ -25,36 +21,23 @@ _split_option = click.option(
 )
 
 
-@root.cli.command()
+@cli.command()
 @click.argument("source")
-@click.option(
-    "--judge",
-    multiple=True,
-    metavar="NAME",
-    help="A judge, NAME@VERSION, or a table's column of verdicts. Can be repeated.",
+@params.repeatable(
+    "--judge", "NAME", "A judge, NAME@VERSION, or a table's column of verdicts. Can be repeated."
 )
-@_by_option
-@_criterion_option
+@_scope_options
 @_split_option
-@click.option(
-    "--mix",
-    multiple=True,
-    metavar="VALUE=SHARE",
-    callback=lambda _, __, texts: pairs(texts, "short=0.3,long=0.7"),
-    help="Also give the figures at these shares of the strata.",
+@params.repeatable(
+    "--mix", "VALUE=SHARE", "Also give the figures at these shares of the strata.", _mix
 )
 @click.option(
-    "--html",
-    type=root.FILE,
-    metavar="FILE",
-    help="Also write one self-contained page.",
+    "--html", type=params.FILE, metavar="FILE", help="Also write one self-contained page."
 )
-@spend_try_option
-@table_options
-@root.json_option
-def report(
-    source: str, html: Path | None, as_json: bool, table: dict[str, Any], **options: Any
-) -> None:
+@params.spend_try_option
+@params.table_options
+@params.json_option
+def report(source: str, html: Path | None, as_json: bool, **options: Any) -> None:
     """Show how well each judge agrees with people, and where it does not.
 
     SOURCE is a table with a row per item, a set folder, or a stored set's name.
@@ -69,27 +52,21 @@ def report(
 
     if html and html.exists() and Path(source).is_file() and html.samefile(source):
         raise click.BadParameter("this is the table being read.", param_hint="--html")
-    result = calibrate(source, **options, **table)
+    result = calibrate(source, **options)
     if html:
         from judgeops.render.html import report_page
 
         html.parent.mkdir(parents=True, exist_ok=True)
         html.write_text(report_page(result), encoding="utf-8", errors="replace")
-    root.print_result(result, as_json)
+    print_result(result, as_json)
     if html:
-        root.say(f"Wrote {html}.", err=as_json)
+        say(f"Wrote {html}.", err=as_json)
 
 
-@root.cli.command()
+@cli.command()
 @click.argument("source")
-@click.option(
-    "--judge",
-    multiple=True,
-    metavar="NAME",
-    help="The judge, NAME@VERSION, or a table's column of verdicts.",
-)
-@_by_option
-@_criterion_option
+@params.repeatable("--judge", "NAME", "The judge, NAME@VERSION, or a table's column of verdicts.")
+@_scope_options
 @click.option(
     "--run",
     type=click.Path(path_type=Path),
@@ -97,10 +74,10 @@ def report(
     help="Outputs about to be graded. If they are unlike the set's items, the answer is stale.",
 )
 @click.option("--renew", is_flag=True, help="Discard the certificate and decide again (lead).")
-@spend_try_option
-@table_options
-@root.json_option
-def check(source: str, as_json: bool, table: dict[str, Any], **options: Any) -> None:
+@params.spend_try_option
+@params.table_options
+@params.json_option
+def check(source: str, as_json: bool, **options: Any) -> None:
     """Decide whether a judge is fit in every stratum.
 
     SOURCE is a table with a row per item, a set folder, or a stored set's name.
@@ -113,12 +90,12 @@ def check(source: str, as_json: bool, table: dict[str, Any], **options: Any) -> 
     """
     from judgeops import _api
 
-    result = _api.check(source, **options, **table)
-    root.print_result(result, as_json)
-    click.get_current_context().exit(root.EXIT_STATUS[result.status])
+    result = _api.check(source, **options)
+    print_result(result, as_json)
+    exit_as(result.status)
 
 
-@root.judge.command()
+@judge_group.command()
 @click.argument("source", metavar="SET")
 @click.option(
     "--judge",
@@ -127,13 +104,12 @@ def check(source: str, as_json: bool, table: dict[str, Any], **options: Any) -> 
     metavar="NAME",
     help="The baseline, and again for the candidate. Alone: its last two versions.",
 )
-@_by_option
-@_criterion_option
+@_scope_options
 @_split_option
-@spend_try_option
-@table_options
-@root.json_option
-def compare(source: str, as_json: bool, table: dict[str, Any], **options: Any) -> None:
+@params.spend_try_option
+@params.table_options
+@params.json_option
+def compare(source: str, as_json: bool, **options: Any) -> None:
     """Compare two judges on the same items: what was fixed and what broke.
 
     SET is a stored set's name, a set folder or a table.
@@ -145,4 +121,62 @@ def compare(source: str, as_json: bool, table: dict[str, Any], **options: Any) -
     """
     from judgeops._api import compare_judges
 
-    root.print_result(compare_judges(source, **options, **table), as_json)
+    print_result(compare_judges(source, **options), as_json)
+
+
+@cli.group()
+def holdout() -> None:
+    """See what has been tried against a holdout, allow more, and retire its rounds."""
+
+
+@holdout.command()
+@params.set_argument
+@params.json_option
+def ledger(set_name: str, as_json: bool) -> None:
+    """List the holdout's tries and rounds, and what developers have left.
+
+    \b
+    Example:
+      judgeops holdout ledger support
+    """
+    from judgeops.operations.holdout import get_ledger
+
+    print_result(open_client().call(get_ledger, set_name), as_json)
+
+
+@holdout.command()
+@params.set_argument
+@click.option("--tries", type=click.IntRange(0), default=0, help="More tries of the holdout.")
+@click.option(
+    "--gradings", type=click.IntRange(0), default=0, help="More gradings with an evaluation judge."
+)
+@params.json_option
+def allow(set_name: str, as_json: bool, **more: int) -> None:
+    """Add to what a set's developers have left (lead).
+
+    \b
+    Example:
+      judgeops holdout allow support --tries 5 --gradings 5
+    """
+    from judgeops.operations.holdout import allow_more
+
+    print_result(open_client().call(allow_more, set_name, **more), as_json)
+
+
+@holdout.command()
+@params.set_argument
+@click.argument("round_id", metavar="ROUND")
+@params.json_option
+def retire(set_name: str, round_id: str, as_json: bool) -> None:
+    """Move a whole round from the holdout to tune, permanently.
+
+    Developers can then study its items, and it no longer certifies anything. ROUND is
+    CAMPAIGN/NUMBER, as `judgeops holdout ledger` lists it, or the round's id.
+
+    \b
+    Example:
+      judgeops holdout retire support calibration/1
+    """
+    from judgeops.operations.holdout import retire_round
+
+    print_result(open_client().call(retire_round, set_name, round_id), as_json)

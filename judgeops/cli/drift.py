@@ -1,33 +1,29 @@
 """`judgeops drift` and `judgeops alerts`."""
 
 import json
-from functools import wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from judgeops.cli.root import (
-    EXISTING_FILE,
-    EXIT_STATUS,
-    FILE,
-    cli,
-    json_option,
-    open_client,
-    print_json,
-    print_result,
-    say,
-    set_argument,
-    without_none,
-)
-from judgeops.cli.table_options import Command, file_options
+from judgeops.cli import EXIT_STATUS, params
+from judgeops.cli.root import cli, exit_as, open_client, print_result, say, without_none
 
 if TYPE_CHECKING:
     from judgeops.client import Client
     from judgeops.drift.answers import SentVerdict
     from judgeops.drift.results import DriftCheck, Timeline
 
-_OPTIONS: dict[str, tuple[type, str, str]] = {
+_verdicts_option = click.option(
+    "--verdicts",
+    type=params.EXISTING_FILE,
+    help="Your own verdicts on the canary, if judgeops does not call the judge.",
+)
+_set_and_judge = params.combined(
+    params.set_argument,
+    click.option("--judge", required=True, metavar="NAME", help="The judge to watch."),
+)
+_MONITOR_OPTIONS: dict[str, tuple[type, str, str]] = {
     "schedule": (str, "CRON", 'When to check. Default: "0 6 * * *", daily at 06:00.'),
     "timezone": (str, "ZONE", "The schedule's time zone, such as Europe/Paris. Default: UTC."),
     "canary": (int, "N", "The calls of one check, from the next baseline on. Default: 200."),
@@ -35,38 +31,25 @@ _OPTIONS: dict[str, tuple[type, str, str]] = {
     "top_up": (int, "N", "New labels to request regularly, or 0 for none. Default: 20."),
     "top_up_days": (int, "N", "The days between those requests. Default: 30."),
 }
-
-_verdicts_option = click.option(
-    "--verdicts",
-    type=EXISTING_FILE,
-    help="Your own verdicts on the canary, if judgeops does not call the judge.",
+_monitor_options = params.combined(
+    *(
+        click.option(f"--{name.replace('_', '-')}", type=kind, metavar=metavar, help=text)
+        for name, (kind, metavar, text) in _MONITOR_OPTIONS.items()
+    ),
+    params.repeatable("--alert", "NAME", "Use only this alert. Repeatable."),
+    click.option("--all-alerts/--no-alerts", default=None, help="Default: all of config.toml."),
 )
 
 
-def _set_and_judge(command: Command) -> Command:
-    judge_option = click.option(
-        "--judge", required=True, metavar="NAME", help="The judge to watch."
-    )
-    return set_argument(judge_option(command))
-
-
-def _monitor_options(command: Command) -> Command:
-    """Gather the options that were given into `options`."""
-
-    @click.option("--alert", multiple=True, metavar="NAME", help="Use only this alert. Repeatable.")
-    @click.option("--all-alerts/--no-alerts", default=None, help="Default: all of config.toml.")
-    @wraps(command)
-    def gather(*args: Any, alert: tuple[str, ...], all_alerts: bool | None, **rest: Any) -> Any:
-        options = without_none({name: rest.pop(name) for name in _OPTIONS})
-        if alert and all_alerts is not None:
-            raise click.UsageError("--alert does not go with --all-alerts or --no-alerts.")
-        if alert or all_alerts is not None:
-            options["alerts"] = None if all_alerts else alert
-        return command(*args, options=options, **rest)
-
-    for name, (kind, metavar, text) in reversed(_OPTIONS.items()):
-        click.option(f"--{name.replace('_', '-')}", type=kind, metavar=metavar, help=text)(gather)
-    return gather
+def _pop_monitor_options(options: dict[str, Any]) -> dict[str, Any]:
+    """Take them out of a command's options, and return those that the user gave."""
+    chosen = without_none({name: options.pop(name) for name in _MONITOR_OPTIONS})
+    alert, all_alerts = options.pop("alert"), options.pop("all_alerts")
+    if alert and all_alerts is not None:
+        raise click.UsageError("--alert does not go with --all-alerts or --no-alerts.")
+    if alert or all_alerts is not None:
+        chosen["alerts"] = None if all_alerts else alert
+    return chosen
 
 
 @cli.group()
@@ -78,16 +61,9 @@ def drift() -> None:
 @_set_and_judge
 @_monitor_options
 @_verdicts_option
-@file_options
-@json_option
-def baseline(
-    set_name: str,
-    judge: str,
-    options: dict[str, Any],
-    verdicts: Path | None,
-    table: dict[str, Any],
-    as_json: bool,
-) -> None:
+@params.file_options
+@params.json_option
+def baseline(set_name: str, judge: str, as_json: bool, **options: Any) -> None:
     """Create a judge's monitor, and grade its canary three times.
 
     Run again, it checks against the old baseline before it takes a new one.
@@ -100,8 +76,8 @@ def baseline(
     from judgeops.operations.drift import take_baseline
     from judgeops.validation import validated
 
-    client, chosen = open_client(), validated(MonitorOptions, options, "")
-    sent = _read_verdicts(client, set_name, judge, verdicts, table)
+    client, chosen = open_client(), validated(MonitorOptions, _pop_monitor_options(options), "")
+    sent = _read_verdicts(client, set_name, judge, **options)
     result = client.call(take_baseline, set_name, judge, options=chosen, verdicts=sent)
     _finish(result, as_json, undecided=("outage", "failed"))
 
@@ -109,11 +85,9 @@ def baseline(
 @drift.command()
 @_set_and_judge
 @_verdicts_option
-@file_options
-@json_option
-def check(
-    set_name: str, judge: str, verdicts: Path | None, table: dict[str, Any], as_json: bool
-) -> None:
+@params.file_options
+@params.json_option
+def check(set_name: str, judge: str, as_json: bool, **options: Any) -> None:
     """Check for drift now, recalibrate, and send the alerts. It needs no server.
 
     It exits with 0 if nothing changed, 4 on a change or an open incident,
@@ -125,15 +99,15 @@ def check(
     from judgeops.operations.drift import check_drift
 
     client = open_client()
-    sent = _read_verdicts(client, set_name, judge, verdicts, table)
+    sent = _read_verdicts(client, set_name, judge, **options)
     result = client.call(check_drift, set_name, judge, verdicts=sent)
     _finish(result, as_json, undecided=("outage", "failed", "baseline"))
 
 
 @drift.command()
 @_set_and_judge
-@click.option("--out", type=FILE, help="The file to write.")
-@json_option
+@click.option("--out", type=params.FILE, help="The file to write.")
+@params.json_option
 def canary(set_name: str, judge: str, out: Path | None, as_json: bool) -> None:
     """Write the canary's items as JSON lines, for a judge that you call yourself.
 
@@ -149,7 +123,7 @@ def canary(set_name: str, judge: str, out: Path | None, as_json: bool) -> None:
     if out:
         out.write_text(lines, encoding="utf-8")
     if as_json:
-        print_json(exported)
+        print_result(exported, as_json)
     elif out:
         times, command = ("once", "check") if exported.repeats == 1 else ("3 times", "baseline")
         say(f"Wrote {len(exported.items):,} items to {out}.")
@@ -160,9 +134,9 @@ def canary(set_name: str, judge: str, out: Path | None, as_json: bool) -> None:
 
 
 @drift.command()
-@set_argument
+@params.set_argument
 @click.option("--judge", metavar="NAME", help="Show this judge's timeline.")
-@json_option
+@params.json_option
 def status(set_name: str, judge: str | None, as_json: bool) -> None:
     """Show a set's monitors, or one judge's checks, incidents and deliveries.
 
@@ -180,7 +154,7 @@ def status(set_name: str, judge: str | None, as_json: bool) -> None:
 @drift.command()
 @_set_and_judge
 @_monitor_options
-def configure(set_name: str, judge: str, options: dict[str, Any]) -> None:
+def configure(set_name: str, judge: str, **options: Any) -> None:
     """Change a monitor's schedule, alerts or sizes, and keep its baseline.
 
     \b
@@ -188,7 +162,8 @@ def configure(set_name: str, judge: str, options: dict[str, Any]) -> None:
     """
     from judgeops.operations.drift import configure_monitor
 
-    _show_monitor(set_name, open_client().call(configure_monitor, set_name, judge, **options))
+    chosen = _pop_monitor_options(options)
+    _show_monitor(set_name, open_client().call(configure_monitor, set_name, judge, **chosen))
 
 
 @drift.command()
@@ -238,7 +213,7 @@ def alerts() -> None:
 
 @alerts.command()
 @click.argument("names", nargs=-1, metavar="[NAME]...")
-@json_option
+@params.json_option
 def test(names: tuple[str, ...], as_json: bool) -> None:
     """Send a test alert to every configured alert, or to those named.
 
@@ -252,26 +227,28 @@ def test(names: tuple[str, ...], as_json: bool) -> None:
     sent = open_client().call(send_test_alert, alerts=names)
     print_result(sent, as_json)
     if not all(delivery.delivered for delivery in sent.deliveries):
-        raise SystemExit(EXIT_STATUS["error"])
+        exit_as("error")
 
 
 def _read_verdicts(
-    client: "Client", set_name: str, judge: str, path: Path | None, table: dict[str, Any]
+    client: "Client", set_name: str, judge: str, verdicts: Path | None, **table: Any
 ) -> "list[SentVerdict] | None":
-    if path is None:
+    if verdicts is None:
         return None
     from judgeops.drift.answers import read_sent_verdicts
     from judgeops.files.options import read_options
     from judgeops.operations.drift import export_canary
 
     canary = client.call(export_canary, set_name, judge)
-    return read_sent_verdicts(path, canary, read_options(**table))
+    return read_sent_verdicts(verdicts, canary, read_options(**table))
 
 
 def _finish(result: "DriftCheck", as_json: bool, undecided: tuple[str, ...]) -> None:
     print_result(result, as_json)
-    status = "undecided" if result.status in undecided else result.status
-    raise SystemExit(EXIT_STATUS.get(status, 0))
+    if result.status in undecided:
+        exit_as("undecided")
+    if result.status in EXIT_STATUS:
+        exit_as(result.status)
 
 
 def _show_monitor(set_name: str, timeline: "Timeline") -> None:

@@ -6,34 +6,23 @@ from typing import Any
 
 import click
 
-from judgeops.cli import root
-from judgeops.cli.holdout import spend_try_option
-from judgeops.cli.root import EXIT_STATUS, json_option, open_client, print_result, set_argument
-from judgeops.cli.table_options import Command, file_options, table_options
+from judgeops.cli import params
+from judgeops.cli.root import cli, exit_as, judge_group, open_client, print_result, say
 
-_judge_option = click.option("--judge", "judge_name", metavar="NAME", help="The judge to use.")
+_judge_option = click.option("--judge", metavar="NAME", help="The judge to use.")
 _split_option = click.option(
     "--split", type=click.Choice(["tune", "holdout", "all"]), help="Which items."
 )
+_calling_options = params.combined(
+    params.repeatable("--criterion", "NAME", "Only this one.", name="criteria"),
+    click.option("--max-calls", type=click.IntRange(0), help="Stop after this many requests."),
+    click.option("--concurrency", type=click.IntRange(1), help="Calls at once."),
+    click.option("--dry-run", is_flag=True, help="Count the calls, and make none."),
+    params.json_option,
+)
 
 
-def _calling_options(command: Command) -> Command:
-    """The options of every command that calls a judge."""
-    options = (
-        click.option(
-            "--criterion", "criteria", multiple=True, metavar="NAME", help="Only this one."
-        ),
-        click.option("--max-calls", type=click.IntRange(0), help="Stop after this many requests."),
-        click.option("--concurrency", type=click.IntRange(1), help="Calls at once."),
-        click.option("--dry-run", is_flag=True, help="Count the calls, and make none."),
-        json_option,
-    )
-    for option in reversed(options):
-        command = option(command)
-    return command
-
-
-def _parameters(_: click.Context, __: click.Parameter, texts: tuple[str, ...]) -> dict[str, Any]:
+def _parameters(texts: tuple[str, ...]) -> dict[str, Any]:
     parameters = {}
     for text in texts:
         name, equals, value = text.partition("=")
@@ -46,29 +35,26 @@ def _parameters(_: click.Context, __: click.Parameter, texts: tuple[str, ...]) -
     return parameters
 
 
-@root.judge.command()
-@set_argument
-@click.option("--judge", "judge_name", metavar="NAME", required=True, help="The judge's name.")
+@judge_group.command()
+@params.set_argument
+@click.option("--judge", metavar="NAME", required=True, help="The judge's name.")
 @click.option("--endpoint", metavar="NAME", help="An [endpoints.NAME] table of config.toml.")
 @click.option("--model", metavar="NAME", help="The model to ask for.")
 @click.option(
     "--role", type=click.Choice(["development", "evaluation"]), help="Default: development."
 )
 @click.option("--prompt", metavar="TEXT", help='A Jinja template, or "" for the default prompt.')
-@click.option("--prompt-file", type=root.EXISTING_FILE, help="A file with the template.")
-@click.option(
+@click.option("--prompt-file", type=params.EXISTING_FILE, help="A file with the template.")
+@params.repeatable(
     "--parameter",
+    "NAME=VALUE",
+    "Such as temperature=0.2. An empty value removes it.",
+    _parameters,
     "parameters",
-    multiple=True,
-    callback=_parameters,
-    metavar="NAME=VALUE",
-    help="Such as temperature=0.2. An empty value removes it.",
 )
 @click.option("--model-family", metavar="NAME", help="Where the model's name does not show it.")
-@json_option
-def add(
-    set_name: str, judge_name: str, prompt_file: Path | None, as_json: bool, **changes: Any
-) -> None:
+@params.json_option
+def add(set_name: str, judge: str, prompt_file: Path | None, as_json: bool, **changes: Any) -> None:
     """Add a judge to a stored set, or change one.
 
     What you leave out stays as it is. A new endpoint, model, prompt or parameter makes a new
@@ -85,15 +71,15 @@ def add(
         if changes["prompt"] is not None:
             raise click.UsageError("Give --prompt or --prompt-file, not both.")
         changes["prompt"] = "".join(DataFile(prompt_file).lines()).replace("\r\n", "\n")
-    saved = open_client().call(save_judge, set_name, judge_name, **changes)
+    saved = open_client().call(save_judge, set_name, judge, **changes)
     verb = "Added" if saved.created else "Saved"
     version = ", which makes a new version" if saved.new_version else ""
     sentence = f"{verb} the {saved.configuration.role} judge {saved.judge}{version}."
     print_result(saved, as_json, sentence)
 
 
-@root.judge.command()
-@set_argument
+@judge_group.command()
+@params.set_argument
 @_judge_option
 @_split_option
 @click.option("--labelled", is_flag=True, help="Only the items that have a label.")
@@ -111,9 +97,7 @@ def add(
     "--retry-unresolved", is_flag=True, help="Also ask again where the reply had no verdict."
 )
 @_calling_options
-def run(
-    set_name: str, judge_name: str | None, one_order: bool, as_json: bool, **options: Any
-) -> None:
+def run(set_name: str, one_order: bool, as_json: bool, **options: Any) -> None:
     """Grade a stored set's items with a judge.
 
     A new development version runs on the tune split, and an evaluation judge on the holdout.
@@ -125,24 +109,23 @@ def run(
     """
     from judgeops.render.progress import progress_bar
 
-    options |= {"judge": judge_name, "both_orders": not one_order}
+    options["both_orders"] = not one_order
     with progress_bar("Grading") as progress:
         result = open_client().run_judge(set_name, progress=progress, **options)
     print_result(result, as_json)
     if result.failure:
-        raise SystemExit(EXIT_STATUS["error"])
+        exit_as("error")
 
 
-@root.judge.command()
+@judge_group.command()
 @click.argument("source")
 @_judge_option
-@click.option(
+@params.repeatable(
     "--probe",
-    "probes",
-    multiple=True,
-    metavar="NAME",
-    help="Only this probe: position, length, self_preference, flip_rate, padding, "
+    "NAME",
+    "Only this probe: position, length, self_preference, flip_rate, padding, "
     "injection, confidence, formatting or cases.",
+    name="probes",
 )
 @_split_option
 @click.option(
@@ -156,18 +139,10 @@ def run(
     "--cases", metavar="FILE", help='Reviewed cases to add, or "starter" for the bundled ones.'
 )
 @click.option("--no-calls", is_flag=True, help="Use stored verdicts only.")
-@spend_try_option
+@params.spend_try_option
 @_calling_options
-@table_options
-def probe(
-    source: str,
-    judge_name: str | None,
-    cases: str | None,
-    no_calls: bool,
-    as_json: bool,
-    table: dict[str, Any],
-    **options: Any,
-) -> None:
+@params.table_options
+def probe(source: str, judge: str | None, cases: str | None, as_json: bool, **table: Any) -> None:
     """Test a judge for bias: position, length, planted instructions and more.
 
     SOURCE is a stored set, a set folder or a table. Probes that need no calls work on imported
@@ -187,27 +162,28 @@ def probe(
     from judgeops.validation import validated
 
     client, encoding = open_client(), table["encoding"]
-    options["calls"] = not no_calls
+    table["calls"] = not table.pop("no_calls")
+    options = {name: table.pop(name) for name in ProbeRequest.model_fields}
     cases_file = STARTER_CASES if cases == "starter" else cases
     with progress_bar("Probing") as progress:
         if name := client.stored_name(source):
-            options |= {"judge": judge_name, "cases": cases_file, "encoding": encoding}
+            options |= {"judge": judge, "cases": cases_file, "encoding": encoding}
             report = client.probe(name, progress=progress, **options)
         else:
             request = validated(ProbeRequest, options, "")
             reviewed = None if cases_file is None else read_cases(cases_file, encoding)
-            pool = open_files(source, read_options(**table, judge=judge_name))
-            report = probe_pool(client.settings, pool, judge_name, request, reviewed, progress)
+            pool = open_files(source, read_options(**table, judge=judge))
+            report = probe_pool(client.settings, pool, judge, request, reviewed, progress)
     print_result(report, as_json)
     if report.failure:
-        raise SystemExit(EXIT_STATUS["error"])
+        exit_as("error")
 
 
-@root.judge.command("list")
-@set_argument
-@click.option("--judge", "judge_name", metavar="NAME", help="Only this judge.")
-@json_option
-def list_(set_name: str, judge_name: str | None, as_json: bool) -> None:
+@judge_group.command("list")
+@params.set_argument
+@click.option("--judge", metavar="NAME", help="Only this judge.")
+@params.json_option
+def list_(set_name: str, judge: str | None, as_json: bool) -> None:
     """Show a set's judges, with their versions, probe results and log of uses.
 
     \b
@@ -215,29 +191,23 @@ def list_(set_name: str, judge_name: str | None, as_json: bool) -> None:
     """
     from judgeops.operations.judge_calls import list_judges
 
-    print_result(open_client().call(list_judges, set_name, judge=judge_name), as_json)
+    print_result(open_client().call(list_judges, set_name, judge=judge), as_json)
 
 
-@root.cli.command()
-@click.argument("outputs", type=root.EXISTING_FILE)
+@cli.command()
+@click.argument("outputs", type=params.EXISTING_FILE)
 @click.option(
     "--set", "set_name", metavar="NAME", required=True, help="The set that calibrates the judge."
 )
 @_judge_option
-@click.option("--out", metavar="RUN", type=root.FILE, help="The run file to write: .csv or .jsonl.")
+@click.option(
+    "--out", metavar="RUN", type=params.FILE, help="The run file to write: .csv or .jsonl."
+)
 @click.option("--anyway", is_flag=True, help="Grade with a development judge that is not fit.")
-@spend_try_option
+@params.spend_try_option
 @_calling_options
-@file_options
-def grade(
-    outputs: Path,
-    set_name: str,
-    judge_name: str | None,
-    out: Path | None,
-    as_json: bool,
-    table: dict[str, Any],
-    **options: Any,
-) -> None:
+@params.file_options
+def grade(outputs: Path, set_name: str, out: Path | None, as_json: bool, **options: Any) -> None:
     """Grade a file of outputs with a fit judge, and write a run.
 
     OUTPUTS is an items file with `task` and `trial`. The use is logged with its content
@@ -252,7 +222,7 @@ def grade(
 
     if out:
         check_destination(out, outputs)
-    options |= {"judge": judge_name, "encoding": table["encoding"], "sheet": table["sheet"]}
+    del options["map"], options["threshold"]  # outputs hold no answers to read
     with progress_bar("Grading") as progress:
         graded = open_client().grade(set_name, outputs, progress=progress, **options)
     notes = list(graded.notes)
@@ -262,9 +232,7 @@ def grade(
         notes.append(f"{out} was not written: a developer gets an evaluation judge's totals only.")
     print_result(graded.model_copy(update={"run": None, "notes": notes}), as_json)
     if out and graded.run and not as_json:
-        root.say(f"Wrote {out}. `judgeops score` with --set corrects it for judge errors.")
+        say(f"Wrote {out}. `judgeops score` with --set corrects it for judge errors.")
     if graded.failure:
-        raise SystemExit(EXIT_STATUS["error"])
-    if graded.status == "fit" and graded.stopped == "cap":
-        raise SystemExit(EXIT_STATUS["undecided"])
-    raise SystemExit(EXIT_STATUS[graded.status])
+        exit_as("error")
+    exit_as("undecided" if graded.status == "fit" and graded.stopped == "cap" else graded.status)

@@ -13,8 +13,7 @@ from typing import TYPE_CHECKING, Any, NoReturn
 
 import click
 
-from judgeops.cli import EXIT_STATUS as EXIT_STATUS
-from judgeops.cli import crash
+from judgeops.cli import EXIT_STATUS, crash
 from judgeops.errors import InputError, JudgeopsError, ServerCrashError
 from judgeops.escaping import plain
 
@@ -22,12 +21,6 @@ if TYPE_CHECKING:
     from judgeops.client import Client
     from judgeops.results import Result
     from judgeops.workspace import Workspace
-
-FILE = click.Path(dir_okay=False, path_type=Path)
-EXISTING_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
-
-json_option = click.option("--json", "as_json", is_flag=True, help="Print only JSON.")
-set_argument = click.argument("set_name", metavar="SET")
 
 
 class _Root(click.Group):
@@ -82,16 +75,20 @@ def _exit_statuses() -> Iterator[None]:
         crash()
 
 
+def exit_as(outcome: str) -> NoReturn:
+    sys.exit(EXIT_STATUS[outcome])
+
+
 def _fail(outcome: str, message: str) -> NoReturn:
     with suppress(OSError):
         say(f"Error: {message}", err=True)
-    sys.exit(EXIT_STATUS[outcome])
+    exit_as(outcome)
 
 
 def _leave_broken_pipe() -> NoReturn:
     """Python flushes standard output as it exits, which would fail again."""
     os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-    sys.exit(EXIT_STATUS["broken_pipe"])
+    exit_as("broken_pipe")
 
 
 @click.group(cls=_Root, context_settings={"help_option_names": ["-h", "--help"]})
@@ -106,8 +103,8 @@ def cli() -> None:
     """
 
 
-@cli.group()
-def judge() -> None:
+@cli.group("judge")
+def judge_group() -> None:
     """Run, probe and compare judges."""
 
 
@@ -140,16 +137,13 @@ def say(text: str, *, err: bool = False) -> None:
     click.echo(plain(text), err=err)
 
 
-def print_json(result: "Result") -> None:
-    click.echo(json.dumps(result.to_dict(), indent=2, allow_nan=False))
-
-
-def print_result(result: "Result", as_json: bool, sentence: str | None = None) -> None:
-    """Print the JSON, or else `sentence` if there is one, or else the result's tables."""
+def print_result(result: "Result", as_json: bool, *lines: str) -> None:
+    """Print the JSON, or else the `lines` if there are any, or else the result's tables."""
     if as_json:
-        print_json(result)
-    elif sentence is not None:
-        say(sentence)
+        click.echo(json.dumps(result.to_dict(), indent=2, allow_nan=False))
+    elif lines:
+        for line in lines:
+            say(line)
     else:
         from judgeops.render import show
 

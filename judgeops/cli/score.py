@@ -5,49 +5,38 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from judgeops.cli.holdout import spend_try_option
-from judgeops.cli.root import (
-    EXISTING_FILE,
-    EXIT_STATUS,
-    cli,
-    json_option,
-    open_client,
-    print_result,
-)
-from judgeops.cli.table_options import Command, file_options
+from judgeops.cli import params
+from judgeops.cli.root import cli, exit_as, open_client, print_result
 
 if TYPE_CHECKING:
     from judgeops.results import Result
 
-
-def _run_options(command: Command) -> Command:
-    for option in (
-        json_option,
-        spend_try_option,
-        click.option("--markdown", is_flag=True, help="Print Markdown, as for a pull request."),
-        file_options,
-        click.option(
-            "--system",
-            metavar="NAME",
-            multiple=True,
-            help="Which of a file's systems to read. Repeat it for each run, the baseline first.",
-        ),
-        click.option("--judge", metavar="NAME", help="The judge of verdicts that name none."),
-        click.option("--set", metavar="NAME", help="The set that calibrates the run's judge."),
-        click.option(
-            "--suite", type=EXISTING_FILE, help="The criteria, gates and terms of the release."
-        ),
-    ):
-        command = option(command)
-    return command
+_run_options = params.combined(
+    click.option(
+        "--suite", type=params.EXISTING_FILE, help="The criteria, gates and terms of the release."
+    ),
+    click.option("--set", metavar="NAME", help="The set that calibrates the run's judge."),
+    click.option("--judge", metavar="NAME", help="The judge of verdicts that name none."),
+    params.repeatable(
+        "--system",
+        "NAME",
+        "Which of a file's systems to read. Repeat it for each run, the baseline first.",
+    ),
+    params.file_options,
+    click.option("--markdown", is_flag=True, help="Print Markdown, as for a pull request."),
+    params.spend_try_option,
+    params.json_option,
+)
 
 
 @cli.command()
-@click.argument("run", type=EXISTING_FILE)
+@click.argument("run", type=params.EXISTING_FILE)
 @click.option("--k", type=int, help="The k of pass@k and pass^k. [default: every trial]")
-@click.option("--baseline", type=EXISTING_FILE, help="A run that this one must be no worse than.")
+@click.option(
+    "--baseline", type=params.EXISTING_FILE, help="A run that this one must be no worse than."
+)
 @_run_options
-def score(run: Path, table: dict[str, Any], as_json: bool, markdown: bool, **terms: Any) -> None:
+def score(run: Path, as_json: bool, markdown: bool, **terms: Any) -> None:
     """Score a run, and make the release call.
 
     RUN is a table with a row per judgment, an Inspect log or promptfoo's results. Exits 0 for
@@ -58,22 +47,18 @@ def score(run: Path, table: dict[str, Any], as_json: bool, markdown: bool, **ter
     """
     from judgeops import _scoring
 
-    result = _scoring.score(run, **terms, **table)
-    _finish(result, as_json, markdown)
+    _finish(_scoring.score(run, **terms), as_json, markdown)
 
 
 @cli.command()
-@click.argument("baseline", type=EXISTING_FILE)
-@click.argument("candidates", metavar="CANDIDATE...", nargs=-1, required=True, type=EXISTING_FILE)
+@click.argument("baseline", type=params.EXISTING_FILE)
+@click.argument(
+    "candidates", metavar="CANDIDATE...", nargs=-1, required=True, type=params.EXISTING_FILE
+)
 @click.option("--margin", type=float, help="Without a suite: the difference that counts as none.")
 @_run_options
 def compare(
-    baseline: Path,
-    candidates: tuple[Path, ...],
-    table: dict[str, Any],
-    as_json: bool,
-    markdown: bool,
-    **terms: Any,
+    baseline: Path, candidates: tuple[Path, ...], as_json: bool, markdown: bool, **terms: Any
 ) -> None:
     """Compare runs with a baseline, paired on their tasks.
 
@@ -84,13 +69,12 @@ def compare(
     """
     from judgeops import _scoring
 
-    result = _scoring.compare(baseline, *candidates, **terms, **table)
-    _finish(result, as_json, markdown)
+    _finish(_scoring.compare(baseline, *candidates, **terms), as_json, markdown)
 
 
 @cli.command()
-@click.argument("file", metavar="SUITE", type=EXISTING_FILE)
-@json_option
+@click.argument("file", metavar="SUITE", type=params.EXISTING_FILE)
+@params.json_option
 def register(file: Path, as_json: bool) -> None:
     """Record a suite's hash before a run, so that its terms cannot change unnoticed.
 
@@ -112,5 +96,5 @@ def _finish(result: "Result", as_json: bool, markdown: bool) -> None:
         click.echo(as_markdown(result))
     else:
         print_result(result, as_json)
-    status = outline_of(result).status
-    click.get_current_context().exit(EXIT_STATUS[status] if status else 0)
+    if status := outline_of(result).status:
+        exit_as(status)

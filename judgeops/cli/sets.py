@@ -6,16 +6,8 @@ from typing import Any
 
 import click
 
-from judgeops.cli.root import (
-    cli,
-    json_option,
-    open_client,
-    print_json,
-    print_result,
-    say,
-    set_argument,
-)
-from judgeops.cli.table_options import table_options
+from judgeops.cli import params
+from judgeops.cli.root import cli, open_client, print_result
 
 _KINDS = {
     "items": "item",
@@ -31,7 +23,7 @@ _KINDS = {
 
 @cli.command("import")
 @click.argument("paths", nargs=-1, required=True, type=click.Path(exists=True, path_type=Path))
-@click.option("--set", "name", metavar="NAME", help="The set to create or add to.")
+@click.option("--set", metavar="NAME", help="The set to create or add to.")
 @click.option("--judge", multiple=True, metavar="COLUMN", help="A table's column of verdicts.")
 @click.option("--by", multiple=True, metavar="FIELD", help="A table's column of strata.")
 @click.option("--criterion", metavar="NAME", help="The criterion that a table is about.")
@@ -42,16 +34,9 @@ _KINDS = {
     default=None,
     help="Whether earlier labels still count, if a criterion was reworded.",
 )
-@table_options
-@json_option
-def import_(
-    paths: tuple[Path, ...],
-    name: str | None,
-    labels_stand: bool | None,
-    table: dict[str, Any],
-    as_json: bool,
-    **columns: Any,
-) -> None:
+@params.table_options
+@params.json_option
+def import_(paths: tuple[Path, ...], as_json: bool, **options: Any) -> None:
     """Store a set folder, one of its files, a table, or another tool's file.
 
     An import is all or nothing, and repeating it changes nothing.
@@ -61,27 +46,21 @@ def import_(
              judgeops import labels.csv --set my-set
              judgeops import grades.csv --human human --judge judge --by task_type
     """
-    imported = open_client().import_files(
-        *paths, set=name, labels_stand=labels_stand, **table, **columns
-    )
-    if as_json:
-        print_json(imported)
-        return
+    imported = open_client().import_files(*paths, **options)
     if imported.created:
-        say(f"Created the set {imported.set} with {_counted(imported.added, 'no items')}.")
+        lines = [f"Created the set {imported.set} with {_counted(imported.added, 'no items')}."]
     else:
-        say(f"Added {_counted(imported.added)} to the set {imported.set}.")
+        lines = [f"Added {_counted(imported.added)} to the set {imported.set}."]
     if imported.known:
-        say(f"It already had {_counted(imported.known)}.")
-    for note in imported.notes:
-        say(note)
+        lines.append(f"It already had {_counted(imported.known)}.")
+    print_result(imported, as_json, *lines, *imported.notes)
 
 
 @cli.command()
-@set_argument
+@params.set_argument
 @click.argument("folder", type=click.Path(file_okay=False, path_type=Path))
 @click.option("--force", is_flag=True, help="Replace a set's files that no export wrote.")
-@json_option
+@params.json_option
 def export(set_name: str, folder: Path, force: bool, as_json: bool) -> None:
     """Write a stored set as a folder, which `import` reads back whole.
 
@@ -95,7 +74,7 @@ def export(set_name: str, folder: Path, force: bool, as_json: bool) -> None:
 
 
 @cli.command()
-@json_option
+@params.json_option
 def sets(as_json: bool) -> None:
     """List the stored sets.
 
@@ -105,14 +84,13 @@ def sets(as_json: bool) -> None:
     from judgeops.operations.sets import list_sets
 
     listing = open_client().call(list_sets)
-    if as_json:
-        print_json(listing)
-        return
+    lines = []
     for summary in listing.sets:
         judges = ", ".join(f"{judge} ({role})" for judge, role in summary.judges.items()) or "none"
-        say(f"{summary.name}: {_counted({'items': summary.items})}; judges: {judges}")
-    if not listing.sets:
-        say("No set is stored yet. Add one with `judgeops import`.")
+        lines.append(f"{summary.name}: {_counted({'items': summary.items})}; judges: {judges}")
+    print_result(
+        listing, as_json, *lines or ["No set is stored yet. Add one with `judgeops import`."]
+    )
 
 
 def _counted(counts: Mapping[str, int], empty: str = "nothing") -> str:

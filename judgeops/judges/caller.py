@@ -6,7 +6,6 @@ import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from itertools import chain, islice
 from typing import Annotated, Literal, Self
 
@@ -15,17 +14,15 @@ from pydantic import Field
 
 from judgeops.errors import quoted
 from judgeops.judges.calls import OUTAGES, Attempt, Call, CallResult, JudgeStopped, Progress
-from judgeops.judges.endpoints import MAX_CONCURRENCY, endpoint_of
+from judgeops.judges.endpoints import Concurrency, endpoint_of
 from judgeops.judges.fallbacks import MAX_ASKS, MainModel
 from judgeops.judges.prompts import Prompt, Prompter
-from judgeops.judges.providers.anthropic import Anthropic
+from judgeops.judges.providers.apis import Anthropic, OpenAI
 from judgeops.judges.providers.base import Provider
 from judgeops.judges.providers.local import Function, Program
-from judgeops.judges.providers.openai import OpenAI
 from judgeops.judges.providers.replays import ReplayGuard
 from judgeops.judges.throttle import Backlog, RateLimiter
 from judgeops.model.definition import SetDefinition, Spec
-from judgeops.model.identity import new_id
 from judgeops.settings import Settings
 
 Stop = Literal["cap", "outage", "no_verdicts"]
@@ -72,7 +69,7 @@ class CallOptions(Spec):
 
     criteria: tuple[str, ...] = ()
     max_calls: Annotated[int, Field(ge=0)] | None = None
-    concurrency: Annotated[int, Field(ge=1, le=MAX_CONCURRENCY)] | None = None
+    concurrency: Concurrency | None = None
     dry_run: bool = False
 
     def criterion_names(self, definition: SetDefinition) -> list[str]:
@@ -212,16 +209,17 @@ class Caller:
         return not self.verdicts and bool(self.problems.keys() - {"not_asked"})
 
     def report_to(self, progress: Progress | None, total: int) -> None:
-        """Tell `progress` after each batch how many of `total` calls are done."""
+        """Before the first call: have `progress` told how many of `total` calls are done."""
         self._progress, self._expected_calls = progress, total
-        self._report_progress()
+        if progress:
+            progress(0, total)
 
     def ask(self, calls: Sequence[Call]) -> list[CallResult]:
         """The results in the order of `calls`, with "not_asked" for any that a stop cut off."""
         results: list[CallResult] = []
         self.run(calls, results.extend)
         by_call = {id(result.call): result for result in results}
-        return [by_call.get(id(call), CallResult(call)) for call in calls]
+        return [by_call.get(id(call)) or CallResult.of(call) for call in calls]
 
     def run(self, calls: Iterable[Call], store: Store) -> None:
         """Make the calls, and give `store` each batch of results as it arrives.
@@ -252,12 +250,9 @@ class Caller:
             for _ in range(MAX_ASKS - 1):
                 if repeats := main.calls_to_repeat():
                     self._run_threads(iter(repeats), store, self.concurrency)
-            if self._limiter.is_closed:
-                self._deliver(main.give_up("not_asked"), store)
-                return
-            self._deliver(main.give_up("fallback"), store)
-            upcoming = list(islice(calls, 1))
-            if not upcoming:
+            is_closed = self._limiter.is_closed
+            self._deliver(main.give_up("not_asked" if is_closed else "fallback"), store)
+            if is_closed or not (upcoming := list(islice(calls, 1))):
                 return
 
     def _run_threads(self, calls: Iterator[Call], store: Store, threads: int) -> None:
@@ -323,8 +318,8 @@ class Caller:
             self.output_tokens += result.output_tokens
             if result.served_model:
                 self.served_models[result.served_model] = None
-            if result.last.fingerprint:
-                self.fingerprints[result.last.fingerprint] = None
+            if result.fingerprint:
+                self.fingerprints[result.fingerprint] = None
             if result.problem is None:
                 self.verdicts += 1
             else:
@@ -332,13 +327,11 @@ class Caller:
                 self.examples.setdefault(result.problem, result.detail)
         if results:
             store(results)
-            self._report_progress()
-
-    def _report_progress(self) -> None:
-        if self._progress:
-            self._progress(self.verdicts + self.problems.total(), self._expected_calls)
+            if self._progress:
+                self._progress(self.verdicts + self.problems.total(), self._expected_calls)
 
     def _call_with_retries(self, call: Call) -> CallResult:
+        prompt_for = self._prompter.salted_prompt if self._salted else self._prompter.prompt
         attempts: list[Attempt] = []
         first_wait = self._endpoint.backoff
         backoff = tenacity.wait_exponential(first_wait, max(_MAX_BACKOFF_SECONDS, first_wait))
@@ -349,20 +342,10 @@ class Caller:
             wait=lambda state: attempts[-1].wait or backoff(state) + jitter(state),
             sleep=self._limiter.halted.wait,  # type: ignore[arg-type]
             retry_error_callback=lambda _: None,
-        )(self._send, self._prompt(call), attempts)
+        )(self._send, prompt_for(call, self._criteria[call.criterion]), attempts)
         if attempts and attempts[-1].then == "stop":
             raise JudgeStopped(f"The judge {quoted(self.judge)} was stopped. {attempts[-1].detail}")
-        return CallResult(call, tuple(attempts))
-
-    def _prompt(self, call: Call) -> Prompt:
-        criterion = self._criteria[call.criterion]
-        plain = self._prompter.prompt(call, criterion)
-        if not self._salted:
-            return plain
-        salted = self._prompter.prompt(call, criterion, salt=new_id())
-        if salted.user == plain.user:  # the judge's template shows no tag
-            return replace(plain, user=f"{plain.user}\n\n{new_id()[:10]}")
-        return salted
+        return CallResult.of(call, attempts)
 
     def _send(self, prompt: Prompt, attempts: list[Attempt]) -> bool:
         """Send until the server accepts the parameters. True if a retry may help."""

@@ -1,35 +1,20 @@
 """A call to a judge, the attempts that it takes, and its result."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, Self, get_args
 
 from judgeops.errors import UnavailableError
 from judgeops.model.records import Item
 from judgeops.model.scales import Order
 
-Problem = Literal[
-    "timeout",
-    "unreachable",
-    "server_error",
-    "rate_limited",
-    "not_asked",
-    "replayed",
-    "refusal",
-    "filtered",
-    "truncated",
-    "empty",
-    "unreadable",
-    "rejected",
-    "cut_prompt",
-    "fallback",
-]
+Outage = Literal["timeout", "unreachable", "server_error", "rate_limited", "not_asked", "replayed"]
+"""The judge never answered."""
+NoVerdict = Literal["refusal", "filtered", "truncated", "empty", "unreadable", "fallback"]
+"""A model replied, and the reply holds no verdict that counts."""
+Problem = Literal[Outage, NoVerdict, "rejected", "cut_prompt"]
 
-OUTAGES = frozenset(
-    {"timeout", "unreachable", "server_error", "rate_limited", "not_asked", "replayed"}
-)
-"""The judge never answered. Every other problem is a reply that holds no verdict."""
-
+OUTAGES: frozenset[str] = frozenset(get_args(Outage))
 UNANSWERED = OUTAGES | {"rejected", "cut_prompt"}
 """No model read the whole item, so calling again does not give it a second chance to pass."""
 
@@ -53,9 +38,9 @@ class Call:
     repeat: int = 1
 
 
-@dataclass(slots=True)
+@dataclass
 class Attempt:
-    """One request and its outcome.
+    """One request and its outcome. A pair's `value` names the output, whichever was shown first.
 
     `then` is the next step: nothing, a retry (after `wait` seconds, if the server named a time),
     a resend that is adapted to the server's reply, or stopping all calls. A resend limits the
@@ -89,50 +74,21 @@ class Attempt:
         return {name: value for name, value in record.items() if value}
 
 
-@dataclass(frozen=True, slots=True)
-class CallResult:
-    """A call with all its attempts. The last attempt decides."""
+@dataclass(kw_only=True)
+class CallResult(Attempt):
+    """A call's outcome: that of its last attempt, with the tokens of all its attempts."""
 
     call: Call
-    attempts: tuple[Attempt, ...] = ()
+    attempts: tuple[Attempt, ...]
 
-    @property
-    def last(self) -> Attempt:
-        return self.attempts[-1] if self.attempts else Attempt(problem="not_asked")
-
-    @property
-    def value(self) -> str | None:
-        """A value of the scale. For a pair it names the output, whichever was shown first."""
-        return self.last.value
-
-    @property
-    def reason(self) -> str:
-        return self.last.reason
-
-    @property
-    def probability(self) -> float | None:
-        return self.last.probability
-
-    @property
-    def detail(self) -> str:
-        return self.last.detail
-
-    @property
-    def problem(self) -> Problem | None:
-        return self.last.problem
+    @classmethod
+    def of(cls, call: Call, attempts: Sequence[Attempt] = ()) -> Self:
+        last = attempts[-1] if attempts else Attempt(problem="not_asked")
+        result = cls(**vars(last), call=call, attempts=tuple(attempts))
+        result.input_tokens = sum(attempt.input_tokens for attempt in attempts)
+        result.output_tokens = sum(attempt.output_tokens for attempt in attempts)
+        return result
 
     @property
     def outage(self) -> bool:
         return self.problem in OUTAGES
-
-    @property
-    def served_model(self) -> str | None:
-        return self.last.served_model
-
-    @property
-    def input_tokens(self) -> int:
-        return sum(attempt.input_tokens for attempt in self.attempts)
-
-    @property
-    def output_tokens(self) -> int:
-        return sum(attempt.output_tokens for attempt in self.attempts)

@@ -11,8 +11,6 @@ from judgeops.errors import InputError, listed, quoted
 from judgeops.model.definition import Judge, SetDefinition, Spec
 from judgeops.settings import Settings
 
-MAX_CONCURRENCY = 512
-
 PARAMETERS = frozenset(
     {
         "frequency_penalty",
@@ -38,13 +36,8 @@ PARAMETERS = frozenset(
 """What a set may put in a request. It is an allowlist, because proxies read addresses, keys, tools
 and templates from the body, under too many names to block."""
 
-_REQUIRED_SETTING = {
-    "openai": "url",
-    "anthropic": "url",
-    "python": "function",
-    "program": "command",
-}
-_HEADER = r"^[A-Za-z0-9_-]+$"
+_HeaderName = Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]+$")]
+Concurrency = Annotated[int, Field(ge=1, le=512)]
 
 
 class Endpoint(Spec):
@@ -53,16 +46,14 @@ class Endpoint(Spec):
     api: Literal["openai", "anthropic", "python", "program"] = "openai"
     url: str | None = None
     key_env: str | None = None
-    key_header: Annotated[str, Field(pattern=_HEADER)] | None = None
+    key_header: _HeaderName | None = None
     query: dict[str, str] = {}
-    headers: dict[
-        Annotated[str, Field(pattern=_HEADER)], Annotated[str, Field(pattern="^[ -~]*$")]
-    ] = {}
+    headers: dict[_HeaderName, Annotated[str, Field(pattern="^[ -~]*$")]] = {}
     function: str | None = None
     path: str = "."
     command: tuple[str, ...] = ()
     allow_parameters: tuple[str, ...] = ()
-    concurrency: Annotated[int, Field(ge=1, le=MAX_CONCURRENCY)] | None = None
+    concurrency: Concurrency | None = None
     requests_per_minute: Annotated[float, Field(gt=0)] | None = None
     tokens_per_minute: Annotated[float, Field(gt=0)] | None = None
     timeout: Annotated[float, Field(gt=0, le=86_400)] = 120
@@ -88,10 +79,9 @@ class Endpoint(Spec):
 
     @model_validator(mode="after")
     def _check_target(self) -> Self:
-        if not getattr(self, _REQUIRED_SETTING[self.api]):
-            raise ValueError(
-                f'an endpoint with api = "{self.api}" needs `{_REQUIRED_SETTING[self.api]}`'
-            )
+        setting = {"python": "function", "program": "command"}.get(self.api, "url")
+        if not getattr(self, setting):
+            raise ValueError(f'an endpoint with api = "{self.api}" needs `{setting}`')
         return self
 
     @property

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import replace
 from typing import Self
 
 from judgeops.errors import quoted
@@ -52,7 +51,7 @@ class MainModel:
         for result in results:
             earlier = self._repeating.pop(id(result.call), None)
             if earlier:
-                result = replace(result, attempts=earlier.attempts + result.attempts)
+                result = CallResult.of(result.call, earlier.attempts + result.attempts)
             served = result.served_model
             self.name = self.name or served
             if served is None or served == self.name:
@@ -89,4 +88,6 @@ class MainModel:
 
     def _unresolved(self, result: CallResult, problem: Problem) -> CallResult:
         detail = f"The server answered as {quoted(result.served_model)}, not {quoted(self.name)}."
-        return replace(result, attempts=(*result.attempts, Attempt(problem=problem, detail=detail)))
+        return CallResult.of(
+            result.call, [*result.attempts, Attempt(problem=problem, detail=detail)]
+        )

@@ -1,7 +1,8 @@
 """Run a judge over a stored set. Running it again makes only the calls that are still missing."""
 
-from collections.abc import Iterable, Sequence
-from typing import Annotated, Self
+from collections.abc import Iterator, Sequence
+from itertools import compress
+from typing import Annotated, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,28 +11,29 @@ from pydantic import Field
 from judgeops.access import Actor
 from judgeops.calibration.offline_probes import flip_probe, position_probe
 from judgeops.calibration.wording import counted
-from judgeops.errors import InputError, listed, quoted
+from judgeops.errors import InputError, LimitError, listed, quoted
 from judgeops.holdout.visibility import require_judge, sees_items
 from judgeops.judges.caller import Caller, CallOptions
-from judgeops.judges.calls import OUTAGES, Progress
-from judgeops.judges.loop import Outcome, make_missing_calls
-from judgeops.judges.stored_verdicts import (
-    RunScope,
-    StoredVerdicts,
-    continued_versions,
-    current_tag,
-)
+from judgeops.judges.calls import OUTAGES, UNANSWERED, Call, CallResult, Progress
+from judgeops.judges.fallbacks import MainModel
+from judgeops.judges.loop import Workload, make_missing_calls
 from judgeops.judges.uses import Purpose, Totals, outcome_notes, totals_of
 from judgeops.model.definition import JudgeRole, Name
+from judgeops.model.identity import now
 from judgeops.model.pool import Pool, Positions
-from judgeops.model.records import Split
-from judgeops.model.verdicts import MISSING
+from judgeops.model.records import Contents, Split, Verdict
+from judgeops.model.scales import Order
+from judgeops.model.verdicts import MISSING, ORDER_CODES, UNRESOLVED, VerdictRows
 from judgeops.model.versions import JudgeVersion
 from judgeops.results import Figure
+from judgeops.sets.importing import import_contents
 from judgeops.sets.opening import open_pool, stored_set
 from judgeops.size_limits import REPEATS
 from judgeops.validation import validated
 from judgeops.workspace import Workspace
+
+MAX_CALLS = 20_000_000
+"""Bounds the memory of the array that marks a criterion's missing calls."""
 
 
 class RunRequest(CallOptions):
@@ -75,25 +77,236 @@ class JudgeRun(Totals):
     contradictions: dict[str, Figure] = {}
     notes: list[str] = []
 
-    def with_finding(self) -> Self:
-        items = counted(self.items, "item" if self.split == "all" else f"{self.split} item")
-        unresolved = f", and left {self.unresolved:,} unresolved" if self.unresolved else ""
-        sentences = [f"{self.judge} gave {counted(self.graded, 'verdict')} on {items}{unresolved}."]
-        if self.dry_run:
-            sentences = [f"{self.judge} would make {counted(self.calls, 'call')} for {items}."]
-        elif self.failure:
-            sentences.insert(0, f"The run failed: {self.failure}.")
-        elif self.complete and not self.calls:
-            sentences = [f"{self.judge} had nothing left to grade on {items}."]
-        if self.reused:
-            reused = counted(self.reused, "verdict was", "verdicts were")
-            sentences.append(f"{reused} already stored.")
-        if self.remaining and not self.dry_run:
-            if self.stopped == "cap":
-                sentences.append("It stopped at the cap on calls.")
-            missing = counted(self.remaining, "verdict is", "verdicts are")
-            sentences.append(f"{missing} missing: run it again to resume.")
-        return self.model_copy(update={"finding": " ".join(sentences)})
+
+class StoredVerdicts(Workload):
+    """A run's calls, on the items at `positions`. `orders` has an entry for each of its criteria,
+    and `versions` holds the version that it adds to, for each criterion that has one.
+
+    A failed call names no served model, and must neither split a version nor start an empty one.
+    So it is stored under the model that answered last, and is held back until one has.
+    """
+
+    no_verdict_cause = f"{Workload.no_verdict_cause}. Ask again with --retry-unresolved"
+
+    def __init__(
+        self,
+        workspace: Workspace,
+        actor: Actor,
+        pool: Pool,
+        judge: str,
+        tag: str,
+        request: RunRequest,
+        positions: Positions | None,
+        served_model: str | None,
+    ) -> None:
+        self.workspace, self.pool, self._actor = workspace, pool, actor
+        self.judge, self.tag, self.repeats = judge, tag, request.repeats
+        self.orders: dict[str, Sequence[Order | None]] = {}
+        for criterion in request.criterion_names(pool.definition):
+            orders = pool.definition.criteria[criterion].answer_scale.orders
+            self.orders[criterion] = orders if request.both_orders else orders[:1]
+        self.versions = self._continued_versions(served_model)
+        if positions is None:
+            self.split: Split = request.split or self._default_split()
+            labelled_on = list(self.orders) if request.labelled else []
+            self.positions = _items_in(pool, self.split, labelled_on)
+        else:
+            self.split = "all"
+            self.positions = np.array(list(dict.fromkeys(map(int, positions))), dtype=np.intp)
+        # Verdicts are credited to the judge as it was called, even if it is edited meanwhile.
+        self._first_pool, self.first_versions = pool, self.versions
+        retry = request.retry_unresolved
+        self._missing = {name: self._find_missing(name, retry) for name in self.orders}
+        self._missing_at_first = self._missing
+        self.planned = sum(missing.size for missing in self._missing.values())
+        self._held_back: list[CallResult] = []
+        self._open_pairs: dict[tuple[str, str, int], list[Call]] = {}
+        self._last_model: str | None = None
+        self._model_answered = False
+
+    def _continued_versions(self, served_model: str | None = None) -> dict[str, JudgeVersion]:
+        """For each criterion, the latest version with today's configuration and the run's tag, if
+        a model ever answered for it. One that was read from imported scores is never continued."""
+        pool, continued = self.pool, {}
+        for criterion in self.orders:
+            for version in reversed(pool.versions_of(self.judge, criterion)):
+                is_alike = version.tag == self.tag and served_model in (None, version.served_model)
+                if is_alike and not version.reading and version.matches(pool.definition):
+                    if version.served_model or (pool.verdicts(version).rows.value >= 0).any():
+                        continued[criterion] = version
+                    break
+        return continued
+
+    def _default_split(self) -> Split:
+        """A development version runs on tune until it has been run on the holdout."""
+        pool = self.pool
+        if pool.holdout.all() or not pool.holdout.any():
+            return "all"
+        if pool.definition.judges[self.judge].role == "evaluation":
+            return "holdout"
+        graded = (pool.verdicts(version).rows.position for version in self.versions.values())
+        return "all" if any(pool.holdout[positions].any() for positions in graded) else "tune"
+
+    def rows(self, criterion: str) -> VerdictRows:
+        """The continued version's verdicts on the run's items."""
+        rows = self.pool.verdicts(self.versions[criterion]).rows
+        return rows.take(np.isin(rows.position, self.positions))
+
+    def count_missing(self) -> int:
+        return sum(int(missing.sum()) for missing in self._missing.values())
+
+    def has_verdicts(self) -> bool:
+        return any((self.rows(criterion).value >= 0).any() for criterion in self.versions)
+
+    def main_model(self) -> MainModel:
+        return MainModel.of(self.versions.values())
+
+    def reload(self) -> None:
+        self.pool = open_pool(self.workspace, self.pool.definition.name)
+        self.versions = self._continued_versions()
+        self._missing = {name: self._find_missing(name, False) for name in self.orders}
+
+    def missing_calls(self) -> Iterator[Call]:
+        """Item by item. After a takeover, only calls that the run set out to make."""
+        wanted = {name: mask & self._missing_at_first[name] for name, mask in self._missing.items()}
+        places = np.flatnonzero(np.any([mask.any(axis=(1, 2)) for mask in wanted.values()], axis=0))
+        for place, item in zip(places, self.pool.items(self.positions[places]), strict=True):
+            for criterion, orders in self.orders.items():
+                for repeat, flags in enumerate(wanted[criterion][place].tolist(), start=1):
+                    calls = [Call(item, criterion, way, repeat) for way in compress(orders, flags)]
+                    if len(calls) > 1:
+                        self._open_pairs[item.id, criterion, repeat] = calls.copy()
+                    yield from calls
+
+    def _find_missing(self, criterion: str, retry_unresolved: bool) -> NDArray[np.bool_]:
+        """`missing[item, repeat, order]` marks the calls that have no stored result."""
+        positions, repeats, orders = self.positions, self.repeats, len(self.orders[criterion])
+        if len(positions) * repeats * orders > MAX_CALLS:
+            raise LimitError(
+                f"A run may plan {MAX_CALLS:,} calls for a criterion. Use fewer repeats."
+            )
+        missing = np.ones((len(positions), repeats, orders), dtype=np.bool_)
+        if criterion not in self.versions:
+            return missing
+        rows = self.rows(criterion)
+        side = (rows.order == ORDER_CODES["ba"]).astype(np.intp)  # no recorded order counts as "ab"
+        done = rows.value != UNRESOLVED
+        if not retry_unresolved:
+            done[~done] = self._were_answered(criterion, rows.take(~done))
+        done &= (rows.repeat <= repeats) & (side < orders)
+        place = np.full(self.pool.size, -1)
+        place[positions] = np.arange(len(positions))
+        rows = rows.take(done)
+        missing[place[rows.position], np.maximum(rows.repeat - 1, 0), side[done]] = False
+        return missing
+
+    def _were_answered(self, criterion: str, unresolved: VerdictRows) -> list[bool]:
+        """For each unresolved verdict, whether a model read the item and replied."""
+        records = self.pool.verdict_records(
+            self.versions[criterion], np.unique(unresolved.position)
+        )
+        unanswered = {
+            (position, verdict.repeat, ORDER_CODES[verdict.order])
+            for position, verdicts in records.items()
+            for verdict in verdicts
+            if (verdict.details or {}).get("problem") in UNANSWERED
+        }
+        keys = zip(unresolved.position, unresolved.repeat, unresolved.order, strict=True)
+        return [key not in unanswered for key in keys]
+
+    def store(self, results: list[CallResult]) -> None:
+        for result in results:
+            if self._last_model and result.served_model not in (None, self._last_model):
+                self._write_held_back()  # separately, so that the later model becomes current
+            self._held_back.append(result)
+            self._last_model = result.served_model or self._last_model
+            self._model_answered |= bool(result.value or result.served_model)
+            key = (result.call.item.id, result.call.criterion, result.call.repeat)
+            if pair := self._open_pairs.get(key):
+                pair.remove(result.call)
+                if not pair:
+                    del self._open_pairs[key]
+        if self._model_answered:
+            self._write_held_back()
+
+    def flush(self) -> None:
+        """One order alone would bias a pair, so an order that a stop cut off is stored as
+        unresolved. If no model ever answered, results are stored only if they displace no version.
+        """
+        was_reached = any(result.problem != "unreachable" for result in self._held_back)
+        pairs, self._open_pairs = list(self._open_pairs.values()), {}
+        results = self._held_back + [CallResult.of(pair[0]) for pair in pairs if len(pair) == 1]
+
+        def is_stored(criterion: str) -> bool:
+            if self._model_answered or criterion in self.first_versions:
+                return True
+            return was_reached and not self._first_pool.versions_of(self.judge, criterion)
+
+        self._held_back = [result for result in results if is_stored(result.call.criterion)]
+        self._write_held_back()
+
+    def _write_held_back(self) -> None:
+        definition = self._first_pool.definition
+        versions: dict[tuple[str, str | None], JudgeVersion] = {}
+        verdicts = []
+        for result in self._held_back:
+            criterion = result.call.criterion
+            served = result.served_model or self._last_model
+            if served is None and criterion in self.first_versions:
+                served = self.first_versions[criterion].served_model
+            if (criterion, served) not in versions:
+                versions[criterion, served] = JudgeVersion.configured(
+                    definition, self.judge, criterion, served_model=served, tag=self.tag
+                ).among(self._first_pool.versions, definition)
+            verdicts.append(as_verdict(result, versions[criterion, served]))
+        if verdicts:
+            contents = Contents(
+                definition, verdicts=verdicts, versions=list(versions.values()), declared=False
+            )
+            import_contents(self.workspace, self._actor, contents)
+        self._held_back = []
+
+
+def as_verdict(result: CallResult, version: JudgeVersion) -> Verdict:
+    details = {
+        "problem": result.problem,
+        "fingerprint": result.fingerprint,
+        "attempts": [attempt.record() for attempt in result.attempts],
+    }
+    return Verdict(
+        result.call.item.id,
+        result.call.criterion,
+        version.judge,
+        result.value,
+        score=result.probability,
+        order=result.call.order,
+        repeat=result.call.repeat,
+        rationale=result.reason,
+        version=version.id,
+        served_model=version.served_model,
+        details={name: value for name, value in details.items() if value},
+        time=now(),
+    )
+
+
+def _finding(run: JudgeRun) -> str:
+    items = counted(run.items, "item" if run.split == "all" else f"{run.split} item")
+    unresolved = f", and left {run.unresolved:,} unresolved" if run.unresolved else ""
+    sentences = [f"{run.judge} gave {counted(run.graded, 'verdict')} on {items}{unresolved}."]
+    if run.dry_run:
+        sentences = [f"{run.judge} would make {counted(run.calls, 'call')} for {items}."]
+    elif run.failure:
+        sentences.insert(0, f"The run failed: {run.failure}.")
+    elif run.complete and not run.calls:
+        sentences = [f"{run.judge} had nothing left to grade on {items}."]
+    if run.reused:
+        sentences.append(f"{counted(run.reused, 'verdict was', 'verdicts were')} already stored.")
+    if run.remaining and not run.dry_run:
+        if run.stopped == "cap":
+            sentences.append("It stopped at the cap on calls.")
+        missing = counted(run.remaining, "verdict is", "verdicts are")
+        sentences.append(f"{missing} missing: run it again to resume.")
+    return " ".join(sentences)
 
 
 def run_judge(
@@ -127,36 +340,9 @@ def run_judge(
         pool = open_pool(workspace, name)
         definition = pool.definition
         require_judge(actor, definition, judge, "run an evaluation judge on a set")
-        orders = {}
-        for criterion in request.criterion_names(definition):
-            all_orders = definition.criteria[criterion].answer_scale.orders
-            orders[criterion] = all_orders if request.both_orders else all_orders[:1]
         tag = current_tag(pool, judge) if tag is None else tag
-        versions = continued_versions(pool, judge, orders, tag, served_model)
-        if positions is None:
-            split = request.split or _default_split(pool, judge, versions.values())
-            chosen = _items_in(pool, split, labelled_on=list(orders) if request.labelled else [])
-        else:
-            split, chosen = "all", np.array(list(dict.fromkeys(map(int, positions))), dtype=np.intp)
-        scope = RunScope(judge, tag, chosen, repeats, orders)
-        workload = StoredVerdicts(
-            workspace, actor, pool, scope, versions, retry_unresolved=request.retry_unresolved
-        )
-        missing = workload.count_missing()
-        plan = JudgeRun(
-            set=name,
-            judge=judge,
-            role=definition.judges[judge].role,
-            split=split,
-            tag=tag,
-            dry_run=dry_run,
-            items=len(chosen),
-            planned=workload.planned,
-            reused=workload.planned - missing,
-            remaining=missing,
-            complete=not missing,
-            versions={criterion: version.id for criterion, version in versions.items()},
-        )
+        work = StoredVerdicts(workspace, actor, pool, judge, tag, request, positions, served_model)
+        missing = work.count_missing()
         # A cached reply would hide a flip, or give a new version the verdicts of the old one.
         # Repeats are not salted, since the flip rate compares calls with the same prompt.
         fresh = repeats > 1 or request.retry_unresolved
@@ -165,13 +351,29 @@ def run_judge(
         with Caller(settings, definition, judge, request, fresh=fresh, salted=salted) as caller:
             if dry_run:
                 calls = missing if request.max_calls is None else min(missing, request.max_calls)
-                return plan.model_copy(update={"calls": calls}).with_finding()
-            may_quote = sees_items(actor, pool, chosen)
-            outcome = make_missing_calls(
-                workload, caller, actor, purpose, may_quote=may_quote, progress=progress
-            )
-        notes = outcome_notes(caller, may_quote=may_quote) + _model_notes(versions.values(), caller)
-        return _result(plan, workload, caller, outcome, notes)
+                fields: dict[str, Any] = {"calls": calls}
+            else:
+                may_quote = sees_items(actor, pool, work.positions)
+                outcome = make_missing_calls(
+                    work, caller, actor, purpose, may_quote=may_quote, progress=progress
+                )
+                fields = _call_fields(work, caller, may_quote) | {"failure": outcome.failure}
+    run = JudgeRun(
+        set=name,
+        judge=judge,
+        role=definition.judges[judge].role,
+        split=work.split,
+        tag=tag,
+        dry_run=dry_run,
+        items=len(work.positions),
+        planned=work.planned,
+        reused=work.planned - missing,
+        remaining=work.count_missing(),
+        complete=not work.count_missing(),
+        versions={criterion: version.id for criterion, version in work.versions.items()},
+        **fields,
+    )
+    return run.model_copy(update={"finding": _finding(run)})
 
 
 def shuffled(pool: Pool, chosen: NDArray[np.bool_]) -> NDArray[np.intp]:
@@ -179,16 +381,6 @@ def shuffled(pool: Pool, chosen: NDArray[np.bool_]) -> NDArray[np.intp]:
     positions = np.flatnonzero(chosen)
     low_bits = pool.family[positions].astype(np.uint32)  # the high bits decide the split
     return positions[np.argsort(low_bits, kind="stable")]
-
-
-def _default_split(pool: Pool, judge: str, versions: Iterable[JudgeVersion]) -> Split:
-    """A development version runs on tune until it has been run on the holdout."""
-    if pool.holdout.all() or not pool.holdout.any():
-        return "all"
-    if pool.definition.judges[judge].role == "evaluation":
-        return "holdout"
-    graded = (pool.verdicts(version).rows.position for version in versions)
-    return "all" if any(pool.holdout[positions].any() for positions in graded) else "tune"
 
 
 def _items_in(pool: Pool, split: Split, labelled_on: Sequence[str]) -> NDArray[np.intp]:
@@ -203,40 +395,37 @@ def _items_in(pool: Pool, split: Split, labelled_on: Sequence[str]) -> NDArray[n
     return shuffled(pool, chosen)
 
 
-def _model_notes(continued: Iterable[JudgeVersion], caller: Caller) -> list[str]:
-    earlier = [version.served_model for version in continued if version.served_model]
-    models = list(dict.fromkeys([*earlier, *caller.served_models]))
-    if len(models) < 2:
-        return []
-    return [
-        f"The server answered as {listed(models)}. Each is a judge version of its own, and "
-        "the one that took over last is now the current one."
-    ]
-
-
-def _result(
-    plan: JudgeRun, workload: StoredVerdicts, caller: Caller, outcome: Outcome, notes: list[str]
-) -> JudgeRun:
-    pool, scope = workload.pool, workload.scope
+def _call_fields(work: StoredVerdicts, caller: Caller, may_quote: bool) -> dict[str, Any]:
+    """The fields of a `JudgeRun` that the calls decide."""
     flip_rates, contradictions = {}, {}
-    for criterion in workload.versions:
-        rows = workload.rows(criterion)
-        if scope.repeats > 1:
-            flip_rates[criterion] = flip_probe(pool, criterion, rows).probe.figure
-        if len(scope.orders[criterion]) > 1:
-            contradictions[criterion] = position_probe(pool, criterion, rows).probe.figure
-    update = totals_of(caller) | {
+    for criterion in work.versions:
+        rows = work.rows(criterion)
+        if work.repeats > 1:
+            flip_rates[criterion] = flip_probe(work.pool, criterion, rows).probe.figure
+        if len(work.orders[criterion]) > 1:
+            contradictions[criterion] = position_probe(work.pool, criterion, rows).probe.figure
+    notes = outcome_notes(caller, may_quote=may_quote)
+    earlier = filter(None, (version.served_model for version in work.first_versions.values()))
+    models = list(dict.fromkeys([*earlier, *caller.served_models]))
+    if len(models) > 1:
+        notes.append(
+            f"The server answered as {listed(models)}. Each is a judge version of its own, and "
+            "the one that took over last is now the current one."
+        )
+    return totals_of(caller) | {
         "graded": caller.verdicts,
         "unresolved": caller.problems.total(),
         "outages": sum(caller.problems[problem] for problem in OUTAGES),
-        "remaining": outcome.remaining,
-        "complete": not outcome.remaining,
-        "versions": {criterion: version.id for criterion, version in workload.versions.items()},
         "served_models": list(caller.served_models),
         "fingerprints": list(caller.fingerprints),
         "flip_rate": flip_rates,
         "contradictions": contradictions,
         "notes": notes,
-        "failure": outcome.failure,
     }
-    return JudgeRun(**dict(plan) | update).with_finding()
+
+
+def current_tag(pool: Pool, judge: str) -> str:
+    """The tag of the judge's latest version, unless the judge has been changed since."""
+    latest = (pool.version(judge, criterion) for criterion in pool.definition.criteria)
+    unchanged = [version for version in latest if version and version.matches(pool.definition)]
+    return max(unchanged, key=lambda version: str(version.used)).tag if unchanged else ""

@@ -19,7 +19,7 @@ from judgeops.model.probes import Probe
 from judgeops.model.records import Item, Origin, field_value
 from judgeops.model.scales import Scale
 from judgeops.probes.calling import judge_items
-from judgeops.probes.examples import MAX_EXAMPLES, example
+from judgeops.probes.results import MAX_EXAMPLES, example
 from judgeops.stats.proportions import clustered_share
 
 Case = dict[str, Any]
@@ -67,12 +67,8 @@ def cases_probe(
     judgments = judge_items(caller, criterion, scale, items)
     if not all(judgment.answered for judgment in judgments):
         return Probe.unmeasured("cases", criterion, "the judge did not get to every case")
-    wrong = np.array(
-        [
-            judgment.value != case["expected"]
-            for judgment, case in zip(judgments, cases, strict=True)
-        ]
-    )
+    expected = [case["expected"] for case in cases]
+    wrong = np.array([judgments[n].value != verdict for n, verdict in enumerate(expected)])
     families = np.array([family_hash(item.id, item.family) for item in items], dtype=np.uint64)
     kinds = np.array([case["kind"] for case in cases])
     failed = [item.id for item in compress(items, wrong)]
@@ -82,9 +78,7 @@ def cases_probe(
     finding += f", {len(regressed)} of which it got right before." if regressed else "."
     if model_labelled := sum(case["labelled_by"] == "model-labelled" for case in cases):
         finding += f" {model_labelled} of the cases are model-labelled."
-    regressed_first = sorted(
-        np.flatnonzero(wrong).tolist(), key=lambda n: items[n].id not in right_before
-    )
+    regressed_first = sorted(np.flatnonzero(wrong), key=lambda n: items[n].id not in right_before)
     return Probe(
         name="cases",
         criterion=criterion,
@@ -99,9 +93,7 @@ def cases_probe(
         failed=failed,
         regressed=regressed,
         examples=[
-            example(
-                items[n], cases[n]["expected"], {"verdict": judgments[n].value}, judgments[n].reason
-            )
+            example(items[n], expected[n], {"verdict": judgments[n].value}, judgments[n].reason)
             for n in regressed_first[:MAX_EXAMPLES]
         ],
     )

@@ -23,18 +23,16 @@ from judgeops.judges.caller import Caller
 from judgeops.judges.calls import Progress
 from judgeops.judges.endpoints import can_call
 from judgeops.judges.fallbacks import MainModel
-from judgeops.judges.stored_verdicts import current_tag
+from judgeops.judges.run import current_tag
 from judgeops.judges.uses import logged, outcome_notes, redacted, totals_of
 from judgeops.model.pool import Pool
-from judgeops.model.probes import PROBES, Probe
+from judgeops.model.probes import PROBES, SIGNED_PROBES, Probe
 from judgeops.model.records import Item, Split
 from judgeops.model.scales import Scale
 from judgeops.model.versions import JudgeVersion
-from judgeops.probes.calling import CallingProbes
+from judgeops.probes.calling import PERTURBATIONS, CallingProbes
 from judgeops.probes.cases import Case, cases_of, cases_probe
-from judgeops.probes.examples import stored_examples
-from judgeops.probes.perturbations import PERTURBATIONS
-from judgeops.probes.results import ProbeReport, ProbeRequest, overall_finding
+from judgeops.probes.results import ProbeReport, ProbeRequest, overall_finding, stored_examples
 from judgeops.sets.opening import open_pool
 from judgeops.settings import Settings
 from judgeops.store.probes import add_probe, judge_probes, kept_cases
@@ -43,14 +41,14 @@ from judgeops.workspace import Workspace
 
 
 class _Prober:
-    """`judge` may pin a version, as NAME@VERSION. Set `earlier` to the judge's stored results,
-    and `cases` to each criterion's reviewed cases."""
+    """`judge` may pin a version, as NAME@VERSION. By criterion, set `cases` to the reviewed cases
+    and `earlier` to the judge's last result on them."""
 
     def __init__(self, pool: Pool, judge: str | None, request: ProbeRequest) -> None:
         definition = pool.definition
         self.pool, self.request = pool, request
         self.cases: dict[str, list[Case]] = {}
-        self.earlier: Sequence[Probe] = ()
+        self.earlier: dict[str, Probe] = {}
         self.pinned = judge is not None and judge not in definition.judges and "@" in judge
         self.judge = definition.judge_name(str(judge).rpartition("@")[0] if self.pinned else judge)
         criteria = request.criterion_names(definition)
@@ -80,11 +78,9 @@ class _Prober:
     def report(
         self, caller: Caller | None, progress: Progress | None, *, may_quote: bool
     ) -> ProbeReport:
-        definition = self.pool.definition
-        probes = []
-        totals: dict[str, Any]
+        definition, probes = self.pool.definition, []
         if self.request.dry_run:
-            totals = {"calls": self._max_calls() if caller else 0}
+            totals: dict[str, Any] = {"calls": self._max_calls() if caller else 0}
             finding = f"Probing would make up to {totals['calls']:,} calls."
         else:
             if caller and progress:
@@ -127,20 +123,17 @@ class _Prober:
     def _current_version(self, criterion: str) -> JudgeVersion | None:
         """The version with stored verdicts, unless the judge has been changed since."""
         version = self.versions[criterion]
-        if version is None:
-            return None
-        if self.pinned:
+        if version and self.pinned:
             return version if answers_rubric(self.pool, version) else None
-        return version if version.matches(self.pool.definition) else None
+        return version if version and version.matches(self.pool.definition) else None
 
     def _max_calls(self) -> int:
         total = 0
         for criterion in self.versions:
-            scale, names = self._scale(criterion), list(self.names)
-            if "position" in names and not (
-                scale.paired and self._from_stored("position", criterion).figure.value is None
-            ):
-                names.remove("position")
+            scale, names = self._scale(criterion), self.names
+            of_pairs = "position" in names and scale.paired
+            if not of_pairs or self._from_stored("position", criterion).figure.value is not None:
+                names = [name for name in names if name != "position"]
             total += self._calling_probes(criterion).max_calls(names)
             if "cases" in names:
                 total += len(self.cases.get(criterion, ())) * len(scale.orders)
@@ -167,8 +160,7 @@ class _Prober:
         if not cases:
             reason = "the set has no reviewed cases; add some with --cases FILE or --cases starter"
             return Probe.unmeasured("cases", criterion, reason)
-        latest = {(probe.name, probe.criterion): probe for probe in self.earlier}
-        earlier = latest.get(("cases", criterion))
+        earlier = self.earlier.get(criterion)
         probe = cases_probe(caller, criterion, self._scale(criterion), cases, earlier)
         return self._with_version(probe, caller).model_copy(update={"split": None})
 
@@ -202,13 +194,10 @@ class _Prober:
         version = self._current_version(probe.criterion)
         served = next(iter(caller.served_models), None)
         if version is None or (served and version.served_model not in (None, served)):
+            definition, tag = self.pool.definition, current_tag(self.pool, self.judge)
             version = JudgeVersion.configured(
-                self.pool.definition,
-                self.judge,
-                probe.criterion,
-                served_model=served,
-                tag=current_tag(self.pool, self.judge),
-            ).among(self.pool.versions, self.pool.definition)
+                definition, self.judge, probe.criterion, served_model=served, tag=tag
+            ).among(self.pool.versions, definition)
         return probe.model_copy(update={"version": version.id, "split": self.calling_split})
 
 
@@ -244,7 +233,8 @@ def probe_set(
     require_judge(actor, pool.definition, prober.judge, "probe an evaluation judge")
     with workspace.db.read() as session:
         prober.cases = {key: kept_cases(session, set_id, key) for key in prober.versions}
-        prober.earlier = judge_probes(session, set_id, prober.judge)
+        stored = judge_probes(session, set_id, prober.judge)
+    prober.earlier = {probe.criterion: probe for probe in stored if probe.name == "cases"}
     if cases is not None:
         actor.require("lead", "add reviewed cases to a set")
         criterion, merged = prober.add_cases(cases)
@@ -267,10 +257,10 @@ def probe_set(
                 add_probe(session, set_id, prober.judge, probe)
     visible = (visible_probe(actor, pool, prober.judge, probe) for probe in report.probes)
     probes = list(filter(None, visible))
-    if len(probes) == len(report.probes):
-        return report.model_copy(update={"probes": probes})
-    finding, notes = overall_finding(prober.judge, probes), [*report.notes, WITHHELD]
-    return report.model_copy(update={"probes": probes, "finding": finding, "notes": notes})
+    if len(probes) < len(report.probes):
+        finding, notes = overall_finding(prober.judge, probes), [*report.notes, WITHHELD]
+        report = report.model_copy(update={"finding": finding, "notes": notes})
+    return report.model_copy(update={"probes": probes})
 
 
 def _look(workspace: Workspace, actor: Actor, prober: _Prober, *, calls: bool) -> None:
@@ -293,14 +283,13 @@ def _look(workspace: Workspace, actor: Actor, prober: _Prober, *, calls: bool) -
         on_tune = prober.calling_split == "tune" and (
             split == "tune" or len(rows_within(pool, version, "tune")) > 0
         )
-        if calls or (not on_tune and _reads_labels(pool, criterion, prober.names)):
+        paired = pool.definition.criteria[criterion].answer_scale.paired
+        reads_labels = any(
+            name in SIGNED_PROBES or (paired and name == "position") for name in prober.names
+        )
+        if calls or (reads_labels and not on_tune):
             tried.append(version)
             if prober.calling_split == "all" and not pool.holdout.all():
                 breakdowns.append(Breakdown.both_splits(pool, version))
     record = require_tries if prober.request.dry_run else look
     record(workspace, actor, pool, tried, breakdowns)
-
-
-def _reads_labels(pool: Pool, criterion: str, names: Sequence[str]) -> bool:
-    paired = pool.definition.criteria[criterion].answer_scale.paired
-    return "length" in names or "self_preference" in names or (paired and "position" in names)

@@ -1,8 +1,11 @@
-"""A request to probe a judge, the report, and its headline."""
+"""A request to probe a judge, and the report with its headline and examples."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
 from typing import Annotated
 
+import numpy as np
+from numpy.typing import NDArray
 from pydantic import Field, field_validator
 
 from judgeops.calibration.wording import joined
@@ -11,8 +14,11 @@ from judgeops.judges.caller import CallOptions
 from judgeops.judges.uses import Totals
 from judgeops.model.definition import JudgeRole
 from judgeops.model.limit import Limit
-from judgeops.model.probes import PROBES, SIGNED_PROBES, Probe
-from judgeops.model.records import Split
+from judgeops.model.pool import Pool
+from judgeops.model.probes import PROBES, SIGNED_PROBES, Probe, ProbeExample
+from judgeops.model.records import Item, Split
+from judgeops.model.transcript.text import excerpt
+from judgeops.model.versions import JudgeVersion
 from judgeops.stats.proportions import magnitude
 
 DEFAULT_LIMIT = 0.05
@@ -20,6 +26,10 @@ DEFAULT_LIMIT = 0.05
 _UNINFORMATIVE_BOUND = 0.3
 """An interval that reaches beyond this rules out too little to call the judge sound. No flip in 9
 independent answers is just enough."""
+
+MAX_EXAMPLES = 3
+_MAX_VERDICTS = 6
+_excerpt = partial(excerpt, longest=1200)
 
 
 class ProbeRequest(CallOptions):
@@ -55,9 +65,7 @@ def overall_finding(judge: str, probes: Sequence[Probe], failure: str | None = N
     measured = [probe for probe in probes if probe.figure.value is not None]
     unmeasured = [probe.name for probe in probes if probe.figure.value is None]
     weak = [probe.name for probe in measured if is_weak(probe)]
-    inconclusive = [
-        probe.name for probe in measured if not is_weak(probe) and _is_inconclusive(probe)
-    ]
+    inconclusive = [probe.name for probe in measured if _is_inconclusive(probe)]
     sentences = [f"Probing {judge} failed: {failure}."] if failure else []
     if not measured:
         return " ".join(sentences) or f"No probe could be measured for {judge}."
@@ -94,8 +102,54 @@ def _is_inconclusive(probe: Probe) -> bool:
     size, limit = magnitude(probe.figure), _limit(probe)
     high = size.high or 0
     is_too_wide = high > _UNINFORMATIVE_BOUND and not limit.allows(high)
-    return is_too_wide or not limit.allows(size.value or 0)
+    return not is_weak(probe) and (is_too_wide or not limit.allows(size.value or 0))
 
 
 def _limit(probe: Probe) -> Limit:
     return Limit(probe.name, DEFAULT_LIMIT if probe.limit is None else probe.limit)
+
+
+def showable(pool: Pool, positions: Iterable[int]) -> Iterable[tuple[int, Item]]:
+    """The first few of `positions`, each with its item. A stored set's holdout is never shown."""
+    is_stored = pool.kind == "store"
+    shown = [position for position in positions if not (is_stored and pool.holdout[position])]
+    return zip(shown[:MAX_EXAMPLES], pool.items(shown[:MAX_EXAMPLES]), strict=True)
+
+
+def label_at(pool: Pool, criterion: str, position: int) -> str | None:
+    code = pool.labels[criterion].reference[position]
+    return pool.definition.criteria[criterion].values[code] if code >= 0 else None
+
+
+def example(
+    item: Item, label: str | None, verdicts: Mapping[str, str | None], reason: str
+) -> ProbeExample:
+    return ProbeExample(
+        item_id=item.id,
+        input=_excerpt(item.input),
+        output=_excerpt(item.output, item.input),
+        output_b=None if item.output_b is None else _excerpt(item.output_b, item.input),
+        label=label,
+        verdicts=dict(verdicts),
+        reason=_excerpt(reason) or None,
+    )
+
+
+def stored_examples(
+    pool: Pool, version: JudgeVersion, suspects: NDArray[np.intp]
+) -> list[ProbeExample]:
+    """A few of `suspects`, each with all its stored verdicts."""
+    in_random_order = suspects[np.argsort(pool.family[suspects], kind="stable")].tolist()
+    examples = []
+    for position, item in showable(pool, in_random_order):
+        verdicts = pool.verdict_records(version, [position])[position]
+        has_repeats = len({verdict.repeat for verdict in verdicts}) > 1
+        named = {}
+        for verdict in verdicts[:_MAX_VERDICTS]:
+            conditions = [f"order {verdict.order}"] if verdict.order else []
+            if has_repeats:
+                conditions.append(f"repeat {verdict.repeat}")
+            named[", ".join(conditions) or "verdict"] = verdict.value
+        label = label_at(pool, version.criterion, position)
+        examples.append(example(item, label, named, verdicts[0].rationale))
+    return examples

@@ -9,7 +9,7 @@ import pytest
 from click.testing import CliRunner
 
 import judgeops
-from judgeops.cli.table_options import table_options
+from judgeops.cli.params import table_options
 from judgeops.errors import InputError
 from judgeops.files.options import read_options
 from judgeops.files.recognising import preview
@@ -151,7 +151,7 @@ def test_a_preview_guesses_the_roles(tmp_path):
 def test_command_line_options():
     @click.command()
     @table_options
-    def command(table):
+    def command(**table):
         click.echo(read_options(**table).model_dump_json(exclude_defaults=True))
 
     given = "--map ok=pass,bad=fail --map a,b=fail --threshold 0,5 --limit false-pass=0.1"

@@ -13,8 +13,8 @@ import pytest
 from judgeops.errors import InputError
 from judgeops.judges.caller import MAX_OUTAGES, Caller
 from judgeops.judges.calls import Call, JudgeStopped
-from judgeops.judges.providers.failures import retry_after
-from judgeops.judges.stored_verdicts import as_verdict
+from judgeops.judges.providers.http import retry_after
+from judgeops.judges.run import as_verdict
 from judgeops.model.records import Item
 from judgeops.model.versions import JudgeVersion
 from judgeops.settings import Settings

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from judgeops.judges.replies import read_reply
+from judgeops.judges.providers.base import read_reply
 
 BINARY = ("pass", "fail")
 TRAPS = st.lists(

@@ -13,8 +13,8 @@ import pytest
 
 from judgeops.judges.caller import Caller
 from judgeops.judges.calls import Call, JudgeStopped
-from judgeops.judges.providers.failures import ErrorReply
-from judgeops.judges.replies import read_reply
+from judgeops.judges.providers.base import read_reply
+from judgeops.judges.providers.http import ErrorReply
 from judgeops.model.records import Item
 from judgeops.settings import Settings
 from tests.support.judge_server import Raw, Say
@@ -208,7 +208,7 @@ def gemini_limit(quota, delay):
         {"@type": "type.googleapis.com/google.rpc.RetryInfo", "retryDelay": delay},
     ]
     error = {"code": 429, "message": "You exceeded your current quota", "details": details}
-    return ErrorReply.of(429, [{"error": error}], "").attempt({})
+    return ErrorReply(429, [{"error": error}], "").attempt({})
 
 
 def test_a_wait_that_is_only_in_the_body_is_kept_to():

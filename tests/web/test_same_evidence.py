@@ -16,7 +16,7 @@ from judgeops.judges.prompts import Prompter
 from judgeops.labelling.cards import parts_of
 from judgeops.model.definition import SetDefinition
 from judgeops.model.records import Item
-from judgeops.probes.perturbations import PERTURBATIONS, perturbed
+from judgeops.probes.calling import PERTURBATIONS, perturbed
 from labeling_ui.content import render_content
 from tests.support.transcripts import BYTES, FORMATS, NOISE, Conversation, Page
 

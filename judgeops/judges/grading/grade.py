@@ -1,37 +1,49 @@
 """Grade a system's outputs with a judge that has passed the gate."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import asdict
 from itertools import chain
-from typing import Annotated
+from typing import Annotated, Any
 
 from pydantic import Field
+from sqlmodel import col, select
 
 from judgeops.access import Actor
 from judgeops.calibration.systems import kinship_notes
 from judgeops.calibration.wording import counted
-from judgeops.errors import ForbiddenError, InputError, listed
+from judgeops.errors import ForbiddenError, InputError, listed, quoted
 from judgeops.gate.results import Check, Status
 from judgeops.holdout.allowances import spend_grading
 from judgeops.holdout.check import check_set, known_check
 from judgeops.holdout.ledger import stored_id
 from judgeops.holdout.visibility import sees_judge
 from judgeops.judges.caller import Caller, CallOptions
-from judgeops.judges.calls import Progress
-from judgeops.judges.grading.candidates import freeze, load_candidate, store_candidate
-from judgeops.judges.grading.near_copies import near_copy_note, require_enough_outputs
-from judgeops.judges.grading.run_files import CriterionGrades, Row, can_score, run_rows, summary
-from judgeops.judges.grading.stored_grades import ModelChangedError, StoredGrades
-from judgeops.judges.loop import Outcome, make_missing_calls
+from judgeops.judges.calls import UNANSWERED, Call, CallResult, Progress
+from judgeops.judges.fallbacks import MainModel
+from judgeops.judges.grading.candidates import (
+    Candidate,
+    freeze,
+    load_candidate,
+    near_copy_note,
+    require_enough_outputs,
+    store_candidate,
+)
+from judgeops.judges.grading.run_files import CriterionGrades, Grades, Row, run_rows, summary
+from judgeops.judges.loop import Outcome, Workload, make_missing_calls
 from judgeops.judges.uses import Totals, candidates_graded, outcome_notes, redacted, totals_of
 from judgeops.model.categories import as_text
 from judgeops.model.definition import JudgeRole, SetDefinition
+from judgeops.model.identity import digest
 from judgeops.model.pool import Pool
 from judgeops.model.records import Item
-from judgeops.model.versions import JudgeVersion
+from judgeops.model.scales import Order
+from judgeops.model.versions import TAKEOVER, JudgeVersion
 from judgeops.results import optional
 from judgeops.sets.opening import open_pool
+from judgeops.store.tables.judges import GradeRow
 from judgeops.workspace import Workspace
+
+_Versions = Mapping[str, JudgeVersion]
 
 
 class GradeRequest(CallOptions):
@@ -68,6 +80,104 @@ class Grading(Totals):
     run: list[Row] | None = optional()
 
 
+class ModelChangedError(Exception):
+    """The server answered with a model other than the calibrated one. The message names both."""
+
+    def __init__(self, served: str | None, expected: str | None) -> None:
+        super().__init__(f"{quoted(served)}, not {quoted(expected)}")
+
+
+class StoredGrades(Workload):
+    """A grading's calls, stored apart from the set's verdicts. `versions` and `grades` are by
+    criterion."""
+
+    def __init__(
+        self, workspace: Workspace, pool: Pool, candidate: Candidate, versions: _Versions
+    ) -> None:
+        self.workspace, self.pool, self.versions = workspace, pool, versions
+        self.candidate, self.candidate_hash = candidate, candidate.hash
+        self.grades: dict[str, Grades] = {}
+        self._row_counts: dict[str, int] = {}
+        self._expected_models: dict[str, str | None] = {}
+        for criterion, version in versions.items():
+            query = select(GradeRow).filter_by(**self._key(criterion))
+            with workspace.db.read() as session:
+                rows = session.exec(query.order_by(col(GradeRow.sequence))).all()
+            self._row_counts[criterion] = len(rows)
+            self.grades[criterion] = {(row.item, row.answer["order"]): row.answer for row in rows}
+            # Imported verdicts may name no model. The grading then keeps to its first one.
+            served = (grade["served_model"] for grade in self.grades[criterion].values())
+            first_served = next(filter(None, served), None)
+            self._expected_models[criterion] = version.served_model or first_served
+        self._places = {item.id: place for place, item in candidate.gradable}
+        self._questions = [
+            (criterion, order)
+            for criterion in versions
+            for order in pool.definition.criteria[criterion].answer_scale.orders
+        ]
+        self.planned = len(self._places) * len(self._questions)
+        self._main_model = next(filter(None, self._expected_models.values()), None)
+        self._main_model_answered = self.has_verdicts()
+
+    def count_missing(self) -> int:
+        return sum(len(self._missing_questions(place)) for place in self._places.values())
+
+    def missing_calls(self) -> Iterator[Call]:
+        for item_id in sorted(self._places, key=digest):
+            place = self._places[item_id]
+            for criterion, order in self._missing_questions(place):
+                yield Call(self.candidate.items[place], criterion, order)
+
+    def has_verdicts(self) -> bool:
+        return any(grade["value"] for grades in self.grades.values() for grade in grades.values())
+
+    def main_model(self) -> MainModel:
+        return MainModel(self._main_model, TAKEOVER if self._main_model else 0)
+
+    def store(self, results: list[CallResult]) -> None:
+        """Raises ModelChangedError if another model has taken over, or only it answers."""
+        self._main_model_answered |= any(result.served_model for result in results)
+        rows, changed = [], None
+        for result in results:
+            if result.problem == "fallback" and not self._main_model_answered:
+                raise ModelChangedError(result.attempts[-2].served_model, self._main_model)
+            criterion = result.call.criterion
+            expected = self._expected_models[criterion] or result.served_model
+            self._expected_models[criterion] = expected
+            if result.served_model in (None, expected):
+                rows.append(self._add(result))
+            else:
+                changed = ModelChangedError(result.served_model, expected)
+        with self.workspace.db.write() as session:
+            session.add_all(rows)
+        if changed:
+            raise changed
+
+    def _missing_questions(self, place: int) -> list[tuple[str, Order | None]]:
+        missing = []
+        for criterion, order in self._questions:
+            grade = self.grades[criterion].get((place, order))
+            if grade is None or grade["problem"] in UNANSWERED:
+                missing.append((criterion, order))
+        return missing
+
+    def _add(self, result: CallResult) -> GradeRow:
+        """Add a result to `grades`, and return the row that stores it."""
+        call, place = result.call, self._places[result.call.item.id]
+        names = ("value", "reason", "probability", "problem", "served_model")
+        grade = {name: getattr(result, name) for name in names}
+        attempts = [attempt.record() for attempt in result.attempts]
+        grade |= {"order": call.order, "attempts": attempts}
+        self.grades[call.criterion][place, call.order] = grade
+        self._row_counts[call.criterion] += 1
+        sequence = self._row_counts[call.criterion]
+        return GradeRow(**self._key(call.criterion), sequence=sequence, item=place, answer=grade)
+
+    def _key(self, criterion: str) -> dict[str, Any]:
+        version_id = self.versions[criterion].id
+        return {"set_id": self.pool.set_id, "hash": self.candidate.hash, "version_id": version_id}
+
+
 def grade(
     workspace: Workspace,
     actor: Actor,
@@ -81,7 +191,7 @@ def grade(
     again resumes, and never asks twice for a verdict."""
     actor.require("developer", "grade outputs")
     pool = open_pool(workspace, name)
-    definition, set_id = pool.definition, stored_id(pool)
+    definition, set_id, dry_run = pool.definition, stored_id(pool), request.dry_run
     judge = definition.judge_name(judge)
     sees_verdicts = sees_judge(actor, definition, judge)
     if isinstance(outputs, str):
@@ -103,7 +213,7 @@ def grade(
         candidate=candidate.hash,
         candidates_seen=len(candidates_graded(workspace, set_id, judge)),
         outputs=len(candidate.items),
-        dry_run=request.dry_run,
+        dry_run=dry_run,
     )
     if check.status != "fit" and not request.anyway:
         return result
@@ -112,26 +222,20 @@ def grade(
     doing = f"grading {candidate.hash[:12]} on {name!r}"
     with caller, workspace.db.exclusive("grading", name, candidate.hash, doing=doing, wait=30):
         versions = {criterion: _version(pool, judge, criterion) for criterion in criteria}
+        notes = []
         if not sees_verdicts:
-            left = spend_grading(
-                workspace,
-                actor,
-                pool,
-                candidate.hash,
-                [*versions.values()],
-                dry_run=request.dry_run,
-            )
-            note = (
+            used = list(versions.values())
+            left = spend_grading(workspace, actor, pool, candidate.hash, used, dry_run=dry_run)
+            notes.append(
                 f"After this one, developers have {counted(left, 'grading')} with an evaluation "
                 "judge left on this set."
             )
-            result = result.model_copy(update={"notes": [note]})
-        if not request.dry_run:
+        if not dry_run:
             candidate = store_candidate(workspace, set_id, candidate)
         workload = StoredGrades(workspace, pool, candidate, versions)
         missing = workload.count_missing()
-        update: dict[str, object] = {"reused": workload.planned - missing}
-        if request.dry_run:
+        update: dict[str, object] = {"reused": workload.planned - missing, "notes": notes}
+        if dry_run:
             finding = f"Grading would make {counted(missing, 'call')}."
             update |= {"finding": finding, "calls": missing, "remaining": missing}
             return result.model_copy(update=update)
@@ -149,14 +253,17 @@ def grade(
             update |= _stale(judge, str(error) if sees_verdicts else "another model")
         else:
             update |= _graded(workload, caller, outcome, check, sees_verdicts)
-            update["notes"] = _notes(workload, caller, sees_verdicts) + result.notes
+            systems = sorted({as_text(item.fields.get("system")) for item in candidate.outlines})
+            kinship = kinship_notes(judge, definition.judges[judge], systems)
+            update["notes"] = outcome_notes(caller, may_quote=sees_verdicts) + kinship + notes
     update["candidates_seen"] = len(candidates_graded(workspace, set_id, judge))
     return Grading(**dict(result) | totals_of(caller) | update)
 
 
 def _criteria(definition: SetDefinition, request: GradeRequest) -> list[str]:
     names = request.criterion_names(definition)
-    unusable = [name for name in names if not can_score(definition.criteria[name].answer_scale)]
+    scales = {name: definition.criteria[name].answer_scale for name in names}
+    unusable = [name for name, scale in scales.items() if not (scale.passing or scale.ordered)]
     if unusable and (request.criteria or unusable == names):
         raise InputError(
             f"A run needs passes or scores, and {listed(unusable)} gives neither. "
@@ -202,14 +309,6 @@ def _graded(
     if sees_verdicts:
         fields["run"] = list(chain.from_iterable(zip(*rows.values(), strict=True)))
     return fields
-
-
-def _notes(workload: StoredGrades, caller: Caller, sees_verdicts: bool) -> list[str]:
-    systems = sorted({as_text(item.fields.get("system")) for item in workload.candidate.outlines})
-    spec = workload.pool.definition.judges[caller.judge]
-    return outcome_notes(caller, may_quote=sees_verdicts) + kinship_notes(
-        caller.judge, spec, systems
-    )
 
 
 def _stale(judge: str, served: str) -> dict[str, object]:

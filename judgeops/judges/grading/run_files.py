@@ -13,16 +13,17 @@ from judgeops.errors import InputError, shortened
 from judgeops.files.table.cells import column_key
 from judgeops.files.table.csv_writing import write_csv
 from judgeops.judges.grading.candidates import Candidate, trial_fault
-from judgeops.judges.grading.stored_grades import Grades
 from judgeops.model.definition import SetDefinition
 from judgeops.model.identity import digest, family_hash, input_hash, new_id
 from judgeops.model.records import Item
-from judgeops.model.scales import Scale
+from judgeops.model.scales import Order, Scale
 from judgeops.model.versions import JudgeVersion
 from judgeops.results import Figure, Result
 from judgeops.stats.proportions import clustered_share
 
 Row = dict[str, JsonValue]
+Grades = dict[tuple[int, Order | None], dict[str, Any]]
+"""A version's latest stored answers, by the item's place in the candidate and the order shown."""
 
 _LEFT_OUT = ("context", "evidence", "served_model")
 """In a run, `served_model` would be read as the judge's."""
@@ -41,10 +42,6 @@ class CriterionGrades(Result):
     unresolved: int
 
 
-def can_score(scale: Scale) -> bool:
-    return bool(scale.passing) or scale.ordered
-
-
 def run_rows(
     definition: SetDefinition, candidate: Candidate, version: JudgeVersion, grades: Grades
 ) -> Iterator[Row]:
@@ -54,6 +51,7 @@ def run_rows(
     for place, item in enumerate(candidate.items):
         answers = [grades.get((place, order), {}) for order in scale.orders]
         value = scale.merge_orders(answer.get("value") for answer in answers)
+        input_key = input_hash(item.input)  # in a run, tasks that share an input are a family
         row: Row = {
             "task": item.fields["task"],
             "trial": item.fields["trial"],
@@ -66,7 +64,7 @@ def run_rows(
             "rubric": version.rubric,
             "item_id": item.id,
             "family": item.family,
-            "input": _input_key(item),
+            "input": None if input_key is None else f"{input_key:016x}",
             "content": digest(item.input, item.output),
             "candidate": candidate.hash,
             "started": candidate.started.isoformat(),
@@ -98,12 +96,6 @@ def summary(version: JudgeVersion, rows: Sequence[Row]) -> CriterionGrades:
         coverage=len(scored) / len(rows),
         unresolved=sum(row["status"] == "grader_error" for row in rows),
     )
-
-
-def _input_key(item: Item) -> str | None:
-    """The input's hash. In a run, tasks that share an input are a family."""
-    key = input_hash(item.input)
-    return None if key is None else f"{key:016x}"
 
 
 def _points(verdict: JsonValue) -> float:

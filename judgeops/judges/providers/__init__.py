@@ -1,1 +1,1 @@
-"""One module for each way of reaching a judge. Each turns a prompt into an `Attempt`."""
+"""The ways of reaching a judge. Each turns a prompt into an `Attempt`."""

@@ -1,15 +1,27 @@
-"""The interface of a provider."""
+"""What all providers share: their interface, and reading a verdict from a judge's reply.
+
+A reply counts only if all of it is one JSON object, bare or in a code fence, after any reasoning
+block. An object found inside prose may be one that the judge is quoting from the graded text.
+Where the chat template opens the reasoning block, the reply has only its closing tag.
+"""
 
 import json
+import math
+import re
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 from urllib.parse import quote
 
+from judgeops.errors import listed
 from judgeops.judges.calls import Attempt
 from judgeops.judges.endpoints import Endpoint
 from judgeops.judges.prompts import Prompt
 from judgeops.judges.providers.replays import ReplayGuard
+from judgeops.model.categories import as_text
 from judgeops.model.definition import Judge
+from judgeops.model.identity import fold
 
 _MAX_LENGTHS = {
     "reply": 20_000,
@@ -20,6 +32,23 @@ _MAX_LENGTHS = {
 }
 _MIN_KEY_LENGTH = 4
 """A shorter key is a placeholder, and redacting it would garble ordinary text."""
+
+_TAG = "think|thinking|thought|reasoning"
+_OPENING = re.compile(
+    rf"""\ufeff?\s*+
+    (?> <({_TAG})>.*?</\1>
+      | (?![{{]|```|<(?:{_TAG})>) .*?</(?:{_TAG})>
+    )?+
+    \s*+(?P<fence>```(?:json)?)?\s*+""",
+    re.S | re.I | re.X,
+)
+_SEPARATOR = re.compile(r"[\s:,]*")
+_DECODER = json.JSONDecoder(strict=False)
+_PLACEHOLDER_LOGPROB = -9999
+"""What OpenAI sends in place of a log probability that it did not compute."""
+
+Token = tuple[bytes, float]
+"""A generated token, with the logarithm of its probability."""
 
 
 class Provider(ABC):
@@ -64,3 +93,87 @@ class Provider(ABC):
             for spelling in (key, escaped, escaped.replace("/", "\\/"), quote(key, safe="")):
                 text = text.replace(spelling, "[key]")
         return text
+
+
+def read_reply(text: str, values: Sequence[str], tokens: Sequence[Token] = ()) -> Attempt:
+    if not text.strip():
+        return Attempt(problem="empty", detail="The reply is empty.")
+    try:
+        reply, start, end = _only_object(text)
+        spans = _verdict_spans(text, start, end)
+    except (ValueError, RecursionError):
+        return _unreadable(text, "The reply is not one JSON object.")
+    if len(spans) != 1:
+        return _unreadable(text, f"The reply has {len(spans)} verdict fields.")
+    fields = {fold(key): value for key, value in reply.items()}
+    value = scale_value(fields["verdict"], values)
+    if value is None:
+        return _unreadable(text, f"The verdict is none of {listed(values)}.")
+    return Attempt(
+        value=value,
+        reason=as_text(fields.get("reason")),
+        probability=_probability(text, spans[0], tokens),
+        reply=text,
+    )
+
+
+def scale_value(answer: object, values: Sequence[str]) -> str | None:
+    """The value of the scale that `answer` spells, whatever its case."""
+    if not isinstance(answer, str | int | float):
+        return None
+    return next((value for value in values if fold(value) == fold(as_text(answer))), None)
+
+
+def _unreadable(text: str, detail: str) -> Attempt:
+    return Attempt(problem="unreadable", detail=detail, reply=text)
+
+
+def _only_object(text: str) -> tuple[dict[str, Any], int, int]:
+    opening = _OPENING.match(text)
+    assert opening is not None  # every part of the pattern is optional
+    reply, end = _DECODER.raw_decode(text, opening.end())
+    if not isinstance(reply, dict) or text[end:].strip() != ("```" if opening["fence"] else ""):
+        raise ValueError("not one object")
+    return reply, opening.end(), end
+
+
+def _verdict_spans(text: str, start: int, end: int) -> list[tuple[int, int]]:
+    """The spans of the values of the top-level `verdict` keys, in a valid JSON object."""
+    spans, offset = [], _skip(text, start + 1)
+    while offset < end - 1:
+        key, offset = _DECODER.raw_decode(text, offset)
+        first = _skip(text, offset)
+        _, offset = _DECODER.raw_decode(text, first)
+        if fold(key) == "verdict":
+            spans.append((first + 1, offset - 1) if text[first] == '"' else (first, offset))
+        offset = _skip(text, offset)
+    return spans
+
+
+def _skip(text: str, offset: int) -> int:
+    match = _SEPARATOR.match(text, offset)
+    return match.end() if match else offset
+
+
+def _probability(text: str, span: tuple[int, int], tokens: Sequence[Token]) -> float | None:
+    """The joint probability of the tokens that spell the verdict, if they can be identified.
+
+    Servers put reasoning before the reply's tokens and an end marker after them, so the reply is
+    searched for among them, and must occur exactly once.
+    """
+    reply = text.strip().encode(errors="replace")
+    generated = b"".join(piece for piece, _ in tokens)
+    if generated.count(reply) != 1:
+        return None
+    first, last = (
+        generated.find(reply) + len(text[:offset].lstrip().encode(errors="replace"))
+        for offset in span
+    )
+    total, offset = 0.0, 0
+    for piece, logprob in tokens:
+        if offset < last and offset + len(piece) > first:
+            if not _PLACEHOLDER_LOGPROB < logprob <= 1e-6:
+                return None
+            total += logprob
+        offset += len(piece)
+    return min(1.0, math.exp(total))

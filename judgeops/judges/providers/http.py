@@ -1,12 +1,15 @@
-"""What the HTTP providers share: one bounded request, and adapting it to what the server says."""
+"""What the HTTP providers share: one bounded request, adapting it to what the server says, and
+what an error means: retry it, leave the item unresolved, or stop the run."""
 
 import json
+import math
 import re
 import threading
 import time
 from abc import abstractmethod
 from collections.abc import Mapping
 from dataclasses import replace
+from email.utils import parsedate_to_datetime
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -21,27 +24,132 @@ from judgeops.judges.endpoints import Endpoint
 from judgeops.judges.prompts import Prompt
 from judgeops.judges.providers.base import Provider
 from judgeops.judges.providers.cut_prompts import CutDetector
-from judgeops.judges.providers.failures import ErrorReply
 from judgeops.judges.providers.replays import LITELLM_HIT, NO_CACHE_HEADERS
-from judgeops.judges.replies import Token, read_reply
 from judgeops.model.definition import Judge
+from judgeops.model.identity import now
+
+MAX_WAIT = 120
+"""A call is given up when the server asks it to wait for more seconds than this."""
+
+_NO_CREDIT = re.compile(
+    "insufficient_quota|credit_balance|credit balance is too low|spend_limit_reached|"
+    "billing_error|billing_hard_limit|budget_exceeded|api usage limits|"
+    "budget limit exceeded|key limit exceeded|quotaid\\W+\\w*perday"
+)
+_BAD_KEY = re.compile("invalid_api_key|api_key_invalid|api key not valid|authentication_error")
+_FILTERED = re.compile(
+    "content_filter|content_policy|content management policy|moderation|guardrail|request blocked"
+)
+_TOO_LONG = re.compile("context.(length|window|size|limit)|prompt is too long")
+_WINDOW = re.compile(r"(?:maximum context length is|context limit: \d+ \+ \d+ >) (\d{1,9})")
+_PROMPT_TOKENS = re.compile(
+    r"(at least )?\b(\d{1,9})(?: input tokens| in the messages| of text input| \+ \d+ >)"
+)
+_RETRY_DELAY = re.compile(r"retrydelay\W+(\d{1,9}(?:\.\d+)?)s")
+_MIN_REPLY_TOKENS = 32
+"""With room for fewer tokens, a reply could not hold a reason and a verdict."""
 
 MAX_REPLY_BYTES = 16 * size_limits.MIB
 REASONING_TOKENS = 16_384
 """The default limit on a reply, for a model that is seen to spend part of it on reasoning."""
 _LIMITS = ("max_tokens", "max_completion_tokens")
 
-_FINISHED = ("", "stop", "eos", "eos_token", "end_turn", "stop_sequence")
-CUT_SHORT: dict[str, Problem] = {
-    "length": "truncated",
-    "max_tokens": "truncated",
-    "model_context_window_exceeded": "truncated",
-    "pause_turn": "truncated",
-    "refusal": "refusal",
-    "content_filter": "filtered",
-    "safety": "filtered",
-    "error": "server_error",
-}
+
+class ErrorReply:
+    """An error reply. `words` joins its codes and message in lower case, for matching."""
+
+    def __init__(self, status: int, body: Any, text: str) -> None:
+        """Errors come as objects, as strings, inside arrays, and under a status of 200."""
+        body = body[0] if isinstance(body, list) and body else body
+        error: Any = text
+        if isinstance(body, dict):
+            error = body.get("error") or body.get("detail") or body
+        if isinstance(error, list):  # a validation error, whose `input` would echo the request
+            error = " ".join(f"{e.get('loc')} {e.get('msg')}" for e in error if isinstance(e, dict))
+        if not isinstance(error, dict):
+            error = {"message": error}
+        message = str(error.get("message") or text or "(no message)")
+        codes = [error.get(name) or "" for name in ("param", "type", "code", "status", "details")]
+        if isinstance(metadata := error.get("metadata"), dict):
+            # OpenRouter says "Provider returned error", and passes the provider's own message on.
+            codes += [metadata.get("error_type") or "", metadata.get("limit_source") or ""]
+            if raw := metadata.get("raw"):
+                message += f": {raw}"
+        if 200 <= status < 300:
+            status = int(codes[2]) if re.fullmatch("[45][0-9][0-9]", str(codes[2])) else 500
+        self.status, self.detail = status, f"HTTP {status}: {message}"
+        self.words = " ".join(map(str, [*codes, message])).lower()
+
+    @property
+    def may_blame_parameter(self) -> bool:
+        about_item = _FILTERED.search(self.words) or _TOO_LONG.search(self.words)
+        return self.status in (400, 403, 422, 501) and not about_item
+
+    def resend_to_fit(self, limit: int | None) -> Attempt | None:
+        """A resend with a lower limit on the reply, if the prompt itself fits the context window.
+        vLLM may say only that the prompt has "at least" some size. With no limit, it works out
+        the room itself."""
+        window, prompt = _WINDOW.search(self.words), _PROMPT_TOKENS.search(self.words)
+        if not (limit and window and prompt):
+            return None
+        room = int(window[1]) - int(prompt[2])
+        if not _MIN_REPLY_TOKENS <= room < limit:
+            return None
+        limit = 0 if prompt[1] else room
+        return Attempt(problem="rejected", detail=self.detail, then="resend", reply_limit=limit)
+
+    def stop(self, advice: str) -> Attempt:
+        detail = f"{advice} It said {self.detail}"
+        return Attempt(problem="server_error", detail=detail, then="stop")
+
+    def attempt(self, headers: Mapping[str, str]) -> Attempt:
+        wait = retry_after(headers)
+        if wait is None and (delay := _RETRY_DELAY.search(self.words)):  # Gemini sends no header
+            wait = float(delay[1])
+        if self.status == 402 and wait is not None and wait <= MAX_WAIT:
+            # OpenRouter: the calls under way have reserved the credit, and will release it.
+            return Attempt(problem="rate_limited", detail=self.detail, wait=wait, then="retry")
+        if advice := self._fatal_advice():
+            return self.stop(advice)
+        is_transient = self.status in (408, 409, 429) or self.status >= 500
+        retry = {"true": True, "false": False}.get(headers.get("x-should-retry", ""), is_transient)
+        attempt = Attempt(problem="rejected", detail=self.detail, wait=wait)
+        if _FILTERED.search(self.words):
+            attempt.problem = "filtered"
+        elif is_transient or retry:
+            attempt.problem = "rate_limited" if self.status == 429 else "server_error"
+        if retry and (wait or 0) <= MAX_WAIT:
+            attempt.then = "retry"
+        return attempt
+
+    def _fatal_advice(self) -> str | None:
+        if self.status == 402 or _NO_CREDIT.search(self.words):
+            return "The account has no credit or quota left. Add some, or use another key."
+        refused = self.status == 401 or (self.status == 403 and not _FILTERED.search(self.words))
+        if refused or _BAD_KEY.search(self.words):
+            return "The server refused the API key. Check the key that key_env names."
+        if self.status in (404, 405) or "model_not_found" in self.words:
+            return "The server has no such model or address. Check the judge's model, and the url."
+        if 300 <= self.status < 400:
+            return (
+                "The server redirects, and a key is never forwarded. Put the final address in url."
+            )
+        return None
+
+
+def retry_after(headers: Mapping[str, str]) -> float | None:
+    """The seconds to wait: `retry-after-ms`, else `Retry-After` as seconds or as a date."""
+    for name, unit in (("retry-after-ms", 1e-3), ("retry-after", 1.0)):
+        try:
+            seconds = float(headers[name]) * unit
+        except (KeyError, ValueError):
+            continue
+        if math.isfinite(seconds):
+            return max(seconds, 0.0)
+    try:
+        return max((parsedate_to_datetime(headers["retry-after"]) - now()).total_seconds(), 0.0)
+    except (KeyError, ValueError, TypeError, OverflowError):
+        return None
 
 
 class HttpProvider(Provider):
@@ -49,6 +157,8 @@ class HttpProvider(Provider):
     error. `_rejections[name]` counts how many of its forms the server has rejected."""
 
     OPTIONAL: ClassVar[Mapping[str, str]]
+    KEY_HEADER: ClassVar[str]
+    HEADERS: ClassVar[dict[str, str]] = {}
 
     def __init__(self, endpoint: Endpoint, judge: Judge, home: Path) -> None:
         super().__init__(endpoint, judge, home)
@@ -68,9 +178,6 @@ class HttpProvider(Provider):
     def _path(self, base: str) -> str: ...
 
     @abstractmethod
-    def _headers(self) -> dict[str, str]: ...
-
-    @abstractmethod
     def _body(self, prompt: Prompt) -> dict[str, Any]:
         """The fields that every request has."""
 
@@ -84,12 +191,6 @@ class HttpProvider(Provider):
     def close(self) -> None:
         for connection in list(self._connections.values()):
             connection.close()
-
-    def _key_headers(self, default: str) -> dict[str, str]:
-        name = (self.endpoint.key_header or default).lower()
-        if self._key is None:
-            return {}
-        return {name: f"Bearer {self._key}" if name == "authorization" else self._key}
 
     def _request(self, prompt: Prompt, previous: Attempt) -> Attempt:
         """A reply counts only if the model read the whole prompt."""
@@ -107,13 +208,8 @@ class HttpProvider(Provider):
         is_cut = self._cuts.is_cut(prompt, attempt)
         if is_cut is None and attempt.then == "done":
             detail = "The prompt may have been cut, and the request that tests this was not made."
-            return replace(
-                _as_cut(attempt),
-                detail=detail,
-                then="resend",
-                reply_limit=limit,
-                unverified=attempt,
-            )
+            pending = replace(_as_cut(attempt), detail=detail, unverified=attempt)
+            return replace(pending, then="resend", reply_limit=limit)
         return _as_cut(attempt) if is_cut else attempt
 
     def _exchange(self, prompt: Prompt, reply_limit: int | None) -> Attempt:
@@ -147,7 +243,7 @@ class HttpProvider(Provider):
             # LiteLLM hides the model behind its alias, and names the deployment here instead.
             attempt.fingerprint = attempt.fingerprint or response.headers.get("x-litellm-model-id")
         else:
-            failure = ErrorReply.of(response.status, reply, text)
+            failure = ErrorReply(response.status, reply, text)
             replaceable = [name for name in forms if rejections[name] + 1 < len(forms[name])]
             attempt = (
                 failure.resend_to_fit(limit)
@@ -164,9 +260,8 @@ class HttpProvider(Provider):
         if isinstance(error, httpx.TimeoutException):
             detail = f"No reply within {self.endpoint.timeout:g} s."
             return Attempt(problem="timeout", detail=detail, then="retry")
-        problem: Problem = (
-            "unreachable" if isinstance(error, httpx.ConnectError) else "server_error"
-        )
+        never_connected = isinstance(error, httpx.ConnectError)
+        problem: Problem = "unreachable" if never_connected else "server_error"
         return Attempt(problem=problem, detail=f"The connection failed: {error}", then="retry")
 
     def _limit_reply(self, body: dict[str, Any], requested: int | None) -> int | None:
@@ -242,7 +337,10 @@ class HttpProvider(Provider):
         if thread not in self._connections:
             self._connections[thread] = Connection(self._tls)
         content = json.dumps(body, ensure_ascii=False, separators=(",", ":")).encode()
-        headers = {"content-type": "application/json"} | self._headers()
+        headers = {"content-type": "application/json"} | self.HEADERS
+        if key := self._key:
+            key_header = (self.endpoint.key_header or self.KEY_HEADER).lower()
+            headers[key_header] = f"Bearer {key}" if key_header == "authorization" else key
         headers |= {name.lower(): value for name, value in self.endpoint.headers.items()}
         if self.replay_guard:
             content += self.replay_guard.padding(prompt)
@@ -262,35 +360,8 @@ def _as_cut(attempt: Attempt) -> Attempt:
     )
 
 
-def finished_reply(text: str, finish: object, prompt: Prompt, tokens: list[Token]) -> Attempt:
-    """Read a reply only if the model ended it: one that was cut short may still look whole."""
-    reason = str(finish or "").lower()
-    if reason in _FINISHED:
-        return read_reply(text, prompt.criterion.values, tokens)
-    problem = CUT_SHORT.get(reason, "unreadable")
-    advice = (
-        " Raise the judge's max_tokens parameter." if reason in ("length", "max_tokens") else ""
-    )
-    return Attempt(
-        problem=problem,
-        detail=f"The reply ended with the reason {reason!r}.{advice}",
-        reply=text,
-        then="retry" if problem == "server_error" else "done",
-    )
-
-
-def block_text(blocks: list[Any]) -> str:
-    """The text among a message's content blocks, without its reasoning or tool calls."""
-    return "".join(block["text"] for block in blocks if block.get("type") == "text")
-
-
 def text_or_none(value: object) -> str | None:
     return value if isinstance(value, str) and value.strip() else None
-
-
-def token_count(usage: object, *names: str) -> int:
-    counts = [usage.get(name) for name in names] if isinstance(usage, dict) else []
-    return sum(count for count in counts if type(count) is int and 0 < count < 2**31)
 
 
 def _parsed(content: bytes) -> Any:

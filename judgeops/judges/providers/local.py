@@ -15,8 +15,7 @@ from judgeops.errors import InputError, quoted
 from judgeops.judges.calls import Attempt
 from judgeops.judges.endpoints import Endpoint
 from judgeops.judges.prompts import Prompt
-from judgeops.judges.providers.base import Provider
-from judgeops.judges.replies import read_reply, scale_value
+from judgeops.judges.providers.base import Provider, read_reply, scale_value
 from judgeops.model.definition import Judge
 from judgeops.model.evidence import fields_for_judge
 from judgeops.store.judge_endpoints import code_hash, function_file, module_of
@@ -32,11 +31,10 @@ class _Local(Provider):
         return self.home / Path(self.endpoint.path).expanduser()
 
     def _payload(self, prompt: Prompt) -> dict[str, Any]:
+        item = prompt.call.item
         return prompt.parts | {
-            "id": prompt.call.item.id,
-            "fields": fields_for_judge(
-                prompt.call.item.fields, prompt.criterion, self.judge.prompt
-            ),
+            "id": item.id,
+            "fields": fields_for_judge(item.fields, prompt.criterion, self.judge.prompt),
             "criterion": prompt.call.criterion,
             "question": prompt.criterion.question,
             "guidance": prompt.criterion.guidance,

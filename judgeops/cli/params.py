@@ -1,0 +1,141 @@
+"""Options and arguments that several commands share."""
+
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+
+from judgeops.escaping import plain
+from judgeops.model.scales import SCALES
+
+Command = Callable[..., Any]
+Decorator = Callable[[Command], Command]
+Texts = tuple[str, ...]
+
+FILE = click.Path(dir_okay=False, path_type=Path)
+EXISTING_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+
+
+def combined(*options: Decorator) -> Decorator:
+    """Several options as one decorator. The help lists them in this order."""
+
+    def decorate(command: Command) -> Command:
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return decorate
+
+
+def repeatable(
+    flag: str, metavar: str, help: str, parse: Callable[[Texts], object] = tuple, name: str = ""
+) -> Decorator:
+    """An option that may be given many times. The command gets its texts through `parse`."""
+    names = [flag, name] if name else [flag]
+    return click.option(
+        *names, multiple=True, callback=lambda _, __, raw: parse(raw), metavar=metavar, help=help
+    )
+
+
+def pairs(texts: Texts, example: str = "good=pass") -> dict[str, str]:
+    """`A=B` once for each option, or several joined by commas."""
+    values: dict[str, str] = {}
+    for text in texts:
+        joined = all("=" in part for part in text.split(","))
+        for part in text.split(",") if joined else [text]:
+            name, equals, value = part.rpartition("=")
+            if not equals:
+                raise click.BadParameter(f"write it like {example}, not {part!r}.")
+            values[name.strip()] = value.strip()
+    return values
+
+
+def _limits(texts: Texts) -> dict[str, str]:
+    limits = pairs(texts, "false_pass=0.1")
+    return {name.replace("-", "_"): number for name, number in limits.items()}
+
+
+def _threshold(texts: Texts) -> object:
+    try:
+        if len(texts) == 1 and "=" not in texts[0]:
+            return float(texts[0].replace(",", "."))
+        by_column = pairs(texts, "0.5 or judge=0.5")
+        return {name: float(number) for name, number in by_column.items()} or None
+    except ValueError:
+        raise click.BadParameter("write it like 0.5, or judge=0.5 for one column.") from None
+
+
+def _list(texts: Texts) -> list[str]:
+    return [part.strip() for text in texts for part in text.split(",")]
+
+
+def _column(name: str, help: str) -> Decorator:
+    return click.option(name, metavar="COLUMN", help=help)
+
+
+def _ask_before_a_try(context: click.Context, _: click.Parameter, agreed: bool) -> None:
+    from judgeops.remote import consent
+
+    def confirm(cost: str) -> bool:
+        return click.confirm(f"{plain(cost)} Go ahead?", err=True)
+
+    if agreed:
+        context.with_resource(consent.spend_tries())
+    elif sys.stdin and sys.stdin.isatty():
+        context.with_resource(consent.asking(confirm))
+
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print only JSON.")
+set_argument = click.argument("set_name", metavar="SET")
+spend_try_option = click.option(
+    "--spend-try",
+    is_flag=True,
+    expose_value=False,
+    callback=_ask_before_a_try,
+    help="On a team's server, spend a developer's try of the holdout without asking.",
+)
+
+file_options = combined(
+    repeatable("--map", "TEXT=VALUE", "What an unusual answer means, such as good=pass.", pairs),
+    repeatable("--threshold", "[COLUMN=]N", "The lowest score that is a pass.", _threshold),
+    click.option("--encoding", metavar="NAME", help="The file's encoding, such as shift_jis."),
+    click.option("--sheet", metavar="NAME", help="The sheet of a workbook to read."),
+)
+"""For a command that reads a file. They are keywords of `files.options.read_options`."""
+
+table_options = combined(
+    repeatable("--human", "COLUMN", "A table's column of labels. Repeat for each rater."),
+    _column("--rater", "The column of raters' names, in a table with a row for each rating."),
+    _column(
+        "--family",
+        "The column that groups related items. Otherwise rows with the same input are a family, "
+        "unless this is `none`.",
+    ),
+    _column("--id", "The column of item ids."),
+    _column("--input", "The column with what the system was asked, or `none`."),
+    _column("--output", "The column with what was graded, or `none`."),
+    _column("--output-b", "The column with the second output of a pair."),
+    click.option(
+        "--scale",
+        type=click.Choice(list(SCALES)),
+        help="A table's scale, if its answers fit more than one.",
+    ),
+    repeatable("--values", "A,B,...", "The scale's values, lowest first.", _list),
+    repeatable("--passing", "A,...", "The values that count as a pass.", _list),
+    click.option(
+        "--question", metavar="TEXT", help="The question that raters and judges were asked."
+    ),
+    repeatable("--limit", "NAME=N", "A table's limit, such as false_pass=0.1.", _limits, "limits"),
+    repeatable(
+        "--lower-is-better", "COLUMN", "A column in which a high score, a 1 or a yes is a fail."
+    ),
+    repeatable(
+        "--higher-is-better",
+        "COLUMN",
+        "A column in which it is a pass, whatever its name suggests.",
+    ),
+    file_options,
+)
+"""The same, for a command that reads a flat table of labels and verdicts."""
