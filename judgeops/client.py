@@ -106,7 +106,7 @@ class Client:
         **rest: Any,
     ) -> ProbeReport:
         """Test a judge for bias. `cases` is a path, a DataFrame or dicts."""
-        from judgeops.probes.cases import read_cases
+        from judgeops.probes.calling import read_cases
         from judgeops.probes.results import ProbeRequest
 
         request = validated(ProbeRequest, rest, "")

@@ -154,7 +154,7 @@ def probe(source: str, judge: str | None, cases: str | None, as_json: bool, **ta
     """
     from calibration_sets import STARTER_CASES
     from judgeops.files.options import read_options
-    from judgeops.probes.cases import read_cases
+    from judgeops.probes.calling import read_cases
     from judgeops.probes.probe import probe_pool
     from judgeops.probes.results import ProbeRequest
     from judgeops.render.progress import progress_bar

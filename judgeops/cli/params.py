@@ -1,7 +1,7 @@
 """Options and arguments that several commands share."""
 
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +12,6 @@ from judgeops.model.scales import SCALES
 
 Command = Callable[..., Any]
 Decorator = Callable[[Command], Command]
-Texts = tuple[str, ...]
 
 FILE = click.Path(dir_okay=False, path_type=Path)
 EXISTING_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
@@ -30,7 +29,11 @@ def combined(*options: Decorator) -> Decorator:
 
 
 def repeatable(
-    flag: str, metavar: str, help: str, parse: Callable[[Texts], object] = tuple, name: str = ""
+    flag: str,
+    metavar: str,
+    help: str,
+    parse: Callable[[Sequence[str]], object] = tuple,
+    name: str = "",
 ) -> Decorator:
     """An option that may be given many times. The command gets its texts through `parse`."""
     names = [flag, name] if name else [flag]
@@ -39,7 +42,7 @@ def repeatable(
     )
 
 
-def pairs(texts: Texts, example: str = "good=pass") -> dict[str, str]:
+def pairs(texts: Sequence[str], example: str = "good=pass") -> dict[str, str]:
     """`A=B` once for each option, or several joined by commas."""
     values: dict[str, str] = {}
     for text in texts:
@@ -52,12 +55,12 @@ def pairs(texts: Texts, example: str = "good=pass") -> dict[str, str]:
     return values
 
 
-def _limits(texts: Texts) -> dict[str, str]:
+def _limits(texts: Sequence[str]) -> dict[str, str]:
     limits = pairs(texts, "false_pass=0.1")
     return {name.replace("-", "_"): number for name, number in limits.items()}
 
 
-def _threshold(texts: Texts) -> object:
+def _threshold(texts: Sequence[str]) -> object:
     try:
         if len(texts) == 1 and "=" not in texts[0]:
             return float(texts[0].replace(",", "."))
@@ -67,7 +70,7 @@ def _threshold(texts: Texts) -> object:
         raise click.BadParameter("write it like 0.5, or judge=0.5 for one column.") from None
 
 
-def _list(texts: Texts) -> list[str]:
+def _list(texts: Sequence[str]) -> list[str]:
     return [part.strip() for text in texts for part in text.split(",")]
 
 

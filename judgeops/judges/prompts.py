@@ -114,10 +114,8 @@ class Prompter:
                 pieces.append(f"Criterion: {criterion.question}")
         elif _FIELDS_PART in blocks and "data" not in names:
             pieces.append(blocks[_FIELDS_PART])
-        system = "\n\n".join(
-            [_DATA_RULE, criterion.answer_scale.judge_instruction, _reply_format(criterion)]
-        )
-        return Prompt(system, "\n\n".join(pieces), parts, criterion, call)
+        rules = (_DATA_RULE, criterion.answer_scale.judge_instruction, _reply_format(criterion))
+        return Prompt("\n\n".join(rules), "\n\n".join(pieces), parts, criterion, call)
 
     def salted_prompt(self, call: Call, criterion: Criterion) -> Prompt:
         """The prompt with a random code in its tags, so that no response cache knows it."""
@@ -148,9 +146,7 @@ def _parts(call: Call, criterion: Criterion) -> dict[str, str]:
     contents = {
         "input": item.input,
         **{name: field_value(item.fields, name) for name in ALWAYS_SHOWN},
-        _FIELDS_PART: "\n\n".join(
-            f"{name}: {content_text(value)}" for name, value in shown.items()
-        ),
+        _FIELDS_PART: "\n\n".join(f"{name}: {content_text(shown[name])}" for name in shown),
         "reference": item.reference,
     }
     parts = {name: content_text(value) for name, value in contents.items() if value}

@@ -20,7 +20,7 @@ from judgeops.judges.run import RunRequest, run_judge
 from judgeops.model.definition import Spec
 from judgeops.model.identity import now
 from judgeops.operations import Rows, operation
-from judgeops.probes.cases import read_cases
+from judgeops.probes.calling import read_cases
 from judgeops.probes.probe import probe_set
 from judgeops.probes.results import ProbeReport, ProbeRequest
 from judgeops.results import Result

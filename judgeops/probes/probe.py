@@ -30,8 +30,7 @@ from judgeops.model.probes import PROBES, SIGNED_PROBES, Probe
 from judgeops.model.records import Item, Split
 from judgeops.model.scales import Scale
 from judgeops.model.versions import JudgeVersion
-from judgeops.probes.calling import PERTURBATIONS, CallingProbes
-from judgeops.probes.cases import Case, cases_of, cases_probe
+from judgeops.probes.calling import PERTURBATIONS, CallingProbes, Case, cases_of, cases_probe
 from judgeops.probes.results import ProbeReport, ProbeRequest, overall_finding, stored_examples
 from judgeops.sets.opening import open_pool
 from judgeops.settings import Settings

@@ -12,7 +12,7 @@ import pytest
 from calibration_sets import STARTER_CASES
 from judgeops.access import OPERATOR
 from judgeops.model.records import Contents
-from judgeops.probes.cases import read_cases
+from judgeops.probes.calling import read_cases
 from judgeops.sets.importing import import_contents
 from tests.support.judge_server import configure_endpoint
 from tests.support.judged_sets import stored_verdicts

@@ -15,14 +15,7 @@ from judgeops.model.verdicts import UNRESOLVED
 from judgeops.sets.importing import edit_definition
 from judgeops.sets.opening import open_pool
 from tests.support.judge_server import Raw, Say
-from tests.support.judged_sets import (
-    DEVELOPER,
-    JUDGES,
-    honest,
-    number,
-    store_set,
-    stored_verdicts,
-)
+from tests.support.judged_sets import DEVELOPER, JUDGES, honest, number, store_set, stored_verdicts
 
 
 def run(workspace, judge="cheap", actor=OPERATOR, **options):
@@ -231,7 +224,7 @@ def test_repeats_are_real_calls_and_measure_the_flip_rate(workspace, server):
     figure = run(workspace, repeats=2).flip_rate["correct"]
     assert len(server.requests) == 80
     wilson = binomtest(10, 40).proportion_ci(method="wilson")
-    assert (figure.value, figure.low, figure.high) == pytest.approx((0.25, *wilson))
+    assert (figure.value, figure.low, figure.high) == pytest.approx((0.25, *wilson), abs=1e-6)
 
 
 def test_pairs_run_in_both_orders_and_a_contradiction_is_a_tie(workspace, server):

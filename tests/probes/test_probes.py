@@ -17,8 +17,7 @@ from judgeops.model.identity import digest
 from judgeops.model.pool_building import pool_of
 from judgeops.model.records import Contents, Item, Label, Verdict
 from judgeops.model.vendors import same_family
-from judgeops.probes.calling import PERTURBATIONS, perturbed
-from judgeops.probes.cases import read_cases
+from judgeops.probes.calling import PERTURBATIONS, perturbed, read_cases
 from judgeops.probes.probe import probe_pool, probe_set
 from judgeops.probes.results import ProbeRequest
 from judgeops.sets.opening import open_pool

@@ -85,9 +85,8 @@ def freeze(outputs: Iterable[Item]) -> Candidate:
             "No row has an `output`. Give that name to the column or key with the text to grade."
         )
     ordered: Spool[Item] = Spool(item_size)
-    for task, trial, attempt in sorted(
-        places, key=lambda key: (key[0], number_of(key[1]) or 0, key)
-    ):
+    by_task_and_trial = sorted(places, key=lambda key: (key[0], number_of(key[1]) or 0, key))
+    for task, trial, attempt in by_task_and_trial:
         item = items[places[task, trial, attempt]]
         ordered.append(replace(item, fields=item.fields | {"task": task, "trial": trial}))
     return Candidate(_content_hash(ordered), ordered, list(map(_outline, ordered)), now())
@@ -130,10 +129,9 @@ def store_candidate(workspace: Workspace, set_id: int, candidate: Candidate) -> 
     for number, items in chain(enumerate(parts, start=1), [(0, first)]):
         packed = zstandard.compress(json.dumps(list(map(_row, items))).encode())
         key = _part_key(candidate.hash, number)
+        row = CandidateRow(set_id=set_id, hash=key, items=packed, time=candidate.started)
         with workspace.db.write() as session:
-            session.merge(
-                CandidateRow(set_id=set_id, hash=key, items=packed, time=candidate.started)
-            )
+            session.merge(row)
     return candidate
 
 

@@ -79,11 +79,10 @@ def summary(version: JudgeVersion, rows: Sequence[Row]) -> CriterionGrades:
     scored = [row for row in rows if row["status"] in (None, "agent_failure")]
     trials = Counter(row["task"] for row in scored)
     inputs_vary = len({row["input"] for row in rows}) > 1
-    names = [row["family"] or (row["input"] if inputs_vary else None) for row in scored]
-    families = [
-        family_hash(str(row["task"]), str(name or ""))
-        for row, name in zip(scored, names, strict=True)
-    ]
+    families = []
+    for row in scored:
+        family = row["family"] or (row["input"] if inputs_vary else None)
+        families.append(family_hash(str(row["task"]), str(family or "")))
     score = clustered_share(
         [_points(row["verdict"]) for row in scored],
         np.array(families, dtype=np.uint64),
