@@ -14,8 +14,8 @@ from judgeops.campaigns.rounds import Aim
 from judgeops.model.categories import Categories
 from judgeops.model.definition import SetDefinition
 from judgeops.model.labels import Labels
-from judgeops.model.pool import Items, Pool, Round
-from judgeops.model.records import Item, RoundInfo, Split, Verdict
+from judgeops.model.pool import ByPosition, Items, Pool, Round
+from judgeops.model.records import Item, RoundInfo, Split
 from judgeops.model.scales import Scale
 from judgeops.model.verdicts import MISSING, VerdictRows, Verdicts
 from judgeops.model.versions import JudgeVersion
@@ -46,10 +46,8 @@ class Arrays:
     def positions(self, item_ids: Sequence[str]) -> dict[str, int]:
         return {}
 
-    def verdict_records(
-        self, version: JudgeVersion, positions: Sequence[int]
-    ) -> dict[int, list[Verdict]]:
-        return {}
+    def verdict_records(self, version: JudgeVersion, positions: Sequence[int]) -> ByPosition:
+        return iter(())
 
 
 def verdicts_of(values: Codes, scores: NDArray[np.float32] | None = None) -> Verdicts:

@@ -211,7 +211,8 @@ def _design(
     criterion, verdicts = pool.definition.criteria[version.criterion], pool.verdicts(version).values
     # A reason about a pair names positions, which the rater sees in another order.
     explained = order.reasons and not criterion.answer_scale.paired
-    records = pool.verdict_records(version, weights) if explained else {}
+    records = pool.verdict_records(version, weights if explained else ())
+    reasons = {at: shortened(stored[0].rationale, 20_000) for at, stored in records}
     return Design(
         judge=version.judge,
         version=version.id,
@@ -223,7 +224,7 @@ def _design(
                 item_id=item.id,
                 half=1 if turn % 2 else 0,
                 verdict=criterion.values[verdicts[at]],
-                reason=shortened(records[at][0].rationale, 20_000) if at in records else "",
+                reason=reasons.get(at, ""),
                 weight=weights[at],
             )
             for turn, (at, item) in enumerate(zip(weights, pool.items(weights), strict=True))

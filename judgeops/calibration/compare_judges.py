@@ -13,7 +13,7 @@ from judgeops.calibration.report import (
     answers_rubric,
     listing,
     old_question_note,
-    reason_of,
+    reasons_of,
 )
 from judgeops.calibration.results import (
     Change,
@@ -172,7 +172,7 @@ class _VersionPair:
         moved = np.flatnonzero(within & (self.gain != 0))
         moved = moved[np.lexsort((self.pool.family[moved], self.gain[moved]))][:most]
         names = (*self.pool.definition.criteria[self.after.criterion].values, None)
-        records = self.pool.verdict_records(self.after, moved)
+        reasons = reasons_of(self.pool, self.after, moved)
         items = [
             ChangedItem(
                 criterion=self.after.criterion,
@@ -181,7 +181,7 @@ class _VersionPair:
                 label=names[self.label[at]],
                 baseline=names[self.was[at]],
                 candidate=names[self.now[at]],
-                reason=reason_of(records.get(at, [])),
+                reason=reasons[at],
             )
             for at, item in zip(moved.tolist(), self.pool.items(moved), strict=True)
         ]

@@ -36,7 +36,7 @@ from judgeops.calibration.wording import amount, counted, is_share, joined, perc
 from judgeops.errors import InputError, NotFoundError, listed, quoted
 from judgeops.model.identity import fold
 from judgeops.model.pool import Pool
-from judgeops.model.records import Split, Verdict
+from judgeops.model.records import Split
 from judgeops.model.transcript.text import excerpt
 from judgeops.model.versions import JudgeVersion
 from judgeops.results import Figure
@@ -274,7 +274,7 @@ def mistakes(subject: Subject, within: Mask) -> Codes:
 
 def described(subject: Subject, positions: Codes, fields: Sequence[str]) -> list[Disagreement]:
     pool, kinds = subject.pool, mistake_kinds(subject, positions)
-    records = pool.verdict_records(subject.version, positions)
+    reasons = reasons_of(pool, subject.version, positions)
     strata = {field: pool.field(field) for field in fields}
     disagreements = [
         Disagreement(
@@ -285,7 +285,7 @@ def described(subject: Subject, positions: Codes, fields: Sequence[str]) -> list
             kind=KINDS[kind],
             label=subject.scale.values[subject.labels[at]],
             verdict=subject.scale.values[subject.verdicts[at]],
-            reason=reason_of(records.get(at, [])),
+            reason=reasons[at],
             input=_excerpt(item.input),
             output=_excerpt(item.output, item.input),
             output_b=None if item.output_b is None else _excerpt(item.output_b, item.input),
@@ -296,13 +296,16 @@ def described(subject: Subject, positions: Codes, fields: Sequence[str]) -> list
     return sorted(disagreements, key=lambda row: (KINDS.index(row.kind), row.item_id))
 
 
-def reason_of(verdicts: Sequence[Verdict]) -> str:
-    """The reasons of an item's first repeat, with each order's if they disagree."""
-    first = [verdict for verdict in verdicts if verdict.repeat == verdicts[0].repeat]
-    if len({verdict.value for verdict in first}) > 1:
-        lines = (f"Shown {one.order}: {one.value}. {one.rationale}".strip() for one in first)
-        return _excerpt("\n".join(lines))
-    return _excerpt(next((verdict.rationale for verdict in first if verdict.rationale), ""))
+def reasons_of(pool: Pool, version: JudgeVersion, positions: Codes) -> dict[int, str]:
+    """By position, the reason of an item's first repeat, or each order's if they disagree."""
+    reasons = dict.fromkeys(positions.tolist(), "")
+    for position, verdicts in pool.verdict_records(version, positions):
+        first = [verdict for verdict in verdicts if verdict.repeat == verdicts[0].repeat]
+        reason = next((verdict.rationale for verdict in first if verdict.rationale), "")
+        if len({verdict.value for verdict in first}) > 1:
+            reason = "\n".join(f"Shown {v.order}: {v.value}. {v.rationale}".strip() for v in first)
+        reasons[position] = _excerpt(reason)
+    return reasons
 
 
 class _Excess(NamedTuple):

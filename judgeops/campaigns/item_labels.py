@@ -10,8 +10,8 @@ from typing import NamedTuple
 from sqlalchemy import Connection, bindparam, select
 
 from judgeops.model.definition import Criterion
+from judgeops.model.labels import is_tie_break
 from judgeops.model.scales import Scale
-from judgeops.model.tie_breaks import is_tie_break
 from judgeops.store.items import chunks
 from judgeops.store.labels import LABELS, NOT_WITHDRAWN
 

@@ -183,7 +183,7 @@ def _has_own_evidence(pool: Pool, version: JudgeVersion, row: CertificateRow) ->
     if not verdicts_unchanged(row.verdicts, pool, version):
         return True
     records = pool.verdict_records(version, labelled[graded][:1])
-    return any(verdict.details for verdicts in records.values() for verdict in verdicts)
+    return any(verdict.details for _, verdicts in records for verdict in verdicts)
 
 
 def _limits(row: CertificateRow) -> list[LimitCheck]:

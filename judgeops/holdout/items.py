@@ -186,5 +186,6 @@ def _verdicts(pool: Pool, actor: Actor, at: int) -> list[ItemVerdict]:
         if sees_judge(actor, pool.definition, name)
         for criterion in pool.definition.criteria
         if (version := pool.version(name, criterion)) and answers_rubric(pool, version)
-        for verdict in pool.verdict_records(version, [at]).get(at, [])
+        for _, verdicts in pool.verdict_records(version, [at])
+        for verdict in verdicts
     ]

@@ -207,7 +207,7 @@ class StoredVerdicts(Workload):
         )
         unanswered = {
             (position, verdict.repeat, ORDER_CODES[verdict.order])
-            for position, verdicts in records.items()
+            for position, verdicts in records
             for verdict in verdicts
             if (verdict.details or {}).get("problem") in UNANSWERED
         }

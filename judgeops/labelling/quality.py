@@ -14,8 +14,8 @@ from judgeops.calibration.raters import rater_agreement
 from judgeops.calibration.results import RaterAgreement
 from judgeops.campaigns.item_labels import ItemLabels, StoredLabel, labels_by_item
 from judgeops.labelling.examples import valid_examples
+from judgeops.model.labels import Panels
 from judgeops.model.pool import Pool
-from judgeops.model.tie_breaks import Panels
 from judgeops.results import Figure, Result
 from judgeops.sets.opening import open_pool
 from judgeops.stats.agreement import alpha

@@ -1,6 +1,6 @@
 """The one in-memory shape of a set, which the engine reads whatever the set came from."""
 
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal, Protocol
@@ -21,7 +21,7 @@ from judgeops.model.versions import JudgeVersion, by_age
 NOT_ELIGIBLE = -1
 
 Positions = Iterable[int] | NDArray[np.integer]
-ByPosition = Mapping[int, list[Verdict]]
+ByPosition = Iterator[tuple[int, list[Verdict]]]
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,27 +70,6 @@ class Items:
     def __getitem__(self, index: int) -> Item:
         (item,) = self.columns.items([self.positions[index]])
         return item
-
-
-class VerdictRecords(ByPosition):
-    """Items' verdicts by position, of which only one of the `batches` is in memory at a time.
-    Look them up in the order in which they were asked for."""
-
-    def __init__(self, batches: Iterable[list[int]], read: Callable[[list[int]], ByPosition]):
-        self._batch_of = {position: batch for batch in batches for position in batch}
-        self._read = read
-        self._current: ByPosition = {}
-
-    def __getitem__(self, position: int) -> list[Verdict]:
-        if position not in self._current:
-            self._current = self._read(self._batch_of[position])
-        return self._current[position]
-
-    def __iter__(self) -> Iterator[int]:
-        return iter(self._batch_of)
-
-    def __len__(self) -> int:
-        return len(self._batch_of)
 
 
 @dataclass(frozen=True, eq=False)
@@ -203,7 +182,8 @@ class Pool:
         return self.columns.positions(list(item_ids))
 
     def verdict_records(self, version: JudgeVersion, positions: Positions) -> ByPosition:
-        """Items' current verdicts with their reasons, first repeat first."""
+        """The current verdicts of each item that has any, with their reasons, first repeat first.
+        They are read in bounded batches as they are used, and can be gone through once."""
         return self.columns.verdict_records(version, [int(position) for position in positions])
 
 

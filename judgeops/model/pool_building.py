@@ -15,7 +15,7 @@ from judgeops.model.definition import Judge, SetDefinition
 from judgeops.model.identity import family_hash, fold
 from judgeops.model.labels import LabelFacts, Labels
 from judgeops.model.lineage import Lineage, arrivals_in, input_key
-from judgeops.model.pool import NOT_ELIGIBLE, ByPosition, Pool, Round, VerdictRecords
+from judgeops.model.pool import NOT_ELIGIBLE, ByPosition, Pool, Round
 from judgeops.model.records import (
     Contents,
     Draw,
@@ -327,13 +327,10 @@ class _MemoryColumns:
     def positions(self, item_ids: Sequence[str]) -> dict[str, int]:
         return {key: self.position_of[key] for key in item_ids if key in self.position_of}
 
-    def verdict_records(self, version: JudgeVersion, positions: Sequence[int]) -> VerdictRecords:
+    def verdict_records(self, version: JudgeVersion, positions: Sequence[int]) -> ByPosition:
         records, graded = self._records[version.id], self._rows[version.id].rows().position
         rows: dict[int, list[int]] = defaultdict(list)
         for row in np.flatnonzero(np.isin(graded, positions)).tolist():
             rows[int(graded[row])].append(row)
-
-        def read(batch: list[int]) -> ByPosition:
-            return {at: current_verdicts([records[row] for row in rows[at]]) for at in batch}
-
-        return VerdictRecords(([position] for position in rows), read)
+        for position, history in rows.items():
+            yield position, current_verdicts([records[row] for row in history])

@@ -142,7 +142,7 @@ def stored_examples(
     in_random_order = suspects[np.argsort(pool.family[suspects], kind="stable")].tolist()
     examples = []
     for position, item in showable(pool, in_random_order):
-        verdicts = pool.verdict_records(version, [position])[position]
+        [(_, verdicts)] = pool.verdict_records(version, [position])
         has_repeats = len({verdict.repeat for verdict in verdicts}) > 1
         named = {}
         for verdict in verdicts[:_MAX_VERDICTS]:

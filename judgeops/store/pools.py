@@ -13,9 +13,9 @@ from sqlmodel import Session
 from judgeops.model.categories import Categories, Spellings
 from judgeops.model.identity import digest, fold
 from judgeops.model.lineage import Keys, Lineage
-from judgeops.model.pool import Pool, VerdictRecords
+from judgeops.model.pool import ByPosition, Pool
 from judgeops.model.pool_building import current_verdicts
-from judgeops.model.records import Item, Verdict, field_value
+from judgeops.model.records import Item, field_value
 from judgeops.model.verdicts import VerdictRows, VerdictRowsBuilder, Verdicts
 from judgeops.model.versions import JudgeVersion
 from judgeops.store.cache import Cache
@@ -122,22 +122,17 @@ class _StoredColumns:
         with self._database.read() as session:
             return positions_of(session, self._set, item_ids)
 
-    def verdict_records(self, version: JudgeVersion, positions: Sequence[int]) -> VerdictRecords:
+    def verdict_records(self, version: JudgeVersion, positions: Sequence[int]) -> ByPosition:
         stored, definition = self._versions[version.id], self._set.definition
-
-        def read(batch: list[int]) -> dict[int, list[Verdict]]:
+        with self._database.read() as session:
+            batches = list(verdict_batches(session, stored, positions))
+        for batch in batches:
             with self._database.read() as session:
                 history = verdict_history(session, stored, batch)
                 ids = item_ids_at(session, self._set.id, batch)
-            return {
-                position: current_verdicts(
-                    verdict_records(history[position], item_id, version, definition)
-                )
-                for position, item_id in zip(batch, ids, strict=True)
-            }
-
-        with self._database.read() as session:
-            return VerdictRecords(verdict_batches(session, stored, positions), read)
+            for position, item_id in zip(batch, ids, strict=True):
+                records = verdict_records(history[position], item_id, version, definition)
+                yield position, current_verdicts(records)
 
 
 def load_lineage(session: Session, stored: StoredSet) -> Lineage:

@@ -131,6 +131,6 @@ def test_every_character_is_kept(any_workspace):
         ],
     )
     pool = open_pool(any_workspace, "tickets")
-    [verdict] = pool.verdict_records(pool.version("cheap", "correct"), [0])[0]
+    [(_, [verdict])] = pool.verdict_records(pool.version("cheap", "correct"), [0])
     assert list(pool.items([0])) == [Item("007", text, text, fields={"topic": text})]
     assert (verdict.value, verdict.rationale, verdict.details) == (None, text, {"reply": text})

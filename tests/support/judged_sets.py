@@ -51,8 +51,8 @@ def stored_verdicts(workspace, judge="cheap"):
     """The current version's verdicts, by item id."""
     pool = open_pool(workspace, "tickets")
     version = pool.version(judge, pool.definition.criterion_name(None))
-    found = pool.verdict_records(version, range(pool.size)) if version else {}
-    return {verdicts[0].item_id: verdicts for verdicts in found.values()}
+    found = pool.verdict_records(version, range(pool.size)) if version else ()
+    return {verdicts[0].item_id: verdicts for _, verdicts in found}
 
 
 def calibrate(workspace, server, judge="sealed", **changes):

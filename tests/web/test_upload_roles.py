@@ -19,7 +19,7 @@ TABLE = (
 def evidence(workspace, name):
     pool = open_pool(workspace, name)
     [item] = pool.items([1])
-    [verdict] = pool.verdict_records(pool.version("grader", "correct"), [1])[1]
+    [(_, [verdict])] = pool.verdict_records(pool.version("grader", "correct"), [1])
     return item, verdict.rationale, verdict.score, list(pool.definition.judges)
 
 

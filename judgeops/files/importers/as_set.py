@@ -79,7 +79,7 @@ def _find_stored(file: ToolFile, pool: Pool) -> None:
     complete = {  # the items that a release after 0.1.0 imported
         position
         for version in (pool.versions if wanted else ())
-        for position, verdicts in pool.verdict_records(version, wanted).items()
+        for position, verdicts in pool.verdict_records(version, wanted)
         if any(_READER.items() <= (verdict.details or {}).items() for verdict in verdicts)
     }
     for (graded, key), stored in zip(former, pool.items(wanted), strict=True):
