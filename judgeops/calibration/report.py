@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from judgeops.calibration.later_items import significant_shift
 from judgeops.calibration.raters import rater_agreement
 from judgeops.calibration.results import (
     CriterionInfo,
@@ -28,6 +27,7 @@ from judgeops.calibration.subjects import (
     default_split,
     label_notes,
     plain_name,
+    significant_shift,
     version_name,
     with_assisted_labels,
 )

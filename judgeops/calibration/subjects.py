@@ -1,8 +1,8 @@
-"""What a report or a check is about: one judge version on one criterion and split, and the labels
-behind its figures."""
+"""What a report or a check is about: one judge version on one criterion and split, the labels
+behind its figures, and whether those figures still apply to later items."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import cast
 
@@ -12,7 +12,8 @@ from numpy.typing import NDArray
 from judgeops import size_limits
 from judgeops.calibration.estimates import Estimates, estimate
 from judgeops.calibration.results import Confusion, JudgeFigures, MixFigures, Stratum
-from judgeops.calibration.wording import counted, is_simulated, joined
+from judgeops.calibration.sampling_design import classes_of
+from judgeops.calibration.wording import counted, is_simulated, joined, percent, where
 from judgeops.errors import NotFoundError
 from judgeops.model.definition import JudgeRole, LimitName
 from judgeops.model.identity import fold
@@ -23,10 +24,15 @@ from judgeops.model.verdicts import MISSING
 from judgeops.model.versions import JudgeVersion
 from judgeops.results import Figure
 from judgeops.stats.estimate import Estimate, FigureName
-from judgeops.stats.weights import Mask
+from judgeops.stats.shift import Shares, shift_p_values
+from judgeops.stats.weights import Codes, Floats, Mask
 
 _FEW_FAMILIES = 30
 """With fewer, a reader should be told why many labels give wide intervals."""
+LEAST_SHIFT = 0.05
+"""With enough traffic any difference is significant, so a share must also move by this much."""
+_SHIFT_LEVEL = 0.001
+"""Strict, because a set is checked again each time that traffic arrives."""
 
 
 class Subject:
@@ -230,3 +236,66 @@ def with_assisted_labels(pool: Pool) -> Pool:
         for name in usable
     ]
     return replace(pool, labels={**pool.labels, **usable}, notes=[*notes, *pool.notes])
+
+
+@dataclass(frozen=True)
+class VerdictShift:
+    """The share of one verdict `before`, on the items that the labels were drawn from, and
+    `after`, on the later `items`. `p` has Bonferroni's correction for the verdicts and strata."""
+
+    stratum: Stratum
+    verdict: str
+    before: float
+    after: float
+    items: int
+    p: float
+
+    def sentence(self, judge: str) -> str:
+        place = f" {where(self.stratum)}" if self.stratum else ""
+        return (
+            f"Drift: the verdict of {judge} is {self.verdict} on {percent(self.after)} of the "
+            f"{counted(self.items, 'item')}{place} that came without labels, and on "
+            f"{percent(self.before)} of those that the labels were drawn from."
+        )
+
+
+def significant_shift(subject: Subject, items: Mask | None = None) -> VerdictShift | None:
+    shift = verdict_shift(subject, items)
+    return shift if shift and shift.p <= _SHIFT_LEVEL else None
+
+
+def verdict_shift(subject: Subject, items: Mask | None = None) -> VerdictShift | None:
+    """The clearest shift of at least LEAST_SHIFT, over all items or in a stratum, if there is one.
+
+    It compares `items`, by default the unsampled ones, with the rest of what the figures describe.
+    A shift means that the items or the judge have changed, so the figures do not apply to `items`.
+    """
+    pool, estimates, verdicts = subject.pool, subject.estimates, subject.verdicts
+    items = estimates.unsampled if items is None else items
+    later = np.flatnonzero(items & (verdicts != MISSING))
+    if not len(later):
+        return None
+    earlier, weights = estimates.graded_sample
+    earlier, weights = earlier[~items[earlier]], weights[~items[earlier]]
+    names = (*subject.criterion.values, "unresolved")
+
+    def shares(positions: Codes, weight: Floats) -> Shares:
+        classes = classes_of(verdicts[positions], len(names) - 1)
+        return Shares.of(classes, len(names), pool.family[positions], weight)
+
+    shifts, tests = [], 0
+    for stratum, (old, new) in pool.by_stratum(pool.definition.strata, earlier, later):
+        if not (len(old) and len(new)):
+            continue
+        before, after = shares(earlier[old], weights[old]), shares(later[new], np.ones(len(new)))
+        tests += int(np.count_nonzero(before.shares + after.shares))
+        moved = np.flatnonzero(np.abs(after.shares - before.shares) >= LEAST_SHIFT)
+        if len(moved):
+            p_values = shift_p_values(before, after)
+            at = moved[p_values[moved].argmin()]
+            was, now = float(before.shares[at]), float(after.shares[at])
+            shifts.append(VerdictShift(stratum, names[at], was, now, len(new), float(p_values[at])))
+    if not shifts:
+        return None
+    clearest = min(shifts, key=lambda shift: shift.p)
+    return replace(clearest, p=min(clearest.p * tests, 1.0))

@@ -3,9 +3,8 @@
 from collections.abc import Mapping, Sequence
 from functools import partial
 
-from judgeops.calibration.later_items import significant_shift
 from judgeops.calibration.raters import rater_alphas
-from judgeops.calibration.subjects import Subject, chosen_fields, label_notes
+from judgeops.calibration.subjects import Subject, chosen_fields, label_notes, significant_shift
 from judgeops.calibration.systems import family_notes
 from judgeops.gate import messages
 from judgeops.gate.error_budget import Levels

@@ -12,10 +12,9 @@ from functools import partial
 from math import ceil
 from typing import cast
 
-from judgeops.calibration.later_items import LEAST_SHIFT, VerdictShift
 from judgeops.calibration.raters import RaterAlpha
 from judgeops.calibration.results import Stratum
-from judgeops.calibration.subjects import Subject
+from judgeops.calibration.subjects import LEAST_SHIFT, Subject, VerdictShift
 from judgeops.gate.error_budget import RISK, SECOND_RATINGS, Levels
 from judgeops.gate.evidence import LimitTest
 from judgeops.gate.labels_needed import FIRST_LABELS, labels_to_settle, rounded_up

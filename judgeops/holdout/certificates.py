@@ -6,9 +6,8 @@ from datetime import datetime, timedelta
 import numpy as np
 
 from judgeops.access import Actor
-from judgeops.calibration.later_items import significant_shift
 from judgeops.calibration.results import JudgeFigures
-from judgeops.calibration.subjects import Subject, labelled_holdout
+from judgeops.calibration.subjects import Subject, labelled_holdout, significant_shift
 from judgeops.gate.evidence import CheckedJudge, GateEvidence
 from judgeops.gate.results import Certificate, LimitCheck
 from judgeops.holdout.fingerprints import (

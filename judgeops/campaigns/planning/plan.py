@@ -10,9 +10,8 @@ from scipy.special import expit
 
 from judgeops.calibration.cohorts import MAIN, cohorts_of
 from judgeops.calibration.estimates import Estimates, estimate
-from judgeops.calibration.later_items import significant_shift
 from judgeops.calibration.sampling_design import CELLS, population
-from judgeops.calibration.subjects import Subject
+from judgeops.calibration.subjects import Subject, significant_shift
 from judgeops.campaigns.planning import aims
 from judgeops.campaigns.planning.cells import allocate
 from judgeops.campaigns.planning.hints import RiskData, risk_data

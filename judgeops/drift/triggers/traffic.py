@@ -10,10 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from judgeops.access import Actor
-from judgeops.calibration.later_items import verdict_shift
 from judgeops.calibration.report import answers_rubric
 from judgeops.calibration.results import Stratum
-from judgeops.calibration.subjects import Subject
+from judgeops.calibration.subjects import Subject, verdict_shift
 from judgeops.calibration.wording import amount, counted, joined, percent, stratum_name, where
 from judgeops.drift.findings import Finding, RatesAtMix
 from judgeops.drift.selections import current_versions, labelled
