@@ -99,7 +99,7 @@ def _copy_rows(table: Table, reading: Session, target: Database, writing: Sessio
     ]
     query = select(*columns).order_by(*table.primary_key)
     count = 0
-    for rows in row_batches(reading.connection(), query):
+    for rows in row_batches(reading, query):
         if plain:
             target.insert_rows(writing, table, rows)
         else:

@@ -135,10 +135,8 @@ class Guard:
 
 def _is_cross_site_api_request() -> bool:
     """A GET of a report can use up a holdout try, so other sites must not link to the API."""
-    return (
-        request.path.startswith(API_PREFIX)
-        and request.headers.get("Sec-Fetch-Site") == "cross-site"
-    )
+    is_cross_site = request.headers.get("Sec-Fetch-Site") == "cross-site"
+    return is_cross_site and request.path.startswith(API_PREFIX)
 
 
 def _audience(app: Flask, endpoint: str) -> Audience:

@@ -65,9 +65,8 @@ def sign_out(workspace: Workspace, secret: str) -> None:
 
 
 def revoke_all(session: Session, person: str, *kinds: Kind) -> None:
-    session.connection().execute(
-        delete(CREDENTIALS).where(CREDENTIALS.c.person == person, CREDENTIALS.c.kind.in_(kinds))
-    )
+    statement = delete(CREDENTIALS).filter_by(person=person).where(CREDENTIALS.c.kind.in_(kinds))
+    session.connection().execute(statement)
 
 
 def server_secret(workspace: Workspace) -> str:

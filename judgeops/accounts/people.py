@@ -230,7 +230,6 @@ def list_tokens(workspace: Workspace, actor: Actor) -> Tokens:
 def revoke_token(workspace: Workspace, actor: Actor, token_id: str) -> None:
     if token_id not in [token.id for token in list_tokens(workspace, actor).tokens]:
         raise NotFoundError(f"There is no token with the id {quoted(token_id)}.")
+    statement = delete(CREDENTIALS).filter_by(kind="token").where(_TOKEN_ID.in_([token_id]))
     with workspace.db.write() as session:
-        session.connection().execute(
-            delete(CREDENTIALS).where(CREDENTIALS.c.kind == "token", _TOKEN_ID.in_([token_id]))
-        )
+        session.connection().execute(statement)

@@ -87,9 +87,8 @@ def note_signatures(session: Session, set_id: int, judge: str, signatures: Itera
     """Record the served models and fingerprints with which a judge answered. A new one is not
     evidence of drift, so it only brings the monitor's next check forward."""
     this_monitor = (MONITORS.c.set_id == set_id) & (MONITORS.c.judge == judge)
-    known = session.connection().scalar(
-        select(MONITORS.c.signatures).where(this_monitor).with_for_update()
-    )
+    query = select(MONITORS.c.signatures).where(this_monitor).with_for_update()
+    known = session.connection().scalar(query)
     if known is not None and (new := sorted(set(signatures) - set(known))):
         values = {"signatures": [*known, *new][-_MAX_SIGNATURES:], "due": now()}
         session.connection().execute(update(MONITORS).where(this_monitor).values(values))

@@ -6,17 +6,7 @@ from itertools import islice
 from typing import Any, TypeVar
 
 import orjson
-from sqlalchemy import (
-    ColumnElement,
-    Connection,
-    LargeBinary,
-    Row,
-    Select,
-    Text,
-    func,
-    literal,
-    select,
-)
+from sqlalchemy import ColumnElement, LargeBinary, Select, Text, func, literal, select
 from sqlmodel import Session
 
 from judgeops import size_limits
@@ -132,11 +122,8 @@ def positions_of(session: Session, stored: StoredSet, item_ids: Iterable[str]) -
 
 def all_item_ids(session: Session, stored: StoredSet) -> list[str]:
     """Every item's id, by position."""
-    query = (
-        select(ITEMS.c.item_id)
-        .where(ITEMS.c.set_id == stored.id, ITEMS.c.position < stored.item_count)
-        .order_by(ITEMS.c.position)
-    )
+    published = (ITEMS.c.set_id == stored.id) & (ITEMS.c.position < stored.item_count)
+    query = select(ITEMS.c.item_id).where(published).order_by(ITEMS.c.position)
     return list(session.connection().scalars(query).all())
 
 
@@ -149,11 +136,10 @@ def stored_size(columns: Iterable[ColumnElement[Any]]) -> ColumnElement[int]:
     return size
 
 
-def row_batches(
-    connection: Connection, query: Select[*tuple[Any, ...]]
-) -> Iterator[Sequence[Row[Any]]]:
+def row_batches(session: Session, query: Select[*tuple[Any, ...]]) -> Iterator[Sequence[Any]]:
     """The rows of an ordered query, which must not change while they are read."""
     sizes = query.with_only_columns(stored_size(query.selected_columns), maintain_column_froms=True)
+    connection = session.connection()
     with (
         connection.execute(sizes.execution_options(yield_per=BATCH_ROWS)) as measured,
         connection.execute(query.execution_options(stream_results=True)) as rows,

@@ -194,9 +194,7 @@ def refresh_snapshots(database: Database, set_id: int) -> None:
     for key, count, arrays in fresh:
         row = SnapshotRow(set_id=set_id, key=key, rows=count, arrays=pack(arrays))
         with database.write() as session:
-            session.connection().execute(
-                delete(SNAPSHOTS).where(SNAPSHOTS.c.set_id == set_id, SNAPSHOTS.c.key == key)
-            )
+            session.connection().execute(delete(SNAPSHOTS).filter_by(set_id=set_id, key=key))
             session.add(row)
 
 
@@ -205,7 +203,7 @@ def _field_arrays(session: Session, stored: StoredSet, name: str) -> Arrays:
     spellings = Spellings(orjson.loads(arrays["spellings"].tobytes()) if arrays else ())
     query = select(ITEMS.c.fields).where(ITEMS.c.set_id == stored.id)
     for page in _pages(query, ITEMS.c.position, start, stored.item_count):
-        for rows in row_batches(session.connection(), page):
+        for rows in row_batches(session, page):
             for (values,) in rows:
                 spellings.add(field_value(values, name))
     added = np.asarray(spellings.codes, dtype=np.int32)

@@ -12,7 +12,7 @@ from judgeops.store.tables.judges import ProbeCasesRow, ProbeRow
 
 def latest_probes(session: Session, set_id: int, version_id: str) -> dict[str, StoredProbe]:
     """The figure that each probe's limit applies to. One that was never measured is absent."""
-    probes = _probes(session, set_id, ProbeRow.version_id == version_id)
+    probes = _probes(session, set_id=set_id, version_id=version_id)
     results: dict[str, set[Figure]] = defaultdict(set)
     for probe in probes:
         results[probe.name].add(probe.figure)
@@ -21,18 +21,13 @@ def latest_probes(session: Session, set_id: int, version_id: str) -> dict[str, S
 
 def judge_probes(session: Session, set_id: int, judge: str) -> list[Probe]:
     """Every result for any version of a judge, oldest first."""
-    return _probes(session, set_id, ProbeRow.judge == judge)
+    return _probes(session, set_id=set_id, judge=judge)
 
 
 def add_probe(session: Session, set_id: int, judge: str, probe: Probe) -> None:
+    version_id, result = probe.version or "", probe.to_dict()
     session.add(
-        ProbeRow(
-            set_id=set_id,
-            judge=judge,
-            version_id=probe.version or "",
-            name=probe.name,
-            result=probe.to_dict(),
-        )
+        ProbeRow(set_id=set_id, judge=judge, version_id=version_id, name=probe.name, result=result)
     )
 
 
@@ -41,7 +36,6 @@ def kept_cases(session: Session, set_id: int, criterion: str) -> list[dict[str, 
     return list(session.exec(query.order_by(col(ProbeCasesRow.time).desc())).first() or [])
 
 
-def _probes(session: Session, set_id: int, condition: Any) -> list[Probe]:
-    query = select(ProbeRow).where(ProbeRow.set_id == set_id, condition)
-    rows = session.exec(query.order_by(col(ProbeRow.time), ProbeRow.id))
-    return [Probe.model_validate(row.result | {"time": row.time}) for row in rows]
+def _probes(session: Session, **columns: object) -> list[Probe]:
+    query = select(ProbeRow).filter_by(**columns).order_by(col(ProbeRow.time), ProbeRow.id)
+    return [Probe.model_validate(row.result | {"time": row.time}) for row in session.exec(query)]

@@ -58,9 +58,8 @@ class StagedItems:
         area, rows = self._area, []
         stored = duplicates.find(items, self._known(items))
         area.positions |= stored
-        stored_items = stream_items(
-            area.database.read, area.set.id, [stored[i.id] for i in items if i.id in stored]
-        )
+        positions = [stored[item.id] for item in items if item.id in stored]
+        stored_items = stream_items(area.database.read, area.set.id, positions)
         for item in items:
             if item.id in stored:
                 self._compare(item, next(stored_items))
@@ -92,13 +91,12 @@ class StagedItems:
                     f"{quoted(new)}. Give a changed item a new id, or import a file that is "
                     "read differently as a new set."
                 )
-        if new_fields := {
-            name: value for name, value in item.fields.items() if fold(name) not in stored_fields
-        }:
+        added = {key: value for key, value in item.fields.items() if fold(key) not in stored_fields}
+        if added:
             self._actor.require("lead", "add a field to a stored item")
-            self._strata.count(stored.fields | new_fields, item.origin)
+            self._strata.count(stored.fields | added, item.origin)
             position = self._area.positions[item.id]
-            self._field_updates.append({"at": position, "fields": stored.fields | new_fields})
+            self._field_updates.append({"at": position, "fields": stored.fields | added})
         self._area.known["items"] += 1
 
 

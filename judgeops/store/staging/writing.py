@@ -81,16 +81,13 @@ def _publish_set(
         session.add(DefinitionChange(set_id=area.set.id, by=actor.name, before=before))
         added["definitions"] = 1
     if is_new or added.total():
-        session.connection().execute(
-            update(SETS)
-            .where(SETS.c.id == area.set.id)
-            .values(
-                definition=after,
-                field_names=field_names(items.field_names),
-                item_count=items.size,
-                batch_count=items.batch_count if added["items"] else SETS.c.batch_count,
-                revision=SETS.c.revision + 1,
-                label_imports=SETS.c.label_imports + int(bool(added["labels"] or added["rounds"])),
-                field_edits=SETS.c.field_edits + int(bool(added["fields"])),
-            )
-        )
+        values = {
+            "definition": after,
+            "field_names": field_names(items.field_names),
+            "item_count": items.size,
+            "batch_count": items.batch_count if added["items"] else SETS.c.batch_count,
+            "revision": SETS.c.revision + 1,
+            "label_imports": SETS.c.label_imports + int(bool(added["labels"] or added["rounds"])),
+            "field_edits": SETS.c.field_edits + int(bool(added["fields"])),
+        }
+        session.connection().execute(update(SETS).filter_by(id=area.set.id).values(values))
