@@ -1,6 +1,7 @@
 """`judgeops judge add`, `run`, `probe` and `list`, and `judgeops grade`."""
 
 import json
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -22,7 +23,7 @@ _calling_options = params.combined(
 )
 
 
-def _parameters(texts: tuple[str, ...]) -> dict[str, Any]:
+def _parameters(texts: Sequence[str]) -> dict[str, Any]:
     parameters = {}
     for text in texts:
         name, equals, value = text.partition("=")

@@ -69,7 +69,11 @@ class Traffic:
     """
 
     def __init__(
-        self, pool: Pool, reference_items: int, accepted_from: int | None, recent: int | list[Item]
+        self,
+        pool: Pool,
+        reference_items: int,
+        accepted_from: int | None,
+        recent: int | Sequence[Item],
     ) -> None:
         if isinstance(recent, int):
             self.names = {field: list(pool.field(field).names) for field in pool.definition.strata}
@@ -85,7 +89,9 @@ class Traffic:
         return TrafficSample(codes, pool.family[start:stop], lambda at: pool.items(at + start))
 
 
-def _sample_of_outputs(pool: Pool, items: list[Item]) -> tuple[dict[str, list[str]], TrafficSample]:
+def _sample_of_outputs(
+    pool: Pool, items: Sequence[Item]
+) -> tuple[dict[str, list[str]], TrafficSample]:
     """Fields that no output has are left out. Trials of one task count as a family."""
     names, codes = {}, {}
     for field in pool.definition.strata:
@@ -362,7 +368,7 @@ def check_outputs(
         with workspace.db.read() as session:
             reference = accepted_traffic(session, pool.set_id, judge)
     reference_items, accepted_from = reference or (pool.size, None)
-    traffic = Traffic(pool, reference_items, accepted_from, list(items))
+    traffic = Traffic(pool, reference_items, accepted_from, items)
     rates = partial(rates_at_mix, workspace, actor, pool, judge)
     styles = changed_styles(traffic, _RUN_LEVEL)
     findings = [
