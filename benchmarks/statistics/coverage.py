@@ -19,8 +19,8 @@ from judgeops.calibration.estimates import estimate
 from judgeops.campaigns.rounds import Aim
 from judgeops.model.pool import Pool
 from judgeops.stats.estimate import FigureName
+from judgeops.stats.grouping import crossed
 from judgeops.stats.proportions import wilson_width
-from judgeops.stats.weights import crossed
 
 FIGURES: tuple[FigureName, ...] = ("false_pass", "false_failure", "kappa", "agreement", "pass_rate")
 TARGET = 0.93

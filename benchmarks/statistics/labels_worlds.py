@@ -19,7 +19,7 @@ from judgeops.model.records import Item, RoundInfo, Split
 from judgeops.model.scales import Scale
 from judgeops.model.verdicts import MISSING, VerdictRows, Verdicts
 from judgeops.model.versions import JudgeVersion
-from judgeops.stats.weights import Codes
+from judgeops.stats.grouping import Codes
 
 CRITERION = "correct"
 Classes = NDArray[np.int8]

@@ -31,7 +31,7 @@ from judgeops.gate.error_budget import RISK
 from judgeops.gate.results import Check
 from judgeops.model.categories import Categories
 from judgeops.model.pool import Pool
-from judgeops.stats.weights import Codes
+from judgeops.stats.grouping import Codes
 
 FALSE_PASS, FALSE_FAILURE = 0.201, 0.02
 FIRST, LATER = 2000, 4000

@@ -23,7 +23,7 @@ from judgeops.model.pool import Pool
 from judgeops.model.versions import JudgeVersion
 from judgeops.results import Result
 from judgeops.sets.opening import open_pool, stored_set
-from judgeops.stats.weights import Codes, Mask
+from judgeops.stats.grouping import Codes, Mask
 from judgeops.store.items import chunks, positions_of
 from judgeops.store.sets import StoredSet, get_set
 from judgeops.store.tables.labelling import ReviewRow

@@ -9,7 +9,7 @@ import numpy as np
 
 from judgeops.model.pool import NOT_ELIGIBLE, Pool
 from judgeops.model.verdicts import MISSING
-from judgeops.stats.weights import Codes, Floats, Mask, crossed, renumbered, totals
+from judgeops.stats.grouping import Codes, Floats, Mask, crossed, renumbered, totals
 
 UNSAMPLED, MAIN = 0, 1
 """The items that no label represents, and the cohort with the most labels. Others follow."""

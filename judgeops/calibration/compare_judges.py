@@ -37,9 +37,9 @@ from judgeops.model.records import Split
 from judgeops.model.verdicts import MISSING
 from judgeops.model.versions import JudgeVersion
 from judgeops.stats.estimate import FigureName, Pair
+from judgeops.stats.grouping import Codes, Mask
 from judgeops.stats.means import Clustered
 from judgeops.stats.paired import PairedTest
-from judgeops.stats.weights import Codes, Mask
 
 _LEVEL = 0.05
 """The level of the test behind "agrees more", to match the 95% intervals beside it."""

@@ -25,10 +25,10 @@ from judgeops.model.records import Split
 from judgeops.model.verdicts import MISSING
 from judgeops.model.versions import JudgeVersion
 from judgeops.stats.estimate import DrawCache, Estimate, Pair
+from judgeops.stats.grouping import Codes, Floats, Mask
 from judgeops.stats.inclusion import MIN_LABELS
 from judgeops.stats.posterior import Posterior
 from judgeops.stats.survey import LIKE_THE_REST, Tabulation
-from judgeops.stats.weights import Codes, Floats, Mask
 
 Field = str | Categories
 

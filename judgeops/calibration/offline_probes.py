@@ -20,8 +20,8 @@ from judgeops.model.vendors import judge_family, same_family
 from judgeops.model.verdicts import MISSING, ORDER_CODES, VerdictRows, Verdicts
 from judgeops.model.versions import JudgeVersion
 from judgeops.results import Figure
+from judgeops.stats.grouping import Codes, Mask
 from judgeops.stats.proportions import clustered_share, magnitude, weighted_sum
-from judgeops.stats.weights import Codes, Mask
 
 _A, _B = 0, 1
 """On a paired scale, the codes of preferring `output` and of preferring `output_b`."""

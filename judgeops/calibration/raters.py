@@ -17,7 +17,7 @@ from judgeops.model.pool import Pool
 from judgeops.results import Figure
 from judgeops.stats.agreement import Alpha, beside_rater, bounded_alpha, pair_kappa
 from judgeops.stats.estimate import Tail
-from judgeops.stats.weights import Codes, Mask
+from judgeops.stats.grouping import Codes, Mask
 
 Indices = NDArray[np.intp]
 

@@ -40,7 +40,7 @@ from judgeops.model.records import Split
 from judgeops.model.transcript.text import excerpt
 from judgeops.model.versions import JudgeVersion
 from judgeops.results import Figure
-from judgeops.stats.weights import Codes, Mask
+from judgeops.stats.grouping import Codes, Mask
 
 EVERYTHING = ReportRequest()
 _LISTED_FROM_STORE = 200

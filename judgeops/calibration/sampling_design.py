@@ -15,6 +15,7 @@ from judgeops.calibration.cohorts import MAIN, UNSAMPLED
 from judgeops.model.pool import Pool, Round, in_holdout
 from judgeops.model.records import Split
 from judgeops.model.verdicts import MISSING
+from judgeops.stats.grouping import Codes, Families, Floats, Mask, crossed, per_cell, totals
 from judgeops.stats.inclusion import (
     CHANCE_LABELS,
     MIN_LABELS,
@@ -23,7 +24,6 @@ from judgeops.stats.inclusion import (
     raked_rates,
 )
 from judgeops.stats.survey import FIRST_CELL, LIKE_THE_REST, UNREPRESENTED, Survey
-from judgeops.stats.weights import Codes, Families, Floats, Mask, crossed, per_cell, totals
 
 Positions = NDArray[np.intp] | slice
 

@@ -21,8 +21,8 @@ from judgeops.results import Figure
 from judgeops.stats.bootstrap import percentile_interval
 from judgeops.stats.confusion import MEASURES, ratio
 from judgeops.stats.estimate import Estimate
+from judgeops.stats.grouping import Floats
 from judgeops.stats.proportions import clustered_share, weighted_sum
-from judgeops.stats.weights import Floats
 
 Sides = Sequence[Estimate | None]
 """A system's estimate for each of the scale's `system_fields`, or None where it never appears."""

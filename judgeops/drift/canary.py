@@ -12,7 +12,7 @@ from judgeops.model.scales import Order
 from judgeops.model.verdicts import MISSING
 from judgeops.model.versions import JudgeVersion
 from judgeops.stats.canary import pick_canary
-from judgeops.stats.weights import Codes, Floats, Mask, crossed
+from judgeops.stats.grouping import Codes, Floats, Mask, crossed
 
 REPEATS = 3
 """Gradings of a baseline. A new answer is then the odd one out by chance one time in four."""

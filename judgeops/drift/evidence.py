@@ -24,7 +24,7 @@ from judgeops.judges.run import JudgeRun, run_judge, shuffled
 from judgeops.model.identity import digest, now
 from judgeops.model.pool import Pool
 from judgeops.model.verdicts import MISSING
-from judgeops.stats.weights import Mask
+from judgeops.stats.grouping import Mask
 from judgeops.store.tables.drift import IncidentRow
 
 _MOST_UNGRADED = 0.05

@@ -22,7 +22,7 @@ from judgeops.gate.error_budget import StoredLooks
 from judgeops.judges.endpoints import can_call
 from judgeops.model.identity import new_id, now
 from judgeops.model.pool import Pool, in_strata
-from judgeops.stats.weights import Mask
+from judgeops.stats.grouping import Mask
 from judgeops.store.drift_state import imported_incident
 from judgeops.store.tables.drift import ExportedIncidentRow, IncidentRow
 from judgeops.validation import validated

@@ -37,7 +37,7 @@ from judgeops.holdout.visibility import MONITOR, safe_reasons
 from judgeops.model.identity import digest, now
 from judgeops.model.limit import Position
 from judgeops.model.pool import Pool
-from judgeops.stats.weights import Mask
+from judgeops.stats.grouping import Mask
 from judgeops.store.sets import get_set, label_stamp
 from judgeops.store.tables.drift import IncidentRow
 from judgeops.workspace import Workspace

@@ -9,7 +9,7 @@ from judgeops.holdout.visibility import MONITOR, withheld_strata
 from judgeops.model.pool import Pool
 from judgeops.model.verdicts import MISSING
 from judgeops.model.versions import JudgeVersion
-from judgeops.stats.weights import Mask
+from judgeops.stats.grouping import Mask
 
 
 def current_versions(pool: Pool, judge: str) -> dict[str, JudgeVersion]:

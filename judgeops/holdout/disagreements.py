@@ -11,7 +11,7 @@ from judgeops.calibration.subjects import Subject, plain_name
 from judgeops.holdout.visibility import require_judge
 from judgeops.model.identity import fold
 from judgeops.sets.opening import open_pool
-from judgeops.stats.weights import Codes
+from judgeops.stats.grouping import Codes
 from judgeops.workspace import Workspace
 
 

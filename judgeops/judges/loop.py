@@ -1,6 +1,6 @@
 """The one loop of judge runs and gradings: make the calls that have no stored result yet.
 
-The two differ only in their `Workload`, which lists the missing calls and stores the results.
+The two differ only in their `PlannedCalls`, which lists the missing calls and stores the results.
 Probes and the drift canary never resume, so they use `Caller` and `logged` directly.
 """
 
@@ -19,7 +19,7 @@ from judgeops.model.pool import Pool
 from judgeops.workspace import Workspace
 
 
-class Workload(ABC):
+class PlannedCalls(ABC):
     """`planned` calls to a judge of the stored set `pool`, and the place for their results."""
 
     workspace: Workspace
@@ -52,7 +52,7 @@ class Workload(ABC):
 
 
 @dataclass(frozen=True)
-class Outcome:
+class LoopResult:
     """`remaining` calls are still missing. `paused` is true if time ran out."""
 
     remaining: int
@@ -61,7 +61,7 @@ class Outcome:
 
 
 def make_missing_calls(
-    workload: Workload,
+    workload: PlannedCalls,
     caller: Caller,
     actor: Actor,
     purpose: Purpose,
@@ -69,7 +69,7 @@ def make_missing_calls(
     may_quote: bool,
     progress: Progress | None = None,
     seconds: float | None = None,
-) -> Outcome:
+) -> LoopResult:
     """Make and store the missing calls, and log the use. After `seconds`, no new call starts.
     Unless `may_quote`, errors are redacted."""
     deadline = time.monotonic() + (seconds or math.inf)
@@ -82,10 +82,12 @@ def make_missing_calls(
         if len(caller.served_models) > 1 and not (paused or caller.stopped):
             # Another model took over, and its version lacks the calls that the first answered.
             paused = _call_until(deadline, workload, caller)
-    return Outcome(workload.count_missing(), paused, None if paused else _failure(workload, caller))
+    return LoopResult(
+        workload.count_missing(), paused, None if paused else _failure(workload, caller)
+    )
 
 
-def _call_until(deadline: float, workload: Workload, caller: Caller) -> bool:
+def _call_until(deadline: float, workload: PlannedCalls, caller: Caller) -> bool:
     """One pass over the missing calls. True if the deadline cut it short."""
     calls = workload.missing_calls()
 
@@ -102,7 +104,7 @@ def _call_until(deadline: float, workload: Workload, caller: Caller) -> bool:
     return paused
 
 
-def _failure(workload: Workload, caller: Caller) -> str | None:
+def _failure(workload: PlannedCalls, caller: Caller) -> str | None:
     """Work without a single verdict has failed, and repeating the command does not change that."""
     if caller.failure or workload.has_verdicts() or not workload.planned:
         return caller.failure

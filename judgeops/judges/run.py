@@ -16,7 +16,7 @@ from judgeops.holdout.visibility import require_judge, sees_items
 from judgeops.judges.caller import Caller, CallOptions
 from judgeops.judges.calls import OUTAGES, UNANSWERED, Call, CallResult, Progress
 from judgeops.judges.fallbacks import MainModel
-from judgeops.judges.loop import Workload, make_missing_calls
+from judgeops.judges.loop import PlannedCalls, make_missing_calls
 from judgeops.judges.uses import Purpose, Totals, outcome_notes, totals_of
 from judgeops.model.definition import JudgeRole, Name
 from judgeops.model.identity import now
@@ -78,7 +78,7 @@ class JudgeRun(Totals):
     notes: list[str] = []
 
 
-class StoredVerdicts(Workload):
+class StoredVerdicts(PlannedCalls):
     """A run's calls, on the items at `positions`. `orders` has an entry for each of its criteria,
     and `versions` holds the version that it adds to, for each criterion that has one.
 

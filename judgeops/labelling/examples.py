@@ -25,7 +25,7 @@ USES: tuple[Use, ...] = get_args(Use)
 _PRACTICE_ITEMS, _PRACTICE_CANDIDATES, _MOST_KNOWN = 4, 100, 500
 
 
-class Example(NamedTuple):
+class SettledItem(NamedTuple):
     position: int
     item_id: str
     criterion: str
@@ -39,20 +39,20 @@ class Seeded(Result):
     known: int
 
 
-def declared_examples(session: Session, stored: StoredSet, use: Use) -> list[Example]:
+def declared_examples(session: Session, stored: StoredSet, use: Use) -> list[SettledItem]:
     """Oldest first."""
     query = select(ExampleChange).filter_by(set_id=stored.id, use=use)
     changes = session.exec(query.order_by(col(ExampleChange.time)))
     latest = {(change.item_id, change.criterion): change for change in changes}
     positions = positions_of(session, stored, {item_id for item_id, _ in latest})
     return [
-        Example(positions[item_id], item_id, criterion, change.value, change.note)
+        SettledItem(positions[item_id], item_id, criterion, change.value, change.note)
         for (item_id, criterion), change in latest.items()
         if not change.removed and item_id in positions and criterion in stored.definition.criteria
     ]
 
 
-def valid_examples(session: Session, stored: StoredSet, use: Use) -> list[Example]:
+def valid_examples(session: Session, stored: StoredSet, use: Use) -> list[SettledItem]:
     """Those whose answer is still the reference label. A ruling, for one, can change that."""
     examples = declared_examples(session, stored, use)
     positions = [example.position for example in examples]

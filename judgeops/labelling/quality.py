@@ -19,8 +19,8 @@ from judgeops.model.pool import Pool
 from judgeops.results import Figure, Result
 from judgeops.sets.opening import open_pool
 from judgeops.stats.agreement import alpha
+from judgeops.stats.grouping import Floats
 from judgeops.stats.proportions import clustered_share
-from judgeops.stats.weights import Floats
 from judgeops.store.sets import get_set
 from judgeops.workspace import Workspace
 

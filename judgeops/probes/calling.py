@@ -134,7 +134,7 @@ def _replacements(value: Any, old: str, new: str) -> Iterator[Any]:
 
 
 @dataclass(frozen=True, slots=True)
-class Judgment:
+class ProbeVerdict:
     """A judge's verdict on an item, with its orders merged. `by_order` has the verdict in each
     order that a model answered, and `answered` says whether that is all of them."""
 
@@ -146,7 +146,7 @@ class Judgment:
 
 def judge_items(
     caller: Caller, criterion: str, scale: Scale, items: Iterable[Item]
-) -> list[Judgment]:
+) -> list[ProbeVerdict]:
     """Only one batch of items is in memory at a time."""
     judgments, orders = [], len(scale.orders)
     for batch in batches(items, item_size):
@@ -157,7 +157,9 @@ def judge_items(
             value = scale.merge_orders(result.value for result in of_item)
             answered = [result for result in of_item if result.problem not in UNANSWERED]
             by_order = {result.call.order: result.value for result in answered}
-            judgments.append(Judgment(value, of_item[0].reason, by_order, len(by_order) == orders))
+            judgments.append(
+                ProbeVerdict(value, of_item[0].reason, by_order, len(by_order) == orders)
+            )
     return judgments
 
 
@@ -171,7 +173,7 @@ class CallingProbes:
         self._scale = pool.definition.criteria[criterion].answer_scale
         self._positions = shuffled(pool, pool.within(split))
         self._stored = pool.verdicts(version).values if version else np.full(pool.size, MISSING)
-        self._originals: dict[int, Judgment] = {}
+        self._originals: dict[int, ProbeVerdict] = {}
 
     def max_calls(self, names: Sequence[str]) -> int:
         samples = [self._sample(PERTURBATIONS[name]) for name in names if name in PERTURBATIONS]

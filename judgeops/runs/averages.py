@@ -17,8 +17,8 @@ from judgeops.results import Figure
 from judgeops.runs.judgments import CheckedRun, RequiredJudgment
 from judgeops.runs.results import Costs, Spread
 from judgeops.stats.amounts import Amounts
+from judgeops.stats.grouping import Floats
 from judgeops.stats.means import mean_score
-from judgeops.stats.weights import Floats
 
 PARTIAL_SCORES = "The verdicts are scores, not passes. Say what passes with --threshold."
 _NOT_A_COUNT = re.compile(r"(id|seed|system|candidate|score|input|output|reference|^unnamed.*|^)$")

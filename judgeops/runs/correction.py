@@ -26,8 +26,8 @@ from judgeops.runs.results import Evidence
 from judgeops.stats import run_correction as formulas
 from judgeops.stats.bootstrap import Bootstrap
 from judgeops.stats.estimate import Estimate
+from judgeops.stats.grouping import Codes, Floats, Mask, crossed
 from judgeops.stats.run_correction import CorrectedShare, Rates, RunTotals, WeightedScores
-from judgeops.stats.weights import Codes, Floats, Mask, crossed
 
 _MIN_OWN_LABELS = 20
 """Twenty labels give a share to about ±20 points. With fewer, the set's error rates are used."""

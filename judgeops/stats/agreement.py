@@ -14,8 +14,8 @@ from numpy.typing import NDArray
 from judgeops.results import Figure
 from judgeops.stats.bootstrap import Bootstrap, Tail, percentile_interval
 from judgeops.stats.confusion import ratio
+from judgeops.stats.grouping import Codes, Floats, totals
 from judgeops.stats.multipliers import DRAWS, family_keys
-from judgeops.stats.weights import Codes, Floats, totals
 
 Level = Literal["nominal", "ordinal"]
 Votes = NDArray[np.integer]

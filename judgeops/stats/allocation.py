@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from judgeops.stats.weights import Codes, Floats
+from judgeops.stats.grouping import Codes, Floats
 
 _CELL_COST = 2.0
 """The labels that a further cell must save, since its own error rate has to be estimated."""

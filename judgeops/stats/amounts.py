@@ -8,8 +8,8 @@ import numpy as np
 
 from judgeops.results import Figure
 from judgeops.stats.bootstrap import Bootstrap, typical_weight
+from judgeops.stats.grouping import Codes, Floats, totals
 from judgeops.stats.inclusion import effective_size
-from judgeops.stats.weights import Codes, Floats, totals
 
 MIN_FAMILIES = 10
 _MIN_ABOVE_ZERO = 5

@@ -16,8 +16,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from judgeops.results import Figure
+from judgeops.stats.grouping import Codes, Floats, totals
 from judgeops.stats.multipliers import DRAWS, multiplier_rows, random_stream, shared_multipliers
-from judgeops.stats.weights import Codes, Floats, totals
 
 Side = Literal["low", "high"]
 

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import bdtrc
 
-from judgeops.stats.weights import Codes, Floats, Mask
+from judgeops.stats.grouping import Codes, Floats, Mask
 
 RANDOM_SHARE = 0.25
 """This part of a canary is drawn at random, to catch changes that spare the borderline items."""

@@ -11,7 +11,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from judgeops.stats.weights import Floats
+from judgeops.stats.grouping import Floats
 
 FigureName = Literal[
     "false_pass", "false_failure", "kappa", "weighted_kappa", "agreement", "pass_rate", "coverage"
@@ -83,7 +83,7 @@ class Measure:
         if resolution == "dropped":
             return table
         worst, known = resolution == "worst", np.arange(len(table) - 1)
-        filled = table.copy()
+        filled = table.astype(np.result_type(table, np.float32))
         filled[UNKNOWN] = 0
         if not self.judged:
             filled[FAIL if worst else PASS] += table[UNKNOWN]
@@ -97,9 +97,11 @@ class Measure:
             row, column = self.worst_cell
             filled[row, column if worst else row] += neither
         else:
-            # Kappa is most extreme when chance explains least, so both ends get a half.
-            for end in (0, len(known) - 1):
-                filled[end, other[end]] += neither / 2
+            # With two classes, kappa is most extreme when these two cells are as even as can be.
+            first, last = (0, other[0]), (known[-1], other[-1])
+            to_first = np.clip((neither + filled[last] - filled[first]) / 2, 0, neither)
+            filled[first] += to_first
+            filled[last] += neither - to_first
         return filled
 
     def extreme_classes(self, table: Table, *, worst: bool) -> NDArray[np.intp]:

@@ -7,8 +7,8 @@ from judgeops.errors import InputError
 from judgeops.results import Figure
 from judgeops.stats.confusion import FAIL, PASS
 from judgeops.stats.estimate import Estimate
+from judgeops.stats.grouping import Families, totals
 from judgeops.stats.survey import FIRST_CELL, Survey, Tabulation
-from judgeops.stats.weights import Families, totals
 
 
 def corrected_pass_rate(

@@ -15,9 +15,9 @@ from numpy.typing import NDArray
 from judgeops.results import Figure
 from judgeops.stats.bootstrap import Side, Tail, percentile_interval
 from judgeops.stats.confusion import MEASURES, RECALLS, UNKNOWN, FigureName, Measure, Resolution
+from judgeops.stats.grouping import Floats, Mask
 from judgeops.stats.posterior import Posterior
 from judgeops.stats.proportions import proportion_interval, proportion_tail
-from judgeops.stats.weights import Floats, Mask
 
 __all__ = ["DrawCache", "Estimate", "FigureName", "Pair", "Side", "Tail"]
 

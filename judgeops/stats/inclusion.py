@@ -9,7 +9,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from judgeops.stats.weights import Codes, Floats, crossed, totals
+from judgeops.stats.grouping import Codes, Floats, crossed, totals
 
 MIN_LABELS = 7
 """A cell needs this many labels to be estimated by itself. With fewer, the bootstrap often sees

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.special import expit
 
-from judgeops.stats.weights import Floats, Mask
+from judgeops.stats.grouping import Floats, Mask
 
 
 def fit_logistic(x: Floats, y: Mask, mean: Floats, sd: Floats, start: Floats) -> Floats:

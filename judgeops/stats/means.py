@@ -9,8 +9,8 @@ from numpy.typing import ArrayLike
 
 from judgeops.results import Figure
 from judgeops.stats.bootstrap import Tail
+from judgeops.stats.grouping import Floats
 from judgeops.stats.proportions import clustered_share
-from judgeops.stats.weights import Floats
 
 
 @dataclass(frozen=True, slots=True)

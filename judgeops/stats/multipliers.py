@@ -9,7 +9,7 @@ from functools import cache
 import numpy as np
 from numpy.typing import NDArray
 
-from judgeops.stats.weights import Codes, Floats, Mask
+from judgeops.stats.grouping import Codes, Floats, Mask
 
 DRAWS = 2000
 """A 95% limit then has a Monte Carlo error of about 1.5% of its interval's width."""
@@ -55,14 +55,15 @@ def multiplier_rows(keys: Codes) -> NDArray[np.intp]:
 
 
 def shared_multipliers(stream: str, families: int) -> NDArray[np.float32]:
-    """[row, draw]. It is made once, and every bootstrap of the stream reads it."""
-    return _exponentials(stream, families > _ROWS)[:families]
+    """[row, draw]. Every bootstrap of the stream reads the same random numbers."""
+    multipliers = _exponentials(stream)
+    if families <= _ROWS:
+        return multipliers[:families]
+    # The grand total must vary as that of all the families does, and not as that of _ROWS.
+    total = gammas(random_stream(stream, "total"), np.array([families]))[0] / families
+    return np.asarray(multipliers * (total / multipliers.mean(axis=0)))
 
 
 @cache
-def _exponentials(stream: str, pooled: bool) -> NDArray[np.float32]:
-    multipliers = random_stream(stream).standard_exponential((_ROWS, DRAWS), np.float32)
-    if pooled:
-        # Otherwise the grand total would vary as if there were only _ROWS families.
-        multipliers /= multipliers.mean(axis=0)
-    return multipliers
+def _exponentials(stream: str) -> NDArray[np.float32]:
+    return random_stream(stream).standard_exponential((_ROWS, DRAWS), np.float32)

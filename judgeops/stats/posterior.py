@@ -20,8 +20,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from judgeops.stats.confusion import Table
+from judgeops.stats.grouping import Codes, Floats, Mask
 from judgeops.stats.multipliers import DRAWS, gammas, random_stream
-from judgeops.stats.weights import Codes, Floats, Mask
 
 _OFFSET = 37
 """Posteriors of counts share their random numbers. Offset by some draws, they are independent."""

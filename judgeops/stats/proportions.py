@@ -8,9 +8,9 @@ from numpy.typing import ArrayLike
 
 from judgeops.results import Figure
 from judgeops.stats.bootstrap import Bootstrap, Side, Tail, percentile_interval, typical_weight
+from judgeops.stats.grouping import Codes, Floats, totals
 from judgeops.stats.inclusion import effective_size
 from judgeops.stats.multipliers import family_keys
-from judgeops.stats.weights import Codes, Floats, totals
 
 Z95 = 1.959963984540054
 """The normal distribution's 97.5% quantile."""

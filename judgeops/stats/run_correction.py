@@ -20,9 +20,9 @@ import numpy as np
 from judgeops.results import Figure
 from judgeops.stats.bootstrap import Bootstrap, typical_weight
 from judgeops.stats.confusion import ratio
+from judgeops.stats.grouping import Codes, Floats, Mask, totals
 from judgeops.stats.inclusion import CHANCE_LABELS, MIN_LABELS
 from judgeops.stats.proportions import proportion_interval
-from judgeops.stats.weights import Codes, Floats, Mask, totals
 
 Rates = tuple[Floats, Floats]
 """False pass and false failure, each as its estimate and then its draws."""

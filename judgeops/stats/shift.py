@@ -4,7 +4,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from judgeops.stats.weights import Codes, Floats
+from judgeops.stats.grouping import Codes, Floats
 
 
 class Shares(NamedTuple):

@@ -8,8 +8,8 @@ import math
 
 import numpy as np
 
+from judgeops.stats.grouping import Floats
 from judgeops.stats.multipliers import random_stream
-from judgeops.stats.weights import Floats
 
 _EXACT_SUMS = 1 << 18
 """Beyond this many different sums, flips are drawn at random."""

@@ -12,7 +12,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from scipy.special import ndtr
 
-from judgeops.stats.weights import Codes, Floats, Mask
+from judgeops.stats.grouping import Codes, Floats, Mask
 
 MIN_TEXTS = 15
 """Each side needs this many comparable texts, which is three for each fold."""

@@ -20,11 +20,11 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from judgeops.stats.grouping import Codes, Families, Floats, Mask, crossed, per_cell, totals
 from judgeops.stats.inclusion import cell_weights, collapsed
 from judgeops.stats.multipliers import DRAWS
 from judgeops.stats.posterior import Posterior
 from judgeops.stats.survey_draws import CellSample, SurveyDraws
-from judgeops.stats.weights import Codes, Families, Floats, Mask, crossed, per_cell, totals
 
 UNREPRESENTED, LIKE_THE_REST, FIRST_CELL = 0, 1, 2
 """Two cells of every survey have no labels. Nothing is assumed of the items of the first. Those of

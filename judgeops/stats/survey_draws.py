@@ -12,8 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from judgeops.stats.bootstrap import Bootstrap
+from judgeops.stats.grouping import Codes, Families, Floats, per_cell, renumbered, totals
 from judgeops.stats.multipliers import family_keys, gammas, random_stream
-from judgeops.stats.weights import Codes, Families, Floats, per_cell, renumbered, totals
 
 _BLOCK_ENTRIES = 500
 

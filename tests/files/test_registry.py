@@ -6,7 +6,7 @@ import pytest
 
 import judgeops
 from judgeops.files import importers
-from judgeops.files.importers.attempts import Attempt
+from judgeops.files.importers.attempts import TaskAttempt
 from judgeops.files.importers.tool_file import GradedOutput, Importer, ToolAnswer, ToolFile
 from judgeops.files.runs import read_run
 from judgeops.sets.opening import open_pool
@@ -22,7 +22,7 @@ def read_quiz(source):
     outputs = []
     for row in source.table:
         task, texts = row.text("quiz"), (row.text("asked"), row.text("replied"), None)
-        item = Attempt(row.origin, task, 1, "pupil", family=task).item(texts, {})
+        item = TaskAttempt(row.origin, task, 1, "pupil", family=task).item(texts, {})
         verdict, label = (
             ToolAnswer("right", name, row.text(name)) for name in ("marker", "teacher")
         )

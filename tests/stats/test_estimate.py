@@ -1,5 +1,6 @@
 """The estimator on pools that are small enough to count by hand."""
 
+import itertools
 from dataclasses import replace
 
 import numpy as np
@@ -9,12 +10,15 @@ from hypothesis import strategies as st
 from scipy import stats
 from sklearn.metrics import cohen_kappa_score, recall_score
 
+import judgeops
 from judgeops.calibration.estimates import estimate, paired
 from judgeops.errors import InputError
 from judgeops.model.definition import SetDefinition
 from judgeops.model.pool_building import pool_of
 from judgeops.model.records import Contents, Item, Label, Verdict
 from judgeops.stats.correction import corrected_pass_rate
+from judgeops.stats.estimate import Estimate
+from judgeops.stats.posterior import Posterior
 
 P, F, TIE, NONE = "pass", "fail", None, "no answer"
 FIGURES = ("false_pass", "false_failure", "kappa", "agreement", "pass_rate", "coverage")
@@ -268,3 +272,28 @@ def test_the_corrected_pass_rate_of_plain_arrays_is_the_engines():
     assert corrected_pass_rate([1, 0], [0, 0], [1] * 50).value is None
     with pytest.raises(InputError, match="1 for a pass"):
         corrected_pass_rate([0.5], [1], [1])
+
+
+@pytest.mark.parametrize("table", [[[80, 2], [18, 20]], [[30, 6], [3, 26]], [[9, 1], [1, 70]]])
+def test_kappas_best_and_worst_are_the_extremes_over_items_with_neither_answer(table):
+    counts = np.zeros((3, 3), dtype=np.int64)
+    counts[:2, :2], counts[2, 2] = table, 10
+    kappas = [
+        cohen_kappa_score([0, 0, 1, 1], [0, 1, 0, 1], sample_weight=np.ravel(table) + added)
+        for added in itertools.product(range(11), repeat=4)
+        if sum(added) == 10
+    ]
+    kappa = Estimate(Posterior.of_counts(counts), (True, False)).figure("kappa")
+    assert (kappa.worst, kappa.best) == pytest.approx((min(kappas), max(kappas)), abs=2e-4)
+
+
+def test_thousands_of_families_beside_single_items_have_the_clustered_standard_error():
+    rng = np.random.default_rng(0)
+    family = np.append(np.arange(3000).repeat(4), 3000 + np.arange(9000))
+    wrong = rng.random(len(family)) < np.where(family < 3000, 0.6, 0.02)
+    rows = [
+        {"family": f, "human": 1, "judge": int(not w)} for f, w in zip(family, wrong, strict=True)
+    ]
+    figure = judgeops.calibrate(rows, "human", "judge", disagreements=0).result().agreement
+    error = np.linalg.norm(np.bincount(family, wrong - wrong.mean())) / len(family)
+    assert figure.high - figure.low == pytest.approx(2 * 1.96 * error, rel=0.06)

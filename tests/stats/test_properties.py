@@ -20,11 +20,11 @@ from judgeops.stats.amounts import Amounts
 from judgeops.stats.bootstrap import Bootstrap
 from judgeops.stats.correction import corrected_pass_rate
 from judgeops.stats.estimate import Estimate, Pair
+from judgeops.stats.grouping import Families
 from judgeops.stats.means import Clustered, mean_score
 from judgeops.stats.sign_flips import sign_flip_p
 from judgeops.stats.style_shift import stratified_auc
 from judgeops.stats.survey import FIRST_CELL, Survey, Tabulation
-from judgeops.stats.weights import Families
 
 
 class Data(NamedTuple):
@@ -310,7 +310,7 @@ MODULES = [
     importlib.import_module(f"judgeops.stats.{module.name}")
     for module in pkgutil.iter_modules(judgeops.stats.__path__)
 ]
-NO_STATISTICS = ("weights", "multipliers", "survey_draws")
+NO_STATISTICS = ("grouping", "multipliers", "survey_draws")
 
 
 @pytest.mark.parametrize("module", MODULES, ids=lambda module: module.__name__)

@@ -9,7 +9,7 @@ from judgeops.campaigns.planning.variance import VarianceModel
 from judgeops.campaigns.rounds import Aim
 from judgeops.model.definition import SetDefinition
 from judgeops.stats.confusion import FigureName
-from judgeops.stats.weights import Floats, crossed, totals
+from judgeops.stats.grouping import Floats, crossed, totals
 
 ERROR_RATES: tuple[FigureName, ...] = ("false_pass", "false_failure")
 BY_STRATUM: tuple[Aim, ...] = ("strata", "strata-false-pass", "decision")

@@ -4,7 +4,7 @@ import numpy as np
 
 from judgeops.campaigns.planning.variance import Bins, VarianceModel
 from judgeops.stats.allocation import neyman_allocation, optimal_cells, round_to_total
-from judgeops.stats.weights import Codes, Floats, crossed, per_cell, totals
+from judgeops.stats.grouping import Codes, Floats, crossed, per_cell, totals
 
 _PROPORTIONAL = 0.08
 """A cell gets at least this part of its proportional share, in case the risk model is wrong."""

@@ -18,7 +18,7 @@ from judgeops.model.records import Content, Item
 from judgeops.model.transcript.text import last_words
 from judgeops.model.verdicts import MISSING, Verdicts
 from judgeops.model.versions import JudgeVersion
-from judgeops.stats.weights import Codes, Families, Floats, Mask
+from judgeops.stats.grouping import Codes, Families, Floats, Mask
 
 # These bound a draw's time. Texts and undeclared fields are read only in pools up to `_MOST_READ`.
 _MOST_READ, _MOST_CHARACTERS, _MOST_JUDGES, _MOST_FIELDS, _MOST_VALUES = 20_000, 1500, 12, 6, 30

@@ -26,7 +26,7 @@ from judgeops.model.verdicts import MISSING
 from judgeops.model.versions import JudgeVersion
 from judgeops.results import Result
 from judgeops.stats.allocation import systematic_sample
-from judgeops.stats.weights import Codes, Families, Floats, Mask, crossed, per_cell, totals
+from judgeops.stats.grouping import Codes, Families, Floats, Mask, crossed, per_cell, totals
 
 _FAMILY_CORRELATION = 0.2
 """Assumed within a family, since a round is planned before labels can estimate it."""

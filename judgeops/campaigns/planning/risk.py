@@ -10,8 +10,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from judgeops.campaigns.planning.hints import RiskData
+from judgeops.stats.grouping import Codes, Floats, crossed
 from judgeops.stats.logistic import fit_logistic
-from judgeops.stats.weights import Codes, Floats, crossed
 
 # These bound the time of the fits, each of which still sees eleven twelfths of the labels.
 _FOLDS, _MOST_ROWS, _MOST_EFFECTS = 12, 3000, 60

@@ -7,8 +7,8 @@ import numpy as np
 
 from judgeops.campaigns.planning.hints import RiskData
 from judgeops.stats.confusion import MEASURES
+from judgeops.stats.grouping import Codes, Floats, crossed, totals
 from judgeops.stats.proportions import wilson_width
-from judgeops.stats.weights import Codes, Floats, crossed, totals
 
 _PRIOR_ERRORS, _PRIOR_LABELS = 0.7, 3
 """Added to the labels of a verdict, so that one which shows no error yet still gets labels. The

@@ -16,7 +16,7 @@ from judgeops.model.limit import Limit
 from judgeops.model.pool import Pool
 from judgeops.model.verdicts import MISSING
 from judgeops.stats.estimate import Estimate
-from judgeops.stats.weights import Mask
+from judgeops.stats.grouping import Mask
 
 Limited = Literal["false_pass", "false_failure", "kappa"]
 CONTRADICTED = "Fresh labels contradict the certificate."

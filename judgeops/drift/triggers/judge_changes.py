@@ -14,7 +14,7 @@ from judgeops.model.pool import Pool
 from judgeops.model.verdicts import MISSING, UNRESOLVED
 from judgeops.stats.canary import CanaryTest, changed_answers, more_unresolved
 from judgeops.stats.false_alerts import alert_level
-from judgeops.stats.weights import Codes, Mask
+from judgeops.stats.grouping import Codes, Mask
 
 _SUMMARIES = {
     "behaviour": "The judge answers differently: {} changed, where repeat noise explains about {}.",

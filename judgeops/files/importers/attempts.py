@@ -23,7 +23,7 @@ _RUN_COLUMNS = (
 _RESERVED = {column_key(name) for name in (*_RUN_COLUMNS, "id", "score", "attempt", "version")}
 
 
-class Attempt(NamedTuple):
+class TaskAttempt(NamedTuple):
     """One system's trial of a task."""
 
     origin: Origin

@@ -13,7 +13,7 @@ from pydantic import AliasPath, Field
 
 from judgeops import size_limits
 from judgeops.errors import InputError, quoted
-from judgeops.files.importers.attempts import Attempt, field_name
+from judgeops.files.importers.attempts import TaskAttempt, field_name
 from judgeops.files.importers.tool_file import (
     GradedOutput,
     GraderQuestion,
@@ -316,7 +316,7 @@ def _graded(
     spec: _EvalSpec, scorers: dict[str, _Scorer], sample: _Sample, origin: Origin
 ) -> GradedOutput:
     metadata, reference = sample.metadata or {}, " | ".join(_as_list(sample.target))
-    attempt = Attempt(origin, sample.id, sample.epoch, spec.model, f"{spec.task}/{sample.id}")
+    attempt = TaskAttempt(origin, sample.id, sample.epoch, spec.model, f"{spec.task}/{sample.id}")
     current, former = _texts(sample), _former_texts(sample)
     graded = GradedOutput(attempt.item((*current, reference), metadata), usage=_usage(spec, sample))
     graded.family_stated = bool(metadata.get("family"))

@@ -8,7 +8,7 @@ from typing import Any
 
 from pydantic import Field
 
-from judgeops.files.importers.attempts import Attempt
+from judgeops.files.importers.attempts import TaskAttempt
 from judgeops.files.importers.tool_file import (
     WHOLE_OUTPUT,
     GradedOutput,
@@ -221,7 +221,9 @@ def _read(source: InputFile) -> ToolFile:
     for (result, origin), task in zip(rows, _task_names(results), strict=True):
         trials[task, result.column] += 1
         checks.append(_checks(result, [] if result.errored else result.components))
-        attempt = Attempt(origin, task, trials[task, result.column], systems[result.column], task)
+        attempt = TaskAttempt(
+            origin, task, trials[task, result.column], systems[result.column], task
+        )
         outputs.append(_graded(result, checks[-1], attempt, by_test[result.test]))
     file = ToolFile(name, outputs)
     _describe_graders(file, checks)
@@ -243,7 +245,7 @@ IMPORTER = Importer("promptfoo results", _recognises, _read, is_run=True)
 
 
 def _graded(
-    result: _Result, checks: dict[str, _Check], attempt: Attempt, same_test: list[_Result]
+    result: _Result, checks: dict[str, _Check], attempt: TaskAttempt, same_test: list[_Result]
 ) -> GradedOutput:
     response = result.response or {}
     cause = (result.error or "The test failed.").partition("\n    at ")[0]

@@ -29,7 +29,7 @@ from judgeops.judges.grading.candidates import (
     store_candidate,
 )
 from judgeops.judges.grading.run_files import CriterionGrades, Grades, Row, run_rows, summary
-from judgeops.judges.loop import Outcome, Workload, make_missing_calls
+from judgeops.judges.loop import LoopResult, PlannedCalls, make_missing_calls
 from judgeops.judges.uses import Totals, candidates_graded, outcome_notes, redacted, totals_of
 from judgeops.model.categories import as_text
 from judgeops.model.definition import JudgeRole, SetDefinition
@@ -87,7 +87,7 @@ class ModelChangedError(Exception):
         super().__init__(f"{quoted(served)}, not {quoted(expected)}")
 
 
-class StoredGrades(Workload):
+class StoredGrades(PlannedCalls):
     """A grading's calls, stored apart from the set's verdicts. `versions` and `grades` are by
     criterion."""
 
@@ -280,7 +280,7 @@ def _version(pool: Pool, judge: str, criterion: str) -> JudgeVersion:
 
 
 def _graded(
-    workload: StoredGrades, caller: Caller, outcome: Outcome, check: Check, sees_verdicts: bool
+    workload: StoredGrades, caller: Caller, outcome: LoopResult, check: Check, sees_verdicts: bool
 ) -> dict[str, object]:
     """The fields of a `Grading` that the calls decide."""
     pool, candidate = workload.pool, workload.candidate
