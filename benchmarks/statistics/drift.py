@@ -34,7 +34,7 @@ from judgeops.model.pool_building import pool_of
 from judgeops.model.records import Contents, Item, Label, Verdict
 from judgeops.model.scales import Order
 from judgeops.model.verdicts import UNRESOLVED
-from judgeops.stats.false_alerts import alert_level
+from judgeops.stats.drift.false_alerts import alert_level
 from judgeops.stats.sequential import try_share
 
 CALLS = 200

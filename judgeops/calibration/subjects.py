@@ -23,9 +23,9 @@ from judgeops.model.records import Split
 from judgeops.model.verdicts import MISSING
 from judgeops.model.versions import JudgeVersion
 from judgeops.results import Figure
+from judgeops.stats.drift.shift import Shares, shift_p_values
 from judgeops.stats.estimate import Estimate, FigureName
 from judgeops.stats.grouping import Codes, Floats, Mask
-from judgeops.stats.shift import Shares, shift_p_values
 
 _FEW_FAMILIES = 30
 """With fewer, a reader should be told why many labels give wide intervals."""

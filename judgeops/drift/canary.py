@@ -11,7 +11,7 @@ from judgeops.model.pool import Pool
 from judgeops.model.scales import Order
 from judgeops.model.verdicts import MISSING
 from judgeops.model.versions import JudgeVersion
-from judgeops.stats.canary import pick_canary
+from judgeops.stats.drift.canary import pick_canary
 from judgeops.stats.grouping import Codes, Floats, Mask, crossed
 
 REPEATS = 3

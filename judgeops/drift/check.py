@@ -24,7 +24,7 @@ from judgeops.holdout.certificates import current_certificate
 from judgeops.judges.endpoints import can_call
 from judgeops.model.identity import now
 from judgeops.model.pool import Pool
-from judgeops.stats.canary import flip_rate
+from judgeops.stats.drift.canary import flip_rate
 from judgeops.store.drift_state import note_signatures
 from judgeops.store.tables.drift import CheckRow, DeliveryRow, IncidentRow
 from judgeops.workspace import Workspace

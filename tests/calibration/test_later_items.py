@@ -12,7 +12,7 @@ from judgeops.campaigns.drawing import draw_round
 from judgeops.campaigns.rounds import RoundOrder
 from judgeops.holdout.check import check_set
 from judgeops.model.records import Label
-from judgeops.stats.shift import Shares, shift_p_values
+from judgeops.stats.drift.shift import Shares, shift_p_values
 from tests.support.calibration import add, answer, rows, store, verdicts_of
 from tests.support.power import assert_covers, assert_error_rate
 

@@ -14,10 +14,10 @@ from scipy.stats import binom, fisher_exact
 from benchmarks.statistics import drift as simulated
 from judgeops.drift.answers import Answers
 from judgeops.drift.triggers.judge_changes import compare_answers
-from judgeops.stats import canary, false_alerts, shift, style_shift
-from judgeops.stats.canary import changed_answers, flip_rate, more_unresolved, pick_canary
-from judgeops.stats.false_alerts import Trigger, alert_level
-from judgeops.stats.shift import Shares, mix_distance, mix_p_value
+from judgeops.stats.drift import canary, false_alerts, shift, style_shift
+from judgeops.stats.drift.canary import changed_answers, flip_rate, more_unresolved, pick_canary
+from judgeops.stats.drift.false_alerts import Trigger, alert_level
+from judgeops.stats.drift.shift import Shares, mix_distance, mix_p_value
 from tests.support.power import assert_error_rate
 
 

@@ -15,15 +15,16 @@ from sklearn import metrics
 
 import judgeops.stats
 from judgeops.results import Figure
-from judgeops.stats import agreement, canary, paired, proportions, run_correction, shift
+from judgeops.stats import agreement, paired, proportions, run_correction
 from judgeops.stats.amounts import Amounts
 from judgeops.stats.bootstrap import Bootstrap
 from judgeops.stats.correction import corrected_pass_rate
+from judgeops.stats.drift import canary, shift
+from judgeops.stats.drift.style_shift import stratified_auc
 from judgeops.stats.estimate import Estimate, Pair
 from judgeops.stats.grouping import Families
 from judgeops.stats.means import Clustered, mean_score
 from judgeops.stats.sign_flips import sign_flip_p
-from judgeops.stats.style_shift import stratified_auc
 from judgeops.stats.survey import FIRST_CELL, Survey, Tabulation
 
 
@@ -307,8 +308,8 @@ def test_degenerate_input_gives_an_honest_answer_or_a_reason(method, data):
 
 
 MODULES = [
-    importlib.import_module(f"judgeops.stats.{module.name}")
-    for module in pkgutil.iter_modules(judgeops.stats.__path__)
+    importlib.import_module(module.name)
+    for module in pkgutil.walk_packages(judgeops.stats.__path__, "judgeops.stats.")
 ]
 NO_STATISTICS = ("grouping", "multipliers", "survey_draws")
 

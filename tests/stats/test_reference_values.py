@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import judgeops
-from judgeops.stats.shift import Shares, mix_p_value
+from judgeops.stats.drift.shift import Shares, mix_p_value
 
 
 def test_46_of_50_falling_to_39_of_50_could_be_chance():

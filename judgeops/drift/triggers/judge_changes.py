@@ -12,8 +12,8 @@ from judgeops.errors import LimitError, listed, quoted
 from judgeops.holdout.visibility import MONITOR, sees_judge
 from judgeops.model.pool import Pool
 from judgeops.model.verdicts import MISSING, UNRESOLVED
-from judgeops.stats.canary import CanaryTest, changed_answers, more_unresolved
-from judgeops.stats.false_alerts import alert_level
+from judgeops.stats.drift.canary import CanaryTest, changed_answers, more_unresolved
+from judgeops.stats.drift.false_alerts import alert_level
 from judgeops.stats.grouping import Codes, Mask
 
 _SUMMARIES = {

@@ -30,7 +30,7 @@ from judgeops.holdout.visibility import MONITOR
 from judgeops.judges.endpoints import can_call
 from judgeops.model.identity import now
 from judgeops.model.pool import Pool, in_strata
-from judgeops.stats.false_alerts import alert_level
+from judgeops.stats.drift.false_alerts import alert_level
 from judgeops.stats.grouping import Mask
 from judgeops.store.tables.drift import CheckRow
 

@@ -25,9 +25,9 @@ from judgeops.model.records import Item, field_value
 from judgeops.model.transcript.text import last_words
 from judgeops.model.verdicts import MISSING
 from judgeops.results import Result
+from judgeops.stats.drift.shift import Shares, mix_distance, mix_p_value
+from judgeops.stats.drift.style_shift import MIN_TEXTS, Excerpt, StyleShift, Text, style_shift
 from judgeops.stats.grouping import Codes, crossed, per_cell
-from judgeops.stats.shift import Shares, mix_distance, mix_p_value
-from judgeops.stats.style_shift import MIN_TEXTS, Excerpt, StyleShift, Text, style_shift
 
 if TYPE_CHECKING:
     from judgeops.workspace import Workspace

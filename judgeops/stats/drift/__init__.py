@@ -1,0 +1,1 @@
+"""Tests of whether a judge or its traffic has changed, and their levels."""
