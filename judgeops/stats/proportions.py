@@ -30,7 +30,7 @@ def proportion_interval(share: float, size: float) -> tuple[float, float]:
     centre, reach = map(float, _wilson(share, size))
     low = min(centre - reach, proportion_tail(share, size, "low").bound(0.05))
     high = max(centre + reach, proportion_tail(share, size, "high").bound(0.05))
-    return _rounded_outward(share, low, high)
+    return min(max(low, 0.0), share), max(min(high, 1.0), share)
 
 
 def wilson_width(share: Floats | float, size: Floats | float) -> Floats:
@@ -83,12 +83,12 @@ def clustered_share(
     variance = math.fsum(totals(family, weight * (outcome - share)) ** 2) / total**2
     if variance > 1e-18 and size > 1:
         size = min(1 + (1 - 1 / size) * share * (1 - share) / variance, effective_size(weight))
-    low, high = proportion_interval(share, size)
+    # Rounding keeps the order of the sums out of the result, and gives a plain count its own n.
+    low, high = proportion_interval(share, round(size, 6))
     if len(family_weights) < len(outcome):
         means = totals(family, weight * outcome) / np.maximum(family_weights, 1e-300)
-        low = min(low, Tail.of_mean(means, family_weights, "low").bound(0.05))
-        high = max(high, Tail.of_mean(means, family_weights, "high").bound(0.05))
-        low, high = _rounded_outward(share, low, high)
+        low = min(low, round(Tail.of_mean(means, family_weights, "low").bound(0.05), 9))
+        high = max(high, round(Tail.of_mean(means, family_weights, "high").bound(0.05), 9))
     count = int(outcome.sum()) if np.isin(outcome, (0, 1)).all() else None
     return Figure(value=share, low=low, high=high, count=count, of=len(outcome))
 
@@ -178,11 +178,6 @@ def magnitude_bounds(figure: Figure, level: float) -> tuple[float, float]:
     stretch = max(-float(ndtri(level)) / Z95, 1)
     low, high = (figure.value + stretch * (end - figure.value) for end in (figure.low, figure.high))
     return max(low, -high, 0.0), min(max(-low, high), 1.0)
-
-
-def _rounded_outward(share: float, low: float, high: float) -> tuple[float, float]:
-    low, high = math.floor(low * 1e6) / 1e6, math.ceil(high * 1e6) / 1e6
-    return min(max(low, 0.0), share), max(min(high, 1.0), share)
 
 
 def _wilson(share: Floats | float, size: Floats | float) -> tuple[Floats | float, Floats | float]:

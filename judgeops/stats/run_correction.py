@@ -175,8 +175,11 @@ class CorrectedShare:
         return float(low), float(high)
 
     def figure(self, reason: str | None = None) -> Figure:
-        low, high = proportion_interval(self.value, self.of) if self.of else self.bounds()
-        low, high = min(round(low, 6), self.value), max(round(high, 6), self.value)
+        if self.of:
+            low, high = proportion_interval(self.value, self.of)
+        else:
+            low, high = (round(bound, 6) for bound in self.bounds())
+        low, high = min(low, self.value), max(high, self.value)
         return Figure(value=self.value, low=low, high=high, reason=reason)
 
     @property

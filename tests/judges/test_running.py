@@ -224,7 +224,7 @@ def test_repeats_are_real_calls_and_measure_the_flip_rate(workspace, server):
     figure = run(workspace, repeats=2).flip_rate["correct"]
     assert len(server.requests) == 80
     wilson = binomtest(10, 40).proportion_ci(method="wilson")
-    assert (figure.value, figure.low, figure.high) == pytest.approx((0.25, *wilson), abs=1e-6)
+    assert (figure.value, figure.low, figure.high) == pytest.approx((0.25, *wilson))
 
 
 def test_pairs_run_in_both_orders_and_a_contradiction_is_a_tie(workspace, server):

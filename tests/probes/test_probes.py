@@ -63,7 +63,7 @@ def test_a_share_of_independent_items_has_wilsons_interval():
     for count, size in ((0, 20), (9, 20), (50, 50), (40, 300)):
         figure = clustered_share(np.arange(size) < count, np.arange(size))
         wilson = binomtest(count, size).proportion_ci(method="wilson")
-        assert (figure.low, figure.high) == pytest.approx(wilson, abs=1e-6)
+        assert (figure.low, figure.high) == pytest.approx(wilson)
 
 
 def test_a_difference_has_newcombes_interval():
