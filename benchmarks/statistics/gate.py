@@ -31,7 +31,7 @@ from judgeops.calibration.subjects import Subject
 from judgeops.gate.decision import check_limits, decide
 from judgeops.gate.error_budget import RISK, Levels, risk_of_try
 from judgeops.gate.evidence import CheckedJudge, GateEvidence
-from judgeops.gate.labels_needed import FIRST_LABELS, next_round_size
+from judgeops.gate.labels_needed import FIRST_LABELS
 from judgeops.gate.results import Check
 from judgeops.model.categories import Categories
 from judgeops.model.pool import Pool, Round
@@ -54,7 +54,7 @@ class Replay:
         candidate = CheckedJudge.of(pool, self.judge, ())
         subject = Subject(pool, candidate.versions[0], "holdout")
         limits = check_limits(subject, pool.definition.strata, self.levels)
-        return decide(candidate, GateEvidence(limits))
+        return decide(candidate, GateEvidence(limits, subject.rows(pool.definition.strata)))
 
 
 class Borderline(NamedTuple):
@@ -179,7 +179,7 @@ def until_decided(world: World, seed: int) -> tuple[int, str]:
         check = replay.check(world.pool(rounds=rounds))
         if check.status != "undecided":
             return spent, check.status
-        size = next_round_size(spent, check.labels_needed or FIRST_LABELS)
+        size = check.next_round or FIRST_LABELS
     return spent, "undecided"
 
 

@@ -9,7 +9,7 @@ from judgeops.calibration.systems import family_notes
 from judgeops.gate import messages
 from judgeops.gate.error_budget import Levels
 from judgeops.gate.evidence import CheckedJudge, GateEvidence, LimitTest
-from judgeops.gate.labels_needed import labels_wanted
+from judgeops.gate.labels_needed import labels_wanted, next_round
 from judgeops.gate.limit_checks import drift_test, error_tests, probe_tests, rater_tests
 from judgeops.gate.results import Check, LimitCheck, Status
 from judgeops.model.pool import Pool
@@ -106,7 +106,10 @@ def decide(candidate: CheckedJudge, evidence: GateEvidence) -> Check:
         wanted, needed = labels_wanted(evidence)
         reasons = [*still_open, *messages.shortfall(wanted, needed)]
         step = messages.next_step(candidate, evidence, wanted, needed)
-        return answer("undecided", reasons, step, labels_needed=needed, labels_wanted=wanted)
+        size = next_round(evidence)
+        return answer(
+            "undecided", reasons, step, labels_needed=needed, labels_wanted=wanted, next_round=size
+        )
     reasons = messages.fit_reasons(evidence, reasons_for("waived"))
     return answer("fit", reasons, messages.FIT_STEP, labels_needed=0)
 

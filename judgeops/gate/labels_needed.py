@@ -102,7 +102,11 @@ def blocked_by_unresolved(evidence: GateEvidence) -> list[JudgeFigures]:
     ]
 
 
-def next_round_size(labelled: int, needed: int) -> int:
-    """A round adds a quarter to the labels. Small rounds cost fewer labels in all, since each is
-    aimed anew and may settle the gate."""
+def next_round(evidence: GateEvidence) -> int | None:
+    """The labels to draw next, or None where labels cannot settle the gate."""
+    needed = labels_wanted(evidence)[1]
+    if not needed:
+        return None
+    drifted = any(check.limit == "drift" for check in evidence.with_outcome("open"))
+    labelled = 0 if drifted else max((row.labelled for row in evidence.results), default=0)
     return min(needed, max(labelled // 4, FIRST_LABELS))

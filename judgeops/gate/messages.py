@@ -18,7 +18,7 @@ from judgeops.gate.labels_needed import (
     DEFAULT_OVERLAP,
     FIRST_LABELS,
     blocked_by_unresolved,
-    next_round_size,
+    next_round,
 )
 from judgeops.gate.results import LabelsWanted, Outcome, Status
 from judgeops.model.definition import LimitName
@@ -229,8 +229,7 @@ def next_step(
         step = f"Have a second rater label about {needed:,} of the labelled items, chosen at random"
         return f"{step}, and import those labels." if stored else f"{step}."
     if stored:
-        labelled = 0 if drifted else max((row.labelled for row in evidence.results), default=0)
-        size = next_round_size(labelled, needed)
+        size = next_round(evidence)
         options = {"judge": candidate.judge, "labels": size, "aim": "decision"}
         second_ratings = max((check.labels_needed or 0 for check in on_raters), default=0)
         overlap = min(round(second_ratings / needed, 1), 1)

@@ -4,7 +4,7 @@ from datetime import datetime
 from typing import Literal
 
 from judgeops.calibration.results import JudgeFigures, Stratum
-from judgeops.model.definition import JudgeRole
+from judgeops.model.definition import JudgeRole, Scope
 from judgeops.model.limit import Limit
 from judgeops.results import Result, optional
 
@@ -70,6 +70,9 @@ class Check(Result):
     judge: str
     role: JudgeRole
     next_step: str
+    scope: Scope = "strata"
+    shown: list[Stratum] = []
+    next_round: int | None = None
     labels_wanted: list[LabelsWanted] = []
     limits: list[LimitCheck] = []
     results: list[JudgeFigures] = []

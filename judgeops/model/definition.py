@@ -26,6 +26,8 @@ from judgeops.model.scales import SCALES, Binary, Scale
 
 JudgeRole = Literal["development", "evaluation"]
 LimitName = Literal["false_pass", "false_failure", "kappa", "coverage"]
+Scope = Literal["strata", "overall"]
+"""Where the limits must be shown to hold: in every stratum, or only over all items."""
 
 DEFAULT_LIMITS: dict[LimitName, float] = {
     "false_pass": 0.2,

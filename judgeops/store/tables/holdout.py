@@ -34,6 +34,17 @@ class HoldoutLook(SetHistory, table=True):
     sources: list[str] = Field(sa_type=Json)
 
 
+class ShownLimits(SetHistory, table=True):
+    """The limits that a try has shown to be met so far. `labels` fingerprints the labels at that
+    time. A later row supersedes."""
+
+    __tablename__ = "shown_limits"
+
+    attempt: str
+    labels: dict[str, Any] = Field(sa_type=Json)
+    limits: list[dict[str, Any]] = Field(sa_type=Json)
+
+
 class HoldoutView(SetHistory, table=True):
     """What developers may see of the looks that share `attempt`. A set's views are numbered, and
     a later one supersedes.
@@ -91,6 +102,7 @@ class CertificateRow(SetHistory, table=True):
     issued: datetime
     expires: datetime
     revoked: bool = False
+    scope: str = "strata"
     label_count: int
     verdicts: dict[str, Any] = Field(sa_type=Json)
     labels: dict[str, Any] = Field(sa_type=Json)
