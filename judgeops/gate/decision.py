@@ -6,7 +6,7 @@ from functools import partial
 from judgeops.calibration.raters import rater_alphas
 from judgeops.calibration.subjects import Subject, chosen_fields, label_notes, significant_shift
 from judgeops.calibration.systems import family_notes
-from judgeops.gate import messages
+from judgeops.gate import messages, next_step
 from judgeops.gate.error_budget import Levels
 from judgeops.gate.evidence import CheckedJudge, GateEvidence, LimitTest
 from judgeops.gate.labels_needed import labels_wanted, next_round
@@ -22,7 +22,7 @@ def check_pool(
     """One look at a table or a folder. `by` adds strata to those that the set declares."""
     candidate = CheckedJudge.of(pool, judge, criteria)
     if reasons := messages.outdated(candidate):
-        return stale(candidate, reasons, messages.regrade(candidate))
+        return stale(candidate, reasons, next_step.regrade(candidate))
     evidence = weigh(candidate, chosen_fields(pool, [*pool.definition.strata, *by]), {}, {})
     evidence.notes[:0] = [*pool.notes, messages.ONE_LOOK]
     return decide(candidate, evidence)
@@ -96,27 +96,27 @@ def decide(candidate: CheckedJudge, evidence: GateEvidence) -> Check:
         )
 
     if broken := reasons_for("broken"):
-        return answer("unfit", broken, messages.UNFIT_STEP, labels_needed=0)
+        return answer("unfit", broken, next_step.UNFIT_STEP, labels_needed=0)
     still_open = reasons_for("open")
     graded = [version.criterion for version in candidate.versions]
     if ungraded := [criterion for criterion in candidate.criteria if criterion not in graded]:
-        reason, step = messages.ungraded(candidate, ungraded)
+        reason, step = messages.ungraded(candidate, ungraded), next_step.grade_missing(candidate)
         return answer("undecided", [reason, *still_open], step)
     if still_open:
         wanted, needed = labels_wanted(evidence)
         reasons = [*still_open, *messages.shortfall(wanted, needed)]
-        step = messages.next_step(candidate, evidence, wanted, needed)
+        step = next_step.while_undecided(candidate, evidence, wanted, needed)
         size = next_round(evidence)
         return answer(
             "undecided", reasons, step, labels_needed=needed, labels_wanted=wanted, next_round=size
         )
     reasons = messages.fit_reasons(evidence, reasons_for("waived"))
-    return answer("fit", reasons, messages.FIT_STEP, labels_needed=0)
+    return answer("fit", reasons, next_step.FIT_STEP, labels_needed=0)
 
 
-def stale(candidate: CheckedJudge, reasons: Sequence[str], next_step: str) -> Check:
+def stale(candidate: CheckedJudge, reasons: Sequence[str], step: str) -> Check:
     finding = messages.finding("stale", candidate.name, reasons[0])
-    return candidate.answer("stale", finding, reasons, next_step=next_step)
+    return candidate.answer("stale", finding, reasons, next_step=step)
 
 
 def with_drift(check: Check, reasons: Sequence[str], notes: Sequence[str]) -> Check:
@@ -128,7 +128,7 @@ def with_drift(check: Check, reasons: Sequence[str], notes: Sequence[str]) -> Ch
             "reasons": [*reasons, *(check.reasons if check.status != "fit" else [])],
             "finding": messages.drifted_finding(check.judge, reasons[0]),
             "labels_needed": None,
-            "next_step": messages.DRIFTED_STEP,
+            "next_step": next_step.DRIFTED_STEP,
             "certificate": None,
         }
     return check.model_copy(update=update)

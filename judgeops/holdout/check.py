@@ -9,7 +9,7 @@ from judgeops.access import Actor
 from judgeops.calibration.report import Withheld
 from judgeops.calibration.subjects import default_split
 from judgeops.calibration.wording import command, counted, where
-from judgeops.gate import messages
+from judgeops.gate import messages, next_step
 from judgeops.gate.decision import decide, stale, weigh
 from judgeops.gate.evidence import CheckedJudge, GateEvidence
 from judgeops.gate.results import Certificate, Check, JudgeStatus, LimitCheck
@@ -121,7 +121,7 @@ class _StoredGate:
             step = "See the judge's drift timeline. Recalibration certifies it again if it is fit."
             return stale(candidate, [self.drift.stale_reason], step)
         if reasons := messages.outdated(candidate):
-            return stale(candidate, reasons, messages.regrade(candidate))
+            return stale(candidate, reasons, next_step.regrade(candidate))
         again = command("check", self.pool.definition.name, judge=candidate.judge, renew=True)
         renewal = f"a lead can certify it again with {again}."
         for version, row in self.certified:
@@ -134,7 +134,7 @@ class _StoredGate:
                 if row.version == version.id:
                     step = f"Once the change is known to be right, {renewal}"
                 else:
-                    step = f"{messages.regrade(candidate)} Or {renewal}"
+                    step = f"{next_step.regrade(candidate)} Or {renewal}"
                 return stale(candidate, changes, step)
             expires = certificates.expiry(row, self.pool.definition)
             if changes or row.version != version.id or now() < expires:
