@@ -21,7 +21,7 @@ _BOTH_VIEWS = Markup(
     '<span class="formatted">Show raw</span><span class="raw">Show formatted</span></button>'
     '<div class="formatted prose text">{}</div><div class="raw text">{}</div></div>'
 )
-_INDENTED_CODE = re.compile(r"^(?: {2}|\t)[ \t]*+(?![-*+] |\d+[.)] )\S|^@@ ", re.MULTILINE)
+_INDENTED_CODE = re.compile(r"\n(?:(?: {2}|\t)[ \t]*+(?![-*+] |\d+[.)] )\S|@@ )")
 _CONTROL = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f]")
 _BLOCK = re.compile(
     r"""^(?:
@@ -38,6 +38,8 @@ _INLINE = re.compile(
       | (?<=\]\()(?P<address>(?:https?://|mailto:)[^\s()]{1,500})(?=\))""",
     re.VERBOSE,
 )
+_MARKS = ("`", "~~~", "|", "# ", "*", "](")
+"""Every match of `_BLOCK` or `_INLINE` holds one of these, which are far quicker to look for."""
 _CELL = re.compile(r"\|(?:\\\||[^|])*(?:\|\s*\Z)?")
 _LINE = re.compile(r".+\n?")
 
@@ -77,7 +79,7 @@ def _block(block: Block) -> Markup:
 
 
 def _prose(text: str) -> Markup:
-    if not text or (_INDENTED_CODE.search(text) and "```" not in text and "**" not in text):
+    if not text or (_INDENTED_CODE.search(f"\n{text}") and "```" not in text and "**" not in text):
         return _verbatim(text)
     text = _visible(text)
     if len(text) <= _LONGEST_STYLED and "<" in (html := _styled(text)):
@@ -98,6 +100,8 @@ def _visible(text: str) -> str:
 
 def _styled(text: str) -> Markup:
     """Markup whose text is `text`, for a page that keeps white space."""
+    if not any(mark in text for mark in _MARKS):
+        return escape(text)
     return _replaced(_BLOCK, text, _styled_block, _inline)
 
 
