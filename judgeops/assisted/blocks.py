@@ -68,7 +68,7 @@ def next_step(workspace: Workspace, actor: Actor) -> Step:
 def begin_block(workspace: Workspace, actor: Actor) -> Step:
     """Enrol the rater if they are new, and offer them their block, in the mode "assisted"."""
     with queue_transaction(workspace) as session:
-        open_catalogue(workspace, session, actor.name)
+        open_catalogue(workspace, session.connection(), actor.name)
         progress = _progress(session, actor.name)
         if progress is None or progress.step.task != "label":
             return progress.step if progress else Step(task="none")

@@ -7,7 +7,6 @@ from collections import defaultdict
 from typing import Any, NamedTuple
 
 from sqlalchemy import Connection, bindparam, exists, func, select, union
-from sqlmodel import Session
 
 from judgeops.access import Actor
 from judgeops.errors import ForbiddenError
@@ -19,6 +18,7 @@ from judgeops.labelling.queue import IS_LIVE, LEASES, QUEUE, STAMPS, end_lease, 
 from judgeops.model.definition import SetDefinition
 from judgeops.model.evidence import fields_in_prompts
 from judgeops.model.identity import digest
+from judgeops.store.database import session_on
 from judgeops.store.labels import LABELS
 from judgeops.store.sets import SETS, all_sets
 from judgeops.store.tables.base import table
@@ -66,23 +66,27 @@ class Catalogue(NamedTuple):
     edition: str
 
 
-def open_catalogue(workspace: Workspace, session: Session, rater: str) -> tuple[Catalogue, bool]:
+def open_catalogue(
+    workspace: Workspace, connection: Connection, rater: str
+) -> tuple[Catalogue, bool]:
     """The cached catalogue, and whether a queue is out of date. Its one query checks consent."""
-    rows = session.connection().execute(_REVISIONS, {"who": rater}).all()
+    rows = connection.execute(_REVISIONS, {"who": rater}).all()
     if not all(consented for *_, consented in rows):
         raise ForbiddenError("Read the guidelines and give your consent before you label.")
     revisions = sorted((set_id, revision) for set_id, revision, _, _ in rows)
     stale = any(revision != checked for _, revision, checked, _ in rows)
-    return workspace.columns.get("catalogue", revisions, lambda: _load_catalogue(session)), stale
+    catalogue = workspace.columns.get("catalogue", revisions, lambda: _load_catalogue(connection))
+    return catalogue, stale
 
 
-def _load_catalogue(session: Session) -> Catalogue:
+def _load_catalogue(connection: Connection) -> Catalogue:
     definitions = {}
     known: dict[int, dict[int, list[str]]] = {}
-    for stored in all_sets(session):
-        definitions[stored.id], known[stored.id] = stored.definition, defaultdict(list)
-        for example in declared_examples(session, stored, "known"):
-            known[stored.id][example.position].append(example.criterion)
+    with session_on(connection) as session:
+        for stored in all_sets(session):
+            definitions[stored.id], known[stored.id] = stored.definition, defaultdict(list)
+            for example in declared_examples(session, stored, "known"):
+                known[stored.id][example.position].append(example.criterion)
     rubrics = [
         [criterion.rubric for criterion in d.criteria.values()] for d in definitions.values()
     ]

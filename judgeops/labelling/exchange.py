@@ -3,7 +3,7 @@
 import time
 from dataclasses import dataclass, field
 
-from sqlmodel import Session
+from sqlalchemy import Connection
 
 from judgeops.access import Actor
 from judgeops.campaigns.item_labels import current_labels, history_at
@@ -15,10 +15,11 @@ from judgeops.labelling.claims import Catalogue, claim_items, open_catalogue, ra
 from judgeops.labelling.examples import practice_feedback
 from judgeops.labelling.leases import KINDS, LEASE_SECONDS, Lease
 from judgeops.labelling.messages import Card, Exchange, Feedback, Hand, Remark
-from judgeops.labelling.queue import queue_transaction, refresh_queues
+from judgeops.labelling.queue import queue_connection, refresh_queues
 from judgeops.labelling.submissions import latest_labels, store_submission, stored_remark
 from judgeops.model.records import Item, batches, item_size
 from judgeops.results import Result
+from judgeops.store.database import session_on
 from judgeops.workspace import Workspace
 
 
@@ -55,10 +56,10 @@ def exchange(
 ) -> Hand:
     """The labels in `Hand.saved` are durable by the time this returns."""
     for refreshed in (False, True):
-        with queue_transaction(workspace) as session:
-            catalogue, stale = open_catalogue(workspace, session, actor.name)
+        with queue_connection(workspace) as connection:
+            catalogue, stale = open_catalogue(workspace, connection, actor.name)
             if refreshed or not stale:
-                outcome = _submit_and_fetch(session, catalogue, actor, request)
+                outcome = _submit_and_fetch(connection, catalogue, actor, request)
                 break
         refresh_queues(workspace)
     progress = None
@@ -83,9 +84,9 @@ def exchange(
 
 
 def _submit_and_fetch(
-    session: Session, catalogue: Catalogue, actor: Actor, request: Exchange
+    connection: Connection, catalogue: Catalogue, actor: Actor, request: Exchange
 ) -> _Outcome:
-    connection, clock, outcome = session.connection(), time.time(), _Outcome()
+    clock, outcome = time.time(), _Outcome()
     live = leases.live_leases(connection, actor.name, clock)
     # An answer on a live lease changes no other lease. Anything else may, so they are read again.
     up_to_date = True
@@ -103,7 +104,8 @@ def _submit_and_fetch(
             continue
         outcome.saved.append(submission.uid)
         if lease.kind == "practice" and submission.answers:
-            outcome.feedback[lease.handle] = practice_feedback(session, lease)
+            with session_on(connection) as session:
+                outcome.feedback[lease.handle] = practice_feedback(session, lease)
     if not up_to_date:
         live = leases.live_leases(connection, actor.name, clock)
 
@@ -137,8 +139,8 @@ def _submit_and_fetch(
 
 def leave(workspace: Workspace, actor: Actor) -> None:
     """Return the rater's items to the queue in a minute, unless the page is only being reloaded."""
-    with queue_transaction(workspace) as session:
-        leases.set_expiry(session.connection(), actor.name, time.time(), seconds=60)
+    with queue_connection(workspace) as connection:
+        leases.set_expiry(connection, actor.name, time.time(), seconds=60)
 
 
 def earlier_items(
@@ -148,7 +150,7 @@ def earlier_items(
     items = []
     with workspace.db.read() as session:
         connection = session.connection()
-        catalogue, _ = open_catalogue(workspace, session, actor.name)
+        catalogue, _ = open_catalogue(workspace, connection, actor.name)
         for lease in leases.answered_leases(connection, actor.name, skip, most):
             if lease.holdout and not may_label_holdout(actor):
                 continue

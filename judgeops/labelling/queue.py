@@ -13,6 +13,7 @@ from judgeops.campaigns.rounds import closed_campaigns, item_demands
 from judgeops.model.identity import digest
 from judgeops.model.pool import Pool
 from judgeops.sets.opening import open_pool
+from judgeops.store.database import session_on
 from judgeops.store.rounds import round_infos
 from judgeops.store.sets import SETS, StoredSet, get_set
 from judgeops.store.tables.base import table
@@ -35,11 +36,18 @@ _LIVE_ON_ITEM = _LIVE_IN_SET.filter_by(position=bindparam("at")).order_by(LEASES
 
 
 @contextmanager
-def queue_transaction(workspace: Workspace) -> Iterator[Session]:
+def queue_connection(workspace: Workspace) -> Iterator[Connection]:
     """Serialise writers of labels and leases across processes, so that no seat is given twice."""
-    with workspace.db.write() as session:
+    with workspace.db.transaction() as connection:
         if not workspace.db.is_sqlite:
-            session.connection().execute(_POSTGRES_LOCK)
+            connection.execute(_POSTGRES_LOCK)
+        yield connection
+
+
+@contextmanager
+def queue_transaction(workspace: Workspace) -> Iterator[Session]:
+    """`queue_connection`, with a session."""
+    with queue_connection(workspace) as connection, session_on(connection) as session:
         yield session
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import sqlalchemy as sa
-from sqlalchemy import URL, Engine, Executable, Table, event, func, select
+from sqlalchemy import URL, Connection, Engine, Executable, Table, event, func, select
 from sqlmodel import Session
 
 from judgeops.errors import InputError, UnavailableError, quoted
@@ -55,7 +55,7 @@ class Database:
         """With `snapshot`, all queries see one state on PostgreSQL, as they do on SQLite."""
         with self._outages(), Session(self.engine, expire_on_commit=False) as session:
             if self.is_sqlite:
-                _driver(session).execute("BEGIN")
+                _driver(session.connection()).execute("BEGIN")
             elif snapshot:
                 session.connection(execution_options={"isolation_level": "REPEATABLE READ"})
             yield session
@@ -73,11 +73,16 @@ class Database:
     @contextmanager
     def write(self) -> Iterator[Session]:
         """SQLite serialises writers. PostgreSQL does not, so lock the rows that you read."""
-        with self._outages(), self._writer, Session(self.engine, expire_on_commit=False) as session:
-            if self.is_sqlite:
-                _driver(session).execute("BEGIN IMMEDIATE")
+        with self.transaction() as connection, session_on(connection) as session:
             yield session
-            session.commit()
+
+    @contextmanager
+    def transaction(self) -> Iterator[Connection]:
+        """`write` without the cost of a session."""
+        with self._outages(), self._writer, self.engine.begin() as connection:
+            if self.is_sqlite:
+                _driver(connection).execute("BEGIN IMMEDIATE")
+            yield connection
 
     @contextmanager
     def exclusive(self, *key: str, doing: str, wait: float = 10 * WAIT_SECONDS) -> Iterator[None]:
@@ -93,14 +98,13 @@ class Database:
     def insert_rows(self, session: Session, into: Table, rows: Iterable[Sequence[object]]) -> None:
         """Insert plain values for every column, in order, with the driver's bulk insert."""
         names = ", ".join(f'"{column.name}"' for column in into.columns)
+        driver = _driver(session.connection())
         if self.is_sqlite:
             marks = ", ".join("?" * len(into.columns))
-            _driver(session).executemany(
-                f"INSERT INTO {into.name} ({names}) VALUES ({marks})", rows
-            )
+            driver.executemany(f"INSERT INTO {into.name} ({names}) VALUES ({marks})", rows)
             return
         statement = f"COPY {into.name} ({names}) FROM STDIN"
-        with _driver(session).cursor() as cursor, cursor.copy(statement) as copy:
+        with driver.cursor() as cursor, cursor.copy(statement) as copy:
             for row in rows:
                 copy.write_row(row)
 
@@ -166,8 +170,16 @@ class Database:
             raise UnavailableError(f"The database {where} cannot be used: {problem}.") from error
 
 
-def _driver(session: Session) -> Any:
-    return session.connection().connection.driver_connection
+@contextmanager
+def session_on(connection: Connection) -> Iterator[Session]:
+    """A session inside the connection's transaction, which its owner commits."""
+    with Session(connection, expire_on_commit=False) as session:
+        yield session
+        session.flush()
+
+
+def _driver(connection: Connection) -> Any:
+    return connection.connection.driver_connection
 
 
 def _sqlite_engine(url: URL) -> Engine:
