@@ -10,6 +10,7 @@ from judgeops.client import Client
 from judgeops.errors import InputError
 from judgeops.files.options import ReadOptions, read_options
 from judgeops.gate.results import Check
+from judgeops.model.definition import Limits, Scope
 from judgeops.model.identity import fold
 from judgeops.model.records import Split
 from judgeops.sets.sources import open_files, refuse_file_options
@@ -63,11 +64,16 @@ def check(
     family: str | None = None,
     *,
     criterion: Names = None,
+    scope: Scope | None = None,
     run: Any = None,
     renew: bool = False,
     **table: Any,
 ) -> Check:
     """Whether a judge is fit, unfit, undecided or stale. The arguments are those of `calibrate`.
+
+    `scope` is "strata", for limits that hold in every stratum, or "overall", for limits that hold
+    over all items and are not shown to be broken in a stratum. By default it is that of set.toml,
+    and else "strata".
 
     `run` holds outputs that are about to be graded: if they are unlike the labelled items, the
     answer is stale. `renew` discards a stored set's certificate and asks the gate again.
@@ -81,6 +87,7 @@ def check(
     if len(options.judge) > 1:
         raise InputError("Check one judge at a time.")
     judge, criteria = next(iter(options.judge), None), _request(options, criterion).criteria
+    scope = validated(Limits, {"scope": scope}, "").scope
     outputs = None if run is None else Spool(item_size, read_items(run))
     with Client() as client:
         if name := _stored_name(client, source, options):
@@ -93,13 +100,14 @@ def check(
                 name,
                 judge=judge,
                 criteria=criteria,
+                scope=scope,
                 renew=renew,
                 outputs=outputs,
             )
     pool = open_files(source, options)
     if renew:
         raise InputError("Only a stored set has certificates to renew. Leave out --renew.")
-    result = check_pool(pool, judge, by=options.by, criteria=criteria)
+    result = check_pool(pool, judge, by=options.by, criteria=criteria, scope=scope)
     if outputs is None:
         return result
     from judgeops.calibration.subjects import plain_name

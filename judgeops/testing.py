@@ -8,11 +8,13 @@ from judgeops.gate.results import Check
 
 def assert_fit(source: Any, judge: str | None = None, **options: Any) -> Check:
     """Raise AssertionError, with the reasons, on anything but fit. The arguments are those of
-    `judgeops.check`."""
+    `judgeops.check`, such as `scope`."""
     __tracebackhide__ = True
     result = check(source, judge=judge, **options)
     if result.status != "fit":
         reasons = "".join(f"\n- {reason}" for reason in result.reasons)
+        if result.status == "undecided":
+            reasons = f" {result.finding}{reasons}"
         raise AssertionError(
             f"The judge {result.judge} is {result.status} on {result.set}:{reasons}\n"
             f"{result.next_step}"

@@ -81,9 +81,9 @@ def with_code(sentence: str) -> Markup:
 
 
 def without_status(status: JudgeStatus) -> Markup:
-    """A finding without its first sentence, which the name and badge beside it would repeat."""
+    """A finding without the sentence that the name and badge beside it would repeat."""
     finding = status.finding.removeprefix(f"{status.judge} is {status.status}. ")
-    return with_code(finding.removeprefix(f"It is undecided whether {status.judge} is fit. "))
+    return with_code(finding.removesuffix(f" It is undecided whether {status.judge} is fit."))
 
 
 def when(moment: datetime | None) -> Markup:

@@ -27,6 +27,10 @@ from judgeops.stats.drift.shift import Shares, shift_p_values
 from judgeops.stats.estimate import Estimate, FigureName
 from judgeops.stats.grouping import Codes, Floats, Mask
 
+ASSUMED_RANDOM = (
+    "Labels that came without a recorded draw are assumed to be a random sample within each "
+    "stratum and verdict."
+)
 _FEW_FAMILIES = 30
 """With fewer, a reader should be told why many labels give wide intervals."""
 LEAST_SHIFT = 0.05
@@ -210,10 +214,7 @@ def label_notes(pool: Pool, criteria: Sequence[str], subjects: Sequence[Subject]
     for subject in subjects:
         yield from subject.estimates.notes
     if any(subject.estimates.assumed_random for subject in subjects):
-        yield (
-            "Labels that came without a recorded draw are assumed to be a random sample within "
-            "each stratum and verdict."
-        )
+        yield ASSUMED_RANDOM
 
 
 def with_assisted_labels(pool: Pool) -> Pool:

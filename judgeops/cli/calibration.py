@@ -68,17 +68,24 @@ def report(source: str, html: Path | None, as_json: bool, **options: Any) -> Non
 @params.repeatable("--judge", "NAME", "The judge, NAME@VERSION, or a table's column of verdicts.")
 @_scope_options
 @click.option(
+    "--scope",
+    type=click.Choice(["strata", "overall"], case_sensitive=False),
+    help="Where the limits must hold: in every stratum (the default, unless set.toml states "
+    "another), or over all items with no stratum shown to be beyond one.",
+)
+@click.option(
     "--run",
     type=click.Path(path_type=Path),
     metavar="OUTPUTS",
     help="Outputs about to be graded. If they are unlike the set's items, the answer is stale.",
 )
 @click.option("--renew", is_flag=True, help="Discard the certificate and decide again (lead).")
+@click.option("--detail", is_flag=True, help="Print every limit, reason and note.")
 @params.spend_try_option
 @params.table_options
 @params.json_option
-def check(source: str, as_json: bool, **options: Any) -> None:
-    """Decide whether a judge is fit in every stratum.
+def check(source: str, as_json: bool, detail: bool, **options: Any) -> None:
+    """Decide whether a judge is fit, in every stratum or over all items.
 
     SOURCE is a table with a row per item, a set folder, or a stored set's name.
     Exits 0 for fit, 1 for unfit, 3 for undecided and 4 for stale.
@@ -86,12 +93,13 @@ def check(source: str, as_json: bool, **options: Any) -> None:
     \b
     Examples:
       judgeops check grades.csv --human human --judge judge --by task_type
+      judgeops check support --judge grader --scope overall
       judgeops check support --judge grader --run outputs.jsonl
     """
     from judgeops import _api
 
     result = _api.check(source, **options)
-    print_result(result, as_json)
+    print_result(result, as_json, in_full=detail)
     exit_as(result.status)
 
 

@@ -137,8 +137,9 @@ def say(text: str, *, err: bool = False) -> None:
     click.echo(plain(text), err=err)
 
 
-def print_result(result: "Result", as_json: bool, *lines: str) -> None:
-    """Print the JSON, or else the `lines` if there are any, or else the result's tables."""
+def print_result(result: "Result", as_json: bool, *lines: str, **options: Any) -> None:
+    """Print the JSON, or else the `lines` if there are any, or else the result's outline, whose
+    builder gets the `options`."""
     if as_json:
         click.echo(json.dumps(result.to_dict(), indent=2, allow_nan=False))
     elif lines:
@@ -147,7 +148,7 @@ def print_result(result: "Result", as_json: bool, *lines: str) -> None:
     else:
         from judgeops.render import show
 
-        show(result)
+        show(result, **options)
 
 
 def without_none(options: dict[str, Any]) -> dict[str, Any]:

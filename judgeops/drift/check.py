@@ -7,7 +7,7 @@ from sqlmodel import Session, col, or_, select
 
 from judgeops.access import Actor
 from judgeops.alerts.outbox import Delivery, deliver_now
-from judgeops.calibration.wording import command, counted, joined, percent
+from judgeops.calibration.wording import counted, joined, percent
 from judgeops.drift.answers import Answers, SentVerdict, received
 from judgeops.drift.canary import Baseline
 from judgeops.drift.evidence import grade_fresh_labels, top_up
@@ -20,7 +20,7 @@ from judgeops.drift.stored_monitor import MAX_ATTEMPTS, RETRY_AFTER, Failures, S
 from judgeops.drift.triggers.observations import Observations
 from judgeops.errors import quoted
 from judgeops.gate.results import Certificate
-from judgeops.holdout.certificates import current_certificate
+from judgeops.holdout.certificates import current_certificate, renewal
 from judgeops.judges.endpoints import can_call
 from judgeops.model.identity import now
 from judgeops.model.pool import Pool
@@ -188,8 +188,8 @@ def _remind(monitor: StoredMonitor, certificate: Certificate) -> list[str]:
         "after which `judgeops check` answers stale."
     )
     if monitor.row.reminded != certificate.expires:
-        renewal = command("check", monitor.set_name, judge=monitor.judge, renew=True)
-        title, next_step = "needs its certificate renewed", f"A lead can renew it with {renewal}."
+        again = renewal(monitor.pool().definition, monitor.judge, certificate.scope)
+        title, next_step = "needs its certificate renewed", f"A lead can renew it with {again}."
         with monitor.workspace.db.write() as session:
             monitor.save(session, reminded=certificate.expires)
             monitor.alert(session, "certificate.expiring", title, summary, next_step)

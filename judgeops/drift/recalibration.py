@@ -8,7 +8,7 @@ only if both tests pass, so they need not share it (an intersection-union test; 
 that fails on those items leaves an objection on its monitor, which keeps the judge stale.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -17,7 +17,7 @@ from sqlmodel import Session
 
 from judgeops.access import OPERATOR
 from judgeops.alerts.channels import alert_id
-from judgeops.calibration.results import JudgeComparison, ReportRequest
+from judgeops.calibration.results import JudgeComparison, ReportRequest, Stratum
 from judgeops.calibration.subjects import Subject, labelled_holdout
 from judgeops.campaigns.rounds import record_closed
 from judgeops.drift import incidents
@@ -30,10 +30,14 @@ from judgeops.errors import ForbiddenError, InputError, quoted
 from judgeops.gate.decision import check_limits
 from judgeops.gate.error_budget import Levels
 from judgeops.gate.evidence import GateEvidence
+from judgeops.gate.findings import overall_finding
 from judgeops.gate.labels_needed import labels_wanted
+from judgeops.gate.scope import required, unrepresented_strata
+from judgeops.holdout.certificates import accepted_scope
 from judgeops.holdout.check import certify
 from judgeops.holdout.compare import compare_set
 from judgeops.holdout.visibility import MONITOR, safe_reasons
+from judgeops.model import definition
 from judgeops.model.identity import digest, now
 from judgeops.model.limit import Position
 from judgeops.model.pool import Pool
@@ -68,6 +72,7 @@ class _Ending(NamedTuple):
     reasons: list[str]
     next_step: str
     objection: bool = False
+    unproven: Sequence[Stratum] = ()
 
 
 def set_stamp(session: Session, set_id: int) -> str:
@@ -175,7 +180,11 @@ def _run_gate(monitor: StoredMonitor, pool: Pool, requests: LabelRequests) -> Wa
             return Waiting("labelling", advice)
     stage: Stage = "undecided" if check.status == "stale" else check.status
     if stage == "fit":
-        return _Ending(stage, check.finding, check.reasons, "It is certified, and stays monitored.")
+        step = "It is certified, and stays monitored."
+        if check.scope == "strata":
+            return _Ending(stage, check.finding, check.reasons, step)
+        finding = overall_finding(check.judge, check.unproven)  # nothing on withheld estimates
+        return _Ending(stage, finding, check.reasons[:1], step, unproven=check.unproven)
     withheld = withheld_from_alerts(pool, current_versions(pool, monitor.judge).values())
     unmet = [limit for limit in check.limits if limit.outcome in ("broken", "open")]
     if any(limit.stratum in withheld for limit in unmet):
@@ -191,7 +200,10 @@ def _unsettled_scopes(
         return []
     risks = {version_id: levels.risk for version_id, levels in monitor.look(pool).items()}
     fresh = fresh_items(pool, monitor.row.reference_labels)
-    checks = [check_scope(pool, monitor.judge, scope, fresh, risks) for scope in plan.scopes]
+    accepted = accepted_scope(monitor.workspace, pool, monitor.judge)
+    checks = [
+        check_scope(pool, monitor.judge, scope, fresh, risks, accepted) for scope in plan.scopes
+    ]
     unsettled = [check for check in checks if check.position != "met"]
     return sorted(unsettled, key=lambda check: check.position != "broken")
 
@@ -210,7 +222,13 @@ def _request_labels(requests: LabelRequests, unsettled: list[ScopeCheck]) -> str
 def _end(monitor: StoredMonitor, incident: IncidentRow, ending: _Ending) -> None:
     plan, pool, campaign = plan_of(monitor, incident), monitor.pool(), campaign_of(incident)
     comparison = _compare_versions(monitor, pool, plan)
-    outcome = Outcome(finding=ending.finding, reasons=ending.reasons, comparison=comparison)
+    outcome = Outcome(
+        finding=ending.finding,
+        reasons=ending.reasons,
+        scope=accepted_scope(monitor.workspace, pool, monitor.judge),
+        unproven=list(ending.unproven),
+        comparison=comparison,
+    )
     summary = f"{ending.finding} {comparison.finding}" if comparison else ending.finding
     stage, next_step = ending.stage, ending.next_step
     title = "is fit again" if stage == "fit" else f"is {stage} after the change"
@@ -272,7 +290,12 @@ def _compare_versions(
 
 
 def check_scope(
-    pool: Pool, judge: str, scope: Scope, fresh: Mask, risks: Mapping[str, float]
+    pool: Pool,
+    judge: str,
+    scope: Scope,
+    fresh: Mask,
+    risks: Mapping[str, float],
+    gate_scope: definition.Scope = "strata",
 ) -> ScopeCheck:
     """Take one look at a scope's `fresh` holdout items, and record it in the scope, which the
     caller saves. `risks` has the error budget of each current version's try, by version id.
@@ -293,9 +316,11 @@ def check_scope(
         subject = Subject(pool, version, "holdout", within=within)
         evidence.limits.extend(check_limits(subject, fields, levels))
         evidence.results.extend(subject.rows(fields))
+        evidence.unrepresented.extend((criterion, s) for s in unrepresented_strata(subject, fields))
     if broken := safe_reasons(evidence, "broken"):
         scope.shown = None
         return ScopeCheck(scope, "broken", broken)
+    evidence = required(pool.definition, evidence, gate_scope)
     labels = min(label_counts, default=0)
     if not scope.strict:
         return ScopeCheck(scope, "met" if labels >= FIRST_ROUND else "open", [], FIRST_ROUND)

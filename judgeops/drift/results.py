@@ -7,7 +7,7 @@ from judgeops.alerts.outbox import Delivery
 from judgeops.calibration.results import JudgeComparison, Stratum
 from judgeops.drift.findings import Finding
 from judgeops.drift.options import MonitorOptions
-from judgeops.model.definition import Criterion, JudgeRole
+from judgeops.model.definition import Criterion, JudgeRole, Scope
 from judgeops.results import Result, optional
 from judgeops.store.tables.drift import IncidentRow
 
@@ -23,10 +23,13 @@ MIN_ANSWERED = 0.9
 
 
 class Outcome(Result):
-    """`comparison` compares the old version with the new one on the same items, per stratum."""
+    """`comparison` compares the old version with the new one on the same items, per stratum.
+    The gate was asked in `scope`, and the limits are not shown in the `unproven` strata."""
 
     finding: str
     reasons: list[str] = []
+    scope: Scope = "strata"
+    unproven: list[Stratum] = []
     comparison: JudgeComparison | None = optional()
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from judgeops.files.table.cells import column_key
 from judgeops.files.table.datafile import DataFile
@@ -34,7 +34,7 @@ class ReadOptions(Spec):
     scale: ScaleName | None = None
     values: Names = ()
     passing: Names = ()
-    limits: dict[LimitName, float] = {}
+    limits: dict[Literal[LimitName, "rater_alpha"], float] = {}
     holdout: Share | None = None
 
     map: dict[str, str] = {}

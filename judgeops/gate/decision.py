@@ -6,21 +6,28 @@ from functools import partial
 from judgeops.calibration.raters import rater_alphas
 from judgeops.calibration.subjects import Subject, chosen_fields, label_notes, significant_shift
 from judgeops.calibration.systems import family_notes
-from judgeops.gate import messages, next_step
+from judgeops.gate import findings, messages, next_step
+from judgeops.gate import scope as scopes
 from judgeops.gate.error_budget import Levels
 from judgeops.gate.evidence import CheckedJudge, GateEvidence, LimitTest
 from judgeops.gate.labels_needed import labels_wanted, next_round
 from judgeops.gate.limit_checks import drift_test, error_tests, probe_tests, rater_tests
 from judgeops.gate.results import Check, LimitCheck, Status
+from judgeops.model.definition import Scope
 from judgeops.model.pool import Pool
 from judgeops.model.probes import StoredProbe
 
 
 def check_pool(
-    pool: Pool, judge: str | None = None, *, by: Sequence[str] = (), criteria: Sequence[str] = ()
+    pool: Pool,
+    judge: str | None = None,
+    *,
+    by: Sequence[str] = (),
+    criteria: Sequence[str] = (),
+    scope: Scope | None = None,
 ) -> Check:
     """One look at a table or a folder. `by` adds strata to those that the set declares."""
-    candidate = CheckedJudge.of(pool, judge, criteria)
+    candidate = CheckedJudge.of(pool, judge, criteria, scope)
     if reasons := messages.outdated(candidate):
         return stale(candidate, reasons, next_step.regrade(candidate))
     evidence = weigh(candidate, chosen_fields(pool, [*pool.definition.strata, *by]), {}, {})
@@ -51,6 +58,8 @@ def weigh(
         for test in probe_tests(subject, fields, probes.get(version.id, {}), version_levels):
             checks.append(_worded(subject, test, messages.probe_reason(test)))
         evidence.results.extend(subject.rows(fields))
+        for stratum in scopes.unrepresented_strata(subject, fields):
+            evidence.unrepresented.append((version.criterion, stratum))
         if subject.estimates.overall.labelled and not alphas[0].items:
             evidence.notes.append(messages.SINGLE_RATER)
         evidence.notes.extend(family_notes(subject))
@@ -73,49 +82,93 @@ def _worded(subject: Subject, test: LimitTest, reason: str) -> LimitCheck:
         bound=test.bound,
         outcome=test.outcome,
         reason=reason,
+        best_bound=test.best_bound,
         seems=test.seems,
         labels_needed=test.labels_needed,
     )
 
 
-def decide(candidate: CheckedJudge, evidence: GateEvidence) -> Check:
-    """Unfit if a limit is broken; else undecided if one is open or untested; else fit."""
-    reasons_for = partial(messages.reasons, candidate, evidence)
+def decide(
+    candidate: CheckedJudge,
+    evidence: GateEvidence,
+    hidden: scopes.Hidden = lambda check: False,
+    if_fit_overall: str = findings.WOULD_CERTIFY,
+) -> Check:
+    """Unfit if a limit is broken; else undecided if one that the scope needs is open or untested;
+    else fit. `if_fit_overall` ends the finding where only strata keep it undecided."""
+    definition, name = candidate.pool.definition, candidate.name
+    needed = scopes.required(definition, evidence, candidate.scope)
+    reasons_for = partial(messages.reasons, candidate, needed)
+    graded = [version.criterion for version in candidate.versions]
+    ungraded = [criterion for criterion in candidate.criteria if criterion not in graded]
+    known = {} if ungraded else _known(candidate, evidence, hidden)
 
-    def answer(status: Status, reasons: list[str], step: str, **fields: object) -> Check:
+    def answer(
+        status: Status, finding: str, reasons: list[str], step: str, **fields: object
+    ) -> Check:
         return candidate.answer(
             status,
-            messages.finding(status, candidate.name, reasons[0]),
+            finding,
             reasons,
             next_step=step,
             limits=evidence.limits,
             results=evidence.results,
             waivers=reasons_for("waived"),
             notes=list(dict.fromkeys(evidence.notes)),
+            **known,
             **fields,
         )
 
     if broken := reasons_for("broken"):
-        return answer("unfit", broken, next_step.UNFIT_STEP, labels_needed=0)
+        finding = findings.finding("unfit", name, broken[0])
+        return answer("unfit", finding, broken, next_step.UNFIT_STEP, labels_needed=0)
     still_open = reasons_for("open")
-    graded = [version.criterion for version in candidate.versions]
-    if ungraded := [criterion for criterion in candidate.criteria if criterion not in graded]:
+    if ungraded:
         reason, step = messages.ungraded(candidate, ungraded), next_step.grade_missing(candidate)
-        return answer("undecided", [reason, *still_open], step)
-    if still_open:
-        wanted, needed = labels_wanted(evidence)
-        reasons = [*still_open, *messages.shortfall(wanted, needed)]
-        step = next_step.while_undecided(candidate, evidence, wanted, needed)
-        size = next_round(evidence)
         return answer(
-            "undecided", reasons, step, labels_needed=needed, labels_wanted=wanted, next_round=size
+            "undecided", findings.finding("undecided", name, reason), [reason, *still_open], step
         )
-    reasons = messages.fit_reasons(evidence, reasons_for("waived"))
-    return answer("fit", reasons, next_step.FIT_STEP, labels_needed=0)
+    if still_open:
+        finding = findings.finding(
+            "undecided", name, findings.what_is_shown(evidence, needed, hidden)
+        )
+        if known["fit_overall"]:
+            finding = f"{finding.removesuffix('.')} in every stratum; {if_fit_overall}"
+        wanted, labels = labels_wanted(needed)
+        reasons = [*still_open, *messages.shortfall(wanted, labels)]
+        step = next_step.while_undecided(candidate, needed, wanted, labels)
+        advice = {
+            "labels_needed": labels,
+            "labels_wanted": wanted,
+            "next_round": next_round(needed),
+        }
+        return answer("undecided", finding, reasons, step, **advice)
+    reasons = messages.fit_reasons(evidence, reasons_for("waived"), candidate.scope)
+    finding = findings.finding("fit", name, reasons[0])
+    if candidate.scope == "overall":
+        overall = findings.overall_finding(name, scopes.unproven(evidence.limits))
+        reasons[1:1] = doubts = findings.seem_beyond(evidence, hidden)
+        finding = " ".join([overall, *doubts])
+    return answer("fit", finding, reasons, next_step.FIT_STEP, labels_needed=0)
+
+
+def _known(
+    candidate: CheckedJudge, evidence: GateEvidence, hidden: scopes.Hidden
+) -> dict[str, object]:
+    """The fields of a `Check` that say what holds today."""
+    definition = candidate.pool.definition
+    overall = scopes.required(definition, evidence, "overall")
+    return {
+        "shown": scopes.shown(evidence.limits),
+        "unproven": scopes.unproven(evidence.limits),
+        "certifiable": scopes.certifiable(definition, evidence, candidate.scope, hidden),
+        "certifiable_overall": scopes.certifiable(definition, evidence, "overall", hidden),
+        "fit_overall": all(check.holds for check in overall.limits),
+    }
 
 
 def stale(candidate: CheckedJudge, reasons: Sequence[str], step: str) -> Check:
-    finding = messages.finding("stale", candidate.name, reasons[0])
+    finding = findings.finding("stale", candidate.name, reasons[0])
     return candidate.answer("stale", finding, reasons, next_step=step)
 
 
@@ -126,9 +179,13 @@ def with_drift(check: Check, reasons: Sequence[str], notes: Sequence[str]) -> Ch
         update |= {
             "status": "stale",
             "reasons": [*reasons, *(check.reasons if check.status != "fit" else [])],
-            "finding": messages.drifted_finding(check.judge, reasons[0]),
+            "finding": findings.drifted_finding(check.judge, reasons[0]),
             "labels_needed": None,
             "next_step": next_step.DRIFTED_STEP,
             "certificate": None,
+            "shown": [],
+            "certifiable": {},
+            "certifiable_overall": {},
+            "fit_overall": False,
         }
     return check.model_copy(update=update)

@@ -7,6 +7,7 @@ from typing import Any, Literal, NamedTuple
 from judgeops.calibration.results import JudgeFigures, Stratum
 from judgeops.calibration.subjects import chosen_criteria, chosen_versions, plain_name, version_name
 from judgeops.gate.results import Check, LimitCheck, Outcome, Status
+from judgeops.model.definition import Scope
 from judgeops.model.limit import Limit
 from judgeops.model.pool import Pool
 from judgeops.model.versions import JudgeVersion
@@ -47,9 +48,12 @@ class LimitTest(NamedTuple):
 
 @dataclass(frozen=True)
 class GateEvidence:
+    """`unrepresented` has each criterion's strata that its overall figures lack labels from."""
+
     limits: list[LimitCheck] = field(default_factory=list)
     results: list[JudgeFigures] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    unrepresented: list[tuple[str, Stratum]] = field(default_factory=list)
 
     def with_outcome(self, outcome: str) -> list[LimitCheck]:
         return [check for check in self.limits if check.outcome == outcome]
@@ -63,11 +67,16 @@ class CheckedJudge:
     judge: str
     criteria: list[str]
     versions: list[JudgeVersion]
+    scope: Scope = "strata"
 
     @classmethod
-    def of(cls, pool: Pool, judge: str | None, criteria: Sequence[str]) -> "CheckedJudge":
+    def of(
+        cls, pool: Pool, judge: str | None, criteria: Sequence[str], scope: Scope | None = None
+    ) -> "CheckedJudge":
+        """The scope is by default that of set.toml, and else "strata"."""
         plain, chosen = plain_name(pool, judge), chosen_criteria(pool, criteria)
-        return cls(pool, plain, chosen, chosen_versions(pool, judge or plain, chosen))
+        versions = chosen_versions(pool, judge or plain, chosen)
+        return cls(pool, plain, chosen, versions, scope or pool.definition.limits.scope or "strata")
 
     @property
     def name(self) -> str:
@@ -82,5 +91,6 @@ class CheckedJudge:
             set=self.pool.definition.name,
             judge=self.name,
             role=self.pool.definition.judges[self.judge].role,
+            scope=self.scope,
             **{"labels_needed": None} | fields,
         )

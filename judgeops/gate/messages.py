@@ -1,9 +1,9 @@
-"""The gate's sentences: why each limit has its outcome, and the finding."""
+"""The gate's sentences: why each limit has its outcome, and the notes on a check."""
 
 from collections.abc import Sequence
 from typing import cast
 
-from judgeops.calibration.subjects import Subject
+from judgeops.calibration.subjects import ASSUMED_RANDOM, Subject
 from judgeops.calibration.wording import (
     FIGURE_NAMES,
     amount,
@@ -12,14 +12,15 @@ from judgeops.calibration.wording import (
     where,
 )
 from judgeops.gate.evidence import CheckedJudge, GateEvidence, LimitTest
-from judgeops.gate.results import LabelsWanted, Outcome, Status
-from judgeops.model.definition import LimitName
+from judgeops.gate.results import LabelsWanted, Outcome
+from judgeops.model.definition import LimitName, Scope
 from judgeops.stats.estimate import Estimate
 
 ONE_LOOK = (
     "This is one fixed-sample look. Checking again as labels arrive, or trying several judges, "
     "raises the chance of a wrong answer; import the set, and the gate allows for both."
 )
+REPEATED_LOOKS = "The bounds allow for repeated looks"
 SINGLE_RATER = "Each item has a single rater, so rater agreement is unmeasured."
 
 
@@ -131,23 +132,18 @@ def reasons(candidate: CheckedJudge, evidence: GateEvidence, outcome: Outcome) -
     return list(dict.fromkeys(sentences))
 
 
-def fit_reasons(evidence: GateEvidence, waivers: Sequence[str]) -> list[str]:
+def fit_reasons(evidence: GateEvidence, waivers: Sequence[str], scope: Scope) -> list[str]:
     limits = "Every limit that is not waived" if waivers else "Every limit"
-    scope = "in every stratum" if any(row.stratum for row in evidence.results) else "over all items"
+    in_strata = scope == "strata" and any(row.stratum for row in evidence.results)
+    place = "in every stratum" if in_strata else "over all items"
     unmeasured = [note for note in evidence.notes if "unmeasured" in note]
-    return [f"{limits} holds {scope}.", *waivers, *unmeasured]
+    return [f"{limits} holds {place}.", *waivers, *unmeasured]
 
 
-def finding(status: Status, judge: str, reason: str) -> str:
-    if status == "undecided":
-        return f"It is undecided whether {judge} is fit. {reason}"
-    if status == "stale":
-        return f"The evidence on {judge} is out of date. {reason}"
-    return f"{judge} is {status}. {reason}"
-
-
-def drifted_finding(judge: str, reason: str) -> str:
-    return f"The evidence on {judge} does not cover these outputs. {reason}"
+def warnings(notes: Sequence[str]) -> list[str]:
+    """The notes that change what an answer means, without those that go with most checks."""
+    routine = (SINGLE_RATER, ASSUMED_RANDOM, REPEATED_LOOKS)
+    return [note for note in notes if not note.startswith(routine)]
 
 
 def outdated(candidate: CheckedJudge) -> list[str]:

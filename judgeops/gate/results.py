@@ -15,7 +15,8 @@ Outcome = Literal["met", "broken", "open", "waived"]
 class LimitCheck(Result):
     """One limit in one stratum. It is met when `bound`, the worst value that the labels leave
     plausible, is within `threshold`, and broken when even the best is beyond it. An open one
-    `seems` to lie on one side if it does so whichever way what is unresolved falls."""
+    `seems` to lie on one side if it does so whichever way what is unresolved falls. A limit
+    that is not broken would be if it were tighter than `best_bound`."""
 
     criterion: str
     stratum: Stratum
@@ -25,8 +26,13 @@ class LimitCheck(Result):
     bound: float | None
     outcome: Outcome
     reason: str
+    best_bound: float | None = optional()
     seems: Literal["within", "beyond"] | None = optional()
     labels_needed: int | None = optional()
+
+    @property
+    def holds(self) -> bool:
+        return self.outcome in ("met", "waived")
 
     def allows(self, value: float | None) -> bool:
         return Limit(self.limit, self.threshold).allows(value)
@@ -42,13 +48,16 @@ class LabelsWanted(Result):
 
 
 class Certificate(Result):
-    """A stored fit result. `versions`, `rubrics` and `labels` (a count) are by criterion."""
+    """A stored fit result. `versions`, `rubrics` and `labels` (a count) are by criterion.
+    In the scope "overall", it says nothing for the `unproven` strata."""
 
     id: str
     judge: str
     by: str
     issued: datetime
     expires: datetime
+    scope: Scope = "strata"
+    unproven: list[Stratum] = []
     versions: dict[str, str]
     rubrics: dict[str, str]
     labels: dict[str, int]
@@ -58,6 +67,11 @@ class Certificate(Result):
 
 class Check(Result):
     """`labels_needed` is 0 once the gate has decided, and null where labels cannot settle it.
+
+    `shown` lists the strata in which every limit holds, with {} for all items, and `unproven` the
+    other strata. `certifiable` has the tightest limits that hold today in this `scope`, with null
+    where none is known to, and `certifiable_overall` those of the scope "overall". `fit_overall`
+    says whether the judge is fit in that scope.
 
     `tries` counts the versions of this role that have been tried against a stored holdout.
     """
@@ -72,6 +86,10 @@ class Check(Result):
     next_step: str
     scope: Scope = "strata"
     shown: list[Stratum] = []
+    unproven: list[Stratum] = []
+    certifiable: dict[str, float | None] = {}
+    certifiable_overall: dict[str, float | None] = {}
+    fit_overall: bool = False
     next_round: int | None = None
     labels_wanted: list[LabelsWanted] = []
     limits: list[LimitCheck] = []
@@ -97,6 +115,8 @@ class JudgeStatus(Result):
     next_step: str
     labels_needed: int | None = None
     expires: datetime | None = None
+    scope: Scope = "strata"
+    unproven: list[Stratum] = []
 
     def __bool__(self) -> bool:
         return self.status == "fit"

@@ -8,8 +8,10 @@ import numpy as np
 from judgeops.access import Actor
 from judgeops.calibration.results import JudgeFigures
 from judgeops.calibration.subjects import Subject, labelled_holdout, significant_shift
+from judgeops.calibration.wording import command
 from judgeops.gate.evidence import CheckedJudge, GateEvidence
 from judgeops.gate.results import Certificate, LimitCheck
+from judgeops.gate.scope import unproven
 from judgeops.holdout.fingerprints import (
     families_unmerged,
     label_fingerprint,
@@ -19,13 +21,13 @@ from judgeops.holdout.fingerprints import (
     verdicts_unchanged,
 )
 from judgeops.holdout.ledger import stored_id
-from judgeops.model.definition import DEFAULT_LIMITS, SetDefinition
+from judgeops.model.definition import DEFAULT_LIMITS, Scope, SetDefinition
 from judgeops.model.identity import digest, now
 from judgeops.model.pool import Pool
 from judgeops.model.verdicts import MISSING
 from judgeops.model.versions import JudgeVersion
 from judgeops.sets.opening import stored_set
-from judgeops.store.holdout import standing_certificates
+from judgeops.store.holdout import last_certificates, standing_certificates
 from judgeops.store.tables.holdout import CertificateRow
 from judgeops.workspace import Workspace
 
@@ -40,21 +42,47 @@ def current_certificate(workspace: Workspace, name: str, judge: str) -> Certific
     return certificate_of(rows, stored.definition)
 
 
+def accepted_scope(
+    workspace: Workspace, pool: Pool, judge: str, criteria: Sequence[str] = ()
+) -> Scope:
+    """The scope in which a team relies on a judge: that of set.toml, or else of its certificates.
+
+    A certificate that has ended still counts, so that a recalibration keeps to its scope. A
+    criterion that was never certified needs every stratum.
+    """
+    if stated := pool.definition.limits.scope:
+        return stated
+    with workspace.db.read() as session:
+        rows = last_certificates(session, stored_id(pool), judge)
+    scopes = {row.criterion: row.scope for row in rows}
+    certified = {scopes.get(name) for name in criteria or pool.definition.criteria}
+    return "overall" if "overall" in certified and None not in certified else "strata"
+
+
 def certificate_of(rows: Sequence[CertificateRow], definition: SetDefinition) -> Certificate | None:
     if not rows:
         return None
+    limits = [limit for row in rows for limit in _limits(row)]
     return Certificate(
         id=digest(sorted(row.id for row in rows)),
         judge=rows[-1].judge,
         by=rows[-1].by,
         issued=max(row.issued for row in rows),
         expires=min(expiry(row, definition) for row in rows),
+        scope="overall" if any(row.scope == "overall" for row in rows) else "strata",
+        unproven=unproven(limits),
         versions={row.criterion: row.version for row in rows},
         rubrics={row.criterion: row.rubric for row in rows},
         labels={row.criterion: row.label_count for row in rows},
-        limits=[limit for row in rows for limit in _limits(row)],
+        limits=limits,
         results=[JudgeFigures.model_validate(result) for row in rows for result in row.results],
     )
+
+
+def renewal(definition: SetDefinition, judge: str, scope: Scope) -> str:
+    """The command that renews a certificate of this scope."""
+    options = {} if scope == (definition.limits.scope or "strata") else {"scope": scope}
+    return command("check", definition.name, judge=judge, **options, renew=True)
 
 
 def expiry(row: CertificateRow, definition: SetDefinition) -> datetime:
@@ -131,13 +159,20 @@ def issue(
     valid: Sequence[CertificateRow],
 ) -> list[CertificateRow]:
     """The certificates for a fit answer. A `valid` one stays, and keeps its expiry even where it
-    is rewritten for new limits or strata."""
+    is rewritten for new limits, strata or a wider scope.
+
+    One for every stratum never gives way to one over all items. Where it does not cover the answer,
+    it stays as it is, and is not returned.
+    """
     pool, existing = candidate.pool, {row.criterion: row for row in valid}
     rows = []
     for version in candidate.versions:
         old = existing.get(version.criterion)
         limits = [limit for limit in evidence.limits if limit.criterion == version.criterion]
-        if old and _terms(limits) == _terms(_limits(old)):
+        scope = "strata" if old and old.scope == "strata" else candidate.scope
+        if scope == "strata" and unproven(limits):
+            continue
+        if old and (old.scope, _terms(_limits(old))) == (scope, _terms(limits)):
             rows.append(old)
             continue
         issued = old.issued if old else now()
@@ -150,6 +185,7 @@ def issue(
             by=actor.name,
             issued=issued,
             expires=old.expires if old else issued + _lifetime(pool.definition, version.criterion),
+            scope=scope,
             label_count=_label_count(pool, version.criterion),
             verdicts=verdict_fingerprint(pool, version),
             labels=label_fingerprint(pool, version.criterion),

@@ -3,23 +3,27 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property, partial
-from typing import TypeVar
+from typing import Literal, TypeVar
 
 from judgeops.access import Actor
 from judgeops.calibration.report import Withheld
 from judgeops.calibration.subjects import default_split
-from judgeops.calibration.wording import command, counted, where
-from judgeops.gate import messages, next_step
+from judgeops.calibration.wording import counted, where
+from judgeops.gate import findings, messages, next_step
 from judgeops.gate.decision import decide, stale, weigh
 from judgeops.gate.evidence import CheckedJudge, GateEvidence
 from judgeops.gate.results import Certificate, Check, JudgeStatus, LimitCheck
+from judgeops.gate.scope import required
 from judgeops.holdout import certificates, ledger, visibility
+from judgeops.model.definition import Scope
 from judgeops.model.identity import now
+from judgeops.model.pool import Pool
 from judgeops.model.probes import SIGNED_PROBES
 from judgeops.sets.opening import open_pool
 from judgeops.store.drift_state import drift_state
 from judgeops.store.holdout import standing_certificates
 from judgeops.store.probes import latest_probes
+from judgeops.store.tables.holdout import CertificateRow
 from judgeops.workspace import Workspace
 
 WithFigures = TypeVar("WithFigures", Check, Certificate)
@@ -32,30 +36,33 @@ def check_set(
     judge: str | None = None,
     *,
     criteria: Sequence[str] = (),
+    scope: Scope | Literal["accepted"] | None = None,
     renew: bool = False,
 ) -> Check:
     """Whether a judge is fit. A fit answer is stored as a certificate.
 
-    With `renew`, a lead sets the certificate aside and has the gate decide afresh.
+    `scope` is by default that of set.toml, and else "strata". What relies on a judge, such as a
+    score, asks for the "accepted" one. With `renew`, a lead sets the certificate aside and has the
+    gate decide afresh.
     """
     actor.require("lead" if renew else "developer", "renew a certificate" if renew else "check")
-    candidate = CheckedJudge.of(open_pool(workspace, name), judge, criteria)
+    candidate = _candidate(workspace, open_pool(workspace, name), judge, criteria, scope)
     return _StoredGate(workspace, actor, candidate, renew=renew).check()
 
 
 def known_check(
     workspace: Workspace, actor: Actor, name: str, judge: str, *, criteria: Sequence[str] = ()
 ) -> Check:
-    """As `check_set`, but undecided where the answer would cost a try."""
+    """As `check_set` in the accepted scope, but undecided where the answer would cost a try."""
     actor.require("developer", "check")
-    candidate = CheckedJudge.of(open_pool(workspace, name), judge, criteria)
+    candidate = _candidate(workspace, open_pool(workspace, name), judge, criteria)
     return _StoredGate(workspace, actor, candidate).check(may_spend_try=False)
 
 
 def certify(workspace: Workspace, actor: Actor, name: str, judge: str) -> Check:
     """Renew in spite of an open drift incident, as its recalibration must."""
     actor.require("lead", "renew a certificate")
-    candidate = CheckedJudge.of(open_pool(workspace, name), judge, ())
+    candidate = _candidate(workspace, open_pool(workspace, name), judge)
     return _StoredGate(workspace, actor, candidate, renew=True).check(despite_incident=True)
 
 
@@ -64,9 +71,23 @@ def standings(workspace: Workspace, actor: Actor, name: str) -> list[JudgeStatus
     actor.require("developer", "see the judges")
     pool, actor = open_pool(workspace, name), replace(actor, asks_first=True)
     return [
-        _StoredGate(workspace, actor, CheckedJudge.of(pool, judge, ())).standing()
+        _StoredGate(workspace, actor, _candidate(workspace, pool, judge)).standing()
         for judge in pool.definition.judges
     ]
+
+
+def _candidate(
+    workspace: Workspace,
+    pool: Pool,
+    judge: str | None,
+    criteria: Sequence[str] = (),
+    scope: Scope | Literal["accepted"] | None = "accepted",
+) -> CheckedJudge:
+    if scope != "accepted":
+        return CheckedJudge.of(pool, judge, criteria, scope)
+    candidate = CheckedJudge.of(pool, judge, criteria)
+    accepted = certificates.accepted_scope(workspace, pool, candidate.judge, candidate.criteria)
+    return replace(candidate, scope=accepted)
 
 
 class _StoredGate:
@@ -103,9 +124,10 @@ class _StoredGate:
 
     def standing(self) -> JudgeStatus:
         check, judge = self._stale(), self.candidate.judge
+        scope = self.candidate.scope
         if check is None and self._costs_a_try():
             advice = self._unchecked().model_dump(include={"role", "finding", "next_step"})
-            return JudgeStatus(**advice, judge=judge, status=None)
+            return JudgeStatus(**advice, judge=judge, status=None, scope=scope)
         if check is None:
             check = self._decide(self._evidence())
         expiries = [certificates.expiry(row, self.pool.definition) for row in self.valid]
@@ -113,6 +135,8 @@ class _StoredGate:
             **check.model_dump(include={"role", "status", "finding", "next_step", "labels_needed"}),
             judge=judge,
             expires=min(expiries, default=None),
+            scope=scope,
+            unproven=check.unproven,
         )
 
     def _stale(self, *, despite_incident: bool = False) -> Check | None:
@@ -122,9 +146,11 @@ class _StoredGate:
             return stale(candidate, [self.drift.stale_reason], step)
         if reasons := messages.outdated(candidate):
             return stale(candidate, reasons, next_step.regrade(candidate))
-        again = command("check", self.pool.definition.name, judge=candidate.judge, renew=True)
-        renewal = f"a lead can certify it again with {again}."
         for version, row in self.certified:
+            again = certificates.renewal(
+                self.pool.definition, candidate.judge, self._accepted_scope
+            )
+            renewal = f"a lead can certify it again with {again}."
             changes = self.workspace.figures.get(
                 ("certificate", row.set_id, row.id, version.id),
                 self.pool.stamp,
@@ -186,22 +212,70 @@ class _StoredGate:
         if any(withheld.strata for withheld in self._withheld.values()):
             notes.append(visibility.WITHHELD)
         candidate = replace(self.candidate, versions=self.graded)
-        return self._visible(decide(candidate, replace(evidence, limits=limits, notes=notes)))
+        evidence = replace(evidence, limits=limits, notes=notes)
+        return self._visible(decide(candidate, evidence, self._hides, self._if_fit_overall()))
+
+    def _if_fit_overall(self) -> str:
+        if self.renew:
+            return "`--scope overall --renew` would certify it."
+        if len(self.valid) == len(self.graded) and any(r.scope == "overall" for r in self.valid):
+            return "it is certified with `--scope overall`."
+        if any(row.scope == "strata" for row in self.valid):
+            return "it is fit with `--scope overall`."
+        if self._may_certify_overall:
+            return findings.WOULD_CERTIFY
+        return f"a lead's {findings.WOULD_CERTIFY}"
+
+    @cached_property
+    def _accepted_scope(self) -> Scope:
+        judge, criteria = self.candidate.judge, self.candidate.criteria
+        return certificates.accepted_scope(self.workspace, self.pool, judge, criteria)
+
+    @property
+    def _may_certify_overall(self) -> bool:
+        """Only a lead may lower what the team demands of a judge."""
+        return self.actor.has("lead") or self._accepted_scope == "overall"
 
     def _update_certificates(self, check: Check, evidence: GateEvidence) -> Check:
         if check.status != "fit":
-            broken = {limit.criterion for limit in evidence.with_outcome("broken")}
-            lost = [row for row in self.own_certificates if self.renew or row.criterion in broken]
-            certificates.revoke(self.workspace, self.actor, lost)
+            certificates.revoke(self.workspace, self.actor, self._lost(evidence))
             return check
-        rows = self.valid
+        if check.scope == "overall" and not self._may_certify_overall:
+            note = "No certificate was stored, since only a lead can choose the scope overall."
+            return check.model_copy(update={"notes": [note, *check.notes]})
+        rows, notes = self.valid, check.notes
         if self.is_current:
-            rows = certificates.issue(self.workspace, self.actor, self.candidate, evidence, rows)
+            earlier = [row.scope for row in self.own_certificates]
+            keeps_strata = "strata" in earlier and "overall" not in earlier and not check.unproven
+            candidate = replace(self.candidate, scope="strata") if keeps_strata else self.candidate
+            rows = certificates.issue(self.workspace, self.actor, candidate, evidence, rows)
+            if len(rows) < len(candidate.versions):
+                again = certificates.renewal(self.pool.definition, candidate.judge, "overall")
+                note = f"Its certificate for every stratum stays, until a lead runs {again}."
+                return check.model_copy(update={"notes": [note, *notes]})
+        elif check.scope == "strata":
+            rows = [row for row in rows if row.scope == "strata"]
+        if check.scope == "overall" and self.pool.definition.limits.scope == "strata":
+            notes = ["Scores and gradings need every stratum, as set.toml states.", *notes]
         for version, row in zip(self.candidate.versions, rows, strict=False):
             if visibility.sees_holdout(self.actor) and row not in self.valid:
                 ledger.publish(self.workspace, self.actor, self.pool, version)
         certificate = certificates.certificate_of(rows, self.pool.definition)
-        return check.model_copy(update={"certificate": certificate and self._visible(certificate)})
+        update = {"certificate": certificate and self._visible(certificate), "notes": notes}
+        return check.model_copy(update=update)
+
+    def _lost(self, evidence: GateEvidence) -> list[CertificateRow]:
+        """A broken limit ends a certificate, and so does a renewal that fails. Unproven strata
+        alone end none whose scope is "overall"."""
+        broken = {limit.criterion for limit in evidence.with_outcome("broken")}
+        overall = required(self.pool.definition, evidence, "overall")
+        holds_overall = all(limit.holds for limit in overall.limits)
+        return [
+            row
+            for row in self.own_certificates
+            if row.criterion in broken
+            or (self.renew and not (row.scope == "overall" and holds_overall))
+        ]
 
     def _with_notes(self, check: Check) -> Check:
         """Add the ledger's count of tries, and the drift monitor's notes."""
@@ -211,7 +285,7 @@ class _StoredGate:
         notes = [*overuse, *self.drift.notes, *check.notes]
         if versions and check.status != "stale":
             notes.append(
-                f"The bounds allow for repeated looks, and for the ledger's "
+                f"{messages.REPEATED_LOOKS}, and for the ledger's "
                 f"{counted(versions, 'try', 'tries')} of {check.role} judges."
             )
         reasons = [*check.reasons, *overuse] if check.status == "undecided" else check.reasons
@@ -229,16 +303,19 @@ class _StoredGate:
         limits = [self._visible_limit(limit) for limit in result.limits]
         return result.model_copy(update={"limits": limits, "results": rows})
 
-    def _visible_limit(self, limit: LimitCheck) -> LimitCheck:
+    def _hides(self, limit: LimitCheck) -> bool:
         """Of a withheld stratum, and of the probes that group items by what is no declared
         stratum, a developer gets a limit's outcome and no figure."""
         undeclared = limit.limit.removeprefix("probes.") in SIGNED_PROBES
         hidden = undeclared and not visibility.sees_holdout(self.actor)
-        if not hidden and not self._withheld[limit.criterion].hides(limit.stratum):
+        return hidden or self._withheld[limit.criterion].hides(limit.stratum)
+
+    def _visible_limit(self, limit: LimitCheck) -> LimitCheck:
+        if not self._hides(limit):
             return limit
         reason = (
             f"The limit {limit.limit} {where(limit.stratum)} is {limit.outcome}; only a lead sees "
             "the figure behind it."
         )
-        blank = dict.fromkeys(("value", "bound", "seems", "labels_needed"))
+        blank = dict.fromkeys(("value", "bound", "best_bound", "seems", "labels_needed"))
         return limit.model_copy(update=blank | {"reason": reason})

@@ -114,6 +114,7 @@ class LimitValues(Spec):
 class Limits(LimitValues):
     """`[limits]`, with `[limits.strata.FIELD.VALUE]` overrides and `[limits.probes]`."""
 
+    scope: Scope | None = None
     rater_alpha: Annotated[float, Field(ge=-1, le=1)] | None = None
     certificate_days: Annotated[int, Field(ge=1, le=3650)] | None = None
     strata: dict[str, dict[str, LimitValues]] = {}
@@ -155,6 +156,12 @@ class Criterion(Spec):
     @model_validator(mode="after")
     def _check_scale(self) -> Self:
         self.answer_scale.validate()
+        return self
+
+    @model_validator(mode="after")
+    def _check_scope(self) -> Self:
+        if self.limits.scope:
+            raise ValueError("`scope` applies to the whole set; state it under [limits]")
         return self
 
     @property
@@ -251,6 +258,11 @@ class SetDefinition(Spec):
 
     def waived(self, name: LimitName, criterion: str, stratum: Mapping[str, str]) -> bool:
         return any(name in level.waive for level in self._levels(criterion, stratum))
+
+    def stratum_limits(self, criterion: str, stratum: Mapping[str, str]) -> set[str]:
+        """The names of the limits that are stated for this very stratum."""
+        overrides = self._levels(criterion, stratum)[:-2]
+        return {n for n in DEFAULT_LIMITS for level in overrides if getattr(level, n) is not None}
 
     def limited_strata(self, criterion: str, field: str) -> list[str]:
         """The values of a field that have limits of their own."""

@@ -16,7 +16,7 @@ from judgeops.access import Actor
 from judgeops.calibration.results import JudgeComparison, Report, ReportRequest
 from judgeops.files.items import item_json, read_items
 from judgeops.gate.results import Check
-from judgeops.model.definition import Names, Spec
+from judgeops.model.definition import Names, Scope, Spec
 from judgeops.model.records import Item, Split
 from judgeops.operations import Rows, operation
 from judgeops.spool import Spool
@@ -70,10 +70,12 @@ class ComparisonQuery(ReportQuery):
 
 
 class CheckBody(Spec):
-    """`outputs` are a run's outputs, as items, to compare with the labelled ones."""
+    """`outputs` are a run's outputs, as items, to compare with the labelled ones. `scope` is by
+    default that of set.toml, and else "strata"."""
 
     judge: str | None = None
     criteria: tuple[str, ...] = ()
+    scope: Scope | None = None
     renew: bool = False
     outputs: Outputs | None = None
 
@@ -105,7 +107,15 @@ def check(workspace: "Workspace", actor: Actor, name: str, body: CheckBody) -> C
     """Ask the gate whether a judge is fit, as `judgeops check --json` does."""
     from judgeops.holdout.check import check_set
 
-    result = check_set(workspace, actor, name, body.judge, criteria=body.criteria, renew=body.renew)
+    result = check_set(
+        workspace,
+        actor,
+        name,
+        body.judge,
+        criteria=body.criteria,
+        scope=body.scope,
+        renew=body.renew,
+    )
     if body.outputs is None:
         return result
     from judgeops.calibration.subjects import plain_name

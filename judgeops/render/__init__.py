@@ -40,11 +40,11 @@ def outline_of(result: Result, **options: Any) -> Outline:
     return outline
 
 
-def show(result: Result, *, stderr: bool = False) -> None:
+def show(result: Result, *, stderr: bool = False, **options: Any) -> None:
     """Print a result in the terminal."""
     from judgeops.render import terminal
 
-    terminal.write(outline_of(result), stderr=stderr)
+    terminal.write(outline_of(result, **options), stderr=stderr)
 
 
 def as_markdown(result: Result) -> str:

@@ -1,11 +1,16 @@
 """The outlines of the gate's answer and of the ledger of tries."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import groupby
 
-from judgeops.calibration.wording import amount, counted, percent
-from judgeops.gate.results import Check, LimitCheck
+from rich.console import Console
+from rich.text import Text
+
+from judgeops.calibration.wording import FIGURE_NAMES, amount, counted, joined, percent
+from judgeops.gate import messages
+from judgeops.gate.results import Certificate, Check, LimitCheck
 from judgeops.holdout.ledger_types import HoldoutRound, Ledger, LedgerEntry
+from judgeops.holdout.visibility import WITHHELD
 from judgeops.model.definition import DEFAULT_LIMITS
 from judgeops.render import outline
 from judgeops.render.figures import LIMIT_TONES, UNDEFINED, StratumColumn, figure_headers
@@ -13,16 +18,22 @@ from judgeops.render.outline import Cell, Outline, Paragraph, Points, Section, S
 from judgeops.render.report import stratum_limits
 
 _MOST_REASONS = 8
+_MOST_LINES, _COLUMNS = 15, 80
+"""The text of an undecided check fits in these."""
 _MARKS = {"met": "ok", "broken": "!", "open": "?", "waived": "waived"}
 
 
-def check_outline(check: Check, *, detailed: bool = False) -> Outline:
-    """`detailed` gives every reason, and spells out each limit's outcome."""
-    summary = [_reasons(check, detailed)]
-    if certificate := check.certificate:
-        labels = counted(sum(certificate.labels.values()), "label")
-        summary.append(Paragraph(f"Certified on {labels}, until {certificate.expires:%Y-%m-%d}."))
-    summary.append(Paragraph(f"Next: {check.next_step}", "lede"))
+def check_outline(check: Check, *, detailed: bool = False, in_full: bool = False) -> Outline:
+    """An undecided check is cut to its summary, unless it is asked for `in_full`, which gives every
+    reason. `detailed`, for pages, also spells out each limit's outcome."""
+    step = Paragraph(f"Next: {check.next_step}", "lede")
+    certifiable = [Paragraph(sentence) for sentence in _certifiable(check)]
+    if check.status == "undecided" and not (detailed or in_full):
+        return _brief(check, certifiable, step)
+    summary = [*certifiable, _reasons(check, detailed, in_full)]
+    if check.certificate:
+        summary.append(Paragraph(certificate_sentence(check.certificate)))
+    summary.append(step)
     sections = []
     figure_limits = (limit for limit in check.limits if limit.limit in DEFAULT_LIMITS)
     for criterion, limits in groupby(figure_limits, lambda limit: limit.criterion):
@@ -36,10 +47,70 @@ def check_outline(check: Check, *, detailed: bool = False) -> Outline:
     )
 
 
-def _reasons(check: Check, detailed: bool) -> outline.Block:
+def certificate_sentence(certificate: Certificate) -> str:
+    labels = counted(sum(certificate.labels.values()), "label")
+    scope = ""
+    if certificate.scope == "overall":
+        scope = (
+            f" overall, with {counted(len(certificate.unproven), 'stratum', 'strata')} unproven,"
+        )
+    return f"Certified{scope} on {labels}, until {certificate.expires:%Y-%m-%d}."
+
+
+def _brief(check: Check, certifiable: Sequence[Paragraph], step: Paragraph) -> Outline:
+    """The lines that the finding and the next step leave go to warnings, and then to reasons."""
+    notes = messages.warnings([note for note in check.notes if note != WITHHELD])
+    warnings = list(
+        dict.fromkeys(note.partition(". ")[0].removesuffix(".") + "." for note in notes)
+    )
+    reasons = [reason for reason in check.reasons if reason not in (*check.notes, check.finding)]
+    reasons = [reason for reason in reasons if reason not in check.finding]
+    fixed = [f"UNDECIDED  {check.finding}", *(paragraph.text for paragraph in [*certifiable, step])]
+    room = _MOST_LINES - 1 - sum(map(_lines, fixed))
+    shown = []
+    for sentence in [*warnings, *reasons[:1], *reasons[1:][-1:]]:
+        if _lines(f"- {sentence}") <= room:
+            shown.append(sentence)
+            room -= _lines(f"- {sentence}")
+    last = "--detail gives every limit, reason and note."
+    if left_out := [warning for warning in warnings if warning not in shown]:
+        last = f"--detail gives {counted(len(left_out), 'more warning')}, and every limit."
+    summary: outline.Blocks = [*certifiable, Points(shown), step, Paragraph(last, "muted")]
+    return Outline(check.finding, check.status, summary)
+
+
+def _lines(text: str) -> int:
+    """Wrapped two columns early, as the lines of a list are."""
+    return len(Text(text).wrap(Console(), _COLUMNS - 2))
+
+
+def _certifiable(check: Check) -> list[str]:
+    if check.status != "undecided" or not check.certifiable:
+        return []
+    overall = _tightest(check.certifiable_overall, check)
+    if check.certifiable == check.certifiable_overall or check.scope == "overall":
+        return [f"Certifiable today: {overall}."]
+    per_stratum = _tightest(check.certifiable, check)
+    return [f"Certifiable today in every stratum: {per_stratum}. Over all items: {overall}."]
+
+
+def _tightest(limits: Mapping[str, float | None], check: Check) -> str:
+    names = {name: FIGURE_NAMES.get(name, name.removeprefix("probes.")) for name in limits}
+    if lacking := [names[name] for name, limit in limits.items() if limit is None]:
+        if WITHHELD in check.notes:
+            return "nothing that a developer may see"
+        return f"nothing, as no limit on {joined(lacking, 3)} would hold"
+    return ", ".join(
+        f"{names[name]} {amount(name, limit)}"
+        for name, limit in limits.items()
+        if limit is not None
+    )
+
+
+def _reasons(check: Check, detailed: bool, in_full: bool) -> outline.Block:
     reasons = [reason for reason in check.reasons if reason not in check.finding]
-    if len(reasons) > _MOST_REASONS and not detailed:
-        left_out = f"({len(reasons) - _MOST_REASONS} more reasons are in --json.)"
+    if len(reasons) > _MOST_REASONS and not (detailed or in_full):
+        left_out = f"({len(reasons) - _MOST_REASONS} more reasons come with --detail.)"
         reasons = [*reasons[: _MOST_REASONS - 2], left_out, *reasons[-2:]]
     points = Points(dict.fromkeys([*reasons, *check.waivers]))
     if len(reasons) > _MOST_REASONS and detailed:

@@ -141,7 +141,8 @@ def _changes(pair: Comparison) -> Iterator[str]:
 
 def _judge(judge: RunJudge) -> str:
     role = f"{judge.role} judge" if judge.role else "role unknown"
-    name = f"{judge.criterion}: {judge.judge} ({role}, {judge.status or 'not checked'})."
+    status = f"{judge.status} overall" if judge.scope == "overall" else judge.status
+    name = f"{judge.criterion}: {judge.judge} ({role}, {status or 'not checked'})."
     if judge.false_pass.value is None and judge.false_failure.value is None:
         return f"{name} Its error rates are unknown."
     evidence = {

@@ -9,6 +9,7 @@ from judgeops.calibration.report import answers_rubric, old_question_note
 from judgeops.calibration.subjects import Subject, default_split, version_name
 from judgeops.errors import InputError, listed, quoted
 from judgeops.gate.decision import check_pool
+from judgeops.gate.findings import overall_finding
 from judgeops.gate.results import Check
 from judgeops.holdout.visibility import WITHHELD, withheld_strata
 from judgeops.model.definition import Criterion
@@ -67,7 +68,9 @@ class Calibration:
         from judgeops.holdout.check import check_set
 
         name = self.pool.definition.name
-        return check_set(self.workspace, self.actor, name, judge, criteria=criteria)
+        return check_set(
+            self.workspace, self.actor, name, judge, criteria=criteria, scope="accepted"
+        )
 
 
 @dataclass(frozen=True)
@@ -92,6 +95,13 @@ class ModelGrader:
     @property
     def is_fit(self) -> bool:
         return self.calibrated is not None and self.calibrated.check.status == "fit"
+
+    @property
+    def scope_note(self) -> str:
+        """What must go with any figure that rests on a judge which is fit only overall."""
+        if self.calibrated is None or not self.is_fit or self.calibrated.check.scope == "strata":
+            return ""
+        return overall_finding(self.calibrated.check.judge, self.calibrated.check.unproven)
 
     def result(self, evidence: dict[str, Evidence], own_labels: dict[str, int]) -> RunJudge:
         if self.calibrated is None:
@@ -119,6 +129,8 @@ class ModelGrader:
             version=subject.version.id,
             role=subject.role,
             status=self.calibrated.check.status,
+            scope=self.calibrated.check.scope,
+            unproven=self.calibrated.check.unproven,
             evidence=evidence.get(self.criterion),
             own_labels=own_labels.get(self.criterion, 0),
             **rates,

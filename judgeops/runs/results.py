@@ -3,7 +3,9 @@
 from datetime import datetime
 from typing import Literal
 
+from judgeops.calibration.results import Stratum
 from judgeops.gate.results import Status
+from judgeops.model.definition import Scope
 from judgeops.results import Figure, Result, optional
 
 Decision = Literal["ship", "hold", "undecided"]
@@ -13,6 +15,7 @@ Evidence = Literal["own", "system", "borrowed"]
 
 class RunJudge(Result):
     """Who graded a criterion. Without a set, its fitness and error rates are unknown.
+    `status` is the gate's answer in `scope`, and the limits are not shown in the `unproven` strata.
 
     `evidence` says what corrected it: labels on the run's `own` items, error rates on other
     outputs of the same `system`, or error rates `borrowed` from any outputs.
@@ -23,6 +26,8 @@ class RunJudge(Result):
     version: str | None
     role: str | None
     status: Status | None = None
+    scope: Scope | None = None
+    unproven: list[Stratum] = []
     false_pass: Figure
     false_failure: Figure
     evidence: Evidence | None = None

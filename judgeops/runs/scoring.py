@@ -81,7 +81,7 @@ def compare_runs(baseline: Run, candidates: Sequence[Run], terms: Terms) -> RunC
         )
     scores.insert(0, _score(before, terms))
     return RunComparison(
-        finding=best.finding,
+        finding=" ".join([best.finding, *_scope_notes(before, afters[index])]),
         comparisons=comparisons,
         winner=best.candidate if is_ahead else None,
         scores=scores,
@@ -141,7 +141,7 @@ def _score(
     return Score(
         run=run.name,
         decision=decision,
-        finding=f"{_summary(run, provisional, pass_rate)} {reasons[0]}",
+        finding=" ".join([_summary(run, provisional, pass_rate), reasons[0], *_scope_notes(run)]),
         reasons=reasons,
         stale=any(grader.stale for grader in run.graders),
         correctness=Figure.undefined(missing) if missing else run.mean,
@@ -168,6 +168,11 @@ def _score(
         baseline=baseline,
         notes=[*checked.run.notes, *dict.fromkeys(correction.notes), *suite_notes],
     )
+
+
+def _scope_notes(*runs: ScoredRun) -> list[str]:
+    notes = (grader.scope_note for run in runs for grader in run.graders)
+    return list(dict.fromkeys(filter(None, notes)))
 
 
 def _coverage(run: CheckedRun) -> Figure:

@@ -55,6 +55,11 @@ def was_certified(session: Session, look: HoldoutLook) -> bool:
 
 def standing_certificates(session: Session, set_id: int, judge: str) -> list[CertificateRow]:
     """A judge's certificates that nothing has superseded or revoked, oldest first."""
+    return [row for row in last_certificates(session, set_id, judge) if not row.revoked]
+
+
+def last_certificates(session: Session, set_id: int, judge: str) -> list[CertificateRow]:
+    """A judge's last certificate on each criterion, even if it was revoked."""
     query = select(CertificateRow).filter_by(set_id=set_id, judge=judge)
     rows = session.exec(query.order_by(col(CertificateRow.time), CertificateRow.id))
-    return [row for row in {row.criterion: row for row in rows}.values() if not row.revoked]
+    return list({row.criterion: row for row in rows}.values())

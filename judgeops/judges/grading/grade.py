@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import asdict
+from functools import partial
 from itertools import chain
 from typing import Annotated, Any
 
@@ -9,6 +10,7 @@ from pydantic import Field
 from sqlmodel import col, select
 
 from judgeops.access import Actor
+from judgeops.calibration.results import Stratum
 from judgeops.calibration.systems import kinship_notes
 from judgeops.calibration.wording import counted
 from judgeops.errors import ForbiddenError, InputError, listed, quoted
@@ -32,7 +34,7 @@ from judgeops.judges.grading.run_files import CriterionGrades, Grades, Row, run_
 from judgeops.judges.loop import LoopResult, PlannedCalls, make_missing_calls
 from judgeops.judges.uses import Totals, candidates_graded, outcome_notes, redacted, totals_of
 from judgeops.model.categories import as_text
-from judgeops.model.definition import JudgeRole, SetDefinition
+from judgeops.model.definition import JudgeRole, Scope, SetDefinition
 from judgeops.model.identity import digest
 from judgeops.model.pool import Pool
 from judgeops.model.records import Item
@@ -55,7 +57,8 @@ class GradeRequest(CallOptions):
 
 
 class Grading(Totals):
-    """`status` and `reasons` are the judge's fitness. `candidate` is the outputs' content hash.
+    """`status` and `reasons` are the judge's fitness in `scope`, which leaves the `unproven`
+    strata aside if it is "overall". `candidate` is the outputs' content hash.
 
     `run` holds the run's rows. It is absent when nothing was graded, and for a developer who used
     an evaluation judge. `remaining` counts the calls that the same request would still make.
@@ -65,6 +68,8 @@ class Grading(Totals):
     finding: str
     reasons: list[str]
     labels_needed: int | None
+    scope: Scope = "strata"
+    unproven: list[Stratum] = []
     set: str
     judge: str
     role: JudgeRole
@@ -205,10 +210,12 @@ def grade(
         if request.max_calls is not None:
             raise ForbiddenError("Only a lead can cap the calls of an evaluation judge.")
     criteria = _criteria(definition, request)
-    check_judge = known_check if request.anyway else check_set
+    check_judge = known_check if request.anyway else partial(check_set, scope="accepted")
     check = check_judge(workspace, actor, name, judge, criteria=tuple(criteria))
     result = Grading(
         **check.model_dump(include={"status", "reasons", "labels_needed", "set", "judge", "role"}),
+        scope=check.scope,
+        unproven=check.unproven,
         finding=f"Nothing was graded. {check.finding} {check.next_step}".strip(),
         candidate=candidate.hash,
         candidates_seen=len(candidates_graded(workspace, set_id, judge)),
@@ -237,6 +244,8 @@ def grade(
         update: dict[str, object] = {"reused": workload.planned - missing, "notes": notes}
         if dry_run:
             finding = f"Grading would make {counted(missing, 'call')}."
+            if check and check.scope == "overall":
+                finding += f" {check.finding}"
             update |= {"finding": finding, "calls": missing, "remaining": missing}
             return result.model_copy(update=update)
         try:
@@ -296,6 +305,8 @@ def _graded(
         sentences.append(f"{caller.judge} graded {counted(len(candidate.gradable), 'output')}.")
     if check.status != "fit":
         sentences.append(f"Do not rely on it: {check.finding}")
+    elif check.scope == "overall":
+        sentences.append(check.finding)
     # The totals of a partial grading and of the whole would differ by a few single verdicts.
     shows_totals = sees_verdicts or not (outcome.paused or caller.stopped or outcome.failure)
     if not sees_verdicts:
