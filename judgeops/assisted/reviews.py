@@ -14,7 +14,7 @@ from sqlmodel import Session, col, select
 
 from judgeops.access import Actor
 from judgeops.calibration.estimates import estimate
-from judgeops.campaigns.rounds import closed_campaigns, record_closed
+from judgeops.campaigns.rounds import record_closed
 from judgeops.errors import InputError, NotFoundError, quoted, shortened
 from judgeops.labelling.examples import USES, declared_examples, spoilers
 from judgeops.labelling.queue import LEASES, queue_transaction, refresh_queues
@@ -25,6 +25,7 @@ from judgeops.results import Result
 from judgeops.sets.opening import open_pool, stored_set
 from judgeops.stats.grouping import Codes, Mask
 from judgeops.store.items import chunks, positions_of
+from judgeops.store.rounds import closed_campaigns
 from judgeops.store.sets import StoredSet, get_set
 from judgeops.store.tables.labelling import ReviewRow
 from judgeops.validation import validated

@@ -72,8 +72,10 @@ def joined(names: Iterable[str], most: int = 6) -> str:
 
 
 def command(words: str, set_name: str, **options: object) -> str:
-    """A command to suggest, quoted so that pasting it into a shell is safe."""
+    """A command to suggest, quoted so that pasting it into a shell is safe. A list repeats its
+    option."""
     arguments = ["judgeops", words, shlex.quote(set_name)]
     for name, value in options.items():
-        arguments.append(f"--{name}" if value is True else f"--{name} {shlex.quote(str(value))}")
+        for part in value if isinstance(value, list) else [value]:
+            arguments.append(f"--{name}" if part is True else f"--{name} {shlex.quote(str(part))}")
     return f"`{' '.join(arguments)}`"

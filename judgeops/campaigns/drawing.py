@@ -4,21 +4,20 @@ from judgeops.access import Actor
 from judgeops.campaigns.planning.plan import Forecast, plan_round
 from judgeops.campaigns.progress import Pace, pace_of
 from judgeops.campaigns.rounds import (
-    Overlap,
     RoundOrder,
-    closed_campaigns,
     item_demands,
     record_closed,
 )
 from judgeops.errors import quoted
 from judgeops.model.identity import digest, new_id, now
+from judgeops.model.overlap import Overlap
 from judgeops.model.pool import Pool, Round
 from judgeops.model.records import RoundInfo, Split
 from judgeops.model.versions import JudgeVersion
 from judgeops.results import Result
 from judgeops.sets.opening import open_pool, stored_set
 from judgeops.store.items import chunks
-from judgeops.store.rounds import add_round
+from judgeops.store.rounds import add_round, closed_campaigns
 from judgeops.workspace import Workspace
 
 
@@ -84,8 +83,9 @@ def _plan(
     split = order.split or ("holdout" if is_evaluation or order.aim == "decision" else "all")
     with workspace.db.read() as session:
         closed = closed_campaigns(session, pool.set_id or 0) - {order.campaign}
-    # Items that only closed campaigns wait for may be drawn again.
-    demands = item_demands(pool, closed) if closed else {}
+    # Items that only closed campaigns or stopped rounds drew may be drawn again.
+    any_stopped = any(earlier.info.stop for earlier in pool.rounds)
+    demands = item_demands(pool, closed) if closed or any_stopped else {}
     released = [position for position, demand in demands.items() if demand.closed]
     options = order.model_dump(include={"labels", "aim", "seed", "since", "strata"})
     plan = plan_round(pool, criteria, version, split=split, released=released, **options)

@@ -9,12 +9,14 @@ from judgeops.access import Actor
 from judgeops.calibration.estimates import estimate
 from judgeops.campaigns.item_labels import ItemLabels, labels_by_item
 from judgeops.campaigns.planning.savings import Savings, savings
-from judgeops.campaigns.rounds import AIMS, Overlap, closed_campaigns, no_campaign, raters_wanted
+from judgeops.campaigns.rounds import AIMS, no_campaign, raters_wanted
+from judgeops.model.overlap import Overlap
 from judgeops.model.pool import Pool
-from judgeops.model.records import RoundInfo, Split
+from judgeops.model.records import RoundInfo, Split, StopReason
 from judgeops.results import Result
 from judgeops.sets.opening import open_pool
 from judgeops.store.labels import LABELS, label_history
+from judgeops.store.rounds import closed_campaigns
 from judgeops.workspace import Workspace
 
 # Until ten ratings have been timed, assume about 250 words a minute and a short pause per answer.
@@ -46,6 +48,8 @@ class StratumProgress(Counts):
 
 
 class RoundProgress(Counts):
+    """A round that has `stopped` leaves `unserved` items out of its counts. See `RoundStop`."""
+
     id: str
     number: int
     time: datetime
@@ -56,6 +60,8 @@ class RoundProgress(Counts):
     overlap: float
     raters: int
     retired: bool
+    stopped: StopReason | None
+    unserved: int
 
 
 class CampaignProgress(Counts):
@@ -125,9 +131,16 @@ def _campaign(
     by_round = []
     for round_ in rounds:
         in_round = raters_wanted(pool, round_)
+        for at in round_.unserved.tolist():
+            if any(labels[at][criterion].labelled for criterion in in_round[at]):
+                in_round[at] = dict.fromkeys(in_round[at], 1)  # it was on a rater's screen
+            else:
+                del in_round[at]
         for at, raters in in_round.items():
             wanted[at] |= raters
-        facts = round_.info.model_dump(exclude={"campaign", "design"})
+        facts = round_.info.model_dump(exclude={"campaign", "design", "stop"})
+        facts["stopped"] = round_.info.stop and round_.info.stop.reason
+        facts["unserved"] = len(round_.drawn) - len(in_round)
         total = _total([_counts(raters, labels[at], closed) for at, raters in in_round.items()])
         by_round.append(RoundProgress(**facts, **Overlap.of(round_.info).model_dump(), **total))
 

@@ -1,23 +1,21 @@
 """What a lead asks of a round, what that asks of raters, and which campaigns are closed."""
 
-import math
 from collections.abc import Collection
-from typing import Annotated, Literal, NamedTuple, Self, get_args
+from typing import Annotated, Literal, NamedTuple, get_args
 
 from pydantic import ConfigDict, Field
-from sqlmodel import Session, col, select
+from sqlmodel import Session
 
 from judgeops.access import Actor
 from judgeops.errors import InputError, NotFoundError, listed, quoted
-from judgeops.gate.labels_needed import DEFAULT_OVERLAP
-from judgeops.model.definition import Name, Share, Spec
+from judgeops.model.definition import Name
+from judgeops.model.overlap import Overlap
 from judgeops.model.pool import Pool, Round
-from judgeops.model.records import RoundInfo, Split
+from judgeops.model.records import DEFAULT_CAMPAIGN, Split
 from judgeops.sets.opening import stored_set
-from judgeops.store.rounds import round_infos
+from judgeops.store.rounds import closed_campaigns, round_infos
 from judgeops.store.sets import touch
 from judgeops.store.tables.labelling import CampaignChange
-from judgeops.validation import validated
 from judgeops.workspace import Workspace
 
 Aim = Literal["strata", "strata-false-pass", "false-pass", "pass-rate", "decision"]
@@ -27,29 +25,6 @@ MOST_LABELS = 1_000_000
 
 class NothingToDrawError(InputError):
     """Every item that the round could draw is labelled, or waits in an open round."""
-
-
-class Overlap(Spec):
-    """Every item gets `raters` raters. With one, the share `overlap` of them gets a second."""
-
-    model_config = ConfigDict(extra="ignore")
-
-    overlap: Share = DEFAULT_OVERLAP
-    raters: Annotated[int, Field(ge=1, le=50)] = 1
-
-    @classmethod
-    def of(cls, info: RoundInfo) -> Self:
-        return validated(cls, info.design, f"Round {info.number}")
-
-    def ratings(self, items: int) -> int:
-        """The ratings of a round's first `items`. Second ratings are evenly spaced in its random
-        order, so they are a random share of any part that has been finished."""
-        if self.raters > 1:
-            return items * self.raters
-        return items + math.ceil(round(items * self.overlap, 6))
-
-    def raters_at(self, index: int) -> int:
-        return self.ratings(index + 1) - self.ratings(index)
 
 
 class RoundOrder(Overlap):
@@ -67,7 +42,7 @@ class RoundOrder(Overlap):
     aim: Aim = "strata"
     criteria: tuple[str, ...] = ()
     split: Split | None = None
-    campaign: Name = "calibration"
+    campaign: Name = DEFAULT_CAMPAIGN
     seed: Annotated[int, Field(ge=0, lt=2**63)] | None = None
     since: Annotated[int, Field(ge=0, lt=2**31)] = 0
     strata: tuple[dict[str, str], ...] = ()
@@ -75,7 +50,8 @@ class RoundOrder(Overlap):
 
 
 class Demand(NamedTuple):
-    """`wanted` is an item's raters by criterion. Lower ranks are served first, across sets."""
+    """`wanted` is an item's raters by criterion. Lower ranks are served first, across sets. A
+    `closed` item is not served: its campaign is closed, or its round stopped before it."""
 
     rank: int
     closed: bool
@@ -97,10 +73,11 @@ def item_demands(pool: Pool, closed: Collection[str]) -> dict[int, Demand]:
     demands: dict[int, Demand] = {}
     rank = 0
     for round_ in pool.rounds:
-        is_closed = round_.info.campaign in closed
+        unserved = set(round_.unserved.tolist())
         rank = max(rank, int(round_.info.time.timestamp()) << 24)  # the low bits count items
         for position, wanted in raters_wanted(pool, round_).items():
             rank += 1
+            is_closed = round_.info.campaign in closed or position in unserved
             earlier = demands.get(position)
             if earlier is None or (earlier.closed and not is_closed):
                 demands[position] = Demand(rank, is_closed, wanted)
@@ -131,9 +108,3 @@ def record_closed(session: Session, set_id: int, campaign: str, closed: bool, by
     if closed != (campaign in closed_campaigns(session, set_id)):
         session.add(CampaignChange(set_id=set_id, campaign=campaign, closed=closed, by=by))
         touch(session, set_id)
-
-
-def closed_campaigns(session: Session, set_id: int) -> set[str]:
-    query = select(CampaignChange).filter_by(set_id=set_id).order_by(col(CampaignChange.time))
-    latest = {change.campaign: change.closed for change in session.exec(query)}
-    return {campaign for campaign, closed in latest.items() if closed}

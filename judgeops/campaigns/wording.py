@@ -3,6 +3,7 @@
 from judgeops.calibration.wording import FIGURE_NAMES, counted, is_share, where
 from judgeops.campaigns.drawing import DrawnRound
 from judgeops.campaigns.planning.savings import Savings
+from judgeops.campaigns.progress import RoundProgress
 
 SPLITS = {"all": "the whole set", "tune": "the tune split", "holdout": "the holdout"}
 AIMS = {
@@ -25,6 +26,16 @@ def round_sentence(drawn: DrawnRound) -> str:
         f"Round {drawn.number} {'drew' if drawn.round else 'would draw'} "
         f"{counted(drawn.size, 'item')} from {SPLITS[drawn.split]}. With the overlap that is "
         f"{counted(drawn.ratings, 'rating')}: about {work(drawn.rater_seconds)} of work, {basis}."
+    )
+
+
+def stop_sentence(drawn: RoundProgress) -> str:
+    spared = f"{counted(drawn.unserved, 'drawn item needs', 'drawn items need')} no label"
+    if drawn.stopped == "shown":
+        return f"Round {drawn.number} skips the strata where every limit is shown, so {spared}."
+    return (
+        f"Round {drawn.number} stopped when the gate found {drawn.judge} {drawn.stopped}, so "
+        f"{spared}."
     )
 
 

@@ -5,13 +5,11 @@ from contextlib import suppress
 from datetime import timedelta
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from judgeops.access import OPERATOR
 from judgeops.calibration.results import Stratum
 from judgeops.calibration.wording import counted
 from judgeops.campaigns.drawing import draw_round
-from judgeops.campaigns.rounds import NothingToDrawError, RoundOrder, closed_campaigns
+from judgeops.campaigns.rounds import NothingToDrawError, RoundOrder
 from judgeops.drift.answers import answered_baseline, ask
 from judgeops.drift.canary import REPEATS, new_baseline
 from judgeops.drift.incidents import RecalibrationPlan, plan_of
@@ -23,8 +21,8 @@ from judgeops.judges.endpoints import can_call
 from judgeops.judges.run import JudgeRun, run_judge, shuffled
 from judgeops.model.identity import digest, now
 from judgeops.model.pool import Pool
-from judgeops.model.verdicts import MISSING
 from judgeops.stats.grouping import Mask
+from judgeops.store.rounds import closed_campaigns
 from judgeops.store.tables.drift import IncidentRow
 
 _MOST_UNGRADED = 0.05
@@ -175,10 +173,7 @@ class LabelRequests:
     def __init__(self, monitor: StoredMonitor, pool: Pool, campaign: str) -> None:
         self._monitor, self._campaign = monitor, campaign[:200]  # the longest that a name may be
         self._rounds = [round_ for round_ in pool.rounds if round_.info.campaign == self._campaign]
-        self.waiting = 0
-        for round_ in self._rounds:
-            labels = [pool.labels[name].reference[round_.drawn] for name in round_.info.criteria]
-            self.waiting += int((np.array(labels) == MISSING).any(axis=0).sum())
+        self.waiting = sum(len(pool.waiting(round_)) for round_ in self._rounds)
 
     def ask(
         self, labels: int, since: int | None = None, strata: Sequence[Stratum] = ()

@@ -117,7 +117,7 @@ class RecalibrationPlan(BaseModel):
             return _LABEL_STEP
         if can_call_judge:
             return _REGRADE_STEP
-        tag = f", with {quoted(self.tag)} in the `version` column" if self.tag else ""
+        tag = f" as a verdicts.csv whose `version` is {quoted(self.tag)}" if self.tag else ""
         return f"Regrade the labelled items and import the verdicts{tag}. judgeops then decides."
 
 

@@ -9,7 +9,7 @@ from pydantic import Field
 from judgeops.access import Actor
 from judgeops.campaigns import item_labels
 from judgeops.campaigns.item_labels import CriterionLabels, StoredLabel, current_labels
-from judgeops.campaigns.rounds import closed_campaigns, item_demands
+from judgeops.campaigns.rounds import item_demands
 from judgeops.errors import ConflictError, InputError, NotFoundError, listed, quoted
 from judgeops.labelling.cards import Render, as_written, parts_of, question_of
 from judgeops.labelling.examples import USES, Use, declared_examples, record_example
@@ -20,6 +20,7 @@ from judgeops.model.pool import Pool
 from judgeops.model.verdicts import MISSING
 from judgeops.results import Result
 from judgeops.sets.opening import open_pool
+from judgeops.store.rounds import closed_campaigns
 from judgeops.store.sets import get_set
 from judgeops.store.tables.labelling import QueueRow
 from judgeops.workspace import Workspace

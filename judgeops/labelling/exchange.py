@@ -4,6 +4,7 @@ import time
 from dataclasses import dataclass, field
 
 from sqlalchemy import Connection
+from sqlmodel import Session
 
 from judgeops.access import Actor
 from judgeops.campaigns.item_labels import current_labels, history_at
@@ -20,6 +21,7 @@ from judgeops.labelling.submissions import latest_labels, store_submission, stor
 from judgeops.model.records import Item, batches, item_size
 from judgeops.results import Result
 from judgeops.store.database import session_on
+from judgeops.store.rounds import round_infos
 from judgeops.workspace import Workspace
 
 
@@ -62,10 +64,12 @@ def exchange(
                 outcome = _submit_and_fetch(connection, catalogue, actor, request)
                 break
         refresh_queues(workspace)
-    progress = None
+    progress = stopped_early = None
     if request.progress or request.mode != "rating" or not outcome.held:
         with workspace.db.read() as session:  # outside the lock, as it counts the whole queue
             progress = rater_progress(session.connection(), actor, request.mode, len(outcome.held))
+            if request.mode == "rating" and not outcome.held:
+                stopped_early = _stopped_early(session, actor)
     work_remains = progress is not None and progress.held + progress.left > 0
     return Hand(
         saved=outcome.saved,
@@ -80,7 +84,16 @@ def exchange(
         state="working" if outcome.held else ("held" if work_remains else "finished"),
         feedback=outcome.feedback,
         progress=progress,
+        stopped_early=stopped_early,
     )
+
+
+def _stopped_early(session: Session, actor: Actor) -> bool:
+    """Whether the latest round has stopped in the set whose holdout the rater last labelled."""
+    latest = leases.answered_leases(session.connection(), actor.name, skip=0, most=1)
+    if not (latest and latest[0].holdout and may_label_holdout(actor)):
+        return False
+    return round_infos(session, latest[0].set_id)[-1].stop is not None
 
 
 def _submit_and_fetch(

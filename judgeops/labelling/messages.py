@@ -122,7 +122,8 @@ class Hand(Result):
     `remarks` has, by handle, what the rater has already noted or flagged on those cards.
 
     `saved` uids are durably stored. `refused` ones never will be, and say why. With an empty hand,
-    `state` says whether other raters hold the remaining work, or none remains.
+    `state` says whether other raters hold the remaining work, or none remains. `stopped_early`
+    says that their last round ended before its last item, having enough labels.
     """
 
     saved: list[str]
@@ -134,3 +135,4 @@ class Hand(Result):
     state: Literal["working", "held", "finished"]
     feedback: dict[str, list[Feedback]]
     progress: RaterProgress | None = optional()
+    stopped_early: bool | None = optional()

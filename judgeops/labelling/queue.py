@@ -9,12 +9,12 @@ from sqlalchemy import Connection, bindparam, func, insert, select, text, update
 from sqlmodel import Session
 
 from judgeops.campaigns.item_labels import ItemLabels, labels_by_item
-from judgeops.campaigns.rounds import closed_campaigns, item_demands
+from judgeops.campaigns.rounds import item_demands
 from judgeops.model.identity import digest
 from judgeops.model.pool import Pool
 from judgeops.sets.opening import open_pool
 from judgeops.store.database import session_on
-from judgeops.store.rounds import round_infos
+from judgeops.store.rounds import closed_campaigns, round_infos
 from judgeops.store.sets import SETS, StoredSet, get_set
 from judgeops.store.tables.base import table
 from judgeops.store.tables.labelling import HAS_SEATS, LeaseRow, QueueRow, QueueStampRow
@@ -123,7 +123,7 @@ def _stamp(session: Session, stored: StoredSet, closed: set[str]) -> str:
     if not (rounds := round_infos(session, stored.id)):
         return ""
     return digest(
-        [(info.id, info.retired) for info in rounds],
+        [(info.id, info.retired, info.stop and info.stop.unserved) for info in rounds],
         sorted(closed),
         stored.label_imports,
         {name: (it.rubric, it.accepts) for name, it in stored.definition.criteria.items()},

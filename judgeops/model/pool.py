@@ -15,7 +15,7 @@ from judgeops.model.definition import SetDefinition
 from judgeops.model.identity import fold
 from judgeops.model.labels import Labels
 from judgeops.model.records import Item, RoundInfo, Split, Verdict
-from judgeops.model.verdicts import Verdicts
+from judgeops.model.verdicts import MISSING, Verdicts
 from judgeops.model.versions import JudgeVersion, by_age
 
 NOT_ELIGIBLE = -1
@@ -29,12 +29,20 @@ class Round:
     """A recorded draw: a simple random sample within each cell.
 
     `cells[position]` is the item's cell, or NOT_ELIGIBLE. Items that joined the pool later lie
-    beyond its end. `drawn` holds positions, in the order in which they are served.
+    beyond its end. `drawn` holds positions, in the order in which they are served. A round is
+    `closed` while its campaign is.
     """
 
     info: RoundInfo
     cells: NDArray[np.int32]
     drawn: NDArray[np.int32]
+    closed: bool = False
+
+    @property
+    def unserved(self) -> NDArray[np.int32]:
+        """The drawn items that the gate no longer needs."""
+        places = self.info.stop.unserved if self.info.stop else ()
+        return self.drawn[np.isin(np.arange(len(self.drawn)), places)]
 
     def probabilities(self) -> NDArray[np.float64]:
         """Each cell's inclusion probability."""
@@ -115,6 +123,14 @@ class Pool:
         if split == "all":
             return np.ones(self.size, dtype=np.bool_)
         return self.holdout if split == "holdout" else ~self.holdout
+
+    def waiting(self, round_: Round) -> NDArray[np.int32]:
+        """The items for which a round still lacks a label."""
+        criteria = (name for name in round_.info.criteria if name in self.labels)
+        unlabelled = np.zeros(len(round_.drawn), dtype=np.bool_)
+        for name in criteria:
+            unlabelled |= self.labels[name].reference[round_.drawn] == MISSING
+        return round_.drawn[unlabelled & ~np.isin(round_.drawn, round_.unserved)]
 
     def has_field(self, name: str) -> bool:
         return fold(name) in map(fold, self.field_names)

@@ -9,7 +9,7 @@ from typing import Any, Literal, NamedTuple, TypeVar, get_args
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import JsonValue
+from pydantic import JsonValue, NonNegativeInt
 
 from judgeops import size_limits
 from judgeops.errors import InputError
@@ -17,6 +17,7 @@ from judgeops.model.definition import SetDefinition, Spec
 from judgeops.model.identity import fold
 from judgeops.model.scales import Order
 from judgeops.model.versions import JudgeVersion
+from judgeops.results import optional
 
 BATCH_BYTES = 8 * size_limits.MIB
 BATCH_ROWS = 2000
@@ -147,6 +148,18 @@ class Verdict:
     origin: Origin = field(default=NOWHERE, compare=False)
 
 
+DEFAULT_CAMPAIGN = "calibration"
+StopReason = Literal["fit", "unfit", "shown"]
+
+
+class RoundStop(Spec):
+    """Why part of a round is not served: the gate found the judge fit or unfit, or the limits of
+    some strata are `shown`. `unserved` counts places in the round's order, from 0."""
+
+    reason: StopReason
+    unserved: tuple[NonNegativeInt, ...]
+
+
 class RoundInfo(Spec):
     """What a round was drawn for. `criteria[0]` and `judge` guided it; `design` is the sampler's
     own record. A `retired` round's families have moved from the holdout to tune."""
@@ -161,6 +174,7 @@ class RoundInfo(Spec):
     time: datetime
     retired: bool = False
     design: dict[str, JsonValue] = {}
+    stop: RoundStop | None = optional()
 
 
 @dataclass(slots=True)
@@ -182,7 +196,8 @@ class Contents:
     rows of the store's other tables about this set, by table name. `notes` tell the user what was
     read and what was left out. `declared` is false when a reader made the definition up from the
     data, so that it must not replace what a stored set declares. `arrivals` says how each item,
-    by id, joined the set that it was exported from.
+    by id, joined the set that it was exported from. `regraded` says that the verdicts were given
+    under today's definition, even where they equal an earlier version's.
     """
 
     definition: SetDefinition
@@ -194,6 +209,7 @@ class Contents:
     history: Mapping[str, Sequence[dict[str, Any]]] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     declared: bool = True
+    regraded: bool = False
     arrivals: Mapping[str, Arrival] = field(default_factory=dict)
 
 

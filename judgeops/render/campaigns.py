@@ -38,6 +38,8 @@ def _status(campaign: CampaignProgress) -> str:
 
 def _campaign(campaign: CampaignProgress, detailed: bool) -> Section:
     blocks: list[outline.Block] = [_totals(campaign) if detailed else _summary(campaign)]
+    stops = [wording.stop_sentence(row) for row in campaign.rounds if row.unserved]
+    blocks.append(Points(stops, tone="good"))
     blocks.append(Slot("advice", campaign))
     if savings := campaign.savings:
         sentence = wording.savings_sentence(savings)

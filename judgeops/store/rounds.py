@@ -3,14 +3,15 @@
 from functools import partial
 
 from sqlalchemy import select
-from sqlmodel import Session
+from sqlmodel import Session, col
 
 from judgeops.errors import NotFoundError, quoted
 from judgeops.model.pool import Round
-from judgeops.model.records import RoundInfo
+from judgeops.model.records import RoundInfo, RoundStop
 from judgeops.store.cache import Cache
 from judgeops.store.sets import touch
 from judgeops.store.tables.base import Arrays, pack, table, unpack
+from judgeops.store.tables.labelling import CampaignChange
 from judgeops.store.tables.sets import RoundRow
 
 ROUNDS = table(RoundRow)
@@ -24,10 +25,18 @@ def add_round(session: Session, set_id: int, drawn: Round) -> None:
 
 
 def mark_retired(session: Session, set_id: int, round_id: str) -> None:
-    row = session.get(RoundRow, (set_id, round_id))
+    _amend(session, set_id, round_id, retired=True)
+
+
+def mark_stopped(session: Session, set_id: int, round_id: str, stop: RoundStop | None) -> None:
+    _amend(session, set_id, round_id, stop=stop and stop.model_dump(mode="json"))
+
+
+def _amend(session: Session, set_id: int, round_id: str, **changes: object) -> None:
+    row = session.get(RoundRow, (set_id, round_id), with_for_update=True)
     if row is None:
         raise NotFoundError(f"The set has no round {quoted(round_id)}.")
-    row.info = {**row.info, "retired": True}
+    row.info = row.info | changes
     touch(session, set_id)
 
 
@@ -42,7 +51,18 @@ def load_rounds(session: Session, set_id: int, cache: Cache) -> list[Round]:
         query = select(ROUNDS.c.arrays).where(ROUNDS.c.set_id == set_id, ROUNDS.c.id == round_id)
         return unpack(session.connection().execute(query).scalar_one())
 
+    closed = closed_campaigns(session, set_id)
     return [
-        Round(info, **cache.get(("round", set_id, info.id), None, partial(arrays_of, info.id)))
+        Round(
+            info,
+            closed=info.campaign in closed,
+            **cache.get(("round", set_id, info.id), None, partial(arrays_of, info.id)),
+        )
         for info in round_infos(session, set_id)
     ]
+
+
+def closed_campaigns(session: Session, set_id: int) -> set[str]:
+    query = select(CampaignChange).filter_by(set_id=set_id).order_by(col(CampaignChange.time))
+    latest = {change.campaign: change.closed for change in session.scalars(query)}
+    return {campaign for campaign, closed in latest.items() if closed}

@@ -68,10 +68,14 @@ def touch(session: Session, set_id: int) -> None:
 
 def label_stamp(session: Session, set_id: int) -> tuple[object, ...]:
     """A value that changes when a label is added or a rater withdraws."""
-    labels, withdrawals = table(LabelRow), table(WithdrawalRow)
-    connection = session.connection()
-    count = select(func.count()).where(labels.c.set_id == set_id)
-    return (connection.scalar(count), *sorted(connection.scalars(select(withdrawals.c.rater))))
+    withdrawn = session.connection().scalars(select(table(WithdrawalRow).c.rater)).all()
+    return (label_count(session, set_id), *sorted(withdrawn))
+
+
+def label_count(session: Session, set_id: int) -> int:
+    """Superseded labels count too."""
+    count = select(func.count()).where(table(LabelRow).c.set_id == set_id)
+    return session.connection().execute(count).scalar_one()
 
 
 def _stored(row: Any) -> StoredSet:

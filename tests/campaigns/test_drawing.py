@@ -7,8 +7,9 @@ import pytest
 from judgeops.access import OPERATOR, Actor
 from judgeops.campaigns.drawing import draw_round, forecast_round
 from judgeops.campaigns.progress import campaign_progress
-from judgeops.campaigns.rounds import NothingToDrawError, Overlap, RoundOrder, set_closed
+from judgeops.campaigns.rounds import NothingToDrawError, RoundOrder, set_closed
 from judgeops.errors import ForbiddenError
+from judgeops.model.overlap import Overlap
 from judgeops.model.records import Label
 from judgeops.sets.importing import import_contents
 from judgeops.sets.opening import open_pool

@@ -44,7 +44,10 @@ class StagedVerdicts:
         checker: RecordChecker,
         stored: dict[str, StoredVersion],
         verdicts: Iterable[Verdict],
+        *,
+        regraded: bool,
     ) -> None:
+        self._regraded = regraded
         self._area, self._checker, self._stored = area, checker, stored
         self._staged: dict[str, _StagedVersion] = {}
         self._undated: set[str] = set()
@@ -142,7 +145,7 @@ class StagedVerdicts:
             with self._area.transaction() as session:
                 session.add(row)
             staged = _StagedVersion(row.id, 0)
-            if first.time is None:
+            if first.time is None and not self._regraded:
                 staged.copies.update({earlier.id: 0 for earlier in self._alike(version)})
         self._staged[version_id] = staged
         return staged

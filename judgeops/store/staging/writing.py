@@ -47,7 +47,7 @@ def _write(area: StagingArea, actor: Actor, definition: SetDefinition, contents:
     checker = RecordChecker(definition, versions)
     items = StagedItems(area, actor, checker, contents)
     labels = StagedLabels(area, checker, contents.labels)
-    verdicts = StagedVerdicts(area, checker, stored, contents.verdicts)
+    verdicts = StagedVerdicts(area, checker, stored, contents.verdicts, regraded=contents.regraded)
     rounds = []
     for draw in contents.draws:
         area.look_up(draw.eligible)

@@ -99,6 +99,7 @@ function draw() {
     unsent,
     refusals: outbox.refusals(),
     connection: connection.state,
+    stoppedEarly: server.stopped_early,
     rest: connection.state === "online" ? waiting : "offline",
   });
 }

@@ -163,6 +163,7 @@ export function show(desk, status) {
   for (const each of byId("rest").querySelectorAll("[data-state]")) {
     each.hidden = each.dataset.state !== status.rest;
   }
+  byId("stopped-early").hidden = !status.stoppedEarly || status.rest === "offline";
   byId("second-thoughts").hidden = !desk.progress.done || status.practising;
   showProgress(desk);
   showSaving(status);
