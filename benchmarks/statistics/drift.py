@@ -27,7 +27,7 @@ from judgeops.drift.triggers.traffic import (
     shifted_verdicts,
 )
 from judgeops.files.folder.reading import read_folder
-from judgeops.gate.error_budget import RISK
+from judgeops.gate.error_budget import RISK, try_share
 from judgeops.model.definition import SetDefinition
 from judgeops.model.pool import Pool
 from judgeops.model.pool_building import pool_of
@@ -35,7 +35,6 @@ from judgeops.model.records import Contents, Item, Label, Verdict
 from judgeops.model.scales import Order
 from judgeops.model.verdicts import UNRESOLVED
 from judgeops.stats.drift.false_alerts import alert_level
-from judgeops.stats.sequential import try_share
 
 CALLS = 200
 UPGRADES = {

@@ -1,6 +1,6 @@
 """How often the gate is wrong, and how many labels it takes to decide.
 
-The gate of a stored set is replayed in memory: the same levels, limits and answer, without the
+The gate of a stored set is replayed in memory: the same budget, limits and answer, without the
 database. A borderline judge is beyond one limit by a hair and well within all the others, which
 is the case most likely to be called fit.
 """
@@ -29,10 +29,11 @@ from benchmarks.statistics.labels_worlds import (
 )
 from judgeops.calibration.subjects import Subject
 from judgeops.gate.decision import check_limits, decide
-from judgeops.gate.error_budget import RISK, Levels, risk_of_try
+from judgeops.gate.error_budget import RISK, ErrorBudget, risk_of_try
 from judgeops.gate.evidence import CheckedJudge, GateEvidence
-from judgeops.gate.labels_needed import FIRST_LABELS
+from judgeops.gate.labels_needed import FIRST_LABELS, unsettled_limits
 from judgeops.gate.results import Check
+from judgeops.holdout.shown_limits import carry_over
 from judgeops.model.categories import Categories
 from judgeops.model.pool import Pool, Round
 
@@ -44,17 +45,24 @@ class Replay:
     """One try of one judge against a holdout, looked at again and again."""
 
     def __init__(self, judge: str, earlier_tries: int = 0) -> None:
-        self.judge, self.levels = judge, Levels(risk_of_try(earlier_tries), {})
+        self.judge, self.budget = judge, ErrorBudget(risk_of_try(earlier_tries), {})
+        self.evidence = GateEvidence()
 
     def look(self, pool: Pool) -> None:
-        self.levels = self.levels.following(pool, CRITERION)
+        self.budget = self.budget.following(pool, CRITERION)
 
     def check(self, pool: Pool) -> Check:
         self.look(pool)
-        candidate = CheckedJudge.of(pool, self.judge, ())
+        candidate, fields = CheckedJudge.of(pool, self.judge, ()), pool.definition.strata
         subject = Subject(pool, candidate.versions[0], "holdout")
-        limits = check_limits(subject, pool.definition.strata, self.levels)
-        return decide(candidate, GateEvidence(limits, subject.rows(pool.definition.strata)))
+        shown = self.evidence.with_outcome("met")
+        limits = carry_over(check_limits(subject, fields, self.budget), shown)
+        self.evidence = GateEvidence(limits, subject.rows(fields))
+        return decide(candidate, self.evidence)
+
+    def draw(self, pool: Pool, rng: np.random.Generator, labels: int) -> Round:
+        """A round for the decision, as the last check left it."""
+        return next_round(pool, rng, "decision", labels, unsettled=unsettled_limits(self.evidence))
 
 
 class Borderline(NamedTuple):
@@ -169,18 +177,23 @@ def with_limits(world: World, *, fit: bool) -> World:
     )
 
 
-def until_decided(world: World, seed: int) -> tuple[int, str]:
-    """The labels spent, in rounds of the size that `check` suggests, and the answer."""
+class Campaign(NamedTuple):
+    labels: int
+    answer: str
+    rounds: int
+
+
+def until_decided(world: World, seed: int, earlier_tries: int = 0, start: int = 0) -> Campaign:
+    """Follow `check`'s advice, and label every round whole. The first may have `start` labels."""
     rng, rounds, spent = np.random.default_rng(seed), list[Round](), 0
-    replay, size = Replay(next(iter(world.columns.judges))), FIRST_LABELS
-    while size := min(size, len(world.truth) - spent):
-        rounds.append(next_round(world.pool(rounds=rounds), rng, "decision", size))
-        spent += size
-        check = replay.check(world.pool(rounds=rounds))
-        if check.status != "undecided":
-            return spent, check.status
-        size = check.next_round or FIRST_LABELS
-    return spent, "undecided"
+    replay, pool = Replay(next(iter(world.columns.judges)), earlier_tries), world.pool(rounds=[])
+    check = replay.check(pool)
+    while check.status == "undecided" and spent < pool.size:
+        size = start if start and not rounds else check.next_round or FIRST_LABELS
+        rounds.append(replay.draw(pool, rng, size))
+        spent, pool = spent + len(rounds[-1].drawn), world.pool(rounds=rounds)
+        check = replay.check(pool)
+    return Campaign(spent, check.status, len(rounds))
 
 
 def fixed_size(world: World, *, fit: bool) -> int:
@@ -244,7 +257,7 @@ class Decision(NamedTuple):
 def decision(case: tuple[str, str], repeats: int, *, alone: bool) -> Decision:
     name, answer = case
     world = with_limits(Case(name, 0, alone).world, fit=answer == "fit")
-    spent, answers = zip(*(until_decided(world, seed) for seed in range(repeats)), strict=True)
+    spent, answers, _ = zip(*(until_decided(world, seed) for seed in range(repeats)), strict=True)
     fixed = fixed_size(world, fit=answer == "fit")
     return Decision(mean(spent), answers.count(answer) / repeats, fixed)
 

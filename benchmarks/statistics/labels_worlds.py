@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -132,12 +132,17 @@ class World:
 
 
 def next_round(
-    pool: Pool, rng: np.random.Generator, aim: Aim, labels: int, split: Split = "all"
+    pool: Pool,
+    rng: np.random.Generator,
+    aim: Aim,
+    labels: int,
+    split: Split = "all",
+    **options: Any,
 ) -> Round:
     """A round from the product's sampler, guided by the pool's first judge."""
     guide = pool.versions[0] if pool.versions else None
     seed = int(rng.integers(1 << 62))
-    plan = plan_round(pool, [CRITERION], guide, labels, aim=aim, split=split, seed=seed)
+    plan = plan_round(pool, [CRITERION], guide, labels, aim=aim, split=split, seed=seed, **options)
     info = RoundInfo(
         id=str(len(pool.rounds)),
         campaign="replay",

@@ -9,6 +9,7 @@ from judgeops.campaigns.rounds import (
     record_closed,
 )
 from judgeops.errors import quoted
+from judgeops.holdout.check import limits_to_settle
 from judgeops.model.identity import digest, new_id, now
 from judgeops.model.overlap import Overlap
 from judgeops.model.pool import Pool, Round
@@ -53,7 +54,7 @@ def forecast_round(
     return workspace.figures.get(
         ("forecast", pool.set_id, order.model_dump_json()),
         pool.stamp,
-        lambda: _describe(workspace, pool, *_plan(workspace, pool, order), recorded=False),
+        lambda: _describe(workspace, pool, *_plan(workspace, actor, pool, order), recorded=False),
     )
 
 
@@ -66,7 +67,7 @@ def draw_round(workspace: Workspace, actor: Actor, set_name: str, order: RoundOr
         for earlier in pool.rounds:
             if order.key and earlier.info.id == _round_id(order):
                 return _describe(workspace, pool, earlier, [], [], recorded=True)
-        round_, forecast, notes = _plan(workspace, pool, order)
+        round_, forecast, notes = _plan(workspace, actor, pool, order)
         with workspace.db.write() as session:
             add_round(session, set_id, round_)
             record_closed(session, set_id, order.campaign, False, actor.name)
@@ -74,7 +75,7 @@ def draw_round(workspace: Workspace, actor: Actor, set_name: str, order: RoundOr
 
 
 def _plan(
-    workspace: Workspace, pool: Pool, order: RoundOrder
+    workspace: Workspace, actor: Actor, pool: Pool, order: RoundOrder
 ) -> tuple[Round, list[Forecast], list[str]]:
     definition = pool.definition
     criteria = tuple(dict.fromkeys(map(definition.criterion_name, order.criteria)))
@@ -88,7 +89,15 @@ def _plan(
     demands = item_demands(pool, closed) if closed or any_stopped else {}
     released = [position for position, demand in demands.items() if demand.closed]
     options = order.model_dump(include={"labels", "aim", "seed", "since", "strata"})
-    plan = plan_round(pool, criteria, version, split=split, released=released, **options)
+    scope = order.scope or definition.limits.scope or "strata"
+    is_restricted = bool(order.since or order.strata)
+    if version and order.aim == "decision" and split == "holdout" and not is_restricted:
+        options["unsettled"] = limits_to_settle(
+            workspace, actor, pool, version.judge, criteria, scope
+        )
+    plan = plan_round(
+        pool, criteria, version, split=split, scope=scope, released=released, **options
+    )
     if is_evaluation and not pool.holdout[pool.within(split)].all():
         notes.append("An evaluation judge's verdicts guide only a draw from the holdout.")
     if len(plan.drawn) < order.labels:
@@ -102,7 +111,12 @@ def _plan(
         aim=order.aim,
         split=split,
         time=max([now(), *(earlier.info.time for earlier in pool.rounds)]),
-        design={**plan.design, "overlap": order.overlap, "raters": order.raters},
+        design={
+            **plan.design,
+            "scope": scope,
+            "overlap": order.overlap,
+            "raters": order.raters,
+        },
     )
     return Round(info, plan.cells, plan.drawn), plan.forecast, notes
 

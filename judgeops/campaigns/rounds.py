@@ -8,7 +8,7 @@ from sqlmodel import Session
 
 from judgeops.access import Actor
 from judgeops.errors import InputError, NotFoundError, listed, quoted
-from judgeops.model.definition import Name
+from judgeops.model.definition import Name, Scope
 from judgeops.model.overlap import Overlap
 from judgeops.model.pool import Pool, Round
 from judgeops.model.records import DEFAULT_CAMPAIGN, Split
@@ -29,6 +29,7 @@ class NothingToDrawError(InputError):
 
 class RoundOrder(Overlap):
     """`labels` counts items. The first of `criteria` guides the draw, and none means all.
+    `scope` is that of the check which the aim "decision" is to settle.
 
     `since` leaves out the items at earlier positions, and `strata` those in none of its strata.
     A second draw with the same `key` returns the first one's round, so that a retried job or a
@@ -40,6 +41,7 @@ class RoundOrder(Overlap):
     labels: Annotated[int, Field(ge=1, le=MOST_LABELS)]
     judge: str | None = None
     aim: Aim = "strata"
+    scope: Scope | None = None
     criteria: tuple[str, ...] = ()
     split: Split | None = None
     campaign: Name = DEFAULT_CAMPAIGN

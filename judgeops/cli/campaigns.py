@@ -23,6 +23,11 @@ _campaign_argument = click.argument("name", default="calibration")
     help="What to narrow: the widest stratum's rates, an overall figure, or the gate's decision.",
 )
 @click.option(
+    "--scope",
+    type=click.Choice(["strata", "overall"]),
+    help="With --aim decision, the scope of the check to settle. [default: as for check]",
+)
+@click.option(
     "--split",
     type=click.Choice(["all", "holdout", "tune"]),
     help="Where to draw. [default: all; holdout for the aim decision or an evaluation judge]",

@@ -28,7 +28,7 @@ from judgeops.drift.selections import current_versions, fresh_items, labelled, w
 from judgeops.drift.stored_monitor import MAX_ATTEMPTS, RETRY_AFTER, Failures, StoredMonitor
 from judgeops.errors import ForbiddenError, InputError, quoted
 from judgeops.gate.decision import check_limits
-from judgeops.gate.error_budget import Levels
+from judgeops.gate.error_budget import ErrorBudget
 from judgeops.gate.evidence import GateEvidence
 from judgeops.gate.findings import overall_finding
 from judgeops.gate.labels_needed import labels_wanted
@@ -198,7 +198,7 @@ def _unsettled_scopes(
     """Test each scope, and return those whose limits are not met, with the broken ones first."""
     if not plan.scopes:
         return []
-    risks = {version_id: levels.risk for version_id, levels in monitor.look(pool).items()}
+    risks = {version_id: budget.risk for version_id, budget in monitor.look(pool).items()}
     fresh = fresh_items(pool, monitor.row.reference_labels)
     accepted = accepted_scope(monitor.workspace, pool, monitor.judge)
     checks = [
@@ -310,11 +310,11 @@ def check_scope(
         if not label_counts[-1] or version.id not in risks:
             return ScopeCheck(scope, "open", [_NO_EVIDENCE] if scope.strict else [], FIRST_ROUND)
         try_key = digest(version.id, risks[version.id])
-        levels = Levels.from_stored(risks[version.id], scope.looks.get(try_key, {}))
-        levels = levels.following(pool, criterion, within)
-        scope.looks[try_key] = levels.to_stored()
+        budget = ErrorBudget.from_stored(risks[version.id], scope.looks.get(try_key, {}))
+        budget = budget.following(pool, criterion, within)
+        scope.looks[try_key] = budget.to_stored()
         subject = Subject(pool, version, "holdout", within=within)
-        evidence.limits.extend(check_limits(subject, fields, levels))
+        evidence.limits.extend(check_limits(subject, fields, budget))
         evidence.results.extend(subject.rows(fields))
         evidence.unrepresented.extend((criterion, s) for s in unrepresented_strata(subject, fields))
     if broken := safe_reasons(evidence, "broken"):

@@ -19,7 +19,7 @@ from judgeops.drift.canary import Baseline, choose_questions, new_baseline
 from judgeops.drift.options import MonitorOptions
 from judgeops.drift.selections import current_versions
 from judgeops.errors import JudgeopsError, NotFoundError, quoted
-from judgeops.gate.error_budget import Levels
+from judgeops.gate.error_budget import ErrorBudget
 from judgeops.holdout import ledger
 from judgeops.holdout.visibility import MONITOR
 from judgeops.model.pool import Pool
@@ -115,7 +115,7 @@ class StoredMonitor:
     def pool(self) -> Pool:
         return open_pool(self.workspace, self.set_name)
 
-    def look(self, pool: Pool) -> dict[str, Levels]:
+    def look(self, pool: Pool) -> dict[str, ErrorBudget]:
         """Record a look at the holdout. Call before its figures go where developers can read."""
         versions = current_versions(pool, self.judge).values()
         held_out = [version for version in versions if default_split(pool, version) == "holdout"]

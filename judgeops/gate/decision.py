@@ -8,7 +8,7 @@ from judgeops.calibration.subjects import Subject, chosen_fields, label_notes, s
 from judgeops.calibration.systems import family_notes
 from judgeops.gate import findings, messages, next_step
 from judgeops.gate import scope as scopes
-from judgeops.gate.error_budget import Levels
+from judgeops.gate.error_budget import ErrorBudget
 from judgeops.gate.evidence import CheckedJudge, GateEvidence, LimitTest
 from judgeops.gate.labels_needed import labels_wanted, next_round
 from judgeops.gate.limit_checks import drift_test, error_tests, probe_tests, rater_tests
@@ -38,24 +38,24 @@ def check_pool(
 def weigh(
     candidate: CheckedJudge,
     fields: Sequence[str],
-    levels: Mapping[str, Levels],
+    budgets: Mapping[str, ErrorBudget],
     probes: Mapping[str, Mapping[str, StoredProbe]],
 ) -> GateEvidence:
-    """Test every limit on the holdout. `levels` and `probes` are by version id."""
+    """Test every limit on the holdout. `budgets` and `probes` are by version id."""
     pool = candidate.pool
     subjects = [Subject(pool, version, "holdout") for version in candidate.versions]
     evidence = GateEvidence(notes=list(label_notes(pool, candidate.criteria, subjects)))
     for subject in subjects:
         version, checks = subject.version, evidence.limits
-        version_levels = levels.get(version.id, Levels())
+        budget = budgets.get(version.id, ErrorBudget())
         rater_limit = pool.definition.rater_limit(version.criterion)
-        checks += check_limits(subject, fields, version_levels)
+        checks += check_limits(subject, fields, budget)
         if shift := significant_shift(subject):
             checks.append(_worded(subject, drift_test(shift), shift.sentence(subject.name)))
         alphas = rater_alphas(pool, version.criterion, by=fields, within=pool.holdout)
-        for test in rater_tests(alphas, rater_limit, version_levels):
+        for test in rater_tests(alphas, rater_limit, budget):
             checks.append(_worded(subject, test, messages.rater_reason(test)))
-        for test in probe_tests(subject, fields, probes.get(version.id, {}), version_levels):
+        for test in probe_tests(subject, fields, probes.get(version.id, {}), budget):
             checks.append(_worded(subject, test, messages.probe_reason(test)))
         evidence.results.extend(subject.rows(fields))
         for stratum in scopes.unrepresented_strata(subject, fields):
@@ -66,9 +66,9 @@ def weigh(
     return evidence
 
 
-def check_limits(subject: Subject, fields: Sequence[str], levels: Levels) -> list[LimitCheck]:
+def check_limits(subject: Subject, fields: Sequence[str], budget: ErrorBudget) -> list[LimitCheck]:
     """The limits on the judge's own errors, without those on drift, raters and probes."""
-    tests = error_tests(subject, fields, levels)
+    tests = error_tests(subject, fields, budget)
     return [_worded(subject, test, messages.error_reason(subject, test)) for test in tests]
 
 

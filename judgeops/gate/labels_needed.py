@@ -2,54 +2,45 @@
 changes a decision."""
 
 from collections import Counter
-from collections.abc import Callable
-from dataclasses import replace
+from collections.abc import Callable, Sequence
 from math import ceil, floor, log10, sqrt
 
+import numpy as np
+
 from judgeops.calibration.results import JudgeFigures
-from judgeops.gate.error_budget import RISK
 from judgeops.gate.evidence import GateEvidence
-from judgeops.gate.results import LabelsWanted
+from judgeops.gate.results import LabelsWanted, LimitCheck
 from judgeops.model.definition import DEFAULT_LIMITS
 from judgeops.model.limit import Limit
 from judgeops.stats.estimate import Tail
+from judgeops.stats.sequential import Test, Trials
 
 FIRST_LABELS = 60
-"""What a stratum is asked for while its labels are too few to say how many it needs. Thirty of
-each class are enough for a faultless judge to meet a limit of 20% on its first try."""
+"""What a stratum is asked for while its labels are too few to say how many it needs. That is about
+what a faultless judge needs to meet the default limits."""
 DEFAULT_OVERLAP = 0.2
 """The share of a round's items that get a second rater."""
-_MOST_LABELS = 10_000_000
+_MORE_LABELS = np.unique(np.geomspace(1, 10_000_000, 160).round())
+"""The answers that are tried, a tenth apart."""
+_SMALL_STEP, _STEP_SHARE = 15, 0.6
+"""A stratum is asked for this share of the labels that it seems to need, since a run without errors
+decides it sooner, and for all of them if they are few. Smaller steps save under 3% more labels."""
+_LEAST_ROUND = 10
 
 
-def labels_to_settle(
-    tail: Tail, value: float, limit: Limit, labelled: int, level_at: Callable[[int], float]
-) -> int:
+def labels_to_settle(tail: Tail, value: float, limit: Limit, labelled: int, test: Test) -> int:
     """How many more labels would bring a bound across the limit, if the figure stays at `value`.
 
-    The tail's Beta distribution keeps that mean, and its size grows in proportion to the labels.
-    `level_at(n)` is the level of the next look, at n labels. A value closer to the limit than
-    half a standard error is taken to be that far from it, or the answer would have no bound.
+    The tail's trials grow in proportion to the labels. A value that is less than half a standard
+    error on the right side of the limit is taken to be that far, or the answer would have no bound.
     """
-    span, count = 1 - tail.floor, tail.a + tail.b
-    standard_error = span * sqrt(tail.a * tail.b / (count + 1)) / count
-    margin = limit.margin(value) if tail.side == limit.bad_side else -limit.margin(value)
-    distance = max(margin, standard_error / 2)
-    mean = min(max((value - tail.floor) / span, 1e-9), 1 - 1e-9)
-    more = 1
-    while more < _MOST_LABELS:
-        # Like Clopper and Pearson's bound, the tail has one extra observation on its own side.
-        size = max(count - 1, 1e-3) * (labelled + more) / labelled
-        a, b = mean * size, (1 - mean) * size
-        level = min(level_at(labelled + more), RISK / 2)  # no bound lies inside the 95% interval
-        if tail.side == "high":
-            reach = replace(tail, a=a + 1, b=b).bound(level) - value
-        else:
-            reach = value - replace(tail, a=a, b=b + 1).bound(level)
-        if reach <= distance:
-            break
-        more = ceil(max(more * 1.2, labelled / 20))
-    return rounded_up(more)
+    trials = Trials.of(tail)
+    null, rate = trials.rate_at(limit.threshold), trials.rate_at(value)
+    standard_error = sqrt(null * (1 - null) / (trials.size + 1))
+    rate = max(min(rate, null - standard_error / 2), 0)
+    added = max(trials.size, 1) * _MORE_LABELS / labelled
+    settles = test.would_reject(trials, trials.events + rate * added, trials.size + added, null)
+    return rounded_up(int(_MORE_LABELS[settles.argmax() if settles.any() else -1]))
 
 
 def rounded_up(labels: int) -> int:
@@ -58,8 +49,8 @@ def rounded_up(labels: int) -> int:
     return ceil(labels / step) * step
 
 
-def labels_wanted(evidence: GateEvidence) -> tuple[list[LabelsWanted], int | None]:
-    """The labels that each stratum needs, and their total.
+def unsettled_limits(evidence: GateEvidence) -> list[LimitCheck]:
+    """The open limits that labels should go to, neediest last.
 
     Fit needs labels wherever a limit is open. If the judge seems to be beyond one, only the
     cheapest way to show that is asked for. Otherwise none are, while unresolved items block fit.
@@ -67,9 +58,13 @@ def labels_wanted(evidence: GateEvidence) -> tuple[list[LabelsWanted], int | Non
     unsettled = [check for check in evidence.with_outcome("open") if check.labels_needed]
     unsettled.sort(key=lambda check: check.labels_needed or 0)
     if beyond := [check for check in unsettled if check.seems == "beyond"]:
-        unsettled = beyond[:1]
-    elif blocked_by_unresolved(evidence):
-        return [], None
+        return beyond[:1]
+    return [] if blocked_by_unresolved(evidence) else unsettled
+
+
+def labels_wanted(evidence: GateEvidence) -> tuple[list[LabelsWanted], int | None]:
+    """The labels that each stratum needs, and their total."""
+    unsettled = unsettled_limits(evidence)
     unlabelled = {(r.criterion, str(r.stratum)): r.items - r.labelled for r in evidence.results}
     # Of a stratum's limits, the one that needs most comes last, and stays.
     neediest = {(check.criterion, str(check.stratum)): check for check in unsettled}
@@ -82,12 +77,16 @@ def labels_wanted(evidence: GateEvidence) -> tuple[list[LabelsWanted], int | Non
         )
         for key, check in neediest.items()
     ]
-    # One labelled item serves every criterion, and one stratum of each field.
+    wanted.sort(key=lambda want: (not want.stratum, -want.labels))
+    return wanted, _total(wanted, lambda labels: labels) or None
+
+
+def _total(wanted: Sequence[LabelsWanted], part: Callable[[int], int]) -> int:
+    """One labelled item serves every criterion, and one stratum of each field."""
     totals = Counter[tuple[str, ...]]()
     for want in wanted:
-        totals[want.criterion, *want.stratum] += want.labels
-    wanted.sort(key=lambda want: (not want.stratum, -want.labels))
-    return wanted, max(totals.values(), default=None)
+        totals[want.criterion, *want.stratum] += part(want.labels)
+    return max(totals.values(), default=0)
 
 
 def blocked_by_unresolved(evidence: GateEvidence) -> list[JudgeFigures]:
@@ -102,11 +101,18 @@ def blocked_by_unresolved(evidence: GateEvidence) -> list[JudgeFigures]:
     ]
 
 
+def step_toward(needed: int) -> int:
+    """How many of the labels that a stratum seems to need are asked for at once."""
+    return max(ceil(_STEP_SHARE * needed), min(needed, _SMALL_STEP))
+
+
 def next_round(evidence: GateEvidence) -> int | None:
-    """The labels to draw next, or None where labels cannot settle the gate."""
-    needed = labels_wanted(evidence)[1]
-    if not needed:
+    """The labels to draw next, or None where labels cannot settle the gate. A round adds at most
+    a quarter to the labels: each is aimed anew, and may show the judge to be unfit."""
+    wanted, _ = labels_wanted(evidence)
+    if not wanted:
         return None
-    drifted = any(check.limit == "drift" for check in evidence.with_outcome("open"))
-    labelled = 0 if drifted else max((row.labelled for row in evidence.results), default=0)
-    return min(needed, max(labelled // 4, FIRST_LABELS))
+    if any(check.limit == "drift" for check in evidence.with_outcome("open")):
+        return FIRST_LABELS
+    labelled = max((row.labelled for row in evidence.results), default=0)
+    return min(max(_total(wanted, step_toward), _LEAST_ROUND), max(labelled // 4, FIRST_LABELS))

@@ -7,7 +7,7 @@ beyond it, with those items counted in the judge's favour. One broken limit make
 that test is Bonferroni-corrected. Any other limit is open.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from math import ceil
 from typing import cast
@@ -15,7 +15,7 @@ from typing import cast
 from judgeops.calibration.raters import RaterAlpha
 from judgeops.calibration.results import Stratum
 from judgeops.calibration.subjects import LEAST_SHIFT, Subject, VerdictShift
-from judgeops.gate.error_budget import RISK, SECOND_RATINGS, Levels
+from judgeops.gate.error_budget import RISK, SECOND_RATINGS, ErrorBudget
 from judgeops.gate.evidence import LimitTest
 from judgeops.gate.labels_needed import FIRST_LABELS, labels_to_settle, rounded_up
 from judgeops.model.definition import LimitName
@@ -23,34 +23,37 @@ from judgeops.model.identity import fold
 from judgeops.model.limit import Limit
 from judgeops.model.probes import SIGNED_PROBES, StoredProbe
 from judgeops.results import Figure
-from judgeops.stats.estimate import Estimate, Tail
+from judgeops.stats.estimate import Estimate
 from judgeops.stats.proportions import magnitude_bounds, share_bounds
+from judgeops.stats.sequential import Test
 
 SEEMS_BEYOND = 0.1
 """Below this p-value, labels are sought to show that a limit is broken, not that all are met.
 It changes the advice, and never a decision."""
 
 
-def error_tests(subject: Subject, fields: Sequence[str], levels: Levels) -> Iterator[LimitTest]:
+def error_tests(
+    subject: Subject, fields: Sequence[str], budget: ErrorBudget
+) -> Iterator[LimitTest]:
     """The judge's error rates, kappa and coverage, over all items and in each stratum."""
     strata = list(subject.strata(fields))
-    unfit_factor = _bonferroni_factor(subject, fields, levels)
+    unfit_risk = _unfit_risk(subject, fields)
     for stratum, estimate in strata:
         for limit in subject.limits(stratum).values():
             untestable = _untestable(subject, stratum, estimate, limit)
-            yield untestable or _bound_test(subject, stratum, estimate, limit, levels, unfit_factor)
+            yield untestable or _bound_test(subject, stratum, estimate, limit, budget, unfit_risk)
     if subject.within is None:
         yield from _absent_strata(subject, fields, [stratum for stratum, _ in strata])
 
 
-def _bonferroni_factor(subject: Subject, fields: Sequence[str], levels: Levels) -> float:
-    """The factor on a look's level at which each limit is tested for being broken. Every try has
-    the whole of RISK for a wrong "unfit", and divides it equally among its limits."""
+def _unfit_risk(subject: Subject, fields: Sequence[str]) -> float:
+    """The risk at which each limit is tested for being broken. Every try has the whole of RISK for
+    a wrong "unfit", and divides it equally among its limits. Coverage is never broken."""
     tested = len(subject.pool.definition.probe_limits(subject.version.criterion))
     for stratum, estimate in subject.strata(fields):
         if estimate.labelled:
-            tested += len(subject.limits(stratum))
-    return RISK / levels.risk / max(tested, 1)
+            tested += len(subject.limits(stratum).keys() - {"coverage"})
+    return RISK / max(tested, 1)
 
 
 def _bound_test(
@@ -58,8 +61,8 @@ def _bound_test(
     stratum: Stratum,
     estimate: Estimate,
     limit: Limit,
-    levels: Levels,
-    unfit_factor: float,
+    budget: ErrorBudget,
+    unfit_risk: float,
 ) -> LimitTest:
     name = cast("LimitName", limit.name)
     figure = estimate.figure(name)
@@ -69,13 +72,17 @@ def _bound_test(
             return test("met", bound=figure.value)
         return test("open", "low_coverage", bound=figure.value)
 
+    assert figure.value is not None
+    worst_case = figure.value if figure.worst is None else figure.worst
+    best_case = figure.value if figure.best is None else figure.best
+    to_meet, to_break = budget.test(stratum), budget.test(stratum, unfit_risk)
     against = estimate.tail(name, limit.bad_side, "worst")
     in_favour = estimate.tail(name, limit.good_side, "best")
-    assert against and in_favour and figure.value is not None, "a defined figure has tails"
-    level = levels.now(stratum)
+    assert against and in_favour, "a defined figure has tails"
     # Neither bound may lie inside the 95% interval that the report shows.
-    worst = limit.worst(against.bound(level), getattr(figure, limit.bad_side))
-    best = limit.best(in_favour.bound(level * unfit_factor), getattr(figure, limit.good_side))
+    worst = limit.worst(to_meet.bound(against), getattr(figure, limit.bad_side))
+    best = limit.best(to_break.bound(in_favour), getattr(figure, limit.good_side))
+    test = partial(test, best_bound=best)
     if limit.allows(worst):
         return test("met", bound=worst)
     if not limit.allows(best):
@@ -84,25 +91,17 @@ def _bound_test(
     # The limit is open. The rest says why, and how many labels would settle it.
     # New labels go where labels are sparse, so each is worth more than an earlier one.
     worth = ceil(estimate.labelled * subject.estimates.label_worth)
-
-    def needed(tail: Tail, value: float, factor: float) -> int:
-        def level_at(labels: int) -> float:
-            return factor * levels.later(stratum, labels - worth + estimate.labelled)
-
-        return labels_to_settle(tail, value, limit, worth, level_at)
-
-    still_open = partial(test, "open", bound=worst, best_bound=best)
-    worst_case = figure.value if figure.worst is None else figure.worst
-    best_case = figure.value if figure.best is None else figure.best
-    if not limit.allows(best_case):
-        to_break = needed(in_favour, in_favour.bound(0.5), unfit_factor)
-        if not limit.allows(in_favour.bound(SEEMS_BEYOND)):
-            return still_open("estimate_beyond", seems="beyond", labels_needed=to_break)
-        to_meet = needed(against, worst_case, 1)
-        return still_open("estimate_beyond", labels_needed=min(to_break, to_meet))
-    if not limit.allows(worst_case):
+    still_open = partial(test, "open", bound=worst)
+    if limit.allows(best_case) and not limit.allows(worst_case):
         return still_open("unresolved")  # more labels would bring more ties
-    return still_open("bound_beyond", seems="within", labels_needed=needed(against, worst_case, 1))
+    labels_to_meet = labels_to_settle(against, worst_case, limit, worth, to_meet)
+    if limit.allows(best_case):
+        return still_open("bound_beyond", seems="within", labels_needed=labels_to_meet)
+    labels_to_break = labels_to_settle(in_favour, best_case, limit, worth, to_break)
+    beyond = partial(still_open, "estimate_beyond")
+    if not limit.allows(in_favour.bound(SEEMS_BEYOND)):
+        return beyond(seems="beyond", labels_needed=labels_to_break)
+    return beyond(labels_needed=min(labels_to_break, labels_to_meet))
 
 
 def _untestable(
@@ -167,7 +166,9 @@ def drift_test(shift: VerdictShift) -> LimitTest:
     return LimitTest(limit, shift.stratum, "open", "drift", size, labels_needed=FIRST_LABELS)
 
 
-def rater_tests(alphas: Sequence[RaterAlpha], limit: Limit, levels: Levels) -> Iterator[LimitTest]:
+def rater_tests(
+    alphas: Sequence[RaterAlpha], limit: Limit, budget: ErrorBudget
+) -> Iterator[LimitTest]:
     """Alpha must be shown to reach its limit over all items. A stratum has fewer items that were
     rated twice, so it counts only when its whole interval is too low. A low alpha is no fault of
     the judge, so this limit is never broken."""
@@ -177,13 +178,13 @@ def rater_tests(alphas: Sequence[RaterAlpha], limit: Limit, levels: Levels) -> I
             continue
         if alpha.stratum and limit.allows(high):
             continue
-        bound = high if alpha.stratum else min(alpha.low.bound(levels.now(SECOND_RATINGS)), low)
+        to_meet = budget.test(SECOND_RATINGS)
+        bound = high if alpha.stratum else min(to_meet.bound(alpha.low), low)
         test = partial(LimitTest, limit, alpha.stratum, value=value, bound=bound, items=alpha.items)
         if limit.allows(bound):
             yield test("met")
         elif limit.allows(value):
-            level_at = partial(levels.later, SECOND_RATINGS)
-            needed = labels_to_settle(alpha.low, value, limit, alpha.items, level_at)
+            needed = labels_to_settle(alpha.low, value, limit, alpha.items, to_meet)
             yield test("open", "bound_beyond", seems="within", labels_needed=needed)
         elif limit.allows(high):
             too_few = max(FIRST_LABELS - alpha.items, 0)
@@ -193,7 +194,7 @@ def rater_tests(alphas: Sequence[RaterAlpha], limit: Limit, levels: Levels) -> I
 
 
 def probe_tests(
-    subject: Subject, fields: Sequence[str], stored: Mapping[str, StoredProbe], levels: Levels
+    subject: Subject, fields: Sequence[str], stored: Mapping[str, StoredProbe], budget: ErrorBudget
 ) -> Iterator[LimitTest]:
     """Probes that need no calls come from the verdicts, and the rest from `stored` results."""
     thresholds = subject.pool.definition.probe_limits(subject.version.criterion)
@@ -201,20 +202,25 @@ def probe_tests(
         return
     from judgeops.calibration.offline_probes import offline_figures
 
-    measured = {name: (probe.figure, levels.of_run(probe.runs)) for name, probe in stored.items()}
+    figures = {name: probe.figure for name, probe in stored.items()}
+    tests_at: dict[str, Callable[[float], Test]] = {
+        name: partial(budget.test_of_run, probe.runs) for name, probe in stored.items()
+    }
     for name, figure in offline_figures(subject.pool, subject.version, "holdout").items():
         if figure.value is not None:
-            level = levels.now({}) if name in SIGNED_PROBES else levels.unrecorded(figure.of or 1)
-            measured[name] = figure, level
-    unfit_factor = _bonferroni_factor(subject, fields, levels)
+            # A signed probe rests on the labels, and any other on the verdicts alone.
+            figures[name] = figure
+            tests_at[name] = partial(budget.test, {} if name in SIGNED_PROBES else None)
+    unfit_risk = _unfit_risk(subject, fields)
     for name, threshold in thresholds.items():
-        figure, level = measured.get(name, (Figure.undefined("unmeasured"), 0))
+        figure = figures.get(name, Figure.undefined("unmeasured"))
         limit = Limit(f"probes.{name}", threshold)
         if figure.value is None:
             yield LimitTest(limit, {}, "open", "undefined")
             continue
         bounds = magnitude_bounds if name in SIGNED_PROBES else share_bounds
-        worst, best = bounds(figure, level)[1], bounds(figure, level * unfit_factor)[0]
+        worst = bounds(figure, tests_at[name](budget.risk).bound)[1]
+        best = bounds(figure, tests_at[name](unfit_risk).bound)[0]
         test = partial(LimitTest, limit, {}, value=abs(figure.value))
         if limit.allows(worst):
             yield test("met", bound=worst)

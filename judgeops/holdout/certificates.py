@@ -134,23 +134,6 @@ def lasting_limits(pool: Pool, version: JudgeVersion, row: CertificateRow) -> li
     return [limit for limit in met if limit.limit in DEFAULT_LIMITS]
 
 
-def carry_over(limits: Sequence[LimitCheck], lasting: Sequence[LimitCheck]) -> list[LimitCheck]:
-    """A limit that a valid certificate showed stays met while further labels still put the figure
-    within it. Later looks are held to a stricter level, which alone must not undo a decision."""
-    certified = {(limit.criterion, str(limit.stratum), limit.limit): limit for limit in lasting}
-
-    def carry(check: LimitCheck) -> LimitCheck:
-        before = certified.get((check.criterion, str(check.stratum), check.limit))
-        if before is None or check.outcome != "open" or check.seems != "within":
-            return check
-        if not check.allows(before.bound):
-            return check
-        update = {"outcome": "met", "bound": before.bound, "labels_needed": None}
-        return check.model_copy(update=update | {"reason": f"When certified: {before.reason}"})
-
-    return list(map(carry, limits))
-
-
 def issue(
     workspace: Workspace,
     actor: Actor,

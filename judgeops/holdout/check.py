@@ -12,9 +12,11 @@ from judgeops.calibration.wording import counted, where
 from judgeops.gate import findings, messages, next_step
 from judgeops.gate.decision import decide, stale, weigh
 from judgeops.gate.evidence import CheckedJudge, GateEvidence
+from judgeops.gate.labels_needed import unsettled_limits
 from judgeops.gate.results import Certificate, Check, JudgeStatus, LimitCheck
 from judgeops.gate.scope import required
 from judgeops.holdout import certificates, ledger, visibility
+from judgeops.holdout.shown_limits import carry_over, with_shown
 from judgeops.model.definition import Scope
 from judgeops.model.identity import now
 from judgeops.model.pool import Pool
@@ -64,6 +66,21 @@ def certify(workspace: Workspace, actor: Actor, name: str, judge: str) -> Check:
     actor.require("lead", "renew a certificate")
     candidate = _candidate(workspace, open_pool(workspace, name), judge)
     return _StoredGate(workspace, actor, candidate, renew=True).check(despite_incident=True)
+
+
+def limits_to_settle(
+    workspace: Workspace,
+    actor: Actor,
+    pool: Pool,
+    judge: str,
+    criteria: Sequence[str],
+    scope: Scope,
+) -> list[LimitCheck]:
+    """The open limits that the next labels should go to. None are known where that would cost a
+    try."""
+    actor.require("lead", "plan a round")
+    gate = _StoredGate(workspace, actor, CheckedJudge.of(pool, judge, criteria, scope))
+    return gate.unsettled()
 
 
 def standings(workspace: Workspace, actor: Actor, name: str) -> list[JudgeStatus]:
@@ -139,6 +156,12 @@ class _StoredGate:
             unproven=check.unproven,
         )
 
+    def unsettled(self) -> list[LimitCheck]:
+        if messages.outdated(self.candidate) or self._costs_a_try():
+            return []
+        evidence = required(self.pool.definition, self._evidence(), self.candidate.scope)
+        return unsettled_limits(evidence)
+
     def _stale(self, *, despite_incident: bool = False) -> Check | None:
         candidate = self.candidate
         if self.drift.stale_reason and not despite_incident:
@@ -182,17 +205,22 @@ class _StoredGate:
         return self.candidate.answer("undecided", finding, [finding], next_step=step)
 
     def _evidence(self) -> GateEvidence:
-        """Record the look in the ledger, and test the limits at the levels that it allows."""
+        """Record the look in the ledger, and test the limits within its error budget."""
         pool, cache = self.pool, self.workspace.figures
-        levels = ledger.look(self.workspace, self.actor, pool, self.graded)
+        budgets = ledger.look(self.workspace, self.actor, pool, self.graded)
         with self.workspace.db.read() as session:
             probes = {v.id: latest_probes(session, self.set_id, v.id) for v in self.graded}
         candidate = replace(self.candidate, versions=self.graded)
         evidence = cache.get(
             ("evidence", self.set_id, *(version.id for version in self.graded)),
             (pool.stamp, probes),
-            partial(weigh, candidate, pool.definition.strata, levels, probes),
+            partial(weigh, candidate, pool.definition.strata, budgets, probes),
         )
+        limits: list[LimitCheck] = []
+        for version in self.graded:
+            own = [limit for limit in evidence.limits if limit.criterion == version.criterion]
+            limits += with_shown(self.workspace, pool, version, own, afresh=self.renew)
+        evidence = replace(evidence, limits=limits)
         if not evidence.with_outcome("open"):
             return evidence
         lasting: list[LimitCheck] = []
@@ -200,7 +228,7 @@ class _StoredGate:
             if row in self.valid:
                 compute = partial(certificates.lasting_limits, pool, version, row)
                 lasting += cache.get(("lasting limits", self.set_id, row.id), pool.stamp, compute)
-        return replace(evidence, limits=certificates.carry_over(evidence.limits, lasting))
+        return replace(evidence, limits=carry_over(evidence.limits, lasting))
 
     def _decide(self, evidence: GateEvidence) -> Check:
         """Every role gets the same answer and advice, with the figures that it may see."""

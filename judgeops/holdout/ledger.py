@@ -16,7 +16,7 @@ from judgeops.calibration.subjects import Subject, default_split, labelled_holdo
 from judgeops.calibration.wording import command, counted, joined
 from judgeops.errors import NotFoundError, TryNeededError, UnavailableError, listed, quoted
 from judgeops.gate.decision import check_limits
-from judgeops.gate.error_budget import Levels, risk_of_try
+from judgeops.gate.error_budget import ErrorBudget, risk_of_try
 from judgeops.holdout import allowances
 from judgeops.holdout.fingerprints import verdict_fingerprint, verdicts_unchanged
 from judgeops.holdout.ledger_types import HoldoutRound, Ledger, LedgerEntry
@@ -50,10 +50,10 @@ def look(
     pool: Pool,
     versions: Sequence[JudgeVersion],
     breakdowns: Sequence[Breakdown] = (),
-) -> dict[str, Levels]:
+) -> dict[str, ErrorBudget]:
     """Call before computing these versions' holdout figures. It records the tries that they cost,
     or refuses. Looking again at the same view is free, and so is a holdout without labels.
-    Returns the gate's levels, by version id."""
+    Returns their error budgets, by version id."""
     ids = tuple(sorted({version.id for version in versions}))
     if not ids:
         return {}
@@ -119,6 +119,12 @@ def publish(workspace: Workspace, actor: Actor, pool: Pool, version: JudgeVersio
             row = view.row(last, _last_view_number(workspace, pool) + 1, actor)
             with workspace.db.write() as session:
                 session.add(row)
+
+
+def attempt_of(workspace: Workspace, pool: Pool, version: JudgeVersion) -> str | None:
+    """The id of the try that a look at this version belongs to, once `look` has recorded one."""
+    last = _last_look(_active_looks(workspace, pool), pool, version)
+    return last.attempt if last else None
 
 
 def count_tries(
@@ -203,7 +209,7 @@ def _record(
     requested_pool: Pool,
     ids: Sequence[str],
     breakdowns: Sequence[Breakdown],
-) -> dict[str, Levels]:
+) -> dict[str, ErrorBudget]:
     with _lock(workspace, requested_pool):
         pool = open_pool(workspace, requested_pool.definition.name)  # as new as any recorded look
         versions = [version for version in pool.versions if version.id in ids]
@@ -215,14 +221,16 @@ def _record(
         looks = _active_looks(workspace, pool)
         last_looks = {row.attempt: row for row in looks}
         risks = _risks(workspace, pool, looks, [v.version for v in planned if v.attempt is None])
-        levels, rows, number = {}, list[SetHistory](), _last_view_number(workspace, pool)
+        budgets, rows, number = {}, list[SetHistory](), _last_view_number(workspace, pool)
         for view in planned:
             version, last = view.version, last_looks.get(view.attempt or "")
             before = (
-                Levels.from_stored(last.risk, last.strata) if last else Levels(risks[version.id])
+                ErrorBudget.from_stored(last.risk, last.strata)
+                if last
+                else ErrorBudget(risks[version.id])
             )
-            levels[version.id] = before.following(pool, version.criterion)
-            latest = _look_row(last, pool, version, actor, levels[version.id])
+            budgets[version.id] = before.following(pool, version.criterion)
+            latest = _look_row(last, pool, version, actor, budgets[version.id])
             if latest is not last:
                 rows.append(latest)
             if view.changed:
@@ -231,7 +239,7 @@ def _record(
         if rows:
             with workspace.db.write() as session:
                 session.add_all(rows)
-    return levels
+    return budgets
 
 
 def _plan(
@@ -302,15 +310,15 @@ def _inherited_risk(
     with workspace.db.read() as session:
         if was_certified(session, last):
             return last.risk
-    checks = check_limits(Subject(pool, replaced, "holdout"), pool.definition.strata, Levels())
+    checks = check_limits(Subject(pool, replaced, "holdout"), pool.definition.strata, ErrorBudget())
     return last.risk if any(check.outcome == "broken" for check in checks) else 0
 
 
 def _look_row(
-    last: HoldoutLook | None, pool: Pool, version: JudgeVersion, actor: Actor, levels: Levels
+    last: HoldoutLook | None, pool: Pool, version: JudgeVersion, actor: Actor, budget: ErrorBudget
 ) -> HoldoutLook:
     """The record of a look at the set as it is now: `last` itself if nothing has changed."""
-    strata, verdicts = levels.to_stored(), verdict_fingerprint(pool, version)
+    strata, verdicts = budget.to_stored(), verdict_fingerprint(pool, version)
     sources = sorted(_label_sources(pool, version.criterion))
     if last and (last.strata, last.verdicts, last.sources) == (strata, verdicts, sources):
         return last
@@ -324,7 +332,7 @@ def _look_row(
         criterion=version.criterion,
         version=version.id,
         by=actor.name,
-        risk=levels.risk,
+        risk=budget.risk,
         strata=strata,
         verdicts=verdicts,
         sources=sources,

@@ -1,7 +1,7 @@
 """The interval of an observed proportion, and of sums and differences of proportions."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -149,34 +149,39 @@ def magnitude(figure: Figure) -> Figure:
     return Figure(value=abs(figure.value), low=low, high=high)
 
 
-def share_bounds(figure: Figure, level: float) -> tuple[float, float]:
-    """Approximate one-sided bounds at `level` on a stored `clustered_share`: `proportion_tail` at
-    the effective size. That follows from the limit L nearer to a half: n = z² L (1 - L) / (L - p)².
+def share_bounds(figure: Figure, bound: Callable[[Tail], float]) -> tuple[float, float]:
+    """Approximate one-sided bounds on a stored `clustered_share`: a test's `bound` at the
+    effective size. That follows from the limit L nearer to a half: n = z² L (1 - L) / (L - p)².
 
-    >>> [round(bound, 3) for bound in share_bounds(clustered_share([0] * 50, range(50)), 0.01)]
-    [0.0, 0.088]
+    >>> clean = clustered_share([0] * 50, range(50))
+    >>> round(share_bounds(clean, lambda tail: tail.bound(0.01))[1], 3)
+    0.088
     """
     assert figure.value is not None and figure.low is not None and figure.high is not None
     share = figure.value
     limit = figure.high if share <= 0.5 else figure.low
     size = Z95**2 * limit * (1 - limit) / (limit - share) ** 2
-    low = proportion_tail(share, size, "low").bound(level)
-    high = proportion_tail(share, size, "high").bound(level)
+    low = bound(proportion_tail(share, size, "low"))
+    high = bound(proportion_tail(share, size, "high"))
     return min(low, figure.low), max(high, figure.high)
 
 
-def magnitude_bounds(figure: Figure, level: float) -> tuple[float, float]:
-    """Approximate one-sided bounds at `level` on the absolute value of a difference of shares.
-    The 95% interval is stretched about the estimate by z(level) / z(0.025), and never shrunk.
+def magnitude_bounds(figure: Figure, bound: Callable[[Tail], float]) -> tuple[float, float]:
+    """Approximate one-sided bounds on the absolute value of a difference of shares: a test's
+    `bound` of a tail with the 95% interval's standard error, and never inside that interval.
 
-    >>> round(magnitude_bounds(Figure(value=0, low=-0.1, high=0.1), 0.001)[1], 3)
-    0.158
+    >>> difference = Figure(value=0, low=-0.1, high=0.1)
+    >>> round(magnitude_bounds(difference, lambda tail: tail.bound(0.001))[1], 3)
+    0.157
     """
-    from scipy.special import ndtri
-
     assert figure.value is not None and figure.low is not None and figure.high is not None
-    stretch = max(-float(ndtri(level)) / Z95, 1)
-    low, high = (figure.value + stretch * (end - figure.value) for end in (figure.low, figure.high))
+    value = figure.value
+
+    def beyond(end: float, side: Side) -> float:
+        return bound(Tail.of_moments(value, ((end - value) / Z95) ** 2, side, floor=-1.0))
+
+    low = min(beyond(figure.low, "low"), figure.low)
+    high = max(beyond(figure.high, "high"), figure.high)
     return max(low, -high, 0.0), min(max(-low, high), 1.0)
 
 

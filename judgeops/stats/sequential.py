@@ -1,112 +1,154 @@
-"""Divide one error rate among many tries, and among repeated looks at growing data.
+"""One-sided tests of a rate: for one look at a fixed sample, and for a look after every label.
 
-Tries get fixed shares that sum to less than 1 (a weighted Bonferroni correction). Within a try,
-the looks follow an alpha-spending function of the number of labels (Lan and DeMets, 1983). The
-boundaries use a normal approximation to the test statistic, so they are not exact.
+Both read a `Tail` as x events in n independent trials. That is exact for a plain count. With
+weights or families, and for kappa, x and n are effective counts and the tests are approximate.
 """
 
-from collections.abc import Callable
-from math import exp, log, pi, sqrt
-from typing import NamedTuple
+from dataclasses import dataclass
+from typing import NamedTuple, Self
 
-from scipy.special import ndtr, ndtri, owens_t
+import numpy as np
+from scipy.special import bdtrik, betainc, betaincc, betainccinv
 
-LABEL_SCALE = 30
-"""Half of a try's risk is spent by 90 labels, about where a good judge can first be shown fit."""
+from judgeops.stats.bootstrap import Side, Tail
+from judgeops.stats.grouping import Floats, Mask
+
+_EFFECTS = 4 / 2 ** (np.arange(20) / 2)
+"""The bets are on odds that are exp(-effect) times the null's. The least suits 100,000 trials."""
+_WEIGHTS = _EFFECTS**3 * np.exp(-_EFFECTS / 0.55)
+_WEIGHTS /= _WEIGHTS.sum()
+"""A Gamma(3, 0.55) prior on the effect. It favours a rate from a tenth to two thirds of the null's,
+as that of a judge worth certifying is. Any weights that sum to 1 would keep the guarantee."""
+_LEVELS = 10 ** (-12 * np.linspace(0, 1, 10) ** 2)
+"""A bound is sought between Clopper and Pearson's at these multiples of the risk."""
 
 
-class Look(NamedTuple):
-    """A look at `labels` labels, which is tested at the one-sided `level`. `clock` counts every
-    label that has been added or removed so far."""
+class Trials(NamedTuple):
+    """A figure from `floor` to 1, as a rate that falls as the figure moves away from `side`."""
 
-    labels: int = 0
-    clock: int = 0
-    level: float = 0.0
+    events: float
+    size: float
+    side: Side = "high"
+    floor: float = 0.0
+
+    @classmethod
+    def of(cls, tail: Tail) -> Self:
+        """A tail is Beta(x + 1, n - x), as Clopper and Pearson's is.
+
+        >>> Trials.of(Tail(3, 28, "high"))[:2], Trials.of(Tail(3, 28, "low"))[:2]
+        ((2, 30), (27, 30))
+        """
+        own, other = (tail.a, tail.b) if tail.side == "high" else (tail.b, tail.a)
+        events = max(own - 1, 0)
+        return cls(events, events + other, tail.side, tail.floor)
+
+    def rate_at(self, figure: float) -> float:
+        share = (figure - self.floor) / (1 - self.floor)
+        return min(max(share if self.side == "high" else 1 - share, 1e-9), 1 - 1e-9)
+
+    def figure_at(self, rate: float) -> float:
+        return self.floor + (1 - self.floor) * (rate if self.side == "high" else 1 - rate)
 
 
-def try_share(earlier: int, together: int = 1) -> float:
-    """The share of the risk for each of `together` tries that follow `earlier` ones.
+@dataclass(frozen=True, slots=True)
+class FixedTest:
+    """Clopper and Pearson's test, which holds its `risk` for one look at a fixed sample.
 
-    The k-th try gets 1 / (k (k + 1)), and tries that are made together get the mean of theirs.
-
-    >>> [round(try_share(earlier), 3) for earlier in range(3)]
-    [0.5, 0.167, 0.083]
+    >>> round(FixedTest(0.05).bound(Tail(0 + 1, 30, "high")), 3)
+    0.095
     """
-    return (1 / (earlier + 1) - 1 / (earlier + together + 1)) / together
+
+    risk: float
+
+    def bound(self, tail: Tail) -> float:
+        return tail.bound(self.risk)
+
+    def would_reject(self, now: Trials, events: Floats, sizes: Floats, null: float) -> Mask:
+        level = min(self.risk, 0.025)  # the gate puts no bound inside the 95% interval
+        return np.asarray(betaincc(events + 1, sizes - events, null) <= level)
 
 
-def next_look(last: Look, labels: int, risk: float) -> Look:
-    """The look at `labels` labels that follows `last`, in a sequence that may spend `risk`.
+@dataclass(frozen=True, slots=True)
+class BettingTest:
+    """A test by betting (Robbins, 1970; Waudby-Smith and Ramdas, 2024) that the rate is under p.
 
-    Its level is the highest at which the chance of a first rejection here is at most what the
-    spending function has added since `last`. Looking again at the same labels spends nothing.
+    The null is rejected once `log_capital` reaches `log_threshold`. If the rate is p or more, that
+    happens with a chance of at most `risk`, however often one looks and whenever one stops.
+    `first_look` is the share of the trials that there were when someone first looked.
 
-    >>> first = next_look(Look(), 90, 0.05)
-    >>> first.level, round(next_look(first, 180, 0.05).level, 4)
-    (0.025, 0.011)
+    >>> clean = Tail(0 + 1, 30, "high")
+    >>> round(BettingTest(0.05).bound(clean), 3), round(FixedTest(0.05).bound(clean), 3)
+    (0.12, 0.095)
     """
-    if labels == last.labels:
-        return last
-    clock = last.clock + abs(labels - last.labels)
-    budget = risk * (_spent(clock) - _spent(last.clock))
-    if not labels or not last.labels:
-        return Look(labels, clock, budget)
-    previous, step = -float(ndtri(last.level)), abs(log(labels / last.labels))
-    level = _solve_level(lambda boundary: _first_crossing(previous, boundary, step), budget)
-    return Look(labels, clock, level)
+
+    risk: float
+    first_look: float = 0.0
+
+    def bound(self, tail: Tail) -> float:
+        """The figure beyond which every null is rejected: the end of a confidence sequence."""
+        trials = Trials.of(tail)
+        events, size = trials.events, trials.size
+
+        def lead(nulls: Floats) -> Floats:
+            """The least by which the capital exceeds its threshold, at each null or a later one."""
+            leads = log_capital(events, size, nulls) - self._log_threshold(trials, nulls)
+            return np.asarray(np.minimum.accumulate(leads[::-1])[::-1])
+
+        # Two passes over a grid cost less than a root finder's calls.
+        coarse = betainccinv(events + 1, size - events, self.risk * _LEVELS).clip(max=1 - 1e-12)
+        rejected = int(np.searchsorted(lead(coarse), 0))
+        if rejected == len(coarse):
+            return trials.figure_at(1.0)
+        fine = np.linspace(coarse[max(rejected - 1, 0)], coarse[rejected], 8)
+        return trials.figure_at(float(np.interp(0, lead(fine), fine)))
+
+    def would_reject(self, now: Trials, events: Floats, sizes: Floats, null: float) -> Mask:
+        """Whether the trials of `now` would reject `null` once they have grown to these counts."""
+        return np.asarray(log_capital(events, sizes, null) >= self._log_threshold(now, null))
+
+    def _log_threshold(self, trials: Trials, null: Floats | float) -> Floats:
+        return log_threshold(int(self.first_look * trials.size + 1e-6), null, self.risk)
 
 
-def level_at_every_look(size: int, risk: float) -> float:
-    """The level for a look at `size` observations, if there may have been one at every smaller
-    size. It is for evidence whose looks are not recorded.
+Test = FixedTest | BettingTest
 
-    >>> round(level_at_every_look(100, 0.05), 4)
-    0.0025
+
+def log_capital(events: Floats | float, size: Floats | float, null: Floats | float) -> Floats:
+    """The log of the capital, from 1, of someone who has bet on every trial against the rate p:
+
+        M = Σ_j w_j (p_j / p)^x ((1 - p_j) / (1 - p))^(n - x)
+
+    Each term is Wald's likelihood ratio for a rate p_j < p. If the rate is p or more, M is a
+    nonnegative supermartingale.
+
+    >>> round(float(np.exp(log_capital(0, 30, 0.2))))
+    215
     """
-    size = max(size, 2)
-    budget, step = risk * (_spent(size) - _spent(size - 1)), log(size / (size - 1))
-    return _solve_level(lambda boundary: _first_crossing(boundary, boundary, step), budget)
+    x, n, p = (np.asarray(value)[..., None] for value in (events, size, null))
+    terms = np.log(_WEIGHTS) - x * _EFFECTS - n * np.log1p(p * np.expm1(-_EFFECTS))
+    return np.asarray(np.logaddexp.reduce(terms, axis=-1))
 
 
-def _spent(labels: int) -> float:
-    """The spending function: the share of the risk that may be used by this many labels."""
-    return 1 - sqrt(LABEL_SCALE / (labels + LABEL_SCALE))
+def log_threshold(first: int, null: Floats | float, risk: float) -> Floats:
+    """The log of the capital c that rejects p, where nobody looked before `first` trials.
 
+    By Ville's inequality, capital M ever reaches c with a chance of at most M / c. From the start
+    that gives c = 1 / risk. A later first look lowers it (Robbins and Siegmund, 1970): with X
+    events by then, and for any k, the chance is at most P(X ≤ k) + Q(X > k) / c, where P has the
+    rate p and Q mixes the rates p_j. So
 
-def _solve_level(crossing: Callable[[float], float], budget: float) -> float:
-    """The level of the lowest z boundary whose chance of a first `crossing` is within `budget`.
+        c = min_k Q(X > k) / (risk - P(X ≤ k))
 
-    It bisects, because importing `scipy.optimize` would add 0.2 s and 24 MB to a check.
+    >>> [round(float(np.exp(log_threshold(first, 0.2, 0.05))), 1) for first in (0, 100, 1000)]
+    [20.0, 3.8, 0.2]
     """
-    lenient, strict = 1.0, -float(ndtri(budget))  # `strict` ignores earlier looks, so it is safe
-    for _ in range(24):
-        middle = (lenient + strict) / 2
-        if crossing(middle) > budget:
-            lenient = middle
-        else:
-            strict = middle
-    return float(ndtr(-strict))
-
-
-def _first_crossing(previous: float, boundary: float, step: float) -> float:
-    """The chance that a z statistic first crosses at this look, `step` later in log information.
-
-    It is the smaller of two values. The bivariate normal probability of being under the `previous`
-    boundary and over this one, by Owen's T function, is tight for looks far apart. Siegmund's
-    approximation for repeated significance tests is tight for looks close together.
-    """
-    correlation = exp(-step / 2)
-    spread = sqrt(1 - correlation**2)
-    level_gain = float(ndtr(-boundary) - ndtr(-previous))
-    two_looks = level_gain / 2 + float(
-        owens_t(previous, (boundary - correlation * previous) / (previous * spread))
-        + owens_t(boundary, (previous - correlation * boundary) / (boundary * spread))
-    )
-    half = boundary * sqrt(step) / 2
-    overshoot = float((ndtr(half) - 0.5) / half / (half * ndtr(half) + _density(half)))
-    many_looks = boundary * _density(boundary) * step / 2 * overshoot + max(level_gain, 0)
-    return min(two_looks, many_looks)
-
-
-def _density(z: float) -> float:
-    return exp(-z * z / 2) / sqrt(2 * pi)
+    p = np.asarray(null)[..., None]
+    if not first:
+        return np.full(p.shape[:-1], -np.log(risk))
+    # The best k leaves about a third of the risk for the first look, and any k is valid.
+    k = (np.floor(np.nan_to_num(bdtrik(risk / 3, first, p))) + np.arange(2)).clip(0, first - 1)
+    rates = 1 / (1 + (1 / p - 1) * np.exp(_EFFECTS))
+    later = betainc(k[..., None] + 1, first - k[..., None], rates[..., None, :]) @ _WEIGHTS
+    left = risk - betaincc(k + 1, first - k, p)
+    capital = np.where(left > 0, later / np.maximum(left, 1e-300), np.inf).min(axis=-1)
+    return np.asarray(np.log(capital.clip(1e-300, 1 / risk)))

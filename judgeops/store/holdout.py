@@ -3,7 +3,7 @@
 from sqlalchemy import func
 from sqlmodel import Session, col, select
 
-from judgeops.store.tables.holdout import CertificateRow, HoldoutLook, HoldoutView
+from judgeops.store.tables.holdout import CertificateRow, HoldoutLook, HoldoutView, ShownLimits
 
 
 def latest_looks(session: Session, set_id: int) -> list[HoldoutLook]:
@@ -31,6 +31,11 @@ def latest_views(session: Session, set_id: int) -> list[HoldoutView]:
     )
     query = select(HoldoutView).filter_by(set_id=set_id).where(col(HoldoutView.number).in_(last))
     return list(session.exec(query.order_by(col(HoldoutView.number), col(HoldoutView.time))))
+
+
+def latest_shown(session: Session, set_id: int, attempt: str) -> ShownLimits | None:
+    query = select(ShownLimits).filter_by(set_id=set_id, attempt=attempt)
+    return session.exec(query.order_by(col(ShownLimits.time).desc()).limit(1)).first()
 
 
 def ledger_size(session: Session, set_id: int) -> list[int]:

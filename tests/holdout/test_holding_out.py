@@ -71,12 +71,12 @@ def test_changed_verdicts_take_a_new_share_of_the_risk_and_added_ones_do_not(wor
     store(workspace, rows(5, 5), start=400)
     add(workspace, verdicts=verdicts_of([*rows(**GOOD), {"judge": "pass"}]))
     report(workspace)
-    assert [(each.looks, each.risk) for each in tries(workspace)] == [(2, 0.025), (1, 0)]
+    assert [(each.looks, each.risk) for each in tries(workspace)] == [(2, 0.04), (1, 0)]
 
     add(workspace, verdicts=verdicts_of(rows(150, 150)))
     report(workspace)
     first, _, second = tries(workspace)
-    assert (first.version, first.risk) == (second.version, pytest.approx(3 * second.risk))
+    assert (first.version, first.risk) == (second.version, pytest.approx(8 * second.risk))
 
 
 def test_many_tries_overuse_the_holdout(workspace, cli):
@@ -110,7 +110,7 @@ def test_a_vendors_change_inherits_the_risk_of_a_settled_try(workspace, false_pa
     add(workspace, verdicts=verdicts_of(rows(150, 150), served_model="m-2"))
     report(workspace, judges="cheap")
     first, second = tries(workspace)
-    assert second.risk == pytest.approx(first.risk if inherits else first.risk / 3)
+    assert second.risk == pytest.approx(first.risk if inherits else first.risk / 8)
 
 
 def test_processes_that_look_at_once_make_one_try(any_workspace):

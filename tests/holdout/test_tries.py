@@ -54,7 +54,7 @@ def test_posting_verdicts_one_at_a_time_costs_a_try_each_until_none_is_left(work
         shown.append(bool(reply.json.get("results")))
     assert statuses == [200] * 10 + [403] * 15
     assert shown[:10] == [False] * 4 + [True] * 6
-    assert risks(workspace) == [0.025] + [0] * 9
+    assert risks(workspace) == [0.04] + [0] * 9
     assert "judgeops holdout allow tickets" in reply.json["error"]
     assert developer.get(f"{SET}/report?judge=spy&split=tune").status_code == 200
 
@@ -95,7 +95,7 @@ def test_labelling_and_grading_a_leads_rounds_costs_one_try_in_all(workspace):
         verdicts = [Verdict(key, "correct", "cheap", row["judge"]) for key, row in answers.items()]
         add(workspace, verdicts=verdicts)
         check_set(workspace, DEVELOPER, "tickets", "cheap")
-    assert risks(workspace) == [0.025]
+    assert risks(workspace) == [0.04]
     assert ledger(workspace).allowance.tries == 9
 
 
@@ -143,7 +143,7 @@ def test_each_probe_that_calls_the_judge_on_the_holdout_is_a_try(workspace, home
         for items in (6, 7):
             request = ProbeRequest(probes=("injection",), items=items)
             probe_set(workspace, DEVELOPER, "tickets", "cheap", request)
-    assert risks(workspace) == [0.025, 0]
+    assert risks(workspace) == [0.04, 0]
 
 
 def test_the_home_page_gives_no_status_on_verdicts_that_were_not_paid_for(workspace):

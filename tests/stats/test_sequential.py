@@ -1,40 +1,75 @@
 import numpy as np
 import pytest
-from scipy.stats import binom, norm
+from scipy import optimize, stats
 
-from judgeops.stats.sequential import Look, next_look, try_share
-
-SCHEDULES = {
-    "every label": range(1, 501),
-    "rounds": [60, 120, 180, 240, 300, 375, 470, 590],
-    "bursts": [n + extra for n in (20, 100, 400, 1500) for extra in range(6)],
-}
+from judgeops.gate.error_budget import RISK, risk_of_try, try_share
+from judgeops.stats.bootstrap import Tail
+from judgeops.stats.proportions import proportion_tail
+from judgeops.stats.sequential import BettingTest, Trials, log_capital, log_threshold
 
 
-def levels(schedule, risk):
-    look = Look()
-    return [(look := next_look(look, labels, risk)).level for labels in schedule]
+def follow(rate, null, risk, first=0, trials=1000):
+    """The chance of rejecting `null` with a look after every trial from the `first`, and the mean
+    number of trials. It enumerates the counts, so it has no sampling error."""
+    going_on, threshold, spent = np.ones(1), log_threshold(first, null, risk), 0
+    for size in range(1, trials + 1):
+        spent += going_on.sum()
+        going_on = np.convolve(going_on, [1 - rate, rate])
+        if size >= first:
+            events = np.arange(int(null * size) + 1)
+            going_on[events[log_capital(events, size, null) >= threshold]] = 0
+    return 1 - going_on.sum(), spent
 
 
-@pytest.mark.parametrize("schedule", SCHEDULES.values(), ids=SCHEDULES)
-def test_a_random_walk_crosses_within_the_risk_and_uses_much_of_it(schedule):
-    """With 20,000 walks, a true rate of 5.5% fails with a chance of over 99%."""
-    steps = np.sqrt(np.diff(schedule, prepend=0))
-    walks = (np.random.default_rng(0).normal(size=(20_000, len(steps))) * steps).cumsum(axis=1)
-    crossed = (walks / np.sqrt(schedule) > norm.isf(levels(schedule, 0.05))).any(axis=1)
-    assert 0.02 < crossed.mean() <= 0.05
+@pytest.mark.parametrize("first", [0, 7, 20, 100, 400])
+@pytest.mark.parametrize("null", [0.05, 0.2, 0.5, 0.8])
+def test_a_rate_at_the_null_is_rejected_within_the_risk_and_uses_much_of_it(null, first):
+    assert 0.02 < follow(null, null, 0.04, first)[0] <= 0.04
 
 
 def test_twenty_versions_checked_after_every_label_are_wrongly_fit_at_most_5_percent():
-    """By exact enumeration of the error counts of a judge whose error rate is the limit."""
-    total = 0
-    for earlier in range(20):
-        undecided = np.ones(1)
-        for labels, level in enumerate(levels(range(1, 501), 0.05 * try_share(earlier)), start=1):
-            undecided = np.convolve(undecided, [0.8, 0.2])
-            undecided[: int(binom.ppf(level, labels, 0.2))] = 0
-        total += 1 - undecided.sum()
-    assert 0.01 < total <= 0.05
+    chances = [follow(0.2, 0.2, risk_of_try(earlier), trials=500)[0] for earlier in range(20)]
+    assert 0.035 < sum(chances) <= RISK
+
+
+@pytest.mark.parametrize("rate", [0.02, 0.05, 0.1])
+def test_it_needs_hardly_more_trials_than_any_test_must(rate):
+    """Wald's lower bound on the mean is log(1 / risk) over the Kullback-Leibler divergence."""
+    least = np.log(1 / 0.04) / stats.entropy([rate, 1 - rate], [0.2, 0.8])
+    assert least < follow(rate, 0.2, 0.04)[1] < 1.2 * least
+
+
+def test_the_capital_has_a_mean_of_one_under_the_null():
+    events = np.arange(61)
+    assert stats.binom.pmf(events, 60, 0.3) @ np.exp(log_capital(events, 60, 0.3)) == pytest.approx(
+        1
+    )
+
+
+@pytest.mark.parametrize("first_look", [0, 0.5, 1])
+@pytest.mark.parametrize(("events", "size"), [(0, 20), (3, 40), (30, 300), (2000, 50_000)])
+def test_the_bound_is_the_null_at_which_the_capital_reaches_its_threshold(events, size, first_look):
+    def lead(null):
+        return log_capital(events, size, null) - log_threshold(int(first_look * size), null, 0.04)
+
+    test, share = BettingTest(0.04, first_look), events / size
+    high = test.bound(proportion_tail(share, size, "high"))
+    assert high == pytest.approx(optimize.brentq(lead, share + 1e-6, 0.9), rel=2e-3)
+    assert high > stats.beta.isf(0.04, events + 1, size - events)
+    assert test.bound(proportion_tail(1 - share, size, "low")) == pytest.approx(1 - high)
+
+
+@pytest.mark.parametrize(
+    "tail", [Tail(1, 1e-12, "high"), Tail(31, 1e-12, "high"), Tail(0.4, 1e-3, "high")]
+)
+def test_a_bound_without_evidence_is_the_end_of_the_range(tail):
+    assert BettingTest(0.04, 1).bound(tail) == pytest.approx(1)
+
+
+def test_kappas_trials_count_its_distance_from_one():
+    trials = Trials.of(Tail(45, 6, "low", floor=-1))
+    assert (trials.events, trials.size) == (5, 50)
+    assert (trials.rate_at(0.6), trials.figure_at(0.2)) == pytest.approx((0.2, 0.6))
 
 
 def test_the_shares_of_any_number_of_tries_sum_to_less_than_one():
@@ -42,7 +77,8 @@ def test_the_shares_of_any_number_of_tries_sum_to_less_than_one():
     assert 3 * try_share(2, together=3) == pytest.approx(sum(map(try_share, (2, 3, 4))))
 
 
-def test_looking_again_at_the_same_labels_is_free():
-    look = next_look(Look(), 200, 0.025)
-    assert next_look(look, 200, 0.025) == look
-    assert next_look(look, 201, 0.025).level > look.level / 2
+@pytest.mark.parametrize("old_tries", [1, 2, 5, 30])
+def test_a_ledger_of_an_earlier_format_stays_within_the_risk(old_tries):
+    """There the k-th try had the share 1 / (k (k + 1))."""
+    old = sum(1 / (k * (k + 1)) for k in range(1, old_tries + 1))
+    assert old + sum(map(try_share, range(old_tries, 10_000))) < 1

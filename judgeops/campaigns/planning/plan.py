@@ -14,12 +14,15 @@ from judgeops.calibration.sampling_design import CELLS, population
 from judgeops.calibration.subjects import Subject, significant_shift
 from judgeops.campaigns.planning import aims
 from judgeops.campaigns.planning.cells import allocate
+from judgeops.campaigns.planning.decision import allocate_for_decision, open_strata
 from judgeops.campaigns.planning.hints import RiskData, risk_data
 from judgeops.campaigns.planning.risk import risk_log_odds
 from judgeops.campaigns.planning.variance import Bins, VarianceModel, variance_model
 from judgeops.campaigns.rounds import Aim, NothingToDrawError
 from judgeops.errors import InputError
+from judgeops.gate.results import LimitCheck
 from judgeops.model.categories import Categories
+from judgeops.model.definition import Scope
 from judgeops.model.pool import NOT_ELIGIBLE, Pool, in_strata
 from judgeops.model.records import Split
 from judgeops.model.verdicts import MISSING
@@ -67,10 +70,13 @@ def plan_round(
     released: Iterable[int] = (),
     since: int = 0,
     strata: Sequence[Mapping[str, str]] = (),
+    scope: Scope = "strata",
+    unsettled: Sequence[LimitCheck] = (),
 ) -> RoundPlan:
     """Draw `labels` items, or all that are left, where they serve the aim on `criteria[0]` best.
 
     Items of earlier rounds are not drawn unless `released`. See `RoundOrder` for the other options.
+    A round for the decision goes where the gate's `unsettled` limits are.
     """
     if labels < 1:
         raise InputError(f"A round needs at least 1 label, not {labels}.")
@@ -86,7 +92,12 @@ def plan_round(
     for round_ in pool.rounds:
         waiting[round_.drawn] |= criterion in round_.info.criteria
     waiting[np.fromiter(released, dtype=np.intp)] = False
-    labelled = ((pool.labels[criterion].reference != MISSING) & within)[items]
+    has_label = (pool.labels[criterion].reference != MISSING) & within
+    if aim == "decision":
+        in_open = items[in_strata(pool, open_strata(unsettled))[items]]
+        if (within & ~has_label & ~waiting)[in_open].any():
+            items = in_open
+    labelled = has_label[items]
     taken = labelled | (waiting & within)[items]
     free = within[items] & ~taken
     if not (left := int(free.sum())):
@@ -114,12 +125,14 @@ def plan_round(
     shrunk_risk = 1 / (1 + (1 / bins.risk - 1) ** _SHRINKAGE)
     cautious = variance_model(replace(bins, risk=shrunk_risk), data, design_effects)
 
-    if aim == "decision":
-        priority = aims.decision_priorities(model, pool.definition, criterion, groups)
-    else:
-        priority = aims.width_priorities(aim, model)
     labels, by_stratum = min(labels, left), aim in aims.BY_STRATUM
-    cell, draws = allocate(cautious, priority, labels, by_stratum)
+    priority = aims.width_priorities(aim, model)
+    if aim == "decision":
+        cell, draws = allocate_for_decision(
+            cautious, pool.definition, criterion, groups, unsettled, labels, scope == "strata"
+        )
+    else:
+        cell, draws = allocate(cautious, priority, labels, by_stratum)
     if by_stratum and aim != "decision" and version and labelled.any() and not restricted:
         priority *= _excess_width(estimate(pool, criterion, version, split), cautious, cell, groups)
         cell, draws = allocate(cautious, priority, labels, by_stratum)

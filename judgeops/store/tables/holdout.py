@@ -13,7 +13,7 @@ class HoldoutLook(SetHistory, table=True):
     """A judge version's holdout figures were shown. The looks of one try share `attempt`, and
     are numbered from 1. `began` is the time of the first.
 
-    `risk` is the alpha that the whole try may spend, and `strata` the spending so far by stratum.
+    `risk` is the alpha that the whole try may spend, and `strata` each stratum's `Looks`.
     `verdicts` fingerprints the verdicts, and `sources` names the rounds that gave the labels.
     """
 
@@ -29,7 +29,7 @@ class HoldoutLook(SetHistory, table=True):
     version: str
     by: str
     risk: float
-    strata: dict[str, list[Any]] = Field(sa_type=Json)
+    strata: dict[str, Any] = Field(sa_type=Json)
     verdicts: dict[str, Any] = Field(sa_type=Json)
     sources: list[str] = Field(sa_type=Json)
 
