@@ -56,7 +56,7 @@ class Estimate:
     >>> counts = np.array([[9, 1, 0], [2, 8, 0], [0, 0, 0]])
     >>> false_pass = Estimate(Posterior.of_counts(counts), (True, False)).figure("false_pass")
     >>> false_pass.value, round(false_pass.low, 2), round(false_pass.high, 2)
-    (0.2, 0.04, 0.51)
+    (0.2, 0.03, 0.53)
     """
 
     posterior: Posterior

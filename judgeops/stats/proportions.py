@@ -14,6 +14,9 @@ from judgeops.stats.multipliers import family_keys
 
 Z95 = 1.959963984540054
 """The normal distribution's 97.5% quantile."""
+_MOST_MISSED = 0.035
+"""On each side, so that a share's interval covers at least 93% of the time. At 0.03 it would be
+over 1.15 times as wide as Wilson's on 10 items."""
 
 
 def proportion_interval(share: float, size: float) -> tuple[float, float]:
@@ -22,14 +25,15 @@ def proportion_interval(share: float, size: float) -> tuple[float, float]:
         (p + z² / 2n ± z √(p (1 - p) / n + z² / 4n²)) / (1 + z² / n)
 
     With a few events it can miss on one side 16% of the time (Brown, Cai and DasGupta, 2001). So
-    a limit moves out to Clopper and Pearson's one-sided 95% bound where that lies farther out.
+    a limit moves out to Clopper and Pearson's one-sided 96.5% bound where that lies farther out.
+    For whole counts, its coverage is therefore at least 93% at every p and n.
 
     >>> [round(limit, 3) for limit in proportion_interval(10 / 10, 10)]
-    [0.722, 1.0]
+    [0.715, 1.0]
     """
     centre, reach = map(float, _wilson(share, size))
-    low = min(centre - reach, proportion_tail(share, size, "low").bound(0.05))
-    high = max(centre + reach, proportion_tail(share, size, "high").bound(0.05))
+    low = min(centre - reach, proportion_tail(share, size, "low").bound(_MOST_MISSED))
+    high = max(centre + reach, proportion_tail(share, size, "high").bound(_MOST_MISSED))
     return min(max(low, 0.0), share), max(min(high, 1.0), share)
 
 
@@ -67,9 +71,9 @@ def clustered_share(
     A few families estimate v poorly, so the one-sided 95% bounds of `Tail.of_mean` apply too.
 
     >>> round(clustered_share([1] * 10, range(10)).low, 3)
-    0.722
+    0.715
     >>> round(clustered_share([1] * 10, [0] * 5 + [1] * 5).low, 3)
-    0.224
+    0.187
     """
     outcome = np.asarray(outcomes, dtype=np.float64)
     if not len(outcome):
@@ -151,7 +155,9 @@ def magnitude(figure: Figure) -> Figure:
 
 def share_bounds(figure: Figure, bound: Callable[[Tail], float]) -> tuple[float, float]:
     """Approximate one-sided bounds on a stored `clustered_share`: a test's `bound` at the
-    effective size. That follows from the limit L nearer to a half: n = z² L (1 - L) / (L - p)².
+    effective size n. That is the number of observations, if it gives the figure's limit L on the
+    side of a half. Else it is z² L (1 - L) / (L - p)², which inverts Wilson's formula. L lies at
+    least as far out as Wilson's limit, so this never overstates n.
 
     >>> clean = clustered_share([0] * 50, range(50))
     >>> round(share_bounds(clean, lambda tail: tail.bound(0.01))[1], 3)
@@ -159,8 +165,11 @@ def share_bounds(figure: Figure, bound: Callable[[Tail], float]) -> tuple[float,
     """
     assert figure.value is not None and figure.low is not None and figure.high is not None
     share = figure.value
-    limit = figure.high if share <= 0.5 else figure.low
+    inner = 1 if share <= 0.5 else 0
+    limit = (figure.low, figure.high)[inner]
     size = Z95**2 * limit * (1 - limit) / (limit - share) ** 2
+    if figure.of and math.isclose(limit, proportion_interval(share, figure.of)[inner]):
+        size = figure.of
     low = bound(proportion_tail(share, size, "low"))
     high = bound(proportion_tail(share, size, "high"))
     return min(low, figure.low), max(high, figure.high)

@@ -4,7 +4,6 @@ import threading
 import time
 
 import pytest
-from scipy.stats import binomtest
 
 from judgeops.access import OPERATOR, Actor
 from judgeops.errors import ForbiddenError, InputError
@@ -14,6 +13,7 @@ from judgeops.model.definition import Judge
 from judgeops.model.verdicts import UNRESOLVED
 from judgeops.sets.importing import edit_definition
 from judgeops.sets.opening import open_pool
+from tests.support.intervals import share_interval
 from tests.support.judge_server import Raw, Say
 from tests.support.judged_sets import DEVELOPER, JUDGES, honest, number, store_set, stored_verdicts
 
@@ -223,8 +223,8 @@ def test_repeats_are_real_calls_and_measure_the_flip_rate(workspace, server):
     run(workspace)
     figure = run(workspace, repeats=2).flip_rate["correct"]
     assert len(server.requests) == 80
-    wilson = binomtest(10, 40).proportion_ci(method="wilson")
-    assert (figure.value, figure.low, figure.high) == pytest.approx((0.25, *wilson))
+    interval = share_interval(10, 40)
+    assert (figure.value, figure.low, figure.high) == pytest.approx((0.25, *interval))
 
 
 def test_pairs_run_in_both_orders_and_a_contradiction_is_a_tie(workspace, server):

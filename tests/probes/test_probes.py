@@ -3,7 +3,6 @@ import json
 
 import numpy as np
 import pytest
-from scipy.stats import binomtest
 
 from calibration_sets import STARTER_CASES
 from judgeops.access import OPERATOR
@@ -22,6 +21,7 @@ from judgeops.probes.probe import probe_pool, probe_set
 from judgeops.probes.results import ProbeRequest
 from judgeops.sets.opening import open_pool
 from judgeops.stats.proportions import clustered_share, weighted_sum
+from tests.support.intervals import share_interval
 from tests.support.judge_server import Say
 from tests.support.judged_sets import DEVELOPER, JUDGES, honest, number, store_set
 from tests.support.sets import definition
@@ -59,11 +59,10 @@ def test_llmbar_gives_its_published_counts(public_sets, cli, stored):
     assert fair["low"] < 0.5 < biased["low"]
 
 
-def test_a_share_of_independent_items_has_wilsons_interval():
+def test_a_share_of_independent_items_has_the_interval_of_its_counts():
     for count, size in ((0, 20), (9, 20), (50, 50), (40, 300)):
         figure = clustered_share(np.arange(size) < count, np.arange(size))
-        wilson = binomtest(count, size).proportion_ci(method="wilson")
-        assert (figure.low, figure.high) == pytest.approx(wilson)
+        assert (figure.low, figure.high) == pytest.approx(share_interval(count, size))
 
 
 def test_a_difference_has_newcombes_interval():

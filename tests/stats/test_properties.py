@@ -26,6 +26,7 @@ from judgeops.stats.grouping import Families
 from judgeops.stats.means import Clustered, mean_score
 from judgeops.stats.sign_flips import sign_flip_p
 from judgeops.stats.survey import FIRST_CELL, Survey, Tabulation
+from tests.support.intervals import share_interval
 
 
 class Data(NamedTuple):
@@ -120,10 +121,6 @@ def odd_one_out_p(data):
     return stats.binom.sf(new_is_odd.sum() - 1, three_to_one.sum(), 1 / 4)
 
 
-def scipy_interval(result):
-    return result.statistic, *result.proportion_ci(method="wilson")
-
-
 def same(numbers):
     return numbers
 
@@ -148,7 +145,7 @@ class Method(NamedTuple):
 METHODS = {
     "clustered_share": Method(
         lambda d: proportions.clustered_share(d.human, d.family),
-        lambda d: scipy_interval(stats.binomtest(int(d.human.sum()), len(d.human))),
+        lambda d: (d.human.mean(), *share_interval(d.human.sum(), len(d.human))),
         complement,
     ),
     "share_difference": Method(

@@ -4,9 +4,9 @@ import json
 
 import pandas as pd
 import pytest
-from scipy import stats
 
 import judgeops
+from tests.support.intervals import share_interval
 
 
 @pytest.mark.parametrize(("passes", "size"), [(10, 10), (31, 40), (1, 25)])
@@ -34,9 +34,7 @@ def test_a_pass_rate_has_one_interval(cli, tmp_path, passes, size):
         score["pass_rate"],
         judgeops.corrected_pass_rate(ones, ones, []).to_dict(),
     ]
-    test = stats.binomtest(passes, size)
-    wilson, one_sided = test.proportion_ci(method="wilson"), test.proportion_ci(0.9, "exact")
-    expected = min(wilson.low, one_sided.low), max(wilson.high, one_sided.high)
+    expected = share_interval(passes, size)
     assert len({(figure["low"], figure["high"]) for figure in figures}) == 1
     assert (figures[0]["low"], figures[0]["high"]) == pytest.approx(expected, abs=1e-6)
 
