@@ -3,7 +3,7 @@ changes a decision."""
 
 from collections import Counter
 from collections.abc import Callable, Sequence
-from math import ceil, floor, log10, sqrt
+from math import ceil, floor, log10
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from judgeops.gate.results import LabelsWanted, LimitCheck
 from judgeops.model.definition import DEFAULT_LIMITS
 from judgeops.model.limit import Limit
 from judgeops.stats.estimate import Tail
-from judgeops.stats.sequential import Test, Trials
+from judgeops.stats.sequential import Test, Trials, likely_rate
 
 FIRST_LABELS = 60
 """What a stratum is asked for while its labels are too few to say how many it needs. That is about
@@ -28,16 +28,15 @@ decides it sooner, and for all of them if they are few. Smaller steps save under
 _LEAST_ROUND = 10
 
 
-def labels_to_settle(tail: Tail, value: float, limit: Limit, labelled: int, test: Test) -> int:
-    """How many more labels would bring a bound across the limit, if the figure stays at `value`.
+def labels_to_settle(tail: Tail, limit: Limit, labelled: int, test: Test) -> int:
+    """How many more labels would bring a bound across the limit, if the figure is on that side.
 
-    The tail's trials grow in proportion to the labels. A value that is less than half a standard
-    error on the right side of the limit is taken to be that far, or the answer would have no bound.
+    The tail's trials grow in proportion to the labels, and new ones come at the `likely_rate`. The
+    estimate itself would not do: one early error can put it at the limit.
     """
     trials = Trials.of(tail)
-    null, rate = trials.rate_at(limit.threshold), trials.rate_at(value)
-    standard_error = sqrt(null * (1 - null) / (trials.size + 1))
-    rate = max(min(rate, null - standard_error / 2), 0)
+    null = trials.rate_at(limit.threshold)
+    rate = likely_rate(trials, null)
     added = max(trials.size, 1) * _MORE_LABELS / labelled
     settles = test.would_reject(trials, trials.events + rate * added, trials.size + added, null)
     return rounded_up(int(_MORE_LABELS[settles.argmax() if settles.any() else -1]))

@@ -94,10 +94,10 @@ def _bound_test(
     still_open = partial(test, "open", bound=worst)
     if limit.allows(best_case) and not limit.allows(worst_case):
         return still_open("unresolved")  # more labels would bring more ties
-    labels_to_meet = labels_to_settle(against, worst_case, limit, worth, to_meet)
+    labels_to_meet = labels_to_settle(against, limit, worth, to_meet)
     if limit.allows(best_case):
         return still_open("bound_beyond", seems="within", labels_needed=labels_to_meet)
-    labels_to_break = labels_to_settle(in_favour, best_case, limit, worth, to_break)
+    labels_to_break = labels_to_settle(in_favour, limit, worth, to_break)
     beyond = partial(still_open, "estimate_beyond")
     if not limit.allows(in_favour.bound(SEEMS_BEYOND)):
         return beyond(seems="beyond", labels_needed=labels_to_break)
@@ -184,7 +184,7 @@ def rater_tests(
         if limit.allows(bound):
             yield test("met")
         elif limit.allows(value):
-            needed = labels_to_settle(alpha.low, value, limit, alpha.items, to_meet)
+            needed = labels_to_settle(alpha.low, limit, alpha.items, to_meet)
             yield test("open", "bound_beyond", seems="within", labels_needed=needed)
         elif limit.allows(high):
             too_few = max(FIRST_LABELS - alpha.items, 0)

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 import numpy as np
-from scipy.special import bdtrik, betainc, betaincc, betainccinv
+from scipy.special import bdtrik, betainc, betaincc, betainccinv, softmax
 
 from judgeops.stats.bootstrap import Side, Tail
 from judgeops.stats.grouping import Floats, Mask
@@ -124,9 +124,16 @@ def log_capital(events: Floats | float, size: Floats | float, null: Floats | flo
     >>> round(float(np.exp(log_capital(0, 30, 0.2))))
     215
     """
-    x, n, p = (np.asarray(value)[..., None] for value in (events, size, null))
-    terms = np.log(_WEIGHTS) - x * _EFFECTS - n * np.log1p(p * np.expm1(-_EFFECTS))
-    return np.asarray(np.logaddexp.reduce(terms, axis=-1))
+    return np.asarray(np.logaddexp.reduce(_log_winnings(events, size, null), axis=-1))
+
+
+def likely_rate(trials: Trials, null: float) -> float:
+    """The posterior mean of a rate that is under `null`: each p_j, weighted by its part of M.
+
+    >>> round(likely_rate(Trials(1, 10), 0.2), 2), round(likely_rate(Trials(100, 1000), 0.2), 2)
+    (0.07, 0.1)
+    """
+    return float(softmax(_log_winnings(trials.events, trials.size, null)) @ _rates(null))
 
 
 def log_threshold(first: int, null: Floats | float, risk: float) -> Floats:
@@ -147,8 +154,18 @@ def log_threshold(first: int, null: Floats | float, risk: float) -> Floats:
         return np.full(p.shape[:-1], -np.log(risk))
     # The best k leaves about a third of the risk for the first look, and any k is valid.
     k = (np.floor(np.nan_to_num(bdtrik(risk / 3, first, p))) + np.arange(2)).clip(0, first - 1)
-    rates = 1 / (1 + (1 / p - 1) * np.exp(_EFFECTS))
-    later = betainc(k[..., None] + 1, first - k[..., None], rates[..., None, :]) @ _WEIGHTS
+    later = betainc(k[..., None] + 1, first - k[..., None], _rates(p)) @ _WEIGHTS
     left = risk - betaincc(k + 1, first - k, p)
     capital = np.where(left > 0, later / np.maximum(left, 1e-300), np.inf).min(axis=-1)
     return np.asarray(np.log(capital.clip(1e-300, 1 / risk)))
+
+
+def _rates(null: Floats | float) -> Floats:
+    """[..., j]: p_j."""
+    return np.asarray(1 / (1 + (1 / np.asarray(null)[..., None] - 1) * np.exp(_EFFECTS)))
+
+
+def _log_winnings(events: Floats | float, size: Floats | float, null: Floats | float) -> Floats:
+    """[..., j]: the log of each term of M, written with the effects."""
+    x, n, p = (np.asarray(value)[..., None] for value in (events, size, null))
+    return np.asarray(np.log(_WEIGHTS) - x * _EFFECTS - n * np.log1p(p * np.expm1(-_EFFECTS)))
