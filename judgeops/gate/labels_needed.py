@@ -22,7 +22,7 @@ DEFAULT_OVERLAP = 0.2
 """The share of a round's items that get a second rater."""
 _MORE_LABELS = np.unique(np.geomspace(1, 10_000_000, 160).round())
 """The answers that are tried, a tenth apart."""
-_SMALL_STEP, _STEP_SHARE = 15, 0.6
+_SMALL_STEP, _STEP_SHARE = 12, 0.4
 """A stratum is asked for this share of the labels that it seems to need, since a run without errors
 decides it sooner, and for all of them if they are few. Smaller steps save under 3% more labels."""
 _LEAST_ROUND = 10

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from judgeops.results import Figure
 from judgeops.stats.bootstrap import Side, Tail, percentile_interval
 from judgeops.stats.confusion import MEASURES, RECALLS, UNKNOWN, FigureName, Measure, Resolution
-from judgeops.stats.grouping import Floats, Mask
+from judgeops.stats.grouping import Codes, Floats, Mask
 from judgeops.stats.posterior import Posterior
 from judgeops.stats.proportions import proportion_interval, proportion_tail
 
@@ -134,17 +134,19 @@ class Estimate:
         return np.where(np.isfinite(draws), draws, value)
 
     def tail(self, name: FigureName, side: Side, resolution: Resolution = "dropped") -> Tail | None:
-        """The figure's bounds on one side, with every pseudo-label counted toward that side."""
+        """Any figure's bounds on one side but coverage's, with the pseudo-labels on that side."""
         value = self.figure(name).value
         if value is None:
             return None
-        if name == "coverage":
-            return proportion_tail(value, self._coverage_size, side)
         measure, posterior = MEASURES[name], self._view(self._chosen(name))
+        if posterior.is_plain and measure.parts:
+            events, size = measure.parts(measure.resolved(posterior.table, resolution))
+            return proportion_tail(float(events / size), float(size), side)
         worst = (side == "high") == measure.higher_is_worse
         classes = measure.extreme_classes(posterior.table, worst=worst)
-        tables = measure.resolved(posterior.with_prior(classes, self.seed), resolution)
-        return Tail.fitted(measure(tables), side, floor=0.0 if measure.parts else -1.0)
+        draws = posterior.with_prior(classes, self.seed, _strength(measure, posterior, classes))
+        values = measure(measure.resolved(draws, resolution))
+        return Tail.fitted(values, side, floor=0.0 if measure.parts else -1.0)
 
     @cached_property
     def _figures(self) -> dict[FigureName, Figure]:
@@ -236,6 +238,23 @@ def _draws_of(counts: bytes) -> NDArray[np.float32]:
     """The same counts get the same draws, whichever judges and strata are beside them."""
     flat = np.frombuffer(counts, dtype=np.int64)
     return Posterior.of_counts(flat.reshape(round(len(flat) ** 0.5), -1)).with_prior()
+
+
+def _strength(measure: Measure, posterior: Posterior, classes: Codes) -> Floats:
+    """Each verdict's pseudo-labels in a one-sided bound.
+
+    A bound on a weighted sum needs one unseen observation, where it counts most (Fay and Feuer,
+    1997). Of two verdicts, the other gets a fraction of one: the ratio of their effects. These are
+    taken three pseudo-labels out, about where a bound lies.
+    """
+    strength = np.ones(len(classes))
+    if len(classes) == 3:
+        counts = 3 + np.eye(3)  # one more for each verdict in turn, the unresolved one last
+        *moved, base = (measure(posterior.with_pseudo_labels(classes, row)) for row in counts)
+        effects = np.abs(np.array(moved) - base)
+        if effects.min() > 0:
+            strength[:2] = effects / effects.max()
+    return strength
 
 
 def _reach_of_unrepresented(measure: Measure, posterior: Posterior) -> float:

@@ -129,11 +129,22 @@ class Posterior:
         table[classes, np.arange(len(table))] += self.unrepresented
         return table
 
-    def with_prior(self, classes: Codes | None = None, seed: int = 0) -> NDArray[np.float32]:
-        """The draws T**. `classes` fixes each verdict's c_v; else it is drawn anew each time."""
+    def with_pseudo_labels(self, classes: Codes, counts: Floats) -> Floats:
+        """The table with each verdict's `counts` pseudo-labels, at their expected weight."""
+        items = self.table.sum(axis=0)
+        share = counts / (counts + items**2 / np.maximum(self.squared_weights, 1e-300))
+        table = self.table * (1 - share)
+        table[classes, np.arange(len(table))] += share * items
+        return table
+
+    def with_prior(
+        self, classes: Codes | None = None, seed: int = 0, strength: Floats | float = 1.0
+    ) -> NDArray[np.float32]:
+        """The draws T**. `classes` fixes each verdict's c_v; else it is drawn anew each time.
+        `strength` is each verdict's number of pseudo-labels and pseudo-items."""
         rng = random_stream("prior", 0 if self.from_counts else seed)
         columns, items = len(self.table), self.table.sum(axis=0)
-        pseudo_label, pseudo_item = gammas(rng, np.ones(columns)), gammas(rng, np.ones(columns))
+        pseudo_label, pseudo_item = (gammas(rng, np.ones(columns) * strength) for _ in range(2))
         if columns > 3:
             # A long scale's prior weighs no more than a binary one's: two pseudo-labels on average.
             present = rng.random((columns, DRAWS)) * (columns - 1) < 2

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 import numpy as np
-from scipy.special import bdtrik, betainc, betaincc, betainccinv, softmax
+from scipy.special import bdtrik, betainc, betaincc, betainccinv, expit, logit, softmax
 
 from judgeops.stats.bootstrap import Side, Tail
 from judgeops.stats.grouping import Floats, Mask
@@ -128,12 +128,13 @@ def log_capital(events: Floats | float, size: Floats | float, null: Floats | flo
 
 
 def likely_rate(trials: Trials, null: float) -> float:
-    """The posterior mean of a rate that is under `null`: each p_j, weighted by its part of M.
+    """The rate at the posterior mean of the effects, each of which has its part of M.
 
     >>> round(likely_rate(Trials(1, 10), 0.2), 2), round(likely_rate(Trials(100, 1000), 0.2), 2)
     (0.07, 0.1)
     """
-    return float(softmax(_log_winnings(trials.events, trials.size, null)) @ _rates(null))
+    effect = softmax(_log_winnings(trials.events, trials.size, null)) @ _EFFECTS
+    return float(expit(logit(null) - effect))
 
 
 def log_threshold(first: int, null: Floats | float, risk: float) -> Floats:
@@ -154,15 +155,11 @@ def log_threshold(first: int, null: Floats | float, risk: float) -> Floats:
         return np.full(p.shape[:-1], -np.log(risk))
     # The best k leaves about a third of the risk for the first look, and any k is valid.
     k = (np.floor(np.nan_to_num(bdtrik(risk / 3, first, p))) + np.arange(2)).clip(0, first - 1)
-    later = betainc(k[..., None] + 1, first - k[..., None], _rates(p)) @ _WEIGHTS
+    rates = expit(logit(p) - _EFFECTS)[..., None, :]
+    later = betainc(k[..., None] + 1, first - k[..., None], rates) @ _WEIGHTS
     left = risk - betaincc(k + 1, first - k, p)
     capital = np.where(left > 0, later / np.maximum(left, 1e-300), np.inf).min(axis=-1)
     return np.asarray(np.log(capital.clip(1e-300, 1 / risk)))
-
-
-def _rates(null: Floats | float) -> Floats:
-    """[..., j]: p_j."""
-    return np.asarray(1 / (1 + (1 / np.asarray(null)[..., None] - 1) * np.exp(_EFFECTS)))
 
 
 def _log_winnings(events: Floats | float, size: Floats | float, null: Floats | float) -> Floats:

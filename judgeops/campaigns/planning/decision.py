@@ -16,8 +16,8 @@ from judgeops.stats.grouping import Codes, Floats, crossed, totals
 Strata = Sequence[Mapping[str, str]]
 
 _FIGURES: tuple[LimitName, ...] = ("false_pass", "false_failure", "kappa")
-_CORRECTIONS = 3
-"""After this many, each stratum's labels are within a label or two of those that it wants."""
+_CORRECTIONS = 2
+"""Each removes about four fifths of the difference between a stratum's labels and its step."""
 
 
 def open_strata(unsettled: Sequence[LimitCheck]) -> Strata:
@@ -48,29 +48,24 @@ def allocate_for_decision(
     variance = model.variance(cell, totals(cell, bins.taken) + 1, cell)
     # The variance is capped, or a figure with hardly any labels would seem far from its limit.
     priority = np.nan_to_num(1 / (np.maximum(margin, 0) ** 2 + np.minimum(variance, 0.01) + 1e-9))
-    taken, needed = (
-        bins.tabulate(bins.taken).sum(axis=1),
-        _needed(model, criterion, groups, unsettled),
-    )
-    if not (needed * priority).any():
+    needed = _needed(model, criterion, groups, unsettled) * (priority > 0)
+    if needed[:, 1:].any():
+        needed[:, 0] = 0
+    if not needed.any():
         return allocate(model, priority, labels, by_stratum)
 
-    # A variance falls as 1 / n, so an open limit is met at n / (n + k) of today's.
-    priority = np.where((needed > 0) & (priority > 0), (taken + needed) / (taken + 1), 0)
-    priority /= variance + 1e-12
-    steps = np.array([step_toward(int(most)) for most in needed.max(axis=0)])
-    if steps[1:].any():
-        priority[:, 0] = 0
-    for _ in range(_CORRECTIONS if np.count_nonzero(priority.any(axis=0)) > 1 else 1):
-        cell, draws = allocate(model, priority, labels, by_stratum)
+    # A variance falls as 1 / n, so k more labels settle a limit at n / (n + k) of today's.
+    taken, free = (bins.tabulate(counts).sum(axis=1) for counts in (bins.taken, bins.free))
+    priority = (needed > 0) * (taken + needed) / (taken + 1) / (variance + 1e-12)
+    steps = np.minimum([step_toward(int(most)) for most in needed.max(axis=0)], free)
+    cell, draws = allocate(model, priority, labels, by_stratum)
+    for _ in range(_CORRECTIONS if np.count_nonzero(steps) > 1 else 0):
+        # The allocation evens the strata out, so move it toward the step that each one wants.
         shares = bins.free / np.maximum(totals(cell, bins.free), 1)[cell]
         drawn = bins.tabulate(draws[cell] * shares).sum(axis=1)
-        wanted = (
-            steps * drawn[steps > 0].sum() / steps[(steps > 0)].sum()
-            if steps[0] == 0
-            else (steps * drawn[1:].sum() / max(steps[1:].sum(), 1))
-        )
-        priority *= ((taken + wanted + 1) / (taken + drawn + 1)) ** 1.25
+        wanted = steps * drawn[steps > 0].sum() / steps.sum()
+        priority *= (taken + wanted + 1) / (taken + drawn + 1)
+        cell, draws = allocate(model, priority, labels, by_stratum)
     return cell, draws
 
 
