@@ -82,6 +82,7 @@ def _worded(subject: Subject, test: LimitTest, reason: str) -> LimitCheck:
         bound=test.bound,
         outcome=test.outcome,
         reason=reason,
+        worst_bound=test.worst_bound,
         best_bound=test.best_bound,
         seems=test.seems,
         labels_needed=test.labels_needed,
@@ -132,7 +133,9 @@ def decide(
         finding = findings.finding(
             "undecided", name, findings.what_is_shown(evidence, needed, hidden)
         )
-        if known["fit_overall"]:
+        if candidate.scope == "overall":
+            finding = f"{finding.removesuffix('.')} overall."
+        elif known["fit_overall"]:
             finding = f"{finding.removesuffix('.')} in every stratum; {if_fit_overall}"
         wanted, labels = labels_wanted(needed)
         reasons = [*still_open, *messages.shortfall(wanted, labels)]

@@ -39,6 +39,7 @@ class LimitTest(NamedTuple):
     cause: OpenCause | None = None
     value: float | None = None
     bound: float | None = None
+    worst_bound: float | None = None
     best_bound: float | None = None
     seems: Literal["within", "beyond"] | None = None
     labels_needed: int | None = None
@@ -48,12 +49,14 @@ class LimitTest(NamedTuple):
 
 @dataclass(frozen=True)
 class GateEvidence:
-    """`unrepresented` has each criterion's strata that its overall figures lack labels from."""
+    """`unrepresented` has each criterion's strata that its overall figures lack labels from.
+    The criteria in `per_stratum` need every stratum, whatever the scope."""
 
     limits: list[LimitCheck] = field(default_factory=list)
     results: list[JudgeFigures] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     unrepresented: list[tuple[str, Stratum]] = field(default_factory=list)
+    per_stratum: Sequence[str] = ()
 
     def with_outcome(self, outcome: str) -> list[LimitCheck]:
         return [check for check in self.limits if check.outcome == outcome]

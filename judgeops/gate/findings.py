@@ -170,7 +170,7 @@ def _unproven_strata(
             subject = f"the other {total:,}" if some_shown else f"all {total:,} strata"
         clauses.append(_clause(subject, len(names), obstacle))
         if obstacle == "beyond" and total > 1:
-            clauses[-1] += f" ({joined((shortened(name, _LONGEST_NAME) for name in names), 2)})"
+            clauses[-1] += f" ({joined((shortened(name, _LONGEST_NAME) for name in names), 3)})"
     if len(groups) == 1:
         return clauses[0]
     return f"of the {f'other {total:,}' if some_shown else f'{total:,} strata'}, {_and(clauses)}"

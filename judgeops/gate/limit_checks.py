@@ -86,7 +86,7 @@ def _bound_test(
     if limit.allows(worst):
         return test("met", bound=worst)
     if not limit.allows(best):
-        return test("broken", bound=best)
+        return test("broken", bound=best, worst_bound=worst)
 
     # The limit is open. The rest says why, and how many labels would settle it.
     # New labels go where labels are sparse, so each is worth more than an earlier one.
@@ -225,7 +225,7 @@ def probe_tests(
         if limit.allows(worst):
             yield test("met", bound=worst)
         elif not limit.allows(best):
-            yield test("broken", bound=best)
+            yield test("broken", bound=best, worst_bound=worst)
         else:
             seems_within = limit.allows(abs(figure.value))
             yield test(

@@ -15,8 +15,11 @@ Outcome = Literal["met", "broken", "open", "waived"]
 class LimitCheck(Result):
     """One limit in one stratum. It is met when `bound`, the worst value that the labels leave
     plausible, is within `threshold`, and broken when even the best is beyond it. An open one
-    `seems` to lie on one side if it does so whichever way what is unresolved falls. A limit
-    that is not broken would be if it were tighter than `best_bound`."""
+    `seems` to lie on one side if it does so whichever way what is unresolved falls.
+
+    `best_bound` is the best plausible value. A broken limit has that as its `bound` too, and the
+    worst as `worst_bound`.
+    """
 
     criterion: str
     stratum: Stratum
@@ -26,6 +29,7 @@ class LimitCheck(Result):
     bound: float | None
     outcome: Outcome
     reason: str
+    worst_bound: float | None = optional()
     best_bound: float | None = optional()
     seems: Literal["within", "beyond"] | None = optional()
     labels_needed: int | None = optional()

@@ -8,6 +8,8 @@ a broken limit makes a judge unfit in either.
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 
+import numpy as np
+
 from judgeops.calibration.cohorts import OWN_LABELS
 from judgeops.calibration.results import JudgeFigures, Stratum
 from judgeops.calibration.subjects import Subject
@@ -25,23 +27,33 @@ _DIGITS = 3
 
 
 def required(definition: SetDefinition, evidence: GateEvidence, scope: Scope) -> GateEvidence:
-    """The evidence without the limits that `scope` leaves unproven. "overall" still needs those
-    that set.toml states for a stratum, and labels in the strata that the overall figures lack."""
+    """The evidence without the limits that `scope` may leave unproven. Broken ones all stay."""
     if scope == "strata":
         return evidence
-    rows = rows_by_place(evidence)
+    needed = _needed_overall(definition, evidence)
+    limits = (
+        check if check.outcome == "broken" else needed.get(_key(check)) for check in evidence.limits
+    )
+    return replace(evidence, limits=[check for check in limits if check])
+
+
+def _needed_overall(
+    definition: SetDefinition, evidence: GateEvidence
+) -> dict[tuple[str, str, str], LimitCheck]:
+    """Of single strata, "overall" still needs the limits that set.toml states for them, and some
+    labels in those that the overall figures lack."""
+    rows, needed = rows_by_place(evidence), {}
     unrepresented = {(criterion, str(stratum)) for criterion, stratum in evidence.unrepresented}
-    limits = []
     for check in evidence.limits:
         stated = definition.stratum_limits(check.criterion, check.stratum)
         # A stratum without items has one open limit, which stands for all of them.
         is_stated = check.limit in stated if place(check) in rows else bool(stated)
-        if is_stated or check.outcome == "broken" or not is_per_stratum(check):
-            limits.append(check)
+        if is_stated or check.criterion in evidence.per_stratum or not is_per_stratum(check):
+            needed[_key(check)] = check
         elif place(check) in unrepresented:
             enough = min(OWN_LABELS, rows[place(check)].items)
-            limits.append(check.model_copy(update={"labels_needed": enough}))
-    return replace(evidence, limits=limits)
+            needed[_key(check)] = check.model_copy(update={"labels_needed": enough})
+    return needed
 
 
 def unrepresented_strata(subject: Subject, fields: Sequence[str]) -> Iterator[Stratum]:
@@ -54,8 +66,9 @@ def unrepresented_strata(subject: Subject, fields: Sequence[str]) -> Iterator[St
         unlabelled = [name for name, estimate in by_name.items() if not estimate.labelled]
         if not unlabelled:
             continue
-        later = strata.codes[estimates.unsampled]
-        left_out = sum(int((later == strata.names.index(name)).sum()) for name in unlabelled)
+        counts = np.bincount(strata.codes[estimates.unsampled], minlength=len(strata.names))
+        later = dict(zip(strata.names, counts.tolist(), strict=True))
+        left_out = sum(later[name] for name in unlabelled)
         if overall.refusal or left_out * overall.labelled >= CHANCE_LABELS * overall.items:
             yield from ({field: name} for name in unlabelled)
 
@@ -67,6 +80,10 @@ def is_per_stratum(check: LimitCheck) -> bool:
 
 def place(subject: LimitCheck | JudgeFigures) -> tuple[str, str]:
     return subject.criterion, str(subject.stratum)
+
+
+def _key(check: LimitCheck) -> tuple[str, str, str]:
+    return *place(check), check.limit
 
 
 def rows_by_place(evidence: GateEvidence) -> dict[tuple[str, str], JudgeFigures]:
@@ -99,9 +116,7 @@ def certifiable(
     not met. A `hidden` bound is replaced by what its outcome reveals: that today's limit holds.
     """
     rows = rows_by_place(evidence)
-    needed = {
-        (*place(check), check.limit) for check in required(definition, evidence, scope).limits
-    }
+    needed_overall = _needed_overall(definition, evidence)
     bounds: dict[str, list[float | None]] = {}
     has_empty_stratum = False
     for check in evidence.limits:
@@ -112,18 +127,19 @@ def certifiable(
         if check.limit not in DEFAULT_LIMITS and check.holds:
             continue
         values = bounds.setdefault(check.limit, [])
-        if (*place(check), check.limit) not in needed:
-            if check.limit != "coverage" and (hidden(check) or check.bound is not None):
-                known = not hidden(check) and check.best_bound is not None
-                values.append(check.best_bound if known else check.threshold)
+        if scope == "overall" and _key(check) not in needed_overall:
+            if check.limit != "coverage" and hidden(check):
+                values.append(None if check.outcome == "broken" else check.threshold)
+            elif check.best_bound is not None:
+                values.append(check.best_bound)
         elif row is None and is_per_stratum(check):
             has_empty_stratum = True
         elif hidden(check):
             values.append(check.threshold if check.holds else None)
-        elif stated or check.outcome == "broken":
+        elif stated:
             values.append(None)
         else:
-            values.append(check.bound)
+            values.append(check.worst_bound if check.outcome == "broken" else check.bound)
             # A bound that was kept from an earlier look lasts only while the figure is within it.
             if row and check.limit in DEFAULT_LIMITS and check.limit != "coverage":
                 figure = getattr(row, check.limit)

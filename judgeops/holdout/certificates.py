@@ -47,16 +47,21 @@ def accepted_scope(
 ) -> Scope:
     """The scope in which a team relies on a judge: that of set.toml, or else of its certificates.
 
-    A certificate that has ended still counts, so that a recalibration keeps to its scope. A
-    criterion that was never certified needs every stratum.
+    A criterion that was never certified needs every stratum.
     """
     if stated := pool.definition.limits.scope:
         return stated
-    with workspace.db.read() as session:
-        rows = last_certificates(session, stored_id(pool), judge)
-    scopes = {row.criterion: row.scope for row in rows}
+    scopes = last_scopes(workspace, pool, judge)
     certified = {scopes.get(name) for name in criteria or pool.definition.criteria}
     return "overall" if "overall" in certified and None not in certified else "strata"
+
+
+def last_scopes(workspace: Workspace, pool: Pool, judge: str) -> dict[str, str]:
+    """By criterion, the scope of a judge's last certificate. One that has ended still counts, so
+    that a recalibration keeps to it."""
+    with workspace.db.read() as session:
+        rows = last_certificates(session, stored_id(pool), judge)
+    return {row.criterion: row.scope for row in rows}
 
 
 def certificate_of(rows: Sequence[CertificateRow], definition: SetDefinition) -> Certificate | None:
@@ -144,17 +149,20 @@ def issue(
     """The certificates for a fit answer. A `valid` one stays, and keeps its expiry even where it
     is rewritten for new limits, strata or a wider scope.
 
-    One for every stratum never gives way to one over all items. Where it does not cover the answer,
-    it stays as it is, and is not returned.
+    A criterion that was certified in every stratum is so again, if every stratum is shown. If not,
+    a valid certificate of that scope stays as it is, and is not returned.
     """
     pool, existing = candidate.pool, {row.criterion: row for row in valid}
-    rows = []
+    earlier, rows = last_scopes(workspace, pool, candidate.judge), []
     for version in candidate.versions:
         old = existing.get(version.criterion)
         limits = [limit for limit in evidence.limits if limit.criterion == version.criterion]
-        scope = "strata" if old and old.scope == "strata" else candidate.scope
-        if scope == "strata" and unproven(limits):
-            continue
+        scope = candidate.scope
+        if earlier.get(version.criterion) == "strata":
+            if not unproven(limits):
+                scope = "strata"
+            elif old:
+                continue
         if old and (old.scope, _terms(_limits(old))) == (scope, _terms(limits)):
             rows.append(old)
             continue

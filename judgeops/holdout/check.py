@@ -49,7 +49,8 @@ def check_set(
     """
     actor.require("lead" if renew else "developer", "renew a certificate" if renew else "check")
     candidate = _candidate(workspace, open_pool(workspace, name), judge, criteria, scope)
-    return _StoredGate(workspace, actor, candidate, renew=renew).check()
+    leads_choice = scope == "overall" and actor.has("lead")
+    return _StoredGate(workspace, actor, candidate, renew=renew, leads_choice=leads_choice).check()
 
 
 def known_check(
@@ -108,11 +109,18 @@ def _candidate(
 
 
 class _StoredGate:
-    """One request's check of one judge."""
+    """One request's check of one judge. `leads_choice` says that a lead asked for its scope."""
 
     def __init__(
-        self, workspace: Workspace, actor: Actor, candidate: CheckedJudge, *, renew: bool = False
+        self,
+        workspace: Workspace,
+        actor: Actor,
+        candidate: CheckedJudge,
+        *,
+        renew: bool = False,
+        leads_choice: bool = False,
     ) -> None:
+        self.leads_choice = leads_choice
         self.workspace, self.actor, self.candidate, self.renew = workspace, actor, candidate, renew
         self.pool, self.set_id = candidate.pool, ledger.stored_id(candidate.pool)
         self.is_current = candidate.name == candidate.judge
@@ -240,8 +248,16 @@ class _StoredGate:
         if any(withheld.strata for withheld in self._withheld.values()):
             notes.append(visibility.WITHHELD)
         candidate = replace(self.candidate, versions=self.graded)
-        evidence = replace(evidence, limits=limits, notes=notes)
+        evidence = replace(evidence, limits=limits, notes=notes, per_stratum=self._per_stratum())
         return self._visible(decide(candidate, evidence, self._hides, self._if_fit_overall()))
+
+    def _per_stratum(self) -> list[str]:
+        """Where a judge is accepted overall for some criteria, the others keep their own scope."""
+        stated = self.pool.definition.limits.scope
+        if stated or self.leads_choice or self._accepted_scope == "strata":
+            return []
+        scopes = certificates.last_scopes(self.workspace, self.pool, self.candidate.judge)
+        return [criterion for criterion, scope in scopes.items() if scope == "strata"]
 
     def _if_fit_overall(self) -> str:
         if self.renew:
@@ -270,26 +286,24 @@ class _StoredGate:
             return check
         if check.scope == "overall" and not self._may_certify_overall:
             note = "No certificate was stored, since only a lead can choose the scope overall."
-            return check.model_copy(update={"notes": [note, *check.notes]})
-        rows, notes = self.valid, check.notes
+            return check.model_copy(update={"reasons": [note, *check.reasons]})
+        rows, reasons = self.valid, check.reasons
         if self.is_current:
-            earlier = [row.scope for row in self.own_certificates]
-            keeps_strata = "strata" in earlier and "overall" not in earlier and not check.unproven
-            candidate = replace(self.candidate, scope="strata") if keeps_strata else self.candidate
+            candidate = self.candidate
             rows = certificates.issue(self.workspace, self.actor, candidate, evidence, rows)
             if len(rows) < len(candidate.versions):
                 again = certificates.renewal(self.pool.definition, candidate.judge, "overall")
                 note = f"Its certificate for every stratum stays, until a lead runs {again}."
-                return check.model_copy(update={"notes": [note, *notes]})
+                return check.model_copy(update={"reasons": [note, *reasons]})
         elif check.scope == "strata":
             rows = [row for row in rows if row.scope == "strata"]
         if check.scope == "overall" and self.pool.definition.limits.scope == "strata":
-            notes = ["Scores and gradings need every stratum, as set.toml states.", *notes]
+            reasons = ["Scores and gradings need every stratum, as set.toml states.", *reasons]
         for version, row in zip(self.candidate.versions, rows, strict=False):
             if visibility.sees_holdout(self.actor) and row not in self.valid:
                 ledger.publish(self.workspace, self.actor, self.pool, version)
         certificate = certificates.certificate_of(rows, self.pool.definition)
-        update = {"certificate": certificate and self._visible(certificate), "notes": notes}
+        update = {"certificate": certificate and self._visible(certificate), "reasons": reasons}
         return check.model_copy(update=update)
 
     def _lost(self, evidence: GateEvidence) -> list[CertificateRow]:
@@ -345,5 +359,7 @@ class _StoredGate:
             f"The limit {limit.limit} {where(limit.stratum)} is {limit.outcome}; only a lead sees "
             "the figure behind it."
         )
-        blank = dict.fromkeys(("value", "bound", "best_bound", "seems", "labels_needed"))
+        blank = dict.fromkeys(
+            ("value", "bound", "worst_bound", "best_bound", "seems", "labels_needed")
+        )
         return limit.model_copy(update=blank | {"reason": reason})

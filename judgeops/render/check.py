@@ -7,6 +7,8 @@ from rich.console import Console
 from rich.text import Text
 
 from judgeops.calibration.wording import FIGURE_NAMES, amount, counted, joined, percent
+from judgeops.errors import shortened
+from judgeops.escaping import plain
 from judgeops.gate import messages
 from judgeops.gate.results import Certificate, Check, LimitCheck
 from judgeops.holdout.ledger_types import HoldoutRound, Ledger, LedgerEntry
@@ -58,30 +60,33 @@ def certificate_sentence(certificate: Certificate) -> str:
 
 
 def _brief(check: Check, certifiable: Sequence[Paragraph], step: Paragraph) -> Outline:
-    """The lines that the finding and the next step leave go to warnings, and then to reasons."""
+    """The lines that the finding and the next step leave go to the first sentence of each warning,
+    and then to the first and the last reason. Very long names can cost the finding its end."""
     notes = messages.warnings([note for note in check.notes if note != WITHHELD])
     warnings = list(
-        dict.fromkeys(note.partition(". ")[0].removesuffix(".") + "." for note in notes)
+        dict.fromkeys(f"{note.partition('. ')[0].removesuffix('.')}." for note in notes)
     )
-    reasons = [reason for reason in check.reasons if reason not in (*check.notes, check.finding)]
+    reasons = [reason for reason in check.reasons if reason not in check.notes]
     reasons = [reason for reason in reasons if reason not in check.finding]
-    fixed = [f"UNDECIDED  {check.finding}", *(paragraph.text for paragraph in [*certifiable, step])]
-    room = _MOST_LINES - 1 - sum(map(_lines, fixed))
+    room = _MOST_LINES - 1 - sum(_lines(paragraph.text) for paragraph in [*certifiable, step])
+    finding = check.finding
+    while _lines(f"UNDECIDED  {finding}") > max(room - min(len(warnings), 2), 2):
+        finding = shortened(finding, len(finding) - 10)
+    room -= _lines(f"UNDECIDED  {finding}")
     shown = []
     for sentence in [*warnings, *reasons[:1], *reasons[1:][-1:]]:
-        if _lines(f"- {sentence}") <= room:
+        if (lines := _lines(sentence, indent=2)) <= room:
             shown.append(sentence)
-            room -= _lines(f"- {sentence}")
+            room -= lines
     last = "--detail gives every limit, reason and note."
     if left_out := [warning for warning in warnings if warning not in shown]:
         last = f"--detail gives {counted(len(left_out), 'more warning')}, and every limit."
     summary: outline.Blocks = [*certifiable, Points(shown), step, Paragraph(last, "muted")]
-    return Outline(check.finding, check.status, summary)
+    return Outline(finding, check.status, summary)
 
 
-def _lines(text: str) -> int:
-    """Wrapped two columns early, as the lines of a list are."""
-    return len(Text(text).wrap(Console(), _COLUMNS - 2))
+def _lines(text: str, indent: int = 0) -> int:
+    return len(Text(plain(text)).wrap(Console(), _COLUMNS - indent))
 
 
 def _certifiable(check: Check) -> list[str]:

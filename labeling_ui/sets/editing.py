@@ -14,6 +14,7 @@ from judgeops.model.definition import (
     DEFAULT_LIMITS,
     UNBLINDING,
     LimitValues,
+    Scope,
     SetDefinition,
 )
 from judgeops.model.evidence import fields_in_prompts
@@ -52,6 +53,7 @@ class LimitsForm(LimitValues):
 
     field: str | None = None
     value: str = ""
+    scope: Scope | None = None
 
 
 _EDITABLE = {*GuidelinesForm.model_fields, *CriterionForm.model_fields, *LimitsForm.model_fields}
@@ -108,6 +110,7 @@ def edit_limits(name: str) -> ResponseReturnValue:
     field, key = submitted.field, ("limits", submitted.field, submitted.value)
     if field is None:
         return _save(name, key, draft, lambda values: values["limits"])
+    del draft["scope"]
     if (field, submitted.value) not in _stratum_limits(open_pool(workspace(), name)):
         raise InputError(f"The set has no stratum {quoted(field)}: {quoted(submitted.value)}.")
 
