@@ -32,6 +32,7 @@ from judgeops.gate.decision import check_limits, decide
 from judgeops.gate.error_budget import RISK, ErrorBudget, risk_of_try
 from judgeops.gate.evidence import CheckedJudge, GateEvidence
 from judgeops.gate.labels_needed import FIRST_LABELS, unsettled_limits
+from judgeops.gate.labels_needed import next_round as stored_round
 from judgeops.gate.results import Check
 from judgeops.holdout.shown_limits import carry_over
 from judgeops.model.categories import Categories
@@ -189,7 +190,7 @@ def until_decided(world: World, seed: int, earlier_tries: int = 0, start: int = 
     replay, pool = Replay(next(iter(world.columns.judges)), earlier_tries), world.pool(rounds=[])
     check = replay.check(pool)
     while check.status == "undecided" and spent < pool.size:
-        size = start if start and not rounds else check.next_round or FIRST_LABELS
+        size = start if start and not rounds else stored_round(replay.evidence) or FIRST_LABELS
         rounds.append(replay.draw(pool, rng, size))
         spent, pool = spent + len(rounds[-1].drawn), world.pool(rounds=rounds)
         check = replay.check(pool)

@@ -54,10 +54,13 @@ def report(source: str, html: Path | None, as_json: bool, **options: Any) -> Non
         raise click.BadParameter("this is the table being read.", param_hint="--html")
     result = calibrate(source, **options)
     if html:
+        from judgeops.operations.holdout import get_standings
         from judgeops.render.html import report_page
 
+        is_stored = result.source == "store"
+        standings = open_client().call(get_standings, result.set).judges if is_stored else []
         html.parent.mkdir(parents=True, exist_ok=True)
-        html.write_text(report_page(result), encoding="utf-8", errors="replace")
+        html.write_text(report_page(result, standings), encoding="utf-8", errors="replace")
     print_result(result, as_json)
     if html:
         say(f"Wrote {html}.", err=as_json)

@@ -34,6 +34,11 @@ _KINDS = {
     default=None,
     help="Whether earlier labels still count, if a criterion was reworded.",
 )
+@click.option(
+    "--regraded",
+    is_flag=True,
+    help="The verdicts hold for today's rubric and judge, even where they equal earlier ones.",
+)
 @params.table_options
 @params.json_option
 def import_(paths: tuple[Path, ...], as_json: bool, **options: Any) -> None:

@@ -19,8 +19,9 @@ from judgeops.drift.selections import current_versions
 from judgeops.drift.stored_monitor import MAX_ATTEMPTS, RETRY_AFTER, Failures, StoredMonitor
 from judgeops.drift.triggers.observations import Observations
 from judgeops.errors import quoted
+from judgeops.gate.next_step import renewal
 from judgeops.gate.results import Certificate
-from judgeops.holdout.certificates import current_certificate, renewal
+from judgeops.holdout.certificates import current_certificate
 from judgeops.judges.endpoints import can_call
 from judgeops.model.identity import now
 from judgeops.model.pool import Pool

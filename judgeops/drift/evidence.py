@@ -19,6 +19,7 @@ from judgeops.drift.stored_monitor import StoredMonitor
 from judgeops.errors import InputError, UnavailableError, quoted
 from judgeops.judges.endpoints import can_call
 from judgeops.judges.run import JudgeRun, run_judge, shuffled
+from judgeops.model.definition import Scope
 from judgeops.model.identity import digest, now
 from judgeops.model.pool import Pool
 from judgeops.stats.grouping import Mask
@@ -176,7 +177,11 @@ class LabelRequests:
         self.waiting = sum(len(pool.waiting(round_)) for round_ in self._rounds)
 
     def ask(
-        self, labels: int, since: int | None = None, strata: Sequence[Stratum] = ()
+        self,
+        labels: int,
+        since: int | None = None,
+        strata: Sequence[Stratum] = (),
+        scope: Scope | None = None,
     ) -> str | None:
         """Draw a round unless one is waiting, and say what waits. None if no item is left to draw.
 
@@ -189,6 +194,7 @@ class LabelRequests:
             labels=labels,
             judge=self._monitor.judge,
             aim="decision" if since is None else "strata",
+            scope=scope,
             split="holdout",
             campaign=self._campaign,
             since=since or 0,

@@ -46,8 +46,6 @@ from judgeops.store.sets import get_set, label_stamp
 from judgeops.store.tables.drift import IncidentRow
 from judgeops.workspace import Workspace
 
-_SMALLEST_ROUND = 20
-"""Each look spends some of the error budget, so smaller rounds are not worth one."""
 FIRST_ROUND, LARGEST_ROUND = 40, 500
 """A round at most doubles the labels so far, since the forecast from a few is rough."""
 _NO_EVIDENCE = "None of its held-out items has both a fresh label and a verdict."
@@ -175,8 +173,8 @@ def _run_gate(monitor: StoredMonitor, pool: Pool, requests: LabelRequests) -> Wa
     monitor.look(pool)  # otherwise the gate would use a lead's try, and those are unlimited
     check = certify(monitor.workspace, OPERATOR, monitor.set_name, monitor.judge)
     if check.status == "undecided" and (check.labels_needed or requests.waiting):
-        size = int(np.clip(check.labels_needed or 0, _SMALLEST_ROUND, LARGEST_ROUND))
-        if advice := requests.ask(size):
+        size = min(check.next_round or FIRST_ROUND, LARGEST_ROUND)
+        if advice := requests.ask(size, scope=check.scope):
             return Waiting("labelling", advice)
     stage: Stage = "undecided" if check.status == "stale" else check.status
     if stage == "fit":

@@ -15,7 +15,8 @@ from judgeops.validation import validated
 class ReadOptions(Spec):
     """The first group names a flat table's columns, the second states what `set.toml` would,
     and the third applies to any file. Columns in `keep` get no role from their names, and "none"
-    in place of a column says that the table has no such column."""
+    in place of a column says that the table has no such column. `regraded` is for an import:
+    see `Contents`."""
 
     human: Names = ()
     judge: Names = ()
@@ -43,6 +44,7 @@ class ReadOptions(Spec):
     higher_is_better: Names = ()
     encoding: str | None = None
     sheet: str | None = None
+    regraded: bool = False
 
     def column(self, role: str) -> str | None:
         """The column that the option `role` names, if it names one."""

@@ -10,7 +10,7 @@ from judgeops.gate import findings, messages, next_step
 from judgeops.gate import scope as scopes
 from judgeops.gate.error_budget import ErrorBudget
 from judgeops.gate.evidence import CheckedJudge, GateEvidence, LimitTest
-from judgeops.gate.labels_needed import labels_wanted, next_round
+from judgeops.gate.labels_needed import labels_wanted
 from judgeops.gate.limit_checks import drift_test, error_tests, probe_tests, rater_tests
 from judgeops.gate.results import Check, LimitCheck, Status
 from judgeops.model.definition import Scope
@@ -105,13 +105,13 @@ def decide(
     known = {} if ungraded else _known(candidate, evidence, hidden)
 
     def answer(
-        status: Status, finding: str, reasons: list[str], step: str, **fields: object
+        status: Status, finding: str, reasons: list[str], step: next_step.Step, **fields: object
     ) -> Check:
         return candidate.answer(
             status,
             finding,
             reasons,
-            next_step=step,
+            **step.fields,
             limits=evidence.limits,
             results=evidence.results,
             waivers=reasons_for("waived"),
@@ -140,12 +140,9 @@ def decide(
         wanted, labels = labels_wanted(needed)
         reasons = [*still_open, *messages.shortfall(wanted, labels)]
         step = next_step.while_undecided(candidate, needed, wanted, labels)
-        advice = {
-            "labels_needed": labels,
-            "labels_wanted": wanted,
-            "next_round": next_round(needed),
-        }
-        return answer("undecided", finding, reasons, step, **advice)
+        return answer(
+            "undecided", finding, reasons, step, labels_needed=labels, labels_wanted=wanted
+        )
     reasons = messages.fit_reasons(evidence, reasons_for("waived"), candidate.scope)
     finding = findings.finding("fit", name, reasons[0])
     if candidate.scope == "overall":
@@ -170,9 +167,9 @@ def _known(
     }
 
 
-def stale(candidate: CheckedJudge, reasons: Sequence[str], step: str) -> Check:
+def stale(candidate: CheckedJudge, reasons: Sequence[str], step: next_step.Step) -> Check:
     finding = findings.finding("stale", candidate.name, reasons[0])
-    return candidate.answer("stale", finding, reasons, next_step=step)
+    return candidate.answer("stale", finding, reasons, **step.fields)
 
 
 def with_drift(check: Check, reasons: Sequence[str], notes: Sequence[str]) -> Check:
@@ -184,7 +181,7 @@ def with_drift(check: Check, reasons: Sequence[str], notes: Sequence[str]) -> Ch
             "reasons": [*reasons, *(check.reasons if check.status != "fit" else [])],
             "finding": findings.drifted_finding(check.judge, reasons[0]),
             "labels_needed": None,
-            "next_step": next_step.DRIFTED_STEP,
+            **next_step.DRIFTED_STEP.fields,
             "certificate": None,
             "shown": [],
             "certifiable": {},

@@ -18,8 +18,6 @@ from judgeops.stats.sequential import Test, Trials, likely_rate
 FIRST_LABELS = 60
 """What a stratum is asked for while its labels are too few to say how many it needs. That is about
 what a faultless judge needs to meet the default limits."""
-DEFAULT_OVERLAP = 0.2
-"""The share of a round's items that get a second rater."""
 _MORE_LABELS = np.unique(np.geomspace(1, 10_000_000, 160).round())
 """The answers that are tried, a tenth apart."""
 _SMALL_STEP, _STEP_SHARE = 12, 0.4

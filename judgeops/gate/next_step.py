@@ -1,36 +1,108 @@
-"""The one next step after a check."""
+"""The one next step after a check: a sentence for people, and the same as an action for buttons
+and programs. A sentence fits in three lines of a terminal, unless names are very long."""
 
 from collections.abc import Sequence
+from math import ceil
+from typing import Any, NamedTuple
 
 from judgeops.calibration.wording import command, counted, joined, stratum_name
+from judgeops.gate import supply
 from judgeops.gate.evidence import CheckedJudge, GateEvidence
 from judgeops.gate.labels_needed import (
-    DEFAULT_OVERLAP,
     FIRST_LABELS,
     blocked_by_unresolved,
     next_round,
+    rounded_up,
 )
-from judgeops.gate.results import LabelsWanted
-
-FIT_STEP = "Use it, and monitor it for drift."
-UNFIT_STEP = "Do not rely on it. Improve it on the tune split, or try another judge."
-DRIFTED_STEP = "Import these outputs, label a sample of them, and check again."
-
-
-def regrade(candidate: CheckedJudge) -> str:
-    definition = candidate.pool.definition
-    if candidate.pool.kind == "store" and definition.judges[candidate.judge].endpoint:
-        run = command("judge run", definition.name, judge=candidate.judge, split="holdout")
-        return f"Grade the holdout with {run}, and check again."
-    return "Add the judge's verdicts on the holdout, and check again."
+from judgeops.gate.results import ActionKind, LabelsWanted, LimitCheck, NextAction
+from judgeops.model.definition import Scope, SetDefinition
+from judgeops.model.overlap import DEFAULT_OVERLAP
+from judgeops.model.records import DEFAULT_CAMPAIGN
+from judgeops.model.verdicts import UNRESOLVED
 
 
-def grade_missing(candidate: CheckedJudge) -> str:
+class Step(NamedTuple):
+    text: str
+    kind: ActionKind = "none"
+    options: dict[str, Any] | None = None
+
+    @property
+    def fields(self) -> dict[str, Any]:
+        """As a `Check` or a `JudgeStatus` holds it."""
+        options = self.options or {}
+        return {
+            "next_step": self.text,
+            "next_action": NextAction(kind=self.kind, options=options),
+            "next_round": options["labels"] if self.kind == "draw" else None,
+        }
+
+
+FIT_STEP = Step("Use it, and monitor it for drift.")
+UNFIT_STEP = Step("Do not rely on it. Improve it on the tune split, or try another judge.")
+DRIFTED_STEP = Step("Import these outputs, label a sample of them, and check again.", "import")
+INCIDENT_STEP = Step(
+    "See the judge's drift timeline. Recalibration certifies it again if it is fit.", "see_drift"
+)
+
+
+def first_check(candidate: CheckedJudge) -> Step:
+    text = "Check it once you have stopped tuning it, since that check counts as a try."
+    return Step(text, "check", _check_options(candidate))
+
+
+def regrade(candidate: CheckedJudge) -> Step:
+    """Where the judge's current version has no verdicts, or too few."""
+    if _is_callable(candidate):
+        return _run_judge(candidate, retry=False)
+    if candidate.pool.kind != "store":
+        return Step("Add the judge's verdicts on the holdout, and check again.", "import")
+    if all(version.matches(candidate.pool.definition) for version in candidate.versions):
+        return Step("Import the judge's verdicts on the holdout, and check again.", "import")
+    return Step(
+        "Import the verdicts that the judge gives now, with `judgeops import --regraded`, and "
+        "check again. If the change alters none of them, the same file will do.",
+        "import",
+        {"regraded": True},
+    )
+
+
+def grade_missing(candidate: CheckedJudge) -> Step:
     """Where the judge has not graded every criterion."""
     step = regrade(candidate)
     if candidate.versions:
-        step += " Or choose criteria with --criterion."
+        return step._replace(text=f"{step.text} Or choose criteria with --criterion.")
     return step
+
+
+def renewal(definition: SetDefinition, judge: str, scope: Scope) -> str:
+    """The command that renews a certificate of this scope."""
+    options = {} if scope == (definition.limits.scope or "strata") else {"scope": scope}
+    return command("check", definition.name, judge=judge, **options, renew=True)
+
+
+def certify(candidate: CheckedJudge) -> Step:
+    """Where a judge is fit, and has no certificate yet."""
+    options = _check_options(candidate)
+    return Step(f"Certify it with {_command('check', candidate, options)}.", "check", options)
+
+
+def renew(candidate: CheckedJudge, *, after_change: bool) -> Step:
+    options = _check_options(candidate) | {"renew": True}
+    who = "Once the change is known to be right, a lead" if after_change else "A lead"
+    again = _command("check", candidate, options)
+    return Step(f"{who} can certify it again with {again}.", "renew", options)
+
+
+def fresh_evidence(candidate: CheckedJudge) -> Step:
+    """Where a certificate has expired, and nothing has been learnt of the judge since."""
+    criterion = candidate.criteria[0]
+    if waiting := supply.open_rounds(candidate, [(criterion, {})]):
+        return _label_step(waiting)
+    if left := supply.drawable(candidate, criterion)[str({})]:
+        # The gate has nothing open, so this round cannot be aimed at its decision.
+        order = {"judge": candidate.judge, "labels": min(left, FIRST_LABELS), "split": "holdout"}
+        return _draw_step(candidate, order, "It needs fresh evidence. ")
+    return Step("It needs fresh evidence: import recent outputs with their verdicts.", "import")
 
 
 def while_undecided(
@@ -38,39 +110,192 @@ def while_undecided(
     evidence: GateEvidence,
     wanted: Sequence[LabelsWanted],
     needed: int | None,
-) -> str:
-    """For an undecided check. Whatever labels cannot settle comes first."""
-    still_open = evidence.with_outcome("open")
-    on_raters = [check for check in still_open if check.limit == "rater_alpha"]
-    if any(not check.labels_needed for check in on_raters):
-        return "Clarify the criterion's guidance, and have the disputed items rated again."
-    if blocked := blocked_by_unresolved(evidence):
-        if any(row.unresolved_verdicts > row.unresolved_labels for row in blocked):
-            return f"If the judge's replies are unreadable, fix its settings. {regrade(candidate)}"
-        return "Adjudicate the tied labels, and check again."
-    name, stored = candidate.pool.definition.name, candidate.pool.kind == "store"
+) -> Step:
+    """What labels cannot settle comes first, then a round that is open, and then a new one."""
+    still_open, stored = evidence.with_outcome("open"), candidate.pool.kind == "store"
+    if step := _rubric_step(candidate, still_open):
+        return step
+    blocked = blocked_by_unresolved(evidence)
+    if any(row.unresolved_verdicts > row.unresolved_labels for row in blocked):
+        return _verdicts_step(candidate)
+    places = [(limit.criterion, limit.stratum) for limit in still_open]
+    if stored and (waiting := supply.open_rounds(candidate, places)):
+        return _label_step(waiting)
+    if blocked:
+        return Step("Adjudicate the tied labels, and check again.", "adjudicate")
     if not needed:
-        return f"Run {command('judge probe', name, judge=candidate.judge)}."
-
-    drifted = any(check.limit == "drift" for check in still_open)
-    exhausted = [stratum_name(want.stratum) for want in wanted if want.available < want.labels]
-    if len(on_raters) == len(still_open) and (exhausted or not stored):
-        step = f"Have a second rater label about {needed:,} of the labelled items, chosen at random"
-        return f"{step}, and import those labels." if stored else f"{step}."
+        return _probe_step(candidate, still_open)
+    if all(limit.limit == "rater_alpha" for limit in still_open):
+        if stored and (items := supply.awaiting_second_rating(candidate)):
+            text = f"Have another rater label the {counted(items, 'drawn item')} with one rating"
+            return Step(f"{text} too few, and check again.", "label")
+        if not stored or any(want.available < want.labels for want in wanted):
+            text = f"Have a second rater label about {needed:,} of the labelled items"
+            return Step(f"{text}, chosen at random, and import those labels.", "import")
     if stored:
-        size = next_round(evidence)
-        options = {"judge": candidate.judge, "labels": size, "aim": "decision"}
-        second_ratings = max((check.labels_needed or 0 for check in on_raters), default=0)
-        overlap = min(round(second_ratings / needed, 1), 1)
-        if overlap > DEFAULT_OVERLAP:
-            options["overlap"] = overlap
-        draw = command("sample", name, **options)
-        step = f"Draw a round of {size:,} with {draw}, and check again once it is labelled."
-    elif drifted:
-        return f"Label {FIRST_LABELS} of the items that came without labels, chosen at random."
-    else:
-        step = f"Label about {counted(needed, 'more item')}, at random within each stratum."
-    if exhausted:
-        places = joined(exhausted, 3)
-        return f"Add items, since too few are left unlabelled in {places}. Then: {step}"
-    return step
+        return _round_step(candidate, evidence, wanted, needed)
+    return _table_step(still_open, wanted, needed)
+
+
+def _rubric_step(candidate: CheckedJudge, still_open: Sequence[LimitCheck]) -> Step | None:
+    """Where the set's definition stands in the way."""
+    pool = candidate.pool
+    if any(pool.definition.criteria[name].awaits for name in candidate.criteria):
+        return Step(
+            "Say whether the labels from before the rewording still count: import set.toml again "
+            "with --keep-labels or --relabel.",
+            "edit_rubric",
+        )
+    if pool.kind == "store" and not pool.definition.holdout:
+        return Step("This set has no holdout. Import it under a new name, with --holdout 0.7.")
+    for limit in still_open:
+        if limit.limit == "rater_alpha" and not limit.labels_needed:
+            text = "Clarify the criterion's guidance, and have the disputed items rated again."
+            return Step(text, "edit_rubric")
+        if any(value not in pool.field(field).names for field, value in limit.stratum.items()):
+            name = stratum_name(limit.stratum)
+            return Step(
+                f"No item has {name}. Correct that name in the limits of set.toml.", "import"
+            )
+    return None
+
+
+def _verdicts_step(candidate: CheckedJudge) -> Step:
+    if not _is_callable(candidate):
+        return Step("Add the judge's missing verdicts on the holdout, and check again.", "import")
+    pool = candidate.pool
+    verdicts = (pool.verdicts(version).values[pool.holdout] for version in candidate.versions)
+    return _run_judge(candidate, retry=any((values == UNRESOLVED).any() for values in verdicts))
+
+
+def _run_judge(candidate: CheckedJudge, *, retry: bool) -> Step:
+    options: dict[str, Any] = {"judge": candidate.judge, "split": "holdout"}
+    if not retry:
+        run = _command("judge run", candidate, options)
+        return Step(f"Grade the holdout with {run}, and check again.", "grade", options)
+    options["retry_unresolved"] = True
+    run = _command("judge run", candidate, options)
+    text = (
+        f"Ask again for the missing verdicts with {run}. If they stay unreadable, fix its settings."
+    )
+    return Step(text, "grade", options)
+
+
+def _probe_step(candidate: CheckedJudge, still_open: Sequence[LimitCheck]) -> Step:
+    probes = [limit for limit in still_open if limit.limit.startswith("probes.")]
+    if not probes:
+        return _verdicts_step(candidate)
+    names = joined(dict.fromkeys(limit.limit.removeprefix("probes.") for limit in probes), 3)
+    if not _is_callable(candidate):
+        return Step(
+            f"The verdicts do not settle the {names} probe. Give the judge an endpoint and run "
+            "`judgeops judge probe`, or remove that limit from set.toml."
+        )
+    options = {"judge": candidate.judge}
+    run = _command("judge probe", candidate, options)
+    if all(limit.value is None for limit in probes):
+        return Step(f"Run {run}, and check again.", "probe", options)
+    return Step(f"Run {run} with more --items, to settle the {names} probe.", "probe", options)
+
+
+def _label_step(waiting: supply.OpenRounds) -> Step:
+    rounds = "round" if len(waiting.numbers) == 1 else "rounds"
+    numbers = joined(map(str, waiting.numbers), 3)
+    left = counted(waiting.items, "item that is", "items that are")
+    return Step(f"Label the {left} left in {rounds} {numbers}, and check again.", "label")
+
+
+def _round_step(
+    candidate: CheckedJudge,
+    evidence: GateEvidence,
+    wanted: Sequence[LabelsWanted],
+    needed: int,
+) -> Step:
+    """A round, guided by the neediest criterion that has items left. Otherwise more items."""
+    still_open, definition = evidence.with_outcome("open"), candidate.pool.definition
+    by_need = sorted(wanted, key=lambda want: -want.labels)
+    criteria = list(dict.fromkeys(want.criterion for want in by_need))
+    drifted = {limit.criterion for limit in still_open if limit.limit == "drift"}
+    left = {name: supply.drawable(candidate, name, only_new=name in drifted) for name in criteria}
+    available = [left[want.criterion][str(want.stratum)] for want in by_need]
+    short = [want for want, items in zip(by_need, available, strict=True) if items < want.labels]
+    guide = next((w.criterion for w, items in zip(by_need, available, strict=True) if items), None)
+    if guide is None:
+        return _more_items_step(candidate, short, needed)
+
+    guided = [want for want in by_need if want.criterion == guide]
+    size = min(next_round(evidence) or needed, supply.round_limit(guided, left[guide]))
+    order: dict[str, Any] = {"judge": candidate.judge, "labels": size, "aim": "decision"}
+    order |= _scope_option(candidate)
+    if guide != next(iter(definition.criteria)) or len(criteria) < len(definition.criteria):
+        order["criteria"] = list(dict.fromkeys([guide, *criteria]))
+    second_ratings = (c.labels_needed or 0 for c in still_open if c.limit == "rater_alpha")
+    overlap = min(round(max(second_ratings, default=0) / needed, 1), 1)
+    if overlap > DEFAULT_OVERLAP:
+        order["overlap"] = overlap
+    return _draw_step(candidate, order, "The holdout may be too small to finish. " if short else "")
+
+
+def _draw_step(candidate: CheckedJudge, order: dict[str, Any], preface: str) -> Step:
+    # A draw reopens its campaign, which would serve the items that a lead has put aside.
+    closed = {round_.info.campaign for round_ in candidate.pool.rounds if round_.closed}
+    if DEFAULT_CAMPAIGN in closed:
+        names = (f"{DEFAULT_CAMPAIGN}-{number}" for number in range(2, len(closed) + 2))
+        order = order | {"campaign": next(name for name in names if name not in closed)}
+    draw = _command("sample", candidate, order)
+    return Step(f"{preface}Draw a round with {draw}, and label it.", "draw", order)
+
+
+def _more_items_step(candidate: CheckedJudge, short: Sequence[LabelsWanted], needed: int) -> Step:
+    """Only a share of new items joins the holdout, and tune items never can."""
+    share = candidate.pool.definition.holdout
+    text = f"No held-out item is left to label{_in_strata(short)}"
+    if share < 1:
+        text += ", and tune items cannot certify"
+    items = counted(rounded_up(ceil(needed / share)), "more item")
+    return Step(f"{text}. Import about {items} with the judge's verdicts.", "import")
+
+
+def _table_step(
+    still_open: Sequence[LimitCheck], wanted: Sequence[LabelsWanted], needed: int
+) -> Step:
+    if any(limit.limit == "drift" for limit in still_open):
+        return Step(
+            f"Label {FIRST_LABELS} of the items that came without labels, chosen at random."
+        )
+    if short := [want for want in wanted if want.available < want.labels]:
+        text = f"Too few items are left unlabelled{_in_strata(short)}. Add items, and label about"
+        return Step(f"{text} {needed:,} more, at random within each stratum.", "import")
+    text = f"Label about {counted(needed, 'more item')}, at random within each stratum."
+    return Step(text, "draw", {"labels": needed})
+
+
+def _in_strata(wanted: Sequence[LabelsWanted]) -> str:
+    names = list(dict.fromkeys(stratum_name(want.stratum) for want in wanted if want.stratum))
+    if len(names) > 1:
+        return f" where {names[0]} or in {counted(len(names) - 1, 'other stratum', 'other strata')}"
+    return f" where {names[0]}" if names else ""
+
+
+def _check_options(candidate: CheckedJudge) -> dict[str, Any]:
+    options = {"judge": candidate.judge, **_scope_option(candidate)}
+    if len(candidate.criteria) < len(candidate.pool.definition.criteria):
+        options["criteria"] = candidate.criteria
+    return options
+
+
+def _scope_option(candidate: CheckedJudge) -> dict[str, Any]:
+    stated = candidate.pool.definition.limits.scope
+    return {"scope": candidate.scope} if "overall" in (candidate.scope, stated) else {}
+
+
+def _is_callable(candidate: CheckedJudge) -> bool:
+    pool = candidate.pool
+    return pool.kind == "store" and bool(pool.definition.judges[candidate.judge].endpoint)
+
+
+def _command(words: str, candidate: CheckedJudge, options: dict[str, Any]) -> str:
+    """`options` have the names of the API, which the command line spells a little differently."""
+    flags = {name.replace("_", "-"): value for name, value in options.items()}
+    flags["criterion"] = flags.pop("criteria", [])
+    return command(words, candidate.pool.definition.name, **flags)

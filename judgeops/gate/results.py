@@ -3,6 +3,8 @@
 from datetime import datetime
 from typing import Literal
 
+from pydantic import JsonValue
+
 from judgeops.calibration.results import JudgeFigures, Stratum
 from judgeops.model.definition import JudgeRole, Scope
 from judgeops.model.limit import Limit
@@ -10,6 +12,27 @@ from judgeops.results import Result, optional
 
 Status = Literal["fit", "unfit", "undecided", "stale"]
 Outcome = Literal["met", "broken", "open", "waived"]
+ActionKind = Literal[
+    "none",
+    "draw",
+    "label",
+    "adjudicate",
+    "grade",
+    "probe",
+    "import",
+    "edit_rubric",
+    "see_drift",
+    "check",
+    "renew",
+]
+
+
+class NextAction(Result):
+    """The next step, for a program or a button. `options` are those of the operation that does
+    it: `draw_round`, `run_judge`, `probe`, `import_files` or `check`."""
+
+    kind: ActionKind
+    options: dict[str, JsonValue] = {}
 
 
 class LimitCheck(Result):
@@ -71,6 +94,7 @@ class Certificate(Result):
 
 class Check(Result):
     """`labels_needed` is 0 once the gate has decided, and null where labels cannot settle it.
+    `next_round` is the number to draw now, and null unless drawing is the next step.
 
     `shown` lists the strata in which every limit holds, with {} for all items, and `unproven` the
     other strata. `certifiable` has the tightest limits that hold today in this `scope`, with null
@@ -88,6 +112,7 @@ class Check(Result):
     judge: str
     role: JudgeRole
     next_step: str
+    next_action: NextAction
     scope: Scope = "strata"
     shown: list[Stratum] = []
     unproven: list[Stratum] = []
@@ -117,10 +142,20 @@ class JudgeStatus(Result):
     status: Status | None
     finding: str
     next_step: str
+    next_action: NextAction
     labels_needed: int | None = None
+    next_round: int | None = None
     expires: datetime | None = None
     scope: Scope = "strata"
     unproven: list[Stratum] = []
+    certificate: Certificate | None = optional()
 
     def __bool__(self) -> bool:
         return self.status == "fit"
+
+
+class Standings(Result):
+    """Each fit judge comes with its `certificate`, once it has one."""
+
+    set: str
+    judges: list[JudgeStatus]

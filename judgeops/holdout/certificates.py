@@ -8,7 +8,6 @@ import numpy as np
 from judgeops.access import Actor
 from judgeops.calibration.results import JudgeFigures
 from judgeops.calibration.subjects import Subject, labelled_holdout, significant_shift
-from judgeops.calibration.wording import command
 from judgeops.gate.evidence import CheckedJudge, GateEvidence
 from judgeops.gate.results import Certificate, LimitCheck
 from judgeops.gate.scope import unproven
@@ -82,12 +81,6 @@ def certificate_of(rows: Sequence[CertificateRow], definition: SetDefinition) ->
         limits=limits,
         results=[JudgeFigures.model_validate(result) for row in rows for result in row.results],
     )
-
-
-def renewal(definition: SetDefinition, judge: str, scope: Scope) -> str:
-    """The command that renews a certificate of this scope."""
-    options = {} if scope == (definition.limits.scope or "strata") else {"scope": scope}
-    return command("check", definition.name, judge=judge, **options, renew=True)
 
 
 def expiry(row: CertificateRow, definition: SetDefinition) -> datetime:
@@ -198,17 +191,22 @@ def revoke(workspace: Workspace, actor: Actor, rows: Sequence[CertificateRow]) -
                 session.add(CertificateRow(**fields, by=actor.name, revoked=True))
 
 
+def has_graded_labelled(pool: Pool, version: JudgeVersion) -> bool:
+    """Whether a version has verdicts on enough of the labelled holdout."""
+    graded = pool.verdicts(version).values[labelled_holdout(pool, version.criterion)] != MISSING
+    coverage = pool.definition.limit("coverage", version.criterion, {})
+    return bool(len(graded)) and coverage.allows(graded.mean())
+
+
 def _has_own_evidence(pool: Pool, version: JudgeVersion, row: CertificateRow) -> bool:
     """Whether a new version has graded the labelled holdout itself. Importing the certified
     version's verdicts again, after an edit of set.toml, is not that."""
-    labelled = np.flatnonzero(labelled_holdout(pool, row.criterion))
-    graded = pool.verdicts(version).values[labelled] != MISSING
-    coverage = pool.definition.limit("coverage", row.criterion, {})
-    if not len(labelled) or not coverage.allows(graded.mean()):
+    if not has_graded_labelled(pool, version):
         return False
     if not verdicts_unchanged(row.verdicts, pool, version):
         return True
-    records = pool.verdict_records(version, labelled[graded][:1])
+    graded = labelled_holdout(pool, row.criterion) & (pool.verdicts(version).values != MISSING)
+    records = pool.verdict_records(version, np.flatnonzero(graded)[:1])
     return any(verdict.details for _, verdicts in records for verdict in verdicts)
 
 

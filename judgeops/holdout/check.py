@@ -17,6 +17,7 @@ from judgeops.gate.results import Certificate, Check, JudgeStatus, LimitCheck
 from judgeops.gate.scope import required
 from judgeops.holdout import certificates, ledger, visibility
 from judgeops.holdout.shown_limits import carry_over, with_shown
+from judgeops.holdout.stopping import stop_rounds
 from judgeops.model.definition import Scope
 from judgeops.model.identity import now
 from judgeops.model.pool import Pool
@@ -84,12 +85,30 @@ def limits_to_settle(
     return gate.unsettled()
 
 
-def standings(workspace: Workspace, actor: Actor, name: str) -> list[JudgeStatus]:
+def peek(
+    workspace: Workspace,
+    actor: Actor,
+    name: str,
+    judge: str | None,
+    criteria: Sequence[str],
+    scope: Scope,
+) -> Check:
+    """As `check_set`, but it never costs a try, and never issues or ends a certificate."""
+    actor.require("developer", "check")
+    candidate = CheckedJudge.of(open_pool(workspace, name), judge, criteria, scope)
+    return _StoredGate(workspace, replace(actor, asks_first=True), candidate).peek()
+
+
+def standings(
+    workspace: Workspace, actor: Actor, name: str, *, with_certificates: bool = False
+) -> list[JudgeStatus]:
     """Each judge at a glance. This never costs a try, and never issues a certificate."""
     actor.require("developer", "see the judges")
     pool, actor = open_pool(workspace, name), replace(actor, asks_first=True)
     return [
-        _StoredGate(workspace, actor, _candidate(workspace, pool, judge)).standing()
+        _StoredGate(workspace, actor, _candidate(workspace, pool, judge)).standing(
+            with_certificate=with_certificates
+        )
         for judge in pool.definition.judges
     ]
 
@@ -147,22 +166,30 @@ class _StoredGate:
             check = self._update_certificates(self._decide(evidence), evidence)
         return self._with_notes(check)
 
-    def standing(self) -> JudgeStatus:
-        check, judge = self._stale(), self.candidate.judge
-        scope = self.candidate.scope
-        if check is None and self._costs_a_try():
-            advice = self._unchecked().model_dump(include={"role", "finding", "next_step"})
-            return JudgeStatus(**advice, judge=judge, status=None, scope=scope)
-        if check is None:
-            check = self._decide(self._evidence())
+    def peek(self) -> Check:
+        """The answer, unless it would cost a try, with no change to any certificate."""
+        check = self._stale()
+        if check is not None:
+            return check
+        return self._unchecked() if self._costs_a_try() else self._decide(self._evidence())
+
+    def standing(self, *, with_certificate: bool) -> JudgeStatus:
+        check = self.peek()
+        fields = {
+            name: getattr(check, name)
+            for name in JudgeStatus.model_fields
+            if name in Check.model_fields
+        }
+        if check.next_action.kind == "check":
+            fields["status"] = None
+        if check.status == "fit" and len(self.valid) < len(self.graded):
+            fields |= next_step.certify(self.candidate).fields
+        elif check.status == "fit" and with_certificate:
+            certificate = certificates.certificate_of(self.valid, self.pool.definition)
+            fields["certificate"] = certificate and self._visible(certificate)
         expiries = [certificates.expiry(row, self.pool.definition) for row in self.valid]
-        return JudgeStatus(
-            **check.model_dump(include={"role", "status", "finding", "next_step", "labels_needed"}),
-            judge=judge,
-            expires=min(expiries, default=None),
-            scope=scope,
-            unproven=check.unproven,
-        )
+        fields |= {"judge": self.candidate.judge, "expires": min(expiries, default=None)}
+        return JudgeStatus(**fields)
 
     def unsettled(self) -> list[LimitCheck]:
         if messages.outdated(self.candidate) or self._costs_a_try():
@@ -173,44 +200,45 @@ class _StoredGate:
     def _stale(self, *, despite_incident: bool = False) -> Check | None:
         candidate = self.candidate
         if self.drift.stale_reason and not despite_incident:
-            step = "See the judge's drift timeline. Recalibration certifies it again if it is fit."
-            return stale(candidate, [self.drift.stale_reason], step)
+            return stale(candidate, [self.drift.stale_reason], next_step.INCIDENT_STEP)
         if reasons := messages.outdated(candidate):
             return stale(candidate, reasons, next_step.regrade(candidate))
         for version, row in self.certified:
-            again = certificates.renewal(
-                self.pool.definition, candidate.judge, self._accepted_scope
-            )
-            renewal = f"a lead can certify it again with {again}."
             changes = self.workspace.figures.get(
                 ("certificate", row.set_id, row.id, version.id),
                 self.pool.stamp,
                 partial(certificates.changes, self.pool, version, row),
             )
             if changes and not self.renew:
-                if row.version == version.id:
-                    step = f"Once the change is known to be right, {renewal}"
-                else:
-                    step = f"{next_step.regrade(candidate)} Or {renewal}"
-                return stale(candidate, changes, step)
+                if row.version == version.id or certificates.has_graded_labelled(
+                    self.pool, version
+                ):
+                    return stale(candidate, changes, self._renewal(after_change=True))
+                return stale(candidate, changes, next_step.regrade(candidate))
             expires = certificates.expiry(row, self.pool.definition)
             if changes or row.version != version.id or now() < expires:
                 continue
-            if not self.renew or not certificates.has_fresh_evidence(
+            reason = f"The certificate of {row.judge} expired on {expires:%Y-%m-%d}."
+            if not certificates.has_fresh_evidence(
                 self.pool, version, row, self.drift.last_checked
             ):
-                reason = f"The certificate of {row.judge} expired on {expires:%Y-%m-%d}."
-                step = f"After fresh labels, fresh verdicts or a drift check, {renewal}"
+                step = next_step.fresh_evidence(replace(candidate, criteria=[version.criterion]))
                 return stale(candidate, [reason], step)
+            if not self.renew:
+                return stale(candidate, [reason], self._renewal(after_change=False))
         return None
+
+    def _renewal(self, *, after_change: bool) -> next_step.Step:
+        accepted = replace(self.candidate, scope=self._accepted_scope)
+        return next_step.renew(accepted, after_change=after_change)
 
     def _costs_a_try(self) -> bool:
         return any(ledger.is_new_try(self.workspace, self.actor, self.pool, v) for v in self.graded)
 
     def _unchecked(self) -> Check:
         finding = f"{self.candidate.name} has not been checked against today's holdout verdicts."
-        step = "Check it once you have stopped tuning it, since that check counts as a try."
-        return self.candidate.answer("undecided", finding, [finding], next_step=step)
+        step = next_step.first_check(self.candidate)
+        return self.candidate.answer("undecided", finding, [finding], **step.fields)
 
     def _evidence(self) -> GateEvidence:
         """Record the look in the ledger, and test the limits within its error budget."""
@@ -249,6 +277,8 @@ class _StoredGate:
             notes.append(visibility.WITHHELD)
         candidate = replace(self.candidate, versions=self.graded)
         evidence = replace(evidence, limits=limits, notes=notes, per_stratum=self._per_stratum())
+        if self.is_current:  # first, since the next step counts what open rounds have left
+            candidate = replace(candidate, pool=stop_rounds(self.workspace, candidate, evidence))
         return self._visible(decide(candidate, evidence, self._hides, self._if_fit_overall()))
 
     def _per_stratum(self) -> list[str]:
@@ -292,7 +322,7 @@ class _StoredGate:
             candidate = self.candidate
             rows = certificates.issue(self.workspace, self.actor, candidate, evidence, rows)
             if len(rows) < len(candidate.versions):
-                again = certificates.renewal(self.pool.definition, candidate.judge, "overall")
+                again = next_step.renewal(self.pool.definition, candidate.judge, "overall")
                 note = f"Its certificate for every stratum stays, until a lead runs {again}."
                 return check.model_copy(update={"reasons": [note, *reasons]})
         elif check.scope == "strata":

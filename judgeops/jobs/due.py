@@ -17,6 +17,7 @@ from judgeops.drift.recalibration import continue_incident, set_stamp
 from judgeops.drift.stored_monitor import MONITOR_LOCK
 from judgeops.errors import UnavailableError
 from judgeops.jobs.judge_runs import perform_judge_run, unfinished_runs
+from judgeops.jobs.open_rounds import look_at_set, sets_to_look_at
 from judgeops.model.identity import now
 from judgeops.store.tables.drift import IncidentRow, MonitorRow
 from judgeops.workspace import Workspace
@@ -27,7 +28,7 @@ poll, as while labels keep arriving, could take the lock first every time."""
 
 
 class Job(NamedTuple):
-    """`subject` is a channel's name, or the id of a monitor or a judge run."""
+    """`subject` is a channel's name, or the id of a monitor, a judge run or a set."""
 
     kind: str
     subject: str
@@ -65,6 +66,7 @@ JOBS = {
     "recalibrate": JobKind(_resumable_incidents, MONITOR_LOCK, continue_incident),
     "check": JobKind(_due_monitors, MONITOR_LOCK, run_scheduled_check),
     "judge-run": JobKind(unfinished_runs, "queued-judge-run", perform_judge_run),
+    "stop-round": JobKind(sets_to_look_at, "open-rounds", look_at_set),
 }
 
 

@@ -7,8 +7,10 @@ from typing import TYPE_CHECKING
 
 from sqlmodel import select
 
+from judgeops.store.rounds import round_infos
 from judgeops.store.tables.drift import MonitorRow
 from judgeops.store.tables.judges import JudgeRunRow
+from judgeops.store.tables.labelling import HAS_SEATS, QueueRow
 from judgeops.workspace import Workspace
 
 if TYPE_CHECKING:
@@ -51,8 +53,8 @@ class Worker:
         self._stopping.set()
 
     def _poll(self) -> None:
-        if not self._queues and not self._has_monitors_or_runs():
-            return  # so a server that only serves raters never loads the jobs' modules
+        if not self._queues and not self._may_have_jobs():
+            return  # so a server with nothing to watch never loads the jobs' modules
         from judgeops.jobs.due import due_jobs
 
         for job in due_jobs(self._workspace):
@@ -61,10 +63,14 @@ class Worker:
                 self._unfinished.add(job)
                 queue.put(job)
 
-    def _has_monitors_or_runs(self) -> bool:
+    def _may_have_jobs(self) -> bool:
         with self._workspace.db.read() as session:
             tables = (MonitorRow, JudgeRunRow)
-            return any(session.exec(select(table.id).limit(1)).first() for table in tables)
+            if any(session.exec(select(table.id).limit(1)).first() for table in tables):
+                return True
+            with_work = session.exec(select(QueueRow.set_id).where(HAS_SEATS).distinct()).all()
+            rounds = (info for set_id in with_work for info in round_infos(session, set_id))
+            return any(info.aim == "decision" for info in rounds)
 
     def _queue_for(self, kind: str) -> "SimpleQueue[Job]":
         """Its threads are daemons, unlike a ThreadPoolExecutor's, so no job delays the exit."""

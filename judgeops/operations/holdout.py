@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING
 
 from judgeops.access import Actor
+from judgeops.gate.results import Standings
 from judgeops.holdout.ledger_types import Ledger
 from judgeops.model.definition import Spec
 from judgeops.operations import operation
@@ -24,6 +25,14 @@ def get_ledger(workspace: "Workspace", actor: Actor, name: str) -> Ledger:
     from judgeops.holdout import ledger
 
     return ledger.read_ledger(workspace, actor, name)
+
+
+@operation("GET", "/sets/<name>/standings", "developer")
+def get_standings(workspace: "Workspace", actor: Actor, name: str) -> Standings:
+    """Get the gate's answer, next step and certificate for each judge. It never costs a try."""
+    from judgeops.holdout.check import standings
+
+    return Standings(set=name, judges=standings(workspace, actor, name, with_certificates=True))
 
 
 @operation("POST", "/sets/<name>/allowance", "lead")

@@ -31,11 +31,13 @@ class ImportQuery(BaseModel):
 
 
 class Records(Spec):
-    """Rows with the fields of items.jsonl, labels.csv and verdicts.csv."""
+    """Rows with the fields of items.jsonl, labels.csv and verdicts.csv. `regraded` is as for
+    `judgeops import`."""
 
     items: Rows = []
     labels: Rows = []
     verdicts: Rows = []
+    regraded: bool = False
 
 
 class SetArchive(NamedTuple):
@@ -72,7 +74,7 @@ def import_files(
 def import_records(workspace: Workspace, actor: Actor, name: str, body: Records) -> Imported:
     """Add items, labels and verdicts to a set: all or nothing, and harmless to repeat."""
     definition = stored_set(workspace, name).definition
-    contents = Contents(definition, declared=False)
+    contents = Contents(definition, declared=False, regraded=body.regraded)
     if body.items:
         contents.items = with_strata(read_items(body.items, needed=TEXTS), definition.strata)
     if body.labels:

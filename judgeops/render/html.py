@@ -15,7 +15,9 @@ from markupsafe import Markup
 
 from judgeops.calibration.results import Report
 from judgeops.escaping import plain
+from judgeops.gate.results import JudgeStatus
 from judgeops.render import outline, outline_of, plots
+from judgeops.render.standings import standing_outline
 
 Part = outline.Outline | outline.Block | None
 SlotFiller = Callable[[outline.Slot], str]
@@ -50,10 +52,13 @@ def write(*parts: Part, level: int = 2, caller: SlotFiller | None = None) -> Mar
     return Markup(f'<div class="outline">{fragment}</div>')
 
 
-def report_page(report: Report) -> str:
-    """A whole page, which has no script and requests nothing."""
+def report_page(report: Report, standings: Sequence[JudgeStatus] = ()) -> str:
+    """A whole page, which has no script and requests nothing. It opens with the `standings` of
+    the judges that it reports on."""
     css = "".join(path.read_text(encoding="utf-8") for path in (BASE_CSS, OUTLINE_CSS))
-    body = write(outline_of(report, detailed=True))
+    reported = {row.judge for row in report.results}
+    gate = [standing_outline(row) for row in standings if row.judge in reported or not reported]
+    body = write(*gate, outline_of(report, detailed=True))
     return _PAGE.format(title=_text(f"Calibration report: {report.set}"), css=css, body=body)
 
 

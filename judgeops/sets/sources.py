@@ -22,7 +22,7 @@ _TABLE_ONLY = (
 )
 _FILES_ONLY = (
     *("family", "map", "threshold", "lower_is_better", "higher_is_better"),
-    *("encoding", "sheet"),
+    *("encoding", "sheet", "regraded"),
 )
 
 

@@ -105,6 +105,7 @@ def _read(
         versions=[version for piece in pieces for version in piece.versions],
         notes=[],
         declared=stated is not None,
+        regraded=options.regraded,
     )
     return contents, pieces
 

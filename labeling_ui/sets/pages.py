@@ -19,6 +19,7 @@ from judgeops.holdout.ledger import allow_more, read_ledger, retire_round, untri
 from judgeops.holdout.report import report_set
 from judgeops.holdout.visibility import WITHHELD
 from judgeops.model.categories import as_text
+from judgeops.model.definition import Scope
 from judgeops.model.records import Split
 from judgeops.operations.holdout import Grant
 from judgeops.operations.items import ErrorsQuery, ItemsQuery, list_disagreements, list_items
@@ -54,6 +55,8 @@ class JudgePair(BaseModel):
 class CheckForm(BaseModel):
     judge: str
     renew: bool = False
+    scope: Scope | None = None
+    criteria: tuple[str, ...] = ()
 
 
 @home.get("/")
@@ -120,7 +123,8 @@ def compare(name: str) -> str:
 @report.get("/sets/<name>/report.html")
 @allow("developer")
 def download(name: str) -> Response:
-    page = report_page(_report(name, forms.query(ReportFilter), None)[0])
+    result, _ = _report(name, forms.query(ReportFilter), None)
+    page = report_page(result, standings(workspace(), actor(), name, with_certificates=True))
     return Response(page, headers={"Content-Disposition": "attachment; filename=report.html"})
 
 
@@ -136,7 +140,7 @@ def reveal(name: str) -> ResponseReturnValue:
 @allow("developer")
 def check(name: str) -> str:
     form = forms.form(CheckForm)
-    result = check_set(workspace(), actor(), name, form.judge, renew=form.renew)
+    result = check_set(workspace(), actor(), name, **form.model_dump())
     return render_template("sets/check.html", check=result)
 
 

@@ -71,6 +71,7 @@ class UploadForm(BaseModel):
     holdout: float | None = None
     encoding: str | None = None
     sheet: str | None = None
+    regraded: bool = False
 
     def options(self) -> ReadOptions:
         meanings = (line.rpartition("=") for line in self.map.splitlines() if line.strip())

@@ -14,6 +14,7 @@ from judgeops.model.records import Label
 from judgeops.probes.probe import probe_set
 from judgeops.probes.results import ProbeRequest
 from judgeops.sets.importing import edit_definition
+from judgeops.sets.opening import stored_set
 from tests.support.calibration import add, answer, rows, store, verdicts_of
 from tests.support.web import client
 
@@ -66,3 +67,38 @@ def test_the_figures_stay_when_a_lead_says_that_the_meaning_did(workspace):
     report = report_set(workspace, OPERATOR, "tickets")
     assert report.result().false_pass.value == pytest.approx(12 / 60)
     assert any("predate" in note for note in report.notes)
+
+
+@pytest.mark.parametrize("certified", [False, True])
+def test_a_spreadsheets_judge_recovers_from_a_small_rewording(workspace, cli, tmp_path, certified):
+    sheet = tmp_path / "grades.csv"
+
+    def write(table):
+        lines = (f"i{n},{row['human']},{row['judge']}" for n, row in enumerate(table))
+        sheet.write_text("\n".join(["id,human,cheap", *lines]))
+
+    def load(*options):
+        columns = ("--human", "human", "--judge", "cheap", "--criterion", "correct")
+        return answer(cli("import", sheet, "--set", "tickets", *columns, *options, "--json"))
+
+    def check(*options):
+        return answer(cli("check", "tickets", *options, "--json"), 0, 4)
+
+    table = rows(120, 120, 2, 2)
+    write(table)
+    load("--holdout", 1)
+    if certified:
+        assert check()["status"] == "fit"
+    reword(workspace, labels_stand=True)
+    assert check()["status"] == "stale" and "--regraded" in check()["next_step"]
+    assert "--regraded" in " ".join(load()["notes"]) and check()["status"] == "stale"
+
+    load("--regraded")
+    if certified:  # only a lead can vouch that a certificate outlasts the change
+        assert "--renew" in check()["next_step"]
+        check("--renew")
+    assert check()["status"] == "fit"
+    assert stored_set(workspace, "tickets").field_names == ()
+
+    write([*table, *rows(2, 2)])
+    assert load()["added"]["verdicts"] == 4 and check()["status"] == "fit"

@@ -68,6 +68,7 @@ class Grading(Totals):
     finding: str
     reasons: list[str]
     labels_needed: int | None
+    next_round: int | None
     scope: Scope = "strata"
     unproven: list[Stratum] = []
     set: str
@@ -213,7 +214,9 @@ def grade(
     check_judge = known_check if request.anyway else partial(check_set, scope="accepted")
     check = check_judge(workspace, actor, name, judge, criteria=tuple(criteria))
     result = Grading(
-        **check.model_dump(include={"status", "reasons", "labels_needed", "set", "judge", "role"}),
+        **check.model_dump(
+            include={"status", "reasons", "labels_needed", "next_round", "set", "judge", "role"}
+        ),
         scope=check.scope,
         unproven=check.unproven,
         finding=f"Nothing was graded. {check.finding} {check.next_step}".strip(),

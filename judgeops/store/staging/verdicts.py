@@ -162,7 +162,7 @@ class StagedVerdicts:
                 f"verdicts of {quoted(self._checker.versions[version_id].judge)} equal those that "
                 "it gave before its settings or the rubric changed"
             )
-            fix = "If it really gave them again, add a column `version` with a new tag."
+            fix = "If it really gave them again, import them with --regraded."
             if copied == staged.count:
                 del self._staged[version_id]
                 self._area.added["verdicts"] -= copied
