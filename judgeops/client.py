@@ -15,6 +15,7 @@ from judgeops.settings import Settings
 from judgeops.validation import validated
 
 if TYPE_CHECKING:
+    from judgeops.campaigns.cost_at_import import ImportedSet
     from judgeops.files.options import ReadOptions
     from judgeops.holdout.exporting import Exported
     from judgeops.judges.calls import Progress
@@ -23,7 +24,6 @@ if TYPE_CHECKING:
     from judgeops.model.records import Item
     from judgeops.probes.results import ProbeReport, ProbeRequest
     from judgeops.remote.transport import HttpTransport
-    from judgeops.sets.importing import Imported
     from judgeops.workspace import Workspace
 
 
@@ -76,7 +76,7 @@ class Client:
         set: str | None = None,
         labels_stand: bool | None = None,
         **table: Any,
-    ) -> Imported:
+    ) -> ImportedSet:
         """Import files or set folders. `table` takes the options of `judgeops.calibrate`."""
         from judgeops.files.options import read_options
 
@@ -188,12 +188,14 @@ class LocalTransport:
 
     def import_files(
         self, paths: list[Path], name: str | None, options: ReadOptions, labels_stand: bool | None
-    ) -> Imported:
+    ) -> ImportedSet:
+        from judgeops.campaigns.cost_at_import import with_cost
         from judgeops.sets.uploads import import_paths
 
-        return import_paths(
+        imported = import_paths(
             self._workspace, OPERATOR, paths, name=name, options=options, labels_stand=labels_stand
         )
+        return with_cost(self._workspace, OPERATOR, imported)
 
     def export(self, name: str, folder: Path, force: bool) -> Exported:
         from judgeops.holdout.exporting import export_folder

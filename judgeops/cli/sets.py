@@ -1,4 +1,4 @@
-"""`judgeops import`, `judgeops export` and `judgeops sets`."""
+"""`judgeops import`, `cost`, `export` and `sets`."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from judgeops.cli import params
-from judgeops.cli.root import cli, open_client, print_result
+from judgeops.cli.root import cli, open_client, print_result, without_none
 
 _KINDS = {
     "items": "item",
@@ -44,7 +44,8 @@ _KINDS = {
 def import_(paths: tuple[Path, ...], as_json: bool, **options: Any) -> None:
     """Store a set folder, one of its files, a table, or another tool's file.
 
-    An import is all or nothing, and repeating it changes nothing.
+    An import is all or nothing, and repeating it changes nothing. For a new set, it forecasts
+    the labels and the hours that certifying a judge takes.
 
     \b
     Example: judgeops import my-set/
@@ -58,7 +59,37 @@ def import_(paths: tuple[Path, ...], as_json: bool, **options: Any) -> None:
         lines = [f"Added {_counted(imported.added)} to the set {imported.set}."]
     if imported.known:
         lines.append(f"It already had {_counted(imported.known)}.")
-    print_result(imported, as_json, *lines, *imported.notes)
+    lines += imported.notes
+    if imported.cost:
+        from judgeops.render.cost import cost_lines
+
+        lines += ["", *cost_lines(imported.cost)]
+    print_result(imported, as_json, *lines)
+
+
+@cli.command()
+@params.set_argument
+@click.option("--judge", help="The judge whose verdicts and tries count. [default: the first]")
+@click.option(
+    "--failing",
+    type=float,
+    metavar="SHARE",
+    help="The share of items that people fail. [default: what the verdicts imply, or else 0.3]",
+)
+@click.option("--overlap", type=float, help="The share that gets a second rater. [default: 0.2]")
+@params.json_option
+def cost(set_name: str, as_json: bool, **options: Any) -> None:
+    """Forecast the labels and the hours that certifying a good judge takes.
+
+    It says what to change if the holdout is too small. It reads no label, and costs no try.
+
+    \b
+    Example: judgeops cost my-set
+             judgeops cost my-set --failing 0.1
+    """
+    from judgeops.operations.campaigns import forecast_cost
+
+    print_result(open_client().call(forecast_cost, set_name, **without_none(options)), as_json)
 
 
 @cli.command()

@@ -6,13 +6,14 @@ them can be read off. `judgeops.holdout.ledger.look` decides when they get those
 """
 
 from collections.abc import Iterable, Sequence
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
 
 from judgeops.access import Actor
 from judgeops.calibration.results import Stratum
-from judgeops.calibration.subjects import Subject
+from judgeops.calibration.subjects import Subject, labelled_holdout
 from judgeops.calibration.wording import where
 from judgeops.errors import ForbiddenError, listed, quoted
 from judgeops.gate.evidence import GateEvidence
@@ -128,6 +129,31 @@ def withheld_strata(
     ]
 
 
+def withheld_counts(actor: Actor, pool: Pool) -> list[Stratum]:
+    """The strata whose counts of held-out items and labels the actor may not see, with {} for all
+    items. Neither a verdict nor a label's value decides it, so asking costs no try."""
+    if sees_holdout(actor):
+        return []
+    fields = {name: pool.field(name) for name in pool.definition.strata}
+    withheld: list[Stratum] = []
+    for criterion in pool.definition.criteria:
+        labelled = labelled_holdout(pool, criterion)
+        too_small = partial(_too_small, pool.holdout, labelled, labelled)
+        if too_small(np.zeros(pool.size, dtype=np.int32)):
+            return [{}, *({name: v} for name, field in fields.items() for v in field.names)]
+        for name, field in fields.items():
+            withheld += [{name: field.names[code]} for code in too_small(field.codes)]
+    return withheld
+
+
+def visible_verdicts(actor: Actor, pool: Pool, version: JudgeVersion) -> NDArray[np.int8]:
+    """A version's verdicts, with MISSING for those that the actor may not see."""
+    if not sees_judge(actor, pool.definition, version.judge):
+        return np.full(pool.size, MISSING, dtype=np.int8)
+    verdicts = pool.verdicts(version).values
+    return verdicts if sees_holdout(actor) else np.where(pool.holdout, np.int8(MISSING), verdicts)
+
+
 def may_group(actor: Actor, subject: Subject, groups: NDArray[np.integer]) -> bool:
     """Whether the actor may get a subject's figures for each group of the pool's items, such as
     the cells of several declared strata."""
@@ -163,19 +189,31 @@ def _guarded_items(pool: Pool, split: Split) -> Mask:
 def _withheld_groups(
     pool: Pool, versions: Sequence[JudgeVersion], items: Mask, groups: NDArray[np.integer]
 ) -> list[int]:
-    """The groups that are too small. The total less the other groups would show them again, so
-    the next smallest are withheld too, until they are large enough together. This is the
-    complementary suppression of statistical disclosure control."""
     reference = pool.labels[versions[0].criterion].reference
     answered = [pool.verdicts(version).values >= 0 for version in versions]
     usable = items & (reference >= 0) & np.all(answered, axis=0)
+    labelled = items & (reference != MISSING)
+    return _too_small(items, labelled, usable, groups, compared=len(versions) > 1)
+
+
+def _too_small(
+    items: Mask,
+    labelled: Mask,
+    usable: Mask,
+    groups: NDArray[np.integer],
+    *,
+    compared: bool = False,
+) -> list[int]:
+    """The groups that are too small. The total less the other groups would show them again, so
+    the next smallest are withheld too, until they are large enough together. This is the
+    complementary suppression of statistical disclosure control."""
     sizes, labels, usable_counts = (
         np.bincount(groups[mask], minlength=groups.max(initial=0) + 1)
-        for mask in (items, items & (reference != MISSING), usable)
+        for mask in (items, labelled, usable)
     )
     # One judge's figures say nothing of a large group without labels. A comparison still counts
     # the verdicts that differ there.
-    revealing = (sizes > 0) & ((labels > 0) | (sizes < SMALLEST_STRATUM) | (len(versions) > 1))
+    revealing = (sizes > 0) & ((labels > 0) | (sizes < SMALLEST_STRATUM) | compared)
     withheld = np.flatnonzero(revealing & (usable_counts < SMALLEST_STRATUM)).tolist()
     if labels[withheld].any() and usable_counts[withheld].sum() < SMALLEST_STRATUM:
         large = np.flatnonzero(usable_counts >= SMALLEST_STRATUM)

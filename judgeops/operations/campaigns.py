@@ -1,9 +1,10 @@
-"""Draw rounds of items for raters, follow their campaigns, and settle answers."""
+"""Forecast the cost of labels, draw rounds, follow their campaigns, and settle answers."""
 
 from pydantic import BaseModel
 
 from judgeops.access import Actor
-from judgeops.campaigns import drawing, progress
+from judgeops.campaigns import cost, drawing, progress
+from judgeops.campaigns.cost_results import CertificationCost, CostRequest
 from judgeops.campaigns.drawing import DrawnRound
 from judgeops.campaigns.progress import SetProgress
 from judgeops.campaigns.rounds import RoundOrder
@@ -15,6 +16,14 @@ from judgeops.workspace import Workspace
 
 class Seeding(BaseModel):
     items: int
+
+
+@operation("GET", "/sets/<name>/cost", "developer")
+def forecast_cost(
+    workspace: Workspace, actor: Actor, name: str, query: CostRequest
+) -> CertificationCost:
+    """Forecast the labels and the hours that certifying a good judge takes. It costs no try."""
+    return cost.forecast_cost(workspace, actor, name, query)
 
 
 @operation("POST", "/sets/<name>/rounds", "lead")

@@ -8,6 +8,7 @@ from zipfile import ZIP_DEFLATED, ZipFile
 from pydantic import BaseModel, Json
 
 from judgeops.access import Actor
+from judgeops.campaigns.cost_at_import import ImportedSet, with_cost
 from judgeops.files.folder.records import read_labels, read_verdicts
 from judgeops.files.items import TEXTS, read_items, with_strata
 from judgeops.files.options import DEFAULTS, ReadOptions
@@ -16,7 +17,7 @@ from judgeops.holdout.exporting import export_folder
 from judgeops.model.definition import SetDefinition, Spec
 from judgeops.model.records import Contents
 from judgeops.operations import Rows, operation
-from judgeops.sets.importing import Imported, import_contents
+from judgeops.sets.importing import import_contents
 from judgeops.sets.opening import stored_set
 from judgeops.sets.uploads import import_paths
 from judgeops.workspace import Workspace
@@ -49,17 +50,17 @@ class SetArchive(NamedTuple):
 
 
 @operation("POST", "/sets", "developer")
-def define_set(workspace: Workspace, actor: Actor, body: SetDefinition) -> Imported:
+def define_set(workspace: Workspace, actor: Actor, body: SetDefinition) -> ImportedSet:
     """Create a set from the keys of set.toml, or change the set of that name."""
-    return import_contents(workspace, actor, Contents(body))
+    return with_cost(workspace, actor, import_contents(workspace, actor, Contents(body)))
 
 
 @operation("POST", "/imports", "developer")
 def import_files(
     workspace: Workspace, actor: Actor, query: ImportQuery, files: list[Path]
-) -> Imported:
+) -> ImportedSet:
     """Import files, as `judgeops import` does. Call a folder's files FOLDER/NAME."""
-    return import_paths(
+    imported = import_paths(
         workspace,
         actor,
         files,
@@ -68,10 +69,11 @@ def import_files(
         labels_stand=query.labels_stand,
         shown_from=files[0].parent,
     )
+    return with_cost(workspace, actor, imported)
 
 
 @operation("POST", "/sets/<name>/records", "developer")
-def import_records(workspace: Workspace, actor: Actor, name: str, body: Records) -> Imported:
+def import_records(workspace: Workspace, actor: Actor, name: str, body: Records) -> ImportedSet:
     """Add items, labels and verdicts to a set: all or nothing, and harmless to repeat."""
     definition = stored_set(workspace, name).definition
     contents = Contents(definition, declared=False, regraded=body.regraded)
@@ -81,7 +83,7 @@ def import_records(workspace: Workspace, actor: Actor, name: str, body: Records)
         contents.labels = read_labels(read_table(body.labels), definition)
     if body.verdicts:
         contents.verdicts = read_verdicts(read_table(body.verdicts), definition)
-    return import_contents(workspace, actor, contents)
+    return with_cost(workspace, actor, import_contents(workspace, actor, contents))
 
 
 @operation("GET", "/sets/<name>/export", "developer")

@@ -33,6 +33,7 @@ from judgeops.results import Result
 from judgeops.settings import Settings
 
 if TYPE_CHECKING:
+    from judgeops.campaigns.cost_at_import import ImportedSet
     from judgeops.files.options import ReadOptions
     from judgeops.holdout.exporting import Exported
     from judgeops.judges.calls import Progress
@@ -40,7 +41,6 @@ if TYPE_CHECKING:
     from judgeops.judges.run import JudgeRun, RunRequest
     from judgeops.model.records import Item
     from judgeops.probes.results import ProbeReport, ProbeRequest
-    from judgeops.sets.importing import Imported
 
 _TIMEOUT = httpx.Timeout(30 * 60, connect=10)
 _POLL_SECONDS = 0.5
@@ -93,7 +93,7 @@ class HttpTransport:
 
     def import_files(
         self, paths: list[Path], name: str | None, options: ReadOptions, labels_stand: bool | None
-    ) -> Imported:
+    ) -> ImportedSet:
         from judgeops.operations.transfer import import_files
 
         uploads = [("file", *file) for path in dict.fromkeys(paths) for file in _files_of(path)]

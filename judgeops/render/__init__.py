@@ -16,6 +16,7 @@ BUILDERS = {
     "Check": "check.check_outline",
     "Ledger": "check.ledger_outline",
     "DrawnRound": "campaigns.round_outline",
+    "CertificationCost": "cost.cost_outline",
     "SetProgress": "campaigns.progress_outline",
     "LabelQuality": "raters.quality_outline",
     "ReviewFindings": "raters.reviews_outline",

@@ -9,6 +9,8 @@ from pydantic import BaseModel
 
 from judgeops.calibration.report import RUN_AGAIN
 from judgeops.calibration.results import JudgeFigures, Report, ReportRequest
+from judgeops.campaigns.cost import forecast_cost
+from judgeops.campaigns.cost_results import CostRequest
 from judgeops.errors import ForbiddenError, InputError, TryNeededError
 from judgeops.gate.results import JudgeStatus
 from judgeops.holdout.certificates import current_certificate
@@ -89,6 +91,13 @@ def show(name: str) -> str:
             outline = report_outline(result, detailed=True, link=partial(_errors_url, name))
     statuses = standings(workspace(), actor(), name)
     checked = [row for row in statuses if row.status and view.judge in (None, row.judge)]
+    try:
+        cost, why_no_cost = (
+            forecast_cost(workspace(), actor(), name, CostRequest(judge=view.judge)),
+            None,
+        )
+    except InputError as error:
+        cost, why_no_cost = None, str(error)
     return render_template(
         "sets/report.html",
         view=view,
@@ -98,6 +107,8 @@ def show(name: str) -> str:
         why_no_figures=why_no_figures,
         statuses=checked if view.split != "tune" else [],
         outline=outline,
+        cost=cost,
+        why_no_cost=why_no_cost,
     )
 
 

@@ -133,6 +133,8 @@ QUESTIONS = [
 ]
 FREE_QUESTIONS = [
     ("/api/v1/sets", None),
+    (f"{SET}/cost", None),
+    (f"{SET}/cost?judge=sealed", None),
     (SET, None),
     (f"{SET}/items", None),
     *((f"{SET}/items/i{number}", None) for number in range(3)),

@@ -1,0 +1,28 @@
+"""Tell whoever creates a set what certifying a judge on it should cost."""
+
+from judgeops.access import Actor
+from judgeops.campaigns.cost_results import CertificationCost
+from judgeops.errors import InputError, UnavailableError
+from judgeops.results import optional
+from judgeops.sets.importing import Imported
+from judgeops.sets.opening import stored_set
+from judgeops.workspace import Workspace
+
+
+class ImportedSet(Imported):
+    """`cost` is given when the import created the set, or brought its first items."""
+
+    cost: CertificationCost | None = optional()
+
+
+def with_cost(workspace: Workspace, actor: Actor, imported: Imported) -> ImportedSet:
+    """The import is complete, so a forecast that is refused becomes a note."""
+    result, items = ImportedSet(**dict(imported)), imported.added.get("items")
+    try:
+        if imported.created or (items and items == stored_set(workspace, imported.set).item_count):
+            from judgeops.campaigns.cost import forecast_cost  # other imports need no SciPy
+
+            return result.model_copy(update={"cost": forecast_cost(workspace, actor, imported.set)})
+    except (InputError, UnavailableError) as error:
+        return result.model_copy(update={"notes": [*imported.notes, str(error)]})
+    return result
