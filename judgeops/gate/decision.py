@@ -6,6 +6,7 @@ from functools import partial
 from judgeops.calibration.raters import rater_alphas
 from judgeops.calibration.subjects import Subject, chosen_fields, label_notes, significant_shift
 from judgeops.calibration.systems import family_notes
+from judgeops.calibration.wording import counted
 from judgeops.gate import findings, messages, next_step
 from judgeops.gate import scope as scopes
 from judgeops.gate.error_budget import ErrorBudget
@@ -127,17 +128,21 @@ def decide(
     if ungraded:
         reason, step = messages.ungraded(candidate, ungraded), next_step.grade_missing(candidate)
         return answer(
-            "undecided", findings.finding("undecided", name, reason), [reason, *still_open], step
+            "undecided", findings.undecided_finding(name, reason), [reason, *still_open], step
         )
     if still_open:
-        finding = findings.finding(
-            "undecided", name, findings.what_is_shown(evidence, needed, hidden)
-        )
-        if candidate.scope == "overall":
-            finding = f"{finding.removesuffix('.')} overall."
-        elif known["fit_overall"]:
-            finding = f"{finding.removesuffix('.')} in every stratum; {if_fit_overall}"
         wanted, labels = labels_wanted(needed)
+        ending = ""
+        if candidate.scope == "overall":
+            ending = " overall"
+        elif known["fit_overall"]:
+            ending = f" in every stratum; {if_fit_overall}"
+        elif (fewer := _labels_for_overall(candidate, evidence)) and 2 * fewer <= (labels or 0):
+            ending = (
+                f" in every stratum; `--scope overall` needs about {counted(fewer, 'more label')}"
+            )
+        shown = findings.what_is_shown(evidence, needed, hidden)
+        finding = findings.undecided_finding(name, shown, ending)
         reasons = [*still_open, *messages.shortfall(wanted, labels)]
         step = next_step.while_undecided(candidate, needed, wanted, labels)
         return answer(
@@ -150,6 +155,14 @@ def decide(
         reasons[1:1] = doubts = findings.seem_beyond(evidence, hidden)
         finding = " ".join([overall, *doubts])
     return answer("fit", finding, reasons, next_step.FIT_STEP, labels_needed=0)
+
+
+def _labels_for_overall(candidate: CheckedJudge, evidence: GateEvidence) -> int | None:
+    """The labels that the scope "overall" needs, if the judge seems to be within its limits."""
+    overall = scopes.required(candidate.pool.definition, evidence, "overall")
+    if all(check.seems == "within" for check in overall.with_outcome("open")):
+        return labels_wanted(overall)[1]
+    return None
 
 
 def _known(

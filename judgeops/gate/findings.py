@@ -11,7 +11,7 @@ from judgeops.gate.labels_needed import FIRST_LABELS, blocked_by_unresolved
 from judgeops.gate.results import LimitCheck, Status
 from judgeops.model.definition import DEFAULT_LIMITS
 
-WOULD_CERTIFY = "`--scope overall` would certify it."
+WOULD_CERTIFY = "`--scope overall` would certify it"
 
 _OBSTACLES = {
     "beyond": ("seems beyond a limit", "seem beyond a limit"),
@@ -31,11 +31,13 @@ _LONGEST_NAME = 30
 
 
 def finding(status: Status, judge: str, reason: str) -> str:
-    if status == "undecided":
-        return f"{reason} It is undecided whether {judge} is fit."
     if status == "stale":
         return f"The evidence on {judge} is out of date. {reason}"
     return f"{judge} is {status}. {reason}"
+
+
+def undecided_finding(judge: str, known: str, ending: str = "") -> str:
+    return f"{known} It is undecided whether {judge} is fit{ending}."
 
 
 def drifted_finding(judge: str, reason: str) -> str:
@@ -144,11 +146,12 @@ def _overall_figures(overall: Sequence[LimitCheck], obstacles: _Obstacles) -> st
         if check.outcome == "met" and check.limit not in unmet
     }
     criteria = {check.criterion: None for check in overall}
-    open_criteria = {
-        shortened(check.criterion, _LONGEST_NAME): None for check in overall if not check.holds
-    }
+    open_criteria = {check.criterion: None for check in overall if not check.holds}
     clauses = [_clause(joined(names), len(names), obstacle) for obstacle, names in groups.items()]
-    on = f"on {joined(open_criteria, 2)}, " if len(criteria) > 1 else ""
+    on = ""
+    if len(criteria) > 1:
+        many = f"{len(open_criteria):,} of {len(criteria):,} criteria"
+        on = f"on {many if len(open_criteria) > 2 else joined(open_criteria)}, "
     if not met:
         return f"No limit is shown over all items yet: {on}{_and(clauses)}."
     limits = "limit" if len(met) == 1 else "limits"

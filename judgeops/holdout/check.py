@@ -291,11 +291,11 @@ class _StoredGate:
 
     def _if_fit_overall(self) -> str:
         if self.renew:
-            return "`--scope overall --renew` would certify it."
+            return "`--scope overall --renew` would certify it"
         if len(self.valid) == len(self.graded) and any(r.scope == "overall" for r in self.valid):
-            return "it is certified with `--scope overall`."
+            return "it is certified with `--scope overall`"
         if any(row.scope == "strata" for row in self.valid):
-            return "it is fit with `--scope overall`."
+            return "it is fit with `--scope overall`"
         if self._may_certify_overall:
             return findings.WOULD_CERTIFY
         return f"a lead's {findings.WOULD_CERTIFY}"

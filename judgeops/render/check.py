@@ -35,7 +35,7 @@ def check_outline(check: Check, *, detailed: bool = False, in_full: bool = False
     summary = [*certifiable, _reasons(check, detailed, in_full)]
     if check.certificate:
         summary.append(Paragraph(certificate_sentence(check.certificate)))
-    summary.append(step)
+    summary += [step, Slot("scope", check)]
     sections = []
     figure_limits = (limit for limit in check.limits if limit.limit in DEFAULT_LIMITS)
     for criterion, limits in groupby(figure_limits, lambda limit: limit.criterion):
@@ -101,15 +101,14 @@ def _certifiable(check: Check) -> list[str]:
 
 def _tightest(limits: Mapping[str, float | None], check: Check) -> str:
     names = {name: FIGURE_NAMES.get(name, name.removeprefix("probes.")) for name in limits}
-    if lacking := [names[name] for name, limit in limits.items() if limit is None]:
-        if WITHHELD in check.notes:
-            return "nothing that a developer may see"
-        return f"nothing, as no limit on {joined(lacking, 3)} would hold"
-    return ", ".join(
-        f"{names[name]} {amount(name, limit)}"
-        for name, limit in limits.items()
-        if limit is not None
-    )
+    lacking = {name: names[name] for name, limit in limits.items() if limit is None}
+    none_holds = f"no limit on {joined(lacking.values(), 3)} would hold"
+    if WITHHELD in check.notes:
+        none_holds = f"a developer sees no bound on {joined(lacking.values(), 3)}"
+    if lacking.keys() & DEFAULT_LIMITS:
+        return f"nothing, as {none_holds}"
+    known = (f"{names[n]} {amount(n, limit)}" for n, limit in limits.items() if limit is not None)
+    return ", ".join([*known, f"but {none_holds}"] if lacking else known)
 
 
 def _reasons(check: Check, detailed: bool, in_full: bool) -> outline.Block:

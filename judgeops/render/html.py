@@ -25,7 +25,7 @@ SlotFiller = Callable[[outline.Slot], str]
 BASE_CSS = Path(__file__).parent / "static" / "base.css"
 OUTLINE_CSS = BASE_CSS.with_name("outline.css")
 
-_COMMAND = re.compile(r"`(judgeops [^`]+)`")
+_COMMAND = re.compile(r"`((?:judgeops|--scope) [^`]+)`")
 _CLASSES = {"muted": "muted small", "help": "muted small", "row": "side-by-side"}
 """The CSS classes of the styles that are not classes themselves."""
 _PAGE = """<!doctype html>

@@ -166,9 +166,12 @@ def test_a_stratum_that_is_shown_to_be_beyond_a_limit_is_unfit_overall_too():
 
 
 def test_overall_asks_only_for_the_labels_that_it_needs():
-    per_stratum, overall = check(thin(3)), check(thin(3), scope="overall")
+    table = thin(4) + [row for n in range(4) for row in unlabelled(200, f"thin{n}")]
+    per_stratum, overall = check(table), check(table, scope="overall")
     assert [want.stratum for want in overall.labels_wanted] == [{}]
-    assert overall.next_round <= overall.labels_needed < per_stratum.labels_needed / 2
+    assert overall.next_round < per_stratum.next_round
+    assert overall.labels_needed < per_stratum.labels_needed / 2
+    assert f"`--scope overall` needs about {overall.labels_needed} more" in per_stratum.finding
 
 
 def test_the_overall_figure_borrows_nothing_for_a_stratum_without_labels():

@@ -11,7 +11,7 @@ from judgeops.model.records import Label, Verdict
 from judgeops.testing import assert_fit
 from tests.support.calibration import DEVELOPER, GOOD, add, answer, rows, store
 from tests.support.runs import release, run_of
-from tests.support.web import serving, token
+from tests.support.web import client, serving, token
 
 TABLE = rows(**GOOD) + rows(4, 4, topic="rare")
 RARE = [{"topic": "rare"}]
@@ -143,6 +143,33 @@ def test_each_criterion_keeps_its_own_scope(workspace):
 def test_a_stratum_that_turns_out_beyond_a_limit_ends_it(workspace, certificate):
     store(workspace, rows(0, 40, 0, 35, topic="rare"), judges=("sealed",), start=400)
     assert (check(workspace).status, stored(workspace)) == ("unfit", None)
+
+
+def test_a_stale_one_is_renewed_in_its_own_scope(workspace, certificate):
+    add(workspace, labels=[Label("i9", "correct", "rater-1", "fail")])
+    assert "--scope overall --renew" in check(workspace).next_step
+    page = client(workspace, "lead").post(
+        "/sets/tickets/check", data={"judge": "sealed", "scope": "overall", "renew": "true"}
+    )
+    assert UNPROVEN in page.text
+    assert stored(workspace).id != certificate.id
+
+
+def test_the_pages_choose_a_scope_and_name_it(workspace, tickets):
+    lead = client(workspace, "lead")
+    page = lead.post("/sets/tickets/check?spend_try=true", data={"judge": "sealed"}).text
+    assert "Within every limit over all items and in 1 of 2 strata" in page
+    assert 'name="scope" value="overall"' in page
+    lead.post("/sets/tickets/check", data={"judge": "sealed", "scope": "overall"})
+    for path in (
+        "/",
+        "/sets/tickets?judge=sealed",
+        "/sets/tickets/holdout",
+        "/sets/tickets/report.html",
+    ):
+        assert "1 stratum unproven: topic = rare" in lead.get(path).text, path
+    assert lead.post("/sets/tickets/rubric/limits", data={"scope": "strata"}).status_code == 303
+    assert scored().judges[0].scope == "strata"
 
 
 def test_a_server_takes_the_scope(workspace, tickets, monkeypatch):
