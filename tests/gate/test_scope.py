@@ -166,7 +166,7 @@ def test_a_stratum_that_is_shown_to_be_beyond_a_limit_is_unfit_overall_too():
 
 
 def test_overall_asks_only_for_the_labels_that_it_needs():
-    table = thin(4) + [row for n in range(4) for row in unlabelled(200, f"thin{n}")]
+    table = thin(3) + [row for n in range(3) for row in unlabelled(200, f"thin{n}")]
     per_stratum, overall = check(table), check(table, scope="overall")
     assert [want.stratum for want in overall.labels_wanted] == [{}]
     assert overall.next_round < per_stratum.next_round
