@@ -10,6 +10,7 @@ from judgeops.campaigns.rounds import (
 )
 from judgeops.errors import quoted
 from judgeops.holdout.check import limits_to_settle
+from judgeops.holdout.ledger import attempt_of
 from judgeops.model.identity import digest, new_id, now
 from judgeops.model.overlap import Overlap
 from judgeops.model.pool import Pool, Round
@@ -95,6 +96,11 @@ def _plan(
         options["unsettled"] = limits_to_settle(
             workspace, actor, pool, version.judge, criteria, scope
         )
+        if attempt_of(workspace, pool, version) is None:
+            notes.append(
+                "This round can stop early only after you check the judge on some labels, since "
+                "that counts as a try."
+            )
     plan = plan_round(
         pool, criteria, version, split=split, scope=scope, released=released, **options
     )

@@ -140,7 +140,8 @@ def while_undecided(
 def _rubric_step(candidate: CheckedJudge, still_open: Sequence[LimitCheck]) -> Step | None:
     """Where the set's definition stands in the way."""
     pool = candidate.pool
-    if any(pool.definition.criteria[name].awaits for name in candidate.criteria):
+    criteria = (pool.definition.criteria[name] for name in candidate.criteria)
+    if pool.kind == "store" and any(criterion.awaits for criterion in criteria):
         return Step(
             "Say whether the labels from before the rewording still count: import set.toml again "
             "with --keep-labels or --relabel.",

@@ -57,6 +57,10 @@ def _stop(pool: Pool, round_: Round, evidence: GateEvidence) -> RoundStop | None
     criteria, earlier = round_.info.criteria, round_.info.stop
     labels = [pool.labels[name].reference[round_.drawn] for name in criteria]
     unserved = np.all(np.equal(labels, MISSING), axis=0)
+    if earlier:  # a label from a later draw of the same item is that round's
+        later = [other.drawn for other in pool.rounds if other.info.number > round_.info.number]
+        redrawn = np.intersect1d(round_.unserved, np.concatenate([round_.drawn[:0], *later]))
+        unserved |= np.isin(round_.drawn, redrawn)
     if not unserved.any():
         return None
     open_limits = (c for c in evidence.with_outcome("open") if c.criterion in criteria)

@@ -145,6 +145,8 @@ def test_a_round_resumes_if_the_gate_reopens_and_else_its_items_can_be_drawn_aga
     assert check(workspace).status == "fit"
     again = draw(workspace, 1500, judge="cheap")
     assert len(again) == 1500 - 10 - 105 and set(drawn[105:]) < set(again)
+    rater.work(world.answer, most=50)
+    assert check(workspace) and len(open_pool(workspace, "tickets").rounds[0].unserved) == 195
 
 
 def test_a_plain_server_stops_the_round(workspace, spawn):
