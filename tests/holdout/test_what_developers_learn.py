@@ -144,6 +144,7 @@ FREE_QUESTIONS = [
     (f"{SET}/drift/cheap", None),
     (f"{SET}/drift/cheap/acknowledge", {}),
     (f"{SET}/ledger", None),
+    (f"{SET}/standings", None),
 ]
 NOT_ASKED = {
     ("POST", "/api/v1/sets"),
