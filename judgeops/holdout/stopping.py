@@ -71,9 +71,7 @@ def _stop(pool: Pool, round_: Round, evidence: GateEvidence) -> RoundStop | None
         reason = "fit"
     else:
         reason = "shown"
-        in_open_strata = in_strata(pool, () if {} in still_open else still_open)[
-            : len(round_.cells)
-        ]
+        in_open_strata = in_strata(pool, still_open)[: len(round_.cells)]
         open_cells = np.unique(round_.cells[in_open_strata & (round_.cells != NOT_ELIGIBLE)])
         needed = np.isin(round_.cells[round_.drawn], open_cells)
         # Later rounds or items have superseded this draw, so what has stopped does not resume.

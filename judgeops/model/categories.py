@@ -42,9 +42,10 @@ class Categories:
         recode = np.array([rank.get(key, 0) for key in folded], dtype=np.int32)
         return cls(tuple(names[key] for key in rank), recode[codes])
 
-    def equals(self, value: str) -> NDArray[np.bool_]:
-        """Which items have `value`, whatever its case or spacing."""
-        matches = np.array([fold(name) == fold(value) for name in self.names], dtype=np.bool_)
+    def equals(self, *values: str) -> NDArray[np.bool_]:
+        """Which items have one of `values`, whatever its case or spacing."""
+        wanted = set(map(fold, values))
+        matches = np.array([fold(name) in wanted for name in self.names], dtype=np.bool_)
         return matches[self.codes]
 
 

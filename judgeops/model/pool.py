@@ -211,7 +211,11 @@ def in_holdout(split_key: NDArray[np.uint64], share: float) -> NDArray[np.bool_]
 def in_strata(pool: Pool, strata: Sequence[Mapping[str, str]]) -> NDArray[np.bool_]:
     """The items in at least one of `strata`, or all if none is named."""
     selected = np.full(pool.size, not strata)
-    for stratum in strata:
+    of_one_field = [stratum for stratum in strata if len(stratum) == 1]
+    for field in {field for stratum in of_one_field for field in stratum}:  # one pass for each
+        values = (stratum[field] for stratum in of_one_field if field in stratum)
+        selected |= pool.field(field).equals(*values)
+    for stratum in (stratum for stratum in strata if len(stratum) != 1):
         inside = np.ones(pool.size, dtype=np.bool_)
         for field, value in stratum.items():
             inside &= pool.field(field).equals(value)

@@ -108,7 +108,9 @@ def test_every_entrance_gives_the_same_round_and_then_counts_it_down(workspace, 
     world = SimulatedSet(workspace, {"a": 0.08, "b": 0.08}).add(3000, labelled=60)
     found, lead = check(workspace), client(workspace, "lead")
     assert found.labels_needed > found.next_round
-    assert f"--labels {found.next_round} " in " ".join(cli("check", "tickets", "--judge", "cheap").output.split())
+    assert f"--labels {found.next_round} " in " ".join(
+        cli("check", "tickets", "--judge", "cheap").output.split()
+    )
     with judgeops.Client() as api:
         standing = api.get_standings("tickets").judges[0]
         assert (standing.next_round, standing.next_step) == (found.next_round, found.next_step)
@@ -117,7 +119,10 @@ def test_every_entrance_gives_the_same_round_and_then_counts_it_down(workspace, 
         assert ">Draw " not in client(workspace, "developer").get("/").text
         assert api.draw_round("tickets", **found.next_action.options).size == found.next_round
     Rater(workspace).work(world.answer, most=7)
-    for page in (lead.get("/sets/tickets").text, cli("check", "tickets", "--judge", "cheap").output):
+    for page in (
+        lead.get("/sets/tickets").text,
+        cli("check", "tickets", "--judge", "cheap").output,
+    ):
         assert f"Label the {found.next_round - 7} items that are left in round 1" in page
         assert "judgeops sample" not in page and "/campaigns/draw" not in page
 
