@@ -13,7 +13,7 @@ from judgeops.gate.results import LabelsWanted, LimitCheck
 from judgeops.model.definition import DEFAULT_LIMITS
 from judgeops.model.limit import Limit
 from judgeops.stats.estimate import Tail
-from judgeops.stats.sequential import Test, Trials, likely_rate
+from judgeops.stats.sequential import Test, Trials
 
 FIRST_LABELS = 60
 """What a stratum is asked for while its labels are too few to say how many it needs. That is about
@@ -22,21 +22,16 @@ _MORE_LABELS = np.unique(np.geomspace(1, 10_000_000, 160).round())
 """The answers that are tried, a tenth apart."""
 _SMALL_STEP, _STEP_SHARE = 12, 0.4
 """A stratum is asked for this share of the labels that it seems to need, since a run without errors
-decides it sooner, and for all of them if they are few. Smaller steps save under 3% more labels."""
+decides it sooner, and for all of them if they are few. Smaller steps would add many rounds."""
 _LEAST_ROUND = 10
 
 
 def labels_to_settle(tail: Tail, limit: Limit, labelled: int, test: Test) -> int:
     """How many more labels would bring a bound across the limit, if the figure is on that side.
-
-    The tail's trials grow in proportion to the labels, and new ones come at the `likely_rate`. The
-    estimate itself would not do: one early error can put it at the limit.
-    """
+    The tail's trials grow in proportion to the labels."""
     trials = Trials.of(tail)
-    null = trials.rate_at(limit.threshold)
-    rate = likely_rate(trials, null)
     added = max(trials.size, 1) * _MORE_LABELS / labelled
-    settles = test.would_reject(trials, trials.events + rate * added, trials.size + added, null)
+    settles = test.would_reject(trials, added, trials.rate_at(limit.threshold))
     return rounded_up(int(_MORE_LABELS[settles.argmax() if settles.any() else -1]))
 
 

@@ -8,17 +8,19 @@ from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 import numpy as np
-from scipy.special import bdtrik, betainc, betaincc, betainccinv, expit, logit, softmax
+from scipy.special import bdtrik, betainc, betaincc, betainccinv, expit, logit, rel_entr, softmax
 
 from judgeops.stats.bootstrap import Side, Tail
 from judgeops.stats.grouping import Floats, Mask
 
 _EFFECTS = 4 / 2 ** (np.arange(20) / 2)
 """The bets are on odds that are exp(-effect) times the null's. The least suits 100,000 trials."""
-_WEIGHTS = _EFFECTS**3 * np.exp(-_EFFECTS / 0.55)
-_WEIGHTS /= _WEIGHTS.sum()
-"""A Gamma(3, 0.55) prior on the effect. It favours a rate from a tenth to two thirds of the null's,
-as that of a judge worth certifying is. Any weights that sum to 1 would keep the guarantee."""
+_PRIOR = _EFFECTS**3 * np.exp(-_EFFECTS / 0.45)
+"""A Gamma(3, 0.45) prior on the effect. It favours a rate from a tenth to two thirds of the null's,
+as that of a judge worth certifying is. Any weights that ignore the data keep the guarantee."""
+_DECISIVE_GROWTH, _FIRST_LOOK_POWER = 4.5, 8
+"""Bets that expect more log capital than this by the first look get more weight. A large first look
+then has about half of the risk, and with a steeper rise the next label would undo its answer."""
 _LEVELS = 10 ** (-12 * np.linspace(0, 1, 10) ** 2)
 """A bound is sought between Clopper and Pearson's at these multiples of the risk."""
 
@@ -63,7 +65,12 @@ class FixedTest:
     def bound(self, tail: Tail) -> float:
         return tail.bound(self.risk)
 
-    def would_reject(self, now: Trials, events: Floats, sizes: Floats, null: float) -> Mask:
+    def would_reject(self, now: Trials, added: Floats, null: float) -> Mask:
+        """Whether `added` trials at today's rate would reject `null`. A rate that is not half a
+        standard error under it is taken to be that far, or no number of trials would do."""
+        standard_error = (null * (1 - null) / (now.size + 1)) ** 0.5
+        rate = max(min(now.events / now.size, null - standard_error / 2), 0)
+        events, sizes = now.events + rate * added, now.size + added
         level = min(self.risk, 0.025)  # the gate puts no bound inside the 95% interval
         return np.asarray(betaincc(events + 1, sizes - events, null) <= level)
 
@@ -72,13 +79,13 @@ class FixedTest:
 class BettingTest:
     """A test by betting (Robbins, 1970; Waudby-Smith and Ramdas, 2024) that the rate is under p.
 
-    The null is rejected once `log_capital` reaches `log_threshold`. If the rate is p or more, that
-    happens with a chance of at most `risk`, however often one looks and whenever one stops.
-    `first_look` is the share of the trials that there were when someone first looked.
+    If the rate is p or more, the `Bets` against p ever win with a chance of at most `risk`, however
+    often one looks and whenever one stops. `first_look` is the share of the trials that there were
+    when someone first looked.
 
     >>> clean = Tail(0 + 1, 30, "high")
     >>> round(BettingTest(0.05).bound(clean), 3), round(FixedTest(0.05).bound(clean), 3)
-    (0.12, 0.095)
+    (0.128, 0.095)
     """
 
     risk: float
@@ -91,78 +98,82 @@ class BettingTest:
 
         def lead(nulls: Floats) -> Floats:
             """The least by which the capital exceeds its threshold, at each null or a later one."""
-            leads = log_capital(events, size, nulls) - self._log_threshold(trials, nulls)
+            leads = self._bets(trials, nulls).lead(events, size)
             return np.asarray(np.minimum.accumulate(leads[::-1])[::-1])
 
         # Two passes over a grid cost less than a root finder's calls.
-        coarse = betainccinv(events + 1, size - events, self.risk * _LEVELS).clip(max=1 - 1e-12)
+        coarse = betainccinv(events + 1, size - events, self.risk * _LEVELS).clip(1e-12, 1 - 1e-12)
         rejected = int(np.searchsorted(lead(coarse), 0))
         if rejected == len(coarse):
             return trials.figure_at(1.0)
-        fine = np.linspace(coarse[max(rejected - 1, 0)], coarse[rejected], 8)
+        fine = np.linspace(coarse[max(rejected - 1, 0)], coarse[rejected], 12)
         return trials.figure_at(float(np.interp(0, lead(fine), fine)))
 
-    def would_reject(self, now: Trials, events: Floats, sizes: Floats, null: float) -> Mask:
-        """Whether the trials of `now` would reject `null` once they have grown to these counts."""
-        return np.asarray(log_capital(events, sizes, null) >= self._log_threshold(now, null))
+    def would_reject(self, now: Trials, added: Floats, null: float) -> Mask:
+        """Whether `added` trials at the `likely_rate` would reject `null`. Today's rate would be a
+        poor guide to the next round, since one early event can put it at the null."""
+        rate = Bets(null, self.risk).likely_rate(now.events, now.size)
+        lead = self._bets(now, null).lead(now.events + rate * added, now.size + added)
+        return np.asarray(lead >= 0)
 
-    def _log_threshold(self, trials: Trials, null: Floats | float) -> Floats:
-        return log_threshold(int(self.first_look * trials.size + 1e-6), null, self.risk)
+    def _bets(self, trials: Trials, null: Floats | float) -> "Bets":
+        return Bets(null, self.risk, int(self.first_look * trials.size + 1e-6))
 
 
 Test = FixedTest | BettingTest
 
 
-def log_capital(events: Floats | float, size: Floats | float, null: Floats | float) -> Floats:
-    """The log of the capital, from 1, of someone who has bet on every trial against the rate p:
+class Bets:
+    """Bets on every trial that the rate is under the `null` p, on which nobody looks before the
+    `first` trials. From a capital of 1, they leave
 
         M = Σ_j w_j (p_j / p)^x ((1 - p_j) / (1 - p))^(n - x)
 
     Each term is Wald's likelihood ratio for a rate p_j < p. If the rate is p or more, M is a
-    nonnegative supermartingale.
-
-    >>> round(float(np.exp(log_capital(0, 30, 0.2))))
-    215
-    """
-    return np.asarray(np.logaddexp.reduce(_log_winnings(events, size, null), axis=-1))
-
-
-def likely_rate(trials: Trials, null: float) -> float:
-    """The rate at the posterior mean of the effects, each of which has its part of M.
-
-    >>> round(likely_rate(Trials(1, 10), 0.2), 2), round(likely_rate(Trials(100, 1000), 0.2), 2)
-    (0.07, 0.1)
-    """
-    effect = softmax(_log_winnings(trials.events, trials.size, null)) @ _EFFECTS
-    return float(expit(logit(null) - effect))
-
-
-def log_threshold(first: int, null: Floats | float, risk: float) -> Floats:
-    """The log of the capital c that rejects p, where nobody looked before `first` trials.
-
-    By Ville's inequality, capital M ever reaches c with a chance of at most M / c. From the start
-    that gives c = 1 / risk. A later first look lowers it (Robbins and Siegmund, 1970): with X
-    events by then, and for any k, the chance is at most P(X ≤ k) + Q(X > k) / c, where P has the
-    rate p and Q mixes the rates p_j. So
+    nonnegative supermartingale, which by Ville's inequality ever reaches c with a chance of at most
+    M / c. So c = 1 / risk is a safe threshold. A later first look lowers it (Robbins and Siegmund,
+    1970): with X events by then, and for any k, the chance is at most P(X ≤ k) + Q(X > k) / c,
+    where P has the rate p and Q mixes the rates p_j. So
 
         c = min_k Q(X > k) / (risk - P(X ≤ k))
 
-    >>> [round(float(np.exp(log_threshold(first, 0.2, 0.05))), 1) for first in (0, 100, 1000)]
-    [20.0, 3.8, 0.2]
+    >>> [bool(Bets(0.2, 0.05).lead(0, clean) >= 0) for clean in (18, 19)]
+    [False, True]
     """
-    p = np.asarray(null)[..., None]
-    if not first:
-        return np.full(p.shape[:-1], -np.log(risk))
-    # The best k leaves about a third of the risk for the first look, and any k is valid.
-    k = (np.floor(np.nan_to_num(bdtrik(risk / 3, first, p))) + np.arange(2)).clip(0, first - 1)
-    rates = expit(logit(p) - _EFFECTS)[..., None, :]
-    later = betainc(k[..., None] + 1, first - k[..., None], rates) @ _WEIGHTS
-    left = risk - betaincc(k + 1, first - k, p)
-    capital = np.where(left > 0, later / np.maximum(left, 1e-300), np.inf).min(axis=-1)
-    return np.asarray(np.log(capital.clip(1e-300, 1 / risk)))
 
+    def __init__(self, null: Floats | float, risk: float, first: int = 0) -> None:
+        self._null = p = np.asarray(null)[..., None]
+        rates = expit(logit(p) - _EFFECTS)
+        growth = first * (rel_entr(rates, p) + rel_entr(1 - rates, 1 - p))
+        weights = _PRIOR * (1 + (growth / _DECISIVE_GROWTH) ** _FIRST_LOOK_POWER)
+        self._weights = weights / weights.sum(axis=-1, keepdims=True)
+        self._threshold = np.full(p.shape[:-1], 1 / risk)
+        if first:
+            # The best k leaves about half of the risk for the first look, and any k is valid.
+            k = np.floor(np.nan_to_num(bdtrik(risk / 2, first, p))) + np.arange(-1, 2)
+            k = k.clip(0, first - 1)
+            later = betainc(k[..., None] + 1, first - k[..., None], rates[..., None, :])
+            later = (later * self._weights[..., None, :]).sum(axis=-1)
+            left = risk - betaincc(k + 1, first - k, p)
+            thresholds = np.where(left > 0, later / np.maximum(left, 1e-30), np.inf)
+            self._threshold = thresholds.min(axis=-1).clip(1e-300, 1 / risk)
 
-def _log_winnings(events: Floats | float, size: Floats | float, null: Floats | float) -> Floats:
-    """[..., j]: the log of each term of M, written with the effects."""
-    x, n, p = (np.asarray(value)[..., None] for value in (events, size, null))
-    return np.asarray(np.log(_WEIGHTS) - x * _EFFECTS - n * np.log1p(p * np.expm1(-_EFFECTS)))
+    def lead(self, events: Floats | float, size: Floats | float) -> Floats:
+        """log(M / c). The null is rejected from 0 up."""
+        capital = np.logaddexp.reduce(self._log_terms(events, size), axis=-1)
+        return np.asarray(capital - np.log(self._threshold))
+
+    def likely_rate(self, events: float, size: float) -> float:
+        """The rate at the posterior mean of the effects, each of which has its part of M.
+
+        >>> [round(Bets(0.2, 0.05).likely_rate(size / 10, size), 2) for size in (10, 1000)]
+        [0.07, 0.1]
+        """
+        effect = softmax(self._log_terms(events, size)) @ _EFFECTS
+        return float(expit(logit(self._null[0]) - effect))
+
+    def _log_terms(self, events: Floats | float, size: Floats | float) -> Floats:
+        """[..., j]: the log of each term of M, written with the effects."""
+        x, n = np.asarray(events)[..., None], np.asarray(size)[..., None]
+        ratios = -x * _EFFECTS - n * np.log1p(self._null * np.expm1(-_EFFECTS))
+        return np.asarray(np.log(self._weights) + ratios)

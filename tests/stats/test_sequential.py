@@ -5,19 +5,19 @@ from scipy import optimize, stats
 from judgeops.gate.error_budget import RISK, risk_of_try, try_share
 from judgeops.stats.bootstrap import Tail
 from judgeops.stats.proportions import proportion_tail
-from judgeops.stats.sequential import BettingTest, Trials, log_capital, log_threshold
+from judgeops.stats.sequential import Bets, BettingTest, Trials
 
 
 def follow(rate, null, risk, first=0, trials=1000):
     """The chance of rejecting `null` with a look after every trial from the `first`, and the mean
     number of trials. It enumerates the counts, so it has no sampling error."""
-    going_on, threshold, spent = np.ones(1), log_threshold(first, null, risk), 0
+    going_on, bets, spent = np.ones(1), Bets(null, risk, first), 0
     for size in range(1, trials + 1):
         spent += going_on.sum()
         going_on = np.convolve(going_on, [1 - rate, rate])
         if size >= first:
             events = np.arange(int(null * size) + 1)
-            going_on[events[log_capital(events, size, null) >= threshold]] = 0
+            going_on[events[bets.lead(events, size) >= 0]] = 0
     return 1 - going_on.sum(), spent
 
 
@@ -41,16 +41,25 @@ def test_it_needs_hardly_more_trials_than_any_test_must(rate):
 
 def test_the_capital_has_a_mean_of_one_under_the_null():
     events = np.arange(61)
-    assert stats.binom.pmf(events, 60, 0.3) @ np.exp(log_capital(events, 60, 0.3)) == pytest.approx(
-        1
-    )
+    capital = np.exp(Bets(0.3, 0.05).lead(events, 60)) / 0.05
+    assert stats.binom.pmf(events, 60, 0.3) @ capital == pytest.approx(1)
+
+
+@pytest.mark.parametrize("size", [300, 3000, 300_000])
+def test_a_large_first_look_has_about_half_of_the_risk_and_keeps_most_of_it_just_after(size):
+    def level(first_look):
+        bound = BettingTest(0.04, first_look).bound(proportion_tail(0.1, size, "high"))
+        return stats.binom.cdf(size // 10, size, bound)
+
+    assert 0.02 < level(1) < 0.04
+    assert level(0.98) > 0.7 * level(1)
 
 
 @pytest.mark.parametrize("first_look", [0, 0.5, 1])
 @pytest.mark.parametrize(("events", "size"), [(0, 20), (3, 40), (30, 300), (2000, 50_000)])
 def test_the_bound_is_the_null_at_which_the_capital_reaches_its_threshold(events, size, first_look):
     def lead(null):
-        return log_capital(events, size, null) - log_threshold(int(first_look * size), null, 0.04)
+        return Bets(null, 0.04, int(first_look * size)).lead(events, size)
 
     test, share = BettingTest(0.04, first_look), events / size
     high = test.bound(proportion_tail(share, size, "high"))

@@ -44,8 +44,8 @@ def allocate_for_decision(
     if np.isnan(margin).all():
         return allocate(model, width_priorities("strata", model), labels, by_stratum)
     model, bins = _halfway_to_limits(model, margin), model.bins
-    cell = crossed((bins.cohort, bins.stratum, bins.column), len(bins.size))
-    variance = model.variance(cell, totals(cell, bins.taken) + 1, cell)
+    parent = crossed((bins.cohort, bins.stratum, bins.column), len(bins.size))
+    variance = model.variance(parent, totals(parent, bins.taken) + 1, parent)
     # The variance is capped, or a figure with hardly any labels would seem far from its limit.
     priority = np.nan_to_num(1 / (np.maximum(margin, 0) ** 2 + np.minimum(variance, 0.01) + 1e-9))
     needed = _needed(model, criterion, groups, unsettled) * (priority > 0)

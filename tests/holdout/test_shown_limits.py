@@ -1,0 +1,126 @@
+"""A limit stays met once it is shown, and rounds for the decision go where limits are open."""
+
+from collections import Counter
+
+import pytest
+
+from judgeops.access import OPERATOR
+from judgeops.campaigns.drawing import draw_round
+from judgeops.campaigns.rounds import RoundOrder
+from judgeops.gate.error_budget import ErrorBudget, Looks
+from judgeops.holdout.check import check_set
+from judgeops.holdout.ledger import read_ledger
+from judgeops.model.records import Label
+from tests.support.calibration import add, rows, store
+
+
+def check(workspace, **options):
+    return check_set(workspace, OPERATOR, "tickets", "cheap", **options)
+
+
+def false_pass(answer, topic):
+    wanted = ("false_pass", {"topic": topic})
+    return next(limit for limit in answer.limits if (limit.limit, limit.stratum) == wanted)
+
+
+def label(workspace, table, ids):
+    add(workspace, labels=[Label(i, "correct", "rater-1", table[int(i[1:])]["human"]) for i in ids])
+
+
+def draw(workspace, labels, **order):
+    order = RoundOrder(labels=labels, judge="cheap", aim="decision", seed=1, overlap=0, **order)
+    return draw_round(workspace, OPERATOR, "tickets", order).items
+
+
+TABLE = [*rows(700, 300, 0, 45, topic="a"), *rows(700, 300, 0, 15, topic="b")]
+PASSES, FALSE_PASSES, FAILS = (
+    [f"i{n}" for n in range(*ends)] for ends in ((0, 700), (700, 745), (745, 1000))
+)
+"""The items of the stratum "a"."""
+
+
+@pytest.fixture
+def shown(workspace):
+    """The false-pass limit of "a", met on labels without an error. "b" has too few labels."""
+    store(workspace, [row | {"human": None} for row in TABLE], strata=["topic"])
+    label(workspace, TABLE, [*PASSES[:70], *FAILS[:30], "i1000", "i1001", "i1998", "i1999"])
+    answer = check(workspace)
+    assert (answer.status, answer.shown) == ("undecided", [{"topic": "a"}])
+    return false_pass(answer, "a")
+
+
+def label_more(workspace, errors):
+    label(workspace, TABLE, [*PASSES[70:140], *FAILS[30:54], *FALSE_PASSES[:errors]])
+
+
+def test_a_limit_stays_met_while_the_estimate_is_within_it(workspace, shown):
+    label_more(workspace, 11)
+    kept = false_pass(check(workspace), "a")
+    assert (kept.outcome, kept.reason) == ("met", f"On fewer labels: {shown.reason}")
+    assert shown.bound < kept.value == kept.bound < 0.2
+    assert false_pass(check(workspace), "a") == kept
+
+    assert false_pass(check(workspace, renew=True), "a").outcome == "open"
+    assert false_pass(check(workspace), "a").outcome == "open"
+
+
+def test_it_opens_once_the_estimate_is_beyond_the_limit(workspace, shown):
+    label_more(workspace, 16)
+    reopened = false_pass(check(workspace), "a")
+    assert reopened.value > 0.2 and reopened.outcome == "open"
+
+
+def test_it_opens_when_a_label_behind_it_is_corrected(workspace, shown):
+    add(workspace, labels=[Label(key, "correct", "rater-1", "fail") for key in PASSES[:4]])
+    reopened = false_pass(check(workspace), "a")
+    assert reopened.value < 0.2 and reopened.outcome == "open"
+
+
+def test_it_opens_when_the_figures_come_to_describe_other_items(workspace, shown):
+    store(workspace, rows(700, 300, 0, 75, topic="a")[::10], start=2000, strata=["topic"])
+    label_more(workspace, 9)
+    reopened = false_pass(check(workspace), "a")
+    assert reopened.value < 0.2 and reopened.outcome == "open"
+
+
+def test_it_is_not_kept_for_a_limit_that_is_tightened_beyond_its_bound(workspace, shown):
+    store(workspace, [], strata=["topic"], limits={"false_pass": round(shown.bound - 0.02, 2)})
+    assert false_pass(check(workspace), "a").outcome == "open"
+
+
+def test_a_round_for_the_decision_leaves_settled_strata_alone(workspace, shown):
+    topics = Counter(TABLE[int(key[1:])]["topic"] for key in draw(workspace, 40))
+    assert topics == {"b": 40}
+
+
+def test_planning_a_round_spends_no_try(workspace):
+    store(workspace, [row | {"human": None} for row in TABLE], strata=["topic"])
+    label(workspace, TABLE, [*PASSES[:70], *FAILS[:30]])
+    assert {TABLE[int(key[1:])]["topic"] for key in draw(workspace, 200)} == {"a", "b"}
+    assert read_ledger(workspace, OPERATOR, "tickets").entries == []
+
+
+def test_following_the_advice_certifies_a_good_judge_on_few_labels(workspace):
+    """A uniform sample has 3 failures in 10, and needs about 50 for one look at a rate of 5%."""
+    table = [row for topic in "abc" for row in rows(700, 300, 35, 15, topic=topic)]
+    store(workspace, [row | {"human": None} for row in table], strata=["topic"])
+    spent = 0
+    while (answer := check(workspace)).status == "undecided":
+        drawn = draw(workspace, answer.next_round)
+        assert not [key for key in drawn if {"topic": table[int(key[1:])]["topic"]} in answer.shown]
+        label(workspace, table, drawn)
+        spent += len(drawn)
+    assert answer.status == "fit" and spent < 3 * 50 / 0.3
+
+
+def test_a_try_of_an_earlier_format_goes_on_with_the_risk_that_it_had_left():
+    """By 90 labels, it had spent half."""
+    budget = ErrorBudget.from_stored(0.025, {"stratum": [90, 90, 0.0125]})
+    assert budget.looks == {"stratum": Looks(labels=90, first=0, share=0.5)}
+    assert ErrorBudget.from_stored(0.025, budget.to_stored()) == budget
+
+
+def test_replacing_labels_gives_no_second_chance_for_nothing():
+    looks = Looks().at(50).at(199)
+    assert looks == Looks(199, 50, 1)
+    assert looks.at(99).at(199) == Looks(199, 50, 0.5)
