@@ -17,6 +17,7 @@ from judgeops.gate.labels_needed import (
 from judgeops.gate.results import ActionKind, LabelsWanted, LimitCheck, NextAction
 from judgeops.model.definition import Scope, SetDefinition
 from judgeops.model.overlap import DEFAULT_OVERLAP
+from judgeops.model.probes import SIGNED_PROBES
 from judgeops.model.records import DEFAULT_CAMPAIGN
 from judgeops.model.verdicts import UNRESOLVED
 
@@ -95,14 +96,10 @@ def renew(candidate: CheckedJudge, *, after_change: bool) -> Step:
 
 def fresh_evidence(candidate: CheckedJudge) -> Step:
     """Where a certificate has expired, and nothing has been learnt of the judge since."""
-    criterion = candidate.criteria[0]
-    if waiting := supply.open_rounds(candidate, [(criterion, {})]):
-        return _label_step(waiting)
-    if left := supply.drawable(candidate, criterion)[str({})]:
-        # The gate has nothing open, so this round cannot be aimed at its decision.
-        order = {"judge": candidate.judge, "labels": min(left, FIRST_LABELS), "split": "holdout"}
-        return _draw_step(candidate, order, "It needs fresh evidence. ")
-    return Step("It needs fresh evidence: import recent outputs with their verdicts.", "import")
+    step = _plain_round(candidate, candidate.criteria[0], "It needs fresh evidence. ")
+    return step or Step(
+        "It needs fresh evidence: import recent outputs with their verdicts.", "import"
+    )
 
 
 def while_undecided(
@@ -183,20 +180,48 @@ def _run_judge(candidate: CheckedJudge, *, retry: bool) -> Step:
 
 
 def _probe_step(candidate: CheckedJudge, still_open: Sequence[LimitCheck]) -> Step:
-    probes = [limit for limit in still_open if limit.limit.startswith("probes.")]
-    if not probes:
+    """What the first open probe rests on: labels, repeated verdicts, or calls of its own."""
+    limit = next((limit for limit in still_open if limit.limit.startswith("probes.")), None)
+    if limit is None:
         return _verdicts_step(candidate)
-    names = joined(dict.fromkeys(limit.limit.removeprefix("probes.") for limit in probes), 3)
+    name, is_measured = limit.limit.removeprefix("probes."), limit.value is not None
+    options: dict[str, Any] = {"judge": candidate.judge}
+    if name in (*SIGNED_PROBES, "position") or (name == "flip_rate" and is_measured):
+        if not is_measured:
+            return Step(
+                f"These items cannot measure the {name} probe. Remove its limit from set.toml."
+            )
+        step = None
+        if name in SIGNED_PROBES and candidate.pool.kind == "store":
+            step = _plain_round(candidate, limit.criterion, f"The {name} probe needs labels. ")
+        return step or Step(
+            f"Add items with the judge's verdicts, to settle the {name} probe.", "import"
+        )
     if not _is_callable(candidate):
         return Step(
-            f"The verdicts do not settle the {names} probe. Give the judge an endpoint and run "
-            "`judgeops judge probe`, or remove that limit from set.toml."
+            f"The {name} probe needs further calls of the judge. Give it an endpoint in a stored "
+            "set, and run `judgeops judge probe`; or remove that limit from set.toml."
         )
-    options = {"judge": candidate.judge}
+    if name == "flip_rate":
+        options |= {"split": "holdout", "repeats": 2}
+        run = _command("judge run", candidate, options)
+        return Step(f"Measure the flip rate with {run}, and check again.", "grade", options)
     run = _command("judge probe", candidate, options)
-    if all(limit.value is None for limit in probes):
-        return Step(f"Run {run}, and check again.", "probe", options)
-    return Step(f"Run {run} with more --items, to settle the {names} probe.", "probe", options)
+    if name == "cases":
+        return Step(f"Run {run} with more reviewed cases in --cases FILE.", "probe", options)
+    if is_measured:
+        return Step(f"Run {run} with more --items, to settle the {name} probe.", "probe", options)
+    return Step(f"Run {run}, and check again.", "probe", options)
+
+
+def _plain_round(candidate: CheckedJudge, criterion: str, preface: str) -> Step | None:
+    """More held-out labels, where the gate has no open error limit to aim them at."""
+    if waiting := supply.open_rounds(candidate, [(criterion, {})]):
+        return _label_step(waiting)
+    if left := supply.drawable(candidate, criterion)[str({})]:
+        order = {"judge": candidate.judge, "labels": min(left, FIRST_LABELS), "split": "holdout"}
+        return _draw_step(candidate, order, preface)
+    return None
 
 
 def _label_step(waiting: supply.OpenRounds) -> Step:

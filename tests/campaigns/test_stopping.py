@@ -24,7 +24,7 @@ def check(workspace, **options):
 
 
 def start(workspace, errors, labels=300, *, tried=True, **options):
-    world = SimulatedSet(workspace, errors).add(1500, labelled=10)
+    world = SimulatedSet(workspace, errors).add(1500, labelled=4)
     if tried:
         assert check(workspace).status == "undecided"
     return world, draw(workspace, labels, **{"judge": "cheap", "aim": "decision"} | options)
@@ -144,7 +144,7 @@ def test_a_round_resumes_if_the_gate_reopens_and_else_its_items_can_be_drawn_aga
     limit(0.2)
     assert check(workspace).status == "fit"
     again = draw(workspace, 1500, judge="cheap")
-    assert len(again) == 1500 - 10 - 105 and set(drawn[105:]) < set(again)
+    assert len(again) == 1500 - 4 - 105 and set(drawn[105:]) < set(again)
     rater.work(world.answer, most=50)
     assert check(workspace) and len(open_pool(workspace, "tickets").rounds[0].unserved) == 195
 

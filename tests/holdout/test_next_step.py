@@ -20,6 +20,8 @@ from judgeops.model.identity import now
 from judgeops.model.records import Label
 from judgeops.sets.opening import open_pool
 from tests.support.calibration import answer, rows
+from tests.support.judge_server import JudgeServer
+from tests.support.judged_sets import honest, number, store_set
 from tests.support.rating import Rater, add_labels, draw
 from tests.support.simulated_judges import VALUES, SimulatedSet
 from tests.support.web import client
@@ -116,7 +118,7 @@ def test_every_entrance_gives_the_same_round_and_then_counts_it_down(workspace, 
         assert (standing.next_round, standing.next_step) == (found.next_round, found.next_step)
         for path in ("/", "/sets/tickets"):
             assert f">Draw {found.next_round} items<" in lead.get(path).text
-        assert ">Draw " not in client(workspace, "developer").get("/").text
+        assert "/campaigns/draw" not in client(workspace, "developer").get("/").text
         assert api.draw_round("tickets", **found.next_action.options).size == found.next_round
     Rater(workspace).work(world.answer, most=7)
     for page in (
@@ -171,3 +173,18 @@ def test_the_download_has_the_answer_and_the_certificate_and_costs_no_try(worksp
     for page in (*pages, (tmp_path / "report.html").read_text()):
         assert "cheap is fit" in page and certificate["id"] in page
         assert f"until {certificate['expires'][:10]}" in page
+
+
+def test_the_advice_takes_a_judge_from_no_verdicts_through_its_probes(workspace, cli, home):
+    store_set(workspace, 120, holdout=1, limits={"probes": {"flip_rate": 0.2, "injection": 0.3}})
+    steps = []
+    with JudgeServer(lambda request: honest(request) if number(request) % 5 else "Hmm") as server:
+        server.configure(home)
+        while (found := check(workspace)).status == "undecided" and len(steps) < 6:
+            assert len(textwrap.wrap(f"Next: {found.next_step}", 78)) <= 3
+            steps.append(found.next_step)
+            paste(cli, found.next_step)
+            server.answer = honest
+    assert found.status == "fit", steps
+    for words in ("--retry-unresolved", "--repeats 2", "judge probe"):
+        assert sum(words in step for step in steps) == 1
