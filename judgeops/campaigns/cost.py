@@ -5,6 +5,7 @@ It counts items, families, verdicts and labels. It reads no label's value, so it
 
 from functools import cached_property, partial
 from math import ceil
+from zlib import crc32
 
 import numpy as np
 
@@ -39,6 +40,8 @@ _PRIOR_VERDICTS = 10
 """A stratum's verdict shares are shrunk towards those of all items, as if by this many verdicts.
 With fewer than this in all, the shares are assumed."""
 _TEXTS_READ = 50
+_ROOM = np.array([[1e-6], [1e-6], [-1]]), np.array([[1], [1], [1 - 1e-6]])
+"""Keeps the formulas finite for a limit that allows no error and is not tested."""
 
 
 def forecast_cost(
@@ -113,26 +116,33 @@ class _CostForecast:
 
     def _disclosed(self, counts: Floats) -> Floats:
         """With a field's withheld strata at their mean, which the other counts imply anyway."""
+        counts = counts.copy()
         for field in set(self.field[self.withheld]):
             hidden = self.withheld & (self.field == field)
             counts[hidden] = counts[hidden].mean()
         return counts
 
     def _sizes(self, holdout: Mask) -> tuple[Floats, Floats]:
+        """The items and the families. They are kept while only labels and verdicts change."""
+        arrays = (holdout, self.pool.family, *(codes for codes, _ in self.columns[1:]))
+        sizes = self.workspace.figures.get(
+            ("holdout sizes", self.pool.set_id, int(np.count_nonzero(holdout))),
+            [len(self.strata), *(crc32(np.ascontiguousarray(array).data) for array in arrays)],
+            partial(self._count_families, np.flatnonzero(holdout)),
+        )
+        return self._disclosed(sizes[0]), self._disclosed(sizes[1])
+
+    def _count_families(self, positions: Codes) -> tuple[Floats, Floats]:
         """The items, and Kish's effective number of families: (Σ m)² / Σ m² for sizes m."""
-        positions = np.flatnonzero(holdout)
         items, families = self._count(positions), Families.of(self.pool.family[positions])
-        squares = items
-        if len(families.members):
-            held, ones = np.arange(len(positions)), np.ones(len(positions))
-            squares = np.concatenate(
-                [
-                    families.squared_weights(held, ones, codes[positions], count)
-                    for codes, count in self.columns
-                ]
-            )
-        effective = items**2 / np.maximum(squares, 1)
-        return self._disclosed(items), self._disclosed(effective)
+        if not len(families.members):
+            return items, items
+        indices, ones = np.arange(len(positions)), np.ones(len(positions))
+        squares = [
+            families.squared_weights(indices, ones, codes[positions], count)
+            for codes, count in self.columns
+        ]
+        return items, items**2 / np.maximum(np.concatenate(squares), 1)
 
     def _sizes_at(self, holdout_share: float) -> tuple[Floats, Floats]:
         return self._sizes(in_holdout(self.pool.split_key, holdout_share))
@@ -288,10 +298,6 @@ class _CostForecast:
         ]:
             notes.append(f"The limits on probes of {joined(probed)} are not forecast.")
         return notes
-
-
-_ROOM = np.array([[1e-6], [1e-6], [-1]]), np.array([[1], [1], [1 - 1e-6]])
-"""Keeps the formulas finite for a limit that allows no error and is not tested."""
 
 
 def _require_room(limit: Limit, stratum: Stratum) -> None:

@@ -91,7 +91,7 @@ class Remedies:
             f"{to_add[group]:,.0f} where {stratum_name(model.strata[group])}"
             for group in sorted(short.tolist(), key=lambda group: -to_add[group])
         ]
-        sentence = f"Add about {counted(model.total(to_add), *kind)}"
+        sentence = f"Add about {counted(rounded_up(model.total(to_add)), *kind)}"
         if len(places) > 4:
             places[3:] = [f"the rest in {len(places) - 3} more strata"]
         yield f"{sentence}: {joined(places)}." if places else f"{sentence}."

@@ -1,10 +1,13 @@
 """What certifying a good judge should cost: in a few lines, and with a row for each stratum."""
 
-from judgeops.calibration.wording import command, counted, joined, percent, stratum_name
+from math import ceil
+
+from judgeops.calibration.wording import amount, command, counted, joined, percent, stratum_name
 from judgeops.campaigns.cost_results import CertificationCost, GoodJudge, ScopeCost, StratumCost
 from judgeops.campaigns.wording import work
 from judgeops.gate.error_budget import risk_of_try
 from judgeops.gate.labels_needed import rounded_up
+from judgeops.model.overlap import Overlap
 from judgeops.render import outline
 from judgeops.render.outline import Cell, Outline, Paragraph, Points, Section, Table
 
@@ -18,9 +21,7 @@ def cost_lines(cost: CertificationCost) -> list[str]:
     if shortage := _shortage(cost):
         lines += [shortage, *(f"- {sentence}" for sentence in _remedies(cost))]
     lines += [*_assumptions(cost), *cost.notes]
-    if cost.strata:
-        lines.append(f"{command('cost', cost.set)} lists the strata.")
-    return lines
+    return [*lines, f"{command('cost', cost.set)} gives the details, and takes other assumptions."]
 
 
 def cost_outline(cost: CertificationCost, *, detailed: bool = False) -> Outline:
@@ -48,7 +49,7 @@ _HELP = "Enough is the chance that a stratum's held-out items suffice, were all 
 
 def _finding(cost: CertificationCost) -> str:
     if cost.labelled:
-        return f"With {counted(cost.labelled, 'held-out label')} so far, a good judge would need:"
+        return f"With {counted(cost.labelled, 'held-out item')} labelled, a good judge would need:"
     return "Certifying a good judge should take:"
 
 
@@ -77,6 +78,8 @@ def _work(cost: CertificationCost, scope: ScopeCost) -> str:
     labels = counted(rounded_up(scope.labels_left), "more label" if cost.labelled else "label")
     if scope.second_ratings:
         labels += f" and {counted(rounded_up(scope.second_ratings), 'second rating')}"
+    if scope.second_ratings > Overlap().ratings(scope.labels_left) - scope.labels_left:
+        labels += f" (--overlap {ceil(10 * scope.second_ratings / scope.labels_left) / 10:g})"
     return f"about {labels}, or {work(scope.rater_seconds)} of rating."
 
 
@@ -94,10 +97,10 @@ def _shortage(cost: CertificationCost) -> str:
     elif cost.scope == "overall" or not _has_strata(cost):
         size = f"{holdout} is too small."
     elif cost.overall.too_small:
-        size = f"{holdout} is too small for either."
+        size = f"{holdout} is too small for either scope."
     else:
         size = f"{holdout} is too small for a certificate in every stratum."
-    return f"{size} {'Any one of these' if len(scope.remedies) > 1 else 'This'} would help:"
+    return f"{size} {'Any one of these' if len(_remedies(cost)) > 1 else 'This'} should do:"
 
 
 def _remedies(cost: CertificationCost) -> list[str]:
@@ -125,13 +128,15 @@ def _assumptions(cost: CertificationCost) -> list[str]:
 
 
 def _good_judge(judge: GoodJudge) -> str:
-    if judge.failing is None or judge.false_pass is None or judge.false_failure is None:
-        quality, shares = f"a kappa of {judge.kappa:.2f}", "the classes are equally common"
-    else:
-        rates = (
-            percent(rate, 1).replace(".0%", "%") for rate in (judge.false_pass, judge.false_failure)
+    quality = f"a kappa of {judge.kappa:.2f}"
+    if judge.false_pass is not None and judge.false_failure is not None:
+        quality = (
+            f"{amount('false_pass', judge.false_pass)} false passes, "
+            f"{amount('false_failure', judge.false_failure)} false failures and {quality}"
         )
-        quality = "{} false passes and {} false failures".format(*rates)
+    if judge.failing is None:
+        shares = "the classes are equally common"
+    else:
         shares = f"{percent(judge.failing)} of items fail"
     if not judge.verdicts_of:
         basis = f"It is assumed that {shares}, and that the judge runs before labels are drawn."
@@ -139,11 +144,9 @@ def _good_judge(judge: GoodJudge) -> str:
         basis = f"The classes' shares are those of the verdicts of {judge.verdicts_of}."
     else:
         basis = f"Going by the verdicts of {judge.verdicts_of}, {shares}."
-    sentence = f"good judge has {quality}, well within the limits. {basis}"
+    sentence = f"good judge has {quality}. {basis}"
     if judge.risk < risk_of_try(0):
-        sentence += (
-            f" Other tries leave this one a risk of {percent(judge.risk, 1)}, which costs labels."
-        )
+        sentence += f" Other tries leave it a risk of {judge.risk:.2%}, which costs labels."
     return sentence
 
 
