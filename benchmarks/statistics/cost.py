@@ -57,10 +57,8 @@ class Case:
 
     def world(self, rng: np.random.Generator) -> World:
         truth, strata, family = self._resampled(rng) if self.public else self._simulated(rng)
-        first = np.unique(family, return_index=True, return_inverse=True)
-        source = np.where(rng.random(len(truth)) < 0.9, first[1][first[2]], np.arange(len(truth)))
-        if self.public:  # a public family's items are different answers to one question
-            source = np.arange(len(truth))
+        own = np.arange(len(truth))
+        source = np.where(rng.random(len(own)) < 0.9, own // self.copies * self.copies, own)
         errs = rng.random(len(truth)) < np.where(truth == 1, *self.errors)
         count = len(self.classes) or 2
         verdicts = np.where(errs, (truth + rng.integers(1, count, len(truth))) % count, truth)
@@ -142,6 +140,13 @@ CASES = (
     Case("xstest by system, overall", public=("xstest", "system"), scope="overall"),
     Case("llmbar by task type", public=("llmbar", "task_type")),
 )
+SMALL_HOLDOUTS = (
+    Case("60 items, 40% failing", items=60, failing=0.4),
+    Case("150 items, 25% failing", items=150, failing=0.25),
+    Case("3 strata of 600 items, 35% failing", items=600, strata=3, failing=0.35),
+    Case("400 items, 10% failing", items=400, failing=0.1),
+    Case("500 items in families of 5", items=500, copies=5),
+)
 
 
 class Comparison(NamedTuple):
@@ -151,10 +156,9 @@ class Comparison(NamedTuple):
     spent: list[int]
     fit: list[bool]
 
-    @property
-    def factors(self) -> list[float]:
-        """By which each campaign differs from the forecast, either way."""
-        return [max(n / self.forecast.labels, self.forecast.labels / n) for n in self.spent]
+    def factor(self, labels: float) -> float:
+        """By which `labels` differs from the forecast, either way."""
+        return max(labels / self.forecast.labels, self.forecast.labels / labels)
 
 
 def compare(case: Case, campaigns: int, seed: int = 0) -> Comparison:
@@ -170,17 +174,24 @@ def compare(case: Case, campaigns: int, seed: int = 0) -> Comparison:
 
 
 def run(quick: bool) -> list[Row]:
-    rows, factors = [], []
+    rows, of_campaigns, of_cases = [], [], []
     for number, case in enumerate(CASES):
         if case.public and not PUBLIC_SETS.is_dir():
             continue
         result = compare(case, 2 if quick else 7, seed=number)
-        factors += result.factors
+        of_campaigns += map(result.factor, result.spent)
+        of_cases.append(result.factor(median(result.spent)))
         outcome = (
             f"{median(result.spent):,.0f} in the median, {min(result.spent):,} to "
             f"{max(result.spent):,}; {mean(result.fit):.0%} fit"
         )
         rows.append(Row(f"Labels forecast: {case.name}", f"{result.forecast.labels:,}", outcome))
-    factor, within = median(factors), mean(factor <= 1.5 for factor in factors)
-    measured = f"{factor:.2f} times in the median; {within:.0%} of campaigns within 1.5 times"
-    return [*rows, Row("Forecast against outcome", measured, "", "1.5 times", factor <= 1.5)]
+    for outcome, factors in (("a campaign", of_campaigns), ("a case's median campaign", of_cases)):
+        factor, within = median(factors), mean(factor <= 1.5 for factor in factors)
+        measured = f"{factor:.2f} times in the median; {within:.0%} within 1.5 times"
+        rows.append(Row(f"Forecast against {outcome}", measured, "", "1.5 times", factor <= 1.5))
+    for case in SMALL_HOLDOUTS:
+        result = compare(case, 5 if quick else 20)
+        chance, fit = f"{result.forecast.chance:.0%}", f"{mean(result.fit):.0%} fit"
+        rows.append(Row(f"Chance that the holdout is enough: {case.name}", chance, fit))
+    return rows

@@ -92,6 +92,9 @@ class Remedies:
             for group in sorted(short.tolist(), key=lambda group: -to_add[group])
         ]
         sentence = f"Add about {counted(rounded_up(model.total(to_add)), *kind)}"
+        if len(places) == 1 and to_add[short[0]] == model.total(to_add):
+            yield f"{sentence} where {stratum_name(model.strata[int(short[0])])}."
+            return
         if len(places) > 4:
             places[3:] = [f"the rest in {len(places) - 3} more strata"]
         yield f"{sentence}: {joined(places)}." if places else f"{sentence}."
@@ -125,7 +128,10 @@ class Remedies:
                 rates = f"false_pass = {rate}, false_failure = {rate} and "
                 if not any(criterion.judge for criterion in looser):
                     rates = ""
-                yield f"Loosen the limits to {rates}kappa = {1 - 2 * rate:.2g}, in set.toml."
+                yield (
+                    "If so weak a judge would do, loosen the limits in set.toml to "
+                    f"{rates}kappa = {1 - 2 * rate:.2g}."
+                )
                 return
         one_class = np.zeros(len(model.field), dtype=np.bool_)
         for criterion in model.criteria:

@@ -1,9 +1,15 @@
 """Sentences about rounds and campaigns, shared by the terminal and the pages."""
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 from judgeops.calibration.wording import FIGURE_NAMES, counted, is_share, where
-from judgeops.campaigns.drawing import DrawnRound
-from judgeops.campaigns.planning.savings import Savings
-from judgeops.campaigns.progress import RoundProgress
+
+if TYPE_CHECKING:
+    from judgeops.campaigns.drawing import DrawnRound
+    from judgeops.campaigns.planning.savings import Savings
+    from judgeops.campaigns.progress import RoundProgress
 
 SPLITS = {"all": "the whole set", "tune": "the tune split", "holdout": "the holdout"}
 AIMS = {

@@ -15,9 +15,8 @@ from scipy.special import ndtr, ndtri, rel_entr
 from judgeops.stats.grouping import Floats
 
 OVERHEAD = 1.2
-"""Added to log(1 / r) for the mean number of labels. It is what the gate's mixture of bets loses
-for not knowing the rate: 30 trials without an error give it a capital of 240 against a limit of
-20%, and the best single bet 808."""
+"""Added to log(1 / r) for the mean number of labels. It is about what the gate's mixture of bets
+loses for not knowing the rate: its capital is a third or a quarter of the best single bet's."""
 _ON_PASSES = np.linspace(0.02, 0.98, 25)
 """The shares of the labels that may go to the items which the judge passes."""
 _POINTS = 33

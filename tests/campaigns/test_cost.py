@@ -208,7 +208,7 @@ def test_each_other_remedy_works_when_followed(cost_of):
     sizes = {"a": 900, "b": 380, "c": 380, "d": 380}
     said = advice(cost_of(simulated(sizes, judge=None, holdout=0.5)).per_stratum)
     assert "--scope overall" in said["scope"]
-    limits = {name: float(n) for name, n in re.findall(r"(\w+) = ([\d.]+)", said["limits"])}
+    limits = {name: float(n) for name, n in re.findall(r"(\w+) = (0\.\d+)", said["limits"])}
     assert set(re.findall(r"\b[b-d]\b", said["strata"])) == set("bcd")
     for followed in (
         simulated(sizes, judge=None, holdout=0.5, limits=limits),
