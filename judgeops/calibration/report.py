@@ -18,6 +18,7 @@ from judgeops.calibration.results import (
     Report,
     ReportRequest,
     Stratum,
+    ThinStrata,
 )
 from judgeops.calibration.subjects import (
     Subject,
@@ -169,10 +170,12 @@ class ReportPlan:
         hidden = {subject: withheld.get(subject.version.id, Withheld()) for subject in everyone}
         subjects = [subject for subject in everyone if not hidden[subject].hides({})]
         results, findings, mixes, rankings = [], [], [], []
+        thin: list[ThinStrata] = []
         for subject in subjects:
             hides = hidden[subject].hides
             rows = [row for row in subject.rows(self.fields) if not hides(row.stratum)]
             results += rows
+            thin += filter(None, (subject.thin_strata(field, rows) for field in self.fields))
             gravity, sentence = _headline(rows, name_criterion=len(self.criteria) > 1)
             if (shift := significant_shift(subject)) and not hides(shift.stratum):
                 drift = shift.sentence(subject.name)
@@ -209,6 +212,7 @@ class ReportPlan:
                 for name in self.criteria
             },
             results=results,
+            thin=thin,
             raters=[row for name in self.criteria for row in self._raters(name, hidden)],
             mixes=mixes,
             rankings=rankings,

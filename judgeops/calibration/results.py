@@ -6,7 +6,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
 from judgeops.errors import shortened
 from judgeops.model.definition import JudgeRole, Names, ScaleName
-from judgeops.model.limit import Limit
+from judgeops.model.limit import Limit, Position
 from judgeops.model.records import Split
 from judgeops.results import Figure, Result, optional
 
@@ -81,9 +81,36 @@ class JudgeFigures(Result):
         one_class = sum(map(any, self.confusion.counts)) < 2
         return name in self.limits and not (name == "kappa" and one_class)
 
+    def position(self, name: str, figure: Figure) -> Position | None:
+        """Whether a figure's 95% interval lies within its limit, across it or beyond it."""
+        if not self.can_show(name) or figure.low is None or figure.high is None:
+            return None
+        return self.limit(name).position(figure.low, figure.high)
+
     @property
     def low_coverage(self) -> bool:
         return not self.limit("coverage").allows(self.coverage or 0)
+
+
+THIN_BELOW = 20
+"""A stratum with fewer labels is thin. Its two error rates share them, so even a faultless judge
+has an interval of over 30 points on one."""
+
+
+class ThinStrata(JudgeFigures):
+    """The figures of one field's thin strata together. `stratum` only names the row.
+
+    They describe the items with these `values`, and not the `unlabelled` strata. The strata of
+    either list that are shown to be `beyond` a limit also need rows of their own.
+    """
+
+    values: list[str]
+    unlabelled: list[str]
+    beyond: list[str]
+
+    @property
+    def field(self) -> str:
+        return next(iter(self.stratum))
 
 
 class RaterPair(Result):
@@ -194,7 +221,8 @@ class CriterionInfo(Result):
 
 
 class Report(Result):
-    """`split` is "mixed" where judges are shown on different splits; each result names its own."""
+    """`split` is "mixed" where judges are shown on different splits; each result names its own.
+    `results` has every stratum, and `thin` adds the pooled figures of those with few labels."""
 
     set: str
     source: Literal["table", "folder", "store"]
@@ -203,6 +231,7 @@ class Report(Result):
     findings: list[str]
     criteria: dict[str, CriterionInfo]
     results: list[JudgeFigures]
+    thin: list[ThinStrata] = []
     raters: list[RaterAgreement]
     mixes: list[MixFigures]
     rankings: list[Ranking]

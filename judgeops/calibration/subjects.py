@@ -11,10 +11,18 @@ from numpy.typing import NDArray
 
 from judgeops import size_limits
 from judgeops.calibration.estimates import Estimates, estimate
-from judgeops.calibration.results import Confusion, JudgeFigures, MixFigures, Stratum
+from judgeops.calibration.results import (
+    THIN_BELOW,
+    Confusion,
+    JudgeFigures,
+    MixFigures,
+    Stratum,
+    ThinStrata,
+)
 from judgeops.calibration.sampling_design import classes_of
 from judgeops.calibration.wording import counted, is_simulated, joined, percent, where
 from judgeops.errors import NotFoundError
+from judgeops.model.categories import Categories
 from judgeops.model.definition import JudgeRole, LimitName
 from judgeops.model.identity import fold
 from judgeops.model.limit import Limit
@@ -81,6 +89,31 @@ class Subject:
     def rows(self, fields: Sequence[str]) -> list[JudgeFigures]:
         return [self._row(stratum, estimated) for stratum, estimated in self.strata(fields)]
 
+    def thin_strata(self, field: str, rows: Sequence[JudgeFigures]) -> ThinStrata | None:
+        """The field's thin strata among `rows` as one group, if there are several. No label of
+        another stratum enters it, so it says nothing of a stratum that `rows` withhold.
+
+        One that is beyond a limit stays in the group, since leaving it out would flatter the
+        rest. One with limits of its own does not, since the group has the common limits.
+        """
+        thin = {
+            row.stratum[field]: row
+            for row in rows
+            if field in row.stratum and row.labelled < THIN_BELOW and row.limits == rows[0].limits
+        }
+        values = [value for value, row in thin.items() if row.labelled]
+        unlabelled = [value for value, row in thin.items() if not row.labelled]
+        if len(values) < 2:
+            values, unlabelled = unlabelled, []
+        if len(values) < 2:
+            return None
+        strata, each = self.pool.field(field), self.estimates.by(field)
+        is_pooled = np.array([name in values for name in strata.names], dtype=np.int32)
+        pooled = self.estimates.by(Categories(("other", "thin"), is_pooled[strata.codes]))["thin"]
+        figures = dict(self._row({}, pooled)) | {"stratum": {field: f"{len(values):,} thin strata"}}
+        beyond = [value for value in values + unlabelled if _is_beyond(thin[value], each[value])]
+        return ThinStrata(**figures, values=values, unlabelled=unlabelled, beyond=beyond)
+
     def at_mix(self, field: str, shares: dict[str, float]) -> MixFigures:
         """The effective sample size is Kish's, (Σ w)² / Σ w², with each stratum's weights scaled to
         sum to its share."""
@@ -128,6 +161,12 @@ class Subject:
             ),
             limits={str(name): limit.threshold for name, limit in self.limits(stratum).items()},
         )
+
+
+def _is_beyond(row: JudgeFigures, estimated: Estimate) -> bool:
+    """Whether the whole interval of any figure, coverage included, lies beyond its limit."""
+    figures = {name: estimated.figure(cast(FigureName, name)) for name in row.limits}
+    return any(row.position(name, figure) == "broken" for name, figure in figures.items())
 
 
 def version_name(pool: Pool, version: JudgeVersion) -> str:

@@ -90,4 +90,4 @@ def main_strata(
     shown = [rows[index] for index in (0, *sorted(strata[:_MOST_STRATA]))]
     if len(shown) == len(rows):
         return shown, None
-    return shown, f"--html FILE or --json lists all {len(strata):,} strata."
+    return shown, f"{len(rows) - len(shown):,} strata are left out. --detail lists them all."

@@ -9,7 +9,6 @@ from judgeops.calibration.wording import FIGURE_NAMES, amount, is_share, stratum
 from judgeops.errors import shortened
 from judgeops.escaping import plain
 from judgeops.render.figures import LIMIT_TONES, StratumColumn, figure_text, value_text
-from judgeops.render.report import limit_position
 from judgeops.results import Figure
 
 _MARGIN = 2
@@ -44,7 +43,7 @@ def _plot(rows: Sequence[JudgeFigures], name: str) -> str:
 
     svg, descriptions = "", [_description(row, name) for row in rows]
     for number, (row, figure) in enumerate(zip(rows, figures, strict=True)):
-        tone, limit = LIMIT_TONES.get(limit_position(row, name), ""), x(row.limits[name])
+        tone, limit = LIMIT_TONES.get(row.position(name, figure), ""), x(row.limits[name])
         label = escape(plain(shortened(strata.label(row), _LONGEST_LABEL)))
         estimate = value_text(figure.value, share)
         svg += (
@@ -74,7 +73,7 @@ def _description(row: JudgeFigures, name: str) -> str:
     """A row of a plot in words, escaped."""
     figure, estimate = getattr(row, name), "no estimate"
     if figure.value is not None:
-        preposition, limit = _PREPOSITIONS[limit_position(row, name)], row.limits[name]
+        preposition, limit = _PREPOSITIONS[row.position(name, figure)], row.limits[name]
         estimate = figure_text(figure, is_share(name))
         estimate += f", {preposition} the limit of {amount(name, limit)}"
     return escape(plain(f"{stratum_name(row.stratum)}: {estimate}"))

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby
 from typing import TYPE_CHECKING
 
-from judgeops.calibration.results import RaterAgreement
+from judgeops.calibration.results import THIN_BELOW, RaterAgreement
 from judgeops.calibration.wording import counted, rater_name
 from judgeops.render import outline
 from judgeops.render.figures import UNDEFINED, StratumColumn, duration, figure_cell, main_strata
@@ -29,7 +29,7 @@ def quality_outline(quality: "LabelQuality", *, detailed: bool = False) -> Outli
     for criterion, group in groupby(quality.agreement, lambda row: row.criterion):
         rows = list(group)
         periods = [period for period in quality.over_time if period.criterion == criterion]
-        blocks = list(agreement_blocks(rows, every_stratum=True, every_pair=detailed))
+        blocks = list(agreement_blocks(rows, every_stratum=True, detailed=detailed))
         if detailed and rows[0].items:
             overall: list[tuple[str, outline.Value]] = [
                 ("alpha", figure_cell(rows[0].alpha, share=False)),
@@ -46,24 +46,28 @@ def quality_outline(quality: "LabelQuality", *, detailed: bool = False) -> Outli
 
 
 def agreement_blocks(
-    rows: Sequence[RaterAgreement], *, every_stratum: bool, every_pair: bool
+    rows: Sequence[RaterAgreement], *, every_stratum: bool, detailed: bool
 ) -> Iterator[outline.Block]:
-    """Agreement on one criterion. The first row is that of all items."""
+    """Agreement on one criterion. The first row is that of all items. Without `every_stratum`,
+    the thin strata are left out, or folded away if it is `detailed`."""
     if not rows or not rows[0].items:
         reason = rows[0].alpha.reason if rows else None
         yield Paragraph(reason or "There are too few labels.")
         return
-    overall, strata, left_out = rows[0], StratumColumn(rows), None
+    overall, left_out = rows[0], None
     pairs = sorted(overall.pairs, key=lambda pair: -pair.items)
-    if not every_pair:
+    if not detailed:
         pairs = pairs[:_MOST_PAIRS]
-    if not every_stratum:
+    thin = [row for row in rows[1:] if _says_little(row, overall)]
+    if every_stratum or len(thin) < 2:
+        thin = []
+    else:
+        rows = [overall, *(row for row in rows[1:] if not _says_little(row, overall))]
+    few = f"{len(thin):,} strata with fewer than {THIN_BELOW} shared items"
+    if not every_stratum and not detailed:
         rows, left_out = main_strata(rows, lambda row: (row.items,))
-    by_stratum = Table(
-        "Agreement by stratum",
-        [strata.header, "Shared items", "Krippendorff's alpha"],
-        [[strata.label(row), row.items, figure_cell(row.alpha, share=False)] for row in rows],
-    )
+        left_out = left_out or (f"--detail lists {few}." if thin else None)
+    by_stratum = _alphas("Agreement by stratum", rows)
     pair_rows: list[list[outline.Value]] = []
     for pair in pairs:
         names = " and ".join(map(rater_name, pair.raters)) + (" *" if pair.note else "")
@@ -77,8 +81,26 @@ def agreement_blocks(
         yield Section("", [by_stratum, by_pair], "row")
     footnotes = (f"* {pair.note}" for pair in pairs if pair.note)
     yield outline.notes(*footnotes, *overall.notes, *(row.alpha.reason for row in rows), left_out)
+    if detailed:
+        reasons = outline.notes(*(row.alpha.reason for row in thin))
+        yield Section(few, [_alphas("Agreement in each thin stratum", thin), reasons], "closed")
     if overall.judges:
         yield _judges_beside_raters(overall)
+
+
+def _says_little(row: RaterAgreement, overall: RaterAgreement) -> bool:
+    """Whether a stratum is thin, and its raters are not shown to agree less than over all items."""
+    high, usual = row.alpha.high, overall.alpha.value
+    return row.items < THIN_BELOW and (high is None or usual is None or high >= usual)
+
+
+def _alphas(caption: str, rows: Sequence[RaterAgreement]) -> Table:
+    strata = StratumColumn(rows)
+    return Table(
+        caption,
+        [strata.header, "Shared items", "Krippendorff's alpha"],
+        [[strata.label(row), row.items, figure_cell(row.alpha, share=False)] for row in rows],
+    )
 
 
 def _judges_beside_raters(overall: RaterAgreement) -> Section:

@@ -7,7 +7,7 @@ from itertools import groupby
 from typing import TYPE_CHECKING
 
 from judgeops.calibration import results
-from judgeops.calibration.results import JudgeFigures
+from judgeops.calibration.results import THIN_BELOW, JudgeFigures, ThinStrata
 from judgeops.calibration.wording import (
     FIGURE_NAMES,
     amount,
@@ -19,7 +19,6 @@ from judgeops.calibration.wording import (
     value_name,
     where,
 )
-from judgeops.model.limit import Position
 from judgeops.render import outline
 from judgeops.render.figures import (
     LIMIT_TONES,
@@ -59,15 +58,20 @@ _GLOSSARY = (
 
 
 def report_outline(
-    report: results.Report, *, detailed: bool = False, link: ErrorsLink | None = None
+    report: results.Report,
+    *,
+    detailed: bool = False,
+    in_full: bool = False,
+    link: ErrorsLink | None = None,
 ) -> Outline:
-    """`detailed` adds the plots, the confusion tables, the disagreements and every stratum."""
+    """`detailed` is for pages: it adds the plots, the confusion tables, the disagreements and a
+    fold-out of the thin strata. `in_full` gives every stratum a row of its own."""
     scope = f"{report.set} ({_SOURCES[report.source]}), {SPLIT_NAMES[report.split]}"
     summary: list[outline.Block] = [
         Points(report.findings[1:]),
         Paragraph(f"{scope}. Under each figure is its 95% interval.", "muted"),
     ]
-    builder = _Builder(report, detailed, link)
+    builder = _Builder(report, detailed, in_full, link)
     sections = [
         Section(name, list(builder.criterion(name)), subtitle=criterion.question)
         for name, criterion in report.criteria.items()
@@ -87,6 +91,7 @@ class _Builder:
 
     report: results.Report
     detailed: bool
+    in_full: bool
     link: ErrorsLink | None
 
     def criterion(self, criterion: str) -> Iterator[outline.Block]:
@@ -100,8 +105,32 @@ class _Builder:
         if mixes := [mix for mix in self.report.mixes if mix.criterion == criterion]:
             yield _mixes(mixes, _figure_names(judges[0][0]))
         raters = [row for row in self.report.raters if row.criterion == criterion]
-        agreement = agreement_blocks(raters, every_stratum=self.detailed, every_pair=self.detailed)
+        agreement = agreement_blocks(raters, every_stratum=self.in_full, detailed=self.detailed)
         yield Section("Rater agreement", list(agreement), "card")
+
+    def _gathered(
+        self, rows: Sequence[JudgeFigures]
+    ) -> tuple[list[JudgeFigures], list[JudgeFigures]]:
+        """The rows with each field's thin strata as one, and the thin strata's own rows."""
+        subject = (rows[0].judge, rows[0].criterion)
+        pooled = {
+            row.field: row for row in self.report.thin if (row.judge, row.criterion) == subject
+        }
+        if self.in_full or not pooled:
+            return list(rows), []
+        shown, thin = [rows[0]], []
+        for field, strata in groupby(rows[1:], lambda row: next(iter(row.stratum))):
+            if (together := pooled.get(field)) is None:
+                shown += strata
+                continue
+            gathered = {*together.values, *together.unlabelled}
+            for row in strata:
+                if row.stratum[field] in gathered:
+                    thin.append(row)
+                if row.stratum[field] not in gathered or row.stratum[field] in together.beyond:
+                    shown.append(row)
+            shown.append(together)
+        return shown, thin
 
     def _side_by_side(self, judges: Sequence[Sequence[JudgeFigures]]) -> Table:
         names = _figure_names(judges[0][0])
@@ -116,7 +145,7 @@ class _Builder:
             if not self.detailed:  # one line each: the judge's own table gives the intervals
                 judge = Cell(f"{overall.judge} ({role})")
                 figures = [replace(cell, interval="") for cell in figures]
-            weak = joined((strata.label(row) for row in rows if _breaks_a_limit(row)), 4)
+            weak = joined(map(strata.label, filter(_breaks_a_limit, self._gathered(rows)[0])), 4)
             beyond = Cell(weak, tone="bad") if weak else Cell("none")
             table_rows.append([judge, _coverage(overall), *figures, beyond])
         headers = ["Judge", "Coverage", *figure_headers(names), "Clearly beyond a limit in"]
@@ -125,21 +154,29 @@ class _Builder:
 
     def _judge(self, rows: Sequence[JudgeFigures]) -> Iterator[outline.Block]:
         overall, left_out = rows[0], None
+        rows, thin = self._gathered(rows)
         if self.detailed:
             yield outline.Plots(rows)
-        else:
-            rows, left_out = main_strata(rows, lambda row: (_breaks_a_limit(row), row.labelled))
+        elif not self.in_full:
+            rows, left_out = main_strata(rows, _importance)
         yield self._figures(rows)
-        remarks = [*_missing_figures(rows), *stratum_limits(rows), _unresolved(overall), left_out]
-        yield outline.notes(*remarks)
+        gathered = [_thin_note(row) for row in rows if isinstance(row, ThinStrata)]
+        if thin and not self.detailed and not left_out:
+            left_out = "--detail lists each thin stratum."
+        remarks = [*_missing_figures(rows), *stratum_limits(rows), _unresolved(overall)]
+        yield outline.notes(*remarks, *gathered, left_out)
+        if thin and self.detailed:
+            table = self._figures(thin)
+            table = replace(table, caption=f"{table.caption}, in each thin stratum")
+            blocks = [table, outline.notes(*_missing_figures(thin)), _confusions(thin)]
+            yield Section(f"Each of the {len(thin):,} thin strata", blocks, "closed")
         subject = (overall.judge, overall.criterion)
         for ranking in self.report.rankings:
             if (ranking.judge, ranking.criterion) == subject and len(ranking.systems) > 1:
                 yield _systems(ranking, self.detailed)
         if self.detailed:
-            confusions = Section("", [_confusion(row) for row in rows if row.labelled], "row")
             title, few = "Confusion tables, in labelled items", len(rows) <= _MOST_OPEN_CONFUSIONS
-            yield Section(title, [confusions], "open" if few else "closed")
+            yield Section(title, [_confusions(rows)], "open" if few else "closed")
             listed = self.report.disagreements
             errors = [error for error in listed if (error.judge, error.criterion) == subject]
             title = f"{counted(len(errors), 'disagreement')}, with the judge's reasons"
@@ -177,7 +214,7 @@ class _Builder:
         """A figure with its count of errors. Only on the tune split may that link to the items."""
         figure: Figure = getattr(row, name)
         count, total = figure.count or 0, figure.of or 0
-        link = self.link if row.split == "tune" else None
+        link = self.link if row.split == "tune" and not isinstance(row, ThinStrata) else None
         if name in _ERROR_RATES and total:
             address = link(row, name) if link and count else None
             return _figure(row, name, [f"{count:,} of {total:,}"], address)
@@ -194,22 +231,37 @@ def _figure_names(row: JudgeFigures) -> list[str]:
     return [name for name in names if getattr(row, name) is not None]
 
 
-def limit_position(row: JudgeFigures, name: str) -> Position | None:
-    """Whether a figure's 95% interval lies within its limit, across it or beyond it."""
-    figure: Figure = getattr(row, name)
-    if not row.can_show(name) or figure.low is None or figure.high is None:
-        return None
-    return row.limit(name).position(figure.low, figure.high)
-
-
 def _breaks_a_limit(row: JudgeFigures) -> bool:
-    return any(limit_position(row, name) == "broken" for name in _figure_names(row))
+    return any(row.position(name, getattr(row, name)) == "broken" for name in _figure_names(row))
+
+
+def _importance(row: JudgeFigures) -> tuple[int, ...]:
+    """A thin stratum that kept its row is beyond a limit, or the only one of its kind."""
+    return (
+        isinstance(row, ThinStrata),
+        _breaks_a_limit(row),
+        row.labelled < THIN_BELOW,
+        row.labelled,
+    )
+
+
+def _thin_note(row: ThinStrata) -> str:
+    def named(values: Iterable[str]) -> str:
+        return f"{row.field} is {joined(map(value_name, values))}"
+
+    labels = f"fewer than {THIN_BELOW} labels each" if row.labelled else "no label"
+    note = f"One row pools the strata with {labels}, where {named(row.values)}."
+    if row.unlabelled:
+        note += f" It leaves out those with no label, where {named(row.unlabelled)}."
+    if row.beyond:
+        note += " Those that are beyond a limit also have rows of their own."
+    return note
 
 
 def _figure(
     row: JudgeFigures, name: str, small_print: Sequence[str] = (), link: str | None = None
 ) -> Cell:
-    position = limit_position(row, name)
+    position = row.position(name, getattr(row, name))
     return figure_cell(
         getattr(row, name),
         is_share(name),
@@ -233,9 +285,15 @@ def _missing_figures(rows: Sequence[JudgeFigures]) -> Iterator[str]:
     for row in rows:
         for name in _figure_names(row):
             if reason := getattr(row, name).reason:
-                strata_by_reason[reason][stratum_name(row.stratum)] = None
+                strata_by_reason[reason][_row_name(row)] = None
     for reason, strata in strata_by_reason.items():
         yield f"In {joined(strata, 4)}: {reason}"
+
+
+def _row_name(row: JudgeFigures) -> str:
+    if isinstance(row, ThinStrata):
+        return f"the thin strata of {row.field}"
+    return stratum_name(row.stratum)
 
 
 def stratum_limits(rows: Sequence[JudgeFigures]) -> Iterator[str]:
@@ -287,8 +345,12 @@ def _systems(ranking: results.Ranking, detailed: bool) -> Section:
     return Section("By system", [table], subtitle=ranking.finding)
 
 
+def _confusions(rows: Iterable[JudgeFigures]) -> Section:
+    return Section("", [_confusion(row) for row in rows if row.labelled], "row")
+
+
 def _confusion(row: JudgeFigures) -> Section:
-    values, stratum = row.confusion.values, stratum_name(row.stratum)
+    values, stratum = row.confusion.values, _row_name(row)
     table_rows = []
     for label, counts in zip(values, row.confusion.counts, strict=True):
         cells = []
