@@ -72,12 +72,13 @@ class RunPair:
 
         shared = baseline.tasks & candidate.tasks
         before, after = baseline.correction_on(shared), candidate.correction_on(shared)
-        self.withheld = before.withheld or after.withheld
+        lacks_evidence = before.withheld or after.withheld
+        self.withheld = lacks_evidence or before.coarser or after.coarser
         self.refusal = before.refusal or after.refusal
         self.graders = baseline.correctness_graders + candidate.correctness_graders
         self.corrected: CorrectedShare | None = None
         self.gain, self.assumes_equal_errors = self.test.differences.mean, bool(self.graders)
-        if before.share and after.share and not self.withheld:
+        if before.share and after.share and not lacks_evidence:
             self.corrected = (after.share - before.share).within(-1, 1)
             self.gain = self.corrected.value
             self.assumes_equal_errors = _share_error_rates(before, after)

@@ -10,37 +10,33 @@ import numpy as np
 from judgeops.access import OPERATOR, Actor
 from judgeops.calibration.estimates import estimate, spoken_for
 from judgeops.calibration.subjects import Subject
-from judgeops.calibration.wording import joined, percent, value_name
-from judgeops.files.runs import field_of
+from judgeops.calibration.wording import percent
 from judgeops.holdout import visibility
-from judgeops.model.categories import Categories, as_text
+from judgeops.model.categories import as_text
 from judgeops.model.identity import digest, fold
 from judgeops.model.pool import Pool
 from judgeops.model.records import Item, field_value
 from judgeops.model.runs import Judgment, compact
 from judgeops.model.verdicts import MISSING
 from judgeops.runs.averages import task_shares
+from judgeops.runs.error_rates import SMALL_SHARE, RunStrata, beats_chance, rates_of
 from judgeops.runs.graders import ERROR_RATES, ModelGrader
 from judgeops.runs.judgments import RequiredJudgment
 from judgeops.runs.results import Evidence
 from judgeops.stats import run_correction as formulas
 from judgeops.stats.bootstrap import Bootstrap
-from judgeops.stats.estimate import Estimate
-from judgeops.stats.grouping import Codes, Floats, Mask, crossed
-from judgeops.stats.run_correction import CorrectedShare, Rates, RunTotals, WeightedScores
+from judgeops.stats.grouping import Codes, Floats, Mask
+from judgeops.stats.run_correction import CorrectedShare, RunTotals, WeightedScores
 
 _MIN_OWN_LABELS = 20
 """Twenty labels give a share to about ±20 points. With fewer, the set's error rates are used."""
-_MIN_LABELS, _MIN_PER_CLASS = 30, 8
-"""For a system or a group to have its own error rates. With fewer, their divisor is unstable."""
-_MIN_YOUDEN = 0.1
-"""Youden's J is 1 less both error rates. A correction divides by it: noise grows tenfold here."""
 _USEFUL_YOUDEN = 0.5
 """If J's interval reaches this, the judge may be good and only lack labels."""
-_SMALL_SHARE = 0.05
-"""Leaving this much of a run unknown widens its interval by 5 points, which is accepted."""
 _MAX_UNKNOWN = 0.25
-"""Beyond this, an estimate from the rest of the run would mislead."""
+"""Beyond this, an estimate from the rest of the run would mislead. Strata that only lack labels
+do not count here, but only towards the next."""
+_MAX_LEFT_OUT = 0.5
+"""Beyond this, the estimate would describe a minority of the run."""
 _MAX_DIFFERING = 0.02
 """If more of the run's verdicts differ from the set's, the same ids mean other outputs."""
 ASK_A_LEAD = (
@@ -56,15 +52,29 @@ class _RefusedError(Exception):
 @dataclass
 class Correction:
     """Without a `share`, `refusal` says why. If `withheld`, a lead's correction would use more
-    evidence. The dicts are by criterion; `systems` are those whose labels corrected it."""
+    evidence, and if `coarser`, finer strata. The share leaves out the `unknown` part of the run, of
+    whose weight `short_of_labels` lies in strata with too few labels. The dicts are by criterion;
+    `systems` are those whose labels corrected it."""
 
     share: CorrectedShare | None = None
     refusal: str = ""
     withheld: bool = False
+    coarser: bool = False
+    unknown: float = 0.0
+    short_of_labels: float = 0.0
     evidence: dict[str, Evidence] = field(default_factory=dict)
     systems: dict[str, set[str]] = field(default_factory=dict)
     own_labels: dict[str, int] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
+
+    @property
+    def left_out(self) -> str | None:
+        if not self.unknown:
+            return None
+        return (
+            f"The corrected figure leaves out {percent(self.unknown, 1)} of the run, "
+            "which is unresolved or not calibrated. Its interval allows for that."
+        )
 
 
 class Corrector:
@@ -99,17 +109,17 @@ class Corrector:
                 result.withheld |= criteria[-1].lead_has_more_evidence()
             for criterion in criteria:
                 total += criterion.corrected(self._bootstrap, result)
-            if total.unknown_share > _MAX_UNKNOWN:
+            result.unknown = total.unknown_share
+            otherwise = result.unknown - result.short_of_labels / run.weight.sum()
+            if result.unknown > _MAX_LEFT_OUT or otherwise > _MAX_UNKNOWN:
                 why = "Too much of the run is unresolved, or lies where the judge is uncalibrated."
-                raise _RefusedError(" ".join([why, *result.notes]))
+                ask = [ASK_A_LEAD] if result.coarser else []
+                raise _RefusedError(" ".join([why, *result.notes, *ask]))
         except _RefusedError as error:
-            withheld = result.withheld or str(error) == ASK_A_LEAD
+            withheld = result.withheld or result.coarser or str(error) == ASK_A_LEAD
             return Correction(refusal=str(error), withheld=withheld)
-        if total.unknown_share:
-            result.notes.append(
-                f"The corrected figure leaves out {percent(total.unknown_share, 1)} of the run, "
-                "which is unresolved or not calibrated. Its interval allows for that."
-            )
+        if result.left_out:
+            result.notes.append(result.left_out)
         result.share = formulas.corrected_share(self._bootstrap, total, run)
         low, high = result.share.bounds()
         if low > 1 or high < 0:
@@ -137,9 +147,10 @@ class _CriterionVerdicts:
             )
         if grader.calibrated.hidden:
             raise _RefusedError(ASK_A_LEAD)
-        self.beats_chance = _usable_rates(subject.estimates.overall) is not None
-        rates = None if self.beats_chance else _rates(subject.estimates.overall)
-        if rates and np.quantile(1 - rates[0] - rates[1], 0.975) < _USEFUL_YOUDEN:
+        rates = rates_of(subject.estimates.overall)
+        self.beats_chance = rates is not None and beats_chance(rates)
+        best_youden = np.quantile(1 - rates[0] - rates[1], 0.975) if rates else 1
+        if not self.beats_chance and best_youden < _USEFUL_YOUDEN:
             raise _near_chance(subject)
         self.name, self.subject, self.actor = name, subject, actor
         self.rows, self.verdicts = rows, verdicts
@@ -158,8 +169,8 @@ class _CriterionVerdicts:
         labelled = (self.matching >= 0) & (self.reference != MISSING)
         if (self.matching != self.visible).any() and _enough_own_labels(self.matching, labelled):
             return True
-        as_lead = _Strata(self.subject, OPERATOR, self.rows, self.matching)
-        as_actor = _Strata(self.subject, self.actor, self.rows, self.visible)
+        as_lead = RunStrata(self.subject, OPERATOR, self.rows, self.matching)
+        as_actor = RunStrata(self.subject, self.actor, self.rows, self.visible)
         return as_lead.row_values() != as_actor.row_values()
 
     def corrected(self, bootstrap: Bootstrap, result: Correction) -> RunTotals:
@@ -170,36 +181,43 @@ class _CriterionVerdicts:
         positions = self._confirmed_positions(notes)
         labelled = (positions >= 0) & (self.reference >= 0)
         weight, sampled = self._label_weights(positions, labelled, notes)
-        strata = _Strata(subject, self.actor, self.rows, positions)
+        strata = RunStrata(subject, self.actor, self.rows, positions)
         result.systems[self.name] = set(strata.row_values().get("system", ()))
         result.own_labels[self.name] = len(np.unique(positions[labelled]))
-        parts = []
+        parts, own = [], None
         if _enough_own_labels(positions, labelled):
             label = np.where(labelled, self.passes[np.maximum(self.reference, 0)], np.nan)
             stratum = strata.cells()[subject.pool.size :]
             by_labels = formulas.by_own_labels(
                 bootstrap, run.take(sampled), stratum[sampled], label[sampled], weight[sampled]
             )
-            labels_only = by_labels + formulas.observed(bootstrap, run.take(~sampled).unknown())
-            if labels_only.unknown_share <= _SMALL_SHARE or not self.beats_chance:
-                result.evidence[self.name] = "own"
-                return labels_only
-            if by_labels.unknown_share <= _SMALL_SHARE and not sampled.all():
+            own = by_labels + formulas.observed(bootstrap, run.take(~sampled).unknown())
+            in_unlabelled_strata = sampled & (np.bincount(stratum, labelled)[stratum] == 0)
+            own_short = min(float(run.weight[in_unlabelled_strata].sum()), by_labels.unknown[0])
+            if by_labels.unknown_share <= SMALL_SHARE < own.unknown_share:
                 rest = [self.rows[index] for index in np.flatnonzero(~sampled).tolist()]
                 parts, run = [by_labels], run.take(~sampled)
-                strata = _Strata(subject, self.actor, rest, positions[~sampled])
-                notes.append(
-                    f"{len(rest):,} of the run's outputs had no chance of being drawn for "
-                    "labelling, so error rates correct those."
-                )
-        if not self.beats_chance:
-            raise _near_chance(subject)
-        if not strata.may_show(self.actor):
-            raise _RefusedError(ASK_A_LEAD)
-        result.evidence[self.name] = "system" if "system" in strata.fields else "borrowed"
-        rates = strata.error_rates(run.weight)
-        notes += strata.notes(rates)
-        return sum(parts, formulas.by_error_rates(bootstrap, run, rates))
+                strata = RunStrata(subject, self.actor, rest, positions[~sampled])
+        if own is None or own.unknown_share > SMALL_SHARE:
+            rates = strata.error_rates(run.weight)
+            result.coarser |= rates.coarser
+            total = sum(parts, formulas.by_error_rates(bootstrap, run, rates.parts))
+            # Own labels assume less, so error rates must leave clearly less of the run unknown.
+            if own is None or own.unknown_share > total.unknown_share + SMALL_SHARE:
+                if not rates.parts and not self.beats_chance:
+                    raise _near_chance(subject)
+                if parts:
+                    notes.append(
+                        f"{len(run.weight):,} of the run's outputs had no chance of being drawn "
+                        "for labelling, so error rates correct those."
+                    )
+                notes += rates.notes
+                result.evidence[self.name] = "system" if "system" in strata.fields else "borrowed"
+                result.short_of_labels += float(run.weight[rates.short_of_labels].sum())
+                return total
+        result.evidence[self.name] = "own"
+        result.short_of_labels += own_short
+        return own
 
     def _confirmed_positions(self, notes: list[str]) -> Codes:
         """Drop the matches by id alone where the verdicts show that the id means another output."""
@@ -272,154 +290,6 @@ def families_in_set(pool: Pool, rows: Sequence[Judgment]) -> list[set[str]]:
     for index in np.flatnonzero(positions >= 0).tolist():
         tasks[int(pool.family[positions[index]])].add(rows[index].task)
     return list(tasks.values())
-
-
-class _Strata:
-    """The set's strata that the run has too, after `system` if the set has enough labels on the
-    run's. Each array runs over the set's items and then over the run's rows."""
-
-    def __init__(
-        self, subject: Subject, actor: Actor, rows: Sequence[Judgment], positions: Codes
-    ) -> None:
-        pool = subject.pool
-        has_label = pool.labels[subject.version.criterion].reference >= 0
-        self._subject, self._items = subject, pool.size
-        self._labelled = np.pad(has_label & pool.within(subject.split), (0, len(rows)))
-        self._declared = [name for name in pool.definition.strata if fold(name) != "system"]
-        names = self._declared
-        if pool.has_field("system") and visibility.may_group_by(actor, subject, "system"):
-            names = ["system", *names]
-        self.fields: dict[str, Categories] = {}
-        for name in names:
-            values = _extended(pool.field(name), field_of(rows, name), positions)
-            if values and (name != "system" or self._has_labels_on(values)):
-                self.fields[name] = values
-
-    def _has_labels_on(self, systems: Categories) -> bool:
-        labels = np.bincount(systems.codes, self._labelled)
-        in_run = np.unique(systems.codes[self._items :])
-        return all(systems.names[code] and labels[code] >= _MIN_LABELS for code in in_run)
-
-    def row_values(self) -> dict[str, list[str]]:
-        return {
-            name: [values.names[code] for code in values.codes[self._items :]]
-            for name, values in self.fields.items()
-        }
-
-    def cells(self, depth: int | None = None) -> Codes:
-        """The combinations of the first `depth` fields."""
-        codes = [values.codes for values in self.fields.values()]
-        return crossed(codes[:depth], len(self._labelled))
-
-    def _groups(self) -> Codes:
-        """Cells with too few labels are merged by dropping their last field, and then the next.
-        -1 marks what stays too small, or has a value without any label."""
-        group = np.full(len(self._labelled), -1, dtype=np.intp)
-        left = np.ones(len(group), dtype=np.bool_)
-        for values in self.fields.values():
-            left &= np.bincount(values.codes, self._labelled)[values.codes] > 0
-        for depth in range(len(self.fields), -1, -1):
-            cell = self.cells(depth)
-            labels = np.bincount(cell, self._labelled & left)[cell]
-            enough = left & (labels >= visibility.SMALLEST_STRATUM)
-            group[enough] = group.max() + 1 + np.unique(cell[enough], return_inverse=True)[1]
-            left &= ~enough
-        return group
-
-    def may_show(self, actor: Actor) -> bool:
-        splits: list[Codes] = [values.codes for values in self.fields.values()]
-        if splits:
-            splits += [self.cells(), self._groups() + 1]
-        return all(visibility.may_group(actor, self._subject, s[: self._items]) for s in splits)
-
-    def error_rates(self, weight: Floats) -> list[tuple[Mask, Rates]]:
-        """The run's rows in parts, each with its error rates. A row in no part has none.
-
-        A group with enough labels has its own rates. The sparse ones are pooled at the run's mix.
-        If that gives no usable rates, and they are too large to leave out, all groups are pooled.
-        """
-        estimates = self._subject.estimates
-        if not self.fields:
-            return _part(np.ones(len(weight), dtype=np.bool_), estimates.overall)
-        group = self._groups()
-        names = tuple(map(str, range(-1, group.max() + 1)))
-        grouping = Categories(names, (group[: self._items] + 1).astype(np.int32))
-        by_group, row_group = estimates.by(grouping), group[self._items :]
-
-        def pooled(codes: Sequence[int]) -> list[tuple[Mask, Rates]]:
-            mix = {str(code): float(weight[row_group == code].sum()) for code in sorted(codes)}
-            return _part(np.isin(row_group, codes), estimates.mixed(grouping, mix)) if mix else []
-
-        parts, separate, sparse = [], [], []
-        for code in np.unique(row_group[row_group >= 0]).tolist():
-            labels = by_group[str(code)]
-            per_class = (labels.figure(name).of or 0 for name in ERROR_RATES)
-            if labels.labelled < _MIN_LABELS or min(per_class) < _MIN_PER_CLASS:
-                sparse.append(code)
-            elif part := _part(row_group == code, labels):
-                parts += part
-                separate.append(code)
-        rest = pooled(sparse)
-        if not rest and weight[np.isin(row_group, sparse)].sum() > _SMALL_SHARE * weight.sum():
-            return pooled(separate + sparse) or parts
-        return parts + rest
-
-    def notes(self, parts: Sequence[tuple[Mask, Rates]]) -> list[str]:
-        source = "other outputs of the same system."
-        if "system" not in self.fields:
-            source = (
-                "other outputs, and is wrong if the judge errs differently on this system. "
-                "Label some of the run's own items."
-            )
-        criterion = self._subject.version.criterion
-        notes = [f"The correction of {criterion} borrows the error rates from {source}"]
-        if unused := [name for name in self._declared if name not in self.fields]:
-            notes.append(f"It is not made per {joined(unused)}: the run or the set lacks the data.")
-        left_out = np.arange(len(self._labelled)) >= self._items
-        for rows, _ in parts:
-            left_out[self._items :] &= ~rows
-        if left_out.any():
-            where = " and ".join(
-                f"{name} is {joined(value_name(v.names[c]) for c in np.unique(v.codes[left_out]))}"
-                for name, v in self.fields.items()
-            )
-            notes.append(f"No labels show that the judge beats chance where {where}.")
-        return notes
-
-
-def _extended(in_set: Categories, in_run: Sequence[str], positions: Codes) -> Categories | None:
-    """A field's values for the set's items and then the run's rows. An empty row takes its item's.
-    None if the run lacks the field, and the set lacks some of the run's outputs."""
-    if not any(in_run) and (positions < 0).any():
-        return None
-    spellings = {name: code for code, name in enumerate(in_set.names)}
-    codes = np.array([spellings.setdefault(value, len(spellings)) for value in in_run], np.int32)
-    from_item = (positions >= 0) & np.array([not value for value in in_run])
-    codes[from_item] = in_set.codes[positions[from_item]]
-    return Categories.merged(list(spellings), np.append(in_set.codes, codes))
-
-
-def _part(rows: Mask, labels: Estimate) -> list[tuple[Mask, Rates]]:
-    rates = _usable_rates(labels)
-    return [(rows, rates)] if rates else []
-
-
-def _usable_rates(labels: Estimate) -> Rates | None:
-    """None if they are unknown, or leave open that the judge is no better than chance."""
-    if (rates := _rates(labels)) is None:
-        return None
-    youden = 1 - rates[0] - rates[1]
-    return rates if youden[0] >= _MIN_YOUDEN and np.nanquantile(youden[1:], 0.025) > 0 else None
-
-
-def _rates(labels: Estimate) -> Rates | None:
-    rates = []
-    for name in ERROR_RATES:
-        value, draws = labels.figure(name).value, labels.draws(name)
-        if value is None or draws is None:
-            return None
-        rates.append(np.append(value, np.nan_to_num(draws, nan=value)))
-    return rates[0], rates[1]
 
 
 def _near_chance(subject: Subject) -> _RefusedError:

@@ -13,6 +13,7 @@ from judgeops.runs import release
 from judgeops.runs.averages import Averages, costs_of
 from judgeops.runs.comparison import RunPair, ScoredRun
 from judgeops.runs.correction import Corrector, families_in_set
+from judgeops.runs.error_rates import SMALL_SHARE
 from judgeops.runs.graders import Calibration, model_graders
 from judgeops.runs.judgments import CheckedRun, RequiredJudgment, check_runs
 from judgeops.runs.results import Comparison, RunComparison, Score, SuiteUsed
@@ -125,13 +126,12 @@ def _score(
         high = run.over_tasks(run.best.scores).high
         deciding = Figure(value=None, low=None, high=high, reason=missing)
     if correction.share:
-        deciding = pass_rate = correction.share.within(0, 1).figure()
+        deciding = pass_rate = correction.share.within(0, 1).figure(correction.left_out)
     elif terms.calibration:
         deciding = pass_rate = Figure.undefined(correction.refusal)
     failed = release.failed_checks(checked, rules.never_violate)
-    decision, reasons = release.decide(
-        run, rules, failed, deciding, baseline, withheld=withheld or correction.withheld
-    )
+    withheld = withheld or correction.withheld or correction.coarser
+    decision, reasons = release.decide(run, rules, failed, deciding, baseline, withheld=withheld)
     if decision == "ship" and candidates > 1:
         decision, reasons = "undecided", [_RERUN]
     trials = [len(scores) for scores in run.worst.trials.values()]
@@ -200,6 +200,10 @@ def _summary(run: ScoredRun, provisional: Figure | None, pass_rate: Figure | Non
     if pass_rate is None or pass_rate.value is None:
         return f"Correctness is {mean}."
     people = f"people would give {percent(pass_rate.value, 1)}"
+    if run.correction.unknown > SMALL_SHARE:
+        low, high = (percent(end or 0, 1) for end in (pass_rate.low, pass_rate.high))
+        known = percent(1 - run.correction.unknown)
+        people += f" on the {known} of the run that can be corrected, and {low} to {high} on all"
     if "borrowed" in run.correction.evidence.values():
         people = f"if it errs here as it did on the set, {people}"
     return f"The judge gives {mean}; {people}."

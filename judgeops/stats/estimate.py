@@ -68,6 +68,7 @@ class Estimate:
     note: str = ""
     unrepresented_note: str = ""
     refusal: str = ""
+    null_beyond: float = _NULL_BEYOND
     seed: int = 0
     cache: DrawCache = field(default_factory=DrawCache)
 
@@ -184,7 +185,7 @@ class Estimate:
         posterior = self.posterior if chosen is None else self.posterior.dichotomised(chosen)
         table, note = posterior.table, self.note or self.unrepresented_note
         value, reach = float(measure(table)), _reach_of_unrepresented(measure, posterior)
-        if reach > _NULL_BEYOND:
+        if reach > self.null_beyond:
             return Figure.undefined(f"{note} Label some of those items.")
         if np.isnan(value):
             return Figure.undefined(measure.undefined)

@@ -155,6 +155,20 @@ def by_error_rates(
     return sum(corrected, observed(bootstrap, run.take(rest).unknown()))
 
 
+def allowing_for_others(rates: Rates, share: float) -> Rates:
+    """The error rates of some items, from those of a group in which a `share` s are other items.
+
+    At worst the judge passes all of the others wrongly, or fails them all wrongly. That moves the
+    share that it passes, less the share that people do, by about s / (1 - s). So the draws move
+    both rates that far, to either side in turn, which leaves Youden's J as it is.
+
+    >>> allowing_for_others((np.full(3, 0.5), np.full(3, 0.25)), 0.2)[0]
+    array([0.5 , 0.75, 0.25])
+    """
+    shift = share / (1 - share) * np.append(0, np.resize([1, -1], len(rates[0]) - 1))
+    return rates[0] + shift, rates[1] - shift
+
+
 @dataclass(frozen=True, slots=True)
 class CorrectedShare:
     """An estimate that leaves out what is unknown. Its draws come twice: `worst` if all that is
