@@ -21,6 +21,7 @@ from benchmarks.harness import Row, median_seconds
 from benchmarks.statistics.coverage import mean_outcomes
 from benchmarks.statistics.labels_worlds import CRITERION, Arrays, World, unrelated, verdicts_of
 from judgeops import score
+from judgeops.access import OPERATOR, Actor
 from judgeops.gate.results import Check
 from judgeops.model.categories import Categories
 from judgeops.model.pool import Pool
@@ -147,16 +148,20 @@ class _Ungated(Calibration):
         return Check.model_construct(status="undecided", finding="")  # type: ignore[call-arg]
 
 
-def _pool(case: Case, rng: np.random.Generator, held: list[Outputs]) -> Pool:
+def _world(rng: np.random.Generator, held: list[Outputs], strata: int) -> World:
     stratum, family, fails, failed = map(np.concatenate, zip(*map(astuple, held), strict=True))
-    names = [f"s{number:02}" for number in range(case.strata)]
+    names = [f"s{number:02}" for number in range(strata)]
     columns = _Numbered(
         {"stratum": Categories.merged(names, stratum)}, {"judge": verdicts_of(failed * 1)}
     )
-    world = World(fails.astype(np.int8), unrelated(rng, len(family))[family], columns)
+    return World(fails.astype(np.int8), unrelated(rng, len(family))[family], columns)
+
+
+def _pool(case: Case, rng: np.random.Generator, held: list[Outputs]) -> Pool:
+    world = _world(rng, held, case.strata)
     if case.rounds:
         return world.pool(rounds=world.campaign(rng, "strata", case.labels, rounds=2))
-    return world.pool(rng.choice(len(fails), case.labels, replace=False))
+    return world.pool(rng.choice(len(world.truth), case.labels, replace=False))
 
 
 def trials(case: Case) -> Iterator[dict[str, float]]:
@@ -183,6 +188,68 @@ def trials(case: Case) -> Iterator[dict[str, float]]:
             if figure and figure.low is not None and figure.high is not None:
                 covered[name] = float(figure.low <= truth <= figure.high)
         yield covered
+
+
+@dataclass(frozen=True)
+class ThinCase:
+    """Two strata have 100 labels each. People fail 30% there, and the judge errs 5% of the time.
+
+    The thin strata have these numbers of `labels`, and together the `shares` of the set and of the
+    run. People fail half there, and the judge's false pass and false failure are `errors`.
+    """
+
+    name: str
+    labels: tuple[int, ...]
+    shares: tuple[float, float] = (0.3, 0.3)
+    errors: tuple[float, float] = (0.5, 0.15)
+    actor: Actor = OPERATOR
+    names_strata: bool = True
+
+    def _outputs(self, rng: np.random.Generator, size: int, share: float) -> Outputs:
+        thin = rng.random(size) < share
+        stratum = np.where(thin, 2 + rng.choice(len(self.labels), size), rng.choice(2, size))
+        fails = rng.random(size) < np.where(thin, 0.5, 0.3)
+        errs = rng.random(size) < np.where(thin, np.where(fails, *self.errors), 0.05)
+        return Outputs(stratum, np.arange(size), fails, fails ^ errs)
+
+    def trials(self) -> Iterator[dict[str, float]]:
+        """Whether each new run's interval held the truth. A refusal counts as a miss."""
+        rng, truth = np.random.default_rng(list(self.name.encode())), 0.7 - 0.2 * self.shares[1]
+        quota = np.array([100, 100, *self.labels])
+        while True:
+            held = self._outputs(rng, 2000, self.shares[0])
+            labelled = [np.flatnonzero(held.stratum == code)[:n] for code, n in enumerate(quota)]
+            pool = _world(rng, [held], len(quota)).pool(np.concatenate(labelled))
+            run = self._outputs(rng, 300, self.shares[1]).run("run", None)
+            for row in () if self.names_strata else run.judgments:
+                row.fields = {}
+            figure = score_run(run, Terms(calibration=_Ungated(pool, actor=self.actor))).pass_rate
+            assert figure is not None
+            yield {
+                "covered": figure.value is not None
+                and (figure.low or 0) <= truth <= (figure.high or 0)
+            }
+
+
+_DEVELOPER = Actor("developer", "developer")
+THIN_CASES = (
+    ThinCase("8 strata of 3 labels", (3,) * 8),
+    ThinCase("8 strata of 8 labels, twice as common in the run", (8,) * 8, (0.3, 0.6)),
+    ThinCase("One stratum of 6 labels, where the judge is near chance", (6,), errors=(0.9, 0)),
+    ThinCase("9 strata of 0, 2 or 7 labels", (0, 2, 7) * 3, (0.4, 0.4)),
+    ThinCase("40% without labels, where the judge passes all", (0, 0), (0.4, 0.4), (1, 0)),
+    ThinCase(
+        "15% without labels, a run without strata", (0, 0), (0.15, 0.15), (1, 0), names_strata=False
+    ),
+    ThinCase("A developer, one stratum of 3 labels", (3,), (0.04, 0), (0.9, 0), _DEVELOPER),
+)
+
+
+def _thin_row(repeats: int, case: ThinCase) -> Row:
+    share = mean_outcomes(case.trials(), repeats)["covered"]
+    return Row(
+        f"Thin strata: {case.name}", f"{share:.1%}", "", f"{COVERAGE:.0%}", share >= COVERAGE
+    )
 
 
 def _coverage_row(repeats: int, case: Case) -> Row:
@@ -339,6 +406,7 @@ def run(quick: bool) -> list[Row]:
     repeats = 100 if quick else 1000
     with ProcessPoolExecutor(2) as workers:
         rows = list(workers.map(partial(_coverage_row, repeats), CASES))
+        rows += workers.map(partial(_thin_row, repeats), THIN_CASES)
         rows += workers.map(partial(_shipping_row, repeats), (0, 0.05))
         for row in (_spending_row, _difference_row):
             rows += workers.map(partial(row, 2 * repeats), (15, 40, 200))

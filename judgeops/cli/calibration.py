@@ -34,10 +34,11 @@ _split_option = click.option(
 @click.option(
     "--html", type=params.FILE, metavar="FILE", help="Also write one self-contained page."
 )
+@click.option("--detail", is_flag=True, help="Print a row for every stratum, however thin.")
 @params.spend_try_option
 @params.table_options
 @params.json_option
-def report(source: str, html: Path | None, as_json: bool, **options: Any) -> None:
+def report(source: str, html: Path | None, as_json: bool, detail: bool, **options: Any) -> None:
     """Show how well each judge agrees with people, and where it does not.
 
     SOURCE is a table with a row per item, a set folder, or a stored set's name.

@@ -48,7 +48,7 @@ def show(result: Result, *, stderr: bool = False, **options: Any) -> None:
     terminal.write(outline_of(result, **options), stderr=stderr)
 
 
-def as_markdown(result: Result) -> str:
+def as_markdown(result: Result, **options: Any) -> str:
     from judgeops.render import markdown
 
-    return markdown.write(outline_of(result))
+    return markdown.write(outline_of(result, **options))

@@ -178,7 +178,7 @@ def _notes(scores: Sequence[Score], comparisons: Sequence[Comparison]) -> list[s
         f"{name}: {figure.reason}"
         for score in scores
         for name, figure in (_shares(score) | _costs(score)).items()
-        if figure and figure.reason and figure.reason not in score.reasons
+        if figure and figure.reason and figure.reason not in score.reasons + score.notes
     ]
     return list(dict.fromkeys(notes))
 

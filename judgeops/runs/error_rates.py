@@ -1,7 +1,7 @@
 """Which of a set's labels give the error rates for each row of a run: those of its own stratum,
 or those of the thin strata together."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -87,8 +87,7 @@ class RunStrata:
         estimates, notes = self._subject.estimates, list(self._source_notes())
         if not self.fields:
             overall = replace(estimates.overall, refusal="")
-            if overall.posterior.unrepresented.any():
-                notes.append(_unrepresented_note(overall))
+            notes += filter(None, [overall.note, _unrepresented_note([overall])])
             every_row = np.ones(len(weight), dtype=np.bool_)
             return ErrorRates(_part(every_row, overall), ~every_row, notes)
         group = finest = self._groups(len(self.fields))
@@ -116,7 +115,9 @@ class RunStrata:
         is_large = weight[in_thin].sum() > SMALL_SHARE * weight.sum()
         if not rest and is_large and separate and (rest := pooled(separate + thin)):
             parts, others = [], "the other strata, each at its share of the run"
-        corrected = np.isin(row_group, separate + (thin if rest else []))
+        used = separate + (thin if rest else [])
+        corrected = np.isin(row_group, used)
+        notes += filter(None, [_unrepresented_note(by_group[str(code)] for code in used)])
 
         cell = self.cells()
         shares_labels = (np.bincount(cell, self._labelled) < _MIN_LABELS)[cell[self._items :]]
@@ -229,9 +230,13 @@ def _extended(in_set: Categories, in_run: Sequence[str], positions: Codes) -> Ca
     return Categories.merged(list(spellings), np.append(in_set.codes, codes))
 
 
-def _unrepresented_note(labels: Estimate) -> str:
-    note = labels.note or labels.unrepresented_note
-    return f"{note} The error rates leave those items out, and the interval allows for them."
+def _unrepresented_note(groups: Iterable[Estimate]) -> str | None:
+    if not any(labels.posterior.unrepresented.any() for labels in groups):
+        return None
+    return (
+        "The error rates leave out some of the set's items, since nothing like them has a label. "
+        "The interval allows for them."
+    )
 
 
 def _part(rows: Mask, labels: Estimate) -> list[tuple[Mask, Rates]]:

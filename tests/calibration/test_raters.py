@@ -241,7 +241,7 @@ def test_intervals_cover_the_truth(families, copies):
 def test_the_terminal_lists_the_weak_strata_of_many(cli, tmp_path):
     rows = ["part,human,second,judge"]
     for part in range(60):
-        for answer in ["pass", "fail"] * (6 if part == 59 else 7):
+        for answer in ["pass", "fail"] * (10 if part == 59 else 11):
             rows.append(f"part{part:02},{answer},{answer},{'pass' if part == 59 else answer}")
     (tmp_path / "grades.csv").write_text("\n".join(rows))
     options = ["--human", "human", "--human", "second", "--judge", "judge", "--by", "part"]
@@ -249,4 +249,4 @@ def test_the_terminal_lists_the_weak_strata_of_many(cli, tmp_path):
     listed = [line.split()[0] for line in lines if line.strip().startswith("part")]
     judge_table = ["part", *(f"part{part:02}" for part in (*range(39), 59))]
     assert (listed[:41], listed[41], len(listed)) == (judge_table, "part", 2 * 41)
-    assert sum("lists all 60 strata" in line for line in lines) == 2
+    assert sum("20 strata are left out" in line for line in lines) == 2
