@@ -62,7 +62,7 @@ def report(source: str, html: Path | None, as_json: bool, detail: bool, **option
         standings = open_client().call(get_standings, result.set).judges if is_stored else []
         html.parent.mkdir(parents=True, exist_ok=True)
         html.write_text(report_page(result, standings), encoding="utf-8", errors="replace")
-    print_result(result, as_json)
+    print_result(result, as_json, in_full=detail)
     if html:
         say(f"Wrote {html}.", err=as_json)
 

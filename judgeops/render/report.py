@@ -168,7 +168,11 @@ class _Builder:
         if thin and self.detailed:
             table = self._figures(thin)
             table = replace(table, caption=f"{table.caption}, in each thin stratum")
-            blocks = [table, outline.notes(*_missing_figures(thin)), _confusions(thin)]
+            blocks: outline.Blocks = [
+                table,
+                outline.notes(*_missing_figures(thin)),
+                _confusions(thin),
+            ]
             yield Section(f"Each of the {len(thin):,} thin strata", blocks, "closed")
         subject = (overall.judge, overall.criterion)
         for ranking in self.report.rankings:

@@ -91,7 +91,7 @@ class RunStrata:
             every_row = np.ones(len(weight), dtype=np.bool_)
             return ErrorRates(_part(every_row, overall), ~every_row, notes)
         group = finest = self._groups(len(self.fields))
-        admixed = np.zeros(len(weight))
+        admixed: Floats = np.zeros(len(weight))
         if not self._may_show(finest):
             group, admixed = self._visible_groups()
         names = tuple(map(str, range(-1, group.max() + 1)))
