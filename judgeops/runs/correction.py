@@ -2,7 +2,7 @@
 there are enough, and else by the error rates on the set's outputs, stratum by stratum."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -192,8 +192,10 @@ class _CriterionVerdicts:
                 bootstrap, run.take(sampled), stratum[sampled], label[sampled], weight[sampled]
             )
             own = by_labels + formulas.observed(bootstrap, run.take(~sampled).unknown())
-            in_unlabelled_strata = sampled & (np.bincount(stratum, labelled)[stratum] == 0)
-            own_short = min(float(run.weight[in_unlabelled_strata].sum()), by_labels.unknown[0])
+            skipped = sampled.copy()
+            skipped[sampled] = formulas.in_skipped_strata(stratum[sampled], labelled[sampled])
+            missed = sampled & ~skipped & (np.bincount(stratum, labelled)[stratum] == 0)
+            own_notes = list(_unlabelled_notes(strata, skipped, missed))
             if by_labels.unknown_share <= SMALL_SHARE < own.unknown_share:
                 rest = [self.rows[index] for index in np.flatnonzero(~sampled).tolist()]
                 parts, run = [by_labels], run.take(~sampled)
@@ -207,6 +209,7 @@ class _CriterionVerdicts:
                 if not rates.parts and not self.beats_chance:
                     raise _near_chance(subject)
                 if parts:
+                    notes += own_notes
                     notes.append(
                         f"{len(run.weight):,} of the run's outputs had no chance of being drawn "
                         "for labelling, so error rates correct those."
@@ -216,7 +219,8 @@ class _CriterionVerdicts:
                 result.short_of_labels += float(run.weight[rates.short_of_labels].sum())
                 return total
         result.evidence[self.name] = "own"
-        result.short_of_labels += own_short
+        result.short_of_labels += float(self.verdicts.weight[skipped].sum())
+        notes += own_notes
         return own
 
     def _confirmed_positions(self, notes: list[str]) -> Codes:
@@ -250,6 +254,16 @@ class _CriterionVerdicts:
             if sample.assumed_random:
                 notes.append("The run's labelled items are assumed to have been chosen at random.")
         return weights[positions], sampled
+
+
+def _unlabelled_notes(strata: RunStrata, skipped: Mask, missed: Mask) -> Iterator[str]:
+    if skipped.any():
+        yield f"None of the run's outputs has a label where {strata.named(skipped)}."
+    if missed.any():
+        yield (
+            f"The run's other labels stand for its outputs where {strata.named(missed)}, which are "
+            "few enough for a random sample to have missed."
+        )
 
 
 def _enough_own_labels(positions: Codes, labelled: Mask) -> bool:

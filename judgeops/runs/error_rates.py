@@ -129,7 +129,7 @@ class RunStrata:
         ):
             if rows.any():
                 share = percent(weight[rows].sum() / weight.sum(), 1)
-                notes.append(f"{note} for {share} of the verdicts, where {self._named(rows)}.")
+                notes.append(f"{note} for {share} of the verdicts, where {self.named(rows)}.")
         coarser = not np.array_equal(group, finest)
         if coarser:
             notes.append("Only a lead's score can tell the smallest strata's labels apart.")
@@ -209,7 +209,7 @@ class RunStrata:
         if unused := [name for name in self._declared if name not in self.fields]:
             yield f"It is not made per {joined(unused)}: the run or the set lacks the data."
 
-    def _named(self, rows: Mask) -> str:
+    def named(self, rows: Mask) -> str:
         """The strata of these rows of the run."""
         named = []
         for field, values in self.fields.items():

@@ -99,7 +99,7 @@ def by_own_labels(
     the labelled ones, with o scaled to each stratum's part of W_v, and a prior in its draws.
     `label_weight` is 1 / π, and o stays above 0 so that a label with π = 1 still counts. Labels are
     assumed random given π, the stratum and the verdict. A verdict without labels is unknown, and so
-    is a stratum that has none where CHANCE_LABELS were expected.
+    is what lies `in_skipped_strata`.
 
     >>> run = WeightedScores(np.arange(4), np.ones(4), np.ones(4))
     >>> label = np.array([1, 0, np.nan, np.nan])
@@ -108,8 +108,7 @@ def by_own_labels(
     2.0
     """
     labelled, verdict = ~np.isnan(label), np.nan_to_num(run.score, nan=2)
-    expected = np.bincount(stratum)[stratum] * labelled.mean()
-    skipped = (totals(stratum, labelled)[stratum] == 0) & (expected >= CHANCE_LABELS)
+    skipped = in_skipped_strata(stratum, labelled)
     estimated = ~labelled & ~skipped & np.isin(verdict, verdict[labelled])
     total = observed(bootstrap, replace(run, score=label).take(~estimated))
     for value in np.unique(verdict[estimated]):
@@ -122,6 +121,25 @@ def by_own_labels(
         weight = bootstrap.total(run.family[rest], run.weight[rest])
         total += RunTotals(share * weight, weight, 0 * weight, 0 * weight, weight)
     return total
+
+
+def in_skipped_strata(stratum: Codes, labelled: Mask) -> Mask:
+    """The outputs in strata without a label, unless a random sample could have missed them.
+
+    A stratum that expects e labels gets none with the chance p = exp(-e). It was skipped if e is
+    at least CHANCE_LABELS. All the empty ones were if their Σ e is that large, and is also two
+    standard deviations, √(Σ e² p (1 - p)), above its mean, Σ e p, where both sums run over all.
+
+    >>> stratum = np.repeat(np.arange(11), [70] + [3] * 10)
+    >>> int(in_skipped_strata(stratum, stratum == 0).sum())
+    30
+    """
+    expected = np.bincount(stratum) * labelled.mean()
+    empty, chance = totals(stratum, labelled) == 0, np.exp(-expected)
+    by_chance = expected @ chance + 2 * np.sqrt(expected**2 @ (chance * (1 - chance)))
+    if expected[empty].sum() < max(by_chance, CHANCE_LABELS):
+        empty &= expected >= CHANCE_LABELS
+    return np.asarray(empty[stratum])
 
 
 def _scaled_to_strata(odds: Floats, weight: Floats, stratum: Codes) -> Floats:

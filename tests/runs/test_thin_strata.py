@@ -74,6 +74,14 @@ def test_own_labels_are_kept_beside_an_unlabelled_stratum(workspace):
     assert found.pass_rate.low < 150 / 300 and found.pass_rate.high > 250 / 300
 
 
+def test_own_labels_do_not_stand_for_many_small_strata_that_all_lack_labels(workspace):
+    table = rows(70, 30, 3, 3) + unlabelled(250, "a")
+    table += [row for n in range(15) for row in unlabelled(10, f"t{n}")]
+    store(workspace, table)
+    figure = score(own_run(table), set="tickets").pass_rate
+    assert "30.0%" in figure.reason and figure.high - figure.low > 0.3
+
+
 def test_tiny_strata_share_their_own_rates_for_every_role(workspace):
     tiny = [row for n in range(12) for row in rows(2, 2, 0, n % 2, topic=f"t{n}")]
     store(workspace, LARGE + tiny)
