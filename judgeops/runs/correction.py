@@ -2,7 +2,7 @@
 there are enough, and else by the error rates on the set's outputs, stratum by stratum."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -130,6 +130,22 @@ class Corrector:
         return result
 
 
+@dataclass(frozen=True)
+class _ByOwnLabels:
+    """The `total` adds, as unknown, the outputs that could not have been labelled."""
+
+    total: RunTotals
+    of_sampled: RunTotals
+    short_of_labels: float
+    notes: list[str]
+
+    def recorded(self, criterion: str, result: Correction) -> RunTotals:
+        result.evidence[criterion] = "own"
+        result.short_of_labels += self.short_of_labels
+        result.notes += self.notes
+        return self.total
+
+
 class _CriterionVerdicts:
     """A model's verdicts on one criterion of a run. It refuses those that cannot be corrected."""
 
@@ -184,44 +200,53 @@ class _CriterionVerdicts:
         strata = RunStrata(subject, self.actor, self.rows, positions)
         result.systems[self.name] = set(strata.row_values().get("system", ()))
         result.own_labels[self.name] = len(np.unique(positions[labelled]))
-        parts, own = [], None
+        own, by_labels = None, []
         if _enough_own_labels(positions, labelled):
-            label = np.where(labelled, self.passes[np.maximum(self.reference, 0)], np.nan)
-            stratum = strata.cells()[subject.pool.size :]
-            by_labels = formulas.by_own_labels(
-                bootstrap, run.take(sampled), stratum[sampled], label[sampled], weight[sampled]
-            )
-            own = by_labels + formulas.observed(bootstrap, run.take(~sampled).unknown())
-            skipped = sampled.copy()
-            skipped[sampled] = formulas.in_skipped_strata(stratum[sampled], labelled[sampled])
-            missed = sampled & ~skipped & (np.bincount(stratum, labelled)[stratum] == 0)
-            own_notes = list(_unlabelled_notes(strata, skipped, missed))
-            if by_labels.unknown_share <= SMALL_SHARE < own.unknown_share:
+            own = self._by_own_labels(bootstrap, strata, labelled, sampled, weight)
+            if own.total.unknown_share <= SMALL_SHARE:
+                return own.recorded(self.name, result)
+            if own.of_sampled.unknown_share <= SMALL_SHARE:
                 rest = [self.rows[index] for index in np.flatnonzero(~sampled).tolist()]
-                parts, run = [by_labels], run.take(~sampled)
+                by_labels, run = [own.of_sampled], run.take(~sampled)
                 strata = RunStrata(subject, self.actor, rest, positions[~sampled])
-        if own is None or own.unknown_share > SMALL_SHARE:
-            rates = strata.error_rates(run.weight)
-            result.coarser |= rates.coarser
-            total = sum(parts, formulas.by_error_rates(bootstrap, run, rates.parts))
-            # Own labels assume less, so error rates must leave clearly less of the run unknown.
-            if own is None or own.unknown_share > total.unknown_share + SMALL_SHARE:
-                if not rates.parts and not self.beats_chance:
-                    raise _near_chance(subject)
-                if parts:
-                    notes += own_notes
-                    notes.append(
-                        f"{len(run.weight):,} of the run's outputs had no chance of being drawn "
-                        "for labelling, so error rates correct those."
-                    )
-                notes += rates.notes
-                result.evidence[self.name] = "system" if "system" in strata.fields else "borrowed"
-                result.short_of_labels += float(run.weight[rates.short_of_labels].sum())
-                return total
-        result.evidence[self.name] = "own"
-        result.short_of_labels += float(self.verdicts.weight[skipped].sum())
-        notes += own_notes
-        return own
+        rates = strata.error_rates(run.weight)
+        result.coarser |= rates.coarser
+        total = sum(by_labels, formulas.by_error_rates(bootstrap, run, rates.parts))
+        # Own labels assume less, so error rates must leave clearly less of the run unknown.
+        if own and own.total.unknown_share <= total.unknown_share + SMALL_SHARE:
+            return own.recorded(self.name, result)
+        if not rates.parts and not self.beats_chance:
+            raise _near_chance(subject)
+        if own and by_labels:
+            notes += own.notes
+            notes.append(
+                f"{len(run.weight):,} of the run's outputs had no chance of being drawn for "
+                "labelling, so error rates correct those."
+            )
+        notes += rates.notes
+        result.evidence[self.name] = "system" if "system" in strata.fields else "borrowed"
+        result.short_of_labels += float(run.weight[rates.short_of_labels].sum())
+        return total
+
+    def _by_own_labels(
+        self, bootstrap: Bootstrap, strata: RunStrata, labelled: Mask, sampled: Mask, weight: Floats
+    ) -> _ByOwnLabels:
+        run, stratum = self.verdicts, strata.cells()[self.subject.pool.size :]
+        label = np.where(labelled, self.passes[np.maximum(self.reference, 0)], np.nan)
+        of_sampled = formulas.by_own_labels(
+            bootstrap, run.take(sampled), stratum[sampled], label[sampled], weight[sampled]
+        )
+        total = of_sampled + formulas.observed(bootstrap, run.take(~sampled).unknown())
+        skipped, notes = sampled.copy(), []
+        skipped[sampled] = formulas.in_skipped_strata(stratum[sampled], labelled[sampled])
+        if skipped.any():
+            notes.append(f"None of the run's outputs has a label where {strata.named(skipped)}.")
+        if (missed := sampled & ~skipped & (np.bincount(stratum, labelled)[stratum] == 0)).any():
+            notes.append(
+                f"The run's other labels stand for its outputs where {strata.named(missed)}, "
+                "which are few enough for a random sample to have missed."
+            )
+        return _ByOwnLabels(total, of_sampled, float(run.weight[skipped].sum()), notes)
 
     def _confirmed_positions(self, notes: list[str]) -> Codes:
         """Drop the matches by id alone where the verdicts show that the id means another output."""
@@ -254,16 +279,6 @@ class _CriterionVerdicts:
             if sample.assumed_random:
                 notes.append("The run's labelled items are assumed to have been chosen at random.")
         return weights[positions], sampled
-
-
-def _unlabelled_notes(strata: RunStrata, skipped: Mask, missed: Mask) -> Iterator[str]:
-    if skipped.any():
-        yield f"None of the run's outputs has a label where {strata.named(skipped)}."
-    if missed.any():
-        yield (
-            f"The run's other labels stand for its outputs where {strata.named(missed)}, which are "
-            "few enough for a random sample to have missed."
-        )
 
 
 def _enough_own_labels(positions: Codes, labelled: Mask) -> bool:

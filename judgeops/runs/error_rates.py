@@ -115,6 +115,8 @@ class RunStrata:
         is_large = weight[in_thin].sum() > SMALL_SHARE * weight.sum()
         if not rest and is_large and separate and (rest := pooled(separate + thin)):
             parts, others = [], "the other strata, each at its share of the run"
+            # So few labels often miss an error, so one more of them may fall either way.
+            admixed = admixed + in_thin / (1 + sum(by_group[str(code)].labelled for code in thin))
         used = separate + (thin if rest else [])
         corrected = np.isin(row_group, used)
         notes += filter(None, [_unrepresented_note(by_group[str(code)] for code in used)])
