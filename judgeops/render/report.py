@@ -173,7 +173,7 @@ class _Builder:
                 outline.notes(*_missing_figures(thin)),
                 _confusions(thin),
             ]
-            yield Section(f"Each of the {len(thin):,} thin strata", blocks, "closed")
+            yield Section("Each thin stratum", blocks, "closed")
         subject = (overall.judge, overall.criterion)
         for ranking in self.report.rankings:
             if (ranking.judge, ranking.criterion) == subject and len(ranking.systems) > 1:
@@ -287,8 +287,9 @@ def _coverage(row: JudgeFigures) -> Cell:
 def _missing_figures(rows: Sequence[JudgeFigures]) -> Iterator[str]:
     strata_by_reason: dict[str, dict[str, None]] = defaultdict(dict)
     for row in rows:
-        for name in _figure_names(row):
-            if reason := getattr(row, name).reason:
+        reasons = [getattr(row, name).reason or "" for name in _figure_names(row)]
+        for reason in filter(None, reasons):
+            if not any(other.startswith(f"{reason} ") for other in reasons):
                 strata_by_reason[reason][_row_name(row)] = None
     for reason, strata in strata_by_reason.items():
         yield f"In {joined(strata, 4)}: {reason}"

@@ -60,7 +60,7 @@ def test_text_names_only_the_thin_strata_beyond_a_limit_unless_asked(cli, tmp_pa
 
 
 def test_a_page_folds_them_away_and_plots_them_once():
-    shown, _, folded = report_page(report_of(TABLE)).partition("Each of the 8 thin strata")
+    shown, _, folded = report_page(report_of(TABLE)).partition("Each thin stratum")
     assert shown.count(">7 thin strata</text>") == 3 and ">lenient</text>" in shown
     assert ">thin5<" not in shown and '<th scope="row">thin5' in folded
 
