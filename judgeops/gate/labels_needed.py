@@ -20,7 +20,7 @@ FIRST_LABELS = 60
 what a faultless judge needs to meet the default limits."""
 _MORE_LABELS = np.unique(np.geomspace(1, 10_000_000, 160).round())
 """The answers that are tried, a tenth apart."""
-_SMALL_STEP, _STEP_SHARE = 12, 0.4
+_SMALL_STEP, _STEP_SHARE = 10, 0.25
 """A stratum is asked for this share of the labels that it seems to need, since a run without errors
 decides it sooner, and for all of them if they are few. Smaller steps would add many rounds."""
 _LEAST_ROUND = 10
