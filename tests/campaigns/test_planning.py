@@ -9,9 +9,13 @@ from scipy import stats
 from benchmarks.statistics import labels as benchmark
 from benchmarks.statistics.labels_worlds import CRITERION, Recipe, next_round, verdicts_of
 from judgeops.calibration.estimates import estimate
+from judgeops.campaigns.planning.aims import ERROR_RATES
+from judgeops.campaigns.planning.far_ends import FarEnds
 from judgeops.campaigns.planning.plan import plan_round
 from judgeops.campaigns.planning.savings import savings
+from judgeops.campaigns.planning.variance import Bins
 from judgeops.errors import InputError
+from judgeops.model.categories import Categories
 from judgeops.model.pool import Round
 from judgeops.model.records import Item
 
@@ -136,9 +140,53 @@ def test_aiming_at_each_false_pass_leaves_out_a_wide_false_failure():
     def widest(aim):
         pool = world.pool(rounds=world.campaign(np.random.default_rng(0), aim, 400))
         strata = estimate(pool, CRITERION, pool.versions[0]).by("stratum").values()
-        return max(each.width("false_pass") for each in strata)
+        return np.max([[each.width(name) for name in ERROR_RATES] for each in strata], axis=0)
 
-    assert widest("strata-false-pass") < 0.75 * widest("strata")
+    false_pass, false_failure = widest("strata-false-pass") / widest("strata")
+    assert false_pass < 0.85
+    assert false_failure > 1.3
+
+
+def test_a_stratum_too_small_to_narrow_does_not_hide_the_others():
+    """Its intervals are the widest whatever is labelled. The rest is drawn as if it were absent."""
+    world = world_of(6000, strata=1).judged_by("judge")
+    verdict = world.columns.judges["judge"].values
+    tiny = np.append(np.flatnonzero(verdict == 0)[:9], np.flatnonzero(verdict == 1)[:1])
+    codes = np.isin(np.arange(6000), tiny).astype(np.int32)
+    columns = replace(world.columns, fields={"stratum": Categories(("large", "tiny"), codes)})
+    drawn = plan(replace(world, columns=columns).pool(), 410).drawn
+    passed = verdict[drawn[codes[drawn] == 0]] == 0
+    assert passed.mean() == pytest.approx((verdict[plan(world.pool(), 400).drawn] == 0).mean(), 0.1)
+
+
+@pytest.mark.parametrize(("wrong", "labels"), [(0.02, 30), (0.1, 60), (0.4, 200)])
+def test_predicted_ends_are_near_those_of_an_exact_posterior(wrong, labels):
+    """The reference gives each verdict Jeffreys' posterior, for the expected number of errors."""
+    size, zeros, column = np.array([8e6, 2e6]), np.zeros(2, dtype=int), np.arange(2)
+    keys = zeros[None], zeros, zeros, column, column, zeros
+    bins = Bins(3, *keys, size, np.full(2, wrong), 0 * size, size)
+    ends = FarEnds(bins, size[None], np.full((1, 2), wrong), np.zeros((1, 2)))
+    shapes = wrong * labels + 0.5, (1 - wrong) * labels + 0.5
+    shares = np.random.default_rng(0).beta(*shapes, (100_000, 2))
+    rates = size * shares / (size * shares + (size * (1 - shares))[:, ::-1])
+    expected = np.ptp(np.quantile(rates, [0.025, 0.975], axis=0), axis=0)
+    assert ends.widths(column, np.full(2, labels))[0] == pytest.approx(expected, rel=0.15)
+
+
+def test_many_thin_strata_are_not_drawn_by_their_own_errors():
+    """Two strata swap two errors. Following them would bias the overall figures."""
+    world = world_of(4000, strata=20).judged_by("judge")
+    first = world.campaign(np.random.default_rng(0), "strata", 120, rounds=1)
+    stratum, verdict = world.columns.fields["stratum"].codes, world.columns.judges["judge"].values
+
+    def labels_of_first_stratum(erring):
+        truth, drawn = verdict.astype(np.int8), first[0].drawn
+        wrong = drawn[(stratum[drawn] == erring) & (verdict[drawn] == 1)][:2]
+        truth[wrong] = 0
+        pool = replace(world, truth=truth).pool(rounds=first)
+        return (stratum[np.append(drawn, plan(pool, 400).drawn)] == 0).sum()
+
+    assert labels_of_first_stratum(0) == pytest.approx(labels_of_first_stratum(1), rel=0.15)
 
 
 def test_a_draw_learns_that_a_judge_of_pairs_is_wrong_when_it_picks_the_longer_output():

@@ -15,9 +15,10 @@ from judgeops.calibration.subjects import Subject, significant_shift
 from judgeops.campaigns.planning import aims
 from judgeops.campaigns.planning.cells import allocate
 from judgeops.campaigns.planning.decision import allocate_for_decision, open_strata
+from judgeops.campaigns.planning.far_ends import FarEnds, trust_in_own_errors
 from judgeops.campaigns.planning.hints import RiskData, risk_data
 from judgeops.campaigns.planning.risk import risk_log_odds
-from judgeops.campaigns.planning.variance import Bins, VarianceModel, variance_model
+from judgeops.campaigns.planning.variance import Bins, variance_model
 from judgeops.campaigns.rounds import Aim, NothingToDrawError
 from judgeops.errors import InputError
 from judgeops.gate.results import LimitCheck
@@ -35,6 +36,9 @@ _FAMILY_CORRELATION = 0.2
 """Assumed within a family, since a round is planned before labels can estimate it."""
 _SHRINKAGE = 0.85
 """Of the log odds, for allocation. Underrating a risk costs more labels than overrating it."""
+_MOST_EXCESS, _LASTING_EXCESS = 1.5, 0.8
+"""The bound on the ratio of an interval's width to the model's, and its power. A larger ratio is
+mostly chance, and the new labels dilute any."""
 
 
 class Forecast(Result):
@@ -117,7 +121,9 @@ def plan_round(
     fields = [Categories(column.names, column.codes[items]) for column in columns.values()]
     families = Families.of(pool.family[items])
     data = risk_data(pool, criterion, version, items, families)
-    log_odds = risk_log_odds(data, [field.codes for field in fields], pool.family[items])
+    by_far_ends = aim in aims.BY_STRATUM and aim != "decision" and data.guided and data.pass_fail
+    trust = trust_in_own_errors(len(data.labelled), len(groups) - 1) if by_far_ends else 1.0
+    log_odds = risk_log_odds(data, [field.codes for field in fields], pool.family[items], trust)
     cohort = np.minimum(cohorts_of(pool, criterion, within, described)[items], MAIN + 1)
     in_bin, bins = _bins(fields, cohort, data, log_odds, taken, free)
     design_effects = _design_effects(families, fields)
@@ -131,10 +137,14 @@ def plan_round(
         cell, draws = allocate_for_decision(
             cautious, pool.definition, criterion, groups, unsettled, labels, scope == "strata"
         )
+    elif by_far_ends:
+        ends = FarEnds.of(model)
+        scale = priority[[model.figures.index(name) for name in aims.ERROR_RATES]].T
+        cell, draws = ends.allocate(scale, labels)
+        if version and labelled.any() and not restricted:
+            excess = _excess_width(estimate(pool, criterion, version, split), ends, cell, groups)
+            cell, draws = ends.allocate(scale * excess**trust, labels)
     else:
-        cell, draws = allocate(cautious, priority, labels, by_stratum)
-    if by_stratum and aim != "decision" and version and labelled.any() and not restricted:
-        priority *= _excess_width(estimate(pool, criterion, version, split), cautious, cell, groups)
         cell, draws = allocate(cautious, priority, labels, by_stratum)
     drawn = _draw(draws, cell[in_bin], free, bins.stratum[in_bin], pool.family[items], seed)
 
@@ -200,22 +210,19 @@ def _design_effects(families: Families, fields: list[Categories]) -> Floats:
 
 
 def _excess_width(
-    estimates: Estimates, model: VarianceModel, cell: Codes, groups: Sequence[dict[str, str]]
+    estimates: Estimates, ends: FarEnds, cell: Codes, groups: Sequence[dict[str, str]]
 ) -> Floats:
-    """[figure, group]: the squared ratio of an error rate's width today to the model's.
-
-    A stratum that has come out wider than expected is likely to stay so. The ratio is held within
-    a factor of 2, since a draw that follows a stratum's own errors closely biases its figures.
-    """
-    actual = np.full(model.value.shape, np.nan)
-    for group, stratum in enumerate(groups[: len(actual.T)]):
+    """[group, error rate]: by how much each interval is likely to stay wider than the model's."""
+    actual = np.full(ends.size.shape, np.nan)
+    for group, stratum in enumerate(groups[: len(actual)]):
         part = next((estimates.by(f).get(value) for f, value in stratum.items()), estimates.overall)
-        for name in aims.ERROR_RATES:
-            if part and name in model.figures and (width := part.width(name)) is not None:
-                actual[model.figures.index(name), group] = width
+        for column, name in enumerate(aims.ERROR_RATES):
+            if part and (width := part.width(name)) is not None:
+                actual[group, column] = width
     # An empty cell counts as 0.7 of a label, or it alone would decide the expected width.
-    expected = model.expected_widths(cell, np.maximum(totals(cell, model.bins.taken), 0.7))
-    return np.asarray(np.clip(np.nan_to_num(actual / expected, nan=1), 0.5, 2) ** 2)
+    expected = ends.widths(cell, np.maximum(totals(cell, ends.bins.taken), 0.7))
+    ratio = np.nan_to_num(actual / np.maximum(expected, 1e-9), nan=1)
+    return np.asarray(np.clip(ratio, 1 / _MOST_EXCESS, _MOST_EXCESS) ** _LASTING_EXCESS)
 
 
 def _draw(

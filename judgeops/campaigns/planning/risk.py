@@ -23,8 +23,14 @@ _HINT_SD, _GROUP_SD, _VERDICT_SD = 0.7, 0.8, 1.0
 """Prior standard deviations, narrow enough that a first round's few errors do not decide a fit."""
 
 
-def risk_log_odds(data: RiskData, strata: Sequence[Codes], family: Codes) -> Floats:
-    """Per item, the log odds that people differ from the guide, or fail an item with no verdict."""
+def risk_log_odds(
+    data: RiskData, strata: Sequence[Codes], family: Codes, own_errors: float = 1.0
+) -> Floats:
+    """Per item, the log odds that people differ from the guide, or fail an item with no verdict.
+
+    `own_errors` multiplies the prior variance of the strata's effects. Near 0, the labels move all
+    strata alike.
+    """
     column, hints = data.column, len(data.hints)
     groups = [_commonest(codes) for codes in (*strata, *data.fields)]
     factors = [*groups, *(_commonest(crossed((codes, column), len(column))) for codes in groups)]
@@ -37,6 +43,8 @@ def risk_log_odds(data: RiskData, strata: Sequence[Codes], family: Codes) -> Flo
     mean, sd = np.zeros(count), np.full(count, _GROUP_SD)
     mean[:hints] = [hint.prior or 0.0 for hint in data.hints]
     sd[:hints], sd[starts[-1] :] = _HINT_SD, _VERDICT_SD
+    for factor in (*range(len(strata)), *range(len(groups), len(groups) + len(strata))):
+        sd[starts[factor] : starts[factor + 1]] *= own_errors**0.5
     if data.pass_fail:
         *slopes, intercept = _TRANSFER * _fit_verdicts(data, groups, family)
         mean[: len(slopes)] += slopes
