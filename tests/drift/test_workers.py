@@ -179,7 +179,7 @@ def working_on(workspace, monkeypatch, **kinds):
     """A worker in this process, whose jobs are the given ones. It polls twenty times a second."""
     monkeypatch.setattr(due, "JOBS", kinds)
     monkeypatch.setattr(workers, "_POLL_SECONDS", 0.05)
-    monkeypatch.setattr(workers.Worker, "_has_monitors_or_runs", lambda self: True)
+    monkeypatch.setattr(workers.Worker, "_may_have_jobs", lambda self: True)
     worker = workers.start_in_background(workspace)
     try:
         yield
