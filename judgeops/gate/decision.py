@@ -86,7 +86,7 @@ def _worded(subject: Subject, test: LimitTest, reason: str) -> LimitCheck:
         worst_bound=test.worst_bound,
         best_bound=test.best_bound,
         seems=test.seems,
-        labels_needed=test.labels_needed,
+        labels_needed=None if test.limit.demands_perfection else test.labels_needed,
     )
 
 

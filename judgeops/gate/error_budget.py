@@ -101,11 +101,12 @@ class ErrorBudget:
     def following(
         self, pool: Pool, criterion: str, within: NDArray[np.bool_] | None = None
     ) -> Self:
-        """After the next look, at the holdout as it is now, or at its items `within`."""
+        """After the next look, at the holdout as it is now, or at its items `within`. A field that
+        is no longer declared keeps its looks, since its labels are still there."""
         has_label = labelled_holdout(pool, criterion)
         labelled = np.flatnonzero(has_label if within is None else has_label & within)
         before = self.looks or {}
-        counts = dict.fromkeys(before, 0) | {_key({}): len(labelled)}
+        counts = {_key({}): len(labelled)}
         ratings = np.bincount(pool.labels[criterion].position, minlength=pool.size)
         counts[_key(SECOND_RATINGS)] = int((ratings[labelled] > 1).sum())
         for field in pool.definition.strata:
@@ -113,7 +114,7 @@ class ErrorBudget:
             sizes = np.bincount(strata.codes[labelled], minlength=len(strata.names)).tolist()
             counts |= {_key({field: name}): n for name, n in zip(strata.names, sizes, strict=True)}
         looks = {key: before.get(key, Looks()).at(labels) for key, labels in counts.items()}
-        return type(self)(self.risk, looks)
+        return type(self)(self.risk, {**before, **looks})
 
 
 def _key(stratum: Stratum) -> str:

@@ -10,10 +10,12 @@ from judgeops.gate.evidence import GateEvidence
 from judgeops.gate.labels_needed import FIRST_LABELS, blocked_by_unresolved
 from judgeops.gate.results import LimitCheck, Status
 from judgeops.model.definition import DEFAULT_LIMITS
+from judgeops.model.limit import Limit
 
 WOULD_CERTIFY = "`--scope overall` would certify it"
 
 _OBSTACLES = {
+    "perfection": ("has a limit that no sample can meet", "have a limit that no sample can meet"),
     "beyond": ("seems beyond a limit", "seem beyond a limit"),
     "unresolved": (
         "is held up by ties or missing verdicts",
@@ -127,6 +129,8 @@ class _Obstacles:
         row = self.rows.get(scope.place(check))
         if row is None:
             return "no item"
+        if Limit(check.limit, check.threshold).demands_perfection:
+            return "perfection"
         if self.hidden(check) and row.labelled:
             return "hidden"
         if _is_beyond(check) and check.limit != "coverage":

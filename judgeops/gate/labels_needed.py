@@ -45,13 +45,20 @@ def unsettled_limits(evidence: GateEvidence) -> list[LimitCheck]:
     """The open limits that labels should go to, neediest last.
 
     Fit needs labels wherever a limit is open. If the judge seems to be beyond one, only the
-    cheapest way to show that is asked for. Otherwise none are, while unresolved items block fit.
+    cheapest way to show that is asked for. Otherwise none are, while unresolved items or a limit
+    that no sample can meet block fit.
     """
     unsettled = [check for check in evidence.with_outcome("open") if check.labels_needed]
     unsettled.sort(key=lambda check: check.labels_needed or 0)
     if beyond := [check for check in unsettled if check.seems == "beyond"]:
         return beyond[:1]
-    return [] if blocked_by_unresolved(evidence) else unsettled
+    return [] if blocked_by_unresolved(evidence) or unattainable(evidence) else unsettled
+
+
+def unattainable(evidence: GateEvidence) -> list[LimitCheck]:
+    """The open limits that no sample can meet."""
+    still_open = evidence.with_outcome("open")
+    return [check for check in still_open if Limit(check.limit, check.threshold).demands_perfection]
 
 
 def labels_wanted(evidence: GateEvidence) -> tuple[list[LabelsWanted], int | None]:

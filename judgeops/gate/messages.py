@@ -12,7 +12,7 @@ from judgeops.calibration.wording import (
     where,
 )
 from judgeops.gate.evidence import CheckedJudge, GateEvidence, LimitTest
-from judgeops.gate.results import LabelsWanted, Outcome
+from judgeops.gate.results import LabelsWanted, LimitCheck, Outcome
 from judgeops.model.definition import LimitName, Scope
 from judgeops.stats.estimate import Estimate
 
@@ -121,6 +121,15 @@ def probe_reason(test: LimitTest) -> str:
     if test.outcome == "broken":
         return f"{stated}, at best {bound}, over {the_limit}."
     return f"{stated} and could be up to {bound}, over {the_limit}."
+
+
+def kept_reason(check: LimitCheck, value: float) -> str:
+    """It quotes no earlier figure, since those of that look may have been withheld."""
+    name = check.limit.removeprefix("probes.")
+    return (
+        f"The {check.limit} limit of {amount(name, check.threshold)} {where(check.stratum)} was "
+        f"shown earlier, and stays met while the figure, now {amount(name, value)}, is within it."
+    )
 
 
 def reasons(candidate: CheckedJudge, evidence: GateEvidence, outcome: Outcome) -> list[str]:

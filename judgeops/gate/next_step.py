@@ -13,6 +13,7 @@ from judgeops.gate.labels_needed import (
     blocked_by_unresolved,
     next_round,
     rounded_up,
+    unattainable,
 )
 from judgeops.gate.results import ActionKind, LabelsWanted, LimitCheck, NextAction
 from judgeops.model.definition import Scope, SetDefinition
@@ -110,6 +111,9 @@ def while_undecided(
 ) -> Step:
     """What labels cannot settle comes first, then a round that is open, and then a new one."""
     still_open, stored = evidence.with_outcome("open"), candidate.pool.kind == "store"
+    if perfect := unattainable(evidence):
+        limit = f"{perfect[0].limit} limit of {perfect[0].threshold:g}"
+        return Step(f"No number of labels can show a {limit}. State a looser one.")
     if step := _rubric_step(candidate, still_open):
         return step
     blocked = blocked_by_unresolved(evidence)

@@ -15,6 +15,7 @@ from judgeops.holdout.fingerprints import (
     families_unmerged,
     label_fingerprint,
     labels_unchanged,
+    same_figures,
     unrepresented_items,
     verdict_fingerprint,
     verdicts_unchanged,
@@ -117,11 +118,12 @@ def has_fresh_evidence(
 
 def lasting_limits(pool: Pool, version: JudgeVersion, row: CertificateRow) -> list[LimitCheck]:
     """The limits that a valid certificate showed to be met. None carry over if the judge's verdicts
-    have shifted on items that its labels did not represent, or if families have merged."""
+    have shifted on items that its labels did not represent, if families have merged, or if the
+    figures have another meaning."""
     size, subject = row.labels["size"], Subject(pool, version, "holdout")
     if significant_shift(subject, unrepresented_items(row.labels, pool)):
         return []
-    if not families_unmerged(row.labels, pool):
+    if not (families_unmerged(row.labels, pool) and same_figures(row.labels, pool, row.criterion)):
         return []
     met = [limit for limit in _limits(row) if limit.outcome == "met"]
     if "families" in row.labels:
@@ -156,7 +158,8 @@ def issue(
                 scope = "strata"
             elif old:
                 continue
-        if old and (old.scope, _terms(_limits(old))) == (scope, _terms(limits)):
+        same_terms = old and (old.scope, _terms(_limits(old))) == (scope, _terms(limits))
+        if old and same_terms and same_figures(old.labels, pool, version.criterion):
             rows.append(old)
             continue
         issued = old.issued if old else now()

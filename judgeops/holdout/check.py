@@ -7,6 +7,7 @@ from typing import Literal, TypeVar
 
 from judgeops.access import Actor
 from judgeops.calibration.report import Withheld
+from judgeops.calibration.results import JudgeFigures
 from judgeops.calibration.subjects import default_split
 from judgeops.calibration.wording import counted, where
 from judgeops.gate import findings, messages, next_step
@@ -14,7 +15,7 @@ from judgeops.gate.decision import decide, stale, weigh
 from judgeops.gate.evidence import CheckedJudge, GateEvidence
 from judgeops.gate.labels_needed import unsettled_limits
 from judgeops.gate.results import Certificate, Check, JudgeStatus, LimitCheck
-from judgeops.gate.scope import required
+from judgeops.gate.scope import place, required
 from judgeops.holdout import certificates, ledger, visibility
 from judgeops.holdout.shown_limits import carry_over, with_shown
 from judgeops.holdout.stopping import stop_rounds
@@ -371,8 +372,18 @@ class _StoredGate:
         return {version.criterion: Withheld(strata([version])) for version in self.graded}
 
     def _visible(self, result: WithFigures) -> WithFigures:
-        rows = [r for r in result.results if not self._withheld[r.criterion].hides(r.stratum)]
-        limits = [self._visible_limit(limit) for limit in result.limits]
+        """A certificate leaves out what was withheld when it was stored, besides what is today."""
+        stored: list[JudgeFigures] = result.results if isinstance(result, Certificate) else []
+        then = set(map(place, visibility.withheld_results(self.actor, stored)))
+        rows = [
+            row
+            for row in result.results
+            if place(row) not in then and not self._withheld[row.criterion].hides(row.stratum)
+        ]
+        limits = [
+            _outcome_only(limit) if place(limit) in then else self._visible_limit(limit)
+            for limit in result.limits
+        ]
         return result.model_copy(update={"limits": limits, "results": rows})
 
     def _hides(self, limit: LimitCheck) -> bool:
@@ -383,13 +394,13 @@ class _StoredGate:
         return hidden or self._withheld[limit.criterion].hides(limit.stratum)
 
     def _visible_limit(self, limit: LimitCheck) -> LimitCheck:
-        if not self._hides(limit):
-            return limit
-        reason = (
-            f"The limit {limit.limit} {where(limit.stratum)} is {limit.outcome}; only a lead sees "
-            "the figure behind it."
-        )
-        blank = dict.fromkeys(
-            ("value", "bound", "worst_bound", "best_bound", "seems", "labels_needed")
-        )
-        return limit.model_copy(update=blank | {"reason": reason})
+        return _outcome_only(limit) if self._hides(limit) else limit
+
+
+def _outcome_only(limit: LimitCheck) -> LimitCheck:
+    reason = (
+        f"The limit {limit.limit} {where(limit.stratum)} is {limit.outcome}; only a lead sees "
+        "the figure behind it."
+    )
+    blank = dict.fromkeys(("value", "bound", "worst_bound", "best_bound", "seems", "labels_needed"))
+    return limit.model_copy(update=blank | {"reason": reason})

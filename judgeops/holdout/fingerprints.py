@@ -15,6 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from judgeops.calibration.estimates import spoken_for
+from judgeops.model.identity import digest, fold
 from judgeops.model.labels import Labels
 from judgeops.model.pool import NOT_ELIGIBLE, Pool, in_holdout
 from judgeops.model.records import Split
@@ -114,6 +115,8 @@ def label_fingerprint(pool: Pool, criterion: str) -> Fingerprint:
         "hash": _hash(pool.split_key[used], labels.reference[used]),
         "families": len(np.unique(pool.family[used])),
         "spoken_for": _packed(spoken_for(pool, criterion)),
+        "passing": sorted(pool.definition.criteria[criterion].passing),
+        "strata": _strata_sizes(pool, pool.size),
         "raters": {
             name: {"rated": _packed(values >= 0), "hash": _hash(values[values >= 0])}
             for name, values in ratings.items()
@@ -142,6 +145,25 @@ def families_unmerged(stored: Fingerprint, pool: Pool) -> bool:
     used = np.flatnonzero(_unpacked(stored["used"], stored["size"]))
     families = stored.get("families", len(np.unique(pool.split_key[used])))
     return bool(len(np.unique(pool.family[used])) >= families)
+
+
+def same_figures(stored: Fingerprint, pool: Pool, criterion: str) -> bool:
+    """Whether a figure still means what it did: the same values count as a pass, and no item has
+    moved to another stratum by gaining a field. Formats 0001 and 0002 recorded neither."""
+    passing = sorted(pool.definition.criteria[criterion].passing)
+    before, today = stored.get("strata", {}), _strata_sizes(pool, stored["size"])
+    same_strata = all(before[field] == today[field] for field in before.keys() & today.keys())
+    return same_strata and stored.get("passing", passing) == passing
+
+
+def _strata_sizes(pool: Pool, size: int) -> dict[str, str]:
+    """By declared field, a hash of how many of the first `size` items each stratum has."""
+    hashes = {}
+    for field in pool.definition.strata:
+        strata = pool.field(field)
+        sizes = zip(strata.names, np.bincount(strata.codes[:size]).tolist(), strict=False)
+        hashes[fold(field)] = digest(sorted((fold(name), items) for name, items in sizes if items))
+    return hashes
 
 
 def unrepresented_items(stored: Fingerprint, pool: Pool) -> Mask:

@@ -7,12 +7,14 @@ nothing, and a stratum that is settled needs no more labels.
 from collections.abc import Sequence
 
 from judgeops.calibration.estimates import spoken_for
+from judgeops.gate.messages import kept_reason
 from judgeops.gate.results import LimitCheck
 from judgeops.holdout import ledger
 from judgeops.holdout.fingerprints import (
     families_unmerged,
     label_fingerprint,
     labels_unchanged,
+    same_figures,
     unrepresented_items,
 )
 from judgeops.model.definition import DEFAULT_LIMITS
@@ -25,7 +27,6 @@ from judgeops.workspace import Workspace
 
 _KEPT = (*DEFAULT_LIMITS.keys() - {"coverage"}, "rater_alpha")
 """Coverage has no bound, and a probe's latest run replaces the earlier ones."""
-_PREFIX = "On fewer labels: "
 
 
 def carry_over(limits: Sequence[LimitCheck], lasting: Sequence[LimitCheck]) -> list[LimitCheck]:
@@ -41,7 +42,7 @@ def carry_over(limits: Sequence[LimitCheck], lasting: Sequence[LimitCheck]) -> l
         update = {
             "outcome": "met",
             "bound": Limit(check.limit, check.threshold).worst(before.bound, check.value),
-            "reason": _PREFIX + before.reason.removeprefix(_PREFIX),
+            "reason": kept_reason(check, check.value),
             "labels_needed": None,
         }
         return check.model_copy(update=update)
@@ -83,9 +84,11 @@ def with_shown(
 
 
 def _lasting(pool: Pool, version: JudgeVersion, row: ShownLimits) -> list[LimitCheck]:
-    """None last once a label behind them has changed, or the figures describe further items."""
+    """None last once a label behind them has changed, or the figures describe something else."""
     criterion = version.criterion
     if not (labels_unchanged(row.labels, pool, criterion) and families_unmerged(row.labels, pool)):
+        return []
+    if not same_figures(row.labels, pool, criterion):
         return []
     if (unrepresented_items(row.labels, pool) & spoken_for(pool, criterion)).any():
         return []

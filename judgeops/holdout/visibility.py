@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from judgeops.access import Actor
-from judgeops.calibration.results import Stratum
+from judgeops.calibration.results import JudgeFigures, Stratum
 from judgeops.calibration.subjects import Subject, labelled_holdout
 from judgeops.calibration.wording import where
 from judgeops.errors import ForbiddenError, listed, quoted
@@ -26,6 +26,7 @@ from judgeops.model.verdicts import MISSING
 from judgeops.model.versions import JudgeVersion
 
 Mask = NDArray[np.bool_]
+Counts = NDArray[np.intp]
 
 SMALLEST_STRATUM = 5
 """The figures of fewer items with a label and a verdict would give single items away."""
@@ -146,6 +147,21 @@ def withheld_counts(actor: Actor, pool: Pool) -> list[Stratum]:
     return withheld
 
 
+def withheld_results(actor: Actor, results: Sequence[JudgeFigures]) -> list[JudgeFigures]:
+    """Of a certificate's results, those that were withheld when they were stored. They stay so,
+    since labels that came later do not make them rest on more items."""
+    if sees_holdout(actor):
+        return []
+    by_field: dict[tuple[str, ...], list[JudgeFigures]] = {}
+    for row in results:
+        by_field.setdefault((row.criterion, *row.stratum), []).append(row)
+    withheld = []
+    for rows in by_field.values():
+        counts = np.array([(row.items, row.labelled, np.sum(row.confusion.counts)) for row in rows])
+        withheld += [rows[at] for at in _suppressed(counts[:, 0], counts[:, 1], counts[:, 2])]
+    return withheld
+
+
 def visible_verdicts(actor: Actor, pool: Pool, version: JudgeVersion) -> NDArray[np.int8]:
     """A version's verdicts, with MISSING for those that the actor may not see."""
     if not sees_judge(actor, pool.definition, version.judge):
@@ -204,13 +220,19 @@ def _too_small(
     *,
     compared: bool = False,
 ) -> list[int]:
-    """The groups that are too small. The total less the other groups would show them again, so
-    the next smallest are withheld too, until they are large enough together. This is the
-    complementary suppression of statistical disclosure control."""
     sizes, labels, usable_counts = (
         np.bincount(groups[mask], minlength=groups.max(initial=0) + 1)
         for mask in (items, labelled, usable)
     )
+    return _suppressed(sizes, labels, usable_counts, compared=compared)
+
+
+def _suppressed(
+    sizes: Counts, labels: Counts, usable_counts: Counts, *, compared: bool = False
+) -> list[int]:
+    """The groups that are too small. The total less the other groups would show them again, so
+    the next smallest are withheld too, until they are large enough together. This is the
+    complementary suppression of statistical disclosure control."""
     # One judge's figures say nothing of a large group without labels. A comparison still counts
     # the verdicts that differ there.
     revealing = (sizes > 0) & ((labels > 0) | (sizes < SMALLEST_STRATUM) | compared)

@@ -31,6 +31,11 @@ class Limit:
         return self.name in _HIGHER_IS_BETTER
 
     @property
+    def demands_perfection(self) -> bool:
+        """Whether no sample can meet it. Coverage is counted, and needs no bound."""
+        return self.name != "coverage" and self.threshold == (1 if self.is_minimum else 0)
+
+    @property
     def bad_side(self) -> Side:
         """The end of an interval that is worse for the judge."""
         return "low" if self.is_minimum else "high"

@@ -95,6 +95,8 @@ class BettingTest:
         """The figure beyond which every null is rejected: the end of a confidence sequence."""
         trials = Trials.of(tail)
         events, size = trials.events, trials.size
+        if events >= size:  # every bet is lost
+            return trials.figure_at(1.0)
 
         def lead(nulls: Floats) -> Floats:
             """The least by which the capital exceeds its threshold, at each null or a later one."""

@@ -179,3 +179,26 @@ def test_a_server_takes_the_scope(workspace, tickets, monkeypatch):
         with judgeops.Client() as remote:
             assert remote.check("tickets", judge="sealed", scope="overall").unproven == RARE
         assert judgeops.check("tickets", judge="sealed").status == "undecided"
+
+
+def test_a_certificate_withholds_what_was_too_small_when_it_was_issued(workspace):
+    table = rows(**GOOD) + rows(200, 200, topic="large") + rows(10, 10, topic="rare")
+    store(workspace, [*table[:700], *(row | {"human": None} for row in table[700:])], ("sealed",))
+
+    def label(*numbers):
+        labels = [Label(f"i{n}", "correct", "rater-1", table[n]["human"]) for n in numbers]
+        add(workspace, labels=labels)
+
+    label(700, 719)
+    issued = check(workspace, scope="overall").certificate
+    label(701, 702, 717, 718)
+    today = check(workspace, DEVELOPER, scope="overall")
+    standing = standings(workspace, DEVELOPER, "tickets", with_certificates=True)[-1]
+    assert len(today.results) == len(issued.results) == 4
+    for certificate in (today.certificate, standing.certificate):
+        shown = [{}, {"topic": "large"}]
+        assert certificate.id == issued.id
+        assert [row.stratum for row in certificate.results] == shown
+        assert all(
+            (limit.value is None) != (limit.stratum in shown) for limit in certificate.limits
+        )

@@ -10,8 +10,10 @@ from judgeops.campaigns.rounds import RoundOrder
 from judgeops.gate.error_budget import ErrorBudget, Looks
 from judgeops.holdout.check import check_set
 from judgeops.holdout.ledger import read_ledger
-from judgeops.model.records import Label
+from judgeops.model.records import Contents, Item, Label
+from judgeops.sets.importing import import_contents
 from tests.support.calibration import add, rows, store
+from tests.support.sets import definition
 
 
 def check(workspace, **options):
@@ -56,7 +58,7 @@ def label_more(workspace, errors):
 def test_a_limit_stays_met_while_the_estimate_is_within_it(workspace, shown):
     label_more(workspace, 11)
     kept = false_pass(check(workspace), "a")
-    assert (kept.outcome, kept.reason) == ("met", f"On fewer labels: {shown.reason}")
+    assert kept.outcome == "met" and "20% where topic = a was shown earlier" in kept.reason
     assert shown.bound < kept.value == kept.bound < 0.2
     assert false_pass(check(workspace), "a") == kept
 
@@ -86,6 +88,63 @@ def test_it_opens_when_the_figures_come_to_describe_other_items(workspace, shown
 def test_it_is_not_kept_for_a_limit_that_is_tightened_beyond_its_bound(workspace, shown):
     store(workspace, [], strata=["topic"], limits={"false_pass": round(shown.bound - 0.02, 2)})
     assert false_pass(check(workspace), "a").outcome == "open"
+
+
+def test_its_reason_names_the_limit_of_today(workspace, shown):
+    label_more(workspace, 11)
+    store(workspace, [], strata=["topic"], limits={"false_pass": 0.195})
+    kept = false_pass(check(workspace), "a")
+    assert kept.outcome == "met" and "limit of 19.5% " in kept.reason
+
+
+@pytest.mark.parametrize("certified", [False, True])
+def test_it_opens_when_other_values_count_as_a_pass(workspace, certified):
+    def graded(*passing):
+        scale = {"scale": "ordinal", "values": ["1", "2", "3"], "passing": passing}
+        return {"correct": {"question": "How good is it?", **scale}}
+
+    pairs = [("3", "3")] * 200 + [("1", "1")] * 40 + [("2", "2")] * 5 + [("2", "3")] * 10
+    table = [{"human": human, "judge": judge} for human, judge in pairs]
+    table += [] if certified else [table[0] | {"topic": "thin"}]
+    store(workspace, table, criteria=graded("2", "3"))
+    before = check(workspace)
+    assert bool(before.certificate) == certified and false_pass(before, "a").outcome == "met"
+
+    store(workspace, [], criteria=graded("3"))
+    after = check(workspace)
+    assert after.status == "undecided" and false_pass(after, "a").outcome == "open"
+    assert false_pass(after, "a").value == pytest.approx(10 / 55)
+
+
+def test_it_opens_when_items_move_into_its_stratum(workspace):
+    def in_team_a(numbers):
+        items = [Item(f"i{n}", f"question i{n}", "", fields={"team": "a"}) for n in numbers]
+        import_contents(workspace, OPERATOR, Contents(definition(**declared), items))
+        limits = check(workspace).limits
+        return next(c for c in limits if (c.limit, c.stratum) == ("false_pass", {"team": "a"}))
+
+    declared = {"strata": ["team"], "holdout": 1.0}
+    store(workspace, rows(70, 30, team="a") + rows(20, 20, 0, 8), **declared)
+    assert in_team_a([]).outcome == "met"
+    moved = in_team_a(range(100, 140))
+    assert (moved.outcome, moved.value) == ("open", pytest.approx(8 / 50))
+
+
+def test_a_field_that_is_declared_again_keeps_its_risk(workspace):
+    store(workspace, rows(100, 60, 5, 5, team="x") + rows(20, 10, topic="b", team="x"))
+    before = false_pass(check(workspace), "b")
+    for field in ("team", "topic"):
+        store(workspace, [], strata=[field])
+        answer = check(workspace)
+    assert false_pass(answer, "b") == before
+
+
+@pytest.mark.parametrize("limit", [{"false_pass": 0}, {"kappa": 1}])
+def test_no_labels_are_asked_for_a_limit_that_no_sample_can_meet(workspace, limit):
+    store(workspace, rows(100, 100) + rows(5, 5, topic="b"), limits=limit)
+    answer = check(workspace)
+    assert (answer.status, answer.labels_needed, answer.next_round) == ("undecided", None, None)
+    assert answer.next_step.startswith("No number of labels can show")
 
 
 def test_a_round_for_the_decision_leaves_settled_strata_alone(workspace, shown):

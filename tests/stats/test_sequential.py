@@ -91,3 +91,10 @@ def test_a_ledger_of_an_earlier_format_stays_within_the_risk(old_tries):
     """There the k-th try had the share 1 / (k (k + 1))."""
     old = sum(1 / (k * (k + 1)) for k in range(1, old_tries + 1))
     assert old + sum(map(try_share, range(old_tries, 10_000))) < 1
+
+
+@pytest.mark.parametrize("size", [1, 20_000, 1_000_000])
+def test_nothing_but_events_bounds_a_rate_at_its_end(size):
+    test = BettingTest(0.04, first_look=1)
+    assert test.bound(proportion_tail(1.0, size, "high")) == 1
+    assert test.bound(proportion_tail(0.0, size, "low")) == 0
