@@ -133,7 +133,7 @@ def test_each_criterion_keeps_its_own_scope(workspace):
         workspace,
         [],
         criteria=criteria
-        | {"correct": {"question": "Is it right?", "limits": {"false_pass": 0.06}}},
+        | {"correct": {"question": "Is it right?", "limits": {"false_pass": 0.05}}},
     )
     assert check(workspace, criteria=["correct"]).fit_overall
     for scope in ("accepted", "overall"):
