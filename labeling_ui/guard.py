@@ -5,10 +5,10 @@ from datetime import timedelta
 from hashlib import sha256
 
 from flask import Flask, Response, g, request, session
+from flask_limiter import Limiter
+from flask_limiter.util import get_remote_address
 from flask_wtf.csrf import CSRFError, CSRFProtect
 from limits import RateLimitItem, RateLimitItemPerMinute
-from limits.storage import MemoryStorage
-from limits.strategies import FixedWindowRateLimiter
 from werkzeug.exceptions import TooManyRequests, Unauthorized
 
 from judgeops import size_limits
@@ -60,7 +60,8 @@ class Guard:
             WTF_CSRF_SSL_STRICT=False,
             WTF_CSRF_TIME_LIMIT=None,
         )
-        self._limiter = FixedWindowRateLimiter(MemoryStorage())
+        self._limiter = Limiter(get_remote_address, app=app, storage_uri="memory://")
+        self._limiter.request_filter(lambda: True)  # `_admit` counts, once it knows who is asking
         self._csrf = CSRFProtect(app)
         app.extensions["guard"] = self
         app.before_request(self._admit)
@@ -68,10 +69,10 @@ class Guard:
 
     def count_failed_sign_in(self) -> None:
         """Only failures count, so valid sign-ins from a guesser's address still work."""
-        self._count(self._failures, "failures", request.remote_addr or "")
+        self._count(self._failures, "failures", get_remote_address())
 
     def _count(self, limit: RateLimitItem, *key: str, cost: int = 1) -> None:
-        if not self._limiter.hit(limit, *key, cost=cost):
+        if not self._limiter.limiter.hit(limit, *key, cost=cost):
             raise TooManyRequests(
                 f"That is more than {limit.amount:,} tries in a minute. Wait a minute.",
                 retry_after=60,
@@ -92,7 +93,7 @@ class Guard:
             return
         if audience == "anyone":
             request.max_content_length = 64 * 1024
-            self._count(self._requests, "address", request.remote_addr or "")
+            self._count(self._requests, "address", get_remote_address())
         else:
             g.actor = actor = self._identify()
             self._count_request(actor.name)
