@@ -135,7 +135,7 @@ class Posterior:
         share = counts / (counts + items**2 / np.maximum(self.squared_weights, 1e-300))
         table = self.table * (1 - share)
         table[classes, np.arange(len(table))] += share * items
-        return table
+        return np.asarray(table)
 
     def with_prior(
         self, classes: Codes | None = None, seed: int = 0, strength: Floats | float = 1.0

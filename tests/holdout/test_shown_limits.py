@@ -183,3 +183,12 @@ def test_replacing_labels_gives_no_second_chance_for_nothing():
     looks = Looks().at(50).at(199)
     assert looks == Looks(199, 50, 1)
     assert looks.at(99).at(199) == Looks(199, 50, 0.5)
+
+
+def test_a_first_round_goes_mostly_to_the_verdict_that_hides_false_passes(workspace):
+    """The judge passes 85% of the items. Its few failures make false pass the limit that takes
+    most labels to show, and only those items can hold one."""
+    table = rows(2400, 600, 48, 210)
+    store(workspace, [row | {"human": None} for row in table])
+    verdicts = Counter(table[int(key[1:])]["judge"] for key in draw(workspace, 400))
+    assert verdicts["pass"] > 2 * verdicts["fail"] > 60

@@ -1,13 +1,14 @@
 """Aim a round at the gate's decision: where labels may go, and how each figure is weighed."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
+from scipy.special import expit, logit
 
-from judgeops.campaigns.planning.aims import width_priorities
+from judgeops.campaigns.planning.aims import ERROR_RATES, width_priorities
 from judgeops.campaigns.planning.cells import allocate
-from judgeops.campaigns.planning.variance import VarianceModel
+from judgeops.campaigns.planning.variance import Bins, VarianceModel
 from judgeops.gate.labels_needed import step_toward
 from judgeops.gate.results import LimitCheck
 from judgeops.model.definition import LimitName, SetDefinition
@@ -25,6 +26,29 @@ def open_strata(unsettled: Sequence[LimitCheck]) -> Strata:
     so the settled ones get more only when nothing else is open."""
     strata = {str(check.stratum): check.stratum for check in unsettled if check.stratum}
     return list(strata.values())
+
+
+def of_good_judge(
+    model: VarianceModel,
+    build: Callable[[Bins], VarianceModel],
+    definition: SetDefinition,
+    criterion: str,
+) -> VarianceModel:
+    """The model with its risks lowered until no error rate is over a quarter of its limit.
+
+    Before any label the risks are a guess, and often put the judge far beyond a limit. Such a judge
+    is found out however the labels are divided, so they are divided as a good one needs.
+    """
+    if "false_pass" not in model.figures:
+        return model
+    limits = np.array([definition.limit(name, criterion, {}).threshold for name in _FIGURES[:2]])
+    wanted = logit(np.clip(limits / 4, 0.005, 0.5))
+    for _ in range(2):  # each error rate depends a little on the other's risks
+        rates = model.value[[model.figures.index(name) for name in ERROR_RATES], 0]
+        shifts = np.minimum(np.nan_to_num(wanted - logit(np.clip(rates, 0.005, 0.995))), 0)
+        risk = expit(logit(model.bins.risk) + np.append(shifts, 0)[model.bins.column])
+        model = build(replace(model.bins, risk=risk))
+    return model
 
 
 def allocate_for_decision(
@@ -48,15 +72,17 @@ def allocate_for_decision(
     variance = model.variance(parent, totals(parent, bins.taken) + 1, parent)
     # The variance is capped, or a figure with hardly any labels would seem far from its limit.
     priority = np.nan_to_num(1 / (np.maximum(margin, 0) ** 2 + np.minimum(variance, 0.01) + 1e-9))
-    needed = _needed(model, criterion, groups, unsettled) * (priority > 0)
+    needed = _needed(model, criterion, groups, unsettled)
     if needed[:, 1:].any():
         needed[:, 0] = 0
-    if not needed.any():
+    if not (needed * priority.any(axis=0)).any():
         return allocate(model, priority, labels, by_stratum)
 
     # A variance falls as 1 / n, so k more labels settle a limit at n / (n + k) of today's.
     taken, free = (bins.tabulate(counts).sum(axis=1) for counts in (bins.taken, bins.free))
-    priority = (needed > 0) * (taken + needed) / (taken + 1) / (variance + 1e-12)
+    growth = (needed > 0) * (taken + needed) / (taken + 1)
+    by_margin = priority / np.maximum((priority * variance).max(axis=0), 1e-12)
+    priority = np.maximum(growth[:-1] / (variance + 1e-12), growth[-1] * by_margin)
     steps = np.minimum([step_toward(int(most)) for most in needed.max(axis=0)], free)
     cell, draws = allocate(model, priority, labels, by_stratum)
     for _ in range(_CORRECTIONS if np.count_nonzero(steps) > 1 else 0):
@@ -86,7 +112,7 @@ def _halfway_to_limits(model: VarianceModel, margin: Floats) -> VarianceModel:
     """A test compares a figure with its limit, so the variance that counts lies between the two.
     An error rate e moves by 1 - e for a wrong verdict of its own kind, and by e for the other."""
     sensitivity = model.sensitivity.copy()
-    for own, name in enumerate(("false_pass", "false_failure")):
+    for own, name in enumerate(ERROR_RATES):
         if name in model.figures:
             row = model.figures.index(name)
             rate = np.clip(np.nan_to_num(model.value[row]), 0.01, 0.99)
@@ -99,14 +125,16 @@ def _halfway_to_limits(model: VarianceModel, margin: Floats) -> VarianceModel:
 def _needed(
     model: VarianceModel, criterion: str, groups: Strata, unsettled: Sequence[LimitCheck]
 ) -> Floats:
-    """[figure, group]: the further labels that the gate wants. A limit that is not on one of the
-    model's figures, such as another criterion's, wants them for all."""
-    needed = np.zeros(model.value.shape)
+    """[figure, group]: the further labels that the gate wants. A last row has those that it wants
+    for no figure of the model in particular, as where a stratum has none, or for another criterion.
+    """
+    needed = np.zeros((len(model.figures) + 1, len(groups)))
     numbers = {str(stratum): group for group, stratum in enumerate(groups)}
     for check in unsettled:
         if (group := numbers.get(str(check.stratum))) is not None:
-            rows: int | slice = slice(None)
-            if check.criterion == criterion and check.limit in model.figures:
-                rows = model.figures.index(check.limit)
-            needed[rows, group] = np.maximum(needed[rows, group], check.labels_needed or 0)
+            row = -1
+            is_modelled = check.criterion == criterion and check.limit in model.figures
+            if is_modelled and check.bound is not None:
+                row = model.figures.index(check.limit)
+            needed[row, group] = max(needed[row, group], check.labels_needed or 0)
     return needed

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,7 +15,7 @@ from judgeops.calibration.sampling_design import CELLS, population
 from judgeops.calibration.subjects import Subject, significant_shift
 from judgeops.campaigns.planning import aims
 from judgeops.campaigns.planning.cells import allocate
-from judgeops.campaigns.planning.decision import allocate_for_decision, open_strata
+from judgeops.campaigns.planning.decision import allocate_for_decision, of_good_judge, open_strata
 from judgeops.campaigns.planning.far_ends import FarEnds, trust_in_own_errors
 from judgeops.campaigns.planning.hints import RiskData, risk_data
 from judgeops.campaigns.planning.risk import risk_log_odds
@@ -134,6 +135,9 @@ def plan_round(
     labels, by_stratum = min(labels, left), aim in aims.BY_STRATUM
     priority = aims.width_priorities(aim, model)
     if aim == "decision":
+        if not labelled.any():
+            build = partial(variance_model, data=data, design_effects=design_effects)
+            cautious = of_good_judge(cautious, build, pool.definition, criterion)
         cell, draws = allocate_for_decision(
             cautious, pool.definition, criterion, groups, unsettled, labels, scope == "strata"
         )
