@@ -26,9 +26,9 @@ _DIRECTIONS = np.multiply.outer([1, -1], np.c_[np.cos(_ANGLES), np.sin(_ANGLES)]
 _HEDGE = 0.2
 """Each risk moves this far toward the mean of its stratum and verdict, since a fit to a few labels
 overrates its hints. Anything from 0.1 to 0.35 did as well on the tuning pools."""
-_WEIGHTS = np.array([1.0, 0.25])
+_WEIGHTS = np.array([1.0, 0.2])
 """Of the widest false pass and the widest false failure. A false pass ships a fault, so it counts
-more. At 0.25 the tuning pools' false failures are still narrower than under the delta method."""
+more. On the tuning pools, halving this saves 5% of its labels and widens the other by 7%."""
 _POWER = 12
 """A stratum weighs as this power of its width. Widths vary by about 10% between samples, and at
 that spread the power is roughly proportional to its chance of being the widest."""
