@@ -6,8 +6,8 @@ same mean width, over the budget. Against a peer, it is the squared ratio of mea
 budget. That is shown for the uniform sample too, where it is lower: no width exceeds 1.
 
 The baselines take items to be independent, so the main table gives everyone such a pool: 10,000
-items drawn with replacement from a public set. The last table replays the sets as they are, where
-judgeops alone pays for their families.
+items drawn with replacement from a public set. The last table keeps the sets' families. Each repeat
+draws a pool of families from the set, and every method must cover the set's own figure.
 """
 
 import json
@@ -32,6 +32,7 @@ from judgeops.calibration.estimates import estimate
 from judgeops.campaigns.planning.aims import BY_STRATUM
 from judgeops.campaigns.rounds import Aim
 from judgeops.stats.correction import corrected_pass_rate
+from judgeops.stats.estimate import FigureName
 from judgeops.stats.proportions import wilson_width
 
 BUDGETS = (100, 300, 1000)
@@ -41,29 +42,31 @@ AIMS: tuple[Aim, ...] = ("strata", "strata-false-pass", "false-pass", "pass-rate
 class Outcome(NamedTuple):
     width: float
     coverage: float
+    false_failure: float | None = None
 
 
 def replay(case: Case, aim: Aim, repeats: int) -> Outcome:
     """The mean width of the aim's widest interval, and how often its intervals held the truth.
-    A missing interval counts as the widest possible."""
-    world, rng = case.world, np.random.default_rng(case.labels)
-    truth, widths, held = true_figures(world), [], []
-    name = "pass_rate" if aim == "pass-rate" else "false_pass"
-    for _ in range(repeats):
+    A missing interval counts as the widest possible. The aims by stratum also give the mean width
+    of the widest false failure."""
+    rng, truth = np.random.default_rng(case.labels), true_figures(case.world)
+    name: FigureName = "pass_rate" if aim == "pass-rate" else "false_pass"
+    widths, held, others = [], [], []
+    for repeat in range(repeats):
+        world = case.pool(repeat)
         pool = world.pool(rounds=world.campaign(rng, aim, case.labels, case.rounds))
         found = estimate(pool, CRITERION, pool.versions[0])
-        widest = 0.0
-        for stratum, each in (
-            found.by(world.stratum) if aim in BY_STRATUM else {"": found.overall}
-        ).items():
+        groups = found.by(world.stratum) if aim in BY_STRATUM else {"": found.overall}
+        widest = other = 0.0
+        for stratum, each in groups.items():
             figure = each.figure(name)
-            if figure.low is None or figure.high is None:
-                widest = 1.0
-            else:
-                widest = max(widest, figure.high - figure.low)
+            widest = max(widest, each.width(name) or 1.0)
+            other = max(other, each.width("false_failure") or 1.0)
+            if figure.low is not None and figure.high is not None:
                 held.append(figure.low <= truth[stratum, name] <= figure.high)
         widths.append(widest)
-    return Outcome(mean(widths), mean(held))
+        others.append(other)
+    return Outcome(mean(widths), mean(held), mean(others) if aim in BY_STRATUM else None)
 
 
 def wilson(case: Case, *, by_stratum: bool, labels: int | None = None) -> float:
@@ -110,6 +113,11 @@ def peers(cases: Sequence[Case], repeats: int) -> tuple[list[dict[str, Outcome]]
         for number, case in enumerate(cases)
         for part, values in _peer_arrays(case).items()
     }
+    for number, case in enumerate(cases):
+        if case.families:
+            pools = [np.array(case.resampled(repeat)) for repeat in range(repeats)]
+            numbered = [np.insert(pool, 0, repeat, axis=0) for repeat, pool in enumerate(pools)]
+            arrays[f"resampled{number}"] = np.hstack(numbered).astype(np.int32)
     with tempfile.TemporaryDirectory() as work:
         saved = Path(work) / "cases.npz"
         runs = [(case.labels, _repeats(case, repeats)) for case in cases]
@@ -157,6 +165,8 @@ CONTESTS = (
     Contest("Pass rate", "pass-rate", "PPI++ on the same judge", 2, "ppi"),
     Contest("Pass rate", "pass-rate", "PPI++ on the mean of all judges", 1, "ppi_mean"),
     Contest("Pass rate", "pass-rate", "glide-py's best sampler", 1, "glide"),
+    Contest("Pass rate", "pass-rate", "glide-py's clustered PPI++", None, "clustered_ppi"),
+    Contest("Pass rate", "pass-rate", "glide-py's clustered bootstrap", None, "clustered_ptd"),
 )
 Results = dict[Case, dict[str, Outcome]]
 
@@ -168,6 +178,8 @@ def _measure(repeats: int, case: Case) -> dict[str, Outcome]:
 def _rows(title: str, contest: Contest, results: Results, *, targets: bool) -> Iterator[Row]:
     """The geometric mean, then each pool. Each row gives its budgets in turn."""
     able = [case for case, found in results.items() if (contest.rival or contest.aim) in found]
+    if not able:
+        return
     times = {case: contest.times_fewer(case, results[case]) for case in able}
 
     def coverage(cases: list[Case], method: str) -> float:
@@ -177,13 +189,18 @@ def _rows(title: str, contest: Contest, results: Results, *, targets: bool) -> I
         budgets = sorted({case.labels for case in cases})
         each = (geometric_mean(times[c] for c in cases if c.labels == n) for n in budgets)
         figures = " / ".join(f"{value:.2f}" for value in each)
-        return f"{figures}; coverage {coverage(cases, contest.aim):.1%}"
+        text = f"{figures}; coverage {coverage(cases, contest.aim):.1%}"
+        if contest.rival:
+            return f"{text}, against {coverage(cases, contest.rival):.1%}"
+        if others := [w for case in cases if (w := results[case][contest.aim].false_failure)]:
+            return f"{text}; widest false failure {geometric_mean(others):.3f}"
+        return text
 
     overall, target = geometric_mean(times.values()), contest.target if targets else None
     yield Row(
         f"**{contest.figure}, {title}**",
         f"**{overall:.2f} times fewer**: {summary(able)}",
-        contest.baseline + (contest.rival and f"; coverage {coverage(able, contest.rival):.1%}"),
+        contest.baseline,
         f"{target or ''}",
         None if target is None else overall >= target and coverage(able, contest.aim) >= 0.93,
     )
@@ -219,7 +236,7 @@ def _tables() -> dict[str, list[Case]]:
         "in a single round": cases(names, [300], rounds=1),
         f"pools of {LARGE:,}": cases(names, size=LARGE),
         "sets at their size, without families": cases(public, BUDGETS[:2], size=None),
-        "sets as they are": cases(public, BUDGETS[:2], size=None, families=True),
+        "sets with their families": cases(public, BUDGETS[:2], size=None, families=True),
     }
 
 
@@ -246,7 +263,7 @@ def run(quick: bool) -> list[Row]:
     rows = [_speed(cases[0], judgy_seconds)]
     for number, (title, table) in enumerate(tables.items()):
         own = {case: results[case] for case in table}
-        for contest in CONTESTS if table else ():
+        for contest in CONTESTS:
             rows += _rows(title, contest, own, targets=number == 0)
         rows += [_useless_row(own)] if number == 0 else []
     return rows

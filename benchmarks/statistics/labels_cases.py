@@ -8,6 +8,7 @@ import numpy as np
 from benchmarks.harness import PUBLIC_SETS
 from benchmarks.statistics.labels_worlds import Recipe, World, public_world, unrelated
 from judgeops.sets.sources import open_files
+from judgeops.stats.grouping import Codes
 
 POOL, LARGE = 10_000, 100_000
 PUBLIC = {
@@ -41,7 +42,7 @@ SIMULATED = {
 @dataclass(frozen=True)
 class Case:
     """`alone` hides the other judges. Without a `size`, a public set keeps its own items, and may
-    keep its `families`."""
+    keep its `families`, which each repeat then draws anew."""
 
     name: str
     labels: int
@@ -53,6 +54,21 @@ class Case:
     @property
     def world(self) -> World:
         return _world(self.name, self.alone, self.size, self.families)
+
+    def resampled(self, repeat: int) -> tuple[Codes, Codes]:
+        """As many families as the set has, drawn with replacement: their items, and each item's
+        new family. The set is then the population that the pool came from."""
+        family = np.unique(self.world.family, return_inverse=True)[1]
+        members = np.split(np.argsort(family, kind="stable"), np.cumsum(np.bincount(family))[:-1])
+        rng = np.random.default_rng([repeat, self.labels, *self.name.encode()])
+        drawn = [members[each] for each in rng.integers(len(members), size=len(members))]
+        return np.concatenate(drawn), np.repeat(np.arange(len(drawn)), list(map(len, drawn)))
+
+    def pool(self, repeat: int) -> World:
+        if not self.families:
+            return self.world
+        items, family = self.resampled(repeat)
+        return self.world.take(items, unrelated(np.random.default_rng(repeat), len(items))[family])
 
 
 @lru_cache(maxsize=4)

@@ -2,7 +2,9 @@
 
     python labels_peers.py CASES.npz
 
-It prints JSON: for each case, each method's mean width and coverage.
+It prints JSON: for each case, each method's mean width and coverage. Where a case has families,
+each repeat has its own resampled pool, and glide-py's clustered estimators run too. They label
+whole families, since they accept nothing else. judgy and ppi-python have no clustered estimator.
 """
 
 import json
@@ -11,8 +13,13 @@ import time
 import warnings
 
 import numpy as np
-from glide.estimators import ASIMeanEstimator, StratifiedPPIMeanEstimator
-from glide.samplers import ActiveSampler, StratifiedSampler
+from glide.estimators import (
+    ASIMeanEstimator,
+    ClusteredPPIMeanEstimator,
+    ClusteredPTDMeanEstimator,
+    StratifiedPPIMeanEstimator,
+)
+from glide.samplers import ActiveSampler, StratifiedSampler, UniformClusteredSampler
 from judgy import estimate_success_rate
 from ppi_py import ppi_mean_ci
 
@@ -65,6 +72,20 @@ def glide_active(floor):
     return method
 
 
+def glide_clustered(estimator, seeded=False):
+    """With as many families as hold that many labels on average."""
+
+    def method(rng, case, labels):
+        family, seed = case["family"], int(rng.integers(1 << 31))
+        count = round(labels * len(np.unique(family)) / len(family))
+        chosen = UniformClusteredSampler().sample(family, count, random_seed=seed)
+        human = np.where(chosen == 1, case["human"], np.nan)
+        options = {"random_seed": seed} if seeded else {}
+        return ends(estimator().estimate(human, case["mean"], family, **options))
+
+    return method
+
+
 METHODS = {
     "judgy": judgy,
     "ppi": ppi("judge"),
@@ -73,21 +94,36 @@ METHODS = {
     "glide_active": glide_active(0.04),
     "glide_mild": glide_active(0.15),
 }
+CLUSTERED = {
+    "clustered_ppi": glide_clustered(ClusteredPPIMeanEstimator),
+    "clustered_ptd": glide_clustered(ClusteredPTDMeanEstimator, seeded=True),
+}
+PARTS = ("human", "judge", "mean", "stratum")
 
 
-def replay(method, case, labels, repeats):
+def pools(case, repeats):
+    """`resampled` holds each item's repeat, its place in the case, and its family."""
+    if "resampled" not in case:
+        return [case] * repeats
+    repeat, item, family = case["resampled"]
+    return [
+        {part: case[part][item[repeat == n]] for part in PARTS} | {"family": family[repeat == n]}
+        for n in range(repeats)
+    ]
+
+
+def replay(method, pools, labels, truth):
     """A sample that a peer refuses is left out."""
     rng, found = np.random.default_rng(labels), []
     np.random.seed(labels)
-    for _ in range(repeats):
+    for pool in pools:
         try:
-            found.append(method(rng, case, labels))
+            found.append(method(rng, pool, labels))
         except (ValueError, RuntimeError):
             continue
-    if 2 * len(found) < repeats:
+    if 2 * len(found) < len(pools):
         return None
     low, high = np.clip(found, 0, 1).T
-    truth = case["human"].mean()
     return [float((high - low).mean()), float(((low <= truth) & (truth <= high)).mean())]
 
 
@@ -104,12 +140,15 @@ def judgy_seconds(case):
 def main():
     warnings.simplefilter("ignore")
     saved = np.load(sys.argv[1])
-    parts = ("human", "judge", "mean", "stratum")
-    cases = [{part: saved[f"{part}{n}"] for part in parts} for n in range(len(saved["runs"]))]
-    found = [
-        {name: replay(method, case, labels, repeats) for name, method in METHODS.items()}
-        for case, (labels, repeats) in zip(cases, saved["runs"].tolist(), strict=True)
-    ]
+    cases, found = [], []
+    for n, (labels, repeats) in enumerate(saved["runs"].tolist()):
+        case = {
+            part: saved[key] for part in (*PARTS, "resampled") if (key := f"{part}{n}") in saved
+        }
+        methods = METHODS | CLUSTERED if "resampled" in case else METHODS
+        terms = pools(case, repeats), labels, case["human"].mean()
+        cases.append(case)
+        found.append({name: replay(method, *terms) for name, method in methods.items()})
     print(json.dumps({"cases": found, "judgy_seconds": judgy_seconds(cases[0])}))
 
 
