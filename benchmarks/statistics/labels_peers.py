@@ -73,15 +73,21 @@ def glide_active(floor):
 
 
 def glide_clustered(estimator, seeded=False):
-    """With as many families as hold that many labels on average."""
+    """With as many families as hold that many labels on average. glide-py counts every family
+    once, so values are scaled by their family's size, which makes its mean that of the items."""
 
     def method(rng, case, labels):
         family, seed = case["family"], int(rng.integers(1 << 31))
-        count = round(labels * len(np.unique(family)) / len(family))
+        count = round(labels * (family.max() + 1) / len(family))
         chosen = UniformClusteredSampler().sample(family, count, random_seed=seed)
-        human = np.where(chosen == 1, case["human"], np.nan)
+        sizes, centre = np.bincount(family), case["mean"].mean()
+        human, guess = (
+            centre + (case[part] - centre) * sizes[family] / sizes.mean()
+            for part in ("human", "mean")
+        )
+        human[chosen == 0] = np.nan
         options = {"random_seed": seed} if seeded else {}
-        return ends(estimator().estimate(human, case["mean"], family, **options))
+        return ends(estimator().estimate(human, guess, family, **options))
 
     return method
 
