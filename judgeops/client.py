@@ -15,7 +15,7 @@ from judgeops.settings import Settings
 from judgeops.validation import validated
 
 if TYPE_CHECKING:
-    from judgeops.campaigns.cost_at_import import ImportedSet
+    from judgeops.campaigns.costs.at_import import ImportedSet
     from judgeops.files.options import ReadOptions
     from judgeops.holdout.exporting import Exported
     from judgeops.judges.calls import Progress
@@ -189,7 +189,7 @@ class LocalTransport:
     def import_files(
         self, paths: list[Path], name: str | None, options: ReadOptions, labels_stand: bool | None
     ) -> ImportedSet:
-        from judgeops.campaigns.cost_at_import import with_cost
+        from judgeops.campaigns.costs.at_import import with_cost
         from judgeops.sets.uploads import import_paths
 
         imported = import_paths(

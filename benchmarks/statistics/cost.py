@@ -24,8 +24,8 @@ from benchmarks.statistics.labels_worlds import (
     verdicts_of,
 )
 from judgeops.access import OPERATOR
-from judgeops.campaigns.cost import forecast_cost
-from judgeops.campaigns.cost_results import CertificationCost, CostRequest, ScopeCost
+from judgeops.campaigns.costs.forecast import forecast_cost
+from judgeops.campaigns.costs.results import CertificationCost, CostRequest, ScopeCost
 from judgeops.model.categories import Categories
 from judgeops.model.definition import Scope
 from judgeops.model.records import Contents, Item, Verdict

@@ -119,7 +119,7 @@ class Decision(NamedTuple):
 def decision(case: tuple[str, str], repeats: int, *, alone: bool) -> Decision:
     name, answer = case
     world = with_limits(Case(name, 0, alone).world, fit=answer == "fit")
-    spent, answers, _ = zip(*(until_decided(world, seed) for seed in range(repeats)), strict=True)
+    spent, answers, *_ = zip(*(until_decided(world, seed) for seed in range(repeats)), strict=True)
     fixed = fixed_size(world, fit=answer == "fit")
     return Decision(mean(spent), answers.count(answer) / repeats, fixed)
 
@@ -148,7 +148,7 @@ def simulated_campaign(rates: ErrorRates, earlier_tries: int, seed: int) -> Camp
 
 
 def _simulated_row(rates: ErrorRates, earlier_tries: int, campaigns: list[Campaign]) -> Row:
-    labels, answers, rounds = zip(*campaigns, strict=True)
+    labels, answers, rounds, *_ = zip(*campaigns, strict=True)
     right = answers.count("fit" if rates in GOOD else "unfit") / len(labels)
     return Row(
         f"Try {earlier_tries + 1}: {rates.strata} strata, {rates.failing:.0%} failing, "

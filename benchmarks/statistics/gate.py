@@ -1,14 +1,16 @@
-"""How often the gate is wrong.
+"""How often the gate is wrong, and whether figures hold after the rounds that it advises.
 
 The gate of a stored set is replayed in memory: the same budget, limits and answer, without the
 database. A borderline judge is beyond one limit by a hair and well within all the others, which
 is the case most likely to be called fit.
 """
 
+from collections import defaultdict
 from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
 from functools import cache
+from itertools import product
 from statistics import mean
 from typing import NamedTuple
 
@@ -25,6 +27,7 @@ from benchmarks.statistics.labels_worlds import (
     unrelated,
     verdicts_of,
 )
+from judgeops.calibration.results import JudgeFigures
 from judgeops.calibration.subjects import Subject
 from judgeops.gate.decision import check_limits, decide
 from judgeops.gate.error_budget import RISK, ErrorBudget, risk_of_try
@@ -65,6 +68,8 @@ class Campaign(NamedTuple):
     labels: int
     answer: str
     rounds: int
+    results: list[JudgeFigures]
+    was_fit_overall: bool
 
 
 def until_decided(
@@ -73,13 +78,14 @@ def until_decided(
     """Follow `check`'s advice, and label every round whole. The first may have `start` labels."""
     rng, rounds, spent = np.random.default_rng(seed), list[Round](), 0
     replay, pool = Replay(next(iter(world.columns.judges)), earlier_tries), world.pool(rounds=[])
-    check = replay.check(pool)
+    check, was_fit_overall = replay.check(pool), False
     while check.status == "undecided" and spent < min(most or pool.size, pool.size):
         size = start if start and not rounds else stored_round(replay.evidence) or FIRST_LABELS
         rounds.append(replay.draw(pool, rng, size))
         spent, pool = spent + len(rounds[-1].drawn), world.pool(rounds=rounds)
         check = replay.check(pool)
-    return Campaign(spent, check.status, len(rounds))
+        was_fit_overall |= check.fit_overall
+    return Campaign(spent, check.status, len(rounds), check.results, was_fit_overall)
 
 
 class ErrorRates(NamedTuple):
@@ -188,15 +194,15 @@ class Advised(NamedTuple):
     def errs(self, seed: int) -> bool:
         world = self.population.world(np.random.default_rng([1, seed]), self.size)
         limits = {"false_pass": 0.9, "false_failure": 0.9, "kappa": 0.0, "coverage": 0.5}
-        limits[self.figure] = _truth(self) + (0.001 if self.figure == "kappa" else -0.001)
+        truth = _figures(self.population)["", self.figure]
+        limits[self.figure] = truth + (0.001 if self.figure == "kappa" else -0.001)
         world = replace(world, settings={"strata": [], "limits": limits})
         return until_decided(world, seed, most=self.labels).answer == "fit"
 
 
 @cache
-def _truth(case: Advised) -> float:
-    population = case.population.world(np.random.default_rng(0), 4_000_000)
-    return true_figures(population)["", case.figure]
+def _figures(population: Recipe | ErrorRates) -> dict[tuple[str, str], float]:
+    return true_figures(population.world(np.random.default_rng(0), 4_000_000))
 
 
 ADVISED = (
@@ -210,6 +216,51 @@ ADVISED = (
 )
 
 
+class Stopped(NamedTuple):
+    """The figures that are left by advised rounds, which stop each stratum on its own labels."""
+
+    name: str
+    population: Recipe | ErrorRates
+    labels: int
+
+    def errors(self, seed: int) -> dict[str, float]:
+        """The overall false pass less the truth, and the shares of intervals that miss it."""
+        world = self.population.world(np.random.default_rng([9, seed]), 6000)
+        campaign, truth = until_decided(world, seed, most=self.labels), _figures(self.population)
+        misses = defaultdict(list)
+        for row, name in product(campaign.results, ("false_pass", "false_failure", "kappa")):
+            figure, stratum = getattr(row, name), row.stratum.get(world.stratum, "")
+            if figure.value is not None:
+                held = figure.low <= truth[stratum, name] <= figure.high
+                misses[f"{name} in strata" if stratum else name].append(not held)
+        return {
+            "bias": campaign.results[0].false_pass.value - truth["", "false_pass"],
+            "fit overall": campaign.was_fit_overall,
+            **{name: mean(missed) for name, missed in misses.items()},
+        }
+
+
+STOPPED = (
+    Stopped("8 strata, false pass 20.1%", ErrorRates(0.3, 0.201, 0.02, strata=8), 800),
+    Stopped("4 strata, false pass 12%", ErrorRates(0.3, 0.12, 0.05, strata=4), 1500),
+    Stopped("3 strata, false pass 18%", ErrorRates(0.3, 0.18, 0.05, strata=3), 500),
+    Stopped("no strata, false pass 15%", ErrorRates(0.3, 0.15, 0.05), 700),
+    Stopped("8 uneven strata, two other judges", Recipe(strata=8, sharpness=1.6), 700),
+)
+
+
+def stopped_row(case: Stopped, errors: list[dict[str, float]]) -> Row:
+    means = {name: mean(of[name] for of in errors if name in of) for name in errors[0]}
+    bias, fit_overall = means.pop("bias"), means.pop("fit overall")
+    coverage = ", ".join(f"{name} {1 - missed:.1%}" for name, missed in means.items())
+    return Row(
+        f"Figures after advised rounds: {case.name}",
+        f"{coverage} of {len(errors)}; false pass {bias:+.1%}; fit overall {fit_overall:.1%}",
+        target="93% coverage",
+        met=max(means.values()) <= 0.07,
+    )
+
+
 def run(quick: bool) -> Iterator[Row]:
     repeats = 100 if quick else 400
     with ProcessPoolExecutor() as workers:
@@ -217,3 +268,5 @@ def run(quick: bool) -> Iterator[Row]:
             wrong = mean(workers.map(case.errs, range(repeats), chunksize=5))
             work = f"Wrong answers: {case.name}"
             yield Row(work, f"{wrong:.1%} of {repeats}", "", "at most 5%", wrong <= RISK)
+        for stopped in STOPPED:
+            yield stopped_row(stopped, list(workers.map(stopped.errors, range(repeats))))

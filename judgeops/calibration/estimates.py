@@ -121,6 +121,11 @@ class Estimates:
         """How many labels came without a recorded draw."""
         return self._frame.assumed_random
 
+    @property
+    def follows_strata(self) -> bool:
+        """Whether the strata's numbers of labels depend on their own errors."""
+        return self._frame.follows_strata
+
     @cached_property
     def positions(self) -> NDArray[np.intp]:
         """The labelled items, in the pool's order."""

@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from judgeops.calibration.cohorts import MAIN, UNSAMPLED
+from judgeops.calibration.decision_rounds import error_weights
 from judgeops.model.pool import Pool, Round, in_holdout
 from judgeops.model.records import Split
 from judgeops.model.verdicts import MISSING
@@ -39,7 +40,8 @@ class Frame:
     """The items that the figures describe, and the survey over them, indexed from 0.
 
     `assumed_random` counts the labels that came without a recorded draw. With `skipped_stratum`,
-    the `unlabelled_strata` are too large to have been missed by chance.
+    the `unlabelled_strata` are too large to have been missed by chance. With
+    `follows_strata`, the strata's numbers of labels depend on their own errors.
     """
 
     positions: Positions
@@ -47,6 +49,7 @@ class Frame:
     assumed_random: int
     unlabelled_strata: Sequence[tuple[str, str]]
     skipped_stratum: bool
+    follows_strata: bool
 
 
 def population(pool: Pool, split: Split | Mask) -> tuple[Mask, Mask]:
@@ -145,6 +148,8 @@ def frame_of(pool: Pool, criterion: str, usable: Mask, cohorts: Codes) -> Frame:
     cell[unreached] = UNREPRESENTED
 
     classes = len(pool.definition.criteria[criterion].values)
+    items = labelled if isinstance(positions, slice) else positions[labelled]
+    correction, follows_strata = error_weights(pool, criterion, items, 1 / of_labels)
     survey = Survey(
         classes,
         Families.of(pool.family[positions]),
@@ -154,9 +159,12 @@ def frame_of(pool: Pool, criterion: str, usable: Mask, cohorts: Codes) -> Frame:
         classes_of(reference[positions][labelled], classes),
         of_labels,
         first_later_cell,
+        correction,
     )
     is_skipped = bool(unreached.sum() * len(labelled) >= CHANCE_LABELS * size > 0)
-    return Frame(positions, survey, int(imported.sum()), unlabelled_strata, is_skipped)
+    return Frame(
+        positions, survey, int(imported.sum()), unlabelled_strata, is_skipped, follows_strata
+    )
 
 
 class _Draw(NamedTuple):

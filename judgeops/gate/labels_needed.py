@@ -24,6 +24,8 @@ _SMALL_STEP, _STEP_SHARE = 10, 0.25
 """A stratum is asked for this share of the labels that it seems to need, since a run without errors
 decides it sooner, and for all of them if they are few. Smaller steps would add many rounds."""
 _LEAST_ROUND = 10
+_MOST_AHEAD = 4
+"""A stratum that seems beyond a limit gets up to this many times the labels of another open one."""
 
 
 def labels_to_settle(tail: Tail, limit: Limit, labelled: int, test: Test) -> int:
@@ -51,7 +53,7 @@ def unsettled_limits(evidence: GateEvidence) -> list[LimitCheck]:
     unsettled = [check for check in evidence.with_outcome("open") if check.labels_needed]
     unsettled.sort(key=lambda check: check.labels_needed or 0)
     if beyond := [check for check in unsettled if check.seems == "beyond"]:
-        return beyond[:1]
+        return [*_left_behind(evidence, unsettled, beyond[0]), beyond[0]]
     return [] if blocked_by_unresolved(evidence) or unattainable(evidence) else unsettled
 
 
@@ -59,6 +61,22 @@ def unattainable(evidence: GateEvidence) -> list[LimitCheck]:
     """The open limits that no sample can meet."""
     still_open = evidence.with_outcome("open")
     return [check for check in still_open if Limit(check.limit, check.threshold).demands_perfection]
+
+
+def _left_behind(
+    evidence: GateEvidence, unsettled: Sequence[LimitCheck], suspect: LimitCheck
+) -> list[LimitCheck]:
+    """The open limits of the strata that fall far behind the suspect one, with the labels to catch
+    up. Otherwise those whose first labels were lucky would keep them, and flatter every total."""
+    labelled = {(row.criterion, str(row.stratum)): row.labelled for row in evidence.results}
+    least = labelled.get((suspect.criterion, str(suspect.stratum)), 0) // _MOST_AHEAD
+    behind = []
+    for check in unsettled if suspect.stratum else ():
+        lacking = least - labelled.get((check.criterion, str(check.stratum)), least)
+        if lacking > 0:
+            labels = min(lacking, check.labels_needed or 0)
+            behind.append(check.model_copy(update={"labels_needed": labels}))
+    return behind
 
 
 def labels_wanted(evidence: GateEvidence) -> tuple[list[LabelsWanted], int | None]:

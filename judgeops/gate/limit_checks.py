@@ -16,7 +16,7 @@ from judgeops.calibration.raters import RaterAlpha
 from judgeops.calibration.results import Stratum
 from judgeops.calibration.subjects import LEAST_SHIFT, Subject, VerdictShift
 from judgeops.gate.error_budget import RISK, SECOND_RATINGS, ErrorBudget
-from judgeops.gate.evidence import LimitTest
+from judgeops.gate.evidence import LimitTest, OpenCause
 from judgeops.gate.labels_needed import FIRST_LABELS, labels_to_settle, rounded_up
 from judgeops.model.definition import LimitName
 from judgeops.model.identity import fold
@@ -24,6 +24,7 @@ from judgeops.model.limit import Limit
 from judgeops.model.probes import SIGNED_PROBES, StoredProbe
 from judgeops.results import Figure
 from judgeops.stats.estimate import Estimate
+from judgeops.stats.inclusion import MIN_LABELS
 from judgeops.stats.proportions import magnitude_bounds, share_bounds
 from judgeops.stats.sequential import Test
 
@@ -39,9 +40,13 @@ def error_tests(
     strata = list(subject.strata(fields))
     unfit_risk = _unfit_risk(subject, fields)
     for stratum, estimate in strata:
+        # A test allows for stopping on its own figure, but not on those of the strata within it.
+        is_biased = not stratum and subject.estimates.follows_strata
+        tested = estimate if is_biased else estimate.uncorrected()
         for limit in subject.limits(stratum).values():
-            untestable = _untestable(subject, stratum, estimate, limit)
-            yield untestable or _bound_test(subject, stratum, estimate, limit, budget, unfit_risk)
+            yield _untestable(subject, stratum, estimate, limit) or _bound_test(
+                subject, stratum, estimate, tested, limit, budget, unfit_risk
+            )
     if subject.within is None:
         yield from _absent_strata(subject, fields, [stratum for stratum, _ in strata])
 
@@ -60,10 +65,12 @@ def _bound_test(
     subject: Subject,
     stratum: Stratum,
     estimate: Estimate,
+    tested: Estimate,
     limit: Limit,
     budget: ErrorBudget,
     unfit_risk: float,
 ) -> LimitTest:
+    """The value is the `estimate`'s, and the bounds are those of the `tested` one."""
     name = cast("LimitName", limit.name)
     figure = estimate.figure(name)
     test = partial(LimitTest, limit, stratum, value=figure.value, estimate=estimate)
@@ -76,12 +83,13 @@ def _bound_test(
     worst_case = figure.value if figure.worst is None else figure.worst
     best_case = figure.value if figure.best is None else figure.best
     to_meet, to_break = budget.test(stratum), budget.test(stratum, unfit_risk)
-    against = estimate.tail(name, limit.bad_side, "worst")
-    in_favour = estimate.tail(name, limit.good_side, "best")
+    against = tested.tail(name, limit.bad_side, "worst")
+    in_favour = tested.tail(name, limit.good_side, "best")
     assert against and in_favour, "a defined figure has tails"
-    # Neither bound may lie inside the 95% interval that the report shows.
-    worst = limit.worst(to_meet.bound(against), getattr(figure, limit.bad_side))
-    best = limit.best(to_break.bound(in_favour), getattr(figure, limit.good_side))
+    # Neither bound may lie inside the 95% interval.
+    interval = tested.figure(name)
+    worst = limit.worst(to_meet.bound(against), getattr(interval, limit.bad_side))
+    best = limit.best(to_break.bound(in_favour), getattr(interval, limit.good_side))
     test = partial(test, best_bound=best)
     if limit.allows(worst):
         return test("met", bound=worst)
@@ -94,6 +102,10 @@ def _bound_test(
     still_open = partial(test, "open", bound=worst)
     if limit.allows(best_case) and not limit.allows(worst_case):
         return still_open("unresolved")  # more labels would bring more ties
+    if estimate.counts[:-1, :-1].sum() < MIN_LABELS:
+        # So few say nothing of the labels needed, and that number would give their values away.
+        cause: OpenCause = "bound_beyond" if limit.allows(best_case) else "estimate_beyond"
+        return still_open(cause, labels_needed=FIRST_LABELS)
     labels_to_meet = labels_to_settle(against, limit, worth, to_meet)
     if limit.allows(best_case):
         return still_open("bound_beyond", seems="within", labels_needed=labels_to_meet)

@@ -308,7 +308,7 @@ def _inherited_risk(
     if not (replaced and replaced.matches(pool.definition) and version.matches(pool.definition)):
         return 0
     with workspace.db.read() as session:
-        if was_certified(session, last):
+        if was_certified(session, last, pool.definition.limits.scope or "strata"):
             return last.risk
     checks = check_limits(Subject(pool, replaced, "holdout"), pool.definition.strata, ErrorBudget())
     return last.risk if any(check.outcome == "broken" for check in checks) else 0

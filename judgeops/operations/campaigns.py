@@ -3,8 +3,9 @@
 from pydantic import BaseModel
 
 from judgeops.access import Actor
-from judgeops.campaigns import cost, drawing, progress
-from judgeops.campaigns.cost_results import CertificationCost, CostRequest
+from judgeops.campaigns import drawing, progress
+from judgeops.campaigns.costs import forecast as cost
+from judgeops.campaigns.costs.results import CertificationCost, CostRequest
 from judgeops.campaigns.drawing import DrawnRound
 from judgeops.campaigns.progress import SetProgress
 from judgeops.campaigns.rounds import RoundOrder

@@ -8,7 +8,7 @@ from zipfile import ZIP_DEFLATED, ZipFile
 from pydantic import BaseModel, Json
 
 from judgeops.access import Actor
-from judgeops.campaigns.cost_at_import import ImportedSet, with_cost
+from judgeops.campaigns.costs.at_import import ImportedSet, with_cost
 from judgeops.files.folder.records import read_labels, read_verdicts
 from judgeops.files.items import TEXTS, read_items, with_strata
 from judgeops.files.options import DEFAULTS, ReadOptions

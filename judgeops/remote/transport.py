@@ -33,7 +33,7 @@ from judgeops.results import Result
 from judgeops.settings import Settings
 
 if TYPE_CHECKING:
-    from judgeops.campaigns.cost_at_import import ImportedSet
+    from judgeops.campaigns.costs.at_import import ImportedSet
     from judgeops.files.options import ReadOptions
     from judgeops.holdout.exporting import Exported
     from judgeops.judges.calls import Progress

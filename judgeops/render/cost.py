@@ -3,7 +3,7 @@
 from math import ceil
 
 from judgeops.calibration.wording import amount, command, counted, joined, percent, stratum_name
-from judgeops.campaigns.cost_results import CertificationCost, GoodJudge, ScopeCost, StratumCost
+from judgeops.campaigns.costs.results import CertificationCost, GoodJudge, ScopeCost, StratumCost
 from judgeops.campaigns.wording import work
 from judgeops.gate.error_budget import risk_of_try
 from judgeops.gate.labels_needed import rounded_up

@@ -114,6 +114,12 @@ class Estimate:
                 self._figures[name] = self._figure(MEASURES[name], self._chosen(name))
         return self._figures[name]
 
+    def uncorrected(self) -> "Estimate":
+        """Without the correction for `stopping_bias`, which a sequential test does not need."""
+        if self.posterior.uncorrected is None:
+            return self
+        return replace(self, posterior=self.posterior.uncorrected, cache=DrawCache())
+
     def width(self, name: FigureName) -> float | None:
         figure = self.figure(name)
         return None if figure.low is None or figure.high is None else figure.high - figure.low

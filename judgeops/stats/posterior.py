@@ -48,6 +48,7 @@ class Posterior:
     family_size: float = 1.0
     is_plain: bool = False
     from_counts: bool = False
+    uncorrected: "Posterior | None" = None
 
     @classmethod
     def of_counts(cls, counts: NDArray[np.int64]) -> Self:
@@ -92,6 +93,19 @@ class Posterior:
             squared_weights=self.squared_weights * factor**2,
             unrepresented=self.unrepresented * factor,
         )
+
+    def corrected(self, table: Floats, uncertainty: float) -> Self:
+        """With a `table` that is corrected for a bias. Each draw has the correction times a Gamma
+        variable with mean 1 and this standard deviation, which is the same for every group."""
+        scale = np.divide(table, self.table, out=np.ones_like(table), where=self.table > 0)
+
+        def draw() -> NDArray[np.float32]:
+            shape = np.array([uncertainty**-2])
+            error = gammas(random_stream("correction"), shape)[0] / shape[0] - 1
+            draws = self.draw() * scale[:, :, None] + (table - self.table)[:, :, None] * error
+            return np.asarray(draws, dtype=np.float32)
+
+        return replace(self, table=table, draw=draw, uncorrected=self)
 
     def widened(self, seed: int) -> Self:
         """With the prior's variance added to the draws, without moving their mean."""

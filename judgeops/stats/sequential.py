@@ -112,9 +112,9 @@ class BettingTest:
         return trials.figure_at(float(np.interp(0, lead(fine), fine)))
 
     def would_reject(self, now: Trials, added: Floats, null: float) -> Mask:
-        """Whether `added` trials at the `likely_rate` would reject `null`. Today's rate would be a
-        poor guide to the next round, since one early event can put it at the null."""
-        rate = Bets(null, self.risk).likely_rate(now.events, now.size)
+        """Whether `added` trials at the `likely_effect` would reject `null`. Today's rate would be
+        a poor guide to the next round, since one early event can put it at the null."""
+        rate = expit(logit(null) - Bets(null, self.risk).likely_effect(now.events, now.size))
         lead = self._bets(now, null).lead(now.events + rate * added, now.size + added)
         return np.asarray(lead >= 0)
 
@@ -165,14 +165,13 @@ class Bets:
         capital = np.logaddexp.reduce(self._log_terms(events, size), axis=-1)
         return np.asarray(capital - np.log(self._threshold))
 
-    def likely_rate(self, events: float, size: float) -> float:
-        """The rate at the posterior mean of the effects, each of which has its part of M.
+    def likely_effect(self, events: Floats | float, size: Floats | float) -> Floats:
+        """The posterior mean of the effects, each of which has its part of M.
 
-        >>> [round(Bets(0.2, 0.05).likely_rate(size / 10, size), 2) for size in (10, 1000)]
-        [0.07, 0.1]
+        >>> Bets(0.2, 0.05).likely_effect(np.array([1, 100]), np.array([10, 1000])).round(1)
+        array([1.2, 0.8])
         """
-        effect = softmax(self._log_terms(events, size)) @ _EFFECTS
-        return float(expit(logit(self._null[0]) - effect))
+        return np.asarray(softmax(self._log_terms(events, size), axis=-1) @ _EFFECTS)
 
     def _log_terms(self, events: Floats | float, size: Floats | float) -> Floats:
         """[..., j]: the log of each term of M, written with the effects."""

@@ -24,6 +24,7 @@ from judgeops.stats.grouping import Codes, Families, Floats, Mask, crossed, per_
 from judgeops.stats.inclusion import cell_weights, collapsed
 from judgeops.stats.multipliers import DRAWS
 from judgeops.stats.posterior import Posterior
+from judgeops.stats.stopping_bias import UNCERTAINTY
 from judgeops.stats.survey_draws import CellSample, SurveyDraws
 
 UNREPRESENTED, LIKE_THE_REST, FIRST_CELL = 0, 1, 2
@@ -37,6 +38,7 @@ class Survey:
     inclusion probability. Classes run from 0 to `classes`, which itself means unresolved.
 
     The cells from `first_later_cell` on hold items that were sampled apart, such as later traffic.
+    `correction` is a factor on each label's weight, from `stopping_bias`.
     """
 
     classes: int
@@ -47,6 +49,7 @@ class Survey:
     human: Codes
     probability: Floats
     first_later_cell: int
+    correction: Floats | None = None
 
 
 class Tabulation:
@@ -102,7 +105,13 @@ class Tabulation:
             totals(parent, self._sizes * units) for units in (self._represented, sampled)
         )
         scale_up = (represented / np.maximum(counted, 1))[parent[unit[labelled]]]
-        self.labelled, self.weights = labelled, weight * scale_up
+        self.labelled = labelled
+        self.weights = self._sampled_weights = weight * scale_up
+        if survey.correction is not None:
+            odds = (survey.correction * (1 / survey.probability - 1))[order]
+            self.weights = (
+                cell_weights(cell[labelled], np.bincount(cell), 1 / (1 + odds)) * scale_up
+            )
         self._group, self._human = group[labelled], survey.human[order]
         self._entry_starts = np.flatnonzero(np.diff(entry, prepend=-1))
         self._scale_up = scale_up[self._entry_starts].astype(np.float32)
@@ -110,7 +119,7 @@ class Tabulation:
     def posterior(self, group: int, judge: int = 0) -> Posterior:
         width, families = self._survey.classes + 1, self._survey.families
         start, stop = np.searchsorted(self._group, [group, group + 1])
-        labelled, weights = self.labelled[start:stop], self.weights[start:stop]
+        labelled, weights = self.labelled[start:stop], self._sampled_weights[start:stop]
         verdict = self._verdicts[judge][labelled].astype(np.intp)
         place = self._human[start:stop].astype(np.intp) * width + verdict
         counts = np.bincount(place, minlength=width**2).reshape(width, width)
@@ -131,7 +140,7 @@ class Tabulation:
 
         table = totals(place, weights, width**2).reshape(width, width)
         squares = families.squared_weights(labelled, weights, verdict, width)
-        return Posterior(
+        posterior = Posterior(
             counts=counts,
             table=table,
             draw=draw,
@@ -140,6 +149,10 @@ class Tabulation:
             family_size=max(float(squared_sizes[0]) / max(len(labelled), 1), 1.0),
             is_plain=bool(is_plain),
         )
+        if self.weights is self._sampled_weights or np.allclose(self.weights[start:stop], weights):
+            return posterior
+        corrected = totals(place, self.weights[start:stop], width**2).reshape(width, width)
+        return posterior.corrected(corrected, UNCERTAINTY)
 
     def _cautious_squares(self, group: int, judge: int, observed: Floats) -> Floats:
         """Per verdict, Σ w² as observed or as the design expects it, Σ N_h / rate_h, whichever is

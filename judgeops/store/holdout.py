@@ -51,10 +51,11 @@ def further_tries(session: Session, set_id: int) -> list[HoldoutView]:
     return list(session.exec(query))
 
 
-def was_certified(session: Session, look: HoldoutLook) -> bool:
-    """Whether the try that `look` belongs to led to a certificate."""
+def was_certified(session: Session, look: HoldoutLook, scope: str) -> bool:
+    """Whether the try that `look` belongs to led to a certificate that covers `scope`."""
     query = select(CertificateRow.id).filter_by(set_id=look.set_id, version=look.version)
-    query = query.where(CertificateRow.issued >= look.began)
+    in_scope = col(CertificateRow.scope).in_([scope, "strata"])
+    query = query.where(CertificateRow.issued >= look.began, in_scope)
     return session.exec(query).first() is not None
 
 

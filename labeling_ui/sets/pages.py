@@ -9,8 +9,8 @@ from pydantic import BaseModel
 
 from judgeops.calibration.report import RUN_AGAIN
 from judgeops.calibration.results import JudgeFigures, Report, ReportRequest
-from judgeops.campaigns.cost import forecast_cost
-from judgeops.campaigns.cost_results import CostRequest
+from judgeops.campaigns.costs.forecast import forecast_cost
+from judgeops.campaigns.costs.results import CostRequest
 from judgeops.errors import ForbiddenError, InputError, TryNeededError
 from judgeops.gate.results import JudgeStatus
 from judgeops.holdout.certificates import current_certificate

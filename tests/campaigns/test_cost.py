@@ -11,9 +11,9 @@ from hypothesis import strategies as st
 import judgeops
 from benchmarks.statistics.cost import Case, compare
 from judgeops.access import OPERATOR, Actor
-from judgeops.campaigns.cost import forecast_cost
-from judgeops.campaigns.cost_model import CriterionModel
-from judgeops.campaigns.cost_results import CostRequest
+from judgeops.campaigns.costs.forecast import forecast_cost
+from judgeops.campaigns.costs.model import CriterionModel
+from judgeops.campaigns.costs.results import CostRequest
 from judgeops.errors import ForbiddenError, InputError, NotFoundError
 from judgeops.holdout.check import check_set
 from judgeops.holdout.ledger import read_ledger

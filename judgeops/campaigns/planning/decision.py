@@ -1,18 +1,22 @@
 """Aim a round at the gate's decision: where labels may go, and how each figure is weighed."""
 
+from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
 from scipy.special import expit, logit
 
+from judgeops.calibration.decision_rounds import MIXED, DecisionDesign
 from judgeops.campaigns.planning.aims import ERROR_RATES, width_priorities
 from judgeops.campaigns.planning.cells import allocate
 from judgeops.campaigns.planning.variance import Bins, VarianceModel
 from judgeops.gate.labels_needed import step_toward
 from judgeops.gate.results import LimitCheck
-from judgeops.model.definition import LimitName, SetDefinition
-from judgeops.stats.grouping import Codes, Floats, crossed, totals
+from judgeops.model.definition import LimitName, Scope, SetDefinition
+from judgeops.model.identity import fold
+from judgeops.model.versions import JudgeVersion
+from judgeops.stats.grouping import Codes, Floats, crossed, per_cell, totals
 
 Strata = Sequence[Mapping[str, str]]
 
@@ -93,6 +97,35 @@ def allocate_for_decision(
         priority *= (taken + wanted + 1) / (taken + drawn + 1)
         cell, draws = allocate(model, priority, labels, by_stratum)
     return cell, draws
+
+
+def decision_design(
+    definition: SetDefinition,
+    version: JudgeVersion,
+    scope: Scope,
+    groups: Strata,
+    cell: Codes,
+    verdict: Codes,
+) -> DecisionDesign:
+    """What the estimates must know of the round. `cell` and `verdict` are per bin."""
+
+    def limits(stratum: Mapping[str, str]) -> dict[str, float]:
+        return {n: definition.limit(n, version.criterion, stratum).threshold for n in _FIGURES}
+
+    verdicts = per_cell(cell, verdict).astype(np.intp)
+    verdicts[cell[verdicts[cell] != verdict]] = MIXED
+    overall, stated = limits({}), defaultdict[str, dict[str, dict[str, float]]](dict)
+    for stratum in groups:
+        for field, value in stratum.items():
+            if (own := limits(stratum)) != overall:
+                stated[fold(field)][fold(value)] = own
+    return DecisionDesign(
+        version=version.id,
+        scope=scope,
+        verdicts=verdicts.tolist(),
+        limits=overall,
+        stratum_limits=stated,
+    )
 
 
 def _margins(

@@ -10,12 +10,18 @@ from pydantic import JsonValue
 from scipy.special import expit
 
 from judgeops.calibration.cohorts import MAIN, cohorts_of
+from judgeops.calibration.decision_rounds import DECISION
 from judgeops.calibration.estimates import Estimates, estimate
 from judgeops.calibration.sampling_design import CELLS, population
 from judgeops.calibration.subjects import Subject, significant_shift
 from judgeops.campaigns.planning import aims
 from judgeops.campaigns.planning.cells import allocate
-from judgeops.campaigns.planning.decision import allocate_for_decision, of_good_judge, open_strata
+from judgeops.campaigns.planning.decision import (
+    allocate_for_decision,
+    decision_design,
+    of_good_judge,
+    open_strata,
+)
 from judgeops.campaigns.planning.far_ends import FarEnds, trust_in_own_errors
 from judgeops.campaigns.planning.hints import RiskData, risk_data
 from judgeops.campaigns.planning.risk import risk_log_odds
@@ -172,7 +178,11 @@ def plan_round(
         )
         for group in np.flatnonzero(counts["items"])
     ]
-    return RoundPlan(cells, items[drawn].astype(np.int32), {CELLS: len(draws)}, left, forecast)
+    design: dict[str, JsonValue] = {CELLS: len(draws)}
+    if aim == "decision" and version and data.guided:
+        recorded = decision_design(pool.definition, version, scope, groups, cell, bins.verdict)
+        design[DECISION] = recorded.model_dump(mode="json")
+    return RoundPlan(cells, items[drawn].astype(np.int32), design, left, forecast)
 
 
 def _bins(

@@ -1,7 +1,7 @@
 """Tell whoever creates a set what certifying a judge on it should cost."""
 
 from judgeops.access import Actor
-from judgeops.campaigns.cost_results import CertificationCost
+from judgeops.campaigns.costs.results import CertificationCost
 from judgeops.errors import InputError, UnavailableError
 from judgeops.results import optional
 from judgeops.sets.importing import Imported
@@ -20,7 +20,9 @@ def with_cost(workspace: Workspace, actor: Actor, imported: Imported) -> Importe
     result, items = ImportedSet(**dict(imported)), imported.added.get("items")
     try:
         if imported.created or (items and items == stored_set(workspace, imported.set).item_count):
-            from judgeops.campaigns.cost import forecast_cost  # other imports need no SciPy
+            from judgeops.campaigns.costs.forecast import (
+                forecast_cost,  # other imports need no SciPy
+            )
 
             return result.model_copy(update={"cost": forecast_cost(workspace, actor, imported.set)})
     except (InputError, UnavailableError) as error:

@@ -13,9 +13,9 @@ from judgeops.access import Actor
 from judgeops.calibration.results import Stratum
 from judgeops.calibration.subjects import labelled_holdout
 from judgeops.calibration.wording import FIGURE_NAMES, amount, joined, where
-from judgeops.campaigns.cost_model import ASSUMED_FAILING, LIMITS, CriterionModel, HoldoutModel
-from judgeops.campaigns.cost_remedies import Remedies
-from judgeops.campaigns.cost_results import (
+from judgeops.campaigns.costs.model import ASSUMED_FAILING, LIMITS, CriterionModel, HoldoutModel
+from judgeops.campaigns.costs.remedies import Remedies
+from judgeops.campaigns.costs.results import (
     CertificationCost,
     CostRequest,
     GoodJudge,

@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from judgeops.calibration.wording import command, counted, joined, stratum_name, value_name
-from judgeops.campaigns.cost_model import LIKELY, HoldoutModel
-from judgeops.campaigns.cost_results import Remedy
+from judgeops.campaigns.costs.model import LIKELY, HoldoutModel
+from judgeops.campaigns.costs.results import Remedy
 from judgeops.gate.labels_needed import rounded_up
 from judgeops.model.definition import SetDefinition
 from judgeops.stats.grouping import Floats, Mask

@@ -1,0 +1,1 @@
+"""What it will cost to certify a good judge, forecast before anyone labels."""
