@@ -46,7 +46,11 @@ def chance_shown(size: Floats, needed: Floats, evidence: float) -> Floats:
 
 
 def size_for_chance(chance: float, needed: Floats, evidence: float) -> Floats:
-    """The inverse of `chance_shown`."""
+    """The inverse of `chance_shown`.
+
+    >>> float(size_for_chance(0.5, np.array(100), evidence=4))
+    100.0
+    """
     return np.asarray(needed * (1 + ndtri(chance) / np.sqrt(2 * evidence)) ** 2)
 
 

@@ -93,7 +93,7 @@ def test_differing_traffic_is_drift_until_its_own_labels_settle_it(workspace):
     store(workspace, unlabelled(WORSE_TRAFFIC), start=3000)
     found = check(workspace)
     assert (found.status, found.certificate) == ("undecided", None)
-    assert "Drift" in found.finding and "6,000 items" in found.finding
+    assert "Still open: drift" in found.finding and "6,000 items" in found.reasons[0]
     assert "--labels 60 --aim decision" in found.next_step
 
     table, statuses = FIT + WORSE_TRAFFIC, []
@@ -131,7 +131,8 @@ def test_a_shift_inside_strata_is_drift_though_the_total_hides_it(workspace):
     later = rows(300, 700, 3, 7, topic="a") + rows(700, 300, 7, 3, topic="b")
     store(workspace, unlabelled(later), start=2000)
     found = check(workspace)
-    assert found.status == "undecided" and "Drift" in found.finding and "topic = " in found.finding
+    assert found.status == "undecided" and "Still open: drift" in found.finding
+    assert "topic = " in found.reasons[0]
 
 
 def test_a_round_on_a_new_stratum_does_not_speak_for_the_rest_of_its_import(workspace):

@@ -126,6 +126,7 @@ def test_ties_that_block_the_gate_are_named_and_no_labels_are_asked_for(copies):
     ties = [{"human": "pass", "second": "fail", "judge": verdict} for verdict in ("pass", "fail")]
     found = judgeops.check((agreed + ties * 20) * copies, human=["human", "second"], judge="judge")
     assert (found.status, found.labels_needed, found.labels_wanted) == ("undecided", None, [])
-    assert f"{40 * copies} labels are tied" in found.finding
+    assert "held up by ties" in found.finding
+    assert f"{40 * copies} labels are tied" in found.reasons[0]
     assert found.next_step.startswith("Adjudicate")
     assert not any("would settle" in reason for reason in found.reasons)

@@ -3,6 +3,7 @@ import json
 
 import numpy as np
 import pytest
+from scipy.stats import binomtest
 
 from calibration_sets import STARTER_CASES
 from judgeops.access import OPERATOR
@@ -19,6 +20,7 @@ from judgeops.model.vendors import same_family
 from judgeops.probes.calling import PERTURBATIONS, perturbed, read_cases
 from judgeops.probes.probe import probe_pool, probe_set
 from judgeops.probes.results import ProbeRequest
+from judgeops.results import Figure
 from judgeops.sets.opening import open_pool
 from judgeops.stats.proportions import clustered_share, weighted_sum
 from tests.support.intervals import share_interval
@@ -68,7 +70,8 @@ def test_a_share_of_independent_items_has_the_interval_of_its_counts():
 def test_a_difference_has_newcombes_interval():
     """56/70 against 48/80, the first example in Newcombe (1998), Statistics in Medicine 17."""
     first, second = (
-        clustered_share(np.arange(n) < k, np.arange(n)) for k, n in ((56, 70), (48, 80))
+        Figure(value=k / n, **binomtest(k, n).proportion_ci(method="wilson")._asdict())
+        for k, n in ((56, 70), (48, 80))
     )
     difference = weighted_sum([(1, first), (-1, second)])
     assert (difference.low, difference.high) == pytest.approx((0.0524, 0.3339), abs=1e-4)
