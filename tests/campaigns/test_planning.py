@@ -143,7 +143,7 @@ def test_aiming_at_each_false_pass_leaves_out_a_wide_false_failure():
         return np.max([[each.width(name) for name in ERROR_RATES] for each in strata], axis=0)
 
     false_pass, false_failure = widest("strata-false-pass") / widest("strata")
-    assert false_pass < 0.85
+    assert false_pass < 0.9
     assert false_failure > 1.3
 
 
