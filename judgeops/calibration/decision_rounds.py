@@ -13,8 +13,8 @@ from judgeops.model.definition import Scope, Spec
 from judgeops.model.identity import fold
 from judgeops.model.pool import Pool, Round
 from judgeops.stats.confusion import kappa, ratio
-from judgeops.stats.grouping import Codes, Floats, Mask, totals
-from judgeops.stats.stopping_bias import elasticities
+from judgeops.stats.grouping import Codes, Floats, Mask, crossed, totals
+from judgeops.stats.stopping_bias import Correction, elasticities
 from judgeops.validation import validated
 
 DECISION = "decision"
@@ -37,11 +37,10 @@ class DecisionDesign(Spec):
         return np.array([stated.get(fold(value), self.limits)[name] for value in values])
 
 
-def error_weights(
+def stopping_correction(
     pool: Pool, criterion: str, items: Codes, weight: Floats
-) -> tuple[Floats | None, bool]:
-    """A factor for each of the labelled `items`, given their sampling weights, or None without such
-    rounds. The flag says whether the sample followed single strata's errors."""
+) -> Correction | None:
+    """For the labelled `items`, given their sampling weights. None where no error drew labels."""
     by_guide: dict[tuple[str, Scope], list[tuple[Round, DecisionDesign]]] = defaultdict(list)
     for round_ in pool.rounds:
         recorded = round_.info.design.get(DECISION)
@@ -55,7 +54,10 @@ def error_weights(
         for of_field in _factors(pool, criterion, items, weight, rounds, fields):
             factors = np.maximum(factors, of_field)
             by_stratum |= bool(fields) and bool((of_field > 1).any())
-    return (factors if (factors > 1).any() else None), by_stratum
+    if not (factors > 1).any():
+        return None
+    strata = [pool.field(name).codes[items] for name in pool.definition.strata if by_stratum]
+    return Correction(factors, crossed(strata, len(items)))
 
 
 def _factors(

@@ -124,7 +124,8 @@ class Estimates:
     @property
     def follows_strata(self) -> bool:
         """Whether the strata's numbers of labels depend on their own errors."""
-        return self._frame.follows_strata
+        correction = self._frame.survey.correction
+        return correction is not None and bool(correction.stratum.any())
 
     @cached_property
     def positions(self) -> NDArray[np.intp]:

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from judgeops.calibration.cohorts import MAIN, UNSAMPLED
-from judgeops.calibration.decision_rounds import error_weights
+from judgeops.calibration.decision_rounds import stopping_correction
 from judgeops.model.pool import Pool, Round, in_holdout
 from judgeops.model.records import Split
 from judgeops.model.verdicts import MISSING
@@ -40,8 +40,7 @@ class Frame:
     """The items that the figures describe, and the survey over them, indexed from 0.
 
     `assumed_random` counts the labels that came without a recorded draw. With `skipped_stratum`,
-    the `unlabelled_strata` are too large to have been missed by chance. With
-    `follows_strata`, the strata's numbers of labels depend on their own errors.
+    the `unlabelled_strata` are too large to have been missed by chance.
     """
 
     positions: Positions
@@ -49,7 +48,6 @@ class Frame:
     assumed_random: int
     unlabelled_strata: Sequence[tuple[str, str]]
     skipped_stratum: bool
-    follows_strata: bool
 
 
 def population(pool: Pool, split: Split | Mask) -> tuple[Mask, Mask]:
@@ -149,7 +147,7 @@ def frame_of(pool: Pool, criterion: str, usable: Mask, cohorts: Codes) -> Frame:
 
     classes = len(pool.definition.criteria[criterion].values)
     items = labelled if isinstance(positions, slice) else positions[labelled]
-    correction, follows_strata = error_weights(pool, criterion, items, 1 / of_labels)
+    correction = stopping_correction(pool, criterion, items, 1 / of_labels)
     survey = Survey(
         classes,
         Families.of(pool.family[positions]),
@@ -162,9 +160,7 @@ def frame_of(pool: Pool, criterion: str, usable: Mask, cohorts: Codes) -> Frame:
         correction,
     )
     is_skipped = bool(unreached.sum() * len(labelled) >= CHANCE_LABELS * size > 0)
-    return Frame(
-        positions, survey, int(imported.sum()), unlabelled_strata, is_skipped, follows_strata
-    )
+    return Frame(positions, survey, int(imported.sum()), unlabelled_strata, is_skipped)
 
 
 class _Draw(NamedTuple):

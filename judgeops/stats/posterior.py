@@ -34,6 +34,7 @@ class Posterior:
 
     `squared_weights` and `unrepresented` are per verdict. In a group that `is_plain`, every item
     has a label and no two are related. The draws `from_counts` depend on the counts alone.
+    `pseudo_labels` replaces the one of each verdict, and `uncorrected` is set, by `corrected`.
 
     >>> draws = Posterior.of_counts(np.diag([40, 10, 0])).with_prior()
     >>> draws.shape, round(float(draws[0, 0].mean() / draws.sum(axis=(0, 1)).mean()), 1)
@@ -48,6 +49,7 @@ class Posterior:
     family_size: float = 1.0
     is_plain: bool = False
     from_counts: bool = False
+    pseudo_labels: Floats | None = None
     uncorrected: "Posterior | None" = None
 
     @classmethod
@@ -75,6 +77,7 @@ class Posterior:
             np.sum([part.squared_weights for part in parts], axis=0),
             np.sum([part.unrepresented for part in parts], axis=0),
             max(part.family_size for part in parts),
+            pseudo_labels=_pooled_pseudo_labels(parts),
         )
 
     def resized(self, size: float) -> Self:
@@ -94,18 +97,17 @@ class Posterior:
             unrepresented=self.unrepresented * factor,
         )
 
-    def corrected(self, table: Floats, uncertainty: float) -> Self:
-        """With a `table` that is corrected for a bias. Each draw has the correction times a Gamma
-        variable with mean 1 and this standard deviation, which is the same for every group."""
+    def corrected(self, table: Floats, pseudo_labels: Floats) -> Self:
+        """With a `table` that is corrected for `stopping_bias`. The correction is approximate, so
+        each draw has it times an Exponential(1) variable, which is the same for every group."""
         scale = np.divide(table, self.table, out=np.ones_like(table), where=self.table > 0)
 
         def draw() -> NDArray[np.float32]:
-            shape = np.array([uncertainty**-2])
-            error = gammas(random_stream("correction"), shape)[0] / shape[0] - 1
+            error = gammas(random_stream("correction"), np.ones(1))[0] - 1
             draws = self.draw() * scale[:, :, None] + (table - self.table)[:, :, None] * error
             return np.asarray(draws, dtype=np.float32)
 
-        return replace(self, table=table, draw=draw, uncorrected=self)
+        return replace(self, table=table, draw=draw, pseudo_labels=pseudo_labels, uncorrected=self)
 
     def widened(self, seed: int) -> Self:
         """With the prior's variance added to the draws, without moving their mean."""
@@ -128,6 +130,7 @@ class Posterior:
             by_human = np.tensordot(merge, table, 1)
             return np.asarray(np.tensordot(merge, by_human.swapaxes(0, 1), 1).swapaxes(0, 1))
 
+        counts = self.pseudo_labels
         return replace(
             self,
             counts=merged(self.counts).astype(np.int64),
@@ -135,6 +138,7 @@ class Posterior:
             draw=lambda: merged(self.draw()),
             squared_weights=merge @ self.squared_weights,
             unrepresented=merge @ self.unrepresented,
+            pseudo_labels=None if counts is None else (merge * counts).max(axis=1),
         )
 
     def table_if(self, classes: Codes) -> Floats:
@@ -155,10 +159,12 @@ class Posterior:
         self, classes: Codes | None = None, seed: int = 0, strength: Floats | float = 1.0
     ) -> NDArray[np.float32]:
         """The draws T**. `classes` fixes each verdict's c_v; else it is drawn anew each time.
-        `strength` is each verdict's number of pseudo-labels and pseudo-items."""
+        `strength` scales each verdict's pseudo-labels and pseudo-item."""
         rng = random_stream("prior", 0 if self.from_counts else seed)
         columns, items = len(self.table), self.table.sum(axis=0)
-        pseudo_label, pseudo_item = (gammas(rng, np.ones(columns) * strength) for _ in range(2))
+        counts = np.ones(columns) if self.pseudo_labels is None else self.pseudo_labels
+        pseudo_label = gammas(rng, counts * strength)
+        pseudo_item = gammas(rng, np.ones(columns) * strength)
         if columns > 3:
             # A long scale's prior weighs no more than a binary one's: two pseudo-labels on average.
             present = rng.random((columns, DRAWS)) * (columns - 1) < 2
@@ -182,6 +188,17 @@ class Posterior:
 
     def _offset(self, draws: NDArray[np.float32], number: int) -> NDArray[np.float32]:
         return np.roll(draws, _OFFSET * number, axis=-1) if self.from_counts else draws
+
+
+def _pooled_pseudo_labels(parts: Sequence[Posterior]) -> Floats | None:
+    """Of groups together, if any is corrected: their pseudo-labels' weights add like variances."""
+    if all(part.pseudo_labels is None for part in parts):
+        return None
+    squares = np.array([part.squared_weights for part in parts])
+    items = np.maximum([part.table.sum(axis=0) for part in parts], 1e-12)
+    counts = [np.ones(len(p.table)) if p.pseudo_labels is None else p.pseudo_labels for p in parts]
+    typical = np.maximum(squares.sum(axis=0) / items.sum(axis=0), 1e-12)
+    return np.asarray(np.maximum(np.linalg.norm(counts * squares / items, axis=0) / typical, 1))
 
 
 def _random_classes(rng: np.random.Generator, columns: int) -> Codes:

@@ -6,10 +6,12 @@ not. By Mecke's formula for a Poisson process, Σ 1 / N_i over the errors has no
 the size that the sample would have had without error i. So each error is weighted by N / N_i.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 from scipy.special import rel_entr
 
-from judgeops.stats.grouping import Codes, Floats, Mask, totals
+from judgeops.stats.grouping import Codes, Floats, Mask, crossed, per_cell, totals
 from judgeops.stats.sequential import Bets
 
 _CAPITAL = 2.35
@@ -19,9 +21,36 @@ since a sample without the error can also stop at an earlier look."""
 _DECISIVE = 5.0
 """A figure with more evidence than this was clear of its limit, and another decided the sample's
 size. A betting test stops a little below it."""
-UNCERTAINTY = 0.6
-"""The correction's standard deviation in a bootstrap draw, as a share of itself and alike in all
-strata. N_i is only approximated, and with less the intervals of 4 to 20 strata fell short."""
+
+
+class Correction(NamedTuple):
+    """For each label, the `factor` N / N_i on its weight, and the `stratum` it stopped with."""
+
+    factor: Floats
+    stratum: Codes
+
+
+def pseudo_labels(stratum: Codes, verdict: Codes, weight: Floats, verdicts: int) -> Floats:
+    """For each verdict, how many pseudo-labels its prior needs: √(Σ_s u_s²) / u, and at least 1.
+
+    Here u = Σ w² / Σ w is a typical weight, of all the verdict's labels or those of stratum s.
+    A stratum that stopped without an error has none to correct, and no variance in a bootstrap.
+    Stopping makes such strata common, so each gets a pseudo-label, and these add like variances.
+
+    >>> pseudo_labels(np.arange(4), np.zeros(4, dtype=int), np.ones(4), 2)
+    array([2., 1.])
+    """
+
+    def typical(group: Codes, groups: int) -> Floats:
+        squares, total = (totals(group, weight**power, groups) for power in (2, 1))
+        return np.asarray(squares / np.maximum(total, 1e-12))
+
+    cell = crossed((verdict, stratum), len(weight))
+    by_cell = typical(cell, int(cell.max()) + 1)
+    squares = totals(per_cell(cell, verdict), by_cell**2, verdicts)
+    return np.asarray(
+        np.maximum(np.sqrt(squares) / np.maximum(typical(verdict, verdicts), 1e-12), 1)
+    )
 
 
 def elasticities(group: Codes, weight: Floats, error: Mask, rate: Floats, null: Floats) -> Floats:

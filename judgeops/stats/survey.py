@@ -24,7 +24,7 @@ from judgeops.stats.grouping import Codes, Families, Floats, Mask, crossed, per_
 from judgeops.stats.inclusion import cell_weights, collapsed
 from judgeops.stats.multipliers import DRAWS
 from judgeops.stats.posterior import Posterior
-from judgeops.stats.stopping_bias import UNCERTAINTY
+from judgeops.stats.stopping_bias import Correction, pseudo_labels
 from judgeops.stats.survey_draws import CellSample, SurveyDraws
 
 UNREPRESENTED, LIKE_THE_REST, FIRST_CELL = 0, 1, 2
@@ -38,7 +38,7 @@ class Survey:
     inclusion probability. Classes run from 0 to `classes`, which itself means unresolved.
 
     The cells from `first_later_cell` on hold items that were sampled apart, such as later traffic.
-    `correction` is a factor on each label's weight, from `stopping_bias`.
+    A sample that stopped on its own labels has a `correction`.
     """
 
     classes: int
@@ -49,7 +49,7 @@ class Survey:
     human: Codes
     probability: Floats
     first_later_cell: int
-    correction: Floats | None = None
+    correction: Correction | None = None
 
 
 class Tabulation:
@@ -105,10 +105,10 @@ class Tabulation:
             totals(parent, self._sizes * units) for units in (self._represented, sampled)
         )
         scale_up = (represented / np.maximum(counted, 1))[parent[unit[labelled]]]
-        self.labelled = labelled
+        self.labelled, self._order = labelled, order
         self.weights = self._sampled_weights = weight * scale_up
         if survey.correction is not None:
-            odds = (survey.correction * (1 / survey.probability - 1))[order]
+            odds = (survey.correction.factor * (1 / survey.probability - 1))[order]
             self.weights = (
                 cell_weights(cell[labelled], np.bincount(cell), 1 / (1 + odds)) * scale_up
             )
@@ -149,10 +149,12 @@ class Tabulation:
             family_size=max(float(squared_sizes[0]) / max(len(labelled), 1), 1.0),
             is_plain=bool(is_plain),
         )
-        if self.weights is self._sampled_weights or np.allclose(self.weights[start:stop], weights):
+        correction = self._survey.correction
+        if correction is None or np.allclose(self.weights[start:stop], weights):
             return posterior
         corrected = totals(place, self.weights[start:stop], width**2).reshape(width, width)
-        return posterior.corrected(corrected, UNCERTAINTY)
+        stratum = correction.stratum[self._order[start:stop]]
+        return posterior.corrected(corrected, pseudo_labels(stratum, verdict, weights, width))
 
     def _cautious_squares(self, group: int, judge: int, observed: Floats) -> Floats:
         """Per verdict, Σ w² as observed or as the design expects it, Σ N_h / rate_h, whichever is
