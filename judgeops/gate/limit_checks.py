@@ -42,7 +42,9 @@ def error_tests(
     for stratum, estimate in strata:
         # A test allows for stopping on its own figure, but not on those of the strata within it.
         is_biased = not stratum and subject.estimates.follows_strata
-        tested = estimate if is_biased else estimate.uncorrected()
+        tested = estimate
+        if estimate.posterior.uncorrected and not is_biased:
+            tested = estimate.uncorrected
         for limit in subject.limits(stratum).values():
             yield _untestable(subject, stratum, estimate, limit) or _bound_test(
                 subject, stratum, estimate, tested, limit, budget, unfit_risk

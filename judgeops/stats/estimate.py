@@ -36,6 +36,11 @@ class DrawCache:
     def __init__(self) -> None:
         self._latest: tuple[Posterior | None, dict[Hashable, NDArray[np.float32]]] = None, {}
 
+    @cached_property
+    def uncorrected(self) -> "DrawCache":
+        """A second cache, since a corrected posterior is read in turn with its uncorrected one."""
+        return DrawCache()
+
     def get(
         self, posterior: Posterior, key: Hashable, draw: Callable[[], NDArray[np.float32]]
     ) -> NDArray[np.float32]:
@@ -114,11 +119,11 @@ class Estimate:
                 self._figures[name] = self._figure(MEASURES[name], self._chosen(name))
         return self._figures[name]
 
+    @cached_property
     def uncorrected(self) -> "Estimate":
         """Without the correction for `stopping_bias`, which a sequential test does not need."""
-        if self.posterior.uncorrected is None:
-            return self
-        return replace(self, posterior=self.posterior.uncorrected, cache=DrawCache())
+        posterior = self.posterior.uncorrected or self.posterior
+        return replace(self, posterior=posterior, cache=self.cache.uncorrected)
 
     def width(self, name: FigureName) -> float | None:
         figure = self.figure(name)
@@ -205,7 +210,13 @@ class Estimate:
                 extreme = float(measure(measure.resolved(table, case)))
                 extra[case] = value if np.isnan(extreme) else extreme
         if not posterior.is_plain:
-            return percentile_interval(value, measure(self._draws(chosen)), **extra)
+            figure = percentile_interval(value, measure(self._draws(chosen)), **extra)
+            if self.posterior.uncorrected is None:
+                return figure
+            # A sample that a budget ended, and no test, has no bias to correct.
+            plain = percentile_interval(value, measure(self.uncorrected._draws(chosen)))
+            ends = [end for f in (figure, plain) for end in (f.low, f.high) if end is not None]
+            return Figure(value=value, low=min(ends), high=max(ends), **extra)
         if measure.parts:
             low, high = proportion_interval(value, extra["of"])
             return Figure(value=value, low=low, high=high, **extra)

@@ -51,7 +51,7 @@ def overall(pool, judge=0):
 def test_the_overall_figure_of_many_stopped_strata_is_not_too_low(campaigns):
     estimates = [overall(world.pool(rounds=rounds)) for world, rounds in campaigns]
     figures = [each.figure("false_pass") for each in estimates]
-    plain = [each.uncorrected().figure("false_pass").value for each in estimates]
+    plain = [each.uncorrected.figure("false_pass").value for each in estimates]
     assert np.mean(plain) < 0.07 < np.mean([figure.value for figure in figures]) < 0.095
     assert all(figure.low < 0.08 < figure.high for figure in figures)
 
