@@ -8,6 +8,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 import numpy as np
+from pydantic import Field
 
 from judgeops.model.definition import Scope, Spec
 from judgeops.model.identity import fold
@@ -22,19 +23,25 @@ DECISION = "decision"
 MIXED = -1
 
 
+class Thresholds(Spec):
+    false_pass: float
+    false_failure: float
+    kappa: float
+
+
 class DecisionDesign(Spec):
     """`verdicts` has each cell's class by the guide's `version`, or MIXED. `limits` are those over
     all items, and `stratum_limits` those that differ, by field and value."""
 
     version: str
     scope: Scope
-    verdicts: list[int]
-    limits: dict[str, float]
-    stratum_limits: dict[str, dict[str, dict[str, float]]] = {}
+    verdicts: list[int] = Field(min_length=1)
+    limits: Thresholds
+    stratum_limits: dict[str, dict[str, Thresholds]] = {}
 
     def thresholds(self, name: str, field: str, values: Sequence[str]) -> Floats:
         stated = self.stratum_limits.get(fold(field), {})
-        return np.array([stated.get(fold(value), self.limits)[name] for value in values])
+        return np.array([getattr(stated.get(fold(value), self.limits), name) for value in values])
 
 
 def stopping_correction(
@@ -84,7 +91,7 @@ def _factors(
         places = (human.astype(np.intp) * (classes + 1) + verdict) * len(names) + group
         table = totals(places, weight, (classes + 1) ** 2 * len(names))
         disagreement = (1 - kappa(table.reshape(classes + 1, classes + 1, -1))) / 2
-        null = (1 - design.thresholds("kappa", field, names)) / 2
+        null: Floats = (1 - design.thresholds("kappa", field, names)) / 2
         elasticity = elasticities(group, weight, wrong, disagreement, null)
         for name, among in (("false_pass", ~passes), ("false_failure", passes)):
             if passes.any():

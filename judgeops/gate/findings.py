@@ -173,8 +173,10 @@ def _unproven_strata(
         subject = f"{len(names):,}"
         if total == 1:
             subject = shortened(names[0], _LONGEST_NAME)
+        elif len(groups) == 1 and some_shown:
+            subject = f"the other {total:,}"
         elif len(groups) == 1:
-            subject = f"the other {total:,}" if some_shown else f"all {total:,} strata"
+            subject = "both strata" if total == 2 else f"all {total:,} strata"
         clauses.append(_clause(subject, len(names), obstacle))
         if obstacle == "beyond" and total > 1:
             clauses[-1] += f" ({joined((shortened(name, _LONGEST_NAME) for name in names), 3)})"

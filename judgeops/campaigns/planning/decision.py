@@ -3,11 +3,12 @@
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 from scipy.special import expit, logit
 
-from judgeops.calibration.decision_rounds import MIXED, DecisionDesign
+from judgeops.calibration.decision_rounds import MIXED, DecisionDesign, Thresholds
 from judgeops.campaigns.planning.aims import ERROR_RATES, width_priorities
 from judgeops.campaigns.planning.cells import allocate
 from judgeops.campaigns.planning.variance import Bins, VarianceModel
@@ -109,12 +110,13 @@ def decision_design(
 ) -> DecisionDesign:
     """What the estimates must know of the round. `cell` and `verdict` are per bin."""
 
-    def limits(stratum: Mapping[str, str]) -> dict[str, float]:
-        return {n: definition.limit(n, version.criterion, stratum).threshold for n in _FIGURES}
+    def limits(stratum: Mapping[str, str]) -> Thresholds:
+        limit = partial(definition.limit, criterion=version.criterion, stratum=stratum)
+        return Thresholds(**{name: limit(name).threshold for name in _FIGURES})
 
     verdicts = per_cell(cell, verdict).astype(np.intp)
     verdicts[cell[verdicts[cell] != verdict]] = MIXED
-    overall, stated = limits({}), defaultdict[str, dict[str, dict[str, float]]](dict)
+    overall, stated = limits({}), defaultdict[str, dict[str, Thresholds]](dict)
     for stratum in groups:
         for field, value in stratum.items():
             if (own := limits(stratum)) != overall:
