@@ -32,9 +32,10 @@ from judgeops.calibration.subjects import Subject
 from judgeops.gate.decision import check_limits, decide
 from judgeops.gate.error_budget import RISK, ErrorBudget, risk_of_try
 from judgeops.gate.evidence import CheckedJudge, GateEvidence
+from judgeops.gate.implied import with_implied
 from judgeops.gate.labels_needed import FIRST_LABELS, unsettled_limits
 from judgeops.gate.labels_needed import next_round as stored_round
-from judgeops.gate.results import Check
+from judgeops.gate.results import Check, LimitCheck
 from judgeops.holdout.shown_limits import carry_over
 from judgeops.model.categories import Categories
 from judgeops.model.pool import Pool, Round
@@ -45,7 +46,7 @@ class Replay:
 
     def __init__(self, judge: str, earlier_tries: int = 0) -> None:
         self.judge, self.budget = judge, ErrorBudget(risk_of_try(earlier_tries), {})
-        self.evidence = GateEvidence()
+        self.evidence, self.shown = GateEvidence(), list[LimitCheck]()
 
     def look(self, pool: Pool) -> None:
         self.budget = self.budget.following(pool, CRITERION)
@@ -54,9 +55,9 @@ class Replay:
         self.look(pool)
         candidate, fields = CheckedJudge.of(pool, self.judge, ()), pool.definition.strata
         subject = Subject(pool, candidate.versions[0], "holdout")
-        shown = self.evidence.with_outcome("met")
-        limits = carry_over(check_limits(subject, fields, self.budget), shown)
-        self.evidence = GateEvidence(limits, subject.rows(fields))
+        limits = carry_over(check_limits(subject, fields, self.budget), self.shown)
+        self.shown = [limit for limit in limits if limit.outcome == "met"]
+        self.evidence = with_implied(GateEvidence(limits, subject.rows(fields)))
         return decide(candidate, self.evidence)
 
     def draw(self, pool: Pool, rng: np.random.Generator, labels: int) -> Round:

@@ -9,6 +9,7 @@ import numpy as np
 
 from judgeops.calibration.results import JudgeFigures
 from judgeops.gate.evidence import GateEvidence
+from judgeops.gate.implied import follows_from_strata
 from judgeops.gate.results import LabelsWanted, LimitCheck
 from judgeops.model.definition import DEFAULT_LIMITS
 from judgeops.model.limit import Limit
@@ -54,7 +55,9 @@ def unsettled_limits(evidence: GateEvidence) -> list[LimitCheck]:
     unsettled.sort(key=lambda check: check.labels_needed or 0)
     if beyond := [check for check in unsettled if check.seems == "beyond"]:
         return [*_left_behind(evidence, unsettled, beyond[0]), beyond[0]]
-    return [] if blocked_by_unresolved(evidence) or unattainable(evidence) else unsettled
+    if blocked_by_unresolved(evidence) or unattainable(evidence):
+        return []
+    return [check for check in unsettled if not follows_from_strata(evidence, check)]
 
 
 def unattainable(evidence: GateEvidence) -> list[LimitCheck]:

@@ -123,6 +123,15 @@ def probe_reason(test: LimitTest) -> str:
     return f"{stated} and could be up to {bound}, over {the_limit}."
 
 
+def implied_reason(check: LimitCheck, bound: float, field: str) -> str:
+    """Of an overall limit that the strata of `field` show to be met."""
+    name = check.limit
+    return (
+        f"{FIGURE_NAMES[name].capitalize()} is at worst {amount(name, bound)} in each stratum of "
+        f"{field}, so within the {name} limit of {amount(name, check.threshold)} over all items."
+    )
+
+
 def kept_reason(check: LimitCheck, value: float) -> str:
     """It quotes no earlier figure, since those of that look may have been withheld."""
     name = check.limit.removeprefix("probes.")

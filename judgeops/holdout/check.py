@@ -13,6 +13,7 @@ from judgeops.calibration.wording import counted, where
 from judgeops.gate import findings, messages, next_step
 from judgeops.gate.decision import decide, stale, weigh
 from judgeops.gate.evidence import CheckedJudge, GateEvidence
+from judgeops.gate.implied import with_implied
 from judgeops.gate.labels_needed import unsettled_limits
 from judgeops.gate.results import Certificate, Check, JudgeStatus, LimitCheck
 from judgeops.gate.scope import place, required
@@ -265,7 +266,7 @@ class _StoredGate:
             if row in self.valid:
                 compute = partial(certificates.lasting_limits, pool, version, row)
                 lasting += cache.get(("lasting limits", self.set_id, row.id), pool.stamp, compute)
-        return replace(evidence, limits=carry_over(evidence.limits, lasting))
+        return with_implied(replace(evidence, limits=carry_over(evidence.limits, lasting)))
 
     def _decide(self, evidence: GateEvidence) -> Check:
         """Every role gets the same answer and advice, with the figures that it may see."""

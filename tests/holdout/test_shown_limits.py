@@ -1,13 +1,19 @@
 """A limit stays met once it is shown, and rounds for the decision go where limits are open."""
 
 from collections import Counter
+from dataclasses import replace
 
 import pytest
 
 from judgeops.access import OPERATOR
+from judgeops.calibration.results import Confusion, JudgeFigures
 from judgeops.campaigns.drawing import draw_round
 from judgeops.campaigns.rounds import RoundOrder
 from judgeops.gate.error_budget import ErrorBudget, Looks
+from judgeops.gate.evidence import GateEvidence
+from judgeops.gate.implied import with_implied
+from judgeops.gate.labels_needed import unsettled_limits
+from judgeops.gate.results import LimitCheck
 from judgeops.holdout.check import check_set
 from judgeops.holdout.ledger import read_ledger
 from judgeops.model.records import Contents, Item, Label
@@ -192,3 +198,50 @@ def test_a_first_round_goes_mostly_to_the_verdict_that_hides_false_passes(worksp
     store(workspace, [row | {"human": None} for row in table])
     verdicts = Counter(table[int(key[1:])]["judge"] for key in draw(workspace, 400))
     assert verdicts["pass"] > 2 * verdicts["fail"] > 60
+
+
+def false_pass_evidence(overall, bounds, labels=40):
+    """An open overall limit of 20% with this estimate, and these bounds in the strata."""
+    strata = [{}, *({"topic": str(number)} for number in range(len(bounds)))]
+    common = {"criterion": "correct", "limit": "false_pass", "threshold": 0.2, "reason": ""}
+    limits = [
+        LimitCheck(
+            **common,
+            stratum=stratum,
+            value=0.05 if stratum else overall,
+            bound=bound,
+            outcome="met" if bound <= 0.2 else "open",
+            seems="within" if overall <= 0.2 else None,
+            labels_needed=None if bound <= 0.2 else 30 if stratum else 500,
+        )
+        for stratum, bound in zip(strata, [0.3, *bounds], strict=True)
+    ]
+    confusion = Confusion(values=["pass", "fail"], counts=[[labels, 0], [0, 0]], shares=None)
+    rows = [
+        JudgeFigures.model_construct(
+            criterion="correct", stratum=stratum, confusion=confusion, unresolved=0
+        )
+        for stratum in strata
+    ]
+    return GateEvidence(limits, rows)
+
+
+@pytest.mark.parametrize(
+    ("evidence", "outcome", "bound"),
+    [
+        (false_pass_evidence(0.1, [0.15, 0.19]), "met", 0.19),
+        (false_pass_evidence(0.1, [0.15, 0.21]), "open", 0.3),
+        (false_pass_evidence(0.21, [0.15, 0.19]), "open", 0.3),
+        (false_pass_evidence(0.1, [0.15, 0.19], labels=4), "open", 0.3),
+    ],
+)
+def test_a_limit_that_holds_in_every_stratum_holds_over_all_items(evidence, outcome, bound):
+    overall = with_implied(evidence).limits[0]
+    assert (overall.outcome, overall.bound) == (outcome, bound)
+
+
+def test_no_labels_are_asked_for_an_overall_limit_that_the_strata_will_settle():
+    evidence = false_pass_evidence(0.1, [0.15, 0.21])
+    assert [limit.labels_needed for limit in unsettled_limits(evidence)] == [30]
+    only_overall = replace(evidence, limits=evidence.limits[:1])
+    assert [limit.labels_needed for limit in unsettled_limits(only_overall)] == [500]
