@@ -25,7 +25,7 @@ _SMALL_STEP, _STEP_SHARE = 10, 0.25
 """A stratum is asked for this share of the labels that it seems to need, since a run without errors
 decides it sooner, and for all of them if they are few. Smaller steps would add many rounds."""
 _LEAST_ROUND = 10
-_MOST_AHEAD = 4
+_MOST_AHEAD = 10
 """A stratum that seems beyond a limit gets up to this many times the labels of another open one."""
 
 

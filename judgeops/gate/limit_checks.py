@@ -40,15 +40,9 @@ def error_tests(
     strata = list(subject.strata(fields))
     unfit_risk = _unfit_risk(subject, fields)
     for stratum, estimate in strata:
-        # A test allows for stopping on its own figure, but not on those of the strata within it.
-        is_biased = not stratum and subject.estimates.follows_strata
-        tested = estimate
-        if estimate.posterior.uncorrected and not is_biased:
-            tested = estimate.uncorrected
         for limit in subject.limits(stratum).values():
-            yield _untestable(subject, stratum, estimate, limit) or _bound_test(
-                subject, stratum, estimate, tested, limit, budget, unfit_risk
-            )
+            untestable = _untestable(subject, stratum, estimate, limit)
+            yield untestable or _bound_test(subject, stratum, estimate, limit, budget, unfit_risk)
     if subject.within is None:
         yield from _absent_strata(subject, fields, [stratum for stratum, _ in strata])
 
@@ -67,12 +61,10 @@ def _bound_test(
     subject: Subject,
     stratum: Stratum,
     estimate: Estimate,
-    tested: Estimate,
     limit: Limit,
     budget: ErrorBudget,
     unfit_risk: float,
 ) -> LimitTest:
-    """The value is the `estimate`'s, and the bounds are those of the `tested` one."""
     name = cast("LimitName", limit.name)
     figure = estimate.figure(name)
     test = partial(LimitTest, limit, stratum, value=figure.value, estimate=estimate)
@@ -85,13 +77,16 @@ def _bound_test(
     worst_case = figure.value if figure.worst is None else figure.worst
     best_case = figure.value if figure.best is None else figure.best
     to_meet, to_break = budget.test(stratum), budget.test(stratum, unfit_risk)
-    against = tested.tail(name, limit.bad_side, "worst")
-    in_favour = tested.tail(name, limit.good_side, "best")
+    # A test allows for stopping on its own figure. Stopping on those of the strata within it
+    # flatters the judge, which matters only to the bound on the bad side.
+    plain = estimate.uncorrected if estimate.posterior.uncorrected else estimate
+    wary = estimate if not stratum and subject.estimates.follows_strata else plain
+    against = wary.tail(name, limit.bad_side, "worst")
+    in_favour = plain.tail(name, limit.good_side, "best")
     assert against and in_favour, "a defined figure has tails"
     # Neither bound may lie inside the 95% interval.
-    interval = tested.figure(name)
-    worst = limit.worst(to_meet.bound(against), getattr(interval, limit.bad_side))
-    best = limit.best(to_break.bound(in_favour), getattr(interval, limit.good_side))
+    worst = limit.worst(to_meet.bound(against), getattr(wary.figure(name), limit.bad_side))
+    best = limit.best(to_break.bound(in_favour), getattr(plain.figure(name), limit.good_side))
     test = partial(test, best_bound=best)
     if limit.allows(worst):
         return test("met", bound=worst)
