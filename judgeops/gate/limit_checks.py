@@ -28,7 +28,7 @@ from judgeops.stats.inclusion import MIN_LABELS
 from judgeops.stats.proportions import magnitude_bounds, share_bounds
 from judgeops.stats.sequential import Test
 
-SEEMS_BEYOND = 0.1
+SEEMS_BEYOND = 0.3
 """Below this p-value, labels are sought to show that a limit is broken, not that all are met.
 It changes the advice, and never a decision."""
 
