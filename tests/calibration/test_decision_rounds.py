@@ -32,9 +32,10 @@ def test_weighing_the_errors_removes_the_bias_of_a_sample_that_a_bet_stopped(rat
 
 @pytest.fixture(scope="module")
 def campaigns():
-    """Three judges with 8% false passes in each of 12 strata, labelled as `check` advises."""
+    """Eight judges with 8% false passes in each of 12 strata, labelled as `check` advises. The mean
+    of their estimates has a standard error of 0.6 points."""
     found = []
-    for seed in range(3):
+    for seed in range(8):
         rng = np.random.default_rng(seed)
         world, rounds = ErrorRates(0.4, 0.08, 0.03, strata=12).world(rng, 12_000), []
         replay = Replay("v0")
