@@ -36,6 +36,7 @@ from judgeops.gate.implied import with_implied
 from judgeops.gate.labels_needed import FIRST_LABELS, unsettled_limits
 from judgeops.gate.labels_needed import next_round as stored_round
 from judgeops.gate.results import Check, LimitCheck
+from judgeops.gate.scope import required
 from judgeops.holdout.shown_limits import carry_over
 from judgeops.model.categories import Categories
 from judgeops.model.pool import Pool, Round
@@ -57,12 +58,14 @@ class Replay:
         subject = Subject(pool, candidate.versions[0], "holdout")
         limits = carry_over(check_limits(subject, fields, self.budget), self.shown)
         self.shown = [limit for limit in limits if limit.outcome == "met"]
-        self.evidence = with_implied(GateEvidence(limits, subject.rows(fields)))
-        return decide(candidate, self.evidence)
+        evidence = with_implied(GateEvidence(limits, subject.rows(fields)))
+        self.evidence = required(pool.definition, evidence, candidate.scope)
+        return decide(candidate, evidence)
 
     def draw(self, pool: Pool, rng: np.random.Generator, labels: int) -> Round:
         """A round for the decision, as the last check left it."""
-        return next_round(pool, rng, "decision", labels, unsettled=unsettled_limits(self.evidence))
+        scope, unsettled = pool.definition.limits.scope or "strata", unsettled_limits(self.evidence)
+        return next_round(pool, rng, "decision", labels, scope=scope, unsettled=unsettled)
 
 
 class Campaign(NamedTuple):
