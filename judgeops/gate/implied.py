@@ -12,10 +12,9 @@ from dataclasses import replace
 from judgeops.gate.evidence import GateEvidence
 from judgeops.gate.messages import implied_reason
 from judgeops.gate.results import LimitCheck
+from judgeops.model.definition import BOUNDED_LIMITS
 from judgeops.model.limit import Limit
 from judgeops.stats.inclusion import MIN_LABELS
-
-_FIGURES = ("false_pass", "false_failure", "kappa")
 
 
 def with_implied(evidence: GateEvidence) -> GateEvidence:
@@ -56,7 +55,7 @@ def follows_from_strata(evidence: GateEvidence, check: LimitCheck) -> bool:
 
 def _by_field(evidence: GateEvidence, check: LimitCheck) -> Iterator[tuple[str, list[LimitCheck]]]:
     """For an open overall limit: the same limit in the strata of each field that has it in all."""
-    if check.stratum or check.outcome != "open" or check.limit not in _FIGURES:
+    if check.stratum or check.outcome != "open" or check.limit not in BOUNDED_LIMITS:
         return
     checks = {
         str(other.stratum): other

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from judgeops.calibration.estimates import spoken_for
 from judgeops.gate.messages import kept_reason
 from judgeops.gate.results import LimitCheck
+from judgeops.gate.scope import place
 from judgeops.holdout import ledger
 from judgeops.holdout.fingerprints import (
     families_unmerged,
@@ -17,7 +18,7 @@ from judgeops.holdout.fingerprints import (
     same_figures,
     unrepresented_items,
 )
-from judgeops.model.definition import DEFAULT_LIMITS
+from judgeops.model.definition import BOUNDED_LIMITS
 from judgeops.model.limit import Limit
 from judgeops.model.pool import Pool
 from judgeops.model.versions import JudgeVersion
@@ -25,7 +26,7 @@ from judgeops.store.holdout import latest_shown
 from judgeops.store.tables.holdout import ShownLimits
 from judgeops.workspace import Workspace
 
-_KEPT = (*DEFAULT_LIMITS.keys() - {"coverage"}, "rater_alpha")
+_KEPT = (*BOUNDED_LIMITS, "rater_alpha")
 """Coverage has no bound, and a probe's latest run replaces the earlier ones."""
 
 
@@ -96,4 +97,4 @@ def _lasting(pool: Pool, version: JudgeVersion, row: ShownLimits) -> list[LimitC
 
 
 def _place(limit: LimitCheck) -> tuple[str, str, str]:
-    return limit.criterion, str(limit.stratum), limit.limit
+    return *place(limit), limit.limit

@@ -35,6 +35,8 @@ DEFAULT_LIMITS: dict[LimitName, float] = {
     "kappa": 0.6,
     "coverage": 0.95,
 }
+BOUNDED_LIMITS: tuple[LimitName, ...] = ("false_pass", "false_failure", "kappa")
+"""The limits that are tested by a bound. Coverage is compared as counted."""
 DEFAULT_RATER_ALPHA = 0.6
 ALWAYS_SHOWN = ("context", "evidence")
 UNBLINDING = frozenset(("system", "system_b", "model", "model_a", "model_b", "id"))

@@ -10,9 +10,10 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from scipy.special import ndtr, ndtri, rel_entr
+from scipy.special import ndtr, ndtri
 
 from judgeops.stats.grouping import Floats
+from judgeops.stats.sequential import divergence
 
 OVERHEAD = 1.2
 """Added to log(1 / r) for the mean number of labels. It is about what the gate's mixture of bets
@@ -21,15 +22,6 @@ _ON_PASSES = np.linspace(0.02, 0.98, 25)
 """The shares of the labels that may go to the items which the judge passes."""
 _POINTS = 33
 """On a limit's line, among which the nearest judge is sought. They are closer near its ends."""
-
-
-def divergence(share: Floats, other: Floats) -> Floats:
-    """KL(p ‖ q) = p log(p / q) + (1 - p) log((1 - p) / (1 - q)), or infinity where q ≥ 1.
-
-    >>> divergence(np.array([0.0, 0.05]), np.array([0.2, 0.2])).round(4)
-    array([0.2231, 0.0939])
-    """
-    return np.asarray(rel_entr(share, other) + rel_entr(1 - share, 1 - other))
 
 
 def chance_shown(size: Floats, needed: Floats, evidence: float) -> Floats:

@@ -25,6 +25,15 @@ _LEVELS = 10 ** (-12 * np.linspace(0, 1, 10) ** 2)
 """A bound is sought between Clopper and Pearson's at these multiples of the risk."""
 
 
+def divergence(share: Floats, other: Floats) -> Floats:
+    """KL(p ‖ q) = p log(p / q) + (1 - p) log((1 - p) / (1 - q)), or infinity where q ≥ 1.
+
+    >>> divergence(np.array([0.0, 0.05]), np.array([0.2, 0.2])).round(4)
+    array([0.2231, 0.0939])
+    """
+    return np.asarray(rel_entr(share, other) + rel_entr(1 - share, 1 - other))
+
+
 class Trials(NamedTuple):
     """A figure from `floor` to 1, as a rate that falls as the figure moves away from `side`."""
 
@@ -146,7 +155,7 @@ class Bets:
     def __init__(self, null: Floats | float, risk: float, first: int = 0) -> None:
         self._null = p = np.asarray(null)[..., None]
         rates = expit(logit(p) - _EFFECTS)
-        growth = first * (rel_entr(rates, p) + rel_entr(1 - rates, 1 - p))
+        growth = first * divergence(rates, p)
         weights = _PRIOR * (1 + (growth / _DECISIVE_GROWTH) ** _FIRST_LOOK_POWER)
         self._weights = weights / weights.sum(axis=-1, keepdims=True)
         self._threshold = np.full(p.shape[:-1], 1 / risk)

@@ -9,10 +9,9 @@ the size that the sample would have had without error i. So each error is weight
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import rel_entr
 
 from judgeops.stats.grouping import Codes, Floats, Mask, crossed, per_cell, totals
-from judgeops.stats.sequential import Bets
+from judgeops.stats.sequential import Bets, divergence
 
 _CAPITAL = 2.35
 """An error costs the effect δ in log capital, and so lengthens the sample by about δ over the log
@@ -70,7 +69,7 @@ def elasticities(group: Codes, weight: Floats, error: Mask, rate: Floats, null: 
     rate, null = (np.clip(np.nan_to_num(share), 1e-6, 1 - 1e-6) for share in (rate, null))
     events = total / typical
     size = events / rate
-    evidence = size * (rel_entr(rate, null) + rel_entr(1 - rate, 1 - null)) * (rate < null)
+    evidence = size * divergence(rate, null) * (rate < null)
     in_doubt = (_DECISIVE / np.maximum(evidence, _DECISIVE)) ** 3
     effect = Bets(null, 1.0).likely_effect(events, size)
     return np.asarray(error * weight * (effect * in_doubt / _CAPITAL / typical)[group])

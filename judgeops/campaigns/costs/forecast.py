@@ -13,7 +13,7 @@ from judgeops.access import Actor
 from judgeops.calibration.results import Stratum
 from judgeops.calibration.subjects import labelled_holdout
 from judgeops.calibration.wording import FIGURE_NAMES, amount, joined, where
-from judgeops.campaigns.costs.model import ASSUMED_FAILING, LIMITS, CriterionModel, HoldoutModel
+from judgeops.campaigns.costs.model import ASSUMED_FAILING, CriterionModel, HoldoutModel
 from judgeops.campaigns.costs.remedies import Remedies
 from judgeops.campaigns.costs.results import (
     CertificationCost,
@@ -27,6 +27,7 @@ from judgeops.errors import InputError
 from judgeops.gate.error_budget import risk_of_try
 from judgeops.holdout import visibility
 from judgeops.holdout.ledger import read_ledger, stored_id
+from judgeops.model.definition import BOUNDED_LIMITS
 from judgeops.model.limit import Limit
 from judgeops.model.overlap import Overlap
 from judgeops.model.pool import Pool, in_holdout
@@ -178,7 +179,7 @@ class _CostForecast:
         definition = self.definition
         passes = np.array(definition.criteria[name].answer_scale.passes)
         limits, tested = np.empty((3, len(self.strata))), np.empty((3, len(self.strata)), np.bool_)
-        for row, figure in enumerate(LIMITS):
+        for row, figure in enumerate(BOUNDED_LIMITS):
             for group, stratum in enumerate(self.strata):
                 limit = definition.limit(figure, name, stratum)
                 applies = figure == "kappa" or passes.any()
@@ -215,7 +216,7 @@ class _CostForecast:
     def _stated(self, criterion: str) -> Mask:
         """[limit, group]: the limits that set.toml states for the very stratum."""
         stated = [self.definition.stratum_limits(criterion, stratum) for stratum in self.strata]
-        return np.array([[name in names for names in stated] for name in LIMITS])
+        return np.array([[name in names for names in stated] for name in BOUNDED_LIMITS])
 
     @cached_property
     def _rated_twice(self) -> dict[str, int]:

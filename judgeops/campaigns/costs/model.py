@@ -12,19 +12,17 @@ from typing import Self
 import numpy as np
 
 from judgeops.calibration.results import Stratum
-from judgeops.model.definition import LimitName
 from judgeops.stats.grouping import Codes, Floats, Mask
 from judgeops.stats.sample_size import (
     OVERHEAD,
     BinaryJudge,
     among_families,
     chance_shown,
-    divergence,
     in_finite_pool,
     size_for_chance,
 )
+from judgeops.stats.sequential import divergence
 
-LIMITS: tuple[LimitName, ...] = ("false_pass", "false_failure", "kappa")
 GOOD = 0.25
 """The part of each limit that a good judge uses: error rates of 5% under the defaults."""
 ASSUMED_FAILING = 0.3
@@ -43,7 +41,7 @@ class CriterionModel:
 
     `shares` is [class, group], of a judge's verdicts. If it is None, people fail the share
     `failing`, or without `passes` the classes are equally common. `limits` and `tested` are
-    [limit, group], in the order of LIMITS.
+    [limit, group], in the order of BOUNDED_LIMITS.
     """
 
     passes: Mask

@@ -14,14 +14,13 @@ from judgeops.campaigns.planning.cells import allocate
 from judgeops.campaigns.planning.variance import Bins, VarianceModel
 from judgeops.gate.labels_needed import step_toward
 from judgeops.gate.results import LimitCheck
-from judgeops.model.definition import LimitName, Scope, SetDefinition
+from judgeops.model.definition import BOUNDED_LIMITS, Scope, SetDefinition
 from judgeops.model.identity import fold
 from judgeops.model.versions import JudgeVersion
 from judgeops.stats.grouping import Codes, Floats, crossed, per_cell, totals
 
 Strata = Sequence[Mapping[str, str]]
 
-_FIGURES: tuple[LimitName, ...] = ("false_pass", "false_failure", "kappa")
 _CORRECTIONS = 2
 """Each removes about four fifths of the difference between a stratum's labels and its step."""
 
@@ -46,7 +45,9 @@ def of_good_judge(
     """
     if "false_pass" not in model.figures:
         return model
-    limits = np.array([definition.limit(name, criterion, {}).threshold for name in _FIGURES[:2]])
+    limits = np.array(
+        [definition.limit(name, criterion, {}).threshold for name in BOUNDED_LIMITS[:2]]
+    )
     wanted = logit(np.clip(limits / 4, 0.005, 0.5))
     for _ in range(2):  # each error rate depends a little on the other's risks
         rates = model.value[[model.figures.index(name) for name in ERROR_RATES], 0]
@@ -112,7 +113,7 @@ def decision_design(
 
     def limits(stratum: Mapping[str, str]) -> Thresholds:
         limit = partial(definition.limit, criterion=version.criterion, stratum=stratum)
-        return Thresholds(**{name: limit(name).threshold for name in _FIGURES})
+        return Thresholds(**{name: limit(name).threshold for name in BOUNDED_LIMITS})
 
     verdicts = per_cell(cell, verdict).astype(np.intp)
     verdicts[cell[verdicts[cell] != verdict]] = MIXED
@@ -135,7 +136,7 @@ def _margins(
 ) -> Floats:
     """[figure, group]: how far within its limit the figure is expected, or NaN without a limit."""
     margin = np.full(model.value.shape, np.nan)
-    for name in _FIGURES:
+    for name in BOUNDED_LIMITS:
         for group, stratum in enumerate(groups):
             if name in model.figures and not definition.waived(name, criterion, stratum):
                 at = model.figures.index(name), group
