@@ -1,0 +1,1 @@
+"""Find where a judge errs on the tune split, and build a better one."""
