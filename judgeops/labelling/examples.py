@@ -1,4 +1,5 @@
-"""Settled items that teach or test raters: precedents, practice items and known answers."""
+"""Settled items that teach or test raters (precedents, practice items and known answers), and those
+that were picked from a judge's errors."""
 
 from collections.abc import Iterable
 from typing import Any, Literal, NamedTuple, get_args
@@ -22,6 +23,8 @@ from judgeops.workspace import Workspace
 
 Use = Literal["precedent", "practice", "known"]
 USES: tuple[Use, ...] = get_args(Use)
+AnyUse = Literal[Use, "judge", "again"]
+"""Besides the raters' uses, a tune item can be an example for a "judge", or be rated "again"."""
 _PRACTICE_ITEMS, _PRACTICE_CANDIDATES, _MOST_KNOWN = 4, 100, 500
 
 
@@ -39,7 +42,7 @@ class Seeded(Result):
     known: int
 
 
-def declared_examples(session: Session, stored: StoredSet, use: Use) -> list[SettledItem]:
+def declared_examples(session: Session, stored: StoredSet, use: AnyUse) -> list[SettledItem]:
     """Oldest first."""
     query = select(ExampleChange).filter_by(set_id=stored.id, use=use)
     changes = session.exec(query.order_by(col(ExampleChange.time)))
@@ -52,7 +55,7 @@ def declared_examples(session: Session, stored: StoredSet, use: Use) -> list[Set
     ]
 
 
-def valid_examples(session: Session, stored: StoredSet, use: Use) -> list[SettledItem]:
+def valid_examples(session: Session, stored: StoredSet, use: AnyUse) -> list[SettledItem]:
     """Those whose answer is still the reference label. A ruling, for one, can change that."""
     examples = declared_examples(session, stored, use)
     positions = [example.position for example in examples]
@@ -64,7 +67,7 @@ def record_example(
     session: Session,
     actor: Actor,
     set_id: int,
-    use: Use,
+    use: AnyUse,
     subject: tuple[str, str],
     value: str | None,
     note: str = "",

@@ -92,7 +92,11 @@ class _Writer(NamedTuple):
                 case outline.Facts():
                     yield self._facts(block)
                 case outline.Examples():
-                    yield from ('<ol class="examples">', *map(_example, block), "</ol>")
+                    items = (_example(item, self._control(item.slot)) for item in block)
+                    yield from ('<ol class="examples">', *items, "</ol>")
+                case outline.Diff():
+                    lines = (f'<p class="{tone}">{_text(text)}</p>' for text, tone in block.toned())
+                    yield from ('<div class="diff code text">', *lines, "</div>")
                 case outline.Plots():
                     yield plots.draw(block)
                 case outline.Slot():
@@ -184,7 +188,7 @@ def _points(points: outline.Points) -> str:
     return f'<ul class="muted small">{items}</ul>' if points.muted else f"<ul>{items}</ul>"
 
 
-def _example(item: outline.Example) -> str:
+def _example(item: outline.Example, controls: str) -> str:
     head = f"{_badge(item.status)} <b>{_linked(item.item_id, item.link)}</b>"
     for who, answer in item.answers.items():
         head += f" <span>{_text(who)}: <b>{_text(answer)}</b></span>"
@@ -194,7 +198,8 @@ def _example(item: outline.Example) -> str:
         if text
     )
     body = f'<dl class="facts">{texts}</dl>' if texts else ""
-    return f'<li><p class="example">{head} <small>{_text(item.note)}</small></p>{body}</li>\n'
+    head += f" <small>{_text(item.note)}</small>"
+    return f'<li><p class="example">{head}</p>{body}{controls}</li>\n'
 
 
 def _badge(status: str | None) -> str:

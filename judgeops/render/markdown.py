@@ -24,6 +24,10 @@ def write(result: outline.Outline) -> str:
                 parts.append("\n".join(_table(block)))
             case outline.Paragraph():
                 parts.append(_escaped(block.text))
+            case outline.Diff():
+                lines = plain("\n".join(block))
+                fence = "```" + max(re.findall("`*", lines), key=len)  # so that no line closes it
+                parts.append(f"{fence}diff\n{lines}\n{fence}")
             case outline.Points() | outline.Facts() | outline.Examples():
                 bullets = (f"- {_escaped(sentence)}" for sentence in outline.as_sentences(block))
                 parts.append("\n".join(bullets))

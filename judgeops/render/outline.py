@@ -19,7 +19,7 @@ Tone = Literal["good", "warn", "bad", "info", ""]
 TONES: dict[str, Tone] = {
     **dict.fromkeys(["fit", "ship", "fixed", "delivered", "finished", "done", "clear"], "good"),
     **dict.fromkeys(["unfit", "hold", "broken", "failed", "drifted", "weak", "false pass"], "bad"),
-    **dict.fromkeys(["stale", "overdue", "outage", "pending", "incomplete"], "warn"),
+    **dict.fromkeys(["stale", "overdue", "outage", "pending", "incomplete", "stopped"], "warn"),
     **dict.fromkeys(["false failure", "disagreement"], "warn"),
     **dict.fromkeys(["undecided", "open", "queued", "running"], "info"),
     **dict.fromkeys(["current", "evaluation judge"], "info"),
@@ -135,7 +135,8 @@ class Facts:
 
 
 class Example(NamedTuple):
-    """An item, with `answers` by who gave them and `texts` by their titles."""
+    """An item, with `answers` by who gave them and `texts` by their titles. Pages show the `slot`
+    below it."""
 
     item_id: str
     answers: dict[str, str]
@@ -143,6 +144,7 @@ class Example(NamedTuple):
     status: str = ""
     note: str = ""
     link: str | None = None
+    slot: Slot | None = None
 
     def __str__(self) -> str:
         answers = (f"{who} {answer}" for who, answer in self.answers.items())
@@ -153,6 +155,14 @@ class Example(NamedTuple):
 
 class Examples(list[Example]):
     """Items that illustrate a figure."""
+
+
+class Diff(list[str]):
+    """The lines of a unified diff."""
+
+    def toned(self) -> Iterator[tuple[str, Tone]]:
+        tones: dict[str, Tone] = {"+": "good", "-": "bad", "@": "info"}
+        return ((line, tones.get(line[:1], "")) for line in self)
 
 
 class Plots(list["JudgeFigures"]):
@@ -179,7 +189,7 @@ class Section:
         return any(self.blocks)
 
 
-Block = Section | Table | Paragraph | Points | Facts | Examples | Plots | Slot
+Block = Section | Table | Paragraph | Points | Facts | Examples | Diff | Plots | Slot
 Blocks = Sequence[Block | None]
 
 

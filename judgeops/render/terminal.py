@@ -38,6 +38,9 @@ def write(result: outline.Outline, *, stderr: bool = False) -> None:
             case outline.Paragraph():
                 text = _text(block.text, _PARAGRAPH_STYLES[block.style])
                 _line(console, text, wrap=block.style != "lede")
+            case outline.Diff():
+                for line, tone in block.toned():
+                    _line(console, _text(line, _COLOURS[tone]))
             case outline.Points() | outline.Facts() | outline.Examples():
                 muted = isinstance(block, outline.Points) and block.muted
                 for sentence in outline.as_sentences(block):

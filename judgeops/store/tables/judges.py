@@ -78,7 +78,8 @@ class SuiteRow(SQLModel, table=True):
 
 
 class JudgeRunRow(SQLModel, table=True):
-    """A judge run, which is done with the name and role of whoever asked for it."""
+    """A judge run, which is done with the name and role of whoever asked for it. `starts` counts
+    the attempts that have not ended. The latest has made `done` of its `total` calls."""
 
     __tablename__ = "judge_run_jobs"
 
@@ -92,3 +93,6 @@ class JudgeRunRow(SQLModel, table=True):
     requested: datetime = Field(default_factory=now)
     result: dict[str, Any] | None = Field(default=None, sa_type=Json)
     error: str | None = Field(default=None, sa_type=Json)
+    starts: int = 0
+    done: int = 0
+    total: int = 0

@@ -89,7 +89,7 @@ class CampaignChange(SetHistory, table=True):
 
 
 class ExampleChange(SetHistory, table=True):
-    """An item became a precedent, a practice item or a known-answer item, or ceased to be one.
+    """An item gained or lost a `labelling.examples.AnyUse`, such as that of a precedent.
     The latest row applies, and only while `value` is still the reference label."""
 
     __tablename__ = "example_changes"
