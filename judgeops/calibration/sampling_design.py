@@ -195,9 +195,12 @@ def _guiding_verdicts(
     pool: Pool, criterion: str, positions: Positions, has_label: Mask
 ) -> list[Codes]:
     """The verdicts by which someone may have chosen the items to label: those of each judge's
-    first version and of its current one."""
+    first version and of its current one. A combined judge's follow from those."""
     classes = len(pool.definition.criteria[criterion].values)
-    histories = (pool.versions_of(judge, criterion) for judge in sorted(pool.definition.judges))
+    histories = (
+        [version for version in pool.versions_of(judge, criterion) if not version.combination]
+        for judge in sorted(pool.definition.judges)
+    )
     versions = {
         version.id: version for history in histories for version in history[:1] + history[-1:]
     }

@@ -19,7 +19,7 @@ from judgeops.errors import InputError, listed, quoted
 from judgeops.files.mapping.answers import AnswerParser
 from judgeops.files.options import ReadOptions
 from judgeops.files.table.reading import read_table
-from judgeops.judges.caller import Caller
+from judgeops.judges.calling import caller_for
 from judgeops.judges.calls import UNANSWERED, Call, CallResult, JudgeStopped
 from judgeops.judges.uses import logged
 from judgeops.model.definition import Criterion, Spec
@@ -122,7 +122,7 @@ def ask(
 
     try:
         settings, earlier = monitor.workspace.settings, monitor.earlier_replies
-        caller = Caller(settings, definition, monitor.judge, salted=True, earlier_replies=earlier)
+        caller = caller_for(settings, pool, monitor.judge, salted=True, earlier_replies=earlier)
         with caller, logged(monitor.workspace, OPERATOR, monitor.row.set_id, caller, "drift"):
             caller.run(calls(), record)
     except (InputError, JudgeStopped) as error:

@@ -43,7 +43,7 @@ class Breakdown(NamedTuple):
     @classmethod
     def both_splits(cls, pool: Pool, version: JudgeVersion) -> Self:
         """Tune items then share cells, and so weights, with held-out ones."""
-        on_criterion = [other for other in pool.versions if other.criterion == version.criterion]
+        on_criterion = [it for it in pool.stored_versions if it.criterion == version.criterion]
         key = digest(pool.size, hash_verdicts(pool, on_criterion, pool.within("all")))
         return cls(version.id, "both splits", key)
 

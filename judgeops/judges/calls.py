@@ -76,10 +76,14 @@ class Attempt:
 
 @dataclass(kw_only=True)
 class CallResult(Attempt):
-    """A call's outcome: that of its last attempt, with the tokens of all its attempts."""
+    """A call's outcome: that of its last attempt, with the tokens of all its attempts.
+
+    A combined judge may have `referred` the item to people, and its value is then a best guess.
+    """
 
     call: Call
     attempts: tuple[Attempt, ...]
+    referred: bool = False
 
     @classmethod
     def of(cls, call: Call, attempts: Sequence[Attempt] = ()) -> Self:

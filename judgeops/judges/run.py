@@ -14,6 +14,7 @@ from judgeops.calibration.wording import counted
 from judgeops.errors import InputError, LimitError, listed, quoted
 from judgeops.holdout.visibility import require_judge, sees_items
 from judgeops.judges.caller import Caller, CallOptions
+from judgeops.judges.calling import caller_for
 from judgeops.judges.calls import OUTAGES, UNANSWERED, Call, CallResult, Progress
 from judgeops.judges.fallbacks import MainModel
 from judgeops.judges.loop import PlannedCalls, make_missing_calls
@@ -348,7 +349,7 @@ def run_judge(
         fresh = repeats > 1 or request.retry_unresolved
         salted = repeats == 1 and (bool(tag) or purpose == "drift")
         settings = workspace.settings
-        with Caller(settings, definition, judge, request, fresh=fresh, salted=salted) as caller:
+        with caller_for(settings, pool, judge, request, fresh=fresh, salted=salted) as caller:
             if dry_run:
                 calls = missing if request.max_calls is None else min(missing, request.max_calls)
                 fields: dict[str, Any] = {"calls": calls}

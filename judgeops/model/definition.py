@@ -6,9 +6,6 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
     AfterValidator,
-    BaseModel,
-    BeforeValidator,
-    ConfigDict,
     Field,
     JsonValue,
     PrivateAttr,
@@ -16,13 +13,18 @@ from pydantic import (
     model_validator,
 )
 
-from judgeops import size_limits
 from judgeops.errors import NotFoundError, listed, quoted
-from judgeops.escaping import plain
+from judgeops.model.combination import Combination
 from judgeops.model.identity import digest, fold
 from judgeops.model.limit import Limit
 from judgeops.model.probes import PROBES
 from judgeops.model.scales import SCALES, Binary, Scale
+from judgeops.model.spec import Name as Name
+from judgeops.model.spec import Names as Names
+from judgeops.model.spec import OneOrMany as OneOrMany
+from judgeops.model.spec import Share as Share
+from judgeops.model.spec import Spec as Spec
+from judgeops.model.spec import is_name as is_name
 
 JudgeRole = Literal["development", "evaluation"]
 LimitName = Literal["false_pass", "false_failure", "kappa", "coverage"]
@@ -43,19 +45,6 @@ UNBLINDING = frozenset(("system", "system_b", "model", "model_a", "model_b", "id
 """Fields that would tell a rater which system wrote an output."""
 _rubric_digest = lru_cache(maxsize=1024)(digest)
 """Each label is compared with its rubric's version, and a rubric may run to pages."""
-
-
-def is_name(name: str) -> bool:
-    one_line = plain(name) == name and not {"\t", "\n"} & set(name)
-    return one_line and bool(name.strip()) and len(name) <= size_limits.NAME_LENGTH
-
-
-def _printable(name: str) -> str:
-    if not is_name(name):
-        raise ValueError(
-            f"{quoted(name)} is not a name; use 1 to {size_limits.NAME_LENGTH} printable characters"
-        )
-    return name
 
 
 def _known_scale(name: str) -> str:
@@ -86,20 +75,9 @@ def _scale(name: str, values: tuple[str, ...], passing: tuple[str, ...]) -> Scal
     return SCALES[name](values, passing)
 
 
-Name = Annotated[str, AfterValidator(_printable)]
 ScaleName = Annotated[
     str, AfterValidator(_known_scale), WithJsonSchema({"type": "string", "enum": list(SCALES)})
 ]
-Share = Annotated[float, Field(ge=0, le=1)]
-OneOrMany = BeforeValidator(lambda raw: [raw] if isinstance(raw, str | int | float) else raw)
-"""A list of one may be written without its brackets."""
-Names = Annotated[tuple[str, ...], OneOrMany]
-
-
-class Spec(BaseModel):
-    model_config = ConfigDict(
-        frozen=True, extra="forbid", allow_inf_nan=False, coerce_numbers_to_str=True
-    )
 
 
 class LimitValues(Spec):
@@ -182,7 +160,8 @@ class Criterion(Spec):
 
 
 class Judge(Spec):
-    """A judge's configuration. `endpoint` names an entry of the operator's `config.toml`."""
+    """A judge's configuration. `endpoint` names an entry of the operator's `config.toml`. A
+    judge with a `combination` is made from other judges, and has no endpoint of its own."""
 
     role: JudgeRole = "development"
     endpoint: Name | None = None
@@ -190,6 +169,16 @@ class Judge(Spec):
     prompt: str | None = None
     parameters: dict[str, JsonValue] = {}
     model_family: str | None = None
+    combination: Combination | None = None
+
+    @model_validator(mode="after")
+    def _check_combination(self) -> Self:
+        if self.combination and (self.endpoint or self.model or self.prompt or self.parameters):
+            raise ValueError(
+                "a judge that is made from other judges has no endpoint, model, prompt or "
+                "parameters; change its members, or give a new judge another name"
+            )
+        return self
 
 
 class SetDefinition(Spec):
@@ -226,6 +215,40 @@ class SetDefinition(Spec):
                         f"{listed(self.strata)}; correct its name, or add it to `strata`"
                     )
         return self
+
+    @model_validator(mode="after")
+    def _check_combinations(self) -> Self:
+        for name, judge in self.judges.items():
+            if judge.combination:
+                try:
+                    self._check_combination(judge.combination, judge.role)
+                except ValueError as error:
+                    raise ValueError(f"the judge {quoted(name)}: {error}") from None
+        return self
+
+    def _check_combination(self, combination: Combination, role: JudgeRole) -> None:
+        """A member of the other role would show an evaluation judge's verdicts to developers, or
+        let them change it."""
+        if combination.criterion not in self.criteria:
+            raise ValueError(f"its criterion must be one of {listed(self.criteria)}")
+        combination.validate_on(self.criteria[combination.criterion].answer_scale)
+        for name in combination.members:
+            if name not in self.judges:
+                raise ValueError(f"there is no judge {quoted(name)}; use {listed(self.judges)}")
+            if self.judges[name].combination:
+                raise ValueError(f"its member {quoted(name)} is itself made from judges")
+            if self.judges[name].role != role:
+                raise ValueError(f"its members must be {role} judges, and {quoted(name)} is not")
+        for field in (fold(field) for stage in combination.stages for field in stage.fields):
+            if field in UNBLINDING:
+                raise ValueError(f"it may not grade by {quoted(field)}, which names the system")
+            if field not in map(fold, self.strata):
+                raise ValueError(f"it reads the field {quoted(field)}, which is not a stratum")
+
+    def criteria_of(self, judge: str) -> list[str]:
+        """The criteria that a judge can answer."""
+        combination = self.judges[judge].combination
+        return [combination.criterion] if combination else list(self.criteria)
 
     def notes(self) -> list[str]:
         """What a lead has yet to decide."""

@@ -1,7 +1,7 @@
 """The one in-memory shape of a set, which the engine reads whatever the set came from."""
 
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal, Protocol
 
@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from judgeops import size_limits
 from judgeops.errors import LimitError, NotFoundError, listed, quoted
 from judgeops.model.categories import Categories, grouped
+from judgeops.model.combined_judges import combined_answers, combined_records, combined_versions
 from judgeops.model.definition import SetDefinition
 from judgeops.model.identity import fold
 from judgeops.model.labels import Labels
@@ -107,6 +108,16 @@ class Pool:
     set_id: int | None = None
     stamp: Hashable = None
 
+    def __post_init__(self) -> None:
+        """Add the combined judges' versions, which depend on the definition."""
+        stored = self.stored_versions
+        object.__setattr__(self, "versions", [*stored, *combined_versions(self.definition, stored)])
+
+    @property
+    def stored_versions(self) -> list[JudgeVersion]:
+        """The versions with verdicts of their own, from which the combined judges' follow."""
+        return [version for version in self.versions if not version.combination]
+
     @property
     def size(self) -> int:
         return len(self.family)
@@ -163,8 +174,9 @@ class Pool:
 
     def versions_of(self, judge: str, criterion: str) -> list[JudgeVersion]:
         """Oldest first, so the last is the current one."""
-        versions = (v for v in self.versions if (v.judge, v.criterion) == (judge, criterion))
-        return by_age(versions, self.definition)
+        versions = [v for v in self.versions if (v.judge, v.criterion) == (judge, criterion)]
+        stored = by_age((v for v in versions if not v.combination), self.definition)
+        return stored + [version for version in versions if version.combination]
 
     def version(self, judge: str, criterion: str) -> JudgeVersion | None:
         """A judge's current version, or None if it has no verdicts on the criterion.
@@ -188,7 +200,18 @@ class Pool:
         )
 
     def verdicts(self, version: JudgeVersion) -> Verdicts:
-        return self.columns.verdicts(version)
+        if not version.combination:
+            return self.columns.verdicts(version)
+        if version.id not in self._combined:
+            scale = self.definition.criteria[version.criterion].answer_scale
+            verdicts = combined_answers(self, version).as_verdicts(scale)
+            refers = version.combination.refers
+            self._combined[version.id] = verdicts if refers else replace(verdicts, referred=None)
+        return self._combined[version.id]
+
+    @cached_property
+    def _combined(self) -> dict[str, Verdicts]:
+        return {}
 
     def items(self, positions: Positions) -> Items:
         return Items(self.columns, [int(position) for position in positions])
@@ -200,7 +223,10 @@ class Pool:
     def verdict_records(self, version: JudgeVersion, positions: Positions) -> ByPosition:
         """The current verdicts of each item that has any, with their reasons, first repeat first.
         They are read in bounded batches as they are used, and can be gone through once."""
-        return self.columns.verdict_records(version, [int(position) for position in positions])
+        wanted = [int(position) for position in positions]
+        if version.combination:
+            return combined_records(self, version, wanted)
+        return self.columns.verdict_records(version, wanted)
 
 
 def in_holdout(split_key: NDArray[np.uint64], share: float) -> NDArray[np.bool_]:

@@ -156,6 +156,11 @@ class RecordChecker:
             self.definition = self.definition.model_copy(
                 update={"judges": {**judges, judge: Judge()}}
             )
+        elif judges[judge].combination and verdict.version not in self.versions:
+            raise verdict.origin.error(
+                f"the judge {quoted(judge)} is made from other judges, and takes its verdicts "
+                "from theirs. Import those, or give these verdicts another judge's name."
+            )
         version = self.versions.get(verdict.version or "")
         if version is None:
             if verdict.version:

@@ -88,11 +88,15 @@ class VerdictRowsBuilder:
 @dataclass(frozen=True, slots=True)
 class Verdicts:
     """`values[position]` is the verdict that calibration uses: an index into the scale,
-    UNRESOLVED or MISSING. `rows` has every current verdict, with all repeats and orders."""
+    UNRESOLVED or MISSING. `rows` has every current verdict, with all repeats and orders.
+
+    A judge that refers items to people marks them in `referred`. Their `values` are its best guess.
+    """
 
     values: NDArray[np.int8]
     scores: NDArray[np.float32]
     rows: VerdictRows
+    referred: NDArray[np.bool_] | None = None
 
     @classmethod
     def of(cls, rows: VerdictRows, size: int, scale: Scale) -> Self:

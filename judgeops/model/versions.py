@@ -1,13 +1,14 @@
 """Judge versions: exactly what produced a verdict."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
 from functools import cached_property
 from typing import Self
 
 from pydantic import Field, JsonValue
 
+from judgeops.model.combination import Combination
 from judgeops.model.definition import Criterion, SetDefinition, Spec
 from judgeops.model.identity import digest
 
@@ -56,6 +57,8 @@ class JudgeVersion(Spec):
     The first stored format recorded no `endpoint`, and a machine may lack the endpoint's entry.
     What is learnt later goes into `endpoint_learnt`, so that the id stays. `old_transcripts` marks
     a version of that format whose judge would now get other transcripts or fewer fields.
+
+    A version with a `combination` holds its `members`' versions, so it changes whenever they do.
     """
 
     judge: str
@@ -70,6 +73,8 @@ class JudgeVersion(Spec):
     endpoint: EndpointUsed | None = None
     endpoint_learnt: EndpointUsed | None = None
     old_transcripts: bool = False
+    combination: Combination | None = None
+    members: tuple["JudgeVersion", ...] = ()
     used: datetime | None = None
     verdicts: int = Field(default=0, exclude=True)
 
@@ -86,6 +91,10 @@ class JudgeVersion(Spec):
     ) -> Self:
         """The version that the set's definition describes today."""
         spec = definition.judges[judge]
+        if spec.combination:
+            names = spec.combination.members
+            members = [cls.configured(definition, name, criterion) for name in names]
+            return cls.combined(definition, judge, criterion, members)
         return cls(
             judge=judge,
             criterion=criterion,
@@ -99,11 +108,39 @@ class JudgeVersion(Spec):
             endpoint=EndpointUsed.configured(definition, judge),
         )
 
+    @classmethod
+    def combined(
+        cls, definition: SetDefinition, judge: str, criterion: str, members: Sequence[Self]
+    ) -> Self:
+        """A combined judge's version over these versions of its members."""
+        asked = definition.criteria[criterion]
+        oldest = min(members, key=lambda it: (asked.stands(it.rubric), it.rubric == asked.rubric))
+        return cls(
+            judge=judge,
+            criterion=criterion,
+            rubric=oldest.rubric,
+            served_model=served_together({it.judge: it.served_model for it in members}),
+            endpoint=EndpointUsed(),
+            combination=definition.judges[judge].combination,
+            members=tuple(members),
+            used=max(members, key=last_used).used,
+            verdicts=members[0].verdicts,
+        )
+
+    @property
+    def is_called(self) -> bool:
+        """Whether its verdicts come from an endpoint, and not from an import's scores."""
+        endpoint = self.endpoint_learnt or self.endpoint
+        return bool(endpoint and endpoint.name) and not self.reading
+
     @cached_property
     def id(self) -> str:
         later_parts: list[object] = [self.reading] if self.reading else []
         if self.endpoint and self.endpoint.name:
             later_parts.append(self.endpoint.model_dump())
+        if self.combination:
+            rules = self.combination.model_dump(exclude_defaults=True)
+            later_parts += [rules, [member.id for member in self.members]]
         question = self.judge, self.criterion, self.rubric
         configuration = self.model, self.served_model, self.prompt, self.parameters
         return digest(*question, *configuration, self.tag, *later_parts)
@@ -119,6 +156,10 @@ class JudgeVersion(Spec):
         endpoint = self.endpoint_learnt or self.endpoint
         if endpoint and today.endpoint and endpoint.differs_from(today.endpoint):
             changed.append("code" if endpoint.has_entry_of(today.endpoint) else "endpoint")
+        if self.combination != today.combination:
+            changed.append("rule")
+        elif any(set(member.differences(definition)) - {"rubric"} for member in self.members):
+            changed.append("members")
         if self.old_transcripts:
             changed.append("way of showing items")
         return changed
@@ -151,6 +192,11 @@ class JudgeVersion(Spec):
         return self.judge, self.criterion, self.tag, self.reading
 
 
+def served_together(models: Mapping[str, str | None]) -> str | None:
+    """The served model of a combined judge, from those that its members name."""
+    return ", ".join(f"{member}: {model}" for member, model in models.items() if model) or None
+
+
 def by_age(versions: Iterable[JudgeVersion], definition: SetDefinition) -> list[JudgeVersion]:
     """Oldest first. The last is the current one: the latest that the definition describes, unless
     that is a fallback model."""
@@ -163,7 +209,7 @@ def by_age(versions: Iterable[JudgeVersion], definition: SetDefinition) -> list[
         return (
             version.id in described_ids,
             not _is_fallback(version, described),
-            _last_used(version),
+            last_used(version),
             re.sub(r"\d+", lambda digits: digits[0].zfill(20), name),
             version.id,
         )
@@ -178,12 +224,12 @@ def _is_fallback(version: JudgeVersion, others: Sequence[JudgeVersion]) -> bool:
         main._origin == version._origin
         and main.served_model not in (None, version.served_model)
         and version.verdicts < _FALLBACK_SHARE * (version.verdicts + main.verdicts)
-        and (version.verdicts < TAKEOVER or _last_used(version) <= _last_used(main))
+        and (version.verdicts < TAKEOVER or last_used(version) <= last_used(main))
         for main in others
     )
 
 
-def _last_used(version: JudgeVersion) -> float:
+def last_used(version: JudgeVersion) -> float:
     return version.used.timestamp() if version.used else 0
 
 

@@ -20,6 +20,7 @@ from judgeops.holdout.probes import visible_probe
 from judgeops.holdout.views import Breakdown
 from judgeops.holdout.visibility import WITHHELD, require_judge, sees_items
 from judgeops.judges.caller import Caller
+from judgeops.judges.calling import caller_for
 from judgeops.judges.calls import Progress
 from judgeops.judges.endpoints import can_call
 from judgeops.judges.fallbacks import MainModel
@@ -70,7 +71,7 @@ class _Prober:
         """A context that gives None if no probe will call the judge."""
         if self._why_no_calls() or {"position", "cases", *PERTURBATIONS}.isdisjoint(self.names):
             return nullcontext()
-        caller = Caller(settings, self.pool.definition, self.judge, self.request, fresh=True)
+        caller = caller_for(settings, self.pool, self.judge, self.request, fresh=True)
         caller.main_model = MainModel.of(map(self._current_version, self.versions))
         return caller
 

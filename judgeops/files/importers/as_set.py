@@ -42,7 +42,7 @@ class ToolImport:
         self._pool = pool
         self._items: dict[str, Item] = {}
         self._tags: dict[str, set[str]] = defaultdict(set)
-        for version in pool.versions if pool else ():
+        for version in pool.stored_versions if pool else ():
             self._tags[version.criterion].add(version.tag)
 
     def contents(
@@ -78,7 +78,7 @@ def _find_stored(file: ToolFile, pool: Pool) -> None:
     wanted = [positions[key] for _, key in former]
     complete = {  # the items that a release after 0.1.0 imported
         position
-        for version in (pool.versions if wanted else ())
+        for version in (pool.stored_versions if wanted else ())
         for position, verdicts in pool.verdict_records(version, wanted)
         if any(_READER.items() <= (verdict.details or {}).items() for verdict in verdicts)
     }

@@ -20,6 +20,7 @@ from judgeops.holdout.check import check_set, known_check
 from judgeops.holdout.ledger import stored_id
 from judgeops.holdout.visibility import sees_judge
 from judgeops.judges.caller import Caller, CallOptions
+from judgeops.judges.calling import caller_for
 from judgeops.judges.calls import UNANSWERED, Call, CallResult, Progress
 from judgeops.judges.fallbacks import MainModel
 from judgeops.judges.grading.candidates import (
@@ -228,7 +229,7 @@ def grade(
     if check.status != "fit" and not request.anyway:
         return result
     with redacted(judge, may_quote=sees_verdicts):
-        caller = Caller(workspace.settings, definition, judge, request)
+        caller = caller_for(workspace.settings, pool, judge, request)
     doing = f"grading {candidate.hash[:12]} on {name!r}"
     with caller, workspace.db.exclusive("grading", name, candidate.hash, doing=doing, wait=30):
         versions = {criterion: _version(pool, judge, criterion) for criterion in criteria}

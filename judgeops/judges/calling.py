@@ -1,0 +1,29 @@
+"""The caller for a judge of a pool, whatever kind of judge it is."""
+
+from collections.abc import Iterable
+
+from judgeops.judges.caller import Caller, CallOptions
+from judgeops.model.pool import Pool
+from judgeops.settings import Settings
+
+
+def caller_for(
+    settings: Settings,
+    pool: Pool,
+    judge: str,
+    options: CallOptions | None = None,
+    *,
+    fresh: bool = False,
+    salted: bool = False,
+    earlier_replies: Iterable[str] = (),
+) -> Caller:
+    """See `Caller` for the options."""
+    return Caller(
+        settings,
+        pool.definition,
+        judge,
+        options,
+        fresh=fresh,
+        salted=salted,
+        earlier_replies=earlier_replies,
+    )

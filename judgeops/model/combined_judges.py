@@ -1,0 +1,94 @@
+"""The versions and verdicts of combined judges in a pool.
+
+They are derived from the members' whenever a pool is made, and never stored. So they cannot lag
+behind a member, and a set that is imported elsewhere has them too.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING
+
+from judgeops.errors import shortened
+from judgeops.model.combining import Combined, Opinions, RuleInputs, combine, lots_of
+from judgeops.model.definition import SetDefinition
+from judgeops.model.records import Verdict
+from judgeops.model.versions import JudgeVersion, by_age, last_used
+
+if TYPE_CHECKING:
+    from judgeops.model.pool import ByPosition, Pool
+
+_HISTORY = 4
+"""Earlier versions of a combined judge that are derived, for comparing it across a change."""
+_REASON_LENGTH = 600
+_BATCH = 500
+
+
+def combined_versions(
+    definition: SetDefinition, stored: Sequence[JudgeVersion]
+) -> Iterator[JudgeVersion]:
+    """Each combined judge's versions, oldest first. The last has its members' current versions,
+    and each one before it undoes the latest change of a member."""
+    for judge, spec in definition.judges.items():
+        if spec.combination is None:
+            continue
+        criterion = spec.combination.criterion
+        histories = [
+            by_age((v for v in stored if (v.judge, v.criterion) == (name, criterion)), definition)
+            for name in spec.combination.members
+        ]
+        versions: list[JudgeVersion] = []
+        while all(histories) and len(versions) <= _HISTORY:
+            members = [history[-1] for history in histories]
+            versions.append(JudgeVersion.combined(definition, judge, criterion, members))
+            max(histories, key=lambda it: last_used(it[-2]) if len(it) > 1 else -1).pop()
+        yield from reversed(versions)
+
+
+def rule_inputs(pool: "Pool", members: Sequence[JudgeVersion]) -> RuleInputs:
+    """What rules over these versions of one criterion read of every item in the pool."""
+    scale = pool.definition.criteria[members[0].criterion].answer_scale
+    opinions = {
+        member.judge: Opinions.of(pool.verdicts(member), scale, called=member.is_called)
+        for member in members
+    }
+    return RuleInputs(scale, opinions, pool.field, lots_of(pool.split_key))
+
+
+def combined_answers(pool: "Pool", version: JudgeVersion) -> Combined:
+    assert version.combination is not None
+    return combine(version.combination, rule_inputs(pool, version.members))
+
+
+def combined_records(pool: "Pool", version: JudgeVersion, positions: Sequence[int]) -> "ByPosition":
+    """Each verdict's reason quotes the members that the item reached."""
+    assert version.combination is not None
+    answers, stages = combined_answers(pool, version), version.combination.stages
+    values = pool.definition.criteria[version.criterion].values
+    for start in range(0, len(positions), _BATCH):
+        batch = positions[start : start + _BATCH]
+        said = {it.judge: dict(pool.verdict_records(it, batch)) for it in version.members}
+        for position in batch:
+            reached, code = stages[: answers.stage[position] + 1], answers.values[position]
+            given = {name: said[name].get(position, []) for it in reached for name in it.members}
+            if not all(given.values()):
+                continue
+            verdict = Verdict(
+                next(iter(given.values()))[0].item_id,
+                version.criterion,
+                version.judge,
+                values[code] if code >= 0 else None,
+                rationale=combined_reason({name: verdicts[0] for name, verdicts in given.items()}),
+                version=version.id,
+                details={"stage": len(reached)},
+                time=version.used,
+            )
+            yield position, [verdict]
+
+
+def combined_reason(verdicts: Mapping[str, Verdict]) -> str:
+    """A line for each member, with its verdict, score and reason."""
+    lines = []
+    for member, verdict in verdicts.items():
+        score = "" if verdict.score is None else f", with a score of {verdict.score:.3g}"
+        reason = shortened(verdict.rationale, _REASON_LENGTH)
+        lines.append(f"{member}: {verdict.value or 'unresolved'}{score}. {reason}".strip())
+    return "\n".join(lines)
