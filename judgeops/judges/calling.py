@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 from judgeops.judges.caller import Caller, CallOptions
+from judgeops.judges.endpoint_caller import EndpointCaller
 from judgeops.model.pool import Pool
 from judgeops.settings import Settings
 
@@ -17,8 +18,8 @@ def caller_for(
     salted: bool = False,
     earlier_replies: Iterable[str] = (),
 ) -> Caller:
-    """See `Caller` for the options."""
-    return Caller(
+    """See `EndpointCaller` for the options."""
+    return EndpointCaller(
         settings,
         pool.definition,
         judge,

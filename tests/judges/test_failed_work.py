@@ -124,7 +124,7 @@ def test_a_job_that_crashes_is_failed_and_not_left_running(workspace, server, mo
         raise MemoryError
 
     store_set(workspace, 6)
-    monkeypatch.setattr("judgeops.judges.caller.Caller.run", crash)
+    monkeypatch.setattr("judgeops.judges.endpoint_caller.EndpointCaller.run", crash)
     job = finished_job(workspace, {})
     assert job.state == "failed" and "MemoryError" in job.error
 

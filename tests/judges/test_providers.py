@@ -11,8 +11,8 @@ from email.utils import format_datetime
 import pytest
 
 from judgeops.errors import InputError
-from judgeops.judges.caller import MAX_OUTAGES, Caller
 from judgeops.judges.calls import Call, JudgeStopped
+from judgeops.judges.endpoint_caller import MAX_OUTAGES, EndpointCaller
 from judgeops.judges.providers.http import retry_after
 from judgeops.judges.run import as_verdict
 from judgeops.model.records import Item
@@ -37,7 +37,7 @@ def judged(endpoint="own", **judge):
 
 
 def answers_of(home, described, count):
-    with Caller(Settings(home), described, "j") as caller:
+    with EndpointCaller(Settings(home), described, "j") as caller:
         return caller.ask([Call(item, "correct") for item in items(count)])
 
 
@@ -295,7 +295,7 @@ def test_a_server_that_is_down_is_given_up_early(home):
         unused.bind(("127.0.0.1", 0))
         url = f"http://127.0.0.1:{unused.getsockname()[1]}/v1"
         configure_endpoint(home, "own", url=url, retries=0, concurrency=1)
-        with Caller(Settings(home), judged(), "j") as caller:
+        with EndpointCaller(Settings(home), judged(), "j") as caller:
             answers = caller.ask([Call(item, "correct") for item in items(500)])
     assert all(answer.outage for answer in answers) and caller.stopped == "outage"
     assert MAX_OUTAGES <= caller.calls <= MAX_OUTAGES + 2
@@ -356,7 +356,7 @@ def test_a_bad_endpoint_is_explained_without_its_secret(home, options, said):
 
 def test_a_set_cannot_name_an_address(home, server):
     with pytest.raises(InputError, match="does not have"):
-        Caller(Settings(home), judged(server.url), "j")
+        EndpointCaller(Settings(home), judged(server.url), "j")
 
 
 def test_a_python_function_can_judge(home, monkeypatch):

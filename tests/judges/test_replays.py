@@ -6,8 +6,8 @@ import time
 import pytest
 
 from judgeops.access import OPERATOR
-from judgeops.judges.caller import Caller
 from judgeops.judges.calls import Call
+from judgeops.judges.endpoint_caller import EndpointCaller
 from judgeops.judges.run import run_judge
 from judgeops.model.records import Item
 from judgeops.settings import Settings
@@ -20,7 +20,9 @@ CALLS = [Call(Item(f"i{n}", f"question {n}", "answer"), "correct") for n in rang
 
 
 def ask_afresh(home, calls=CALLS, earlier=()):
-    with Caller(Settings(home), DESCRIBED, "j", fresh=True, earlier_replies=earlier) as caller:
+    with EndpointCaller(
+        Settings(home), DESCRIBED, "j", fresh=True, earlier_replies=earlier
+    ) as caller:
         return [each.value or each.problem for each in caller.ask(calls)], caller.reply_ids
 
 

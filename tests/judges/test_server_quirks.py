@@ -11,8 +11,8 @@ from pathlib import Path
 
 import pytest
 
-from judgeops.judges.caller import Caller
 from judgeops.judges.calls import Call, JudgeStopped
+from judgeops.judges.endpoint_caller import EndpointCaller
 from judgeops.judges.providers.base import read_reply
 from judgeops.judges.providers.http import ErrorReply
 from judgeops.model.records import Item
@@ -30,7 +30,7 @@ def ask(server, home):
         server.configure(home, "own", **{"concurrency": 1} | options)
         judge = {"endpoint": "own", "model": "small", "parameters": parameters or {}}
         items = [Item(f"i{n}", f"question {n}", output) for n, output in enumerate(outputs)]
-        with Caller(Settings(home), definition(judges={"j": judge}), "j") as caller:
+        with EndpointCaller(Settings(home), definition(judges={"j": judge}), "j") as caller:
             return caller.ask([Call(item, "correct") for item in items])
 
     return asking
@@ -265,6 +265,6 @@ def test_the_manuals_azure_endpoint_needs_no_api_version(server, home, monkeypat
     monkeypatch.setenv(azure["key_env"], "azure-key")
     server.configure(home, "own", **azure)
     described = definition(judges={"j": {"endpoint": "own", "model": "my-deployment"}})
-    with Caller(Settings(home), described, "j") as caller:
+    with EndpointCaller(Settings(home), described, "j") as caller:
         caller.ask([Call(Item("i", "question", "answer"), "correct")])
     assert server.requests[0].path == "/openai/v1/chat/completions"

@@ -9,8 +9,8 @@ from judgeops.access import OPERATOR
 from judgeops.errors import InputError
 from judgeops.files.folder.reading import read_definition
 from judgeops.files.folder.writing import definition_toml
-from judgeops.judges.caller import Caller
 from judgeops.judges.calls import Call
+from judgeops.judges.endpoint_caller import EndpointCaller
 from judgeops.judges.prompts import Prompter
 from judgeops.model.definition import Criterion
 from judgeops.model.records import Contents, Item
@@ -93,7 +93,7 @@ def local_answer(home, **entry):
         criteria={"correct": {"question": "Does it suit?", "show": "topic"}},
         judges={"own": {"endpoint": "own", "model": "rule"}},
     )
-    with Caller(Settings(home), made, "own") as caller:
+    with EndpointCaller(Settings(home), made, "own") as caller:
         return caller.ask([Call(ITEM, "correct")])[0]
 
 
