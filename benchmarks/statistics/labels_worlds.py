@@ -59,7 +59,7 @@ def verdicts_of(values: Codes, scores: NDArray[np.float32] | None = None) -> Ver
         values[given].astype(np.int8),
         zeros,
         zeros.astype(np.int16),
-        scores[given],
+        scores[given].astype(np.float64),
     )
     return Verdicts.of(rows, len(values), Scale(()))  # with one order, no scale matters
 
@@ -101,9 +101,8 @@ class World:
         reference[position] = self.truth[position]
         ruled = np.zeros(len(reference), dtype=np.bool_)
         scale = self._unlabelled.definition.criteria[CRITERION].answer_scale
-        labels = Labels(
-            scale, ("simulated",), position, 0 * position, reference[position], reference, ruled
-        )
+        ratings, mean = (position, 0 * position, reference[position]), scale.numbers_of(reference)
+        labels = Labels(scale, ("simulated",), *ratings, reference, ruled, mean[position], mean)
         return replace(self._unlabelled, labels={CRITERION: labels}, rounds=tuple(rounds))
 
     def judged_by(self, *judges: str) -> Self:

@@ -208,7 +208,8 @@ def _hash_rows(rows: VerdictRows, items: Mask) -> str:
     """`items` may end before the pool does."""
     rows = rows.take(slice(np.searchsorted(rows.position, len(items))))
     rows = rows.take(items[rows.position])
-    return _hash(rows.keys(), rows.value, np.nan_to_num(rows.score, nan=np.inf))
+    scores = np.nan_to_num(rows.score.astype(np.float32), nan=np.inf)
+    return _hash(rows.keys(), rows.value, scores)
 
 
 def _hash(*arrays: NDArray[Any]) -> str:

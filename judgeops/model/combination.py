@@ -83,6 +83,8 @@ class Combination(Spec):
 
     def validate_on(self, scale: Scale) -> None:
         """Raise ValueError unless the rules can give the scale's values."""
+        if scale.continuous:
+            raise ValueError("its rules choose among classes, and cannot give a number")
         for stage in self.stages:
             if stage.rule == "threshold" and not scale.pass_fail:
                 raise ValueError(f"a threshold gives pass or fail, not {listed(scale.values)}")

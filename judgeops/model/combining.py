@@ -130,7 +130,7 @@ class Combined(NamedTuple):
             self.values[position],
             order=np.zeros(len(position), dtype=np.int8),
             repeat=np.ones(len(position), dtype=np.int16),
-            score=np.full(len(position), np.nan, dtype=np.float32),
+            score=np.full(len(position), np.nan),
         )
         return replace(Verdicts.of(rows, len(self.values), scale), referred=self.referred)
 

@@ -18,13 +18,14 @@ from judgeops.model.combination import Combination
 from judgeops.model.identity import digest, fold
 from judgeops.model.limit import Limit
 from judgeops.model.probes import PROBES
-from judgeops.model.scales import SCALES, Binary, Scale
+from judgeops.model.scales import SCALES, Binary, Numeric, Scale
 from judgeops.model.spec import Name as Name
 from judgeops.model.spec import Names as Names
 from judgeops.model.spec import OneOrMany as OneOrMany
 from judgeops.model.spec import Share as Share
 from judgeops.model.spec import Spec as Spec
 from judgeops.model.spec import is_name as is_name
+from judgeops.results import optional
 
 JudgeRole = Literal["development", "evaluation"]
 LimitName = Literal["false_pass", "false_failure", "kappa", "coverage"]
@@ -75,6 +76,8 @@ def _scale(name: str, values: tuple[str, ...], passing: tuple[str, ...]) -> Scal
     return SCALES[name](values, passing)
 
 
+_numeric = lru_cache(maxsize=1024)(Numeric.over)
+
 ScaleName = Annotated[
     str, AfterValidator(_known_scale), WithJsonSchema({"type": "string", "enum": list(SCALES)})
 ]
@@ -104,6 +107,9 @@ class Limits(LimitValues):
 class Criterion(Spec):
     """One question of the rubric. `values` and `passing` are filled in for the fixed scales.
 
+    A numeric scale states its `range`, whether `lower_is_better`, and any `pass_mark`, which is the
+    worst number that passes. Its `values` and `passing` are filled in with bands of the range.
+
     `show` names the fields of an item that raters and judges get beside its texts. `accepts` lists
     the earlier rubric versions whose labels still count, and `awaits` those whose labels are set
     aside until a lead says whether they do.
@@ -113,6 +119,9 @@ class Criterion(Spec):
     scale: ScaleName = Binary.name
     values: tuple[Name, ...] = ()
     passing: Names = ()
+    range: tuple[float, float] | None = optional()
+    lower_is_better: bool | None = optional()
+    pass_mark: float | None = optional()
     guidance: str = ""
     show: Annotated[tuple[Name, ...], OneOrMany, AfterValidator(_showable)] = ()
     limits: Limits = Limits()
@@ -135,6 +144,16 @@ class Criterion(Spec):
 
     @model_validator(mode="after")
     def _check_scale(self) -> Self:
+        if SCALES[self.scale].continuous:
+            # Bands that were filled in earlier are replaced, as the pass mark may have changed.
+            if not self.range or not all(" to " in band for band in self.values + self.passing):
+                raise ValueError(
+                    "a numeric scale has a range, such as [0, 10], and perhaps a pass_mark, in "
+                    "place of values and passing"
+                )
+            vars(self).update(values=self.answer_scale.values, passing=self.answer_scale.passing)
+        elif self.range or self.lower_is_better or self.pass_mark is not None:
+            raise ValueError("range, lower_is_better and pass_mark are for a numeric scale")
         self.answer_scale.validate()
         return self
 
@@ -147,12 +166,20 @@ class Criterion(Spec):
     @property
     def answer_scale(self) -> Scale:
         """The rules of the scale that `scale` names, with this criterion's values."""
+        if self.range and SCALES[self.scale].continuous:
+            lower_is_better = bool(self.lower_is_better)
+            return _numeric(*self.range, lower_is_better=lower_is_better, pass_mark=self.pass_mark)
         return _scale(self.scale, self.values, self.passing)
+
+    @property
+    def answers(self) -> tuple[str | float, ...]:
+        """What defines the possible answers: the values, or the range and its direction."""
+        return (*self.range, bool(self.lower_is_better)) if self.range else self.values
 
     @property
     def rubric(self) -> str:
         """The rubric version: a hash of all that a rater or a judge is told."""
-        return _rubric_digest(self.question, self.guidance, self.scale, self.values, *self.show)
+        return _rubric_digest(self.question, self.guidance, self.scale, self.answers, *self.show)
 
     def stands(self, rubric: str | None) -> bool:
         """Whether a label given under `rubric` counts. None means the current rubric."""

@@ -11,10 +11,9 @@ elsewhere do not say, so one rule recognises them from the answers, whatever the
     probability (`_first_panel_probabilities`).
 """
 
-from collections import defaultdict
+from array import array
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
-from functools import cache
+from dataclasses import dataclass, replace
 from itertools import combinations
 from typing import NamedTuple, Self
 
@@ -22,8 +21,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from judgeops.model.definition import Criterion
-from judgeops.model.scales import Scale
-from judgeops.model.verdicts import MISSING, value_codes
+from judgeops.model.scales import MISSING, UNRESOLVED, Scale
 
 Integers = NDArray[np.integer]
 Floats = NDArray[np.float64]
@@ -59,6 +57,60 @@ class LabelFacts(NamedTuple):
     tie_break: bool = False
 
 
+class _Source(NamedTuple):
+    rater: str
+    kind: str
+    retracted: bool
+    rubric: str | None
+    tie_break: bool
+
+
+@dataclass(frozen=True, slots=True)
+class LabelRows:
+    """A criterion's `LabelFacts` as parallel arrays, oldest first. `source` and `answer` index
+    `sources` and `answers`, which hold what many rows share."""
+
+    position: NDArray[np.int32]
+    source: NDArray[np.int32]
+    answer: NDArray[np.int32]
+    sources: Sequence[_Source]
+    answers: Sequence[str | None]
+
+    @classmethod
+    def of(cls, history: Iterable[LabelFacts]) -> Self:
+        sources: dict[tuple[str, str, bool, str | None, bool], int] = {}
+        answers: dict[str | None, int] = {}
+        position, source, answer = array("i"), array("i"), array("i")
+        for at, rater, kind, value, retracted, rubric, tie_break in history:
+            position.append(at)
+            source.append(
+                sources.setdefault((rater, kind, retracted, rubric, tie_break), len(sources))
+            )
+            answer.append(answers.setdefault(value, len(answers)))
+        columns = np.array(position), np.array(source), np.array(answer)
+        return cls(*columns, list(map(_Source._make, sources)), list(answers))
+
+    def current(self, kind: str, criterion: Criterion) -> NDArray[np.intp]:
+        """The rows of a kind that still count, sorted by item and rater."""
+        rows = np.flatnonzero(self.where([each.kind == kind for each in self.sources]))
+        keys = (self.position[rows].astype(np.int64) << 32) | self.raters(rows)[1]
+        order = np.argsort(keys, kind="stable")
+        rows = rows[order[np.diff(keys[order], append=-1) != 0]]
+        counts = [not each.retracted and criterion.stands(each.rubric) for each in self.sources]
+        return rows[self.where(counts)[rows]]
+
+    def where(self, by_source: Sequence[bool]) -> Mask:
+        return np.array(by_source, dtype=np.bool_)[self.source]
+
+    def raters(self, rows: NDArray[np.intp]) -> tuple[tuple[str, ...], NDArray[np.int32]]:
+        """The raters of some rows by name, and each row's index among them."""
+        source = self.source[rows]
+        names = sorted({self.sources[at].rater for at in np.flatnonzero(np.bincount(source))})
+        index = {name: code for code, name in enumerate(names)}
+        codes = np.array([index.get(each.rater, -1) for each in self.sources], dtype=np.int32)
+        return tuple(names), codes[source]
+
+
 @dataclass(frozen=True, slots=True)
 class Labels:
     """The current ratings as parallel arrays, sorted by item and rater, and the reference.
@@ -67,6 +119,9 @@ class Labels:
     scale's `reference_label`: UNRESOLVED for a tie or when nobody could tell, and MISSING for an
     unlabelled item. `tie_breaks` indexes the ratings that were recorded as such. `assisted`
     holds the labels given with a verdict in view, while the criterion has no others.
+
+    `number` is each rating's number, and `mean[position]` the raters' mean, or that of the leads'
+    rulings if there are any. Both are NaN where there is none. An unresolved item keeps its mean.
     """
 
     scale: Scale
@@ -76,48 +131,50 @@ class Labels:
     value: NDArray[np.int8]
     reference: NDArray[np.int8]
     adjudicated: Mask
+    number: Floats
+    mean: Floats
     tie_breaks: tuple[int, ...] = ()
     assisted: "Labels | None" = None
 
     @classmethod
-    def of(cls, history: Iterable[LabelFacts], criterion: Criterion, size: int) -> Self:
+    def of(cls, history: Iterable[LabelFacts] | LabelRows, criterion: Criterion, size: int) -> Self:
         """`history` is every label of the criterion, oldest first."""
-        scale = criterion.answer_scale
-        codes = value_codes(scale)
-        latest = {(row.kind, row.position, row.rater): row for row in history}
-        counts = cache(criterion.stands)
-        current = [
-            row
-            for row in latest.values()
-            if not row.retracted and counts(row.rubric) and row.value in codes
-        ]
-        ratings = sorted(row for row in current if row.kind == "rating")
-        rated = _answers_by_item(ratings)
-        ruled = _answers_by_item(row for row in current if row.kind == "adjudication")
-        raters = {name: code for code, name in enumerate(sorted({row.rater for row in ratings}))}
+        rows = history if isinstance(history, LabelRows) else LabelRows.of(history)
+        labels = cls._of_kind("rating", rows, criterion, size)
+        if (labels.reference == MISSING).all():
+            in_view = cls._of_kind("assisted", rows, criterion, size)
+            return replace(labels, assisted=in_view if len(in_view.position) else None)
+        return labels
 
-        combined = cache(scale.reference_label)  # many items, but few distinct sets of answers
-        labelled = list(rated.keys() | ruled.keys())
-        reference = np.full(size, MISSING, dtype=np.int8)
-        reference[labelled] = [
-            codes[combined(tuple(rated.get(at, ())), tuple(ruled.get(at, ())))] for at in labelled
-        ]
+    @classmethod
+    def _of_kind(cls, kind: str, rows: LabelRows, criterion: Criterion, size: int) -> Self:
+        scale = criterion.answer_scale
+        code, number = (column[rows.answer] for column in scale.read(rows.answers))
+        reference, mean = np.full(size, MISSING, dtype=np.int8), np.full(size, np.nan)
+        ratings, rulings = (rows.current(each, criterion) for each in (kind, "adjudication"))
+        ratings, rulings = (each[code[each] != MISSING] for each in (ratings, rulings))
+        for labels in (ratings, rulings):  # rulings replace the ratings of their items
+            reference[rows.position[labels]], mean[rows.position[labels]] = UNRESOLVED, np.nan
+            told = labels[code[labels] >= 0]
+            is_first = np.diff(rows.position[told], prepend=-1) != 0
+            items, item = rows.position[told][is_first], np.cumsum(is_first) - 1
+            reference[items] = scale.references(item, code[told], number[told])
+            mean[items] = _means(item, number[told])
         adjudicated = np.zeros(size, dtype=np.bool_)
-        adjudicated[list(ruled)] = True
-        assisted = None
-        if not labelled:
-            in_view = [row._replace(kind="rating") for row in current if row.kind == "assisted"]
-            assisted = cls.of(in_view, criterion, size) if in_view else None
+        adjudicated[rows.position[rulings]] = True
+        raters, rater = rows.raters(ratings)
+        is_tie_break = rows.where([each.tie_break for each in rows.sources])[ratings]
         return cls(
             scale=scale,
-            raters=tuple(raters),
-            position=np.array([row.position for row in ratings], dtype=np.int32),
-            rater=np.array([raters[row.rater] for row in ratings], dtype=np.int32),
-            value=np.array([codes[row.value] for row in ratings], dtype=np.int8),
+            raters=raters,
+            position=rows.position[ratings],
+            rater=rater,
+            value=code[ratings],
             reference=reference,
             adjudicated=adjudicated,
-            tie_breaks=tuple(index for index, row in enumerate(ratings) if row.tie_break),
-            assisted=assisted,
+            number=number[ratings],
+            mean=mean,
+            tie_breaks=tuple(np.flatnonzero(is_tie_break).tolist()),
         )
 
     def panels(self, within: Mask | None = None) -> "Panels":
@@ -133,11 +190,14 @@ class Labels:
         return Panels.of(*ratings, recorded, ordered=self.scale.ordered)
 
 
-def _answers_by_item(labels: Iterable[LabelFacts]) -> dict[int, list[str | None]]:
-    answers = defaultdict(list)
-    for label in labels:
-        answers[label.position].append(label.value)
-    return answers
+def _means(item: Integers, numbers: Floats) -> Floats:
+    """Equal means must tie in a ranking, whichever rater gave which decimal. So the sums, whose
+    last bits depend on the order of their terms, are rounded to 12 digits."""
+    counts = np.bincount(item)
+    means = np.bincount(item, numbers) / counts
+    largest = np.nanmax(np.abs(numbers), initial=1e-100)
+    rounded = np.round(means, 12 - int(np.floor(np.log10(largest))))
+    return np.where((numbers % 1 == 0).all() | (counts == 1), means, rounded)
 
 
 def is_tie_break(first_answers: Sequence[str | None], raters: int) -> bool:

@@ -27,7 +27,8 @@ from judgeops.model.records import (
     item_size,
     verdict_size,
 )
-from judgeops.model.verdicts import VerdictRowsBuilder, Verdicts, value_codes
+from judgeops.model.scales import MISSING, number_text
+from judgeops.model.verdicts import VerdictRowsBuilder, Verdicts
 from judgeops.model.versions import JudgeVersion
 from judgeops.spool import Spool
 
@@ -52,10 +53,7 @@ class RecordChecker:
         self._item_rows: dict[str, int] = {}
         self._labels: dict[tuple[str, str, str, str], Label] = {}
         self._version_ids: dict[object, str] = {}
-        self._codes = {
-            name: value_codes(criterion.answer_scale)
-            for name, criterion in definition.criteria.items()
-        }
+        self._scales = {name: each.answer_scale for name, each in definition.criteria.items()}
         self._verdicts: dict[str, VerdictRowsBuilder] = defaultdict(VerdictRowsBuilder)
         self._verdict_rows: dict[str, array[int]] = defaultdict(lambda: array("i"))
         self._verdict_files: dict[str, str] = {}
@@ -79,6 +77,8 @@ class RecordChecker:
         _check_name("rater", label.rater, label.origin)
         if label.rubric in (None, self.definition.criteria[label.criterion].rubric):
             self._code(label.criterion, label.value, label.origin)
+            if label.value and self._scales[label.criterion].continuous:
+                label.value = number_text(float(label.value))
         if label.superseded:
             return
         key = (label.item_id, label.criterion, label.rater, label.kind)
@@ -92,13 +92,20 @@ class RecordChecker:
             )
 
     def verdict(self, verdict: Verdict, position: int) -> tuple[str, int]:
-        """The id of the verdict's judge version, and the code of its value."""
+        """The id of the verdict's judge version, and the code to store for its value. A number is
+        stored as the verdict's score with the code 0, since its band follows the pass mark."""
         key = _version_key(verdict)
         version_id = self._version_ids.get(key)
         if version_id is None:
             version_id = self._version_ids[key] = self._version(verdict)
             self._verdict_files[version_id] = verdict.origin.file
-        code = self._code(self.versions[version_id].criterion, verdict.value, verdict.origin)
+        criterion = self.versions[version_id].criterion
+        continuous = self._scales[criterion].continuous
+        if continuous and verdict.value is None and verdict.score is not None:
+            verdict.value = number_text(verdict.score)
+        code = self._code(criterion, verdict.value, verdict.origin)
+        if continuous and verdict.value:
+            code, verdict.score = 0, float(verdict.value)
         if not 0 <= verdict.repeat <= size_limits.REPEATS:
             raise verdict.origin.error(
                 f"the repeat is {verdict.repeat}. Number repeats from 1 to {size_limits.REPEATS}."
@@ -108,7 +115,10 @@ class RecordChecker:
                 f"the score {quoted(verdict.score)} is not a finite number. Leave it empty."
             )
         if not verdict.superseded:
-            self._verdicts[version_id].add(position, code, verdict.order, verdict.repeat, None)
+            number = verdict.score if continuous else None
+            self._verdicts[version_id].add(
+                position, code, verdict.order, verdict.repeat, number or 0
+            )
             self._verdict_rows[version_id].append(verdict.origin.row)
         return version_id, code
 
@@ -117,7 +127,8 @@ class RecordChecker:
         for version_id, builder in self._verdicts.items():
             rows = builder.rows()
             order = np.argsort(rows.keys(), kind="stable")
-            clashes = (np.diff(rows.keys()[order]) == 0) & (np.diff(rows.value[order]) != 0)
+            differs = (np.diff(rows.value[order]) != 0) | (np.diff(rows.score[order]) != 0)
+            clashes = (np.diff(rows.keys()[order]) == 0) & differs
             if clashes.any():
                 at = int(clashes.argmax())
                 first, second = (self._verdict_rows[version_id][i] for i in order[at : at + 2])
@@ -137,11 +148,11 @@ class RecordChecker:
             ) from None
 
     def _code(self, criterion: str, value: str | None, origin: Origin) -> int:
-        code = self._codes[criterion].get(value)
-        if code is None:
+        code = self._scales[criterion].code(value)
+        if code == MISSING:
             raise origin.error(
                 f"{quoted(value)} is not an answer to {quoted(criterion)}. "
-                f"Use {listed(self.definition.criteria[criterion].values)}."
+                f"Use {self._scales[criterion].expected}."
             )
         return code
 

@@ -5,10 +5,17 @@ scale's name. To add a scale, subclass `Scale` and list the class in `SCALES`.
 """
 
 import json
+import math
+from bisect import bisect
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache, cached_property, lru_cache
+from itertools import pairwise
 from typing import ClassVar, Literal
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
 
 from judgeops import size_limits
 from judgeops.errors import listed
@@ -18,6 +25,18 @@ Order = Literal["ab", "ba"]
 """Which output of a pair is shown first."""
 Answers = Iterable[str | None]
 """Values of a scale. None is a rater's "cannot tell", or a judge's unresolved verdict."""
+Codes = NDArray[np.int8]
+Floats = NDArray[np.float64]
+
+UNRESOLVED = -1
+"""The code of an answer that is no value of the scale: unreadable, tied or "cannot tell"."""
+MISSING = -2
+"""The code of an item that nobody was asked about."""
+
+WIDE_SHARE = 0.25
+"""Two ratings are far apart beyond this share of the range: more than one grade of five."""
+BANDS = 5
+"""The classes of a numeric scale. On a range of 1 to 5, each whole number has its own."""
 
 PAIR_TITLES = ("Response 1", "Response 2")
 """What raters call the output that is shown first, and the one shown second."""
@@ -29,6 +48,18 @@ FLAGS = {
     **dict.fromkeys(("falsch", "faux", "falso", "onwaar"), "fail"),
 }
 """Spellings of yes and no. They do not say which is good, so a user can reverse them."""
+
+
+def number_text(number: float) -> str:
+    """The shortest text that reads back as exactly this number: 3, not 3.0."""
+    return repr(float(number) + 0.0).removesuffix(".0")
+
+
+def _number(text: str | None) -> float:
+    try:
+        return float(text or "nan")
+    except ValueError:
+        return math.nan
 
 
 @dataclass(frozen=True)
@@ -61,6 +92,8 @@ class Scale:
     """Whether the values are "pass" and "fail", so that a Boolean or a threshold can give one."""
     ordered: ClassVar[bool] = False
     """Whether the values run from lowest to highest, so that errors have a size and a sign."""
+    continuous: ClassVar[bool] = False
+    """Whether an answer is any number in `range`, so that `values` only name bands of it."""
     paired: ClassVar[bool] = False
     """Whether an answer compares an item's two outputs."""
     orders: ClassVar[tuple[Order | None, ...]] = (None,)
@@ -70,7 +103,7 @@ class Scale:
     system_fields: ClassVar[tuple[str, ...]] = ("system",)
     """For each output of an item, the field that names the system which wrote it."""
 
-    alpha_level: ClassVar[Literal["nominal", "ordinal"]] = "nominal"
+    alpha_level: ClassVar[Literal["nominal", "ordinal", "interval"]] = "nominal"
     """The level of measurement for Krippendorff's alpha."""
     figures: ClassVar[tuple[str, ...]] = (
         "false_pass",
@@ -80,6 +113,8 @@ class Scale:
         "pass_rate",
     )
     """The figures in a judge's report. Without `passing`, the three rates are undefined."""
+    agreement_figure: ClassVar[Literal["kappa", "weighted_kappa", "spearman"]] = "kappa"
+    """The figure of agreement that the gate holds a judge to by default."""
 
     def validate(self) -> None:
         """Raise ValueError unless `values` and `passing` suit this kind of scale."""
@@ -114,6 +149,76 @@ class Scale:
     def points(self) -> tuple[float, ...] | None:
         """What each value is worth, from 0 to 1. None if no value is better than another."""
         return tuple(map(float, self.passes)) if self.passing else None
+
+    @cached_property
+    def numbers(self) -> tuple[float, ...]:
+        """Each value as a number. All are NaN if no value is better than another."""
+        return self.points or (math.nan,) * len(self.values)
+
+    @property
+    def range(self) -> tuple[float, float]:
+        """The lowest and the highest number."""
+        return min(self.numbers), max(self.numbers)
+
+    @property
+    def lower_is_better(self) -> bool:
+        return False
+
+    def unit(self, numbers: ArrayLike) -> Floats:
+        """Numbers of the scale mapped to 0..1, where 1 is best."""
+        low, high = self.range
+        share = (np.asarray(numbers, dtype=np.float64) - low) / (high - low)
+        return 1 - share if self.lower_is_better else share
+
+    @cached_property
+    def _codes(self) -> dict[str | None, int]:
+        return {None: UNRESOLVED} | {value: code for code, value in enumerate(self.values)}
+
+    def code(self, answer: str | None) -> int:
+        """An answer's index in `values`. It is UNRESOLVED for None, and MISSING for a text that is
+        no answer on this scale."""
+        return self._codes.get(answer, MISSING)
+
+    def read(self, answers: Sequence[str | None]) -> tuple[Codes, Floats]:
+        """Each answer's `code`, and its number."""
+        codes = np.array([self.code(answer) for answer in answers], dtype=np.int8)
+        return codes, self.numbers_of(codes)
+
+    def numbers_of(self, codes: Codes) -> Floats:
+        """NaN for UNRESOLVED and MISSING."""
+        return np.array((*self.numbers, math.nan, math.nan))[codes]
+
+    @property
+    def expected(self) -> str:
+        """What an answer can be, for a message that begins with "Use"."""
+        return listed(self.values)
+
+    def judge_codes(self, stored: Codes, scores: Floats) -> Codes:
+        """The classes of verdicts, from their stored codes and scores."""
+        return stored
+
+    def judge_numbers(self, codes: Codes, scores: Floats) -> Floats:
+        """The judge's number for each verdict. On unordered classes it is the judge's own score."""
+        return scores
+
+    def references(self, item: NDArray[np.integer], codes: Codes, numbers: Floats) -> Codes:
+        """`combine` for many items at once. The answers are sorted by `item`, which counts from 0
+        without gaps, and none of them is "cannot tell"."""
+        counts = np.bincount(item)
+        ends = np.cumsum(counts)
+        combined, several = codes[ends - 1], counts > 1
+
+        @cache  # many items, but few distinct sets of answers
+        def code_of(answers: bytes) -> int:
+            return self.code(self.combine(self.values[code] for code in answers))
+
+        given, spans = codes.tobytes(), np.c_[ends - counts, ends][several].tolist()
+        combined[several] = [code_of(given[start:end]) for start, end in spans]
+        return combined
+
+    def disputed(self, answers: Answers) -> bool:
+        """Whether people's answers differ enough for a lead to rule on them."""
+        return len(set(answers) - {None}) > 1
 
     def combine(self, answers: Answers) -> str | None:
         """Several people's answers as one: the value of more than half of those who could tell."""
@@ -192,23 +297,242 @@ class Pairwise(Scale):
         return ("b", "a", "tie") if order == "ba" else self.values
 
 
-class Ordinal(Scale):
+class _Ratings(Scale):
+    """Ordered answers, which combine into their centre and not into the commonest one.
+
+    Where some answers pass, each rater's is folded to pass or fail first. The majority decides,
+    and the reference label is the class on its side that is nearest to the centre. An even split
+    is unresolved.
+    """
+
+    ordered = True
+
+    @property
+    def points(self) -> tuple[float, ...]:
+        return super().points or tuple(self.unit(self.numbers).tolist())
+
+    def _centres(self, item: NDArray[np.integer], codes: Codes, numbers: Floats) -> Codes:
+        """Each item's central class."""
+        raise NotImplementedError
+
+    def references(self, item: NDArray[np.integer], codes: Codes, numbers: Floats) -> Codes:
+        centres = self._centres(item, codes, numbers)
+        if not self.passing:
+            return centres
+        passes, steps = np.array(self.passes), np.arange(len(self.values))
+        lead = np.bincount(item, np.where(passes, 1, -1)[codes])
+        distance = np.abs(steps[:, None] - steps)
+        nearest = np.array([(distance + len(steps) * far).argmin(1) for far in (passes, ~passes)])
+        on_side = nearest[(lead > 0).astype(np.intp), centres]
+        return np.where(lead == 0, UNRESOLVED, on_side).astype(np.int8)
+
+    def combine(self, answers: Answers) -> str | None:
+        code = _combined(self, tuple(sorted(filter(None, answers))))
+        return self.values[code] if code >= 0 else None
+
+    def far_apart(self, one: str, other: str) -> bool:
+        """Whether two answers are more than a near miss."""
+        raise NotImplementedError
+
+    def disputed(self, answers: Answers) -> bool:
+        """A wide split, or one that leaves the item without a reference label."""
+        given = list(filter(None, answers))
+        wide = any(self.far_apart(one, other) for one in given for other in given)
+        return wide or (len(given) > 1 and self.combine(given) is None)
+
+
+@lru_cache(maxsize=4096)
+def _combined(scale: Scale, answers: tuple[str, ...]) -> int:
+    """The code of one item's reference label."""
+    if len(answers) < 2:
+        return scale.code(answers[0] if answers else None)
+    return int(scale.references(np.zeros(len(answers), dtype=np.intp), *scale.read(answers))[0])
+
+
+class Ordinal(_Ratings):
     name = "ordinal"
     title = "Grades in order"
     instruction = "Answer with the step of this ordered scale that fits the output best: {values}."
-    ordered = True
     alpha_level = "ordinal"
     figures = (*Scale.figures, "weighted_kappa")
+    agreement_figure = "weighted_kappa"
 
     @property
     def measure(self) -> str:
         return super().measure if self.passing else "mean grade"
 
+    @cached_property
+    def numbers(self) -> tuple[float, ...]:
+        """The grades themselves if they are numbers in order, and otherwise 1, 2, ..."""
+        stated = [_number(value) for value in self.values]
+        steps = np.diff(stated) if all(map(math.isfinite, stated)) else np.zeros(1)
+        in_order = (steps > 0).all() or (steps < 0).all()
+        return tuple(map(float, stated if in_order else range(1, len(stated) + 1)))
+
     @property
-    def points(self) -> tuple[float, ...]:
-        """Without `passing`, the grades are evenly spaced."""
-        top = len(self.values) - 1
-        return super().points or tuple(step / top for step in range(top + 1))
+    def lower_is_better(self) -> bool:
+        """The last grade is the best, unless it fails and the first passes."""
+        first_is_best = self.passes[0] and not self.passes[-1]
+        return first_is_best == (self.numbers[0] < self.numbers[-1])
+
+    def nearest(self, numbers: ArrayLike) -> Codes:
+        """The nearest grade to each number. Halfway between two, it is every second grade (2 or 4
+        of 1 to 5), so that halves do not all go one way."""
+        order = np.argsort(self.numbers)
+        return _nearest_step(np.interp(numbers, np.take(self.numbers, order), order))  # type: ignore[arg-type]
+
+    def judge_numbers(self, codes: Codes, scores: Floats) -> Floats:
+        """The grade, or the score that it was rounded from. Scores that lie elsewhere are something
+        else, such as the judge's confidence."""
+        grades, (low, high) = self.numbers_of(codes), self.range
+        scored = ~np.isnan(scores) & (codes >= 0)
+        given = scores[scored]
+        error = np.abs(given - grades[scored]) - np.abs(
+            given - self.numbers_of(self.nearest(given))
+        )
+        rounded = ((error < 1e-6) & (low <= given) & (given <= high)).all()
+        return np.where(scored & rounded, scores, grades)
+
+    @property
+    def _near(self) -> float:
+        """The most steps that count as a near miss."""
+        return max(1, WIDE_SHARE * (len(self.values) - 1))
+
+    def far_apart(self, one: str, other: str) -> bool:
+        return abs(self.code(one) - self.code(other)) > self._near
+
+    def _centres(self, item: NDArray[np.integer], codes: Codes, numbers: Floats) -> Codes:
+        """The median. Where nothing passes or fails, two halves that are far apart have none."""
+        counts, classes = np.bincount(item), len(self.values)
+        starts, ranked = np.cumsum(counts) - counts, np.sort(item * classes + codes) % classes
+        below, above = ranked[starts + (counts - 1) // 2], ranked[starts + counts // 2]
+        median = _nearest_step((below + above) / 2)
+        if not self.passing:
+            median[above - below > self._near] = UNRESOLVED
+        return median
+
+
+def _nearest_step(steps: Floats) -> Codes:
+    return (np.round(steps + 1) - 1).astype(np.int8)
+
+
+@dataclass(frozen=True)
+class Numeric(_Ratings):
+    """An answer is a number, stored as its `number_text`. The classes are bands of the range, from
+    worst to best, and `edges` are their limits. A band includes its worse edge."""
+
+    edges: tuple[float, ...] = ()
+
+    name = "numeric"
+    title = "A number in a range"
+    instruction = "Answer with {values}. Decimals are allowed."
+    default_criterion = "score"
+    continuous = True
+    alpha_level = "interval"
+    agreement_figure = "spearman"
+    figures = Ordinal.figures
+    choices = ()
+
+    @classmethod
+    def over(
+        cls, low: float, high: float, *, lower_is_better: bool, pass_mark: float | None
+    ) -> "Numeric":
+        """Bands of equal width, except that the edge nearest to the pass mark moves onto it."""
+        if not 0 < high - low < 1e30:
+            raise ValueError(
+                "range must give the lowest number and then the highest, as in [0, 10]"
+            )
+        worst, best = (high, low) if lower_is_better else (low, high)
+        digits = 6 - math.floor(math.log10(high - low))  # 1.8, not 1.8000000000000003
+        inner = (worst + (best - worst) * step / BANDS for step in range(1, BANDS))
+        edges, failing = [worst, *(round(edge, digits) for edge in inner), best], BANDS
+        if pass_mark is not None:
+            if not low <= pass_mark <= high or pass_mark == worst:
+                raise ValueError(
+                    f"the pass mark must lie in the range, and {number_text(worst)} must fail"
+                )
+            failing = min(range(1, BANDS), key=lambda step: abs(edges[step] - pass_mark))
+            edges[failing] = pass_mark
+        spans, before = list(pairwise(map(number_text, edges))), ">" if lower_is_better else "<"
+        bands = [f"{start} to {before}{end}" for start, end in spans[:-1]]
+        bands.append(" to ".join(spans[-1]))
+        return cls(tuple(bands), tuple(bands[failing:]), tuple(edges))
+
+    @property
+    def measure(self) -> str:
+        return super().measure if self.passing else "mean score"
+
+    @cached_property
+    def numbers(self) -> tuple[float, ...]:
+        """The middle of each band."""
+        return tuple((start + end) / 2 for start, end in pairwise(self.edges))
+
+    @property
+    def range(self) -> tuple[float, float]:
+        return min(self.edges), max(self.edges)
+
+    @property
+    def lower_is_better(self) -> bool:
+        return self.edges[0] > self.edges[-1]
+
+    @property
+    def expected(self) -> str:
+        return "a number from {} to {}".format(*map(number_text, self.range))
+
+    @property
+    def judge_instruction(self) -> str:
+        ends = f"{number_text(self.edges[0])} is worst and {number_text(self.edges[-1])} is best"
+        return self.instruction.format(values=f"{self.expected}, where {ends}")
+
+    def nearest(self, numbers: ArrayLike) -> Codes:
+        """The band of each number."""
+        sign, edges = self._inner_edges
+        return np.searchsorted(edges, sign * np.asarray(numbers), side="right").astype(np.int8)
+
+    @cached_property
+    def _inner_edges(self) -> tuple[float, list[float]]:
+        """The sign that makes better numbers larger, and the edges between bands times it. They
+        give way a little, so that a mean which floating point left just short of one reaches it."""
+        sign, slack = -1 if self.lower_is_better else 1, 1e-12 * abs(self.edges[-1] - self.edges[0])
+        return sign, [sign * edge - slack for edge in self.edges[1:-1]]
+
+    def code(self, answer: str | None) -> int:
+        number, (low, high), (sign, edges) = _number(answer), self.range, self._inner_edges
+        if low <= number <= high:
+            return bisect(edges, sign * number)
+        return UNRESOLVED if answer is None else MISSING
+
+    def read(self, answers: Sequence[str | None]) -> tuple[Codes, Floats]:
+        numbers = np.fromiter(map(_number, answers), np.float64, len(answers))
+        codes = self._bands(numbers)
+        for index in np.flatnonzero(codes < 0).tolist():
+            codes[index] = UNRESOLVED if answers[index] is None else MISSING
+        return codes, self.judge_numbers(codes, numbers)
+
+    def _bands(self, numbers: Floats) -> Codes:
+        low, high = self.range
+        inside = (low <= numbers) & (numbers <= high)
+        return np.where(inside, self.nearest(numbers), UNRESOLVED).astype(np.int8)
+
+    def judge_codes(self, stored: Codes, scores: Floats) -> Codes:
+        """Derived from the numbers, so that they follow a new pass mark."""
+        return self._bands(scores)
+
+    def judge_numbers(self, codes: Codes, scores: Floats) -> Floats:
+        return np.where(codes >= 0, scores, np.nan)
+
+    def far_apart(self, one: str, other: str) -> bool:
+        return bool(np.ptp(self.unit([float(one), float(other)])) > WIDE_SHARE + 1e-12)
+
+    def _centres(self, item: NDArray[np.integer], codes: Codes, numbers: Floats) -> Codes:
+        return self.nearest(np.bincount(item, numbers) / np.bincount(item))
+
+    def combine(self, answers: Answers) -> str | None:
+        """The mean, unless the raters split evenly on pass or fail."""
+        given = list(filter(None, answers))
+        if super().combine(given) is None:
+            return None
+        return number_text(math.fsum(map(float, given)) / len(given))
 
 
 class Nominal(Scale):
@@ -218,5 +542,5 @@ class Nominal(Scale):
 
 
 SCALES: dict[str, type[Scale]] = {
-    scale.name: scale for scale in (Binary, Pairwise, Ordinal, Nominal)
+    scale.name: scale for scale in (Binary, Pairwise, Ordinal, Numeric, Nominal)
 }

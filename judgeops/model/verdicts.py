@@ -2,18 +2,15 @@
 
 from array import array
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 
+from judgeops.model.scales import MISSING as MISSING
+from judgeops.model.scales import UNRESOLVED as UNRESOLVED
 from judgeops.model.scales import Order, Scale
-
-UNRESOLVED = -1
-"""The code of an answer that is no value of the scale: unreadable, tied or "cannot tell"."""
-MISSING = -2
-"""The code of an item that nobody was asked about."""
 
 ORDER_CODES: dict[Order | None, int] = {None: 0, "ab": 1, "ba": 2}
 
@@ -34,7 +31,7 @@ class VerdictRows:
     value: NDArray[np.int8]
     order: NDArray[np.int8]
     repeat: NDArray[np.int16]
-    score: NDArray[np.float32]
+    score: NDArray[np.float64]
 
     @classmethod
     def joined(cls, parts: Sequence[Self]) -> Self:
@@ -69,7 +66,7 @@ class VerdictRowsBuilder:
 
     def __init__(self) -> None:
         self._position, self._value, self._order = array("i"), array("b"), array("b")
-        self._repeat, self._score = array("h"), array("f")
+        self._repeat, self._score = array("h"), array("d")
 
     def add(
         self, position: int, value: int, order: Order | None, repeat: int, score: float | None
@@ -90,20 +87,25 @@ class Verdicts:
     """`values[position]` is the verdict that calibration uses: an index into the scale,
     UNRESOLVED or MISSING. `rows` has every current verdict, with all repeats and orders.
 
+    `numbers[position]` is the judge's number on an ordered scale, and its score on any other. It
+    is NaN where there is none.
+
     A judge that refers items to people marks them in `referred`. Their `values` are its best guess.
     """
 
     values: NDArray[np.int8]
     scores: NDArray[np.float32]
     rows: VerdictRows
+    numbers: NDArray[np.float64]
     referred: NDArray[np.bool_] | None = None
 
     @classmethod
     def of(cls, rows: VerdictRows, size: int, scale: Scale) -> Self:
         """Take each item's first repeat, and merge its orders as the scale does."""
         rows = rows.current()
+        rows = replace(rows, value=scale.judge_codes(rows.value, rows.score))
         values = np.full(size, MISSING, dtype=np.int8)
-        scores = np.full(size, np.nan, dtype=np.float32)
+        scores = np.full(size, np.nan)
         starts = np.diff(rows.position, prepend=-1) != 0
         values[rows.position[starts]] = rows.value[starts]
         scores[rows.position[starts]] = rows.score[starts]
@@ -114,7 +116,7 @@ class Verdicts:
                 shown = np.flatnonzero(further & (rows.order == order))
                 items = rows.position[shown]
                 values[items] = merged[values[items], rows.value[shown]]
-        return cls(values, scores, rows)
+        return cls(values, scores.astype(np.float32), rows, scale.judge_numbers(values, scores))
 
 
 def _merge_table(scale: Scale) -> NDArray[np.int8]:

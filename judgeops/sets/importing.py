@@ -214,7 +214,7 @@ def _check_roles(definition: SetDefinition, versions: Iterable[JudgeVersion]) ->
 
 
 def _reworded(name: str, old: Criterion, new: Criterion, labels_stand: bool | None) -> Criterion:
-    if (old.scale, old.values) != (new.scale, new.values):
+    if (old.scale, old.answers) != (new.scale, new.answers):
         raise InputError(
             f"The scale of {quoted(name)} cannot change, since its labels and verdicts use it. "
             "Add a criterion with a new name."

@@ -106,14 +106,15 @@ class _StoredColumns:
 
     def verdicts(self, version: JudgeVersion) -> Verdicts:
         stored = self._versions[version.id]
+        scale = self._set.definition.criteria[version.criterion].answer_scale
 
         def load() -> Verdicts:
             with self._database.read() as session:
                 rows = load_verdicts(session, self._set.id, stored)
-            scale = self._set.definition.criteria[version.criterion].answer_scale
             return Verdicts.of(rows, self._set.item_count, scale)
 
-        return self._cache.get(("verdicts", stored.key), (stored.count, self._set.item_count), load)
+        stamp = (stored.count, self._set.item_count, scale)
+        return self._cache.get(("verdicts", stored.key), stamp, load)
 
     def items(self, positions: Sequence[int]) -> Iterator[Item]:
         return stream_items(self._database.read, self._set.id, positions)

@@ -12,6 +12,7 @@ from sqlmodel import Session
 
 from judgeops.model.definition import SetDefinition
 from judgeops.model.records import Verdict, batches
+from judgeops.model.scales import number_text
 from judgeops.model.verdicts import ORDER_CODES, UNRESOLVED
 from judgeops.model.versions import JudgeVersion
 from judgeops.store.items import among, chunks, owned_by, stored_size
@@ -90,17 +91,20 @@ def verdict_records(
     rows: Sequence[Any], item_id: str, version: JudgeVersion, definition: SetDefinition
 ) -> list[Verdict]:
     """One item's verdict rows as records, with the superseded ones marked."""
-    values = definition.criteria[version.criterion].values
+    scale = definition.criteria[version.criterion].answer_scale
     latest: dict[tuple[int, int], Verdict] = {}
     records = []
     for _, _, _, value, order, repeat, score, time, extra in rows:
         if (repeat, order) in latest:
             latest[repeat, order].superseded = True
+        answer = None
+        if value != UNRESOLVED:
+            answer = number_text(score) if scale.continuous else scale.values[value]
         latest[repeat, order] = record = Verdict(
             item_id,
             version.criterion,
             version.judge,
-            None if value == UNRESOLVED else values[value],
+            answer,
             score=score,
             order=_ORDERS[order],
             repeat=repeat,

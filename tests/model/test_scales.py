@@ -19,6 +19,8 @@ from tests.support.rating import Rater, draw, stored_labels
 
 
 def criterion_of(name, **stated):
+    if SCALES[name].continuous:
+        return Criterion(question="How is it?", scale=name, range=(0, 10), **stated)
     values = () if SCALES[name].fixed_values else ("low", "mid", "high")
     return Criterion(question="How is it?", scale=name, values=values, **stated)
 
@@ -41,7 +43,7 @@ def test_an_unknown_scale_is_refused_with_the_choices():
         Criterion(question="How is it?", scale="stars", values=("1", "2"))
 
 
-@pytest.mark.parametrize("name", SCALES)
+@pytest.mark.parametrize("name", [name for name in SCALES if not SCALES[name].continuous])
 def test_arrays_merge_two_orders_as_the_scale_does(name):
     scale, builder = criterion_of(name).answer_scale, VerdictRowsBuilder()
     codes = value_codes(scale)

@@ -161,9 +161,9 @@ def definition_toml(definition: SetDefinition) -> str:
         first = {"question": criterion.question, "scale": criterion.scale}
         table = tables["criteria"][name] = first | tables["criteria"][name]
         scale = criterion.answer_scale
-        if scale.fixed_values:
+        if scale.fixed_values or scale.continuous:
             del table["values"]
-        if scale.passing == scale.default_passing:
+        if scale.passing == scale.default_passing or scale.continuous:
             table.pop("passing", None)
     for name, judge in definition.judges.items():
         table = tables["judges"][name] = {"role": judge.role} | tables["judges"][name]
