@@ -23,7 +23,7 @@ class Stage(Spec):
     | model     | the likeliest, by a logistic model     | its probability                 |
 
     The model reads the members and the items' `fields`. `weights` has, for each of its features,
-    a coefficient for each value of the scale.
+    a coefficient for each value of the scale, or one that they share.
 
     An item whose confidence is under `unsure_below` goes on to the next stage, or after the last
     one to people.
@@ -88,7 +88,7 @@ class Combination(Spec):
         for stage in self.stages:
             if stage.rule == "threshold" and not scale.pass_fail:
                 raise ValueError(f"a threshold gives pass or fail, not {listed(scale.values)}")
-            if any(len(row) != len(scale.values) for row in stage.weights.values()):
+            if any(len(row) not in (1, len(scale.values)) for row in stage.weights.values()):
                 raise ValueError(f"each of `weights` needs a number for {listed(scale.values)}")
 
 

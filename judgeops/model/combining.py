@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple, Self
+from typing import Literal, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,6 +19,8 @@ Mask = NDArray[np.bool_]
 
 _LOT_WEIGHT = 1e-6
 """An item's lot takes up to this off its confidence, so that a cut-off can divide equal ones."""
+_SUREST_SCORE = 1e-3
+"""Scores are kept this far from 0 and 1, whose log odds are infinite."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -72,28 +74,58 @@ def lots_of(keys: NDArray[np.uint64]) -> Floats:
 
 
 class Features(NamedTuple):
-    """Features of which each item has one: `names[codes[item]]`, with the value `size[item]`."""
+    """Features of which each item has one, `names[codes[item]]`.
 
+    With a `size[item]`, a feature has a weight for each value of the scale. With a
+    `size[value, item]`, it has one weight for them all, as in McFadden's conditional logit.
+    """
+
+    kind: Literal["constant", "verdict", "score", "stratum", "verdict in stratum"]
     names: Sequence[str]
     codes: NDArray[np.integer]
-    size: Floats | float = 1.0
+    size: Floats
 
 
 def features(stage: Stage, inputs: RuleInputs) -> Iterator[Features]:
-    """A constant; each member's verdict in each order, alone and times its score; each field."""
-    answers = (*inputs.scale.values, "unresolved")
-    yield Features(["constant"], np.zeros(len(inputs.lots), dtype=np.intp))
+    """A constant; each member's verdict and score in each order; each stratum; and each member's
+    verdict in each stratum, since a judge that is good at one kind of task may be bad at another.
+    """
+    scale, ones = inputs.scale, np.ones(len(inputs.lots))
+    same, answers = np.zeros(len(ones), dtype=np.intp), (*scale.values, "unresolved")
+    strata = [
+        ([f"{fold(name)} = {fold(value)}" for value in field.names], field.codes)
+        for name, field in zip(stage.fields, map(inputs.field, stage.fields), strict=True)
+    ]
+    yield Features("constant", ["constant"], same, ones)
+    for names, codes in strata:
+        yield Features("stratum", names, codes, ones)
     for member in stage.members:
-        opinions = inputs.opinions[member]
-        for at, order in enumerate(inputs.scale.orders):
+        opinions, all_support = inputs.opinions[member], np.zeros((len(scale.values), len(ones)))
+        for at, order in enumerate(scale.orders):
             said = f"{member} ({order})" if order else member
-            codes = np.maximum(opinions.by_order[at], UNRESOLVED) % len(answers)
-            yield Features([f"{said}: {answer}" for answer in answers], codes)
-            scores = np.nan_to_num(opinions.scores[at])
-            yield Features([f"{said}: {answer} × score" for answer in answers], codes, scores)
-    for name in stage.fields:
-        field = inputs.field(name)
-        yield Features([f"{fold(name)} = {fold(value)}" for value in field.names], field.codes)
+            verdicts = np.maximum(opinions.by_order[at], UNRESOLVED) % len(answers)
+            support = _support(scale)[:, verdicts]
+            all_support += support
+            yield Features("verdict", [f"{said}: its verdict"], same, support)
+            yield Features("verdict", [f"{said}: {answer}" for answer in answers], verdicts, ones)
+            if np.isnan(scores := opinions.scores[at]).all():
+                continue
+            share = scores.clip(_SUREST_SCORE, 1 - _SUREST_SCORE)
+            log_odds = np.log(share / (1 - share))
+            for name, size in (("score", scores), ("log odds", log_odds)):
+                size = np.nan_to_num(size) * (1 if scale.pass_fail else support)
+                yield Features("score", [f"{said}: its {name}"], same, size)
+        for names, codes in strata:
+            in_stratum = [f"{member}: its verdict where {name}" for name in names]
+            yield Features("verdict in stratum", in_stratum, codes, all_support)
+
+
+def _support(scale: Scale) -> Floats:
+    """[value, verdict]: how much a verdict speaks for a value. A grade speaks less for those that
+    are further from it. The last verdict is the unresolved one, which speaks for none."""
+    steps = np.subtract.outer(*2 * [np.arange(len(scale.values))])
+    support = -(steps**2) / 2 if scale.ordered else steps == 0
+    return np.column_stack([support, np.zeros(len(steps))])
 
 
 class Answers(NamedTuple):
@@ -173,10 +205,12 @@ def _vote(stage: Stage, inputs: RuleInputs) -> Answers:
 
 def _model(stage: Stage, inputs: RuleInputs) -> Answers:
     """Multinomial logistic regression. A feature without weights, such as a new stratum, adds 0."""
-    none = (0.0,) * len(inputs.scale.values)
-    logits = np.zeros((len(none), len(inputs.lots)))
-    for names, codes, size in features(stage, inputs):
-        if any(name in stage.weights for name in names):
-            logits += np.array([stage.weights.get(name, none) for name in names]).T[:, codes] * size
+    logits = np.zeros((len(inputs.scale.values), len(inputs.lots)))
+    for _, names, codes, size in features(stage, inputs):
+        weights = np.zeros((len(logits), len(names)))
+        for column, name in enumerate(names):
+            weights[:, column] = stage.weights.get(name, 0)
+        if weights.any():
+            logits += weights[:, codes] * size
     probability = 1 / np.exp(logits - logits.max(axis=0)).sum(axis=0)
     return Answers(logits.argmax(axis=0).astype(np.int8), probability)
