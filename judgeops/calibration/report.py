@@ -15,6 +15,7 @@ from judgeops.calibration.results import (
     JudgeFigures,
     Mistake,
     RaterAgreement,
+    RaterNote,
     Report,
     ReportRequest,
     Stratum,
@@ -37,7 +38,7 @@ from judgeops.calibration.wording import amount, counted, is_share, joined, perc
 from judgeops.errors import InputError, NotFoundError, listed, quoted
 from judgeops.model.identity import fold
 from judgeops.model.pool import Pool
-from judgeops.model.records import Split
+from judgeops.model.records import Label, Split
 from judgeops.model.transcript.text import excerpt
 from judgeops.model.versions import JudgeVersion
 from judgeops.results import Figure
@@ -279,6 +280,7 @@ def mistakes(subject: Subject, within: Mask) -> Codes:
 def described(subject: Subject, positions: Codes, fields: Sequence[str]) -> list[Disagreement]:
     pool, kinds = subject.pool, mistake_kinds(subject, positions)
     reasons = reasons_of(pool, subject.version, positions)
+    remarks = pool.remarks(subject.version.criterion, positions)
     strata = {field: pool.field(field) for field in fields}
     disagreements = [
         Disagreement(
@@ -290,6 +292,8 @@ def described(subject: Subject, positions: Codes, fields: Sequence[str]) -> list
             label=subject.scale.values[subject.labels[at]],
             verdict=subject.scale.values[subject.verdicts[at]],
             reason=reasons[at],
+            notes=[_note(label) for label in remarks.get(at, ()) if label.kind != "picked"],
+            again=[_note(label) for label in remarks.get(at, ()) if label.kind == "picked"],
             input=_excerpt(item.input),
             output=_excerpt(item.output, item.input),
             output_b=None if item.output_b is None else _excerpt(item.output_b, item.input),
@@ -298,6 +302,13 @@ def described(subject: Subject, positions: Codes, fields: Sequence[str]) -> list
         for at, kind, item in zip(positions.tolist(), kinds, pool.items(positions), strict=True)
     ]
     return sorted(disagreements, key=lambda row: (KINDS.index(row.kind), row.item_id))
+
+
+def _note(label: Label) -> RaterNote:
+    note = _excerpt(label.note)
+    return RaterNote(
+        rater=label.rater, kind=label.kind, value=label.value, note=note, order=label.order
+    )
 
 
 def reasons_of(pool: Pool, version: JudgeVersion, positions: Codes) -> dict[int, str]:

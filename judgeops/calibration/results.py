@@ -7,7 +7,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 from judgeops.errors import shortened
 from judgeops.model.definition import JudgeRole, Names, ScaleName
 from judgeops.model.limit import Limit, Position
-from judgeops.model.records import Split
+from judgeops.model.records import LabelKind, Split
 from judgeops.results import Figure, Result, optional
 
 Stratum = dict[str, str]
@@ -189,8 +189,23 @@ class Ranking(Result):
     finding: str
 
 
+class RaterNote(Result):
+    """`value` is null for "cannot tell". With the `order` "ba", the rater saw a pair the other way
+    round: `value` allows for that, and the words of the `note` do not."""
+
+    rater: str
+    kind: LabelKind
+    value: str | None
+    note: str
+    order: str | None = optional()
+
+
 class Disagreement(Result):
-    """A labelled item on which the judge and people differ. Long texts are cut short."""
+    """A labelled item on which the judge and people differ. Long texts are cut short.
+
+    A rating that was asked for `again` has no part in the `label`. `uses` says what the item has
+    been picked for, where a stored set's errors are listed.
+    """
 
     judge: str
     criterion: str
@@ -200,6 +215,9 @@ class Disagreement(Result):
     label: str
     verdict: str
     reason: str
+    notes: list[RaterNote] = []
+    again: list[RaterNote] = []
+    uses: list[Literal["judge", "again"]] | None = optional()
     input: str
     output: str
     output_b: str | None = optional()

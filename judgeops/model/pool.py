@@ -1,5 +1,6 @@
 """The one in-memory shape of a set, which the engine reads whatever the set came from."""
 
+from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -15,7 +16,8 @@ from judgeops.model.combined_judges import combined_answers, combined_records, c
 from judgeops.model.definition import SetDefinition
 from judgeops.model.identity import fold
 from judgeops.model.labels import Labels
-from judgeops.model.records import Item, RoundInfo, Split, Verdict
+from judgeops.model.records import Item, Label, RoundInfo, Split, Verdict
+from judgeops.model.text_fields import text_field
 from judgeops.model.verdicts import MISSING, Verdicts
 from judgeops.model.versions import JudgeVersion, by_age
 
@@ -63,6 +65,8 @@ class Columns(Protocol):
     def positions(self, item_ids: Sequence[str]) -> dict[str, int]: ...
 
     def verdict_records(self, version: JudgeVersion, positions: Sequence[int]) -> ByPosition: ...
+
+    def remarks(self, positions: Sequence[int]) -> Iterable[tuple[int, Label]]: ...
 
 
 @dataclass(frozen=True, eq=False)
@@ -147,8 +151,12 @@ class Pool:
         return fold(name) in map(fold, self.field_names)
 
     def field(self, name: str) -> Categories:
-        """The strata of a field. Items without a value form a stratum of their own."""
-        if not self.has_field(name) and name not in self.definition.strata:
+        """The strata of a field. Items without a value form a stratum of their own.
+
+        A stored set has a `TextField` only once it is declared, or its values would tell a
+        developer which words the holdout has."""
+        in_text = self.kind != "store" and text_field(name)
+        if not (self.has_field(name) or in_text or name in self.definition.strata):
             raise NotFoundError(
                 f"No item has a field {quoted(name)}. They have: {listed(self.field_names)}."
             )
@@ -215,6 +223,14 @@ class Pool:
 
     def items(self, positions: Positions) -> Items:
         return Items(self.columns, [int(position) for position in positions])
+
+    def remarks(self, criterion: str, positions: Positions) -> dict[int, list[Label]]:
+        """By position, the current labels that have a note or were picked by hand."""
+        stands, remarks = self.definition.criteria[criterion].stands, defaultdict(list)
+        for position, label in self.columns.remarks([int(position) for position in positions]):
+            if label.criterion == criterion and stands(label.rubric):
+                remarks[position].append(label)
+        return dict(remarks)
 
     def positions(self, item_ids: Iterable[str]) -> dict[str, int]:
         """The positions of those ids that the pool has."""

@@ -23,11 +23,11 @@ from judgeops.model.records import (
     Label,
     Origin,
     Verdict,
-    field_value,
     item_size,
     verdict_size,
 )
 from judgeops.model.scales import MISSING, number_text
+from judgeops.model.text_fields import stratum_value, text_field
 from judgeops.model.verdicts import VerdictRowsBuilder, Verdicts
 from judgeops.model.versions import JudgeVersion
 from judgeops.spool import Spool
@@ -245,7 +245,7 @@ def check_strata(definition: SetDefinition, names: Sequence[str], size: int) -> 
     if not size:
         return
     for name in definition.strata:
-        if fold(name) not in map(fold, names):
+        if fold(name) not in map(fold, names) and not text_field(name):
             raise InputError(
                 f"The set's strata name the field {quoted(name)}, which no item has. "
                 f"Items have: {listed(names)}. Correct `strata` in set.toml."
@@ -280,6 +280,10 @@ def current_verdicts(history: Sequence[Verdict]) -> list[Verdict]:
     return [latest[key] for key in sorted(latest)]
 
 
+def is_remark(label: Label) -> bool:
+    return bool(label.note or label.kind == "picked") and not (label.superseded or label.retracted)
+
+
 class _MemoryColumns:
     """A set's checked records. A `Spool` bounds the memory that their texts take, and what only
     the checks need is freed before any array is built."""
@@ -298,10 +302,14 @@ class _MemoryColumns:
             self._items.append(item)
 
         self.labels: dict[str, list[LabelFacts]] = defaultdict(list)
+        self._remarks: dict[int, dict[tuple[str, str, str], Label]] = defaultdict(dict)
         facts_of = attrgetter(*LabelFacts._fields[1:])
         for label in contents.labels:
             checker.label(label)
             self.labels[label.criterion].append(LabelFacts(self._position(label), *facts_of(label)))
+            if is_remark(label):
+                key = label.criterion, label.rater, label.kind
+                self._remarks[self._position(label)][key] = label
 
         self._rows: dict[str, VerdictRowsBuilder] = defaultdict(VerdictRowsBuilder)
         self._records: dict[str, Spool[Verdict]] = defaultdict(lambda: Spool(verdict_size))
@@ -327,7 +335,7 @@ class _MemoryColumns:
 
     def field(self, name: str) -> Categories:
         if name not in self._fields:
-            self._fields[name] = Categories.of(field_value(i.fields, name) for i in self._items)
+            self._fields[name] = Categories.of(stratum_value(item, name) for item in self._items)
         return self._fields[name]
 
     def verdicts(self, version: JudgeVersion) -> Verdicts:
@@ -339,6 +347,9 @@ class _MemoryColumns:
 
     def items(self, positions: Sequence[int]) -> Iterator[Item]:
         return map(self._items.__getitem__, positions)
+
+    def remarks(self, positions: Sequence[int]) -> Iterator[tuple[int, Label]]:
+        return ((at, label) for at in positions for label in self._remarks.get(at, {}).values())
 
     def positions(self, item_ids: Sequence[str]) -> dict[str, int]:
         return {key: self.position_of[key] for key in item_ids if key in self.position_of}

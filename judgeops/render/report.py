@@ -15,6 +15,7 @@ from judgeops.calibration.wording import (
     is_share,
     joined,
     percent,
+    rater_name,
     stratum_name,
     value_name,
     where,
@@ -382,13 +383,23 @@ def disagreement_examples(
                 "Output B": error.output_b,
                 "Reference": error.reference,
                 "Judge's reason": error.reason,
+                "Raters' notes": "\n".join(map(_rater_note, error.notes)),
+                "Rated again": "\n".join(map(_rater_note, error.again)),
             },
             status=FIGURE_NAMES.get(error.kind, "disagreement"),
             note=stratum_name(error.stratum) if error.stratum else "",
             link=link(error.item_id) if link else None,
+            slot=outline.Slot("disagreement", error),
         )
         for error in errors
     )
+
+
+def _rater_note(note: results.RaterNote) -> str:
+    answer = f"{rater_name(note.rater)} ({note.value or 'cannot tell'})"
+    if note.note and note.order == "ba":
+        answer += ", who saw B first, as A"
+    return f"{answer}: {note.note}" if note.note else answer
 
 
 def _mixes(mixes: Sequence[results.MixFigures], names: Sequence[str]) -> Section:

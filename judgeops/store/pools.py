@@ -14,14 +14,15 @@ from judgeops.model.categories import Categories, Spellings
 from judgeops.model.identity import digest, fold
 from judgeops.model.lineage import Keys, Lineage
 from judgeops.model.pool import ByPosition, Pool
-from judgeops.model.pool_building import current_verdicts
-from judgeops.model.records import Item, field_value
+from judgeops.model.pool_building import current_verdicts, is_remark
+from judgeops.model.records import Item, Label, field_value
+from judgeops.model.text_fields import text_field
 from judgeops.model.verdicts import VerdictRows, VerdictRowsBuilder, Verdicts
 from judgeops.model.versions import JudgeVersion
 from judgeops.store.cache import Cache
 from judgeops.store.database import Database
-from judgeops.store.items import ITEMS, item_ids_at, positions_of, row_batches, stream_items
-from judgeops.store.labels import load_labels
+from judgeops.store.items import ITEMS, chunks, item_ids_at, positions_of, row_batches, stream_items
+from judgeops.store.labels import label_records, load_labels
 from judgeops.store.rounds import load_rounds
 from judgeops.store.sets import StoredSet, get_set, label_stamp
 from judgeops.store.tables.base import Arrays, pack, table, unpack
@@ -119,6 +120,12 @@ class _StoredColumns:
     def items(self, positions: Sequence[int]) -> Iterator[Item]:
         return stream_items(self._database.read, self._set.id, positions)
 
+    def remarks(self, positions: Sequence[int]) -> Iterator[tuple[int, Label]]:
+        for chunk in chunks(positions):
+            with self._database.read() as session:
+                history = label_records(session, self._set.id, chunk)
+            yield from ((position, label) for position, label in history if is_remark(label))
+
     def positions(self, item_ids: Sequence[str]) -> dict[str, int]:
         with self._database.read() as session:
             return positions_of(session, self._set, item_ids)
@@ -202,11 +209,12 @@ def refresh_snapshots(database: Database, set_id: int) -> None:
 def _field_arrays(session: Session, stored: StoredSet, name: str) -> Arrays:
     start, arrays = read_snapshot(session, stored.id, _field_key(stored, name))
     spellings = Spellings(orjson.loads(arrays["spellings"].tobytes()) if arrays else ())
-    query = select(ITEMS.c.fields).where(ITEMS.c.set_id == stored.id)
+    rule = text_field(name)
+    query = select(ITEMS.c.body if rule else ITEMS.c.fields).where(ITEMS.c.set_id == stored.id)
     for page in _pages(query, ITEMS.c.position, start, stored.item_count):
         for rows in row_batches(session, page):
             for (values,) in rows:
-                spellings.add(field_value(values, name))
+                spellings.add(rule.value(Item("", **values)) if rule else field_value(values, name))
     added = np.asarray(spellings.codes, dtype=np.int32)
     return {
         "spellings": np.frombuffer(orjson.dumps(list(spellings.seen)), dtype=np.uint8),

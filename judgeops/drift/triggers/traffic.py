@@ -22,6 +22,7 @@ from judgeops.model.categories import Categories, as_text
 from judgeops.model.identity import digest, family_hash, fold
 from judgeops.model.pool import Pool
 from judgeops.model.records import Item, field_value
+from judgeops.model.text_fields import stratum_value
 from judgeops.model.transcript.text import last_words
 from judgeops.model.verdicts import MISSING
 from judgeops.results import Result
@@ -95,7 +96,7 @@ def _sample_of_outputs(
     """Fields that no output has are left out. Trials of one task count as a family."""
     names, codes = {}, {}
     for field in pool.definition.strata:
-        values = [field_value(item.fields, field) for item in items]
+        values = [stratum_value(item, field) for item in items]
         if any(value is not None for value in values):
             new = Categories.of(values)
             strata = {fold(name): name for name in pool.field(field).names}

@@ -15,6 +15,7 @@ from judgeops.files.table.reading import Table
 from judgeops.model.definition import SetDefinition
 from judgeops.model.identity import fold
 from judgeops.model.records import names_attempt
+from judgeops.model.text_fields import text_field
 
 _Words = Sequence[str]
 _Names = dict[str, str]
@@ -47,9 +48,10 @@ class ColumnMapping:
 
     def __init__(self, table: Table, options: ReadOptions) -> None:
         self.table, self.options, columns = table, options, table.columns
+        by = [name for name in options.by if not text_field(name)]
         humans, judges, strata = (
             {table.require(name): name for name in reversed(names)}
-            for names in (options.human, options.judge, options.by)
+            for names in (options.human, options.judge, by)
         )
         if both := humans.keys() & judges.keys():
             raise InputError(

@@ -28,6 +28,7 @@ from judgeops.files.table.reading import Row, Table
 from judgeops.model.definition import Criterion, SetDefinition
 from judgeops.model.identity import fold
 from judgeops.model.records import Contents, Item, Label, Origin, Verdict, names_attempt
+from judgeops.model.text_fields import text_field
 from judgeops.validation import validated
 
 _SUMMARY_WORDS = {"total", "totals", "grand total", "sum", "average", "mean"}
@@ -60,7 +61,8 @@ def flat_contents(
     if known is None or known.family_by_input:
         _check_copied_rows(mapping)
     reader = _TableReader(mapping, known, stored)
-    options = mapping.options.model_copy(update={"by": tuple(mapping.strata)})
+    by = (*mapping.strata, *filter(text_field, mapping.options.by))
+    options = mapping.options.model_copy(update={"by": by})
     criteria, answered = {reader.name: reader.criterion}, bool(mapping.humans or mapping.judges)
     judges = () if known else mapping.judges
     definition = inferred_definition(table.name, criteria, options, judges, answered=answered)

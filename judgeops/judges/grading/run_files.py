@@ -17,6 +17,7 @@ from judgeops.model.definition import SetDefinition
 from judgeops.model.identity import digest, family_hash, input_hash, new_id
 from judgeops.model.records import Item
 from judgeops.model.scales import Order, Scale
+from judgeops.model.text_fields import text_field
 from judgeops.model.versions import JudgeVersion
 from judgeops.results import Figure, Result
 from judgeops.stats.proportions import clustered_share
@@ -70,6 +71,7 @@ def run_rows(
             "started": candidate.started.isoformat(),
             "rationale": answers[0].get("reason") if role == "development" else None,
         }
+        row |= {name: rule.value(item) for name in definition.strata if (rule := text_field(name))}
         yield row | _plain_fields(item, row)
 
 
