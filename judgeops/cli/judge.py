@@ -54,8 +54,20 @@ def _parameters(texts: Sequence[str]) -> dict[str, Any]:
     "parameters",
 )
 @click.option("--model-family", metavar="NAME", help="Where the model's name does not show it.")
+@params.repeatable("--member", "NAME", "Make it a vote of these judges.", name="members")
+@click.option("--threshold", type=float, help="Pass from this score of its one member up.")
+@click.option("--criterion", metavar="NAME", help="The one that its members answer.")
 @params.json_option
-def add(set_name: str, judge: str, prompt_file: Path | None, as_json: bool, **changes: Any) -> None:
+def add(
+    set_name: str,
+    judge: str,
+    prompt_file: Path | None,
+    members: Sequence[str],
+    threshold: float | None,
+    criterion: str | None,
+    as_json: bool,
+    **changes: Any,
+) -> None:
     """Add a judge to a stored set, or change one.
 
     What you leave out stays as it is. A new endpoint, model, prompt or parameter makes a new
@@ -64,6 +76,7 @@ def add(set_name: str, judge: str, prompt_file: Path | None, as_json: bool, **ch
     \b
     judgeops judge add support --judge mini --endpoint openai --model gpt-4o-mini
     judgeops judge add support --judge mini --prompt-file strict.txt
+    judgeops judge add support --judge panel --member mini --member haiku --member flash
     """
     from judgeops.files.table.datafile import DataFile
     from judgeops.operations.judges import save_judge
@@ -72,6 +85,12 @@ def add(set_name: str, judge: str, prompt_file: Path | None, as_json: bool, **ch
         if changes["prompt"] is not None:
             raise click.UsageError("Give --prompt or --prompt-file, not both.")
         changes["prompt"] = "".join(DataFile(prompt_file).lines()).replace("\r\n", "\n")
+    if members:
+        rule = "vote" if threshold is None else "threshold"
+        stage = {"rule": rule, "members": list(members), "threshold": threshold}
+        changes["combination"] = {"criterion": criterion, "stages": [stage]}
+    elif threshold is not None or criterion:
+        raise click.UsageError("--threshold and --criterion go with --member.")
     saved = open_client().call(save_judge, set_name, judge, **changes)
     verb = "Added" if saved.created else "Saved"
     version = ", which makes a new version" if saved.new_version else ""

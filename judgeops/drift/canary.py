@@ -58,7 +58,10 @@ def new_baseline(pool: Pool, judge: str, questions: Sequence[CanaryQuestion]) ->
     versions = {name: version for name, version in current.items() if version.matches(definition)}
     return Baseline(
         questions=list(questions),
-        configured={c: JudgeVersion.configured(definition, judge, c) for c in definition.criteria},
+        configured={
+            criterion: JudgeVersion.configured(definition, judge, criterion)
+            for criterion in definition.criteria_of(judge)
+        },
         versions=versions,
         served_models=sorted({v.served_model for v in versions.values() if v.served_model}),
         earlier=[version.id for version in pool.versions if version.judge == judge],
@@ -70,7 +73,7 @@ def choose_questions(pool: Pool, judge: str, calls: int, seed: int = 0) -> list[
     serves one criterion, since a judge's noise on it may be the same for all. Unlabelled items
     are used only to fill the canary."""
     rng = np.random.default_rng(seed)
-    criteria = list(current_versions(pool, judge) or pool.definition.criteria)
+    criteria = list(current_versions(pool, judge) or pool.definition.criteria_of(judge))
     unused = np.ones(pool.size, dtype=np.bool_)
     questions: list[CanaryQuestion] = []
     for done, criterion in enumerate(criteria):
@@ -88,6 +91,8 @@ def choose_questions(pool: Pool, judge: str, calls: int, seed: int = 0) -> list[
         cells = crossed(strata, len(candidates))
         chosen = np.sort(candidates[pick_canary(difficulty, cells, size, rng)]).tolist()
         unused[chosen] = False
+        if pool.definition.judges[judge].combination:
+            orders = orders[:1]  # one answer covers both, and the test needs independent ones
         questions += [CanaryQuestion(at, criterion, order) for at in chosen for order in orders]
     return questions
 

@@ -22,7 +22,6 @@ from judgeops.errors import quoted
 from judgeops.gate.next_step import renewal
 from judgeops.gate.results import Certificate
 from judgeops.holdout.certificates import current_certificate
-from judgeops.judges.endpoints import can_call
 from judgeops.model.identity import now
 from judgeops.model.pool import Pool
 from judgeops.stats.drift.canary import flip_rate
@@ -157,7 +156,7 @@ def _check(
             observed.notes.append(_NO_CERTIFICATE)
 
     record = _record(observed, incident)
-    canary_possible = can_call(pool.definition, monitor.judge) or uploaded
+    canary_possible = pool.definition.can_call(monitor.judge) or uploaded
     observed.canary_missed = baseline.answers is not None and not canary_possible
     with monitor.workspace.db.write() as session:
         _save(session, observed, record)

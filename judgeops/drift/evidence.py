@@ -17,7 +17,6 @@ from judgeops.drift.results import Stage
 from judgeops.drift.selections import current_versions, fresh_items, gradable, labelled, ungraded
 from judgeops.drift.stored_monitor import StoredMonitor
 from judgeops.errors import InputError, UnavailableError, quoted
-from judgeops.judges.endpoints import can_call
 from judgeops.judges.run import JudgeRun, run_judge, shuffled
 from judgeops.model.definition import Scope
 from judgeops.model.identity import digest, now
@@ -40,7 +39,7 @@ class Waiting(NamedTuple):
 def regrade(monitor: StoredMonitor, incident: IncidentRow) -> Waiting | None:
     """None once the current version has the verdicts that it needs, and a new one its baseline."""
     plan, pool = plan_of(monitor, incident), monitor.pool()
-    calls_judge = can_call(pool.definition, monitor.judge)
+    calls_judge = pool.definition.can_call(monitor.judge)
     if calls_judge:
         if plan.regrade and not plan.has_baseline:
             _take_baseline(monitor, pool, incident)
@@ -78,7 +77,7 @@ def grade_fresh_labels(monitor: StoredMonitor, pool: Pool) -> Pool:
     is clear, or another model's verdicts would join this version's."""
     items = fresh_items(pool, monitor.row.reference_labels) & labelled(pool)
     items &= gradable(pool, monitor.judge) & ungraded(pool, monitor.judge)
-    if not items.any() or not can_call(pool.definition, monitor.judge):
+    if not items.any() or not pool.definition.can_call(monitor.judge):
         return pool
     with suppress(InputError, UnavailableError):  # the next check tries again, or reports an outage
         _grade(monitor, pool, items, monitor.options.max_calls)

@@ -19,7 +19,6 @@ from judgeops.drift.selections import current_versions, labelled
 from judgeops.drift.stored_monitor import StoredMonitor
 from judgeops.errors import quoted
 from judgeops.gate.error_budget import StoredLooks
-from judgeops.judges.endpoints import can_call
 from judgeops.model.identity import new_id, now
 from judgeops.model.pool import Pool, in_strata
 from judgeops.stats.grouping import Mask
@@ -144,7 +143,7 @@ def record_findings(
     values: dict[str, Any] = {
         "stage": "recalibrating",
         "summary": summary_of([*findings, *earlier]),
-        "next_step": plan.first_step(can_call(pool.definition, monitor.judge)),
+        "next_step": plan.first_step(pool.definition.can_call(monitor.judge)),
         "findings": [finding.to_dict() for finding in (*earlier, *findings)],
         "plan": plan.model_dump(),
         "resume": now(),

@@ -33,7 +33,7 @@ from judgeops.errors import InputError, LimitError, NotFoundError, quoted
 from judgeops.files.items import item_json
 from judgeops.holdout.ledger import stored_id
 from judgeops.holdout.visibility import sees_judge
-from judgeops.judges.endpoints import can_call, endpoint_of
+from judgeops.judges.endpoints import endpoint_of
 from judgeops.model.identity import now
 from judgeops.model.records import item_size
 from judgeops.sets.opening import open_pool, stored_set
@@ -65,8 +65,9 @@ def set_up_monitor(
         chosen = _valid_options(workspace, options)
         if not pool.size:
             raise InputError(f"The set {quoted(name)} has no items. Import some first.")
-        if can_call(pool.definition, judge):
-            endpoint_of(workspace.settings, judge, pool.definition.judges[judge])
+        if pool.definition.can_call(judge):
+            for member in pool.definition.members_of(judge):
+                endpoint_of(workspace.settings, member, pool.definition.judges[member])
         row = MonitorRow(
             set_id=stored_id(pool),
             judge=judge,
@@ -256,7 +257,7 @@ def _monitor(session: Session, stored: StoredSet, judge: str) -> tuple[Monitor, 
     monitor = Monitor(
         judge=judge,
         role=stored.definition.judges[judge].role,
-        called=can_call(stored.definition, judge),
+        called=stored.definition.can_call(judge),
         status=status,
         finding=finding,
         notes=[note for note in state.notes if note != finding],

@@ -77,7 +77,8 @@ class CheckedJudge:
         cls, pool: Pool, judge: str | None, criteria: Sequence[str], scope: Scope | None = None
     ) -> "CheckedJudge":
         """The scope is by default that of set.toml, and else "strata"."""
-        plain, chosen = plain_name(pool, judge), chosen_criteria(pool, criteria)
+        plain = plain_name(pool, judge)
+        chosen = chosen_criteria(pool, criteria or pool.definition.criteria_of(plain))
         versions = chosen_versions(pool, judge or plain, chosen)
         return cls(pool, plain, chosen, versions, scope or pool.definition.limits.scope or "strata")
 

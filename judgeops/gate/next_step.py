@@ -56,6 +56,10 @@ def regrade(candidate: CheckedJudge) -> Step:
     """Where the judge's current version has no verdicts, or too few."""
     if _is_callable(candidate):
         return _run_judge(candidate, retry=False)
+    if combination := candidate.pool.definition.judges[candidate.judge].combination:
+        members = joined(combination.members)
+        text = f"Bring the holdout verdicts of its members, {members}, up to date, and check again."
+        return Step(text, "import")
     if candidate.pool.kind != "store":
         return Step("Add the judge's verdicts on the holdout, and check again.", "import")
     if all(version.matches(candidate.pool.definition) for version in candidate.versions):
@@ -321,7 +325,7 @@ def _scope_option(candidate: CheckedJudge) -> dict[str, Any]:
 
 def _is_callable(candidate: CheckedJudge) -> bool:
     pool = candidate.pool
-    return pool.kind == "store" and bool(pool.definition.judges[candidate.judge].endpoint)
+    return pool.kind == "store" and pool.definition.can_call(candidate.judge)
 
 
 def _command(words: str, candidate: CheckedJudge, options: dict[str, Any]) -> str:

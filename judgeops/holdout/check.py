@@ -148,6 +148,8 @@ class _StoredGate:
         self.graded = [v for v in candidate.versions if default_split(self.pool, v) == "holdout"]
         with workspace.db.read() as session:
             self.drift = drift_state(session, self.set_id, candidate.judge)
+            members = set(self.pool.definition.members_of(candidate.judge)) - {candidate.judge}
+            self.members = [drift_state(session, self.set_id, name) for name in sorted(members)]
             rows = standing_certificates(session, self.set_id, candidate.judge)
         # Asking for an earlier version by name leaves out the certificates of other versions.
         self.certified = [
@@ -203,6 +205,10 @@ class _StoredGate:
         candidate = self.candidate
         if self.drift.stale_reason and not despite_incident:
             return stale(candidate, [self.drift.stale_reason], next_step.INCIDENT_STEP)
+        for member in self.members:
+            if member.judge_changed:
+                reason = f"Its member {member.judge} has changed. {member.stale_reason}"
+                return stale(candidate, [reason], next_step.INCIDENT_STEP)
         if reasons := messages.outdated(candidate):
             return stale(candidate, reasons, next_step.regrade(candidate))
         for version, row in self.certified:

@@ -7,6 +7,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field
 
+from judgeops.errors import InputError, listed, quoted
 from judgeops.judges.calls import Call, CallResult, Progress
 from judgeops.judges.endpoints import Concurrency
 from judgeops.judges.fallbacks import MainModel
@@ -41,10 +42,13 @@ class CallOptions(Spec):
     concurrency: Concurrency | None = None
     dry_run: bool = False
 
-    def criterion_names(self, definition: SetDefinition) -> list[str]:
-        """The criteria that were asked for, or else all of the set's."""
-        names = map(definition.criterion_name, self.criteria or definition.criteria)
-        return list(dict.fromkeys(names))
+    def criterion_names(self, definition: SetDefinition, judge: str) -> list[str]:
+        """The criteria that were asked for, or else all that the judge can answer."""
+        possible = definition.criteria_of(judge)
+        names = list(dict.fromkeys(map(definition.criterion_name, self.criteria or possible)))
+        if not set(names) <= set(possible):
+            raise InputError(f"The judge {quoted(judge)} answers only {listed(possible)}.")
+        return names
 
 
 def cause_of(problems: Mapping[str, int]) -> str:

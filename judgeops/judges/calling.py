@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 from judgeops.judges.caller import Caller, CallOptions
+from judgeops.judges.combined_caller import CombinedCaller
 from judgeops.judges.endpoint_caller import EndpointCaller
 from judgeops.model.pool import Pool
 from judgeops.settings import Settings
@@ -19,12 +20,20 @@ def caller_for(
     earlier_replies: Iterable[str] = (),
 ) -> Caller:
     """See `EndpointCaller` for the options."""
-    return EndpointCaller(
-        settings,
-        pool.definition,
-        judge,
-        options,
-        fresh=fresh,
-        salted=salted,
-        earlier_replies=earlier_replies,
-    )
+    options, earlier = options or CallOptions(), list(earlier_replies)
+
+    def caller_of(name: str) -> EndpointCaller:
+        return EndpointCaller(
+            settings,
+            pool.definition,
+            name,
+            options,
+            fresh=fresh,
+            salted=salted,
+            earlier_replies=earlier,
+        )
+
+    judge = pool.definition.judge_name(judge)
+    if pool.definition.judges[judge].combination:
+        return CombinedCaller(pool, judge, options.max_calls, caller_of)
+    return caller_of(judge)

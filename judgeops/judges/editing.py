@@ -8,6 +8,7 @@ from judgeops.access import Actor
 from judgeops.errors import ConflictError, InputError, quoted
 from judgeops.judges.endpoints import Endpoint, endpoint_of
 from judgeops.judges.prompts import Prompter
+from judgeops.model.categories import as_text
 from judgeops.model.definition import Judge, SetDefinition
 from judgeops.model.identity import digest, fold
 from judgeops.results import Result
@@ -73,16 +74,24 @@ def save_judge(
                 f"Someone else changed {quoted(judge)} while you were editing, so nothing was "
                 "saved. Your text is below, beside theirs. Merge them, and save again."
             )
-        spec = _with_changes(workspace, judge, previous or Judge(), changes)
+        spec = _with_changes(workspace, judge, previous or Judge(), _named(definition, changes))
         return definition.model_copy(update={"judges": definition.judges | {judge: spec}})
 
     edit_definition(workspace, actor, name, edit)
-    versioned = {"endpoint", "model", "prompt", "parameters"}
+    versioned = {"endpoint", "model", "prompt", "parameters", "combination"}
     before = (previous or spec).model_dump(include=versioned)
     changed = before != spec.model_dump(include=versioned)
     return JudgeSaved(
         set=name, judge=judge, created=previous is None, new_version=changed, configuration=spec
     )
+
+
+def _named(definition: SetDefinition, changes: Mapping[str, JsonValue]) -> Mapping[str, JsonValue]:
+    """The changes, with a combination's criterion as the set spells it."""
+    if not isinstance(stated := changes.get("combination"), dict):
+        return changes
+    criterion = definition.criterion_name(as_text(stated.get("criterion")) or None)
+    return {**changes, "combination": stated | {"criterion": criterion}}
 
 
 def _with_changes(

@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 from pydantic import Field, field_validator, model_validator
 
 from judgeops.errors import InputError, listed, quoted
-from judgeops.model.definition import Judge, SetDefinition, Spec
+from judgeops.model.definition import Judge, Spec
 from judgeops.settings import Settings
 
 PARAMETERS = frozenset(
@@ -125,7 +125,3 @@ def endpoint_of(settings: Settings, name: str, judge: Judge) -> Endpoint:
             "Remove them, or list them in the endpoint's allow_parameters in config.toml."
         )
     return endpoint
-
-
-def can_call(definition: SetDefinition, judge: str) -> bool:
-    return definition.judges[definition.judge_name(judge)].endpoint is not None

@@ -85,7 +85,7 @@ def _summary(workspace: Workspace, actor: Actor, pool: Pool, judge: str) -> Judg
     return JudgeSummary(
         name=judge,
         role=spec.role,
-        callable=spec.endpoint is not None,
+        callable=pool.definition.can_call(judge),
         configuration=spec if sees_details else None,
         candidates_seen=len(candidates_graded(workspace, set_id, judge)),
         versions=versions,

@@ -1,6 +1,7 @@
 """Run a judge over a stored set. Running it again makes only the calls that are still missing."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import partial
 from itertools import compress
 from typing import Annotated, Any
 
@@ -18,7 +19,8 @@ from judgeops.judges.calling import caller_for
 from judgeops.judges.calls import OUTAGES, UNANSWERED, Call, CallResult, Progress
 from judgeops.judges.fallbacks import MainModel
 from judgeops.judges.loop import PlannedCalls, make_missing_calls
-from judgeops.judges.uses import Purpose, Totals, outcome_notes, totals_of
+from judgeops.judges.member_runs import member_items
+from judgeops.judges.uses import Purpose, Totals, outcome_notes, summed_totals, totals_of
 from judgeops.model.definition import JudgeRole, Name
 from judgeops.model.identity import now
 from judgeops.model.pool import Pool, Positions
@@ -103,17 +105,11 @@ class StoredVerdicts(PlannedCalls):
         self.workspace, self.pool, self._actor = workspace, pool, actor
         self.judge, self.tag, self.repeats = judge, tag, request.repeats
         self.orders: dict[str, Sequence[Order | None]] = {}
-        for criterion in request.criterion_names(pool.definition):
+        for criterion in request.criterion_names(pool.definition, judge):
             orders = pool.definition.criteria[criterion].answer_scale.orders
             self.orders[criterion] = orders if request.both_orders else orders[:1]
         self.versions = self._continued_versions(served_model)
-        if positions is None:
-            self.split: Split = request.split or self._default_split()
-            labelled_on = list(self.orders) if request.labelled else []
-            self.positions = _items_in(pool, self.split, labelled_on)
-        else:
-            self.split = "all"
-            self.positions = np.array(list(dict.fromkeys(map(int, positions))), dtype=np.intp)
+        self.split, self.positions = _chosen_items(pool, judge, request, positions, self.versions)
         # Verdicts are credited to the judge as it was called, even if it is edited meanwhile.
         self._first_pool, self.first_versions = pool, self.versions
         retry = request.retry_unresolved
@@ -137,16 +133,6 @@ class StoredVerdicts(PlannedCalls):
                         continued[criterion] = version
                     break
         return continued
-
-    def _default_split(self) -> Split:
-        """A development version runs on tune until it has been run on the holdout."""
-        pool = self.pool
-        if pool.holdout.all() or not pool.holdout.any():
-            return "all"
-        if pool.definition.judges[self.judge].role == "evaluation":
-            return "holdout"
-        graded = (pool.verdicts(version).rows.position for version in self.versions.values())
-        return "all" if any(pool.holdout[positions].any() for positions in graded) else "tune"
 
     def rows(self, criterion: str) -> VerdictRows:
         """The continued version's verdicts on the run's items."""
@@ -331,16 +317,40 @@ def run_judge(
     """
     actor.require("developer", "run a judge")
     request = validated(RunRequest, options, "")
-    dry_run, repeats = request.dry_run, request.repeats
     if positions is not None:
         actor.require("lead", "run a judge on chosen items")
-    judge = stored_set(workspace, name).definition.judge_name(judge)
+    definition = stored_set(workspace, name).definition
+    judge = definition.judge_name(judge)
+    require_judge(actor, definition, judge, "run an evaluation judge on a set")
+    run = partial(
+        _run_endpoint, workspace, actor, name, tag=tag, purpose=purpose, progress=progress
+    )
+    if definition.judges[judge].combination:
+        result = _run_members(partial(open_pool, workspace, name), judge, request, positions, run)
+    else:
+        result = run(judge, request, positions, served_model=served_model)
+    return result.model_copy(update={"finding": _finding(result)})
+
+
+def _run_endpoint(
+    workspace: Workspace,
+    actor: Actor,
+    name: str,
+    judge: str,
+    request: RunRequest,
+    positions: Positions | None,
+    *,
+    tag: str | None,
+    purpose: Purpose,
+    progress: Progress | None,
+    served_model: str | None = None,
+) -> JudgeRun:
+    dry_run, repeats = request.dry_run, request.repeats
     lock, verb = ("dry-run", "counting calls for") if dry_run else ("judge-run", "running")
     doing = f"{verb} {judge!r} on the set {name!r}"
     with workspace.db.exclusive(lock, name, judge, doing=doing, wait=10):
         pool = open_pool(workspace, name)
         definition = pool.definition
-        require_judge(actor, definition, judge, "run an evaluation judge on a set")
         tag = current_tag(pool, judge) if tag is None else tag
         work = StoredVerdicts(workspace, actor, pool, judge, tag, request, positions, served_model)
         missing = work.count_missing()
@@ -359,7 +369,7 @@ def run_judge(
                     work, caller, actor, purpose, may_quote=may_quote, progress=progress
                 )
                 fields = _call_fields(work, caller, may_quote) | {"failure": outcome.failure}
-    run = JudgeRun(
+    return JudgeRun(
         set=name,
         judge=judge,
         role=definition.judges[judge].role,
@@ -374,7 +384,99 @@ def run_judge(
         versions={criterion: version.id for criterion, version in work.versions.items()},
         **fields,
     )
-    return run.model_copy(update={"finding": _finding(run)})
+
+
+def _run_members(
+    pool: Callable[[], Pool],
+    judge: str,
+    request: RunRequest,
+    positions: Positions | None,
+    run: Callable[[str, RunRequest, Positions], JudgeRun],
+) -> JudgeRun:
+    """A combined judge's verdicts follow from its members', so running it runs them."""
+    definition, before = pool().definition, _current(pool(), judge)
+    combination = definition.judges[judge].combination
+    assert combination is not None
+    if request.repeats > 1:
+        raise InputError(f"{quoted(judge)} is made from other judges. Repeat those instead.")
+    split, items = _chosen_items(pool(), judge, request, positions, before)
+    graded_before = _values(pool(), judge, items) != MISSING
+    runs: list[JudgeRun] = []
+    notes = []
+    for member, reaching in member_items(combination, items, pool, at_most=request.dry_run):
+        if not definition.can_call(member):
+            if (_values(pool(), member, reaching, combination.criterion) == MISSING).any():
+                notes.append(f"{member} names no endpoint. Import its missing verdicts.")
+        elif len(reaching) and not any(earlier.failure for earlier in runs):
+            cap = request.max_calls and request.max_calls - sum(earlier.calls for earlier in runs)
+            update = {"criteria": (combination.criterion,), "max_calls": cap}
+            runs.append(run(member, request.model_copy(update=update), reaching))
+    after, values = _current(pool(), judge), _values(pool(), judge, items)
+    # A member's outage leaves the judge a verdict from the others, until the member is asked again.
+    remaining = max([int((values == MISSING).sum()), *(done.remaining for done in runs)])
+    remaining = min(remaining, len(items))
+    is_same = [v.id for v in after.values()] == [v.id for v in before.values()]
+    reused = graded_before & is_same
+    if request.dry_run and len(combination.stages) > 1 and remaining:
+        notes.append("That is at most: later stages get only the items that earlier ones pass on.")
+    return JudgeRun(
+        **summed_totals(runs),
+        set=definition.name,
+        judge=judge,
+        role=definition.judges[judge].role,
+        split=split,
+        tag=next((done.tag for done in runs if done.tag), ""),
+        dry_run=request.dry_run,
+        items=len(items),
+        planned=len(items),
+        reused=int(reused.sum()),
+        graded=int((~reused & (values >= 0)).sum()),
+        unresolved=int((~reused & (values == UNRESOLVED)).sum()),
+        outages=sum(done.outages for done in runs),
+        remaining=remaining,
+        complete=not remaining,
+        versions={criterion: version.id for criterion, version in after.items()},
+        notes=[*(f"{done.judge}: {note}" for done in runs for note in done.notes), *notes],
+    )
+
+
+def _current(pool: Pool, judge: str) -> dict[str, JudgeVersion]:
+    """By criterion, the judge's versions that today's configuration describes."""
+    latest = (pool.version(judge, criterion) for criterion in pool.definition.criteria)
+    return {v.criterion: v for v in latest if v and v.matches(pool.definition)}
+
+
+def _values(
+    pool: Pool, judge: str, items: NDArray[np.intp], criterion: str | None = None
+) -> NDArray[np.int8]:
+    version = _current(pool, judge).get(criterion or pool.definition.criteria_of(judge)[0])
+    return (
+        pool.verdicts(version).values[items] if version else np.full(len(items), MISSING, np.int8)
+    )
+
+
+def _chosen_items(
+    pool: Pool,
+    judge: str,
+    request: RunRequest,
+    positions: Positions | None,
+    versions: Mapping[str, JudgeVersion],
+) -> tuple[Split, NDArray[np.intp]]:
+    criteria = request.criterion_names(pool.definition, judge)
+    if positions is not None:
+        return "all", np.array(list(dict.fromkeys(map(int, positions))), dtype=np.intp)
+    split = request.split or _default_split(pool, judge, versions.values())
+    return split, _items_in(pool, split, criteria if request.labelled else [])
+
+
+def _default_split(pool: Pool, judge: str, versions: Iterable[JudgeVersion]) -> Split:
+    """A development version runs on tune until it has been run on the holdout."""
+    if pool.holdout.all() or not pool.holdout.any():
+        return "all"
+    if pool.definition.judges[judge].role == "evaluation":
+        return "holdout"
+    graded = (pool.verdicts(version).rows.position for version in versions)
+    return "all" if any(pool.holdout[positions].any() for positions in graded) else "tune"
 
 
 def shuffled(pool: Pool, chosen: NDArray[np.bool_]) -> NDArray[np.intp]:
@@ -427,6 +529,5 @@ def _call_fields(work: StoredVerdicts, caller: Caller, may_quote: bool) -> dict[
 
 def current_tag(pool: Pool, judge: str) -> str:
     """The tag of the judge's latest version, unless the judge has been changed since."""
-    latest = (pool.version(judge, criterion) for criterion in pool.definition.criteria)
-    unchanged = [version for version in latest if version and version.matches(pool.definition)]
+    unchanged = _current(pool, judge).values()
     return max(unchanged, key=lambda version: str(version.used)).tag if unchanged else ""

@@ -1,6 +1,7 @@
 """The log of every use of a judge, and the totals that each use reports."""
 
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from datetime import datetime
 from typing import Any, Literal
@@ -45,6 +46,18 @@ class Use(Totals):
 
 def totals_of(caller: Caller) -> dict[str, Any]:
     return {name: getattr(caller, name) for name in Totals.model_fields}
+
+
+def summed_totals(uses: Sequence[Totals]) -> dict[str, Any]:
+    """The totals of several uses in turn, with the first stop and the first failure."""
+    return {
+        "calls": sum(use.calls for use in uses),
+        "input_tokens": sum(use.input_tokens for use in uses),
+        "output_tokens": sum(use.output_tokens for use in uses),
+        "problems": dict(sum((Counter(use.problems) for use in uses), Counter[str]())),
+        "stopped": next((use.stopped for use in uses if use.stopped), None),
+        "failure": next((use.failure for use in uses if use.failure), None),
+    }
 
 
 def outcome_notes(caller: Caller, *, may_quote: bool) -> list[str]:

@@ -76,7 +76,12 @@ def combined_records(pool: "Pool", version: JudgeVersion, positions: Sequence[in
                 version.criterion,
                 version.judge,
                 values[code] if code >= 0 else None,
-                rationale=combined_reason({name: verdicts[0] for name, verdicts in given.items()}),
+                rationale=combined_reason(
+                    {
+                        name: (it[0].value, it[0].score, it[0].rationale)
+                        for name, it in given.items()
+                    }
+                ),
                 version=version.id,
                 details={"stage": len(reached)},
                 time=version.used,
@@ -84,11 +89,11 @@ def combined_records(pool: "Pool", version: JudgeVersion, positions: Sequence[in
             yield position, [verdict]
 
 
-def combined_reason(verdicts: Mapping[str, Verdict]) -> str:
-    """A line for each member, with its verdict, score and reason."""
+def combined_reason(answers: Mapping[str, tuple[str | None, float | None, str]]) -> str:
+    """A line for each member, from its verdict, score and reason."""
     lines = []
-    for member, verdict in verdicts.items():
-        score = "" if verdict.score is None else f", with a score of {verdict.score:.3g}"
-        reason = shortened(verdict.rationale, _REASON_LENGTH)
-        lines.append(f"{member}: {verdict.value or 'unresolved'}{score}. {reason}".strip())
+    for member, (value, score, reason) in answers.items():
+        scored = "" if score is None else f", with a score of {score:.3g}"
+        line = f"{member}: {value or 'unresolved'}{scored}. {shortened(reason, _REASON_LENGTH)}"
+        lines.append(line.strip())
     return "\n".join(lines)

@@ -272,6 +272,14 @@ class SetDefinition(Spec):
             if field not in map(fold, self.strata):
                 raise ValueError(f"it reads the field {quoted(field)}, which is not a stratum")
 
+    def members_of(self, judge: str) -> tuple[str, ...]:
+        """The judges whose verdicts decide this one's: its members, or else itself."""
+        combination = self.judges[judge].combination
+        return combination.members if combination else (judge,)
+
+    def can_call(self, judge: str) -> bool:
+        return all(self.judges[name].endpoint for name in self.members_of(self.judge_name(judge)))
+
     def criteria_of(self, judge: str) -> list[str]:
         """The criteria that a judge can answer."""
         combination = self.judges[judge].combination

@@ -11,7 +11,8 @@ from judgeops.workspace import Workspace
 
 
 class JudgeChanges(Spec):
-    """What is left out stays as it is. A parameter set to null is removed."""
+    """What is left out stays as it is. A parameter set to null is removed. A `combination`
+    is written as in set.toml, and may leave out the criterion if the set has only one."""
 
     role: JudgeRole | None = None
     endpoint: str | None = None
@@ -19,6 +20,7 @@ class JudgeChanges(Spec):
     prompt: str | None = None
     parameters: dict[str, JsonValue] | None = None
     model_family: str | None = None
+    combination: dict[str, JsonValue] | None = None
 
 
 @operation("POST", "/sets/<name>/judges/<judge>", "developer")

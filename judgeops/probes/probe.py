@@ -22,7 +22,6 @@ from judgeops.holdout.visibility import WITHHELD, require_judge, sees_items
 from judgeops.judges.caller import Caller
 from judgeops.judges.calling import caller_for
 from judgeops.judges.calls import Progress
-from judgeops.judges.endpoints import can_call
 from judgeops.judges.fallbacks import MainModel
 from judgeops.judges.run import current_tag
 from judgeops.judges.uses import logged, outcome_notes, redacted, totals_of
@@ -51,7 +50,7 @@ class _Prober:
         self.earlier: dict[str, Probe] = {}
         self.pinned = judge is not None and judge not in definition.judges and "@" in judge
         self.judge = definition.judge_name(str(judge).rpartition("@")[0] if self.pinned else judge)
-        criteria = request.criterion_names(definition)
+        criteria = request.criterion_names(definition, self.judge)
         self.versions = {name: pool.version(judge or self.judge, name) for name in criteria}
         self.names = [name for name in PROBES if name in (request.probes or PROBES)]
         has_tune = pool.kind == "store" and not pool.holdout.all()
@@ -107,7 +106,7 @@ class _Prober:
         )
 
     def _why_no_calls(self) -> str | None:
-        if not can_call(self.pool.definition, self.judge):
+        if not self.pool.definition.can_call(self.judge):
             return "it needs new calls, and the judge names no endpoint"
         if self.pinned:
             return "it needs new calls, and only the current version can be called"

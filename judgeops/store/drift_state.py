@@ -22,7 +22,7 @@ _STATES = (
         SETS.c.name,
         MONITORS.c.id.label("monitor"),
         *MONITORS.c["judge", "paused", "overdue", "checked", "outages", "failure", "objection"],
-        *INCIDENTS.c["id", "summary", "next_step"],
+        *INCIDENTS.c["id", "summary", "next_step", "plan"],
     )
     .select_from(MONITORS)
     .join(SETS, SETS.c.id == MONITORS.c.set_id)
@@ -33,7 +33,8 @@ _STATES = (
 
 @dataclass(frozen=True, slots=True)
 class DriftState:
-    """With a `stale_reason`, the judge must not be reported fit. `notes` accompany any result."""
+    """With a `stale_reason`, the judge must not be reported fit. `notes` accompany any result.
+    `judge_changed` says that its stored verdicts are known to be out of date."""
 
     set_name: str
     judge: str
@@ -41,6 +42,7 @@ class DriftState:
     paused: bool = False
     incident: str | None = None
     stale_reason: str | None = None
+    judge_changed: bool = False
     overdue: bool = False
     outage: bool = False
     failed: bool = False
@@ -130,6 +132,7 @@ def _state(row: Any) -> DriftState:
         stale_reason=(
             f"A drift incident is open. {row.summary} {row.next_step}" if row.id else row.objection
         ),
+        judge_changed=bool(row.id and row.plan.get("regrade")),
         overdue=overdue,
         outage=row.outages > 0,
         failed=row.failure is not None,

@@ -12,6 +12,7 @@ from judgeops.errors import LimitError, listed, quoted
 from judgeops.holdout.visibility import MONITOR, sees_judge
 from judgeops.model.pool import Pool
 from judgeops.model.verdicts import MISSING, UNRESOLVED
+from judgeops.model.versions import JudgeVersion
 from judgeops.stats.drift.canary import CanaryTest, changed_answers, more_unresolved
 from judgeops.stats.drift.false_alerts import alert_level
 from judgeops.stats.grouping import Codes, Mask
@@ -36,7 +37,7 @@ def declared_changes(pool: Pool, judge: str, baseline: Baseline) -> list[Finding
         return [Finding(kind="configuration", summary=summary)]
     for criterion, old in baseline.versions.items():
         current = pool.version(judge, criterion) or old
-        if (current.tag, current.reading) != (old.tag, old.reading):
+        if _markings(current) != _markings(old):
             named = current.tag and sees_judge(MONITOR, pool.definition, judge)
             name = current.tag if named else current.id
             summary = f"The set has verdicts from a new version, {quoted(name)}."
@@ -44,6 +45,10 @@ def declared_changes(pool: Pool, judge: str, baseline: Baseline) -> list[Finding
         if current.id != old.id and baseline.is_other_model(current.served_model):
             return [_served_by(pool, judge, [str(current.served_model)], baseline)]
     return []
+
+
+def _markings(version: JudgeVersion) -> list[tuple[str, str]]:
+    return [(part.tag, part.reading) for part in version.members or [version]]
 
 
 def served_changes(pool: Pool, judge: str, baseline: Baseline, answers: Answers) -> list[Finding]:

@@ -27,7 +27,6 @@ from judgeops.drift.triggers.traffic import (
 )
 from judgeops.errors import ForbiddenError, UnavailableError, listed
 from judgeops.holdout.visibility import MONITOR
-from judgeops.judges.endpoints import can_call
 from judgeops.model.identity import now
 from judgeops.model.pool import Pool, in_strata
 from judgeops.stats.drift.false_alerts import alert_level
@@ -70,7 +69,7 @@ class Observations:
             return
         with self.failures.caught("The canary"):
             self.answers = uploaded
-            if not uploaded and can_call(pool.definition, self.monitor.judge):
+            if not uploaded and pool.definition.can_call(self.monitor.judge):
                 self.called_judge = True
                 repeats = baseline.repeats if baseline.salted else REPEATS
                 self.answers = ask(self.monitor, pool, baseline.questions, repeats)

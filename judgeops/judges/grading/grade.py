@@ -211,7 +211,7 @@ def grade(
         require_enough_outputs(candidate)
         if request.max_calls is not None:
             raise ForbiddenError("Only a lead can cap the calls of an evaluation judge.")
-    criteria = _criteria(definition, request)
+    criteria = _criteria(definition, judge, request)
     check_judge = known_check if request.anyway else partial(check_set, scope="accepted")
     check = check_judge(workspace, actor, name, judge, criteria=tuple(criteria))
     result = Grading(
@@ -273,8 +273,8 @@ def grade(
     return Grading(**dict(result) | totals_of(caller) | update)
 
 
-def _criteria(definition: SetDefinition, request: GradeRequest) -> list[str]:
-    names = request.criterion_names(definition)
+def _criteria(definition: SetDefinition, judge: str, request: GradeRequest) -> list[str]:
+    names = request.criterion_names(definition, judge)
     scales = {name: definition.criteria[name].answer_scale for name in names}
     unusable = [name for name, scale in scales.items() if not (scale.passing or scale.ordered)]
     if unusable and (request.criteria or unusable == names):
