@@ -7,7 +7,17 @@ import sys
 from benchmarks.harness import PUBLIC_SETS, PUBLIC_SETS_ABSENT
 
 PACKAGES = {
-    "statistics": ("coverage", "traffic", "labels", "gate", "decisions", "cost", "scores", "drift"),
+    "statistics": (
+        "coverage",
+        "traffic",
+        "labels",
+        "gate",
+        "decisions",
+        "cost",
+        "scores",
+        "drift",
+        "referral",
+    ),
     "speed": ("store", "memory", "labelling", "runner", "interfaces"),
 }
 NAMES = {name: f"benchmarks.{kind}.{name}" for kind, names in PACKAGES.items() for name in names}

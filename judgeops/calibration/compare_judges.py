@@ -30,7 +30,7 @@ from judgeops.calibration.subjects import (
     default_split,
     version_name,
 )
-from judgeops.calibration.wording import FIGURE_NAMES, counted, percent, where
+from judgeops.calibration.wording import FIGURE_NAMES, counted, percent, referral_sentence, where
 from judgeops.errors import InputError, quoted
 from judgeops.model.pool import Pool, in_strata
 from judgeops.model.records import Split
@@ -115,9 +115,10 @@ class _VersionPair:
     def __init__(self, pool: Pool, before: JudgeVersion, after: JudgeVersion, split: Split) -> None:
         self.pool, self.before, self.after, self.split = pool, before, after, split
         self.label = pool.labels[after.criterion].reference
-        self.was, self.now = pool.verdicts(before).values, pool.verdicts(after).values
-        asked_both = (self.was != MISSING) & (self.now != MISSING)
-        self.changed = asked_both & (self.was != self.now) & pool.within(split)
+        was, now = pool.verdicts(before), pool.verdicts(after)
+        self.was, self.now = was.with_people(self.label), now.with_people(self.label)
+        asked_both = (was.values != MISSING) & (now.values != MISSING)
+        self.changed = asked_both & (was.routed != now.routed) & pool.within(split)
         self.gain = _gain(self.was, self.now, self.label) * asked_both
 
     def rows(self, fields: Sequence[str]) -> Iterator[PairedFigures]:
@@ -145,6 +146,8 @@ class _VersionPair:
                     broken=int((gain < 0).sum()),
                     gain=mean_gain,
                     p=p,
+                    referred=pair.second.referred,
+                    baseline_referred=pair.first.referred,
                     **{str(name): _change(pair, name) for name in _COMPARED},
                 )
 
@@ -235,6 +238,9 @@ def _finding(baseline: str, candidate: str, rows: Sequence[PairedFigures]) -> It
             f"{opening} {outcome}: it changes {counted(row.changed, 'verdict')}, and of the "
             f"labelled items it fixes {row.fixed:,} and breaks {row.broken:,}."
         )
+        for judge, share in ((baseline, row.baseline_referred), (candidate, row.referred)):
+            if share:
+                yield referral_sentence(judge, share)
     rises = [
         (change.difference.low or 0, name, row, change)
         for row in rows

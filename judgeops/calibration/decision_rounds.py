@@ -30,8 +30,9 @@ class Thresholds(Spec):
 
 
 class DecisionDesign(Spec):
-    """`verdicts` has each cell's class by the guide's `version`, or MIXED. `limits` are those over
-    all items, and `stratum_limits` those that differ, by field and value."""
+    """`verdicts` has each cell's class by the guide's `version`, as in `classes_of`, or MIXED.
+    `limits` are those over all items, and `stratum_limits` those that differ, by field and value.
+    """
 
     version: str
     scope: Scope
@@ -79,6 +80,7 @@ def _factors(
     scale, (last, design) = pool.definition.criteria[criterion].answer_scale, rounds[-1]
     classes, passes = len(scale.passes), np.array(scale.passes)
     human, verdict = pool.labels[criterion].reference[items], _verdicts(rounds, items)
+    verdict = np.where(verdict > classes, human, verdict)  # people answer a referred item
     stage, fixed_until = _stages(pool, items)
     followed = stage <= 1 + pool.rounds.index(last)
     used = followed & (human >= 0) & (verdict >= 0) & (verdict < classes)

@@ -1,6 +1,6 @@
 """Estimate a judge's figures from a pool, overall and per stratum."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from weakref import WeakKeyDictionary
@@ -22,15 +22,20 @@ from judgeops.model.categories import Categories
 from judgeops.model.identity import fold
 from judgeops.model.pool import Pool
 from judgeops.model.records import Split
-from judgeops.model.verdicts import MISSING
+from judgeops.model.verdicts import MISSING, REFERRED, UNRESOLVED
 from judgeops.model.versions import JudgeVersion
 from judgeops.stats.estimate import DrawCache, Estimate, Pair
-from judgeops.stats.grouping import Codes, Floats, Mask
+from judgeops.stats.grouping import Codes, Floats, Mask, totals
 from judgeops.stats.inclusion import MIN_LABELS
 from judgeops.stats.posterior import Posterior
 from judgeops.stats.survey import LIKE_THE_REST, Tabulation
 
 Field = str | Categories
+
+_NO_REFERRED_LABEL = (
+    "No referred item has a label. The value spreads them evenly over the answers, and the "
+    "interval allows for any."
+)
 
 _shared: WeakKeyDictionary[Pool, dict[tuple[str, bytes], tuple[Codes, dict[int, Frame]]]]
 _shared = WeakKeyDictionary()
@@ -68,11 +73,18 @@ class Estimates:
     """Computes each figure when it is first asked for.
 
     `unsampled` marks the split's items that no label could have been drawn from. They are in no
-    figure.
+    figure. An item that is referred to people counts as answered with its reference label. With
+    `rule_only` it counts as unresolved, so the figures are those of the other items.
     """
 
     def __init__(
-        self, pool: Pool, criterion: str, versions: Sequence[JudgeVersion], split: Split | Mask
+        self,
+        pool: Pool,
+        criterion: str,
+        versions: Sequence[JudgeVersion],
+        split: Split | Mask,
+        *,
+        rule_only: bool = False,
     ) -> None:
         self._pool, self._judged = pool, bool(versions)
         self._criterion = pool.definition.criteria[criterion]
@@ -84,10 +96,13 @@ class Estimates:
         self._cohorts, frames = shared[key]
         described = self._cohorts != UNSAMPLED
         self.unsampled: Mask = self._within & ~described
-        self._values = [pool.verdicts(version).values for version in versions] or [
+        self._values = [pool.verdicts(version).routed for version in versions] or [
             np.full(pool.size, MISSING, dtype=np.int8)
         ]
-        has_label = (pool.labels[criterion].reference != MISSING) & self._within
+        if rule_only:
+            self._values = [np.where(it == REFERRED, UNRESOLVED, it) for it in self._values]
+        self._reference = pool.labels[criterion].reference
+        has_label = (self._reference != MISSING) & self._within
 
         def graded_at_random(items: Mask) -> bool:
             return not self._judged or not any(
@@ -152,12 +167,15 @@ class Estimates:
     @property
     def graded_sample(self) -> tuple[Codes, Floats]:
         """A weighted sample of the described items that the judge has graded."""
+        return self._graded_sample(0)
+
+    def _graded_sample(self, judge: int) -> tuple[Codes, Floats]:
         if self._by_verdict:
             positions = np.arange(self._pool.size)[self._frame.positions]
             weights: Floats = np.ones(len(positions))
         else:
             positions, weights = self.positions, self.weights
-        graded = self._values[0][positions] != MISSING
+        graded = self._values[judge][positions] != MISSING
         return positions[graded], weights[graded]
 
     @cached_property
@@ -199,7 +217,9 @@ class Estimates:
             parts.append(part.resized(size * mix[name] / total))
         posterior = Posterior.total(parts)
         unresolved = round(posterior.table[:, -1].sum() + posterior.unrepresented[-1])
-        return self._estimate(posterior, self.overall.items, unresolved if self._judged else 0)
+        mixed = self._estimate(posterior, self.overall.items, unresolved if self._judged else 0)
+        referred = sum(strata[fold(name)].referred * mix[name] for name in wanted) / total
+        return replace(mixed, referred=referred)
 
     def of_judge(self, judge: int, field: Field | None) -> dict[str, Estimate]:
         if isinstance(field, Categories):
@@ -245,9 +265,29 @@ class Estimates:
                 posterior = tabulation.posterior(code, judge)
                 stratum = self._estimate(posterior, items[code], unresolved[code])
                 estimates[name] = replace(stratum, seed=2 * ranks[code] + judge, cache=cache)
+        if (self._values[judge] == REFERRED).any():
+            estimates |= self._with_referrals(judge, strata, estimates)
         if field is None and self._frame.unlabelled_strata and estimates[""].labelled:
             estimates[""] = self._with_unlabelled_strata(estimates[""])
         return estimates
+
+    def _with_referrals(
+        self, judge: int, strata: Categories, estimates: Mapping[str, Estimate]
+    ) -> Iterator[tuple[str, Estimate]]:
+        """The strata that refer any item, each with its share of the graded ones."""
+        referred, count = self._values[judge] == REFERRED, len(strata.names)
+        graded, weights = self._graded_sample(judge)
+        sent, items = (
+            totals(strata.codes[graded], part, count)
+            for part in (weights * referred[graded], weights)
+        )
+        labelled = self.positions[referred[self.positions]]
+        labels = np.bincount(strata.codes[labelled], minlength=count)
+        settled = totals(strata.codes[labelled], self._reference[labelled] >= 0, count)
+        for code in np.flatnonzero(sent):
+            name, share = strata.names[code], round(float(sent[code] / items[code]), 9)
+            stratum = replace(estimates[name], referred=share, referred_labels=int(settled[code]))
+            yield name, stratum if labels[code] else replace(stratum, note=_NO_REFERRED_LABEL)
 
     def _estimate(self, posterior: Posterior, items: int, unresolved: int) -> Estimate:
         left_out = counted(round(posterior.unrepresented.sum()), "item")

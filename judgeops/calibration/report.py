@@ -40,6 +40,7 @@ from judgeops.model.identity import fold
 from judgeops.model.pool import Pool
 from judgeops.model.records import Label, Split
 from judgeops.model.transcript.text import excerpt
+from judgeops.model.verdicts import MISSING
 from judgeops.model.versions import JudgeVersion
 from judgeops.results import Figure
 from judgeops.stats.grouping import Codes, Mask
@@ -178,6 +179,8 @@ class ReportPlan:
             results += rows
             thin += filter(None, (subject.thin_strata(field, rows) for field in self.fields))
             gravity, sentence = _headline(rows, name_criterion=len(self.criteria) > 1)
+            if rows[0].referral_note:
+                sentence += f" {rows[0].referral_note}"
             if (shift := significant_shift(subject)) and not hides(shift.stratum):
                 drift = shift.sentence(subject.name)
                 sentence += f" {drift} These figures say nothing of them, so label some."
@@ -231,7 +234,12 @@ class ReportPlan:
     def _raters(self, criterion: str, hidden: dict[Subject, Withheld]) -> Iterator[RaterAgreement]:
         split = "tune" if criterion in self.raters_on_tune else self.split
         subjects = [subject for subject in hidden if subject.version.criterion == criterion]
-        judges = {subject.name: subject.verdicts for subject in subjects if subject.split == split}
+        # A referred item's answer comes from the very raters with whom it would be compared.
+        judges = {
+            subject.name: np.where(subject.referred, np.int8(MISSING), subject.verdicts)
+            for subject in subjects
+            if subject.split == split
+        }
         of_judge = {subject.name: hidden[subject] for subject in subjects}
         on_holdout = [hidden[subject] for subject in subjects if subject.split != "tune"]
         within = self.pool.within(split)

@@ -4,6 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
+from judgeops.calibration.wording import percent, referral_sentence
 from judgeops.errors import shortened
 from judgeops.model.definition import JudgeRole, Names, ScaleName
 from judgeops.model.limit import Limit, Position
@@ -49,6 +50,10 @@ class JudgeFigures(Result):
 
     `coverage` is the share of items with both a verdict and a settled label, and `unresolved`
     counts those that lack a verdict or whose raters tied or could not tell.
+
+    `referred` is the share of items that the judge sends to people. They count as answered with
+    their reference label, which `referred_labels` of them have. `raters_differ`, over all items
+    only, is how often two raters disagree on them.
     """
 
     judge: str
@@ -63,6 +68,9 @@ class JudgeFigures(Result):
     unresolved_verdicts: int
     unresolved_labels: int
     coverage: float | None
+    referred: float = 0.0
+    referred_labels: int = 0
+    raters_differ: Figure | None = optional()
     false_pass: Figure
     false_failure: Figure
     kappa: Figure
@@ -86,6 +94,23 @@ class JudgeFigures(Result):
         if not self.can_show(name) or figure.low is None or figure.high is None:
             return None
         return self.limit(name).position(figure.low, figure.high)
+
+    @property
+    def compared(self) -> int:
+        """The items with both a settled label and a verdict of the judge's own."""
+        return sum(map(sum, self.confusion.counts)) - self.referred_labels
+
+    @property
+    def referral_note(self) -> str | None:
+        """What must go with the figures over all items, if people give some of the answers."""
+        if self.raters_differ is None:
+            return None
+        differ = self.raters_differ
+        known = f"How often raters disagree on them is unknown. {differ.reason}"
+        if differ.value is not None:
+            interval = f"{percent(differ.low or 0)} to {percent(differ.high or 0)}"
+            known = f"Two raters disagree on {percent(differ.value)} ({interval}) of such items."
+        return f"{referral_sentence(self.judge, self.referred)} {known}"
 
     @property
     def low_coverage(self) -> bool:
@@ -151,6 +176,7 @@ class MixFigures(Result):
     field: str
     mix: dict[str, float]
     effective_sample_size: float | None
+    referred: float = 0.0
     false_pass: Figure
     false_failure: Figure
     kappa: Figure
@@ -279,7 +305,8 @@ class PairedFigures(Result):
     """Two judges on the same items. `changed` counts all items whose verdicts differ. Of the
     labelled ones, the candidate `fixed` those that only it got right, and `broken` is the reverse.
     `gain` is fixed minus broken as a weighted share of the items, and `p` tests it, with each
-    family as one cluster. Unlike `agreement`, these count an unresolved verdict as wrong."""
+    family as one cluster. Unlike `agreement`, these count an unresolved verdict as wrong.
+    `referred` is the share of items that the candidate sends to people."""
 
     criterion: str
     stratum: Stratum
@@ -290,6 +317,8 @@ class PairedFigures(Result):
     broken: int
     gain: float | None
     p: float | None
+    referred: float = 0.0
+    baseline_referred: float = 0.0
     false_pass: Change
     false_failure: Change
     kappa: Change

@@ -66,8 +66,9 @@ def population(pool: Pool, split: Split | Mask) -> tuple[Mask, Mask]:
 
 
 def classes_of(codes: NDArray[np.int8], classes: int) -> NDArray[np.int8]:
-    """Labels or verdicts with everything unresolved or missing as the last class."""
-    return np.where(codes < 0, np.int8(classes), codes)
+    """Labels or verdicts with all that is unresolved or missing as the class after the scale's,
+    and REFERRED as the one after that."""
+    return np.where(codes < 0, np.int8(classes), np.minimum(codes, classes + 1))
 
 
 def graded_only_labelled(ungraded: Mask, labelled: Mask) -> bool:

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from judgeops import size_limits
-from judgeops.calibration.estimates import Estimates, estimate
+from judgeops.calibration.estimates import Estimates
 from judgeops.calibration.results import (
     THIN_BELOW,
     Confusion,
@@ -28,12 +28,13 @@ from judgeops.model.identity import fold
 from judgeops.model.limit import Limit
 from judgeops.model.pool import Pool
 from judgeops.model.records import Split
-from judgeops.model.verdicts import MISSING
+from judgeops.model.verdicts import MISSING, REFERRED
 from judgeops.model.versions import JudgeVersion
 from judgeops.results import Figure
 from judgeops.stats.drift.shift import Shares, shift_p_values
 from judgeops.stats.estimate import Estimate, FigureName
 from judgeops.stats.grouping import Codes, Floats, Mask
+from judgeops.stats.proportions import clustered_share
 
 ASSUMED_RANDOM = (
     "Labels that came without a recorded draw are assumed to be a random sample within each "
@@ -41,6 +42,8 @@ ASSUMED_RANDOM = (
 )
 _FEW_FAMILIES = 30
 """With fewer, a reader should be told why many labels give wide intervals."""
+_FEWEST_RATED_TWICE = 10
+"""With fewer referred items, the raters' disagreement is too uncertain to state."""
 LEAST_SHIFT = 0.05
 """With enough traffic any difference is significant, so a share must also move by this much."""
 _SHIFT_LEVEL = 0.001
@@ -48,9 +51,19 @@ _SHIFT_LEVEL = 0.001
 
 
 class Subject:
-    """`within` narrows the split to some of its items, such as recent traffic."""
+    """`within` narrows the split to some of its items, such as recent traffic. With `rule_only`,
+    the estimates leave out the items that are referred to people."""
 
-    def __init__(self, pool: Pool, version: JudgeVersion, split: Split, within: Mask | None = None):
+    def __init__(
+        self,
+        pool: Pool,
+        version: JudgeVersion,
+        split: Split,
+        within: Mask | None = None,
+        *,
+        rule_only: bool = False,
+    ) -> None:
+        self._rule_only = rule_only
         self.pool, self.version, self.split, self.within = pool, version, split, within
         self.criterion = pool.definition.criteria[version.criterion]
         self.scale = self.criterion.answer_scale
@@ -66,12 +79,18 @@ class Subject:
 
     @cached_property
     def verdicts(self) -> NDArray[np.int8]:
-        return self.pool.verdicts(self.version).values
+        """A referred item has its reference label, so build no cell from these."""
+        return self.pool.verdicts(self.version).with_people(self.labels)
+
+    @cached_property
+    def referred(self) -> Mask:
+        return np.asarray(self.pool.verdicts(self.version).routed == REFERRED)
 
     @cached_property
     def estimates(self) -> Estimates:
         items = self.split if self.within is None else self.within
-        return estimate(self.pool, self.version.criterion, self.version, items)
+        criterion = self.version.criterion
+        return Estimates(self.pool, criterion, [self.version], items, rule_only=self._rule_only)
 
     def strata(self, fields: Sequence[str]) -> Iterator[tuple[Stratum, Estimate]]:
         """All items first, then each field's strata."""
@@ -130,12 +149,28 @@ class Subject:
             field=field,
             mix=shares,
             effective_sample_size=size,
+            referred=mixed.referred,
             **self._figures(mixed),
         )
 
     def _figures(self, estimated: Estimate) -> dict[str, Figure]:
         """The figures that apply to the scale."""
         return {name: estimated.figure(cast(FigureName, name)) for name in self.scale.figures}
+
+    def _raters_differ(self) -> Figure | None:
+        """The chance that two raters of a referred item differ, by the sampling weights."""
+        if not self.estimates.overall.referred:
+            return None
+        pool, weight = self.pool, np.zeros(self.pool.size)
+        weight[self.estimates.positions] = self.estimates.weights
+        panels = pool.labels[self.version.criterion].panels(weight > 0)
+        used = self.referred[panels.position]
+        votes, items = panels.votes(len(self.scale.values))[used], panels.position[used]
+        if len(np.unique(items)) < _FEWEST_RATED_TWICE:
+            return Figure.undefined(f"Fewer than {_FEWEST_RATED_TWICE} of them were rated twice.")
+        ratings = votes.sum(axis=1)
+        differ = 1 - (votes * (votes - 1)).sum(axis=1) / (ratings * (ratings - 1))
+        return clustered_share(differ, pool.family[items], weight[items] * panels.weight[used])
 
     def _row(self, stratum: Stratum, estimated: Estimate) -> JudgeFigures:
         values, counts, table = self.criterion.values, estimated.counts, estimated.table[:-1, :-1]
@@ -152,6 +187,9 @@ class Subject:
             unresolved_verdicts=estimated.unresolved,
             unresolved_labels=int(counts[-1].sum()),
             coverage=estimated.coverage,
+            referred=estimated.referred,
+            referred_labels=estimated.referred_labels,
+            raters_differ=self._raters_differ() if estimated is self.estimates.overall else None,
             **self._figures(estimated),
             recall={value: estimated.recall(index) for index, value in enumerate(values)},
             confusion=Confusion(
@@ -310,17 +348,20 @@ def verdict_shift(subject: Subject, items: Mask | None = None) -> VerdictShift |
     It compares `items`, by default the unsampled ones, with the rest of what the figures describe.
     A shift means that the items or the judge have changed, so the figures do not apply to `items`.
     """
-    pool, estimates, verdicts = subject.pool, subject.estimates, subject.verdicts
+    pool, estimates = subject.pool, subject.estimates
+    verdicts = pool.verdicts(subject.version).routed
     items = estimates.unsampled if items is None else items
     later = np.flatnonzero(items & (verdicts != MISSING))
     if not len(later):
         return None
     earlier, weights = estimates.graded_sample
     earlier, weights = earlier[~items[earlier]], weights[~items[earlier]]
-    names = (*subject.criterion.values, "unresolved")
+    names = [*subject.criterion.values, "unresolved"]
+    if subject.referred.any():
+        names.append("referred")
 
     def shares(positions: Codes, weight: Floats) -> Shares:
-        classes = classes_of(verdicts[positions], len(names) - 1)
+        classes = classes_of(verdicts[positions], len(subject.criterion.values))
         return Shares.of(classes, len(names), pool.family[positions], weight)
 
     shifts, tests = [], 0

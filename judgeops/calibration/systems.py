@@ -148,6 +148,8 @@ def _scores(tables: Floats, points: Floats) -> dict[str, Figure]:
 def _score_without_labels(subject: Subject, name: str, points: Floats) -> Figure:
     """The mean points of the judge's verdicts. A pair's second output gets 1 minus the first's."""
     pool, verdicts = subject.pool, subject.verdicts
+    if any((side & subject.referred).any() for side in _items_by_side(subject, name)):
+        return Figure.undefined("People have not labelled the items that are referred to them.")
     outcomes, families = [], []
     sides = _items_by_side(subject, name)
     for place, side in enumerate(sides):

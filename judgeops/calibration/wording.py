@@ -49,6 +49,13 @@ def where(stratum: Mapping[str, str]) -> str:
     return f"where {stratum_name(stratum)}" if stratum else "over all items"
 
 
+def referral_sentence(judge: str, share: float) -> str:
+    return (
+        f"{judge} refers {percent(share)} of the items to people, whose answers count as right, "
+        "so a rater's own errors are not in its figures."
+    )
+
+
 def is_simulated(rater: str) -> bool:
     """Labels do not record this, so the rater's name must say it."""
     return "simulated" in fold(rater) or fold(rater).startswith(("sim-", "sim_"))

@@ -58,7 +58,9 @@ def weigh(
             checks.append(_worded(subject, test, messages.rater_reason(test)))
         for test in probe_tests(subject, fields, probes.get(version.id, {}), budget):
             checks.append(_worded(subject, test, messages.probe_reason(test)))
-        evidence.results.extend(subject.rows(fields))
+        rows = subject.rows(fields)
+        evidence.results.extend(rows)
+        evidence.notes[:0] = filter(None, [rows[0].referral_note])
         for stratum in scopes.unrepresented_strata(subject, fields):
             evidence.unrepresented.append((version.criterion, stratum))
         if subject.estimates.overall.labelled and not alphas[0].items:

@@ -20,11 +20,7 @@ from judgeops.stats.inclusion import MIN_LABELS
 def with_implied(evidence: GateEvidence) -> GateEvidence:
     """An open overall limit is met if the bounds of a field's strata are all within it. A field
     with a stratum of very few labels is left out, since that stratum's figures may be withheld."""
-    thin = {
-        (row.criterion, *row.stratum)
-        for row in evidence.results
-        if sum(map(sum, row.confusion.counts)) < MIN_LABELS
-    }
+    thin = {(row.criterion, *row.stratum) for row in evidence.results if row.compared < MIN_LABELS}
 
     def settled(check: LimitCheck) -> LimitCheck:
         if check.seems != "within" or check.value is None:

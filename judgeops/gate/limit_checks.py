@@ -99,7 +99,7 @@ def _bound_test(
     still_open = partial(test, "open", bound=worst)
     if limit.allows(best_case) and not limit.allows(worst_case):
         return still_open("unresolved")  # more labels would bring more ties
-    if estimate.counts[:-1, :-1].sum() < MIN_LABELS:
+    if estimate.compared < MIN_LABELS:
         # So few say nothing of the labels needed, and that number would give their values away.
         cause: OpenCause = "bound_beyond" if limit.allows(best_case) else "estimate_beyond"
         return still_open(cause, labels_needed=FIRST_LABELS)

@@ -9,6 +9,7 @@ from judgeops.calibration.wording import (
     amount,
     counted,
     joined,
+    percent,
     where,
 )
 from judgeops.gate.evidence import CheckedJudge, GateEvidence, LimitTest
@@ -155,6 +156,8 @@ def fit_reasons(evidence: GateEvidence, waivers: Sequence[str], scope: Scope) ->
     in_strata = scope == "strata" and any(row.stratum for row in evidence.results)
     place = "in every stratum" if in_strata else "over all items"
     unmeasured = [note for note in evidence.notes if "unmeasured" in note]
+    if referred := max((row.referred for row in evidence.results if not row.stratum), default=0):
+        place += f", with {percent(referred)} of the items referred to people and counted as right"
     return [f"{limits} holds {place}.", *waivers, *unmeasured]
 
 

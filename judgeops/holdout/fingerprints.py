@@ -19,7 +19,7 @@ from judgeops.model.identity import digest, fold
 from judgeops.model.labels import Labels
 from judgeops.model.pool import NOT_ELIGIBLE, Pool, in_holdout
 from judgeops.model.records import Split
-from judgeops.model.verdicts import MISSING, VerdictRows
+from judgeops.model.verdicts import MISSING, Verdicts
 from judgeops.model.versions import JudgeVersion
 
 Fingerprint = dict[str, Any]
@@ -30,7 +30,7 @@ _extents: WeakKeyDictionary[Pool, dict[str, int]] = WeakKeyDictionary()
 
 def verdict_fingerprint(pool: Pool, version: JudgeVersion) -> Fingerprint:
     """Covers the holdout's resolved verdicts: answering an unresolved one changes nothing."""
-    values, held = pool.verdicts(version).values, _ever_held(pool)
+    values, held = pool.verdicts(version).routed, _ever_held(pool)
     gaps = held & (values < 0)
     return {"size": pool.size, "gaps": _packed(gaps), "hash": _hash(values[held & ~gaps])}
 
@@ -40,7 +40,7 @@ def verdicts_unchanged(stored: Fingerprint, pool: Pool, version: JudgeVersion) -
     if size > pool.size:
         return False
     covered = _ever_held(pool)[:size] & ~_unpacked(stored["gaps"], size)
-    return bool(_hash(pool.verdicts(version).values[:size][covered]) == stored["hash"])
+    return bool(_hash(pool.verdicts(version).routed[:size][covered]) == stored["hash"])
 
 
 def view_fingerprint(pool: Pool, version: JudgeVersion) -> Fingerprint:
@@ -53,7 +53,7 @@ def view_fingerprint(pool: Pool, version: JudgeVersion) -> Fingerprint:
         "rounds": len(pool.rounds),
         "model_family": pool.definition.judges[version.judge].model_family,
         "graded": _packed(graded[_ever_held(pool)[:size]]),
-        "hash": _hash_rows(pool.verdicts(version).rows, graded),
+        "hash": _hash_rows(pool.verdicts(version), graded),
     }
 
 
@@ -69,7 +69,7 @@ def updated_view(stored: Fingerprint, pool: Pool, version: JudgeVersion) -> Fing
     held = _ever_held(pool)[:size]
     graded = np.zeros(size, dtype=np.bool_)
     graded[held] = _unpacked(stored["graded"], int(held.sum()))
-    if _hash_rows(pool.verdicts(version).rows, graded) != stored["hash"]:
+    if _hash_rows(pool.verdicts(version), graded) != stored["hash"]:
         return None
     if np.array_equal(graded, _graded(pool, version, size)):
         if _extent(pool, version.criterion) <= size:
@@ -100,7 +100,7 @@ def verdicts_decide_weights(pool: Pool, criterion: str, split: Split = "holdout"
 
 
 def hash_verdicts(pool: Pool, versions: Iterable[JudgeVersion], items: Mask) -> list[str]:
-    return [version.id + _hash_rows(pool.verdicts(version).rows, items) for version in versions]
+    return [version.id + _hash_rows(pool.verdicts(version), items) for version in versions]
 
 
 def label_fingerprint(pool: Pool, criterion: str) -> Fingerprint:
@@ -204,12 +204,13 @@ def _graded(pool: Pool, version: JudgeVersion, size: int) -> Mask:
     return np.asarray((_ever_held(pool) & (pool.verdicts(version).values != MISSING))[:size])
 
 
-def _hash_rows(rows: VerdictRows, items: Mask) -> str:
+def _hash_rows(verdicts: Verdicts, items: Mask) -> str:
     """`items` may end before the pool does."""
-    rows = rows.take(slice(np.searchsorted(rows.position, len(items))))
+    rows = verdicts.rows.take(slice(np.searchsorted(verdicts.rows.position, len(items))))
     rows = rows.take(items[rows.position])
     scores = np.nan_to_num(rows.score.astype(np.float32), nan=np.inf)
-    return _hash(rows.keys(), rows.value, scores)
+    values = rows.value if verdicts.referred is None else verdicts.routed[rows.position]
+    return _hash(rows.keys(), values, scores)
 
 
 def _hash(*arrays: NDArray[Any]) -> str:

@@ -22,7 +22,7 @@ from judgeops.model.definition import Judge, SetDefinition
 from judgeops.model.identity import fold
 from judgeops.model.pool import Pool
 from judgeops.model.records import Split
-from judgeops.model.verdicts import MISSING
+from judgeops.model.verdicts import MISSING, REFERRED
 from judgeops.model.versions import JudgeVersion
 
 Mask = NDArray[np.bool_]
@@ -157,7 +157,7 @@ def withheld_results(actor: Actor, results: Sequence[JudgeFigures]) -> list[Judg
         by_field.setdefault((row.criterion, *row.stratum), []).append(row)
     withheld = []
     for rows in by_field.values():
-        counts = np.array([(row.items, row.labelled, np.sum(row.confusion.counts)) for row in rows])
+        counts = np.array([(row.items, row.labelled, row.compared) for row in rows])
         withheld += [rows[at] for at in _suppressed(counts[:, 0], counts[:, 1], counts[:, 2])]
     return withheld
 
@@ -184,9 +184,7 @@ def safe_reasons(evidence: GateEvidence, outcome: str) -> list[str]:
     """Why limits have this outcome on a subset of the holdout, as developers may read it. If one
     stratum is too small, no stratum's figure is given, since the total less those would show it."""
     too_small = [
-        row.stratum
-        for row in evidence.results
-        if row.labelled and np.sum(row.confusion.counts) < SMALLEST_STRATUM
+        row.stratum for row in evidence.results if row.labelled and row.compared < SMALLEST_STRATUM
     ]
     reasons = []
     for check in evidence.with_outcome(outcome):
@@ -206,7 +204,9 @@ def _withheld_groups(
     pool: Pool, versions: Sequence[JudgeVersion], items: Mask, groups: NDArray[np.integer]
 ) -> list[int]:
     reference = pool.labels[versions[0].criterion].reference
-    answered = [pool.verdicts(version).values >= 0 for version in versions]
+    # A referred item is never wrong, so it hides nothing of the others.
+    routed = (pool.verdicts(version).routed for version in versions)
+    answered = [(values >= 0) & (values != REFERRED) for values in routed]
     usable = items & (reference >= 0) & np.all(answered, axis=0)
     labelled = items & (reference != MISSING)
     return _too_small(items, labelled, usable, groups, compared=len(versions) > 1)

@@ -12,6 +12,9 @@ from judgeops.model.scales import MISSING as MISSING
 from judgeops.model.scales import UNRESOLVED as UNRESOLVED
 from judgeops.model.scales import Order, Scale
 
+REFERRED = 127
+"""In `Verdicts.routed`, the code of an item that goes to people. It is beyond every scale."""
+
 ORDER_CODES: dict[Order | None, int] = {None: 0, "ab": 1, "ba": 2}
 
 
@@ -117,6 +120,25 @@ class Verdicts:
                 items = rows.position[shown]
                 values[items] = merged[values[items], rows.value[shown]]
         return cls(values, scores.astype(np.float32), rows, scale.judge_numbers(values, scores))
+
+    @property
+    def routed(self) -> NDArray[np.int8]:
+        """`values`, with REFERRED for the referred items. Unlike `with_people`, this depends on no
+        label, so it is what cells and fingerprints are made from."""
+        if self.referred is None:
+            return self.values
+        return np.where(self.referred, np.int8(REFERRED), self.values)
+
+    def with_people(self, reference: NDArray[np.int8]) -> NDArray[np.int8]:
+        return with_people(self.values, self.referred, reference)
+
+
+def with_people(
+    values: NDArray[np.int8], referred: NDArray[np.bool_] | None, reference: NDArray[np.int8]
+) -> NDArray[np.int8]:
+    """The answers of a rule and people together. A referred item has its reference label, so it is
+    MISSING until it is labelled, and UNRESOLVED if its raters tie."""
+    return values if referred is None else np.where(referred, reference, values)
 
 
 def _merge_table(scale: Scale) -> NDArray[np.int8]:

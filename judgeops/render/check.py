@@ -43,7 +43,10 @@ def check_outline(check: Check, *, detailed: bool = False, in_full: bool = False
         table, exceptions = _limits(list(limits), detailed), outline.notes(*stratum_limits(rows))
         subtitle = "each figure, with the bound that the gate compared with its limit"
         sections.append(Section(criterion, [table, exceptions], "card", subtitle))
-    remarks = (note for note in check.notes if note not in check.reasons)
+    certified = (
+        [row.referral_note for row in check.certificate.results] if check.certificate else []
+    )
+    remarks = (note for note in check.notes if note not in (*check.reasons, *certified))
     return Outline(
         check.finding, check.status, summary, [*sections, outline.notes_section(*remarks)]
     )
@@ -56,7 +59,8 @@ def certificate_sentence(certificate: Certificate) -> str:
         scope = (
             f" overall, with {counted(len(certificate.unproven), 'stratum', 'strata')} unproven,"
         )
-    return f"Certified{scope} on {labels}, until {certificate.expires:%Y-%m-%d}."
+    certified = f"Certified{scope} on {labels}, until {certificate.expires:%Y-%m-%d}."
+    return " ".join(filter(None, [certified, *(row.referral_note for row in certificate.results)]))
 
 
 def _brief(check: Check, certifiable: Sequence[Paragraph], step: Paragraph) -> Outline:

@@ -141,10 +141,10 @@ class _Builder:
             role: str = overall.role
             if self.report.split == "mixed":
                 role += f", {overall.split}"
-            judge = Cell(overall.judge, notes=[role])
+            judge = Cell(overall.judge, notes=[role, *_referred(overall)])
             figures = [_figure(overall, name) for name in names]
             if not self.detailed:  # one line each: the judge's own table gives the intervals
-                judge = Cell(f"{overall.judge} ({role})")
+                judge = Cell(f"{overall.judge} ({role})", notes=_referred(overall))
                 figures = [replace(cell, interval="") for cell in figures]
             weak = joined(map(strata.label, filter(_breaks_a_limit, self._gathered(rows)[0])), 4)
             beyond = Cell(weak, tone="bad") if weak else Cell("none")
@@ -195,7 +195,7 @@ class _Builder:
         names = _figure_names(overall)
         table_rows = []
         for row in rows:
-            cells, coverage = [Cell(strata.label(row))], _coverage(row)
+            cells, coverage = [Cell(strata.label(row), notes=_referred(row))], _coverage(row)
             if self.detailed:
                 cells += [Cell(f"{row.labelled:,}", notes=[f"of {row.items:,}"]), coverage]
             else:
@@ -275,6 +275,10 @@ def _figure(
         notes=small_print,
         link=link,
     )
+
+
+def _referred(row: JudgeFigures) -> list[str]:
+    return [f"{percent(row.referred)} referred"] if row.referred else []
 
 
 def _coverage(row: JudgeFigures) -> Cell:

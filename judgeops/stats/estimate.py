@@ -56,7 +56,8 @@ class DrawCache:
 class Estimate:
     """`passing` says of each class whether it counts as a pass. Different seeds give independent
     priors. `note` goes with every figure, and `unrepresented_note` with those that unrepresented
-    items could move. `refusal` says why there are no figures.
+    items could move. `refusal` says why there are no figures. The judge sends the share `referred`
+    of the items to people, of which `referred_labels` have a settled label.
 
     >>> counts = np.array([[9, 1, 0], [2, 8, 0], [0, 0, 0]])
     >>> false_pass = Estimate(Posterior.of_counts(counts), (True, False)).figure("false_pass")
@@ -70,6 +71,8 @@ class Estimate:
     items: int = 0
     unresolved: int = 0
     judged: bool = True
+    referred: float = 0.0
+    referred_labels: int = 0
     note: str = ""
     unrepresented_note: str = ""
     refusal: str = ""
@@ -88,6 +91,11 @@ class Estimate:
     @property
     def labelled(self) -> int:
         return int(self.counts.sum())
+
+    @property
+    def compared(self) -> int:
+        """The items with both a settled label and a verdict of the judge's own."""
+        return int(self.counts[:-1, :-1].sum()) - self.referred_labels
 
     @property
     def table_draws(self) -> Floats:

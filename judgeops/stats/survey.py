@@ -24,6 +24,7 @@ from judgeops.stats.grouping import Codes, Families, Floats, Mask, crossed, per_
 from judgeops.stats.inclusion import cell_weights, collapsed
 from judgeops.stats.multipliers import DRAWS
 from judgeops.stats.posterior import Posterior
+from judgeops.stats.referral import answered_by_people
 from judgeops.stats.stopping_bias import Correction, pseudo_labels
 from judgeops.stats.survey_draws import CellSample, SurveyDraws
 
@@ -56,7 +57,8 @@ class Tabulation:
     """Some judges' tables in each group, all from the same bootstrap draws.
 
     Without `by_verdict`, verdicts do not define cells: that is for judges that ran mainly on the
-    labelled items. For speed, items are first counted in `unit`s of equal group, verdicts and cell.
+    labelled items. The verdict `classes` + 1 means that the item is referred to people.
+    For speed, items are first counted in `unit`s of equal group, verdicts and cell.
 
     >>> cell, labelled = np.full(100, FIRST_CELL), np.array([0, 1, 2, 3, 80, 81])
     >>> human, rate = np.array([0, 0, 0, 1, 1, 1]), np.full(3, 0.06)
@@ -73,6 +75,7 @@ class Tabulation:
         keys = [group, *verdicts] if by_verdict else [group]
         unit = crossed([*keys, survey.cell], len(group))
         self._sizes = np.bincount(unit)
+        self._refers = [bool(judge.max(initial=0) > survey.classes) for judge in verdicts]
         self._unit_group, *self._unit_verdicts = (per_cell(unit, key) for key in keys)
         design_cell = per_cell(unit, survey.cell)
         self._later = design_cell >= survey.first_later_cell
@@ -117,12 +120,17 @@ class Tabulation:
         self._scale_up = scale_up[self._entry_starts].astype(np.float32)
 
     def posterior(self, group: int, judge: int = 0) -> Posterior:
-        width, families = self._survey.classes + 1, self._survey.families
+        posterior = self._posterior(group, judge)
+        return answered_by_people(posterior) if self._refers[judge] else posterior
+
+    def _posterior(self, group: int, judge: int) -> Posterior:
+        rows, families = self._survey.classes + 1, self._survey.families
+        width = rows + self._refers[judge]
         start, stop = np.searchsorted(self._group, [group, group + 1])
         labelled, weights = self.labelled[start:stop], self._sampled_weights[start:stop]
         verdict = self._verdicts[judge][labelled].astype(np.intp)
         place = self._human[start:stop].astype(np.intp) * width + verdict
-        counts = np.bincount(place, minlength=width**2).reshape(width, width)
+        counts = np.bincount(place, minlength=rows * width).reshape(rows, width)
         items = self._sizes[self._unit_group == group].sum()
         squared_sizes = families.squared_weights(labelled, np.ones(len(labelled)), 0 * verdict, 1)
         is_plain = len(labelled) == items == squared_sizes[0]
@@ -132,13 +140,13 @@ class Tabulation:
         places = place[self._entry_starts[first:last] - start]
 
         def draw() -> NDArray[np.float32]:
-            draws = np.zeros((width**2, DRAWS), dtype=np.float32)
+            draws = np.zeros((rows * width, DRAWS), dtype=np.float32)
             if self._draws:
                 for entry, drawn in enumerate(self._draws.of_entries(first, last)):
                     draws[places[entry]] += self._scale_up[first + entry] * drawn
-            return draws.reshape(width, width, DRAWS)
+            return draws.reshape(rows, width, DRAWS)
 
-        table = totals(place, weights, width**2).reshape(width, width)
+        table = totals(place, weights, rows * width).reshape(rows, width)
         squares = families.squared_weights(labelled, weights, verdict, width)
         posterior = Posterior(
             counts=counts,
@@ -152,7 +160,7 @@ class Tabulation:
         correction = self._survey.correction
         if correction is None or np.allclose(self.weights[start:stop], weights):
             return posterior
-        corrected = totals(place, self.weights[start:stop], width**2).reshape(width, width)
+        corrected = totals(place, self.weights[start:stop], rows * width).reshape(rows, width)
         stratum = correction.stratum[self._order[start:stop]]
         return posterior.corrected(corrected, pseudo_labels(stratum, verdict, weights, width))
 
@@ -183,7 +191,7 @@ class Tabulation:
         """Per verdict, the group's items that no label represents."""
         units = ~self._represented & (self._unit_group == group)
         if self._by_verdict:
-            return totals(self._unit_verdicts[judge][units], self._sizes[units], len(table))
+            return totals(self._unit_verdicts[judge][units], self._sizes[units], table.shape[1])
         return np.asarray(self._sizes[units].sum() * table.sum(axis=0) / max(table.sum(), 1))
 
 

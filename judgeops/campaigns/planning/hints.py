@@ -42,7 +42,8 @@ class RiskData:
 
     With `pass_fail`, the outcome is that people pass the item, and `column` is 0 where the guiding
     judge passes it and 1 where it fails it. Otherwise it is that people give the guide's `verdict`,
-    which is then the column. The last of the `columns` is for items without a verdict.
+    which is then the column. The last of the `columns` is for items without a verdict, which a
+    guide that `refers` has people answer.
     """
 
     pass_fail: bool
@@ -54,6 +55,7 @@ class RiskData:
     fields: list[Codes]
     labelled: Codes
     outcomes: Mask
+    refers: bool = False
 
 
 def risk_data(
@@ -65,11 +67,11 @@ def risk_data(
     pass_fail = bool(scale.passing) or guide is None
     passing = np.array([value in (scale.passing or scale.values[:1]) for value in scale.values])
     classes = len(passing)
-    verdict = classes_of(guide.values[items], classes) if guide else np.full(len(items), classes)
+    verdict = classes_of(guide.routed[items], classes) if guide else np.full(len(items), classes)
 
     def votes(judge: Verdicts) -> Floats:
         """1 where the judge's verdict implies the outcome, -1 where it denies it, and else 0."""
-        answer = classes_of(judge.values[items], classes)
+        answer = np.minimum(classes_of(judge.routed[items], classes), classes)
         if pass_fail:
             return np.append(np.where(passing, 1, -1), 0).astype(np.float32)[answer]
         both_resolved = (answer < classes) & (verdict < classes)
@@ -96,17 +98,18 @@ def risk_data(
 
     reference = pool.labels[criterion].reference[items]
     labelled = np.flatnonzero(reference >= 0)
-    human = reference[labelled]
+    human, own = reference[labelled], np.minimum(verdict, classes)
     return RiskData(
         pass_fail,
         guided=guide is not None,
         columns=3 if pass_fail else classes + 1,
-        column=np.append(np.where(passing, 0, 1), 2)[verdict] if pass_fail else verdict,
+        column=np.append(np.where(passing, 0, 1), 2)[own] if pass_fail else own,
         verdict=verdict,
         hints=[hint for hint in hints if np.ptp(hint.values) > 0],
         fields=fields,
         labelled=labelled,
         outcomes=passing[human] if pass_fail else human == verdict[labelled],
+        refers=bool((verdict > classes).any()),
     )
 
 

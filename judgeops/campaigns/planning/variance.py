@@ -9,6 +9,7 @@ from judgeops.campaigns.planning.hints import RiskData
 from judgeops.stats.confusion import MEASURES
 from judgeops.stats.grouping import Codes, Floats, crossed, totals
 from judgeops.stats.proportions import wilson_width
+from judgeops.stats.referral import on_diagonal
 
 _PRIOR_ERRORS, _PRIOR_LABELS = 0.7, 3
 """Added to the labels of a verdict, so that one which shows no error yet still gets labels. The
@@ -100,7 +101,13 @@ def variance_model(bins: Bins, data: RiskData, design_effects: Floats) -> Varian
     figures = ["pass_rate"] if data.pass_fail else ["agreement"]
     if data.guided:
         figures += ["kappa", "false_pass", "false_failure"] if data.pass_fail else ["kappa"]
-    value = np.array([MEASURES[name](table) for name in figures])
+
+    def measured(table: Floats) -> Floats:
+        if data.refers:
+            table = on_diagonal(np.insert(table, -1, 0, axis=1))
+        return np.array([MEASURES[name](table) for name in figures])
+
+    value = measured(table)
 
     def slopes(classes: Floats, step: float = 1e-3) -> Floats:
         """[figure, group, column]: the change from one more item with these classes."""
@@ -108,7 +115,7 @@ def variance_model(bins: Bins, data: RiskData, design_effects: Floats) -> Varian
         for column in range(bins.columns):
             moved = table.copy()
             moved[:, column] += step * classes[:, column, None]
-            changes[:, :, column] = [MEASURES[name](moved) for name in figures] - value
+            changes[:, :, column] = measured(moved) - value
         return np.nan_to_num(changes / step)
 
     for_right, for_wrong = slopes(if_right), slopes(if_wrong)

@@ -38,7 +38,7 @@ class FreshFigure:
 
     @property
     def labels_with_verdicts(self) -> int:
-        return int(self.estimate.counts[:-1, :-1].sum())
+        return self.estimate.compared
 
     @cached_property
     def p(self) -> float:
