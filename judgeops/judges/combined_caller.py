@@ -123,7 +123,7 @@ class CombinedCaller(Caller):
             for name in stage.members:
                 self._ask(name, [it for it in reaching if name not in it.answers])
             combined = combine(self._combination, self._inputs(batch))
-            going_on = np.flatnonzero(combined.stage >= number)
+            going_on = np.flatnonzero(combined.stage >= number).tolist()
             reaching = [batch[at] for at in going_on if not self._blocker(batch[at])]
         return combined
 

@@ -127,6 +127,7 @@ def test_a_vote_of_unfit_members_is_fit_and_grades_for_score(
     (tmp_path / "run.jsonl").write_text("".join(json.dumps(row) + "\n" for row in grading.run))
     scored = json.loads(cli("score", tmp_path / "run.jsonl", "--set", "tickets", "--json").stdout)
     assert scored["correctness"]["value"] == pytest.approx(0.75)
+    assert scored["pass_rate"]["value"] == pytest.approx(0.75, abs=0.01)
 
 
 def test_a_cascade_asks_its_last_member_only_where_the_others_disagree(server, panel, graded):
