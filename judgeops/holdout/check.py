@@ -3,35 +3,31 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property, partial
-from typing import Literal, TypeVar
+from typing import Literal
 
 from judgeops.access import Actor
-from judgeops.calibration.report import Withheld
-from judgeops.calibration.results import JudgeFigures
 from judgeops.calibration.subjects import default_split
-from judgeops.calibration.wording import counted, where
+from judgeops.calibration.wording import counted
 from judgeops.gate import findings, messages, next_step
 from judgeops.gate.decision import decide, stale, weigh
 from judgeops.gate.evidence import CheckedJudge, GateEvidence
 from judgeops.gate.implied import with_implied
 from judgeops.gate.labels_needed import unsettled_limits
-from judgeops.gate.results import Certificate, Check, JudgeStatus, LimitCheck
-from judgeops.gate.scope import place, required
+from judgeops.gate.results import Check, JudgeStatus, LimitCheck
+from judgeops.gate.scope import required
 from judgeops.holdout import certificates, ledger, visibility
 from judgeops.holdout.shown_limits import carry_over, with_shown
 from judgeops.holdout.stopping import stop_rounds
+from judgeops.holdout.visible_limits import VisibleLimits
 from judgeops.model.definition import Scope
 from judgeops.model.identity import now
 from judgeops.model.pool import Pool
-from judgeops.model.probes import SIGNED_PROBES
 from judgeops.sets.opening import open_pool
 from judgeops.store.drift_state import drift_state
 from judgeops.store.holdout import standing_certificates
 from judgeops.store.probes import latest_probes
 from judgeops.store.tables.holdout import CertificateRow
 from judgeops.workspace import Workspace
-
-WithFigures = TypeVar("WithFigures", Check, Certificate)
 
 
 def check_set(
@@ -146,6 +142,7 @@ class _StoredGate:
         self.pool, self.set_id = candidate.pool, ledger.stored_id(candidate.pool)
         self.is_current = candidate.name == candidate.judge
         self.graded = [v for v in candidate.versions if default_split(self.pool, v) == "holdout"]
+        self._visible = VisibleLimits(actor, self.pool, self.graded)
         with workspace.db.read() as session:
             self.drift = drift_state(session, self.set_id, candidate.judge)
             members = set(self.pool.definition.members_of(candidate.judge)) - {candidate.judge}
@@ -190,7 +187,7 @@ class _StoredGate:
             fields |= next_step.certify(self.candidate).fields
         elif check.status == "fit" and with_certificate:
             certificate = certificates.certificate_of(self.valid, self.pool.definition)
-            fields["certificate"] = certificate and self._visible(certificate)
+            fields["certificate"] = certificate and self._visible.result(certificate)
         expiries = [certificates.expiry(row, self.pool.definition) for row in self.valid]
         fields |= {"judge": self.candidate.judge, "expires": min(expiries, default=None)}
         return JudgeStatus(**fields)
@@ -277,17 +274,19 @@ class _StoredGate:
     def _decide(self, evidence: GateEvidence) -> Check:
         """Every role gets the same answer and advice, with the figures that it may see."""
         limits = [
-            limit.model_copy(update={"reason": self._visible_limit(limit).reason})
+            limit.model_copy(update={"reason": self._visible.limit(limit).reason})
             for limit in evidence.limits
         ]
         notes = list(evidence.notes)
-        if any(withheld.strata for withheld in self._withheld.values()):
+        if self._visible.withholds_strata:
             notes.append(visibility.WITHHELD)
         candidate = replace(self.candidate, versions=self.graded)
         evidence = replace(evidence, limits=limits, notes=notes, per_stratum=self._per_stratum())
         if self.is_current:  # first, since the next step counts what open rounds have left
             candidate = replace(candidate, pool=stop_rounds(self.workspace, candidate, evidence))
-        return self._visible(decide(candidate, evidence, self._hides, self._if_fit_overall()))
+        return self._visible.result(
+            decide(candidate, evidence, self._visible.hides, self._if_fit_overall())
+        )
 
     def _per_stratum(self) -> list[str]:
         """Where a judge is accepted overall for some criteria, the others keep their own scope."""
@@ -341,7 +340,10 @@ class _StoredGate:
             if visibility.sees_holdout(self.actor) and row not in self.valid:
                 ledger.publish(self.workspace, self.actor, self.pool, version)
         certificate = certificates.certificate_of(rows, self.pool.definition)
-        update = {"certificate": certificate and self._visible(certificate), "reasons": reasons}
+        update = {
+            "certificate": certificate and self._visible.result(certificate),
+            "reasons": reasons,
+        }
         return check.model_copy(update=update)
 
     def _lost(self, evidence: GateEvidence) -> list[CertificateRow]:
@@ -371,43 +373,3 @@ class _StoredGate:
         reasons = [*check.reasons, *overuse] if check.status == "undecided" else check.reasons
         update = {"notes": notes, "reasons": reasons, "tries": tries, "worn_out": bool(overuse)}
         return check.model_copy(update=update)
-
-    @cached_property
-    def _withheld(self) -> dict[str, Withheld]:
-        """By criterion."""
-        strata = partial(visibility.withheld_strata, self.actor, self.pool, split="holdout")
-        return {version.criterion: Withheld(strata([version])) for version in self.graded}
-
-    def _visible(self, result: WithFigures) -> WithFigures:
-        """A certificate leaves out what was withheld when it was stored, besides what is today."""
-        stored: list[JudgeFigures] = result.results if isinstance(result, Certificate) else []
-        then = set(map(place, visibility.withheld_results(self.actor, stored)))
-        rows = [
-            row
-            for row in result.results
-            if place(row) not in then and not self._withheld[row.criterion].hides(row.stratum)
-        ]
-        limits = [
-            _outcome_only(limit) if place(limit) in then else self._visible_limit(limit)
-            for limit in result.limits
-        ]
-        return result.model_copy(update={"limits": limits, "results": rows})
-
-    def _hides(self, limit: LimitCheck) -> bool:
-        """Of a withheld stratum, and of the probes that group items by what is no declared
-        stratum, a developer gets a limit's outcome and no figure."""
-        undeclared = limit.limit.removeprefix("probes.") in SIGNED_PROBES
-        hidden = undeclared and not visibility.sees_holdout(self.actor)
-        return hidden or self._withheld[limit.criterion].hides(limit.stratum)
-
-    def _visible_limit(self, limit: LimitCheck) -> LimitCheck:
-        return _outcome_only(limit) if self._hides(limit) else limit
-
-
-def _outcome_only(limit: LimitCheck) -> LimitCheck:
-    reason = (
-        f"The limit {limit.limit} {where(limit.stratum)} is {limit.outcome}; only a lead sees "
-        "the figure behind it."
-    )
-    blank = dict.fromkeys(("value", "bound", "worst_bound", "best_bound", "seems", "labels_needed"))
-    return limit.model_copy(update=blank | {"reason": reason})
