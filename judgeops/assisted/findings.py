@@ -129,9 +129,9 @@ def _answers(session: Session, pool: Pool, review: Review, arms: dict[str, int])
             assisted=is_assisted(arms[rater], item),
             family=int(pool.family[position] >> np.uint64(1)),  # To fit a signed integer.
             weight=item.weight,
-            right=label.value == labels[position].reference,
-            judge_right=item.verdict == labels[position].reference,
-            with_judge=label.value == item.verdict,
+            right=labels[position].confirms(label.value),
+            judge_right=labels[position].confirms(item.verdict),
+            with_judge=labels[position].scale.agree(label.value, item.verdict),
             seconds=label.seconds,
         )
         for position, item in review.items.items()

@@ -99,10 +99,10 @@ def open_review(
     version = _development_version(pool, order)
     refresh_queues(workspace)
     with workspace.db.exclusive("review", set_name, doing=f"opening a review of {set_name!r}"):
-        verdicts = pool.verdicts(version).values
-        reference = pool.labels[version.criterion].reference
+        verdicts, labels = pool.verdicts(version), pool.labels[version.criterion]
         sample = estimate(pool, version.criterion, version, "tune")
-        eligible = sample.positions[np.minimum(verdicts, reference)[sample.positions] >= 0]
+        resolved = np.minimum(verdicts.values, labels.reference) >= 0
+        eligible = sample.positions[resolved[sample.positions]]
         with workspace.db.read() as session:
             stored = get_set(session, set_name)
             earlier = reviews_of(session, stored)
@@ -113,7 +113,10 @@ def open_review(
                 f"verdict of {quoted(version.judge)}, and {len(usable)} are free. Label a round of "
                 "the tune split first."
             )
-        wrong = verdicts != reference
+        wrong, scale = np.zeros(pool.size, dtype=np.bool_), labels.scale
+        for at in eligible.tolist():
+            verdict = scale.answer(verdicts.values[at], verdicts.numbers[at])
+            wrong[at] = not scale.agree(verdict, labels.answer(at))
         chosen = _choose(usable, wrong, order)
         weights = np.zeros(pool.size)
         weights[sample.positions] = sample.weights
@@ -159,7 +162,8 @@ def reviews_of(session: Session, stored: StoredSet) -> list[Review]:
         items = {
             positions[item.item_id]: item
             for item in design.trials
-            if item.item_id in positions and criterion and item.verdict in criterion.values
+            if item.item_id in positions and criterion
+            if criterion.answer_scale.code(item.verdict) >= 0
         }
         closed = _campaign(row.id) in closed_campaigns(session, stored.id)
         reviews.append(Review(row.id, number, stored, closed, design, items))
@@ -209,9 +213,9 @@ def _choose(usable: Codes, wrong: Mask, order: ReviewOrder) -> list[int]:
 def _design(
     pool: Pool, version: JudgeVersion, order: ReviewOrder, weights: dict[int, float]
 ) -> Design:
-    criterion, verdicts = pool.definition.criteria[version.criterion], pool.verdicts(version).values
+    scale, verdicts = pool.labels[version.criterion].scale, pool.verdicts(version)
     # A reason about a pair names positions, which the rater sees in another order.
-    explained = order.reasons and not criterion.answer_scale.paired
+    explained = order.reasons and not scale.paired
     records = pool.verdict_records(version, weights if explained else ())
     reasons = {at: shortened(stored[0].rationale, 20_000) for at, stored in records}
     return Design(
@@ -224,7 +228,7 @@ def _design(
             ReviewItem(
                 item_id=item.id,
                 half=1 if turn % 2 else 0,
-                verdict=criterion.values[verdicts[at]],
+                verdict=scale.answer(verdicts.values[at], verdicts.numbers[at]) or "",
                 reason=reasons.get(at, ""),
                 weight=weights[at],
             )

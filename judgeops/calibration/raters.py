@@ -4,7 +4,7 @@ These figures describe the items that were rated more than once, without their t
 without weights for how the items were drawn.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -13,9 +13,10 @@ from numpy.typing import NDArray
 from judgeops.calibration.results import BesideRater, RaterAgreement, RaterPair, Stratum
 from judgeops.calibration.wording import counted
 from judgeops.model.categories import grouped
+from judgeops.model.labels import Panels
 from judgeops.model.pool import Pool
 from judgeops.results import Figure
-from judgeops.stats.agreement import Alpha, beside_rater, bounded_alpha, pair_kappa
+from judgeops.stats.agreement import Alpha, beside_rater, bounded_alpha, interval_alpha, pair_kappa
 from judgeops.stats.estimate import Tail
 from judgeops.stats.grouping import Codes, Mask
 
@@ -69,6 +70,8 @@ def rater_agreement(
                 f"Agreement leaves out {counted(tie_breaks, 'tie-break')}: a rating that was "
                 "asked for because the first ones split is not an independent rating."
             )
+        if closest and not stratum and pool.labels[criterion].scale.continuous:
+            notes.append("These kappas are quadratically weighted, over bands of the range.")
         listed = closest[:pairs_per_stratum] if stratum else closest
         if len(listed) < len(closest) or not is_complete:
             notes.append("Only the pairs of raters who share the most items are listed.")
@@ -85,6 +88,23 @@ def rater_agreement(
             )
         )
     return rows
+
+
+def panel_alphas(pool: Pool, criterion: str, panels: Panels) -> Callable[[Indices], Alpha]:
+    """A function that gives the alpha of chosen panels, at the scale's level of measurement."""
+    labels, family, weight = pool.labels[criterion], pool.family[panels.position], panels.weight
+    if (level := labels.scale.alpha_level) != "interval":
+        votes = panels.votes(len(labels.scale.values))
+        return lambda at: bounded_alpha(votes[at], family[at], level=level, weight=weight[at])
+    numbers, sizes = labels.numbers_in(panels), np.bincount(panels.panel)
+    starts = np.cumsum(sizes) - sizes
+
+    def alpha_of(at: Indices) -> Alpha:
+        item = np.repeat(np.arange(len(at)), sizes[at])
+        ratings = np.arange(len(item)) + (starts[at] - np.cumsum(sizes[at]) + sizes[at])[item]
+        return interval_alpha(numbers[ratings], item, family[at], weight[at])
+
+    return alpha_of
 
 
 class _Pair(NamedTuple):
@@ -106,6 +126,8 @@ class _SharedRatings:
         self._classes = len(pool.definition.criteria[criterion].values)
         self._votes = self._panels.votes(self._classes)
         self._family = pool.family[self._panels.position]
+        self._alpha_of = panel_alphas(pool, criterion, self._panels)
+        self._weighted = self._labels.scale.continuous
 
     def strata(self, by: Sequence[str] | None) -> Iterator[tuple[Stratum, int, Indices]]:
         """All items, then each stratum, with its number of tie-breaks and its panels."""
@@ -124,8 +146,7 @@ class _SharedRatings:
     def alpha(self, chosen: Indices) -> Alpha:
         if len(self._labels.raters) == 1:
             return Alpha(Figure.undefined("There is a single rater, so agreement is unmeasured."))
-        level, weight = self._labels.scale.alpha_level, self._panels.weight[chosen]
-        return bounded_alpha(self._votes[chosen], self._family[chosen], level=level, weight=weight)
+        return self._alpha_of(chosen)
 
     def beside_a_rater(self, judges: Mapping[str, Codes], chosen: Indices) -> Iterator[BesideRater]:
         for judge, verdicts in judges.items():
@@ -134,7 +155,11 @@ class _SharedRatings:
             if len(judged):
                 votes, weight = self._votes[judged], self._panels.weight[judged]
                 judge_kappa, rater_kappa, difference = beside_rater(
-                    votes, verdict[verdict >= 0], self._family[judged], weight
+                    votes,
+                    verdict[verdict >= 0],
+                    self._family[judged],
+                    weight,
+                    weighted=self._weighted,
                 )
                 yield BesideRater(
                     judge=judge,
@@ -177,7 +202,9 @@ class _SharedRatings:
                         "among the pairs who may have rated it first."
                     )
                 answers = pair.first[places], pair.second[places]
-                kappa = pair_kappa(*answers, self._family[panels], self._classes, weight)
+                kappa = pair_kappa(
+                    *answers, self._family[panels], self._classes, weight, weighted=self._weighted
+                )
                 yield RaterPair(raters=pair.raters, items=items, kappa=kappa, note=note)
 
     def _shared_items(self, raters: Sequence[int]) -> NDArray[np.float64]:

@@ -84,7 +84,11 @@ class CriterionLabels:
 
     @property
     def disputed(self) -> bool:
-        return len(set(_values(self.ratings)) - {None}) > 1
+        return self.scale.disputed(_values(self.ratings))
+
+    def confirms(self, answer: str | None) -> bool:
+        """Whether the item has a reference label, with which `answer` agrees."""
+        return self.scale.agree(answer, self.reference)
 
     @property
     def open_flags(self) -> list[StoredLabel]:

@@ -4,13 +4,13 @@ import math
 import time
 from typing import Annotated, Literal, NamedTuple, get_args
 
-from pydantic import Field
+from pydantic import ConfigDict, Field
 
 from judgeops.access import Actor
 from judgeops.campaigns import item_labels
 from judgeops.campaigns.item_labels import CriterionLabels, StoredLabel, current_labels
 from judgeops.campaigns.rounds import item_demands
-from judgeops.errors import ConflictError, InputError, NotFoundError, listed, quoted
+from judgeops.errors import ConflictError, InputError, NotFoundError, quoted
 from judgeops.labelling.cards import Render, as_written, parts_of, question_of
 from judgeops.labelling.examples import USES, Use, declared_examples, record_example
 from judgeops.labelling.messages import NOTE_LENGTH, CardText, Question, RaterMessage
@@ -27,7 +27,7 @@ from judgeops.workspace import Workspace
 
 Reason = Literal["split", "cannot_tell", "flagged", "waiting", "majority", "ruled"]
 """Most pressing first. A `waiting` item is unsettled but still has a rater to come, and a
-`majority` one is disputed, though its majority stands unless a lead rules otherwise."""
+`majority` one is disputed, though its combined label stands unless a lead rules otherwise."""
 REASONS: tuple[Reason, ...] = get_args(Reason)
 _PAGE = 10
 
@@ -75,6 +75,8 @@ class Ruling(RaterMessage):
     """`value` null rules that nobody can tell. `uses` makes the item a precedent, a practice item
     or a known-answer item, whose explanation is the `note`. `remove` takes a ruling back.
     With `seen`, the dispute's `revision`, it is refused if a ruling or a flag has come in since."""
+
+    model_config = ConfigDict(coerce_numbers_to_str=True)
 
     position: Annotated[int, Field(ge=0)]
     criterion: str | None = None
@@ -125,7 +127,7 @@ def docket(
             labelled=labels.labelled,
             revision=_revision(labels),
             question=question_of(name, criterion),
-            values=criterion.values,
+            values=() if criterion.range else criterion.values,
             parts=parts_of(item, pool.definition, order, render, [criterion]),
             labels=[_shown(label, labels) for label in shown],
             ruling=_shown(rulings[0], labels) if rulings else None,
@@ -187,6 +189,8 @@ def rule(workspace: Workspace, actor: Actor, set_name: str, ruling: Ruling) -> N
     actor.require("lead", "adjudicate")
     pool = open_pool(workspace, set_name)
     name = pool.definition.criterion_name(ruling.criterion)
+    scale = pool.definition.criteria[name].answer_scale
+    ruling = ruling.model_copy(update={"value": ruling.value and scale.written(ruling.value)})
     _check(pool, name, ruling)
     set_id, position, criteria = pool.set_id or 0, ruling.position, pool.definition.criteria
     item_id = pool.items([position])[0].id
@@ -222,13 +226,13 @@ def rule(workspace: Workspace, actor: Actor, set_name: str, ruling: Ruling) -> N
 
 
 def _check(pool: Pool, criterion: str, ruling: Ruling) -> None:
-    values = pool.definition.criteria[criterion].values
+    scale = pool.definition.criteria[criterion].answer_scale
     if ruling.position >= pool.size:
         raise NotFoundError(f"The set has no item at position {ruling.position}.")
     if ruling.remove:
         return
-    if ruling.value is not None and ruling.value not in values:
-        raise InputError(f"{quoted(ruling.value)} is not an answer. Use {listed(values)}.")
+    if scale.code(ruling.value) == MISSING:
+        raise InputError(f"{quoted(ruling.value)} is not an answer. Use {scale.expected}.")
     if pool.labels[criterion].reference[ruling.position] == MISSING:
         raise InputError(
             "Nobody has labelled this item. A ruling on an item picked by hand would bias the "

@@ -38,8 +38,8 @@ def card_of(lease: Lease, item: Item, definition: SetDefinition, render: Render)
     asked = {name: it for name, it in definition.criteria.items() if name in lease.rubrics}
     suggestion = None
     if lease.suggestion:
-        shown = next(iter(asked.values())).answer_scale.values_shown(lease.order)
-        choice = shown.index(lease.suggestion["value"])
+        scale = next(iter(asked.values())).answer_scale
+        choice = scale.choice_of(lease.suggestion["value"], lease.order)
         suggestion = Suggestion(choice=choice, reason=lease.suggestion["reason"])
     order, about = None, None
     if any(criterion.answer_scale.paired for criterion in asked.values()):
@@ -62,6 +62,8 @@ def question_of(name: str, criterion: Criterion, about: str | None = None) -> Qu
         choices=list(criterion.answer_scale.choices),
         rubric=criterion.rubric,
         about=None if criterion.answer_scale.paired else about,
+        range=criterion.range,
+        lower_is_better=criterion.lower_is_better,
     )
 
 

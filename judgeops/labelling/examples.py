@@ -60,7 +60,7 @@ def valid_examples(session: Session, stored: StoredSet, use: AnyUse) -> list[Set
     examples = declared_examples(session, stored, use)
     positions = [example.position for example in examples]
     labels = labels_by_item(session.connection(), stored.id, stored.definition.criteria, positions)
-    return [it for it in examples if labels[it.position][it.criterion].reference == it.value]
+    return [it for it in examples if labels[it.position][it.criterion].confirms(it.value)]
 
 
 def record_example(
@@ -129,15 +129,15 @@ def practice_feedback(session: Session, lease: Lease) -> list[Feedback]:
     notes = {
         example.criterion: example.note for example in examples if example.position == position
     }
-    return [
-        Feedback(
-            criterion=name,
-            choice=criteria[name].answer_scale.values_shown(lease.order).index(expected),
-            note=notes.get(name, ""),
-        )
-        for name in lease.rubrics
-        if (expected := item[name].reference) is not None
-    ]
+    feedback = []
+    for name in lease.rubrics:
+        labels, given = item[name], item[name].of("practice").get(lease.rater)
+        if labels.reference is not None:
+            choice = labels.scale.choice_of(labels.reference, lease.order)
+            agrees = labels.confirms(given.value) if given and labels.scale.continuous else None
+            note = notes.get(name, "")
+            feedback.append(Feedback(criterion=name, choice=choice, note=note, agrees=agrees))
+    return feedback
 
 
 def seed_known(workspace: Workspace, actor: Actor, set_name: str, count: int) -> Seeded:
@@ -160,10 +160,10 @@ def seed_known(workspace: Workspace, actor: Actor, set_name: str, count: int) ->
             "disputes first."
         )
     answers = {
-        (item.id, name): criterion.values[code]
+        (item.id, name): answer
         for at, item in zip(chosen, pool.items(chosen), strict=True)
-        for name, criterion in pool.definition.criteria.items()
-        if (code := pool.labels[name].reference[at]) >= 0
+        for name, labels in pool.labels.items()
+        if (answer := labels.answer(at))
     }
     with queue_transaction(workspace) as session:
         for subject in sorted(before | answers.keys()):

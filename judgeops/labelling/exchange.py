@@ -15,7 +15,7 @@ from judgeops.labelling.cards import Render, as_written, card_of, item_at
 from judgeops.labelling.claims import Catalogue, claim_items, open_catalogue, rater_progress
 from judgeops.labelling.examples import practice_feedback
 from judgeops.labelling.leases import KINDS, LEASE_SECONDS, Lease
-from judgeops.labelling.messages import Card, Exchange, Feedback, Hand, Remark
+from judgeops.labelling.messages import Card, Choice, Exchange, Feedback, Hand, Remark
 from judgeops.labelling.queue import queue_connection, refresh_queues
 from judgeops.labelling.submissions import latest_labels, store_submission, stored_remark
 from judgeops.model.records import Item, batches, item_size
@@ -29,7 +29,7 @@ class EarlierItem(Result):
     """`choices` are by criterion, and null for "cannot tell"."""
 
     card: Card
-    choices: dict[str, int | None]
+    choices: dict[str, Choice | None]
     note: str
     flagged: bool
     seconds: float
@@ -173,8 +173,8 @@ def earlier_items(
             for name, labels in current_labels(history, definition.criteria).items():
                 label = (labels.of("surplus") | labels.of(lease.kind)).get(actor.name)
                 if label and name in lease.rubrics:
-                    shown = labels.scale.values_shown(lease.order)
-                    choices[name] = None if label.value is None else shown.index(label.value)
+                    value, scale = label.value, labels.scale
+                    choices[name] = None if value is None else scale.choice_of(value, lease.order)
                     seconds += label.seconds or 0
             item = item_at(connection, lease.set_id, lease.position)
             card = card_of(lease, item, definition, render)

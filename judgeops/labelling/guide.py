@@ -55,7 +55,7 @@ def read_guide(
             continue
         criterion, item = stored.definition.criteria[name], pool.items([position])[0]
         parts = parts_of(item, stored.definition, criterion.answer_scale.orders[0], render)
-        ruling = criterion.answer_scale.choices[criterion.values.index(value)]
+        ruling = criterion.answer_scale.title_of(value)
         precedents.append(
             Precedent(question=criterion.question, parts=parts, ruling=ruling, note=note)
         )

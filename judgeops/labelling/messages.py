@@ -5,11 +5,11 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, JsonValue
 
-from judgeops import size_limits
 from judgeops.results import Result, optional
 
 Mode = Literal["rating", "practice", "assisted"]
 Token = Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]{1,64}$")]
+Choice = int | float
 
 HAND = 6
 """A rater's hand is the items leased to them: usually one on screen, and the rest loaded ahead."""
@@ -24,10 +24,10 @@ class RaterMessage(BaseModel):
 
 
 class RaterAnswer(RaterMessage):
-    """`choice` counts the card's choices from 0, and is null for "cannot tell". `rubric` is the
-    one on the card that the rater read."""
+    """`choice` counts the card's choices from 0, or is the number itself for a question with a
+    `range`. It is null for "cannot tell". `rubric` is the one on the card that the rater read."""
 
-    choice: Annotated[int, Field(ge=0, lt=size_limits.SCALE_VALUES)] | None
+    choice: Choice | None
     rubric: Token | None = None
 
 
@@ -75,18 +75,22 @@ class CardText(Result):
 
 
 class Question(Result):
+    """It has either `choices`, or the `range` of the number that it asks for."""
+
     criterion: str
     question: str
     guidance: str
     choices: list[str]
     rubric: str
     about: str | None = optional()
+    range: tuple[float, float] | None = optional()
+    lower_is_better: bool | None = optional()
 
 
 class Suggestion(Result):
     """The verdict that an assisted review shows. Its labels never enter calibration."""
 
-    choice: int
+    choice: Choice
     reason: str
 
 
@@ -101,11 +105,12 @@ class Card(Result):
 
 
 class Feedback(Result):
-    """The expected answer to a practice item."""
+    """The expected answer to a practice item. A number `agrees` with it if it is near enough."""
 
     criterion: str
-    choice: int
+    choice: Choice
     note: str
+    agrees: bool | None = optional()
 
 
 class RaterProgress(Result):

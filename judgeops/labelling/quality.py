@@ -10,7 +10,7 @@ from statistics import median
 import numpy as np
 
 from judgeops.access import Actor
-from judgeops.calibration.raters import rater_agreement
+from judgeops.calibration.raters import panel_alphas, rater_agreement
 from judgeops.calibration.results import RaterAgreement
 from judgeops.campaigns.item_labels import ItemLabels, StoredLabel, labels_by_item
 from judgeops.labelling.examples import valid_examples
@@ -18,7 +18,6 @@ from judgeops.model.labels import Panels
 from judgeops.model.pool import Pool
 from judgeops.results import Figure, Result
 from judgeops.sets.opening import open_pool
-from judgeops.stats.agreement import alpha
 from judgeops.stats.grouping import Floats
 from judgeops.stats.proportions import clustered_share
 from judgeops.store.sets import get_set
@@ -117,12 +116,12 @@ def _raters(
             seconds[label.position] += label.seconds or 0
             labels = items[label.position][label.criterion]
             if labels.rulings and label.value is not None:
-                overruled += labels.reference not in (None, label.value)
+                overruled += labels.reference is not None and not labels.confirms(label.value)
         timed = [total for total in seconds.values() if total]
         right = [
-            (float(label.value == expected), label.position, 1.0)
+            (float(settled.confirms(label.value)), label.position, 1.0)
             for label in kinds["known"]
-            if (expected := items[label.position][label.criterion].reference)
+            if (settled := items[label.position][label.criterion]).reference
         ]
         yield RaterQuality(
             rater=rater,
@@ -150,7 +149,7 @@ def _periods(
     """Periods with about equal numbers of items. Items `finished` at one time stay together."""
     votes = panels.votes(len(pool.definition.criteria[name].values))
     agreement = np.bincount(panels.panel, shares) / votes.sum(axis=1)
-    level, last = pool.labels[name].scale.alpha_level, max(finished.values(), default=None)
+    alpha_of, last = panel_alphas(pool, name, panels), max(finished.values(), default=None)
     size = max(math.ceil(len(finished) / _PERIODS), _FEWEST_IN_PERIOD)
     batch: list[int] = []
     for until, positions in groupby(
@@ -166,6 +165,6 @@ def _periods(
             until=until,
             items=len(batch),
             agreement=clustered_share(agreement[chosen], family, weight),
-            alpha=alpha(votes[chosen], family, level=level, weight=weight),
+            alpha=alpha_of(np.flatnonzero(chosen)).figure,
         )
         batch = []

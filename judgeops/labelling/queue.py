@@ -126,7 +126,10 @@ def _stamp(session: Session, stored: StoredSet, closed: set[str]) -> str:
         [(info.id, info.retired, info.stop and info.stop.unserved) for info in rounds],
         sorted(closed),
         stored.label_imports,
-        {name: (it.rubric, it.accepts) for name, it in stored.definition.criteria.items()},
+        {
+            name: (it.rubric, it.accepts, it.passing)
+            for name, it in stored.definition.criteria.items()
+        },
         sorted(session.connection().scalars(select(table(WithdrawalRow).c.rater))),
     )
 

@@ -138,9 +138,11 @@ def _answers(
         if name not in lease.rubrics and not (is_rating and name in wanted):
             raise InputError(f"This item does not ask {quoted(name)}.")
         criterion = definition.criteria[name]
-        values = criterion.answer_scale.values_shown(lease.order)
-        if answer.choice is not None and answer.choice >= len(values):
-            raise InputError(f"{quoted(name)} has only {len(values)} choices.")
+        scale, value = criterion.answer_scale, None
+        if answer.choice is not None and not (value := scale.chosen(answer.choice, lease.order)):
+            if scale.continuous:
+                raise InputError(f"{quoted(name)} takes {scale.expected}.")
+            raise InputError(f"{quoted(name)} has only {len(scale.choices)} choices.")
         rubric = answer.rubric or lease.rubrics.get(name, criterion.rubric)
         raters = wanted.get(name, 0)
         has_room = lease.rater in before[name].ratings or before[name].room(raters) > 0
@@ -151,7 +153,7 @@ def _answers(
             criterion=name,
             rater=lease.rater,
             kind=kind,
-            value=None if answer.choice is None else values[answer.choice],
+            value=value,
             retracted=False,
             rubric=rubric,
             seconds=seconds and round(seconds / len(answers), 3),

@@ -97,7 +97,7 @@ class LabelRows:
         order = np.argsort(keys, kind="stable")
         rows = rows[order[np.diff(keys[order], append=-1) != 0]]
         counts = [not each.retracted and criterion.stands(each.rubric) for each in self.sources]
-        return rows[self.where(counts)[rows]]
+        return np.extract(self.where(counts)[rows], rows)
 
     def where(self, by_source: Sequence[bool]) -> Mask:
         return np.array(by_source, dtype=np.bool_)[self.source]
@@ -105,7 +105,7 @@ class LabelRows:
     def raters(self, rows: NDArray[np.intp]) -> tuple[tuple[str, ...], NDArray[np.int32]]:
         """The raters of some rows by name, and each row's index among them."""
         source = self.source[rows]
-        names = sorted({self.sources[at].rater for at in np.flatnonzero(np.bincount(source))})
+        names = sorted({self.sources[at].rater for at in np.bincount(source).nonzero()[0].tolist()})
         index = {name: code for code, name in enumerate(names)}
         codes = np.array([index.get(each.rater, -1) for each in self.sources], dtype=np.int32)
         return tuple(names), codes[source]
@@ -176,6 +176,16 @@ class Labels:
             mean=mean,
             tie_breaks=tuple(np.flatnonzero(is_tie_break).tolist()),
         )
+
+    def answer(self, position: int) -> str | None:
+        """An item's reference label, as a rater would give it."""
+        return self.scale.answer(self.reference[position], self.mean[position])
+
+    def numbers_in(self, panels: "Panels") -> Floats:
+        """The number of each of the panels' ratings."""
+        keys = self.position.astype(np.int64) * len(self.raters) + self.rater
+        wanted = panels.position[panels.panel].astype(np.int64) * len(self.raters) + panels.rater
+        return self.number[np.searchsorted(keys, wanted)]
 
     def panels(self, within: Mask | None = None) -> "Panels":
         """The ratings behind every figure of agreement: no tie-break, and no "cannot tell".

@@ -188,6 +188,18 @@ class Scale:
         """NaN for UNRESOLVED and MISSING."""
         return np.array((*self.numbers, math.nan, math.nan))[codes]
 
+    def answer(self, code: int, number: float) -> str | None:
+        """The opposite of `read`."""
+        return self.values[code] if code >= 0 else None
+
+    def written(self, answer: str) -> str:
+        """An answer in the one spelling that is stored."""
+        return answer
+
+    def agree(self, one: str | None, other: str | None) -> bool:
+        """Whether both are answers, and count as the same one."""
+        return one is not None and one == other
+
     @property
     def expected(self) -> str:
         """What an answer can be, for a message that begins with "Use"."""
@@ -240,6 +252,17 @@ class Scale:
     def values_shown(self, order: str | None) -> tuple[str, ...]:
         """The value to store for each of `choices`, when the item was shown in `order`."""
         return self.values
+
+    def chosen(self, choice: float, order: str | None) -> str | None:
+        """The answer that a rater's choice stands for, or None if there is no such choice."""
+        return self.values_shown(order)[int(choice)] if choice in range(len(self.values)) else None
+
+    def choice_of(self, answer: str, order: str | None) -> int | float:
+        return self.values_shown(order).index(answer)
+
+    def title_of(self, answer: str) -> str:
+        """An answer as raters read it."""
+        return self.choices[self.values.index(answer)]
 
     @property
     def choices(self) -> tuple[str, ...]:
@@ -330,14 +353,14 @@ class _Ratings(Scale):
         code = _combined(self, tuple(sorted(filter(None, answers))))
         return self.values[code] if code >= 0 else None
 
-    def far_apart(self, one: str, other: str) -> bool:
+    def _far_apart(self, one: str, other: str) -> bool:
         """Whether two answers are more than a near miss."""
         raise NotImplementedError
 
     def disputed(self, answers: Answers) -> bool:
-        """A wide split, or one that leaves the item without a reference label."""
-        given = list(filter(None, answers))
-        wide = any(self.far_apart(one, other) for one in given for other in given)
+        """A wide gap between the answers, or a split that leaves the item without a label."""
+        given = sorted(filter(None, answers), key=lambda answer: self.choice_of(answer, None))
+        wide = any(self._far_apart(*neighbours) for neighbours in pairwise(given))
         return wide or (len(given) > 1 and self.combine(given) is None)
 
 
@@ -398,7 +421,7 @@ class Ordinal(_Ratings):
         """The most steps that count as a near miss."""
         return max(1, WIDE_SHARE * (len(self.values) - 1))
 
-    def far_apart(self, one: str, other: str) -> bool:
+    def _far_apart(self, one: str, other: str) -> bool:
         return abs(self.code(one) - self.code(other)) > self._near
 
     def _centres(self, item: NDArray[np.integer], codes: Codes, numbers: Floats) -> Codes:
@@ -512,7 +535,7 @@ class Numeric(_Ratings):
     def _bands(self, numbers: Floats) -> Codes:
         low, high = self.range
         inside = (low <= numbers) & (numbers <= high)
-        return np.where(inside, self.nearest(numbers), UNRESOLVED).astype(np.int8)
+        return np.asarray(np.where(inside, self.nearest(numbers), UNRESOLVED), dtype=np.int8)
 
     def judge_codes(self, stored: Codes, scores: Floats) -> Codes:
         """Derived from the numbers, so that they follow a new pass mark."""
@@ -521,8 +544,34 @@ class Numeric(_Ratings):
     def judge_numbers(self, codes: Codes, scores: Floats) -> Floats:
         return np.where(codes >= 0, scores, np.nan)
 
-    def far_apart(self, one: str, other: str) -> bool:
-        return bool(np.ptp(self.unit([float(one), float(other)])) > WIDE_SHARE + 1e-12)
+    def answer(self, code: int, number: float) -> str | None:
+        return number_text(number) if code >= 0 else None
+
+    def written(self, answer: str) -> str:
+        return number_text(float(answer)) if self.code(answer) >= 0 else answer
+
+    def chosen(self, choice: float, order: str | None) -> str | None:
+        return number_text(choice) if self.range[0] <= choice <= self.range[1] else None
+
+    def choice_of(self, answer: str, order: str | None) -> float:
+        return float(answer)
+
+    def title_of(self, answer: str) -> str:
+        return answer
+
+    def _distance(self, one: str, other: str) -> float:
+        """As a share of the range."""
+        return round(abs((float(one) - float(other)) / (self.edges[-1] - self.edges[0])), 12)
+
+    def _far_apart(self, one: str, other: str) -> bool:
+        return self._distance(one, other) > WIDE_SHARE
+
+    def agree(self, one: str | None, other: str | None) -> bool:
+        """Within half a grade of five, and on the same side of the pass mark."""
+        if one is None or other is None:
+            return False
+        same_side = self.passes[self.code(one)] == self.passes[self.code(other)]
+        return same_side and self._distance(one, other) <= WIDE_SHARE / 2
 
     def _centres(self, item: NDArray[np.integer], codes: Codes, numbers: Floats) -> Codes:
         return self.nearest(np.bincount(item, numbers) / np.bincount(item))
@@ -532,7 +581,8 @@ class Numeric(_Ratings):
         given = list(filter(None, answers))
         if super().combine(given) is None:
             return None
-        return number_text(math.fsum(map(float, given)) / len(given))
+        mean = math.fsum(map(float, given)) / len(given)
+        return given[0] if len(set(given)) == 1 else number_text(float(f"{mean:.12g}"))
 
 
 class Nominal(Scale):

@@ -22,6 +22,7 @@ Votes = NDArray[np.integer]
 """[item, class]: how many raters gave the class."""
 
 ONE_CLASS = "The raters gave only one class, so chance alone explains their agreement."
+_NO_PAIRS = "No item has two raters' labels."
 _LIBRARY_CELLS = 4_000_000
 """The krippendorff package builds arrays of items x classes x classes; this is 100 MB of them."""
 
@@ -62,7 +63,7 @@ def bounded_alpha(
     weight = np.ones(len(votes)) if weight is None else weight
     pairable = votes.sum(axis=1) > 1
     if not pairable.any():
-        return Alpha(Figure.undefined("No item has two raters' labels."))
+        return Alpha(Figure.undefined(_NO_PAIRS))
     votes, family, weight = votes[pairable], family[pairable], weight[pairable]
     used = votes.any(axis=0)
     if used.sum() < 2:
@@ -80,15 +81,63 @@ def bounded_alpha(
     )
     if (weight == 1).all() and len(votes) * used.sum() ** 2 <= _LIBRARY_CELLS:
         value[0] = _library_alpha(votes[:, used], level)
-    return Alpha(
-        percentile_interval(value[0], np.append(lower, upper)),
-        Tail.fitted(lower, "low", -1.0),
-        Tail.fitted(upper, "high", -1.0),
-    )
+    return _bounded(value[0], lower, upper)
+
+
+def interval_alpha(numbers: Floats, item: Codes, family: Codes, weight: Floats) -> Alpha:
+    """Krippendorff's alpha with the squared difference of two numbers as their distance. Each
+    `item` has two or more of the `numbers`, and its `family` and `weight`.
+
+        alpha = 1 - (n - 1) / n * sum(m * s^2) / sum((x - mean)^2)
+
+    An item's m ratings have the sample variance s^2, and x runs over all n ratings. Four sums give
+    this, so the time does not grow with the number of distinct values. As on an ordinal scale, the
+    pseudo-families give the lowest and the highest number.
+
+    >>> numbers, item = np.array([1, 1.5, 4, 3.5, 2, 3]), np.repeat(np.arange(3), 2)
+    >>> round(interval_alpha(numbers, item, np.arange(3), np.ones(3)).figure.value, 3)
+    0.821
+    """
+    if not len(numbers):
+        return Alpha(Figure.undefined(_NO_PAIRS))
+    if numbers.min() == numbers.max():
+        return Alpha(Figure.undefined(ONE_CLASS))
+    centred = (numbers - np.median(numbers)) / np.ptp(numbers)  # draws have single precision
+    size, total, squares = (np.bincount(item, centred**power) for power in range(3))
+    sums = weight * np.array([size, total, squares, (size * squares - total**2) / (size - 1)])
+    names, family = np.unique(family, return_inverse=True)
+    keys = family_keys(family, len(names), *(0 + sums.round(9)))
+    bootstrap = Bootstrap(keys, draws=DRAWS // 2)
+    which = np.repeat(np.arange(len(sums)), len(family))
+    draws = bootstrap.totals(np.tile(family, len(sums)), sums.ravel(), which, len(sums))
+    observed = sums.sum(axis=1, keepdims=True)
+    ratings, family_size = observed[0, 0], observed[0, 0] / len(names)
+
+    def alpha_of(sums: Floats, left_out: float) -> Floats:
+        n, total, squares, within = sums
+        return np.asarray(1 - ratio(within, squares - total**2 / n) * (1 - left_out / ratings))
+
+    low, high = centred.min(), centred.max()
+    far, pseudo = max(low, high, key=abs), family_size * bootstrap.pseudo_families(1)[1:]
+    apart = [1, (low + high) / 2, (low**2 + high**2) / 2, (high - low) ** 2 / 2]
+    lower = alpha_of(draws + np.outer(apart, pseudo), 1)
+    upper = alpha_of(draws + np.outer([1, far, far**2, 0], 2 * pseudo), family_size)
+    return _bounded(alpha_of(observed, 1)[0], lower, upper)
+
+
+def _bounded(value: float, lower: Floats, upper: Floats) -> Alpha:
+    figure = percentile_interval(value, np.append(lower, upper))
+    return Alpha(figure, Tail.fitted(lower, "low", -1.0), Tail.fitted(upper, "high", -1.0))
 
 
 def pair_kappa(
-    first: Codes, second: Codes, family: Codes, classes: int, weight: Floats | None = None
+    first: Codes,
+    second: Codes,
+    family: Codes,
+    classes: int,
+    weight: Floats | None = None,
+    *,
+    weighted: bool = False,
 ) -> Figure:
     """Cohen's kappa of two raters' classes on the same items, as `confusion.kappa` defines it.
 
@@ -97,11 +146,11 @@ def pair_kappa(
     """
     weight = np.ones(len(first)) if weight is None else weight
     entries = _Entries(classes, np.arange(len(first)), first, second, weight)
-    return _kappa_figure(*_bootstrap([entries], family))[0]
+    return _kappa_figure(_bootstrap([entries], family)[0], weighted)[0]
 
 
 def beside_rater(
-    votes: Votes, verdict: Codes, family: Codes, weight: Floats
+    votes: Votes, verdict: Codes, family: Codes, weight: Floats, *, weighted: bool = False
 ) -> tuple[Figure, Figure, Figure]:
     """Kappa with one rater's label: of the judge, of another rater, and the first less the second.
 
@@ -117,7 +166,7 @@ def beside_rater(
     mass = votes[item, label] * per_rating[item]
     judged = _Entries(votes.shape[1], item, label, verdict[item], mass)
     tables = _bootstrap([judged, _coincidences(votes, per_rating)], family)
-    (judge, judge_draws), (rater, rater_draws) = map(_kappa_figure, tables)
+    (judge, judge_draws), (rater, rater_draws) = (_kappa_figure(it, weighted) for it in tables)
     if judge.value is None or rater.value is None:
         return judge, rater, Figure.undefined(ONE_CLASS)
     return (
@@ -211,18 +260,25 @@ def _alpha(table: _Table, *, ordinal: bool) -> Floats:
     return 1 - ratio(observed, by_chance)
 
 
-def _kappa(table: _Table) -> Floats:
-    """1 - observed disagreement / the disagreement expected from the margins (Cohen, 1960)."""
+def _kappa(table: _Table, weighted: bool) -> Floats:
+    """1 - observed disagreement / the disagreement expected from the margins (Cohen, 1960). If it
+    is `weighted`, a disagreement counts its squared number of steps (Cohen, 1968)."""
     rows, columns = table.margins()
     total = rows.sum(axis=0)
+    if weighted:
+        cost = np.subtract.outer(*[np.arange(table.classes)] * 2) ** 2
+        expected = (rows * (cost @ columns)).sum(axis=0) / total
+        return 1 - ratio(cost[table.row, table.column] @ table.mass, expected)
     by_chance = (rows * (columns.sum(axis=0) - columns)).sum(axis=0) / total
     return 1 - ratio(table.mass[table.row != table.column].sum(axis=0), by_chance)
 
 
-def _kappa_figure(resampled: _Resampled) -> tuple[Figure, Floats]:
+def _kappa_figure(resampled: _Resampled, weighted: bool) -> tuple[Figure, Floats]:
     """With its draws, [side, draw]."""
-    value = float(_kappa(resampled.observed)[0])
-    draws = np.array([_kappa(table) for table in resampled.with_pseudo_family()])
+    value = float(_kappa(resampled.observed, weighted)[0])
+    draws = np.array(
+        [_kappa(table, weighted) for table in resampled.with_pseudo_family(ordinal=weighted)]
+    )
     return Figure.undefined(ONE_CLASS) if np.isnan(value) else percentile_interval(
         value, draws
     ), draws

@@ -39,9 +39,10 @@ class DocketQuery(BaseModel):
 
 
 class RulingForm(Ruling):
-    """The button for "cannot tell" sends an empty value."""
+    """The button for "cannot tell" sends an empty value. A `number` is typed, and has no button."""
 
     value: str | None = None
+    number: str | None = None
 
 
 @blueprint.get("/sets/<name>/campaigns")
@@ -119,7 +120,9 @@ def adjudication(name: str) -> str:
 def record_ruling(name: str) -> ResponseReturnValue:
     ruling, query = forms.form(RulingForm), forms.query(DocketQuery)
     if "value" not in request.form and not ruling.remove:
-        raise InputError("Choose an answer for the ruling.")
+        if not ruling.number:
+            raise InputError("Choose an answer for the ruling.")
+        ruling = ruling.model_copy(update={"value": ruling.number})
     rule(workspace(), actor(), name, ruling)
     notice = "The ruling was taken back." if ruling.remove else "The ruling is saved."
     return forms.redirect_to(".adjudication", notice, **query.model_dump(exclude_defaults=True))

@@ -205,6 +205,26 @@ METHODS = {
         lambda d: agreement.alpha(d.votes, d.family, level="nominal"),
         lambda d: krippendorff.alpha(d.answers.T, level_of_measurement="nominal"),
     ),
+    "interval_alpha": Method(
+        lambda d: (
+            agreement.interval_alpha(
+                (d.answers * d.score[:, None]).ravel(),
+                np.arange(len(d.score)).repeat(4),
+                d.family,
+                np.ones(len(d.score)),
+            ).figure
+        ),
+        lambda d: krippendorff.alpha(d.answers.T * d.score, level_of_measurement="interval"),
+        None,
+    ),
+    "weighted pair_kappa": Method(
+        lambda d: agreement.pair_kappa(
+            *(d.answers[:, :2] + d.answers[:, 2:]).T, d.family, 3, weighted=True
+        ),
+        lambda d: metrics.cohen_kappa_score(
+            *(d.answers[:, :2] + d.answers[:, 2:]).T, weights="quadratic"
+        ),
+    ),
     "pair_kappa": Method(
         lambda d: agreement.pair_kappa(d.human, d.judge, d.family, 2),
         lambda d: metrics.cohen_kappa_score(d.human, d.judge),

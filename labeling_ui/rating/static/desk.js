@@ -1,10 +1,10 @@
 // The rater's items and answers. It knows nothing of the page or the network.
 
 /** One item with the rater's answers to it. `choices` holds null for "cannot tell". `seen` is the note
- * and flag as this page last received or sent them. */
+ * and flag as this page last received or sent them, and `typed` a number that is not yet saved. */
 class Sheet {
   constructor({ card, choices = {}, note = "", flagged = false, seconds = 0, seen }) {
-    Object.assign(this, { card, note, flagged, seconds, feedback: null });
+    Object.assign(this, { card, note, flagged, seconds, feedback: null, typed: "" });
     this.seen = seen ?? { note, flagged };
     this.choices = new Map(Object.entries(choices));
     this.active = Math.max(this.firstOpen, 0);
@@ -21,7 +21,7 @@ class Sheet {
   /** Answers to questions that have changed no longer hold. */
   replaceCard(card) {
     if (JSON.stringify(card) === JSON.stringify(this.card)) return;
-    Object.assign(this, { card, active: 0, choices: new Map() });
+    Object.assign(this, { card, active: 0, choices: new Map(), typed: "" });
   }
 
   submission() {
@@ -70,6 +70,7 @@ export class Desk {
     const sheet = this.shown;
     this.#changes.push({ sheet, index, choices: new Map(sheet.choices), past: !!this.revisited });
     sheet.choices.set(sheet.card.questions[index].criterion, choice);
+    sheet.typed = "";
     const following = this.revisited && index + 1 < sheet.card.questions.length ? index + 1 : -1;
     const next = following >= 0 ? following : sheet.firstOpen;
     sheet.active = Math.max(next, 0);
@@ -85,7 +86,7 @@ export class Desk {
     const earlier = { sheet: this.past.at(-1), index: 0, choices: new Map(), past: false };
     const { sheet, index, choices, past } = this.#changes.pop() ?? earlier;
     if (!sheet) return false;
-    Object.assign(sheet, { choices, active: index, feedback: null });
+    Object.assign(sheet, { choices, active: index, feedback: null, typed: "" });
     this.revisited = past ? sheet : null;
     if (past && sheet.firstOpen < 0) this.send(sheet.submission());
     else if (!past && this.past.includes(sheet)) this.#takeBack(sheet);

@@ -4,6 +4,7 @@ import { Connection, call } from "./connection.js";
 import { Desk } from "./desk.js";
 import { Drafts } from "./drafts.js";
 import { choiceNumbered, choiceOf, hasNegatives, keysOf } from "./keys.js";
+import { edited, expected, numberTyped } from "./number.js";
 import { Outbox } from "./outbox.js";
 import { byId, choiceName, focusItem, say, show, showGuide, showNews } from "./view.js";
 
@@ -132,6 +133,22 @@ function answerKey({ key, question, at }, before) {
   showNews(`Each digit is an answer of its own. If you meant ${typed}, undo with U and ${remedy}.`);
 }
 
+/** What a key does to the number that the question on show asks for, or undefined if nothing. */
+function numberAction(key) {
+  const sheet = desk.shown;
+  const question = sheet?.card.questions[sheet.active];
+  if (!question?.range) return undefined;
+  const typed = edited(sheet.typed, key);
+  if (typed !== undefined) return () => (sheet.typed = typed);
+  if (key !== "Enter" || !sheet.typed) return undefined;
+  const number = numberTyped(question, sheet.typed);
+  if (number !== undefined) return () => answer(sheet.active, number);
+  return () => {
+    say(`${sheet.typed} was not saved. Give ${expected(question)}.`);
+    sheet.typed = "";
+  };
+}
+
 /** Fetch items that were labelled before this visit, or on another device. */
 async function loadEarlier() {
   if (mode !== "rating") return false;
@@ -204,12 +221,15 @@ addEventListener("keydown", (event) => {
     return focusItem();
   }
   if (event.repeat || event.ctrlKey || event.metaKey || event.altKey) return;
-  const goesOn = key === "Enter" && practising && !target.closest("a, button");
-  const action = actions[goesOn ? "forward" : KEYS[key.toLowerCase()]];
+  if (target === byId("number") && !/^([a-z]|Enter)$/i.test(key)) return; // it edits the field
+  const pressesButton = key === "Enter" && target.closest("a, button");
+  const goesOn = key === "Enter" && practising && !pressesButton;
   const question = desk.shown?.card.questions[desk.shown.active];
   const isMinus = key === "-" && question && hasNegatives(question);
   // On some layouts the digit keys give a digit only with Shift.
   const digit = /^\d$/.test(key) || isMinus ? key : code.match(/^Digit(\d)$/)?.[1];
+  const editing = pressesButton ? undefined : numberAction(/^[.,-]$/.test(key) ? key : (digit ?? key));
+  const action = editing ?? actions[goesOn ? "forward" : KEYS[key.toLowerCase()]];
   if (!action && !digit && !/^[a-z]$/i.test(key)) return;
   event.preventDefault();
   const before = lastKey;
@@ -219,14 +239,16 @@ addEventListener("keydown", (event) => {
 
 byId("screen").addEventListener("click", ({ target, detail }) => {
   lastKey = { key: "", at: 0 };
-  const { do: name, question, choice } = target.closest("button")?.dataset ?? {};
-  if (detail && (name || question)) focusItem();
+  const { do: name, question, choice, key } = target.closest("button")?.dataset ?? {};
+  if (detail && (name || question || key)) focusItem();
   if (question && detail > 1) return; // a double click must not answer the next item too
   if (name) act(actions[name]);
+  else if (key) act(numberAction(key) ?? (() => {}));
   else if (choice !== undefined) act(() => answer(+question, choice === "" ? null : +choice));
-  else if (question) act(() => (desk.shown.active = +question));
+  else if (question) act(() => Object.assign(desk.shown, { active: +question, typed: "" }));
 });
 
+byId("questions").addEventListener("input", ({ target }) => (desk.shown.typed = target.value));
 byId("note").addEventListener("input", ({ target }) => {
   desk.shown.note = target.value;
   clearTimeout(typing);

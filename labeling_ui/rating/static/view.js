@@ -1,6 +1,7 @@
 // Draws the desk. Users' text goes in as text; only HTML that the server made goes in as HTML.
 
 import { CANNOT_TELL, keysOf } from "./keys.js";
+import { numberEntry } from "./number.js";
 
 export const byId = (id) => document.getElementById(id);
 
@@ -32,7 +33,8 @@ function partsOf(parts, heading) {
   return [...given, graded.length > 1 ? element("div", { class: "columns" }, ...graded) : graded[0]];
 }
 
-export const choiceName = (question, choice) => question.choices[choice] ?? "Cannot tell";
+export const choiceName = ({ range, choices }, choice) =>
+  String((range ? choice : choices[choice]) ?? "Cannot tell");
 
 function questionOf(sheet, question, index) {
   const given = sheet.choices.get(question.criterion);
@@ -66,6 +68,7 @@ function questionOf(sheet, question, index) {
     element("h2", { id: "asked" }, title),
     question.guidance &&
       element("div", { class: "guidance text", tabindex: 0 }, question.guidance),
+    question.range && numberEntry(element, question, given),
     element(
       "div",
       { class: "choices" },
@@ -83,7 +86,7 @@ function showFeedback(sheet) {
   box.hidden = !suggestion && !expected;
   if (box.hidden) return;
   const name = choiceName(question, (suggestion ?? expected).choice);
-  const right = sheet.choices.get(question.criterion) === expected?.choice;
+  const right = expected?.agrees ?? sheet.choices.get(question.criterion) === expected?.choice;
   const [tone, headline] = suggestion
     ? ["info", `The judge says: ${name}`]
     : [right ? "good" : "warn", `${right ? "Right" : "Not quite"}. The answer is: ${name}`];
@@ -114,6 +117,7 @@ function showSheet(sheet, desk, practising) {
     showFeedback(sheet);
   }
   drawn = { card: sheet.card, panel };
+  if (byId("number") && byId("number").value !== sheet.typed) byId("number").value = sheet.typed;
   byId("flag").setAttribute("aria-pressed", sheet.flagged);
   byId("forward").disabled = !desk.revisited;
   byId("continue").hidden = !(practising && desk.revisited);
