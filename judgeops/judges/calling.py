@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from judgeops.judges.caller import Caller, CallOptions
 from judgeops.judges.combined_caller import CombinedCaller
 from judgeops.judges.endpoint_caller import EndpointCaller
+from judgeops.judges.prompts import Prompter
 from judgeops.model.pool import Pool
 from judgeops.settings import Settings
 
@@ -28,6 +29,7 @@ def caller_for(
             pool.definition,
             name,
             options,
+            prompter=Prompter.of(pool, name),
             fresh=fresh,
             salted=salted,
             earlier_replies=earlier,

@@ -78,7 +78,7 @@ def save_judge(
         return definition.model_copy(update={"judges": definition.judges | {judge: spec}})
 
     edit_definition(workspace, actor, name, edit)
-    versioned = {"endpoint", "model", "prompt", "parameters", "combination"}
+    versioned = {"endpoint", "model", "prompt", "parameters", "combination", "additions"}
     before = (previous or spec).model_dump(include=versioned)
     changed = before != spec.model_dump(include=versioned)
     return JudgeSaved(

@@ -92,6 +92,7 @@ class EndpointCaller(Caller):
         judge: str,
         options: CallOptions | None = None,
         *,
+        prompter: Prompter | None = None,
         fresh: bool = False,
         salted: bool = False,
         earlier_replies: Iterable[str] = (),
@@ -99,10 +100,11 @@ class EndpointCaller(Caller):
         options = options or CallOptions()
         super().__init__(definition.judge_name(judge))
         spec = definition.judges[self.judge]
+        assert prompter or not spec.additions  # examples need the pool: see `Prompter.of`
         endpoint = endpoint_of(settings, self.judge, spec)
         default_concurrency = 1 if endpoint.api == "python" else _DEFAULT_CONCURRENCY
         self.concurrency = options.concurrency or endpoint.concurrency or default_concurrency
-        self._criteria, self._prompter = definition.criteria, Prompter(spec.prompt)
+        self._criteria, self._prompter = definition.criteria, prompter or Prompter(spec.prompt)
         self._endpoint, self._salted = endpoint, salted
         self._provider = PROVIDERS[endpoint.api](endpoint, spec, settings.home)
         if fresh or salted:

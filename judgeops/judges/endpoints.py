@@ -40,6 +40,13 @@ _HeaderName = Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]+$")]
 Concurrency = Annotated[int, Field(ge=1, le=512)]
 
 
+class Price(Spec):
+    """US dollars for a million tokens."""
+
+    input: Annotated[float, Field(ge=0)]
+    output: Annotated[float, Field(ge=0)]
+
+
 class Endpoint(Spec):
     """`timeout` and `backoff` are in seconds. `path` is relative to the folder of `config.toml`."""
 
@@ -59,6 +66,7 @@ class Endpoint(Spec):
     timeout: Annotated[float, Field(gt=0, le=86_400)] = 120
     retries: Annotated[int, Field(ge=0, le=10)] = 2
     backoff: Annotated[float, Field(ge=0, le=60)] = 0.5
+    price: Price | None = None
 
     @field_validator("url")
     @classmethod

@@ -2,7 +2,25 @@
 
 from difflib import unified_diff
 
+from judgeops.calibration.wording import counted
+from judgeops.model.additions import Additions
+from judgeops.model.identity import digest
+
 _DEFAULT = "(the default prompt)"
+
+
+def prompt_text(prompt: str | None, additions: Additions | None) -> str | None:
+    """A prompt with its additions, to show or to compare. The examples take one line."""
+    if not additions:
+        return prompt
+    paragraphs = [prompt or _DEFAULT, additions.instructions]
+    if examples := additions.examples:
+        bank = digest([example.model_dump() for example in examples])[:8]
+        paragraphs.append(
+            f"(up to {counted(additions.shown, 'example')} for each item, from the bank {bank} of "
+            f"{counted(len(examples), 'tune item')})"
+        )
+    return "\n\n".join(filter(None, paragraphs))
 
 
 def prompt_diff(before: str | None, after: str | None) -> list[str]:

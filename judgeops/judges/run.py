@@ -20,6 +20,7 @@ from judgeops.judges.calls import OUTAGES, UNANSWERED, Call, CallResult, Progres
 from judgeops.judges.fallbacks import MainModel
 from judgeops.judges.loop import PlannedCalls, make_missing_calls
 from judgeops.judges.member_runs import member_items
+from judgeops.judges.prices import SAMPLE, Cost, estimate_for_judge
 from judgeops.judges.uses import Purpose, Totals, outcome_notes, summed_totals, totals_of
 from judgeops.model.definition import JudgeRole, Name
 from judgeops.model.identity import now
@@ -28,7 +29,7 @@ from judgeops.model.records import Contents, Split, Verdict
 from judgeops.model.scales import Order
 from judgeops.model.verdicts import MISSING, ORDER_CODES, UNRESOLVED, VerdictRows
 from judgeops.model.versions import JudgeVersion
-from judgeops.results import Figure
+from judgeops.results import Figure, optional
 from judgeops.sets.importing import import_contents
 from judgeops.sets.opening import open_pool, stored_set
 from judgeops.size_limits import REPEATS
@@ -54,7 +55,8 @@ class JudgeRun(Totals):
     """Of the `planned` verdicts, `reused` were already stored, `graded` and `unresolved` were asked
     for now, and `remaining` are what another run would ask for. `outages` are part of `unresolved`.
 
-    In a dry run, `calls` is the number of calls that the run would make before any retry.
+    In a dry run, `calls` is the number of calls that the run would make before any retry, and
+    `cost` is their estimated cost.
     `flip_rate` and `contradictions` are by criterion, for repeats and for pairs in both orders.
     """
 
@@ -79,6 +81,7 @@ class JudgeRun(Totals):
     flip_rate: dict[str, Figure] = {}
     contradictions: dict[str, Figure] = {}
     notes: list[str] = []
+    cost: Cost | None = optional()
 
 
 class StoredVerdicts(PlannedCalls):
@@ -282,6 +285,8 @@ def _finding(run: JudgeRun) -> str:
     sentences = [f"{run.judge} gave {counted(run.graded, 'verdict')} on {items}{unresolved}."]
     if run.dry_run:
         sentences = [f"{run.judge} would make {counted(run.calls, 'call')} for {items}."]
+        if run.cost and run.calls:
+            sentences.append(f"They would take {run.cost.tokens_and_price}.")
     elif run.failure:
         sentences.insert(0, f"The run failed: {run.failure}.")
     elif run.complete and not run.calls:
@@ -362,7 +367,7 @@ def _run_endpoint(
         with caller_for(settings, pool, judge, request, fresh=fresh, salted=salted) as caller:
             if dry_run:
                 calls = missing if request.max_calls is None else min(missing, request.max_calls)
-                fields: dict[str, Any] = {"calls": calls}
+                fields: dict[str, Any] = {"calls": calls, "cost": _cost(actor, work, calls)}
             else:
                 may_quote = sees_items(actor, pool, work.positions)
                 outcome = make_missing_calls(
@@ -384,6 +389,22 @@ def _run_endpoint(
         versions={criterion: version.id for criterion, version in work.versions.items()},
         **fields,
     )
+
+
+def _cost(actor: Actor, work: StoredVerdicts, calls: int) -> Cost | None:
+    """A template's length can depend on an item's words, so a count of tokens could spell out a
+    held-out item. Tune items stand in for those that the actor may not read."""
+    pool, items = work.pool, work.positions
+    if not sees_items(actor, pool, items):
+        items = shuffled(pool, pool.within("tune"))
+    sample = [
+        Call(item, criterion, orders[0])
+        for item in pool.items(items[:SAMPLE])
+        for criterion, orders in work.orders.items()
+    ]
+    if not sample:
+        return None
+    return estimate_for_judge(work.workspace.settings, pool, work.judge, sample, calls)
 
 
 def _run_members(
@@ -419,8 +440,10 @@ def _run_members(
     reused = graded_before & is_same
     if request.dry_run and len(combination.stages) > 1 and remaining:
         notes.append("That is at most: later stages get only the items that earlier ones pass on.")
+    costs = [done.cost for done in runs if done.cost]
     return JudgeRun(
         **summed_totals(runs),
+        cost=sum(costs, Cost()) if runs and len(costs) == len(runs) else None,
         set=definition.name,
         judge=judge,
         role=definition.judges[judge].role,

@@ -18,7 +18,7 @@ from judgeops.store.drift_state import note_signatures
 from judgeops.store.tables.judges import JudgeUseRow
 from judgeops.workspace import Workspace
 
-Purpose = Literal["calibration", "drift", "probe", "grade"]
+Purpose = Literal["calibration", "drift", "probe", "grade", "improve"]
 
 
 class Totals(Result):
@@ -97,7 +97,7 @@ def logged(
         row.totals = Totals(**totals_of(caller) | refusal).to_dict()
         with suppress(UnavailableError), workspace.db.write() as session:
             session.add(row)
-            if purpose != "drift":
+            if purpose not in ("drift", "improve"):
                 signatures = [*caller.served_models, *caller.fingerprints]
                 note_signatures(session, set_id, caller.judge, signatures)
 

@@ -14,6 +14,7 @@ from pydantic import (
 )
 
 from judgeops.errors import NotFoundError, listed, quoted
+from judgeops.model.additions import Additions
 from judgeops.model.combination import Combination
 from judgeops.model.identity import digest, fold
 from judgeops.model.limit import Limit
@@ -188,7 +189,8 @@ class Criterion(Spec):
 
 class Judge(Spec):
     """A judge's configuration. `endpoint` names an entry of the operator's `config.toml`. A
-    judge with a `combination` is made from other judges, and has no endpoint of its own."""
+    judge with a `combination` is made from other judges, and has no endpoint of its own.
+    `additions` to the prompt are by criterion."""
 
     role: JudgeRole = "development"
     endpoint: Name | None = None
@@ -197,10 +199,12 @@ class Judge(Spec):
     parameters: dict[str, JsonValue] = {}
     model_family: str | None = None
     combination: Combination | None = None
+    additions: dict[str, Additions] = {}
 
     @model_validator(mode="after")
     def _check_combination(self) -> Self:
-        if self.combination and (self.endpoint or self.model or self.prompt or self.parameters):
+        prompted = self.prompt or self.additions
+        if self.combination and (self.endpoint or self.model or prompted or self.parameters):
             raise ValueError(
                 "a judge that is made from other judges has no endpoint, model, prompt or "
                 "parameters; change its members, or give a new judge another name"
@@ -251,6 +255,24 @@ class SetDefinition(Spec):
                     self._check_combination(judge.combination, judge.role)
                 except ValueError as error:
                     raise ValueError(f"the judge {quoted(name)}: {error}") from None
+        return self
+
+    @model_validator(mode="after")
+    def _check_additions(self) -> Self:
+        for name, judge in self.judges.items():
+            for criterion, additions in judge.additions.items():
+                if criterion not in self.criteria:
+                    raise ValueError(
+                        f"the judge {quoted(name)} has additions for {quoted(criterion)}, and the "
+                        f"criteria are {listed(self.criteria)}"
+                    )
+                scale = self.criteria[criterion].answer_scale
+                for example in additions.examples:
+                    if scale.code(example.label) < 0:
+                        raise ValueError(
+                            f"the example {quoted(example.item)} of the judge {quoted(name)} has "
+                            f"the label {quoted(example.label)}; use {scale.expected}"
+                        )
         return self
 
     def _check_combination(self, combination: Combination, role: JudgeRole) -> None:

@@ -8,6 +8,7 @@ from typing import Self
 
 from pydantic import Field, JsonValue
 
+from judgeops.model.additions import Additions
 from judgeops.model.combination import Combination
 from judgeops.model.definition import Criterion, SetDefinition, Spec
 from judgeops.model.identity import digest
@@ -67,6 +68,7 @@ class JudgeVersion(Spec):
     model: str | None = None
     served_model: str | None = None
     prompt: str | None = None
+    additions: Additions | None = None
     parameters: dict[str, JsonValue] = {}
     tag: str = ""
     reading: str = ""
@@ -102,6 +104,7 @@ class JudgeVersion(Spec):
             model=spec.model,
             served_model=served_model,
             prompt=spec.prompt,
+            additions=spec.additions.get(criterion) or None,
             parameters=spec.parameters,
             tag=tag,
             reading=reading,
@@ -138,6 +141,8 @@ class JudgeVersion(Spec):
         later_parts: list[object] = [self.reading] if self.reading else []
         if self.endpoint and self.endpoint.name:
             later_parts.append(self.endpoint.model_dump())
+        if self.additions:
+            later_parts.append(self.additions.model_dump(exclude_defaults=True))
         if self.combination:
             rules = self.combination.model_dump(exclude_defaults=True)
             later_parts += [rules, [member.id for member in self.members]]
@@ -153,6 +158,8 @@ class JudgeVersion(Spec):
             for name in ("model", "prompt", "parameters", "rubric")
             if digest(getattr(self, name)) != digest(getattr(today, name))
         ]
+        if self.additions != today.additions and "prompt" not in changed:
+            changed.append("prompt")
         endpoint = self.endpoint_learnt or self.endpoint
         if endpoint and today.endpoint and endpoint.differs_from(today.endpoint):
             changed.append("code" if endpoint.has_entry_of(today.endpoint) else "endpoint")

@@ -50,7 +50,7 @@ class CutDetector:
         if counted in self._caps or counted in _WINDOWS:
             return None
         if (reply.fingerprint == _OLLAMA or _is_round(counted)) and (
-            counted > self._uncut_counted or _likely_tokens(prompt) > self._uncut_likely
+            counted > self._uncut_counted or likely_tokens(prompt) > self._uncut_likely
         ):
             return None
         explained = max(counted + reply.cached_tokens, self._uncut_fewest)
@@ -68,7 +68,7 @@ class CutDetector:
             self._caps.add(counted)
             return True
         self._uncut_fewest = max(self._uncut_fewest, fewest)
-        self._uncut_likely = max(self._uncut_likely, _likely_tokens(prompt))
+        self._uncut_likely = max(self._uncut_likely, likely_tokens(prompt))
         self._uncut_counted = max(self._uncut_counted, counted)
         return False
 
@@ -83,7 +83,7 @@ def _by_bytes(prompt: Prompt) -> int:
     return len(_text(prompt).encode(errors="replace")) // _BYTES_PER_TOKEN
 
 
-def _likely_tokens(prompt: Prompt) -> int:
+def likely_tokens(prompt: Prompt) -> int:
     """Good enough to order prose, code and tables by their length in tokens."""
     return sum(1 for _ in _LIKELY_TOKEN.finditer(_text(prompt)))
 
