@@ -7,7 +7,7 @@ import importlib
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from judgeops._api import calibrate, check, compare_judges
+    from judgeops._api import calibrate, check, compare_judges, find_errors
     from judgeops._scoring import compare, score
     from judgeops.calibration.results import JudgeComparison, Report
     from judgeops.client import Client
@@ -46,12 +46,13 @@ __all__ = [
     "compare",
     "compare_judges",
     "corrected_pass_rate",
+    "find_errors",
     "score",
     "spend_tries",
 ]
 
 _MODULES = {
-    "_api": ("calibrate", "check", "compare_judges"),
+    "_api": ("calibrate", "check", "compare_judges", "find_errors"),
     "_scoring": ("compare", "score"),
     "calibration.results": ("JudgeComparison", "Report"),
     "client": ("Client",),

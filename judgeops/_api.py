@@ -1,8 +1,8 @@
-"""`calibrate`, `check` and `compare_judges`: a file is read here, and a stored set goes through
-the client. Each imports only what its source needs."""
+"""`calibrate`, `check`, `compare_judges` and `find_errors`: a file is read here, and a stored set
+goes through the client. Each imports only what its source needs."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from judgeops.access import OPERATOR
 from judgeops.calibration.results import JudgeComparison, Report, ReportRequest
@@ -15,6 +15,9 @@ from judgeops.model.identity import fold
 from judgeops.model.records import Split
 from judgeops.sets.sources import open_files, refuse_file_options
 from judgeops.validation import validated
+
+if TYPE_CHECKING:
+    from judgeops.improving.slices import ErrorSlices
 
 Names = str | Sequence[str] | None
 
@@ -147,6 +150,28 @@ def compare_judges(
     return compare_pool(open_files(source, options), baseline, candidate, request)
 
 
+def find_errors(
+    source: Any,
+    human: Names = None,
+    judge: str | None = None,
+    family: str | None = None,
+    *,
+    criterion: str | None = None,
+    **table: Any,
+) -> "ErrorSlices":
+    """The slices of the tune split, by field, length or word, in which a judge makes clearly more
+    errors. A table is searched whole. The arguments are those of `calibrate`."""
+    options = _options(table, human, judge, None, family, criterion)
+    with Client() as client:
+        if name := _stored_name(client, source, options):
+            from judgeops.operations import errors
+
+            return client.call(errors.find_errors, name, judge=judge, criterion=criterion)
+    from judgeops.improving.slices import search_pool
+
+    return search_pool(open_files(source, options), judge, criterion)
+
+
 def _stored_name(client: Client, source: Any, options: ReadOptions) -> str | None:
     name = client.stored_name(source)
     if name:
@@ -188,5 +213,5 @@ def _require_declared(client: Client, name: str, fields: Sequence[str]) -> None:
     if not set(map(fold, fields)) <= set(map(fold, strata)):
         raise InputError(
             "A stored set is checked in the strata that it declares. Leave out --by, or add the "
-            "field to `strata` in its set.toml and import that."
+            "field with `judgeops stratify`."
         )

@@ -9,7 +9,9 @@ from judgeops.calibration.report import KINDS, answers_rubric, described, mistak
 from judgeops.calibration.results import Disagreements, Mistake
 from judgeops.calibration.subjects import Subject, plain_name
 from judgeops.holdout.visibility import require_judge
+from judgeops.model.categories import Categories
 from judgeops.model.identity import fold
+from judgeops.model.text_fields import text_field
 from judgeops.sets.opening import open_pool
 from judgeops.stats.grouping import Codes
 from judgeops.workspace import Workspace
@@ -45,12 +47,17 @@ def list_disagreements(
         (kind, KINDS, mistake_kinds(subject, wrong)),
         (label, subject.scale.values, subject.labels[wrong]),
         (verdict, subject.scale.values, subject.verdicts[wrong]),
-        *((v, pool.field(f).names, pool.field(f).codes[wrong]) for f, v in (stratum or {}).items()),
     ]
+    for field, value in (stratum or {}).items():
+        if rule := text_field(field):
+            values = Categories.of(map(rule.value, pool.items(wrong)))
+            filters.append((value, values.names, values.codes))
+        else:
+            filters.append((value, pool.field(field).names, pool.field(field).codes[wrong]))
     matching = np.ones(len(wrong), dtype=np.bool_)
     for wanted, names, codes in filters:
         if wanted is not None:
-            matching &= np.array([fold(known) == fold(wanted) for known in names])[codes]
+            matching &= np.array([fold(known) == fold(wanted) for known in names], bool)[codes]
     page = wrong[matching][max(offset, 0) :][: max(limit, 0)]
     listed = described(subject, page, pool.definition.strata)
     return Disagreements(total=int(matching.sum()), disagreements=listed)

@@ -11,9 +11,10 @@ from sqlalchemy import Connection, bindparam, exists, func, select, union
 from judgeops.access import Actor
 from judgeops.errors import ForbiddenError
 from judgeops.holdout.visibility import may_label_holdout
-from judgeops.labelling.examples import declared_examples
+from judgeops.labelling.examples import SettledItem, declared_examples
 from judgeops.labelling.leases import IS_RATERS, KINDS, ON_ENTRY, Lease, grant
 from judgeops.labelling.messages import HAND, Mode, RaterProgress
+from judgeops.labelling.picks import claim_second_ratings
 from judgeops.labelling.queue import IS_LIVE, LEASES, QUEUE, STAMPS, end_lease, rater_mark
 from judgeops.model.definition import SetDefinition
 from judgeops.model.evidence import fields_in_prompts
@@ -26,7 +27,8 @@ from judgeops.store.tables.labelling import HAS_SEATS, ConsentRow
 from judgeops.workspace import Workspace
 
 KNOWN_SHARE = 0.1
-"""While a rater has unseen known-answer items, about this share of their items are such."""
+"""While a rater has unseen known-answer items, about this share of their items are such. Second
+ratings are mixed in at the same rate, and fill a hand that the queue cannot."""
 _SPARE, _RESERVE_SPARE = 2, 8
 """Loading the nth item ahead must leave n times this many free for other raters: the first up to
 `HAND` items, and the second beyond. Those beyond are returned once half as many are free."""
@@ -59,10 +61,12 @@ _DONE = select(func.count()).where(
 
 class Catalogue(NamedTuple):
     """What raters' requests need of every set, by its id. `known` gives the criteria of each
-    known-answer item, by position. `edition` changes with any rubric or field that raters see."""
+    known-answer item, by position, and `again` the requests for second ratings. `edition` changes
+    with any rubric or field that raters see."""
 
     definitions: dict[int, SetDefinition]
     known: dict[int, dict[int, list[str]]]
+    again: dict[int, list[SettledItem]]
     edition: str
 
 
@@ -80,18 +84,20 @@ def open_catalogue(
 
 
 def _load_catalogue(connection: Connection) -> Catalogue:
-    definitions = {}
+    definitions, again = {}, {}
     known: dict[int, dict[int, list[str]]] = {}
     with session_on(connection) as session:
         for stored in all_sets(session):
             definitions[stored.id], known[stored.id] = stored.definition, defaultdict(list)
             for example in declared_examples(session, stored, "known"):
                 known[stored.id][example.position].append(example.criterion)
+            if requests := declared_examples(session, stored, "again"):
+                again[stored.id] = requests
     rubrics = [
         [criterion.rubric for criterion in d.criteria.values()] for d in definitions.values()
     ]
     fields = list(map(fields_in_prompts, definitions.values()))
-    return Catalogue(definitions, known, digest(rubrics, fields))
+    return Catalogue(definitions, known, again, digest(rubrics, fields))
 
 
 def claim_items(
@@ -128,6 +134,11 @@ def claim_items(
             held += _claim_known(connection, catalogue, set_id, actor.name, clock)
         definition, item = catalogue.definitions[set_id], (set_id, position)
         held.append(grant(connection, definition, item, actor.name, criteria, clock, handle=handle))
+    if actor.role == "rater":  # developers and leads can see these items' verdicts
+        for set_id, requests in catalogue.again.items():
+            room = max(min(want, HAND) - len(held), int(random.random() < KNOWN_SHARE))
+            terms = set_id, catalogue.definitions[set_id], requests, actor.name
+            held += claim_second_ratings(connection, *terms, room, clock) if room else []
 
 
 def rater_progress(connection: Connection, actor: Actor, mode: Mode, held: int) -> RaterProgress:

@@ -6,6 +6,7 @@ from judgeops.holdout.visibility import may_label_holdout
 from judgeops.labelling.cards import Render, as_written, parts_of, question_of
 from judgeops.labelling.examples import spoilers, valid_examples
 from judgeops.labelling.messages import CardText, Question
+from judgeops.labelling.picks import sets_with_requests
 from judgeops.labelling.queue import LEASES, refresh_queues, sets_with_work
 from judgeops.results import Result
 from judgeops.sets.opening import open_pool
@@ -31,7 +32,8 @@ class Guide(Result):
 
 def open_guides(workspace: Workspace) -> list[Guide]:
     """The guides of the sets that need labels, without precedents. Anyone may read them."""
-    return [_guide(stored, []) for stored in sets_with_work(workspace)]
+    sets = {it.id: it for it in (*sets_with_work(workspace), *sets_with_requests(workspace))}
+    return [_guide(stored, []) for stored in sets.values()]
 
 
 def read_guide(

@@ -25,7 +25,11 @@ _NEVER = 1e11
 
 ON_ENTRY = (LEASES.c.set_id == QUEUE.c.set_id) & (LEASES.c.position == QUEUE.c.position)
 IS_RATERS = LEASES.c.rater == bindparam("who")
-KINDS = {"rating": ("rating", "known"), "practice": ("practice",), "assisted": ("assisted",)}
+KINDS = {
+    "rating": ("rating", "known", "picked"),
+    "practice": ("practice",),
+    "assisted": ("assisted",),
+}
 """The kinds of lease that each mode serves."""
 _LEASES = select(LEASES, QUEUE.c.wanted, QUEUE.c.closed, QUEUE.c.holdout).outerjoin(QUEUE, ON_ENTRY)
 _LIVE = _LEASES.where(IS_RATERS, IS_LIVE)

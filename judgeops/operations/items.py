@@ -8,6 +8,7 @@ from judgeops.access import Actor
 from judgeops.calibration.results import Disagreements, Mistake
 from judgeops.holdout import disagreements, items
 from judgeops.holdout.items import PAGE, ItemDetail, ItemPage
+from judgeops.labelling.picks import picks_of
 from judgeops.model.records import Split
 from judgeops.operations import operation
 from judgeops.workspace import Workspace
@@ -50,7 +51,7 @@ def list_disagreements(
     workspace: Workspace, actor: Actor, name: str, query: ErrorsQuery
 ) -> Disagreements:
     """List the tune items on which a judge and people differ, 50 to a page."""
-    return disagreements.list_disagreements(
+    listing = disagreements.list_disagreements(
         workspace,
         actor,
         name,
@@ -61,3 +62,9 @@ def list_disagreements(
         offset=(query.page - 1) * PAGE,
         limit=PAGE,
     )
+    picks = picks_of(workspace, name)
+    rows = [
+        row.model_copy(update={"uses": picks.get((row.item_id, row.criterion), [])})
+        for row in listing.disagreements
+    ]
+    return Disagreements(total=listing.total, disagreements=rows)

@@ -185,7 +185,7 @@ def _check_restated(known: SetDefinition, options: ReadOptions, notes: list[str]
     if new := [name for name in options.by if fold(name) not in map(fold, known.strata)]:
         notes.append(
             f"The set's strata stay {listed(known.strata)}. To add {listed(new)}, import a "
-            "set.toml that lists it."
+            "set.toml that lists it, or use `judgeops stratify`."
         )
 
 

@@ -24,9 +24,9 @@ from judgeops.model.categories import as_text
 from judgeops.model.definition import Scope
 from judgeops.model.records import Split
 from judgeops.operations.holdout import Grant
-from judgeops.operations.items import ErrorsQuery, ItemsQuery, list_disagreements, list_items
+from judgeops.operations.items import ItemsQuery, list_items
 from judgeops.render.html import report_page
-from judgeops.render.report import disagreement_examples, report_outline
+from judgeops.render.report import report_outline
 from judgeops.sets.opening import open_pool, stored_set, summarise_sets
 from labeling_ui import forms
 from labeling_ui.routing import Link, actor, allow, feature, workspace
@@ -229,15 +229,3 @@ def item_page(name: str, item_id: str) -> str:
     item = show_item(workspace(), actor(), name, item_id)
     criteria = stored_set(workspace(), name).definition.criteria
     return render_template("sets/item.html", item=item, criteria=criteria, as_text=as_text)
-
-
-@items.get("/sets/<name>/errors")
-@allow("developer")
-def errors(name: str) -> str:
-    query = forms.query(ErrorsQuery)
-    listing = list_disagreements.function(workspace(), actor(), name, query)
-    examples = disagreement_examples(
-        listing.disagreements, link=lambda item_id: url_for(".show", name=name, item_id=item_id)
-    )
-    page = partial(render_template, "sets/errors.html", query=query, examples=examples)
-    return page(total=listing.total, pages=math.ceil(listing.total / PAGE))

@@ -45,6 +45,7 @@ def test_every_reading_operation_answers_alike(workspace, url):
     fields = {
         "report": {"judge": "cheap", "by": "topic", "split": "tune", "mix": {"a": 1, "b": 3}},
         "compare_judges": {"baseline": "cheap", "candidate": "sealed"},
+        "find_errors": {"judge": "cheap"},
         "list_disagreements": {"judge": "cheap", "stratum": ["topic=a"]},
     }
     tested_below = {"export", "export_canary", "get_judge_run"}
