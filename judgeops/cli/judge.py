@@ -214,6 +214,27 @@ def list_(set_name: str, judge: str | None, as_json: bool) -> None:
     print_result(open_client().call(list_judges, set_name, judge=judge), as_json)
 
 
+@judge_group.command()
+@params.set_argument
+@click.option("--close", metavar="ID", help="Stop serving this grading's outputs to raters.")
+@params.json_option
+def referrals(set_name: str, close: str | None, as_json: bool) -> None:
+    """List the gradings that referred outputs to people, and what still waits.
+
+    Grading the same outputs again reopens one that was closed.
+
+    \b
+    judgeops judge referrals support
+    """
+    from judgeops.operations.referrals import close_referral, list_referrals
+
+    client = open_client()
+    if close:
+        print_result(client.call(close_referral, set_name, close), as_json)
+    else:
+        print_result(client.call(list_referrals, set_name), as_json)
+
+
 @cli.command()
 @click.argument("outputs", type=params.EXISTING_FILE)
 @click.option(
@@ -224,6 +245,12 @@ def list_(set_name: str, judge: str | None, as_json: bool) -> None:
     "--out", metavar="RUN", type=params.FILE, help="The run file to write: .csv or .jsonl."
 )
 @click.option("--anyway", is_flag=True, help="Grade with a development judge that is not fit.")
+@click.option(
+    "--raters",
+    type=click.IntRange(1, 50),
+    metavar="N",
+    help="Raters for each output that is referred to people. Default: as for the set's labels.",
+)
 @params.spend_try_option
 @_calling_options
 @params.file_options
@@ -232,7 +259,8 @@ def grade(outputs: Path, set_name: str, out: Path | None, as_json: bool, **optio
 
     OUTPUTS is an items file with `task` and `trial`. The use is logged with its content
     hash. A judge that is not fit grades nothing, and the exit status says why: 1 unfit,
-    3 undecided, 4 stale. Grading the same outputs again resumes.
+    3 undecided, 4 stale. Grading the same outputs again resumes. While outputs that
+    the judge referred to people wait for labels, it writes no run and exits with 3.
 
     \b
     judgeops grade outputs.jsonl --set support --judge sealed --out run.csv
@@ -248,6 +276,8 @@ def grade(outputs: Path, set_name: str, out: Path | None, as_json: bool, **optio
     notes = list(graded.notes)
     if out and graded.run:
         write_run(out, graded.run)
+    elif out and graded.waiting:
+        notes.append(f"{out} was not written.")
     elif out and graded.criteria:
         notes.append(f"{out} was not written: a developer gets an evaluation judge's totals only.")
     print_result(graded.model_copy(update={"run": None, "notes": notes}), as_json)

@@ -9,9 +9,10 @@ from pydantic import ConfigDict, Field
 from judgeops.access import Actor
 from judgeops.campaigns import item_labels
 from judgeops.campaigns.item_labels import CriterionLabels, StoredLabel, current_labels
+from judgeops.campaigns.referrals import referral_demands, referrals_of
 from judgeops.campaigns.rounds import item_demands
 from judgeops.errors import ConflictError, InputError, NotFoundError, quoted
-from judgeops.labelling.cards import Render, as_written, parts_of, question_of
+from judgeops.labelling.cards import Render, as_written, item_at, parts_of, question_of
 from judgeops.labelling.examples import USES, Use, declared_examples, record_example
 from judgeops.labelling.messages import NOTE_LENGTH, CardText, Question, RaterMessage
 from judgeops.labelling.queue import UPDATE_ENTRY, end_excess_leases, entry_state, queue_transaction
@@ -22,7 +23,7 @@ from judgeops.results import Result
 from judgeops.sets.opening import open_pool
 from judgeops.store.rounds import closed_campaigns
 from judgeops.store.sets import get_set
-from judgeops.store.tables.labelling import QueueRow
+from judgeops.store.tables.labelling import FIRST_REFERRED, QueueRow, ReferredOutputRow
 from judgeops.workspace import Workspace
 
 Reason = Literal["split", "cannot_tell", "flagged", "waiting", "majority", "ruled"]
@@ -49,11 +50,13 @@ class ShownLabel(Result):
 
 class Dispute(Result):
     """`values` are the scale's values behind the question's choices. An item that is not yet
-    `labelled` cannot be ruled on. Send `revision` back with a ruling, as its `seen`."""
+    `labelled` cannot be ruled on. Send `revision` back with a ruling, as its `seen`.
+    A `referred` one is an output of a run, and no item of the set."""
 
     position: int
     reason: Reason
     holdout: bool
+    referred: bool
     labelled: bool
     revision: int
     question: Question
@@ -116,14 +119,17 @@ def docket(
         examples = [(use, it) for use in USES for it in declared_examples(session, stored, use)]
     disputes = []
     for reason, position, name, labels in chosen[(page - 1) * _PAGE : page * _PAGE]:
-        criterion, item = pool.definition.criteria[name], pool.items([position])[0]
+        criterion, referred = pool.definition.criteria[name], position >= FIRST_REFERRED
+        with workspace.db.read() as session:
+            item = item_at(session.connection(), stored.id, position)
         order, rulings = criterion.answer_scale.orders[0], list(labels.rulings.values())
         shown = [*labels.ratings.values(), *labels.of("surplus").values(), *rulings[1:]]
         shown += [label for label in labels.remarks.values() if label not in shown]
         dispute = Dispute(
             position=position,
             reason=reason,
-            holdout=bool(pool.holdout[position]),
+            holdout=not referred and bool(pool.holdout[position]),
+            referred=referred,
             labelled=labels.labelled,
             revision=_revision(labels),
             question=question_of(name, criterion),
@@ -142,13 +148,15 @@ def _cases(workspace: Workspace, pool: Pool) -> list[_Case]:
     set_id, cases = pool.set_id or 0, []
     with workspace.db.read() as session:
         demands = item_demands(pool, closed_campaigns(session, set_id))
+        demands |= referral_demands(referrals_of(session, set_id), pool.definition)
         items = item_labels.labels_by_item(session.connection(), set_id, pool.definition.criteria)
     for position, item in items.items():
         demand = demands.get(position)
         wanted = demand.wanted if demand and not demand.closed else {}
         for name, labels in item.items():
             awaits_rater = name in wanted and labels.seats(wanted[name]) > 0
-            if position < pool.size and (reason := _reason(labels, awaits_rater)):
+            is_known = position < pool.size or position in demands
+            if is_known and (reason := _reason(labels, awaits_rater)):
                 cases.append(_Case(reason, position, name, labels))
 
     def urgency(case: _Case) -> tuple[bool, int, int]:
@@ -191,9 +199,11 @@ def rule(workspace: Workspace, actor: Actor, set_name: str, ruling: Ruling) -> N
     name = pool.definition.criterion_name(ruling.criterion)
     scale = pool.definition.criteria[name].answer_scale
     ruling = ruling.model_copy(update={"value": ruling.value and scale.written(ruling.value)})
-    _check(pool, name, ruling)
     set_id, position, criteria = pool.set_id or 0, ruling.position, pool.definition.criteria
-    item_id = pool.items([position])[0].id
+    with workspace.db.read() as session:
+        referred = position < 2**31 and session.get(ReferredOutputRow, (set_id, position))
+    _check(pool, name, ruling, referred=bool(referred))
+    item_id = "" if referred else pool.items([position])[0].id
     with queue_transaction(workspace) as session:
         connection = session.connection()
         history = item_labels.history_at(connection, set_id, position)
@@ -220,19 +230,23 @@ def rule(workspace: Workspace, actor: Actor, set_name: str, ruling: Ruling) -> N
             state = entry_state(entry.wanted, entry.closed, after)
             connection.execute(UPDATE_ENTRY, {"in_set": set_id, "at": position, **state})
             end_excess_leases(connection, set_id, position, state["seats"], time.time())
-        for use in USES:
+        for use in () if referred else USES:
             value = ruling.value if use in ruling.uses and not ruling.remove else None
             record_example(session, actor, set_id, use, (item_id, name), value, ruling.note)
 
 
-def _check(pool: Pool, criterion: str, ruling: Ruling) -> None:
+def _check(pool: Pool, criterion: str, ruling: Ruling, *, referred: bool) -> None:
     scale = pool.definition.criteria[criterion].answer_scale
-    if ruling.position >= pool.size:
+    if ruling.position >= pool.size and not referred:
         raise NotFoundError(f"The set has no item at position {ruling.position}.")
     if ruling.remove:
         return
     if scale.code(ruling.value) == MISSING:
         raise InputError(f"{quoted(ruling.value)} is not an answer. Use {scale.expected}.")
+    if referred:
+        if ruling.uses:
+            raise InputError("An output of a run cannot guide raters, as it is no item of the set.")
+        return
     if pool.labels[criterion].reference[ruling.position] == MISSING:
         raise InputError(
             "Nobody has labelled this item. A ruling on an item picked by hand would bias the "

@@ -5,6 +5,7 @@ from typing import Any
 
 from sqlalchemy import Connection, bindparam, select
 
+from judgeops.campaigns.referrals import OUTPUTS
 from judgeops.labelling.leases import Lease
 from judgeops.labelling.messages import Card, CardText, Question, Suggestion
 from judgeops.model.definition import Criterion, SetDefinition
@@ -14,12 +15,14 @@ from judgeops.model.scales import PAIR_TITLES
 from judgeops.model.transcript.hidden_keys import is_empty
 from judgeops.model.transcript.text import content_text
 from judgeops.store.items import ITEMS
+from judgeops.store.tables.labelling import FIRST_REFERRED
 
 Render = Callable[[object, object], Any]
 """Turns content, and the input that it continues, into what its reader gets, such as HTML."""
 
-_ITEM = select(ITEMS.c.fields, ITEMS.c.body).filter_by(
-    set_id=bindparam("id"), position=bindparam("at")
+_ITEM, _REFERRED_OUTPUT = (
+    select(rows.c.fields, rows.c.body).filter_by(set_id=bindparam("id"), position=bindparam("at"))
+    for rows in (ITEMS, OUTPUTS)
 )
 
 
@@ -29,8 +32,9 @@ def as_written(content: object, earlier: object) -> str:
 
 
 def item_at(connection: Connection, set_id: int, position: int) -> Item:
-    """The item without its id."""
-    fields, body = connection.execute(_ITEM, {"id": set_id, "at": position}).one()
+    """The item, or the referred output, without its id."""
+    query = _ITEM if position < FIRST_REFERRED else _REFERRED_OUTPUT
+    fields, body = connection.execute(query, {"id": set_id, "at": position}).one()
     return Item(id="", fields=fields, **body)
 
 

@@ -22,6 +22,7 @@ from judgeops.model.records import Item, batches, item_size
 from judgeops.results import Result
 from judgeops.store.database import session_on
 from judgeops.store.rounds import round_infos
+from judgeops.store.tables.labelling import FIRST_REFERRED
 from judgeops.workspace import Workspace
 
 
@@ -93,7 +94,8 @@ def _stopped_early(session: Session, actor: Actor) -> bool:
     latest = leases.answered_leases(session.connection(), actor.name, skip=0, most=1)
     if not (latest and latest[0].holdout and may_label_holdout(actor)):
         return False
-    return round_infos(session, latest[0].set_id)[-1].stop is not None
+    is_drawn = latest[0].position < FIRST_REFERRED
+    return is_drawn and round_infos(session, latest[0].set_id)[-1].stop is not None
 
 
 def _submit_and_fetch(

@@ -1,4 +1,4 @@
-"""The queue of drawn items: its lock, and how it follows a set's rounds, rubric and labels."""
+"""The queue of drawn items and referred outputs: its lock, and how it follows a set's changes."""
 
 import time
 from collections.abc import Iterator, Mapping
@@ -9,7 +9,8 @@ from sqlalchemy import Connection, bindparam, func, insert, select, text, update
 from sqlmodel import Session
 
 from judgeops.campaigns.item_labels import ItemLabels, labels_by_item
-from judgeops.campaigns.rounds import item_demands
+from judgeops.campaigns.referrals import referral_demands, referrals_of
+from judgeops.campaigns.rounds import Demand, item_demands
 from judgeops.model.identity import digest
 from judgeops.model.pool import Pool
 from judgeops.sets.opening import open_pool
@@ -17,7 +18,13 @@ from judgeops.store.database import session_on
 from judgeops.store.rounds import closed_campaigns, round_infos
 from judgeops.store.sets import SETS, StoredSet, get_set
 from judgeops.store.tables.base import table
-from judgeops.store.tables.labelling import HAS_SEATS, LeaseRow, QueueRow, QueueStampRow
+from judgeops.store.tables.labelling import (
+    FIRST_REFERRED,
+    HAS_SEATS,
+    LeaseRow,
+    QueueRow,
+    QueueStampRow,
+)
 from judgeops.store.tables.sets import WithdrawalRow
 from judgeops.workspace import Workspace
 
@@ -105,7 +112,8 @@ def _refresh(workspace: Workspace, set_id: int) -> None:
     with workspace.db.read(snapshot=True) as session:
         stored = get_set(session, set_id)
         closed = closed_campaigns(session, set_id)
-        stamp = _stamp(session, stored, closed)
+        referred = referral_demands(referrals_of(session, set_id), stored.definition)
+        stamp = _stamp(session, stored, closed, referred)
         built = session.get(QueueStampRow, set_id)
         outdated = stamp and not (built and built.stamp == stamp)
     pool = open_pool(workspace, stored.name) if outdated else None
@@ -114,17 +122,20 @@ def _refresh(workspace: Workspace, set_id: int) -> None:
         if built and (built.revision >= stored.revision or (not pool and built.stamp != stamp)):
             return  # another request has refreshed it since
         if pool:
-            _rebuild(session.connection(), set_id, pool, closed)
+            _rebuild(session.connection(), set_id, pool, item_demands(pool, closed) | referred)
         session.merge(QueueStampRow(set_id=set_id, revision=stored.revision, stamp=stamp))
 
 
-def _stamp(session: Session, stored: StoredSet, closed: set[str]) -> str:
-    """A hash of the queue's inputs. It is empty for a set without rounds, which has no queue."""
-    if not (rounds := round_infos(session, stored.id)):
+def _stamp(
+    session: Session, stored: StoredSet, closed: set[str], referred: Mapping[int, Demand]
+) -> str:
+    """A hash of the queue's inputs. It is empty for a set that has no queue."""
+    if not ((rounds := round_infos(session, stored.id)) or referred):
         return ""
     return digest(
         [(info.id, info.retired, info.stop and info.stop.unserved) for info in rounds],
         sorted(closed),
+        sorted(referred.values()),
         stored.label_imports,
         {
             name: (it.rubric, it.accepts, it.passing)
@@ -134,15 +145,18 @@ def _stamp(session: Session, stored: StoredSet, closed: set[str]) -> str:
     )
 
 
-def _rebuild(connection: Connection, set_id: int, pool: Pool, closed: set[str]) -> None:
-    demands, clock = item_demands(pool, closed), time.time()
+def _rebuild(
+    connection: Connection, set_id: int, pool: Pool, demands: Mapping[int, Demand]
+) -> None:
+    clock = time.time()
     labels = labels_by_item(connection, set_id, pool.definition.criteria, demands)
     rows = connection.execute(select(QUEUE).filter_by(set_id=set_id)).mappings()
     existing = {row["position"]: row for row in rows}
     added, changed = [], {}
     for at, demand in demands.items():
         entry = entry_state(demand.wanted, demand.closed, labels[at])
-        entry |= demand._asdict() | {"holdout": bool(pool.holdout[at])}
+        # A developer may not label a referred output either, since it may be their own system's.
+        entry |= demand._asdict() | {"holdout": at >= FIRST_REFERRED or bool(pool.holdout[at])}
         if at not in existing:
             added.append({"set_id": set_id, "position": at, **entry})
         elif any(existing[at][name] != value for name, value in entry.items()):

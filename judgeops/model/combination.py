@@ -11,6 +11,8 @@ from judgeops.model.spec import Name, OneOrMany, Spec
 
 MAX_MEMBERS = 20
 MAX_STAGES = 5
+VERDICT_BY, BY_PEOPLE = "verdict_by", "people"
+"""The column in which the run of a judge that refers outputs marks the verdicts of people."""
 
 
 class Stage(Spec):

@@ -131,6 +131,11 @@ class JudgeVersion(Spec):
         )
 
     @property
+    def refers(self) -> bool:
+        """Whether it sends its least certain items to people."""
+        return self.combination is not None and self.combination.refers
+
+    @property
     def is_called(self) -> bool:
         """Whether its verdicts come from an endpoint, and not from an import's scores."""
         endpoint = self.endpoint_learnt or self.endpoint

@@ -24,6 +24,7 @@ BUILDERS = {
     "JudgeRun": "judges.run_outline",
     "ProbeReport": "judges.probes_outline",
     "Grading": "judges.grading_outline",
+    "Referrals": "judges.referrals_outline",
     "Judges": "judges.judges_outline",
     "DriftCheck": "drift.drift_check_outline",
     "Timeline": "drift.timeline_outline",

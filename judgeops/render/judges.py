@@ -7,10 +7,11 @@ from judgeops.calibration.wording import counted, percent, stratum_name
 from judgeops.model.probes import PROBES, OrderCounts, Probe, ProbeExample
 from judgeops.render import outline
 from judgeops.render.figures import UNDEFINED, figure_cell, figure_text
-from judgeops.render.outline import Cell, Outline, Paragraph, Points, Section, Table
+from judgeops.render.outline import Cell, Outline, Paragraph, Points, Section, Slot, Table
 
 if TYPE_CHECKING:
     from judgeops.judges.grading.grade import Grading
+    from judgeops.judges.grading.referred_runs import Referrals
     from judgeops.judges.overview import Judges, JudgeSummary
     from judgeops.judges.run import JudgeRun
     from judgeops.judges.uses import Totals
@@ -36,13 +37,14 @@ def run_outline(run: "JudgeRun") -> Outline:
 
 def grading_outline(grading: "Grading") -> Outline:
     is_fit = grading.status == "fit"
+    whose = "the uncorrected score" if grading.referred else "the judge's own score"
     lines = [reason for reason in grading.reasons if not is_fit and reason not in grading.finding]
     lines += [
-        f"{row.criterion}: the judge's own score is {figure_text(row.score)}, "
+        f"{row.criterion}: {whose} is {figure_text(row.score)}, "
         f"at {percent(row.coverage)} coverage."
         for row in grading.criteria
     ]
-    if is_fit or grading.criteria:
+    if is_fit or grading.criteria or grading.waiting:
         candidates = counted(grading.candidates_seen, "candidate")
         lines.append(f"The outputs' content hash is {grading.candidate}.")
         lines.append(f"This {grading.role} judge has seen {candidates}.")
@@ -51,6 +53,31 @@ def grading_outline(grading: "Grading") -> Outline:
     status = None if is_fit else grading.status
     notes = outline.notes_section(*grading.notes)
     return Outline(grading.finding, status, [Points(lines)], [notes])
+
+
+def referrals_outline(referrals: "Referrals", *, detailed: bool = False) -> Outline:
+    """`detailed` is for the page, which has controls in place of the ids."""
+    records: list[outline.Record] = []
+    for it in referrals.referrals:
+        left = {"waiting": it.waiting, "need a ruling": it.unresolved, "ungraded": it.ungraded}
+        records.append(
+            {
+                "Graded": Cell(it.time, notes=[f"by {it.by}"]),
+                "Judge": Cell(it.judge, notes=[f"outputs {it.candidate[:12]}"]),
+                "State": Cell(
+                    status=it.state, notes=[f"{n:,} {what}" for what, n in left.items() if n]
+                ),
+                "Run" if detailed else "Id": (
+                    Cell(slot=Slot("referral", it)) if detailed else Cell(it.id, code=True)
+                ),
+                "Referred": Cell(percent(it.referred), notes=[f"{it.sent:,} of {it.outputs:,}"]),
+                "Raters": it.raters,
+            }
+        )
+    waiting = sum(it.state == "waiting" for it in referrals.referrals)
+    table = Table.of("Gradings that referred outputs to people", records, text_columns=range(4))
+    finding = f"{counted(waiting, 'run waits', 'runs wait')} for raters."
+    return Outline(finding, blocks=[table] if records else [])
 
 
 def _cost(totals: "Totals") -> str:

@@ -1,6 +1,8 @@
 """Draw rounds, follow their campaigns and raters, and adjudicate."""
 
-from flask import render_template, request
+import io
+
+from flask import render_template, request, send_file
 from flask.typing import ResponseReturnValue
 from pydantic import BaseModel, Field
 
@@ -9,12 +11,15 @@ from judgeops.campaigns.drawing import draw_round, forecast_round
 from judgeops.campaigns.progress import campaign_progress
 from judgeops.campaigns.rounds import MOST_LABELS, RoundOrder, set_closed
 from judgeops.errors import InputError
+from judgeops.judges.grading import referred_runs
+from judgeops.judges.grading.run_files import write_run_csv
 from judgeops.labelling.adjudication import Docket, Ruling, docket, rule
 from judgeops.labelling.examples import seed_known
 from judgeops.labelling.quality import label_quality
 from judgeops.model.identity import new_id
 from judgeops.operations.campaigns import Seeding
 from judgeops.operations.raters import CampaignClosing
+from judgeops.operations.referrals import ReferralClosing
 from judgeops.sets.opening import stored_set
 from labeling_ui import forms
 from labeling_ui.api import api
@@ -49,7 +54,25 @@ class RulingForm(Ruling):
 @allow("lead")
 def overview(name: str) -> str:
     progress = campaign_progress(workspace(), actor(), name)
-    return render_template("campaigns/overview.html", progress=progress)
+    referrals = referred_runs.list_referrals(workspace(), actor(), name)
+    return render_template("campaigns/overview.html", progress=progress, referrals=referrals)
+
+
+@blueprint.post("/sets/<name>/referrals/<referral>/closing")
+@allow("lead")
+def close_referral(name: str, referral: str) -> ResponseReturnValue:
+    closed = forms.form(ReferralClosing).closed
+    referred_runs.close_referral(workspace(), actor(), name, referral, closed)
+    return forms.redirect_to(".overview")
+
+
+@blueprint.get("/sets/<name>/referrals/<referral>/run.csv")
+@allow("lead")
+def referred_run(name: str, referral: str) -> ResponseReturnValue:
+    text = io.StringIO(newline="")
+    write_run_csv(text, referred_runs.finished_run(workspace(), actor(), name, referral).run)
+    file = io.BytesIO(text.getvalue().encode())
+    return send_file(file, "text/csv", as_attachment=True, download_name=f"run-{referral}.csv")
 
 
 @blueprint.get("/sets/<name>/campaigns/draw")

@@ -7,12 +7,12 @@ from itertools import chain
 from typing import Annotated, Any
 
 from pydantic import Field
-from sqlmodel import col, select
 
 from judgeops.access import Actor
 from judgeops.calibration.results import Stratum
 from judgeops.calibration.systems import kinship_notes
-from judgeops.calibration.wording import counted
+from judgeops.calibration.wording import counted, percent
+from judgeops.campaigns.referrals import usual_raters
 from judgeops.errors import ForbiddenError, InputError, listed, quoted
 from judgeops.gate.results import Check, Status
 from judgeops.holdout.allowances import spend_grading
@@ -31,7 +31,15 @@ from judgeops.judges.grading.candidates import (
     require_enough_outputs,
     store_candidate,
 )
-from judgeops.judges.grading.run_files import CriterionGrades, Grades, Row, run_rows, summary
+from judgeops.judges.grading.referred_runs import Referral, refer_outputs, waiting_sentence
+from judgeops.judges.grading.run_files import (
+    CriterionGrades,
+    Grades,
+    Row,
+    run_rows,
+    stored_grades,
+    summary,
+)
 from judgeops.judges.loop import LoopResult, PlannedCalls, make_missing_calls
 from judgeops.judges.uses import Totals, candidates_graded, outcome_notes, redacted, totals_of
 from judgeops.model.categories import as_text
@@ -51,9 +59,11 @@ _Versions = Mapping[str, JudgeVersion]
 
 class GradeRequest(CallOptions):
     """`anyway` grades with a development judge that is not fit. After `seconds`, no new call
-    starts, and repeating the request resumes."""
+    starts, and repeating the request resumes. Each output that the judge refers to people gets
+    `raters` raters: by default as many as stand behind the set's typical label."""
 
     anyway: bool = False
+    raters: Annotated[int, Field(ge=1, le=50)] | None = None
     seconds: Annotated[float, Field(gt=0)] | None = None
 
 
@@ -63,6 +73,9 @@ class Grading(Totals):
 
     `run` holds the run's rows. It is absent when nothing was graded, and for a developer who used
     an evaluation judge. `remaining` counts the calls that the same request would still make.
+
+    `referred` is the share of the outputs that the judge sent to people. While any is `waiting` for
+    their labels, there is no run and no score, and a fit judge's `status` is "undecided".
     """
 
     status: Status
@@ -82,6 +95,8 @@ class Grading(Totals):
     reused: int = 0
     remaining: int = 0
     paused: bool = False
+    referred: float = 0.0
+    waiting: int = 0
     criteria: list[CriterionGrades] = []
     notes: list[str] = []
     run: list[Row] | None = optional()
@@ -107,11 +122,8 @@ class StoredGrades(PlannedCalls):
         self._row_counts: dict[str, int] = {}
         self._expected_models: dict[str, str | None] = {}
         for criterion, version in versions.items():
-            query = select(GradeRow).filter_by(**self._key(criterion))
-            with workspace.db.read() as session:
-                rows = session.exec(query.order_by(col(GradeRow.sequence))).all()
-            self._row_counts[criterion] = len(rows)
-            self.grades[criterion] = {(row.item, row.answer["order"]): row.answer for row in rows}
+            stored = stored_grades(workspace, stored_id(pool), candidate, version)
+            self.grades[criterion], self._row_counts[criterion] = stored
             # Imported verdicts may name no model. The grading then keeps to its first one.
             served = (grade["served_model"] for grade in self.grades[criterion].values())
             first_served = next(filter(None, served), None)
@@ -174,7 +186,7 @@ class StoredGrades(PlannedCalls):
         names = ("value", "reason", "probability", "problem", "served_model")
         grade = {name: getattr(result, name) for name in names}
         attempts = [attempt.record() for attempt in result.attempts]
-        grade |= {"order": call.order, "attempts": attempts}
+        grade |= {"order": call.order, "attempts": attempts, "referred": result.referred}
         self.grades[call.criterion][place, call.order] = grade
         self._row_counts[call.criterion] += 1
         sequence = self._row_counts[call.criterion]
@@ -212,6 +224,8 @@ def grade(
         if request.max_calls is not None:
             raise ForbiddenError("Only a lead can cap the calls of an evaluation judge.")
     criteria = _criteria(definition, judge, request)
+    if request.raters:
+        _check_raters(actor, pool, judge, request.raters)
     check_judge = known_check if request.anyway else partial(check_set, scope="accepted")
     check = check_judge(workspace, actor, name, judge, criteria=tuple(criteria))
     result = Grading(
@@ -265,7 +279,13 @@ def grade(
         except ModelChangedError as error:
             update |= _stale(judge, str(error) if sees_verdicts else "another model")
         else:
-            update |= _graded(workload, caller, outcome, check, sees_verdicts)
+            referral, by_people = None, dict[int, str | None]()
+            for version in (version for version in versions.values() if version.refers):
+                grades = workload.grades[version.criterion]  # such a judge has one criterion
+                referral, by_people = refer_outputs(
+                    workspace, actor, pool, candidate, version, grades, request.raters
+                )
+            update |= _graded(workload, caller, outcome, check, sees_verdicts, referral, by_people)
             systems = sorted({as_text(item.fields.get("system")) for item in candidate.outlines})
             kinship = kinship_notes(judge, definition.judges[judge], systems)
             update["notes"] = outcome_notes(caller, may_quote=sees_verdicts) + kinship + notes
@@ -285,6 +305,14 @@ def _criteria(definition: SetDefinition, judge: str, request: GradeRequest) -> l
     return [name for name in names if name not in unusable]
 
 
+def _check_raters(actor: Actor, pool: Pool, judge: str, raters: int) -> None:
+    combination = pool.definition.judges[judge].combination
+    if not (combination and combination.refers):
+        raise InputError(f"{quoted(judge)} refers nothing to people, so it needs no raters.")
+    if raters < (usual := usual_raters(pool.labels[combination.criterion])):
+        actor.require("lead", f"ask fewer raters than the {usual} behind the set's labels")
+
+
 def _version(pool: Pool, judge: str, criterion: str) -> JudgeVersion:
     version = pool.version(judge, criterion)
     if version and version.matches(pool.definition):
@@ -293,14 +321,16 @@ def _version(pool: Pool, judge: str, criterion: str) -> JudgeVersion:
 
 
 def _graded(
-    workload: StoredGrades, caller: Caller, outcome: LoopResult, check: Check, sees_verdicts: bool
+    workload: StoredGrades,
+    caller: Caller,
+    outcome: LoopResult,
+    check: Check,
+    sees_verdicts: bool,
+    referral: Referral | None,
+    by_people: Mapping[int, str | None],
 ) -> dict[str, object]:
-    """The fields of a `Grading` that the calls decide."""
+    """The fields of a `Grading` that the calls, and any raters, decide."""
     pool, candidate = workload.pool, workload.candidate
-    rows = {
-        criterion: list(run_rows(pool.definition, candidate, version, workload.grades[criterion]))
-        for criterion, version in workload.versions.items()
-    }
     sentences = [f"The grading failed: {outcome.failure}."] if outcome.failure else []
     if outcome.remaining:
         missing = counted(outcome.remaining, "verdict is", "verdicts are")
@@ -318,12 +348,39 @@ def _graded(
         if note:
             sentences.append(note)
             shows_totals = False
-    fields: dict[str, object] = {**asdict(outcome), "finding": " ".join(sentences)}
+    fields: dict[str, object] = asdict(outcome)
+    if referral and shows_totals:
+        fields |= {"referred": referral.referred, "waiting": referral.waiting}
+        sentences += _referral_sentences(referral)
+    fields["finding"] = " ".join(sentences)
+    # Waiting outputs are the hardest ones, so a score without them would mislead. Where the totals
+    # are withheld, so is whether any wait.
+    if referral and (referral.waiting or not shows_totals):
+        return fields | ({"status": "undecided", "reasons": []} if check.status == "fit" else {})
+    rows = {
+        name: list(run_rows(pool.definition, candidate, version, workload.grades[name], by_people))
+        for name, version in workload.versions.items()
+    }
     if shows_totals:
         fields["criteria"] = [summary(workload.versions[name], rows[name]) for name in rows]
     if sees_verdicts:
         fields["run"] = list(chain.from_iterable(zip(*rows.values(), strict=True)))
     return fields
+
+
+def _referral_sentences(referral: Referral) -> Iterator[str]:
+    if referral.waiting:
+        yield f"{waiting_sentence(referral)} Grade again then, which repeats no call."
+        return
+    yield (
+        f"People answered {referral.sent:,} of them ({percent(referral.referred)}), with "
+        f"{counted(referral.raters, 'rater')} each. Their answers count as right."
+    )
+    if referral.unresolved:
+        yield (
+            f"On {referral.unresolved:,} they split or could not tell, which a lead can settle on "
+            "the set's Adjudication page."
+        )
 
 
 def _stale(judge: str, served: str) -> dict[str, object]:

@@ -2,17 +2,19 @@
 
 import json
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 
 import numpy as np
 from pydantic import JsonValue
+from sqlmodel import col, select
 
 from judgeops.errors import InputError, shortened
 from judgeops.files.table.cells import column_key
 from judgeops.files.table.csv_writing import write_csv
 from judgeops.judges.grading.candidates import Candidate, trial_fault
+from judgeops.model.combination import BY_PEOPLE, VERDICT_BY
 from judgeops.model.definition import SetDefinition
 from judgeops.model.identity import digest, family_hash, input_hash, new_id
 from judgeops.model.records import Item
@@ -21,6 +23,8 @@ from judgeops.model.text_fields import text_field
 from judgeops.model.versions import JudgeVersion
 from judgeops.results import Figure, Result
 from judgeops.stats.proportions import clustered_share
+from judgeops.store.tables.judges import GradeRow
+from judgeops.workspace import Workspace
 
 Row = dict[str, JsonValue]
 Grades = dict[tuple[int, Order | None], dict[str, Any]]
@@ -43,15 +47,32 @@ class CriterionGrades(Result):
     unresolved: int
 
 
+def stored_grades(
+    workspace: Workspace, set_id: int, candidate: Candidate, version: JudgeVersion
+) -> tuple[Grades, int]:
+    """A version's answers about a candidate, and the number of rows that hold them."""
+    query = select(GradeRow).filter_by(set_id=set_id, hash=candidate.hash, version_id=version.id)
+    with workspace.db.read() as session:
+        rows = session.exec(query.order_by(col(GradeRow.sequence))).all()
+    return {(row.item, row.answer["order"]): row.answer for row in rows}, len(rows)
+
+
 def run_rows(
-    definition: SetDefinition, candidate: Candidate, version: JudgeVersion, grades: Grades
+    definition: SetDefinition,
+    candidate: Candidate,
+    version: JudgeVersion,
+    grades: Grades,
+    by_people: Mapping[int, str | None],
 ) -> Iterator[Row]:
-    """An evaluation judge's reasons stay out, since run files are shared."""
+    """`by_people` must answer every referred output, by its place. An evaluation judge's reasons
+    stay out, since run files are shared."""
     scale = definition.criteria[version.criterion].answer_scale
     role = definition.judges[version.judge].role
     for place, item in enumerate(candidate.items):
         answers = [grades.get((place, order), {}) for order in scale.orders]
         value = scale.merge_orders(answer.get("value") for answer in answers)
+        if referred := any(answer.get("referred") for answer in answers):
+            value, answers = by_people[place], [{}]
         input_key = input_hash(item.input)  # in a run, tasks that share an input are a family
         row: Row = {
             "task": item.fields["task"],
@@ -71,6 +92,8 @@ def run_rows(
             "started": candidate.started.isoformat(),
             "rationale": answers[0].get("reason") if role == "development" else None,
         }
+        if version.refers:
+            row[VERDICT_BY] = BY_PEOPLE if referred else "judge"
         row |= {name: rule.value(item) for name in definition.strata if (rule := text_field(name))}
         yield row | _plain_fields(item, row)
 
@@ -140,8 +163,12 @@ def write_run(path: Path, rows: Sequence[Row]) -> None:
             elif path.suffix.lower() == ".json":
                 json.dump(rows, file, ensure_ascii=False, indent=1)
             else:
-                columns = list(dict.fromkeys(name for row in rows for name in row))
-                write_csv(file, columns, ([row.get(name) for name in columns] for row in rows))
+                write_run_csv(file, rows)
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def write_run_csv(file: TextIO, rows: Sequence[Row]) -> None:
+    columns = list(dict.fromkeys(name for row in rows for name in row))
+    write_csv(file, columns, ([row.get(name) for name in columns] for row in rows))

@@ -160,6 +160,7 @@ class _RaterNames:
         answers: dict[str, _Answers] = defaultdict(dict)
         query = select(*LABELS.c["rater", "criterion", "position", "value", "time"])
         query = query.where(LABELS.c.set_id == self._area.set.id, LABELS.c.rater.in_(raters))
+        query = query.where(LABELS.c.position < self._area.set.item_count)
         for row in self._area.database.rows(query.order_by(LABELS.c.id)):
             answers[row.rater][row.criterion, row.position] = row._mapping
         return answers

@@ -10,6 +10,8 @@ from judgeops.model.identity import now
 from judgeops.store.tables.base import Json, SetHistory
 
 HAS_SEATS = text("seats > 0")
+FIRST_REFERRED = 2**30
+"""The position of a set's first referred output, far beyond the most items that it can have."""
 
 
 class ConsentRow(SQLModel, table=True):
@@ -76,6 +78,40 @@ class LeaseRow(SQLModel, table=True):
     turn: int = Field(sa_type=BigInteger)
     expires: float = Field(sa_type=Double)
     answered: float | None = Field(sa_type=Double)
+
+
+class ReferredOutputRow(SQLModel, table=True):
+    """What raters see of an output that a judge referred to them. `key` is a hash of that."""
+
+    __tablename__ = "referred_outputs"
+
+    set_id: int = Field(foreign_key="sets.id", primary_key=True)
+    position: int = Field(primary_key=True)
+    key: str
+    fields: dict[str, Any] = Field(sa_type=Json)
+    body: dict[str, Any] = Field(sa_type=Json)
+
+
+class ReferralRow(SQLModel, table=True):
+    """One judge `version` has `graded` some of a candidate's `outputs`, and referred those at
+    `places` in it. These have `positions` in the queue, and each needs `raters` raters."""
+
+    __tablename__ = "referrals"
+
+    set_id: int = Field(foreign_key="sets.id", primary_key=True)
+    id: str = Field(primary_key=True)
+    candidate: str
+    version: dict[str, Any] = Field(sa_type=Json)
+    criterion: str
+    rubric: str
+    by: str
+    time: datetime = Field(default_factory=now)
+    raters: int
+    outputs: int
+    graded: int
+    places: list[int] = Field(sa_type=Json)
+    positions: list[int] = Field(default_factory=list, sa_type=Json)
+    closed: bool = False
 
 
 class CampaignChange(SetHistory, table=True):

@@ -13,3 +13,32 @@ def upgrade() -> None:
         op.add_column("judge_run_jobs", column)
     # Ordinal ratings that were tied now have a median, so the raters' queues must be built again.
     op.execute("DELETE FROM queue_stamps")
+    op.create_table(
+        "referred_outputs",
+        sa.Column("set_id", sa.Integer(), nullable=False),
+        sa.Column("position", sa.Integer(), nullable=False),
+        sa.Column("key", sa.String(), nullable=False),
+        sa.Column("fields", sa.Text(), nullable=False),
+        sa.Column("body", sa.Text(), nullable=False),
+        sa.ForeignKeyConstraint(["set_id"], ["sets.id"], name="fk_referred_outputs_set_id"),
+        sa.PrimaryKeyConstraint("set_id", "position", name="pk_referred_outputs"),
+    )
+    op.create_table(
+        "referrals",
+        sa.Column("set_id", sa.Integer(), nullable=False),
+        sa.Column("id", sa.String(), nullable=False),
+        sa.Column("candidate", sa.String(), nullable=False),
+        sa.Column("version", sa.Text(), nullable=False),
+        sa.Column("criterion", sa.String(), nullable=False),
+        sa.Column("rubric", sa.String(), nullable=False),
+        sa.Column("by", sa.String(), nullable=False),
+        sa.Column("time", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("raters", sa.Integer(), nullable=False),
+        sa.Column("outputs", sa.Integer(), nullable=False),
+        sa.Column("graded", sa.Integer(), nullable=False),
+        sa.Column("places", sa.Text(), nullable=False),
+        sa.Column("positions", sa.Text(), nullable=False),
+        sa.Column("closed", sa.Boolean(), nullable=False),
+        sa.ForeignKeyConstraint(["set_id"], ["sets.id"], name="fk_referrals_set_id"),
+        sa.PrimaryKeyConstraint("set_id", "id", name="pk_referrals"),
+    )

@@ -1,0 +1,101 @@
+"""Outputs that a judge has referred to people while grading a run.
+
+Raters get them through the set's queue, and their labels are stored like any other. They were not
+drawn at random, so they are no items of the set: their positions start at FIRST_REFERRED, which no
+pool reaches.
+"""
+
+from collections.abc import Iterable, Sequence
+from operator import attrgetter
+
+import numpy as np
+from sqlalchemy import select
+from sqlmodel import Session
+
+from judgeops.campaigns.item_labels import labels_by_item
+from judgeops.campaigns.rounds import Demand
+from judgeops.model.definition import SetDefinition
+from judgeops.model.evidence import field_values, fields_for_raters
+from judgeops.model.identity import digest
+from judgeops.model.labels import Labels
+from judgeops.model.records import Item, batches, item_size
+from judgeops.store.items import BODY
+from judgeops.store.sets import get_set, touch
+from judgeops.store.tables.base import table
+from judgeops.store.tables.labelling import FIRST_REFERRED, ReferralRow, ReferredOutputRow
+from judgeops.workspace import Workspace
+
+OUTPUTS = table(ReferredOutputRow)
+
+
+def usual_raters(labels: Labels) -> int:
+    """How many raters stand behind a typical reference label: the median, without tie-breaks."""
+    ratings = np.bincount(np.delete(labels.position, labels.tie_breaks))
+    return int(np.quantile(ratings[ratings > 0], 0.5, method="lower")) if ratings.any() else 1
+
+
+def refer(workspace: Workspace, referral: ReferralRow, outputs: Iterable[Item]) -> None:
+    """Queue `outputs`, and store the referral with their `positions`. Only what raters see of an
+    output is kept, and outputs that look the same to them are one, so nobody is asked twice."""
+    set_id = referral.set_id
+    with workspace.db.exclusive("referrals", str(set_id), doing="referring outputs to people"):
+        with workspace.db.read() as session:
+            definition = get_set(session, set_id).definition
+            query = select(OUTPUTS.c.key, OUTPUTS.c.position).filter_by(set_id=set_id)
+            known: dict[str, int] = dict(session.connection().execute(query).all())
+        shown = fields_for_raters(definition, [definition.criteria[referral.criterion]])
+        positions = []
+        for batch in batches(outputs, item_size):
+            with workspace.db.write() as session:
+                for item in batch:
+                    body = {name: getattr(item, name) for name in BODY if name != "family"}
+                    fields = field_values(item.fields, shown)
+                    if (key := digest(body, fields)) not in known:
+                        known[key] = FIRST_REFERRED + len(known)
+                        place = {"set_id": set_id, "position": known[key], "key": key}
+                        session.add(ReferredOutputRow(**place, fields=fields, body=body))
+                    positions.append(known[key])
+        referral.positions = positions
+        with workspace.db.write() as session:
+            if earlier := session.get(ReferralRow, (set_id, referral.id)):
+                referral.by, referral.time = earlier.by, earlier.time
+            if earlier is None or earlier.model_dump() != referral.model_dump():
+                session.merge(referral)
+                touch(session, set_id)
+
+
+def referrals_of(session: Session, set_id: int) -> list[ReferralRow]:
+    """Latest first."""
+    rows = session.scalars(select(ReferralRow).filter_by(set_id=set_id))
+    return sorted(rows, key=attrgetter("time"), reverse=True)
+
+
+def is_served(referral: ReferralRow, definition: SetDefinition) -> bool:
+    """Not once a lead has closed it, nor once its question has another meaning."""
+    criterion = definition.criteria.get(referral.criterion)
+    return not referral.closed and criterion is not None and criterion.stands(referral.rubric)
+
+
+def referral_demands(
+    referrals: Sequence[ReferralRow], definition: SetDefinition
+) -> dict[int, Demand]:
+    """By position. A run waits for them, so they are served before any round."""
+    wanted: dict[int, dict[str, int]] = {}
+    for referral in referrals:
+        served = is_served(referral, definition)
+        for position in referral.positions:
+            raters = wanted.setdefault(position, {})
+            if served:
+                raters[referral.criterion] = max(referral.raters, raters.get(referral.criterion, 0))
+    return {at: Demand(rank=at, closed=not raters, wanted=raters) for at, raters in wanted.items()}
+
+
+def peoples_answers(
+    session: Session, referral: ReferralRow, definition: SetDefinition
+) -> dict[int, str | None]:
+    """By position, the reference label of each output that needs no further rater. It is None
+    where they tie or cannot tell, until a lead rules."""
+    positions = set(referral.positions)
+    items = labels_by_item(session.connection(), referral.set_id, definition.criteria, positions)
+    labels = {position: item[referral.criterion] for position, item in items.items()}
+    return {at: it.reference for at, it in labels.items() if not it.seats(referral.raters)}
