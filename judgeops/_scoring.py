@@ -25,6 +25,7 @@ def score(
     *,
     k: int | None = None,
     baseline: Any = None,
+    by: str | None = None,
     judge: str | None = None,
     system: str | Sequence[str] = (),
     **file: Any,
@@ -33,6 +34,7 @@ def score(
 
     `run` and `baseline` are paths, DataFrames or lists of dicts, and `suite` a path or a dict.
     `set` is a stored set's name or a set folder: it corrects the score for the judge's mistakes.
+    `by` is a column that puts the tasks in groups, whose gaps are then given.
     `judge` names the judge of verdicts that name none. `system` picks one of several in a file:
     give one name, or one for each run with the baseline's first. `file` takes `map`,
     `threshold`, `encoding` and `sheet`.
@@ -41,7 +43,7 @@ def score(
     >>> score(rows).correctness.value
     0.5
     """
-    terms = Terms(_suite(suite), k=k)
+    terms = Terms(_suite(suite), k=k, by=by)
     sources = {"run": run} if baseline is None else {"baseline": baseline, "run": run}
     runs = read_runs(sources, read_options(**file), system)
     with Client() as client:
@@ -96,6 +98,7 @@ def _stored_terms(
             "judge": judge,
             "k": terms.k,
             "margin": terms.margin,
+            **({"by": terms.by} if terms.by else {}),  # an older server refuses the key
         }
     return None
 

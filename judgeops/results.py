@@ -42,3 +42,13 @@ class Figure(Result):
     @classmethod
     def undefined(cls, reason: str) -> Self:
         return cls(value=None, low=None, high=None, reason=reason)
+
+    def rescaled(self, offset: float, factor: float) -> Self:
+        """The figure of `offset + factor * value`, without its counts."""
+        value, low, high = (
+            None if number is None else round(offset + factor * number, 12)
+            for number in (self.value, self.low, self.high)
+        )
+        if factor < 0:
+            low, high = high, low
+        return type(self)(value=value, low=low, high=high, reason=self.reason)

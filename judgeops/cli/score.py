@@ -35,6 +35,9 @@ _run_options = params.combined(
 @click.option(
     "--baseline", type=params.EXISTING_FILE, help="A run that this one must be no worse than."
 )
+@click.option(
+    "--by", metavar="FIELD", help="Give the gaps between groups of tasks, by this column."
+)
 @_run_options
 def score(run: Path, as_json: bool, markdown: bool, **terms: Any) -> None:
     """Score a run, and make the release call.

@@ -18,6 +18,7 @@ from judgeops.files.table.reading import Row, Table, read_table
 from judgeops.model.definition import Criterion, JudgeRole
 from judgeops.model.identity import fold
 from judgeops.model.runs import Grader, Judgment, Run, Status, Suite, compact
+from judgeops.model.scales import number_text
 from judgeops.validation import read_toml, validated
 
 _STATUS_WORDS: dict[Status, str] = {
@@ -33,6 +34,7 @@ _COLUMNS = {
     "trial": ("trial", "epoch"),
     "criterion": ("criterion",),
     "verdict": ("verdict", "score"),
+    "rating": ("judge_rating",),
     "status": ("status",),
     "attempt": ("attempt",),
     "judge": ("judge",),
@@ -80,7 +82,7 @@ def read_run(
     else:
         table = read_table(source)
     reader = _RunReader(table, options)
-    judgments = [reader.judgment(row) for row in table]
+    judgments = reader.with_ratings([reader.judgment(row) for row in table])
     if not judgments:
         raise InputError(f"{table.name}: the run has no rows.")
     if path and not uploaded:
@@ -143,7 +145,7 @@ def rows_of(run: Run) -> list[dict[str, Any]]:
         row.fields
         | row.amounts
         | {_COLUMNS[name][0]: value for name in _GRADER if (value := getattr(row.grader, name))}
-        | {name: value for name in attributes if (value := getattr(row, name)) != ""}
+        | {_COLUMNS[name][0]: value for name in attributes if (value := getattr(row, name)) != ""}
         | {"verdict": row.score, "criterion": row.criterion}
         for row in run.judgments
     ]
@@ -167,8 +169,11 @@ class _RunReader:
         if options.lower_is_better:
             raise InputError("In a run, a higher score is always better. Reverse the scores first.")
         table.require(*_COLUMNS["task"])
-        table.require(*_COLUMNS["verdict"])
         self._columns = {name: table.column(*spellings) for name, spellings in _COLUMNS.items()}
+        if not self._columns["verdict"]:  # beside a verdict, `rating` may be a user's, of the task
+            self._columns["rating"] = table.column(*_COLUMNS["rating"], "rating")
+            if not self._columns["rating"]:
+                table.require(*_COLUMNS["verdict"])
         if not self._columns["judge"]:  # without a judge, `version` is the graded system's
             self._columns["version"] = table.column("judge_version")
         amounts = {name: table.column(*spellings) for name, spellings in _AMOUNTS.items()}
@@ -183,7 +188,9 @@ class _RunReader:
         self._grader = cache(Grader)
         self._map = {answers.spelling(text): meaning for text, meaning in options.map.items()}
         self._options, self._decimal_comma = options, table.decimal_comma
-        self._outcomes: dict[tuple[str, str, str], tuple[Status, float | None, str]] = {}
+        self._outcomes: dict[tuple[str, ...], tuple[Status, float | None, str, str]] = {}
+        self._verdicts: list[str] = []
+        self._beyond_scores: set[str] = set()
         self.times: set[datetime | None] = set()
 
     def judgment(self, row: Row) -> Judgment:
@@ -191,10 +198,12 @@ class _RunReader:
         task, criterion = row.text(columns["task"]), row.text(columns["criterion"])
         if not task:
             raise row.origin.error("the task is empty. Name it in every row.")
-        key = (row.text(columns["status"]), row.text(columns["verdict"]), criterion)
+        stated, verdict = row.text(columns["status"]), row.text(columns["verdict"])
+        key = (stated, verdict, row.text(columns["rating"]), criterion)
         if key not in self._outcomes:
-            self._outcomes[key] = (*self._outcome(row, *key), self._reading(*key[1:]))
-        status, score, reading = self._outcomes[key]
+            self._outcomes[key] = (*self._outcome(row, *key), self._reading(verdict, criterion))
+        status, score, rating, reading = self._outcomes[key]
+        self._verdicts.append(verdict)
         if columns["criterion"] is None:
             criterion = "correct"
         elif not criterion and (status not in ("agent_failure", "invalid") or score is not None):
@@ -220,7 +229,24 @@ class _RunReader:
             amounts=self._row_amounts(row),
             fields={key: compact(row.text(column)) for key, column in self._others.items()},
             origin=row.origin,
+            rating=rating,
         )
+
+    def with_ratings(self, judgments: list[Judgment]) -> list[Judgment]:
+        """Where a criterion has a number outside 0 to 1, all its numbers are ratings."""
+        rated = {criterion or "correct" for criterion in self._beyond_scores}
+        for row, verdict in zip(judgments, self._verdicts, strict=True):
+            is_rated = row.criterion in rated and row.status == "judged"
+            if is_rated and (rating := self._as_number(self._mapped(verdict))):
+                row.score, row.rating = None, rating
+        return judgments
+
+    def _mapped(self, text: str) -> str:
+        return self._map.get(answers.spelling(text), text)
+
+    def _as_number(self, text: str) -> str:
+        number = number_of(text, decimal_comma=self._decimal_comma)
+        return "" if number is None else number_text(number)
 
     def _reading(self, verdict: str, criterion: str) -> str:
         """The rule that turns this verdict into a pass or a fail, if a threshold does."""
@@ -241,10 +267,9 @@ class _RunReader:
         return amounts
 
     def _outcome(
-        self, row: Row, status_text: str, verdict: str, criterion: str
-    ) -> tuple[Status, float | None]:
-        status_text = self._map.get(answers.spelling(status_text), status_text)
-        verdict = self._map.get(answers.spelling(verdict), verdict)
+        self, row: Row, status_text: str, verdict: str, rating: str, criterion: str
+    ) -> tuple[Status, float | None, str]:
+        status_text, verdict, rating = map(self._mapped, (status_text, verdict, rating))
         stated = status_of(status_text)
         if stated is None and answers.spelling(status_text) not in MISSING_MARKS:
             raise row.wrong(
@@ -252,16 +277,22 @@ class _RunReader:
                 "a status that says what failed",
                 f"Use {', '.join(_STATUS_WORDS)}, or say what it means with --map TEXT=STATUS",
             )
-        in_verdict = status_of(verdict)
-        if in_verdict not in (None, "judged") or answers.is_unresolved(verdict):
+        in_verdict = status_of(verdict or rating)
+        if in_verdict not in (None, "judged") or answers.is_unresolved(verdict or rating):
             named = (status for status in (stated, in_verdict) if status and status != "judged")
-            return next(named, "unresolved"), None
-        score = self._score(row, verdict, criterion)
-        if stated in (None, "judged", "agent_failure"):
-            return stated or "judged", score
-        return stated, None  # harnesses write a placeholder, such as 0, where a grader failed
+            return next(named, "unresolved"), None, ""
+        is_judged = stated in (None, "judged")
+        score = self._score(row, verdict, criterion, may_rate=is_judged) if verdict else None
+        if stated and not is_judged:
+            # Harnesses write a placeholder, such as 0, where a grader failed.
+            return stated, score if stated == "agent_failure" else None, ""
+        if score is None and self._options.threshold_for(criterion) is not None:
+            raise row.origin.error(
+                "a threshold cannot apply to a rating. Its set says what passes."
+            )
+        return "judged", score, self._as_number(rating) or rating
 
-    def _score(self, row: Row, verdict: str, criterion: str) -> float:
+    def _score(self, row: Row, verdict: str, criterion: str, *, may_rate: bool) -> float:
         if answer := answers.binary_answer(verdict):
             return float(answer == "pass")
         number = number_of(verdict, decimal_comma=self._decimal_comma)
@@ -270,9 +301,11 @@ class _RunReader:
                 f"{quoted(verdict)} is not a verdict. Use pass, fail, a score from 0 to 1 or an "
                 "empty cell, or say what it means with --map TEXT=pass."
             )
-        if not 0 <= number <= 1:
-            raise row.origin.error(
-                f"the score {quoted(verdict)} is out of range. Scale scores to lie from 0 to 1."
-            )
         threshold = self._options.threshold_for(criterion)
+        if not 0 <= number <= 1:
+            if threshold is not None or not may_rate:
+                raise row.origin.error(
+                    f"the score {quoted(verdict)} is out of range. Scale scores to lie from 0 to 1."
+                )
+            self._beyond_scores.add(criterion)
         return number if threshold is None else float(number >= threshold)

@@ -41,7 +41,8 @@ class Judgment:
     """One row of a run. Without a `criterion`, its status is that of the whole trial.
 
     `content` is a hash of the graded input and output. `fields` holds the other columns, as
-    `compact` gives them, and `rationale` the start of the grader's reason.
+    `compact` gives them, and `rationale` the start of the grader's reason. `rating` is the verdict
+    on an ordered scale, in its own units. If it comes alone, the scale gives the `score` later.
     """
 
     task: str
@@ -58,6 +59,7 @@ class Judgment:
     amounts: dict[str, float] = field(default_factory=dict)
     fields: dict[str, str] = field(default_factory=dict)
     origin: Origin = NOWHERE
+    rating: str = ""
 
 
 @dataclass(frozen=True, slots=True)

@@ -44,18 +44,20 @@ RunField = Annotated[
 
 
 class SentTerms(Spec):
-    """`set` is a stored set's name, and `judge` the judge of verdicts that name none."""
+    """`set` is a stored set's name, and `judge` the judge of verdicts that name none. `by` is a
+    field whose groups of tasks are compared."""
 
     suite: Suite | None = None
     set: str | None = None
     judge: str | None = None
     k: int | None = None
     margin: float | None = None
+    by: str | None = None
 
     def terms(self, workspace: "Workspace", actor: Actor) -> Terms:
         from judgeops.runs.stored import stored_terms
 
-        terms = Terms(self.suite, k=self.k, margin=self.margin)
+        terms = Terms(self.suite, k=self.k, margin=self.margin, by=self.by)
         return stored_terms(workspace, actor, terms, self.set, self.judge)
 
 

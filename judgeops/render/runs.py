@@ -3,13 +3,14 @@
 import math
 from collections.abc import Iterator, Sequence
 
-from judgeops.calibration.wording import counted, joined, percent
+from judgeops.calibration.units import Units, change_texts, level_text
+from judgeops.calibration.wording import counted, joined, value_name
 from judgeops.render.figures import UNDEFINED, figure_cell, figure_text, value_text
 from judgeops.render.outline import Cell, Outline, Points, Section, Table, Value
+from judgeops.render.units import rating_cell
 from judgeops.results import Figure
 from judgeops.runs.averages import PARTIAL_SCORES
-from judgeops.runs.comparison import points
-from judgeops.runs.results import Comparison, RunComparison, RunJudge, Score
+from judgeops.runs.results import Comparison, Groups, RunComparison, RunJudge, RunRating, Score
 
 _MOST_CHECKS = 15
 _STATES = {
@@ -33,6 +34,7 @@ def score_outline(score: Score) -> Outline:
     blocks = [
         Section("Also", [Points(score.reasons[1:])]),
         _figures([score]),
+        _groups(score),
         *(_comparison(pair, candidates=1) for pair in comparisons),
         Section("Judges", [Points(dict.fromkeys(map(_judge, score.judges)))]),
         _failed_checks(score),
@@ -49,6 +51,7 @@ def run_comparison_outline(result: RunComparison) -> Outline:
         Section("Release call", [Points(calls)]),
         *(_comparison(pair, len(result.comparisons)) for pair in result.comparisons),
         _figures(result.scores),
+        *(_groups(score, f" in {score.run}") for score in result.scores),
         Section("Judges", [Points(dict.fromkeys(judges))]),
         Section("Notes", [Points([*result.notes, *_notes(result.scores, result.comparisons)])]),
     ]
@@ -65,12 +68,21 @@ def _shares(score: Score) -> dict[str, Figure | None]:
         "Provisional (worst to best case)": score.provisional,
         "People would give": score.pass_rate,
     }
-    if score.complete_tasks.reason != PARTIAL_SCORES:
+    if score.units and len(score.ratings or ()) == 1:  # the rating's own rows say the same
+        shares = {}
+    elif score.complete_tasks.reason != PARTIAL_SCORES:
         shares["Complete tasks"] = score.complete_tasks
         if score.k > 1:
             shares |= {f"pass@{score.k}": score.pass_at_k, f"pass^{score.k}": score.pass_all_k}
     shares |= {f"Auxiliary: {name}": figure for name, figure in score.auxiliary.items()}
     return shares | {"Coverage": score.coverage.model_copy(update={"low": None})}
+
+
+def _ratings(ratings: Sequence[RunRating] | None) -> Iterator[tuple[str, Figure, Units]]:
+    for rating in ratings or ():
+        name = f"Mean {rating.criterion}, {rating.units.worst:g} to {rating.units.best:g}"
+        yield f"{name}, by the judge", rating.judge, rating.units
+        yield f"{name}, people would give", rating.people, rating.units
 
 
 def _costs(score: Score) -> dict[str, Figure | None]:
@@ -86,12 +98,14 @@ def _costs(score: Score) -> dict[str, Figure | None]:
 def _figures(scores: Sequence[Score]) -> Section:
     rows: dict[str, list[Value]] = {}
     for column, score in enumerate(scores):
-        cells: dict[str, Value] = {}
+        cells: dict[str, Value] = {
+            name: rating_cell(mean, units.span) for name, mean, units in _ratings(score.ratings)
+        }
         cells |= {name: figure_cell(share) for name, share in _shares(score).items() if share}
         cells |= {name: _cost_cell(cost) for name, cost in _costs(score).items() if cost}
         if score.spread.deviation is not None:
             trials = score.spread.trials.values()
-            lowest, highest = percent(min(trials), 1), percent(max(trials), 1)
+            lowest, highest = (level_text(end(trials), score.units) for end in (min, max))
             cells["Lowest and highest trial"] = f"{lowest} to {highest}"
             cells["Tasks complete in some trials only"] = score.spread.unsteady_tasks
         for name, cell in cells.items():
@@ -99,6 +113,40 @@ def _figures(scores: Sequence[Score]) -> Section:
     headers = [score.run for score in scores] if len(scores) > 1 else ["Value"]
     table = Table("Figures", ["Figure", *headers], [[name, *row] for name, row in rows.items()])
     return Section("Figures (95% interval)", [table])
+
+
+def _groups(score: Score, place: str = "") -> Section | None:
+    if score.by is None:
+        return None
+    by, units = score.by, score.units
+
+    def level(figure: Figure) -> Cell:
+        return rating_cell(units.level(figure), units.span) if units else figure_cell(figure)
+
+    groups = [
+        {
+            "Group": value_name(group.value),
+            "Tasks": group.tasks,
+            "Mean rating" if units else "Correctness": level(group.correctness),
+            **({"People would give": level(group.pass_rate)} if group.pass_rate else {}),
+        }
+        for group in by.groups
+    ]
+    tables = [Table.of(f"Tasks by {by.field}{place}", groups), _gaps(by, units, place)]
+    return Section(f"By {by.field}{place}", [*tables, Points(by.notes)])
+
+
+def _gaps(by: Groups, units: Units | None, place: str) -> Table | None:
+    gaps = []
+    for gap in by.gaps:
+        row: dict[str, Value] = {
+            "Groups": f"{value_name(gap.higher)} minus {value_name(gap.lower)}",
+            "Gap" if units else "Gap, in points": _difference(gap.difference, units),
+        }
+        if gap.corrected_difference:
+            row["Corrected gap"] = _difference(gap.corrected_difference, units)
+        gaps.append(row | {"Shown": "yes" if gap.shown else "no"})
+    return Table.of(f"Gaps by {by.field}{place}", gaps) if gaps else None
 
 
 def _comparison(pair: Comparison, candidates: int) -> Section:
@@ -110,14 +158,19 @@ def _comparison(pair: Comparison, candidates: int) -> Section:
 
 
 def _tests(pair: Comparison, candidates: int) -> Iterator[tuple[str, Value]]:
-    yield "Difference, in points", _difference(pair.widened_difference)
+    units = pair.units
+    name = "Difference in mean rating" if units else "Difference, in points"
+    yield name, _difference(pair.widened_difference, units)
     if pair.widened_difference != pair.difference:
-        yield "With the t interval", _difference(pair.difference)
+        yield "With the t interval", _difference(pair.difference, units)
     corrected = pair.corrected_difference
     if corrected.value is not None and corrected.reason:
-        yield "If the judge errs alike on both", _difference(corrected)
+        yield "If the judge errs alike on both", _difference(corrected, units)
     else:
-        yield "Corrected difference", _difference(corrected)
+        yield "Corrected difference", _difference(corrected, units)
+    if not units or len(pair.ratings or ()) > 1:
+        for name, change, scale in _ratings(pair.ratings):
+            yield name, rating_cell(change, scale.span, sign="+")
     yield "t", value_text(pair.t, share=False)
     yield "p of the t test", f"{pair.p:.3g}"
     yield "p of the sign-flip test", f"{pair.sign_flip_p:.3g}"
@@ -133,9 +186,14 @@ def _changes(pair: Comparison) -> Iterator[str]:
         if tasks:
             yield f"Graded {direction} in {counted(len(tasks), 'task')}: {joined(tasks)}."
     if pair.detectable is not None:
-        power = f"{counted(pair.tasks, 'task')} can detect {pair.detectable * 100:.1f} points."
+        found, effect = (
+            f"{size * pair.units.span:.2g}" if pair.units else f"{size * 100:.1f}"
+            for size in (pair.detectable, pair.effect)
+        )
+        unit = "on the scale" if pair.units else "points"
+        power = f"{counted(pair.tasks, 'task')} can detect {found} {unit}."
         if pair.outcome == "too_few_tasks":
-            power += f" Detecting {pair.effect * 100:.1f} would take {pair.tasks_needed:,} tasks."
+            power += f" Detecting {effect} would take {pair.tasks_needed:,} tasks."
         yield power
 
 
@@ -143,14 +201,14 @@ def _judge(judge: RunJudge) -> str:
     role = f"{judge.role} judge" if judge.role else "role unknown"
     status = f"{judge.status} overall" if judge.scope == "overall" else judge.status
     name = f"{judge.criterion}: {judge.judge} ({role}, {status or 'not checked'})."
-    if judge.false_pass.value is None and judge.false_failure.value is None:
-        return f"{name} Its error rates are unknown."
     evidence = {
         "own": f" Corrected by {counted(judge.own_labels, 'label')} on the run's own items.",
         "system": " Corrected by error rates on this system's other outputs.",
         "borrowed": " Corrected by borrowed error rates.",
         None: "",
     }
+    if judge.false_pass.value is None and judge.false_failure.value is None:
+        return name + (evidence[judge.evidence] or " Its error rates are unknown.")
     return (
         f"{name} False pass {figure_text(judge.false_pass)}, false failure "
         f"{figure_text(judge.false_failure)}.{evidence[judge.evidence]}"
@@ -158,14 +216,16 @@ def _judge(judge: RunJudge) -> str:
 
 
 def _failed_checks(score: Score) -> Section:
-    checks = score.failed_checks[:_MOST_CHECKS]
+    # A rating short of the best is no failure.
+    failed = [check for check in score.failed_checks if check.gate or not score.units]
+    checks = failed[:_MOST_CHECKS]
     records = []
     for check in checks:
         criterion = f"{check.criterion} (gate)" if check.gate else check.criterion
         trials = f"{check.failed} of {check.trials}"
         why = {"Why": check.reason} if any(other.reason for other in checks) else {}
         records.append({"Criterion": criterion, "Task": check.task, "Trials": trials, **why})
-    left_out = len(score.failed_checks) - len(checks)
+    left_out = len(failed) - len(checks)
     more = Points([f"The JSON lists {left_out:,} more."]) if left_out else None
     table = Table.of("Failed checks", records, text_columns=range(4))
     return Section("Failed checks", [table, more])
@@ -177,16 +237,21 @@ def _notes(scores: Sequence[Score], comparisons: Sequence[Comparison]) -> list[s
     notes += [
         f"{name}: {figure.reason}"
         for score in scores
-        for name, figure in (_shares(score) | _costs(score)).items()
+        for name, figure in (
+            {name: mean for name, mean, _ in _ratings(score.ratings)}
+            | _shares(score)
+            | _costs(score)
+        ).items()
         if figure and figure.reason and figure.reason not in score.reasons + score.notes
     ]
     return list(dict.fromkeys(notes))
 
 
-def _difference(figure: Figure) -> Cell:
+def _difference(figure: Figure, units: Units | None) -> Cell:
     if figure.value is None or figure.low is None or figure.high is None:
         return Cell(UNDEFINED)
-    return Cell(points(figure.value), f"{points(figure.low)} to {points(figure.high)}")
+    value, low, high = change_texts(figure, units)
+    return Cell(value, f"{low} to {high}")
 
 
 def _cost_cell(figure: Figure) -> Cell:

@@ -1,8 +1,9 @@
 """Compare one run with a baseline on the tasks that they share."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Sequence, Set
 from functools import cached_property
 
+from judgeops.calibration.units import Units, change_text, size_text
 from judgeops.calibration.wording import counted, joined
 from judgeops.errors import InputError
 from judgeops.model.identity import fold
@@ -10,8 +11,9 @@ from judgeops.results import Figure
 from judgeops.runs.averages import Averages, TaskScores, mean_amount
 from judgeops.runs.correction import ASK_A_LEAD, Correction, Corrector
 from judgeops.runs.graders import NO_SET, ModelGrader
-from judgeops.runs.judgments import CheckedRun
-from judgeops.runs.results import Comparison, Outcome
+from judgeops.runs.judgments import CheckedRun, RequiredJudgment
+from judgeops.runs.ratings import rating_scales
+from judgeops.runs.results import Comparison, Outcome, RunRating
 from judgeops.stats.means import Clustered
 from judgeops.stats.paired import PairedTest, detectable, tasks_needed
 from judgeops.stats.run_correction import CorrectedShare
@@ -27,7 +29,11 @@ _UNEQUAL_ERRORS = (
 
 
 class ScoredRun(Averages):
-    """The averages of a run's correctness criteria, with its model graders and their correction."""
+    """The averages of a run's correctness criteria, with its model graders and their correction.
+
+    `scales` are those of the criteria that have ratings. Without a pass mark, a rating counts
+    by its place on the scale. If all criteria do so on one scale, it gives correctness its `units`.
+    """
 
     def __init__(
         self, checked: CheckedRun, graders: Sequence[ModelGrader], corrector: Corrector | None
@@ -38,17 +44,35 @@ class ScoredRun(Averages):
         self.name, self.tasks = checked.run.name, self.worst.scores.keys()
         criteria = {judgment.criterion for judgment in judgments}
         self.correctness_graders = [grader for grader in graders if grader.criterion in criteria]
+        self.scales = rating_scales(checked.run, graders)
+        self._rated = {name: scale for name, scale in self.scales.items() if not scale.passing}
+        units = {Units.of(self._rated[name]) if name in self._rated else None for name in criteria}
+        self.units = units.pop() if len(units) == 1 else None
 
     @cached_property
     def correction(self) -> Correction:
         if self.corrector is None:
             return Correction(refusal=NO_SET)
-        return self.corrector.correct(self.judgments, self.graders)
+        return self.corrector.correct(self.judgments, self.graders, self._rated)
 
-    def correction_on(self, tasks: set[str]) -> Correction:
+    def judgments_on(self, tasks: Set[str]) -> list[RequiredJudgment]:
+        return [judgment for judgment in self.judgments if judgment.task in tasks]
+
+    def correction_on(self, tasks: Set[str]) -> Correction:
         if self.corrector is None or tasks == self.tasks:
             return self.correction
-        return self.corrector.correct([j for j in self.judgments if j.task in tasks], self.graders)
+        return self.corrector.correct(self.judgments_on(tasks), self.graders, self._rated)
+
+    def mean_rating(self, criterion: str, tasks: Set[str]) -> tuple[Correction, Correction]:
+        """On one of the `scales`, from 0 to 1: by the judge, and as people would give it."""
+        required = (j for j in self.checked.required if j.criterion == criterion and j.applies)
+        judgments = [judgment for judgment in required if judgment.task in tasks]
+        if self.corrector is None or not judgments:
+            return (Correction(refusal="It applies to no trial."),) * 2
+        return (
+            self.corrector.correct(judgments, (), self.scales),
+            self.corrector.correct(judgments, self.graders, self.scales),
+        )
 
 
 class RunPair:
@@ -70,7 +94,8 @@ class RunPair:
             self.worst = self._test(baseline.best, candidate.worst)
             self.best = self._test(baseline.worst, candidate.best)
 
-        shared = baseline.tasks & candidate.tasks
+        self.units = candidate.units if candidate.units == baseline.units else None
+        self._shared = shared = baseline.tasks & candidate.tasks
         before, after = baseline.correction_on(shared), candidate.correction_on(shared)
         lacks_evidence = before.withheld or after.withheld
         self.withheld = lacks_evidence or before.coarser or after.coarser
@@ -160,7 +185,23 @@ class RunPair:
             cost_per_point=self._per_point("cost"),
             tokens_per_point=self._per_point("tokens"),
             notes=list(self._notes(caveat)),
+            units=self.units,
+            ratings=list(self._rating_changes()) or None,
         )
+
+    def _rating_changes(self) -> Iterator[RunRating]:
+        for criterion in sorted(self.baseline.scales.keys() & self.candidate.scales.keys()):
+            runs, units = (self.baseline, self.candidate), Units.of(self.baseline.scales[criterion])
+            (judged, before), (judged_after, after) = (
+                run.mean_rating(criterion, self._shared) for run in runs
+            )
+            people = after.minus(before)
+            if before.withheld or after.withheld:
+                people = Figure.undefined(ASK_A_LEAD)
+            elif people.value is not None and _share_error_rates(before, after):
+                people = people.model_copy(update={"reason": _UNEQUAL_ERRORS})
+            judge, people = units.change(judged_after.minus(judged)), units.change(people)
+            yield RunRating(criterion=criterion, units=units, judge=judge, people=people)
 
     def _standard_error(self) -> float:
         """The t test's, or else the 95% interval's width over 2 z(0.975)."""
@@ -172,19 +213,20 @@ class RunPair:
     def _finding(
         self, outcome: Outcome, raw: Figure, corrected: Figure, margin: float | None
     ) -> str:
-        names, size = f"{self.candidate.name} against {self.baseline.name}", _in_points(raw)
+        names = f"{self.candidate.name} against {self.baseline.name}"
+        size = change_text(raw, self.units)
         if outcome == "different_judges":
             return f"{names}: the scores come from different judges. Grade both with the same one."
         if self.assumes_equal_errors:
             size += " by the judge"
         elif self.corrected:
-            size += f" by the judge, corrected to {_in_points(corrected)}"
+            size += f" by the judge, corrected to {change_text(corrected, self.units)}"
             if self.test.differences.mean * self.gain < 0:
                 size += ", so the judge reverses the ranking"
         conclusions = {
             "better": "It is better.",
             "worse": "It is worse.",
-            "equivalent": f"They are equivalent within {(margin or 0) * 100:g} points.",
+            "equivalent": f"They are equivalent within {size_text(margin or 0, self.units)}.",
             "too_few_tasks": "There are too few tasks to know which is better.",
             "undecided": "Which is better is undecided.",
         }
@@ -250,12 +292,3 @@ def _changed_judges(before: CheckedRun, after: CheckedRun) -> list[str]:
             for part in ("judge", "version", "served_model", "rubric")
         )
     ]
-
-
-def points(share: float) -> str:
-    return f"{share * 100:+z.1f}"
-
-
-def _in_points(figure: Figure) -> str:
-    value, low, high = (points(number or 0) for number in (figure.value, figure.low, figure.high))
-    return f"{value} points ({low} to {high})"

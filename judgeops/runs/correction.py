@@ -17,16 +17,20 @@ from judgeops.model.identity import digest, fold
 from judgeops.model.pool import Pool
 from judgeops.model.records import Item, field_value
 from judgeops.model.runs import Judgment, compact
+from judgeops.model.scales import Scale
 from judgeops.model.verdicts import MISSING
+from judgeops.results import Figure
 from judgeops.runs.averages import task_shares
-from judgeops.runs.error_rates import SMALL_SHARE, RunStrata, beats_chance, rates_of
+from judgeops.runs.error_rates import SMALL_SHARE, RunStrata, rates_of
 from judgeops.runs.graders import ERROR_RATES, ModelGrader
+from judgeops.runs.judge_lines import JudgeLines
 from judgeops.runs.judgments import RequiredJudgment
+from judgeops.runs.ratings import as_ratings
 from judgeops.runs.results import Evidence
 from judgeops.stats import run_correction as formulas
 from judgeops.stats.bootstrap import Bootstrap
 from judgeops.stats.grouping import Codes, Floats, Mask
-from judgeops.stats.run_correction import CorrectedShare, RunTotals, WeightedScores
+from judgeops.stats.run_correction import CorrectedShare, RunTotals, WeightedScores, beats_chance
 
 _MIN_OWN_LABELS = 20
 """Twenty labels give a share to about ±20 points. With fewer, the set's error rates are used."""
@@ -39,6 +43,8 @@ _MAX_LEFT_OUT = 0.5
 """Beyond this, the estimate would describe a minority of the run."""
 _MAX_DIFFERING = 0.02
 """If more of the run's verdicts differ from the set's, the same ids mean other outputs."""
+_ROUNDED = 0.006
+"""A rating that was rounded to a hundredth of its scale is still the same."""
 ASK_A_LEAD = (
     "The set has evidence on this run that only a lead's score may use. Ask a lead to run the "
     "same command."
@@ -67,6 +73,17 @@ class Correction:
     own_labels: dict[str, int] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
 
+    def figure(self) -> Figure:
+        if self.share is None:
+            return Figure.undefined(self.refusal)
+        return self.share.within(0, 1).figure(self.left_out)
+
+    def minus(self, other: "Correction", claims: int = 1) -> Figure:
+        """The difference, as one of several `claims` whose intervals must hold together."""
+        if self.share is None or other.share is None:
+            return Figure.undefined(self.refusal or other.refusal)
+        return (self.share - other.share).within(-1, 1).one_of(claims)
+
     @property
     def left_out(self) -> str | None:
         if not self.unknown:
@@ -85,8 +102,13 @@ class Corrector:
         self._bootstrap = Bootstrap(np.arange(max(families.values()) + 1), stream="run")
 
     def correct(
-        self, required: Sequence[RequiredJudgment], graders: Sequence[ModelGrader]
+        self,
+        required: Sequence[RequiredJudgment],
+        graders: Sequence[ModelGrader],
+        rated: Mapping[str, Scale] = {},
     ) -> Correction:
+        """The `rated` criteria count by their ratings on those scales, and not as passes."""
+        required = as_ratings(required, rated)
         run = WeightedScores(
             np.array([self._families[judgment.task] for judgment in required], dtype=np.intp),
             task_shares(required),
@@ -105,7 +127,9 @@ class Corrector:
             for name in sorted(filter(None, indexes)):
                 rows = [row for index in indexes[name] if (row := required[index].row)]
                 verdicts = run.take(np.array(indexes[name]))
-                criteria.append(_CriterionVerdicts(by_name[name], rows, verdicts, self._actor))
+                criteria.append(
+                    _CriterionVerdicts(by_name[name], rows, verdicts, self._actor, name in rated)
+                )
                 result.withheld |= criteria[-1].lead_has_more_evidence()
             for criterion in criteria:
                 total += criterion.corrected(self._bootstrap, result)
@@ -123,9 +147,12 @@ class Corrector:
         result.share = formulas.corrected_share(self._bootstrap, total, run)
         low, high = result.share.bounds()
         if low > 1 or high < 0:
+            excess = f"{'passes' if low > 1 else 'fails'} more of this run"
+            if rated:
+                excess = f"rates this run {'better' if low > 1 else 'worse'}"
             result.notes.append(
-                f"The judge {'passes' if low > 1 else 'fails'} more of this run than its error "
-                "rates allow for any system, so it errs differently here."
+                f"The judge {excess} than its error rates allow for any system, so it errs "
+                "differently here."
             )
         return result
 
@@ -150,32 +177,49 @@ class _CriterionVerdicts:
     """A model's verdicts on one criterion of a run. It refuses those that cannot be corrected."""
 
     def __init__(
-        self, grader: ModelGrader, rows: Sequence[Judgment], verdicts: WeightedScores, actor: Actor
+        self,
+        grader: ModelGrader,
+        rows: Sequence[Judgment],
+        verdicts: WeightedScores,
+        actor: Actor,
+        rated: bool,
     ) -> None:
         if grader.calibrated is None:
             raise _RefusedError(grader.problem)
         name, subject = grader.criterion, grader.calibrated.subject
-        if not subject.criterion.passing:
-            raise _RefusedError(f"The set does not say which values of {name} are `passing`.")
-        if not np.isin(np.nan_to_num(verdicts.score), (0, 1)).all():
+        if not rated and not subject.criterion.passing:
+            advice = " Give ratings in a column named `rating`." if subject.scale.ordered else ""
+            raise _RefusedError(
+                f"The set does not say which values of {name} are `passing`.{advice}"
+            )
+        if not rated and not np.isin(np.nan_to_num(verdicts.score), (0, 1)).all():
             raise _RefusedError(
                 f"Only passes and fails can be corrected, and {name} has scores. Use --threshold."
             )
         if grader.calibrated.hidden:
             raise _RefusedError(ASK_A_LEAD)
-        rates = rates_of(subject.estimates.overall)
+        rates = None if rated else rates_of(subject.estimates.overall)
         self.beats_chance = rates is not None and beats_chance(rates)
         best_youden = np.quantile(1 - rates[0] - rates[1], 0.975) if rates else 1
         if not self.beats_chance and best_youden < _USEFUL_YOUDEN:
             raise _near_chance(subject)
         self.name, self.subject, self.actor = name, subject, actor
-        self.rows, self.verdicts = rows, verdicts
+        self.rows, self.verdicts, self.rated = rows, verdicts, rated
         pool, version = subject.pool, subject.version
-        self.passes = np.isin(subject.criterion.values, subject.criterion.passing).astype(float)
         self.matching = _matching_positions(pool, [version.criterion], rows)
-        self.reference = pool.labels[version.criterion].reference[self.matching]
+        labels, judged = pool.labels[version.criterion], pool.verdicts(version)
+        self.reference = labels.reference[self.matching]
+        self.label = self._scores(labels.reference, labels.mean)
+        self.stored = self._scores(judged.values, judged.numbers)
         visible = visibility.sees_verdicts(actor, subject, self.matching)
         self.visible = np.where(visible, self.matching, -1)
+
+    def _scores(self, codes: Codes, numbers: Floats) -> Floats:
+        """The set's answers on the rows' items, from 0 to 1, or NaN."""
+        scale = self.subject.scale
+        if self.rated:
+            return scale.unit(numbers[self.matching])
+        return np.array([*scale.passes, np.nan, np.nan])[codes[self.matching]]
 
     def lead_has_more_evidence(self) -> bool:
         """Whether a lead's correction would use other labels or strata. This reads which items
@@ -195,7 +239,7 @@ class _CriterionVerdicts:
         if not visibility.sees_holdout(self.actor) and any(row.item_id for row in self.rows):
             notes.append("Only a lead's score can use held-out labels on the run's own items.")
         positions = self._confirmed_positions(notes)
-        labelled = (positions >= 0) & (self.reference >= 0)
+        labelled = (positions >= 0) & ~np.isnan(self.label)
         weight, sampled = self._label_weights(positions, labelled, notes)
         strata = RunStrata(subject, self.actor, self.rows, positions)
         result.systems[self.name] = set(strata.row_values().get("system", ()))
@@ -209,12 +253,20 @@ class _CriterionVerdicts:
                 rest = [self.rows[index] for index in np.flatnonzero(~sampled).tolist()]
                 by_labels, run = [own.of_sampled], run.take(~sampled)
                 strata = RunStrata(subject, self.actor, rest, positions[~sampled])
-        rates = strata.error_rates(run.weight)
-        result.coarser |= rates.coarser
+        lines = None
+        if self.rated:
+            lines = JudgeLines(subject, self.actor, run, new_system="system" not in strata.fields)
+        rates = strata.error_rates(run.weight, lines)
+        result.coarser |= rates.coarser or bool(lines and lines.withheld)
         total = sum(by_labels, formulas.by_error_rates(bootstrap, run, rates.parts))
         # Own labels assume less, so error rates must leave clearly less of the run unknown.
         if own and own.total.unknown_share <= total.unknown_share + SMALL_SHARE:
             return own.recorded(self.name, result)
+        if not rates.parts and lines:
+            raise _RefusedError(
+                f"The labels do not show the ratings of {subject.name} to follow people's closely "
+                f"enough to correct them on {self.name}. Label some of the run's own outputs."
+            )
         if not rates.parts and not self.beats_chance:
             raise _near_chance(subject)
         if own and by_labels:
@@ -223,7 +275,7 @@ class _CriterionVerdicts:
                 f"{len(run.weight):,} of the run's outputs had no chance of being drawn for "
                 "labelling, so error rates correct those."
             )
-        notes += rates.notes
+        notes += rates.notes + (lines.notes if lines else [])
         result.evidence[self.name] = "system" if "system" in strata.fields else "borrowed"
         result.short_of_labels += float(run.weight[rates.short_of_labels].sum())
         return total
@@ -232,9 +284,9 @@ class _CriterionVerdicts:
         self, bootstrap: Bootstrap, strata: RunStrata, labelled: Mask, sampled: Mask, weight: Floats
     ) -> _ByOwnLabels:
         run, stratum = self.verdicts, strata.cells()[self.subject.pool.size :]
-        label = np.where(labelled, self.passes[np.maximum(self.reference, 0)], np.nan)
+        label = np.where(labelled, self.label, np.nan)[sampled]
         of_sampled = formulas.by_own_labels(
-            bootstrap, run.take(sampled), stratum[sampled], label[sampled], weight[sampled]
+            bootstrap, run.take(sampled), stratum[sampled], label, weight[sampled], rated=self.rated
         )
         total = of_sampled + formulas.observed(bootstrap, run.take(~sampled).unknown())
         skipped, notes = sampled.copy(), []
@@ -252,9 +304,8 @@ class _CriterionVerdicts:
         """Drop the matches by id alone where the verdicts show that the id means another output."""
         positions, verdict = self.visible, self.verdicts.score
         by_id = (positions >= 0) & np.array([not row.content for row in self.rows])
-        stored = self.subject.pool.verdicts(self.subject.version).values[positions]
-        comparable = by_id & (stored >= 0) & ~np.isnan(verdict)
-        differing = comparable & (self.passes[np.maximum(stored, 0)] != verdict)
+        comparable = by_id & ~np.isnan(self.stored + verdict)
+        differing = comparable & ~np.isclose(self.stored, verdict, atol=_ROUNDED)
         ids_repeat = len(np.unique(positions[by_id])) < by_id.sum()
         if ids_repeat or differing.sum() > _MAX_DIFFERING * comparable.sum():
             notes.append(

@@ -16,14 +16,13 @@ from judgeops.model.categories import Categories
 from judgeops.model.identity import fold
 from judgeops.model.runs import Judgment
 from judgeops.runs.graders import ERROR_RATES
+from judgeops.runs.judge_lines import JudgeLines
 from judgeops.stats.estimate import Estimate
 from judgeops.stats.grouping import Codes, Floats, Mask, crossed
-from judgeops.stats.run_correction import Rates, allowing_for_others
+from judgeops.stats.run_correction import Rates, allowing_for_others, beats_chance
 
 _MIN_LABELS, _MIN_PER_CLASS = 30, 8
 """For a system or a group to have its own error rates. With fewer, their divisor is unstable."""
-_MIN_YOUDEN = 0.1
-"""Youden's J is 1 less both error rates. A correction divides by it: noise grows tenfold here."""
 SMALL_SHARE = 0.05
 """Leaving this much of a run unknown widens its interval by 5 points, which is accepted."""
 _MOST_ADMIXED = 0.2
@@ -80,16 +79,25 @@ class RunStrata:
         codes = [values.codes for values in self.fields.values()]
         return crossed(codes[:depth], len(self._labelled))
 
-    def error_rates(self, weight: Floats) -> ErrorRates:
+    def error_rates(self, weight: Floats, lines: JudgeLines | None = None) -> ErrorRates:
         """A group with enough labels has its own rates. The thin ones are pooled at the run's mix.
         If that gives no usable rates, and they are too large to leave out, all groups are pooled.
+        Ratings take theirs from `lines`.
         """
         estimates, notes = self._subject.estimates, list(self._source_notes())
+        group = np.zeros(len(self._labelled), dtype=np.intp)
+
+        def part_of(
+            rows: Mask, labels: Estimate, mix: dict[int, float]
+        ) -> list[tuple[Mask, Rates]]:
+            rates = lines.rates(rows, labels, group, mix) if lines else rates_of(labels)
+            return [(rows, rates)] if rates and beats_chance(rates) else []
+
         if not self.fields:
             overall = replace(estimates.overall, refusal="")
             notes += filter(None, [overall.note, _unrepresented_note([overall])])
             every_row = np.ones(len(weight), dtype=np.bool_)
-            return ErrorRates(_part(every_row, overall), ~every_row, notes)
+            return ErrorRates(part_of(every_row, overall, {0: 1}), ~every_row, notes)
         group = finest = self._groups(len(self.fields))
         admixed: Floats = np.zeros(len(weight))
         if not self._may_show(finest):
@@ -99,16 +107,19 @@ class RunStrata:
         by_group, row_group = estimates.by(grouping), group[self._items :]
 
         def pooled(codes: Sequence[int]) -> list[tuple[Mask, Rates]]:
-            mix = {str(code): float(weight[row_group == code].sum()) for code in sorted(codes)}
-            return _part(np.isin(row_group, codes), estimates.mixed(grouping, mix)) if mix else []
+            if not codes:
+                return []
+            mix = {code: float(weight[row_group == code].sum()) for code in sorted(codes)}
+            labels = estimates.mixed(grouping, {str(code): mix[code] for code in mix})
+            return part_of(np.isin(row_group, codes), labels, mix)
 
         parts, separate, thin = [], [], []
         for code in np.unique(row_group[row_group >= 0]).tolist():
             labels = _however_uncertain(by_group[str(code)])
             per_class = (labels.figure(name).of or 0 for name in ERROR_RATES)
-            if labels.labelled < _MIN_LABELS or min(per_class) < _MIN_PER_CLASS:
+            if labels.labelled < _MIN_LABELS or (not lines and min(per_class) < _MIN_PER_CLASS):
                 thin.append(code)
-            elif part := _part(row_group == code, labels):
+            elif part := part_of(row_group == code, labels, {code: 1}):
                 parts += part
                 separate.append(code)
         in_thin, rest, others = np.isin(row_group, thin), pooled(thin), "each other"
@@ -239,16 +250,6 @@ def _unrepresented_note(groups: Iterable[Estimate]) -> str | None:
         "The error rates leave out some of the set's items, since nothing like them has a label. "
         "The interval allows for them."
     )
-
-
-def _part(rows: Mask, labels: Estimate) -> list[tuple[Mask, Rates]]:
-    rates = rates_of(labels)
-    return [(rows, rates)] if rates and beats_chance(rates) else []
-
-
-def beats_chance(rates: Rates) -> bool:
-    youden = 1 - rates[0] - rates[1]
-    return bool(youden[0] >= _MIN_YOUDEN and np.nanquantile(youden[1:], 0.025) > 0)
 
 
 def rates_of(labels: Estimate) -> Rates | None:

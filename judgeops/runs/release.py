@@ -3,7 +3,8 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
-from judgeops.calibration.wording import counted, joined, percent
+from judgeops.calibration.units import level_text, size_text
+from judgeops.calibration.wording import counted, joined
 from judgeops.model.runs import Release
 from judgeops.results import Figure
 from judgeops.runs.comparison import ScoredRun
@@ -64,7 +65,7 @@ def decide(
 ) -> tuple[Decision, list[str]]:
     """`correctness` is the corrected figure where a set gives one. If evidence is `withheld`, a
     lead's figures could give another call, so only a violated gate decides."""
-    minimum = release.min_correctness
+    minimum, units = release.min_correctness, run.units
     violations: dict[str, list[str]] = defaultdict(list)
     for check in failed:
         if check.gate:
@@ -74,8 +75,11 @@ def decide(
         for criterion, tasks in violations.items()
     ]
     if not withheld and minimum and correctness.high is not None and correctness.high < minimum:
-        high, required = percent(correctness.high, 1), percent(minimum, 1)
-        holds.append(f"Correctness is at most {high}, below the required {required}.")
+        high, required = level_text(correctness.high, units), level_text(minimum, units)
+        if units:
+            holds.append(f"The mean rating is {high} at best, short of the required {required}.")
+        else:
+            holds.append(f"Correctness is at most {high}, below the required {required}.")
     if not withheld and baseline is not None and not baseline.no_worse:
         if baseline.outcome == "worse":
             holds.append(baseline.finding)
@@ -93,13 +97,15 @@ def decide(
         obstacles.append(correctness.reason or "")
     met, unmet = [], []
     if minimum is not None and correctness.low is not None:
-        bound = f"Correctness is at least {percent(correctness.low, 1)}, and {percent(minimum, 1)}"
+        low, required = level_text(correctness.low, units), level_text(minimum, units)
+        bound = f"The mean rating is {low} at worst" if units else f"Correctness is at least {low}"
+        bound += f", and {required}"
         if correctness.low >= minimum:
             met.append(f"{bound} is required.")
         else:
             unmet.append(f"{bound} is required. More tasks would settle it.")
     if baseline is not None:
-        margin = f"a margin of {(baseline.margin or 0) * 100:g} points"
+        margin = f"a margin of {size_text(baseline.margin or 0, baseline.units)}"
         claim = f"shown to be no worse than {baseline.baseline}, within {margin}."
         if baseline.no_worse:
             met.append(f"The run is {claim}")

@@ -4,6 +4,7 @@ from datetime import datetime
 from typing import Literal
 
 from judgeops.calibration.results import Stratum
+from judgeops.calibration.units import Units
 from judgeops.gate.results import Status
 from judgeops.model.definition import Scope
 from judgeops.results import Figure, Result, optional
@@ -72,6 +73,46 @@ class SuiteUsed(Result):
     registered_at: datetime | None
 
 
+class RunRating(Result):
+    """A criterion's mean rating in its scale's own `units`, by the `judge` and as `people` would
+    give it. In a comparison, each is the candidate's minus the baseline's."""
+
+    criterion: str
+    units: Units
+    judge: Figure
+    people: Figure
+
+
+class TaskGroup(Result):
+    """The tasks that have one `value` of a field, with the figures of a `Score`."""
+
+    value: str
+    tasks: int
+    correctness: Figure
+    pass_rate: Figure | None = optional()
+
+
+class Gap(Result):
+    """The `higher` group's score minus the `lower` one's. The gap is `shown` if its interval lies
+    above 0: that of the corrected difference, if every group has one."""
+
+    higher: str
+    lower: str
+    difference: Figure
+    corrected_difference: Figure | None = optional()
+    shown: bool
+
+
+class Groups(Result):
+    """The groups, best first, and each pair's gap. The gaps' intervals hold together."""
+
+    field: str
+    finding: str
+    groups: list[TaskGroup]
+    gaps: list[Gap]
+    notes: list[str]
+
+
 class Comparison(Result):
     """Candidate minus baseline. `adjusted_p` and `outcome` allow for the number of candidates.
 
@@ -110,6 +151,8 @@ class Comparison(Result):
     tokens_per_point: float | None
     notes: list[str]
     rerun: bool = False
+    units: Units | None = optional()
+    ratings: list[RunRating] | None = optional()
     decision: Decision | None = optional()
 
     def __bool__(self) -> bool:
@@ -121,6 +164,7 @@ class Score(Result):
     mean of the resolved ones, from `low` if the rest all fail to `high` if they all pass.
 
     `pass_rate` is the correctness that people would give. `states` counts the required judgments.
+    If correctness is a mean rating, `units` says what its 0 and 1 are on the scale.
 
     As a Boolean, it is true only if the decision is ship.
     """
@@ -139,6 +183,9 @@ class Score(Result):
     pass_at_k: Figure
     pass_all_k: Figure
     pass_rate: Figure | None = optional()
+    units: Units | None = optional()
+    ratings: list[RunRating] | None = optional()
+    by: Groups | None = optional()
     spread: Spread
     tasks: int
     families: int

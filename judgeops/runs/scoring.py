@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
+from judgeops.calibration.units import Units, level_text
 from judgeops.calibration.wording import percent
 from judgeops.errors import InputError
 from judgeops.model.runs import Run, Suite
@@ -15,8 +16,10 @@ from judgeops.runs.comparison import RunPair, ScoredRun
 from judgeops.runs.correction import Corrector, families_in_set
 from judgeops.runs.error_rates import SMALL_SHARE
 from judgeops.runs.graders import Calibration, model_graders
+from judgeops.runs.groups import task_groups
 from judgeops.runs.judgments import CheckedRun, RequiredJudgment, check_runs
-from judgeops.runs.results import Comparison, RunComparison, Score, SuiteUsed
+from judgeops.runs.ratings import with_scores
+from judgeops.runs.results import Comparison, RunComparison, RunRating, Score, SuiteUsed
 from judgeops.stats.means import expected_best, pass_all, pass_at
 from judgeops.stats.paired import holm
 
@@ -26,13 +29,15 @@ _RERUN = "It is one of several candidates. Run the winner again on fresh tasks b
 @dataclass(frozen=True)
 class Terms:
     """How runs are scored. `registered` is when the suite's hash was registered, if it was.
-    `k` defaults to the fewest trials of any task, and `margin` to the suite's."""
+    `k` defaults to the fewest trials of any task, and `margin` to the suite's. `by` is a field
+    whose groups of tasks are compared."""
 
     suite: Suite | None = None
     registered: datetime | None = None
     calibration: Calibration | None = None
     k: int | None = None
     margin: float | None = None
+    by: str | None = None
 
     def __post_init__(self) -> None:
         if self.k is not None and self.k < 1:
@@ -75,11 +80,14 @@ def compare_runs(baseline: Run, candidates: Sequence[Run], terms: Terms) -> RunC
     if is_ahead and len(pairs) > 1:
         comparisons[index] = best.model_copy(update={"rerun": True})
         rate = sum(before.resolved.scores.values()) / len(before.resolved.scores)
-        notes.append(
-            f"Run {best.candidate} again on fresh tasks: the best of several looks better than it "
-            f"is. Of {len(pairs)} systems that all pass {percent(rate, 1)}, the best would report "
-            f"{percent(expected_best(rate, best.tasks, len(pairs)), 1)} on this many tasks."
-        )
+        note = f"Run {best.candidate} again on fresh tasks: "
+        note += "the best of several looks better than it is."
+        if not best.units:
+            note += (
+                f" Of {len(pairs)} systems that all pass {percent(rate, 1)}, the best would report "
+                f"{percent(expected_best(rate, best.tasks, len(pairs)), 1)} on this many tasks."
+            )
+        notes.append(note)
     scores.insert(0, _score(before, terms))
     return RunComparison(
         finding=" ".join([best.finding, *_scope_notes(before, afters[index])]),
@@ -94,6 +102,7 @@ def compare_runs(baseline: Run, candidates: Sequence[Run], terms: Terms) -> RunC
 
 def _scored_runs(runs: Sequence[Run], terms: Terms) -> list[ScoredRun]:
     calibration, related = terms.calibration, []
+    runs = [with_scores(run, calibration.pool if calibration else None) for run in runs]
     if calibration:
         related = [g for run in runs for g in families_in_set(calibration.pool, run.judgments)]
     checked = check_runs(runs, terms.rules, related)
@@ -125,10 +134,8 @@ def _score(
         # Even its best case can fall short, which holds the release.
         high = run.over_tasks(run.best.scores).high
         deciding = Figure(value=None, low=None, high=high, reason=missing)
-    if correction.share:
-        deciding = pass_rate = correction.share.within(0, 1).figure(correction.left_out)
-    elif terms.calibration:
-        deciding = pass_rate = Figure.undefined(correction.refusal)
+    if terms.calibration:
+        deciding = pass_rate = correction.figure()
     failed = release.failed_checks(checked, rules.never_violate)
     withheld = withheld or correction.withheld or correction.coarser
     decision, reasons = release.decide(run, rules, failed, deciding, baseline, withheld=withheld)
@@ -138,10 +145,13 @@ def _score(
     k, complete = terms.k or min(trials), run.completion(pass_at, 1, missing)
     strata = terms.calibration.pool.definition.strata if terms.calibration else ()
     suite_used, suite_notes = _suite_used(checked.run, terms)
+    ratings, rating_notes = _ratings(run)
+    groups = task_groups(run, terms.by) if terms.by else None
+    sentences = [_summary(run, provisional, pass_rate), *([groups.finding] if groups else [])]
     return Score(
         run=run.name,
         decision=decision,
-        finding=" ".join([_summary(run, provisional, pass_rate), reasons[0], *_scope_notes(run)]),
+        finding=" ".join([*sentences, reasons[0], *_scope_notes(run)]),
         reasons=reasons,
         stale=any(grader.stale for grader in run.graders),
         correctness=Figure.undefined(missing) if missing else run.mean,
@@ -153,21 +163,36 @@ def _score(
         pass_at_k=complete if k == 1 else run.completion(pass_at, k, missing),
         pass_all_k=complete if k == 1 else run.completion(pass_all, k, missing),
         pass_rate=pass_rate,
+        units=run.units,
+        ratings=ratings or None,
+        by=groups,
         spread=run.spread(),
         tasks=len(trials),
         families=len({checked.families[task] for task in run.tasks}),
         trials=sum(trials),
         retries=checked.retries,
         states=dict(sorted(Counter(judgment.state for judgment in checked.required).items())),
-        costs=costs_of(checked, run, strata, missing),
+        costs=costs_of(checked, run, [*strata, terms.by or ""], missing),
         judges=[
             grader.result(correction.evidence, correction.own_labels) for grader in run.graders
         ],
         failed_checks=failed,
         suite=suite_used,
         baseline=baseline,
-        notes=[*checked.run.notes, *dict.fromkeys(correction.notes), *suite_notes],
+        notes=[*checked.run.notes, *dict.fromkeys(correction.notes + rating_notes), *suite_notes],
     )
+
+
+def _ratings(run: ScoredRun) -> tuple[list[RunRating], list[str]]:
+    """Each rated criterion's means, and the notes on their corrections."""
+    ratings, notes = [], []
+    for criterion, scale in sorted(run.scales.items()):
+        judged, corrected = run.mean_rating(criterion, run.checked.families.keys())
+        units = Units.of(scale)
+        judge, people = units.level(judged.figure()), units.level(corrected.figure())
+        ratings.append(RunRating(criterion=criterion, units=units, judge=judge, people=people))
+        notes += corrected.notes
+    return ratings, notes
 
 
 def _scope_notes(*runs: ScoredRun) -> list[str]:
@@ -193,20 +218,24 @@ def _auxiliary(run: CheckedRun) -> dict[str, Figure]:
 
 
 def _summary(run: ScoredRun, provisional: Figure | None, pass_rate: Figure | None) -> str:
-    mean = "none resolved" if run.mean.value is None else percent(run.mean.value, 1)
+    def text(score: float | None) -> str:
+        return level_text(score or 0, run.units)
+
+    mean = "none resolved" if run.mean.value is None else text(run.mean.value)
     if provisional:
-        ends = " and ".join(percent(end or 0, 1) for end in (provisional.low, provisional.high))
-        return f"There is no complete score. Provisional correctness: {mean}, between {ends}."
+        ends = f"{text(provisional.low)} and {text(provisional.high)}"
+        name = "mean rating" if run.units else "correctness"
+        return f"There is no complete score. Provisional {name}: {mean}, between {ends}."
     if pass_rate is None or pass_rate.value is None:
-        return f"Correctness is {mean}."
-    people = f"people would give {percent(pass_rate.value, 1)}"
+        return f"The judge's mean rating is {mean}." if run.units else f"Correctness is {mean}."
+    people = f"people would give {text(pass_rate.value)}"
     if run.correction.unknown > SMALL_SHARE:
-        low, high = (percent(end or 0, 1) for end in (pass_rate.low, pass_rate.high))
+        low, high = text(pass_rate.low), text(pass_rate.high)
         known = percent(1 - run.correction.unknown)
         people += f" on the {known} of the run that can be corrected, and {low} to {high} on all"
     if "borrowed" in run.correction.evidence.values():
         people = f"if it errs here as it did on the set, {people}"
-    return f"The judge gives {mean}; {people}."
+    return f"The judge gives {'a mean rating of ' if run.units else ''}{mean}; {people}."
 
 
 def _suite_used(run: Run, terms: Terms) -> tuple[SuiteUsed | None, list[str]]:

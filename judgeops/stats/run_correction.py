@@ -29,6 +29,10 @@ Rates = tuple[Floats, Floats]
 
 _PSEUDO_FAMILIES = 1.5
 """With one, coverage falls to 92% at some rates in simulation; with this it stays at 94%."""
+_MIN_YOUDEN = 0.1
+"""Youden's J is 1 less both error rates. A correction divides by it: noise grows tenfold here."""
+_MOST_SLOPE = 3.0
+"""Of people's ratings on a judge's. A few labels can give any slope, and a steeper is chance."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -89,7 +93,13 @@ def observed(bootstrap: Bootstrap, run: WeightedScores) -> RunTotals:
 
 
 def by_own_labels(
-    bootstrap: Bootstrap, run: WeightedScores, stratum: Codes, label: Floats, label_weight: Floats
+    bootstrap: Bootstrap,
+    run: WeightedScores,
+    stratum: Codes,
+    label: Floats,
+    label_weight: Floats,
+    *,
+    rated: bool = False,
 ) -> RunTotals:
     """Post-stratification by verdict, on labels of the run's own outputs.
 
@@ -101,6 +111,9 @@ def by_own_labels(
     assumed random given π, the stratum and the verdict. A verdict without labels is unknown, and so
     is what lies `in_skipped_strata`.
 
+    If the outputs are `rated`, all scores x count as one verdict, and p is the regression estimator
+    (Cochran, 1977, chapter 7): it gains β (x̄ of the unlabelled outputs - x̄ of the labelled ones).
+
     >>> run = WeightedScores(np.arange(4), np.ones(4), np.ones(4))
     >>> label = np.array([1, 0, np.nan, np.nan])
     >>> total = by_own_labels(Bootstrap(run.family), run, 0 * run.family, label, 2 * run.weight)
@@ -108,6 +121,8 @@ def by_own_labels(
     2.0
     """
     labelled, verdict = ~np.isnan(label), np.nan_to_num(run.score, nan=2)
+    if rated:
+        verdict = np.isnan(run.score) * 2.0
     skipped = in_skipped_strata(stratum, labelled)
     estimated = ~labelled & ~skipped & np.isin(verdict, verdict[labelled])
     total = observed(bootstrap, replace(run, score=label).take(~estimated))
@@ -119,8 +134,25 @@ def by_own_labels(
         labels, pseudo = observed(bootstrap, sample), sample.pseudo_weight(bootstrap)
         share = ratio(labels.passing + pseudo * bootstrap.either_end(), labels.known + pseudo)
         weight = bootstrap.total(run.family[rest], run.weight[rest])
+        if rated and not value:
+            share += _regression_shift(bootstrap, sample, run.score[sampled], run.take(rest))
         total += RunTotals(share * weight, weight, 0 * weight, 0 * weight, weight)
     return total
+
+
+def _regression_shift(
+    bootstrap: Bootstrap, labels: WeightedScores, judged: Floats, rest: WeightedScores
+) -> Floats:
+    def mean(values: Floats, of: WeightedScores = labels) -> Floats:
+        return bootstrap.total(of.family, of.weight * values) / bootstrap.total(
+            of.family, of.weight
+        )
+
+    centre = np.average(judged, weights=labels.weight)
+    x = judged - centre
+    covariance = mean(x * labels.score) - mean(x) * mean(labels.score)
+    slope = covariance / np.maximum(mean(x**2) - mean(x) ** 2, 1e-9)
+    return np.clip(slope, 0, _MOST_SLOPE) * (mean(rest.score - centre, rest) - mean(x))
 
 
 def in_skipped_strata(stratum: Codes, labelled: Mask) -> Mask:
@@ -173,6 +205,16 @@ def by_error_rates(
     return sum(corrected, observed(bootstrap, run.take(rest).unknown()))
 
 
+def beats_chance(rates: Rates) -> bool:
+    """Whether Youden's J is large enough to divide by, and its interval lies above 0.
+
+    >>> beats_chance((np.full(3, 0.5), np.full(3, 0.45)))
+    False
+    """
+    youden = 1 - rates[0] - rates[1]
+    return bool(youden[0] >= _MIN_YOUDEN and np.nanquantile(youden[1:], 0.025) > 0)
+
+
 def allowing_for_others(rates: Rates, share: float) -> Rates:
     """The error rates of some items, from those of a group in which a `share` s are other items.
 
@@ -213,6 +255,17 @@ class CorrectedShare:
             low, high = (round(bound, 6) for bound in self.bounds())
         low, high = min(low, self.value), max(high, self.value)
         return Figure(value=self.value, low=low, high=high, reason=reason)
+
+    def one_of(self, claims: int) -> Figure:
+        """A difference whose interval holds together with those of the other `claims`, by
+        Bonferroni's bound. The draws are too few for such a level, so each limit's distance from
+        their median grows by z(1 - 0.025 / claims) / z(0.975)."""
+        from scipy.special import ndtri
+
+        centre = np.median([self.worst, self.best], axis=1)
+        limits = centre + (self.bounds() - centre) * ndtri(0.025 / claims) / ndtri(0.025)
+        low, high = limits.clip(-1, 1).round(6).tolist()
+        return Figure(value=self.value, low=min(low, self.value), high=max(high, self.value))
 
     @property
     def p(self) -> float:

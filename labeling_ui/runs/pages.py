@@ -26,6 +26,7 @@ class RunForm(BaseModel):
     baseline_system: str | None = None
     threshold: float | None = None
     k: int | None = None
+    by: str | None = None
 
 
 @blueprint.get("/runs")
@@ -50,7 +51,7 @@ def score() -> str | tuple[str, int]:
 
 def _outline(form: RunForm) -> Outline:
     with forms.uploads("suite", required=False) as suites:
-        terms = Terms(read_suite(suites[0]) if suites else None, k=form.k)
+        terms = Terms(read_suite(suites[0]) if suites else None, k=form.k, by=form.by)
     terms = stored_terms(workspace(), actor(), terms, form.set, form.judge)
     with forms.uploads("baseline", required=False) as baselines, forms.uploads("run") as paths:
         if len(paths) > 1 and not baselines:

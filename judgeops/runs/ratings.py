@@ -1,0 +1,122 @@
+"""A run's ratings on an ordinal or numeric scale, as scores from 0 to 1 and in their own units."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import cache
+
+import numpy as np
+
+from judgeops.errors import listed, quoted
+from judgeops.model.identity import fold
+from judgeops.model.pool import Pool
+from judgeops.model.runs import Judgment, Run
+from judgeops.model.scales import Scale
+from judgeops.runs.graders import ModelGrader
+from judgeops.runs.judgments import RequiredJudgment
+
+_SCORE = re.compile(r"1|0(\.\d+)?")
+
+
+def with_scores(run: Run, pool: Pool | None) -> Run:
+    """The run with a score for each row that has only a rating: a pass or a fail if the set's scale
+    has a pass mark, and else the rating's place from the worst, 0, to the best, 1."""
+    criteria = pool.definition.criteria if pool else {}
+    scales = {fold(name): it.answer_scale for name, it in criteria.items()}
+    scales = {name: scale for name, scale in scales.items() if scale.ordered}
+    scale_of = cache(lambda criterion: scales.get(fold(criterion)))
+    alone = [row for row in run.judgments if row.rating and row.score is None]
+    if unplaced := [row for row in alone if scale_of(row.criterion) is None]:
+        row = max(unplaced, key=lambda row: not _SCORE.fullmatch(row.rating))
+        raise row.origin.error(_no_scale(row, list(scales)))
+
+    def scored(row: Judgment) -> Judgment:
+        if (scale := scale_of(row.criterion)) is None:
+            return row
+        if not row.rating:
+            if row.score is not None and not row.content and _reads_two_ways(scale):
+                raise row.origin.error(
+                    f"{row.score:g} may be a score from 0 to 1, where 1 is best, or a rating on "
+                    "the set's scale. Give ratings, and name their column `rating`."
+                )
+            return row
+        if (number := _number(scale, row.rating)) is None:
+            raise row.origin.error(
+                f"{quoted(row.rating)} is no rating of {row.criterion}. Use {scale.expected}."
+            )
+        if row.score is not None:
+            return row
+        passes = scale.passes[int(scale.nearest([number])[0])]
+        return replace(row, score=float(passes if scale.passing else scale.unit(number)))
+
+    return replace(run, judgments=list(map(scored, run.judgments)))
+
+
+def _no_scale(row: Judgment, ordered: Sequence[str]) -> str:
+    if ordered:
+        return (
+            f"the set has no scale for ratings of {quoted(row.criterion)}. Name one of "
+            f"{listed(ordered)} in a `criterion` column."
+        )
+    return (
+        f"{quoted(row.rating)} is out of range for a score, which is a verdict from 0 to 1. For "
+        "ratings, choose the calibration set whose ordinal or numeric scale they are on."
+    )
+
+
+def _reads_two_ways(scale: Scale) -> bool:
+    """Whether every rating also looks like a score, and would mean something else as one."""
+    is_within = scale.continuous and scale.range[0] >= 0 and scale.range[1] <= 1
+    return is_within and (scale.range != (0, 1) or scale.lower_is_better)
+
+
+def _number(scale: Scale, rating: str) -> float | None:
+    """A grade by its name, or any number in the range, such as a mean of repeats."""
+    grades = dict(zip(map(fold, scale.values), scale.numbers, strict=True))
+    try:
+        number = grades[fold(rating)] if fold(rating) in grades else float(rating)
+    except ValueError:
+        return None
+    return number if scale.range[0] <= number <= scale.range[1] else None
+
+
+def rating_scales(run: Run, graders: Sequence[ModelGrader]) -> dict[str, Scale]:
+    """The scale of each criterion on which a calibrated judge gave ratings."""
+    scales = {it.criterion: it.calibrated.subject.scale for it in graders if it.calibrated}
+    return {
+        name: scale
+        for name, scale in scales.items()
+        if scale.ordered
+        and _has_ratings(scale, [row for row in run.judgments if row.criterion == name])
+    }
+
+
+def _has_ratings(scale: Scale, rows: Sequence[Judgment]) -> bool:
+    """Whether the verdicts give ratings, or their places on the scale. Nothing but 0 and 1 means
+    fail and pass, unless `grade` wrote them, which records each output's `content`."""
+    unrated = [row for row in rows if row.status == "judged" and not row.rating]
+    if not unrated:
+        return any(row.rating for row in rows)
+    return not scale.passing and any(row.content or row.score not in (0, 1) for row in unrated)
+
+
+def as_ratings(
+    judgments: Sequence[RequiredJudgment], scales: Mapping[str, Scale]
+) -> Sequence[RequiredJudgment]:
+    """With each rating's place on its criterion's scale as its score. A score that came without a
+    rating counts an ordinal scale's grades as evenly spaced."""
+
+    @cache
+    def place(criterion: str, rating: str, score: float) -> float:
+        scale = scales[criterion]
+        if rating:
+            return float(scale.unit(_number(scale, rating) or 0))
+        places = [0.0, 1.0] if scale.continuous else scale.unit(scale.numbers)
+        return float(np.interp(score, np.linspace(0, 1, len(places)), places))
+
+    return [
+        replace(judgment, score=place(judgment.criterion, judgment.row.rating, judgment.score))
+        if judgment.criterion in scales and judgment.state == "judged" and judgment.row
+        else judgment
+        for judgment in judgments
+    ]
