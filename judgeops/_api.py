@@ -33,6 +33,7 @@ def calibrate(
     split: Split | None = None,
     mix: Mapping[str, float] | None = None,
     disagreements: int | None = None,
+    epsilon: float | None = None,
     **table: Any,
 ) -> Report:
     """How well each judge agrees with people, overall and in each stratum.
@@ -41,14 +42,16 @@ def calibrate(
     `judge`, `by` and `family` name its columns, and `table` takes the other options of
     `judgeops report`, such as `rater`, `scale`, `threshold`, `lower_is_better` and `limits`. Rows
     with the same input are a family, unless `family` names a column or is "none". `mix` reweights
-    the figures to other shares of the strata.
+    the figures to other shares of the strata. `epsilon` is that of the alternative annotator test.
 
     >>> rows = [{"human": "fail", "judge": "pass"}, {"human": "fail", "judge": "fail"}]
     >>> calibrate(rows, human="human", judge="judge").result().false_pass.value
     0.5
     """
     options = _options(table, human, judge, by, family, criterion)
-    request = _request(options, criterion, split=split, mix=mix, disagreements=disagreements)
+    request = _request(
+        options, criterion, split=split, mix=mix, disagreements=disagreements, epsilon=epsilon
+    )
     with Client() as client:
         if name := _stored_name(client, source, options):
             from judgeops.operations import calibration

@@ -24,6 +24,7 @@ from judgeops.calibration.results import (
     ReportRequest,
 )
 from judgeops.calibration.subjects import (
+    Subject,
     chosen_criteria,
     chosen_fields,
     chosen_versions,
@@ -44,6 +45,7 @@ from judgeops.stats.paired import PairedTest
 _LEVEL = 0.05
 """The level of the test behind "agrees more", to match the 95% intervals beside it."""
 _COMPARED: tuple[FigureName, ...] = ("false_pass", "false_failure", "kappa", "agreement")
+_COMPARED_IF_ORDERED: tuple[FigureName, ...] = ("weighted_kappa", "spearman", "mae")
 
 
 def compare_pool(
@@ -93,6 +95,11 @@ class ComparisonPlan:
                 items += pair.items(listable, most)
         notes = [*pool.notes, *(old_question_note(pool, version) for version in self.outdated)]
         notes.append("Fixed and broken count an unresolved verdict as wrong, and are not weighted.")
+        if any(pool.labels[version.criterion].scale.continuous for version in self.versions):
+            notes.append(
+                "A number is right if it is within an eighth of the range of people's, and on "
+                "their side of any pass mark."
+            )
         if pool.kind == "store":
             notes.append("Items are listed from the tune split only.")
         return JudgeComparison(
@@ -119,11 +126,18 @@ class _VersionPair:
         self.was, self.now = was.with_people(self.label), now.with_people(self.label)
         asked_both = (was.values != MISSING) & (now.values != MISSING)
         self.changed = asked_both & (was.routed != now.routed) & pool.within(split)
-        self.gain = _gain(self.was, self.now, self.label) * asked_both
+        self.subjects = Subject(pool, before, split), Subject(pool, after, split)
+        self.scale = self.subjects[0].scale
+        if self.scale.continuous:
+            same = np.isclose(was.numbers, now.numbers, equal_nan=True)
+            self.changed |= asked_both & ~same & pool.within(split)
+        right = [(it.verdicts >= 0) & (self.label >= 0) & ~it.wrong for it in self.subjects]
+        self.gain = (right[1].astype(np.int8) - right[0]) * asked_both
 
     def rows(self, fields: Sequence[str]) -> Iterator[PairedFigures]:
         pool, criterion = self.pool, self.after.criterion
         sample = estimate(pool, criterion, None, self.split)
+        names = [*_COMPARED, *(name for name in _COMPARED_IF_ORDERED if name in self.scale.figures)]
         for field in (None, *fields):
             pairs = paired(pool, criterion, self.before, self.after, self.split, field)
             for value, pair in pairs.items():
@@ -148,7 +162,7 @@ class _VersionPair:
                     p=p,
                     referred=pair.second.referred,
                     baseline_referred=pair.first.referred,
-                    **{str(name): _change(pair, name) for name in _COMPARED},
+                    **{str(name): _change(pair, name) for name in names},
                 )
 
     def every_order(self) -> Iterator[EveryOrder]:
@@ -174,16 +188,16 @@ class _VersionPair:
         """The items that only one version gets right, the broken ones first."""
         moved = np.flatnonzero(within & (self.gain != 0))
         moved = moved[np.lexsort((self.pool.family[moved], self.gain[moved]))][:most]
-        names = (*self.pool.definition.criteria[self.after.criterion].values, None)
+        (before, after), answer = self.subjects, self.scale.answer
         reasons = reasons_of(self.pool, self.after, moved)
         items = [
             ChangedItem(
                 criterion=self.after.criterion,
                 item_id=item.id,
                 change="fixed" if self.gain[at] > 0 else "broken",
-                label=names[self.label[at]],
-                baseline=names[self.was[at]],
-                candidate=names[self.now[at]],
+                label=answer(self.label[at], round(after.means[at], 6)) or "",
+                baseline=answer(self.was[at], round(before.numbers[at], 6)),
+                candidate=answer(self.now[at], round(after.numbers[at], 6)),
                 reason=reasons[at],
             )
             for at, item in zip(moved.tolist(), self.pool.items(moved), strict=True)
@@ -224,20 +238,36 @@ def _change(pair: Pair, name: FigureName) -> Change:
     )
 
 
+def _evidence(row: PairedFigures) -> tuple[float | None, bool, str]:
+    """The candidate's gain, whether it is clear, and the same in words. On an ordered scale a near
+    miss is not a full error, so the scale's own figure decides."""
+    name = "weighted_kappa" if row.weighted_kappa else "spearman"
+    change: Change | None = getattr(row, name)
+    if change is None:
+        fixes = f"of the labelled items it fixes {row.fixed:,} and breaks {row.broken:,}"
+        detail = f"it changes {counted(row.changed, 'verdict')}, and {fixes}"
+        return row.gain, row.p is not None and row.p < _LEVEL, detail
+    value, low, high = change.difference.value, change.difference.low, change.difference.high
+    if value is None or low is None or high is None:
+        return None, False, f"one of them has no {FIGURE_NAMES[name]}"
+    detail = (
+        f"its {FIGURE_NAMES[name]} is {change.candidate.value:z.2f} against "
+        f"{change.baseline.value:z.2f}, a difference of {value:+z.2f} ({low:z.2f} to {high:z.2f})"
+    )
+    return value, low > 0 or high < 0, detail
+
+
 def _finding(baseline: str, candidate: str, rows: Sequence[PairedFigures]) -> Iterator[str]:
     overall = [row for row in rows if not row.stratum]
     for row in overall:
-        if row.gain is None or row.p is None:
-            outcome = f"cannot be compared with {baseline}"
-        elif row.p >= _LEVEL:
-            outcome = f"is not clearly better or worse than {baseline}"
-        else:
-            outcome = f"agrees with people {'more' if row.gain > 0 else 'less'} than {baseline}"
         opening = f"On {row.criterion}, {candidate}" if len(overall) > 1 else candidate
-        yield (
-            f"{opening} {outcome}: it changes {counted(row.changed, 'verdict')}, and of the "
-            f"labelled items it fixes {row.fixed:,} and breaks {row.broken:,}."
-        )
+        gain, is_clear, detail = _evidence(row)
+        outcome = f"is not clearly better or worse than {baseline}"
+        if gain is None:
+            outcome = f"cannot be compared with {baseline}"
+        elif is_clear:
+            outcome = f"agrees with people {'more' if gain > 0 else 'less'} than {baseline}"
+        yield f"{opening} {outcome}: {detail}."
         for judge, share in ((baseline, row.baseline_referred), (candidate, row.referred)):
             if share:
                 yield referral_sentence(judge, share)

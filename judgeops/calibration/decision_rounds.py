@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from pydantic import Field
 
-from judgeops.model.definition import Scope, Spec
+from judgeops.model.definition import BoundedName, Scope, Spec
 from judgeops.model.identity import fold
 from judgeops.model.pool import Pool, Round
 from judgeops.stats.confusion import kappa, ratio
@@ -24,6 +24,8 @@ MIXED = -1
 
 
 class Thresholds(Spec):
+    """`kappa` is that of the design's `agreement`."""
+
     false_pass: float
     false_failure: float
     kappa: float
@@ -38,6 +40,7 @@ class DecisionDesign(Spec):
     scope: Scope
     verdicts: list[int] = Field(min_length=1)
     limits: Thresholds
+    agreement: BoundedName = "kappa"
     stratum_limits: dict[str, dict[str, Thresholds]] = {}
 
     def thresholds(self, name: str, field: str, values: Sequence[str]) -> Floats:
@@ -86,15 +89,21 @@ def _factors(
     used = followed & (human >= 0) & (verdict >= 0) & (verdict < classes)
     human, verdict, weight = human * used, verdict * used, weight * used
     wrong: Mask = human != verdict
+    weighted = design.agreement == "weighted_kappa"
+    cost = (human - verdict) ** 2.0 if weighted else 1
 
     for field in fields or [""]:
         names = pool.field(field).names if field else ("",)
         group = pool.field(field).codes[items] if field else np.zeros(len(items), dtype=np.intp)
         places = (human.astype(np.intp) * (classes + 1) + verdict) * len(names) + group
         table = totals(places, weight, (classes + 1) ** 2 * len(names))
-        disagreement = (1 - kappa(table.reshape(classes + 1, classes + 1, -1))) / 2
+        disagreement = (
+            1 - kappa(table.reshape(classes + 1, classes + 1, -1), weighted=weighted)
+        ) / 2
         null: Floats = (1 - design.thresholds("kappa", field, names)) / 2
-        elasticity = elasticities(group, weight, wrong, disagreement, null)
+        elasticity = elasticities(group, weight * cost, wrong, disagreement, null)
+        if design.agreement == "spearman":  # the verdicts' classes do not say how large an error is
+            elasticity *= 0
         for name, among in (("false_pass", ~passes), ("false_failure", passes)):
             if passes.any():
                 error = among[human] & ~among[verdict]

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cache, cached_property, partial
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -18,7 +18,7 @@ from judgeops.calibration.sampling_design import (
 )
 from judgeops.calibration.wording import counted
 from judgeops.errors import InputError, listed
-from judgeops.model.categories import Categories
+from judgeops.model.categories import Categories, grouped
 from judgeops.model.identity import fold
 from judgeops.model.pool import Pool
 from judgeops.model.records import Split
@@ -28,6 +28,7 @@ from judgeops.stats.estimate import DrawCache, Estimate, Pair
 from judgeops.stats.grouping import Codes, Floats, Mask, totals
 from judgeops.stats.inclusion import MIN_LABELS
 from judgeops.stats.posterior import Posterior
+from judgeops.stats.ratings import RatedSample
 from judgeops.stats.survey import LIKE_THE_REST, Tabulation
 
 Field = str | Categories
@@ -86,7 +87,8 @@ class Estimates:
         *,
         rule_only: bool = False,
     ) -> None:
-        self._pool, self._judged = pool, bool(versions)
+        self._pool, self._judged, self._versions = pool, bool(versions), versions
+        self._means = pool.labels[criterion].mean
         self._criterion = pool.definition.criteria[criterion]
         self._within, described = population(pool, split)
         shared = _shared.setdefault(pool, {})
@@ -219,7 +221,46 @@ class Estimates:
         unresolved = round(posterior.table[:, -1].sum() + posterior.unrepresented[-1])
         mixed = self._estimate(posterior, self.overall.items, unresolved if self._judged else 0)
         referred = sum(strata[fold(name)].referred * mix[name] for name in wanted) / total
-        return replace(mixed, referred=referred)
+        rated = partial(
+            self._rated_at_mix, field, {fold(name): mix[name] * size / total for name in wanted}
+        )
+        return replace(mixed, referred=referred, rated=rated if self.overall.rated else None)
+
+    def _rated_at_mix(self, field: Field, sizes: Mapping[str, float]) -> RatedSample:
+        strata = self._categories(field)
+        stratum = strata.codes[self.positions]
+        wanted = np.array([sizes.get(fold(name), 0) for name in strata.names])[stratum]
+        weights = wanted * self.weights / totals(stratum, self.weights)[stratum]
+        return self._rated(0, self.positions[wanted > 0], weights[wanted > 0])
+
+    def numbers(self, judge: int, positions: Codes) -> Floats:
+        """A judge's numbers for labelled items. A referred item has the raters' mean."""
+        numbers = self._pool.verdicts(self._versions[judge]).numbers[positions]
+        return np.where(self._values[judge][positions] == REFERRED, self._means[positions], numbers)
+
+    def _gives_numbers(self, judge: int) -> bool:
+        """Against pass or fail, every verdict must come with a score. Figures of the few that do
+        would not be the judge's, and would show those items' labels."""
+        scale = self._criterion.answer_scale
+        if not (self._judged and scale.pass_fail):
+            return self._judged and scale.ordered
+        scored = ~np.isnan(self._pool.verdicts(self._versions[judge]).numbers)
+        values = self._values[judge]
+        if not scored.any() or (values == REFERRED).any():
+            return False
+        return bool((scored | (values < 0))[self.positions].all())
+
+    def _rated(self, judge: int, positions: Codes, weights: Floats) -> RatedSample:
+        scale = self._criterion.answer_scale
+        numbers = tuple(self.numbers(each, positions) for each in range(len(self._versions)))
+        return RatedSample(
+            self._means[positions],
+            numbers[judge],
+            weights,
+            self._pool.family[positions],
+            scale.range if scale.ordered else None,
+            keys=numbers,
+        )
 
     def of_judge(self, judge: int, field: Field | None) -> dict[str, Estimate]:
         if isinstance(field, Categories):
@@ -259,12 +300,22 @@ class Estimates:
         # A stratum that only unsampled items have must not change the others' random numbers.
         described = np.bincount(strata.codes[self._frame.positions], minlength=len(items)) > 0
         ranks: list[int] = (np.cumsum(described) - described).tolist()
-        estimates, cache = {}, DrawCache()
+        estimates, draws, gives_numbers = {}, DrawCache(), self._gives_numbers(judge)
+        labels = cache(lambda: grouped(strata.codes[self.positions], len(items)))
+
+        def rated(code: int) -> RatedSample:
+            return self._rated(judge, self.positions[labels()[code]], self.weights[labels()[code]])
+
         for code, name in enumerate(strata.names):
             if items[code] or field is None:
                 posterior = tabulation.posterior(code, judge)
                 stratum = self._estimate(posterior, items[code], unresolved[code])
-                estimates[name] = replace(stratum, seed=2 * ranks[code] + judge, cache=cache)
+                estimates[name] = replace(
+                    stratum,
+                    rated=partial(rated, code) if gives_numbers else None,
+                    seed=2 * ranks[code] + judge,
+                    cache=draws,
+                )
         if (self._values[judge] == REFERRED).any():
             estimates |= self._with_referrals(judge, strata, estimates)
         if field is None and self._frame.unlabelled_strata and estimates[""].labelled:
@@ -305,6 +356,7 @@ class Estimates:
             unresolved,
             judged=self._judged,
             unrepresented_note=note,
+            banded=scale.continuous,
         )
 
     def _with_unlabelled_strata(self, overall: Estimate) -> Estimate:

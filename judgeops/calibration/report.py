@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from judgeops.calibration.raters import rater_agreement
+from judgeops.calibration.rating_curves import rating_curve
 from judgeops.calibration.results import (
     CriterionInfo,
     Disagreement,
@@ -34,7 +35,15 @@ from judgeops.calibration.subjects import (
     with_assisted_labels,
 )
 from judgeops.calibration.systems import ranking, ranking_findings
-from judgeops.calibration.wording import amount, counted, is_share, joined, percent, where
+from judgeops.calibration.wording import (
+    FIGURE_NAMES,
+    amount,
+    counted,
+    is_share,
+    joined,
+    percent,
+    where,
+)
 from judgeops.errors import InputError, NotFoundError, listed, quoted
 from judgeops.model.identity import fold
 from judgeops.model.pool import Pool
@@ -43,7 +52,7 @@ from judgeops.model.transcript.text import excerpt
 from judgeops.model.verdicts import MISSING
 from judgeops.model.versions import JudgeVersion
 from judgeops.results import Figure
-from judgeops.stats.grouping import Codes, Mask
+from judgeops.stats.grouping import Codes, Floats, Mask
 
 EVERYTHING = ReportRequest()
 _LISTED_FROM_STORE = 200
@@ -52,7 +61,6 @@ ALL_WITHHELD = "These figures are withheld. The notes say why."
 KINDS: tuple[Mistake, ...] = ("false_pass", "false_failure", "other")
 _excerpt = partial(excerpt, longest=2000)
 _ERROR_RATES = ("false_pass", "false_failure")
-_LIMITED = (*_ERROR_RATES, "kappa")
 
 
 def report_pool(pool: Pool, request: ReportRequest = EVERYTHING) -> Report:
@@ -168,7 +176,8 @@ class ReportPlan:
     def report(self, withheld: Mapping[str, Withheld]) -> Report:
         """`withheld` is by version id."""
         self.validate()
-        everyone = [Subject(self.pool, version, split) for version, split in self.shown]
+        epsilon = self.request.epsilon
+        everyone = [Subject(self.pool, *shown, epsilon=epsilon) for shown in self.shown]
         hidden = {subject: withheld.get(subject.version.id, Withheld()) for subject in everyone}
         subjects = [subject for subject in everyone if not hidden[subject].hides({})]
         results, findings, mixes, rankings = [], [], [], []
@@ -220,6 +229,7 @@ class ReportPlan:
             raters=[row for name in self.criteria for row in self._raters(name, hidden)],
             mixes=mixes,
             rankings=rankings,
+            curves=list(filter(None, map(rating_curve, subjects))),
             disagreements=disagreements,
             notes=list(dict.fromkeys(notes)),
         )
@@ -279,10 +289,18 @@ def mistake_kinds(subject: Subject, positions: Codes) -> Codes:
 
 
 def mistakes(subject: Subject, within: Mask) -> Codes:
-    """Their positions, by kind and then by family, so that the row order does not matter."""
-    labels, verdicts = subject.labels, subject.verdicts
-    wrong = np.flatnonzero(within & (labels >= 0) & (verdicts >= 0) & (labels != verdicts))
-    return wrong[np.lexsort((subject.pool.family[wrong], mistake_kinds(subject, wrong)))]
+    """Their positions: the widest first on an ordered scale, then by kind, and then by family,
+    so that the row order does not matter."""
+    wrong = np.flatnonzero(within & subject.wrong)
+    keys = subject.pool.family[wrong], mistake_kinds(subject, wrong), -_gaps(subject, wrong)
+    return wrong[np.lexsort(keys)]
+
+
+def _gaps(subject: Subject, positions: Codes) -> Floats:
+    """How far the judge is from the raters' mean. All are 0 unless the scale is ordered."""
+    if not subject.scale.ordered:
+        return np.zeros(len(positions))
+    return np.abs(subject.numbers[positions] - subject.means[positions]).round(6)
 
 
 def described(subject: Subject, positions: Codes, fields: Sequence[str]) -> list[Disagreement]:
@@ -297,8 +315,8 @@ def described(subject: Subject, positions: Codes, fields: Sequence[str]) -> list
             item_id=item.id,
             stratum={field: values.names[values.codes[at]] for field, values in strata.items()},
             kind=KINDS[kind],
-            label=subject.scale.values[subject.labels[at]],
-            verdict=subject.scale.values[subject.verdicts[at]],
+            label=subject.scale.answer(subject.labels[at], round(subject.means[at], 6)) or "",
+            verdict=subject.scale.answer(subject.verdicts[at], round(subject.numbers[at], 6)) or "",
             reason=reasons[at],
             notes=[_note(label) for label in remarks.get(at, ()) if label.kind != "picked"],
             again=[_note(label) for label in remarks.get(at, ()) if label.kind == "picked"],
@@ -309,7 +327,10 @@ def described(subject: Subject, positions: Codes, fields: Sequence[str]) -> list
         )
         for at, kind, item in zip(positions.tolist(), kinds, pool.items(positions), strict=True)
     ]
-    return sorted(disagreements, key=lambda row: (KINDS.index(row.kind), row.item_id))
+    gaps = dict(zip((row.item_id for row in disagreements), _gaps(subject, positions), strict=True))
+    return sorted(
+        disagreements, key=lambda row: (-gaps[row.item_id], KINDS.index(row.kind), row.item_id)
+    )
 
 
 def _note(label: Label) -> RaterNote:
@@ -354,7 +375,8 @@ def _headline(
     excesses = sorted(_excesses(rows), key=lambda excess: excess.gravity)
     if not excesses:
         one_class = "People gave every labelled item the same label."
-        reason = overall.agreement.reason if overall.agreement.value is None else one_class
+        figure = overall.spearman if "spearman" in overall.limits else overall.agreement
+        reason = figure.reason if figure and figure.value is None else one_class
         return (-1,), f"{judge} cannot be assessed yet. {reason}"
     worst = excesses[-1]
     if worst.distance > 0:
@@ -364,7 +386,7 @@ def _headline(
 
 def _excesses(rows: Sequence[JudgeFigures]) -> Iterator[_Excess]:
     for row in rows:
-        for name in filter(row.can_show, _LIMITED):
+        for name in filter(row.can_show, row.bounded):
             figure: Figure = getattr(row, name)
             if figure.value is None or figure.low is None or figure.high is None:
                 continue
@@ -392,15 +414,17 @@ def _behaviour(name: str, value: float) -> str:
         return f"passes {percent(value)} of the items that people fail"
     if name == "false_failure":
         return f"fails {percent(value)} of the items that people pass"
-    return f"agrees with people at a kappa of {value:z.2f}"
+    return f"agrees with people at a {FIGURE_NAMES[name]} of {value:z.2f}"
 
 
 def _summary(row: JudgeFigures) -> str:
-    rates = {name: getattr(row, name).value for name in _ERROR_RATES}
-    if phrases := [_behaviour(name, rate) for name, rate in rates.items() if rate is not None]:
-        return " and ".join(phrases)
-    if row.kappa.value is not None:
-        return _behaviour("kappa", row.kappa.value)
+    """The error rates, or else the agreement. Ratings get both."""
+    values = {name: getattr(row, name).value for name in row.bounded}
+    phrases = {name: _behaviour(name, value) for name, value in values.items() if value is not None}
+    if phrases.keys() & _ERROR_RATES:
+        phrases.pop("kappa", None)
+    if phrases:
+        return joined(phrases.values())
     return "has no figure for all items"
 
 
@@ -416,8 +440,13 @@ def _assurance(rows: Sequence[JudgeFigures], worst: _Excess) -> str:
                 f"{counted(row.unresolved, 'item')} unresolved."
             )
     for row in rows:
-        if any(getattr(row, name).value is None for name in _LIMITED if name in row.limits):
+        if any(getattr(row, name).value is None for name in row.bounded):
             return f"Not every limit can be shown {where(row.stratum)}."
+    for row in rows:
+        if "alt_test" in row.limits and not row.limit("alt_test").allows(
+            row.alt_test and row.alt_test.winning_rate
+        ):
+            return f"It is not shown to be as good as another rater {where(row.stratum)}."
     if worst.distance > -1:
         return "No figure is beyond its limit, but the intervals still reach past one."
     return "Every interval is within its limit."

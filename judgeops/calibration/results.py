@@ -6,7 +6,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
 from judgeops.calibration.wording import percent, referral_sentence
 from judgeops.errors import shortened
-from judgeops.model.definition import JudgeRole, Names, ScaleName
+from judgeops.model.definition import BOUNDED_LIMITS, Epsilon, JudgeRole, Names, ScaleName
 from judgeops.model.limit import Limit, Position
 from judgeops.model.records import LabelKind, Split
 from judgeops.results import Figure, Result, optional
@@ -22,6 +22,7 @@ class ReportRequest(BaseModel):
 
     `mix` gives the shares of one field's strata, keyed VALUE or FIELD.VALUE. `disagreements` is
     the most to list per judge and criterion: by default all from a file, and 200 from the store.
+    `epsilon` replaces the set's own in the alternative annotator test.
     """
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
@@ -32,12 +33,14 @@ class ReportRequest(BaseModel):
     split: Split | None = None
     mix: dict[str, Annotated[float, Field(ge=0, le=1e12)]] = {}
     disagreements: Annotated[int, Field(ge=0)] | None = None
+    epsilon: Epsilon | None = None
 
 
 class Confusion(Result):
     """Rows are people's labels and columns the judge's verdicts, both in the order of `values`.
 
     `counts` are labelled items, and `shares` the table after weighting for how they were drawn.
+    A numeric scale has only pass and fail here, or without a pass mark one class for its range.
     """
 
     values: list[str]
@@ -45,11 +48,25 @@ class Confusion(Result):
     shares: list[list[float]] | None
 
 
+class AltTest(Result):
+    """The alternative annotator test. `winning_rate` is the share of the tested `raters` that the
+    judge is shown to be no worse than, by more than `epsilon`; its authors ask for a half.
+    `advantage_probability` is how often it is at least as near to the others as one rater is."""
+
+    winning_rate: float
+    advantage_probability: float
+    epsilon: float
+    raters: int
+
+
 class JudgeFigures(Result):
     """One judge on one criterion, in one stratum or over all items.
 
     `coverage` is the share of items with both a verdict and a settled label, and `unresolved`
     counts those that lack a verdict or whose raters tied or could not tell.
+
+    The figures from `spearman` to `bias` set the judge's numbers against the raters' mean. A
+    judge's score against pass or fail has only the three correlations.
 
     `referred` is the share of items that the judge sends to people. They count as answered with
     their reference label, which `referred_labels` of them have. `raters_differ`, over all items
@@ -75,8 +92,14 @@ class JudgeFigures(Result):
     false_failure: Figure
     kappa: Figure
     weighted_kappa: Figure | None = optional()
+    spearman: Figure | None = optional()
+    kendall: Figure | None = optional()
+    pearson: Figure | None = optional()
+    mae: Figure | None = optional()
+    bias: Figure | None = optional()
     agreement: Figure
     pass_rate: Figure
+    alt_test: AltTest | None = optional()
     recall: dict[str, Figure]
     confusion: Confusion
     limits: dict[str, float]
@@ -84,10 +107,15 @@ class JudgeFigures(Result):
     def limit(self, name: str) -> Limit:
         return Limit(name, self.limits[name])
 
+    @property
+    def bounded(self) -> list[str]:
+        """The figures whose intervals have a limit here."""
+        return [name for name in BOUNDED_LIMITS if name in self.limits]
+
     def can_show(self, name: str) -> bool:
         """Whether the figure has a limit here. Kappa says nothing if people gave one label."""
         one_class = sum(map(any, self.confusion.counts)) < 2
-        return name in self.limits and not (name == "kappa" and one_class)
+        return name in self.limits and not (name in ("kappa", "weighted_kappa") and one_class)
 
     def position(self, name: str, figure: Figure) -> Position | None:
         """Whether a figure's 95% interval lies within its limit, across it or beyond it."""
@@ -181,6 +209,11 @@ class MixFigures(Result):
     false_failure: Figure
     kappa: Figure
     weighted_kappa: Figure | None = optional()
+    spearman: Figure | None = optional()
+    kendall: Figure | None = optional()
+    pearson: Figure | None = optional()
+    mae: Figure | None = optional()
+    bias: Figure | None = optional()
     agreement: Figure
     pass_rate: Figure
 
@@ -224,6 +257,24 @@ class RaterNote(Result):
     value: str | None
     note: str
     order: str | None = optional()
+
+
+class RatingBin(Result):
+    """The weighted means of the `labelled` items' numbers, with people's standard deviation."""
+
+    judge: float
+    people: float
+    spread: float
+    labelled: int
+
+
+class RatingCurve(Result):
+    """People's rating against a judge's, with the items binned by the judge's."""
+
+    judge: str
+    criterion: str
+    range: tuple[float, float]
+    bins: list[RatingBin]
 
 
 class Disagreement(Result):
@@ -279,6 +330,7 @@ class Report(Result):
     raters: list[RaterAgreement]
     mixes: list[MixFigures]
     rankings: list[Ranking]
+    curves: list[RatingCurve] = []
     disagreements: list[Disagreement]
     notes: list[str]
 
@@ -322,6 +374,9 @@ class PairedFigures(Result):
     false_pass: Change
     false_failure: Change
     kappa: Change
+    weighted_kappa: Change | None = optional()
+    spearman: Change | None = optional()
+    mae: Change | None = optional()
     agreement: Change
 
 

@@ -10,9 +10,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from judgeops import size_limits
+from judgeops.calibration.alt_test import RaterContests
 from judgeops.calibration.estimates import Estimates
 from judgeops.calibration.results import (
     THIN_BELOW,
+    AltTest,
     Confusion,
     JudgeFigures,
     MixFigures,
@@ -28,6 +30,7 @@ from judgeops.model.identity import fold
 from judgeops.model.limit import Limit
 from judgeops.model.pool import Pool
 from judgeops.model.records import Split
+from judgeops.model.scales import WIDE_SHARE, Binary, Scale, number_text
 from judgeops.model.verdicts import MISSING, REFERRED
 from judgeops.model.versions import JudgeVersion
 from judgeops.results import Figure
@@ -35,6 +38,7 @@ from judgeops.stats.drift.shift import Shares, shift_p_values
 from judgeops.stats.estimate import Estimate, FigureName
 from judgeops.stats.grouping import Codes, Floats, Mask
 from judgeops.stats.proportions import clustered_share
+from judgeops.stats.ratings import CORRELATIONS
 
 ASSUMED_RANDOM = (
     "Labels that came without a recorded draw are assumed to be a random sample within each "
@@ -52,7 +56,8 @@ _SHIFT_LEVEL = 0.001
 
 class Subject:
     """`within` narrows the split to some of its items, such as recent traffic. With `rule_only`,
-    the estimates leave out the items that are referred to people."""
+    the estimates leave out the items that are referred to people. `epsilon` is by default that of
+    the set."""
 
     def __init__(
         self,
@@ -62,12 +67,15 @@ class Subject:
         within: Mask | None = None,
         *,
         rule_only: bool = False,
+        epsilon: float | None = None,
     ) -> None:
         self._rule_only = rule_only
+        self.epsilon = pool.definition.epsilon(version.criterion) if epsilon is None else epsilon
         self.pool, self.version, self.split, self.within = pool, version, split, within
         self.criterion = pool.definition.criteria[version.criterion]
         self.scale = self.criterion.answer_scale
         self.labels = pool.labels[version.criterion].reference
+        self.means = pool.labels[version.criterion].mean
 
     @cached_property
     def name(self) -> str:
@@ -81,6 +89,28 @@ class Subject:
     def verdicts(self) -> NDArray[np.int8]:
         """A referred item has its reference label, so build no cell from these."""
         return self.pool.verdicts(self.version).with_people(self.labels)
+
+    @cached_property
+    def numbers(self) -> Floats:
+        """A referred item has the raters' mean."""
+        return np.where(self.referred, self.means, self.pool.verdicts(self.version).numbers)
+
+    @cached_property
+    def wrong(self) -> Mask:
+        """Where the judge and people both answered, and differ. Numbers differ as they do in
+        `Scale.agree`."""
+        labels, verdicts, scale = self.labels, self.verdicts, self.scale
+        differ = labels != verdicts
+        if scale.continuous:
+            passes = np.array((*scale.passes, False, False))
+            distance = np.abs(self.numbers - self.means) / np.ptp(scale.range)
+            differ = distance.round(6) > WIDE_SHARE / 2
+            differ |= passes[labels] != passes[verdicts]
+        return np.asarray((labels >= 0) & (verdicts >= 0) & differ)
+
+    @cached_property
+    def contests(self) -> RaterContests:
+        return RaterContests(self.pool, self.version, self.estimates, self.epsilon)
 
     @cached_property
     def referred(self) -> Mask:
@@ -100,13 +130,15 @@ class Subject:
                 yield {field: value}, estimated
 
     def limits(self, stratum: Stratum) -> dict[LimitName, Limit]:
-        rates: tuple[LimitName, ...] = ("false_pass", "false_failure")
-        names = (*(rates if self.criterion.passing else ()), "kappa", "coverage")
-        limit = self.pool.definition.limit
-        return {name: limit(name, self.version.criterion, stratum) for name in names}
+        return self.pool.definition.limits_of(self.version.criterion, stratum)
 
     def rows(self, fields: Sequence[str]) -> list[JudgeFigures]:
-        return [self._row(stratum, estimated) for stratum, estimated in self.strata(fields)]
+        return [
+            self._row(
+                stratum, estimated, None if estimated.refusal else self.contests.result(stratum)
+            )
+            for stratum, estimated in self.strata(fields)
+        ]
 
     def thin_strata(self, field: str, rows: Sequence[JudgeFigures]) -> ThinStrata | None:
         """The field's thin strata among `rows` as one group, if there are several. No label of
@@ -154,8 +186,24 @@ class Subject:
         )
 
     def _figures(self, estimated: Estimate) -> dict[str, Figure]:
-        """The figures that apply to the scale."""
-        return {name: estimated.figure(cast(FigureName, name)) for name in self.scale.figures}
+        """Those that every result has, those of the scale, and the correlations of a score."""
+        scored = CORRELATIONS if self.estimates.overall.rated else ()
+        names = (*Scale.figures, *self.scale.figures, *scored)
+        return {name: estimated.figure(cast(FigureName, name)) for name in names}
+
+    def _confusion(self, estimated: Estimate) -> Confusion:
+        values, posterior, size = self.scale.values, estimated.posterior, len(self.scale.values)
+        if self.scale.continuous:  # its bands are nobody's answers
+            whole_range = (" to ".join(map(number_text, self.scale.range)),)
+            values = Binary.fixed_values if self.scale.passing else whole_range
+            chosen = np.array(self.scale.passes) | (not self.scale.passing)
+            posterior, size = posterior.dichotomised(chosen), len(values)
+        table = posterior.table[:size, :size]
+        return Confusion(
+            values=list(values),
+            counts=posterior.counts[:size, :size].tolist(),
+            shares=np.round(table / table.sum(), 9).tolist() if table.any() else None,
+        )
 
     def _raters_differ(self) -> Figure | None:
         """The chance that two raters of a referred item differ, by the sampling weights."""
@@ -172,8 +220,10 @@ class Subject:
         differ = 1 - (votes * (votes - 1)).sum(axis=1) / (ratings * (ratings - 1))
         return clustered_share(differ, pool.family[items], weight[items] * panels.weight[used])
 
-    def _row(self, stratum: Stratum, estimated: Estimate) -> JudgeFigures:
-        values, counts, table = self.criterion.values, estimated.counts, estimated.table[:-1, :-1]
+    def _row(
+        self, stratum: Stratum, estimated: Estimate, alt_test: AltTest | None = None
+    ) -> JudgeFigures:
+        values, counts = () if self.scale.continuous else self.scale.values, estimated.counts
         return JudgeFigures(
             judge=self.name,
             role=self.role,
@@ -192,18 +242,17 @@ class Subject:
             raters_differ=self._raters_differ() if estimated is self.estimates.overall else None,
             **self._figures(estimated),
             recall={value: estimated.recall(index) for index, value in enumerate(values)},
-            confusion=Confusion(
-                values=list(values),
-                counts=counts[:-1, :-1].tolist(),
-                shares=np.round(table / table.sum(), 9).tolist() if table.any() else None,
-            ),
+            confusion=self._confusion(estimated),
+            alt_test=alt_test,
             limits={str(name): limit.threshold for name, limit in self.limits(stratum).items()},
         )
 
 
 def _is_beyond(row: JudgeFigures, estimated: Estimate) -> bool:
     """Whether the whole interval of any figure, coverage included, lies beyond its limit."""
-    figures = {name: estimated.figure(cast(FigureName, name)) for name in row.limits}
+    figures = {
+        name: estimated.figure(cast(FigureName, name)) for name in (*row.bounded, "coverage")
+    }
     return any(row.position(name, figure) == "broken" for name, figure in figures.items())
 
 

@@ -10,12 +10,27 @@ FIGURE_NAMES = {
     "false_failure": "false failure",
     "kappa": "kappa",
     "weighted_kappa": "weighted kappa",
+    "spearman": "Spearman",
+    "kendall": "Kendall's tau",
+    "pearson": "Pearson",
+    "mae": "mean absolute error",
+    "bias": "bias",
+    "alt_test": "winning rate",
     "agreement": "agreement",
     "pass_rate": "pass rate",
     "coverage": "coverage",
     "rater_alpha": "rater agreement",
 }
-_NOT_SHARES = ("kappa", "weighted_kappa", "rater_alpha")
+_NOT_SHARES = (
+    "kappa",
+    "weighted_kappa",
+    "rater_alpha",
+    "spearman",
+    "kendall",
+    "pearson",
+    "mae",
+    "bias",
+)
 
 
 def percent(share: float, digits: int = 0) -> str:

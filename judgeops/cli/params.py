@@ -131,6 +131,12 @@ table_options = combined(
         "--question", metavar="TEXT", help="The question that raters and judges were asked."
     ),
     repeatable("--limit", "NAME=N", "A table's limit, such as false_pass=0.1.", _limits, "limits"),
+    click.option(
+        "--epsilon",
+        type=float,
+        metavar="E",
+        help="The lead that the alternative annotator test allows a rater, by default 0.1.",
+    ),
     repeatable(
         "--lower-is-better", "COLUMN", "A column in which a high score, a 1 or a yes is a fail."
     ),

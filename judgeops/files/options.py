@@ -8,7 +8,7 @@ from typing import Any, Literal
 from judgeops.files.table.cells import column_key
 from judgeops.files.table.datafile import DataFile
 from judgeops.files.table.reading import Table, read_table
-from judgeops.model.definition import LimitName, Names, ScaleName, Share, Spec
+from judgeops.model.definition import Epsilon, LimitName, Names, ScaleName, Share, Spec
 from judgeops.validation import validated
 
 
@@ -36,6 +36,7 @@ class ReadOptions(Spec):
     values: Names = ()
     passing: Names = ()
     limits: dict[Literal[LimitName, "rater_alpha"], float] = {}
+    epsilon: Epsilon | None = None
     holdout: Share | None = None
 
     map: dict[str, str] = {}
@@ -45,6 +46,12 @@ class ReadOptions(Spec):
     encoding: str | None = None
     sheet: str | None = None
     regraded: bool = False
+
+    @property
+    def stated_limits(self) -> dict[str, float]:
+        """As `[limits]` in set.toml would have them."""
+        limits = {str(name): threshold for name, threshold in self.limits.items()}
+        return limits if self.epsilon is None else limits | {"epsilon": self.epsilon}
 
     def column(self, role: str) -> str | None:
         """The column that the option `role` names, if it names one."""

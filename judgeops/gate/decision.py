@@ -65,6 +65,8 @@ def weigh(
             evidence.unrepresented.append((version.criterion, stratum))
         if subject.estimates.overall.labelled and not alphas[0].items:
             evidence.notes.append(messages.SINGLE_RATER)
+        if any("alt_test" in row.limits for row in rows):
+            evidence.notes.append(messages.NOISY_RATERS)
         evidence.notes.extend(family_notes(subject))
     return evidence
 

@@ -24,6 +24,11 @@ SECOND_RATINGS: Stratum = {"": "second ratings"}
 """Rater agreement has its own looks, as a stratum of the items that were rated twice."""
 
 
+def second_ratings(stratum: Stratum) -> Stratum:
+    """The same within a stratum, for the alternative annotator test."""
+    return stratum | SECOND_RATINGS
+
+
 def try_share(earlier: int, together: int = 1) -> float:
     """The share of a risk for each of `together` tries that follow `earlier` ones.
 
@@ -108,11 +113,17 @@ class ErrorBudget:
         before = self.looks or {}
         counts = {_key({}): len(labelled)}
         ratings = np.bincount(pool.labels[criterion].position, minlength=pool.size)
-        counts[_key(SECOND_RATINGS)] = int((ratings[labelled] > 1).sum())
+        rated_twice = labelled[ratings[labelled] > 1]
+        counts[_key(SECOND_RATINGS)] = len(rated_twice)
         for field in pool.definition.strata:
             strata = pool.field(field)
             sizes = np.bincount(strata.codes[labelled], minlength=len(strata.names)).tolist()
             counts |= {_key({field: name}): n for name, n in zip(strata.names, sizes, strict=True)}
+            sizes = np.bincount(strata.codes[rated_twice], minlength=len(strata.names)).tolist()
+            for name, size in zip(strata.names, sizes, strict=True):
+                key = _key(second_ratings({field: name}))
+                if size or key in before:
+                    counts[key] = size
         looks = {key: before.get(key, Looks()).at(labels) for key, labels in counts.items()}
         return type(self)(self.risk, {**before, **looks})
 

@@ -24,6 +24,7 @@ _OBSTACLES = {
     "one class": ("has labels of one class only", "have labels of one class only"),
     "no item": ("has no holdout item", "have no holdout item"),
     "few labels": ("has too few labels", "have too few labels"),
+    "few ratings": ("has too few second ratings", "have too few second ratings"),
     "hidden": ("is withheld from developers", "are withheld from developers"),
 }
 """Why a limit is open, said of one subject and of several. A stratum or a figure that is open for
@@ -133,6 +134,8 @@ class _Obstacles:
             return "perfection"
         if self.hidden(check) and row.labelled:
             return "hidden"
+        if check.limit == "alt_test" and check.labels_needed and check.seems != "beyond":
+            return "few ratings"
         if _is_beyond(check) and check.limit != "coverage":
             return "beyond"
         if scope.place(check) in self.blocked and not check.labels_needed:

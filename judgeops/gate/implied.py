@@ -53,6 +53,8 @@ def _by_field(evidence: GateEvidence, check: LimitCheck) -> Iterator[tuple[str, 
     """For an open overall limit: the same limit in the strata of each field that has it in all."""
     if check.stratum or check.outcome != "open" or check.limit not in BOUNDED_LIMITS:
         return
+    if check.limit == "spearman":  # a judge can rank each stratum well, and the strata badly
+        return
     checks = {
         str(other.stratum): other
         for other in evidence.limits

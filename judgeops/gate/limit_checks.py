@@ -10,15 +10,16 @@ that test is Bonferroni-corrected. Any other limit is open.
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from math import ceil
-from typing import cast
+from typing import Literal, cast
 
 from judgeops.calibration.raters import RaterAlpha
 from judgeops.calibration.results import Stratum
 from judgeops.calibration.subjects import LEAST_SHIFT, Subject, VerdictShift
+from judgeops.gate.alt_test_limit import alt_test_limit
 from judgeops.gate.error_budget import RISK, SECOND_RATINGS, ErrorBudget
 from judgeops.gate.evidence import LimitTest, OpenCause
 from judgeops.gate.labels_needed import FIRST_LABELS, labels_to_settle, rounded_up
-from judgeops.model.definition import LimitName
+from judgeops.model.definition import BoundedName
 from judgeops.model.identity import fold
 from judgeops.model.limit import Limit
 from judgeops.model.probes import SIGNED_PROBES, StoredProbe
@@ -26,7 +27,10 @@ from judgeops.results import Figure
 from judgeops.stats.estimate import Estimate
 from judgeops.stats.inclusion import MIN_LABELS
 from judgeops.stats.proportions import magnitude_bounds, share_bounds
+from judgeops.stats.ratings import PEOPLE_CONSTANT
 from judgeops.stats.sequential import Test
+
+_Tested = Literal[BoundedName, "coverage"]
 
 SEEMS_BEYOND = 0.3
 """Below this p-value, labels are sought to show that a limit is broken, not that all are met.
@@ -36,11 +40,14 @@ It changes the advice, and never a decision."""
 def error_tests(
     subject: Subject, fields: Sequence[str], budget: ErrorBudget
 ) -> Iterator[LimitTest]:
-    """The judge's error rates, kappa and coverage, over all items and in each stratum."""
+    """The judge's error rates, agreement and coverage, over all items and in each stratum."""
     strata = list(subject.strata(fields))
     unfit_risk = _unfit_risk(subject, fields)
     for stratum, estimate in strata:
         for limit in subject.limits(stratum).values():
+            if limit.name == "alt_test":
+                yield alt_test_limit(subject, stratum, estimate, limit, budget, unfit_risk)
+                continue
             untestable = _untestable(subject, stratum, estimate, limit)
             yield untestable or _bound_test(subject, stratum, estimate, limit, budget, unfit_risk)
     if subject.within is None:
@@ -65,8 +72,8 @@ def _bound_test(
     budget: ErrorBudget,
     unfit_risk: float,
 ) -> LimitTest:
-    name = cast("LimitName", limit.name)
-    figure = estimate.figure(name)
+    name = cast("_Tested", limit.name)
+    figure = estimate.tested(name)
     test = partial(LimitTest, limit, stratum, value=figure.value, estimate=estimate)
     if name == "coverage":  # compared as counted, and never broken: regrading can raise it
         if limit.allows(figure.value):
@@ -85,8 +92,8 @@ def _bound_test(
     in_favour = plain.tail(name, limit.good_side, "best")
     assert against and in_favour, "a defined figure has tails"
     # Neither bound may lie inside the 95% interval.
-    worst = limit.worst(to_meet.bound(against), getattr(wary.figure(name), limit.bad_side))
-    best = limit.best(to_break.bound(in_favour), getattr(plain.figure(name), limit.good_side))
+    worst = limit.worst(to_meet.bound(against), getattr(wary.tested(name), limit.bad_side))
+    best = limit.best(to_break.bound(in_favour), getattr(plain.tested(name), limit.good_side))
     test = partial(test, best_bound=best)
     if limit.allows(worst):
         return test("met", bound=worst)
@@ -117,8 +124,8 @@ def _untestable(
     subject: Subject, stratum: Stratum, estimate: Estimate, limit: Limit
 ) -> LimitTest | None:
     """The outcome of a limit whose figure has no bound, if this is one."""
-    name = cast("LimitName", limit.name)
-    value = estimate.figure(name).value
+    name = cast("_Tested", limit.name)
+    value = estimate.tested(name).value
     test = partial(LimitTest, limit, stratum, value=value, estimate=estimate)
     if not estimate.labelled:
         return test("open", "no_label", labels_needed=FIRST_LABELS)
@@ -137,8 +144,10 @@ def _untestable(
     return test("open", "undefined", labels_needed=FIRST_LABELS)
 
 
-def _lacks_a_class(subject: Subject, estimate: Estimate, name: LimitName) -> bool:
-    """False pass needs a failing label, false failure a passing one, and kappa two classes."""
+def _lacks_a_class(subject: Subject, estimate: Estimate, name: _Tested) -> bool:
+    """False pass needs a failing label, false failure a passing one, and agreement two."""
+    if name == "spearman":
+        return estimate.figure(name).reason == PEOPLE_CONSTANT
     criterion, sizes = subject.criterion, estimate.counts[:-1].sum(axis=1)
     labels = [value for value, size in zip(criterion.values, sizes, strict=True) if size]
     passing = {label in criterion.passing for label in labels}
@@ -146,7 +155,7 @@ def _lacks_a_class(subject: Subject, estimate: Estimate, name: LimitName) -> boo
         return passing == {True}
     if name == "false_failure":
         return passing == {False}
-    return name == "kappa" and len(labels) == 1
+    return name in ("kappa", "weighted_kappa") and len(labels) == 1
 
 
 def _absent_strata(

@@ -14,8 +14,9 @@ from judgeops.calibration.wording import (
 )
 from judgeops.gate.evidence import CheckedJudge, GateEvidence, LimitTest
 from judgeops.gate.results import LabelsWanted, LimitCheck, Outcome
-from judgeops.model.definition import LimitName, Scope
-from judgeops.stats.estimate import Estimate
+from judgeops.model.definition import NOISY_AGREEMENT, Scope
+from judgeops.stats.alt_test import FEWEST_FAMILIES, FEWEST_RATERS
+from judgeops.stats.estimate import Estimate, FigureName
 
 ONE_LOOK = (
     "This is one fixed-sample look. Checking again as labels arrive, or trying several judges, "
@@ -23,11 +24,15 @@ ONE_LOOK = (
 )
 REPEATED_LOOKS = "The bounds allow for repeated looks"
 SINGLE_RATER = "Each item has a single rater, so rater agreement is unmeasured."
+NOISY_RATERS = (
+    f"With the limit alt_test, the judge's agreement and the raters' need only reach "
+    f"{NOISY_AGREEMENT}, unless the set states their limits."
+)
 
 
 def error_reason(subject: Subject, test: LimitTest) -> str:
-    """Of a limit on an error rate, kappa or coverage."""
-    name, estimate, place = cast("LimitName", test.limit.name), test.estimate, where(test.stratum)
+    """Of a limit on an error rate, agreement or coverage."""
+    name, estimate, place = cast("FigureName", test.limit.name), test.estimate, where(test.stratum)
     if estimate is None:
         fix = "Add such items."
         if test.cause == "unknown_stratum":
@@ -38,12 +43,14 @@ def error_reason(subject: Subject, test: LimitTest) -> str:
             "blind label" if subject.pool.labels[subject.version.criterion].assisted else "label"
         )
         return f"No holdout item has a {label}{f' {place}' if test.stratum else ''}."
+    if test.limit.name == "alt_test":
+        return _alt_test_reason(subject, test, estimate)
     if test.outcome == "waived":
         return f"The {name} limit {place} is waived: {_one_class(subject, estimate, name)}."
     if test.cause == "one_class":
         cause = _one_class(subject, estimate, name)
         return f"The {name} limit {place} cannot be shown: {cause}. Label more, or waive it there."
-    figure = estimate.figure(name)
+    figure = estimate.tested(name)
     if test.cause == "no_estimate":
         return f"Nothing can be shown {place}. {figure.reason}"
     if figure.value is None:
@@ -79,9 +86,33 @@ def error_reason(subject: Subject, test: LimitTest) -> str:
     return reason
 
 
+def _alt_test_reason(subject: Subject, test: LimitTest, estimate: Estimate) -> str:
+    place, limit = where(test.stratum), f"the alt_test limit of {percent(test.limit.threshold)}"
+    if test.cause == "no_estimate":
+        return f"Nothing can be shown {place}. {estimate.refusal}"
+    if test.cause == "unresolved":
+        return f"The alt_test limit cannot be shown {place}, as {_unresolved(estimate)}."
+    if test.value is None or test.bound is None:
+        return (
+            f"The alt_test limit cannot be shown {place}: it needs {FEWEST_RATERS} raters who each "
+            f"share items of {FEWEST_FAMILIES} families with another."
+        )
+    stated = (
+        f"The judge wins against {percent(test.value)} of {test.items:,} raters {place}, at an "
+        f"epsilon of {subject.epsilon:g}"
+    )
+    if test.outcome == "met":
+        return f"{stated}, at worst {percent(test.bound)}, within {limit}."
+    if test.outcome == "broken":
+        return f"{stated}, at best {percent(test.bound)}, under {limit}."
+    return f"{stated}, and is sure to beat only {percent(test.bound)}, under {limit}."
+
+
 def _one_class(subject: Subject, estimate: Estimate, name: str) -> str:
     sizes = estimate.counts[:-1].sum(axis=1)
     only_label = f"the label {subject.criterion.values[sizes.argmax()]}"
+    if name == "spearman":
+        only_label = "the same rating"
     label = {"false_pass": "a passing label", "false_failure": "a failing label"}
     return f"people gave {label.get(name, only_label)} to all {counted(int(sizes.sum()), 'item')}"
 
@@ -163,7 +194,7 @@ def fit_reasons(evidence: GateEvidence, waivers: Sequence[str], scope: Scope) ->
 
 def warnings(notes: Sequence[str]) -> list[str]:
     """The notes that change what an answer means, without those that go with most checks."""
-    routine = (SINGLE_RATER, ASSUMED_RANDOM, REPEATED_LOOKS)
+    routine = (SINGLE_RATER, ASSUMED_RANDOM, REPEATED_LOOKS, NOISY_RATERS)
     return [note for note in notes if not note.startswith(routine)]
 
 

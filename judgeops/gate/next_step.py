@@ -39,6 +39,7 @@ class Step(NamedTuple):
         }
 
 
+_NEED_SECOND_RATINGS = ("rater_alpha", "alt_test")
 FIT_STEP = Step("Use it, and monitor it for drift.")
 UNFIT_STEP = Step("Do not rely on it. Improve it on the tune split, or try another judge.")
 DRIFTED_STEP = Step("Import these outputs, label a sample of them, and check again.", "import")
@@ -130,11 +131,12 @@ def while_undecided(
         return Step("Adjudicate the tied labels, and check again.", "adjudicate")
     if not needed:
         return _probe_step(candidate, still_open)
-    if all(limit.limit == "rater_alpha" for limit in still_open):
+    if all(limit.limit in _NEED_SECOND_RATINGS for limit in still_open):
         if stored and (items := supply.awaiting_second_rating(candidate)):
             text = f"Have another rater label the {counted(items, 'drawn item')} with one rating"
             return Step(f"{text} too few, and check again.", "label")
-        if not stored or any(want.available < want.labels for want in wanted):
+        can_add = all(limit.limit == "rater_alpha" or limit.value is None for limit in still_open)
+        if can_add and (not stored or any(want.available < want.labels for want in wanted)):
             text = f"Have a second rater label about {needed:,} of the labelled items"
             return Step(f"{text}, chosen at random, and import those labels.", "import")
     if stored:
@@ -263,7 +265,7 @@ def _round_step(
     order |= _scope_option(candidate)
     if guide != next(iter(definition.criteria)) or len(criteria) < len(definition.criteria):
         order["criteria"] = list(dict.fromkeys([guide, *criteria]))
-    second_ratings = (c.labels_needed or 0 for c in still_open if c.limit == "rater_alpha")
+    second_ratings = (c.labels_needed or 0 for c in still_open if c.limit in _NEED_SECOND_RATINGS)
     overlap = min(round(max(second_ratings, default=0) / needed, 1), 1)
     if overlap > DEFAULT_OVERLAP:
         order["overlap"] = overlap
@@ -297,10 +299,11 @@ def _table_step(
         return Step(
             f"Label {FIRST_LABELS} of the items that came without labels, chosen at random."
         )
+    raters = ", with two raters or more" if any(it.limit == "alt_test" for it in still_open) else ""
     if short := [want for want in wanted if want.available < want.labels]:
         text = f"Too few items are left unlabelled{_in_strata(short)}. Add items, and label about"
-        return Step(f"{text} {needed:,} more, at random within each stratum.", "import")
-    text = f"Label about {counted(needed, 'more item')}, at random within each stratum."
+        return Step(f"{text} {needed:,} more, at random within each stratum{raters}.", "import")
+    text = f"Label about {counted(needed, 'more item')}, at random within each stratum{raters}."
     return Step(text, "draw", {"labels": needed})
 
 

@@ -15,7 +15,7 @@ from judgeops.calibration.results import JudgeFigures, Stratum
 from judgeops.calibration.subjects import Subject
 from judgeops.gate.evidence import GateEvidence
 from judgeops.gate.results import LimitCheck
-from judgeops.model.definition import DEFAULT_LIMITS, Scope, SetDefinition
+from judgeops.model.definition import BOUNDED_LIMITS, DEFAULT_LIMITS, Scope, SetDefinition
 from judgeops.model.limit import Limit
 from judgeops.stats.inclusion import CHANCE_LABELS
 
@@ -141,9 +141,9 @@ def certifiable(
         else:
             values.append(check.worst_bound if check.outcome == "broken" else check.bound)
             # A bound that was kept from an earlier look lasts only while the figure is within it.
-            if row and check.limit in DEFAULT_LIMITS and check.limit != "coverage":
-                figure = getattr(row, check.limit)
-                values.append(figure.value if figure.worst is None else figure.worst)
+            if row and check.limit in BOUNDED_LIMITS:
+                worst = getattr(row, check.limit).worst
+                values.append(check.value if worst is None else worst)
     tightest = {name: _loosest(name, values) for name, values in bounds.items() if values}
     if has_empty_stratum:
         return tightest | dict.fromkeys(name for name in bounds if name in DEFAULT_LIMITS)
@@ -155,6 +155,8 @@ def _loosest(name: str, bounds: Sequence[float | None]) -> float | None:
     if len(known) < len(bounds):
         return None
     worst = Limit(name, 0).worst(*known)
+    if name == "alt_test" and not worst:  # it must be above 0
+        return None
     limit = Limit(name, round(worst, _DIGITS))
     if limit.allows(worst):
         return limit.threshold

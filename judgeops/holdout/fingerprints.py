@@ -116,6 +116,7 @@ def label_fingerprint(pool: Pool, criterion: str) -> Fingerprint:
         "families": len(np.unique(pool.family[used])),
         "spoken_for": _packed(spoken_for(pool, criterion)),
         "passing": sorted(pool.definition.criteria[criterion].passing),
+        "epsilon": pool.definition.epsilon(criterion),
         "strata": _strata_sizes(pool, pool.size),
         "raters": {
             name: {"rated": _packed(values >= 0), "hash": _hash(values[values >= 0])}
@@ -148,8 +149,11 @@ def families_unmerged(stored: Fingerprint, pool: Pool) -> bool:
 
 
 def same_figures(stored: Fingerprint, pool: Pool, criterion: str) -> bool:
-    """Whether a figure still means what it did: the same values count as a pass, and no item has
-    moved to another stratum by gaining a field. Formats 0001 and 0002 recorded neither."""
+    """Whether a figure still means what it did: the same values count as a pass, epsilon is no
+    smaller, and no item has moved to another stratum by gaining a field. Formats 0001 and 0002
+    recorded none of these."""
+    if stored.get("epsilon", 0) > pool.definition.epsilon(criterion):
+        return False
     passing = sorted(pool.definition.criteria[criterion].passing)
     before, today = stored.get("strata", {}), _strata_sizes(pool, stored["size"])
     same_strata = all(before[field] == today[field] for field in before.keys() & today.keys())

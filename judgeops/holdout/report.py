@@ -38,7 +38,11 @@ def report_set(
         overuse = overuse_notes(workspace, pool) if tried else []
         reasons = (note for hidden in withheld.values() for note in _notes(hidden))
         notes = [*overuse, *report.notes, *dict.fromkeys(reasons)]
-        return report.model_copy(update={"notes": notes})
+        update: dict[str, object] = {"notes": notes}
+        if any(visibility.is_held_out(actor, pool, v.judge, split) for v, split in plan.shown):
+            for part in ("results", "thin", "mixes"):
+                update[part] = list(map(visibility.coarsened, getattr(report, part)))
+        return report.model_copy(update=update)
 
     key = ("report", pool.set_id, visibility.sees_holdout(actor), request.model_dump_json())
     return workspace.figures.get(key, pool.stamp, compute)

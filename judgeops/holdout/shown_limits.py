@@ -26,7 +26,7 @@ from judgeops.store.holdout import latest_shown
 from judgeops.store.tables.holdout import ShownLimits
 from judgeops.workspace import Workspace
 
-_KEPT = (*BOUNDED_LIMITS, "rater_alpha")
+_KEPT = (*BOUNDED_LIMITS, "alt_test", "rater_alpha")
 """Coverage has no bound, and a probe's latest run replaces the earlier ones."""
 
 
@@ -39,6 +39,8 @@ def carry_over(limits: Sequence[LimitCheck], lasting: Sequence[LimitCheck]) -> l
         if before is None or check.outcome != "open" or check.seems != "within":
             return check
         if before.bound is None or check.value is None or not check.allows(before.bound):
+            return check
+        if not check.allows(check.value):  # a winning rate can be beyond a limit that seems met
             return check
         update = {
             "outcome": "met",

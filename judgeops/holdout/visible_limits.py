@@ -47,6 +47,8 @@ class VisibleLimits:
             for row in result.results
             if place(row) not in then and not self._withheld[row.criterion].hides(row.stratum)
         ]
+        if not visibility.sees_holdout(self._actor):
+            rows = list(map(visibility.coarsened, rows))
         limits = [
             _outcome_only(limit) if place(limit) in then else self.limit(limit)
             for limit in result.limits

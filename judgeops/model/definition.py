@@ -2,7 +2,8 @@
 
 from collections.abc import Mapping
 from functools import lru_cache
-from typing import Annotated, Any, Literal, Self
+from itertools import product
+from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import (
     AfterValidator,
@@ -29,7 +30,8 @@ from judgeops.model.spec import is_name as is_name
 from judgeops.results import optional
 
 JudgeRole = Literal["development", "evaluation"]
-LimitName = Literal["false_pass", "false_failure", "kappa", "coverage"]
+BoundedName = Literal["false_pass", "false_failure", "kappa", "weighted_kappa", "spearman"]
+LimitName = Literal[BoundedName, "alt_test", "coverage"]
 Scope = Literal["strata", "overall"]
 """Where the limits must be shown to hold: in every stratum, or only over all items."""
 
@@ -37,11 +39,20 @@ DEFAULT_LIMITS: dict[LimitName, float] = {
     "false_pass": 0.2,
     "false_failure": 0.2,
     "kappa": 0.6,
+    "weighted_kappa": 0.6,
+    "spearman": 0.6,
+    "alt_test": 0.5,
     "coverage": 0.95,
 }
-BOUNDED_LIMITS: tuple[LimitName, ...] = ("false_pass", "false_failure", "kappa")
-"""The limits that are tested by a bound. Coverage is compared as counted."""
+"""The limits on a judge's own errors. `SetDefinition.limits_of` says which of them apply."""
+BOUNDED_LIMITS: tuple[BoundedName, ...] = get_args(BoundedName)
+"""The limits on a figure that has an interval."""
+RATE_LIMITS, AGREEMENT_LIMITS = BOUNDED_LIMITS[:2], BOUNDED_LIMITS[2:]
 DEFAULT_RATER_ALPHA = 0.6
+NOISY_AGREEMENT = 0.2
+"""The default for the judge's agreement and the raters', once `alt_test` is stated. That test alone
+would pass a judge that gives one answer to everything, if the raters answered at random."""
+DEFAULT_EPSILON = 0.1
 ALWAYS_SHOWN = ("context", "evidence")
 UNBLINDING = frozenset(("system", "system_b", "model", "model_a", "model_b", "id"))
 """Fields that would tell a rater which system wrote an output."""
@@ -82,6 +93,9 @@ _numeric = lru_cache(maxsize=1024)(Numeric.over)
 ScaleName = Annotated[
     str, AfterValidator(_known_scale), WithJsonSchema({"type": "string", "enum": list(SCALES)})
 ]
+Agreement = Annotated[float, Field(ge=-1, le=1)]
+Epsilon = Annotated[float, Field(ge=0, lt=1)]
+"""By how much a rater may lead a judge in the alternative annotator test."""
 
 
 class LimitValues(Spec):
@@ -90,7 +104,10 @@ class LimitValues(Spec):
 
     false_pass: Share | None = None
     false_failure: Share | None = None
-    kappa: Annotated[float, Field(ge=-1, le=1)] | None = None
+    kappa: Agreement | None = None
+    weighted_kappa: Agreement | None = optional()
+    spearman: Agreement | None = optional()
+    alt_test: Annotated[float, Field(gt=0, le=1)] | None = optional()
     coverage: Share | None = None
     waive: Annotated[tuple[LimitName, ...], OneOrMany] = ()
 
@@ -99,7 +116,8 @@ class Limits(LimitValues):
     """`[limits]`, with `[limits.strata.FIELD.VALUE]` overrides and `[limits.probes]`."""
 
     scope: Scope | None = None
-    rater_alpha: Annotated[float, Field(ge=-1, le=1)] | None = None
+    rater_alpha: Agreement | None = None
+    epsilon: Epsilon | None = optional()
     certificate_days: Annotated[int, Field(ge=1, le=3650)] | None = None
     strata: dict[str, dict[str, LimitValues]] = {}
     probes: Annotated[dict[str, Share], AfterValidator(_known_probes)] = {}
@@ -307,6 +325,22 @@ class SetDefinition(Spec):
         combination = self.judges[judge].combination
         return [combination.criterion] if combination else list(self.criteria)
 
+    @model_validator(mode="after")
+    def _check_agreement_limits(self) -> Self:
+        """A limit on a figure that no scale in its reach has would never be applied."""
+        reaches = [(self.limits, list(self.criteria.values()))]
+        reaches += [(criterion.limits, [criterion]) for criterion in self.criteria.values()]
+        for limits, criteria in reaches:
+            figures = {name for criterion in criteria for name in criterion.answer_scale.figures}
+            usable = [name for name in AGREEMENT_LIMITS if name in figures]
+            strata = (level for values in limits.strata.values() for level in values.values())
+            for level, name in product((limits, *strata), AGREEMENT_LIMITS):
+                if getattr(level, name) is not None and name not in usable:
+                    raise ValueError(
+                        f"the {criteria[0].scale} scale has no {name}; limit {listed(usable)}"
+                    )
+        return self
+
     def notes(self) -> list[str]:
         """What a lead has yet to decide."""
         return [
@@ -324,27 +358,53 @@ class SetDefinition(Spec):
         """The judge that `name` means. None means the only one."""
         return _choose("judge", self.judges, name)
 
+    def limits_of(self, criterion: str, stratum: Mapping[str, str]) -> dict[LimitName, Limit]:
+        """The limits on a judge's own errors that apply here: the error rates if anything passes,
+        coverage, those that are stated, and the scale's own figure of agreement. A stated `kappa`
+        takes the place of that figure."""
+        scale, levels = self.criteria[criterion].answer_scale, self._levels(criterion, stratum)
+        names = {name for name in (*AGREEMENT_LIMITS, "alt_test") if _stated(levels, name)}
+        names &= {*scale.figures, "alt_test"}
+        if "kappa" not in names:
+            names.add(scale.agreement_figure)
+        names.update(RATE_LIMITS if scale.passing else (), ["coverage"])
+        return {
+            name: self.limit(name, criterion, stratum) for name in DEFAULT_LIMITS if name in names
+        }
+
+    def agreement_limit(self, criterion: str, stratum: Mapping[str, str]) -> Limit:
+        """The first that applies. Rounds and forecasts are planned for it."""
+        limits = self.limits_of(criterion, stratum)
+        return next(limits[name] for name in AGREEMENT_LIMITS if name in limits)
+
     def limit(self, name: LimitName, criterion: str, stratum: Mapping[str, str]) -> Limit:
         """The most specific statement wins: stratum over criterion over set."""
-        stated = (getattr(level, name) for level in self._levels(criterion, stratum))
-        threshold = next((value for value in stated if value is not None), DEFAULT_LIMITS[name])
-        return Limit(name, float(threshold))
+        levels, default = self._levels(criterion, stratum), DEFAULT_LIMITS[name]
+        if name in AGREEMENT_LIMITS and _stated(levels, "alt_test"):
+            default = NOISY_AGREEMENT
+        return Limit(name, [*_stated(levels, name), default][0])
 
     def rater_limit(self, criterion: str) -> Limit:
-        stated = (self.criteria[criterion].limits.rater_alpha, self.limits.rater_alpha)
-        threshold = next((value for value in stated if value is not None), DEFAULT_RATER_ALPHA)
-        return Limit("rater_alpha", threshold)
+        levels = self._levels(criterion, {})
+        default = NOISY_AGREEMENT if _stated(levels, "alt_test") else DEFAULT_RATER_ALPHA
+        return Limit("rater_alpha", [*_stated(levels, "rater_alpha"), default][0])
+
+    def epsilon(self, criterion: str) -> float:
+        return [*_stated(self._levels(criterion, {}), "epsilon"), DEFAULT_EPSILON][0]
 
     def probe_limits(self, criterion: str) -> dict[str, float]:
         return self.limits.probes | self.criteria[criterion].limits.probes
 
     def waived(self, name: LimitName, criterion: str, stratum: Mapping[str, str]) -> bool:
-        return any(name in level.waive for level in self._levels(criterion, stratum))
+        """Waiving one figure of agreement waives all, as one class leaves each undefined."""
+        names = AGREEMENT_LIMITS if name in AGREEMENT_LIMITS else (name,)
+        levels = self._levels(criterion, stratum)
+        return any(waiver in names for level in levels for waiver in level.waive)
 
     def stratum_limits(self, criterion: str, stratum: Mapping[str, str]) -> set[str]:
         """The names of the limits that are stated for this very stratum."""
         overrides = self._levels(criterion, stratum)[:-2]
-        return {n for n in DEFAULT_LIMITS for level in overrides if getattr(level, n) is not None}
+        return {name for name in DEFAULT_LIMITS if _stated(overrides, name)}
 
     def limited_strata(self, criterion: str, field: str) -> list[str]:
         """The values of a field that have limits of their own."""
@@ -364,6 +424,10 @@ class SetDefinition(Spec):
             if (fold(field), fold(value)) in wanted
         )
         return [*overrides, *general]
+
+
+def _stated(levels: list[LimitValues], name: str) -> list[float]:
+    return [value for level in levels if (value := getattr(level, name)) is not None]
 
 
 def _choose(kind: str, known: Mapping[str, object], name: str | None) -> str:

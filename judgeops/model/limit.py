@@ -7,14 +7,14 @@ Side = Literal["low", "high"]
 Position = Literal["met", "open", "broken"]
 """An interval lies within its limit, across it, or beyond it."""
 
-_HIGHER_IS_BETTER = ("kappa", "coverage", "rater_alpha")
+_HIGHER_IS_BETTER = ("kappa", "weighted_kappa", "spearman", "alt_test", "coverage", "rater_alpha")
 _ROUNDING = 1e-12
 """A figure that equals its threshold is within it, whatever floating point makes of the two."""
 
 
 @dataclass(frozen=True, slots=True)
 class Limit:
-    """A threshold on the figure called `name`: a minimum for kappa, coverage and rater agreement,
+    """A threshold on the figure called `name`: a minimum for coverage and any kind of agreement,
     and a maximum for error rates and probes.
 
     >>> Limit("kappa", 0.6).allows(0.7), Limit("false_pass", 0.2).allows(0.7)
@@ -32,8 +32,9 @@ class Limit:
 
     @property
     def demands_perfection(self) -> bool:
-        """Whether no sample can meet it. Coverage is counted, and needs no bound."""
-        return self.name != "coverage" and self.threshold == (1 if self.is_minimum else 0)
+        """Whether no sample can meet it. Coverage and the raters that a judge beats are counted."""
+        is_counted = self.name in ("coverage", "alt_test")
+        return not is_counted and self.threshold == (1 if self.is_minimum else 0)
 
     @property
     def bad_side(self) -> Side:

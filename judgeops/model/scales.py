@@ -320,6 +320,9 @@ class Pairwise(Scale):
         return ("b", "a", "tie") if order == "ba" else self.values
 
 
+_RATING_FIGURES = ("spearman", "kendall", "pearson", "mae", "bias")
+
+
 class _Ratings(Scale):
     """Ordered answers, which combine into their centre and not into the commonest one.
 
@@ -377,7 +380,7 @@ class Ordinal(_Ratings):
     title = "Grades in order"
     instruction = "Answer with the step of this ordered scale that fits the output best: {values}."
     alpha_level = "ordinal"
-    figures = (*Scale.figures, "weighted_kappa")
+    figures = (*Scale.figures, "weighted_kappa", *_RATING_FIGURES)
     agreement_figure = "weighted_kappa"
 
     @property
@@ -453,7 +456,7 @@ class Numeric(_Ratings):
     continuous = True
     alpha_level = "interval"
     agreement_figure = "spearman"
-    figures = Ordinal.figures
+    figures = ("false_pass", "false_failure", "pass_rate", *_RATING_FIGURES)
     choices = ()
 
     @classmethod

@@ -54,9 +54,12 @@ class ReportQuery(BaseModel):
         list[str], Field(description="STRATUM=SHARE"), BeforeValidator(_mix_as_texts)
     ] = []
     disagreements: Annotated[int | None, Field(ge=0, le=10**9)] = None
+    epsilon: float | None = None
 
     def request(self) -> ReportRequest:
-        fields: dict[str, Any] = self.model_dump(include={"by", "split", "disagreements"}) | {
+        fields: dict[str, Any] = self.model_dump(
+            include={"by", "split", "disagreements", "epsilon"}
+        ) | {
             "judges": self.judge,
             "criteria": self.criterion,
             "mix": dict(text.rpartition("=")[::2] for text in self.mix),

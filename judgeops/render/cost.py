@@ -2,7 +2,15 @@
 
 from math import ceil
 
-from judgeops.calibration.wording import amount, command, counted, joined, percent, stratum_name
+from judgeops.calibration.wording import (
+    FIGURE_NAMES,
+    amount,
+    command,
+    counted,
+    joined,
+    percent,
+    stratum_name,
+)
 from judgeops.campaigns.costs.results import CertificationCost, GoodJudge, ScopeCost, StratumCost
 from judgeops.campaigns.wording import work
 from judgeops.gate.error_budget import risk_of_try
@@ -128,7 +136,7 @@ def _assumptions(cost: CertificationCost) -> list[str]:
 
 
 def _good_judge(judge: GoodJudge) -> str:
-    quality = f"a kappa of {judge.kappa:.2f}"
+    quality = f"a {FIGURE_NAMES[judge.agreement]} of {judge.kappa:.2f}"
     if judge.false_pass is not None and judge.false_failure is not None:
         quality = (
             f"{amount('false_pass', judge.false_pass)} false passes, "

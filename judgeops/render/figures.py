@@ -1,6 +1,6 @@
 """Figures and strata as the text and cells of an outline."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import Any, Protocol, TypeVar
 
 from judgeops.calibration.wording import FIGURE_NAMES, percent, value_name
@@ -47,10 +47,14 @@ def figure_headers(names: Iterable[str]) -> list[str]:
     return [FIGURE_NAMES[name].capitalize() for name in names]
 
 
-def optional_headers(names: Sequence[str]) -> list[str]:
-    """The figures that a narrow terminal may drop. At least two figures always stay."""
-    spare = [name for name in ("agreement", "weighted_kappa", "pass_rate") if name in names]
-    return figure_headers(spare[: len(names) - 2])
+def optional_headers(names: Sequence[str], limited: Collection[str] = ()) -> list[str]:
+    """The figures that a narrow terminal may drop. At least two figures always stay, and so do
+    the `limited` ones."""
+    spare = ["agreement", "weighted_kappa", "pass_rate", "kendall", "pearson"]
+    if "weighted_kappa" in limited:
+        spare[1] = "kappa"
+    droppable = [name for name in spare if name in names and name not in limited]
+    return figure_headers(droppable[: len(names) - 2])
 
 
 def duration(seconds: float | None) -> str:

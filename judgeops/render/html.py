@@ -99,6 +99,8 @@ class _Writer(NamedTuple):
                     yield from ('<div class="diff code text">', *lines, "</div>")
                 case outline.Plots():
                     yield plots.draw(block)
+                case outline.Curve():
+                    yield plots.draw_curve(block.curve)
                 case outline.Slot():
                     yield self._control(block)
 

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 from judgeops.errors import shortened
 
 if TYPE_CHECKING:
-    from judgeops.calibration.results import JudgeFigures
+    from judgeops.calibration.results import JudgeFigures, RatingCurve
 
 Tone = Literal["good", "warn", "bad", "info", ""]
 
@@ -169,6 +169,12 @@ class Plots(list["JudgeFigures"]):
     """A judge's intervals against their limits. Only pages draw them, so add a table too."""
 
 
+class Curve(NamedTuple):
+    """A plot of people's rating against a judge's. Only pages draw it."""
+
+    curve: "RatingCurve"
+
+
 @dataclass(frozen=True)
 class Section:
     """Blocks under an optional heading.
@@ -189,7 +195,7 @@ class Section:
         return any(self.blocks)
 
 
-Block = Section | Table | Paragraph | Points | Facts | Examples | Diff | Plots | Slot
+Block = Section | Table | Paragraph | Points | Facts | Examples | Diff | Plots | Curve | Slot
 Blocks = Sequence[Block | None]
 
 
@@ -229,7 +235,7 @@ def text_blocks(blocks: Blocks, depth: int = 0) -> Iterator[tuple[int, Block]]:
     each. A section comes before its blocks, if it has a title."""
     for block in filter(None, blocks):
         match block:
-            case Plots() | Slot() | Paragraph(style="help"):
+            case Plots() | Curve() | Slot() | Paragraph(style="help"):
                 continue
             case Section(title=""):
                 yield from text_blocks(block.blocks, depth)

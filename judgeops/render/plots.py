@@ -1,10 +1,10 @@
-"""Draw a judge's intervals against their limits, as SVG."""
+"""Draw a judge's intervals against their limits, and people's rating against its own, as SVG."""
 
 from collections.abc import Sequence
 from html import escape
 from math import ceil, floor
 
-from judgeops.calibration.results import JudgeFigures
+from judgeops.calibration.results import JudgeFigures, RatingCurve
 from judgeops.calibration.wording import FIGURE_NAMES, amount, is_share, stratum_name
 from judgeops.errors import shortened
 from judgeops.escaping import plain
@@ -21,12 +21,65 @@ _KEY = (
     'the limit: the interval lies <span class="value good">within</span>, <span class="value warn">'
     'across</span> or <span class="value bad marked">beyond</span> it.</p>'
 )
+_LEFT, _TOP, _SIDE = 56, 10, 240
+_CURVE_KEY = (
+    '<p class="muted small">Each dot is a group of ten or more labelled items that the judge rates '
+    "alike, and grows with their number. Its bar is one standard deviation of people’s ratings "
+    "each way. Above the dashed line, people rate higher than the judge does.</p>"
+)
 
 
 def draw(rows: Sequence[JudgeFigures]) -> str:
     """A plot for each figure that has a limit. The first row is that of all items."""
-    plots = "".join(_plot(rows, name) for name in rows[0].limits if name != "coverage")
+    plots = "".join(
+        _plot([row for row in rows if name in row.limits], name) for name in rows[0].bounded
+    )
     return f'<div class="plots">{plots}</div>{_KEY}'
+
+
+def draw_curve(curve: RatingCurve) -> str:
+    """Both axes span the scale, so a judge without bias lies on the diagonal."""
+    low, high = curve.range
+
+    def x(value: float) -> float:
+        return round(_LEFT + _SIDE * (min(max(value, low), high) - low) / (high - low), 1)
+
+    def y(value: float) -> float:
+        return round(_TOP + _SIDE + _LEFT - x(value), 1)
+
+    svg, bottom = "", y(low)
+    steps = int(high - low) if high - low in range(2, 11) else 4
+    for tick in (low + (high - low) * step / steps for step in range(steps + 1)):
+        svg += (
+            f'<path class="track" d="M{x(tick)} {_TOP}V{bottom}M{_LEFT} {y(tick)}H{x(high)}"/>'
+            f'<text class="tick" x="{x(tick)}" y="{bottom + 18}" text-anchor="middle">'
+            f"{tick:g}</text>"
+            f'<text class="tick" x="{_LEFT - 10}" y="{y(tick) + 4}" text-anchor="end">'
+            f"{tick:g}</text>"
+        )
+    svg += f'<path class="limit" stroke-dasharray="4 4" d="M{_LEFT} {bottom}L{x(high)} {_TOP}"/>'
+    most, descriptions = max(row.labelled for row in curve.bins), []
+    for row in curve.bins:
+        descriptions.append(
+            f"Judge {row.judge:.3g}: people {row.people:.3g} ± {row.spread:.2g}, "
+            f"on {row.labelled:,} items"
+        )
+        at, radius = x(row.judge), round(2.5 + 4 * (row.labelled / most) ** 0.5, 1)
+        svg += (
+            f'<g class="info"><title>{descriptions[-1]}</title><path class="interval" '
+            f'd="M{at} {y(row.people - row.spread)}V{y(row.people + row.spread)}"/>'
+            f'<circle cx="{at}" cy="{y(row.people)}" r="{radius}"/></g>'
+        )
+    middle = (low + high) / 2
+    svg += (
+        f'<text x="{x(middle)}" y="{bottom + 36}" text-anchor="middle">The judge’s rating</text>'
+        f'<text transform="translate(12 {y(middle)}) rotate(-90)" text-anchor="middle">'
+        "The raters’ mean</text>"
+    )
+    size = f'width="{x(high) + 16}" viewBox="0 0 {x(high) + 16} {bottom + 42}"'
+    summary = f"People against {escape(plain(curve.judge))}. {'; '.join(descriptions)}"
+    svg = f'<svg {size} role="img" aria-label="{summary}">{svg}</svg>'
+    return f'<div class="plots"><figure>{svg}</figure>{_CURVE_KEY}</div>\n'
 
 
 def _plot(rows: Sequence[JudgeFigures], name: str) -> str:

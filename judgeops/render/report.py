@@ -20,7 +20,7 @@ from judgeops.calibration.wording import (
     value_name,
     where,
 )
-from judgeops.render import outline
+from judgeops.render import outline, ratings
 from judgeops.render.figures import (
     LIMIT_TONES,
     SPLIT_NAMES,
@@ -78,7 +78,8 @@ def report_outline(
         for name, criterion in report.criteria.items()
     ]
     if detailed:
-        sections.append(Section("How to read this", [outline.notes(*_GLOSSARY, *report.notes)]))
+        glossary = [*_GLOSSARY, *ratings.glossary(report.results)]
+        sections.append(Section("How to read this", [outline.notes(*glossary, *report.notes)]))
     else:
         listed = f"--html FILE or --json lists {counted(len(report.disagreements), 'disagreement')}"
         more = f"{listed}." if report.disagreements else None
@@ -105,6 +106,7 @@ class _Builder:
             yield Section(rows[0].judge, [*self._judge(rows)], "card", subtitle=split, status=role)
         if mixes := [mix for mix in self.report.mixes if mix.criterion == criterion]:
             yield _mixes(mixes, _figure_names(judges[0][0]))
+        yield ratings.alt_tests(judges, every_stratum=self.detailed or self.in_full)
         raters = [row for row in self.report.raters if row.criterion == criterion]
         agreement = agreement_blocks(raters, every_stratum=self.in_full, detailed=self.detailed)
         yield Section("Rater agreement", list(agreement), "card")
@@ -135,6 +137,8 @@ class _Builder:
 
     def _side_by_side(self, judges: Sequence[Sequence[JudgeFigures]]) -> Table:
         names = _figure_names(judges[0][0])
+        if judges[0][0].mae and "spearman" not in names:
+            names.append("spearman")
         table_rows = []
         for rows in judges:
             overall, strata = rows[0], StratumColumn(rows)
@@ -150,7 +154,10 @@ class _Builder:
             beyond = Cell(weak, tone="bad") if weak else Cell("none")
             table_rows.append([judge, _coverage(overall), *figures, beyond])
         headers = ["Judge", "Coverage", *figure_headers(names), "Clearly beyond a limit in"]
-        text_columns, optional = (0, len(headers) - 1), [*optional_headers(names), "Coverage"]
+        text_columns, optional = (
+            (0, len(headers) - 1),
+            [*optional_headers(names, judges[0][0].limits), "Coverage"],
+        )
         return Table(_SIDE_BY_SIDE, headers, table_rows, text_columns, optional=optional)
 
     def _judge(self, rows: Sequence[JudgeFigures]) -> Iterator[outline.Block]:
@@ -161,6 +168,11 @@ class _Builder:
         elif not self.in_full:
             rows, left_out = main_strata(rows, _importance)
         yield self._figures(rows)
+        subject = (overall.judge, overall.criterion)
+        curves = [it for it in self.report.curves if (it.judge, it.criterion) == subject]
+        yield ratings.beside_mean(rows, _figure_names(overall))
+        if self.detailed:
+            yield from map(outline.Curve, curves)
         gathered = [_thin_note(row) for row in rows if isinstance(row, ThinStrata)]
         if thin and not self.detailed and not left_out:
             left_out = "--detail lists each thin stratum."
@@ -171,11 +183,11 @@ class _Builder:
             table = replace(table, caption=f"{table.caption}, in each thin stratum")
             blocks: outline.Blocks = [
                 table,
+                ratings.beside_mean(thin, _figure_names(overall)),
                 outline.notes(*_missing_figures(thin)),
                 _confusions(thin),
             ]
             yield Section("Each thin stratum", blocks, "closed")
-        subject = (overall.judge, overall.criterion)
         for ranking in self.report.rankings:
             if (ranking.judge, ranking.criterion) == subject and len(ranking.systems) > 1:
                 yield _systems(ranking, self.detailed)
@@ -211,7 +223,7 @@ class _Builder:
             [strata.header, *size_limits, *figure_headers(names)],
             table_rows,
             footer=["limit", *size_limits.values(), *(limits.get(name, "") for name in names)],
-            optional=optional_headers(names),
+            optional=optional_headers(names, overall.limits),
             style="stacked",
         )
 
@@ -229,15 +241,19 @@ class _Builder:
 
 
 def _figure_names(row: JudgeFigures) -> list[str]:
-    """The figures that apply to a row's scale."""
-    names = ["kappa", "weighted_kappa", "agreement"]
+    """Those of a judge's main table. `ratings.beside_mean` gives the rest."""
+    names = ["kappa", "weighted_kappa", "agreement"] if row.recall else []
+    if "spearman" in row.limits:
+        names.append("spearman")
     if "false_pass" in row.limits:
         names = [*_ERROR_RATES, *names, "pass_rate"]
+    elif not row.recall:
+        names = list(ratings.NAMES)
     return [name for name in names if getattr(row, name) is not None]
 
 
 def _breaks_a_limit(row: JudgeFigures) -> bool:
-    return any(row.position(name, getattr(row, name)) == "broken" for name in _figure_names(row))
+    return any(row.position(name, getattr(row, name)) == "broken" for name in row.bounded)
 
 
 def _importance(row: JudgeFigures) -> tuple[int, ...]:
@@ -292,7 +308,8 @@ def _coverage(row: JudgeFigures) -> Cell:
 def _missing_figures(rows: Sequence[JudgeFigures]) -> Iterator[str]:
     strata_by_reason: dict[str, dict[str, None]] = defaultdict(dict)
     for row in rows:
-        reasons = [getattr(row, name).reason or "" for name in _figure_names(row)]
+        figures = (getattr(row, name) for name in (*_figure_names(row), *ratings.NAMES))
+        reasons = [figure.reason or "" for figure in figures if figure]
         for reason in filter(None, reasons):
             if not any(other.startswith(f"{reason} ") for other in reasons):
                 strata_by_reason[reason][_row_name(row)] = None
@@ -312,7 +329,7 @@ def stratum_limits(rows: Sequence[JudgeFigures]) -> Iterator[str]:
         different = [
             f"{FIGURE_NAMES[name]} {amount(name, limit)}"
             for name, limit in row.limits.items()
-            if limit != rows[0].limits[name]
+            if limit != rows[0].limits.get(name)
         ]
         if different:
             yield f"Other limits apply {where(row.stratum)}: {joined(different)}."
@@ -321,9 +338,9 @@ def stratum_limits(rows: Sequence[JudgeFigures]) -> Iterator[str]:
 def _unresolved(overall: JudgeFigures) -> str | None:
     """How far the unresolved items could move the figures."""
     ranges = []
-    for name in overall.limits:
+    for name in overall.bounded:
         figure = getattr(overall, name)
-        if isinstance(figure, Figure) and figure.best is not None and figure.worst is not None:
+        if figure.best is not None and figure.worst is not None:
             best, worst = amount(name, figure.best), amount(name, figure.worst)
             if best != worst:
                 ranges.append(f"{FIGURE_NAMES[name]} {best} to {worst}")
@@ -356,7 +373,7 @@ def _systems(ranking: results.Ranking, detailed: bool) -> Section:
 
 
 def _confusions(rows: Iterable[JudgeFigures]) -> Section:
-    return Section("", [_confusion(row) for row in rows if row.labelled], "row")
+    return Section("", [_confusion(row) for row in rows if row.labelled and row.recall], "row")
 
 
 def _confusion(row: JudgeFigures) -> Section:
@@ -411,7 +428,7 @@ def _mixes(mixes: Sequence[results.MixFigures], names: Sequence[str]) -> Section
     blocks: list[outline.Block] = [
         Paragraph(f"If {mixes[0].field} were {joined(shares, len(mixes[0].mix))}."),
         mix_table(mixes, names, by="judge"),
-        outline.notes(*(mix.agreement.reason for mix in mixes)),
+        outline.notes(*((mix.spearman or mix.agreement).reason for mix in mixes)),
     ]
     return Section("At another task mix", blocks, "card")
 
@@ -469,6 +486,8 @@ def difference_sections(comparison: results.JudgeComparison, subtitle: str) -> I
 
 def _differences(rows: Sequence[results.PairedFigures]) -> Table:
     names = ["kappa", "agreement"]
+    if rows[0].spearman:
+        names = [name for name in ("weighted_kappa", "spearman", "mae") if getattr(rows[0], name)]
     rates = (rate for row in rows for rate in (row.false_pass, row.false_failure))
     if any(rate.difference.value is not None for rate in rates):
         names = [*_ERROR_RATES, *names]
@@ -478,7 +497,7 @@ def _differences(rows: Sequence[results.PairedFigures]) -> Table:
         changes = (_change(getattr(row, name), is_share(name)) for name in names)
         table_rows.append([strata.label(row), row.labelled, row.fixed, row.broken, *changes])
     headers = [strata.header, "Labelled", "Fixed", "Broken", *figure_headers(names)]
-    optional = ["Labelled", *optional_headers(names)]
+    optional = ["Labelled", *optional_headers(names, ["weighted_kappa"])]
     caption = f"Differences on {rows[0].criterion}"
     return Table(caption, headers, table_rows, optional=optional, style="stacked")
 

@@ -18,7 +18,7 @@ from judgeops.settings import Settings
 
 _TABLE_ONLY = (
     *("human", "rater", "id", "input", "output", "output_b"),
-    *("scale", "values", "passing", "question", "limits"),
+    *("scale", "values", "passing", "question", "limits", "epsilon"),
 )
 _FILES_ONLY = (
     *("family", "map", "threshold", "lower_is_better", "higher_is_better"),

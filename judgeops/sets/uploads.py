@@ -171,11 +171,11 @@ def _file_contents(source: Recognised, known: SetDefinition | None, name: str | 
 
 def _check_restated(known: SetDefinition, options: ReadOptions, notes: list[str]) -> None:
     """These options define a new set. Refuse them, or say so, if an existing set ignores them."""
-    limits = {name: getattr(known.limits, name) for name in options.limits}
-    if limits != options.limits or options.holdout not in (None, known.holdout):
+    limits = {name: getattr(known.limits, name) for name in options.stated_limits}
+    if limits != options.stated_limits or options.holdout not in (None, known.holdout):
         raise InputError(
-            f"The set {quoted(known.name)} has its own limits and holdout share. Leave out --limit "
-            "and --holdout, and state limits in its set.toml."
+            f"The set {quoted(known.name)} has its own limits and holdout share. Leave out "
+            "--limit, --epsilon and --holdout, and state limits in its set.toml."
         )
     if options.lacks("family") and known.family_by_input:
         raise InputError(

@@ -13,8 +13,17 @@ from numpy.typing import NDArray
 
 from judgeops.stats.grouping import Floats
 
+RatingName = Literal["spearman", "kendall", "pearson", "mae", "bias"]
+"""These are read from the numbers themselves, in `ratings.py`."""
 FigureName = Literal[
-    "false_pass", "false_failure", "kappa", "weighted_kappa", "agreement", "pass_rate", "coverage"
+    "false_pass",
+    "false_failure",
+    "kappa",
+    "weighted_kappa",
+    "agreement",
+    "pass_rate",
+    "coverage",
+    RatingName,
 ]
 Resolution = Literal["dropped", "worst", "best"]
 Table = NDArray[Any]

@@ -7,17 +7,26 @@ measure over the posterior's draws, except that a share of plain counts has `pro
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
-from typing import Any
+from typing import Any, TypeGuard, TypeVar, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
 from judgeops.results import Figure
 from judgeops.stats.bootstrap import Side, Tail, percentile_interval
-from judgeops.stats.confusion import MEASURES, RECALLS, UNKNOWN, FigureName, Measure, Resolution
+from judgeops.stats.confusion import (
+    MEASURES,
+    RECALLS,
+    UNKNOWN,
+    FigureName,
+    Measure,
+    RatingName,
+    Resolution,
+)
 from judgeops.stats.grouping import Codes, Floats, Mask
 from judgeops.stats.posterior import Posterior
 from judgeops.stats.proportions import proportion_interval, proportion_tail
+from judgeops.stats.ratings import JUDGE_CONSTANT, RATING_FIGURES, RatedSample
 
 __all__ = ["DrawCache", "Estimate", "FigureName", "Pair", "Side", "Tail"]
 
@@ -28,28 +37,30 @@ _NOTED_BEYOND = 0.01
 """Below this, they could not move it by one displayed point, and get no mention."""
 _NEED_PASSING = ("false_pass", "false_failure", "pass_rate")
 _NO_LABEL = "No item here has a label."
+_LEFT_OUT = "The value leaves them out; the interval allows for them."
+_BANDED = "A numeric scale has no classes to agree on."
+
+Drawn = TypeVar("Drawn")
 
 
 class DrawCache:
     """Keeps the draws of one posterior at a time: the last that any of its estimates used."""
 
     def __init__(self) -> None:
-        self._latest: tuple[Posterior | None, dict[Hashable, NDArray[np.float32]]] = None, {}
+        self._latest: tuple[Posterior | None, dict[Hashable, object]] = None, {}
 
     @cached_property
     def uncorrected(self) -> "DrawCache":
         """A second cache, since a corrected posterior is read in turn with its uncorrected one."""
         return DrawCache()
 
-    def get(
-        self, posterior: Posterior, key: Hashable, draw: Callable[[], NDArray[np.float32]]
-    ) -> NDArray[np.float32]:
+    def get(self, posterior: Posterior, key: Hashable, draw: Callable[[], Drawn]) -> Drawn:
         cached_for, draws = self._latest
         if cached_for is not posterior:
             cached_for, draws = self._latest = posterior, {}
         if key not in draws:
             draws[key] = draw()
-        return draws[key]
+        return cast(Drawn, draws[key])
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,6 +69,9 @@ class Estimate:
     priors. `note` goes with every figure, and `unrepresented_note` with those that unrepresented
     items could move. `refusal` says why there are no figures. The judge sends the share `referred`
     of the items to people, of which `referred_labels` have a settled label.
+
+    `rated` gives the labelled items' numbers, if the judge gives any. The classes of a `banded`
+    scale are only bands of those.
 
     >>> counts = np.array([[9, 1, 0], [2, 8, 0], [0, 0, 0]])
     >>> false_pass = Estimate(Posterior.of_counts(counts), (True, False)).figure("false_pass")
@@ -77,6 +91,8 @@ class Estimate:
     unrepresented_note: str = ""
     refusal: str = ""
     null_beyond: float = _NULL_BEYOND
+    rated: Callable[[], RatedSample] | None = None
+    banded: bool = False
     seed: int = 0
     cache: DrawCache = field(default_factory=DrawCache)
 
@@ -123,9 +139,19 @@ class Estimate:
                 self._figures[name] = self._coverage_figure()
             elif reason := self._unavailable(name):
                 self._figures[name] = Figure.undefined(reason)
+            elif _is_rating(name):
+                self._figures[name] = self._rating_figure(name)
             else:
                 self._figures[name] = self._figure(MEASURES[name], self._chosen(name))
         return self._figures[name]
+
+    def tested(self, name: FigureName) -> Figure:
+        """The figure that is held to a limit. A judge that gives every item the same number has
+        no correlation, and is tested as one of 0."""
+        figure = self.figure(name)
+        if _is_rating(name) and figure.reason == JUDGE_CONSTANT:
+            return self._rated.interval(name)
+        return figure
 
     @cached_property
     def uncorrected(self) -> "Estimate":
@@ -150,14 +176,17 @@ class Estimate:
         value = self.figure(name).value
         if value is None:
             return None
+        if _is_rating(name):
+            return self._rated.draws(name)
         draws = MEASURES[name](self._draws(self._chosen(name)))
         return np.where(np.isfinite(draws), draws, value)
 
     def tail(self, name: FigureName, side: Side, resolution: Resolution = "dropped") -> Tail | None:
         """Any figure's bounds on one side but coverage's, with the pseudo-labels on that side."""
-        value = self.figure(name).value
-        if value is None:
+        if self.tested(name).value is None:
             return None
+        if _is_rating(name):
+            return self._rated.tail(name, side, resolution)
         measure, posterior = MEASURES[name], self._view(self._chosen(name))
         if posterior.is_plain and measure.parts:
             events, size = measure.parts(measure.resolved(posterior.table, resolution))
@@ -177,13 +206,37 @@ class Estimate:
             return "The criterion does not say which values count as a pass."
         if name == "weighted_kappa" and not self.ordinal:
             return "Only an ordinal scale has a weighted kappa."
+        if name in ("kappa", "agreement") and self.banded:
+            return _BANDED
         if not self.judged and name != "pass_rate":
             return "There is no judge's verdict to compare the labels with."
         if self.refusal or not self.labelled:
             return self.refusal or _NO_LABEL
+        if _is_rating(name):
+            return "" if self.rated else "The judge gives no numbers to compare the labels with."
         if name != "pass_rate" and not self.counts[:-1, :-1].any():
             return MEASURES["agreement"].undefined
         return ""
+
+    @property
+    def _rated(self) -> RatedSample:
+        rated, unrepresented = self.rated, float(self.posterior.unrepresented.sum())
+        assert rated, "without it, no figure of ratings is available"
+        return self.cache.get(
+            self.posterior, "rated", lambda: replace(rated(), unrepresented=unrepresented)
+        )
+
+    def _rating_figure(self, name: RatingName) -> Figure:
+        unrepresented, note = (
+            self.posterior.unrepresented.sum(),
+            self.note or self.unrepresented_note,
+        )
+        share = unrepresented / (unrepresented + self.table.sum())
+        if share > self.null_beyond:
+            return Figure.undefined(f"{note} Label some of those items.")
+        figure = self._rated.figure(name)
+        reason = f"{note} {_LEFT_OUT}" if share > _NOTED_BEYOND else self.note or None
+        return figure.model_copy(update={"reason": figure.reason or reason})
 
     def _chosen(self, name: FigureName) -> Mask | None:
         """The classes that the figure sets against the rest, or None if it reads them all."""
@@ -210,7 +263,7 @@ class Estimate:
             return Figure.undefined(measure.undefined)
         extra: dict[str, Any] = {"reason": self.note or None}
         if reach > _NOTED_BEYOND:
-            extra["reason"] = f"{note} The value leaves them out; the interval allows for them."
+            extra["reason"] = f"{note} {_LEFT_OUT}"
         if measure.parts:
             extra["count"], extra["of"] = map(int, measure.parts(posterior.counts))
         if table[UNKNOWN].any() or (measure.judged and table[:, UNKNOWN].any()):
@@ -257,6 +310,10 @@ class Pair:
         if first.value is None or second.value is None or before is None or after is None:
             return first if first.value is None else second
         return percentile_interval(second.value - first.value, after - before, reason=second.reason)
+
+
+def _is_rating(name: FigureName) -> TypeGuard[RatingName]:
+    return name in RATING_FIGURES
 
 
 @lru_cache(maxsize=1)

@@ -8,21 +8,23 @@ rank in half of the draws. For a one-sided bound it lies at the worst or the bes
 
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
-from typing import Literal, get_args
+from typing import get_args
 
 import numpy as np
 
 from judgeops.results import Figure
 from judgeops.stats import correlation
 from judgeops.stats.bootstrap import Bootstrap, Side, Tail, percentile_interval, typical_weight
-from judgeops.stats.confusion import Resolution
+from judgeops.stats.confusion import RatingName, Resolution
 from judgeops.stats.correlation import Variable, coefficient
 from judgeops.stats.grouping import Codes, Floats, Mask, renumbered, totals
 from judgeops.stats.multipliers import DRAWS, family_keys, gammas, random_stream
 
-RatingName = Literal["spearman", "kendall", "pearson", "mae", "bias"]
 RATING_FIGURES: tuple[RatingName, ...] = get_args(RatingName)
 CORRELATIONS = RATING_FIGURES[:3]
+
+PEOPLE_CONSTANT = "People gave every labelled item the same rating, so there is no correlation."
+JUDGE_CONSTANT = "The judge gave every labelled item the same rating, so there is no correlation."
 
 _PRIOR = 1.5
 """An interval's pseudo-family weighs as this many. With 1, a judge that errs grossly on one item in
@@ -60,7 +62,11 @@ class RatedSample:
     def figure(self, name: RatingName) -> Figure:
         if reason := self._undefined(name):
             return Figure.undefined(reason)
-        extremes = {}
+        return self.interval(name)
+
+    def interval(self, name: RatingName) -> Figure:
+        """Like `figure`, but a correlation with a constant judge counts as 0."""
+        extremes: dict[str, float] = {}
         if name == "spearman" and not self._complete.all():
             extremes = {
                 "best": self._resolved("best").value(name),
@@ -69,7 +75,6 @@ class RatedSample:
         return percentile_interval(self.value(name), self.draws(name), **extremes)
 
     def value(self, name: RatingName) -> float:
-        """A correlation with a constant counts as 0 here."""
         if self._undefined(name):
             return 0.0
         return round(float(_figure(self._means(name)[0])), 12)
@@ -96,9 +101,9 @@ class RatedSample:
         if not len(people):
             return "No item has both a rating by people and one by the judge."
         if name in CORRELATIONS and not np.ptp(people):
-            return "People gave every labelled item the same rating, so there is no correlation."
+            return PEOPLE_CONSTANT
         if name in CORRELATIONS and not np.ptp(judge):
-            return "The judge gave every labelled item the same rating, so there is no correlation."
+            return JUDGE_CONSTANT
         return ""
 
     @cached_property

@@ -10,9 +10,11 @@ from pydantic import BaseModel
 from judgeops.calibration.wording import FIGURE_NAMES, is_share
 from judgeops.errors import ConflictError, InputError, quoted
 from judgeops.model.definition import (
+    AGREEMENT_LIMITS,
     ALWAYS_SHOWN,
     DEFAULT_LIMITS,
     UNBLINDING,
+    Epsilon,
     LimitValues,
     Scope,
     SetDefinition,
@@ -54,6 +56,7 @@ class LimitsForm(LimitValues):
     field: str | None = None
     value: str = ""
     scope: Scope | None = None
+    epsilon: Epsilon | None = None
 
 
 _EDITABLE = {*GuidelinesForm.model_fields, *CriterionForm.model_fields, *LimitsForm.model_fields}
@@ -64,16 +67,29 @@ _EDITABLE = {*GuidelinesForm.model_fields, *CriterionForm.model_fields, *LimitsF
 def show(name: str, **context: Any) -> str:
     pool = open_pool(workspace(), name)
     definition = pool.definition
+    figures = {name for it in definition.criteria.values() for name in it.answer_scale.figures}
+    applied = (definition.limits_of(criterion, {}) for criterion in definition.criteria)
+    defaults = {
+        name: DEFAULT_LIMITS[name]
+        if getattr(definition.limits, name) is not None
+        else limit.threshold
+        for limits in applied
+        for name, limit in limits.items()
+    }
     return render_template(
         "sets/rubric.html",
         definition=definition,
         strata=_stratum_limits(pool),
         showable=sorted(set(map(fold, pool.field_names)) - UNBLINDING - set(ALWAYS_SHOWN)),
         in_prompts=fields_in_prompts(definition),
-        defaults=DEFAULT_LIMITS,
-        overall=DEFAULT_LIMITS | definition.limits.model_dump(exclude_none=True),
+        defaults=defaults,
+        overall=defaults | definition.limits.model_dump(exclude_none=True),
         is_share=is_share,
-        limit_labels=LIMIT_LABELS,
+        limit_labels={
+            name: label
+            for name, label in LIMIT_LABELS.items()
+            if name in figures or name not in AGREEMENT_LIMITS
+        },
         fingerprint=lambda section: _fingerprint(section.model_dump()),
         **context,
     )
@@ -106,11 +122,11 @@ def edit_criterion(name: str, criterion: str) -> ResponseReturnValue:
 @allow("lead")
 def edit_limits(name: str) -> ResponseReturnValue:
     submitted = forms.form(LimitsForm)
-    draft = submitted.model_dump(exclude={"field", "value"})
+    draft = {name: value for name, value in submitted if name not in ("field", "value")}
     field, key = submitted.field, ("limits", submitted.field, submitted.value)
     if field is None:
         return _save(name, key, draft, lambda values: values["limits"])
-    del draft["scope"]
+    del draft["scope"], draft["epsilon"]
     if (field, submitted.value) not in _stratum_limits(open_pool(workspace(), name)):
         raise InputError(f"The set has no stratum {quoted(field)}: {quoted(submitted.value)}.")
 
@@ -153,7 +169,9 @@ def _save(
 
 def _fingerprint(section: dict[str, Any]) -> str:
     """A hash of what a form can change in a section of the definition."""
-    return digest({key: value for key, value in section.items() if key in _EDITABLE})
+    return digest(
+        {key: value for key, value in section.items() if key in _EDITABLE and value is not None}
+    )
 
 
 def _stratum_limits(pool: Pool) -> dict[tuple[str, str], LimitValues]:

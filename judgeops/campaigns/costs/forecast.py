@@ -27,7 +27,7 @@ from judgeops.errors import InputError
 from judgeops.gate.error_budget import risk_of_try
 from judgeops.holdout import visibility
 from judgeops.holdout.ledger import read_ledger, stored_id
-from judgeops.model.definition import BOUNDED_LIMITS
+from judgeops.model.definition import AGREEMENT_LIMITS, RATE_LIMITS
 from judgeops.model.limit import Limit
 from judgeops.model.overlap import Overlap
 from judgeops.model.pool import Pool, in_holdout
@@ -179,17 +179,19 @@ class _CostForecast:
         definition = self.definition
         passes = np.array(definition.criteria[name].answer_scale.passes)
         limits, tested = np.empty((3, len(self.strata))), np.empty((3, len(self.strata)), np.bool_)
-        for row, figure in enumerate(BOUNDED_LIMITS):
+        for row, figure in enumerate((*RATE_LIMITS, "kappa")):
             for group, stratum in enumerate(self.strata):
                 limit = definition.limit(figure, name, stratum)
+                if figure == "kappa":
+                    limit = definition.agreement_limit(name, stratum)
                 applies = figure == "kappa" or passes.any()
                 tested[row, group] = applies and not definition.waived(figure, name, stratum)
                 limits[row, group] = limit.threshold
                 if tested[row, group]:
                     _require_room(limit, stratum)
         failing = self.request.failing or ASSUMED_FAILING
-        risk = self._risk(name, guide)
-        return CriterionModel(passes, shares, failing, limits.clip(*_ROOM), tested, risk)
+        risk, agreement = self._risk(name, guide), definition.agreement_limit(name, {}).name
+        return CriterionModel(passes, shares, failing, limits.clip(*_ROOM), tested, risk, agreement)
 
     def _risk(self, criterion: str, guide: JudgeVersion | None) -> float:
         """That of the judge's try if its current version has had one, and else of the next try."""
@@ -216,7 +218,8 @@ class _CostForecast:
     def _stated(self, criterion: str) -> Mask:
         """[limit, group]: the limits that set.toml states for the very stratum."""
         stated = [self.definition.stratum_limits(criterion, stratum) for stratum in self.strata]
-        return np.array([[name in names for names in stated] for name in BOUNDED_LIMITS])
+        rows = [*({name} for name in RATE_LIMITS), set(AGREEMENT_LIMITS)]
+        return np.array([[bool(row & names) for names in stated] for row in rows])
 
     @cached_property
     def _rated_twice(self) -> dict[str, int]:
@@ -298,6 +301,13 @@ class _CostForecast:
             name for name in self.definition.criteria if self.definition.probe_limits(name)
         ]:
             notes.append(f"The limits on probes of {joined(probed)} are not forecast.")
+        if any(
+            "alt_test" in self.definition.limits_of(name, {}) for name in self.definition.criteria
+        ):
+            notes.append(
+                "The limit alt_test is not forecast. A judge that is just as good as a rater needs "
+                "several hundred items that each rater shares with another."
+            )
         return notes
 
 
@@ -320,6 +330,7 @@ def _good_judge(name: str, criterion: CriterionModel, guide: JudgeVersion | None
         criterion=name,
         **rates,
         kappa=round(float(criterion.kappa[0]), 3),
+        agreement=criterion.agreement,
         verdicts_of=guide.judge if guide else None,
         risk=criterion.risk,
     )

@@ -41,7 +41,7 @@ class CriterionModel:
 
     `shares` is [class, group], of a judge's verdicts. If it is None, people fail the share
     `failing`, or without `passes` the classes are equally common. `limits` and `tested` are
-    [limit, group], in the order of BOUNDED_LIMITS.
+    [limit, group]: the two error rates, and then the figure of `agreement`, which is called kappa.
     """
 
     passes: Mask
@@ -50,6 +50,7 @@ class CriterionModel:
     limits: Floats
     tested: Mask
     risk: float
+    agreement: str = "kappa"
 
     @property
     def evidence(self) -> float:
@@ -97,13 +98,28 @@ class CriterionModel:
         allowed = np.minimum((1 - limit) * self._disagreement_by_chance, 1)
         return divergence(GOOD * allowed, allowed)
 
+    def _ordered_information(self, limit: Floats) -> Floats:
+        """Per label, on a weighted kappa or a Spearman. A good judge's near misses vary little,
+        and use their part of the shortfall. The labels must rule out that errors from one end of
+        the scale to the other make up the rest. Each of those costs 1 / `spread`."""
+        spread: Floats | float = 1 / 6
+        if self.agreement == "weighted_kappa":
+            steps = np.linspace(0, 1, len(self.passes))
+            shares = (
+                np.full((len(steps), 1), 1 / len(steps)) if self.shares is None else self.shares
+            )
+            spread = 2 * (steps**2 @ shares - (steps @ shares) ** 2)
+        return -np.log1p(-(1 - GOOD) * np.minimum((1 - limit) * spread, 1))
+
     @cached_property
     def plain(self) -> Floats:
         """[limit, group]: the uniform sample, and so the holdout, that does half of the time."""
         information = np.full(self.limits.shape, np.inf)
         if self.judge:
             information = self.judge.plain_information(*self.limits)
-        if not self._binary:
+        if self.agreement != "kappa":
+            information[2] = self._ordered_information(self.limits[2])
+        elif not self._binary:
             information[2] = self._agreement_information(self.limits[2])
         return np.where(self.tested, self.evidence / information, 0)
 

@@ -128,9 +128,11 @@ class Remedies:
                 rates = f"false_pass = {rate}, false_failure = {rate} and "
                 if not any(criterion.judge for criterion in looser):
                     rates = ""
+                names = dict.fromkeys(criterion.agreement for criterion in looser)
+                agreement = joined(f"{name} = {1 - 2 * rate:.2g}" for name in names)
                 yield (
                     "If so weak a judge would do, loosen the limits in set.toml to "
-                    f"{rates}kappa = {1 - 2 * rate:.2g}."
+                    f"{rates}{agreement}."
                 )
                 return
         one_class = np.zeros(len(model.field), dtype=np.bool_)

@@ -22,13 +22,14 @@ class GoodJudge(Result):
     """What is assumed of one criterion, over all items. The rates are null without `passing`.
 
     `verdicts_of` names the judge whose verdicts gave the shares of the classes; without one they
-    are assumed. `risk` is that of the try.
+    are assumed. `risk` is that of the try. `kappa` is the figure that `agreement` names.
     """
 
     criterion: str
     false_pass: float | None
     false_failure: float | None
     kappa: float
+    agreement: str = "kappa"
     failing: float | None
     verdicts_of: str | None
     risk: float

@@ -14,7 +14,7 @@ from judgeops.campaigns.planning.cells import allocate
 from judgeops.campaigns.planning.variance import Bins, VarianceModel
 from judgeops.gate.labels_needed import step_toward
 from judgeops.gate.results import LimitCheck
-from judgeops.model.definition import BOUNDED_LIMITS, Scope, SetDefinition
+from judgeops.model.definition import AGREEMENT_LIMITS, RATE_LIMITS, Scope, SetDefinition
 from judgeops.model.identity import fold
 from judgeops.model.versions import JudgeVersion
 from judgeops.stats.grouping import Codes, Floats, crossed, per_cell, totals
@@ -45,9 +45,7 @@ def of_good_judge(
     """
     if "false_pass" not in model.figures:
         return model
-    limits = np.array(
-        [definition.limit(name, criterion, {}).threshold for name in BOUNDED_LIMITS[:2]]
-    )
+    limits = np.array([definition.limit(name, criterion, {}).threshold for name in RATE_LIMITS])
     wanted = logit(np.clip(limits / 4, 0.005, 0.5))
     for _ in range(2):  # each error rate depends a little on the other's risks
         rates = model.value[[model.figures.index(name) for name in ERROR_RATES], 0]
@@ -113,7 +111,10 @@ def decision_design(
 
     def limits(stratum: Mapping[str, str]) -> Thresholds:
         limit = partial(definition.limit, criterion=version.criterion, stratum=stratum)
-        return Thresholds(**{name: limit(name).threshold for name in BOUNDED_LIMITS})
+        rates = {name: limit(name).threshold for name in RATE_LIMITS}
+        return Thresholds(
+            **rates, kappa=definition.agreement_limit(version.criterion, stratum).threshold
+        )
 
     verdicts = per_cell(cell, verdict).astype(np.intp)
     verdicts[cell[verdicts[cell] != verdict]] = MIXED
@@ -127,6 +128,7 @@ def decision_design(
         scope=scope,
         verdicts=verdicts.tolist(),
         limits=overall,
+        agreement=definition.agreement_limit(version.criterion, {}).name,
         stratum_limits=stated,
     )
 
@@ -134,13 +136,17 @@ def decision_design(
 def _margins(
     model: VarianceModel, definition: SetDefinition, criterion: str, groups: Strata
 ) -> Floats:
-    """[figure, group]: how far within its limit the figure is expected, or NaN without a limit."""
+    """[figure, group]: how far within its limit the figure is expected, or NaN without a limit.
+    The model's kappa stands for any figure of agreement."""
     margin = np.full(model.value.shape, np.nan)
-    for name in BOUNDED_LIMITS:
-        for group, stratum in enumerate(groups):
+    for group, stratum in enumerate(groups):
+        limits = {name: definition.limit(name, criterion, stratum) for name in RATE_LIMITS}
+        for name, limit in (
+            limits | {"kappa": definition.agreement_limit(criterion, stratum)}
+        ).items():
             if name in model.figures and not definition.waived(name, criterion, stratum):
                 at = model.figures.index(name), group
-                margin[at] = definition.limit(name, criterion, stratum).margin(model.value[at])
+                margin[at] = limit.margin(model.value[at])
     return margin
 
 
@@ -168,9 +174,9 @@ def _needed(
     numbers = {str(stratum): group for group, stratum in enumerate(groups)}
     for check in unsettled:
         if (group := numbers.get(str(check.stratum))) is not None:
-            row = -1
-            is_modelled = check.criterion == criterion and check.limit in model.figures
+            row, name = -1, "kappa" if check.limit in AGREEMENT_LIMITS else check.limit
+            is_modelled = check.criterion == criterion and name in model.figures
             if is_modelled and check.bound is not None:
-                row = model.figures.index(check.limit)
+                row = model.figures.index(name)
             needed[row, group] = max(needed[row, group], check.labels_needed or 0)
     return needed

@@ -3,8 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import product
-from typing import Literal, get_args
 
 from judgeops.calibration.estimates import estimate
 from judgeops.calibration.results import Stratum
@@ -12,13 +10,13 @@ from judgeops.calibration.wording import FIGURE_NAMES, amount, counted, where
 from judgeops.drift.findings import Finding
 from judgeops.drift.selections import current_versions
 from judgeops.holdout.visibility import SMALLEST_STRATUM
+from judgeops.model.definition import BOUNDED_LIMITS, BoundedName
 from judgeops.model.limit import Limit
 from judgeops.model.pool import Pool
 from judgeops.model.verdicts import MISSING
 from judgeops.stats.estimate import Estimate
 from judgeops.stats.grouping import Mask
 
-Limited = Literal["false_pass", "false_failure", "kappa"]
 CONTRADICTED = "Fresh labels contradict the certificate."
 
 
@@ -28,13 +26,13 @@ class FreshFigure:
 
     criterion: str
     stratum: Stratum
-    name: Limited
+    name: BoundedName
     limit: Limit
     estimate: Estimate
 
     @property
     def value(self) -> float | None:
-        return self.estimate.figure(self.name).value
+        return self.estimate.tested(self.name).value
 
     @property
     def labels_with_verdicts(self) -> int:
@@ -66,11 +64,11 @@ def fresh_figures(pool: Pool, judge: str, fresh: Mask) -> list[FreshFigure]:
         groups: list[tuple[Stratum, Estimate]] = [({}, estimates.overall)]
         for field in definition.strata:
             groups += [({field: name}, group) for name, group in estimates.by(field).items()]
-        names = get_args(Limited) if definition.criteria[criterion].passing else ("kappa",)
-        for (stratum, group), name in product(groups, names):
-            if not definition.waived(name, criterion, stratum):
-                limit = definition.limit(name, criterion, stratum)
-                figures.append(FreshFigure(criterion, stratum, name, limit, group))
+        for stratum, group in groups:
+            limits = definition.limits_of(criterion, stratum)
+            for name in BOUNDED_LIMITS:
+                if name in limits and not definition.waived(name, criterion, stratum):
+                    figures.append(FreshFigure(criterion, stratum, name, limits[name], group))
     return [figure for figure in figures if figure.labels_with_verdicts >= SMALLEST_STRATUM]
 
 

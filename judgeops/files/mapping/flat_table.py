@@ -91,7 +91,7 @@ def inferred_definition(
         "strata": list(dict.fromkeys(name.strip() for name in options.by)),
         "criteria": criteria,
         "judges": {judge: {} for judge in judges},
-        "limits": options.limits,
+        "limits": options.stated_limits,
         "family_by_input": not options.lacks("family"),
     }
     if options.holdout is not None or answered:

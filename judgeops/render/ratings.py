@@ -1,0 +1,75 @@
+"""The parts of a report on numbers: the judge's against the raters' mean, and beside each rater."""
+
+from collections.abc import Collection, Iterator, Sequence
+
+from judgeops.calibration.results import JudgeFigures
+from judgeops.calibration.wording import stratum_name
+from judgeops.render import outline
+from judgeops.render.figures import StratumColumn, figure_cell, figure_headers, optional_headers
+from judgeops.render.outline import Cell, Paragraph, Section, Table
+
+NAMES = ("spearman", "kendall", "pearson", "mae", "bias")
+_PASSING_RATE = 0.5
+"""The winning rate at which the test's authors accept a judge."""
+
+
+def glossary(rows: Sequence[JudgeFigures]) -> Iterator[str]:
+    if any(row.weighted_kappa for row in rows):
+        yield "Weighted kappa: kappa in which an error of two grades counts as four of one grade."
+    if any(row.spearman for row in rows):
+        yield (
+            "Spearman and Kendall's tau: how well the judge's numbers order items as does the "
+            "raters' mean, where 1 is perfect. Pearson: how well they follow it on a straight line."
+        )
+    if any(row.bias for row in rows):
+        yield "Bias: the judge's number minus the raters' mean, on average, in the scale's units."
+
+
+def beside_mean(rows: Sequence[JudgeFigures], shown: Collection[str]) -> Section:
+    """It is empty if these figures are all `shown` already."""
+    names, strata = [name for name in NAMES if getattr(rows[0], name)], StratumColumn(rows)
+    if set(names) <= set(shown):
+        return Section("", [])
+    title = "Ratings against the raters' mean" if rows[0].mae else "Scores against people's labels"
+    table = Table(
+        f"{title}, of {rows[0].judge}",
+        [strata.header, *figure_headers(names)],
+        [
+            [strata.label(row), *(figure_cell(getattr(row, name), False) for name in names)]
+            for row in rows
+        ],
+        optional=optional_headers(names),
+        style="stacked",
+    )
+    return Section(title, [table])
+
+
+def alt_tests(judges: Sequence[Sequence[JudgeFigures]], *, every_stratum: bool) -> Section:
+    """Each judge's figures on one criterion have all items first."""
+    tested = [
+        (row, row.alt_test)
+        for rows in judges
+        for row in (rows if every_stratum else rows[:1])
+        if row.alt_test
+    ]
+    if not tested:
+        return Section("", [])
+    records: list[outline.Record] = []
+    for row, test in tested:
+        passes = test.winning_rate >= row.limits.get("alt_test", _PASSING_RATE)
+        records.append(
+            {
+                "Judge": Cell(row.judge, notes=[stratum_name(row.stratum)] if row.stratum else ()),
+                "Raters": test.raters,
+                "Winning rate": Cell(f"{test.winning_rate:.2f}", status="passes" if passes else ""),
+                "Advantage probability": f"{test.advantage_probability:.3f}",
+            }
+        )
+    meaning = (
+        "The winning rate is the share of the raters that the judge is shown to be as good as, "
+        "and a half passes unless the set states another limit. The advantage probability is how "
+        "often it is at least as near to the other raters as one of them is."
+    )
+    blocks = [Table.of("The alternative annotator test", records), Paragraph(meaning, "help")]
+    subtitle = f"the alternative annotator test, at an epsilon of {tested[0][1].epsilon:g}"
+    return Section("As good as another rater", blocks, "card", subtitle)
