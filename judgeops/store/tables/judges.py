@@ -43,6 +43,16 @@ class ProbeCasesRow(SetHistory, table=True):
     cases: list[dict[str, Any]] = Field(sa_type=Json)
 
 
+class PromptTrialRow(SetHistory, table=True):
+    """What was paid for or fixed while trying new prompts: a reply, a writer's proposal or a bank
+    of examples. `trial` is a hash of what it was for."""
+
+    __tablename__ = "prompt_trials"
+
+    trial: str = Field(index=True)
+    content: dict[str, Any] = Field(sa_type=Json)
+
+
 class CandidateRow(SQLModel, table=True):
     """A file of outputs as it was first graded: its items as compressed JSON."""
 

@@ -42,3 +42,14 @@ def upgrade() -> None:
         sa.ForeignKeyConstraint(["set_id"], ["sets.id"], name="fk_referrals_set_id"),
         sa.PrimaryKeyConstraint("set_id", "id", name="pk_referrals"),
     )
+    op.create_table(
+        "prompt_trials",
+        sa.Column("set_id", sa.Integer(), nullable=False),
+        sa.Column("id", sa.String(), nullable=False),
+        sa.Column("time", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("trial", sa.String(), nullable=False),
+        sa.Column("content", sa.Text(), nullable=False),
+        sa.ForeignKeyConstraint(["set_id"], ["sets.id"], name="fk_prompt_trials_set_id"),
+        sa.PrimaryKeyConstraint("set_id", "id", name="pk_prompt_trials"),
+    )
+    op.create_index("ix_prompt_trials_trial", "prompt_trials", ["trial"])
