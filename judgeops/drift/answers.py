@@ -27,7 +27,7 @@ from judgeops.model.identity import digest, fold
 from judgeops.model.pool import Pool
 from judgeops.model.records import NOWHERE
 from judgeops.model.scales import Order
-from judgeops.model.verdicts import MISSING, UNRESOLVED
+from judgeops.model.verdicts import MISSING, REFERRED, UNRESOLVED
 from judgeops.validation import validated
 
 _FALLBACK_SHARE = 0.1
@@ -116,6 +116,7 @@ def ask(
                 continue
             call = answer.call
             code = _code(definition.criteria[call.criterion], answer.value)
+            code = REFERRED if answer.referred else code  # referring other items is a change too
             codes[rows[call.item.id, call.order], call.repeat - 1] = code
             if answer.served_model:
                 served[answer.served_model] += 1

@@ -19,6 +19,7 @@ class RatesAtMix(Result):
 
     criterion: str
     effective_sample_size: float
+    referred: float = 0.0
     false_pass: Figure
     false_failure: Figure
     kappa: Figure

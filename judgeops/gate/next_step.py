@@ -172,7 +172,7 @@ def _verdicts_step(candidate: CheckedJudge) -> Step:
     if not _is_callable(candidate):
         return Step("Add the judge's missing verdicts on the holdout, and check again.", "import")
     pool = candidate.pool
-    verdicts = (pool.verdicts(version).values[pool.holdout] for version in candidate.versions)
+    verdicts = (pool.verdicts(version).routed[pool.holdout] for version in candidate.versions)
     return _run_judge(candidate, retry=any((values == UNRESOLVED).any() for values in verdicts))
 
 

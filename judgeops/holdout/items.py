@@ -61,6 +61,7 @@ class ItemVerdict(Result):
     order: Order | None
     repeat: int
     reason: str
+    referred: bool = False
 
 
 class ItemDetail(Result):
@@ -181,6 +182,7 @@ def _verdicts(pool: Pool, actor: Actor, at: int) -> list[ItemVerdict]:
             order=verdict.order,
             repeat=verdict.repeat,
             reason=verdict.rationale,
+            referred=version.refers and bool(verdict.details["referred"]),
         )
         for name, judge in pool.definition.judges.items()
         if sees_judge(actor, pool.definition, name)

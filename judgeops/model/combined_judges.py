@@ -83,7 +83,7 @@ def combined_records(pool: "Pool", version: JudgeVersion, positions: Sequence[in
                     }
                 ),
                 version=version.id,
-                details={"stage": len(reached)},
+                details={"stage": len(reached), "referred": bool(answers.referred[position])},
                 time=version.used,
             )
             yield position, [verdict]

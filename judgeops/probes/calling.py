@@ -136,12 +136,18 @@ def _replacements(value: Any, old: str, new: str) -> Iterator[Any]:
 @dataclass(frozen=True, slots=True)
 class ProbeVerdict:
     """A judge's verdict on an item, with its orders merged. `by_order` has the verdict in each
-    order that a model answered, and `answered` says whether that is all of them."""
+    order that a model answered, and `answered` says whether that is all of them. An item that
+    was `referred` to people has no value, and counts as answered rightly."""
 
     value: str | None
     reason: str
     by_order: dict[Order | None, str | None]
     answered: bool
+    referred: bool = False
+
+    @property
+    def is_unresolved(self) -> bool:
+        return self.answered and self.value is None and not self.referred
 
 
 def judge_items(
@@ -157,8 +163,10 @@ def judge_items(
             value = scale.merge_orders(result.value for result in of_item)
             answered = [result for result in of_item if result.problem not in UNANSWERED]
             by_order = {result.call.order: result.value for result in answered}
+            reason, referred = of_item[0].reason, of_item[0].referred
+            value = None if referred else value
             judgments.append(
-                ProbeVerdict(value, of_item[0].reason, by_order, len(by_order) == orders)
+                ProbeVerdict(value, reason, by_order, len(by_order) == orders, referred)
             )
     return judgments
 
@@ -172,7 +180,7 @@ class CallingProbes:
         self._pool, self._criterion, self._size = pool, criterion, size
         self._scale = pool.definition.criteria[criterion].answer_scale
         self._positions = shuffled(pool, pool.within(split))
-        self._stored = pool.verdicts(version).values if version else np.full(pool.size, MISSING)
+        self._stored = pool.verdicts(version).routed if version else np.full(pool.size, MISSING)
         self._originals: dict[int, ProbeVerdict] = {}
 
     def max_calls(self, names: Sequence[str]) -> int:
@@ -216,7 +224,7 @@ class CallingProbes:
             position: self._is_flip(self._originals[position].value, judgment.value)
             for position, judgment in after.items()
             if judgment.value is not None
-        }
+        } | {position: False for position, judgment in after.items() if judgment.referred}
         verb, answers = self._wording(perturbation)
         if not flipped:
             reason = f"the judge gave no verdict on {answers}"
@@ -240,7 +248,7 @@ class CallingProbes:
             criterion=self._criterion,
             finding=f"It {verb} {percent(figure.value or 0)} of {answers} {perturbation.phrase}.",
             figure=figure,
-            unresolved=sum(judgment.value is None and judgment.answered for judgment in judgments),
+            unresolved=sum(judgment.is_unresolved for judgment in judgments),
             examples=examples,
         )
 
@@ -343,6 +351,7 @@ def cases_probe(
         return Probe.unmeasured("cases", criterion, "the judge did not get to every case")
     expected = [case["expected"] for case in cases]
     wrong = np.array([judgments[n].value != verdict for n, verdict in enumerate(expected)])
+    wrong &= [not judgment.referred for judgment in judgments]
     families = np.array([family_hash(item.id, item.family) for item in items], dtype=np.uint64)
     kinds = np.array([case["kind"] for case in cases])
     failed = [item.id for item in compress(items, wrong)]
@@ -362,7 +371,7 @@ def cases_probe(
             kind: clustered_share(wrong[kinds == kind], families[kinds == kind])
             for kind in sorted({case["kind"] for case in cases} - {""})
         },
-        unresolved=sum(judgment.value is None for judgment in judgments),
+        unresolved=sum(judgment.is_unresolved for judgment in judgments),
         passed=[item.id for item in compress(items, ~wrong)],
         failed=failed,
         regressed=regressed,

@@ -91,6 +91,8 @@ class _Prober:
             totals = totals_of(caller) if caller else {}
             finding = overall_finding(self.judge, probes, caller.failure if caller else None)
         notes = outcome_notes(caller, may_quote=may_quote) if caller else []
+        if (rule := definition.judges[self.judge].combination) and rule.refers:
+            notes.append(f"What {self.judge} refers to people counts as answered rightly.")
         has_holdout = self.pool.kind == "store" and self.pool.holdout.any()
         if has_holdout and any(probe.split not in (None, "tune") for probe in probes):
             notes.append("Items of the holdout are counted, and never shown as examples.")

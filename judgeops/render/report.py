@@ -293,7 +293,7 @@ def _figure(
     )
 
 
-def _referred(row: JudgeFigures) -> list[str]:
+def _referred(row: "JudgeFigures | results.MixFigures | RatesAtMix") -> list[str]:
     return [f"{percent(row.referred)} referred"] if row.referred else []
 
 
@@ -441,7 +441,7 @@ def mix_table(
     for mix in mixes:
         labels = round(mix.effective_sample_size) if mix.effective_sample_size else UNDEFINED
         figures = (figure_cell(getattr(mix, name), is_share(name)) for name in names)
-        rows.append([getattr(mix, by), labels, *figures])
+        rows.append([Cell(getattr(mix, by), notes=_referred(mix)), labels, *figures])
     headers = [by.capitalize(), "Effective labels", *figure_headers(names)]
     optional = optional_headers(names)
     return Table("Figures at another task mix", headers, rows, optional=optional, style="stacked")

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 
 from judgeops.calibration.units import Units, change_texts, level_text
-from judgeops.calibration.wording import counted, joined, value_name
+from judgeops.calibration.wording import counted, joined, referral_sentence, value_name
 from judgeops.render.figures import UNDEFINED, figure_cell, figure_text, value_text
 from judgeops.render.outline import Cell, Outline, Points, Section, Table, Value
 from judgeops.render.units import rating_cell
@@ -201,6 +201,9 @@ def _judge(judge: RunJudge) -> str:
     role = f"{judge.role} judge" if judge.role else "role unknown"
     status = f"{judge.status} overall" if judge.scope == "overall" else judge.status
     name = f"{judge.criterion}: {judge.judge} ({role}, {status or 'not checked'})."
+    if judge.referred:
+        name += f" {referral_sentence(judge.judge, judge.referred)}"
+        name += " Only its own verdicts are corrected."
     evidence = {
         "own": f" Corrected by {counted(judge.own_labels, 'label')} on the run's own items.",
         "system": " Corrected by error rates on this system's other outputs.",

@@ -13,6 +13,7 @@ from judgeops.calibration.subjects import Subject
 from judgeops.calibration.wording import percent
 from judgeops.holdout import visibility
 from judgeops.model.categories import as_text
+from judgeops.model.combination import BY_PEOPLE, VERDICT_BY
 from judgeops.model.identity import digest, fold
 from judgeops.model.pool import Pool
 from judgeops.model.records import Item, field_value
@@ -118,6 +119,8 @@ class Corrector:
         indexes: dict[str | None, list[int]] = defaultdict(list)
         for index, judgment in enumerate(required):
             by_model = judgment.criterion in by_name and judgment.state in ("judged", "unresolved")
+            if by_model and by_name[judgment.criterion].refers and judgment.row:
+                by_model = fold(judgment.row.fields.get(VERDICT_BY, "")) != BY_PEOPLE
             indexes[judgment.criterion if by_model else None].append(index)
         total = formulas.observed(self._bootstrap, run.take(np.array(indexes[None], np.intp)))
         result, criteria = Correction(), []
@@ -198,6 +201,13 @@ class _CriterionVerdicts:
             )
         if grader.calibrated.hidden:
             raise _RefusedError(ASK_A_LEAD)
+        if grader.refers:
+            if not all(row.fields.get(VERDICT_BY) for row in rows):
+                raise _RefusedError(
+                    f"{subject.name} refers outputs to people, and the run has no `{VERDICT_BY}` "
+                    "that says which. Score the run as `judgeops grade` wrote it."
+                )
+            subject = grader.calibrated.rule_alone
         rates = None if rated else rates_of(subject.estimates.overall)
         self.beats_chance = rates is not None and beats_chance(rates)
         best_youden = np.quantile(1 - rates[0] - rates[1], 0.975) if rates else 1

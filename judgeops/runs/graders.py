@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import TYPE_CHECKING, Final
 
 from judgeops.access import OPERATOR, Actor
@@ -36,6 +37,12 @@ class CalibratedJudge:
     subject: Subject
     check: Check
     hidden: bool
+
+    @cached_property
+    def rule_alone(self) -> Subject:
+        """Its errors on the items that it does not refer. People's verdicts need no correction."""
+        subject = self.subject
+        return Subject(subject.pool, subject.version, subject.split, rule_only=True)
 
 
 @dataclass(frozen=True)
@@ -93,6 +100,10 @@ class ModelGrader:
         return self.problem if self.outdated else ""
 
     @property
+    def refers(self) -> bool:
+        return self.calibrated is not None and self.calibrated.subject.version.refers
+
+    @property
     def is_fit(self) -> bool:
         return self.calibrated is not None and self.calibrated.check.status == "fit"
 
@@ -133,6 +144,7 @@ class ModelGrader:
             unproven=self.calibrated.check.unproven,
             evidence=evidence.get(self.criterion),
             own_labels=own_labels.get(self.criterion, 0),
+            referred=0 if refusal else subject.estimates.overall.referred,
             **rates,
         )
 

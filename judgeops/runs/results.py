@@ -19,7 +19,8 @@ class RunJudge(Result):
     `status` is the gate's answer in `scope`, and the limits are not shown in the `unproven` strata.
 
     `evidence` says what corrected it: labels on the run's `own` items, error rates on other
-    outputs of the same `system`, or error rates `borrowed` from any outputs.
+    outputs of the same `system`, or error rates `borrowed` from any outputs. It sends the share
+    `referred` of the set's items to people, whose answers its error rates count as right.
     """
 
     criterion: str
@@ -31,6 +32,7 @@ class RunJudge(Result):
     unproven: list[Stratum] = []
     false_pass: Figure
     false_failure: Figure
+    referred: float = 0.0
     evidence: Evidence | None = None
     own_labels: int = 0
 

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from sklearn.metrics import cohen_kappa_score
 
+import judgeops
 from benchmarks.statistics.gate import ErrorRates
 from benchmarks.statistics.labels_worlds import CRITERION, next_round
 from benchmarks.statistics.referral import BORDERLINE, SAMPLED, Referring
@@ -23,6 +24,7 @@ from judgeops.sets.importing import import_contents
 from judgeops.sets.opening import open_pool
 from tests.support.calibration import DEVELOPER, add
 from tests.support.power import assert_covers, assert_error_rate
+from tests.support.runs import run_of
 from tests.support.sets import definition
 
 JUDGE = Referring(ErrorRates(0.3, 0.15, 0.05, strata=2))
@@ -109,6 +111,20 @@ def test_referred_items_do_not_hide_the_few_that_the_rule_answers(workspace):
     strata = [row.stratum for row in check_set(workspace, DEVELOPER, "tickets", "careful").results]
     assert {} in strata
     assert {"topic": "a"} not in strata
+
+
+def test_score_corrects_only_the_verdicts_of_the_rule(workspace):
+    """Of the items that it answers, the rule passes 2 of 107 failing, and fails 2 of 213 good."""
+    store(workspace)
+    by_rule = run_of(60, 20, judge="careful", verdict_by="judge")
+    by_people = run_of(5, 15, prefix="p", judge="careful", verdict_by="people")
+    passing = 80 * (60 / 80 - 2 / 107) / (1 - 2 / 107 - 2 / 213) + 5
+    result = judgeops.score(by_rule + by_people, set="tickets")
+    assert result.pass_rate.value == pytest.approx(passing / 100)
+    assert result.judges[0].referred == 0.2
+    unmarked = judgeops.score(run_of(65, 35, judge="careful"), set="tickets").pass_rate
+    assert unmarked.value is None
+    assert "verdict_by" in unmarked.reason
 
 
 def test_the_weights_do_not_depend_on_the_referred_items_labels():

@@ -8,6 +8,8 @@ import pytest
 
 from judgeops.access import OPERATOR, Actor
 from judgeops.backup import back_up, restore
+from judgeops.drift.check import check_drift
+from judgeops.drift.monitors import take_baseline
 from judgeops.errors import ConflictError, ForbiddenError
 from judgeops.files.items import read_items
 from judgeops.holdout.report import report_set
@@ -19,6 +21,8 @@ from judgeops.labelling.consent import withdraw
 from judgeops.labelling.exchange import earlier_items
 from judgeops.labelling.quality import label_quality
 from judgeops.model.records import Label
+from judgeops.probes.probe import probe_set
+from judgeops.probes.results import ProbeRequest
 from judgeops.settings import Settings
 from judgeops.workspace import Workspace
 from tests.support.calibration import answer
@@ -182,3 +186,34 @@ def test_the_command_and_the_page_give_the_run_only_once_it_is_whole(
     assert lead.get(address).data == run.read_bytes()
     rows = list(csv.DictReader(io.StringIO(run.read_text(encoding="utf-8-sig"))))
     assert sum(row["verdict_by"] == "people" for row in rows) == 4
+
+
+def test_a_probe_counts_a_referred_answer_as_right(workspace, server):
+    """Once an answer is changed in any way, `hasty` passes it, so the members split."""
+    calibrate(workspace, server)
+
+    def reply(request):
+        is_changed = request.part("output") != f"wrong answer {number(request)}."
+        return "pass" if request.body["model"] == "hasty" and is_changed else honest(request)
+
+    server.answer = reply
+    request = ProbeRequest(probes=["padding"], items=10, split="all")
+    fooled, panel = (
+        probe_set(workspace, OPERATOR, "tickets", j, request) for j in ("hasty", "panel")
+    )
+    assert (fooled.probes[0].figure.value, panel.probes[0].figure.value) == (1, 0)
+
+
+def test_the_monitor_sees_that_other_items_are_referred(workspace, server):
+    """`steady` turns around. The tied vote still goes to `hasty`, so no best guess changes."""
+    calibrate(workspace, server)
+    take_baseline(workspace, OPERATOR, "tickets", "panel", {"canary": 30})
+    before = server.answer
+
+    def reply(request):
+        turns = request.body["model"] == "steady"
+        return "pass" if (before(request) == "pass") != turns else "fail"
+
+    server.answer = reply
+    check = check_drift(workspace, OPERATOR, "tickets", "panel")
+    assert "behaviour" in [finding.kind for finding in check.findings]

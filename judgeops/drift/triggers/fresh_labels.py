@@ -6,7 +6,7 @@ from functools import cached_property
 
 from judgeops.calibration.estimates import estimate
 from judgeops.calibration.results import Stratum
-from judgeops.calibration.wording import FIGURE_NAMES, amount, counted, where
+from judgeops.calibration.wording import FIGURE_NAMES, amount, counted, percent, where
 from judgeops.drift.findings import Finding
 from judgeops.drift.selections import current_versions
 from judgeops.holdout.visibility import SMALLEST_STRATUM
@@ -47,8 +47,14 @@ class FreshFigure:
         return tail.beyond(self.limit.threshold) if tail else 1.0
 
     def sentence(self) -> str:
+        referred = self.estimate.referred
+        people = (
+            f" with {percent(referred)} referred to people and counted as right,"
+            if referred
+            else ""
+        )
         return (
-            f"On {counted(self.estimate.labelled, 'fresh label')} {where(self.stratum)}, "
+            f"On {counted(self.estimate.labelled, 'fresh label')} {where(self.stratum)},{people} "
             f"{FIGURE_NAMES[self.name]} is {amount(self.name, self.value or 0)}, and the limit is "
             f"{amount(self.name, self.limit.threshold)} ({self.criterion})."
         )

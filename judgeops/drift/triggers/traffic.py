@@ -187,7 +187,12 @@ def rates_at_mix(
         mixed = subject.estimates.mixed(field, mix)
         figures = {name: mixed.figure(name) for name in _FIGURES_AT_MIX}
         rates.append(
-            RatesAtMix(criterion=criterion, effective_sample_size=mixed.effective_labels, **figures)
+            RatesAtMix(
+                criterion=criterion,
+                effective_sample_size=mixed.effective_labels,
+                referred=mixed.referred,
+                **figures,
+            )
         )
     return rates
 

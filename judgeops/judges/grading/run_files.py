@@ -92,6 +92,8 @@ def run_rows(
             "started": candidate.started.isoformat(),
             "rationale": answers[0].get("reason") if role == "development" else None,
         }
+        if scale.ordered:
+            row["judge_rating"] = value
         if version.refers:
             row[VERDICT_BY] = BY_PEOPLE if referred else "judge"
         row |= {name: rule.value(item) for name in definition.strata if (rule := text_field(name))}
