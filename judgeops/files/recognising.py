@@ -17,7 +17,12 @@ from judgeops.files.importers.tool_file import Importer
 from judgeops.files.items import PARTS, TEXTS, with_strata
 from judgeops.files.mapping.answers import binary_answer, is_unresolved, pairwise_answer
 from judgeops.files.mapping.columns import ColumnMapping, likely_text_columns, require_answers
-from judgeops.files.mapping.flat_table import check_row_per_item, flat_contents, rater_column
+from judgeops.files.mapping.flat_table import (
+    check_row_per_item,
+    flat_contents,
+    holds_checklists,
+    rater_column,
+)
 from judgeops.files.options import DEFAULTS, InputFile, ReadOptions
 from judgeops.files.table.cells import column_key, text_of
 from judgeops.files.table.reading import TableSource, read_table
@@ -100,7 +105,8 @@ def lone_contents(source: TableSource, options: ReadOptions) -> Contents:
         mapping = file.mapping
     else:
         mapping = ColumnMapping(read_table(source), options)
-    require_answers(mapping)
+    if not holds_checklists(mapping):  # whose answers may lie inside the checks
+        require_answers(mapping)
     contents = flat_contents(mapping, stored=False)
     contents.items = with_strata(contents.items, contents.definition.strata)
     return contents

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from functools import lru_cache
 from itertools import product
-from typing import Annotated, Any, Literal, Self, get_args
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self, get_args
 
 from pydantic import (
     AfterValidator,
@@ -16,11 +16,12 @@ from pydantic import (
 
 from judgeops.errors import NotFoundError, listed, quoted
 from judgeops.model.additions import Additions
+from judgeops.model.checks import Check
 from judgeops.model.combination import Combination
 from judgeops.model.identity import digest, fold
 from judgeops.model.limit import Limit
 from judgeops.model.probes import PROBES
-from judgeops.model.scales import SCALES, Binary, Numeric, Scale
+from judgeops.model.scales import CHECK_SCALES, SCALES, Binary, Numeric, Scale
 from judgeops.model.spec import Name as Name
 from judgeops.model.spec import Names as Names
 from judgeops.model.spec import OneOrMany as OneOrMany
@@ -28,6 +29,9 @@ from judgeops.model.spec import Share as Share
 from judgeops.model.spec import Spec as Spec
 from judgeops.model.spec import is_name as is_name
 from judgeops.results import optional
+
+if TYPE_CHECKING:
+    from judgeops.model.records import Item
 
 JudgeRole = Literal["development", "evaluation"]
 BoundedName = Literal["false_pass", "false_failure", "kappa", "weighted_kappa", "spearman"]
@@ -159,6 +163,8 @@ class Criterion(Spec):
             filled["values"] = scale.fixed_values
         if scale.default_passing and not stated.get("passing"):
             filled["passing"] = scale.default_passing
+        if scale.per_item:
+            filled.setdefault("question", scale.default_question)
         return filled
 
     @model_validator(mode="after")
@@ -203,6 +209,32 @@ class Criterion(Spec):
     def stands(self, rubric: str | None) -> bool:
         """Whether a label given under `rubric` counts. None means the current rubric."""
         return rubric is None or rubric in self.accepts or rubric == self.rubric
+
+    def asked_of(self, item: "Item") -> "Criterion":
+        """The criterion as it is put to a rater or a judge. On a checklist, the question is the
+        row's check, and `values_shown` gives what to store for "met" and the other answers."""
+        if not self.answer_scale.per_item:
+            return self
+        check = Check.of(item.fields)
+        scale = CHECK_SCALES[check.is_penalty]
+        general = "" if self.question == self.answer_scale.default_question else self.question
+        guidance = "\n\n".join(filter(None, (general, self.guidance)))
+        asked = {"question": check.text, "guidance": guidance, "values": scale.values}
+        return _AskedCheck.model_construct(**dict(self) | asked, checklist=self, check_scale=scale)
+
+
+class _AskedCheck(Criterion):
+    checklist: Criterion
+    check_scale: Any
+
+    @property
+    def answer_scale(self) -> Scale:
+        scale: Scale = self.check_scale
+        return scale
+
+    @property
+    def rubric(self) -> str:
+        return self.checklist.rubric
 
 
 class Judge(Spec):
@@ -252,6 +284,19 @@ class SetDefinition(Spec):
         copy = self.model_copy()
         copy._targets = targets
         return copy
+
+    @property
+    def has_checklists(self) -> bool:
+        return any(criterion.answer_scale.per_item for criterion in self.criteria.values())
+
+    @model_validator(mode="after")
+    def _check_checklists(self) -> Self:
+        if len(self.criteria) > 1 and self.has_checklists:
+            raise ValueError(
+                "a checklist is its set's only criterion; add the other questions to each item's "
+                "`checks`, or put them in another set"
+            )
+        return self
 
     @model_validator(mode="after")
     def _check_overrides(self) -> Self:

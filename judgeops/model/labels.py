@@ -21,7 +21,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from judgeops.model.definition import Criterion
-from judgeops.model.scales import MISSING, UNRESOLVED, Scale
+from judgeops.model.scales import MISSING, NOT_APPLICABLE, UNRESOLVED, Scale
 
 Integers = NDArray[np.integer]
 Floats = NDArray[np.float64]
@@ -122,6 +122,8 @@ class Labels:
 
     `number` is each rating's number, and `mean[position]` the raters' mean, or that of the leads'
     rulings if there are any. Both are NaN where there is none. An unresolved item keeps its mean.
+
+    On a checklist, `not_applicable[position]` marks the UNRESOLVED checks that people took out.
     """
 
     scale: Scale
@@ -135,6 +137,7 @@ class Labels:
     mean: Floats
     tie_breaks: tuple[int, ...] = ()
     assisted: "Labels | None" = None
+    not_applicable: Mask | None = None
 
     @classmethod
     def of(cls, history: Iterable[LabelFacts] | LabelRows, criterion: Criterion, size: int) -> Self:
@@ -153,6 +156,7 @@ class Labels:
         reference, mean = np.full(size, MISSING, dtype=np.int8), np.full(size, np.nan)
         ratings, rulings = (rows.current(each, criterion) for each in (kind, "adjudication"))
         ratings, rulings = (each[code[each] != MISSING] for each in (ratings, rulings))
+        not_applicable = np.zeros(size, dtype=np.bool_) if scale.per_item else None
         for labels in (ratings, rulings):  # rulings replace the ratings of their items
             reference[rows.position[labels]], mean[rows.position[labels]] = UNRESOLVED, np.nan
             told = labels[code[labels] >= 0]
@@ -160,6 +164,22 @@ class Labels:
             items, item = rows.position[told][is_first], np.cumsum(is_first) - 1
             reference[items] = scale.references(item, code[told], number[told])
             mean[items] = _means(item, number[told])
+            if not_applicable is not None:  # it is a vote like any other, and needs a majority
+                at = rows.position[labels]
+                is_out = np.array([it == NOT_APPLICABLE for it in rows.answers])[
+                    rows.answer[labels]
+                ]
+                votes, votes_out, agreeing = (
+                    np.bincount(at, counted)[at]
+                    for counted in (
+                        is_out | (code[labels] >= 0),
+                        is_out,
+                        code[labels] == reference[at],
+                    )
+                )
+                not_applicable[at] = 2 * votes_out > votes
+                reference[at[2 * agreeing <= votes]] = UNRESOLVED
+                mean[not_applicable] = np.nan
         adjudicated = np.zeros(size, dtype=np.bool_)
         adjudicated[rows.position[rulings]] = True
         raters, rater = rows.raters(ratings)
@@ -175,6 +195,7 @@ class Labels:
             number=number[ratings],
             mean=mean,
             tie_breaks=tuple(np.flatnonzero(is_tie_break).tolist()),
+            not_applicable=not_applicable,
         )
 
     def answer(self, position: int) -> str | None:

@@ -7,8 +7,9 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
+from judgeops.model.checks import item_id_of
 from judgeops.model.definition import SetDefinition
-from judgeops.model.identity import input_hash
+from judgeops.model.identity import family_hash, input_hash
 from judgeops.model.records import Arrival, Contents, Item
 
 Keys = NDArray[np.uint64]
@@ -34,10 +35,10 @@ class Lineage:
     @classmethod
     def of(cls, keys: Sequence[int], arrivals: Sequence[Arrival]) -> Self:
         """`keys` has each item's `named_key` and then its `input_key`."""
-        named_key, input_key = np.array(keys, dtype=np.uint64).reshape(-1, 2).T.copy()
+        named, by_input = np.array(keys, dtype=np.uint64).reshape(-1, 2).T.copy()
         batch = np.array([arrival.batch for arrival in arrivals], dtype=np.int32)
         own_split = np.array([arrival.own_split for arrival in arrivals], dtype=np.bool_)
-        return cls(named_key, input_key, batch, own_split)
+        return cls(named, by_input, batch, own_split)
 
     def keys(self, *, by_input: bool) -> tuple[Keys, Keys]:
         """Each item's family, and the key that decides its split.
@@ -94,6 +95,10 @@ def first_format_batches(size: int, positions: Integers, times: Integers) -> NDA
     begins = np.zeros(size, dtype=np.bool_)
     begins[positions[1:][latest_before < earliest_after]] = True
     return begins
+
+
+def named_key(item: Item) -> int:
+    return family_hash(item_id_of(item), item.family)
 
 
 def input_key(item: Item) -> int:

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from judgeops import size_limits
 from judgeops.errors import LimitError, NotFoundError, listed, quoted
+from judgeops.model import checks
 from judgeops.model.categories import Categories, grouped
 from judgeops.model.combined_judges import combined_answers, combined_records, combined_versions
 from judgeops.model.definition import SetDefinition
@@ -136,8 +137,34 @@ class Pool:
 
     def within(self, split: Split) -> NDArray[np.bool_]:
         if split == "all":
-            return np.ones(self.size, dtype=np.bool_)
-        return self.holdout if split == "holdout" else ~self.holdout
+            return ~self.dropped
+        return (self.holdout if split == "holdout" else ~self.holdout) & ~self.dropped
+
+    @cached_property
+    def dropped(self) -> NDArray[np.bool_]:
+        """The checks that their items no longer list. They are in no split."""
+        if not self.definition.has_checklists:
+            return np.zeros(self.size, dtype=np.bool_)
+        return self.columns.field(checks.DROPPED).equals("true")
+
+    @cached_property
+    def _first_rows(self) -> NDArray[np.intp]:
+        item = self.columns.field(checks.ITEM).codes
+        return np.unique(item, return_index=True)[1][item]
+
+    def first_rows(self, positions: NDArray[np.integer]) -> NDArray[np.integer]:
+        """On a checklist, the position of each check's item, which is that of its first check."""
+        return self._first_rows[positions] if self.definition.has_checklists else positions
+
+    def count_items(self, positions: NDArray[np.integer]) -> int:
+        """How many items these different positions are about."""
+        if not self.definition.has_checklists:
+            return len(positions)
+        return len(np.unique(self._first_rows[positions]))
+
+    def turns(self, round_: Round) -> NDArray[np.integer]:
+        """For each drawn position, its item's place in the round. An item's checks share one."""
+        return np.cumsum(np.diff(self.first_rows(round_.drawn), prepend=-1) != 0) - 1
 
     def waiting(self, round_: Round) -> NDArray[np.int32]:
         """The items for which a round still lacks a label."""
@@ -145,6 +172,7 @@ class Pool:
         unlabelled = np.zeros(len(round_.drawn), dtype=np.bool_)
         for name in criteria:
             unlabelled |= self.labels[name].reference[round_.drawn] == MISSING
+        unlabelled &= ~self.dropped[round_.drawn]
         return round_.drawn[unlabelled & ~np.isin(round_.drawn, round_.unserved)]
 
     def has_field(self, name: str) -> bool:

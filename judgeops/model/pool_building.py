@@ -12,9 +12,9 @@ from judgeops import size_limits
 from judgeops.errors import InputError, NotFoundError, listed, quoted
 from judgeops.model.categories import Categories
 from judgeops.model.definition import Judge, SetDefinition
-from judgeops.model.identity import family_hash, fold
+from judgeops.model.identity import fold
 from judgeops.model.labels import LabelFacts, Labels
-from judgeops.model.lineage import Lineage, arrivals_in, input_key
+from judgeops.model.lineage import Lineage, arrivals_in, input_key, named_key
 from judgeops.model.pool import NOT_ELIGIBLE, ByPosition, Pool, Round
 from judgeops.model.records import (
     Contents,
@@ -298,7 +298,7 @@ class _MemoryColumns:
             checker.item(item)
             self.position_of[item.id] = len(self.position_of)
             self.spellings.update(item.fields)
-            self.keys.extend((family_hash(item.id, item.family), input_key(item)))
+            self.keys.extend((named_key(item), input_key(item)))
             self._items.append(item)
 
         self.labels: dict[str, list[LabelFacts]] = defaultdict(list)

@@ -91,6 +91,7 @@ def names_attempt(field: str) -> bool:
     """Whether a field says who gave an output, in which attempt, or what it is graded on. Such a
     field tells two items with the same text apart."""
     pattern = r"(system|model|variant|run)(a|b|id|name|version)?|trial|attempt|epoch|criterion"
+    pattern += "|checktext"
     return bool(re.fullmatch(pattern, re.sub(r"[\s_-]", "", field.casefold())))
 
 
@@ -101,7 +102,8 @@ class Label:
     A later label with the same item, criterion, rater and kind supersedes this one; a `retracted`
     one takes the answer back and gives none. `rubric` None means the current rubric version.
     `order` is the order in which a pair was shown; the value names the output, not the position.
-    A `tie_break` was asked for because the item's earlier ratings split.
+    A `tie_break` was asked for because the item's earlier ratings split. In a file, `check`
+    names one of the item's checks, as it does in a `Verdict`.
     """
 
     item_id: str
@@ -119,6 +121,7 @@ class Label:
     tie_break: bool = False
     superseded: bool = False
     origin: Origin = field(default=NOWHERE, compare=False)
+    check: str = field(default="", compare=False)
 
 
 @dataclass(slots=True)
@@ -146,6 +149,7 @@ class Verdict:
     time: datetime | None = None
     superseded: bool = False
     origin: Origin = field(default=NOWHERE, compare=False)
+    check: str = field(default="", compare=False)
 
 
 DEFAULT_CAMPAIGN = "calibration"

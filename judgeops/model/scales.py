@@ -38,6 +38,8 @@ WIDE_SHARE = 0.25
 BANDS = 5
 """The classes of a numeric scale. On a range of 1 to 5, each whole number has its own."""
 
+NOT_APPLICABLE = "not applicable"
+"""The answer that takes a check out of the figures. Its code is UNRESOLVED."""
 PAIR_TITLES = ("Response 1", "Response 2")
 """What raters call the output that is shown first, and the one shown second."""
 FLAGS = {
@@ -94,6 +96,8 @@ class Scale:
     """Whether the values run from lowest to highest, so that errors have a size and a sign."""
     continuous: ClassVar[bool] = False
     """Whether an answer is any number in `range`, so that `values` only name bands of it."""
+    per_item: ClassVar[bool] = False
+    """Whether each item brings its own questions. See `model/checks.py`."""
     paired: ClassVar[bool] = False
     """Whether an answer compares an item's two outputs."""
     orders: ClassVar[tuple[Order | None, ...]] = (None,)
@@ -248,6 +252,10 @@ class Scale:
         if None in distinct:
             return None
         return distinct.pop() if len(distinct) == 1 else self.tie
+
+    def said(self, stored: str | None) -> str | None:
+        """A stored value in the words that a rater or a judge gave."""
+        return stored
 
     def values_shown(self, order: str | None) -> tuple[str, ...]:
         """The value to store for each of `choices`, when the item was shown in `order`."""
@@ -594,6 +602,52 @@ class Nominal(Scale):
     instruction = "Answer with the one category that fits the output best: {values}."
 
 
+class Checklist(Scale):
+    """A stored value says whether an answer is good for the output, so that a false pass flatters
+    it on any check. People, judges and files say whether the check is met: see `CheckAnswers`."""
+
+    name = "checklist"
+    title = "Each item's own checks"
+    instruction = (
+        'The criterion is a check on this output. Answer "met" if what it describes is true of the '
+        'output, whether that is good or bad, and "not met" if it is not. Answer "not applicable" '
+        "only if the check depends on a condition that does not hold here."
+    )
+    fixed_values = ("pass", "fail")
+    default_passing = ("pass",)
+    default_criterion = "checks"
+    default_question = "Is this check met?"
+    spellings = {
+        **{word: "met" if value == "pass" else "not met" for word, value in FLAGS.items()},
+        **{"met": "met", "not met": "not met", "unmet": "not met"},
+        **dict.fromkeys((NOT_APPLICABLE, "n/a", "does not apply"), NOT_APPLICABLE),
+    }
+    per_item = True
+    measure = "pass rate on checks"
+
+    def code(self, answer: str | None) -> int:
+        return UNRESOLVED if answer == NOT_APPLICABLE else super().code(answer)
+
+
+@dataclass(frozen=True)
+class CheckAnswers(Scale):
+    """How one check of a `Checklist` is put to a rater or a judge."""
+
+    values: tuple[str, ...] = ("met", "not met", NOT_APPLICABLE)
+    is_penalty: bool = False
+
+    instruction = Checklist.instruction
+    choices = ("Met", "Not met", "Not applicable")
+
+    def values_shown(self, order: str | None) -> tuple[str, ...]:
+        met, not_met = ("fail", "pass") if self.is_penalty else ("pass", "fail")
+        return met, not_met, NOT_APPLICABLE
+
+    def said(self, stored: str | None) -> str | None:
+        return stored and self.values[self.values_shown(None).index(stored)]
+
+
+CHECK_SCALES = {is_penalty: CheckAnswers(is_penalty=is_penalty) for is_penalty in (False, True)}
 SCALES: dict[str, type[Scale]] = {
-    scale.name: scale for scale in (Binary, Pairwise, Ordinal, Numeric, Nominal)
+    scale.name: scale for scale in (Binary, Pairwise, Ordinal, Numeric, Nominal, Checklist)
 }

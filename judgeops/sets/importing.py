@@ -2,16 +2,19 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
+from functools import partial
 from typing import TypeVar
 
 from judgeops.access import Actor
 from judgeops.errors import InputError, quoted
+from judgeops.files.checklists.rows import CheckRows
 from judgeops.model.definition import Criterion, Judge, SetDefinition
 from judgeops.model.identity import digest, fold
 from judgeops.model.records import Contents, Verdict
 from judgeops.model.versions import JudgeVersion
 from judgeops.results import Result
 from judgeops.store.judge_endpoints import record_endpoints, with_fingerprints
+from judgeops.store.pools import load_pool
 from judgeops.store.sets import find_set, get_set
 from judgeops.store.staging.area import StagingArea
 from judgeops.store.staging.writing import write_contents
@@ -91,10 +94,18 @@ def _write(
         if stored:
             definition = _approved(actor, stored.definition, definition, labels_stand=labels_stand)
             contents = _permitted(actor, definition, contents)
+        checks = None
+        if definition.has_checklists:
+            open_stored = partial(load_pool, workspace.db, workspace.columns, name)
+            checks = CheckRows(definition, open_stored if stored else None)
+            contents = checks.contents(contents)
         _check_roles(definition, [*contents.versions, *(row.version for row in versions.values())])
         area = StagingArea(workspace.db, stored, definition)
         write_contents(area, actor, with_fingerprints(definition, workspace.settings), contents)
         record_endpoints(workspace.db, workspace.settings, name)
+    if checks:
+        for counts, key in ((area.added, "added"), (area.known, "known")):
+            counts["checks"], counts["items"] = counts["items"], checks.counts[key]
     return Imported(
         set=name,
         created=stored is None,

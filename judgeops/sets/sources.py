@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from judgeops.errors import InputError, NotFoundError, listed, quoted
+from judgeops.files.checklists.rows import with_check_rows
 from judgeops.files.folder.reading import DEFINITION, TABLE_SUFFIXES, read_folder
 from judgeops.files.options import DEFAULTS, ReadOptions
 from judgeops.files.recognising import lone_contents
@@ -39,7 +40,7 @@ def open_files(source: Any, options: ReadOptions = DEFAULTS) -> Pool:
             source = source.parent
         if os.path.isdir(source):  # noqa: PTH112 - false, not an error, for an impossible name
             return _folder_pool(source, options)
-    return pool_of(lone_contents(source, options), "table")
+    return pool_of(with_check_rows(lone_contents(source, options)), "table")
 
 
 def is_local(source: Any) -> bool:
@@ -88,7 +89,7 @@ def _folder_pool(folder: Path, options: ReadOptions) -> Pool:
         contents.definition = contents.definition.model_copy(update={"family_by_input": False})
     elif options.family and column_key(options.family) != "family":
         contents.items = _regrouped(contents.items, options.family)
-    pool = pool_of(contents, "folder")
+    pool = pool_of(with_check_rows(contents), "folder")
     if not pool.size:
         raise InputError(f"{folder}: the set has no items. Put them in items.jsonl.")
     return pool

@@ -8,17 +8,24 @@ from pathlib import Path
 
 from judgeops.access import Actor
 from judgeops.errors import InputError, NotFoundError, listed, quoted
+from judgeops.files.checklists.lists import as_checklist, first_fields, is_answered
 from judgeops.files.folder import reading as folders
 from judgeops.files.importers.as_set import ToolImport
 from judgeops.files.items import with_strata
 from judgeops.files.mapping.answer_columns import in_known_direction, infer_criterion
 from judgeops.files.mapping.columns import require_texts
-from judgeops.files.mapping.flat_table import flat_contents, inferred_definition, set_name
+from judgeops.files.mapping.flat_table import (
+    flat_contents,
+    holds_checklists,
+    inferred_definition,
+    set_name,
+)
 from judgeops.files.options import DEFAULTS, ReadOptions
 from judgeops.files.recognising import Recognised
 from judgeops.model.definition import SetDefinition
 from judgeops.model.identity import fold
 from judgeops.model.records import Contents
+from judgeops.model.scales import Checklist
 from judgeops.model.versions import JudgeVersion, by_age
 from judgeops.sets.importing import Imported, import_contents, merged
 from judgeops.sets.opening import open_pool, stored_set
@@ -74,6 +81,10 @@ def _read(
     stated = stated or (None if stored else beside)
     if stated and options.lacks("family"):
         stated = stated.model_copy(update={"family_by_input": False})
+    if stated and (
+        stored.has_checklists if stored else _holds_checklists(folder, other_files, options)
+    ):
+        stated = as_checklist(stated)
     known = merged(stored, stated, declared=True) if stored and stated else stated or stored
     if known:
         _check_restated(known, options, notes)
@@ -85,7 +96,8 @@ def _read(
         if source.tool_file:
             piece = tool_import.contents(source.tool_file, options, known)
         else:
-            piece = _file_contents(source, known, name)
+            is_new = known is None and _holds_checklists(folder, other_files, options)
+            piece = _file_contents(source, known, name, new_checklists=is_new)
         known = merged(known, piece.definition, declared=False) if known else piece.definition
         pieces.append(piece)
     if known is None:
@@ -108,6 +120,15 @@ def _read(
         regraded=options.regraded,
     )
     return contents, pieces
+
+
+def _holds_checklists(
+    folder: dict[str, Path], other_files: list[Recognised], options: ReadOptions
+) -> bool:
+    if tables := [source for source in other_files if source.kind == "table"]:
+        return all(holds_checklists(source.mapping) for source in tables)
+    parts = {_PART_FILES[it.kind]: it.file.path for it in other_files if it.kind in _PART_FILES}
+    return folders.holds_checklists(folder | parts, options)
 
 
 def _split_paths(
@@ -142,7 +163,9 @@ def _split_paths(
     return folder, other_files
 
 
-def _file_contents(source: Recognised, known: SetDefinition | None, name: str | None) -> Contents:
+def _file_contents(
+    source: Recognised, known: SetDefinition | None, name: str | None, *, new_checklists: bool
+) -> Contents:
     """A flat table, or one of a set's files on its own."""
     options = source.options
     if source.kind == "table":
@@ -157,9 +180,15 @@ def _file_contents(source: Recognised, known: SetDefinition | None, name: str | 
     if source.kind == "items" and source.file.path.name.lower() != folders.ITEMS:
         require_texts(source.mapping, known, stored=True)
     notes = []
-    if known is None and source.kind == "items":
-        criterion = {options.criterion or "correct": infer_criterion([], options)}
-        known = inferred_definition(source.file.name, criterion, options, answered=False)
+    if new_checklists:
+        criterion = infer_criterion([], options.model_copy(update={"scale": Checklist.name}))
+        criteria = {options.criterion or Checklist.default_criterion: criterion}
+        answered = is_answered(first_fields(source.table))
+        known = inferred_definition(source.file.name, criteria, options, answered=answered)
+        notes.append("Read `checks` as each item's checklist. If it is not, pass --keep checks.")
+    elif known is None and source.kind == "items":
+        criteria = {options.criterion or "correct": infer_criterion([], options)}
+        known = inferred_definition(source.file.name, criteria, options, answered=False)
         notes.append(
             f"Found no labels or verdicts in {source.file.name}. If it has some, import it again "
             "with --human and --judge. Import a set.toml to state your own rubric."

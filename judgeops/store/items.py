@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
+from dataclasses import replace
 from itertools import islice
 from typing import Any, TypeVar
 
@@ -11,8 +12,9 @@ from sqlmodel import Session
 
 from judgeops import size_limits
 from judgeops.errors import LimitError, quoted
-from judgeops.model.identity import family_hash
-from judgeops.model.lineage import input_key
+from judgeops.model.checks import item_id_of
+from judgeops.model.definition import ALWAYS_SHOWN
+from judgeops.model.lineage import input_key, named_key
 from judgeops.model.records import BATCH_ROWS, Item, Origin, batches
 from judgeops.store.sets import StoredSet
 from judgeops.store.tables.base import Json, table
@@ -21,6 +23,9 @@ from judgeops.store.tables.sets import ItemRow
 ITEMS = table(ItemRow)
 BODY = ("input", "output", "output_b", "reference", "family")
 CHUNK = BATCH_ROWS
+SAME_AS = "same_as"
+"""The only key in the body of a check that follows another of its item. It holds the position of
+the row that has their texts and evidence."""
 
 Element = TypeVar("Element")
 
@@ -51,15 +56,30 @@ def encoded(value: object, origin: Origin) -> str:
         raise origin.error(f"this cannot be stored as JSON: {error}. Write it as text.") from None
 
 
-def item_row(set_id: int, position: int, item: Item) -> tuple[object, ...]:
+def shares_texts(item: Item, earlier: Item) -> bool:
+    """Whether a check can be stored as `SAME_AS` an earlier row."""
+    return item_id_of(item) == item_id_of(earlier) and _evidence(item) == _evidence(earlier)
+
+
+def _evidence(item: Item) -> dict[str, Any]:
+    return {name: item.fields[name] for name in ALWAYS_SHOWN if name in item.fields}
+
+
+def item_row(
+    set_id: int, position: int, item: Item, same_as: int | None = None
+) -> tuple[object, ...]:
+    own = item.fields
     body = {name: value for name in BODY if (value := getattr(item, name)) is not None}
-    fields, text = encoded(item.fields, item.origin), encoded(body, item.origin)
+    if same_as is not None:
+        own = {name: value for name, value in own.items() if name not in ALWAYS_SHOWN}
+        body = {SAME_AS: same_as}
+    fields, text = encoded(own, item.origin), encoded(body, item.origin)
     if len(fields) + len(text) > size_limits.ITEM_BYTES:
         raise LimitError(
             f"{item.origin}: the item {quoted(item.id)} is larger than the limit of "
             f"{size_limits.ITEM_BYTES // size_limits.MIB} MiB. Shorten its evidence."
         )
-    family, by_input = _signed(family_hash(item.id, item.family)), _signed(input_key(item))
+    family, by_input = _signed(named_key(item)), _signed(input_key(item))
     return set_id, position, item.id, family, fields, text, by_input, *item.arrival
 
 
@@ -86,7 +106,16 @@ def stream_items(
 def items_at(session: Session, set_id: int, positions: Sequence[int]) -> list[Item]:
     """Loads all of them into memory, so prefer `stream_items`."""
     rows = _values_at(session, set_id, positions, *ITEMS.c["item_id", "fields", "body"])
-    items = {key: Item(id=item_id, fields=fields, **body) for key, item_id, fields, body in rows}
+    items, sharing = {}, []
+    for position, item_id, fields, body in rows:
+        if SAME_AS in body:
+            sharing.append((position, item_id, fields, body[SAME_AS]))
+        else:
+            items[position] = Item(id=item_id, fields=fields, **body)
+    if unread := list({first for *_, first in sharing} - items.keys()):
+        items |= zip(unread, items_at(session, set_id, unread), strict=True)
+    for position, item_id, fields, first in sharing:
+        items[position] = replace(items[first], id=item_id, fields=_evidence(items[first]) | fields)
     return [items[position] for position in positions]
 
 

@@ -11,6 +11,7 @@ from sqlalchemy import Select, delete, select
 from sqlmodel import Session
 
 from judgeops.model.categories import Categories, Spellings
+from judgeops.model.checks import DROPPED, ITEM, KIND, TAGS
 from judgeops.model.identity import digest, fold
 from judgeops.model.lineage import Keys, Lineage
 from judgeops.model.pool import ByPosition, Pool
@@ -21,7 +22,15 @@ from judgeops.model.verdicts import VerdictRows, VerdictRowsBuilder, Verdicts
 from judgeops.model.versions import JudgeVersion
 from judgeops.store.cache import Cache
 from judgeops.store.database import Database
-from judgeops.store.items import ITEMS, chunks, item_ids_at, positions_of, row_batches, stream_items
+from judgeops.store.items import (
+    ITEMS,
+    SAME_AS,
+    chunks,
+    item_ids_at,
+    positions_of,
+    row_batches,
+    stream_items,
+)
 from judgeops.store.labels import label_records, load_labels
 from judgeops.store.rounds import load_rounds
 from judgeops.store.sets import StoredSet, get_set, label_stamp
@@ -191,7 +200,8 @@ def refresh_snapshots(database: Database, set_id: int) -> None:
             arrays = {name: getattr(lineage, name) for name in _LINEAGE_TYPES}
             fresh.append((_LINEAGE, size, arrays))
         systems = [name for name in stored.field_names if fold(name) in ("system", "system_b")]
-        for name in {*stored.definition.strata, *systems}:
+        of_checks = (ITEM, TAGS, KIND, DROPPED) if stored.definition.has_checklists else ()
+        for name in {*stored.definition.strata, *systems, *of_checks}:
             if lags(key := _field_key(stored, name), size):
                 fresh.append((key, size, _field_arrays(session, stored, name)))
         for version in stored_versions(session, set_id).values():
@@ -214,7 +224,12 @@ def _field_arrays(session: Session, stored: StoredSet, name: str) -> Arrays:
     for page in _pages(query, ITEMS.c.position, start, stored.item_count):
         for rows in row_batches(session, page):
             for (values,) in rows:
-                spellings.add(rule.value(Item("", **values)) if rule else field_value(values, name))
+                if rule is None:
+                    spellings.add(field_value(values, name))
+                elif SAME_AS in values:
+                    spellings.codes.append(spellings.codes[-1])
+                else:
+                    spellings.add(rule.value(Item("", **values)))
     added = np.asarray(spellings.codes, dtype=np.int32)
     return {
         "spellings": np.frombuffer(orjson.dumps(list(spellings.seen)), dtype=np.uint8),

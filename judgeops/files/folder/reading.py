@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 from pydantic import BaseModel
 
 from judgeops.errors import InputError, quoted
+from judgeops.files.checklists.lists import as_checklist, lists_checks
 from judgeops.files.folder import records
 from judgeops.files.items import TEXTS, read_items, with_strata
 from judgeops.files.options import DEFAULTS, ReadOptions
@@ -53,7 +54,10 @@ def read_folder(folder: Path, options: ReadOptions = DEFAULTS) -> Contents:
     """The records stream from the files, and `notes` is complete once they are read."""
     notes: list[str] = []
     files = folder_files(folder, notes)
-    contents = read_parts(files, read_definition(files[DEFINITION]), options, notes)
+    definition = read_definition(files[DEFINITION])
+    if holds_checklists(files, options):
+        definition = as_checklist(definition)
+    contents = read_parts(files, definition, options, notes)
     strata = contents.definition.strata
     contents.items = with_strata(contents.items, strata, exported=from_export(files))
     return contents
@@ -130,6 +134,21 @@ def read_parts(
     elif ITEMS in files and from_export(files):
         contents.arrivals = records.first_format_arrivals(items(files[ITEMS]), verdicts())
     return contents
+
+
+def holds_checklists(files: dict[str, Path], options: ReadOptions) -> bool:
+    """Whether the items list checks, and no file answers for whole items. An export says what it
+    holds in its definition."""
+    if ITEMS not in files or from_export(files):
+        return False
+    reading: dict[str, Any] = {"encoding": options.encoding, "sheet": options.sheet}
+    first = next(read_items(files[ITEMS], **reading), None)
+    if not (first and lists_checks(first.fields, options)):
+        return False
+    paths = [files[name] for name in (LABELS, VERDICTS) if name in files]
+    expect = (*LABEL_NEEDS, *VERDICT_NEEDS)
+    tables = (read_table(path, expect=expect, **reading) for path in paths if path.stat().st_size)
+    return all(table.column("check") for table in tables)
 
 
 def from_export(files: dict[str, Path]) -> bool:

@@ -73,6 +73,7 @@ def read_labels(
     """A row with an empty label is "not labelled", and is left out."""
     item, rater, label = table.require("item_id", "id"), *map(table.require, ("rater", "label"))
     at = {name: table.column(name) for name in LABEL_HISTORY_COLUMNS}
+    check = table.column("check") if definition.has_checklists else None
     parsers = _Parsers(table, definition, options, [rater, label])
     empty = 0
     for row in table:
@@ -98,6 +99,7 @@ def read_labels(
             tie_break=row.flag(at["tie_break"]),
             superseded=row.flag(at["superseded"]),
             origin=row.origin,
+            check=row.text(check),
         )
     if empty:
         table.notes.append(f"Left out {empty:,} rows of {table.name} whose label is empty.")
@@ -147,6 +149,8 @@ def label_rows(contents: Contents) -> Iterator[tuple[bool, list[object]]]:
             None if label.rubric == criterion.rubric else label.rubric,
             *(_mark(label.tie_break), _mark(label.retracted), _mark(label.superseded)),
         ]
+        if label.check:
+            cells.insert(1, label.check)
         yield counts and not label.superseded and not label.retracted, cells
 
 
@@ -163,6 +167,8 @@ def verdict_rows(contents: Contents) -> Iterator[tuple[bool, list[object]]]:
             orjson.dumps(verdict.details).decode() if verdict.details else None,
             _mark(verdict.superseded),
         ]
+        if verdict.check:
+            cells.insert(1, verdict.check)
         yield not verdict.superseded and verdict.version not in earlier, cells
 
 
@@ -227,6 +233,7 @@ _VERDICT_EXTRAS: dict[str, Any] = {
     "time": Row.time,
     "details": _details,
     "superseded": Row.flag,
+    "check": Row.text,
 }
 
 

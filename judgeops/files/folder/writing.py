@@ -5,12 +5,14 @@ import os
 import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 
 import orjson
 from filelock import FileLock, Timeout
 
 from judgeops.errors import InputError, UnavailableError, listed, quoted
+from judgeops.files.checklists.listing import as_listed
 from judgeops.files.folder import reading as folders
 from judgeops.files.folder import records
 from judgeops.files.items import item_json
@@ -18,12 +20,11 @@ from judgeops.files.table.csv_writing import CsvWriter
 from judgeops.model.definition import SetDefinition
 from judgeops.model.records import Contents
 
-_COLUMNS = {
+_COLUMNS: dict[str, tuple[str, ...]] = {
     folders.LABELS: records.LABEL_COLUMNS,
     folders.LABEL_HISTORY: records.LABEL_HISTORY_COLUMNS,
     folders.VERDICTS: records.VERDICT_COLUMNS,
     folders.VERDICT_HISTORY: (*records.VERDICT_COLUMNS, "superseded"),
-    folders.DRAWS: records.DRAW_COLUMNS,
 }
 
 
@@ -32,13 +33,18 @@ def write_folder(contents: Contents, folder: Path, *, replace: bool = False) -> 
 
     Without `replace`, only an earlier export of the same set is overwritten.
     """
+    columns = _COLUMNS
+    if contents.definition.has_checklists:
+        contents = as_listed(contents)
+        columns = {name: (first, "check", *rest) for name, (first, *rest) in _COLUMNS.items()}
     with staged_folder(folder, contents.definition.name, replace=replace) as stage:
+        write_answers = partial(_write_answers, stage, columns)
         (stage / folders.DEFINITION).write_bytes(definition_toml(contents.definition).encode())
         labels, verdicts = records.label_rows(contents), records.verdict_rows(contents)
         counts = {
             "items": _write_lines(stage / folders.ITEMS, map(item_json, contents.items)),
-            "labels": _write_answers(stage, folders.LABELS, folders.LABEL_HISTORY, labels),
-            "verdicts": _write_answers(stage, folders.VERDICTS, folders.VERDICT_HISTORY, verdicts),
+            "labels": write_answers(folders.LABELS, folders.LABEL_HISTORY, labels),
+            "verdicts": write_answers(folders.VERDICTS, folders.VERDICT_HISTORY, verdicts),
             "rounds": _write_draws(stage, contents),
         }
         _write_lines(stage / folders.BATCHES, records.batch_lines(contents.arrivals))
@@ -68,11 +74,18 @@ def _write_lines(path: Path, values: Iterable[object]) -> int:
 
 
 def _write_answers(
-    stage: Path, name: str, history_name: str, rows: Iterable[tuple[bool, list[object]]]
+    stage: Path,
+    columns: dict[str, tuple[str, ...]],
+    name: str,
+    history_name: str,
+    rows: Iterable[tuple[bool, list[object]]],
 ) -> int:
     """The current rows go to the file `name`, and the rest to its history."""
-    width = len(_COLUMNS[name])
-    with _csv(stage / name) as current, _csv(stage / history_name) as history:
+    width = len(columns[name])
+    with (
+        _csv(stage / name, columns[name]) as current,
+        _csv(stage / history_name, columns[history_name]) as history,
+    ):
         for is_current, cells in rows:
             if is_current:
                 current.add(cells[:width])
@@ -83,7 +96,7 @@ def _write_answers(
 
 def _write_draws(stage: Path, contents: Contents) -> int:
     infos = []
-    with _csv(stage / folders.DRAWS) as writer:
+    with _csv(stage / folders.DRAWS, records.DRAW_COLUMNS) as writer:
         for draw in contents.draws:
             infos.append(draw.info.model_dump(mode="json"))
             for row in records.draw_rows(draw):
@@ -92,9 +105,9 @@ def _write_draws(stage: Path, contents: Contents) -> int:
 
 
 @contextmanager
-def _csv(path: Path) -> Iterator[CsvWriter]:
+def _csv(path: Path, columns: tuple[str, ...]) -> Iterator[CsvWriter]:
     with path.open("w", encoding="utf-8", newline="") as file:
-        writer = CsvWriter(file, _COLUMNS[path.name])
+        writer = CsvWriter(file, columns)
         yield writer
     if not writer.rows and path.name in folders.RECORD_FILES:
         path.unlink()

@@ -18,6 +18,13 @@ from typing import Any
 
 from judgeops import size_limits
 from judgeops.errors import InputError, listed, quoted
+from judgeops.files.checklists.lists import (
+    LISTS,
+    first_fields,
+    has_row_per_check,
+    is_answered,
+    lists_checks,
+)
 from judgeops.files.items import ContentIds, ItemColumns
 from judgeops.files.mapping.answer_columns import table_criterion, table_parsers
 from judgeops.files.mapping.answers import Answers, binary_answer, is_unresolved, pairwise_answer
@@ -28,6 +35,7 @@ from judgeops.files.table.reading import Row, Table
 from judgeops.model.definition import Criterion, SetDefinition
 from judgeops.model.identity import fold
 from judgeops.model.records import Contents, Item, Label, Origin, Verdict, names_attempt
+from judgeops.model.scales import SCALES, Checklist
 from judgeops.model.text_fields import text_field
 from judgeops.validation import validated
 
@@ -48,6 +56,8 @@ def flat_contents(
 ) -> Contents:
     """`known` is the definition of the set that the rows will join. Rows without an id get one
     from their content if they will be `stored`, and are otherwise numbered from 1."""
+    if known is None and holds_checklists(mapping):
+        mapping = mapping.with_options({"scale": Checklist.name})
     table, column = mapping.table, mapping.criterion
     if known and column and fold(column) not in map(fold, known.strata):
         names = sorted({fold(row.text(column)) for row in table})
@@ -64,12 +74,26 @@ def flat_contents(
     by = (*mapping.strata, *filter(text_field, mapping.options.by))
     options = mapping.options.model_copy(update={"by": by})
     criteria, answered = {reader.name: reader.criterion}, bool(mapping.humans or mapping.judges)
+    if reader.criterion.answer_scale.per_item:
+        answered |= is_answered(first_fields(table))
     judges = () if known else mapping.judges
     definition = inferred_definition(table.name, criteria, options, judges, answered=answered)
     table.notes += reader.notes()
     items, labels = reader.items(), reader.labels()
     verdicts = _one_per_item(reader.verdicts()) if mapping.rater else reader.verdicts()
     return Contents(definition, items, labels, verdicts, notes=table.notes, declared=False)
+
+
+def holds_checklists(mapping: ColumnMapping) -> bool:
+    """Whether it has a row for each item and check, or lists of checks and no answers beside."""
+    table, options = mapping.table, mapping.options
+    if options.scale:
+        return SCALES[options.scale].per_item
+    if has_row_per_check(table, options):
+        return True
+    if mapping.humans or mapping.judges or not table.column(*LISTS):
+        return False
+    return lists_checks(first_fields(table), options)
 
 
 def set_name(file: str) -> str:
@@ -110,6 +134,9 @@ class _TableReader:
         self._answers = {column: self._distinct(self._texts[column]) for column in columns}
         self.name, self.criterion = table_criterion(mapping, self._answers, known)
         self._parsers = table_parsers(mapping, self._answers, self.criterion)
+        self._check = None
+        if self.criterion.answer_scale.per_item:
+            self._check, self._stored = self._table.column("check"), True
         ratings = _group_ratings(mapping) if mapping.rater else ([], [], [])
         self._row_items, self._raters, self._varying = ratings
         self._item_ids: list[str] = []
@@ -139,18 +166,21 @@ class _TableReader:
             column: set(filter(self._parsers[column].is_missing, self._answers[column]))
             for column in humans.values()
         }
-        for index, (item_id, row) in enumerate(self._rows(with_cells=bool(notes))):
+        for index, (item_id, row) in enumerate(self._rows(with_cells=bool(notes or self._check))):
             for human, column in humans.items():
                 text = self._texts[column][index]
                 if text not in missing[column]:
                     rater = self._raters[index] if self._raters else human
                     value = self._parsers[column].label(text, row.origin)
                     note = row.prose(notes.get(human))
-                    yield Label(item_id, self.name, rater, value, note=note, origin=row.origin)
+                    source: dict[str, Any] = {"origin": row.origin, "check": row.text(self._check)}
+                    yield Label(item_id, self.name, rater, value, note=note, **source)
 
     def verdicts(self) -> Iterator[Verdict]:
         reasons, scores = self._mapping.reasons, self._mapping.scores
-        for index, (item_id, row) in enumerate(self._rows(with_cells=bool(reasons or scores))):
+        for index, (item_id, row) in enumerate(
+            self._rows(with_cells=bool(reasons or scores or self._check))
+        ):
             for judge, column in self._mapping.judges.items():
                 text, parser = self._texts[column][index], self._parsers[column]
                 score = parser.score(text)
@@ -164,6 +194,7 @@ class _TableReader:
                     score=score,
                     rationale=row.prose(reasons.get(judge)),
                     reading=parser.reading,
+                    check=row.text(self._check),
                     origin=row.origin,
                 )
 
@@ -308,11 +339,11 @@ def _group_ratings(mapping: ColumnMapping) -> tuple[list[int], list[str], list[s
 
 def _one_per_item(verdicts: Iterable[Verdict]) -> Iterator[Verdict]:
     """Each of an item's rows may repeat the judge's verdict, or leave it empty."""
-    by_item: dict[tuple[str, str], Verdict] = {}
+    by_item: dict[tuple[str, str, str], Verdict] = {}
     for verdict in verdicts:
-        first = by_item.setdefault((verdict.item_id, verdict.judge), verdict)
+        first = by_item.setdefault((verdict.item_id, verdict.check, verdict.judge), verdict)
         if first.value is None:
-            by_item[verdict.item_id, verdict.judge] = verdict
+            by_item[verdict.item_id, verdict.check, verdict.judge] = verdict
         elif verdict.value not in (None, first.value):
             raise verdict.origin.error(
                 f"the judge {quoted(verdict.judge)} gives this item another verdict in row "
@@ -336,6 +367,8 @@ def _item_keys(mapping: ColumnMapping) -> list[list[str]]:
         if column != mapping.rater and not _RATER.fullmatch(column_key(column))
     ]
     attempt = [c for c in others if names_attempt(c) or c in mapping.strata.values()]
+    if holds_checklists(mapping):
+        attempt += [column for column in others if column_key(column) == "check"]
     keys = [[mapping.parts["id"], *attempt]] if mapping.parts["id"] else []
     if mapping.parts["output"]:
         texts = (mapping.parts[part] for part in (*_TEXTS, "family"))

@@ -11,12 +11,21 @@ from judgeops import size_limits
 from judgeops.access import Actor
 from judgeops.errors import LimitError, quoted
 from judgeops.model.categories import as_text, category_name
+from judgeops.model.checks import REVISABLE
 from judgeops.model.definition import SetDefinition
 from judgeops.model.identity import fold
 from judgeops.model.lineage import arrivals_in
 from judgeops.model.pool_building import RecordChecker
 from judgeops.model.records import Arrival, Contents, Item, Origin, batches, field_value, item_size
-from judgeops.store.items import BODY, CHUNK, ITEMS, item_row, positions_of, stream_items
+from judgeops.store.items import (
+    BODY,
+    CHUNK,
+    ITEMS,
+    item_row,
+    positions_of,
+    shares_texts,
+    stream_items,
+)
 from judgeops.store.pools import load_field
 from judgeops.store.staging.area import StagingArea
 from judgeops.store.staging.duplicates import ContentIndex, DuplicateFinder
@@ -31,6 +40,8 @@ class StagedItems:
         self._area, self._actor = area, actor
         self.size, self.field_names = area.set.item_count, set(area.set.field_names)
         self._field_updates: list[dict[str, Any]] = []
+        self._has_checks = checker.definition.has_checklists
+        self._with_texts = 0, Item("")  # the latest staged row that has texts of its own
         self._strata = _StrataLimit(area, checker.definition)
         self._index = ContentIndex(area)
         self.batch_count = area.set.batch_count
@@ -66,7 +77,12 @@ class StagedItems:
             else:
                 self._strata.count(item.fields, item.origin)
                 area.positions[item.id] = self.size
-                rows.append(item_row(area.set.id, self.size, item))
+                same_as, first = self._with_texts
+                if self._has_checks and shares_texts(item, first):
+                    rows.append(item_row(area.set.id, self.size, item, same_as))
+                else:
+                    rows.append(item_row(area.set.id, self.size, item))
+                    self._with_texts = self.size, item
                 self.size += 1
         area.insert(ITEMS, rows)
 
@@ -79,10 +95,12 @@ class StagedItems:
     def _compare(self, item: Item, stored: Item) -> None:
         """Refuse a changed item. The message omits the stored text, which may be held out."""
         stored_fields = {fold(name): value for name, value in stored.fields.items()}
+        revisable = REVISABLE if self._has_checks else ()
         pairs = [(name, getattr(item, name), getattr(stored, name)) for name in BODY]
         pairs += [
             (name, value, stored_fields.get(fold(name), value))
             for name, value in item.fields.items()
+            if name not in revisable
         ]
         for name, new, old in pairs:
             if new not in (None, "", old) and _comparable(name, new) != _comparable(name, old):
@@ -92,6 +110,9 @@ class StagedItems:
                     "read differently as a new set."
                 )
         added = {key: value for key, value in item.fields.items() if fold(key) not in stored_fields}
+        if revised := [name for name in revisable if item.fields[name] != stored.fields[name]]:
+            self._actor.require("lead", "change a stored item's checks")
+            added |= {name: item.fields[name] for name in revised}
         if added:
             self._actor.require("lead", "add a field to a stored item")
             self._strata.count(stored.fields | added, item.origin)

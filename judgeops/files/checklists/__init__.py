@@ -1,0 +1,1 @@
+"""Items with their own `checks`, as the rows of a pool and back."""

@@ -1,0 +1,82 @@
+"""An item's own checklist, as rows of a pool.
+
+Each check is a row with its item's texts and fields, so that it is sampled, labelled and judged
+like any item. The rows of one item share a family. A row's label or verdict is "pass" where the
+answer is good for the output: a check with negative points passes when it is not met.
+"""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from judgeops.model.identity import digest, fold
+
+if TYPE_CHECKING:
+    from judgeops.model.records import Item
+
+ITEM, TEXT, KIND = "check_of", "check_text", "check_kind"
+POINTS, TAGS, NAME, DROPPED = "check_points", "check_tags", "check_id", "check_dropped"
+REVISABLE = (POINTS, TAGS, NAME, DROPPED)
+"""The fields that a later import may change, since no label depends on them."""
+CHECK_FIELDS = (ITEM, TEXT, KIND, *REVISABLE)
+TAG = "tag"
+"""Stands for a field in a report. Its strata overlap, as a check may have several tags."""
+TAG_SEPARATOR = ", "
+
+
+class Check(NamedTuple):
+    """`name` is the user's own id for it. A `dropped` check was on an earlier list of its item."""
+
+    text: str
+    points: float = 1
+    tags: tuple[str, ...] = ()
+    name: str = ""
+    dropped: bool = False
+
+    @classmethod
+    def of(cls, fields: Mapping[str, Any]) -> "Check":
+        """The check of a row with these fields."""
+        tags = tuple(filter(None, fields[TAGS].split(TAG_SEPARATOR)))
+        return cls(fields[TEXT], fields[POINTS], tags, fields[NAME], fields[DROPPED])
+
+    @property
+    def is_penalty(self) -> bool:
+        return self.points < 0
+
+    @property
+    def key(self) -> str:
+        """Tells an item's checks apart by all that their labels depend on, and not by order."""
+        return digest(fold(self.text), self.is_penalty)[:10]
+
+    def row_id(self, item_id: str) -> str:
+        return f"{item_id}#{self.key}"
+
+    def row(self, item: "Item") -> "Item":
+        fields = {
+            ITEM: item_key(item.id),
+            TEXT: self.text,
+            KIND: "penalty" if self.is_penalty else "reward",
+            POINTS: self.points,
+            TAGS: TAG_SEPARATOR.join(self.tags),
+            NAME: self.name,
+            DROPPED: self.dropped,
+        }
+        return replace(item, id=self.row_id(item.id), fields=item.fields | fields, derived_id=False)
+
+
+def item_key(item_id: str) -> str:
+    """A hash, because fields that differ only in case are one category and ids are not."""
+    return digest(item_id)
+
+
+def item_id_of(row: "Item") -> str:
+    """The id of a check's item. Any other item has its own."""
+    if ITEM in row.fields and row.fields[ITEM] == item_key(item_id := row.id.rpartition("#")[0]):
+        return item_id
+    return row.id
+
+
+def item_of(row: "Item") -> "Item":
+    """A check's item, without its checks."""
+    fields = {name: value for name, value in row.fields.items() if name not in CHECK_FIELDS}
+    return replace(row, id=item_id_of(row), fields=fields)
