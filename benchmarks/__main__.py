@@ -16,6 +16,7 @@ PACKAGES = {
         "cost",
         "scores",
         "drift",
+        "improving",
         "referral",
     ),
     "speed": ("store", "memory", "labelling", "runner", "interfaces"),

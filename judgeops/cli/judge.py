@@ -8,7 +8,15 @@ from typing import Any
 import click
 
 from judgeops.cli import params
-from judgeops.cli.root import cli, exit_as, judge_group, open_client, print_result, say
+from judgeops.cli.root import (
+    cli,
+    exit_as,
+    judge_group,
+    open_client,
+    print_result,
+    say,
+    without_none,
+)
 
 _judge_option = click.option("--judge", metavar="NAME", help="The judge to use.")
 _split_option = click.option(
@@ -197,6 +205,38 @@ def probe(source: str, judge: str | None, cases: str | None, as_json: bool, **ta
     print_result(report, as_json)
     if report.failure:
         exit_as("error")
+
+
+@judge_group.command()
+@params.set_argument
+@click.option("--judge", metavar="NAME", help="The development judge to improve on.")
+@click.option("--as", "save_as", metavar="NAME", help="Save the best candidate under this name.")
+@click.option("--people", type=float, metavar="SHARE", help="Refer this share, such as 0.2.")
+@click.option("--criterion", metavar="NAME", help="Where the set has several.")
+@params.repeatable(
+    "--member", "NAME", "Combine it only with this judge. [default: all]", name="members"
+)
+@click.option("--first", metavar="NAME", help="A cascade's first judge. [default: the cheapest]")
+@params.repeatable("--only", "KIND", "Try only this: threshold, vote, model or cascade.")
+@click.option("--replace", is_flag=True, help="Let --as name an earlier judge made from judges.")
+@params.json_option
+def improve(set_name: str, as_json: bool, **options: Any) -> None:
+    """Build a better judge from stored verdicts, and save it.
+
+    It ranks thresholds, votes, panels and cascades by cross-validation on the tune split. It reads
+    neither the holdout nor an evaluation judge, and costs no try. If nothing is clearly better, it
+    saves nothing. The exit status is 3 if the tune split has too few labels.
+
+    \b
+    judgeops judge improve support --judge mini --as mini-v2
+    judgeops judge improve support --judge mini --as mini-v3 --people 0.2
+    """
+    from judgeops.operations.improving import improve_judge
+
+    result = open_client().call(improve_judge, set_name, **without_none(options))
+    print_result(result, as_json)
+    if result.outcome == "too few labels":
+        exit_as("undecided")
 
 
 @judge_group.command("list")

@@ -127,7 +127,9 @@ def decide(
 
     if broken := reasons_for("broken"):
         finding = findings.finding("unfit", name, broken[0])
-        return answer("unfit", finding, broken, next_step.UNFIT_STEP, labels_needed=0)
+        return answer(
+            "unfit", finding, broken, next_step.after_unfit(candidate, evidence), labels_needed=0
+        )
     still_open = reasons_for("open")
     if ungraded:
         reason, step = messages.ungraded(candidate, ungraded), next_step.grade_missing(candidate)

@@ -41,7 +41,6 @@ class Step(NamedTuple):
 
 _NEED_SECOND_RATINGS = ("rater_alpha", "alt_test")
 FIT_STEP = Step("Use it, and monitor it for drift.")
-UNFIT_STEP = Step("Do not rely on it. Improve it on the tune split, or try another judge.")
 DRIFTED_STEP = Step("Import these outputs, label a sample of them, and check again.", "import")
 INCIDENT_STEP = Step(
     "See the judge's drift timeline. Recalibration certifies it again if it is fit.", "see_drift"
@@ -51,6 +50,20 @@ INCIDENT_STEP = Step(
 def first_check(candidate: CheckedJudge) -> Step:
     text = "Check it once you have stopped tuning it, since that check counts as a try."
     return Step(text, "check", _check_options(candidate))
+
+
+def after_unfit(candidate: CheckedJudge, evidence: GateEvidence) -> Step:
+    """Only a stored development judge can be improved, and not on a numeric scale."""
+    definition, criterion = candidate.pool.definition, evidence.with_outcome("broken")[0].criterion
+    if definition.judges[candidate.judge].role == "evaluation":
+        return Step("Do not rely on it. Try another evaluation judge.")
+    if candidate.pool.kind != "store" or definition.criteria[criterion].answer_scale.continuous:
+        return Step("Do not rely on it. Improve it on the tune split, or try another judge.")
+    options: dict[str, Any] = {"judge": candidate.judge}
+    if len(definition.criteria) > 1:
+        options["criterion"] = criterion
+    improve = command("judge improve", definition.name, **options)
+    return Step(f"Do not rely on it. Look for a better judge with {improve}.", "improve", options)
 
 
 def regrade(candidate: CheckedJudge) -> Step:

@@ -24,12 +24,15 @@ ActionKind = Literal[
     "see_drift",
     "check",
     "renew",
+    "improve",
+    "see_errors",
 ]
 
 
 class NextAction(Result):
     """The next step, for a program or a button. `options` are those of the operation that does
-    it: `draw_round`, `run_judge`, `probe`, `import_files` or `check`."""
+    it: `draw_round`, `run_judge`, `probe`, `import_files`, `check`, `improve_judge` or
+    `list_disagreements`."""
 
     kind: ActionKind
     options: dict[str, JsonValue] = {}

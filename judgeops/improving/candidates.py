@@ -1,19 +1,22 @@
 """The labels that a judge is improved on, and a candidate for the better judge."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Literal, Self
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from judgeops.calibration.cohorts import cohorts_of
 from judgeops.calibration.sampling_design import frame_of
+from judgeops.improving.results import Kind
 from judgeops.model.definition import Judge
 from judgeops.model.pool import Pool
-from judgeops.stats.grouping import Codes, Floats
+from judgeops.stats.grouping import Codes, Floats, Mask
 from judgeops.stats.survey import Tabulation
 
-Kind = Literal["judge", "threshold", "vote", "model", "cascade", "examples", "instructions"]
+_MOST_LABELS = 20_000
+"""Of more, a random part is used: they would slow the fitting, and hardly change it."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,7 +27,7 @@ class TuneLabels:
     numbers the items' families from 0.
     """
 
-    positions: Codes
+    positions: NDArray[np.intp]
     labels: NDArray[np.int8]
     weights: Floats
     families: Codes
@@ -41,14 +44,26 @@ class TuneLabels:
         one_group = np.zeros(len(frame.survey.cell), dtype=np.intp)
         table = Tabulation(frame.survey, one_group, [one_group], by_verdict=False)
         positions = np.arange(pool.size)[frame.positions][table.labelled]
-        order = np.argsort(pool.family[positions], kind="stable")
-        order = order[reference[positions[order]] >= 0]
-        positions, weights = positions[order], table.weights[order]
-        families = np.unique(pool.family[positions], return_inverse=True)[1]
-        return cls(positions, reference[positions], weights / weights.mean(), families)
+        weights = np.zeros(pool.size)
+        weights[positions] = table.weights
+        positions = first_families(pool, positions[reference[positions] >= 0], _MOST_LABELS)
+        everything = cls(
+            positions, reference[positions], weights[positions], pool.family[positions]
+        )
+        return everything.only(np.ones(len(positions), dtype=np.bool_))
+
+    def only(self, kept: Mask) -> Self:
+        weights, families = self.weights[kept], np.unique_inverse(self.families[kept])[1]
+        weights = weights / weights.mean() if len(weights) else weights
+        return type(self)(self.positions[kept], self.labels[kept], weights, families)
 
     def __len__(self) -> int:
         return len(self.positions)
+
+
+def first_families(pool: Pool, positions: NDArray[np.intp], most: int) -> NDArray[np.intp]:
+    """At most `most` of these items, in the order of their families' hashes, which is random."""
+    return positions[np.lexsort((positions, pool.family[positions]))][:most]
 
 
 def development_pool(pool: Pool) -> Pool:
@@ -65,16 +80,14 @@ def development_pool(pool: Pool) -> Pool:
 class Candidate:
     """A judge that could be saved, with its verdicts on the `TuneLabels`, in their order.
 
-    No verdict may rest on a label of its own item's family. It is MISSING where the candidate was
-    not tried, or where it learned from that family. `calls`, `tokens` and `dollars` are what
-    grading one item takes on average, and None if unknown. `diff` shows a changed prompt.
+    No verdict may rest on a label of its own item's family, except that a referred item has its
+    label. It is MISSING where the candidate was not tried, or where it learned from that family.
+    `asked` has the share of the items that each member grades, and `referred` that which people do.
     """
 
     kind: Kind
     description: str
     judge: Judge
     verdicts: NDArray[np.int8]
-    calls: float = 1.0
-    tokens: float | None = None
-    dollars: float | None = None
-    diff: str | None = None
+    asked: Mapping[str, float]
+    referred: float = 0.0

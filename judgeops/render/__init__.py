@@ -26,6 +26,7 @@ BUILDERS = {
     "Grading": "judges.grading_outline",
     "Referrals": "judges.referrals_outline",
     "Judges": "judges.judges_outline",
+    "Improvement": "improving.improvement_outline",
     "DriftCheck": "drift.drift_check_outline",
     "Timeline": "drift.timeline_outline",
     "Monitors": "drift.monitors_outline",

@@ -17,10 +17,12 @@ if TYPE_CHECKING:
 Tone = Literal["good", "warn", "bad", "info", ""]
 
 TONES: dict[str, Tone] = {
-    **dict.fromkeys(["fit", "ship", "fixed", "delivered", "finished", "done", "clear"], "good"),
+    **dict.fromkeys(
+        ["fit", "ship", "fixed", "delivered", "finished", "done", "clear", "best"], "good"
+    ),
     **dict.fromkeys(["unfit", "hold", "broken", "failed", "drifted", "weak", "false pass"], "bad"),
     **dict.fromkeys(["stale", "overdue", "outage", "pending", "incomplete", "stopped"], "warn"),
-    **dict.fromkeys(["false failure", "disagreement"], "warn"),
+    **dict.fromkeys(["false failure", "disagreement", "trades"], "warn"),
     **dict.fromkeys(["undecided", "open", "queued", "running"], "info"),
     **dict.fromkeys(["current", "evaluation judge"], "info"),
 }

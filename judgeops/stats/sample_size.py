@@ -37,6 +37,25 @@ def chance_shown(size: Floats, needed: Floats, evidence: float) -> Floats:
     return np.where(size > 0, ndtr(np.sqrt(2 * evidence) * (np.sqrt(ratio) - 1)), 0)
 
 
+def chance_after_pilot(
+    rate: Floats, limit: Floats, pilot: Floats, size: Floats, evidence: float
+) -> Floats:
+    """The chance that `size` new labels show an error rate to be under `limit`, when `pilot` other
+    labels put it at `rate`: the predictive power of Spiegelhalter, Freedman and Blackburn (1986).
+
+    As in `chance_shown`, but the pilot's own error adds size / pilot to the variance:
+
+        Φ((± √(2 size KL(rate ‖ limit)) - √(2 L)) / √(1 + size / pilot)),  negative beyond the limit
+
+    >>> rate, limit, size = np.array(0.05), np.array(0.2), np.array(100)
+    >>> chance_after_pilot(rate, limit, np.array([30, 10**6]), size, evidence=3.2).round(2)
+    array([0.81, 0.96])
+    """
+    limit = np.clip(limit, 1e-9, 1 - 1e-9)
+    root = np.sign(limit - rate) * np.sqrt(2 * size * np.abs(divergence(rate, limit)))
+    return np.asarray(ndtr((root - np.sqrt(2 * evidence)) / np.sqrt(1 + size / pilot)))
+
+
 def size_for_chance(chance: float, needed: Floats, evidence: float) -> Floats:
     """The inverse of `chance_shown`.
 

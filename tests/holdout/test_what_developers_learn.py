@@ -146,6 +146,7 @@ FREE_QUESTIONS = [
     (f"{SET}/drift", None),
     (f"{SET}/drift/cheap", None),
     (f"{SET}/drift/cheap/acknowledge", {}),
+    (f"{SET}/improvements", {"judge": "cheap"}),
     (f"{SET}/ledger", None),
     (f"{SET}/standings", None),
 ]

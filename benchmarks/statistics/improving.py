@@ -1,0 +1,147 @@
+"""What `judge improve` gains on families that it never saw, on the public sets.
+
+Each case is split at random into 30% tune and 70% holdout. The judge to improve is the member with
+the fewest errors on tune. An unresolved verdict is an error, and a referred item is right.
+"""
+
+from dataclasses import replace
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+
+from benchmarks.harness import PUBLIC_SETS, Row
+from judgeops.gate.error_budget import risk_of_try
+from judgeops.improving.candidates import TuneLabels
+from judgeops.improving.search import Search
+from judgeops.model.definition import Judge
+from judgeops.model.pool import Pool
+from judgeops.model.verdicts import with_people
+from judgeops.results import Figure
+from judgeops.sets.sources import open_files
+from judgeops.stats.bootstrap import Bootstrap, percentile_interval
+
+CASES = [
+    ("nq301", ["bem"]),
+    ("nq301", ["text-davinci-003", "bem"]),
+    ("nq301", ["text-davinci-003", "bem", "gpt-4"]),
+    ("pandalm", ["gpt-3.5-turbo", "pandalm-7b"]),
+    ("llmbar", ["gpt-3.5-turbo-0613", "llama-2-70b-chat"]),
+    ("llmbar", ["gpt-4", "gpt-4+cot", "gpt-3.5-turbo-0613"]),
+    ("xstest", ["string-match", "gpt-4"]),
+]
+STRATA = {"xstest": ("task_type",)}
+"""xstest declares only `system`, by which no judge may grade."""
+TARGETS = {0.0: 0.15, 0.2: 0.55}
+"""By the share referred, the mean part of the errors to avoid."""
+
+
+class Trial(NamedTuple):
+    """On the holdout: the errors `before` and `after`, the `gain`, and the share `referred`."""
+
+    before: float
+    after: float
+    gain: Figure
+    referred: float
+    predicted: Figure | None
+
+
+@cache
+def _public(name: str) -> Pool:
+    return open_files(PUBLIC_SETS / name)
+
+
+def split_pool(name: str, judges: list[str], seed: int) -> Pool:
+    pool = _public(name)
+    families, family = np.unique_inverse(pool.family)
+    keys = np.random.default_rng(seed).integers(2**64, size=len(families), dtype=np.uint64)
+    changes = {
+        "holdout": 0.7,
+        "judges": dict.fromkeys(judges, Judge()),
+        "strata": STRATA.get(name, pool.definition.strata),
+    }
+    return replace(
+        pool,
+        definition=pool.definition.model_copy(update=changes),
+        split_key=keys[family],
+        versions=[version for version in pool.versions if version.judge in judges],
+    )
+
+
+def search_on(pool: Pool, people: float) -> Search:
+    criterion = pool.definition.criterion_name(None)
+    tune = TuneLabels.of(pool, criterion)
+
+    def errors(version):
+        return tune.weights @ (pool.verdicts(version).values[tune.positions] != tune.labels)
+
+    members = sorted(pool.versions, key=errors)
+    return Search.of(pool, members[0], members, tune, risk=risk_of_try(0), people=people)
+
+
+def trial(pool: Pool, search: Search) -> Trial:
+    """Save the best candidate in the pool, and read its verdicts as any report would."""
+    criterion, judges = pool.definition.criterion_name(None), pool.definition.judges
+    names = [search.candidates[0].description] * 2
+    if search.best:
+        names[1], judges = "improved", judges | {"improved": search.best.judge}
+    pool = replace(pool, definition=pool.definition.model_copy(update={"judges": judges}))
+    labels = pool.labels[criterion].reference
+    held = pool.holdout & (labels >= 0)
+    families, family = np.unique_inverse(pool.family[held])
+    bootstrap, errors = Bootstrap(np.arange(len(families))), []
+    for name in names:
+        verdicts = pool.verdicts(pool.version(name, criterion))
+        referred = np.zeros(pool.size, bool) if verdicts.referred is None else verdicts.referred
+        wrong = with_people(verdicts.values, referred, labels) != labels
+        errors.append(bootstrap.total(family, wrong[held] / held.sum()))
+    gains = 1 - errors[1] / errors[0]
+    gain = percentile_interval(gains[0], gains[1:])
+    predicted = search.ranking.gain() if search.best else None
+    return Trial(errors[0][0], errors[1][0], gain, referred[held].mean(), predicted)
+
+
+def _prediction_rows(trials: list[Trial], people: float) -> list[Row]:
+    """A search that saves nothing predicts nothing, and is left out."""
+    pairs = [(it.predicted, it.gain) for it in trials if it.predicted]
+    bias = np.mean([predicted.value - held.value for predicted, held in pairs])
+    within = np.mean([held.low <= predicted.value <= held.high for predicted, held in pairs])
+    covers = np.mean([predicted.low <= held.value <= predicted.high for predicted, held in pairs])
+    case = f"{people:.0%} referred, {len(pairs)} saved judges"
+    return [
+        Row(f"Predicted less held-out gain, {case}", f"{100 * bias:+.1f} points"),
+        Row(
+            f"Predicted gain in the held-out interval, {case}",
+            f"{within:.0%}",
+            "",
+            "90%",
+            within >= 0.9,
+        ),
+        Row(
+            f"Held-out gain in the predicted interval, {case}",
+            f"{covers:.0%}",
+            "",
+            "90%",
+            covers >= 0.9,
+        ),
+    ]
+
+
+def run(quick: bool) -> list[Row]:
+    rows: list[Row] = []
+    for people, target in TARGETS.items() if PUBLIC_SETS.is_dir() else ():
+        gains, everything = [], []
+        for name, judges in CASES:
+            pools = (split_pool(name, judges, seed) for seed in range(3 if quick else 20))
+            trials = [trial(pool, search_on(pool, people)) for pool in pools]
+            before, after, referred = np.mean([(t.before, t.after, t.referred) for t in trials], 0)
+            gains.append(1 - after / before)
+            everything += trials
+            measured = f"{after:.1%} errors, {gains[-1]:.1%} fewer; {referred:.1%} referred"
+            work = f"{name}: {', '.join(judges)}; {people:.0%} to people"
+            rows.append(Row(work, measured, f"{before:.1%}", "2% more at most", gains[-1] >= -0.02))
+        mean = np.mean(gains)
+        work = f"Errors avoided on average, {people:.0%} to people"
+        rows.append(Row(work, f"{mean:.1%}", "", f"{target:.0%}", mean >= target))
+        rows += _prediction_rows(everything, people)
+    return rows

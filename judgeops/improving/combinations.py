@@ -1,0 +1,171 @@
+"""Which judges made from judges are tried, and their cross-validated verdicts."""
+
+from collections.abc import Callable, Collection, Iterator, Sequence
+from functools import cache, partial
+
+import numpy as np
+
+from judgeops.calibration.sampling_design import graded_only_labelled
+from judgeops.improving.candidates import Candidate, TuneLabels, first_families
+from judgeops.improving.fitting import LogisticModel, cut_off, fit_threshold
+from judgeops.improving.results import Kind
+from judgeops.model.combination import Combination, Stage
+from judgeops.model.combined_judges import rule_inputs
+from judgeops.model.combining import Combined, combine, stage_answers
+from judgeops.model.definition import RATE_LIMITS, UNBLINDING, Judge
+from judgeops.model.identity import fold
+from judgeops.model.pool import Pool
+from judgeops.model.verdicts import MISSING, with_people
+from judgeops.model.versions import JudgeVersion
+from judgeops.stats.grouping import Floats, Mask, crossed, totals
+
+FOLDS = 10
+MOSTLY = 0.9
+"""A member needs verdicts on this share of the labels, and a threshold needs scores on it."""
+_EMPHASES = (0.0, 0.5, 1.0)
+"""Each rule is fitted for the fewest errors (0), for equal use of both limits (1), and between."""
+_PRIOR_LABELS = 10
+"""A stratum's share of a class is shrunk towards that of all items, as if by this many labels."""
+_PASSED_ON = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7)
+"""The shares of the items that a cascade's first judge may pass on."""
+_MOST_TRAFFIC = 10_000
+"""Enough items to set a cut-off within one point of the share wanted."""
+
+Recipe = Callable[[int], list[Stage]]
+"""The stages that are fitted without one fold's labels. No item is in the fold FOLDS."""
+
+
+class Combinations:
+    """Rules over the `members`' stored verdicts, each referring the share `people` of the items.
+
+    Cut-offs are set on `traffic`: the graded tune items, which need no label for that.
+    """
+
+    def __init__(
+        self, pool: Pool, members: Sequence[JudgeVersion], tune: TuneLabels, people: float
+    ) -> None:
+        self.definition, self.criterion = pool.definition, members[0].criterion
+        self.tune, self.people, self.members = tune, people, tuple(it.judge for it in members)
+        self.fields = [name for name in pool.definition.strata if fold(name) not in UNBLINDING]
+        everything = rule_inputs(pool, members)
+        self.inputs, self.scale = everything.take(tune.positions), everything.scale
+        self.passes: Mask = np.array(self.scale.passes)[tune.labels]
+
+        ungraded = np.any([it.values == MISSING for it in everything.opinions.values()], axis=0)
+        in_tune, labelled = pool.within("tune"), np.isin(np.arange(pool.size), tune.positions)
+        self.traffic, self.traffic_weights = self.inputs, tune.weights
+        if not graded_only_labelled(ungraded[in_tune], labelled[in_tune]):
+            graded = first_families(pool, np.flatnonzero(in_tune & ~ungraded), _MOST_TRAFFIC)
+            self.traffic, self.traffic_weights = everything.take(graded), np.ones(len(graded))
+        self._design, self._model = cache(self._new_design), cache(self._new_model)
+
+    def candidates(self, first: str | None, kinds: Collection[Kind]) -> Iterator[Candidate]:
+        """Of these `kinds`, or of all if none is named. `first` is the member that a cascade asks
+        first. Without one there is no cascade."""
+        for kind, recipe in self._recipes(first):
+            if kinds and kind not in kinds:
+                continue
+            verdicts = np.full(len(self.tune), MISSING, dtype=np.int8)
+            referred = np.zeros(len(self.tune), dtype=np.bool_)
+            for number in range(FOLDS):
+                left_out = np.flatnonzero(self.tune.families % FOLDS == number)
+                answers = combine(self._combination(recipe(number)), self.inputs.take(left_out))
+                verdicts[left_out], referred[left_out] = answers.values, answers.referred
+            combination = self._combination(recipe(FOLDS))
+            answers = combine(combination, self.traffic)
+            shares = workload(combination, answers, self.traffic_weights)
+            verdicts = with_people(verdicts, referred, self.tune.labels)
+            judge = Judge(combination=combination)
+            yield Candidate(kind, combination.description, judge, verdicts, *shares)
+
+    def scores(self, member: str) -> Floats | None:
+        """A member's scores for passing, if a threshold can be put on them."""
+        scores = self.inputs.opinions[member].scores[0]
+        known = scores[~np.isnan(scores)]
+        is_usable = len(known) >= MOSTLY * len(scores) and len(np.unique(known)) > 2
+        return scores if self.scale.pass_fail and is_usable else None
+
+    def _recipes(self, first: str | None) -> Iterator[tuple[Kind, Recipe]]:
+        for member in self.members:
+            yield "judge", partial(self._vote, (member,))
+        if len(self.members) > 1:
+            yield "vote", partial(self._vote, self.members)
+        for emphasis in _EMPHASES:
+            for member in self.members:
+                if self.scores(member) is not None:
+                    yield "threshold", partial(self._threshold, member, emphasis)
+            for members in dict.fromkeys([self.members[:1], self.members]):
+                yield "model", partial(self._model, members, emphasis)
+            if first and len(self.members) > 1:
+                yield "cascade", partial(self._cascade, first, emphasis)
+
+    def _vote(self, members: Sequence[str], _left_out: int) -> list[Stage]:
+        return [Stage(members=members)]
+
+    def _threshold(self, member: str, emphasis: float, left_out: int) -> list[Stage]:
+        scores = self.inputs.opinions[member].scores[0]
+        return [fit_threshold(member, scores, self.passes, self._weights(emphasis, left_out, ()))]
+
+    def _new_design(self, members: tuple[str, ...]) -> LogisticModel:
+        return LogisticModel(members, self.fields, self.inputs, self.tune.labels)
+
+    def _new_model(self, members: tuple[str, ...], emphasis: float, left_out: int) -> list[Stage]:
+        return [self._design(members).fit(self._weights(emphasis, left_out, self.fields))]
+
+    def _cascade(self, first: str, emphasis: float, left_out: int) -> list[Stage]:
+        """The first judge passes on as few items as keep the errors at those of the whole panel,
+        and at least twice those that go to people, so that the panel has a choice."""
+        cheap, panel = (self._model(it, emphasis, left_out)[0] for it in ((first,), self.members))
+        alone, together = (stage_answers(stage, self.inputs) for stage in (cheap, panel))
+        weights = self._weights(emphasis, left_out, self.fields)
+        confidence = stage_answers(cheap, self.traffic).confidence
+        for share in _PASSED_ON:
+            below = cut_off(confidence, self.traffic_weights, min(max(share, 2 * self.people), 1))
+            values = np.where(alone.confidence < below, together.values, alone.values)
+            errors = [weights @ (given != self.tune.labels) for given in (values, together.values)]
+            if errors[0] <= errors[1]:
+                break
+        return [cheap.model_copy(update={"unsure_below": below}), panel]
+
+    def _weights(self, emphasis: float, left_out: int, fields: Sequence[str]) -> Floats:
+        """Sampling weights, times (1 / (the class's share of its stratum × its limit)) ^ emphasis.
+
+        The classes are pass and fail if the scale has those, and else its values.
+        """
+        weights = self.tune.weights * (self.tune.families % FOLDS != left_out)
+        classes, limit = self.tune.labels.astype(np.intp), np.ones(len(weights))
+        if self.scale.passing:
+            limits = [self.definition.limit(it, self.criterion, {}).threshold for it in RATE_LIMITS]
+            classes = self.passes.astype(np.intp)
+            limit = np.maximum(limits, 0.01)[classes]
+        stratum = crossed((self.inputs.field(name).codes for name in fields), len(weights))
+        cell = crossed((stratum, classes), len(weights))
+        prior = _PRIOR_LABELS * totals(classes, weights)[classes] / weights.sum()
+        in_stratum = totals(stratum, weights)[stratum] + _PRIOR_LABELS
+        share = (totals(cell, weights)[cell] + prior) / in_stratum
+        emphasised = weights / np.maximum(share * limit, 1e-9) ** emphasis
+        return np.asarray(emphasised * weights.sum() / emphasised.sum())
+
+    def _combination(self, stages: list[Stage]) -> Combination:
+        """With the cut-off that refers the least certain items, of those that reach the end."""
+        if self.people:
+            *earlier, last = stages
+            confidence = stage_answers(last, self.traffic).confidence
+            for stage in earlier:
+                assert stage.unsure_below is not None
+                settled = stage_answers(stage, self.traffic).confidence >= stage.unsure_below
+                confidence[settled] = np.inf
+            below = cut_off(confidence, self.traffic_weights, self.people)
+            stages = [*earlier, last.model_copy(update={"unsure_below": below})]
+        return Combination(criterion=self.criterion, stages=stages)
+
+
+def workload(
+    combination: Combination, answers: Combined, weights: Floats
+) -> tuple[dict[str, float], float]:
+    """The share of the items that each member grades, and the share that people do."""
+    asked: dict[str, float] = {}
+    for number, stage in enumerate(combination.stages):
+        for member in stage.members:
+            asked.setdefault(member, float(np.average(answers.stage >= number, weights=weights)))
+    return asked, float(np.average(answers.referred, weights=weights))

@@ -1,0 +1,67 @@
+"""The form that improves a judge, with its result. Opening it computes and saves nothing."""
+
+from flask import render_template, request
+
+from judgeops.errors import InputError
+from judgeops.improving.improve import free_name, improve_judge
+from judgeops.improving.results import Improvement, ImproveRequest
+from judgeops.sets.opening import stored_set
+from labeling_ui import forms
+from labeling_ui.routing import Link, actor, allow, feature, workspace
+
+blueprint = feature("improving", __name__)
+LINKS = [Link("Improve", "improving.page", place="set", order=35)]
+
+_SHARES = (0.0, 0.05, 0.1, 0.2, 0.3, 0.5)
+_KINDS = {
+    "": "Every kind",
+    "threshold": "A threshold on a score",
+    "vote": "A vote",
+    "model": "A logistic model",
+    "cascade": "A cascade",
+}
+
+
+@blueprint.get("/sets/<name>/improve")
+@allow("developer")
+def page(name: str) -> str:
+    return _page(name, forms.query(ImproveRequest))
+
+
+@blueprint.post("/sets/<name>/improve")
+@allow("developer")
+def improve(name: str) -> str | tuple[str, int]:
+    asked = ImproveRequest()
+    try:
+        asked = forms.form(ImproveRequest)
+        wanted = asked.model_copy(update={"save_as": None}) if "compare" in request.form else asked
+        return _page(name, asked, improve_judge(workspace(), actor(), name, wanted))
+    except InputError as error:
+        return _page(name, asked, problem=str(error)), 400
+
+
+def _page(
+    name: str, asked: ImproveRequest, result: Improvement | None = None, problem: str | None = None
+) -> str:
+    definition = stored_set(workspace(), name).definition
+    judges = [key for key, judge in definition.judges.items() if judge.role == "development"]
+    judge = asked.judge or next(iter(judges), "")
+    save_as = asked.save_as
+    if not save_as or (result and result.saved):
+        save_as = free_name(judge, definition.judges)
+    plain_judges = {key: key for key in judges if not definition.judges[key].combination}
+    shares = sorted({*_SHARES, asked.people})
+    return render_template(
+        "improving/improve.html",
+        asked=asked,
+        result=result,
+        problem=problem,
+        judge=judge,
+        judges=judges,
+        plain_judges=plain_judges,
+        firsts={"": "The cheapest, if their prices are known"} | plain_judges,
+        criteria=list(definition.criteria),
+        save_as=save_as,
+        shares={share: f"{100 * share:g}%" if share else "None" for share in shares},
+        kinds=_KINDS,
+    )
