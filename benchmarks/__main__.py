@@ -13,6 +13,7 @@ PACKAGES = {
         "labels",
         "gate",
         "decisions",
+        "ratings",
         "cost",
         "scores",
         "drift",

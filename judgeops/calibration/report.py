@@ -443,9 +443,8 @@ def _assurance(rows: Sequence[JudgeFigures], worst: _Excess) -> str:
         if any(getattr(row, name).value is None for name in row.bounded):
             return f"Not every limit can be shown {where(row.stratum)}."
     for row in rows:
-        if "alt_test" in row.limits and not row.limit("alt_test").allows(
-            row.alt_test and row.alt_test.winning_rate
-        ):
+        winning_rate = row.alt_test.winning_rate if row.alt_test else None
+        if "alt_test" in row.limits and not row.limit("alt_test").allows(winning_rate):
             return f"It is not shown to be as good as another rater {where(row.stratum)}."
     if worst.distance > -1:
         return "No figure is beyond its limit, but the intervals still reach past one."

@@ -72,5 +72,5 @@ def alt_test_limit(
     if not lead.allows(decider(against).mean):
         return still_open("unresolved")
     to_meet = test_at(budget.risk / (count - wins + 1))
-    labels = sorted(labels_to_settle(rater.tail("high"), lead, items, to_meet) for rater in against)
-    return still_open("bound_beyond", seems="within", labels_needed=labels[wins - 1])
+    needs = sorted(labels_to_settle(rater.tail("high"), lead, items, to_meet) for rater in against)
+    return still_open("bound_beyond", seems="within", labels_needed=needs[wins - 1])

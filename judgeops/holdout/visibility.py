@@ -28,7 +28,7 @@ from judgeops.model.versions import JudgeVersion
 
 Mask = NDArray[np.bool_]
 Counts = NDArray[np.intp]
-Figures = TypeVar("Figures", bound=JudgeFigures | MixFigures)
+Figures = TypeVar("Figures", JudgeFigures, MixFigures)
 
 SMALLEST_STRATUM = 5
 """The figures of fewer items with a label and a verdict would give single items away."""

@@ -70,6 +70,8 @@ def alt_tests(judges: Sequence[Sequence[JudgeFigures]], *, every_stratum: bool) 
         "and a half passes unless the set states another limit. The advantage probability is how "
         "often it is at least as near to the other raters as one of them is."
     )
-    blocks = [Table.of("The alternative annotator test", records), Paragraph(meaning, "help")]
+    table = Table.of("The alternative annotator test", records)
     subtitle = f"the alternative annotator test, at an epsilon of {tested[0][1].epsilon:g}"
-    return Section("As good as another rater", blocks, "card", subtitle)
+    return Section(
+        "As good as another rater", [table, Paragraph(meaning, "help")], "card", subtitle
+    )

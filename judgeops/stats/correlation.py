@@ -32,7 +32,7 @@ class Variable(NamedTuple):
     code: Codes
 
     @classmethod
-    def of(cls, observations: Floats) -> Self:
+    def of(cls, observations: Floats | Codes) -> Self:
         return cls(*np.unique(observations, return_inverse=True))
 
     def totals(self, weight: Floats) -> Floats:

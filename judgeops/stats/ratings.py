@@ -210,7 +210,7 @@ class RatedSample:
 
 @cache
 def _pseudo_multipliers(count: float) -> Floats:
-    return gammas(random_stream("ratings"), np.array([count]))[0]
+    return gammas(random_stream("ratings"), np.array([count])).ravel()
 
 
 def _figure(means: Floats) -> Floats:

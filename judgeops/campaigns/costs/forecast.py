@@ -306,7 +306,7 @@ class _CostForecast:
         ):
             notes.append(
                 "The limit alt_test is not forecast. A judge that is just as good as a rater needs "
-                "several hundred items that each rater shares with another."
+                "a thousand or more items that several raters label, and a better one far fewer."
             )
         return notes
 

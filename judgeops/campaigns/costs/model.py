@@ -109,7 +109,7 @@ class CriterionModel:
                 np.full((len(steps), 1), 1 / len(steps)) if self.shares is None else self.shares
             )
             spread = 2 * (steps**2 @ shares - (steps @ shares) ** 2)
-        return -np.log1p(-(1 - GOOD) * np.minimum((1 - limit) * spread, 1))
+        return np.asarray(-np.log1p(-(1 - GOOD) * np.minimum((1 - limit) * spread, 1)))
 
     @cached_property
     def plain(self) -> Floats:

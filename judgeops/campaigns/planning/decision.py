@@ -141,9 +141,8 @@ def _margins(
     margin = np.full(model.value.shape, np.nan)
     for group, stratum in enumerate(groups):
         limits = {name: definition.limit(name, criterion, stratum) for name in RATE_LIMITS}
-        for name, limit in (
-            limits | {"kappa": definition.agreement_limit(criterion, stratum)}
-        ).items():
+        limits["kappa"] = definition.agreement_limit(criterion, stratum)
+        for name, limit in limits.items():
             if name in model.figures and not definition.waived(name, criterion, stratum):
                 at = model.figures.index(name), group
                 margin[at] = limit.margin(model.value[at])
