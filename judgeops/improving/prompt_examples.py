@@ -4,19 +4,26 @@ from collections.abc import Iterable, Iterator
 from itertools import islice
 
 import numpy as np
+from pydantic import JsonValue
 
-from judgeops.errors import shortened
+from judgeops.access import Actor
+from judgeops.errors import InputError, shortened
 from judgeops.judges.run import shuffled
 from judgeops.labelling.examples import valid_examples
-from judgeops.model.additions import Example
+from judgeops.model.additions import Additions, Example
 from judgeops.model.pool import Pool
 from judgeops.model.records import item_size
+from judgeops.sets.opening import open_pool
 from judgeops.store.sets import get_set
 from judgeops.workspace import Workspace
 
 BANK_SIZE = 200
 LONGEST = 12_000
 """Characters of an example that nobody picked. A cut one might no longer deserve its label."""
+TOO_FEW = (
+    f"Examples need labelled tune items of two families, each of at most {LONGEST:,} characters "
+    "or picked as an example."
+)
 _NOTES, _NOTE_LENGTH = 3, 600
 _NOTED_KINDS = ("adjudication", "rating", "surplus")
 """Given without the verdict in view, the most authoritative first."""
@@ -52,6 +59,11 @@ class TuneExamples:
         positions = dict.fromkeys([*self.picked, *self.precedents, *others.tolist()])
         return list(islice(self.at(positions), BANK_SIZE))
 
+    def can_serve(self, bank: Iterable[Example]) -> bool:
+        """Whether an item of any family would have examples from another."""
+        positions = self.pool.positions(example.item for example in bank)
+        return len(np.unique(self.pool.family[list(positions.values())])) > 1
+
     def at(self, positions: Iterable[int]) -> Iterator[Example]:
         """Those of the items that are usable and short enough."""
         positions = [at for at in positions if self.usable[at]]
@@ -79,3 +91,31 @@ class TuneExamples:
                 order=order,
                 preferred=at in self.picked,
             )
+
+
+def changed_additions(
+    workspace: Workspace,
+    actor: Actor,
+    name: str,
+    judge: str,
+    criterion: str | None,
+    instructions: str | None,
+    shown: int | None,
+) -> dict[str, JsonValue]:
+    """A judge's additions with other instructions, or a new bank. None leaves a part as it is."""
+    actor.require("developer", "add or change a judge")
+    pool = open_pool(workspace, name)
+    criterion, known = pool.definition.criterion_name(criterion), pool.definition.judges.get(judge)
+    additions = dict(known.additions if known else {})
+    changed = additions.get(criterion, Additions())
+    if instructions is not None:
+        changed = changed.model_copy(update={"instructions": instructions.strip()})
+    if shown == 0:
+        changed = Additions().model_copy(update={"instructions": changed.instructions})
+    elif shown:
+        examples = TuneExamples(workspace, pool, criterion)
+        if not examples.can_serve(bank := tuple(examples.bank())):
+            raise InputError(TOO_FEW)
+        changed = changed.model_copy(update={"shown": shown, "examples": bank})
+    additions[criterion] = changed
+    return {key: value.model_dump(mode="json") for key, value in additions.items() if value}

@@ -18,6 +18,7 @@ from judgeops.model.definition import Criterion, Judge
 from judgeops.model.identity import digest
 from judgeops.model.pool import Pool
 from judgeops.model.records import Item
+from judgeops.model.scales import Nominal
 from judgeops.model.versions import JudgeVersion
 from judgeops.settings import Settings
 
@@ -34,7 +35,7 @@ replaces any present instructions, so keep what is useful in them. Use at most {
 
 Reply with one JSON object and nothing else. It has two keys: first "reason", which is the whole \
 text of the instructions, and then "verdict", which is "done"."""
-_REPLY = Criterion.model_construct(question="", scale="nominal", values=("done",))
+_REPLY = Criterion.model_construct(question="", scale=Nominal.name, values=("done",))
 """The writer replies as a judge does, so that the same caller serves it."""
 
 
