@@ -19,6 +19,7 @@ PACKAGES = {
         "drift",
         "improving",
         "referral",
+        "slices",
     ),
     "speed": ("store", "memory", "labelling", "runner", "interfaces"),
 }

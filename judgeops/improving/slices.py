@@ -302,7 +302,7 @@ def _kinds(subject: Subject, tune: TuneLabels) -> Iterator[tuple[Mistake, tuple[
     verdicts = subject.verdicts[tune.positions]
     judged = verdicts >= 0
     if not subject.criterion.passing:
-        yield "other", (judged, judged & (verdicts != tune.labels))
+        yield "other", (judged, subject.wrong[tune.positions])
         return
     passes = np.array(subject.scale.passes)
     good, passed = passes[tune.labels], passes[np.maximum(verdicts, 0)]

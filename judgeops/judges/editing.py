@@ -103,9 +103,10 @@ def _with_changes(
     update: dict[str, object] = {
         "parameters": {key: value for key, value in parameters.items() if value is not None},
         "prompt": spec.prompt or None,
+        "model": spec.model or None,
     }
     endpoint = workspace.settings.entries("endpoints", Endpoint).get(spec.endpoint or "")
-    if endpoint and endpoint.is_local and spec.model in (None, previous.endpoint):
+    if endpoint and endpoint.is_local and spec.model in (None, "", previous.endpoint):
         update["model"] = spec.endpoint
     spec = spec.model_copy(update=update)
     Prompter(spec.prompt)  # raises if the template is invalid

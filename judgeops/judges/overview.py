@@ -10,6 +10,7 @@ from judgeops.errors import shortened
 from judgeops.holdout.ledger import stored_id
 from judgeops.holdout.probes import visible_probe
 from judgeops.holdout.visibility import sees_judge
+from judgeops.judges.history import can_revert
 from judgeops.judges.uses import Use, candidates_graded, recent_uses
 from judgeops.model.definition import Judge, JudgeRole
 from judgeops.model.pool import Pool
@@ -27,7 +28,8 @@ _MAX_USES = 50
 
 class VersionSummary(Result):
     """`tune` and `holdout` count the items that it has answered. A `current` version is the latest
-    that the set describes. `reading` says how imported scores became its verdicts."""
+    that the set describes. `reading` says how imported scores became its verdicts. It is
+    `revertible` if its settings differ from the saved ones, and can be restored."""
 
     id: str
     criterion: str
@@ -39,6 +41,7 @@ class VersionSummary(Result):
     tune: int
     holdout: int
     unresolved: int
+    revertible: bool
 
 
 class JudgeSummary(Result):
@@ -113,6 +116,7 @@ def _version(pool: Pool, version: JudgeVersion, sees_details: bool) -> VersionSu
         tune=int(((values != MISSING) & ~pool.holdout).sum()),
         holdout=int(((values != MISSING) & pool.holdout).sum()),
         unresolved=int((values == UNRESOLVED).sum()),
+        revertible=sees_details and can_revert(pool.definition, version),
     )
 
 

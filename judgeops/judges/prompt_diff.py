@@ -6,14 +6,14 @@ from judgeops.calibration.wording import counted
 from judgeops.model.additions import Additions
 from judgeops.model.identity import digest
 
-_DEFAULT = "(the default prompt)"
+DEFAULT_PROMPT = "(the default prompt)"
 
 
 def prompt_text(prompt: str | None, additions: Additions | None) -> str | None:
     """A prompt with its additions, to show or to compare. The examples take one line."""
     if not additions:
         return prompt
-    paragraphs = [prompt or _DEFAULT, additions.instructions]
+    paragraphs = [prompt or DEFAULT_PROMPT, additions.instructions]
     if examples := additions.examples:
         bank = digest([example.model_dump() for example in examples])[:8]
         paragraphs.append(
@@ -30,5 +30,5 @@ def prompt_diff(before: str | None, after: str | None) -> list[str]:
     >>> prompt_diff("Be strict.\\nBe brief.", "Be fair.\\nBe brief.")
     ['@@ -1,2 +1,2 @@', '-Be strict.', '+Be fair.', ' Be brief.']
     """
-    old, new = ((prompt or _DEFAULT).split("\n") for prompt in (before, after))
+    old, new = ((prompt or DEFAULT_PROMPT).split("\n") for prompt in (before, after))
     return list(unified_diff(old, new, lineterm=""))[2:]

@@ -11,7 +11,7 @@ from pydantic import Field
 from judgeops.access import Actor
 from judgeops.errors import InputError, NotFoundError, quoted
 from judgeops.files.items import read_items
-from judgeops.jobs.judge_runs import JudgeRunJob, enqueue_judge_run, judge_runs
+from judgeops.jobs.judge_runs import JudgeRunJob, enqueue_judge_run, judge_runs, stop_run
 from judgeops.judges import overview
 from judgeops.judges.grading.grade import GradeRequest, Grading
 from judgeops.judges.grading.grade import grade as grade_outputs
@@ -93,6 +93,12 @@ def get_judge_run(workspace: Workspace, actor: Actor, name: str, job: str) -> Ju
         if run.id == job:
             return run
     raise NotFoundError(f"There is no recent judge run {quoted(job)}.")
+
+
+@operation("POST", "/sets/<name>/judge-runs/<job>/stop", "developer")
+def stop_judge_run(workspace: Workspace, actor: Actor, name: str, job: str) -> JudgeRunJob:
+    """Stop a background judge run. Its verdicts are kept, and another run resumes from them."""
+    return stop_run(workspace, actor, name, job)
 
 
 @operation("POST", "/sets/<name>/probes", "developer")

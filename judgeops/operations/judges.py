@@ -3,8 +3,9 @@
 from pydantic import JsonValue
 
 from judgeops.access import Actor
-from judgeops.judges import editing
+from judgeops.judges import editing, history
 from judgeops.judges.editing import JudgeSaved
+from judgeops.judges.history import VersionDiff
 from judgeops.model.definition import JudgeRole, Spec
 from judgeops.operations import operation
 from judgeops.workspace import Workspace
@@ -30,3 +31,30 @@ def save_judge(
     """Add a judge, or change one."""
     changes = {key: value for key, value in body if value is not None}
     return editing.save_judge(workspace, actor, name, judge, changes)
+
+
+class VersionPair(Spec):
+    """Versions by tag or the start of their id. Without a `candidate`, the judge as it is saved."""
+
+    baseline: str | None = None
+    candidate: str | None = None
+
+
+class Reversion(Spec):
+    version: str
+
+
+@operation("GET", "/sets/<name>/judges/<judge>/diff", "developer")
+def diff_judge(
+    workspace: Workspace, actor: Actor, name: str, judge: str, query: VersionPair
+) -> VersionDiff:
+    """Get the prompts and settings of two versions of a judge, and their difference."""
+    return history.diff_versions(workspace, actor, name, judge, query.baseline, query.candidate)
+
+
+@operation("POST", "/sets/<name>/judges/<judge>/revert", "developer")
+def revert_judge(
+    workspace: Workspace, actor: Actor, name: str, judge: str, body: Reversion
+) -> JudgeSaved:
+    """Give a judge the prompt and settings of an earlier version."""
+    return history.revert_judge(workspace, actor, name, judge, body.version)

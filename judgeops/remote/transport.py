@@ -151,6 +151,8 @@ class HttpTransport:
                 )
             time.sleep(_POLL_SECONDS)
             job = self.call(get_judge_run, name, job.id)
+            if progress and job.total:
+                progress(job.done, job.total)
         if job.result is None:
             raise UnavailableError(job.error or "The run failed on the server.")
         return JudgeRun.model_validate(job.result)

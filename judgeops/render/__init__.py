@@ -25,6 +25,7 @@ BUILDERS = {
     "ProbeReport": "judges.probes_outline",
     "Grading": "judges.grading_outline",
     "Referrals": "judges.referrals_outline",
+    "VersionDiff": "judge_versions.diff_outline",
     "Judges": "judges.judges_outline",
     "Improvement": "improving.improvement_outline",
     "DriftCheck": "drift.drift_check_outline",

@@ -91,18 +91,23 @@ def _cost(totals: "Totals") -> str:
 
 def probes_outline(report: "ProbeReport") -> Outline:
     sections = []
-    unmeasured: dict[str, list[str]] = {}
     for name, probe in zip(_probe_names(report.probes), report.probes, strict=True):
-        if probe.figure.value is None:
-            unmeasured.setdefault(probe.figure.reason or "", []).append(name)
-        else:
+        if probe.figure.value is not None:
             title = f"{name}: {_probe_figure(probe)}"
             sections.append(Section(title, [Paragraph(probe.finding), *_probe_details(probe)]))
-    remarks = [f"Not measured, {', '.join(names)}: {why}." for why, names in unmeasured.items()]
+    remarks = unmeasured_notes(report.probes)
     if report.calls and not report.dry_run:
         remarks.append(_cost(report))
     notes = outline.notes_section(*remarks, *report.notes)
     return Outline(report.finding, blocks=[*sections, notes])
+
+
+def unmeasured_notes(probes: Sequence[Probe]) -> list[str]:
+    by_reason: dict[str, list[str]] = {}
+    for name, probe in zip(_probe_names(probes), probes, strict=True):
+        if probe.figure.value is None:
+            by_reason.setdefault(probe.figure.reason or "", []).append(name)
+    return [f"Not measured, {', '.join(names)}: {why}." for why, names in by_reason.items()]
 
 
 def probe_cards(judge: "JudgeSummary") -> list[Section]:
@@ -216,6 +221,7 @@ def versions_table(judge: "JudgeSummary") -> Table:
             "Tune items": row.tune,
             "Holdout items": row.holdout,
             "Unresolved": row.unresolved,
+            "Actions": Cell(slot=outline.Slot("version", row)),
         }
         for row in judge.versions
     ]
