@@ -56,11 +56,11 @@ def population(pool: Pool, split: Split | Mask) -> tuple[Mask, Mask]:
     They differ once a round is retired. It took more than its share of the judge's errors out of
     the holdout, so what is left there would flatter the judge.
     """
-    within = pool.within(split) if isinstance(split, str) else split
+    within = pool.within(split) if isinstance(split, str) else split & ~pool.dropped
     if any(drawn.info.retired for drawn in pool.rounds):
-        if np.array_equal(within, pool.holdout):
-            return within, in_holdout(pool.split_key, pool.definition.holdout)
-        if np.array_equal(within, ~pool.holdout):
+        if np.array_equal(within, pool.within("holdout")):
+            return within, in_holdout(pool.split_key, pool.definition.holdout) & ~pool.dropped
+        if np.array_equal(within, pool.within("tune")):
             return within, pool.within("all")
     return within, within
 

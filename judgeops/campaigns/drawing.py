@@ -11,12 +11,13 @@ from judgeops.campaigns.rounds import (
 from judgeops.errors import quoted
 from judgeops.holdout.check import limits_to_settle
 from judgeops.holdout.ledger import attempt_of
+from judgeops.model.checks import item_id_of
 from judgeops.model.identity import digest, new_id, now
 from judgeops.model.overlap import Overlap
 from judgeops.model.pool import Pool, Round
 from judgeops.model.records import RoundInfo, Split
 from judgeops.model.versions import JudgeVersion
-from judgeops.results import Result
+from judgeops.results import Result, optional
 from judgeops.sets.opening import open_pool, stored_set
 from judgeops.store.items import chunks
 from judgeops.store.rounds import add_round, closed_campaigns
@@ -27,7 +28,8 @@ class DrawnRound(Result):
     """`items` are in serving order. A forecast has neither `items` nor a `round`.
 
     `size` counts the items, and `ratings` the ratings that they need if raters never disagree.
-    `rater_seconds` is the work that these should take, over all raters.
+    `rater_seconds` is the work that these should take, over all raters. On a checklist, `checks`
+    counts the items' checks, as the `forecast` does.
     """
 
     items: list[str]
@@ -39,6 +41,7 @@ class DrawnRound(Result):
     aim: str
     split: Split
     size: int
+    checks: int | None = optional()
     ratings: int
     rater_seconds: float
     pace: Pace
@@ -106,8 +109,8 @@ def _plan(
     )
     if is_evaluation and not pool.holdout[pool.within(split)].all():
         notes.append("An evaluation judge's verdicts guide only a draw from the holdout.")
-    if len(plan.drawn) < order.labels:
-        notes.append(f"Only {len(plan.drawn):,} items were left to draw.")
+    if plan.left < order.labels:
+        notes.append(f"Only {pool.count_items(plan.drawn):,} items were left to draw.")
     info = RoundInfo(
         id=_round_id(order),
         campaign=order.campaign,
@@ -155,14 +158,21 @@ def _describe(
     notes: list[str],
     recorded: bool,
 ) -> DrawnRound:
-    info, positions = round_.info, round_.drawn.tolist()
-    pace = pace_of(workspace, pool, positions, len(info.criteria))
+    info, positions = round_.info, list(dict.fromkeys(pool.first_rows(round_.drawn).tolist()))
+    questions = len(info.criteria) * len(round_.drawn) / max(len(positions), 1)
+    pace = pace_of(workspace, pool, positions, questions)
     ratings = Overlap.of(info).ratings(len(positions))
     return DrawnRound(
-        items=[item.id for chunk in chunks(positions) if recorded for item in pool.items(chunk)],
+        items=[
+            item_id_of(item)
+            for chunk in chunks(positions)
+            if recorded
+            for item in pool.items(chunk)
+        ],
         round=info.id if recorded else None,
         **info.model_dump(include={"campaign", "number", "judge", "criteria", "aim", "split"}),
         size=len(positions),
+        checks=len(round_.drawn) if pool.definition.has_checklists else None,
         ratings=ratings,
         rater_seconds=round(ratings * pace.seconds),
         pace=pace,

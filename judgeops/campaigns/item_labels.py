@@ -150,13 +150,10 @@ def history_at(connection: Connection, set_id: int, position: int) -> list[Store
     return sorted(map(StoredLabel._make, rows), key=attrgetter("id"))
 
 
-def labels_by_item(
-    connection: Connection,
-    set_id: int,
-    criteria: Mapping[str, Criterion],
-    positions: Iterable[int] | None = None,
-) -> defaultdict[int, ItemLabels]:
-    """By position: for the given items, or for every item that has a label."""
+def histories_at(
+    connection: Connection, set_id: int, positions: Iterable[int] | None
+) -> dict[int, list[StoredLabel]]:
+    """By position, oldest first: for the given items, or for every item that has a label."""
     query, batches = (_IN_SET, [()]) if positions is None else (_AT_MANY, chunks(list(positions)))
     rows = (
         row
@@ -166,6 +163,16 @@ def labels_by_item(
     histories: dict[int, list[StoredLabel]] = defaultdict(list)
     for label in sorted(map(StoredLabel._make, rows), key=attrgetter("id")):
         histories[label.position].append(label)
+    return histories
+
+
+def labels_by_item(
+    connection: Connection,
+    set_id: int,
+    criteria: Mapping[str, Criterion],
+    positions: Iterable[int] | None = None,
+) -> defaultdict[int, ItemLabels]:
+    histories = histories_at(connection, set_id, positions)
     items = {at: current_labels(history, criteria) for at, history in histories.items()}
     return defaultdict(lambda: defaultdict(CriterionLabels), items)
 

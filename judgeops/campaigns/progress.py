@@ -7,13 +7,14 @@ from statistics import mean, quantiles
 
 from judgeops.access import Actor
 from judgeops.calibration.estimates import estimate
+from judgeops.campaigns.item_checks import as_items
 from judgeops.campaigns.item_labels import ItemLabels, labels_by_item
 from judgeops.campaigns.planning.savings import Savings, savings
 from judgeops.campaigns.rounds import AIMS, no_campaign, raters_wanted
 from judgeops.model.overlap import Overlap
 from judgeops.model.pool import Pool
 from judgeops.model.records import RoundInfo, Split, StopReason
-from judgeops.results import Result
+from judgeops.results import Result, optional
 from judgeops.sets.opening import open_pool
 from judgeops.store.labels import LABELS, label_history
 from judgeops.store.rounds import closed_campaigns
@@ -65,9 +66,10 @@ class RoundProgress(Counts):
 
 
 class CampaignProgress(Counts):
-    """`rater_seconds` is the work that is left, over all raters."""
+    """`rater_seconds` is the work that is left, over all raters. `checks` are the items' own."""
 
     name: str
+    checks: int | None = optional()
     closed: bool
     rater_seconds: float
     rounds: list[RoundProgress]
@@ -95,20 +97,21 @@ def campaign_progress(workspace: Workspace, actor: Actor, set_name: str) -> SetP
     return workspace.figures.get(key, pool.stamp, lambda: _progress(workspace, pool))
 
 
-def pace_of(workspace: Workspace, pool: Pool, positions: Sequence[int], criteria: int) -> Pace:
+def pace_of(workspace: Workspace, pool: Pool, positions: Sequence[int], questions: float) -> Pace:
+    """`questions` is the mean number that an item asks: its criteria, or its checks."""
     timed = label_history(pool.set_id or 0, LABELS.c.seconds).order_by(None)
     timed = timed.where(LABELS.c.kind == "rating", LABELS.c.seconds > 0)
     with workspace.db.read() as session:
         times = session.connection().scalars(timed.order_by(LABELS.c.id.desc()).limit(500)).all()
     if len(times) >= _FEWEST_TIMES:
         cap = quantiles(times, n=10, method="inclusive")[-1]  # the slowest tenth are mostly breaks
-        seconds = criteria * mean(min(time, cap) for time in times)
+        seconds = questions * mean(min(time, cap) for time in times)
         return Pace(seconds=round(seconds, 1), measured=True)
     lengths = [
         sum(len(str(text or "")) for text in (it.input, it.reference, it.output, it.output_b))
         for it in pool.items(positions[:50])
     ]
-    seconds = mean(lengths or [0]) / _CHARACTERS_PER_SECOND + criteria * _SECONDS_PER_ANSWER
+    seconds = mean(lengths or [0]) / _CHARACTERS_PER_SECOND + questions * _SECONDS_PER_ANSWER
     return Pace(seconds=round(seconds, 1), measured=False)
 
 
@@ -136,15 +139,17 @@ def _campaign(
                 in_round[at] = dict.fromkeys(in_round[at], 1)  # it was on a rater's screen
             else:
                 del in_round[at]
+        in_round = {at: raters for at, raters in in_round.items() if not pool.dropped[at]}
         for at, raters in in_round.items():
             wanted[at] |= raters
+        items = as_items(pool, in_round, labels)
         facts = round_.info.model_dump(exclude={"campaign", "design", "stop"})
         facts["stopped"] = round_.info.stop and round_.info.stop.reason
-        facts["unserved"] = len(round_.drawn) - len(in_round)
-        total = _total([_counts(raters, labels[at], closed) for at, raters in in_round.items()])
+        facts["unserved"] = pool.count_items(round_.drawn[~pool.dropped[round_.drawn]]) - len(items)
+        total = _total([_counts(*item, closed) for item in items.values()])
         by_round.append(RoundProgress(**facts, **Overlap.of(round_.info).model_dump(), **total))
 
-    counts = {at: _counts(raters, labels[at], closed) for at, raters in wanted.items()}
+    counts = {at: _counts(*item, closed) for at, item in as_items(pool, wanted, labels).items()}
     by_stratum = []
     for field in pool.definition.strata:
         strata, members = pool.field(field), defaultdict(list)
@@ -155,10 +160,12 @@ def _campaign(
             by_stratum.append(StratumProgress(stratum=stratum, **_total(members[code])))
 
     total, latest = _total(counts.values()), rounds[-1].info
-    pace = pace_of(workspace, pool, list(wanted), len(latest.criteria))
+    questions = len(latest.criteria) * len(wanted) / len(counts) if counts else len(latest.criteria)
+    pace = pace_of(workspace, pool, list(counts), questions)
     return CampaignProgress(
         name=name,
         closed=closed,
+        checks=len(wanted) if pool.definition.has_checklists else None,
         **total,
         rater_seconds=round(total["ratings_left"] * pace.seconds),
         rounds=by_round,

@@ -47,9 +47,8 @@ def awaiting_second_rating(candidate: CheckedJudge) -> int:
         for round_ in pool.rounds:
             if name in round_.info.criteria and not round_.closed:
                 overlap, places = Overlap.of(round_.info), np.flatnonzero(rated_once[round_.drawn])
-                items.update(
-                    round_.drawn[at] for at in places.tolist() if overlap.raters_at(at) > 1
-                )
+                turns = pool.turns(round_)[places].tolist()
+                items.update(round_.drawn[places][[overlap.raters_at(turn) > 1 for turn in turns]])
     return len(items)
 
 
@@ -57,7 +56,7 @@ def drawable(candidate: CheckedJudge, criterion: str, *, only_new: bool = False)
     """The held-out items that are neither labelled nor in an open round, by `str(stratum)`.
     `only_new` counts those that no label represents yet."""
     pool = candidate.pool
-    free = pool.holdout & (pool.labels[criterion].reference == MISSING)
+    free = pool.within("holdout") & (pool.labels[criterion].reference == MISSING)
     for round_ in pool.rounds:
         if criterion in round_.info.criteria and not round_.closed:
             free[pool.waiting(round_)] = False

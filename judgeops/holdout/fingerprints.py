@@ -106,7 +106,7 @@ def hash_verdicts(pool: Pool, versions: Iterable[JudgeVersion], items: Mask) -> 
 def label_fingerprint(pool: Pool, criterion: str) -> Fingerprint:
     """Covers the holdout's settled reference labels, and each rating behind them."""
     labels = pool.labels[criterion]
-    settled = pool.holdout & (labels.reference >= 0)
+    settled = pool.within("holdout") & (labels.reference >= 0)
     used = np.flatnonzero(settled)
     ratings = _ratings(labels, used)
     return {
@@ -131,7 +131,7 @@ def labels_unchanged(stored: Fingerprint, pool: Pool, criterion: str) -> bool:
     labels, used = pool.labels[criterion], np.flatnonzero(_unpacked(stored["used"], stored["size"]))
     ratings = _ratings(labels, used)
     return (
-        bool(pool.holdout[used].all())
+        bool(pool.within("holdout")[used].all())
         and _hash(pool.split_key[used], labels.reference[used]) == stored["hash"]
         and all(
             name in ratings

@@ -2,13 +2,16 @@
 
 import math
 import time
+from collections.abc import Mapping
 from typing import Annotated, Literal, NamedTuple, get_args
 
+import numpy as np
 from pydantic import ConfigDict, Field
 
 from judgeops.access import Actor
 from judgeops.campaigns import item_labels
-from judgeops.campaigns.item_labels import CriterionLabels, StoredLabel, current_labels
+from judgeops.campaigns.item_checks import by_item, labels_by_key, position_of
+from judgeops.campaigns.item_labels import CriterionLabels, ItemLabels, StoredLabel, current_labels
 from judgeops.campaigns.referrals import referral_demands, referrals_of
 from judgeops.campaigns.rounds import item_demands
 from judgeops.errors import ConflictError, InputError, NotFoundError, quoted
@@ -122,6 +125,7 @@ def docket(
         criterion, referred = pool.definition.criteria[name], position >= FIRST_REFERRED
         with workspace.db.read() as session:
             item = item_at(session.connection(), stored.id, position)
+        criterion = criterion.asked_of(item)
         order, rulings = criterion.answer_scale.orders[0], list(labels.rulings.values())
         shown = [*labels.ratings.values(), *labels.of("surplus").values(), *rulings[1:]]
         shown += [label for label in labels.remarks.values() if label not in shown]
@@ -133,7 +137,7 @@ def docket(
             labelled=labels.labelled,
             revision=_revision(labels),
             question=question_of(name, criterion),
-            values=() if criterion.range else criterion.values,
+            values=() if criterion.range else criterion.answer_scale.values_shown(order),
             parts=parts_of(item, pool.definition, order, render, [criterion]),
             labels=[_shown(label, labels) for label in shown],
             ruling=_shown(rulings[0], labels) if rulings else None,
@@ -150,13 +154,18 @@ def _cases(workspace: Workspace, pool: Pool) -> list[_Case]:
         demands = item_demands(pool, closed_campaigns(session, set_id))
         demands |= referral_demands(referrals_of(session, set_id), pool.definition)
         items = item_labels.labels_by_item(session.connection(), set_id, pool.definition.criteria)
+    repeated_flags = _repeated_flags(pool, items)
     for position, item in items.items():
+        if position < pool.size and pool.dropped[position]:
+            continue
         demand = demands.get(position)
         wanted = demand.wanted if demand and not demand.closed else {}
         for name, labels in item.items():
             awaits_rater = name in wanted and labels.seats(wanted[name]) > 0
             is_known = position < pool.size or position in demands
-            if is_known and (reason := _reason(labels, awaits_rater)):
+            if is_known and (
+                reason := _reason(labels, awaits_rater, position not in repeated_flags)
+            ):
                 cases.append(_Case(reason, position, name, labels))
 
     def urgency(case: _Case) -> tuple[bool, int, int]:
@@ -166,13 +175,26 @@ def _cases(workspace: Workspace, pool: Pool) -> list[_Case]:
     return sorted(cases, key=urgency)
 
 
-def _reason(labels: CriterionLabels, awaits_rater: bool) -> Reason | None:
+def _repeated_flags(pool: Pool, items: Mapping[int, ItemLabels]) -> set[int]:
+    """A rater's flag is stored on every check of the item, and is listed with the first."""
+    if not pool.definition.has_checklists:
+        return set()
+    flagged = sorted(
+        position
+        for position, item in items.items()
+        if position < pool.size and not pool.dropped[position]
+        if any(it.flagged for labels in item.values() for it in labels.remarks.values())
+    )
+    return {at for checks in by_item(pool, flagged).values() for at in list(checks.values())[1:]}
+
+
+def _reason(labels: CriterionLabels, awaits_rater: bool, lists_flags: bool) -> Reason | None:
     if len({ruling.value for ruling in labels.rulings.values()}) > 1:
         return "split"
     unsettled = labels.ratings and not labels.rulings and labels.reference is None
     if unsettled and not awaits_rater:
         return "split" if labels.disputed else "cannot_tell"
-    if labels.open_flags:
+    if labels.open_flags and lists_flags:
         return "flagged"
     if labels.rulings:
         return "ruled"
@@ -225,11 +247,16 @@ def rule(workspace: Workspace, actor: Actor, set_name: str, ruling: Ruling) -> N
                     "changed. Open the adjudication page again, read it, and then rule."
                 )
             append_labels(connection, set_id, labels)
-        if entry := session.get(QueueRow, (set_id, position)):
+        first = int(pool.first_rows(np.array([position]))[0]) if position < pool.size else position
+        if entry := session.get(QueueRow, (set_id, first)):
             after = current_labels([*history, *labels], criteria)
+            if name not in entry.wanted and pool.definition.has_checklists:
+                checks = [position_of(first, key) for key in entry.wanted]
+                stored = item_labels.labels_by_item(connection, set_id, criteria, checks)
+                after = labels_by_key(first, entry.wanted, stored)
             state = entry_state(entry.wanted, entry.closed, after)
-            connection.execute(UPDATE_ENTRY, {"in_set": set_id, "at": position, **state})
-            end_excess_leases(connection, set_id, position, state["seats"], time.time())
+            connection.execute(UPDATE_ENTRY, {"in_set": set_id, "at": first, **state})
+            end_excess_leases(connection, set_id, first, state["seats"], time.time())
         for use in () if referred else USES:
             value = ruling.value if use in ruling.uses and not ruling.remove else None
             record_example(session, actor, set_id, use, (item_id, name), value, ruling.note)

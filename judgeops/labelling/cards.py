@@ -1,6 +1,7 @@
 """Show an item to a rater: the texts that a judge reads, and nothing else of it."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
 from typing import Any
 
 from sqlalchemy import Connection, bindparam, select
@@ -14,7 +15,7 @@ from judgeops.model.records import Item
 from judgeops.model.scales import PAIR_TITLES
 from judgeops.model.transcript.hidden_keys import is_empty
 from judgeops.model.transcript.text import content_text
-from judgeops.store.items import ITEMS
+from judgeops.store.items import ITEMS, SAME_AS
 from judgeops.store.tables.labelling import FIRST_REFERRED
 
 Render = Callable[[object, object], Any]
@@ -35,11 +36,20 @@ def item_at(connection: Connection, set_id: int, position: int) -> Item:
     """The item, or the referred output, without its id."""
     query = _ITEM if position < FIRST_REFERRED else _REFERRED_OUTPUT
     fields, body = connection.execute(query, {"id": set_id, "at": position}).one()
+    if SAME_AS in body:
+        first = item_at(connection, set_id, body[SAME_AS])
+        return replace(first, fields=first.fields | fields)
     return Item(id="", fields=fields, **body)
 
 
-def card_of(lease: Lease, item: Item, definition: SetDefinition, render: Render) -> Card:
-    asked = {name: it for name, it in definition.criteria.items() if name in lease.rubrics}
+def card_of(
+    lease: Lease,
+    item: Item,
+    definition: SetDefinition,
+    criteria: Mapping[str, Criterion],
+    render: Render,
+) -> Card:
+    asked = {name: it for name, it in criteria.items() if name in lease.rubrics}
     suggestion = None
     if lease.suggestion:
         scale = next(iter(asked.values())).answer_scale
@@ -48,11 +58,17 @@ def card_of(lease: Lease, item: Item, definition: SetDefinition, render: Render)
     order, about = None, None
     if any(criterion.answer_scale.paired for criterion in asked.values()):
         order, about = lease.order, PAIR_TITLES[1 if lease.order == "ba" else 0]
+    questions = [question_of(name, criterion, about) for name, criterion in asked.items()]
+    if definition.has_checklists:
+        questions = [
+            question.model_copy(update={"about": f"Check {number} of {len(questions)}"})
+            for number, question in enumerate(questions, start=1)
+        ]
     return Card(
         handle=lease.handle,
         guide=lease.set_id,
         parts=parts_of(item, definition, order, render, asked.values()),
-        questions=[question_of(name, criterion, about) for name, criterion in asked.items()],
+        questions=questions,
         suggestion=suggestion,
     )
 

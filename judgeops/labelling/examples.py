@@ -12,6 +12,7 @@ from judgeops.campaigns.item_labels import labels_by_item
 from judgeops.errors import InputError
 from judgeops.labelling.leases import Lease, Offer, offer_items
 from judgeops.labelling.messages import Feedback
+from judgeops.labelling.questions import questions_of
 from judgeops.labelling.queue import QUEUE, queue_transaction, refresh_queues, sets_with_work
 from judgeops.model.pool import Pool
 from judgeops.results import Result
@@ -129,11 +130,11 @@ def practice_feedback(session: Session, lease: Lease) -> list[Feedback]:
     notes = {
         example.criterion: example.note for example in examples if example.position == position
     }
-    feedback = []
+    feedback, asked = [], questions_of(session.connection(), stored.definition, lease).criteria
     for name in lease.rubrics:
         labels, given = item[name], item[name].of("practice").get(lease.rater)
         if labels.reference is not None:
-            choice = labels.scale.choice_of(labels.reference, lease.order)
+            choice = asked[name].answer_scale.choice_of(labels.reference, lease.order)
             agrees = labels.confirms(given.value) if given and labels.scale.continuous else None
             note = notes.get(name, "")
             feedback.append(Feedback(criterion=name, choice=choice, note=note, agrees=agrees))
@@ -176,7 +177,7 @@ def _surest(pool: Pool, criterion: str, most: int) -> list[int]:
     come first, then the items on which most raters agree."""
     labels = pool.labels[criterion]
     disputed = labels.position[labels.value != labels.reference[labels.position]]
-    sure = (labels.reference >= 0) & ~pool.holdout
+    sure = (labels.reference >= 0) & pool.within("tune")
     sure[disputed] &= labels.adjudicated[disputed]
     items = np.flatnonzero(sure)
     votes = np.bincount(labels.position, minlength=pool.size)[items]

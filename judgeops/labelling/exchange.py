@@ -7,7 +7,7 @@ from sqlalchemy import Connection
 from sqlmodel import Session
 
 from judgeops.access import Actor
-from judgeops.campaigns.item_labels import current_labels, history_at
+from judgeops.campaigns.item_labels import current_labels
 from judgeops.errors import InputError
 from judgeops.holdout.visibility import may_label_holdout
 from judgeops.labelling import leases
@@ -16,6 +16,7 @@ from judgeops.labelling.claims import Catalogue, claim_items, open_catalogue, ra
 from judgeops.labelling.examples import practice_feedback
 from judgeops.labelling.leases import KINDS, LEASE_SECONDS, Lease
 from judgeops.labelling.messages import Card, Choice, Exchange, Feedback, Hand, Remark
+from judgeops.labelling.questions import Questions, questions_of
 from judgeops.labelling.queue import queue_connection, refresh_queues
 from judgeops.labelling.submissions import latest_labels, store_submission, stored_remark
 from judgeops.model.records import Item, batches, item_size
@@ -50,7 +51,7 @@ class _Outcome:
     refused: dict[str, str] = field(default_factory=dict)
     feedback: dict[str, list[Feedback]] = field(default_factory=dict)
     held: list[Lease] = field(default_factory=list)
-    to_send: list[tuple[Lease, Item]] = field(default_factory=list)
+    to_send: list[tuple[Questions, Item]] = field(default_factory=list)
     remarks: dict[str, Remark] = field(default_factory=dict)
 
 
@@ -77,8 +78,8 @@ def exchange(
         refused=outcome.refused,
         hand=[lease.handle for lease in outcome.held],
         cards=[
-            card_of(lease, item, catalogue.definitions[lease.set_id], render)
-            for lease, item in outcome.to_send
+            card_of(lease, item, catalogue.definitions[lease.set_id], criteria, render)
+            for (lease, criteria, _), item in outcome.to_send
         ],
         remarks=outcome.remarks,
         edition=catalogue.edition,
@@ -139,14 +140,17 @@ def _submit_and_fetch(
     if request.mode == "rating":
         claim_items(connection, catalogue, actor, held, request.want, clock)
     unsent = (
-        (lease, item_at(connection, lease.set_id, lease.position))
+        (
+            questions_of(connection, catalogue.definitions[lease.set_id], lease),
+            item_at(connection, lease.set_id, lease.position),
+        )
         for lease in held[: request.want]
         if lease.handle not in have
     )
     outcome.to_send = next(batches(unsent, lambda card: item_size(card[1])), [])
-    for lease, _ in outcome.to_send:
-        if not lease.is_new:
-            history = history_at(connection, lease.set_id, lease.position)
+    for questions, _ in outcome.to_send:
+        if not (lease := questions.lease).is_new:
+            history = questions.history(connection)
             if labels := latest_labels(history, lease, lease.rubrics):
                 outcome.remarks[lease.handle] = stored_remark(labels)
     return outcome
@@ -170,16 +174,16 @@ def earlier_items(
             if lease.holdout and not may_label_holdout(actor):
                 continue
             definition = catalogue.definitions[lease.set_id]
-            history = history_at(connection, lease.set_id, lease.position)
-            choices, seconds = {}, 0.0
-            for name, labels in current_labels(history, definition.criteria).items():
+            questions = questions_of(connection, definition, lease)
+            history, choices, seconds = questions.history(connection), {}, 0.0
+            for name, labels in current_labels(history, questions.criteria).items():
                 label = (labels.of("surplus") | labels.of(lease.kind)).get(actor.name)
                 if label and name in lease.rubrics:
                     value, scale = label.value, labels.scale
                     choices[name] = None if value is None else scale.choice_of(value, lease.order)
                     seconds += label.seconds or 0
             item = item_at(connection, lease.set_id, lease.position)
-            card = card_of(lease, item, definition, render)
+            card = card_of(lease, item, definition, questions.criteria, render)
             remark = stored_remark(latest_labels(history, lease, lease.rubrics)).model_dump()
             items.append(EarlierItem(card=card, choices=choices, seconds=seconds, **remark))
     return Earlier(items=items)

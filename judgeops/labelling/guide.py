@@ -56,6 +56,7 @@ def read_guide(
         if position in hidden or (pool.holdout[position] and not may_label_holdout(actor)):
             continue
         criterion, item = stored.definition.criteria[name], pool.items([position])[0]
+        criterion = criterion.asked_of(item)
         parts = parts_of(item, stored.definition, criterion.answer_scale.orders[0], render)
         ruling = criterion.answer_scale.title_of(value)
         precedents.append(

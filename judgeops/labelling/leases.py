@@ -112,8 +112,9 @@ def grant(
 ) -> Lease:
     """Lease an item, given by set and position. An earlier lease's `handle` is used again, so
     that a browser which still shows the item finds it unchanged."""
+    only = next(iter(definition.criteria.values()))  # of which a check's key asks
     row: dict[str, Any] = {
-        "rubrics": {name: definition.criteria[name].rubric for name in criteria},
+        "rubrics": {name: definition.criteria.get(name, only).rubric for name in criteria},
         "suggestion": suggestion,
         "turn": time.time_ns(),
         "expires": expiry(kind, clock),

@@ -8,6 +8,7 @@ from typing import Any
 from sqlalchemy import Connection, bindparam, func, insert, select, text, update
 from sqlmodel import Session
 
+from judgeops.campaigns.item_checks import by_item, labels_by_key
 from judgeops.campaigns.item_labels import ItemLabels, labels_by_item
 from judgeops.campaigns.referrals import referral_demands, referrals_of
 from judgeops.campaigns.rounds import Demand, item_demands
@@ -137,6 +138,7 @@ def _stamp(
         sorted(closed),
         sorted(referred.values()),
         stored.label_imports,
+        stored.field_edits,
         {
             name: (it.rubric, it.accepts, it.passing)
             for name, it in stored.definition.criteria.items()
@@ -145,11 +147,25 @@ def _stamp(
     )
 
 
+def _by_whole_item(pool: Pool, demands: Mapping[int, Demand]) -> dict[int, Demand]:
+    """One demand for the checks of each item. It asks for the open ones, if there are any."""
+    items = {}
+    for first, checks in by_item(pool, demands).items():
+        closed = all(demands[at].closed for at in checks.values())
+        asked = {key: demands[at] for key, at in checks.items() if demands[at].closed == closed}
+        wanted = {key: max(demand.wanted.values()) for key, demand in asked.items()}
+        items[first] = Demand(min(demand.rank for demand in asked.values()), closed, wanted)
+    return items
+
+
 def _rebuild(
     connection: Connection, set_id: int, pool: Pool, demands: Mapping[int, Demand]
 ) -> None:
     clock = time.time()
     labels = labels_by_item(connection, set_id, pool.definition.criteria, demands)
+    if pool.definition.has_checklists:
+        demands = _by_whole_item(pool, demands)
+        labels |= {at: labels_by_key(at, it.wanted, labels) for at, it in demands.items()}
     rows = connection.execute(select(QUEUE).filter_by(set_id=set_id)).mappings()
     existing = {row["position"]: row for row in rows}
     added, changed = [], {}

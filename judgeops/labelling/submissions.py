@@ -8,10 +8,11 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 
 from sqlalchemy import Connection, insert
 
-from judgeops.campaigns.item_labels import ItemLabels, StoredLabel, current_labels, history_at
+from judgeops.campaigns.item_labels import ItemLabels, StoredLabel, current_labels
 from judgeops.errors import InputError, quoted
 from judgeops.labelling.leases import Lease, expiry
 from judgeops.labelling.messages import RaterAnswer, Remark, Submission
+from judgeops.labelling.questions import Questions, questions_of
 from judgeops.labelling.queue import UPDATE_ENTRY, UPDATE_LEASE, end_excess_leases, entry_state
 from judgeops.model.definition import SetDefinition
 from judgeops.model.identity import now
@@ -33,28 +34,29 @@ def store_submission(
     The lease ends with an answer, and is live again once the answer is taken back. A note or a
     flag alone leaves the lease and the answers as they are.
     """
-    history = history_at(connection, lease.set_id, lease.position)
+    questions = questions_of(connection, definition, lease)
+    history, criteria = questions.history(connection), questions.criteria
     prefix = f"{lease.handle}.{submission.uid}."
     if any(label.uid and label.uid.startswith(prefix) for label in history):
         return
-    before = current_labels(history, definition.criteria)
+    before = current_labels(history, criteria)
     latest = latest_labels(history, lease, {*lease.rubrics, *(submission.answers or ())})
     stored = stored_remark(latest)
     remark = _merged_remark(stored, submission)
     undoing = submission.answers == {}
     changes: list[StoredLabel] = []
     if submission.answers:
-        changes += _answers(definition, lease, submission.answers, submission.seconds, before)
+        changes += _answers(questions, submission.answers, submission.seconds, before)
     elif undoing:
         for name in lease.rubrics:
-            changes.append(_no_answer(definition, lease, name, lease.kind))
+            changes.append(_no_answer(questions, name, lease.kind))
             if lease.kind == "rating" and lease.rater in before[name].of("surplus"):
-                changes.append(_no_answer(definition, lease, name, "surplus"))
+                changes.append(_no_answer(questions, name, "surplus"))
     # At least one label is stored, so that the uid is on record if the browser sends it again.
     if remark != stored or not changes:
         changed = {label.criterion for label in changes}
         changes += [
-            latest.get(name) or _no_answer(definition, lease, name, lease.kind)
+            latest.get(name) or _no_answer(questions, name, lease.kind)
             for name in lease.rubrics
             if name not in changed
         ]
@@ -62,7 +64,7 @@ def store_submission(
         label._replace(uid=f"{prefix}{index}", note=remark.note, flagged=remark.flagged)
         for index, label in enumerate(changes)
     ]
-    append_labels(connection, lease.set_id, labels)
+    append_labels(connection, lease.set_id, questions.as_stored(labels))
     if submission.answers is None:
         return
 
@@ -70,8 +72,8 @@ def store_submission(
     lease.expires, lease.answered = (expiry(lease.kind, clock), None) if undoing else (0, clock)
     terms = {"lease": lease.handle, "expires": lease.expires, "answered": lease.answered}
     connection.execute(UPDATE_LEASE, terms)
-    if lease.wanted is not None:
-        after = current_labels([*history, *labels], definition.criteria)
+    if lease.wanted is not None and lease.wanted.keys() <= criteria.keys():
+        after = current_labels([*history, *labels], criteria)
         state = entry_state(lease.wanted, bool(lease.closed), after)
         connection.execute(UPDATE_ENTRY, {"in_set": lease.set_id, "at": lease.position, **state})
         if not held_a_seat:
@@ -127,17 +129,17 @@ def _merged_note(stored: str, seen: str, sent: str) -> str:
 
 
 def _answers(
-    definition: SetDefinition,
-    lease: Lease,
+    questions: Questions,
     answers: Mapping[str, RaterAnswer],
     seconds: float | None,
     before: ItemLabels,
 ) -> Iterator[StoredLabel]:
+    lease = questions.lease
     wanted, is_rating = lease.wanted or {}, lease.kind == "rating"
     for name, answer in answers.items():
         if name not in lease.rubrics and not (is_rating and name in wanted):
             raise InputError(f"This item does not ask {quoted(name)}.")
-        criterion = definition.criteria[name]
+        criterion = questions.criteria[name]
         scale, value = criterion.answer_scale, None
         if answer.choice is not None and not (value := scale.chosen(answer.choice, lease.order)):
             if scale.continuous:
@@ -146,6 +148,8 @@ def _answers(
         rubric = answer.rubric or lease.rubrics.get(name, criterion.rubric)
         raters = wanted.get(name, 0)
         has_room = lease.rater in before[name].ratings or before[name].room(raters) > 0
+        if questions.checklist and lease.rater not in before[name].ratings:
+            has_room &= lease.rater not in before[name].barred()  # they saw this check's answer
         is_surplus = is_rating and not (has_room and criterion.stands(rubric))
         kind = "surplus" if is_surplus else lease.kind
         yield StoredLabel(
@@ -162,7 +166,8 @@ def _answers(
         )
 
 
-def _no_answer(definition: SetDefinition, lease: Lease, criterion: str, kind: str) -> StoredLabel:
-    order = lease.order if definition.criteria[criterion].answer_scale.paired else None
+def _no_answer(questions: Questions, criterion: str, kind: str) -> StoredLabel:
+    lease = questions.lease
+    order = lease.order if questions.criteria[criterion].answer_scale.paired else None
     key, rubric = (lease.position, criterion, lease.rater, kind), lease.rubrics[criterion]
     return StoredLabel(*key, value=None, retracted=True, rubric=rubric, order=order)

@@ -19,8 +19,6 @@ POINTS, TAGS, NAME, DROPPED = "check_points", "check_tags", "check_id", "check_d
 REVISABLE = (POINTS, TAGS, NAME, DROPPED)
 """The fields that a later import may change, since no label depends on them."""
 CHECK_FIELDS = (ITEM, TEXT, KIND, *REVISABLE)
-TAG = "tag"
-"""Stands for a field in a report. Its strata overlap, as a check may have several tags."""
 TAG_SEPARATOR = ", "
 
 
@@ -74,6 +72,13 @@ def item_id_of(row: "Item") -> str:
     if ITEM in row.fields and row.fields[ITEM] == item_key(item_id := row.id.rpartition("#")[0]):
         return item_id
     return row.id
+
+
+def check_line(row: "Item") -> str:
+    """A row's check, beside a "pass" or a "fail" on it."""
+    check = Check.of(row.fields)
+    passes = ", so it passes when it is not met" if check.is_penalty else ""
+    return f"{check.text} ({check.points:+g}{passes})"
 
 
 def item_of(row: "Item") -> "Item":

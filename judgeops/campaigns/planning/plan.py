@@ -26,6 +26,7 @@ from judgeops.campaigns.planning.far_ends import FarEnds, trust_in_own_errors
 from judgeops.campaigns.planning.hints import RiskData, risk_data
 from judgeops.campaigns.planning.risk import risk_log_odds
 from judgeops.campaigns.planning.variance import Bins, variance_model
+from judgeops.campaigns.planning.whole_items import checks_in_turn, item_cells
 from judgeops.campaigns.rounds import Aim, NothingToDrawError
 from judgeops.errors import InputError
 from judgeops.gate.results import LimitCheck
@@ -156,10 +157,24 @@ def plan_round(
             cell, draws = ends.allocate(scale * excess**trust, labels)
     else:
         cell, draws = allocate(cautious, priority, labels, by_stratum)
-    drawn = _draw(draws, cell[in_bin], free, bins.stratum[in_bin], pool.family[items], seed)
+    item_cell, stratum, family = cell[in_bin], bins.stratum[in_bin], pool.family[items]
+    cell_count, by_verdict = len(draws), (cell, bins.verdict)
+    if pool.definition.has_checklists:
+        rate = (draws / np.maximum(totals(cell, bins.free), 1))[item_cell]
+        whole = item_cells(pool.first_rows(items), rate, free, cohort, stratum, labels)
+        traits = stratum[whole.example], family[whole.example]
+        drawn_items = _draw(whole.draws, whole.cell, whole.free, *traits, seed)
+        drawn = checks_in_turn(whole.item, drawn_items, free)
+        draws = np.bincount(item_cell[drawn], minlength=len(draws))
+        # The correction for early stopping reads each check's verdict from its cell.
+        parts = [whole.cell[whole.item], *([data.verdict] if aim == "decision" else [])]
+        item_cell = crossed(parts, len(items))
+        cell_count, by_verdict = int(item_cell.max()) + 1, (item_cell, data.verdict)
+    else:
+        drawn = _draw(draws, item_cell, free, stratum, family, seed)
 
     cells = np.full(pool.size, NOT_ELIGIBLE, dtype=np.int32)
-    cells[items] = cell[in_bin] + np.where(free, 0, len(draws))
+    cells[items] = item_cell + np.where(free, 0, cell_count)
     widths = model.expected_widths(cell, totals(cell, bins.taken) + draws)
     figures = model.figures if data.guided or pool.definition.criteria[criterion].passing else ()
     counts = {
@@ -178,9 +193,9 @@ def plan_round(
         )
         for group in np.flatnonzero(counts["items"])
     ]
-    design: dict[str, JsonValue] = {CELLS: len(draws)}
+    design: dict[str, JsonValue] = {CELLS: cell_count}
     if aim == "decision" and version and data.guided:
-        recorded = decision_design(pool.definition, version, scope, groups, cell, bins.verdict)
+        recorded = decision_design(pool.definition, version, scope, groups, *by_verdict)
         design[DECISION] = recorded.model_dump(mode="json")
     return RoundPlan(cells, items[drawn].astype(np.int32), design, left, forecast)
 

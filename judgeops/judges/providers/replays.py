@@ -75,7 +75,7 @@ class ReplayGuard:
         if not reply.get("id"):
             return False
         reply_id = digest(reply["id"], reply.get("created"))
-        question = digest(prompt.parts, prompt.call.criterion)  # the same under any salt
+        question = digest(prompt.parts, prompt.call.criterion, prompt.criterion.question)  # no salt
         with self._lock:
             is_known = reply_id in self._prompts
             if self._prompts.setdefault(reply_id, question) != question:

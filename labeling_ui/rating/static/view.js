@@ -97,6 +97,12 @@ function showFeedback(sheet) {
   );
 }
 
+/** A long list of questions scrolls within the panel, and the item stays where it is. */
+function centre(question) {
+  const list = byId("questions");
+  list.scrollTop = question.offsetTop - (list.clientHeight - question.offsetHeight) / 2;
+}
+
 let drawn = { card: null, panel: "" };
 
 function showSheet(sheet, desk, practising) {
@@ -115,6 +121,7 @@ function showSheet(sheet, desk, practising) {
     const questions = sheet.card.questions.map((each, index) => questionOf(sheet, each, index));
     byId("questions").replaceChildren(...questions);
     showFeedback(sheet);
+    if (questions.length > 3) centre(questions[sheet.active]);
   }
   drawn = { card: sheet.card, panel };
   if (byId("number") && byId("number").value !== sheet.typed) byId("number").value = sheet.typed;
