@@ -182,7 +182,7 @@ def test_gradings_probes_and_the_monitor_send_the_examples(workspace, server, cl
     source.write_text("".join(json.dumps(row) + "\n" for row in outputs(4)))
     for words in (
         ("judge", "run", "tickets", "--split", "holdout"),
-        ("judge", "probe", "tickets", "--probe", "flip_rate", "--items", 3),
+        ("judge", "probe", "tickets", "--probe", "padding", "--split", "holdout", "--items", 3),
         ("grade", source, "--set", "tickets", "--out", tmp_path / "run.csv"),
         ("drift", "baseline", "tickets"),
     ):
