@@ -52,8 +52,10 @@ def refer(workspace: Workspace, referral: ReferralRow, outputs: Iterable[Item]) 
                     fields = field_values(item.fields, shown)
                     if (key := digest(body, fields)) not in known:
                         known[key] = FIRST_REFERRED + len(known)
-                        place = {"set_id": set_id, "position": known[key], "key": key}
-                        session.add(ReferredOutputRow(**place, fields=fields, body=body))
+                        output = ReferredOutputRow(
+                            set_id=set_id, position=known[key], key=key, fields=fields, body=body
+                        )
+                        session.add(output)
                     positions.append(known[key])
         referral.positions = positions
         with workspace.db.write() as session:

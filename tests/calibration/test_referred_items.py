@@ -167,10 +167,9 @@ def test_a_round_spends_few_labels_on_referred_items(aim):
     assert 0 < referred[drawn].mean() < referred.mean() / 2
 
 
-@pytest.mark.parametrize("case", [SAMPLED[0], SAMPLED[3]], ids=lambda case: case.name)
-def test_intervals_cover(case):
+def test_intervals_cover():
     seeds = count()
-    assert_covers(lambda: {k: v for k, v in case.covered(next(seeds)).items() if "false_pass" in k})
+    assert_covers(lambda: SAMPLED[0].covered(next(seeds)))
 
 
 def test_a_judge_just_beyond_a_limit_is_rarely_called_fit():

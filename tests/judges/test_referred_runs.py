@@ -141,6 +141,7 @@ def test_a_closed_referral_is_not_served_and_a_backup_keeps_it_all(workspace, se
     graded(workspace)
     Rater(workspace, "rater-2").work(truthful, most=3)
     close_referral(workspace, OPERATOR, "tickets", only_referral(workspace).id)
+    assert "until a lead reopens" in graded(workspace, DEVELOPER).finding
     assert Rater(workspace, "rater-3").take() is None
     back_up(workspace, OPERATOR, tmp_path / "backup.db")
     with Workspace(Settings(home=tmp_path / "other")) as copy:
@@ -207,7 +208,7 @@ def test_a_probe_counts_a_referred_answer_as_right(workspace, server):
 def test_the_monitor_sees_that_other_items_are_referred(workspace, server):
     """`steady` turns around. The tied vote still goes to `hasty`, so no best guess changes."""
     calibrate(workspace, server)
-    take_baseline(workspace, OPERATOR, "tickets", "panel", {"canary": 30})
+    take_baseline(workspace, OPERATOR, "tickets", "panel", {"canary": 20, "max_calls": 1})
     before = server.answer
 
     def reply(request):

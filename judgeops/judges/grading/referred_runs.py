@@ -36,7 +36,7 @@ _MOST_LISTED = 50
 
 class Referral(Result):
     """One grading. The judge sent `sent` of its `outputs` to people, which is the share `referred`.
-    `waiting` of them still lack some of their `raters`, and `unresolved` ones need a lead's ruling.
+    `waiting` of them still lack some of their `raters`, and `unresolved` ones got no answer.
     The judge has yet to be asked about `ungraded` ones.
 
     A `closed` referral is no longer served. In an `outdated` one, the question has since changed.
@@ -78,7 +78,7 @@ def refer_outputs(
     raters: int | None,
 ) -> tuple[Referral, dict[int, str | None]]:
     """Queue what the judge has referred so far. Gives people's answers by place in the candidate.
-    Without `raters`, a grading keeps to the number that it began with."""
+    Without `raters`, a grading keeps to the number that it began with. Only a lead reopens one."""
     set_id, key = stored_id(pool), digest(candidate.hash, version.id)
     with workspace.db.read() as session:
         earlier = session.get(ReferralRow, (set_id, key))
@@ -98,6 +98,7 @@ def refer_outputs(
         outputs=len(candidate.gradable),
         graded=len(graded),
         places=places,
+        closed=earlier is not None and earlier.closed and not actor.has("lead"),
     )
     refer(workspace, row, (candidate.items[place] for place in places))
     with workspace.db.read() as session:
@@ -144,6 +145,11 @@ def finished_run(workspace: Workspace, actor: Actor, name: str, referral_id: str
 
 
 def waiting_sentence(referral: Referral) -> str:
+    if referral.state == "closed":
+        unlabelled = counted(referral.waiting, "referred output")
+        return (
+            f"There is no run until a lead reopens this grading, which has {unlabelled} to label."
+        )
     return (
         f"{referral.waiting:,} of the {counted(referral.sent, 'output')} that {referral.judge} "
         f"referred to people still {'waits' if referral.waiting == 1 else 'wait'} for labels, "
@@ -152,7 +158,7 @@ def waiting_sentence(referral: Referral) -> str:
 
 
 def _find(session: Session, stored: StoredSet, referral_id: str) -> ReferralRow:
-    if row := referral_id.isalnum() and session.get(ReferralRow, (stored.id, referral_id)):
+    if referral_id.isalnum() and (row := session.get(ReferralRow, (stored.id, referral_id))):
         return row
     raise NotFoundError(f"The set has no referral {quoted(referral_id)}.")
 
