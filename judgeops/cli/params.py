@@ -74,6 +74,12 @@ def _list(texts: Sequence[str]) -> list[str]:
     return [part.strip() for text in texts for part in text.split(",")]
 
 
+def _range(texts: Sequence[str]) -> list[str] | None:
+    if len(ends := _list(texts)) not in (0, 2):
+        raise click.BadParameter("write it like 0,10.")
+    return ends or None
+
+
 def _column(name: str, help: str) -> Decorator:
     return click.option(name, metavar="COLUMN", help=help)
 
@@ -127,6 +133,8 @@ table_options = combined(
     ),
     repeatable("--values", "A,B,...", "The scale's values, lowest first.", _list),
     repeatable("--passing", "A,...", "The values that count as a pass.", _list),
+    repeatable("--range", "LOW,HIGH", "The lowest and highest number of a numeric scale.", _range),
+    click.option("--pass-mark", type=float, metavar="N", help="The worst such number that passes."),
     click.option(
         "--question", metavar="TEXT", help="The question that raters and judges were asked."
     ),

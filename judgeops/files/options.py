@@ -35,6 +35,8 @@ class ReadOptions(Spec):
     scale: ScaleName | None = None
     values: Names = ()
     passing: Names = ()
+    range: tuple[float, float] | None = None
+    pass_mark: float | None = None
     limits: dict[Literal[LimitName, "rater_alpha"], float] = {}
     epsilon: Epsilon | None = None
     holdout: Share | None = None
@@ -52,6 +54,11 @@ class ReadOptions(Spec):
         """As `[limits]` in set.toml would have them."""
         limits = {str(name): threshold for name, threshold in self.limits.items()}
         return limits if self.epsilon is None else limits | {"epsilon": self.epsilon}
+
+    @property
+    def states_numbers(self) -> bool:
+        """Whether an option is given that only a numeric scale has."""
+        return self.range is not None or self.pass_mark is not None
 
     def column(self, role: str) -> str | None:
         """The column that the option `role` names, if it names one."""

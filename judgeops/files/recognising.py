@@ -16,12 +16,17 @@ from judgeops.files.importers.attempts import group_tasks, scores_as_labels
 from judgeops.files.importers.tool_file import Importer
 from judgeops.files.items import PARTS, TEXTS, with_strata
 from judgeops.files.mapping.answers import binary_answer, is_unresolved, pairwise_answer
-from judgeops.files.mapping.columns import ColumnMapping, likely_text_columns, require_answers
 from judgeops.files.mapping.flat_table import (
     check_row_per_item,
     flat_contents,
     holds_checklists,
     rater_column,
+)
+from judgeops.files.mapping.columns import (
+    ColumnMapping,
+    likely_judges,
+    likely_text_columns,
+    require_answers,
 )
 from judgeops.files.options import DEFAULTS, InputFile, ReadOptions
 from judgeops.files.table.cells import column_key, text_of
@@ -186,6 +191,7 @@ def _suggested(mapping: ColumnMapping, sample: list[list[str]]) -> ColumnMapping
                 humans.append(column)
         elif key.endswith(_STRATUM_WORDS) and len(answers) <= _MOST_STRATA:
             strata.append(column)
+    judges += [column for column in likely_judges(mapping) if column not in (*judges, *strata)]
     guesses = {"human": humans, "judge": judges, "by": strata[:1]}
     mapping = mapping.with_options({role: tuple(names) for role, names in guesses.items() if names})
     missing = [part for part in TEXTS if not mapping.parts[part]]

@@ -197,14 +197,10 @@ class Criterion(Spec):
         return _scale(self.scale, self.values, self.passing)
 
     @property
-    def answers(self) -> tuple[str | float, ...]:
-        """What defines the possible answers: the values, or the range and its direction."""
-        return (*self.range, bool(self.lower_is_better)) if self.range else self.values
-
-    @property
     def rubric(self) -> str:
         """The rubric version: a hash of all that a rater or a judge is told."""
-        return _rubric_digest(self.question, self.guidance, self.scale, self.answers, *self.show)
+        answers = (*self.range, bool(self.lower_is_better)) if self.range else self.values
+        return _rubric_digest(self.question, self.guidance, self.scale, answers, *self.show)
 
     def stands(self, rubric: str | None) -> bool:
         """Whether a label given under `rubric` counts. None means the current rubric."""

@@ -139,6 +139,10 @@ class Scale:
         if set(self.passing) == set(self.values):
             raise ValueError("passing lists every value, so nothing could fail")
 
+    def takes_answers_of(self, earlier: "Scale") -> bool:
+        """Whether answers that were stored on an earlier scale of this kind can still be read."""
+        return self.values == earlier.values
+
     @property
     def passes(self) -> tuple[bool, ...]:
         """For each value, whether it counts as a pass."""
@@ -199,6 +203,10 @@ class Scale:
     def written(self, answer: str) -> str:
         """An answer in the one spelling that is stored."""
         return answer
+
+    def rounded(self, number: float) -> str | None:
+        """The answer that a judge's number stands for, or None if it lies off the scale."""
+        return None
 
     def agree(self, one: str | None, other: str | None) -> bool:
         """Whether both are answers, and count as the same one."""
@@ -427,6 +435,12 @@ class Ordinal(_Ratings):
         rounded = ((error < 1e-6) & (low <= given) & (given <= high)).all()
         return np.where(scored & rounded, scores, grades)
 
+    def rounded(self, number: float) -> str | None:
+        """Only grades that are numbers have anything between them."""
+        low, high = self.range
+        inside = low <= number <= high and self.numbers == tuple(map(_number, self.values))
+        return self.values[int(self.nearest(number))] if inside else None
+
     @property
     def _near(self) -> float:
         """The most steps that count as a near miss."""
@@ -492,6 +506,9 @@ class Numeric(_Ratings):
         bands.append(" to ".join(spans[-1]))
         return cls(tuple(bands), tuple(bands[failing:]), tuple(edges))
 
+    def takes_answers_of(self, earlier: Scale) -> bool:
+        return self.range[0] <= earlier.range[0] and earlier.range[1] <= self.range[1]
+
     @property
     def measure(self) -> str:
         return super().measure if self.passing else "mean score"
@@ -501,7 +518,7 @@ class Numeric(_Ratings):
         """The middle of each band."""
         return tuple((start + end) / 2 for start, end in pairwise(self.edges))
 
-    @property
+    @cached_property
     def range(self) -> tuple[float, float]:
         return min(self.edges), max(self.edges)
 
@@ -561,8 +578,11 @@ class Numeric(_Ratings):
     def written(self, answer: str) -> str:
         return number_text(float(answer)) if self.code(answer) >= 0 else answer
 
+    def rounded(self, number: float) -> str | None:
+        return number_text(number) if self.range[0] <= number <= self.range[1] else None
+
     def chosen(self, choice: float, order: str | None) -> str | None:
-        return number_text(choice) if self.range[0] <= choice <= self.range[1] else None
+        return self.rounded(choice)
 
     def choice_of(self, answer: str, order: str | None) -> float:
         return float(answer)

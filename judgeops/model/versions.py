@@ -209,6 +209,12 @@ def served_together(models: Mapping[str, str | None]) -> str | None:
     return ", ".join(f"{member}: {model}" for member, model in models.items() if model) or None
 
 
+def is_reversed(reading: str) -> bool:
+    """Whether a version's `reading` makes a high score or a 1 a fail."""
+    rules = reading.split(", ")
+    return rules[0].startswith("pass if <=") or "1 and yes fail" in rules or "1=fail" in rules
+
+
 def by_age(versions: Iterable[JudgeVersion], definition: SetDefinition) -> list[JudgeVersion]:
     """Oldest first. The last is the current one: the latest that the definition describes, unless
     that is a fallback model."""

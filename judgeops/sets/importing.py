@@ -225,10 +225,11 @@ def _check_roles(definition: SetDefinition, versions: Iterable[JudgeVersion]) ->
 
 
 def _reworded(name: str, old: Criterion, new: Criterion, labels_stand: bool | None) -> Criterion:
-    if (old.scale, old.answers) != (new.scale, new.answers):
+    if old.scale != new.scale or not new.answer_scale.takes_answers_of(old.answer_scale):
         raise InputError(
             f"The scale of {quoted(name)} cannot change, since its labels and verdicts use it. "
             "Add a criterion with a new name."
+            + (" A range may only be widened." if old.range else "")
         )
     accepts, awaits = old.accepts, old.awaits
     if new.rubric != old.rubric:

@@ -19,7 +19,7 @@ from judgeops.settings import Settings
 
 _TABLE_ONLY = (
     *("human", "rater", "id", "input", "output", "output_b"),
-    *("scale", "values", "passing", "question", "limits", "epsilon"),
+    *("scale", "values", "passing", "range", "pass_mark", "question", "limits", "epsilon"),
 )
 _FILES_ONLY = (
     *("family", "map", "threshold", "lower_is_better", "higher_is_better"),

@@ -50,6 +50,10 @@ class CriterionForm(BaseModel):
     labels_stand: bool | None = None
 
 
+class PassMarkForm(BaseModel):
+    pass_mark: float | None = None
+
+
 class LimitsForm(LimitValues):
     """A blank limit is inherited. With `field` and `value`, the limits are one stratum's."""
 
@@ -59,7 +63,11 @@ class LimitsForm(LimitValues):
     epsilon: Epsilon | None = None
 
 
-_EDITABLE = {*GuidelinesForm.model_fields, *CriterionForm.model_fields, *LimitsForm.model_fields}
+_EDITABLE = {
+    name
+    for form in (GuidelinesForm, CriterionForm, PassMarkForm, LimitsForm)
+    for name in form.model_fields
+}
 
 
 @blueprint.get("/sets/<name>/rubric")
@@ -116,6 +124,14 @@ def edit_criterion(name: str, criterion: str) -> ResponseReturnValue:
     return _save(
         name, key, draft, lambda values: values["criteria"][criterion], submitted.labels_stand
     )
+
+
+@blueprint.post("/sets/<name>/rubric/criteria/<criterion>/pass-mark")
+@allow("lead")
+def edit_pass_mark(name: str, criterion: str) -> ResponseReturnValue:
+    key = stored_set(workspace(), name).definition.criterion_name(criterion)
+    draft = forms.form(PassMarkForm).model_dump()
+    return _save(name, ("pass mark", key), draft, lambda values: values["criteria"][key])
 
 
 @blueprint.post("/sets/<name>/rubric/limits")

@@ -66,6 +66,10 @@ class UploadForm(BaseModel):
     scale: ScaleName | None = None
     values: str = ""
     passing: str = ""
+    low: float | None = None
+    high: float | None = None
+    pass_mark: float | None = None
+    low_is_good: bool = False
     map: str = ""
     threshold: float | None = None
     holdout: float | None = None
@@ -75,11 +79,19 @@ class UploadForm(BaseModel):
 
     def options(self) -> ReadOptions:
         meanings = (line.rpartition("=") for line in self.map.splitlines() if line.strip())
-        options = self.model_dump(exclude={"set", "labels_stand", "role", "lacks"})
+        options = self.model_dump(
+            exclude={"set", "labels_stand", "role", "lacks", "low", "high", "low_is_good"}
+        )
         for name in ("values", "passing", "lower_is_better", "higher_is_better"):
             options[name] = [part.strip() for part in options[name].split(",") if part.strip()]
         options["map"] = {text.strip(): value.strip() for text, _, value in meanings}
-        return read_options(**options | self._columns())
+        columns = self._columns()
+        if (self.low is None) != (self.high is None):
+            raise InputError("Give both the lowest and the highest number, or neither.")
+        options["range"] = None if self.low is None else (self.low, self.high)
+        if self.low_is_good:
+            options["lower_is_better"] += [*columns.get("human", ()), *columns.get("judge", ())]
+        return read_options(**options | columns)
 
     def _columns(self) -> dict[str, Any]:
         chosen: dict[str, list[str]] = {}

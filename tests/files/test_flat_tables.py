@@ -58,10 +58,11 @@ def test_a_stray_number_does_not_make_a_scale():
         read(graded([1, 0, 2], [1, 0, 1]))
 
 
-def test_scores_ask_for_a_threshold_which_leaves_zeros_and_ones_alone():
+def test_scores_get_verdicts_from_a_threshold_which_leaves_zeros_and_ones_alone():
     rows = graded([1, 0, 1], [7, "6,5", 1])
-    with pytest.raises(InputError, match="--threshold"):
-        read(rows)
+    contents = read(rows)
+    assert [(v.value, v.score) for v in contents.verdicts] == [(None, 7), (None, 6.5), (None, 1)]
+    assert "--threshold" in contents.notes[0]
     contents = read(rows, threshold=7)
     assert values(contents.labels) == ["pass", "fail", "pass"]
     assert [(v.value, v.score) for v in contents.verdicts] == [

@@ -159,9 +159,10 @@ def test_a_judges_mean_rating_is_the_nearest_grade(table, options):
     assert judgeops.calibrate(path, **options).result().kappa.value == pytest.approx(expected)
 
 
-def test_a_mean_halfway_between_grades_is_asked_about(table, advised):
-    report = advised("report", table(human=[1, 2, 3, 5], judge=[1.5, 2.25, 2.5, 4.5]))
-    assert report["results"][0]["agreement"]["value"] == pytest.approx(3 / 4)
+def test_means_halfway_between_grades_do_not_all_go_one_way(table):
+    path = table(human=[1, 2, 3, 5], judge=[1.5, 2.5, 3.5, 4.5])
+    assert values(read(path).verdicts) == list("2244")
+    assert values(read(path, map={"2.5": "3"}).verdicts) == list("2344")
 
 
 def test_probabilities_are_not_rounded_to_grades(table):

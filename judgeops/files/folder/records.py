@@ -111,7 +111,7 @@ def read_verdicts(
     """A file can have millions of rows, so only the optional cells that are filled are parsed."""
     columns = [table.require("item_id", "id"), table.require("judge"), table.require("verdict")]
     item, judge, answer = (table.index[column] for column in columns)
-    parsers = _Parsers(table, definition, options, columns[1:])
+    parsers = _Parsers(table, definition, options, columns[1:], judged=True)
     judges = dict.fromkeys(name for _, name in parsers.answers)
     require_named(options, [*judges, *definition.criteria])
     criterion_at = table.index.get(table.column("criterion"))
@@ -126,11 +126,13 @@ def read_verdicts(
         criterion, parser, reinterpreted = parsers.of(written, name, origin)
         value = parser.verdict(cells[answer], origin)
         verdict = Verdict(text_of(cells[item]), criterion, name, value, origin=origin)
-        if parser.threshold is not None:
+        if parser.threshold is not None or parser.keeps_scores:
             verdict.score = parser.score(cells[answer])
         for attribute, column, at, getter in extras:
             if cells[at] != "" and (extra := getter(Row(table, origin, cells), column)) is not None:
                 setattr(verdict, attribute, extra)
+        if parser.continuous and text_of(cells[answer]):
+            verdict.score = None  # the verdict is the number, or says that there is none
         if reinterpreted or verdict.version is None:  # otherwise it keeps its exported version
             verdict.reading = parser.reading
         yield verdict
@@ -176,13 +178,21 @@ class _Parsers:
     """A parser for each criterion and author. `columns` are those of authors and of answers."""
 
     def __init__(
-        self, table: Table, definition: SetDefinition, options: ReadOptions, columns: list[str]
+        self,
+        table: Table,
+        definition: SetDefinition,
+        options: ReadOptions,
+        columns: list[str],
+        *,
+        judged: bool = False,
     ) -> None:
-        self._definition, self._options = definition, options
+        self._definition, self._options, self._judged = definition, options, judged
         self._parsers: dict[tuple[str, str], tuple[str, AnswerParser, bool]] = {}
         self.answers: dict[tuple[str, str], dict[str, Origin]] = defaultdict(dict)
         directed = options.lower_is_better or options.higher_is_better
-        if options.threshold is not None or options.map or directed:
+        scales = [criterion.answer_scale for criterion in definition.criteria.values()]
+        may_round = judged and any(scale.ordered and not scale.continuous for scale in scales)
+        if options.threshold is not None or options.map or directed or may_round:
             key_columns = (table.column("criterion"), *columns)
             for row in table:
                 criterion, author, answer = map(row.text, key_columns)
@@ -200,7 +210,9 @@ class _Parsers:
             raise origin.error(f"{error} Correct the `criterion` column.") from None
         scored, mapped = holds_scores(answers), set(map(spelling, options.map))
         names = [author, name] if scored or has_direction(name, options) else [author]
-        parser = column_parser(self._definition.criteria[name], options, names, answers)
+        parser = column_parser(
+            self._definition.criteria[name], options, names, answers, judged=self._judged
+        )
         reinterpreted = scored or any(spelling(text) in mapped or is_flag(text) for text in answers)
         return self._parsers.setdefault((criterion, author), (name, parser, reinterpreted))
 

@@ -16,7 +16,7 @@ from judgeops.files.importers.tool_file import (
     ToolFile,
 )
 from judgeops.files.mapping.answer_columns import column_parser, infer_criterion, require_named
-from judgeops.files.mapping.answers import AnswerParser, Answers
+from judgeops.files.mapping.answers import AnswerParser, Answers, is_unresolved
 from judgeops.files.mapping.flat_table import inferred_definition
 from judgeops.files.options import ReadOptions
 from judgeops.files.table.cells import column_key, is_among, number_of, text_of
@@ -216,12 +216,15 @@ def _label(item: Item, answer: ToolAnswer, criterion: str, parser: AnswerParser)
 def _verdict(
     item: Item, answer: ToolAnswer, criterion: str, parser: AnswerParser, version: str
 ) -> Verdict:
+    cell, score = answer.cell(parser.threshold), answer.score
+    if parser.continuous:  # a tool's pass or fail is only its reading of the score
+        cell, score = cell if score is None or is_unresolved(cell) else score, None
     return Verdict(
         item.id,
         criterion,
         answer.author or "",
-        parser.verdict(answer.cell(parser.threshold), item.origin),
-        score=answer.score,
+        parser.verdict(cell, item.origin),
+        score=parser.score(cell) if score is None and parser.keeps_scores else score,
         rationale=answer.text,
         version=version or None,
         served_model=answer.served_model,
@@ -249,7 +252,8 @@ def _criterion(
 ) -> Criterion:
     stated: dict[str, Any] = {"question": options.question or (question and question.text)}
     answers = {answer for column in columns for answer in column} - {""}
-    if not (options.values or options.scale or options.threshold or "partial" in options.map):
+    scale_stated = options.values or options.scale or options.threshold or options.states_numbers
+    if not (scale_stated or "partial" in options.map):
         if "partial" in answers and answers <= set(_PARTIAL_SCALE):
             passing = options.passing or ("pass",)
             stated |= {"scale": Ordinal.name, "values": _PARTIAL_SCALE, "passing": passing}

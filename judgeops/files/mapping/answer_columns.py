@@ -13,24 +13,25 @@ from judgeops import size_limits
 from judgeops.errors import InputError, LimitError, listed, quoted
 from judgeops.files.mapping.answers import (
     NO_ANSWER_CODES,
+    SCORES_ONLY,
     AnswerParser,
     Answers,
     binary_answer,
     holds_scores,
     is_flag,
-    is_reversed,
     is_unresolved,
     pairwise_answer,
     spelling,
 )
 from judgeops.files.mapping.columns import ColumnMapping
+from judgeops.files.mapping.ranges import inferred_range
 from judgeops.files.options import ReadOptions
 from judgeops.files.table.cells import is_among, number_of, words_of
 from judgeops.model.definition import Criterion, SetDefinition
 from judgeops.model.identity import fold
 from judgeops.model.records import Origin, Verdict
-from judgeops.model.scales import SCALES, Binary, Nominal, Ordinal, Pairwise
-from judgeops.model.versions import JudgeVersion
+from judgeops.model.scales import SCALES, Binary, Nominal, Numeric, Ordinal, Pairwise
+from judgeops.model.versions import JudgeVersion, is_reversed
 from judgeops.validation import validated
 
 _DEFECT = re.compile(
@@ -54,13 +55,23 @@ def column_parser(
     *,
     judged: bool = False,
     scored: bool = False,
+    needs_threshold: bool = True,
 ) -> AnswerParser:
     """The parser of one rater's or judge's answers, which the options may call by any of `names`.
 
     `judged` marks a judge's answers. With `scored`, the threshold applies even to zeros and ones.
+    Unless it `needs_threshold`, a judge's column of scores is kept as that, without verdicts.
     """
     lower = any(is_among(name, options.lower_is_better) for name in names)
     raw = _unmapped(answers, options)
+    if criterion.answer_scale.continuous:
+        higher = any(is_among(name, options.higher_is_better) for name in names)
+        if higher if criterion.lower_is_better else lower:
+            raise InputError(
+                f"{quoted(names[0])} runs the other way than the scale. On a numeric scale, high "
+                "numbers must mean the same from people and from judges."
+            )
+        return AnswerParser(criterion, options.map)
     if not criterion.answer_scale.pass_fail:
         if lower:
             raise InputError(
@@ -68,14 +79,18 @@ def column_parser(
                 "Give the highest score that passes with --threshold, or leave the option out "
                 "and list the grades that pass with --passing."
             )
-        return AnswerParser(criterion, options.map, rounds=judged and _are_means(raw))
+        rounds = judged and criterion.answer_scale.ordered and _are_means(raw)
+        return AnswerParser(criterion, options.map, keeps_scores=rounds)
     thresholds = (options.threshold_for(name) for name in names)
     threshold = next((value for value in thresholds if value is not None), None)
-    if threshold is not None:
+    unjudged = threshold is None and judged and not needs_threshold and _are_scores(raw)
+    if threshold is not None or unjudged:
         _check_no_answer_codes([answers], options)
     if not any(has_direction(name, options) for name in names):
         _check_directions(dict.fromkeys(names, answers), options)
-    with_threshold = AnswerParser(criterion, options.map, threshold, lower_is_better=lower)
+    with_threshold = AnswerParser(
+        criterion, options.map, threshold, lower_is_better=lower, keeps_scores=unjudged
+    )
     if scored or holds_scores(raw):
         return with_threshold
     parser = AnswerParser(criterion, options.map, lower_is_better=lower)
@@ -86,11 +101,14 @@ def column_parser(
 
 
 def table_parsers(
-    mapping: ColumnMapping, answers: dict[str, Answers], criterion: Criterion
+    mapping: ColumnMapping, answers: dict[str, Answers], criterion: Criterion, *, in_set: bool
 ) -> dict[str, AnswerParser]:
-    """The parser of each of a flat table's columns of answers."""
+    """The parser of each of a flat table's columns of answers, which may join a set's criterion."""
     options, judges = mapping.options, mapping.judges.values()
-    if options.threshold is not None and not criterion.answer_scale.pass_fail:
+    if (
+        options.threshold not in (None, criterion.pass_mark)
+        and not criterion.answer_scale.pass_fail
+    ):
         raise InputError(
             f"--threshold makes answers pass or fail, and the scale is {criterion.scale}. "
             "Leave out one of them."
@@ -99,7 +117,14 @@ def table_parsers(
     if criterion.answer_scale.pass_fail:
         _check_directions(answers, options)
     parsers = {
-        column: column_parser(criterion, options, [column], texts, judged=column in judges)
+        column: column_parser(
+            criterion,
+            options,
+            [column],
+            texts,
+            judged=column in judges,
+            needs_threshold=not (in_set or mapping.humans),
+        )
         for column, texts in answers.items()
     }
     scored = {
@@ -186,7 +211,8 @@ def _check_directions(columns: Mapping[str, Answers], options: ReadOptions) -> N
 def in_known_direction(
     verdicts: Iterable[Verdict], versions: Sequence[JudgeVersion], options: ReadOptions
 ) -> Iterator[Verdict]:
-    """Refuse verdicts without a direction if the judge's last import had --lower-is-better.
+    """Refuse verdicts without a direction if the judge's last import had --lower-is-better, and
+    scores without a threshold if it had one.
 
     `versions` are the set's, oldest first. A verdict that names one of them is an exported one.
     """
@@ -194,6 +220,14 @@ def in_known_direction(
     reversed_before = {key for key, reading in readings.items() if is_reversed(reading)}
     version_ids = {version.id for version in versions}
     for verdict in verdicts:
+        if verdict.reading.startswith(SCORES_ONLY):
+            before = readings.get((fold(verdict.judge), fold(verdict.criterion)), SCORES_ONLY)
+            if not before.startswith(SCORES_ONLY):
+                raise verdict.origin.error(
+                    f"{quoted(verdict.judge)} has scores here, and has given verdicts before"
+                    f"{f' ({before})' if before else ''}. Give the score that passes, with "
+                    "--threshold."
+                )
         if (
             reversed_before
             and (fold(verdict.judge), fold(verdict.criterion)) in reversed_before
@@ -229,8 +263,8 @@ def _check_no_answer_codes(columns: Collection[Answers], options: ReadOptions) -
         code, others, meant = scores[-1], scores[:-1], "pass"
     else:
         return
-    if options.threshold is None:
-        alternative = "list the whole scale with --values"
+    if options.threshold is None or options.scale:
+        alternative = "state the whole scale with --values or --range"
     else:
         alternative = f"say what it means, such as --map={code:g}={meant}"
     origin = next(column[code] for column in numbers if code in column)
@@ -244,6 +278,13 @@ def _are_means(answers: Answers) -> bool:
     """Whether these could be means of whole ratings. Scores up to 1 are probabilities instead."""
     numbers = _numbers(answers)
     return any(not number.is_integer() for number in numbers) and max(numbers) > 1
+
+
+def _are_scores(answers: Answers) -> bool:
+    """Whether these are all scores, and not zeros and ones with a stray number among them."""
+    numbers = _numbers(answers)
+    varied = len(numbers.keys() - {0, 1}) > 1 or any(number % 1 for number in numbers)
+    return varied and all(number_of(answer, decimal_comma=True) is not None for answer in answers)
 
 
 def _unmapped(answers: Answers, options: ReadOptions) -> Answers:
@@ -265,7 +306,8 @@ def _numbers(answers: Answers) -> dict[float, Origin]:
 
 
 def infer_criterion(columns: Collection[Answers], options: ReadOptions) -> Criterion:
-    if not options.values and options.threshold is None:
+    continuous = SCALES[options.scale].continuous if options.scale else options.states_numbers
+    if not (options.values or options.range) and (continuous or options.threshold is None):
         _check_no_answer_codes(columns, options)
     mapping = {spelling(written): meant for written, meant in options.map.items()}
     meant = [
@@ -276,11 +318,18 @@ def infer_criterion(columns: Collection[Answers], options: ReadOptions) -> Crite
         }
         for column in columns
     ]
-    stated = _stated_scale(meant, options) or _detected_scale(meant, options)
+    if continuous:
+        stated = _numeric_scale(meant, options)
+    elif options.states_numbers:
+        raise InputError("--range and --pass-mark are for --scale numeric. Leave them out.")
+    else:
+        stated = _stated_scale(meant, options) or _detected_scale(meant, options)
     values = {spelling(value): value for value in stated.get("values", ())}
     stated["passing"] = [values.get(spelling(value), value) for value in options.passing]
     stated["question"] = options.question or SCALES[stated["scale"]].default_question
-    return validated(Criterion, stated, "--scale, --values and --passing")
+    return validated(
+        Criterion, stated, "--range" if "range" in stated else "--scale, --values and --passing"
+    )
 
 
 def table_criterion(
@@ -290,6 +339,8 @@ def table_criterion(
     name, columns = mapping.options.criterion, _scale_answers(mapping, answers)
     if known is None or not (name is None or name.casefold() in map(str.casefold, known.criteria)):
         criterion = infer_criterion(columns, mapping.options)
+        if criterion.answer_scale.continuous:
+            _check_shared_direction(mapping, answers)
         return name or criterion.answer_scale.default_criterion, criterion
     if answers and name is None and len(known.criteria) > 1:
         raise InputError(
@@ -297,7 +348,26 @@ def table_criterion(
             f"The set has: {listed(known.criteria)}."
         )
     name = known.criterion_name(name) if answers else next(iter(known.criteria))
-    return name, known.criteria[name]
+    criterion, options = known.criteria[name], mapping.options
+    restated = (options.range, criterion.range), (options.pass_mark, criterion.pass_mark)
+    if any(stated not in (None, stored) for stated, stored in restated):
+        raise InputError(
+            f"The criterion {quoted(name)} has its own scale. Leave out --range and --pass-mark, "
+            "and state them in its set.toml, or name a new criterion with --criterion."
+        )
+    return name, criterion
+
+
+def _check_shared_direction(mapping: ColumnMapping, answers: dict[str, Answers]) -> None:
+    """A numeric scale runs one way for all columns: the way that people's answers do."""
+    options, people = mapping.options, list(mapping.humans.values())
+    if not (options.lower_is_better or options.higher_is_better):
+        _check_directions({name: answers[name] for name in people or answers}, options)
+    elif options.lower_is_better and people and not any(has_direction(c, options) for c in people):
+        raise InputError(
+            f"On a numeric scale all columns run the same way. If low numbers are good in "
+            f"{quoted(people[0])} too, pass --lower-is-better {shlex.quote(people[0])}."
+        )
 
 
 def _scale_answers(mapping: ColumnMapping, answers: dict[str, Answers]) -> list[Answers]:
@@ -306,7 +376,8 @@ def _scale_answers(mapping: ColumnMapping, answers: dict[str, Answers]) -> list[
     options = mapping.options
     people = [_unmapped(answers[column], options) for column in mapping.humans.values()]
     grades = [number_of(answer) for column in people for answer in column]
-    if not any(map(holds_scores, people)) or not all(g is not None and g % 1 == 0 for g in grades):
+    whole = all(grade is not None and grade % 1 == 0 for grade in grades)
+    if options.range or not whole or not any(map(holds_scores, people)):
         return list(answers.values())
     infers_grades = options.scale and SCALES[options.scale].ordered and not options.values
     columns = {column: dict(texts) for column, texts in answers.items()}
@@ -324,6 +395,25 @@ def _scale_answers(mapping: ColumnMapping, answers: dict[str, Answers]) -> list[
                 "--scale, and give each column the score that passes, as --threshold COLUMN=NUMBER."
             )
     return list(columns.values())
+
+
+def _numeric_scale(columns: list[dict[str, Origin]], options: ReadOptions) -> dict[str, Any]:
+    """A single --threshold is the pass mark."""
+    if options.values or options.passing:
+        raise InputError(
+            "These answers are numbers in a range, and not grades. Leave out --values and "
+            "--passing, and give the worst number that passes with --pass-mark."
+        )
+    numbers = [column for column in map(_numbers, columns) if column]
+    if not (options.range or numbers):
+        raise InputError("Give the lowest and the highest number, such as --range 0,10.")
+    threshold = None if isinstance(options.threshold, dict) else options.threshold
+    return {
+        "scale": Numeric.name,
+        "range": options.range or inferred_range(numbers),
+        "lower_is_better": bool(options.lower_is_better) or None,
+        "pass_mark": threshold if options.pass_mark is None else options.pass_mark,
+    }
 
 
 def _stated_scale(columns: list[dict[str, Origin]], options: ReadOptions) -> dict[str, Any] | None:
@@ -361,6 +451,10 @@ def _detected_scale(columns: list[dict[str, Origin]], options: ReadOptions) -> d
     if any(map(pairwise_answer, answers)) and not any(map(binary_answer, answers)):
         return {"scale": Pairwise.name}
     numbers = [number_of(answer, decimal_comma=True) is not None for answer in answers]
+    scores = [_numbers(column) for column in used]
+    has_decimals = any(number % 1 for column in scores for number in column)
+    if len(used) > 1 and min(map(len, scores)) > 2 and (has_decimals or all(numbers)):
+        return _numeric_scale(used, options)
     if not answers or (not options.passing and (all(numbers) or any(map(binary_answer, answers)))):
         return {"scale": Binary.name}
     _check_size(answers, columns)
@@ -389,7 +483,8 @@ def _check_size(answers: Collection[str], columns: list[dict[str, Origin]]) -> N
         raise LimitError(
             f"{origin}: {quoted(answer)} is one of {len(answers):,} different answers, and the "
             f"limit for a scale is {size_limits.SCALE_VALUES}. Check that --human and --judge "
-            "name the right columns, and turn scores into pass and fail with --threshold."
+            "name the right columns. For scores, pass --scale numeric, or turn them into pass "
+            "and fail with --threshold."
         )
 
 

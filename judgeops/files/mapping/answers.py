@@ -1,17 +1,16 @@
 """Read a label or a verdict as a value of its scale. An ambiguous answer is an error."""
 
-import math
 import shlex
 from collections.abc import Iterable, Iterator, Mapping
 from functools import lru_cache
 
 from judgeops import size_limits
-from judgeops.errors import InputError, listed, quoted
+from judgeops.errors import InputError, quoted
 from judgeops.files.table.cells import MISSING_MARKS, number_of, text_of
 from judgeops.model.definition import Criterion
 from judgeops.model.identity import fold
 from judgeops.model.records import Origin
-from judgeops.model.scales import FLAGS, Binary, Pairwise
+from judgeops.model.scales import FLAGS, Binary, Pairwise, number_text
 
 Answers = Mapping[str, Origin]
 """A column's distinct answers, each with the first row that has it."""
@@ -19,6 +18,8 @@ Answers = Mapping[str, Origin]
 CANNOT_TELL = ("cannot tell", "can't tell", "cant tell", "can’t tell", "unresolved")
 NO_ANSWER_CODES = (-1, -9, -99, -999, 99, 999, 9999)
 """What graders write in place of a score when they fail."""
+
+SCORES_ONLY = "scores without a threshold"
 
 _NO_VERDICT = MISSING_MARKS | {*CANNOT_TELL, "error", "timeout"}
 _REVERSED_FLAGS = {word: "fail" if value == "pass" else "pass" for word, value in FLAGS.items()}
@@ -59,17 +60,12 @@ def holds_scores(cells: Iterable[object]) -> bool:
     return any(number_of(cell, decimal_comma=True) not in (None, 0, 1) for cell in cells)
 
 
-def is_reversed(reading: str) -> bool:
-    """Whether a parser's `reading` makes a high score or a 1 a fail."""
-    rules = reading.split(", ")
-    return rules[0].startswith("pass if <=") or "1 and yes fail" in rules or "1=fail" in rules
-
-
 class AnswerParser:
     """`mapping` gives other spellings their value. Numbers from `threshold` up are a pass.
 
-    With `lower_is_better`, numbers up to the threshold pass, and yes and 1 fail. With `rounds`, a
-    number between two grades is the nearer one. `reading` states the rules that a user chose.
+    With `lower_is_better`, numbers up to the threshold pass, and yes and 1 fail. With
+    `keeps_scores`, a number is kept as the score: its verdict is the nearest grade, or unresolved
+    where pass or fail has no threshold. `reading` states the rules that a user chose.
     """
 
     def __init__(
@@ -79,16 +75,16 @@ class AnswerParser:
         threshold: float | None = None,
         *,
         lower_is_better: bool = False,
-        rounds: bool = False,
+        keeps_scores: bool = False,
     ) -> None:
         self._scale, self._lower_is_better = criterion.answer_scale, lower_is_better
-        self.rounds = rounds and self._scale.ordered
+        self.keeps_scores, self.continuous = keeps_scores, self._scale.continuous
         self.threshold = threshold if self._scale.pass_fail else None
         self._values: dict[str, str | None] = {
             **dict.fromkeys(CANNOT_TELL),
             **self._scale.spellings,
             **(_REVERSED_FLAGS if lower_is_better else {}),
-            **{spelling(value): value for value in criterion.values},
+            **{spelling(value): value for value in criterion.values if not self.continuous},
         }
         self._mapping = {spelling(written): meant for written, meant in (mapping or {}).items()}
         self._labels: dict[str, str | None] = {}
@@ -109,8 +105,8 @@ class AnswerParser:
         return self._cached(self._verdicts, text_of(cell), origin, _NO_VERDICT)
 
     def score(self, cell: object) -> float | None:
-        """The number that a threshold or rounding turns into a verdict."""
-        if (self.threshold is None and not self.rounds) or spelling(cell) in self._mapping:
+        """The number that lies behind a verdict."""
+        if (self.threshold is None and not self.keeps_scores) or spelling(cell) in self._mapping:
             return None
         return number_of(cell, decimal_comma=True)
 
@@ -119,10 +115,12 @@ class AnswerParser:
         out, so that it makes no new version."""
         if self.threshold is not None:
             yield f"pass if {'<=' if self._lower_is_better else '>='} {text_of(self.threshold)}"
-        elif self._lower_is_better:
+        elif self.keeps_scores and self._scale.pass_fail:
+            yield SCORES_ONLY
+        if self.threshold is None and self._lower_is_better:
             yield "1 and yes fail"
         for written, meant in sorted(self._mapping.items()):
-            value = meant if meant in self._scale.values else self._values.get(spelling(meant))
+            value = meant if self._scale.code(meant) >= 0 else self._values.get(spelling(meant))
             is_score = self.threshold is not None and number_of(written) is not None
             is_code = value is None and number_of(written) in NO_ANSWER_CODES
             if value != self._values.get(written) or (is_score and not is_code):
@@ -138,17 +136,21 @@ class AnswerParser:
         return cache[text]
 
     def _parse(self, text: str, origin: Origin, unanswered: frozenset[str]) -> str | None:
-        key = spelling(text)
+        scale, key = self._scale, spelling(text) if self._mapping else None
         if key in self._mapping:
             text = self._mapping[key]
         elif (score := self.score(text)) is not None:
-            if self.threshold is None:
-                text = text if key in self._values else self._nearest(text, score, origin)
-            elif self._lower_is_better:
-                return "pass" if score <= self.threshold else "fail"
-            else:
-                return "pass" if score >= self.threshold else "fail"
-        if text in self._scale.values:
+            if self.threshold is not None:
+                passes = (
+                    score <= self.threshold if self._lower_is_better else score >= self.threshold
+                )
+                return "pass" if passes else "fail"
+            if scale.pass_fail:
+                return None
+            text = scale.rounded(score) or text
+        if self.continuous and (number := self._number(text)):
+            return number
+        if not self.continuous and text in scale.values:
             return text
         meant = spelling(text)
         if meant in self._values:
@@ -157,29 +159,41 @@ class AnswerParser:
             return None
         if key in self._mapping:
             raise InputError(
-                f"--map turns {quoted(key)} into {quoted(text)}, which is not one of "
-                f"{listed([*self._scale.values, 'unresolved'])}."
+                f"--map turns {quoted(key)} into {quoted(text)}, which is not "
+                f"{scale.expected if self.continuous else f'one of {scale.expected}'}, "
+                "or 'unresolved'."
             )
+        raise origin.error(self._problem(text))
+
+    def _number(self, text: str) -> str | None:
+        """`1,250` has a decimal comma unless the range reaches 1,000. 85% is 85 of 100, or 0.85."""
+        low, high = self._scale.range
+        if text.endswith("%") and high != 1:
+            text = text.removesuffix("%") if high == 100 else ""
+        number = number_of(text, decimal_comma=max(high, -low) < 1000)
+        return number_text(number) if number is not None and low <= number <= high else None
+
+    def _problem(self, text: str) -> str:
+        scale, number = self._scale, number_of(text, decimal_comma=True)
         example = shlex.quote(f"{quoted(text)[1:-1]}=VALUE")
-        if self._scale.pass_fail and number_of(text, decimal_comma=True) is not None:
-            raise origin.error(
-                f"{quoted(text)} is a score, not pass or fail. Give the lowest score that passes, "
-                f"such as --threshold 0.5, or map this value with --map {example}."
+        if self.continuous:
+            no_answer = shlex.quote(f"--map={quoted(text)[1:-1]}=unresolved")
+            return (
+                f"{quoted(text)} is not {scale.expected}. If it is no answer, pass {no_answer}. "
+                "Otherwise correct it, or state a wider range."
             )
-        raise origin.error(
-            f"{quoted(text)} is not one of {listed(self._scale.values)}. Correct it, or say what "
+        if scale.pass_fail and number is not None:
+            return (
+                f"{quoted(text)} is a score, not pass or fail. Give the lowest score that passes, "
+                f"such as --threshold 0.5, or map this value with --map {example}. To keep the "
+                "scores as they are, in a new criterion, pass --scale numeric."
+            )
+        if number is not None and scale.rounded(number):
+            return (
+                f"{quoted(text)} lies between the grades {scale.expected}. For means of ratings or "
+                "other decimals, pass --scale numeric, with --criterion in a set that has grades."
+            )
+        return (
+            f"{quoted(text)} is not one of {scale.expected}. Correct it, or say what "
             f"it means with --map {example}. Map it to `unresolved` if it is no answer."
         )
-
-    def _nearest(self, text: str, score: float, origin: Origin) -> str:
-        below, above = str(math.floor(score)), str(math.ceil(score))
-        if below not in self._values or above not in self._values:
-            return text
-        if score % 1 == 0.5:
-            grades = [int(key) for key in self._values if key.removeprefix("-").isdecimal()]
-            upwards = " ".join(f"--map={n + 0.5}={n + 1}" for n in grades if n + 1 in grades)
-            raise origin.error(
-                f"{quoted(text)} seems to be a mean of ratings, and is as near to {below} as to "
-                f"{above}. Say which way halves go, such as upwards with {upwards}."
-            )
-        return str(round(score))

@@ -1,5 +1,6 @@
 """Decide what each column of a flat table holds, for the CLI, Python and the upload page alike."""
 
+import math
 import re
 import shlex
 from collections import Counter
@@ -9,6 +10,7 @@ from statistics import median
 
 from judgeops.errors import InputError, listed, quoted
 from judgeops.files.items import PARTS, TEXTS, find_parts, named_like
+from judgeops.files.mapping.answers import is_unresolved
 from judgeops.files.options import ReadOptions
 from judgeops.files.table.cells import column_key, is_among, number_of, time_of, words_of
 from judgeops.files.table.reading import Table
@@ -167,6 +169,22 @@ def require_answers(mapping: ColumnMapping) -> None:
             f"{table.name}: say which column has the {whose} answers, with {option} COLUMN. "
             f"It has: {listed(table.columns, most=30)}."
         )
+
+
+def likely_judges(mapping: ColumnMapping) -> list[str]:
+    """The columns without a role whose numbers lie in the range of people's ratings."""
+    rows = list(islice(mapping.table, _SAMPLED_ROWS)) if mapping.unassigned() else []
+
+    def ratings(*columns: str) -> list[float]:
+        texts = {row.text(column) for row in rows for column in columns}
+        numbers = {number_of(it, decimal_comma=True) for it in texts if not is_unresolved(it)}
+        return [] if None in numbers else sorted(n for n in numbers if n is not None)
+
+    if len(people := ratings(*mapping.humans.values())) < 3:
+        return []
+    low, high = math.floor(people[0]), math.ceil(people[-1])
+    free = [column for column in mapping.unassigned() if not names_attempt(column)]
+    return [c for c in free if len(it := ratings(c)) > 2 and low <= it[0] and it[-1] <= high]
 
 
 def require_texts(mapping: ColumnMapping, known: SetDefinition | None, *, stored: bool) -> None:

@@ -28,7 +28,7 @@ from judgeops.files.checklists.lists import (
 from judgeops.files.items import ContentIds, ItemColumns
 from judgeops.files.mapping.answer_columns import table_criterion, table_parsers
 from judgeops.files.mapping.answers import Answers, binary_answer, is_unresolved, pairwise_answer
-from judgeops.files.mapping.columns import ColumnMapping, require_texts
+from judgeops.files.mapping.columns import ColumnMapping, likely_judges, require_texts
 from judgeops.files.options import ReadOptions
 from judgeops.files.table.cells import column_key, number_of, text_of, time_of
 from judgeops.files.table.reading import Row, Table
@@ -133,7 +133,7 @@ class _TableReader:
         self._numbers, self._texts = _read_columns(self._table, columns)
         self._answers = {column: self._distinct(self._texts[column]) for column in columns}
         self.name, self.criterion = table_criterion(mapping, self._answers, known)
-        self._parsers = table_parsers(mapping, self._answers, self.criterion)
+        self._parsers = table_parsers(mapping, self._answers, self.criterion, in_set=bool(known))
         self._check = None
         if self.criterion.answer_scale.per_item:
             self._check, self._stored = self._table.column("check"), True
@@ -184,7 +184,7 @@ class _TableReader:
             for judge, column in self._mapping.judges.items():
                 text, parser = self._texts[column][index], self._parsers[column]
                 score = parser.score(text)
-                if score is None and judge in scores:
+                if score is None and judge in scores and not parser.continuous:
                     score = number_of(row.value(scores[judge]), decimal_comma=True)
                 yield Verdict(
                     item_id,
@@ -203,13 +203,34 @@ class _TableReader:
         mapping, options, scale = self._mapping, self._mapping.options, self.criterion.answer_scale
         if mapping.criterion:
             yield f"Each value of the column {quoted(mapping.criterion)} is a stratum."
-        if scale.ordered and not (self._known or options.scale or options.values):
+        if scale.continuous and not (self._known or options.range):
+            best = "low" if scale.lower_is_better else "high"
+            yield (
+                f"Read each answer as {scale.expected}, where {best} is good. To change that, give "
+                "--range or --lower-is-better."
+                + ("" if scale.passing else " For error rates, give --pass-mark.")
+            )
+        elif scale.ordered and not (
+            self._known or options.scale or options.values or options.range
+        ):
             note = f"Read the answers as a scale from {scale.values[0]} to {scale.values[-1]}."
             if not scale.passing:
                 note += " For error rates, give --passing or --threshold."
             yield note
-        if rounded := [column for column, parser in self._parsers.items() if parser.rounds]:
-            yield f"Rounded the ratings of {listed(rounded)} to the nearest grade."
+        scored = [column for column, parser in self._parsers.items() if parser.keeps_scores]
+        if scored and scale.ordered:
+            yield (
+                f"The decimals of {listed(scored)} are kept. Kappa and the error rates use the "
+                "nearest grade."
+            )
+        elif scored:
+            yield (
+                f"{listed(scored)} has scores and no verdicts. For error rates and the gate, give "
+                "the score that passes with --threshold."
+            )
+        if not mapping.judges and (likely := likely_judges(mapping)):
+            judges = " ".join(f"--judge {shlex.quote(column)}" for column in likely)
+            yield f"If other columns of ratings are judges', pass {judges}."
         if self._varying:
             yield f"Left out {listed(self._varying)}, which differs between an item's ratings."
         if mapping.left_out:

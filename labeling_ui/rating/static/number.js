@@ -49,9 +49,9 @@ export function numberEntry(element, question, given) {
       { class: "keypad" },
       ...DIGITS.slice(0, 5).map((digit) => button(digit, digit)),
       button("Backspace", "⌫", "Delete"),
+      low < 0 && button("-", "−", "Minus"),
       ...DIGITS.slice(5).map((digit) => button(digit, digit)),
       button(".", ".", "Decimal point"),
-      low < 0 && button("-", "−", "Minus"),
     ),
   );
 }
