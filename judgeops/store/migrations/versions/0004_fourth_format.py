@@ -12,7 +12,7 @@ def upgrade() -> None:
         column = sa.Column(name, sa.Integer(), nullable=False, server_default="0")
         op.add_column("judge_run_jobs", column)
     # Ordinal ratings that were tied now have a median, so the raters' queues must be built again.
-    op.execute("DELETE FROM queue_stamps")
+    op.execute("UPDATE queue_stamps SET revision = 0")
     op.create_table(
         "referred_outputs",
         sa.Column("set_id", sa.Integer(), nullable=False),
