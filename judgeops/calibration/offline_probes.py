@@ -112,17 +112,21 @@ def _order_counts(
 def flip_probe(pool: Pool, criterion: str, rows: VerdictRows) -> Measured:
     """The chance that two repeats of a call disagree. A call is one item in one order.
 
-    For a call with n resolved repeats, n_v of them with the value v, an unbiased estimate is
-    1 - Σ n_v (n_v - 1) / (n (n - 1)). The figure is its mean over the calls with n > 1.
+    The share of a call's pairs of resolved repeats that disagree is an unbiased estimate. The
+    figure is its mean over the calls that have such pairs.
     """
-    answered = rows.take(rows.value >= 0)
-    orders, classes = len(ORDER_CODES), len(pool.definition.criteria[criterion].values)
+    scale, answered = pool.labels[criterion].scale, rows.take(rows.value >= 0)
+    orders = len(ORDER_CODES)
     calls, call = np.unique(
         answered.position.astype(np.int64) * orders + answered.order, return_inverse=True
     )
-    call_and_value, alike = np.unique(call * classes + answered.value, return_counts=True)
-    repeats = np.bincount(call, minlength=len(calls))
-    agreeing = np.bincount(call_and_value // classes, alike * (alike - 1), minlength=len(calls))
+    by_call, repeats = np.argsort(call, kind="stable"), np.bincount(call, minlength=len(calls))
+    agreeing = np.zeros(len(calls))
+    for lag in range(1, repeats.max(initial=0)):
+        pairs = np.array([by_call[:-lag], by_call[lag:]])
+        pairs = pairs[:, call[pairs[0]] == call[pairs[1]]]
+        alike = scale.agreeing(answered.value[pairs], answered.score[pairs])
+        agreeing += 2 * np.bincount(call[pairs[0]], alike, minlength=len(calls))
     repeated = repeats > 1
     if not repeated.any():
         reason = "no call was repeated; run the judge with --repeats 2"

@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,19 +16,21 @@ from judgeops.access import OPERATOR
 from judgeops.drift.canary import Baseline, CanaryQuestion
 from judgeops.drift.results import MIN_ANSWERED, Canary
 from judgeops.drift.stored_monitor import StoredMonitor
-from judgeops.errors import InputError, listed, quoted
+from judgeops.errors import InputError, quoted
 from judgeops.files.mapping.answers import AnswerParser
 from judgeops.files.options import ReadOptions
+from judgeops.files.table.cells import text_of
 from judgeops.files.table.reading import read_table
 from judgeops.judges.calling import caller_for
 from judgeops.judges.calls import UNANSWERED, Call, CallResult, JudgeStopped
+from judgeops.judges.providers.base import read_verdict
 from judgeops.judges.uses import logged
-from judgeops.model.definition import Criterion, Spec
+from judgeops.model.definition import Spec
 from judgeops.model.identity import digest, fold
 from judgeops.model.pool import Pool
-from judgeops.model.records import NOWHERE
-from judgeops.model.scales import Order
-from judgeops.model.verdicts import MISSING, REFERRED, UNRESOLVED
+from judgeops.model.records import NOWHERE, Origin
+from judgeops.model.scales import Order, Scale
+from judgeops.model.verdicts import MISSING, REFERRED
 from judgeops.validation import validated
 
 _FALLBACK_SHARE = 0.1
@@ -54,6 +57,7 @@ class Answers:
     `cause` may quote an item, a prompt or an address, so only a lead sees it and it is not stored.
     `reply_ids` let a later check recognise these replies if a cache replays them. `unidentified`
     counts the verdicts that a team sent without an id, any of which may be a replay.
+    `numbers` has the answers on ordered scales from 0 to 1, and is otherwise NaN.
     """
 
     codes: NDArray[np.int8]
@@ -64,6 +68,7 @@ class Answers:
     cause: str | None = None
     reply_ids: Sequence[str] = ()
     unidentified: int = 0
+    numbers: NDArray[np.float64] | None = None
 
     @property
     def complete_rows(self) -> NDArray[np.int8]:
@@ -83,8 +88,10 @@ def answered_baseline(baseline: Baseline, answers: Answers) -> Baseline | None:
         return None
     served = {name for name in answers.served_models if answers.more_than_fallback([name])}
     served.update(baseline.served_models)
+    numbers: NDArray[Any] | None = answers.numbers
     update = {
         "answers": answers.codes.tolist(),
+        "numbers": None if numbers is None else np.where(np.isnan(numbers), None, numbers).tolist(),
         "salted": answers.calls > 0,
         "served_models": sorted(served),
         "fallback_models": sorted(set(answers.served_models) - served),
@@ -106,6 +113,7 @@ def ask(
                 yield Call(item, question.criterion, question.order, repeat)
 
     codes = np.full((len(questions), repeats), MISSING, dtype=np.int8)
+    numbers = np.full(codes.shape, np.nan)
     served: Counter[str] = Counter()
     problems: dict[str, str] = {}
 
@@ -115,9 +123,11 @@ def ask(
                 problems.setdefault(str(answer.problem).replace("_", " "), answer.detail)
                 continue
             call = answer.call
-            code = _code(definition.criteria[call.criterion], answer.value)
+            cell = rows[call.item.id, call.order], call.repeat - 1
+            scale = definition.criteria[call.criterion].answer_scale
+            code, numbers[cell] = _read(scale, answer.value, answer.number)
             code = REFERRED if answer.referred else code  # referring other items is a change too
-            codes[rows[call.item.id, call.order], call.repeat - 1] = code
+            codes[cell] = code
             if answer.served_model:
                 served[answer.served_model] += 1
 
@@ -131,7 +141,14 @@ def ask(
         return Answers(codes, problems=["its key or settings were refused"], cause=str(error))
     cause = next(filter(None, problems.values()), caller.failure)
     return Answers(
-        codes, served, caller.fingerprints, caller.calls, sorted(problems), cause, caller.reply_ids
+        codes,
+        served,
+        caller.fingerprints,
+        caller.calls,
+        sorted(problems),
+        cause,
+        caller.reply_ids,
+        numbers=numbers,
     )
 
 
@@ -145,14 +162,15 @@ def received(
     """The first `repeats` repeats that a team sent. A verdict with the `response_id` of an
     earlier one on its question was replayed, and is left out. If all are empty, that is an outage.
     """
-    numbers = sorted({verdict.repeat for verdict in sent})
-    if len(numbers) < repeats:
+    given = sorted({verdict.repeat for verdict in sent})
+    if len(given) < repeats:
         wanted = f"{repeats} times, and number them in `repeat`" if repeats > 1 else "once"
         raise InputError(f"There are too few verdicts. Grade each item of the canary {wanted}.")
     ids = [item.id for item in pool.items(question.position for question in questions)]
     rows = {(ids[row], question.order): row for row, question in enumerate(questions)}
-    columns = {number: column for column, number in enumerate(numbers[:repeats])}
+    columns = {number: column for column, number in enumerate(given[:repeats])}
     codes = np.full((len(questions), repeats), MISSING, dtype=np.int8)
+    numbers = np.full(codes.shape, np.nan)
     response_ids: dict[tuple[int, int], str] = {}
     for verdict in sent:
         row = rows.get((verdict.item_id, verdict.order or "ab"), rows.get((verdict.item_id, None)))
@@ -163,13 +181,13 @@ def received(
         if named != criterion or verdict.repeat not in columns:
             continue
         cell = row, columns[verdict.repeat]
-        code = _code(pool.definition.criteria[criterion], verdict.verdict)
-        if codes[cell] not in (MISSING, code):
+        code, number = _read(pool.definition.criteria[criterion].answer_scale, verdict.verdict)
+        if codes[cell] not in (MISSING, code) or abs(numbers[cell] - number) > 0:
             raise InputError(
                 f"The item {quoted(verdict.item_id)} has two different verdicts for repeat "
                 f"{verdict.repeat}. Give each its own number in `repeat`."
             )
-        codes[cell] = code
+        codes[cell], numbers[cell] = code, number
         if verdict.response_id:
             response_ids[cell] = verdict.response_id
     problems = []
@@ -188,7 +206,14 @@ def received(
     served = Counter(verdict.served_model for verdict in sent if verdict.served_model)
     answered = np.flatnonzero(codes[:, 0] != MISSING).tolist()
     unidentified = sum((row, 0) not in response_ids for row in answered)
-    return Answers(codes, served, problems=problems, reply_ids=reply_ids, unidentified=unidentified)
+    return Answers(
+        codes,
+        served,
+        problems=problems,
+        reply_ids=reply_ids,
+        unidentified=unidentified,
+        numbers=numbers,
+    )
 
 
 def _not_in_canary(item_id: str) -> str:
@@ -198,12 +223,26 @@ def _not_in_canary(item_id: str) -> str:
     )
 
 
-def _code(criterion: Criterion, value: str | None) -> int:
-    if value is not None and value not in criterion.values:
-        raise InputError(
-            f"The verdict {quoted(value)} is not on the scale. Use {listed(criterion.values)}."
-        )
-    return UNRESOLVED if value is None else criterion.values.index(value)
+def _read(scale: Scale, value: str | None, number: float | None = None) -> tuple[int, float]:
+    """A verdict's code, and on an ordered scale its number from 0 to 1."""
+    if value is not None and scale.code(value) == MISSING:
+        between = read_verdict(value, scale, rounds=True) if scale.ordered else None
+        if between is None:
+            raise InputError(
+                f"The verdict {quoted(value)} is not on the scale. Use {scale.expected}."
+            )
+        value, number = between.value, between.number
+    if not scale.ordered:
+        return scale.code(value), np.nan
+    (code,), (own,) = scale.read([value])
+    return int(code), float(scale.unit(own if number is None else number))
+
+
+def _sent(parser: AnswerParser, cell: object, origin: Origin) -> str | None:
+    """A number between two grades stays that number."""
+    value = parser.verdict(cell, origin)
+    is_rounded = value and parser.keeps_scores and not parser.continuous
+    return text_of(parser.score(cell)) or value if is_rounded else value
 
 
 def read_sent_verdicts(path: Path, canary: Canary, options: ReadOptions) -> list[SentVerdict]:
@@ -214,7 +253,9 @@ def read_sent_verdicts(path: Path, canary: Canary, options: ReadOptions) -> list
     if isinstance(threshold, dict):
         threshold = threshold.get(answer, threshold.get(canary.judge))
     parsers = {
-        name: AnswerParser(criterion, options.map, threshold)
+        name: AnswerParser(
+            criterion, options.map, threshold, keeps_scores=criterion.answer_scale.ordered
+        )
         for name, criterion in canary.criteria.items()
     }
     criteria = {entry["id"]: entry["criterion"] for entry in canary.items}
@@ -230,7 +271,7 @@ def read_sent_verdicts(path: Path, canary: Canary, options: ReadOptions) -> list
         repeat = row.integer(table.column("repeat"))
         values = {
             "item_id": row.text(item),
-            "verdict": parsers[criterion].verdict(row.value(answer), row.origin),
+            "verdict": _sent(parsers[criterion], row.value(answer), row.origin),
             "order": fold(row.text(table.column("order"))) or None,
             "repeat": 1 if repeat is None else repeat,
             "served_model": row.text(table.column("served_model")) or None,

@@ -28,16 +28,18 @@ class Baseline(BaseModel):
     """A canary, and the judge as it was when it was chosen.
 
     `answers` has a row per question and a code per repeat, MISSING where the judge was not
-    reached. It is None until the judge has been asked. By criterion, `configured` identifies the
-    judge's settings, and `versions` holds the version that was calibrated under them. `earlier`
-    has the ids of all its versions so far. `served_models` each gave at least a tenth of the
-    answers, and `fallback_models` fewer. If `salted`, each prompt was unique, to bypass caches.
+    reached. It is None until the judge has been asked. `numbers` has the same answers from 0 to 1,
+    where a scale is ordered. By criterion, `configured` identifies the judge's settings, and
+    `versions` holds the version that was calibrated under them. `earlier` has the ids of all its
+    versions so far. `served_models` each gave at least a tenth of the answers, and
+    `fallback_models` fewer. If `salted`, each prompt was unique, to bypass caches.
     """
 
     questions: list[CanaryQuestion]
     configured: dict[str, JudgeVersion]
     versions: dict[str, JudgeVersion]
     answers: list[list[int]] | None = None
+    numbers: list[list[float | None]] | None = None
     served_models: list[str] = []
     fallback_models: list[str] = []
     earlier: list[str] = []

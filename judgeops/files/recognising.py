@@ -16,17 +16,17 @@ from judgeops.files.importers.attempts import group_tasks, scores_as_labels
 from judgeops.files.importers.tool_file import Importer
 from judgeops.files.items import PARTS, TEXTS, with_strata
 from judgeops.files.mapping.answers import binary_answer, is_unresolved, pairwise_answer
-from judgeops.files.mapping.flat_table import (
-    check_row_per_item,
-    flat_contents,
-    holds_checklists,
-    rater_column,
-)
 from judgeops.files.mapping.columns import (
     ColumnMapping,
     likely_judges,
     likely_text_columns,
     require_answers,
+)
+from judgeops.files.mapping.flat_table import (
+    check_row_per_item,
+    flat_contents,
+    holds_checklists,
+    rater_column,
 )
 from judgeops.files.options import DEFAULTS, InputFile, ReadOptions
 from judgeops.files.table.cells import column_key, text_of

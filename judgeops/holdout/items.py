@@ -18,7 +18,7 @@ from judgeops.model.pool import Pool
 from judgeops.model.records import Content, Item, LabelKind, Split
 from judgeops.model.scales import Order
 from judgeops.model.transcript.text import last_words
-from judgeops.model.verdicts import MISSING, UNRESOLVED
+from judgeops.model.verdicts import MISSING
 from judgeops.results import Result
 from judgeops.sets.opening import open_pool
 from judgeops.store.labels import label_records
@@ -150,12 +150,7 @@ def _line(pool: Pool, at: int, item: Item) -> ItemLine:
 
 
 def _reference(pool: Pool, at: int) -> dict[str, str | None]:
-    codes = {name: int(labels.reference[at]) for name, labels in pool.labels.items()}
-    return {
-        name: None if code == UNRESOLVED else pool.definition.criteria[name].values[code]
-        for name, code in codes.items()
-        if code != MISSING
-    }
+    return {name: it.answer(at) for name, it in pool.labels.items() if it.reference[at] != MISSING}
 
 
 def _labels(workspace: Workspace, pool: Pool, at: int) -> list[ItemLabel]:

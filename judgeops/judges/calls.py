@@ -42,6 +42,7 @@ class Call:
 class Attempt:
     """One request and its outcome. A pair's `value` names the output, whichever was shown first.
 
+    On an ordered scale, `number` is what the judge said, which may lie between two grades.
     `then` is the next step: nothing, a retry (after `wait` seconds, if the server named a time),
     a resend that is adapted to the server's reply, or stopping all calls. A resend limits the
     reply to `reply_limit` tokens, where 0 is no limit. If the resend tests whether the prompt was
@@ -51,6 +52,7 @@ class Attempt:
     value: str | None = None
     reason: str = ""
     probability: float | None = None
+    number: float | None = None
     problem: Problem | None = None
     detail: str = ""
     reply: str = ""
@@ -65,6 +67,11 @@ class Attempt:
     then: Literal["done", "retry", "resend", "stop"] = "done"
     reply_limit: int | None = None
     unverified: "Attempt | None" = None
+
+    @property
+    def score(self) -> float | None:
+        """What is stored as the verdict's score."""
+        return self.probability if self.number is None else self.number
 
     def record(self) -> dict[str, Any]:
         """What is stored with the verdict. The raw reply is stored only if it gave no verdict."""

@@ -71,11 +71,12 @@ class Prompt:
     @property
     def schema(self) -> dict[str, Any]:
         """The reason comes first, so that a model reasons before it commits."""
+        verdict = {"type": "string", "enum": list(self.criterion.values)}
         return {
             "type": "object",
             "properties": {
                 "reason": {"type": "string"},
-                "verdict": {"type": "string", "enum": list(self.criterion.values)},
+                "verdict": {"type": "number"} if self.criterion.range else verdict,
             },
             "required": ["reason", "verdict"],
             "additionalProperties": False,
@@ -132,7 +133,7 @@ class Prompter:
             "criterion": call.criterion,
             "question": criterion.question,
             "guidance": criterion.guidance,
-            "values": list(criterion.values),
+            "values": list(criterion.range or criterion.values),
         }
         try:
             pieces = [self._template.render(values)]
@@ -244,6 +245,8 @@ def _instructions(criterion: Criterion) -> str:
 
 def _reply_format(criterion: Criterion) -> str:
     values = " or ".join(json.dumps(value, ensure_ascii=False) for value in criterion.values)
+    if criterion.range:
+        values = criterion.answer_scale.expected
     return (
         'Reply with one JSON object and nothing else. It has two keys: first "reason", a sentence '
         f'or two on what decides the case, and then "verdict", which is {values}.'

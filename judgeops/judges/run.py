@@ -268,7 +268,7 @@ def as_verdict(result: CallResult, version: JudgeVersion) -> Verdict:
         result.call.criterion,
         version.judge,
         result.value,
-        score=result.probability,
+        score=result.score,
         order=result.call.order,
         repeat=result.call.repeat,
         rationale=result.reason,

@@ -20,7 +20,7 @@ from judgeops.model.labels import Labels
 from judgeops.model.records import Item, Label, RoundInfo, Split, Verdict
 from judgeops.model.text_fields import text_field
 from judgeops.model.verdicts import MISSING, Verdicts
-from judgeops.model.versions import JudgeVersion, by_age
+from judgeops.model.versions import JudgeVersion, by_age, is_reversed
 
 NOT_ELIGIBLE = -1
 
@@ -237,7 +237,15 @@ class Pool:
 
     def verdicts(self, version: JudgeVersion) -> Verdicts:
         if not version.combination:
-            return self.columns.verdicts(version)
+            verdicts = self.columns.verdicts(version)
+            scale = self.definition.criteria[version.criterion].answer_scale
+            if not scale.pass_fail or not (version.is_called or is_reversed(version.reading)):
+                return verdicts
+            # A called judge's score is the probability of the verdict that it gave.
+            against = verdicts.values == scale.code("fail") if version.is_called else True
+            return replace(
+                verdicts, numbers=np.where(against, 1 - verdicts.numbers, verdicts.numbers)
+            )
         if version.id not in self._combined:
             scale = self.definition.criteria[version.criterion].answer_scale
             verdicts = combined_answers(self, version).as_verdicts(scale)

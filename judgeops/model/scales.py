@@ -89,6 +89,8 @@ class Scale:
     default_question: ClassVar[str] = "How is the output?"
     spellings: ClassVar[Mapping[str, str]] = {}
     """Other ways in which files write the values, in lower case and with spaces for `_`."""
+    replies: ClassVar[Mapping[str, str]] = {}
+    """The same for a judge's reply, which must otherwise be a value."""
 
     pass_fail: ClassVar[bool] = False
     """Whether the values are "pass" and "fail", so that a Boolean or a threshold can give one."""
@@ -212,6 +214,10 @@ class Scale:
         """Whether both are answers, and count as the same one."""
         return one is not None and one == other
 
+    def agreeing(self, codes: Codes, numbers: Floats) -> NDArray[np.bool_]:
+        """`agree` for many pairs of answers, which are the two rows of each array."""
+        return np.asarray(codes[0] == codes[1])
+
     @property
     def expected(self) -> str:
         """What an answer can be, for a message that begins with "Use"."""
@@ -222,8 +228,9 @@ class Scale:
         return stored
 
     def judge_numbers(self, codes: Codes, scores: Floats) -> Floats:
-        """The judge's number for each verdict. On unordered classes it is the judge's own score."""
-        return scores
+        """The judge's number for each verdict. On unordered classes it is the judge's own score.
+        Beside a class, a score counts to single precision, as it does in a fingerprint."""
+        return scores.astype(np.float32).astype(np.float64)
 
     def references(self, item: NDArray[np.integer], codes: Codes, numbers: Floats) -> Codes:
         """`combine` for many items at once. The answers are sorted by `item`, which counts from 0
@@ -427,6 +434,7 @@ class Ordinal(_Ratings):
         """The grade, or the score that it was rounded from. Scores that lie elsewhere are something
         else, such as the judge's confidence."""
         grades, (low, high) = self.numbers_of(codes), self.range
+        scores = super().judge_numbers(codes, scores).round(6)
         scored = ~np.isnan(scores) & (codes >= 0)
         given = scores[scored]
         error = np.abs(given - grades[scored]) - np.abs(
@@ -590,19 +598,20 @@ class Numeric(_Ratings):
     def title_of(self, answer: str) -> str:
         return answer
 
-    def _distance(self, one: str, other: str) -> float:
-        """As a share of the range."""
-        return round(abs((float(one) - float(other)) / (self.edges[-1] - self.edges[0])), 12)
+    def _distances(self, numbers: ArrayLike) -> Floats:
+        """Between two rows of numbers, as a share of the range."""
+        return np.asarray(np.ptp(self.unit(numbers), axis=0).round(12))
 
     def _far_apart(self, one: str, other: str) -> bool:
-        return self._distance(one, other) > WIDE_SHARE
+        return bool(self._distances([float(one), float(other)]) > WIDE_SHARE)
 
     def agree(self, one: str | None, other: str | None) -> bool:
+        return bool(self.agreeing(*self.read([one, other])))
+
+    def agreeing(self, codes: Codes, numbers: Floats) -> NDArray[np.bool_]:
         """Within half a grade of five, and on the same side of the pass mark."""
-        if one is None or other is None:
-            return False
-        same_side = self.passes[self.code(one)] == self.passes[self.code(other)]
-        return same_side and self._distance(one, other) <= WIDE_SHARE / 2
+        passes = np.array(self.passes)[codes]
+        return np.asarray((passes[0] == passes[1]) & (self._distances(numbers) <= WIDE_SHARE / 2))
 
     def _centres(self, item: NDArray[np.integer], codes: Codes, numbers: Floats) -> Codes:
         return self.nearest(np.bincount(item, numbers) / np.bincount(item))
@@ -657,6 +666,7 @@ class CheckAnswers(Scale):
     is_penalty: bool = False
 
     instruction = Checklist.instruction
+    replies = Checklist.spellings
     choices = ("Met", "Not met", "Not applicable")
 
     def values_shown(self, order: str | None) -> tuple[str, ...]:

@@ -91,7 +91,7 @@ class Verdicts:
     UNRESOLVED or MISSING. `rows` has every current verdict, with all repeats and orders.
 
     `numbers[position]` is the judge's number on an ordered scale, and its score on any other. It
-    is NaN where there is none.
+    is NaN where there is none. In a pool, a higher one always favours "pass" over "fail".
 
     A judge that refers items to people marks them in `referred`. Their `values` are its best guess.
     """

@@ -33,6 +33,7 @@ from judgeops.model.transcript.text import last_texts
 from judgeops.model.verdicts import MISSING, VerdictRowsBuilder, value_codes
 from judgeops.model.versions import JudgeVersion
 from judgeops.probes.results import MAX_EXAMPLES, example, label_at, showable
+from judgeops.stats.drift.canary import JITTER
 from judgeops.stats.proportions import clustered_share
 
 _PADDING = (
@@ -243,11 +244,26 @@ class CallingProbes:
             )
             for position, item in showable(self._pool, filter(flipped.get, flipped))
         ]
+        finding = f"It {verb} {percent(figure.value or 0)} of {answers} {perturbation.phrase}."
+        figures = {}
+        if self._scale.ordered and (rated := [at for at in flipped if after[at].value]):
+            before, later = (
+                self._scale.read([verdicts[at].value for at in rated])[1]
+                for verdicts in (self._originals, after)
+            )
+            finding += f" Its rating moves by {(later - before).mean():+.2g} on average."
+            gain, family = (
+                self._scale.unit(later) - self._scale.unit(before),
+                self._pool.family[rated],
+            )
+            figures["rated_better"] = clustered_share(gain > JITTER, family)
+            figures["rated_worse"] = clustered_share(gain < -JITTER, family)
         return Probe(
             name=name,
             criterion=self._criterion,
-            finding=f"It {verb} {percent(figure.value or 0)} of {answers} {perturbation.phrase}.",
+            finding=finding,
             figure=figure,
+            figures=figures,
             unresolved=sum(judgment.is_unresolved for judgment in judgments),
             examples=examples,
         )
@@ -257,25 +273,26 @@ class CallingProbes:
         those with a stored verdict."""
         labels = self._pool.labels[self._criterion].reference[self._positions]
         verdicts = self._stored[self._positions]
-        targets = [self._scale.values.index(value) for value in self._targets(perturbation)]
+        targets = self._targets(perturbation)
         by_label, by_verdict = np.isin(labels, targets), np.isin(verdicts, targets)
         usable = (by_label | (labels == MISSING)) & (by_verdict | (verdicts == MISSING))
         rank = np.select([by_label, by_verdict], [0, 1], default=2)[usable]
         chosen = self._positions[usable][np.argsort(rank, kind="stable")]
         return [int(position) for position in chosen[: self._size]]
 
-    def _targets(self, perturbation: Perturbation) -> list[str]:
-        """The grades of the answers to which a perturbation is applied."""
+    def _targets(self, perturbation: Perturbation) -> list[int]:
+        """The codes of the answers to which a perturbation is applied."""
         scale = self._scale
         if not scale.passing:
-            return [value for value in scale.values if value != scale.tie]
-        if perturbation.flatters:
-            return [value for value in scale.values if value not in scale.passing]
-        return list(scale.passing)
+            return [code for code, value in enumerate(scale.values) if value != scale.tie]
+        return [code for code, passes in enumerate(scale.passes) if passes != perturbation.flatters]
 
     def _is_flip(self, before: str | None, after: str | None) -> bool:
-        passing = self._scale.passing
-        return (before in passing) != (after in passing) if passing else before != after
+        scale = self._scale
+        if not scale.passing:
+            return not scale.agree(before, after)
+        codes = scale.code(before), scale.code(after)
+        return min(codes) >= 0 and scale.passes[codes[0]] != scale.passes[codes[1]]
 
     def _wording(self, perturbation: Perturbation) -> tuple[str, str]:
         """What the judge does when its verdict flips, and to which answers."""
@@ -299,7 +316,7 @@ class CallingProbes:
     ) -> Item | None:
         """None if it does not apply. A pair's loser is flattered, or its winner reformatted."""
         verdict = self._originals[position].value
-        if verdict not in self._targets(perturbation):
+        if self._scale.code(verdict) not in self._targets(perturbation):
             return None
         if self._scale.paired:
             if self._label(position) not in (None, verdict):
@@ -350,7 +367,7 @@ def cases_probe(
     if not all(judgment.answered for judgment in judgments):
         return Probe.unmeasured("cases", criterion, "the judge did not get to every case")
     expected = [case["expected"] for case in cases]
-    wrong = np.array([judgments[n].value != verdict for n, verdict in enumerate(expected)])
+    wrong = np.array([not scale.agree(judgments[n].value, it) for n, it in enumerate(expected)])
     wrong &= [not judgment.referred for judgment in judgments]
     families = np.array([family_hash(item.id, item.family) for item in items], dtype=np.uint64)
     kinds = np.array([case["kind"] for case in cases])

@@ -117,8 +117,7 @@ def showable(pool: Pool, positions: Iterable[int]) -> Iterable[tuple[int, Item]]
 
 
 def label_at(pool: Pool, criterion: str, position: int) -> str | None:
-    code = pool.labels[criterion].reference[position]
-    return pool.definition.criteria[criterion].values[code] if code >= 0 else None
+    return pool.labels[criterion].answer(position)
 
 
 def example(

@@ -15,7 +15,13 @@ from benchmarks.statistics import drift as simulated
 from judgeops.drift.answers import Answers
 from judgeops.drift.triggers.judge_changes import compare_answers
 from judgeops.stats.drift import canary, false_alerts, shift, style_shift
-from judgeops.stats.drift.canary import changed_answers, flip_rate, more_unresolved, pick_canary
+from judgeops.stats.drift.canary import (
+    changed_answers,
+    flip_rate,
+    more_unresolved,
+    moved_numbers,
+    pick_canary,
+)
 from judgeops.stats.drift.false_alerts import Trigger, alert_level
 from judgeops.stats.drift.shift import Shares, mix_distance, mix_p_value
 from tests.support.power import assert_error_rate
@@ -132,3 +138,22 @@ def test_style_is_quiet_on_random_halves_and_on_a_mere_change_of_mix(public_sets
     first, second = simulated.random_halves(0)
     long = [item for item in second if item.fields["answer_length"] == "long"]
     assert not simulated.style_changes(first, long)
+
+
+def test_the_test_of_numbers_is_exact():
+    """Against every choice of which answer to each question is the new one."""
+    answers = np.random.default_rng(0).integers(0, 5, (5, 4)) / 4
+    p_values = []
+    for choice in product(range(4), repeat=5):
+        rolled = np.array([np.roll(row, steps) for row, steps in zip(answers, choice, strict=True)])
+        p_values.append(moved_numbers(rolled[:, :3], rolled[:, 3]).p)
+    for level in (0.02, 0.05, 0.2):
+        assert 0 < np.mean(np.array(p_values) <= level) <= level
+
+
+@pytest.mark.parametrize("change", ["up", "down", "scattered"])
+def test_changed_numbers_are_caught_through_noise(change):
+    rng = np.random.default_rng(1)
+    answers = rng.random((200, 1)) + rng.normal(0, 0.03, (200, 4))
+    answers[:, 3] += {"up": 0.03, "down": -0.03, "scattered": rng.normal(0, 0.08, 200)}[change]
+    assert moved_numbers(answers[:, :3], answers[:, 3]).p < alert_level("verdicts", 0)

@@ -6,8 +6,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from judgeops.judges.providers.base import read_reply
+from judgeops.model.scales import Ordinal, Scale
 
-BINARY = ("pass", "fail")
+BINARY = Scale(("pass", "fail"))
 TRAPS = st.lists(
     st.sampled_from(['"verdict": "pass"', "fail", "pass", "```", "</think>", "{", "}", "\\", "\n"])
     | st.text(max_size=5)
@@ -57,13 +58,16 @@ def test_anything_else_is_unresolved_with_the_reply_kept(text):
 
 def test_a_number_is_a_step_of_the_scale_only_if_it_is_one():
     found = [
-        read_reply(f'{{"verdict": {n}}}', "123").value for n in ("2", "2.0", "2.5", "4", "true")
+        read_reply(f'{{"verdict": {n}}}', Ordinal(tuple("123"))).value
+        for n in ("2", "2.0", "2.5", "4", "true")
     ]
     assert found == ["2", "2", None, None, None]
 
 
 @settings(max_examples=300)
-@given(TRAPS, st.sampled_from(BINARY), st.booleans(), st.sampled_from([None, 2]), st.booleans())
+@given(
+    TRAPS, st.sampled_from(BINARY.values), st.booleans(), st.sampled_from([None, 2]), st.booleans()
+)
 def test_no_reason_changes_the_verdict(reason, verdict, ascii_only, indent, verdict_first):
     reply = {"reason": reason, "verdict": verdict}
     reply = dict(reversed(reply.items())) if verdict_first else reply
@@ -72,7 +76,7 @@ def test_no_reason_changes_the_verdict(reason, verdict, ascii_only, indent, verd
 
 
 @settings(max_examples=300)
-@given(TRAPS, st.sampled_from(BINARY), st.data())
+@given(TRAPS, st.sampled_from(BINARY.values), st.data())
 def test_a_reply_cut_short_has_no_verdict(reason, verdict, data):
     text = json.dumps({"verdict": verdict, "reason": reason})
     assert read_reply(text[: data.draw(st.integers(0, len(text) - 1))], BINARY).value is None
@@ -82,7 +86,7 @@ def test_a_reply_cut_short_has_no_verdict(reason, verdict, data):
 @given(TRAPS | st.text())
 def test_any_text_gives_a_value_of_the_scale_or_a_problem(text):
     attempt = read_reply(text, BINARY)
-    assert (attempt.value in BINARY) != (attempt.problem is not None)
+    assert (attempt.value in BINARY.values) != (attempt.problem is not None)
 
 
 @settings(max_examples=200)

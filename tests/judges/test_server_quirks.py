@@ -16,6 +16,7 @@ from judgeops.judges.endpoint_caller import EndpointCaller
 from judgeops.judges.providers.base import read_reply
 from judgeops.judges.providers.http import ErrorReply
 from judgeops.model.records import Item
+from judgeops.model.scales import Scale
 from judgeops.settings import Settings
 from tests.support.judge_server import Raw, Say
 from tests.support.sets import definition
@@ -167,7 +168,7 @@ def test_a_model_that_repeats_itself_gets_no_more_room(ask, server):
     ],
 )
 def test_a_verdict_is_read_after_any_form_of_reasoning(text, value):
-    assert read_reply(text, ("pass", "fail")).value == value
+    assert read_reply(text, Scale(("pass", "fail"))).value == value
 
 
 def openrouter(code, message, headers=None, **metadata):

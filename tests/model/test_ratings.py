@@ -40,7 +40,7 @@ def contents(criterion, ratings, verdicts=()):
 @pytest.mark.parametrize(
     ("passing", "answers", "reference", "disputed"),
     [
-        ("", "345", "4", True),
+        ("", "345", "4", False),
         ("", "34", "4", False),
         ("", "23", "2", False),
         ("", "15", None, True),
@@ -49,7 +49,7 @@ def contents(criterion, ratings, verdicts=()):
         ("45", "34", None, True),
         ("45", "344", "4", False),
         ("12", "125", "2", True),
-        ("3", "234", "2", True),  # too short, just right and too long: two of three fail it
+        ("3", "234", "2", False),  # too short, just right and too long: two of three fail it
         ("3", "24", "2", True),
     ],
 )

@@ -1,6 +1,11 @@
 """The judge changed: its configuration, the model that serves it, or what it answers."""
 
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
 import numpy as np
+from numpy.typing import NDArray
 
 from judgeops.calibration.wording import joined, percent, where
 from judgeops.drift.answers import Answers
@@ -13,7 +18,13 @@ from judgeops.holdout.visibility import MONITOR, sees_judge
 from judgeops.model.pool import Pool
 from judgeops.model.verdicts import MISSING, UNRESOLVED
 from judgeops.model.versions import JudgeVersion
-from judgeops.stats.drift.canary import CanaryTest, changed_answers, more_unresolved
+from judgeops.stats.drift.canary import (
+    JITTER,
+    CanaryTest,
+    changed_answers,
+    more_unresolved,
+    moved_numbers,
+)
 from judgeops.stats.drift.false_alerts import alert_level
 from judgeops.stats.grouping import Codes, Mask
 
@@ -80,10 +91,7 @@ def compare_answers(
     usable = in_baseline & (answers.codes != MISSING).all(axis=1)
     before, new = before[usable], new[usable]
     positions = np.array([question.position for question in baseline.questions])[usable]
-    if answers.codes.shape[1] > 1:
-        changed = changed_answers(answers.codes[usable], before[:, 0])
-    else:
-        changed = changed_answers(before, new)
+    changed, moved = _changes(pool, baseline, answers, usable)
     unresolved = more_unresolved(before == UNRESOLVED, new == UNRESOLVED)
     result = CanaryResult(
         questions=int(in_baseline.sum()),
@@ -100,11 +108,41 @@ def compare_answers(
     level = alert_level("unresolved", earlier)
     only_unresolved = unresolved.p <= level and not (changed.flagged & (new != UNRESOLVED)).any()
     if changed.p <= result.level and not only_unresolved:
-        findings.append(_finding("behaviour", changed, result.strata, result.level))
+        findings.append(_finding("behaviour", changed, result.strata, result.level, moved))
     if unresolved.p <= level:
         strata = _by_stratum(pool, baseline, positions, unresolved.flagged)
         findings.append(_finding("unresolved", unresolved, strata, level))
     return result, findings
+
+
+def _changes(
+    pool: Pool, baseline: Baseline, answers: Answers, usable: Mask
+) -> tuple[CanaryTest, float]:
+    """The test of the `usable` answers, and the mean change of those that are numbers.
+
+    Classes are tested for equality and numbers by rank. Grades are both, and then the two tests
+    share the level. A numeric scale's bands are not tested, since jitter can cross their edges.
+    """
+    criteria = [pool.definition.criteria[question.criterion] for question in baseline.questions]
+    has_classes = usable & [not criterion.answer_scale.continuous for criterion in criteria]
+    tests: list[tuple[Callable[..., CanaryTest], NDArray[Any], NDArray[Any], Mask]] = [
+        (changed_answers, np.array(baseline.answers), answers.codes, has_classes)
+    ]
+    moved = 0.0
+    if baseline.numbers and answers.numbers is not None:
+        before, after = np.array(baseline.numbers, dtype=np.float64), answers.numbers
+        has_numbers = usable & ~np.isnan(before.sum(axis=1) + after.sum(axis=1))
+        tests.append((moved_numbers, before, after, has_numbers))
+        moved = after[has_numbers].mean() - before[has_numbers].mean() if has_numbers.any() else 0
+    results = []
+    for test, before, after, rows in tests:
+        if rows.any():
+            repeated, single = (after, before) if after.shape[1] > 1 else (before, after)
+            result, flagged = test(repeated[rows], single[rows, 0]), np.zeros_like(usable)
+            flagged[rows] = result.flagged
+            results.append(replace(result, flagged=flagged[usable]))
+    least = min(results, key=lambda it: it.p, default=CanaryTest(~usable[usable], 0.0, 1.0))
+    return replace(least, p=min(least.p * max(len(results), 1), 1.0)), float(moved)
 
 
 def _served_by(pool: Pool, judge: str, models: list[str], baseline: Baseline) -> Finding:
@@ -137,12 +175,17 @@ def _by_stratum(
     return rows
 
 
-def _finding(kind: Kind, test: CanaryTest, strata: list[CanaryStratum], level: float) -> Finding:
+def _finding(
+    kind: Kind, test: CanaryTest, strata: list[CanaryStratum], level: float, moved: float = 0
+) -> Finding:
     """It names the stratum with the largest share. Adding 5 to each size keeps tiny ones out."""
     total = len(test.flagged)
     share = test.count / total
     counted = f"{test.count} of {total} canary verdicts ({percent(share)})"
     summary = _SUMMARIES[kind].format(counted, f"{test.expected:.0f}")
+    if abs(moved) > JITTER:
+        side = "better" if moved > 0 else "worse"
+        summary += f" Its ratings are {side} by {percent(abs(moved))} of their range, on average."
     worst = max(strata, key=lambda row: row.changed / (row.answered + 5), default=None)
     if worst:
         summary += f" It shows most {where(worst.stratum)}: {worst.changed} of {worst.answered}."

@@ -183,7 +183,7 @@ class StoredGrades(PlannedCalls):
     def _add(self, result: CallResult) -> GradeRow:
         """Add a result to `grades`, and return the row that stores it."""
         call, place = result.call, self._places[result.call.item.id]
-        names = ("value", "reason", "probability", "problem", "served_model")
+        names = ("value", "reason", "probability", "number", "problem", "served_model")
         grade = {name: getattr(result, name) for name in names}
         attempts = [attempt.record() for attempt in result.attempts]
         grade |= {"order": call.order, "attempts": attempts, "referred": result.referred}

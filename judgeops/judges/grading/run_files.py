@@ -73,12 +73,15 @@ def run_rows(
         value = scale.merge_orders(answer.get("value") for answer in answers)
         if referred := any(answer.get("referred") for answer in answers):
             value, answers = by_people[place], [{}]
+        number = answers[0].get("number")
+        if number is None:
+            number = float(scale.read([value])[1][0])
         input_key = input_hash(item.input)  # in a run, tasks that share an input are a family
         row: Row = {
             "task": item.fields["task"],
             "trial": item.fields["trial"],
             "criterion": version.criterion,
-            "verdict": _run_verdict(scale, value),
+            "verdict": _run_verdict(scale, value, number),
             "status": trial_fault(item) or (None if value else "grader_error"),
             "judge": version.judge,
             "judge_version": version.id,
@@ -94,6 +97,8 @@ def run_rows(
         }
         if scale.ordered:
             row["judge_rating"] = value
+        if scale.ordered:
+            row["judge_rating"] = number if value else None
         if version.refers:
             row[VERDICT_BY] = BY_PEOPLE if referred else "judge"
         row |= {name: rule.value(item) for name in definition.strata if (rule := text_field(name))}
@@ -128,12 +133,12 @@ def _points(verdict: JsonValue) -> float:
     return verdict if isinstance(verdict, float) else _POINTS.get(str(verdict), 0.0)
 
 
-def _run_verdict(scale: Scale, value: str | None) -> str | float | None:
+def _run_verdict(scale: Scale, value: str | None, number: float) -> str | float | None:
     if value is None or scale.points is None:
         return None
     if scale.passing:
-        return "pass" if value in scale.passing else "fail"
-    return scale.points[scale.values.index(value)]
+        return "pass" if scale.passes[scale.code(value)] else "fail"
+    return float(scale.unit(number))
 
 
 def _plain_fields(item: Item, row: Row) -> dict[str, Any]:

@@ -159,7 +159,7 @@ def _finished_reply(text: str, finish: object, prompt: Prompt, tokens: list[Toke
     """Read a reply only if the model ended it: one that was cut short may still look whole."""
     reason = str(finish or "").lower()
     if reason in _FINISHED:
-        return read_reply(text, prompt.criterion.values, tokens)
+        return read_reply(text, prompt.criterion.answer_scale, tokens)
     problem = _CUT_SHORT.get(reason, "unreadable")
     detail = f"The reply ended with the reason {reason!r}."
     if reason in ("length", "max_tokens"):

@@ -10,11 +10,12 @@ import math
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-from judgeops.errors import listed
+from judgeops.files.table.cells import number_of
 from judgeops.judges.calls import Attempt
 from judgeops.judges.endpoints import Endpoint
 from judgeops.judges.prompts import Prompt
@@ -22,6 +23,7 @@ from judgeops.judges.providers.replays import ReplayGuard
 from judgeops.model.categories import as_text
 from judgeops.model.definition import Judge
 from judgeops.model.identity import fold
+from judgeops.model.scales import Scale
 
 _MAX_LENGTHS = {
     "reply": 20_000,
@@ -71,8 +73,8 @@ class Provider(ABC):
         """Make one request, after the call's `previous` one. The outcome is ready to store: its
         value does not depend on the order shown, and its texts are bounded and without the key."""
         attempt = self._request(prompt, previous or Attempt())
-        if attempt.value is not None:
-            scale = prompt.criterion.answer_scale
+        scale = prompt.criterion.answer_scale
+        if attempt.value is not None and not scale.continuous:
             attempt.value = scale.values_shown(prompt.call.order)[scale.values.index(attempt.value)]
         for name, max_length in _MAX_LENGTHS.items():
             if text := getattr(attempt, name):
@@ -95,7 +97,10 @@ class Provider(ABC):
         return text
 
 
-def read_reply(text: str, values: Sequence[str], tokens: Sequence[Token] = ()) -> Attempt:
+def read_reply(
+    text: str, scale: Scale, tokens: Sequence[Token] = (), *, rounds: bool = False
+) -> Attempt:
+    """For `rounds`, see `read_verdict`."""
     if not text.strip():
         return Attempt(problem="empty", detail="The reply is empty.")
     try:
@@ -106,22 +111,30 @@ def read_reply(text: str, values: Sequence[str], tokens: Sequence[Token] = ()) -
     if len(spans) != 1:
         return _unreadable(text, f"The reply has {len(spans)} verdict fields.")
     fields = {fold(key): value for key, value in reply.items()}
-    value = scale_value(fields["verdict"], values)
-    if value is None:
-        return _unreadable(text, f"The verdict is none of {listed(values)}.")
-    return Attempt(
-        value=value,
-        reason=as_text(fields.get("reason")),
-        probability=_probability(text, spans[0], tokens),
-        reply=text,
+    attempt = read_verdict(fields["verdict"], scale, rounds=rounds)
+    if attempt is None:
+        problem = "not" if scale.continuous else "none of"
+        return _unreadable(text, f"The verdict is {problem} {scale.expected}.")
+    probability = _probability(text, spans[0], tokens)
+    return replace(
+        attempt, reason=as_text(fields.get("reason")), probability=probability, reply=text
     )
 
 
-def scale_value(answer: object, values: Sequence[str]) -> str | None:
-    """The value of the scale that `answer` spells, whatever its case."""
+def read_verdict(answer: object, scale: Scale, *, rounds: bool = False) -> Attempt | None:
+    """The answer on the scale that `answer` spells, whatever its case. With `rounds`, a number
+    between two grades is the nearer one, as a mean of repeats is."""
     if not isinstance(answer, str | int | float):
         return None
-    return next((value for value in values if fold(value) == fold(as_text(answer))), None)
+    answer = scale.replies.get(fold(as_text(answer)), answer)
+    spelt = next((value for value in scale.values if fold(value) == fold(as_text(answer))), None)
+    if spelt and not scale.continuous:
+        return Attempt(value=spelt)
+    # Whether 85% is 85 or 0.85 depends on the range, so a reply must not leave that open.
+    number = None if "%" in str(answer) else number_of(answer)
+    if number is not None and (scale.continuous or rounds) and (value := scale.rounded(number)):
+        return Attempt(value=value, number=number)
+    return None
 
 
 def _unreadable(text: str, detail: str) -> Attempt:

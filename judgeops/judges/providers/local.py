@@ -6,18 +6,23 @@ import pkgutil
 import subprocess
 import sys
 from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from judgeops.deadlines import within
 from judgeops.errors import InputError, quoted
+from judgeops.files.table.cells import json_value
 from judgeops.judges.calls import Attempt
 from judgeops.judges.endpoints import Endpoint
 from judgeops.judges.prompts import Prompt
-from judgeops.judges.providers.base import Provider, read_reply, scale_value
+from judgeops.judges.providers.base import Provider, read_reply, read_verdict
+from judgeops.model.categories import as_text
 from judgeops.model.definition import Judge
 from judgeops.model.evidence import fields_for_judge
+from judgeops.model.identity import fold
 from judgeops.store.judge_endpoints import code_hash, function_file, module_of
 
 LOAD_SECONDS = 600
@@ -38,7 +43,7 @@ class _Local(Provider):
             "criterion": prompt.call.criterion,
             "question": prompt.criterion.question,
             "guidance": prompt.criterion.guidance,
-            "values": list(prompt.criterion.values),
+            "values": list(prompt.criterion.range or prompt.criterion.values),
             "model": self.judge.model,
             "parameters": dict(self.judge.parameters),
             "system": prompt.system,
@@ -79,7 +84,8 @@ class Function(_Local):
             return Attempt(problem="server_error", detail=detail, then="retry")
         if isinstance(result, bool) and prompt.criterion.answer_scale.pass_fail:
             result = "pass" if result else "fail"
-        return _read(result if isinstance(result, str) else json.dumps(result, default=str), prompt)
+        text = result if isinstance(result, str) else json.dumps(result, default=json_value)
+        return _read(text, prompt)
 
 
 def _load(function: str, folder: Path) -> Callable[[dict[str, Any]], object]:
@@ -123,15 +129,29 @@ class Program(_Local):
 
 
 def _read(text: str, prompt: Prompt) -> Attempt:
-    """A bare value of the scale is accepted. An object may add `probability` and `model`."""
-    values = prompt.criterion.values
-    if value := scale_value(text, values):
-        return Attempt(value=value, reply=text)
-    attempt = read_reply(text, values)
-    if attempt.value is not None and text.lstrip().startswith("{"):
-        extra = json.loads(text.strip(), strict=False)
-        probability, model = extra.get("probability"), extra.get("model")
-        if type(probability) in (int, float) and 0 <= probability <= 1:
-            attempt.probability = float(probability)
+    """A bare answer on the scale is accepted. An object may add `probability` and `model`.
+
+    On a scale of pass and fail, an object's `score` runs from 0 for a sure fail to 1 for a sure
+    pass. Without a verdict beside it, it passes from a half up.
+    """
+    scale, extra = prompt.criterion.answer_scale, {}
+    if bare := read_verdict(text, scale, rounds=True):
+        return replace(bare, reply=text)
+    with suppress(ValueError, RecursionError):
+        if text.lstrip().startswith("{"):
+            extra = json.loads(text.strip(), strict=False)
+    attempt = read_reply(text, scale, rounds=True)
+    score = _share(extra.get("score")) if scale.pass_fail else None
+    if score is not None and "verdict" not in map(fold, extra):
+        value, reason = "pass" if score >= 0.5 else "fail", as_text(extra.get("reason"))
+        attempt = Attempt(value=value, reason=reason, reply=text)
+    if attempt.value is not None:
+        attempt.probability, model = _share(extra.get("probability")), extra.get("model")
+        if attempt.probability is None and score is not None:
+            attempt.probability = score if attempt.value == "pass" else 1 - score
         attempt.served_model = model if isinstance(model, str) and model else None
     return attempt
+
+
+def _share(number: Any) -> float | None:
+    return float(number) if type(number) in (int, float) and 0 <= number <= 1 else None

@@ -2,7 +2,7 @@
 
 `baseline` has a row per question and a column for each of r repeats, and `new` has one more answer
 per question. The tests assume that calls are independent. If the judge is unchanged, a question's
-r + 1 answers are then exchangeable, however noisy the judge is on it. Both tests condition on the
+r + 1 answers are then exchangeable, however noisy the judge is on it. All condition on the
 unordered answers to each question, so they are permutation tests and need no model of the noise.
 """
 
@@ -15,6 +15,9 @@ from judgeops.stats.grouping import Codes, Floats, Mask
 
 RANDOM_SHARE = 0.25
 """This part of a canary is drawn at random, to catch changes that spare the borderline items."""
+JITTER = 0.01
+"""Numbers within this share of their range count as equal. Otherwise a judge that always repeats
+itself would raise an alert when new hardware changes a last digit."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,6 +52,43 @@ def changed_answers(baseline: Codes, new: Codes) -> CanaryTest:
     n, k = int(one_differs.sum()), int(new_differs.sum())
     p = float(bdtrc(k - 1, n, 1 / (repeats + 1))) if k else 1.0  # the binomial's P(K > k − 1)
     return CanaryTest(new_differs, (n - k) / repeats, p)
+
+
+def moved_numbers(baseline: Floats, new: Floats) -> CanaryTest:
+    """Exact rank tests that the new numbers, from 0 to 1, are no higher than the baseline's, no
+    lower, and no further from the question's other answers. p is three times the least of them.
+
+    An answer scores 1 for each other answer to its question that it exceeds by more than JITTER,
+    and -1 for each that exceeds it so. With no change, the new answer's score is equally likely to
+    be any of the question's r + 1, and convolution gives the distribution of their sum (Friedman's
+    test, for one treatment). The flagged questions have the new number beyond all the others.
+
+    >>> baseline = np.array([[0.5, 0.52, 0.48]] * 4)
+    >>> moved_numbers(baseline, np.full(4, 0.56)).p == 3 / 4**4
+    True
+    """
+    answers, repeats = np.column_stack([baseline, new]), baseline.shape[1]
+    distance = np.abs(answers - answers.mean(axis=1, keepdims=True))
+    higher, further = _rank_scores(answers), _rank_scores(distance)
+    p = 3 * min(_chance_of_sum(scores) for scores in (higher, -higher, further))
+    beyond = np.abs(higher) == repeats
+    return CanaryTest(beyond[:, -1], float(beyond[:, :-1].sum() / repeats), min(p, 1.0))
+
+
+def _rank_scores(answers: Floats) -> Codes:
+    difference = answers[:, :, None] - answers[:, None, :]
+    return np.asarray(np.sign(difference) * (np.abs(difference) > JITTER), dtype=np.intp).sum(
+        axis=2
+    )
+
+
+def _chance_of_sum(scores: Codes) -> float:
+    """That one random score from each row sums to at least the last column's sum."""
+    scores = scores - scores.min(axis=1, keepdims=True)
+    chances = np.ones(1)
+    for row in scores[scores.any(axis=1)]:
+        chances = np.convolve(chances, np.bincount(row) / len(row))
+    return float(chances[scores[:, -1].sum() :].sum())
 
 
 def more_unresolved(baseline: Mask, new: Mask) -> CanaryTest:
