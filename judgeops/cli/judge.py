@@ -261,7 +261,7 @@ def list_(set_name: str, judge: str | None, as_json: bool) -> None:
 def referrals(set_name: str, close: str | None, as_json: bool) -> None:
     """List the gradings that referred outputs to people, and what still waits.
 
-    Grading the same outputs again reopens one that was closed.
+    A lead who grades the same outputs again reopens one that was closed.
 
     \b
     judgeops judge referrals support

@@ -177,7 +177,7 @@ def _verdicts(pool: Pool, actor: Actor, at: int) -> list[ItemVerdict]:
             order=verdict.order,
             repeat=verdict.repeat,
             reason=verdict.rationale,
-            referred=version.refers and bool(verdict.details["referred"]),
+            referred=version.refers and bool((verdict.details or {}).get("referred")),
         )
         for name, judge in pool.definition.judges.items()
         if sees_judge(actor, pool.definition, name)

@@ -223,7 +223,7 @@ def rule(workspace: Workspace, actor: Actor, set_name: str, ruling: Ruling) -> N
     ruling = ruling.model_copy(update={"value": ruling.value and scale.written(ruling.value)})
     set_id, position, criteria = pool.set_id or 0, ruling.position, pool.definition.criteria
     with workspace.db.read() as session:
-        referred = position < 2**31 and session.get(ReferredOutputRow, (set_id, position))
+        referred = session.get(ReferredOutputRow, (set_id, position)) if position < 2**31 else None
     _check(pool, name, ruling, referred=bool(referred))
     item_id = "" if referred else pool.items([position])[0].id
     with queue_transaction(workspace) as session:

@@ -59,7 +59,7 @@ def referrals_outline(referrals: "Referrals", *, detailed: bool = False) -> Outl
     """`detailed` is for the page, which has controls in place of the ids."""
     records: list[outline.Record] = []
     for it in referrals.referrals:
-        left = {"waiting": it.waiting, "need a ruling": it.unresolved, "ungraded": it.ungraded}
+        left = {"waiting": it.waiting, "unresolved": it.unresolved, "ungraded": it.ungraded}
         records.append(
             {
                 "Graded": Cell(it.time, notes=[f"by {it.by}"]),
@@ -75,7 +75,12 @@ def referrals_outline(referrals: "Referrals", *, detailed: bool = False) -> Outl
             }
         )
     waiting = sum(it.state == "waiting" for it in referrals.referrals)
-    table = Table.of("Gradings that referred outputs to people", records, text_columns=range(4))
+    table = Table.of(
+        "Gradings that referred outputs to people",
+        records,
+        text_columns=range(4),
+        optional=["Raters"],
+    )
     finding = f"{counted(waiting, 'run waits', 'runs wait')} for raters."
     return Outline(finding, blocks=[table] if records else [])
 

@@ -370,7 +370,7 @@ def _graded(
 
 def _referral_sentences(referral: Referral) -> Iterator[str]:
     if referral.waiting:
-        yield f"{waiting_sentence(referral)} Grade again then, which repeats no call."
+        yield f"{waiting_sentence(referral)} Then grade again, which repeats no call."
         return
     yield (
         f"People answered {referral.sent:,} of them ({percent(referral.referred)}), with "
