@@ -112,6 +112,8 @@ def find_errors(
 
 def search_pool(pool: Pool, judge: str | None, criterion: str | None = None) -> ErrorSlices:
     """Files without a tune split are searched whole, since their user already holds them."""
+    if not pool.definition.judges:
+        raise InputError("There are no verdicts to search. Name a table's column with --judge.")
     definition, name, notes = pool.definition, plain_name(pool, judge), list(pool.notes)
     if definition.judges[name].role == "evaluation":
         raise InputError(

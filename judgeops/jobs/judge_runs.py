@@ -11,6 +11,7 @@ from sqlmodel import Session, col, select
 from judgeops.access import ROLES, Actor
 from judgeops.errors import JudgeopsError, NotFoundError, UnavailableError, quoted
 from judgeops.judges.calls import JudgeStopped, Progress
+from judgeops.judges.endpoint_caller import HaltError
 from judgeops.judges.run import JudgeRun, RunRequest, run_judge
 from judgeops.model.identity import fold
 from judgeops.probes.probe import probe_set
@@ -31,10 +32,6 @@ _UNFINISHED = col(JudgeRunRow.state).in_(_UNDER_WAY)
 _LATEST = 20
 _KEPT = "The verdicts so far are kept, and another run resumes from them."
 _KILLED = f"The server's process ended {MAX_STARTS} times during this run. Check its log. {_KEPT}"
-
-
-class _StoppedError(Exception):
-    """Unwinds a run that has been stopped."""
 
 
 class JudgeRunJob(Result):
@@ -125,7 +122,7 @@ def perform_judge_run(workspace: Workspace, job_id: str) -> None:
         ending: dict[str, Any] = {"state": "done", "result": outcome.to_dict(), "error": None}
         if outcome.failure:
             ending |= {"state": "failed", "error": outcome.finding}
-    except _StoppedError:
+    except HaltError:
         return
     except JudgeopsError as error:
         if isinstance(error, UnavailableError) and not isinstance(error, JudgeStopped):
@@ -170,7 +167,7 @@ def _reporter(workspace: Workspace, job_id: str) -> Progress:
             row.done, row.total = done, max(done, total)
             may_continue = _may_continue(session, row)
         if not may_continue:
-            raise _StoppedError
+            raise HaltError
         due = time.monotonic() + REPORT_SECONDS
 
     return report

@@ -44,6 +44,10 @@ _GRACE_SECONDS = 3
 _MAX_BACKOFF_SECONDS = 8
 
 
+class HaltError(Exception):
+    """A `Progress` raises this to end the calls. Replies that are under way are still stored."""
+
+
 class _CircuitBreaker:
     """Trips on a streak of failures. Failures return sooner than verdicts, so a streak must be at
     least twice the concurrency. Repeats of one hard item count once."""
@@ -214,7 +218,12 @@ class EndpointCaller(Caller):
             threading.Thread(target=work, args=(thread,), daemon=True).start()
         try:
             for batch in self._batches(results, threads, batch_size):
-                self._deliver(self.main_model.accept(batch) if self.main_model else batch, store)
+                final = self.main_model.accept(batch) if self.main_model else batch
+                try:
+                    self._deliver(final, store)
+                except HaltError as halt:
+                    self._error = self._error or halt
+                    self._limiter.halted.set()
                 backlog.release([result.call for result in batch])
         except BaseException:
             self._limiter.halted.set()

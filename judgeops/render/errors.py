@@ -39,7 +39,7 @@ def _slice(found: "ErrorSlice", detailed: bool, link: Callable[[str], str] | Non
         Paragraph(found.finding),
         outline.Facts([("There", _rate(found.inside)), ("Elsewhere", _rate(found.outside))]),
         Section(counted(len(shown), "example"), [shown], "closed") if detailed else shown,
-        None if detailed and found.stratum else Paragraph(found.advice, "muted"),
+        None if detailed and found.stratum else outline.notes(found.advice),
     ]
     status, slot = FIGURE_NAMES.get(found.kind, "disagreement"), outline.Slot("slice", found)
     return Section(f"Where {found.condition}", blocks, "card", status=status, slot=slot)

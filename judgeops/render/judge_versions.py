@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
 from judgeops.calibration.results import JudgeFigures
-from judgeops.calibration.wording import FIGURE_NAMES, is_share
+from judgeops.calibration.wording import FIGURE_NAMES, is_share, percent
 from judgeops.render import outline
 from judgeops.render.figures import LIMIT_TONES, figure_cell
 from judgeops.render.outline import Cell, Outline, Table
@@ -28,10 +28,13 @@ def error_rate_tables(
     records: dict[str, list[outline.Record]] = {}
     for row in rows:
         address = link(row) if link and row.split == "tune" else None
+        sizes = [f"of {row.labelled:,} labelled"]
+        if row.referred:
+            sizes.append(f"{percent(row.referred)} referred to people")
         record: dict[str, outline.Value] = {
             "Criterion": row.criterion,
             "Split": Cell(row.split, notes=["where it errs"] if address else [], link=address),
-            "Labelled": row.labelled,
+            "Compared": Cell(f"{row.compared:,}", notes=sizes),
         }
         for name in (*row.limits, "agreement"):
             if isinstance(figure := getattr(row, name, None), Figure):

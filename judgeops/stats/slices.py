@@ -18,7 +18,7 @@ def slice_p_values(members: "csr_array", errors: Mask, weights: Floats, families
     outside the slice. It is 1 where the rate is not higher.
 
     With a errors and b other items inside, and c and d outside, Fisher's exact test gives
-    P(G_a / G_{b+1} ≤ G_{c+1} / G_d) for gamma variables of those shapes (Altham, 1969). Here each
+    P(G_a / G_{b+1} ≤ G_{c+1} / G_d) for gamma variables of those shapes. Here each
     is the gamma with the mean Σ T_f and the variance Σ T_f², where T_f is a family's weight in the
     cell, as in Fay and Feuer's (1997) interval for weighted counts. So m copies of an item count
     once, and with equal weights and no families this is Fisher's test.

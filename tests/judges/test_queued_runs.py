@@ -39,7 +39,7 @@ def test_a_run_shows_its_progress_stops_and_resumes(workspace, server, monkeypat
     perform_judge_run(workspace, job)
     assert (seen[9].state, seen[9].total) == ("running", 30) and 8 <= seen[9].done <= 9
     kept = len(stored_verdicts(workspace))
-    assert latest(workspace).state == "stopped" and 9 <= kept <= len(seen) <= 12
+    assert latest(workspace).state == "stopped" and 10 <= kept == len(seen) <= 12
     assert due_jobs(workspace) == []
     perform_judge_run(workspace, enqueue_judge_run(workspace, OPERATOR, "tickets", "cheap", {}))
     assert (latest(workspace).state, latest(workspace).result["calls"]) == ("done", 30 - kept)
