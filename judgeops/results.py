@@ -46,7 +46,7 @@ class Figure(Result):
     def rescaled(self, offset: float, factor: float) -> Self:
         """The figure of `offset + factor * value`, without its counts."""
         value, low, high = (
-            None if number is None else round(offset + factor * number, 12)
+            None if number is None else round(offset + factor * number, 10)
             for number in (self.value, self.low, self.high)
         )
         if factor < 0:

@@ -141,7 +141,7 @@ class _Numbered(Arrays):
         return {key: int(key) for key in item_ids}
 
 
-class _Ungated(Calibration):
+class Ungated(Calibration):
     """The gate is slow, and has no part in the intervals."""
 
     def _check(self, version: JudgeVersion) -> Check:
@@ -178,7 +178,7 @@ def trials(case: Case) -> Iterator[dict[str, float]]:
         for row in baseline.judgments[pool.size :]:
             row.item_id = ""
         candidate = runs[1].run("second", case.tasks if case.own == "both" else None)
-        result = compare_runs(baseline, [candidate], Terms(calibration=_Ungated(pool)))
+        result = compare_runs(baseline, [candidate], Terms(calibration=Ungated(pool)))
         covered = {}
         for name, figure, truth in (
             ("first", result.scores[0].pass_rate, before),
@@ -223,7 +223,7 @@ class ThinCase:
             run = self._outputs(rng, 300, self.shares[1]).run("run", None)
             for row in () if self.names_strata else run.judgments:
                 row.fields = {}
-            figure = score_run(run, Terms(calibration=_Ungated(pool, actor=self.actor))).pass_rate
+            figure = score_run(run, Terms(calibration=Ungated(pool, actor=self.actor))).pass_rate
             assert figure is not None
             yield {
                 "covered": figure.value is not None

@@ -16,6 +16,7 @@ from judgeops.calibration.sampling_design import (
     graded_only_labelled,
     population,
 )
+from judgeops.calibration.units import Units
 from judgeops.calibration.wording import counted
 from judgeops.errors import InputError, listed
 from judgeops.model.categories import Categories, grouped
@@ -24,10 +25,13 @@ from judgeops.model.pool import Pool
 from judgeops.model.records import Split
 from judgeops.model.verdicts import MISSING, REFERRED, UNRESOLVED
 from judgeops.model.versions import JudgeVersion
+from judgeops.results import Figure
 from judgeops.stats.estimate import DrawCache, Estimate, Pair
-from judgeops.stats.grouping import Codes, Floats, Mask, totals
+from judgeops.stats.grouping import Codes, Families, Floats, Mask, totals
 from judgeops.stats.inclusion import MIN_LABELS
 from judgeops.stats.posterior import Posterior
+from judgeops.stats.proportions import weighted_sum
+from judgeops.stats.rating_means import GroupMeans
 from judgeops.stats.ratings import RatedSample
 from judgeops.stats.survey import LIKE_THE_REST, Tabulation
 
@@ -224,7 +228,41 @@ class Estimates:
         rated = partial(
             self._rated_at_mix, field, {fold(name): mix[name] * size / total for name in wanted}
         )
-        return replace(mixed, referred=referred, rated=rated if self.overall.rated else None)
+        mixed = replace(mixed, referred=referred, rated=rated if self.overall.rated else None)
+
+        def people_mean(_: float) -> Figure:
+            terms = [
+                (mix[name] / total, strata[fold(name)].figure("mean_rating")) for name in wanted
+            ]
+            return weighted_sum(terms, independent=not len(self._frame.survey.families.members))
+
+        return replace(mixed, people_mean=people_mean if self.overall.people_mean else None)
+
+    def rating_means(self, field: Field | None, ratings: Floats | None = None) -> GroupMeans:
+        """Each stratum's mean from 0 to 1, of the labelled items' `ratings`, or of people's."""
+        scale, described = self._criterion.answer_scale, self._frame.positions
+        tabulation, group = self._tabulation(field), self._categories(field).codes[described]
+        judge = np.zeros(len(group))
+        if self._judged and self._by_verdict:
+            numbers = self._pool.verdicts(self._versions[0]).numbers[described]
+            judge = np.nan_to_num(scale.unit(numbers), nan=0.5)
+        ratings = (self._means if ratings is None else ratings)[described][tabulation.labelled]
+        sample = tabulation.labelled, tabulation.weights, scale.unit(ratings)
+        return GroupMeans.of(group, tabulation.cell, judge, self._frame.survey.families, *sample)
+
+    def judged_means(self, field: Field) -> GroupMeans:
+        """Each stratum's mean from 0 to 1, of the judge's numbers in the `graded_sample`."""
+        described, (positions, weights) = self._frame.positions, self.graded_sample
+        group = self._categories(field).codes[described]
+        graded = np.searchsorted(np.arange(self._pool.size)[described], positions)
+        numbers = self._pool.verdicts(self._versions[0]).numbers[positions]
+        sample = graded, weights, self._criterion.answer_scale.unit(numbers)
+        return GroupMeans.of(group, group, 0.0 * group, self._frame.survey.families, *sample)
+
+    @property
+    def families(self) -> Families:
+        """Of the described items, over which those means' influences run."""
+        return self._frame.survey.families
 
     def _rated_at_mix(self, field: Field, sizes: Mapping[str, float]) -> RatedSample:
         strata = self._categories(field)
@@ -306,6 +344,11 @@ class Estimates:
         def rated(code: int) -> RatedSample:
             return self._rated(judge, self.positions[labels()[code]], self.weights[labels()[code]])
 
+        scale, means = self._criterion.answer_scale, cache(partial(self.rating_means, field))
+
+        def people_mean(code: int, missed: float) -> Figure:
+            return Units.of(scale).level(means().figure(code, missed))
+
         for code, name in enumerate(strata.names):
             if items[code] or field is None:
                 posterior = tabulation.posterior(code, judge)
@@ -313,6 +356,7 @@ class Estimates:
                 estimates[name] = replace(
                     stratum,
                     rated=partial(rated, code) if gives_numbers else None,
+                    people_mean=partial(people_mean, code) if scale.ordered else None,
                     seed=2 * ranks[code] + judge,
                     cache=draws,
                 )

@@ -92,13 +92,14 @@ def listing(pool: Pool, request: ReportRequest, split: Split) -> tuple[Mask, int
 @dataclass(frozen=True)
 class Withheld:
     """What to leave out about one version: the figures of `strata`, where {} means all its
-    figures; its listed `items`; its `ranking` of systems; and its agreement with raters where
-    that rests on fewer than `fewest_items`."""
+    figures; its listed `items`; its `ranking` of systems, or only their ratings `head_to_head`; and
+    its agreement with raters where that rests on fewer than `fewest_items`."""
 
     strata: Sequence[Stratum] = ()
     items: bool = False
     ranking: bool = False
     fewest_items: int = 0
+    head_to_head: bool = False
 
     def hides(self, stratum: Stratum) -> bool:
         return stratum in self.strata
@@ -194,7 +195,9 @@ class ReportPlan:
                 drift = shift.sentence(subject.name)
                 sentence += f" {drift} These figures say nothing of them, so label some."
             findings.append((gravity, sentence))
-            if not hidden[subject].ranking and (ranked := ranking(subject)):
+            if not hidden[subject].ranking and (
+                ranked := ranking(subject, head_to_head=not hidden[subject].head_to_head)
+            ):
                 rankings.append(ranked)
             field, shares = self.mix_field, self.shares
             if field and not any(hides({field: name}) for name in shares if shares[name]):

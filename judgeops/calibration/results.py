@@ -4,6 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
+from judgeops.calibration.units import Units
 from judgeops.calibration.wording import percent, referral_sentence
 from judgeops.errors import shortened
 from judgeops.model.definition import BOUNDED_LIMITS, Epsilon, JudgeRole, Names, ScaleName
@@ -66,7 +67,8 @@ class JudgeFigures(Result):
     counts those that lack a verdict or whose raters tied or could not tell.
 
     The figures from `spearman` to `bias` set the judge's numbers against the raters' mean. A
-    judge's score against pass or fail has only the three correlations.
+    judge's score against pass or fail has only the three correlations. `mean_rating` is the mean
+    that people would give all the items, in the scale's units.
 
     `referred` is the share of items that the judge sends to people. They count as answered with
     their reference label, which `referred_labels` of them have. `raters_differ`, over all items
@@ -100,6 +102,7 @@ class JudgeFigures(Result):
     agreement: Figure
     pass_rate: Figure
     alt_test: AltTest | None = optional()
+    mean_rating: Figure | None = optional()
     recall: dict[str, Figure]
     confusion: Confusion
     limits: dict[str, float]
@@ -216,10 +219,12 @@ class MixFigures(Result):
     bias: Figure | None = optional()
     agreement: Figure
     pass_rate: Figure
+    mean_rating: Figure | None = optional()
 
 
 class SystemFigures(Result):
-    """`people` and `judge` are the system's scores by each, on the ranking's `measure`."""
+    """`people` and `judge` are the system's scores by each, on the ranking's `measure`, from 0 to
+    1. On an ordered scale, `people_mean` and `judge_mean` are its mean ratings in its own units."""
 
     system: str
     items: int
@@ -231,12 +236,50 @@ class SystemFigures(Result):
     false_pass: Figure
     false_failure: Figure
     same_family: bool
+    people_mean: Figure | None = optional()
+    judge_mean: Figure | None = optional()
+
+
+class SystemRating(Result):
+    """In log odds. Ratings hold only within a `group` of systems that comparisons link, and those
+    of Bradley-Terry only within a `tier`: no system ever lost to one of a later tier.
+    `nash_weight` is the system's part in the mixture that the averages are against."""
+
+    system: str
+    comparisons: int
+    bradley_terry: Figure
+    nash_average: Figure
+    nash_weight: float
+    group: int
+    tier: int
+
+
+class Cycle(Result):
+    """Each of the `systems` beats the next, and the last the first. Unless it is `shown`, with `p`
+    under 0.05, that may be noise."""
+
+    systems: list[str]
+    p: float
+    shown: bool
+
+
+class Tournament(Result):
+    """The systems as pairwise comparisons rate them, `by` "people" or by the "judge"."""
+
+    by: str
+    systems: list[SystemRating]
+    cycles: list[Cycle]
+    notes: list[str]
 
 
 class Ranking(Result):
     """Whether a judge orders systems as people do. Each of `reversed` is a pair of systems,
     people's better one first, that the judge puts the other way round. `measure` names the
-    score: "pass rate", "win rate", "mean grade" or "none"."""
+    score: "pass rate", "win rate", "mean grade", "mean score" or "none".
+
+    `kendall` is the tau-b of the two orders. On an ordered scale it is of the mean ratings, and
+    `units` has the scale's ends. A pairwise scale has `tournaments`.
+    """
 
     judge: str
     role: JudgeRole
@@ -245,6 +288,9 @@ class Ranking(Result):
     systems: list[SystemFigures]
     same_order: bool | None
     reversed: list[tuple[str, str]]
+    kendall: Figure | None = optional()
+    units: Units | None = optional()
+    tournaments: list[Tournament] = []
     finding: str
 
 

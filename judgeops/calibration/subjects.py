@@ -188,7 +188,8 @@ class Subject:
     def _figures(self, estimated: Estimate) -> dict[str, Figure]:
         """Those that every result has, those of the scale, and the correlations of a score."""
         scored = CORRELATIONS if self.estimates.overall.rated else ()
-        names = (*Scale.figures, *self.scale.figures, *scored)
+        mean = ("mean_rating",) if self.scale.ordered else ()
+        names = (*Scale.figures, *self.scale.figures, *scored, *mean)
         return {name: estimated.figure(cast(FigureName, name)) for name in names}
 
     def _confusion(self, estimated: Estimate) -> Confusion:

@@ -8,9 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from judgeops import size_limits
+from judgeops.calibration.head_to_head import MOST_SYSTEMS, tournaments
 from judgeops.calibration.results import Ranking, SystemFigures
 from judgeops.calibration.subjects import Subject
-from judgeops.calibration.wording import counted, joined, percent
+from judgeops.calibration.units import Units, level_text
+from judgeops.calibration.wording import counted, joined
 from judgeops.model.categories import Categories
 from judgeops.model.definition import Criterion, Judge
 from judgeops.model.identity import fold
@@ -23,10 +25,14 @@ from judgeops.stats.confusion import MEASURES, ratio
 from judgeops.stats.estimate import Estimate
 from judgeops.stats.grouping import Floats
 from judgeops.stats.proportions import clustered_share, weighted_sum
+from judgeops.stats.rank_agreement import rank_correlation
+from judgeops.stats.rating_means import joint_draws
 
 Sides = Sequence[Estimate | None]
 """A system's estimate for each of the scale's `system_fields`, or None where it never appears."""
 
+_NO_DRAWS = np.zeros(0)
+"""A system's draws are [people or the judge, the score and then its draws], or else these."""
 _MOST_GAINS = 3
 """How many unconfirmed gains are named for each pair of judges."""
 _ROUNDING = 1e-9
@@ -43,18 +49,25 @@ def system_fields(pool: Pool, criterion: Criterion) -> list[str]:
     return list(fields) if all(usable) else []
 
 
-def ranking(subject: Subject) -> Ranking | None:
+def ranking(subject: Subject, *, head_to_head: bool = True) -> Ranking | None:
     """The systems, best first by people's score. None if the items name none."""
     fields = system_fields(subject.pool, subject.criterion)
     by_field = [subject.estimates.by(field) for field in fields]
     names = {fold(name): name for estimates in reversed(by_field) for name in estimates if name}
     by_key = [{fold(name): estimates[name] for name in estimates} for estimates in by_field]
-    systems = []
+    systems, scale, draws = [], subject.scale, {}
+    units = Units.of(scale) if scale.ordered else None
+    means = _mean_ratings(subject, fields[0]) if units and fields else {}
     for key, name in sorted(names.items()):
         sides = [estimates.get(key) for estimates in by_key]
         joint = _resampled_together(subject, name) if len(sides) == 2 and all(sides) else []
         if any(joint or sides):
-            systems.append(_system(subject, name, joint or sides, together=bool(joint)))
+            system, draws[name] = _system(subject, name, joint or sides, together=bool(joint))
+            if units:
+                figures, draws[name] = means[name]
+                update = {f"{by}_mean": units.level(figures[by]) for by in ("people", "judge")}
+                system = system.model_copy(update=update if scale.passing else update | figures)
+            systems.append(system)
     if not systems:
         return None
     systems.sort(key=lambda system: (system.people.value is None, -(system.people.value or 0)))
@@ -65,6 +78,19 @@ def ranking(subject: Subject) -> Ranking | None:
         if _lead(one.people, other.people) > _ROUNDING and _lead(other.judge, one.judge) > _ROUNDING
     ]
     swapped.sort(key=lambda pair: -_lead(pair[0].people, pair[1].people))
+    kendall, names_in_order = None, sorted(draws, key=fold)
+    if scored := [draws[name] for name in names_in_order if len(draws[name])]:
+        kendall = rank_correlation(*np.swapaxes(scored, 0, 1))
+    sentences, by_pairs = [_finding(subject, len(ranked), swapped)], []
+    if kendall and kendall.value is not None and len(scored) > 2:
+        sentences.append(
+            f"The rank correlation of their {'mean ratings' if units else 'scores'}, Kendall's "
+            f"tau-b, is {kendall.value:z.2f} ({kendall.low:z.2f} to {kendall.high:z.2f})."
+        )
+    if scale.paired and head_to_head and len(systems) > MOST_SYSTEMS:
+        sentences.append(f"Ratings head to head are given for at most {MOST_SYSTEMS} systems.")
+    elif scale.paired and head_to_head:
+        by_pairs = tournaments(subject, names_in_order)
     return Ranking(
         judge=subject.name,
         role=subject.role,
@@ -73,27 +99,60 @@ def ranking(subject: Subject) -> Ranking | None:
         systems=systems,
         same_order=not swapped if len(ranked) > 1 else None,
         reversed=[(one.system, other.system) for one, other in swapped],
-        finding=_finding(subject, len(ranked), swapped),
+        kendall=kendall,
+        units=units,
+        tournaments=by_pairs,
+        finding=" ".join(sentences),
     )
 
 
-def _system(subject: Subject, name: str, sides: Sides, *, together: bool) -> SystemFigures:
-    present, scale = [side for side in sides if side], subject.scale
+def _mean_ratings(subject: Subject, field: str) -> dict[str, tuple[dict[str, Figure], Floats]]:
+    """Each system's figures from 0 to 1, and its draws. Systems share their families' draws."""
+    estimates, units = subject.estimates, Units.of(subject.scale)
+    people = estimates.rating_means(field)
+    if subject.referred.any():  # only the labelled items have all their numbers
+        judge = estimates.rating_means(field, subject.numbers)
+    else:
+        judge = estimates.judged_means(field)
+    draws, by_system = joint_draws([people, judge], estimates.families), estimates.by(field)
+    means = {}
+    for code, name in enumerate(subject.pool.field(field).names):
+        if name in by_system:
+            rated = units.score(by_system[name].figure("mean_rating"))
+            figures = {"people": rated, "judge": judge.figure(code)}
+            if lacking := [figure for figure in figures.values() if figure.value is None]:
+                means[name] = figures | {"error": lacking[0]}, _NO_DRAWS
+                continue
+            error = draws[1, code] - draws[0, code]
+            figures["error"] = percentile_interval(round(error[0], 12), error[1:])
+            means[name] = figures, draws[:, code]
+    return means
+
+
+def _system(
+    subject: Subject, name: str, sides: Sides, *, together: bool
+) -> tuple[SystemFigures, Floats]:
+    """With the draws of its scores."""
+    present, scale, draws = [side for side in sides if side], subject.scale, _NO_DRAWS
     agreements = [side.figure("agreement") for side in present]
     no_score = Figure.undefined("The scale has no order.")
     figures = {"people": no_score, "judge": no_score, "error": no_score, "agreement": agreements[0]}
-    if undefined := [agreement for agreement in agreements if agreement.value is None]:
+    scorable = [side.figure("pass_rate") for side in present] if scale.continuous else agreements
+    if undefined := [figure for figure in scorable if figure.value is None]:
         figures |= dict.fromkeys(("people", "error", "agreement"), undefined[0])
         if scale.points:
             figures["judge"] = _score_without_labels(subject, name, np.array(scale.points))
     elif scale.points:
-        figures |= _scores(_tables(sides, together=together), np.array(scale.points))
+        scores = _scores(_tables(sides, together=together), np.array(scale.points))
+        for score, row in scores.items():
+            figures[score] = percentile_interval(round(row[0], 12), row[1:])
+        draws = np.array([scores["people"], scores["judge"]])
         if not scale.paired:  # the system is one stratum, and gets a stratum's intervals
             figures["agreement"] = agreements[0]
             if scale.passing:
                 figures["people"] = present[0].figure("pass_rate")
     judge = subject.version.judge
-    return SystemFigures(
+    system = SystemFigures(
         system=name,
         items=sum(side.items for side in present),
         labelled=sum(side.labelled for side in present),
@@ -102,6 +161,7 @@ def _system(subject: Subject, name: str, sides: Sides, *, together: bool) -> Sys
         false_failure=present[0].figure("false_failure"),
         same_family=same_family(judge, subject.pool.definition.judges[judge], name),
     )
+    return system, draws
 
 
 def _tables(sides: Sides, *, together: bool) -> Floats:
@@ -135,14 +195,13 @@ def _items_by_side(subject: Subject, name: str) -> list[NDArray[np.bool_]]:
     return [pool.field(field).equals(name) & pool.within(subject.split) for field in fields]
 
 
-def _scores(tables: Floats, points: Floats) -> dict[str, Figure]:
+def _scores(tables: Floats, points: Floats) -> dict[str, Floats]:
     """A score is the mean of `points` over a margin of the table, without its unresolved class."""
     by_people, by_judge = tables[:-1].sum(axis=1), tables[:, :-1].sum(axis=0)
     people = ratio(points @ by_people, by_people.sum(axis=0))
     judge = ratio(points @ by_judge, by_judge.sum(axis=0))
     agreement = MEASURES["agreement"](tables)
-    scores = {"people": people, "judge": judge, "error": judge - people, "agreement": agreement}
-    return {name: percentile_interval(round(row[0], 12), row[1:]) for name, row in scores.items()}
+    return {"people": people, "judge": judge, "error": judge - people, "agreement": agreement}
 
 
 def _score_without_labels(subject: Subject, name: str, points: Floats) -> Figure:
@@ -166,8 +225,9 @@ def _finding(subject: Subject, ranked: int, swapped: Sequence[Sequence[SystemFig
     if not swapped:
         return f"{subject.name} ranks the {ranked} systems as people do."
     one, other = swapped[0]
+    units = Units.of(subject.scale) if subject.scale.ordered and not subject.scale.passing else None
     people, judged = (
-        " against ".join(percent(figure.value or 0, 1) for figure in pair)
+        " against ".join(level_text(figure.value or 0, units) for figure in pair)
         for pair in ((one.people, other.people), (other.judge, one.judge))
     )
     if not _clearly_positive(_difference(one.people, other.people, subject.scale)):
@@ -184,6 +244,10 @@ def ranking_findings(pool: Pool, rankings: Sequence[Ranking]) -> Iterator[str]:
     only the development judge sees."""
     yield from (ranked.finding for ranked in rankings if ranked.reversed)
     for ranked in rankings:
+        for tournament in ranked.tournaments:
+            by = "people" if tournament.by == "people" else ranked.judge
+            for cycle in (cycle for cycle in tournament.cycles if cycle.shown):
+                yield f"As compared by {by}, {joined(cycle.systems)} beat each other in a cycle."
         if related := [system.system for system in ranked.systems if system.same_family]:
             yield _same_family_note(ranked.judge, related)
     for one, other in permutations(rankings, 2):

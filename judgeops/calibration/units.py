@@ -26,6 +26,9 @@ class Units(Result):
     def level(self, score: Figure) -> Figure:
         return score.rescaled(self.worst, self.best - self.worst)
 
+    def score(self, level: Figure) -> Figure:
+        return level.rescaled(self.worst / (self.worst - self.best), 1 / (self.best - self.worst))
+
     def change(self, difference: Figure) -> Figure:
         return difference.rescaled(0, self.best - self.worst)
 

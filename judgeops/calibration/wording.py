@@ -18,6 +18,7 @@ FIGURE_NAMES = {
     "alt_test": "winning rate",
     "agreement": "agreement",
     "pass_rate": "pass rate",
+    "mean_rating": "mean rating",
     "coverage": "coverage",
     "rater_alpha": "rater agreement",
 }
@@ -30,6 +31,7 @@ _NOT_SHARES = (
     "pearson",
     "mae",
     "bias",
+    "mean_rating",
 )
 
 

@@ -18,7 +18,7 @@ from judgeops.store.sets import touch
 from judgeops.store.tables.labelling import CampaignChange
 from judgeops.workspace import Workspace
 
-Aim = Literal["strata", "strata-false-pass", "false-pass", "pass-rate", "decision"]
+Aim = Literal["strata", "strata-false-pass", "false-pass", "pass-rate", "mean-rating", "decision"]
 AIMS: tuple[Aim, ...] = get_args(Aim)
 MOST_LABELS = 1_000_000
 

@@ -17,6 +17,7 @@ AIMS = {
     "strata-false-pass": "Narrow each stratum's false pass",
     "false-pass": "Narrow the overall false pass",
     "pass-rate": "Narrow the overall pass rate",
+    "mean-rating": "Narrow the overall mean rating",
     "decision": "Settle fit or unfit",
 }
 

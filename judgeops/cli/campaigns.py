@@ -17,7 +17,9 @@ _campaign_argument = click.argument("name", default="calibration")
 @click.option("--labels", type=click.IntRange(min=1), required=True, help="How many items to draw.")
 @click.option(
     "--aim",
-    type=click.Choice(["strata", "strata-false-pass", "false-pass", "pass-rate", "decision"]),
+    type=click.Choice(
+        ["strata", "strata-false-pass", "false-pass", "pass-rate", "mean-rating", "decision"]
+    ),
     default="strata",
     show_default=True,
     help="What to narrow: the widest stratum's rates, an overall figure, or the gate's decision.",

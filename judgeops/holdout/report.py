@@ -75,7 +75,10 @@ def _withheld(plan: ReportPlan, actor: Actor, version: JudgeVersion, split: Spli
         fold(field) in withheld_fields or not visibility.is_declared(pool, field)
         for field in system_fields(pool, pool.definition.criteria[version.criterion])
     )
-    return Withheld(strata, unlisted, unranked, visibility.SMALLEST_STRATUM)
+    # Two systems may have met only once, and a cross of two strata is no declared stratum.
+    paired = pool.definition.criteria[version.criterion].answer_scale.paired
+    head_to_head = paired and pool.has_field("system")
+    return Withheld(strata, unlisted, unranked, visibility.SMALLEST_STRATUM, head_to_head)
 
 
 def _notes(withheld: Withheld) -> Iterator[str]:
@@ -88,3 +91,5 @@ def _notes(withheld: Withheld) -> Iterator[str]:
             "Only a lead sees held-out figures by system, unless `system` is a declared stratum "
             "and none of its strata is withheld."
         )
+    elif withheld.head_to_head:
+        yield "Only a lead sees held-out ratings of the systems head to head."

@@ -8,7 +8,7 @@ from judgeops.render import outline
 from judgeops.render.figures import StratumColumn, figure_cell, figure_headers, optional_headers
 from judgeops.render.outline import Cell, Paragraph, Section, Table
 
-NAMES = ("spearman", "kendall", "pearson", "mae", "bias")
+NAMES = ("spearman", "kendall", "pearson", "mae", "bias", "mean_rating")
 _PASSING_RATE = 0.5
 """The winning rate at which the test's authors accept a judge."""
 
@@ -21,6 +21,8 @@ def glossary(rows: Sequence[JudgeFigures]) -> Iterator[str]:
             "Spearman and Kendall's tau: how well the judge's numbers order items as does the "
             "raters' mean, where 1 is perfect. Pearson: how well they follow it on a straight line."
         )
+    if any(row.mean_rating for row in rows):
+        yield "Mean rating: the mean that people would give all the items, labelled or not."
     if any(row.bias for row in rows):
         yield "Bias: the judge's number minus the raters' mean, on average, in the scale's units."
 

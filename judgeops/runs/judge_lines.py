@@ -90,7 +90,9 @@ class JudgeLines:
         if line is None or not beats_chance(line) or _spans_the_scale(line, mean):
             return None
         missed = labels.posterior.unrepresented[:-1].sum()
-        return allowing_for_others(line, float(missed / (missed + labels.table.sum())))
+        line = allowing_for_others(line, float(missed / (missed + labels.table.sum())))
+        # The judge chooses the labels' weights in a slope, so further digits would give them away.
+        return line[0].round(3), line[1].round(3)
 
     @property
     def notes(self) -> list[str]:

@@ -23,6 +23,7 @@ FigureName = Literal[
     "agreement",
     "pass_rate",
     "coverage",
+    "mean_rating",
     RatingName,
 ]
 Resolution = Literal["dropped", "worst", "best"]

@@ -71,7 +71,8 @@ class Estimate:
     of the items to people, of which `referred_labels` have a settled label.
 
     `rated` gives the labelled items' numbers, if the judge gives any. The classes of a `banded`
-    scale are only bands of those.
+    scale are only bands of those. `people_mean` gives the mean rating on an ordered scale, from
+    the share of the items that no label represents.
 
     >>> counts = np.array([[9, 1, 0], [2, 8, 0], [0, 0, 0]])
     >>> false_pass = Estimate(Posterior.of_counts(counts), (True, False)).figure("false_pass")
@@ -92,6 +93,7 @@ class Estimate:
     refusal: str = ""
     null_beyond: float = _NULL_BEYOND
     rated: Callable[[], RatedSample] | None = None
+    people_mean: Callable[[float], Figure] | None = None
     banded: bool = False
     seed: int = 0
     cache: DrawCache = field(default_factory=DrawCache)
@@ -139,7 +141,7 @@ class Estimate:
                 self._figures[name] = self._coverage_figure()
             elif reason := self._unavailable(name):
                 self._figures[name] = Figure.undefined(reason)
-            elif _is_rating(name):
+            elif _is_rating(name) or name == "mean_rating":
                 self._figures[name] = self._rating_figure(name)
             else:
                 self._figures[name] = self._figure(MEASURES[name], self._chosen(name))
@@ -172,7 +174,7 @@ class Estimate:
         return self._figure(RECALLS[0], np.arange(len(self.passing)) == index)
 
     def draws(self, name: FigureName) -> Floats | None:
-        """The posterior draws of any figure but coverage."""
+        """The posterior draws of any figure but coverage and the mean rating."""
         value = self.figure(name).value
         if value is None:
             return None
@@ -208,10 +210,12 @@ class Estimate:
             return "Only an ordinal scale has a weighted kappa."
         if name in ("kappa", "agreement") and self.banded:
             return _BANDED
-        if not self.judged and name != "pass_rate":
+        if not self.judged and name not in ("pass_rate", "mean_rating"):
             return "There is no judge's verdict to compare the labels with."
         if self.refusal or not self.labelled:
             return self.refusal or _NO_LABEL
+        if name == "mean_rating":
+            return "" if self.people_mean else "Only an ordered scale has a mean rating."
         if _is_rating(name):
             return "" if self.rated else "The judge gives no numbers to compare the labels with."
         if name != "pass_rate" and not self.counts[:-1, :-1].any():
@@ -226,7 +230,7 @@ class Estimate:
             self.posterior, "rated", lambda: replace(rated(), unrepresented=unrepresented)
         )
 
-    def _rating_figure(self, name: RatingName) -> Figure:
+    def _rating_figure(self, name: FigureName) -> Figure:
         unrepresented, note = (
             self.posterior.unrepresented.sum(),
             self.note or self.unrepresented_note,
@@ -234,7 +238,11 @@ class Estimate:
         share = unrepresented / (unrepresented + self.table.sum())
         if share > self.null_beyond:
             return Figure.undefined(f"{note} Label some of those items.")
-        figure = self._rated.figure(name)
+        if _is_rating(name):
+            figure = self._rated.figure(name)
+        else:
+            assert self.people_mean, "without it, the mean rating is unavailable"
+            figure = self.people_mean(float(share))
         reason = f"{note} {_LEFT_OUT}" if share > _NOTED_BEYOND else self.note or None
         return figure.model_copy(update={"reason": figure.reason or reason})
 

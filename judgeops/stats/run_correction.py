@@ -23,6 +23,7 @@ from judgeops.stats.confusion import ratio
 from judgeops.stats.grouping import Codes, Floats, Mask, totals
 from judgeops.stats.inclusion import CHANCE_LABELS, MIN_LABELS
 from judgeops.stats.proportions import proportion_interval
+from judgeops.stats.rating_means import MOST_SLOPE
 
 Rates = tuple[Floats, Floats]
 """False pass and false failure, each as its estimate and then its draws."""
@@ -31,8 +32,6 @@ _PSEUDO_FAMILIES = 1.5
 """With one, coverage falls to 92% at some rates in simulation; with this it stays at 94%."""
 _MIN_YOUDEN = 0.1
 """Youden's J is 1 less both error rates. A correction divides by it: noise grows tenfold here."""
-_MOST_SLOPE = 3.0
-"""Of people's ratings on a judge's. A few labels can give any slope, and a steeper is chance."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -152,7 +151,7 @@ def _regression_shift(
     x = judged - centre
     covariance = mean(x * labels.score) - mean(x) * mean(labels.score)
     slope = covariance / np.maximum(mean(x**2) - mean(x) ** 2, 1e-9)
-    return np.clip(slope, 0, _MOST_SLOPE) * (mean(rest.score - centre, rest) - mean(x))
+    return np.clip(slope, 0, MOST_SLOPE) * (mean(rest.score - centre, rest) - mean(x))
 
 
 def in_skipped_strata(stratum: Codes, labelled: Mask) -> Mask:

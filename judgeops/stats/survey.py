@@ -89,7 +89,7 @@ class Tabulation:
         self._design_squares = np.divide(self._sizes, rate, out=0 * rate, where=rate > 0)
         parent_or_rest = np.where(sampled, parent, parent.max(initial=0) + 1)
         unit_cell = collapsed(parent_or_rest, self._sizes, labels)
-        cell = unit_cell[unit]
+        self.cell = cell = unit_cell[unit]
 
         answers = [survey.human, *(judge[survey.labelled] for judge in verdicts)]
         entry = crossed([cell[survey.labelled], *answers], len(survey.labelled))

@@ -89,6 +89,7 @@ def draw(name: str) -> str:
         forecast = forecast_round(workspace(), actor(), name, order)
     except InputError as error:
         problem = str(error)
+    is_rated = any(criterion.answer_scale.ordered for criterion in definition.criteria.values())
     return render_template(
         "campaigns/draw.html",
         criteria=list(definition.criteria),
@@ -97,7 +98,9 @@ def draw(name: str) -> str:
         forecast=forecast,
         forecast_error=problem,
         key=new_id(),
-        aims=wording.AIMS,
+        aims={
+            aim: title for aim, title in wording.AIMS.items() if is_rated or aim != "mean-rating"
+        },
     )
 
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from judgeops.campaigns.planning.variance import VarianceModel
 from judgeops.campaigns.rounds import Aim
+from judgeops.model.scales import Scale
 from judgeops.stats.confusion import FigureName
 from judgeops.stats.grouping import Floats
 
@@ -16,6 +17,12 @@ _FIGURES: dict[Aim, Sequence[FigureName]] = {
     "false-pass": ["false_pass"],
     "pass-rate": ["pass_rate"],
 }
+
+
+def at_mean_rating(aim: Aim, scale: Scale) -> bool:
+    """Ratings without a pass mark have no rates, so every aim to narrow one falls back on the mean.
+    Its nearly even draw serves the correlations too."""
+    return scale.ordered and (aim == "mean-rating" or (not scale.passing and aim != "decision"))
 
 
 def aimed_figures(aim: Aim, available: Sequence[str]) -> Sequence[str]:

@@ -50,8 +50,10 @@ def allocate_by(
     labels: int,
     by_stratum: bool,
     labels_per_cell: int = _LABELS_PER_CELL,
+    cut: Callable[[Bins, Codes, Floats], Codes] | None = None,
 ) -> tuple[Codes, Codes]:
-    """Each bin's cell, and the items to draw from each: the finest cells that all get a label."""
+    """Each bin's cell, and the items to draw from each: the finest cells that all get a label.
+    Parents are cut on the risk of an error, unless another `cut` reads the optimiser's costs."""
     count = len(bins.size)
     partitions = [[bins.verdict], [bins.column], []]
     if by_stratum:
@@ -62,7 +64,7 @@ def allocate_by(
     parent = next(codes for codes in parents if _shortfall(bins, codes, 1).sum() <= labels)
     single = np.arange(count)
     _, costs = optimise(parents[1], single, _budget(bins, single, labels, np.zeros(1)))
-    cell = _cut_on_risk(bins, parent, costs, labels_per_cell)
+    cell = (cut or partial(_cut_on_risk, labels_per_cell=labels_per_cell))(bins, parent, costs)
     if _shortfall(bins, cell, 1).sum() > labels:
         cell = parent
     for fewest in (3, 2, 1):

@@ -62,7 +62,7 @@ def risk_data(
     pool: Pool, criterion: str, version: JudgeVersion | None, items: Codes, families: Families
 ) -> RiskData:
     scale = pool.definition.criteria[criterion]
-    judges = _judges(pool, criterion, version, items)
+    judges = guiding_judges(pool, criterion, version, items)
     guide, others = next(iter(judges), None), judges[1:]
     pass_fail = bool(scale.passing) or guide is None
     passing = np.array([value in (scale.passing or scale.values[:1]) for value in scale.values])
@@ -113,7 +113,7 @@ def risk_data(
     )
 
 
-def _judges(
+def guiding_judges(
     pool: Pool, criterion: str, version: JudgeVersion | None, items: Codes
 ) -> list[Verdicts]:
     """The verdicts of `version`, then of each judge's latest version, then of the ones before.

@@ -23,12 +23,13 @@ from judgeops.campaigns.planning.decision import (
     open_strata,
 )
 from judgeops.campaigns.planning.far_ends import FarEnds, trust_in_own_errors
-from judgeops.campaigns.planning.hints import RiskData, risk_data
+from judgeops.campaigns.planning.hints import RiskData, guiding_judges, risk_data
+from judgeops.campaigns.planning.mean_rating import RatingModel
 from judgeops.campaigns.planning.risk import risk_log_odds
 from judgeops.campaigns.planning.variance import Bins, variance_model
 from judgeops.campaigns.planning.whole_items import checks_in_turn, item_cells
 from judgeops.campaigns.rounds import Aim, NothingToDrawError
-from judgeops.errors import InputError
+from judgeops.errors import InputError, quoted
 from judgeops.gate.results import LimitCheck
 from judgeops.model.categories import Categories
 from judgeops.model.definition import Scope
@@ -94,6 +95,11 @@ def plan_round(
         raise InputError(f"A round needs at least 1 label, not {labels}.")
     within, described = population(pool, split)
     criterion, restricted = criteria[0], bool(since or strata)
+    scale = pool.definition.criteria[criterion].answer_scale
+    if aim == "mean-rating" and not scale.ordered:
+        raise InputError(
+            f"{quoted(criterion)} has no ratings to take the mean of. Choose another aim."
+        )
     items: Codes = np.flatnonzero(described if split == "holdout" else within)
     items = items[(items >= since) & in_strata(pool, strata)[items]]
     if aim == "decision" and version and not restricted:
@@ -120,8 +126,8 @@ def plan_round(
         )
     if not pool.holdout[within].all():
         # A draw that can reach tune items must reveal nothing of an evaluation judge's verdicts.
-        judges = pool.definition.judges
-        visible = [it for it in pool.versions if judges[it.judge].role != "evaluation"]
+        roles = pool.definition.judges
+        visible = [it for it in pool.versions if roles[it.judge].role != "evaluation"]
         pool, version = replace(pool, versions=visible), version if version in visible else None
 
     columns = {name: pool.field(name) for name in pool.definition.strata}
@@ -131,7 +137,15 @@ def plan_round(
     data = risk_data(pool, criterion, version, items, families)
     by_far_ends = aim in aims.BY_STRATUM and aim != "decision" and data.guided and data.pass_fail
     trust = trust_in_own_errors(len(data.labelled), len(groups) - 1) if by_far_ends else 1.0
-    log_odds = risk_log_odds(data, [field.codes for field in fields], pool.family[items], trust)
+    codes, ratings = [field.codes for field in fields], None
+    if aims.at_mean_rating(aim, scale):
+        judges = guiding_judges(pool, criterion, version, items)
+        numbers = [scale.unit(judge.numbers[items]) for judge in judges]
+        people = scale.unit(pool.labels[criterion].mean[items])
+        ratings = RatingModel.fitted(data, people, numbers, codes, pool.family[items])
+    log_odds = (
+        ratings.log_odds if ratings else risk_log_odds(data, codes, pool.family[items], trust)
+    )
     cohort = np.minimum(cohorts_of(pool, criterion, within, described)[items], MAIN + 1)
     in_bin, bins = _bins(fields, cohort, data, log_odds, taken, free)
     design_effects = _design_effects(families, fields)
@@ -141,7 +155,9 @@ def plan_round(
 
     labels, by_stratum = min(labels, left), aim in aims.BY_STRATUM
     priority = aims.width_priorities(aim, model)
-    if aim == "decision":
+    if ratings:
+        cell, draws = ratings.allocate(bins, labels, by_stratum)
+    elif aim == "decision":
         if not labelled.any():
             build = partial(variance_model, data=data, design_effects=design_effects)
             cautious = of_good_judge(cautious, build, pool.definition, criterion)
@@ -150,11 +166,11 @@ def plan_round(
         )
     elif by_far_ends:
         ends = FarEnds.of(model)
-        scale = priority[[model.figures.index(name) for name in aims.ERROR_RATES]].T
-        cell, draws = ends.allocate(scale, labels)
+        weight = priority[[model.figures.index(name) for name in aims.ERROR_RATES]].T
+        cell, draws = ends.allocate(weight, labels)
         if version and labelled.any() and not restricted:
             excess = _excess_width(estimate(pool, criterion, version, split), ends, cell, groups)
-            cell, draws = ends.allocate(scale * excess**trust, labels)
+            cell, draws = ends.allocate(weight * excess**trust, labels)
     else:
         cell, draws = allocate(cautious, priority, labels, by_stratum)
     item_cell, stratum, family = cell[in_bin], bins.stratum[in_bin], pool.family[items]
@@ -175,8 +191,13 @@ def plan_round(
 
     cells = np.full(pool.size, NOT_ELIGIBLE, dtype=np.int32)
     cells[items] = item_cell + np.where(free, 0, cell_count)
-    widths = model.expected_widths(cell, totals(cell, bins.taken) + draws)
-    figures = model.figures if data.guided or pool.definition.criteria[criterion].passing else ()
+    planned, widths = totals(cell, bins.taken) + draws, {}
+    if ratings:
+        span = np.ptp(scale.range)
+        widths["mean_rating"] = span * ratings.widths(bins, cell, planned, design_effects)
+    elif data.guided or scale.passing:
+        expected = zip(model.figures, model.expected_widths(cell, planned), strict=True)
+        widths = {name: of_groups for name, of_groups in expected if name in scale.figures}
     counts = {
         name: bins.tabulate(1.0 * np.bincount(in_bin[part], minlength=len(cell))).sum(axis=1)
         for name, part in {"items": slice(None), "labelled": labelled, "drawn": drawn}.items()
@@ -186,9 +207,9 @@ def plan_round(
             stratum=groups[group],
             **{name: int(count[group]) for name, count in counts.items()},
             widths={
-                name: round(float(width), 4)
-                for name, width in zip(figures, widths[:, group], strict=False)
-                if np.isfinite(width)
+                name: round(float(of_groups[group]), 4)
+                for name, of_groups in widths.items()
+                if np.isfinite(of_groups[group])
             },
         )
         for group in np.flatnonzero(counts["items"])

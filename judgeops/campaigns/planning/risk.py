@@ -14,7 +14,7 @@ from judgeops.stats.grouping import Codes, Floats, crossed
 from judgeops.stats.logistic import fit_logistic
 
 # These bound the time of the fits, each of which still sees eleven twelfths of the labels.
-_FOLDS, _MOST_ROWS, _MOST_EFFECTS = 12, 3000, 60
+FOLDS, MOST_ROWS, _MOST_EFFECTS = 12, 3000, 60
 _PASS_FAIL_LOG_ODDS, _AGREEMENT_LOG_ODDS = 1.3, 0.7
 """Before any label, a pass or a fail is taken to be right 79% of the time, another verdict 67%."""
 _TRANSFER = 0.8
@@ -32,8 +32,8 @@ def risk_log_odds(
     strata alike.
     """
     column, hints = data.column, len(data.hints)
-    groups = [_commonest(codes) for codes in (*strata, *data.fields)]
-    factors = [*groups, *(_commonest(crossed((codes, column), len(column))) for codes in groups)]
+    groups = [commonest(codes) for codes in (*strata, *data.fields)]
+    factors = [*groups, *(commonest(crossed((codes, column), len(column))) for codes in groups)]
     if (data.verdict != column).any():
         factors.append(data.verdict)
     factors.append(column)
@@ -53,14 +53,14 @@ def risk_log_odds(
     else:
         mean[starts[-1] :] = _AGREEMENT_LOG_ODDS
 
-    fold = (family % np.uint64(_FOLDS)).astype(np.intp)
-    fits = np.tile(mean, (_FOLDS, 1)).astype(np.float32)
+    fold = (family % np.uint64(FOLDS)).astype(np.intp)
+    fits = np.tile(mean, (FOLDS, 1)).astype(np.float32)
     if len(data.labelled):
-        sample = np.argsort(family[data.labelled], kind="stable")[:_MOST_ROWS]
+        sample = np.argsort(family[data.labelled], kind="stable")[:MOST_ROWS]
         rows = data.labelled[sample]
         x, y = _design_matrix(data, factors, rows), data.outcomes[sample]
         whole = fit_logistic(x, y, mean, sd, start=mean)
-        for held_out in range(_FOLDS):
+        for held_out in range(FOLDS):
             train = fold[rows] != held_out
             fits[held_out] = fit_logistic(x[train], y[train], mean, sd, start=whole)
 
@@ -81,7 +81,7 @@ def _design_matrix(data: RiskData, factors: Sequence[Codes], rows: Codes) -> Flo
 def _fit_verdicts(data: RiskData, groups: Sequence[Codes], family: Codes) -> Floats:
     """The coefficients of the hints and groups for a pass by the guide, then the intercept."""
     rows = np.flatnonzero(data.column < 2)
-    rows = rows[np.argsort(family[rows])][:: len(rows) // _MOST_ROWS + 1]
+    rows = rows[np.argsort(family[rows])][:: len(rows) // MOST_ROWS + 1]
     x = _design_matrix(data, [*groups, np.zeros_like(data.column)], rows)
     x[:, [index for index, hint in enumerate(data.hints) if hint.prior is not None]] = 0
     # All rows weigh as much as 100, so that a hint which copies the judge cannot hide the rest.
@@ -90,7 +90,7 @@ def _fit_verdicts(data: RiskData, groups: Sequence[Codes], family: Codes) -> Flo
     return fit_logistic(x, data.column[rows] == 0, mean, sd, start=mean)
 
 
-def _commonest(codes: Codes) -> Codes:
+def commonest(codes: Codes) -> Codes:
     """The codes of the commonest values, and one code for all the others."""
     if codes.max() < _MOST_EFFECTS:
         return codes

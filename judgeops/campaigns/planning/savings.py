@@ -5,16 +5,18 @@ from itertools import product
 
 import numpy as np
 
-from judgeops.calibration.estimates import estimate
-from judgeops.campaigns.planning.aims import BY_STRATUM, aimed_figures
+from judgeops.calibration.estimates import Estimates, estimate
+from judgeops.campaigns.planning.aims import BY_STRATUM, aimed_figures, at_mean_rating
 from judgeops.campaigns.rounds import Aim
-from judgeops.model.pool import Pool
+from judgeops.model.pool import Pool, in_strata
 from judgeops.model.records import Split
 from judgeops.model.versions import JudgeVersion
 from judgeops.results import Result
 from judgeops.stats.confusion import MEASURES
 from judgeops.stats.estimate import Estimate, FigureName
-from judgeops.stats.proportions import wilson_width
+from judgeops.stats.proportions import Z95, wilson_width
+
+Groups = list[tuple[dict[str, str], Estimate]]
 
 _SIZES = np.geomspace(0.5, 1e8, 2000)
 """The grid on which Wilson's width is inverted."""
@@ -22,7 +24,7 @@ _SIZES = np.geomspace(0.5, 1e8, 2000)
 
 class Savings(Result):
     """`labels` narrowed the aim's widest interval, that of `figure` in `stratum`, as far as
-    `uniform_labels` drawn uniformly would narrow Wilson's."""
+    `uniform_labels` drawn uniformly would narrow Wilson's, or that of a plain mean."""
 
     figure: str
     stratum: dict[str, str]
@@ -40,10 +42,13 @@ def savings(
 ) -> Savings | None:
     """None until every figure of the aim has an interval."""
     estimates = estimate(pool, criterion, version, split)
-    groups: list[tuple[dict[str, str], Estimate]] = [({}, estimates.overall)]
+    groups: Groups = [({}, estimates.overall)]
     if aim in BY_STRATUM:
         for field in pool.definition.strata:
             groups += [({field: name}, group) for name, group in estimates.by(field).items()]
+    scale = pool.definition.criteria[criterion].answer_scale
+    if at_mean_rating(aim, scale):
+        return _of_mean_rating(pool, criterion, estimates, groups)
     available: list[FigureName] = ["agreement"]
     if pool.definition.criteria[criterion].passing:
         available = ["pass_rate", "false_pass", "false_failure"] if version else ["pass_rate"]
@@ -67,7 +72,31 @@ def savings(
         np.interp(-widest, -wilson_width(value, _SIZES), _SIZES) / denominator
         for *_, value, denominator in shares
     )
-    labels = estimates.overall.labelled
+    return _savings(name, stratum, estimates.overall.labelled, uniform)
+
+
+def _of_mean_rating(
+    pool: Pool, criterion: str, estimates: Estimates, groups: Groups
+) -> Savings | None:
+    """A plain mean's interval is 2 z s / √n wide, for n ratings with the deviation s."""
+    widths = [group.width("mean_rating") or math.nan for _, group in groups]
+    if np.isnan(widths).any():
+        return None
+    ratings, needs = pool.labels[criterion].mean[estimates.positions], []
+    for stratum, _ in groups:
+        rated = in_strata(pool, [stratum])[estimates.positions] & ~np.isnan(ratings)
+        weights = estimates.weights[rated]
+        variance = np.cov(ratings[rated], aweights=weights, ddof=0)
+        needs.append(
+            variance * (2 * Z95 / max(widths)) ** 2 * estimates.weights.sum() / weights.sum()
+        )
+    if not max(needs):
+        return None
+    stratum = groups[int(np.argmax(widths))][0]
+    return _savings("mean_rating", stratum, estimates.overall.labelled, float(max(needs)))
+
+
+def _savings(name: str, stratum: dict[str, str], labels: int, uniform: float) -> Savings:
     return Savings(
         figure=name,
         stratum=stratum,
