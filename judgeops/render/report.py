@@ -34,6 +34,7 @@ from judgeops.render.figures import (
 )
 from judgeops.render.outline import Cell, Outline, Paragraph, Points, Section, Table
 from judgeops.render.raters import agreement_blocks
+from judgeops.render.systems import systems_section
 from judgeops.results import Figure
 
 if TYPE_CHECKING:
@@ -190,7 +191,7 @@ class _Builder:
             yield Section("Each thin stratum", blocks, "closed")
         for ranking in self.report.rankings:
             if (ranking.judge, ranking.criterion) == subject and len(ranking.systems) > 1:
-                yield _systems(ranking, self.detailed)
+                yield systems_section(ranking, self.detailed)
         if self.detailed:
             title, few = "Confusion tables, in labelled items", len(rows) <= _MOST_OPEN_CONFUSIONS
             yield Section(title, [_confusions(rows)], "open" if few else "closed")
@@ -348,28 +349,6 @@ def _unresolved(overall: JudgeFigures) -> str | None:
         return None
     items_are = counted(overall.unresolved, "item is", "items are")
     return f"{items_are} unresolved. From the best case to the worst: {joined(ranges)}."
-
-
-def _systems(ranking: results.Ranking, detailed: bool) -> Section:
-    """The short form has a line for each system, with the interval of the difference only."""
-    measure = "score" if ranking.measure == "none" else ranking.measure
-    rates = _ERROR_RATES if ranking.measure == "pass rate" else ()
-    headers = ["System", "Labelled", f"People's {measure}", f"Judge's {measure}"]
-    headers += ["Judge minus people", *figure_headers([*rates, "agreement"])]
-    names = ["people", "judge", "error", *rates, "agreement"]
-    rows = []
-    for row in ranking.systems:
-        system = Cell(row.system, notes=["the judge's own model family"] if row.same_family else ())
-        labelled = Cell(f"{row.labelled:,}", notes=[f"of {row.items:,}"] if detailed else ())
-        cells = {name: figure_cell(getattr(row, name)) for name in names}
-        if not detailed:
-            cells |= {name: Cell(cells[name].text) for name in names if name != "error"}
-        rows.append([system, labelled, *cells.values()])
-    optional = [*figure_headers(rates), "Labelled"]
-    table = Table(f"Systems as {ranking.judge} sees them", headers, rows, optional=optional)
-    if detailed:
-        return Section("By system", [Paragraph(ranking.finding), table])
-    return Section("By system", [table], subtitle=ranking.finding)
 
 
 def _confusions(rows: Iterable[JudgeFigures]) -> Section:
