@@ -11,6 +11,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.support.needs import ROOT
+from tests.support.web import assert_accessible
 
 
 @pytest.fixture(scope="module")
@@ -67,3 +68,21 @@ def test_a_label_given_in_the_demo_changes_its_report(spawn, installed, browser,
     assert demo.wait() == 0
     start_demo(spawn, installed, tmp_path)
     assert labelled(cli) == before + 1
+
+
+def test_the_demo_takes_its_unfit_judge_to_a_certified_one(spawn, installed, browser, tmp_path):
+    _, _, (link, *_) = start_demo(spawn, installed, tmp_path)
+    page = browser.new_page()
+    page.set_default_timeout(60_000)
+    page.goto(link)
+    page.get_by_role("link", name="Improve it").first.click()
+    page.get_by_role("button", name="Improve and save").click()
+    expect(page.locator(".finding")).to_contain_text("No candidate is clearly better")
+    page.get_by_role("button", name="Try it with people").click()
+    expect(page.locator(".finding")).to_contain_text("Saved flan-t5-base-v2")
+    expect(page.locator("main")).to_contain_text("are simulated")
+    assert_accessible(page)
+    page.get_by_role("button", name="Check (one try)").click()
+    expect(page.locator(".finding")).to_contain_text("flan-t5-base-v2 is fit")
+    expect(page.locator("main")).to_contain_text("Certified on")
+    expect(page.locator("main")).to_contain_text("referred to people")
