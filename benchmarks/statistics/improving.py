@@ -4,13 +4,16 @@ Each case is split at random into 30% tune and 70% holdout. The judge to improve
 the fewest errors on tune. An unresolved verdict is an error, and a referred item is right.
 """
 
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import cache
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
 from benchmarks.harness import PUBLIC_SETS, Row
+from benchmarks.statistics.gate import Replay
 from judgeops.gate.error_budget import risk_of_try
 from judgeops.improving.candidates import TuneLabels
 from judgeops.improving.search import Search
@@ -37,13 +40,16 @@ TARGETS = {0.0: 0.15, 0.2: 0.55}
 
 
 class Trial(NamedTuple):
-    """On the holdout: the errors `before` and `after`, the `gain`, and the share `referred`."""
+    """On the holdout: the errors `before` and `after`, the `gain`, the share `referred`, and
+    whether the gate found it `fit`. On tune: the `predicted` gain, and the `chance` of fit."""
 
     before: float
     after: float
     gain: Figure
     referred: float
+    fit: bool | None
     predicted: Figure | None
+    chance: float
 
 
 @cache
@@ -51,15 +57,16 @@ def _public(name: str) -> Pool:
     return open_files(PUBLIC_SETS / name)
 
 
-def split_pool(name: str, judges: list[str], seed: int) -> Pool:
+def split_pool(name: str, judges: list[str], seed: int, *, as_declared: bool = False) -> Pool:
     pool = _public(name)
     families, family = np.unique_inverse(pool.family)
     keys = np.random.default_rng(seed).integers(2**64, size=len(families), dtype=np.uint64)
     changes = {
         "holdout": 0.7,
         "judges": dict.fromkeys(judges, Judge()),
-        "strata": STRATA.get(name, pool.definition.strata),
     }
+    if name in STRATA and not as_declared:
+        changes["strata"] = STRATA[name]
     return replace(
         pool,
         definition=pool.definition.model_copy(update=changes),
@@ -98,7 +105,11 @@ def trial(pool: Pool, search: Search) -> Trial:
     gains = 1 - errors[1] / errors[0]
     gain = percentile_interval(gains[0], gains[1:])
     predicted = search.ranking.gain() if search.best else None
-    return Trial(errors[0][0], errors[1][0], gain, referred[held].mean(), predicted)
+    fit = None  # the other sets' strata are too small for any judge to be certified
+    if pool.definition.name == "nq301":
+        fit = Replay(names[1], 0).check(pool).status == "fit"
+    chance = search.measures[search.ranking.best].chance[0]
+    return Trial(errors[0][0], errors[1][0], gain, referred[held].mean(), fit, predicted, chance)
 
 
 def _prediction_rows(trials: list[Trial], people: float) -> list[Row]:
@@ -127,12 +138,24 @@ def _prediction_rows(trials: list[Trial], people: float) -> list[Row]:
     ]
 
 
+def _chance_rows(trials: list[Trial]) -> Iterator[Row]:
+    trials = [it for it in trials if it.fit is not None]
+    for low, high in pairwise((0, 0.1, 0.4, 0.7, 1.01)):
+        if alike := [(it.chance, it.fit) for it in trials if low <= it.chance < high]:
+            chance, fit = np.mean(alike, axis=0)
+            yield Row(
+                f"Chance of fit on nq301, {len(alike)} judges", f"{chance:.0%}", f"{fit:.0%} fit"
+            )
+
+
 def run(quick: bool) -> list[Row]:
     rows: list[Row] = []
+    of_both: list[Trial] = []
+    seeds = range(3 if quick else 20)
     for people, target in TARGETS.items() if PUBLIC_SETS.is_dir() else ():
         gains, everything = [], []
         for name, judges in CASES:
-            pools = (split_pool(name, judges, seed) for seed in range(3 if quick else 20))
+            pools = (split_pool(name, judges, seed) for seed in seeds)
             trials = [trial(pool, search_on(pool, people)) for pool in pools]
             before, after, referred = np.mean([(t.before, t.after, t.referred) for t in trials], 0)
             gains.append(1 - after / before)
@@ -143,5 +166,10 @@ def run(quick: bool) -> list[Row]:
         mean = np.mean(gains)
         work = f"Errors avoided on average, {people:.0%} to people"
         rows.append(Row(work, f"{mean:.1%}", "", f"{target:.0%}", mean >= target))
+        pools = (split_pool(*CASES[-1], seed, as_declared=True) for seed in seeds)
+        before, after = np.mean([trial(pool, search_on(pool, people))[:2] for pool in pools], 0)
+        gain, mean = 1 - after / before, np.mean([*gains[:-1], 1 - after / before])
+        rows.append(Row("The same without xstest's task types", f"{mean:.1%}; xstest {gain:.1%}"))
         rows += _prediction_rows(everything, people)
-    return rows
+        of_both += everything
+    return [*rows, *_chance_rows(of_both)]

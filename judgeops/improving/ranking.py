@@ -5,7 +5,7 @@ The last axis of an array holds a figure as observed, and then its bootstrap dra
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from math import log
+from math import e, log, sqrt
 
 import numpy as np
 
@@ -14,11 +14,14 @@ from judgeops.improving.candidates import TuneLabels
 from judgeops.model.definition import RATE_LIMITS, LimitName
 from judgeops.model.pool import Pool
 from judgeops.results import Figure
-from judgeops.stats.bootstrap import Bootstrap, percentile_interval
+from judgeops.stats.bootstrap import Bootstrap, percentile_interval, typical_weight
 from judgeops.stats.grouping import Codes, Families, Floats, Mask, totals
 from judgeops.stats.sample_size import chance_after_pilot
 
 _DRAWS = 400
+_WIDER = sqrt(e - 1)
+"""Resampling fixed verdicts ignores that the rule was fitted and chosen, so its intervals are too
+narrow. This gives the draws the spread of out-of-bag samples, which hold 1 / e of the families."""
 _TO_REPLACE = 1.5
 """The standard errors by which a candidate's errors must be fewer than the judge's. At 1, one of
 several often does that by chance; at 2, gains of a tenth are mostly missed with 300 labels."""
@@ -190,7 +193,7 @@ class Ranking:
     """
 
     def __init__(self, yardstick: Yardstick, measures: Sequence[Measures], expenses: Floats):
-        self._expenses = expenses[:, None]
+        self._yardstick, self._expenses = yardstick, expenses[:, None]
         self._errors = np.array([it.errors for it in measures])
         self._excess = np.array([it.excess for it in measures])
         self._chance = np.array([it.chance for it in measures])
@@ -238,8 +241,12 @@ class Ranking:
         gains = 1 - self._errors / np.maximum(self._errors[0], 1e-12)
         in_draw = gains[self._chosen, np.arange(len(self._chosen))]
         optimism = max(float((in_draw - gains[self._chosen, 0])[1:].mean()), 0)
-        corrected = gains[self.best] - optimism
-        return percentile_interval(round(corrected[0], 6), corrected[1:])
+        # Half an error more, so that a candidate which made none is not certain to make none.
+        weights = self._yardstick.tune.weights
+        unseen = self._yardstick.bootstrap.pseudo_families(typical_weight(weights), 0.5)
+        drawn = gains[self.best] - unseen / weights.sum() / np.maximum(self._errors[0], 1e-12)
+        value = round(drawn[0] - optimism, 6)
+        return percentile_interval(value, np.minimum(value + _WIDER * (drawn[1:] - drawn[0]), 1))
 
 
 def _leads(values: Floats, least: float, standard_errors: float) -> Mask:
