@@ -53,6 +53,7 @@ def alt_test_limit(
     to_lose = test_at(unfit_risk / count)
     worst = (count - len(unbeaten)) / count
     best = sum(lead.allows(to_lose.bound(rater.tail("low"))) for rater in in_favour) / count
+    worst, best = min(worst, result.winning_rate), max(best, result.winning_rate)
     test = partial(test, value=result.winning_rate, best_bound=best, items=count)
     if limit.allows(worst):
         return test("met", bound=worst)

@@ -16,6 +16,7 @@ from sklearn import metrics
 import judgeops.stats
 from judgeops.results import Figure
 from judgeops.stats import agreement, paired, proportions, run_correction
+from judgeops.stats.alt_test import LeftOut
 from judgeops.stats.amounts import Amounts
 from judgeops.stats.bootstrap import Bootstrap
 from judgeops.stats.correction import corrected_pass_rate
@@ -24,6 +25,7 @@ from judgeops.stats.drift.style_shift import stratified_auc
 from judgeops.stats.estimate import Estimate, Pair
 from judgeops.stats.grouping import Families
 from judgeops.stats.means import Clustered, mean_score
+from judgeops.stats.ratings import RatedSample
 from judgeops.stats.sign_flips import sign_flip_p
 from judgeops.stats.survey import FIRST_CELL, Survey, Tabulation
 from tests.support.intervals import share_interval
@@ -103,6 +105,15 @@ def run_share(data):
     bootstrap, rates = Bootstrap(np.arange(len(family))), (np.full(2001, 0.1), np.full(2001, 0.1))
     total = run_correction.by_error_rates(bootstrap, run, [(run.weight > 0, rates)])
     return run_correction.corrected_share(bootstrap, total, run).within(0, 1).value
+
+
+def rated(name):
+    def figure(d):
+        return RatedSample(d.human * 1.0, d.score, np.ones(len(d.score)), d.family, (0, 1)).figure(
+            name
+        )
+
+    return figure
 
 
 def shift_p(data):
@@ -192,6 +203,16 @@ METHODS = {
     "Pair": Method(
         lambda d: Pair(*estimates(d, d.judge, d.answers[:, 2])).difference("agreement"),
         lambda d: (d.human == d.answers[:, 2]).mean() - (d.human == d.judge).mean(),
+    ),
+    "spearman": Method(rated("spearman"), lambda d: stats.spearmanr(d.human, d.score)[0], None),
+    "kendall": Method(rated("kendall"), lambda d: stats.kendalltau(d.human, d.score)[0], None),
+    "pearson": Method(rated("pearson"), lambda d: stats.pearsonr(d.human, d.score)[0], None),
+    "mae": Method(rated("mae"), lambda d: metrics.mean_absolute_error(d.human, d.score), None),
+    "bias": Method(rated("bias"), lambda d: d.score.mean() - d.human.mean(), None),
+    "LeftOut p": Method(
+        lambda d: LeftOut(d.human - d.judge, np.ones(len(d.score)), d.family).p(0.1),
+        lambda d: stats.ttest_1samp(d.human - d.judge, 0.1, alternative="less").pvalue,
+        None,
     ),
     "corrected_pass_rate": Method(
         lambda d: corrected_pass_rate(
