@@ -20,6 +20,7 @@ from judgeops.errors import InputError, UnavailableError, quoted
 from judgeops.judges.run import JudgeRun, run_judge, shuffled
 from judgeops.model.definition import Scope
 from judgeops.model.identity import digest, now
+from judgeops.model.overlap import DEFAULT_OVERLAP
 from judgeops.model.pool import Pool
 from judgeops.stats.grouping import Mask
 from judgeops.store.rounds import closed_campaigns
@@ -189,7 +190,10 @@ class LabelRequests:
         """
         if self.waiting:
             return self.advice(self.waiting)
+        definition = self._monitor.pool().definition
+        limits = (definition.limits_of(criterion, {}) for criterion in definition.criteria)
         order = RoundOrder(
+            overlap=1 if any("alt_test" in names for names in limits) else DEFAULT_OVERLAP,
             labels=labels,
             judge=self._monitor.judge,
             aim="decision" if since is None else "strata",

@@ -23,7 +23,14 @@ class RatesAtMix(Result):
     false_pass: Figure
     false_failure: Figure
     kappa: Figure
+    weighted_kappa: Figure | None = optional()
+    spearman: Figure | None = optional()
     agreement: Figure
+
+    @property
+    def own_figure(self) -> str:
+        """The name of the scale's figure of agreement."""
+        return next(name for name in ("weighted_kappa", "spearman", "kappa") if getattr(self, name))
 
 
 class Finding(Result):

@@ -90,8 +90,10 @@ def version_changes(comparison: JudgeComparison) -> list[outline.Block]:
 def finding_blocks(finding: Finding) -> list[outline.Block]:
     """What opened an incident and, if the task mix shifted, the error rates at the new mix."""
     blocks: list[outline.Block] = [Paragraph(finding.summary)]
-    if finding.rates and finding.rates[0].agreement.value is not None:
-        table = mix_table(finding.rates, ["false_pass", "false_failure", "kappa"], by="criterion")
+    rates = finding.rates or []
+    if any((row.spearman or row.agreement).value is not None for row in rates):
+        names = ["false_pass", "false_failure", *dict.fromkeys(row.own_figure for row in rates)]
+        table = mix_table(rates, names, by="criterion")
         blocks.append(Section("At the new mix", [table]))
     return blocks
 

@@ -50,7 +50,7 @@ def figure_headers(names: Iterable[str]) -> list[str]:
 def optional_headers(names: Sequence[str], limited: Collection[str] = ()) -> list[str]:
     """The figures that a narrow terminal may drop. At least two figures always stay, and so do
     the `limited` ones."""
-    spare = ["agreement", "weighted_kappa", "pass_rate", "kendall", "pearson"]
+    spare = ["agreement", "weighted_kappa", "pass_rate", "bias"]
     if "weighted_kappa" in limited:
         spare[1] = "kappa"
     droppable = [name for name in spare if name in names and name not in limited]

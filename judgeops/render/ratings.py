@@ -1,12 +1,13 @@
 """The parts of a report on numbers: the judge's against the raters' mean, and beside each rater."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 from judgeops.calibration.results import JudgeFigures
 from judgeops.calibration.wording import stratum_name
 from judgeops.render import outline
-from judgeops.render.figures import StratumColumn, figure_cell, figure_headers, optional_headers
+from judgeops.render.figures import StratumColumn, figure_cell, figure_headers
 from judgeops.render.outline import Cell, Paragraph, Section, Table
+from judgeops.stats.ratings import RATING_FIGURES
 
 NAMES = ("spearman", "kendall", "pearson", "mae", "bias", "mean_rating")
 _PASSING_RATE = 0.5
@@ -27,10 +28,10 @@ def glossary(rows: Sequence[JudgeFigures]) -> Iterator[str]:
         yield "Bias: the judge's number minus the raters' mean, on average, in the scale's units."
 
 
-def beside_mean(rows: Sequence[JudgeFigures], shown: Collection[str]) -> Section:
-    """It is empty if these figures are all `shown` already."""
-    names, strata = [name for name in NAMES if getattr(rows[0], name)], StratumColumn(rows)
-    if set(names) <= set(shown):
+def beside_mean(rows: Sequence[JudgeFigures]) -> Section:
+    """It is empty unless the judge gives numbers."""
+    names, strata = [name for name in RATING_FIGURES if getattr(rows[0], name)], StratumColumn(rows)
+    if not names:
         return Section("", [])
     title = "Ratings against the raters' mean" if rows[0].mae else "Scores against people's labels"
     table = Table(
@@ -40,7 +41,6 @@ def beside_mean(rows: Sequence[JudgeFigures], shown: Collection[str]) -> Section
             [strata.label(row), *(figure_cell(getattr(row, name), False) for name in names)]
             for row in rows
         ],
-        optional=optional_headers(names),
         style="stacked",
     )
     return Section(title, [table])

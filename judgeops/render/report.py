@@ -36,6 +36,7 @@ from judgeops.render.outline import Cell, Outline, Paragraph, Points, Section, T
 from judgeops.render.raters import agreement_blocks
 from judgeops.render.systems import systems_section
 from judgeops.results import Figure
+from judgeops.stats.ratings import RATING_FIGURES
 
 if TYPE_CHECKING:
     from judgeops.drift.findings import RatesAtMix
@@ -138,8 +139,8 @@ class _Builder:
 
     def _side_by_side(self, judges: Sequence[Sequence[JudgeFigures]]) -> Table:
         names = _figure_names(judges[0][0])
-        if judges[0][0].mae and "spearman" not in names:
-            names.append("spearman")
+        if judges[0][0].mae:
+            names += [name for name in ("spearman", "bias") if name not in names]
         table_rows = []
         for rows in judges:
             overall, strata = rows[0], StratumColumn(rows)
@@ -171,7 +172,7 @@ class _Builder:
         yield self._figures(rows)
         subject = (overall.judge, overall.criterion)
         curves = [it for it in self.report.curves if (it.judge, it.criterion) == subject]
-        yield ratings.beside_mean(rows, _figure_names(overall))
+        yield ratings.beside_mean(rows)
         if self.detailed:
             yield from map(outline.Curve, curves)
         gathered = [_thin_note(row) for row in rows if isinstance(row, ThinStrata)]
@@ -184,7 +185,7 @@ class _Builder:
             table = replace(table, caption=f"{table.caption}, in each thin stratum")
             blocks: outline.Blocks = [
                 table,
-                ratings.beside_mean(thin, _figure_names(overall)),
+                ratings.beside_mean(thin),
                 outline.notes(*_missing_figures(thin)),
                 _confusions(thin),
             ]
@@ -248,8 +249,6 @@ def _figure_names(row: JudgeFigures) -> list[str]:
         names.append("spearman")
     if "false_pass" in row.limits:
         names = [*_ERROR_RATES, *names, "pass_rate"]
-    elif not row.recall:
-        names = list(ratings.NAMES)
     return [name for name in names if getattr(row, name) is not None]
 
 
@@ -309,7 +308,7 @@ def _coverage(row: JudgeFigures) -> Cell:
 def _missing_figures(rows: Sequence[JudgeFigures]) -> Iterator[str]:
     strata_by_reason: dict[str, dict[str, None]] = defaultdict(dict)
     for row in rows:
-        figures = (getattr(row, name) for name in (*_figure_names(row), *ratings.NAMES))
+        figures = (getattr(row, name) for name in (*_figure_names(row), *RATING_FIGURES))
         reasons = [figure.reason or "" for figure in figures if figure]
         for reason in filter(None, reasons):
             if not any(other.startswith(f"{reason} ") for other in reasons):
@@ -419,7 +418,10 @@ def mix_table(
     rows = []
     for mix in mixes:
         labels = round(mix.effective_sample_size) if mix.effective_sample_size else UNDEFINED
-        figures = (figure_cell(getattr(mix, name), is_share(name)) for name in names)
+        figures = (
+            figure_cell(getattr(mix, name) or Figure.undefined(""), is_share(name))
+            for name in names
+        )
         rows.append([Cell(getattr(mix, by), notes=_referred(mix)), labels, *figures])
     headers = [by.capitalize(), "Effective labels", *figure_headers(names)]
     optional = optional_headers(names)

@@ -121,7 +121,7 @@ def test_cebab(public_sets, workspace, cli):
             j: (t.winning_rate, round(t.advantage_probability, 3)) for j, t in tests.items()
         } == PUBLISHED
         assert report.result("gpt-4o").spearman.value == pytest.approx(0.8991, abs=5e-5)
-    page = client(workspace, "lead").get("/sets/stars/report?split=all").text
+    page = client(workspace, "lead").get("/sets/stars?split=all").text
     assert "As good as another rater" in page and "0.829" in page
     for source in (table, "stars"):
         strict = answer(cli("report", source, "--judge", "gpt-4o", "--epsilon", "0", "--json"))

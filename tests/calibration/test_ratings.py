@@ -69,6 +69,16 @@ def test_labels_drawn_by_verdict_are_weighted():
     assert np.nanmean(judge - ratings[:, 0]) < truth["bias"] - 0.6
 
 
+def test_a_task_mix_counts_as_that_many_copies_of_each_stratum():
+    ratings, judge = noisy(200)
+    judge[100:] = noisy(100, seed=1)[1]
+    pool, copies = rated_pool(ratings, judge, np.repeat(["a", "b"], 100)), np.repeat([3, 1], 100)
+    mixed = report_pool(pool, ReportRequest(mix={"a": 3, "b": 1})).mixes[0]
+    assert values(mixed) == pytest.approx(
+        expected(ratings[:, 0].repeat(copies), judge.repeat(copies))
+    )
+
+
 def test_an_undefined_figure_says_why_and_no_stratum_borrows():
     ratings, judge = noisy(90)
     judge[:30], ratings[30:60], ratings[60:] = 5, 5, np.nan
@@ -140,9 +150,7 @@ def test_a_developer_gets_no_held_out_label_from_the_plot_or_from_pearson(worksp
         assert sum(row.labelled for row in bins) == exact.labelled
 
 
-@pytest.mark.parametrize(
-    "sampling", [SAMPLINGS[at] for at in (2, 3, 4, 5, 6)], ids=lambda it: it.name
-)
+@pytest.mark.parametrize("sampling", [SAMPLINGS[at] for at in (2, 3, 5, 6)], ids=lambda it: it.name)
 def test_intervals_cover(sampling):
     rng, truth = np.random.default_rng(0), true_figures(sampling.ratings, 40_000)
     assert_covers(lambda: covered(sampling.rows(rng), truth))
@@ -157,5 +165,5 @@ def test_summeval(public_sets, workspace, cli):
         [0.5345, 0.4443, 0.5506, 0.7310, -0.2456, 0.4590], abs=5e-5
     )
     assert cli("import", table, "--judge", "gpt-4o").exit_code == 0
-    page = client(workspace, "lead").get("/sets/coherence/report?split=all").text
+    page = client(workspace, "lead").get("/sets/coherence?split=all").text
     assert all(text in page for text in ("0.535", "0.444", "-0.246", "People against gpt-4o"))

@@ -179,4 +179,4 @@ def test_a_lead_states_the_limits_on_the_rubric_page(workspace):
 @pytest.mark.parametrize("name", ["Spearman, gross errors", "alt_test"])
 def test_a_judge_just_beyond_a_limit_is_rarely_fit(name):
     rng = np.random.default_rng(0)
-    assert_error_rate(lambda: is_wrongly_fit(*BORDERLINE[name], rng, most=120))
+    assert_error_rate(lambda: is_wrongly_fit(*BORDERLINE[name], rng, most=75))

@@ -13,7 +13,7 @@ ORDINAL = {"scale": "ordinal", "values": tuple("01234")}
 
 
 def noisy(size, raters=1, noise=0.7, rater_noise=0.3, top=10, seed=0):
-    """[item, rater] ratings and the judge's numbers, from 0 to `top`. A top of 4 has no decimals."""
+    """[item, rater] ratings and the judge's numbers, from 0 to `top`. Up to 4, they are whole."""
     rng = np.random.default_rng(seed)
     spread = [noise] + [rater_noise] * raters
     numbers = rng.uniform(0.1 * top, 0.8 * top, (size, 1)) + rng.normal(

@@ -13,7 +13,15 @@ from judgeops.access import Actor
 from judgeops.calibration.report import answers_rubric
 from judgeops.calibration.results import Stratum
 from judgeops.calibration.subjects import Subject, verdict_shift
-from judgeops.calibration.wording import amount, counted, joined, percent, stratum_name, where
+from judgeops.calibration.wording import (
+    FIGURE_NAMES,
+    amount,
+    counted,
+    joined,
+    percent,
+    stratum_name,
+    where,
+)
 from judgeops.drift.findings import Finding, RatesAtMix
 from judgeops.drift.selections import current_versions, labelled
 from judgeops.errors import InputError, quoted
@@ -185,7 +193,9 @@ def rates_at_mix(
         else:
             subject = Subject(pool, version, "all")
         mixed = subject.estimates.mixed(field, mix)
-        figures = {name: mixed.figure(name) for name in _FIGURES_AT_MIX}
+        figures = {
+            name: mixed.figure(name) for name in (*_FIGURES_AT_MIX, subject.scale.agreement_figure)
+        }
         rates.append(
             RatesAtMix(
                 criterion=criterion,
@@ -213,9 +223,9 @@ def _sentences(at_mix: list[RatesAtMix]) -> list[str]:
     for rates in at_mix:
         figures = {"false_pass": rates.false_pass, "false_failure": rates.false_failure}
         if all(figure.value is None for figure in figures.values()):
-            figures = {"kappa": rates.kappa}
+            figures = {rates.own_figure: getattr(rates, rates.own_figure)}
         known = [
-            f"{name.replace('_', ' ')} is {amount(name, figure.value)}"
+            f"{FIGURE_NAMES[name]} is {amount(name, figure.value)}"
             for name, figure in figures.items()
             if figure.value is not None
         ]
