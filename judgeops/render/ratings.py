@@ -7,7 +7,6 @@ from judgeops.calibration.wording import stratum_name
 from judgeops.render import outline
 from judgeops.render.figures import StratumColumn, figure_cell, figure_headers
 from judgeops.render.outline import Cell, Paragraph, Section, Table
-from judgeops.stats.ratings import RATING_FIGURES
 
 NAMES = ("spearman", "kendall", "pearson", "mae", "bias", "mean_rating")
 _PASSING_RATE = 0.5
@@ -30,7 +29,7 @@ def glossary(rows: Sequence[JudgeFigures]) -> Iterator[str]:
 
 def beside_mean(rows: Sequence[JudgeFigures]) -> Section:
     """It is empty unless the judge gives numbers."""
-    names, strata = [name for name in RATING_FIGURES if getattr(rows[0], name)], StratumColumn(rows)
+    names, strata = [name for name in NAMES if getattr(rows[0], name)], StratumColumn(rows)
     if not names:
         return Section("", [])
     title = "Ratings against the raters' mean" if rows[0].mae else "Scores against people's labels"

@@ -36,7 +36,6 @@ from judgeops.render.outline import Cell, Outline, Paragraph, Points, Section, T
 from judgeops.render.raters import agreement_blocks
 from judgeops.render.systems import systems_section
 from judgeops.results import Figure
-from judgeops.stats.ratings import RATING_FIGURES
 
 if TYPE_CHECKING:
     from judgeops.drift.findings import RatesAtMix
@@ -308,7 +307,7 @@ def _coverage(row: JudgeFigures) -> Cell:
 def _missing_figures(rows: Sequence[JudgeFigures]) -> Iterator[str]:
     strata_by_reason: dict[str, dict[str, None]] = defaultdict(dict)
     for row in rows:
-        figures = (getattr(row, name) for name in (*_figure_names(row), *RATING_FIGURES))
+        figures = (getattr(row, name) for name in (*_figure_names(row), *ratings.NAMES))
         reasons = [figure.reason or "" for figure in figures if figure]
         for reason in filter(None, reasons):
             if not any(other.startswith(f"{reason} ") for other in reasons):

@@ -9,6 +9,7 @@ and at the high end for the upper one, it gives a plain proportion Clopper and P
 Put at either end at random, it gives the mid-P interval.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Literal, Self
 
@@ -52,6 +53,11 @@ class Bootstrap:
         if not weight.any():
             return np.zeros(1 + self.draws)
         return np.append(weight.sum(), self.totals(family, weight, 0 * family, 1))
+
+    def summing(self, family: Codes) -> Callable[[Floats], Floats]:
+        """For many totals over the same observations: from their weights to the draws."""
+        row, multipliers = self._row[family], self._multipliers
+        return lambda weight: totals(row, weight, len(multipliers)).astype(np.float32) @ multipliers
 
     def pseudo_families(self, weight: float, count: float = 1) -> Floats:
         """Like `total`, for `count` new pseudo-families. They add nothing to the estimate."""

@@ -6,6 +6,7 @@ numbers are chosen at random from the distinct ones seen and the scale's ends, a
 rank in half of the draws. For a one-sided bound it lies at the worst or the best corner.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from typing import get_args
@@ -84,7 +85,7 @@ class RatedSample:
         Student's interval: by t / z √((m + 1) / (m - 1)), for Kish's effective number m."""
         from scipy.special import stdtrit
 
-        families = max(self._complete_items[1].sum() / self._typical_weight, _FEWEST_FAMILIES)
+        families = max(self._weight.sum() / self._typical_weight, _FEWEST_FAMILIES)
         stretch = stdtrit(families - 1, 0.975) / 1.96 * np.sqrt((families + 1) / (families - 1))
         places = np.resize(np.arange(_CORNERS, _PLACES), DRAWS)
         return self._draws(name, places, _PRIOR, stretch)
@@ -97,14 +98,15 @@ class RatedSample:
         return Tail.fitted(extreme(draws, key=np.nanmean), side, floor=-1.0)
 
     def _undefined(self, name: RatingName) -> str:
-        people, judge = self.people[self._complete], self.judge[self._complete]
-        if not len(people):
+        if not len(self._weight):
             return "No item has both a rating by people and one by the judge."
-        if name in CORRELATIONS and not np.ptp(people):
+        return self._constant if name in CORRELATIONS else ""
+
+    @cached_property
+    def _constant(self) -> str:
+        if not np.ptp(self.people[self._complete]):
             return PEOPLE_CONSTANT
-        if name in CORRELATIONS and not np.ptp(judge):
-            return JUDGE_CONSTANT
-        return ""
+        return "" if np.ptp(self.judge[self._complete]) else JUDGE_CONSTANT
 
     @cached_property
     def _complete(self) -> Mask:
@@ -139,9 +141,20 @@ class RatedSample:
         return renumbered(self.family)
 
     @cached_property
-    def _bootstrap(self) -> Bootstrap:
+    def _weight(self) -> Floats:
+        """Of the complete items."""
+        return np.asarray(self.weight[self._complete])
+
+    @cached_property
+    def _total(self) -> Callable[[Floats], Floats]:
+        """From an amount for each complete item to the draws of their total."""
         keys = self.people, self.weight, *(self.keys or [self.judge])
-        return Bootstrap(family_keys(self._family, int(self._family.max()) + 1, *keys))
+        bootstrap = Bootstrap(family_keys(self._family, int(self._family.max()) + 1, *keys))
+        return bootstrap.summing(self._family[self._complete])
+
+    @cached_property
+    def _sizes(self) -> Floats:
+        return self._total(self._weight)
 
     @cached_property
     def _typical_weight(self) -> float:
@@ -159,8 +172,8 @@ class RatedSample:
             values, code = Variable.of(np.append(ends, numbers[self._complete]))
             places = np.minimum(at * len(values), len(values) - 1).astype(np.intp)
             variables.append(Variable(values, np.append(places, code[len(ends) :])))
-        weight = self.weight[self._complete]
-        return variables[0], variables[1], np.append(np.zeros(_PLACES), weight / weight.sum())
+        share = np.append(np.zeros(_PLACES), self._weight / self._weight.sum())
+        return variables[0], variables[1], share
 
     @cached_property
     def _computed(self) -> dict[RatingName, tuple[Floats, Floats, Floats]]:
@@ -180,22 +193,10 @@ class RatedSample:
             deviations = [part - mean for part, mean in zip(parts, means, strict=True)]
             self._computed[name] = (
                 means,
-                np.array([self._total(deviation[_PLACES:]) for deviation in deviations]),
-                np.array([deviation[:_PLACES] for deviation in deviations]),
+                np.array([self._total(self._weight * each[_PLACES:]) for each in deviations]),
+                np.array([each[:_PLACES] for each in deviations]),
             )
         return self._computed[name]
-
-    def _total(self, values: Floats | float) -> Floats:
-        family, weight = self._complete_items
-        return self._bootstrap.total(family, weight * values)[1:]
-
-    @cached_property
-    def _complete_items(self) -> tuple[Codes, Floats]:
-        return self._family[self._complete], self.weight[self._complete]
-
-    @cached_property
-    def _sizes(self) -> Floats:
-        return self._total(1.0)
 
     def _draws(
         self, name: RatingName, places: Codes, count: float = 1, stretch: float = 1
