@@ -63,9 +63,11 @@ def test_a_reply_is_a_number_in_the_range(said, value):
 
 
 def test_a_model_is_asked_for_a_number_and_a_run_keeps_it(workspace, server, cli, tmp_path):
-    store(workspace, NUMERIC | {"lower_is_better": True}, lambda n: str(n / 4), holdout=1)
-    server.answer = lambda request: Say(number(request) / 4 + 0.01)
-    np.testing.assert_array_equal(judged(workspace).numbers, np.arange(40) / 4 + 0.01)
+    store(
+        workspace, NUMERIC | {"lower_is_better": True}, lambda n: str(n / 16), size=150, holdout=1
+    )
+    server.answer = lambda request: Say(number(request) / 16 + 0.01)
+    np.testing.assert_array_equal(judged(workspace).numbers, np.arange(150) / 16 + 0.01)
     request = server.requests[0]
     assert "a number from 0 to 10, where 10 is worst and 0 is best" in request.prompt
     schema = request.body["response_format"]["json_schema"]["schema"]
@@ -76,8 +78,8 @@ def test_a_model_is_asked_for_a_number_and_a_run_keeps_it(workspace, server, cli
     done = cli("grade", path, "--set", "tickets", "--judge", "cheap", "--out", tmp_path / "run.csv")
     assert done.exit_code == 0, done.output
     rows = exported(tmp_path / "run.csv")
-    assert [float(row["judge_rating"]) for row in rows] == [0.01, 0.26, 0.51, 0.76]
-    assert float(rows[1]["verdict"]) == pytest.approx(0.974)
+    assert [float(row["judge_rating"]) for row in rows] == [n / 16 + 0.01 for n in range(4)]
+    assert float(rows[1]["verdict"]) == pytest.approx(0.99275)
 
 
 @pytest.mark.parametrize(
