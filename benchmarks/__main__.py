@@ -19,6 +19,7 @@ PACKAGES = {
         "drift",
         "improving",
         "referral",
+        "checklists",
         "slices",
     ),
     "speed": ("store", "memory", "labelling", "runner", "interfaces"),

@@ -95,6 +95,8 @@ class Estimates:
         self._means = pool.labels[criterion].mean
         self._criterion = pool.definition.criteria[criterion]
         self._within, described = population(pool, split)
+        taken_out = pool.labels[criterion].not_applicable
+        self._applicable = self._within if taken_out is None else self._within & ~taken_out
         shared = _shared.setdefault(pool, {})
         key = (criterion, np.packbits(self._within).tobytes())
         if key not in shared:
@@ -330,10 +332,10 @@ class Estimates:
 
     def _strata(self, judge: int, field: Field | None) -> dict[str, Estimate]:
         strata, tabulation = self._categories(field), self._tabulation(field)
-        lacking = self._within & ~self.unsampled & (self._values[judge] < 0) & self._judged
+        lacking = self._applicable & ~self.unsampled & (self._values[judge] < 0) & self._judged
         items, unresolved = (
             np.bincount(strata.codes[counted_items], minlength=len(strata.names)).tolist()
-            for counted_items in (self._within, lacking)
+            for counted_items in (self._applicable, lacking)
         )
         # A stratum that only unsampled items have must not change the others' random numbers.
         described = np.bincount(strata.codes[self._frame.positions], minlength=len(items)) > 0

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from judgeops.calibration.check_tags import checklist_note, names_tags
 from judgeops.calibration.raters import rater_agreement
 from judgeops.calibration.rating_curves import rating_curve
 from judgeops.calibration.results import (
@@ -45,6 +46,7 @@ from judgeops.calibration.wording import (
     where,
 )
 from judgeops.errors import InputError, NotFoundError, listed, quoted
+from judgeops.model.checks import check_line
 from judgeops.model.identity import fold
 from judgeops.model.pool import Pool
 from judgeops.model.records import Label, Split
@@ -92,14 +94,15 @@ def listing(pool: Pool, request: ReportRequest, split: Split) -> tuple[Mask, int
 @dataclass(frozen=True)
 class Withheld:
     """What to leave out about one version: the figures of `strata`, where {} means all its
-    figures; its listed `items`; its `ranking` of systems, or only their ratings `head_to_head`; and
-    its agreement with raters where that rests on fewer than `fewest_items`."""
+    figures; its listed `items`; its `ranking` of systems, or only their ratings `head_to_head`; its
+    figures by `tags`; and its agreement with raters where that rests on under `fewest_items`."""
 
     strata: Sequence[Stratum] = ()
     items: bool = False
     ranking: bool = False
     fewest_items: int = 0
     head_to_head: bool = False
+    tags: bool = False
 
     def hides(self, stratum: Stratum) -> bool:
         return stratum in self.strata
@@ -125,7 +128,14 @@ class ReportPlan:
 
     @cached_property
     def fields(self) -> list[str]:
-        return chosen_fields(self.pool, self.request.by)
+        return chosen_fields(
+            self.pool, [f for f in self.request.by if not names_tags(self.pool, f)]
+        )
+
+    @property
+    def by_tag(self) -> bool:
+        """A checklist is reported by its checks' tags, unless only other fields are asked for."""
+        return any(names_tags(self.pool, field) for field in self.request.by or ["check_tag"])
 
     @cached_property
     def mix_field(self) -> str | None:
@@ -186,9 +196,15 @@ class ReportPlan:
         for subject in subjects:
             hides = hidden[subject].hides
             rows = [row for row in subject.rows(self.fields) if not hides(row.stratum)]
+            if self.by_tag and not hidden[subject].tags:
+                rows += subject.tag_rows()
             results += rows
             thin += filter(None, (subject.thin_strata(field, rows) for field in self.fields))
             gravity, sentence = _headline(rows, name_criterion=len(self.criteria) > 1)
+            if subject.scale.per_item:
+                sentence = sentence.replace(
+                    " of the items that people", " of the checks that people"
+                )
             if rows[0].referral_note:
                 sentence += f" {rows[0].referral_note}"
             if (shift := significant_shift(subject)) and not hides(shift.stratum):
@@ -270,6 +286,8 @@ class ReportPlan:
 
     def _notes(self, subjects: Sequence[Subject]) -> Iterator[str]:
         yield from self.pool.notes
+        if self.pool.definition.has_checklists:
+            yield checklist_note(self.pool, self.criteria[0], self.split)
         yield from label_notes(self.pool, self.criteria, subjects)
         yield from (old_question_note(self.pool, version) for version in self.outdated)
         graded = {version.judge for version in self.outdated} | {v.judge for v, _ in self.shown}
@@ -321,6 +339,7 @@ def described(subject: Subject, positions: Codes, fields: Sequence[str]) -> list
             label=subject.scale.answer(subject.labels[at], round(subject.means[at], 6)) or "",
             verdict=subject.scale.answer(subject.verdicts[at], round(subject.numbers[at], 6)) or "",
             reason=reasons[at],
+            check=check_line(item) if subject.scale.per_item else None,
             notes=[_note(label) for label in remarks.get(at, ()) if label.kind != "picked"],
             again=[_note(label) for label in remarks.get(at, ()) if label.kind == "picked"],
             input=_excerpt(item.input),

@@ -343,6 +343,7 @@ class Disagreement(Result):
     uses: list[Literal["judge", "again"]] | None = optional()
     input: str
     output: str
+    check: str | None = optional()
     output_b: str | None = optional()
     reference: str | None = optional()
 

@@ -149,6 +149,7 @@ def frame_of(pool: Pool, criterion: str, usable: Mask, cohorts: Codes) -> Frame:
     classes = len(pool.definition.criteria[criterion].values)
     items = labelled if isinstance(positions, slice) else positions[labelled]
     correction = stopping_correction(pool, criterion, items, 1 / of_labels)
+    not_applicable = pool.labels[criterion].not_applicable
     survey = Survey(
         classes,
         Families.of(pool.family[positions]),
@@ -159,6 +160,7 @@ def frame_of(pool: Pool, criterion: str, usable: Mask, cohorts: Codes) -> Frame:
         of_labels,
         first_later_cell,
         correction,
+        None if not_applicable is None else ~not_applicable[items],
     )
     is_skipped = bool(unreached.sum() * len(labelled) >= CHANCE_LABELS * size > 0)
     return Frame(positions, survey, int(imported.sum()), unlabelled_strata, is_skipped)

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from judgeops import size_limits
 from judgeops.calibration.alt_test import RaterContests
+from judgeops.calibration.check_tags import tag_field, tag_groups
 from judgeops.calibration.estimates import Estimates
 from judgeops.calibration.results import (
     THIN_BELOW,
@@ -139,6 +140,11 @@ class Subject:
             )
             for stratum, estimated in self.strata(fields)
         ]
+
+    def tag_rows(self) -> Iterator[JudgeFigures]:
+        for tag, groups in tag_groups(self.pool):
+            if estimated := self.estimates.by(groups).get("with"):
+                yield self._row({tag_field(self.pool): tag}, estimated)
 
     def thin_strata(self, field: str, rows: Sequence[JudgeFigures]) -> ThinStrata | None:
         """The field's thin strata among `rows` as one group, if there are several. No label of
@@ -331,7 +337,10 @@ def label_notes(pool: Pool, criteria: Sequence[str], subjects: Sequence[Subject]
     if simulated := list(filter(is_simulated, raters)):
         yield f"The labels of {joined(simulated)} are simulated: no person gave them."
     labelled = np.any([pool.labels[name].reference != MISSING for name in criteria], axis=0)
-    families, items = len(np.unique(pool.family[labelled])), int(labelled.sum())
+    families, items = (
+        len(np.unique(pool.family[labelled])),
+        pool.count_items(np.flatnonzero(labelled)),
+    )
     if families < min(_FEW_FAMILIES, items / 2):
         yield (
             f"The {items:,} labelled items form only {counted(families, 'family', 'families')}, so "

@@ -28,7 +28,8 @@ class NothingToDrawError(InputError):
 
 
 class RoundOrder(Overlap):
-    """`labels` counts items. The first of `criteria` guides the draw, and none means all.
+    """`labels` counts items, or on a checklist about how many checks the whole items that are drawn
+    should have. The first of `criteria` guides the draw, and none means all.
     `scope` is that of the check which the aim "decision" is to settle.
 
     `since` leaves out the items at earlier positions, and `strata` those in none of its strata.
@@ -65,8 +66,8 @@ def raters_wanted(pool: Pool, round_: Round) -> dict[int, dict[str, int]]:
     overlap = Overlap.of(round_.info)
     criteria = [name for name in round_.info.criteria if name in pool.definition.criteria]
     return {
-        position: dict.fromkeys(criteria, overlap.raters_at(index))
-        for index, position in enumerate(round_.drawn.tolist())
+        position: dict.fromkeys(criteria, overlap.raters_at(turn))
+        for position, turn in zip(round_.drawn.tolist(), pool.turns(round_).tolist(), strict=True)
     }
 
 
@@ -75,7 +76,7 @@ def item_demands(pool: Pool, closed: Collection[str]) -> dict[int, Demand]:
     demands: dict[int, Demand] = {}
     rank = 0
     for round_ in pool.rounds:
-        unserved = set(round_.unserved.tolist())
+        unserved = {*round_.unserved.tolist(), *round_.drawn[pool.dropped[round_.drawn]].tolist()}
         rank = max(rank, int(round_.info.time.timestamp()) << 24)  # the low bits count items
         for position, wanted in raters_wanted(pool, round_).items():
             rank += 1

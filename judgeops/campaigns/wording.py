@@ -29,10 +29,12 @@ def work(seconds: float) -> str:
 
 def round_sentence(drawn: DrawnRound) -> str:
     basis = "at your raters' pace" if drawn.pace.measured else "going by the items' length"
+    checks = f" with {counted(drawn.checks, 'check')}" if drawn.checks else ""
     return (
         f"Round {drawn.number} {'drew' if drawn.round else 'would draw'} "
-        f"{counted(drawn.size, 'item')} from {SPLITS[drawn.split]}. With the overlap that is "
-        f"{counted(drawn.ratings, 'rating')}: about {work(drawn.rater_seconds)} of work, {basis}."
+        f"{counted(drawn.size, 'item')}{checks} from {SPLITS[drawn.split]}. "
+        f"With the overlap that is {counted(drawn.ratings, 'rating')}: "
+        f"about {work(drawn.rater_seconds)} of work, {basis}."
     )
 
 

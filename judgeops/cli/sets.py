@@ -11,6 +11,7 @@ from judgeops.cli.root import cli, open_client, print_result, without_none
 
 _KINDS = {
     "items": "item",
+    "checks": "check",
     "labels": "label",
     "verdicts": "verdict",
     "rounds": "round",

@@ -10,15 +10,18 @@ from pathlib import Path
 from typing import Any, get_args
 
 from judgeops.errors import InputError, listed, quoted
+from judgeops.files.checklists.lists import check_of
 from judgeops.files.importers import run_table
 from judgeops.files.mapping import answers
 from judgeops.files.options import DEFAULTS, InputFile, ReadOptions
 from judgeops.files.table.cells import MISSING_MARKS, column_key, is_among, number_of
 from judgeops.files.table.reading import Row, Table, read_table
+from judgeops.model.checks import KIND, Check
 from judgeops.model.definition import Criterion, JudgeRole
 from judgeops.model.identity import fold
+from judgeops.model.records import Origin
 from judgeops.model.runs import Grader, Judgment, Run, Status, Suite, compact
-from judgeops.model.scales import number_text
+from judgeops.model.scales import Checklist, number_text
 from judgeops.validation import read_toml, validated
 
 _STATUS_WORDS: dict[Status, str] = {
@@ -35,6 +38,8 @@ _COLUMNS = {
     "criterion": ("criterion",),
     "verdict": ("verdict", "score"),
     "rating": ("judge_rating",),
+    "check": ("check",),
+    "points": ("points",),
     "status": ("status",),
     "attempt": ("attempt",),
     "judge": ("judge",),
@@ -52,6 +57,7 @@ _COLUMNS = {
 _GRADER = ("judge", "version", "served_model", "rubric", "role", "reading")
 _JUDGE_ROLES = get_args(JudgeRole)
 _PASS_OR_FAIL = Criterion(question="Does it pass?")
+_CHECK_ANSWERS = answers.AnswerParser(Criterion(question="Is it met?", scale=Checklist.name))
 _REASON_LENGTH = 300
 _GROUPED = re.compile(r"\d{1,3}[.,]\d{3}")
 _AMOUNTS = {
@@ -140,17 +146,30 @@ def read_suite(source: Any) -> Suite:
 
 def rows_of(run: Run) -> list[dict[str, Any]]:
     """Rows that `read_run` reads as the same run."""
-    attributes = [name for name in _COLUMNS if hasattr(run.judgments[0], name)]
+    attributes = [name for name in _COLUMNS if hasattr(run.judgments[0], name) and name != "points"]
     rows = [
         row.fields
         | row.amounts
         | {_COLUMNS[name][0]: value for name in _GRADER if (value := getattr(row.grader, name))}
         | {_COLUMNS[name][0]: value for name in attributes if (value := getattr(row, name)) != ""}
         | {"verdict": row.score, "criterion": row.criterion}
+        | (_check_cells(row) if row.check else {})
         for row in run.judgments
     ]
     rows[0]["started"] = run.started.isoformat() if run.started else None
     return rows
+
+
+def _check_cells(row: Judgment) -> dict[str, object]:
+    is_met = None if row.score is None else bool(row.score) != (row.points < 0)
+    return {"verdict": is_met, "points": row.points}
+
+
+def _check_verdict(check: Check, verdict: str, origin: Origin) -> str:
+    """A run says whether a check is met. This is that answer as a pass or a fail."""
+    if status_of(verdict) or answers.is_unresolved(verdict):
+        return verdict
+    return check.stored(_CHECK_ANSWERS.verdict(verdict, origin), origin) or ""
 
 
 def status_of(text: str) -> Status | None:
@@ -174,6 +193,8 @@ class _RunReader:
             self._columns["rating"] = table.column(*_COLUMNS["rating"], "rating")
             if not self._columns["rating"]:
                 table.require(*_COLUMNS["verdict"])
+        if not (self._columns["check"] and self._columns["points"]):  # either may be any field
+            self._columns["check"] = self._columns["points"] = None
         if not self._columns["judge"]:  # without a judge, `version` is the graded system's
             self._columns["version"] = table.column("judge_version")
         amounts = {name: table.column(*spellings) for name, spellings in _AMOUNTS.items()}
@@ -199,6 +220,14 @@ class _RunReader:
         if not task:
             raise row.origin.error("the task is empty. Name it in every row.")
         stated, verdict = row.text(columns["status"]), row.text(columns["verdict"])
+        check, points = row.text(columns["check"]), 1.0
+        fields = {key: compact(row.text(column)) for key, column in self._others.items()}
+        if columns["check"]:
+            fields[KIND] = ""
+        if check:
+            asked = check_of({"text": check, "points": row.value(columns["points"])}, row.origin)
+            verdict = _check_verdict(asked, self._mapped(verdict), row.origin)
+            points, fields[KIND] = asked.points, asked.kind
         key = (stated, verdict, row.text(columns["rating"]), criterion)
         if key not in self._outcomes:
             self._outcomes[key] = (*self._outcome(row, *key), self._reading(verdict, criterion))
@@ -227,7 +256,9 @@ class _RunReader:
             family=row.text(columns["family"]),
             rationale=row.text(columns["rationale"])[:_REASON_LENGTH],
             amounts=self._row_amounts(row),
-            fields={key: compact(row.text(column)) for key, column in self._others.items()},
+            fields=fields,
+            check=check,
+            points=points,
             origin=row.origin,
             rating=rating,
         )

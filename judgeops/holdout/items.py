@@ -12,14 +12,15 @@ from judgeops.access import Actor
 from judgeops.calibration.report import answers_rubric
 from judgeops.errors import NotFoundError, listed, quoted, shortened
 from judgeops.holdout.visibility import Mask, sees_holdout, sees_judge
+from judgeops.model.checks import check_line, item_of
 from judgeops.model.definition import JudgeRole
 from judgeops.model.identity import fold
 from judgeops.model.pool import Pool
 from judgeops.model.records import Content, Item, LabelKind, Split
-from judgeops.model.scales import Order
+from judgeops.model.scales import NOT_APPLICABLE, Order
 from judgeops.model.transcript.text import last_words
 from judgeops.model.verdicts import MISSING
-from judgeops.results import Result
+from judgeops.results import Result, optional
 from judgeops.sets.opening import open_pool
 from judgeops.store.labels import label_records
 from judgeops.workspace import Workspace
@@ -32,6 +33,7 @@ class ItemLine(Result):
     """`reference` has each labelled criterion's reference label, null if it is unresolved."""
 
     id: str
+    check: str | None = optional()
     stratum: dict[str, str]
     input: str
     output: str
@@ -68,6 +70,7 @@ class ItemDetail(Result):
     """`labels` are those that count now, and `verdicts` those of each judge's current version."""
 
     id: str
+    check: str | None = optional()
     split: Split
     input: Content
     output: Content
@@ -117,13 +120,14 @@ def show_item(workspace: Workspace, actor: Actor, name: str, item_id: str) -> It
     (item,) = pool.items([at])
     return ItemDetail(
         id=item.id,
+        check=check_line(item) if pool.definition.has_checklists else None,
         split="holdout" if pool.holdout[at] else "tune",
         input=item.input,
         output=item.output,
         output_b=item.output_b,
         reference=item.reference,
         family=item.family,
-        fields=item.fields,
+        fields=item_of(item).fields if pool.definition.has_checklists else item.fields,
         reference_labels=_reference(pool, at),
         labels=_labels(workspace, pool, at),
         verdicts=[] if pool.holdout[at] else _verdicts(pool, actor, at),
@@ -142,6 +146,7 @@ def _line(pool: Pool, at: int, item: Item) -> ItemLine:
     fields = {name: pool.field(name) for name in pool.definition.strata}
     return ItemLine(
         id=item.id,
+        check=check_line(item) if pool.definition.has_checklists else None,
         stratum={name: field.names[field.codes[at]] for name, field in fields.items()},
         input=shortened(last_words(item.input), _EXCERPT),
         output=shortened(last_words(item.output), _EXCERPT),
@@ -150,6 +155,9 @@ def _line(pool: Pool, at: int, item: Item) -> ItemLine:
 
 
 def _reference(pool: Pool, at: int) -> dict[str, str | None]:
+    for name, labels in pool.labels.items():
+        if labels.not_applicable is not None and labels.not_applicable[at]:
+            return {name: NOT_APPLICABLE}
     return {name: it.answer(at) for name, it in pool.labels.items() if it.reference[at] != MISSING}
 
 

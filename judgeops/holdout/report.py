@@ -78,7 +78,8 @@ def _withheld(plan: ReportPlan, actor: Actor, version: JudgeVersion, split: Spli
     # Two systems may have met only once, and a cross of two strata is no declared stratum.
     paired = pool.definition.criteria[version.criterion].answer_scale.paired
     head_to_head = paired and pool.has_field("system")
-    return Withheld(strata, unlisted, unranked, visibility.SMALLEST_STRATUM, head_to_head)
+    fewest = visibility.SMALLEST_STRATUM
+    return Withheld(strata, unlisted, unranked, fewest, head_to_head, tags=plan.by_tag)
 
 
 def _notes(withheld: Withheld) -> Iterator[str]:
@@ -86,6 +87,11 @@ def _notes(withheld: Withheld) -> Iterator[str]:
         yield visibility.WITHHELD
     if withheld.items:
         yield "An evaluation judge's disagreements go only to a lead who names it."
+    if withheld.tags:
+        yield (
+            "Only a lead sees held-out figures by tag, since tags overlap and the difference of "
+            "two could show a single label. Report on the tune split for them."
+        )
     if withheld.ranking:
         yield (
             "Only a lead sees held-out figures by system, unless `system` is a declared stratum "

@@ -111,8 +111,11 @@ class Prompter:
         examples = [example_parts(shown, call.criterion, criterion) for shown in chosen]
         # No text can hold its own hash, so none can close its tag.
         code = digest(parts, *examples, *filter(None, [salt]))[:10]
-        prompt = self._prompt(call, criterion, parts, tagged(parts, code))
+        asked = criterion.asked_of(call.item)
+        prompt = self._prompt(call, asked, parts, tagged(parts, code))
         system, user = [prompt.system], [prompt.user]
+        if asked is not criterion and asked.question not in prompt.user:  # a template left it out
+            user.append(f"Criterion: {asked.question}")
         if (additions := self._additions.get(call.criterion)) and additions.instructions:
             system.append(f"Further instructions:\n{additions.instructions}")
         if examples:
@@ -188,6 +191,9 @@ def example_parts(shown: ShownExample, name: str, criterion: Criterion) -> dict[
     """An example's texts, the raters' notes and its label, for the order that it is shown in."""
     example, item, order = shown
     parts = item_parts(Call(item, name, order), criterion)
+    if criterion.answer_scale.per_item:
+        criterion = criterion.asked_of(item)
+        parts["criterion"] = criterion.question
     if notes := list(example.notes):
         if order not in (None, example.order):
             notes.append("(Whoever wrote this saw output_b first, and output_a second.)")

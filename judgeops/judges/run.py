@@ -57,6 +57,7 @@ class JudgeRun(Totals):
 
     In a dry run, `calls` is the number of calls that the run would make before any retry, and
     `cost` is their estimated cost.
+    On a checklist, `checks` counts those of the `items`, and each takes one call.
     `flip_rate` and `contradictions` are by criterion, for repeats and for pairs in both orders.
     """
 
@@ -68,6 +69,7 @@ class JudgeRun(Totals):
     tag: str
     dry_run: bool
     items: int
+    checks: int | None = optional()
     planned: int
     reused: int
     graded: int = 0
@@ -281,6 +283,8 @@ def as_verdict(result: CallResult, version: JudgeVersion) -> Verdict:
 
 def _finding(run: JudgeRun) -> str:
     items = counted(run.items, "item" if run.split == "all" else f"{run.split} item")
+    if run.checks is not None:
+        items = f"{counted(run.checks, 'check')} of {items}"
     unresolved = f", and left {run.unresolved:,} unresolved" if run.unresolved else ""
     sentences = [f"{run.judge} gave {counted(run.graded, 'verdict')} on {items}{unresolved}."]
     if run.dry_run:
@@ -381,7 +385,8 @@ def _run_endpoint(
         split=work.split,
         tag=tag,
         dry_run=dry_run,
-        items=len(work.positions),
+        items=pool.count_items(work.positions),
+        checks=len(work.positions) if definition.has_checklists else None,
         planned=work.planned,
         reused=work.planned - missing,
         remaining=work.count_missing(),

@@ -5,14 +5,16 @@ like any item. The rows of one item share a family. A row's label or verdict is 
 answer is good for the output: a check with negative points passes when it is not met.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from judgeops.errors import quoted
 from judgeops.model.identity import digest, fold
+from judgeops.model.scales import CHECK_SCALES
 
 if TYPE_CHECKING:
-    from judgeops.model.records import Item
+    from judgeops.model.records import Item, Origin
 
 ITEM, TEXT, KIND = "check_of", "check_text", "check_kind"
 POINTS, TAGS, NAME, DROPPED = "check_points", "check_tags", "check_id", "check_dropped"
@@ -42,9 +44,25 @@ class Check(NamedTuple):
         return self.points < 0
 
     @property
+    def kind(self) -> str:
+        return "penalty" if self.is_penalty else "reward"
+
+    @property
     def key(self) -> str:
         """Tells an item's checks apart by all that their labels depend on, and not by order."""
         return digest(fold(self.text), self.is_penalty)[:10]
+
+    def stored(self, answer: str | None, origin: "Origin") -> str | None:
+        """The value to store for a file's answer."""
+        scale = CHECK_SCALES[self.is_penalty]
+        if answer in scale.values:
+            return scale.values_shown(None)[scale.values.index(answer)]
+        if answer and self.is_penalty:
+            raise origin.error(
+                f"{quoted(answer)} has two readings on {quoted(self.text)}, which has negative "
+                "points. Write met or not met."
+            )
+        return answer
 
     def row_id(self, item_id: str) -> str:
         return f"{item_id}#{self.key}"
@@ -53,13 +71,29 @@ class Check(NamedTuple):
         fields = {
             ITEM: item_key(item.id),
             TEXT: self.text,
-            KIND: "penalty" if self.is_penalty else "reward",
+            KIND: self.kind,
             POINTS: self.points,
             TAGS: TAG_SEPARATOR.join(self.tags),
             NAME: self.name,
             DROPPED: self.dropped,
         }
         return replace(item, id=self.row_id(item.id), fields=item.fields | fields, derived_id=False)
+
+
+def score_weights(points: Sequence[float]) -> list[tuple[float, float]]:
+    """For each of an output's checks, its weight w and the part d of it that is a deduction.
+
+        score = Σ (w pass - d) / Σ (w - d)
+
+    This is the points earned over the positive points, since a penalty takes its points off unless
+    it passes. Without positive points, it is the share of the penalties that were avoided.
+
+    >>> score_weights([3, 1, -2])
+    [(0.75, 0.0), (0.25, 0.0), (0.5, 0.5)]
+    """
+    if possible := sum(each for each in points if each > 0):
+        return [(abs(each) / possible, max(-each, 0) / possible) for each in points]
+    return [(each / (sum(points) or 1), 0.0) for each in points]
 
 
 def item_key(item_id: str) -> str:

@@ -215,7 +215,11 @@ class Criterion(Spec):
         scale = CHECK_SCALES[check.is_penalty]
         general = "" if self.question == self.answer_scale.default_question else self.question
         guidance = "\n\n".join(filter(None, (general, self.guidance)))
-        asked = {"question": check.text, "guidance": guidance, "values": scale.values}
+        asked: dict[str, Any] = {
+            "question": check.text,
+            "guidance": guidance,
+            "values": scale.values,
+        }
         return _AskedCheck.model_construct(**dict(self) | asked, checklist=self, check_scale=scale)
 
 
@@ -284,6 +288,11 @@ class SetDefinition(Spec):
     @property
     def has_checklists(self) -> bool:
         return any(criterion.answer_scale.per_item for criterion in self.criteria.values())
+
+    @property
+    def unit(self) -> str:
+        """What one row of the pool is called."""
+        return "check" if self.has_checklists else "item"
 
     @model_validator(mode="after")
     def _check_checklists(self) -> Self:

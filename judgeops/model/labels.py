@@ -102,6 +102,9 @@ class LabelRows:
     def where(self, by_source: Sequence[bool]) -> Mask:
         return np.array(by_source, dtype=np.bool_)[self.source]
 
+    def answered(self, answer: str) -> Mask:
+        return np.array([each == answer for each in self.answers], dtype=np.bool_)[self.answer]
+
     def raters(self, rows: NDArray[np.intp]) -> tuple[tuple[str, ...], NDArray[np.int32]]:
         """The raters of some rows by name, and each row's index among them."""
         source = self.source[rows]
@@ -165,18 +168,9 @@ class Labels:
             reference[items] = scale.references(item, code[told], number[told])
             mean[items] = _means(item, number[told])
             if not_applicable is not None:  # it is a vote like any other, and needs a majority
-                at = rows.position[labels]
-                is_out = np.array([it == NOT_APPLICABLE for it in rows.answers])[
-                    rows.answer[labels]
-                ]
-                votes, votes_out, agreeing = (
-                    np.bincount(at, counted)[at]
-                    for counted in (
-                        is_out | (code[labels] >= 0),
-                        is_out,
-                        code[labels] == reference[at],
-                    )
-                )
+                at, is_out = rows.position[labels], rows.answered(NOT_APPLICABLE)[labels]
+                parts = is_out | (code[labels] >= 0), is_out, code[labels] == reference[at]
+                votes, votes_out, agreeing = (np.bincount(at, part)[at] for part in parts)
                 not_applicable[at] = 2 * votes_out > votes
                 reference[at[2 * agreeing <= votes]] = UNRESOLVED
                 mean[not_applicable] = np.nan

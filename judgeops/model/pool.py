@@ -164,7 +164,7 @@ class Pool:
 
     def turns(self, round_: Round) -> NDArray[np.integer]:
         """For each drawn position, its item's place in the round. An item's checks share one."""
-        return np.cumsum(np.diff(self.first_rows(round_.drawn), prepend=-1) != 0) - 1
+        return np.asarray(np.cumsum(np.diff(self.first_rows(round_.drawn), prepend=-1) != 0) - 1)
 
     def waiting(self, round_: Round) -> NDArray[np.int32]:
         """The items for which a round still lacks a label."""

@@ -8,6 +8,7 @@ from pydantic import Field, model_validator
 
 from judgeops import size_limits
 from judgeops.errors import listed
+from judgeops.model.checks import Check
 from judgeops.model.definition import Name, Share, Spec
 from judgeops.model.identity import digest
 from judgeops.model.records import NOWHERE, Origin
@@ -43,6 +44,7 @@ class Judgment:
     `content` is a hash of the graded input and output. `fields` holds the other columns, as
     `compact` gives them, and `rationale` the start of the grader's reason. `rating` is the verdict
     on an ordered scale, in its own units. If it comes alone, the scale gives the `score` later.
+    A row about one `check` of a checklist scores 1 if its answer is good for the output.
     """
 
     task: str
@@ -60,6 +62,18 @@ class Judgment:
     fields: dict[str, str] = field(default_factory=dict)
     origin: Origin = NOWHERE
     rating: str = ""
+    check: str = ""
+    points: float = 1
+
+    @property
+    def question(self) -> tuple[str, str]:
+        return self.criterion, self.check
+
+    @property
+    def id_in_set(self) -> str:
+        if self.check and self.item_id:
+            return Check(self.check, self.points).row_id(self.item_id)
+        return self.item_id
 
 
 @dataclass(frozen=True, slots=True)

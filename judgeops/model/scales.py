@@ -285,7 +285,7 @@ class Scale:
 
     def title_of(self, answer: str) -> str:
         """An answer as raters read it."""
-        return self.choices[self.values.index(answer)]
+        return self.choices[self.values_shown(None).index(answer)]
 
     @property
     def choices(self) -> tuple[str, ...]:

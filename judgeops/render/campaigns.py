@@ -17,6 +17,8 @@ def round_outline(drawn: DrawnRound) -> Outline:
         margins = (wording.margin(name, row.widths.get(name)) for name in columns)
         rows.append([stratum_name(row.stratum), row.labelled, row.drawn, *margins])
     title = "Expected 95% intervals once it is labelled"
+    if drawn.checks:
+        title += ", with counts of checks"
     headers = ["Stratum", "Labelled", "Drawn" if drawn.round else "To draw", *columns.values()]
     forecast = Section(title, [Table("Expected intervals", headers, rows)])
     summary = [Points(drawn.notes, tone="info")]
@@ -59,6 +61,8 @@ def _campaign(campaign: CampaignProgress, detailed: bool) -> Section:
 
 def _summary(campaign: CampaignProgress) -> outline.Block:
     summary = f"{campaign.labelled:,} of {counted(campaign.items, 'item')} labelled"
+    if campaign.checks:
+        summary += f" ({counted(campaign.checks, 'check')} drawn)"
     if _status(campaign) == "open":
         summary += f", with about {wording.work(campaign.rater_seconds)} of work left"
     return Paragraph(f"{summary}.", "lede")

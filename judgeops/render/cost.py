@@ -55,9 +55,14 @@ def cost_outline(cost: CertificationCost, *, detailed: bool = False) -> Outline:
 _HELP = "Enough is the chance that a stratum's held-out items suffice, were all of them labelled."
 
 
+def _unit(cost: CertificationCost) -> str:
+    return "check" if cost.checks_per_item else "item"
+
+
 def _finding(cost: CertificationCost) -> str:
     if cost.labelled:
-        return f"With {counted(cost.labelled, 'held-out item')} labelled, a good judge would need:"
+        labelled = counted(cost.labelled, f"held-out {_unit(cost)}")
+        return f"With {labelled} labelled, a good judge would need:"
     return "Certifying a good judge should take:"
 
 
@@ -99,7 +104,7 @@ def _shortage(cost: CertificationCost) -> str:
     scope = _own(cost)
     if not (scope.remedies or scope.too_small):
         return ""
-    holdout = f"The holdout of {counted(cost.items, 'item')}"
+    holdout = f"The holdout of {counted(cost.items, _unit(cost))}"
     if not scope.too_small:
         size = f"{holdout} may run out: its chance of being enough is {percent(scope.chance)}."
     elif cost.scope == "overall" or not _has_strata(cost):
@@ -123,19 +128,21 @@ def _assumptions(cost: CertificationCost) -> list[str]:
     """Criteria of which the same is assumed share a sentence."""
     criteria: dict[str, list[str]] = {}
     for judge in cost.good_judge:
-        criteria.setdefault(_good_judge(judge), []).append(judge.criterion)
+        criteria.setdefault(_good_judge(judge, _unit(cost)), []).append(judge.criterion)
     sentences = [
         f"On {joined(names)}, a {sentence}" if len(criteria) > 1 else f"A {sentence}"
         for sentence, names in criteria.items()
     ]
     basis = "at your raters' pace" if cost.pace_measured else "going by its length"
     sentences.append(f"An item takes {cost.seconds_per_item:,.0f} seconds, {basis}.")
+    if cost.checks_per_item:
+        sentences.append(f"A label answers one check, and an item has {cost.checks_per_item:.1f}.")
     if cost.labelled:
         sentences.append(f"For your own judge, {command('check', cost.set)} says what is left.")
     return sentences
 
 
-def _good_judge(judge: GoodJudge) -> str:
+def _good_judge(judge: GoodJudge, unit: str) -> str:
     quality = f"a {FIGURE_NAMES[judge.agreement]} of {judge.kappa:.2f}"
     if judge.false_pass is not None and judge.false_failure is not None:
         quality = (
@@ -145,7 +152,7 @@ def _good_judge(judge: GoodJudge) -> str:
     if judge.failing is None:
         shares = "the classes are equally common"
     else:
-        shares = f"{percent(judge.failing)} of items fail"
+        shares = f"{percent(judge.failing)} of {unit}s fail"
     if not judge.verdicts_of:
         basis = f"It is assumed that {shares}, and that the judge runs before labels are drawn."
     elif judge.failing is None:

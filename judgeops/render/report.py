@@ -380,6 +380,7 @@ def disagreement_examples(
                 "Output A" if error.output_b else "Output": error.output,
                 "Output B": error.output_b,
                 "Reference": error.reference,
+                "Check": error.check,
                 "Judge's reason": error.reason,
                 "Raters' notes": "\n".join(map(_rater_note, error.notes)),
                 "Rated again": "\n".join(map(_rater_note, error.again)),

@@ -103,6 +103,8 @@ def _figures(scores: Sequence[Score]) -> Section:
         }
         cells |= {name: figure_cell(share) for name, share in _shares(score).items() if share}
         cells |= {name: _cost_cell(cost) for name, cost in _costs(score).items() if cost}
+        if sums := score.points:
+            cells["Points earned in all"] = f"{sums.earned:,g} of {sums.possible:,g}"
         if score.spread.deviation is not None:
             trials = score.spread.trials.values()
             lowest, highest = (level_text(end(trials), score.units) for end in (min, max))

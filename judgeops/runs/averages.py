@@ -5,6 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from itertools import groupby
+from math import fsum
 from operator import attrgetter
 from statistics import fmean, stdev
 
@@ -109,18 +110,25 @@ def _trial_means(
     """`judgments` are sorted by task and trial. An unresolved one counts as `fill`, if given."""
     means: dict[str, dict[str, float]] = defaultdict(dict)
     for (task, trial), checks in groupby(judgments, attrgetter("task", "trial")):
-        scores = (fill if check.score is None else check.score for check in checks)
-        if counting := [score for score in scores if score is not None]:
-            means[task][trial] = fmean(counting)
+        earned, possible = [], []
+        for check in checks:
+            if (score := fill if check.score is None else check.score) is not None:
+                earned.append(check.weight * score - check.deduction)
+                possible.append(check.weight - check.deduction)
+        if any(possible):
+            means[task][trial] = fsum(earned) / fsum(possible)
     return dict(means)
 
 
 def task_shares(judgments: Sequence[RequiredJudgment]) -> Floats:
     """Each judgment's weight in its task's score."""
     keys = [(judgment.task, judgment.trial) for judgment in judgments]
-    checks = Counter(keys)
-    trials = Counter(task for task, _ in checks)
-    return np.array([1 / checks[task, trial] / trials[task] for task, trial in keys])
+    possible: dict[tuple[str, str], float] = defaultdict(float)
+    for key, judgment in zip(keys, judgments, strict=True):
+        possible[key] += judgment.weight - judgment.deduction
+    trials = Counter(task for task, _ in possible)
+    shares = [1 / (possible[task, trial] or 1) / trials[task] for task, trial in keys]
+    return np.multiply(shares, [judgment.weight for judgment in judgments])
 
 
 def costs_of(run: CheckedRun, correctness: Averages, strata: Sequence[str], missing: str) -> Costs:

@@ -3,7 +3,7 @@ there are enough, and else by the error rates on the set's outputs, stratum by s
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -22,6 +22,7 @@ from judgeops.model.scales import Scale
 from judgeops.model.verdicts import MISSING
 from judgeops.results import Figure
 from judgeops.runs.averages import task_shares
+from judgeops.runs.checklists import applicable_shares, with_all_checks, with_inapplicable_filled
 from judgeops.runs.error_rates import SMALL_SHARE, RunStrata, rates_of
 from judgeops.runs.graders import ERROR_RATES, ModelGrader
 from judgeops.runs.judge_lines import JudgeLines
@@ -109,13 +110,14 @@ class Corrector:
         rated: Mapping[str, Scale] = {},
     ) -> Correction:
         """The `rated` criteria count by their ratings on those scales, and not as passes."""
-        required = as_ratings(required, rated)
+        by_name = {grader.criterion: grader for grader in graders}
+        required = with_all_checks(as_ratings(required, rated), by_name)
         run = WeightedScores(
             np.array([self._families[judgment.task] for judgment in required], dtype=np.intp),
             task_shares(required),
             np.array([judgment.score for judgment in required], dtype=np.float64),
         )
-        by_name = {grader.criterion: grader for grader in graders}
+        is_penalty = np.array([judgment.deduction > 0 for judgment in required])
         indexes: dict[str | None, list[int]] = defaultdict(list)
         for index, judgment in enumerate(required):
             by_model = judgment.criterion in by_name and judgment.state in ("judged", "unresolved")
@@ -123,6 +125,8 @@ class Corrector:
                 by_model = fold(judgment.row.fields.get(VERDICT_BY, "")) != BY_PEOPLE
             indexes[judgment.criterion if by_model else None].append(index)
         total = formulas.observed(self._bootstrap, run.take(np.array(indexes[None], np.intp)))
+        if is_penalty.any():
+            total += formulas.deducted(self._bootstrap, run.take(is_penalty))
         result, criteria = Correction(), []
         try:
             if stale := [grader.stale for grader in graders if grader.stale]:
@@ -133,6 +137,7 @@ class Corrector:
                 criteria.append(
                     _CriterionVerdicts(by_name[name], rows, verdicts, self._actor, name in rated)
                 )
+                criteria[-1].is_penalty = is_penalty[indexes[name]]
                 result.withheld |= criteria[-1].lead_has_more_evidence()
             for criterion in criteria:
                 total += criterion.corrected(self._bootstrap, result)
@@ -220,6 +225,11 @@ class _CriterionVerdicts:
         labels, judged = pool.labels[version.criterion], pool.verdicts(version)
         self.reference = labels.reference[self.matching]
         self.label = self._scores(labels.reference, labels.mean)
+        if labels.not_applicable is not None:
+            self.label[self.matching < 0] = np.nan
+            taken_out = labels.not_applicable[self.matching]
+            self.label = with_inapplicable_filled(rows, self.label, taken_out)
+        self.is_penalty = np.zeros(len(rows), dtype=np.bool_)
         self.stored = self._scores(judged.values, judged.numbers)
         visible = visibility.sees_verdicts(actor, subject, self.matching)
         self.visible = np.where(visible, self.matching, -1)
@@ -254,21 +264,29 @@ class _CriterionVerdicts:
         strata = RunStrata(subject, self.actor, self.rows, positions)
         result.systems[self.name] = set(strata.row_values().get("system", ()))
         result.own_labels[self.name] = len(np.unique(positions[labelled]))
-        own, by_labels = None, []
+        own, by_labels, by_rates = None, [], np.ones(len(self.rows), dtype=np.bool_)
         if _enough_own_labels(positions, labelled):
             own = self._by_own_labels(bootstrap, strata, labelled, sampled, weight)
             if own.total.unknown_share <= SMALL_SHARE:
                 return own.recorded(self.name, result)
             if own.of_sampled.unknown_share <= SMALL_SHARE:
                 rest = [self.rows[index] for index in np.flatnonzero(~sampled).tolist()]
-                by_labels, run = [own.of_sampled], run.take(~sampled)
+                by_labels, run, by_rates = [own.of_sampled], run.take(~sampled), ~sampled
                 strata = RunStrata(subject, self.actor, rest, positions[~sampled])
+        corrected = list(by_labels)
+        if subject.scale.per_item:  # error rates are those of the checks that apply
+            applicable = applicable_shares(subject, self.rows)[by_rates]
+            taken_out = replace(run, weight=run.weight * (applicable - 1))
+            corrected.append(
+                formulas.deducted(bootstrap, taken_out.take(self.is_penalty[by_rates]))
+            )
+            run = replace(run, weight=run.weight * applicable)
         lines = None
         if self.rated:
             lines = JudgeLines(subject, self.actor, run, new_system="system" not in strata.fields)
         rates = strata.error_rates(run.weight, lines)
         result.coarser |= rates.coarser or bool(lines and lines.withheld)
-        total = sum(by_labels, formulas.by_error_rates(bootstrap, run, rates.parts))
+        total = sum(corrected, formulas.by_error_rates(bootstrap, run, rates.parts))
         # Own labels assume less, so error rates must leave clearly less of the run unknown.
         if own and own.total.unknown_share <= total.unknown_share + SMALL_SHARE:
             return own.recorded(self.name, result)
@@ -350,8 +368,8 @@ def _enough_own_labels(positions: Codes, labelled: Mask) -> bool:
 def _matching_positions(pool: Pool, criteria: Iterable[str], rows: Sequence[Judgment]) -> Codes:
     """Where the set holds each row's output, or -1. An item that joined the set after the labels
     were drawn counts as absent."""
-    by_id = pool.positions(row.item_id for row in rows if row.item_id)
-    positions = np.array([by_id.get(row.item_id, -1) for row in rows], dtype=np.intp)
+    by_id = pool.positions(row.id_in_set for row in rows if row.item_id)
+    positions = np.array([by_id.get(row.id_in_set, -1) for row in rows], dtype=np.intp)
     if not by_id:
         return positions
     sampled = np.logical_or.reduce([spoken_for(pool, name, "all") for name in criteria])

@@ -13,6 +13,7 @@ from judgeops.calibration.wording import joined, percent, value_name
 from judgeops.files.runs import field_of
 from judgeops.holdout import visibility
 from judgeops.model.categories import Categories
+from judgeops.model.checks import KIND
 from judgeops.model.identity import fold
 from judgeops.model.runs import Judgment
 from judgeops.runs.graders import ERROR_RATES
@@ -54,6 +55,9 @@ class RunStrata:
         self._labelled = np.zeros(pool.size + len(rows), dtype=np.bool_)
         self._labelled[counted] = subject.labels[counted] >= 0
         self._declared = [name for name in pool.definition.strata if fold(name) != "system"]
+        if pool.definition.has_checklists and len(pool.field(KIND).names) > 1:
+            # A judge that is quick to say "met" flatters one kind of check and wrongs the other.
+            self._declared = list(dict.fromkeys([KIND, *self._declared]))
         names = self._declared
         if pool.has_field("system") and visibility.may_group_by(actor, subject, "system"):
             names = ["system", *names]

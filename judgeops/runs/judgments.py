@@ -4,17 +4,20 @@ which tasks are one family."""
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import chain, count, islice, pairwise
 from typing import Literal
 
 from judgeops.errors import InputError, LimitError, listed, quoted
 from judgeops.files.runs import field_of
+from judgeops.model.checks import score_weights
 from judgeops.model.identity import fold
 from judgeops.model.runs import Grader, Judgment, Run, Status, Suite, Task
 
 State = Status | Literal["missing"]
+_Checklists = dict[tuple[str, str], dict[str, float]]
+"""By task and criterion, each check's points."""
 
 _MOST_ABSENT = 1_000_000
 """Each absent judgment takes memory, so a mistyped `trials` could exhaust it."""
@@ -23,7 +26,11 @@ HASH = re.compile("[0-9a-f]{16}")
 
 @dataclass(slots=True)
 class RequiredJudgment:
-    """`score` is None if it is unknown or does not apply. `row` is the attempt that counts."""
+    """`score` is None if it is unknown or does not apply. `row` is the attempt that counts.
+
+    A `check` is one of its trial's `checklist`, which together weighs as much as one criterion.
+    `weight` and `deduction` are its `score_weights`.
+    """
 
     task: str
     trial: str
@@ -32,6 +39,11 @@ class RequiredJudgment:
     state: State
     score: float | None
     row: Judgment | None
+    check: str = ""
+    points: float = 1
+    weight: float = 1
+    deduction: float = 0
+    checklist: Sequence["RequiredJudgment"] = field(default=(), repr=False, compare=False)
 
     @property
     def applies(self) -> bool:
@@ -58,6 +70,17 @@ class CheckedRun:
         return never_named | {row.criterion for row in judged if not row.grader.judge}
 
 
+def weigh_checks(checks: list[RequiredJudgment]) -> list[RequiredJudgment]:
+    """Weigh one output's checks by their points. A failed agent earns nothing, and loses none."""
+    counted = [check for check in checks if check.applies]
+    weights = score_weights([check.points for check in counted])
+    for check, (weight, deduction) in zip(counted, weights, strict=True):
+        if deduction and check.state == "agent_failure":
+            weight = deduction = 0
+        check.weight, check.deduction, check.checklist = weight, deduction, checks
+    return checks
+
+
 def check_runs(
     runs: Sequence[Run], suite: Suite, related: Iterable[set[str]] = ()
 ) -> list[CheckedRun]:
@@ -68,7 +91,22 @@ def check_runs(
     tasks = _tasks(rows, suite)
     families = _families(rows, suite, chain(related, *map(_related_tasks, runs)))
     trials = Counter(task for task, _ in {(row.task, row.trial) for row in runs[0].judgments})
-    return [_check_run(run, suite, tasks, families, trials) for run in runs]
+    checks = _checks(rows)
+    return [_check_run(run, suite, tasks, checks, families, trials) for run in runs]
+
+
+def _checks(rows: Iterable[Judgment]) -> _Checklists:
+    """A task requires every check that any of its rows has, so leaving one out hides nothing."""
+    checks: _Checklists = defaultdict(dict)
+    for row in rows:
+        if row.check:
+            points = checks[row.task, row.criterion].setdefault(row.check, row.points)
+            if points != row.points:
+                raise row.origin.error(
+                    f"the check {quoted(row.check)} of {quoted(row.task)} has {row.points:g} "
+                    f"points here and {points:g} elsewhere. Give it the same in every run."
+                )
+    return checks
 
 
 def _unify_spelling(rows: Sequence[Judgment], suite: Suite) -> None:
@@ -161,6 +199,7 @@ def _check_run(
     run: Run,
     suite: Suite,
     tasks: Mapping[str, Task],
+    checks: _Checklists,
     families: dict[str, int],
     baseline_trials: Counter[str],
 ) -> CheckedRun:
@@ -193,18 +232,18 @@ def _check_run(
                 retries += _count_retries(rows, first_attempt, suite.release.max_retries)
                 executions += _executions(rows)
                 rows = executions[-1]
-            required += _required_in_trial(name, trial, tasks[name], rows)
+            required += _required_in_trial(name, trial, tasks[name], checks, rows)
     return CheckedRun(run, required, families, _graders(run.judgments), executions, retries)
 
 
 def _count_retries(rows: Sequence[Judgment], first_attempt: int, allowed: int) -> int:
-    first_rows: dict[tuple[str, int], Judgment] = {}
+    first_rows: dict[tuple[object, int], Judgment] = {}
     for row in rows:
-        if (earlier := first_rows.setdefault((row.criterion, row.attempt), row)) is not row:
+        if (earlier := first_rows.setdefault((row.question, row.attempt), row)) is not row:
             raise row.origin.error(
-                f"row {earlier.origin.row} already judges {quoted(row.criterion)} in trial "
-                f"{quoted(row.trial)} of {quoted(row.task)}. Remove one, or tell them apart by "
-                "`trial` or `attempt`."
+                f"row {earlier.origin.row} already judges {quoted(row.check or row.criterion)} in "
+                f"trial {quoted(row.trial)} of {quoted(row.task)}. Remove one, or tell them apart "
+                "by `trial` or `attempt`."
             )
     attempts = {row.attempt: row for row in rows}
     for expected, attempt in enumerate(sorted(attempts), start=first_attempt):
@@ -235,14 +274,14 @@ def _check_regrading(rows: Sequence[Judgment]) -> None:
     """`rows` are those of one execution, by attempt."""
     statuses = {row.status for row in rows}
     agent_failed = "agent_failure" in statuses
-    regrades = {(row.criterion, row.attempt + 1) for row in rows if row.status == "unresolved"}
+    regrades = {(row.question, row.attempt + 1) for row in rows if row.status == "unresolved"}
     refused = []
     for row in rows:
-        replaces_failure = agent_failed and (row.criterion, row.attempt) not in regrades
+        replaces_failure = agent_failed and (row.question, row.attempt) not in regrades
         if row.attempt > rows[0].attempt and (replaces_failure or row.status == "invalid"):
             refused.append(row)
-    for earlier, row in pairwise(sorted(rows, key=lambda row: row.criterion)):
-        if earlier.criterion == row.criterion and earlier.status != "unresolved":
+    for earlier, row in pairwise(sorted(rows, key=lambda row: row.question)):
+        if earlier.question == row.question and earlier.status != "unresolved":
             refused.append(row)
     if refused:
         raise refused[0].origin.error(
@@ -255,20 +294,21 @@ def _check_regrading(rows: Sequence[Judgment]) -> None:
 
 
 def _required_in_trial(
-    name: str, trial: str, task: Task, rows: Sequence[Judgment]
+    name: str, trial: str, task: Task, checks: _Checklists, rows: Sequence[Judgment]
 ) -> Iterator[RequiredJudgment]:
-    latest = {row.criterion: row for row in rows}
+    latest = {row.question: row for row in rows}
     statuses = {row.status for row in rows}
-    for criterion in task.criteria:
-        row, auxiliary = latest.get(criterion), criterion in task.auxiliary
+
+    def required(criterion: str, check: str = "", points: float = 1) -> RequiredJudgment:
+        row, auxiliary = latest.get((criterion, check)), criterion in task.auxiliary
         state: State = row.status if row else "missing"
         score = row.score if row else None
-        if row and state == "not_applicable" and criterion not in task.not_applicable:
+        if row and state == "not_applicable" and not (check or criterion in task.not_applicable):
             raise row.origin.error(
                 f"only the suite can say that {quoted(criterion)} does not apply to {quoted(name)}"
                 ": list it in the task's not_applicable. Leave an unresolved verdict empty."
             )
-        if row and state == "agent_failure" and score and not auxiliary:
+        if row and state == "agent_failure" and score and not auxiliary and points > 0:
             raise row.origin.error("an agent's failure cannot score above 0. Correct the row.")
         if "invalid" in statuses:
             state, score = "invalid", None
@@ -276,7 +316,19 @@ def _required_in_trial(
             state, score = "agent_failure", 0.0
         elif auxiliary and score is not None:
             state = "judged"
-        yield RequiredJudgment(name, trial, criterion, auxiliary, state, score, row)
+        return RequiredJudgment(name, trial, criterion, auxiliary, state, score, row, check, points)
+
+    for criterion in task.criteria:
+        if (name, criterion) not in checks:
+            yield required(criterion)
+            continue
+        if (whole := latest.get((criterion, ""))) and whole.score is not None:
+            raise whole.origin.error(
+                f"{quoted(criterion)} has checks in other rows. Name this one."
+            )
+        yield from weigh_checks(
+            [required(criterion, *it) for it in checks[name, criterion].items()]
+        )
 
 
 def _graders(rows: Iterable[Judgment]) -> dict[str, Grader]:

@@ -16,11 +16,15 @@ from judgeops.runs.results import Comparison, Decision, FailedCheck
 def failed_checks(run: CheckedRun, gates: Sequence[str]) -> list[FailedCheck]:
     """Violated gates first, then the criteria that fail in most tasks."""
     reasons: dict[tuple[str, str], list[str]] = defaultdict(list)
+    trials: Counter[tuple[str, str]] = Counter()
     for judgment in run.required:
+        is_named = judgment.check and judgment.criterion not in gates
+        place = judgment.task, judgment.check if is_named else judgment.criterion
+        trials[place] += 1
         if judgment.state == "agent_failure":
-            reasons[judgment.task, judgment.criterion].append("The agent failed.")
+            reasons[place].append("The agent failed.")
         elif judgment.row and judgment.score is not None and judgment.score < 1:
-            reasons[judgment.task, judgment.criterion].append(judgment.row.rationale)
+            reasons[place].append(judgment.row.rationale)
     # A gate is violated in an invalid or replaced trial too: the agent did it all the same.
     verdicts = [j.row for j in run.required if j.criterion in gates and j.state == "judged"]
     executed = (row for rows in run.executions for row in rows)
@@ -30,7 +34,6 @@ def failed_checks(run: CheckedRun, gates: Sequence[str]) -> list[FailedCheck]:
         if row and row.score != 1:
             violated.add((row.task, row.criterion))
             reasons.setdefault((row.task, row.criterion), [row.rationale])
-    trials = Counter((judgment.task, judgment.criterion) for judgment in run.required)
     tasks = Counter(criterion for _, criterion in reasons)
     checks = [
         FailedCheck(

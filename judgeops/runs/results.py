@@ -57,6 +57,14 @@ class Spread(Result):
     reason: str | None = optional()
 
 
+class Points(Result):
+    """The sums over all of a run's `checks` that apply and have a verdict, by the judge."""
+
+    earned: float
+    possible: float
+    checks: int
+
+
 class Costs(Result):
     """`counts` are means per trial of the run's other whole-number columns."""
 
@@ -188,6 +196,7 @@ class Score(Result):
     units: Units | None = optional()
     ratings: list[RunRating] | None = optional()
     by: Groups | None = optional()
+    points: Points | None = optional()
     spread: Spread
     tasks: int
     families: int

@@ -12,6 +12,7 @@ from judgeops.model.runs import Run, Suite
 from judgeops.results import Figure
 from judgeops.runs import release
 from judgeops.runs.averages import Averages, costs_of
+from judgeops.runs.checklists import points_of
 from judgeops.runs.comparison import RunPair, ScoredRun
 from judgeops.runs.correction import Corrector, families_in_set
 from judgeops.runs.error_rates import SMALL_SHARE
@@ -166,6 +167,7 @@ def _score(
         units=run.units,
         ratings=ratings or None,
         by=groups,
+        points=points_of(run.judgments),
         spread=run.spread(),
         tasks=len(trials),
         families=len({checked.families[task] for task in run.tasks}),

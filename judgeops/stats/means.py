@@ -46,7 +46,7 @@ class Clustered:
 
 def mean_score(values: ArrayLike, families: ArrayLike) -> Figure:
     """The mean of scores from 0 to 1: `clustered_share` for passes and fails, and otherwise with
-    `Clustered.bounds`. Families are assumed independent.
+    `Clustered.bounds`. Families are assumed independent. Penalties may take a score below 0.
 
     >>> mean_score([1, 1, 0.5, 0], range(4)).value
     0.625
@@ -55,7 +55,7 @@ def mean_score(values: ArrayLike, families: ArrayLike) -> Figure:
     if np.isin(scores, (0, 1)).all():
         return clustered_share(scores, families)
     clustered = Clustered.of(scores, families)
-    low, high = clustered.bounds()
+    low, high = clustered.bounds(floor=scores.min(initial=0.0))
     return Figure(value=clustered.mean, low=low, high=high, of=len(scores))
 
 

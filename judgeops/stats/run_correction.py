@@ -91,6 +91,20 @@ def observed(bootstrap: Bootstrap, run: WeightedScores) -> RunTotals:
     return RunTotals(passing, known, unknown, 0 * known, known, counted)
 
 
+def deducted(bootstrap: Bootstrap, penalties: WeightedScores) -> RunTotals:
+    """-Σ w, in both the passing and the known weight. A check with negative points is counted like
+    any other and then deducted, so it costs its weight if it fails and earns nothing if it passes.
+
+    >>> run = WeightedScores(np.arange(2), np.array([4.0, 1]), np.array([1.0, 0]))
+    >>> bootstrap = Bootstrap(run.family)
+    >>> total = observed(bootstrap, run) + deducted(bootstrap, run.take(np.array([1])))
+    >>> float(total.passing[0]), float(total.known[0])
+    (3.0, 4.0)
+    """
+    weight = -bootstrap.total(penalties.family, penalties.weight)
+    return RunTotals(weight, weight, 0 * weight, weight, weight)
+
+
 def by_own_labels(
     bootstrap: Bootstrap,
     run: WeightedScores,

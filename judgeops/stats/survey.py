@@ -39,7 +39,8 @@ class Survey:
     inclusion probability. Classes run from 0 to `classes`, which itself means unresolved.
 
     The cells from `first_later_cell` on hold items that were sampled apart, such as later traffic.
-    A sample that stopped on its own labels has a `correction`.
+    A sample that stopped on its own labels has a `correction`. A label that is not `applicable`
+    keeps its weight, and takes the items that it stands for out of every table (domain estimation).
     """
 
     classes: int
@@ -51,6 +52,7 @@ class Survey:
     probability: Floats
     first_later_cell: int
     correction: Correction | None = None
+    applicable: Mask | None = None
 
 
 class Tabulation:
@@ -92,7 +94,10 @@ class Tabulation:
         self.cell = cell = unit_cell[unit]
 
         answers = [survey.human, *(judge[survey.labelled] for judge in verdicts)]
-        entry = crossed([cell[survey.labelled], *answers], len(survey.labelled))
+        applies = (
+            np.ones(len(survey.human), bool) if survey.applicable is None else survey.applicable
+        )
+        entry = crossed([cell[survey.labelled], *answers, applies], len(survey.labelled))
         order = np.lexsort((survey.probability, entry))
         labelled, entry = survey.labelled[order], entry[order]
         weight = cell_weights(cell[labelled], np.bincount(cell), survey.probability[order])
@@ -117,7 +122,8 @@ class Tabulation:
             )
         self._group, self._human = group[labelled], survey.human[order]
         self._entry_starts = np.flatnonzero(np.diff(entry, prepend=-1))
-        self._scale_up = scale_up[self._entry_starts].astype(np.float32)
+        self._applies = applies[order]
+        self._scale_up = (scale_up * self._applies)[self._entry_starts].astype(np.float32)
 
     def posterior(self, group: int, judge: int = 0) -> Posterior:
         posterior = self._posterior(group, judge)
@@ -127,10 +133,13 @@ class Tabulation:
         rows, families = self._survey.classes + 1, self._survey.families
         width = rows + self._refers[judge]
         start, stop = np.searchsorted(self._group, [group, group + 1])
-        labelled, weights = self.labelled[start:stop], self._sampled_weights[start:stop]
+        labelled, applies = self.labelled[start:stop], self._applies[start:stop]
+        weights, final = (
+            each[start:stop] * applies for each in (self._sampled_weights, self.weights)
+        )
         verdict = self._verdicts[judge][labelled].astype(np.intp)
         place = self._human[start:stop].astype(np.intp) * width + verdict
-        counts = np.bincount(place, minlength=rows * width).reshape(rows, width)
+        counts = np.bincount(place[applies], minlength=rows * width).reshape(rows, width)
         items = self._sizes[self._unit_group == group].sum()
         squared_sizes = families.squared_weights(labelled, np.ones(len(labelled)), 0 * verdict, 1)
         is_plain = len(labelled) == items == squared_sizes[0]
@@ -158,9 +167,9 @@ class Tabulation:
             is_plain=bool(is_plain),
         )
         correction = self._survey.correction
-        if correction is None or np.allclose(self.weights[start:stop], weights):
+        if correction is None or np.allclose(final, weights):
             return posterior
-        corrected = totals(place, self.weights[start:stop], rows * width).reshape(rows, width)
+        corrected = totals(place, final, rows * width).reshape(rows, width)
         stratum = correction.stratum[self._order[start:stop]]
         return posterior.corrected(corrected, pseudo_labels(stratum, verdict, weights, width))
 

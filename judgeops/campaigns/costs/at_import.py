@@ -17,7 +17,10 @@ class ImportedSet(Imported):
 
 def with_cost(workspace: Workspace, actor: Actor, imported: Imported) -> ImportedSet:
     """The import is complete, so a forecast that is refused becomes a note."""
-    result, items = ImportedSet(**dict(imported)), imported.added.get("items")
+    result, items = (
+        ImportedSet(**dict(imported)),
+        imported.added.get("checks") or imported.added.get("items"),
+    )
     try:
         if imported.created or (items and items == stored_set(workspace, imported.set).item_count):
             from judgeops.campaigns.costs.forecast import (

@@ -84,7 +84,7 @@ class _CostForecast:
         per_stratum = HoldoutModel(
             self.strata,
             self.field,
-            *self._sizes(self.pool.holdout),
+            *self._sizes(self.pool.within("holdout")),
             criteria=list(criteria.values()),
             second_ratings=[self._second_ratings(name, criteria[name]) for name in criteria],
             covered=np.ones(len(self.strata), dtype=np.bool_),
@@ -106,7 +106,8 @@ class _CostForecast:
             per_stratum=self._scope(per_stratum, remedies(per_stratum)),
             strata=self._strata(per_stratum, remedies(per_stratum).items_to_add()),
             good_judge=[_good_judge(name, criteria[name], guides[name][0]) for name in criteria],
-            seconds_per_item=self._pace.seconds,
+            seconds_per_item=round(self._pace.seconds * (self._checks_per_item or 1), 1),
+            checks_per_item=self._checks_per_item,
             pace_measured=self._pace.measured,
             notes=self._notes(overall),
         )
@@ -213,7 +214,19 @@ class _CostForecast:
 
     @cached_property
     def _pace(self) -> Pace:
-        return pace_of(self.workspace, self.pool, self._sampled, len(self.definition.criteria))
+        """For one label. A check has its share of the time that reading its item takes."""
+        checks = self._checks_per_item or 1
+        pace = pace_of(
+            self.workspace, self.pool, self._sampled, len(self.definition.criteria) * checks
+        )
+        return Pace(seconds=pace.seconds / checks, measured=pace.measured)
+
+    @cached_property
+    def _checks_per_item(self) -> float | None:
+        rows = np.flatnonzero(self.pool.within("all"))
+        if not (self.definition.has_checklists and len(rows)):
+            return None
+        return len(rows) / self.pool.count_items(rows)
 
     def _stated(self, criterion: str) -> Mask:
         """[limit, group]: the limits that set.toml states for the very stratum."""
@@ -288,8 +301,9 @@ class _CostForecast:
         ):
             notes.append("The items have no text here, so the hours leave out reading it.")
         if model.families[0] < 0.9 * model.items[0]:
+            unit = f"{self.definition.unit}s"
             notes.append(
-                f"Related items count as one, so the {model.items[0]:,.0f} held-out items "
+                f"Related {unit} count as one, so the {model.items[0]:,.0f} held-out {unit} "
                 f"are worth {model.families[0]:,.0f} unrelated ones."
             )
         if self.withheld.any():

@@ -83,9 +83,10 @@ class Remedies:
         model, to_add = self.model, self.items_to_add()
         if not to_add.any():
             return
-        kind = "item in new families", "items in new families"
+        unit = self.definition.unit
+        kind = f"{unit} in new families", f"{unit}s in new families"
         if model.families[0] >= 0.9 * model.items[0]:
-            kind = "item", "items"
+            kind = unit, f"{unit}s"
         short = np.flatnonzero((to_add > 0) & (model.field > 0) & ~self.withheld)
         places = [
             f"{to_add[group]:,.0f} where {stratum_name(model.strata[group])}"

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from judgeops.model.definition import Scope, Share, Spec
-from judgeops.results import Result
+from judgeops.results import Result, optional
 
 
 class CostRequest(Spec):
@@ -90,5 +90,7 @@ class CertificationCost(Result):
     strata: list[StratumCost]
     good_judge: list[GoodJudge]
     seconds_per_item: float
+    checks_per_item: float | None = optional()
+    """On a checklist. The other counts are then of checks, and a label answers one."""
     pace_measured: bool
     notes: list[str]

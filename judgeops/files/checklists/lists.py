@@ -16,7 +16,7 @@ from judgeops.model.evidence import fields_in_prompts
 from judgeops.model.records import Origin, field_value
 from judgeops.model.scales import Checklist
 
-LISTS = ("checks", "rubrics")
+LISTS: tuple[str, ...] = ("checks", "rubrics")
 ONE_CHECK = ("check", "points", "tags")
 """The columns of a table with a row for each item and check."""
 _TEXTS = ("text", "criterion", "check")

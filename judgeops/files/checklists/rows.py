@@ -17,13 +17,12 @@ from judgeops.files.items import ContentIds
 from judgeops.files.mapping.answers import AnswerParser
 from judgeops.files.table.cells import is_among, text_of
 from judgeops.model.categories import grouped
-from judgeops.model.checks import ITEM, Check, item_key, item_of
+from judgeops.model.checks import DROPPED, ITEM, Check, item_key, item_of
 from judgeops.model.definition import SetDefinition
 from judgeops.model.identity import digest, fold
 from judgeops.model.pool import Items, Pool
 from judgeops.model.pool_building import unknown_item
 from judgeops.model.records import Contents, Item, Label, Origin, Verdict, field_value
-from judgeops.model.scales import CHECK_SCALES, NOT_APPLICABLE
 
 Record = TypeVar("Record", Label, Verdict)
 _Checks = dict[str, Check]
@@ -35,6 +34,12 @@ def with_check_rows(contents: Contents) -> Contents:
     if not contents.definition.has_checklists:
         return contents
     return CheckRows(contents.definition).contents(contents)
+
+
+def listed_rows(item: Item, definition: SetDefinition) -> Iterator[Item]:
+    """The rows of an output to grade."""
+    rows = CheckRows(definition).rows([item], [])
+    return (row for row in rows if not row.fields[DROPPED])
 
 
 class CheckRows:
@@ -163,14 +168,7 @@ class CheckRows:
                 f"the item {quoted(item_id)} {problem}. Give a check's text or `id` in the column "
                 "`check`."
             )
-        scale = CHECK_SCALES[check.is_penalty]
-        if check.is_penalty and record.value in ("pass", "fail"):
-            raise record.origin.error(
-                f"{quoted(record.value)} has two readings on {quoted(check.text)}, which has "
-                "negative points. Write met or not met."
-            )
-        if record.value in scale.values and record.value != NOT_APPLICABLE:
-            record.value = scale.values_shown(None)[scale.values.index(record.value)]
+        record.value = check.stored(record.value, record.origin)
         record.item_id = check.row_id(item_id)
         return record
 

@@ -6,17 +6,20 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
-from itertools import chain, count
+from itertools import chain, count, groupby
 from typing import Any
 
 import zstandard
 from sqlmodel import select
 
 from judgeops.errors import ForbiddenError, InputError, NotFoundError, quoted
+from judgeops.files.checklists.rows import listed_rows
 from judgeops.files.runs import status_of
 from judgeops.files.table.cells import number_of
 from judgeops.judges.uses import candidates_graded
+from judgeops.model import checks
 from judgeops.model.categories import as_text
+from judgeops.model.definition import SetDefinition
 from judgeops.model.identity import digest, fold, now
 from judgeops.model.records import Item, batches, field_value, item_size
 from judgeops.model.runs import Status
@@ -26,7 +29,7 @@ from judgeops.store.items import BODY
 from judgeops.store.tables.judges import CandidateRow
 from judgeops.workspace import Workspace
 
-_OUTLINE_FIELDS = ("task", "trial", "attempt", "status", "system")
+_OUTLINE_FIELDS = ("task", "trial", "attempt", "status", "system", checks.ITEM)
 
 MIN_OUTPUTS = 10
 """Over fewer outputs, an evaluation judge's totals would give away its single verdicts."""
@@ -48,6 +51,10 @@ class Candidate:
         """The outlines of the items that need a verdict, each with its place."""
         return [(place, item) for place, item in enumerate(self.outlines) if not trial_fault(item)]
 
+    def count_outputs(self, *, gradable: bool = False) -> int:
+        items = (item for item in self.outlines if not (gradable and trial_fault(item)))
+        return len(set(map(checks.item_id_of, items)))
+
 
 def trial_fault(item: Item) -> Status | None:
     """The harness's status, if the agent failed or the trial is invalid. It is not graded."""
@@ -55,8 +62,9 @@ def trial_fault(item: Item) -> Status | None:
     return status if status in ("agent_failure", "invalid") else None
 
 
-def freeze(outputs: Iterable[Item]) -> Candidate:
-    """An output without a task is a task of its own, and those without a trial are numbered."""
+def freeze(outputs: Iterable[Item], checklist: SetDefinition | None = None) -> Candidate:
+    """An output without a task is a task of its own, and those without a trial are numbered.
+    For a set that is a `checklist`, the candidate has an item for each of an output's checks."""
     items = Spool(item_size, outputs)
     outlines = list(map(_outline, items))
     places: dict[tuple[str, str, str], int] = {}
@@ -88,7 +96,9 @@ def freeze(outputs: Iterable[Item]) -> Candidate:
     by_task_and_trial = sorted(places, key=lambda key: (key[0], number_of(key[1]) or 0, key))
     for task, trial, attempt in by_task_and_trial:
         item = items[places[task, trial, attempt]]
-        ordered.append(replace(item, fields=item.fields | {"task": task, "trial": trial}))
+        item = replace(item, fields=item.fields | {"task": task, "trial": trial})
+        for row in listed_rows(item, checklist) if checklist else [item]:
+            ordered.append(row)
     return Candidate(_content_hash(ordered), ordered, list(map(_outline, ordered)), now())
 
 
@@ -159,10 +169,19 @@ def _part_key(content_hash: str, number: int) -> str:
 
 
 def require_enough_outputs(candidate: Candidate) -> None:
-    if len(_weights(candidate)) < MIN_OUTPUTS:
+    weights = _weights(candidate)
+    if len({content for content, _ in weights}) < MIN_OUTPUTS:
         raise ForbiddenError(
             f"A developer can have an evaluation judge grade {MIN_OUTPUTS} or more different "
             "outputs at once. Over fewer, the totals would show its single verdicts."
+        )
+    if any(
+        check and MIN_OUTPUTS * weight > sum(weights.values()) + 1e-6
+        for (_, check), weight in weights.items()
+    ):
+        raise ForbiddenError(
+            f"One check carries more than 1/{MIN_OUTPUTS} of the score, so the totals would show "
+            "an evaluation judge's verdict on it. Grade more outputs at once, or ask a lead."
         )
 
 
@@ -185,13 +204,22 @@ def near_copy_note(
     return None
 
 
-def _weights(candidate: Candidate) -> dict[str, float]:
-    """How much each different output counts in the score. Case and spacing make no difference."""
-    trials = Counter(item.fields["task"] for _, item in candidate.gradable)
-    weights: dict[str, float] = {}
-    for place, _ in candidate.gradable:
-        item = candidate.items[place]
+def _weights(candidate: Candidate) -> dict[tuple[str, str], float]:
+    """How much each different output counts in the score, or each of its checks. Case and spacing
+    make no difference."""
+    outputs = groupby(candidate.gradable, lambda pair: checks.item_id_of(pair[1]))
+    places = [[place for place, _ in rows] for _, rows in outputs]
+    trials = Counter(candidate.outlines[rows[0]].fields["task"] for rows in places)
+    weights: dict[tuple[str, str], float] = {}
+    for rows in places:
+        item, shares = candidate.items[rows[0]], {"": 1.0}
         texts = (content_text(part or "") for part in (item.input, item.output, item.output_b))
         content = digest([text.casefold().split() for text in texts])
-        weights[content] = round(weights.get(content, 0) + 1 / trials[item.fields["task"]], 9)
+        if checks.item_id_of(item) != item.id:
+            asked = [checks.Check.of(candidate.items[place].fields) for place in rows]
+            weighed = checks.score_weights([check.points for check in asked])
+            shares = {it.key: weight for it, (weight, _) in zip(asked, weighed, strict=True)}
+        for check, share in shares.items():
+            weight = weights.get((content, check), 0) + share / trials[item.fields["task"]]
+            weights[content, check] = round(weight, 9)
     return weights

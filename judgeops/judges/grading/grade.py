@@ -36,6 +36,7 @@ from judgeops.judges.grading.run_files import (
     CriterionGrades,
     Grades,
     Row,
+    checklist_summary,
     run_rows,
     stored_grades,
     summary,
@@ -216,7 +217,7 @@ def grade(
     if isinstance(outputs, str):
         candidate = load_candidate(workspace, set_id, outputs)
     else:
-        candidate = freeze(outputs)
+        candidate = freeze(outputs, definition if definition.has_checklists else None)
     if definition.judges[judge].role == "evaluation" and request.anyway:
         raise InputError("An evaluation judge grades only while it is fit. Leave out --anyway.")
     if not sees_verdicts:
@@ -237,7 +238,7 @@ def grade(
         finding=f"Nothing was graded. {check.finding} {check.next_step}".strip(),
         candidate=candidate.hash,
         candidates_seen=len(candidates_graded(workspace, set_id, judge)),
-        outputs=len(candidate.items),
+        outputs=candidate.count_outputs(),
         dry_run=dry_run,
     )
     if check.status != "fit" and not request.anyway:
@@ -336,7 +337,10 @@ def _graded(
         missing = counted(outcome.remaining, "verdict is", "verdicts are")
         sentences.append(f"{missing} missing. Grade again to resume.")
     if not sentences:
-        sentences.append(f"{caller.judge} graded {counted(len(candidate.gradable), 'output')}.")
+        graded = counted(candidate.count_outputs(gradable=True), "output")
+        if pool.definition.has_checklists:
+            graded = f"{counted(len(candidate.gradable), 'check')} of {graded}"
+        sentences.append(f"{caller.judge} graded {graded}.")
     if check.status != "fit":
         sentences.append(f"Do not rely on it: {check.finding}")
     elif check.scope == "overall":
@@ -362,7 +366,12 @@ def _graded(
         for name, version in workload.versions.items()
     }
     if shows_totals:
-        fields["criteria"] = [summary(workload.versions[name], rows[name]) for name in rows]
+        summarise = (
+            partial(checklist_summary, exact=sees_verdicts)
+            if pool.definition.has_checklists
+            else summary
+        )
+        fields["criteria"] = [summarise(workload.versions[name], rows[name]) for name in rows]
     if sees_verdicts:
         fields["run"] = list(chain.from_iterable(zip(*rows.values(), strict=True)))
     return fields

@@ -1,9 +1,12 @@
 """A graded candidate as a run: its rows, their summary and the file."""
 
 import json
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import groupby
+from operator import itemgetter
 from pathlib import Path
+from statistics import fmean
 from typing import Any, TextIO
 
 import numpy as np
@@ -14,14 +17,16 @@ from judgeops.errors import InputError, shortened
 from judgeops.files.table.cells import column_key
 from judgeops.files.table.csv_writing import write_csv
 from judgeops.judges.grading.candidates import Candidate, trial_fault
+from judgeops.model.checks import Check, item_id_of, item_of, score_weights
 from judgeops.model.combination import BY_PEOPLE, VERDICT_BY
 from judgeops.model.definition import SetDefinition
 from judgeops.model.identity import digest, family_hash, input_hash, new_id
 from judgeops.model.records import Item
-from judgeops.model.scales import Order, Scale
+from judgeops.model.scales import CHECK_SCALES, NOT_APPLICABLE, Order, Scale
 from judgeops.model.text_fields import text_field
 from judgeops.model.versions import JudgeVersion
 from judgeops.results import Figure, Result
+from judgeops.stats.means import mean_score
 from judgeops.stats.proportions import clustered_share
 from judgeops.store.tables.judges import GradeRow
 from judgeops.workspace import Workspace
@@ -99,6 +104,11 @@ def run_rows(
             row["judge_rating"] = value
         if scale.ordered:
             row["judge_rating"] = number if value else None
+        if scale.per_item:
+            check = Check.of(item.fields)
+            row |= {"item_id": item_id_of(item), "check": check.text, "points": check.points}
+            row["verdict"] = CHECK_SCALES[check.is_penalty].said(value)
+            item = item_of(item)
         if version.refers:
             row[VERDICT_BY] = BY_PEOPLE if referred else "judge"
         row |= {name: rule.value(item) for name in definition.strata if (rule := text_field(name))}
@@ -111,13 +121,9 @@ def summary(version: JudgeVersion, rows: Sequence[Row]) -> CriterionGrades:
     scored = [row for row in rows if row["status"] in (None, "agent_failure")]
     trials = Counter(row["task"] for row in scored)
     inputs_vary = len({row["input"] for row in rows}) > 1
-    families = []
-    for row in scored:
-        family = row["family"] or (row["input"] if inputs_vary else None)
-        families.append(family_hash(str(row["task"]), str(family or "")))
     score = clustered_share(
         [_points(row["verdict"]) for row in scored],
-        np.array(families, dtype=np.uint64),
+        np.array([_family(row, inputs_vary) for row in scored], dtype=np.uint64),
         [1 / trials[row["task"]] for row in scored],
     )
     return CriterionGrades(
@@ -125,6 +131,44 @@ def summary(version: JudgeVersion, rows: Sequence[Row]) -> CriterionGrades:
         version=version.id,
         score=score if scored else Figure.undefined("no output has a verdict"),
         coverage=len(scored) / len(rows),
+        unresolved=sum(row["status"] == "grader_error" for row in rows),
+    )
+
+
+def _family(row: Row, inputs_vary: bool) -> int:
+    family = row["family"] or (row["input"] if inputs_vary else None)
+    return family_hash(str(row["task"]), str(family or ""))
+
+
+def checklist_summary(
+    version: JudgeVersion, rows: Sequence[Row], *, exact: bool
+) -> CriterionGrades:
+    """Each output scores its points earned over its points possible. Unless it is `exact`, the
+    score is in whole percent, since chosen points could spell out verdicts in its decimals."""
+    asked = [row for row in rows if row["verdict"] != NOT_APPLICABLE]
+    scored = [row for row in asked if row["status"] in (None, "agent_failure")]
+    trials: dict[JsonValue, list[float]] = defaultdict(list)
+    for (task, _), of_output in groupby(scored, itemgetter("task", "item_id")):
+        checks = [(float(str(row["points"])), row["verdict"]) for row in of_output]
+        weights, earned = score_weights([points for points, _ in checks]), 0.0
+        for (points, verdict), (weight, deduction) in zip(checks, weights, strict=True):
+            if verdict:
+                earned += weight * ((verdict == "met") != (points < 0)) - deduction
+        trials[task].append(earned)
+    inputs_vary = len({row["input"] for row in rows}) > 1
+    families = {row["task"]: _family(row, inputs_vary) for row in scored}
+    score = Figure.undefined("no output has a verdict")
+    if trials:
+        keys = np.array([families[task] for task in trials], dtype=np.uint64)
+        score = mean_score([round(fmean(scores), 12) for scores in trials.values()], keys)
+        if not exact:
+            ends = score.model_dump(include={"value", "low", "high"})
+            score = Figure(**{name: round(end, 2) for name, end in ends.items()})
+    return CriterionGrades(
+        criterion=version.criterion,
+        version=version.id,
+        score=score,
+        coverage=len(scored) / max(len(asked), 1),
         unresolved=sum(row["status"] == "grader_error" for row in rows),
     )
 

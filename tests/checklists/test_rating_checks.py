@@ -1,0 +1,141 @@
+"""Rounds of whole items, and raters who answer an item's checks together."""
+
+from collections import Counter
+
+import numpy as np
+import pytest
+from playwright.sync_api import expect
+
+from judgeops.access import OPERATOR
+from judgeops.campaigns.drawing import draw_round
+from judgeops.campaigns.planning.plan import plan_round
+from judgeops.campaigns.progress import campaign_progress
+from judgeops.campaigns.rounds import RoundOrder
+from judgeops.labelling.adjudication import Ruling, docket, rule
+from judgeops.labelling.exchange import earlier_items
+from judgeops.labelling.leases import Offer, offer_items
+from judgeops.sets.opening import open_pool
+from tests.support.checklists import (
+    CITES,
+    MET,
+    NOT_APPLICABLE,
+    NOT_MET,
+    RUDE,
+    answer_each,
+    item,
+    store,
+    twelve_items,
+)
+from tests.support.rating import Rater, draw, stored_labels, submission
+from tests.support.web import assert_accessible, serving, signed_in_page
+
+
+def values(workspace):
+    pool = open_pool(workspace, "tickets")
+    texts = {row.id: row.fields["check_text"] for row in pool.items(range(pool.size))}
+    return Counter((texts[label.item_id], label.value) for label in stored_labels(workspace))
+
+
+def test_a_round_serves_each_item_once_with_all_its_checks(any_workspace, tmp_path):
+    store(any_workspace, tmp_path, twelve_items())
+    drawn = draw_round(any_workspace, OPERATOR, "tickets", RoundOrder(labels=26, overlap=0.25))
+    assert (drawn.size, drawn.checks, drawn.ratings) == (12, 26, 15)
+    assert sorted(drawn.items) == sorted(f"i{n}" for n in range(12))
+    cards = []
+    for rater in (Rater(any_workspace), Rater(any_workspace, "rater-2")):
+        while card := rater.take():
+            answer_each(rater, card, lambda _, text: NOT_APPLICABLE if "case" in text else MET)
+            cards.append(card)
+    assert len(cards) == 15
+    assert {tuple(it.question for it in card.questions[:2]) for card in cards} == {
+        ("Cites a source", "Is rude")
+    }
+    given = values(any_workspace)
+    assert given["Cites a source", "pass"] == given["Is rude", "fail"] == 15
+    (campaign,) = campaign_progress(any_workspace, OPERATOR, "tickets").campaigns
+    assert (campaign.finished, campaign.checks, campaign.unsettled) == (12, 26, 0)
+
+
+def test_a_split_check_alone_goes_to_a_third_rater_or_a_lead(workspace, tmp_path):
+    store(workspace, tmp_path, [item(0, [CITES, RUDE, "Is short"])])
+    draw(workspace, 3, raters=2)
+    first, second, third = (Rater(workspace, name) for name in "abc")
+    first.answer(first.take(), MET, flagged=True, note="Odd")
+    answer_each(second, second.take(), lambda _, text: NOT_MET if text == "Is rude" else MET)
+    assert [question.question for question in third.take().questions] == ["Is rude"]
+    flagged, split = docket(workspace, OPERATOR, "tickets").disputes
+    assert (flagged.reason, split.question.question) == ("flagged", "Is rude")
+    not_met = split.values[split.question.choices.index("Not met")]
+    rule(workspace, OPERATOR, "tickets", Ruling(position=split.position, value=not_met))
+    assert open_pool(workspace, "tickets").labels["checks"].reference.tolist() == [0, 0, 0]
+    assert third.take() is None
+    (earlier,) = earlier_items(workspace, second.actor).items
+    assert list(earlier.choices.values()) == [MET, NOT_MET, MET]
+
+
+def test_a_corrected_check_replaces_the_old_one_in_the_queue(workspace, tmp_path):
+    store(workspace, tmp_path, [item(0, [CITES, RUDE])])
+    draw(workspace, 2)
+    rater = Rater(workspace)
+    stale = rater.take()
+    store(workspace, tmp_path, [item(0, ["Cites two sources", RUDE])])
+    assert [question.question for question in rater.take().questions] == ["Is rude"]
+    draw(workspace, 5)
+    card = rater.take()
+    rater.send(
+        submission(stale, MET) | {"answers": {stale.questions[1].criterion: {"choice": MET}}}
+    )
+    assert card.handle == stale.handle
+    assert [question.question for question in rater.take().questions] == ["Cites two sources"]
+    assert values(workspace) == {("Is rude", "fail"): 1}
+
+
+def test_a_check_whose_verdict_a_rater_saw_gets_no_rating_from_them(workspace, tmp_path):
+    store(workspace, tmp_path, [item(0, [CITES, RUDE])])
+    draw(workspace, 2)
+    offer_items(workspace, "tickets", "rater-1", [Offer(1, "checks", "pass")])
+    assisted, rater = Rater(workspace, mode="assisted"), Rater(workspace)
+    card = assisted.take()
+    assert card.suggestion.choice == NOT_MET
+    assisted.answer(card, NOT_MET)
+    rater.answer(rater.take(), MET)
+    assert values(workspace) == {("Cites a source", "pass"): 1}
+
+
+def test_items_are_drawn_whole_at_their_cells_rate(workspace, tmp_path):
+    lists = [[{"text": f"c{k}", "judge": n % 4 > 0} for k in range(1 + n % 5)] for n in range(60)]
+    store(workspace, tmp_path, [item(n, checks) for n, checks in enumerate(lists)])
+    pool = open_pool(workspace, "tickets")
+    first, times = pool.first_rows(np.arange(pool.size)), np.zeros(pool.size)
+    for seed in range(60):
+        plan = plan_round(pool, ["checks"], pool.versions[0], 75, seed=seed)
+        assert set(plan.drawn) == set(np.flatnonzero(np.isin(first, first[plan.drawn])))
+        times[plan.drawn] += 1
+    assert (plan.cells == plan.cells[first]).all()
+    heads = np.unique(first)
+    drawn = np.bincount(plan.cells[np.intersect1d(plan.drawn, heads)])
+    expected = 60 * (drawn / np.bincount(plan.cells[heads]))[plan.cells[heads]]
+    assert np.abs(times[heads] - expected).max() < 4 * np.sqrt(60 / 4)
+    assert times.sum() / 60 == pytest.approx(75, rel=0.1)
+
+
+def test_a_long_checklist_takes_a_key_for_each_check(browser, workspace, tmp_path):
+    store(workspace, tmp_path, [item(0, [RUDE, *(f"Step {n}" for n in range(29))])])
+    draw(workspace, 30)
+    with serving(workspace) as url:
+        page = signed_in_page(browser, workspace, url, "rater", "rater-1")
+        page.get_by_role("button", name="I agree").press("Enter")
+        expect(page.locator("#asked")).to_have_text("Check 1 of 30: Is rude")
+        page.keyboard.type("13x2u")
+        page.reload()
+        expect(page.locator("#asked")).to_have_text("Check 4 of 30: Step 2")
+        painted = page.locator("#item .part").first.element_handle()
+        page.keyboard.type("2" * 20)
+        expect(page.locator("#questions .choices")).to_be_in_viewport(ratio=1)
+        assert painted.evaluate("part => part.isConnected")
+        assert_accessible(page)
+        page.keyboard.type("2" * 7)
+        expect(page.locator("[data-state=finished]")).to_be_visible()
+        page.context.close()
+    stored = [label.value for label in stored_labels(workspace)]
+    assert stored == ["fail", "not applicable", None, *["fail"] * 27]
