@@ -17,7 +17,8 @@ from judgeops.model.combined_judges import combined_reason
 from judgeops.model.combining import Combined, Opinions, RuleInputs, combine, lots_of
 from judgeops.model.identity import family_hash
 from judgeops.model.pool import Pool
-from judgeops.model.records import Item, batches, field_value, item_size
+from judgeops.model.records import Item, batches, item_size
+from judgeops.model.text_fields import stratum_value
 from judgeops.model.verdicts import VerdictRowsBuilder, Verdicts, value_codes
 from judgeops.model.versions import served_together
 
@@ -163,7 +164,7 @@ class CombinedCaller(Caller):
         )
 
     def _field(self, name: str, items: Sequence[Item]) -> Categories:
-        values = [field_value(item.fields, name) for item in items]
+        values = [stratum_value(item, name) for item in items]
         if None in values and "" not in self._pool.field(name).names:
             raise InputError(
                 f"The judge {quoted(self.judge)} weighs its members by the field {quoted(name)}, "

@@ -255,3 +255,13 @@ def test_verdicts_cannot_be_imported_under_its_name(workspace, panel):
     panel(size=6)
     with pytest.raises(InputError, match="takes its verdicts from theirs"):
         add(workspace, verdicts=[Verdict("i0", "correct", "panel", "pass")])
+
+
+def test_a_model_reads_a_stratum_by_word_from_the_outputs_that_it_grades(panel, graded):
+    field = "output:has-word:right"
+    weights = {f"{field} = yes": [5, 0], f"{field} = no": [0, 5]}
+    stage = {"rule": "model", "members": ["one"], "fields": [field], "weights": weights}
+    panel([stage], 30, strata=[field])
+    rows = graded(4, anyway=True).run
+    expected = [("no", "fail"), ("yes", "pass"), ("yes", "pass"), ("yes", "pass")]
+    assert sorted((row[field], row["verdict"]) for row in rows) == expected
