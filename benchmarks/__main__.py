@@ -18,6 +18,7 @@ PACKAGES = {
         "scores",
         "drift",
         "improving",
+        "prompts",
         "referral",
         "checklists",
         "slices",

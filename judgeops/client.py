@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from judgeops.campaigns.costs.at_import import ImportedSet
     from judgeops.files.options import ReadOptions
     from judgeops.holdout.exporting import Exported
+    from judgeops.improving.results import Improvement, ImproveRequest
     from judgeops.judges.calls import Progress
     from judgeops.judges.grading.grade import GradeRequest, Grading
     from judgeops.judges.run import JudgeRun, RunRequest
@@ -94,6 +95,19 @@ class Client:
         from judgeops.judges.run import RunRequest
 
         return self._transport.run_judge(name, judge, validated(RunRequest, rest, ""), progress)
+
+    def improve_judge(
+        self, name: str, *, progress: Progress | None = None, **rest: Any
+    ) -> Improvement:
+        """Rank candidates for a better judge, and save the best. With `max_calls`, first try new
+        prompts and wait for them. `rest` is as for `start_improvement`."""
+        from judgeops.improving.results import ImproveRequest
+        from judgeops.operations.improving import improve_judge
+
+        request = validated(ImproveRequest, rest, "")
+        if request.max_calls:
+            return self._transport.improve_with_calls(name, request, progress)
+        return self.call(improve_judge, name, **rest)
 
     def probe(
         self,
@@ -208,6 +222,13 @@ class LocalTransport:
         from judgeops.judges.run import run_judge
 
         return run_judge(self._workspace, OPERATOR, name, judge, progress=progress, **dict(request))
+
+    def improve_with_calls(
+        self, name: str, request: ImproveRequest, progress: Progress | None
+    ) -> Improvement:
+        from judgeops.improving.improve import improve_judge
+
+        return improve_judge(self._workspace, OPERATOR, name, request, progress)
 
     def probe(
         self,

@@ -64,7 +64,11 @@ def _parameters(texts: Sequence[str]) -> dict[str, Any]:
 @click.option("--model-family", metavar="NAME", help="Where the model's name does not show it.")
 @params.repeatable("--member", "NAME", "Make it a vote of these judges.", name="members")
 @click.option("--threshold", type=float, help="Pass from this score of its one member up.")
-@click.option("--criterion", metavar="NAME", help="The one that its members answer.")
+@click.option("--instructions", metavar="TEXT", help='Plain text to add to the prompt, or "".')
+@click.option(
+    "--examples", type=int, help="Show this many labelled tune items with each item, or 0."
+)
+@click.option("--criterion", metavar="NAME", help="For its members, instructions or examples.")
 @params.json_option
 def add(
     set_name: str,
@@ -97,9 +101,11 @@ def add(
         rule = "vote" if threshold is None else "threshold"
         stage = {"rule": rule, "members": list(members), "threshold": threshold}
         changes["combination"] = {"criterion": criterion, "stages": [stage]}
-    elif threshold is not None or criterion:
-        raise click.UsageError("--threshold and --criterion go with --member.")
-    saved = open_client().call(save_judge, set_name, judge, **changes)
+    elif threshold is not None:
+        raise click.UsageError("--threshold goes with --member.")
+    elif criterion and changes["instructions"] is None and changes["examples"] is None:
+        raise click.UsageError("--criterion goes with --member, --instructions or --examples.")
+    saved = open_client().call(save_judge, set_name, judge, criterion=criterion, **changes)
     verb = "Added" if saved.created else "Saved"
     version = ", which makes a new version" if saved.new_version else ""
     sentence = f"{verb} the {saved.configuration.role} judge {saved.judge}{version}."
@@ -217,7 +223,14 @@ def probe(source: str, judge: str | None, cases: str | None, as_json: bool, **ta
     "--member", "NAME", "Combine it only with this judge. [default: all]", name="members"
 )
 @click.option("--first", metavar="NAME", help="A cascade's first judge. [default: the cheapest]")
-@params.repeatable("--only", "KIND", "Try only this: threshold, vote, model or cascade.")
+@params.repeatable(
+    "--only", "KIND", "Try only this: threshold, vote, model, cascade, examples or instructions."
+)
+@click.option("--max-calls", type=int, help="Try new prompts, with at most this many calls.")
+@click.option("--examples", type=int, help="Tune items to show in each prompt. [default: 4]")
+@click.option("--writer", metavar="ENDPOINT", help="Have a model there propose instructions.")
+@click.option("--writer-model", metavar="NAME", help="[default: the judge's, on its endpoint]")
+@click.option("--proposals", type=int, help="Instructions to ask the writer for. [default: 2]")
 @click.option("--replace", is_flag=True, help="Let --as name an earlier judge made from judges.")
 @params.json_option
 def improve(set_name: str, as_json: bool, **options: Any) -> None:
@@ -227,15 +240,23 @@ def improve(set_name: str, as_json: bool, **options: Any) -> None:
     neither the holdout nor an evaluation judge, and costs no try. If nothing is clearly better, it
     saves nothing. The exit status is 3 if the tune split has too few labels.
 
+    For a judge with an endpoint, it also prices prompts with examples or new instructions, and
+    tries them if you give --max-calls. If the cap comes first, the exit status is 3, and running
+    it again resumes.
+
     \b
     judgeops judge improve support --judge mini --as mini-v2
     judgeops judge improve support --judge mini --as mini-v3 --people 0.2
+    judgeops judge improve support --judge mini --as mini-v4 --writer openai --max-calls 900
     """
-    from judgeops.operations.improving import improve_judge
+    from judgeops.render.progress import progress_bar
 
-    result = open_client().call(improve_judge, set_name, **without_none(options))
+    with progress_bar("Trying prompts" if options["max_calls"] else "Ranking") as progress:
+        result = open_client().improve_judge(set_name, progress=progress, **without_none(options))
     print_result(result, as_json)
-    if result.outcome == "too few labels":
+    if result.failure:
+        exit_as("error")
+    if result.outcome in ("too few labels", "unfinished"):
         exit_as("undecided")
 
 

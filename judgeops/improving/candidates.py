@@ -1,6 +1,6 @@
 """The labels that a judge is improved on, and a candidate for the better judge."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -12,6 +12,7 @@ from judgeops.calibration.sampling_design import frame_of
 from judgeops.improving.results import Kind
 from judgeops.model.definition import Judge
 from judgeops.model.pool import Pool
+from judgeops.model.records import Verdict
 from judgeops.stats.grouping import Codes, Floats, Mask
 from judgeops.stats.survey import Tabulation
 
@@ -83,6 +84,7 @@ class Candidate:
     No verdict may rest on a label of its own item's family, except that a referred item has its
     label. It is MISSING where the candidate was not tried, or where it learned from that family.
     `asked` has the share of the items that each member grades, and `referred` that which people do.
+    A new prompt asks itself, under its description, and has the `replies` that were paid for.
     """
 
     kind: Kind
@@ -91,3 +93,4 @@ class Candidate:
     verdicts: NDArray[np.int8]
     asked: Mapping[str, float]
     referred: float = 0.0
+    replies: Sequence[Verdict] = ()

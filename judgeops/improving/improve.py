@@ -21,12 +21,16 @@ from judgeops.gate.evidence import CheckedJudge
 from judgeops.gate.next_step import Step
 from judgeops.holdout.ledger import count_tries
 from judgeops.holdout.visibility import withheld_counts
-from judgeops.improving.candidates import TuneLabels, development_pool
+from judgeops.improving.candidates import Candidate, TuneLabels, development_pool
 from judgeops.improving.combinations import MOSTLY
-from judgeops.improving.results import Improvement, ImproveRequest, RankedCandidate
+from judgeops.improving.prompt_candidates import try_prompts
+from judgeops.improving.prompt_trial import adopt_replies
+from judgeops.improving.results import Improvement, ImproveRequest, PromptTrials, RankedCandidate
 from judgeops.improving.search import Search
+from judgeops.judges.calls import Progress
 from judgeops.judges.editing import configuration_stamp, save_judge
-from judgeops.judges.prices import Cost, cost_per_item
+from judgeops.judges.prices import Cost, cost_like, cost_per_item
+from judgeops.judges.prompt_diff import prompt_diff, prompt_text
 from judgeops.model.combination import MAX_MEMBERS
 from judgeops.model.definition import Judge, SetDefinition
 from judgeops.model.identity import fold
@@ -45,10 +49,14 @@ _FLAGS = {"save_as": "as", "members": "member"}
 
 
 def improve_judge(
-    workspace: Workspace, actor: Actor, name: str, request: ImproveRequest
+    workspace: Workspace,
+    actor: Actor,
+    name: str,
+    request: ImproveRequest,
+    progress: Progress | None = None,
 ) -> Improvement:
     actor.require("developer", "improve a judge")
-    return _Improver(workspace, actor, name, request).result()
+    return _Improver(workspace, actor, name, request).result(progress)
 
 
 def free_name(judge: str, taken: Iterable[str]) -> str:
@@ -77,6 +85,7 @@ class _Improver:
         self.tune = TuneLabels.of(self.pool, self.criterion)
         self.notes: list[str] = []
         self.costs: dict[str, Cost] = {}
+        self.trials: PromptTrials | None = None
 
     def _development_judge(self, name: str | None) -> str:
         judge = (self.all_judges if name else self.definition).judge_name(name)
@@ -87,7 +96,7 @@ class _Improver:
             )
         return judge
 
-    def result(self) -> Improvement:
+    def result(self, progress: Progress | None) -> Improvement:
         if shortage := self._shortage(self.tune):
             finding = f"The tune split has {shortage}, too few to improve a judge."
             return self._answer("too few labels", finding, self._more_labels())
@@ -101,7 +110,9 @@ class _Improver:
         for member in members:
             if cost := cost_per_item(self.workspace.settings, self.pool, member):
                 self.costs[member.judge] = cost
-        prices = self._prices([member.judge for member in members])
+        names = [member.judge for member in members]
+        first = self._first(members, self._prices(names))
+        prompts = self._new_prompts(version, progress)
         search = Search.of(
             self.pool,
             version,
@@ -110,11 +121,38 @@ class _Improver:
             risk=risk_of_try(tries),
             withheld=withheld_counts(self.actor, self.pool),
             people=self.request.people,
-            first=self._first(members, prices),
-            prices=prices,
+            first=first,
+            prices=self._prices([*names, *(it.description for it in prompts)]),
+            prompts=prompts,
             kinds=self.request.only,
         )
+        self.tune = search.yardstick.tune
         return self._conclude(search)
+
+    def _new_prompts(self, version: JudgeVersion, progress: Progress | None) -> list[Candidate]:
+        request = self.request
+        if not self.definition.judges[self.judge].endpoint:
+            if (
+                request.writer
+                or request.max_calls
+                or {"examples", "instructions"} & {*request.only}
+            ):
+                raise InputError(
+                    f"New prompts need a judge with an endpoint, and {self.judge} has none."
+                )
+            return []
+        if "instructions" in request.only and not request.writer:
+            raise InputError("New instructions need a writer. Name its endpoint.")
+        if not (request.tries("examples") or request.tries("instructions")):
+            return []
+        prompts, self.trials = try_prompts(
+            self.workspace, self.actor, self.pool, version, self.tune, request, progress
+        )
+        settings, calls = self.workspace.settings, len(self.scale.orders)
+        for it in prompts:
+            if cost := cost_like(settings, it.judge, it.replies, calls):
+                self.costs[it.description] = cost
+        return prompts
 
     def _shortage(self, tune: TuneLabels) -> str | None:
         families = len(np.unique(tune.families))
@@ -207,6 +245,10 @@ class _Improver:
         candidates = [self._ranked(search, at) for at in search.shown()]
         self.notes += self._caveats(search)
         found: dict[str, Any] = {"candidates": candidates, "curves": list(search.curves())}
+        if self.request.max_calls and self.trials and not self.trials.complete:
+            finding = "Not every new prompt has been tried, so nothing was saved."
+            step = Step(self._again("Go on", max_calls=self.trials.suggested_cap).text)
+            return self._answer("unfinished", finding, step, **found)
         if (best := search.best) is None:
             finding = f"No candidate is clearly better than {self.judge}, so nothing was saved."
             return self._answer("no better", finding, self._try_further(), **found)
@@ -217,6 +259,8 @@ class _Improver:
         if name is None:
             return self._answer("better", f"The best is {finding}", self._again("Save it"), **found)
         self._save(name, best.judge)
+        if best.replies:
+            adopt_replies(self.workspace, self.actor, self.name, name, best.replies)
         step = self._prove(name)
         if candidates[0].chance < 0.5 and any(row.beyond for row in candidates[0].results):
             preface = "It is still beyond a limit on tune, so a check would likely waste a try. "
@@ -264,15 +308,20 @@ class _Improver:
         return self._again(preface, saved, people=_SUGGESTED_PEOPLE)
 
     def _again(self, purpose: str, saved: str | None = None, **changes: object) -> Step:
-        """This request once more, with these changes and a name that is free."""
+        options, run = self._repeated(saved, **changes)
+        return Step(f"{purpose} with {run}.", "improve", options)
+
+    def _repeated(self, saved: str | None, **changes: object) -> tuple[dict[str, Any], str]:
+        """The options and the command of this request, with these changes and a name that is
+        free. A cap is consent to spend once, so it is not carried over."""
+        changes = {"max_calls": None} | changes
         name = self.request.save_as
         if saved or not name:
             name = free_name(self.judge, [*self.all_judges.judges, saved or ""])
         again = self.request.model_copy(update={"judge": self.judge, "save_as": name, **changes})
         options = again.model_dump(mode="json", exclude_defaults=True)
         flags = {_FLAGS.get(key, key.replace("_", "-")): value for key, value in options.items()}
-        run = command("judge improve", self.name, **flags)
-        return Step(f"{purpose} with {run}.", "improve", options)
+        return options, command("judge improve", self.name, **flags)
 
     def _ranked(self, search: Search, at: int) -> RankedCandidate:
         candidate, ranking = search.candidates[at], search.ranking
@@ -294,6 +343,13 @@ class _Improver:
             tokens=tokens,
             dollars=dollars,
             chance=round(float(search.measures[at].chance[0]), 3),
+            diff=self._diff(candidate.judge) if candidate.replies else [],
+        )
+
+    def _diff(self, new: Judge) -> list[str]:
+        judges = self.definition.judges[self.judge], new
+        return prompt_diff(
+            *(prompt_text(it.prompt, it.additions.get(self.criterion)) for it in judges)
         )
 
     def _caveats(self, search: Search) -> list[str]:
@@ -308,7 +364,12 @@ class _Improver:
         return notes
 
     def _answer(self, outcome: str, finding: str, step: Step, **fields: Any) -> Improvement:
+        if (trials := self.trials) and trials.needed.calls:
+            _, run = self._repeated(fields.get("saved"), max_calls=trials.suggested_cap)
+            trials = trials.model_copy(update={"command": run.strip("`")})
         return Improvement(
+            prompts=trials,
+            failure=trials.failure if trials else None,
             set=self.name,
             judge=self.judge,
             criterion=self.criterion,

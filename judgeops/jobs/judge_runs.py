@@ -10,6 +10,8 @@ from sqlmodel import Session, col, select
 
 from judgeops.access import ROLES, Actor
 from judgeops.errors import JudgeopsError, NotFoundError, UnavailableError, quoted
+from judgeops.improving.improve import improve_judge
+from judgeops.improving.results import Improvement, ImproveRequest
 from judgeops.judges.calls import JudgeStopped, Progress
 from judgeops.judges.endpoint_caller import HaltError
 from judgeops.judges.run import JudgeRun, RunRequest, run_judge
@@ -180,10 +182,16 @@ def _perform(
     judge: str,
     options: Mapping[str, Any],
     progress: Progress | None = None,
-) -> JudgeRun | ProbeReport:
-    """Do what a job's options say: a `RunRequest`, or a `ProbeRequest` with `"job": "probe"`."""
+) -> JudgeRun | ProbeReport | Improvement:
+    """Do what a job's options say: a `RunRequest`, or with `"job": "probe"` a `ProbeRequest`, or
+    with `"job": "improve"` an `ImproveRequest`."""
     fields = dict(options)
-    if fields.pop("job", "run") == "probe":
+    if (job := fields.pop("job", "run")) == "improve":
+        if fields.pop("dry_run", False):
+            fields |= {"max_calls": None, "save_as": None}
+        asked = validated(ImproveRequest, fields | {"judge": judge}, "")
+        return improve_judge(workspace, actor, name, asked, progress)
+    if job == "probe":
         request = validated(ProbeRequest, fields, "")
         return probe_set(workspace, actor, name, judge, request, progress=progress)
     fields = dict(validated(RunRequest, fields, ""))

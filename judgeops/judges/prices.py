@@ -4,7 +4,7 @@ The price is the endpoint's own, or else the one that `genai-prices` ships for t
 endpoint's address. No price is fetched, and none is guessed from a model's name alone.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from statistics import fmean
 from typing import Self
 
@@ -16,6 +16,7 @@ from judgeops.judges.prompts import Prompt, Prompter
 from judgeops.judges.providers.cut_prompts import likely_tokens
 from judgeops.model.definition import Judge
 from judgeops.model.pool import Pool
+from judgeops.model.records import Verdict
 from judgeops.model.verdicts import MISSING
 from judgeops.model.versions import JudgeVersion
 from judgeops.results import Result
@@ -112,28 +113,37 @@ def estimate_for_judge(
     spec, criteria = pool.definition.judges[judge], pool.definition.criteria
     prompter = Prompter.of(pool, judge)
     versions = (pool.version(judge, name) for name in {call.criterion for call in sample})
-    replies = [tokens for version in versions if version for _, tokens in _usage(pool, version)]
+    verdicts = (it for version in versions if version for it in _on_tune(pool, version))
+    replies = [tokens for _, tokens in _usage(verdicts)]
     prompts = (prompter.prompt(call, criteria[call.criterion]) for call in sample)
     return estimate(settings, spec, prompts, calls, fmean(replies or [REPLY_TOKENS]))
 
 
 def cost_per_item(settings: Settings, pool: Pool, version: JudgeVersion) -> Cost | None:
-    """From the usage that the server reported on tune items. None if there is none."""
-    usage = _usage(pool, version)
-    if not usage:
-        return None
+    """From some of the version's verdicts on tune."""
     calls = len(pool.definition.criteria[version.criterion].answer_scale.orders)
-    return cost_of(settings, pool.definition.judges[version.judge], calls, *np.mean(usage, axis=0))
+    return cost_like(
+        settings, pool.definition.judges[version.judge], _on_tune(pool, version), calls
+    )
 
 
-def _usage(pool: Pool, version: JudgeVersion) -> list[tuple[int, int]]:
-    """The input and output tokens of some of a version's calls on tune."""
+def cost_like(
+    settings: Settings, judge: Judge, verdicts: Iterable[Verdict], calls: int
+) -> Cost | None:
+    """Of calls like those behind the verdicts. None if the server reported no usage for them."""
+    usage = list(_usage(verdicts))
+    return cost_of(settings, judge, calls, *np.mean(usage, axis=0)) if usage else None
+
+
+def _on_tune(pool: Pool, version: JudgeVersion) -> Iterator[Verdict]:
     graded = np.flatnonzero((pool.verdicts(version).values != MISSING) & ~pool.holdout)
     sample = graded[np.argsort(pool.family[graded].astype(np.uint32), kind="stable")[:SAMPLE]]
-    usage = []
     for _, verdicts in pool.verdict_records(version, sample):
-        for verdict in verdicts:
-            match verdict.details:
-                case {"attempts": [*_, {"input_tokens": int(read), "output_tokens": int(wrote)}]}:
-                    usage.append((read, wrote))
-    return usage
+        yield from verdicts
+
+
+def _usage(verdicts: Iterable[Verdict]) -> Iterator[tuple[int, int]]:
+    for verdict in verdicts:
+        match verdict.details:
+            case {"attempts": [*_, {"input_tokens": int(read), "output_tokens": int(wrote)}]}:
+                yield read, wrote

@@ -1,11 +1,15 @@
 """Add a judge to a set, or change one."""
 
-from pydantic import JsonValue
+from typing import Annotated
+
+from pydantic import Field, JsonValue
 
 from judgeops.access import Actor
+from judgeops.improving.prompt_examples import changed_additions
 from judgeops.judges import editing, history
 from judgeops.judges.editing import JudgeSaved
 from judgeops.judges.history import VersionDiff
+from judgeops.model.additions import MAX_SHOWN
 from judgeops.model.definition import JudgeRole, Spec
 from judgeops.operations import operation
 from judgeops.workspace import Workspace
@@ -13,7 +17,10 @@ from judgeops.workspace import Workspace
 
 class JudgeChanges(Spec):
     """What is left out stays as it is. A parameter set to null is removed. A `combination`
-    is written as in set.toml, and may leave out the criterion if the set has only one."""
+    is written as in set.toml, and may leave out the criterion if the set has only one.
+
+    `instructions` are text to add to the prompt for `criterion`. `examples` is the number to show
+    with each item, from a bank that is taken from today's tune labels. "" and 0 remove them."""
 
     role: JudgeRole | None = None
     endpoint: str | None = None
@@ -22,6 +29,9 @@ class JudgeChanges(Spec):
     parameters: dict[str, JsonValue] | None = None
     model_family: str | None = None
     combination: dict[str, JsonValue] | None = None
+    criterion: str | None = None
+    instructions: str | None = None
+    examples: Annotated[int, Field(ge=0, le=MAX_SHOWN)] | None = None
 
 
 @operation("POST", "/sets/<name>/judges/<judge>", "developer")
@@ -29,7 +39,12 @@ def save_judge(
     workspace: Workspace, actor: Actor, name: str, judge: str, body: JudgeChanges
 ) -> JudgeSaved:
     """Add a judge, or change one."""
-    changes = {key: value for key, value in body if value is not None}
+    changes = body.model_dump(exclude={"criterion", "instructions", "examples"})
+    changes = {key: value for key, value in changes.items() if value is not None}
+    if body.instructions is not None or body.examples is not None:
+        changes["additions"] = changed_additions(
+            workspace, actor, name, judge, body.criterion, body.instructions, body.examples
+        )
     return editing.save_judge(workspace, actor, name, judge, changes)
 
 

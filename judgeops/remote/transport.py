@@ -36,6 +36,8 @@ if TYPE_CHECKING:
     from judgeops.campaigns.costs.at_import import ImportedSet
     from judgeops.files.options import ReadOptions
     from judgeops.holdout.exporting import Exported
+    from judgeops.improving.results import Improvement, ImproveRequest
+    from judgeops.jobs.judge_runs import JudgeRunJob
     from judgeops.judges.calls import Progress
     from judgeops.judges.grading.grade import GradeRequest, Grading
     from judgeops.judges.run import JudgeRun, RunRequest
@@ -139,9 +141,23 @@ class HttpTransport:
     ) -> JudgeRun:
         """The server runs it as a job, which continues if this process ends."""
         from judgeops.judges.run import JudgeRun
-        from judgeops.operations.judge_calls import get_judge_run, start_judge_run
+        from judgeops.operations.judge_calls import start_judge_run
 
         job = self.call(start_judge_run, name, judge=judge, **dict(request))
+        return JudgeRun.model_validate(self._result_of(name, job, progress))
+
+    def improve_with_calls(
+        self, name: str, request: ImproveRequest, progress: Progress | None
+    ) -> Improvement:
+        from judgeops.improving.results import Improvement
+        from judgeops.operations.improving import start_improvement
+
+        job = self.call(start_improvement, name, **dict(request))
+        return Improvement.model_validate(self._result_of(name, job, progress))
+
+    def _result_of(self, name: str, job: JudgeRunJob, progress: Progress | None) -> dict[str, Any]:
+        from judgeops.operations.judge_calls import get_judge_run
+
         deadline = time.monotonic() + _QUEUED_SECONDS
         while job.state in ("queued", "running"):
             if job.state == "queued" and time.monotonic() > deadline:
@@ -155,7 +171,7 @@ class HttpTransport:
                 progress(job.done, job.total)
         if job.result is None:
             raise UnavailableError(job.error or "The run failed on the server.")
-        return JudgeRun.model_validate(job.result)
+        return job.result
 
     def probe(
         self,

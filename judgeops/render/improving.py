@@ -7,7 +7,7 @@ from judgeops.improving.results import Improvement, RankedCandidate, ScoreCurve,
 from judgeops.judges.prices import money
 from judgeops.render import outline
 from judgeops.render.figures import UNDEFINED, StratumColumn, main_strata, value_text
-from judgeops.render.outline import Cell, Outline, Paragraph, Section, Slot, Table
+from judgeops.render.outline import Cell, Diff, Outline, Paragraph, Section, Slot, Table
 
 _FIGURES = ("false_pass", "false_failure", "kappa", "weighted_kappa")
 _CURVE_ROWS = 8
@@ -35,11 +35,29 @@ def improvement_outline(result: Improvement, *, detailed: bool = False) -> Outli
         summary=[Paragraph(f"Next: {result.next_step}"), Slot("next step", result)],
         blocks=[
             Section("Candidates", [_ranking(candidates)]),
+            *_prompts(result, detailed),
             *by_stratum,
             *(_curve(curve) for curve in result.curves),
             outline.notes_section(*notes, *result.notes),
         ],
     )
+
+
+def _prompts(result: Improvement, on_page: bool) -> list[Section]:
+    """A page has a form where a terminal has the command."""
+    if not (trials := result.prompts):
+        return []
+    blocks: outline.Blocks = [Paragraph(" ".join([trials.finding, *trials.notes]))]
+    if trials.command and on_page:
+        blocks = [*blocks, Slot("try prompts", trials)]
+    elif trials.command and result.outcome != "unfinished":
+        blocks = [*blocks, Paragraph(f"To make these calls, run `{trials.command}`.")]
+    diffs = (
+        Section(f"Prompt: {it.description}", [Diff(it.diff)], _fold(it))
+        for it in result.candidates
+        if it.diff
+    )
+    return [Section("New prompts", blocks), *diffs]
 
 
 def _fold(candidate: RankedCandidate) -> Literal["open", "closed"]:

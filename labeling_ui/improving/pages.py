@@ -1,10 +1,17 @@
 """The form that improves a judge, with its result. Opening it computes and saves nothing."""
 
+from typing import Any
+
 from flask import render_template, request
+from flask.typing import ResponseReturnValue
 
 from judgeops.errors import InputError
 from judgeops.improving.improve import free_name, improve_judge
 from judgeops.improving.results import Improvement, ImproveRequest
+from judgeops.jobs.judge_runs import JudgeRunJob
+from judgeops.judges.editing import endpoint_names
+from judgeops.operations.improving import start_improvement
+from judgeops.operations.judge_calls import get_judge_run
 from judgeops.sets.opening import stored_set
 from labeling_ui import forms
 from labeling_ui.routing import Link, actor, allow, feature, workspace
@@ -19,29 +26,49 @@ _KINDS = {
     "vote": "A vote",
     "model": "A logistic model",
     "cascade": "A cascade",
+    "examples": "A prompt with examples",
+    "instructions": "A prompt with new instructions",
 }
 
 
 @blueprint.get("/sets/<name>/improve")
 @allow("developer")
 def page(name: str) -> str:
-    return _page(name, forms.query(ImproveRequest))
+    """With `job`, it shows the progress of trying new prompts, and then the result."""
+    asked = forms.query(ImproveRequest)
+    if "job" not in request.args:
+        return _page(name, asked)
+    job = get_judge_run.function(workspace(), actor(), name, request.args["job"])
+    if job.result and "outcome" in job.result:
+        return _page(name, asked, Improvement.model_validate(job.result))
+    return _page(name, asked, problem=job.error, job=None if job.error or job.result else job)
 
 
 @blueprint.post("/sets/<name>/improve")
 @allow("developer")
-def improve(name: str) -> str | tuple[str, int]:
+def improve(name: str) -> ResponseReturnValue:
     asked = ImproveRequest()
     try:
         asked = forms.form(ImproveRequest)
         wanted = asked.model_copy(update={"save_as": None}) if "compare" in request.form else asked
+        if wanted.max_calls:
+            job = start_improvement.function(workspace(), actor(), name, wanted)
+            return forms.redirect_to(".page", job=job.id, **_options(asked))
         return _page(name, asked, improve_judge(workspace(), actor(), name, wanted))
     except InputError as error:
         return _page(name, asked, problem=str(error)), 400
 
 
+def _options(asked: ImproveRequest) -> dict[str, Any]:
+    return asked.model_dump(mode="json", exclude_defaults=True, exclude={"max_calls"})
+
+
 def _page(
-    name: str, asked: ImproveRequest, result: Improvement | None = None, problem: str | None = None
+    name: str,
+    asked: ImproveRequest,
+    result: Improvement | None = None,
+    problem: str | None = None,
+    job: JudgeRunJob | None = None,
 ) -> str:
     definition = stored_set(workspace(), name).definition
     judges = [key for key, judge in definition.judges.items() if judge.role == "development"]
@@ -64,4 +91,8 @@ def _page(
         save_as=save_as,
         shares={share: f"{100 * share:g}%" if share else "None" for share in shares},
         kinds=_KINDS,
+        job=job,
+        options=_options(asked) | {"save_as": save_as},
+        can_prompt=any(definition.judges[key].endpoint for key in judges),
+        writers={"": "None"} | {key: key for key in endpoint_names(workspace(), actor())},
     )

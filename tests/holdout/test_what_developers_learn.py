@@ -161,6 +161,7 @@ NOT_ASKED = {
     ("POST", "/api/v1/sets/<name>/records"),
     ("POST", "/api/v1/sets/<name>/judges/<judge>"),
     ("POST", "/api/v1/sets/<name>/judge-runs"),
+    ("POST", "/api/v1/sets/<name>/improvement-runs"),
     ("GET", "/api/v1/sets/<name>/judge-runs/<job>"),
 }
 """These store what a developer sends, as `random_change` does, or have a judge give verdicts."""
