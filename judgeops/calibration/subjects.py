@@ -31,7 +31,7 @@ from judgeops.model.identity import fold
 from judgeops.model.limit import Limit
 from judgeops.model.pool import Pool
 from judgeops.model.records import Split
-from judgeops.model.scales import WIDE_SHARE, Binary, Scale, number_text
+from judgeops.model.scales import Binary, Scale, number_text
 from judgeops.model.verdicts import MISSING, REFERRED
 from judgeops.model.versions import JudgeVersion
 from judgeops.results import Figure
@@ -98,16 +98,12 @@ class Subject:
 
     @cached_property
     def wrong(self) -> Mask:
-        """Where the judge and people both answered, and differ. Numbers differ as they do in
-        `Scale.agree`."""
-        labels, verdicts, scale = self.labels, self.verdicts, self.scale
-        differ = labels != verdicts
-        if scale.continuous:
-            passes = np.array((*scale.passes, False, False))
-            distance = np.abs(self.numbers - self.means) / np.ptp(scale.range)
-            differ = distance.round(6) > WIDE_SHARE / 2
-            differ |= passes[labels] != passes[verdicts]
-        return np.asarray((labels >= 0) & (verdicts >= 0) & differ)
+        """Where the judge and people both answered, and do not agree."""
+        codes, numbers = (
+            np.array([self.labels, self.verdicts]),
+            np.array([self.means, self.numbers]),
+        )
+        return np.asarray((codes >= 0).all(axis=0) & ~self.scale.agreeing(codes, numbers))
 
     @cached_property
     def contests(self) -> RaterContests:

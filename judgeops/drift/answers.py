@@ -7,7 +7,6 @@ from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -88,10 +87,10 @@ def answered_baseline(baseline: Baseline, answers: Answers) -> Baseline | None:
         return None
     served = {name for name in answers.served_models if answers.more_than_fallback([name])}
     served.update(baseline.served_models)
-    numbers: NDArray[Any] | None = answers.numbers
+    rows = [] if answers.numbers is None else answers.numbers.tolist()
     update = {
         "answers": answers.codes.tolist(),
-        "numbers": None if numbers is None else np.where(np.isnan(numbers), None, numbers).tolist(),
+        "numbers": [[None if np.isnan(it) else it for it in row] for row in rows] or None,
         "salted": answers.calls > 0,
         "served_models": sorted(served),
         "fallback_models": sorted(set(answers.served_models) - served),

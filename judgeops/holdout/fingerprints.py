@@ -19,7 +19,7 @@ from judgeops.model.identity import digest, fold
 from judgeops.model.labels import Labels
 from judgeops.model.pool import NOT_ELIGIBLE, Pool, in_holdout
 from judgeops.model.records import Split
-from judgeops.model.verdicts import MISSING, Verdicts
+from judgeops.model.verdicts import MISSING
 from judgeops.model.versions import JudgeVersion
 
 Fingerprint = dict[str, Any]
@@ -32,7 +32,10 @@ def verdict_fingerprint(pool: Pool, version: JudgeVersion) -> Fingerprint:
     """Covers the holdout's resolved verdicts: answering an unresolved one changes nothing."""
     values, held = pool.verdicts(version).routed, _ever_held(pool)
     gaps = held & (values < 0)
-    return {"size": pool.size, "gaps": _packed(gaps), "hash": _hash(values[held & ~gaps])}
+    fingerprint = {"size": pool.size, "gaps": _packed(gaps), "hash": _hash(values[held & ~gaps])}
+    if pool.labels[version.criterion].scale.ordered:
+        fingerprint["numbers"] = _hash(pool.verdicts(version).numbers[held & ~gaps])
+    return fingerprint
 
 
 def verdicts_unchanged(stored: Fingerprint, pool: Pool, version: JudgeVersion) -> bool:
@@ -40,7 +43,10 @@ def verdicts_unchanged(stored: Fingerprint, pool: Pool, version: JudgeVersion) -
     if size > pool.size:
         return False
     covered = _ever_held(pool)[:size] & ~_unpacked(stored["gaps"], size)
-    return bool(_hash(pool.verdicts(version).routed[:size][covered]) == stored["hash"])
+    verdicts = pool.verdicts(version)
+    if "numbers" in stored and _hash(verdicts.numbers[:size][covered]) != stored["numbers"]:
+        return False
+    return bool(_hash(verdicts.routed[:size][covered]) == stored["hash"])
 
 
 def view_fingerprint(pool: Pool, version: JudgeVersion) -> Fingerprint:
@@ -53,7 +59,7 @@ def view_fingerprint(pool: Pool, version: JudgeVersion) -> Fingerprint:
         "rounds": len(pool.rounds),
         "model_family": pool.definition.judges[version.judge].model_family,
         "graded": _packed(graded[_ever_held(pool)[:size]]),
-        "hash": _hash_rows(pool.verdicts(version), graded),
+        "hash": _hash_rows(pool, version, graded),
     }
 
 
@@ -69,7 +75,7 @@ def updated_view(stored: Fingerprint, pool: Pool, version: JudgeVersion) -> Fing
     held = _ever_held(pool)[:size]
     graded = np.zeros(size, dtype=np.bool_)
     graded[held] = _unpacked(stored["graded"], int(held.sum()))
-    if _hash_rows(pool.verdicts(version), graded) != stored["hash"]:
+    if _hash_rows(pool, version, graded) != stored["hash"]:
         return None
     if np.array_equal(graded, _graded(pool, version, size)):
         if _extent(pool, version.criterion) <= size:
@@ -100,7 +106,7 @@ def verdicts_decide_weights(pool: Pool, criterion: str, split: Split = "holdout"
 
 
 def hash_verdicts(pool: Pool, versions: Iterable[JudgeVersion], items: Mask) -> list[str]:
-    return [version.id + _hash_rows(pool.verdicts(version), items) for version in versions]
+    return [version.id + _hash_rows(pool, version, items) for version in versions]
 
 
 def label_fingerprint(pool: Pool, criterion: str) -> Fingerprint:
@@ -112,15 +118,15 @@ def label_fingerprint(pool: Pool, criterion: str) -> Fingerprint:
     return {
         "size": pool.size,
         "used": _packed(settled),
-        "hash": _hash(pool.split_key[used], labels.reference[used]),
+        "hash": _hash(pool.split_key[used], _references(labels, used)),
         "families": len(np.unique(pool.family[used])),
         "spoken_for": _packed(spoken_for(pool, criterion)),
         "passing": sorted(pool.definition.criteria[criterion].passing),
         "epsilon": pool.definition.epsilon(criterion),
         "strata": _strata_sizes(pool, pool.size),
         "raters": {
-            name: {"rated": _packed(values >= 0), "hash": _hash(values[values >= 0])}
-            for name, values in ratings.items()
+            name: {"rated": _packed(rated), "hash": _hash(values[rated])}
+            for name, (rated, values) in ratings.items()
         },
     }
 
@@ -132,10 +138,10 @@ def labels_unchanged(stored: Fingerprint, pool: Pool, criterion: str) -> bool:
     ratings = _ratings(labels, used)
     return (
         bool(pool.within("holdout")[used].all())
-        and _hash(pool.split_key[used], labels.reference[used]) == stored["hash"]
+        and _hash(pool.split_key[used], _references(labels, used)) == stored["hash"]
         and all(
             name in ratings
-            and _hash(ratings[name][_unpacked(rater["rated"], len(used))]) == rater["hash"]
+            and _hash(ratings[name][1][_unpacked(rater["rated"], len(used))]) == rater["hash"]
             for name, rater in stored["raters"].items()
         )
     )
@@ -154,10 +160,23 @@ def same_figures(stored: Fingerprint, pool: Pool, criterion: str) -> bool:
     recorded none of these."""
     if stored.get("epsilon", 0) > pool.definition.epsilon(criterion):
         return False
+    if "epsilon" not in stored and _had_ties(pool, criterion, stored["size"]):
+        return False
     passing = sorted(pool.definition.criteria[criterion].passing)
     before, today = stored.get("strata", {}), _strata_sizes(pool, stored["size"])
     same_strata = all(before[field] == today[field] for field in before.keys() & today.keys())
     return same_strata and stored.get("passing", passing) == passing
+
+
+def _had_ties(pool: Pool, criterion: str, size: int) -> bool:
+    """Whether some of the first `size` holdout items have a median and no majority. Formats up to
+    0003, which recorded no epsilon, left those out of their figures."""
+    labels = pool.labels[criterion]
+    told = labels.value >= 0
+    agrees = labels.value[told] == labels.reference[labels.position[told]]
+    lead = np.bincount(labels.position[told], 2 * agrees - 1, pool.size)
+    tied = (lead <= 0) & (labels.reference >= 0) & ~labels.adjudicated & pool.holdout
+    return labels.scale.ordered and bool(tied[:size].any())
 
 
 def _strata_sizes(pool: Pool, size: int) -> dict[str, str]:
@@ -178,16 +197,28 @@ def unrepresented_items(stored: Fingerprint, pool: Pool) -> Mask:
     return items
 
 
-def _ratings(labels: Labels, used: NDArray[np.intp]) -> dict[str, NDArray[np.int8]]:
-    """Each rater's answers on the `used` items, negative where they gave none. The keys are
-    hashes, so that a rater who withdraws leaves no name behind."""
+def _references(labels: Labels, used: NDArray[np.intp]) -> NDArray[Any]:
+    """A mean moves with every further rating, which only adds to the labels. So of a number, this
+    holds whether it passes, and a lead's ruling."""
+    codes = labels.reference[used]
+    if not labels.scale.continuous:
+        return codes
+    passes = np.where(codes >= 0, np.array(labels.scale.passes)[codes], codes)
+    return np.array([passes, np.where(labels.adjudicated[used], labels.mean[used], np.inf)])
+
+
+def _ratings(labels: Labels, used: NDArray[np.intp]) -> dict[str, tuple[Mask, NDArray[Any]]]:
+    """Which of the `used` items each rater answered, and their answers. The keys are hashes, so
+    that a rater who withdraws leaves no name behind."""
     answered = np.isin(labels.position, used) & (labels.value >= 0)
+    answers, none = (labels.number, np.inf) if labels.scale.continuous else (labels.value, -1)
     ratings = {}
     for rater in np.unique(labels.rater[answered]):
         by_rater = answered & (labels.rater == rater)
-        values = np.full(len(used), -1, dtype=np.int8)
-        values[np.searchsorted(used, labels.position[by_rater])] = labels.value[by_rater]
-        ratings[hashlib.sha256(labels.raters[rater].encode()).hexdigest()[:16]] = values
+        values = np.full(len(used), none, dtype=answers.dtype)
+        values[np.searchsorted(used, labels.position[by_rater])] = answers[by_rater]
+        name = hashlib.sha256(labels.raters[rater].encode()).hexdigest()[:16]
+        ratings[name] = values != none, values
     return ratings
 
 
@@ -208,11 +239,13 @@ def _graded(pool: Pool, version: JudgeVersion, size: int) -> Mask:
     return np.asarray((_ever_held(pool) & (pool.verdicts(version).values != MISSING))[:size])
 
 
-def _hash_rows(verdicts: Verdicts, items: Mask) -> str:
+def _hash_rows(pool: Pool, version: JudgeVersion, items: Mask) -> str:
     """`items` may end before the pool does."""
+    verdicts = pool.verdicts(version)
     rows = verdicts.rows.take(slice(np.searchsorted(verdicts.rows.position, len(items))))
     rows = rows.take(items[rows.position])
-    scores = np.nan_to_num(rows.score.astype(np.float32), nan=np.inf)
+    precision = np.float64 if pool.labels[version.criterion].scale.continuous else np.float32
+    scores = np.nan_to_num(rows.score.astype(precision), nan=np.inf)
     values = rows.value if verdicts.referred is None else verdicts.routed[rows.position]
     return _hash(rows.keys(), values, scores)
 

@@ -57,7 +57,7 @@ class LabelFacts(NamedTuple):
     tie_break: bool = False
 
 
-class _Source(NamedTuple):
+class LabelSource(NamedTuple):
     rater: str
     kind: str
     retracted: bool
@@ -73,7 +73,7 @@ class LabelRows:
     position: NDArray[np.int32]
     source: NDArray[np.int32]
     answer: NDArray[np.int32]
-    sources: Sequence[_Source]
+    sources: Sequence[LabelSource]
     answers: Sequence[str | None]
 
     @classmethod
@@ -88,7 +88,7 @@ class LabelRows:
             )
             answer.append(answers.setdefault(value, len(answers)))
         columns = np.array(position), np.array(source), np.array(answer)
-        return cls(*columns, list(map(_Source._make, sources)), list(answers))
+        return cls(*columns, list(map(LabelSource._make, sources)), list(answers))
 
     def current(self, kind: str, criterion: Criterion) -> NDArray[np.intp]:
         """The rows of a kind that still count, sorted by item and rater."""

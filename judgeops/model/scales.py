@@ -218,6 +218,12 @@ class Scale:
         """`agree` for many pairs of answers, which are the two rows of each array."""
         return np.asarray(codes[0] == codes[1])
 
+    def nearest(self, numbers: ArrayLike) -> Codes:
+        """The class nearest to each number. Halfway between two, it is every second one (2 or 4 of
+        1 to 5), so that halves do not all go one way."""
+        order = np.argsort(self.numbers)
+        return _nearest_step(np.interp(np.asarray(numbers), np.take(self.numbers, order), order))
+
     @property
     def expected(self) -> str:
         """What an answer can be, for a message that begins with "Use"."""
@@ -424,12 +430,6 @@ class Ordinal(_Ratings):
         first_is_best = self.passes[0] and not self.passes[-1]
         return first_is_best == (self.numbers[0] < self.numbers[-1])
 
-    def nearest(self, numbers: ArrayLike) -> Codes:
-        """The nearest grade to each number. Halfway between two, it is every second grade (2 or 4
-        of 1 to 5), so that halves do not all go one way."""
-        order = np.argsort(self.numbers)
-        return _nearest_step(np.interp(numbers, np.take(self.numbers, order), order))  # type: ignore[arg-type]
-
     def judge_numbers(self, codes: Codes, scores: Floats) -> Floats:
         """The grade, or the score that it was rounded from. Scores that lie elsewhere are something
         else, such as the judge's confidence."""
@@ -546,7 +546,7 @@ class Numeric(_Ratings):
     def nearest(self, numbers: ArrayLike) -> Codes:
         """The band of each number."""
         sign, edges = self._inner_edges
-        return np.searchsorted(edges, sign * np.asarray(numbers), side="right").astype(np.int8)
+        return np.asarray(np.searchsorted(edges, sign * np.asarray(numbers), "right"), np.int8)
 
     @cached_property
     def _inner_edges(self) -> tuple[float, list[float]]:
@@ -610,7 +610,7 @@ class Numeric(_Ratings):
 
     def agreeing(self, codes: Codes, numbers: Floats) -> NDArray[np.bool_]:
         """Within half a grade of five, and on the same side of the pass mark."""
-        passes = np.array(self.passes)[codes]
+        passes = np.array((*self.passes, False, False))[codes]
         return np.asarray((passes[0] == passes[1]) & (self._distances(numbers) <= WIDE_SHARE / 2))
 
     def _centres(self, item: NDArray[np.integer], codes: Codes, numbers: Floats) -> Codes:

@@ -31,9 +31,9 @@ from judgeops.store.items import (
     row_batches,
     stream_items,
 )
-from judgeops.store.labels import label_records, load_labels
+from judgeops.store.labels import label_records, label_snapshot, load_labels
 from judgeops.store.rounds import load_rounds
-from judgeops.store.sets import StoredSet, get_set, label_stamp
+from judgeops.store.sets import StoredSet, get_set, label_count, label_stamp
 from judgeops.store.tables.base import Arrays, pack, table, unpack
 from judgeops.store.tables.sets import SnapshotRow
 from judgeops.store.verdicts import (
@@ -49,7 +49,7 @@ SNAPSHOTS = table(SnapshotRow)
 LAG = 2000
 """A snapshot is written again once this many rows are missing from it."""
 _PAGE = 50_000
-_LINEAGE = "lineage"
+_LABELS, _LINEAGE = "labels", "lineage"
 _LINEAGE_TYPES = {
     "named_key": np.uint64,
     "input_key": np.uint64,
@@ -84,7 +84,9 @@ def load_pool(database: Database, cache: Cache, name_or_id: str | int) -> Pool:
                 labels=cache.get(
                     ("labels", stored.id),
                     (labels, stored.item_count, stored.definition.criteria),
-                    lambda: load_labels(session, stored),
+                    lambda: load_labels(
+                        session, stored, read_snapshot(session, stored.id, _LABELS)
+                    ),
                 ),
                 versions=[row.version for row in versions.values()],
                 rounds=load_rounds(session, stored.id, cache),
@@ -199,6 +201,9 @@ def refresh_snapshots(database: Database, set_id: int) -> None:
             lineage = load_lineage(session, stored)
             arrays = {name: getattr(lineage, name) for name in _LINEAGE_TYPES}
             fresh.append((_LINEAGE, size, arrays))
+        if lags(_LABELS, label_count(session, set_id)):
+            earlier = read_snapshot(session, set_id, _LABELS)
+            fresh.append((_LABELS, *label_snapshot(session, stored, earlier)))
         systems = [name for name in stored.field_names if fold(name) in ("system", "system_b")]
         of_checks = (ITEM, TAGS, KIND, DROPPED) if stored.definition.has_checklists else ()
         for name in {*stored.definition.strata, *systems, *of_checks}:
