@@ -2,13 +2,13 @@
 
 import sys
 from collections.abc import Callable, Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import click
 
 from judgeops.escaping import plain
-from judgeops.model.scales import SCALES
 
 Command = Callable[..., Any]
 Decorator = Callable[[Command], Command]
@@ -74,6 +74,19 @@ def _list(texts: Sequence[str]) -> list[str]:
     return [part.strip() for text in texts for part in text.split(",")]
 
 
+class _ScaleChoice(click.Choice[str]):
+    """It reads the scales only when they are needed, since they load NumPy."""
+
+    def __init__(self) -> None:
+        self.case_sensitive = True
+
+    @cached_property
+    def choices(self) -> Sequence[str]:  # type: ignore[override]
+        from judgeops.model.scales import SCALES
+
+        return tuple(SCALES)
+
+
 def _range(texts: Sequence[str]) -> list[str] | None:
     if len(ends := _list(texts)) not in (0, 2):
         raise click.BadParameter("write it like 0,10.")
@@ -128,7 +141,7 @@ table_options = combined(
     _column("--output-b", "The column with the second output of a pair."),
     click.option(
         "--scale",
-        type=click.Choice(list(SCALES)),
+        type=_ScaleChoice(),
         help="A table's scale, if its answers fit more than one.",
     ),
     repeatable("--values", "A,B,...", "The scale's values, lowest first.", _list),

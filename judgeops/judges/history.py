@@ -3,6 +3,8 @@
 import json
 from typing import Any
 
+import tomli_w
+
 from judgeops.access import Actor
 from judgeops.calibration.subjects import chosen_versions
 from judgeops.errors import InputError, NotFoundError, quoted
@@ -69,7 +71,7 @@ def diff_versions(
 def can_revert(definition: SetDefinition, version: JudgeVersion) -> bool:
     """Whether saving the version's configuration would change the judge."""
     saved = definition.judges[version.judge]
-    return not (version.combination or saved.combination) and any(
+    return any(
         value != getattr(saved, field) for field, value in _settings(definition, version).items()
     )
 
@@ -86,8 +88,8 @@ def revert_judge(
     `based_on` is as for `save_judge`."""
     pool, judge = _open(workspace, actor, name, judge)
     wanted, saved = _version(pool, judge, version), pool.definition.judges[judge]
-    if saved.combination:
-        raise InputError(f"{quoted(judge)} is made from other judges. Revert one of those.")
+    if wanted.combination and wanted.combination == saved.combination:
+        raise InputError(f"{quoted(judge)} has that rule now. To go further, revert a member.")
     if not can_revert(pool.definition, wanted) and pool.version(judge, wanted.criterion) != wanted:
         raise InputError(
             f"That version has the settings that {quoted(judge)} has now, so there is nothing to "
@@ -121,6 +123,7 @@ def _settings(definition: SetDefinition, version: JudgeVersion) -> dict[str, Any
         "model": version.model,
         "prompt": version.prompt,
         "parameters": version.parameters,
+        "combination": version.combination,
         "additions": {criterion: added for criterion, added in additions.items() if added},
     }
 
@@ -129,7 +132,10 @@ def _text(version: JudgeVersion, *, served: bool) -> str:
     """Unless `served`, it leaves out what only a run or an import decides."""
     if version.combination:
         members = (f"{it.judge}:\n{_text(it, served=served)}" for it in version.members)
-        return "\n\n".join([f"Rule: {version.combination.description}", *members])
+        rule = version.combination.model_dump(mode="json", exclude_defaults=True)
+        return "\n\n".join(
+            [f"Rule: {version.combination.description}", tomli_w.dumps(rule), *members]
+        )
     endpoint = version.endpoint_learnt or version.endpoint
     facts = {
         "Endpoint": endpoint and endpoint.name,

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from judgeops.errors import shortened
+from judgeops.model.combination import Combination
 from judgeops.model.combining import Combined, Opinions, RuleInputs, combine, lots_of
 from judgeops.model.definition import SetDefinition
 from judgeops.model.records import Verdict
@@ -17,30 +18,40 @@ if TYPE_CHECKING:
     from judgeops.model.pool import ByPosition, Pool
 
 _HISTORY = 4
-"""Earlier versions of a combined judge that are derived, for comparing it across a change."""
+"""A combined judge keeps this many earlier rules, and as many earlier states of its members."""
 _REASON_LENGTH = 600
 _BATCH = 500
 
 
 def combined_versions(
-    definition: SetDefinition, stored: Sequence[JudgeVersion]
+    definition: SetDefinition,
+    stored: Sequence[JudgeVersion],
+    earlier_rules: Mapping[str, Sequence[Combination]],
 ) -> Iterator[JudgeVersion]:
-    """Each combined judge's versions, oldest first. The last has its members' current versions,
-    and each one before it undoes the latest change of a member."""
+    """Each combined judge's versions, oldest first: one for each of its earlier rules, and then
+    those of today's rule."""
     for judge, spec in definition.judges.items():
-        if spec.combination is None:
-            continue
-        criterion = spec.combination.criterion
-        histories = [
-            by_age((v for v in stored if (v.judge, v.criterion) == (name, criterion)), definition)
-            for name in spec.combination.members
-        ]
-        versions: list[JudgeVersion] = []
-        while all(histories) and len(versions) <= _HISTORY:
-            members = [history[-1] for history in histories]
-            versions.append(JudgeVersion.combined(definition, judge, criterion, members))
-            max(histories, key=lambda it: last_used(it[-2]) if len(it) > 1 else -1).pop()
-        yield from reversed(versions)
+        if spec.combination:
+            for rule in earlier_rules.get(judge, ())[-_HISTORY:]:
+                yield from _versions_of(definition, judge, rule, stored)[-1:]
+            yield from _versions_of(definition, judge, spec.combination, stored)
+
+
+def _versions_of(
+    definition: SetDefinition, judge: str, rule: Combination, stored: Sequence[JudgeVersion]
+) -> list[JudgeVersion]:
+    """The last has the members' current versions. Each before it undoes a member's change."""
+    on_criterion = [version for version in stored if version.criterion == rule.criterion]
+    histories = [
+        by_age((version for version in on_criterion if version.judge == name), definition)
+        for name in rule.members
+    ]
+    versions: list[JudgeVersion] = []
+    while all(histories) and len(versions) <= _HISTORY:
+        members = [history[-1] for history in histories]
+        versions.append(JudgeVersion.combined(definition, judge, rule, members))
+        max(histories, key=lambda it: last_used(it[-2]) if len(it) > 1 else -1).pop()
+    return versions[::-1]
 
 
 def rule_inputs(pool: "Pool", members: Sequence[JudgeVersion]) -> RuleInputs:

@@ -320,7 +320,7 @@ class SetDefinition(Spec):
         for name, judge in self.judges.items():
             if judge.combination:
                 try:
-                    self._check_combination(judge.combination, judge.role)
+                    self.check_combination(judge.combination, judge.role)
                 except ValueError as error:
                     raise ValueError(f"the judge {quoted(name)}: {error}") from None
         return self
@@ -343,9 +343,9 @@ class SetDefinition(Spec):
                         )
         return self
 
-    def _check_combination(self, combination: Combination, role: JudgeRole) -> None:
-        """A member of the other role would show an evaluation judge's verdicts to developers, or
-        let them change it."""
+    def check_combination(self, combination: Combination, role: JudgeRole) -> None:
+        """Raise ValueError unless a judge of this role may have the rule. A member of the other
+        role would show an evaluation judge's verdicts to developers, or let them change it."""
         if combination.criterion not in self.criteria:
             raise ValueError(f"its criterion must be one of {listed(self.criteria)}")
         combination.validate_on(self.criteria[combination.criterion].answer_scale)

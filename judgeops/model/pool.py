@@ -13,6 +13,7 @@ from judgeops import size_limits
 from judgeops.errors import LimitError, NotFoundError, listed, quoted
 from judgeops.model import checks
 from judgeops.model.categories import Categories, grouped
+from judgeops.model.combination import Combination
 from judgeops.model.combined_judges import combined_answers, combined_records, combined_versions
 from judgeops.model.definition import SetDefinition
 from judgeops.model.identity import fold
@@ -96,7 +97,8 @@ class Pool:
 
     A pool holds everything, the holdout included, so operations decide what leaves it.
     Its arrays are shared between callers and must not be written to. A stored set's pool has its
-    `set_id`, and a `stamp` that differs whenever its data does.
+    `set_id`, and a `stamp` that differs whenever its data does, and its combined judges'
+    `earlier_rules`.
     """
 
     definition: SetDefinition
@@ -112,11 +114,13 @@ class Pool:
     notes: Sequence[str] = ()
     set_id: int | None = None
     stamp: Hashable = None
+    earlier_rules: Mapping[str, Sequence[Combination]] | None = None
 
     def __post_init__(self) -> None:
         """Add the combined judges' versions, which depend on the definition."""
         stored = self.stored_versions
-        object.__setattr__(self, "versions", [*stored, *combined_versions(self.definition, stored)])
+        combined = combined_versions(self.definition, stored, self.earlier_rules or {})
+        object.__setattr__(self, "versions", [*stored, *combined])
 
     @property
     def stored_versions(self) -> list[JudgeVersion]:

@@ -96,7 +96,7 @@ class JudgeVersion(Spec):
         if spec.combination:
             names = spec.combination.members
             members = [cls.configured(definition, name, criterion) for name in names]
-            return cls.combined(definition, judge, criterion, members)
+            return cls.combined(definition, judge, spec.combination, members)
         return cls(
             judge=judge,
             criterion=criterion,
@@ -113,18 +113,18 @@ class JudgeVersion(Spec):
 
     @classmethod
     def combined(
-        cls, definition: SetDefinition, judge: str, criterion: str, members: Sequence[Self]
+        cls, definition: SetDefinition, judge: str, rule: Combination, members: Sequence[Self]
     ) -> Self:
         """A combined judge's version over these versions of its members."""
-        asked = definition.criteria[criterion]
+        asked = definition.criteria[rule.criterion]
         oldest = min(members, key=lambda it: (asked.stands(it.rubric), it.rubric == asked.rubric))
         return cls(
             judge=judge,
-            criterion=criterion,
+            criterion=rule.criterion,
             rubric=oldest.rubric,
             served_model=served_together({it.judge: it.served_model for it in members}),
             endpoint=EndpointUsed(),
-            combination=definition.judges[judge].combination,
+            combination=rule,
             members=tuple(members),
             used=max(members, key=last_used).used,
             verdicts=members[0].verdicts,

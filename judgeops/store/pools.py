@@ -33,7 +33,11 @@ from judgeops.store.items import (
 )
 from judgeops.store.labels import label_records, label_snapshot, load_labels
 from judgeops.store.rounds import load_rounds
+<<<<<<< HEAD
 from judgeops.store.sets import StoredSet, get_set, label_count, label_stamp
+=======
+from judgeops.store.sets import StoredSet, earlier_rules, get_set, label_stamp
+>>>>>>> 59de57d (Keep a combined judge's earlier rules as versions, to compare and restore)
 from judgeops.store.tables.base import Arrays, pack, table, unpack
 from judgeops.store.tables.sets import SnapshotRow
 from judgeops.store.verdicts import (
@@ -93,6 +97,9 @@ def load_pool(database: Database, cache: Cache, name_or_id: str | int) -> Pool:
                 columns=_StoredColumns(database, cache, stored, versions),
                 set_id=stored.id,
                 stamp=(stored.revision, labels),
+                earlier_rules=cache.get(
+                    ("rules", stored.id), stored.revision, lambda: earlier_rules(session, stored)
+                ),
             )
 
         return cache.get(("pool", stored.id), (stored.revision, labels), load)

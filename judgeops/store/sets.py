@@ -1,6 +1,7 @@
 """Read the `sets` table, track when a set has changed, and export and import its history."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, fields
 from functools import lru_cache
 from typing import Any
@@ -10,10 +11,11 @@ from sqlalchemy import func, select, update
 from sqlmodel import Session, col
 
 from judgeops.errors import InputError, NotFoundError, listed, quoted
+from judgeops.model.combination import Combination
 from judgeops.model.definition import SetDefinition, is_name
 from judgeops.store.tables import all_tables
 from judgeops.store.tables.base import SetHistory, table
-from judgeops.store.tables.sets import LabelRow, SetRow, WithdrawalRow
+from judgeops.store.tables.sets import DefinitionChange, LabelRow, SetRow, WithdrawalRow
 from judgeops.validation import validated
 
 SETS = table(SetRow)
@@ -129,3 +131,20 @@ def _history_models() -> dict[str, type[SetHistory]]:
     order = [table.name for table in all_tables().sorted_tables]
     models = {str(model.__tablename__): model for model in SetHistory.__subclasses__()}
     return {name: models[name] for name in order if name in models}
+
+
+def earlier_rules(session: Session, stored: StoredSet) -> dict[str, list[Combination]]:
+    """For each combined judge, the other rules that it has had and may still have, oldest first."""
+    definition = stored.definition
+    rules: dict[str, list[Combination]] = {
+        name: [] for name, judge in definition.judges.items() if judge.combination
+    }
+    query = select(DefinitionChange.before).filter_by(set_id=stored.id)
+    for before in session.scalars(query.order_by(DefinitionChange.time)) if rules else ():
+        for name, known in rules.items():
+            with suppress(LookupError, TypeError, ValueError):
+                rule = Combination.model_validate(before["judges"][name]["combination"])
+                definition.check_combination(rule, definition.judges[name].role)
+                if rule not in (*known, definition.judges[name].combination):
+                    known.append(rule)
+    return rules

@@ -14,6 +14,7 @@ from judgeops.holdout.check import check_set
 from judgeops.holdout.ledger import read_ledger
 from judgeops.judges.editing import save_judge
 from judgeops.judges.grading.grade import GradeRequest, grade
+from judgeops.judges.history import diff_versions, revert_judge
 from judgeops.judges.run import run_judge
 from judgeops.model.pool_building import pool_of
 from judgeops.model.records import Contents, Item, Verdict
@@ -189,6 +190,25 @@ def test_a_members_new_verdicts_are_a_new_version_and_another_try(workspace, pan
     tried = [entry.version for entry in read_ledger(workspace, OPERATOR, "tickets").entries]
     assert len(set(tried)) == 2 and tried[0] == before
     assert open_pool(workspace, "tickets").version(f"panel@{before}", "correct").id == before
+
+
+def test_an_earlier_rule_can_be_compared_and_restored_with_its_certificate(workspace, panel):
+    first = panel().versions["correct"]
+    certificate = check_set(workspace, OPERATOR, "tickets", "panel").certificate
+    save_judge(workspace, DEVELOPER, "tickets", "panel", combined(CASCADE))
+    change = diff_versions(workspace, DEVELOPER, "tickets", "panel")
+    assert change.baseline.id == first and "+unsure_below = 0.9" in change.diff
+    revert_judge(workspace, DEVELOPER, "tickets", "panel", first)
+    assert check_set(workspace, OPERATOR, "tickets", "panel").certificate.id == certificate.id
+
+
+def test_an_earlier_rule_over_evaluation_judges_is_not_shown_to_developers(workspace, server):
+    sealed = {"role": "evaluation", "endpoint": "local", "model": "secret"}
+    panel = combined([{"members": "sealed"}], role="evaluation")
+    store_set(workspace, judges=MEMBERS | {"sealed": sealed, "panel": panel})
+    run_judge(workspace, OPERATOR, "tickets", "panel")
+    save_judge(workspace, OPERATOR, "tickets", "panel", combined(VOTE, role="development"))
+    assert open_pool(workspace, "tickets").versions_of("panel", "correct") == []
 
 
 def test_the_monitor_catches_members_that_change_silently(workspace, server, panel, cli):

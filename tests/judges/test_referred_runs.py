@@ -6,6 +6,7 @@ import json
 
 import pytest
 
+from judgeops import Client
 from judgeops.access import OPERATOR, Actor
 from judgeops.backup import back_up, restore
 from judgeops.drift.check import check_drift
@@ -28,7 +29,7 @@ from judgeops.workspace import Workspace
 from tests.support.calibration import answer
 from tests.support.judged_sets import DEVELOPER, honest, number, outputs, store_set
 from tests.support.rating import FAIL, PASS, Rater, add_labels, number_in, stored_labels
-from tests.support.web import client
+from tests.support.web import client, serving, token
 
 REFERRED = {0, 5, 10, 15}
 
@@ -88,7 +89,8 @@ def test_a_run_waits_for_raters_and_their_labels_enter_nothing_else(any_workspac
     assert {n for n, row in rows.items() if row["verdict_by"] == "people"} == REFERRED
     assert all(row["verdict"] == ("pass" if n % 4 else "fail") for n, row in rows.items())
     assert done.criteria[0].score.value == 0.75
-    assert finished_run(workspace, OPERATOR, "tickets", only_referral(workspace).id).run == done.run
+    with serving(workspace) as url, Client(url, token(workspace, "lead")) as client:
+        assert client.get_referred_run("tickets", only_referral(workspace).id).run == done.run
     assert figures() == before
 
     # Another file with one new output asks people about that one only.

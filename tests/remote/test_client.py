@@ -48,10 +48,10 @@ def test_every_reading_operation_answers_alike(workspace, url):
         "find_errors": {"judge": "cheap"},
         "list_disagreements": {"judge": "cheap", "stratum": ["topic=a"]},
     }
-    tested_below = {"export", "export_canary", "get_judge_run"}
+    tested_apart = {"export", "export_canary", "get_judge_run", "get_referred_run"}
     with Client() as local, Client(url, token(workspace, "lead")) as remote:
         for name, operation in all_operations().items():
-            if operation.method == "GET" and name not in tested_below:
+            if operation.method == "GET" and name not in tested_apart:
                 path = [values[variable] for variable in re.findall(r"<(\w+)>", operation.path)]
                 here, there = (
                     getattr(client, name)(*path, **fields.get(name, {}))
