@@ -159,7 +159,7 @@ class Estimates:
     def weights(self) -> Floats:
         """The sampling weight of each of `positions`."""
         tabulation = self._tabulation(None)
-        return tabulation.weights[np.argsort(tabulation.labelled)]
+        return totals(tabulation.labelled, tabulation.weights)[self._frame.survey.labelled]
 
     @cached_property
     def label_worth(self) -> float:

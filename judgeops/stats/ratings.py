@@ -82,11 +82,13 @@ class RatedSample:
 
     def draws(self, name: RatingName) -> Floats:
         """With few families a bootstrap is too narrow, so its deviations are stretched to those of
-        Student's interval: by t / z √((m + 1) / (m - 1)), for Kish's effective number m."""
+        Student's interval: by t / z √((m + 1) / (m - 1)), for Kish's effective number m. A
+        further (m + 1.5) / m undoes their dilution by the pseudo-family."""
         from scipy.special import stdtrit
 
         families = max(self._weight.sum() / self._typical_weight, _FEWEST_FAMILIES)
         stretch = stdtrit(families - 1, 0.975) / 1.96 * np.sqrt((families + 1) / (families - 1))
+        stretch *= 1 + _PRIOR / families
         places = np.resize(np.arange(_CORNERS, _PLACES), DRAWS)
         return self._draws(name, places, _PRIOR, stretch)
 
@@ -138,6 +140,10 @@ class RatedSample:
 
     @cached_property
     def _family(self) -> Codes:
+        """From 0. Finding that no two items are related is faster than numbering them."""
+        ordered = np.sort(self.family)
+        if (ordered[1:] != ordered[:-1]).all():
+            return np.arange(len(ordered))
         return renumbered(self.family)
 
     @cached_property
