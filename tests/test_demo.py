@@ -41,7 +41,7 @@ def labelled(cli):
 
 
 def test_a_label_given_in_the_demo_changes_its_report(spawn, installed, browser, cli, tmp_path):
-    demo, said, (link, rate, drift) = start_demo(spawn, installed, tmp_path)
+    demo, said, (link, rate, _, drift) = start_demo(spawn, installed, tmp_path)
     assert re.search(r"flan-t5-base passes \d+% .* task_type = change_request", said)
     assert "are simulated" in said
     before = labelled(cli)

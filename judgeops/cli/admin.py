@@ -97,6 +97,7 @@ def demo(no_browser: bool, port: int, load_only: bool) -> None:
         link = f"{url}{invite(workspace, OPERATOR, 'demo', 'lead').path}?next=/sets/{SET}"
         say(f"\nSign in, and see this report: {link}")
         say(f"Label items, which changes it: {url}/rate")
+        say(f"Improve its unfit judge, and certify that: {url}/sets/{SET}/improve")
         say(f"See a model upgrade caught: {url}/sets/{UPGRADED_SET}/drift/{JUDGE}")
         say("Press Ctrl-C to stop.")
         if not no_browser:

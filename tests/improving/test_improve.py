@@ -16,10 +16,13 @@ from judgeops.holdout.check import check_set
 from judgeops.holdout.ledger import read_ledger, retire_round
 from judgeops.improving.improve import improve_judge
 from judgeops.improving.results import ImproveRequest
+from judgeops.judges.run import run_judge
 from judgeops.model.records import Contents, Item, Label, Verdict
 from judgeops.sets.importing import import_contents
 from judgeops.sets.opening import open_pool
 from tests.support.calibration import DEVELOPER, add, answer
+from tests.support.judge_server import JudgeServer
+from tests.support.judged_sets import honest, number, store_set
 from tests.support.sets import definition
 from tests.support.web import serving, token
 
@@ -262,6 +265,38 @@ def test_a_cascade_calls_the_second_judge_only_where_the_first_is_unsure(workspa
     assert result.candidates[0].kind == "cascade" and result.candidates[0].calls < 1.6
     labels, verdicts, _ = held_out(workspace)
     assert (labels != verdicts).mean() < 0.02
+
+
+def test_a_cascade_starts_with_the_judge_whose_endpoint_is_cheaper(workspace, home):
+    """`cheap` errs only on the topic a, so it passes those items on to `dear`."""
+
+    def verdict(request):
+        wrong = request.body["model"] == "small" and number(request) % 4 == 0
+        return "pass" if (honest(request) == "pass") != wrong else "fail"
+
+    judges = {
+        "cheap": {"endpoint": "low", "model": "small"},
+        "dear": {"endpoint": "high", "model": "large"},
+    }
+    with JudgeServer(verdict) as server:
+        server.configure(home, "low", price={"input": 1, "output": 1})
+        server.configure(home, "high", price={"input": 10, "output": 10})
+        store_set(workspace, 160, judges=judges, holdout=0.3)
+        with pytest.raises(InputError, match="Grade them with `judgeops judge run"):
+            improve(workspace)
+        for judge in judges:
+            run_judge(workspace, OPERATOR, "tickets", judge)
+        calls = len(server.requests)
+
+        result = improve(workspace)
+
+        assert len(server.requests) == calls
+    print([(c.description,c.results[0].errors,c.calls,c.dollars) for c in result.candidates], result.notes)
+    best, alone = result.candidates[0], next(it for it in result.candidates if it.kind == "judge")
+    assert result.configuration.combination.stages[0].members == ("cheap",)
+    assert (best.kind, best.results[0].errors, alone.description) == ("cascade", 0, "dear")
+    assert best.dollars == pytest.approx(alone.dollars * (0.1 + best.calls - 1), rel=0.02)
+    assert result.next_action.kind == "grade"
 
 
 def test_neither_the_holdout_nor_an_evaluation_judge_affects_the_result(workspace):

@@ -2,10 +2,15 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy.stats import entropy
+from scipy.stats import binom, entropy
 
 from judgeops.stats.confusion import MEASURES
-from judgeops.stats.sample_size import BinaryJudge, chance_shown, size_for_chance
+from judgeops.stats.sample_size import (
+    BinaryJudge,
+    chance_after_pilot,
+    chance_shown,
+    size_for_chance,
+)
 
 LIMITS = {"false_pass": 0.2, "false_failure": 0.15, "kappa": 0.55}
 
@@ -40,6 +45,17 @@ def test_the_implied_failing_share_gives_the_verdicts_back(fails, false_pass, fa
     judge = BinaryJudge.at_most(BinaryJudge.failing_from(np.array([fails]), *errors), *errors)
     assert 1 - judge.passes == pytest.approx(fails)
     assert judge.false_pass <= false_pass and judge.false_failure <= false_failure
+
+
+@pytest.mark.parametrize("errors", [4, 10, 16, 26])
+def test_the_chance_after_a_pilot_is_that_of_its_posterior(errors):
+    """Draw the true rate from Jeffreys's posterior, then 200 labels, and apply the test."""
+    rng = np.random.default_rng(errors)
+    seen = rng.binomial(200, rng.beta(errors + 0.5, 100 - errors + 0.5, 20_000))
+    ratio = binom.logpmf(seen, 200, seen / 200) - binom.logpmf(seen, 200, 0.2)
+    shown = ((seen < 40) & (ratio > 3.2)).mean()
+    chance = chance_after_pilot(*one(errors / 100, 0.2, 100, 200), evidence=3.2)
+    assert chance == pytest.approx(shown, abs=0.04)
 
 
 def test_the_size_for_a_chance_has_that_chance():
