@@ -68,7 +68,8 @@ class WriterRequest(Prompter):
             example = ShownExample(case, item, scale.orders[0])
             parts = example_parts(example, base.criterion, criterion)
             parts["people"] = parts.pop("verdict")
-            parts["grader"] = scale.answer(verdicts.values[at], verdicts.numbers[at]) or ""
+            verdict = scale.answer(verdicts.values[at], verdicts.numbers[at])
+            parts["grader"] = criterion.asked_of(item).answer_scale.said(verdict) or ""
             if reason := records[at][0].rationale:
                 parts["grader_reason"] = shortened(reason, _REASON_LENGTH)
             shown.append(parts)

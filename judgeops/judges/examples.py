@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from judgeops.errors import InputError, quoted
+from judgeops.model import checks
 from judgeops.model.additions import Additions, Example
 from judgeops.model.identity import input_hash
 from judgeops.model.pool import Pool
@@ -95,5 +96,5 @@ def _ties(item: Item) -> set[tuple[str, object]]:
 def _text(item: Item) -> str:
     """The first word keeps the vocabulary from being empty."""
     outputs = sorted(content_text(text) for text in (item.output, item.output_b) if text)
-    texts = ("item", content_text(item.input), *outputs)
+    texts = ("item", str(item.fields.get(checks.TEXT, "")), content_text(item.input), *outputs)
     return " ".join(text[:_COMPARED_LENGTH] for text in texts)

@@ -7,13 +7,18 @@ import pytest
 
 import judgeops
 from judgeops.access import OPERATOR
+from judgeops.improving.improve import improve_judge
+from judgeops.improving.prompt_writer import WriterRequest
+from judgeops.improving.results import ImproveRequest
 from judgeops.jobs.judge_runs import judge_runs, perform_judge_run
 from judgeops.judges.run import run_judge
+from judgeops.model.additions import Example
 from judgeops.model.records import Contents, Item, Label
 from judgeops.sets.importing import import_contents
 from judgeops.sets.opening import open_pool
+from tests.support import checklists
 from tests.support.judge_server import JudgeServer, Raw, Say
-from tests.support.judged_sets import DEVELOPER, JUDGES, stored_verdicts
+from tests.support.judged_sets import DEVELOPER, JUDGES, honest, store_set, stored_verdicts
 from tests.support.sets import definition
 from tests.support.web import client
 
@@ -175,3 +180,30 @@ def test_judge_add_sets_and_removes_instructions_and_examples(workspace, server,
     assert additions("--examples", 0) == {"instructions": RULE, "shown": 4, "examples": []}
     assert additions("--instructions", "") is None
     assert before.matches(open_pool(workspace, "tickets").definition)
+
+
+def test_a_pair_is_tried_in_both_orders(workspace, home):
+    """Without examples, the model prefers whichever output comes first."""
+    with JudgeServer(lambda it: honest(it) if "Example 1" in it.prompt else "a") as server:
+        server.configure(home)
+        store_set(workspace, 33, pairs=True, strata=[])
+        run_judge(workspace, DEVELOPER, "tickets", "cheap")
+        request = ImproveRequest(judge="cheap", save_as="taught", only="examples", max_calls=66)
+        result = improve_judge(workspace, DEVELOPER, "tickets", request)
+    assert [it.results[0].errors for it in result.candidates] == [0, 1]
+    for item_id, verdicts in stored_verdicts(workspace, "taught").items():
+        better = "a" if int(item_id[1:]) % 3 else "b"
+        assert {it.order: it.value for it in verdicts} == {"ab": better, "ba": better}
+
+
+def test_the_writer_reads_a_check_with_negative_points_as_met_or_not(workspace, home, tmp_path):
+    with JudgeServer(lambda request: "not met") as server:
+        server.configure(home)
+        settings = 'holdout = 0\n[judges.cheap]\nendpoint = "local"\nmodel = "small"'
+        checklists.store(workspace, tmp_path, [checklists.item(0, [checklists.RUDE])], settings)
+        run_judge(workspace, DEVELOPER, "tickets", "cheap")
+    pool = open_pool(workspace, "tickets")
+    case = Example(item=pool.items([0])[0].id, label="fail")
+    prompt = WriterRequest(pool, pool.version("cheap", "checks"), [case]).only_prompt.user
+    parts = dict(re.findall(r"<example_([a-z]+)-\w+>\n(.*)", prompt))
+    assert (parts["criterion"], parts["people"], parts["grader"]) == ("Is rude", "met", "not met")
