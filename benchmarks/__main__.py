@@ -16,6 +16,7 @@ PACKAGES = {
         "ratings",
         "cost",
         "scores",
+        "systems",
         "drift",
         "improving",
         "prompts",

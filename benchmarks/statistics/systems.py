@@ -30,8 +30,10 @@ from benchmarks.statistics.systems_worlds import (
     width,
 )
 from judgeops.calibration.estimates import estimate
+from judgeops.model.pool import Pool
+from judgeops.model.versions import JudgeVersion
+from judgeops.results import Figure
 from judgeops.runs.scoring import Terms, score_run
-from judgeops.stats.proportions import Z95
 
 _NOT_COVERAGE = ("null", "width", "uncorrected")
 _PANEL = Ratings(whole=True, raters=3, rater_noise=0.6)
@@ -84,21 +86,25 @@ def public_ratings(file: str) -> Rated:
 
 
 def labels_saved(file: str, labels: int, repeats: int) -> Row:
-    """The squared error of a plain mean of a uniform sample, over that of a campaign's estimate;
-    and the same for the widths, where the plain mean has the normal interval."""
+    """The labels that a uniform sample without a judge needs for a campaign's width, which allows
+    for the pool being a sample too; and for its squared error about the pool's own mean."""
     rated, rng = public_ratings(file), np.random.default_rng(0)
     ratings, figures = rated.people.mean(axis=1), []
     for _ in range(repeats):
         pool = rated.sampled(rng, labels, "mean-rating")
-        figures.append(estimate(pool, CRITERION, pool.versions[0]).overall.figure("mean_rating"))
-    plain = ratings.var() / labels
+        figures.append(_mean_rating(pool, pool.versions[0]))
+    sizes = np.geomspace(labels / 2, len(ratings), 12).astype(int)
+    pools = ([rated.sampled(rng, size) for _ in range(5)] for size in sizes)
+    widths = [np.mean([width(_mean_rating(pool, None)) for pool in same]) for same in pools]
+    for_width = np.interp(-np.mean(list(map(width, figures))), -np.array(widths), sizes)
     error = np.mean([((figure.value or 0) - ratings.mean()) ** 2 for figure in figures])
-    of_width = plain * (2 * Z95 / np.mean(list(map(width, figures)))) ** 2
-    measured = (
-        f"{of_width:.1f} times fewer labels for the width, and "
-        f"{plain * (1 - labels / len(ratings)) / error:.1f} for the error"
-    )
-    return Row(f"{file}, {labels} labels", measured, "a uniform sample", "over 1", of_width > 1)
+    for_error = 1 / (error / ratings.var() + 1 / len(ratings))
+    uniform = f"{for_width:.0f} for the width, {for_error:.0f} for the error"
+    return Row(f"Mean of {file}", f"{labels} labels", uniform, "fewer", bool(labels < for_width))
+
+
+def _mean_rating(pool: Pool, version: JudgeVersion | None) -> Figure:
+    return estimate(pool, CRITERION, version).overall.figure("mean_rating")
 
 
 def systems_left_out() -> Iterator[Row]:

@@ -8,6 +8,7 @@ import numpy as np
 
 from judgeops.stats.bootstrap import Bootstrap, Tail
 from judgeops.stats.grouping import Codes, Floats, Mask, crossed, totals
+from judgeops.stats.inclusion import effective_size
 from judgeops.stats.multipliers import family_keys
 
 _DRAWS = 1000
@@ -58,6 +59,11 @@ class Games:
         """[i, j]: how often they met, unweighted."""
         ones = np.ones(len(self.weight))
         return self._matrix(ones, ones)
+
+    def families_of(self, system: int) -> float:
+        """Kish's effective number of families among a system's games."""
+        played = (self.first == system) | (self.second == system)
+        return effective_size(totals(self.family[played], self.weight[played]))
 
     def drawn_wins(self, *, prior_per_pair: bool) -> Floats:
         """[draw, i, j]: `wins` in the Bayesian bootstrap over families, with a pseudo-family that

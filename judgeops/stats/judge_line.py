@@ -24,6 +24,8 @@ _TILTS, _TILTED_FAMILIES = np.linspace(-1, 1, 9), 20
 """In standard deviations of y. A tilt of 1 leaves a third of the sample's effective size."""
 _MOST_NOISE = 0.5
 """The largest share of y's variance that is put down to the raters' own disagreement."""
+_SECOND_RATINGS = 20
+"""These give the raters' variance to within about a third. With fewer it counts as unknown."""
 _LEAST_VARIANCE = 1e-9
 
 
@@ -42,16 +44,17 @@ class RatedItems:
 
 
 def rater_noise(item: Codes, rater: Codes, rating: Floats, items: int) -> Floats:
-    """For each item, the variance s² / k of the mean of its k ratings, or NaN if none has two.
+    """For each item, the variance s² / k of the mean of its k ratings. NaN if too few have two.
 
     s² is the pooled variance within items. A rater's constant leniency is taken out of it as far as
     it does not vary between items, as it does not where the same raters rate them all.
 
-    >>> rater_noise(np.array([0, 0, 1, 1]), np.arange(4) % 2, np.array([0, 0.2, 1, 0.8]), 2)
+    >>> ratings = np.tile([0, 0.2, 1, 0.8], 10)
+    >>> rater_noise(np.arange(40) // 2, np.arange(40) % 2, ratings, 20)[:2]
     array([0.01, 0.01])
     """
     count = np.maximum(np.bincount(item, minlength=items), 1)
-    if not (freedom := int((count - 1).sum())):
+    if (freedom := int((count - 1).sum())) < _SECOND_RATINGS:
         return np.full(items, np.nan)
     residual = rating - (totals(item, rating, items) / count)[item]
     repeated = np.maximum(totals(rater, count[item] > 1), 1)

@@ -20,6 +20,7 @@ from judgeops.stats.bootstrap import Bootstrap, Side, Tail
 from judgeops.stats.confusion import ratio
 from judgeops.stats.grouping import Codes, Families, Floats, per_cell, totals
 from judgeops.stats.multipliers import family_keys
+from judgeops.stats.proportions import Z95
 
 _LABELS_FOR_SLOPE = 20
 """With fewer, estimating a slope adds about as much variance as it removes."""
@@ -104,8 +105,10 @@ class GroupMeans:
             centre = mean + share * (end - mean)
             variance = self.widening[group] ** 2 * self.variance[group]
             variance += (share * (end - centre)) ** 2 / _PSEUDO_FAMILIES
-            bound = Tail.of_moments(centre, variance, side).bound(0.025)
-            return round(bound + missed * (end - bound), 6)
+            # Where the missed items are all that is uncertain, this puts them at the end.
+            half = missed * (end - centre) / 2
+            tail = Tail.of_moments(centre + half, variance + (half / Z95) ** 2, side)
+            return round(tail.bound(0.025), 6)
 
         return Figure(value=mean, low=min(limit("low", 0), mean), high=max(limit("high", 1), mean))
 

@@ -19,6 +19,8 @@ from judgeops.stats.games import Games, mutual_groups
 from judgeops.stats.grouping import Codes, Floats
 
 _NEWTON_STEPS, _TOLERANCE = 60, 1e-7
+_SHORTFALL = 3
+"""A bootstrap of m families is about this many parts in m narrower than Student's interval."""
 
 
 def bradley_terry(games: Games) -> list[Figure]:
@@ -38,7 +40,13 @@ def bradley_terry(games: Games) -> list[Figure]:
         fitted = _fit(games.wins[among][None], np.zeros(len(members)))[0]
         drawn = _fit(draws[:, *among], fitted)
         for index, system in enumerate(members):
-            ratings[system] = percentile_interval(round(fitted[index], 9) + 0, drawn[:, index])
+            rating, widening = (
+                round(fitted[index], 9) + 0,
+                1 + _SHORTFALL / games.families_of(system),
+            )
+            ratings[system] = percentile_interval(
+                rating, rating + widening * (drawn[:, index] - rating)
+            )
     return ratings
 
 

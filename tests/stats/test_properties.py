@@ -11,6 +11,7 @@ import krippendorff
 import numpy as np
 import pytest
 from scipy import stats
+from scipy.special import logit
 from sklearn import metrics
 
 import judgeops.stats
@@ -23,11 +24,14 @@ from judgeops.stats.correction import corrected_pass_rate
 from judgeops.stats.drift import canary, shift
 from judgeops.stats.drift.style_shift import stratified_auc
 from judgeops.stats.estimate import Estimate, Pair
+from judgeops.stats.games import Games
 from judgeops.stats.grouping import Families
 from judgeops.stats.means import Clustered, mean_score
+from judgeops.stats.rating_means import GroupMeans
 from judgeops.stats.ratings import RatedSample
 from judgeops.stats.sign_flips import sign_flip_p
 from judgeops.stats.survey import FIRST_CELL, Survey, Tabulation
+from judgeops.stats.system_ratings import bradley_terry
 from tests.support.intervals import share_interval
 
 
@@ -85,7 +89,8 @@ def counted(name):
 
 def post_stratified_weights(data):
     labelled = data.score < 0.5
-    return labelled * (np.bincount(data.judge) / np.bincount(data.judge, labelled))[data.judge]
+    labels = np.maximum(np.bincount(data.judge, labelled), 1)
+    return labelled * (np.bincount(data.judge) / labels)[data.judge]
 
 
 def paired_test(data):
@@ -114,6 +119,22 @@ def rated(name):
         )
 
     return figure
+
+
+def mean_rating(data):
+    """A judge's verdict is its cell. The items with a score under a half stand in for a sample."""
+    labelled, one = np.flatnonzero(data.score < 0.5), 0 * data.family
+    sample = labelled, post_stratified_weights(data)[labelled], data.human[labelled] * 1.0
+    return GroupMeans.of(one, data.judge, one * 1.0, Families.of(data.family), *sample).figure(0)
+
+
+def two_systems(data):
+    first = np.zeros(len(data.score), dtype=int)
+    return Games.of(2, first, first + 1, data.human * 1.0, 1 + data.score, data.family)
+
+
+def rating_gap(data):
+    return logit(np.average(data.human, weights=1 + data.score))
 
 
 def shift_p(data):
@@ -220,6 +241,12 @@ METHODS = {
         ),
         lambda d: np.average(d.human, weights=post_stratified_weights(d)),
         complement,
+    ),
+    "GroupMeans": Method(
+        mean_rating, lambda d: np.average(d.human, weights=post_stratified_weights(d)), complement
+    ),
+    "bradley_terry": Method(
+        lambda d: bradley_terry(two_systems(d))[0], lambda d: rating_gap(d) / 2, negated
     ),
     "corrected_share": Method(run_share, lambda d: (d.judge.mean() - 0.1) / 0.8, complement),
     "alpha": Method(
