@@ -13,6 +13,11 @@ from judgeops.model.pool import Pool
 from judgeops.model.records import Split
 from judgeops.model.verdicts import MISSING
 
+COUNTS_CHECKS = (
+    "Figures and counts of items are of checks, and a label answers one check. A check with "
+    "negative points passes when it is not met. One that people find not applicable is left out."
+)
+
 
 def tag_field(pool: Pool) -> str:
     """What a report calls the tags, as if they were a field."""
@@ -40,13 +45,11 @@ def tag_groups(pool: Pool) -> Iterator[tuple[str, Categories]]:
         yield tag, Categories(("without", "with"), has_tag)
 
 
-def checklist_note(pool: Pool, criterion: str, split: Split) -> str:
-    labels, within = pool.labels[criterion], pool.within(split)
-    sizes = (
+def checklist_sizes(pool: Pool, criterion: str, split: Split) -> str:
+    within = pool.within(split)
+    labelled = within & (pool.labels[criterion].reference != MISSING)
+    every, with_labels = (
         f"{counted(len(rows), 'check')} of {counted(pool.count_items(rows), 'item')}"
-        for rows in map(np.flatnonzero, (within, within & (labels.reference != MISSING)))
+        for rows in map(np.flatnonzero, (within, labelled))
     )
-    return (
-        "The figures count checks. There are {}, with labels on {}. A check with negative points "
-        "passes when it is not met, and one that people find not applicable is left out."
-    ).format(*sizes)
+    return f"There are {every}, with labels on {with_labels}."

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from judgeops.calibration.check_tags import checklist_note, names_tags
+from judgeops.calibration.check_tags import checklist_sizes, names_tags
 from judgeops.calibration.raters import rater_agreement
 from judgeops.calibration.rating_curves import rating_curve
 from judgeops.calibration.results import (
@@ -287,7 +287,7 @@ class ReportPlan:
     def _notes(self, subjects: Sequence[Subject]) -> Iterator[str]:
         yield from self.pool.notes
         if self.pool.definition.has_checklists:
-            yield checklist_note(self.pool, self.criteria[0], self.split)
+            yield from (checklist_sizes(self.pool, self.criteria[0], it.split) for it in subjects)
         yield from label_notes(self.pool, self.criteria, subjects)
         yield from (old_question_note(self.pool, version) for version in self.outdated)
         graded = {version.judge for version in self.outdated} | {v.judge for v, _ in self.shown}
@@ -298,7 +298,7 @@ class ReportPlan:
             if not subject.version.matches(self.pool.definition):
                 yield f"The verdicts of {subject.name} predate its present configuration or rubric."
         if self.pool.kind == "store" and self.split != "tune":
-            tune = counted(int(self.pool.within("tune").sum()), "item")
+            tune = counted(int(self.pool.within("tune").sum()), self.pool.definition.unit)
             yield f"Disagreements are listed from the tune split only, which has {tune}."
 
 

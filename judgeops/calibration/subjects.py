@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from judgeops import size_limits
 from judgeops.calibration.alt_test import RaterContests
-from judgeops.calibration.check_tags import tag_field, tag_groups
+from judgeops.calibration.check_tags import COUNTS_CHECKS, tag_field, tag_groups
 from judgeops.calibration.estimates import Estimates
 from judgeops.calibration.results import (
     THIN_BELOW,
@@ -322,6 +322,8 @@ def labelled_holdout(pool: Pool, criterion: str) -> Mask:
 def label_notes(pool: Pool, criteria: Sequence[str], subjects: Sequence[Subject]) -> Iterator[str]:
     """What a reader must know about the labels behind the figures."""
     yield from pool.definition.notes()
+    if pool.definition.has_checklists:
+        yield COUNTS_CHECKS
     for name in criteria:
         if assisted := pool.labels[name].assisted:
             answered = counted(int((assisted.reference != MISSING).sum()), "item")
@@ -333,10 +335,8 @@ def label_notes(pool: Pool, criteria: Sequence[str], subjects: Sequence[Subject]
     if simulated := list(filter(is_simulated, raters)):
         yield f"The labels of {joined(simulated)} are simulated: no person gave them."
     labelled = np.any([pool.labels[name].reference != MISSING for name in criteria], axis=0)
-    families, items = (
-        len(np.unique(pool.family[labelled])),
-        pool.count_items(np.flatnonzero(labelled)),
-    )
+    families = len(np.unique(pool.family[labelled]))
+    items = pool.count_items(np.flatnonzero(labelled))
     if families < min(_FEW_FAMILIES, items / 2):
         yield (
             f"The {items:,} labelled items form only {counted(families, 'family', 'families')}, so "

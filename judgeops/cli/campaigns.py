@@ -44,7 +44,8 @@ _campaign_argument = click.argument("name", default="calibration")
 def sample(set_name: str, dry_run: bool, as_json: bool, **options: Any) -> None:
     """Draw the next round of items for raters, and print {"items": [ids]}.
 
-    A label for a drawn item counts toward the round, from the browser or from `import`.
+    A label for a drawn item counts toward the round, from the browser or from `import`. On a
+    checklist, whole items are drawn until they have about --labels checks.
 
     \b
     Examples:

@@ -24,6 +24,7 @@ from judgeops.judges.calling import caller_for
 from judgeops.judges.calls import UNANSWERED, Call, CallResult, JudgeStopped
 from judgeops.judges.providers.base import read_verdict
 from judgeops.judges.uses import logged
+from judgeops.model.checks import Check
 from judgeops.model.definition import Spec
 from judgeops.model.identity import digest, fold
 from judgeops.model.pool import Pool
@@ -165,7 +166,10 @@ def received(
     if len(given) < repeats:
         wanted = f"{repeats} times, and number them in `repeat`" if repeats > 1 else "once"
         raise InputError(f"There are too few verdicts. Grade each item of the canary {wanted}.")
-    ids = [item.id for item in pool.items(question.position for question in questions)]
+    ids, checks = [], []
+    for item in pool.items(question.position for question in questions):
+        ids.append(item.id)
+        checks.append(Check.of(item.fields) if pool.definition.has_checklists else None)
     rows = {(ids[row], question.order): row for row, question in enumerate(questions)}
     columns = {number: column for column, number in enumerate(given[:repeats])}
     codes = np.full((len(questions), repeats), MISSING, dtype=np.int8)
@@ -180,7 +184,10 @@ def received(
         if named != criterion or verdict.repeat not in columns:
             continue
         cell = row, columns[verdict.repeat]
-        code, number = _read(pool.definition.criteria[criterion].answer_scale, verdict.verdict)
+        value = (
+            check.stored(verdict.verdict, NOWHERE) if (check := checks[row]) else verdict.verdict
+        )
+        code, number = _read(pool.definition.criteria[criterion].answer_scale, value)
         if codes[cell] not in (MISSING, code) or abs(numbers[cell] - number) > 0:
             raise InputError(
                 f"The item {quoted(verdict.item_id)} has two different verdicts for repeat "

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Literal
 
 from judgeops.errors import InputError, shortened
+from judgeops.files.checklists.lists import LISTS, ONE_CHECK
 from judgeops.files.folder.reading import LABEL_NEEDS, VERDICT_NEEDS, read_definition
 from judgeops.files.importers import importer_for
 from judgeops.files.importers.as_set import tool_contents
@@ -119,7 +120,7 @@ def lone_contents(source: TableSource, options: ReadOptions) -> Contents:
 
 class Column(Result):
     """`role` is one of an item's `PARTS`, or human, judge, rater, reason, score, note, left_out,
-    by, criterion or field."""
+    by, criterion, checks or field."""
 
     name: str
     role: str
@@ -202,6 +203,9 @@ def _roles(mapping: ColumnMapping) -> dict[str | None, str]:
     """Each column's role. Of a column's two roles, the later one here is shown."""
     columns: dict[str, Iterable[str | None]] = {
         "left_out": mapping.left_out,
+        "checks": filter(None, map(mapping.table.column, (*LISTS, *ONE_CHECK)))
+        if holds_checklists(mapping)
+        else (),
         **{part: [column] for part, column in mapping.parts.items()},
         "rater": [mapping.rater],
         "human": mapping.humans.values(),

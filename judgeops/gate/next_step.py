@@ -146,7 +146,8 @@ def while_undecided(
         return _probe_step(candidate, still_open)
     if all(limit.limit in _NEED_SECOND_RATINGS for limit in still_open):
         if stored and (items := supply.awaiting_second_rating(candidate)):
-            text = f"Have another rater label the {counted(items, 'drawn item')} with one rating"
+            drawn = counted(items, f"drawn {candidate.pool.definition.unit}")
+            text = f"Have another rater label the {drawn} with one rating"
             return Step(f"{text} too few, and check again.", "label")
         can_add = all(limit.limit == "rater_alpha" or limit.value is None for limit in still_open)
         if can_add and (not stored or any(want.available < want.labels for want in wanted)):
@@ -154,7 +155,7 @@ def while_undecided(
             return Step(f"{text}, chosen at random, and import those labels.", "import")
     if stored:
         return _round_step(candidate, evidence, wanted, needed)
-    return _table_step(still_open, wanted, needed)
+    return _table_step(still_open, wanted, needed, candidate.pool.definition.unit)
 
 
 def _rubric_step(candidate: CheckedJudge, still_open: Sequence[LimitCheck]) -> Step | None:
@@ -301,12 +302,12 @@ def _more_items_step(candidate: CheckedJudge, short: Sequence[LabelsWanted], nee
     text = f"No held-out item is left to label{_in_strata(short)}"
     if share < 1:
         text += ", and tune items cannot certify"
-    items = counted(rounded_up(ceil(needed / share)), "more item")
+    items = counted(rounded_up(ceil(needed / share)), f"more {candidate.pool.definition.unit}")
     return Step(f"{text}. Import about {items} with the judge's verdicts.", "import")
 
 
 def _table_step(
-    still_open: Sequence[LimitCheck], wanted: Sequence[LabelsWanted], needed: int
+    still_open: Sequence[LimitCheck], wanted: Sequence[LabelsWanted], needed: int, unit: str
 ) -> Step:
     if any(limit.limit == "drift" for limit in still_open):
         return Step(
@@ -316,7 +317,8 @@ def _table_step(
     if short := [want for want in wanted if want.available < want.labels]:
         text = f"Too few items are left unlabelled{_in_strata(short)}. Add items, and label about"
         return Step(f"{text} {needed:,} more, at random within each stratum{raters}.", "import")
-    text = f"Label about {counted(needed, 'more item')}, at random within each stratum{raters}."
+    more = counted(needed, f"more {unit}")
+    text = f"Label about {more}, at random within each stratum{raters}."
     return Step(text, "draw", {"labels": needed})
 
 

@@ -34,7 +34,7 @@ def open_rounds(
         if any(name in round_.info.criteria and counts[str(stratum)] for name, stratum in places):
             numbers.append(round_.info.number)
             items.update(waiting.tolist())
-    return OpenRounds(numbers, len(items)) if numbers else None
+    return OpenRounds(numbers, pool.count_items(np.fromiter(items, np.intp))) if numbers else None
 
 
 def awaiting_second_rating(candidate: CheckedJudge) -> int:

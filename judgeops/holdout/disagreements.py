@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from judgeops.access import Actor
+from judgeops.calibration.check_tags import names_tags, tag_groups
 from judgeops.calibration.report import KINDS, answers_rubric, described, mistake_kinds, mistakes
 from judgeops.calibration.results import Disagreements, Mistake
 from judgeops.calibration.subjects import Subject, plain_name
@@ -52,6 +53,9 @@ def list_disagreements(
         if rule := text_field(field):
             values = Categories.of(map(rule.value, pool.items(wrong)))
             filters.append((value, values.names, values.codes))
+        elif names_tags(pool, field):
+            tagged = (it.codes[wrong] for tag, it in tag_groups(pool) if fold(tag) == fold(value))
+            filters.append(("with", ("without", "with"), next(tagged, 0 * wrong)))
         else:
             filters.append((value, pool.field(field).names, pool.field(field).codes[wrong]))
     matching = np.ones(len(wrong), dtype=np.bool_)

@@ -2,7 +2,6 @@
 
 import math
 import time
-from collections.abc import Mapping
 from typing import Annotated, Literal, NamedTuple, get_args
 
 import numpy as np
@@ -10,8 +9,8 @@ from pydantic import ConfigDict, Field
 
 from judgeops.access import Actor
 from judgeops.campaigns import item_labels
-from judgeops.campaigns.item_checks import by_item, labels_by_key, position_of
-from judgeops.campaigns.item_labels import CriterionLabels, ItemLabels, StoredLabel, current_labels
+from judgeops.campaigns.item_checks import labels_by_key, position_of
+from judgeops.campaigns.item_labels import CriterionLabels, StoredLabel, current_labels
 from judgeops.campaigns.referrals import referral_demands, referrals_of
 from judgeops.campaigns.rounds import item_demands
 from judgeops.errors import ConflictError, InputError, NotFoundError, quoted
@@ -154,7 +153,6 @@ def _cases(workspace: Workspace, pool: Pool) -> list[_Case]:
         demands = item_demands(pool, closed_campaigns(session, set_id))
         demands |= referral_demands(referrals_of(session, set_id), pool.definition)
         items = item_labels.labels_by_item(session.connection(), set_id, pool.definition.criteria)
-    repeated_flags = _repeated_flags(pool, items)
     for position, item in items.items():
         if position < pool.size and pool.dropped[position]:
             continue
@@ -163,9 +161,7 @@ def _cases(workspace: Workspace, pool: Pool) -> list[_Case]:
         for name, labels in item.items():
             awaits_rater = name in wanted and labels.seats(wanted[name]) > 0
             is_known = position < pool.size or position in demands
-            if is_known and (
-                reason := _reason(labels, awaits_rater, position not in repeated_flags)
-            ):
+            if is_known and (reason := _reason(labels, awaits_rater)):
                 cases.append(_Case(reason, position, name, labels))
 
     def urgency(case: _Case) -> tuple[bool, int, int]:
@@ -175,26 +171,13 @@ def _cases(workspace: Workspace, pool: Pool) -> list[_Case]:
     return sorted(cases, key=urgency)
 
 
-def _repeated_flags(pool: Pool, items: Mapping[int, ItemLabels]) -> set[int]:
-    """A rater's flag is stored on every check of the item, and is listed with the first."""
-    if not pool.definition.has_checklists:
-        return set()
-    flagged = sorted(
-        position
-        for position, item in items.items()
-        if position < pool.size and not pool.dropped[position]
-        if any(it.flagged for labels in item.values() for it in labels.remarks.values())
-    )
-    return {at for checks in by_item(pool, flagged).values() for at in list(checks.values())[1:]}
-
-
-def _reason(labels: CriterionLabels, awaits_rater: bool, lists_flags: bool) -> Reason | None:
+def _reason(labels: CriterionLabels, awaits_rater: bool) -> Reason | None:
     if len({ruling.value for ruling in labels.rulings.values()}) > 1:
         return "split"
     unsettled = labels.ratings and not labels.rulings and labels.reference is None
     if unsettled and not awaits_rater:
         return "split" if labels.disputed else "cannot_tell"
-    if labels.open_flags and lists_flags:
+    if labels.open_flags:
         return "flagged"
     if labels.rulings:
         return "ruled"

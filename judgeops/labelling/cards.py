@@ -61,7 +61,7 @@ def card_of(
     questions = [question_of(name, criterion, about) for name, criterion in asked.items()]
     if definition.has_checklists:
         questions = [
-            question.model_copy(update={"about": f"Check {number} of {len(questions)}"})
+            question.model_copy(update={"about": f"{number}/{len(questions)}"})
             for number, question in enumerate(questions, start=1)
         ]
     return Card(

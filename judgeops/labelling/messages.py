@@ -42,13 +42,14 @@ class Submission(RaterMessage):
     """Answers by criterion. An empty `answers` takes the earlier ones back, and without `answers`
     only the note and flag change. Those change only where they differ from `seen`, which is what
     the sender started from, so a stale tab erases nothing. The rater's browser makes up the `uid`,
-    and sending it again changes nothing."""
+    and sending it again changes nothing. On a checklist, a new flag marks the check `question`."""
 
     uid: Token
     handle: Token
     answers: dict[str, RaterAnswer] | None = None
     note: Annotated[str, Field(max_length=NOTE_LENGTH)] | None = None
     flagged: bool | None = None
+    question: str | None = None
     seen: Remark = Remark()
     seconds: Annotated[float, Field(ge=0, le=1e6)] | None = None
 

@@ -164,8 +164,9 @@ def _rebuild(
     clock = time.time()
     labels = labels_by_item(connection, set_id, pool.definition.criteria, demands)
     if pool.definition.has_checklists:
-        demands = _by_whole_item(pool, demands)
-        labels |= {at: labels_by_key(at, it.wanted, labels) for at, it in demands.items()}
+        items = _by_whole_item(pool, {at: it for at, it in demands.items() if at < FIRST_REFERRED})
+        labels |= {at: labels_by_key(at, it.wanted, labels) for at, it in items.items()}
+        demands = {at: it for at, it in demands.items() if at >= FIRST_REFERRED} | items
     rows = connection.execute(select(QUEUE).filter_by(set_id=set_id)).mappings()
     existing = {row["position"]: row for row in rows}
     added, changed = [], {}

@@ -60,8 +60,9 @@ def store_submission(
             for name in lease.rubrics
             if name not in changed
         ]
+    flagged = _flagged(questions, latest, submission) if remark.flagged else ()
     labels = [
-        label._replace(uid=f"{prefix}{index}", note=remark.note, flagged=remark.flagged)
+        label._replace(uid=f"{prefix}{index}", note=remark.note, flagged=label.criterion in flagged)
         for index, label in enumerate(changes)
     ]
     append_labels(connection, lease.set_id, questions.as_stored(labels))
@@ -78,6 +79,17 @@ def store_submission(
         connection.execute(UPDATE_ENTRY, {"in_set": lease.set_id, "at": lease.position, **state})
         if not held_a_seat:
             end_excess_leases(connection, lease.set_id, lease.position, state["seats"], clock)
+
+
+def _flagged(
+    questions: Questions, latest: Mapping[str, StoredLabel], submission: Submission
+) -> Collection[str]:
+    """The questions that a flag is stored on: all of an item's criteria, or one of its checks."""
+    if not questions.checklist:
+        return questions.criteria
+    asked = list(questions.lease.rubrics)
+    marked = [name for name, label in latest.items() if label.flagged]
+    return marked or [name for name in asked if name == submission.question] or asked[:1]
 
 
 def append_labels(connection: Connection, set_id: int, labels: list[StoredLabel]) -> None:
@@ -101,7 +113,8 @@ def latest_labels(
 
 def stored_remark(labels: Mapping[str, StoredLabel]) -> Remark:
     latest = max(labels.values(), key=lambda label: label.id, default=None)
-    return Remark(note=latest.note, flagged=latest.flagged) if latest else Remark()
+    flagged = any(label.flagged for label in labels.values())
+    return Remark(note=latest.note, flagged=flagged) if latest else Remark()
 
 
 def _merged_remark(stored: Remark, submission: Submission) -> Remark:

@@ -9,7 +9,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from judgeops.errors import quoted
+from judgeops.errors import InputError, quoted
 from judgeops.model.identity import digest, fold
 from judgeops.model.scales import CHECK_SCALES
 
@@ -36,6 +36,10 @@ class Check(NamedTuple):
     @classmethod
     def of(cls, fields: Mapping[str, Any]) -> "Check":
         """The check of a row with these fields."""
+        if TEXT not in fields:
+            raise InputError(
+                "A checklist's judge needs a check of the set, and this item has none."
+            )
         tags = tuple(filter(None, fields[TAGS].split(TAG_SEPARATOR)))
         return cls(fields[TEXT], fields[POINTS], tags, fields[NAME], fields[DROPPED])
 

@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from judgeops.model.scales import MISSING as MISSING
+from judgeops.model.scales import NOT_APPLICABLE, Order, Scale
 from judgeops.model.scales import UNRESOLVED as UNRESOLVED
-from judgeops.model.scales import Order, Scale
 
 REFERRED = 127
 """In `Verdicts.routed`, the code of an item that goes to people. It is beyond every scale."""
@@ -20,7 +20,8 @@ ORDER_CODES: dict[Order | None, int] = {None: 0, "ab": 1, "ba": 2}
 
 def value_codes(scale: Scale) -> dict[str | None, int]:
     """The code under which the arrays of labels and verdicts hold each answer."""
-    return {None: UNRESOLVED} | {value: code for code, value in enumerate(scale.values)}
+    unresolved = dict.fromkeys([None, NOT_APPLICABLE] if scale.per_item else [None], UNRESOLVED)
+    return unresolved | {value: code for code, value in enumerate(scale.values)}
 
 
 @dataclass(frozen=True, slots=True)

@@ -42,6 +42,7 @@ REMARKS = {
     "score": "A judge's scores",
     "note": "A rater's notes",
     "left_out": "Left out",
+    "checks": "The item's checklist",
     "criterion": "A stratum for each criterion",
 }
 """Roles that follow from a column's name. Such a column cannot be kept as a field."""

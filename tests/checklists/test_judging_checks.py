@@ -14,9 +14,19 @@ from judgeops.files.runs import read_run, rows_of
 from judgeops.judges.grading.grade import GradeRequest, grade
 from judgeops.judges.run import run_judge
 from judgeops.sets.opening import open_pool
-from tests.support.checklists import CITES, RUDE, item, store, twelve_items
+from tests.support.checklists import (
+    CITES,
+    NOT_APPLICABLE,
+    NOT_MET,
+    RUDE,
+    answer_each,
+    item,
+    store,
+    twelve_items,
+)
 from tests.support.judge_server import JudgeServer
 from tests.support.power import assert_covers
+from tests.support.rating import Rater
 
 JUDGE = '[judges.j]\nendpoint = "local"\nmodel = "m"\n'
 
@@ -79,6 +89,34 @@ def test_a_developers_points_cannot_spell_out_an_evaluation_judges_verdicts(
     assert as_developer(twelve_items()).criteria[0].score.value == 0.67
     with pytest.raises(ForbiddenError, match="One check carries"):
         as_developer([*twelve_items(), item(13, [CITES, RUDE | {"points": -900}])])
+
+
+def test_people_answer_the_checks_that_a_combined_judge_refers(server, workspace, tmp_path):
+    rule = 'criterion = "checks"\nstages = [{ members = ["j"], unsure_below = 0.5 }]'
+    store(
+        workspace,
+        tmp_path,
+        twelve_items(),
+        f"holdout = 0\n{JUDGE}[judges.both.combination]\n{rule}",
+    )
+    asking = workspace, OPERATOR, "tickets", "both", list(read_items(twelve_items()))
+    assert grade(*asking, GradeRequest(anyway=True)).waiting == 2
+    rater = Rater(workspace)
+    while card := rater.take():
+        assert [question.question[:10] for question in card.questions] == ["Names case"]
+        answer_each(rater, card, lambda number, _: (NOT_MET, NOT_APPLICABLE)[number])
+    points = judgeops.score(grade(*asking, GradeRequest(anyway=True)).run).points
+    assert (points.earned, points.possible) == (24, 37)
+
+
+def test_a_monitor_notices_a_judge_that_stops_finding_faults(server, workspace, tmp_path, cli):
+    store(workspace, tmp_path, [item(n, [CITES, RUDE]) for n in range(20)], f"holdout = 0\n{JUDGE}")
+    run_judge(workspace, OPERATOR, "tickets", "j")
+    monitor = "tickets", "--judge", "j"
+    assert cli("drift", "baseline", *monitor).exit_code == 0
+    assert "No change" in cli("drift", "check", *monitor).stdout
+    server.answer = lambda request: "not met" if "Is rude" in request.prompt else "met"
+    assert "10 of 40" in cli("drift", "check", *monitor).stdout
 
 
 def run_of(*outputs):

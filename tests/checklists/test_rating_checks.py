@@ -125,10 +125,10 @@ def test_a_long_checklist_takes_a_key_for_each_check(browser, workspace, tmp_pat
     with serving(workspace) as url:
         page = signed_in_page(browser, workspace, url, "rater", "rater-1")
         page.get_by_role("button", name="I agree").press("Enter")
-        expect(page.locator("#asked")).to_have_text("Check 1 of 30: Is rude")
-        page.keyboard.type("13x2u")
+        expect(page.locator("#asked")).to_have_text("1/30: Is rude")
+        page.keyboard.type("1f3x2u")
         page.reload()
-        expect(page.locator("#asked")).to_have_text("Check 4 of 30: Step 2")
+        expect(page.locator("#asked")).to_have_text("4/30: Step 2")
         painted = page.locator("#item .part").first.element_handle()
         page.keyboard.type("2" * 20)
         expect(page.locator("#questions .choices")).to_be_in_viewport(ratio=1)
@@ -139,3 +139,6 @@ def test_a_long_checklist_takes_a_key_for_each_check(browser, workspace, tmp_pat
         page.context.close()
     stored = [label.value for label in stored_labels(workspace)]
     assert stored == ["fail", "not applicable", None, *["fail"] * 27]
+    assert [label.value for label in stored_labels(workspace) if label.flagged] == [
+        "not applicable"
+    ]

@@ -115,6 +115,8 @@ class Remedies:
             yield f"Use fewer strata: give {values} one value of {fields[0]}, in a new set."
 
     def _families(self) -> Iterator[str]:
+        if self.definition.has_checklists:  # an item's checks are a family in any case
+            return
         if replace(self.model, families=self.model.items).chance >= LIKELY:
             yield (
                 "If the items of a family are in fact independent, import them under a new name "

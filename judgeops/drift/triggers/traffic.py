@@ -25,15 +25,18 @@ from judgeops.calibration.wording import (
 from judgeops.drift.findings import Finding, RatesAtMix
 from judgeops.drift.selections import current_versions, labelled
 from judgeops.errors import InputError, quoted
+from judgeops.files.checklists.rows import listed_rows
 from judgeops.holdout.visibility import withheld_strata
 from judgeops.model.categories import Categories, as_text
+from judgeops.model.checks import item_id_of
 from judgeops.model.identity import digest, family_hash, fold
 from judgeops.model.pool import Pool
-from judgeops.model.records import Item, field_value
+from judgeops.model.records import Item, field_value, item_size
 from judgeops.model.text_fields import stratum_value
 from judgeops.model.transcript.text import last_words
 from judgeops.model.verdicts import MISSING
 from judgeops.results import Result
+from judgeops.spool import Spool
 from judgeops.stats.drift.shift import Shares, mix_distance, mix_p_value
 from judgeops.stats.drift.style_shift import MIN_TEXTS, Excerpt, StyleShift, Text, style_shift
 from judgeops.stats.grouping import Codes, crossed, per_cell
@@ -102,6 +105,9 @@ def _sample_of_outputs(
     pool: Pool, items: Sequence[Item]
 ) -> tuple[dict[str, list[str]], TrafficSample]:
     """Fields that no output has are left out. Trials of one task count as a family."""
+    if pool.definition.has_checklists:  # as the reference does, the mix counts checks
+        rows = (row for item in items for row in listed_rows(item, pool.definition))
+        items = Spool(item_size, rows)
     names, codes = {}, {}
     for field in pool.definition.strata:
         values = [stratum_value(item, field) for item in items]
@@ -113,7 +119,7 @@ def _sample_of_outputs(
             recoded = np.array([code_of[fold(name)] for name in new.names], dtype=np.int32)
             names[field], codes[field] = list(strata.values()), recoded[new.codes]
     tasks = (item.family or as_text(field_value(item.fields, "task")) for item in items)
-    family = np.array(list(map(family_hash, (item.id for item in items), tasks)), dtype=np.uint64)
+    family = np.array(list(map(family_hash, map(item_id_of, items), tasks)), dtype=np.uint64)
     return names, TrafficSample(codes, family, lambda at: (items[index] for index in at))
 
 

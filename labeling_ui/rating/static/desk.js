@@ -42,7 +42,8 @@ class Sheet {
     const note = this.note.toWellFormed?.() ?? this.note;
     if (note === seen.note && flagged === seen.flagged) return null;
     this.seen = { note, flagged };
-    return { handle, flagged, seen, ...(note !== seen.note && { note }) };
+    const question = this.card.questions[this.active].criterion;
+    return { handle, flagged, question, seen, ...(note !== seen.note && { note }) };
   }
 }
 

@@ -100,7 +100,7 @@ function showFeedback(sheet) {
 /** A long list of questions scrolls within the panel, and the item stays where it is. */
 function centre(question) {
   const list = byId("questions");
-  list.scrollTop = question.offsetTop - (list.clientHeight - question.offsetHeight) / 2;
+  list.scrollTop = question.offsetTop - Math.max(list.clientHeight - question.offsetHeight, 8) / 2;
 }
 
 let drawn = { card: null, panel: "" };
