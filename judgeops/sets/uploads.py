@@ -12,8 +12,9 @@ from judgeops.files.checklists.lists import as_checklist, first_fields, is_answe
 from judgeops.files.folder import reading as folders
 from judgeops.files.importers.as_set import ToolImport
 from judgeops.files.items import with_strata
-from judgeops.files.mapping.answer_columns import in_known_direction, infer_criterion
+from judgeops.files.mapping.answer_columns import in_known_direction
 from judgeops.files.mapping.columns import require_texts
+from judgeops.files.mapping.criteria import infer_criterion
 from judgeops.files.mapping.flat_table import (
     flat_contents,
     holds_checklists,

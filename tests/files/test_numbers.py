@@ -61,6 +61,12 @@ def test_a_stray_cell_is_named(table, stray, options):
     assert values(read(path, map={str(stray): "unresolved"}, **options).verdicts)[-1] is None
 
 
+@pytest.mark.parametrize("scale", [None, "ordinal"])
+def test_a_stray_word_among_grades_is_named(table, scale):
+    with pytest.raises(InputError, match=r"row 7: 'parse_error' .* --map parse_error="):
+        read(table([1, 2, 3, 4, 5, 3], [1, 2, 3, 4, 5, "parse_error"]), scale=scale)
+
+
 def test_columns_on_two_ranges_are_not_compared(table):
     with pytest.raises(InputError, match=r"one column reaches 4.67 and another only 0.9"):
         read(table(judge=[0.1, 0.3, 0.4, 0.6, 0.8, 0.9]))

@@ -71,7 +71,7 @@ def test_no_other_module_branches_on_a_scales_name():
         for package in ("judgeops", "labeling_ui")
         for path in (root / package).rglob("*")
         # `stats` knows no scales. There, these words are Krippendorff's levels of measurement.
-        if path.suffix in (".py", ".html", ".js") and path.name != "scales.py"
+        if path.suffix in (".py", ".html", ".js") and path.parent.name != "scales"
         if path.parent.name != "stats"
         for line in path.read_text().splitlines()
         if branch.search(line)

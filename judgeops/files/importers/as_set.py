@@ -15,8 +15,9 @@ from judgeops.files.importers.tool_file import (
     ToolAnswer,
     ToolFile,
 )
-from judgeops.files.mapping.answer_columns import column_parser, infer_criterion, require_named
+from judgeops.files.mapping.answer_columns import column_parser, require_named
 from judgeops.files.mapping.answers import AnswerParser, Answers, is_unresolved
+from judgeops.files.mapping.criteria import infer_criterion
 from judgeops.files.mapping.flat_table import inferred_definition
 from judgeops.files.options import ReadOptions
 from judgeops.files.table.cells import column_key, is_among, number_of, text_of

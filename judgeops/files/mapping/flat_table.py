@@ -26,9 +26,10 @@ from judgeops.files.checklists.lists import (
     lists_checks,
 )
 from judgeops.files.items import ContentIds, ItemColumns
-from judgeops.files.mapping.answer_columns import table_criterion, table_parsers
+from judgeops.files.mapping.answer_columns import table_parsers
 from judgeops.files.mapping.answers import Answers, binary_answer, is_unresolved, pairwise_answer
 from judgeops.files.mapping.columns import ColumnMapping, likely_judges, require_texts
+from judgeops.files.mapping.criteria import table_criterion
 from judgeops.files.options import ReadOptions
 from judgeops.files.table.cells import column_key, number_of, text_of, time_of
 from judgeops.files.table.reading import Row, Table
