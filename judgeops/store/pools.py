@@ -33,11 +33,7 @@ from judgeops.store.items import (
 )
 from judgeops.store.labels import label_records, label_snapshot, load_labels
 from judgeops.store.rounds import load_rounds
-<<<<<<< HEAD
-from judgeops.store.sets import StoredSet, get_set, label_count, label_stamp
-=======
-from judgeops.store.sets import StoredSet, earlier_rules, get_set, label_stamp
->>>>>>> 59de57d (Keep a combined judge's earlier rules as versions, to compare and restore)
+from judgeops.store.sets import StoredSet, earlier_rules, get_set, label_count, label_stamp
 from judgeops.store.tables.base import Arrays, pack, table, unpack
 from judgeops.store.tables.sets import SnapshotRow
 from judgeops.store.verdicts import (

@@ -291,7 +291,6 @@ def test_a_cascade_starts_with_the_judge_whose_endpoint_is_cheaper(workspace, ho
         result = improve(workspace)
 
         assert len(server.requests) == calls
-    print([(c.description,c.results[0].errors,c.calls,c.dollars) for c in result.candidates], result.notes)
     best, alone = result.candidates[0], next(it for it in result.candidates if it.kind == "judge")
     assert result.configuration.combination.stages[0].members == ("cheap",)
     assert (best.kind, best.results[0].errors, alone.description) == ("cascade", 0, "dear")

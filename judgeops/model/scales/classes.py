@@ -60,9 +60,6 @@ class Pairwise(Scale):
         return ("b", "a", "tie") if order == "ba" else self.values
 
 
-_RATING_FIGURES = ("spearman", "kendall", "pearson", "mae", "bias")
-
-
 class Nominal(Scale):
     name = "nominal"
     title = "Categories"

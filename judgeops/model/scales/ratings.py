@@ -24,6 +24,7 @@ WIDE_SHARE = 0.25
 """Two ratings are far apart beyond this share of the range: more than one grade of five."""
 BANDS = 5
 """The classes of a numeric scale. On a range of 1 to 5, each whole number has its own."""
+_RATING_FIGURES = ("spearman", "kendall", "pearson", "mae", "bias")
 
 
 def number_text(number: float) -> str:
