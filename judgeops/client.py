@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from judgeops.improving.results import Improvement, ImproveRequest
     from judgeops.judges.calls import Progress
     from judgeops.judges.grading.grade import GradeRequest, Grading
-    from judgeops.judges.run import JudgeRun, RunRequest
+    from judgeops.judges.run_request import JudgeRun, RunRequest
     from judgeops.model.records import Item
     from judgeops.probes.results import ProbeReport, ProbeRequest
     from judgeops.remote.transport import HttpTransport
@@ -92,7 +92,7 @@ class Client:
         self, name: str, *, judge: str | None = None, progress: Progress | None = None, **rest: Any
     ) -> JudgeRun:
         """Grade a set's items, and wait for the result. `rest` is as for `start_judge_run`."""
-        from judgeops.judges.run import RunRequest
+        from judgeops.judges.run_request import RunRequest
 
         return self._transport.run_judge(name, judge, validated(RunRequest, rest, ""), progress)
 

@@ -6,7 +6,7 @@ from urllib.parse import quote
 
 from pydantic import Field
 
-from judgeops.model.definition import Spec
+from judgeops.model.spec import Spec
 from judgeops.settings import Settings
 
 

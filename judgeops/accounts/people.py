@@ -14,8 +14,8 @@ from judgeops.access import OPERATOR, Actor, Role
 from judgeops.accounts.address import public_url
 from judgeops.accounts.credentials import CREDENTIALS, PEOPLE, issue, revoke_all
 from judgeops.errors import InputError, NotFoundError, quoted
-from judgeops.model.definition import Name, Spec
 from judgeops.model.identity import fold
+from judgeops.model.spec import Name, Spec
 from judgeops.results import Result
 from judgeops.store.tables.accounts import PersonRow
 from judgeops.validation import validated

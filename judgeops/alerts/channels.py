@@ -22,8 +22,8 @@ from judgeops.alerts import apprise_sender
 from judgeops.deadlines import Connection
 from judgeops.errors import InputError, listed, quoted
 from judgeops.escaping import plain
-from judgeops.model.definition import Spec
 from judgeops.model.identity import digest, new_id, now
+from judgeops.model.spec import Spec
 from judgeops.results import Result, optional
 from judgeops.settings import Settings
 

@@ -14,8 +14,8 @@ from judgeops.errors import InputError
 from judgeops.labelling.claims import open_catalogue
 from judgeops.labelling.leases import Offer, offer_items
 from judgeops.labelling.queue import queue_transaction
-from judgeops.model.definition import Spec
 from judgeops.model.identity import digest
+from judgeops.model.spec import Spec
 from judgeops.results import Result
 from judgeops.store.sets import all_sets
 from judgeops.store.tables.labelling import EnrolmentRow, WorkloadRow

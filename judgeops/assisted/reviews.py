@@ -18,8 +18,8 @@ from judgeops.campaigns.rounds import record_closed
 from judgeops.errors import InputError, NotFoundError, quoted, shortened
 from judgeops.labelling.examples import USES, declared_examples, spoilers
 from judgeops.labelling.queue import LEASES, queue_transaction, refresh_queues
-from judgeops.model.definition import Name, Spec
 from judgeops.model.pool import Pool
+from judgeops.model.spec import Name, Spec
 from judgeops.model.versions import JudgeVersion
 from judgeops.results import Result
 from judgeops.sets.opening import open_pool, stored_set

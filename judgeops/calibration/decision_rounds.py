@@ -10,9 +10,10 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from pydantic import Field
 
-from judgeops.model.definition import BoundedName, Scope, Spec
+from judgeops.model.definition import BoundedName, Scope
 from judgeops.model.identity import fold
 from judgeops.model.pool import Pool, Round
+from judgeops.model.spec import Spec
 from judgeops.stats.confusion import kappa, ratio
 from judgeops.stats.grouping import Codes, Floats, Mask, crossed, totals
 from judgeops.stats.stopping_bias import Correction, elasticities

@@ -7,9 +7,10 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 from judgeops.calibration.units import Units
 from judgeops.calibration.wording import percent, referral_sentence
 from judgeops.errors import shortened
-from judgeops.model.definition import BOUNDED_LIMITS, Epsilon, JudgeRole, Names, ScaleName
+from judgeops.model.definition import BOUNDED_LIMITS, Epsilon, JudgeRole, ScaleName
 from judgeops.model.limit import Limit, Position
 from judgeops.model.records import LabelKind, Split
+from judgeops.model.spec import Names
 from judgeops.results import Figure, Result, optional
 
 Stratum = dict[str, str]

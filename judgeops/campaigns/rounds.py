@@ -8,10 +8,11 @@ from sqlmodel import Session
 
 from judgeops.access import Actor
 from judgeops.errors import InputError, NotFoundError, listed, quoted
-from judgeops.model.definition import Name, Scope
+from judgeops.model.definition import Scope
 from judgeops.model.overlap import Overlap
 from judgeops.model.pool import Pool, Round
 from judgeops.model.records import DEFAULT_CAMPAIGN, Split
+from judgeops.model.spec import Name
 from judgeops.sets.opening import stored_set
 from judgeops.store.rounds import closed_campaigns, round_infos
 from judgeops.store.sets import touch

@@ -25,11 +25,11 @@ from judgeops.judges.calls import UNANSWERED, Call, CallResult, JudgeStopped
 from judgeops.judges.providers.base import read_verdict
 from judgeops.judges.uses import logged
 from judgeops.model.checks import Check
-from judgeops.model.definition import Spec
 from judgeops.model.identity import digest, fold
 from judgeops.model.pool import Pool
 from judgeops.model.records import NOWHERE, Origin
 from judgeops.model.scales import Order, Scale
+from judgeops.model.spec import Spec
 from judgeops.model.verdicts import MISSING, REFERRED
 from judgeops.validation import validated
 

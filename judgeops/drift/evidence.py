@@ -17,7 +17,9 @@ from judgeops.drift.results import Stage
 from judgeops.drift.selections import current_versions, fresh_items, gradable, labelled, ungraded
 from judgeops.drift.stored_monitor import StoredMonitor
 from judgeops.errors import InputError, UnavailableError, quoted
-from judgeops.judges.run import JudgeRun, run_judge, shuffled
+from judgeops.judges.run import run_judge
+from judgeops.judges.run_items import shuffled
+from judgeops.judges.run_request import JudgeRun
 from judgeops.model.definition import Scope
 from judgeops.model.identity import digest, now
 from judgeops.model.overlap import DEFAULT_OVERLAP

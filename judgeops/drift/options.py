@@ -9,8 +9,8 @@ from croniter import croniter
 from pydantic import Field, field_validator
 
 from judgeops.errors import quoted
-from judgeops.model.definition import Name, Spec
 from judgeops.model.identity import now
+from judgeops.model.spec import Name, Spec
 
 _LEAST_GRACE, _MOST_GRACE = timedelta(seconds=30), timedelta(hours=1)
 

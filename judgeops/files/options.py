@@ -8,7 +8,8 @@ from typing import Any, Literal
 from judgeops.files.table.cells import column_key
 from judgeops.files.table.datafile import DataFile
 from judgeops.files.table.reading import Table, read_table
-from judgeops.model.definition import Epsilon, LimitName, Names, ScaleName, Share, Spec
+from judgeops.model.definition import Epsilon, LimitName, ScaleName
+from judgeops.model.spec import Names, Share, Spec
 from judgeops.validation import validated
 
 

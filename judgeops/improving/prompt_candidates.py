@@ -25,7 +25,7 @@ from judgeops.judges.calling import caller_for
 from judgeops.judges.calls import UNANSWERED, Progress
 from judgeops.judges.loop import make_missing_calls
 from judgeops.judges.prices import Cost, cost_of, estimate
-from judgeops.judges.run import shuffled
+from judgeops.judges.run_items import shuffled
 from judgeops.judges.uses import logged, outcome_notes
 from judgeops.model.additions import MAX_INSTRUCTIONS, Additions, Example
 from judgeops.model.definition import Judge

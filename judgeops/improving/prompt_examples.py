@@ -8,7 +8,7 @@ from pydantic import JsonValue
 
 from judgeops.access import Actor
 from judgeops.errors import InputError, shortened
-from judgeops.judges.run import shuffled
+from judgeops.judges.run_items import shuffled
 from judgeops.labelling.examples import valid_examples
 from judgeops.model.additions import Additions, Example
 from judgeops.model.pool import Pool

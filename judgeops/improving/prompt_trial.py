@@ -13,7 +13,7 @@ from judgeops.judges.calls import UNANSWERED, Call, CallResult
 from judgeops.judges.fallbacks import MainModel
 from judgeops.judges.loop import PlannedCalls
 from judgeops.judges.prices import SAMPLE, Cost, estimate_for_judge
-from judgeops.judges.run import as_verdict
+from judgeops.judges.stored_verdicts import as_verdict
 from judgeops.model.additions import Additions
 from judgeops.model.identity import digest, now
 from judgeops.model.pool import Pool

@@ -18,9 +18,9 @@ from judgeops.errors import InputError, quoted
 from judgeops.holdout.visibility import is_declared, require_judge
 from judgeops.improving.candidates import TuneLabels
 from judgeops.model.categories import Categories, as_text, grouped
-from judgeops.model.definition import is_name
 from judgeops.model.identity import fold
 from judgeops.model.pool import Pool
+from judgeops.model.spec import is_name
 from judgeops.model.text_fields import PARTS, TextField, text_of, words_of
 from judgeops.results import Figure, Result
 from judgeops.sets.opening import open_pool

@@ -14,7 +14,8 @@ from judgeops.improving.improve import improve_judge
 from judgeops.improving.results import Improvement, ImproveRequest
 from judgeops.judges.calls import JudgeStopped, Progress
 from judgeops.judges.endpoint_caller import HaltError
-from judgeops.judges.run import JudgeRun, RunRequest, run_judge
+from judgeops.judges.run import run_judge
+from judgeops.judges.run_request import JudgeRun, RunRequest
 from judgeops.model.identity import fold
 from judgeops.probes.probe import probe_set
 from judgeops.probes.results import ProbeReport, ProbeRequest

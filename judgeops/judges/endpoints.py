@@ -8,7 +8,8 @@ from urllib.parse import urlsplit
 from pydantic import Field, field_validator, model_validator
 
 from judgeops.errors import InputError, listed, quoted
-from judgeops.model.definition import Judge, Spec
+from judgeops.model.definition import Judge
+from judgeops.model.spec import Spec
 from judgeops.settings import Settings
 
 PARAMETERS = frozenset(

@@ -22,12 +22,7 @@ from judgeops.model.identity import digest, fold
 from judgeops.model.limit import Limit
 from judgeops.model.probes import PROBES
 from judgeops.model.scales import CHECK_SCALES, SCALES, Binary, Numeric, Scale
-from judgeops.model.spec import Name as Name
-from judgeops.model.spec import Names as Names
-from judgeops.model.spec import OneOrMany as OneOrMany
-from judgeops.model.spec import Share as Share
-from judgeops.model.spec import Spec as Spec
-from judgeops.model.spec import is_name as is_name
+from judgeops.model.spec import Name, Names, OneOrMany, Share, Spec
 from judgeops.results import optional
 
 if TYPE_CHECKING:

@@ -5,8 +5,8 @@ from typing import Annotated, Self
 
 from pydantic import ConfigDict, Field
 
-from judgeops.model.definition import Share, Spec
 from judgeops.model.records import RoundInfo
+from judgeops.model.spec import Share, Spec
 from judgeops.validation import validated
 
 DEFAULT_OVERLAP = 0.2

@@ -13,9 +13,10 @@ from pydantic import JsonValue, NonNegativeInt
 
 from judgeops import size_limits
 from judgeops.errors import InputError
-from judgeops.model.definition import SetDefinition, Spec
+from judgeops.model.definition import SetDefinition
 from judgeops.model.identity import fold
 from judgeops.model.scales import Order
+from judgeops.model.spec import Spec
 from judgeops.model.versions import JudgeVersion
 from judgeops.results import optional
 

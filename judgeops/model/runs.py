@@ -9,9 +9,9 @@ from pydantic import Field, model_validator
 from judgeops import size_limits
 from judgeops.errors import listed
 from judgeops.model.checks import Check
-from judgeops.model.definition import Name, Share, Spec
 from judgeops.model.identity import digest
 from judgeops.model.records import NOWHERE, Origin
+from judgeops.model.spec import Name, Share, Spec
 
 Status = Literal["judged", "agent_failure", "unresolved", "invalid", "not_applicable"]
 

@@ -10,8 +10,9 @@ from pydantic import Field, JsonValue
 
 from judgeops.model.additions import Additions
 from judgeops.model.combination import Combination
-from judgeops.model.definition import Criterion, SetDefinition, Spec
+from judgeops.model.definition import Criterion, SetDefinition
 from judgeops.model.identity import digest
+from judgeops.model.spec import Spec
 
 TAKEOVER = 20
 """A model that answers this many calls in a row has replaced the judge's model. Fewer are taken

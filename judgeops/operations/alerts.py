@@ -3,7 +3,7 @@
 from judgeops.access import Actor
 from judgeops.alerts import outbox
 from judgeops.alerts.outbox import SentAlerts
-from judgeops.model.definition import Spec
+from judgeops.model.spec import Spec
 from judgeops.operations import operation
 from judgeops.workspace import Workspace
 

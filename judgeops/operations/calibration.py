@@ -16,8 +16,9 @@ from judgeops.access import Actor
 from judgeops.calibration.results import JudgeComparison, Report, ReportRequest
 from judgeops.files.items import item_json, read_items
 from judgeops.gate.results import Check
-from judgeops.model.definition import Names, Scope, Spec
+from judgeops.model.definition import Scope
 from judgeops.model.records import Item, Split
+from judgeops.model.spec import Names, Spec
 from judgeops.operations import Rows, operation
 from judgeops.spool import Spool
 from judgeops.validation import validated

@@ -9,7 +9,7 @@ from judgeops.drift import check, monitors
 from judgeops.drift.answers import SentVerdict
 from judgeops.drift.options import MonitorOptions
 from judgeops.drift.results import Canary, DriftCheck, Monitors, Timeline
-from judgeops.model.definition import Spec
+from judgeops.model.spec import Spec
 from judgeops.operations import operation
 from judgeops.workspace import Workspace
 

@@ -11,7 +11,7 @@ from judgeops.improving import slices
 from judgeops.improving.slices import ErrorSlices
 from judgeops.labelling import picks
 from judgeops.labelling.picks import Pick, Picked
-from judgeops.model.definition import Name, Spec
+from judgeops.model.spec import Name, Spec
 from judgeops.operations import operation
 from judgeops.workspace import Workspace
 

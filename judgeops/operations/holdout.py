@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 from judgeops.access import Actor
 from judgeops.gate.results import Standings
 from judgeops.holdout.ledger_types import Ledger
-from judgeops.model.definition import Spec
+from judgeops.model.spec import Spec
 from judgeops.operations import operation
 
 if TYPE_CHECKING:

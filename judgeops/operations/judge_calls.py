@@ -16,9 +16,10 @@ from judgeops.judges import overview
 from judgeops.judges.grading.grade import GradeRequest, Grading
 from judgeops.judges.grading.grade import grade as grade_outputs
 from judgeops.judges.overview import Judges
-from judgeops.judges.run import RunRequest, run_judge
-from judgeops.model.definition import Spec
+from judgeops.judges.run import run_judge
+from judgeops.judges.run_request import RunRequest
 from judgeops.model.identity import now
+from judgeops.model.spec import Spec
 from judgeops.operations import Rows, operation
 from judgeops.probes.calling import read_cases
 from judgeops.probes.probe import probe_set

@@ -10,7 +10,8 @@ from judgeops.judges import editing, history
 from judgeops.judges.editing import JudgeSaved
 from judgeops.judges.history import VersionDiff
 from judgeops.model.additions import MAX_SHOWN
-from judgeops.model.definition import JudgeRole, Spec
+from judgeops.model.definition import JudgeRole
+from judgeops.model.spec import Spec
 from judgeops.operations import operation
 from judgeops.workspace import Workspace
 

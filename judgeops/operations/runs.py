@@ -8,8 +8,8 @@ from pydantic import GetPydanticSchema, PlainSerializer, WrapValidator
 
 from judgeops.access import Actor
 from judgeops.files.runs import read_run, rows_of
-from judgeops.model.definition import Spec
 from judgeops.model.runs import Run, Suite
+from judgeops.model.spec import Spec
 from judgeops.operations import Rows, operation
 from judgeops.runs.results import Registration, RunComparison, Score
 from judgeops.runs.scoring import Terms, compare_runs, score_run

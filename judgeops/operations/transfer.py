@@ -14,8 +14,9 @@ from judgeops.files.items import TEXTS, read_items, with_strata
 from judgeops.files.options import DEFAULTS, ReadOptions
 from judgeops.files.table.reading import read_table
 from judgeops.holdout.exporting import export_folder
-from judgeops.model.definition import SetDefinition, Spec
+from judgeops.model.definition import SetDefinition
 from judgeops.model.records import Contents
+from judgeops.model.spec import Spec
 from judgeops.operations import Rows, operation
 from judgeops.sets.importing import import_contents
 from judgeops.sets.opening import stored_set

@@ -20,7 +20,7 @@ from judgeops.files.mapping.answers import AnswerParser
 from judgeops.files.table.reading import TableSource, read_table
 from judgeops.judges.caller import Caller
 from judgeops.judges.calls import UNANSWERED, Call
-from judgeops.judges.run import shuffled
+from judgeops.judges.run_items import shuffled
 from judgeops.model.categories import as_text
 from judgeops.model.definition import Criterion
 from judgeops.model.identity import family_hash, fold

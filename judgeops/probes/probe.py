@@ -23,7 +23,7 @@ from judgeops.judges.caller import Caller
 from judgeops.judges.calling import caller_for
 from judgeops.judges.calls import Progress
 from judgeops.judges.fallbacks import MainModel
-from judgeops.judges.run import current_tag
+from judgeops.judges.run_items import current_tag
 from judgeops.judges.uses import logged, outcome_notes, redacted, totals_of
 from judgeops.model.pool import Pool
 from judgeops.model.probes import PROBES, SIGNED_PROBES, Probe

@@ -40,7 +40,7 @@ if TYPE_CHECKING:
     from judgeops.jobs.judge_runs import JudgeRunJob
     from judgeops.judges.calls import Progress
     from judgeops.judges.grading.grade import GradeRequest, Grading
-    from judgeops.judges.run import JudgeRun, RunRequest
+    from judgeops.judges.run_request import JudgeRun, RunRequest
     from judgeops.model.records import Item
     from judgeops.probes.results import ProbeReport, ProbeRequest
 
@@ -140,7 +140,7 @@ class HttpTransport:
         self, name: str, judge: str | None, request: RunRequest, progress: Progress | None
     ) -> JudgeRun:
         """The server runs it as a job, which continues if this process ends."""
-        from judgeops.judges.run import JudgeRun
+        from judgeops.judges.run_request import JudgeRun
         from judgeops.operations.judge_calls import start_judge_run
 
         job = self.call(start_judge_run, name, judge=judge, **dict(request))

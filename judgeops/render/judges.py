@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from judgeops.judges.grading.grade import Grading
     from judgeops.judges.grading.referred_runs import Referrals
     from judgeops.judges.overview import Judges, JudgeSummary
-    from judgeops.judges.run import JudgeRun
+    from judgeops.judges.run_request import JudgeRun
     from judgeops.judges.uses import Totals
     from judgeops.probes.results import ProbeReport
 

@@ -12,7 +12,8 @@ from sqlmodel import Session, col
 
 from judgeops.errors import InputError, NotFoundError, listed, quoted
 from judgeops.model.combination import Combination
-from judgeops.model.definition import SetDefinition, is_name
+from judgeops.model.definition import SetDefinition
+from judgeops.model.spec import is_name
 from judgeops.store.tables import all_tables
 from judgeops.store.tables.base import SetHistory, table
 from judgeops.store.tables.sets import DefinitionChange, LabelRow, SetRow, WithdrawalRow

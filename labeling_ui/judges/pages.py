@@ -18,8 +18,10 @@ from judgeops.jobs.judge_runs import JudgeRunJob, enqueue_judge_run, judge_runs,
 from judgeops.judges.editing import configuration_stamp, endpoint_names, save_judge
 from judgeops.judges.history import diff_versions, revert_judge
 from judgeops.judges.overview import list_judges
-from judgeops.judges.run import RunRequest, run_judge
-from judgeops.model.definition import Judge, JudgeRole, Spec
+from judgeops.judges.run import run_judge
+from judgeops.judges.run_request import RunRequest
+from judgeops.model.definition import Judge, JudgeRole
+from judgeops.model.spec import Spec
 from judgeops.operations.judges import VersionPair
 from judgeops.probes.probe import probe_set
 from judgeops.probes.results import ProbeReport, ProbeRequest

@@ -14,7 +14,7 @@ from judgeops.errors import InputError
 from judgeops.judges.calls import Call, JudgeStopped
 from judgeops.judges.endpoint_caller import MAX_OUTAGES, EndpointCaller
 from judgeops.judges.providers.http import retry_after
-from judgeops.judges.run import as_verdict
+from judgeops.judges.stored_verdicts import as_verdict
 from judgeops.model.records import Item
 from judgeops.model.versions import JudgeVersion
 from judgeops.settings import Settings

@@ -4,7 +4,8 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from judgeops.model.definition import Scope, Share, Spec
+from judgeops.model.definition import Scope
+from judgeops.model.spec import Share, Spec
 from judgeops.results import Result, optional
 
 

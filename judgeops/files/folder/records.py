@@ -25,7 +25,7 @@ from judgeops.files.options import DEFAULTS, ReadOptions
 from judgeops.files.table.cells import text_of
 from judgeops.files.table.datafile import DataFile, check_depth, parse_json
 from judgeops.files.table.reading import Row, Table
-from judgeops.model.definition import SetDefinition, Spec
+from judgeops.model.definition import SetDefinition
 from judgeops.model.lineage import first_format_batches
 from judgeops.model.pool import Round
 from judgeops.model.records import (
@@ -40,6 +40,7 @@ from judgeops.model.records import (
     Verdict,
 )
 from judgeops.model.scales import Order
+from judgeops.model.spec import Spec
 from judgeops.model.versions import by_age
 from judgeops.validation import Shape, validated
 
