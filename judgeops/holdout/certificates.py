@@ -8,6 +8,7 @@ import numpy as np
 from judgeops.access import Actor
 from judgeops.calibration.results import JudgeFigures
 from judgeops.calibration.subjects import Subject, labelled_holdout, significant_shift
+from judgeops.calibration.wording import FIGURE_NAMES
 from judgeops.gate.evidence import CheckedJudge, GateEvidence
 from judgeops.gate.results import Certificate, LimitCheck
 from judgeops.gate.scope import unproven
@@ -15,13 +16,14 @@ from judgeops.holdout.fingerprints import (
     families_unmerged,
     label_fingerprint,
     labels_unchanged,
+    left_out_ties,
     same_figures,
     unrepresented_items,
     verdict_fingerprint,
     verdicts_unchanged,
 )
 from judgeops.holdout.ledger import stored_id
-from judgeops.model.definition import DEFAULT_LIMITS, Scope, SetDefinition
+from judgeops.model.definition import AGREEMENT_LIMITS, DEFAULT_LIMITS, Scope, SetDefinition
 from judgeops.model.identity import digest, now
 from judgeops.model.pool import Pool
 from judgeops.model.verdicts import MISSING
@@ -104,6 +106,27 @@ def changes(pool: Pool, version: JudgeVersion, row: CertificateRow) -> list[str]
         reasons.append(
             f"Labels that the certificate of {issued} rests on have been changed, withdrawn "
             "or retired."
+        )
+    return reasons
+
+
+def other_figures(pool: Pool, row: CertificateRow) -> list[str]:
+    """How the figures of a valid certificate differ from those that the gate tests today."""
+    certificate, reasons = f"The certificate of {row.issued:%Y-%m-%d}", []
+    for limit in _limits(row):
+        today = pool.definition.limits_of(row.criterion, limit.stratum)
+        if limit.limit in AGREEMENT_LIMITS and limit.limit not in today:
+            tested = pool.definition.agreement_limit(row.criterion, limit.stratum).name
+            reasons.append(
+                f"{certificate} showed {FIGURE_NAMES[limit.limit]} on {row.criterion}, and this "
+                f"answer tests {FIGURE_NAMES[tested]} in its place. To keep the earlier limit, "
+                f"state `{limit.limit} = {limit.threshold:g}` under [limits]."
+            )
+            break
+    if left_out_ties(row.labels, pool, row.criterion):
+        reasons.append(
+            f"{certificate} left out ratings of {row.criterion} that have no majority. This "
+            "answer counts their median, and tests every limit afresh."
         )
     return reasons
 

@@ -165,6 +165,10 @@ class _StoredGate:
         if check is None:
             evidence = self._evidence()
             check = self._update_certificates(self._decide(evidence), evidence)
+            changed = [
+                it for row in self.valid for it in certificates.other_figures(self.pool, row)
+            ]
+            check = check.model_copy(update={"reasons": [*changed, *check.reasons]})
         return self._with_notes(check)
 
     def peek(self) -> Check:

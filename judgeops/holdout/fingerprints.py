@@ -160,7 +160,7 @@ def same_figures(stored: Fingerprint, pool: Pool, criterion: str) -> bool:
     recorded none of these."""
     if stored.get("epsilon", 0) > pool.definition.epsilon(criterion):
         return False
-    if "epsilon" not in stored and _had_ties(pool, criterion, stored["size"]):
+    if left_out_ties(stored, pool, criterion):
         return False
     passing = sorted(pool.definition.criteria[criterion].passing)
     before, today = stored.get("strata", {}), _strata_sizes(pool, stored["size"])
@@ -168,15 +168,17 @@ def same_figures(stored: Fingerprint, pool: Pool, criterion: str) -> bool:
     return same_strata and stored.get("passing", passing) == passing
 
 
-def _had_ties(pool: Pool, criterion: str, size: int) -> bool:
-    """Whether some of the first `size` holdout items have a median and no majority. Formats up to
-    0003, which recorded no epsilon, left those out of their figures."""
+def left_out_ties(stored: Fingerprint, pool: Pool, criterion: str) -> bool:
+    """Whether the figures of then left out holdout items that have a median and no majority, as
+    formats up to 0003 did. Those recorded no epsilon."""
     labels = pool.labels[criterion]
+    if "epsilon" in stored or not labels.scale.ordered:
+        return False
     told = labels.value >= 0
     agrees = labels.value[told] == labels.reference[labels.position[told]]
     lead = np.bincount(labels.position[told], 2 * agrees - 1, pool.size)
     tied = (lead <= 0) & (labels.reference >= 0) & ~labels.adjudicated & pool.holdout
-    return labels.scale.ordered and bool(tied[:size].any())
+    return bool(tied[: stored["size"]].any())
 
 
 def _strata_sizes(pool: Pool, size: int) -> dict[str, str]:

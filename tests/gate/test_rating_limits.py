@@ -147,6 +147,19 @@ def test_a_certificate_for_cohens_kappa_does_not_vouch_for_weighted_kappa(worksp
     assert (result.status, result.certificate) == ("unfit", None)
 
 
+def test_a_check_says_that_it_tests_another_figure_than_the_certificate_did(workspace):
+    store_rated(workspace, *noisy(400, noise=0.1, rater_noise=0.1, top=4), scale=ORDINAL)
+    restate(workspace, kappa=0.5)
+    assert "kappa" in by_name(check_set(workspace, OPERATOR, "tickets").certificate)
+    restate(workspace)
+    result = check_set(workspace, OPERATOR, "tickets")
+    assert set(by_name(result.certificate)) == {"weighted_kappa", "coverage"}
+    assert (
+        "weighted kappa in its place" in result.reasons[0] and "`kappa = 0.5`" in result.reasons[0]
+    )
+    assert "in its place" not in str(check_set(workspace, OPERATOR, "tickets").reasons)
+
+
 def test_a_smaller_epsilon_is_tested_afresh(workspace):
     limits = {"alt_test": 0.5, "epsilon": 0.3}
     store_rated(workspace, *noisy(300, raters=3, noise=1, rater_noise=1), limits=limits)
