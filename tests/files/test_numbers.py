@@ -52,6 +52,18 @@ def test_decimal_commas_and_percentages(table):
     assert values(contents.verdicts) == ["7.5", "10", None, "100"]
 
 
+@pytest.mark.parametrize("options", [{}, {"range": (0, 5000)}])
+def test_a_comma_that_may_separate_thousands_is_refused(table, options):
+    path = table(["120", "1,250", "870", "400"], ["150", "2,100", "800", "390"])
+    with pytest.raises(InputError, match=r"row 3: '1,250' could be 1250 or 1.250"):
+        open_files(path, read_options(**options))
+
+
+def test_pass_and_fail_on_a_numeric_scale_are_sent_to_a_threshold(table):
+    with pytest.raises(InputError, match=r"'pass' is pass or fail.*--threshold"):
+        open_files(table(["pass", "fail", "pass"], [0.9, 0.1, 0.7]), read_options(scale="numeric"))
+
+
 @pytest.mark.parametrize("stray", [-1, 45, 999, "parse error"])
 @pytest.mark.parametrize("options", [{}, {"scale": "numeric"}, {"range": (1, 5)}])
 def test_a_stray_cell_is_named(table, stray, options):

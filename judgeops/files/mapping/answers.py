@@ -55,6 +55,17 @@ def is_unresolved(cell: object) -> bool:
     return spelling(cell) in _NO_VERDICT
 
 
+def has_ambiguous_comma(cell: object) -> bool:
+    return number_of(cell) is None and number_of(cell, decimal_comma=True) is not None
+
+
+def comma_problem(text: str) -> str:
+    return (
+        f"{quoted(text)} could be {text.replace(',', '')} or {text.replace(',', '.')}. Save the "
+        "numbers without separators between thousands, and with a decimal point."
+    )
+
+
 def holds_scores(cells: Iterable[object]) -> bool:
     """Whether a threshold applies. Zeros and ones alone mean fail and pass, at any threshold."""
     return any(number_of(cell, decimal_comma=True) not in (None, 0, 1) for cell in cells)
@@ -170,12 +181,24 @@ class AnswerParser:
         low, high = self._scale.range
         if text.endswith("%") and high != 1:
             text = text.removesuffix("%") if high == 100 else ""
-        number = number_of(text, decimal_comma=max(high, -low) < 1000)
+        number = number_of(text, decimal_comma=not self._has_thousands)
         return number_text(number) if number is not None and low <= number <= high else None
+
+    @property
+    def _has_thousands(self) -> bool:
+        return max(map(abs, self._scale.range)) >= 1000
 
     def _problem(self, text: str) -> str:
         scale, number = self._scale, number_of(text, decimal_comma=True)
         example = shlex.quote(f"{quoted(text)[1:-1]}=VALUE")
+        if self.continuous and has_ambiguous_comma(text) and self._has_thousands:
+            return comma_problem(text)
+        if self.continuous and text.isalpha() and binary_answer(text):
+            return (
+                f"{quoted(text)} is pass or fail, and the scale is numeric. To set a judge's "
+                "scores against such labels, leave out --scale, --range and --pass-mark, and give "
+                "the score that passes with --threshold."
+            )
         if self.continuous:
             no_answer = shlex.quote(f"--map={quoted(text)[1:-1]}=unresolved")
             return (

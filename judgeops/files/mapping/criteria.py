@@ -18,6 +18,8 @@ from judgeops.files.mapping.answer_columns import (
 from judgeops.files.mapping.answers import (
     Answers,
     binary_answer,
+    comma_problem,
+    has_ambiguous_comma,
     holds_scores,
     is_unresolved,
     pairwise_answer,
@@ -34,6 +36,7 @@ from judgeops.validation import validated
 
 _LONGEST_RATING = 11
 """The steps from 0 to 10. A longer range is taken for scores."""
+_MOST_PERCENT = 100
 
 
 def infer_criterion(columns: Collection[Answers], options: ReadOptions) -> Criterion:
@@ -138,6 +141,11 @@ def _numeric_scale(columns: list[dict[str, Origin]], options: ReadOptions) -> di
     numbers = [column for column in map(numbers_in, columns) if column]
     if not (options.range or numbers):
         raise InputError("Give the lowest and the highest number, such as --range 0,10.")
+    if not options.range and max(abs(n) for column in numbers for n in column) > _MOST_PERCENT:
+        # Read as 1.25, an answer of 1,250 would leave a range that seems to rule out thousands.
+        for answer, origin in (cell for column in columns for cell in column.items()):
+            if has_ambiguous_comma(answer):
+                raise origin.error(f"{comma_problem(answer)} Or give --range.")
     threshold = None if isinstance(options.threshold, dict) else options.threshold
     return {
         "scale": Numeric.name,

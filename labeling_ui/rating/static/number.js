@@ -2,10 +2,13 @@
 // The keypad is the page's own, since a phone's would cover the item and may lack Enter and minus.
 
 const DIGITS = [..."1234567890"];
+/** In a range that reaches 1,000, nothing says whether 1,250 is 1250 or 1.25. */
+const THOUSANDS = /[1-9]\d{0,2},\d{3}(?!\d)/;
 
 /** The number that the rater has typed, or undefined if it is none or out of range. */
 export function numberTyped({ range: [low, high] }, typed) {
   const text = typed.trim().replace(",", ".").replace("−", "-");
+  if (Math.max(high, -low) >= 1000 && THOUSANDS.test(typed)) return undefined;
   const number = /^-?(\d+\.?\d*|\.\d+)$/.test(text) ? Number(text) : NaN;
   return low <= number && number <= high ? number : undefined;
 }
@@ -16,7 +19,8 @@ export function edited(typed, key) {
   return /^[\d.,-]$/.test(key) ? typed + key : undefined;
 }
 
-export const expected = ({ range: [low, high] }) => `a number from ${low} to ${high}`;
+export const expected = ({ range: [low, high] }) =>
+  `a number from ${low} to ${high}${Math.max(high, -low) >= 1000 ? ", without a comma" : ""}`;
 
 /** The field and its buttons. `element` makes a node, and `given` is an earlier answer. */
 export function numberEntry(element, question, given) {
