@@ -34,6 +34,7 @@ class Row:
 class Finished:
     seconds: float
     megabytes: float
+    cpu_seconds: float
 
 
 def median_seconds(work: Callable[[], object], repeats: int = 5) -> float:
@@ -55,10 +56,10 @@ def judgeops(*args: object, env: Mapping[str, str] | None = None) -> Finished:
         text=True,
         check=True,
     )
-    status, seconds, kilobytes = map(float, done.stdout.split())
+    status, seconds, kilobytes, cpu_seconds = map(float, done.stdout.split())
     if status not in ANSWERED or "Traceback" in done.stderr:  # a crash has the status 1 too
         raise RuntimeError(f"{' '.join(command)} failed:\n{done.stderr}")
-    return Finished(seconds, kilobytes / 1024)
+    return Finished(seconds, kilobytes / 1024, cpu_seconds)
 
 
 def environment(home: Path, database_url: str = "") -> dict[str, str]:

@@ -1,4 +1,4 @@
-"""Run a command, and print its exit status, seconds and peak kilobytes.
+"""Run a command, and print its exit status, seconds, peak kilobytes and CPU seconds.
 
 This is a small process of its own, because Linux counts a parent's peak memory as its child's.
 """
@@ -12,4 +12,5 @@ if __name__ == "__main__":
     start = time.perf_counter()
     status = subprocess.call(sys.argv[1:], stdout=subprocess.DEVNULL)
     seconds = time.perf_counter() - start
-    print(status, seconds, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+    used = resource.getrusage(resource.RUSAGE_CHILDREN)
+    print(status, seconds, used.ru_maxrss, used.ru_utime + used.ru_stime)
