@@ -5,6 +5,7 @@ without weights for how the items were drawn.
 """
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -17,8 +18,9 @@ from judgeops.model.labels import Panels
 from judgeops.model.pool import Pool
 from judgeops.results import Figure
 from judgeops.stats.agreement import Alpha, beside_rater, bounded_alpha, interval_alpha, pair_kappa
+from judgeops.stats.concordance import concordance_beside_rater, pair_concordance
 from judgeops.stats.estimate import Tail
-from judgeops.stats.grouping import Codes, Mask
+from judgeops.stats.grouping import Codes, Floats, Mask
 
 Indices = NDArray[np.intp]
 
@@ -55,9 +57,10 @@ def rater_agreement(
     *,
     by: Sequence[str] | None = None,
     within: Mask | None = None,
-    judges: Mapping[str, Codes] | None = None,
+    judges: Mapping[str, Codes | Floats] | None = None,
 ) -> list[RaterAgreement]:
-    """All items first, then each stratum. `judges` holds verdicts to set beside a second rater."""
+    """All items first, then each stratum. `judges` holds verdicts to set beside a second rater:
+    numbers on a numeric scale, and otherwise codes."""
     ratings = _SharedRatings(pool, criterion, within)
     strata = list(ratings.strata(by))
     closest, is_complete = ratings.closest_pairs()
@@ -70,8 +73,6 @@ def rater_agreement(
                 f"Agreement leaves out {counted(tie_breaks, 'tie-break')}: a rating that was "
                 "asked for because the first ones split is not an independent rating."
             )
-        if closest and not stratum and pool.labels[criterion].scale.continuous:
-            notes.append("These kappas are quadratically weighted, over bands of the range.")
         listed = closest[:pairs_per_stratum] if stratum else closest
         if len(listed) < len(closest) or not is_complete:
             notes.append("Only the pairs of raters who share the most items are listed.")
@@ -82,6 +83,7 @@ def rater_agreement(
                 items=ratings.items(chosen),
                 tie_breaks=tie_breaks,
                 alpha=ratings.alpha(chosen).figure,
+                weighted=pool.labels[criterion].scale.ordered,
                 pairs=list(ratings.pair_kappas(listed, chosen)),
                 judges=list(ratings.beside_a_rater(judges or {}, chosen)),
                 notes=notes,
@@ -96,24 +98,29 @@ def panel_alphas(pool: Pool, criterion: str, panels: Panels) -> Callable[[Indice
     if (level := labels.scale.alpha_level) != "interval":
         votes = panels.votes(len(labels.scale.values))
         return lambda at: bounded_alpha(votes[at], family[at], level=level, weight=weight[at])
-    numbers, sizes = labels.numbers_in(panels), np.bincount(panels.panel)
-    starts = np.cumsum(sizes) - sizes
+    numbers = labels.numbers_in(panels)
 
     def alpha_of(at: Indices) -> Alpha:
-        item = np.repeat(np.arange(len(at)), sizes[at])
-        ratings = np.arange(len(item)) + (starts[at] - np.cumsum(sizes[at]) + sizes[at])[item]
+        ratings, item = _ratings_of(panels, at)
         return interval_alpha(numbers[ratings], item, family[at], weight[at])
 
     return alpha_of
 
 
+def _ratings_of(panels: Panels, chosen: Indices) -> tuple[Indices, Indices]:
+    """The ratings of the chosen panels, and each one's index in `chosen`."""
+    starts, ends = (np.searchsorted(panels.panel, chosen, side) for side in ("left", "right"))
+    item = np.repeat(np.arange(len(chosen)), ends - starts)
+    return np.arange(len(item)) + (ends - np.cumsum(ends - starts))[item], item
+
+
 class _Pair(NamedTuple):
-    """Two raters' answers on the panels that they share, which are in ascending order."""
+    """The indices of two raters' ratings in the panels that they share, in ascending order."""
 
     raters: tuple[str, str]
     panels: Indices
-    first: Codes
-    second: Codes
+    first: Indices
+    second: Indices
 
 
 class _SharedRatings:
@@ -127,7 +134,14 @@ class _SharedRatings:
         self._votes = self._panels.votes(self._classes)
         self._family = pool.family[self._panels.position]
         self._alpha_of = panel_alphas(pool, criterion, self._panels)
-        self._weighted = self._labels.scale.continuous
+        self._scale = self._labels.scale
+
+    @cached_property
+    def _steps(self) -> Floats:
+        """Each rating on an ordered scale, as weighted kappa counts it."""
+        if self._scale.continuous:
+            return self._labels.numbers_in(self._panels)
+        return self._panels.value.astype(np.float64)
 
     def strata(self, by: Sequence[str] | None) -> Iterator[tuple[Stratum, int, Indices]]:
         """All items, then each stratum, with its number of tie-breaks and its panels."""
@@ -148,19 +162,14 @@ class _SharedRatings:
             return Alpha(Figure.undefined("There is a single rater, so agreement is unmeasured."))
         return self._alpha_of(chosen)
 
-    def beside_a_rater(self, judges: Mapping[str, Codes], chosen: Indices) -> Iterator[BesideRater]:
+    def beside_a_rater(
+        self, judges: Mapping[str, Codes | Floats], chosen: Indices
+    ) -> Iterator[BesideRater]:
         for judge, verdicts in judges.items():
             verdict = verdicts[self._panels.position[chosen]]
-            judged = chosen[verdict >= 0]
-            if len(judged):
-                votes, weight = self._votes[judged], self._panels.weight[judged]
-                judge_kappa, rater_kappa, difference = beside_rater(
-                    votes,
-                    verdict[verdict >= 0],
-                    self._family[judged],
-                    weight,
-                    weighted=self._weighted,
-                )
+            resolved = ~np.isnan(verdict) if self._scale.continuous else verdict >= 0
+            if len(judged := chosen[resolved]):
+                judge_kappa, rater_kappa, difference = self._beside(judged, verdict[resolved])
                 yield BesideRater(
                     judge=judge,
                     items=self.items(judged),
@@ -168,6 +177,14 @@ class _SharedRatings:
                     rater_kappa=rater_kappa,
                     difference=difference,
                 )
+
+    def _beside(self, judged: Indices, verdict: Codes | Floats) -> tuple[Figure, Figure, Figure]:
+        family, weight = self._family[judged], self._panels.weight[judged]
+        if not self._scale.ordered:
+            return beside_rater(self._votes[judged], verdict.astype(np.intp), family, weight)
+        ratings, item = _ratings_of(self._panels, judged)
+        numbers = verdict.astype(np.float64)
+        return concordance_beside_rater(self._steps[ratings], item, numbers, family, weight)
 
     def closest_pairs(self) -> tuple[list[_Pair], bool]:
         """The pairs who share the most items, most first, and whether those are all the pairs."""
@@ -185,8 +202,9 @@ class _SharedRatings:
             both, in_first, in_second = np.intersect1d(
                 panels.panel[first], panels.panel[second], assume_unique=True, return_indices=True
             )
-            answers = panels.value[first[in_first]], panels.value[second[in_second]]
-            pairs.append(_Pair((names[one], names[other]), both, *answers))
+            pairs.append(
+                _Pair((names[one], names[other]), both, first[in_first], second[in_second])
+            )
         return pairs, len(pairs) == len(ones) and len(busiest) == len(active)
 
     def pair_kappas(self, pairs: Sequence[_Pair], chosen: Indices) -> Iterator[RaterPair]:
@@ -201,10 +219,18 @@ class _SharedRatings:
                         "The labels do not say who broke each tie, so a disputed item is shared "
                         "among the pairs who may have rated it first."
                     )
-                answers = pair.first[places], pair.second[places]
-                kappa = pair_kappa(
-                    *answers, self._family[panels], self._classes, weight, weighted=self._weighted
+                first, second, family = (
+                    pair.first[places],
+                    pair.second[places],
+                    self._family[panels],
                 )
+                if self._scale.ordered:
+                    kappa = pair_concordance(
+                        self._steps[first], self._steps[second], family, weight
+                    )
+                else:
+                    codes = self._panels.value
+                    kappa = pair_kappa(codes[first], codes[second], family, self._classes, weight)
                 yield RaterPair(raters=pair.raters, items=items, kappa=kappa, note=note)
 
     def _shared_items(self, raters: Sequence[int]) -> NDArray[np.float64]:

@@ -265,7 +265,9 @@ class ReportPlan:
         subjects = [subject for subject in hidden if subject.version.criterion == criterion]
         # A referred item's answer comes from the very raters with whom it would be compared.
         judges = {
-            subject.name: np.where(subject.referred, np.int8(MISSING), subject.verdicts)
+            subject.name: np.where(subject.referred, np.nan, subject.numbers)
+            if subject.scale.continuous
+            else np.where(subject.referred, np.int8(MISSING), subject.verdicts)
             for subject in subjects
             if subject.split == split
         }
@@ -395,6 +397,16 @@ def _headline(
     overall = rows[0]
     judge = f"On {overall.criterion}, {overall.judge}" if name_criterion else overall.judge
     excesses = sorted(_excesses(rows), key=lambda excess: excess.gravity)
+    if (
+        not overall.compared
+        and overall.spearman
+        and overall.spearman.value is not None
+        and not overall.mae
+    ):
+        return (-1,), (
+            f"{judge} gives scores and no verdicts. They follow people's labels at a Spearman of "
+            f"{overall.spearman.value:z.2f}."
+        )
     if not excesses:
         one_class = "People gave every labelled item the same label."
         figure = overall.spearman if "spearman" in overall.limits else overall.agreement

@@ -188,13 +188,15 @@ class BesideRater(Result):
 
 
 class RaterAgreement(Result):
-    """Agreement on the `items` that were rated more than once, leaving out `tie_breaks` ratings."""
+    """Agreement on the `items` that were rated more than once, leaving out `tie_breaks` ratings.
+    On an ordinal or a numeric scale, the kappas of `pairs` and `judges` are `weighted`."""
 
     criterion: str
     stratum: Stratum
     items: int
     tie_breaks: int = 0
     alpha: Figure
+    weighted: bool = False
     pairs: list[RaterPair]
     judges: list[BesideRater] = []
     notes: list[str] = []

@@ -14,7 +14,7 @@ from judgeops.calibration.raters import panel_alphas, rater_agreement
 from judgeops.calibration.results import RaterAgreement
 from judgeops.campaigns.item_labels import ItemLabels, StoredLabel, labels_by_item
 from judgeops.labelling.examples import valid_examples
-from judgeops.model.labels import Panels
+from judgeops.model.labels import Labels, Panels
 from judgeops.model.pool import Pool
 from judgeops.results import Figure, Result
 from judgeops.sets.opening import open_pool
@@ -78,9 +78,7 @@ def _quality(workspace: Workspace, pool: Pool) -> LabelQuality:
     over_time: list[Period] = []
     for name in criteria:
         panels = pool.labels[name].panels()
-        votes = panels.votes(len(criteria[name].values))
-        # For each rating, the share of its panel's other ratings that equal it.
-        shares = (votes[panels.panel, panels.value] - 1) / (votes.sum(axis=1) - 1)[panels.panel]
+        shares = _agreeing_shares(pool.labels[name], panels)
         finished: dict[int, datetime] = {}
         for panel, code, share in zip(panels.panel, panels.rater, shares, strict=True):
             at, rater = int(panels.position[panel]), pool.labels[name].raters[code]
@@ -95,6 +93,19 @@ def _quality(workspace: Workspace, pool: Pool) -> LabelQuality:
         over_time=over_time,
         known_items=len({example.position for example in known}),
     )
+
+
+def _agreeing_shares(labels: Labels, panels: Panels) -> Floats:
+    """For each rating, the share of its panel's other ratings that agree with it."""
+    sizes, numbers = np.bincount(panels.panel)[panels.panel], labels.numbers_in(panels)
+    agreeing = np.zeros(len(sizes))
+    for gap in range(1, sizes.max(initial=0)):
+        first = np.flatnonzero(panels.panel[gap:] == panels.panel[:-gap])
+        pairs = np.array([first, first + gap])
+        agree = labels.scale.agreeing(panels.value[pairs].astype(np.int8), numbers[pairs])
+        agreeing[first] += agree
+        agreeing[first + gap] += agree
+    return np.asarray(agreeing / (sizes - 1))
 
 
 def _raters(
@@ -147,8 +158,7 @@ def _periods(
     pool: Pool, name: str, panels: Panels, shares: Floats, finished: Mapping[int, datetime]
 ) -> Iterator[Period]:
     """Periods with about equal numbers of items. Items `finished` at one time stay together."""
-    votes = panels.votes(len(pool.definition.criteria[name].values))
-    agreement = np.bincount(panels.panel, shares) / votes.sum(axis=1)
+    agreement = np.bincount(panels.panel, shares) / np.bincount(panels.panel)
     alpha_of, last = panel_alphas(pool, name, panels), max(finished.values(), default=None)
     size = max(math.ceil(len(finished) / _PERIODS), _FEWEST_IN_PERIOD)
     batch: list[int] = []

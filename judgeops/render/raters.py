@@ -72,7 +72,7 @@ def agreement_blocks(
     for pair in pairs:
         names = " and ".join(map(rater_name, pair.raters)) + (" *" if pair.note else "")
         pair_rows.append([names, pair.items, figure_cell(pair.kappa, share=False)])
-    headers = ["Raters", "Shared items", "Cohen's kappa"]
+    headers = ["Raters", "Shared items", "Weighted kappa" if overall.weighted else "Cohen's kappa"]
     by_pair = Table("Agreement by pair of raters", headers, pair_rows)
     if len(pairs) > _MOST_PAIRS:
         yield by_stratum
@@ -107,9 +107,10 @@ def _judges_beside_raters(overall: RaterAgreement) -> Section:
     rows: list[list[outline.Value]] = []
     for row in overall.judges:
         kappas = (row.judge_kappa, row.rater_kappa, row.difference)
-        rows.append([row.judge, row.items, *(figure_cell(kappa, share=False) for kappa in kappas)])
+        rows.append([row.judge, row.items, *(figure_cell(each, share=False) for each in kappas)])
     headers = ["Judge", "Items", "The judge", "A second rater", "Difference"]
-    subtitle = "kappa with one rater, on the same items"
+    kappa = "weighted kappa" if overall.weighted else "kappa"
+    subtitle = f"{kappa} with one rater, on the same items"
     table = Table("Each judge beside a second rater", headers, rows, optional=["Difference"])
     return Section("How good could a judge be?", [table], subtitle=subtitle)
 

@@ -131,13 +131,7 @@ def _bounded(value: float, lower: Floats, upper: Floats) -> Alpha:
 
 
 def pair_kappa(
-    first: Codes,
-    second: Codes,
-    family: Codes,
-    classes: int,
-    weight: Floats | None = None,
-    *,
-    weighted: bool = False,
+    first: Codes, second: Codes, family: Codes, classes: int, weight: Floats | None = None
 ) -> Figure:
     """Cohen's kappa of two raters' classes on the same items, as `confusion.kappa` defines it.
 
@@ -146,11 +140,11 @@ def pair_kappa(
     """
     weight = np.ones(len(first)) if weight is None else weight
     entries = _Entries(classes, np.arange(len(first)), first, second, weight)
-    return _kappa_figure(_bootstrap([entries], family)[0], weighted)[0]
+    return _kappa_figure(*_bootstrap([entries], family))[0]
 
 
 def beside_rater(
-    votes: Votes, verdict: Codes, family: Codes, weight: Floats, *, weighted: bool = False
+    votes: Votes, verdict: Codes, family: Codes, weight: Floats
 ) -> tuple[Figure, Figure, Figure]:
     """Kappa with one rater's label: of the judge, of another rater, and the first less the second.
 
@@ -166,7 +160,7 @@ def beside_rater(
     mass = votes[item, label] * per_rating[item]
     judged = _Entries(votes.shape[1], item, label, verdict[item], mass)
     tables = _bootstrap([judged, _coincidences(votes, per_rating)], family)
-    (judge, judge_draws), (rater, rater_draws) = (_kappa_figure(it, weighted) for it in tables)
+    (judge, judge_draws), (rater, rater_draws) = map(_kappa_figure, tables)
     if judge.value is None or rater.value is None:
         return judge, rater, Figure.undefined(ONE_CLASS)
     return (
@@ -260,25 +254,18 @@ def _alpha(table: _Table, *, ordinal: bool) -> Floats:
     return 1 - ratio(observed, by_chance)
 
 
-def _kappa(table: _Table, weighted: bool) -> Floats:
-    """1 - observed disagreement / the disagreement expected from the margins (Cohen, 1960). If it
-    is `weighted`, a disagreement counts its squared number of steps (Cohen, 1968)."""
+def _kappa(table: _Table) -> Floats:
+    """1 - observed disagreement / the disagreement expected from the margins (Cohen, 1960)."""
     rows, columns = table.margins()
     total = rows.sum(axis=0)
-    if weighted:
-        cost = np.subtract.outer(*[np.arange(table.classes)] * 2) ** 2
-        expected = (rows * (cost @ columns)).sum(axis=0) / total
-        return 1 - ratio(cost[table.row, table.column] @ table.mass, expected)
     by_chance = (rows * (columns.sum(axis=0) - columns)).sum(axis=0) / total
     return 1 - ratio(table.mass[table.row != table.column].sum(axis=0), by_chance)
 
 
-def _kappa_figure(resampled: _Resampled, weighted: bool) -> tuple[Figure, Floats]:
+def _kappa_figure(resampled: _Resampled) -> tuple[Figure, Floats]:
     """With its draws, [side, draw]."""
-    value = float(_kappa(resampled.observed, weighted)[0])
-    draws = np.array(
-        [_kappa(table, weighted) for table in resampled.with_pseudo_family(ordinal=weighted)]
-    )
+    value = float(_kappa(resampled.observed)[0])
+    draws = np.array([_kappa(table) for table in resampled.with_pseudo_family()])
     return Figure.undefined(ONE_CLASS) if np.isnan(value) else percentile_interval(
         value, draws
     ), draws

@@ -41,7 +41,11 @@ def test_alpha_and_kappa_match_the_libraries_with_ratings_missing(scale):
     expected = krippendorff.alpha(grades.T, level_of_measurement=scale)
     assert found.alpha.low < found.alpha.value == pytest.approx(expected)
     both = grades[~np.isnan(grades[:, :2]).any(axis=1)]
-    assert found.pairs[0].kappa.value == pytest.approx(cohen_kappa_score(both[:, 0], both[:, 1]))
+    kappa = cohen_kappa_score(*both.T[:2], weights="quadratic" if scale == "ordinal" else None)
+    assert (found.pairs[0].kappa.value, found.weighted) == (
+        pytest.approx(kappa),
+        scale == "ordinal",
+    )
 
 
 def pool_with(answers, raters, values=2, strata=1, recorded=False):

@@ -124,6 +124,21 @@ def test_a_score_is_set_against_pass_or_fail():
     assert row.pearson.value == pytest.approx(stats.pointbiserialr(passes, score).statistic)
     assert row.spearman.value == pytest.approx(stats.spearmanr(passes, score).statistic)
     assert (row.mae, row.bias) == (None, None)
+    finding = judgeops.calibrate(rows, "human", "judge").finding
+    assert finding.endswith(f"follow people's labels at a Spearman of {row.spearman.value:.2f}.")
+
+
+def test_raters_are_compared_on_their_numbers_however_narrow_their_spread():
+    ratings, judge = (8.2 + numbers / 10 for numbers in noisy(200, raters=2, rater_noise=1))
+    raters, (first, second) = report(ratings, judge).raters[0], ratings.T
+
+    def lin(x, y):
+        return 2 * np.cov(x, y, bias=True)[0, 1] / (x.var() + y.var() + (x.mean() - y.mean()) ** 2)
+
+    assert raters.pairs[0].kappa.value == pytest.approx(lin(first, second))
+    beside, both = raters.judges[0], np.append(first, second)
+    assert beside.judge_kappa.value == pytest.approx(lin(both, np.tile(judge, 2)))
+    assert beside.rater_kappa.value == pytest.approx(lin(both, np.append(second, first)))
 
 
 def test_two_judges_are_compared_by_the_scales_own_figure():
@@ -165,5 +180,6 @@ def test_summeval(public_sets, workspace, cli):
         [0.5345, 0.4443, 0.5506, 0.7310, -0.2456, 0.4590], abs=5e-5
     )
     assert cli("import", table, "--judge", "gpt-4o").exit_code == 0
+    assert cli("report", "coherence").exit_code == 0  # a page shows no holdout figure before a try
     page = client(workspace, "lead").get("/sets/coherence?split=all").text
     assert all(text in page for text in ("0.535", "0.444", "-0.246", "People against gpt-4o"))

@@ -118,6 +118,8 @@ def test_rater_agreement_is_interval_alpha(workspace):
     quality = label_quality(workspace, OPERATOR, "tickets")
     expected = krippendorff.alpha(given, level_of_measurement="interval")
     assert quality.agreement[0].alpha.value == pytest.approx(expected)
+    near = (abs(given[0] - given[1]) <= 15 / 8).mean()
+    assert [row.agreement.value for row in quality.raters] == pytest.approx([near, near])
 
 
 @pytest.mark.parametrize("families", [12, 100])
@@ -171,3 +173,16 @@ def test_numbers_are_typed_tapped_revised_and_ruled_on(workspace, browser):
         lead.get_by_label("Your number").press("Enter")
         expect(lead.get_by_text("The ruling is saved.")).to_be_visible()
     assert [it.value for it in stored_labels(workspace, "adjudication")] == ["6.5"]
+
+
+def test_a_comma_that_may_separate_thousands_saves_nothing(workspace, browser):
+    rated_set(workspace, {"scale": "numeric", "range": (0, 5000)}, 2, holdout=1)
+    draw(workspace, 2)
+    with serving(workspace) as url:
+        page = start(browser, workspace, url)
+        shown(page)
+        page.keyboard.type("1,250\n")
+        expect(page.locator("#said")).to_contain_text("without a comma")
+        page.keyboard.type("1250\n")
+        saved(page)
+    assert [it.value for it in stored_labels(workspace)] == ["1250"]

@@ -16,7 +16,7 @@ from sklearn import metrics
 
 import judgeops.stats
 from judgeops.results import Figure
-from judgeops.stats import agreement, paired, proportions, run_correction
+from judgeops.stats import agreement, concordance, paired, proportions, run_correction
 from judgeops.stats.alt_test import LeftOut
 from judgeops.stats.amounts import Amounts
 from judgeops.stats.bootstrap import Bootstrap
@@ -265,9 +265,15 @@ METHODS = {
         lambda d: krippendorff.alpha(d.answers.T * d.score, level_of_measurement="interval"),
         None,
     ),
-    "weighted pair_kappa": Method(
-        lambda d: agreement.pair_kappa(
-            *(d.answers[:, :2] + d.answers[:, 2:]).T, d.family, 3, weighted=True
+    "concordance_beside_rater": Method(
+        lambda d: concordance.concordance_beside_rater(
+            d.answers.ravel(), np.arange(len(d.score)).repeat(4), d.judge, d.family, d.score * 0 + 1
+        )[0],
+        lambda d: metrics.cohen_kappa_score(d.answers.ravel(), d.judge.repeat(4)),
+    ),
+    "pair_concordance": Method(
+        lambda d: concordance.pair_concordance(
+            *(d.answers[:, :2] + d.answers[:, 2:]).T, d.family, np.ones(len(d.score))
         ),
         lambda d: metrics.cohen_kappa_score(
             *(d.answers[:, :2] + d.answers[:, 2:]).T, weights="quadratic"
