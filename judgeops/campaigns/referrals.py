@@ -14,6 +14,7 @@ from sqlmodel import Session
 
 from judgeops.campaigns.item_labels import labels_by_item
 from judgeops.campaigns.rounds import Demand
+from judgeops.model.checks import question_fields
 from judgeops.model.definition import SetDefinition
 from judgeops.model.evidence import field_values, fields_for_raters
 from judgeops.model.identity import digest
@@ -49,7 +50,7 @@ def refer(workspace: Workspace, referral: ReferralRow, outputs: Iterable[Item]) 
             with workspace.db.write() as session:
                 for item in batch:
                     body = {name: getattr(item, name) for name in BODY if name != "family"}
-                    fields = field_values(item.fields, shown)
+                    fields = field_values(item.fields, shown) | question_fields(item)
                     if (key := digest(body, fields)) not in known:
                         known[key] = FIRST_REFERRED + len(known)
                         output = ReferredOutputRow(

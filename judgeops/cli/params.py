@@ -139,6 +139,8 @@ table_options = combined(
     _column("--input", "The column with what the system was asked, or `none`."),
     _column("--output", "The column with what was graded, or `none`."),
     _column("--output-b", "The column with the second output of a pair."),
+    _column("--checks", "The column with each item's checks, or with one check a row, or `none`."),
+    _column("--points", "The column of points, in a table with a row for each check."),
     click.option(
         "--scale",
         type=_ScaleChoice(),

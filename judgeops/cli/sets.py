@@ -124,7 +124,8 @@ def sets(as_json: bool) -> None:
     lines = []
     for summary in listing.sets:
         judges = ", ".join(f"{judge} ({role})" for judge, role in summary.judges.items()) or "none"
-        lines.append(f"{summary.name}: {_counted({'items': summary.items})}; judges: {judges}")
+        sizes = summary.model_dump(include={"items", "checks"}, exclude_none=True)
+        lines.append(f"{summary.name}: {_counted(sizes)}; judges: {judges}")
     print_result(
         listing, as_json, *lines or ["No set is stored yet. Add one with `judgeops import`."]
     )

@@ -29,6 +29,8 @@ class ReadOptions(Spec):
     output_b: str | None = None
     reference: str | None = None
     rater: str | None = None
+    checks: str | None = None
+    points: str | None = None
     keep: Names = ()
 
     criterion: str | None = None

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Literal
 
 from judgeops.errors import InputError, shortened
-from judgeops.files.checklists.lists import LISTS, ONE_CHECK
+from judgeops.files.checklists.lists import check_columns
 from judgeops.files.folder.reading import LABEL_NEEDS, VERDICT_NEEDS, read_definition
 from judgeops.files.importers import importer_for
 from judgeops.files.importers.as_set import tool_contents
@@ -50,7 +50,7 @@ class Recognised(InputFile):
     """A file and its `kind`. `importer` and `tool_file` are set if it is another tool's file."""
 
     def __init__(self, path: Path, options: ReadOptions) -> None:
-        parts = map(options.column, (*PARTS, "rater"))
+        parts = map(options.column, (*PARTS, "rater", "checks"))
         named = [*options.human, *options.judge, *options.by, *filter(None, parts)]
         super().__init__(path, options, named or (*LABEL_NEEDS, *VERDICT_NEEDS, "human"))
         self.importer: Importer | None = None
@@ -69,7 +69,7 @@ class Recognised(InputFile):
         if path.suffix.lower() == ".toml" or self._looks_like_toml():
             return "definition"
         names_answers = options.human or options.judge or options.column("rater")
-        names_parts = options.keep or any(map(options.column, PARTS))
+        names_parts = options.keep or any(map(options.column, (*PARTS, "checks")))
         if path.name.lower() == "items.jsonl" and not (names_answers or names_parts):
             return "items"
         self.importer = importer_for(self)
@@ -120,7 +120,7 @@ def lone_contents(source: TableSource, options: ReadOptions) -> Contents:
 
 class Column(Result):
     """`role` is one of an item's `PARTS`, or human, judge, rater, reason, score, note, left_out,
-    by, criterion, checks or field."""
+    by, criterion, checks, points, of_check or field."""
 
     name: str
     role: str
@@ -201,11 +201,12 @@ def _suggested(mapping: ColumnMapping, sample: list[list[str]]) -> ColumnMapping
 
 def _roles(mapping: ColumnMapping) -> dict[str | None, str]:
     """Each column's role. Of a column's two roles, the later one here is shown."""
+    checks = check_columns(mapping.table, mapping.options) if holds_checklists(mapping) else {}
     columns: dict[str, Iterable[str | None]] = {
         "left_out": mapping.left_out,
-        "checks": filter(None, map(mapping.table.column, (*LISTS, *ONE_CHECK)))
-        if holds_checklists(mapping)
-        else (),
+        "of_check": checks.values(),
+        "checks": [checks.get("checks"), checks.get("check")],
+        "points": [checks.get("points")],
         **{part: [column] for part, column in mapping.parts.items()},
         "rater": [mapping.rater],
         "human": mapping.humans.values(),

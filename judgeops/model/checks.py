@@ -40,8 +40,9 @@ class Check(NamedTuple):
             raise InputError(
                 "A checklist's judge needs a check of the set, and this item has none."
             )
-        tags = tuple(filter(None, fields[TAGS].split(TAG_SEPARATOR)))
-        return cls(fields[TEXT], fields[POINTS], tags, fields[NAME], fields[DROPPED])
+        tags = tuple(filter(None, fields.get(TAGS, "").split(TAG_SEPARATOR)))
+        name, dropped = fields.get(NAME, ""), fields.get(DROPPED, False)
+        return cls(fields[TEXT], fields[POINTS], tags, name, dropped)
 
     @property
     def is_penalty(self) -> bool:
@@ -110,6 +111,11 @@ def item_id_of(row: "Item") -> str:
     if ITEM in row.fields and row.fields[ITEM] == item_key(item_id := row.id.rpartition("#")[0]):
         return item_id
     return row.id
+
+
+def question_fields(row: "Item") -> dict[str, Any]:
+    """All that it takes to put a row's check to a rater. Any other item has none."""
+    return {name: row.fields[name] for name in (TEXT, POINTS) if item_id_of(row) != row.id}
 
 
 def check_line(row: "Item") -> str:

@@ -6,7 +6,7 @@ from judgeops.access import Actor
 from judgeops.errors import NotFoundError, quoted
 from judgeops.model.definition import JudgeRole
 from judgeops.model.pool import Pool
-from judgeops.results import Result
+from judgeops.results import Result, optional
 from judgeops.store.judge_endpoints import record_endpoints, with_fingerprints
 from judgeops.store.pools import load_pool
 from judgeops.store.sets import StoredSet, all_sets, get_set
@@ -63,6 +63,7 @@ class SetSummary(Result):
     name: str
     description: str
     items: int
+    checks: int | None = optional()
     strata: list[str]
     criteria: list[str]
     judges: dict[str, JudgeRole]
@@ -72,13 +73,21 @@ class SetSummaries(Result):
     sets: list[SetSummary]
 
 
+def _sizes(workspace: Workspace, stored: StoredSet) -> dict[str, int]:
+    if not stored.definition.has_checklists:
+        return {"items": stored.item_count}
+    pool = _load(workspace, stored.name)
+    checks = pool.within("all").nonzero()[0]
+    return {"items": pool.count_items(checks), "checks": len(checks)}
+
+
 def summarise_sets(workspace: Workspace, actor: Actor) -> SetSummaries:
     return SetSummaries(
         sets=[
             SetSummary(
                 name=stored.name,
                 description=stored.definition.description,
-                items=stored.item_count,
+                **_sizes(workspace, stored),
                 strata=list(stored.definition.strata),
                 criteria=list(stored.definition.criteria),
                 judges={name: judge.role for name, judge in stored.definition.judges.items()},

@@ -18,9 +18,10 @@ from judgeops.model.records import Item
 from judgeops.settings import Settings
 
 _TABLE_ONLY = (
-    *("human", "rater", "id", "input", "output", "output_b"),
+    *("human", "rater", "id", "input", "output", "output_b", "checks", "points"),
     *("scale", "values", "passing", "range", "pass_mark", "question", "limits", "epsilon"),
 )
+_HARMLESS = (("family", "family"), ("checks", "none"))
 _FILES_ONLY = (
     *("family", "map", "threshold", "lower_is_better", "higher_is_better"),
     *("encoding", "sheet", "regraded"),
@@ -111,7 +112,7 @@ def _refuse(options: ReadOptions, names: Iterable[str], what: str) -> None:
     """Refuse the options in `names`, which would otherwise be ignored silently."""
     for name in names:
         value = getattr(options, name)
-        if value != getattr(DEFAULTS, name) and (name, value) != ("family", "family"):
+        if value != getattr(DEFAULTS, name) and (name, value) not in _HARMLESS:
             flag = "limit" if name == "limits" else name.replace("_", "-")
             raise InputError(
                 f"--{flag} says how to read a table, and this is "

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from judgeops.access import Actor
 from judgeops.errors import InputError, NotFoundError, listed, quoted
-from judgeops.files.checklists.lists import as_checklist, first_fields, is_answered
+from judgeops.files.checklists.lists import as_checklist, holds_answers
 from judgeops.files.folder import reading as folders
 from judgeops.files.importers.as_set import ToolImport
 from judgeops.files.items import with_strata
@@ -184,9 +184,9 @@ def _file_contents(
     if new_checklists:
         criterion = infer_criterion([], options.model_copy(update={"scale": Checklist.name}))
         criteria = {options.criterion or Checklist.default_criterion: criterion}
-        answered = is_answered(first_fields(source.table))
+        answered = holds_answers(source.table, options)
         known = inferred_definition(source.file.name, criteria, options, answered=answered)
-        notes.append("Read `checks` as each item's checklist. If it is not, pass --keep checks.")
+        notes.append("Read each item's list of checks. If it is a field, pass --checks none.")
     elif known is None and source.kind == "items":
         criteria = {options.criterion or "correct": infer_criterion([], options)}
         known = inferred_definition(source.file.name, criteria, options, answered=False)

@@ -31,6 +31,8 @@ ROLES = {
     "output": "Output to grade",
     "output_b": "Second output of a pair",
     "reference": "Reference answer",
+    "checks": "The item's checks",
+    "points": "A check's points",
     "human": "People's labels",
     "rater": "Raters' names",
     "judge": "A judge's verdicts",
@@ -42,7 +44,7 @@ REMARKS = {
     "score": "A judge's scores",
     "note": "A rater's notes",
     "left_out": "Left out",
-    "checks": "The item's checklist",
+    "of_check": "A check's tags or id",
     "criterion": "A stratum for each criterion",
 }
 """Roles that follow from a column's name. Such a column cannot be kept as a field."""

@@ -98,6 +98,46 @@ def test_every_form_gives_the_counted_figures(form, workspace, tmp_path):
     assert len(np.unique(open_pool(workspace, "s").family)) == 8
 
 
+def test_other_columns_are_named_by_options(cli, tmp_path):
+    names = {"id": "episode", "check": "criterion", "points": "worth"}
+    rows = [
+        {names.get(name, name): cell for name, cell in row.items()} | {"step": number}
+        for number, row in enumerate(rows_per_check())
+    ]
+    path = write_table(tmp_path / "a.csv", rows)
+    report = judgeops.calibrate(path, checks="criterion", points="worth", by="tags")
+    assert counts(report) == ([(2, 4), (1, 11)], 1)
+    assert counts(report, tags="tone; accuracy") == ([(1, 2), (0, 5)], 1)
+    options = "--checks", "criterion", "--points", "worth", "--set", "s"
+    assert "8 items, 16 checks" in cli("import", path, *options).stdout
+    assert "s: 8 items, 16 checks" in cli("sets").stdout
+
+    lists = [{"evals": it.pop("checks")} | it for it in answered_items()]
+    for check in (check for it in lists for check in it["evals"]):
+        check["weight"] = check.pop("points")
+    lists.insert(0, {"evals": ["Has no label"]} | {"id": "x", "input": "a", "output": "b"})
+    report = judgeops.calibrate(write_lines(tmp_path / "b.jsonl", lists), checks="evals")
+    assert counts(report)[0] == [(2, 4), (1, 11)]
+
+
+@pytest.mark.parametrize(
+    "changed",
+    [
+        [CITES | {"id": "1", "text": "Cites two sources"}, RUDE | {"id": "2"}],
+        [RUDE | {"id": "1"}, CITES | {"id": "2"}],
+    ],
+)
+def test_an_id_never_brings_its_answers_to_another_check(changed, workspace, tmp_path):
+    (tmp_path / "tickets").mkdir()
+    label = {"item_id": "i0", "check_id": "1", "rater": "ann", "label": "met"}
+    write_table(tmp_path / "tickets/labels.csv", [label])
+    store(workspace, tmp_path, [item(0, [CITES | {"id": "1"}, RUDE | {"id": "2"}])])
+    with pytest.raises(InputError, match="a new id"):
+        store(workspace, tmp_path, [item(0, changed)])
+    store(workspace, tmp_path, [item(0, [{"text": "Cites two sources", "id": "3"}, RUDE])])
+    assert labelled(workspace) == {"Cites two sources": -2, "Is rude": -2}
+
+
 def test_a_judges_not_applicable_hides_no_error(tmp_path):
     items = answered_items()
     for number in (5, 7):

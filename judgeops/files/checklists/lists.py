@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from judgeops import size_limits
@@ -17,11 +17,18 @@ from judgeops.model.records import Origin, field_value
 from judgeops.model.scales import Checklist
 
 LISTS: tuple[str, ...] = ("checks", "rubrics")
-ONE_CHECK = ("check", "points", "tags")
-"""The columns of a table with a row for each item and check."""
-_TEXTS = ("text", "criterion", "check")
+ONE_CHECK = {
+    "check": ("check",),
+    "points": ("points", "weight"),
+    "tags": ("tags", "tag"),
+    "id": ("check_id",),
+}
+"""The parts of a check, and their usual columns in a table with a row for each item and check."""
+_TEXTS = ("text", "criterion", "check", "assertion", "description")
 LABEL_KEYS, VERDICT_KEYS = ("labels", "label", "human"), ("verdicts", "verdict", "judge")
-KNOWN_KEYS = frozenset((*_TEXTS, "points", "tags", "id", "dropped", *LABEL_KEYS, *VERDICT_KEYS))
+KNOWN_KEYS = frozenset(
+    (*_TEXTS, *ONE_CHECK["points"], *ONE_CHECK["tags"], "id", "dropped", *LABEL_KEYS, *VERDICT_KEYS)
+)
 _MOST_POINTS = 1e9
 
 Entry = dict[str, Any]
@@ -40,20 +47,31 @@ def entries_of(fields: Mapping[str, object]) -> list[Entry] | None:
     return [{"text": entry} if isinstance(entry, str) else entry for entry in value]
 
 
+def entry_of_row(fields: Mapping[str, object]) -> Entry | None:
+    """The one check of a table's row. None if it has none."""
+    entry = {part: _first(fields, names) for part, names in ONE_CHECK.items()}
+    return entry if entry["check"] is not None else None
+
+
+def _first(values: Mapping[str, object], names: Iterable[str]) -> object:
+    return next((it for name in names if text_of(it := field_value(values, name))), None)
+
+
 def text_in(entry: Entry) -> str:
-    return next(filter(None, (text_of(entry.get(key)) for key in _TEXTS)), "")
+    return text_of(_first(entry, _TEXTS))
 
 
 def check_of(entry: Entry, origin: Origin) -> Check:
     if not (text := text_in(entry)):
         raise origin.error('a check has no text. Write it like {"text": "Cites a source"}.')
-    points = number_of(entry["points"]) if text_of(entry.get("points")) else 1
+    stated = _first(entry, ONE_CHECK["points"])
+    points = 1 if stated is None else number_of(stated)
     if points is None or not abs(points) < _MOST_POINTS:
         raise origin.error(
-            f"the check {quoted(text)} has {quoted(entry['points'])} points. Write a number, "
+            f"the check {quoted(text)} has {quoted(text_of(stated))} points. Write a number, "
             "such as 2 or -1.5."
         )
-    written = entry.get("tags") or ""
+    written = _first(entry, ONE_CHECK["tags"]) or ""
     if not isinstance(written, list):  # a cell may hold a list as JSON or as Python writes it
         written = [tag.strip("[]\"' ") for tag in text_of(written).split(",")]
     tags = {" ".join(tag.split()) for each in written for tag in re.split("[,;]", text_of(each))}
@@ -78,14 +96,42 @@ def answers_in(entry: Entry, keys: tuple[str, ...]) -> Iterator[tuple[str, objec
 
 def lists_checks(fields: Mapping[str, object], options: ReadOptions) -> bool:
     """Whether these fields of a file's first item make the file one of checklists."""
-    if options.scale or any(is_among(name, options.keep) for name in LISTS):
+    if _ruled_out(options, LISTS):
         return False
     return all(map(text_in, entries_of(fields) or [{}]))
 
 
-def is_answered(fields: Mapping[str, object]) -> bool:
-    """Whether an item's checks hold labels or verdicts."""
-    return any(entry.keys() & {*LABEL_KEYS, *VERDICT_KEYS} for entry in entries_of(fields) or ())
+def _ruled_out(options: ReadOptions, columns: Iterable[str]) -> bool:
+    is_kept = any(is_among(name, options.keep) for name in columns)
+    return is_kept or bool(options.scale) or options.lacks("checks")
+
+
+def check_columns(table: Table, options: ReadOptions) -> dict[str, str]:
+    """The columns that hold a checklist, by their usual names: "checks" for lists, or "check" and
+    the other parts of `ONE_CHECK`. It is empty if the table has neither."""
+    stated = options.column("checks")
+    column = table.require(stated) if stated else table.column(*LISTS, "check")
+    if column is None:
+        return {}
+    if entries_of({"checks": first_fields(table).get(column)}) or is_among(column, LISTS):
+        return {"checks": column}
+    parts = {names[0]: table.column(*names) for names in ONE_CHECK.values()} | {"check": column}
+    if points := options.column("points"):
+        parts["points"] = table.require(points)
+    return {name: column for name, column in parts.items() if column}
+
+
+def naming_column(table: Table, options: ReadOptions) -> str | None:
+    """The column that says which check a label or a verdict is about."""
+    stated = options.column("checks")
+    return table.column(*filter(None, [stated]), "check", "check_id")
+
+
+def holds_answers(table: Table, options: ReadOptions) -> bool:
+    """Whether any item's listed checks hold labels or verdicts."""
+    column = check_columns(table, options).get("checks")
+    lists = (entries_of({"checks": row.value(column)}) or () for row in (table if column else ()))
+    return any(entry.keys() & {*LABEL_KEYS, *VERDICT_KEYS} for it in lists for entry in it)
 
 
 def first_fields(table: Table) -> dict[str, object]:
@@ -94,9 +140,9 @@ def first_fields(table: Table) -> dict[str, object]:
 
 def has_row_per_check(table: Table, options: ReadOptions) -> bool:
     """A column `check` alone may be any field. Points, or ids that repeat, show that it is not."""
-    if options.scale or is_among("check", options.keep) or not is_among("check", table.columns):
+    if _ruled_out(options, ["check"]) or not is_among("check", table.columns):
         return False
-    if is_among("points", table.columns):
+    if is_among("points", table.columns) or options.column("points"):
         return True
     id_column = table.column(options.column("id") or "id", "item_id")
     first_check: dict[str, str] = {}

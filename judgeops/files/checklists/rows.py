@@ -5,7 +5,7 @@ reworded check is a new one. The old one is dropped from the figures, and keeps 
 """
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 from itertools import chain
@@ -15,14 +15,14 @@ from judgeops.errors import listed, quoted
 from judgeops.files.checklists import lists
 from judgeops.files.items import ContentIds
 from judgeops.files.mapping.answers import AnswerParser
-from judgeops.files.table.cells import is_among, text_of
+from judgeops.files.table.cells import is_among
 from judgeops.model.categories import grouped
 from judgeops.model.checks import DROPPED, ITEM, Check, item_key, item_of
 from judgeops.model.definition import SetDefinition
 from judgeops.model.identity import digest, fold
 from judgeops.model.pool import Items, Pool
 from judgeops.model.pool_building import unknown_item
-from judgeops.model.records import Contents, Item, Label, Origin, Verdict, field_value
+from judgeops.model.records import Contents, Item, Label, Origin, Verdict, names_attempt
 
 Record = TypeVar("Record", Label, Verdict)
 _Checks = dict[str, Check]
@@ -49,6 +49,7 @@ class CheckRows:
     def __init__(self, definition: SetDefinition, stored: Callable[[], Pool] | None = None) -> None:
         self._stored, self._criterion = stored, definition.criterion_name(None)
         self._parser = AnswerParser(definition.criteria[self._criterion])
+        self._strata = definition.strata
         self._checks: dict[str, _Checks] = {}
         self._texts: dict[str, str] = {}
         self._given: dict[str, set[str]] = {}
@@ -70,13 +71,14 @@ class CheckRows:
     def rows(self, items: Iterable[Item], notes: list[str]) -> Iterator[Item]:
         ids, previous, added = ContentIds(), Item(""), {}
         for written in items:
-            item, entries, is_list = _split(written)
+            item, entries, is_list = _split(written, self._strata)
             if written.derived_id:  # the id must outlast a change to the checks
-                item.id = self._new_ids[written.id] = (ids if is_list else ContentIds()).of(item)
+                item.id = self._new_ids[written.id] = ids.of(item) if is_list else _id_of_rows(item)
             previous = item = self._with_texts(item, previous)
             if is_list:
                 self._listed[item.id] = item.origin
             checks, given = self._checks_of(item.id), self._given.setdefault(item.id, set())
+            owners = {fold(check.name): check for check in checks.values() if check.name}
             for entry in entries:
                 check = lists.check_of(entry, item.origin)
                 if not is_list:
@@ -88,6 +90,7 @@ class CheckRows:
                         f"the item {quoted(item.id)} has the check {quoted(check.text)} twice. "
                         "Keep one, or give each item its own id."
                     )
+                _require_own_id(item, check, owners)
                 if check.key not in checks:
                     added[item.id] = item.origin
                 given.add(check.key)
@@ -97,8 +100,8 @@ class CheckRows:
         yield from self._dropped(added, notes)
         if self._unknown_keys:
             notes.append(
-                f"Left out {listed(sorted(self._unknown_keys))} of the checks. Answers belong "
-                "under a check's `labels` and `verdicts`."
+                f"Left out {listed(sorted(self._unknown_keys))} of the checks. Points belong "
+                "under a check's `points`, and answers under its `labels` and `verdicts`."
             )
 
     def _with_texts(self, item: Item, previous: Item) -> Item:
@@ -198,28 +201,45 @@ def _texts_hash(item: Item) -> str:
     return digest(*(getattr(item, name) or "" for name in _PARTS))
 
 
-def _split(item: Item) -> tuple[Item, list[lists.Entry], bool]:
+def _split(item: Item, strata: Sequence[str]) -> tuple[Item, list[lists.Entry], bool]:
     """The item without its checks, those checks, and whether they are its whole list."""
     entries, names = lists.entries_of(item.fields), lists.LISTS
     is_list = entries is not None
-    if not is_list and text_of(field_value(item.fields, "check")):
-        entries = [{name: field_value(item.fields, name) for name in lists.ONE_CHECK}]
-        names += lists.ONE_CHECK
+    if not is_list and (entry := lists.entry_of_row(item.fields)):
+        entries = [entry]
+        names += tuple(it for it in chain(*lists.ONE_CHECK.values()) if not is_among(it, strata))
     if entries is None:
         raise item.origin.error(
             f"the item {quoted(item.id)} has no list of checks. Give it one under `checks`, such "
-            'as [{"text": "Cites a source", "points": 2}].'
+            'as [{"text": "Cites a source", "points": 2}], or name their column with --checks.'
         )
     fields = {name: value for name, value in item.fields.items() if not is_among(name, names)}
     return replace(item, fields=fields), entries, is_list
 
 
+def _id_of_rows(item: Item) -> str:
+    """The same for all rows of an item, although their other fields may be about one check."""
+    own = {name: it for name, it in item.fields.items() if names_attempt(name) or name == "task"}
+    return ContentIds().of(replace(item, fields=own))
+
+
+def _require_own_id(item: Item, check: Check, owners: dict[str, Check]) -> None:
+    """Answers in another file may name a check by its id, so an id never passes to another one."""
+    if check.name and (owner := owners.setdefault(fold(check.name), check)).key != check.key:
+        raise item.origin.error(
+            f"in the item {quoted(item.id)}, the id {quoted(check.name)} is that of the check "
+            f"{quoted(owner.text)}, whose answers it would bring. "
+            f"Give {quoted(check.text)} a new id."
+        )
+
+
 def _completed(check: Check, entry: lists.Entry, checks: _Checks) -> Check:
     """A table's row may leave out what is already known of its check."""
-    known = _named(checks, check.text)
-    if known is None:
+    known = checks.get(check.key) if entry["points"] is not None else None
+    if (known := known or _named(checks, check.text)) is None:
         return check
-    stated = {name: getattr(check, name) for name in ("points", "tags") if text_of(entry[name])}
+    parts = {"points": "points", "tags": "tags", "name": "id"}
+    stated = {name: getattr(check, name) for name in parts if entry[parts[name]] is not None}
     return known._replace(**stated)
 
 

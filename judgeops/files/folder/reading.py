@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 from pydantic import BaseModel
 
 from judgeops.errors import InputError, quoted
-from judgeops.files.checklists.lists import as_checklist, lists_checks
+from judgeops.files.checklists.lists import as_checklist, lists_checks, naming_column
 from judgeops.files.folder import records
 from judgeops.files.items import TEXTS, read_items, with_strata
 from judgeops.files.options import DEFAULTS, ReadOptions
@@ -148,7 +148,7 @@ def holds_checklists(files: dict[str, Path], options: ReadOptions) -> bool:
     paths = [files[name] for name in (LABELS, VERDICTS) if name in files]
     expect = (*LABEL_NEEDS, *VERDICT_NEEDS)
     tables = (read_table(path, expect=expect, **reading) for path in paths if path.stat().st_size)
-    return all(table.column("check") for table in tables)
+    return all(naming_column(table, options) for table in tables)
 
 
 def from_export(files: dict[str, Path]) -> bool:

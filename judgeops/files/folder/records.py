@@ -13,6 +13,7 @@ import orjson
 from pydantic import Field
 
 from judgeops.errors import InputError, NotFoundError, listed, quoted
+from judgeops.files.checklists.lists import naming_column
 from judgeops.files.mapping.answer_columns import column_parser, has_direction, require_named
 from judgeops.files.mapping.answers import (
     CANNOT_TELL,
@@ -74,7 +75,7 @@ def read_labels(
     """A row with an empty label is "not labelled", and is left out."""
     item, rater, label = table.require("item_id", "id"), *map(table.require, ("rater", "label"))
     at = {name: table.column(name) for name in LABEL_HISTORY_COLUMNS}
-    check = table.column("check") if definition.has_checklists else None
+    check = naming_column(table, options) if definition.has_checklists else None
     parsers = _Parsers(table, definition, options, [rater, label])
     empty = 0
     for row in table:
@@ -121,6 +122,8 @@ def read_verdicts(
         for name, getter in _VERDICT_EXTRAS.items()
         if (column := table.column(name))
     ]
+    if definition.has_checklists and (check := naming_column(table, options)):
+        extras.append(("check", check, table.index[check], Row.text))
     for number, cells in table.records():
         origin, name = Origin(table.name, number), text_of(cells[judge])
         written = "" if criterion_at is None else text_of(cells[criterion_at])
@@ -246,7 +249,6 @@ _VERDICT_EXTRAS: dict[str, Any] = {
     "time": Row.time,
     "details": _details,
     "superseded": Row.flag,
-    "check": Row.text,
 }
 
 

@@ -60,7 +60,7 @@ class ColumnMapping:
                 f"{table.name}: {quoted(min(both))} is given as both --human and --judge. "
                 "A judge cannot be compared with its own answers."
             )
-        named = {role: options.column(role) for role in (*PARTS, "rater")}
+        named = {role: options.column(role) for role in (*PARTS, "rater", "checks", "points")}
         stated = {role: table.require(name) for role, name in named.items() if name}
         taken = {*humans, *judges, *stated.values(), *map(table.require, options.keep)}
         humans = humans or _usual(table, _HUMAN, "label", taken)
@@ -73,9 +73,10 @@ class ColumnMapping:
                 f"{table.name}: --rater names the column of raters' names. Name the one column of "
                 f"their answers with --human. It has: {listed(table.columns, most=30)}."
             )
+        self._of_checks = {stated.get("checks"), stated.get("points")}
         self.parts = self._parts(stated, {*taken, *humans, *judges})
 
-        assigned = {*humans, *judges, *strata, *self.parts.values(), self.rater}
+        assigned = {*humans, *judges, *strata, *stated.values(), *self.parts.values()}
         remarks = _Remarks([column for column in table.columns if column not in assigned])
         self.reasons = remarks.beside(judges, _REMARKS)
         self.scores = remarks.beside(judges, _SCORES)
@@ -91,7 +92,8 @@ class ColumnMapping:
         self.criterion: str | None = None
         column = table.column("criterion")
         # Rows about different criteria become strata, since their total would hide a weak one.
-        if column and column not in strata and len({fold(row.text(column)) for row in table}) > 1:
+        is_free = column not in strata and column not in self._of_checks
+        if column and is_free and len({fold(row.text(column)) for row in table}) > 1:
             self.criterion = self.strata[column] = column
 
     def _parts(self, stated: dict[str, str], taken: set[str]) -> dict[str, str | None]:
@@ -114,11 +116,13 @@ class ColumnMapping:
 
     def unassigned(self) -> list[str]:
         taken = {*self.parts.values(), *self.strata.values(), *self.answer_columns()}
+        taken |= self._of_checks
         return [column for column in self.table.columns if column not in taken]
 
     def is_items_file(self) -> bool:
         """Whether the table has no answers, and reads the same as a set's file of items."""
-        return not (self.humans or self.judges) and self.parts == find_parts(self.table)
+        has_roles = self.humans or self.judges or any(self._of_checks)
+        return not has_roles and self.parts == find_parts(self.table)
 
     def with_options(self, changes: Mapping[str, object]) -> "ColumnMapping":
         return ColumnMapping(self.table, self.options.model_copy(update=changes))

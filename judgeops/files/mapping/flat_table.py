@@ -20,9 +20,10 @@ from judgeops import size_limits
 from judgeops.errors import InputError, listed, quoted
 from judgeops.files.checklists.lists import (
     LISTS,
+    check_columns,
     first_fields,
     has_row_per_check,
-    is_answered,
+    holds_answers,
     lists_checks,
 )
 from judgeops.files.items import ContentIds, ItemColumns
@@ -76,7 +77,7 @@ def flat_contents(
     options = mapping.options.model_copy(update={"by": by})
     criteria, answered = {reader.name: reader.criterion}, bool(mapping.humans or mapping.judges)
     if reader.criterion.answer_scale.per_item:
-        answered |= is_answered(first_fields(table))
+        answered |= holds_answers(table, options)
     judges = () if known else mapping.judges
     definition = inferred_definition(table.name, criteria, options, judges, answered=answered)
     table.notes += reader.notes()
@@ -90,7 +91,7 @@ def holds_checklists(mapping: ColumnMapping) -> bool:
     table, options = mapping.table, mapping.options
     if options.scale:
         return SCALES[options.scale].per_item
-    if has_row_per_check(table, options):
+    if options.column("checks") or has_row_per_check(table, options):
         return True
     if mapping.humans or mapping.judges or not table.column(*LISTS):
         return False
@@ -135,9 +136,15 @@ class _TableReader:
         self._answers = {column: self._distinct(self._texts[column]) for column in columns}
         self.name, self.criterion = table_criterion(mapping, self._answers, known)
         self._parsers = table_parsers(mapping, self._answers, self.criterion, in_set=bool(known))
-        self._check = None
+        self._checks: dict[str, str] = {}
         if self.criterion.answer_scale.per_item:
-            self._check, self._stored = self._table.column("check"), True
+            self._checks, self._stored = check_columns(self._table, mapping.options), True
+        elif mapping.options.column("checks"):
+            raise InputError(
+                f"{quoted(self.name)} is not a checklist. Leave out --checks and --scale, or "
+                "import the table as a new set."
+            )
+        self._check = self._checks.get("check")
         ratings = _group_ratings(mapping) if mapping.rater else ([], [], [])
         self._row_items, self._raters, self._varying = ratings
         self._item_ids: list[str] = []
@@ -145,8 +152,9 @@ class _TableReader:
     def items(self) -> Iterator[Item]:
         mapping, table, ids = self._mapping, self._table, self._item_ids
         skipped = [*mapping.answer_columns(), *self._varying]
+        fields = mapping.strata | self._checks
         layout = ItemColumns(
-            table.columns, mapping.parts, typed=table.typed, fields=mapping.strata, skipped=skipped
+            table.columns, mapping.parts, typed=table.typed, fields=fields, skipped=skipped
         )
         # Without an input and an output, equal rows in two files need not be the same item.
         identified = layout.has_ids or (mapping.parts["input"] and mapping.parts["output"])
@@ -204,6 +212,10 @@ class _TableReader:
         mapping, options, scale = self._mapping, self._mapping.options, self.criterion.answer_scale
         if mapping.criterion:
             yield f"Each value of the column {quoted(mapping.criterion)} is a stratum."
+            if not scale.per_item and self._table.column("points"):
+                yield f"If they are each item's own checks, pass --checks {mapping.criterion}."
+        if self._check and "points" not in self._checks and not self._known:
+            yield "Each check has 1 point. If a column holds their points, name it with --points."
         if scale.continuous and not (self._known or options.range):
             best = "low" if scale.lower_is_better else "high"
             yield (
@@ -390,7 +402,7 @@ def _item_keys(mapping: ColumnMapping) -> list[list[str]]:
     ]
     attempt = [c for c in others if names_attempt(c) or c in mapping.strata.values()]
     if holds_checklists(mapping):
-        attempt += [column for column in others if column_key(column) == "check"]
+        attempt += filter(None, [check_columns(mapping.table, mapping.options).get("check")])
     keys = [[mapping.parts["id"], *attempt]] if mapping.parts["id"] else []
     if mapping.parts["output"]:
         texts = (mapping.parts[part] for part in (*_TEXTS, "family"))
