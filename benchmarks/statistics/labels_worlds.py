@@ -50,7 +50,10 @@ class Arrays:
         return iter(())
 
 
-def verdicts_of(values: Codes, scores: NDArray[np.float32] | None = None) -> Verdicts:
+def verdicts_of(
+    values: Codes, scores: NDArray[np.float32] | None = None, scale: Scale | None = None
+) -> Verdicts:
+    """With one order, the `scale` matters only for the numbers of its grades."""
     given = np.flatnonzero(values != MISSING)
     scores = np.full(len(values), np.nan, dtype=np.float32) if scores is None else scores
     zeros = np.zeros(len(given), dtype=np.int8)
@@ -61,7 +64,7 @@ def verdicts_of(values: Codes, scores: NDArray[np.float32] | None = None) -> Ver
         zeros.astype(np.int16),
         scores[given].astype(np.float64),
     )
-    return Verdicts.of(rows, len(values), Scale(()))  # with one order, no scale matters
+    return Verdicts.of(rows, len(values), scale or Scale(()))
 
 
 @dataclass(frozen=True, eq=False)

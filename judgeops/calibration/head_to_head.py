@@ -14,6 +14,8 @@ from judgeops.stats.system_ratings import bradley_terry, nash_averages
 
 MOST_SYSTEMS = 100
 """Every draw of the intervals holds a table of all pairs, and solves a system of equations."""
+_FEW_GAMES = 30
+"""So many give a pair's log odds to about ±0.7, and a Nash average may rest on one pair."""
 
 
 def tournaments(subject: Subject, names: Sequence[str]) -> list[Tournament]:
@@ -49,9 +51,14 @@ def _tournament(by: str, names: Sequence[str], games: Games) -> Tournament:
         {int(system): number for number, part in enumerate(parts, 1) for system in part}
         for parts in (linked, tiers)
     )
+    levels = np.array([-(average.value or 0) for average in averages])
+    rank = np.zeros(len(names), dtype=np.intp)
+    for members in linked:
+        rank[members] = 1 + np.unique(levels[members].round(4), return_inverse=True)[1]
     rows = [
         SystemRating(
             system=name,
+            rank=int(rank[system]),
             comparisons=int(games.counts[system].sum()),
             bradley_terry=ratings[system],
             nash_average=averages[system],
@@ -61,7 +68,7 @@ def _tournament(by: str, names: Sequence[str], games: Games) -> Tournament:
         )
         for system, name in enumerate(names)
     ]
-    rows.sort(key=lambda row: (row.group, row.tier, -(row.bradley_terry.value or 0)))
+    rows.sort(key=lambda row: (row.group, row.rank, row.tier, -(row.bradley_terry.value or 0)))
     cycles = [
         Cycle(systems=[names[system] for system in cycle], p=round(p, 9), shown=p < 0.05)
         for cycle, p in games.cycles()
@@ -97,6 +104,11 @@ def _notes(
                 f"{named(tier)} never lost to {named(beaten)}, in {sweeps}. Bradley-Terry can put "
                 "no number on that lead."
             )
+    if games.counts.any() and (usual := np.median(games.counts[games.counts > 0])) < _FEW_GAMES:
+        yield (
+            f"Most pairs that met did so at most {counted(int(np.ceil(usual)), 'time')}, so the "
+            "Nash averages and their ranks are largely chance. Bradley-Terry pools all comparisons."
+        )
     pairs = sum(len(group) * (len(group) - 1) for group in linked)
     if unmet := (pairs - np.count_nonzero(games.counts)) // 2:
         yield (

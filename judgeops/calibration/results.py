@@ -246,9 +246,11 @@ class SystemFigures(Result):
 class SystemRating(Result):
     """In log odds. Ratings hold only within a `group` of systems that comparisons link, and those
     of Bradley-Terry only within a `tier`: no system ever lost to one of a later tier.
-    `nash_weight` is the system's part in the mixture that the averages are against."""
+    `nash_weight` is the system's part in the mixture that the averages are against. `rank` is by
+    the Nash average within the group. Equal averages share one, so a copy moves none."""
 
     system: str
+    rank: int
     comparisons: int
     bradley_terry: Figure
     nash_average: Figure

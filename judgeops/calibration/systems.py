@@ -11,7 +11,7 @@ from judgeops import size_limits
 from judgeops.calibration.head_to_head import MOST_SYSTEMS, tournaments
 from judgeops.calibration.results import Ranking, SystemFigures
 from judgeops.calibration.subjects import Subject
-from judgeops.calibration.units import Units, level_text
+from judgeops.calibration.units import Units, level_text, rating_text
 from judgeops.calibration.wording import counted, joined
 from judgeops.model.categories import Categories
 from judgeops.model.definition import Criterion, Judge
@@ -267,10 +267,14 @@ def _unconfirmed_gains(development: Ranking, evaluation: Ranking, scale: Scale) 
         if gain.value is None or confirmed.value is None or not _clearly_positive(gain):
             continue
         if confirmed.value < gain.value / 2 and not _clearly_positive(confirmed):
+            size, seen = f"{gain.value * 100:.1f} points", f"{confirmed.value * 100:+z.1f}"
+            if (units := development.units) and not scale.passing:
+                size = f"{rating_text(gain.value * units.span, units.span)} on the scale"
+                seen = rating_text(confirmed.value * units.span, units.span, sign="+")
             sentence = (
-                f"{better.system} gains {gain.value * 100:.1f} points over {worse.system} on the "
+                f"{better.system} gains {size} over {worse.system} on the "
                 f"development judge {development.judge}, but not on the evaluation judge "
-                f"{evaluation.judge}, where the difference of {confirmed.value * 100:+z.1f} shows "
+                f"{evaluation.judge}, where the difference of {seen} shows "
                 "no clear gain."
             )
             gains.append((confirmed.value - gain.value, sentence))

@@ -6,9 +6,9 @@ from judgeops.render.outline import Block, Cell, Paragraph, Points, Section, Tab
 from judgeops.render.units import rating_cell
 
 _HOW_TO_READ = (
-    "Both are log odds. A Bradley-Terry lead of 1 predicts winning 73% of the time. A Nash average "
-    "is against the strongest mixture of systems, so the best have 0, and entering a system twice "
-    "moves none."
+    "Both are log odds: a lead of 1 predicts winning 73% of the time. A Nash average is against "
+    "the strongest mixture of systems, so the best have 0. It gives the rank, which entering a "
+    "system twice does not move. Bradley-Terry pools all comparisons, and is steadier."
 )
 
 
@@ -66,10 +66,11 @@ def _tournament(tournament: Tournament, judge: str) -> Section:
     records = [
         {
             "System": row.system,
+            "Rank": row.rank,
             **({"Group, tier": f"{row.group}, {row.tier}"} if parts else {}),
             "Comparisons": row.comparisons,
-            "Bradley-Terry": figure_cell(row.bradley_terry, share=False),
             "Nash average": figure_cell(row.nash_average, share=False),
+            "Bradley-Terry": figure_cell(row.bradley_terry, share=False),
         }
         for row in rows
     ]

@@ -11,8 +11,8 @@ from judgeops.stats.grouping import Codes, Floats, Mask, crossed, totals
 from judgeops.stats.inclusion import effective_size
 from judgeops.stats.multipliers import family_keys
 
-_DRAWS = 1000
-"""Half the usual number, since each draw needs a fit of its own."""
+_DRAWS, _FEWER_DRAWS, _MANY_SYSTEMS = 1000, 400, 30
+"""Fewer than usual, since each draw needs a fit of its own, whose cost grows with the systems."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,7 +72,7 @@ class Games:
         pair = crossed((self.first, self.second), len(self.first))
         pairs, families = int(pair.max()) + 1, int(self.family.max()) + 1
         keys = family_keys(self.family, families, pair, self.outcome, self.weight)
-        bootstrap = Bootstrap(keys, draws=_DRAWS)
+        bootstrap = Bootstrap(keys, draws=_FEWER_DRAWS if self.systems > _MANY_SYSTEMS else _DRAWS)
         won, lost = (
             bootstrap.totals(self.family, self.weight * share, pair, pairs)
             for share in (self.outcome, 1 - self.outcome)
@@ -81,18 +81,24 @@ class Games:
         part = crossed((pair, self.family), len(pair))
         squares = totals(pair, self.weight * totals(part, self.weight)[part])
         typical = squares / totals(pair, self.weight)
-        draws = np.zeros((_DRAWS, self.systems, self.systems))
+        draws = np.zeros((self.systems, self.systems, bootstrap.draws))
         for index, (i, j) in enumerate(np.argwhere(np.triu(met))):
             count = 1 if prior_per_pair else 1 / min(opponents[i], opponents[j])
             pseudo = bootstrap.pseudo_families(typical[index], count)[1:]
             pseudo_won = pseudo * bootstrap.either_end()[1:]
-            draws[:, i, j] = won[index] + pseudo_won
-            draws[:, j, i] = lost[index] + pseudo - pseudo_won
-        return draws
+            draws[i, j] = won[index] + pseudo_won
+            draws[j, i] = lost[index] + pseudo - pseudo_won
+        return np.moveaxis(draws, -1, 0).copy()
+
+    @cached_property
+    def _by_pair(self) -> list[Codes]:
+        pair = self.first * self.systems + self.second
+        ends = np.cumsum(np.bincount(pair, minlength=self.systems**2))
+        return list(np.split(np.argsort(pair, kind="stable"), ends[:-1]))
 
     def p_of_lead(self, winner: int, loser: int) -> float:
         """The one-sided p-value that `winner` wins at most half of their games, from a `Tail`."""
-        games = (self.first == min(winner, loser)) & (self.second == max(winner, loser))
+        games = self._by_pair[min(winner, loser) * self.systems + max(winner, loser)]
         outcome = self.outcome[games] if winner < loser else 1 - self.outcome[games]
         family = np.unique(self.family[games], return_inverse=True)[1]
         weights = totals(family, self.weight[games])

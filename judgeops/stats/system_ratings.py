@@ -16,9 +16,15 @@ import numpy as np
 from judgeops.results import Figure
 from judgeops.stats.bootstrap import percentile_interval
 from judgeops.stats.games import Games, mutual_groups
-from judgeops.stats.grouping import Codes, Floats
+from judgeops.stats.grouping import Codes, Floats, Mask
 
 _NEWTON_STEPS, _TOLERANCE = 60, 1e-7
+_DRAWS_TOLERANCE = 0.01
+"""After a Newton step this short, a draw is within about its square of the solution."""
+_NEAR_COPY = 0.25
+"""Systems are near copies if their log odds against each other system lie this close: 6 points."""
+_CHALLENGERS = 16
+"""How many systems join the search for an equilibrium at a time. Most use fewer."""
 _SHORTFALL = 3
 """A bootstrap of m families is about this many parts in m narrower than Student's interval."""
 
@@ -37,13 +43,11 @@ def bradley_terry(games: Games) -> list[Figure]:
     draws = games.drawn_wins(prior_per_pair=False)
     for members in groups:
         among = np.ix_(members, members)
-        fitted = _fit(games.wins[among][None], np.zeros(len(members)))[0]
-        drawn = _fit(draws[:, *among], fitted)
+        fitted = _fit(games.wins[among][None], np.zeros(len(members)), _TOLERANCE)[0]
+        drawn = _fit(draws[:, *among], fitted, _DRAWS_TOLERANCE)
         for index, system in enumerate(members):
-            rating, widening = (
-                round(fitted[index], 9) + 0,
-                1 + _SHORTFALL / games.families_of(system),
-            )
+            rating = round(fitted[index], 9) + 0
+            widening = 1 + _SHORTFALL / games.families_of(system)
             ratings[system] = percentile_interval(
                 rating, rating + widening * (drawn[:, index] - rating)
             )
@@ -59,7 +63,7 @@ def _why_unrated(games: Games, system: int) -> str:
     return "It was compared with no other system."
 
 
-def _fit(wins: Floats, start: Floats) -> Floats:
+def _fit(wins: Floats, start: Floats, tolerance: float) -> Floats:
     """[draw, system], by Newton's method. Steps are cut to 1, since long ones can overshoot."""
     played, won = wins + wins.swapaxes(1, 2), wins.sum(axis=2)
     ratings, moving = np.tile(start, (len(wins), 1)), np.arange(len(wins))
@@ -70,7 +74,7 @@ def _fit(wins: Floats, start: Floats) -> Floats:
         step = _centred_solution(expected * (1 - chance), won[moving] - expected.sum(axis=2))
         longest = np.abs(step).max(axis=1)
         ratings[moving] += step / np.maximum(longest, 1)[:, None]
-        if not len(moving := moving[longest > _TOLERANCE]):
+        if not len(moving := moving[longest > tolerance]):
             break
     return ratings
 
@@ -102,11 +106,13 @@ def nash_averages(games: Games) -> tuple[list[Figure], Floats]:
         log_odds = _log_odds(games.wins[among][None], counts)
         distinct, original = np.unique(_originals(log_odds[0], counts), return_inverse=True)
         kept = np.ix_(distinct, distinct)
-        payoffs = _completed(log_odds[:, *kept], counts[kept])[0]
+        weights = _discounted(log_odds[0][kept], counts[kept])
+        payoffs = _completed(log_odds[:, *kept], weights)[0]
         shares = maximum_entropy_equilibrium(payoffs)
         mixture[members] = (shares / np.bincount(original))[original]
         values = (payoffs @ shares)[original].round(6) + 0
-        drawn_payoffs = _completed(_log_odds(draws[:, *among], counts), counts)
+        drawn_odds = _log_odds(draws[:, *among], counts)
+        drawn_payoffs = _completed(drawn_odds, _discounted(log_odds[0], counts))
         drawn = np.array([matrix @ _equilibrium(matrix) for matrix in drawn_payoffs])
         for index, system in enumerate(members):
             averages[system] = percentile_interval(values[index], drawn[:, index].round(6) + 0)
@@ -120,33 +126,52 @@ def _log_odds(wins: Floats, counts: Floats) -> Floats:
     return np.asarray(logs - logs.swapaxes(1, 2))
 
 
-def _originals(log_odds: Floats, counts: Floats) -> Codes:
-    """For each system, the first that has the same results against the same others."""
+def _alike(log_odds: Floats, counts: Floats, within: float) -> Mask:
+    """[i, j]: whether both met the same others, with log odds this close against each."""
     met, own = counts > 0, np.eye(len(counts), dtype=np.bool_)
-    same_others = (met[:, None] == met[None]) | own[:, None] | own[None]
-    same = np.isclose(log_odds[:, None], log_odds[None]) & same_others
-    return np.asarray(same.all(axis=2).argmax(axis=1))
+    same = (met[:, None] == met[None]) & (np.abs(log_odds[:, None] - log_odds[None]) <= within)
+    return np.asarray((same | own[:, None] | own[None]).all(axis=2))
 
 
-def _completed(log_odds: Floats, counts: Floats) -> Floats:
+def _originals(log_odds: Floats, counts: Floats) -> Codes:
+    """For each system, the first that is level with it and has the same results against others."""
+    copies = _alike(log_odds, counts, _TOLERANCE) & (np.abs(log_odds) <= _TOLERANCE)
+    return np.asarray(copies.argmax(axis=1))
+
+
+def _discounted(log_odds: Floats, counts: Floats) -> Floats:
+    """The pairs' numbers of games, where near copies together count as one system."""
+    near = _alike(log_odds, counts, _NEAR_COPY)
+    copies = near.sum(axis=1)
+    return np.asarray(counts * np.where(near, 1e-6, 1) / np.outer(copies, copies))
+
+
+def _completed(log_odds: Floats, weights: Floats) -> Floats:
     """Two systems that never met get the difference of the ratings that fit the other pairs' log
-    odds by least squares, weighted by their games (Jiang et al., 2011)."""
-    if len(counts) < 2:
+    odds by weighted least squares (Jiang et al., 2011)."""
+    if np.count_nonzero(weights) == len(weights) * (len(weights) - 1):
         return log_odds
-    ratings = _centred_solution(counts[None], (counts * log_odds).sum(axis=2))
-    return np.where(counts > 0, log_odds, ratings[:, :, None] - ratings[:, None, :])
+    ratings = _centred_solution(weights[None], (weights * log_odds).sum(axis=2))
+    return np.where(weights > 0, log_odds, ratings[:, :, None] - ratings[:, None, :])
 
 
 def _equilibrium(payoffs: Floats) -> Floats:
     """A mixture p with A p ≤ 0: a system that none beats, else the p ≥ 0 and s ≥ 0 that solve
-    A p + s = 0 and Σ p = 1. In a bootstrap draw there is only one."""
-    size = len(payoffs)
+    A p + s = 0 and Σ p = 1. In a bootstrap draw there is only one. It is sought among the strongest
+    systems, and those that beat the result join them until none does."""
     if (unbeaten := payoffs.max(axis=0) <= 0).any():
         return np.asarray(unbeaten / unbeaten.sum())
     from scipy.optimize import nnls
 
-    equations = np.vstack([np.hstack([payoffs, np.eye(size)]), np.repeat([1.0, 0.0], size)])
-    return np.asarray(nnls(equations, np.eye(size + 1)[-1], maxiter=100 * size)[0][:size])
+    mixture, lead = np.zeros(len(payoffs)), payoffs.mean(axis=1)
+    is_tried = np.zeros(len(payoffs), dtype=np.bool_)
+    while not is_tried.any() or (lead[~is_tried] > 0).any():
+        is_tried[np.argsort(np.where(is_tried, np.inf, -lead))[:_CHALLENGERS]] = True
+        among, size = payoffs[np.ix_(is_tried, is_tried)], int(is_tried.sum())
+        equations = np.vstack([np.hstack([among, np.eye(size)]), np.repeat([1.0, 0.0], size)])
+        mixture[is_tried] = nnls(equations, np.eye(size + 1)[-1], maxiter=100 * size)[0][:size]
+        lead = payoffs @ mixture
+    return mixture
 
 
 def maximum_entropy_equilibrium(payoffs: Floats) -> Floats:

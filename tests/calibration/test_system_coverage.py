@@ -10,6 +10,7 @@ from benchmarks.statistics.labels_worlds import Arrays, World, unrelated, verdic
 from judgeops.calibration.subjects import Subject
 from judgeops.calibration.systems import ranking
 from judgeops.model.categories import Categories
+from judgeops.model.definition import Criterion
 
 SYSTEMS = ("x", "y")
 GRADES = {"scale": "ordinal", "values": ("bad", "poor", "fair", "good")}
@@ -49,7 +50,8 @@ class Case:
         fields = {"system": Categories.merged(SYSTEMS, first)}
         if self.measure == "win rate":
             fields["system_b"] = Categories.merged(SYSTEMS, 1 - first)
-        columns = Arrays(fields, {"judge": verdicts_of(judge)})
+        answers = Criterion(question="?", **scale).answer_scale
+        columns = Arrays(fields, {"judge": verdicts_of(judge, scale=answers)})
         world = World(human.astype(np.int8), unrelated(rng, size)[family], columns, "system", scale)
         eligible = np.flatnonzero((first == 1) | self.both_labelled)
         return world.pool(rng.choice(eligible, self.labels, replace=False))
@@ -76,7 +78,7 @@ class Case:
         truths = {name: self.truth(number) for number, name in enumerate(SYSTEMS)}
         for _ in range(repeats):
             pool = self.pool(rng)
-            for each in ranking(Subject(pool, pool.versions[0], "all")).systems:
+            for each in ranking(Subject(pool, pool.versions[0], "all"), head_to_head=False).systems:
                 for name, truth in truths[each.system].items():
                     if (figure := getattr(each, name)).low is not None:
                         held[each.system, name].append(figure.low <= truth <= figure.high)

@@ -103,3 +103,21 @@ def test_a_report_names_cycles_and_unlinked_groups_but_not_to_a_developer(worksp
     assert "Only a lead sees held-out ratings of the systems head to head." in held_out.notes
     with pytest.raises(InputError, match="no ratings"):
         next_round(open_pool(workspace, "tickets"), np.random.default_rng(0), "mean-rating", 5)
+
+
+def test_entering_a_system_twice_moves_no_rank():
+    """The best system is weak against the worst, so Bradley-Terry demotes it for each copy."""
+    wins = {("top", "mid"): 30, ("top", "low"): 22, ("mid", "low"): 38}
+    copies = {(one, f"low{n}"): wins[one, "low"] for one in ("top", "mid") for n in range(3)}
+
+    def ranks(results):
+        rows = [
+            {"system": one, "system_b": other, "human": "ab"[n >= won], "judge": "a"}
+            for (one, other), won in results.items()
+            for n in range(40)
+        ]
+        report = calibrate(rows, human="human", judge="judge", scale="pairwise")
+        return [(row.system[:3], row.rank) for row in report.rankings[0].tournaments[0].systems]
+
+    assert ranks(wins) == [("top", 1), ("low", 2), ("mid", 3)]
+    assert list(dict.fromkeys(ranks(wins | copies))) == ranks(wins)

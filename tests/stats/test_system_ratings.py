@@ -104,3 +104,20 @@ def test_a_cycle_is_shown_only_if_each_of_its_leads_is(won, lost, shown):
 def test_the_intervals_cover_with_families_weights_and_ties():
     rng = np.random.default_rng(0)
     assert_covers(lambda: tournament(rng, (0, 0.2, 1), 90, copies=3, ties=0.3))
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_copy_that_beats_its_original_by_chance_moves_no_other_average(seed):
+    results = random_results(np.random.default_rng(seed), 5)
+    del results[1, 3], results[0, 4]
+    copy = {(i, 5): results[i, 2] for i in (0, 1)} | {(5, j): results[2, j] for j in (3, 4)}
+    before, after = (
+        values(nash_averages(games_of(r))[0]) for r in (results, results | copy | {(5, 2): (6, 4)})
+    )
+    assert [after[n] for n in (0, 1, 5, 3, 4)] == pytest.approx(before, abs=1e-4)
+
+
+def test_an_equilibrium_among_many_systems_is_beaten_by_none():
+    payoffs = np.random.default_rng(0).normal(size=(60, 60))
+    mixture = maximum_entropy_equilibrium(payoffs - payoffs.T)
+    assert mixture.sum() == pytest.approx(1) and ((payoffs - payoffs.T) @ mixture).max() < 1e-7
