@@ -134,7 +134,7 @@ def _truth(case: Case) -> list[float]:
     return [1 - float(each.fails.mean()) for each in found]
 
 
-class _Numbered(Arrays):
+class Numbered(Arrays):
     """An item's id is its position."""
 
     def positions(self, item_ids: Sequence[str]) -> dict[str, int]:
@@ -151,7 +151,7 @@ class Ungated(Calibration):
 def _world(rng: np.random.Generator, held: list[Outputs], strata: int) -> World:
     stratum, family, fails, failed = map(np.concatenate, zip(*map(astuple, held), strict=True))
     names = [f"s{number:02}" for number in range(strata)]
-    columns = _Numbered(
+    columns = Numbered(
         {"stratum": Categories.merged(names, stratum)}, {"judge": verdicts_of(failed * 1)}
     )
     return World(fails.astype(np.int8), unrelated(rng, len(family))[family], columns)

@@ -20,8 +20,11 @@ from benchmarks.statistics.systems_worlds import (
     Outcomes,
     Rated,
     Ratings,
+    corrected_gap,
     gaps,
     holds,
+    own_labels,
+    pairs_in_rounds,
     run_means,
     run_of,
     set_mean,
@@ -49,14 +52,19 @@ CASES: dict[str, tuple[Callable[..., Outcomes], *tuple[object, ...]]] = {
     "Run, a better system": (run_means, Ratings(), 0.8, 200, None),
     "Run, a worse system, 60 labels": (run_means, Ratings(), -0.8, 60, None),
     "Run, a better system, a bent judge": (run_means, Ratings(bent=True), 0.8, 600, None),
+    "Run, beyond the set, a bent judge": (run_means, Ratings(bent=True), -1.6, 1200, None),
     "Run, a worse system, noisy raters": (run_means, _PANEL, -0.8, 300, None),
     "Run, one noisy rater": (run_means, replace(_PANEL, raters=1), 0.8, 300, None),
     "Run, rounds, families of 5": (run_means, Ratings(copies=5), 0.6, 240, "mean-rating"),
     "Run, the judge favours systems": (run_means, Ratings(systems=8, favour=0.1), 0.5, 400, None),
+    "Run, 25 own labels": (own_labels, _PANEL, 25, None),
+    "Run, own labels in rounds, families": (own_labels, Ratings(copies=5), 90, "mean-rating"),
+    "Corrected gap, rounds, families": (corrected_gap, Ratings(copies=3), 240, "mean-rating"),
     "Gap of 2 groups of 30 tasks": (gaps, (0.9, 0.6), 30),
     "Gaps of 6 groups, families of 3": (gaps, (0.5, 0.5, 0.5, 0.7, 0.9, 0.95), 25, 3),
     "5 systems, 100 games": (tournament, _FIVE, 100),
     "5 systems, 400 families of 3, weights and ties": (tournament, _FIVE, 400, 3, 0.3),
+    "4 systems, pairs in rounds, families": (pairs_in_rounds, (0.0, 0.2, 0.8, 1.2), 240, 3),
 }
 
 
@@ -107,28 +115,31 @@ def _mean_rating(pool: Pool, version: JudgeVersion | None) -> Figure:
     return estimate(pool, CRITERION, version).overall.figure("mean_rating")
 
 
-def systems_left_out() -> Iterator[Row]:
-    """Each of SummEval's systems as a run, corrected by the other fifteen."""
+def systems_left_out(named: bool) -> Iterator[Row]:
+    """Each of SummEval's systems as a run, corrected by the other fifteen, `named` in the set or
+    taken for one."""
     rated, rng = public_ratings("summeval/coherence.csv"), np.random.default_rng(0)
     for judge, numbers in zip(JUDGES, rated.judges, strict=True):
-        held, errors = [], []
+        held, errors, widths = [], [], []
         for system in np.unique(rated.system):
             run, rest = (
                 Rated(rated.people[part], numbers[None, part], rated.family[part], systems, False)
                 for part in (rated.system == system, rated.system != system)
-                for systems in [np.unique(rated.system[part], return_inverse=True)[1]]
+                for systems in [np.unique(rated.system[part], return_inverse=True)[1] * named]
             )
             terms = Terms(calibration=Ungated(rest.pool(np.arange(len(rest.family)), rng)))
             (mean,), truth = score_run(run_of(run, "run"), terms).ratings or (), run.people.mean()
             if mean.people.value is not None:
                 held.append(holds(mean.people, truth))
                 errors.append([mean.people.value - truth, (mean.judge.value or 0) - truth])
+                widths.append(width(mean.people))
         measured, baseline = f"no figure for {16 - len(held)} of 16", ""
         if held:
             corrected, raw = np.abs(errors).mean(axis=0)
             measured = f"covers {sum(held):.0f} of {len(held)}, mean error {corrected:.2f}"
-            baseline = f"uncorrected {raw:.2f}"
-        yield Row(f"SummEval, a system left out, {judge}", measured, baseline)
+            baseline = f"uncorrected {raw:.2f}, width {np.mean(widths):.2f}"
+        others = "named" if named else "unnamed"
+        yield Row(f"SummEval, one system from 15 {others}, {judge}", measured, baseline)
 
 
 def run(quick: bool) -> list[Row]:
@@ -137,5 +148,5 @@ def run(quick: bool) -> list[Row]:
     if PUBLIC_SETS.is_dir():
         for file in ("summeval/coherence.csv", "cebab/stars.csv"):
             rows.append(labels_saved(file, 150, 100 if quick else 400))
-        rows += systems_left_out()
+        rows += [*systems_left_out(named=True), *systems_left_out(named=False)]
     return rows

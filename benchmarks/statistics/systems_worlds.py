@@ -2,26 +2,27 @@
 
 from dataclasses import dataclass, replace
 from functools import cache
-from itertools import combinations
+from itertools import combinations, permutations
 
 import numpy as np
 from scipy.special import expit
 from scipy.stats import kendalltau
 
-from benchmarks.statistics.labels_worlds import CRITERION, Arrays, World, next_round, unrelated
-from benchmarks.statistics.scores import Ungated
+from benchmarks.statistics.labels_worlds import CRITERION, World, next_round, unrelated, verdicts_of
+from benchmarks.statistics.scores import Numbered, Ungated
 from judgeops import score
 from judgeops.calibration.estimates import estimate
 from judgeops.calibration.subjects import Subject
 from judgeops.calibration.systems import ranking
 from judgeops.campaigns.rounds import Aim
 from judgeops.model.categories import Categories
+from judgeops.model.definition import Criterion
 from judgeops.model.labels import LabelFacts, Labels
 from judgeops.model.pool import Pool
 from judgeops.model.runs import Grader, Judgment, Run
 from judgeops.model.verdicts import VerdictRows, Verdicts
 from judgeops.results import Figure
-from judgeops.runs.scoring import Terms, compare_runs
+from judgeops.runs.scoring import Terms, compare_runs, score_run
 from judgeops.stats.games import Games
 from judgeops.stats.grouping import Codes, Floats
 from judgeops.stats.system_ratings import bradley_terry, nash_averages
@@ -54,17 +55,17 @@ class Rated:
     def pool(self, labelled: Codes, rng: Generator) -> Pool:
         names = tuple(f"s{number:02}" for number in range(self.system.max() + 1))
         fields = {"system": Categories(names, self.system.astype(np.int32))}
-        judges: dict[str, Verdicts] = dict.fromkeys(f"judge{n}" for n in range(len(self.judges)))  # type: ignore[assignment]
         keys = unrelated(rng, len(self.family))[self.family]
         scale = ORDINAL if self.whole else NUMERIC
-        world = World(np.zeros(len(keys), np.int8), keys, Arrays(fields, judges), "system", scale)
-        pool = replace(world, settings={"strata": []}).pool()
-        answers, zeros = pool.labels[CRITERION].scale, np.zeros(len(keys), dtype=np.int16)
-        for name, numbers in zip(judges, self.judges, strict=True):
-            position, codes = np.arange(len(keys), dtype=np.int32), answers.nearest(numbers)
+        answers, judges = Criterion.model_validate({"question": "?", **scale}).answer_scale, {}
+        position, zeros = np.arange(len(keys), dtype=np.int32), np.zeros(len(keys), dtype=np.int16)
+        for n, numbers in enumerate(self.judges):
+            codes = answers.nearest(numbers)
             rows = VerdictRows(position, codes, zeros.astype(np.int8), zeros, numbers * 1.0)
-            judges[name] = Verdicts.of(rows, len(keys), answers)
-        return self.labelled(pool, labelled)
+            judges[f"judge{n}"] = Verdicts.of(rows, len(keys), answers)
+        columns = Numbered(fields, judges)
+        world = World(zeros.astype(np.int8), keys, columns, "system", scale, {"strata": []})
+        return self.labelled(world.pool(), labelled)
 
     def labelled(self, pool: Pool, items: Codes) -> Pool:
         facts = (
@@ -190,6 +191,38 @@ def run_means(
     }
 
 
+def own_labels(rng: Generator, ratings: Ratings, labels: int, aim: Aim | None) -> Outcomes:
+    """A run whose outputs are the set's items, some of them labelled."""
+    rated = ratings.drawn(rng, 600)
+    pool, run = rated.sampled(rng, labels, aim), run_of(rated, "run")
+    rows = [replace(row, item_id=str(position)) for position, row in enumerate(run.judgments)]
+    result = score_run(replace(run, judgments=rows), Terms(calibration=Ungated(pool)))
+    (mean,) = result.ratings or ()
+    assert result.judges[0].evidence == "own"
+    truth = _population(ratings).people.mean()
+    return {"mean": holds(mean.people, truth), "width": width(mean.people)}
+
+
+def corrected_gap(rng: Generator, ratings: Ratings, labels: int, aim: Aim | None) -> Outcomes:
+    """Between a run's old tasks, on which it is better, and its fresh ones."""
+    pool, rows = ratings.drawn(rng, 1500).sampled(rng, labels, aim), []
+    shifts = {"old": 0.4, "fresh": -0.3}
+    for age, shift in shifts.items():
+        rows += [
+            replace(row, task=age + row.task, family=age + row.family, fields={"age": age})
+            for row in run_of(ratings.drawn(rng, 120, shift), age).judgments
+        ]
+    groups = score_run(Run("run", rows), Terms(calibration=Ungated(pool), by="age")).by
+    assert groups
+    (gap,) = groups.gaps
+    if gap.corrected_difference is None or gap.corrected_difference.value is None:
+        return {"null": 1}
+    higher, lower = (
+        _population(ratings, shifts[it]).people.mean() for it in (gap.higher, gap.lower)
+    )
+    return {"null": 0, "gap": holds(gap.corrected_difference, (higher - lower) / 4)}
+
+
 def gaps(rng: Generator, rates: tuple[float, ...], tasks: int, copies: int = 1) -> Outcomes:
     """Whether all the gaps between groups with these pass rates hold together."""
     rows = [
@@ -226,3 +259,31 @@ def tournament(
     if all(rating.value is not None for rating in ratings):
         outcomes["bradley-terry"] = np.mean(list(map(holds, ratings, truth)))
     return outcomes
+
+
+def pairs_in_rounds(
+    rng: Generator, strengths: tuple[float, ...], labels: int, copies: int
+) -> Outcomes:
+    """People's ratings in a report, from rounds that a judge guides. It favours the first system.
+    A family is `copies` of one comparison."""
+    pairs = np.array(list(permutations(range(len(strengths)), 2)), dtype=np.int32)
+    one, other = pairs[rng.integers(len(pairs), size=800)].T
+    truth = np.array(strengths) - np.mean(strengths)
+    lost = rng.random(len(one)) > expit(truth[one] - truth[other])
+    judged = np.where(rng.random(len(one)) < 0.2, other == 0, lost)
+    family, names = np.arange(len(one)).repeat(copies), tuple(map(str, range(len(truth))))
+    fields = {
+        "system": Categories(names, one[family]),
+        "system_b": Categories(names, other[family]),
+    }
+    columns = Numbered(fields, {"judge": verdicts_of(judged[family].astype(np.int8))})
+    keys = unrelated(rng, len(one))[family]
+    world = World(lost[family].astype(np.int8), keys, columns, "system", {"scale": "pairwise"})
+    pool = world.pool(rounds=world.campaign(rng, "strata", labels, rounds=3))
+    ranked = ranking(Subject(pool, pool.versions[0], "all"))
+    assert ranked
+    rows = [(truth[int(row.system)], row) for row in ranked.tournaments[0].systems]
+    return {
+        "nash": np.mean([holds(row.nash_average, true - truth.max()) for true, row in rows]),
+        "bradley-terry": np.mean([holds(row.bradley_terry, true) for true, row in rows]),
+    }

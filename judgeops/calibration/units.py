@@ -44,6 +44,12 @@ def level_text(score: float, units: Units | None) -> str:
     return rating_text(units.worst + score * (units.best - units.worst), units.span)
 
 
+def range_texts(worse: float, better: float, units: Units | None) -> list[str]:
+    """Two scores as levels, the smaller number first."""
+    is_reversed = units is not None and units.best < units.worst
+    return [level_text(score, units) for score in sorted((worse, better), reverse=is_reversed)]
+
+
 def size_text(size: float, units: Units | None) -> str:
     """A margin, or another difference without a sign."""
     return f"{size * 100:g} points" if units is None else f"{size * units.span:.3g} on the scale"

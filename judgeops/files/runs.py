@@ -152,12 +152,18 @@ def rows_of(run: Run) -> list[dict[str, Any]]:
         | row.amounts
         | {_COLUMNS[name][0]: value for name in _GRADER if (value := getattr(row.grader, name))}
         | {_COLUMNS[name][0]: value for name in attributes if (value := getattr(row, name)) != ""}
-        | {"verdict": row.score, "criterion": row.criterion}
+        | {"verdict": _verdict_cell(row), "criterion": row.criterion}
         | (_check_cells(row) if row.check else {})
         for row in run.judgments
     ]
     rows[0]["started"] = run.started.isoformat() if run.started else None
     return rows
+
+
+def _verdict_cell(row: Judgment) -> float | str | None:
+    if row.is_number or row.score not in (0, 1):
+        return row.score
+    return "pass" if row.score else "fail"
 
 
 def _check_cells(row: Judgment) -> dict[str, object]:
@@ -209,7 +215,7 @@ class _RunReader:
         self._grader = cache(Grader)
         self._map = {answers.spelling(text): meaning for text, meaning in options.map.items()}
         self._options, self._decimal_comma = options, table.decimal_comma
-        self._outcomes: dict[tuple[str, ...], tuple[Status, float | None, str, str]] = {}
+        self._outcomes: dict[tuple[str, ...], tuple[Status, float | None, str, str, bool]] = {}
         self._verdicts: list[str] = []
         self._beyond_scores: set[str] = set()
         self.times: set[datetime | None] = set()
@@ -230,8 +236,10 @@ class _RunReader:
             points, fields[KIND] = asked.points, asked.kind
         key = (stated, verdict, row.text(columns["rating"]), criterion)
         if key not in self._outcomes:
-            self._outcomes[key] = (*self._outcome(row, *key), self._reading(verdict, criterion))
-        status, score, rating, reading = self._outcomes[key]
+            reading = self._reading(verdict, criterion)
+            is_number = not reading and bool(self._as_number(self._mapped(verdict)))
+            self._outcomes[key] = (*self._outcome(row, *key), reading, is_number)
+        status, score, rating, reading, is_number = self._outcomes[key]
         self._verdicts.append(verdict)
         if columns["criterion"] is None:
             criterion = "correct"
@@ -261,6 +269,7 @@ class _RunReader:
             points=points,
             origin=row.origin,
             rating=rating,
+            is_number=is_number,
         )
 
     def with_ratings(self, judgments: list[Judgment]) -> list[Judgment]:
@@ -330,7 +339,8 @@ class _RunReader:
         if number is None:
             raise row.origin.error(
                 f"{quoted(verdict)} is not a verdict. Use pass, fail, a score from 0 to 1 or an "
-                "empty cell, or say what it means with --map TEXT=pass."
+                "empty cell, or say what it means with --map TEXT=pass. For the grades of a set's "
+                "scale, name the column `rating`."
             )
         threshold = self._options.threshold_for(criterion)
         if not 0 <= number <= 1:

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, FiniteFloat, field_validator, model_validator
 
 from judgeops import size_limits
 from judgeops.errors import listed
@@ -44,6 +44,7 @@ class Judgment:
     `content` is a hash of the graded input and output. `fields` holds the other columns, as
     `compact` gives them, and `rationale` the start of the grader's reason. `rating` is the verdict
     on an ordered scale, in its own units. If it comes alone, the scale gives the `score` later.
+    `is_number` says that the score was written as one, and so might be meant as a rating.
     A row about one `check` of a checklist scores 1 if its answer is good for the output.
     """
 
@@ -64,6 +65,7 @@ class Judgment:
     rating: str = ""
     check: str = ""
     points: float = 1
+    is_number: bool = False
 
     @property
     def question(self) -> tuple[str, str]:
@@ -108,14 +110,24 @@ class Task(Spec):
 
 
 class Release(Spec):
-    """`rules` names the graders, or the criteria without one, that involve no model."""
+    """`rules` names the graders, or the criteria without one, that involve no model.
+    `mean_rating` is the worst that may ship, in its scale's own units: one number for all the rated
+    correctness criteria, or one for each criterion that it names."""
 
     never_violate: tuple[Name, ...] = ()
     min_correctness: Share | None = None
+    mean_rating: FiniteFloat | dict[Name, FiniteFloat] | None = None
     margin: Share | None = None
     max_retries: Annotated[int, Field(ge=0)] = 0
     trials: Annotated[int, Field(ge=1, le=10_000)] = 1
     rules: tuple[str, ...] = ()
+
+    @field_validator("min_correctness", mode="before")
+    @classmethod
+    def _check_share(cls, value: object) -> object:
+        if isinstance(value, int | float) and value > 1:
+            raise ValueError("it is a share from 0 to 1. State a rating as `mean_rating`")
+        return value
 
 
 class Suite(Spec):

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 
-from judgeops.calibration.units import Units, change_texts, level_text
+from judgeops.calibration.units import Units, change_texts, range_texts
 from judgeops.calibration.wording import counted, joined, referral_sentence, value_name
 from judgeops.render.figures import UNDEFINED, figure_cell, figure_text, value_text
 from judgeops.render.outline import Cell, Outline, Points, Section, Table, Value
@@ -68,7 +68,7 @@ def _shares(score: Score) -> dict[str, Figure | None]:
         "Provisional (worst to best case)": score.provisional,
         "People would give": score.pass_rate,
     }
-    if score.units and len(score.ratings or ()) == 1:  # the rating's own rows say the same
+    if score.units:  # `_ratings_of` gives them on the scale
         shares = {}
     elif score.complete_tasks.reason != PARTIAL_SCORES:
         shares["Complete tasks"] = score.complete_tasks
@@ -85,6 +85,18 @@ def _ratings(ratings: Sequence[RunRating] | None) -> Iterator[tuple[str, Figure,
         yield f"{name}, people would give", rating.people, rating.units
 
 
+def _ratings_of(score: Score) -> Iterator[tuple[str, Figure, Units]]:
+    """Correctness comes first if it is the mean of several criteria's ratings."""
+    if (units := score.units) and len(score.ratings or ()) > 1:
+        for by, mean in (
+            ("by the judge", score.correctness),
+            ("people would give", score.pass_rate),
+        ):
+            if mean:
+                yield f"Mean rating, {by}", units.level(mean), units
+    yield from _ratings(score.ratings)
+
+
 def _costs(score: Score) -> dict[str, Figure | None]:
     return {
         "Tokens per resolved task": score.costs.tokens_per_resolved_task,
@@ -99,7 +111,7 @@ def _figures(scores: Sequence[Score]) -> Section:
     rows: dict[str, list[Value]] = {}
     for column, score in enumerate(scores):
         cells: dict[str, Value] = {
-            name: rating_cell(mean, units.span) for name, mean, units in _ratings(score.ratings)
+            name: rating_cell(mean, units.span) for name, mean, units in _ratings_of(score)
         }
         cells |= {name: figure_cell(share) for name, share in _shares(score).items() if share}
         cells |= {name: _cost_cell(cost) for name, cost in _costs(score).items() if cost}
@@ -107,9 +119,10 @@ def _figures(scores: Sequence[Score]) -> Section:
             cells["Points earned in all"] = f"{sums.earned:,g} of {sums.possible:,g}"
         if score.spread.deviation is not None:
             trials = score.spread.trials.values()
-            lowest, highest = (level_text(end(trials), score.units) for end in (min, max))
+            lowest, highest = range_texts(min(trials), max(trials), score.units)
             cells["Lowest and highest trial"] = f"{lowest} to {highest}"
-            cells["Tasks complete in some trials only"] = score.spread.unsteady_tasks
+            if not score.units:
+                cells["Tasks complete in some trials only"] = score.spread.unsteady_tasks
         for name, cell in cells.items():
             rows.setdefault(name, [UNDEFINED] * len(scores))[column] = cell
     headers = [score.run for score in scores] if len(scores) > 1 else ["Value"]
@@ -129,7 +142,7 @@ def _groups(score: Score, place: str = "") -> Section | None:
         {
             "Group": value_name(group.value),
             "Tasks": group.tasks,
-            "Mean rating" if units else "Correctness": level(group.correctness),
+            "Judge's mean rating" if units else "Correctness": level(group.correctness),
             **({"People would give": level(group.pass_rate)} if group.pass_rate else {}),
         }
         for group in by.groups
@@ -184,7 +197,8 @@ def _tests(pair: Comparison, candidates: int) -> Iterator[tuple[str, Value]]:
 
 
 def _changes(pair: Comparison) -> Iterator[str]:
-    for direction, tasks in (("higher", pair.fixed), ("lower", pair.broken)):
+    directions = ("better", "worse") if pair.units else ("higher", "lower")
+    for direction, tasks in zip(directions, (pair.fixed, pair.broken), strict=True):
         if tasks:
             yield f"Graded {direction} in {counted(len(tasks), 'task')}: {joined(tasks)}."
     if pair.detectable is not None:
@@ -243,9 +257,7 @@ def _notes(scores: Sequence[Score], comparisons: Sequence[Comparison]) -> list[s
         f"{name}: {figure.reason}"
         for score in scores
         for name, figure in (
-            {name: mean for name, mean, _ in _ratings(score.ratings)}
-            | _shares(score)
-            | _costs(score)
+            {name: mean for name, mean, _ in _ratings_of(score)} | _shares(score) | _costs(score)
         ).items()
         if figure and figure.reason and figure.reason not in score.reasons + score.notes
     ]

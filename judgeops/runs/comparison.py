@@ -63,16 +63,27 @@ class ScoredRun(Averages):
             return self.correction
         return self.corrector.correct(self.judgments_on(tasks), self.graders, self._rated)
 
-    def mean_rating(self, criterion: str, tasks: Set[str]) -> tuple[Correction, Correction]:
-        """On one of the `scales`, from 0 to 1: by the judge, and as people would give it."""
+    @cached_property
+    def mean_ratings(self) -> dict[str, tuple[Correction, Correction]]:
+        """On each of the `scales`, from 0 to 1: by the judge, and as people would give it."""
+        tasks = self.checked.families.keys()
+        return {name: self._mean_rating(name, tasks) for name in sorted(self.scales)}
+
+    def mean_rating_on(self, criterion: str, tasks: Set[str]) -> tuple[Correction, Correction]:
+        if tasks == self.tasks:
+            return self.mean_ratings[criterion]
+        return self._mean_rating(criterion, tasks)
+
+    def _mean_rating(self, criterion: str, tasks: Set[str]) -> tuple[Correction, Correction]:
         required = (j for j in self.checked.required if j.criterion == criterion and j.applies)
         judgments = [judgment for judgment in required if judgment.task in tasks]
         if self.corrector is None or not judgments:
-            return (Correction(refusal="It applies to no trial."),) * 2
-        return (
-            self.corrector.correct(judgments, (), self.scales),
-            self.corrector.correct(judgments, self.graders, self.scales),
-        )
+            unrated = Correction(refusal=f"{criterion} applies to no trial.")
+            return unrated, unrated
+        judged = self.corrector.correct(judgments, (), self.scales)
+        if self.units and judgments == self.judgments:
+            return judged, self.correction
+        return judged, self.corrector.correct(judgments, self.graders, self.scales)
 
 
 class RunPair:
@@ -193,7 +204,7 @@ class RunPair:
         for criterion in sorted(self.baseline.scales.keys() & self.candidate.scales.keys()):
             runs, units = (self.baseline, self.candidate), Units.of(self.baseline.scales[criterion])
             (judged, before), (judged_after, after) = (
-                run.mean_rating(criterion, self._shared) for run in runs
+                run.mean_rating_on(criterion, self._shared) for run in runs
             )
             people = after.minus(before)
             if before.withheld or after.withheld:

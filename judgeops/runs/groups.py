@@ -1,12 +1,13 @@
 """A run's score in each group of its tasks, and the gaps between the groups."""
 
 from collections import defaultdict
+from collections.abc import Iterable, Mapping
 from itertools import combinations
 from math import comb
 
 from judgeops.access import OPERATOR
 from judgeops.calibration.units import change_text
-from judgeops.calibration.wording import value_name
+from judgeops.calibration.wording import counted, value_name
 from judgeops.errors import InputError, LimitError, listed, quoted
 from judgeops.files.runs import field_of
 from judgeops.holdout.visibility import is_declared
@@ -37,35 +38,46 @@ def task_groups(run: ScoredRun, field: str) -> Groups:
         )
         for name in tasks
     }
-    is_corrected = bool(corrected) and all(group.share for group in corrected.values())
-    deciding = corrected if is_corrected else judged
-    order = sorted(tasks, key=lambda name: -(deciding[name].figure().value or 0))
-    gaps, claims = [], comb(len(tasks), 2)
-    for higher, lower in combinations(order, 2):
-        gap = deciding[higher].minus(deciding[lower], claims)
-        gaps.append(
-            Gap(
-                higher=higher,
-                lower=lower,
-                difference=judged[higher].minus(judged[lower], claims),
-                corrected_difference=(
-                    corrected[higher].minus(corrected[lower], claims) if corrected else None
-                ),
-                shown=(gap.low or 0) > 0,
-            )
+    claims = comb(len(tasks), 2)
+
+    def best_first(names: Iterable[str], scores: Mapping[str, Correction]) -> list[str]:
+        return sorted(names, key=lambda name: -(scores[name].figure().value or 0))
+
+    def gap_between(*pair: str) -> Gap:
+        is_corrected = bool(corrected) and all(corrected[name].share for name in pair)
+        higher, lower = best_first(pair, corrected if is_corrected else judged)
+        difference = judged[higher].minus(judged[lower], claims)
+        by_people = corrected[higher].minus(corrected[lower], claims) if corrected else None
+        deciding = by_people if by_people and is_corrected else difference
+        return Gap(
+            higher=higher,
+            lower=lower,
+            difference=difference,
+            corrected_difference=by_people,
+            shown=(deciding.low or 0) > 0,
         )
+
+    usable = {name: group for name, group in corrected.items() if group.share}
+    order = best_first(tasks, {**judged, **usable})
+    gaps = [gap_between(*pair) for pair in combinations(order, 2)]
     notes = [note for group in corrected.values() for note in group.notes]
     notes += [f"{value_name(name)}: {it.refusal}" for name, it in corrected.items() if it.refusal]
     if claims > 1:
         notes.append(f"The intervals of the {claims} gaps hold together 95% of the time.")
-    if run.correctness_graders and not (is_corrected and _errors_by_group(run, corrected, field)):
+    if "" in tasks:
+        notes.append(
+            f"The group {value_name('')} holds {counted(len(tasks['']), 'task')} without a value "
+            f"of {field}. If they belong to the other groups, that can change a gap."
+        )
+    is_corrected = len(usable) == len(tasks)
+    if run.correctness_graders and not (is_corrected and _errors_by_group(run, usable, field)):
         notes.append(
             f"No labels show how the judge errs for each value of {field}. If it errs differently, "
             "that can make or hide a gap."
         )
     return Groups(
         field=field,
-        finding=_finding(run, field, gaps, is_corrected=is_corrected),
+        finding=_finding(run, field, gaps),
         groups=[groups[name] for name in order],
         gaps=gaps,
         notes=list(dict.fromkeys(notes)),
@@ -107,20 +119,30 @@ def _errors_by_group(run: ScoredRun, groups: dict[str, Correction], field: str) 
     return all(judge and is_declared(judge.subject.pool, field) for judge in judges)
 
 
-def _finding(run: ScoredRun, field: str, gaps: list[Gap], *, is_corrected: bool) -> str:
+def _finding(run: ScoredRun, field: str, gaps: list[Gap]) -> str:
+    """On the largest gap that is shown. One that is corrected comes before one that is not, and one
+    between two values before one with the tasks that have none."""
+
+    def is_corrected(gap: Gap) -> bool:
+        return bool(gap.corrected_difference and gap.corrected_difference.value is not None)
+
     def deciding(gap: Gap) -> Figure:
-        return (is_corrected and gap.corrected_difference) or gap.difference
+        return (gap.corrected_difference if is_corrected(gap) else None) or gap.difference
+
+    def weight(gap: Gap) -> tuple[bool, bool, float]:
+        return bool(gap.higher and gap.lower), is_corrected(gap), deciding(gap).value or 0
 
     if not gaps:
         return f"Every task has the same {field}, so there is no gap."
     known = [gap for gap in gaps if deciding(gap).value is not None]
     if not known:
         return f"Too many judgments are missing to compare the tasks by {field}."
-    gap = max(known, key=lambda gap: (gap.shown, deciding(gap).value))
+    gap = max([gap for gap in known if gap.shown] or known, key=weight)
     size = change_text(deciding(gap), run.units)
     if run.correctness_graders:
-        size += ", corrected for the judge's errors" if is_corrected else " by the judge"
+        size += ", corrected for the judge's errors" if is_corrected(gap) else " by the judge"
     higher, lower = value_name(gap.higher), value_name(gap.lower)
     if gap.shown:
-        return f"Tasks whose {field} is {higher} score above those where it is {lower}: {size}."
-    return f"No gap by {field} is shown. The largest is {higher} against {lower}: {size}."
+        above = "are rated better than" if run.units else "score above"
+        return f"Tasks whose {field} is {higher} {above} those where it is {lower}: {size}."
+    return f"No gap by {field} is shown. For {higher} against {lower} it is {size}."

@@ -27,8 +27,8 @@ _SYSTEMS_FOR_ERRORS, _SYSTEMS_FOR_LINE = 3, 6
 
 class JudgeLines:
     """Lines for the rows of `run`. If its system is new to the set, and the set has several
-    others, they show how far the judge errs on a whole system. That is `withheld` from an actor who
-    may not group the set by system."""
+    others, they show how far the judge errs on a whole system. They are then `withheld` from an
+    actor who may not group the set by system, since the items' line alone would claim too much."""
 
     def __init__(
         self, subject: Subject, actor: Actor, run: WeightedScores, *, new_system: bool
@@ -67,12 +67,14 @@ class JudgeLines:
         judged = self._run.take(rows & ~np.isnan(self._run.score))
         of_item = group[self._positions]
         weight = np.zeros(len(of_item))
-        for code, share in mix.items():
+        for code, size in mix.items():
+            share = max(round(size / sum(mix.values()), 2), 0.001)  # rounded as `mean` is
             in_group = self._items.weight * (of_item == code)
             weight += share * in_group / max(in_group.sum(), 1e-12)
-        if not len(judged.score) or labels.refusal:
+        if not len(judged.score) or labels.refusal or self.withheld:
             return None
-        mean = float(np.average(judged.score, weights=judged.weight))
+        # With more digits, runs could search for where the tilt changes, which tells the labels.
+        mean = round(float(np.average(judged.score, weights=judged.weight)), 2)
         items = replace(self._items, weight=weight).take(weight > 0)
         line, system = item_line(items, mean), self._system[weight > 0]
         if line and len(systems := _well_labelled(system)) >= _SYSTEMS_FOR_ERRORS:
@@ -96,8 +98,6 @@ class JudgeLines:
 
     @property
     def notes(self) -> list[str]:
-        if self.withheld:
-            return ["Only a lead's interval allows for how the judge errs on the set's systems."]
         if not self.systems:
             return []
         return [f"The interval allows for how the judge errs on {self.systems} other systems."]

@@ -1,6 +1,7 @@
 """A run's ratings on an ordinal or numeric scale, as scores from 0 to 1 and in their own units."""
 
 import re
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cache
@@ -11,7 +12,7 @@ from judgeops.errors import listed, quoted
 from judgeops.model.identity import fold
 from judgeops.model.pool import Pool
 from judgeops.model.runs import Judgment, Run
-from judgeops.model.scales import Scale
+from judgeops.model.scales import Scale, number_text
 from judgeops.runs.graders import ModelGrader
 from judgeops.runs.judgments import RequiredJudgment
 
@@ -29,16 +30,19 @@ def with_scores(run: Run, pool: Pool | None) -> Run:
     if unplaced := [row for row in alone if scale_of(row.criterion) is None]:
         row = max(unplaced, key=lambda row: not _SCORE.fullmatch(row.rating))
         raise row.origin.error(_no_scale(row, list(scales)))
+    bare: dict[str, list[Judgment]] = defaultdict(list)
+    for row in run.judgments:
+        if row.status == "judged" and not (row.rating or row.content):
+            bare[row.criterion].append(row)
+    for criterion, rows in bare.items():
+        if (scale := scale_of(criterion)) and _reads_two_ways(scale, rows):
+            raise rows[0].origin.error(
+                f"{rows[0].score:g} may be a score from 0 to 1, where 1 is best, or a rating on "
+                "the set's scale. Write pass or fail, or give ratings in a column named `rating`."
+            )
 
     def scored(row: Judgment) -> Judgment:
-        if (scale := scale_of(row.criterion)) is None:
-            return row
-        if not row.rating:
-            if row.score is not None and not row.content and _reads_two_ways(scale):
-                raise row.origin.error(
-                    f"{row.score:g} may be a score from 0 to 1, where 1 is best, or a rating on "
-                    "the set's scale. Give ratings, and name their column `rating`."
-                )
+        if (scale := scale_of(row.criterion)) is None or not row.rating:
             return row
         if (number := _number(scale, row.rating)) is None:
             raise row.origin.error(
@@ -64,10 +68,18 @@ def _no_scale(row: Judgment, ordered: Sequence[str]) -> str:
     )
 
 
-def _reads_two_ways(scale: Scale) -> bool:
-    """Whether every rating also looks like a score, and would mean something else as one."""
-    is_within = scale.continuous and scale.range[0] >= 0 and scale.range[1] <= 1
-    return is_within and (scale.range != (0, 1) or scale.lower_is_better)
+def _reads_two_ways(scale: Scale, rows: Sequence[Judgment]) -> bool:
+    """Whether all the scores are ratings too, and would mean something else as such. On a scale
+    from 1 to 5, a run of nothing but 1 is either the best possible or the worst."""
+    if not all(row.is_number for row in rows):
+        return False
+    scores = {row.score or 0 for row in rows}
+    if not scale.continuous:
+        if not set(map(number_text, scores)) <= set(scale.values):
+            return False
+    elif min(scores) < scale.range[0] or max(scores) > scale.range[1]:
+        return False
+    return scale.range != (0, 1) or scale.lower_is_better
 
 
 def _number(scale: Scale, rating: str) -> float | None:

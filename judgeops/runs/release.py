@@ -3,10 +3,11 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
-from judgeops.calibration.units import level_text, size_text
+from judgeops.calibration.units import size_text
 from judgeops.calibration.wording import counted, joined
 from judgeops.model.runs import Release
 from judgeops.results import Figure
+from judgeops.runs.bars import bars_of
 from judgeops.runs.comparison import ScoredRun
 from judgeops.runs.correction import ASK_A_LEAD
 from judgeops.runs.judgments import CheckedRun
@@ -68,7 +69,7 @@ def decide(
 ) -> tuple[Decision, list[str]]:
     """`correctness` is the corrected figure where a set gives one. If evidence is `withheld`, a
     lead's figures could give another call, so only a violated gate decides."""
-    minimum, units = release.min_correctness, run.units
+    bars = bars_of(run, release, correctness)
     violations: dict[str, list[str]] = defaultdict(list)
     for check in failed:
         if check.gate:
@@ -77,12 +78,8 @@ def decide(
         f"The gate {criterion} may never be violated, and {joined(tasks)} violated it."
         for criterion, tasks in violations.items()
     ]
-    if not withheld and minimum and correctness.high is not None and correctness.high < minimum:
-        high, required = level_text(correctness.high, units), level_text(minimum, units)
-        if units:
-            holds.append(f"The mean rating is {high} at best, short of the required {required}.")
-        else:
-            holds.append(f"Correctness is at most {high}, below the required {required}.")
+    if not withheld:
+        holds += [bar.sentence for bar in bars if bar.is_missed]
     if not withheld and baseline is not None and not baseline.no_worse:
         if baseline.outcome == "worse":
             holds.append(baseline.finding)
@@ -94,19 +91,14 @@ def decide(
     if holds:
         return "hold", holds
     obstacles = list(_obstacles(run, release.never_violate, baseline))
-    if withheld and (minimum is not None or baseline is not None):
+    if withheld and (bars or baseline is not None):
         return "undecided", [*obstacles, ASK_A_LEAD]
     if not obstacles and correctness.value is None:
         obstacles.append(correctness.reason or "")
-    met, unmet = [], []
-    if minimum is not None and correctness.low is not None:
-        low, required = level_text(correctness.low, units), level_text(minimum, units)
-        bound = f"The mean rating is {low} at worst" if units else f"Correctness is at least {low}"
-        bound += f", and {required}"
-        if correctness.low >= minimum:
-            met.append(f"{bound} is required.")
-        else:
-            unmet.append(f"{bound} is required. More tasks would settle it.")
+    met = [bar.sentence for bar in bars] if all(bar.is_met for bar in bars) else []
+    unmet = [bar.sentence for bar in bars if not bar.is_met and bar.figure.low is not None]
+    if not obstacles:
+        obstacles += dict.fromkeys(bar.sentence for bar in bars if bar.figure.value is None)
     if baseline is not None:
         margin = f"a margin of {size_text(baseline.margin or 0, baseline.units)}"
         claim = f"shown to be no worse than {baseline.baseline}, within {margin}."
@@ -114,8 +106,9 @@ def decide(
             met.append(f"The run is {claim}")
         else:
             unmet.append(f"The run is not {claim}")
-    elif minimum is None:
-        unmet.append("To ship, state min_correctness in a suite, or give a baseline.")
+    elif not bars:
+        key = "mean_rating" if run.units else "min_correctness"
+        unmet.append(f"To ship, state {key} in a suite, or give a baseline.")
     if not met:
         return "undecided", obstacles + unmet
     return ("undecided", obstacles) if obstacles else ("ship", met)

@@ -104,7 +104,7 @@ class TaskGroup(Result):
 
 class Gap(Result):
     """The `higher` group's score minus the `lower` one's. The gap is `shown` if its interval lies
-    above 0: that of the corrected difference, if every group has one."""
+    above 0: that of the corrected difference, if both groups have one."""
 
     higher: str
     lower: str

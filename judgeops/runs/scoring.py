@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
-from judgeops.calibration.units import Units, level_text
+from judgeops.calibration.units import Units, level_text, range_texts
 from judgeops.calibration.wording import percent
 from judgeops.errors import InputError
 from judgeops.model.runs import Run, Suite
@@ -138,7 +138,10 @@ def _score(
     if terms.calibration:
         deciding = pass_rate = correction.figure()
     failed = release.failed_checks(checked, rules.never_violate)
-    withheld = withheld or correction.withheld or correction.coarser
+    corrections = [correction]
+    if rules.mean_rating is not None:
+        corrections += [people for _, people in run.mean_ratings.values()]
+    withheld = withheld or any(it.withheld or it.coarser for it in corrections)
     decision, reasons = release.decide(run, rules, failed, deciding, baseline, withheld=withheld)
     if decision == "ship" and candidates > 1:
         decision, reasons = "undecided", [_RERUN]
@@ -188,9 +191,8 @@ def _score(
 def _ratings(run: ScoredRun) -> tuple[list[RunRating], list[str]]:
     """Each rated criterion's means, and the notes on their corrections."""
     ratings, notes = [], []
-    for criterion, scale in sorted(run.scales.items()):
-        judged, corrected = run.mean_rating(criterion, run.checked.families.keys())
-        units = Units.of(scale)
+    for criterion, (judged, corrected) in run.mean_ratings.items():
+        units = Units.of(run.scales[criterion])
         judge, people = units.level(judged.figure()), units.level(corrected.figure())
         ratings.append(RunRating(criterion=criterion, units=units, judge=judge, people=people))
         notes += corrected.notes
@@ -223,16 +225,19 @@ def _summary(run: ScoredRun, provisional: Figure | None, pass_rate: Figure | Non
     def text(score: float | None) -> str:
         return level_text(score or 0, run.units)
 
+    def ends(figure: Figure) -> list[str]:
+        return range_texts(figure.low or 0, figure.high or 0, run.units)
+
     mean = "none resolved" if run.mean.value is None else text(run.mean.value)
     if provisional:
-        ends = f"{text(provisional.low)} and {text(provisional.high)}"
+        between = " and ".join(ends(provisional))
         name = "mean rating" if run.units else "correctness"
-        return f"There is no complete score. Provisional {name}: {mean}, between {ends}."
+        return f"There is no complete score. Provisional {name}: {mean}, between {between}."
     if pass_rate is None or pass_rate.value is None:
         return f"The judge's mean rating is {mean}." if run.units else f"Correctness is {mean}."
     people = f"people would give {text(pass_rate.value)}"
     if run.correction.unknown > SMALL_SHARE:
-        low, high = text(pass_rate.low), text(pass_rate.high)
+        low, high = ends(pass_rate)
         known = percent(1 - run.correction.unknown)
         people += f" on the {known} of the run that can be corrected, and {low} to {high} on all"
     if "borrowed" in run.correction.evidence.values():

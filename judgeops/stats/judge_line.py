@@ -26,6 +26,9 @@ _MOST_NOISE = 0.5
 """The largest share of y's variance that is put down to the raters' own disagreement."""
 _SECOND_RATINGS = 20
 """These give the raters' variance to within about a third. With fewer it counts as unknown."""
+_BEND, _UNSEEN_BEND = 0.06, 0.25
+"""How far a judge's curve may leave the line, as a standard deviation for each unit of distance:
+from the set's mean to the tilted one, and from there to a run that no tilt reaches."""
 _LEAST_VARIANCE = 1e-9
 
 
@@ -70,9 +73,9 @@ def item_line(items: RatedItems, judged: float) -> Rates | None:
         b = Cov(x, y) / (Var(y) - noise),  through the means of y - θ noise and of x
 
     A judge's curve may bend, so the weights are tilted by exp(θ y) toward the run, as label shift
-    would tilt them. Raters' noise would flatten the line (Fuller, 1987). Where it is unknown, half
-    of the draws take it to be 0 and half as large as the correlation allows. None if the labels
-    are too few, or all alike.
+    would tilt them, and the draws spread with the run's distance. Raters' noise would flatten the
+    line (Fuller, 1987). Where it is unknown, half of the draws take it to be 0 and half as large as
+    the correlation allows. None if the labels are too few, or all alike.
 
     >>> y = np.linspace(0, 1, 50)
     >>> items = RatedItems(y, 0.4 + 0.5 * y, 0 * y, np.ones(50), np.arange(50))
@@ -114,6 +117,8 @@ def item_line(items: RatedItems, judged: float) -> Rates | None:
     draws = fitted[:, :1] + (fitted - fitted[:, :1]) * widening
     if not is_known:
         draws += (line(most_noise) - fitted) * (bootstrap.either_end() == 1)
+    reach = _BEND * (mean_x[0] - np.average(x, weights=items.weight))
+    draws[0] += _normal("bend") * (reach + _UNSEEN_BEND * (judged - mean_x[0]))
     return draws[0], 1 - draws[0] - draws[1]
 
 

@@ -71,3 +71,29 @@ def test_the_gaps_hold_together():
 def test_a_field_that_makes_no_groups_is_refused(run, message):
     with pytest.raises(InputError, match=message):
         score(run, by="age")
+
+
+def test_tasks_without_a_value_are_a_group_that_does_not_lead_the_finding():
+    result = score(AGED + run_of(0, 50, "undated", age=""), by="age").by
+    sizes = {group.value: group.tasks for group in result.groups}
+    assert sizes == {"old": 200, "fresh": 200, "": 50}
+    assert "is old score above those where it is fresh" in result.finding
+    assert any("50 tasks without a value" in note for note in result.notes)
+
+
+def test_a_group_that_cannot_be_corrected_leaves_the_other_gaps_corrected(workspace):
+    store(workspace, rows(150, 150, 0, 75, topic="old") + rows(150, 150, topic="fresh"))
+    run = AGED + run_of(7, 3, "unseen", age="unseen")
+    run = [{**it, "topic": it["age"], "judge": "cheap"} for it in run]
+    result = score(run, set="tickets", by="topic").by
+    assert not any(gap.shown for gap in result.gaps) and "corrected for" in result.finding
+
+
+def test_repeats_of_a_task_and_its_family_count_once():
+    (once,) = score(AGED, by="age").by.gaps
+    repeated = [it | {"trial": trial} for it in AGED for trial in (1, 2, 3)]
+    copied = [it | {"task": f"{it['task']}{n}", "family": it["task"]} for it in AGED for n in "ab"]
+    for run in (repeated, copied):
+        (gap,) = score(run, by="age").by.gaps
+        assert gap.difference.value == pytest.approx(0.2)
+        assert gap.difference.low == pytest.approx(once.difference.low, abs=0.01)

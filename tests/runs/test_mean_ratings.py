@@ -3,11 +3,11 @@
 import numpy as np
 import pytest
 
-from benchmarks.statistics.systems_worlds import Ratings, run_means
+from benchmarks.statistics.systems_worlds import Ratings, own_labels, run_means
 from judgeops import compare, score
 from judgeops.access import OPERATOR
 from judgeops.errors import InputError
-from judgeops.files.runs import read_run
+from judgeops.files.runs import read_run, rows_of
 from judgeops.model.records import Contents, Item, Label, Verdict
 from judgeops.render import as_markdown
 from judgeops.runs.scoring import Terms, score_run
@@ -28,8 +28,12 @@ def compressed(ratings):
     return 2 + np.asarray(ratings) / 2
 
 
-def store(workspace, scale=NUMERIC, judge=compressed(PEOPLE), labelled=300, systems=1):  # noqa: B008
-    declared = definition(criteria={"correct": {"question": "How good?", **scale}}, strata=[])
+JUDGE = compressed(PEOPLE)
+
+
+def store(workspace, scale=NUMERIC, judge=JUDGE, labelled=300, systems=1, **judged):
+    criteria = {"correct": {"question": "How good?", **scale}}
+    declared = definition(criteria=criteria, strata=[], judges={"cheap": judged})
     items = [
         Item(f"i{n}", f"question {n}", fields={"system": f"s{n // 7 % systems}"})
         for n in range(300)
@@ -97,9 +101,8 @@ def test_a_judges_favour_for_whole_systems_widens_the_interval_and_needs_a_lead(
     lead = score(rated(SAME), set="tickets").ratings[0].people
     assert lead.high - lead.low > 2 * 2.776 * favour.std() / 0.5
     terms = stored_terms(workspace, DEVELOPER, Terms(), "tickets", None)
-    assert any(
-        "Only a lead's interval" in it for it in score_run(read_run(rated(SAME)), terms).notes
-    )
+    withheld = score_run(read_run(rated(SAME)), terms).ratings[0].people
+    assert withheld.value is None and "Ask a lead" in withheld.reason
 
 
 def test_scores_from_0_to_1_keep_their_meaning(workspace):
@@ -108,7 +111,7 @@ def test_scores_from_0_to_1_keep_their_meaning(workspace):
     result = score(rated([1.0, 0.5] * 20), set="tickets")
     assert (result.correctness.value, result.ratings[0].judge.value) == (0.75, 4)
     assert score(rated([1] * 40, "rating"), set="tickets").ratings[0].judge.value == 1
-    passes = score(rated([1] * 40), set="tickets")
+    passes = score(rated(["pass"] * 40), set="tickets")
     assert passes.ratings is None and "column named `rating`" in passes.pass_rate.reason
     assert score(rated(["pass"] * 9, rating=4)).correctness.value == 1
 
@@ -134,3 +137,73 @@ def test_ratings_that_cannot_be_placed_are_refused(workspace):
 def test_the_interval_covers_a_better_system_with_noisy_raters():
     rng, panel = np.random.default_rng(0), Ratings(whole=True, raters=3, rater_noise=0.6)
     assert_covers(lambda: run_means(rng, panel, 0.8, 120, None, tasks=60).get("mean", {}))
+
+
+def test_the_interval_covers_a_run_beyond_the_labels_where_the_judge_bends():
+    rng = np.random.default_rng(0)
+    assert_covers(lambda: run_means(rng, Ratings(bent=True), -1.6, 400, None).get("mean", {}))
+
+
+def test_the_interval_from_own_labels_covers_with_families():
+    rng = np.random.default_rng(0)
+    assert_covers(lambda: own_labels(rng, Ratings(copies=5), 40, None)["mean"])
+
+
+@pytest.mark.parametrize(
+    ("scale", "verdicts"),
+    [
+        (ORDINAL | {"passing": ["4", "5"]}, [1, 1]),
+        (NUMERIC, [1, 1]),
+        (NUMERIC | {"range": (0, 10)}, [0.2, 0.9]),
+        (NUMERIC | {"range": (0, 10), "pass_mark": 4}, [0, 1]),
+    ],
+)
+def test_the_worst_ratings_are_not_taken_for_the_best_scores(workspace, scale, verdicts):
+    store(workspace, scale, judge=PEOPLE)
+    lead = client(workspace, "lead")
+    for run, status in ((rated(verdicts), 400), (rated(["pass", "fail"]), 200)):
+        body = {"run": {"rows": rows_of(read_run(run))}, "set": "tickets"}
+        answer = lead.post("/api/v1/score", json=body)
+        assert answer.status_code == status
+        assert ("may be a score from 0 to 1" in answer.text) == (status == 400)
+    assert score(rated(verdicts, "rating"), set="tickets").correctness.value < 0.1
+
+
+@pytest.mark.parametrize(
+    ("scale", "met", "missed"),
+    [(NUMERIC, 3.5, 4.9), (NUMERIC | {"lower_is_better": True}, 4.9, 3.5)],
+)
+def test_a_suite_requires_a_mean_rating_in_the_scales_units(workspace, scale, met, missed):
+    store(workspace, scale, role="evaluation")
+    shipped = score(rated(BETTER), release(mean_rating=met), "tickets")
+    assert shipped.decision == "ship" and f"at worst, and {met:.2f} is required" in shipped.finding
+    held = score(rated(BETTER), release(mean_rating={"Correct": missed}), "tickets")
+    assert held.decision == "hold" and f"short of the required {missed:.2f}" in held.finding
+    assert score(rated(BETTER), release(mean_rating=4.5), "tickets").decision == "undecided"
+
+
+def test_every_bar_must_be_met(workspace):
+    store(workspace, ORDINAL | {"passing": ["4", "5"]}, judge=PEOPLE, role="evaluation")
+    for rating, decision in ((3, "ship"), (3.75, "undecided"), (4.5, "hold")):
+        terms = release(min_correctness=0.5, mean_rating=rating)
+        assert score(rated([1, 4, 5, 5] * 50), terms, "tickets").decision == decision
+
+
+def test_a_bar_that_cannot_apply_is_refused(workspace):
+    store(workspace)
+    for run, terms, message in (
+        (BETTER, {"min_correctness": 3.5}, "State a rating as `mean_rating`"),
+        (BETTER, {"mean_rating": 0.8}, "runs from 1 to 5"),
+        (BETTER, {"mean_rating": {"tone": 3}}, "only of .correct"),
+        (["pass"], {"mean_rating": 3}, "has no ratings"),
+    ):
+        with pytest.raises(InputError, match=message):
+            score(rated(run), release(**terms), "tickets")
+
+
+def test_unresolved_ratings_may_be_anywhere_on_the_scale(workspace):
+    store(workspace, NUMERIC | {"lower_is_better": True}, role="evaluation")
+    result = score(rated([3.0] * 180 + [None] * 20), release(mean_rating=4), "tickets")
+    people = result.ratings[0].people
+    assert people.value == pytest.approx(2) and people.low < 1.9 and people.high > 2.3
+    assert result.decision == "undecided" and "3.00, between 2.80 and 3.20" in result.finding
