@@ -37,7 +37,7 @@ from judgeops.model.versions import JudgeVersion
 from judgeops.results import Figure
 from judgeops.stats.drift.shift import Shares, shift_p_values
 from judgeops.stats.estimate import Estimate, FigureName
-from judgeops.stats.grouping import Codes, Floats, Mask
+from judgeops.stats.grouping import Codes, Floats, Mask, count_distinct
 from judgeops.stats.proportions import clustered_share
 from judgeops.stats.ratings import CORRELATIONS
 
@@ -335,7 +335,7 @@ def label_notes(pool: Pool, criteria: Sequence[str], subjects: Sequence[Subject]
     if simulated := list(filter(is_simulated, raters)):
         yield f"The labels of {joined(simulated)} are simulated: no person gave them."
     labelled = np.any([pool.labels[name].reference != MISSING for name in criteria], axis=0)
-    families = len(np.unique(pool.family[labelled]))
+    families = count_distinct(pool.family[labelled])
     items = pool.count_items(np.flatnonzero(labelled))
     if families < min(_FEW_FAMILIES, items / 2):
         yield (

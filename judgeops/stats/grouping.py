@@ -13,13 +13,30 @@ Mask = NDArray[np.bool_]
 
 _COUNTABLE = 1 << 22
 """Below this, codes are counted in an array, which is faster than sorting them."""
+_SPARSE = 8
+"""Sorting is faster again where the array would have this many times more places than codes."""
 
 
 def renumbered(codes: Codes) -> NDArray[np.intp]:
     """Non-negative codes as 0, 1, 2... in the same order, without unused numbers."""
-    if codes.max(initial=0) < _COUNTABLE:
+    top, bits = int(codes.max(initial=0)), len(codes).bit_length()
+    if top < min(_COUNTABLE, _SPARSE * len(codes) + 1024):
         return (np.cumsum(np.bincount(codes) > 0) - 1)[codes]
-    return np.unique(codes, return_inverse=True)[1]
+    if top.bit_length() + bits > 63:
+        return np.unique(codes, return_inverse=True)[1]
+    # Sorting each code with its index in the low bits is several times faster than argsort.
+    packed = codes.astype(np.int64) << bits
+    packed |= np.arange(len(codes))
+    packed.sort()
+    index, numbers = packed & (1 << bits) - 1, np.zeros(len(codes), dtype=np.intp)
+    packed >>= bits
+    numbers[index[1:]] = np.cumsum(packed[1:] != packed[:-1])
+    return numbers
+
+
+def count_distinct(codes: Codes) -> int:
+    """Several times faster than `np.unique` on hashes."""
+    return int(np.count_nonzero(np.diff(np.sort(codes)))) + bool(len(codes))
 
 
 def crossed(columns: Iterable[Codes | Mask], size: int) -> NDArray[np.intp]:
@@ -76,8 +93,14 @@ class Families:
         """For each group of these items, the sum over families of their squared total weight."""
         family = self.family[items]
         alone = family < 0
-        part = crossed((group[~alone], family[~alone]), int((~alone).sum()))
-        squares = totals(part, weights[~alone]) ** 2
-        order = np.argsort(squares)  # so that no sum depends on the families' numbers
-        related = totals(per_cell(part, group[~alone])[order], squares[order], groups)
-        return totals(group[alone], weights[alone] ** 2, groups) + related
+        of_singles = totals(group[alone], weights[alone] ** 2, groups)
+        if alone.any():
+            family, weights, group = family[~alone], weights[~alone], group[~alone]
+        if groups == 1 and len(family) > len(self.starts):  # most are there, so keep their numbers
+            squares = np.sort(totals(family, weights) ** 2)
+            return np.asarray(of_singles + squares.cumsum()[-1])
+        part = crossed((group, family), len(family))
+        squares, home = totals(part, weights) ** 2, per_cell(part, group)
+        for own in np.split(squares, np.flatnonzero(np.diff(home)) + 1):
+            own.sort()  # so that no sum depends on the families' numbers
+        return of_singles + totals(home, squares, groups)

@@ -213,6 +213,8 @@ def _rescaling(sample: CellSample, parent: Codes) -> Floats:
     number of families, and at least 2. The prior makes up for what a parent lacks as a whole, and
     a fully labelled cell lacks nothing.
     """
+    if len(sample.labelled) == len(sample.cell):
+        return np.ones(len(parent))
     cell = sample.cell[sample.labelled]
 
     def shortfall(group: Codes, groups: int) -> Floats:
