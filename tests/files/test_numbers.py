@@ -145,3 +145,14 @@ def test_a_forgotten_threshold_does_not_replace_a_judges_verdicts(table, cli):
     assert cli("import", path, "--set", "s", "--threshold", 0.5).exit_code == 0
     refused = cli("import", path, "--set", "s")
     assert refused.exit_code == 2 and "pass if >= 0.5" in refused.output
+
+
+def test_whole_grades_may_run_from_worst_at_the_top(table, cli, workspace):
+    path = table([1, 2, 3, 4, 5, 2], [1, 2, 4, 4, 5, 1.5])
+    with pytest.raises(InputError, match="--lower-is-better human"):
+        open_files(path, read_options(lower_is_better="judge"))
+    for _ in range(2):
+        assert cli("import", path, "--lower-is-better", "human").exit_code == 0
+    pool = open_pool(workspace, "table")
+    assert pool.labels["grade"].scale.unit([1, 5]).tolist() == [1, 0]
+    assert numbers_of(pool) == ([1, 2, 3, 4, 5, 2], [1, 2, 4, 4, 5, 1.5])

@@ -64,7 +64,7 @@ def column_parser(
             )
         return AnswerParser(criterion, options.map)
     if not criterion.answer_scale.pass_fail:
-        if lower:
+        if lower and not criterion.answer_scale.lower_is_better:
             raise InputError(
                 f"--lower-is-better says which answers pass, and the scale is {criterion.scale}. "
                 "Give the highest score that passes with --threshold, or leave the option out "

@@ -58,6 +58,8 @@ def infer_criterion(columns: Collection[Answers], options: ReadOptions) -> Crite
         raise InputError("--range and --pass-mark are for --scale numeric. Leave them out.")
     else:
         stated = _stated_scale(meant, options) or _detected_scale(meant, options)
+    if options.lower_is_better and stated["scale"] == Ordinal.name and not options.values:
+        stated["values"] = stated["values"][::-1]
     values = {spelling(value): value for value in stated.get("values", ())}
     stated["passing"] = [values.get(spelling(value), value) for value in options.passing]
     stated["question"] = options.question or SCALES[stated["scale"]].default_question
@@ -73,9 +75,10 @@ def table_criterion(
     name, columns = mapping.options.criterion, _scale_answers(mapping, answers)
     if known is None or not (name is None or name.casefold() in map(str.casefold, known.criteria)):
         criterion = infer_criterion(columns, mapping.options)
-        if criterion.answer_scale.continuous:
+        scale = criterion.answer_scale
+        if scale.continuous or (scale.lower_is_better and mapping.options.lower_is_better):
             _check_shared_direction(mapping, answers)
-        return name or criterion.answer_scale.default_criterion, criterion
+        return name or scale.default_criterion, criterion
     if answers and name is None and len(known.criteria) > 1:
         raise InputError(
             "Say which criterion the table answers, with --criterion. "
@@ -93,13 +96,13 @@ def table_criterion(
 
 
 def _check_shared_direction(mapping: ColumnMapping, answers: dict[str, Answers]) -> None:
-    """A numeric scale runs one way for all columns: the way that people's answers do."""
+    """An ordered scale runs one way for all columns: the way that people's answers do."""
     options, people = mapping.options, list(mapping.humans.values())
     if not (options.lower_is_better or options.higher_is_better):
         check_directions({name: answers[name] for name in people or answers}, options)
     elif options.lower_is_better and people and not any(has_direction(c, options) for c in people):
         raise InputError(
-            f"On a numeric scale all columns run the same way. If low numbers are good in "
+            f"On a scale of numbers all columns run the same way. If low numbers are good in "
             f"{quoted(people[0])} too, pass --lower-is-better {shlex.quote(people[0])}."
         )
 
