@@ -5,7 +5,7 @@ The truth is that of a large population, by SciPy and scikit-learn.
 """
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
 from statistics import mean, median
@@ -18,18 +18,21 @@ from sklearn.metrics import cohen_kappa_score
 from benchmarks.harness import Row
 from benchmarks.statistics.gate import until_decided
 from benchmarks.statistics.labels_worlds import CRITERION, Arrays, World, unrelated
+from judgeops.calibration.raters import rater_agreement
 from judgeops.calibration.results import JudgeFigures
 from judgeops.calibration.subjects import Subject
+from judgeops.gate.decision import check_pool
 from judgeops.model.categories import Categories
 from judgeops.model.definition import Criterion
 from judgeops.model.labels import Labels
 from judgeops.model.pool import Pool, Round
 from judgeops.model.verdicts import MISSING, VerdictRows, Verdicts
+from judgeops.results import Figure
 from judgeops.stats.grouping import Codes, Floats
 
 ORDINAL = {"scale": "ordinal", "values": ("1", "2", "3", "4", "5")}
 NUMERIC = {"scale": "numeric", "range": (1, 5)}
-_POPULATION = 300_000
+_POPULATION, _TABLE = 300_000, 200
 
 
 @dataclass(frozen=True, eq=False)
@@ -106,6 +109,7 @@ def true_figures(ratings: Ratings, size: int = _POPULATION) -> dict[tuple[str, s
         people, judge = world.ratings.mean(axis=1)[inside], verdicts.numbers[inside]
         truth[name, "spearman"] = stats.spearmanr(people, judge).statistic
         truth[name, "kendall"] = stats.kendalltau(people, judge).statistic
+        truth[name, "mean_rating"] = people.mean()
         truth[name, "pearson"] = stats.pearsonr(people, judge).statistic
         truth[name, "mae"], truth[name, "bias"] = (
             np.abs(judge - people).mean(),
@@ -174,8 +178,19 @@ SAMPLINGS = (
     Sampling("90 labels in 3 rounds, families", Ratings(ordinal=True, strata=3, copies=10), 90, 3),
     Sampling("Until decided, numeric, 3 strata", Ratings(noise=0.45, strata=3), 0),
     Sampling("Until decided, ordinal, families", Ratings(ordinal=True, noise=0.45, copies=3), 0),
+    Sampling("Until decided, numeric, families", Ratings(copies=5), 0),
+    Sampling("90 numeric labels in 3 rounds, families", Ratings(strata=3, copies=10), 90, 3),
 )
+RATER_CASES = {
+    "numeric, 30 items": (Ratings(raters=2, rater_noise=0.6), 30),
+    "numeric, 20 families of 5": (Ratings(raters=3, rater_noise=0.4, copies=5), 100),
+    "ordinal, 60 items, most at the top": (Ratings(ordinal=True, raters=2, centre=5.2), 60),
+}
 BORDERLINE = {
+    "Spearman, rare gross errors": (
+        "spearman",
+        Ratings(noise=0.05, upside_down=0.02, rater_noise=0.05),
+    ),
     "Spearman, noise": ("spearman", Ratings(noise=1.2)),
     "Spearman, gross errors": ("spearman", Ratings(noise=0.1, upside_down=0.1, rater_noise=0.1)),
     "Spearman, ties and families": ("spearman", Ratings(centre=5.6, copies=4)),
@@ -202,36 +217,84 @@ GOOD = {
 }
 
 
-def is_wrongly_fit(limit: str, ratings: Ratings, rng: np.random.Generator, most: int = 500) -> bool:
+def _borderline_limits(limit: str, ratings: Ratings) -> dict[str, float]:
     """The limit, or epsilon, is a hair beyond what the judge reaches."""
     if limit == "alt_test":
-        limits = {"alt_test": 0.5, "epsilon": true_lead(ratings) - 0.001}
-    else:
-        limits = {limit: true_figures(ratings)["", limit] + 0.001}
-    world = ratings.world(rng, 2 * most, **limits)
+        return {"alt_test": 0.5, "epsilon": true_lead(ratings) - 0.001}
+    return {limit: true_figures(ratings)["", limit] + 0.001}
+
+
+def is_wrongly_fit(limit: str, ratings: Ratings, rng: np.random.Generator, most: int = 500) -> bool:
+    world = ratings.world(rng, 2 * most, **_borderline_limits(limit, ratings))
     return until_decided(world, int(rng.integers(1 << 32)), most=most).answer == "fit"
 
 
-def run(quick: bool) -> Iterator[Row]:
-    repeats = 60 if quick else 300
+def is_wrongly_fit_as_table(limit: str, ratings: Ratings, rng: np.random.Generator) -> bool:
+    world = ratings.world(rng, _TABLE, **_borderline_limits(limit, ratings))
+    return check_pool(replace(world.pool(np.arange(_TABLE)), kind="table")).status == "fit"
+
+
+def rater_figures(ratings: Ratings, size: int, rng: np.random.Generator) -> dict[str, Figure]:
+    world = ratings.world(rng, size)
+    verdicts = world.columns.judges["judge"]
+    judges = {"judge": verdicts.values if ratings.ordinal else verdicts.numbers}
+    (row,) = rater_agreement(world.pool(np.arange(size)), CRITERION, judges=judges)
+    (beside,) = row.judges
+    kappas = {name: getattr(beside, name) for name in ("judge_kappa", "rater_kappa", "difference")}
+    return {"alpha": row.alpha, "a pair's kappa": row.pairs[0].kappa, **kappas}
+
+
+def rater_trials(ratings: Ratings, size: int, repeats: int) -> Iterator[dict[str, float]]:
+    """The truth is the product's own value on a large population."""
+    rng = np.random.default_rng(3)
+    truth = rater_figures(ratings._replace(copies=1), _POPULATION // 3, rng)
+    for _ in range(repeats):
+        yield {
+            name: figure.low <= truth[name].value <= figure.high
+            for name, figure in rater_figures(ratings, size, rng).items()
+            if figure.value is not None
+        }
+
+
+def _coverage_row(case: str, trials: Iterable[Mapping[str, float]]) -> Row:
+    shares = defaultdict(list)
+    for trial in trials:
+        for name, share in trial.items():
+            shares[name].append(share)
+    coverage = {name: mean(outcomes) for name, outcomes in shares.items()}
+    worst = min(coverage, key=coverage.__getitem__)
+    measured = f"{coverage[worst]:.1%} ({worst}) to {max(coverage.values()):.1%}"
+    return Row(f"Coverage: {case}", measured, "", "93%", coverage[worst] >= 0.93)
+
+
+def coverage_rows(repeats: int) -> Iterator[Row]:
     for sampling in SAMPLINGS:
-        rng, shares = np.random.default_rng(1), defaultdict(list)
-        for _ in range(repeats if sampling.labels else repeats // 2):
-            for name, share in covered(sampling.rows(rng), true_figures(sampling.ratings)).items():
-                shares[name].append(share)
-        coverage = {name: mean(outcomes) for name, outcomes in shares.items()}
-        worst = min(coverage, key=coverage.__getitem__)
-        measured = f"{coverage[worst]:.1%} ({worst}) to {max(coverage.values()):.1%}"
-        yield Row(f"Coverage: {sampling.name}", measured, "", "93%", coverage[worst] >= 0.93)
+        rng, truth = np.random.default_rng(1), true_figures(sampling.ratings)
+        count = repeats if sampling.labels else 2 * repeats // 5
+        yield _coverage_row(
+            sampling.name, (covered(sampling.rows(rng), truth) for _ in range(count))
+        )
+    for name, (ratings, size) in RATER_CASES.items():
+        yield _coverage_row(f"raters' agreement, {name}", rater_trials(ratings, size, repeats))
+
+
+def borderline_rows(repeats: int) -> Iterator[Row]:
     for name, (limit, ratings) in BORDERLINE.items():
         rng = np.random.default_rng(2)
-        wrong = mean(is_wrongly_fit(limit, ratings, rng) for _ in range(repeats // 3))
-        yield Row(
-            f"Called fit just beyond a limit: {name}", f"{wrong:.1%}", "", "5%", wrong <= 0.05
-        )
+        stored = mean(is_wrongly_fit(limit, ratings, rng) for _ in range(repeats // 5))
+        table = mean(is_wrongly_fit_as_table(limit, ratings, rng) for _ in range(repeats // 2))
+        measured = f"{stored:.1%} in rounds, {table:.1%} as a table"
+        work = f"Called fit just beyond a limit: {name}"
+        yield Row(work, measured, "", "5%", max(stored, table) <= 0.05)
+
+
+def run(quick: bool) -> Iterator[Row]:
+    repeats = 100 if quick else 1000
+    yield from coverage_rows(repeats)
+    yield from borderline_rows(repeats)
     for name, (ratings, limits) in GOOD.items():
         worlds = (
-            ratings.world(np.random.default_rng(n), 3000, **limits) for n in range(repeats // 15)
+            ratings.world(np.random.default_rng(n), 3000, **limits) for n in range(repeats // 50)
         )
         campaigns = [until_decided(world, seed) for seed, world in enumerate(worlds)]
         fit = mean(campaign.answer == "fit" for campaign in campaigns)
