@@ -20,8 +20,9 @@ from judgeops.gate.results import JudgeStatus
 from judgeops.render import drift, html, judges, outline_of
 from judgeops.render.figures import UNDEFINED, duration
 from judgeops.render.outline import TONES
+from judgeops.sets.opening import stored_set
 from labeling_ui.content import render_content, render_markdown
-from labeling_ui.routing import Link, allow
+from labeling_ui.routing import Link, allow, workspace
 
 _STATIC = Path(__file__).with_name("static")
 _STYLESHEETS = {
@@ -53,6 +54,7 @@ def install(app: Flask, links: Sequence[Link]) -> None:
         csrf_field=csrf_field,
         html=html.write,
         outline_of=outline_of,
+        unit_of=lambda name: stored_set(workspace(), name).definition.unit,
         render={"drift": drift, "judges": judges},
         navigation=partial(navigation, ordered),
         ui=LocalProxy(cache(lambda: environment.get_template("parts.html").module)),

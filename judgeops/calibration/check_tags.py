@@ -52,4 +52,7 @@ def checklist_sizes(pool: Pool, criterion: str, split: Split) -> str:
         f"{counted(len(rows), 'check')} of {counted(pool.count_items(rows), 'item')}"
         for rows in map(np.flatnonzero, (within, labelled))
     )
-    return f"There are {every}, with labels on {with_labels}."
+    sizes = f"There are {every}, with labels on {with_labels}."
+    if dropped := int((pool.dropped & (pool.labels[criterion].reference != MISSING)).sum()):
+        sizes += f" The set leaves out {counted(dropped, 'labelled check')} that no item lists now."
+    return sizes

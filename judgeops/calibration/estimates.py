@@ -387,7 +387,9 @@ class Estimates:
             yield name, stratum if labels[code] else replace(stratum, note=_NO_REFERRED_LABEL)
 
     def _estimate(self, posterior: Posterior, items: int, unresolved: int) -> Estimate:
-        left_out = counted(round(posterior.unrepresented.sum()), "item")
+        left_out = counted(
+            round(posterior.unrepresented.sum()), self._criterion.answer_scale.unit_name
+        )
         verdicts = np.flatnonzero(posterior.unrepresented)
         note = f"The sample misses {left_out}: nothing like them has a label."
         if len(verdicts) == 1 and self._judged:

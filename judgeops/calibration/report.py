@@ -200,11 +200,8 @@ class ReportPlan:
                 rows += subject.tag_rows()
             results += rows
             thin += filter(None, (subject.thin_strata(field, rows) for field in self.fields))
-            gravity, sentence = _headline(rows, name_criterion=len(self.criteria) > 1)
-            if subject.scale.per_item:
-                sentence = sentence.replace(
-                    " of the items that people", " of the checks that people"
-                )
+            unit = self.pool.definition.unit
+            gravity, sentence = _headline(rows, unit, name_criterion=len(self.criteria) > 1)
             if rows[0].referral_note:
                 sentence += f" {rows[0].referral_note}"
             if (shift := significant_shift(subject)) and not hides(shift.stratum):
@@ -390,7 +387,7 @@ class _Excess(NamedTuple):
 
 
 def _headline(
-    rows: Sequence[JudgeFigures], *, name_criterion: bool
+    rows: Sequence[JudgeFigures], unit: str, *, name_criterion: bool
 ) -> tuple[tuple[float, ...], str]:
     """A judge's most serious figure in a sentence, after its gravity. The gravest leads a report.
     `rows` are on one criterion, all items first."""
@@ -414,8 +411,8 @@ def _headline(
         return (-1,), f"{judge} cannot be assessed yet. {reason}"
     worst = excesses[-1]
     if worst.distance > 0:
-        return worst.gravity, f"{judge} {_beyond(worst, overall)}."
-    return worst.gravity, f"{judge} {_summary(overall)}. {_assurance(rows, worst)}"
+        return worst.gravity, f"{judge} {_beyond(worst, overall, unit)}."
+    return worst.gravity, f"{judge} {_summary(overall, unit)}. {_assurance(rows, worst, unit)}"
 
 
 def _excesses(rows: Sequence[JudgeFigures]) -> Iterator[_Excess]:
@@ -430,10 +427,10 @@ def _excesses(rows: Sequence[JudgeFigures]) -> Iterator[_Excess]:
             yield _Excess(round(-limit.margin(figure.value), 9) / half_width, name, row)
 
 
-def _beyond(excess: _Excess, overall: JudgeFigures) -> str:
+def _beyond(excess: _Excess, overall: JudgeFigures, unit: str) -> str:
     name, row = excess.name, excess.row
     limit, overall_value = row.limit(name), getattr(overall, name).value
-    sentence = _behaviour(name, getattr(row, name).value)
+    sentence = _behaviour(name, getattr(row, name).value, unit)
     if row.stratum:
         sentence += f" {where(row.stratum)}"
     sentence += f", {limit.over_or_under} the limit of {amount(name, limit.threshold)}"
@@ -443,18 +440,20 @@ def _beyond(excess: _Excess, overall: JudgeFigures) -> str:
     return sentence if excess.distance > 1 else f"{sentence}. The labels are too few to be sure"
 
 
-def _behaviour(name: str, value: float) -> str:
+def _behaviour(name: str, value: float, unit: str) -> str:
     if name == "false_pass":
-        return f"passes {percent(value)} of the items that people fail"
+        return f"passes {percent(value)} of the {unit}s that people fail"
     if name == "false_failure":
-        return f"fails {percent(value)} of the items that people pass"
+        return f"fails {percent(value)} of the {unit}s that people pass"
     return f"agrees with people at a {FIGURE_NAMES[name]} of {value:z.2f}"
 
 
-def _summary(row: JudgeFigures) -> str:
+def _summary(row: JudgeFigures, unit: str) -> str:
     """The error rates, or else the agreement. Ratings get both."""
     values = {name: getattr(row, name).value for name in row.bounded}
-    phrases = {name: _behaviour(name, value) for name, value in values.items() if value is not None}
+    phrases = {
+        name: _behaviour(name, value, unit) for name, value in values.items() if value is not None
+    }
     if phrases.keys() & _ERROR_RATES:
         phrases.pop("kappa", None)
     if phrases:
@@ -462,7 +461,7 @@ def _summary(row: JudgeFigures) -> str:
     return "has no figure for all items"
 
 
-def _assurance(rows: Sequence[JudgeFigures], worst: _Excess) -> str:
+def _assurance(rows: Sequence[JudgeFigures], worst: _Excess, unit: str) -> str:
     """How far to trust a judge none of whose estimates is beyond its limit."""
     for row in rows:
         if not row.labelled:
@@ -471,7 +470,7 @@ def _assurance(rows: Sequence[JudgeFigures], worst: _Excess) -> str:
         if row.low_coverage:
             return (
                 f"Coverage {where(row.stratum)} is only {percent(row.coverage or 0)}, with "
-                f"{counted(row.unresolved, 'item')} unresolved."
+                f"{counted(row.unresolved, unit)} unresolved."
             )
     for row in rows:
         if any(getattr(row, name).value is None for name in row.bounded):

@@ -76,7 +76,7 @@ def choose_questions(pool: Pool, judge: str, calls: int, seed: int = 0) -> list[
     are used only to fill the canary."""
     rng = np.random.default_rng(seed)
     criteria = list(current_versions(pool, judge) or pool.definition.criteria_of(judge))
-    unused = np.ones(pool.size, dtype=np.bool_)
+    unused = pool.within("all")
     questions: list[CanaryQuestion] = []
     for done, criterion in enumerate(criteria):
         left = len(criteria) - done

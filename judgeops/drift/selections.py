@@ -20,7 +20,8 @@ def current_versions(pool: Pool, judge: str) -> dict[str, JudgeVersion]:
 
 def labelled(pool: Pool) -> Mask:
     """The items with a label on any criterion."""
-    return np.asarray(np.any([labels.reference != MISSING for labels in pool.labels.values()], 0))
+    has_label = np.any([labels.reference != MISSING for labels in pool.labels.values()], 0)
+    return np.asarray(has_label & ~pool.dropped)
 
 
 def fresh_items(pool: Pool, reference_labels: Sequence[int]) -> Mask:
@@ -39,8 +40,9 @@ def ungraded(pool: Pool, judge: str) -> Mask:
     """The items on which a current version has no verdict, or all if the judge has no version."""
     versions = current_versions(pool, judge).values()
     if not versions:
-        return np.ones(pool.size, dtype=np.bool_)
-    return np.asarray(np.any([pool.verdicts(version).values == MISSING for version in versions], 0))
+        return pool.within("all")
+    lacking = np.any([pool.verdicts(version).values == MISSING for version in versions], 0)
+    return np.asarray(lacking & ~pool.dropped)
 
 
 def withheld_from_alerts(pool: Pool, versions: Iterable[JudgeVersion]) -> list[Stratum]:

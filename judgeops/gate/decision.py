@@ -53,9 +53,9 @@ def weigh(
         checks += check_limits(subject, fields, budget)
         if shift := significant_shift(subject):
             checks.append(_worded(subject, drift_test(shift), shift.sentence(subject.name)))
-        alphas = rater_alphas(pool, version.criterion, by=fields, within=pool.holdout)
+        alphas = rater_alphas(pool, version.criterion, by=fields, within=pool.within("holdout"))
         for test in rater_tests(alphas, rater_limit, budget):
-            checks.append(_worded(subject, test, messages.rater_reason(test)))
+            checks.append(_worded(subject, test, messages.rater_reason(test, pool.definition.unit)))
         for test in probe_tests(subject, fields, probes.get(version.id, {}), budget):
             checks.append(_worded(subject, test, messages.probe_reason(test)))
         rows = subject.rows(fields)

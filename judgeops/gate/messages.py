@@ -64,7 +64,7 @@ def error_reason(subject: Subject, test: LimitTest) -> str:
     threshold = shown(test.limit.threshold)
     stated = f"{FIGURE_NAMES[name].capitalize()} is {shown(figure.value)} {place}"
     if test.cause == "low_coverage":
-        return f"{stated}, under the limit of {threshold}: {_unresolved(estimate)}."
+        return f"{stated}, under the limit of {threshold}: {_unresolved(subject, estimate)}."
     if name == "coverage":
         return f"{stated}, which meets the limit of {threshold}."
     bound, beyond = shown(test.bound), f"{test.limit.over_or_under} the {name} limit of {threshold}"
@@ -76,13 +76,13 @@ def error_reason(subject: Subject, test: LimitTest) -> str:
         return f"{stated}, {beyond}, but could be {shown(test.best_bound)}."
     if test.cause == "unresolved":
         return (
-            f"{stated}, but {_unresolved(estimate)}. Counted against the judge, they make it "
-            f"{shown(figure.worst)}, {beyond}."
+            f"{stated}, but {_unresolved(subject, estimate)}. Counted against the judge, "
+            f"they make it {shown(figure.worst)}, {beyond}."
         )
     as_far_as = "as low as" if test.limit.is_minimum else "up to"
     reason = f"{stated} and could be {as_far_as} {bound}, {beyond}."
     if figure.worst not in (None, figure.value):
-        reason += f" That counts against the judge that {_unresolved(estimate)}."
+        reason += f" That counts against the judge that {_unresolved(subject, estimate)}."
     return reason
 
 
@@ -91,7 +91,7 @@ def _alt_test_reason(subject: Subject, test: LimitTest, estimate: Estimate) -> s
     if test.cause == "no_estimate":
         return f"Nothing can be shown {place}. {estimate.refusal}"
     if test.cause == "unresolved":
-        return f"The alt_test limit cannot be shown {place}, as {_unresolved(estimate)}."
+        return f"The alt_test limit cannot be shown {place}, as {_unresolved(subject, estimate)}."
     if test.value is None or test.bound is None:
         return (
             f"The alt_test limit cannot be shown {place}: it needs {FEWEST_RATERS} raters who each "
@@ -114,22 +114,23 @@ def _one_class(subject: Subject, estimate: Estimate, name: str) -> str:
     if name == "spearman":
         only_label = "the same rating"
     label = {"false_pass": "a passing label", "false_failure": "a failing label"}
-    return f"people gave {label.get(name, only_label)} to all {counted(int(sizes.sum()), 'item')}"
+    labelled = counted(int(sizes.sum()), subject.pool.definition.unit)
+    return f"people gave {label.get(name, only_label)} to all {labelled}"
 
 
-def _unresolved(estimate: Estimate) -> str:
-    causes = []
+def _unresolved(subject: Subject, estimate: Estimate) -> str:
+    causes, unit = [], subject.pool.definition.unit
     if estimate.unresolved:
-        causes.append(f"{counted(estimate.unresolved, 'item lacks', 'items lack')} a verdict")
+        causes.append(f"{counted(estimate.unresolved, f'{unit} lacks', f'{unit}s lack')} a verdict")
     if ties := int(estimate.counts[-1].sum()):
         causes.append(f"{counted(ties, 'label is', 'labels are')} tied or undecided")
     return joined(causes)
 
 
-def rater_reason(test: LimitTest) -> str:
+def rater_reason(test: LimitTest, unit: str) -> str:
     stated = (
         f"Rater agreement (alpha) {where(test.stratum)} is {test.value:z.2f} on "
-        f"{counted(test.items, 'item')}"
+        f"{counted(test.items, unit)}"
     )
     the_limit = f"the limit of {test.limit.threshold:g}"
     if test.outcome == "met":

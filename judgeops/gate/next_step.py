@@ -144,18 +144,19 @@ def while_undecided(
         return Step("Adjudicate the tied labels, and check again.", "adjudicate")
     if not needed:
         return _probe_step(candidate, still_open)
+    unit = candidate.pool.definition.unit
     if all(limit.limit in _NEED_SECOND_RATINGS for limit in still_open):
         if stored and (items := supply.awaiting_second_rating(candidate)):
-            drawn = counted(items, f"drawn {candidate.pool.definition.unit}")
+            drawn = counted(items, f"drawn {unit}")
             text = f"Have another rater label the {drawn} with one rating"
             return Step(f"{text} too few, and check again.", "label")
         can_add = all(limit.limit == "rater_alpha" or limit.value is None for limit in still_open)
         if can_add and (not stored or any(want.available < want.labels for want in wanted)):
-            text = f"Have a second rater label about {needed:,} of the labelled items"
+            text = f"Have a second rater label about {needed:,} of the labelled {unit}s"
             return Step(f"{text}, chosen at random, and import those labels.", "import")
     if stored:
         return _round_step(candidate, evidence, wanted, needed)
-    return _table_step(still_open, wanted, needed, candidate.pool.definition.unit)
+    return _table_step(still_open, wanted, needed, unit)
 
 
 def _rubric_step(candidate: CheckedJudge, still_open: Sequence[LimitCheck]) -> Step | None:

@@ -43,7 +43,7 @@ def awaiting_second_rating(candidate: CheckedJudge) -> int:
     for name in candidate.criteria:
         labels = pool.labels[name]
         rated_once = np.bincount(labels.position, minlength=pool.size) == 1
-        rated_once &= pool.holdout & ~labels.adjudicated
+        rated_once &= pool.within("holdout") & ~labels.adjudicated
         for round_ in pool.rounds:
             if name in round_.info.criteria and not round_.closed:
                 overlap, places = Overlap.of(round_.info), np.flatnonzero(rated_once[round_.drawn])

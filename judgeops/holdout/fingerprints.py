@@ -194,7 +194,7 @@ def _strata_sizes(pool: Pool, size: int) -> dict[str, str]:
 def unrepresented_items(stored: Fingerprint, pool: Pool) -> Mask:
     """The holdout's items that those labels did not represent. Under format 0001 they represented
     all that the set had."""
-    size, items = stored["size"], pool.holdout.copy()
+    size, items = stored["size"], pool.within("holdout")
     items[:size] &= ~_unpacked(stored["spoken_for"], size) if "spoken_for" in stored else False
     return items
 

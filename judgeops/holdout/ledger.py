@@ -378,7 +378,7 @@ def _label_sources(pool: Pool, criterion: str) -> set[str]:
 def _holdout_rounds(pool: Pool) -> list[HoldoutRound]:
     fields = {"id", "campaign", "number", "retired"}
     return [
-        HoldoutRound(**round_.info.model_dump(include=fields), items=len(round_.drawn))
+        HoldoutRound(**round_.info.model_dump(include=fields), items=pool.count_items(round_.drawn))
         for round_ in pool.rounds
         if round_.info.split != "tune"
     ]

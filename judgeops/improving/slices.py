@@ -143,7 +143,8 @@ def search_pool(pool: Pool, judge: str | None, criterion: str | None = None) -> 
 
     search = _Search(subject, tune, list(_slices(pool, criterion, tune)))
     findings = search.findings()
-    finding = f"No slice stands out among the {counted(labelled, 'labelled item')} searched."
+    searched = counted(labelled, f"labelled {definition.unit}")
+    finding = f"No slice stands out among the {searched} searched."
     if findings:
         finding = findings[0].finding
         notes.append("A slice that a search picks tends to look worse than it will on new items.")

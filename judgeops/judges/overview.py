@@ -56,6 +56,8 @@ class JudgeSummary(Result):
     probes: list[Probe]
     uses: list[Use]
     notes: list[str]
+    of_checks: bool | None = optional()
+    """On a checklist, whose versions count checks."""
 
 
 class Judges(Result):
@@ -95,6 +97,7 @@ def _summary(workspace: Workspace, actor: Actor, pool: Pool, judge: str) -> Judg
         probes=[probe for probe in probes if probe],
         uses=recent_uses(workspace, set_id, judge, _MAX_USES),
         notes=kinship_notes(judge, spec, systems),
+        of_checks=pool.definition.has_checklists or None,
     )
 
 

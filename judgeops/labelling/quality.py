@@ -16,7 +16,7 @@ from judgeops.campaigns.item_labels import ItemLabels, StoredLabel, labels_by_it
 from judgeops.labelling.examples import valid_examples
 from judgeops.model.labels import Labels, Panels
 from judgeops.model.pool import Pool
-from judgeops.results import Figure, Result
+from judgeops.results import Figure, Result, optional
 from judgeops.sets.opening import open_pool
 from judgeops.stats.grouping import Floats
 from judgeops.stats.proportions import clustered_share
@@ -60,6 +60,8 @@ class LabelQuality(Result):
     raters: list[RaterQuality]
     over_time: list[Period]
     known_items: int
+    of_checks: bool | None = optional()
+    """On a checklist, whose counts of `items` are of checks."""
 
 
 def label_quality(workspace: Workspace, actor: Actor, set_name: str) -> LabelQuality:
@@ -92,6 +94,7 @@ def _quality(workspace: Workspace, pool: Pool) -> LabelQuality:
         raters=list(_raters(pool, items, agreeing)),
         over_time=over_time,
         known_items=len({example.position for example in known}),
+        of_checks=pool.definition.has_checklists or None,
     )
 
 

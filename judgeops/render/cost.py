@@ -176,5 +176,5 @@ def _row(cost: CertificationCost, row: StratumCost) -> outline.Record:
     chance = f"{min(max(row.chance, 0.01), 0.99):.0%}"
     record["Enough"] = Cell(chance, tone="bad" if row.chance < 0.5 else "")
     if cost.per_stratum.remedies:
-        record["Items to add"] = row.items_to_add
+        record[f"{_unit(cost).title()}s to add"] = row.items_to_add
     return record

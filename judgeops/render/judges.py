@@ -215,6 +215,7 @@ def _judge(judge: "JudgeSummary") -> Section:
 
 
 def versions_table(judge: "JudgeSummary") -> Table:
+    units = "checks" if judge.of_checks else "items"
     records: list[outline.Record] = [
         {
             "Version": Cell(row.id, code=True, status="current" if row.current else ""),
@@ -223,8 +224,8 @@ def versions_table(judge: "JudgeSummary") -> Table:
                 row.served_model or UNDEFINED, notes=[*filter(None, [row.tag, row.reading])]
             ),
             "Last used": row.used or UNDEFINED,
-            "Tune items": row.tune,
-            "Holdout items": row.holdout,
+            f"Tune {units}": row.tune,
+            f"Holdout {units}": row.holdout,
             "Unresolved": row.unresolved,
             "Actions": Cell(slot=outline.Slot("version", row)),
         }

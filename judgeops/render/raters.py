@@ -25,28 +25,29 @@ _REVIEW_SHARES = {
 def quality_outline(quality: "LabelQuality", *, detailed: bool = False) -> Outline:
     if not quality.raters:
         return Outline("Nobody has labelled anything yet.")
-    sections = []
+    sections, unit = [], "check" if quality.of_checks else "item"
     for criterion, group in groupby(quality.agreement, lambda row: row.criterion):
         rows = list(group)
         periods = [period for period in quality.over_time if period.criterion == criterion]
-        blocks = list(agreement_blocks(rows, every_stratum=True, detailed=detailed))
+        blocks = list(agreement_blocks(rows, unit, every_stratum=True, detailed=detailed))
         if detailed and rows[0].items:
             overall: list[tuple[str, outline.Value]] = [
                 ("alpha", figure_cell(rows[0].alpha, share=False)),
-                ("items with two or more raters", rows[0].items),
+                (f"{unit}s with two or more raters", rows[0].items),
             ]
-            blocks = [outline.Facts(overall, large=True), *blocks, _over_time(periods)]
+            blocks = [outline.Facts(overall, large=True), *blocks, _over_time(periods, unit)]
         sections.append(Section(criterion, blocks, "card"))
     explanation = Paragraph(
         "Ratings that broke a tie are left out of a rater's agreement. A label is too late when "
         "its item already had all its raters: it is kept, and not counted.",
         "help",
     )
-    return Outline(blocks=[*sections, Section("Raters", [_raters(quality.raters), explanation])])
+    raters = Section("Raters", [_raters(quality.raters, unit), explanation])
+    return Outline(blocks=[*sections, raters])
 
 
 def agreement_blocks(
-    rows: Sequence[RaterAgreement], *, every_stratum: bool, detailed: bool
+    rows: Sequence[RaterAgreement], unit: str, *, every_stratum: bool, detailed: bool
 ) -> Iterator[outline.Block]:
     """Agreement on one criterion. The first row is that of all items. Without `every_stratum`,
     the thin strata are left out, or folded away if it is `detailed`."""
@@ -63,16 +64,20 @@ def agreement_blocks(
         thin = []
     else:
         rows = [overall, *(row for row in rows[1:] if not _says_little(row, overall))]
-    few = f"{len(thin):,} strata with fewer than {THIN_BELOW} shared items"
+    few = f"{len(thin):,} strata with fewer than {THIN_BELOW} shared {unit}s"
     if not every_stratum and not detailed:
         rows, left_out = main_strata(rows, lambda row: (row.items,))
         left_out = left_out or (f"--detail lists {few}." if thin else None)
-    by_stratum = _alphas("Agreement by stratum", rows)
+    by_stratum = _alphas("Agreement by stratum", rows, unit)
     pair_rows: list[list[outline.Value]] = []
     for pair in pairs:
         names = " and ".join(map(rater_name, pair.raters)) + (" *" if pair.note else "")
         pair_rows.append([names, pair.items, figure_cell(pair.kappa, share=False)])
-    headers = ["Raters", "Shared items", "Weighted kappa" if overall.weighted else "Cohen's kappa"]
+    headers = [
+        "Raters",
+        f"Shared {unit}s",
+        "Weighted kappa" if overall.weighted else "Cohen's kappa",
+    ]
     by_pair = Table("Agreement by pair of raters", headers, pair_rows)
     if len(pairs) > _MOST_PAIRS:
         yield by_stratum
@@ -83,9 +88,11 @@ def agreement_blocks(
     yield outline.notes(*footnotes, *overall.notes, *(row.alpha.reason for row in rows), left_out)
     if detailed:
         reasons = outline.notes(*(row.alpha.reason for row in thin))
-        yield Section(few, [_alphas("Agreement in each thin stratum", thin), reasons], "closed")
+        yield Section(
+            few, [_alphas("Agreement in each thin stratum", thin, unit), reasons], "closed"
+        )
     if overall.judges:
-        yield _judges_beside_raters(overall)
+        yield _judges_beside_raters(overall, unit)
 
 
 def _says_little(row: RaterAgreement, overall: RaterAgreement) -> bool:
@@ -94,34 +101,34 @@ def _says_little(row: RaterAgreement, overall: RaterAgreement) -> bool:
     return row.items < THIN_BELOW and (high is None or usual is None or high >= usual)
 
 
-def _alphas(caption: str, rows: Sequence[RaterAgreement]) -> Table:
+def _alphas(caption: str, rows: Sequence[RaterAgreement], unit: str) -> Table:
     strata = StratumColumn(rows)
     return Table(
         caption,
-        [strata.header, "Shared items", "Krippendorff's alpha"],
+        [strata.header, f"Shared {unit}s", "Krippendorff's alpha"],
         [[strata.label(row), row.items, figure_cell(row.alpha, share=False)] for row in rows],
     )
 
 
-def _judges_beside_raters(overall: RaterAgreement) -> Section:
+def _judges_beside_raters(overall: RaterAgreement, unit: str) -> Section:
     rows: list[list[outline.Value]] = []
     for row in overall.judges:
         kappas = (row.judge_kappa, row.rater_kappa, row.difference)
         rows.append([row.judge, row.items, *(figure_cell(each, share=False) for each in kappas)])
-    headers = ["Judge", "Items", "The judge", "A second rater", "Difference"]
+    headers = ["Judge", f"{unit.title()}s", "The judge", "A second rater", "Difference"]
     kappa = "weighted kappa" if overall.weighted else "kappa"
-    subtitle = f"{kappa} with one rater, on the same items"
+    subtitle = f"{kappa} with one rater, on the same {unit}s"
     table = Table("Each judge beside a second rater", headers, rows, optional=["Difference"])
     return Section("How good could a judge be?", [table], subtitle=subtitle)
 
 
-def _over_time(periods: Sequence["Period"]) -> outline.Block:
+def _over_time(periods: Sequence["Period"], unit: str) -> outline.Block:
     if len(periods) < 2:
         return Paragraph("Agreement over time appears as more shared items are labelled.", "help")
     records: list[outline.Record] = [
         {
             "Over time, up to": period.until,
-            "Shared items": period.items,
+            f"Shared {unit}s": period.items,
             "Same answer": figure_cell(period.agreement, progress=period.agreement.value),
             "Alpha": figure_cell(period.alpha, share=False),
         }
@@ -130,11 +137,11 @@ def _over_time(periods: Sequence["Period"]) -> outline.Block:
     return Table.of("Agreement over time", records)
 
 
-def _raters(raters: Sequence["RaterQuality"]) -> Table:
+def _raters(raters: Sequence["RaterQuality"], unit: str) -> Table:
     records: list[outline.Record] = [
         {
             "Rater": rater_name(row.rater),
-            "Items": row.items,
+            f"{unit.title()}s": row.items,
             "Median time": duration(row.median_seconds),
             "Agrees with others": figure_cell(row.agreement),
             "Known answers right": figure_cell(row.known),

@@ -20,6 +20,7 @@ from judgeops.calibration.wording import (
     value_name,
     where,
 )
+from judgeops.model.scales import SCALES
 from judgeops.render import outline, ratings
 from judgeops.render.figures import (
     LIMIT_TONES,
@@ -109,8 +110,13 @@ class _Builder:
             yield _mixes(mixes, _figure_names(judges[0][0]))
         yield ratings.alt_tests(judges, every_stratum=self.detailed or self.in_full)
         raters = [row for row in self.report.raters if row.criterion == criterion]
-        agreement = agreement_blocks(raters, every_stratum=self.in_full, detailed=self.detailed)
+        agreement = agreement_blocks(
+            raters, self._unit(criterion), every_stratum=self.in_full, detailed=self.detailed
+        )
         yield Section("Rater agreement", list(agreement), "card")
+
+    def _unit(self, criterion: str) -> str:
+        return SCALES[self.report.criteria[criterion].scale].unit_name
 
     def _gathered(
         self, rows: Sequence[JudgeFigures]
@@ -162,7 +168,7 @@ class _Builder:
         return Table(_SIDE_BY_SIDE, headers, table_rows, text_columns, optional=optional)
 
     def _judge(self, rows: Sequence[JudgeFigures]) -> Iterator[outline.Block]:
-        overall, left_out = rows[0], None
+        overall, left_out, unit = rows[0], None, self._unit(rows[0].criterion)
         rows, thin = self._gathered(rows)
         if self.detailed:
             yield outline.Plots(rows)
@@ -177,7 +183,7 @@ class _Builder:
         gathered = [_thin_note(row) for row in rows if isinstance(row, ThinStrata)]
         if thin and not self.detailed and not left_out:
             left_out = "--detail lists each thin stratum."
-        remarks = [*_missing_figures(rows), *stratum_limits(rows), _unresolved(overall)]
+        remarks = [*_missing_figures(rows), *stratum_limits(rows), _unresolved(overall, unit)]
         yield outline.notes(*remarks, *gathered, left_out)
         if thin and self.detailed:
             table = self._figures(thin)
@@ -193,7 +199,10 @@ class _Builder:
             if (ranking.judge, ranking.criterion) == subject and len(ranking.systems) > 1:
                 yield systems_section(ranking, self.detailed)
         if self.detailed:
-            title, few = "Confusion tables, in labelled items", len(rows) <= _MOST_OPEN_CONFUSIONS
+            title, few = (
+                f"Confusion tables, in labelled {unit}s",
+                len(rows) <= _MOST_OPEN_CONFUSIONS,
+            )
             yield Section(title, [_confusions(rows)], "open" if few else "closed")
             listed = self.report.disagreements
             errors = [error for error in listed if (error.judge, error.criterion) == subject]
@@ -334,7 +343,7 @@ def stratum_limits(rows: Sequence[JudgeFigures]) -> Iterator[str]:
             yield f"Other limits apply {where(row.stratum)}: {joined(different)}."
 
 
-def _unresolved(overall: JudgeFigures) -> str | None:
+def _unresolved(overall: JudgeFigures, unit: str) -> str | None:
     """How far the unresolved items could move the figures."""
     ranges = []
     for name in overall.bounded:
@@ -345,7 +354,7 @@ def _unresolved(overall: JudgeFigures) -> str | None:
                 ranges.append(f"{FIGURE_NAMES[name]} {best} to {worst}")
     if not ranges:
         return None
-    items_are = counted(overall.unresolved, "item is", "items are")
+    items_are = counted(overall.unresolved, f"{unit} is", f"{unit}s are")
     return f"{items_are} unresolved. From the best case to the worst: {joined(ranges)}."
 
 

@@ -97,6 +97,7 @@ def draw(name: str) -> str:
         order=order,
         forecast=forecast,
         forecast_error=problem,
+        has_checklists=definition.has_checklists,
         key=new_id(),
         aims={
             aim: title for aim, title in wording.AIMS.items() if is_rated or aim != "mean-rating"

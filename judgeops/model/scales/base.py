@@ -64,6 +64,8 @@ class Scale:
     """Whether an answer is any number in `range`, so that `values` only name bands of it."""
     per_item: ClassVar[bool] = False
     """Whether each item brings its own questions. See `model/checks.py`."""
+    unit_name: ClassVar[str] = "item"
+    """What one label is about, and so what the figures count."""
     paired: ClassVar[bool] = False
     """Whether an answer compares an item's two outputs."""
     orders: ClassVar[tuple[Order | None, ...]] = (None,)

@@ -33,6 +33,7 @@ class Checklist(Scale):
         **dict.fromkeys((NOT_APPLICABLE, "n/a", "does not apply"), NOT_APPLICABLE),
     }
     per_item = True
+    unit_name = "check"
     measure = "pass rate on checks"
 
     def code(self, answer: str | None) -> int:

@@ -98,10 +98,14 @@ function showFeedback(sheet) {
 }
 
 /** A long list of questions scrolls within the panel, and the item stays where it is. */
-function centre(question) {
+function centre() {
   const list = byId("questions");
+  const question = list.querySelector(".question");
+  if (!question || list.children.length < 4) return;
   list.scrollTop = question.offsetTop - Math.max(list.clientHeight - question.offsetHeight, 8) / 2;
 }
+
+new ResizeObserver(centre).observe(byId("questions"));
 
 let drawn = { card: null, panel: "" };
 
@@ -121,7 +125,7 @@ function showSheet(sheet, desk, practising) {
     const questions = sheet.card.questions.map((each, index) => questionOf(sheet, each, index));
     byId("questions").replaceChildren(...questions);
     showFeedback(sheet);
-    if (questions.length > 3) centre(questions[sheet.active]);
+    centre();
   }
   drawn = { card: sheet.card, panel };
   if (byId("number") && byId("number").value !== sheet.typed) byId("number").value = sheet.typed;
