@@ -140,8 +140,8 @@ def earlier_rules(session: Session, stored: StoredSet) -> dict[str, list[Combina
     rules: dict[str, list[Combination]] = {
         name: [] for name, judge in definition.judges.items() if judge.combination
     }
-    query = select(DefinitionChange.before).filter_by(set_id=stored.id)
-    for before in session.scalars(query.order_by(DefinitionChange.time)) if rules else ():
+    query = select(col(DefinitionChange.before)).filter_by(set_id=stored.id)
+    for before in session.scalars(query.order_by(col(DefinitionChange.time))) if rules else ():
         for name, known in rules.items():
             with suppress(LookupError, TypeError, ValueError):
                 rule = Combination.model_validate(before["judges"][name]["combination"])
