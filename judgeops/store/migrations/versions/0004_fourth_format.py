@@ -1,4 +1,4 @@
-"""The fourth format."""
+"""Add referred outputs, the replies of prompt trials, and the progress of a queued run."""
 
 import sqlalchemy as sa
 from alembic import op
