@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, get_args
 
 from judgeops.errors import InputError, listed, quoted
-from judgeops.files.checklists.lists import check_of
+from judgeops.files.checklists.lists import ONE_CHECK, check_of
 from judgeops.files.importers import run_table
 from judgeops.files.mapping import answers
 from judgeops.files.options import DEFAULTS, InputFile, ReadOptions
@@ -199,7 +199,9 @@ class _RunReader:
             self._columns["rating"] = table.column(*_COLUMNS["rating"], "rating")
             if not self._columns["rating"]:
                 table.require(*_COLUMNS["verdict"])
-        if not (self._columns["check"] and self._columns["points"]):  # either may be any field
+        if self._has_checks(table):
+            self._columns["points"] = table.column(*ONE_CHECK["points"])
+        else:
             self._columns["check"] = self._columns["points"] = None
         if not self._columns["judge"]:  # without a judge, `version` is the graded system's
             self._columns["version"] = table.column("judge_version")
@@ -219,6 +221,16 @@ class _RunReader:
         self._verdicts: list[str] = []
         self._beyond_scores: set[str] = set()
         self.times: set[datetime | None] = set()
+
+    def _has_checks(self, table: Table) -> bool:
+        """A column `check` alone may be any field. Points show that it is not, and so does a
+        judgment that has rows for several checks."""
+        if not self._columns["check"] or self._columns["points"]:
+            return bool(self._columns["check"])
+        names = ("task", "trial", "criterion", "attempt", "check")
+        columns = [table.column("system"), *(self._columns[name] for name in names)]
+        keys = {tuple(map(row.text, columns)) for row in table}
+        return len({key[:-1] for key in keys}) < len(keys)
 
     def judgment(self, row: Row) -> Judgment:
         columns = self._columns
@@ -242,7 +254,7 @@ class _RunReader:
         status, score, rating, reading, is_number = self._outcomes[key]
         self._verdicts.append(verdict)
         if columns["criterion"] is None:
-            criterion = "correct"
+            criterion = Checklist.default_criterion if columns["check"] else "correct"
         elif not criterion and (status not in ("agent_failure", "invalid") or score is not None):
             raise row.origin.error("the criterion is empty. Name the one that was judged.")
         if columns["started"]:

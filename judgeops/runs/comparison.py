@@ -115,7 +115,8 @@ class RunPair:
         self.corrected: CorrectedShare | None = None
         self.gain, self.assumes_equal_errors = self.test.differences.mean, bool(self.graders)
         if before.share and after.share and not lacks_evidence:
-            self.corrected = (after.share - before.share).within(-1, 1)
+            largest = 1 - min(before.lowest, after.lowest)
+            self.corrected = (after.share - before.share).within(-largest, largest)
             self.gain = self.corrected.value
             self.assumes_equal_errors = _share_error_rates(before, after)
         self.changed_judges = _changed_judges(baseline.checked, candidate.checked)

@@ -3,7 +3,7 @@ there are enough, and else by the error rates on the set's outputs, stratum by s
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -22,7 +22,7 @@ from judgeops.model.scales import Scale
 from judgeops.model.verdicts import MISSING
 from judgeops.results import Figure
 from judgeops.runs.averages import task_shares
-from judgeops.runs.checklists import applicable_shares, with_all_checks, with_inapplicable_filled
+from judgeops.runs.checklists import by_applicability, set_aside, with_inapplicable_filled
 from judgeops.runs.error_rates import SMALL_SHARE, RunStrata, rates_of
 from judgeops.runs.graders import ERROR_RATES, ModelGrader
 from judgeops.runs.judge_lines import JudgeLines
@@ -62,12 +62,13 @@ class Correction:
     """Without a `share`, `refusal` says why. If `withheld`, a lead's correction would use more
     evidence, and if `coarser`, finer strata. The share leaves out the `unknown` part of the run, of
     whose weight `short_of_labels` lies in strata with too few labels. The dicts are by criterion;
-    `systems` are those whose labels corrected it."""
+    `systems` are those whose labels corrected it. Penalties make the `lowest` score negative."""
 
     share: CorrectedShare | None = None
     refusal: str = ""
     withheld: bool = False
     coarser: bool = False
+    lowest: float = 0.0
     unknown: float = 0.0
     short_of_labels: float = 0.0
     evidence: dict[str, Evidence] = field(default_factory=dict)
@@ -78,13 +79,14 @@ class Correction:
     def figure(self) -> Figure:
         if self.share is None:
             return Figure.undefined(self.refusal)
-        return self.share.within(0, 1).figure(self.left_out)
+        return self.share.within(self.lowest, 1).figure(self.left_out)
 
     def minus(self, other: "Correction", claims: int = 1) -> Figure:
         """The difference, as one of several `claims` whose intervals must hold together."""
         if self.share is None or other.share is None:
             return Figure.undefined(self.refusal or other.refusal)
-        return (self.share - other.share).within(-1, 1).one_of(claims)
+        largest = 1 - min(self.lowest, other.lowest)
+        return (self.share - other.share).within(-largest, largest).one_of(claims, largest)
 
     @property
     def left_out(self) -> str | None:
@@ -111,11 +113,12 @@ class Corrector:
     ) -> Correction:
         """The `rated` criteria count by their ratings on those scales, and not as passes."""
         by_name = {grader.criterion: grader for grader in graders}
-        required = with_all_checks(as_ratings(required, rated), by_name)
+        required = as_ratings(required, rated)
+        scores = [None if set_aside(judgment) else judgment.score for judgment in required]
         run = WeightedScores(
             np.array([self._families[judgment.task] for judgment in required], dtype=np.intp),
             task_shares(required),
-            np.array([judgment.score for judgment in required], dtype=np.float64),
+            np.array(scores, dtype=np.float64),
         )
         is_penalty = np.array([judgment.deduction > 0 for judgment in required])
         indexes: dict[str | None, list[int]] = defaultdict(list)
@@ -125,19 +128,19 @@ class Corrector:
                 by_model = fold(judgment.row.fields.get(VERDICT_BY, "")) != BY_PEOPLE
             indexes[judgment.criterion if by_model else None].append(index)
         total = formulas.observed(self._bootstrap, run.take(np.array(indexes[None], np.intp)))
+        result, criteria = Correction(), []
         if is_penalty.any():
             total += formulas.deducted(self._bootstrap, run.take(is_penalty))
-        result, criteria = Correction(), []
+            penalties = run.weight[is_penalty].sum()
+            result.lowest = float(-penalties / (run.weight.sum() - penalties))
         try:
             if stale := [grader.stale for grader in graders if grader.stale]:
                 raise _RefusedError(stale[0])
             for name in sorted(filter(None, indexes)):
                 rows = [row for index in indexes[name] if (row := required[index].row)]
                 verdicts = run.take(np.array(indexes[name]))
-                criteria.append(
-                    _CriterionVerdicts(by_name[name], rows, verdicts, self._actor, name in rated)
-                )
-                criteria[-1].is_penalty = is_penalty[indexes[name]]
+                asked = by_name[name], rows, verdicts, is_penalty[indexes[name]]
+                criteria.append(_CriterionVerdicts(*asked, self._actor, name in rated))
                 result.withheld |= criteria[-1].lead_has_more_evidence()
             for criterion in criteria:
                 total += criterion.corrected(self._bootstrap, result)
@@ -154,7 +157,7 @@ class Corrector:
             result.notes.append(result.left_out)
         result.share = formulas.corrected_share(self._bootstrap, total, run)
         low, high = result.share.bounds()
-        if low > 1 or high < 0:
+        if low > 1 or high < result.lowest:
             excess = f"{'passes' if low > 1 else 'fails'} more of this run"
             if rated:
                 excess = f"rates this run {'better' if low > 1 else 'worse'}"
@@ -189,6 +192,7 @@ class _CriterionVerdicts:
         grader: ModelGrader,
         rows: Sequence[Judgment],
         verdicts: WeightedScores,
+        is_penalty: Mask,
         actor: Actor,
         rated: bool,
     ) -> None:
@@ -228,8 +232,8 @@ class _CriterionVerdicts:
         if labels.not_applicable is not None:
             self.label[self.matching < 0] = np.nan
             taken_out = labels.not_applicable[self.matching]
-            self.label = with_inapplicable_filled(rows, self.label, taken_out)
-        self.is_penalty = np.zeros(len(rows), dtype=np.bool_)
+            self.label = with_inapplicable_filled(rows, is_penalty, self.label, taken_out)
+        self.is_penalty = is_penalty
         self.stored = self._scores(judged.values, judged.numbers)
         visible = visibility.sees_verdicts(actor, subject, self.matching)
         self.visible = np.where(visible, self.matching, -1)
@@ -274,13 +278,12 @@ class _CriterionVerdicts:
                 by_labels, run, by_rates = [own.of_sampled], run.take(~sampled), ~sampled
                 strata = RunStrata(subject, self.actor, rest, positions[~sampled])
         corrected = list(by_labels)
-        if subject.scale.per_item:  # error rates are those of the checks that apply
-            applicable = applicable_shares(subject, self.rows)[by_rates]
-            taken_out = replace(run, weight=run.weight * (applicable - 1))
-            corrected.append(
-                formulas.deducted(bootstrap, taken_out.take(self.is_penalty[by_rates]))
+        if subject.scale.per_item:
+            rows = [self.rows[index] for index in np.flatnonzero(by_rates).tolist()]
+            run, rest_of_run = by_applicability(
+                bootstrap, subject, rows, run, self.is_penalty[by_rates]
             )
-            run = replace(run, weight=run.weight * applicable)
+            corrected.append(rest_of_run)
         lines = None
         if self.rated:
             lines = JudgeLines(subject, self.actor, run, new_system="system" not in strata.fields)

@@ -4,7 +4,7 @@ which tasks are one family."""
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain, count, islice, pairwise
 from typing import Literal
@@ -28,7 +28,7 @@ HASH = re.compile("[0-9a-f]{16}")
 class RequiredJudgment:
     """`score` is None if it is unknown or does not apply. `row` is the attempt that counts.
 
-    A `check` is one of its trial's `checklist`, which together weighs as much as one criterion.
+    A `check` is one of its trial's checklist, which together weighs as much as one criterion.
     `weight` and `deduction` are its `score_weights`.
     """
 
@@ -43,7 +43,6 @@ class RequiredJudgment:
     points: float = 1
     weight: float = 1
     deduction: float = 0
-    checklist: Sequence["RequiredJudgment"] = field(default=(), repr=False, compare=False)
 
     @property
     def applies(self) -> bool:
@@ -77,7 +76,7 @@ def weigh_checks(checks: list[RequiredJudgment]) -> list[RequiredJudgment]:
     for check, (weight, deduction) in zip(counted, weights, strict=True):
         if deduction and check.state == "agent_failure":
             weight = deduction = 0
-        check.weight, check.deduction, check.checklist = weight, deduction, checks
+        check.weight, check.deduction = weight, deduction
     return checks
 
 

@@ -12,7 +12,7 @@ from judgeops.model.runs import Run, Suite
 from judgeops.results import Figure
 from judgeops.runs import release
 from judgeops.runs.averages import Averages, costs_of
-from judgeops.runs.checklists import points_of
+from judgeops.runs.checklists import points_of, put_back_checks, set_aside_notes
 from judgeops.runs.comparison import RunPair, ScoredRun
 from judgeops.runs.correction import Corrector, families_in_set
 from judgeops.runs.error_rates import SMALL_SHARE
@@ -110,9 +110,10 @@ def _scored_runs(runs: Sequence[Run], terms: Terms) -> list[ScoredRun]:
     corrector = Corrector(calibration.actor, checked[0].families) if calibration else None
     scored = []
     for run in checked:
-        if not any(judgment.applies and not judgment.auxiliary for judgment in run.required):
-            raise InputError(f"{run.run.name}: no correctness criterion applies to any trial.")
         graders = model_graders(run, checked, terms.rules, calibration)
+        put_back_checks(run, {it.criterion for it in graders}, terms.rules.release.never_violate)
+        if not any(it.applies and it.weight and not it.auxiliary for it in run.required):
+            raise InputError(f"{run.run.name}: no correctness criterion applies to any trial.")
         scored.append(ScoredRun(run, graders, corrector))
     return scored
 
@@ -184,7 +185,12 @@ def _score(
         failed_checks=failed,
         suite=suite_used,
         baseline=baseline,
-        notes=[*checked.run.notes, *dict.fromkeys(correction.notes + rating_notes), *suite_notes],
+        notes=[
+            *checked.run.notes,
+            *set_aside_notes(checked.required),
+            *dict.fromkeys(correction.notes + rating_notes),
+            *suite_notes,
+        ],
     )
 
 

@@ -65,12 +65,13 @@ class PairedTest:
         from scipy.special import stdtrit
 
         if not self.error:
-            low, high = self.differences.bounds(-1, alpha)
+            low, high = self._bounds(self._largest, alpha)
             if self.sign_flip_p >= alpha:
                 return low, high
             return (max(low, 0.0), high) if self.differences.mean > 0 else (low, min(high, 0.0))
         reach = self.error * float(stdtrit(len(self.differences.totals) - 1, 1 - alpha / 2))
-        return max(self.differences.mean - reach, -1), min(self.differences.mean + reach, 1)
+        mean, largest = self.differences.mean, self._largest
+        return max(mean - reach, -largest), min(mean + reach, largest)
 
     def interval(self, alpha: float = 0.05) -> tuple[float, float]:
         """The t interval. Given MIN_FAMILIES and skewed changes, it widens to `Clustered.bounds`,
@@ -79,12 +80,12 @@ class PairedTest:
         low, high = self.t_interval(alpha)
         if not (self.error and self._is_skewed):
             return low, high
-        totals, sizes, extreme = self.differences.totals, self.differences.sizes, 1.0
+        totals, sizes, extreme = self.differences.totals, self.differences.sizes, self._largest
         if not self._few_changed:
             extreme = min(unseen_extreme(np.abs(totals), sizes), extreme)
-        below, above = Clustered(totals / extreme, sizes).bounds(-1, alpha)
-        floor, ceiling = (0.0 if low > 0 else -1.0), (0.0 if high < 0 else 1.0)
-        return max(min(low, below * extreme), floor), min(max(high, above * extreme), ceiling)
+        below, above = self._bounds(extreme, alpha)
+        floor, ceiling = (0.0 if low > 0 else -self._largest), (0.0 if high < 0 else self._largest)
+        return max(min(low, below), floor), min(max(high, above), ceiling)
 
     def cautious_interval(self, alpha: float = 0.05) -> tuple[float, float]:
         """For showing that a difference is small. Where few families changed, it also holds all of
@@ -92,8 +93,18 @@ class PairedTest:
         low, high = self.interval(alpha)
         if not self._few_changed:
             return low, high
-        below, above = self.differences.bounds(-1, alpha)
+        below, above = self._bounds(self._largest, alpha)
         return min(low, below), max(high, above)
+
+    def _bounds(self, extreme: float, alpha: float) -> tuple[float, float]:
+        scaled = Clustered(self.differences.totals / extreme, self.differences.sizes)
+        below, above = scaled.bounds(-1, alpha)
+        return below * extreme, above * extreme
+
+    @property
+    def _largest(self) -> float:
+        """The largest change there can be: 1, unless a checklist's penalties gave a larger one."""
+        return float(np.abs(self.differences.totals / self.differences.sizes).max(initial=1.0))
 
     @property
     def _few_changed(self) -> bool:

@@ -105,6 +105,23 @@ def deducted(bootstrap: Bootstrap, penalties: WeightedScores) -> RunTotals:
     return RunTotals(weight, weight, 0 * weight, weight, weight)
 
 
+def guessed(bootstrap: Bootstrap, unknown: WeightedScores) -> RunTotals:
+    """Add this to count some unknown weight with these scores in the estimate. In the draws it
+    stays unknown, so the interval holds however it falls.
+
+    >>> run = WeightedScores(np.arange(2), np.ones(2), np.array([1, np.nan]))
+    >>> bootstrap, guess = Bootstrap(run.family), WeightedScores(*np.array([[1], [1], [0]]))
+    >>> total = observed(bootstrap, run) + guessed(bootstrap, guess)
+    >>> share = corrected_share(bootstrap, total, run)
+    >>> share.value, bool((share.best > share.worst).all())
+    (0.5, True)
+    """
+    weight = bootstrap.total(unknown.family, unknown.weight)
+    weight[1:] = 0
+    passing = np.append(unknown.weight @ unknown.score, weight[1:])
+    return RunTotals(passing, weight, -weight, 0 * weight, weight)
+
+
 def by_own_labels(
     bootstrap: Bootstrap,
     run: WeightedScores,
@@ -269,7 +286,7 @@ class CorrectedShare:
         low, high = min(low, self.value), max(high, self.value)
         return Figure(value=self.value, low=low, high=high, reason=reason)
 
-    def one_of(self, claims: int) -> Figure:
+    def one_of(self, claims: int, largest: float = 1) -> Figure:
         """A difference whose interval holds together with those of the other `claims`, by
         Bonferroni's bound. The draws are too few for such a level, so each limit's distance from
         their median grows by z(1 - 0.025 / claims) / z(0.975)."""
@@ -277,7 +294,7 @@ class CorrectedShare:
 
         centre = np.median([self.worst, self.best], axis=1)
         limits = centre + (self.bounds() - centre) * ndtri(0.025 / claims) / ndtri(0.025)
-        low, high = limits.clip(-1, 1).round(6).tolist()
+        low, high = limits.clip(-largest, largest).round(6).tolist()
         return Figure(value=self.value, low=min(low, self.value), high=max(high, self.value))
 
     @property

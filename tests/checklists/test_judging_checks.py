@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from scipy import stats
 
 import judgeops
 from benchmarks.statistics.checklists import BETTER, World, calibration_trial, score_trial
@@ -23,6 +24,7 @@ from tests.support.checklists import (
     item,
     store,
     twelve_items,
+    write_lines,
 )
 from tests.support.judge_server import JudgeServer
 from tests.support.power import assert_covers
@@ -64,11 +66,15 @@ def test_grade_and_score_give_points_earned_over_points_possible(server, workspa
     graded = grade(workspace, OPERATOR, "tickets", "j", outputs, GradeRequest(anyway=True))
     assert (graded.outputs, len(server.requests)) == (12, 26)
     score = judgeops.score(graded.run)
-    assert score.correctness.value == pytest.approx((3 / 3 + 1 / 3) / 2)
+    assert score.correctness.value == pytest.approx((3 / 4 + 1 / 4 + 5 * (3 / 3 + 1 / 3)) / 12)
     assert graded.criteria[0].score.low == pytest.approx(score.correctness.low)
-    assert (score.points.earned, score.points.possible) == (24, 36)
-    assert score.complete_tasks.value == 0.5
-    assert {check.criterion for check in score.failed_checks} == {"Is rude"}
+    assert (score.points.earned, score.points.possible) == (24, 38)
+    assert score.complete_tasks.value == pytest.approx(5 / 12)
+    assert {check.criterion for check in score.failed_checks} == {
+        "Is rude",
+        "Names case 0",
+        "Names case 1",
+    }
     run = read_run(graded.run)
     assert [it.score for it in read_run(rows_of(run)).judgments] == [
         it.score for it in run.judgments
@@ -86,7 +92,7 @@ def test_a_developers_points_cannot_spell_out_an_evaluation_judges_verdicts(
         asking = workspace, Actor("dev", "developer"), "tickets", "j"
         return grade(*asking, read_items(outputs), GradeRequest())
 
-    assert as_developer(twelve_items()).criteria[0].score.value == 0.67
+    assert as_developer(twelve_items()).criteria[0].score.value == 0.64
     with pytest.raises(ForbiddenError, match="One check carries"):
         as_developer([*twelve_items(), item(13, [CITES, RUDE | {"points": -900}])])
 
@@ -141,6 +147,59 @@ def test_an_outputs_score(checks, expected):
     figure = judgeops.score(run_of(checks, checks)).correctness
     assert figure.low <= figure.value == pytest.approx(expected)
     assert figure.value <= figure.high
+
+
+def test_only_people_and_rules_take_a_check_out():
+    rows = run_of(*[[(1, "met"), (3, "not applicable"), (-1, "not applicable")]] * 2)
+    for judge, expected in (("human", 1), ("rule", 1), ("gpt", 1 / 4)):
+        score = judgeops.score([row | {"judge": judge} for row in rows])
+        assert score.correctness.value == expected
+    assert "found 4 checks not applicable" in score.notes[0]
+    suite = {"default": {"correctness": ["checks"]}, "release": {"never_violate": ["checks"]}}
+    at_gate = judgeops.score([row | {"judge": "gpt"} for row in rows], suite=suite)
+    assert (at_gate.decision, at_gate.states["unresolved"]) == ("undecided", 4)
+
+
+def dodged(number, text, points, met):
+    """The judge sets aside every second check that an output fails, and is otherwise right."""
+    answer = "met" if met else "not met"
+    fails = met == (points < 0)
+    verdict = "not applicable" if fails and number % 2 else answer
+    return {"text": text, "points": points, "human": answer, "judge": verdict}
+
+
+@pytest.mark.parametrize("own", [False, True])
+def test_a_corrected_score_is_not_raised_by_dodging_or_cut_at_zero(own, tmp_path):
+    items = [
+        item(n, [dodged(n, "Cites", 2, n % 12 < 6), dodged(n, "Rude", -6, n % 8 < 4)])
+        for n in range(240)
+    ]
+    run = [
+        {"task": it["id"], "check": check["text"], "weight": check["points"], "judge": "judge"}
+        | {"verdict": check["judge"], "item_id": it["id"] if own else ""}
+        for it in items
+        for check in it["checks"]
+    ]
+    score = judgeops.score(run, set=str(write_lines(tmp_path / "a.jsonl", items)))
+    assert score.correctness.value == pytest.approx((2 / 2 - 6 / 4) / 2)
+    assert score.pass_rate.low < score.pass_rate.value == pytest.approx((2 / 2 - 6 / 2) / 2)
+
+
+def test_a_difference_can_exceed_the_whole_score():
+    before = run_of(*[[(1, "not met"), (-n, "met")] for n in (1, 2, 3)] * 10)
+    after = run_of(*[[(1, "met"), (-n, "not met")] for n in (1, 2, 3)] * 10)
+    difference = judgeops.score(after, baseline=before).baseline.difference
+    values = [2, 3, 4] * 10
+    expected = stats.t.interval(0.95, 29, 3, stats.sem(values))
+    assert (difference.low, difference.high) == pytest.approx(expected)
+
+
+def test_checks_without_points_count_alike_or_give_no_score():
+    rows = run_of([(9, "met"), (1, "not met")], [(1, "met"), (1, "met")])
+    plain = [{name: cell for name, cell in row.items() if name != "points"} for row in rows]
+    assert judgeops.score(plain).correctness.value == 0.75
+    with pytest.raises(InputError, match="no correctness criterion applies"):
+        judgeops.score([row | {"points": 0} for row in rows])
 
 
 def test_a_missing_or_ambiguous_check_gives_no_score():

@@ -145,7 +145,8 @@ def checklist_summary(
 ) -> CriterionGrades:
     """Each output scores its points earned over its points possible. Unless it is `exact`, the
     score is in whole percent, since chosen points could spell out verdicts in its decimals."""
-    asked = [row for row in rows if row["verdict"] != NOT_APPLICABLE]
+    taken_out = (NOT_APPLICABLE, BY_PEOPLE)  # a judge's "not applicable" counts as "not met"
+    asked = [row for row in rows if (row["verdict"], row.get(VERDICT_BY)) != taken_out]
     scored = [row for row in asked if row["status"] in (None, "agent_failure")]
     trials: dict[JsonValue, list[float]] = defaultdict(list)
     for (task, _), of_output in groupby(scored, itemgetter("task", "item_id")):
@@ -154,7 +155,8 @@ def checklist_summary(
         for (points, verdict), (weight, deduction) in zip(checks, weights, strict=True):
             if verdict:
                 earned += weight * ((verdict == "met") != (points < 0)) - deduction
-        trials[task].append(earned)
+        if any(points for points, _ in checks):
+            trials[task].append(earned)
     inputs_vary = len({row["input"] for row in rows}) > 1
     families = {row["task"]: _family(row, inputs_vary) for row in scored}
     score = Figure.undefined("no output has a verdict")
