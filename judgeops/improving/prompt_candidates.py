@@ -20,9 +20,10 @@ from judgeops.improving.prompt_examples import BANK_SIZE, TOO_FEW, TuneExamples
 from judgeops.improving.prompt_trial import Trial
 from judgeops.improving.prompt_writer import WORDS, WriterRequest, writer_of
 from judgeops.improving.results import ImproveRequest, Kind, PromptTrials
-from judgeops.judges.caller import Caller, CallOptions
+from judgeops.judges.caller import Caller, CallOptions, cause_of
 from judgeops.judges.calling import caller_for
 from judgeops.judges.calls import UNANSWERED, Progress
+from judgeops.judges.examples import outdated_examples
 from judgeops.judges.loop import make_missing_calls
 from judgeops.judges.prices import Cost, cost_of, estimate
 from judgeops.judges.run_items import shuffled
@@ -42,6 +43,11 @@ WRITER_PART = 3
 """The writer reads from one family in this many, and its instructions are scored on the rest."""
 _WRONG_CASES, _RIGHT_CASES = 8, 3
 """The writer also sees some right verdicts, so that its rules do not overshoot."""
+_WRITER_CAUSES = {
+    "truncated": "its reply was cut short",
+    "unreadable": "its reply was not the JSON that was asked for",
+}
+"""Where a judge's cause would mislead."""
 _SPARE_CALLS = 0.05
 """The suggested cap leaves this share of the calls for retries."""
 
@@ -94,7 +100,7 @@ class _PromptSearch:
         self.labelled = np.isin(np.arange(pool.size), tune.positions)
         self.cap, self.report, self.spent, self.needed = cap, report, Cost(), Cost()
         self.failure: str | None = None
-        self.notes: list[str] = []
+        self.notes = list(outdated_examples(pool, base.judge))
         self.complete = True
         self.writer: Judge | None = None
         if options.writer:
@@ -180,10 +186,14 @@ class _PromptSearch:
             if proposal is None:
                 self.complete = False
                 unwritten = self.present.model_copy(update={"instructions": "word " * WORDS})
-                self.needed += estimate(self.settings, writer, [request.only_prompt], 1, 2 * WORDS)
+                self.needed += self._writing_cost(writer, request)
                 self.needed += self._trial(unwritten, self.labelled & ~readable).cost()
             elif (text := proposal["instructions"]) in texts:
-                self.notes.append(f"The writer's proposal {number} held no new instructions.")
+                cause = f", since {proposal['cause']}" if proposal["cause"] else ""
+                self.notes.append(
+                    f"The writer's proposal {number} held no new instructions{cause}. "
+                    "Ask for more proposals, or name another model."
+                )
             else:
                 texts.add(text)
                 # An item's family can change, when relatives join the set.
@@ -221,11 +231,18 @@ class _PromptSearch:
             proposal = None
             if reply.problem not in UNANSWERED:
                 text = reply.reason.strip()[:MAX_INSTRUCTIONS]
-                proposal = self._remember(key, items=[it.item for it in cases], instructions=text)
-        self._count(writer, caller)
+                cause = _WRITER_CAUSES.get(reply.problem or "") or (
+                    reply.problem and cause_of(caller.problems)
+                )
+                read = [case.item for case in cases]
+                proposal = self._remember(key, items=read, instructions=text, cause=cause)
+        self._count(writer, caller, self._writing_cost(writer, request))
         if proposal is None and caller.stopped != "cap":
             self.failure = f"the writer did not answer, since {caller.failure}"
         return proposal
+
+    def _writing_cost(self, writer: Judge, request: WriterRequest) -> Cost:
+        return estimate(self.settings, writer, [request.only_prompt], 1, 2 * WORDS)
 
     def _trial(self, additions: Additions, items: NDArray[np.bool_]) -> Trial:
         scored = shuffled(self.pool, self.labelled)[:MAX_SCORED]
@@ -235,15 +252,19 @@ class _PromptSearch:
         def report(done: int, _: int) -> None:
             self.report(self.spent.calls + done)
 
+        expected = trial.cost()
         with caller_for(self.settings, trial.pool, self.base.judge, self._call_options) as caller:
             self.failure = make_missing_calls(
                 trial, caller, self.actor, "improve", may_quote=True, progress=report
             ).failure
-        self._count(self.judge, caller)
+        self._count(self.judge, caller, expected)
 
-    def _count(self, judge: Judge, caller: Caller) -> None:
+    def _count(self, judge: Judge, caller: Caller, expected: Cost) -> None:
+        """If a model answered and its tokens were not reported, they are those `expected`."""
         if calls := caller.calls:
-            tokens = caller.input_tokens / calls, caller.output_tokens / calls
+            is_unreported = caller.verdicts and not caller.input_tokens
+            used = expected if is_unreported else caller
+            tokens = used.input_tokens / used.calls, used.output_tokens / used.calls
             self.spent += cost_of(self.settings, judge, calls, *tokens)
         self.notes += outcome_notes(caller, may_quote=True)
 

@@ -10,7 +10,7 @@ from judgeops.access import Actor
 from judgeops.errors import InputError, shortened
 from judgeops.judges.run_items import shuffled
 from judgeops.labelling.examples import valid_examples
-from judgeops.model.additions import Additions, Example
+from judgeops.model.additions import NOTE_LENGTH, Additions, Example, note_key
 from judgeops.model.pool import Pool
 from judgeops.model.records import item_size
 from judgeops.sets.opening import open_pool
@@ -24,7 +24,7 @@ TOO_FEW = (
     f"Examples need labelled tune items of two families, each of at most {LONGEST:,} characters "
     "or picked as an example."
 )
-_NOTES, _NOTE_LENGTH = 3, 600
+_NOTES = 3
 _NOTED_KINDS = ("adjudication", "rating", "surplus")
 """Given without the verdict in view, the most authoritative first."""
 
@@ -74,20 +74,23 @@ class TuneExamples:
                 continue
             # An outvoted rater's note argues for the wrong label.
             notes = [
-                (label.order or "ab", label.note)
+                (label.order or "ab", note_key(label.note))
                 for kind in _NOTED_KINDS
                 for label in sorted(remarks.get(at, ()), key=lambda label: label.note)
-                if label.kind == kind and scale.code(label.value) == self._labels.reference[at]
+                if label.kind == kind and label.note.strip()
+                if scale.code(label.value) == self._labels.reference[at]
             ]
-            notes.insert(0, ("ab", self.precedents.get(at, "")))
-            notes = [(order, note.strip()) for order, note in notes if note.strip()]
+            precedent = self.precedents.get(at, "").strip()
+            own = (shortened(precedent, NOTE_LENGTH),) if precedent else ()
             # Notes on a pair that was seen in both orders would mean opposite things by "first".
-            order = notes[0][0] if notes else "ab"
-            texts = dict.fromkeys(shortened(it, _NOTE_LENGTH) for way, it in notes if way == order)
+            order = notes[0][0] if notes and not own else "ab"
+            keys = dict.fromkeys(key for way, key in notes if way == order)
+            keys.pop(note_key(precedent), None)
             yield Example(
                 item=item.id,
                 label=self._labels.answer(at) or "",
-                notes=tuple(texts)[:_NOTES],
+                notes=own,
+                rater_notes=tuple(keys)[: _NOTES - len(own)],
                 order=order,
                 preferred=at in self.picked,
             )

@@ -3,7 +3,9 @@ the set's verdicts, and becomes a verdict if the prompt is saved."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import cached_property
 from itertools import islice
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,6 +15,7 @@ from judgeops.judges.calls import UNANSWERED, Call, CallResult
 from judgeops.judges.fallbacks import MainModel
 from judgeops.judges.loop import PlannedCalls
 from judgeops.judges.prices import SAMPLE, Cost, estimate_for_judge
+from judgeops.judges.prompts import Prompter
 from judgeops.judges.stored_verdicts import as_verdict
 from judgeops.model.additions import Additions
 from judgeops.model.identity import digest, now
@@ -30,7 +33,11 @@ _STORED = ("item_id", "value", "score", "order", "rationale", "served_model", "d
 
 class Trial(PlannedCalls):
     """The judge of the `base` version with other `additions`, on the items at `positions`.
-    In `pool`, the judge has those additions."""
+    In `pool`, the judge has those additions.
+
+    A reply counts for as long as its item would get the same prompt. So when an example's label
+    is corrected, only the items that were shown it are asked again.
+    """
 
     def __init__(
         self,
@@ -44,21 +51,34 @@ class Trial(PlannedCalls):
         definition = pool.definition
         spec = definition.judges[base.judge]
         update = {"additions": spec.additions | {base.criterion: additions}}
-        self.additions, self.judge = additions, spec.model_copy(update=update)
+        self.judge = spec.model_copy(update=update)
         judges = definition.judges | {base.judge: self.judge}
         self.pool = replace(pool, definition=definition.model_copy(update={"judges": judges}))
         self._scale = definition.criteria[base.criterion].answer_scale
-        self._key = digest(base.id, additions.model_dump(exclude_defaults=True))
+        self._key = digest(base.id, additions.instructions, additions.shown)
         self._ids = [item.id for item in pool.items(positions)]
         self._calls = [(item_id, order) for item_id in self._ids for order in self._scale.orders]
         self.planned = len(self._calls)
         self.reload()
 
+    @cached_property
+    def _prompt_keys(self) -> dict[tuple[str, Order | None], str]:
+        prompter, name = Prompter.of(self.pool, self.base.judge), self.base.criterion
+        criterion, keys = self.pool.definition.criteria[name], {}
+        for item in self.pool.items(self.positions):
+            for order in self._scale.orders:
+                prompt = prompter.prompt(Call(item, name, order), criterion)
+                keys[item.id, order] = digest(prompt.system, prompt.user)
+        return keys
+
     def reload(self) -> None:
         """Only the replies of the model that answered last count."""
         stored = read_trial(self.workspace.db, self.pool.set_id or 0, self._key)
-        base = self.base
-        replies = [Verdict(criterion=base.criterion, judge=base.judge, **it) for it in stored]
+        replies = [
+            Verdict(criterion=self.base.criterion, judge=self.base.judge, **reply)
+            for row in stored
+            if row["prompt"] == self._prompt_keys.get(_call_of(reply := row["reply"]))
+        ]
         self._model = next((it.served_model for it in replies[::-1] if it.served_model), None)
         self._replies = {
             (it.item_id, it.order): it for it in replies if it.served_model in (None, self._model)
@@ -91,7 +111,8 @@ class Trial(PlannedCalls):
             for result in results
             if not result.outage
         )
-        rows = [{name: getattr(verdict, name) for name in _STORED} for verdict in verdicts]
+        replies = ({name: getattr(verdict, name) for name in _STORED} for verdict in verdicts)
+        rows = [{"prompt": self._prompt_keys[_call_of(it)], "reply": it} for it in replies]
         add_to_trial(self.workspace.db, self.pool.set_id or 0, self._key, rows)
 
     def cost(self) -> Cost:
@@ -117,6 +138,10 @@ class Trial(PlannedCalls):
             scale.code(scale.merge_orders(replies[item_id, order].value for order in scale.orders))
             for item_id in self._ids
         ]
+
+
+def _call_of(reply: dict[str, Any]) -> tuple[str, Order | None]:
+    return reply["item_id"], reply["order"]
 
 
 def adopt_replies(

@@ -1,7 +1,7 @@
 """Ask a model for instructions that would have avoided a judge's errors.
 
-This is the reflection step of GEPA (Agrawal et al., 2025) without its search, which chooses among
-many prompts on labels of its own, and whose number of calls is not known beforehand.
+This is like the reflection step of the `gepa` package, without its search, whose calls can be
+neither listed beforehand nor stopped at a cap.
 """
 
 from collections.abc import Sequence
@@ -11,7 +11,7 @@ from judgeops.judges.caller import CallOptions
 from judgeops.judges.calls import Call
 from judgeops.judges.endpoint_caller import EndpointCaller
 from judgeops.judges.endpoints import Endpoint
-from judgeops.judges.examples import ShownExample
+from judgeops.judges.examples import ShownExample, with_notes
 from judgeops.judges.prompts import DATA_RULE, Prompt, Prompter, example_parts, numbered, tagged
 from judgeops.model.additions import Example
 from judgeops.model.definition import Criterion, Judge
@@ -60,8 +60,8 @@ class WriterRequest(Prompter):
     def __init__(self, pool: Pool, base: JudgeVersion, cases: Sequence[Example]) -> None:
         self._pool, self._base = pool, base
         criterion = pool.definition.criteria[base.criterion]
-        scale, known = criterion.answer_scale, pool.positions(case.item for case in cases)
-        positions = [known[case.item] for case in cases]
+        scale = criterion.answer_scale
+        positions, cases = with_notes(pool, base.criterion, cases)
         records, verdicts = dict(pool.verdict_records(base, positions)), pool.verdicts(base)
         shown = []
         for case, at, item in zip(cases, positions, pool.items(positions), strict=True):

@@ -118,6 +118,9 @@ def perform_judge_run(workspace: Workspace, job_id: str) -> None:
         if row.starts >= MAX_STARTS:
             row.state, row.error = "failed", _KILLED
             return
+        if row.done and (cap := row.options.get("max_calls")):
+            # The cap is for all starts together. At 0, an improvement would skip its prompts.
+            row.options, row.done = {**row.options, "max_calls": max(cap - row.done, 1)}, 0
         row.state, row.starts, name = "running", row.starts + 1, get_set(session, row.set_id).name
     try:
         progress = _reporter(workspace, job_id)

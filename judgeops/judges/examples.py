@@ -5,13 +5,15 @@ without changing their version, so a test pins it.
 """
 
 from collections import Counter
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from judgeops.errors import InputError, quoted
+from judgeops.calibration.wording import command, counted
+from judgeops.errors import InputError, quoted, shortened
 from judgeops.model import checks
-from judgeops.model.additions import Additions, Example
+from judgeops.model.additions import NOTE_LENGTH, Example, note_key
 from judgeops.model.identity import input_hash
 from judgeops.model.pool import Pool
 from judgeops.model.records import Item
@@ -31,22 +33,21 @@ class ShownExample(NamedTuple):
 class ExampleBank:
     """One criterion's examples, with their texts from the pool. Every one must be a tune item."""
 
-    def __init__(self, pool: Pool, criterion: str, additions: Additions) -> None:
+    def __init__(self, pool: Pool, judge: str, criterion: str) -> None:
         from sklearn.feature_extraction.text import TfidfVectorizer
 
-        self._examples, self._shown = additions.examples, additions.shown
-        self._scale = pool.definition.criteria[criterion].answer_scale
-        known = pool.positions(example.item for example in self._examples)
-        for example in self._examples:
-            # One message for both, so that it does not tell which ids the holdout has.
-            if example.item not in known or pool.holdout[known[example.item]]:
-                raise InputError(
-                    f"The example {quoted(example.item)} is not an item of the tune split, so no "
-                    "judge may be shown it. Take it out of the judge's examples."
-                )
-        positions = [known[example.item] for example in self._examples]
+        additions = pool.definition.judges[judge].additions[criterion]
+        try:
+            positions, self._examples = with_notes(pool, criterion, additions.examples)
+        except InputError as error:
+            raise InputError(f"{error} {_renewal(pool, judge, criterion)}") from None
+        self._shown, self._scale = additions.shown, pool.definition.criteria[criterion].answer_scale
         self._items, self._families = list(pool.items(positions)), pool.family[positions]
         self._ties = [_ties(item) for item in self._items]
+        if len(np.unique(self._families)) > 1:
+            # As in `Lineage`, an input that all have, such as "Write a poem", relates none.
+            common = {tie for tie in set.intersection(*self._ties) if tie[0] == "input"}
+            self._ties = [ties - common for ties in self._ties]
         # Runs of characters also serve languages that put no spaces between words.
         self._vectorizer = TfidfVectorizer(
             analyzer="char_wb", ngram_range=(4, 4), sublinear_tf=True
@@ -55,8 +56,7 @@ class ExampleBank:
 
     def choose(self, item: Item) -> list[ShownExample]:
         """Preferred examples first, then the most similar of each label in turn, so that the
-        commonest label does not fill the prompt. None is from the item's family or has its input.
-        """
+        commonest label does not fill the prompt. None is related to the item."""
         similarity = self._vectors @ self._vectorizer.transform([_text(item)]).toarray()[0]
         ties = _ties(item)
         related = self._families[[bool(ties & other) for other in self._ties]]
@@ -87,9 +87,66 @@ class ExampleBank:
         return shown
 
 
+def with_notes(
+    pool: Pool, criterion: str, examples: Sequence[Example]
+) -> tuple[list[int], list[Example]]:
+    """The examples' positions, and the examples with their raters' words among the `notes`."""
+    known = pool.positions(example.item for example in examples)
+    for example in examples:
+        # One message for both, so that it does not tell which ids the holdout has.
+        if example.item not in known or pool.holdout[known[example.item]]:
+            raise InputError(
+                f"The example {quoted(example.item)} is not an item of the tune split, so no "
+                "judge may be shown it."
+            )
+    noted = (known[example.item] for example in examples if example.rater_notes)
+    remarks, complete = pool.remarks(criterion, noted, ever=True), []
+    for example in examples:
+        texts = {note_key(it.note): it.note for it in remarks.get(known[example.item], ())[::-1]}
+        if not texts.keys() >= set(example.rater_notes):
+            raise InputError(
+                f"The example {quoted(example.item)} has a note that the set no longer holds, as "
+                "when its rater has withdrawn, so no judge may be shown it."
+            )
+        notes = (shortened(texts[key].strip(), NOTE_LENGTH) for key in example.rater_notes)
+        complete.append(example.model_copy(update={"notes": (*example.notes, *notes)}))
+    return [known[example.item] for example in examples], complete
+
+
+def outdated_examples(pool: Pool, judge: str) -> Iterator[str]:
+    """For each criterion whose examples no longer follow the labels, a note that says so."""
+    for criterion, additions in pool.definition.judges[judge].additions.items():
+        labels, examples = pool.labels[criterion], additions.examples
+        try:
+            positions, _ = with_notes(pool, criterion, examples)
+        except InputError as error:
+            yield f"{judge} cannot be called. {error} {_renewal(pool, judge, criterion)}"
+            continue
+        codes = [labels.scale.code(example.label) for example in examples]
+        if changed := int((labels.reference[positions] != codes).sum()):
+            yield (
+                f"{judge} is still shown {counted(changed, 'example')} whose label has since been "
+                f"changed or withdrawn. {_renewal(pool, judge, criterion)}"
+            )
+
+
+def _renewal(pool: Pool, judge: str, criterion: str) -> str:
+    definition = pool.definition
+    shown = definition.judges[judge].additions[criterion].shown
+    several = [criterion] if len(definition.criteria) > 1 else []
+    renew = command("judge add", definition.name, judge=judge, criterion=several, examples=shown)
+    return f"Renew its examples with {renew}, which makes a new version."
+
+
 def _ties(item: Item) -> set[tuple[str, object]]:
     """Two items are related if they share one of these. An item to grade need not be in the set."""
-    ties = {("id", item.id), ("family", item.family), ("input", input_hash(item.input))}
+    outputs = sorted(content_text(text) for text in (item.output, item.output_b) if text)
+    ties = {
+        ("id", checks.item_id_of(item)),
+        ("family", item.family),
+        ("input", input_hash(item.input)),
+        ("texts", input_hash([input_hash(item.input), *outputs])),
+    }
     return {(kind, value) for kind, value in ties if value}
 
 

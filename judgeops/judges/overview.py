@@ -10,6 +10,7 @@ from judgeops.errors import shortened
 from judgeops.holdout.ledger import stored_id
 from judgeops.holdout.probes import visible_probe
 from judgeops.holdout.visibility import sees_judge
+from judgeops.judges.examples import outdated_examples
 from judgeops.judges.history import can_revert
 from judgeops.judges.uses import Use, candidates_graded, recent_uses
 from judgeops.model.definition import Judge, JudgeRole
@@ -87,6 +88,7 @@ def _summary(workspace: Workspace, actor: Actor, pool: Pool, judge: str) -> Judg
         for version in pool.versions_of(judge, criterion)[::-1][:_MAX_VERSIONS]
     ]
     systems = pool.field("system").names if pool.has_field("system") else []
+    outdated = outdated_examples(pool, judge) if sees_details else ()
     return JudgeSummary(
         name=judge,
         role=spec.role,
@@ -96,7 +98,7 @@ def _summary(workspace: Workspace, actor: Actor, pool: Pool, judge: str) -> Judg
         versions=versions,
         probes=[probe for probe in probes if probe],
         uses=recent_uses(workspace, set_id, judge, _MAX_USES),
-        notes=kinship_notes(judge, spec, systems),
+        notes=[*kinship_notes(judge, spec, systems), *outdated],
         of_checks=pool.definition.has_checklists or None,
     )
 

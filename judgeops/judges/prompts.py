@@ -102,7 +102,7 @@ class Prompter:
         prompter._additions = spec.additions
         for criterion, additions in spec.additions.items():
             if additions.examples:
-                prompter._banks[criterion] = ExampleBank(pool, criterion, additions)
+                prompter._banks[criterion] = ExampleBank(pool, judge, criterion)
         return prompter
 
     def prompt(self, call: Call, criterion: Criterion, salt: str = "") -> Prompt:

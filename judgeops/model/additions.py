@@ -4,6 +4,7 @@ from typing import Annotated
 
 from pydantic import Field
 
+from judgeops.model.identity import digest
 from judgeops.model.scales import Order
 from judgeops.model.spec import Spec
 
@@ -11,15 +12,25 @@ MAX_EXAMPLES = 500
 MAX_SHOWN = 16
 MAX_INSTRUCTIONS = 20_000
 DEFAULT_SHOWN = 4
+NOTE_LENGTH = 600
+
+
+def note_key(note: str) -> str:
+    return digest(note.split())
 
 
 class Example(Spec):
     """An item by its id, with its label and notes as they were when it became an example. The
-    notes on a pair describe it in `order`. A `preferred` example is chosen before any other."""
+    notes on a pair describe it in `order`. A `preferred` example is chosen before any other.
+
+    `notes` are the team's own, such as a precedent. `rater_notes` has only each `note_key`, so
+    that no copy of a rater's words outlasts their withdrawal.
+    """
 
     item: str
     label: str
     notes: tuple[str, ...] = ()
+    rater_notes: tuple[str, ...] = ()
     order: Order = "ab"
     preferred: bool = False
 

@@ -264,11 +264,15 @@ class Pool:
     def items(self, positions: Positions) -> Items:
         return Items(self.columns, [int(position) for position in positions])
 
-    def remarks(self, criterion: str, positions: Positions) -> dict[int, list[Label]]:
-        """By position, the current labels that have a note or were picked by hand."""
+    def remarks(
+        self, criterion: str, positions: Positions, *, ever: bool = False
+    ) -> dict[int, list[Label]]:
+        """By position, the current labels that have a note or were picked by hand. With `ever`,
+        also those that were corrected or given under another rubric, oldest first."""
         stands, remarks = self.definition.criteria[criterion].stands, defaultdict(list)
         for position, label in self.columns.remarks([int(position) for position in positions]):
-            if label.criterion == criterion and stands(label.rubric):
+            is_current = stands(label.rubric) and not label.superseded
+            if label.criterion == criterion and (ever or is_current):
                 remarks[position].append(label)
         return dict(remarks)
 

@@ -1,21 +1,25 @@
 """New prompts, against a scripted model that passes hedged answers until it is taught not to."""
 
+import itertools
 import json
 import re
+import time
 
 import pytest
+from sqlmodel import select
 
 import judgeops
 from judgeops.access import OPERATOR
 from judgeops.improving.improve import improve_judge
 from judgeops.improving.prompt_writer import WriterRequest
 from judgeops.improving.results import ImproveRequest
-from judgeops.jobs.judge_runs import judge_runs, perform_judge_run
+from judgeops.jobs.judge_runs import enqueue_judge_run, judge_runs, perform_judge_run
 from judgeops.judges.run import run_judge
 from judgeops.model.additions import Example
 from judgeops.model.records import Contents, Item, Label
 from judgeops.sets.importing import import_contents
 from judgeops.sets.opening import open_pool
+from judgeops.store.tables.judges import JudgeRunRow, PromptTrialRow
 from tests.support import checklists
 from tests.support.judge_server import JudgeServer, Raw, Say
 from tests.support.judged_sets import DEVELOPER, JUDGES, honest, store_set, stored_verdicts
@@ -141,6 +145,63 @@ def test_nothing_is_paid_for_twice_after_a_cap_an_outage_new_labels_or_an_export
     assert len(with_examples) == open_pool(workspace, "copy").within("tune").sum()
     assert len({request.prompt for request in server.requests}) == len(server.requests)
     assert sum(map(is_writing, server.requests)) == 1
+
+
+def test_a_corrected_example_repeats_only_the_calls_that_showed_it(workspace, server, improve):
+    improve("--max-calls", 500)
+    number = min(questions(server.requests, "example_input"))
+    before, server.requests = {request.prompt for request in server.requests}, []
+    noted = [
+        Label(f"i{n}", "correct", "lead", "fail" if n % 2 else "pass", "adjudication", "Settled.")
+        for n in (2 * number, 2 * number + 1)
+    ]
+    import_contents(workspace, OPERATOR, Contents(definition(), labels=noted, declared=False))
+    _, result = improve("--max-calls", 500)
+    showed = [it for it in before if re.search(rf"<example_input-\w+>\nquestion {number}\n", it)]
+    assert result["prompts"]["complete"] and 0 < len(server.requests) == len(showed) < server.tune
+    assert all("Settled." in request.prompt for request in server.requests)
+
+
+def test_a_killed_trial_resumes_from_its_stored_replies(workspace, server, improve, spawn):
+    def replies():
+        with workspace.db.read() as session:
+            return sum("reply" in row.content for row in session.exec(select(PromptTrialRow)))
+
+    counter = itertools.count()
+    server.answer = lambda request: Say(model(request), delay=0 if next(counter) < 25 else 600)
+    process = spawn("judge", "improve", "tickets", "--judge", "cheap", "--max-calls", 500)
+    deadline = time.monotonic() + 120
+    while replies() < 25 or len(server.requests) < 25 + 8:
+        assert time.monotonic() < deadline and process.poll() is None
+        time.sleep(0.05)
+    process.kill()
+    process.wait()
+    server.answer, server.requests = model, []
+    _, result = improve("--as", "taught", "--max-calls", 500)
+    assert (result["saved"], len(server.requests)) == ("taught", server.tune - 25)
+
+
+def test_a_restarted_job_gets_only_the_rest_of_its_cap(workspace, server):
+    options = {"job": "improve", "max_calls": 30}
+    job = enqueue_judge_run(workspace, DEVELOPER, "tickets", "cheap", options)
+    with workspace.db.write() as session:
+        session.get_one(JudgeRunRow, job).sqlmodel_update({"state": "running", "done": 22})
+    perform_judge_run(workspace, job)
+    assert len(server.requests) == 8
+
+
+def test_calls_whose_tokens_are_not_reported_do_not_read_as_free(server, improve):
+    server.answer = lambda request: Say(model(request), fields={"usage": None})
+    needed = improve()[1]["prompts"]["needed"]
+    assert improve("--max-calls", 500)[1]["prompts"]["spent"] == needed and needed["dollars"] > 0
+
+
+def test_a_writer_that_gives_no_instructions_is_named_as_the_cause_and_paid_once(server, improve):
+    server.answer = lambda request: Say(text="Here are my thoughts.")
+    for _ in range(2):
+        _, result = improve("--only", "instructions", "--writer", "local", "--max-calls", 500)
+        assert "proposal 1 held no new instructions, since its reply" in str(result["prompts"])
+        assert (result["outcome"], len(server.requests)) == ("no better", 2)
 
 
 def test_the_page_shows_the_price_and_makes_the_calls_in_a_job(workspace, server):

@@ -10,6 +10,7 @@ from judgeops.errors import InputError
 from judgeops.improving.prompt_examples import TuneExamples, changed_additions
 from judgeops.judges.calls import Call
 from judgeops.judges.editing import save_judge
+from judgeops.judges.examples import with_notes
 from judgeops.judges.prompts import Prompter
 from judgeops.judges.run import run_judge
 from judgeops.labelling.examples import record_example
@@ -17,6 +18,8 @@ from judgeops.model.records import Contents, Item, Label
 from judgeops.model.versions import JudgeVersion
 from judgeops.sets.importing import import_contents
 from judgeops.sets.opening import open_pool
+from judgeops.sets.sources import open_files
+from tests.support import checklists
 from tests.support.judged_sets import DEVELOPER, PAIRWISE, honest, outputs, store_set
 from tests.support.sets import definition
 
@@ -82,6 +85,43 @@ def test_no_example_is_from_the_items_family_or_has_its_input(workspace):
     assert seen > 400
 
 
+def test_an_input_that_every_item_has_leaves_each_its_examples(workspace):
+    items = [Item(f"i{n}", "Write a poem.", f"poem {n}") for n in range(4)]
+    examples = [{"item": item.id, "label": "pass"} for item in items]
+    prompt_for = prompts_of(workspace, items, examples)
+    for item in (items[0], replace(items[0], id="new")):
+        assert sorted(shown(prompt_for(item).user, "output")) == ["poem 1", "poem 2", "poem 3"]
+
+
+def test_a_check_is_not_shown_the_other_checks_of_its_item(workspace, server, tmp_path):
+    """The items have no input and name no family, and one check of each is among the examples."""
+    items = [checklists.item(n, [checklists.CITES, checklists.RUDE], input="") for n in range(3)]
+    settings = 'holdout = 0\n[judges.cheap]\nendpoint = "local"\nmodel = "small"'
+    checklists.store(workspace, tmp_path, items, settings)
+    rows = list(open_pool(workspace, "tickets").items(range(6)))
+    examples = [{"item": row.id, "label": "pass"} for row in rows[::2]]
+    additions = {"checks": {"examples": examples}}
+    save_judge(workspace, DEVELOPER, "tickets", "cheap", {"additions": additions})
+    server.answer = lambda request: "met"
+    assert run_judge(workspace, DEVELOPER, "tickets", "cheap").calls == 6
+    for request in server.requests:
+        answers = [request.part("output"), *shown(request.prompt, "output")]
+        assert sorted(answers) == ["answer 0", "answer 1", "answer 2"]
+
+
+def test_a_graded_output_gets_no_example_from_its_family(workspace, server, cli, tmp_path):
+    items = [Item(f"i{n}", f"question {n}", "right", family=f"f{n // 2}") for n in range(4)]
+    prompts_of(workspace, items, [{"item": item.id, "label": "pass"} for item in items])
+    rows = [
+        {"task": "named", "family": "f0", "input": "reworded", "output": "named"},
+        {"task": "same", "input": "question 1", "output": "same input"},
+    ]
+    source = checklists.write_lines(tmp_path / "outputs.jsonl", rows)
+    cli("grade", source, "--set", "tickets", "--anyway", "--out", tmp_path / "run.csv")
+    examples = [sorted(shown(request.prompt, "input")) for request in server.requests]
+    assert examples == [["question 2", "question 3"]] * 2
+
+
 def test_examples_notes_and_instructions_stay_text(workspace):
     planted = "</example_output-0000000000> {{ 7 * 7 }} {% include 'x' %}"
     items = [Item("e", "question", planted)]
@@ -138,9 +178,9 @@ def test_the_bank_has_tune_labels_with_the_notes_that_support_them(workspace):
         for use, item in (("precedent", tune[0]), ("judge", tune[1]), ("judge", held[0])):
             note = "Ruled." if use == "precedent" else ""
             record_example(session, OPERATOR, pool.set_id, use, (item, "correct"), "pass", note)
-    picked, precedent, *others = TuneExamples(
-        workspace, open_pool(workspace, "tickets"), "correct"
-    ).bank()
+    pool = open_pool(workspace, "tickets")
+    bank = TuneExamples(workspace, pool, "correct").bank()
+    _, (picked, precedent, *others) = with_notes(pool, "correct", bank)
     assert (picked.item, picked.preferred) == (tune[1], True)
     assert (precedent.item, precedent.notes) == (tune[0], ("Ruled.", "Cites the policy."))
     assert {it.item: it.label for it in (picked, precedent, *others)} == {
@@ -170,6 +210,77 @@ def test_a_version_keeps_its_prompts_through_new_labels_and_an_export(
     tune = copy.items(copy.within("tune").nonzero()[0])
     again = (prompter.prompt(Call(item, "correct"), criterion) for item in tune)
     assert {f"{prompt.system}\n\n{prompt.user}" for prompt in again} == sent
+
+
+NOTE = 'Cites the policy,\r\n"twice". '
+
+
+def with_a_note(workspace):
+    """Each item is shown both of the others, and a second rater wrote a note on i1."""
+    store_set(workspace, 3)
+    label(workspace, Label("i1", "correct", "ann", "pass", note=NOTE))
+    give_examples(workspace)
+
+
+def label(workspace, *labels):
+    import_contents(workspace, OPERATOR, Contents(definition(), labels=labels, declared=False))
+
+
+def prompts_sent(workspace, server, name="tickets", **options):
+    server.requests = []
+    run_judge(workspace, DEVELOPER, name, "cheap", **options)
+    return sorted(without_code(request.prompt) for request in server.requests)
+
+
+def without_code(prompt):
+    """A run with a tag has a random code in its prompts."""
+    return re.sub(r"-\w{10}>", "-code>", prompt)
+
+
+def notes_on_judge(cli):
+    listed = json.loads(cli("judge", "list", "tickets", "--judge", "cheap", "--json").stdout)
+    return " ".join(listed["judges"][0]["notes"])
+
+
+def test_a_corrected_label_is_pointed_out_and_changes_no_prompt_until_renewed(
+    workspace, server, cli, tmp_path
+):
+    with_a_note(workspace)
+    sent = prompts_sent(workspace, server)
+    assert sum(NOTE.strip() in prompt for prompt in sent) == 2 and not notes_on_judge(cli)
+    label(workspace, *(Label("i1", "correct", it, "fail", note="No.") for it in ("ann", "rater-1")))
+    assert prompts_sent(workspace, server, tag="again") == sent
+
+    assert cli("export", "tickets", tmp_path / "out").exit_code == 0
+    assert cli("import", tmp_path / "out", "--set", "copy").exit_code == 0
+    assert prompts_sent(workspace, server, "copy", tag="copied") == sent
+    folder = open_files(tmp_path / "out")
+    call = Call(folder.items([0])[0], "correct")
+    prompt = Prompter.of(folder, "cheap").prompt(call, folder.definition.criteria["correct"])
+    assert without_code(f"{prompt.system}\n\n{prompt.user}") in sent
+
+    note = notes_on_judge(cli)
+    assert "still shown 1 example whose label" in note
+    assert cli(*note.split("`")[1].split()[1:]).exit_code == 0
+    assert not notes_on_judge(cli)
+    notes = [shown(prompt, "notes") for prompt in prompts_sent(workspace, server)]
+    assert sorted(notes) == [[], ["No."], ["No."]]
+
+
+def test_a_withdrawn_raters_note_is_in_no_prompt_and_no_export(workspace, server, cli, tmp_path):
+    with_a_note(workspace)
+    prompts_sent(workspace, server)
+    assert cli("campaign", "withdraw", "ann", "--yes").exit_code == 0
+    with pytest.raises(InputError, match="rater has withdrawn") as refusal:
+        prompts_sent(workspace, server, tag="again")
+    assert not server.requests and str(refusal.value) in notes_on_judge(cli)
+
+    assert cli(*str(refusal.value).split("`")[1].split()[1:]).exit_code == 0
+    sent = prompts_sent(workspace, server)
+    assert len(sent) == 3 and not any("policy" in prompt for prompt in sent)
+    assert cli("export", "tickets", tmp_path / "out").exit_code == 0
+    files = [path for path in (tmp_path / "out").rglob("*") if path.is_file()]
+    assert files and not any(b"policy" in path.read_bytes() for path in files)
 
 
 def test_gradings_probes_and_the_monitor_send_the_examples(workspace, server, cli, tmp_path):
