@@ -280,13 +280,18 @@ class Estimates:
 
     def _gives_numbers(self, judge: int) -> bool:
         """Against pass or fail, every verdict must come with a score. Figures of the few that do
-        would not be the judge's, and would show those items' labels."""
+        would not be the judge's, and would show those items' labels. An imported score that does
+        not put every pass above every fail may be the judge's confidence, and no grade."""
         scale = self._criterion.answer_scale
         if not (self._judged and scale.pass_fail):
             return self._judged and scale.ordered
-        scored = ~np.isnan(self._pool.verdicts(self._versions[judge]).numbers)
-        values = self._values[judge]
+        version, values = self._versions[judge], self._values[judge]
+        numbers = self._pool.verdicts(version).numbers
+        scored = ~np.isnan(numbers)
         if not scored.any() or (values == REFERRED).any():
+            return False
+        passed, failed = (numbers[scored & (values == scale.code(it))] for it in ("pass", "fail"))
+        if not version.is_called and failed.max(initial=-np.inf) > passed.min(initial=np.inf):
             return False
         return bool((scored | (values < 0))[self.positions].all())
 

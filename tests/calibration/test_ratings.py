@@ -11,10 +11,13 @@ from judgeops.calibration.compare_judges import compare_pool
 from judgeops.calibration.report import report_pool
 from judgeops.calibration.results import ReportRequest
 from judgeops.holdout.report import report_set
+from judgeops.model.pool_building import pool_of
+from judgeops.model.records import Contents, Item, Label, Verdict
 from judgeops.stats.ratings import RatedSample
 from tests.support.calibration import DEVELOPER, answer
 from tests.support.power import assert_covers
 from tests.support.rated_sets import NUMERIC, noisy, rated_pool, store_rated
+from tests.support.sets import definition
 from tests.support.web import client
 
 
@@ -126,6 +129,20 @@ def test_a_score_is_set_against_pass_or_fail():
     assert (row.mae, row.bias) == (None, None)
     finding = judgeops.calibrate(rows, "human", "judge").finding
     assert finding.endswith(f"follow people's labels at a Spearman of {row.spearman.value:.2f}.")
+
+
+def test_a_judges_confidence_is_not_taken_for_a_grade():
+    passes, sure = np.arange(60) % 2 == 0, np.random.default_rng(0).uniform(0.5, 1, 60)
+    answers = np.where(passes, "pass", "fail").tolist()
+    items = [Item(f"i{n}", f"question {n}") for n in range(60)]
+    labels = [Label(f"i{n}", "correct", "simulated", answer) for n, answer in enumerate(answers)]
+    for scores, is_grade in ((sure, False), (np.where(passes, sure, 1 - sure), True)):
+        verdicts = [
+            Verdict(f"i{n}", "correct", "cheap", answer, score=float(scores[n]))
+            for n, answer in enumerate(answers)
+        ]
+        pool = pool_of(Contents(definition(strata=[]), items, labels, verdicts), "table")
+        assert (report_pool(pool).result("cheap").spearman is not None) == is_grade
 
 
 def test_raters_are_compared_on_their_numbers_however_narrow_their_spread():
