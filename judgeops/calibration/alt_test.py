@@ -46,16 +46,23 @@ class RaterContests:
 
     def result(self, stratum: Stratum) -> AltTest | None:
         """Without the items that lack a verdict. None if there are too few raters."""
-        raters = tested([rater.judged() for rater in self.raters(stratum)])
+        everyone = self.raters(stratum)
+        raters = tested([rater.judged() for rater in everyone])
         if not raters:
             return None
-        wins = alt_test.wins([rater.p(self._epsilon) for rater in raters])
+        rate, worst = self._winning_rate(raters), None
+        if any(np.isnan(rater.lead).any() for rater in everyone):
+            worst = min(rate, self._winning_rate([rater.resolved(1) for rater in tested(everyone)]))
         return AltTest(
-            winning_rate=wins / len(raters),
+            winning_rate=rate,
+            worst=worst,
             advantage_probability=round(sum(rater.advantage for rater in raters) / len(raters), 12),
             epsilon=self._epsilon,
             raters=len(raters),
         )
+
+    def _winning_rate(self, raters: Sequence[LeftOut]) -> float:
+        return alt_test.wins([rater.p(self._epsilon) for rater in raters]) / len(raters)
 
     def _within(self, stratum: Stratum) -> Codes:
         """The indices of a stratum's ratings."""

@@ -53,9 +53,12 @@ class Confusion(Result):
 class AltTest(Result):
     """The alternative annotator test. `winning_rate` is the share of the tested `raters` that the
     judge is shown to be no worse than, by more than `epsilon`; its authors ask for a half.
-    `advantage_probability` is how often it is at least as near to the others as one rater is."""
+    `advantage_probability` is how often it is at least as near to the others as one rater is.
+    Both leave out the items without a verdict. If there are any, `worst` is the winning rate with
+    each of them lost."""
 
     winning_rate: float
+    worst: float | None = optional()
     advantage_probability: float
     epsilon: float
     raters: int

@@ -57,12 +57,15 @@ def alt_tests(judges: Sequence[Sequence[JudgeFigures]], *, every_stratum: bool) 
         return Section("", [])
     records: list[outline.Record] = []
     for row, test in tested:
-        passes = test.winning_rate >= row.limits.get("alt_test", _PASSING_RATE)
+        worst = test.winning_rate if test.worst is None else test.worst
+        passes = worst >= row.limits.get("alt_test", _PASSING_RATE)
+        lost = [f"{worst:.2f} if missing verdicts lose"] if worst < test.winning_rate else []
+        rate = Cell(f"{test.winning_rate:.2f}", status="passes" if passes else "", notes=lost)
         records.append(
             {
                 "Judge": Cell(row.judge, notes=[stratum_name(row.stratum)] if row.stratum else ()),
                 "Raters": test.raters,
-                "Winning rate": Cell(f"{test.winning_rate:.2f}", status="passes" if passes else ""),
+                "Winning rate": rate,
                 "Advantage probability": f"{test.advantage_probability:.3f}",
             }
         )

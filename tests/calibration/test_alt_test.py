@@ -6,6 +6,7 @@ from scipy import stats
 
 import judgeops
 from judgeops.calibration.report import report_pool
+from judgeops.render.ratings import alt_tests
 from judgeops.stats.alt_test import LeftOut
 from tests.support.calibration import answer
 from tests.support.power import assert_error_rate
@@ -67,6 +68,16 @@ def test_it_needs_two_raters_with_thirty_families_each():
     assert alt_test(*noisy(29, raters=3)) is None
     assert alt_test(*noisy(200)) is None
     assert alt_test(*noisy(200, raters=3), families=np.arange(200) % 29) is None
+
+
+def test_a_judge_that_skips_what_it_would_lose_does_not_pass():
+    ratings, judge = noisy(300, raters=3, noise=2, rater_noise=0.5)
+    judge[abs(judge - ratings.mean(axis=1)) > 0.4] = np.nan
+    report = report_pool(rated_pool(ratings, judge))
+    test = report.result().alt_test
+    assert (test.winning_rate, test.worst) == (1, 0)
+    (row,) = alt_tests([report.results], every_stratum=False).blocks[0].rows
+    assert (row[2].status, row[2].notes) == ("", ["0.00 if missing verdicts lose"])
 
 
 def test_copies_of_an_item_prove_nothing_more():
