@@ -17,6 +17,7 @@ from judgeops.labelling.adjudication import Docket, Ruling, docket, rule
 from judgeops.labelling.examples import seed_known
 from judgeops.labelling.quality import label_quality
 from judgeops.model.identity import new_id
+from judgeops.model.scales import number_text
 from judgeops.operations.campaigns import Seeding
 from judgeops.operations.raters import CampaignClosing
 from judgeops.operations.referrals import ReferralClosing
@@ -47,7 +48,7 @@ class RulingForm(Ruling):
     """The button for "cannot tell" sends an empty value. A `number` is typed, and has no button."""
 
     value: str | None = None
-    number: str | None = None
+    number: float | None = None
 
 
 @blueprint.get("/sets/<name>/campaigns")
@@ -147,9 +148,9 @@ def adjudication(name: str) -> str:
 def record_ruling(name: str) -> ResponseReturnValue:
     ruling, query = forms.form(RulingForm), forms.query(DocketQuery)
     if "value" not in request.form and not ruling.remove:
-        if not ruling.number:
+        if ruling.number is None:
             raise InputError("Choose an answer for the ruling.")
-        ruling = ruling.model_copy(update={"value": ruling.number})
+        ruling = ruling.model_copy(update={"value": number_text(ruling.number)})
     rule(workspace(), actor(), name, ruling)
     notice = "The ruling was taken back." if ruling.remove else "The ruling is saved."
     return forms.redirect_to(".adjudication", notice, **query.model_dump(exclude_defaults=True))

@@ -169,7 +169,7 @@ def test_numbers_are_typed_tapped_revised_and_ruled_on(workspace, browser):
 
         lead = signed_in_page(browser, workspace, url, "lead", "lead")
         lead.goto(f"{url}/sets/tickets/adjudication")
-        lead.get_by_label("Your number").fill("6.5")
+        lead.get_by_label("Your number").press_sequentially("6,5")
         lead.get_by_label("Your number").press("Enter")
         expect(lead.get_by_text("The ruling is saved.")).to_be_visible()
     assert [it.value for it in stored_labels(workspace, "adjudication")] == ["6.5"]
