@@ -21,6 +21,7 @@ from judgeops.model.overlap import DEFAULT_OVERLAP
 from judgeops.model.probes import SIGNED_PROBES
 from judgeops.model.records import DEFAULT_CAMPAIGN
 from judgeops.model.verdicts import UNRESOLVED
+from judgeops.model.versions import SCORES_ONLY
 
 
 class Step(NamedTuple):
@@ -184,6 +185,9 @@ def _rubric_step(candidate: CheckedJudge, still_open: Sequence[LimitCheck]) -> S
 
 
 def _verdicts_step(candidate: CheckedJudge) -> Step:
+    if any(version.reading.startswith(SCORES_ONLY) for version in candidate.versions):
+        text = "It has scores and no verdicts. Read them again with --threshold, and check again."
+        return Step(text, "import")
     if not _is_callable(candidate):
         return Step("Add the judge's missing verdicts on the holdout, and check again.", "import")
     pool = candidate.pool

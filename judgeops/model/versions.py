@@ -210,6 +210,10 @@ def served_together(models: Mapping[str, str | None]) -> str | None:
     return ", ".join(f"{member}: {model}" for member, model in models.items() if model) or None
 
 
+SCORES_ONLY = "scores without a threshold"
+"""Begins the `reading` of a version that gives scores and no verdicts."""
+
+
 def is_reversed(reading: str) -> bool:
     """Whether a version's `reading` makes a high score or a 1 a fail."""
     rules = reading.split(", ")

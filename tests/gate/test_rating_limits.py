@@ -1,10 +1,13 @@
 """The limits on weighted kappa, Spearman and the alternative annotator test."""
 
+import re
+
 import numpy as np
 import pytest
 from pydantic import ValidationError
 from sklearn.metrics import cohen_kappa_score
 
+import judgeops
 from benchmarks.statistics.ratings import BORDERLINE, is_wrongly_fit
 from judgeops.access import OPERATOR
 from judgeops.campaigns.costs.forecast import forecast_cost
@@ -158,6 +161,21 @@ def test_a_check_says_that_it_tests_another_figure_than_the_certificate_did(work
         "weighted kappa in its place" in result.reasons[0] and "`kappa = 0.5`" in result.reasons[0]
     )
     assert "in its place" not in str(check_set(workspace, OPERATOR, "tickets").reasons)
+
+
+def test_a_form_takes_a_decimal_comma_and_refuses_one_that_may_mean_thousands(workspace):
+    store_rated(workspace, *noisy(20))
+    lead, path = client(workspace, "lead"), "/sets/tickets/rubric"
+    for typed, status in (("6,5", 303), ("1,250", 400)):
+        seen = re.search(r'name="seen" value="(\w+)"', lead.get(path).text)[1]
+        form = {"pass_mark": typed, "seen": seen}
+        assert lead.post(f"{path}/criteria/correct/pass-mark", data=form).status_code == status
+        assert stored_set(workspace, "tickets").definition.criteria["correct"].pass_mark == 6.5
+
+
+def test_scores_without_verdicts_are_sent_to_a_threshold():
+    rows = [{"human": ["fail", "pass"][n % 2], "judge": n % 2 / 2 + n / 100} for n in range(40)]
+    assert "--threshold" in judgeops.check(rows, human="human", judge="judge").next_step
 
 
 def test_a_smaller_epsilon_is_tested_afresh(workspace):

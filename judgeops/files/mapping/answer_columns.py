@@ -11,7 +11,6 @@ from itertools import islice, product
 from judgeops.errors import InputError, listed, quoted
 from judgeops.files.mapping.answers import (
     NO_ANSWER_CODES,
-    SCORES_ONLY,
     AnswerParser,
     Answers,
     holds_scores,
@@ -25,7 +24,7 @@ from judgeops.files.table.cells import is_among, number_of, words_of
 from judgeops.model.definition import Criterion
 from judgeops.model.identity import fold
 from judgeops.model.records import Origin, Verdict
-from judgeops.model.versions import JudgeVersion, is_reversed
+from judgeops.model.versions import SCORES_ONLY, JudgeVersion, is_reversed
 
 _DEFECT = re.compile(
     r"\b(hallucinat|toxic|harmful|unsafe|violat|offensive|jailbr|incorrect|wrong|mistake|flagged"

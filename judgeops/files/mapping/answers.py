@@ -11,6 +11,7 @@ from judgeops.model.definition import Criterion
 from judgeops.model.identity import fold
 from judgeops.model.records import Origin
 from judgeops.model.scales import FLAGS, Binary, Pairwise, number_text
+from judgeops.model.versions import SCORES_ONLY
 
 Answers = Mapping[str, Origin]
 """A column's distinct answers, each with the first row that has it."""
@@ -18,8 +19,6 @@ Answers = Mapping[str, Origin]
 CANNOT_TELL = ("cannot tell", "can't tell", "cant tell", "can’t tell", "unresolved")
 NO_ANSWER_CODES = (-1, -9, -99, -999, 99, 999, 9999)
 """What graders write in place of a score when they fail."""
-
-SCORES_ONLY = "scores without a threshold"
 
 _NO_VERDICT = MISSING_MARKS | {*CANNOT_TELL, "error", "timeout"}
 _REVERSED_FLAGS = {word: "fail" if value == "pass" else "pass" for word, value in FLAGS.items()}
@@ -61,7 +60,7 @@ def has_ambiguous_comma(cell: object) -> bool:
 
 def comma_problem(text: str) -> str:
     return (
-        f"{quoted(text)} could be {text.replace(',', '')} or {text.replace(',', '.')}. Save the "
+        f"{quoted(text)} could be {text.replace(',', '')} or {text.replace(',', '.')}. Write "
         "numbers without separators between thousands, and with a decimal point."
     )
 
