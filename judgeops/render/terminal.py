@@ -74,7 +74,7 @@ def _table(table: outline.Table, width: int) -> rich.table.Table:
             room = max(_width(texts[1:]), _NARROWEST_HEADER)
             texts[0] = Text(textwrap.fill(texts[0].plain, room, break_long_words=False))
     for header in table.optional:
-        if _table_width(columns.values()) > width:
+        if header in table.headers and _table_width(columns.values()) > width:
             columns.pop(table.headers.index(header), None)
     grid = rich.table.Table(
         box=box.SIMPLE_HEAD,
