@@ -24,7 +24,7 @@ PACKAGES = {
         "checklists",
         "slices",
     ),
-    "speed": ("store", "numeric", "memory", "labelling", "runner", "interfaces"),
+    "speed": ("store", "numeric", "checks", "memory", "labelling", "runner", "interfaces"),
 }
 NAMES = {name: f"benchmarks.{kind}.{name}" for kind, names in PACKAGES.items() for name in names}
 

@@ -8,6 +8,7 @@ import numpy as np
 from scipy.special import expit
 
 from benchmarks.harness import Row
+from judgeops.calibration.check_tags import tag_groups
 from judgeops.calibration.estimates import estimate
 from judgeops.campaigns.planning.plan import plan_round
 from judgeops.files.checklists.rows import with_check_rows
@@ -23,6 +24,7 @@ from judgeops.runs.scoring import Terms, score_run
 
 DEFINITION = SetDefinition(name="simulated", holdout=1, criteria={"checks": {"scale": "checklist"}})
 FIGURES = ("false_pass", "false_failure", "kappa", "pass_rate")
+TAG = "odd"
 BETTER = 1.5
 """The quality of a system that the set does not hold."""
 
@@ -31,26 +33,30 @@ BETTER = 1.5
 class World:
     """Each item has a quality and a difficulty for the judge, which all its checks share. A fifth
     of the checks have negative points. The judge is lenient about what is met, and mostly answers
-    "not met" on the share `inapplicable` of the checks."""
+    "not met" on the share `inapplicable` of the checks. It also finds the share `dodged` of the
+    failed checks not applicable. The items of a `family` share their quality and difficulty."""
 
     inapplicable: float = 0.1
     quality: float = 0.5
+    dodged: float = 0
+    family: int = 1
 
     def checks(self, rng, items):
         """Per check: its item, its points, people's answer and the judge's."""
         item = np.repeat(np.arange(items), rng.integers(1, 9, items))
-        size = len(item)
+        size, family = len(item), item // self.family
         points = rng.integers(1, 6, size) * np.where(
             np.diff(item, prepend=-1), 1, rng.choice([1, -1], size, p=[0.75, 0.25])
         )
-        good = rng.random(size) < expit(self.quality + rng.normal(0, 1.2, items)[item])
+        good = rng.random(size) < expit(self.quality + rng.normal(0, 1.2, items)[family])
         met = good == (points > 0)
         wrong = rng.random(size) < expit(
-            np.where(met, -3.3, -2.3) + rng.normal(0, 1.5, items)[item]
+            np.where(met, -3.3, -2.3) + rng.normal(0, 1.5, items)[family]
         )
         people, judge = (
             np.where(said, "met", "not met").astype(object) for said in (met, met ^ wrong)
         )
+        judge[~good & (rng.random(size) < self.dodged)] = "not applicable"
         out = (rng.random(size) < self.inapplicable) & (np.diff(item, prepend=-1) == 0)
         people[out] = "not applicable"
         judge[out] = rng.choice(["not met", "not applicable", "met"], out.sum(), p=[0.6, 0.3, 0.1])
@@ -60,16 +66,18 @@ class World:
         """The figures of a very large set, from their definitions."""
         item, points, people, judge = self.checks(np.random.default_rng(0), 200_000)
         applies = people != "not applicable"
-        good, passed = (
-            (said == "met")[applies] == (points > 0)[applies] for said in (people, judge)
-        )
+        all_good, all_passed = ((said == "met") == (points > 0) for said in (people, judge))
+        compared = applies & (judge != "not applicable")
+        good, passed = all_good[compared], all_passed[compared]
+        by_judge = np.bincount(item, points * (judge == "met"))
         chance = good.mean() * passed.mean() + (1 - good.mean()) * (1 - passed.mean())
         earned = np.bincount(item, points * (people == "met"))
         return {
             "false_pass": passed[~good].mean(),
             "false_failure": 1 - passed[good].mean(),
             "kappa": ((good == passed).mean() - chance) / (1 - chance),
-            "pass_rate": good.mean(),
+            "pass_rate": all_good[applies].mean(),
+            "judge's score": (by_judge / np.bincount(item, points * (points > 0))).mean(),
             "score": (earned / np.bincount(item, points * (points > 0) * applies)).mean(),
         }
 
@@ -79,8 +87,12 @@ class World:
         lists = [[] for _ in range(items)]
         for number, owner in enumerate(item):
             check = {"text": f"check {number}", "points": int(points[number])}
+            check["tags"] = [TAG] if points[number] % 2 else []
             lists[owner].append(check | {"judge": judge[number]})
-        listed = [Item(f"i{n}", f"input {n}", fields={"checks": it}) for n, it in enumerate(lists)]
+        listed = [
+            Item(f"i{n}", f"input {n // self.family}", f"output {n}", fields={"checks": checks})
+            for n, checks in enumerate(lists)
+        ]
         pool = pool_of(with_check_rows(Contents(DEFINITION, listed)))
         good = np.where((people == "met") == (points > 0), "pass", "fail")
         stored, facts = np.where(people == "not applicable", people, good), []
@@ -103,14 +115,15 @@ class World:
             pool = replace(
                 pool, labels=labelled, rounds=[*pool.rounds, Round(info, plan.cells, plan.drawn)]
             )
-        return pool, run_rows(item, points, judge, own=True)
+        return pool, run_rows(item, points, judge, self.family, own=True)
 
 
-def run_rows(item, points, judge, *, own):
+def run_rows(item, points, judge, family, *, own):
     """With `own`, the rows name the set's items."""
     return [
         {"task": f"t{owner}", "criterion": "checks", "judge": "judge", "check": f"check {number}"}
         | {"points": int(points[number]), "verdict": judge[number]}
+        | {"family": f"f{owner // family}"}
         | ({"item_id": f"i{owner}"} if own else {})
         for number, owner in enumerate(item)
     ]
@@ -122,8 +135,11 @@ def holds(figure, truth):
 
 
 def calibration_trial(pool, truth):
-    overall = estimate(pool, "checks", pool.versions[0]).overall
-    return {name: holds(overall.figure(name), truth[name]) for name in FIGURES}
+    """A tag says nothing of a check's answers, so its figures have the same truth."""
+    estimates = estimate(pool, "checks", pool.versions[0])
+    tagged = estimates.by(dict(tag_groups(pool))[TAG])["with"]
+    trial = {name: holds(estimates.overall.figure(name), truth[name]) for name in FIGURES}
+    return trial | {"false_pass of a tag": holds(tagged.figure("false_pass"), truth["false_pass"])}
 
 
 def score_trial(rng, world, pool, own_run, truths):
@@ -132,19 +148,22 @@ def score_trial(rng, world, pool, own_run, truths):
     item, points, _, judge = replace(world, quality=BETTER).checks(rng, 100)
     runs = {
         "score, own labels": own_run,
-        "score, error rates": run_rows(item, points, judge, own=False),
+        "score, error rates": run_rows(item, points, judge, world.family, own=False),
     }
     terms = Terms(calibration=Calibration(pool))
-    return {
-        name: holds(score_run(read_run(rows), terms).pass_rate, truth["score"])
-        for (name, rows), truth in zip(runs.items(), truths, strict=True)
-    }
+    trial = {}
+    for (name, rows), truth in zip(runs.items(), truths, strict=True):
+        score = score_run(read_run(rows), terms)
+        trial[name] = holds(score.pass_rate, truth["score"])
+    return trial | {"judge's score": holds(score.correctness, truths[1]["judge's score"])}
 
 
 CASES = {
     "3 rounds": (World(), "strata"),
     "3 rounds for the gate": (World(), "decision"),
     "30% not applicable": (World(inapplicable=0.3), "strata"),
+    "families of 3 items": (World(family=3), "strata"),
+    "a judge that dodges": (World(dodged=0.3), "strata"),
 }
 
 

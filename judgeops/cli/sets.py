@@ -16,6 +16,7 @@ _KINDS = {
     "verdicts": "verdict",
     "rounds": "round",
     "fields": "item's new field",
+    "changes": "changed check",
     "history": "history row",
     "versions": "version change",
     "definitions": "definition change",

@@ -252,7 +252,8 @@ def _check(pool: Pool, criterion: str, ruling: Ruling, *, referred: bool) -> Non
     if ruling.remove:
         return
     if scale.code(ruling.value) == MISSING:
-        raise InputError(f"{quoted(ruling.value)} is not an answer. Use {scale.expected}.")
+        expected = "one of the dispute's `values`" if scale.per_item else scale.expected
+        raise InputError(f"{quoted(ruling.value)} is not an answer. Use {expected}.")
     if referred:
         if ruling.uses:
             raise InputError("An output of a run cannot guide raters, as it is no item of the set.")

@@ -106,6 +106,7 @@ def _write(
     if checks:
         for counts, key in ((area.added, "added"), (area.known, "known")):
             counts["checks"], counts["items"] = counts["items"], checks.counts[key]
+        area.added["changes"] = area.added.pop("fields", 0)
     return Imported(
         set=name,
         created=stored is None,

@@ -72,7 +72,7 @@ class RunTotals:
 
     @property
     def unknown_share(self) -> float:
-        return float(self.unknown[0] / (self.known[0] + self.unknown[0]))
+        return round(float(self.unknown[0] / (self.known[0] + self.unknown[0])), 12)
 
 
 def observed(bootstrap: Bootstrap, run: WeightedScores) -> RunTotals:

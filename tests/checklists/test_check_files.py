@@ -172,7 +172,7 @@ def test_a_changed_list_neither_doubles_nor_moves_a_label(any_workspace, tmp_pat
     first = [CITES | {"human": "met"}, RUDE | {"human": "met"}]
     store(any_workspace, tmp_path, [item(0, first), item(1, [{"text": "Other", "human": "no"}])])
     reordered = store(any_workspace, tmp_path, [item(0, ["New", RUDE | {"points": -5}, CITES])])
-    assert reordered.added == {"checks": 1, "fields": 1}
+    assert reordered.added == {"checks": 1, "changes": 1}
     expected = {"Cites a source": 0, "Is rude": 1, "Other": 1, "New": -2}
     assert labelled(any_workspace) == expected
 
@@ -187,7 +187,8 @@ def test_a_changed_list_neither_doubles_nor_moves_a_label(any_workspace, tmp_pat
         "Cites two sources": -2,
     }
 
-    export_folder(any_workspace, OPERATOR, "tickets", tmp_path / "out")
+    written = export_folder(any_workspace, OPERATOR, "tickets", tmp_path / "out")
+    assert written.rows["items"] == 2
     import_paths(any_workspace, OPERATOR, [tmp_path / "out"], name="copy")
     export_folder(any_workspace, OPERATOR, "copy", tmp_path / "again")
     for name in ("items.jsonl", "labels.csv", "batches.jsonl"):
@@ -207,6 +208,7 @@ def test_a_changed_list_neither_doubles_nor_moves_a_label(any_workspace, tmp_pat
     ("items", "message"),
     [
         ([item(1, [RUDE | {"human": "pass"}])], "two readings"),
+        ([item(1, [CITES | {"human": 0.5}])], "not one of 'met', 'not met'"),
         ([item(1, [CITES, "cites a  source"])], "twice"),
         ([item(1, [CITES | {"points": "many"}])], "Write a number"),
         ([item(1, [{"points": 1}])], "no text"),

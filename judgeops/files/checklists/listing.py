@@ -11,15 +11,16 @@ from judgeops.model.records import Contents, Item
 from judgeops.model.scales import CHECK_SCALES
 
 
-def as_listed(contents: Contents) -> Contents:
+def as_listed(contents: Contents, item_ids: set[str]) -> Contents:
     """Read the items first. Their rows keep their order, which fingerprints depend on, so an item
-    comes again with any checks that it gained later."""
+    comes again with any checks that it gained later. `item_ids` collects the items' ids."""
     checks: dict[str, Check] = {}
 
     def items() -> Iterator[Item]:
         for item, rows in groupby(contents.items, item_of):
             listed = {row.id: Check.of(row.fields) for row in rows}
             checks.update(listed)
+            item_ids.add(item.id)
             yield replace(item, fields=item.fields | {"checks": list(map(_entry, listed.values()))})
 
     def named(record: Record) -> Record:

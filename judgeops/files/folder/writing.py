@@ -33,9 +33,9 @@ def write_folder(contents: Contents, folder: Path, *, replace: bool = False) -> 
 
     Without `replace`, only an earlier export of the same set is overwritten.
     """
-    columns = _COLUMNS
+    columns, item_ids = _COLUMNS, set[str]()
     if contents.definition.has_checklists:
-        contents = as_listed(contents)
+        contents = as_listed(contents, item_ids)
         columns = {name: (first, "check", *rest) for name, (first, *rest) in _COLUMNS.items()}
     with staged_folder(folder, contents.definition.name, replace=replace) as stage:
         write_answers = partial(_write_answers, stage, columns)
@@ -47,6 +47,8 @@ def write_folder(contents: Contents, folder: Path, *, replace: bool = False) -> 
             "verdicts": write_answers(folders.VERDICTS, folders.VERDICT_HISTORY, verdicts),
             "rounds": _write_draws(stage, contents),
         }
+        if contents.definition.has_checklists:  # an item comes again with checks that it gained
+            counts["items"] = len(item_ids)
         _write_lines(stage / folders.BATCHES, records.batch_lines(contents.arrivals))
         versions = sorted(contents.versions, key=lambda v: (v.judge, v.criterion, v.id))
         dumps = (version.model_dump(mode="json", exclude_defaults=True) for version in versions)

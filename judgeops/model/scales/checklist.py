@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from judgeops.errors import listed
 from judgeops.model.scales.base import (
     UNRESOLVED,
     Scale,
@@ -35,6 +36,10 @@ class Checklist(Scale):
     per_item = True
     unit_name = "check"
     measure = "pass rate on checks"
+
+    @property
+    def expected(self) -> str:
+        return listed(CheckAnswers.values)
 
     def code(self, answer: str | None) -> int:
         return UNRESOLVED if answer == NOT_APPLICABLE else super().code(answer)
