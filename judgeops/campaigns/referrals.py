@@ -15,18 +15,15 @@ from sqlmodel import Session
 from judgeops.campaigns.item_labels import labels_by_item
 from judgeops.campaigns.rounds import Demand
 from judgeops.model.checks import question_fields
-from judgeops.model.definition import SetDefinition
+from judgeops.model.definition import JudgeRole, SetDefinition
 from judgeops.model.evidence import field_values, fields_for_raters
 from judgeops.model.identity import digest
 from judgeops.model.labels import Labels
 from judgeops.model.records import Item, batches, item_size
-from judgeops.store.items import BODY
+from judgeops.store.referred_outputs import SHOWN_PARTS, ReferredOutputs
 from judgeops.store.sets import get_set, touch
-from judgeops.store.tables.base import table
-from judgeops.store.tables.labelling import FIRST_REFERRED, ReferralRow, ReferredOutputRow
+from judgeops.store.tables.labelling import ReferralRow
 from judgeops.workspace import Workspace
-
-OUTPUTS = table(ReferredOutputRow)
 
 
 def usual_raters(labels: Labels) -> int:
@@ -35,29 +32,27 @@ def usual_raters(labels: Labels) -> int:
     return int(np.quantile(ratings[ratings > 0], 0.5, method="lower")) if ratings.any() else 1
 
 
-def refer(workspace: Workspace, referral: ReferralRow, outputs: Iterable[Item]) -> None:
+def refer(
+    workspace: Workspace, referral: ReferralRow, outputs: Iterable[Item], role: JudgeRole
+) -> None:
     """Queue `outputs`, and store the referral with their `positions`. Only what raters see of an
-    output is kept, and outputs that look the same to them are one, so nobody is asked twice."""
+    output is kept, and outputs that look the same to them are one, so nobody is asked twice.
+
+    That holds within the judge's `role`. Otherwise a developer could refer an output with a judge
+    of their own, and learn whether an evaluation judge had referred it, and with which verdict."""
     set_id = referral.set_id
     with workspace.db.exclusive("referrals", str(set_id), doing="referring outputs to people"):
         with workspace.db.read() as session:
             definition = get_set(session, set_id).definition
-            query = select(OUTPUTS.c.key, OUTPUTS.c.position).filter_by(set_id=set_id)
-            known: dict[str, int] = dict(session.connection().execute(query).all())
         shown = fields_for_raters(definition, [definition.criteria[referral.criterion]])
         positions = []
         for batch in batches(outputs, item_size):
             with workspace.db.write() as session:
+                stored = ReferredOutputs(session, set_id)
                 for item in batch:
-                    body = {name: getattr(item, name) for name in BODY if name != "family"}
+                    body = {name: getattr(item, name) for name in SHOWN_PARTS}
                     fields = field_values(item.fields, shown) | question_fields(item)
-                    if (key := digest(body, fields)) not in known:
-                        known[key] = FIRST_REFERRED + len(known)
-                        output = ReferredOutputRow(
-                            set_id=set_id, position=known[key], key=key, fields=fields, body=body
-                        )
-                        session.add(output)
-                    positions.append(known[key])
+                    positions.append(stored.position(digest(body, fields, role), fields, body))
         referral.positions = positions
         with workspace.db.write() as session:
             if earlier := session.get(ReferralRow, (set_id, referral.id)):

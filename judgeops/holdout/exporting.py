@@ -17,6 +17,7 @@ from judgeops.sets.opening import open_pool, stored_set
 from judgeops.store.items import all_item_ids, stream_items
 from judgeops.store.labels import label_records
 from judgeops.store.pools import load_lineage, load_verdicts
+from judgeops.store.referred_outputs import OUTPUTS, labelled_outputs
 from judgeops.store.rounds import load_rounds
 from judgeops.store.sets import get_set, read_history
 from judgeops.store.verdicts import (
@@ -84,6 +85,9 @@ def exported(workspace: Workspace, actor: Actor, name: str) -> Iterator[Contents
                     [item_ids[at] for at in round_.drawn.tolist()],
                 )
 
+        history = read_history(session, stored.id) if lead else {}
+        if lead and (referred := labelled_outputs(session, stored.id)):
+            history[OUTPUTS.name] = referred
         yield Contents(
             definition=visible_definition(actor, definition),
             items=stream_items(lambda: nullcontext(session), stored.id, positions),
@@ -93,6 +97,6 @@ def exported(workspace: Workspace, actor: Actor, name: str) -> Iterator[Contents
             verdicts=verdicts(),
             versions=[entry.version for entry in versions],
             draws=draws() if lead else (),
-            history=read_history(session, stored.id) if lead else {},
+            history=history,
             arrivals={item_ids[at]: arrivals[at] for at in positions},
         )

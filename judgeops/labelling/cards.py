@@ -6,7 +6,6 @@ from typing import Any
 
 from sqlalchemy import Connection, bindparam, select
 
-from judgeops.campaigns.referrals import OUTPUTS
 from judgeops.labelling.leases import Lease
 from judgeops.labelling.messages import Card, CardText, Question, Suggestion
 from judgeops.model.definition import Criterion, SetDefinition
@@ -16,6 +15,7 @@ from judgeops.model.scales import PAIR_TITLES
 from judgeops.model.transcript.hidden_keys import is_empty
 from judgeops.model.transcript.text import content_text
 from judgeops.store.items import ITEMS, SAME_AS
+from judgeops.store.referred_outputs import OUTPUTS
 from judgeops.store.tables.labelling import FIRST_REFERRED
 
 Render = Callable[[object, object], Any]

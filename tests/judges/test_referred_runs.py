@@ -12,8 +12,11 @@ from judgeops.backup import back_up, restore
 from judgeops.drift.check import check_drift
 from judgeops.drift.monitors import take_baseline
 from judgeops.errors import ConflictError, ForbiddenError
+from judgeops.files.folder.reading import read_folder
 from judgeops.files.items import read_items
+from judgeops.holdout.exporting import export_folder
 from judgeops.holdout.report import report_set
+from judgeops.judges.editing import save_judge
 from judgeops.judges.grading.grade import GradeRequest, grade
 from judgeops.judges.grading.referred_runs import close_referral, finished_run, list_referrals
 from judgeops.judges.run import run_judge
@@ -24,6 +27,7 @@ from judgeops.labelling.quality import label_quality
 from judgeops.model.records import Label
 from judgeops.probes.probe import probe_set
 from judgeops.probes.results import ProbeRequest
+from judgeops.sets.importing import import_contents
 from judgeops.settings import Settings
 from judgeops.workspace import Workspace
 from tests.support.calibration import answer
@@ -220,3 +224,41 @@ def test_the_monitor_sees_that_other_items_are_referred(workspace, server):
     server.answer = reply
     check = check_drift(workspace, OPERATOR, "tickets", "panel")
     assert "behaviour" in [finding.kind for finding in check.findings]
+
+
+def test_a_developers_own_judge_does_not_show_what_an_evaluation_judge_referred(workspace, server):
+    calibrate(workspace, server, role="evaluation")
+    graded(workspace, DEVELOPER)
+    Rater(workspace, "rater-2").work(truthful)
+    save_judge(workspace, DEVELOPER, "tickets", "own", {"endpoint": "local", "model": "own"})
+    refers_all = {"combination": {"stages": [{"members": "own", "unsure_below": 2}]}}
+    save_judge(workspace, DEVELOPER, "tickets", "probe", refers_all)
+    for output in outputs()[:2]:  # the panel referred the first, and not the second
+        items, request = read_items([output]), GradeRequest(anyway=True)
+        assert grade(workspace, DEVELOPER, "tickets", "probe", items, request).waiting == 1
+
+
+def test_a_leads_export_carries_the_labels_so_that_nobody_is_asked_again(
+    any_workspace, server, tmp_path
+):
+    workspace = any_workspace
+    calibrate(workspace, server)
+    graded(workspace)
+    Rater(workspace, "rater-2").work(truthful, most=3)
+    Rater(workspace, "rater-3").work(truthful)
+    withdraw(workspace, Actor("rater-3", "rater"))
+    export_folder(workspace, DEVELOPER, "tickets", tmp_path / "tune")
+    export_folder(workspace, OPERATOR, "tickets", tmp_path / "whole")
+    history = (tmp_path / "whole" / "history.jsonl").read_text()
+    assert (history.count("rater-2"), history.count("rater-3")) == (3, 0)
+    assert not (tmp_path / "tune" / "history.jsonl").exists()
+
+    server.configure(tmp_path / "other")
+    with Workspace(Settings(home=tmp_path / "other")) as copy:
+        for _ in range(2):
+            import_contents(copy, OPERATOR, read_folder(tmp_path / "whole"))
+        export_folder(copy, OPERATOR, "tickets", tmp_path / "again")
+        assert (tmp_path / "again" / "history.jsonl").read_text() == history
+        assert len(stored_labels(copy)) == 150
+        assert Rater(copy, "rater-4").take() is None
+        assert graded(copy).waiting == 1

@@ -100,7 +100,8 @@ def refer_outputs(
         places=places,
         closed=earlier is not None and earlier.closed and not actor.has("lead"),
     )
-    refer(workspace, row, (candidate.items[place] for place in places))
+    role = pool.definition.judges[version.judge].role
+    refer(workspace, row, (candidate.items[place] for place in places), role)
     with workspace.db.read() as session:
         return _with_answers(session, row, pool.definition)
 

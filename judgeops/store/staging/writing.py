@@ -14,6 +14,7 @@ from judgeops.model.records import Contents
 from judgeops.store.items import ITEMS
 from judgeops.store.labels import LABELS
 from judgeops.store.pools import LAG, refresh_snapshots
+from judgeops.store.referred_outputs import OUTPUTS, add_labelled_outputs
 from judgeops.store.rounds import add_round, mark_retired, round_infos
 from judgeops.store.sets import SETS, add_history
 from judgeops.store.staging.area import StagingArea
@@ -54,7 +55,12 @@ def _write(area: StagingArea, actor: Actor, definition: SetDefinition, contents:
         rounds.append(round_of(draw, area.positions, items.size))
     check_strata(checker.definition, list(items.field_names), items.size)
     with area.transaction() as session:
-        area.added["history"] = add_history(session, area.set.id, contents.history)
+        history = dict(contents.history)
+        referred = history.pop(OUTPUTS.name, ())
+        area.added["history"] = add_history(session, area.set.id, history)
+        area.added["history"] += add_labelled_outputs(
+            session, area.set.id, checker.definition, referred
+        )
         for staged in (items, labels, verdicts):
             staged.publish(session)
         _publish_rounds(session, area, rounds)
