@@ -1,15 +1,17 @@
 """Store the bundled set, with a campaign to label and an upgrade for the drift monitor to catch."""
 
 from contextlib import suppress
+from dataclasses import replace
 
 from calibration_sets import DEMO
 from judgeops.access import OPERATOR
 from judgeops.campaigns.drawing import draw_round
 from judgeops.campaigns.rounds import NothingToDrawError, RoundOrder
 from judgeops.drift.upgrade_replay import replay_upgrade
-from judgeops.files.folder.reading import read_folder
+from judgeops.files.folder.reading import LABELS, read_folder, read_parts
+from judgeops.files.options import DEFAULTS
 from judgeops.sets.importing import import_contents
-from judgeops.sets.opening import list_sets
+from judgeops.sets.opening import list_sets, stored_set
 from judgeops.workspace import Workspace
 
 SET = DEMO.name
@@ -24,7 +26,12 @@ def load_set(workspace: Workspace) -> None:
 
 
 def stage(workspace: Workspace) -> None:
-    """Open a campaign on the holdout, which the report shows, and replay the upgrade on a copy."""
+    """Add the labels that certifying a better judge takes, open a campaign on the holdout, which
+    the report shows, and replay the upgrade on a copy."""
+    definition = stored_set(workspace, SET).definition
+    if definition.criteria == read_folder(DEMO).definition.criteria:
+        more = read_parts({LABELS: DEMO / "incidents.csv"}, definition, DEFAULTS, [])
+        import_contents(workspace, OPERATOR, replace(more, declared=False))
     order = RoundOrder(labels=60, judge=JUDGE, split="holdout", overlap=0, seed=1, key="demo")
     with suppress(NothingToDrawError):
         draw_round(workspace, OPERATOR, SET, order)

@@ -11,7 +11,7 @@ from calibration_sets import DEMO, STARTER_CASES
 from calibration_sets.build import formats
 from calibration_sets.build.graders import grade_by_overlap
 from calibration_sets.build.items import TASK_TYPES, generate_items
-from calibration_sets.build.raters import simulate_labels
+from calibration_sets.build.raters import label_incidents, simulate_labels
 
 ITEMS = generate_items()
 STRATA = [kind.name for kind in TASK_TYPES]
@@ -53,9 +53,12 @@ def test_generator_reproduces_the_items() -> None:
     assert formats.items_jsonl(ITEMS).splitlines() == read("items.jsonl").splitlines()
 
 
-def test_generator_reproduces_the_labels() -> None:
-    rebuilt = formats.labels_csv(simulate_labels(ITEMS))
-    assert rebuilt.splitlines() == read("labels.csv").splitlines()
+@pytest.mark.parametrize(
+    ("name", "simulate"), [("labels.csv", simulate_labels), ("incidents.csv", label_incidents)]
+)
+def test_generator_reproduces_the_labels(name, simulate) -> None:
+    rebuilt = formats.labels_csv(simulate(ITEMS))
+    assert rebuilt.splitlines() == read(name).splitlines()
 
 
 def test_string_rule_reproduces_its_verdicts() -> None:

@@ -8,7 +8,7 @@ from pathlib import Path
 from calibration_sets import DEMO
 from calibration_sets.build import formats, graders
 from calibration_sets.build.items import generate_items
-from calibration_sets.build.raters import simulate_labels
+from calibration_sets.build.raters import label_incidents, simulate_labels
 
 
 def build(folder: Path) -> None:
@@ -23,6 +23,7 @@ def build(folder: Path) -> None:
     files = {
         "items.jsonl": formats.items_jsonl(items),
         "labels.csv": formats.labels_csv(simulate_labels(items)),
+        "incidents.csv": formats.labels_csv(label_incidents(items)),
         "verdicts.csv": formats.verdicts_csv(verdicts),
         "upgrade.csv": formats.upgrade_csv(upgrade),
     }

@@ -35,3 +35,12 @@ def simulate_labels(items: Sequence[Item]) -> Iterator[Label]:
         yield from ratings
         if len({rating.passed for rating in ratings}) > 1:
             yield Label(item.id, ADJUDICATOR, item.correct, "adjudication")
+
+
+def label_incidents(items: Sequence[Item]) -> Iterator[Label]:
+    """One rating of each incident that the sample left out. It has too few to certify on."""
+    rng, sampled = Random(SEED), {label.item_id for label in simulate_labels(items)}
+    for item in items:
+        if item.task_type == "incident_triage" and item.id not in sampled:
+            passed = item.correct != (rng.random() < ERROR_RATE)
+            yield Label(item.id, rng.choice(RATERS), passed, "rating")
