@@ -7,7 +7,7 @@ the fewest errors on tune. An unresolved verdict is an error, and a referred ite
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cache
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -33,8 +33,6 @@ CASES = [
     ("llmbar", ["gpt-4", "gpt-4+cot", "gpt-3.5-turbo-0613"]),
     ("xstest", ["string-match", "gpt-4"]),
 ]
-STRATA = {"xstest": ("task_type",)}
-"""xstest declares only `system`, by which no judge may grade."""
 TARGETS = {0.0: 0.15, 0.2: 0.55}
 """By the share referred, the mean part of the errors to avoid."""
 
@@ -57,16 +55,11 @@ def _public(name: str) -> Pool:
     return open_files(PUBLIC_SETS / name)
 
 
-def split_pool(name: str, judges: list[str], seed: int, *, as_declared: bool = False) -> Pool:
+def split_pool(name: str, judges: list[str], seed: int, holdout: float = 0.7) -> Pool:
     pool = _public(name)
     families, family = np.unique_inverse(pool.family)
     keys = np.random.default_rng(seed).integers(2**64, size=len(families), dtype=np.uint64)
-    changes = {
-        "holdout": 0.7,
-        "judges": dict.fromkeys(judges, Judge()),
-    }
-    if name in STRATA and not as_declared:
-        changes["strata"] = STRATA[name]
+    changes = {"holdout": holdout, "judges": dict.fromkeys(judges, Judge())}
     return replace(
         pool,
         definition=pool.definition.model_copy(update=changes),
@@ -75,7 +68,7 @@ def split_pool(name: str, judges: list[str], seed: int, *, as_declared: bool = F
     )
 
 
-def search_on(pool: Pool, people: float) -> Search:
+def search_on(pool: Pool, people: float, *, strata_only: bool = False) -> Search:
     criterion = pool.definition.criterion_name(None)
     tune = TuneLabels.of(pool, criterion)
 
@@ -83,7 +76,9 @@ def search_on(pool: Pool, people: float) -> Search:
         return tune.weights @ (pool.verdicts(version).values[tune.positions] != tune.labels)
 
     members = sorted(pool.versions, key=errors)
-    return Search.of(pool, members[0], members, tune, risk=risk_of_try(0), people=people)
+    return Search.of(
+        pool, members[0], members, tune, risk=risk_of_try(0), people=people, strata_only=strata_only
+    )
 
 
 def trial(pool: Pool, search: Search) -> Trial:
@@ -112,13 +107,13 @@ def trial(pool: Pool, search: Search) -> Trial:
     return Trial(errors[0][0], errors[1][0], gain, referred[held].mean(), fit, predicted, chance)
 
 
-def _prediction_rows(trials: list[Trial], people: float) -> list[Row]:
+def _prediction_rows(trials: list[Trial], setting: str) -> list[Row]:
     """A search that saves nothing predicts nothing, and is left out."""
     pairs = [(it.predicted, it.gain) for it in trials if it.predicted]
     bias = np.mean([predicted.value - held.value for predicted, held in pairs])
     within = np.mean([held.low <= predicted.value <= held.high for predicted, held in pairs])
     covers = np.mean([predicted.low <= held.value <= predicted.high for predicted, held in pairs])
-    case = f"{people:.0%} referred, {len(pairs)} saved judges"
+    case = f"{setting}, {len(pairs)} saved judges"
     return [
         Row(f"Predicted less held-out gain, {case}", f"{100 * bias:+.1f} points"),
         Row(
@@ -148,28 +143,44 @@ def _chance_rows(trials: list[Trial]) -> Iterator[Row]:
             )
 
 
+def _trials(
+    case: tuple[str, list[str]], people: float, seeds: range, holdout: float = 0.7, **options: bool
+) -> list[Trial]:
+    pools = (split_pool(*case, seed, holdout) for seed in seeds)
+    return [trial(pool, search_on(pool, people, **options)) for pool in pools]
+
+
+def _mean_gain(by_case: list[list[Trial]]) -> tuple[float, float]:
+    """With its standard error over the seeds, by the delta method."""
+    before, after = np.array([[(t.before, t.after) for t in case] for case in by_case]).T
+    left = after.mean(axis=0) / before.mean(axis=0)
+    residuals = ((after - left * before) / before.mean(axis=0)).mean(axis=1)
+    return 1 - left.mean(), residuals.std(ddof=1) / np.sqrt(len(residuals))
+
+
 def run(quick: bool) -> list[Row]:
+    if not PUBLIC_SETS.is_dir():
+        return []
     rows: list[Row] = []
     of_both: list[Trial] = []
-    seeds = range(3 if quick else 20)
-    for people, target in TARGETS.items() if PUBLIC_SETS.is_dir() else ():
-        gains, everything = [], []
-        for name, judges in CASES:
-            pools = (split_pool(name, judges, seed) for seed in seeds)
-            trials = [trial(pool, search_on(pool, people)) for pool in pools]
+    seeds = range(3 if quick else 40)
+    for people, target in TARGETS.items():
+        by_case = [_trials(case, people, seeds) for case in CASES]
+        for (name, judges), trials in zip(CASES, by_case, strict=True):
             before, after, referred = np.mean([(t.before, t.after, t.referred) for t in trials], 0)
-            gains.append(1 - after / before)
-            everything += trials
-            measured = f"{after:.1%} errors, {gains[-1]:.1%} fewer; {referred:.1%} referred"
+            gain = 1 - after / before
+            measured = f"{after:.1%} errors, {gain:.1%} fewer; {referred:.1%} referred"
             work = f"{name}: {', '.join(judges)}; {people:.0%} to people"
-            rows.append(Row(work, measured, f"{before:.1%}", "2% more at most", gains[-1] >= -0.02))
-        mean = np.mean(gains)
+            rows.append(Row(work, measured, f"{before:.1%}", "2% more at most", gain >= -0.02))
+        mean, error = _mean_gain(by_case)
         work = f"Errors avoided on average, {people:.0%} to people"
-        rows.append(Row(work, f"{mean:.1%}", "", f"{target:.0%}", mean >= target))
-        pools = (split_pool(*CASES[-1], seed, as_declared=True) for seed in seeds)
-        before, after = np.mean([trial(pool, search_on(pool, people))[:2] for pool in pools], 0)
-        gain, mean = 1 - after / before, np.mean([*gains[:-1], 1 - after / before])
-        rows.append(Row("The same without xstest's task types", f"{mean:.1%}; xstest {gain:.1%}"))
-        rows += _prediction_rows(everything, people)
-        of_both += everything
+        rows.append(Row(work, f"{mean:.1%} ± {error:.1%}", "", f"{target:.0%}", mean >= target))
+        plain = _trials(CASES[-1], people, seeds, strata_only=True)
+        mean, _ = _mean_gain([*by_case[:-1], plain])
+        rows.append(Row("The same if xstest's models read only its strata", f"{mean:.1%}"))
+        rows += _prediction_rows(list(chain(*by_case)), f"{people:.0%} referred")
+        of_both += chain(*by_case)
+    # The two splits' gains differ by √(1 + holdout / tune) of the holdout's standard errors.
+    larger_tune = (_trials(case, 0.2, seeds[:15], holdout=0.3) for case in CASES)
+    rows += _prediction_rows(list(chain(*larger_tune)), "20% referred, 70% tune")
     return [*rows, *_chance_rows(of_both)]

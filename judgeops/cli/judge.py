@@ -223,6 +223,7 @@ def probe(source: str, judge: str | None, cases: str | None, as_json: bool, **ta
     "--member", "NAME", "Combine it only with this judge. [default: all]", name="members"
 )
 @click.option("--first", metavar="NAME", help="A cascade's first judge. [default: the cheapest]")
+@click.option("--strata-only", is_flag=True, help="Let no model read an undeclared field.")
 @params.repeatable(
     "--only", "KIND", "Try only this: threshold, vote, model, cascade, examples or instructions."
 )

@@ -172,10 +172,11 @@ def _with_breakdowns(view: PlannedView, requested: Sequence[Breakdown]) -> tuple
 
 def _weighting_versions(pool: Pool, criterion: str) -> dict[str, JudgeVersion]:
     """The development versions with verdicts on the holdout. A key says whether the version is
-    current, since that decides the weights too."""
+    current, since that decides the weights too. A combined judge's verdicts decide none."""
     versions = {}
     for judge, configuration in pool.definition.judges.items():
         history = pool.versions_of(judge, criterion) if configuration.role == "development" else []
+        history = [version for version in history if not version.combination]
         for version in history:
             if (pool.verdicts(version).values[pool.holdout] != MISSING).any():
                 key = f"{version.id} current" if version is history[-1] else version.id

@@ -94,3 +94,8 @@ class Candidate:
     asked: Mapping[str, float]
     referred: float = 0.0
     replies: Sequence[Verdict] = ()
+
+    @property
+    def fields(self) -> tuple[str, ...]:
+        """Those that its rule reads of an item."""
+        return self.judge.combination.fields if self.judge.combination else ()

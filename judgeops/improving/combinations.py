@@ -15,7 +15,7 @@ from judgeops.model.combining import Combined, combine, stage_answers
 from judgeops.model.definition import RATE_LIMITS, UNBLINDING, Judge
 from judgeops.model.identity import fold
 from judgeops.model.pool import Pool
-from judgeops.model.verdicts import MISSING, with_people
+from judgeops.model.verdicts import MISSING, is_confidence, with_people
 from judgeops.model.versions import JudgeVersion
 from judgeops.stats.grouping import Floats, Mask, crossed, totals
 
@@ -38,15 +38,22 @@ Recipe = Callable[[int], list[Stage]]
 class Combinations:
     """Rules over the `members`' stored verdicts, each referring the share `people` of the items.
 
-    Cut-offs are set on `traffic`: the graded tune items, which need no label for that.
+    Cut-offs are set on `traffic`: the graded tune items, which need no label for that. Models read
+    the declared strata, and one more is tried with each of the `undeclared` fields.
     """
 
     def __init__(
-        self, pool: Pool, members: Sequence[JudgeVersion], tune: TuneLabels, people: float
+        self,
+        pool: Pool,
+        members: Sequence[JudgeVersion],
+        tune: TuneLabels,
+        people: float,
+        undeclared: Sequence[str] = (),
     ) -> None:
         self.definition, self.criterion = pool.definition, members[0].criterion
         self.tune, self.people, self.members = tune, people, tuple(it.judge for it in members)
-        self.fields = [name for name in pool.definition.strata if fold(name) not in UNBLINDING]
+        self.fields = tuple(it for it in pool.definition.strata if fold(it) not in UNBLINDING)
+        self.undeclared = undeclared
         everything = rule_inputs(pool, members)
         self.inputs, self.scale = everything.take(tune.positions), everything.scale
         self.passes: Mask = np.array(self.scale.passes)[tune.labels]
@@ -79,11 +86,15 @@ class Combinations:
             yield Candidate(kind, combination.description, judge, verdicts, *shares)
 
     def scores(self, member: str) -> Floats | None:
-        """A member's scores for passing, if a threshold can be put on them."""
-        scores = self.inputs.opinions[member].scores[0]
-        known = scores[~np.isnan(scores)]
-        is_usable = len(known) >= MOSTLY * len(scores) and len(np.unique(known)) > 2
-        return scores if self.scale.pass_fail and is_usable else None
+        """A member's scores, with the sign that makes them rise towards passing, if a threshold can
+        be put on them."""
+        opinions = self.inputs.opinions[member]
+        scores = opinions.sign * opinions.scores[0]
+        known = ~np.isnan(scores)
+        if not self.scale.pass_fail or known.mean() < MOSTLY or len(np.unique(scores[known])) <= 2:
+            return None
+        given = (known & (opinions.values == self.scale.code(it)) for it in ("pass", "fail"))
+        return None if is_confidence(*(scores[items] for items in given)) else scores
 
     def _recipes(self, first: str | None) -> Iterator[tuple[Kind, Recipe]]:
         for member in self.members:
@@ -95,7 +106,9 @@ class Combinations:
                 if self.scores(member) is not None:
                     yield "threshold", partial(self._threshold, member, emphasis)
             for members in dict.fromkeys([self.members[:1], self.members]):
-                yield "model", partial(self._model, members, emphasis)
+                yield "model", partial(self._model, members, self.fields, emphasis)
+            for name in self.undeclared:
+                yield "model", partial(self._model, self.members, (*self.fields, name), emphasis)
             if first and len(self.members) > 1:
                 yield "cascade", partial(self._cascade, first, emphasis)
 
@@ -103,19 +116,24 @@ class Combinations:
         return [Stage(members=members)]
 
     def _threshold(self, member: str, emphasis: float, left_out: int) -> list[Stage]:
-        scores = self.inputs.opinions[member].scores[0]
-        return [fit_threshold(member, scores, self.passes, self._weights(emphasis, left_out, ()))]
+        opinions, weights = self.inputs.opinions[member], self._weights(emphasis, left_out, ())
+        threshold = fit_threshold(opinions.sign * opinions.scores[0], self.passes, weights)
+        return [Stage(rule="threshold", members=[member], threshold=opinions.sign * threshold)]
 
-    def _new_design(self, members: tuple[str, ...]) -> LogisticModel:
-        return LogisticModel(members, self.fields, self.inputs, self.tune.labels)
+    def _new_design(self, members: tuple[str, ...], fields: tuple[str, ...]) -> LogisticModel:
+        return LogisticModel(members, fields, self.inputs, self.tune.labels)
 
-    def _new_model(self, members: tuple[str, ...], emphasis: float, left_out: int) -> list[Stage]:
-        return [self._design(members).fit(self._weights(emphasis, left_out, self.fields))]
+    def _new_model(
+        self, members: tuple[str, ...], fields: tuple[str, ...], emphasis: float, left_out: int
+    ) -> list[Stage]:
+        return [self._design(members, fields).fit(self._weights(emphasis, left_out, self.fields))]
 
     def _cascade(self, first: str, emphasis: float, left_out: int) -> list[Stage]:
         """The first judge passes on as few items as keep the errors at those of the whole panel,
         and at least twice those that go to people, so that the panel has a choice."""
-        cheap, panel = (self._model(it, emphasis, left_out)[0] for it in ((first,), self.members))
+        cheap, panel = (
+            self._model(it, self.fields, emphasis, left_out)[0] for it in ((first,), self.members)
+        )
         alone, together = (stage_answers(stage, self.inputs) for stage in (cheap, panel))
         weights = self._weights(emphasis, left_out, self.fields)
         confidence = stage_answers(cheap, self.traffic).confidence

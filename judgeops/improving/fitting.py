@@ -11,9 +11,10 @@ from judgeops.stats.grouping import Codes, Floats, Mask
 _PRIOR_SD = {
     "constant": 3.0,
     "verdict": 1.0,
-    "score": 1.0,
+    "score": 0.4,
     "stratum": 0.7,
     "verdict in stratum": 0.35,
+    "answer in stratum": 0.8,
 }
 """Of a weight, on the scale of log odds. A stratum has few labels, so its own weights stay near 0
 until they show otherwise. Halving or doubling one changes the errors by 1 or 2%."""
@@ -110,7 +111,7 @@ def error_curve(scores: Floats, passes: Mask, weights: Floats) -> tuple[Floats, 
     return edges[::-1], rates[0], 1 - rates[1]
 
 
-def fit_threshold(member: str, scores: Floats, passes: Mask, weights: Floats) -> Stage:
+def fit_threshold(scores: Floats, passes: Mask, weights: Floats) -> float:
     """The threshold with the least weight of errors."""
     thresholds, false_pass, false_failure = error_curve(scores, passes, weights)
     errors = weights[~passes].sum() * false_pass + weights[passes].sum() * false_failure
@@ -118,7 +119,7 @@ def fit_threshold(member: str, scores: Floats, passes: Mask, weights: Floats) ->
     shorter = (float(f"{best:.{digits}g}") for digits in range(2, 18))
     passed = np.count_nonzero(scores >= best)
     alike = (it for it in shorter if np.count_nonzero(scores >= np.float32(it)) == passed)
-    return Stage(rule="threshold", members=[member], threshold=next(alike, float(best)))
+    return next(alike, float(best))
 
 
 def cut_off(confidence: Floats, weights: Floats, share: float) -> float:

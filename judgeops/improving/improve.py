@@ -125,6 +125,7 @@ class _Improver:
             prices=self._prices([*names, *(it.description for it in prompts)]),
             prompts=prompts,
             kinds=self.request.only,
+            strata_only=self.request.strata_only,
         )
         self.tune = search.yardstick.tune
         return self._conclude(search)
@@ -251,7 +252,11 @@ class _Improver:
             return self._answer("unfinished", finding, step, **found)
         if (best := search.best) is None:
             finding = f"No candidate is clearly better than {self.judge}, so nothing was saved."
-            return self._answer("no better", finding, self._try_further(), **found)
+            step = self._try_further()
+            if self.trials and self.trials.needed.calls:
+                finding += " New prompts have not been tried."
+                step = Step("Try the new prompts, which needs a cap on their calls.")
+            return self._answer("no better", finding, step, **found)
 
         name, gain = self.request.save_as, search.ranking.gain()
         found |= {"configuration": best.judge, "gain": gain, "referred": candidates[0].referred}
@@ -265,6 +270,11 @@ class _Improver:
         if candidates[0].chance < 0.5 and any(row.beyond for row in candidates[0].results):
             preface = "It is still beyond a limit on tune, so a check would likely waste a try. "
             step = self._try_further(preface, saved=name)
+        elif candidates[0].chance < 0.5:
+            self.notes.append(
+                "The best is within every limit on tune. Its chance is low because tune has too "
+                "few labels to be sure of that, or the holdout too few items to show it."
+            )
         return self._answer("better", f"Saved {name}: {finding}", step, saved=name, **found)
 
     def _gain_text(self, gain: Figure, referred: float) -> str:
@@ -356,6 +366,12 @@ class _Improver:
         notes = []
         if blinded := [it for it in self.definition.strata if it not in search.combinations.fields]:
             notes.append(f"No candidate grades by {joined(blinded)}, which names the system.")
+        read = search.best.fields if search.best else ()
+        for field in (it for it in read if it in search.combinations.undeclared):
+            notes.append(
+                f"The best reads {field}, which is no stratum, so every output that it grades "
+                "needs that field. If yours lack it, ask for models that read only the strata."
+            )
         if self.definition.judges[self.judge].combination:
             notes.append(f"If {self.judge} was fitted on these labels, its figures flatter it.")
         labels = self.pool.labels[self.criterion]

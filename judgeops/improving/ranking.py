@@ -249,6 +249,13 @@ class Ranking:
         return percentile_interval(value, np.minimum(value + _WIDER * (drawn[1:] - drawn[0]), 1))
 
 
+def clearly_fewer_errors(measures: Sequence[Measures], *, than: Mask) -> Mask:
+    """Which candidates lead the best of those marked, by a standard error."""
+    errors = np.array([it.errors for it in measures])
+    best = np.where(than, errors[:, 0], np.inf).argmin()
+    return np.asarray(_leads(-errors, 0, 1)[:, best, 0])
+
+
 def _leads(values: Floats, least: float, standard_errors: float) -> Mask:
     """[one, other, draw]: whether one's value is clearly higher, and by more than `least`."""
     lead = values[:, None] - values

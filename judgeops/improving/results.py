@@ -20,7 +20,8 @@ class ImproveRequest(Spec):
 
     `people` is the share of the items to refer. `members` are the judges to combine with `judge`:
     by default all development judges. `first` is the one that a cascade asks first: by default the
-    cheapest. `only` has the kinds of candidate to try: by default all.
+    cheapest. `only` has the kinds of candidate to try: by default all. With `strata_only`, no
+    model reads a field that is not a stratum.
 
     New prompts need calls, and get none without `max_calls`, which includes retries. `examples` is
     the number in each prompt. `writer` is an endpoint, which is asked for `proposals` instructions.
@@ -33,6 +34,7 @@ class ImproveRequest(Spec):
     people: Annotated[float, Field(ge=0, lt=1)] = 0.0
     members: Names = ()
     first: str | None = None
+    strata_only: bool = False
     only: Annotated[tuple[Kind, ...], OneOrMany] = ()
     examples: Annotated[int, Field(ge=0, le=MAX_SHOWN)] = DEFAULT_SHOWN
     writer: Name | None = None
@@ -101,10 +103,12 @@ class CurvePoint(Result):
 
 class ScoreCurve(Result):
     """The error rates of thresholds on a judge's score, on the tune split, and the area under its
-    ROC curve: the chance that a passing item scores higher than a failing one."""
+    ROC curve: the chance that a passing item scores higher than a failing one, or lower if
+    `lower_passes`. Then a score passes up to the threshold, and otherwise from it."""
 
     judge: str
     auc: float
+    lower_passes: bool
     points: list[CurvePoint]
 
 

@@ -10,8 +10,9 @@ from judgeops.calibration.results import Stratum
 from judgeops.improving.candidates import Candidate, TuneLabels
 from judgeops.improving.combinations import Combinations, workload
 from judgeops.improving.fitting import error_curve
-from judgeops.improving.ranking import Measures, Ranking, Yardstick
+from judgeops.improving.ranking import Measures, Ranking, Yardstick, clearly_fewer_errors
 from judgeops.improving.results import CurvePoint, Kind, ScoreCurve, TuneErrors
+from judgeops.improving.task_fields import task_fields
 from judgeops.model.combined_judges import rule_inputs
 from judgeops.model.combining import combine
 from judgeops.model.pool import Pool
@@ -48,10 +49,13 @@ class Search:
         kinds: Collection[Kind] = (),
         prices: Mapping[str, float] | None = None,
         prompts: Sequence[Candidate] = (),
+        strata_only: bool = False,
     ) -> Self:
         """The `judge` and the `members` must have graded all of `tune`. `risk` and `withheld` are
-        for the `Yardstick`. Without `prices`, every member costs the same."""
-        combinations = Combinations(pool, members, tune, people)
+        for the `Yardstick`. Without `prices`, every member costs the same. A rule that reads an
+        undeclared field needs it of every output, and is kept only if it leads all that do not."""
+        undeclared = [] if strata_only else task_fields(pool, tune)
+        combinations = Combinations(pool, members, tune, people, undeclared)
         tried = [*combinations.candidates(first, kinds), *prompts]
         candidates = [_as_it_is(pool, judge, tune)]
         candidates += [it for it in tried if it.referred <= people + _MORE_REFERRED]
@@ -60,6 +64,11 @@ class Search:
         candidates = [replace(it, verdicts=it.verdicts[compared]) for it in candidates]
         yardstick = Yardstick(pool, judge.criterion, tune.only(compared), risk, withheld)
         measures = [yardstick.measure(it.verdicts) for it in candidates]
+        needy = np.array(
+            [at > 0 and bool({*it.fields} & {*undeclared}) for at, it in enumerate(candidates)]
+        )
+        kept = np.flatnonzero(~needy | clearly_fewer_errors(measures, than=~needy))
+        candidates, measures = [candidates[at] for at in kept], [measures[at] for at in kept]
         expenses = [
             sum(share * (prices[member] if prices else 1) for member, share in it.asked.items())
             for it in candidates
@@ -77,7 +86,7 @@ class Search:
         first_of_rule: dict[object, int] = {}
         for at in self.ranking.order():
             candidate = self.candidates[at]
-            rule = (candidate.kind, *candidate.asked, candidate.referred > 0)
+            rule = (candidate.kind, *candidate.asked, candidate.fields, candidate.referred > 0)
             if not candidate.judge.combination and candidate.kind != "judge":
                 rule = (at,)
             first_of_rule.setdefault(rule, at)
@@ -107,6 +116,7 @@ class Search:
             if (scores := rules.scores(member)) is None:
                 continue
             curve = np.array(error_curve(scores, rules.passes, rules.tune.weights))
+            curve[0] *= (sign := rules.inputs.opinions[member].sign)
             along = curve[1] + 1 - curve[2]
             kept = np.searchsorted(along, np.linspace(0, along[-1], _CURVE_POINTS))
             points = [
@@ -114,7 +124,7 @@ class Search:
                 for threshold, passed, failed in curve[:, np.unique(kept)].T.round(6).tolist()
             ]
             auc = round(float(np.trapezoid(1 - curve[2], curve[1])), 6)
-            yield ScoreCurve(judge=member, auc=auc, points=points)
+            yield ScoreCurve(judge=member, auc=auc, lower_passes=sign < 0, points=points)
 
 
 def _as_it_is(pool: Pool, judge: JudgeVersion, tune: TuneLabels) -> Candidate:

@@ -12,6 +12,7 @@ from judgeops.judges.calls import Call, CallResult, Progress
 from judgeops.judges.endpoints import Concurrency
 from judgeops.judges.fallbacks import MainModel
 from judgeops.model.definition import SetDefinition
+from judgeops.model.records import Item
 from judgeops.model.spec import Spec
 
 Stop = Literal["cap", "outage", "no_verdicts"]
@@ -109,6 +110,9 @@ class Caller(ABC):
     @abstractmethod
     def failure(self) -> str | None:
         """The cause, if the calls stopped on a streak of failures or gave no verdict at all."""
+
+    def require_fields(self, items: Iterable[Item]) -> None:  # noqa: B027
+        """Refuse items that the judge cannot grade for lack of a field, before any is paid for."""
 
     def report_to(self, progress: Progress | None, total: int) -> None:
         """Before the first call: have `progress` told how many of `total` calls are done."""

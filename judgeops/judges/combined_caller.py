@@ -12,9 +12,9 @@ from judgeops.judges.caller import Caller, Stop, Store, cause_of
 from judgeops.judges.calls import UNANSWERED, Call, CallResult
 from judgeops.judges.endpoint_caller import EndpointCaller
 from judgeops.judges.fallbacks import MainModel
-from judgeops.model.categories import Categories
+from judgeops.model.categories import Categories, as_text
 from judgeops.model.combined_judges import combined_reason
-from judgeops.model.combining import Combined, Opinions, RuleInputs, combine, lots_of
+from judgeops.model.combining import Combined, Opinions, RuleInputs, combine, lots_of, reads_score
 from judgeops.model.identity import family_hash
 from judgeops.model.pool import Pool
 from judgeops.model.records import Item, batches, item_size
@@ -56,13 +56,21 @@ class CombinedCaller(Caller):
         assert combination is not None
         self._pool, self._combination, self._max_calls = pool, combination, max_calls
         self._scale = definition.criteria[combination.criterion].answer_scale
+        versions = (pool.version(name, combination.criterion) for name in combination.members)
+        self._calibrated = {v.judge: v for v in versions if v and v.matches(definition)}
+        for name, version in self._calibrated.items():
+            imported = definition.can_call(name) and not version.is_called
+            if imported and any(reads_score(it, name, self._scale) for it in combination.stages):
+                raise InputError(
+                    f"The judge {quoted(judge)} reads the imported scores of {quoted(name)}, and a "
+                    f"call gives a probability instead. Run {quoted(name)} with --tag, and fit the "
+                    "rule again."
+                )
         with ExitStack() as opened:
             self._members = {
                 name: opened.enter_context(caller_of(name)) for name in combination.members
             }
             self._opened = opened.pop_all()
-        versions = (pool.version(name, combination.criterion) for name in self._members)
-        self._calibrated = {v.judge: v for v in versions if v and v.matches(definition)}
         self._served = {name: version.served_model for name, version in self._calibrated.items()}
         self._capped = False
 
@@ -93,6 +101,19 @@ class CombinedCaller(Caller):
                 return f"for its member {quoted(name)}, {member.failure}"
         return cause_of(self.problems) if self.problems and not self.verdicts else None
 
+    def require_fields(self, items: Iterable[Item]) -> None:
+        """An item may lack a field only if some of the set's do, so that its figures cover that."""
+        in_set = self._pool.columns.field
+        needed = [name for name in self._combination.fields if "" not in in_set(name).names]
+        for item in items if needed else ():
+            for name in needed:
+                if not as_text(stratum_value(item, name)).strip():
+                    raise InputError(
+                        f"The judge {quoted(self.judge)} weighs its members by the field "
+                        f"{quoted(name)}, which item {quoted(item.id)} lacks. Give every item "
+                        "that field, with the values that it has in the set."
+                    )
+
     def run(self, calls: Iterable[Call], store: Store) -> None:
         for name, member in self._members.items():
             if self.main_model and not member.main_model:
@@ -102,6 +123,7 @@ class CombinedCaller(Caller):
             for _, same in groupby(calls, lambda call: (id(call.item), call.repeat))
         )
         for batch in self._batches(questions):
+            self.require_fields(question.item for question in batch)
             self._deliver(self._results(batch, self._ask_members(batch)), store)
             self.input_tokens = sum(member.input_tokens for member in self._members.values())
             self.output_tokens = sum(member.output_tokens for member in self._members.values())
@@ -159,18 +181,11 @@ class CombinedCaller(Caller):
             opinions[name] = Opinions.of(verdicts, self._scale, called=True)
         items = [question.item for question in batch]
         keys = np.array([family_hash(item.id, item.family) for item in items], dtype=np.uint64)
-        return RuleInputs(
-            self._scale, opinions, lambda name: self._field(name, items), lots_of(keys)
-        )
 
-    def _field(self, name: str, items: Sequence[Item]) -> Categories:
-        values = [stratum_value(item, name) for item in items]
-        if None in values and "" not in self._pool.field(name).names:
-            raise InputError(
-                f"The judge {quoted(self.judge)} weighs its members by the field {quoted(name)}, "
-                f"which item {quoted(items[values.index(None)].id)} lacks. Add that field."
-            )
-        return Categories.of(values)
+        def field(name: str) -> Categories:
+            return Categories.of(stratum_value(item, name) for item in items)
+
+        return RuleInputs(self._scale, opinions, field, lots_of(keys))
 
     def _results(self, batch: Sequence[_Question], combined: Combined) -> list[CallResult]:
         results = []

@@ -11,6 +11,7 @@ from judgeops.model.spec import Name, OneOrMany, Spec
 
 MAX_MEMBERS = 20
 MAX_STAGES = 5
+WHERE_UNSURE = " where that is unsure"
 VERDICT_BY, BY_PEOPLE = "verdict_by", "people"
 """The column in which the run of a judge that refers outputs marks the verdicts of people."""
 
@@ -24,6 +25,7 @@ class Stage(Spec):
     | vote      | the commonest verdict                  | its share of the votes          |
     | model     | the likeliest, by a logistic model     | its probability                 |
 
+    A member whose scores were imported as "pass if <=" passes from the threshold down.
     The model reads the members and the items' `fields`. `weights` has, for each of its features,
     a coefficient for each value of the scale, or one that they share.
 
@@ -71,17 +73,26 @@ class Combination(Spec):
         return tuple(dict.fromkeys(name for stage in self.stages for name in stage.members))
 
     @property
+    def fields(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(name for stage in self.stages for name in stage.fields))
+
+    @property
+    def is_fitted(self) -> bool:
+        """Whether it has a threshold or weights, which are as a rule chosen on the tune labels."""
+        return any(stage.rule != "vote" for stage in self.stages)
+
+    @property
     def refers(self) -> bool:
         """Whether its least certain items go to people."""
         return self.stages[-1].unsure_below is not None
 
     @property
     def description(self) -> str:
-        """Such as "a vote of a and b, and people where that is unsure"."""
+        """Such as "a vote of a and b, then people where that is unsure"."""
         parts = [_described(stage) for stage in self.stages]
         if self.refers:
             parts.append("people")
-        return parts[0] + "".join(f", then {part} where that is unsure" for part in parts[1:])
+        return parts[0] + "".join(f", then {part}{WHERE_UNSURE}" for part in parts[1:])
 
     def validate_on(self, scale: Scale) -> None:
         """Raise ValueError unless the rules can give the scale's values."""
@@ -100,5 +111,6 @@ def _described(stage: Stage) -> str:
     if stage.rule == "threshold":
         return f"a threshold of {stage.threshold:g} on the score of {members}"
     if stage.rule == "model":
-        return f"a logistic model of {members}"
+        by = f" by {' and '.join(stage.fields)}" if stage.fields else ""
+        return f"a logistic model of {members}{by}"
     return f"a vote of {members}" if first else members

@@ -12,7 +12,7 @@ from judgeops.model.combination import Combination
 from judgeops.model.combining import Combined, Opinions, RuleInputs, combine, lots_of
 from judgeops.model.definition import SetDefinition
 from judgeops.model.records import Verdict
-from judgeops.model.versions import JudgeVersion, by_age, last_used
+from judgeops.model.versions import JudgeVersion, by_age, is_reversed, last_used
 
 if TYPE_CHECKING:
     from judgeops.model.pool import ByPosition, Pool
@@ -58,10 +58,12 @@ def rule_inputs(pool: "Pool", members: Sequence[JudgeVersion]) -> RuleInputs:
     """What rules over these versions of one criterion read of every item in the pool."""
     scale = pool.definition.criteria[members[0].criterion].answer_scale
     opinions = {
-        member.judge: Opinions.of(pool.verdicts(member), scale, called=member.is_called)
-        for member in members
+        it.judge: Opinions.of(
+            pool.verdicts(it), scale, called=it.is_called, reverse=is_reversed(it.reading)
+        )
+        for it in members
     }
-    return RuleInputs(scale, opinions, pool.field, lots_of(pool.split_key))
+    return RuleInputs(scale, opinions, pool.columns.field, lots_of(pool.split_key))
 
 
 def combined_answers(pool: "Pool", version: JudgeVersion) -> Combined:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from judgeops.model.categories import Categories
 from judgeops.model.combination import Combination, Stage
 from judgeops.model.identity import fold
-from judgeops.model.scales import Scale
+from judgeops.model.scales import Order, Scale
 from judgeops.model.verdicts import MISSING, ORDER_CODES, UNRESOLVED, VerdictRows, Verdicts
 
 Codes = NDArray[np.int8]
@@ -18,7 +18,9 @@ Floats = NDArray[np.float64]
 Mask = NDArray[np.bool_]
 
 _LOT_WEIGHT = 1e-6
-"""An item's lot takes up to this off its confidence, so that a cut-off can divide equal ones."""
+"""An item's lot adds up to this to its confidence, so that a cut-off can divide equal ones. One
+that equals a cut-off is not below it."""
+_OF_SCORE = ("score", "log odds", "confidence")
 _SUREST_SCORE = 1e-3
 """Scores are kept this far from 0 and 1, whose log odds are infinite."""
 
@@ -27,14 +29,15 @@ _SUREST_SCORE = 1e-3
 class Opinions:
     """One member's first answers. `values[item]` is its verdict, and `by_order[order, item]` those
     that it merges. `scores[order, item]` is NaN where there is none. On a pass-or-fail scale a
-    higher score always favours "pass"."""
+    higher score favours "pass", or a lower one if `sign` is -1, as for a score of toxicity."""
 
     values: Codes
     by_order: Codes
     scores: Floats
+    sign: int = 1
 
     @classmethod
-    def of(cls, verdicts: Verdicts, scale: Scale, *, called: bool) -> Self:
+    def of(cls, verdicts: Verdicts, scale: Scale, *, called: bool, reverse: bool = False) -> Self:
         """The score of a judge that is `called` is the probability of the verdict that it gave."""
         shape, rows = (len(scale.orders), len(verdicts.values)), verdicts.rows
         by_order, scores = np.full(shape, MISSING, dtype=np.int8), np.full(shape, np.nan)
@@ -44,10 +47,11 @@ class Opinions:
         by_order[order, rows.position], scores[order, rows.position] = rows.value, rows.score
         if called and scale.pass_fail:
             scores = np.where(by_order == scale.values.index("fail"), 1 - scores, scores)
-        return cls(verdicts.values, by_order, scores)
+        return cls(verdicts.values, by_order, scores, -1 if reverse else 1)
 
     def take(self, items: NDArray[np.intp]) -> Self:
-        return type(self)(self.values[items], self.by_order[:, items], self.scores[:, items])
+        by_order, scores = self.by_order[:, items], self.scores[:, items]
+        return type(self)(self.values[items], by_order, scores, self.sign)
 
 
 @dataclass(frozen=True, slots=True)
@@ -80,7 +84,9 @@ class Features(NamedTuple):
     `size[value, item]`, it has one weight for them all, as in McFadden's conditional logit.
     """
 
-    kind: Literal["constant", "verdict", "score", "stratum", "verdict in stratum"]
+    kind: Literal[
+        "constant", "verdict", "score", "stratum", "verdict in stratum", "answer in stratum"
+    ]
     names: Sequence[str]
     codes: NDArray[np.integer]
     size: Floats
@@ -102,7 +108,7 @@ def features(stage: Stage, inputs: RuleInputs) -> Iterator[Features]:
     for member in stage.members:
         opinions, all_support = inputs.opinions[member], np.zeros((len(scale.values), len(ones)))
         for at, order in enumerate(scale.orders):
-            said = f"{member} ({order})" if order else member
+            said = _said(member, order)
             verdicts = np.maximum(opinions.by_order[at], UNRESOLVED) % len(answers)
             support = _support(scale)[:, verdicts]
             all_support += support
@@ -112,12 +118,29 @@ def features(stage: Stage, inputs: RuleInputs) -> Iterator[Features]:
                 continue
             share = scores.clip(_SUREST_SCORE, 1 - _SUREST_SCORE)
             log_odds = np.log(share / (1 - share))
-            for name, size in (("score", scores), ("log odds", log_odds)):
-                size = np.nan_to_num(size) * (1 if scale.pass_fail else support)
+            sizes = [np.nan_to_num(it) for it in (scores, log_odds)]
+            if scale.pass_fail:  # an imported score may be the confidence in the verdict
+                sizes.append(sizes[1] * support)
+            else:
+                sizes = [size * support for size in sizes]
+            for name, size in zip(_OF_SCORE, sizes, strict=False):
                 yield Features("score", [f"{said}: its {name}"], same, size)
         for names, codes in strata:
             in_stratum = [f"{member}: its verdict where {name}" for name in names]
             yield Features("verdict in stratum", in_stratum, codes, all_support)
+            cells = [f"{member}: {answer} where {name}" for name in names for answer in answers]
+            merged = np.maximum(opinions.values, UNRESOLVED) % len(answers)
+            yield Features("answer in stratum", cells, codes * len(answers) + merged, ones)
+
+
+def reads_score(stage: Stage, member: str, scale: Scale) -> bool:
+    names = (f"{_said(member, order)}: its {it}" for order in scale.orders for it in _OF_SCORE)
+    on_score = stage.rule == "threshold" or any(name in stage.weights for name in names)
+    return on_score and member in stage.members
+
+
+def _said(member: str, order: Order | None) -> str:
+    return f"{member} ({order})" if order else member
 
 
 def _support(scale: Scale) -> Floats:
@@ -143,7 +166,7 @@ def stage_answers(stage: Stage, inputs: RuleInputs) -> Answers:
     answered = [(it.by_order >= 0) | ~np.isnan(it.scores) for it in members]
     values[~np.any(answered, axis=(0, 1))] = UNRESOLVED
     values[np.any([member.values == MISSING for member in members], axis=0)] = MISSING
-    return Answers(values, np.where(values < 0, -np.inf, confidence - _LOT_WEIGHT * inputs.lots))
+    return Answers(values, np.where(values < 0, -np.inf, confidence + _LOT_WEIGHT * inputs.lots))
 
 
 class Combined(NamedTuple):
@@ -181,11 +204,11 @@ def combine(combination: Combination, inputs: RuleInputs) -> Combined:
 
 def _threshold(stage: Stage, inputs: RuleInputs) -> Answers:
     assert stage.threshold is not None
-    scale, scores = inputs.scale, inputs.opinions[stage.members[0]].scores[0]
+    scale, member = inputs.scale, inputs.opinions[stage.members[0]]
     # Scores are stored in single precision, and one that equals the threshold must pass.
-    margin = scores.astype(np.float32) - np.float32(stage.threshold)
+    margin = member.sign * (member.scores[0].astype(np.float32) - np.float32(stage.threshold))
     values = np.where(margin >= 0, scale.values.index("pass"), scale.values.index("fail"))
-    values[np.isnan(scores)] = UNRESOLVED
+    values[np.isnan(margin)] = UNRESOLVED
     return Answers(values.astype(np.int8), np.abs(margin).astype(np.float64))
 
 

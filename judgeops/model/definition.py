@@ -351,11 +351,9 @@ class SetDefinition(Spec):
                 raise ValueError(f"its member {quoted(name)} is itself made from judges")
             if self.judges[name].role != role:
                 raise ValueError(f"its members must be {role} judges, and {quoted(name)} is not")
-        for field in (fold(field) for stage in combination.stages for field in stage.fields):
+        for field in map(fold, combination.fields):
             if field in UNBLINDING:
                 raise ValueError(f"it may not grade by {quoted(field)}, which names the system")
-            if field not in map(fold, self.strata):
-                raise ValueError(f"it reads the field {quoted(field)}, which is not a stratum")
 
     def members_of(self, judge: str) -> tuple[str, ...]:
         """The judges whose verdicts decide this one's: its members, or else itself."""

@@ -250,6 +250,14 @@ def check_strata(definition: SetDefinition, names: Sequence[str], size: int) -> 
                 f"The set's strata name the field {quoted(name)}, which no item has. "
                 f"Items have: {listed(names)}. Correct `strata` in set.toml."
             )
+    for judge, spec in definition.judges.items():
+        for name in spec.combination.fields if spec.combination else ():
+            # An undeclared rule on the text would tell a developer which words the holdout has.
+            if fold(name) not in map(fold, definition.strata if text_field(name) else names):
+                raise InputError(
+                    f"The judge {quoted(judge)} reads {quoted(name)}, which is neither a stratum "
+                    f"nor a field. Items have: {listed(names)}."
+                )
     for criterion in definition.criteria.values():
         if unknown := sorted(set(criterion.show) - set(map(fold, names))):
             raise InputError(

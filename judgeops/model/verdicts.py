@@ -147,3 +147,9 @@ def _merge_table(scale: Scale) -> NDArray[np.int8]:
     codes, answers = value_codes(scale), (*scale.values, None)
     merged = [[codes[scale.merge_orders((one, other))] for other in answers] for one in answers]
     return np.array(merged, dtype=np.int8)
+
+
+def is_confidence(of_yes: NDArray[np.floating], of_no: NDArray[np.floating]) -> bool:
+    """Whether a judge's scores are its confidence in either verdict. They are, unless nearly every
+    no scores below the median yes."""
+    return bool(len(of_yes) and len(of_no) and (of_no < np.median(of_yes)).mean() < 0.9)

@@ -5,6 +5,7 @@ from typing import Literal
 from judgeops.calibration.wording import FIGURE_NAMES, counted, is_share, percent
 from judgeops.improving.results import Improvement, RankedCandidate, ScoreCurve, TuneErrors
 from judgeops.judges.prices import money
+from judgeops.model.combination import WHERE_UNSURE
 from judgeops.render import outline
 from judgeops.render.figures import UNDEFINED, StratumColumn, main_strata, value_text
 from judgeops.render.outline import Cell, Diff, Outline, Paragraph, Section, Slot, Table
@@ -68,7 +69,7 @@ def _ranking(candidates: list[RankedCandidate]) -> Table:
     records = []
     for it in candidates:
         standing = Cell(status="" if it.standing == "no better" else it.standing)
-        record = {"Candidate": Cell(it.description), "Standing": standing}
+        record = {"Candidate": Cell(_short(it)), "Standing": standing}
         record |= _figures(it.results[0], it)
         if any(other.referred for other in candidates):
             record["Referred"] = Cell(percent(it.referred))
@@ -81,6 +82,10 @@ def _ranking(candidates: list[RankedCandidate]) -> Table:
         record["Chance"] = Cell(f"{min(it.chance, 0.99):.0%}" if it.chance >= 0.01 else "<1%")
         records.append(record)
     return Table.of("Candidates, the best first", records, text_columns=(0, 1), optional=["Kappa"])
+
+
+def _short(candidate: RankedCandidate) -> str:
+    return candidate.description.replace(WHERE_UNSURE, "")
 
 
 def _figures(row: TuneErrors, candidate: RankedCandidate) -> dict[str, Cell]:
@@ -113,7 +118,7 @@ def _curve(curve: ScoreCurve) -> Section:
     points = bend or curve.points
     records = [
         {
-            "Pass from": f"{it.threshold:.4g}",
+            "Pass up to" if curve.lower_passes else "Pass from": f"{it.threshold:.4g}",
             "False pass": value_text(it.false_pass),
             "False failure": value_text(it.false_failure),
         }

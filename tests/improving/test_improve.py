@@ -406,3 +406,67 @@ def test_an_unfit_judge_leads_to_a_better_one_over_http(workspace, cli, monkeypa
             result = answer(cli(*suggested(result["next_step"]), "--json"))
 
     assert (result["judge"], result["status"]) == ("cheap-v2", "fit")
+
+
+def test_a_score_on_which_low_is_good_gets_a_threshold_in_its_own_units(workspace):
+    truth, judges, scores = scored(0.4, 4, 0)
+    toxicity = 50 - 10 * scores["cheap"]
+    contents = simulated(truth, judges, scores={"cheap": toxicity})
+    for verdict in contents.verdicts:
+        verdict.reading = "pass if <= 50"
+    import_contents(workspace, OPERATOR, contents)
+    result = improve(workspace, only="threshold")
+    (curve,), tune = result.curves, ~open_pool(workspace, "tickets").holdout
+    assert curve.auc == pytest.approx(
+        roc_auc_score(truth[tune] == "fail", toxicity[tune]), abs=1e-5
+    )
+    assert curve.lower_passes and curve.points[0].threshold < curve.points[-1].threshold
+    threshold = result.configuration.combination.stages[0].threshold
+    assert threshold == pytest.approx(30, abs=5)
+    assert np.array_equal(held_out(workspace)[1] == 0, toxicity[~tune] <= threshold)
+
+
+def test_an_imported_confidence_guides_referral_and_gets_no_curve(workspace):
+    rng = np.random.default_rng(0)
+    fails, confidence = rng.random(SIZE) < 0.5, rng.uniform(0.5, 1, SIZE).round(3)
+    wrong = (confidence < 0.58) & (rng.random(SIZE) < 0.5)
+    store(
+        workspace,
+        BINARY[1 * fails],
+        {"cheap": BINARY[1 * (fails ^ wrong)]},
+        scores={"cheap": confidence},
+    )
+    assert improve(workspace, people=0.2).curves == []
+    labels, verdicts, referred = held_out(workspace)
+    assert referred[labels != verdicts].mean() > 0.9
+
+
+def test_a_model_may_read_a_field_of_the_task_and_none_that_follows_the_label(workspace):
+    """Four outputs answer each question. `cheap` is mostly wrong about poems."""
+    rng = np.random.default_rng(0)
+    fails, poem = rng.random(SIZE) < 0.5, np.arange(SIZE) // 4 % 3 == 0
+    wrong = rng.random(SIZE) < np.where(poem, 0.9, 0.1)
+    fields = {"genre": np.where(poem, "poem", "prose"), "audit": BINARY[1 * fails]}
+    fields |= {"system": np.where(poem, "s1", np.array(["s1", "s2"])[np.arange(SIZE) % 2])}
+    fields |= {"patchy": np.where(poem, "poem", "")}
+    contents = simulated(
+        BINARY[1 * fails], {"cheap": BINARY[1 * (fails ^ wrong)]}, fields=fields, strata=[]
+    )
+    for n, item in enumerate(contents.items):
+        item.family = f"q{n // 4}"
+    import_contents(workspace, OPERATOR, contents)
+    assert improve(workspace, strata_only=True).outcome == "no better"
+    result = improve(workspace)
+    assert result.configuration.combination.fields == ("genre",)
+    assert not any(
+        "audit" in it.description or "patchy" in it.description for it in result.candidates
+    )
+    assert any("needs that field" in note for note in result.notes)
+    labels, verdicts, _ = held_out(workspace)
+    assert (labels != verdicts).mean() < 0.15
+
+
+def test_no_undeclared_field_is_read_where_it_could_be_a_copy_of_the_label(workspace):
+    truth, judges, _ = specialists()
+    store(workspace, truth, judges, fields={"audit": truth}, strata=[])
+    assert not any("audit" in it.description for it in improve(workspace).candidates)

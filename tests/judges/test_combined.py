@@ -18,10 +18,19 @@ from judgeops.judges.history import diff_versions, revert_judge
 from judgeops.judges.run import run_judge
 from judgeops.model.pool_building import pool_of
 from judgeops.model.records import Contents, Item, Verdict
+from judgeops.sets.importing import import_contents
 from judgeops.sets.opening import open_pool
 from tests.support.drift import add
 from tests.support.judge_server import Raw, Say
-from tests.support.judged_sets import DEVELOPER, PAIRWISE, honest, number, outputs, store_set
+from tests.support.judged_sets import (
+    DEVELOPER,
+    PAIRWISE,
+    honest,
+    judged_contents,
+    number,
+    outputs,
+    store_set,
+)
 from tests.support.sets import definition
 
 MEMBERS = {name: {"endpoint": "local", "model": name} for name in ("one", "two", "three")}
@@ -285,3 +294,65 @@ def test_a_model_reads_a_stratum_by_word_from_the_outputs_that_it_grades(panel, 
     rows = graded(4, anyway=True).run
     expected = [("no", "fail"), ("yes", "pass"), ("yes", "pass"), ("yes", "pass")]
     assert sorted((row[field], row["verdict"]) for row in rows) == expected
+
+
+def test_a_confidence_that_equals_the_cut_off_is_not_below_it():
+    ballots = (["pass", "pass"], ["pass", "fail"])
+    given = [
+        [(name, value, {}) for name, value in zip(MEMBERS, row, strict=False)] for row in ballots
+    ]
+    for below, expected in ((1, [False, True]), (0.5, [False, False])):
+        stage = {"members": ["one", "two"], "unsure_below": below}
+        assert verdicts_of([stage], given)[1].tolist() == expected
+
+
+def test_outputs_that_lack_a_models_field_are_refused_before_any_call(workspace, server, panel):
+    weights = {"one: its verdict": [3], "topic = a": [1, 0]}
+    panel(
+        [{"rule": "model", "members": "one", "fields": "topic", "weights": weights}], 30, strata=[]
+    )
+    rows, server.requests = outputs(200), []
+    rows[-1]["topic"] = " "
+    with pytest.raises(InputError, match="by the field 'topic', which item 'o199' lacks"):
+        grade(workspace, OPERATOR, "tickets", "panel", read_items(rows), GradeRequest(anyway=True))
+    assert server.requests == []
+
+
+@pytest.mark.parametrize("field", ["topics", "output:has-word:right"])
+def test_a_model_cannot_read_a_misspelt_field_or_an_undeclared_word(workspace, field):
+    store_set(workspace, judges=MEMBERS)
+    stage = {"rule": "model", "members": "one", "fields": field, "weights": {"constant": [0]}}
+    with pytest.raises(InputError, match="neither a stratum nor a field"):
+        save_judge(workspace, DEVELOPER, "tickets", "panel", combined([stage]))
+
+
+def test_a_threshold_on_imported_scores_is_not_put_on_a_calls_probability(
+    workspace, server, graded
+):
+    stage = {"rule": "threshold", "members": "one", "threshold": 7}
+    store_set(workspace, 240, holdout=1, judges=MEMBERS | {"panel": combined([stage])})
+    marks = [(f"i{n}", *(("pass", 9) if n % 3 else ("fail", 2))) for n in range(240)]
+    reading = "pass if >= 5"
+    add(
+        workspace,
+        verdicts=[
+            Verdict(key, "correct", "one", value, score=mark, reading=reading)
+            for key, value, mark in marks
+        ],
+    )
+    assert status(workspace) == "fit"
+    with pytest.raises(InputError, match="reads the imported scores of 'one'"):
+        graded()
+
+
+def test_saving_a_combined_judge_does_not_charge_for_another_judges_view(workspace, server):
+    """Where only some items have imported labels, other judges' verdicts decide the weights."""
+    contents = judged_contents(240, holdout=1, judges=MEMBERS)
+    contents.labels = contents.labels[:150]
+    import_contents(workspace, OPERATOR, contents)
+    server.answer = honest
+    run_judge(workspace, OPERATOR, "tickets", "one")
+    before = check_set(workspace, DEVELOPER, "tickets", "one").results
+    save_judge(workspace, DEVELOPER, "tickets", "panel", combined([{"members": "one"}]))
+    assert check_set(workspace, DEVELOPER, "tickets", "one").results == before
+    assert len(read_ledger(workspace, OPERATOR, "tickets").entries) == 1

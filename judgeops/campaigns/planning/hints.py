@@ -16,7 +16,7 @@ from judgeops.model.identity import fold
 from judgeops.model.pool import Columns, Pool
 from judgeops.model.records import Content, Item
 from judgeops.model.transcript.text import last_words
-from judgeops.model.verdicts import MISSING, Verdicts
+from judgeops.model.verdicts import MISSING, Verdicts, is_confidence
 from judgeops.model.versions import JudgeVersion
 from judgeops.stats.grouping import Codes, Families, Floats, Mask
 
@@ -141,8 +141,7 @@ def _confidences(judge: Verdicts, items: Codes, votes: Floats) -> Iterator[Float
         yes, no = (np.flatnonzero(scored & (votes == side)) for side in (1, -1))
         confidence = np.zeros(len(items), dtype=np.float32)
         confidence[yes], confidence[no] = _ranks(scores[yes]), _ranks(scores[no])
-        # Unless nearly every no scores below the median yes, a score is a confidence in either.
-        if len(yes) and len(no) and (scores[no] < np.median(scores[yes])).mean() < 0.9:
+        if is_confidence(scores[yes], scores[no]):
             confidence[no] *= -1
         yield confidence
     rows = judge.rows

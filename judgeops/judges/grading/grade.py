@@ -30,6 +30,7 @@ from judgeops.judges.grading.candidates import (
     near_copy_note,
     require_enough_outputs,
     store_candidate,
+    trial_fault,
 )
 from judgeops.judges.grading.referred_runs import Referral, refer_outputs, waiting_sentence
 from judgeops.judges.grading.run_files import (
@@ -247,6 +248,8 @@ def grade(
         caller = caller_for(workspace.settings, pool, judge, request)
     doing = f"grading {candidate.hash[:12]} on {name!r}"
     with caller, workspace.db.exclusive("grading", name, candidate.hash, doing=doing, wait=30):
+        with redacted(judge, may_quote=sees_verdicts):
+            caller.require_fields(item for item in candidate.items if not trial_fault(item))
         versions = {criterion: _version(pool, judge, criterion) for criterion in criteria}
         notes = []
         if not sees_verdicts:
