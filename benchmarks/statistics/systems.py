@@ -36,10 +36,13 @@ from judgeops.calibration.estimates import estimate
 from judgeops.model.pool import Pool
 from judgeops.model.versions import JudgeVersion
 from judgeops.results import Figure
+from judgeops.runs.results import RunRating
 from judgeops.runs.scoring import Terms, score_run
+from judgeops.stats.grouping import Mask
 
 _NOT_COVERAGE = ("null", "width", "uncorrected")
 _PANEL = Ratings(whole=True, raters=3, rater_noise=0.6)
+_FAVOURED = Ratings(systems=12, favour=0.15)
 JUDGES = ("gpt-4o", "gemini_flash", "gemini_pro", "gpt-4o-mini", "llama-31", "mistral-v03")
 _FIVE = (0.0, 0.1, 0.5, 1.0, 1.05)
 CASES: dict[str, tuple[Callable[..., Outcomes], *tuple[object, ...]]] = {
@@ -57,6 +60,7 @@ CASES: dict[str, tuple[Callable[..., Outcomes], *tuple[object, ...]]] = {
     "Run, one noisy rater": (run_means, replace(_PANEL, raters=1), 0.8, 300, None),
     "Run, rounds, families of 5": (run_means, Ratings(copies=5), 0.6, 240, "mean-rating"),
     "Run, the judge favours systems": (run_means, Ratings(systems=8, favour=0.1), 0.5, 400, None),
+    "Run, the judge favours 12 thin systems": (run_means, _FAVOURED, 0.5, 80, None),
     "Run, 25 own labels": (own_labels, _PANEL, 25, None),
     "Run, own labels in rounds, families": (own_labels, Ratings(copies=5), 90, "mean-rating"),
     "Corrected gap, rounds, families": (corrected_gap, Ratings(copies=3), 240, "mean-rating"),
@@ -115,31 +119,35 @@ def _mean_rating(pool: Pool, version: JudgeVersion | None) -> Figure:
     return estimate(pool, CRITERION, version).overall.figure("mean_rating")
 
 
-def systems_left_out(named: bool) -> Iterator[Row]:
-    """Each of SummEval's systems as a run, corrected by the other fifteen, `named` in the set or
-    taken for one."""
+def left_out(judge: str, *, named: bool) -> Iterator[tuple[RunRating, float]]:
+    """Each of SummEval's systems as a run, with its raters' mean. The other fifteen correct it,
+    `named` in the set or taken for one."""
     rated, rng = public_ratings("summeval/coherence.csv"), np.random.default_rng(0)
-    for judge, numbers in zip(JUDGES, rated.judges, strict=True):
-        held, errors, widths = [], [], []
-        for system in np.unique(rated.system):
-            run, rest = (
-                Rated(rated.people[part], numbers[None, part], rated.family[part], systems, False)
-                for part in (rated.system == system, rated.system != system)
-                for systems in [np.unique(rated.system[part], return_inverse=True)[1] * named]
-            )
-            terms = Terms(calibration=Ungated(rest.pool(np.arange(len(rest.family)), rng)))
-            (mean,), truth = score_run(run_of(run, "run"), terms).ratings or (), run.people.mean()
-            if mean.people.value is not None:
-                held.append(holds(mean.people, truth))
-                errors.append([mean.people.value - truth, (mean.judge.value or 0) - truth])
-                widths.append(width(mean.people))
-        measured, baseline = f"no figure for {16 - len(held)} of 16", ""
-        if held:
-            corrected, raw = np.abs(errors).mean(axis=0)
-            measured = f"covers {sum(held):.0f} of {len(held)}, mean error {corrected:.2f}"
-            baseline = f"uncorrected {raw:.2f}, width {np.mean(widths):.2f}"
-        others = "named" if named else "unnamed"
-        yield Row(f"SummEval, one system from 15 {others}, {judge}", measured, baseline)
+
+    def part(items: Mask) -> Rated:
+        system = np.unique(rated.system[items], return_inverse=True)[1] * named
+        numbers = rated.judges[JUDGES.index(judge)][None, items]
+        return Rated(rated.people[items], numbers, rated.family[items], system, whole=False)
+
+    for system in np.unique(rated.system):
+        run, rest = part(rated.system == system), part(rated.system != system)
+        terms = Terms(calibration=Ungated(rest.pool(np.arange(len(rest.family)), rng)))
+        (rating,) = score_run(run_of(run, "run"), terms).ratings or ()
+        yield rating, float(run.people.mean())
+
+
+def systems_left_out(judge: str, *, named: bool) -> Row:
+    name = f"SummEval, one system from 15 {'named' if named else 'unnamed'}, {judge}"
+    outcomes = [
+        (holds(it.people, truth), it.people.value - truth, it.judge.value - truth, width(it.people))
+        for it, truth in left_out(judge, named=named)
+        if it.people.value is not None and it.judge.value is not None
+    ]
+    if not outcomes:
+        return Row(name, "no figure", "")
+    held, corrected, raw, wide = np.abs(outcomes).mean(axis=0)
+    measured = f"covers {held * len(outcomes):.0f} of {len(outcomes)}, mean error {corrected:.2f}"
+    return Row(name, measured, f"uncorrected {raw:.2f}, width {wide:.2f}")
 
 
 def run(quick: bool) -> list[Row]:
@@ -148,5 +156,5 @@ def run(quick: bool) -> list[Row]:
     if PUBLIC_SETS.is_dir():
         for file in ("summeval/coherence.csv", "cebab/stars.csv"):
             rows.append(labels_saved(file, 150, 100 if quick else 400))
-        rows += [*systems_left_out(named=True), *systems_left_out(named=False)]
+        rows += [systems_left_out(it, named=named) for named in (True, False) for it in JUDGES]
     return rows

@@ -110,7 +110,7 @@ def _notes(
             "Nash averages and their ranks are largely chance. Bradley-Terry pools all comparisons."
         )
     pairs = sum(len(group) * (len(group) - 1) for group in linked)
-    if unmet := (pairs - np.count_nonzero(games.counts)) // 2:
+    if unmet := (pairs - int(np.count_nonzero(games.counts))) // 2:
         yield (
             f"{counted(unmet, 'pair')} of systems never met. The Nash averages take their odds "
             "from how both did against the others."

@@ -31,7 +31,7 @@ from judgeops.stats.rating_means import joint_draws
 Sides = Sequence[Estimate | None]
 """A system's estimate for each of the scale's `system_fields`, or None where it never appears."""
 
-_NO_DRAWS = np.zeros(0)
+_NO_DRAWS: Floats = np.zeros(0)
 """A system's draws are [people or the judge, the score and then its draws], or else these."""
 _MOST_GAINS = 3
 """How many unconfirmed gains are named for each pair of judges."""
@@ -85,7 +85,7 @@ def ranking(subject: Subject, *, head_to_head: bool = True) -> Ranking | None:
     if kendall and kendall.value is not None and len(scored) > 2:
         sentences.append(
             f"The rank correlation of their {'mean ratings' if units else 'scores'}, Kendall's "
-            f"tau-b, is {kendall.value:z.2f} ({kendall.low:z.2f} to {kendall.high:z.2f})."
+            f"tau-b, is {kendall.value:z.3f} ({kendall.low:z.2f} to {kendall.high:z.2f})."
         )
     if scale.paired and head_to_head and len(systems) > MOST_SYSTEMS:
         sentences.append(f"Ratings head to head are given for at most {MOST_SYSTEMS} systems.")

@@ -138,7 +138,7 @@ def _groups(score: Score, place: str = "") -> Section | None:
     def level(figure: Figure) -> Cell:
         return rating_cell(units.level(figure), units.span) if units else figure_cell(figure)
 
-    groups = [
+    groups: list[dict[str, Value]] = [
         {
             "Group": value_name(group.value),
             "Tasks": group.tasks,
@@ -148,7 +148,8 @@ def _groups(score: Score, place: str = "") -> Section | None:
         for group in by.groups
     ]
     tables = [Table.of(f"Tasks by {by.field}{place}", groups), _gaps(by, units, place)]
-    return Section(f"By {by.field}{place}", [*tables, Points(by.notes)])
+    notes = [note for note in by.notes if note not in score.notes]
+    return Section(f"By {by.field}{place}", [*tables, Points(notes)])
 
 
 def _gaps(by: Groups, units: Units | None, place: str) -> Table | None:

@@ -1,8 +1,10 @@
 """The part of a report that sets a judge's order of the systems against people's."""
 
+from dataclasses import replace
+
 from judgeops.calibration.results import Ranking, Tournament
 from judgeops.render.figures import figure_cell, figure_headers
-from judgeops.render.outline import Block, Cell, Paragraph, Points, Section, Table
+from judgeops.render.outline import Block, Cell, Paragraph, Points, Section, Table, Value
 from judgeops.render.units import rating_cell
 
 _HOW_TO_READ = (
@@ -42,6 +44,9 @@ def _scores(ranking: Ranking, detailed: bool) -> Table:
             cells["people"] = rating_cell(units.level(row.people), units.span)
             cells["judge"] = rating_cell(units.level(row.judge), units.span)
             cells["error"] = rating_cell(units.change(row.error), units.span, sign="+")
+        if units and detailed and row.people.value is not None:
+            place = f"{row.people.value:.3f} from 0 to 1"
+            cells["people"] = replace(cells["people"], notes=[place])
         if not detailed:
             cells |= {name: Cell(cell.text) for name, cell in cells.items() if name != "error"}
         rows.append([system, labelled, *cells.values()])
@@ -63,14 +68,14 @@ def _tournament(tournament: Tournament, judge: str) -> Section:
     by = "people" if tournament.by == "people" else judge
     rows = tournament.systems
     parts = len({row.tier for row in rows}) > 1
-    records = [
+    records: list[dict[str, Value]] = [
         {
             "System": row.system,
             "Rank": row.rank,
             **({"Group, tier": f"{row.group}, {row.tier}"} if parts else {}),
-            "Comparisons": row.comparisons,
             "Nash average": figure_cell(row.nash_average, share=False),
             "Bradley-Terry": figure_cell(row.bradley_terry, share=False),
+            "Comparisons": row.comparisons,
         }
         for row in rows
     ]

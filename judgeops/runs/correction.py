@@ -288,13 +288,11 @@ class _CriterionVerdicts:
         if self.rated:
             lines = JudgeLines(subject, self.actor, run, new_system="system" not in strata.fields)
         rates = strata.error_rates(run.weight, lines)
-        result.coarser |= rates.coarser
+        result.coarser |= rates.coarser or bool(lines and lines.withheld)
         total = sum(corrected, formulas.by_error_rates(bootstrap, run, rates.parts))
         # Own labels assume less, so error rates must leave clearly less of the run unknown.
         if own and own.total.unknown_share <= total.unknown_share + SMALL_SHARE:
             return own.recorded(self.name, result)
-        if lines and lines.withheld:
-            raise _RefusedError(ASK_A_LEAD)
         if not rates.parts and lines:
             raise _RefusedError(
                 f"The labels do not show the ratings of {subject.name} to follow people's closely "

@@ -89,7 +89,7 @@ class RunStrata:
         Ratings take theirs from `lines`.
         """
         estimates, notes = self._subject.estimates, list(self._source_notes())
-        group = np.zeros(len(self._labelled), dtype=np.intp)
+        group: Codes = np.zeros(len(self._labelled), dtype=np.intp)
 
         def part_of(
             rows: Mask, labels: Estimate, mix: dict[int, float]

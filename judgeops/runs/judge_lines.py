@@ -12,23 +12,25 @@ from judgeops.holdout import visibility
 from judgeops.stats.estimate import Estimate
 from judgeops.stats.grouping import Codes, Mask, totals
 from judgeops.stats.judge_line import (
-    FEWEST_FAMILIES,
     RatedItems,
     item_line,
     rater_noise,
     system_line,
     with_system_errors,
+    with_usual_favour,
 )
 from judgeops.stats.run_correction import Rates, WeightedScores, allowing_for_others, beats_chance
 
 _SYSTEMS_FOR_ERRORS, _SYSTEMS_FOR_LINE = 3, 6
 """With fewer, Student's t has so few degrees of freedom that the interval would say nothing."""
+_LABELS_PER_SYSTEM = 4
+"""The noise of so few only widens the interval, whereas leaving the systems out narrows it."""
 
 
 class JudgeLines:
     """Lines for the rows of `run`. If its system is new to the set, and the set has several
-    others, they show how far the judge errs on a whole system. They are then `withheld` from an
-    actor who may not group the set by system, since the items' line alone would claim too much."""
+    others, they show how far the judge errs on a whole system. That is `withheld` from an actor who
+    may not group the set by system. Without them, the line allows for what judges usually do."""
 
     def __init__(
         self, subject: Subject, actor: Actor, run: WeightedScores, *, new_system: bool
@@ -47,7 +49,7 @@ class JudgeLines:
         usable = ~np.isnan(items.people + items.judge) & ~subject.referred[positions]
         self._run, self._items, self._positions = run, items.take(usable), positions[usable]
         self._system, self.withheld = np.full(len(self._positions), -1), False
-        self.systems = 0
+        self.systems, self._is_new = 0, new_system
         if new_system and system_fields(pool, subject.criterion):
             systems = pool.field("system")
             is_named = np.array([bool(name) for name in systems.names])
@@ -71,7 +73,7 @@ class JudgeLines:
             share = max(round(size / sum(mix.values()), 2), 0.001)  # rounded as `mean` is
             in_group = self._items.weight * (of_item == code)
             weight += share * in_group / max(in_group.sum(), 1e-12)
-        if not len(judged.score) or labels.refusal or self.withheld:
+        if not len(judged.score) or labels.refusal:
             return None
         # With more digits, runs could search for where the tilt changes, which tells the labels.
         mean = round(float(np.average(judged.score, weights=judged.weight)), 2)
@@ -89,6 +91,8 @@ class JudgeLines:
                 line = through_systems
             else:
                 line = with_system_errors(line, people, judge)
+        elif line and self._is_new:
+            line = with_usual_favour(line, items)
         if line is None or not beats_chance(line) or _spans_the_scale(line, mean):
             return None
         missed = labels.posterior.unrepresented[:-1].sum()
@@ -98,13 +102,15 @@ class JudgeLines:
 
     @property
     def notes(self) -> list[str]:
+        if self.withheld:
+            return ["Only a lead's interval uses how the judge errs on the set's systems."]
         if not self.systems:
             return []
         return [f"The interval allows for how the judge errs on {self.systems} other systems."]
 
 
 def _well_labelled(system: Codes) -> Codes:
-    return np.flatnonzero(np.bincount(system[system >= 0]) >= FEWEST_FAMILIES)
+    return np.flatnonzero(np.bincount(system[system >= 0]) >= _LABELS_PER_SYSTEM)
 
 
 def _spans_the_scale(line: Rates, judged: float) -> bool:

@@ -41,17 +41,16 @@ def with_scores(run: Run, pool: Pool | None) -> Run:
                 "the set's scale. Write pass or fail, or give ratings in a column named `rating`."
             )
 
+    scores: dict[tuple[str, str], float] = {}
+
     def scored(row: Judgment) -> Judgment:
         if (scale := scale_of(row.criterion)) is None or not row.rating:
             return row
-        if (number := _number(scale, row.rating)) is None:
-            raise row.origin.error(
-                f"{quoted(row.rating)} is no rating of {row.criterion}. Use {scale.expected}."
-            )
-        if row.score is not None:
-            return row
-        passes = scale.passes[int(scale.nearest([number])[0])]
-        return replace(row, score=float(passes if scale.passing else scale.unit(number)))
+        if (key := (row.criterion, row.rating)) not in scores:
+            number = _number(scale, row)
+            passes = scale.passes[int(scale.nearest([number])[0])]
+            scores[key] = float(passes if scale.passing else scale.unit(number))
+        return replace(row, score=scores[key]) if row.score is None else row
 
     return replace(run, judgments=list(map(scored, run.judgments)))
 
@@ -82,14 +81,18 @@ def _reads_two_ways(scale: Scale, rows: Sequence[Judgment]) -> bool:
     return scale.range != (0, 1) or scale.lower_is_better
 
 
-def _number(scale: Scale, rating: str) -> float | None:
+def _number(scale: Scale, row: Judgment) -> float:
     """A grade by its name, or any number in the range, such as a mean of repeats."""
     grades = dict(zip(map(fold, scale.values), scale.numbers, strict=True))
     try:
-        number = grades[fold(rating)] if fold(rating) in grades else float(rating)
+        number = grades[fold(row.rating)] if fold(row.rating) in grades else float(row.rating)
     except ValueError:
-        return None
-    return number if scale.range[0] <= number <= scale.range[1] else None
+        number = np.nan
+    if not scale.range[0] <= number <= scale.range[1]:
+        raise row.origin.error(
+            f"{quoted(row.rating)} is no rating of {row.criterion}. Use {scale.expected}."
+        )
+    return number
 
 
 def rating_scales(run: Run, graders: Sequence[ModelGrader]) -> dict[str, Scale]:
@@ -117,18 +120,23 @@ def as_ratings(
 ) -> Sequence[RequiredJudgment]:
     """With each rating's place on its criterion's scale as its score. A score that came without a
     rating counts an ordinal scale's grades as evenly spaced."""
+    places: dict[tuple[str, str, float | None], float] = {}
 
-    @cache
-    def place(criterion: str, rating: str, score: float) -> float:
-        scale = scales[criterion]
-        if rating:
-            return float(scale.unit(_number(scale, rating) or 0))
-        places = [0.0, 1.0] if scale.continuous else scale.unit(scale.numbers)
-        return float(np.interp(score, np.linspace(0, 1, len(places)), places))
+    def place(row: Judgment) -> float:
+        if (key := (row.criterion, row.rating, row.score)) not in places:
+            places[key] = _place(scales[row.criterion], row)
+        return places[key]
 
     return [
-        replace(judgment, score=place(judgment.criterion, judgment.row.rating, judgment.score))
+        replace(judgment, score=place(judgment.row))
         if judgment.criterion in scales and judgment.state == "judged" and judgment.row
         else judgment
         for judgment in judgments
     ]
+
+
+def _place(scale: Scale, row: Judgment) -> float:
+    if row.rating:
+        return float(scale.unit(_number(scale, row)))
+    places = [0.0, 1.0] if scale.continuous else scale.unit(scale.numbers)
+    return float(np.interp(row.score or 0, np.linspace(0, 1, len(places)), places))

@@ -246,6 +246,8 @@ def _summary(run: ScoredRun, provisional: Figure | None, pass_rate: Figure | Non
         low, high = ends(pass_rate)
         known = percent(1 - run.correction.unknown)
         people += f" on the {known} of the run that can be corrected, and {low} to {high} on all"
+    elif run.units:
+        people += f" ({' to '.join(ends(pass_rate))})"
     if "borrowed" in run.correction.evidence.values():
         people = f"if it errs here as it did on the set, {people}"
     return f"The judge gives {'a mean rating of ' if run.units else ''}{mean}; {people}."

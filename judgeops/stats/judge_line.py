@@ -29,6 +29,9 @@ _SECOND_RATINGS = 20
 _BEND, _UNSEEN_BEND = 0.06, 0.25
 """How far a judge's curve may leave the line, as a standard deviation for each unit of distance:
 from the set's mean to the tilted one, and from there to a run that no tilt reaches."""
+_FAVOUR = 0.3
+"""A judge's errors on whole systems, as a share of those on single outputs, both as standard
+deviations. It is about what the six judges of SummEval show."""
 _LEAST_VARIANCE = 1e-9
 
 
@@ -154,6 +157,19 @@ def with_system_errors(line: Rates, people: Floats, judge: Floats) -> Rates:
     residual = judge - line[0][0] - (1 - line[0][0] - line[1][0]) * people
     variance = residual @ residual / _chi_squared("systems", len(people) - 1)
     shift = _normal("system") * np.sqrt(variance * (1 + 1 / len(people)))
+    return line[0] + shift, line[1] - shift
+
+
+def with_usual_favour(line: Rates, items: RatedItems) -> Rates:
+    """`line`, for a new system where no others show how far the judge errs on a whole one.
+
+    >>> y, exact = np.linspace(0, 1, 50), (np.zeros(2001), np.zeros(2001))
+    >>> items = RatedItems(y, y + np.resize([0.1, -0.1], 50), 0 * y, np.ones(50), np.arange(50))
+    >>> round(float(with_usual_favour(exact, items)[0].std()), 2)
+    0.03
+    """
+    residual = items.judge - (1 - line[0][0] - line[1][0]) * items.people
+    shift = _normal("system") * _FAVOUR * np.cov(residual, aweights=items.weight, ddof=0) ** 0.5
     return line[0] + shift, line[1] - shift
 
 

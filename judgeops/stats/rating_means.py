@@ -131,8 +131,9 @@ def joint_draws(estimates: Sequence[GroupMeans], families: Families) -> Floats:
     if not len(alone := families.family < 0):
         return np.zeros((len(estimates), 0, 0))
     family = np.where(alone, len(families.starts) + np.cumsum(alone) - 1, families.family)
-    contents = [estimates[0].group, *(means.influence.round(9) + 0 for means in estimates)]
-    bootstrap = Bootstrap(family_keys(family, int(family.max()) + 1, *contents))
+    influences = [means.influence.round(9) + 0 for means in estimates]
+    keys = family_keys(family, int(family.max()) + 1, estimates[0].group, *influences)
+    bootstrap = Bootstrap(keys)
     draws = []
     for means in estimates:
         deviations = bootstrap.totals(family, means.influence, means.group, len(means.mean))

@@ -44,7 +44,7 @@ def bradley_terry(games: Games) -> list[Figure]:
     for members in groups:
         among = np.ix_(members, members)
         fitted = _fit(games.wins[among][None], np.zeros(len(members)), _TOLERANCE)[0]
-        drawn = _fit(draws[:, *among], fitted, _DRAWS_TOLERANCE)
+        drawn = _fit(_among(draws, members), fitted, _DRAWS_TOLERANCE)
         for index, system in enumerate(members):
             rating = round(fitted[index], 9) + 0
             widening = 1 + _SHORTFALL / games.families_of(system)
@@ -52,6 +52,10 @@ def bradley_terry(games: Games) -> list[Figure]:
                 rating, rating + widening * (drawn[:, index] - rating)
             )
     return ratings
+
+
+def _among(tables: Floats, systems: Codes) -> Floats:
+    return np.asarray(tables[:, systems[:, None], systems])
 
 
 def _why_unrated(games: Games, system: int) -> str:
@@ -107,11 +111,11 @@ def nash_averages(games: Games) -> tuple[list[Figure], Floats]:
         distinct, original = np.unique(_originals(log_odds[0], counts), return_inverse=True)
         kept = np.ix_(distinct, distinct)
         weights = _discounted(log_odds[0][kept], counts[kept])
-        payoffs = _completed(log_odds[:, *kept], weights)[0]
+        payoffs = _completed(_among(log_odds, distinct), weights)[0]
         shares = maximum_entropy_equilibrium(payoffs)
         mixture[members] = (shares / np.bincount(original))[original]
         values = (payoffs @ shares)[original].round(6) + 0
-        drawn_odds = _log_odds(draws[:, *among], counts)
+        drawn_odds = _log_odds(_among(draws, members), counts)
         drawn_payoffs = _completed(drawn_odds, _discounted(log_odds[0], counts))
         drawn = np.array([matrix @ _equilibrium(matrix) for matrix in drawn_payoffs])
         for index, system in enumerate(members):
@@ -185,14 +189,14 @@ def maximum_entropy_equilibrium(payoffs: Floats) -> Floats:
     if np.count_nonzero(payoffs @ start > -_TOLERANCE) == 1:
         return start
     from scipy.linalg import null_space
-    from scipy.optimize import linprog, minimize
+    from scipy.optimize import LinearConstraint, linprog, minimize
 
     # Some equilibrium has p - A p > 0 (Tucker, 1956), and it uses every system that any can use.
     limits = np.block(
         [[payoffs, np.zeros((size, 1))], [payoffs - np.eye(size), np.ones((size, 1))]]
     )
     least = np.eye(size + 1)[-1]
-    inner = linprog(-least, limits, np.zeros(2 * size), [1 - least], [1]).x[:size]
+    inner = np.asarray(linprog(-least, limits, np.zeros(2 * size), [1 - least], [1]).x)[:size]
     used = inner > -(payoffs @ inner)
     free = null_space(np.vstack([payoffs[np.ix_(used, used)], np.ones(used.sum())]), rcond=1e-9)
     directions = np.eye(size)[:, used] @ free
@@ -204,7 +208,7 @@ def maximum_entropy_equilibrium(payoffs: Floats) -> Floats:
         return float(shares @ np.log(shares)), np.log(shares) @ free
 
     bounds = np.vstack([np.eye(size)[used], -payoffs[~used]])
-    feasible = {"type": "ineq", "fun": lambda move: bounds @ (inner + directions @ move)}
+    feasible = LinearConstraint(bounds @ directions, lb=-bounds @ inner)
     origin = np.zeros(free.shape[1])
     best = minimize(negative_entropy, origin, jac=True, constraints=[feasible], tol=1e-14)
     return np.asarray(inner * used + directions @ best.x)

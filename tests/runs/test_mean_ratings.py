@@ -1,13 +1,16 @@
 """A run's ratings: how they are read, corrected, compared and shown."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
+from benchmarks.statistics.systems import JUDGES, left_out
 from benchmarks.statistics.systems_worlds import Ratings, own_labels, run_means
 from judgeops import compare, score
 from judgeops.access import OPERATOR
 from judgeops.errors import InputError
-from judgeops.files.runs import read_run, rows_of
+from judgeops.files.runs import read_run, read_suite, rows_of
 from judgeops.model.records import Contents, Item, Label, Verdict
 from judgeops.render import as_markdown
 from judgeops.runs.scoring import Terms, score_run
@@ -101,8 +104,10 @@ def test_a_judges_favour_for_whole_systems_widens_the_interval_and_needs_a_lead(
     lead = score(rated(SAME), set="tickets").ratings[0].people
     assert lead.high - lead.low > 2 * 2.776 * favour.std() / 0.5
     terms = stored_terms(workspace, DEVELOPER, Terms(), "tickets", None)
-    withheld = score_run(read_run(rated(SAME)), terms).ratings[0].people
-    assert withheld.value is None and "Ask a lead" in withheld.reason
+    terms = replace(terms, suite=read_suite(release(mean_rating=4.9)))
+    withheld = score_run(read_run(rated(SAME)), terms)
+    assert withheld.decision == "undecided" and "Ask a lead" in withheld.reasons[-1]
+    assert not any("other systems" in note for note in withheld.notes)
 
 
 def test_scores_from_0_to_1_keep_their_meaning(workspace):
@@ -207,3 +212,21 @@ def test_unresolved_ratings_may_be_anywhere_on_the_scale(workspace):
     people = result.ratings[0].people
     assert people.value == pytest.approx(2) and people.low < 1.9 and people.high > 2.3
     assert result.decision == "undecided" and "3.00, between 2.80 and 3.20" in result.finding
+
+
+def test_systems_with_few_labels_each_still_show_the_judges_favour(workspace):
+    favour = np.resize([0.2, -0.2], 10)[np.arange(300) // 7 % 10]
+    store(workspace, judge=JUDGE + favour, labelled=70, systems=10)
+    result = score(rated(SAME), set="tickets")
+    assert any("how the judge errs on 10 other systems" in note for note in result.notes)
+    assert result.ratings[0].people.high > 3 + 2 * 0.2 / 0.5
+
+
+@pytest.mark.usefixtures("public_sets")
+@pytest.mark.parametrize("named", [True, False])
+def test_each_summeval_system_is_corrected_by_the_other_fifteen(named):
+    held = [
+        rating.people.low <= truth <= rating.people.high
+        for rating, truth in left_out(JUDGES[0], named=named)
+    ]
+    assert len(held) == 16 and sum(held) >= 15

@@ -109,7 +109,7 @@ class RatingModel:
             )
         )
         variance = sampling + design_effects[: len(size)] * population
-        return np.minimum(2 * Z95 * np.sqrt(variance) / np.maximum(size, 1), 1)
+        return np.asarray(np.minimum(2 * Z95 * np.sqrt(variance) / np.maximum(size, 1), 1))
 
 
 def _cut_evenly(bins: Bins, parent: Codes, labels: Floats) -> Codes:
