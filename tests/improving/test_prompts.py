@@ -247,7 +247,8 @@ def test_examples_teach_an_ordinal_scale(workspace, home, cli):
     """The table is too wide for the terminal, and has no column for plain kappa to leave out."""
     grades = {"pass": "3", "fail": "1"}
     criteria = {"correct": {"question": "How good?", "scale": "ordinal", "values": ["1", "2", "3"]}}
-    stated, rows = definition(judges=JUDGES, holdout=0, criteria=criteria), records(range(40))
+    stated = definition(judges=JUDGES, holdout=0, strata=[], criteria=criteria)
+    rows = records(range(40))
     for label in rows["labels"]:
         label.value = grades[label.value]
     with JudgeServer(lambda it: grades[honest(it)] if "Example 1" in it.prompt else "2") as server:
@@ -256,10 +257,8 @@ def test_examples_teach_an_ordinal_scale(workspace, home, cli):
         run_judge(workspace, DEVELOPER, "tickets", "cheap")
         done = cli("judge", "improve", "tickets", "--as", "taught", "--max-calls", 40)
     assert done.exit_code == 0 and "Saved taught" in done.stdout
-    assert {it for r in server.requests for it in re.findall(r"verdict-\w+>\n(\d)", r.prompt)} == {
-        "1",
-        "3",
-    }
+    shown = re.findall(r"<example_verdict-\w+>\n(.*)", server.requests[-1].prompt)
+    assert sorted(shown) == ["1", "1", "3", "3"]
 
 
 def test_a_pair_is_tried_in_both_orders(workspace, home):

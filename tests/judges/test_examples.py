@@ -19,6 +19,8 @@ from judgeops.model.versions import JudgeVersion
 from judgeops.sets.importing import import_contents
 from judgeops.sets.opening import open_pool
 from judgeops.sets.sources import open_files
+from judgeops.settings import Settings
+from judgeops.workspace import Workspace
 from tests.support import checklists
 from tests.support.judged_sets import DEVELOPER, PAIRWISE, honest, outputs, store_set
 from tests.support.sets import definition
@@ -265,6 +267,17 @@ def test_a_corrected_label_is_pointed_out_and_changes_no_prompt_until_renewed(
     assert not notes_on_judge(cli)
     notes = [shown(prompt, "notes") for prompt in prompts_sent(workspace, server)]
     assert sorted(notes) == [[], ["No."], ["No."]]
+
+
+def test_a_restored_backup_sends_the_same_examples(workspace, server, cli, tmp_path, monkeypatch):
+    with_a_note(workspace)
+    sent = prompts_sent(workspace, server)
+    assert cli("backup", tmp_path / "backup.db").exit_code == 0
+    monkeypatch.setenv("JUDGEOPS_DATABASE_URL", f"sqlite:///{tmp_path / 'restored.db'}")
+    assert cli("restore", tmp_path / "backup.db").exit_code == 0
+    with Workspace(Settings.from_environment()) as restored:
+        assert prompts_sent(restored, server) == []
+        assert prompts_sent(restored, server, tag="restored") == sent
 
 
 def test_a_withdrawn_raters_note_is_in_no_prompt_and_no_export(workspace, server, cli, tmp_path):
