@@ -25,7 +25,7 @@ def pair_concordance(first: Floats, second: Floats, family: Codes, weight: Float
     >>> round(pair_concordance(first, second, np.arange(4), np.ones(4)).value, 3)
     0.714
     """
-    numbers = np.array([first, second], dtype=np.float64)
+    numbers: Floats = np.array([first, second], dtype=np.float64)
     if not np.ptp(numbers):
         return Figure.undefined(ONE_CLASS)
     numbers = _centred(numbers)

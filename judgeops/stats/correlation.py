@@ -13,7 +13,7 @@ rank anything again. An observation may have a share of 0, which gives the influ
 """
 
 from collections.abc import Callable
-from typing import NamedTuple, Self
+from typing import NamedTuple, Self, cast
 
 import numpy as np
 
@@ -33,7 +33,8 @@ class Variable(NamedTuple):
 
     @classmethod
     def of(cls, observations: Floats | Codes) -> Self:
-        return cls(*np.unique(observations, return_inverse=True))
+        values, code = np.unique(observations, return_inverse=True)
+        return cls(cast(Floats, values), code)
 
     def totals(self, weight: Floats) -> Floats:
         return totals(self.code, weight, len(self.values))

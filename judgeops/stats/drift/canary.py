@@ -77,9 +77,8 @@ def moved_numbers(baseline: Floats, new: Floats) -> CanaryTest:
 
 def _rank_scores(answers: Floats) -> Codes:
     difference = answers[:, :, None] - answers[:, None, :]
-    return np.asarray(np.sign(difference) * (np.abs(difference) > JITTER), dtype=np.intp).sum(
-        axis=2
-    )
+    signs = np.sign(difference) * (np.abs(difference) > JITTER)
+    return np.asarray(signs.sum(axis=2), dtype=np.intp)
 
 
 def _chance_of_sum(scores: Codes) -> float:
