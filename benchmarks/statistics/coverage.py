@@ -124,6 +124,7 @@ CASES = (
     Case("Adaptive rounds, rare failures", RARE, FALSE_PASS, 60),
     Case("Adaptive rounds, rare failures", RARE, FALSE_PASS, 300),
     Case("Adaptive rounds for the pass rate, rare failures", RARE, PASS_RATE, 300),
+    Case("Adaptive rounds, strata that are alike", Recipe(alike=True), STRATA, 200, alone=True),
     Case("Adaptive rounds, 20 strata", MANY, STRATA, 60),
     Case("Adaptive rounds, 20 strata", MANY, STRATA, 300),
     Case("Adaptive rounds, families of 5", COPIES, STRATA, 300, size=1000),

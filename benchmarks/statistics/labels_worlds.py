@@ -167,8 +167,9 @@ def unrelated(rng: np.random.Generator, size: int) -> NDArray[np.uint64]:
 class Recipe:
     """A simulated population. Judges see the truth through noise that they partly share.
 
-    Each stratum has its own failure rate, and the first judge is more lenient in some. A family
-    is `copies` near-copies of one item: each keeps its label and verdicts nine times in ten.
+    Unless they are `alike`, each stratum has its own size and failure rate, and the first judge
+    is more lenient in some. A family is `copies` near-copies of one item: each keeps its label and
+    verdicts nine times in ten.
     """
 
     strata: int = 4
@@ -177,11 +178,12 @@ class Recipe:
     copies: int = 1
     useless_hints: bool = False
     unresolved: float = 0.0
+    alike: bool = False
 
     def world(self, rng: np.random.Generator, size: int) -> World:
-        shares = 1 / np.arange(1, self.strata + 1) ** 0.9
+        phase = np.arange(self.strata) * (not self.alike)
+        shares = 1 / (phase + 1) ** 0.9
         stratum = rng.choice(self.strata, size, p=shares / shares.sum())
-        phase = np.arange(self.strata)
         family = np.arange(size) // self.copies * self.copies
         source = np.where(rng.random(size) < 0.9, family, np.arange(size))
         stratum = stratum[family]

@@ -40,21 +40,6 @@ _SETTLED = 1.05
 stratum would hide all the others."""
 _LABELS_PER_CELL = 2
 """A stratum's verdict has few labels, so its risky items get a cell of their own early."""
-_CAUTION = 8
-"""With 20 simulated strata, 0 biased an overall figure by 0.56 standard errors, and 3 by 0.22."""
-
-
-def trust_in_own_errors(labels: int, strata: int) -> float:
-    """How far the allocation may follow the errors seen in each stratum, from 0 to 1.
-
-    A stratum that gets more labels for showing errors dilutes them, and one that shows none keeps
-    its luck. Each of S strata with m labels is then biased by about 1 / m, all the same way, while
-    an overall figure's standard error is about 1 / √(S m). So trust grows with m / S.
-
-    >>> round(trust_in_own_errors(300, 4), 2), round(trust_in_own_errors(300, 20), 2)
-    (0.7, 0.09)
-    """
-    return (labels + 1) / (labels + 1 + _CAUTION * strata**2)
 
 
 @dataclass(frozen=True, slots=True)

@@ -22,10 +22,11 @@ from judgeops.campaigns.planning.decision import (
     of_good_judge,
     open_strata,
 )
-from judgeops.campaigns.planning.far_ends import FarEnds, trust_in_own_errors
+from judgeops.campaigns.planning.far_ends import FarEnds
 from judgeops.campaigns.planning.hints import RiskData, guiding_judges, risk_data
 from judgeops.campaigns.planning.mean_rating import RatingModel
 from judgeops.campaigns.planning.risk import risk_log_odds
+from judgeops.campaigns.planning.trust import trust_in_own_errors
 from judgeops.campaigns.planning.variance import Bins, variance_model
 from judgeops.campaigns.planning.whole_items import checks_in_turn, item_cells
 from judgeops.campaigns.rounds import Aim, NothingToDrawError
@@ -136,7 +137,7 @@ def plan_round(
     families = Families.of(pool.family[items])
     data = risk_data(pool, criterion, version, items, families)
     by_far_ends = aim in aims.BY_STRATUM and aim != "decision" and data.guided and data.pass_fail
-    trust = trust_in_own_errors(len(data.labelled), len(groups) - 1) if by_far_ends else 1.0
+    trust = trust_in_own_errors(data, fields) if by_far_ends else 1.0
     codes, ratings = [field.codes for field in fields], None
     if aims.at_mean_rating(aim, scale):
         judges = guiding_judges(pool, criterion, version, items)
