@@ -15,7 +15,9 @@ from typing import Any
 import torch
 from transformers import AutoModelForCausalLM, AutoTokenizer, DynamicCache
 
-_MOST_WRITTEN = 200
+_MOST_WRITTEN = 150
+_OPENING = "Here are the rules for the grader:\n\n"
+"""Without it, the model copies its prompt."""
 
 
 class Model:
@@ -48,7 +50,7 @@ class Model:
             logits = self._next_logits(tokens)
             verdict = max(values, key=lambda value: logits[self._encode(value)[0]])
         else:
-            tokens, (verdict,) = self._encode(chat), values
+            tokens, (verdict,) = self._encode(chat + _OPENING), values
             while len(written) < _MOST_WRITTEN:
                 token = int(self._next_logits(tokens + written).argmax())
                 if token == self._tokenizer.eos_token_id:

@@ -20,7 +20,7 @@ from judgeops.improving.prompt_examples import BANK_SIZE, TOO_FEW, TuneExamples
 from judgeops.improving.prompt_trial import Trial
 from judgeops.improving.prompt_writer import WORDS, WriterRequest, writer_of
 from judgeops.improving.results import ImproveRequest, Kind, PromptTrials
-from judgeops.judges.caller import Caller, CallOptions, cause_of
+from judgeops.judges.caller import Caller, CallOptions
 from judgeops.judges.calling import caller_for
 from judgeops.judges.calls import UNANSWERED, Progress
 from judgeops.judges.examples import outdated_examples
@@ -28,7 +28,7 @@ from judgeops.judges.loop import make_missing_calls
 from judgeops.judges.prices import Cost, cost_of, estimate
 from judgeops.judges.run_items import shuffled
 from judgeops.judges.uses import logged, outcome_notes
-from judgeops.model.additions import MAX_INSTRUCTIONS, Additions, Example
+from judgeops.model.additions import Additions, Example
 from judgeops.model.definition import Judge
 from judgeops.model.identity import digest
 from judgeops.model.pool import Pool
@@ -43,11 +43,6 @@ WRITER_PART = 3
 """The writer reads from one family in this many, and its instructions are scored on the rest."""
 _WRONG_CASES, _RIGHT_CASES = 8, 3
 """The writer also sees some right verdicts, so that its rules do not overshoot."""
-_WRITER_CAUSES = {
-    "truncated": "its reply was cut short",
-    "unreadable": "its reply was not the JSON that was asked for",
-}
-"""Where a judge's cause would mislead."""
 _SPARE_CALLS = 0.05
 """The suggested cap leaves this share of the calls for retries."""
 
@@ -230,10 +225,7 @@ class _PromptSearch:
             (reply,) = caller.ask([request.call])
             proposal = None
             if reply.problem not in UNANSWERED:
-                text = reply.reason.strip()[:MAX_INSTRUCTIONS]
-                cause = _WRITER_CAUSES.get(reply.problem or "") or (
-                    reply.problem and cause_of(caller.problems)
-                )
+                text, cause = request.proposal(reply)
                 read = [case.item for case in cases]
                 proposal = self._remember(key, items=read, instructions=text, cause=cause)
         self._count(writer, caller, self._writing_cost(writer, request))

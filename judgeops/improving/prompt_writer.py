@@ -7,13 +7,13 @@ neither listed beforehand nor stopped at a cap.
 from collections.abc import Sequence
 
 from judgeops.errors import InputError, listed, quoted, shortened
-from judgeops.judges.caller import CallOptions
-from judgeops.judges.calls import Call
+from judgeops.judges.caller import CallOptions, cause_of
+from judgeops.judges.calls import Call, CallResult
 from judgeops.judges.endpoint_caller import EndpointCaller
 from judgeops.judges.endpoints import Endpoint
 from judgeops.judges.examples import ShownExample, with_notes
 from judgeops.judges.prompts import DATA_RULE, Prompt, Prompter, example_parts, numbered, tagged
-from judgeops.model.additions import Example
+from judgeops.model.additions import MAX_INSTRUCTIONS, Example
 from judgeops.model.definition import Criterion, Judge
 from judgeops.model.identity import digest
 from judgeops.model.pool import Pool
@@ -35,6 +35,11 @@ replaces any present instructions, so keep what is useful in them. Use at most {
 
 Reply with one JSON object and nothing else. It has two keys: first "reason", which is the whole \
 text of the instructions, and then "verdict", which is "done"."""
+_CAUSES = {
+    "truncated": "its reply was cut short",
+    "unreadable": "its reply was not the JSON that was asked for",
+}
+"""Where a judge's cause would mislead."""
 _REPLY = Criterion.model_construct(question="", scale=Nominal.name, values=("done",))
 """The writer replies as a judge does, so that the same caller serves it."""
 
@@ -81,7 +86,7 @@ class WriterRequest(Prompter):
             "present_instructions": base.additions.instructions if base.additions else "",
         }
         setting = {name: text for name, text in setting.items() if text}
-        code = digest(setting, shown)[:10]
+        self._code = code = digest(setting, shown)[:10]
         user = [*tagged(setting, code).values(), *numbered(shown, "Case", code)]
         user.append("Write the instructions for the grader.")
         self.call = Call(Item("instructions"), base.criterion)
@@ -89,6 +94,15 @@ class WriterRequest(Prompter):
 
     def prompt(self, call: Call, criterion: Criterion, salt: str = "") -> Prompt:
         return self.only_prompt
+
+    def proposal(self, reply: CallResult) -> tuple[str, str | None]:
+        """The instructions in the writer's reply, or "" and the cause. Copied cases would put
+        users' text and raters' notes where the judge takes them for orders."""
+        if reply.problem:
+            return "", _CAUSES.get(reply.problem) or cause_of({reply.problem: 1})
+        if self._code in reply.reason:
+            return "", "it copied its prompt"
+        return reply.reason.strip()[:MAX_INSTRUCTIONS], None
 
     def caller(self, settings: Settings, writer: Judge, options: CallOptions) -> EndpointCaller:
         """It has the judge's name, under which its use is logged."""

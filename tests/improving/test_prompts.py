@@ -196,11 +196,18 @@ def test_calls_whose_tokens_are_not_reported_do_not_read_as_free(server, improve
     assert improve("--max-calls", 500)[1]["prompts"]["spent"] == needed and needed["dollars"] > 0
 
 
-def test_a_writer_that_gives_no_instructions_is_named_as_the_cause_and_paid_once(server, improve):
-    server.answer = lambda request: Say(text="Here are my thoughts.")
+@pytest.mark.parametrize(
+    ("answer", "cause"),
+    [
+        (lambda request: Say(text="Here are my thoughts."), "its reply was not the JSON"),
+        (lambda request: Say("done", request.prompt[-600:]), "it copied its prompt"),
+    ],
+)
+def test_a_useless_proposal_is_explained_and_paid_for_once(server, improve, answer, cause):
+    server.answer = answer
     for _ in range(2):
         _, result = improve("--only", "instructions", "--writer", "local", "--max-calls", 500)
-        assert "proposal 1 held no new instructions, since its reply" in str(result["prompts"])
+        assert f"proposal 1 held no new instructions, since {cause}" in str(result["prompts"])
         assert (result["outcome"], len(server.requests)) == ("no better", 2)
 
 
