@@ -163,7 +163,7 @@ def run(quick: bool) -> list[Row]:
         return []
     rows: list[Row] = []
     of_both: list[Trial] = []
-    seeds = range(3 if quick else 40)
+    seeds = range(3 if quick else 30)
     for people, target in TARGETS.items():
         by_case = [_trials(case, people, seeds) for case in CASES]
         for (name, judges), trials in zip(CASES, by_case, strict=True):
@@ -181,6 +181,6 @@ def run(quick: bool) -> list[Row]:
         rows += _prediction_rows(list(chain(*by_case)), f"{people:.0%} referred")
         of_both += chain(*by_case)
     # The two splits' gains differ by √(1 + holdout / tune) of the holdout's standard errors.
-    larger_tune = (_trials(case, 0.2, seeds[:15], holdout=0.3) for case in CASES)
+    larger_tune = (_trials(case, 0.2, seeds[:10], holdout=0.3) for case in CASES)
     rows += _prediction_rows(list(chain(*larger_tune)), "20% referred, 70% tune")
     return [*rows, *_chance_rows(of_both)]

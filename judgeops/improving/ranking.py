@@ -25,6 +25,8 @@ narrow. This gives the draws the spread of out-of-bag samples, which hold 1 / e 
 _TO_REPLACE = 1.5
 """The standard errors by which a candidate's errors must be fewer than the judge's. At 1, one of
 several often does that by chance; at 2, gains of a tenth are mostly missed with 300 labels."""
+_WORTH_A_FIELD = 0.005
+"""The share of the items that a rule must put right, to need a further field of every output."""
 _TO_OUTRANK = 2.0
 """The same for the gate's measures, which rest on the few labels of a rare class or a stratum."""
 _ALIKE_CHANCE, _ALIKE_EXCESS, _ALIKE_ERRORS = 0.15, 0.05, 1.02
@@ -250,10 +252,10 @@ class Ranking:
 
 
 def clearly_fewer_errors(measures: Sequence[Measures], *, than: Mask) -> Mask:
-    """Which candidates lead the best of those marked, by a standard error."""
+    """Which candidates lead the best of those marked by enough to be worth a further field."""
     errors = np.array([it.errors for it in measures])
     best = np.where(than, errors[:, 0], np.inf).argmin()
-    return np.asarray(_leads(-errors, 0, 1)[:, best, 0])
+    return np.asarray(_leads(-errors, _WORTH_A_FIELD, _TO_REPLACE)[:, best, 0])
 
 
 def _leads(values: Floats, least: float, standard_errors: float) -> Mask:
