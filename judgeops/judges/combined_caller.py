@@ -23,6 +23,8 @@ from judgeops.model.verdicts import VerdictRowsBuilder, Verdicts, value_codes
 from judgeops.model.versions import served_together
 
 _NO_SCORE = "The rule needs a score, and its member gave none."
+_RARELY = 0.1
+"""If fewer of a member's stored verdicts lack a score, a model was not calibrated without one."""
 _WAVES = 4
 """A batch has this many items for each call that a member makes at once. Its results are stored
 when all of its members have answered, so this bounds what a crash loses."""
@@ -66,6 +68,13 @@ class CombinedCaller(Caller):
                     f"call gives a probability instead. Run {quoted(name)} with --tag, and fit the "
                     "rule again."
                 )
+        models = [stage for stage in combination.stages if stage.rule == "model"]
+        self._scored = {
+            name
+            for name, version in self._calibrated.items()
+            if any(reads_score(it, name, self._scale) for it in models)
+            and np.isnan(pool.verdicts(version).rows.score).mean() < _RARELY
+        }
         with ExitStack() as opened:
             self._members = {
                 name: opened.enter_context(caller_of(name)) for name in combination.members
@@ -168,6 +177,8 @@ class CombinedCaller(Caller):
                     return result
                 if result.problem and self._members[name].failure:
                     return result
+                if name in self._scored and result.value and result.probability is None:
+                    return replace(result, value=None, problem="unreadable", detail=_NO_SCORE)
         return None
 
     def _inputs(self, batch: Sequence[_Question]) -> RuleInputs:

@@ -168,3 +168,13 @@ def test_a_fitted_rule_answers_a_call_as_it_does_the_stored_verdicts(workspace, 
     assert [it.value for it in called] == [values[code] for code in stored.values[:30]]
     assert [it.referred for it in called] == stored.referred[:30].tolist()
     assert 0 < stored.referred[:30].sum() < 15
+
+
+def test_a_model_gives_no_verdict_once_its_member_stops_giving_scores(workspace, server):
+    calibrate(workspace, server, "binary", "vote")
+    stage = {"rule": "model", "members": "one", "weights": {"one: its log odds": [1, -1]}}
+    save_judge(workspace, OPERATOR, "tickets", "panel", {"combination": {"stages": [stage]}})
+    server.answer = lambda request: "fail"
+    outputs = read_items(rows("binary", range(100, 106)))
+    grading = grade(workspace, OPERATOR, "tickets", "panel", outputs, GradeRequest())
+    assert grading.failure and {row["verdict"] for row in grading.run} == {None}
