@@ -263,7 +263,7 @@ class _Improver:
         finding = f"{best.description}. {self._gain_text(gain, best.referred)}"
         if name is None:
             return self._answer("better", f"The best is {finding}", self._again("Save it"), **found)
-        self._save(name, best.judge)
+        self._save(name, best)
         if best.replies:
             adopt_replies(self.workspace, self.actor, self.name, name, best.replies)
         step = self._prove(name)
@@ -288,13 +288,14 @@ class _Improver:
             text += f", if the {percent(referred)} of items that people grade count as right"
         return f"{text}."
 
-    def _save(self, name: str, judge: Judge) -> None:
+    def _save(self, name: str, best: Candidate) -> None:
         save_judge(
             self.workspace,
             self.actor,
             self.name,
             name,
-            judge.model_dump(mode="json"),
+            best.judge.model_dump(mode="json"),
+            task_fields=best.fields,
             must_be_new=self.replaced is None,
             based_on=configuration_stamp(self.replaced) if self.replaced else None,
         )

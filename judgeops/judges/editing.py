@@ -1,6 +1,6 @@
 """Add a judge to a stored set, or change one."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 from pydantic import JsonValue
 
@@ -47,11 +47,12 @@ def save_judge(
     *,
     must_be_new: bool = False,
     based_on: str | None = None,
+    task_fields: Iterable[str] = (),
 ) -> JudgeSaved:
     """`changes` holds fields of `Judge`, and the rest stay. A parameter set to None is removed.
 
     `based_on` is the `configuration_stamp` of what the editor saw. If the judge has changed since,
-    nothing is saved.
+    nothing is saved. `task_fields` are as for `edit_definition`.
     """
     actor.require("developer", "add or change a judge")
     stored_set(workspace, name)
@@ -77,7 +78,7 @@ def save_judge(
         spec = _with_changes(workspace, judge, previous or Judge(), _named(definition, changes))
         return definition.model_copy(update={"judges": definition.judges | {judge: spec}})
 
-    edit_definition(workspace, actor, name, edit)
+    edit_definition(workspace, actor, name, edit, task_fields=task_fields)
     versioned = {"endpoint", "model", "prompt", "parameters", "combination", "additions"}
     before = (previous or spec).model_dump(include=versioned)
     changed = before != spec.model_dump(include=versioned)

@@ -63,8 +63,10 @@ def edit_definition(
     edit: Callable[[SetDefinition], SetDefinition],
     *,
     labels_stand: bool | None = None,
+    task_fields: Iterable[str] = (),
 ) -> None:
-    """Change a stored set's definition. `labels_stand` keeps labels after a rewording."""
+    """Change a stored set's definition. `labels_stand` keeps labels after a rewording. The
+    `task_fields` have been shown to hold no label, so a developer's rule may read them."""
     with workspace.db.read() as session:
         definition = get_set(session, name).definition
 
@@ -72,7 +74,7 @@ def edit_definition(
         edited = edit(stored or definition).model_dump(warnings=False) | {"name": name}
         return validated(SetDefinition, edited, f"The set {quoted(name)}")
 
-    _write(workspace, actor, name, redefine, Contents(definition), labels_stand)
+    _write(workspace, actor, name, redefine, Contents(definition), labels_stand, task_fields)
 
 
 def _write(
@@ -82,6 +84,7 @@ def _write(
     redefine: Callable[[SetDefinition | None], SetDefinition],
     contents: Contents,
     labels_stand: bool | None,
+    task_fields: Iterable[str] = (),
 ) -> Imported:
     actor.require("developer", "import")
     if contents.history:
@@ -93,6 +96,7 @@ def _write(
         definition = redefine(stored.definition if stored else None)
         if stored:
             definition = _approved(actor, stored.definition, definition, labels_stand=labels_stand)
+            _check_fields_read(actor, stored.definition, definition, task_fields)
             contents = _permitted(actor, definition, contents)
         checks = None
         if definition.has_checklists:
@@ -195,6 +199,19 @@ def _approved(
                 "development has already seen it. Add another judge for evaluation."
             )
     return after
+
+
+def _check_fields_read(
+    actor: Actor, before: SetDefinition, after: SetDefinition, task_fields: Iterable[str]
+) -> None:
+    """An undeclared field may hold a label. A cascade's count of verdicts would show it."""
+
+    def read(definition: SetDefinition) -> set[str]:
+        rules = (it.combination for it in definition.judges.values() if it.role == "development")
+        return {fold(name) for rule in rules if rule for name in rule.fields}
+
+    if new := read(after) - read(before) - set(map(fold, [*after.strata, *task_fields])):
+        actor.require("lead", f"let a rule read {quoted(min(new))}, which is not a stratum")
 
 
 def require_new_judge(known: Iterable[str], name: str) -> None:

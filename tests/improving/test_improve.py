@@ -456,7 +456,7 @@ def test_a_model_may_read_a_field_of_the_task_and_none_that_follows_the_label(wo
         item.family = f"q{n // 4}"
     import_contents(workspace, OPERATOR, contents)
     assert improve(workspace, strata_only=True).outcome == "no better"
-    result = improve(workspace)
+    result = improve(workspace, DEVELOPER)
     assert result.configuration.combination.fields == ("genre",)
     assert not any(
         "audit" in it.description or "patchy" in it.description for it in result.candidates

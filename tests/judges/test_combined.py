@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from judgeops.access import OPERATOR
-from judgeops.errors import InputError
+from judgeops.errors import ForbiddenError, InputError
 from judgeops.files.items import read_items
 from judgeops.holdout.check import check_set
 from judgeops.holdout.ledger import read_ledger
@@ -323,7 +323,20 @@ def test_a_model_cannot_read_a_misspelt_field_or_an_undeclared_word(workspace, f
     store_set(workspace, judges=MEMBERS)
     stage = {"rule": "model", "members": "one", "fields": field, "weights": {"constant": [0]}}
     with pytest.raises(InputError, match="neither a stratum nor a field"):
-        save_judge(workspace, DEVELOPER, "tickets", "panel", combined([stage]))
+        save_judge(workspace, OPERATOR, "tickets", "panel", combined([stage]))
+
+
+def test_only_a_lead_lets_a_rule_read_a_field_that_could_hold_a_label(workspace):
+    store_set(workspace, judges=MEMBERS, strata=[])
+    stage = {"rule": "model", "members": "one", "fields": "topic", "weights": {"constant": [0]}}
+    judges = MEMBERS | {"panel": combined([stage])}
+    with pytest.raises(ForbiddenError, match="let a rule read 'topic'"):
+        save_judge(workspace, DEVELOPER, "tickets", "panel", judges["panel"])
+    with pytest.raises(ForbiddenError, match="let a rule read 'topic'"):
+        import_contents(
+            workspace, DEVELOPER, Contents(definition(judges=judges, strata=[], holdout=0))
+        )
+    assert save_judge(workspace, OPERATOR, "tickets", "panel", judges["panel"]).created
 
 
 def test_a_threshold_on_imported_scores_is_not_put_on_a_calls_probability(
