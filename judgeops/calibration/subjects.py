@@ -94,16 +94,17 @@ class Subject:
     @cached_property
     def numbers(self) -> Floats:
         """A referred item has the raters' mean."""
-        return np.where(self.referred, self.means, self.pool.verdicts(self.version).numbers)
+        numbers = self.pool.verdicts(self.version).numbers
+        return np.where(self.referred, self.means, numbers) if self.referred.any() else numbers
 
     @cached_property
     def wrong(self) -> Mask:
         """Where the judge and people both answered, and do not agree."""
-        codes, numbers = (
-            np.array([self.labels, self.verdicts]),
-            np.array([self.means, self.numbers]),
-        )
-        return np.asarray((codes >= 0).all(axis=0) & ~self.scale.agreeing(codes, numbers))
+        wrong: Mask = (self.labels >= 0) & (self.verdicts >= 0)
+        codes = np.array([self.labels[wrong], self.verdicts[wrong]])
+        numbers = np.array([self.means[wrong], self.numbers[wrong]])
+        wrong[np.flatnonzero(wrong)] = ~self.scale.agreeing(codes, numbers)
+        return wrong
 
     @cached_property
     def contests(self) -> RaterContests:

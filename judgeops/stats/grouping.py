@@ -99,7 +99,7 @@ class Families:
         if groups == 1 and len(family) > len(self.starts):  # most are there, so keep their numbers
             squares = np.sort(totals(family, weights) ** 2)
             return np.asarray(of_singles + squares.cumsum()[-1])
-        part = crossed((group, family), len(family))
+        part = renumbered(group.astype(np.intp) * len(self.starts) + family)
         squares, home = totals(part, weights) ** 2, per_cell(part, group)
         for own in np.split(squares, np.flatnonzero(np.diff(home)) + 1):
             own.sort()  # so that no sum depends on the families' numbers

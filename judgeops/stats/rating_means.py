@@ -18,7 +18,7 @@ import numpy as np
 from judgeops.results import Figure
 from judgeops.stats.bootstrap import Bootstrap, Side, Tail
 from judgeops.stats.confusion import ratio
-from judgeops.stats.grouping import Codes, Families, Floats, per_cell, totals
+from judgeops.stats.grouping import Codes, Families, Floats, totals
 from judgeops.stats.multipliers import family_keys
 from judgeops.stats.proportions import Z95
 
@@ -64,30 +64,35 @@ class GroupMeans:
         in_group, in_cell, told = group[labelled], cell[labelled], ~np.isnan(people)
         labels, sizes = np.bincount(in_cell, minlength=cells), np.bincount(cell, minlength=cells)
         size = totals(in_group, weight * told, groups)
-        mean = ratio(totals(in_group, weight * np.nan_to_num(people), groups), size)
+        mean = ratio(totals(in_group, weight * np.where(told, people, 0), groups), size)
         cell_weight = np.maximum(totals(in_cell, weight, cells), 1e-12)
 
         def cell_means(values: Floats) -> Floats:
             return totals(in_cell, weight * values, cells) / cell_weight
 
-        x = (judge - cell_means(judge[labelled])[cell]) * (labels > 0)[cell]
-        y = np.nan_to_num(people - mean[in_group])
-        covariance, spread = (
-            totals(in_group, weight * x[labelled] * other, groups) for other in (y, x[labelled])
-        )
+        x = judge[labelled]
+        x_means = cell_means(x)
+        x, y = x - x_means[in_cell], np.where(told, people - mean[in_group], 0)
+        covariance, spread = (totals(in_group, weight * x * other, groups) for other in (y, x))
         slope = np.clip(covariance / np.maximum(spread, 1e-9), 0, MOST_SLOPE)
         slope *= np.bincount(in_group, minlength=groups) >= _LABELS_FOR_SLOPE
-        x *= slope[group]
-        shifts = cell_weight * totals(cell, x, cells) / np.maximum(sizes, 1)
+        home = np.zeros(cells, dtype=np.intp)
+        home[in_cell] = in_group
+        shifts = totals(cell, judge, cells) / np.maximum(sizes, 1) - x_means
+        shifts *= cell_weight * slope[home] * (labels > 0)
         # The judge chooses this term's weights, so further digits would give held-out labels away.
-        shift = ratio(totals(per_cell(cell, group), shifts, groups), size).round(4)
+        shift = ratio(totals(home, shifts, groups), size).round(4)
 
-        influence = x + (cell_means(y)[cell] - np.nan_to_num(shift)[group]) * (labels > 0)[cell]
-        residual = y - cell_means(y)[in_cell] - x[labelled]
+        # An item's fitted value is a line in x, whose terms are worked out once for each cell.
+        y_means, share = cell_means(y), (labels > 0) / np.maximum(size, 1e-12)[home]
+        intercept = y_means - np.nan_to_num(shift)[home] - slope[home] * x_means
+        influence = (share * slope[home])[cell]
+        influence *= judge
+        influence += (share * intercept)[cell]
+        residual = y - y_means[in_cell] - slope[in_group] * x
         # A cell's mean takes one degree of freedom from the part of it that is unlabelled.
         inflation = 1 + (1 - labels / np.maximum(sizes, 1)) / np.maximum(labels - 1, 1)
-        influence[labelled] += weight * np.sqrt(inflation)[in_cell] * residual
-        influence /= np.maximum(size, 1e-12)[group]
+        influence[labelled] += weight * (share * np.sqrt(inflation))[in_cell] * residual
         variance = families.squared_weights(np.arange(len(group)), influence, group, groups)
         squares = families.squared_weights(labelled, weight * told, in_group, groups)
         mean = (mean + shift).clip(0, 1).round(12)
