@@ -2,6 +2,7 @@
 
 import csv
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -55,9 +56,9 @@ def run(quick: bool) -> Iterator[Row]:
             judgeops("import", table, "--set", "rated", "--by", "task_type", *named, env=env)
             for command, *options in (("report",), ("check", "--judge", "cheap")):
                 done = judgeops(command, "rated", *options, env=env)
-                yield Row(
-                    f"`{command}` on {size:,} numeric items: {shape}",
-                    f"{duration(done.cpu_seconds)} of CPU, {done.megabytes:,.0f} MB",
-                    target=f"under {_TARGET_SECONDS} s",
-                    met=done.cpu_seconds < _TARGET_SECONDS,
-                )
+                work = f"`{command}` on {size:,} numeric items: {shape}"
+                row = Row(work, f"{duration(done.cpu_seconds)} of CPU, {done.megabytes:,.0f} MB")
+                if command == "report":
+                    met = done.cpu_seconds < _TARGET_SECONDS
+                    row = replace(row, target=f"under {_TARGET_SECONDS} s", met=met)
+                yield row

@@ -21,6 +21,7 @@ from judgeops.model.pool import NOT_ELIGIBLE, Pool, in_holdout
 from judgeops.model.records import Split
 from judgeops.model.verdicts import MISSING
 from judgeops.model.versions import JudgeVersion
+from judgeops.stats.grouping import count_distinct
 
 Fingerprint = dict[str, Any]
 Mask = NDArray[np.bool_]
@@ -119,7 +120,7 @@ def label_fingerprint(pool: Pool, criterion: str) -> Fingerprint:
         "size": pool.size,
         "used": _packed(settled),
         "hash": _hash(pool.split_key[used], _references(labels, used)),
-        "families": len(np.unique(pool.family[used])),
+        "families": count_distinct(pool.family[used]),
         "spoken_for": _packed(spoken_for(pool, criterion)),
         "passing": sorted(pool.definition.criteria[criterion].passing),
         "epsilon": pool.definition.epsilon(criterion),
@@ -150,8 +151,8 @@ def labels_unchanged(stored: Fingerprint, pool: Pool, criterion: str) -> bool:
 def families_unmerged(stored: Fingerprint, pool: Pool) -> bool:
     """Whether those labels still form as many families. Format 0001 clustered by split key."""
     used = np.flatnonzero(_unpacked(stored["used"], stored["size"]))
-    families = stored.get("families", len(np.unique(pool.split_key[used])))
-    return bool(len(np.unique(pool.family[used])) >= families)
+    families = stored.get("families", count_distinct(pool.split_key[used]))
+    return count_distinct(pool.family[used]) >= families
 
 
 def same_figures(stored: Fingerprint, pool: Pool, criterion: str) -> bool:
