@@ -60,10 +60,13 @@ class Combinations:
 
         ungraded = np.any([it.values == MISSING for it in everything.opinions.values()], axis=0)
         in_tune, labelled = pool.within("tune"), np.isin(np.arange(pool.size), tune.positions)
-        self.traffic, self.traffic_weights = self.inputs, tune.weights
+        graded, self.traffic_weights = tune.positions, tune.weights
         if not graded_only_labelled(ungraded[in_tune], labelled[in_tune]):
             graded = first_families(pool, np.flatnonzero(in_tune & ~ungraded), _MOST_TRAFFIC)
-            self.traffic, self.traffic_weights = everything.take(graded), np.ones(len(graded))
+            self.traffic_weights = np.ones(len(graded))
+        self.traffic = everything.take(graded)
+        folds = dict(zip(pool.family[tune.positions], tune.families % FOLDS, strict=True))
+        self._traffic_folds = np.array([folds.get(it, FOLDS) for it in pool.family[graded]])
         self._design, self._model = cache(self._new_design), cache(self._new_model)
 
     def candidates(self, first: str | None, kinds: Collection[Kind]) -> Iterator[Candidate]:
@@ -72,18 +75,33 @@ class Combinations:
         for kind, recipe in self._recipes(first):
             if kinds and kind not in kinds:
                 continue
+            fitted = [recipe(number) for number in range(FOLDS + 1)]
+            rules = [self._combination(stages, self.people) for stages in fitted]
+            if self.people and (on_new := self._referred(rules)):
+                # A model is surer of the families it was fitted on, and refers more of others.
+                share = self.people * min(self._referred([rules[FOLDS]] * len(rules)) / on_new, 1)
+                rules = [self._combination(stages, share) for stages in fitted]
             verdicts = np.full(len(self.tune), MISSING, dtype=np.int8)
             referred = np.zeros(len(self.tune), dtype=np.bool_)
             for number in range(FOLDS):
                 left_out = np.flatnonzero(self.tune.families % FOLDS == number)
-                answers = combine(self._combination(recipe(number)), self.inputs.take(left_out))
+                answers = combine(rules[number], self.inputs.take(left_out))
                 verdicts[left_out], referred[left_out] = answers.values, answers.referred
-            combination = self._combination(recipe(FOLDS))
-            answers = combine(combination, self.traffic)
-            shares = workload(combination, answers, self.traffic_weights)
+            rule = rules[FOLDS]
+            asked, _ = workload(rule, combine(rule, self.traffic), self.traffic_weights)
             verdicts = with_people(verdicts, referred, self.tune.labels)
-            judge = Judge(combination=combination)
-            yield Candidate(kind, combination.description, judge, verdicts, *shares)
+            to_people = self._referred(rules) if self.people else 0.0
+            yield Candidate(
+                kind, rule.description, Judge(combination=rule), verdicts, asked, to_people
+            )
+
+    def _referred(self, by_fold: Sequence[Combination]) -> float:
+        """The share of the traffic that is referred, each family by the rule of its fold."""
+        referred = np.zeros(len(self.traffic_weights), dtype=np.bool_)
+        for number in np.unique(self._traffic_folds).tolist():
+            items = np.flatnonzero(self._traffic_folds == number)
+            referred[items] = combine(by_fold[number], self.traffic.take(items)).referred
+        return float(np.average(referred, weights=self.traffic_weights))
 
     def scores(self, member: str) -> Floats | None:
         """A member's scores, with the sign that makes them rise towards passing, if a threshold can
@@ -164,8 +182,8 @@ class Combinations:
         emphasised = weights / np.maximum(share * limit, 1e-9) ** emphasis
         return np.asarray(emphasised * weights.sum() / emphasised.sum())
 
-    def _combination(self, stages: list[Stage]) -> Combination:
-        """With the cut-off that refers the least certain items, of those that reach the end."""
+    def _combination(self, stages: list[Stage], share: float) -> Combination:
+        """With the cut-off that refers this share: the least certain that reach the end."""
         if self.people:
             *earlier, last = stages
             confidence = stage_answers(last, self.traffic).confidence
@@ -173,7 +191,7 @@ class Combinations:
                 assert stage.unsure_below is not None
                 settled = stage_answers(stage, self.traffic).confidence >= stage.unsure_below
                 confidence[settled] = np.inf
-            below = cut_off(confidence, self.traffic_weights, self.people)
+            below = cut_off(confidence, self.traffic_weights, share)
             stages = [*earlier, last.model_copy(update={"unsure_below": below})]
         return Combination(criterion=self.criterion, stages=stages)
 
