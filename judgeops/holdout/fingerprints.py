@@ -27,6 +27,8 @@ Fingerprint = dict[str, Any]
 Mask = NDArray[np.bool_]
 
 _extents: WeakKeyDictionary[Pool, dict[str, int]] = WeakKeyDictionary()
+_view_hashes: WeakKeyDictionary[Pool, dict[str, str]] = WeakKeyDictionary()
+"""By version. Each judge's view holds the others', where their verdicts decide the weights."""
 
 
 def verdict_fingerprint(pool: Pool, version: JudgeVersion) -> Fingerprint:
@@ -55,12 +57,15 @@ def view_fingerprint(pool: Pool, version: JudgeVersion) -> Fingerprint:
     on the items that the labelled sample represents. It does not depend on any label's value."""
     size = _extent(pool, version.criterion)
     graded = _graded(pool, version, size)
+    hashes = _view_hashes.setdefault(pool, {})
+    if version.id not in hashes:
+        hashes[version.id] = _hash_rows(pool, version, graded)
     return {
         "size": size,
         "rounds": len(pool.rounds),
         "model_family": pool.definition.judges[version.judge].model_family,
         "graded": _packed(graded[_ever_held(pool)[:size]]),
-        "hash": _hash_rows(pool, version, graded),
+        "hash": hashes[version.id],
     }
 
 
