@@ -77,6 +77,29 @@ def test_the_database_opens(stored, cli, monkeypatch):
     assert "simulated-rater-3" in cli("people", "list").stdout
 
 
+def test_the_fourth_formats_numbers_checks_and_referrals_open(tmp_path, cli, monkeypatch):
+    monkeypatch.setenv("JUDGEOPS_HOME", str(unpacked("0004", tmp_path)))
+
+    def answer(*args):
+        return json.loads(cli(*args, "--json").stdout)
+
+    # The raters' means are 2, 4.5, 7 and 9.5, and the judge gave 3, 4.5, 6.5 and 8.
+    scores = answer("report", "scores")["results"][0]
+    assert (scores["mae"]["value"], scores["bias"]["value"]) == pytest.approx((0.75, -0.25))
+    # People fail two checks, and the judge overlooks the one that is a penalty.
+    missed = answer("report", "steps")["results"][0]["false_pass"]
+    assert (missed["count"], missed["of"]) == (1, 2)
+    [referral] = answer("judge", "referrals", "tickets")["referrals"]
+    assert (referral["sent"], referral["waiting"]) == (4, 0)
+    # A combined judge's version is derived, and must stay the one whose try the ledger has.
+    [careful] = answer("judge", "list", "support_ops", "--judge", "careful")["judges"]
+    tried = answer("holdout", "ledger", "support_ops")["entries"]
+    assert careful["versions"][0]["id"] in {entry["version"] for entry in tried}
+    [taught] = answer("judge", "list", "hedges", "--judge", "taught")["judges"]
+    assert taught["configuration"]["additions"]["correct"]["shown"] == 4
+    assert taught["versions"][0]["current"]
+
+
 def test_the_database_restores_with_every_row(stored, any_workspace, cli):
     assert cli("restore", stored / "judgeops.db").exit_code == 0
     with closing(sqlite3.connect(stored / "judgeops.db")) as old, any_workspace.db.read() as new:
