@@ -5,6 +5,7 @@ from itertools import pairwise
 
 import numpy as np
 
+from judgeops.calibration.disagreements import reasons_of
 from judgeops.calibration.estimates import estimate, paired
 from judgeops.calibration.report import (
     ALL_WITHHELD,
@@ -13,7 +14,6 @@ from judgeops.calibration.report import (
     answers_rubric,
     listing,
     old_question_note,
-    reasons_of,
 )
 from judgeops.calibration.results import (
     Change,

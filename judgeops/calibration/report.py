@@ -3,21 +3,18 @@ and a headline."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial
-from typing import NamedTuple
+from functools import cached_property
 
 import numpy as np
 
 from judgeops.calibration.check_tags import checklist_sizes, names_tags
+from judgeops.calibration.disagreements import described, mistakes
+from judgeops.calibration.headline import headline
 from judgeops.calibration.raters import rater_agreement
 from judgeops.calibration.rating_curves import rating_curve
 from judgeops.calibration.results import (
     CriterionInfo,
-    Disagreement,
-    JudgeFigures,
-    Mistake,
     RaterAgreement,
-    RaterNote,
     Report,
     ReportRequest,
     Stratum,
@@ -37,32 +34,21 @@ from judgeops.calibration.subjects import (
 )
 from judgeops.calibration.systems import ranking, ranking_findings
 from judgeops.calibration.wording import (
-    FIGURE_NAMES,
-    amount,
     counted,
-    is_share,
     joined,
-    percent,
-    where,
 )
 from judgeops.errors import InputError, NotFoundError, listed, quoted
-from judgeops.model.checks import check_line
 from judgeops.model.identity import fold
 from judgeops.model.pool import Pool
-from judgeops.model.records import Label, Split
-from judgeops.model.transcript.text import excerpt
+from judgeops.model.records import Split
 from judgeops.model.verdicts import MISSING
 from judgeops.model.versions import JudgeVersion
-from judgeops.results import Figure
-from judgeops.stats.grouping import Codes, Floats, Mask
+from judgeops.stats.grouping import Mask
 
 EVERYTHING = ReportRequest()
 _LISTED_FROM_STORE = 200
 RUN_AGAIN = "Run it again, or import new verdicts."
 ALL_WITHHELD = "These figures are withheld. The notes say why."
-KINDS: tuple[Mistake, ...] = ("false_pass", "false_failure", "other")
-_excerpt = partial(excerpt, longest=2000)
-_ERROR_RATES = ("false_pass", "false_failure")
 
 
 def report_pool(pool: Pool, request: ReportRequest = EVERYTHING) -> Report:
@@ -201,7 +187,7 @@ class ReportPlan:
             results += rows
             thin += filter(None, (subject.thin_strata(field, rows) for field in self.fields))
             unit = self.pool.definition.unit
-            gravity, sentence = _headline(rows, unit, name_criterion=len(self.criteria) > 1)
+            gravity, sentence = headline(rows, unit, name_criterion=len(self.criteria) > 1)
             if rows[0].referral_note:
                 sentence += f" {rows[0].referral_note}"
             if (shift := significant_shift(subject)) and not hides(shift.stratum):
@@ -299,186 +285,3 @@ class ReportPlan:
         if self.pool.kind == "store" and self.split != "tune":
             tune = counted(int(self.pool.within("tune").sum()), self.pool.definition.unit)
             yield f"Disagreements are listed from the tune split only, which has {tune}."
-
-
-def mistake_kinds(subject: Subject, positions: Codes) -> Codes:
-    """For each of these disagreements, its index in KINDS."""
-    passes = np.array(subject.scale.passes)
-    good, passed = passes[subject.labels[positions]], passes[subject.verdicts[positions]]
-    return np.select([passed & ~good, good & ~passed], [0, 1], 2)
-
-
-def mistakes(subject: Subject, within: Mask) -> Codes:
-    """Their positions: the widest first on an ordered scale, then by kind, and then by family,
-    so that the row order does not matter."""
-    wrong = np.flatnonzero(within & subject.wrong)
-    keys = subject.pool.family[wrong], mistake_kinds(subject, wrong), -_gaps(subject, wrong)
-    return wrong[np.lexsort(keys)]
-
-
-def _gaps(subject: Subject, positions: Codes) -> Floats:
-    """How far the judge is from the raters' mean. All are 0 unless the scale is ordered."""
-    if not subject.scale.ordered:
-        return np.zeros(len(positions))
-    return np.abs(subject.numbers[positions] - subject.means[positions]).round(6)
-
-
-def described(subject: Subject, positions: Codes, fields: Sequence[str]) -> list[Disagreement]:
-    pool, kinds = subject.pool, mistake_kinds(subject, positions)
-    reasons = reasons_of(pool, subject.version, positions)
-    remarks = pool.remarks(subject.version.criterion, positions)
-    strata = {field: pool.field(field) for field in fields}
-    disagreements = [
-        Disagreement(
-            judge=subject.name,
-            criterion=subject.version.criterion,
-            item_id=item.id,
-            stratum={field: values.names[values.codes[at]] for field, values in strata.items()},
-            kind=KINDS[kind],
-            label=subject.scale.answer(subject.labels[at], round(subject.means[at], 6)) or "",
-            verdict=subject.scale.answer(subject.verdicts[at], round(subject.numbers[at], 6)) or "",
-            reason=reasons[at],
-            check=check_line(item) if subject.scale.per_item else None,
-            notes=[_note(label) for label in remarks.get(at, ()) if label.kind != "picked"],
-            again=[_note(label) for label in remarks.get(at, ()) if label.kind == "picked"],
-            input=_excerpt(item.input),
-            output=_excerpt(item.output, item.input),
-            output_b=None if item.output_b is None else _excerpt(item.output_b, item.input),
-            reference=None if item.reference is None else _excerpt(item.reference),
-        )
-        for at, kind, item in zip(positions.tolist(), kinds, pool.items(positions), strict=True)
-    ]
-    gaps = dict(zip((row.item_id for row in disagreements), _gaps(subject, positions), strict=True))
-    return sorted(
-        disagreements, key=lambda row: (-gaps[row.item_id], KINDS.index(row.kind), row.item_id)
-    )
-
-
-def _note(label: Label) -> RaterNote:
-    note = _excerpt(label.note)
-    return RaterNote(
-        rater=label.rater, kind=label.kind, value=label.value, note=note, order=label.order
-    )
-
-
-def reasons_of(pool: Pool, version: JudgeVersion, positions: Codes) -> dict[int, str]:
-    """By position, the reason of an item's first repeat, or each order's if they disagree."""
-    reasons = dict.fromkeys(positions.tolist(), "")
-    for position, verdicts in pool.verdict_records(version, positions):
-        first = [verdict for verdict in verdicts if verdict.repeat == verdicts[0].repeat]
-        reason = next((verdict.rationale for verdict in first if verdict.rationale), "")
-        if len({verdict.value for verdict in first}) > 1:
-            reason = "\n".join(f"Shown {v.order}: {v.value}. {v.rationale}".strip() for v in first)
-        reasons[position] = _excerpt(reason)
-    return reasons
-
-
-class _Excess(NamedTuple):
-    """How far a figure lies beyond its limit, in half-widths of its interval."""
-
-    distance: float
-    name: str
-    row: JudgeFigures
-
-    @property
-    def gravity(self) -> tuple[float, ...]:
-        """An error rate that is clearly too high says more than a low kappa does."""
-        return (self.distance > 0, self.distance > 1 and self.name in _ERROR_RATES, self.distance)
-
-
-def _headline(
-    rows: Sequence[JudgeFigures], unit: str, *, name_criterion: bool
-) -> tuple[tuple[float, ...], str]:
-    """A judge's most serious figure in a sentence, after its gravity. The gravest leads a report.
-    `rows` are on one criterion, all items first."""
-    overall = rows[0]
-    judge = f"On {overall.criterion}, {overall.judge}" if name_criterion else overall.judge
-    excesses = sorted(_excesses(rows), key=lambda excess: excess.gravity)
-    if (
-        not overall.compared
-        and overall.spearman
-        and overall.spearman.value is not None
-        and not overall.mae
-    ):
-        return (-1,), (
-            f"{judge} gives scores and no verdicts. They follow people's labels at a Spearman of "
-            f"{overall.spearman.value:z.2f}."
-        )
-    if not excesses:
-        one_class = "People gave every labelled item the same label."
-        figure = overall.spearman if "spearman" in overall.limits else overall.agreement
-        reason = figure.reason if figure and figure.value is None else one_class
-        return (-1,), f"{judge} cannot be assessed yet. {reason}"
-    worst = excesses[-1]
-    if worst.distance > 0:
-        return worst.gravity, f"{judge} {_beyond(worst, overall, unit)}."
-    return worst.gravity, f"{judge} {_summary(overall, unit)}. {_assurance(rows, worst, unit)}"
-
-
-def _excesses(rows: Sequence[JudgeFigures]) -> Iterator[_Excess]:
-    for row in rows:
-        for name in filter(row.can_show, row.bounded):
-            figure: Figure = getattr(row, name)
-            if figure.value is None or figure.low is None or figure.high is None:
-                continue
-            limit = row.limit(name)
-            facing_limit = limit.bad_side if limit.allows(figure.value) else limit.good_side
-            half_width = max(abs(figure.value - getattr(figure, facing_limit)), 1e-6)
-            yield _Excess(round(-limit.margin(figure.value), 9) / half_width, name, row)
-
-
-def _beyond(excess: _Excess, overall: JudgeFigures, unit: str) -> str:
-    name, row = excess.name, excess.row
-    limit, overall_value = row.limit(name), getattr(overall, name).value
-    sentence = _behaviour(name, getattr(row, name).value, unit)
-    if row.stratum:
-        sentence += f" {where(row.stratum)}"
-    sentence += f", {limit.over_or_under} the limit of {amount(name, limit.threshold)}"
-    if row.stratum and overall_value is not None:
-        shown = percent(overall_value) if is_share(name) else f"{overall_value:z.2f}"
-        sentence += f"; over all items it is {shown}"
-    return sentence if excess.distance > 1 else f"{sentence}. The labels are too few to be sure"
-
-
-def _behaviour(name: str, value: float, unit: str) -> str:
-    if name == "false_pass":
-        return f"passes {percent(value)} of the {unit}s that people fail"
-    if name == "false_failure":
-        return f"fails {percent(value)} of the {unit}s that people pass"
-    return f"agrees with people at a {FIGURE_NAMES[name]} of {value:z.2f}"
-
-
-def _summary(row: JudgeFigures, unit: str) -> str:
-    """The error rates, or else the agreement. Ratings get both."""
-    values = {name: getattr(row, name).value for name in row.bounded}
-    phrases = {
-        name: _behaviour(name, value, unit) for name, value in values.items() if value is not None
-    }
-    if phrases.keys() & _ERROR_RATES:
-        phrases.pop("kappa", None)
-    if phrases:
-        return joined(phrases.values())
-    return "has no figure for all items"
-
-
-def _assurance(rows: Sequence[JudgeFigures], worst: _Excess, unit: str) -> str:
-    """How far to trust a judge none of whose estimates is beyond its limit."""
-    for row in rows:
-        if not row.labelled:
-            return f"There is no label {where(row.stratum)}."
-    for row in rows:
-        if row.low_coverage:
-            return (
-                f"Coverage {where(row.stratum)} is only {percent(row.coverage or 0)}, with "
-                f"{counted(row.unresolved, unit)} unresolved."
-            )
-    for row in rows:
-        if any(getattr(row, name).value is None for name in row.bounded):
-            return f"Not every limit can be shown {where(row.stratum)}."
-    for row in rows:
-        winning_rate = row.alt_test.winning_rate if row.alt_test else None
-        if "alt_test" in row.limits and not row.limit("alt_test").allows(winning_rate):
-            return f"It is not shown to be as good as another rater {where(row.stratum)}."
-    if worst.distance > -1:
-        return "No figure is beyond its limit, but the intervals still reach past one."
-    return "Every interval is within its limit."

@@ -6,7 +6,8 @@ import numpy as np
 
 from judgeops.access import Actor
 from judgeops.calibration.check_tags import names_tags, tag_groups
-from judgeops.calibration.report import KINDS, answers_rubric, described, mistake_kinds, mistakes
+from judgeops.calibration.disagreements import KINDS, described, mistake_kinds, mistakes
+from judgeops.calibration.report import answers_rubric
 from judgeops.calibration.results import Disagreements, Mistake
 from judgeops.calibration.subjects import Subject, plain_name
 from judgeops.holdout.visibility import require_judge

@@ -10,7 +10,8 @@ import numpy as np
 
 from judgeops import size_limits
 from judgeops.access import Actor
-from judgeops.calibration.report import answers_rubric, described, old_question_note
+from judgeops.calibration.disagreements import described
+from judgeops.calibration.report import answers_rubric, old_question_note
 from judgeops.calibration.results import Disagreement, Mistake, Stratum
 from judgeops.calibration.subjects import Subject, plain_name
 from judgeops.calibration.wording import command, counted, joined, percent, stratum_name

@@ -20,6 +20,7 @@ from judgeops.calibration.wording import (
     value_name,
     where,
 )
+from judgeops.model.definition import RATE_LIMITS
 from judgeops.model.scales import SCALES
 from judgeops.render import outline, ratings
 from judgeops.render.figures import (
@@ -45,7 +46,6 @@ ErrorsLink = Callable[[JudgeFigures, str | None], str]
 """The address of a row's false passes, its false failures or, given None, all its errors."""
 
 _SOURCES = {"table": "table", "folder": "set folder", "store": "stored set"}
-_ERROR_RATES = ("false_pass", "false_failure")
 _SIDE_BY_SIDE = "The judges side by side"
 _MOST_OPEN_CONFUSIONS = 6
 _MOST_CHANGED_ITEMS = 10
@@ -242,7 +242,7 @@ class _Builder:
         figure: Figure = getattr(row, name)
         count, total = figure.count or 0, figure.of or 0
         link = self.link if row.split == "tune" and not isinstance(row, ThinStrata) else None
-        if name in _ERROR_RATES and total:
+        if name in RATE_LIMITS and total:
             address = link(row, name) if link and count else None
             return _figure(row, name, [f"{count:,} of {total:,}"], address)
         if name == "agreement" and link and count < total:
@@ -256,7 +256,7 @@ def _figure_names(row: JudgeFigures) -> list[str]:
     if "spearman" in row.limits:
         names.append("spearman")
     if "false_pass" in row.limits:
-        names = [*_ERROR_RATES, *names, "pass_rate"]
+        names = [*RATE_LIMITS, *names, "pass_rate"]
     return [name for name in names if getattr(row, name) is not None]
 
 
@@ -480,7 +480,7 @@ def _differences(rows: Sequence[results.PairedFigures]) -> Table:
         names = [name for name in ("weighted_kappa", "spearman", "mae") if getattr(rows[0], name)]
     rates = (rate for row in rows for rate in (row.false_pass, row.false_failure))
     if any(rate.difference.value is not None for rate in rates):
-        names = [*_ERROR_RATES, *names]
+        names = [*RATE_LIMITS, *names]
     strata = StratumColumn(rows)
     table_rows: list[list[outline.Value]] = []
     for row in rows:
