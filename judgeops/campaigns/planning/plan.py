@@ -9,19 +9,17 @@ from numpy.typing import NDArray
 from pydantic import JsonValue
 from scipy.special import expit
 
-from judgeops.calibration.cohorts import MAIN, cohorts_of
 from judgeops.calibration.decision_rounds import DECISION
 from judgeops.calibration.estimates import Estimates, estimate
-from judgeops.calibration.sampling_design import CELLS, population
-from judgeops.calibration.subjects import Subject, significant_shift
+from judgeops.calibration.sampling_design import CELLS
 from judgeops.campaigns.planning import aims
 from judgeops.campaigns.planning.cells import allocate
 from judgeops.campaigns.planning.decision import (
     allocate_for_decision,
     decision_design,
     of_good_judge,
-    open_strata,
 )
+from judgeops.campaigns.planning.eligible import Eligible, eligible_items
 from judgeops.campaigns.planning.far_ends import FarEnds
 from judgeops.campaigns.planning.hints import RiskData, guiding_judges, risk_data
 from judgeops.campaigns.planning.mean_rating import RatingModel
@@ -29,14 +27,13 @@ from judgeops.campaigns.planning.risk import risk_log_odds
 from judgeops.campaigns.planning.trust import trust_in_own_errors
 from judgeops.campaigns.planning.variance import Bins, variance_model
 from judgeops.campaigns.planning.whole_items import checks_in_turn, item_cells
-from judgeops.campaigns.rounds import Aim, NothingToDrawError
+from judgeops.campaigns.rounds import Aim
 from judgeops.errors import InputError, quoted
 from judgeops.gate.results import LimitCheck
 from judgeops.model.categories import Categories
 from judgeops.model.definition import Scope
-from judgeops.model.pool import NOT_ELIGIBLE, Pool, in_strata
+from judgeops.model.pool import NOT_ELIGIBLE, Pool
 from judgeops.model.records import Split
-from judgeops.model.verdicts import MISSING
 from judgeops.model.versions import JudgeVersion
 from judgeops.results import Result
 from judgeops.stats.allocation import systematic_sample
@@ -94,148 +91,173 @@ def plan_round(
     """
     if labels < 1:
         raise InputError(f"A round needs at least 1 label, not {labels}.")
-    within, described = population(pool, split)
-    criterion, restricted = criteria[0], bool(since or strata)
-    scale = pool.definition.criteria[criterion].answer_scale
-    if aim == "mean-rating" and not scale.ordered:
+    criterion = criteria[0]
+    if aim == "mean-rating" and not pool.definition.criteria[criterion].answer_scale.ordered:
         raise InputError(
             f"{quoted(criterion)} has no ratings to take the mean of. Choose another aim."
         )
-    items: Codes = np.flatnonzero(described if split == "holdout" else within)
-    items = items[(items >= since) & in_strata(pool, strata)[items]]
-    if aim == "decision" and version and not restricted:
-        subject = Subject(pool, version, split)
-        if significant_shift(subject):  # the gate stays undecided until the new items have labels
-            items = items[subject.estimates.unsampled[items]]
-    waiting = np.zeros(pool.size, dtype=np.bool_)
-    for round_ in pool.rounds:
-        waiting[round_.drawn] |= criterion in round_.info.criteria
-    waiting[np.fromiter(released, dtype=np.intp)] = False
-    has_label = (pool.labels[criterion].reference != MISSING) & within
-    if aim == "decision":
-        in_open = items[in_strata(pool, open_strata(unsettled))[items]]
-        if (within & ~has_label & ~waiting)[in_open].any():
-            items = in_open
-    labelled = has_label[items]
-    taken = labelled | (waiting & within)[items]
-    free = within[items] & ~taken
-    if not (left := int(free.sum())):
-        where = "The set" if split == "all" else f"The {split} split"
-        raise NothingToDrawError(
-            f"{where} has no item left that is neither labelled nor drawn. "
-            "Add items with `judgeops import`."
-        )
-    if not pool.holdout[within].all():
-        # A draw that can reach tune items must reveal nothing of an evaluation judge's verdicts.
+    eligible = eligible_items(
+        pool,
+        criterion,
+        version,
+        aim=aim,
+        split=split,
+        released=released,
+        since=since,
+        strata=strata,
+        unsettled=unsettled,
+    )
+    if eligible.reaches_tune:
+        # Such a draw must reveal nothing of an evaluation judge's verdicts.
         roles = pool.definition.judges
         visible = [it for it in pool.versions if roles[it.judge].role != "evaluation"]
         pool, version = replace(pool, versions=visible), version if version in visible else None
 
-    columns = {name: pool.field(name) for name in pool.definition.strata}
-    groups = [{}, *({name: value} for name, column in columns.items() for value in column.names)]
-    fields = [Categories(column.names, column.codes[items]) for column in columns.values()]
-    families = Families.of(pool.family[items])
-    data = risk_data(pool, criterion, version, items, families)
-    by_far_ends = aim in aims.BY_STRATUM and aim != "decision" and data.guided and data.pass_fail
-    trust = trust_in_own_errors(data, fields) if by_far_ends else 1.0
-    codes, ratings = [field.codes for field in fields], None
-    if aims.at_mean_rating(aim, scale):
-        judges = guiding_judges(pool, criterion, version, items)
-        numbers = [scale.unit(judge.numbers[items]) for judge in judges]
-        people = scale.unit(pool.labels[criterion].mean[items])
-        ratings = RatingModel.fitted(data, people, numbers, codes, pool.family[items])
-    log_odds = (
-        ratings.log_odds if ratings else risk_log_odds(data, codes, pool.family[items], trust)
-    )
-    cohort = np.minimum(cohorts_of(pool, criterion, within, described)[items], MAIN + 1)
-    in_bin, bins = _bins(fields, cohort, data, log_odds, taken, free)
-    design_effects = _design_effects(families, fields)
-    model = variance_model(bins, data, design_effects)
-    shrunk_risk = 1 / (1 + (1 / bins.risk - 1) ** _SHRINKAGE)
-    cautious = variance_model(replace(bins, risk=shrunk_risk), data, design_effects)
-
-    labels, by_stratum = min(labels, left), aim in aims.BY_STRATUM
-    priority = aims.width_priorities(aim, model)
-    if ratings:
-        cell, draws = ratings.allocate(bins, labels, by_stratum)
-    elif aim == "decision":
-        if not labelled.any():
-            build = partial(variance_model, data=data, design_effects=design_effects)
-            cautious = of_good_judge(cautious, build, pool.definition, criterion)
-        cell, draws = allocate_for_decision(
-            cautious, pool.definition, criterion, groups, unsettled, labels, scope == "strata"
-        )
-    elif by_far_ends:
-        ends = FarEnds.of(model)
-        weight = priority[[model.figures.index(name) for name in aims.ERROR_RATES]].T
-        cell, draws = ends.allocate(weight, labels)
-        if version and labelled.any() and not restricted:
-            excess = _excess_width(estimate(pool, criterion, version, split), ends, cell, groups)
-            cell, draws = ends.allocate(weight * excess**trust, labels)
-    else:
-        cell, draws = allocate(cautious, priority, labels, by_stratum)
-    item_cell, stratum, family = cell[in_bin], bins.stratum[in_bin], pool.family[items]
-    cell_count, by_verdict = len(draws), (cell, bins.verdict)
+    planner = _Planner(pool, criterion, version, aim, eligible)
+    left = int(eligible.free.sum())
+    labels = min(labels, left)
+    cell, draws = planner.allocate(labels, scope, unsettled, None if since or strata else split)
+    item_cell, cell_count = cell[planner.in_bin], len(draws)
+    by_verdict = cell, planner.bins.verdict
     if pool.definition.has_checklists:
-        rate = (draws / np.maximum(totals(cell, bins.free), 1))[item_cell]
-        whole = item_cells(pool.first_rows(items), rate, free, cohort, stratum, labels)
-        traits = stratum[whole.example], family[whole.example]
-        drawn_items = _draw(whole.draws, whole.cell, whole.free, *traits, seed)
-        drawn = checks_in_turn(whole.item, drawn_items, free)
-        draws = np.bincount(item_cell[drawn], minlength=len(draws))
-        # The correction for early stopping reads each check's verdict from its cell.
-        parts = [whole.cell[whole.item], *([data.verdict] if aim == "decision" else [])]
-        item_cell = crossed(parts, len(items))
-        cell_count, by_verdict = int(item_cell.max()) + 1, (item_cell, data.verdict)
+        item_cell, drawn = planner.draw_whole_items(cell, draws, labels, seed)
+        draws = np.bincount(cell[planner.in_bin[drawn]], minlength=len(draws))
+        cell_count, by_verdict = int(item_cell.max()) + 1, (item_cell, planner.data.verdict)
     else:
-        drawn = _draw(draws, item_cell, free, stratum, family, seed)
+        drawn = _draw(draws, item_cell, eligible.free, planner.stratum, planner.family, seed)
 
     cells = np.full(pool.size, NOT_ELIGIBLE, dtype=np.int32)
-    cells[items] = item_cell + np.where(free, 0, cell_count)
-    planned, widths = totals(cell, bins.taken) + draws, {}
-    if ratings:
-        span = np.ptp(scale.range)
-        widths["mean_rating"] = span * ratings.widths(bins, cell, planned, design_effects)
-    elif data.guided or scale.passing:
-        expected = zip(model.figures, model.expected_widths(cell, planned), strict=True)
-        widths = {name: of_groups for name, of_groups in expected if name in scale.figures}
-    counts = {
-        name: bins.tabulate(1.0 * np.bincount(in_bin[part], minlength=len(cell))).sum(axis=1)
-        for name, part in {"items": slice(None), "labelled": labelled, "drawn": drawn}.items()
-    }
-    forecast = [
-        Forecast(
-            stratum=groups[group],
-            **{name: int(count[group]) for name, count in counts.items()},
-            widths={
-                name: round(float(of_groups[group]), 4)
-                for name, of_groups in widths.items()
-                if np.isfinite(of_groups[group])
-            },
-        )
-        for group in np.flatnonzero(counts["items"])
-    ]
+    cells[eligible.items] = item_cell + np.where(eligible.free, 0, cell_count)
     design: dict[str, JsonValue] = {CELLS: cell_count}
-    if aim == "decision" and version and data.guided:
-        recorded = decision_design(pool.definition, version, scope, groups, *by_verdict)
+    if aim == "decision" and version and planner.data.guided:
+        recorded = decision_design(pool.definition, version, scope, planner.groups, *by_verdict)
         design[DECISION] = recorded.model_dump(mode="json")
-    return RoundPlan(cells, items[drawn].astype(np.int32), design, left, forecast)
+    forecast = planner.forecast(cell, draws, drawn)
+    return RoundPlan(cells, eligible.items[drawn].astype(np.int32), design, left, forecast)
+
+
+class _Planner:
+    """A model of the eligible items' labels, in `bins` of items that are alike to it.
+
+    `in_bin`, `stratum` and `family` are per eligible item. In the methods, `cell` is per bin,
+    `draws` is per cell, and `drawn` indexes the eligible items.
+    """
+
+    def __init__(
+        self, pool: Pool, criterion: str, version: JudgeVersion | None, aim: Aim, eligible: Eligible
+    ) -> None:
+        self.pool, self.criterion, self.version = pool, criterion, version
+        self.aim, self.eligible = aim, eligible
+        self.scale, items = pool.definition.criteria[criterion].answer_scale, eligible.items
+        columns = {name: pool.field(name) for name in pool.definition.strata}
+        self.groups: list[dict[str, str]] = [{}]
+        self.groups += [{name: value} for name, column in columns.items() for value in column.names]
+        fields = [Categories(column.names, column.codes[items]) for column in columns.values()]
+        self.family = pool.family[items]
+        families = Families.of(self.family)
+        self.data = data = risk_data(pool, criterion, version, items, families)
+        self.by_far_ends = (
+            aim in aims.BY_STRATUM and aim != "decision" and data.guided and data.pass_fail
+        )
+        self.trust = trust_in_own_errors(data, fields) if self.by_far_ends else 1.0
+        codes = [field.codes for field in fields]
+        self.ratings: RatingModel | None = None
+        if aims.at_mean_rating(aim, self.scale):
+            judges = guiding_judges(pool, criterion, version, items)
+            numbers = [self.scale.unit(judge.numbers[items]) for judge in judges]
+            people = self.scale.unit(pool.labels[criterion].mean[items])
+            self.ratings = RatingModel.fitted(data, people, numbers, codes, self.family)
+        if self.ratings:
+            log_odds = self.ratings.log_odds
+        else:
+            log_odds = risk_log_odds(data, codes, self.family, self.trust)
+        self.in_bin, self.bins = _bins(fields, eligible, data, log_odds)
+        self.stratum = self.bins.stratum[self.in_bin]
+        self.design_effects = _design_effects(families, fields)
+        self.model = variance_model(self.bins, data, self.design_effects)
+
+    def allocate(
+        self, labels: int, scope: Scope, unsettled: Sequence[LimitCheck], whole_split: Split | None
+    ) -> tuple[Codes, Codes]:
+        """`cell` and `draws`. `whole_split` is None if the round is restricted to a part of it."""
+        by_stratum = self.aim in aims.BY_STRATUM
+        if self.ratings:
+            return self.ratings.allocate(self.bins, labels, by_stratum)
+        if self.by_far_ends:
+            return self._allocate_by_far_ends(labels, whole_split)
+        build = partial(variance_model, data=self.data, design_effects=self.design_effects)
+        shrunk_risk = 1 / (1 + (1 / self.bins.risk - 1) ** _SHRINKAGE)
+        cautious = build(replace(self.bins, risk=shrunk_risk))
+        if self.aim != "decision":
+            priority = aims.width_priorities(self.aim, self.model)
+            return allocate(cautious, priority, labels, by_stratum)
+        definition, criterion = self.pool.definition, self.criterion
+        if not self.eligible.labelled.any():
+            cautious = of_good_judge(cautious, build, definition, criterion)
+        return allocate_for_decision(
+            cautious, definition, criterion, self.groups, unsettled, labels, scope == "strata"
+        )
+
+    def _allocate_by_far_ends(self, labels: int, whole_split: Split | None) -> tuple[Codes, Codes]:
+        ends, priority = FarEnds.of(self.model), aims.width_priorities(self.aim, self.model)
+        weight = priority[[self.model.figures.index(name) for name in aims.ERROR_RATES]].T
+        cell, draws = ends.allocate(weight, labels)
+        if self.version and self.eligible.labelled.any() and whole_split:
+            estimates = estimate(self.pool, self.criterion, self.version, whole_split)
+            excess = _excess_width(estimates, ends, cell, self.groups)
+            return ends.allocate(weight * excess**self.trust, labels)
+        return cell, draws
+
+    def draw_whole_items(
+        self, cell: Codes, draws: Codes, checks: int, seed: int | None
+    ) -> tuple[Codes, Codes]:
+        """Each check's cell among those of whole items, and `drawn`."""
+        items, free, cohort = self.eligible.items, self.eligible.free, self.eligible.cohort
+        rate = (draws / np.maximum(totals(cell, self.bins.free), 1))[cell[self.in_bin]]
+        whole = item_cells(self.pool.first_rows(items), rate, free, cohort, self.stratum, checks)
+        traits = self.stratum[whole.example], self.family[whole.example]
+        drawn_items = _draw(whole.draws, whole.cell, whole.free, *traits, seed)
+        # The correction for early stopping reads each check's verdict from its cell.
+        parts = [whole.cell[whole.item], *([self.data.verdict] if self.aim == "decision" else [])]
+        return crossed(parts, len(items)), checks_in_turn(whole.item, drawn_items, free)
+
+    def forecast(self, cell: Codes, draws: Codes, drawn: Codes) -> list[Forecast]:
+        bins, model, scale = self.bins, self.model, self.scale
+        planned, widths = totals(cell, bins.taken) + draws, {}
+        if self.ratings:
+            of_scale = self.ratings.widths(bins, cell, planned, self.design_effects)
+            widths["mean_rating"] = np.ptp(scale.range) * of_scale
+        elif self.data.guided or scale.passing:
+            expected = zip(model.figures, model.expected_widths(cell, planned), strict=True)
+            widths = {name: of_groups for name, of_groups in expected if name in scale.figures}
+        parts = {"items": slice(None), "labelled": self.eligible.labelled, "drawn": drawn}
+        counts = {
+            name: bins.tabulate(1.0 * np.bincount(self.in_bin[part], minlength=len(cell))).sum(1)
+            for name, part in parts.items()
+        }
+        return [
+            Forecast(
+                stratum=self.groups[group],
+                **{name: int(count[group]) for name, count in counts.items()},
+                widths={
+                    name: round(float(of_groups[group]), 4)
+                    for name, of_groups in widths.items()
+                    if np.isfinite(of_groups[group])
+                },
+            )
+            for group in np.flatnonzero(counts["items"])
+        ]
 
 
 def _bins(
-    fields: list[Categories],
-    cohort: Codes,
-    data: RiskData,
-    log_odds: Floats,
-    taken: Mask,
-    free: Mask,
+    fields: list[Categories], eligible: Eligible, data: RiskData, log_odds: Floats
 ) -> tuple[Codes, Bins]:
     """Each item's bin, and the bins."""
     # Within a step of 0.4 in log odds, the best sampling rate varies by at most 22%. Risks are
     # clipped, since a few hundred labels cannot support more extreme ones.
     level = np.rint(2.5 * (np.clip(log_odds, -5, 5) + 5)).astype(np.intp)
     stratum = crossed([field.codes for field in fields], len(level))
-    keys = (cohort, stratum, data.column, data.verdict, level)
+    keys = (eligible.cohort, stratum, data.column, data.verdict, level)
     in_bin = crossed(keys, len(level))
     example = per_cell(in_bin, np.arange(len(in_bin)))
     size = np.bincount(in_bin).astype(np.float64)
@@ -246,7 +268,7 @@ def _bins(
         first += len(field.names)
     cohort, stratum, column, verdict, level = (key[example].astype(np.intp) for key in keys)
     shared = np.array(groups), cohort, stratum, column, verdict, level
-    counts = totals(in_bin, taken), totals(in_bin, free)
+    counts = totals(in_bin, eligible.taken), totals(in_bin, eligible.free)
     return in_bin, Bins(data.columns, *shared, size, risk, *counts)
 
 
