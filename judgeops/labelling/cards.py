@@ -70,6 +70,7 @@ def card_of(
         parts=parts_of(item, definition, order, render, asked.values()),
         questions=questions,
         suggestion=suggestion,
+        checklist=definition.has_checklists or None,
     )
 
 

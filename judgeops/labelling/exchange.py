@@ -15,12 +15,12 @@ from judgeops.labelling.cards import Render, as_written, card_of, item_at
 from judgeops.labelling.claims import Catalogue, claim_items, open_catalogue, rater_progress
 from judgeops.labelling.examples import practice_feedback
 from judgeops.labelling.leases import KINDS, LEASE_SECONDS, Lease
-from judgeops.labelling.messages import Card, Choice, Exchange, Feedback, Hand, Remark
+from judgeops.labelling.messages import Card, Choice, Exchange, Feedback, Hand, StoredRemark
 from judgeops.labelling.questions import Questions, questions_of
 from judgeops.labelling.queue import queue_connection, refresh_queues
 from judgeops.labelling.submissions import latest_labels, store_submission, stored_remark
 from judgeops.model.records import Item, batches, item_size
-from judgeops.results import Result
+from judgeops.results import Result, optional
 from judgeops.store.database import session_on
 from judgeops.store.rounds import round_infos
 from judgeops.store.tables.labelling import FIRST_REFERRED
@@ -35,6 +35,7 @@ class EarlierItem(Result):
     note: str
     flagged: bool
     seconds: float
+    flagged_checks: list[str] | None = optional()
 
 
 class Earlier(Result):
@@ -52,7 +53,7 @@ class _Outcome:
     feedback: dict[str, list[Feedback]] = field(default_factory=dict)
     held: list[Lease] = field(default_factory=list)
     to_send: list[tuple[Questions, Item]] = field(default_factory=list)
-    remarks: dict[str, Remark] = field(default_factory=dict)
+    remarks: dict[str, StoredRemark] = field(default_factory=dict)
 
 
 def exchange(
@@ -152,7 +153,7 @@ def _submit_and_fetch(
         if not (lease := questions.lease).is_new:
             history = questions.history(connection)
             if labels := latest_labels(history, lease, lease.rubrics):
-                outcome.remarks[lease.handle] = stored_remark(labels)
+                outcome.remarks[lease.handle] = stored_remark(questions, labels)
     return outcome
 
 
@@ -184,6 +185,7 @@ def earlier_items(
                     seconds += label.seconds or 0
             item = item_at(connection, lease.set_id, lease.position)
             card = card_of(lease, item, definition, questions.criteria, render)
-            remark = stored_remark(latest_labels(history, lease, lease.rubrics)).model_dump()
+            latest = latest_labels(history, lease, lease.rubrics)
+            remark = stored_remark(questions, latest).model_dump()
             items.append(EarlierItem(card=card, choices=choices, seconds=seconds, **remark))
     return Earlier(items=items)

@@ -38,11 +38,18 @@ class Remark(RaterMessage):
     flagged: bool = False
 
 
+class StoredRemark(Remark):
+    """On a checklist each check has its own flag, and `flagged_checks` names those that are set."""
+
+    flagged_checks: list[str] | None = optional()
+
+
 class Submission(RaterMessage):
     """Answers by criterion. An empty `answers` takes the earlier ones back, and without `answers`
     only the note and flag change. Those change only where they differ from `seen`, which is what
     the sender started from, so a stale tab erases nothing. The rater's browser makes up the `uid`,
-    and sending it again changes nothing. On a checklist, a new flag marks the check `question`."""
+    and sending it again changes nothing. On a checklist, `flagged` and `seen.flagged` are about
+    the check `question`, or else the first."""
 
     uid: Token
     handle: Token
@@ -96,13 +103,15 @@ class Suggestion(Result):
 
 
 class Card(Result):
-    """An item as a rater sees it. `guide` says whose guidelines apply."""
+    """An item as a rater sees it. `guide` says whose guidelines apply. The questions of a
+    `checklist` are flagged one by one."""
 
     handle: str
     guide: int
     parts: list[CardText]
     questions: list[Question]
     suggestion: Suggestion | None = optional()
+    checklist: bool | None = optional()
 
 
 class Feedback(Result):
@@ -136,7 +145,7 @@ class Hand(Result):
     refused: dict[str, str]
     hand: list[str]
     cards: list[Card]
-    remarks: dict[str, Remark]
+    remarks: dict[str, StoredRemark]
     edition: str
     state: Literal["working", "held", "finished"]
     feedback: dict[str, list[Feedback]]

@@ -11,7 +11,7 @@ from sqlalchemy import Connection, insert
 from judgeops.campaigns.item_labels import ItemLabels, StoredLabel, current_labels
 from judgeops.errors import InputError, quoted
 from judgeops.labelling.leases import Lease, expiry
-from judgeops.labelling.messages import RaterAnswer, Remark, Submission
+from judgeops.labelling.messages import RaterAnswer, StoredRemark, Submission
 from judgeops.labelling.questions import Questions, questions_of
 from judgeops.labelling.queue import UPDATE_ENTRY, UPDATE_LEASE, end_excess_leases, entry_state
 from judgeops.model.definition import SetDefinition
@@ -41,8 +41,10 @@ def store_submission(
         return
     before = current_labels(history, criteria)
     latest = latest_labels(history, lease, {*lease.rubrics, *(submission.answers or ())})
-    stored = stored_remark(latest)
-    remark = _merged_remark(stored, submission)
+    stored = stored_remark(questions, latest)
+    note = _merged_note(stored.note, submission.seen.note, submission.note)
+    was_flagged = _flagged(questions, stored)
+    flagged = _merged_flags(questions, was_flagged, submission)
     undoing = submission.answers == {}
     changes: list[StoredLabel] = []
     if submission.answers:
@@ -53,16 +55,15 @@ def store_submission(
             if lease.kind == "rating" and lease.rater in before[name].of("surplus"):
                 changes.append(_no_answer(questions, name, "surplus"))
     # At least one label is stored, so that the uid is on record if the browser sends it again.
-    if remark != stored or not changes:
+    if note != stored.note or flagged != was_flagged or not changes:
         changed = {label.criterion for label in changes}
         changes += [
             latest.get(name) or _no_answer(questions, name, lease.kind)
             for name in lease.rubrics
             if name not in changed
         ]
-    flagged = _flagged(questions, latest, submission) if remark.flagged else ()
     labels = [
-        label._replace(uid=f"{prefix}{index}", note=remark.note, flagged=label.criterion in flagged)
+        label._replace(uid=f"{prefix}{index}", note=note, flagged=label.criterion in flagged)
         for index, label in enumerate(changes)
     ]
     append_labels(connection, lease.set_id, questions.as_stored(labels))
@@ -81,15 +82,22 @@ def store_submission(
             end_excess_leases(connection, lease.set_id, lease.position, state["seats"], clock)
 
 
-def _flagged(
-    questions: Questions, latest: Mapping[str, StoredLabel], submission: Submission
-) -> Collection[str]:
-    """The questions that a flag is stored on: all of an item's criteria, or one of its checks."""
-    if not questions.checklist:
-        return questions.criteria
-    asked = list(questions.lease.rubrics)
-    marked = [name for name, label in latest.items() if label.flagged]
-    return marked or [name for name in asked if name == submission.question] or asked[:1]
+def _flagged(questions: Questions, remark: StoredRemark) -> set[str]:
+    """The questions that flags are stored on: all of an item's criteria, or some of its checks."""
+    if questions.checklist:
+        return set(remark.flagged_checks or ())
+    return set(questions.criteria if remark.flagged else ())
+
+
+def _merged_flags(questions: Questions, stored: set[str], submission: Submission) -> set[str]:
+    """Apply only what the sender changed, so that one device erases nothing from another."""
+    if submission.flagged in (None, submission.seen.flagged):
+        return stored
+    meant = set(questions.criteria)
+    if questions.checklist:
+        asked = list(questions.lease.rubrics)
+        meant = set(asked[:1] if submission.question is None else [submission.question])
+    return stored | meant if submission.flagged else stored - meant
 
 
 def append_labels(connection: Connection, set_id: int, labels: list[StoredLabel]) -> None:
@@ -111,24 +119,19 @@ def latest_labels(
     }
 
 
-def stored_remark(labels: Mapping[str, StoredLabel]) -> Remark:
+def stored_remark(questions: Questions, labels: Mapping[str, StoredLabel]) -> StoredRemark:
     latest = max(labels.values(), key=lambda label: label.id, default=None)
-    flagged = any(label.flagged for label in labels.values())
-    return Remark(note=latest.note, flagged=flagged) if latest else Remark()
-
-
-def _merged_remark(stored: Remark, submission: Submission) -> Remark:
-    """Apply only what the sender changed, so that one device erases nothing from another."""
-    seen, note, flagged = submission.seen, submission.note, submission.flagged
-    return Remark(
-        note=stored.note if note is None else _merged_note(stored.note, seen.note, note),
-        flagged=stored.flagged if flagged is None or flagged == seen.flagged else flagged,
+    flagged = [name for name, label in labels.items() if label.flagged]
+    return StoredRemark(
+        note=latest.note if latest else "",
+        flagged=bool(flagged),
+        flagged_checks=flagged if questions.checklist else None,
     )
 
 
-def _merged_note(stored: str, seen: str, sent: str) -> str:
+def _merged_note(stored: str, seen: str, sent: str | None) -> str:
     """Replace the paragraphs that the sender saw, or else add theirs to the stored ones."""
-    if sent == seen:
+    if sent is None or sent == seen:
         return stored
     if stored == seen or sent.startswith(stored):
         return sent

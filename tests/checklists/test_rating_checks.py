@@ -73,6 +73,28 @@ def test_a_split_check_alone_goes_to_a_third_rater_or_a_lead(workspace, tmp_path
     assert list(earlier.choices.values()) == [MET, NOT_MET, MET]
 
 
+def test_each_check_keeps_its_own_flag(workspace, tmp_path):
+    store(workspace, tmp_path, [item(0, [CITES, RUDE, "Is short"])])
+    draw(workspace, 3)
+    rater = Rater(workspace)
+    card = rater.take()
+    first, second, third = (question.criterion for question in card.questions)
+
+    def flag(question, *, flagged=True):
+        said = {"flagged": flagged, "question": question, "seen": {"flagged": not flagged}}
+        return rater.send(submission(card, None, **said) | {"answers": None}, want=1)
+
+    flag(first)
+    flag(second)
+    assert set(flag(third).remarks[card.handle].flagged_checks) == {first, second, third}
+    rater.answer(card, MET, note="Two are unclear")
+    flag(first, flagged=False)
+    disputes = docket(workspace, OPERATOR, "tickets").disputes
+    assert [it.question.question for it in disputes] == ["Is rude", "Is short"]
+    (earlier,) = earlier_items(workspace, rater.actor).items
+    assert set(earlier.flagged_checks) == {second, third}
+
+
 def test_a_corrected_check_replaces_the_old_one_in_the_queue(workspace, tmp_path):
     store(workspace, tmp_path, [item(0, [CITES, RUDE])])
     draw(workspace, 2)
@@ -126,9 +148,12 @@ def test_a_long_checklist_takes_a_key_for_each_check(browser, workspace, tmp_pat
         page = signed_in_page(browser, workspace, url, "rater", "rater-1")
         page.get_by_role("button", name="I agree").press("Enter")
         expect(page.locator("#asked")).to_have_text("1/30: Is rude")
-        page.keyboard.type("1f3x2u")
+        page.keyboard.type("ff1f3fx2u")
+        expect(page.locator("#saving")).to_have_text("Saved")
         page.reload()
         expect(page.locator("#asked")).to_have_text("4/30: Step 2")
+        expect(page.locator(".folded", has_text="Flagged")).to_contain_text(["2/30", "3/30"])
+        expect(page.locator("#flag")).to_have_attribute("aria-pressed", "false")
         painted = page.locator("#item .part").first.element_handle()
         page.keyboard.type("2" * 20)
         expect(page.locator("#questions .choices")).to_be_in_viewport(ratio=1)
@@ -143,6 +168,5 @@ def test_a_long_checklist_takes_a_key_for_each_check(browser, workspace, tmp_pat
         page.context.close()
     stored = [label.value for label in stored_labels(workspace)]
     assert stored == ["fail", "not applicable", None, *["fail"] * 27]
-    assert [label.value for label in stored_labels(workspace) if label.flagged] == [
-        "not applicable"
-    ]
+    flagged = [label.value for label in stored_labels(workspace) if label.flagged]
+    assert flagged == ["not applicable", None]

@@ -1,11 +1,12 @@
 // The rater's items and answers. It knows nothing of the page or the network.
 
-/** One item with the rater's answers to it. `choices` holds null for "cannot tell". `seen` is the note
- * and flag as this page last received or sent them, and `typed` a number that is not yet saved. */
+/** One item with the rater's answers to it. `choices` holds null for "cannot tell". `flags` has the
+ * flagged checks, or null for a flag on the whole item. `sentNote` is the note as this page last
+ * received or sent it, and `typed` a number that is not yet saved. */
 class Sheet {
-  constructor({ card, choices = {}, note = "", flagged = false, seconds = 0, seen }) {
-    Object.assign(this, { card, note, flagged, seconds, feedback: null, typed: "" });
-    this.seen = seen ?? { note, flagged };
+  constructor({ card, choices = {}, note = "", flagged, flagged_checks, seconds = 0 }) {
+    Object.assign(this, { card, note, sentNote: note, seconds, feedback: null, typed: "" });
+    this.flags = new Set(flagged_checks ?? (flagged ? [null] : []));
     this.choices = new Map(Object.entries(choices));
     this.active = Math.max(this.firstOpen, 0);
   }
@@ -16,6 +17,11 @@ class Sheet {
 
   get firstOpen() {
     return this.card.questions.findIndex(({ criterion }) => !this.choices.has(criterion));
+  }
+
+  /** What a flag would be about now. */
+  get flagTarget() {
+    return this.card.checklist ? this.card.questions[this.active].criterion : null;
   }
 
   /** Answers to questions that have changed no longer hold. */
@@ -36,14 +42,21 @@ class Sheet {
     };
   }
 
-  /** A submission of what has changed in the note and flag, or null if nothing has. */
-  takeRemark() {
-    const { handle, flagged, seen } = this;
+  /** A submission of the note, or null if it has not changed. */
+  takeNote() {
     const note = this.note.toWellFormed?.() ?? this.note;
-    if (note === seen.note && flagged === seen.flagged) return null;
-    this.seen = { note, flagged };
-    const question = this.card.questions[this.active].criterion;
-    return { handle, flagged, question, seen, ...(note !== seen.note && { note }) };
+    if (note === this.sentNote) return null;
+    const seen = { note: this.sentNote };
+    this.sentNote = note;
+    return { handle: this.handle, note, seen };
+  }
+
+  /** Set or clear a flag, and return the submission that says so. */
+  toggleFlag() {
+    const question = this.flagTarget;
+    const flagged = !this.flags.delete(question);
+    if (flagged) this.flags.add(question);
+    return { handle: this.handle, flagged, question, seen: { flagged: !flagged } };
   }
 }
 
@@ -94,10 +107,14 @@ export class Desk {
     return true;
   }
 
-  /** A changed note or flag is sent by itself, so that it does not wait for an answer. */
-  sendRemark() {
-    const remark = this.shown?.takeRemark();
-    if (remark) this.send(remark);
+  /** A changed note is sent by itself, so that it does not wait for an answer. */
+  sendNote() {
+    const submission = this.shown?.takeNote();
+    if (submission) this.send(submission);
+  }
+
+  flag() {
+    if (this.shown) this.send(this.shown.toggleFlag());
   }
 
   back() {
@@ -132,8 +149,7 @@ export class Desk {
       const sheet = sheets.get(card.handle);
       if (sheet) sheet.replaceCard(card);
       else if (!unsettled.get(card.handle)) {
-        const seen = remarks[card.handle] ?? { note: "", flagged: false };
-        this.hand.push(new Sheet({ card, ...seen, seen, ...this.draftOf(card) }));
+        this.hand.push(new Sheet({ card, ...remarks[card.handle], ...this.draftOf(card) }));
       }
     }
     const held = new Set(this.hand.map((sheet) => sheet.handle));
@@ -170,7 +186,7 @@ export class Desk {
 
   #forget(isStale) {
     const stale = new Set([...this.past, ...this.hand].filter(isStale));
-    if (stale.has(this.shown)) this.sendRemark();
+    if (stale.has(this.shown)) this.sendNote();
     if (stale.has(this.revisited)) this.revisited = null;
     this.hand = this.hand.filter((sheet) => !stale.has(sheet));
     this.past = this.past.filter((sheet) => !stale.has(sheet));

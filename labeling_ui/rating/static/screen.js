@@ -174,9 +174,7 @@ const actions = {
   resume: () => (desk.revisited = null),
   raw: () => window.judgeops.toggleRaw(),
   dismiss: () => outbox.dismissRefusals(),
-  flag() {
-    if (desk.shown) desk.shown.flagged = !desk.shown.flagged;
-  },
+  flag: () => desk.flag(),
   note() {
     byId("note-field").hidden = false;
     byId("note").focus();
@@ -204,9 +202,8 @@ const saveNote = () => act(() => {});
 
 function act(work) {
   last.action = Date.now();
-  desk.sendRemark(); // the work may move on to another item
+  desk.sendNote(); // the work may move on to another item
   const later = work();
-  desk.sendRemark();
   draw();
   keepDrafts();
   if (later instanceof Promise) later.then(draw);
@@ -259,7 +256,7 @@ byId("note").addEventListener("change", saveNote);
 document.addEventListener("visibilitychange", () => {
   tick();
   if (!document.hidden) act(() => connection.sync());
-  else desk.sendRemark(); // the page may never come back
+  else desk.sendNote(); // the page may never come back
 });
 for (const sign of ["scroll", "pointermove"]) {
   addEventListener(sign, () => (last.action = Date.now()), { passive: true });

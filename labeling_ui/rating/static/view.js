@@ -59,6 +59,7 @@ function questionOf(sheet, question, index) {
       "button",
       { type: "button", class: "folded", "data-question": index },
       element("span", {}, title),
+      sheet.flags.has(question.criterion) && element("span", { class: "badge warn" }, "Flagged"),
       answer && element("span", { class: "badge info" }, answer),
     );
   }
@@ -119,7 +120,7 @@ function showSheet(sheet, desk, practising) {
     byId("note").value = sheet.note;
     byId("note-field").hidden = !sheet.note;
   }
-  const panel = JSON.stringify([sheet.active, [...sheet.choices], sheet.feedback]);
+  const panel = JSON.stringify([sheet.active, [...sheet.choices], [...sheet.flags], sheet.feedback]);
   const isChanged = drawn.card !== sheet.card || drawn.panel !== panel;
   if (isChanged) {
     const questions = sheet.card.questions.map((each, index) => questionOf(sheet, each, index));
@@ -129,7 +130,7 @@ function showSheet(sheet, desk, practising) {
   }
   drawn = { card: sheet.card, panel };
   if (byId("number") && byId("number").value !== sheet.typed) byId("number").value = sheet.typed;
-  byId("flag").setAttribute("aria-pressed", sheet.flagged);
+  byId("flag").setAttribute("aria-pressed", sheet.flags.has(sheet.flagTarget));
   byId("forward").disabled = !desk.revisited;
   byId("continue").hidden = !(practising && desk.revisited);
   byId("panel").classList.toggle("revising", !!desk.revisited && !practising);
