@@ -23,7 +23,12 @@ from judgeops.calibration.results import (
     ThinStrata,
 )
 from judgeops.calibration.sampling_design import classes_of
-from judgeops.calibration.wording import counted, is_simulated, joined, percent, where
+from judgeops.calibration.wording import (
+    counted,
+    percent,
+    simulated_notes,
+    where,
+)
 from judgeops.errors import NotFoundError
 from judgeops.model.categories import Categories
 from judgeops.model.definition import JudgeRole, LimitName
@@ -333,8 +338,7 @@ def label_notes(pool: Pool, criteria: Sequence[str], subjects: Sequence[Subject]
                 "verdict in view. Draw blind labels with `judgeops sample`."
             )
     raters = sorted({rater for name in criteria for rater in pool.labels[name].raters})
-    if simulated := list(filter(is_simulated, raters)):
-        yield f"The labels of {joined(simulated)} are simulated: no person gave them."
+    yield from simulated_notes(raters)
     labelled = np.any([pool.labels[name].reference != MISSING for name in criteria], axis=0)
     families = count_distinct(pool.family[labelled])
     items = pool.count_items(np.flatnonzero(labelled))

@@ -78,6 +78,12 @@ def is_simulated(rater: str) -> bool:
     return "simulated" in fold(rater) or fold(rater).startswith(("sim-", "sim_"))
 
 
+def simulated_notes(raters: Iterable[str]) -> list[str]:
+    """One note, if any of these raters is simulated."""
+    names = joined(filter(is_simulated, raters))
+    return [f"The labels of {names} are simulated: no person gave them."] if names else []
+
+
 def rater_name(rater: str) -> str:
     unmarked = is_simulated(rater) and "simulated" not in fold(rater)
     return f"{rater} (simulated)" if unmarked else rater

@@ -3,26 +3,21 @@
 No held-out label or verdict, and nothing of an evaluation judge, affects the result.
 """
 
-import re
-import shlex
 from collections.abc import Iterable
-from itertools import count
 from typing import Any
 
 import numpy as np
 
 from judgeops.access import Actor
-from judgeops.calibration.subjects import default_split
-from judgeops.calibration.wording import command, counted, is_simulated, joined, percent
+from judgeops.calibration.wording import command, counted, joined, percent, simulated_notes
 from judgeops.errors import InputError, quoted
-from judgeops.gate import next_step
 from judgeops.gate.error_budget import risk_of_try
-from judgeops.gate.evidence import CheckedJudge
 from judgeops.gate.next_step import Step
 from judgeops.holdout.ledger import count_tries
 from judgeops.holdout.visibility import withheld_counts
 from judgeops.improving.candidates import Candidate, TuneLabels, development_pool
 from judgeops.improving.combinations import MOSTLY
+from judgeops.improving.next_steps import NextSteps
 from judgeops.improving.prompt_candidates import try_prompts
 from judgeops.improving.prompt_trial import adopt_replies
 from judgeops.improving.results import Improvement, ImproveRequest, PromptTrials, RankedCandidate
@@ -38,14 +33,10 @@ from judgeops.model.verdicts import MISSING
 from judgeops.model.versions import JudgeVersion
 from judgeops.results import Figure
 from judgeops.sets.opening import open_pool
-from judgeops.size_limits import NAME_LENGTH
 from judgeops.workspace import Workspace
 
 _FEWEST_LABELS, _FEWEST_FAMILIES, _FEWEST_OF_CLASS = 30, 10, 5
 """With fewer on tune, cross-validation cannot tell one candidate from another."""
-_ROUND = 100
-_SUGGESTED_PEOPLE = 0.2
-_FLAGS = {"save_as": "as", "members": "member"}
 
 
 def improve_judge(
@@ -57,12 +48,6 @@ def improve_judge(
 ) -> Improvement:
     actor.require("developer", "improve a judge")
     return _Improver(workspace, actor, name, request).result(progress)
-
-
-def free_name(judge: str, taken: Iterable[str]) -> str:
-    """JUDGE-v2, or the next such name that is not taken."""
-    used, stem = set(map(fold, taken)), re.sub(r"-v\d+$", "", judge)[: NAME_LENGTH - 10]
-    return next(name for number in count(2) if fold(name := f"{stem}-v{number}") not in used)
 
 
 class _Improver:
@@ -82,6 +67,9 @@ class _Improver:
                 "only on a list of values. Use an ordinal scale, or change the prompt yourself."
             )
         self.replaced = _replaced(whole.definition, request)
+        self.steps = NextSteps(
+            name, self.pool, self.judge, self.criterion, request, list(whole.definition.judges)
+        )
         self.tune = TuneLabels.of(self.pool, self.criterion)
         self.notes: list[str] = []
         self.costs: dict[str, Cost] = {}
@@ -99,7 +87,7 @@ class _Improver:
     def result(self, progress: Progress | None) -> Improvement:
         if shortage := self._shortage(self.tune):
             finding = f"The tune split has {shortage}, too few to improve a judge."
-            return self._answer("too few labels", finding, self._more_labels())
+            return self._answer("too few labels", finding, self.steps.more_labels())
         version, members = self._graded(self.judge), self._members()
         graded = [self.pool.verdicts(it).values != MISSING for it in (version, *members)]
         tune = self.tune.only(np.all(graded, axis=0)[self.tune.positions])
@@ -167,24 +155,6 @@ class _Improver:
             return f"labels that all agree but for {counted(families, 'family', 'families')}"
         return None
 
-    def _more_labels(self) -> Step:
-        unlabelled = self.pool.within("tune")
-        unlabelled &= self.pool.labels[self.criterion].reference == MISSING
-        if self.definition.holdout == 1:
-            again = f"{self.name}-split"
-            return Step(
-                "All its items are in the holdout, and a set's split never changes. Import its "
-                f"files as a new set with a tune split: add `--set {shlex.quote(again)} "
-                "--holdout 0.7` to the command that imported them."
-            )
-        waiting = (self.pool.waiting(drawn) for drawn in self.pool.rounds if not drawn.closed)
-        if drawn := sum(int(unlabelled[items].sum()) for items in waiting):
-            return Step(f"Label the {counted(drawn, 'tune item')} already drawn.", "label")
-        if not unlabelled.any():
-            return Step("Every tune item has a label. Import more items.", "import")
-        order: dict[str, Any] = {"split": "tune", "labels": min(_ROUND, int(unlabelled.sum()))}
-        return Step(f"Draw a round with {command('sample', self.name, **order)}.", "draw", order)
-
     def _graded(self, judge: str) -> JudgeVersion:
         """The judge's version as it is configured today, if that has graded the tune labels."""
         version, graded = self.pool.version(judge, self.criterion), 0
@@ -248,11 +218,11 @@ class _Improver:
         found: dict[str, Any] = {"candidates": candidates, "curves": list(search.curves())}
         if self.request.max_calls and self.trials and not self.trials.complete:
             finding = "Not every new prompt has been tried, so nothing was saved."
-            step = Step(self._again("Go on", max_calls=self.trials.suggested_cap).text)
+            step = Step(self.steps.again("Go on", max_calls=self.trials.suggested_cap).text)
             return self._answer("unfinished", finding, step, **found)
         if (best := search.best) is None:
             finding = f"No candidate is clearly better than {self.judge}, so nothing was saved."
-            step = self._try_further()
+            step = self.steps.try_further()
             if self.trials and self.trials.needed.calls:
                 finding += " New prompts have not been tried."
                 step = Step("Try the new prompts, which needs a cap on their calls.")
@@ -262,14 +232,16 @@ class _Improver:
         found |= {"configuration": best.judge, "gain": gain, "referred": candidates[0].referred}
         finding = f"{best.description}. {self._gain_text(gain, best.referred)}"
         if name is None:
-            return self._answer("better", f"The best is {finding}", self._again("Save it"), **found)
+            return self._answer(
+                "better", f"The best is {finding}", self.steps.again("Save it"), **found
+            )
         self._save(name, best)
         if best.replies:
             adopt_replies(self.workspace, self.actor, self.name, name, best.replies)
-        step = self._prove(name)
+        step = self.steps.prove(self.workspace, name)
         if candidates[0].chance < 0.5 and any(row.beyond for row in candidates[0].results):
             preface = "It is still beyond a limit on tune, so a check would likely waste a try. "
-            step = self._try_further(preface, saved=name)
+            step = self.steps.try_further(preface, saved=name)
         elif candidates[0].chance < 0.5:
             self.notes.append(
                 "The best is within every limit on tune. Its chance is low because tune has too "
@@ -299,40 +271,6 @@ class _Improver:
             must_be_new=self.replaced is None,
             based_on=configuration_stamp(self.replaced) if self.replaced else None,
         )
-
-    def _prove(self, name: str) -> Step:
-        """It asks only whether there are held-out verdicts, which every developer may know."""
-        saved = CheckedJudge.of(open_pool(self.workspace, self.name), name, [self.criterion])
-        if not any(default_split(saved.pool, it) == "holdout" for it in saved.versions):
-            return next_step.regrade(saved)
-        step = next_step.first_check(saved)
-        several = [self.criterion] if len(self.definition.criteria) > 1 else []
-        check = command("check", self.name, judge=name, criterion=several)
-        return step._replace(text=f"Prove it with {check}, which counts as a try of the holdout.")
-
-    def _try_further(self, preface: str = "", *, saved: str | None = None) -> Step:
-        if self.request.people >= _SUGGESTED_PEOPLE:
-            text = f"Study the errors of {self.judge} on tune, and change its prompt or its model."
-            options = {"judge": self.judge, "criterion": self.criterion}
-            return Step(preface + text, "see_errors", options)
-        preface += "Refer the least certain fifth to people"
-        return self._again(preface, saved, people=_SUGGESTED_PEOPLE)
-
-    def _again(self, purpose: str, saved: str | None = None, **changes: object) -> Step:
-        options, run = self._repeated(saved, **changes)
-        return Step(f"{purpose} with {run}.", "improve", options)
-
-    def _repeated(self, saved: str | None, **changes: object) -> tuple[dict[str, Any], str]:
-        """The options and the command of this request, with these changes and a name that is
-        free. A cap is consent to spend once, so it is not carried over."""
-        changes = {"max_calls": None} | changes
-        name = self.request.save_as
-        if saved or not name:
-            name = free_name(self.judge, [*self.all_judges.judges, saved or ""])
-        again = self.request.model_copy(update={"judge": self.judge, "save_as": name, **changes})
-        options = again.model_dump(mode="json", exclude_defaults=True)
-        flags = {_FLAGS.get(key, key.replace("_", "-")): value for key, value in options.items()}
-        return options, command("judge improve", self.name, **flags)
 
     def _ranked(self, search: Search, at: int) -> RankedCandidate:
         candidate, ranking = search.candidates[at], search.ranking
@@ -376,13 +314,11 @@ class _Improver:
         if self.definition.judges[self.judge].combination:
             notes.append(f"If {self.judge} was fitted on these labels, its figures flatter it.")
         labels = self.pool.labels[self.criterion]
-        if simulated := list(filter(is_simulated, labels.raters)):
-            notes.append(f"The labels of {joined(simulated)} are simulated: no person gave them.")
-        return notes
+        return notes + simulated_notes(labels.raters)
 
     def _answer(self, outcome: str, finding: str, step: Step, **fields: Any) -> Improvement:
         if (trials := self.trials) and trials.needed.calls:
-            _, run = self._repeated(fields.get("saved"), max_calls=trials.suggested_cap)
+            _, run = self.steps.repeated(fields.get("saved"), max_calls=trials.suggested_cap)
             trials = trials.model_copy(update={"command": run.strip("`")})
         return Improvement(
             prompts=trials,

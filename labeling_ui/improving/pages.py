@@ -6,7 +6,8 @@ from flask import render_template, request
 from flask.typing import ResponseReturnValue
 
 from judgeops.errors import InputError
-from judgeops.improving.improve import free_name, improve_judge
+from judgeops.improving.improve import improve_judge
+from judgeops.improving.next_steps import free_name
 from judgeops.improving.results import Improvement, ImproveRequest
 from judgeops.jobs.judge_runs import JudgeRunJob
 from judgeops.judges.editing import endpoint_names
