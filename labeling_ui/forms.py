@@ -14,7 +14,7 @@ from werkzeug.datastructures import FileStorage, MultiDict
 
 from judgeops import size_limits
 from judgeops.errors import InputError, quoted
-from judgeops.files.mapping.answers import comma_problem, has_ambiguous_comma
+from judgeops.files.mapping.answers import with_decimal_point
 from judgeops.validation import validated
 
 Shape = TypeVar("Shape", bound=BaseModel)
@@ -88,18 +88,12 @@ def _values(shape: type[BaseModel], sent: "MultiDict[str, str]") -> dict[str, An
         if values := [text.replace("\r\n", "\n") for text in sent.getlist(key) if text]:
             fields[key] = values if _is_list(field.annotation) else values[-1]
             if _is_float(field.annotation) and not _is_list(field.annotation):
-                fields[key] = _with_decimal_point(values[-1])
+                fields[key] = with_decimal_point(values[-1])
     return fields
 
 
 def _is_float(annotation: Any) -> bool:
     return annotation is float or any(map(_is_float, get_args(annotation)))
-
-
-def _with_decimal_point(text: str) -> str:
-    if has_ambiguous_comma(text):
-        raise InputError(comma_problem(text))
-    return text.strip().replace(",", ".")
 
 
 def _is_list(annotation: Any) -> bool:

@@ -8,6 +8,7 @@ from typing import Any
 
 import click
 
+from judgeops.errors import InputError
 from judgeops.escaping import plain
 
 Command = Callable[..., Any]
@@ -60,12 +61,21 @@ def _limits(texts: Sequence[str]) -> dict[str, str]:
     return {name.replace("-", "_"): number for name, number in limits.items()}
 
 
+def _number(text: str) -> float:
+    from judgeops.files.mapping.answers import with_decimal_point
+
+    try:
+        return float(with_decimal_point(text))
+    except InputError as error:
+        raise click.BadParameter(str(error)) from None
+
+
 def _threshold(texts: Sequence[str]) -> object:
     try:
         if len(texts) == 1 and "=" not in texts[0]:
-            return float(texts[0].replace(",", "."))
+            return _number(texts[0])
         by_column = pairs(texts, "0.5 or judge=0.5")
-        return {name: float(number) for name, number in by_column.items()} or None
+        return {name: _number(number) for name, number in by_column.items()} or None
     except ValueError:
         raise click.BadParameter("write it like 0.5, or judge=0.5 for one column.") from None
 

@@ -163,6 +163,9 @@ def test_command_line_options():
         "values": ["a", "b"],
     }
     assert CliRunner().invoke(command, "--map ok").exit_code == 2
+    by_column = CliRunner().invoke(command, "--threshold judge=0,5")
+    assert json.loads(by_column.output) == {"threshold": {"judge": 0.5}}
+    assert "could be 1250 or 1.250" in CliRunner().invoke(command, "--threshold 1,250").output
 
 
 def test_a_kept_column_gets_no_role_from_its_name():

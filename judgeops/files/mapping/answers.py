@@ -65,6 +65,13 @@ def comma_problem(text: str) -> str:
     )
 
 
+def with_decimal_point(text: str) -> str:
+    """A number as a person typed it, in a form or an option. `1,250` is refused."""
+    if has_ambiguous_comma(text):
+        raise InputError(comma_problem(text))
+    return text.strip().replace(",", ".")
+
+
 def holds_scores(cells: Iterable[object]) -> bool:
     """Whether a threshold applies. Zeros and ones alone mean fail and pass, at any threshold."""
     return any(number_of(cell, decimal_comma=True) not in (None, 0, 1) for cell in cells)
