@@ -17,7 +17,7 @@ from judgeops.model.pool import Pool
 from judgeops.sets.opening import open_pool
 from judgeops.store.database import session_on
 from judgeops.store.rounds import closed_campaigns, round_infos
-from judgeops.store.sets import SETS, StoredSet, get_set
+from judgeops.store.sets import SETS, StoredSet, get_set, withdrawn_raters
 from judgeops.store.tables.base import table
 from judgeops.store.tables.labelling import (
     FIRST_REFERRED,
@@ -26,7 +26,6 @@ from judgeops.store.tables.labelling import (
     QueueRow,
     QueueStampRow,
 )
-from judgeops.store.tables.sets import WithdrawalRow
 from judgeops.workspace import Workspace
 
 QUEUE, STAMPS, LEASES = table(QueueRow), table(QueueStampRow), table(LeaseRow)
@@ -143,7 +142,7 @@ def _stamp(
             name: (it.rubric, it.accepts, it.passing)
             for name, it in stored.definition.criteria.items()
         },
-        sorted(session.connection().scalars(select(table(WithdrawalRow).c.rater))),
+        withdrawn_raters(session),
     )
 
 

@@ -41,8 +41,7 @@ class Opinions:
         """The score of a judge that is `called` is the probability of the verdict that it gave."""
         shape, rows = (len(scale.orders), len(verdicts.values)), verdicts.rows
         by_order, scores = np.full(shape, MISSING, dtype=np.int8), np.full(shape, np.nan)
-        starts = np.diff(rows.position, prepend=-1) != 0
-        rows = rows.take(rows.repeat == rows.repeat[starts][np.cumsum(starts) - 1])
+        rows = rows.take(rows.in_first_repeat())
         order = np.minimum(rows.order == ORDER_CODES["ba"], len(scale.orders) - 1)
         by_order[order, rows.position], scores[order, rows.position] = rows.value, rows.score
         if called and scale.pass_fail:

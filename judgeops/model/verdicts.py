@@ -64,6 +64,15 @@ class VerdictRows:
         order = np.argsort(keys, kind="stable")
         return self.take(order[np.append(keys[order][1:] != keys[order][:-1], True)])
 
+    def starts(self) -> NDArray[np.bool_]:
+        """Of `current` rows, each item's first."""
+        return np.asarray(np.diff(self.position, prepend=-1) != 0)
+
+    def in_first_repeat(self) -> NDArray[np.bool_]:
+        """Of `current` rows, those that decide their item's verdict."""
+        starts = self.starts()
+        return np.asarray(self.repeat == self.repeat[starts][np.cumsum(starts) - 1])
+
 
 class VerdictRowsBuilder:
     """Collects verdicts one at a time, in a few bytes each."""
@@ -110,12 +119,11 @@ class Verdicts:
         rows = replace(rows, value=scale.judge_codes(rows.value, rows.score))
         values = np.full(size, MISSING, dtype=np.int8)
         scores = np.full(size, np.nan)
-        starts = np.diff(rows.position, prepend=-1) != 0
+        starts = rows.starts()
         values[rows.position[starts]] = rows.value[starts]
         scores[rows.position[starts]] = rows.score[starts]
         if not starts.all():
-            in_first_repeat = rows.repeat == rows.repeat[starts][np.cumsum(starts) - 1]
-            further, merged = ~starts & in_first_repeat, _merge_table(scale)
+            further, merged = ~starts & rows.in_first_repeat(), _merge_table(scale)
             for order in ORDER_CODES.values():
                 shown = np.flatnonzero(further & (rows.order == order))
                 items = rows.position[shown]

@@ -24,6 +24,7 @@ from judgeops.runs.judgments import CheckedRun, RequiredJudgment, weigh_checks
 from judgeops.runs.results import Points
 from judgeops.stats import run_correction as formulas
 from judgeops.stats.bootstrap import Bootstrap
+from judgeops.stats.confusion import ratio
 from judgeops.stats.grouping import Codes, Floats, Mask, totals
 from judgeops.stats.run_correction import RunTotals, WeightedScores
 
@@ -82,7 +83,7 @@ def with_inapplicable_filled(
     points = np.abs([row.points for row in rows]) * ~np.isnan(label)
     earned = totals(output, points * (np.nan_to_num(label) - is_deducted))
     possible = totals(output, points * ~is_deducted)
-    score = np.divide(earned, possible, out=np.full(len(earned), np.nan), where=possible > 0)
+    score = ratio(earned, possible)
     return np.where(taken_out, np.where(is_deducted, 1, score[output]), label)
 
 

@@ -71,8 +71,11 @@ def touch(session: Session, set_id: int) -> None:
 
 def label_stamp(session: Session, set_id: int) -> tuple[object, ...]:
     """A value that changes when a label is added or a rater withdraws."""
-    withdrawn = session.connection().scalars(select(table(WithdrawalRow).c.rater)).all()
-    return (label_count(session, set_id), *sorted(withdrawn))
+    return (label_count(session, set_id), *withdrawn_raters(session))
+
+
+def withdrawn_raters(session: Session) -> list[str]:
+    return sorted(session.connection().scalars(select(table(WithdrawalRow).c.rater)))
 
 
 def label_count(session: Session, set_id: int) -> int:

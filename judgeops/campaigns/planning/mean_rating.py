@@ -99,7 +99,7 @@ class RatingModel:
 
     def widths(self, bins: Bins, cell: Codes, labels: Floats, design_effects: Floats) -> Floats:
         """Per group, the expected width of the mean's interval, as a share of the scale."""
-        unlabelled = np.maximum(totals(cell, bins.size) / np.maximum(labels, 0.05) - 1, 0)[cell]
+        unlabelled = bins.unlabelled_per_label(cell, labels)
         size, sampling, population = (
             bins.tabulate(bins.size * values).sum(axis=1)
             for values in (

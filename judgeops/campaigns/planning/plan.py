@@ -230,9 +230,10 @@ class _Planner:
         elif self.data.guided or scale.passing:
             expected = zip(model.figures, model.expected_widths(cell, planned), strict=True)
             widths = {name: of_groups for name, of_groups in expected if name in scale.figures}
-        parts = {"items": slice(None), "labelled": self.eligible.labelled, "drawn": drawn}
+        in_bin, labelled = self.in_bin, self.eligible.labelled
+        parts = {"items": in_bin, "labelled": in_bin[labelled], "drawn": in_bin[drawn]}
         counts = {
-            name: bins.tabulate(1.0 * np.bincount(self.in_bin[part], minlength=len(cell))).sum(1)
+            name: bins.tabulate(1.0 * np.bincount(part, minlength=len(cell))).sum(axis=1)
             for name, part in parts.items()
         }
         return [

@@ -43,6 +43,10 @@ class Bins:
         count = (int(self.groups.max()) + 1) * self.columns
         return totals(places, np.tile(values, len(self.groups)), count).reshape(-1, self.columns)
 
+    def unlabelled_per_label(self, cell: Codes, labels: Floats) -> Floats:
+        """Per bin, N / n - 1 of its cell. It is large, but finite, for a cell without labels."""
+        return np.maximum(totals(cell, self.size) / np.maximum(labels, 0.05) - 1, 0)[cell]
+
     def label_variance(self, cell: Codes, labels: Floats, parent: Codes) -> Floats:
         """Per bin, the variance of one label of its cell. The cells have these numbers of `labels`,
         and the bins of one `parent` share a prior."""
@@ -70,9 +74,8 @@ class VarianceModel:
     def variance(self, cell: Codes, labels: Floats, parent: Codes) -> Floats:
         """[figure, group]. A cell of N items and n labels adds N (N / n - 1) label variances."""
         bins = self.bins
-        # The least n gives a cell without labels a large variance, but a finite one.
-        unlabelled = np.maximum(totals(cell, bins.size) / np.maximum(labels, 0.05) - 1, 0)
-        errors = bins.size * unlabelled[cell] * bins.label_variance(cell, labels, parent)
+        unlabelled = bins.unlabelled_per_label(cell, labels)
+        errors = bins.size * unlabelled * bins.label_variance(cell, labels, parent)
         return np.asarray((self.sensitivity * bins.tabulate(errors)).sum(axis=2) + self.floor)
 
     def expected_widths(self, cell: Codes, labels: Floats) -> Floats:
