@@ -58,14 +58,14 @@ class Check(NamedTuple):
         return digest(fold(self.text), self.is_penalty)[:10]
 
     def stored(self, answer: str | None, origin: "Origin") -> str | None:
-        """The value to store for a file's answer."""
+        """The value to store for a file's answer. The check's text may be held out."""
         scale = CHECK_SCALES[self.is_penalty]
         if answer in scale.values:
             return scale.values_shown(None)[scale.values.index(answer)]
         if answer and self.is_penalty:
             raise origin.error(
-                f"{quoted(answer)} has two readings on {quoted(self.text)}, which has negative "
-                "points. Write met or not met."
+                f"{quoted(answer)} has two readings on a check with negative points. "
+                "Write met or not met."
             )
         return answer
 

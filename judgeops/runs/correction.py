@@ -228,15 +228,14 @@ class _CriterionVerdicts:
         self.matching = _matching_positions(pool, [version.criterion], rows)
         labels, judged = pool.labels[version.criterion], pool.verdicts(version)
         self.reference = labels.reference[self.matching]
-        self.label = self._scores(labels.reference, labels.mean)
+        visible = visibility.sees_verdicts(actor, subject, self.matching)
+        self.visible = np.where(visible, self.matching, -1)
+        self.label = np.where(self.visible < 0, np.nan, self._scores(labels.reference, labels.mean))
         if labels.not_applicable is not None:
-            self.label[self.matching < 0] = np.nan
-            taken_out = labels.not_applicable[self.matching]
+            taken_out = labels.not_applicable[self.matching] & (self.visible >= 0)
             self.label = with_inapplicable_filled(rows, is_penalty, self.label, taken_out)
         self.is_penalty = is_penalty
         self.stored = self._scores(judged.values, judged.numbers)
-        visible = visibility.sees_verdicts(actor, subject, self.matching)
-        self.visible = np.where(visible, self.matching, -1)
 
     def _scores(self, codes: Codes, numbers: Floats) -> Floats:
         """The set's answers on the rows' items, from 0 to 1, or NaN."""

@@ -224,12 +224,12 @@ def _id_of_rows(item: Item) -> str:
 
 
 def _require_own_id(item: Item, check: Check, owners: dict[str, Check]) -> None:
-    """Answers in another file may name a check by its id, so an id never passes to another one."""
-    if check.name and (owner := owners.setdefault(fold(check.name), check)).key != check.key:
+    """Answers in another file may name a check by its id, so an id never passes to another one.
+    The message omits that one's text, which may be held out."""
+    if check.name and owners.setdefault(fold(check.name), check).key != check.key:
         raise item.origin.error(
-            f"in the item {quoted(item.id)}, the id {quoted(check.name)} is that of the check "
-            f"{quoted(owner.text)}, whose answers it would bring. "
-            f"Give {quoted(check.text)} a new id."
+            f"in the item {quoted(item.id)}, the id {quoted(check.name)} is that of another "
+            f"check, whose answers it would bring. Give {quoted(check.text)} a new id."
         )
 
 
