@@ -110,7 +110,7 @@ def frame_of(pool: Pool, criterion: str, usable: Mask, cohorts: Codes) -> Frame:
     probability: Floats = np.zeros(size)
     if imported.any() or not in_round.all():
         columns: list[Codes] = [crossed(strata.values(), size), first_round]
-        columns += _guiding_verdicts(pool, criterion, positions, has_label)
+        columns += _guiding_verdicts(pool, criterion, positions, has_label, usable)
         assumed_cell, probability, skipped = _imported_design(columns, cohort, imported, has_label)
         assumed = ~in_round & ((probability > 0) | (not in_round.any()))
         np.add(assumed_cell, cell.max(initial=0) + FIRST_CELL, out=cell, where=assumed)
@@ -195,14 +195,20 @@ def _draws(
 
 
 def _guiding_verdicts(
-    pool: Pool, criterion: str, positions: Positions, has_label: Mask
+    pool: Pool, criterion: str, positions: Positions, has_label: Mask, usable: Mask
 ) -> list[Codes]:
     """The verdicts by which someone may have chosen the items to label: those of each judge's
-    first version and of its current one. A combined judge's follow from those."""
-    classes = len(pool.definition.criteria[criterion].values)
+    first version and of its current one. A combined judge's follow from those.
+
+    A developer can read any tune item's weight from a development judge's figures, at no cost. So
+    on tune an evaluation judge's verdicts decide no weight, except in its own `Tabulation`.
+    """
+    classes, judges = len(pool.definition.criteria[criterion].values), pool.definition.judges
+    on_tune = pool.kind == "store" and not pool.holdout[usable].any()
     histories = (
         [version for version in pool.versions_of(judge, criterion) if not version.combination]
-        for judge in sorted(pool.definition.judges)
+        for judge in sorted(judges)
+        if judges[judge].role == "development" or not on_tune
     )
     versions = {
         version.id: version for history in histories for version in history[:1] + history[-1:]
