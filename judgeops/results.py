@@ -43,6 +43,10 @@ class Figure(Result):
     def undefined(cls, reason: str) -> Self:
         return cls(value=None, low=None, high=None, reason=reason)
 
+    def rounded(self, decimals: int) -> Self:
+        numbers = self.model_dump(include={"value", "low", "high"}, exclude_none=True)
+        return self.model_copy(update={key: round(it, decimals) + 0 for key, it in numbers.items()})
+
     def rescaled(self, offset: float, factor: float) -> Self:
         """The figure of `offset + factor * value`, without its counts."""
         value, low, high = (

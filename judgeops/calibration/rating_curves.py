@@ -1,4 +1,4 @@
-"""People's rating at each level of the judge's, in bins that are too large to show an item."""
+"""People's rating at each level of the judge's."""
 
 import numpy as np
 
@@ -8,7 +8,7 @@ from judgeops.stats.correlation import Variable
 from judgeops.stats.grouping import totals
 
 _FEWEST_ITEMS = 10
-"""Twice what the figures of a held-out stratum need, since a bin also shows its spread."""
+"""With fewer, a bin's mean and spread are mostly noise."""
 _MOST_BINS = 12
 
 
@@ -20,15 +20,11 @@ def rating_curve(subject: Subject) -> RatingCurve | None:
     people, judge = subject.means[positions], subject.numbers[positions]
     used = ~np.isnan(people + judge) & ~subject.referred[positions]
     people, judge, weight = people[used], judge[used], weight[used]
-    # Tune items can be subtracted, so they do not count towards a bin that has held-out ones.
-    counts = np.ones(len(people), dtype=np.bool_)
-    if subject.pool.kind == "store" and subject.pool.holdout[positions[used]].any():
-        counts = subject.pool.holdout[positions[used]]
-    if counts.sum() < _FEWEST_ITEMS:
+    if len(people) < _FEWEST_ITEMS:
         return None
 
     levels = Variable.of(judge)
-    so_far, ends, filled = levels.totals(counts * 1.0).cumsum(), [], 0.0
+    so_far, ends, filled = levels.totals(np.ones(len(people))).cumsum(), [], 0.0
     size = _FEWEST_ITEMS
     if len(so_far) > _MOST_BINS:
         size = max(size, int(so_far[-1] // _MOST_BINS))

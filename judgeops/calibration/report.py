@@ -81,7 +81,8 @@ def listing(pool: Pool, request: ReportRequest, split: Split) -> tuple[Mask, int
 class Withheld:
     """What to leave out about one version: the figures of `strata`, where {} means all its
     figures; its listed `items`; its `ranking` of systems, or only their ratings `head_to_head`; its
-    figures by `tags`; and its agreement with raters where that rests on under `fewest_items`."""
+    figures by `tags`; its `curve`; and its agreement with raters where that rests on under
+    `fewest_items`."""
 
     strata: Sequence[Stratum] = ()
     items: bool = False
@@ -89,6 +90,7 @@ class Withheld:
     fewest_items: int = 0
     head_to_head: bool = False
     tags: bool = False
+    curve: bool = False
 
     def hides(self, stratum: Stratum) -> bool:
         return stratum in self.strata
@@ -231,7 +233,7 @@ class ReportPlan:
             raters=[row for name in self.criteria for row in self._raters(name, hidden)],
             mixes=mixes,
             rankings=rankings,
-            curves=list(filter(None, map(rating_curve, subjects))),
+            curves=list(filter(None, (rating_curve(s) for s in subjects if not hidden[s].curve))),
             disagreements=disagreements,
             notes=list(dict.fromkeys(notes)),
         )

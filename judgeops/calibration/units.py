@@ -33,9 +33,13 @@ class Units(Result):
         return difference.rescaled(0, self.best - self.worst)
 
 
+def rating_decimals(span: float) -> int:
+    """For about three digits of the scale's `span`: 3.85 of 1 to 5, and 71.2 of 0 to 100."""
+    return math.ceil(2.3 - math.log10(span))
+
+
 def rating_text(number: float, span: float, sign: str = "") -> str:
-    """With about three digits of the scale's `span`: 3.85 of 1 to 5, and 71.2 of 0 to 100."""
-    return f"{number:{sign}z,.{max(math.ceil(2.3 - math.log10(span)), 0)}f}"
+    return f"{number:{sign}z,.{max(rating_decimals(span), 0)}f}"
 
 
 def level_text(score: float, units: Units | None) -> str:

@@ -5,6 +5,7 @@ from judgeops.calibration.compare_judges import ComparisonPlan
 from judgeops.calibration.report import EVERYTHING, Withheld
 from judgeops.calibration.results import JudgeComparison, ReportRequest
 from judgeops.holdout import visibility
+from judgeops.holdout.coarsening import coarse_comparison
 from judgeops.holdout.ledger import look
 from judgeops.holdout.views import Breakdown
 from judgeops.sets.opening import open_pool
@@ -31,7 +32,7 @@ def compare_set(
     def compute() -> JudgeComparison:
         plan = ComparisonPlan(pool, baseline, candidate, request)
         split, judges = plan.split, {version.judge for version in plan.versions}
-        if any(visibility.is_held_out(actor, pool, judge, split) for judge in judges):
+        if held_out := any(visibility.is_held_out(actor, pool, it, split) for it in judges):
             visibility.require_declared(pool, request.by)
         plan.validate()
         if split != "tune":
@@ -49,7 +50,8 @@ def compare_set(
             notes.insert(0, _ONLY_ON_HOLDOUT)
         elif any(hidden.strata for hidden in withheld.values()):
             notes.append(visibility.WITHHELD)
-        return comparison.model_copy(update={"notes": notes})
+        results = [coarse_comparison(pool, row) if held_out else row for row in comparison.results]
+        return comparison.model_copy(update={"notes": notes, "results": results})
 
     asked = (baseline, candidate, request.model_dump_json())
     key = ("comparison", pool.set_id, visibility.sees_holdout(actor), *asked)

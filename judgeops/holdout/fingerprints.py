@@ -156,7 +156,7 @@ def labels_unchanged(stored: Fingerprint, pool: Pool, criterion: str) -> bool:
 def families_unmerged(stored: Fingerprint, pool: Pool) -> bool:
     """Whether those labels still form as many families. Format 0001 clustered by split key."""
     used = np.flatnonzero(_unpacked(stored["used"], stored["size"]))
-    families = stored.get("families", count_distinct(pool.split_key[used]))
+    families: int = stored.get("families", count_distinct(pool.split_key[used]))
     return count_distinct(pool.family[used]) >= families
 
 

@@ -8,6 +8,7 @@ from judgeops.calibration.results import Report, ReportRequest
 from judgeops.calibration.subjects import with_assisted_labels
 from judgeops.calibration.systems import system_fields
 from judgeops.holdout import visibility
+from judgeops.holdout.coarsening import coarse_figures, coarse_mix, coarse_ranking
 from judgeops.holdout.ledger import look, overuse_notes
 from judgeops.holdout.views import Breakdown
 from judgeops.model.identity import fold
@@ -40,8 +41,12 @@ def report_set(
         notes = [*overuse, *report.notes, *dict.fromkeys(reasons)]
         update: dict[str, object] = {"notes": notes}
         if any(visibility.is_held_out(actor, pool, v.judge, split) for v, split in plan.shown):
-            for part in ("results", "thin", "mixes"):
-                update[part] = list(map(visibility.coarsened, getattr(report, part)))
+            update |= {
+                "results": [coarse_figures(pool, row) for row in report.results],
+                "thin": [coarse_figures(pool, row) for row in report.thin],
+                "mixes": list(map(coarse_mix, report.mixes)),
+                "rankings": list(map(coarse_ranking, report.rankings)),
+            }
         return report.model_copy(update=update)
 
     key = ("report", pool.set_id, visibility.sees_holdout(actor), request.model_dump_json())
@@ -76,10 +81,10 @@ def _withheld(plan: ReportPlan, actor: Actor, version: JudgeVersion, split: Spli
         for field in system_fields(pool, pool.definition.criteria[version.criterion])
     )
     # Two systems may have met only once, and a cross of two strata is no declared stratum.
-    paired = pool.definition.criteria[version.criterion].answer_scale.paired
-    head_to_head = paired and pool.has_field("system")
+    scale = pool.definition.criteria[version.criterion].answer_scale
+    head_to_head = scale.paired and pool.has_field("system")
     fewest = visibility.SMALLEST_STRATUM
-    return Withheld(strata, unlisted, unranked, fewest, head_to_head, tags=plan.by_tag)
+    return Withheld(strata, unlisted, unranked, fewest, head_to_head, plan.by_tag, scale.ordered)
 
 
 def _notes(withheld: Withheld) -> Iterator[str]:
@@ -91,6 +96,11 @@ def _notes(withheld: Withheld) -> Iterator[str]:
         yield (
             "Only a lead sees held-out figures by tag, since tags overlap and the difference of "
             "two could show a single label. Report on the tune split for them."
+        )
+    if withheld.curve:
+        yield (
+            "Only a lead sees the plot of held-out ratings, since a judge's numbers choose the "
+            "items of each dot. Report on the tune split for it."
         )
     if withheld.ranking:
         yield (

@@ -7,13 +7,12 @@ them can be read off. `judgeops.holdout.ledger.look` decides when they get those
 
 from collections.abc import Iterable, Sequence
 from functools import partial
-from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from judgeops.access import Actor
-from judgeops.calibration.results import JudgeFigures, MixFigures, Stratum
+from judgeops.calibration.results import JudgeFigures, Stratum
 from judgeops.calibration.subjects import Subject, labelled_holdout
 from judgeops.calibration.wording import where
 from judgeops.errors import ForbiddenError, listed, quoted
@@ -28,7 +27,6 @@ from judgeops.model.versions import JudgeVersion
 
 Mask = NDArray[np.bool_]
 Counts = NDArray[np.intp]
-Figures = TypeVar("Figures", JudgeFigures, MixFigures)
 
 SMALLEST_STRATUM = 5
 """The figures of fewer items with a label and a verdict would give single items away."""
@@ -162,15 +160,6 @@ def withheld_results(actor: Actor, results: Sequence[JudgeFigures]) -> list[Judg
         counts = np.array([(row.items, row.labelled, row.compared) for row in rows])
         withheld += [rows[at] for at in _suppressed(counts[:, 0], counts[:, 1], counts[:, 2])]
     return withheld
-
-
-def coarsened(row: Figures) -> Figures:
-    """For an actor who gets only aggregates. Pearson's coefficient is a sum of the labels with
-    weights that the judge chooses, so every further digit would give more of them away."""
-    if row.pearson is None or row.pearson.value is None:
-        return row
-    rounded = {end: round(getattr(row.pearson, end), 2) for end in ("value", "low", "high")}
-    return row.model_copy(update={"pearson": row.pearson.model_copy(update=rounded)})
 
 
 def visible_verdicts(actor: Actor, pool: Pool, version: JudgeVersion) -> NDArray[np.int8]:

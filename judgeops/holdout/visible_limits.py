@@ -11,6 +11,7 @@ from judgeops.calibration.wording import where
 from judgeops.gate.results import Certificate, Check, LimitCheck
 from judgeops.gate.scope import place
 from judgeops.holdout import visibility
+from judgeops.holdout.coarsening import coarse_figures
 from judgeops.model.pool import Pool
 from judgeops.model.probes import SIGNED_PROBES
 from judgeops.model.versions import JudgeVersion
@@ -48,7 +49,7 @@ class VisibleLimits:
             if place(row) not in then and not self._withheld[row.criterion].hides(row.stratum)
         ]
         if not visibility.sees_holdout(self._actor):
-            rows = list(map(visibility.coarsened, rows))
+            rows = [coarse_figures(self._pool, row) for row in rows]
         limits = [
             _outcome_only(limit) if place(limit) in then else self.limit(limit)
             for limit in result.limits

@@ -174,12 +174,12 @@ def test_a_developer_gets_no_held_out_label_from_the_plot_or_from_pearson(worksp
     store_rated(workspace, ratings, judge, holdout=0.2)
     for split in ("holdout", "all"):
         seen = report_set(workspace, DEVELOPER, "tickets", ReportRequest(split=split))
-        exact = report_set(workspace, OPERATOR, "tickets", ReportRequest(split=split)).result()
+        whole = report_set(workspace, OPERATOR, "tickets", ReportRequest(split=split))
+        exact = whole.result()
         assert seen.result().pearson.value == round(exact.pearson.value, 2) != exact.pearson.value
-        held_out = report_set(workspace, OPERATOR, "tickets").result().labelled
-        bins = seen.curves[0].bins
-        assert 1 < len(bins) <= held_out // 10 and min(row.labelled for row in bins) >= 10
-        assert sum(row.labelled for row in bins) == exact.labelled
+        assert not seen.curves and any("Only a lead sees the plot" in it for it in seen.notes)
+        assert sum(row.labelled for row in whole.curves[0].bins) == exact.labelled
+    assert report_set(workspace, DEVELOPER, "tickets", ReportRequest(split="tune")).curves
 
 
 @pytest.mark.parametrize("sampling", [SAMPLINGS[at] for at in (2, 3, 5, 6)], ids=lambda it: it.name)

@@ -175,6 +175,21 @@ def test_a_developer_gets_no_totals_that_would_subtract_to_a_single_verdict(any_
     assert totals([row | {"output": f"{row['output']} again"} for row in first])
 
 
+def test_chosen_trials_spell_out_no_verdicts_in_a_developers_total(workspace, server):
+    """An output's weight is one over its task's trials, so the exact total has each verdict."""
+    calibrate(workspace, server)
+    tasks = [(task, trial) for task in (1, 2, 3, 5, 7, 11) for trial in range(task)]
+    rows = [
+        row | {"task": f"t{task}", "trial": trial + 1, "family": f"f{task}"}
+        for row, (task, trial) in zip(outputs(29), tasks, strict=True)
+    ]
+    exact, seen = (
+        grade(workspace, actor, "tickets", "sealed", read_items(rows), GradeRequest()).criteria[0]
+        for actor in (OPERATOR, DEVELOPER)
+    )
+    assert seen.score.value == round(exact.score.value, 2) != exact.score.value
+
+
 def test_a_developers_gradings_with_an_evaluation_judge_run_out(workspace, server):
     calibrate(workspace, server)
 

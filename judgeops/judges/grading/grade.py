@@ -369,12 +369,11 @@ def _graded(
         for name, version in workload.versions.items()
     }
     if shows_totals:
-        summarise = (
-            partial(checklist_summary, exact=sees_verdicts)
-            if pool.definition.has_checklists
-            else summary
-        )
-        fields["criteria"] = [summarise(workload.versions[name], rows[name]) for name in rows]
+        summarise = checklist_summary if pool.definition.has_checklists else summary
+        criteria = [summarise(workload.versions[name], rows[name]) for name in rows]
+        if not sees_verdicts:  # chosen points or trials could spell out verdicts in the decimals
+            criteria = [it.model_copy(update={"score": it.score.rounded(2)}) for it in criteria]
+        fields["criteria"] = criteria
     if sees_verdicts:
         fields["run"] = list(chain.from_iterable(zip(*rows.values(), strict=True)))
     return fields

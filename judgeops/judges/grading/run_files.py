@@ -140,11 +140,8 @@ def _family(row: Row, inputs_vary: bool) -> int:
     return family_hash(str(row["task"]), str(family or ""))
 
 
-def checklist_summary(
-    version: JudgeVersion, rows: Sequence[Row], *, exact: bool
-) -> CriterionGrades:
-    """Each output scores its points earned over its points possible. Unless it is `exact`, the
-    score is in whole percent, since chosen points could spell out verdicts in its decimals."""
+def checklist_summary(version: JudgeVersion, rows: Sequence[Row]) -> CriterionGrades:
+    """Each output scores its points earned over its points possible."""
     taken_out = (NOT_APPLICABLE, BY_PEOPLE)  # a judge's "not applicable" counts as "not met"
     asked = [row for row in rows if (row["verdict"], row.get(VERDICT_BY)) != taken_out]
     scored = [row for row in asked if row["status"] in (None, "agent_failure")]
@@ -163,9 +160,6 @@ def checklist_summary(
     if trials:
         keys = np.array([families[task] for task in trials], dtype=np.uint64)
         score = mean_score([round(fmean(scores), 12) for scores in trials.values()], keys)
-        if not exact:
-            ends = score.model_dump(include={"value", "low", "high"})
-            score = Figure(**{name: round(end, 2) for name, end in ends.items()})
     return CriterionGrades(
         criterion=version.criterion,
         version=version.id,
