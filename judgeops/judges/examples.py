@@ -12,6 +12,7 @@ import numpy as np
 
 from judgeops.calibration.wording import command, counted
 from judgeops.errors import InputError, quoted, shortened
+from judgeops.judges.near_copies import NearCopies
 from judgeops.model import checks
 from judgeops.model.additions import NOTE_LENGTH, Example, note_key
 from judgeops.model.identity import input_hash
@@ -48,6 +49,7 @@ class ExampleBank:
             # As in `Lineage`, an input that all have, such as "Write a poem", relates none.
             common = {tie for tie in set.intersection(*self._ties) if tie[0] == "input"}
             self._ties = [ties - common for ties in self._ties]
+        self._near_copies = NearCopies(self._items, self._families)
         # Runs of characters also serve languages that put no spaces between words.
         self._vectorizer = TfidfVectorizer(
             analyzer="char_wb", ngram_range=(4, 4), sublinear_tf=True
@@ -56,10 +58,11 @@ class ExampleBank:
 
     def choose(self, item: Item) -> list[ShownExample]:
         """Preferred examples first, then the most similar of each label in turn, so that the
-        commonest label does not fill the prompt. None is related to the item."""
+        commonest label does not fill the prompt. None is related to the item, or a near copy."""
         similarity = self._vectors @ self._vectorizer.transform([_text(item)]).toarray()[0]
         ties = _ties(item)
-        related = self._families[[bool(ties & other) for other in self._ties]]
+        tied = [at for at, other in enumerate(self._ties) if ties & other]
+        related = self._families[[*tied, *self._near_copies.of(item)]]
         allowed = np.flatnonzero(~np.isin(self._families, related)).tolist()
         # Rounded, so that the last bits of a sum decide nothing.
         allowed.sort(key=lambda at: (not self._examples[at].preferred, -round(similarity[at], 9)))

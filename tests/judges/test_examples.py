@@ -87,6 +87,34 @@ def test_no_example_is_from_the_items_family_or_has_its_input(workspace):
     assert seen > 400
 
 
+def test_a_near_copy_from_another_family_is_no_example(workspace):
+    """A long template makes all the items alike, and none of them a copy."""
+    template = " ".join(f"Follow rule number {n} of the shop." for n in range(40))
+    asked = [
+        "My kettle arrived with a cracked lid and I would like to have all my money back",
+        "Which trains run from Oslo to Bergen on a Sunday morning in the winter?",
+        "Explain why the sky looks red when the sun goes down over the sea",
+        "How do I reset the password of my account without the old phone?",
+    ]
+    items = [Item(f"i{n}", f"{template} {text}", f"i{n}") for n, text in enumerate(asked)]
+    prompt_for = prompts_of(workspace, items, [{"item": it.id, "label": "pass"} for it in items])
+    for text, left_out in (
+        (asked[0].upper() + "!", {"i0"}),
+        (asked[0].replace("kettle", "teapot"), {"i0"}),
+        ("My kettle is late, and I would like to know where it is", set()),
+    ):
+        outputs_shown = shown(prompt_for(Item("new", f"{template} {text}", "ok")).user, "output")
+        assert {item.id for item in items} - set(outputs_shown) == left_out
+
+
+def test_under_one_input_for_all_a_near_copy_of_the_output_is_no_example(workspace):
+    poems = ["The grey sea sleeps below the hill", "A red fox runs in winter", "Rain on a tin roof"]
+    items = [Item(f"i{n}", "Write a poem.", poem) for n, poem in enumerate(poems)]
+    prompt_for = prompts_of(workspace, items, [{"item": it.id, "label": "pass"} for it in items])
+    prompt = prompt_for(Item("new", "Write a poem.", f"{poems[0]}s."))
+    assert set(shown(prompt.user, "output")) == set(poems[1:])
+
+
 def test_an_input_that_every_item_has_leaves_each_its_examples(workspace):
     items = [Item(f"i{n}", "Write a poem.", f"poem {n}") for n in range(4)]
     examples = [{"item": item.id, "label": "pass"} for item in items]
