@@ -159,8 +159,9 @@ def decide(
     if candidate.scope == "overall":
         overall = findings.overall_finding(name, scopes.unproven(evidence.limits))
         reasons[1:1] = doubts = findings.seem_beyond(evidence, hidden)
-        finding = " ".join([overall, *doubts])
-    return answer("fit", finding, reasons, next_step.FIT_STEP, labels_needed=0)
+        finding = " ".join([overall, *doubts, *messages.referrals(evidence, name)])
+    reasons[1:1] = far = messages.far_numbers(definition, evidence)
+    return answer("fit", " ".join([finding, *far]), reasons, next_step.FIT_STEP, labels_needed=0)
 
 
 def _labels_for_overall(candidate: CheckedJudge, evidence: GateEvidence) -> int | None:

@@ -4,17 +4,20 @@ from collections.abc import Sequence
 from typing import cast
 
 from judgeops.calibration.subjects import ASSUMED_RANDOM, Subject
+from judgeops.calibration.units import Units, rating_text
 from judgeops.calibration.wording import (
     FIGURE_NAMES,
     amount,
     counted,
     joined,
     percent,
+    referral_sentence,
     where,
 )
 from judgeops.gate.evidence import CheckedJudge, GateEvidence, LimitTest
 from judgeops.gate.results import LabelsWanted, LimitCheck, Outcome
-from judgeops.model.definition import NOISY_AGREEMENT, Scope
+from judgeops.model.definition import NOISY_AGREEMENT, Scope, SetDefinition
+from judgeops.model.scales.ratings import WIDE_SHARE
 from judgeops.stats.alt_test import FEWEST_FAMILIES, FEWEST_RATERS
 from judgeops.stats.estimate import Estimate, FigureName
 
@@ -188,9 +191,33 @@ def fit_reasons(evidence: GateEvidence, waivers: Sequence[str], scope: Scope) ->
     in_strata = scope == "strata" and any(row.stratum for row in evidence.results)
     place = "in every stratum" if in_strata else "over all items"
     unmeasured = [note for note in evidence.notes if "unmeasured" in note]
-    if referred := max((row.referred for row in evidence.results if not row.stratum), default=0):
+    if referred := _referred(evidence):
         place += f", with {percent(referred)} of the items referred to people and counted as right"
     return [f"{limits} holds {place}.", *waivers, *unmeasured]
+
+
+def _referred(evidence: GateEvidence) -> float:
+    return max((row.referred for row in evidence.results if not row.stratum), default=0)
+
+
+def referrals(evidence: GateEvidence, judge: str) -> list[str]:
+    return [referral_sentence(judge, share)] if (share := _referred(evidence)) else []
+
+
+def far_numbers(definition: SetDefinition, evidence: GateEvidence) -> list[str]:
+    """A judge may order items well with numbers that are far too low, or nearly all the same."""
+    sentences = []
+    for row in evidence.results:
+        scale = definition.criteria[row.criterion].answer_scale
+        if row.stratum or not (scale.continuous and row.mae) or "alt_test" in row.limits:
+            continue
+        error, span = row.mae.value or 0, Units.of(scale).span
+        if error > WIDE_SHARE / 2 * span:
+            sentences.append(
+                f"Its numbers on {row.criterion} lie {rating_text(error, span)} from the raters' "
+                "mean on average, and no limit tests that."
+            )
+    return sentences
 
 
 def warnings(notes: Sequence[str]) -> list[str]:

@@ -231,7 +231,26 @@ def _has_own_evidence(pool: Pool, version: JudgeVersion, row: CertificateRow) ->
         return False
     if not verdicts_unchanged(row.verdicts, pool, version):
         return True
-    graded = labelled_holdout(pool, row.criterion) & (pool.verdicts(version).values != MISSING)
+    if not version.combination:
+        return _has_replies(pool, version)
+    certified = {it.judge: it for v in pool.versions if v.id == row.version for it in v.members}
+    return all(
+        _has_replies(pool, member)
+        or _is_same_or_regraded(pool, member, certified.get(member.judge))
+        for member in version.members
+    )
+
+
+def _is_same_or_regraded(pool: Pool, member: JudgeVersion, before: JudgeVersion | None) -> bool:
+    """Whether a member is anything but a new version with the verdicts of its certified one."""
+    if before is None or before.id == member.id:
+        return True
+    return not verdicts_unchanged(verdict_fingerprint(pool, before), pool, member)
+
+
+def _has_replies(pool: Pool, version: JudgeVersion) -> bool:
+    """Whether its verdicts on the labelled holdout came from calls."""
+    graded = labelled_holdout(pool, version.criterion) & (pool.verdicts(version).values != MISSING)
     records = pool.verdict_records(version, np.flatnonzero(graded)[:1])
     return any(verdict.details for _, verdicts in records for verdict in verdicts)
 

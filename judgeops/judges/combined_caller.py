@@ -1,5 +1,6 @@
 """Call a combined judge: ask each stage's members about the items that reach it."""
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
@@ -7,6 +8,7 @@ from itertools import chain, groupby, islice
 
 import numpy as np
 
+from judgeops.calibration.wording import counted
 from judgeops.errors import InputError, quoted
 from judgeops.judges.caller import Caller, Stop, Store, cause_of
 from judgeops.judges.calls import UNANSWERED, Call, CallResult
@@ -15,7 +17,7 @@ from judgeops.judges.fallbacks import MainModel
 from judgeops.model.categories import Categories, as_text
 from judgeops.model.combined_judges import combined_reason
 from judgeops.model.combining import Combined, Opinions, RuleInputs, combine, lots_of, reads_score
-from judgeops.model.identity import family_hash
+from judgeops.model.identity import family_hash, fold
 from judgeops.model.pool import Pool
 from judgeops.model.records import Item, batches, item_size
 from judgeops.model.text_fields import stratum_value
@@ -81,7 +83,7 @@ class CombinedCaller(Caller):
             }
             self._opened = opened.pop_all()
         self._served = {name: version.served_model for name, version in self._calibrated.items()}
-        self._capped = False
+        self._capped, self._unknown_values = False, Counter[str]()
 
     def __exit__(self, *_: object) -> None:
         self._opened.close()
@@ -92,7 +94,13 @@ class CombinedCaller(Caller):
 
     @property
     def notes(self) -> list[str]:
-        return [f"{name}: {note}" for name, it in self._members.items() for note in it.notes]
+        unknown = [
+            f"{counted(count, 'item has', 'items have')} a value of {quoted(name)} that the set "
+            f"lacks. {self.judge} weighs its members by that field, so its figures do not apply."
+            for name, count in self._unknown_values.items()
+        ]
+        members = self._members.items()
+        return [*unknown, *(f"{name}: {note}" for name, it in members for note in it.notes)]
 
     @property
     def reply_ids(self) -> list[str]:
@@ -123,6 +131,13 @@ class CombinedCaller(Caller):
                         "that field, with the values that it has in the set."
                     )
 
+    def _count_unknown_values(self, items: Sequence[Item]) -> None:
+        for name in self._combination.fields:
+            known = set(map(fold, self._pool.columns.field(name).names))
+            values = Categories.of(stratum_value(item, name) for item in items)
+            is_known = [fold(value) in known for value in values.names]
+            self._unknown_values += Counter(name for code in values.codes if not is_known[code])
+
     def run(self, calls: Iterable[Call], store: Store) -> None:
         for name, member in self._members.items():
             if self.main_model and not member.main_model:
@@ -133,6 +148,7 @@ class CombinedCaller(Caller):
         )
         for batch in self._batches(questions):
             self.require_fields(question.item for question in batch)
+            self._count_unknown_values([it.item for it in batch if it.calls[0].repeat == 1])
             self._deliver(self._results(batch, self._ask_members(batch)), store)
             self.input_tokens = sum(member.input_tokens for member in self._members.values())
             self.output_tokens = sum(member.output_tokens for member in self._members.values())

@@ -317,6 +317,11 @@ def test_outputs_that_lack_a_models_field_are_refused_before_any_call(workspace,
         grade(workspace, OPERATOR, "tickets", "panel", read_items(rows), GradeRequest(anyway=True))
     assert server.requests == []
 
+    rows[-1]["topic"] = "new"
+    request = GradeRequest(anyway=True)
+    graded = grade(workspace, OPERATOR, "tickets", "panel", read_items(rows[-12:]), request)
+    assert "1 item has a value of 'topic' that the set lacks" in graded.notes[0]
+
 
 @pytest.mark.parametrize("field", ["topics", "output:has-word:right"])
 def test_a_model_cannot_read_a_misspelt_field_or_an_undeclared_word(workspace, field):
