@@ -23,7 +23,7 @@ from judgeops.settings import Settings
 from judgeops.workspace import Workspace
 from tests.support.calibration import add
 from tests.support.sets import definition
-from tests.support.web import app_of, token
+from tests.support.web import app_of, client, token
 
 SET = "/api/v1/sets/tickets"
 SIZE = 90
@@ -205,23 +205,27 @@ def figures(difference):
 
 
 @contextmanager
-def two_teams(tmp_path, labelling):
+def two_teams(tmp_path, labelling, store=store_team):
     """Their workspaces, and a function that sends a developer's request to both."""
-    workspaces, clients = [], []
+    workspaces, programs, browsers = [], [], []
     with ExitStack() as stack:
         for team, flipped in (("one", lambda _: False), ("other", lambda number: number % 4 < 2)):
             workspace = stack.enter_context(Workspace(Settings(tmp_path / team)))
-            store_team(workspace, labelling, flipped)
+            store(workspace, labelling, flipped)
             workspaces.append(workspace)
-            clients.append(app_of(workspace).test_client())
+            browsers.append(client(workspace, "developer"))
+            programs.append(app_of(workspace).test_client())
             bearer = f"Bearer {token(workspace, 'developer')}"
-            clients[-1].environ_base["HTTP_AUTHORIZATION"] = bearer
+            programs[-1].environ_base["HTTP_AUTHORIZATION"] = bearer
 
         def send(path, body, *, agrees=False):
             method = "GET" if body is None else "POST"
             if agrees:
                 path += "&spend_try=true" if "?" in path else "?spend_try=true"
-            replies = [client.open(path, method=method, json=body) for client in clients]
+            if path.startswith("/api/"):
+                replies = [it.open(path, method=method, json=body) for it in programs]
+            else:
+                replies = [it.open(path, method=method, data=body) for it in browsers]
             assert replies[0].status_code == replies[1].status_code < 500, (path, replies[0].text)
             return replies
 
