@@ -286,8 +286,8 @@ class SetDefinition(Spec):
 
     @property
     def unit(self) -> str:
-        """What one row of the pool is called."""
-        return "check" if self.has_checklists else "item"
+        """What one row of the pool is called. All of a set's criteria call it the same."""
+        return next(iter(self.criteria.values())).answer_scale.unit_name
 
     @model_validator(mode="after")
     def _check_checklists(self) -> Self:

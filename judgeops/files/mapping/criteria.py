@@ -58,11 +58,12 @@ def infer_criterion(columns: Collection[Answers], options: ReadOptions) -> Crite
         raise InputError("--range and --pass-mark are for --scale numeric. Leave them out.")
     else:
         stated = _stated_scale(meant, options) or _detected_scale(meant, options)
-    if options.lower_is_better and stated["scale"] == Ordinal.name and not options.values:
+    scale = SCALES[stated["scale"]]
+    if options.lower_is_better and scale.ordered and not (scale.continuous or options.values):
         stated["values"] = stated["values"][::-1]
     values = {spelling(value): value for value in stated.get("values", ())}
     stated["passing"] = [values.get(spelling(value), value) for value in options.passing]
-    stated["question"] = options.question or SCALES[stated["scale"]].default_question
+    stated["question"] = options.question or scale.default_question
     return validated(
         Criterion, stated, "--range" if "range" in stated else "--scale, --values and --passing"
     )
