@@ -33,6 +33,7 @@ from judgeops.calibration.subjects import (
 )
 from judgeops.calibration.wording import FIGURE_NAMES, counted, percent, referral_sentence, where
 from judgeops.errors import InputError, quoted
+from judgeops.model.checks import check_line
 from judgeops.model.pool import Pool, in_strata
 from judgeops.model.records import Split
 from judgeops.model.verdicts import MISSING
@@ -195,10 +196,11 @@ class _VersionPair:
                 criterion=self.after.criterion,
                 item_id=item.id,
                 change="fixed" if self.gain[at] > 0 else "broken",
-                label=answer(self.label[at], round(after.means[at], 6)) or "",
+                label=self.scale.label(self.label[at], after.means[at]) or "",
                 baseline=answer(self.was[at], round(before.numbers[at], 6)),
                 candidate=answer(self.now[at], round(after.numbers[at], 6)),
                 reason=reasons[at],
+                check=check_line(item) if self.scale.per_item else None,
             )
             for at, item in zip(moved.tolist(), self.pool.items(moved), strict=True)
         ]
@@ -244,6 +246,8 @@ def _evidence(row: PairedFigures) -> tuple[float | None, bool, str]:
     name = "weighted_kappa" if row.weighted_kappa else "spearman"
     change: Change | None = getattr(row, name)
     if change is None:
+        if row.labelled and None in (row.agreement.baseline.value, row.agreement.candidate.value):
+            return None, False, "one of them has no verdict on any labelled item"
         fixes = f"of the labelled items it fixes {row.fixed:,} and breaks {row.broken:,}"
         detail = f"it changes {counted(row.changed, 'verdict')}, and {fixes}"
         return row.gain, row.p is not None and row.p < _LEVEL, detail

@@ -58,7 +58,7 @@ def described(subject: Subject, positions: Codes, fields: Sequence[str]) -> list
             item_id=item.id,
             stratum={field: values.names[values.codes[at]] for field, values in strata.items()},
             kind=KINDS[kind],
-            label=subject.scale.answer(subject.labels[at], round(subject.means[at], 6)) or "",
+            label=subject.scale.label(subject.labels[at], subject.means[at]) or "",
             verdict=subject.scale.answer(subject.verdicts[at], round(subject.numbers[at], 6)) or "",
             reason=reasons[at],
             check=check_line(item) if subject.scale.per_item else None,

@@ -397,10 +397,14 @@ class Estimates:
         )
         verdicts = np.flatnonzero(posterior.unrepresented)
         note = f"The sample misses {left_out}: nothing like them has a label."
-        if len(verdicts) == 1 and self._judged:
-            name = (*self._criterion.values, "unresolved")[verdicts[0]]
-            note = f"The sample misses {left_out} with the verdict {listed([name])}."
         scale = self._criterion.answer_scale
+        if len(verdicts) == 1 and self._judged:
+            resolved = verdicts[0] < len(scale.values)
+            name = scale.class_name(verdicts[0]) if resolved else "unresolved"
+            verdict = f"the verdict {listed([name])}"
+            if resolved and scale.continuous:
+                verdict = f"a verdict from {name}"
+            note = f"The sample misses {left_out} with {verdict}."
         return Estimate(
             posterior,
             scale.passes,

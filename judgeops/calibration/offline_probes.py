@@ -177,15 +177,19 @@ class _Sample:
             yield _Contrast("false_pass", passed, (first & ~good, second & ~good))
             yield _Contrast("false_failure", ~passed, (first & good, second & good), -1)
             return
-        for code, value in enumerate(self.scale.values):
+        up, down = "above", "below"
+        if self.scale.continuous and self.scale.lower_is_better:  # its classes run downwards
+            up, down = down, up
+        for code in range(len(self.scale.values)):
+            value = self.scale.class_name(code)
             groups = (first & (self.human == code), second & (self.human == code))
             if not self.scale.ordered:
                 yield _Contrast(f"missed_{value}", self.verdict != code, groups)
                 continue
             if code < len(self.scale.values) - 1:
-                yield _Contrast(f"above_{value}", self.verdict > code, groups)
+                yield _Contrast(f"{up}_{value}", self.verdict > code, groups)
             if code > 0:
-                yield _Contrast(f"below_{value}", self.verdict < code, groups, -1)
+                yield _Contrast(f"{down}_{value}", self.verdict < code, groups, -1)
 
     def pair_contrasts(self, a_first: Mask, b_first: Mask) -> Iterator[_Contrast]:
         """Wrong picks of the output that is in the first group, against wrong picks of the other.

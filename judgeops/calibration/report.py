@@ -224,10 +224,7 @@ class ReportPlan:
             split="mixed" if len({split for _, split in self.shown}) > 1 else self.split,
             finding=sentences[0],
             findings=list(dict.fromkeys([*sentences, *ranking_findings(self.pool, rankings)])),
-            criteria={
-                name: CriterionInfo.model_validate(criteria[name], from_attributes=True)
-                for name in self.criteria
-            },
+            criteria={name: CriterionInfo.of(criteria[name]) for name in self.criteria},
             results=results,
             thin=thin,
             raters=[row for name in self.criteria for row in self._raters(name, hidden)],

@@ -1,13 +1,13 @@
 """What a user can ask of a report or a comparison of two judges, and what those hold."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
 from judgeops.calibration.units import Units
 from judgeops.calibration.wording import percent, referral_sentence
 from judgeops.errors import shortened
-from judgeops.model.definition import BOUNDED_LIMITS, Epsilon, JudgeRole, ScaleName
+from judgeops.model.definition import BOUNDED_LIMITS, Criterion, Epsilon, JudgeRole, ScaleName
 from judgeops.model.limit import Limit, Position
 from judgeops.model.records import LabelKind, Split
 from judgeops.model.spec import Names
@@ -364,10 +364,19 @@ class Disagreements(Result):
 
 
 class CriterionInfo(Result):
+    """A numeric scale has a `range` in place of `values`, and any `pass_mark` for `passing`."""
+
     question: Annotated[str, AfterValidator(lambda text: shortened(text, 1000))]
     scale: ScaleName
     values: list[str]
     passing: list[str]
+    range: tuple[float, float] | None = optional()
+    lower_is_better: bool | None = optional()
+    pass_mark: float | None = optional()
+
+    @classmethod
+    def of(cls, criterion: Criterion) -> Self:
+        return cls(**criterion.model_dump(include=set(cls.model_fields)))
 
 
 class Report(Result):
@@ -443,6 +452,7 @@ class ChangedItem(Result):
     baseline: str | None
     candidate: str | None
     reason: str
+    check: str | None = optional()
 
 
 class EveryOrder(Result):

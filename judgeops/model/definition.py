@@ -11,6 +11,7 @@ from pydantic import (
     JsonValue,
     PrivateAttr,
     WithJsonSchema,
+    field_serializer,
     model_validator,
 )
 
@@ -176,6 +177,11 @@ class Criterion(Spec):
             raise ValueError("range, lower_is_better and pass_mark are for a numeric scale")
         self.answer_scale.validate()
         return self
+
+    @field_serializer("values", "passing")
+    def _without_bands(self, answers: tuple[str, ...]) -> tuple[str, ...]:
+        """Bands are no answers, so a numeric criterion's JSON lists none."""
+        return () if self.range else answers
 
     @model_validator(mode="after")
     def _check_scope(self) -> Self:

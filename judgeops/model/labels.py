@@ -194,7 +194,7 @@ class Labels:
 
     def answer(self, position: int) -> str | None:
         """An item's reference label, as a rater would give it."""
-        return self.scale.answer(self.reference[position], self.mean[position])
+        return self.scale.label(self.reference[position], self.mean[position])
 
     def numbers_in(self, panels: "Panels") -> Floats:
         """The number of each of the panels' ratings."""

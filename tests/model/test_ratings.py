@@ -76,6 +76,25 @@ def test_numeric_labels_keep_their_mean_and_pass_by_majority(lower_is_better):
     assert scale.unit([0, 2.5]).tolist() == ([1, 0.75] if lower_is_better else [0, 0.25])
 
 
+@pytest.mark.parametrize(
+    ("lower_is_better", "answers", "label"),
+    [
+        (False, ["4", "4.3", "4.5"], "4.27"),
+        (False, ["4.5", "4.75"], "4.625"),
+        (False, ["6", "6", "1"], "5"),
+        (False, ["4.9", "4.9", "9"], "4.99"),
+        (False, ["4.999", "4.999", "4.998"], "4.99866666667"),
+        (True, ["4", "4", "10"], "5"),
+        (True, ["6", "6", "1"], "5.01"),
+    ],
+)
+def test_a_numeric_label_is_short_and_on_the_side_of_the_majority(lower_is_better, answers, label):
+    criterion = numeric(pass_mark=5, lower_is_better=lower_is_better)
+    labels, scale = pool_of(contents(criterion, [answers])).labels["score"], criterion.answer_scale
+    assert labels.answer(0) == scale.combine(answers) == label
+    assert scale.code(label) == labels.reference[0]
+
+
 def test_a_stored_number_keeps_its_decimals_and_follows_a_new_pass_mark(workspace):
     given = ["0.7", "0.123456789012", None]
     for mark, passes in [(0.7, [True, False]), (0.71, [False, False])]:

@@ -170,6 +170,14 @@ class Scale:
         """The opposite of `read`."""
         return self.values[code] if code >= 0 else None
 
+    def label(self, code: int, mean: float) -> str | None:
+        """A reference label as one rater would give it, from its class and the raters' mean."""
+        return self.answer(code, mean)
+
+    def class_name(self, code: int) -> str:
+        """A class as people read it."""
+        return self.values[code]
+
     def written(self, answer: str) -> str:
         """An answer in the one spelling that is stored."""
         return answer

@@ -266,6 +266,34 @@ class Numeric(_Ratings):
     def answer(self, code: int, number: float) -> str | None:
         return number_text(number) if code >= 0 else None
 
+    def label(self, code: int, mean: float) -> str | None:
+        """A mean that does not end soon is rounded, unless that would change its band."""
+        if code < 0:
+            return None
+        number = float(self._on_its_side(np.int8(code), mean))
+        exact, short = (round(number, self._digits + more) for more in (9, 0))
+        is_long = exact != round(number, self._digits + 3)
+        return number_text(short if is_long and self.code(str(short)) == code else exact)
+
+    @cached_property
+    def _digits(self) -> int:
+        """The decimals that tell about a thousand steps of the range apart."""
+        return 3 - round(math.log10(self.range[1] - self.range[0]))
+
+    def _on_its_side(self, codes: ArrayLike, means: ArrayLike) -> Floats:
+        """A mean that lies across the pass mark from the raters' majority moves to their side."""
+        if not self.passing:
+            return np.asarray(means, dtype=np.float64)
+        first = self.passes.index(True)
+        mark, step = self.edges[first], 10.0**-self._digits
+        just_failing = np.clip(mark + (step if self.lower_is_better else -step), *self.range)
+        passes = np.asarray(codes) >= first
+        crossed = (passes != (self.nearest(means) >= first)) & (np.asarray(codes) >= 0)
+        return np.where(crossed, np.where(passes, mark, just_failing), means)
+
+    def class_name(self, code: int) -> str:
+        return " to ".join(map(number_text, sorted(self.edges[code : code + 2])))
+
     def written(self, answer: str) -> str:
         return number_text(float(answer)) if self.code(answer) >= 0 else answer
 
@@ -294,7 +322,8 @@ class Numeric(_Ratings):
     def agreeing(self, codes: Codes, numbers: Floats) -> NDArray[np.bool_]:
         """Within half a grade of five, and on the same side of the pass mark."""
         passes = np.array((*self.passes, False, False))[codes]
-        return np.asarray((passes[0] == passes[1]) & (self._distances(numbers) <= WIDE_SHARE / 2))
+        near = self._distances(self._on_its_side(codes, numbers)) <= WIDE_SHARE / 2
+        return np.asarray((passes[0] == passes[1]) & near)
 
     def _centres(self, item: NDArray[np.integer], codes: Codes, numbers: Floats) -> Codes:
         return self.nearest(np.bincount(item, numbers) / np.bincount(item))
@@ -302,7 +331,5 @@ class Numeric(_Ratings):
     def combine(self, answers: Answers) -> str | None:
         """The mean, unless the raters split evenly on pass or fail."""
         given = list(filter(None, answers))
-        if super().combine(given) is None:
-            return None
-        mean = math.fsum(map(float, given)) / len(given)
-        return given[0] if len(set(given)) == 1 else number_text(float(f"{mean:.12g}"))
+        code = _combined(self, tuple(sorted(given)))
+        return self.label(code, math.fsum(map(float, given)) / len(given)) if given else None
