@@ -91,6 +91,8 @@ def read_run(
     judgments = reader.with_ratings([reader.judgment(row) for row in table])
     if not judgments:
         raise InputError(f"{table.name}: the run has no rows.")
+    if empty := reader.without_points:
+        table.notes.append(f"The points are empty in {empty:,} of the rows, and count as 1 there.")
     if path and not uploaded:
         reader.times.add(datetime.fromtimestamp(path.stat().st_mtime, UTC))
     started = min(filter(None, reader.times), default=None)
@@ -221,10 +223,16 @@ class _RunReader:
         self._verdicts: list[str] = []
         self._beyond_scores: set[str] = set()
         self.times: set[datetime | None] = set()
+        self.without_points = 0
 
     def _has_checks(self, table: Table) -> bool:
         """A column `check` alone may be any field. Points show that it is not, and so does a
-        judgment that has rows for several checks."""
+        judgment that has rows for several checks. `grade`, which records each output's `content`,
+        copies fields of any name, and never gives a check a pass, a fail or a number."""
+        if self._columns["check"] and self._columns["content"] and table.column("candidate"):
+            verdicts = {row.text(self._columns["verdict"]) for row in table}
+            if any(it in ("pass", "fail") or number_of(it) is not None for it in verdicts):
+                return False
         if not self._columns["check"] or self._columns["points"]:
             return bool(self._columns["check"])
         names = ("task", "trial", "criterion", "attempt", "check")
@@ -246,6 +254,9 @@ class _RunReader:
             asked = check_of({"text": check, "points": row.value(columns["points"])}, row.origin)
             verdict = _check_verdict(asked, self._mapped(verdict), row.origin)
             points, fields[KIND] = asked.points, asked.kind
+            self.without_points += bool(columns["points"]) and not row.text(columns["points"])
+        elif row.text(columns["points"]) and not (criterion or status_of(stated or verdict)):
+            raise row.origin.error("the row has points and no check. Name it, or delete the row.")
         key = (stated, verdict, row.text(columns["rating"]), criterion)
         if key not in self._outcomes:
             reading = self._reading(verdict, criterion)

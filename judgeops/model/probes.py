@@ -35,6 +35,7 @@ class ProbeExample(Result):
     input: str
     output: str
     output_b: str | None = optional()
+    check: str | None = optional()
     label: str | None = optional()
     verdicts: dict[str, str | None]
     reason: str | None = optional()

@@ -241,6 +241,7 @@ class CallingProbes:
                 self._label(position),
                 {"original": self._originals[position].value, "changed": after[position].value},
                 after[position].reason,
+                is_check=self._scale.per_item,
             )
             for position, item in showable(self._pool, filter(flipped.get, flipped))
         ]

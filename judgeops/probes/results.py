@@ -12,6 +12,7 @@ from judgeops.calibration.wording import joined
 from judgeops.errors import listed
 from judgeops.judges.caller import CallOptions
 from judgeops.judges.uses import Totals
+from judgeops.model.checks import check_line
 from judgeops.model.definition import JudgeRole
 from judgeops.model.limit import Limit
 from judgeops.model.pool import Pool
@@ -121,13 +122,19 @@ def label_at(pool: Pool, criterion: str, position: int) -> str | None:
 
 
 def example(
-    item: Item, label: str | None, verdicts: Mapping[str, str | None], reason: str
+    item: Item,
+    label: str | None,
+    verdicts: Mapping[str, str | None],
+    reason: str,
+    *,
+    is_check: bool = False,
 ) -> ProbeExample:
     return ProbeExample(
         item_id=item.id,
         input=_excerpt(item.input),
         output=_excerpt(item.output, item.input),
         output_b=None if item.output_b is None else _excerpt(item.output_b, item.input),
+        check=check_line(item) if is_check else None,
         label=label,
         verdicts=dict(verdicts),
         reason=_excerpt(reason) or None,
@@ -150,5 +157,6 @@ def stored_examples(
                 conditions.append(f"repeat {verdict.repeat}")
             named[", ".join(conditions) or "verdict"] = verdict.value
         label = label_at(pool, version.criterion, position)
-        examples.append(example(item, label, named, verdicts[0].rationale))
+        is_check = pool.labels[version.criterion].scale.per_item
+        examples.append(example(item, label, named, verdicts[0].rationale, is_check=is_check))
     return examples

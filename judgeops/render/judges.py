@@ -8,10 +8,12 @@ from judgeops.model.probes import PROBES, OrderCounts, Probe, ProbeExample
 from judgeops.render import outline
 from judgeops.render.figures import UNDEFINED, figure_cell, figure_text
 from judgeops.render.outline import Cell, Outline, Paragraph, Points, Section, Slot, Table
+from judgeops.render.units import rating_cell
 
 if TYPE_CHECKING:
     from judgeops.judges.grading.grade import Grading
     from judgeops.judges.grading.referred_runs import Referrals
+    from judgeops.judges.grading.run_files import CriterionGrades
     from judgeops.judges.overview import Judges, JudgeSummary
     from judgeops.judges.run_request import JudgeRun
     from judgeops.judges.uses import Totals
@@ -35,13 +37,18 @@ def run_outline(run: "JudgeRun") -> Outline:
     return Outline(run.finding, summary=[Points(lines)], blocks=[outline.notes_section(*run.notes)])
 
 
+def _grades(row: "CriterionGrades") -> str:
+    if row.units is None:
+        return f"score is {figure_text(row.score)}"
+    return f"mean rating is {rating_cell(row.units.level(row.score), row.units.span)}"
+
+
 def grading_outline(grading: "Grading") -> Outline:
     is_fit = grading.status == "fit"
-    whose = "the uncorrected score" if grading.referred else "the judge's own score"
+    whose = "the uncorrected" if grading.referred else "the judge's own"
     lines = [reason for reason in grading.reasons if not is_fit and reason not in grading.finding]
     lines += [
-        f"{row.criterion}: {whose} is {figure_text(row.score)}, "
-        f"at {percent(row.coverage)} coverage."
+        f"{row.criterion}: {whose} {_grades(row)}, at {percent(row.coverage)} coverage."
         for row in grading.criteria
     ]
     if is_fit or grading.criteria or grading.waiting:
@@ -187,6 +194,7 @@ def _probe_example(example: ProbeExample) -> outline.Example:
         "Input": example.input,
         "Output": example.output,
         "Output B": example.output_b,
+        "Check": example.check,
         "Judge's reason": example.reason,
     }
     return outline.Example(example.item_id, answers, texts)

@@ -150,7 +150,9 @@ class Example(NamedTuple):
 
     def __str__(self) -> str:
         answers = (f"{who} {answer}" for who, answer in self.answers.items())
-        line = f"Item {self.item_id} ({'; '.join(filter(None, [self.status, *answers]))})"
+        check = " ".join((self.texts.get("Check") or "").split())
+        about = f"{self.item_id}, {shortened(check, _EXCERPT)}" if check else self.item_id
+        line = f"Item {about} ({'; '.join(filter(None, [self.status, *answers]))})"
         output = " ".join((self.texts.get("Output") or "").split())
         return f"{line}: {shortened(output, _EXCERPT)}" if output else line
 

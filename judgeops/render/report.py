@@ -448,7 +448,7 @@ def comparison_outline(comparison: results.JudgeComparison, *, detailed: bool = 
                 "baseline": item.baseline or "unresolved",
                 "candidate": item.candidate or "unresolved",
             },
-            texts={"Judge's reason": item.reason},
+            texts={"Check": item.check, "Judge's reason": item.reason},
             status=item.change,
         )
         for item in items

@@ -52,9 +52,11 @@ class Averages:
 
     @cached_property
     def mostly_partial(self) -> bool:
-        """Whether most scores lie between fail and pass, so that "complete" has no meaning."""
-        partial = sum(judgment.score not in (None, 0, 1) for judgment in self.judgments)
-        return 2 * partial > len(self.judgments) - self.unresolved
+        """Whether most scores lie between fail and pass, or a rating without a pass mark does, so
+        that "complete" has no meaning."""
+        partial = [judgment for judgment in self.judgments if judgment.score not in (None, 0, 1)]
+        is_rated = any(judgment.row and judgment.row.rating for judgment in partial)
+        return is_rated or 2 * len(partial) > len(self.judgments) - self.unresolved
 
     def over_tasks(self, values: Mapping[str, float]) -> Figure:
         if not values:

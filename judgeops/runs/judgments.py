@@ -109,15 +109,18 @@ def _checks(rows: Iterable[Judgment]) -> _Checklists:
 
 
 def _unify_spelling(rows: Sequence[Judgment], suite: Suite) -> None:
-    """Give criteria that differ only in case or spacing one spelling, the suite's if it has one."""
+    """Give criteria that differ only in case or spacing one spelling, the suite's if it has one.
+    Checks get one too."""
     in_rows = {row.criterion for row in rows}
     names = [*sorted(in_rows), *suite.release.never_violate]
     for task in filter(None, [*suite.tasks.values(), suite.default]):
         names += task.criteria
     spelling = {fold(name): name for name in names}
     renamed = {name: spelling[fold(name)] for name in in_rows}
+    texts = {text: fold(text) for text in {row.check for row in rows}}
+    checks = {texts[text]: text for text in sorted(texts, reverse=True)}
     for row in rows:
-        row.criterion = renamed[row.criterion]
+        row.criterion, row.check = renamed[row.criterion], checks[texts[row.check]]
 
 
 def _tasks(rows: Sequence[Judgment], suite: Suite) -> dict[str, Task]:

@@ -25,7 +25,9 @@ def failed_checks(run: CheckedRun, gates: Sequence[str]) -> list[FailedCheck]:
         if judgment.state == "agent_failure":
             reasons[place].append("The agent failed.")
         elif judgment.row and judgment.score is not None and judgment.score < 1:
-            reasons[place].append(judgment.row.rationale)
+            is_middling = judgment.row.rating and judgment.score  # only without a pass mark
+            if not is_middling or judgment.criterion in gates:
+                reasons[place].append(judgment.row.rationale)
     # A gate is violated in an invalid or replaced trial too: the agent did it all the same.
     verdicts = [j.row for j in run.required if j.criterion in gates and j.state == "judged"]
     executed = (row for rows in run.executions for row in rows)

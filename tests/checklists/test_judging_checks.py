@@ -202,6 +202,19 @@ def test_checks_without_points_count_alike_or_give_no_score():
         judgeops.score([row | {"points": 0} for row in rows])
 
 
+def test_a_run_knows_a_check_apart_from_case_and_spacing():
+    rows = run_of([(3, "met"), (1, "not met")])
+    again = [row | {"trial": 2, "check": f"{row['check'].upper()} "} for row in rows]
+    assert judgeops.score(rows + again).correctness.value == 0.75
+
+
+def test_a_total_is_no_task_and_empty_points_are_noted():
+    rows = run_of([(3, "met"), (None, "not met")])
+    assert "The points are empty in 1 of the rows" in " ".join(judgeops.score(rows).notes)
+    with pytest.raises(InputError, match="points and no check"):
+        judgeops.score([*rows, {"task": "Total", "points": 3}])
+
+
 def test_a_missing_or_ambiguous_check_gives_no_score():
     whole = run_of([(1, "met"), (-1, "met")], [(1, "met"), (-1, "not met")])
     score = judgeops.score([whole[0], *whole[2:]], baseline=whole)

@@ -369,8 +369,12 @@ def _graded(
         for name, version in workload.versions.items()
     }
     if shows_totals:
-        summarise = checklist_summary if pool.definition.has_checklists else summary
-        criteria = [summarise(workload.versions[name], rows[name]) for name in rows]
+        criteria = [
+            checklist_summary(version, rows[name])
+            if pool.definition.has_checklists
+            else summary(version, rows[name], pool.labels[name].scale)
+            for name, version in workload.versions.items()
+        ]
         if not sees_verdicts:  # chosen points or trials could spell out verdicts in the decimals
             criteria = [it.model_copy(update={"score": it.score.rounded(2)}) for it in criteria]
         fields["criteria"] = criteria

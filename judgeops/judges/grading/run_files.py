@@ -13,6 +13,7 @@ import numpy as np
 from pydantic import JsonValue
 from sqlmodel import col, select
 
+from judgeops.calibration.units import Units
 from judgeops.errors import InputError, shortened
 from judgeops.files.table.cells import column_key
 from judgeops.files.table.csv_writing import write_csv
@@ -25,7 +26,7 @@ from judgeops.model.records import Item
 from judgeops.model.scales import CHECK_SCALES, NOT_APPLICABLE, Order, Scale
 from judgeops.model.text_fields import text_field
 from judgeops.model.versions import JudgeVersion
-from judgeops.results import Figure, Result
+from judgeops.results import Figure, Result, optional
 from judgeops.stats.means import mean_score
 from judgeops.stats.proportions import clustered_share
 from judgeops.store.tables.judges import GradeRow
@@ -43,13 +44,15 @@ _POINTS = {"pass": 1.0, "fail": 0.0}
 
 class CriterionGrades(Result):
     """`score` is the judge's own pass rate, or its mean step on a scale without `passing`. It is
-    not corrected for the judge's errors. `coverage` is the share of outputs with a score."""
+    not corrected for the judge's errors. `coverage` is the share of outputs with a score. For a
+    mean, `units` are the ratings that 0 and 1 stand for."""
 
     criterion: str
     version: str
     score: Figure
     coverage: float
     unresolved: int
+    units: Units | None = optional()
 
 
 def stored_grades(
@@ -101,8 +104,6 @@ def run_rows(
             "rationale": answers[0].get("reason") if role == "development" else None,
         }
         if scale.ordered:
-            row["judge_rating"] = value
-        if scale.ordered:
             row["judge_rating"] = number if value else None
         if scale.per_item:
             check = Check.of(item.fields)
@@ -115,7 +116,7 @@ def run_rows(
         yield row | _plain_fields(item, row)
 
 
-def summary(version: JudgeVersion, rows: Sequence[Row]) -> CriterionGrades:
+def summary(version: JudgeVersion, rows: Sequence[Row], scale: Scale) -> CriterionGrades:
     """Trials are averaged within a task, and tasks are clustered by family or input. An agent's
     failure scores 0, and an invalid trial is left out."""
     scored = [row for row in rows if row["status"] in (None, "agent_failure")]
@@ -131,6 +132,7 @@ def summary(version: JudgeVersion, rows: Sequence[Row]) -> CriterionGrades:
         version=version.id,
         score=score if scored else Figure.undefined("no output has a verdict"),
         coverage=len(scored) / len(rows),
+        units=Units.of(scale) if scale.ordered and not scale.passing else None,
         unresolved=sum(row["status"] == "grader_error" for row in rows),
     )
 
