@@ -107,6 +107,11 @@ def open_review(
             stored = get_set(session, set_name)
             earlier = reviews_of(session, stored)
             usable = np.setdiff1d(eligible, _unusable(session, stored, earlier, eligible.tolist()))
+        if not (verdicts.values[pool.within("tune")] >= 0).any():
+            raise InputError(
+                f"{quoted(version.judge)} has no verdict on the tune split to show. Run it there, "
+                "or give its scores a threshold."
+            )
         if len(usable) < FEWEST_ITEMS:
             raise InputError(
                 f"A review needs {FEWEST_ITEMS} or more tune items with a settled label and a "

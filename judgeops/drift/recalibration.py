@@ -277,8 +277,9 @@ def _compare_versions(
     if not comparisons:
         return None
     old_name = "its previous version"
+    finding = " ".join(part.finding.replace(part.baseline, old_name) for part in comparisons)
     merged = {
-        "finding": " ".join(part.finding.replace(part.baseline, old_name) for part in comparisons),
+        "finding": finding.replace(f". {old_name}", f". {old_name.capitalize()}"),
         "results": [row for part in comparisons for row in part.results],
         "orders": [row for part in comparisons for row in part.orders],
         "items": [],

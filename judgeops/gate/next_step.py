@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from math import ceil
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from judgeops.calibration.wording import command, counted, joined, stratum_name
 from judgeops.gate import supply
 from judgeops.gate.evidence import CheckedJudge, GateEvidence
@@ -18,10 +20,11 @@ from judgeops.gate.labels_needed import (
 from judgeops.gate.results import ActionKind, LabelsWanted, LimitCheck, NextAction
 from judgeops.model.definition import Scope, SetDefinition
 from judgeops.model.overlap import DEFAULT_OVERLAP
+from judgeops.model.pool import Pool
 from judgeops.model.probes import SIGNED_PROBES
 from judgeops.model.records import DEFAULT_CAMPAIGN
 from judgeops.model.verdicts import UNRESOLVED
-from judgeops.model.versions import SCORES_ONLY
+from judgeops.model.versions import SCORES_ONLY, JudgeVersion
 
 
 class Step(NamedTuple):
@@ -188,11 +191,24 @@ def _verdicts_step(candidate: CheckedJudge) -> Step:
     if any(version.reading.startswith(SCORES_ONLY) for version in candidate.versions):
         text = "It has scores and no verdicts. Read them again with --threshold, and check again."
         return Step(text, "import")
-    if not _is_callable(candidate):
-        return Step("Add the judge's missing verdicts on the holdout, and check again.", "import")
     pool = candidate.pool
+    if not _is_callable(candidate):
+        if pool.kind == "store" and any(_has_only_scores(pool, it) for it in candidate.versions):
+            options = {
+                "judge": f"{candidate.judge}-cut",
+                "member": candidate.judge,
+                "threshold": 0.5,
+            }
+            add = command("judge add", pool.definition.name, **options)
+            return Step(f"It has scores and no verdicts. Give it a threshold, as in {add}.")
+        return Step("Add the judge's missing verdicts on the holdout, and check again.", "import")
     verdicts = (pool.verdicts(version).routed[pool.holdout] for version in candidate.versions)
     return _run_judge(candidate, retry=any((values == UNRESOLVED).any() for values in verdicts))
+
+
+def _has_only_scores(pool: Pool, version: JudgeVersion) -> bool:
+    rows, scale = pool.verdicts(version).rows, pool.labels[version.criterion].scale
+    return bool(scale.pass_fail and (rows.value < 0).all() and np.isfinite(rows.score).any())
 
 
 def _run_judge(candidate: CheckedJudge, *, retry: bool) -> Step:

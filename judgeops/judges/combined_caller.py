@@ -234,8 +234,10 @@ class CombinedCaller(Caller):
             if self._served.get(name):
                 self._served[name] = results[-1].served_model or self._served[name]
         given = [result for results in question.answers.values() for result in results]
+        criterion = self._pool.definition.criteria[self._combination.criterion]
+        scale = criterion.asked_of(question.item).answer_scale
         said = {
-            name: (results[0].value, results[0].probability, results[0].reason)
+            name: (scale.said(results[0].value), results[0].probability, results[0].reason)
             for name, results in question.answers.items()
         }
         problem = next((result for result in given if result.problem), None)

@@ -75,11 +75,14 @@ def combined_records(pool: "Pool", version: JudgeVersion, positions: Sequence[in
     """Each verdict's reason quotes the members that the item reached."""
     assert version.combination is not None
     answers, stages = combined_answers(pool, version), version.combination.stages
-    values = pool.definition.criteria[version.criterion].values
+    criterion = pool.definition.criteria[version.criterion]
     for start in range(0, len(positions), _BATCH):
         batch = positions[start : start + _BATCH]
         said = {it.judge: dict(pool.verdict_records(it, batch)) for it in version.members}
-        for position in batch:
+        scales = [criterion.answer_scale] * len(batch)
+        if criterion.answer_scale.per_item:
+            scales = [criterion.asked_of(row).answer_scale for row in pool.items(batch)]
+        for position, scale in zip(batch, scales, strict=True):
             reached, code = stages[: answers.stage[position] + 1], answers.values[position]
             given = {name: said[name].get(position, []) for it in reached for name in it.members}
             if not all(given.values()):
@@ -88,10 +91,10 @@ def combined_records(pool: "Pool", version: JudgeVersion, positions: Sequence[in
                 next(iter(given.values()))[0].item_id,
                 version.criterion,
                 version.judge,
-                values[code] if code >= 0 else None,
+                criterion.values[code] if code >= 0 else None,
                 rationale=combined_reason(
                     {
-                        name: (it[0].value, it[0].score, it[0].rationale)
+                        name: (scale.said(it[0].value), it[0].score, it[0].rationale)
                         for name, it in given.items()
                     }
                 ),

@@ -151,12 +151,14 @@ def _good_judge(judge: GoodJudge, unit: str) -> str:
         )
     if judge.failing is None:
         shares = "the classes are equally common"
+        if judge.agreement == "spearman":
+            shares = "the ratings are spread evenly"
     else:
         shares = f"{percent(judge.failing)} of {unit}s fail"
     if not judge.verdicts_of:
         basis = f"It is assumed that {shares}, and that the judge runs before labels are drawn."
     elif judge.failing is None:
-        basis = f"The classes' shares are those of the verdicts of {judge.verdicts_of}."
+        basis = f"Answers are taken to be as common as in the verdicts of {judge.verdicts_of}."
     else:
         basis = f"Going by the verdicts of {judge.verdicts_of}, {shares}."
     sentence = f"good judge has {quality}. {basis}"

@@ -66,11 +66,11 @@ def _fold(candidate: RankedCandidate) -> Literal["open", "closed"]:
 
 
 def _ranking(candidates: list[RankedCandidate]) -> Table:
-    records = []
+    records, names = [], _measured(candidates)
     for it in candidates:
         standing = Cell(status="" if it.standing == "no better" else it.standing)
         record = {"Candidate": Cell(_short(it)), "Standing": standing}
-        record |= _figures(it.results[0], it)
+        record |= _figures(it.results[0], names)
         if any(other.referred for other in candidates):
             record["Referred"] = Cell(percent(it.referred))
         record["Calls"] = Cell(f"{it.calls:.3g}")
@@ -88,25 +88,30 @@ def _short(candidate: RankedCandidate) -> str:
     return candidate.description.replace(WHERE_UNSURE, "")
 
 
-def _figures(row: TuneErrors, candidate: RankedCandidate) -> dict[str, Cell]:
+def _measured(candidates: list[RankedCandidate]) -> list[str]:
+    """The figures that any of them has. A judge with scores and no verdicts has none."""
+    overall = [candidate.results[0] for candidate in candidates]
+    return [name for name in _FIGURES if any(getattr(row, name) is not None for row in overall)]
+
+
+def _figures(row: TuneErrors, names: list[str]) -> dict[str, Cell]:
     cells = {"Errors": Cell(value_text(row.errors))}
-    for name in _FIGURES:
-        if getattr(candidate.results[0], name) is not None:
-            cell = Cell(value_text(getattr(row, name), is_share(name)))
-            if name in row.beyond:
-                cell = Cell(cell.text, tone="bad", warning="beyond its limit")
-            cells[FIGURE_NAMES[name].capitalize()] = cell
+    for name in names:
+        cell = Cell(value_text(getattr(row, name), is_share(name)))
+        if name in row.beyond:
+            cell = Cell(cell.text, tone="bad", warning="beyond its limit")
+        cells[FIGURE_NAMES[name].capitalize()] = cell
     return cells
 
 
 def _strata(candidate: RankedCandidate, detailed: bool) -> Table:
-    rows = candidate.results
+    rows, names = candidate.results, _measured([candidate])
     if not detailed:
         rows, _ = main_strata(rows, lambda row: (row.labelled,))
     column = StratumColumn(rows)
     cells: list[list[outline.Value]]
-    cells = [[column.label(it), it.labelled, *_figures(it, candidate).values()] for it in rows[1:]]
-    headers = [column.header, "Labels", *_figures(rows[0], candidate)]
+    cells = [[column.label(it), it.labelled, *_figures(it, names).values()] for it in rows[1:]]
+    headers = [column.header, "Labels", *_figures(rows[0], names)]
     unlisted = len(candidate.results) - len(rows)
     footer = [f"{unlisted:,} more in --json", *[""] * (len(headers) - 1)] if unlisted else []
     return Table(f"Errors of {candidate.description} by stratum", headers, cells, footer=footer)

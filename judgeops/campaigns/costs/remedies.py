@@ -3,6 +3,7 @@ and is advised only if it makes success likely by itself."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from itertools import compress
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from judgeops.calibration.wording import command, counted, joined, stratum_name,
 from judgeops.campaigns.costs.model import LIKELY, HoldoutModel
 from judgeops.campaigns.costs.results import Remedy
 from judgeops.gate.labels_needed import rounded_up
-from judgeops.model.definition import SetDefinition
+from judgeops.model.definition import RATE_LIMITS, SetDefinition
 from judgeops.stats.grouping import Floats, Mask
 
 _HOLDOUT_SHARES = (0.7, 0.8, 0.9, 1.0)
@@ -128,15 +129,15 @@ class Remedies:
         for rate in _LOOSER_RATES:
             looser = [criterion.loosened(rate) for criterion in model.criteria]
             if replace(model, criteria=looser).chance >= LIKELY:
-                rates = f"false_pass = {rate}, false_failure = {rate} and "
-                if not any(criterion.judge for criterion in looser):
-                    rates = ""
-                names = dict.fromkeys(criterion.agreement for criterion in looser)
-                agreement = joined(f"{name} = {1 - 2 * rate:.2g}" for name in names)
-                yield (
-                    "If so weak a judge would do, loosen the limits in set.toml to "
-                    f"{rates}{agreement}."
-                )
+                changes = {}
+                for old, new in zip(model.criteria, looser, strict=True):
+                    moved = (np.abs(new.limits - old.limits) > 1e-9).any(axis=1)
+                    if old.judge:
+                        changes |= dict.fromkeys(compress(RATE_LIMITS, moved), rate)
+                    if moved[2]:
+                        changes[old.agreement] = 1 - 2 * rate
+                limits = joined(f"{name} = {limit:.2g}" for name, limit in changes.items())
+                yield f"If so weak a judge would do, loosen the limits in set.toml to {limits}."
                 return
         one_class = np.zeros(len(model.field), dtype=np.bool_)
         for criterion in model.criteria:

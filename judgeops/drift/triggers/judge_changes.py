@@ -52,6 +52,8 @@ def declared_changes(pool: Pool, judge: str, baseline: Baseline) -> list[Finding
             named = current.tag and sees_judge(MONITOR, pool.definition, judge)
             name = current.tag if named else current.id
             summary = f"The set has verdicts from a new version, {quoted(name)}."
+            if current.members:
+                summary = "One of the judges that it is made from has a new version."
             return [Finding(kind="version", summary=summary)]
         if current.id != old.id and baseline.is_other_model(current.served_model):
             return [_served_by(pool, judge, [str(current.served_model)], baseline)]
