@@ -129,9 +129,9 @@ class Remedies:
         for rate in _LOOSER_RATES:
             looser = [criterion.loosened(rate) for criterion in model.criteria]
             if replace(model, criteria=looser).chance >= LIKELY:
-                changes = {}
+                changes: dict[str, float] = {}
                 for old, new in zip(model.criteria, looser, strict=True):
-                    moved = (np.abs(new.limits - old.limits) > 1e-9).any(axis=1)
+                    moved = [bool(row.any()) for row in np.abs(new.limits - old.limits) > 1e-9]
                     if old.judge:
                         changes |= dict.fromkeys(compress(RATE_LIMITS, moved), rate)
                     if moved[2]:
