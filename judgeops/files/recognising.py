@@ -1,12 +1,12 @@
 """Tell from a file's content what it is, and preview its rows and the roles of its columns."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from functools import cached_property
 from itertools import islice
 from os import PathLike
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from judgeops.errors import InputError, shortened
 from judgeops.files.checklists.lists import check_columns
@@ -30,7 +30,7 @@ from judgeops.files.mapping.flat_table import (
     rater_column,
 )
 from judgeops.files.options import DEFAULTS, InputFile, ReadOptions
-from judgeops.files.table.cells import column_key, text_of
+from judgeops.files.table.cells import column_key, is_among, text_of
 from judgeops.files.table.reading import TableSource, read_table
 from judgeops.model.records import Contents
 from judgeops.results import Result
@@ -42,8 +42,8 @@ _SHOWN_ROWS = 5
 _SHOWN_LENGTH = 200
 _SAMPLED_ROWS = 2000
 _MOST_STRATA = 50
-_HUMAN_WORDS = ("human", "rater", "annotator", "gold", "expert", "truth", "label")
-_STRATUM_WORDS = ("type", "category", "topic", "domain", "language", "stratum", "subset")
+_HUMAN_WORDS = ("human", "rater", "annotator", "reviewer", "gold", "expert", "truth", "label")
+_STRATUM_WORDS = ("type", "kind", "category", "topic", "domain", "language", "stratum", "subset")
 
 
 class Recognised(InputFile):
@@ -138,7 +138,18 @@ class Preview(Result):
     notes: list[str] = []
 
 
-def preview(path: Path, options: ReadOptions = DEFAULTS) -> Preview:
+class KnownNames(NamedTuple):
+    """What the set that a file is to join calls its raters, judges, strata and fields."""
+
+    raters: Collection[str]
+    judges: Collection[str]
+    strata: Collection[str]
+    fields: Collection[str]
+
+
+def preview(
+    path: Path, options: ReadOptions = DEFAULTS, known: KnownNames | None = None
+) -> Preview:
     source = Recognised(path, options)
     if source.kind == "definition":
         return Preview(kind=source.kind, rows=len(read_definition(path).criteria))
@@ -158,9 +169,10 @@ def preview(path: Path, options: ReadOptions = DEFAULTS) -> Preview:
     records = table.records()
     sample = [list(map(_short, cells)) for _, cells in islice(records, _SAMPLED_ROWS)]
     if kind in ("table", "items"):
-        mapping = _suggested(source.mapping, sample)
+        mapping = _as_before(source.mapping, sample, known) if known else source.mapping
+        mapping = _suggested(mapping, sample, known.fields if known else ())
         roles = _roles(mapping)
-        if not mapping.is_items_file():
+        if holds_checklists(mapping) or not mapping.is_items_file():
             kind = "table"
     return Preview(
         kind=kind,
@@ -171,16 +183,44 @@ def preview(path: Path, options: ReadOptions = DEFAULTS) -> Preview:
     )
 
 
-def _suggested(mapping: ColumnMapping, sample: list[list[str]]) -> ColumnMapping:
+def _as_before(mapping: ColumnMapping, sample: list[list[str]], known: KnownNames) -> ColumnMapping:
+    """Columns get the roles that their names have in the set. A first column of distinct single
+    words, which the set did not keep as a field, holds the ids."""
+    free = mapping.unassigned()
+    roles = {
+        "human": (mapping.humans, known.raters),
+        "judge": (mapping.judges, known.judges),
+        "by": ({}, known.strata),
+    }
+    mapping = mapping.with_options(
+        {
+            role: (*usual.values(), *columns)
+            for role, (usual, names) in roles.items()
+            if (columns := [column for column in free if is_among(column, names)])
+        }
+    )
+    if mapping.parts["id"] or not sample:
+        return mapping
+    first = mapping.table.columns[0]
+    words = {row[0] for row in sample if len(row[0].split()) == 1}
+    is_new = first in mapping.unassigned() and not is_among(first, known.fields)
+    return mapping.with_options({"id": first}) if is_new and len(words) == len(sample) else mapping
+
+
+def _suggested(
+    mapping: ColumnMapping, sample: list[list[str]], fields: Collection[str]
+) -> ColumnMapping:
     """The mapping under the options that the user would probably give. Only a preview may guess,
-    because the user sees it before anything is stored."""
+    because the user sees it before anything is stored. A set's `fields` stay fields."""
     table = mapping.table
     if rater := rater_column(mapping):
         others = [column for column in mapping.humans.values() if column != rater]
         if human := others[0] if others else table.column("label"):
             mapping = mapping.with_options({"rater": rater, "human": (human,)})
-    humans, judges, strata = list(mapping.humans.values()), list(mapping.judges.values()), []
-    for column in mapping.unassigned():
+    humans, judges = list(mapping.humans.values()), list(mapping.judges.values())
+    strata: list[str] = []
+    free = [column for column in mapping.unassigned() if not is_among(column, fields)]
+    for column in free:
         key, at = column_key(column), table.index[column]
         answers = {row[at] for row in sample if not is_unresolved(row[at])}
         if len(answers) < 2 or key.removesuffix("score") in map(column_key, judges):
@@ -192,8 +232,8 @@ def _suggested(mapping: ColumnMapping, sample: list[list[str]]) -> ColumnMapping
                 humans.append(column)
         elif key.endswith(_STRATUM_WORDS) and len(answers) <= _MOST_STRATA:
             strata.append(column)
-    judges += [column for column in likely_judges(mapping) if column not in (*judges, *strata)]
-    guesses = {"human": humans, "judge": judges, "by": strata[:1]}
+    judges += [it for it in likely_judges(mapping) if it in free and it not in (*judges, *strata)]
+    guesses = {"human": humans, "judge": judges, "by": mapping.options.by or strata[:1]}
     mapping = mapping.with_options({role: tuple(names) for role, names in guesses.items() if names})
     missing = [part for part in TEXTS if not mapping.parts[part]]
     return mapping.with_options(likely_text_columns(table, missing, mapping.unassigned()))

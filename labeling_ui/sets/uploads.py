@@ -3,6 +3,7 @@
 The file stays in the browser between the preview and the import, so the server keeps no drafts.
 """
 
+import re
 from typing import Any, Literal
 
 from flask import Response, flash, jsonify, render_template, url_for
@@ -11,11 +12,12 @@ from pydantic import BaseModel
 from judgeops.calibration.wording import joined
 from judgeops.errors import InputError, quoted
 from judgeops.files.options import ReadOptions, read_options
-from judgeops.files.recognising import preview
+from judgeops.files.recognising import KnownNames, preview
 from judgeops.model.definition import ScaleName, SetDefinition
+from judgeops.model.pool import Pool
 from judgeops.model.scales import SCALES
 from judgeops.sets.importing import Imported
-from judgeops.sets.opening import stored_set
+from judgeops.sets.opening import open_pool, stored_set
 from judgeops.sets.uploads import stored_definition
 from labeling_ui import forms
 from labeling_ui.routing import Link, allow, feature, workspace
@@ -50,13 +52,16 @@ REMARKS = {
 """Roles that follow from a column's name. Such a column cannot be kept as a field."""
 _REPEATING = ("human", "judge", "by", "keep")
 _NOTES_SHOWN = 3
+_SCALE_OPTION = re.compile(r"--(range|pass-mark|passing|checks none)\b")
 
 
 class UploadForm(BaseModel):
     """Each of `role` is ROLE:COLUMN, and each line of `map` is TEXT=VALUE. `lacks` lists the
-    roles that no column has. `output` and `output_b` name keys of a Label Studio task."""
+    roles that no column has. `output` and `output_b` name keys of a Label Studio task. `adding`
+    says that `set` is a stored set to add to, and not the name of a new one."""
 
     set: str | None = None
+    adding: bool = False
     labels_stand: bool | None = None
     role: list[str] = []
     lacks: list[Literal["input", "output", "family", "rater"]] = []
@@ -83,7 +88,7 @@ class UploadForm(BaseModel):
     def options(self) -> ReadOptions:
         meanings = (line.rpartition("=") for line in self.map.splitlines() if line.strip())
         options = self.model_dump(
-            exclude={"set", "labels_stand", "role", "lacks", "low", "high", "low_is_good"}
+            exclude={"set", "adding", "labels_stand", "role", "lacks", "low", "high", "low_is_good"}
         )
         for name in ("values", "passing", "lower_is_better", "higher_is_better"):
             options[name] = [part.strip() for part in options[name].split(",") if part.strip()]
@@ -135,17 +140,24 @@ def files(name: str) -> str:
 def show_preview() -> str:
     form = forms.form(UploadForm)
     options = read_options(encoding=form.encoding, sheet=form.sheet)
+    pool = open_pool(workspace(), form.set) if form.set and form.adding else None
+    known = _known_names(pool) if pool else None
     with forms.uploads() as paths:
-        shown = preview(paths[0], options) if paths[0].is_file() else None
+        shown = preview(paths[0], options, known) if paths[0].is_file() else None
     return render_template(
         "sets/preview.html",
         preview=shown,
         roles=ROLES,
         remarks=REMARKS,
         scales={"": "As the answers suggest"} | {name: SCALES[name].title for name in SCALES},
-        known=stored_definition(workspace(), form.set or ""),
+        known=pool.definition if pool else None,
         holdout=SetDefinition.model_fields["holdout"].default,
     )
+
+
+def _known_names(pool: Pool) -> KnownNames:
+    raters = {rater for labels in pool.labels.values() for rater in labels.raters}
+    return KnownNames(raters, pool.definition.judges, pool.definition.strata, pool.field_names)
 
 
 @blueprint.post("/new-set")
@@ -168,9 +180,18 @@ def add(name: str) -> Response:
     return _imported(import_uploads(name, form.options(), form.labels_stand))
 
 
+def _once_stored(note: str) -> str:
+    """A note without its advice on options that only a new set takes."""
+    sentences = re.split(r"(?<=\.) (?=[A-Z])", note)
+    kept = [sentence for sentence in sentences if not _SCALE_OPTION.search(sentence)]
+    if re.search(r"--(passing|range)\b", note):
+        kept.append("On the Rubric tab, a lead can say which answers are good.")
+    return " ".join(kept)
+
+
 def _imported(result: Imported) -> Response:
     added = joined(f"{kind} ({count:,})" for kind, count in result.added.items())
     flash(f"Added {added}." if added else "The set already had all of this.")
     for note in result.notes[:_NOTES_SHOWN]:
-        flash(note[:300], "info")
+        flash(_once_stored(note)[:300], "info")
     return jsonify(url=url_for("report.show", name=result.set))

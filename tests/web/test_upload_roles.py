@@ -1,6 +1,8 @@
 """The upload page reads a table's columns as the command line does."""
 
 import io
+import json
+import re
 
 import pytest
 
@@ -86,3 +88,64 @@ def test_no_remark_on_an_answer_is_a_field(remark):
     row = {"human": 1, "a_verdict": 1, "b": 1, "unused": 1, "finish_reason": "stop", remark: "0.9"}
     [item] = read([row], judge=["a_verdict", "b"]).items
     assert item.fields == {"unused": 1, "finish_reason": "stop"}
+
+
+def previewed(workspace, text, name="t.csv", **form):
+    form["file"] = (io.BytesIO(text.encode()), name)
+    page = client(workspace, "lead").post("/uploads/preview", data=form).text
+    return page, re.findall(r'<option value="(\w+:[^"]+)" selected', page)
+
+
+REPLIES = (
+    "Ticket,Queue,Message,Reply,Spam,Priya,GPT avg\n"
+    "T-1,Login,Why can I not sign in?,I have sent a new link.,no,4,4.5\n"
+    "T-2,Billing,Why was I charged twice?,Please see our help pages.,yes,1,1.5\n"
+    "T-3,Billing,Where is my last invoice?,It is on your account page.,no,3,2.5\n"
+)
+REPLY_ROLES = [
+    *("id:Ticket", "by:Queue", "input:Message", "output:Reply", "field:Spam"),
+    *("human:Priya", "judge:GPT avg"),
+]
+
+
+def test_a_later_files_columns_get_the_roles_that_they_had(workspace):
+    upload(workspace, REPLIES, role=REPLY_ROLES)
+    later = REPLIES.replace("T-", "U-")
+    assert previewed(workspace, later, set="s", adding="true")[1] == REPLY_ROLES
+
+
+def test_a_new_set_is_asked_for_its_scale_although_the_files_name_is_taken(workspace):
+    upload(workspace, REPLIES, role=REPLY_ROLES)
+    assert 'name="scale"' in previewed(workspace, REPLIES, set="s")[0]
+
+
+def test_a_note_after_the_upload_points_to_the_rubric_and_not_to_options(workspace):
+    lead = client(workspace, "lead")
+    form = {"set": "s", "role": REPLY_ROLES, "file": (io.BytesIO(REPLIES.encode()), "t.csv")}
+    page = lead.get(lead.post("/new-set", data=form).json["url"]).text
+    assert re.search(r"Read the answers as a scale from 1 to \d\. On the Rubric tab", page)
+
+
+def test_ids_are_not_taken_for_the_output_nor_a_reviewer_for_a_judge(workspace):
+    rows = (f"q{n},Sales of {n}?,SELECT {n} FROM sales,{n % 2},{n % 3 % 2}\n" for n in range(9))
+    roles = previewed(workspace, "case,question,sql,reviewer,mini\n" + "".join(rows))[1]
+    assert roles == [
+        "field:case",
+        "input:question",
+        "output:sql",
+        "human:reviewer",
+        "judge:mini",
+    ]
+
+
+def test_a_list_of_checklists_can_have_strata_and_a_tune_split(workspace):
+    item = {"output": "Booked.", "area": "flights", "checks": [{"text": "Asks", "human": "met"}]}
+    text = "".join(json.dumps({"input": f"Book {n}"} | item) + "\n" for n in range(20))
+    page, roles = previewed(workspace, text, "t.jsonl")
+    assert 'name="holdout"' in page
+    form = {"set": "s", "role": [it.replace("field:", "by:") for it in roles], "holdout": "0.5"}
+    form["file"] = (io.BytesIO(text.encode()), "t.jsonl")
+    client(workspace, "lead").post("/new-set", data=form)
+    pool = open_pool(workspace, "s")
+    assert (pool.definition.strata, pool.definition.holdout) == (("area",), 0.5)
+    assert len(pool.labels["checks"].value) == 20

@@ -236,6 +236,9 @@ def likely_text_columns(
     likely = {part: column for part in missing if (column := named_like(part, filled))}
     others = [c for c in filled if not any(named_like(part, [c]) for part in TEXTS)]
     prose = [column for column in others if _is_prose(column, cells[column], sentences)]
+    phrases = [column for column in prose if median(map(_word_count, cells[column])) > 1]
+    if len(phrases) >= len(missing) - len(likely):  # single words are then likelier to be ids
+        prose = phrases
     if list(missing) == ["output"]:  # an input without an output leaves nothing to grade
         prose = prose or others
     return dict(zip([part for part in missing if part not in likely], prose, strict=False)) | likely
