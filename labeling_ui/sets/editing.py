@@ -47,11 +47,15 @@ class CriterionForm(BaseModel):
     question: str
     guidance: str = ""
     show: list[str] = []
+    lower_is_better: bool | None = None
     labels_stand: bool | None = None
 
 
 class PassMarkForm(BaseModel):
+    """A numeric scale has a `pass_mark`, and any other the answers that are `passing`."""
+
     pass_mark: float | None = None
+    passing: list[str] = []
 
 
 class LimitsForm(LimitValues):
@@ -118,7 +122,7 @@ def edit_criterion(name: str, criterion: str) -> ResponseReturnValue:
     draft = submitted.model_dump(exclude={"labels_stand"}) | {"show": tuple(submitted.show)}
     key = ("criterion", criterion)
     stored = definition.criteria[criterion]
-    if submitted.labels_stand is None and draft != stored.model_dump(include=set(draft)):
+    if submitted.labels_stand is None and any(getattr(stored, it) != draft[it] for it in draft):
         problem = "This makes a new rubric version. Say whether earlier labels are still valid."
         return show(name, problem=problem, drafts={key: draft}), 400
     return _save(
@@ -129,8 +133,10 @@ def edit_criterion(name: str, criterion: str) -> ResponseReturnValue:
 @blueprint.post("/sets/<name>/rubric/criteria/<criterion>/pass-mark")
 @allow("lead")
 def edit_pass_mark(name: str, criterion: str) -> ResponseReturnValue:
-    key = stored_set(workspace(), name).definition.criterion_name(criterion)
-    draft = forms.form(PassMarkForm).model_dump()
+    definition = stored_set(workspace(), name).definition
+    key = definition.criterion_name(criterion)
+    stated = "pass_mark" if definition.criteria[key].range else "passing"
+    draft = forms.form(PassMarkForm).model_dump(include={stated})
     return _save(name, ("pass mark", key), draft, lambda values: values["criteria"][key])
 
 
@@ -168,7 +174,7 @@ def _save(
         values = definition.model_dump()
         stored = section(values)
         changed_meanwhile = request.form.get("seen") not in (None, _fingerprint(stored))
-        if changed_meanwhile and _fingerprint(stored) != _fingerprint(draft):
+        if changed_meanwhile and _fingerprint(stored) != _fingerprint(stored | draft):
             raise ConflictError(
                 "Someone else changed this while you were editing, so nothing was saved. "
                 "Their version is shown above your form. Save again to replace it with yours."

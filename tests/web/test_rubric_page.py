@@ -2,9 +2,11 @@ import re
 
 import pytest
 
+import judgeops
 from judgeops.access import OPERATOR
 from judgeops.sets.importing import import_contents
 from judgeops.sets.opening import stored_set
+from tests.support.files import saved
 from tests.support.sets import contents
 from tests.support.web import client
 
@@ -67,3 +69,44 @@ def test_showing_a_field_makes_a_new_rubric_version(workspace):
     now = stored_set(workspace, "tickets").definition.criteria["correct"]
     assert now.show == ("topic",) and not now.stands(was.rubric)
     assert "also get: topic." in client(workspace, "developer").get(PATH).text
+
+
+def rated(workspace, cli, tmp_path, *options):
+    rows = "".join(f"q{n},a{n},{1 + n % 5},{1.2 + n % 4}\n" for n in range(40))
+    path = saved(tmp_path / "tickets.csv", f"input,output,human,judge\n{rows}")
+    cli("import", path, "--criterion", "good", "--lower-is-better", "human", *options)
+    return client(workspace, "lead")
+
+
+def test_a_lead_says_which_grades_pass_and_so_which_end_is_best(workspace, cli, tmp_path):
+    lead = rated(workspace, cli, tmp_path)
+    assert "The best grade is 1. None is said to pass" in lead.get(PATH).text
+    form = {"passing": ["5", "4"], "seen": seen_in(lead.get(PATH).text, "good/pass-mark")}
+    for _ in range(2):
+        assert lead.post(f"{PATH}/criteria/good/pass-mark", data=form).status_code == 303
+    assert "The best grade is 5. Those that pass: 5, 4." in lead.get(PATH).text
+    (result,) = judgeops.calibrate("tickets").results
+    assert (result.pass_rate.value, result.false_pass.count) == (pytest.approx(0.4), 6)
+
+
+def test_a_lead_turns_a_numeric_scale_round(workspace, cli, tmp_path):
+    lead = rated(workspace, cli, tmp_path, "--range", "1,5", "--pass-mark", "4")
+    question = stored_set(workspace, "tickets").definition.criteria["good"].question
+    form = {"question": question, "labels_stand": "true"}
+    assert lead.post(f"{PATH}/criteria/good", data=form).status_code == 303
+    assert "higher is better" in lead.get(PATH).text
+    (result,) = judgeops.calibrate("tickets").results
+    assert (result.pass_rate.value, result.false_pass.count) == (pytest.approx(0.4), 6)
+
+
+def test_only_a_lead_is_offered_the_report_on_all_items(workspace, cli, tmp_path):
+    lead = rated(workspace, cli, tmp_path, "--holdout", "0.5")
+    cli("check", "tickets")
+    link = 'href="/sets/tickets?split=all"'
+    assert link in lead.get("/sets/tickets").text
+    page = lead.get("/sets/tickets?split=all").text
+    assert f'{link} aria-current="true"' in page
+    assert "tickets (stored set), all items." in page
+    assert re.search(r">40\s*<small>of 40<", page)
+    developer = client(workspace, "developer")
+    assert link not in developer.get("/sets/tickets").text
