@@ -18,6 +18,7 @@ from werkzeug.local import LocalProxy
 from judgeops.calibration import wording
 from judgeops.gate.results import JudgeStatus
 from judgeops.render import drift, html, judges, outline_of
+from judgeops.render.cost import cost_outline
 from judgeops.render.figures import UNDEFINED, duration
 from judgeops.render.outline import TONES
 from judgeops.sets.opening import stored_set
@@ -54,6 +55,7 @@ def install(app: Flask, links: Sequence[Link]) -> None:
         csrf_field=csrf_field,
         html=html.write,
         outline_of=outline_of,
+        cost_outline=cost_outline,
         unit_of=lambda name: stored_set(workspace(), name).definition.unit,
         render={"drift": drift, "judges": judges},
         navigation=partial(navigation, ordered),

@@ -251,4 +251,6 @@ def shortfall(wanted: Sequence[LabelsWanted], needed: int | None) -> list[str]:
         places = f"at least {places}" if strata else "drawn from all items"
     elif len(strata) == 1:
         places = f"all {where(strata[0].stratum)}"
+    if any(want.available < want.labels for want in wanted):
+        places += ". That takes new items, since too few are left unlabelled"
     return [f"About {counted(needed, 'more label')} would settle it: {places}."]

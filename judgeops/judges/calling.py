@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from judgeops.errors import InputError, listed, quoted
 from judgeops.judges.caller import Caller, CallOptions
 from judgeops.judges.combined_caller import CombinedCaller
 from judgeops.judges.endpoint_caller import EndpointCaller
@@ -36,6 +37,12 @@ def caller_for(
         )
 
     judge = pool.definition.judge_name(judge)
-    if pool.definition.judges[judge].combination:
+    if combination := pool.definition.judges[judge].combination:
+        if imported := [it for it in combination.members if not pool.definition.can_call(it)]:
+            raise InputError(
+                f"The judge {quoted(judge)} needs {listed(imported)}, whose verdicts were "
+                "imported, so judgeops cannot call it. Give each an endpoint with `judgeops judge "
+                f"add`, then run and check {quoted(judge)} again."
+            )
         return CombinedCaller(pool, judge, options.max_calls, caller_of)
     return caller_of(judge)

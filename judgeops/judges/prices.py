@@ -55,7 +55,7 @@ class Cost(Result):
     def tokens_and_price(self) -> str:
         tokens = f"about {self.input_tokens:,} input and {self.output_tokens:,} output tokens"
         if self.dollars is None:
-            return f"{tokens}, at an unknown price (an endpoint's `price` in config.toml sets one)"
+            return f"{tokens}, at an unknown price (an endpoint's price in config.toml sets one)"
         return f"{tokens}, for about {money(self.dollars)}"
 
 

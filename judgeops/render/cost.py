@@ -32,8 +32,11 @@ def cost_lines(cost: CertificationCost) -> list[str]:
     return [*lines, f"{command('cost', cost.set)} gives the details, and takes other assumptions."]
 
 
-def cost_outline(cost: CertificationCost, *, detailed: bool = False) -> Outline:
-    """`detailed` lists every stratum, and otherwise only those least likely to succeed."""
+def cost_outline(
+    cost: CertificationCost, *, detailed: bool = False, options: bool = True
+) -> Outline:
+    """`detailed` lists every stratum, and otherwise only those least likely to succeed. `options`
+    names the command line's option beside each forecast."""
     strata = sorted(cost.strata, key=lambda row: (row.chance, -row.labels_left))
     shown = strata if detailed else strata[:_STRATA_SHOWN]
     table: outline.Block = Table.of("Labels by stratum", [_row(cost, row) for row in shown])
@@ -41,7 +44,7 @@ def cost_outline(cost: CertificationCost, *, detailed: bool = False) -> Outline:
         table = Section(f"All {len(shown):,} strata", [table], "closed")
     unlisted = len(strata) - len(shown)
     summary: outline.Blocks = [
-        Points(_scopes(cost)),
+        Points(_scopes(cost, options=options)),
         Paragraph(_shortage(cost), "lede"),
         Points(_remedies(cost)),
         table,
@@ -66,17 +69,17 @@ def _finding(cost: CertificationCost) -> str:
     return "Certifying a good judge should take:"
 
 
-def _scopes(cost: CertificationCost) -> list[str]:
+def _scopes(cost: CertificationCost, *, options: bool = True) -> list[str]:
     if not _has_strata(cost):
-        return [f"Over all items: {_work(cost, cost.overall)}"]
+        return [f"Over all items: {_work(cost, cost.overall, options)}"]
     strata, overall = "In every stratum", "Over all items"
-    if cost.scope == "strata":
+    if options and cost.scope == "strata":
         overall += " (--scope overall)"
-    else:
+    elif options:
         strata += " (--scope strata)"
     lines = [
-        f"{strata}: {_work(cost, cost.per_stratum)}",
-        f"{overall}: {_work(cost, cost.overall)}",
+        f"{strata}: {_work(cost, cost.per_stratum, options)}",
+        f"{overall}: {_work(cost, cost.overall, options)}",
     ]
     return lines if cost.scope == "strata" else lines[::-1]
 
@@ -85,15 +88,17 @@ def _has_strata(cost: CertificationCost) -> bool:
     return len(cost.strata) > 1 or cost.per_stratum.labels != cost.overall.labels
 
 
-def _work(cost: CertificationCost, scope: ScopeCost) -> str:
+def _work(cost: CertificationCost, scope: ScopeCost, options: bool) -> str:
     if not scope.labels_left:
         return f"no more labels, since about {rounded_up(scope.labels):,} are usually enough."
     labels = counted(rounded_up(scope.labels_left), "more label" if cost.labelled else "label")
     if scope.second_ratings:
         labels += f" and {counted(rounded_up(scope.second_ratings), 'second rating')}"
-    if scope.second_ratings > Overlap().ratings(scope.labels_left) - scope.labels_left:
+    usual = Overlap().ratings(scope.labels_left) - scope.labels_left
+    if options and scope.second_ratings > usual:
         labels += f" (--overlap {ceil(10 * scope.second_ratings / scope.labels_left) / 10:g})"
-    return f"about {labels}, or {work(scope.rater_seconds)} of rating."
+    condition = ", with a larger holdout" if scope.too_small else ""
+    return f"about {labels}, or {work(scope.rater_seconds)} of rating{condition}."
 
 
 def _own(cost: CertificationCost) -> ScopeCost:

@@ -208,7 +208,9 @@ def _changes(pair: Comparison) -> Iterator[str]:
             for size in (pair.detectable, pair.effect)
         )
         unit = "on the scale" if pair.units else "points"
-        power = f"{counted(pair.tasks, 'task')} can detect {found} {unit}."
+        power = f"{counted(pair.tasks, 'task')} can detect {found} {unit}"
+        corrected = pair.corrected_difference.value is not None
+        power += ", after correcting for the judge." if corrected else "."
         if pair.outcome == "too_few_tasks":
             power += f" Detecting {effect} would take {pair.tasks_needed:,} tasks."
         yield power
@@ -244,7 +246,7 @@ def _failed_checks(score: Score) -> Section:
         criterion = f"{check.criterion} (gate)" if check.gate else check.criterion
         trials = f"{check.failed} of {check.trials}"
         why = {"Why": check.reason} if any(other.reason for other in checks) else {}
-        records.append({"Criterion": criterion, "Task": check.task, "Trials": trials, **why})
+        records.append({"Check": criterion, "Task": check.task, "Trials": trials, **why})
     left_out = len(failed) - len(checks)
     more = Points([f"The JSON lists {left_out:,} more."]) if left_out else None
     table = Table.of("Failed checks", records, text_columns=range(4))

@@ -281,7 +281,7 @@ class RunPair:
         if caveat:
             yield caveat
         if self.assumes_equal_errors and not self.withheld:
-            yield "Import both runs' outputs into a set, label a round of them, and use --set."
+            yield "Import both runs' outputs into a set, label a round, and compare with that set."
 
 
 def _share_error_rates(before: Correction, after: Correction) -> bool:

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from playwright.sync_api import expect
 
+import judgeops
 from judgeops.access import OPERATOR
 from judgeops.campaigns.drawing import draw_round
 from judgeops.campaigns.planning.plan import plan_round
@@ -27,7 +28,7 @@ from tests.support.checklists import (
     twelve_items,
 )
 from tests.support.rating import Rater, draw, stored_labels, submission
-from tests.support.web import assert_accessible, serving, signed_in_page
+from tests.support.web import assert_accessible, client, serving, signed_in_page
 
 
 def values(workspace):
@@ -170,3 +171,12 @@ def test_a_long_checklist_takes_a_key_for_each_check(browser, workspace, tmp_pat
     assert stored == ["fail", "not applicable", None, *["fail"] * 27]
     flagged = [label.value for label in stored_labels(workspace) if label.flagged]
     assert flagged == ["not applicable", None]
+
+
+def test_labels_beyond_the_sets_checks_are_said_to_need_new_items(cli, workspace, tmp_path):
+    checks = [{"text": text, "human": "met", "judge": "met"} for text in ("Cites", "Is short")]
+    store(workspace, tmp_path, [item(n, checks) for n in range(2)], "holdout = 1")
+    assert "That takes new items" in " ".join(judgeops.check("tickets").reasons)
+    page = client(workspace, "lead").get("/sets/tickets").text
+    assert "of rating, with a larger holdout." in page
+    assert "--overlap" not in page

@@ -24,7 +24,7 @@ from tests.support.calibration import DEVELOPER, add, answer
 from tests.support.judge_server import JudgeServer
 from tests.support.judged_sets import honest, number, store_set
 from tests.support.sets import definition
-from tests.support.web import serving, token
+from tests.support.web import serving, signed_in_page, token
 
 SIZE = 600
 BINARY = np.array(["pass", "fail"])
@@ -406,6 +406,19 @@ def test_an_unfit_judge_leads_to_a_better_one_over_http(workspace, cli, monkeypa
             result = answer(cli(*suggested(result["next_step"]), "--json"))
 
     assert (result["judge"], result["status"]) == ("cheap-v2", "fit")
+
+
+def test_a_phone_shows_every_figure_of_the_candidates(browser, workspace):
+    truth, judges, topic = specialists()
+    store(workspace, truth, judges, fields={"topic": topic})
+    with serving(workspace) as url:
+        page = signed_in_page(browser, workspace, url, "developer")
+        page.set_viewport_size({"width": 390, "height": 800})
+        page.goto("/sets/tickets/improve")
+        page.get_by_role("button", name="Only compare").click()
+        table = page.get_by_role("group", name="Candidates, the best first")
+        assert table.evaluate("table => table.scrollWidth <= table.clientWidth")
+        page.context.close()
 
 
 def test_a_score_on_which_low_is_good_gets_a_threshold_in_its_own_units(workspace):
