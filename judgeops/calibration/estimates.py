@@ -247,9 +247,9 @@ class Estimates:
         judge = np.zeros(len(group))
         if self._judged and self._by_verdict:
             numbers = self._pool.verdicts(self._versions[0]).numbers[described]
-            judge = np.nan_to_num(scale.unit(numbers), nan=0.5)
+            judge = np.nan_to_num(scale.as_score(numbers), nan=0.5)
         ratings = (self._means if ratings is None else ratings)[described][tabulation.labelled]
-        sample = tabulation.labelled, tabulation.weights, scale.unit(ratings)
+        sample = tabulation.labelled, tabulation.weights, scale.as_score(ratings)
         return GroupMeans.of(group, tabulation.cell, judge, self._frame.survey.families, *sample)
 
     def judged_means(self, field: Field) -> GroupMeans:
@@ -258,7 +258,7 @@ class Estimates:
         group = self._categories(field).codes[described]
         graded = np.searchsorted(np.arange(self._pool.size)[described], positions)
         numbers = self._pool.verdicts(self._versions[0]).numbers[positions]
-        sample = graded, weights, self._criterion.answer_scale.unit(numbers)
+        sample = graded, weights, self._criterion.answer_scale.as_score(numbers)
         return GroupMeans.of(group, group, 0.0 * group, self._frame.survey.families, *sample)
 
     @property

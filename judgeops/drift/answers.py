@@ -241,7 +241,7 @@ def _read(scale: Scale, value: str | None, number: float | None = None) -> tuple
     if not scale.ordered:
         return scale.code(value), np.nan
     (code,), (own,) = scale.read([value])
-    return int(code), float(scale.unit(own if number is None else number))
+    return int(code), float(scale.as_score(own if number is None else number))
 
 
 def _sent(parser: AnswerParser, cell: object, origin: Origin) -> str | None:

@@ -254,7 +254,7 @@ class CallingProbes:
             )
             finding += f" Its rating moves by {(later - before).mean():+.2g} on average."
             gain, family = (
-                self._scale.unit(later) - self._scale.unit(before),
+                self._scale.as_score(later) - self._scale.as_score(before),
                 self._pool.family[rated],
             )
             figures["rated_better"] = clustered_share(gain > JITTER, family)

@@ -60,7 +60,7 @@ def bars_of(run: ScoredRun, release: Release, correctness: Figure) -> list[Bar]:
                 f"runs from {scale.range[0]:g} to {scale.range[1]:g}."
             )
         people = run.mean_ratings[criterion][1].figure()
-        bars.append(Bar(people, float(scale.unit(rating)), Units.of(scale), criterion))
+        bars.append(Bar(people, float(scale.as_score(rating)), Units.of(scale), criterion))
     return bars
 
 

@@ -241,7 +241,7 @@ class _CriterionVerdicts:
         """The set's answers on the rows' items, from 0 to 1, or NaN."""
         scale = self.subject.scale
         if self.rated:
-            return scale.unit(numbers[self.matching])
+            return scale.as_score(numbers[self.matching])
         return np.array([*scale.passes, np.nan, np.nan])[codes[self.matching]]
 
     def lead_has_more_evidence(self) -> bool:

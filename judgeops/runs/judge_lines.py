@@ -38,10 +38,10 @@ class JudgeLines:
         pool, scale, estimates = subject.pool, subject.scale, subject.estimates
         labels, positions = pool.labels[subject.version.criterion], estimates.positions
         told = np.isin(labels.position, positions) & (labels.value >= 0)
-        ratings = labels.position[told], labels.rater[told], scale.unit(labels.number[told])
+        ratings = labels.position[told], labels.rater[told], scale.as_score(labels.number[told])
         items = RatedItems(
-            scale.unit(labels.mean[positions]),
-            scale.unit(pool.verdicts(subject.version).numbers[positions]),
+            scale.as_score(labels.mean[positions]),
+            scale.as_score(pool.verdicts(subject.version).numbers[positions]),
             rater_noise(*ratings, pool.size)[positions],
             estimates.weights,
             pool.family[positions],

@@ -49,7 +49,7 @@ def with_scores(run: Run, pool: Pool | None) -> Run:
         if (key := (row.criterion, row.rating)) not in scores:
             number = _number(scale, row)
             passes = scale.passes[int(scale.nearest([number])[0])]
-            scores[key] = float(passes if scale.passing else scale.unit(number))
+            scores[key] = float(passes if scale.passing else scale.as_score(number))
         return replace(row, score=scores[key]) if row.score is None else row
 
     return replace(run, judgments=list(map(scored, run.judgments)))
@@ -137,6 +137,6 @@ def as_ratings(
 
 def _place(scale: Scale, row: Judgment) -> float:
     if row.rating:
-        return float(scale.unit(_number(scale, row)))
-    places = [0.0, 1.0] if scale.continuous else scale.unit(scale.numbers)
+        return float(scale.as_score(_number(scale, row)))
+    places = [0.0, 1.0] if scale.continuous else scale.as_score(scale.numbers)
     return float(np.interp(row.score or 0, np.linspace(0, 1, len(places)), places))

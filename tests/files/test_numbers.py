@@ -154,5 +154,5 @@ def test_whole_grades_may_run_from_worst_at_the_top(table, cli, workspace):
     for _ in range(2):
         assert cli("import", path, "--lower-is-better", "human").exit_code == 0
     pool = open_pool(workspace, "table")
-    assert pool.labels["grade"].scale.unit([1, 5]).tolist() == [1, 0]
+    assert pool.labels["grade"].scale.as_score([1, 5]).tolist() == [1, 0]
     assert numbers_of(pool) == ([1, 2, 3, 4, 5, 2], [1, 2, 4, 4, 5, 1.5])

@@ -73,7 +73,7 @@ def test_numeric_labels_keep_their_mean_and_pass_by_majority(lower_is_better):
         assert (scale.passes[code] if code >= 0 else None) == (
             None if share == 0.5 else share > 0.5
         )
-    assert scale.unit([0, 2.5]).tolist() == ([1, 0.75] if lower_is_better else [0, 0.25])
+    assert scale.as_score([0, 2.5]).tolist() == ([1, 0.75] if lower_is_better else [0, 0.25])
 
 
 @pytest.mark.parametrize(

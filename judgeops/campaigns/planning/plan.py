@@ -164,8 +164,8 @@ class _Planner:
         self.ratings: RatingModel | None = None
         if aims.at_mean_rating(aim, self.scale):
             judges = guiding_judges(pool, criterion, version, items)
-            numbers = [self.scale.unit(judge.numbers[items]) for judge in judges]
-            people = self.scale.unit(pool.labels[criterion].mean[items])
+            numbers = [self.scale.as_score(judge.numbers[items]) for judge in judges]
+            people = self.scale.as_score(pool.labels[criterion].mean[items])
             self.ratings = RatingModel.fitted(data, people, numbers, codes, self.family)
         if self.ratings:
             log_odds = self.ratings.log_odds

@@ -180,7 +180,7 @@ def _run_verdict(scale: Scale, value: str | None, number: float) -> str | float 
         return None
     if scale.passing:
         return "pass" if scale.passes[scale.code(value)] else "fail"
-    return float(scale.unit(number))
+    return float(scale.as_score(number))
 
 
 def _plain_fields(item: Item, row: Row) -> dict[str, Any]:

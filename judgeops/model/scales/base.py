@@ -142,7 +142,7 @@ class Scale:
     def lower_is_better(self) -> bool:
         return False
 
-    def unit(self, numbers: ArrayLike) -> Floats:
+    def as_score(self, numbers: ArrayLike) -> Floats:
         """Numbers of the scale mapped to 0..1, where 1 is best."""
         low, high = self.range
         share = (np.asarray(numbers, dtype=np.float64) - low) / (high - low)

@@ -51,7 +51,7 @@ class _Ratings(Scale):
 
     @property
     def points(self) -> tuple[float, ...]:
-        return super().points or tuple(self.unit(self.numbers).tolist())
+        return super().points or tuple(self.as_score(self.numbers).tolist())
 
     def _centres(self, item: NDArray[np.integer], codes: Codes, numbers: Floats) -> Codes:
         """Each item's central class."""
@@ -311,7 +311,7 @@ class Numeric(_Ratings):
 
     def _distances(self, numbers: ArrayLike) -> Floats:
         """Between two rows of numbers, as a share of the range."""
-        return np.asarray(np.ptp(self.unit(numbers), axis=0).round(12))
+        return np.asarray(np.ptp(self.as_score(numbers), axis=0).round(12))
 
     def _far_apart(self, one: str, other: str) -> bool:
         return bool(self._distances([float(one), float(other)]) > WIDE_SHARE)
