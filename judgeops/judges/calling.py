@@ -2,12 +2,14 @@
 
 from collections.abc import Iterable
 
-from judgeops.errors import InputError, listed, quoted
+from judgeops.errors import InputError, quoted
 from judgeops.judges.caller import Caller, CallOptions
 from judgeops.judges.combined_caller import CombinedCaller
 from judgeops.judges.endpoint_caller import EndpointCaller
+from judgeops.judges.imported_caller import ImportedCaller, can_stand_in
 from judgeops.judges.prompts import Prompter
 from judgeops.model.pool import Pool
+from judgeops.model.records import Item
 from judgeops.settings import Settings
 
 
@@ -20,8 +22,10 @@ def caller_for(
     fresh: bool = False,
     salted: bool = False,
     earlier_replies: Iterable[str] = (),
+    outputs: Iterable[Item] | None = None,
 ) -> Caller:
-    """See `EndpointCaller` for the options."""
+    """See `EndpointCaller` for the options. The `outputs` of a grading may carry the verdicts of a
+    combined judge's members that have no endpoint. They are read once for each such member."""
     options, earlier = options or CallOptions(), list(earlier_replies)
 
     def caller_of(name: str) -> EndpointCaller:
@@ -37,12 +41,19 @@ def caller_for(
         )
 
     judge = pool.definition.judge_name(judge)
-    if combination := pool.definition.judges[judge].combination:
-        if imported := [it for it in combination.members if not pool.definition.can_call(it)]:
-            raise InputError(
-                f"The judge {quoted(judge)} needs {listed(imported)}, whose verdicts were "
-                "imported, so judgeops cannot call it. Give each an endpoint with `judgeops judge "
-                f"add`, then run and check {quoted(judge)} again."
-            )
-        return CombinedCaller(pool, judge, options.max_calls, caller_of)
-    return caller_of(judge)
+    combination = pool.definition.judges[judge].combination
+    if not combination:
+        return caller_of(judge)
+
+    def member(name: str) -> EndpointCaller | ImportedCaller:
+        if pool.definition.can_call(name):
+            return caller_of(name)
+        if outputs is not None and can_stand_in(pool, name, combination):
+            return ImportedCaller(pool, name, combination.criterion, outputs)
+        raise InputError(
+            f"The judge {quoted(judge)} needs {quoted(name)}, whose verdicts were imported, so "
+            "judgeops cannot call it. Give that an endpoint with `judgeops judge add`, then run "
+            f"and check {quoted(judge)} again."
+        )
+
+    return CombinedCaller(pool, judge, options.max_calls, member)

@@ -14,6 +14,7 @@ from judgeops.judges.caller import Caller, Stop, Store, cause_of
 from judgeops.judges.calls import UNANSWERED, Call, CallResult
 from judgeops.judges.endpoint_caller import EndpointCaller
 from judgeops.judges.fallbacks import MainModel
+from judgeops.judges.imported_caller import ImportedCaller
 from judgeops.model.categories import Categories, as_text
 from judgeops.model.combined_judges import combined_reason
 from judgeops.model.combining import Combined, Opinions, RuleInputs, combine, lots_of, reads_score
@@ -53,7 +54,7 @@ class CombinedCaller(Caller):
         pool: Pool,
         judge: str,
         max_calls: int | None,
-        caller_of: Callable[[str], EndpointCaller],
+        caller_of: Callable[[str], EndpointCaller | ImportedCaller],
     ) -> None:
         super().__init__(judge)
         definition, combination = pool.definition, pool.definition.judges[judge].combination
@@ -78,9 +79,10 @@ class CombinedCaller(Caller):
             and np.isnan(pool.verdicts(version).rows.score).mean() < _RARELY
         }
         with ExitStack() as opened:
-            self._members = {
-                name: opened.enter_context(caller_of(name)) for name in combination.members
-            }
+            self._members: dict[str, EndpointCaller | ImportedCaller] = {}
+            for name in combination.members:
+                self._members[name] = caller_of(name)
+                opened.enter_context(self._members[name])
             self._opened = opened.pop_all()
         self._served = {name: version.served_model for name, version in self._calibrated.items()}
         self._capped, self._unknown_values = False, Counter[str]()

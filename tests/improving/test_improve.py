@@ -4,6 +4,7 @@ import shlex
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.metrics import cohen_kappa_score, roc_auc_score
 
@@ -406,6 +407,36 @@ def test_an_unfit_judge_leads_to_a_better_one_over_http(workspace, cli, monkeypa
             result = answer(cli(*suggested(result["next_step"]), "--json"))
 
     assert (result["judge"], result["status"]) == ("cheap-v2", "fit")
+
+
+def test_a_rule_grades_with_the_imported_verdicts_that_come_with_the_outputs(
+    workspace, cli, tmp_path
+):
+    truth, judges, topic = specialists()
+    store(workspace, truth, judges, fields={"topic": topic})
+    cli("judge", "improve", "tickets", "--judge", "cheap", "--as", "v2")
+    truth, judges, topic = specialists(seed=1)
+    new = pd.DataFrame({"topic": topic, **judges})[:30]
+    new = new.assign(id=[f"n{n:02}" for n in range(30)], output=[f"text {n}" for n in range(30)])
+    source, run = tmp_path / "new.csv", tmp_path / "run.csv"
+
+    def graded(table):
+        table.to_csv(source, index=False)
+        return cli("grade", source, "--set", "tickets", "--judge", "v2", "--out", run)
+
+    assert "in a column 'dear'" in graded(new.drop(columns="dear")).stderr
+    assert "'maybe so'" in graded(new.assign(dear="maybe so")).stderr
+    assert graded(new).exit_code == 0
+    assert pd.read_csv(run).verdict.tolist() == truth[:30].tolist()
+
+
+def test_a_rule_on_an_imported_score_says_that_it_needs_an_endpoint(workspace, cli, tmp_path):
+    truth, judges, scores = scored(0.4, 4, 0)
+    store(workspace, truth, judges, scores=scores)
+    cli("judge", "add", "tickets", "--judge", "cut", "--member", "cheap", "--threshold", "2")
+    (source := tmp_path / "new.csv").write_text("output,cheap\ntext,pass\n")
+    options = ("--set", "tickets", "--judge", "cut", "--out", tmp_path / "run.csv", "--anyway")
+    assert "Give that an endpoint" in cli("grade", source, *options).stderr
 
 
 def test_a_phone_shows_every_figure_of_the_candidates(browser, workspace):

@@ -142,7 +142,7 @@ def grade(
     if check.status != "fit" and not request.anyway:
         return result
     with redacted(judge, may_quote=sees_verdicts):
-        caller = caller_for(workspace.settings, pool, judge, request)
+        caller = caller_for(workspace.settings, pool, judge, request, outputs=candidate.items)
     doing = f"grading {candidate.hash[:12]} on {name!r}"
     with caller, workspace.db.exclusive("grading", name, candidate.hash, doing=doing, wait=30):
         with redacted(judge, may_quote=sees_verdicts):
