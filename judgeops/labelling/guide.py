@@ -8,6 +8,7 @@ from judgeops.labelling.examples import spoilers, valid_examples
 from judgeops.labelling.messages import CardText, Question
 from judgeops.labelling.picks import sets_with_requests
 from judgeops.labelling.queue import LEASES, refresh_queues, sets_with_work
+from judgeops.model.scales import CHECK_SCALES
 from judgeops.results import Result
 from judgeops.sets.opening import open_pool
 from judgeops.store.sets import StoredSet, get_set
@@ -67,9 +68,10 @@ def read_guide(
 
 def _guide(stored: StoredSet, precedents: list[Precedent]) -> Guide:
     definition = stored.definition
+    questions = [question_of(name, criterion) for name, criterion in definition.criteria.items()]
+    if definition.has_checklists:  # pass and fail are stored, and never asked for
+        answers = {"choices": list(CHECK_SCALES[False].choices)}
+        questions = [question.model_copy(update=answers) for question in questions]
     return Guide(
-        id=stored.id,
-        guidelines=definition.guidelines,
-        questions=[question_of(name, criterion) for name, criterion in definition.criteria.items()],
-        precedents=precedents,
+        id=stored.id, guidelines=definition.guidelines, questions=questions, precedents=precedents
     )

@@ -74,6 +74,13 @@ def test_a_split_check_alone_goes_to_a_third_rater_or_a_lead(workspace, tmp_path
     assert list(earlier.choices.values()) == [MET, NOT_MET, MET]
 
 
+def test_a_new_rater_reads_of_met_and_not_of_pass(workspace, tmp_path):
+    store(workspace, tmp_path, [item(0, [RUDE])])
+    draw(workspace, 1)
+    page = client(workspace, "rater").get("/rate/about").text
+    assert ">Not met<" in page and ">pass<" not in page
+
+
 def test_each_check_keeps_its_own_flag(workspace, tmp_path):
     store(workspace, tmp_path, [item(0, [CITES, RUDE, "Is short"])])
     draw(workspace, 3)
