@@ -83,7 +83,7 @@ def test_a_combined_judge_shows_its_members_and_is_reverted_through_them(workspa
     assert f'href="{PAGE}/cheap"' in page and "Revert" not in page and 'name="prompt"' not in page
     change = diff_versions(workspace, DEVELOPER, "tickets", "panel")
     assert "+Be kind." in change.diff
-    with pytest.raises(InputError, match="has that rule now. To go further, revert a member"):
+    with pytest.raises(InputError, match="To go further, revert a member"):
         revert_judge(workspace, DEVELOPER, "tickets", "panel", change.baseline.id)
 
 
