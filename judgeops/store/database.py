@@ -17,7 +17,7 @@ from judgeops.model.identity import digest
 WAIT_SECONDS = 60
 """How long a writer waits for another before it gives up."""
 
-FORMATS = ("0001", "0002", "0003", "0004")
+FORMATS = ("0001", "0002", "0003", "0004", "0005")
 """Every migration, oldest first. Listing them here avoids importing Alembic on every start."""
 
 MIGRATIONS = Path(__file__).with_name("migrations")

@@ -1,0 +1,1 @@
+"""Changing what is stored: undoing, retiring, erasing, deleting and renaming."""

@@ -1,0 +1,1 @@
+"""Reading traces, scores and annotations from the tools that hold them."""

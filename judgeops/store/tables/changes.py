@@ -1,0 +1,22 @@
+"""The log of changes that destroy or hide data."""
+
+from datetime import datetime
+
+from sqlmodel import Field, SQLModel
+
+from judgeops.model.identity import new_id, now
+from judgeops.store.tables.base import Json
+
+
+class ChangeRow(SQLModel, table=True):
+    """It names its set, so that it outlasts the set. A change to a person has none."""
+
+    __tablename__ = "change_log"
+
+    id: str = Field(default_factory=new_id, primary_key=True)
+    time: datetime = Field(default_factory=now)
+    set_name: str | None
+    action: str
+    by: str
+    summary: str = Field(sa_type=Json)
+    effects: list[str] = Field(sa_type=Json)
