@@ -16,6 +16,8 @@ BUILDERS = {
     "ErrorSlices": "errors.slices_outline",
     "Check": "check.check_outline",
     "Ledger": "check.ledger_outline",
+    "Change": "changes.change_outline",
+    "ChangeLog": "changes.log_outline",
     "DrawnRound": "campaigns.round_outline",
     "CertificationCost": "cost.cost_outline",
     "SetProgress": "campaigns.progress_outline",

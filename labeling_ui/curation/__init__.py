@@ -1,0 +1,1 @@
+"""A set's Data tab, and the page that confirms a change."""
