@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property, partial
 from os import PathLike
@@ -11,6 +12,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 from judgeops.access import OPERATOR
 from judgeops.operations import Operation, Returned, all_operations
+from judgeops.progress import shown, task
 from judgeops.settings import Settings
 from judgeops.validation import validated
 
@@ -58,7 +60,8 @@ class Client:
 
     def call(self, operation: Operation[Returned], /, *args: Any, **kwargs: Any) -> Returned:
         """Call an entry of `judgeops.operations`, without importing the others."""
-        return self._transport.call(operation, *args, **kwargs)
+        with shown():
+            return self._transport.call(operation, *args, **kwargs)
 
     def stored_name(self, source: object) -> str | None:
         """The stored set that `source` names, or None for a file, a folder or rows.
@@ -82,11 +85,13 @@ class Client:
         from judgeops.files.options import read_options
 
         files = [Path(path) for path in paths]
-        return self._transport.import_files(files, set, read_options(**table), labels_stand)
+        with _step("Importing"):
+            return self._transport.import_files(files, set, read_options(**table), labels_stand)
 
     def export(self, name: str, folder: str | PathLike[str], *, force: bool = False) -> Exported:
         """Write a set as a folder. `force` replaces set files that no export of it wrote."""
-        return self._transport.export(name, Path(folder), force)
+        with _step("Exporting"):
+            return self._transport.export(name, Path(folder), force)
 
     def run_judge(
         self, name: str, *, judge: str | None = None, progress: Progress | None = None, **rest: Any
@@ -94,7 +99,8 @@ class Client:
         """Grade a set's items, and wait for the result. `rest` is as for `start_judge_run`."""
         from judgeops.judges.run_request import RunRequest
 
-        return self._transport.run_judge(name, judge, validated(RunRequest, rest, ""), progress)
+        with _step("Grading", progress) as update:
+            return self._transport.run_judge(name, judge, validated(RunRequest, rest, ""), update)
 
     def improve_judge(
         self, name: str, *, progress: Progress | None = None, **rest: Any
@@ -106,8 +112,10 @@ class Client:
 
         request = validated(ImproveRequest, rest, "")
         if request.max_calls:
-            return self._transport.improve_with_calls(name, request, progress)
-        return self.call(improve_judge, name, **rest)
+            with _step("Trying prompts", progress) as update:
+                return self._transport.improve_with_calls(name, request, update)
+        with _step("Ranking"):
+            return self.call(improve_judge, name, **rest)
 
     def probe(
         self,
@@ -125,7 +133,8 @@ class Client:
 
         request = validated(ProbeRequest, rest, "")
         items = None if cases is None else read_cases(cases, encoding)
-        return self._transport.probe(name, judge, request, items, progress)
+        with _step("Probing", progress) as update:
+            return self._transport.probe(name, judge, request, items, update)
 
     def grade(
         self,
@@ -147,7 +156,8 @@ class Client:
         request = validated(GradeRequest, rest, "")
         notes: list[str] = []
         items = Spool(item_size, read_items(outputs, encoding=encoding, sheet=sheet, notes=notes))
-        grading = self._transport.grade(name, judge, items, request, progress)
+        with _step("Grading", progress) as update:
+            grading = self._transport.grade(name, judge, items, request, update)
         return grading.model_copy(update={"notes": [*notes, *grading.notes]})
 
     def __getattr__(self, name: str) -> Callable[..., Any]:
@@ -172,6 +182,16 @@ class Client:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+
+@contextmanager
+def _step(label: str, own: Progress | None = None) -> Iterator[Progress]:
+    """Show long work, unless the caller follows it with a function of their `own`."""
+    if own:
+        yield own
+    else:
+        with shown(), task(label) as step:
+            yield step.update
 
 
 class LocalTransport:

@@ -141,11 +141,8 @@ def run(set_name: str, one_order: bool, as_json: bool, **options: Any) -> None:
     judgeops judge run support --judge mini --dry-run
     judgeops judge run support --judge mini --split holdout --max-calls 500
     """
-    from judgeops.render.progress import progress_bar
-
     options["both_orders"] = not one_order
-    with progress_bar("Grading") as progress:
-        result = open_client().run_judge(set_name, progress=progress, **options)
+    result = open_client().run_judge(set_name, **options)
     print_result(result, as_json)
     if result.failure:
         exit_as("error")
@@ -191,7 +188,7 @@ def probe(source: str, judge: str | None, cases: str | None, as_json: bool, **ta
     from judgeops.probes.calling import read_cases
     from judgeops.probes.probe import probe_pool
     from judgeops.probes.results import ProbeRequest
-    from judgeops.render.progress import progress_bar
+    from judgeops.progress import task
     from judgeops.sets.sources import open_files
     from judgeops.validation import validated
 
@@ -199,15 +196,15 @@ def probe(source: str, judge: str | None, cases: str | None, as_json: bool, **ta
     table["calls"] = not table.pop("no_calls")
     options = {name: table.pop(name) for name in ProbeRequest.model_fields}
     cases_file = STARTER_CASES if cases == "starter" else cases
-    with progress_bar("Probing") as progress:
-        if name := client.stored_name(source):
-            options |= {"judge": judge, "cases": cases_file, "encoding": encoding}
-            report = client.probe(name, progress=progress, **options)
-        else:
-            request = validated(ProbeRequest, options, "")
-            reviewed = None if cases_file is None else read_cases(cases_file, encoding)
-            pool = open_files(source, read_options(**table, judge=judge))
-            report = probe_pool(client.settings, pool, judge, request, reviewed, progress)
+    if name := client.stored_name(source):
+        options |= {"judge": judge, "cases": cases_file, "encoding": encoding}
+        report = client.probe(name, **options)
+    else:
+        request = validated(ProbeRequest, options, "")
+        reviewed = None if cases_file is None else read_cases(cases_file, encoding)
+        pool = open_files(source, read_options(**table, judge=judge))
+        with task("Probing") as step:
+            report = probe_pool(client.settings, pool, judge, request, reviewed, step.update)
     print_result(report, as_json)
     if report.failure:
         exit_as("error")
@@ -250,10 +247,7 @@ def improve(set_name: str, as_json: bool, **options: Any) -> None:
     judgeops judge improve support --judge mini --as mini-v3 --people 0.2
     judgeops judge improve support --judge mini --as mini-v4 --writer openai --max-calls 900
     """
-    from judgeops.render.progress import progress_bar
-
-    with progress_bar("Trying prompts" if options["max_calls"] else "Ranking") as progress:
-        result = open_client().improve_judge(set_name, progress=progress, **without_none(options))
+    result = open_client().improve_judge(set_name, **without_none(options))
     print_result(result, as_json)
     if result.failure:
         exit_as("error")
@@ -328,13 +322,11 @@ def grade(outputs: Path, set_name: str, out: Path | None, as_json: bool, **optio
     judgeops grade outputs.jsonl --set support --judge sealed --out run.csv
     """
     from judgeops.judges.grading.run_files import check_destination, write_run
-    from judgeops.render.progress import progress_bar
 
     if out:
         check_destination(out, outputs)
     del options["map"], options["threshold"]  # outputs hold no answers to read
-    with progress_bar("Grading") as progress:
-        graded = open_client().grade(set_name, outputs, progress=progress, **options)
+    graded = open_client().grade(set_name, outputs, **options)
     notes = list(graded.notes)
     if out and graded.run:
         write_run(out, graded.run)

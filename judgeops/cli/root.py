@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any, NoReturn
 
 import click
 
+from judgeops import progress
 from judgeops.cli import EXIT_STATUS, crash
 from judgeops.errors import InputError, JudgeopsError, ServerCrashError
 from judgeops.escaping import plain
@@ -39,7 +40,7 @@ class _Root(click.Group):
             return super().make_context(*args, **kwargs)
 
     def invoke(self, ctx: click.Context) -> Any:
-        with _exit_statuses():
+        with _exit_statuses(), progress.shown():
             return super().invoke(ctx)
 
 

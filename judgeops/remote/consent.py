@@ -4,6 +4,8 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 
+from judgeops import progress
+
 Consent = Callable[[str], bool]
 """Given the server's statement of the cost, says whether to spend it."""
 
@@ -36,5 +38,6 @@ def announce(cost: str) -> bool:
 def agrees(cost: str, *, by_default: bool) -> bool:
     """`by_default` decides when there is nobody to ask."""
     if consent := _consent.get():
-        return consent(cost)
+        with progress.hidden():
+            return consent(cost)
     return by_default and announce(cost)
