@@ -21,6 +21,7 @@ if TYPE_CHECKING:
         UnavailableError,
     )
     from judgeops.gate.results import Check
+    from judgeops.remedies import Remedy
     from judgeops.remote.consent import spend_tries
     from judgeops.results import Figure
     from judgeops.runs.results import RunComparison, Score
@@ -36,6 +37,7 @@ __all__ = [
     "JudgeopsError",
     "LimitError",
     "NotFoundError",
+    "Remedy",
     "Report",
     "RunComparison",
     "Score",
@@ -58,6 +60,7 @@ _MODULES = {
     "client": ("Client",),
     "errors": tuple(name for name in __all__ if name.endswith("Error")),
     "gate.results": ("Check",),
+    "remedies": ("Remedy",),
     "remote.consent": ("spend_tries",),
     "results": ("Figure",),
     "runs.results": ("RunComparison", "Score"),

@@ -1,6 +1,9 @@
 """Every error that judgeops raises on purpose. Its message is written for the user."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from typing import Self
+
+from judgeops.remedies import Remedy
 
 
 class JudgeopsError(Exception):
@@ -8,7 +11,30 @@ class JudgeopsError(Exception):
 
 
 class InputError(JudgeopsError):
-    """A file, option or request is wrong. The message says where, and how to fix it."""
+    """A file, option or request is wrong. The message says where, and how to fix it.
+
+    Where options would fix it, `problem` is the message without them, and `remedies` has them for
+    each reading of the input. The message then gives them as Python's keyword arguments.
+    """
+
+    def __init__(self, problem: str, *remedies: Remedy) -> None:
+        super().__init__(problem, *remedies)
+        self.problem, self.remedies = problem, remedies
+
+    def __str__(self) -> str:
+        return self.worded(lambda remedy: f" {remedy.keywords()}")
+
+    def worded(self, how: Callable[[Remedy], str]) -> str:
+        """The problem, and a line for each remedy, which `how` completes after a colon."""
+        lines = [self.problem]
+        for remedy in self.remedies:
+            choices = f" (one of {listed(remedy.choices, most=30)})" if remedy.choices else ""
+            lines.append(f"{remedy.when}{choices}:{how(remedy)}")
+        return "\n".join(lines)
+
+    def without(self, text: str) -> Self:
+        """The same error, without a text such as the folder in which a server keeps uploads."""
+        return type(self)(self.problem.replace(text, ""), *self.remedies)
 
 
 class NotFoundError(InputError):

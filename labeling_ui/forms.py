@@ -63,7 +63,7 @@ def uploads(field: str = "file", *, required: bool = True) -> Iterator[list[Path
                 _save(upload, Path(folder))
             yield list(dict.fromkeys(_save(upload, Path(folder)) for upload in files))
         except InputError as error:
-            raise type(error)(str(error).replace(f"{Path(folder)}/", "")) from None
+            raise error.without(f"{Path(folder)}/") from None
 
 
 def _save(upload: FileStorage, folder: Path) -> Path:

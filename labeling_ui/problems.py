@@ -9,8 +9,8 @@ from werkzeug.exceptions import HTTPException, RequestEntityTooLarge
 from werkzeug.wrappers import Response as BaseResponse
 
 from judgeops import size_limits
-from judgeops.errors import JudgeopsError, TryNeededError
-from judgeops.remote.statuses import status_of
+from judgeops.errors import InputError, JudgeopsError, TryNeededError
+from judgeops.remote.statuses import Problem, status_of
 from labeling_ui.routing import SPEND_TRY
 
 log = logging.getLogger("judgeops.web")
@@ -34,7 +34,8 @@ def answer(error: Exception) -> BaseResponse:
     if isinstance(error, TryNeededError):
         return _confirm_try(message)
     if _wants_json():
-        response = make_response(jsonify(error=message), status)
+        problem = Problem.of(error) if isinstance(error, InputError) else Problem(error=message)
+        response = make_response(jsonify(problem.model_dump(exclude_defaults=True)), status)
     else:
         title = _TITLES.get(status, HTTPStatus(status).phrase)
         page = render_template("problem.html", title=title, message=message)

@@ -18,6 +18,7 @@ from judgeops.model.identity import fold
 from judgeops.model.scales import Order
 from judgeops.model.spec import Spec
 from judgeops.model.versions import JudgeVersion
+from judgeops.remedies import Remedy
 from judgeops.results import optional
 
 BATCH_BYTES = 8 * size_limits.MIB
@@ -45,8 +46,9 @@ class Origin(NamedTuple):
     def __str__(self) -> str:
         return f"{self.file}, row {self.row}"
 
-    def error(self, problem: str) -> InputError:
-        return InputError(f"{self}: {problem}" if self.file else problem[:1].upper() + problem[1:])
+    def error(self, problem: str, *remedies: Remedy) -> InputError:
+        placed = f"{self}: {problem}" if self.file else problem[:1].upper() + problem[1:]
+        return InputError(placed, *remedies)
 
 
 NOWHERE = Origin("", 0)

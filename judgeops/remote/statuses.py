@@ -12,6 +12,7 @@ from judgeops.errors import (
     TryNeededError,
     UnavailableError,
 )
+from judgeops.remedies import Remedy
 
 _ERRORS: dict[int, type[JudgeopsError]] = {
     409: TryNeededError,
@@ -26,9 +27,25 @@ _ERRORS: dict[int, type[JudgeopsError]] = {
 
 
 class Problem(BaseModel):
-    """What failed, where, and what to try."""
+    """What failed, where, and what to try. Where options for reading a file would mend it,
+    `remedies` has them, and `problem` is the error without them."""
 
     error: str
+    problem: str | None = None
+    remedies: list[Remedy] = []
+
+    @classmethod
+    def of(cls, error: InputError) -> "Problem":
+        if not error.remedies:
+            return cls(error=error.problem)
+        message = error.worded(lambda remedy: f" {remedy.flags()}")
+        return cls(error=message, problem=error.problem, remedies=list(error.remedies))
+
+    def raised(self, status: int) -> JudgeopsError:
+        error = error_of(status, self.error)
+        if self.problem and isinstance(error, InputError):
+            return type(error)(self.problem, *self.remedies)
+        return error
 
 
 def status_of(error: JudgeopsError) -> int:

@@ -238,7 +238,7 @@ class HttpTransport:
             ) as response:
                 if not response.is_success:
                     problem = Problem.model_validate_json(response.read())
-                    raise error_of(response.status_code, problem.error)
+                    raise problem.raised(response.status_code)
                 yield response
         except (httpx.HTTPError, httpx.InvalidURL) as error:
             raise UnavailableError(

@@ -57,7 +57,7 @@ def import_paths(
         contents, pieces = _read(workspace, [Path(path) for path in paths], name, options)
         imported = import_contents(workspace, actor, contents, name=name, labels_stand=labels_stand)
     except InputError as error:
-        raise type(error)(str(error).replace(hidden, "")) from None
+        raise error.without(hidden) from None
     notes = [note.replace(hidden, "") for piece in pieces for note in piece.notes]
     return imported.model_copy(update={"notes": list(dict.fromkeys([*notes, *imported.notes]))})
 

@@ -1,0 +1,101 @@
+"""What would mend bad input, as data, so that each entrance can say it in its own terms: a command
+in a terminal, keyword arguments in Python, and controls on a page."""
+
+import re
+import shlex
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+_ADDED = ("map", "lower_is_better", "higher_is_better")
+"""A remedy adds to what the user gave for these options, and replaces any other option."""
+_JOINED = ("values", "passing", "range")
+"""The command line takes these lists with commas, and the others by repeating the option."""
+_QUOTED_OR_FLAG = re.compile(
+    r"""(?<!\w)(?:'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")|--([a-z][a-z-]*)(?: [A-Z][A-Z=,]+\b)?"""
+)
+
+
+@dataclass(frozen=True)
+class Remedy:
+    """One reading of the input. `when` says which, as in "If they are no answer", and `options`
+    are the fields of `ReadOptions` that state it.
+
+    None in place of a value is for the user to fill in: with one of `choices`, if there are any.
+    """
+
+    when: str
+    options: dict[str, Any]
+    choices: tuple[str, ...] = ()
+
+    @property
+    def is_complete(self) -> bool:
+        """Whether it leaves nothing to fill in."""
+        values = self.options.values()
+        inner = (part for value in values if isinstance(value, dict) for part in value.values())
+        return None not in (*values, *inner)
+
+    def added_to(self, options: Mapping[str, Any]) -> dict[str, Any]:
+        """The user's options after following it."""
+        merged = dict(options) | self.options
+        for name in _ADDED:
+            if (given := options.get(name)) and (new := self.options.get(name)):
+                given = [given] if isinstance(given, str) else given
+                merged[name] = given | new if isinstance(new, dict) else [*given, *new]
+        return merged
+
+    def keywords(self) -> str:
+        """As Python's keyword arguments, with `...` for what is left to fill in."""
+        return ", ".join(f"{name}={_literal(value)}" for name, value in self.options.items())
+
+    def flags(self) -> str:
+        """As options of the command line, quoted for a POSIX shell."""
+        return shlex.join(self._arguments())
+
+    def command(self, typed: Sequence[str]) -> str:
+        """The command that the user `typed`, with this remedy in it."""
+        end = typed.index("--") if "--" in typed else len(typed)
+        replaced = {_flag(name) for name in self.options if name not in _ADDED}
+        kept, words = [], iter(typed[:end])
+        for word in words:
+            if word in replaced:
+                next(words, None)
+            elif word.partition("=")[0] not in replaced:
+                kept.append(word)
+        return shlex.join([*kept, *self._arguments(), *typed[end:]])
+
+    def _arguments(self) -> Iterator[str]:
+        for name, value in self.options.items():
+            if isinstance(value, dict):
+                texts = [f"{key}={_text(part)}" for key, part in value.items()]
+            elif isinstance(value, list | tuple):
+                texts = list(map(_text, value))
+            else:
+                texts = [_text(value)]
+            for text in [",".join(texts)] if name in _JOINED else texts:
+                yield from [f"{_flag(name)}={text}"] if text[:1] == "-" else [_flag(name), text]
+
+
+def with_controls(message: str, labels: Mapping[str, str]) -> str:
+    """A message or a note for a page: each option that it names, such as `--threshold`, becomes
+    the label of its control. `labels` go by the fields of `ReadOptions`. Quoted values stay."""
+
+    def control(match: re.Match[str]) -> str:
+        label = labels.get((match[1] or "").replace("-", "_"))
+        return f"“{label}”" if label else match[0]
+
+    return _QUOTED_OR_FLAG.sub(control, message)
+
+
+def _flag(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
+def _text(value: object) -> str:
+    return "VALUE" if value is None else str(value).removesuffix(".0" * isinstance(value, float))
+
+
+def _literal(value: object) -> str:
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{key!r}: {_literal(part)}" for key, part in value.items()) + "}"
+    return "..." if value is None else repr(value)
