@@ -5,7 +5,7 @@ import json
 import os
 import pkgutil
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
@@ -39,8 +39,12 @@ class _Root(click.Group):
         with _exit_statuses():
             return super().make_context(*args, **kwargs)
 
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        ctx.meta["typed"] = ["judgeops", *args]
+        return super().parse_args(ctx, args)
+
     def invoke(self, ctx: click.Context) -> Any:
-        with _exit_statuses(), progress.shown():
+        with _exit_statuses(ctx.meta["typed"]), progress.shown():
             return super().invoke(ctx)
 
 
@@ -51,14 +55,17 @@ def _import_commands() -> None:
 
 
 @contextmanager
-def _exit_statuses() -> Iterator[None]:
-    """Left alone, click, rich and Python end most failures with 1, which here means unfit."""
+def _exit_statuses(typed: Sequence[str] = ()) -> Iterator[None]:
+    """Left alone, click, rich and Python end most failures with 1, which here means unfit. An error's
+    remedies are shown in the command that was `typed`, to be pasted."""
     try:
         yield
     except (click.UsageError, click.exceptions.Exit):
         raise
     except ServerCrashError as error:
         _fail("crashed", str(error))
+    except InputError as error:
+        _fail("error", error.worded(lambda remedy: f"\n  {remedy.command(typed)}"))
     except (JudgeopsError, click.ClickException) as error:
         _fail("error", str(error))
     except (KeyboardInterrupt, click.Abort):
