@@ -12,6 +12,7 @@ from sqlalchemy import Dialect, Table, Text, TypeDecorator
 from sqlmodel import Field, SQLModel
 
 from judgeops.model.identity import new_id, now
+from judgeops.model.marks import Mark, as_records
 
 Arrays = dict[str, NDArray[Any]]
 
@@ -35,6 +36,19 @@ class Json(TypeDecorator[Any]):
 
     def process_result_value(self, value: str | None, dialect: Dialect) -> Any:
         return None if value is None else orjson.loads(value)
+
+
+class Marks(TypeDecorator[tuple[Mark, ...]]):
+    """A label's marks as JSON text, or null if it has none."""
+
+    impl = Text
+    cache_ok = True
+
+    def process_bind_param(self, value: tuple[Mark, ...] | None, dialect: Dialect) -> str | None:
+        return orjson.dumps(as_records(value)).decode() if value else None
+
+    def process_result_value(self, value: str | None, dialect: Dialect) -> tuple[Mark, ...]:
+        return tuple(map(Mark.model_validate, orjson.loads(value))) if value else ()
 
 
 def pack(arrays: Arrays) -> bytes:

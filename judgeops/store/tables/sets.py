@@ -12,7 +12,8 @@ from sqlalchemy import BigInteger, Index, LargeBinary, SmallInteger, UniqueConst
 from sqlmodel import Field, SQLModel
 
 from judgeops.model.identity import now
-from judgeops.store.tables.base import Json, SetHistory
+from judgeops.model.marks import Mark
+from judgeops.store.tables.base import Json, Marks, SetHistory
 
 
 class SetRow(SQLModel, table=True):
@@ -76,6 +77,7 @@ class LabelRow(SQLModel, table=True):
     time: datetime = Field(default_factory=now)
     tie_break: bool = False
     uid: str | None = Field(default=None, unique=True)
+    marks: tuple[Mark, ...] = Field(default=(), sa_type=Marks, nullable=True)
 
 
 class WithdrawalRow(SQLModel, table=True):

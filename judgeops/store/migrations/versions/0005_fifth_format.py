@@ -9,6 +9,7 @@ down_revision = "0004"
 
 def upgrade() -> None:
     _add_change_log()
+    _add_marks()
 
 
 def _add_change_log() -> None:
@@ -23,3 +24,7 @@ def _add_change_log() -> None:
         sa.Column("effects", sa.Text(), nullable=False),
         sa.PrimaryKeyConstraint("id", name="pk_change_log"),
     )
+
+
+def _add_marks() -> None:
+    op.add_column("labels", sa.Column("marks", sa.Text(), nullable=True))
