@@ -10,6 +10,7 @@ down_revision = "0004"
 def upgrade() -> None:
     _add_change_log()
     _add_marks()
+    _add_erasure()
 
 
 def _add_change_log() -> None:
@@ -28,3 +29,36 @@ def _add_change_log() -> None:
 
 def _add_marks() -> None:
     op.add_column("labels", sa.Column("marks", sa.Text(), nullable=True))
+
+
+def _add_erasure() -> None:
+    op.create_table(
+        "tombstones",
+        sa.Column("set_id", sa.Integer(), nullable=False),
+        sa.Column("id", sa.String(), nullable=False),
+        sa.Column("time", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("kind", sa.String(), nullable=False),
+        sa.Column("subject", sa.String(), nullable=False),
+        sa.Column("key", sa.String(), nullable=False),
+        sa.Column("hashes", sa.Text(), nullable=False),
+        sa.ForeignKeyConstraint(["set_id"], ["sets.id"], name="fk_tombstones_set_id"),
+        sa.PrimaryKeyConstraint("set_id", "id", name="pk_tombstones"),
+    )
+    op.create_table(
+        "deleted_sets",
+        sa.Column("set_id", sa.Integer(), nullable=False),
+        sa.Column("name", sa.String(), nullable=False),
+        sa.Column("time", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("key", sa.String(), nullable=False),
+        sa.Column("sketch", sa.Text(), nullable=False),
+        sa.Column("tries", sa.Text(), nullable=False),
+        sa.Column("emptied", sa.Boolean(), nullable=False),
+        sa.ForeignKeyConstraint(["set_id"], ["sets.id"], name="fk_deleted_sets_set_id"),
+        sa.PrimaryKeyConstraint("set_id", name="pk_deleted_sets"),
+    )
+    op.create_table(
+        "pending_purges",
+        sa.Column("id", sa.String(), nullable=False),
+        sa.Column("time", sa.DateTime(timezone=True), nullable=False),
+        sa.PrimaryKeyConstraint("id", name="pk_pending_purges"),
+    )
