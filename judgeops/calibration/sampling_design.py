@@ -6,6 +6,7 @@ stratum and the judges' verdicts, at the `raked_rates`. docs/methods.md derives 
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from operator import itemgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -194,26 +195,35 @@ def _draws(
                 yield _Draw(cells_of(drawn, pool.size)[positions], part, retired)
 
 
+def guiding_verdicts_of(pool: Pool, judge: str, criterion: str) -> list[NDArray[np.int8]]:
+    """Those of a judge's first version and of its current one. A combined judge's follow from its
+    members'."""
+    history = [version for version in pool.versions_of(judge, criterion) if not version.combination]
+    return [pool.verdicts(version).values for version in history[:1] + history[1:][-1:]]
+
+
 def _guiding_verdicts(
     pool: Pool, criterion: str, positions: Positions, has_label: Mask, usable: Mask
 ) -> list[Codes]:
-    """The verdicts by which someone may have chosen the items to label: those of each judge's
-    first version and of its current one. A combined judge's follow from those.
+    """The verdicts by which someone may have chosen the items to label, even a deleted judge's.
 
     A developer can read any tune item's weight from a development judge's figures, at no cost. So
     on tune an evaluation judge's verdicts decide no weight, except in its own `Tabulation`.
     """
     classes, judges = len(pool.definition.criteria[criterion].values), pool.definition.judges
     on_tune = pool.kind == "store" and not pool.holdout[usable].any()
-    histories = (
-        [version for version in pool.versions_of(judge, criterion) if not version.combination]
-        for judge in sorted(judges)
-        if judges[judge].role == "development" or not on_tune
-    )
-    versions = {
-        version.id: version for history in histories for version in history[:1] + history[-1:]
-    }
-    columns = (pool.verdicts(version).values[positions] for version in versions.values())
+    shown = ("development",) if on_tune else ("development", "evaluation")
+    guides = [
+        (pool.definition.first_name(judge), guiding_verdicts_of(pool, judge, criterion))
+        for judge, spec in judges.items()
+        if spec.role in shown
+    ]
+    guides += [
+        (gone.judge, gone.columns(criterion, pool.size))
+        for gone in pool.deleted_judges
+        if gone.role in shown
+    ]
+    columns = (column[positions] for _, own in sorted(guides, key=itemgetter(0)) for column in own)
     return [
         classes_of(column, classes)
         for column in columns

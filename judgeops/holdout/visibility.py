@@ -66,7 +66,9 @@ def visible_definition(actor: Actor, definition: SetDefinition) -> SetDefinition
         name: judge if sees_judge(actor, definition, name) else Judge(role="evaluation")
         for name, judge in definition.judges.items()
     }
-    return definition.model_copy(update={"judges": judges})
+    renamed = definition.former_names.items()
+    former = {name: names for name, names in renamed if sees_judge(actor, definition, name)}
+    return definition.model_copy(update={"judges": judges, "former_names": former})
 
 
 def sees_items(actor: Actor, pool: Pool, items: Mask | NDArray[np.integer]) -> bool:

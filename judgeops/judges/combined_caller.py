@@ -250,7 +250,7 @@ class CombinedCaller(Caller):
             value=value,
             referred=referred,
             reason=combined_reason(said),
-            served_model=served_together(self._served),
+            served_model=served_together(self._pool.definition, self._served),
             problem=(problem.problem if problem else "unreadable") if unanswered else None,
             detail=(problem.detail if problem else _NO_SCORE) if unanswered else "",
         )

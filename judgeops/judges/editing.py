@@ -55,7 +55,8 @@ def save_judge(
     nothing is saved. `task_fields` are as for `edit_definition`.
     """
     actor.require("developer", "add or change a judge")
-    stored_set(workspace, name)
+    if not must_be_new:
+        judge = stored_set(workspace, name).definition.current_name(judge)
     previous: Judge | None = None
     spec = Judge()
 

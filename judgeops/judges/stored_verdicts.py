@@ -193,8 +193,10 @@ class StoredVerdicts(PlannedCalls):
                 ).among(self._first_pool.versions, definition)
             verdicts.append(as_verdict(result, versions[criterion, served]))
         if verdicts:
+            # Its other judges are left out, since one may have been deleted meanwhile.
+            unchanged = definition.model_copy(update={"judges": {}})
             contents = Contents(
-                definition, verdicts=verdicts, versions=list(versions.values()), declared=False
+                unchanged, verdicts=verdicts, versions=list(versions.values()), declared=False
             )
             import_contents(self.workspace, self._actor, contents)
         self._held_back = []

@@ -1,5 +1,6 @@
 """A judge made from judges, as `set.toml` states it. `model/combining.py` applies it."""
 
+from collections.abc import Callable
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
@@ -54,6 +55,19 @@ class Stage(Spec):
             )
         return self
 
+    def renamed(self, rename: Callable[[str], str]) -> Self:
+        """A member's features begin with its name; see `combining.features`."""
+
+        def feature(name: str) -> str:
+            for member in sorted(self.members, key=len, reverse=True):
+                if name.startswith((f"{member}: ", f"{member} (ab): ", f"{member} (ba): ")):
+                    return rename(member) + name.removeprefix(member)
+            return name
+
+        weights = {feature(name): row for name, row in self.weights.items()}
+        members = tuple(map(rename, self.members))
+        return self.model_copy(update={"members": members, "weights": weights})
+
 
 class Combination(Spec):
     """A judge of one criterion whose verdicts follow from other judges'. With several `stages` it
@@ -93,6 +107,9 @@ class Combination(Spec):
         if self.refers:
             parts.append("people")
         return parts[0] + "".join(f", then {part}{WHERE_UNSURE}" for part in parts[1:])
+
+    def renamed(self, rename: Callable[[str], str]) -> Self:
+        return self.model_copy(update={"stages": tuple(it.renamed(rename) for it in self.stages)})
 
     def validate_on(self, scale: Scale) -> None:
         """Raise ValueError unless the rules can give the scale's values."""

@@ -264,6 +264,8 @@ class Judge(Spec):
 
 
 class SetDefinition(Spec):
+    """`former_names` has each renamed judge's earlier names, oldest first. They still mean it."""
+
     name: Name
     description: str = ""
     guidelines: str = ""
@@ -272,6 +274,7 @@ class SetDefinition(Spec):
     family_by_input: bool = True
     criteria: Annotated[dict[Name, Criterion], Field(min_length=1)]
     judges: dict[Name, Judge] = {}
+    former_names: dict[Name, Annotated[tuple[Name, ...], Field(min_length=1)]] = {}
     limits: Limits = Limits()
     _targets: Mapping[str, str] = PrivateAttr(default={})
 
@@ -315,6 +318,26 @@ class SetDefinition(Spec):
                         f"{listed(self.strata)}; correct its name, or add it to `strata`"
                     )
         return self
+
+    @model_validator(mode="after")
+    def _check_former_names(self) -> Self:
+        if problem := self.former_name_problem():
+            raise ValueError(problem)
+        return self
+
+    def former_name_problem(self) -> str | None:
+        """A name that two judges have had would give their versions the same ids."""
+        owners = {fold(name): name for name in self.judges}
+        for judge, names in self.former_names.items():
+            if judge not in self.judges:
+                return f"former_names lists {quoted(judge)}, which is no judge"
+            for name in names:
+                if owners.setdefault(fold(name), judge) != judge:
+                    return (
+                        f"{quoted(name)} is a former name of the judge {quoted(judge)}, so no "
+                        "other judge can have it"
+                    )
+        return None
 
     @model_validator(mode="after")
     def _check_combinations(self) -> Self:
@@ -405,7 +428,16 @@ class SetDefinition(Spec):
 
     def judge_name(self, name: str | None) -> str:
         """The judge that `name` means. None means the only one."""
-        return _choose("judge", self.judges, name)
+        return _choose("judge", self.judges, name and self.current_name(name))
+
+    def current_name(self, name: str) -> str:
+        """The judge that once had this name, or else `name` itself."""
+        renamed = self.former_names.items()
+        return next((judge for judge, names in renamed if fold(name) in map(fold, names)), name)
+
+    def first_name(self, judge: str) -> str:
+        """The name from which the ids of a judge's versions derive."""
+        return self.former_names.get(judge, (judge,))[0]
 
     def limits_of(self, criterion: str, stratum: Mapping[str, str]) -> dict[LimitName, Limit]:
         """The limits on a judge's own errors that apply here: the error rates if anything passes,

@@ -16,6 +16,7 @@ from judgeops.model.categories import Categories, grouped
 from judgeops.model.combination import Combination
 from judgeops.model.combined_judges import combined_answers, combined_records, combined_versions
 from judgeops.model.definition import SetDefinition
+from judgeops.model.deleted_judges import DeletedJudge
 from judgeops.model.identity import fold
 from judgeops.model.labels import Labels
 from judgeops.model.records import Item, Label, RoundInfo, Split, Verdict
@@ -115,6 +116,7 @@ class Pool:
     set_id: int | None = None
     stamp: Hashable = None
     earlier_rules: Mapping[str, Sequence[Combination]] | None = None
+    deleted_judges: Sequence[DeletedJudge] = ()
 
     def __post_init__(self) -> None:
         """Add the combined judges' versions, which depend on the definition."""

@@ -12,6 +12,7 @@ from judgeops import size_limits
 from judgeops.errors import InputError, NotFoundError, listed, quoted
 from judgeops.model.categories import Categories
 from judgeops.model.definition import Judge, SetDefinition
+from judgeops.model.deleted_judges import DELETED_JUDGES, DeletedJudge
 from judgeops.model.identity import fold
 from judgeops.model.labels import LabelFacts, Labels
 from judgeops.model.lineage import Lineage, arrivals_in, input_key, named_key
@@ -31,6 +32,7 @@ from judgeops.model.text_fields import stratum_value, text_field
 from judgeops.model.verdicts import VerdictRowsBuilder, Verdicts
 from judgeops.model.versions import JudgeVersion
 from judgeops.spool import Spool
+from judgeops.validation import validated
 
 _version_key = attrgetter("judge", "criterion", "version", "served_model", "reading")
 
@@ -231,6 +233,10 @@ def pool_of(contents: Contents, kind: Literal["table", "folder"] = "folder") -> 
         rounds=sorted(rounds, key=lambda draw: (draw.info.time, draw.info.number)),
         columns=columns,
         notes=contents.notes,
+        deleted_judges=[
+            validated(DeletedJudge, row, "A deleted judge")
+            for row in contents.history.get(DELETED_JUDGES, ())
+        ],
     )
 
 

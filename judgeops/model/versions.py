@@ -61,9 +61,11 @@ class JudgeVersion(Spec):
     a version of that format whose judge would now get other transcripts or fewer fields.
 
     A version with a `combination` holds its `members`' versions, so it changes whenever they do.
+    A renamed judge's versions keep their ids, through its `first_name`.
     """
 
     judge: str
+    first_name: str | None = None
     criterion: str
     rubric: str
     model: str | None = None
@@ -100,6 +102,7 @@ class JudgeVersion(Spec):
             return cls.combined(definition, judge, spec.combination, members)
         return cls(
             judge=judge,
+            first_name=_first_name(definition, judge),
             criterion=criterion,
             rubric=definition.criteria[criterion].rubric,
             model=spec.model,
@@ -121,9 +124,10 @@ class JudgeVersion(Spec):
         oldest = min(members, key=lambda it: (asked.stands(it.rubric), it.rubric == asked.rubric))
         return cls(
             judge=judge,
+            first_name=_first_name(definition, judge),
             criterion=rule.criterion,
             rubric=oldest.rubric,
-            served_model=served_together({it.judge: it.served_model for it in members}),
+            served_model=served_together(definition, {it.judge: it.served_model for it in members}),
             endpoint=EndpointUsed(),
             combination=rule,
             members=tuple(members),
@@ -150,9 +154,11 @@ class JudgeVersion(Spec):
         if self.additions:
             later_parts.append(self.additions.model_dump(exclude_defaults=True))
         if self.combination:
-            rules = self.combination.model_dump(exclude_defaults=True)
+            first = {member.judge: member.first_name or member.judge for member in self.members}
+            rule = self.combination.renamed(lambda name: first.get(name, name))
+            rules = rule.model_dump(exclude_defaults=True)
             later_parts += [rules, [member.id for member in self.members]]
-        question = self.judge, self.criterion, self.rubric
+        question = self.first_name or self.judge, self.criterion, self.rubric
         configuration = self.model, self.served_model, self.prompt, self.parameters
         return digest(*question, *configuration, self.tag, *later_parts)
 
@@ -205,9 +211,15 @@ class JudgeVersion(Spec):
         return self.judge, self.criterion, self.tag, self.reading
 
 
-def served_together(models: Mapping[str, str | None]) -> str | None:
-    """The served model of a combined judge, from those that its members name."""
-    return ", ".join(f"{member}: {model}" for member, model in models.items() if model) or None
+def _first_name(definition: SetDefinition, judge: str) -> str | None:
+    return None if (first := definition.first_name(judge)) == judge else first
+
+
+def served_together(definition: SetDefinition, models: Mapping[str, str | None]) -> str | None:
+    """The served model of a combined judge, from those that its members name. Renaming a member
+    must not look like a new model."""
+    named = (f"{definition.first_name(it)}: {model}" for it, model in models.items() if model)
+    return ", ".join(named) or None
 
 
 SCORES_ONLY = "scores without a threshold"

@@ -191,7 +191,8 @@ def _stated_judge(run: CheckedRun, calibration: Calibration | None) -> str | Non
     if calibration is None or calibration.judge is None:
         return None
     stated = calibration.pool.definition.judge_name(calibration.judge)
-    named = {fold(grader.judge): grader.judge for grader in run.graders.values() if grader.judge}
+    names = (grader.judge for grader in run.graders.values() if grader.judge)
+    named = {fold(calibration.pool.definition.current_name(name)): name for name in names}
     if not run.without_judge and fold(stated) not in named:
         raise InputError(
             f"{run.run.name} was graded by {listed(named.values())}, not by {quoted(stated)}. "
@@ -206,7 +207,8 @@ def _set_criterion(pool: Pool, name: str) -> str | None:
 
 def _matched_to_set(grader: ModelGrader, calibration: Calibration) -> ModelGrader:
     pool, named, criteria = calibration.pool, grader.named, calibration.pool.definition.criteria
-    judge = {fold(name): name for name in pool.definition.judges}.get(fold(named.judge))
+    judges = {fold(name): name for name in pool.definition.judges}
+    judge = judges.get(fold(pool.definition.current_name(named.judge)))
     criterion = _set_criterion(pool, grader.criterion)
     if names_question(named.version):
         # The set may keep another tool's grader under a criterion of any name.

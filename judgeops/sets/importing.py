@@ -9,13 +9,15 @@ from judgeops.access import Actor
 from judgeops.errors import InputError, quoted
 from judgeops.files.checklists.rows import CheckRows
 from judgeops.model.definition import Criterion, Judge, SetDefinition
+from judgeops.model.deleted_judges import DeletedJudge
 from judgeops.model.identity import digest, fold
+from judgeops.model.judge_names import renamed_judges, under_current_names
 from judgeops.model.records import Contents, Verdict
 from judgeops.model.versions import JudgeVersion
 from judgeops.results import Result
 from judgeops.store.judge_endpoints import record_endpoints, with_fingerprints
 from judgeops.store.pools import load_pool
-from judgeops.store.sets import find_set, get_set
+from judgeops.store.sets import deleted_judges, find_set, get_set
 from judgeops.store.staging.area import StagingArea
 from judgeops.store.staging.writing import write_contents
 from judgeops.store.verdicts import stored_versions
@@ -93,17 +95,19 @@ def _write(
         with workspace.db.read() as session:
             stored = find_set(session, name)
             versions = stored_versions(session, stored.id) if stored else {}
+            deleted = deleted_judges(session, stored.id) if stored else []
         definition = redefine(stored.definition if stored else None)
         if stored:
             definition = _approved(actor, stored.definition, definition, labels_stand=labels_stand)
             _check_fields_read(actor, stored.definition, definition, task_fields)
-            contents = _permitted(actor, definition, contents)
+            contents = _permitted(actor, definition, under_current_names(contents, definition))
         checks = None
         if definition.has_checklists:
             open_stored = partial(load_pool, workspace.db, workspace.columns, name)
             checks = CheckRows(definition, open_stored if stored else None)
             contents = checks.contents(contents)
-        _check_roles(definition, [*contents.versions, *(row.version for row in versions.values())])
+        known = [*contents.versions, *(row.version for row in versions.values())]
+        _check_roles(definition, known, deleted)
         area = StagingArea(workspace.db, stored, definition)
         write_contents(area, actor, with_fingerprints(definition, workspace.settings), contents)
         record_endpoints(workspace.db, workspace.settings, name)
@@ -150,6 +154,7 @@ def _permitted(actor: Actor, definition: SetDefinition, contents: Contents) -> C
 def merged(stored: SetDefinition, imported: SetDefinition, *, declared: bool) -> SetDefinition:
     """Settings that a file declares replace the stored ones, and the others are kept. A definition
     that was inferred from a table only adds new criteria and judges."""
+    imported = renamed_judges(imported, stored.current_name)
     if not declared:
         criteria, judges = imported.criteria | stored.criteria, imported.judges | stored.judges
         return stored.model_copy(update={"criteria": criteria, "judges": judges})
@@ -159,6 +164,10 @@ def merged(stored: SetDefinition, imported: SetDefinition, *, declared: bool) ->
             judges[name] = judge.model_copy(update={"role": stored.judges[name].role})
     stated = {name: getattr(imported, name) for name in imported.model_fields_set - {"name"}}
     criteria = stored.criteria | imported.criteria
+    former = {
+        key: names for key, names in imported.former_names.items() if key not in stored.judges
+    }
+    stated["former_names"] = stored.former_names | former
     return stored.model_copy(update=stated | {"criteria": criteria, "judges": judges})
 
 
@@ -180,6 +189,8 @@ def _approved(
         for name, criterion in after.criteria.items()
     }
     after = after.model_copy(update={"criteria": criteria})
+    if problem := after.former_name_problem():
+        raise InputError(f"{problem}.")
     if after.holdout != before.holdout:
         raise InputError(
             f"The set's holdout share is {before.holdout}, and cannot become {after.holdout}: "
@@ -223,15 +234,27 @@ def require_new_judge(known: Iterable[str], name: str) -> None:
             )
 
 
-def _check_roles(definition: SetDefinition, versions: Iterable[JudgeVersion]) -> None:
+def configuration_key(judge: Judge, configured: Judge | JudgeVersion) -> str | None:
+    """What makes two judges' settings the same, or None where the model is unknown."""
+    model = configured.model or judge.endpoint
+    return digest(model, configured.prompt, configured.parameters) if model else None
+
+
+def _check_roles(
+    definition: SetDefinition, versions: Iterable[JudgeVersion], deleted: Iterable[DeletedJudge]
+) -> None:
     """No configuration, past or present, may serve both a development and an evaluation judge."""
     configurations: list[tuple[str, Judge | JudgeVersion]] = [*definition.judges.items()]
     configurations += [(version.judge, version) for version in versions]
-    judges_by_configuration: dict[str, dict[str, str]] = {}
+    judges_by_configuration: dict[str, dict[str, str]] = {
+        key: {gone.role: gone.judge}
+        for gone in deleted
+        if gone.role == "development"
+        for key in gone.configurations
+    }
     for name, configured in configurations:
         judge = definition.judges.get(name, Judge())
-        if model := configured.model or judge.endpoint:
-            key = digest(model, configured.prompt, configured.parameters)
+        if key := configuration_key(judge, configured):
             judges_by_configuration.setdefault(key, {})[judge.role] = name
     for roles in judges_by_configuration.values():
         if len(roles) > 1:

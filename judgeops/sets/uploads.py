@@ -114,7 +114,7 @@ def _read(
         definition=_with_inferred(stated, known, stored) if stated else known,
         items=with_strata(items, known.strata, exported=exported),
         labels=chain.from_iterable(piece.labels for piece in pieces),
-        verdicts=in_known_direction(verdicts, earlier, options),
+        verdicts=in_known_direction(verdicts, earlier, options, known.current_name),
         versions=[version for piece in pieces for version in piece.versions],
         notes=[],
         declared=stated is not None,

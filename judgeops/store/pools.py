@@ -33,7 +33,14 @@ from judgeops.store.items import (
 )
 from judgeops.store.labels import label_records, label_snapshot, load_labels
 from judgeops.store.rounds import load_rounds
-from judgeops.store.sets import StoredSet, earlier_rules, get_set, label_count, label_stamp
+from judgeops.store.sets import (
+    StoredSet,
+    deleted_judges,
+    earlier_rules,
+    get_set,
+    label_count,
+    label_stamp,
+)
 from judgeops.store.tables.base import Arrays, pack, table, unpack
 from judgeops.store.tables.sets import SnapshotRow
 from judgeops.store.verdicts import (
@@ -93,6 +100,11 @@ def load_pool(database: Database, cache: Cache, name_or_id: str | int) -> Pool:
                 columns=_StoredColumns(database, cache, stored, versions),
                 set_id=stored.id,
                 stamp=(stored.revision, labels),
+                deleted_judges=cache.get(
+                    ("deleted", stored.id),
+                    stored.revision,
+                    lambda: deleted_judges(session, stored.id),
+                ),
                 earlier_rules=cache.get(
                     ("rules", stored.id), stored.revision, lambda: earlier_rules(session, stored)
                 ),
@@ -128,7 +140,7 @@ class _StoredColumns:
                 rows = load_verdicts(session, self._set.id, stored)
             return Verdicts.of(rows, self._set.item_count, scale)
 
-        stamp = (stored.count, self._set.item_count, scale)
+        stamp = (stored.created, stored.count, self._set.item_count, scale)
         return self._cache.get(("verdicts", stored.key), stamp, load)
 
     def items(self, positions: Sequence[int]) -> Iterator[Item]:
@@ -177,7 +189,7 @@ def load_field(session: Session, stored: StoredSet, name: str) -> Categories:
 
 
 def load_verdicts(session: Session, set_id: int, stored: StoredVersion) -> VerdictRows:
-    start, arrays = read_snapshot(session, set_id, _verdicts_key(stored))
+    start, arrays = read_snapshot(session, set_id, verdicts_key(stored))
     empty = VerdictRowsBuilder().rows()
     parts = [VerdictRows(**arrays) if arrays else empty]
     dtypes = [getattr(empty, name).dtype for name in _VERDICT_COLUMNS]
@@ -213,7 +225,7 @@ def refresh_snapshots(database: Database, set_id: int) -> None:
             if lags(key := _field_key(stored, name), size):
                 fresh.append((key, size, _field_arrays(session, stored, name)))
         for version in stored_versions(session, set_id).values():
-            if lags(key := _verdicts_key(version), version.count):
+            if lags(key := verdicts_key(version), version.count):
                 rows = load_verdicts(session, set_id, version)
                 arrays = {name: getattr(rows, name) for name in _VERDICT_COLUMNS}
                 fresh.append((key, version.count, arrays))
@@ -249,7 +261,7 @@ def _field_key(stored: StoredSet, name: str) -> str:
     return f"field:{digest(fold(name), stored.field_edits)}"
 
 
-def _verdicts_key(stored: StoredVersion) -> str:
+def verdicts_key(stored: StoredVersion) -> str:
     return f"verdicts:{stored.version.id}"
 
 

@@ -13,9 +13,11 @@ from sqlmodel import Session, col
 from judgeops.errors import InputError, NotFoundError, listed, quoted
 from judgeops.model.combination import Combination
 from judgeops.model.definition import SetDefinition
+from judgeops.model.deleted_judges import DeletedJudge
 from judgeops.model.spec import is_name
 from judgeops.store.tables import all_tables
 from judgeops.store.tables.base import SetHistory, table
+from judgeops.store.tables.changes import DeletedJudgeRow
 from judgeops.store.tables.sets import DefinitionChange, LabelRow, SetRow, WithdrawalRow
 from judgeops.validation import validated
 
@@ -67,6 +69,13 @@ def touch(session: Session, set_id: int) -> None:
     """Invalidate the set's cached figures. For new labels, `label_stamp` does this."""
     statement = update(SETS).where(SETS.c.id == set_id).values(revision=SETS.c.revision + 1)
     session.connection().execute(statement)
+
+
+def redefine(session: Session, set_id: int, definition: SetDefinition) -> None:
+    """Replace a definition unchecked. Hold the set's lock."""
+    statement = update(SETS).filter_by(id=set_id)
+    session.connection().execute(statement.values(definition=definition.model_dump(mode="json")))
+    touch(session, set_id)
 
 
 def label_stamp(session: Session, set_id: int) -> tuple[object, ...]:
@@ -152,3 +161,8 @@ def earlier_rules(session: Session, stored: StoredSet) -> dict[str, list[Combina
                 if rule not in (*known, definition.judges[name].combination):
                     known.append(rule)
     return rules
+
+
+def deleted_judges(session: Session, set_id: int) -> list[DeletedJudge]:
+    query = select(DeletedJudgeRow).filter_by(set_id=set_id).order_by(col(DeletedJudgeRow.time))
+    return [DeletedJudge.model_validate(row.model_dump()) for row in session.scalars(query)]

@@ -5,7 +5,8 @@ import math
 import re
 import shlex
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from functools import cache
 from itertools import islice, product
 
 from judgeops.errors import InputError, listed, quoted
@@ -199,7 +200,10 @@ def check_directions(columns: Mapping[str, Answers], options: ReadOptions) -> No
 
 
 def in_known_direction(
-    verdicts: Iterable[Verdict], versions: Sequence[JudgeVersion], options: ReadOptions
+    verdicts: Iterable[Verdict],
+    versions: Sequence[JudgeVersion],
+    options: ReadOptions,
+    current_name: Callable[[str], str],
 ) -> Iterator[Verdict]:
     """Refuse verdicts without a direction if the judge's last import had --lower-is-better, and
     scores without a threshold if it had one.
@@ -208,10 +212,12 @@ def in_known_direction(
     """
     readings = {(fold(v.judge), fold(v.criterion)): v.reading for v in versions}
     reversed_before = {key for key, reading in readings.items() if is_reversed(reading)}
-    version_ids = {version.id for version in versions}
+    version_ids, judge_of = {version.id for version in versions}, cache(current_name)
     for verdict in verdicts:
         if verdict.reading.startswith(SCORES_ONLY):
-            before = readings.get((fold(verdict.judge), fold(verdict.criterion)), SCORES_ONLY)
+            before = readings.get(
+                (fold(judge_of(verdict.judge)), fold(verdict.criterion)), SCORES_ONLY
+            )
             if not before.startswith(SCORES_ONLY):
                 raise verdict.origin.error(
                     f"{quoted(verdict.judge)} has scores here, and has given verdicts before"
@@ -220,7 +226,7 @@ def in_known_direction(
                 )
         if (
             reversed_before
-            and (fold(verdict.judge), fold(verdict.criterion)) in reversed_before
+            and (fold(judge_of(verdict.judge)), fold(verdict.criterion)) in reversed_before
             and verdict.version not in version_ids
             and not is_reversed(verdict.reading)
             and not any(has_direction(name, options) for name in (verdict.judge, verdict.criterion))

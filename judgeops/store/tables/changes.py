@@ -1,11 +1,11 @@
-"""The log of changes that destroy or hide data."""
+"""The log of changes that destroy or hide data, and what is kept of a deleted judge."""
 
 from datetime import datetime
 
 from sqlmodel import Field, SQLModel
 
 from judgeops.model.identity import new_id, now
-from judgeops.store.tables.base import Json
+from judgeops.store.tables.base import Json, SetHistory
 
 
 class ChangeRow(SQLModel, table=True):
@@ -20,3 +20,14 @@ class ChangeRow(SQLModel, table=True):
     by: str
     summary: str = Field(sa_type=Json)
     effects: list[str] = Field(sa_type=Json)
+
+
+class DeletedJudgeRow(SetHistory, table=True):
+    """A `model.deleted_judges.DeletedJudge`."""
+
+    __tablename__ = "deleted_judges"
+
+    judge: str
+    role: str
+    configurations: list[str] = Field(sa_type=Json)
+    verdicts: dict[str, list[str]] = Field(sa_type=Json)

@@ -11,6 +11,22 @@ def upgrade() -> None:
     _add_change_log()
     _add_marks()
     _add_erasure()
+    _add_deleted_judges()
+
+
+def _add_deleted_judges() -> None:
+    op.create_table(
+        "deleted_judges",
+        sa.Column("set_id", sa.Integer(), nullable=False),
+        sa.Column("id", sa.String(), nullable=False),
+        sa.Column("time", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("judge", sa.String(), nullable=False),
+        sa.Column("role", sa.String(), nullable=False),
+        sa.Column("configurations", sa.Text(), nullable=False),
+        sa.Column("verdicts", sa.Text(), nullable=False),
+        sa.ForeignKeyConstraint(["set_id"], ["sets.id"], name="fk_deleted_judges_set_id"),
+        sa.PrimaryKeyConstraint("set_id", "id", name="pk_deleted_judges"),
+    )
 
 
 def _add_change_log() -> None:

@@ -1,0 +1,35 @@
+"""Keep judges from being called while their name, or their set's, changes."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+
+from sqlmodel import select
+
+from judgeops.drift.stored_monitor import MONITOR_LOCK
+from judgeops.store.sets import StoredSet
+from judgeops.store.tables.drift import MonitorRow
+from judgeops.workspace import Workspace
+
+_WAIT_SECONDS = 2
+
+
+@contextmanager
+def idle(workspace: Workspace, stored: StoredSet, judges: Iterable[str]) -> Iterator[None]:
+    """Hold the locks of these judges' runs and monitors, or refuse. Work in progress would store
+    its replies under a name that is gone. It needs the set's lock, so waiting for it is no use."""
+    judges = sorted(judges)
+    with workspace.db.read() as session:
+        monitors = session.exec(select(MonitorRow).filter_by(set_id=stored.id)).all()
+    locks = [((MONITOR_LOCK, row.id), row.judge) for row in monitors if row.judge in judges]
+    work = [((kind, stored.name, it), it) for it in judges for kind in ("judge-run", "prompts")]
+    with ExitStack() as held:
+        for key, judge in (*locks, *work):
+            doing = f"calling {judge!r} on the set {stored.name!r}"
+            held.enter_context(workspace.db.exclusive(*key, doing=doing, wait=_WAIT_SECONDS))
+        yield
+
+
+def with_dependants(stored: StoredSet, judge: str) -> list[str]:
+    """A judge, and those that are made from it."""
+    definition = stored.definition
+    return [name for name in definition.judges if judge in (name, *definition.members_of(name))]
