@@ -12,6 +12,7 @@ def upgrade() -> None:
     _add_marks()
     _add_erasure()
     _add_deleted_judges()
+    _add_pull_failures()
 
 
 def _add_deleted_judges() -> None:
@@ -77,4 +78,16 @@ def _add_erasure() -> None:
         sa.Column("id", sa.String(), nullable=False),
         sa.Column("time", sa.DateTime(timezone=True), nullable=False),
         sa.PrimaryKeyConstraint("id", name="pk_pending_purges"),
+    )
+
+
+def _add_pull_failures() -> None:
+    op.create_table(
+        "pull_failures",
+        sa.Column("set_id", sa.Integer(), nullable=False),
+        sa.Column("source", sa.String(), nullable=False),
+        sa.Column("time", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("message", sa.Text(), nullable=False),
+        sa.ForeignKeyConstraint(["set_id"], ["sets.id"], name="fk_pull_failures_set_id"),
+        sa.PrimaryKeyConstraint("set_id", "source", name="pk_pull_failures"),
     )
