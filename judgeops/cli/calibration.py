@@ -7,6 +7,7 @@ from typing import Any
 import click
 
 from judgeops.cli import params
+from judgeops.cli.changes import change_options, confirm_change
 from judgeops.cli.root import cli, exit_as, judge_group, open_client, print_result, say
 
 _mix = partial(params.pairs, example="short=0.3,long=0.7")
@@ -138,7 +139,7 @@ def compare(source: str, as_json: bool, **options: Any) -> None:
 
 @cli.group()
 def holdout() -> None:
-    """See what has been tried against a holdout, allow more, and retire its rounds."""
+    """See what has been tried against a holdout, allow more, and give items to tune."""
 
 
 @holdout.command()
@@ -192,3 +193,23 @@ def retire(set_name: str, round_id: str, as_json: bool) -> None:
     from judgeops.operations.holdout import retire_round
 
     print_result(open_client().call(retire_round, set_name, round_id), as_json)
+
+
+@holdout.command()
+@params.set_argument
+@click.option(
+    "--share", type=float, default=0.7, show_default=True, help="The share that stays held out."
+)
+@change_options
+def reduce(set_name: str, **options: Any) -> None:
+    """Give a random part of the holdout to tune, permanently.
+
+    It is refused once a judge has been tried against the holdout.
+
+    \b
+    Example:
+      judgeops holdout reduce support --share 0.7
+    """
+    from judgeops.operations.holdout import reduce_holdout
+
+    confirm_change(reduce_holdout, set_name, **options)

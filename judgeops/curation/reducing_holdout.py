@@ -9,34 +9,25 @@ from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import Field
 from sqlalchemy import update
 
 from judgeops.access import Actor
-from judgeops.calibration.wording import counted, joined
+from judgeops.calibration.wording import counted
 from judgeops.curation.changes import Log, Proposal, make_change
 from judgeops.curation.results import Change, ChangeRequest
 from judgeops.errors import InputError, quoted
-from judgeops.holdout.ledger import holdout_lock, stored_id
-from judgeops.model.pool import NOT_ELIGIBLE, Pool
+from judgeops.holdout.ledger import holdout_lock
+from judgeops.holdout.share import why_fixed
+from judgeops.model.pool import Pool
 from judgeops.model.verdicts import MISSING
 from judgeops.sets.opening import open_pool, stored_set
-from judgeops.store.holdout import latest_looks
 from judgeops.store.sets import SETS, touch
 from judgeops.store.tables.sets import DefinitionChange
 from judgeops.workspace import Workspace
 
-USUAL_SHARE = 0.7
 
-
-class Reduction(ChangeRequest):
+def reduce_holdout(workspace: Workspace, actor: Actor, name: str, share: float, request: ChangeRequest) -> Change:
     """`share` is the share of the set's families that stays held out."""
-
-    share: float = Field(default=USUAL_SHARE, gt=0, lt=1)
-
-
-def reduce_holdout(workspace: Workspace, actor: Actor, name: str, request: Reduction) -> Change:
-    share = request.share
 
     def propose() -> Proposal:
         pool = open_pool(workspace, name)
@@ -62,27 +53,6 @@ def reduce_holdout(workspace: Workspace, actor: Actor, name: str, request: Reduc
         return Proposal(summary, _effects(after, moved), apply)
 
     return make_change(workspace, actor, "move", name, propose, request)
-
-
-def why_fixed(workspace: Workspace, pool: Pool) -> str | None:
-    """Why the holdout can give no items to tune, or None if it can."""
-    with workspace.db.read() as session:
-        looks = latest_looks(session, stored_id(pool))
-    if looks:
-        judges = joined(dict.fromkeys(quoted(look.judge) for look in looks))
-        return (
-            f"The holdout has been tried, with {judges}. A share that is chosen afterwards could "
-            "be the one that leaves out a judge's errors."
-        )
-    for round_ in pool.rounds:
-        info, judge = round_.info, pool.definition.judges.get(round_.info.judge or "")
-        eligible = np.flatnonzero(round_.cells != NOT_ELIGIBLE)
-        if judge and judge.role == "evaluation" and pool.holdout[eligible].all():
-            return (
-                f"The round {info.campaign}/{info.number} was drawn by an evaluation judge's "
-                "verdicts, which developers could work out from its weights on tune."
-            )
-    return None
 
 
 def _effects(after: Pool, moved: NDArray[np.bool_]) -> list[str]:

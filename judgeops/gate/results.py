@@ -26,13 +26,14 @@ ActionKind = Literal[
     "renew",
     "improve",
     "see_errors",
+    "reduce_holdout",
 ]
 
 
 class NextAction(Result):
     """The next step, for a program or a button. `options` are those of the operation that does
-    it: `draw_round`, `run_judge`, `probe`, `import_files`, `check`, `improve_judge` or
-    `list_disagreements`."""
+    it: `draw_round`, `run_judge`, `probe`, `import_files`, `check`, `improve_judge`,
+    `list_disagreements` or `reduce_holdout`."""
 
     kind: ActionKind
     options: dict[str, JsonValue] = {}

@@ -113,7 +113,7 @@ def untried(workspace: Workspace, actor: Actor, name: str) -> list[str]:
 
 def publish(workspace: Workspace, actor: Actor, pool: Pool, version: JudgeVersion) -> None:
     """Give developers today's view of a version at no cost, as a lead's new certificate does."""
-    with _lock(workspace, pool):
+    with holdout_lock(workspace, pool):
         if last := _last_look(_active_looks(workspace, pool), pool, version):
             view = PlannedView.of_today(pool, version, last.attempt, is_try=False)
             row = view.row(last, _last_view_number(workspace, pool) + 1, actor)
@@ -210,7 +210,7 @@ def _record(
     ids: Sequence[str],
     breakdowns: Sequence[Breakdown],
 ) -> dict[str, ErrorBudget]:
-    with _lock(workspace, requested_pool):
+    with holdout_lock(workspace, requested_pool):
         pool = open_pool(workspace, requested_pool.definition.name)  # as new as any recorded look
         versions = [version for version in pool.versions if version.id in ids]
         if not sees_holdout(actor) and not same_view(requested_pool, pool, versions):
@@ -409,6 +409,7 @@ def _entries(workspace: Workspace, pool: Pool) -> list[LedgerEntry]:
     return sorted([*entries.values(), *further], key=lambda entry: entry.time)
 
 
-def _lock(workspace: Workspace, pool: Pool) -> AbstractContextManager[None]:
+def holdout_lock(workspace: Workspace, pool: Pool) -> AbstractContextManager[None]:
+    """Held while a try is recorded."""
     name = pool.definition.name
     return workspace.db.exclusive("holdout", name, doing=f"looking at the holdout of {name!r}")

@@ -87,7 +87,7 @@ class _Improver:
     def result(self, progress: Progress | None) -> Improvement:
         if shortage := self._shortage(self.tune):
             finding = f"The tune split has {shortage}, too few to improve a judge."
-            return self._answer("too few labels", finding, self.steps.more_labels())
+            return self._answer("too few labels", finding, self.steps.more_labels(self.workspace))
         version, members = self._graded(self.judge), self._members()
         graded = [self.pool.verdicts(it).values != MISSING for it in (version, *members)]
         tune = self.tune.only(np.all(graded, axis=0)[self.tune.positions])

@@ -1,7 +1,6 @@
 """What to do after an attempt to improve a judge, as sentences with their commands."""
 
 import re
-import shlex
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from itertools import count
@@ -12,6 +11,7 @@ from judgeops.calibration.wording import command, counted
 from judgeops.gate import next_step
 from judgeops.gate.evidence import CheckedJudge
 from judgeops.gate.next_step import Step
+from judgeops.holdout.share import tune_step
 from judgeops.improving.results import ImproveRequest
 from judgeops.model.identity import fold
 from judgeops.model.pool import Pool
@@ -42,16 +42,11 @@ class NextSteps:
     request: ImproveRequest
     judge_names: Collection[str]
 
-    def more_labels(self) -> Step:
+    def more_labels(self, workspace: Workspace) -> Step:
         unlabelled = self.pool.within("tune")
         unlabelled &= self.pool.labels[self.criterion].reference == MISSING
         if self.pool.definition.holdout == 1:
-            again = f"{self.set_name}-split"
-            return Step(
-                "All its items are in the holdout, and a set's split never changes. Import its "
-                f"files as a new set with a tune split: add `--set {shlex.quote(again)} "
-                "--holdout 0.7` to the command that imported them."
-            )
+            return tune_step(workspace, open_pool(workspace, self.set_name))
         waiting = (self.pool.waiting(drawn) for drawn in self.pool.rounds if not drawn.closed)
         if drawn := sum(int(unlabelled[items].sum()) for items in waiting):
             return Step(f"Label the {counted(drawn, 'tune item')} already drawn.", "label")

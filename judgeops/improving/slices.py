@@ -16,6 +16,7 @@ from judgeops.calibration.results import Disagreement, Mistake, Stratum
 from judgeops.calibration.subjects import Subject, plain_name
 from judgeops.calibration.wording import command, counted, joined, percent, stratum_name
 from judgeops.errors import InputError, quoted
+from judgeops.holdout.share import tune_step
 from judgeops.holdout.visibility import is_declared, require_judge
 from judgeops.improving.candidates import TuneLabels
 from judgeops.model.categories import Categories, as_text, grouped
@@ -108,7 +109,11 @@ def find_errors(
     pool = open_pool(workspace, name)
     require_judge(actor, pool.definition, plain_name(pool, judge), "see its errors")
     key = ("error slices", pool.set_id, judge, criterion)
-    return workspace.figures.get(key, pool.stamp, lambda: search_pool(pool, judge, criterion))
+    found = workspace.figures.get(key, pool.stamp, lambda: search_pool(pool, judge, criterion))
+    if pool.definition.holdout == 1:
+        finding = f"{found.finding} {tune_step(workspace, pool).text}"
+        return found.model_copy(update={"finding": finding})
+    return found
 
 
 def search_pool(pool: Pool, judge: str | None, criterion: str | None = None) -> ErrorSlices:
@@ -138,8 +143,6 @@ def search_pool(pool: Pool, judge: str | None, criterion: str | None = None) -> 
     subject = Subject(pool, version, "tune") if version else None
     if subject is None or not (labelled := int((subject.verdicts[tune.positions] >= 0).sum())):
         finding = f"No tune item has both a label and a verdict of {name}."
-        if pool.holdout.all():
-            finding += " All of this set is held out: import it as a new set with a tune split."
         return result.model_copy(update={"finding": finding})
 
     search = _Search(subject, tune, list(_slices(pool, criterion, tune)))

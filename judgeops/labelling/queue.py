@@ -138,6 +138,7 @@ def _stamp(
         sorted(referred.values()),
         stored.label_imports,
         stored.field_edits,
+        stored.definition.holdout,
         {
             name: (it.rubric, it.accepts, it.passing)
             for name, it in stored.definition.criteria.items()

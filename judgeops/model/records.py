@@ -204,7 +204,8 @@ class Contents:
     read and what was left out. `declared` is false when a reader made the definition up from the
     data, so that it must not replace what a stored set declares. `arrivals` says how each item,
     by id, joined the set that it was exported from. `regraded` says that the verdicts were given
-    under today's definition, even where they equal an earlier version's.
+    under today's definition, even where they equal an earlier version's. `mappings` say how
+    its tables were read, for the set to remember. A `dry_run` is checked and counted, not stored.
     """
 
     definition: SetDefinition
@@ -218,6 +219,8 @@ class Contents:
     declared: bool = True
     regraded: bool = False
     arrivals: Mapping[str, Arrival] = field(default_factory=dict)
+    mappings: Sequence[dict[str, Any]] = ()
+    dry_run: bool = False
 
 
 def batches(

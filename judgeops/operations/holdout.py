@@ -1,8 +1,11 @@
-"""The holdout's ledger, the developers' allowance, and retiring a round."""
+"""The holdout's ledger, the developers' allowance, and giving its items to tune."""
 
 from typing import TYPE_CHECKING
 
+from pydantic import Field
+
 from judgeops.access import Actor
+from judgeops.curation.results import Change, ChangeRequest
 from judgeops.gate.results import Standings
 from judgeops.holdout.ledger_types import Ledger
 from judgeops.model.spec import Spec
@@ -17,6 +20,12 @@ class Grant(Spec):
 
     tries: int = 0
     gradings: int = 0
+
+
+class Reduction(ChangeRequest):
+    """`share` is the share of the set's families that stays held out."""
+
+    share: float = Field(default=0.7, gt=0, lt=1)
 
 
 @operation("GET", "/sets/<name>/ledger", "developer")
@@ -49,3 +58,11 @@ def retire_round(workspace: "Workspace", actor: Actor, name: str, round_id: str)
     from judgeops.holdout import ledger
 
     return ledger.retire_round(workspace, actor, name, round_id)
+
+
+@operation("POST", "/sets/<name>/holdout/reduce", "lead")
+def reduce_holdout(workspace: "Workspace", actor: Actor, name: str, body: Reduction) -> Change:
+    """Give a random part of the holdout to tune. It is refused after the first try."""
+    from judgeops.curation import reducing_holdout
+
+    return reducing_holdout.reduce_holdout(workspace, actor, name, body.share, body)

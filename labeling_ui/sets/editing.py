@@ -9,6 +9,7 @@ from pydantic import BaseModel
 
 from judgeops.calibration.wording import FIGURE_NAMES, is_share
 from judgeops.errors import ConflictError, InputError, quoted
+from judgeops.holdout.visibility import is_declared
 from judgeops.model.definition import (
     AGREEMENT_LIMITS,
     ALWAYS_SHOWN,
@@ -92,6 +93,7 @@ def show(name: str, **context: Any) -> str:
         "sets/rubric.html",
         definition=definition,
         strata=_stratum_limits(pool),
+        fields=[it for it in pool.field_names if not is_declared(pool, it)],
         showable=sorted(set(map(fold, pool.field_names)) - UNBLINDING - set(ALWAYS_SHOWN)),
         in_prompts=fields_in_prompts(definition),
         defaults=defaults,

@@ -19,6 +19,7 @@ from judgeops.holdout.compare import compare_set
 from judgeops.holdout.items import PAGE, show_item
 from judgeops.holdout.ledger import allow_more, read_ledger, retire_round, untried
 from judgeops.holdout.report import report_set
+from judgeops.holdout.share import why_fixed
 from judgeops.holdout.visibility import WITHHELD
 from judgeops.model.categories import as_text
 from judgeops.model.definition import Scope
@@ -98,6 +99,7 @@ def show(name: str) -> str:
         )
     except InputError as error:
         cost, why_no_cost = None, str(error)
+    all_holdout = definition.holdout == 1
     return render_template(
         "sets/report.html",
         view=view,
@@ -105,6 +107,7 @@ def show(name: str) -> str:
         untried_judges=untried_judges,
         allowance=read_ledger(workspace(), actor(), name).allowance if untried_judges else None,
         why_no_figures=why_no_figures,
+        may_reduce=all_holdout and not why_fixed(workspace(), open_pool(workspace(), name)),
         statuses=checked if view.split != "tune" else [],
         outline=outline,
         cost=cost,
@@ -142,9 +145,11 @@ def download(name: str) -> Response:
 @report.post("/sets/<name>/reveal")
 @allow("developer")
 def reveal(name: str) -> ResponseReturnValue:
-    judges = forms.form(ReportRequest).judges
-    report_set(workspace(), actor(), name, ReportRequest(judges=judges, disagreements=0))
-    return forms.redirect_to(".show", judge=judges[0] if len(judges) == 1 else None)
+    asked = forms.form(ReportRequest)
+    judges, split = asked.judges, asked.split
+    request = ReportRequest(judges=judges, split=split, disagreements=0)
+    report_set(workspace(), actor(), name, request)
+    return forms.redirect_to(".show", judge=judges[0] if len(judges) == 1 else None, split=split)
 
 
 @report.post("/sets/<name>/check")

@@ -110,3 +110,15 @@ def test_only_a_lead_is_offered_the_report_on_all_items(workspace, cli, tmp_path
     assert re.search(r">40\s*<small>of 40<", page)
     developer = client(workspace, "developer")
     assert link not in developer.get("/sets/tickets").text
+
+
+def test_a_lead_adds_and_removes_a_stratum_later(workspace):
+    import_contents(workspace, OPERATOR, contents(strata=[]))
+    lead, url = client(workspace, "lead"), "/sets/tickets/rubric/strata"
+    assert '<option value="topic"' in lead.get("/sets/tickets/rubric").text
+    assert client(workspace, "developer").post(url, data={"by": "topic"}).status_code == 403
+    lead.post(url, data={"by": "topic"})
+    assert stored_set(workspace, "tickets").definition.strata == ("topic",)
+    assert "No item has a field" in lead.post(url, data={"by": "x"}, follow_redirects=True).text
+    lead.post(url, data={"by": "topic", "remove": "true"})
+    assert stored_set(workspace, "tickets").definition.strata == ()

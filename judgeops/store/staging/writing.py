@@ -21,8 +21,13 @@ from judgeops.store.staging.area import StagingArea
 from judgeops.store.staging.items import StagedItems
 from judgeops.store.staging.labels import StagedLabels
 from judgeops.store.staging.verdicts import StagedVerdicts
+from judgeops.store.tables.mappings import MappingRow
 from judgeops.store.tables.sets import DefinitionChange
 from judgeops.store.verdicts import VERDICTS, stored_versions
+
+
+class _DryRunError(Exception):
+    """Rolls back the transaction that would publish a dry run."""
 
 
 def write_contents(
@@ -31,6 +36,9 @@ def write_contents(
     """`definition` becomes the set's definition."""
     try:
         _write(area, actor, definition, contents)
+    except _DryRunError:
+        area.discard()
+        return
     except Exception:
         with suppress(UnavailableError):  # otherwise the next import discards the rows
             area.discard()
@@ -65,6 +73,17 @@ def _write(area: StagingArea, actor: Actor, definition: SetDefinition, contents:
             staged.publish(session)
         _publish_rounds(session, area, rounds)
         _publish_set(session, area, actor, checker.definition, items)
+        _publish_mappings(session, area, actor, contents)
+        if contents.dry_run:
+            raise _DryRunError
+
+
+def _publish_mappings(session: Session, area: StagingArea, actor: Actor, contents: Contents,) -> None:
+    for_leads = actor.has("lead") or not area.set.revision
+    session.add_all(
+        MappingRow(set_id=area.set.id, time=area.time, for_leads=for_leads, mapping=mapping)
+        for mapping in contents.mappings
+    )
 
 
 def _publish_rounds(session: Session, area: StagingArea, rounds: list[Round]) -> None:

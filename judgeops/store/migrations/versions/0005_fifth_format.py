@@ -9,6 +9,7 @@ down_revision = "0004"
 
 def upgrade() -> None:
     _add_change_log()
+    _add_column_mappings()
     _add_marks()
     _add_erasure()
     _add_deleted_judges()
@@ -27,6 +28,19 @@ def _add_deleted_judges() -> None:
         sa.Column("verdicts", sa.Text(), nullable=False),
         sa.ForeignKeyConstraint(["set_id"], ["sets.id"], name="fk_deleted_judges_set_id"),
         sa.PrimaryKeyConstraint("set_id", "id", name="pk_deleted_judges"),
+    )
+
+
+def _add_column_mappings() -> None:
+    op.create_table(
+        "column_mappings",
+        sa.Column("set_id", sa.Integer(), nullable=False),
+        sa.Column("id", sa.String(), nullable=False),
+        sa.Column("time", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("for_leads", sa.Boolean(), nullable=False),
+        sa.Column("mapping", sa.Text(), nullable=False),
+        sa.ForeignKeyConstraint(["set_id"], ["sets.id"], name="fk_column_mappings_set_id"),
+        sa.PrimaryKeyConstraint("set_id", "id", name="pk_column_mappings"),
     )
 
 
