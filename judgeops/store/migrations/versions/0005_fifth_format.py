@@ -14,6 +14,7 @@ def upgrade() -> None:
     _add_erasure()
     _add_deleted_judges()
     _add_pull_failures()
+    _add_search_index()
 
 
 def _add_deleted_judges() -> None:
@@ -104,4 +105,19 @@ def _add_pull_failures() -> None:
         sa.Column("message", sa.Text(), nullable=False),
         sa.ForeignKeyConstraint(["set_id"], ["sets.id"], name="fk_pull_failures_set_id"),
         sa.PrimaryKeyConstraint("set_id", "source", name="pk_pull_failures"),
+    )
+
+
+def _add_search_index() -> None:
+    """It starts empty. The first search of a set fills it."""
+    op.create_table(
+        "search_index",
+        sa.Column("set_id", sa.Integer(), nullable=False),
+        sa.Column("bucket", sa.Integer(), nullable=False),
+        sa.Column("start", sa.Integer(), nullable=False),
+        sa.Column("stop", sa.Integer(), nullable=False),
+        sa.Column("rules", sa.String(), nullable=False),
+        sa.Column("postings", sa.LargeBinary(), nullable=False),
+        sa.ForeignKeyConstraint(["set_id"], ["sets.id"], name="fk_search_index_set_id"),
+        sa.PrimaryKeyConstraint("set_id", "bucket", "start", "stop", name="pk_search_index"),
     )

@@ -1,0 +1,1 @@
+"""The index of the words in a set's items."""
