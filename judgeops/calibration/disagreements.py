@@ -14,8 +14,9 @@ from judgeops.calibration.subjects import (
     Subject,
 )
 from judgeops.model.checks import check_line
+from judgeops.model.places import places_of
 from judgeops.model.pool import Pool
-from judgeops.model.records import Label
+from judgeops.model.records import Item, Label
 from judgeops.model.transcript.text import excerpt
 from judgeops.model.versions import JudgeVersion
 from judgeops.stats.grouping import Codes, Floats, Mask
@@ -62,8 +63,8 @@ def described(subject: Subject, positions: Codes, fields: Sequence[str]) -> list
             verdict=subject.scale.answer(subject.verdicts[at], round(subject.numbers[at], 6)) or "",
             reason=reasons[at],
             check=check_line(item) if subject.scale.per_item else None,
-            notes=[_note(label) for label in remarks.get(at, ()) if label.kind != "picked"],
-            again=[_note(label) for label in remarks.get(at, ()) if label.kind == "picked"],
+            notes=[_note(label, item) for label in remarks.get(at, ()) if label.kind != "picked"],
+            again=[_note(label, item) for label in remarks.get(at, ()) if label.kind == "picked"],
             input=_excerpt(item.input),
             output=_excerpt(item.output, item.input),
             output_b=None if item.output_b is None else _excerpt(item.output_b, item.input),
@@ -77,10 +78,14 @@ def described(subject: Subject, positions: Codes, fields: Sequence[str]) -> list
     )
 
 
-def _note(label: Label) -> RaterNote:
-    note = _excerpt(label.note)
+def _note(label: Label, item: Item) -> RaterNote:
     return RaterNote(
-        rater=label.rater, kind=label.kind, value=label.value, note=note, order=label.order
+        rater=label.rater,
+        kind=label.kind,
+        value=label.value,
+        note=_excerpt(label.note),
+        order=label.order,
+        marks=places_of(item, label.marks) or None,
     )
 
 

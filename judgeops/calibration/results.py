@@ -9,6 +9,7 @@ from judgeops.calibration.wording import percent, referral_sentence
 from judgeops.errors import shortened
 from judgeops.model.definition import BOUNDED_LIMITS, Criterion, Epsilon, JudgeRole, ScaleName
 from judgeops.model.limit import Limit, Position
+from judgeops.model.places import Place
 from judgeops.model.records import LabelKind, Split
 from judgeops.model.spec import Names
 from judgeops.results import Figure, Result, optional
@@ -304,13 +305,14 @@ class Ranking(Result):
 
 class RaterNote(Result):
     """`value` is null for "cannot tell". With the `order` "ba", the rater saw a pair the other way
-    round: `value` allows for that, and the words of the `note` do not."""
+    round: `value` and `marks` allow for that, and the words of the `note` do not."""
 
     rater: str
     kind: LabelKind
     value: str | None
     note: str
     order: str | None = optional()
+    marks: list[Place] | None = optional()
 
 
 class RatingBin(Result):

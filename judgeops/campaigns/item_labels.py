@@ -11,6 +11,7 @@ from sqlalchemy import Connection, bindparam, select
 
 from judgeops.model.definition import Criterion
 from judgeops.model.labels import is_tie_break
+from judgeops.model.marks import Mark
 from judgeops.model.scales import Scale
 from judgeops.store.items import chunks
 from judgeops.store.labels import LABELS, NOT_WITHDRAWN
@@ -31,6 +32,7 @@ class StoredLabel(NamedTuple):
     seconds: float | None = None
     order: str | None = None
     tie_break: bool = False
+    marks: tuple[Mark, ...] = ()
     uid: str | None = None
     time: datetime = datetime.max.replace(tzinfo=UTC)
     id: int = 0
@@ -55,7 +57,7 @@ class CriterionLabels:
     """One item's current labels on one criterion, by kind and then rater.
 
     `saw_verdict` and `remarks` outlast a new rubric. Remarks are the labels that carry raters'
-    present flags and notes, by rater and kind of lease. They need not have an answer.
+    present flags, notes and marks, by rater and kind of lease. They need not have an answer.
     """
 
     scale: Scale = _NO_SCALE
@@ -140,7 +142,7 @@ def current_labels(history: Sequence[StoredLabel], criteria: Mapping[str, Criter
         if label.kind == "assisted":
             labels.saw_verdict.add(label.rater)
     for label in {(row.criterion, row.rater, row.lease_kind): row for row in history}.values():
-        if (label.flagged or label.note) and label.kind != "adjudication":
+        if (label.flagged or label.note or label.marks) and label.kind != "adjudication":
             item[label.criterion].remarks[label.rater, label.lease_kind] = label
     return item
 

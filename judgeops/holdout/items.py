@@ -15,6 +15,7 @@ from judgeops.holdout.visibility import Mask, sees_holdout, sees_judge
 from judgeops.model.checks import check_line, item_of
 from judgeops.model.definition import JudgeRole
 from judgeops.model.identity import fold
+from judgeops.model.places import Place, places_of
 from judgeops.model.pool import Pool
 from judgeops.model.records import Content, Item, LabelKind, Split
 from judgeops.model.scales import NOT_APPLICABLE, Order
@@ -53,6 +54,7 @@ class ItemLabel(Result):
     note: str
     flagged: bool
     retracted: bool
+    marks: list[Place]
 
 
 class ItemVerdict(Result):
@@ -129,7 +131,7 @@ def show_item(workspace: Workspace, actor: Actor, name: str, item_id: str) -> It
         family=item.family,
         fields=item_of(item).fields if pool.definition.has_checklists else item.fields,
         reference_labels=_reference(pool, at),
-        labels=_labels(workspace, pool, at),
+        labels=_labels(workspace, pool, at, item),
         verdicts=[] if pool.holdout[at] else _verdicts(pool, actor, at),
     )
 
@@ -161,15 +163,19 @@ def _reference(pool: Pool, at: int) -> dict[str, str | None]:
     return {name: it.answer(at) for name, it in pool.labels.items() if it.reference[at] != MISSING}
 
 
-def _labels(workspace: Workspace, pool: Pool, at: int) -> list[ItemLabel]:
+def _labels(workspace: Workspace, pool: Pool, at: int, item: Item) -> list[ItemLabel]:
     with workspace.db.read() as session:
         history = label_records(session, pool.set_id or 0, [at])
     return [
-        ItemLabel(**{name: getattr(label, name) for name in ItemLabel.model_fields})
+        ItemLabel(
+            **{name: getattr(label, name) for name in ItemLabel.model_fields}
+            | {"marks": places_of(item, label.marks)}
+        )
         for _, label in history
         if not label.superseded
         and (
-            not label.retracted or (label.kind != "adjudication" and (label.note or label.flagged))
+            not label.retracted
+            or (label.kind != "adjudication" and (label.note or label.flagged or label.marks))
         )
         and pool.definition.criteria[label.criterion].stands(label.rubric)
     ]

@@ -11,8 +11,9 @@ from judgeops.errors import InputError, shortened
 from judgeops.judges.run_items import shuffled
 from judgeops.labelling.examples import valid_examples
 from judgeops.model.additions import NOTE_LENGTH, Additions, Example, note_key
+from judgeops.model.marks import Mark, in_order
 from judgeops.model.pool import Pool
-from judgeops.model.records import item_size
+from judgeops.model.records import Label, item_size
 from judgeops.sets.opening import open_pool
 from judgeops.store.sets import get_set
 from judgeops.workspace import Workspace
@@ -24,7 +25,7 @@ TOO_FEW = (
     f"Examples need labelled tune items of two families, each of at most {LONGEST:,} characters "
     "or picked as an example."
 )
-_NOTES = 3
+_NOTES, _MARKS = 3, 5
 _NOTED_KINDS = ("adjudication", "rating", "surplus")
 """Given without the verdict in view, the most authoritative first."""
 
@@ -73,13 +74,13 @@ class TuneExamples:
             if item_size(item) > LONGEST and at not in self.picked:
                 continue
             # An outvoted rater's note argues for the wrong label.
-            notes = [
-                (label.order or "ab", note_key(label.note))
+            agreeing = [
+                label
                 for kind in _NOTED_KINDS
                 for label in sorted(remarks.get(at, ()), key=lambda label: label.note)
-                if label.kind == kind and label.note.strip()
-                if scale.code(label.value) == self._labels.reference[at]
+                if label.kind == kind and scale.code(label.value) == self._labels.reference[at]
             ]
+            notes = [(it.order or "ab", note_key(it.note)) for it in agreeing if it.note.strip()]
             precedent = self.precedents.get(at, "").strip()
             own = (shortened(precedent, NOTE_LENGTH),) if precedent else ()
             # Notes on a pair that was seen in both orders would mean opposite things by "first".
@@ -93,7 +94,18 @@ class TuneExamples:
                 rater_notes=tuple(keys)[: _NOTES - len(own)],
                 order=order,
                 preferred=at in self.picked,
+                marks=self._marks(at, agreeing),
             )
+
+    def _marks(self, at: int, labels: list[Label]) -> tuple[Mark, ...]:
+        """A mark is on the whole item. Where that was asked several questions, a mark beside an
+        answer that passes is about another of them."""
+        definition, scale = self.pool.definition, self._labels.scale
+        several = len(definition.criteria) > 1 or definition.has_checklists
+        if several and not scale.paired and scale.passes[self._labels.reference[at]]:
+            return ()
+        marks = (mark for label in labels for mark in label.marks)
+        return in_order(it for it in marks if scale.paired or it.part != "output_b")[:_MARKS]
 
 
 def changed_additions(

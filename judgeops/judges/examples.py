@@ -102,14 +102,17 @@ def with_notes(
                 f"The example {quoted(example.item)} is not an item of the tune split, so no "
                 "judge may be shown it."
             )
-    noted = (known[example.item] for example in examples if example.rater_notes)
+    noted = (known[example.item] for example in examples if example.rater_notes or example.marks)
     remarks, complete = pool.remarks(criterion, noted, ever=True), []
     for example in examples:
-        texts = {note_key(it.note): it.note for it in remarks.get(known[example.item], ())[::-1]}
-        if not texts.keys() >= set(example.rater_notes):
+        labels = remarks.get(known[example.item], [])
+        texts = {note_key(it.note): it.note for it in labels[::-1]}
+        lacks_note = not texts.keys() >= set(example.rater_notes)
+        if lacks_note or set(example.marks).difference(*(it.marks for it in labels)):
             raise InputError(
-                f"The example {quoted(example.item)} has a note that the set no longer holds, as "
-                "when its rater has withdrawn, so no judge may be shown it."
+                f"The example {quoted(example.item)} has a {'note' if lacks_note else 'mark'} that "
+                "the set no longer holds, as when its rater has withdrawn, so no judge may be "
+                "shown it."
             )
         notes = (shortened(texts[key].strip(), NOTE_LENGTH) for key in example.rater_notes)
         complete.append(example.model_copy(update={"notes": (*example.notes, *notes)}))

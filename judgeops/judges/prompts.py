@@ -23,6 +23,7 @@ from judgeops.model.additions import Additions
 from judgeops.model.definition import ALWAYS_SHOWN, UNBLINDING, Criterion
 from judgeops.model.evidence import field_values, fields_for_judge, fields_read
 from judgeops.model.identity import digest, fold, new_id
+from judgeops.model.places import places_of
 from judgeops.model.pool import Pool
 from judgeops.model.records import field_value
 from judgeops.model.transcript.text import content_text
@@ -198,6 +199,10 @@ def example_parts(shown: ShownExample, name: str, criterion: Criterion) -> dict[
         if order not in (None, example.order):
             notes.append("(Whoever wrote this saw output_b first, and output_a second.)")
         parts["notes"] = "\n".join(notes)
+    if places := places_of(item, example.marks):
+        pair = ("output_a", "output_b")[:: -1 if order == "ba" else 1] if order else ()
+        lines = sorted(place.sentence(pair, numbered=False) for place in places)
+        parts["marks"] = "\n".join(["Raters marked where it went wrong:", *lines])
     scale = criterion.answer_scale
     as_shown = dict(zip(scale.values_shown(order), scale.values, strict=True))
     return parts | {"verdict": as_shown.get(example.label, example.label)}

@@ -19,7 +19,9 @@ from judgeops.labelling.examples import USES, Use, declared_examples, record_exa
 from judgeops.labelling.messages import NOTE_LENGTH, CardText, Question, RaterMessage
 from judgeops.labelling.queue import UPDATE_ENTRY, end_excess_leases, entry_state, queue_transaction
 from judgeops.labelling.submissions import append_labels
+from judgeops.model.places import Place, places_of
 from judgeops.model.pool import Pool
+from judgeops.model.records import Item
 from judgeops.model.verdicts import MISSING
 from judgeops.results import Result
 from judgeops.sets.opening import open_pool
@@ -38,7 +40,7 @@ _PAGE = 10
 class ShownLabel(Result):
     """`value` is null for "cannot tell", and for a flag or note whose rater has not `answered`
     the present question. With the `order` "ba", the rater saw a pair the other way round: `value`
-    allows for that, and the words of the `note` do not."""
+    and `marks` allow for that, and the words of the `note` do not."""
 
     rater: str
     kind: str
@@ -48,6 +50,7 @@ class ShownLabel(Result):
     flagged: bool
     seconds: float | None
     order: str | None
+    marks: list[Place]
 
 
 class Dispute(Result):
@@ -138,8 +141,8 @@ def docket(
             question=question_of(name, criterion),
             values=() if criterion.range else criterion.answer_scale.values_shown(order),
             parts=parts_of(item, pool.definition, order, render, [criterion]),
-            labels=[_shown(label, labels) for label in shown],
-            ruling=_shown(rulings[0], labels) if rulings else None,
+            labels=[_shown(label, labels, item) for label in shown],
+            ruling=_shown(rulings[0], labels, item) if rulings else None,
             uses=[use for use, it in examples if (it.position, it.criterion) == (position, name)],
         )
         disputes.append(dispute)
@@ -186,9 +189,10 @@ def _reason(labels: CriterionLabels, awaits_rater: bool) -> Reason | None:
     return "majority" if labels.disputed else None
 
 
-def _shown(label: StoredLabel, labels: CriterionLabels) -> ShownLabel:
+def _shown(label: StoredLabel, labels: CriterionLabels, item: Item) -> ShownLabel:
     answered = labels.of(label.kind).get(label.rater) == label
     fields = label._asdict() | {"answered": answered, "value": label.value if answered else None}
+    fields["marks"] = places_of(item, label.marks)
     return ShownLabel(**{name: fields[name] for name in ShownLabel.model_fields})
 
 

@@ -19,6 +19,7 @@ from judgeops.labelling.messages import Card, Choice, Exchange, Feedback, Hand, 
 from judgeops.labelling.questions import Questions, questions_of
 from judgeops.labelling.queue import queue_connection, refresh_queues
 from judgeops.labelling.submissions import latest_labels, store_submission, stored_remark
+from judgeops.model.marks import Mark
 from judgeops.model.records import Item, batches, item_size
 from judgeops.results import Result, optional
 from judgeops.store.database import session_on
@@ -36,6 +37,7 @@ class EarlierItem(Result):
     flagged: bool
     seconds: float
     flagged_checks: list[str] | None = optional()
+    marks: list[Mark] | None = optional()
 
 
 class Earlier(Result):

@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, JsonValue
 
+from judgeops.model.marks import MOST_MARKS, Mark
 from judgeops.results import Result, optional
 
 Mode = Literal["rating", "practice", "assisted"]
@@ -32,10 +33,11 @@ class RaterAnswer(RaterMessage):
 
 
 class Remark(RaterMessage):
-    """A rater's own note and flag on an item."""
+    """A rater's own note, flag and marks on an item. A mark's `part` is a `key` on the card."""
 
     note: str = ""
     flagged: bool = False
+    marks: list[Mark] | None = optional()
 
 
 class StoredRemark(Remark):
@@ -46,16 +48,17 @@ class StoredRemark(Remark):
 
 class Submission(RaterMessage):
     """Answers by criterion. An empty `answers` takes the earlier ones back, and without `answers`
-    only the note and flag change. Those change only where they differ from `seen`, which is what
-    the sender started from, so a stale tab erases nothing. The rater's browser makes up the `uid`,
-    and sending it again changes nothing. On a checklist, `flagged` and `seen.flagged` are about
-    the check `question`, or else the first."""
+    only the note, flag and marks change. Those change only where they differ from `seen`, which is
+    what the sender started from, so a stale tab erases nothing. The rater's browser makes up the
+    `uid`, and sending it again changes nothing. On a checklist, `flagged` and `seen.flagged` are
+    about the check `question`, or else the first."""
 
     uid: Token
     handle: Token
     answers: dict[str, RaterAnswer] | None = None
     note: Annotated[str, Field(max_length=NOTE_LENGTH)] | None = None
     flagged: bool | None = None
+    marks: Annotated[list[Mark], Field(max_length=MOST_MARKS)] | None = None
     question: str | None = None
     seen: Remark = Remark()
     seconds: Annotated[float, Field(ge=0, le=1e6)] | None = None
@@ -75,11 +78,15 @@ class Exchange(RaterMessage):
 
 
 class CardText(Result):
-    """One text of an item. Over HTTP its content is safe HTML."""
+    """One text of an item. Over HTTP its content is safe HTML. A mark names it by its `key`, which
+    for a pair's outputs is "first" or "second". Where those have much in common, `differences` has
+    the step, start and end of each stretch that the other lacks."""
 
+    key: str
     title: str
     content: JsonValue
     graded: bool
+    differences: list[tuple[int | None, int, int]] | None = optional()
 
 
 class Question(Result):
@@ -134,7 +141,7 @@ class RaterProgress(Result):
 
 class Hand(Result):
     """`hand` lists the handles that the rater holds, and `cards` those that are new to them.
-    `remarks` has, by handle, what the rater has already noted or flagged on those cards.
+    `remarks` has, by handle, what the rater has already noted, flagged or marked on those cards.
 
     `saved` uids are durably stored. `refused` ones never will be, and say why. With an empty hand,
     `state` says whether other raters hold the remaining work, or none remains. `stopped_early`

@@ -1,7 +1,7 @@
-"""Store a rater's answers, flag and note. Call this inside the queue's transaction.
+"""Store a rater's answers, flag, note and marks. Call this inside the queue's transaction.
 
-The flag and note are stored on the rater's latest label. Before an answer, or after it is taken
-back, that is a retracted label.
+The flag, note and marks are stored on the rater's latest label. Before an answer, or after it is
+taken back, that is a retracted label.
 """
 
 from collections.abc import Collection, Iterable, Iterator, Mapping
@@ -11,11 +11,13 @@ from sqlalchemy import Connection, insert
 from judgeops.campaigns.item_labels import ItemLabels, StoredLabel, current_labels
 from judgeops.errors import InputError, quoted
 from judgeops.labelling.leases import Lease, expiry
+from judgeops.labelling.marking import as_shown, merged_marks
 from judgeops.labelling.messages import RaterAnswer, StoredRemark, Submission
 from judgeops.labelling.questions import Questions, questions_of
 from judgeops.labelling.queue import UPDATE_ENTRY, UPDATE_LEASE, end_excess_leases, entry_state
 from judgeops.model.definition import SetDefinition
 from judgeops.model.identity import now
+from judgeops.model.marks import Mark
 from judgeops.store.labels import LABELS
 
 _INSERT = insert(LABELS)
@@ -31,8 +33,8 @@ def store_submission(
 ) -> None:
     """Keep every answer, however late, and count it only while its item has room for a rater.
 
-    The lease ends with an answer, and is live again once the answer is taken back. A note or a
-    flag alone leaves the lease and the answers as they are.
+    The lease ends with an answer, and is live again once the answer is taken back. A note, a
+    flag or a mark alone leaves the lease and the answers as they are.
     """
     questions = questions_of(connection, definition, lease)
     history, criteria = questions.history(connection), questions.criteria
@@ -45,6 +47,8 @@ def store_submission(
     note = _merged_note(stored.note, submission.seen.note, submission.note)
     was_flagged = _flagged(questions, stored)
     flagged = _merged_flags(questions, was_flagged, submission)
+    had_marks = _marks(latest)
+    marks = merged_marks(connection, definition, questions, had_marks, submission)
     undoing = submission.answers == {}
     changes: list[StoredLabel] = []
     if submission.answers:
@@ -55,7 +59,7 @@ def store_submission(
             if lease.kind == "rating" and lease.rater in before[name].of("surplus"):
                 changes.append(_no_answer(questions, name, "surplus"))
     # At least one label is stored, so that the uid is on record if the browser sends it again.
-    if note != stored.note or flagged != was_flagged or not changes:
+    if (note, flagged, marks) != (stored.note, was_flagged, had_marks) or not changes:
         changed = {label.criterion for label in changes}
         changes += [
             latest.get(name) or _no_answer(questions, name, lease.kind)
@@ -63,7 +67,9 @@ def store_submission(
             if name not in changed
         ]
     labels = [
-        label._replace(uid=f"{prefix}{index}", note=note, flagged=label.criterion in flagged)
+        label._replace(
+            uid=f"{prefix}{index}", note=note, flagged=label.criterion in flagged, marks=marks
+        )
         for index, label in enumerate(changes)
     ]
     append_labels(connection, lease.set_id, questions.as_stored(labels))
@@ -126,7 +132,12 @@ def stored_remark(questions: Questions, labels: Mapping[str, StoredLabel]) -> St
         note=latest.note if latest else "",
         flagged=bool(flagged),
         flagged_checks=flagged if questions.checklist else None,
+        marks=as_shown(questions, _marks(labels)) or None,
     )
+
+
+def _marks(labels: Mapping[str, StoredLabel]) -> tuple[Mark, ...]:
+    return max(labels.values(), key=lambda label: label.id).marks if labels else ()
 
 
 def _merged_note(stored: str, seen: str, sent: str | None) -> str:

@@ -5,6 +5,7 @@ from typing import Annotated
 from pydantic import Field
 
 from judgeops.model.identity import digest
+from judgeops.model.marks import Mark
 from judgeops.model.scales import Order
 from judgeops.model.spec import Spec
 
@@ -24,7 +25,8 @@ class Example(Spec):
     notes on a pair describe it in `order`. A `preferred` example is chosen before any other.
 
     `notes` are the team's own, such as a precedent. `rater_notes` has only each `note_key`, so
-    that no copy of a rater's words outlasts their withdrawal.
+    that no copy of a rater's words outlasts their withdrawal. `marks` are where raters found
+    that it went wrong.
     """
 
     item: str
@@ -33,6 +35,7 @@ class Example(Spec):
     rater_notes: tuple[str, ...] = ()
     order: Order = "ab"
     preferred: bool = False
+    marks: tuple[Mark, ...] = Field(default=(), exclude_if=lambda marks: not marks)
 
 
 class Additions(Spec):

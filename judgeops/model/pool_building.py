@@ -295,7 +295,7 @@ def current_verdicts(history: Sequence[Verdict]) -> list[Verdict]:
 
 
 def is_remark(label: Label) -> bool:
-    return bool(label.note or label.kind == "picked") and not label.retracted
+    return bool(label.note or label.marks or label.kind == "picked") and not label.retracted
 
 
 class _MemoryColumns:
@@ -316,14 +316,14 @@ class _MemoryColumns:
             self._items.append(item)
 
         self.labels: dict[str, list[LabelFacts]] = defaultdict(list)
-        self._remarks: dict[int, dict[tuple[str, str, str, str | None], Label]] = defaultdict(dict)
+        self._remarks: dict[int, dict[tuple[object, ...], Label]] = defaultdict(dict)
         facts_of = attrgetter(*LabelFacts._fields[1:])
         for label in contents.labels:
             checker.label(label)
             self.labels[label.criterion].append(LabelFacts(self._position(label), *facts_of(label)))
             if is_remark(label):
-                earlier_note = label.note if label.superseded else None
-                key = label.criterion, label.rater, label.kind, earlier_note
+                earlier = (label.note, label.marks) if label.superseded else None
+                key = label.criterion, label.rater, label.kind, earlier
                 self._remarks[self._position(label)][key] = label
 
         self._rows: dict[str, VerdictRowsBuilder] = defaultdict(VerdictRowsBuilder)

@@ -15,6 +15,7 @@ from judgeops import size_limits
 from judgeops.errors import InputError
 from judgeops.model.definition import SetDefinition
 from judgeops.model.identity import fold
+from judgeops.model.marks import Mark
 from judgeops.model.scales import Order
 from judgeops.model.spec import Spec
 from judgeops.model.versions import JudgeVersion
@@ -122,6 +123,7 @@ class Label:
     rubric: str | None = None
     time: datetime | None = None
     tie_break: bool = False
+    marks: tuple[Mark, ...] = ()
     superseded: bool = False
     origin: Origin = field(default=NOWHERE, compare=False)
     check: str = field(default="", compare=False)

@@ -391,8 +391,8 @@ def disagreement_examples(
                 "Reference": error.reference,
                 "Check": error.check,
                 "Judge's reason": error.reason,
-                "Raters' notes": "\n".join(map(_rater_note, error.notes)),
-                "Rated again": "\n".join(map(_rater_note, error.again)),
+                "Raters' notes": "\n".join(_rater_note(note, error) for note in error.notes),
+                "Rated again": "\n".join(_rater_note(note, error) for note in error.again),
             },
             status=FIGURE_NAMES.get(error.kind, "disagreement"),
             note=stratum_name(error.stratum) if error.stratum else "",
@@ -403,11 +403,13 @@ def disagreement_examples(
     )
 
 
-def _rater_note(note: results.RaterNote) -> str:
+def _rater_note(note: results.RaterNote, error: results.Disagreement) -> str:
     answer = f"{rater_name(note.rater)} ({note.value or 'cannot tell'})"
     if note.note and note.order == "ba":
         answer += ", who saw B first, as A"
-    return f"{answer}: {note.note}" if note.note else answer
+    pair = ("Output A", "Output B") if error.output_b else ()
+    marks = (f"Marked {place.sentence(pair)}" for place in note.marks or ())
+    return "\n".join([f"{answer}: {note.note}" if note.note else answer, *marks])
 
 
 def _mixes(mixes: Sequence[results.MixFigures], names: Sequence[str]) -> Section:

@@ -10,6 +10,7 @@ from sqlmodel import Session
 
 from judgeops.errors import InputError, quoted
 from judgeops.model.definition import SetDefinition
+from judgeops.model.marks import Mark
 from judgeops.model.records import LabelKind
 from judgeops.model.scales import Order
 from judgeops.model.spec import Name, Spec
@@ -37,6 +38,7 @@ class _Label(Spec):
     rubric: str
     time: AwareDatetime
     tie_break: bool
+    marks: tuple[Mark, ...] = ()
 
 
 class _LabelledOutput(Spec):

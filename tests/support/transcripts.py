@@ -307,3 +307,28 @@ FORMATS = (
     *(openai_chat, openai_responses, anthropic, gemini, vercel_ui, vercel_model, ollama),
     *(langchain_dumped, langchain_stored, langchain_serialised, inspect_ai, sharegpt, other_keys),
 )
+
+
+def calling(call_id, name, arguments):
+    function = {"name": name, "arguments": arguments}
+    return {"role": "assistant", "tool_calls": [{"id": call_id, "function": function}]}
+
+
+def returning(call_id, content):
+    return {"role": "tool", "tool_call_id": call_id, "content": content}
+
+
+POLICY = "\n\n".join(f"Rule {n}: check the parcel before you promise anything." for n in range(12))
+
+
+def agent_run(number, calls=4, policy=POLICY):
+    """A policy, a request, calls of which the second fails, and an answer."""
+    run = [
+        {"role": "system", "content": policy},
+        {"role": "user", "content": f"Where is my parcel? This is question {number}."},
+    ]
+    for call in range(1, calls + 1):
+        scans = [{"depot": f"depot-{call}-{scan}", "hour": scan} for scan in range(30)]
+        result = "Error: no such parcel" if call == 2 else json.dumps(scans)
+        run += [calling(f"c{call}", "track", f'{{"try":{call}}}'), returning(f"c{call}", result)]
+    return [*run, {"role": "assistant", "content": "It **arrives** on Monday 🙂 at noon."}]

@@ -10,7 +10,7 @@ from typing import Annotated, Any, TypeVar
 
 import numpy as np
 import orjson
-from pydantic import Field
+from pydantic import Field, TypeAdapter, ValidationError
 
 from judgeops.errors import InputError, NotFoundError, listed, quoted
 from judgeops.files.checklists.lists import naming_column
@@ -28,6 +28,7 @@ from judgeops.files.table.datafile import DataFile, check_depth, parse_json
 from judgeops.files.table.reading import Row, Table
 from judgeops.model.definition import SetDefinition
 from judgeops.model.lineage import first_format_batches
+from judgeops.model.marks import Mark, as_records, in_order
 from judgeops.model.pool import Round
 from judgeops.model.records import (
     LABEL_KINDS,
@@ -47,7 +48,7 @@ from judgeops.validation import Shape, validated
 
 LABEL_COLUMNS = (
     *("item_id", "criterion", "rater", "label", "kind", "note"),
-    *("flagged", "seconds", "order", "time", "rubric", "tie_break"),
+    *("flagged", "seconds", "order", "time", "rubric", "tie_break", "marks"),
 )
 VERDICT_COLUMNS = (
     *("item_id", "criterion", "judge", "verdict", "score", "order", "repeat", "rationale"),
@@ -58,6 +59,7 @@ LABEL_HISTORY_COLUMNS = (*LABEL_COLUMNS, "retracted", "superseded")
 _ORDERS: tuple[Order, ...] = ("ab", "ba")
 Choice = TypeVar("Choice", bound=str)
 DRAW_COLUMNS = ("round", "item_id", "cell", "probability", "drawn")
+_MARKS = TypeAdapter(list[Mark])
 _MOST_CELLS = 10_000_000
 _IDS_PER_LINE = 2000
 
@@ -99,12 +101,23 @@ def read_labels(
             rubric=row.text(at["rubric"]) or None,
             time=row.time(at["time"]),
             tie_break=row.flag(at["tie_break"]),
+            marks=_read_marks(row, at["marks"]),
             superseded=row.flag(at["superseded"]),
             origin=row.origin,
             check=row.text(check),
         )
     if empty:
         table.notes.append(f"Left out {empty:,} rows of {table.name} whose label is empty.")
+
+
+def _read_marks(row: Row, column: str | None) -> tuple[Mark, ...]:
+    if column is None or not (text := row.text(column)):
+        return ()
+    try:
+        return in_order(_MARKS.validate_json(text))
+    except ValidationError:
+        advice = 'Write it like [{"part": "output", "step": 3, "start": 0, "end": 12}]'
+        raise row.wrong(column, "a list of marks", f"{advice}, or rename the column") from None
 
 
 def read_verdicts(
@@ -153,7 +166,9 @@ def label_rows(contents: Contents) -> Iterator[tuple[bool, list[object]]]:
             *(label.kind, label.note, _mark(label.flagged), label.seconds, label.order),
             label.time and _stamp(label.time),
             None if label.rubric == criterion.rubric else label.rubric,
-            *(_mark(label.tie_break), _mark(label.retracted), _mark(label.superseded)),
+            _mark(label.tie_break),
+            orjson.dumps(as_records(label.marks)).decode() if label.marks else None,
+            *(_mark(label.retracted), _mark(label.superseded)),
         ]
         if label.check:
             cells.insert(1, label.check)

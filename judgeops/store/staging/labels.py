@@ -11,9 +11,10 @@ from sqlmodel import Session
 
 from judgeops.errors import InputError, quoted
 from judgeops.model.identity import fold
+from judgeops.model.places import check_marks
 from judgeops.model.pool_building import RecordChecker
 from judgeops.model.records import Label
-from judgeops.store.items import chunks
+from judgeops.store.items import chunks, items_at
 from judgeops.store.labels import LABELS, RECORD_FIELDS
 from judgeops.store.staging.area import StagingArea
 from judgeops.store.staging.reverts import Reverts, StoredAnswer
@@ -81,6 +82,13 @@ class StagedLabels:
         return self._reverts[_source(label)].defer((position, label), answers)
 
     def _add(self, position: int, label: Label) -> None:
+        if label.marks:
+            with self._area.database.read() as session:
+                (item,) = items_at(session, self._area.set.id, [position])
+            try:
+                check_marks(item, label.marks)
+            except InputError as error:
+                raise label.origin.error(str(error)) from None
         rubric = label.rubric or self._checker.definition.criteria[label.criterion].rubric
         self._rows.append(
             {name: getattr(label, name) for name in RECORD_FIELDS}
@@ -106,6 +114,7 @@ def _equals(label: Label, row: Any) -> bool:
     return (
         _answer(label) == _answer(row)
         and (row.tie_break or not label.tie_break)  # the file may lack this column
+        and label.marks in ((), row.marks)  # and this one
         and label.time in (None, row.time)
         and label.rubric in (None, row.rubric)
     )
