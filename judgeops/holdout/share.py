@@ -47,8 +47,8 @@ def tune_step(workspace: Workspace, pool: Pool) -> Step:
             f"--holdout {USUAL_SHARE}` to the command that imported them."
         )
     return Step(
-        "All the set's items are in the holdout. Until the first try, a lead can give some to tune with "
-        f"{command('holdout reduce', name, share=USUAL_SHARE)}.",
+        "All the set's items are in the holdout. Until the first try, a lead can give some to "
+        f"tune with {command('holdout reduce', name, share=USUAL_SHARE)}.",
         "reduce_holdout",
         {"share": USUAL_SHARE},
     )

@@ -78,7 +78,9 @@ def _write(area: StagingArea, actor: Actor, definition: SetDefinition, contents:
             raise _DryRunError
 
 
-def _publish_mappings(session: Session, area: StagingArea, actor: Actor, contents: Contents,) -> None:
+def _publish_mappings(
+    session: Session, area: StagingArea, actor: Actor, contents: Contents
+) -> None:
     for_leads = actor.has("lead") or not area.set.revision
     session.add_all(
         MappingRow(set_id=area.set.id, time=area.time, for_leads=for_leads, mapping=mapping)
