@@ -53,6 +53,6 @@ def checklist_sizes(pool: Pool, criterion: str, split: Split) -> str:
         for rows in map(np.flatnonzero, (within, labelled))
     )
     sizes = f"There are {every}, with labels on {with_labels}."
-    if dropped := int((pool.dropped & (pool.labels[criterion].reference != MISSING)).sum()):
+    if dropped := int((pool.unlisted & (pool.labels[criterion].reference != MISSING)).sum()):
         sizes += f" The set leaves out {counted(dropped, 'labelled check')} that no item lists now."
     return sizes

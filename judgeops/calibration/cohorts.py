@@ -112,6 +112,12 @@ def _first_rounds(
     rounds = [drawn for drawn in pool.rounds if labelled[drawn.drawn].any()]
     if not rounds:
         return first_round
+    if reinstated := [it.positions for it in pool.retirements if it.reinstated]:
+        absence = np.zeros(pool.size, dtype=np.intp)  # a round reached none that was out then
+        for positions in reinstated:
+            absence[positions] += absence.max() + 1
+            absence = renumbered(absence)
+        period = crossed((period, absence), pool.size)
     strata = (pool.field(name).codes for name in pool.definition.strata)
     by_stratum = crossed((period, *strata), pool.size)
     for number, drawn in enumerate(rounds, start=1):

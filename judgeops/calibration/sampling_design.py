@@ -55,13 +55,14 @@ def population(pool: Pool, split: Split | Mask) -> tuple[Mask, Mask]:
     """The split's items, and the items whose population its labels describe.
 
     They differ once a round is retired. It took more than its share of the judge's errors out of
-    the holdout, so what is left there would flatter the judge.
+    the holdout, so what is left there would flatter the judge. The same holds of items set aside.
     """
     within = pool.within(split) if isinstance(split, str) else split & ~pool.dropped
-    if any(drawn.info.retired for drawn in pool.rounds):
+    any_retired = any(drawn.info.retired for drawn in pool.rounds)
+    if any_retired or pool.set_aside.any():
         if np.array_equal(within, pool.within("holdout")):
             return within, in_holdout(pool.split_key, pool.definition.holdout) & ~pool.dropped
-        if np.array_equal(within, pool.within("tune")):
+        if any_retired and np.array_equal(within, pool.within("tune")):
             return within, pool.within("all")
     return within, within
 

@@ -317,12 +317,30 @@ def default_split(pool: Pool, version: JudgeVersion) -> Split:
     """All of a file; of a stored set, the holdout once the version has verdicts there."""
     if pool.kind != "store":
         return "all"
-    graded = (pool.verdicts(version).values != MISSING) & pool.holdout
+    graded = (pool.verdicts(version).values != MISSING) & pool.holdout & ~pool.retired
     return "holdout" if graded.any() else "tune"
 
 
 def labelled_holdout(pool: Pool, criterion: str) -> Mask:
-    return np.asarray(pool.holdout & (pool.labels[criterion].reference != MISSING))
+    certifying = pool.holdout & ~pool.retired & ~pool.set_aside
+    return np.asarray(certifying & (pool.labels[criterion].reference != MISSING))
+
+
+def set_aside_notes(pool: Pool) -> list[str]:
+    """One note, if any held-out labels are set aside."""
+    if not (items := pool.count_items(np.flatnonzero(pool.set_aside & ~pool.dropped))):
+        return []
+    cause = "A lead retired items in a way that flatters a judge. Reinstate them"
+    if len(pool.set_aside_by_undos):
+        cause = (
+            "An import was undone after a look at the holdout. Either the items that are still "
+            "missing held more than their share of a judge's errors, or these were in tune then. "
+            "Import any missing items again with their labels"
+        )
+    return [
+        f"The labels of {counted(items, 'held-out item')} are set aside, and certify nothing. "
+        f"{cause}, or have other items labelled."
+    ]
 
 
 def label_notes(pool: Pool, criteria: Sequence[str], subjects: Sequence[Subject]) -> Iterator[str]:
@@ -330,6 +348,9 @@ def label_notes(pool: Pool, criteria: Sequence[str], subjects: Sequence[Subject]
     yield from pool.definition.notes()
     if pool.definition.has_checklists:
         yield COUNTS_CHECKS
+    if retired := pool.count_items(np.flatnonzero(pool.retired)):
+        yield f"{counted(retired, 'item is', 'items are')} retired, and in no figure."
+    yield from set_aside_notes(pool)
     for name in criteria:
         if assisted := pool.labels[name].assisted:
             answered = counted(int((assisted.reference != MISSING).sum()), "item")

@@ -6,7 +6,7 @@ from functools import cached_property, partial
 from typing import Literal
 
 from judgeops.access import Actor
-from judgeops.calibration.subjects import default_split
+from judgeops.calibration.subjects import default_split, set_aside_notes
 from judgeops.calibration.wording import counted
 from judgeops.gate import findings, messages, next_step
 from judgeops.gate.decision import decide, stale, weigh
@@ -374,6 +374,8 @@ class _StoredGate:
                 f"{messages.REPEATED_LOOKS}, and for the ledger's "
                 f"{counted(versions, 'try', 'tries')} of {check.role} judges."
             )
-        reasons = [*check.reasons, *overuse] if check.status == "undecided" else check.reasons
+        reasons = check.reasons
+        if check.status == "undecided":
+            reasons = [*set_aside_notes(self.pool), *reasons, *overuse]
         update = {"notes": notes, "reasons": reasons, "tries": tries, "worn_out": bool(overuse)}
         return check.model_copy(update=update)

@@ -12,12 +12,14 @@ from judgeops.files.folder.writing import write_folder
 from judgeops.holdout.visibility import sees_holdout, sees_judge, visible_definition
 from judgeops.model.pool import NOT_ELIGIBLE
 from judgeops.model.records import Arrival, Contents, Draw, Verdict
+from judgeops.model.retired_items import RETIRED_ITEMS, as_history
 from judgeops.results import Result
 from judgeops.sets.opening import open_pool, stored_set
 from judgeops.store.items import all_item_ids, stream_items
 from judgeops.store.labels import label_records
 from judgeops.store.pools import load_lineage, load_verdicts
 from judgeops.store.referred_outputs import OUTPUTS, labelled_outputs
+from judgeops.store.retired_items import load_retired
 from judgeops.store.rounds import load_rounds
 from judgeops.store.sets import get_set, read_history
 from judgeops.store.verdicts import (
@@ -76,7 +78,7 @@ def exported(workspace: Workspace, actor: Actor, name: str) -> Iterator[Contents
                         yield from verdict_records(rows, item_ids[at], entry.version, definition)
 
         def draws() -> Iterator[Draw]:
-            for round_ in load_rounds(session, stored.id, workspace.columns):
+            for round_ in load_rounds(session, stored, workspace.columns):
                 eligible = np.flatnonzero(round_.cells != NOT_ELIGIBLE)
                 yield Draw(
                     round_.info,
@@ -88,6 +90,8 @@ def exported(workspace: Workspace, actor: Actor, name: str) -> Iterator[Contents
         history = read_history(session, stored.id) if lead else {}
         if lead and (referred := labelled_outputs(session, stored.id)):
             history[OUTPUTS.name] = referred
+        for retired in load_retired(session, stored.id) if lead else ():
+            history.setdefault(RETIRED_ITEMS, []).extend(as_history(retired, item_ids))
         yield Contents(
             definition=visible_definition(actor, definition),
             items=stream_items(lambda: nullcontext(session), stored.id, positions),

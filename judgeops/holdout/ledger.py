@@ -9,6 +9,7 @@ only adds verdicts takes no further risk: until then, the gate counted them agai
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
+from datetime import UTC, datetime
 from functools import partial
 
 from judgeops.access import Actor
@@ -33,6 +34,7 @@ from judgeops.store.holdout import (
     ledger_size,
     was_certified,
 )
+from judgeops.store.imports import has_unseen, mark_seen
 from judgeops.store.rounds import mark_retired
 from judgeops.store.tables.base import SetHistory
 from judgeops.store.tables.holdout import HoldoutLook, Retirement
@@ -40,6 +42,7 @@ from judgeops.workspace import Workspace
 
 OVERUSED_AT = 10
 """Versions tried. The tenth gets under 1% of the risk, so a fresh holdout is then advised."""
+_EVER = datetime.min.replace(tzinfo=UTC)
 _IMPORTED = ""
 """The source of labels that no round drew."""
 
@@ -119,6 +122,20 @@ def publish(workspace: Workspace, actor: Actor, pool: Pool, version: JudgeVersio
             row = view.row(last, _last_view_number(workspace, pool) + 1, actor)
             with workspace.db.write() as session:
                 session.add(row)
+
+
+def continue_tries(workspace: Workspace, actor: Actor, before: Pool, after: Pool) -> None:
+    """Let the tries go on after an undo that took no evidence, and only renumbered it. Hold the
+    ledger's lock."""
+    looks, rows = _active_looks(workspace, before), []
+    earlier = {version.id: version for version in before.versions}
+    for version in (version for version in after.versions if version.id in earlier):
+        if last := _last_look(looks, before, earlier[version.id]):
+            budget = ErrorBudget.from_stored(last.risk, last.strata)
+            if (row := _look_row(last, after, version, actor, budget)) is not last:
+                rows.append(row)
+    with workspace.db.write() as session:
+        session.add_all(rows)
 
 
 def attempt_of(workspace: Workspace, pool: Pool, version: JudgeVersion) -> str | None:
@@ -236,9 +253,12 @@ def _record(
             if view.changed:
                 number += 1
                 rows.append(view.row(latest, number, actor))
-        if rows:
+        with workspace.db.read() as session:
+            sees_import = bool(planned) and has_unseen(session, stored_id(pool))
+        if rows or sees_import:
             with workspace.db.write() as session:
                 session.add_all(rows)
+                mark_seen(session, stored_id(pool))
     return budgets
 
 
@@ -342,8 +362,10 @@ def _look_row(
 def _last_look(
     looks: Sequence[HoldoutLook], pool: Pool, version: JudgeVersion
 ) -> HoldoutLook | None:
-    """Of this version with these verdicts. Changed verdicts are another try, whatever its id."""
-    same_id = (row for row in reversed(looks) if row.version == version.id)
+    """Of this version with these verdicts. Changed verdicts are another try, whatever its id, and
+    so is whatever follows an undo of evidence that had been seen."""
+    lasting = (row for row in reversed(looks) if row.began > (pool.tries_ended or _EVER))
+    same_id = (row for row in lasting if row.version == version.id)
     return next((row for row in same_id if verdicts_unchanged(row.verdicts, pool, version)), None)
 
 

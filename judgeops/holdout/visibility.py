@@ -141,7 +141,7 @@ def withheld_counts(actor: Actor, pool: Pool) -> list[Stratum]:
     withheld: list[Stratum] = []
     for criterion in pool.definition.criteria:
         labelled = labelled_holdout(pool, criterion)
-        too_small = partial(_too_small, pool.holdout, labelled, labelled)
+        too_small = partial(_too_small, pool.within("holdout"), labelled, labelled)
         if too_small(np.zeros(pool.size, dtype=np.int32)):
             return [{}, *({name: v} for name, field in fields.items() for v in field.names)]
         for name, field in fields.items():

@@ -154,4 +154,4 @@ def adopt_replies(
     ).among(pool.versions, pool.definition)
     verdicts = [replace(it, judge=judge, version=version.id, time=now()) for it in replies]
     contents = Contents(pool.definition, verdicts=verdicts, versions=[version], declared=False)
-    import_contents(workspace, actor, contents)
+    import_contents(workspace, actor, contents, source=None)

@@ -77,7 +77,7 @@ class Yardstick:
 
         held, in_tune = (
             self._sizes(pool.family[split], np.ones(split.sum()), groups[:, split])
-            for split in (pool.holdout, ~pool.holdout)
+            for split in (pool.within("holdout"), pool.within("tune"))
         )
         is_withheld = np.array([[stratum in withheld] for stratum in self.strata])
         odds = definition.holdout / max(1 - definition.holdout, 1e-9)

@@ -198,7 +198,7 @@ class StoredVerdicts(PlannedCalls):
             contents = Contents(
                 unchanged, verdicts=verdicts, versions=list(versions.values()), declared=False
             )
-            import_contents(self.workspace, self._actor, contents)
+            import_contents(self.workspace, self._actor, contents, source=None)
         self._held_back = []
 
 

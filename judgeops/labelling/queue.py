@@ -16,6 +16,7 @@ from judgeops.model.identity import digest
 from judgeops.model.pool import Pool
 from judgeops.sets.opening import open_pool
 from judgeops.store.database import session_on
+from judgeops.store.retired_items import retirement_states
 from judgeops.store.rounds import closed_campaigns, round_infos
 from judgeops.store.sets import SETS, StoredSet, get_set, withdrawn_raters
 from judgeops.store.tables.base import table
@@ -135,6 +136,7 @@ def _stamp(
     return digest(
         [(info.id, info.retired, info.stop and info.stop.unserved) for info in rounds],
         sorted(closed),
+        *retirement_states(session, stored.id),
         sorted(referred.values()),
         stored.label_imports,
         stored.field_edits,

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from datetime import datetime
 from functools import cached_property
 from typing import Literal, Protocol
 
@@ -20,6 +21,7 @@ from judgeops.model.deleted_judges import DeletedJudge
 from judgeops.model.identity import fold
 from judgeops.model.labels import Labels
 from judgeops.model.records import Item, Label, RoundInfo, Split, Verdict
+from judgeops.model.retired_items import RetiredItems
 from judgeops.model.text_fields import text_field
 from judgeops.model.verdicts import MISSING, Verdicts
 from judgeops.model.versions import JudgeVersion, by_age, is_reversed
@@ -99,7 +101,7 @@ class Pool:
     A pool holds everything, the holdout included, so operations decide what leaves it.
     Its arrays are shared between callers and must not be written to. A stored set's pool has its
     `set_id`, and a `stamp` that differs whenever its data does, and its combined judges'
-    `earlier_rules`.
+    `earlier_rules`. `set_aside_by_undos` and `tries_ended` are from `store.set_aside`.
     """
 
     definition: SetDefinition
@@ -117,6 +119,9 @@ class Pool:
     stamp: Hashable = None
     earlier_rules: Mapping[str, Sequence[Combination]] | None = None
     deleted_judges: Sequence[DeletedJudge] = ()
+    retirements: Sequence[RetiredItems] = ()
+    set_aside_by_undos: Sequence[int] = ()
+    tries_ended: datetime | None = None
 
     def __post_init__(self) -> None:
         """Add the combined judges' versions, which depend on the definition."""
@@ -144,11 +149,35 @@ class Pool:
     def within(self, split: Split) -> NDArray[np.bool_]:
         if split == "all":
             return ~self.dropped
-        return (self.holdout if split == "holdout" else ~self.holdout) & ~self.dropped
+        in_split = self.holdout & ~self.set_aside if split == "holdout" else ~self.holdout
+        return in_split & ~self.dropped
 
     @cached_property
     def dropped(self) -> NDArray[np.bool_]:
-        """The checks that their items no longer list. They are in no split."""
+        """What has left the pool, and is in no split."""
+        return self.retired | self.unlisted
+
+    @cached_property
+    def retired(self) -> NDArray[np.bool_]:
+        """The items that a lead has taken out of the pool."""
+        return self._mask(it.positions for it in self.retirements if not it.reinstated)
+
+    @cached_property
+    def set_aside(self) -> NDArray[np.bool_]:
+        """Held-out items that certify nothing, since others' removal may have left a flattering
+        sample. As with a retired round's, later labels represent them."""
+        by_retiring = [it.set_aside for it in self.retirements if not it.reinstated]
+        return self._mask([*by_retiring, np.array(self.set_aside_by_undos, dtype=np.int32)])
+
+    def _mask(self, groups: Iterable[NDArray[np.int32]]) -> NDArray[np.bool_]:
+        mask = np.zeros(self.size, dtype=np.bool_)
+        for positions in groups:
+            mask[positions] = True
+        return mask
+
+    @cached_property
+    def unlisted(self) -> NDArray[np.bool_]:
+        """The checks that their items no longer list."""
         if not self.definition.has_checklists:
             return np.zeros(self.size, dtype=np.bool_)
         return self.columns.field(checks.DROPPED).equals("true")

@@ -27,6 +27,7 @@ from judgeops.model.records import (
     item_size,
     verdict_size,
 )
+from judgeops.model.retired_items import RETIRED_ITEMS, from_history
 from judgeops.model.scales import MISSING, number_text
 from judgeops.model.text_fields import stratum_value, text_field
 from judgeops.model.verdicts import VerdictRowsBuilder, Verdicts
@@ -233,6 +234,7 @@ def pool_of(contents: Contents, kind: Literal["table", "folder"] = "folder") -> 
         rounds=sorted(rounds, key=lambda draw: (draw.info.time, draw.info.number)),
         columns=columns,
         notes=contents.notes,
+        retirements=from_history(contents.history.get(RETIRED_ITEMS, ()), columns.positions),
         deleted_judges=[
             validated(DeletedJudge, row, "A deleted judge")
             for row in contents.history.get(DELETED_JUDGES, ())

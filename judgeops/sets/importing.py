@@ -1,9 +1,9 @@
 """Add records to a stored set or change its definition, and check who may make which change."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from functools import partial
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from judgeops.access import Actor
 from judgeops.errors import InputError, quoted
@@ -19,6 +19,7 @@ from judgeops.store.judge_endpoints import record_endpoints, with_fingerprints
 from judgeops.store.pools import load_pool
 from judgeops.store.sets import deleted_judges, find_set, get_set
 from judgeops.store.staging.area import StagingArea
+from judgeops.store.staging.recording import Provenance
 from judgeops.store.staging.writing import write_contents
 from judgeops.store.verdicts import stored_versions
 from judgeops.validation import validated
@@ -44,8 +45,14 @@ def import_contents(
     *,
     name: str | None = None,
     labels_stand: bool | None = None,
+    source: str | None = "records",
+    state: Mapping[str, Any] | None = None,
 ) -> Imported:
-    """Create the set or add to it: the import is atomic and idempotent."""
+    """Create the set or add to it: the import is atomic and idempotent.
+
+    It is recorded under `source`, and can be undone. The source None is for verdicts that judgeops
+    got by its own calls. `state` is read once the contents have been, and `import_state` finds it.
+    """
     imported = contents.definition
     name = name or imported.name
     name = validated(SetDefinition, imported.model_dump() | {"name": name}, "").name
@@ -55,7 +62,9 @@ def import_contents(
             return imported.model_copy(update={"name": name})
         return merged(stored, imported, declared=contents.declared)
 
-    return _write(workspace, actor, name, redefine, contents, labels_stand)
+    remembered = {} if state is None else state
+    provenance = None if source is None else Provenance(actor.name, source, remembered)
+    return _write(workspace, actor, name, redefine, contents, labels_stand, provenance=provenance)
 
 
 def edit_definition(
@@ -87,6 +96,7 @@ def _write(
     contents: Contents,
     labels_stand: bool | None,
     task_fields: Iterable[str] = (),
+    provenance: Provenance | None = None,
 ) -> Imported:
     actor.require("developer", "import")
     if contents.history:
@@ -109,7 +119,8 @@ def _write(
         known = [*contents.versions, *(row.version for row in versions.values())]
         _check_roles(definition, known, deleted)
         area = StagingArea(workspace.db, stored, definition)
-        write_contents(area, actor, with_fingerprints(definition, workspace.settings), contents)
+        fingerprinted = with_fingerprints(definition, workspace.settings)
+        write_contents(area, actor, fingerprinted, contents, provenance)
         record_endpoints(workspace.db, workspace.settings, name)
     if checks:
         for counts, key in ((area.added, "added"), (area.known, "known")):

@@ -9,6 +9,7 @@ from judgeops.model.pool import Pool
 from judgeops.results import Result, optional
 from judgeops.store.judge_endpoints import record_endpoints, with_fingerprints
 from judgeops.store.pools import load_pool
+from judgeops.store.retired_items import load_retired
 from judgeops.store.sets import StoredSet, all_sets, get_set
 from judgeops.workspace import Workspace
 
@@ -75,7 +76,10 @@ class SetSummaries(Result):
 
 def _sizes(workspace: Workspace, stored: StoredSet) -> dict[str, int]:
     if not stored.definition.has_checklists:
-        return {"items": stored.item_count}
+        with workspace.db.read() as session:
+            retirements = load_retired(session, stored.id)
+        retired = {at for it in retirements if not it.reinstated for at in it.positions.tolist()}
+        return {"items": stored.item_count - len(retired)}
     pool = _load(workspace, stored.name)
     checks = pool.within("all").nonzero()[0]
     return {"items": pool.count_items(checks), "checks": len(checks)}

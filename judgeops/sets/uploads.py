@@ -55,7 +55,10 @@ def import_paths(
     hidden = f"{shown_from}{os.sep}" if shown_from else ""
     try:
         contents, pieces = _read(workspace, [Path(path) for path in paths], name, options)
-        imported = import_contents(workspace, actor, contents, name=name, labels_stand=labels_stand)
+        source = ", ".join(dict.fromkeys(Path(path).name or str(path) for path in paths))
+        imported = import_contents(
+            workspace, actor, contents, name=name, labels_stand=labels_stand, source=source
+        )
     except InputError as error:
         raise error.without(hidden) from None
     notes = [note.replace(hidden, "") for piece in pieces for note in piece.notes]

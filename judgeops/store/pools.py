@@ -1,7 +1,8 @@
 """Load a stored set as a pool. A large column is a snapshot array plus the rows added since."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, fields
+from contextlib import contextmanager
+from dataclasses import dataclass, fields, replace
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from numpy.typing import NDArray
 from sqlalchemy import Select, delete, select
 from sqlmodel import Session
 
+from judgeops.errors import UnavailableError
 from judgeops.model.categories import Categories, Spellings
 from judgeops.model.checks import DROPPED, ITEM, KIND, TAGS
 from judgeops.model.identity import digest, fold
@@ -32,8 +34,11 @@ from judgeops.store.items import (
     stream_items,
 )
 from judgeops.store.labels import label_records, label_snapshot, load_labels
+from judgeops.store.retired_items import load_retired, retirement_states
 from judgeops.store.rounds import load_rounds
+from judgeops.store.set_aside import ItemKey, load_seen, set_aside_by_undos, tries_ended
 from judgeops.store.sets import (
+    SETS,
     StoredSet,
     deleted_judges,
     earlier_rules,
@@ -79,7 +84,7 @@ def load_pool(database: Database, cache: Cache, name_or_id: str | int) -> Pool:
         def load() -> Pool:
             versions = stored_versions(session, stored.id)
             family, split_key, batch = cache.get(
-                ("lineage", stored.id), (stored.item_count, by_input), load_keys
+                ("lineage", stored.id), (stored.item_count, stored.undos, by_input), load_keys
             )
             return Pool(
                 definition=stored.definition,
@@ -90,13 +95,13 @@ def load_pool(database: Database, cache: Cache, name_or_id: str | int) -> Pool:
                 field_names=stored.field_names,
                 labels=cache.get(
                     ("labels", stored.id),
-                    (labels, stored.item_count, stored.definition.criteria),
+                    (labels, stored.item_count, stored.undos, stored.definition.criteria),
                     lambda: load_labels(
                         session, stored, read_snapshot(session, stored.id, _LABELS)
                     ),
                 ),
                 versions=[row.version for row in versions.values()],
-                rounds=load_rounds(session, stored.id, cache),
+                rounds=load_rounds(session, stored, cache),
                 columns=_StoredColumns(database, cache, stored, versions),
                 set_id=stored.id,
                 stamp=(stored.revision, labels),
@@ -105,30 +110,55 @@ def load_pool(database: Database, cache: Cache, name_or_id: str | int) -> Pool:
                     stored.revision,
                     lambda: deleted_judges(session, stored.id),
                 ),
+                retirements=cache.get(
+                    ("retired", stored.id),
+                    (stored.undos, retirement_states(session, stored.id)),
+                    lambda: load_retired(session, stored.id),
+                ),
                 earlier_rules=cache.get(
                     ("rules", stored.id), stored.revision, lambda: earlier_rules(session, stored)
                 ),
             )
 
-        return cache.get(("pool", stored.id), (stored.revision, labels), load)
+        def load_after_undos() -> Pool:
+            pool = load()
+            undos = cache.get(
+                ("undos", stored.id), stored.revision, lambda: load_seen(session, stored.id)
+            )
+            if not undos:
+                return pool
+            keys: dict[int, ItemKey] = cache.get(("item keys", stored.id), stored.undos, dict)
+            positions = set_aside_by_undos(pool, undos, keys).tolist()
+            ended = tries_ended(session, stored.id)
+            return replace(pool, set_aside_by_undos=positions, tries_ended=ended)
+
+        return cache.get(("pool", stored.id), (stored.revision, labels), load_after_undos)
 
 
 @dataclass(eq=False)
 class _StoredColumns:
     """Loads columns on demand. Rows are append-only, and queries stop at the pool's counts, so
-    they see the set as it was when the pool was loaded."""
+    they see the set as it was when the pool was loaded. An undo renumbers rows, and ends that."""
 
     _database: Database
     _cache: Cache
     _set: StoredSet
     _versions: dict[str, StoredVersion]
 
+    @contextmanager
+    def _reading(self) -> Iterator[Session]:
+        with self._database.read(snapshot=True) as session:
+            undos = select(SETS.c.undos).filter_by(id=self._set.id)
+            if session.connection().scalar(undos) != self._set.undos:
+                raise UnavailableError("An import of this set has just been undone. Try again.")
+            yield session
+
     def field(self, name: str) -> Categories:
         def load() -> Categories:
-            with self._database.read() as session:
+            with self._reading() as session:
                 return load_field(session, self._set, name)
 
-        stamp = (self._set.item_count, self._set.field_edits)
+        stamp = (self._set.item_count, self._set.field_edits, self._set.undos)
         return self._cache.get(("field", self._set.id, name), stamp, load)
 
     def verdicts(self, version: JudgeVersion) -> Verdicts:
@@ -136,32 +166,32 @@ class _StoredColumns:
         scale = self._set.definition.criteria[version.criterion].answer_scale
 
         def load() -> Verdicts:
-            with self._database.read() as session:
+            with self._reading() as session:
                 rows = load_verdicts(session, self._set.id, stored)
             return Verdicts.of(rows, self._set.item_count, scale)
 
-        stamp = (stored.created, stored.count, self._set.item_count, scale)
+        stamp = (stored.created, stored.count, self._set.item_count, self._set.undos, scale)
         return self._cache.get(("verdicts", stored.key), stamp, load)
 
     def items(self, positions: Sequence[int]) -> Iterator[Item]:
-        return stream_items(self._database.read, self._set.id, positions)
+        return stream_items(self._reading, self._set.id, positions)
 
     def remarks(self, positions: Sequence[int]) -> Iterator[tuple[int, Label]]:
         for chunk in chunks(positions):
-            with self._database.read() as session:
+            with self._reading() as session:
                 history = label_records(session, self._set.id, chunk)
             yield from ((position, label) for position, label in history if is_remark(label))
 
     def positions(self, item_ids: Sequence[str]) -> dict[str, int]:
-        with self._database.read() as session:
+        with self._reading() as session:
             return positions_of(session, self._set, item_ids)
 
     def verdict_records(self, version: JudgeVersion, positions: Sequence[int]) -> ByPosition:
         stored, definition = self._versions[version.id], self._set.definition
-        with self._database.read() as session:
+        with self._reading() as session:
             batches = list(verdict_batches(session, stored, positions))
         for batch in batches:
-            with self._database.read() as session:
+            with self._reading() as session:
                 history = verdict_history(session, stored, batch)
                 ids = item_ids_at(session, self._set.id, batch)
             for position, item_id in zip(batch, ids, strict=True):

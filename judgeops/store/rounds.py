@@ -9,7 +9,7 @@ from judgeops.errors import NotFoundError, quoted
 from judgeops.model.pool import Round
 from judgeops.model.records import RoundInfo, RoundStop
 from judgeops.store.cache import Cache
-from judgeops.store.sets import touch
+from judgeops.store.sets import StoredSet, touch
 from judgeops.store.tables.base import Arrays, pack, table, unpack
 from judgeops.store.tables.labelling import CampaignChange
 from judgeops.store.tables.sets import RoundRow
@@ -46,7 +46,9 @@ def round_infos(session: Session, set_id: int) -> list[RoundInfo]:
     return sorted(map(RoundInfo.model_validate, rows), key=lambda info: (info.time, info.number))
 
 
-def load_rounds(session: Session, set_id: int, cache: Cache) -> list[Round]:
+def load_rounds(session: Session, stored: StoredSet, cache: Cache) -> list[Round]:
+    set_id = stored.id
+
     def arrays_of(round_id: str) -> Arrays:
         query = select(ROUNDS.c.arrays).where(ROUNDS.c.set_id == set_id, ROUNDS.c.id == round_id)
         return unpack(session.connection().execute(query).scalar_one())
@@ -56,7 +58,7 @@ def load_rounds(session: Session, set_id: int, cache: Cache) -> list[Round]:
         Round(
             info,
             closed=info.campaign in closed,
-            **cache.get(("round", set_id, info.id), None, partial(arrays_of, info.id)),
+            **cache.get(("round", set_id, info.id), stored.undos, partial(arrays_of, info.id)),
         )
         for info in round_infos(session, set_id)
     ]

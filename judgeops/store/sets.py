@@ -37,6 +37,7 @@ class StoredSet:
     label_imports: int
     field_edits: int
     batch_count: int = 0
+    undos: int = 0
 
 
 _COLUMNS = [SETS.c[field.name] for field in fields(StoredSet)]

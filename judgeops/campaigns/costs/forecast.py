@@ -240,7 +240,7 @@ class _CostForecast:
         counts = {}
         for name in self.definition.criteria:
             rated = self.pool.labels[name].position
-            held = rated[self.pool.holdout[rated]]
+            held = rated[self.pool.within("holdout")[rated]]
             counts[name] = 0 if self.withheld[0] else len(np.unique(held[1:][np.diff(held) == 0]))
         return counts
 

@@ -127,6 +127,8 @@ class Observations:
         self.tested_traffic = True
         for start in starts:
             traffic = Traffic(pool, row.reference_items, row.accepted_from, start)
+            if not len(traffic.recent):  # all of it has been retired
+                continue
             with self.failures.caught("The search for new strata"):
                 unseen = new_strata(pool, traffic)
                 self._add((finding for finding in unseen if _reaches_gate(pool, finding)), start)

@@ -97,8 +97,9 @@ class Traffic:
             self.accepted = self._between(pool, accepted_from, reference_items)
 
     def _between(self, pool: Pool, start: int, stop: int) -> TrafficSample:
-        codes = {field: pool.field(field).codes[start:stop] for field in self.names}
-        return TrafficSample(codes, pool.family[start:stop], lambda at: pool.items(at + start))
+        kept = start + np.flatnonzero(~pool.retired[start:stop])
+        codes = {field: pool.field(field).codes[kept] for field in self.names}
+        return TrafficSample(codes, pool.family[kept], lambda at: pool.items(kept[at]))
 
 
 def _sample_of_outputs(

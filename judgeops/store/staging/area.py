@@ -14,6 +14,7 @@ from judgeops.model.identity import new_id, now
 from judgeops.model.pool_building import unknown_item
 from judgeops.model.records import Label, Verdict
 from judgeops.store.database import Database
+from judgeops.store.imports import next_number
 from judgeops.store.items import CHUNK, ITEMS, positions_of
 from judgeops.store.sets import SETS, StoredSet
 from judgeops.store.tables.sets import SetRow
@@ -26,7 +27,7 @@ class StagingArea:
     """Create it while holding the set's writer lock. `stored` is None for a set being created.
 
     `added` and `known` count new and already stored records by kind. `positions` maps the ids of
-    the items seen so far to their positions.
+    the items seen so far to their positions. `number` is the import's, among those of its set.
     """
 
     def __init__(
@@ -41,6 +42,7 @@ class StagingArea:
             self.set = stored or _unpublished(session, definition)
             claim = update(SETS).where(SETS.c.id == self.set.id).values(writer=self._token)
             session.connection().execute(claim)
+            self.number = next_number(session, self.set.id)
         self.discard()
 
     @contextmanager
@@ -60,10 +62,12 @@ class StagingArea:
             with self.transaction() as session:
                 self.database.insert_rows(session, into, rows)
 
-    def look_up(self, item_ids: Iterable[str]) -> None:
+    def look_up(self, item_ids: Iterable[str]) -> dict[str, int]:
+        """`positions`, once it has those of these ids that the set has."""
         if wanted := {item_id for item_id in item_ids if item_id not in self.positions}:
             with self.database.read() as session:
                 self.positions |= positions_of(session, self.set, wanted)
+        return self.positions
 
     def with_positions(self, records: Sequence[Record]) -> list[tuple[int, Record]]:
         self.look_up(record.item_id for record in records)
@@ -102,4 +106,6 @@ def _unpublished(session: Session, definition: SetDefinition) -> StoredSet:
         session.add(row)
         session.flush()
         set_id = row.id
-    return StoredSet(set_id, definition.name, definition, (), 0, 0, 0, 0)
+    edits = select(SETS.c.field_edits).filter_by(id=set_id)  # an undone set keeps its count
+    field_edits = session.connection().execute(edits).scalar_one()
+    return StoredSet(set_id, definition.name, definition, (), 0, 0, 0, field_edits)

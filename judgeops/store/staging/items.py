@@ -17,6 +17,7 @@ from judgeops.model.identity import fold
 from judgeops.model.lineage import arrivals_in
 from judgeops.model.pool_building import RecordChecker
 from judgeops.model.records import Arrival, Contents, Item, Origin, batches, field_value, item_size
+from judgeops.store.imports import FieldChange
 from judgeops.store.items import (
     BODY,
     CHUNK,
@@ -32,14 +33,17 @@ from judgeops.store.staging.duplicates import ContentIndex, DuplicateFinder
 
 
 class StagedItems:
-    """`size`, `field_names` and `batch_count` are the set's, once these items are published."""
+    """`size`, `field_names` and `batch_count` are the set's, once these items are published.
+    `field_changes` has each way in which stored items change, with their positions."""
 
     def __init__(
         self, area: StagingArea, actor: Actor, checker: RecordChecker, contents: Contents
     ) -> None:
         self._area, self._actor = area, actor
         self.size, self.field_names = area.set.item_count, set(area.set.field_names)
+        self.own_field_names: set[str] = set()
         self._field_updates: list[dict[str, Any]] = []
+        self.field_changes: dict[str, tuple[FieldChange, list[int]]] = {}
         self._has_checks = checker.definition.has_checklists
         self._with_texts = 0, Item("")  # the latest staged row that has texts of its own
         self._strata = _StrataLimit(area, checker.definition)
@@ -54,9 +58,10 @@ class StagedItems:
                     item.arrival = Arrival(area.set.batch_count + batch, own_split)
                     self.batch_count = max(self.batch_count, item.arrival.batch + 1)
                     checker.item(item)
-                    self.field_names.update(item.fields)
+                    self.own_field_names.update(item.fields)
                 self._stage(chunk, duplicates)
             duplicates.finish()
+        self.field_names |= self.own_field_names
         area.added.update(items=self.size - area.set.item_count, fields=len(self._field_updates))
 
     def publish(self, session: Session) -> None:
@@ -118,6 +123,10 @@ class StagedItems:
             self._strata.count(stored.fields | added, item.origin)
             position = self._area.positions[item.id]
             self._field_updates.append({"at": position, "fields": stored.fields | added})
+            names, replaced = [*added], {name: stored.fields[name] for name in revised}
+            if (key := repr((names, replaced))) not in self.field_changes:
+                self.field_changes[key] = FieldChange(added=names, replaced=replaced), []
+            self.field_changes[key][1].append(position)
         self._area.known["items"] += 1
 
 

@@ -92,7 +92,11 @@ class StagedLabels:
         rubric = label.rubric or self._checker.definition.criteria[label.criterion].rubric
         self._rows.append(
             {name: getattr(label, name) for name in RECORD_FIELDS}
-            | {"set_id": self._area.set.id, "position": position}
+            | {
+                "set_id": self._area.set.id,
+                "position": position,
+                "import_number": self._area.number,
+            }
             | {"rubric": rubric, "time": label.time or self._area.time}
         )
 

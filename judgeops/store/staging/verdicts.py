@@ -14,6 +14,7 @@ from judgeops.model.pool_building import RecordChecker
 from judgeops.model.records import Verdict, batches, verdict_size
 from judgeops.model.verdicts import ORDER_CODES
 from judgeops.model.versions import JudgeVersion, by_age
+from judgeops.store.imports import VersionChange
 from judgeops.store.items import CHUNK, encoded
 from judgeops.store.staging.area import StagingArea
 from judgeops.store.staging.reverts import Reverts, StoredAnswer
@@ -78,6 +79,18 @@ class StagedVerdicts:
         if self._resumed:
             resumed = update(VERSIONS).where(VERSIONS.c.id.in_(self._resumed))
             session.connection().execute(resumed.values(used=self._area.time))
+
+    def changes(self) -> dict[str, VersionChange]:
+        """By id, the versions that gain verdicts or become current again."""
+        changes = {
+            version_id: VersionChange(start=row.count, stop=row.count, used=row.version.used)
+            for version_id, row in self._stored.items()
+            if version_id in self._staged or row.key in self._resumed
+        }
+        for version_id, staged in self._staged.items():
+            new = VersionChange(start=0, stop=0, used=None)
+            changes.setdefault(version_id, new).stop = staged.count
+        return changes
 
     def _new(self, version_id: str, entries: list[_Entry]) -> list[_Entry]:
         """The entries that were never stored. Reverts are deferred to the end of the file."""

@@ -1,25 +1,30 @@
 """Stage a set's contents, then publish them in one transaction."""
 
 from contextlib import suppress
+from dataclasses import replace
 
-from sqlalchemy import update
+from sqlalchemy import func, update
 from sqlmodel import Session
 
+from judgeops import progress
 from judgeops.access import Actor
 from judgeops.errors import UnavailableError
 from judgeops.model.definition import SetDefinition
 from judgeops.model.pool import Round
 from judgeops.model.pool_building import RecordChecker, check_strata, field_names, round_of
 from judgeops.model.records import Contents
+from judgeops.model.retired_items import RETIRED_ITEMS, from_history
 from judgeops.store.items import ITEMS
 from judgeops.store.labels import LABELS
 from judgeops.store.pools import LAG, refresh_snapshots
 from judgeops.store.referred_outputs import OUTPUTS, add_labelled_outputs
+from judgeops.store.retired_items import add_retired
 from judgeops.store.rounds import add_round, mark_retired, round_infos
 from judgeops.store.sets import SETS, add_history
 from judgeops.store.staging.area import StagingArea
 from judgeops.store.staging.items import StagedItems
 from judgeops.store.staging.labels import StagedLabels
+from judgeops.store.staging.recording import Provenance, record_import
 from judgeops.store.staging.verdicts import StagedVerdicts
 from judgeops.store.tables.mappings import MappingRow
 from judgeops.store.tables.sets import DefinitionChange
@@ -31,11 +36,15 @@ class _DryRunError(Exception):
 
 
 def write_contents(
-    area: StagingArea, actor: Actor, definition: SetDefinition, contents: Contents
+    area: StagingArea,
+    actor: Actor,
+    definition: SetDefinition,
+    contents: Contents,
+    provenance: Provenance | None = None,
 ) -> None:
-    """`definition` becomes the set's definition."""
+    """`definition` becomes the set's definition. With a `provenance`, it can be undone."""
     try:
-        _write(area, actor, definition, contents)
+        _write(area, actor, definition, contents, provenance)
     except _DryRunError:
         area.discard()
         return
@@ -49,11 +58,23 @@ def write_contents(
         refresh_snapshots(area.database, area.set.id)
 
 
-def _write(area: StagingArea, actor: Actor, definition: SetDefinition, contents: Contents) -> None:
+def _write(
+    area: StagingArea,
+    actor: Actor,
+    definition: SetDefinition,
+    contents: Contents,
+    provenance: Provenance | None,
+) -> None:
     with area.database.read() as session:
         stored = stored_versions(session, area.set.id)
     versions = [*contents.versions, *(row.version for row in stored.values())]
     checker = RecordChecker(definition, versions)
+    contents = replace(
+        contents,
+        items=progress.counted(contents.items, "Reading items"),
+        labels=progress.counted(contents.labels, "Reading labels"),
+        verdicts=progress.counted(contents.verdicts, "Reading verdicts"),
+    )
     items = StagedItems(area, actor, checker, contents)
     labels = StagedLabels(area, checker, contents.labels)
     verdicts = StagedVerdicts(area, checker, stored, contents.verdicts, regraded=contents.regraded)
@@ -61,9 +82,11 @@ def _write(area: StagingArea, actor: Actor, definition: SetDefinition, contents:
     for draw in contents.draws:
         area.look_up(draw.eligible)
         rounds.append(round_of(draw, area.positions, items.size))
+    retirements = from_history(contents.history.get(RETIRED_ITEMS, ()), area.look_up)
     check_strata(checker.definition, list(items.field_names), items.size)
     with area.transaction() as session:
         history = dict(contents.history)
+        history.pop(RETIRED_ITEMS, None)
         referred = history.pop(OUTPUTS.name, ())
         area.added["history"] = add_history(session, area.set.id, history)
         area.added["history"] += add_labelled_outputs(
@@ -71,9 +94,14 @@ def _write(area: StagingArea, actor: Actor, definition: SetDefinition, contents:
         )
         for staged in (items, labels, verdicts):
             staged.publish(session)
-        _publish_rounds(session, area, rounds)
+        new_rounds = _publish_rounds(session, area, rounds)
+        retired = add_retired(session, area.set.id, retirements)
+        area.added["history"] += len(retired)
         _publish_set(session, area, actor, checker.definition, items)
         _publish_mappings(session, area, actor, contents)
+        if provenance:
+            after = checker.definition.model_dump(mode="json")
+            record_import(session, area, provenance, after, items, verdicts, new_rounds, retired)
         if contents.dry_run:
             raise _DryRunError
 
@@ -88,15 +116,19 @@ def _publish_mappings(
     )
 
 
-def _publish_rounds(session: Session, area: StagingArea, rounds: list[Round]) -> None:
+def _publish_rounds(session: Session, area: StagingArea, rounds: list[Round]) -> list[str]:
+    """The ids of those that are new."""
+    new = []
     stored = {info.id: info for info in round_infos(session, area.set.id)} if rounds else {}
     for draw in rounds:
         if draw.info.id not in stored:
             add_round(session, area.set.id, draw)
             stored[draw.info.id] = draw.info
-            area.added["rounds"] += 1
+            new.append(draw.info.id)
         elif draw.info.retired and not stored[draw.info.id].retired:
             mark_retired(session, area.set.id, draw.info.id)
+    area.added["rounds"] = len(new)
+    return new
 
 
 def _publish_set(
@@ -113,7 +145,7 @@ def _publish_set(
             "field_names": field_names(items.field_names),
             "item_count": items.size,
             "batch_count": items.batch_count if added["items"] else SETS.c.batch_count,
-            "revision": SETS.c.revision + 1,
+            "revision": func.abs(SETS.c.revision) + 1,
             "label_imports": SETS.c.label_imports + int(bool(added["labels"] or added["rounds"])),
             "field_edits": SETS.c.field_edits + int(bool(added["fields"])),
         }

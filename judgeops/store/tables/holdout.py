@@ -117,3 +117,14 @@ class Retirement(SetHistory, table=True):
 
     round: str
     by: str
+
+
+class HoldoutUndo(SetHistory, table=True):
+    """An import was undone after figures had been shown. `seen` is a `store.set_aside.SeenItems`.
+    With `ends_tries`, it took held-out labels or their verdicts, so the next look is a new try."""
+
+    __tablename__ = "holdout_undos"
+
+    by: str
+    ends_tries: bool
+    seen: dict[str, Any] = Field(sa_type=Json)

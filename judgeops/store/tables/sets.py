@@ -20,7 +20,8 @@ class SetRow(SQLModel, table=True):
     """`revision` rises with every change but a rater's label, and is 0 until the first import
     ends. `label_imports` rises when labels or rounds arrive by import, and `field_edits` when
     stored items gain a field. `writer` identifies the import that may stage rows.
-    `batch_count` is the number that the next import of items gets."""
+    `batch_count` is the number that the next import of items gets. `undos` counts the imports
+    that were undone, which renumbers rows. Undoing the only one negates `revision`."""
 
     __tablename__ = "sets"
 
@@ -35,6 +36,7 @@ class SetRow(SQLModel, table=True):
     writer: str = ""
     created: datetime = Field(default_factory=now)
     batch_count: int = 0
+    undos: int = 0
 
 
 class ItemRow(SQLModel, table=True):
@@ -56,7 +58,8 @@ class ItemRow(SQLModel, table=True):
 
 
 class LabelRow(SQLModel, table=True):
-    """Append-only; see `records.Label`. `uid` makes resending a label idempotent."""
+    """Append-only; see `records.Label`. `uid` makes resending a label idempotent.
+    `import_number` is that of the import that brought it, if one did."""
 
     __tablename__ = "labels"
     __table_args__ = (Index(None, "set_id", "position"), Index(None, "set_id", "id"))
@@ -78,6 +81,7 @@ class LabelRow(SQLModel, table=True):
     tie_break: bool = False
     uid: str | None = Field(default=None, unique=True)
     marks: tuple[Mark, ...] = Field(default=(), sa_type=Marks, nullable=True)
+    import_number: int | None = None
 
 
 class WithdrawalRow(SQLModel, table=True):

@@ -15,6 +15,8 @@ def upgrade() -> None:
     _add_deleted_judges()
     _add_pull_failures()
     _add_search_index()
+    _add_imports()
+    _add_retired_items()
 
 
 def _add_deleted_judges() -> None:
@@ -120,4 +122,54 @@ def _add_search_index() -> None:
         sa.Column("postings", sa.LargeBinary(), nullable=False),
         sa.ForeignKeyConstraint(["set_id"], ["sets.id"], name="fk_search_index_set_id"),
         sa.PrimaryKeyConstraint("set_id", "bucket", "start", "stop", name="pk_search_index"),
+    )
+
+
+def _add_imports() -> None:
+    op.add_column("sets", sa.Column("undos", sa.Integer(), nullable=False, server_default="0"))
+    op.add_column("labels", sa.Column("import_number", sa.Integer(), nullable=True))
+    op.create_table(
+        "imports",
+        sa.Column("set_id", sa.Integer(), nullable=False),
+        sa.Column("number", sa.Integer(), nullable=False),
+        sa.Column("time", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("by", sa.String(), nullable=False),
+        sa.Column("source", sa.Text(), nullable=False),
+        sa.Column("first_item", sa.Integer(), nullable=False),
+        sa.Column("items", sa.Integer(), nullable=False),
+        sa.Column("added", sa.Text(), nullable=False),
+        sa.Column("known", sa.Text(), nullable=False),
+        sa.Column("changes", sa.Text(), nullable=False),
+        sa.Column("arrays", sa.LargeBinary(), nullable=False),
+        sa.Column("state", sa.Text(), nullable=False),
+        sa.Column("seen", sa.Boolean(), nullable=False),
+        sa.Column("undone", sa.Boolean(), nullable=False),
+        sa.ForeignKeyConstraint(["set_id"], ["sets.id"], name="fk_imports_set_id"),
+        sa.PrimaryKeyConstraint("set_id", "number", name="pk_imports"),
+    )
+    op.create_table(
+        "holdout_undos",
+        sa.Column("set_id", sa.Integer(), nullable=False),
+        sa.Column("id", sa.String(), nullable=False),
+        sa.Column("time", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("by", sa.String(), nullable=False),
+        sa.Column("ends_tries", sa.Boolean(), nullable=False),
+        sa.Column("seen", sa.Text(), nullable=False),
+        sa.ForeignKeyConstraint(["set_id"], ["sets.id"], name="fk_holdout_undos_set_id"),
+        sa.PrimaryKeyConstraint("set_id", "id", name="pk_holdout_undos"),
+    )
+
+
+def _add_retired_items() -> None:
+    op.create_table(
+        "retired_items",
+        sa.Column("set_id", sa.Integer(), nullable=False),
+        sa.Column("id", sa.String(), nullable=False),
+        sa.Column("time", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("by", sa.String(), nullable=False),
+        sa.Column("rule", sa.Text(), nullable=False),
+        sa.Column("reinstated", sa.Boolean(), nullable=False),
+        sa.Column("arrays", sa.LargeBinary(), nullable=False),
+        sa.ForeignKeyConstraint(["set_id"], ["sets.id"], name="fk_retired_items_set_id"),
+        sa.PrimaryKeyConstraint("set_id", "id", name="pk_retired_items"),
     )
