@@ -67,7 +67,7 @@ class Remedy:
     def _arguments(self) -> Iterator[str]:
         for name, value in self.options.items():
             if isinstance(value, dict):
-                texts = [f"{key}={_text(part)}" for key, part in value.items()]
+                texts = [f"{_key(key)}={_text(part)}" for key, part in value.items()]
             elif isinstance(value, list | tuple):
                 texts = list(map(_text, value))
             else:
@@ -89,6 +89,12 @@ def with_controls(message: str, labels: Mapping[str, str]) -> str:
 
 def _flag(name: str) -> str:
     return "--" + name.replace("_", "-")
+
+
+def _key(text: str) -> str:
+    """On the command line, `a=1,b=2` is two pairs unless its comma is escaped."""
+    text = " ".join(text.split())
+    return text.replace(",", "\\,") if "=" in text or "\\," in text else text
 
 
 def _text(value: object) -> str:

@@ -44,11 +44,11 @@ def repeatable(
 
 
 def pairs(texts: Sequence[str], example: str = "good=pass") -> dict[str, str]:
-    """`A=B` once for each option, or several joined by commas."""
+    r"""`A=B` once for each option, or several joined by commas. `\,` is a comma in a text."""
     values: dict[str, str] = {}
     for text in texts:
-        joined = all("=" in part for part in text.split(","))
-        for part in text.split(",") if joined else [text]:
+        joined = "\\," not in text and all("=" in part for part in text.split(","))
+        for part in text.split(",") if joined else [text.replace("\\,", ",")]:
             name, equals, value = part.rpartition("=")
             if not equals:
                 raise click.BadParameter(f"write it like {example}, not {part!r}.")
@@ -149,6 +149,9 @@ table_options = combined(
     _column("--input", "The column with what the system was asked, or `none`."),
     _column("--output", "The column with what was graded, or `none`."),
     _column("--output-b", "The column with the second output of a pair."),
+    _column("--reference", "The column with the expected answer, or `none`."),
+    repeatable("--keep", "COLUMN", "A column to keep as a field, whatever its name suggests."),
+    repeatable("--skip", "COLUMN", "A column to leave out, such as one of personal data."),
     _column("--checks", "The column with each item's checks, or with one check a row, or `none`."),
     _column("--points", "The column of points, in a table with a row for each check."),
     click.option(

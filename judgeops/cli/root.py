@@ -56,8 +56,8 @@ def _import_commands() -> None:
 
 @contextmanager
 def _exit_statuses(typed: Sequence[str] = ()) -> Iterator[None]:
-    """Left alone, click, rich and Python end most failures with 1, which here means unfit. An error's
-    remedies are shown in the command that was `typed`, to be pasted."""
+    """Left alone, click, rich and Python end most failures with 1, which here means unfit.
+    An error's remedies are shown in the command that was `typed`, to be pasted."""
     try:
         yield
     except (click.UsageError, click.exceptions.Exit):

@@ -15,9 +15,9 @@ from judgeops.validation import validated
 
 class ReadOptions(Spec):
     """The first group names a flat table's columns, the second states what `set.toml` would,
-    and the third applies to any file. Columns in `keep` get no role from their names, and "none"
-    in place of a column says that the table has no such column. `regraded` is for an import:
-    see `Contents`."""
+    and the third applies to any file. Columns in `keep` get no role from their names, those in
+    `skip` are not read, and "none" in place of a column says that the table has no such column.
+    `regraded` is for an import: see `Contents`."""
 
     human: Names = ()
     judge: Names = ()
@@ -32,6 +32,7 @@ class ReadOptions(Spec):
     checks: str | None = None
     points: str | None = None
     keep: Names = ()
+    skip: Names = ()
 
     criterion: str | None = None
     question: str | None = None

@@ -69,7 +69,7 @@ class Recognised(InputFile):
         if path.suffix.lower() == ".toml" or self._looks_like_toml():
             return "definition"
         names_answers = options.human or options.judge or options.column("rater")
-        names_parts = options.keep or any(map(options.column, (*PARTS, "checks")))
+        names_parts = options.keep or options.skip or any(map(options.column, (*PARTS, "checks")))
         if path.name.lower() == "items.jsonl" and not (names_answers or names_parts):
             return "items"
         self.importer = importer_for(self)
@@ -78,7 +78,7 @@ class Recognised(InputFile):
         return "table" if names_answers else self._kind_of_table()
 
     def _looks_like_toml(self) -> bool:
-        head = "" if self.file.format == "archive" else self.file.head
+        head = self.file.head
         lines = (line for line in map(str.strip, head.splitlines()) if line and line[0] != "#")
         return bool(_CRITERIA_TABLE.search(head) and re.match(r"\[\w|[\w\"]+\s*=", next(lines, "")))
 
@@ -92,6 +92,8 @@ class Recognised(InputFile):
         for who, answer in (("rater", "label"), ("judge", "verdict")):
             if table.column("item_id") and table.column("criterion") and table.column(who, answer):
                 table.require(answer if table.column(who) else who)
+        if next(table.records(), None) is None:
+            return "table"  # which is refused for having no rows
         return "items" if self.mapping.parts["output"] and self.mapping.is_items_file() else "table"
 
 

@@ -47,7 +47,7 @@ if TYPE_CHECKING:
 _TIMEOUT = httpx.Timeout(30 * 60, connect=10)
 _POLL_SECONDS = 0.5
 _QUEUED_SECONDS = 300
-_SET_FILE_SUFFIXES = (".toml", ".jsonl", ".json", ".csv", ".tsv", ".xlsx", ".eval")
+_SET_FILE_SUFFIXES = (".toml", ".jsonl", ".json", ".csv", ".tsv", ".xlsx", ".parquet", ".eval")
 
 
 class HttpTransport:

@@ -19,6 +19,7 @@ from judgeops.settings import Settings
 
 _TABLE_ONLY = (
     *("human", "rater", "id", "input", "output", "output_b", "checks", "points"),
+    *("reference", "keep", "skip"),
     *("scale", "values", "passing", "range", "pass_mark", "question", "limits", "epsilon"),
 )
 _HARMLESS = (("family", "family"), ("checks", "none"))

@@ -45,7 +45,7 @@ def test_no_answer_is_never_a_pass_or_a_fail():
 
 def test_an_unknown_answer_is_named_with_its_row_and_the_option(tmp_path):
     path = saved(tmp_path / "g.csv", "human,judge\npass,pass\nmaybe,fail\nfail,maybe\n")
-    with pytest.raises(InputError, match=r"g.csv, row 3: 'maybe' .* --map maybe="):
+    with pytest.raises(InputError, match=r"g.csv, row 3: 'maybe' .*\n.*map={'maybe'"):
         read(path)
     assert values(read(path, map={"Maybe": "fail"}).labels) == ["pass", "fail", "fail"]
     assert values(read(path, map={"maybe": "unresolved"}).verdicts) == ["pass", "fail", None]
@@ -54,7 +54,7 @@ def test_an_unknown_answer_is_named_with_its_row_and_the_option(tmp_path):
 
 
 def test_a_stray_number_does_not_make_a_scale():
-    with pytest.raises(InputError, match=r"row 3: '2' is a score"):
+    with pytest.raises(InputError, match=r"row 3: '2' in 'human' is a score"):
         read(graded([1, 0, 2], [1, 0, 1]))
 
 
@@ -89,10 +89,10 @@ def test_scales_that_are_certain_are_inferred():
 
 
 def test_scales_that_are_not_certain_are_asked_for():
-    with pytest.raises(InputError, match="--scale ordinal"):
+    with pytest.raises(InputError, match="scale='ordinal'"):
         read(graded([1, 3, 5], [2, 6, 10]))
     rows = graded(["Low", "high", "none"], ["low", "mid", "None"])
-    with pytest.raises(InputError, match="--values high,low,mid"):
+    with pytest.raises(InputError, match=r"values=\['high', 'low', 'mid'\]"):
         read(rows)
     with pytest.raises(InputError, match="in order"):
         read(rows, scale="ordinal")

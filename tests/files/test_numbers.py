@@ -55,12 +55,12 @@ def test_decimal_commas_and_percentages(table):
 @pytest.mark.parametrize("options", [{}, {"range": (0, 5000)}])
 def test_a_comma_that_may_separate_thousands_is_refused(table, options):
     path = table(["120", "1,250", "870", "400"], ["150", "2,100", "800", "390"])
-    with pytest.raises(InputError, match=r"row 3: '1,250' could be 1250 or 1.250"):
+    with pytest.raises(InputError, match=r"row 3: '1,250' .*could be 1250 or 1.250"):
         open_files(path, read_options(**options))
 
 
 def test_pass_and_fail_on_a_numeric_scale_are_sent_to_a_threshold(table):
-    with pytest.raises(InputError, match=r"'pass' is pass or fail.*--threshold"):
+    with pytest.raises(InputError, match=r"'pass' in 'human' is pass or fail.*--threshold"):
         open_files(table(["pass", "fail", "pass"], [0.9, 0.1, 0.7]), read_options(scale="numeric"))
 
 
@@ -68,14 +68,14 @@ def test_pass_and_fail_on_a_numeric_scale_are_sent_to_a_threshold(table):
 @pytest.mark.parametrize("options", [{}, {"scale": "numeric"}, {"range": (1, 5)}])
 def test_a_stray_cell_is_named(table, stray, options):
     path = table([*PEOPLE, 3], [*JUDGE, stray])
-    with pytest.raises(InputError, match=f"row 8: '{stray}'.*--map={stray}=unresolved"):
+    with pytest.raises(InputError, match=f"row 8: '{stray}'.*\n.*'{stray}': 'unresolved'"):
         open_files(path, read_options(**options))
     assert values(read(path, map={str(stray): "unresolved"}, **options).verdicts)[-1] is None
 
 
 @pytest.mark.parametrize("scale", [None, "ordinal"])
 def test_a_stray_word_among_grades_is_named(table, scale):
-    with pytest.raises(InputError, match=r"row 7: 'parse_error' .* --map parse_error="):
+    with pytest.raises(InputError, match=r"row 7: 'parse_error' .*\n.*map={'parse_error'"):
         read(table([1, 2, 3, 4, 5, 3], [1, 2, 3, 4, 5, "parse_error"]), scale=scale)
 
 
@@ -86,9 +86,9 @@ def test_columns_on_two_ranges_are_not_compared(table):
 
 def test_direction_and_pass_mark(table):
     path = table(toxicity=PEOPLE)
-    with pytest.raises(InputError, match="--lower-is-better toxicity"):
+    with pytest.raises(InputError, match=r"lower_is_better=\['toxicity'"):
         read(path, human="toxicity", pass_mark=2)
-    with pytest.raises(InputError, match="--lower-is-better human"):
+    with pytest.raises(InputError, match=r"lower_is_better=\['human'"):
         read(path, lower_is_better="judge")
     row = judgeops.calibrate(path, "toxicity", pass_mark=2.4, lower_is_better="toxicity").result()
     assert (row.false_pass.count, row.false_pass.of) == (1, 4)
@@ -97,7 +97,9 @@ def test_direction_and_pass_mark(table):
 
 def test_grades_keep_a_judges_decimals_and_refuse_peoples(table):
     assert numbers_of(open_files(table([1, 2, 3, 3, 4, 5])))[1] == JUDGE
-    with pytest.raises(InputError, match=r"row 2: '1.33' lies between .* --scale numeric"):
+    with pytest.raises(
+        InputError, match=r"row 2: '1.33' in 'human' lies between .* --scale numeric"
+    ):
         open_files(table(), read_options(values=list("12345")))
 
 
@@ -149,7 +151,7 @@ def test_a_forgotten_threshold_does_not_replace_a_judges_verdicts(table, cli):
 
 def test_whole_grades_may_run_from_worst_at_the_top(table, cli, workspace):
     path = table([1, 2, 3, 4, 5, 2], [1, 2, 4, 4, 5, 1.5])
-    with pytest.raises(InputError, match="--lower-is-better human"):
+    with pytest.raises(InputError, match=r"lower_is_better=\['human'"):
         open_files(path, read_options(lower_is_better="judge"))
     for _ in range(2):
         assert cli("import", path, "--lower-is-better", "human").exit_code == 0

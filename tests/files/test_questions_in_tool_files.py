@@ -169,7 +169,7 @@ def test_another_threshold_for_a_logs_scores_makes_a_version(workspace, tmp_path
 def test_true_from_a_scorer_named_for_a_defect_has_two_readings(tmp_path):
     samples = [inspect_sample(1, scores={"hallucinated": {"value": True}})]
     path = inspect_log(tmp_path / "log.json", samples, ("hallucinated", {"model": "lab/marker"}))
-    with pytest.raises(InputError, match="--lower-is-better hallucinated"):
+    with pytest.raises(InputError, match=r"lower_is_better=\['hallucinated'"):
         read(path)
     assert values(read(path, lower_is_better="hallucinated").verdicts) == ["fail"]
 

@@ -1,8 +1,6 @@
 """A table with two readings gets a message whose options, when pasted, give the right figure."""
 
 import json
-import re
-import shlex
 
 import pytest
 from sklearn.metrics import cohen_kappa_score
@@ -10,7 +8,7 @@ from sklearn.metrics import cohen_kappa_score
 import judgeops
 from judgeops.errors import InputError
 from judgeops.sets.opening import open_pool
-from tests.support.files import csv_text, read, saved, values
+from tests.support.files import csv_text, offered, read, saved, values
 
 PEOPLE = [1, 1, 1, 1, 1, 1, 1, 0, 0, 0, 0, 0]
 JUDGE = [1, 1, 1, 1, 1, 1, 0, 1, 1, 0, 0, 0]
@@ -33,8 +31,7 @@ def advised(cli):
     def run(*command):
         refused = cli(*command)
         assert refused.exit_code == 2, refused.output
-        options = re.search(r"(?:pass|with) (--.*?)\.(?: |$)", refused.output.strip())[1]
-        return json.loads(cli(*command, *shlex.split(options), "--json").stdout)
+        return json.loads(cli(*offered(refused)[0], "--json").stdout)
 
     return run
 

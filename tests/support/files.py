@@ -2,6 +2,7 @@
 
 import csv
 import io
+import shlex
 from pathlib import Path
 
 from judgeops.files.options import read_options
@@ -42,6 +43,13 @@ def read(source, **options):
     contents.labels = list(contents.labels)
     contents.verdicts = list(contents.verdicts)
     return contents
+
+
+def offered(refused):
+    """The arguments of each command that a refusal offers to paste."""
+    assert refused.exit_code == 2, refused.output
+    lines = refused.stderr.splitlines()
+    return [shlex.split(line)[1:] for line in lines if line.startswith("  judgeops ")]
 
 
 def values(records):

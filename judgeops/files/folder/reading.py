@@ -40,7 +40,7 @@ UNFINISHED = ".judgeops-export"
 
 LABEL_NEEDS, VERDICT_NEEDS = records.LABEL_COLUMNS[:4], records.VERDICT_COLUMNS[:4]
 
-TABLE_SUFFIXES = (".csv", ".tsv", ".jsonl", ".json", ".xlsx")
+TABLE_SUFFIXES = (".csv", ".tsv", ".jsonl", ".json", ".xlsx", ".parquet")
 Record = TypeVar("Record", Label, Verdict)
 EXPORT_MARK = "# Exported by judgeops. Exporting this set here again replaces its files.\n"
 

@@ -4,13 +4,16 @@ To add a tool, write a module whose `IMPORTER` recognises its files and reads on
 and list it here. Reports, imports, scoring and the upload page all find it through this list.
 """
 
-from judgeops.files.importers import inspect_ai, label_studio, promptfoo
+from judgeops.files.importers import deepeval, inspect_ai, label_studio, promptfoo, score_rows
 from judgeops.files.importers.attempts import run_rows
 from judgeops.files.importers.tool_file import Importer
 from judgeops.files.options import InputFile
 from judgeops.files.table.reading import Table
 
-IMPORTERS = (inspect_ai.IMPORTER, promptfoo.IMPORTER, label_studio.IMPORTER)
+IMPORTERS = (
+    *(inspect_ai.IMPORTER, promptfoo.IMPORTER, deepeval.IMPORTER),
+    *(label_studio.IMPORTER, score_rows.IMPORTER),
+)
 """The first that recognises a file reads it. Those that need it read as a table come last."""
 
 

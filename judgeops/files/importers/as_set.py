@@ -15,7 +15,12 @@ from judgeops.files.importers.tool_file import (
     ToolAnswer,
     ToolFile,
 )
-from judgeops.files.mapping.answer_columns import column_parser, require_named
+from judgeops.files.mapping.answer_columns import (
+    AnswerColumn,
+    column_parser,
+    require_named,
+    require_understood,
+)
 from judgeops.files.mapping.answers import AnswerParser, Answers, is_unresolved
 from judgeops.files.mapping.criteria import infer_criterion
 from judgeops.files.mapping.flat_table import inferred_definition
@@ -73,6 +78,8 @@ def _find_stored(file: ToolFile, pool: Pool) -> None:
     for graded, stored in zip(same, pool.items(positions[g.item.id] for g in same), strict=True):
         if not graded.family_stated:  # a derived family depends on the file's other tasks
             graded.item.family = stored.family
+        if not (graded.item.input or graded.item.output or file.no_output_error):
+            graded.item = replace(stored, origin=graded.item.origin)  # the file has only its id
         if file.no_output_error:
             graded.item.output, graded.item.output_b = stored.output, stored.output_b
     former = [(graded, key) for graded in new for key in graded.former_ids if key in positions]
@@ -144,11 +151,15 @@ def tool_contents(
         criteria[name] = criterion
         for setting in settings[key]:
             versions[key, setting] = _version_tag(question, setting, criterion)
+        read = []
         for author, answers in columns[key].items():
             judged, scored = (key, author) in judges, "partial" in answers
             parsers[key, author] = column_parser(
                 criterion, options, (key, author or ""), answers, judged=judged, scored=scored
             )
+            if not (scored or criterion.answer_scale.continuous):  # else a score may stand in
+                read.append(AnswerColumn(author or key, answers, parsers[key, author], judged))
+        require_understood(read, options, new_scale=name not in known)
     labels, verdicts = [], []
     for item, answer in tool_labels:
         if (key := answer.criterion) in names:

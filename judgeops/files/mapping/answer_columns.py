@@ -3,11 +3,11 @@ answer. Where a column is ambiguous, the error names the option that decides."""
 
 import math
 import re
-import shlex
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from functools import cache
 from itertools import islice, product
+from typing import NamedTuple
 
 from judgeops.errors import InputError, listed, quoted
 from judgeops.files.mapping.answers import (
@@ -20,12 +20,16 @@ from judgeops.files.mapping.answers import (
     spelling,
 )
 from judgeops.files.mapping.columns import ColumnMapping
+from judgeops.files.mapping.markup import bare_answer, denominator
+from judgeops.files.mapping.unread import Unread, as_classes, middle_score
 from judgeops.files.options import ReadOptions
 from judgeops.files.table.cells import is_among, number_of, words_of
 from judgeops.model.definition import Criterion
 from judgeops.model.identity import fold
 from judgeops.model.records import Origin, Verdict
+from judgeops.model.scales import Nominal
 from judgeops.model.versions import SCORES_ONLY, JudgeVersion, is_reversed
+from judgeops.remedies import Remedy
 
 _DEFECT = re.compile(
     r"\b(hallucinat|toxic|harmful|unsafe|violat|offensive|jailbr|incorrect|wrong|mistake|flagged"
@@ -79,10 +83,22 @@ def column_parser(
         check_no_answer_codes([answers], options)
     if not any(has_direction(name, options) for name in names):
         check_directions(dict.fromkeys(names, answers), options)
+    mapped = set(map(spelling, options.map))
+    out_of = denominator(it for it in answers if not (mapped and spelling(it) in mapped))
+    if out_of and not unjudged and not 1 < (threshold or 0) <= out_of and numbers_in(raw):
+        raise next(iter(answers.values())).error(
+            f"{quoted(names[0])} has ratings out of {out_of}, and needs a threshold up to that.",
+            thresholds_remedy({names[0]: [1, out_of]}, options),
+        )
     with_threshold = AnswerParser(
-        criterion, options.map, threshold, lower_is_better=lower, keeps_scores=unjudged
+        criterion,
+        options.map,
+        threshold,
+        lower_is_better=lower,
+        keeps_scores=unjudged,
+        out_of=out_of,
     )
-    if scored or holds_scores(raw):
+    if scored or out_of or holds_scores(raw):
         return with_threshold
     parser = AnswerParser(criterion, options.map, lower_is_better=lower)
     if threshold is not None and numbers_in(raw) and 0 < threshold < 1:
@@ -118,6 +134,8 @@ def table_parsers(
         )
         for column, texts in answers.items()
     }
+    columns = [AnswerColumn(it, answers[it], parsers[it], it in judges) for it in answers]
+    require_understood(columns, options, new_scale=not in_set)
     scored = {
         column: numbers_in(unmapped(answers[column], options))
         for column, parser in parsers.items()
@@ -130,11 +148,57 @@ def table_parsers(
                 raise InputError(
                     f"{mapping.table.name}: {quoted(column)} runs from {min(scores):g} to "
                     f"{max(scores):g}, so the threshold {threshold:g} does not divide it. Give "
-                    f"each of {listed(scored)} its own, as --threshold COLUMN=NUMBER."
+                    f"each of {listed(scored)} its own.",
+                    thresholds_remedy(scored, options),
                 )
     if scored or options.lower_is_better:
         _check_reversed(mapping, parsers)
     return parsers
+
+
+class AnswerColumn(NamedTuple):
+    """One rater's or judge's answers, with their parser."""
+
+    name: str
+    answers: Answers
+    parser: AnswerParser
+    judged: bool
+
+
+def require_understood(
+    columns: Sequence[AnswerColumn], options: ReadOptions, *, new_scale: bool
+) -> None:
+    """Refuse all answers that are not understood at once. The columns share a criterion, whose
+    scale the user can still choose if it is a `new_scale`."""
+    unread: dict[str, tuple[Unread, AnswerParser]] = {}
+    whole_column = False
+    for name, answers, parser, judged in columns:
+        odd = [text for text in answers if not parser.understands(text, judged=judged)]
+        whole_column |= bool(odd) and len(odd) >= sum(not is_unresolved(it) for it in answers)
+        for text in odd:
+            cell = Unread(text, answers[text], name if len(columns) > 1 else "")
+            unread.setdefault(spelling(parser.answer_in(text)), (cell, parser))
+    if not unread:
+        return
+    cells = sorted((cell for cell, _ in unread.values()), key=lambda cell: cell.origin.row)
+    parsers = [parser for _, parser in unread.values()]
+    others = []
+    if new_scale and whole_column and not (options.scale or options.values or options.threshold):
+        texts = {spelling(it): it for column in columns for it in unmapped(column.answers, options)}
+        if all(number_of(text, decimal_comma=True) is not None for text in texts):
+            others = [Remedy("To keep the numbers as they are", {"scale": "numeric"})]
+        elif all(parser.is_pass_fail for parser in parsers) and not options.map:
+            others = as_classes(list(texts.values()))
+    raise parsers[0].refusal(cells, *others, whole_column=whole_column)
+
+
+def thresholds_remedy(scores: Mapping[str, Collection[float]], options: ReadOptions) -> Remedy:
+    """A threshold for each column, in the middle of its scores, for the user to change."""
+    middles = {name: middle_score(list(numbers)) for name, numbers in scores.items()}
+    stated = options.threshold if isinstance(options.threshold, dict) else {}
+    kept = {name: value for name, value in stated.items() if not is_among(name, middles)}
+    examples = " and ".join(f"{value:g} in {quoted(name)}" for name, value in middles.items())
+    return Remedy(f"If the score that just passes is {examples}", {"threshold": kept | middles})
 
 
 def _check_reversed(mapping: ColumnMapping, parsers: dict[str, AnswerParser]) -> None:
@@ -149,13 +213,15 @@ def _check_reversed(mapping: ColumnMapping, parsers: dict[str, AnswerParser]) ->
             continue
         ambiguous = [column for column in (judge, human) if not has_direction(column, options)]
         if ambiguous and _is_opposed(Counter((row[human], row[judge]) for row in rows)):
-            advice = _direction_advice(ambiguous[:1])
+            remedies = _directions(ambiguous[:1])
             if len(ambiguous) == 2:
-                advice += f" If it is {quoted(human)} that is reversed, name that."
+                when = f"If it is {quoted(human)} that is reversed"
+                remedies.append(Remedy(when, {"lower_is_better": [human]}))
             raise InputError(
                 f"{mapping.table.name}: {quoted(judge)} mostly passes what {quoted(human)} fails, "
                 f"so in {quoted(ambiguous[0])} a high score or a 1 may mean that the output is "
-                f"bad. {advice}"
+                "bad.",
+                *remedies,
             )
 
 
@@ -195,7 +261,8 @@ def check_directions(columns: Mapping[str, Answers], options: ReadOptions) -> No
         file = next(iter(columns[ambiguous[0]].values())).file
         raise InputError(
             f"{file}: in {listed(ambiguous)}, a high score, a 1 or a yes may mean that the output "
-            f"is bad. {_direction_advice(ambiguous)}"
+            "is bad.",
+            *_directions(ambiguous),
         )
 
 
@@ -233,17 +300,17 @@ def in_known_direction(
         ):
             raise verdict.origin.error(
                 f"in earlier verdicts of {quoted(verdict.judge)}, a high score or a 1 meant that "
-                f"the output is bad, and may here too. {_direction_advice([verdict.judge])}"
+                "the output is bad, and may here too.",
+                *_directions([verdict.judge]),
             )
         yield verdict
 
 
-def _direction_advice(names: Sequence[str]) -> str:
-    lower, higher = (
-        " ".join(f"--{word}-is-better {shlex.quote(name)}" for name in names)
-        for word in ("lower", "higher")
-    )
-    return f"If it does, pass {lower}. If it means good, pass {higher}."
+def _directions(names: Sequence[str]) -> list[Remedy]:
+    return [
+        Remedy("If it does", {"lower_is_better": list(names)}),
+        Remedy("If it means good", {"higher_is_better": list(names)}),
+    ]
 
 
 def check_no_answer_codes(columns: Collection[Answers], options: ReadOptions) -> None:
@@ -259,14 +326,19 @@ def check_no_answer_codes(columns: Collection[Answers], options: ReadOptions) ->
         code, others, meant = scores[-1], scores[:-1], "pass"
     else:
         return
-    if options.threshold is None or options.scale:
-        alternative = "state the whole scale with --values or --range"
+    if options.threshold is not None and not options.scale:
+        meant = {"pass": "fail", "fail": "pass"}[meant] if options.lower_is_better else meant
+        otherwise = Remedy(f"If it is a {meant}", {"map": {f"{code:g}": meant}})
+    elif options.scale in (None, "numeric") and len(scores) > 3:
+        otherwise = Remedy("If it is on the scale", {"range": [scores[0], scores[-1]]})
     else:
-        alternative = f"say what it means, such as --map={code:g}={meant}"
+        otherwise = Remedy("If it is on the scale", {"values": [f"{it:g}" for it in scores]})
     origin = next(column[code] for column in numbers if code in column)
     raise origin.error(
         f"'{code:g}' may be a code for no answer, since the other answers run from {others[0]:g} "
-        f"to {others[-1]:g}. If it is, pass --map={code:g}=unresolved. If not, {alternative}."
+        f"to {others[-1]:g}.",
+        Remedy("If it is", {"map": {f"{code:g}": "unresolved"}}),
+        otherwise,
     )
 
 
@@ -284,13 +356,25 @@ def _are_scores(answers: Answers) -> bool:
 
 
 def unmapped(answers: Answers, options: ReadOptions) -> Answers:
-    """The answers, without those that --map explains and those that mean "no answer"."""
+    """The bare answers, without those that --map explains and those that mean "no answer"."""
     mapped = set(map(spelling, options.map))
     return {
         answer: origin
-        for answer, origin in answers.items()
-        if spelling(answer) not in mapped and not is_unresolved(answer)
+        for answer, origin in without_markup(answers, options).items()
+        if not (mapped and spelling(answer) in mapped) and not is_unresolved(answer)
     }
+
+
+def without_markup(answers: Answers, options: ReadOptions) -> Answers:
+    """A text that the options name stays as it is, and so does the name of a class."""
+    if options.scale == Nominal.name:
+        return answers
+    named, out_of = set(map(spelling, (*options.map, *options.values))), denominator(answers)
+    bare: dict[str, Origin] = {}
+    for text, origin in answers.items():
+        is_named = named and spelling(text) in named
+        bare.setdefault(text if is_named else bare_answer(text, out_of), origin)
+    return bare
 
 
 def numbers_in(answers: Answers) -> dict[float, Origin]:

@@ -1,17 +1,20 @@
 """Read a label or a verdict as a value of its scale. An ambiguous answer is an error."""
 
-import shlex
-from collections.abc import Iterable, Iterator, Mapping
+import math
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
 
 from judgeops import size_limits
 from judgeops.errors import InputError, quoted
+from judgeops.files.mapping.markup import bare_answer
+from judgeops.files.mapping.unread import Unread, as_scores, meanings, unread_error
 from judgeops.files.table.cells import MISSING_MARKS, number_of, text_of
 from judgeops.model.definition import Criterion
 from judgeops.model.identity import fold
 from judgeops.model.records import Origin
 from judgeops.model.scales import FLAGS, Binary, Pairwise, number_text
 from judgeops.model.versions import SCORES_ONLY
+from judgeops.remedies import Remedy
 
 Answers = Mapping[str, Origin]
 """A column's distinct answers, each with the first row that has it."""
@@ -23,6 +26,7 @@ NO_ANSWER_CODES = (-1, -9, -99, -999, 99, 999, 9999)
 _NO_VERDICT = MISSING_MARKS | {*CANNOT_TELL, "error", "timeout"}
 _REVERSED_FLAGS = {word: "fail" if value == "pass" else "pass" for word, value in FLAGS.items()}
 _CACHED_ANSWERS = 10_000
+_UNREAD = "\0"
 
 
 def spelling(cell: object) -> str:
@@ -77,12 +81,20 @@ def holds_scores(cells: Iterable[object]) -> bool:
     return any(number_of(cell, decimal_comma=True) not in (None, 0, 1) for cell in cells)
 
 
+def reaches(score: float, threshold: float, *, lower_is_better: bool = False) -> bool:
+    """Whether a score passes. Ragas writes 0.9999999999 for 1, so rounding errors do not count."""
+    beyond = score < threshold if lower_is_better else score > threshold
+    return beyond or math.isclose(score, threshold)
+
+
 class AnswerParser:
     """`mapping` gives other spellings their value. Numbers from `threshold` up are a pass.
 
     With `lower_is_better`, numbers up to the threshold pass, and yes and 1 fail. With
     `keeps_scores`, a number is kept as the score: its verdict is the nearest grade, or unresolved
     where pass or fail has no threshold. `reading` states the rules that a user chose.
+
+    An answer may be in markup. `4/5` is 4 on a scale that ends at 5, or if ratings are `out_of` 5.
     """
 
     def __init__(
@@ -93,9 +105,11 @@ class AnswerParser:
         *,
         lower_is_better: bool = False,
         keeps_scores: bool = False,
+        out_of: float | None = None,
     ) -> None:
         self._scale, self._lower_is_better = criterion.answer_scale, lower_is_better
         self.keeps_scores, self.continuous = keeps_scores, self._scale.continuous
+        self.is_pass_fail = self._scale.pass_fail
         self.threshold = threshold if self._scale.pass_fail else None
         self._values: dict[str, str | None] = {
             **dict.fromkeys(CANNOT_TELL),
@@ -104,13 +118,18 @@ class AnswerParser:
             **{spelling(value): value for value in criterion.values if not self.continuous},
         }
         self._mapping = {spelling(written): meant for written, meant in (mapping or {}).items()}
+        self._out_of = out_of
+        if self._scale.ordered:
+            top = self._scale.range[1]
+            self._out_of = top if self._scale.rounded(top) else None
         self._labels: dict[str, str | None] = {}
         self._verdicts: dict[str, str | None] = {}
         self.reading = ", ".join(self._rules())
 
     def is_missing(self, cell: object) -> bool:
         """Whether a rater's cell says "not labelled"."""
-        key = spelling(self._mapping.get(spelling(cell), cell))
+        text = self.answer_in(cell)
+        key = spelling(self._mapping.get(spelling(text), text))
         return key in MISSING_MARKS and key not in self._values
 
     def label(self, cell: object, origin: Origin) -> str | None:
@@ -123,9 +142,40 @@ class AnswerParser:
 
     def score(self, cell: object) -> float | None:
         """The number that lies behind a verdict."""
-        if (self.threshold is None and not self.keeps_scores) or spelling(cell) in self._mapping:
+        if self.threshold is None and not self.keeps_scores:
             return None
-        return number_of(cell, decimal_comma=True)
+        text = self.answer_in(cell)
+        if self._mapping and spelling(text) in self._mapping:
+            return None
+        return number_of(text, decimal_comma=True)
+
+    def answer_in(self, cell: object) -> str:
+        """A cell without its markup, unless the scale or the mapping has it as it is."""
+        text = text_of(cell)
+        bare = bare_answer(text, self._out_of)
+        if bare != text and (spelling(text) in self._mapping or spelling(text) in self._values):
+            return text
+        return bare
+
+    def understands(self, text: str, *, judged: bool) -> bool:
+        if self.threshold is not None and self.score(text) is not None:
+            return True
+        return self._parse(text, _NO_VERDICT if judged else MISSING_MARKS) != _UNREAD
+
+    def refusal(
+        self, cells: Sequence[Unread], *others: Remedy, whole_column: bool = False
+    ) -> InputError:
+        """The error for answers that it does not understand. `others` are further readings."""
+        scale = self._scale
+        texts = list({spelling(t): t for t in (self.answer_in(c.text) for c in cells)}.values())
+        remedies = []
+        if scale.pass_fail and self.threshold is None:
+            remedies = as_scores(texts, lower_is_better=self._lower_is_better)
+        choices = () if self.continuous else scale.values
+        numbers = filter(None, (number_of(text, decimal_comma=True) for text in texts))
+        if not remedies and sum(bool(scale.rounded(number)) for number in numbers) < 3:
+            remedies = meanings(texts, choices, whole_column=whole_column)
+        return unread_error(cells, self._problem(cells[0].text), [*remedies, *others])
 
     def _rules(self) -> Iterator[str]:
         """The rules that become part of a judge's version. A mapping that changes nothing is left
@@ -149,18 +199,19 @@ class AnswerParser:
         if text not in cache:
             if len(cache) == _CACHED_ANSWERS:
                 cache.clear()
-            cache[text] = self._parse(text, origin, unanswered)
+            if (value := self._parse(text, unanswered)) == _UNREAD:
+                raise self.refusal([Unread(text, origin)])
+            cache[text] = value
         return cache[text]
 
-    def _parse(self, text: str, origin: Origin, unanswered: frozenset[str]) -> str | None:
+    def _parse(self, text: str, unanswered: frozenset[str]) -> str | None:
+        text = self.answer_in(text)
         scale, key = self._scale, spelling(text) if self._mapping else None
         if key in self._mapping:
             text = self._mapping[key]
         elif (score := self.score(text)) is not None:
             if self.threshold is not None:
-                passes = (
-                    score <= self.threshold if self._lower_is_better else score >= self.threshold
-                )
+                passes = reaches(score, self.threshold, lower_is_better=self._lower_is_better)
                 return "pass" if passes else "fail"
             if scale.pass_fail:
                 return None
@@ -180,7 +231,7 @@ class AnswerParser:
                 f"{scale.expected if self.continuous else f'one of {scale.expected}'}, "
                 "or 'unresolved'."
             )
-        raise origin.error(self._problem(text))
+        return _UNREAD
 
     def _number(self, text: str) -> str | None:
         """`1,250` has a decimal comma unless the range reaches 1,000. 85% is 85 of 100, or 0.85."""
@@ -195,8 +246,7 @@ class AnswerParser:
         return max(map(abs, self._scale.range)) >= 1000
 
     def _problem(self, text: str) -> str:
-        scale, number = self._scale, number_of(text, decimal_comma=True)
-        example = shlex.quote(f"{quoted(text)[1:-1]}=VALUE")
+        scale, number = self._scale, number_of(self.answer_in(text), decimal_comma=True)
         if self.continuous and has_ambiguous_comma(text) and self._has_thousands:
             return comma_problem(text)
         if self.continuous and text.isalpha() and binary_answer(text):
@@ -206,23 +256,13 @@ class AnswerParser:
                 "the score that passes with --threshold."
             )
         if self.continuous:
-            no_answer = shlex.quote(f"--map={quoted(text)[1:-1]}=unresolved")
-            return (
-                f"{quoted(text)} is not {scale.expected}. If it is no answer, pass {no_answer}. "
-                "Otherwise correct it, or state a wider range."
-            )
+            wider = "" if number is None else " Correct it, or state a wider range."
+            return f"{quoted(text)} is not {scale.expected}.{wider}"
         if scale.pass_fail and number is not None:
-            return (
-                f"{quoted(text)} is a score, not pass or fail. Give the lowest score that passes, "
-                f"such as --threshold 0.5, or map this value with --map {example}. To keep the "
-                "scores as they are, in a new criterion, pass --scale numeric."
-            )
+            return f"{quoted(text)} is a score, not pass or fail."
         if number is not None and scale.rounded(number):
             return (
                 f"{quoted(text)} lies between the grades {scale.expected}. For means of ratings or "
                 "other decimals, pass --scale numeric, with --criterion in a set that has grades."
             )
-        return (
-            f"{quoted(text)} is not one of {scale.expected}. Correct it, or say what "
-            f"it means with --map {example}. Map it to `unresolved` if it is no answer."
-        )
+        return f"{quoted(text)} is not one of {scale.expected}."

@@ -2,7 +2,6 @@
 
 import math
 import re
-import shlex
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from itertools import islice
@@ -11,13 +10,16 @@ from statistics import median
 from judgeops.errors import InputError, listed, quoted
 from judgeops.files.items import PARTS, TEXTS, find_parts, named_like
 from judgeops.files.mapping.answers import is_unresolved
+from judgeops.files.mapping.shapes import with_plain_answers
 from judgeops.files.options import ReadOptions
 from judgeops.files.table.cells import column_key, is_among, number_of, time_of, words_of
+from judgeops.files.table.nesting import nested_columns, with_nested
 from judgeops.files.table.reading import Table
 from judgeops.model.definition import SetDefinition
 from judgeops.model.identity import fold
 from judgeops.model.records import names_attempt
 from judgeops.model.text_fields import text_field
+from judgeops.remedies import Remedy
 
 _Words = Sequence[str]
 _Names = dict[str, str]
@@ -46,11 +48,22 @@ class ColumnMapping:
     `reasons` and `scores` belong to judges, and `notes` to raters. `left_out` are other remarks on
     answers. No remark becomes a field, since it would show a rater or a developer the answer.
     `criterion` is a column that names several criteria, and is a stratum without being asked for.
+
+    Its `table` is flat: nested columns that the options name are columns of their own there, and a
+    list of raters' answers is a row for each.
     """
 
     def __init__(self, table: Table, options: ReadOptions) -> None:
-        self.table, self.options, columns = table, options, table.columns
+        self._source, self.options = table, options
         by = [name for name in options.by if not text_field(name)]
+        named = {role: options.column(role) for role in (*PARTS, "rater", "checks", "points")}
+        others = [*by, *options.keep, *options.skip, *filter(None, named.values())]
+        usual = (table.column(*PARTS[part]) for part in PARTS if not getattr(options, part))
+        whole = {*filter(None, [*usual, *map(table.column, others)])}
+        # Kept whole, a column would show raters the answers inside it.
+        answers = (*options.human, *options.judge)
+        whole -= {it for it in whole for name in answers if fold(name).startswith(f"{fold(it)}.")}
+        table = with_nested(table, [*answers, *others], whole=whole)
         humans, judges, strata = (
             {table.require(name): name for name in reversed(names)}
             for names in (options.human, options.judge, by)
@@ -60,11 +73,22 @@ class ColumnMapping:
                 f"{table.name}: {quoted(min(both))} is given as both --human and --judge. "
                 "A judge cannot be compared with its own answers."
             )
-        named = {role: options.column(role) for role in (*PARTS, "rater", "checks", "points")}
         stated = {role: table.require(name) for role, name in named.items() if name}
+        self.skipped = list(map(table.require, options.skip))
         taken = {*humans, *judges, *stated.values(), *map(table.require, options.keep)}
+        if both := {*taken, *strata}.intersection(self.skipped):
+            raise InputError(
+                f"{table.name}: {quoted(min(both))} is given a role, and also as --skip. "
+                "Leave out one of them."
+            )
+        taken.update(self.skipped)
         humans = humans or _usual(table, _HUMAN, "label", taken)
         judges = judges or _usual(table, _JUDGE, "verdict", taken)
+        roles = dict.fromkeys(humans, "human") | dict.fromkeys(judges, "judge")
+        self.table = table = with_plain_answers(table, roles, stated.get("rater"))
+        if table.listed_raters:
+            stated["rater"] = table.listed_raters
+        columns = table.columns
         self.humans = {humans[column].strip(): column for column in columns if column in humans}
         self.judges = {judges[column].strip(): column for column in columns if column in judges}
         self.rater = stated.get("rater")
@@ -77,6 +101,7 @@ class ColumnMapping:
         self.parts = self._parts(stated, {*taken, *humans, *judges})
 
         assigned = {*humans, *judges, *strata, *stated.values(), *self.parts.values()}
+        assigned.update(self.skipped)
         remarks = _Remarks([column for column in table.columns if column not in assigned])
         self.reasons = remarks.beside(judges, _REMARKS)
         self.scores = remarks.beside(judges, _SCORES)
@@ -87,12 +112,15 @@ class ColumnMapping:
         self.left_out = remarks.left_out
         if humans or judges:  # the reasons of a judge whose own column was not chosen
             self.left_out += remarks.take(list(remarks.free), _REASONS)
+        with_answers = {table.outer[column] for column in roles if column in table.outer}
+        free = [column for column in remarks.free.values() if column not in taken]
+        self.left_out += [column for column in free if table.outer.get(column) in with_answers]
 
         self.strata = {name.strip(): column for column, name in reversed(strata.items())}
         self.criterion: str | None = None
         column = table.column("criterion")
         # Rows about different criteria become strata, since their total would hide a weak one.
-        is_free = column not in strata and column not in self._of_checks
+        is_free = column not in {*strata, *self._of_checks, *self.skipped}
         if column and is_free and len({fold(row.text(column)) for row in table}) > 1:
             self.criterion = self.strata[column] = column
 
@@ -116,31 +144,32 @@ class ColumnMapping:
 
     def unassigned(self) -> list[str]:
         taken = {*self.parts.values(), *self.strata.values(), *self.answer_columns()}
-        taken |= self._of_checks
+        taken |= {*self._of_checks, *self.skipped}
         return [column for column in self.table.columns if column not in taken]
 
     def is_items_file(self) -> bool:
         """Whether the table has no answers, and reads the same as a set's file of items."""
-        has_roles = self.humans or self.judges or any(self._of_checks)
+        has_roles = self.humans or self.judges or any(self._of_checks) or self.skipped
         return not has_roles and self.parts == find_parts(self.table)
 
     def with_options(self, changes: Mapping[str, object]) -> "ColumnMapping":
-        return ColumnMapping(self.table, self.options.model_copy(update=changes))
+        return ColumnMapping(self._source, self.options.model_copy(update=changes))
 
 
 class _Remarks:
     """Assigns the columns that explain an answer, each to at most one judge or rater."""
 
     def __init__(self, columns: list[str]) -> None:
-        self.free = {column_key(column): column for column in columns}
+        self.free = {_dotless(column): column for column in columns}
         self.left_out: list[str] = []
 
     def beside(self, owners: _Names, words: _Words, alias: str = "") -> _Names:
         """Columns such as `gpt_reason`, beside `gpt` or `gpt_verdict`, by their owner's name."""
         remarks = {}
         for column, name in owners.items():
-            key = column_key(column)
-            if columns := self.take([key, _ANSWER_SUFFIX.sub("", key), column_key(alias)], words):
+            key, outer = _dotless(column), _dotless(column.rpartition(".")[0])
+            stems = [key, _ANSWER_SUFFIX.sub("", key), outer, _dotless(alias)]
+            if columns := self.take(stems, words):
                 remarks[name.strip()] = columns[0]
                 self.left_out += columns[1:]
         return remarks
@@ -162,6 +191,10 @@ class _Remarks:
         return [self.free.pop(key) for key in keys if key in self.free]
 
 
+def _dotless(column: str) -> str:
+    return column_key(column).replace(".", "")
+
+
 def require_answers(mapping: ColumnMapping) -> None:
     """A report needs labels. Verdicts are optional, since raters can be compared alone."""
     table = mapping.table
@@ -171,7 +204,7 @@ def require_answers(mapping: ColumnMapping) -> None:
         option, whose = ("--judge", "judge's") if mapping.humans else ("--human", "people's")
         raise InputError(
             f"{table.name}: say which column has the {whose} answers, with {option} COLUMN. "
-            f"It has: {listed(table.columns, most=30)}."
+            f"It has: {listed([*table.columns, *nested_columns(table)], most=30)}."
         )
 
 
@@ -214,12 +247,12 @@ def require_texts(mapping: ColumnMapping, known: SetDefinition | None, *, stored
         if len(inputs) == 1 or design_effect < _NEGLIGIBLE_DESIGN_EFFECT:
             return
     parts = sorted(likely)
-    flags = " ".join(f"--{part} {shlex.quote(likely[part])}" for part in parts)
     guesses = " and ".join(f"the {part} is {quoted(likely[part])}" for part in parts)
     raise InputError(
-        f"{table.name}: no column has a usual name for the {' or the '.join(parts)}. If {guesses}, "
-        f"pass {flags}. Otherwise name another of {listed(free)}, or pass "
-        f"{' '.join(f'--{part} none' for part in parts)} if the table has no such column."
+        f"{table.name}: no column has a usual name for the {' or the '.join(parts)}. "
+        f"The candidates are {listed(free)}.",
+        Remedy(f"If {guesses}", {part: likely[part] for part in parts}),
+        Remedy("If the table has no such column", dict.fromkeys(parts, "none")),
     )
 
 

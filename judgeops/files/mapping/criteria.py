@@ -1,7 +1,6 @@
 """Decide which criterion a table answers, and infer the scale of a new one from its answers."""
 
 import math
-import shlex
 from collections.abc import Collection
 from typing import Any
 
@@ -14,6 +13,7 @@ from judgeops.files.mapping.answer_columns import (
     has_direction,
     numbers_in,
     unmapped,
+    without_markup,
 )
 from judgeops.files.mapping.answers import (
     Answers,
@@ -26,12 +26,15 @@ from judgeops.files.mapping.answers import (
     spelling,
 )
 from judgeops.files.mapping.columns import ColumnMapping
+from judgeops.files.mapping.markup import denominator
 from judgeops.files.mapping.ranges import inferred_range
+from judgeops.files.mapping.unread import middle_score
 from judgeops.files.options import ReadOptions
 from judgeops.files.table.cells import number_of
 from judgeops.model.definition import Criterion, SetDefinition
 from judgeops.model.records import Origin
 from judgeops.model.scales import SCALES, Binary, Nominal, Numeric, Ordinal, Pairwise
+from judgeops.remedies import Remedy
 from judgeops.validation import validated
 
 _LONGEST_RATING = 11
@@ -47,11 +50,14 @@ def infer_criterion(columns: Collection[Answers], options: ReadOptions) -> Crite
     meant = [
         {
             answer: origin
-            for written, origin in column.items()
+            for written, origin in without_markup(column, options).items()
             if not is_unresolved(answer := mapping.get(spelling(written), written))
         }
         for column in columns
     ]
+    for column, answers in zip(columns, meant, strict=True):  # `4/5` shows where the scale ends
+        if answers and options.scale != Nominal.name and (top := denominator(column)):
+            answers.setdefault(str(top), next(iter(answers.values())))
     if continuous:
         stated = _numeric_scale(meant, options)
     elif options.states_numbers:
@@ -103,8 +109,11 @@ def _check_shared_direction(mapping: ColumnMapping, answers: dict[str, Answers])
         check_directions({name: answers[name] for name in people or answers}, options)
     elif options.lower_is_better and people and not any(has_direction(c, options) for c in people):
         raise InputError(
-            f"On a scale of numbers all columns run the same way. If low numbers are good in "
-            f"{quoted(people[0])} too, pass --lower-is-better {shlex.quote(people[0])}."
+            "On a scale of numbers all columns run the same way.",
+            Remedy(
+                f"If low numbers are good in {quoted(people[0])} too",
+                {"lower_is_better": people[:1]},
+            ),
         )
 
 
@@ -123,7 +132,7 @@ def _scale_answers(mapping: ColumnMapping, answers: dict[str, Answers]) -> list[
         raw = unmapped(answers[column], options)
         if are_means(raw):
             columns[column] = {}
-            for answer, origin in answers[column].items():
+            for answer, origin in without_markup(answers[column], options).items():
                 mean = number_of(answer, decimal_comma=True) if answer in raw else None
                 around = [answer] if mean is None else [math.floor(mean), math.ceil(mean)]
                 columns[column] |= dict.fromkeys(map(str, around), origin)
@@ -176,7 +185,10 @@ def _stated_scale(columns: list[dict[str, Origin]], options: ReadOptions) -> dic
     else:
         return {"scale": scale.name, "values": [answers[key] for key in sorted(answers)]}
     if not all(number_of(answer) is not None for answer in answers):
-        raise InputError(f"Put the scale in order, lowest first: {_values_option(answers)}.")
+        raise InputError(
+            f"The answers are {listed(sorted(answers), most=32)}, and their order is not known.",
+            Remedy("Put the scale in order, lowest first", {"values": None}),
+        )
     return {"scale": scale.name, "values": _steps(answers) or sorted(answers, key=float)}
 
 
@@ -188,11 +200,14 @@ def _detected_scale(columns: list[dict[str, Origin]], options: ReadOptions) -> d
     steps = _steps(grades)
     if steps and len(steps) <= _LONGEST_RATING and all(map(holds_scores, used)):
         tops = [max(number_of(answer) or 0 for answer in column) for column in used]
-        if options.passing or (len(grades) > 2 and len(used) > 1 and max(tops) - min(tops) <= 1):
+        if options.passing or (len(steps) > 2 and len(used) > 1 and max(tops) - min(tops) <= 1):
             return {"scale": Ordinal.name, "values": steps}
+        threshold = middle_score(list(map(float, steps)))
+        side = "less" if options.lower_is_better else "more"
         raise answers[max(grades, key=float)].error(
-            f"the answers run from {steps[0]} to {steps[-1]}. Pass --scale ordinal if they are "
-            "ratings on one scale, or give the lowest that passes with --threshold."
+            f"the answers run from {steps[0]} to {steps[-1]}.",
+            Remedy("If they are ratings on one scale", {"scale": Ordinal.name}),
+            Remedy(f"If scores of {threshold:g} or {side} pass", {"threshold": threshold}),
         )
     if any(map(pairwise_answer, answers)) and not any(map(binary_answer, answers)):
         return {"scale": Pairwise.name}
@@ -204,11 +219,12 @@ def _detected_scale(columns: list[dict[str, Origin]], options: ReadOptions) -> d
     if not answers or (not options.passing and (all(numbers) or any(map(binary_answer, answers)))):
         return {"scale": Binary.name}
     _check_size(answers, columns)
-    first = min(answers, key=lambda answer: answers[answer].row)
-    raise answers[first].error(
-        f"{quoted(first)} is not pass or fail, and the answers are {listed(sorted(answers))}. Say "
-        f"what each means, such as --map {shlex.quote(quoted(first)[1:-1] + '=pass')}, or state "
-        f"the scale with {_values_option(answers)} and --passing."
+    if not options.passing:  # the answers are then refused together, with the ways to read them
+        return {"scale": Binary.name}
+    raise min(answers.values()).error(
+        f"the answers are {listed(sorted(answers), most=32)}, and no scale is stated.",
+        Remedy("If they are classes", {"scale": Nominal.name}),
+        Remedy("If they are grades, lowest first", {"scale": Ordinal.name, "values": None}),
     )
 
 
@@ -239,7 +255,3 @@ def _check_size(answers: Collection[str], columns: list[dict[str, Origin]]) -> N
             "name the right columns. For scores, pass --scale numeric, or turn them into pass "
             "and fail with --threshold."
         )
-
-
-def _values_option(answers: Collection[str]) -> str:
-    return f"--values {shlex.quote(','.join(quoted(answer)[1:-1] for answer in sorted(answers)))}"

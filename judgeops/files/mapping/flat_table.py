@@ -12,7 +12,7 @@ import unicodedata
 from array import array
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import pairwise
+from itertools import islice, pairwise
 from pathlib import Path
 from typing import Any
 
@@ -39,6 +39,7 @@ from judgeops.model.identity import fold
 from judgeops.model.records import Contents, Item, Label, Origin, Verdict, names_attempt
 from judgeops.model.scales import SCALES, Checklist
 from judgeops.model.text_fields import text_field
+from judgeops.remedies import Remedy
 from judgeops.validation import validated
 
 _SUMMARY_WORDS = {"total", "totals", "grand total", "sum", "average", "mean"}
@@ -67,7 +68,7 @@ def flat_contents(
             f"{table.name}: the column {quoted(column)} has {listed(names)}, and a table "
             "answers one criterion of a set. Import each one's rows apart, with --criterion."
         )
-    if mapping.options.rater is None:
+    if mapping.options.rater is None and not mapping.rater:
         check_row_per_item(mapping)
     require_texts(mapping, known, stored=stored)
     if known is None or known.family_by_input:
@@ -151,7 +152,7 @@ class _TableReader:
 
     def items(self) -> Iterator[Item]:
         mapping, table, ids = self._mapping, self._table, self._item_ids
-        skipped = [*mapping.answer_columns(), *self._varying]
+        skipped = [*mapping.answer_columns(), *mapping.skipped, *self._varying]
         fields = mapping.strata | self._checks
         layout = ItemColumns(
             table.columns, mapping.parts, typed=table.typed, fields=fields, skipped=skipped
@@ -244,6 +245,8 @@ class _TableReader:
         if not mapping.judges and (likely := likely_judges(mapping)):
             judges = " ".join(f"--judge {shlex.quote(column)}" for column in likely)
             yield f"If other columns of ratings are judges', pass {judges}."
+        if example := self._in_markup():
+            yield f"Read answers without the text around them: {example}."
         if self._varying:
             yield f"Left out {listed(self._varying)}, which differs between an item's ratings."
         if mapping.left_out:
@@ -252,6 +255,13 @@ class _TableReader:
                 "Each judge and rater can have one such column, named like NAME_reason or "
                 "NAME_note."
             )
+
+    def _in_markup(self) -> str | None:
+        for column, parser in self._parsers.items():
+            for text in islice(self._answers[column], 1000):
+                if (answer := parser.answer_in(text)) != " ".join(text.split()) != "":
+                    return f"{quoted(text)} as {quoted(answer)}"
+        return None
 
     def _rows(self, *, with_cells: bool) -> Iterator[tuple[str, Row]]:
         """Each row with its item's id. The file is read again only `with_cells`."""
@@ -307,7 +317,7 @@ def rater_column(mapping: ColumnMapping) -> str | None:
     """The column that seems to name raters: items repeat, and it differs between the repeats."""
     table, humans = mapping.table, mapping.humans.values()
     named = [column for column in table.columns if _RATER.fullmatch(column_key(column))]
-    if len(humans) > 1 or not (humans or named):
+    if table.listed_raters or len(humans) > 1 or not (humans or named):
         return None
     if not table.column("label"):
         # A column of people's answers, which is often called `human`, names nobody.
@@ -331,13 +341,17 @@ def rater_column(mapping: ColumnMapping) -> str | None:
 def check_row_per_item(mapping: ColumnMapping) -> None:
     table = mapping.table
     if column := rater_column(mapping):
-        option = f"--rater {shlex.quote(column)}"
+        options: dict[str, Any] = {"rater": column}
         if not (table.column("label") or set(mapping.humans.values()) - {column}):
-            option += ", and --human with the column of their answers"
+            options["human"] = None
+        apart: dict[str, Any] = {"rater": "none"}
+        if column in mapping.humans.values() and (label := table.column("label")):
+            apart["human"] = [label]
         raise InputError(
             f"{table.name}: this seems to have a row for each rating, with the raters' names in "
-            f"{quoted(column)}. If so, pass {option}. If each row is an item of its own, pass "
-            "--rater none."
+            f"{quoted(column)}.",
+            Remedy("If so", options),
+            Remedy("If each row is an item of its own", apart),
         )
 
 
@@ -346,6 +360,9 @@ def _group_ratings(mapping: ColumnMapping) -> tuple[list[int], list[str], list[s
     Rows are one item if they share its id or, where each row has an id of its own, its text."""
     table = mapping.table
     raters = _one_spelling([row.text(mapping.rater) for row in table])
+    if table.listed_raters:
+        rows: dict[int, int] = {}
+        return [rows.setdefault(number, len(rows)) for number, _ in table.records()], raters, []
     groupings = []
     for key in _item_keys(mapping):
         items = _numbered(table, key)
@@ -485,6 +502,7 @@ def _check_copied_rows(mapping: ColumnMapping) -> None:
     if copied >= max(_FEWEST_COPIES, _LEAST_COPIED_SHARE * len(rows)):
         raise InputError(
             f"{table.name}: {copied:,} rows come more than once, so their labels would count "
-            f"twice. Delete the copies, or pass --family {shlex.quote(output)}. If each was "
-            "generated and graded on its own, pass --family none."
+            "twice. Delete the copies, or say what they are.",
+            Remedy("To count each text once", {"family": output}),
+            Remedy("If each was generated and graded on its own", {"family": "none"}),
         )

@@ -8,15 +8,22 @@ from typing import Any
 
 from judgeops.model.categories import as_text
 
-MISSING_MARKS = frozenset({"", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "-", "–", "—"})
+MISSING_MARKS = frozenset(
+    {"", "na", "n/a", "<na>", "nan", "null", "none", "-", "–", "—"}
+    | {"#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!"}
+)
 """What R, pandas, spreadsheets and people write for a missing number or answer. As a name or a
 stratum, each of these is ordinary text."""
 
 _SEPARATORS = re.compile(r"[\s_\-\ufeff\u200b]+")
 _PLAIN = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?", re.ASCII)
+_DECIMAL = re.compile(r"\d+(\.\d+)?", re.ASCII)
 _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}([,. '’])\d{3}(?:\1\d{3})*(?:(?!\1)[.,]\d+)?", re.ASCII)
 _AMBIGUOUS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}", re.ASCII)
 _NUMERIC_DATE = re.compile(r"(\d{1,4})([./-])(\d{1,2})\2(\d{1,4})(?:[ T,]+(\d)?(\d:.*))?", re.ASCII)
+_MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+_DAY = r"\b\d{1,2}(st|nd|rd|th|\.)?"
+_NAMED_MONTH = re.compile(rf"({_DAY}[ -]{_MONTH}|{_MONTH} {_DAY}),?[ -]\d{{4}}\b", re.IGNORECASE)
 
 
 def column_key(name: str) -> str:
@@ -66,6 +73,8 @@ def number_of(cell: object, *, decimal_comma: bool = False) -> float | None:
     """
     if isinstance(cell, bool):
         return None
+    if isinstance(cell, str) and len(cell) < 300 and _DECIMAL.fullmatch(cell):
+        return float(cell)
     text = " ".join(text_of(cell).split()).replace("−", "-").lower()
     divisor = 100 if text.endswith("%") else 1
     text = text.removesuffix("%").rstrip()
@@ -87,10 +96,25 @@ def time_of(cell: object) -> datetime | None:
             if seconds > 1e11:  # Unix time in milliseconds
                 seconds /= 1000
             return datetime.fromtimestamp(0, UTC) + timedelta(seconds=seconds)
-        moment = datetime.fromisoformat(_iso(text.removesuffix(" UTC")))
+        if len(text) < 60 and _NAMED_MONTH.search(text):
+            moment = _with_named_month(text)
+        else:
+            moment = datetime.fromisoformat(_iso(text.removesuffix(" UTC")))
         return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
     except (ValueError, OverflowError):
         return None
+
+
+def _with_named_month(text: str) -> datetime:
+    """`14 Mar 2026 2:05 PM`. A zone such as CST, which has several meanings, is refused."""
+    from dateutil import parser
+
+    def zone(name: str | None, offset: int | None) -> int:
+        if name and name != "UTC" and (offset is None or offset):
+            raise ValueError(name)
+        return offset or 0
+
+    return parser.parse(text, tzinfos=zone)
 
 
 def _iso(text: str) -> str:

@@ -29,7 +29,6 @@ _LONGEST_LINE = size_limits.ITEM_BYTES + 4096  # the largest item, with its id a
 _OTHER_FORMATS = {
     b"\xd0\xcf\x11\xe0": "an old or password-protected Office file",
     b"\x1f\x8b": "compressed with gzip",
-    b"PAR1": "a Parquet file",
     b"%PDF": "a PDF file",
     b"SQLite format": "a database",
 }
@@ -60,14 +59,17 @@ class DataFile:
                 self._start = file.read(16)
         except (OSError, ValueError) as error:
             raise InputError(f"{path}: {getattr(error, 'strerror', error)}.") from None
+        self._is_parquet = self._start.startswith(b"PAR1")
         for magic, kind in _OTHER_FORMATS.items():
             if self._start.startswith(magic):
-                raise InputError(f"{path}: this is {kind}. Save it as CSV, JSONL or XLSX.")
+                raise InputError(f"{path}: this is {kind}. Save it as CSV, JSONL, Parquet or XLSX.")
 
     @cached_property
-    def format(self) -> Literal["archive", "delimited", "json-lines", "json"]:
+    def format(self) -> Literal["archive", "parquet", "delimited", "json-lines", "json"]:
         if self._start.startswith(b"PK\x03\x04"):
             return "archive"
+        if self._is_parquet:
+            return "parquet"
         suffix = self.path.suffix.lower()
         first = self.head.lstrip()[:1]
         if first == "[" and suffix not in (".csv", ".tsv"):
@@ -84,6 +86,8 @@ class DataFile:
     @cached_property
     def head(self) -> str:
         """The start of the text, from which its format and its header are detected."""
+        if self._is_parquet or self._start.startswith(b"PK\x03\x04"):
+            return ""
         with self._open() as file:
             return file.read(_HEAD_CHARACTERS)
 

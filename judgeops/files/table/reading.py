@@ -1,9 +1,10 @@
-"""Read CSV, TSV, JSONL, JSON, XLSX, a DataFrame or a list of dicts as one kind of table."""
+"""Read CSV, TSV, JSONL, JSON, Parquet, XLSX, a DataFrame or dicts as one kind of table."""
 
 import os
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
+from functools import partial
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
@@ -35,13 +36,20 @@ _Objects = Callable[[], Iterable[tuple[int, Mapping[Any, Any]]]]
 
 
 class Table:
-    """Can be read more than once. `typed` is false when an empty string means "no value"."""
+    """Can be read more than once. `typed` is false when an empty string means "no value".
+
+    `outer` gives the column that a nested one lay in. `listed_raters` is the column of raters'
+    names, if each row of the file became a row for each entry of a list. `shapes` is a cache.
+    """
 
     def __init__(
         self, name: str, columns: Sequence[str], records: _Reader, notes: list[str], *, typed: bool
     ) -> None:
         self.name, self.records, self.notes, self.typed = name, records, notes, typed
         self.decimal_comma = False
+        self.outer: dict[str, str] = {}
+        self.listed_raters: str | None = None
+        self.shapes: dict[str, Any] = {}
         self._uses: Counter[str] = Counter()
         names = []
         for column in columns:  # a name that is repeated gets a number
@@ -53,6 +61,14 @@ class Table:
     def __iter__(self) -> Iterator["Row"]:
         for number, cells in self.records():
             yield Row(self, Origin(self.name, number), cells)
+
+    def reshaped(self, columns: Sequence[str], records: _Reader) -> "Table":
+        """The same file, with other columns or rows."""
+        table = Table(self.name, columns, records, self.notes, typed=self.typed)
+        table.decimal_comma, table.listed_raters = self.decimal_comma, self.listed_raters
+        table.outer = {name: outer for name, outer in self.outer.items() if name in columns}
+        table._uses |= self._uses
+        return table
 
     def column(self, *names: str) -> str | None:
         """The first of `names` that the table has, as the table spells it."""
@@ -152,6 +168,13 @@ def read_table(
         return _keyed_table(source.name, source.objects, source.notes)
     if source.format == "json":
         return objects_table(_document_rows(source.document), source.name, source.notes)
+    if source.format == "parquet":
+        from judgeops.files.table import parquet
+
+        columns = [name.strip() for name in parquet.column_names(source.path)]
+        sheets.check_width(len(columns), source.name)
+        records = partial(parquet.rows, source.path)
+        return Table(source.name, columns, records, source.notes, typed=True)
     if source.format == "archive":
         rows = sheets.sheet_rows(source.path, sheet, expect, source.notes)
         return _grid_table(source, lambda: enumerate(rows, start=1), expect)

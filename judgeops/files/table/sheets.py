@@ -23,6 +23,7 @@ _USUAL = frozenset(
     {"id", "itemid", "input", "output", "criterion", "rater", "label", "human", "judge", "verdict"}
 )
 _DELIMITERS = ",;\t|"
+_QUOTED = re.compile(r'"[^"]*(?:""[^"]*)*"')
 _EXCEL_HINT = re.compile(rf'"?sep=([{_DELIMITERS}])"?[,;\t]*[\r\n]', re.IGNORECASE)
 
 csv.field_size_limit(max(csv.field_size_limit(), size_limits.ITEM_BYTES))
@@ -100,10 +101,15 @@ class Delimited:
             for row in self._sample(self.delimiter)
             for cell in row
         )
+        self._unquoted = self.delimiter == "\t" and self._is_plain_tsv(expect)
 
     def rows(self) -> Iterator[tuple[int, list[str]]]:
         reader = csv.reader(
-            self._file.lines(), delimiter=self.delimiter, skipinitialspace=self._spaced, strict=True
+            self._file.lines(),
+            delimiter=self.delimiter,
+            quoting=csv.QUOTE_NONE if self._unquoted else csv.QUOTE_MINIMAL,
+            skipinitialspace=self._spaced and not self._unquoted,
+            strict=True,
         )
         numbers = count(1)
         try:
@@ -116,6 +122,26 @@ class Delimited:
                 "a quote is not closed where its cell ends. Put the whole cell in quotes, and "
                 'write each quote inside it twice ("").'
             ) from None
+
+    def _is_plain_tsv(self, expect: Collection[str]) -> bool:
+        """Whether quotes are ordinary text: each line has as many tabs as the header, and a cell
+        starts with a quote that does not enclose it. If it is the last, the file was cut short."""
+        header = find_header(self._sample("\t"), expect)
+        if header is None:
+            return False
+        has_stray = is_open = False
+        for line in islice(self._file.lines(), header.place, None):
+            if line.isspace():
+                continue
+            if line.count("\t") != len(header.cells) - 1:
+                return False
+            has_stray |= is_open
+            if not has_stray and '"' in line:
+                cells = line.rstrip("\r\n").split("\t")
+                strays = [it for it in cells if it[:1] == '"' and not _QUOTED.fullmatch(it)]
+                is_open = strays == cells[-1:] and strays[0].count('"') % 2 == 1
+                has_stray = bool(strays) and not is_open
+        return has_stray
 
     def _sample(self, delimiter: str) -> list[list[str]]:
         rows: list[list[str]] = []
