@@ -24,7 +24,16 @@ PACKAGES = {
         "checklists",
         "slices",
     ),
-    "speed": ("store", "numeric", "checks", "memory", "labelling", "runner", "interfaces"),
+    "speed": (
+        "store",
+        "search",
+        "numeric",
+        "checks",
+        "memory",
+        "labelling",
+        "runner",
+        "interfaces",
+    ),
 }
 NAMES = {name: f"benchmarks.{kind}.{name}" for kind, names in PACKAGES.items() for name in names}
 

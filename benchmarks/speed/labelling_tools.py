@@ -115,16 +115,16 @@ def running(
 
 
 @contextmanager
-def own_server(source: Path, folder: Path, drawn: int) -> Iterator[Tool]:
+def own_server(source: Path, folder: Path, drawn: int, database_url: str = "") -> Iterator[Tool]:
     """`source` is a set's folder, of which a round of `drawn` items is served. Every cycle
     fetches an item, though the page fetches several at a time."""
-    env, port = environment(folder), free_port()
+    env, port = environment(folder, database_url), free_port()
     imported = judgeops("import", source, "--set", "benchmark", env=env)
     judgeops("sample", "benchmark", "--labels", drawn, "--json", env=env)
 
     def sign_in() -> Client:
         client = Client(port)
-        with Workspace(Settings(folder)) as workspace:
+        with Workspace(Settings(folder, database_url=database_url or None)) as workspace:
             path = invite(workspace, OPERATOR, f"simulated-{uuid.uuid4().hex}", "rater").path
         client.get(path)
         client.headers["X-CSRF-Token"] = found(r'csrf-token" content="([^"]+)', client.get("/rate"))

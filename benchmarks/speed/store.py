@@ -103,9 +103,13 @@ def _on_large_set(home: Path, tool: Tool, other_set: Path) -> Iterator[Row]:
         lead.post("/api/v1/rating/consent", {})
         routes = get_routes(create_app(workspace), workspace, SET)
         pages = {rule: path for rule, path in routes if not rule.endswith(_NOT_PAGES)}
-    yield _rater("while a lead's report page is computed", cycle, partial(lead.get, f"/sets/{SET}"))
+    yield labelling_meanwhile(
+        "while a lead's report page is computed", cycle, partial(lead.get, f"/sets/{SET}")
+    )
     yield from _pages(lead, pages)
-    yield _rater("during an import", cycle, partial(judgeops, "import", other_set, env=env))
+    yield labelling_meanwhile(
+        "during an import", cycle, partial(judgeops, "import", other_set, env=env)
+    )
 
 
 def _figures(env: Mapping[str, str], when: str, before: Cycle = lambda: None) -> Iterator[Row]:
@@ -128,7 +132,7 @@ def _pages(lead: Client, pages: Mapping[str, str]) -> Iterator[Row]:
     yield from (_within(f"`{rule}`", again[rule], 0.3) for rule in ranked[1:] if again[rule] >= 0.3)
 
 
-def _rater(when: str, cycle: Cycle, other_work: Callable[[], object]) -> Row:
+def labelling_meanwhile(when: str, cycle: Cycle, other_work: Callable[[], object]) -> Row:
     """One rater, who labels 50 items a second for as long as the other work lasts."""
     times: list[float] = []
     with ThreadPoolExecutor(1) as thread:

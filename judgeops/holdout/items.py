@@ -1,20 +1,22 @@
-"""Look through a stored set's items, as far as the actor's role allows.
+"""Search and look through a stored set's items, as far as the actor's role allows.
 
 A developer sees only tune items. A lead also sees the holdout's, but never beside a verdict.
 """
 
-from collections.abc import Mapping
+from collections.abc import Sequence
 
 import numpy as np
 from pydantic import JsonValue
 
 from judgeops.access import Actor
 from judgeops.calibration.report import answers_rubric
-from judgeops.errors import NotFoundError, listed, quoted, shortened
-from judgeops.holdout.visibility import Mask, sees_holdout, sees_judge
-from judgeops.model.checks import check_line, item_of
+from judgeops.errors import NotFoundError, shortened
+from judgeops.holdout.item_filters import ItemFilter, Selection
+from judgeops.holdout.visibility import sees_holdout, sees_judge
+from judgeops.model.checks import check_line, item_id_of, item_of
 from judgeops.model.definition import JudgeRole
-from judgeops.model.identity import fold
+from judgeops.model.item_texts import item_texts
+from judgeops.model.matches import Match, matches_in
 from judgeops.model.places import Place, places_of
 from judgeops.model.pool import Pool
 from judgeops.model.records import Content, Item, LabelKind, Split
@@ -31,19 +33,31 @@ _EXCERPT = 160
 
 
 class ItemLine(Result):
-    """`reference` has each labelled criterion's reference label, null if it is unresolved."""
+    """`reference` has each labelled criterion's reference label, null if it is unresolved.
+    `verdicts` has those of the judges that were asked about, by judge and criterion. An item is
+    `blind`, and shows none of these nor its notes, while the reader may still be asked to rate it.
+    """
 
     id: str
     check: str | None = optional()
+    split: Split
     stratum: dict[str, str]
     input: str
     output: str
     reference: dict[str, str | None]
+    verdicts: dict[str, dict[str, str | None]]
+    flagged: bool
+    notes: list[str]
+    blind: bool
+    matches: list[Match]
 
 
 class ItemPage(Result):
+    """`left_out` counts the blind items that a filter on labels, verdicts or notes passed over."""
+
     total: int
     items: list[ItemLine]
+    left_out: int | None = optional()
 
 
 class ItemLabel(Result):
@@ -89,27 +103,26 @@ def list_items(
     workspace: Workspace,
     actor: Actor,
     name: str,
+    asked: ItemFilter,
     *,
-    split: Split = "tune",
-    stratum: Mapping[str, str] | None = None,
-    labelled: bool = False,
     page: int = 1,
+    per_page: int = PAGE,
+    to_rate: Sequence[int] = (),
 ) -> ItemPage:
+    """`to_rate` holds the positions that an open round may still serve to the actor."""
     actor.require("developer", "see a set's items")
-    if split != "tune":
+    if asked.split != "tune":
         actor.require("lead", "see the holdout's items")
-    pool = open_pool(workspace, name)
-    wanted = pool.within(split)
-    for field, value in (stratum or {}).items():
-        wanted = wanted & _in_stratum(pool, field, value)
-    if labelled:
-        wanted = wanted & np.any(
-            [labels.reference != MISSING for labels in pool.labels.values()], 0
-        )
-    positions = np.flatnonzero(wanted)
-    on_page = positions[(page - 1) * PAGE : page * PAGE].tolist()
-    lines = [_line(pool, at, item) for at, item in zip(on_page, pool.items(on_page), strict=True)]
-    return ItemPage(total=len(positions), items=lines)
+    selection = Selection(workspace, actor, open_pool(workspace, name), asked, to_rate)
+    found, unrated = selection.found()
+    positions = np.flatnonzero(found)
+    on_page = positions[(page - 1) * per_page : page * per_page].tolist()
+    items = zip(on_page, selection.pool.items(on_page), strict=True)
+    return ItemPage(
+        total=len(positions),
+        items=[_line(selection, at, item) for at, item in items],
+        left_out=unrated or None,
+    )
 
 
 def show_item(workspace: Workspace, actor: Actor, name: str, item_id: str) -> ItemDetail:
@@ -136,23 +149,30 @@ def show_item(workspace: Workspace, actor: Actor, name: str, item_id: str) -> It
     )
 
 
-def _in_stratum(pool: Pool, field: str, value: str) -> Mask:
-    if field not in pool.definition.strata:
-        raise NotFoundError(f"The set's strata are by {listed(pool.definition.strata)}.")
-    if fold(value) not in map(fold, pool.field(field).names):
-        raise NotFoundError(f"The field {quoted(field)} has no value {quoted(value)}.")
-    return pool.field(field).equals(value)
-
-
-def _line(pool: Pool, at: int, item: Item) -> ItemLine:
+def _line(selection: Selection, at: int, item: Item) -> ItemLine:
+    pool, blind = selection.pool, bool(selection.blind[at])
     fields = {name: pool.field(name) for name in pool.definition.strata}
+    remarks = selection.remarks(at)
+    notes = [] if blind else [remark.note for remark in remarks if remark.note]
+    matches = []
+    if selection.phrases:
+        own_id = [("id", item.id)] if selection.asked.search in (item.id, item_id_of(item)) else []
+        matches += matches_in([*own_id, *item_texts(item)], selection.phrases)
+    if selection.note_phrases:
+        matches += matches_in([("note", note) for note in notes], selection.note_phrases)
     return ItemLine(
         id=item.id,
         check=check_line(item) if pool.definition.has_checklists else None,
+        split="holdout" if pool.holdout[at] else "tune",
         stratum={name: field.names[field.codes[at]] for name, field in fields.items()},
         input=shortened(last_words(item.input), _EXCERPT),
         output=shortened(last_words(item.output), _EXCERPT),
-        reference=_reference(pool, at),
+        reference={} if blind else _reference(pool, at),
+        verdicts=selection.verdicts(at),
+        flagged=any(remark.flagged for remark in remarks),
+        notes=[shortened(note, _EXCERPT) for note in notes],
+        blind=blind,
+        matches=matches,
     )
 
 

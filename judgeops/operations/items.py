@@ -1,15 +1,16 @@
 """Browse a set's items, and those on which a judge and people disagree."""
 
-from typing import Annotated, Any
+from typing import Annotated
 
 from pydantic import BaseModel, Field
 
 from judgeops.access import Actor
 from judgeops.calibration.results import Disagreements, Mistake
 from judgeops.holdout import disagreements, items
+from judgeops.holdout.item_filters import ItemFilter
 from judgeops.holdout.items import PAGE, ItemDetail, ItemPage
+from judgeops.labelling.blinding import to_rate
 from judgeops.labelling.picks import picks_of
-from judgeops.model.records import Split
 from judgeops.operations import operation
 from judgeops.workspace import Workspace
 
@@ -22,9 +23,9 @@ class Listing(BaseModel):
         return {field: value for field, _, value in (text.partition("=") for text in self.stratum)}
 
 
-class ItemsQuery(Listing):
-    split: Split = "tune"
-    labelled: bool = False
+class ItemsQuery(ItemFilter):
+    page: Annotated[int, Field(ge=1, le=10**9)] = 1
+    per_page: Annotated[int, Field(ge=1, le=10_000)] = PAGE
 
 
 class ErrorsQuery(Listing):
@@ -35,9 +36,11 @@ class ErrorsQuery(Listing):
 
 @operation("GET", "/sets/<name>/items", "developer")
 def list_items(workspace: Workspace, actor: Actor, name: str, query: ItemsQuery) -> ItemPage:
-    """List items, 50 to a page. Only a lead can list the holdout."""
-    filters: dict[str, Any] = query.model_dump() | {"stratum": query.strata()}
-    return items.list_items(workspace, actor, name, **filters)
+    """Search items by their text, and filter them. Only a lead can list the holdout."""
+    waiting = to_rate(workspace, actor, name) if query.blind else []
+    return items.list_items(
+        workspace, actor, name, query, page=query.page, per_page=query.per_page, to_rate=waiting
+    )
 
 
 @operation("GET", "/sets/<name>/items/<item_id>", "developer")

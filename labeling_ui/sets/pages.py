@@ -1,6 +1,5 @@
 """The home page, and a set's report, holdout and items. Opening a page never uses a try."""
 
-import math
 from functools import partial
 
 from flask import Response, redirect, render_template, url_for
@@ -16,16 +15,13 @@ from judgeops.gate.results import JudgeStatus
 from judgeops.holdout.certificates import current_certificate
 from judgeops.holdout.check import check_set, standings
 from judgeops.holdout.compare import compare_set
-from judgeops.holdout.items import PAGE, show_item
 from judgeops.holdout.ledger import allow_more, read_ledger, retire_round, untried
 from judgeops.holdout.report import report_set
 from judgeops.holdout.share import why_fixed
 from judgeops.holdout.visibility import WITHHELD
-from judgeops.model.categories import as_text
 from judgeops.model.definition import Scope
 from judgeops.model.records import Split
 from judgeops.operations.holdout import Grant
-from judgeops.operations.items import ItemsQuery, list_items
 from judgeops.render.html import report_page
 from judgeops.render.report import report_outline
 from judgeops.sets.opening import open_pool, stored_set, summarise_sets
@@ -205,32 +201,3 @@ def grant(name: str) -> ResponseReturnValue:
 def retire(name: str, round_id: str) -> ResponseReturnValue:
     retire_round(workspace(), actor(), name, round_id)
     return forms.redirect_to(".show", "The round's items are now in the tune split.")
-
-
-@items.get("/sets/<name>/items")
-@allow("developer")
-def browse(name: str) -> str:
-    query = forms.query(ItemsQuery)
-    listing = list_items.function(workspace(), actor(), name, query)
-    pool = open_pool(workspace(), name)
-    strata = {
-        f"{field}={value}": f"{field}: {value}"
-        for field in pool.definition.strata
-        for value in pool.field(field).names
-    }
-    return render_template(
-        "sets/items.html",
-        query=query,
-        listing=listing,
-        strata=strata,
-        all_holdout=pool.definition.holdout == 1,
-        pages=math.ceil(listing.total / PAGE),
-    )
-
-
-@items.get("/sets/<name>/items/<item_id>", endpoint="show")
-@allow("developer")
-def item_page(name: str, item_id: str) -> str:
-    item = show_item(workspace(), actor(), name, item_id)
-    criteria = stored_set(workspace(), name).definition.criteria
-    return render_template("sets/item.html", item=item, criteria=criteria, as_text=as_text)

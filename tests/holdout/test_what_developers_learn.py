@@ -137,6 +137,8 @@ FREE_QUESTIONS = [
     (f"{SET}/cost?judge=sealed", None),
     (SET, None),
     (f"{SET}/items", None),
+    (f"{SET}/items?search=question&label=fail&verdict=pass", None),
+    (f"{SET}/items?label=pass&stratum=topic=a&judge=cheap&blind=false", None),
     *((f"{SET}/items/i{number}", None) for number in range(3)),
     (f"{SET}/export", None),
     (f"{SET}/judge-runs", None),

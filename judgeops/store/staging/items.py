@@ -28,6 +28,7 @@ from judgeops.store.items import (
     stream_items,
 )
 from judgeops.store.pools import load_field
+from judgeops.store.search.forgetting import forget_items
 from judgeops.store.staging.area import StagingArea
 from judgeops.store.staging.duplicates import ContentIndex, DuplicateFinder
 
@@ -69,6 +70,7 @@ class StagedItems:
         if self._field_updates:
             statement = update(ITEMS).filter_by(set_id=self._area.set.id, position=bindparam("at"))
             session.connection().execute(statement, self._field_updates)
+            forget_items(session, self._area.set.id, (it["at"] for it in self._field_updates))
 
     def _stage(self, items: list[Item], duplicates: DuplicateFinder) -> None:
         area, rows = self._area, []

@@ -10,6 +10,7 @@ from judgeops import progress
 from judgeops.access import Actor
 from judgeops.errors import UnavailableError
 from judgeops.model.definition import SetDefinition
+from judgeops.model.identity import now
 from judgeops.model.pool import Round
 from judgeops.model.pool_building import RecordChecker, check_strata, field_names, round_of
 from judgeops.model.records import Contents
@@ -20,6 +21,7 @@ from judgeops.store.pools import LAG, refresh_snapshots
 from judgeops.store.referred_outputs import OUTPUTS, add_labelled_outputs
 from judgeops.store.retired_items import add_retired
 from judgeops.store.rounds import add_round, mark_retired, round_infos
+from judgeops.store.search.index import update_index
 from judgeops.store.sets import SETS, add_history
 from judgeops.store.staging.area import StagingArea
 from judgeops.store.staging.items import StagedItems
@@ -29,6 +31,10 @@ from judgeops.store.staging.verdicts import StagedVerdicts
 from judgeops.store.tables.mappings import MappingRow
 from judgeops.store.tables.sets import DefinitionChange
 from judgeops.store.verdicts import VERDICTS, stored_versions
+
+_INDEXING = 0.25
+"""The share of its own time that a large import then gives to the search index. The first search
+does the rest."""
 
 
 class _DryRunError(Exception):
@@ -56,6 +62,9 @@ def write_contents(
         if area.added.total() >= LAG:
             area.database.analyze([ITEMS, LABELS, VERDICTS])
         refresh_snapshots(area.database, area.set.id)
+        if area.added["items"] >= LAG:
+            size, took = area.set.item_count + area.added["items"], now() - area.time
+            update_index(area.database, area.set.id, size, seconds=took.total_seconds() * _INDEXING)
 
 
 def _write(
