@@ -24,6 +24,7 @@ from judgeops.cli.root import cli, open_client, print_result, without_none
 @click.option("--flagged", is_flag=True, help="Only items that a rater flagged.")
 @click.option("--noted", is_flag=True, help="Only items with a rater's note.")
 @click.option("--note", metavar="WORDS", help="Only items with a note that has these words.")
+@click.option("--retired", is_flag=True, help="Include the items that were retired.")
 @click.option(
     "--blind/--no-blind",
     default=True,

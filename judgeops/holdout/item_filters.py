@@ -47,6 +47,7 @@ class ItemFilter(BaseModel):
     flagged: bool = False
     noted: Annotated[bool, Field(description="Only items with a rater's note.")] = False
     note: Annotated[str, Field(max_length=LONGEST_QUERY, description=f"In a note. {_WORDS}")] = ""
+    retired: Annotated[bool, Field(description="Include the items that were retired.")] = False
     blind: Annotated[
         bool, Field(description="Hide the answers to items that you may still be asked to rate.")
     ] = True
@@ -71,10 +72,11 @@ class Selection:
             self._criteria = [pool.definition.criterion_name(asked.criterion)]
         self._verdicts = self._asked_verdicts() if asked.judge or asked.verdict else {}
 
-    def found(self) -> tuple[Mask, int]:
-        """The items, and how many blind ones were passed over whatever their answers are."""
+    def found(self) -> tuple[Mask, Mask]:
+        """The items, retired ones included, and the blind ones that were passed over whatever
+        their answers are."""
         asked, pool = self.asked, self.pool
-        found = pool.within(asked.split) & self._in_strata()
+        found = _listable(pool, asked.split) & self._in_strata()
         if asked.labelled:
             found &= np.any([pool.labels[it].reference != MISSING for it in self._criteria], 0)
         if asked.flagged:
@@ -82,11 +84,10 @@ class Selection:
         by_answers = self._by_answers()  # before the search, so that a mistake is told at once
         if self.phrases:
             found &= self._by_text()
-        if by_answers is None:
-            return found, 0
-        if not self._tells_answers():
-            return found & by_answers, 0
-        return found & by_answers & ~self.blind, int((found & self.blind).sum())
+        passed_over = found & self.blind & self._tells_answers()
+        if by_answers is not None:
+            found &= by_answers
+        return found & ~passed_over, passed_over
 
     def remarks(self, at: int) -> list[Remark]:
         return [it for it in self._remarks.get(at, ()) if it.criterion in self._criteria]
@@ -219,6 +220,12 @@ class Selection:
         return found
 
 
+def _listable(pool: Pool, split: Split) -> Mask:
+    """Unlike `Pool.within`, with the items that are stored but enter no figure."""
+    in_split = {"tune": ~pool.holdout, "holdout": pool.holdout}.get(split, True)
+    return in_split & ~pool.unlisted
+
+
 def blind_items(pool: Pool, to_rate: Sequence[int]) -> Mask:
     """`to_rate` as a mask, with every check of an item that is on it."""
     blind = np.zeros(pool.size, np.bool_)
@@ -229,7 +236,7 @@ def blind_items(pool: Pool, to_rate: Sequence[int]) -> Mask:
 def stratum_values(actor: Actor, pool: Pool, field: str) -> list[str]:
     """The values of a field among the items that the actor may list."""
     strata = pool.field(field)
-    listable = pool.within("all" if sees_holdout(actor) else "tune")
+    listable = _listable(pool, "all" if sees_holdout(actor) else "tune")
     counts = np.bincount(strata.codes, listable, minlength=len(strata.names))
     return [name for name, count in zip(strata.names, counts, strict=True) if count]
 

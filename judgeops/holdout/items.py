@@ -49,15 +49,18 @@ class ItemLine(Result):
     flagged: bool
     notes: list[str]
     blind: bool
+    retired: bool
     matches: list[Match]
 
 
 class ItemPage(Result):
-    """`left_out` counts the blind items that a filter on labels, verdicts or notes passed over."""
+    """`left_out` counts the blind items that a filter on labels, verdicts or notes passed over,
+    and `retired` the retired items that match but were not asked for."""
 
     total: int
     items: list[ItemLine]
     left_out: int | None = optional()
+    retired: int | None = optional()
 
 
 class ItemLabel(Result):
@@ -114,14 +117,16 @@ def list_items(
     if asked.split != "tune":
         actor.require("lead", "see the holdout's items")
     selection = Selection(workspace, actor, open_pool(workspace, name), asked, to_rate)
-    found, unrated = selection.found()
-    positions = np.flatnonzero(found)
+    found, passed_over = selection.found()
+    hidden = selection.pool.retired & (not asked.retired)
+    positions = np.flatnonzero(found & ~hidden)
     on_page = positions[(page - 1) * per_page : page * per_page].tolist()
     items = zip(on_page, selection.pool.items(on_page), strict=True)
     return ItemPage(
         total=len(positions),
         items=[_line(selection, at, item) for at, item in items],
-        left_out=unrated or None,
+        left_out=int(np.count_nonzero(passed_over & ~hidden)) or None,
+        retired=int(np.count_nonzero(found & hidden)) or None,
     )
 
 
@@ -172,6 +177,7 @@ def _line(selection: Selection, at: int, item: Item) -> ItemLine:
         flagged=any(remark.flagged for remark in remarks),
         notes=[shortened(note, _EXCERPT) for note in notes],
         blind=blind,
+        retired=bool(pool.retired[at]),
         matches=matches,
     )
 

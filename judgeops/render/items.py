@@ -26,14 +26,18 @@ def items_outline(page: ItemPage) -> Outline:
         f"This leaves out {counted(page.left_out, unit)} that you may still be asked to rate. "
         "To search those too, give --no-blind, or in Python blind=False."
     )
+    retired = page.retired and (
+        f"It would also find {counted(page.retired, f'retired {unit}')} with --retired, or in "
+        "Python with retired=True."
+    )
     table = Table.of("Items", rows, text_columns=range(4))
-    return Outline(finding, blocks=[table, notes(left_out or None)])
+    return Outline(finding, blocks=[table, notes(left_out or None, retired or None)])
 
 
 def _item(line: ItemLine) -> Cell:
-    held_out = "holdout" if line.split == "holdout" else ""
+    status = ", ".join(["holdout"] * (line.split == "holdout") + ["retired"] * line.retired)
     return Cell(
-        line.id, status=held_out, notes=[*filter(None, [*line.stratum.values(), line.check])]
+        line.id, status=status, notes=[*filter(None, [*line.stratum.values(), line.check])]
     )
 
 
