@@ -1,4 +1,4 @@
-"""Calls with an overall deadline.
+"""Calls with an overall deadline, and the wait before one is tried again.
 
 httpx's timeouts apply to each read, so a server that sends slowly could hold a call for ever.
 """
@@ -15,8 +15,10 @@ from ssl import SSLContext
 from typing import Any, TypeVar
 
 import httpx
+import tenacity
 
 CONNECT_SECONDS = 10
+_MAX_BACKOFF_SECONDS = 8
 
 _REQUEST_THREAD = "judgeops-request"
 
@@ -44,6 +46,12 @@ def run_into(outcome: Future[Returned], work: Callable[[], Returned]) -> None:
     except BaseException as error:
         outcome.set_exception(error)
         del outcome  # as in `within`
+
+
+def backoff(first: float) -> Callable[[tenacity.RetryCallState], float]:
+    """Waits that double from `first` seconds, with jitter."""
+    doubling = tenacity.wait_exponential(first, max(_MAX_BACKOFF_SECONDS, first))
+    return doubling + tenacity.wait_random(0, first / 2)
 
 
 @dataclass(frozen=True, slots=True)
@@ -78,6 +86,18 @@ class Connection(AbstractContextManager["Connection"]):
         seconds: float,
         largest: int = 0,
     ) -> Reply:
+        return self.send("POST", url, content, headers, seconds=seconds, largest=largest)
+
+    def send(
+        self,
+        method: str,
+        url: httpx.URL | str,
+        content: bytes | None,
+        headers: Mapping[str, str],
+        *,
+        seconds: float,
+        largest: int = 0,
+    ) -> Reply:
         """Read a body of up to `largest` bytes; with 0, only the status and the headers.
 
         `seconds` covers all from the name lookup to the last byte. Raises httpx's errors, and its
@@ -94,7 +114,7 @@ class Connection(AbstractContextManager["Connection"]):
 
         def exchange() -> Reply:
             with self._client.stream(
-                "POST",
+                method,
                 url,
                 content=content,
                 headers=headers,

@@ -2,6 +2,7 @@
 
 python3 scripts/run.py demo [OPTIONS]
 python3 scripts/run.py sets [OPTIONS]
+python3 scripts/run.py tools
 python3 scripts/run.py test [PYTEST OPTIONS]
 """
 
@@ -18,6 +19,7 @@ PYTHON = VENV / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
 TASKS = {
     "demo": (".", ["judgeops", "demo"]),
     "sets": (".", ["scripts.public_sets"]),
+    "tools": (".[dev]", ["scripts.trace_tools"]),
     "test": (".[dev]", ["pytest", "--numprocesses=auto", "--maxprocesses=4", "--dist=loadfile"]),
 }
 
