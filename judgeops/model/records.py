@@ -208,6 +208,8 @@ class Contents:
     by id, joined the set that it was exported from. `regraded` says that the verdicts were given
     under today's definition, even where they equal an earlier version's. `mappings` say how
     its tables were read, for the set to remember. A `dry_run` is checked and counted, not stored.
+    In `traffic`, ids alone tell items apart, since real requests repeat, and a judge's current
+    version is the one whose verdict has the latest time.
     """
 
     definition: SetDefinition
@@ -223,6 +225,7 @@ class Contents:
     arrivals: Mapping[str, Arrival] = field(default_factory=dict)
     mappings: Sequence[dict[str, Any]] = ()
     dry_run: bool = False
+    traffic: bool = False
 
 
 def batches(

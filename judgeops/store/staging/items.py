@@ -60,7 +60,7 @@ class StagedItems:
                     self.batch_count = max(self.batch_count, item.arrival.batch + 1)
                     checker.item(item)
                     self.own_field_names.update(item.fields)
-                self._stage(chunk, duplicates)
+                self._stage(chunk, None if contents.traffic else duplicates)
             duplicates.finish()
         self.field_names |= self.own_field_names
         area.added.update(items=self.size - area.set.item_count, fields=len(self._field_updates))
@@ -72,9 +72,11 @@ class StagedItems:
             session.connection().execute(statement, self._field_updates)
             forget_items(session, self._area.set.id, (it["at"] for it in self._field_updates))
 
-    def _stage(self, items: list[Item], duplicates: DuplicateFinder) -> None:
+    def _stage(self, items: list[Item], duplicates: DuplicateFinder | None) -> None:
         area, rows = self._area, []
-        stored = duplicates.find(items, self._known(items))
+        stored = self._known(items)
+        if duplicates:
+            stored = duplicates.find(items, stored)
         area.positions |= stored
         positions = [stored[item.id] for item in items if item.id in stored]
         stored_items = stream_items(area.database.read, area.set.id, positions)

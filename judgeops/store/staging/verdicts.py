@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from datetime import datetime, timedelta
 from operator import attrgetter
 from typing import Any
 
@@ -47,6 +48,7 @@ class StagedVerdicts:
         verdicts: Iterable[Verdict],
         *,
         regraded: bool,
+        traffic: bool,
     ) -> None:
         self._regraded = regraded
         self._area, self._checker, self._stored = area, checker, stored
@@ -54,6 +56,7 @@ class StagedVerdicts:
         self._undated: set[str] = set()
         self._resumed: list[int] = []
         self._reverts: dict[str, Reverts[_Entry]] = defaultdict(Reverts)
+        self._newest: dict[tuple[str, str], tuple[datetime, str]] = {}
         for chunk in batches(verdicts, verdict_size, 10 * CHUNK):
             by_version: dict[str, list[_Entry]] = defaultdict(list)
             for position, verdict in area.with_positions(chunk):
@@ -62,12 +65,16 @@ class StagedVerdicts:
                 by_version[version_id].append((position, facts, verdict))
                 if verdict.time is None:
                     self._undated.add(version_id)
+                elif traffic:
+                    key, dated = (verdict.judge, verdict.criterion), (verdict.time, version_id)
+                    self._newest[key] = max(self._newest.get(key, dated), dated)
             new = [(key, self._new(key, entries)) for key, entries in by_version.items()]
             area.insert(VERDICTS, [row for key, entries in new for row in self._rows(key, entries)])
         checker.finish()
         self._resolve_reverts()
         self._drop_copies()
         self._note_readings()
+        self._leading = self._versions_to_lead()
 
     def publish(self, session: Session) -> None:
         for version_id, staged in self._staged.items():
@@ -79,6 +86,28 @@ class StagedVerdicts:
         if self._resumed:
             resumed = update(VERSIONS).where(VERSIONS.c.id.in_(self._resumed))
             session.connection().execute(resumed.values(used=self._area.time))
+        if self._leading:
+            leading = update(VERSIONS).where(VERSIONS.c.id.in_(self._leading))
+            last = self._area.time + timedelta(microseconds=1)
+            session.connection().execute(leading.values(used=last))
+
+    def _versions_to_lead(self) -> list[int]:
+        """In traffic, a late verdict from an earlier model must not make that model current. A
+        version with no new verdict is resumed only if another would take its place, or has another
+        reading of the same scores."""
+        keys, versions = [], self._checker.versions
+        asked = attrgetter("judge", "criterion")
+        for _, version_id in self._newest.values():
+            version, current = versions[version_id], self._latest_alike(version_id)
+            if version_id in self._staged:
+                keys.append(self._staged[version_id].key)
+            elif (current and current.reading != version.reading) or any(
+                asked(versions[other]) == asked(version) for other in self._staged
+            ):
+                keys.append(self._stored[version_id].key)
+                self._resumed.append(keys[-1])
+                self._area.added["versions"] += 1
+        return keys
 
     def changes(self) -> dict[str, VersionChange]:
         """By id, the versions that gain verdicts or become current again."""
