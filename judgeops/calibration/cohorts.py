@@ -28,14 +28,15 @@ def cohorts_of(pool: Pool, criterion: str, usable: Mask, described: Mask) -> Cod
     """Each item's cohort, given the labels on the `usable` items. Only `described` ones get one."""
     labelled = (pool.labels[criterion].reference != MISSING) & usable & described
     period = _periods(pool)
-    if not labelled.any() or not period.any():
+    presence = _presences(pool, period)
+    if not labelled.any() or not presence.any():
         return described.astype(np.int8)
 
     imported = labelled.copy()
     for drawn in pool.rounds:
         imported[drawn.drawn] = False
     block = _import_blocks(period, imported, described)
-    first_round = _first_rounds(pool, period, labelled, described, whole=not imported.any())
+    first_round = _first_rounds(pool, presence, labelled, described, whole=not imported.any())
     cohort = np.where(block > 0, block + len(pool.rounds), first_round) * described
 
     sizes = np.bincount(cohort)
@@ -65,6 +66,15 @@ def _periods(pool: Pool) -> Codes:
         return renumbered(pool.batch)
     rounds_missed = np.searchsorted(sizes, np.arange(pool.size), side="right")
     return crossed((pool.batch, rounds_missed), pool.size)
+
+
+def _presences(pool: Pool, period: Codes) -> Codes:
+    """The periods, split by when items were out of the pool, since no round could draw them then."""
+    for positions in (it.positions for it in pool.retirements if it.reinstated):
+        was_out = np.zeros(pool.size, dtype=np.intp)
+        was_out[positions] = 1
+        period = crossed((period, was_out), pool.size)
+    return period
 
 
 def _import_blocks(period: Codes, imported: Mask, described: Mask) -> Codes:
@@ -112,12 +122,6 @@ def _first_rounds(
     rounds = [drawn for drawn in pool.rounds if labelled[drawn.drawn].any()]
     if not rounds:
         return first_round
-    if reinstated := [it.positions for it in pool.retirements if it.reinstated]:
-        absence = np.zeros(pool.size, dtype=np.intp)  # a round reached none that was out then
-        for positions in reinstated:
-            absence[positions] += absence.max() + 1
-            absence = renumbered(absence)
-        period = crossed((period, absence), pool.size)
     strata = (pool.field(name).codes for name in pool.definition.strata)
     by_stratum = crossed((period, *strata), pool.size)
     for number, drawn in enumerate(rounds, start=1):

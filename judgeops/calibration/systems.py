@@ -285,7 +285,7 @@ def family_notes(subject: Subject) -> list[str]:
     """A warning if the judge is from the same model family as a system that it grades."""
     pool, judge = subject.pool, subject.version.judge
     fields = system_fields(pool, subject.criterion)
-    systems = {name for field in fields for name in pool.field(field).names}
+    systems = {name for field in fields for name in pool.remaining_field(field).names}
     return kinship_notes(judge, pool.definition.judges[judge], systems)
 
 

@@ -194,6 +194,8 @@ def _unsettled_scopes(
     monitor: StoredMonitor, pool: Pool, plan: RecalibrationPlan
 ) -> list[ScopeCheck]:
     """Test each scope, and return those whose limits are not met, with the broken ones first."""
+    # A scope whose items have all been undone or retired leaves nothing to test, or to accept.
+    plan.scopes = [scope for scope in plan.scopes if (scope.items(pool) & ~pool.retired).any()]
     if not plan.scopes:
         return []
     risks = {version_id: budget.risk for version_id, budget in monitor.look(pool).items()}

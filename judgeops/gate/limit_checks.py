@@ -166,7 +166,7 @@ def _absent_strata(
         names = subject.pool.field(field).names
         limited = subject.pool.definition.limited_strata(subject.version.criterion, field)
         unknown = [name for name in limited if fold(name) not in map(fold, names)]
-        for name in (*names, *unknown):
+        for name in (*subject.pool.remaining_field(field).names, *unknown):
             if (stratum := {field: name}) not in present:
                 yield LimitTest(
                     subject.limits(stratum)["coverage"],

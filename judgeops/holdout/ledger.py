@@ -124,16 +124,22 @@ def publish(workspace: Workspace, actor: Actor, pool: Pool, version: JudgeVersio
                 session.add(row)
 
 
-def continue_tries(workspace: Workspace, actor: Actor, before: Pool, after: Pool) -> None:
-    """Let the tries go on after an undo that took no evidence, and only renumbered it. Hold the
-    ledger's lock."""
-    looks, rows = _active_looks(workspace, before), []
-    earlier = {version.id: version for version in before.versions}
-    for version in (version for version in after.versions if version.id in earlier):
-        if last := _last_look(looks, before, earlier[version.id]):
-            budget = ErrorBudget.from_stored(last.risk, last.strata)
-            if (row := _look_row(last, after, version, actor, budget)) is not last:
-                rows.append(row)
+def open_tries(workspace: Workspace, pool: Pool) -> list[HoldoutLook]:
+    """The last look of each try that a further look would belong to."""
+    looks = _active_looks(workspace, pool)
+    return [last for version in pool.versions if (last := _last_look(looks, pool, version))]
+
+
+def continue_tries(
+    workspace: Workspace, actor: Actor, pool: Pool, tries: Sequence[HoldoutLook]
+) -> None:
+    """Let earlier `open_tries` go on after an undo that took no evidence, and only renumbered it.
+    Hold the ledger's lock."""
+    versions, rows = {version.id: version for version in pool.versions}, []
+    for last in (last for last in tries if last.version in versions):
+        budget = ErrorBudget.from_stored(last.risk, last.strata)
+        if (row := _look_row(last, pool, versions[last.version], actor, budget)) is not last:
+            rows.append(row)
     with workspace.db.write() as session:
         session.add_all(rows)
 

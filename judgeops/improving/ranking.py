@@ -66,7 +66,7 @@ class Yardstick:
         fields = [0]
         columns: list[Codes] = [np.zeros(pool.size, dtype=np.intp)]
         for number, name in enumerate(definition.strata, start=1):
-            field = pool.field(name)
+            field = pool.remaining_field(name)
             columns.append(field.codes + len(self.strata))
             self.strata += [{name: value} for value in field.names]
             fields += [number] * len(field.names)

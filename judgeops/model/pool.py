@@ -5,6 +5,7 @@ from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import cached_property
+from itertools import compress
 from typing import Literal, Protocol
 
 import numpy as np
@@ -230,6 +231,15 @@ class Pool:
                 f"limit is {size_limits.STRATA} strata. Choose a field that groups items."
             )
         return strata
+
+    def remaining_field(self, name: str) -> Categories:
+        """`field` without the strata whose items are all retired. Those items get any code."""
+        strata = self.field(name)
+        if not self.retired.any():
+            return strata
+        remains = np.bincount(strata.codes[~self.retired], minlength=len(strata.names)) > 0
+        recode = np.maximum(np.cumsum(remains, dtype=np.int32) - 1, 0)
+        return Categories(tuple(compress(strata.names, remains)), recode[strata.codes])
 
     def by_stratum(
         self, fields: Iterable[str], *groups: NDArray[np.integer]

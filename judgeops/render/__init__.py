@@ -19,6 +19,7 @@ BUILDERS = {
     "Ledger": "check.ledger_outline",
     "Change": "changes.change_outline",
     "ChangeLog": "changes.log_outline",
+    "ImportList": "imports.imports_outline",
     "DrawnRound": "campaigns.round_outline",
     "CertificationCost": "cost.cost_outline",
     "SetProgress": "campaigns.progress_outline",

@@ -29,6 +29,10 @@ class FieldChange(BaseModel):
     added: list[str]
     replaced: dict[str, Any]
 
+    def reverted(self, fields: dict[str, Any]) -> dict[str, Any]:
+        kept = (name for name in fields if name not in self.added or name in self.replaced)
+        return {name: self.replaced.get(name, fields[name]) for name in kept}
+
 
 class ImportChanges(BaseModel):
     """`before` and `after` are the definition, if the import changed it. A new set has only

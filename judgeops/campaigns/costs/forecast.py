@@ -69,7 +69,7 @@ class _CostForecast:
         self.tries = read_ledger(workspace, actor, definition.name).entries
         self.overlap = Overlap(**request.model_dump(include={"overlap"}, exclude_none=True))
 
-        fields = {name: pool.field(name) for name in definition.strata}
+        fields = {name: pool.remaining_field(name) for name in definition.strata}
         self.strata: list[Stratum] = [{}]
         self.strata += [{name: value} for name, field in fields.items() for value in field.names]
         self.columns = [(np.zeros(pool.size, dtype=np.int32), 1)]

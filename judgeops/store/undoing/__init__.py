@@ -1,0 +1,1 @@
+"""Take an import out of the tables, and renumber what came after it."""
