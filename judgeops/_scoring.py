@@ -8,7 +8,7 @@ from typing import Any
 from judgeops.access import OPERATOR
 from judgeops.client import Client
 from judgeops.errors import InputError
-from judgeops.files.options import read_options
+from judgeops.files.options import run_options
 from judgeops.files.runs import read_runs, read_suite
 from judgeops.model.runs import Run, Suite
 from judgeops.runs.graders import Calibration
@@ -36,8 +36,8 @@ def score(
     `set` is a stored set's name or a set folder: it corrects the score for the judge's mistakes.
     `by` is a column that puts the tasks in groups, whose gaps are then given.
     `judge` names the judge of verdicts that name none. `system` picks one of several in a file:
-    give one name, or one for each run with the baseline's first. `file` takes `map`,
-    `threshold`, `encoding` and `sheet`.
+    give one name, or one for each run with the baseline's first. `file` takes the options that
+    say how to read a run, such as `task`, `verdict`, `map`, `threshold` and `lower_is_better`.
 
     >>> rows = [{"task": "a", "verdict": "pass"}, {"task": "b", "verdict": "fail"}]
     >>> score(rows).correctness.value
@@ -45,7 +45,7 @@ def score(
     """
     terms = Terms(_suite(suite), k=k, by=by)
     sources = {"run": run} if baseline is None else {"baseline": baseline, "run": run}
-    runs = read_runs(sources, read_options(**file), system)
+    runs = read_runs(sources, run_options(file), system)
     with Client() as client:
         if fields := _stored_terms(client, terms, set, judge):
             from judgeops.operations import runs as operations
@@ -71,7 +71,7 @@ def compare(
     `score`. Without a suite, `margin` is the largest difference that counts as none."""
     terms = Terms(_suite(suite), margin=margin)
     sources = {f"candidate {n}": run for n, run in enumerate(candidates, start=1)}
-    before, *runs = read_runs({"baseline": baseline} | sources, read_options(**file), system)
+    before, *runs = read_runs({"baseline": baseline} | sources, run_options(file), system)
     with Client() as client:
         if fields := _stored_terms(client, terms, set, judge):
             from judgeops.operations import runs as operations

@@ -142,20 +142,23 @@ class Client:
         outputs: Any,
         *,
         judge: str | None = None,
-        encoding: str | None = None,
-        sheet: str | None = None,
         progress: Progress | None = None,
         **rest: Any,
     ) -> Grading:
-        """Grade `outputs`, which is a path, a DataFrame or dicts, with a judge that is fit."""
-        from judgeops.files.items import read_items
+        """Grade `outputs`, which is a path, a DataFrame or dicts, with a judge that is fit.
+        Keywords such as `output`, `input` and `task` name its columns."""
+        from judgeops.files.options import OUTPUT_OPTIONS, run_options
+        from judgeops.files.run_columns import read_outputs
         from judgeops.judges.grading.grade import GradeRequest
         from judgeops.model.records import item_size
         from judgeops.spool import Spool
 
+        options = run_options(
+            {name: rest.pop(name, None) for name in OUTPUT_OPTIONS}, OUTPUT_OPTIONS
+        )
         request = validated(GradeRequest, rest, "")
         notes: list[str] = []
-        items = Spool(item_size, read_items(outputs, encoding=encoding, sheet=sheet, notes=notes))
+        items = Spool(item_size, read_outputs(outputs, options, notes))
         with _step("Grading", progress) as update:
             grading = self._transport.grade(name, judge, items, request, update)
         return grading.model_copy(update={"notes": [*notes, *grading.notes]})

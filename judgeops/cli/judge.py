@@ -309,11 +309,11 @@ def referrals(set_name: str, close: str | None, as_json: bool) -> None:
 )
 @params.spend_try_option
 @_calling_options
-@params.file_options
+@params.output_options
 def grade(outputs: Path, set_name: str, out: Path | None, as_json: bool, **options: Any) -> None:
     """Grade a file of outputs with a fit judge, and write a run.
 
-    OUTPUTS is an items file with `task` and `trial`. The use is logged with its content
+    OUTPUTS is a table with a row for each output. The use is logged with its content
     hash. A judge that is not fit grades nothing, and the exit status says why: 1 unfit,
     3 undecided, 4 stale. Grading the same outputs again resumes. While outputs that
     the judge referred to people wait for labels, it writes no run and exits with 3.
@@ -325,7 +325,6 @@ def grade(outputs: Path, set_name: str, out: Path | None, as_json: bool, **optio
 
     if out:
         check_destination(out, outputs)
-    del options["map"], options["threshold"]  # outputs hold no answers to read
     graded = open_client().grade(set_name, outputs, **options)
     notes = list(graded.notes)
     if out and graded.run:

@@ -137,6 +137,17 @@ file_options = combined(
 )
 """For a command that reads a file. They are keywords of `files.options.read_options`."""
 
+_directions = combined(
+    repeatable(
+        "--lower-is-better", "COLUMN", "A column in which a high score, a 1 or a yes is a fail."
+    ),
+    repeatable(
+        "--higher-is-better",
+        "COLUMN",
+        "A column in which it is a pass, whatever its name suggests.",
+    ),
+)
+
 table_options = combined(
     repeatable("--human", "COLUMN", "A table's column of labels. Repeat for each rater."),
     _column("--rater", "The column of raters' names, in a table with a row for each rating."),
@@ -173,14 +184,42 @@ table_options = combined(
         metavar="E",
         help="The lead that the alternative annotator test allows a rater, by default 0.1.",
     ),
-    repeatable(
-        "--lower-is-better", "COLUMN", "A column in which a high score, a 1 or a yes is a fail."
-    ),
-    repeatable(
-        "--higher-is-better",
-        "COLUMN",
-        "A column in which it is a pass, whatever its name suggests.",
-    ),
+    _directions,
     file_options,
 )
 """The same, for a command that reads a flat table of labels and verdicts."""
+
+_attempt_options = combined(
+    _column("--task", "The column that names the task."),
+    _column("--trial", "The column that numbers the trials of a task."),
+    _column("--family", "The column that groups related tasks."),
+    _column("--input", "The column with what the system was asked."),
+    _column("--output", "The column with what the system answered."),
+)
+
+run_options = combined(
+    _attempt_options,
+    repeatable("--verdict", "COLUMN", "The column of verdicts. Repeat it for each criterion."),
+    _column("--rating", "The column of ratings on the set's scale."),
+    click.option("--criterion", metavar="NAME", help="The criterion of rows that name none."),
+    _column("--id", "The column of the outputs' ids in the set."),
+    _column("--checks", "The column with one check a row."),
+    _column("--points", "The column of the checks' points."),
+    _directions,
+    file_options,
+)
+"""For a command that reads runs. They are `files.options.RUN_OPTIONS`."""
+
+output_options = combined(
+    _attempt_options,
+    _column("--output-b", "The column with the second output of a pair."),
+    _column("--reference", "The column with the expected answer."),
+    _column("--id", "The column of the outputs' ids."),
+    _column("--checks", "The column with each output's checks."),
+    repeatable(
+        "--verdict", "COLUMN", "A column of a combined judge's member, to map or threshold."
+    ),
+    _directions,
+    file_options,
+)
+"""For a command that reads outputs to grade. They are `files.options.OUTPUT_OPTIONS`."""

@@ -22,7 +22,7 @@ _run_options = params.combined(
         "NAME",
         "Which of a file's systems to read. Repeat it for each run, the baseline first.",
     ),
-    params.file_options,
+    params.run_options,
     click.option("--markdown", is_flag=True, help="Print Markdown, as for a pull request."),
     params.spend_try_option,
     params.json_option,
@@ -42,8 +42,8 @@ _run_options = params.combined(
 def score(run: Path, as_json: bool, markdown: bool, **terms: Any) -> None:
     """Score a run, and make the release call.
 
-    RUN is a table with a row per judgment, an Inspect log or promptfoo's results. Exits 0 for
-    ship, 1 for hold, 3 for undecided and 4 if the judge is stale.
+    RUN is a table with a row per judgment, or a file of Inspect, promptfoo or DeepEval. Exits 0
+    for ship, 1 for hold, 3 for undecided and 4 if the judge is stale.
 
     \b
     Example: judgeops score run.csv --suite suite.toml --set support

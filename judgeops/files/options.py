@@ -1,10 +1,11 @@
 """A user's options for reading a file, and a file together with them."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
 
+from judgeops.errors import InputError, listed
 from judgeops.files.table.cells import column_key
 from judgeops.files.table.datafile import DataFile
 from judgeops.files.table.reading import Table, read_table
@@ -86,6 +87,29 @@ DEFAULTS = ReadOptions()
 def read_options(**values: Any) -> ReadOptions:
     stated = {name: value for name, value in values.items() if value is not None}
     return validated(ReadOptions, stated, "")
+
+
+class RunOptions(ReadOptions):
+    """For a run, or for outputs to grade. `verdict` may name a column for each criterion, and
+    `criterion` names that of a run whose rows name none."""
+
+    task: str | None = None
+    trial: str | None = None
+    verdict: Names = ()
+    rating: str | None = None
+
+
+_OF_FILES = ("map", "threshold", "lower_is_better", "higher_is_better", "encoding", "sheet")
+_OF_ATTEMPTS = (*_OF_FILES, "task", "trial", "verdict", "id", "input", "output", "family", "checks")
+RUN_OPTIONS = (*_OF_ATTEMPTS, "rating", "points", "criterion")
+OUTPUT_OPTIONS = (*_OF_ATTEMPTS, "output_b", "reference")
+
+
+def run_options(values: Mapping[str, Any], allowed: Collection[str] = RUN_OPTIONS) -> RunOptions:
+    stated = {name: value for name, value in values.items() if value is not None}
+    if unknown := [name for name in stated if name not in allowed]:
+        raise InputError(f"A run has no option {listed(unknown)}. It has: {listed(allowed, 30)}.")
+    return validated(RunOptions, stated, "")
 
 
 class InputFile:

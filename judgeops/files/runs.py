@@ -1,7 +1,9 @@
 """Read suites and runs. A run is a table, or the file of an evaluation harness."""
 
+import math
 import os
 import re
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
@@ -13,7 +15,10 @@ from judgeops.errors import InputError, listed, quoted
 from judgeops.files.checklists.lists import ONE_CHECK, check_of
 from judgeops.files.importers import run_table
 from judgeops.files.mapping import answers
-from judgeops.files.options import DEFAULTS, InputFile, ReadOptions
+from judgeops.files.mapping.run_answers import RunAnswers
+from judgeops.files.mapping.unread import Unread, meanings, unread_error
+from judgeops.files.options import DEFAULTS, InputFile, ReadOptions, RunOptions
+from judgeops.files.run_columns import as_run, missing_columns
 from judgeops.files.table.cells import MISSING_MARKS, column_key, is_among, number_of
 from judgeops.files.table.reading import Row, Table, read_table
 from judgeops.model.checks import KIND, Check
@@ -56,10 +61,12 @@ _COLUMNS = {
 }
 _GRADER = ("judge", "version", "served_model", "rubric", "role", "reading")
 _JUDGE_ROLES = get_args(JudgeRole)
-_PASS_OR_FAIL = Criterion(question="Does it pass?")
 _CHECK_ANSWERS = answers.AnswerParser(Criterion(question="Is it met?", scale=Checklist.name))
 _REASON_LENGTH = 300
 _GROUPED = re.compile(r"\d{1,3}[.,]\d{3}")
+_MONEY = re.compile(r"(US\$|[$€£¥₹]|USD|EUR|GBP|JPY)? ?([\d.,' ]+?) ?([$€£¥₹]|USD|EUR|GBP|JPY)?")
+_CURRENCIES = {"US$": "$", "USD": "$", "EUR": "€", "GBP": "£", "JPY": "¥"}
+_DURATION = re.compile(r"([\d.,]+) ?(ms|s|secs?|seconds?|mins?)")
 _AMOUNTS = {
     "tokens": ("tokens", "total_tokens"),
     "input_tokens": ("input_tokens", "prompt_tokens"),
@@ -82,13 +89,17 @@ def read_run(
     A path gives the run its name and, unless the file was `uploaded`, a date.
     """
     path = Path(source) if isinstance(source, str | os.PathLike) else None
+    options = RunOptions.model_construct(**dict(options))
     if path:
-        file = InputFile(path, options, expect=("task", "verdict"))
+        expect = (options.task or "task", *(options.verdict or ["verdict"]))
+        file = InputFile(path, options, expect)
         table, name = run_table(file) or file.table, path.name if uploaded else str(source)
     else:
         table = read_table(source)
+    table = as_run(table, options)
     reader = _RunReader(table, options)
     judgments = reader.with_ratings([reader.judgment(row) for row in table])
+    reader.require_understood()
     if not judgments:
         raise InputError(f"{table.name}: the run has no rows.")
     if empty := reader.without_points:
@@ -192,15 +203,13 @@ def field_of(rows: Sequence[Judgment], name: str) -> list[str]:
 
 
 class _RunReader:
-    def __init__(self, table: Table, options: ReadOptions) -> None:
-        if options.lower_is_better:
-            raise InputError("In a run, a higher score is always better. Reverse the scores first.")
-        table.require(*_COLUMNS["task"])
+    def __init__(self, table: Table, options: RunOptions) -> None:
         self._columns = {name: table.column(*spellings) for name, spellings in _COLUMNS.items()}
         if not self._columns["verdict"]:  # beside a verdict, `rating` may be a user's, of the task
             self._columns["rating"] = table.column(*_COLUMNS["rating"], "rating")
-            if not self._columns["rating"]:
-                table.require(*_COLUMNS["verdict"])
+        has_answers = self._columns["verdict"] or self._columns["rating"]
+        if not (self._columns["task"] and has_answers):
+            raise missing_columns(table, task=not self._columns["task"], verdict=not has_answers)
         if self._has_checks(table):
             self._columns["points"] = table.column(*ONE_CHECK["points"])
         else:
@@ -219,11 +228,55 @@ class _RunReader:
         self._grader = cache(Grader)
         self._map = {answers.spelling(text): meaning for text, meaning in options.map.items()}
         self._options, self._decimal_comma = options, table.decimal_comma
-        self._outcomes: dict[tuple[str, ...], tuple[Status, float | None, str, str, bool]] = {}
+        self._default = Checklist.default_criterion if self._columns["check"] else "correct"
+        column = options.verdict[0] if len(options.verdict) == 1 else self._columns["verdict"]
+        self._read = cache(
+            RunAnswers(
+                options,
+                self._written(table),
+                column="" if len(options.verdict) > 1 else column or "",
+                decimal_comma=table.decimal_comma,
+            ).read
+        )
+        self._outcomes: dict[tuple[str, ...], tuple[Status, float | None, str, bool]] = {}
+        self._unread: dict[str, Unread] = {}
+        self._currency = ""
         self._verdicts: list[str] = []
         self._beyond_scores: set[str] = set()
         self.times: set[datetime | None] = set()
         self.without_points = 0
+
+    def _written(self, table: Table) -> dict[str, dict[str, Origin]]:
+        """Each criterion's verdicts, without a harness's placeholders, if an option needs them."""
+        options, written = self._options, defaultdict[str, dict[str, Origin]](dict)
+        directed = options.lower_is_better or options.higher_is_better
+        columns = [self._columns[name] for name in ("criterion", "verdict", "status")]
+        for row in table if options.threshold is not None or directed or options.verdict else ():
+            criterion, verdict, status = map(row.text, columns)
+            answers = written[criterion or self._default]
+            if status_of(self._mapped(status)) in (None, "judged"):
+                answers.setdefault(verdict, row.origin)
+        return written
+
+    def require_understood(self) -> None:
+        """Refuse all the verdicts and statuses that were not understood, in one message."""
+        if not self._unread:
+            return
+        cells, status = list(self._unread.values()), self._columns["status"]
+        problem = (
+            "is not a verdict, which is pass, fail, a score from 0 to 1 or an empty cell. For the "
+            "grades of a set's scale, name the column with --rating."
+        )
+        if cells[0].column == status:
+            problem = "is not a status that says what failed."
+        has_statuses = any(cell.column == status for cell in cells)
+        choices = ["pass", "fail"] if any(cell.column != status for cell in cells) else []
+        choices += [name for name in _STATUS_WORDS if has_statuses and name != "unresolved"]
+        known = any(score is not None for _, score, _, _ in self._outcomes.values())
+        remedies = meanings(
+            [it.text for it in cells], choices, whole_column=has_statuses or not known
+        )
+        raise unread_error(cells, f"{quoted(cells[0].text)} {problem}", remedies)
 
     def _has_checks(self, table: Table) -> bool:
         """A column `check` alone may be any field. Points show that it is not, and so does a
@@ -246,26 +299,25 @@ class _RunReader:
         if not task:
             raise row.origin.error("the task is empty. Name it in every row.")
         stated, verdict = row.text(columns["status"]), row.text(columns["verdict"])
+        verdict, reading = self._read(criterion or self._default, verdict)
         check, points = row.text(columns["check"]), 1.0
         fields = {key: compact(row.text(column)) for key, column in self._others.items()}
         if columns["check"]:
             fields[KIND] = ""
         if check:
             asked = check_of({"text": check, "points": row.value(columns["points"])}, row.origin)
-            verdict = _check_verdict(asked, self._mapped(verdict), row.origin)
+            verdict = _check_verdict(asked, verdict, row.origin)
             points, fields[KIND] = asked.points, asked.kind
             self.without_points += bool(columns["points"]) and not row.text(columns["points"])
         elif row.text(columns["points"]) and not (criterion or status_of(stated or verdict)):
             raise row.origin.error("the row has points and no check. Name it, or delete the row.")
         key = (stated, verdict, row.text(columns["rating"]), criterion)
         if key not in self._outcomes:
-            reading = self._reading(verdict, criterion)
-            is_number = not reading and bool(self._as_number(self._mapped(verdict)))
-            self._outcomes[key] = (*self._outcome(row, *key), reading, is_number)
-        status, score, rating, reading, is_number = self._outcomes[key]
+            self._outcomes[key] = (*self._outcome(row, *key), bool(self._as_number(verdict)))
+        status, score, rating, is_number = self._outcomes[key]
         self._verdicts.append(verdict)
         if columns["criterion"] is None:
-            criterion = Checklist.default_criterion if columns["check"] else "correct"
+            criterion = self._default
         elif not criterion and (status not in ("agent_failure", "invalid") or score is not None):
             raise row.origin.error("the criterion is empty. Name the one that was judged.")
         if columns["started"]:
@@ -300,7 +352,7 @@ class _RunReader:
         rated = {criterion or "correct" for criterion in self._beyond_scores}
         for row, verdict in zip(judgments, self._verdicts, strict=True):
             is_rated = row.criterion in rated and row.status == "judged"
-            if is_rated and (rating := self._as_number(self._mapped(verdict))):
+            if is_rated and (rating := self._as_number(verdict)):
                 row.score, row.rating = None, rating
         return judgments
 
@@ -311,17 +363,23 @@ class _RunReader:
         number = number_of(text, decimal_comma=self._decimal_comma)
         return "" if number is None else number_text(number)
 
-    def _reading(self, verdict: str, criterion: str) -> str:
-        """The rule that turns this verdict into a pass or a fail, if a threshold does."""
-        threshold = self._options.threshold_for(criterion)
-        if threshold is None or not answers.holds_scores([verdict]):
-            return ""
-        return answers.AnswerParser(_PASS_OR_FAIL, threshold=threshold).reading
+    def _amount(self, row: Row, name: str, column: str) -> float | None:
+        """A cost may have the run's one currency, and a time its unit."""
+        text, factor, digits = row.text(column), 1.0, ""
+        if name == "cost" and (money := _MONEY.fullmatch(text)) and (money[1] or money[3]):
+            currency, digits = _CURRENCIES.get(money[1] or money[3], money[1] or money[3]), money[2]
+            self._currency = self._currency or currency
+            if currency != self._currency:
+                raise row.wrong(column, f"in {self._currency}, as earlier costs are", "Convert it")
+        elif name == "seconds" and (time := _DURATION.fullmatch(text)):
+            digits, factor = time[1], {"ms": 0.001, "mi": 60}.get(time[2][:2], 1)
+        number = number_of(digits, decimal_comma=self._decimal_comma) if digits else None
+        return row.number(column) if number is None else number * factor
 
     def _row_amounts(self, row: Row) -> dict[str, float]:
         amounts = {}
         for name, column in self._amounts.items():
-            if (amount := row.number(column)) is not None:
+            if (amount := self._amount(row, name, column)) is not None:
                 if not 0 <= amount < 1e15:
                     raise row.wrong(column, "an amount of 0 or more", "Correct it")
                 if name.endswith("tokens") and _GROUPED.fullmatch(row.text(column)):
@@ -332,14 +390,10 @@ class _RunReader:
     def _outcome(
         self, row: Row, status_text: str, verdict: str, rating: str, criterion: str
     ) -> tuple[Status, float | None, str]:
-        status_text, verdict, rating = map(self._mapped, (status_text, verdict, rating))
+        status_text, rating = self._mapped(status_text), self._mapped(rating)
         stated = status_of(status_text)
         if stated is None and answers.spelling(status_text) not in MISSING_MARKS:
-            raise row.wrong(
-                self._columns["status"],
-                "a status that says what failed",
-                f"Use {', '.join(_STATUS_WORDS)}, or say what it means with --map TEXT=STATUS",
-            )
+            self._not_understood(row, "status", status_text)
         in_verdict = status_of(verdict or rating)
         if in_verdict not in (None, "judged") or answers.is_unresolved(verdict or rating):
             named = (status for status in (stated, in_verdict) if status and status != "judged")
@@ -349,27 +403,37 @@ class _RunReader:
         if stated and not is_judged:
             # Harnesses write a placeholder, such as 0, where a grader failed.
             return stated, score if stated == "agent_failure" else None, ""
-        if score is None and self._options.threshold_for(criterion) is not None:
+        options = self._options
+        is_reversed = is_among(criterion or self._default, options.lower_is_better)
+        if not verdict and (is_reversed or options.threshold_for(criterion) is not None):
             raise row.origin.error(
-                "a threshold cannot apply to a rating. Its set says what passes."
+                "a threshold or a direction cannot apply to a rating. Its set says what passes."
             )
         return "judged", score, self._as_number(rating) or rating
 
-    def _score(self, row: Row, verdict: str, criterion: str, *, may_rate: bool) -> float:
+    def _score(self, row: Row, verdict: str, criterion: str, *, may_rate: bool) -> float | None:
         if answer := answers.binary_answer(verdict):
             return float(answer == "pass")
         number = number_of(verdict, decimal_comma=self._decimal_comma)
         if number is None:
-            raise row.origin.error(
-                f"{quoted(verdict)} is not a verdict. Use pass, fail, a score from 0 to 1 or an "
-                "empty cell, or say what it means with --map TEXT=pass. For the grades of a set's "
-                "scale, name the column `rating`."
-            )
-        threshold = self._options.threshold_for(criterion)
-        if not 0 <= number <= 1:
-            if threshold is not None or not may_rate:
+            self._not_understood(row, "verdict", verdict)
+        elif math.isclose(number, 1):  # Ragas writes 0.9999999999 for a perfect score
+            return 1.0
+        elif not 0 <= number <= 1:
+            if not may_rate:
                 raise row.origin.error(
                     f"the score {quoted(verdict)} is out of range. Scale scores to lie from 0 to 1."
                 )
             self._beyond_scores.add(criterion)
-        return number if threshold is None else float(number >= threshold)
+        return number
+
+    def _not_understood(self, row: Row, role: str, text: str) -> None:
+        column = self._columns[role] or ""
+        if role == "verdict" and (named := self._options.verdict):
+            column = named[0] if len(named) == 1 else row.text(self._columns["criterion"])
+        cell = Unread(row.text(self._columns[role]), row.origin, column)
+        if any(answers.spelling(text) == answers.spelling(it) for it in self._map.values()):
+            raise row.origin.error(
+                f"--map turns {quoted(cell.text)} into {quoted(text)}, which is no {role}."
+            )
+        self._unread.setdefault(answers.spelling(text), cell._replace(text=text))

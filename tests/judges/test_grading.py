@@ -117,7 +117,7 @@ def test_a_stopped_grading_leaves_the_rest_unresolved_and_resumes(
     [
         ([*outputs(2), outputs(1)[0]], "row 3: the id 'o0' was already used in row 1"),
         ([*outputs(2), outputs(1)[0] | {"id": "x"}], "task 't0' has another trial '1' in row 1"),
-        ([{"id": 1, "input": "q", "text": "a"}], "No row has an `output`"),
+        ([{"id": 1, "input": "q", "text": "a"}], "no column has a usual name for the output"),
     ],
 )
 def test_bad_outputs_are_refused_before_any_call(workspace, server, grade_file, rows, said):

@@ -71,6 +71,27 @@ def test_the_page_refuses_a_bad_file_by_its_own_name(workspace):
     assert page.status_code == 400 and "mine.csv" in page.text and "judgeops-" not in page.text
 
 
+def test_the_page_offers_each_reading_of_a_run_and_remembers_the_choices(
+    workspace, browser, tmp_path
+):
+    run = tmp_path / "night.csv"
+    run.write_text("case,toxicity\na,0.1\nb,0.2\nc,0.3\nd,0.9\n")
+    with serving(workspace) as url:
+        page = signed_in_page(browser, workspace, url, "developer")
+        page.get_by_role("link", name="Score a run").click()
+        page.get_by_text("How to read the run").click()
+        page.get_by_label("Threshold").fill("0,5")
+        for reading in (None, "The task is 'case' and the verdict is 'toxicity'", "High is bad"):
+            if reading:
+                assert "--" not in page.inner_text("main")
+                assert_accessible(page)
+                page.get_by_label(reading).check()
+            page.set_input_files("[name=run]", run)
+            page.get_by_role("button", name="Score").click()
+        assert "75.0%" in page.inner_text("main")
+        page.context.close()
+
+
 def test_the_page_makes_the_call(workspace, files, browser, cli):
     before, run, suite = files
     cli("register", suite)

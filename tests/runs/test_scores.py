@@ -153,7 +153,7 @@ def versions(column, *criteria):
         (run_of(1), release(never_violate=["safety"]), "no task has"),
         ([row("a", 1.2)], None, "out of range"),
         ([row("a", -0.1)], None, "out of range"),
-        ([row("a", "great")], None, "--map"),
+        ([row("a", "great")], None, "map="),
         ([row("a", "", status="timeout")], None, "says what failed"),
         ([row("a", "n/a")], None, "only the suite"),
         ([row("a", 1), row("a", "", "style", status="not_applicable")], TASK, "only the suite"),

@@ -308,8 +308,8 @@ def in_known_direction(
 
 def _directions(names: Sequence[str]) -> list[Remedy]:
     return [
-        Remedy("If it does", {"lower_is_better": list(names)}),
-        Remedy("If it means good", {"higher_is_better": list(names)}),
+        Remedy("If high is bad", {"lower_is_better": list(names)}),
+        Remedy("If high is good", {"higher_is_better": list(names)}),
     ]
 
 
@@ -337,7 +337,7 @@ def check_no_answer_codes(columns: Collection[Answers], options: ReadOptions) ->
     raise origin.error(
         f"'{code:g}' may be a code for no answer, since the other answers run from {others[0]:g} "
         f"to {others[-1]:g}.",
-        Remedy("If it is", {"map": {f"{code:g}": "unresolved"}}),
+        Remedy("If it means no answer", {"map": {f"{code:g}": "unresolved"}}),
         otherwise,
     )
 

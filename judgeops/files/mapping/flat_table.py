@@ -350,7 +350,7 @@ def check_row_per_item(mapping: ColumnMapping) -> None:
         raise InputError(
             f"{table.name}: this seems to have a row for each rating, with the raters' names in "
             f"{quoted(column)}.",
-            Remedy("If so", options),
+            Remedy("If each row is one rater's rating", options),
             Remedy("If each row is an item of its own", apart),
         )
 

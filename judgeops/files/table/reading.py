@@ -27,7 +27,7 @@ from judgeops.files.table.datafile import BYTE_ORDER_MARK, DataFile, check_depth
 from judgeops.model.records import Origin
 
 TableSource = Any
-"""A path, a `DataFile`, a DataFrame, or dicts."""
+"""A path, a `DataFile`, a `Table`, a DataFrame, or dicts."""
 
 _Rows = Iterator[tuple[int, list[Any]]]
 """Each row's number and its cells. In a `Table`, there is one JSON value for each column."""
@@ -160,6 +160,8 @@ def read_table(
     sheet: str | None = None,
 ) -> Table:
     """`expect` names columns that matter: they mark the header, and no row may stop before one."""
+    if isinstance(source, Table):
+        return source
     if isinstance(source, str | os.PathLike):
         source = DataFile(Path(source), encoding)
     if not isinstance(source, DataFile):
