@@ -16,12 +16,15 @@ from judgeops.access import Actor
 from judgeops.errors import InputError, NotFoundError, UnavailableError
 from judgeops.results import Result
 from judgeops.store.database import Database, database_url, migrate, stored_format
+from judgeops.store.erasure.deleted_sets import empty_deleted_sets
 from judgeops.store.items import ITEMS, row_batches
 from judgeops.store.labels import LABELS
 from judgeops.store.tables import all_tables
 from judgeops.store.tables.base import Json
 from judgeops.store.verdicts import VERDICTS
 from judgeops.workspace import Workspace
+
+RESTORE_PREFIX = ".restore-"
 
 
 class Copied(Result):
@@ -38,6 +41,7 @@ def back_up(workspace: Workspace, actor: Actor, file: Path) -> Copied:
         raise NotFoundError(f"There is no database in {workspace.settings.home} to back up.")
     if file.exists():
         raise InputError(f"{file} already exists. Choose a new name for the backup.")
+    empty_deleted_sets(workspace.db)
     file.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=file.parent, prefix=".backup-") as scratch:
         partial = Path(scratch, "backup.db")
@@ -55,7 +59,7 @@ def restore(workspace: Workspace, actor: Actor, file: Path) -> Copied:
     """Fill an empty database from a backup, all or nothing. The file is not changed."""
     actor.require("lead", "restore a backup")
     workspace.make_home()
-    with tempfile.TemporaryDirectory(dir=workspace.settings.home, prefix=".restore-") as scratch:
+    with tempfile.TemporaryDirectory(dir=workspace.settings.home, prefix=RESTORE_PREFIX) as scratch:
         copy = Path(shutil.copyfile(file, Path(scratch, "backup.db")))
         with closing(Database(database_url(copy))) as backup:
             _check_backup(backup, file)

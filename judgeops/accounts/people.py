@@ -17,6 +17,7 @@ from judgeops.errors import InputError, NotFoundError, quoted
 from judgeops.model.identity import fold
 from judgeops.model.spec import Name, Spec
 from judgeops.results import Result
+from judgeops.store.erasure.tombstones import Tombstones
 from judgeops.store.tables.accounts import PersonRow
 from judgeops.validation import validated
 from judgeops.workspace import Workspace
@@ -142,6 +143,11 @@ def _find_or_add(session: Session, name: str, role: Role | None) -> PersonRow:
     if fold(name) == OPERATOR.name:
         raise InputError(f"{quoted(name)} is the command line's own name. Choose another.")
     if role is not None and session.get(PersonRow, fold(name)) is None:
+        if Tombstones(session).person(name):
+            raise InputError(
+                f"Someone called {quoted(name)} was erased, and imports give that name's labels "
+                "their pseudonym. Choose another name."
+            )
         session.add(PersonRow(key=fold(name), name=name, role=role))
         session.flush()
     person = _find_person(session, name)

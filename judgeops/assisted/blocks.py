@@ -17,6 +17,7 @@ from judgeops.labelling.queue import queue_transaction
 from judgeops.model.identity import digest
 from judgeops.model.spec import Spec
 from judgeops.results import Result
+from judgeops.store.erasure.erased import erased_positions
 from judgeops.store.sets import all_sets
 from judgeops.store.tables.labelling import EnrolmentRow, WorkloadRow
 from judgeops.workspace import Workspace
@@ -128,9 +129,11 @@ def _progress(session: Session, rater: str) -> _Progress | None:
         # This order balances the halves and the order of the conditions after every second rater.
         arm = arms.get(rater, min((0, 3, 1, 2), key=list(arms.values()).count))
         forms = {row.assisted for row in workloads_of(session, review) if row.rater == rater}
+        erased = erased_positions(session.connection(), review.stored.id)
         for block, assisted in enumerate((True, False) if arm < 2 else (False, True), start=1):
             half = [at for at, item in review.items.items() if is_assisted(arm, item) == assisted]
-            left = {at: review.items[at] for at in half if rater not in labels[at].barred()}
+            unseen = (at for at in half if rater not in labels[at].barred())
+            left = {at: review.items[at] for at in unseen if at not in erased}
             answered = any(rater in labels[at].of("assisted") for at in half)
             if left or (review.design.workload and answered and assisted not in forms):
                 task: Literal["label", "workload"] = "label" if left else "workload"

@@ -102,7 +102,7 @@ def open_review(
         verdicts, labels = pool.verdicts(version), pool.labels[version.criterion]
         sample = estimate(pool, version.criterion, version, "tune")
         resolved = np.minimum(verdicts.values, labels.reference) >= 0
-        eligible = sample.positions[resolved[sample.positions]]
+        eligible = sample.positions[(resolved & ~pool.erased)[sample.positions]]
         with workspace.db.read() as session:
             stored = get_set(session, set_name)
             earlier = reviews_of(session, stored)

@@ -158,10 +158,14 @@ class _Contrast(NamedTuple):
 class _Sample:
     """The items with both a reference label and a verdict, with their sampling weights."""
 
-    def __init__(self, pool: Pool, version: JudgeVersion, split: Split) -> None:
+    def __init__(
+        self, pool: Pool, version: JudgeVersion, split: Split, *, with_text: bool = False
+    ) -> None:
         subject = Subject(pool, version, split)
         labelled, weights = subject.estimates.positions, subject.estimates.weights
         usable = (subject.labels[labelled] >= 0) & (subject.verdicts[labelled] >= 0) & (weights > 0)
+        if with_text:
+            usable &= ~pool.erased[labelled]
         self.criterion, self.scale = version.criterion, subject.scale
         self.positions, self.weights = labelled[usable], weights[usable]
         self.human, self.verdict = subject.labels[self.positions], subject.verdicts[self.positions]
@@ -203,7 +207,7 @@ class _Sample:
 
 def length_probe(pool: Pool, version: JudgeVersion, split: Split) -> Measured:
     """An answer is long by the median of those with the same human label, or within its pair."""
-    sample = _Sample(pool, version, split)
+    sample = _Sample(pool, version, split, with_text=True)
     lengths = [
         (len(content_text(item.output)), len(content_text(item.output_b or "")))
         for item in pool.items(sample.positions)

@@ -134,7 +134,7 @@ def _campaign(
     by_round = []
     for round_ in rounds:
         in_round = raters_wanted(pool, round_)
-        for at in round_.unserved.tolist():
+        for at in {*round_.unserved.tolist(), *round_.drawn[pool.erased[round_.drawn]].tolist()}:
             if any(labels[at][criterion].labelled for criterion in in_round[at]):
                 in_round[at] = dict.fromkeys(in_round[at], 1)  # it was on a rater's screen
             else:

@@ -16,10 +16,13 @@ from judgeops.campaigns.item_labels import labels_by_item
 from judgeops.campaigns.rounds import Demand
 from judgeops.model.checks import question_fields
 from judgeops.model.definition import JudgeRole, SetDefinition
+from judgeops.model.erased import is_erased
 from judgeops.model.evidence import field_values, fields_for_raters
 from judgeops.model.identity import digest
 from judgeops.model.labels import Labels
 from judgeops.model.records import Item, batches, item_size
+from judgeops.store.erasure.erased import erased_outputs
+from judgeops.store.erasure.tombstones import Tombstones, add_tombstones
 from judgeops.store.referred_outputs import SHOWN_PARTS, ReferredOutputs
 from judgeops.store.sets import get_set, touch
 from judgeops.store.tables.labelling import ReferralRow
@@ -52,7 +55,10 @@ def refer(
                 for item in batch:
                     body = {name: getattr(item, name) for name in SHOWN_PARTS}
                     fields = field_values(item.fields, shown) | question_fields(item)
-                    positions.append(stored.position(digest(body, fields, role), fields, body))
+                    key = digest(body, fields, role)
+                    positions.append(stored.position(key, fields, body))
+                    if is_erased(item):
+                        add_tombstones(session, set_id, [Tombstones(session).of_output(key)])
         referral.positions = positions
         with workspace.db.write() as session:
             if earlier := session.get(ReferralRow, (set_id, referral.id)):
@@ -92,8 +98,13 @@ def peoples_answers(
     session: Session, referral: ReferralRow, definition: SetDefinition
 ) -> dict[int, str | None]:
     """By position, the reference label of each output that needs no further rater. It is None
-    where they tie or cannot tell, until a lead rules."""
+    where they tie or cannot tell, until a lead rules, and where it was erased unrated."""
     positions = set(referral.positions)
     items = labels_by_item(session.connection(), referral.set_id, definition.criteria, positions)
     labels = {position: item[referral.criterion] for position, item in items.items()}
-    return {at: it.reference for at, it in labels.items() if not it.seats(referral.raters)}
+    erased = erased_outputs(session.connection(), referral.set_id)
+    return {
+        at: it.reference
+        for at, it in labels.items()
+        if at in erased or not it.seats(referral.raters)
+    }

@@ -77,7 +77,8 @@ def item_demands(pool: Pool, closed: Collection[str]) -> dict[int, Demand]:
     demands: dict[int, Demand] = {}
     rank = 0
     for round_ in pool.rounds:
-        unserved = {*round_.unserved.tolist(), *round_.drawn[pool.dropped[round_.drawn]].tolist()}
+        gone = pool.dropped[round_.drawn] | pool.erased[round_.drawn]
+        unserved = {*round_.unserved.tolist(), *round_.drawn[gone].tolist()}
         rank = max(rank, int(round_.info.time.timestamp()) << 24)  # the low bits count items
         for position, wanted in raters_wanted(pool, round_).items():
             rank += 1

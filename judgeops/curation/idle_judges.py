@@ -29,6 +29,19 @@ def idle(workspace: Workspace, stored: StoredSet, judges: Iterable[str]) -> Iter
         yield
 
 
+@contextmanager
+def not_grading(workspace: Workspace, stored: StoredSet, parts: Iterable[str]) -> Iterator[None]:
+    """Hold the locks of the candidates that are stored in these parts, or refuse."""
+    with ExitStack() as held:
+        for key in sorted({part.partition(".")[0] for part in parts}):
+            doing = f"grading {key[:12]} on {stored.name!r}"
+            lock = workspace.db.exclusive(
+                "grading", stored.name, key, doing=doing, wait=_WAIT_SECONDS
+            )
+            held.enter_context(lock)
+        yield
+
+
 def with_dependants(stored: StoredSet, judge: str) -> list[str]:
     """A judge, and those that are made from it."""
     definition = stored.definition

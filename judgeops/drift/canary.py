@@ -1,7 +1,8 @@
 """The canary: fixed questions for a judge, chosen where a new model is likeliest to differ."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from itertools import compress
+from typing import NamedTuple, Self
 
 import numpy as np
 from pydantic import BaseModel
@@ -50,6 +51,13 @@ class Baseline(BaseModel):
         """How many gradings of the canary the next check needs."""
         return REPEATS if self.answers is None else 1
 
+    def without(self, erased: Mask) -> Self:
+        """Each question is tested against its own answers, so the others are as good as before."""
+        kept = [not erased[question.position] for question in self.questions]
+        by_question = {name: getattr(self, name) for name in ("questions", "answers", "numbers")}
+        left = {name: list(compress(rows, kept)) for name, rows in by_question.items() if rows}
+        return self.model_copy(update=left)
+
     def is_other_model(self, name: str | None) -> bool:
         return bool(name and self.served_models) and name not in self.served_models
 
@@ -76,7 +84,7 @@ def choose_questions(pool: Pool, judge: str, calls: int, seed: int = 0) -> list[
     are used only to fill the canary."""
     rng = np.random.default_rng(seed)
     criteria = list(current_versions(pool, judge) or pool.definition.criteria_of(judge))
-    unused = pool.within("all")
+    unused = pool.within("all") & ~pool.erased
     questions: list[CanaryQuestion] = []
     for done, criterion in enumerate(criteria):
         left = len(criteria) - done

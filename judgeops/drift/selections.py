@@ -37,12 +37,13 @@ def gradable(pool: Pool, judge: str) -> Mask:
 
 
 def ungraded(pool: Pool, judge: str) -> Mask:
-    """The items on which a current version has no verdict, or all if the judge has no version."""
+    """The items on which a current version has no verdict, or all if the judge has no version.
+    It cannot get one on an erased item."""
     versions = current_versions(pool, judge).values()
     if not versions:
-        return pool.within("all")
+        return pool.within("all") & ~pool.erased
     lacking = np.any([pool.verdicts(version).values == MISSING for version in versions], 0)
-    return np.asarray(lacking & ~pool.dropped)
+    return np.asarray(lacking & ~pool.dropped & ~pool.erased)
 
 
 def withheld_from_alerts(pool: Pool, versions: Iterable[JudgeVersion]) -> list[Stratum]:

@@ -127,8 +127,15 @@ class StoredMonitor:
             return session.exec(query.limit(1)).first()
 
     def baseline(self) -> Baseline:
-        row = self.latest(BaselineRow)
-        return Baseline.model_validate(row.baseline if row else None)
+        """Without erased items. If no other is left, it has new questions and no answers."""
+        row, pool = self.latest(BaselineRow), self.pool()
+        baseline = Baseline.model_validate(row.baseline if row else None)
+        if not len(pool.erased_positions) or (baseline := baseline.without(pool.erased)).questions:
+            return baseline
+        questions = choose_questions(pool, self.judge, self.options.canary)
+        return baseline.model_copy(
+            update={"questions": questions, "answers": None, "numbers": None}
+        )
 
     def choose_baseline(self, pool: Pool) -> Baseline:
         """A new canary, without answers."""

@@ -1,7 +1,7 @@
 """The one next step after a check: a sentence for people, and the same as an action for buttons
 and programs. A sentence fits in three lines of a terminal, unless names are very long."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from math import ceil
 from typing import Any, NamedTuple
 
@@ -25,6 +25,7 @@ from judgeops.model.probes import SIGNED_PROBES
 from judgeops.model.records import DEFAULT_CAMPAIGN
 from judgeops.model.verdicts import UNRESOLVED
 from judgeops.model.versions import SCORES_ONLY, JudgeVersion
+from judgeops.stats.grouping import Mask
 
 
 class Step(NamedTuple):
@@ -145,6 +146,11 @@ def while_undecided(
     if stored and (waiting := supply.open_rounds(candidate, places)):
         return _label_step(waiting)
     if blocked:
+        pool = candidate.pool
+        if _only_erased(
+            pool, (pool.labels[it].reference == UNRESOLVED for it in candidate.criteria)
+        ):
+            return _erased_step("a label")
         return Step("Adjudicate the tied labels, and check again.", "adjudicate")
     if not needed:
         return _probe_step(candidate, still_open)
@@ -192,6 +198,8 @@ def _verdicts_step(candidate: CheckedJudge) -> Step:
         text = "It has scores and no verdicts. Read them again with --threshold, and check again."
         return Step(text, "import")
     pool = candidate.pool
+    if _only_erased(pool, (pool.verdicts(it).routed < 0 for it in candidate.versions)):
+        return _erased_step("a verdict")
     if not _is_callable(candidate):
         if pool.kind == "store" and any(_has_only_scores(pool, it) for it in candidate.versions):
             options = {
@@ -204,6 +212,20 @@ def _verdicts_step(candidate: CheckedJudge) -> Step:
         return Step("Add the judge's missing verdicts on the holdout, and check again.", "import")
     verdicts = (pool.verdicts(version).routed[pool.holdout] for version in candidate.versions)
     return _run_judge(candidate, retry=any((values == UNRESOLVED).any() for values in verdicts))
+
+
+def _only_erased(pool: Pool, lacking: Iterable[Mask]) -> bool:
+    """Whether some held-out items lack an answer, and all of them are erased."""
+    erased = pool.erased[np.any(list(lacking), axis=0) & pool.within("holdout")]
+    return bool(len(erased) and erased.all())
+
+
+def _erased_step(answer: str) -> Step:
+    return Step(
+        f"The held-out items without {answer} were erased, and count against the judge. Import "
+        "newer items, retire the older ones by age, and label a fresh round.",
+        "import",
+    )
 
 
 def _has_only_scores(pool: Pool, version: JudgeVersion) -> bool:

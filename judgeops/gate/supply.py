@@ -56,7 +56,7 @@ def drawable(candidate: CheckedJudge, criterion: str, *, only_new: bool = False)
     """The held-out items that are neither labelled nor in an open round, by `str(stratum)`.
     `only_new` counts those that no label represents yet."""
     pool = candidate.pool
-    free = pool.within("holdout") & (pool.labels[criterion].reference == MISSING)
+    free = pool.within("holdout") & ~pool.erased & (pool.labels[criterion].reference == MISSING)
     for round_ in pool.rounds:
         if criterion in round_.info.criteria and not round_.closed:
             free[pool.waiting(round_)] = False

@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from judgeops.calibration.estimates import spoken_for
-from judgeops.model.identity import digest, fold
+from judgeops.model.identity import digest, fold, rater_key
 from judgeops.model.labels import Labels
 from judgeops.model.pool import NOT_ELIGIBLE, Pool, in_holdout
 from judgeops.model.records import Split
@@ -87,7 +87,7 @@ def updated_view(stored: Fingerprint, pool: Pool, version: JudgeVersion) -> Fing
         if _extent(pool, version.criterion) <= size:
             return stored
         return view_fingerprint(pool, version) | {"rounds": stored["rounds"]}
-    ungraded = pool.holdout & (pool.verdicts(version).values == MISSING)
+    ungraded = pool.holdout & ~pool.erased & (pool.verdicts(version).values == MISSING)
     for new_round in pool.rounds[stored["rounds"] :]:
         if pool.holdout[new_round.drawn].any() and not ungraded[new_round.drawn].any():
             return view_fingerprint(pool, version)
@@ -225,8 +225,7 @@ def _ratings(labels: Labels, used: NDArray[np.intp]) -> dict[str, tuple[Mask, ND
         by_rater = answered & (labels.rater == rater)
         values = np.full(len(used), none, dtype=answers.dtype)
         values[np.searchsorted(used, labels.position[by_rater])] = answers[by_rater]
-        name = hashlib.sha256(labels.raters[rater].encode()).hexdigest()[:16]
-        ratings[name] = values != none, values
+        ratings[rater_key(labels.raters[rater])] = values != none, values
     return ratings
 
 

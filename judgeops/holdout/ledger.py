@@ -117,7 +117,7 @@ def untried(workspace: Workspace, actor: Actor, name: str) -> list[str]:
 def publish(workspace: Workspace, actor: Actor, pool: Pool, version: JudgeVersion) -> None:
     """Give developers today's view of a version at no cost, as a lead's new certificate does."""
     with holdout_lock(workspace, pool):
-        if last := _last_look(_active_looks(workspace, pool), pool, version):
+        if last := _last_look(active_looks(workspace, pool), pool, version):
             view = PlannedView.of_today(pool, version, last.attempt, is_try=False)
             row = view.row(last, _last_view_number(workspace, pool) + 1, actor)
             with workspace.db.write() as session:
@@ -126,7 +126,7 @@ def publish(workspace: Workspace, actor: Actor, pool: Pool, version: JudgeVersio
 
 def open_tries(workspace: Workspace, pool: Pool) -> list[HoldoutLook]:
     """The last look of each try that a further look would belong to."""
-    looks = _active_looks(workspace, pool)
+    looks = active_looks(workspace, pool)
     return [last for version in pool.versions if (last := _last_look(looks, pool, version))]
 
 
@@ -146,7 +146,7 @@ def continue_tries(
 
 def attempt_of(workspace: Workspace, pool: Pool, version: JudgeVersion) -> str | None:
     """The id of the try that a look at this version belongs to, once `look` has recorded one."""
-    last = _last_look(_active_looks(workspace, pool), pool, version)
+    last = _last_look(active_looks(workspace, pool), pool, version)
     return last.attempt if last else None
 
 
@@ -174,7 +174,7 @@ def overuse_advice(name: str, versions_tried: int) -> list[str]:
 
 def overuse_notes(workspace: Workspace, pool: Pool) -> list[str]:
     """That advice, for the most tried role and criterion."""
-    tried = Counter((row.role, row.criterion) for row in _active_looks(workspace, pool))
+    tried = Counter((row.role, row.criterion) for row in active_looks(workspace, pool))
     return overuse_advice(pool.definition.name, max(tried.values(), default=0))
 
 
@@ -241,7 +241,7 @@ def _record(
         planned = _plan(workspace, actor, pool, versions, breakdowns)
         _require(workspace, actor, pool, planned)
 
-        looks = _active_looks(workspace, pool)
+        looks = active_looks(workspace, pool)
         last_looks = {row.attempt: row for row in looks}
         risks = _risks(workspace, pool, looks, [v.version for v in planned if v.attempt is None])
         budgets, rows, number = {}, list[SetHistory](), _last_view_number(workspace, pool)
@@ -275,7 +275,7 @@ def _plan(
     versions: Sequence[JudgeVersion],
     breakdowns: Sequence[Breakdown] = (),
 ) -> list[PlannedView]:
-    looks, attempts = _active_looks(workspace, pool), []
+    looks, attempts = active_looks(workspace, pool), []
     for version in versions:
         if _label_sources(pool, version.criterion):
             last = _last_look(looks, pool, version)
@@ -380,7 +380,7 @@ def _last_view_number(workspace: Workspace, pool: Pool) -> int:
         return max((view.number for view in latest_views(session, stored_id(pool))), default=0)
 
 
-def _active_looks(workspace: Workspace, pool: Pool) -> list[HoldoutLook]:
+def active_looks(workspace: Workspace, pool: Pool) -> list[HoldoutLook]:
     """The last look of each try that still counts, oldest first."""
     with workspace.db.read() as session:
         return [row for row in latest_looks(session, stored_id(pool)) if _still_counts(pool, row)]

@@ -92,7 +92,7 @@ class _PromptSearch:
         self.judge, self.present = pool.definition.judges[base.judge], base.additions or Additions()
         self.examples = TuneExamples(workspace, pool, base.criterion)
         self.picked = sorted(item.id for item in pool.items(self.examples.picked))
-        self.labelled = np.isin(np.arange(pool.size), tune.positions)
+        self.labelled = np.isin(np.arange(pool.size), tune.positions) & ~pool.erased
         self.cap, self.report, self.spent, self.needed = cap, report, Cost(), Cost()
         self.failure: str | None = None
         self.notes = list(outdated_examples(pool, base.judge))

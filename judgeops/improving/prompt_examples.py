@@ -36,7 +36,7 @@ class TuneExamples:
 
     def __init__(self, workspace: Workspace, pool: Pool, criterion: str) -> None:
         self.pool, self.criterion, self._labels = pool, criterion, pool.labels[criterion]
-        self.usable = (self._labels.reference >= 0) & pool.within("tune")
+        self.usable = (self._labels.reference >= 0) & pool.within("tune") & ~pool.erased
         with workspace.db.read() as session:
             stored = get_set(session, pool.definition.name)
             self.picked, self.precedents = (

@@ -12,6 +12,7 @@ from typing import NamedTuple
 from sqlmodel import Session, col, select
 
 from judgeops.alerts.outbox import CHANNEL_LOCK, deliver, due_channels
+from judgeops.curation.purging import PURGE_LOCK, due_purges, purge
 from judgeops.drift.check import run_scheduled_check
 from judgeops.drift.recalibration import continue_incident, set_stamp
 from judgeops.drift.stored_monitor import MONITOR_LOCK
@@ -66,6 +67,7 @@ JOBS = {
     "recalibrate": JobKind(_resumable_incidents, MONITOR_LOCK, continue_incident),
     "check": JobKind(_due_monitors, MONITOR_LOCK, run_scheduled_check),
     "judge-run": JobKind(unfinished_runs, "queued-judge-run", perform_judge_run),
+    "purge": JobKind(due_purges, PURGE_LOCK, purge),
     "stop-round": JobKind(sets_to_look_at, "open-rounds", look_at_set),
 }
 

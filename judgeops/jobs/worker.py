@@ -9,6 +9,7 @@ from sqlmodel import select
 
 from judgeops.store.rounds import round_infos
 from judgeops.store.tables.drift import MonitorRow
+from judgeops.store.tables.erasure import PurgeRow
 from judgeops.store.tables.judges import JudgeRunRow
 from judgeops.store.tables.labelling import HAS_SEATS, QueueRow
 from judgeops.workspace import Workspace
@@ -65,7 +66,7 @@ class Worker:
 
     def _may_have_jobs(self) -> bool:
         with self._workspace.db.read() as session:
-            tables = (MonitorRow, JudgeRunRow)
+            tables = (MonitorRow, JudgeRunRow, PurgeRow)
             if any(session.exec(select(table.id).limit(1)).first() for table in tables):
                 return True
             with_work = session.exec(select(QueueRow.set_id).where(HAS_SEATS).distinct()).all()

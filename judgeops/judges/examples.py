@@ -102,6 +102,8 @@ def with_notes(
                 f"The example {quoted(example.item)} is not an item of the tune split, so no "
                 "judge may be shown it."
             )
+        if pool.erased[known[example.item]]:
+            raise InputError(f"The example {quoted(example.item)} was erased.")
     noted = (known[example.item] for example in examples if example.rater_notes or example.marks)
     remarks, complete = pool.remarks(criterion, noted, ever=True), []
     for example in examples:

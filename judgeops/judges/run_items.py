@@ -28,7 +28,8 @@ def chosen_items(
 ) -> tuple[Split, NDArray[np.intp]]:
     criteria = request.criterion_names(pool.definition, judge)
     if positions is not None:
-        return "all", np.array(list(dict.fromkeys(map(int, positions))), dtype=np.intp)
+        wanted = np.array(list(dict.fromkeys(map(int, positions))), dtype=np.intp)
+        return "all", wanted[~pool.erased[wanted]]
     split = request.split or _default_split(pool, judge, versions.values())
     return split, _items_in(pool, split, criteria if request.labelled else [])
 
@@ -51,7 +52,7 @@ def shuffled(pool: Pool, chosen: NDArray[np.bool_]) -> NDArray[np.intp]:
 
 
 def _items_in(pool: Pool, split: Split, labelled_on: Sequence[str]) -> NDArray[np.intp]:
-    chosen = pool.within(split)
+    chosen = pool.within(split) & ~pool.erased
     if labelled_on:
         has_label = [pool.labels[criterion].reference != MISSING for criterion in labelled_on]
         chosen = chosen & np.any(has_label, axis=0)

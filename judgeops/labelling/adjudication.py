@@ -25,6 +25,7 @@ from judgeops.model.records import Item
 from judgeops.model.verdicts import MISSING
 from judgeops.results import Result
 from judgeops.sets.opening import open_pool
+from judgeops.store.erasure.erased import erased_positions
 from judgeops.store.rounds import closed_campaigns
 from judgeops.store.sets import get_set
 from judgeops.store.tables.labelling import FIRST_REFERRED, QueueRow, ReferredOutputRow
@@ -156,8 +157,9 @@ def _cases(workspace: Workspace, pool: Pool) -> list[_Case]:
         demands = item_demands(pool, closed_campaigns(session, set_id))
         demands |= referral_demands(referrals_of(session, set_id), pool.definition)
         items = item_labels.labels_by_item(session.connection(), set_id, pool.definition.criteria)
+        erased = erased_positions(session.connection(), set_id)
     for position, item in items.items():
-        if position < pool.size and pool.dropped[position]:
+        if position in erased or (position < pool.size and pool.dropped[position]):
             continue
         demand = demands.get(position)
         wanted = demand.wanted if demand and not demand.closed else {}

@@ -17,6 +17,7 @@ from judgeops.labelling.queue import QUEUE, queue_transaction, refresh_queues, s
 from judgeops.model.pool import Pool
 from judgeops.results import Result
 from judgeops.sets.opening import open_pool
+from judgeops.store.erasure.erased import erased_items
 from judgeops.store.items import ITEMS, positions_of
 from judgeops.store.sets import StoredSet, get_set, touch
 from judgeops.store.tables.labelling import HAS_SEATS, ExampleChange
@@ -80,6 +81,8 @@ def record_example(
     latest, removed = session.exec(query).first(), value is None
     before = (latest.value, latest.note) if latest and not latest.removed else None
     if before != (None if removed else (value, note)):
+        if not removed and item_id in erased_items(session.connection(), set_id):
+            raise InputError("This item's text was erased, so it cannot be shown to anyone.")
         session.add(
             ExampleChange(**key, value=value or "", note=note, removed=removed, by=actor.name)
         )
@@ -177,7 +180,7 @@ def _surest(pool: Pool, criterion: str, most: int) -> list[int]:
     come first, then the items on which most raters agree."""
     labels = pool.labels[criterion]
     disputed = labels.position[labels.value != labels.reference[labels.position]]
-    sure = (labels.reference >= 0) & pool.within("tune")
+    sure = (labels.reference >= 0) & pool.within("tune") & ~pool.erased
     sure[disputed] &= labels.adjudicated[disputed]
     items = np.flatnonzero(sure)
     votes = np.bincount(labels.position, minlength=pool.size)[items]

@@ -19,6 +19,7 @@ from judgeops.labelling.messages import Card, Choice, Exchange, Feedback, Hand, 
 from judgeops.labelling.questions import Questions, questions_of
 from judgeops.labelling.queue import queue_connection, refresh_queues
 from judgeops.labelling.submissions import latest_labels, store_submission, stored_remark
+from judgeops.model.erased import ERASED
 from judgeops.model.marks import Mark
 from judgeops.model.records import Item, batches, item_size
 from judgeops.results import Result, optional
@@ -186,6 +187,8 @@ def earlier_items(
                     choices[name] = None if value is None else scale.choice_of(value, lease.order)
                     seconds += label.seconds or 0
             item = item_at(connection, lease.set_id, lease.position)
+            if item.output == ERASED:
+                continue
             card = card_of(lease, item, definition, questions.criteria, render)
             latest = latest_labels(history, lease, lease.rubrics)
             remark = stored_remark(questions, latest).model_dump()

@@ -16,6 +16,7 @@ from judgeops.model.identity import digest
 from judgeops.model.pool import Pool
 from judgeops.sets.opening import open_pool
 from judgeops.store.database import session_on
+from judgeops.store.erasure.erased import erased_outputs
 from judgeops.store.retired_items import retirement_states
 from judgeops.store.rounds import closed_campaigns, round_infos
 from judgeops.store.sets import SETS, StoredSet, get_set, withdrawn_raters
@@ -114,6 +115,8 @@ def _refresh(workspace: Workspace, set_id: int) -> None:
         stored = get_set(session, set_id)
         closed = closed_campaigns(session, set_id)
         referred = referral_demands(referrals_of(session, set_id), stored.definition)
+        for at in referred.keys() & erased_outputs(session.connection(), set_id):
+            referred[at] = Demand(rank=at, closed=True, wanted=referred[at].wanted)
         stamp = _stamp(session, stored, closed, referred)
         built = session.get(QueueStampRow, set_id)
         outdated = stamp and not (built and built.stamp == stamp)

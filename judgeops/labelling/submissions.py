@@ -10,12 +10,14 @@ from sqlalchemy import Connection, insert
 
 from judgeops.campaigns.item_labels import ItemLabels, StoredLabel, current_labels
 from judgeops.errors import InputError, quoted
+from judgeops.labelling.cards import item_at
 from judgeops.labelling.leases import Lease, expiry
 from judgeops.labelling.marking import as_shown, merged_marks
 from judgeops.labelling.messages import RaterAnswer, StoredRemark, Submission
 from judgeops.labelling.questions import Questions, questions_of
 from judgeops.labelling.queue import UPDATE_ENTRY, UPDATE_LEASE, end_excess_leases, entry_state
 from judgeops.model.definition import SetDefinition
+from judgeops.model.erased import ERASED
 from judgeops.model.identity import now
 from judgeops.model.marks import Mark
 from judgeops.store.labels import LABELS
@@ -110,6 +112,9 @@ def append_labels(connection: Connection, set_id: int, labels: list[StoredLabel]
     rows = [label._asdict() | {"set_id": set_id, "time": now()} for label in labels]
     for row in rows:
         del row["id"]
+        is_remark = row["note"] or row["marks"]
+        if is_remark and item_at(connection, set_id, row["position"]).output == ERASED:
+            row |= {"note": "", "marks": ()}  # it was erased while the rater had it
     connection.execute(_INSERT, rows)
 
 

@@ -10,6 +10,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from judgeops.errors import InputError, quoted
+from judgeops.model.erased import erased_check_key
 from judgeops.model.identity import digest, fold
 from judgeops.model.scales import CHECK_SCALES
 
@@ -55,7 +56,7 @@ class Check(NamedTuple):
     @property
     def key(self) -> str:
         """Tells an item's checks apart by all that their labels depend on, and not by order."""
-        return digest(fold(self.text), self.is_penalty)[:10]
+        return erased_check_key(self.text) or digest(fold(self.text), self.is_penalty)[:10]
 
     def stored(self, answer: str | None, origin: "Origin") -> str | None:
         """The value to store for a file's answer. The check's text may be held out."""

@@ -29,6 +29,11 @@ def input_hash(content: object) -> int | None:
     return int.from_bytes(hashlib.blake2b(name, digest_size=8).digest())
 
 
+def rater_key(name: str) -> str:
+    """What stands for a rater in a fingerprint of labels."""
+    return hashlib.sha256(name.encode()).hexdigest()[:16]
+
+
 def fold(name: str) -> str:
     """The form in which names that differ only in case, spacing or Unicode form are equal."""
     return unicodedata.normalize("NFC", " ".join(name.split()).casefold())

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from judgeops.model.checks import item_id_of
 from judgeops.model.definition import SetDefinition
+from judgeops.model.erased import remains_of
 from judgeops.model.identity import family_hash, input_hash
 from judgeops.model.records import Arrival, Contents, Item
 
@@ -98,10 +99,13 @@ def first_format_batches(size: int, positions: Integers, times: Integers) -> NDA
 
 
 def named_key(item: Item) -> int:
-    return family_hash(item_id_of(item), item.family)
+    remains = remains_of(item)
+    return remains.named_key if remains else family_hash(item_id_of(item), item.family)
 
 
 def input_key(item: Item) -> int:
+    if remains := remains_of(item):
+        return remains.input_key
     return NO_INPUT if item.family else input_hash(item.input) or NO_INPUT
 
 

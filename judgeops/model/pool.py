@@ -24,7 +24,7 @@ from judgeops.model.labels import Labels
 from judgeops.model.records import Item, Label, RoundInfo, Split, Verdict
 from judgeops.model.retired_items import RetiredItems
 from judgeops.model.text_fields import text_field
-from judgeops.model.verdicts import MISSING, Verdicts
+from judgeops.model.verdicts import MISSING, UNRESOLVED, Verdicts
 from judgeops.model.versions import JudgeVersion, by_age, is_reversed
 
 NOT_ELIGIBLE = -1
@@ -123,12 +123,32 @@ class Pool:
     retirements: Sequence[RetiredItems] = ()
     set_aside_by_undos: Sequence[int] = ()
     tries_ended: datetime | None = None
+    erased_positions: Sequence[int] = ()
 
     def __post_init__(self) -> None:
         """Add the combined judges' versions, which depend on the definition."""
         stored = self.stored_versions
         combined = combined_versions(self.definition, stored, self.earlier_rules or {})
         object.__setattr__(self, "versions", [*stored, *combined])
+        if len(self.erased_positions) and self.rounds:
+            labels = {name: self._with_unrated(name) for name in self.labels}
+            object.__setattr__(self, "labels", labels)
+
+    def _with_unrated(self, criterion: str) -> Labels:
+        """A held-out item that is erased when its turn in a round comes counts as "cannot tell".
+        Were it skipped, erasing drawn items could take a judge's errors out of the sample."""
+        labels = self.labels[criterion]
+        reference = labels.reference.copy()
+        for round_ in (it for it in self.rounds if criterion in it.info.criteria):
+            drawn = round_.drawn[~np.isin(round_.drawn, round_.unserved)]
+            unlabelled, erased = labels.reference[drawn] == MISSING, self.erased[drawn]
+            reached = np.flatnonzero(~unlabelled & ~erased).max(initial=-1) + 1
+            # The erased items that follow the last labelled one are next, and take no time.
+            reached += reached and int(np.argmin(np.append(erased[reached:], False)))
+            reference[drawn[:reached][(unlabelled & erased & self.holdout[drawn])[:reached]]] = (
+                UNRESOLVED
+            )
+        return replace(labels, reference=reference)
 
     @property
     def stored_versions(self) -> list[JudgeVersion]:
@@ -170,6 +190,11 @@ class Pool:
         by_retiring = [it.set_aside for it in self.retirements if not it.reinstated]
         return self._mask([*by_retiring, np.array(self.set_aside_by_undos, dtype=np.int32)])
 
+    @cached_property
+    def erased(self) -> NDArray[np.bool_]:
+        """The items without their text. They count as before, and no rater or judge gets one."""
+        return self._mask([np.array(self.erased_positions, dtype=np.int32)])
+
     def _mask(self, groups: Iterable[NDArray[np.int32]]) -> NDArray[np.bool_]:
         mask = np.zeros(self.size, dtype=np.bool_)
         for positions in groups:
@@ -208,7 +233,7 @@ class Pool:
         unlabelled = np.zeros(len(round_.drawn), dtype=np.bool_)
         for name in criteria:
             unlabelled |= self.labels[name].reference[round_.drawn] == MISSING
-        unlabelled &= ~self.dropped[round_.drawn]
+        unlabelled &= ~(self.dropped | self.erased)[round_.drawn]
         return round_.drawn[unlabelled & ~np.isin(round_.drawn, round_.unserved)]
 
     def has_field(self, name: str) -> bool:

@@ -13,6 +13,7 @@ from judgeops.errors import InputError, NotFoundError, listed, quoted
 from judgeops.model.categories import Categories
 from judgeops.model.definition import Judge, SetDefinition
 from judgeops.model.deleted_judges import DELETED_JUDGES, DeletedJudge
+from judgeops.model.erased import is_erased
 from judgeops.model.identity import fold
 from judgeops.model.labels import LabelFacts, Labels
 from judgeops.model.lineage import Lineage, arrivals_in, input_key, named_key
@@ -234,6 +235,7 @@ def pool_of(contents: Contents, kind: Literal["table", "folder"] = "folder") -> 
         rounds=sorted(rounds, key=lambda draw: (draw.info.time, draw.info.number)),
         columns=columns,
         notes=contents.notes,
+        erased_positions=columns.erased,
         retirements=from_history(contents.history.get(RETIRED_ITEMS, ()), columns.positions),
         deleted_judges=[
             validated(DeletedJudge, row, "A deleted judge")
@@ -310,8 +312,11 @@ class _MemoryColumns:
         self.position_of: dict[str, int] = {}
         self.spellings: set[str] = set()
         self.keys = array("Q")
+        self.erased: list[int] = []
         for item in contents.items:
             checker.item(item)
+            if is_erased(item):
+                self.erased.append(len(self.position_of))
             self.position_of[item.id] = len(self.position_of)
             self.spellings.update(item.fields)
             self.keys.extend((named_key(item), input_key(item)))

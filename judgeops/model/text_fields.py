@@ -8,6 +8,7 @@ import re
 from functools import lru_cache
 from typing import Literal, NamedTuple
 
+from judgeops.model.erased import remains_of
 from judgeops.model.identity import fold
 from judgeops.model.records import Item, field_value
 from judgeops.model.transcript.text import content_text
@@ -29,6 +30,8 @@ class TextField(NamedTuple):
         return f"{self.part}:{rule}:{self.test}"
 
     def value(self, item: Item) -> Literal["yes", "no"]:
+        if remains := remains_of(item):
+            return "yes" if self.name in remains.rules else "no"
         text, test = text_of(item, self.part), self.test
         holds = len(text) > test if isinstance(test, int) else test in words_of(text)
         return "yes" if holds else "no"

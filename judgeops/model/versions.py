@@ -11,8 +11,10 @@ from pydantic import Field, JsonValue
 from judgeops.model.additions import Additions
 from judgeops.model.combination import Combination
 from judgeops.model.definition import Criterion, SetDefinition
+from judgeops.model.erased import ERASED
 from judgeops.model.identity import digest
 from judgeops.model.spec import Spec
+from judgeops.results import optional
 
 TAKEOVER = 20
 """A model that answers this many calls in a row has replaced the judge's model. Fewer are taken
@@ -61,6 +63,9 @@ class JudgeVersion(Spec):
     a version of that format whose judge would now get other transcripts or fewer fields.
 
     A version with a `combination` holds its `members`' versions, so it changes whenever they do.
+
+    Erasing words from a version must not change its id. `redacted` then has the hash of what is
+    left, and the id that it stands for.
     A renamed judge's versions keep their ids, through its `first_name`.
     """
 
@@ -80,6 +85,7 @@ class JudgeVersion(Spec):
     old_transcripts: bool = False
     combination: Combination | None = None
     members: tuple["JudgeVersion", ...] = ()
+    redacted: tuple[str, str] | None = optional()
     used: datetime | None = None
     verdicts: int = Field(default=0, exclude=True)
 
@@ -160,7 +166,8 @@ class JudgeVersion(Spec):
             later_parts += [rules, [member.id for member in self.members]]
         question = self.first_name or self.judge, self.criterion, self.rubric
         configuration = self.model, self.served_model, self.prompt, self.parameters
-        return digest(*question, *configuration, self.tag, *later_parts)
+        own = digest(*question, *configuration, self.tag, *later_parts)
+        return self.redacted[1] if self.redacted and self.redacted[0] == own else own
 
     def differences(self, definition: SetDefinition) -> list[str]:
         """The parts of the judge's configuration, or of the rubric, that have changed since."""
@@ -170,7 +177,9 @@ class JudgeVersion(Spec):
             for name in ("model", "prompt", "parameters", "rubric")
             if digest(getattr(self, name)) != digest(getattr(today, name))
         ]
-        if self.additions != today.additions and "prompt" not in changed:
+        wording = f"{self.prompt}{self.additions and self.additions.instructions}"
+        lost_words = self.redacted and ERASED in wording
+        if (self.additions != today.additions or lost_words) and "prompt" not in changed:
             changed.append("prompt")
         endpoint = self.endpoint_learnt or self.endpoint
         if endpoint and today.endpoint and endpoint.differs_from(today.endpoint):

@@ -180,7 +180,7 @@ class CallingProbes:
     ) -> None:
         self._pool, self._criterion, self._size = pool, criterion, size
         self._scale = pool.definition.criteria[criterion].answer_scale
-        self._positions = shuffled(pool, pool.within(split))
+        self._positions = shuffled(pool, pool.within(split) & ~pool.erased)
         self._stored = pool.verdicts(version).routed if version else np.full(pool.size, MISSING)
         self._originals: dict[int, ProbeVerdict] = {}
 

@@ -14,6 +14,7 @@ from judgeops.calibration.wording import percent
 from judgeops.holdout import visibility
 from judgeops.model.categories import as_text
 from judgeops.model.combination import BY_PEOPLE, VERDICT_BY
+from judgeops.model.erased import is_erased
 from judgeops.model.identity import digest, fold
 from judgeops.model.pool import Pool
 from judgeops.model.records import Item, field_value
@@ -384,6 +385,8 @@ def _matching_positions(pool: Pool, criteria: Iterable[str], rows: Sequence[Judg
 
 
 def _contradicts(row: Judgment, item: Item) -> bool:
+    if is_erased(item):
+        return True  # nothing shows that it is the same output
     if row.content:
         return row.content != digest(item.input, item.output)
     stored = {"system": field_value(item.fields, "system"), "output": item.output}

@@ -15,6 +15,7 @@ from judgeops.model.judge_names import renamed_judges, under_current_names
 from judgeops.model.records import Contents, Verdict
 from judgeops.model.versions import JudgeVersion
 from judgeops.results import Result
+from judgeops.store.erasure.arrivals import Arrivals
 from judgeops.store.judge_endpoints import record_endpoints, with_fingerprints
 from judgeops.store.pools import load_pool
 from judgeops.store.sets import deleted_judges, find_set, get_set
@@ -106,7 +107,8 @@ def _write(
             stored = find_set(session, name)
             versions = stored_versions(session, stored.id) if stored else {}
             deleted = deleted_judges(session, stored.id) if stored else []
-        definition = redefine(stored.definition if stored else None)
+        arrivals = Arrivals(workspace.db, stored, contents)
+        definition = arrivals.redacted(redefine(stored.definition if stored else None))
         if stored:
             definition = _approved(actor, stored.definition, definition, labels_stand=labels_stand)
             _check_fields_read(actor, stored.definition, definition, task_fields)
@@ -116,6 +118,7 @@ def _write(
             open_stored = partial(load_pool, workspace.db, workspace.columns, name)
             checks = CheckRows(definition, open_stored if stored else None)
             contents = checks.contents(contents)
+        contents = arrivals.contents(contents, definition)
         known = [*contents.versions, *(row.version for row in versions.values())]
         _check_roles(definition, known, deleted)
         area = StagingArea(workspace.db, stored, definition)
@@ -131,7 +134,7 @@ def _write(
         created=stored is None,
         added=dict(+area.added),
         known=dict(+area.known),
-        notes=[*contents.notes, *definition.notes(), *area.notes],
+        notes=[*contents.notes, *definition.notes(), *area.notes, *arrivals.notes],
     )
 
 

@@ -85,6 +85,15 @@ class Database:
             yield connection
 
     @contextmanager
+    def maintenance(self) -> Iterator[Connection]:
+        """A connection outside any transaction. Its settings may change: it is not reused."""
+        with self._outages(), self._writer, self.engine.connect() as connection:
+            try:
+                yield connection.execution_options(isolation_level="AUTOCOMMIT")
+            finally:
+                connection.invalidate()
+
+    @contextmanager
     def exclusive(self, *key: str, doing: str, wait: float = 10 * WAIT_SECONDS) -> Iterator[None]:
         """Hold a named lock across transactions and processes. It ends if the process dies.
 

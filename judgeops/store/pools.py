@@ -24,6 +24,7 @@ from judgeops.model.verdicts import VerdictRows, VerdictRowsBuilder, Verdicts
 from judgeops.model.versions import JudgeVersion
 from judgeops.store.cache import Cache
 from judgeops.store.database import Database
+from judgeops.store.erasure.erased import erased_items
 from judgeops.store.items import (
     ITEMS,
     SAME_AS,
@@ -76,10 +77,16 @@ def load_pool(database: Database, cache: Cache, name_or_id: str | int) -> Pool:
         stored = get_set(session, name_or_id)
         labels = label_stamp(session, stored.id)
         by_input = stored.definition.family_by_input
+        edits = stored.item_count, stored.undos, stored.label_imports
 
         def load_keys() -> tuple[Keys, Keys, NDArray[np.int32]]:
             lineage = load_lineage(session, stored)
             return *lineage.keys(by_input=by_input), lineage.batch
+
+        def erased_before(size: int) -> list[int]:
+            return [
+                at for at in erased_items(session.connection(), stored.id).values() if at < size
+            ]
 
         def load() -> Pool:
             versions = stored_versions(session, stored.id)
@@ -95,7 +102,7 @@ def load_pool(database: Database, cache: Cache, name_or_id: str | int) -> Pool:
                 field_names=stored.field_names,
                 labels=cache.get(
                     ("labels", stored.id),
-                    (labels, stored.item_count, stored.undos, stored.definition.criteria),
+                    (labels, *edits, stored.definition.criteria),
                     lambda: load_labels(
                         session, stored, read_snapshot(session, stored.id, _LABELS)
                     ),
@@ -114,6 +121,11 @@ def load_pool(database: Database, cache: Cache, name_or_id: str | int) -> Pool:
                     ("retired", stored.id),
                     (stored.undos, retirement_states(session, stored.id)),
                     lambda: load_retired(session, stored.id),
+                ),
+                erased_positions=cache.get(
+                    ("erased", stored.id),
+                    (*edits, stored.field_edits),
+                    lambda: erased_before(stored.item_count),
                 ),
                 earlier_rules=cache.get(
                     ("rules", stored.id), stored.revision, lambda: earlier_rules(session, stored)

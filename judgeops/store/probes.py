@@ -7,6 +7,7 @@ from sqlmodel import Session, col, select
 
 from judgeops.model.probes import Probe, StoredProbe
 from judgeops.results import Figure
+from judgeops.store.erasure.erased import erased_items
 from judgeops.store.tables.judges import ProbeCasesRow, ProbeRow
 
 
@@ -25,7 +26,12 @@ def judge_probes(session: Session, set_id: int, judge: str) -> list[Probe]:
 
 
 def add_probe(session: Session, set_id: int, judge: str, probe: Probe) -> None:
-    version_id, result = probe.version or "", probe.to_dict()
+    """An item may have been erased since the probe read it."""
+    erased = erased_items(session.connection(), set_id)
+    ids = {*erased, *(row_id.rpartition("#")[0] for row_id in erased)}
+    examples = [example for example in probe.examples if example.item_id not in ids]
+    version_id = probe.version or ""
+    result = probe.model_copy(update={"examples": examples}).to_dict()
     session.add(
         ProbeRow(set_id=set_id, judge=judge, version_id=version_id, name=probe.name, result=result)
     )

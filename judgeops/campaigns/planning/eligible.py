@@ -21,7 +21,7 @@ from judgeops.stats.grouping import Codes, Mask
 @dataclass(frozen=True, slots=True)
 class Eligible:
     """`items` are positions, and the other arrays are per item. A `taken` item is `labelled` or
-    waits for a label, and a `free` one can be drawn. Any others have been retired."""
+    waits for a label, and a `free` one can be drawn. Any others were retired or erased."""
 
     items: Codes
     cohort: Codes
@@ -58,11 +58,11 @@ def eligible_items(
     has_label = (pool.labels[criterion].reference != MISSING) & within
     if aim == "decision":
         in_open = items[in_strata(pool, open_strata(unsettled))[items]]
-        if (within & ~has_label & ~waiting)[in_open].any():
+        if (within & ~has_label & ~waiting & ~pool.erased)[in_open].any():
             items = in_open
     labelled = has_label[items]
     taken = labelled | (waiting & within)[items]
-    free = within[items] & ~taken
+    free = (within & ~pool.erased)[items] & ~taken
     if not free.any():
         where = "The set" if split == "all" else f"The {split} split"
         raise NothingToDrawError(

@@ -29,6 +29,7 @@ from judgeops.files.checklists.rows import listed_rows
 from judgeops.holdout.visibility import withheld_strata
 from judgeops.model.categories import Categories, as_text
 from judgeops.model.checks import item_id_of
+from judgeops.model.erased import is_erased
 from judgeops.model.identity import digest, family_hash, fold
 from judgeops.model.pool import Pool
 from judgeops.model.records import Item, field_value, item_size
@@ -324,6 +325,8 @@ def _sample(side: TrafficSample, cells: Codes, shared: Codes, *, recent: bool) -
     candidates = order[(rank_in_cell < families_per_cell) & (rank_in_family < _PER_FAMILY)]
     chosen: dict[tuple[int, int], tuple[str, Excerpt]] = {}
     for index, item in zip(candidates, side.read(candidates), strict=True):
+        if is_erased(item):
+            continue
         key = int(cells[index]), int(side.family[index])
         candidate = digest(item.id), Excerpt.of(_text(item))
         chosen[key] = min(chosen.get(key, candidate), candidate)

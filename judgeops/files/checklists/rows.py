@@ -19,6 +19,7 @@ from judgeops.files.table.cells import is_among
 from judgeops.model.categories import grouped
 from judgeops.model.checks import DROPPED, ITEM, Check, item_key, item_of
 from judgeops.model.definition import SetDefinition
+from judgeops.model.erased import is_erased
 from judgeops.model.identity import digest, fold
 from judgeops.model.pool import Items, Pool
 from judgeops.model.pool_building import unknown_item
@@ -52,6 +53,7 @@ class CheckRows:
         self._strata = definition.strata
         self._checks: dict[str, _Checks] = {}
         self._texts: dict[str, str] = {}
+        self._erased: set[str] = set()
         self._given: dict[str, set[str]] = {}
         self._listed: dict[str, Origin] = {}
         self._new_ids: dict[str, str] = {}
@@ -107,8 +109,12 @@ class CheckRows:
     def _with_texts(self, item: Item, previous: Item) -> Item:
         """All of an item's checks are about the same texts, which only its first row must have."""
         stored = None if item.id in self._texts else next(self._stored_rows(item.id), None)
-        if item.id not in self._texts:
+        if item.id not in self._texts and item.id not in self._erased:
             self.counts["known" if stored else "added"] += 1
+        if stored and is_erased(stored):
+            self._erased.add(item.id)
+        if item.id in self._erased or (stored and is_erased(item)):
+            return item  # the texts of one of the two are gone, and cannot be compared
         if first := item_of(stored) if stored else previous if previous.id == item.id else None:
             self._texts.setdefault(item.id, _texts_hash(first))
             parts = {name: getattr(item, name) or getattr(first, name) for name in _PARTS}
@@ -247,5 +253,10 @@ def _named(checks: _Checks, name: str) -> Check | None:
     """The check with this key, text or id. A dropped one comes last."""
     if name in checks:
         return checks[name]
-    matches = [it for it in checks.values() if name and fold(name) in map(fold, (it.text, it.name))]
+    keys = Check(name).key, Check(name, points=-1).key  # an erased check has only its key
+    matches = [
+        it
+        for it in checks.values()
+        if name and (it.key in keys or fold(name) in map(fold, (it.text, it.name)))
+    ]
     return min(matches, key=lambda check: check.dropped, default=None)

@@ -20,12 +20,16 @@ from judgeops.judges.uses import candidates_graded
 from judgeops.model import checks
 from judgeops.model.categories import as_text
 from judgeops.model.definition import SetDefinition
+from judgeops.model.erased import is_erased
 from judgeops.model.identity import digest, fold, now
 from judgeops.model.records import Item, batches, field_value, item_size
 from judgeops.model.runs import Status
 from judgeops.model.transcript.text import content_text
 from judgeops.spool import Spool
+from judgeops.store.erasure.candidates import output_without_text
+from judgeops.store.erasure.tombstones import Tombstones
 from judgeops.store.items import BODY
+from judgeops.store.sets import get_set
 from judgeops.store.tables.judges import CandidateRow
 from judgeops.workspace import Workspace
 
@@ -104,7 +108,8 @@ def freeze(outputs: Iterable[Item], checklist: SetDefinition | None = None) -> C
 
 def _outline(item: Item) -> Item:
     fields = {name: value for name, value in item.fields.items() if fold(name) in _OUTLINE_FIELDS}
-    return Item(item.id, fields=fields, origin=item.origin)
+    mark = item.family if is_erased(item) else None
+    return Item(item.id, family=mark, fields=fields, origin=item.origin)
 
 
 def _content_hash(items: Iterable[Item]) -> str:
@@ -128,7 +133,9 @@ def _as_cells(fields: dict[str, Any]) -> dict[str, str]:
 
 
 def store_candidate(workspace: Workspace, set_id: int, candidate: Candidate) -> Candidate:
-    """Store the candidate if it is new. Return it with the time at which it was first stored."""
+    """Store the candidate if it is new. Return it with the time at which it was first stored, and
+    without the text of any erased item."""
+    candidate = _without_erased(workspace, set_id, candidate)
     query = select(CandidateRow.time).filter_by(set_id=set_id, hash=candidate.hash)
     with workspace.db.read() as session:
         if started := session.exec(query).first():
@@ -143,6 +150,19 @@ def store_candidate(workspace: Workspace, set_id: int, candidate: Candidate) -> 
         with workspace.db.write() as session:
             session.merge(row)
     return candidate
+
+
+def _without_erased(workspace: Workspace, set_id: int, candidate: Candidate) -> Candidate:
+    with workspace.db.read() as session:
+        tombstones, definition = Tombstones(session), get_set(session, set_id).definition
+    if not (tombstones and any(map(tombstones.covers, candidate.items))):
+        return candidate
+    outputs = (
+        output_without_text(item, definition) if tombstones.covers(item) else item
+        for item in candidate.items
+    )
+    items = Spool(item_size, outputs)
+    return replace(candidate, items=items, outlines=list(map(_outline, items)))
 
 
 def load_candidate(workspace: Workspace, set_id: int, content_hash: str) -> Candidate:

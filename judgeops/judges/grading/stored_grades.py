@@ -15,6 +15,7 @@ from judgeops.judges.grading.run_files import (
     stored_grades,
 )
 from judgeops.judges.loop import PlannedCalls
+from judgeops.model.erased import is_erased
 from judgeops.model.identity import digest
 from judgeops.model.pool import Pool
 from judgeops.model.scales import Order
@@ -51,7 +52,7 @@ class StoredGrades(PlannedCalls):
             served = (grade["served_model"] for grade in self.grades[criterion].values())
             first_served = next(filter(None, served), None)
             self._expected_models[criterion] = version.served_model or first_served
-        self._places = {item.id: place for place, item in candidate.gradable}
+        self._places = {item.id: place for place, item in candidate.gradable if not is_erased(item)}
         self._questions = [
             (criterion, order)
             for criterion in versions

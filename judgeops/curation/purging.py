@@ -1,0 +1,68 @@
+"""Finish an erasure: take what the tables no longer have out of the database's files."""
+
+import shutil
+
+from sqlalchemy import delete, select
+from sqlmodel import Session
+
+from judgeops.backup import RESTORE_PREFIX
+from judgeops.errors import UnavailableError
+from judgeops.progress import task
+from judgeops.store.erasure.deleted_sets import empty_deleted_sets
+from judgeops.store.erasure.purge import purge_files
+from judgeops.store.tables.base import table
+from judgeops.store.tables.erasure import PurgeRow
+from judgeops.workspace import Workspace
+
+PURGE_LOCK, _SUBJECT = "purge", "files"
+_PENDING = table(PurgeRow)
+_COPIES = "Exports and backups that were made earlier still have it. Delete or replace them."
+_POSTGRES = (
+    "PostgreSQL's write-ahead log, its archives and base backups keep it until they expire, and "
+    "SQL cannot reach them. Ask the database's operator."
+)
+
+
+def request_purge(session: Session) -> None:
+    """Call this in the transaction that erases, so that a kill leaves the purge due."""
+    session.add(PurgeRow())
+
+
+def due_purges(session: Session) -> list[str]:
+    return [_SUBJECT] if session.scalar(select(_PENDING.c.id).limit(1)) else []
+
+
+def purge(workspace: Workspace, _subject: str = _SUBJECT) -> None:
+    """Hold PURGE_LOCK. It is safe to repeat."""
+    database = workspace.db
+    if pending := [row.id for row in database.rows(select(_PENDING.c.id))]:
+        empty_deleted_sets(database)
+        for left_by_a_kill in workspace.settings.home.glob(f"{RESTORE_PREFIX}*"):
+            shutil.rmtree(left_by_a_kill, ignore_errors=True)
+        purge_files(database)
+        with database.transaction() as connection:
+            connection.execute(delete(_PENDING).where(_PENDING.c.id.in_(pending)))
+
+
+def finish_purges(workspace: Workspace) -> bool:
+    """Whether one was due."""
+    lock = workspace.db.exclusive(PURGE_LOCK, _SUBJECT, doing="rewriting the database's files")
+    with task("Rewriting the database's files"), lock:
+        with workspace.db.read() as session:
+            is_due = bool(due_purges(session))
+        purge(workspace)
+    return is_due
+
+
+def purge_now(workspace: Workspace) -> list[str]:
+    """Purge after a change, and say what is left for the operator to do."""
+    notes = [_COPIES] if workspace.db.is_sqlite else [_COPIES, _POSTGRES]
+    try:
+        finish_purges(workspace)
+    except UnavailableError as error:
+        unfinished = (
+            f"It is gone from the tables, but not yet from the database's files. {error} A running "
+            "server keeps trying, and `judgeops purge` tries now."
+        )
+        return [unfinished, *notes]
+    return notes
