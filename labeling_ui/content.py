@@ -11,6 +11,7 @@ from markupsafe import Markup, escape
 
 from judgeops.model.transcript.formats import parse_messages
 from judgeops.model.transcript.messages import Block, Message, written
+from labeling_ui.images.figures import image_html
 
 _LONGEST_STYLED = 50_000
 """Longer text is not styled, since its many elements would be slow to paint."""
@@ -67,6 +68,8 @@ def _turn(message: Message) -> Markup:
 
 def _block(block: Block) -> Markup:
     """Messages are styled as Markdown. A tool's arguments and results are shown verbatim."""
+    if block.image:
+        return image_html(block.image) + Markup().join(map(_block, block.inner))
     body, text = Markup(), block.text(indent=2)
     if text is not None:
         body = _prose(text) if block.kind in ("text", "reasoning", "refusal") else _verbatim(text)

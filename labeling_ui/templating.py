@@ -17,6 +17,7 @@ from werkzeug.local import LocalProxy
 
 from judgeops.calibration import wording
 from judgeops.gate.results import JudgeStatus
+from judgeops.model.item_images import images_in
 from judgeops.render import drift, html, judges, outline_of
 from judgeops.render.cost import cost_outline
 from judgeops.render.figures import UNDEFINED, duration
@@ -50,6 +51,7 @@ def install(app: Flask, links: Sequence[Link]) -> None:
         without_status=without_status,
         with_code=with_code,
     )
+    environment.tests["pictured"] = lambda content: bool(images_in(content))
     environment.globals.update(
         TONES=TONES,
         csrf_field=csrf_field,

@@ -10,6 +10,7 @@ from typing import Any
 
 from judgeops import size_limits
 from judgeops.errors import LimitError, quoted
+from judgeops.files.folder.images import ImageFiles
 from judgeops.files.table.cells import column_key, is_among, text_of
 from judgeops.files.table.datafile import DataFile, too_large
 from judgeops.files.table.reading import Table, TableSource, plain_cell, read_table
@@ -130,10 +131,12 @@ def read_items(
     sheet: str | None = None,
     notes: list[str] | None = None,
     needed: tuple[str, ...] = (),
+    exported: bool = False,
 ) -> Iterator[Item]:
     """The items of a file such as `items.jsonl`. `notes` is extended once they are read.
 
     An item is refused if it lacks a part in `needed` and has a field that seems to hold that part.
+    Items get the image files that they name, unless they were `exported` as they are stored.
     """
     if isinstance(source, str | PathLike):
         source = DataFile(Path(source), encoding)
@@ -144,10 +147,14 @@ def read_items(
         layout = ItemColumns(table.columns, find_parts(table), typed=table.typed)
         layout.require(needed, Origin(table.name, 1))
         items, file_notes = (layout.item(row.cells, row.origin) for row in table), table.notes
-    ids = ContentIds()
+    folder = source.path.parent if isinstance(source, DataFile) else None
+    ids, images = ContentIds(), ImageFiles(folder, file_notes)
     for item in items:
+        if not exported:
+            images.add_to(item)
         ids.assign(item)
         yield item
+    images.finish()
     if notes is not None:
         notes.extend(note for note in file_notes if note not in notes)
 

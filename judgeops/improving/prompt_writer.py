@@ -12,10 +12,19 @@ from judgeops.judges.calls import Call, CallResult
 from judgeops.judges.endpoint_caller import EndpointCaller
 from judgeops.judges.endpoints import Endpoint
 from judgeops.judges.examples import ShownExample, with_notes
-from judgeops.judges.prompts import DATA_RULE, Prompt, Prompter, example_parts, numbered, tagged
+from judgeops.judges.prompts import (
+    DATA_RULE,
+    Prompt,
+    Prompter,
+    example_images,
+    example_parts,
+    numbered,
+    tagged,
+)
 from judgeops.model.additions import MAX_INSTRUCTIONS, Example
 from judgeops.model.definition import Criterion, Judge
 from judgeops.model.identity import digest
+from judgeops.model.pictures import can_be_shown
 from judgeops.model.pool import Pool
 from judgeops.model.records import Item
 from judgeops.model.scales import Nominal
@@ -68,10 +77,11 @@ class WriterRequest(Prompter):
         scale = criterion.answer_scale
         positions, cases = with_notes(pool, base.criterion, cases)
         records, verdicts = dict(pool.verdict_records(base, positions)), pool.verdicts(base)
-        shown = []
+        shown, images = [], {}
         for case, at, item in zip(cases, positions, pool.items(positions), strict=True):
             example = ShownExample(case, item, scale.orders[0])
             parts = example_parts(example, base.criterion, criterion)
+            images |= example_images([example], criterion)
             parts["people"] = parts.pop("verdict")
             verdict = scale.answer(verdicts.values[at], verdicts.numbers[at])
             parts["grader"] = criterion.asked_of(item).answer_scale.said(verdict) or ""
@@ -90,7 +100,8 @@ class WriterRequest(Prompter):
         user = [*tagged(setting, code).values(), *numbered(shown, "Case", code)]
         user.append("Write the instructions for the grader.")
         self.call = Call(Item("instructions"), base.criterion)
-        self.only_prompt = Prompt(_TASK, "\n\n".join(user), {}, _REPLY, self.call)
+        images = {key: image for key, image in images.items() if can_be_shown(image)}
+        self.only_prompt = Prompt(_TASK, "\n\n".join(user), {}, _REPLY, self.call, images)
 
     def prompt(self, call: Call, criterion: Criterion, salt: str = "") -> Prompt:
         return self.only_prompt

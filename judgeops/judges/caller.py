@@ -31,6 +31,7 @@ _CAUSES = {
     "unreadable": "the replies hold no readable verdict",
     "rejected": "the server rejects the requests",
     "cut_prompt": "the server cuts the prompts to fit its context window. Enlarge the window",
+    "images": "the items have images that the judge cannot be shown",
     "fallback": "the server answers with another model. `judge run --tag` starts a new version",
 }
 

@@ -12,10 +12,10 @@ Outage = Literal["timeout", "unreachable", "server_error", "rate_limited", "not_
 """The judge never answered."""
 NoVerdict = Literal["refusal", "filtered", "truncated", "empty", "unreadable", "fallback"]
 """A model replied, and the reply holds no verdict that counts."""
-Problem = Literal[Outage, NoVerdict, "rejected", "cut_prompt"]
+Problem = Literal[Outage, NoVerdict, "rejected", "cut_prompt", "images"]
 
 OUTAGES: frozenset[str] = frozenset(get_args(Outage))
-UNANSWERED = OUTAGES | {"rejected", "cut_prompt"}
+UNANSWERED = OUTAGES | {"rejected", "cut_prompt", "images"}
 """No model read the whole item, so calling again does not give it a second chance to pass."""
 
 Progress = Callable[[int, int], None]

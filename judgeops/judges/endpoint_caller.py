@@ -64,7 +64,7 @@ class _CircuitBreaker:
 
     def record(self, result: CallResult) -> None:
         with self._lock:
-            if self.tripped:
+            if self.tripped or result.problem == "images":  # other items may have none
                 return
             self._outages = self._outages + 1 if result.outage else 0
             if result.problem is None:
@@ -254,6 +254,9 @@ class EndpointCaller(Caller):
 
     def _call_with_retries(self, call: Call) -> CallResult:
         prompt_for = self._prompter.salted_prompt if self._salted else self._prompter.prompt
+        prompt = prompt_for(call, self._criteria[call.criterion])
+        if refusal := self._provider.refusal(prompt):
+            return CallResult.of(call, [refusal])
         attempts: list[Attempt] = []
         first_wait = self._endpoint.backoff
         backoff = tenacity.wait_exponential(first_wait, max(_MAX_BACKOFF_SECONDS, first_wait))
@@ -264,7 +267,7 @@ class EndpointCaller(Caller):
             wait=lambda state: attempts[-1].wait or backoff(state) + jitter(state),
             sleep=self._limiter.halted.wait,  # type: ignore[arg-type]
             retry_error_callback=lambda _: None,
-        )(self._send, prompt_for(call, self._criteria[call.criterion]), attempts)
+        )(self._send, prompt, attempts)
         if attempts and attempts[-1].then == "stop":
             raise JudgeStopped(f"The judge {quoted(self.judge)} was stopped. {attempts[-1].detail}")
         return CallResult.of(call, attempts)

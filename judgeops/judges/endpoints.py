@@ -49,7 +49,9 @@ class Price(Spec):
 
 
 class Endpoint(Spec):
-    """`timeout` and `backoff` are in seconds. `path` is relative to the folder of `config.toml`."""
+    """`timeout` and `backoff` are in seconds. `path` is relative to the folder of `config.toml`.
+    `images` says whether its models take images. Unset, a server is tested, and local code is
+    taken to read only text."""
 
     api: Literal["openai", "anthropic", "python", "program"] = "openai"
     url: str | None = None
@@ -68,6 +70,7 @@ class Endpoint(Spec):
     retries: Annotated[int, Field(ge=0, le=10)] = 2
     backoff: Annotated[float, Field(ge=0, le=60)] = 0.5
     price: Price | None = None
+    images: bool | None = None
 
     @field_validator("url")
     @classmethod

@@ -16,6 +16,8 @@ from judgeops.judges.near_copies import NearCopies
 from judgeops.model import checks
 from judgeops.model.additions import NOTE_LENGTH, Example, note_key
 from judgeops.model.identity import input_hash
+from judgeops.model.item_images import shown_images
+from judgeops.model.pictures import can_be_shown
 from judgeops.model.pool import Pool
 from judgeops.model.records import Item
 from judgeops.model.scales import Order
@@ -49,6 +51,9 @@ class ExampleBank:
             # As in `Lineage`, an input that all have, such as "Write a poem", relates none.
             common = {tie for tie in set.intersection(*self._ties) if tie[0] == "input"}
             self._ties = [ties - common for ties in self._ties]
+        self._whole = np.array(
+            [all(map(can_be_shown, shown_images(item, pool.definition))) for item in self._items]
+        )
         self._near_copies = NearCopies(self._items, self._families)
         # Runs of characters also serve languages that put no spaces between words.
         self._vectorizer = TfidfVectorizer(
@@ -58,12 +63,13 @@ class ExampleBank:
 
     def choose(self, item: Item) -> list[ShownExample]:
         """Preferred examples first, then the most similar of each label in turn, so that the
-        commonest label does not fill the prompt. None is related to the item, or a near copy."""
+        commonest label does not fill the prompt. None is related to the item, or a near copy, or
+        lacks an image."""
         similarity = self._vectors @ self._vectorizer.transform([_text(item)]).toarray()[0]
         ties = _ties(item)
         tied = [at for at, other in enumerate(self._ties) if ties & other]
         related = self._families[[*tied, *self._near_copies.of(item)]]
-        allowed = np.flatnonzero(~np.isin(self._families, related)).tolist()
+        allowed = np.flatnonzero(self._whole & ~np.isin(self._families, related)).tolist()
         # Rounded, so that the last bits of a sum decide nothing.
         allowed.sort(key=lambda at: (not self._examples[at].preferred, -round(similarity[at], 9)))
         counts: Counter[str | int] = Counter()

@@ -5,10 +5,12 @@ Such an example shows the judge its answer, so the item's verdict would say noth
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
 
+from judgeops.model.item_images import all_images
 from judgeops.model.records import Item
 from judgeops.model.transcript.text import content_text
 
@@ -21,16 +23,19 @@ of a dozen leaves about this much."""
 
 class NearCopies:
     """Of these items, by their input. An item without an input of its own goes by its outputs.
-    Otherwise a like output to another question is just what makes a good example."""
+    Otherwise a like output to another question is just what makes a good example, and so is the
+    same question about other images."""
 
     def __init__(self, items: Sequence[Item], families: NDArray[np.uint64]) -> None:
         parts = zip(*map(_parts, items), strict=True)
         self._indexes = [_Index(pieces, families.tolist()) for pieces in parts]
+        self._images = [_image_keys(item) for item in items]
 
     def of(self, item: Item) -> list[int]:
         for index, pieces in zip(self._indexes, _parts(item), strict=True):
             if own := pieces - index.common:
-                return index.nearly(own)
+                images = _image_keys(item)
+                return [at for at in index.nearly(own) if _overlap(images, self._images[at])]
         return []
 
 
@@ -57,6 +62,16 @@ class _Index:
             for at, both in shared.items()
             if both >= _NEARLY_SAME * (len(own) + self._sizes[at] - both)
         ]
+
+
+def _image_keys(item: Item) -> set[str]:
+    """Of what the item asks about. Its outputs' images make it no other question."""
+    asked = replace(item, output="", output_b=None) if item.input else item
+    return {image.key for image in all_images(asked)}
+
+
+def _overlap(ours: set[str], theirs: set[str]) -> bool:
+    return not (ours and theirs) or not ours.isdisjoint(theirs)
 
 
 def _parts(item: Item) -> tuple[set[str], set[str]]:

@@ -5,9 +5,11 @@ changes those judges without changing their version, so a test pins it.
 """
 
 import json
+import re
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from itertools import chain
 from typing import Any, Self
 
 from jinja2 import StrictUndefined, TemplateError, meta, nodes, pass_context
@@ -23,9 +25,11 @@ from judgeops.model.additions import Additions
 from judgeops.model.definition import ALWAYS_SHOWN, UNBLINDING, Criterion
 from judgeops.model.evidence import field_values, fields_for_judge, fields_read
 from judgeops.model.identity import digest, fold, new_id
+from judgeops.model.item_images import images_in
 from judgeops.model.places import places_of
 from judgeops.model.pool import Pool
 from judgeops.model.records import field_value
+from judgeops.model.transcript.images import MARKER, Image
 from judgeops.model.transcript.text import content_text
 
 _PARTS = ("input", "context", "evidence", "reference", "output", "output_a", "output_b")
@@ -61,13 +65,30 @@ _DEADLINE, _TIMED_LOOP = "the deadline", "the timed loop"  # no template can spe
 
 @dataclass(frozen=True, slots=True)
 class Prompt:
-    """One call as text. `parts` holds the item's texts by name, with a pair in the order shown."""
+    """One call as text. `parts` holds the item's texts by name, with a pair in the order shown.
+    `images` holds, by key, those that a marker in `user` may stand for."""
 
     system: str
     user: str
     parts: dict[str, str]
     criterion: Criterion
     call: Call
+    images: Mapping[str, Image] = field(default_factory=dict)
+
+    @property
+    def pieces(self) -> list[str | Image]:
+        """The user's message, with each image in the place of its marker."""
+        pieces: list[str | Image] = []
+        end = 0
+        for match in MARKER.finditer(self.user) if self.images else ():
+            if match[1] in self.images:
+                pieces += [self.user[end : match.start()], self.images[match[1]]]
+                end = match.end()
+        return [*pieces, self.user[end:]]
+
+    @property
+    def shown_images(self) -> list[Image]:
+        return [piece for piece in self.pieces if isinstance(piece, Image)]
 
     @property
     def schema(self) -> dict[str, Any]:
@@ -115,6 +136,9 @@ class Prompter:
         asked = criterion.asked_of(call.item)
         prompt = self._prompt(call, asked, parts, tagged(parts, code))
         system, user = [prompt.system], [prompt.user]
+        images = self._images(call, criterion)
+        # A template's filter may have cut an image's marker out of the text.
+        user += [image.marker for image in images.values() if image.marker not in prompt.user]
         if asked is not criterion and asked.question not in prompt.user:  # a template left it out
             user.append(f"Criterion: {asked.question}")
         if (additions := self._additions.get(call.criterion)) and additions.instructions:
@@ -122,7 +146,21 @@ class Prompter:
         if examples:
             system.append(_EXAMPLES_RULE)
             user = [*numbered(examples, "Example", code), "The item to grade:", *user]
-        return replace(prompt, system="\n\n".join(system), user="\n\n".join(user))
+            images |= example_images(chosen, criterion)
+        return replace(prompt, system="\n\n".join(system), user="\n\n".join(user), images=images)
+
+    def _images(self, call: Call, criterion: Criterion) -> dict[str, Image]:
+        """Of the item's parts and fields that this judge reads."""
+        contents = _contents(call, criterion)
+        if self._template:
+            words = set(re.findall(r"\w+", self._source or ""))
+            if "data" not in self._template.names and self._template.names & _OUTPUT_VARIABLES:
+                words |= {_FIELDS_PART, "output_a"} if "output" in words else {_FIELDS_PART}
+                contents = {name: contents[name] for name in contents if name in words}
+            read = field_values(call.item.fields, fields_read(self._source).names)
+            contents["fields"] = list(read.values())
+        found = images_in(*chain.from_iterable(contents.values()))
+        return {image.key: image for image in found}
 
     def _prompt(
         self, call: Call, criterion: Criterion, parts: dict[str, str], blocks: dict[str, str]
@@ -206,6 +244,27 @@ def example_parts(shown: ShownExample, name: str, criterion: Criterion) -> dict[
     scale = criterion.answer_scale
     as_shown = dict(zip(scale.values_shown(order), scale.values, strict=True))
     return parts | {"verdict": as_shown.get(example.label, example.label)}
+
+
+def example_images(examples: Iterable[ShownExample], criterion: Criterion) -> dict[str, Image]:
+    parts = (_contents(Call(shown.item, "", shown.order), criterion) for shown in examples)
+    found = images_in(*(value for part in parts for values in part.values() for value in values))
+    return {image.key: image for image in found}
+
+
+def _contents(call: Call, criterion: Criterion) -> dict[str, list[object]]:
+    """What each of `item_parts` is written from."""
+    item = call.item
+    contents: dict[str, list[object]] = {
+        "input": [item.input],
+        **{name: [field_value(item.fields, name)] for name in ALWAYS_SHOWN},
+        _FIELDS_PART: list(field_values(item.fields, criterion.show).values()),
+        "reference": [item.reference],
+    }
+    if not criterion.answer_scale.paired:
+        return contents | {"output": [item.output]}
+    pair = (item.output_b, item.output) if call.order == "ba" else (item.output, item.output_b)
+    return contents | {"output_a": [pair[0]], "output_b": [pair[1]]}
 
 
 def item_parts(call: Call, criterion: Criterion) -> dict[str, str]:

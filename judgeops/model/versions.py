@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
 from functools import cached_property
-from typing import Self
+from typing import Literal, Self
 
 from pydantic import Field, JsonValue
 
@@ -62,6 +62,9 @@ class JudgeVersion(Spec):
     What is learnt later goes into `endpoint_learnt`, so that the id stays. `old_transcripts` marks
     a version of that format whose judge would now get other transcripts or fewer fields.
 
+    Before format 0005, judges were not sent images. Such a version's `images` becomes "missed" if
+    its set has any, and the version that replaces it has "resent", which gives it another id.
+
     A version with a `combination` holds its `members`' versions, so it changes whenever they do.
 
     Erasing words from a version must not change its id. `redacted` then has the hash of what is
@@ -83,6 +86,7 @@ class JudgeVersion(Spec):
     endpoint: EndpointUsed | None = None
     endpoint_learnt: EndpointUsed | None = None
     old_transcripts: bool = False
+    images: Literal["sent", "missed", "resent"] | None = None
     combination: Combination | None = None
     members: tuple["JudgeVersion", ...] = ()
     redacted: tuple[str, str] | None = optional()
@@ -119,6 +123,7 @@ class JudgeVersion(Spec):
             tag=tag,
             reading=reading,
             endpoint=EndpointUsed.configured(definition, judge),
+            images="sent" if spec.endpoint else None,
         )
 
     @classmethod
@@ -159,6 +164,8 @@ class JudgeVersion(Spec):
             later_parts.append(self.endpoint.model_dump())
         if self.additions:
             later_parts.append(self.additions.model_dump(exclude_defaults=True))
+        if self.images == "resent":
+            later_parts.append(self.images)
         if self.combination:
             first = {member.judge: member.first_name or member.judge for member in self.members}
             rule = self.combination.renamed(lambda name: first.get(name, name))
@@ -188,7 +195,7 @@ class JudgeVersion(Spec):
             changed.append("rule")
         elif any(set(member.differences(definition)) - {"rubric"} for member in self.members):
             changed.append("members")
-        if self.old_transcripts:
+        if self.old_transcripts or self.images == "missed":
             changed.append("way of showing items")
         return changed
 
@@ -206,6 +213,9 @@ class JudgeVersion(Spec):
     def among(self, known: Iterable[Self], definition: SetDefinition) -> Self:
         """The `known` version that this configured one continues, or else itself. Their ids differ
         where one of them was made without knowing the endpoint."""
+        known, new = list(known), self
+        if any(version.images == "missed" and version.id == self.id for version in known):
+            new = self.model_validate(self.model_dump() | {"images": "resent"})
         alike = [
             version
             for version in known
@@ -213,7 +223,7 @@ class JudgeVersion(Spec):
             and version.served_model == self.served_model
             and version.matches(definition)
         ]
-        return max(alike, key=lambda version: str(version.used or ""), default=self)
+        return max(alike, key=lambda version: str(version.used or ""), default=new)
 
     @property
     def _origin(self) -> tuple[str, ...]:

@@ -60,7 +60,8 @@ def define_set(workspace: Workspace, actor: Actor, body: SetDefinition) -> Impor
 def import_files(
     workspace: Workspace, actor: Actor, query: ImportQuery, files: list[Path]
 ) -> ImportedSet:
-    """Import files, as `judgeops import` does. Call a folder's files FOLDER/NAME."""
+    """Import files, as `judgeops import` does. Call a folder's files FOLDER/NAME. Send the image
+    files that they name under the same paths, in one ZIP file in the field `images`."""
     imported = import_paths(
         workspace,
         actor,

@@ -24,6 +24,7 @@ from judgeops.judges.run_items import shuffled
 from judgeops.model.categories import as_text
 from judgeops.model.definition import Criterion
 from judgeops.model.identity import family_hash, fold
+from judgeops.model.item_images import images_in
 from judgeops.model.pool import Pool
 from judgeops.model.probes import Probe
 from judgeops.model.records import Content, Item, Origin, Split, batches, field_value, item_size
@@ -109,7 +110,8 @@ def perturbed(content: Content, perturbation: Perturbation, variant: int) -> Con
     """The text, or a transcript's last assistant message, edited. None if it has none."""
     records = transcript_records(content)
     if records is None:
-        return perturbation.edit(content, variant) if isinstance(content, str) else None
+        is_text = isinstance(content, str) and not images_in(content)
+        return perturbation.edit(str(content), variant) if is_text else None
     texts = last_texts(records, "assistant")
     if not texts:
         return None

@@ -7,7 +7,7 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from tempfile import TemporaryFile
+from tempfile import TemporaryDirectory, TemporaryFile
 from typing import TYPE_CHECKING, Any, cast
 from zipfile import BadZipFile, ZipFile
 
@@ -96,6 +96,7 @@ class HttpTransport:
     def import_files(
         self, paths: list[Path], name: str | None, options: ReadOptions, labels_stand: bool | None
     ) -> ImportedSet:
+        from judgeops.files.folder.image_archives import pack_images
         from judgeops.operations.transfer import import_files
 
         uploads = [("file", *file) for path in dict.fromkeys(paths) for file in _files_of(path)]
@@ -103,14 +104,17 @@ class HttpTransport:
         definitions = [path.with_name("set.toml") for path in paths if path.is_file()]
         if not set(definitions) & set(paths):
             uploads += [("beside", path.name, path) for path in definitions if path.is_file()][:1]
-        if sum(path.stat().st_size for *_, path in uploads) > size_limits.UPLOAD_BYTES:
-            raise LimitError(
-                f"An upload may have {size_limits.UPLOAD_BYTES // size_limits.MIB} MiB. Import "
-                "these files in parts, or on the server's machine."
-            )
         options_json = options.model_dump_json(exclude_defaults=True)
         arguments = import_files.bind(set=name, labels_stand=labels_stand, options=options_json)
         with ExitStack() as stack:
+            images = Path(stack.enter_context(TemporaryDirectory())) / "images.zip"
+            if pack_images((upload[1:] for upload in uploads), options, images):
+                uploads.append(("images", images.name, images))
+            if sum(path.stat().st_size for *_, path in uploads) > size_limits.UPLOAD_BYTES:
+                raise LimitError(
+                    f"An upload may have {size_limits.UPLOAD_BYTES // size_limits.MIB} MiB. Import "
+                    "these files in parts, or on the server's machine."
+                )
             arguments["files"] = [
                 (field, (filename, stack.enter_context(path.open("rb"))))
                 for field, filename, path in uploads

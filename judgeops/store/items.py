@@ -77,7 +77,8 @@ def item_row(
     if len(fields) + len(text) > size_limits.ITEM_BYTES:
         raise LimitError(
             f"{item.origin}: the item {quoted(item.id)} is larger than the limit of "
-            f"{size_limits.ITEM_BYTES // size_limits.MIB} MiB. Shorten its evidence."
+            f"{size_limits.ITEM_BYTES // size_limits.MIB} MiB. Shorten its evidence, or make its "
+            "images fewer or smaller."
         )
     family, by_input = _signed(named_key(item)), _signed(input_key(item))
     return set_id, position, item.id, family, fields, text, by_input, *item.arrival

@@ -17,6 +17,7 @@ from judgeops.errors import InputError
 from judgeops.model.definition import ALWAYS_SHOWN, SetDefinition
 from judgeops.model.evidence import fields_for_judge, fields_read
 from judgeops.model.identity import digest
+from judgeops.model.item_images import shown_images
 from judgeops.model.records import field_value
 from judgeops.model.transcript.text import reads_as_in_first_format
 from judgeops.model.versions import JudgeVersion
@@ -103,20 +104,29 @@ def record_endpoints(database: Database, settings: Settings, name: str | None = 
 def _updated_versions(
     database: Database, stored: StoredSet, settings: Settings
 ) -> dict[int, JudgeVersion]:
-    """The versions to update, by row id. Format 0001 showed judges some items differently."""
+    """The versions to update, by row id. Format 0001 showed judges some items differently, and
+    none before 0005 showed them images."""
     definition, updated = with_fingerprints(stored.definition, settings), {}
     input_unchanged = cache(partial(_input_unchanged, database, stored, settings))
+    has_images = cache(partial(_has_images, database, stored))
     with database.read() as session:
         rows = stored_versions(session, stored.id).values()
     for row in rows:
-        if (version := row.version.with_endpoint_learnt(definition)) is None:
-            continue
+        version = row.version.with_endpoint_learnt(definition) or row.version
         is_first_format = not (row.version.endpoint or row.version.endpoint_learnt)
         if is_first_format and definition.judges[version.judge].endpoint:
             is_outdated = not input_unchanged(version.judge, version.criterion)
             version = version.model_copy(update={"old_transcripts": is_outdated})
-        updated[row.key] = version
+        if version.images is None and version.is_called:
+            version = version.model_copy(update={"images": "missed" if has_images() else "sent"})
+        if version is not row.version:
+            updated[row.key] = version
     return updated
+
+
+def _has_images(database: Database, stored: StoredSet) -> bool:
+    items = stream_items(database.read, stored.id, range(stored.item_count))
+    return any(shown_images(item, stored.definition) for item in items)
 
 
 def _input_unchanged(

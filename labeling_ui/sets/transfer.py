@@ -6,6 +6,7 @@ from pathlib import Path, PurePosixPath
 from tempfile import mkdtemp
 
 from judgeops.files.folder import reading as folders
+from judgeops.files.folder.image_archives import unpack_images
 from judgeops.files.options import ReadOptions
 from judgeops.files.table.datafile import blocks, open_archive
 from judgeops.operations.transfer import ImportQuery, import_files
@@ -17,6 +18,10 @@ from labeling_ui.routing import actor, workspace
 @contextmanager
 def uploaded_files() -> Iterator[list[Path]]:
     with forms.uploads() as paths:
+        with forms.uploads("images", required=False) as archives:
+            for archive in archives:
+                with open_archive(archive) as zipped:
+                    unpack_images(zipped, paths[0].parent)
         yield [_unpacked(path) for path in paths]
 
 
@@ -38,5 +43,7 @@ def _unpacked(path: Path) -> Path:
         for name in members.keys() & folders.FILES:
             with (folder / name).open("wb") as file:
                 file.writelines(blocks(zipped, members[name]))
+        top = members[folders.DEFINITION].filename.removesuffix(folders.DEFINITION)
+        unpack_images(zipped, folder, within=top)
     path.unlink()
     return folder.rename(path)

@@ -18,6 +18,8 @@ for (const time of document.querySelectorAll("time[datetime]")) {
   });
 }
 
+if (document.querySelector("item-image")) import("/static/images/images.js");
+
 const tab = document.querySelector(".tabs [aria-current]");
 if (tab) tab.parentElement.scrollLeft = tab.offsetLeft - (innerWidth - tab.offsetWidth) / 2;
 

@@ -121,7 +121,7 @@ def read_parts(
     labels = answers(records.read_labels, LABEL_NEEDS, LABEL_HISTORY, LABELS)
     contents = Contents(definition, labels=labels, verdicts=verdicts(), draws=draws(), notes=notes)
     if ITEMS in files:
-        contents.items = items(files[ITEMS])
+        contents.items = items(files[ITEMS], exported=from_export(files))
     if VERSIONS in files:
         contents.versions = list(records.read_lines(files[VERSIONS], JudgeVersion))
     if HISTORY in files:
@@ -132,7 +132,9 @@ def read_parts(
     if BATCHES in files:
         contents.arrivals = records.read_batches(files[BATCHES])
     elif ITEMS in files and from_export(files):
-        contents.arrivals = records.first_format_arrivals(items(files[ITEMS]), verdicts())
+        contents.arrivals = records.first_format_arrivals(
+            items(files[ITEMS], exported=True), verdicts()
+        )
     return contents
 
 

@@ -26,6 +26,7 @@ from judgeops.files.checklists.lists import (
     holds_answers,
     lists_checks,
 )
+from judgeops.files.folder.images import ImageFiles, folder_of
 from judgeops.files.items import ContentIds, ItemColumns
 from judgeops.files.mapping.answer_columns import table_parsers
 from judgeops.files.mapping.answers import Answers, binary_answer, is_unresolved, pairwise_answer
@@ -160,15 +161,18 @@ class _TableReader:
         # Without an input and an output, equal rows in two files need not be the same item.
         identified = layout.has_ids or (mapping.parts["input"] and mapping.parts["output"])
         content_ids = ContentIds(_fingerprint(table) if self._stored and not identified else "")
+        images = ImageFiles(folder_of(table.name), table.notes)
         for index, (number, cells) in enumerate(table.records()):
             if self._row_items and self._row_items[index] < len(ids):
                 continue
             item = layout.item(cells, Origin(table.name, number))
+            images.add_to(item)
             if self._stored:
                 content_ids.assign(item)
             item.id = item.id or f"#{len(ids) + 1}"
             ids.append(item.id)
             yield item
+        images.finish()
 
     def labels(self) -> Iterator[Label]:
         humans, notes = self._mapping.humans, self._mapping.notes

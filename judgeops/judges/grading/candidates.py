@@ -22,6 +22,7 @@ from judgeops.model.categories import as_text
 from judgeops.model.definition import SetDefinition
 from judgeops.model.erased import is_erased
 from judgeops.model.identity import digest, fold, now
+from judgeops.model.item_images import all_images
 from judgeops.model.records import Item, batches, field_value, item_size
 from judgeops.model.runs import Status
 from judgeops.model.transcript.text import content_text
@@ -113,10 +114,12 @@ def _outline(item: Item) -> Item:
 
 
 def _content_hash(items: Iterable[Item]) -> str:
-    """The SHA-256 of the items as one JSON array."""
+    """The SHA-256 of the items as one JSON array. Those with images are marked, so that no grade
+    is reused from a release that did not show them."""
     content = hashlib.sha256()
     for number, item in enumerate(items):
         row = _row(item) | {"fields": _as_cells(item.fields)}
+        row |= {"images": True} if all_images(item) else {}
         content.update((", " if number else "[").encode())
         content.update(json.dumps(row, sort_keys=True).encode())
     content.update(b"]")

@@ -1,5 +1,6 @@
 """The HTTP APIs: the request that each takes, and where its reply has the text and the usage."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -7,6 +8,8 @@ from judgeops.judges.calls import Attempt, Problem
 from judgeops.judges.prompts import Prompt
 from judgeops.judges.providers.base import Token, read_reply
 from judgeops.judges.providers.http import REASONING_TOKENS, HttpProvider, text_or_none
+from judgeops.model.pictures import picture_of
+from judgeops.model.transcript.images import Image
 
 _FINISHED = ("", "stop", "eos", "eos_token", "end_turn", "stop_sequence")
 _CUT_SHORT: dict[str, Problem] = {
@@ -38,9 +41,14 @@ class OpenAI(HttpProvider):
         return base.removesuffix("/chat/completions") + "/chat/completions"
 
     def _body(self, prompt: Prompt) -> dict[str, Any]:
+        def image_part(image: Image) -> dict[str, Any]:
+            picture = picture_of(image)
+            url = f"data:{picture.media_type};base64,{picture.encoded}"
+            return {"type": "image_url", "image_url": {"url": url}}
+
         messages = [
             {"role": "system", "content": prompt.system},
-            {"role": "user", "content": prompt.user},
+            {"role": "user", "content": _content(prompt, image_part)},
         ]
         return {"model": self.judge.model, "messages": messages}
 
@@ -97,6 +105,19 @@ class OpenAI(HttpProvider):
         return attempt
 
 
+def _content(
+    prompt: Prompt, image_part: Callable[[Image], dict[str, Any]]
+) -> str | list[dict[str, Any]]:
+    """Without images it is plain text, which every server takes. Anthropic rejects blank parts."""
+    if len(pieces := prompt.pieces) == 1:
+        return prompt.user
+    return [
+        image_part(piece) if isinstance(piece, Image) else {"type": "text", "text": piece}
+        for piece in pieces
+        if isinstance(piece, Image) or piece.strip()
+    ]
+
+
 def _tokens(choice: dict[str, Any]) -> list[Token]:
     """A token's `bytes` are exact where its text is half a character."""
     try:
@@ -112,6 +133,7 @@ class Anthropic(HttpProvider):
     """The Messages API, in the version that accepts a temperature. `headers` can name another."""
 
     REPLY_TOKENS = 4096
+    MANY_IMAGES, SIDE_AMONG_MANY = 20, 2000
     KEY_HEADER = "x-api-key"
     HEADERS = {"anthropic-version": "2023-06-01"}
     OPTIONAL = {
@@ -124,11 +146,18 @@ class Anthropic(HttpProvider):
         return base.removesuffix("/messages").removesuffix("/v1") + "/v1/messages"
 
     def _body(self, prompt: Prompt) -> dict[str, Any]:
+        is_many = len(prompt.shown_images) > self.MANY_IMAGES
+
+        def image_part(image: Image) -> dict[str, Any]:
+            picture = picture_of(image, self.SIDE_AMONG_MANY) if is_many else picture_of(image)
+            source = {"type": "base64", "media_type": picture.media_type, "data": picture.encoded}
+            return {"type": "image", "source": source}
+
         return {
             "model": self.judge.model,
             "max_tokens": self.judge.parameters.get("max_tokens") or self.REPLY_TOKENS,
             "system": prompt.system,
-            "messages": [{"role": "user", "content": prompt.user}],
+            "messages": [{"role": "user", "content": _content(prompt, image_part)}],
         }
 
     def _forms(self, prompt: Prompt) -> dict[str, list[dict[str, Any]]]:

@@ -19,6 +19,7 @@ from judgeops.files.table.cells import number_of
 from judgeops.judges.calls import Attempt
 from judgeops.judges.endpoints import Endpoint
 from judgeops.judges.prompts import Prompt
+from judgeops.judges.providers.images import refused, unusable
 from judgeops.judges.providers.replays import ReplayGuard
 from judgeops.model.categories import as_text
 from judgeops.model.definition import Judge
@@ -68,6 +69,19 @@ class Provider(ABC):
     def read_key(self) -> None:
         """Only real calls need it. A process that counts or queues calls may lack the key."""
         self._key = self.endpoint.key()
+
+    def refusal(self, prompt: Prompt) -> Attempt | None:
+        """The outcome of a call that must not be made, since the judge would miss an image."""
+        if not (images := prompt.shown_images):
+            return None
+        cause = self._cannot_show(len(images)) or unusable(images)
+        return refused(cause) if cause else None
+
+    def _cannot_show(self, count: int) -> str | None:
+        """Why the judge does not take so many images, if that is known."""
+        if self.endpoint.images is False:
+            return "The endpoint has `images = false` in config.toml."
+        return None
 
     def attempt(self, prompt: Prompt, previous: Attempt | None = None) -> Attempt:
         """Make one request, after the call's `previous` one. The outcome is ready to store: its

@@ -14,6 +14,7 @@ from dataclasses import replace
 
 from judgeops.judges.calls import Attempt
 from judgeops.judges.prompts import Prompt
+from judgeops.judges.providers.images import image_tokens
 from judgeops.model.identity import new_id
 
 _SMALLEST_WINDOW = 256
@@ -84,12 +85,13 @@ def _by_bytes(prompt: Prompt) -> int:
 
 
 def likely_tokens(prompt: Prompt) -> int:
-    """Good enough to order prose, code and tables by their length in tokens."""
-    return sum(1 for _ in _LIKELY_TOKEN.finditer(_text(prompt)))
+    """Good enough to order prose, code, tables and images by their length in tokens."""
+    of_images = sum(map(image_tokens, prompt.shown_images))
+    return of_images + sum(1 for _ in _LIKELY_TOKEN.finditer(_text(prompt)))
 
 
 def _text(prompt: Prompt) -> str:
-    return f"{prompt.system}\n{prompt.user}"
+    return "\n".join([prompt.system, *(it for it in prompt.pieces if isinstance(it, str))])
 
 
 def _is_round(counted: int) -> bool:

@@ -24,6 +24,7 @@ from judgeops.judges.endpoints import Endpoint
 from judgeops.judges.prompts import Prompt
 from judgeops.judges.providers.base import Provider
 from judgeops.judges.providers.cut_prompts import CutDetector
+from judgeops.judges.providers.images import ImageTest, refused
 from judgeops.judges.providers.replays import LITELLM_HIT, NO_CACHE_HEADERS
 from judgeops.model.definition import Judge
 from judgeops.model.identity import now
@@ -41,6 +42,7 @@ _FILTERED = re.compile(
     "content_filter|content_policy|content management policy|moderation|guardrail|request blocked"
 )
 _TOO_LONG = re.compile("context.(length|window|size|limit)|prompt is too long")
+_ABOUT_IMAGES = re.compile("image|multi.?modal|modalit|\\bvision\\b")
 _WINDOW = re.compile(r"(?:maximum context length is|context limit: \d+ \+ \d+ >) (\d{1,9})")
 _PROMPT_TOKENS = re.compile(
     r"(at least )?\b(\d{1,9})(?: input tokens| in the messages| of text input| \+ \d+ >)"
@@ -84,6 +86,12 @@ class ErrorReply:
     def may_blame_parameter(self) -> bool:
         about_item = _FILTERED.search(self.words) or _TOO_LONG.search(self.words)
         return self.status in (400, 403, 422, 501) and not about_item
+
+    def blames_images(self, model: str) -> bool:
+        """OpenRouter says so with a 404, and llama.cpp with a 500. A model's name says nothing."""
+        words = self.words.replace(model.lower(), "")
+        is_about_images = _ABOUT_IMAGES.search(words) and not _FILTERED.search(words)
+        return self.status in (400, 404, 413, 415, 422, 500, 501) and bool(is_about_images)
 
     def resend_to_fit(self, limit: int | None) -> Attempt | None:
         """A resend with a lower limit on the reply, if the prompt itself fits the context window.
@@ -172,6 +180,7 @@ class HttpProvider(Provider):
         self._connections: dict[int, Connection] = {}
         self._gateway_switches: dict[str, Any] = {}
         self._cuts, self._is_reasoning_model = CutDetector(), False
+        self._image_test = ImageTest()
         self._lock = threading.Lock()
 
     @abstractmethod
@@ -192,8 +201,14 @@ class HttpProvider(Provider):
         for connection in list(self._connections.values()):
             connection.close()
 
+    def _cannot_show(self, count: int) -> str | None:
+        return super()._cannot_show(count) or self._image_test.failure(count)
+
     def _request(self, prompt: Prompt, previous: Attempt) -> Attempt:
         """A reply counts only if the model read the whole prompt."""
+        is_untested = self.endpoint.images is None
+        if is_untested and (test := self._image_test.step(prompt, self._exchange)):
+            return test
         limit = previous.reply_limit
         if unverified := previous.unverified:
             test = self._exchange(self._cuts.lengthened(prompt), limit)
@@ -212,7 +227,7 @@ class HttpProvider(Provider):
             return replace(pending, then="resend", reply_limit=limit)
         return _as_cut(attempt) if is_cut else attempt
 
-    def _exchange(self, prompt: Prompt, reply_limit: int | None) -> Attempt:
+    def _exchange(self, prompt: Prompt, reply_limit: int | None = None) -> Attempt:
         """Send one request with the best forms not yet rejected, and classify the response."""
         rejections, forms = dict(self._rejections), self._forms(prompt)
         switches, started = self._gateway_switches, time.monotonic()
@@ -247,6 +262,7 @@ class HttpProvider(Provider):
             replaceable = [name for name in forms if rejections[name] + 1 < len(forms[name])]
             attempt = (
                 failure.resend_to_fit(limit)
+                or self._rejected_images(failure, prompt)
                 or self._rejected_parameter(failure, replaceable, rejections)
                 or failure.attempt(response.headers)
             )
@@ -310,6 +326,11 @@ class HttpProvider(Provider):
             return None
         attempt.served_model = text_or_none(reply.get("model"))
         return attempt
+
+    def _rejected_images(self, failure: ErrorReply, prompt: Prompt) -> Attempt | None:
+        if prompt.shown_images and failure.blames_images(self.judge.model or ""):
+            return refused(f"The server rejected them. It said {failure.detail}")
+        return None
 
     def _rejected_parameter(
         self, failure: ErrorReply, replaceable: list[str], rejections: dict[str, int]

@@ -23,6 +23,7 @@ from judgeops.model.categories import as_text
 from judgeops.model.definition import Judge
 from judgeops.model.evidence import fields_for_judge
 from judgeops.model.identity import fold
+from judgeops.model.pictures import picture_of
 from judgeops.store.judge_endpoints import code_hash, function_file, module_of
 
 LOAD_SECONDS = 600
@@ -35,9 +36,23 @@ class _Local(Provider):
     def _folder(self) -> Path:
         return self.home / Path(self.endpoint.path).expanduser()
 
+    def _cannot_show(self, count: int) -> str | None:
+        if self.endpoint.images is None:
+            return (
+                "A function or a program is taken to read only text. If it reads the payload's "
+                "`images`, give its endpoint `images = true` in config.toml."
+            )
+        return super()._cannot_show(count)
+
     def _payload(self, prompt: Prompt) -> dict[str, Any]:
         item = prompt.call.item
+        pictures = {image.marker: picture_of(image) for image in prompt.shown_images}
+        images = {
+            marker: {"media_type": picture.media_type, "data": picture.encoded}
+            for marker, picture in pictures.items()
+        }
         return prompt.parts | {
+            **({"images": images} if self.endpoint.images else {}),
             "id": item.id,
             "fields": fields_for_judge(item.fields, prompt.criterion, self.judge.prompt),
             "criterion": prompt.call.criterion,

@@ -20,6 +20,15 @@ from judgeops.model.transcript.hidden_keys import (
     plain_key,
     without,
 )
+from judgeops.model.transcript.images import (
+    NAMING_KEYS,
+    PART_TYPES,
+    Image,
+    image_in,
+    may_embed_images,
+    split_text,
+    without_images,
+)
 from judgeops.model.transcript.messages import Block, Message, number_calls, written
 from judgeops.model.vendors import model_family
 
@@ -40,6 +49,7 @@ _WRAPPED = {
     "codeexecutionresult": "tool_result",
     "inlinedata": "file",
     "filedata": "file",
+    "image": "image",
     "reasoningcontent": "reasoning",
 }
 """Gemini's and Bedrock's parts have no type: their one key says what they hold."""
@@ -65,22 +75,54 @@ _RECORDED = re.compile(
 _NAMES_ITS_SYSTEM = re.compile(
     r'"(model|model_name|signature|thought_?[sS]ignature|providerMetadata)"\s*:'
 )
+_HAS_IMAGE = re.compile(r'"(image|images|image_url|input_image|inline_?[dD]ata)"')
 
 
 def parse_messages(content: object, earlier: object = None) -> list[Message] | None:
-    """The messages of a transcript, or None for text and other data.
+    """The messages of a transcript, or None for text and other data that hold no image.
 
     `earlier` is the transcript that this one continues, as an output does its input: its calls
     are counted first, and a result here may answer one of them.
     """
     records = transcript_records(content)
     if records is None:
-        return None
+        if isinstance(content, str) and not may_embed_images(content):
+            return None
+        blocks = _with_images([Block("text" if isinstance(content, str) else "other", content)])
+        return [Message("", blocks)] if any(block.image for block in blocks) else None
     messages = _messages(records)
+    for message in messages:
+        message.blocks = _with_images(message.blocks)
     conversation = [*_messages(transcript_records(earlier) or []), *messages]
     number_calls(conversation)
     _hide_system_names(conversation)
     return messages
+
+
+def _with_images(blocks: list[Block]) -> list[Block]:
+    """An image that is encoded within text or data gets a block of its own, which follows."""
+    expanded = []
+    for block in blocks:
+        found: list[Image] = []
+        if block.inner:
+            block.inner = _with_images(block.inner)
+        is_text = isinstance(block.value, str)
+        is_data = not is_text or block.value.startswith(("{", "["))
+        if block.kind == "text" and not is_data:
+            pieces = split_text(block.value, is_data=False)
+            if len(pieces) > 1:
+                expanded += [_text_or_image(it) for it in pieces if it and str(it).strip()]
+                continue
+        elif block.kind != "media":
+            block.value = without_images(block.value, found, is_data=is_data)
+        expanded += [block, *map(_text_or_image, found)]
+    return expanded
+
+
+def _text_or_image(piece: str | Image) -> Block:
+    if isinstance(piece, str):
+        return Block("text", piece)
+    return Block("media", None, "image", image=piece)
 
 
 def _hide_system_names(messages: list[Message]) -> None:
@@ -100,14 +142,15 @@ def transcript_records(content: object) -> list[Any] | None:
     """A transcript as a list. An import stores a whole response as JSON text, so text counts if it
     is nothing but a transcript and has a key that a client library records."""
     if isinstance(content, str) and content.startswith(("{", "[")):
-        is_recorded = _RECORDED.search(content) or _is_chat_that_names_its_system(content)
+        is_recorded = _RECORDED.search(content) or _is_chat_that_needs_reading(content)
         content = _decoded(content) if is_recorded else content
     return _as_list(content) if _is_transcript(content) else None
 
 
-def _is_chat_that_names_its_system(text: str) -> bool:
-    """A request or records that a system wrote can have a `model` too, and stay as written."""
-    records = _decoded(text) if _NAMES_ITS_SYSTEM.search(text) else None
+def _is_chat_that_needs_reading(text: str) -> bool:
+    """One that names its system, or has an image. A request or records that a system wrote can
+    have a `model` too, and stay as written."""
+    records = _decoded(text) if _NAMES_ITS_SYSTEM.search(text) or _HAS_IMAGE.search(text) else None
     return isinstance(records, list) and all(
         isinstance(record, dict) and str(record.get("role")).lower() in _ROLES for record in records
     )
@@ -289,7 +332,17 @@ def _is_block(part: Part) -> bool:
         return isinstance(part.get("text"), str) and not is_passage
     if _READERS.get(kind) is _reasoning:
         return any(key in part for key in _THOUGHTS)
-    return kind in _READERS and kind not in ("function", "custom", *_MEDIA)
+    if kind in _MEDIA:
+        return _is_image_part(part)
+    return kind in _READERS and kind not in ("function", "custom")
+
+
+def _is_image_part(part: Part) -> bool:
+    """A search result or a page's element can have the type "image" too, with a plain `url`."""
+    if str(part.get("type")) not in _MEDIA or not (image := image_in(part)):
+        return False
+    is_vendors = part["type"] in PART_TYPES[1:] or isinstance(part.get("source"), dict)
+    return image.inline or is_vendors
 
 
 def _is_result(part: object) -> bool:
@@ -312,6 +365,8 @@ def _blocks(raw: Any) -> list[Block]:
     if part.get("type") is None:
         for key, value in part.items():
             if (kind := _WRAPPED.get(plain_key(key))) and isinstance(value, dict):
+                if kind == "image" and "source" not in value:
+                    continue
                 del part[key]
                 return _blocks(value | {"type": kind}) + _leftovers(part)
         if isinstance(part.get("text"), str):
@@ -443,13 +498,13 @@ def _read_result(part: Part) -> list[Block]:
         del part["status"]
         failed = True
     output = _pop_first(part, "content", "contents", *_OUTPUTS, "text", "value", "message", "parts")
-    returned = _returned(output) + _leftovers(part)
+    returned = _returned(output) + _returned(_pop_first(part, "parts")) + _leftovers(part)
     return [Block("result", None, name, returned, str(call_id or ""), failed=failed)]
 
 
 def _returned(output: Any) -> list[Block]:
     """What a tool returned is its own. Only vendors' wrappers of text and media are opened."""
-    parts = _as_list(output)
+    parts = list(map(_typed_image, _as_list(output)))
     if not any(map(_is_wrapper, parts)):
         return [] if output is None else [Block("other", output)]
     blocks = []
@@ -465,12 +520,22 @@ def _returned(output: Any) -> list[Block]:
     return blocks
 
 
+def _typed_image(part: Any) -> Any:
+    """Gemini's or Bedrock's image in a tool's result, as a part with a type."""
+    if isinstance(part, dict) and len(part) == 1:
+        ((key, value),) = part.items()
+        kind = _WRAPPED.get(plain_key(key))
+        if kind in _MEDIA and isinstance(value, dict) and _is_image_part(value | {"type": kind}):
+            return value | {"type": kind}
+    return part
+
+
 def _is_wrapper(part: Any) -> bool:
     if not isinstance(part, dict):
         return False
     kind = str(part.get("type"))
     if kind in _MEDIA:
-        return _holds_bytes(part)
+        return _holds_bytes(part) or _is_image_part(part)
     if part.keys() == {"type", "value"}:
         return kind in ("text", "json", "content")
     return kind == "web_search_result" or (_READERS.get(kind) is _text and "text" in part)
@@ -484,9 +549,9 @@ def _holds_bytes(part: Part) -> bool:
 
 
 def _read_media(part: Part, hidden: frozenset[str] = BOOKKEEPING) -> list[Block]:
-    """A placeholder with all that describes the thing. A document of text is shown in it."""
+    """An image, or a placeholder with all that describes the thing. A document of text is shown."""
     source, kind = dict(part), part.pop("type")
-    for key in ("source", kind):
+    for key in dict.fromkeys(("source", kind, "image_url")):
         if isinstance(part.get(key), dict):
             if part[key].get("type") in ("text", "content"):
                 return [Block("other", None, "Document", _document(part, key, hidden))]
@@ -494,7 +559,9 @@ def _read_media(part: Part, hidden: frozenset[str] = BOOKKEEPING) -> list[Block]
             _unwrap(part, key)
     transcript = _pop_first(part, "transcript", kind=str)
     described = {key: value for key, value in part.items() if not is_bytes(key, value)}
-    blocks = [Block("media", source, _MEDIA[kind], _leftovers(described, hidden))]
+    if (image := image_in(source)) and image.inline:
+        described = {k: v for k, v in described.items() if plain_key(k) not in NAMING_KEYS}
+    blocks = [Block("media", source, _MEDIA[kind], _leftovers(described, hidden), image=image)]
     if transcript:
         blocks.append(Block("text", transcript, "Transcript"))
     return blocks
@@ -518,7 +585,7 @@ _BUILT_IN_CALLS = (
     *("apply_patch_call", "tool_search_call"),
 )
 _MEDIA = {
-    **dict.fromkeys(("image", "image_url", "input_image", "computer_screenshot"), "image"),
+    **dict.fromkeys(PART_TYPES, "image"),
     **dict.fromkeys(("audio", "input_audio", "output_audio"), "audio"),
     **dict.fromkeys(("file", "input_file", "document", "media"), "file"),
     "video": "video",

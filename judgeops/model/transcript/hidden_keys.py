@@ -51,7 +51,7 @@ _ROUTINE: dict[str, tuple[object, ...]] = {
     "source": ("input", "generate"),
     "caller": ({"type": "direct"},),
     "example": (False,),
-    "detail": ("auto", "low", "high"),
+    "detail": ("auto", "low", "high", "original"),
 }
 _DATA_URL = re.compile(r"data:[^,\s]*;base64,")
 _BASE64 = re.compile(r"[A-Za-z0-9+/_\r\n-]{48,}={0,2}\s*")
@@ -77,4 +77,5 @@ def is_bytes(key: str, value: object) -> bool:
     """Whether a value within an image, a recording or a file is its encoded content."""
     if not isinstance(value, str):
         return False
-    return bool(_DATA_URL.match(value) or (plain_key(key) in _BYTES and _BASE64.fullmatch(value)))
+    head = value[:2000]
+    return bool(_DATA_URL.match(head) or (plain_key(key) in _BYTES and _BASE64.fullmatch(head)))

@@ -10,6 +10,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from judgeops.model.transcript.images import Image
+
 Kind = Literal[
     "text", "reasoning", "refusal", "citation", "call", "result", "error", "media", "other"
 ]
@@ -23,6 +25,7 @@ class Block:
 
     `value` is text, or any JSON value as it was given. A result holds what the tool returned in
     `inner`, and media hold their description there and their source, never shown, in `value`.
+    Of media, only an `image` is shown.
     A call and its result share a `number`, which is shown instead of the vendor's `call_id`.
     """
 
@@ -33,6 +36,7 @@ class Block:
     call_id: str = ""
     number: int | None = None
     failed: bool = False
+    image: Image | None = None
 
     @property
     def title(self) -> str:
@@ -41,7 +45,7 @@ class Block:
             case "text" | "other":
                 return self.name
             case "media":
-                return f"{self.name.capitalize()}, not shown"
+                return self.image.title if self.image else f"{self.name.capitalize()}, not shown"
             case "call":
                 return f"Tool call {self.number}{tool}"
             case "result":

@@ -70,6 +70,8 @@ def _block_text(block: Block) -> str:
     lines += map(_block_text, block.inner)
     if not block.title:
         return "\n".join(lines)
+    if block.image:
+        return "\n".join([block.image.marker, *lines])
     if block.kind == "other" and len(lines) == 1 and "\n" not in lines[0]:
         return f"{block.title}: {lines[0]}"
     return "\n".join([f"[{block.title}]", *lines, "[end]"])

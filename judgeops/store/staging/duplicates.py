@@ -4,7 +4,8 @@ A row with a stored id is that item. Any other row is compared with the stored i
 
 - A row without an id whose texts and fields equal a stored item's is that item.
 - A row *matches* a stored item that has its texts, unless a field such as `system` or `trial` marks
-  it as another attempt. One match proves nothing, since real traffic repeats. But a file is refused
+  it as another attempt, or a field has another image.
+  One match proves nothing, since real traffic repeats. But a file is refused
   if half of its rows match, or if its matches cover a run of consecutively stored items.
   Boilerplate, which recurs within a file that also has new rows, does not count toward the half.
 - A file in which many stored inputs have another output is a new run, and is accepted.
@@ -25,6 +26,7 @@ from sqlmodel import Session
 
 from judgeops.errors import InputError, quoted
 from judgeops.model.categories import as_text
+from judgeops.model.item_images import images_in
 from judgeops.model.records import Item, Origin, names_attempt
 from judgeops.store.items import BODY, stream_items
 from judgeops.store.pools import LAG, SNAPSHOTS, read_snapshot
@@ -36,6 +38,7 @@ TEXTS = ("output", "input", "output_b")
 CANDIDATES = 20
 """The most stored items per index key that a row is compared with. This bounds the time."""
 
+_SMALLEST_IMAGE = 40  # bytes of a value that holds one
 _KEYS = 4  # index keys per item
 _LEADING = 5  # values of a row from which lookup keys are made
 _MASK = 0xFFFFFFFF
@@ -48,14 +51,26 @@ class ItemChecksums:
 
     `texts` has the input and the outputs, `details` the other values by name, and `values` all
     of them. `leading` lists the most distinctive: the texts, then the longest details. `whole` is
-    the sum of `values`. `verbatim`, if requested, has a hash of each part exactly as written.
+    the sum of `values`. `pictured` names the details that hold images.
+    `verbatim`, if requested, has a hash of each part exactly as written.
     """
 
-    __slots__ = ("details", "id", "leading", "length", "texts", "values", "verbatim", "whole")
+    __slots__ = (
+        "details",
+        "id",
+        "leading",
+        "length",
+        "pictured",
+        "texts",
+        "values",
+        "verbatim",
+        "whole",
+    )
 
     def __init__(self, item: Item, *, verbatim: bool = False) -> None:
         self.texts: dict[str, int] = {}
         self.details: dict[str, int] = {}
+        self.pictured: tuple[str, ...] = ()
         self.id, self.length, sized = item.id, 0, []
         for part in TEXTS:
             if (value := getattr(item, part)) and (text := _normalised(value)):
@@ -66,6 +81,8 @@ class ItemChecksums:
             if value is not None and (text := _normalised(value)):
                 self.details[name.casefold()] = crc = zlib.crc32(text)
                 sized.append((-len(text), crc))
+                if len(text) > _SMALLEST_IMAGE and images_in(value):
+                    self.pictured += (name.casefold(),)
         self.values = {*self.texts.values(), *self.details.values()}
         self.whole = sum(self.values) & _MASK
         self.leading = [*self.texts.values(), *[crc for _, crc in sorted(sized)]][:_LEADING]
@@ -177,7 +194,7 @@ def _normalised(value: Any) -> bytes:
     if value is None:
         return b""
     if isinstance(value, list) and len(value) == 1 and isinstance(value[0], dict):
-        value = value[0].get("content") or value
+        value = value if value[0].get("images") else value[0].get("content") or value
     text = unicodedata.normalize("NFC", value if isinstance(value, str) else as_text(value))
     return text.encode(errors="replace").translate(_LOWER, delete=b" \t\r\n")
 
@@ -398,6 +415,8 @@ def _compare(row: ItemChecksums, item: ItemChecksums, position: int) -> _Match |
     ]
     trials = (checksums.details.get("trial", _FIRST_TRIAL) for checksums in (row, item))
     if len(set(trials)) > 1 or any(map(names_attempt, differing)):
+        return None
+    if any(name in row.pictured and name in item.pictured for name in differing):
         return None
     identical = not differing and set(row.verbatim) <= set(item.verbatim)
     return _Match(position, shared, next(iter(differing), None), identical)

@@ -31,6 +31,7 @@ from judgeops.store.pools import load_field
 from judgeops.store.search.forgetting import forget_items
 from judgeops.store.staging.area import StagingArea
 from judgeops.store.staging.duplicates import ContentIndex, DuplicateFinder
+from judgeops.store.staging.images import ImageChecker
 
 
 class StagedItems:
@@ -49,6 +50,7 @@ class StagedItems:
         self._with_texts = 0, Item("")  # the latest staged row that has texts of its own
         self._strata = _StrataLimit(area, checker.definition)
         self._index = ContentIndex(area)
+        self._images = ImageChecker(checker.definition, exported=bool(contents.arrivals))
         self.batch_count = area.set.batch_count
         arrival_of = arrivals_in(checker.definition, contents)
         for _, file in groupby(contents.items, key=lambda item: item.origin.file):
@@ -63,6 +65,7 @@ class StagedItems:
                 self._stage(chunk, None if contents.traffic else duplicates)
             duplicates.finish()
         self.field_names |= self.own_field_names
+        area.notes.extend(self._images.notes)
         area.added.update(items=self.size - area.set.item_count, fields=len(self._field_updates))
 
     def publish(self, session: Session) -> None:
@@ -91,6 +94,7 @@ class StagedItems:
                     rows.append(item_row(area.set.id, self.size, item, same_as))
                 else:
                     rows.append(item_row(area.set.id, self.size, item))
+                    self._images.item(item)
                     self._with_texts = self.size, item
                 self.size += 1
         area.insert(ITEMS, rows)

@@ -170,8 +170,14 @@ function showSaving({ connection, unsent, refusals }) {
   setText(byId("refused").firstChild, `Not accepted (${refusals.length}): ${refusals[0] ?? ""}`);
 }
 
+/** The script for images is fetched only once there is one. */
+const images = () => import("/static/images/images.js");
+const hasImages = ({ parts }) => parts.some(({ content }) => content.includes("<item-image"));
+
 export function show(desk, status) {
   const sheet = desk.shown;
+  const cards = [sheet, ...desk.hand.slice(1, 3)].flatMap((each) => each?.card ?? []);
+  if (cards.some(hasImages)) images().then(({ prepare }) => prepare(desk));
   byId("work").hidden = !sheet;
   byId("rest").hidden = !!sheet;
   if (sheet) showSheet(sheet, desk, status.practising);
@@ -192,7 +198,9 @@ export function showNews(text) {
   setText(byId("news"), text);
 }
 
-export function showGuide({ guidelines, questions, precedents }) {
+export function showGuide({ id, guidelines, questions, precedents }) {
+  byId("guide-body").dataset.images = `/images/guide/${id}/`;
+  if (precedents.some(hasImages)) images();
   const precedent = ({ question, parts, ruling, note }) =>
     element(
       "details",

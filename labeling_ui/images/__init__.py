@@ -1,0 +1,1 @@
+"""Items' images: their markup, their addresses, and the script that loads and enlarges them."""
