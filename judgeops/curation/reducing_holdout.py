@@ -26,7 +26,9 @@ from judgeops.store.tables.sets import DefinitionChange
 from judgeops.workspace import Workspace
 
 
-def reduce_holdout(workspace: Workspace, actor: Actor, name: str, share: float, request: ChangeRequest) -> Change:
+def reduce_holdout(
+    workspace: Workspace, actor: Actor, name: str, share: float, request: ChangeRequest
+) -> Change:
     """`share` is the share of the set's families that stays held out."""
 
     def propose() -> Proposal:

@@ -10,6 +10,7 @@ from judgeops.model.checks import CHECK_FIELDS, TAGS, TEXT
 from judgeops.model.records import Item
 from judgeops.model.transcript.formats import parse_messages
 from judgeops.model.transcript.hidden_keys import is_bytes
+from judgeops.model.transcript.images import MENTION, split_text
 from judgeops.model.transcript.messages import Block
 
 _BOOKKEEPING = frozenset(CHECK_FIELDS) - {TEXT, TAGS}
@@ -42,6 +43,8 @@ def item_texts(item: Item) -> list[tuple[str, str]]:
 
 
 def _without_bytes(text: str, key: str) -> str:
+    pieces = split_text(text.replace(MENTION, ""), is_data=True)
+    text = " ".join(piece for piece in pieces if isinstance(piece, str))
     if ";base64," in text:
         return _DATA_URL.sub("", text)
     return "" if len(text) > _LONGEST_WORD and " " not in text and is_bytes(key, text) else text

@@ -36,9 +36,7 @@ def items_outline(page: ItemPage) -> Outline:
 
 def _item(line: ItemLine) -> Cell:
     status = ", ".join(["holdout"] * (line.split == "holdout") + ["retired"] * line.retired)
-    return Cell(
-        line.id, status=status, notes=[*filter(None, [*line.stratum.values(), line.check])]
-    )
+    return Cell(line.id, status=status, notes=[*filter(None, [*line.stratum.values(), line.check])])
 
 
 def _text(line: ItemLine) -> Cell:

@@ -214,7 +214,7 @@ def test_examples_probes_and_gradings_carry_their_images(workspace):
             {"input": "Is it green?", "image": data_url(it), "output": "Yes."}
             for it in (RED, GREEN)
         ]
-        print(client.grade("tickets", rows, judge="cheap"))
+        client.grade("tickets", rows, judge="cheap", anyway=True)
     seen = [colours(request) for request in server.requests if not is_test(request)]
     assert len(seen) > 16 and all(len(set(each)) == 3 for each in seen)
     assert {colours(it)[-1] for it in server.requests[before:] if not is_test(it)} == {RED, GREEN}

@@ -19,6 +19,7 @@ from judgeops.access import OPERATOR
 from judgeops.errors import InputError
 from judgeops.files.folder.image_archives import unpack_images
 from judgeops.model.item_images import all_images, images_in
+from judgeops.model.item_texts import item_texts
 from judgeops.model.pictures import picture_of, size_of
 from judgeops.model.records import Contents, Item
 from judgeops.model.transcript.images import Image
@@ -65,6 +66,14 @@ def test_each_form_gives_its_image_and_a_text_without_bytes_or_a_file_name(form)
     text = content_text(red)
     assert text.count("[Image ") == 1 and "iVBOR" not in text and "vendor" not in text
     assert text != content_text(green) and len(text) == len(content_text(green))
+
+
+@pytest.mark.parametrize("form", [*FORMS, "base64 alone"])
+def test_a_search_does_not_look_in_an_image(form):
+    data = encoded()
+    content = FORMS.get(form, str)(data)
+    texts = " ".join(text for _, text in item_texts(Item("i", content, fields={"aside": content})))
+    assert data[:11] not in texts and data[-20:] not in texts and "shown below" not in texts
 
 
 @pytest.mark.parametrize(

@@ -13,6 +13,7 @@ from typing import Any
 from judgeops.model.transcript.hidden_keys import is_bytes, plain_key
 
 MARKER = re.compile(r"\[Image ([0-9a-f]{16})\]")
+MENTION = "(an image, shown below)"
 PART_TYPES = ("image", "image_url", "input_image", "computer_screenshot")
 SUFFIXES = (".png", ".jpg", ".jpeg", ".gif", ".webp")
 NAMING_KEYS = frozenset(
@@ -118,4 +119,4 @@ def without_images(value: Any, found: list[Image], *, is_data: bool) -> Any:
     if not isinstance(value, str) or len(pieces := split_text(value, is_data=is_data)) == 1:
         return value
     found += [piece for piece in pieces if isinstance(piece, Image)]
-    return "".join(it if isinstance(it, str) else "(an image, shown below)" for it in pieces)
+    return "".join(it if isinstance(it, str) else MENTION for it in pieces)

@@ -86,7 +86,14 @@ def _write(
     )
     items = StagedItems(area, actor, checker, contents)
     labels = StagedLabels(area, checker, contents.labels)
-    verdicts = StagedVerdicts(area, checker, stored, contents.verdicts, regraded=contents.regraded, traffic=contents.traffic)
+    verdicts = StagedVerdicts(
+        area,
+        checker,
+        stored,
+        contents.verdicts,
+        regraded=contents.regraded,
+        traffic=contents.traffic,
+    )
     rounds = []
     for draw in contents.draws:
         area.look_up(draw.eligible)
