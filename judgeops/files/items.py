@@ -111,10 +111,12 @@ class ContentIds:
         self._salt = salt
         self._counts: Counter[str] = Counter()
 
-    def assign(self, item: Item) -> None:
+    def assign(self, item: Item, without_images: Item | None = None) -> None:
         """Give the item an id, if it has none."""
         if not item.id:
             item.id, item.derived_id = self.of(item), True
+            if without_images:
+                item.id_without_images = self.of(without_images)
 
     def of(self, item: Item) -> str:
         fields = {_field_key(name): text_of(value) for name, value in item.fields.items()}
@@ -150,9 +152,7 @@ def read_items(
     folder = source.path.parent if isinstance(source, DataFile) else None
     ids, images = ContentIds(), ImageFiles(folder, file_notes)
     for item in items:
-        if not exported:
-            images.add_to(item)
-        ids.assign(item)
+        ids.assign(item, None if exported else images.add_to(item))
         yield item
     images.finish()
     if notes is not None:

@@ -68,7 +68,8 @@ class Item:
     """One output to grade. `fields` holds every other field, `system` and the strata among them.
 
     `arrival` is filled in when the item is stored. `derived_id` is true when the row had no id,
-    and a reader made one from its content.
+    and a reader made one from its content. `id_without_images` is the one that it gets from a
+    release or a folder that lacks its images.
     """
 
     id: str
@@ -81,6 +82,7 @@ class Item:
     origin: Origin = field(default=NOWHERE, compare=False)
     arrival: Arrival = field(default=Arrival(), compare=False)
     derived_id: bool = field(default=False, compare=False)
+    id_without_images: str = field(default="", compare=False)
 
 
 def field_value(fields: Mapping[str, object], name: str) -> object:

@@ -246,6 +246,31 @@ def test_a_folder_a_table_and_a_zip_file_take_their_images_to_a_server(workspace
     assert reply.status_code == 200 and stored_colours(workspace, "zipped") == COLOURS
 
 
+def test_a_table_is_uploaded_with_its_images_zipped_or_loose(workspace, folder, tmp_path):
+    (folder / "set.toml").unlink()
+    (folder / "items.jsonl").unlink()
+    (folder / "graded.csv").write_text("question,answer,Photo,human\nWhat?,Red,b.gif,fail\n")
+    archive = Path(shutil.make_archive(tmp_path / "sent", "zip", tmp_path, "shots"))
+    with ZipFile(archive, "a") as zipped:
+        zipped.writestr("__MACOSX/shots/._graded.csv", b"\0\5")
+    lead = client(workspace, "lead")
+    for name, paths in (("a", [archive]), ("b", [folder / "b.gif", folder / "graded.csv"])):
+        files = [(io.BytesIO(path.read_bytes()), path.name) for path in paths]
+        query = {"set": name, "options": '{"human": ["human"]}'}
+        reply = lead.post("/api/v1/imports", query_string=query, data={"file": files})
+        assert reply.status_code == 200, reply.text
+        assert stored_colours(workspace, name) == [[BLUE]]
+
+
+def test_a_row_that_was_stored_without_its_image_is_not_added_again(workspace, folder):
+    write_items(folder, {"input": "What?", "output": "Red", "image": "late.png"})
+    assert "not in the file's folder" in import_paths(workspace, OPERATOR, [folder]).notes[0]
+    (folder / "late.png").write_bytes(image_bytes())
+    with pytest.raises(InputError, match="without its image"):
+        import_paths(workspace, OPERATOR, [folder])
+    assert open_pool(workspace, "shots").size == 1
+
+
 @pytest.mark.parametrize("path", ["../outside.png", "link.png", "up/outside.png", None, "gone.png"])
 def test_no_path_leaves_the_folder(workspace, folder, tmp_path, path):
     outside = tmp_path / "outside.png"

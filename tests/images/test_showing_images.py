@@ -128,8 +128,8 @@ def test_a_rater_sees_enlarges_and_retries_images(browser, workspace):
         viewer.get_by_role("button", name="Close").click()
         assert not stored_labels(workspace)
 
-        while len(set(loaded)) < 6:
-            page.wait_for_timeout(20)
+        page.wait_for_load_state("networkidle")
+        assert len(set(loaded)) == 6
         page.route("**/images/card/**", lambda route: route.abort())
         for _ in range(3):
             expect(shown).to_have_count(2)  # from memory, since the server is out of reach

@@ -9,13 +9,15 @@ from zipfile import ZipFile
 
 from judgeops import size_limits
 from judgeops.errors import InputError, quoted
-from judgeops.files.folder.images import named_files, names_image
+from judgeops.files.folder.images import named_files
 from judgeops.files.options import ReadOptions
 from judgeops.files.table.datafile import blocks
 from judgeops.files.table.reading import read_table
+from judgeops.model.transcript.images import SUFFIXES
 
 _SUFFIX = re.compile(rb"\.(?:png|jpe?g|gif|webp)", re.I)
 _TEXT_SUFFIXES = (".csv", ".tsv", ".json", ".jsonl")
+_BINARY_SUFFIXES = (".xlsx", ".parquet")
 
 
 def pack_images(files: Iterable[tuple[str, Path]], options: ReadOptions, archive: Path) -> bool:
@@ -36,7 +38,7 @@ def pack_images(files: Iterable[tuple[str, Path]], options: ReadOptions, archive
 
 def _may_name_images(file: Path) -> bool:
     if file.suffix.lower() not in _TEXT_SUFFIXES:
-        return file.suffix.lower() in (".xlsx", ".parquet")
+        return file.suffix.lower() in _BINARY_SUFFIXES
     with file.open("rb") as stream:
         tail = b""
         while block := stream.read(size_limits.MIB):
@@ -45,19 +47,37 @@ def _may_name_images(file: Path) -> bool:
     return False
 
 
-def unpack_images(zipped: ZipFile, folder: Path, within: str = "") -> None:
+def unpack_images(zipped: ZipFile, folder: Path, within: str = "") -> list[str]:
     """Write the archive's images that lie `within` one of its folders, and nothing else."""
-    for member in zipped.infolist():
-        name = _plain(member.filename)
-        if not (names_image(name) and name.startswith(within)) or name.startswith(("/", "../")):
-            continue
+    return _unpack(zipped, folder, SUFFIXES, within)
+
+
+def unpack_tables_and_images(zipped: ZipFile, folder: Path) -> list[str]:
+    """The tables' paths within the folder. There are none if the archive has no image."""
+    has_images = unpack_images(zipped, folder)
+    return _unpack(zipped, folder, _TEXT_SUFFIXES + _BINARY_SUFFIXES) if has_images else []
+
+
+def _unpack(
+    zipped: ZipFile, folder: Path, suffixes: tuple[str, ...], within: str = ""
+) -> list[str]:
+    members = {_plain(member.filename): member for member in zipped.infolist()}
+    names = [
+        name
+        for name in sorted(members)
+        if name.lower().endswith(suffixes)
+        and name.startswith(within)
+        and not name.removeprefix(within).startswith(("/", "../", "__MACOSX/"))
+    ]
+    for name in names:
         path = folder / name.removeprefix(within)
         try:
             path.parent.mkdir(parents=True, exist_ok=True)
             with path.open("wb") as file:
-                file.writelines(blocks(zipped, member))
+                file.writelines(blocks(zipped, members[name]))
         except (OSError, ValueError):
-            raise InputError(f"{quoted(name)} cannot be an image's path. Rename it.") from None
+            raise InputError(f"{quoted(name)} cannot be a file's path. Rename it.") from None
+    return names
 
 
 def _plain(name: str) -> str:

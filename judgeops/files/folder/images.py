@@ -4,7 +4,9 @@ import base64
 import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from dataclasses import replace
 from functools import lru_cache
+from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +22,7 @@ from judgeops.model.records import Content, Item
 from judgeops.model.transcript.images import PART_TYPES, SUFFIXES, Image, split_text
 
 _TEXTS = ("input", "output", "output_b", "reference")
+_texts_of = attrgetter(*_TEXTS)
 _COLUMN = re.compile(r"(image|img|screenshot|photo|picture)s?(path|file|url)?s?\d*")
 _ADDRESS = re.compile(r"[a-z][a-z0-9+.-]+:", re.I)
 
@@ -54,9 +57,10 @@ class ImageFiles:
         self._columns_found: set[str] = set()
         self._columns_missing: dict[str, InputError] = {}
 
-    def add_to(self, item: Item) -> None:
-        """The images of a column such as `image` join the input, or are the missing output."""
-        has_parts = False
+    def add_to(self, item: Item) -> Item | None:
+        """The images of a column such as `image` join the input, or are the missing output.
+        Return the item as it was, if this changed it."""
+        texts, fields, has_parts = _texts_of(item), dict(item.fields), False
         for name in _TEXTS:
             value = getattr(item, name)
             if names_image(value):
@@ -65,7 +69,7 @@ class ImageFiles:
                 setattr(item, name, self._parts(item, value))
                 has_parts = True
         attached: list[str] = []
-        for name, value in list(item.fields.items()):
+        for name, value in fields.items():
             if _is_image_column(name) and (images := self._column(item, name, value)):
                 attached += images
                 del item.fields[name]
@@ -78,6 +82,9 @@ class ImageFiles:
         for image in all_images(item) if has_parts and self._folder else ():
             if names_image(image.source) and not _ADDRESS.match(image.source):
                 raise self._missing(item, image.source)
+        if texts == _texts_of(item) and fields == item.fields:
+            return None
+        return replace(item, fields=fields, **dict(zip(_TEXTS, texts, strict=True)))
 
     def finish(self) -> None:
         for name in filter(_is_image_column, self._columns_missing):

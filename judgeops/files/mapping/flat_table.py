@@ -166,9 +166,9 @@ class _TableReader:
             if self._row_items and self._row_items[index] < len(ids):
                 continue
             item = layout.item(cells, Origin(table.name, number))
-            images.add_to(item)
+            without_images = images.add_to(item)
             if self._stored:
-                content_ids.assign(item)
+                content_ids.assign(item, without_images)
             item.id = item.id or f"#{len(ids) + 1}"
             ids.append(item.id)
             yield item

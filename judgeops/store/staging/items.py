@@ -77,7 +77,8 @@ class StagedItems:
 
     def _stage(self, items: list[Item], duplicates: DuplicateFinder | None) -> None:
         area, rows = self._area, []
-        stored = self._known(items)
+        stored = self._known([item.id for item in items])
+        self._refuse_stored_without_images([item for item in items if item.id not in stored])
         if duplicates:
             stored = duplicates.find(items, stored)
         area.positions |= stored
@@ -99,11 +100,19 @@ class StagedItems:
                 self.size += 1
         area.insert(ITEMS, rows)
 
-    def _known(self, items: list[Item]) -> dict[str, int]:
-        if not self._area.set.item_count:
+    def _refuse_stored_without_images(self, items: list[Item]) -> None:
+        rows = {item.id_without_images: item for item in items if item.id_without_images}
+        if stored := next(iter(self._known(list(rows))), None):
+            raise rows[stored].origin.error(
+                "the set already has this row without its image, so it would count twice. Import "
+                "the file as a new set."
+            )
+
+    def _known(self, ids: list[str]) -> dict[str, int]:
+        if not (ids and self._area.set.item_count):
             return {}
         with self._area.database.read() as session:
-            return positions_of(session, self._area.set, [item.id for item in items])
+            return positions_of(session, self._area.set, ids)
 
     def _compare(self, item: Item, stored: Item) -> None:
         """Refuse a changed item. The message omits the stored text, which may be held out."""
