@@ -246,7 +246,7 @@ def test_a_folder_a_table_and_a_zip_file_take_their_images_to_a_server(workspace
     assert reply.status_code == 200 and stored_colours(workspace, "zipped") == COLOURS
 
 
-def test_a_table_is_uploaded_with_its_images_zipped_or_loose(workspace, folder, tmp_path):
+def test_a_table_is_uploaded_with_its_images_in_a_zip_file_or_loose(workspace, folder, tmp_path):
     (folder / "set.toml").unlink()
     (folder / "items.jsonl").unlink()
     (folder / "graded.csv").write_text("question,answer,Photo,human\nWhat?,Red,b.gif,fail\n")
@@ -262,7 +262,7 @@ def test_a_table_is_uploaded_with_its_images_zipped_or_loose(workspace, folder, 
         assert stored_colours(workspace, name) == [[BLUE]]
 
 
-def test_a_row_that_was_stored_without_its_image_is_not_added_again(workspace, folder):
+def test_a_row_stored_without_its_image_as_by_an_earlier_release_is_refused(workspace, folder):
     write_items(folder, {"input": "What?", "output": "Red", "image": "late.png"})
     assert "not in the file's folder" in import_paths(workspace, OPERATOR, [folder]).notes[0]
     (folder / "late.png").write_bytes(image_bytes())

@@ -5,6 +5,7 @@ import re
 import pytest
 from playwright.sync_api import expect
 
+from judgeops import Client
 from judgeops.access import OPERATOR
 from judgeops.labelling.adjudication import Ruling, docket, rule
 from judgeops.model.item_images import images_in
@@ -12,7 +13,8 @@ from judgeops.model.records import Contents, Item
 from judgeops.sets.importing import import_contents
 from judgeops.sets.opening import open_pool, stored_set
 from labeling_ui.content import render_content
-from tests.support.images import GREEN, asking, colour_of, data_url
+from tests.support.erasure import files_with, tables_with
+from tests.support.images import GREEN, asking, colour_of, data_url, encoded
 from tests.support.rating import PASS, Rater, draw, stored_labels
 from tests.support.sets import definition
 from tests.support.web import assert_accessible, client, serving, signed_in_page
@@ -77,6 +79,27 @@ def test_a_developer_gets_no_image_of_the_holdout(workspace):
         by_position = f"/sets/tickets/images/dispute/{n}/{key_of(shade(n))}"
         assert lead.get(by_position).status_code == 200
         assert developer.get(by_position).status_code == 403
+
+
+def test_an_erased_or_undone_image_is_neither_served_nor_kept(workspace):
+    store(workspace, 3)
+    draw(workspace, 3)
+    card = Rater(workspace).take()
+    n, rater = number_of(card), client(workspace, "rater")
+    erased, kept, undone = shade(n), shade((n + 1) % 3), (99, 9, 9)
+    later = [Item("later", data_url(undone), "An answer.")]
+    import_contents(workspace, OPERATOR, Contents(definition(strata=[], holdout=1), later))
+    assert all(tables_with(workspace, encoded(it)) for it in (erased, undone))
+    with Client() as team:
+        team.undo_import("tickets", number=2)
+        assert rater.get(f"/images/card/{card.handle}/{key_of(erased)}").status_code == 200
+        team.erase_items("tickets", items=[f"i/{n}"])
+    assert rater.get(f"/images/card/{card.handle}/{key_of(erased)}").status_code == 404
+    assert not any(tables_with(workspace, encoded(it)) for it in (erased, undone))
+    assert not files_with(workspace.settings.home, encoded(erased))
+    path = f"/sets/tickets/images/item/i%252F{(n + 1) % 3}/"
+    lead = client(workspace, "lead")
+    assert [colour_of(lead.get(path + key_of(it)).data) for it in (kept, GREEN)] == [kept, GREEN]
 
 
 def test_a_precedents_image_is_served_with_the_guide(workspace):
