@@ -232,6 +232,8 @@ def outdated(candidate: CheckedJudge) -> list[str]:
     return [
         f"The rubric of {version.criterion} has changed since {name} gave its verdicts."
         if version.rubric != definition.criteria[version.criterion].rubric
+        else f"{name} gave its verdicts under an earlier release, which showed it no images."
+        if version.missed_images
         else f"The configuration of {name} has changed since it gave its verdicts."
         for version in candidate.versions
         if not version.matches(definition)

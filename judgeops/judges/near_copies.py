@@ -24,7 +24,7 @@ of a dozen leaves about this much."""
 class NearCopies:
     """Of these items, by their input. An item without an input of its own goes by its outputs.
     Otherwise a like output to another question is just what makes a good example, and so is the
-    same question about other images."""
+    same question about other images. An item with just the same images is a near copy."""
 
     def __init__(self, items: Sequence[Item], families: NDArray[np.uint64]) -> None:
         parts = zip(*map(_parts, items), strict=True)
@@ -32,11 +32,15 @@ class NearCopies:
         self._images = [_image_keys(item) for item in items]
 
     def of(self, item: Item) -> list[int]:
+        images = _image_keys(item)
+        copies = {at for at, theirs in enumerate(self._images) if images and theirs == images}
+        if len(copies) == len(self._images):  # images that all items have relate none
+            copies = set()
         for index, pieces in zip(self._indexes, _parts(item), strict=True):
             if own := pieces - index.common:
-                images = _image_keys(item)
-                return [at for at in index.nearly(own) if _overlap(images, self._images[at])]
-        return []
+                copies.update(at for at in index.nearly(own) if _overlap(images, self._images[at]))
+                break
+        return sorted(copies)
 
 
 class _Index:

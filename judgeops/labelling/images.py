@@ -24,7 +24,7 @@ def leased_image(workspace: Workspace, actor: Actor, handle: str, key: str) -> P
     with workspace.db.read() as session:
         connection = session.connection()
         catalogue, _ = open_catalogue(workspace, connection, actor.name)
-        lease = leases.find_lease(connection, actor.name, handle) if handle.isascii() else None
+        lease = leases.find_lease(connection, actor.name, handle) if handle.isprintable() else None
         if lease is None or (lease.holdout and not may_label_holdout(actor)):
             raise _no_such_image()
         item = item_at(connection, lease.set_id, lease.position)

@@ -152,6 +152,10 @@ class JudgeVersion(Spec):
         return self.combination is not None and self.combination.refers
 
     @property
+    def missed_images(self) -> bool:
+        return self.images == "missed" or any(member.missed_images for member in self.members)
+
+    @property
     def is_called(self) -> bool:
         """Whether its verdicts come from an endpoint, and not from an import's scores."""
         endpoint = self.endpoint_learnt or self.endpoint

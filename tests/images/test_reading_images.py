@@ -237,7 +237,7 @@ def test_a_folder_a_table_and_a_zip_file_take_their_images_to_a_server(workspace
     )
     with serving(workspace) as url, Client(url, token(workspace, "lead")) as remote:
         remote.import_files(folder)
-        remote.import_files(table, name="table", human=["human"])
+        remote.import_files(table, set="table", human=["human"])
     assert stored_colours(workspace) == COLOURS
     assert stored_colours(workspace, "table") == [[RED], [BLUE]]
     archive = shutil.make_archive(tmp_path / "sent", "zip", tmp_path, "shots")

@@ -61,9 +61,9 @@ def test_a_rater_gets_only_the_shown_images_of_their_own_cards(any_workspace):
     assert own.get("/images/card/%00/a").status_code == 404
     other = client(any_workspace, "rater", "rater-2")
     assert other.get(path + key_of(shade(n))).status_code == 404
-    assert client(any_workspace, None).get(path + key_of(shade(n))).status_code in (303, 401)
+    assert client(any_workspace, None).get(path + key_of(shade(n))).status_code == 302
     own.post("/rate/withdraw")
-    assert own.get(path + key_of(shade(n))).status_code in (303, 401, 403)
+    assert own.get(path + key_of(shade(n))).status_code in (302, 403)
 
 
 def test_a_developer_gets_no_image_of_the_holdout(workspace):
@@ -124,8 +124,8 @@ def test_an_image_that_cannot_be_shown_says_so_and_loads_nothing(url):
 
 
 def test_a_rater_sees_enlarges_and_retries_images(browser, workspace):
-    store(workspace, size=(1600, 900))
-    draw(workspace, 6)
+    store(workspace, 24, size=(1600, 900))
+    draw(workspace, 24)
     Rater(workspace)
     with serving(workspace) as url:
         page = signed_in_page(browser, workspace, url, "rater", has_touch=True)
@@ -151,8 +151,8 @@ def test_a_rater_sees_enlarges_and_retries_images(browser, workspace):
         viewer.get_by_role("button", name="Close").click()
         assert not stored_labels(workspace)
 
-        page.wait_for_load_state("networkidle")
-        assert len(set(loaded)) == 6
+        while len(set(loaded)) < 6:  # this item's and the next two's
+            page.wait_for_event("requestfinished")
         page.route("**/images/card/**", lambda route: route.abort())
         for _ in range(3):
             expect(shown).to_have_count(2)  # from memory, since the server is out of reach
