@@ -279,7 +279,9 @@ class ReportPlan:
         if idle := [name for name in named or self.pool.definition.judges if name not in graded]:
             yield f"No verdicts yet from {joined(idle)}."
         for subject in subjects:
-            if not subject.version.matches(self.pool.definition):
+            if subject.version.missed_images:
+                yield f"{subject.name} gave these verdicts without seeing the items' images."
+            elif not subject.version.matches(self.pool.definition):
                 yield f"The verdicts of {subject.name} predate its present configuration or rubric."
         if self.pool.kind == "store" and self.split != "tune":
             tune = counted(int(self.pool.within("tune").sum()), self.pool.definition.unit)
