@@ -9,13 +9,13 @@ from labeling_ui.routing import actor, allow, feature, workspace
 blueprint = feature("images", __name__)
 
 
-@blueprint.get("/images/card/<handle>/<key>")
+@blueprint.get("/rate/images/card/<handle>/<key>")
 @allow("rater")
 def of_card(handle: str, key: str) -> Response:
     return _response(images.leased_image(workspace(), actor(), handle, key))
 
 
-@blueprint.get("/images/guide/<int:guide>/<key>")
+@blueprint.get("/rate/images/guide/<int:guide>/<key>")
 @allow("rater")
 def of_guide(guide: int, key: str) -> Response:
     return _response(images.precedent_image(workspace(), actor(), guide, key))

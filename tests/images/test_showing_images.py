@@ -51,14 +51,14 @@ def test_a_rater_gets_only_the_shown_images_of_their_own_cards(any_workspace):
     card = Rater(any_workspace).take()
     Rater(any_workspace, "rater-2")
     n, own = number_of(card), client(any_workspace, "rater")
-    path = f"/images/card/{card.handle}/"
+    path = f"/rate/images/card/{card.handle}/"
     reply = own.get(path + key_of(shade(n)))
     assert colour_of(reply.data) == shade(n) and reply.content_type == "image/png"
     assert reply.headers["X-Content-Type-Options"] == "nosniff"
     assert reply.headers["Cache-Control"] == "no-store"
     assert own.get(path + key_of(shade((n + 1) % 6))).status_code == 404
     assert own.get(path + key_of((0, 0, 10 + n))).status_code == 404
-    assert own.get("/images/card/%00/a").status_code == 404
+    assert own.get("/rate/images/card/%00/a").status_code == 404
     other = client(any_workspace, "rater", "rater-2")
     assert other.get(path + key_of(shade(n))).status_code == 404
     assert client(any_workspace, None).get(path + key_of(shade(n))).status_code == 302
@@ -92,9 +92,9 @@ def test_an_erased_or_undone_image_is_neither_served_nor_kept(workspace):
     assert all(tables_with(workspace, encoded(it)) for it in (erased, undone))
     with Client() as team:
         team.undo_import("tickets", number=2)
-        assert rater.get(f"/images/card/{card.handle}/{key_of(erased)}").status_code == 200
+        assert rater.get(f"/rate/images/card/{card.handle}/{key_of(erased)}").status_code == 200
         team.erase_items("tickets", items=[f"i/{n}"])
-    assert rater.get(f"/images/card/{card.handle}/{key_of(erased)}").status_code == 404
+    assert rater.get(f"/rate/images/card/{card.handle}/{key_of(erased)}").status_code == 404
     assert not any(tables_with(workspace, encoded(it)) for it in (erased, undone))
     assert not files_with(workspace.settings.home, encoded(erased))
     path = f"/sets/tickets/images/item/i%252F{(n + 1) % 3}/"
@@ -109,7 +109,7 @@ def test_a_precedents_image_is_served_with_the_guide(workspace):
     first = rater.take()
     rater.answer(first, None)
     web, guide = client(workspace, "rater"), stored_set(workspace, "tickets").id
-    path = f"/images/guide/{guide}/{key_of(shade(number_of(first)))}"
+    path = f"/rate/images/guide/{guide}/{key_of(shade(number_of(first)))}"
     assert web.get(path).status_code == 404
     (dispute,) = docket(workspace, OPERATOR, "tickets").disputes
     ruling = Ruling(position=dispute.position, value="pass", note="So.", uses=("precedent",))

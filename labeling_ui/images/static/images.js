@@ -52,7 +52,7 @@ function retry() {
 
 addEventListener("online", retry);
 
-const cardAddress = (handle, key) => `/images/card/${handle}/${key}`;
+const cardAddress = (handle, key) => `/rate/images/card/${handle}/${key}`;
 
 /** Load the images of the cards that come next, and let go of those that are out of reach. */
 export function prepare({ hand, past }) {

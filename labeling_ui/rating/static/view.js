@@ -199,7 +199,7 @@ export function showNews(text) {
 }
 
 export function showGuide({ id, guidelines, questions, precedents }) {
-  byId("guide-body").dataset.images = `/images/guide/${id}/`;
+  byId("guide-body").dataset.images = `/rate/images/guide/${id}/`;
   if (precedents.some(hasImages)) images();
   const precedent = ({ question, parts, ruling, note }) =>
     element(
