@@ -27,6 +27,7 @@ PACKAGES = {
     "speed": (
         "store",
         "search",
+        "pulling",
         "numeric",
         "checks",
         "memory",

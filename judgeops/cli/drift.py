@@ -38,6 +38,8 @@ _monitor_options = params.combined(
     ),
     params.repeatable("--alert", "NAME", "Use only this alert. Repeatable."),
     click.option("--all-alerts/--no-alerts", default=None, help="Default: all of config.toml."),
+    params.repeatable("--pull", "SOURCE", "Pull from this source before each check. Repeatable."),
+    click.option("--no-pull", is_flag=True, help="Stop pulling before each check."),
 )
 
 
@@ -49,6 +51,11 @@ def _pop_monitor_options(options: dict[str, Any]) -> dict[str, Any]:
         raise click.UsageError("--alert does not go with --all-alerts or --no-alerts.")
     if alert or all_alerts is not None:
         chosen["alerts"] = None if all_alerts else alert
+    sources, no_pull = options.pop("pull"), options.pop("no_pull")
+    if sources and no_pull:
+        raise click.UsageError("--pull does not go with --no-pull.")
+    if sources or no_pull:
+        chosen["pull"] = sources
     return chosen
 
 

@@ -129,9 +129,13 @@ spend_try_option = click.option(
     help="On a team's server, spend a developer's try of the holdout without asking.",
 )
 
-file_options = combined(
+answer_options = combined(
     repeatable("--map", "TEXT=VALUE", "What an unusual answer means, such as good=pass.", pairs),
     repeatable("--threshold", "[COLUMN=]N", "The lowest score that is a pass.", _threshold),
+)
+
+file_options = combined(
+    answer_options,
     click.option("--encoding", metavar="NAME", help="The file's encoding, such as shift_jis."),
     click.option("--sheet", metavar="NAME", help="The sheet of a workbook to read."),
 )
@@ -145,6 +149,21 @@ _directions = combined(
         "--higher-is-better",
         "COLUMN",
         "A column in which it is a pass, whatever its name suggests.",
+    ),
+)
+
+scale_options = combined(
+    click.option(
+        "--scale",
+        type=_ScaleChoice(),
+        help="The scale, if the answers fit more than one.",
+    ),
+    repeatable("--values", "A,B,...", "The scale's values, lowest first.", _list),
+    repeatable("--passing", "A,...", "The values that count as a pass.", _list),
+    repeatable("--range", "LOW,HIGH", "The lowest and highest number of a numeric scale.", _range),
+    click.option("--pass-mark", type=float, metavar="N", help="The worst such number that passes."),
+    click.option(
+        "--question", metavar="TEXT", help="The question that raters and judges were asked."
     ),
 )
 
@@ -165,18 +184,7 @@ table_options = combined(
     repeatable("--skip", "COLUMN", "A column to leave out, such as one of personal data."),
     _column("--checks", "The column with each item's checks, or with one check a row, or `none`."),
     _column("--points", "The column of points, in a table with a row for each check."),
-    click.option(
-        "--scale",
-        type=_ScaleChoice(),
-        help="A table's scale, if its answers fit more than one.",
-    ),
-    repeatable("--values", "A,B,...", "The scale's values, lowest first.", _list),
-    repeatable("--passing", "A,...", "The values that count as a pass.", _list),
-    repeatable("--range", "LOW,HIGH", "The lowest and highest number of a numeric scale.", _range),
-    click.option("--pass-mark", type=float, metavar="N", help="The worst such number that passes."),
-    click.option(
-        "--question", metavar="TEXT", help="The question that raters and judges were asked."
-    ),
+    scale_options,
     repeatable("--limit", "NAME=N", "A table's limit, such as false_pass=0.1.", _limits, "limits"),
     click.option(
         "--epsilon",

@@ -5,7 +5,7 @@ from typing import Any
 
 from sqlmodel import Session, col, or_, select
 
-from judgeops.access import Actor
+from judgeops.access import OPERATOR, Actor
 from judgeops.alerts.outbox import Delivery, deliver_now
 from judgeops.calibration.wording import counted, joined, percent
 from judgeops.drift.answers import Answers, SentVerdict, received
@@ -24,6 +24,7 @@ from judgeops.gate.results import Certificate
 from judgeops.holdout.certificates import current_certificate
 from judgeops.model.identity import now
 from judgeops.model.pool import Pool
+from judgeops.pulling.pull import pull, require_pulled
 from judgeops.stats.drift.canary import flip_rate
 from judgeops.store.drift_state import note_signatures
 from judgeops.store.tables.drift import CheckRow, DeliveryRow, IncidentRow
@@ -119,6 +120,7 @@ def follow_up(monitor: StoredMonitor, record: CheckRecord, cause: str | None) ->
 def _check(
     monitor: StoredMonitor, uploaded: Answers | None, renewed: Baseline | None, failures: Failures
 ) -> tuple[CheckRecord, str | None]:
+    pulled = _pull_sources(monitor, failures)
     pool = monitor.pool()
     with failures.caught("Reopening the imported incident"):
         reopen_imported_incident(monitor, pool)
@@ -126,6 +128,7 @@ def _check(
     baseline, incident = renewed or monitor.baseline(), monitor.open_incident()
 
     observed = Observations(monitor, failures)
+    observed.notes += pulled
     plan = plan_of(monitor, incident)
     if plan.has_baseline or not plan.regrade:
         observed.test_judge(pool, baseline, uploaded)
@@ -170,6 +173,20 @@ def _check(
             session.add(incident.sqlmodel_update({"resume": now()}))
     outage_cause = observed.answers.cause if observed.answers and observed.outage else None
     return record, failures.cause or outage_cause
+
+
+def _pull_sources(monitor: StoredMonitor, failures: Failures) -> list[str]:
+    """A pull that fails is a failure of the check, which goes on with what the set has."""
+    notes = []
+    for source in monitor.options.pull:
+        with failures.caught(f"The pull from {quoted(source)}"):
+            require_pulled(monitor.workspace, monitor.set_name, source)
+            added = pull(monitor.workspace, OPERATOR, monitor.set_name, source).added
+            notes.append(
+                f"Pulled {counted(added.items, 'new trace')} and "
+                f"{counted(added.verdicts, 'verdict')} from {quoted(source)}."
+            )
+    return notes
 
 
 def _standing_certificate(monitor: StoredMonitor, pool: Pool) -> Certificate | None:

@@ -36,6 +36,7 @@ from judgeops.holdout.visibility import sees_judge
 from judgeops.judges.endpoints import endpoint_of
 from judgeops.model.identity import now
 from judgeops.model.records import item_size
+from judgeops.pulling.pull import require_pulled
 from judgeops.sets.opening import open_pool, stored_set
 from judgeops.store.drift_state import DriftState, drift_state
 from judgeops.store.sets import StoredSet
@@ -63,6 +64,8 @@ def set_up_monitor(
         with suppress(NotFoundError):
             return _configure(StoredMonitor.named(workspace, name, judge), options)
         chosen = _valid_options(workspace, options)
+        for source in chosen.pull:
+            require_pulled(workspace, name, source)
         if not pool.size:
             raise InputError(f"The set {quoted(name)} has no items. Import some first.")
         if pool.definition.can_call(judge):
@@ -197,6 +200,9 @@ def _valid_options(workspace: Workspace, options: Mapping[str, object]) -> Monit
 def _configure(monitor: StoredMonitor, options: Mapping[str, object]) -> StoredMonitor:
     old = monitor.options
     new = _valid_options(monitor.workspace, {**monitor.row.options, **options})
+    for source in new.pull:
+        if source not in old.pull:
+            require_pulled(monitor.workspace, monitor.set_name, source)
     changes: dict[str, object] = {"options": new.model_dump(mode="json")}
     if (new.schedule, new.timezone) != (old.schedule, old.timezone):
         last = monitor.row.checked or monitor.row.created

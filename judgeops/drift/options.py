@@ -18,11 +18,13 @@ _LEAST_GRACE, _MOST_GRACE = timedelta(seconds=30), timedelta(hours=1)
 class MonitorOptions(Spec):
     """`alerts` names entries of `config.toml`, and None means all that it has when an alert is
     raised. `canary` is the calls of one check, and `max_calls` caps regrading between checks.
-    Every `top_up_days`, raters are asked for `top_up` fresh labels."""
+    Every `top_up_days`, raters are asked for `top_up` fresh labels. Each check begins with a
+    pull from the sources in `pull`."""
 
     schedule: Annotated[str, Field(max_length=200)] = "0 6 * * *"
     timezone: Annotated[str, Field(max_length=100)] = "UTC"
     alerts: tuple[Name, ...] | None = None
+    pull: tuple[Name, ...] = ()
     canary: Annotated[int, Field(ge=20, le=5000)] = 200
     max_calls: Annotated[int, Field(ge=1, le=10_000_000)] = 5000
     top_up: Annotated[int, Field(ge=0, le=1000)] = 20

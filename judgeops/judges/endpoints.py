@@ -5,7 +5,7 @@ import re
 from typing import Annotated, Literal, Self
 from urllib.parse import urlsplit
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import AfterValidator, Field, model_validator
 
 from judgeops.errors import InputError, listed, quoted
 from judgeops.model.definition import Judge
@@ -37,6 +37,24 @@ PARAMETERS = frozenset(
 """What a set may put in a request. It is an allowlist, because proxies read addresses, keys, tools
 and templates from the body, under too many names to block."""
 
+
+def _check_url(url: str) -> str:
+    parts = urlsplit(url)
+    if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
+        raise ValueError("write an address such as https://HOST/v1")
+    if parts.username or parts.password:
+        raise ValueError("keep the key out of the address, and name its variable in key_env")
+    return url
+
+
+def _check_variable(name: str) -> str:
+    if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", name):
+        raise ValueError("give the name of an environment variable, not the key itself")
+    return name
+
+
+ServerUrl = Annotated[str, AfterValidator(_check_url)]
+KeyVariable = Annotated[str, AfterValidator(_check_variable)]
 _HeaderName = Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]+$")]
 Concurrency = Annotated[int, Field(ge=1, le=512)]
 
@@ -54,8 +72,8 @@ class Endpoint(Spec):
     taken to read only text."""
 
     api: Literal["openai", "anthropic", "python", "program"] = "openai"
-    url: str | None = None
-    key_env: str | None = None
+    url: ServerUrl | None = None
+    key_env: KeyVariable | None = None
     key_header: _HeaderName | None = None
     query: dict[str, str] = {}
     headers: dict[_HeaderName, Annotated[str, Field(pattern="^[ -~]*$")]] = {}
@@ -72,23 +90,6 @@ class Endpoint(Spec):
     price: Price | None = None
     images: bool | None = None
 
-    @field_validator("url")
-    @classmethod
-    def _check_url(cls, url: str) -> str:
-        parts = urlsplit(url)
-        if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
-            raise ValueError("write an address such as https://HOST/v1")
-        if parts.username or parts.password:
-            raise ValueError("keep the key out of the address, and name its variable in key_env")
-        return url
-
-    @field_validator("key_env")
-    @classmethod
-    def _check_key_env(cls, name: str) -> str:
-        if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", name):
-            raise ValueError("give the name of an environment variable, not the key itself")
-        return name
-
     @model_validator(mode="after")
     def _check_target(self) -> Self:
         setting = {"python": "function", "program": "command"}.get(self.api, "url")
@@ -101,16 +102,16 @@ class Endpoint(Spec):
         return self.api in ("python", "program")
 
     def key(self) -> str | None:
-        if self.key_env is None:
-            return None
-        key = os.environ.get(self.key_env, "").strip()
-        if not key:
-            raise InputError(
-                f"The environment variable {self.key_env} is not set. Put the key in it."
-            )
-        if not (key.isascii() and key.isprintable()):
-            raise InputError(f"The key in {self.key_env} has an invalid character. Copy it again.")
-        return key
+        return None if self.key_env is None else key_in(self.key_env)
+
+
+def key_in(variable: str) -> str:
+    key = os.environ.get(variable, "").strip()
+    if not key:
+        raise InputError(f"The environment variable {variable} is not set. Put the key in it.")
+    if not (key.isascii() and key.isprintable()):
+        raise InputError(f"The key in {variable} has an invalid character. Copy it again.")
+    return key
 
 
 def endpoint_of(settings: Settings, name: str, judge: Judge) -> Endpoint:

@@ -39,13 +39,13 @@ LABEL_KINDS: tuple[LabelKind, ...] = get_args(LabelKind)
 
 
 class Origin(NamedTuple):
-    """Where a record was read, for error messages."""
+    """Where a record was read, for error messages. `row` is 0 where there are no rows."""
 
     file: str
     row: int
 
     def __str__(self) -> str:
-        return f"{self.file}, row {self.row}"
+        return f"{self.file}, row {self.row}" if self.row else self.file
 
     def error(self, problem: str, *remedies: Remedy) -> InputError:
         placed = f"{self}: {problem}" if self.file else problem[:1].upper() + problem[1:]

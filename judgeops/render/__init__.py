@@ -20,6 +20,8 @@ BUILDERS = {
     "Change": "changes.change_outline",
     "ChangeLog": "changes.log_outline",
     "ImportList": "imports.imports_outline",
+    "Pull": "pulling.pull_outline",
+    "Sources": "pulling.sources_outline",
     "DrawnRound": "campaigns.round_outline",
     "CertificationCost": "cost.cost_outline",
     "SetProgress": "campaigns.progress_outline",

@@ -60,6 +60,8 @@ def _monitor(monitor: Monitor, link: str | None = None) -> Section:
         schedule = f"Schedule {options.schedule} ({options.timezone})"
         if monitor.due:
             schedule += f", next at {outline.as_text(monitor.due)}"
+        if options.pull:
+            schedule += f", after a pull from {', '.join(options.pull)}"
         alerts = "all" if options.alerts is None else ", ".join(options.alerts)
         blocks.append(Paragraph(f"{schedule}. Alerts: {alerts or 'none'}.", "muted"))
     slot = Slot("set up", monitor)

@@ -14,6 +14,7 @@ from judgeops.drift.options import MonitorOptions
 from judgeops.drift.results import Timeline
 from judgeops.errors import InputError
 from judgeops.operations.drift import PauseRequest
+from judgeops.pulling.sources import all_sources
 from judgeops.render.drift import monitors_outline
 from judgeops.render.outline import Tone, as_text
 from labeling_ui import forms
@@ -58,11 +59,14 @@ def overview(name: str) -> str:
 def show(name: str, judge: str, problem: str | None = None) -> str:
     timeline = monitors.read_timeline(workspace(), actor(), name, judge)
     values = (timeline.options or MonitorOptions()).model_dump()
+    sources = list(values["pull"])
     if problem:
         values |= request.form.to_dict() | {"alerts": _chosen_alerts(timeline.options)}
+        values["pull"] = request.form.getlist("pull")
     alerts: list[str] = []
     with suppress(InputError):  # saving the form reports the error in config.toml
         alerts = list(channels(workspace().settings))
+        sources += [name for name in all_sources(workspace().settings) if name not in sources]
     return render_template(
         "drift/timeline.html",
         timeline=timeline,
@@ -70,6 +74,7 @@ def show(name: str, judge: str, problem: str | None = None) -> str:
         chart=_bars(timeline),
         values=values,
         alerts=alerts,
+        sources=sources,
         problem=problem,
     )
 
@@ -81,6 +86,7 @@ def save(name: str, judge: str) -> Response | tuple[str, int]:
         options = forms.form(MonitorOptions).model_dump(exclude_unset=True)
         saved = monitors.read_timeline(workspace(), actor(), name, judge).options
         options["alerts"] = _chosen_alerts(saved)
+        options["pull"] = request.form.getlist("pull")
         monitors.set_up_monitor(workspace(), actor(), name, judge, options)
     except InputError as error:
         return show(name, judge, str(error)), 400

@@ -38,10 +38,7 @@ def unread_error(
     if first.column:
         text = quoted(first.text)
         problem = problem.replace(text, f"{text} in {quoted(first.column)}", 1)
-    places = [
-        f"{quoted(text)} (row {origin.row}{f' of {quoted(column)}' if column else ''})"
-        for text, origin, column in others[:_MOST_LISTED]
-    ]
+    places = list(map(_placed, others[:_MOST_LISTED]))
     if len(others) > _MOST_LISTED:
         places = [*places[:5], f"and {len(others) - 5:,} more"]
     if places:
@@ -49,6 +46,13 @@ def unread_error(
     if not remedies:
         problem += " Check that this is the right column, or correct its cells."
     return first.origin.error(problem, *remedies)
+
+
+def _placed(cell: Unread) -> str:
+    parts = [f"row {cell.origin.row}"] if cell.origin.row else []
+    if cell.column:
+        parts.append(quoted(cell.column))
+    return f"{quoted(cell.text)} ({' of '.join(parts)})" if parts else quoted(cell.text)
 
 
 def meanings(
