@@ -23,6 +23,7 @@ from judgeops.deadlines import run_into
 from judgeops.errors import InputError
 from judgeops.workspace import Workspace
 from labeling_ui import problems, templating
+from labeling_ui.compression import compress_asset
 from labeling_ui.guard import Guard
 from labeling_ui.routing import TextConverter
 
@@ -45,6 +46,7 @@ def create_app(workspace: Workspace) -> Flask:
     app.extensions["metrics"] = [module.metrics for module in modules if hasattr(module, "metrics")]
     templating.install(app, [link for module in modules for link in getattr(module, "LINKS", ())])
     Guard(app, workspace)
+    app.after_request(compress_asset)
     app.register_error_handler(Exception, problems.answer)
     return app
 

@@ -17,6 +17,7 @@ from werkzeug.local import LocalProxy
 
 from judgeops.calibration import wording
 from judgeops.gate.results import JudgeStatus
+from judgeops.model.identity import digest
 from judgeops.model.item_images import images_in
 from judgeops.render import drift, html, judges, outline_of
 from judgeops.render.cost import cost_outline
@@ -28,7 +29,7 @@ from labeling_ui.routing import Link, allow, workspace
 
 _STATIC = Path(__file__).with_name("static")
 _STYLESHEETS = {
-    "/static/site.css": (html.BASE_CSS, _STATIC / "app.css"),
+    "/static/site.css": (html.BASE_CSS, _STATIC / "app.css", _STATIC / "reading.css"),
     "/static/report.css": (html.OUTLINE_CSS, _STATIC / "pages.css"),
 }
 
@@ -41,9 +42,11 @@ def install(app: Flask, links: Sequence[Link]) -> None:
     environment.trim_blocks = environment.lstrip_blocks = True
     environment.filters.update(
         content=render_content,
+        digest=digest,
         duration=duration,
         markdown=render_markdown,
         number="{:,}".format,
+        place=lambda place: place.model_dump(include={"part", "step", "start", "end"}),
         plural=wording.counted,
         rater=wording.rater_name,
         stratum=wording.stratum_name,
@@ -98,7 +101,7 @@ def when(moment: datetime | None) -> Markup:
 
 @allow("anyone")
 def _stylesheet() -> ResponseReturnValue:
-    """Two files as one, which saves a request. The rater's screen loads only site.css."""
+    """Several files as one, which saves requests. The rater's screen loads only site.css."""
     css = b"".join(path.read_bytes() for path in _STYLESHEETS[request.path])
     response = Response(css, mimetype="text/css")
     response.cache_control.no_cache = True

@@ -100,14 +100,27 @@ def spawn():
 
 
 @pytest.fixture(scope="module")
-def browser():
-    """Headless Chromium, driven by Playwright."""
-    names = ("chromium", "chromium-browser", "google-chrome")
-    path = next(filter(None, map(shutil.which, names)), None)
-    need(path, "Chromium is not on PATH")
+def browser(request, tmp_path_factory):
+    """Headless Chromium, driven by Playwright. Tests marked `in_each_browser` get Firefox too."""
     from playwright.sync_api import sync_playwright
 
+    from tests.support.firefox import firefox_path, launch_firefox
+
     with sync_playwright() as playwright:
-        launched = playwright.chromium.launch(executable_path=path, args=["--disable-quic"])
+        if getattr(request, "param", None) == "firefox":
+            need(firefox_path(), "Firefox is not on PATH")
+            launched = launch_firefox(playwright, tmp_path_factory.mktemp("firefox"))
+        else:
+            names = ("chromium", "chromium-browser", "google-chrome")
+            path = next(filter(None, map(shutil.which, names)), None)
+            need(path, "Chromium is not on PATH")
+            launched = playwright.chromium.launch(executable_path=path, args=["--disable-quic"])
         yield launched
         launched.close()
+
+
+@pytest.fixture
+def closing_pages(browser):
+    yield
+    for context in browser.contexts:
+        context.close()

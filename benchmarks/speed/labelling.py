@@ -16,6 +16,7 @@ from benchmarks.harness import WORK, Row, median_seconds, scratch
 from benchmarks.speed.labelling_peers import label_studio, potato
 from benchmarks.speed.labelling_screen import Screen, measure_screen
 from benchmarks.speed.labelling_tools import FAILURES, Cycle, Tool, own_server
+from benchmarks.speed.labelling_transcripts import STEPS, write_transcripts
 from benchmarks.speed.large_set import write_large_set
 
 RATERS = 16
@@ -36,7 +37,12 @@ def run(quick: bool) -> list[Row]:
     own = _measure(partial(own_server, drawn=10_000), 5 if quick else 10)
     studio = None if quick else _measure(label_studio, 20)
     spud = None if quick else _measure(potato, 10)
-    return [*_beside_peers(own, studio, spud), *_large_import(quick), _flatness(quick)]
+    return [
+        *_beside_peers(own, studio, spud),
+        _long_transcript(),
+        *_large_import(quick),
+        _flatness(quick),
+    ]
 
 
 def _beside_peers(own: Measured, studio: Measured | None, spud: Measured | None) -> Iterator[Row]:
@@ -51,8 +57,8 @@ def _beside_peers(own: Measured, studio: Measured | None, spud: Measured | None)
     yield row(
         "Key press to next item, painted",
         lambda each: _ms(each.screen.key_seconds),
-        "under 30 ms; 10 times Label Studio",
-        key < 0.03 and (not studio or studio.screen.key_seconds >= 10 * key),
+        "one frame at 60 Hz; 10 times Label Studio",
+        key < 1 / 60 and (not studio or studio.screen.key_seconds >= 10 * key),
     )
     yield row(
         "First labelling page",
@@ -72,6 +78,15 @@ def _beside_peers(own: Measured, studio: Measured | None, spud: Measured | None)
         "10 times Potato, no errors",
         own.labels_per_second >= 10 * spud.labels_per_second and not own.errors if spud else None,
     )
+
+
+def _long_transcript() -> Row:
+    with scratch() as folder:
+        source = write_transcripts(folder / "transcripts", 12)
+        with own_server(source, folder, drawn=12) as tool:
+            seconds = measure_screen(tool, 9).key_seconds
+    work = f"Key press to a transcript of {STEPS} steps and 1 MB, painted"
+    return Row(work, _ms(seconds), "", "under 100 ms", seconds < 0.1)
 
 
 def _large_import(quick: bool) -> Iterator[Row]:

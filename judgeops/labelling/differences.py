@@ -86,13 +86,12 @@ class _Side:
 def _heading(step: Step) -> str:
     """One word for all of a step but its text. Calls' numbers are left out, since one more call
     would make all later ones differ."""
-    if step.number is None:
+    blocks = list(all_blocks(step.blocks))
+    media = [it.image.key if it.image else it.value for it in blocks if it.kind == "media"]
+    if step.number is None and not media:
         return ""
-    kinds = [
-        (block.kind, block.name, block.failed, block.value if block.kind == "media" else None)
-        for block in all_blocks(step.blocks)
-    ]
-    return f"{digest(step.message.speaker, repr(kinds))}\n"
+    kinds = [(block.kind, block.name, block.failed) for block in blocks]
+    return f"{digest(step.message.speaker, repr(kinds), repr(media))}\n"
 
 
 def _changes(one: str, other: str) -> list[_Change]:

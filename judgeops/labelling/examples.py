@@ -110,7 +110,8 @@ def start_practice(workspace: Workspace, actor: Actor) -> None:
 
 
 def practice_offers(workspace: Workspace, set_name: str) -> list[Offer]:
-    """The lead's choice, or else a few settled items: no holdout item, known answer or spoiler."""
+    """The lead's choice, or else a few settled items: no holdout item, known answer or spoiler, and
+    none with an open flag."""
     pool = open_pool(workspace, set_name)
     criterion = pool.rounds[-1].info.criteria[0] if pool.rounds else ""
     with workspace.db.read() as session:
@@ -121,8 +122,14 @@ def practice_offers(workspace: Workspace, set_name: str) -> list[Offer]:
             offers = [Offer(at, criterion) for at in _surest(pool, criterion, _PRACTICE_CANDIDATES)]
         excluded = {example.position for example in valid_examples(session, stored, "known")}
         excluded |= spoilers(session, stored.id, (offer.position for offer in offers))
+        excluded |= _flagged(session, stored, [offer.position for offer in offers])
     offers = [it for it in offers if it.position not in excluded and not pool.holdout[it.position]]
     return offers if chosen else offers[:_PRACTICE_ITEMS]
+
+
+def _flagged(session: Session, stored: StoredSet, positions: list[int]) -> set[int]:
+    items = labels_by_item(session.connection(), stored.id, stored.definition.criteria, positions)
+    return {at for at, item in items.items() if any(it.open_flags for it in item.values())}
 
 
 def practice_feedback(session: Session, lease: Lease) -> list[Feedback]:
@@ -145,7 +152,8 @@ def practice_feedback(session: Session, lease: Lease) -> list[Feedback]:
 
 
 def seed_known(workspace: Workspace, actor: Actor, set_name: str, count: int) -> Seeded:
-    """Keep `count` known-answer items, chosen from the tune items with the surest labels."""
+    """Keep `count` known-answer items, chosen from the unflagged tune items with the surest
+    labels."""
     actor.require("lead", "seed known-answer items")
     if not 0 <= count <= _MOST_KNOWN:
         raise InputError(f"A set can have 0 to {_MOST_KNOWN} known-answer items, not {count}.")
@@ -156,7 +164,10 @@ def seed_known(workspace: Workspace, actor: Actor, set_name: str, count: int) ->
         stored = get_set(session, set_name)
         before = {(it.item_id, it.criterion) for it in declared_examples(session, stored, "known")}
         candidates = [example.position for example in valid_examples(session, stored, "known")]
-    candidates += [at for name in pool.labels for at in _surest(pool, name, count + len(practised))]
+        most = count + _PRACTICE_CANDIDATES + len(practised)
+        surest = [at for name in pool.labels for at in _surest(pool, name, most)]
+        flagged = _flagged(session, stored, surest)
+    candidates += [at for at in surest if at not in flagged]
     chosen = list(dict.fromkeys(at for at in candidates if at not in practised))[:count]
     if count and not chosen:
         raise InputError(

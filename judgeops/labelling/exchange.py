@@ -15,7 +15,7 @@ from judgeops.labelling.cards import Render, as_written, card_of, item_at
 from judgeops.labelling.claims import Catalogue, claim_items, open_catalogue, rater_progress
 from judgeops.labelling.examples import practice_feedback
 from judgeops.labelling.leases import KINDS, LEASE_SECONDS, Lease
-from judgeops.labelling.messages import Card, Choice, Exchange, Feedback, Hand, StoredRemark
+from judgeops.labelling.messages import Card, Choice, Exchange, Feedback, Hand, Mode, StoredRemark
 from judgeops.labelling.questions import Questions, questions_of
 from judgeops.labelling.queue import queue_connection, refresh_queues
 from judgeops.labelling.submissions import latest_labels, store_submission, stored_remark
@@ -167,14 +167,24 @@ def leave(workspace: Workspace, actor: Actor) -> None:
 
 
 def earlier_items(
-    workspace: Workspace, actor: Actor, skip: int = 0, most: int = 10, render: Render = as_written
+    workspace: Workspace,
+    actor: Actor,
+    skip: int = 0,
+    most: int = 10,
+    render: Render = as_written,
+    mode: Mode = "rating",
 ) -> Earlier:
-    """A rater's own earlier answers, to go back to from any device."""
+    """A rater's own earlier answers, to go back to from any device. In a review, only those of the
+    present block, since the other was labelled under another condition."""
     items = []
     with workspace.db.read() as session:
         connection = session.connection()
         catalogue, _ = open_catalogue(workspace, connection, actor.name)
-        for lease in leases.answered_leases(connection, actor.name, skip, most):
+        if mode == "assisted":
+            answered = leases.answered_in_block(connection, actor.name)[skip : skip + most]
+        else:
+            answered = leases.answered_leases(connection, actor.name, skip, most)
+        for lease in answered:
             if lease.holdout and not may_label_holdout(actor):
                 continue
             definition = catalogue.definitions[lease.set_id]

@@ -4,6 +4,7 @@ import secrets
 import time
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from itertools import groupby
 from typing import Any, Literal, NamedTuple
 
 from sqlalchemy import Connection, bindparam, insert, select, update
@@ -96,6 +97,15 @@ def answered_leases(connection: Connection, rater: str, skip: int, most: int) ->
     query = _LEASES.where(IS_RATERS, LEASES.c.answered > 0, LEASES.c.kind.in_(KINDS["rating"]))
     query = query.order_by(LEASES.c.turn.desc()).offset(skip).limit(most)
     return [Lease(*row) for row in connection.execute(query, {"who": rater})]
+
+
+def answered_in_block(connection: Connection, rater: str) -> list[Lease]:
+    """The finished items of a rater's latest block of an assisted review, latest first."""
+    query = _LEASES.where(IS_RATERS, LEASES.c.kind == "assisted").order_by(LEASES.c.turn.desc())
+    offered = (Lease(*row) for row in connection.execute(query, {"who": rater}).all())
+    for _, block in groupby(offered, lambda lease: (lease.set_id, lease.suggestion is None)):
+        return [lease for lease in block if lease.answered]
+    return []
 
 
 def grant(

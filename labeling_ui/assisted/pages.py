@@ -1,5 +1,7 @@
 """Assisted review's pages and API."""
 
+from contextlib import suppress
+
 from flask import redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 from pydantic import BaseModel
@@ -8,6 +10,7 @@ from judgeops.assisted import blocks
 from judgeops.assisted.blocks import Step, Workload
 from judgeops.assisted.findings import review_findings
 from judgeops.assisted.reviews import ReviewOrder, close_review, open_review
+from judgeops.errors import InputError
 from judgeops.labelling.consent import participation
 from judgeops.operations.assisted import ReviewClosing
 from judgeops.sets.opening import stored_set
@@ -49,7 +52,8 @@ def begin() -> ResponseReturnValue:
 @allow("rater")
 def workload() -> ResponseReturnValue:
     scales = None if "skip" in request.form else forms.form(Workload)
-    blocks.record_workload(workspace(), actor(), scales)
+    with suppress(InputError):  # no form is waiting, as after a double click
+        blocks.record_workload(workspace(), actor(), scales)
     return forms.redirect_to(".take_part")
 
 

@@ -1,8 +1,8 @@
 """A rater's pages, and the API behind their screen, which sends items' texts as safe HTML."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
-from flask import redirect, render_template
+from flask import redirect, render_template, session
 from flask.typing import ResponseReturnValue
 from pydantic import BaseModel, Field
 
@@ -12,6 +12,7 @@ from judgeops.labelling.exchange import Earlier, earlier_items
 from judgeops.labelling.messages import BATCH, NOTE_LENGTH, RESERVE, Exchange, Hand, Mode
 from judgeops.labelling.queue import sets_with_work
 from judgeops.model.identity import digest
+from judgeops.model.marks import MOST_MARKS
 from labeling_ui import forms
 from labeling_ui.api import api
 from labeling_ui.content import render_content, render_markdown
@@ -30,6 +31,7 @@ class Visit(BaseModel):
 
 class Paging(BaseModel):
     skip: Annotated[int, Field(ge=0, le=10**9)] = 0
+    mode: Literal["rating", "assisted"] = "rating"
 
 
 class GuideQuery(BaseModel):
@@ -50,18 +52,21 @@ def start() -> str:
         batch=BATCH,
         reserve=RESERVE,
         note_length=NOTE_LENGTH,
+        most_marks=MOST_MARKS,
+        guides_read=session.get("guides", []),
     )
 
 
 @blueprint.get("/rate/about")
 @allow("rater")
 def about(visit: Visit | None = None) -> str:
-    sets = sets_with_work(workspace())
+    sets, guides = sets_with_work(workspace()), guide.open_guides(workspace())
+    session["guides"] = [shown.id for shown in guides]
     return render_template(
         "rating/about.html",
         visit=visit or Visit(),
         status=consent.participation(workspace(), actor()).status,
-        guides=guide.open_guides(workspace()),
+        guides=guides,
         can_practise=any(examples.practice_offers(workspace(), stored.name) for stored in sets),
     )
 
@@ -124,7 +129,7 @@ def start_practice() -> None:
 @api("rater")
 def earlier(query: Paging) -> Earlier:
     """Your own answers with their items, latest first."""
-    return earlier_items(workspace(), actor(), query.skip, render=render_content)
+    return earlier_items(workspace(), actor(), query.skip, render=render_content, mode=query.mode)
 
 
 @blueprint.get("/api/v1/rating/guide")

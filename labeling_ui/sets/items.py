@@ -14,6 +14,7 @@ from judgeops.operations.items import ItemsQuery, list_items
 from judgeops.remote.statuses import status_of
 from judgeops.sets.opening import open_pool
 from labeling_ui import forms
+from labeling_ui.content import stored_parts
 from labeling_ui.routing import actor, allow, workspace
 from labeling_ui.sets.pages import items
 
@@ -52,10 +53,12 @@ def browse(name: str) -> tuple[str, int]:
 def item_page(name: str, item_id: str) -> str:
     item, pool = show_item(workspace(), actor(), name, item_id), open_pool(workspace(), name)
     waiting = blind_items(pool, to_rate(workspace(), actor(), name))
+    (position,) = pool.positions([item_id]).values()
     return render_template(
         "sets/item.html",
         item=item,
+        parts=stored_parts(pool.items([position])[0], pool.definition),
         criteria=pool.definition.criteria,
-        blind=waiting[list(pool.positions([item_id]).values())].any(),
+        blind=waiting[position],
         as_text=as_text,
     )

@@ -5,6 +5,7 @@ window.judgeops = {
   toggleRaw() {
     const raw = document.documentElement.classList.toggle("show-raw");
     localStorage.setItem("judgeops-raw", raw ? "1" : "");
+    dispatchEvent(new Event("raw-switched"));
   },
 };
 

@@ -16,6 +16,7 @@ from judgeops.sets.importing import import_contents
 from judgeops.sets.opening import open_pool
 from judgeops.stats.proportions import share_difference
 from tests.support.rating import FAIL, PASS, Rater, id_of, truthful
+from tests.support.screen import in_each_browser
 from tests.support.sets import contents
 from tests.support.web import assert_accessible, serving, signed_in_page
 
@@ -129,7 +130,9 @@ def test_the_interval_of_a_difference_covers_the_truth(first, second):
     assert covered >= 0.93 * 300
 
 
-def test_a_review_in_the_browser(workspace, browser):
+@in_each_browser
+def test_a_review_in_the_browser(any_workspace, browser):
+    workspace = any_workspace
     import_contents(workspace, OPERATOR, contents(60))
     with serving(workspace) as url:
         lead = signed_in_page(browser, workspace, url, "lead")
@@ -150,7 +153,10 @@ def test_a_review_in_the_browser(workspace, browser):
             page.get_by_role("link", name="Continue").click()
             page.get_by_role("button", name=button).wait_for()
             assert_accessible(page)
+            form = page.locator("form.card").evaluate("it => Object.fromEntries(new FormData(it))")
             page.get_by_role("button", name=button).click()
+            page.get_by_role("button", name=button).wait_for(state="detached")
+            assert page.request.post("/assisted/workload", form=form).ok  # as a double click does
         page.get_by_text("Nothing is left").wait_for()
         lead.reload()
         assert_accessible(lead)

@@ -28,6 +28,7 @@ from tests.support.checklists import (
     twelve_items,
 )
 from tests.support.rating import Rater, draw, stored_labels, submission
+from tests.support.screen import in_each_browser
 from tests.support.web import assert_accessible, client, serving, signed_in_page
 
 
@@ -149,6 +150,7 @@ def test_items_are_drawn_whole_at_their_cells_rate(workspace, tmp_path):
     assert times.sum() / 60 == pytest.approx(75, rel=0.1)
 
 
+@in_each_browser
 def test_a_long_checklist_takes_a_key_for_each_check(browser, workspace, tmp_path):
     store(workspace, tmp_path, [item(0, [RUDE, *(f"Step {n}" for n in range(29))])])
     draw(workspace, 30)

@@ -17,9 +17,9 @@ from judgeops.model.records import Contents, Item, Label, Verdict
 from judgeops.sets.importing import import_contents
 from judgeops.sets.opening import open_pool
 from judgeops.stats.agreement import interval_alpha
-from tests.labelling.test_screen import close_pages, saved, shown, start  # noqa: F401
 from tests.support.power import assert_covers
 from tests.support.rating import Rater, draw, number_in, stored_labels, submission
+from tests.support.screen import in_each_browser, saved, shown, start
 from tests.support.sets import definition
 from tests.support.web import assert_accessible, serving, signed_in_page
 
@@ -136,6 +136,8 @@ def test_interval_alpha_covers_the_truth(families):
     assert_covers(trial)
 
 
+@in_each_browser
+@pytest.mark.usefixtures("closing_pages")
 def test_numbers_are_typed_tapped_revised_and_ruled_on(workspace, browser):
     rated_set(workspace, NUMERIC, 5, holdout=1)
     draw(workspace, 5)
@@ -175,6 +177,8 @@ def test_numbers_are_typed_tapped_revised_and_ruled_on(workspace, browser):
     assert [it.value for it in stored_labels(workspace, "adjudication")] == ["6.5"]
 
 
+@in_each_browser
+@pytest.mark.usefixtures("closing_pages")
 def test_a_comma_that_may_separate_thousands_saves_nothing(workspace, browser):
     rated_set(workspace, {"scale": "numeric", "range": (0, 5000)}, 2, holdout=1)
     draw(workspace, 2)

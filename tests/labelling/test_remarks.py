@@ -12,11 +12,17 @@ from judgeops.access import OPERATOR, Actor
 from judgeops.errors import ConflictError
 from judgeops.labelling.adjudication import Ruling, docket, rule
 from judgeops.labelling.consent import give_consent, withdraw
-from judgeops.labelling.examples import seed_known
+from judgeops.labelling.examples import (
+    declared_examples,
+    practice_offers,
+    seed_known,
+    start_practice,
+)
 from judgeops.labelling.leases import Offer, offer_items
 from judgeops.labelling.queue import LEASES
 from judgeops.model.records import Label
-from judgeops.sets.opening import open_pool
+from judgeops.sets.importing import import_contents
+from judgeops.sets.opening import open_pool, stored_set
 from judgeops.workspace import Workspace
 from tests.support.rating import (
     FAIL,
@@ -29,6 +35,7 @@ from tests.support.rating import (
     submission,
     unlabelled,
 )
+from tests.support.sets import contents
 
 LEAD = Actor("lead", "lead")
 
@@ -177,3 +184,19 @@ def test_an_upgrade_restores_a_withdrawn_leads_rulings_unless_another_lead_has_r
     with Workspace() as workspace:
         labels = open_pool(workspace, name).labels[labelled[1]]
     assert (labels.reference[:2].tolist(), labels.adjudicated[:2].all()) == ([FAIL, PASS], True)
+
+
+def test_a_flagged_item_is_neither_served_as_practice_nor_seeded_as_a_known_answer(workspace):
+    import_contents(workspace, OPERATOR, contents(30))
+    unlabelled(workspace, 1, start=30)
+    draw(workspace, 1)
+    first, *others = (offer.position for offer in practice_offers(workspace, "tickets"))
+    rater = Rater(workspace, "rater-2", mode="practice")
+    start_practice(workspace, rater.actor)
+    rater.answer(rater.take(), 0, flagged=True)
+    offered = [offer.position for offer in practice_offers(workspace, "tickets")]
+    assert first not in offered and set(others) < set(offered)
+    assert seed_known(workspace, OPERATOR, "tickets", 30).known
+    with workspace.db.read() as session:
+        known = declared_examples(session, stored_set(workspace, "tickets"), "known")
+    assert first not in [example.position for example in known]

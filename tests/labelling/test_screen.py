@@ -20,44 +20,15 @@ from tests.support.rating import (
     Rater,
     draw,
     exported,
-    number_in,
     stored_labels,
     unlabelled,
     unlabelled_pairs,
 )
+from tests.support.screen import in_each_browser, label, saved, set_offline, shown, start
 from tests.support.sets import contents, definition
 from tests.support.web import assert_accessible, serving, signed_in_page, spawn_server
 
-expect.set_options(timeout=60_000)
-
-
-@pytest.fixture(autouse=True)
-def close_pages(browser):
-    yield
-    for context in browser.contexts:
-        context.close()
-
-
-def start(browser, workspace, url, name="rater-1", **options):
-    page = signed_in_page(browser, workspace, url, "rater", name, **options)
-    page.get_by_role("button", name="I agree").press("Enter")
-    page.locator("#item, #rest [data-state=finished]").filter(visible=True).wait_for()
-    return page
-
-
-def shown(page):
-    page.locator("#item").wait_for()
-    return f"i{number_in(page.locator('#item').inner_text())}"
-
-
-def label(page, key="1"):
-    item = shown(page)
-    page.keyboard.press(key)
-    return item
-
-
-def saved(page):
-    expect(page.locator("#saving")).to_have_text("Saved")
+pytestmark = [in_each_browser, pytest.mark.usefixtures("closing_pages")]
 
 
 def load_ahead(page):
@@ -72,8 +43,9 @@ def values(workspace):
 
 
 def test_three_raters_and_a_lead_produce_the_report_that_the_export_implies(
-    workspace, browser, cli, tmp_path
+    any_workspace, browser, cli, tmp_path
 ):
+    workspace = any_workspace
     unlabelled(workspace, 24, holdout=1)
     items = draw(workspace, 24, judge="cheap", overlap=0.5)
     hard = {item: iter("120") for item in items[0:8:2]}
@@ -88,12 +60,12 @@ def test_three_raters_and_a_lead_produce_the_report_that_the_export_implies(
         offline = pages["rater-1"]
         rate(offline)
         saved(offline)
-        offline.context.set_offline(True)
+        set_offline(offline, True)
         for _ in range(3):
             rate(offline)
         expect(offline.locator("#saving")).to_have_text("Offline, 3 kept here")
         rate(pages["rater-2"])
-        offline.context.set_offline(False)
+        set_offline(offline, False)
         saved(offline)
         for page in [*pages.values()] * 3:
             page.reload()
@@ -137,7 +109,8 @@ def test_three_raters_and_a_lead_produce_the_report_that_the_export_implies(
         assert {name: result[name]["value"] for name in expected} == pytest.approx(expected)
 
 
-def test_keys_label_undo_revise_flag_and_take_notes(workspace, browser):
+def test_keys_label_undo_revise_flag_and_take_notes(any_workspace, browser):
+    workspace = any_workspace
     unlabelled(workspace)
     items = draw(workspace, 30)
     with serving(workspace) as url:
@@ -175,7 +148,10 @@ def test_keys_label_undo_revise_flag_and_take_notes(workspace, browser):
         assert values(workspace)[items[0]] == "pass"
 
 
-def test_labels_survive_lost_replies_a_reload_a_second_tab_and_a_restart(workspace, browser, spawn):
+def test_labels_survive_lost_replies_a_reload_a_second_tab_and_a_restart(
+    any_workspace, browser, spawn
+):
+    workspace = any_workspace
     unlabelled(workspace)
     items = draw(workspace, 40)
     server, url = spawn_server(spawn)
@@ -219,13 +195,13 @@ def test_a_long_spell_offline_with_fast_keys_undo_and_key_repeat_loses_nothing(w
         page = start(browser, workspace, url)
         for _ in range(4):
             load_ahead(page)
-        page.context.set_offline(True)
+        set_offline(page, True)
         page.keyboard.type("12" * 12 + "uu" + "00")
         for _ in range(5):
             page.keyboard.down("2")
         page.keyboard.up("2")
         assert shown(page) == items[29]
-        page.context.set_offline(False)
+        set_offline(page, False)
         saved(page)
         assert shown(page) == items[29]
     given = ["pass"] * 4 + ["pass", "fail"] * 11 + [None, None, "fail"]
@@ -334,7 +310,7 @@ def test_a_rater_is_blind_sees_the_exact_text_and_reaches_no_other_host(workspac
         page.get_by_role("button", name="I agree").click()
         load_ahead(page)
         page.keyboard.press("r")
-        assert page.locator("#item .graded .raw.text:visible").text_content() == text
+        assert page.locator("#item .graded .text").text_content() == text
         for size, scheme in (((390, 700), "dark"), ((1280, 700), "light")):
             page.set_viewport_size(dict(zip(("width", "height"), size, strict=True)))
             page.emulate_media(color_scheme=scheme)
@@ -353,7 +329,8 @@ def test_a_rater_is_blind_sees_the_exact_text_and_reaches_no_other_host(workspac
     assert "SECRET" not in "".join(seen)
 
 
-def test_practice_several_criteria_and_withdrawal(workspace, browser):
+def test_practice_several_criteria_and_withdrawal(any_workspace, browser):
+    workspace = any_workspace
     criteria = {
         "correct": {"question": "Is it right?"},
         "tone": {"question": "How kind?", "scale": "ordinal", "values": ["low", "mid", "high"]},
@@ -383,7 +360,8 @@ def test_practice_several_criteria_and_withdrawal(workspace, browser):
     assert len(stored_labels(workspace)) == 30
 
 
-def test_a_lead_forecasts_draws_and_follows_a_round(workspace, browser):
+def test_a_lead_forecasts_draws_and_follows_a_round(any_workspace, browser):
+    workspace = any_workspace
     unlabelled(workspace)
     with serving(workspace) as url:
         page = signed_in_page(browser, workspace, url, "lead")
@@ -479,7 +457,8 @@ def test_typing_ten_as_two_digits_is_pointed_out(workspace, browser):
         expect(page.locator("#news")).to_contain_text("If you meant 10, undo with U and press A")
 
 
-def test_late_and_assisted_flags_reach_a_lead_who_has_withdrawn_as_a_rater(workspace, browser):
+def test_late_and_assisted_flags_reach_a_lead_who_has_withdrawn_as_a_rater(any_workspace, browser):
+    workspace = any_workspace
     unlabelled(workspace)
     (item,) = draw(workspace, 1)
     with serving(workspace) as url:

@@ -6,6 +6,7 @@ from judgeops.access import OPERATOR
 from judgeops.model.records import Contents, Item
 from judgeops.sets.importing import import_contents
 from tests.support.rating import draw
+from tests.support.screen import in_each_browser
 from tests.support.sets import definition
 from tests.support.web import assert_accessible, serving, signed_in_page
 
@@ -37,6 +38,7 @@ def assert_as_written(element):
     assert box["juliet"]["left"] - box["india"]["left"] > 12
 
 
+@in_each_browser
 def test_guidelines_guidance_texts_and_results_keep_their_signs_and_spaces(workspace, browser):
     criteria = {"correct": {"question": "Right?", "guidance": TEXT}}
     item = Item("i1", [{"role": "tool", "content": TEXT}], TEXT, fields={"topic": "a"})
@@ -47,7 +49,7 @@ def test_guidelines_guidance_texts_and_results_keep_their_signs_and_spaces(works
         page = signed_in_page(browser, workspace, url, "rater")
         assert_as_written(page.locator(".prose > .text").first)
         page.get_by_role("button", name="I agree").click()
-        for selector in ("#item .graded .formatted.text", "#item .turn .text", ".guidance"):
+        for selector in ("#item .graded .prose", "#item .turn .text", ".guidance"):
             assert_as_written(page.locator(selector))
         assert_accessible(page)
         page.context.close()

@@ -44,8 +44,8 @@ class Page(HTMLParser):
 
 
 def formatted_view(html):
-    """The text of a single text's default view, without the switch and the raw view."""
-    return Page(str(html).rpartition("</button>")[2].partition('<div class="raw text">')[0]).text
+    """The text of a single text's view, without the switch to the raw view."""
+    return Page(str(html).rpartition("</button>")[2]).text
 
 
 def _calls(talk):

@@ -1,11 +1,13 @@
 import json
+import re
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from judgeops.model.transcript.steps import steps_of
 from labeling_ui.content import render_content, render_markdown
-from tests.support.transcripts import Page, formatted_view
+from tests.support.transcripts import Page, agent_run, calling, formatted_view, returning
 
 PIECES = [
     *("<b>", "</div>", "&amp;", "![a](/x)", "[a](https://example.org/?a&b)", "[1]: a source"),
@@ -53,7 +55,7 @@ def test_a_tools_result_is_never_formatted():
     text = "# comment\n**a** `b`"
     block = {"type": "tool_result", "content": [{"type": "text", "text": text}]}
     for message in ({"role": "tool", "content": text}, {"role": "user", "content": [block]}):
-        assert f'<div class="text code">{text}</div>' in render_content([message])
+        assert f'<div class="text code" data-at="0">{text}</div>' in render_content([message])
 
 
 def test_control_characters_are_visible():
@@ -86,3 +88,44 @@ def test_every_text_of_the_public_sets_is_shown_as_written(public_sets, name):
     written = [text for text in texts if text and isinstance(text, str)]
     assert len(written) > 1000
     assert not [text for text in written if formatted_view(render_content(text)) != text]
+
+
+def test_each_passage_is_the_slice_of_its_step_that_marks_count():
+    run = [*agent_run(1), {"role": "user", "content": "a\r\nb 🙂", "extra": {"key": 1}}]
+    turns = str(render_content(run)).split("<li ")[1:]
+    for step, turn in zip(steps_of(run), turns, strict=True):
+        passages = re.findall(r'data-at="(\d+)"[^>]*>(.*?)</div>', turn, re.S)
+        assert "\n".join(Page(html).text for _, html in passages) == step.text
+        assert all(step.text.startswith(Page(html).text, int(at)) for at, html in passages)
+        assert "\r" not in turn
+
+
+@given(st.lists(st.sampled_from(PIECES), max_size=25).map("".join))
+def test_dividing_a_text_into_lines_that_items_may_share_changes_no_character(text):
+    text = "word " * 80 + text
+    assert "data-shared" in render_content(text) and formatted_view(render_content(text)) == text
+    assert "data-shared" not in render_content(text, earlier="it is graded")
+
+
+def test_a_diff_is_coloured_and_a_list_is_not():
+    patch = "@@ -1 +1 @@\n-a = 2*3*4\n+a = 24\n"
+    for content in (patch, f"Try:\n```\n{patch}```", [returning("a", patch)]):
+        html = render_content(content)
+        assert '<span class="removed">-a = 2*3*4</span>' in html and patch in Page(html).text
+    assert "removed" not in render_content("Pros:\n- cheap\n+ fast")
+
+
+@pytest.mark.parametrize(
+    ("result", "failed"),
+    [
+        ("Error: no such user", True),
+        ("Traceback (most recent call last):\n  File", True),
+        ("ValueError: bad", True),
+        ('{"error": {"code": 404}}', True),
+        ('{"error": null, "rows": []}', False),
+        ("Error rates fell in May", False),
+    ],
+)
+def test_an_error_is_recognised_by_its_first_words(result, failed):
+    html = render_content([calling("a", "f", "{}"), returning("a", result)])
+    assert ("failed" in html) == failed

@@ -7,7 +7,7 @@ format, and a test pins them.
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from judgeops.model.transcript.formats import parse_messages
+from judgeops.model.transcript.formats import parse_messages, transcript_records
 from judgeops.model.transcript.messages import Block, Message
 
 
@@ -40,12 +40,15 @@ def all_blocks(blocks: Iterable[Block]) -> Iterator[Block]:
 
 
 def steps_of(content: object, earlier: object = None) -> list[Step]:
-    """A result joins its call, unless the conversation went on between the two."""
+    """A result joins its call, unless the conversation went on between the two, or a speaker
+    of its own gave it."""
     messages = parse_messages(content, earlier)
     if messages is None:
         is_text = content is None or isinstance(content, str)
         block = Block("text", content or "") if is_text else Block("other", content)
         return [Step(None, Message("", [block]), [block])]
+    if len(messages) == 1 and transcript_records(content) is None:  # text or data with images
+        return [Step(None, messages[0], messages[0].blocks)]
     steps: list[Step] = []
     waiting: dict[int | None, Step] = {}
     answered = False
@@ -55,7 +58,9 @@ def steps_of(content: object, earlier: object = None) -> list[Step]:
         step = None
         for block in message.blocks:
             if block.kind == "result":
-                step, answered = waiting.pop(block.number, None), True
+                call, answered = waiting.pop(block.number, None), True
+                is_plain = message.speaker in ("", "tool", "user")
+                step = call if call and (is_plain or call.message is message) else None
             elif block.kind == "call" or (step and _is_tool(step) and _is_said(block)):
                 step = None
             if step is None:

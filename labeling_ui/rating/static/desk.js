@@ -4,8 +4,8 @@
  * flagged checks, or null for a flag on the whole item. `sentNote` is the note as this page last
  * received or sent it, and `typed` a number that is not yet saved. */
 class Sheet {
-  constructor({ card, choices = {}, note = "", flagged, flagged_checks, seconds = 0 }) {
-    Object.assign(this, { card, note, sentNote: note, seconds, feedback: null, typed: "" });
+  constructor({ card, choices = {}, note = "", flagged, flagged_checks, marks = [], seconds = 0 }) {
+    Object.assign(this, { card, note, sentNote: note, marks, seconds, feedback: null, typed: "" });
     this.flags = new Set(flagged_checks ?? (flagged ? [null] : []));
     this.choices = new Map(Object.entries(choices));
     this.active = Math.max(this.firstOpen, 0);
@@ -58,7 +58,19 @@ class Sheet {
     if (flagged) this.flags.add(question);
     return { handle: this.handle, flagged, question, seen: { flagged: !flagged } };
   }
+
+  /** Add these marks, or take them off if all are there, and return the submission that says so. */
+  toggleMarks(places) {
+    const added = places.filter((place) => !this.marks.some((mark) => isSame(mark, place)));
+    const removed = added.length ? [] : places;
+    const kept = this.marks.filter((mark) => !removed.some((place) => isSame(mark, place)));
+    this.marks = [...kept, ...added];
+    return { handle: this.handle, marks: added, seen: { marks: removed } };
+  }
 }
+
+const isSame = (one, other) =>
+  ["part", "step", "start", "end"].every((key) => (one[key] ?? null) === (other[key] ?? null));
 
 export class Desk {
   /** Items to label, the next one first. */

@@ -2,7 +2,7 @@
 
 export const CANNOT_TELL = "X";
 /** For choices that have no digit. The screen's other keys are left out. */
-const LETTERS = "ABCDEHIJKLMOPQSTVWY";
+const LETTERS = "ABCDEHILPQSTVWY";
 
 /** Each choice's number, such as 3 for "3 stars" or "P3", or null for a scale of words. */
 function numbersOf(choices) {

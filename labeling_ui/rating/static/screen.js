@@ -1,12 +1,25 @@
 // The rater's screen: keys and clicks in, the desk drawn, labels out through the outbox.
 
+import { moveOf } from "../../static/reading.js";
 import { Connection, call } from "./connection.js";
 import { Desk } from "./desk.js";
 import { Drafts } from "./drafts.js";
+import { Introduction } from "./introduction.js";
 import { choiceNumbered, choiceOf, hasNegatives, keysOf } from "./keys.js";
+import { moveSelection, selectFirstWord } from "./marking.js";
 import { edited, expected, numberTyped } from "./number.js";
 import { Outbox } from "./outbox.js";
-import { byId, choiceName, focusItem, say, show, showGuide, showNews } from "./view.js";
+import {
+  byId,
+  choiceName,
+  focusItem,
+  itemView,
+  offerMore,
+  say,
+  show,
+  showGuide,
+  showNews,
+} from "./view.js";
 
 const HEARTBEAT = 5000;
 const KEEP_LEASES = 30_000;
@@ -17,7 +30,7 @@ const TYPING_PAUSE = 1000;
 /** Two digits this close together were probably meant as one number. */
 const ONE_NUMBER = 600;
 
-const { owner, mode, batch, reserve } = byId("screen").dataset;
+const { owner, mode, batch, reserve, mostMarks, guidesRead } = byId("screen").dataset;
 const practising = mode === "practice";
 /** By handle, whether an item was answered or taken back since the last request left. */
 const unsettled = new Map();
@@ -26,7 +39,12 @@ let server = { state: "loading", edition: null };
 let timed = null;
 let typing;
 let lastKey = { key: "", at: 0 };
+/** The item in which the arrows are choosing words, if any. */
+let choosingIn = null;
+/** What was selected as the Mark button went down, since a tap can clear the selection. */
+let pressedPlaces = [];
 
+const introduction = new Introduction(byId("introduction"), owner, JSON.parse(guidesRead));
 const outbox = new Outbox(owner, (submission) => {
   unsettle(submission);
   if (submission.answers) desk.drop(submission.handle);
@@ -74,6 +92,7 @@ function receive(reply) {
   const shown = desk.shown;
   const read = JSON.stringify(shown?.card.questions);
   outbox.pending().forEach(unsettle);
+  reply.cards.forEach((card) => itemView.meet(card));
   desk.deal(reply, unsettled);
   if (read !== JSON.stringify(shown?.card.questions)) {
     showNews("The question or its guidance has just changed. Please read it again.");
@@ -103,6 +122,7 @@ function draw() {
     stoppedEarly: server.stopped_early,
     rest: connection.state === "online" ? waiting : "offline",
   });
+  introduction.show(desk.shown?.card.guide);
 }
 
 function answer(index, choice) {
@@ -111,6 +131,7 @@ function answer(index, choice) {
   if (!question) return;
   tick();
   const finished = desk.answer(index, choice);
+  if (finished) introduction.close();
   if (finished && practising) desk.revisited = sheet;
   const otherGuide = desk.shown && desk.shown.card.guide !== sheet.card.guide;
   showNews(otherGuide ? "Other guidelines apply from here. Press G to read them." : "");
@@ -151,16 +172,67 @@ function numberAction(key) {
 
 /** Fetch items that were labelled before this visit, or on another device. */
 async function loadEarlier() {
-  if (mode !== "rating") return false;
+  if (practising) return false;
   try {
     for (let skip = Math.max(desk.past.length - outbox.pending().length, 0); ; skip += 10) {
-      const { items } = await call(`earlier?skip=${skip}`);
+      const { items } = await call(`earlier?skip=${skip}&mode=${mode}`);
+      items.forEach(({ card }) => itemView.meet(card));
       if (!items.length || desk.remember(items)) return items.length > 0;
     }
   } catch {
     showNews("Earlier items cannot be loaded until the connection is back.");
     return false;
   }
+}
+
+function mark(places) {
+  const sheet = desk.shown;
+  if (!sheet) return;
+  if (!places.length) return say("First select words, or choose a step.");
+  const before = sheet.marks;
+  const submission = sheet.toggleMarks(places);
+  if (sheet.marks.length > mostMarks && submission.marks.length) {
+    sheet.marks = before;
+    return say(`An item can have ${mostMarks} marks.`);
+  }
+  send(submission);
+  stopChoosing();
+  say(submission.marks.length ? "Marked" : "Mark removed");
+}
+
+function stopChoosing() {
+  choosingIn = null;
+  getSelection().removeAllRanges();
+}
+
+/** What a key does within the item, or undefined if nothing. None of these keys is an answer. */
+function readingAction(event) {
+  const { key, shiftKey, target, repeat } = event;
+  const reading = desk.shown && itemView.reading;
+  if (!reading) return undefined;
+  const move = moveOf(event);
+  if (move) {
+    return () => {
+      stopChoosing();
+      reading[move]();
+    };
+  }
+  const isChoosing = choosingIn === reading;
+  if (isChoosing && key.startsWith("Arrow")) return () => moveSelection(event);
+  if (repeat) return undefined;
+  if (key.toLowerCase() === "m" && shiftKey) {
+    return () => {
+      if (!reading.current) reading.answer();
+      choosingIn = selectFirstWord(reading.current) ? reading : null;
+      if (choosingIn) say("Arrows move, Shift extends, M marks, Esc cancels.");
+    };
+  }
+  if (key.toLowerCase() === "m" || (isChoosing && key === "Enter")) return () => mark(reading.places());
+  if (key === "Escape" && isChoosing) return stopChoosing;
+  if (key === "Escape" && target.closest(".steps[open]")) return () => reading.closeOutline();
+  const enterIsFree = !desk.shown.typed && !(practising && desk.revisited);
+  if (key === "Enter" && target === reading.current && enterIsFree) return () => reading.toggleFolds();
+  return undefined;
 }
 
 const actions = {
@@ -175,6 +247,14 @@ const actions = {
   raw: () => window.judgeops.toggleRaw(),
   dismiss: () => outbox.dismissRefusals(),
   flag: () => desk.flag(),
+  mark() {
+    mark(pressedPlaces.length ? pressedPlaces : itemView.reading.places());
+    pressedPlaces = [];
+  },
+  more() {
+    byId("panel").classList.toggle("whole-guidance");
+    offerMore();
+  },
   note() {
     byId("note-field").hidden = false;
     byId("note").focus();
@@ -211,15 +291,21 @@ function act(work) {
 
 addEventListener("keydown", (event) => {
   const { key, code, target } = event;
-  if (event.isComposing || byId("guide").open) return;
+  if (event.isComposing || document.querySelector("dialog[open]")) return;
   if (target === byId("note")) {
     if (key !== "Escape" && (key !== "Enter" || event.shiftKey)) return;
     event.preventDefault();
     return focusItem();
   }
-  if (event.repeat || event.ctrlKey || event.metaKey || event.altKey) return;
+  if (event.ctrlKey || event.metaKey || event.altKey) return;
+  const reads = readingAction(event);
+  if (reads) {
+    event.preventDefault();
+    return act(reads);
+  }
+  if (event.repeat) return;
   if (target === byId("number") && !/^([a-z]|Enter)$/i.test(key)) return; // it edits the field
-  const pressesButton = key === "Enter" && target.closest("a, button");
+  const pressesButton = key === "Enter" && target.closest("a, button, summary");
   const goesOn = key === "Enter" && practising && !pressesButton;
   const question = desk.shown?.card.questions[desk.shown.active];
   const isMinus = key === "-" && question && hasNegatives(question);
@@ -237,7 +323,12 @@ addEventListener("keydown", (event) => {
 byId("screen").addEventListener("click", ({ target, detail }) => {
   lastKey = { key: "", at: 0 };
   const { do: name, question, choice, key } = target.closest("button")?.dataset ?? {};
-  if (detail && (name || question || key)) focusItem();
+  const { mark: shown, unmark } = target.closest("#marks button")?.dataset ?? {};
+  if (shown) itemView.reading.goTo(desk.shown.marks[shown]);
+  if (unmark || (detail && (name || question || key))) focusItem();
+  const marksAgain = name === "mark" && !pressedPlaces[0]?.end;
+  if ((unmark || marksAgain) && detail > 1) return; // a double click counts once
+  if (unmark) act(() => mark([desk.shown.marks[unmark]]));
   if (question && detail > 1) return; // a double click must not answer the next item too
   if (name) act(actions[name]);
   else if (key) act(numberAction(key) ?? (() => {}));
@@ -245,6 +336,8 @@ byId("screen").addEventListener("click", ({ target, detail }) => {
   else if (question) act(() => Object.assign(desk.shown, { active: +question, typed: "" }));
 });
 
+byId("mark").addEventListener("pointerdown", () => (pressedPlaces = itemView.reading.places()));
+byId("mark").addEventListener("keydown", () => (pressedPlaces = []));
 byId("questions").addEventListener("input", ({ target }) => (desk.shown.typed = target.value));
 byId("note").addEventListener("input", ({ target }) => {
   desk.shown.note = target.value;

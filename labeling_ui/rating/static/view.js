@@ -1,36 +1,16 @@
 // Draws the desk. Users' text goes in as text; only HTML that the server made goes in as HTML.
 
+import { element } from "../../static/elements.js";
+import { ItemView, readingOf, serverHtml } from "./item.js";
 import { CANNOT_TELL, keysOf } from "./keys.js";
+import { markList } from "./marking.js";
 import { numberEntry } from "./number.js";
 
 export const byId = (id) => document.getElementById(id);
-
-function element(tag, attributes = {}, ...children) {
-  const made = document.createElement(tag);
-  for (const [name, value] of Object.entries(attributes)) made.setAttribute(name, value);
-  made.append(...children.filter(Boolean));
-  return made;
-}
-
-function serverHtml(className, html) {
-  return Object.assign(element("div", { class: className }), { innerHTML: html });
-}
+export const itemView = new ItemView(byId("item"), byId("screen").dataset.owner);
 
 function setText(node, text) {
   if (node.textContent !== text) node.textContent = text;
-}
-
-function partsOf(parts, heading) {
-  const section = ({ title, content, graded }) =>
-    element(
-      "div",
-      { class: graded ? "card part graded" : "card part" },
-      element(heading, {}, title),
-      serverHtml("body", content),
-    );
-  const graded = parts.filter((part) => part.graded).map(section);
-  const given = parts.filter((part) => !part.graded).map(section);
-  return [...given, graded.length > 1 ? element("div", { class: "columns" }, ...graded) : graded[0]];
 }
 
 export const choiceName = ({ range, choices }, choice) =>
@@ -69,6 +49,8 @@ function questionOf(sheet, question, index) {
     element("h2", { id: "asked" }, title),
     question.guidance &&
       element("div", { class: "guidance text", tabindex: 0 }, question.guidance),
+    question.guidance &&
+      element("button", { type: "button", class: "more quiet", "data-do": "more", hidden: "" }),
     question.range && numberEntry(element, question, given),
     element(
       "div",
@@ -106,16 +88,29 @@ function centre() {
   list.scrollTop = question.offsetTop - Math.max(list.clientHeight - question.offsetHeight, 8) / 2;
 }
 
+/** Guidance that does not fit has a button that shows it all. */
+export function offerMore() {
+  const [guidance, more] = [".guidance", ".more"].map((it) => byId("questions").querySelector(it));
+  if (!more) return;
+  const isWhole = byId("panel").matches(".whole-guidance");
+  more.hidden = !isWhole && guidance.scrollHeight <= guidance.clientHeight + 1;
+  setText(more, isWhole ? "Less of the guidance" : "All of the guidance");
+}
+
 new ResizeObserver(centre).observe(byId("questions"));
+addEventListener("resize", offerMore);
 
 let drawn = { card: null, panel: "" };
 
 function showSheet(sheet, desk, practising) {
   const isNew = drawn.card?.handle !== sheet.handle;
-  if (drawn.card !== sheet.card) {
-    byId("item").replaceChildren(...partsOf(sheet.card.parts, "h2"));
-    byId("item").dataset.handle = sheet.handle;
+  if (drawn.card !== sheet.card) itemView.show(sheet.card);
+  if (drawn.card !== sheet.card || drawn.marks !== sheet.marks) {
+    itemView.reading.showMarks(sheet.marks);
+    byId("marks").replaceChildren(...markList(sheet.marks, itemView.reading));
+    byId("marks").hidden = !sheet.marks.length;
   }
+  itemView.prepare(desk.hand.find((next) => next !== sheet)?.card);
   if (isNew) {
     byId("note").value = sheet.note;
     byId("note-field").hidden = !sheet.note;
@@ -126,9 +121,10 @@ function showSheet(sheet, desk, practising) {
     const questions = sheet.card.questions.map((each, index) => questionOf(sheet, each, index));
     byId("questions").replaceChildren(...questions);
     showFeedback(sheet);
+    offerMore();
     centre();
   }
-  drawn = { card: sheet.card, panel };
+  drawn = { card: sheet.card, marks: sheet.marks, panel };
   if (byId("number") && byId("number").value !== sheet.typed) byId("number").value = sheet.typed;
   byId("flag").setAttribute("aria-pressed", sheet.flags.has(sheet.flagTarget));
   byId("forward").disabled = !desk.revisited;
@@ -207,7 +203,7 @@ export function showGuide({ id, guidelines, questions, precedents }) {
       { class: "precedent" },
       element("summary", {}, element("span", { class: "badge info" }, ruling), ` ${note || question}`),
       note && element("p", { class: "muted" }, question),
-      ...partsOf(parts, "h4"),
+      readingOf(parts, "h4").root,
     );
   byId("guide-body").replaceChildren(
     serverHtml("prose", guidelines),
