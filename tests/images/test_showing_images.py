@@ -9,7 +9,7 @@ from judgeops import Client
 from judgeops.access import OPERATOR
 from judgeops.labelling.adjudication import Ruling, docket, rule
 from judgeops.model.item_images import images_in
-from judgeops.model.records import Contents, Item
+from judgeops.model.records import Contents, Item, Verdict
 from judgeops.sets.importing import import_contents
 from judgeops.sets.opening import open_pool, stored_set
 from labeling_ui.content import render_content
@@ -167,14 +167,17 @@ def test_a_rater_sees_enlarges_and_retries_images(browser, workspace):
         expect(shown).to_have_count(2)
 
 
-def test_a_lead_sees_images_on_an_item_and_in_adjudication(browser, workspace):
-    store(workspace, 1)
-    draw(workspace, 1)
+def test_a_lead_sees_images_on_an_item_in_adjudication_and_among_errors(browser, workspace):
+    store(workspace, 1, holdout=0)
+    judged = definition(strata=[], holdout=0, judges={"j": {}})
+    verdicts = [Verdict("i/0", "correct", "j", "fail")]
+    import_contents(workspace, OPERATOR, Contents(judged, verdicts=verdicts))
+    draw(workspace, 1, split="tune")
     rater = Rater(workspace)
-    rater.answer(rater.take(), None)
+    rater.answer(rater.take(), PASS, flagged=True)
     with serving(workspace) as url:
         page = signed_in_page(browser, workspace, url, "lead")
-        for path, count in (("items/i%252F0", 3), ("adjudication", 2)):
+        for path, count in (("items/i%252F0", 3), ("adjudication", 2), ("errors?judge=j", 2)):
             page.goto(f"/sets/tickets/{path}")
             expect(page.locator("item-image img")).to_have_count(count)
             page.locator("item-image button").first.press("Enter")

@@ -3,6 +3,7 @@ from hypothesis import strategies as st
 
 from judgeops.labelling.differences import differences
 from judgeops.model.transcript.steps import steps_of
+from tests.support.images import GREEN, RED, data_url
 from tests.support.transcripts import calling
 
 WORDS = st.lists(st.sampled_from(["alpha ", "bravo ", "charlie. ", "\n", " ", "好", "🙂"]))
@@ -50,3 +51,9 @@ def test_outputs_beyond_the_bounds_are_still_compared():
     for unit in ("word ", "a line\n"):
         half = unit * 100_000
         assert marked(f"{half}X{half}", f"{half}Y{half}") == (["X"], ["Y"])
+
+
+def test_the_same_words_with_another_image_are_not_the_same():
+    red, green = (steps_of(f"Here is the chart: ![]({data_url(it)})") for it in (RED, GREEN))
+    assert differences(red, green) == ([(None, 0, 0)], [(None, 0, 0)])
+    assert differences(red, red) == ([], [])
