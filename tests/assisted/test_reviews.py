@@ -149,7 +149,9 @@ def test_a_review_in_the_browser(any_workspace, browser):
             for _ in range(2):
                 page.locator("#item").wait_for()
                 expect(page.get_by_text("The judge says")).to_be_visible(visible=assisted)
+                handle = page.get_attribute("#item", "data-handle")
                 page.keyboard.press("1")
+                page.locator(f'#item[data-handle="{handle}"]').wait_for(state="hidden")
             page.get_by_role("link", name="Continue").click()
             page.get_by_role("button", name=button).wait_for()
             assert_accessible(page)
