@@ -82,7 +82,7 @@ def begin_block(workspace: Workspace, actor: Actor) -> Step:
     else:
         offers = [Offer(position, criterion) for position in progress.left]
     random.shuffle(offers)
-    offer_items(workspace, review.stored.name, actor.name, offers)
+    offer_items(workspace, review.stored, actor.name, offers)
     return progress.step
 
 

@@ -69,7 +69,7 @@ def _periods(pool: Pool) -> Codes:
 
 
 def _presences(pool: Pool, period: Codes) -> Codes:
-    """The periods, split by when items were out of the pool, since no round could draw them then."""
+    """The periods, split by when items were out of the pool, where no round could draw them."""
     for positions in (it.positions for it in pool.retirements if it.reinstated):
         was_out = np.zeros(pool.size, dtype=np.intp)
         was_out[positions] = 1

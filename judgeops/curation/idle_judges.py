@@ -11,6 +11,8 @@ from judgeops.store.tables.drift import MonitorRow
 from judgeops.workspace import Workspace
 
 _WAIT_SECONDS = 2
+_WORK = ("judge-run", "prompts", "monitor")
+"""The locks of running a judge, trying prompts for it, and setting up its monitor."""
 
 
 @contextmanager
@@ -21,7 +23,7 @@ def idle(workspace: Workspace, stored: StoredSet, judges: Iterable[str]) -> Iter
     with workspace.db.read() as session:
         monitors = session.exec(select(MonitorRow).filter_by(set_id=stored.id)).all()
     locks = [((MONITOR_LOCK, row.id), row.judge) for row in monitors if row.judge in judges]
-    work = [((kind, stored.name, it), it) for it in judges for kind in ("judge-run", "prompts")]
+    work = [((kind, stored.name, it), it) for it in judges for kind in _WORK]
     with ExitStack() as held:
         for key, judge in (*locks, *work):
             doing = f"calling {judge!r} on the set {stored.name!r}"

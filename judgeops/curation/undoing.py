@@ -226,8 +226,9 @@ class _UndoPlan:
         undo = self.undo
         row = session.get_one(ImportRow, (undo.stored.id, undo.row.number))
         revision = get_set(session, self._name).revision
-        then = self._lost, undo.row.seen, undo.stored.revision
-        if (undo.labels_lost(session), row.seen, revision) != then:
+        monitors = {monitor.judge for monitor in monitors_of(session, undo.stored.id)}
+        then = self._lost, undo.row.seen, undo.stored.revision, set(self._monitors)
+        if (undo.labels_lost(session), row.seen, revision, monitors) != then:
             raise ConflictError(
                 "The set has just changed, so nothing was undone. Look at what it affects again."
             )

@@ -69,8 +69,10 @@ def _remove_new(undo: Undo, today: dict[str, Any], uses: Uses) -> list[str]:
                 continue
             imported = (undo.changes.after or {}).get(kind, {}).get(name, today[kind][name])
             without = today | {kind: {k: v for k, v in today[kind].items() if k != name}}
-            is_used = name in uses.staying[kind] or name in today.get("former_names", ())
-            if is_used or imported != today[kind][name] or not _is_valid(without):
+            is_used = name in uses.staying[kind]
+            if kind == "judges" and name in today.get("former_names", ()):
+                effects.append(f"The judge {quoted(name)} has been renamed since, and stays.")
+            elif is_used or imported != today[kind][name] or not _is_valid(without):
                 effects.append(f"The {_NOUNS[kind]} {quoted(name)} has been used since, and stays.")
             else:
                 today[kind] = without[kind]

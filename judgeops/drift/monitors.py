@@ -57,8 +57,7 @@ def set_up_monitor(
     """Create the monitor, or change those of its `options` that are given. This calls no judge:
     a new monitor is due at once, and its first check takes the baseline."""
     actor.require("lead", "set up a drift monitor")
-    pool = open_pool(workspace, name)
-    judge = pool.definition.judge_name(judge)
+    judge = stored_set(workspace, name).definition.judge_name(judge)
     doing = f"setting up the monitor of {judge!r} on the set {name!r}"
     with workspace.db.exclusive("monitor", name, judge, doing=doing):
         with suppress(NotFoundError):
@@ -66,6 +65,7 @@ def set_up_monitor(
         chosen = _valid_options(workspace, options)
         for source in chosen.pull:
             require_pulled(workspace, name, source)
+        pool = open_pool(workspace, name)
         if not pool.size:
             raise InputError(f"The set {quoted(name)} has no items. Import some first.")
         if pool.definition.can_call(judge):

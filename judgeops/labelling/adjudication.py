@@ -27,7 +27,7 @@ from judgeops.results import Result
 from judgeops.sets.opening import open_pool
 from judgeops.store.erasure.erased import erased_positions
 from judgeops.store.rounds import closed_campaigns
-from judgeops.store.sets import get_set
+from judgeops.store.sets import get_set, require_same_positions
 from judgeops.store.tables.labelling import FIRST_REFERRED, QueueRow, ReferredOutputRow
 from judgeops.workspace import Workspace
 
@@ -36,6 +36,8 @@ Reason = Literal["split", "cannot_tell", "flagged", "waiting", "majority", "rule
 `majority` one is disputed, though its combined label stands unless a lead rules otherwise."""
 REASONS: tuple[Reason, ...] = get_args(Reason)
 _PAGE = 10
+_PER_UNDO = 2**36
+"""What each undo adds to a dispute's `revision`. It exceeds every label's id."""
 
 
 class ShownLabel(Result):
@@ -83,7 +85,8 @@ class Docket(Result):
 class Ruling(RaterMessage):
     """`value` null rules that nobody can tell. `uses` makes the item a precedent, a practice item
     or a known-answer item, whose explanation is the `note`. `remove` takes a ruling back.
-    With `seen`, the dispute's `revision`, it is refused if a ruling or a flag has come in since."""
+    With `seen`, the dispute's `revision`, it is refused if a ruling or a flag has come in since,
+    or if an undo has given the set's items other positions."""
 
     model_config = ConfigDict(coerce_numbers_to_str=True)
 
@@ -128,6 +131,7 @@ def docket(
         criterion, referred = pool.definition.criteria[name], position >= FIRST_REFERRED
         with workspace.db.read() as session:
             item = item_at(session.connection(), stored.id, position)
+            require_same_positions(session, stored.id, pool.undos)
         criterion = criterion.asked_of(item)
         order, rulings = criterion.answer_scale.orders[0], list(labels.rulings.values())
         shown = [*labels.ratings.values(), *labels.of("surplus").values(), *rulings[1:]]
@@ -138,7 +142,7 @@ def docket(
             holdout=not referred and bool(pool.holdout[position]),
             referred=referred,
             labelled=labels.labelled,
-            revision=_revision(labels),
+            revision=_revision(pool, labels),
             question=question_of(name, criterion),
             values=() if criterion.range else criterion.answer_scale.values_shown(order),
             parts=parts_of(item, pool.definition, order, render, [criterion]),
@@ -198,15 +202,21 @@ def _shown(label: StoredLabel, labels: CriterionLabels, item: Item) -> ShownLabe
     return ShownLabel(**{name: fields[name] for name in ShownLabel.model_fields})
 
 
-def _revision(labels: CriterionLabels) -> int:
-    """Differs once an item has another ruling, or a new flag."""
-    return max((label.id for label in (*labels.rulings.values(), *labels.open_flags)), default=0)
+def _revision(pool: Pool, labels: CriterionLabels) -> int:
+    """Differs once an item has another ruling or a new flag, or may have another position."""
+    ids = (label.id for label in (*labels.rulings.values(), *labels.open_flags))
+    return pool.undos * _PER_UNDO + max(ids, default=0)
 
 
 def rule(workspace: Workspace, actor: Actor, set_name: str, ruling: Ruling) -> None:
     """Make `ruling` the item's reference label, in place of any earlier one. Ratings stay."""
     actor.require("lead", "adjudicate")
     pool = open_pool(workspace, set_name)
+    if ruling.seen is not None and ruling.seen // _PER_UNDO != pool.undos:
+        raise ConflictError(
+            "An import was undone after you opened this item, so nothing was changed. Open the "
+            "adjudication page again, and then rule."
+        )
     name = pool.definition.criterion_name(ruling.criterion)
     scale = pool.definition.criteria[name].answer_scale
     ruling = ruling.model_copy(update={"value": ruling.value and scale.written(ruling.value)})
@@ -216,6 +226,7 @@ def rule(workspace: Workspace, actor: Actor, set_name: str, ruling: Ruling) -> N
     _check(pool, name, ruling, referred=bool(referred))
     item_id = "" if referred else pool.items([position])[0].id
     with queue_transaction(workspace) as session:
+        require_same_positions(session, set_id, pool.undos)
         connection = session.connection()
         history = item_labels.history_at(connection, set_id, position)
         before = current_labels(history, criteria)[name]
@@ -230,7 +241,7 @@ def rule(workspace: Workspace, actor: Actor, set_name: str, ruling: Ruling) -> N
             facts = (position, name, actor.name, "adjudication", ruling.value)
             labels.append(StoredLabel(*facts, False, criteria[name].rubric, ruling.note))
         if labels:
-            if ruling.seen not in (None, _revision(before)):
+            if ruling.seen not in (None, _revision(pool, before)):
                 raise ConflictError(
                     "This item was ruled on or flagged after you opened it, so nothing was "
                     "changed. Open the adjudication page again, read it, and then rule."

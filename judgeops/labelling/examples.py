@@ -106,7 +106,7 @@ def start_practice(workspace: Workspace, actor: Actor) -> None:
     """Harmless to repeat. The items are then served in the mode "practice"."""
     for stored in sets_with_work(workspace):
         offers = practice_offers(workspace, stored.name)
-        offer_items(workspace, stored.name, actor.name, offers, "practice")
+        offer_items(workspace, stored, actor.name, offers, "practice")
 
 
 def practice_offers(workspace: Workspace, set_name: str) -> list[Offer]:

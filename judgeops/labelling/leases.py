@@ -18,7 +18,7 @@ from judgeops.labelling.queue import (
     queue_transaction,
 )
 from judgeops.model.definition import SetDefinition
-from judgeops.sets.opening import stored_set
+from judgeops.store.sets import StoredSet, require_same_positions
 from judgeops.workspace import Workspace
 
 LEASE_SECONDS = 15 * 60
@@ -143,15 +143,15 @@ def grant(
 
 def offer_items(
     workspace: Workspace,
-    set_name: str,
+    stored: StoredSet,
     rater: str,
     offers: Iterable[Offer],
     kind: Literal["practice", "assisted"] = "assisted",
 ) -> None:
     """The rater gets the items in this order, each once, and is no longer asked to rate them.
-    The caller checks who may offer what."""
-    stored = stored_set(workspace, set_name)
+    The caller checks who may offer what, and reads `stored` before the offers' positions."""
     with queue_transaction(workspace) as session:
+        require_same_positions(session, stored.id, stored.undos)
         connection = session.connection()
         rows = connection.execute(select(LEASES).filter_by(set_id=stored.id, rater=rater)).all()
         handles = {(row.position, row.kind): row.handle for row in rows}

@@ -27,7 +27,7 @@ from judgeops.labelling.queue import LEASES, QUEUE, queue_transaction
 from judgeops.model.definition import SetDefinition
 from judgeops.results import Result
 from judgeops.sets.opening import open_pool, stored_set
-from judgeops.store.sets import StoredSet, all_sets, get_set
+from judgeops.store.sets import StoredSet, all_sets, get_set, require_same_positions
 from judgeops.store.tables.labelling import HAS_SEATS
 from judgeops.workspace import Workspace
 
@@ -66,6 +66,7 @@ def pick_item(
         raise NotFoundError("The tune split has no item with this id.")
     with queue_transaction(workspace) as session:
         stored = get_set(session, name)
+        require_same_positions(session, stored.id, pool.undos)
         items = labels_by_item(
             session.connection(), stored.id, pool.definition.criteria, [position]
         )

@@ -122,6 +122,8 @@ def _refresh(workspace: Workspace, set_id: int) -> None:
         outdated = stamp and not (built and built.stamp == stamp)
     pool = open_pool(workspace, stored.name) if outdated else None
     with queue_transaction(workspace) as session:
+        if session.scalar(select(SETS.c.undos).filter_by(id=set_id)) != stored.undos:
+            return  # these positions are out of date, and the undo refreshes the queue
         built = session.get(QueueStampRow, set_id)
         if built and (built.revision >= stored.revision or (not pool and built.stamp != stamp)):
             return  # another request has refreshed it since

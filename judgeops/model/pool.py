@@ -102,7 +102,8 @@ class Pool:
     A pool holds everything, the holdout included, so operations decide what leaves it.
     Its arrays are shared between callers and must not be written to. A stored set's pool has its
     `set_id`, and a `stamp` that differs whenever its data does, and its combined judges'
-    `earlier_rules`. `set_aside_by_undos` and `tries_ended` are from `store.set_aside`.
+    `earlier_rules`. Its positions hold until the set has had more than `undos` undos.
+    `set_aside_by_undos` and `tries_ended` are from `store.set_aside`.
     """
 
     definition: SetDefinition
@@ -124,6 +125,7 @@ class Pool:
     set_aside_by_undos: Sequence[int] = ()
     tries_ended: datetime | None = None
     erased_positions: Sequence[int] = ()
+    undos: int = 0
 
     def __post_init__(self) -> None:
         """Add the combined judges' versions, which depend on the definition."""

@@ -11,7 +11,6 @@ from numpy.typing import NDArray
 from sqlalchemy import Select, delete, select
 from sqlmodel import Session
 
-from judgeops.errors import UnavailableError
 from judgeops.model.categories import Categories, Spellings
 from judgeops.model.checks import DROPPED, ITEM, KIND, TAGS
 from judgeops.model.identity import digest, fold
@@ -39,13 +38,13 @@ from judgeops.store.retired_items import load_retired, retirement_states
 from judgeops.store.rounds import load_rounds
 from judgeops.store.set_aside import ItemKey, load_seen, set_aside_by_undos, tries_ended
 from judgeops.store.sets import (
-    SETS,
     StoredSet,
     deleted_judges,
     earlier_rules,
     get_set,
     label_count,
     label_stamp,
+    require_same_positions,
 )
 from judgeops.store.tables.base import Arrays, pack, table, unpack
 from judgeops.store.tables.sets import SnapshotRow
@@ -112,6 +111,7 @@ def load_pool(database: Database, cache: Cache, name_or_id: str | int) -> Pool:
                 columns=_StoredColumns(database, cache, stored, versions),
                 set_id=stored.id,
                 stamp=(stored.revision, labels),
+                undos=stored.undos,
                 deleted_judges=cache.get(
                     ("deleted", stored.id),
                     stored.revision,
@@ -160,9 +160,7 @@ class _StoredColumns:
     @contextmanager
     def _reading(self) -> Iterator[Session]:
         with self._database.read(snapshot=True) as session:
-            undos = select(SETS.c.undos).filter_by(id=self._set.id)
-            if session.connection().scalar(undos) != self._set.undos:
-                raise UnavailableError("An import of this set has just been undone. Try again.")
+            require_same_positions(session, self._set.id, self._set.undos)
             yield session
 
     def field(self, name: str) -> Categories:

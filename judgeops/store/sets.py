@@ -10,7 +10,7 @@ import orjson
 from sqlalchemy import func, select, update
 from sqlmodel import Session, col
 
-from judgeops.errors import InputError, NotFoundError, listed, quoted
+from judgeops.errors import InputError, NotFoundError, UnavailableError, listed, quoted
 from judgeops.model.combination import Combination
 from judgeops.model.definition import SetDefinition
 from judgeops.model.deleted_judges import DeletedJudge
@@ -64,6 +64,13 @@ def get_set(session: Session, name_or_id: str | int) -> StoredSet:
         f"Stored sets: {listed(other.name for other in all_sets(session))}. "
         "Add one with `judgeops import`."
     )
+
+
+def require_same_positions(session: Session, set_id: int, undos: int) -> None:
+    """For positions that were read when the set had had this many `undos`. A writer calls it in a
+    `queue_transaction`, which an undo holds too."""
+    if session.connection().scalar(select(SETS.c.undos).filter_by(id=set_id)) != undos:
+        raise UnavailableError("An import of this set has just been undone. Try again.")
 
 
 def touch(session: Session, set_id: int) -> None:

@@ -15,7 +15,7 @@ from judgeops.campaigns.rounds import RoundOrder
 from judgeops.labelling.adjudication import Ruling, docket, rule
 from judgeops.labelling.exchange import earlier_items
 from judgeops.labelling.leases import Offer, offer_items
-from judgeops.sets.opening import open_pool
+from judgeops.sets.opening import open_pool, stored_set
 from tests.support.checklists import (
     CITES,
     MET,
@@ -124,7 +124,9 @@ def test_a_corrected_check_replaces_the_old_one_in_the_queue(workspace, tmp_path
 def test_a_check_whose_verdict_a_rater_saw_gets_no_rating_from_them(workspace, tmp_path):
     store(workspace, tmp_path, [item(0, [CITES, RUDE])])
     draw(workspace, 2)
-    offer_items(workspace, "tickets", "rater-1", [Offer(1, "checks", "pass")])
+    offer_items(
+        workspace, stored_set(workspace, "tickets"), "rater-1", [Offer(1, "checks", "pass")]
+    )
     assisted, rater = Rater(workspace, mode="assisted"), Rater(workspace)
     card = assisted.take()
     assert card.suggestion.choice == NOT_MET

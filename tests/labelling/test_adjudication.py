@@ -17,7 +17,7 @@ from judgeops.labelling.leases import Offer, offer_items
 from judgeops.labelling.quality import label_quality
 from judgeops.model.records import Label
 from judgeops.sets.importing import import_contents
-from judgeops.sets.opening import open_pool
+from judgeops.sets.opening import open_pool, stored_set
 from tests.support.rating import (
     FAIL,
     PASS,
@@ -205,7 +205,7 @@ def test_an_item_seen_with_its_verdict_is_not_rated_by_that_rater(workspace):
     unlabelled(workspace)
     first, second = draw(workspace, 2)
     offer = Offer(int(first[1:]), "correct", "fail", "It is wrong.")
-    offer_items(workspace, "tickets", "rater-1", [offer])
+    offer_items(workspace, stored_set(workspace, "tickets"), "rater-1", [offer])
     blind, assisted = Rater(workspace), Rater(workspace, mode="assisted")
     assert (blind.work(), blind.send(want=1).state) == ([second], "finished")
     card = assisted.take()

@@ -20,7 +20,7 @@ from judgeops.model.definition import Criterion
 from judgeops.model.labels import LabelFacts, Labels
 from judgeops.model.records import Contents, Item, Label
 from judgeops.sets.importing import edit_definition, import_contents
-from judgeops.sets.opening import open_pool
+from judgeops.sets.opening import open_pool, stored_set
 from tests.support.rating import (
     FAIL,
     PASS,
@@ -320,7 +320,9 @@ def test_whoever_saw_an_items_verdict_never_rates_it_even_under_a_new_rubric(wor
     unlabelled(workspace, 1)
     draw(workspace, 1)
     Rater(workspace).work()
-    offer_items(workspace, "tickets", "rater-2", [Offer(0, "correct", "pass")])
+    offer_items(
+        workspace, stored_set(workspace, "tickets"), "rater-2", [Offer(0, "correct", "pass")]
+    )
     assert Rater(workspace, "rater-2", mode="assisted").work() == ["i0"]
     reword(workspace, labels_stand=False)
     assert (Rater(workspace, "rater-2").work(), Rater(workspace).work()) == ([], ["i0"])

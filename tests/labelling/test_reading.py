@@ -11,6 +11,7 @@ from judgeops.model.marks import Mark
 from judgeops.model.places import places_of
 from judgeops.model.records import Contents, Item, Verdict
 from judgeops.sets.importing import import_contents
+from judgeops.sets.opening import stored_set
 from tests.support.rating import Rater, draw, stored_labels, unlabelled
 from tests.support.screen import in_each_browser, label, saved, set_offline, shown, start, tap
 from tests.support.sets import definition
@@ -265,10 +266,15 @@ def test_a_returning_rater_gets_the_guidelines_and_can_undo_in_a_review_after_a_
 ):
     Rater(workspace)
     unlabelled(workspace, guidelines="Mind the **dates**.")
-    offer_items(workspace, "tickets", "rater-1", [Offer(9, "correct")])
+    offer_items(workspace, stored_set(workspace, "tickets"), "rater-1", [Offer(9, "correct")])
     earlier = Rater(workspace, mode="assisted")
     earlier.work()
-    offer_items(workspace, "tickets", "rater-1", [Offer(at, "correct", "pass") for at in (1, 2)])
+    offer_items(
+        workspace,
+        stored_set(workspace, "tickets"),
+        "rater-1",
+        [Offer(at, "correct", "pass") for at in (1, 2)],
+    )
     with serving(workspace) as url:
         page = signed_in_page(browser, workspace, url, "rater")
         page.goto("/rate?mode=assisted")

@@ -113,7 +113,7 @@ def test_a_flag_after_a_ruling_reopens_the_item_here_and_in_an_export(
     ruling = Ruling(position=0, value="pass")
     rule(workspace, LEAD, "tickets", ruling)
     rater = Rater(workspace, mode=kind)
-    offer_items(workspace, "tickets", "rater-1", [Offer(0, "correct")], kind)
+    offer_items(workspace, stored_set(workspace, "tickets"), "rater-1", [Offer(0, "correct")], kind)
     rater.answer(rater.take(), FAIL, flagged=True, note="The ruling is wrong")
     assert cli("export", "tickets", tmp_path / "out").exit_code == 0
     assert cli("import", tmp_path / "out", "--set", "copy").exit_code == 0

@@ -15,6 +15,7 @@ from judgeops.labelling.leases import Offer, offer_items
 from judgeops.labelling.queue import LEASES
 from judgeops.model.records import Contents, Item, Verdict
 from judgeops.sets.importing import import_contents
+from judgeops.sets.opening import stored_set
 from tests.support.rating import (
     FAIL,
     Rater,
@@ -476,7 +477,12 @@ def test_late_and_assisted_flags_reach_a_lead_who_has_withdrawn_as_a_rater(any_w
         assert Rater(workspace).work() == [item]
         rater.keyboard.type("fnCame back late\n1")
         saved(rater)
-        offer_items(workspace, "tickets", "rater-2", [Offer(int(item[1:]), "correct", "pass")])
+        offer_items(
+            workspace,
+            stored_set(workspace, "tickets"),
+            "rater-2",
+            [Offer(int(item[1:]), "correct", "pass")],
+        )
         rater.goto("/rate?mode=assisted")
         shown(rater)
         rater.keyboard.type("fnThe judge misread it\n2")

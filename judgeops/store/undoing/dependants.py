@@ -4,13 +4,16 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from sqlalchemy import ColumnElement, func, select
 from sqlmodel import Session
 
+from judgeops.model.definition import SetDefinition
 from judgeops.model.identity import fold
+from judgeops.model.judge_names import renamed_judges
 from judgeops.model.pool import Pool, Round
 from judgeops.store.imports import NAMED, ImportChanges, VersionChange
 from judgeops.store.labels import LABELS
@@ -35,7 +38,13 @@ class Undo:
 
     @cached_property
     def changes(self) -> ImportChanges:
-        return ImportChanges.model_validate(self.row.changes)
+        """With the judges under today's names."""
+        changes, today = ImportChanges.model_validate(self.row.changes), self.stored.definition
+        if today.former_names:
+            changes.before = changes.before and _as_named(changes.before, today)
+            changes.after = changes.after and _as_named(changes.after, today)
+            changes.new["judges"] = list(map(today.current_name, changes.new.get("judges", ())))
+        return changes
 
     @property
     def cut(self) -> Cut:
@@ -140,3 +149,12 @@ class Undo:
                 own.stop - own.start if own else 0
             )
         return dict(sorted((+lost).items()))
+
+
+def _as_named(settings: dict[str, Any], today: SetDefinition) -> dict[str, Any]:
+    """A renamed judge may have taken the name of one that has been deleted."""
+    then = SetDefinition.model_validate(settings)
+    taken = {today.current_name(name) for name in then.judges if today.current_name(name) != name}
+    judges = {name: judge for name, judge in then.judges.items() if name not in taken}
+    then = then.model_copy(update={"judges": judges})
+    return renamed_judges(then, today.current_name).model_dump(mode="json")

@@ -12,7 +12,7 @@ from judgeops.model.identity import fold
 from judgeops.model.pool import Round
 from judgeops.model.pool_building import field_names
 from judgeops.store.imports import IMPORTS, ImportChanges
-from judgeops.store.items import ITEMS, SAME_AS, among, chunks
+from judgeops.store.items import ITEMS, SAME_AS, among, chunks, positions_of
 from judgeops.store.labels import LABELS
 from judgeops.store.pools import SNAPSHOTS
 from judgeops.store.rounds import ROUNDS
@@ -22,7 +22,14 @@ from judgeops.store.tables import all_tables
 from judgeops.store.tables.base import pack, table, unpack
 from judgeops.store.tables.changes import DeletedJudgeRow
 from judgeops.store.tables.imports import ImportRow, RetiredItemsRow
-from judgeops.store.tables.labelling import FIRST_REFERRED, LeaseRow, QueueRow, QueueStampRow
+from judgeops.store.tables.labelling import (
+    FIRST_REFERRED,
+    ExampleChange,
+    LeaseRow,
+    QueueRow,
+    QueueStampRow,
+    ReviewRow,
+)
 from judgeops.store.tables.mappings import MappingRow
 from judgeops.store.undoing.dependants import Mask, Undo
 from judgeops.store.undoing.renumbering import delete_runs, runs_of
@@ -62,6 +69,7 @@ def take_out(
     _restore_fields(session, undo)
     _take_out_rounds(session, undo, rounds)
     if cut.size:
+        _forget_ids(session, undo)
         _take_out_items(session, undo)
     retirements = col(RetiredItemsRow.id).in_(undo.changes.retirements)
     execute(delete(RetiredItemsRow).filter_by(set_id=set_id).where(retirements))
@@ -105,6 +113,22 @@ def _forget_import(session: Session, undo: Undo) -> None:
             execute(statement.values(state={} if undo.empties_set else state))
     blank = {"source": "", "by": "", "changes": {}, "arrays": b"", "state": {}}
     execute(update(IMPORTS).where(own).filter_by(number=row.number).values(undone=True, **blank))
+
+
+def _forget_ids(session: Session, undo: Undo) -> None:
+    """A corrected import may give the same ids to other items, or put these in the holdout."""
+    examples = session.scalars(select(ExampleChange).filter_by(set_id=undo.stored.id)).all()
+    reviews = session.scalars(select(ReviewRow).filter_by(set_id=undo.stored.id)).all()
+    named = {example.item_id for example in examples}
+    named |= {trial["item_id"] for review in reviews for trial in review.design["trials"]}
+    positions = positions_of(session, undo.stored, named)
+    going = {item_id for item_id, position in positions.items() if undo.cut.holds(position)}
+    for example in examples:
+        if example.item_id in going:
+            session.delete(example)
+    for review in reviews:
+        trials = [trial for trial in review.design["trials"] if trial["item_id"] not in going]
+        review.design = review.design | {"trials": trials}
 
 
 def _take_out_items(session: Session, undo: Undo) -> None:
