@@ -1,7 +1,7 @@
 """Judge versions: exactly what produced a verdict."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import datetime
 from functools import cached_property
 from typing import Literal, Self
@@ -213,6 +213,12 @@ class JudgeVersion(Spec):
         if known is None or today.adds_to(known):
             return self.model_copy(update={"endpoint_learnt": today})
         return None
+
+    def with_images_learnt(self, set_has_images: Callable[[], bool]) -> Self:
+        """For a version that was called before format 0005. Any other stays as it is."""
+        if self.images or not self.is_called:
+            return self
+        return self.model_copy(update={"images": "missed" if set_has_images() else "sent"})
 
     def among(self, known: Iterable[Self], definition: SetDefinition) -> Self:
         """The `known` version that this configured one continues, or else itself. Their ids differ

@@ -117,8 +117,7 @@ def _updated_versions(
         if is_first_format and definition.judges[version.judge].endpoint:
             is_outdated = not input_unchanged(version.judge, version.criterion)
             version = version.model_copy(update={"old_transcripts": is_outdated})
-        if version.images is None and version.is_called:
-            version = version.model_copy(update={"images": "missed" if has_images() else "sent"})
+        version = version.with_images_learnt(has_images)
         if version is not row.version:
             updated[row.key] = version
     return updated

@@ -1,5 +1,7 @@
 """A judge gets each image in its place, or refuses the item."""
 
+import json
+
 import pytest
 from sqlalchemy import select, update
 
@@ -241,3 +243,20 @@ def test_verdicts_of_an_earlier_release_stay_current_only_in_a_set_of_text(works
     new = pool.version("cheap", "correct")
     assert new.matches(pool.definition) and (new.id != old.id) == has_images
     assert len(server.requests) == (6 if has_images else 1)
+
+
+def test_an_export_of_an_earlier_release_does_not_pass_for_one_with_images(
+    workspace, tmp_path, cli
+):
+    store(workspace, *labelled())
+    run(workspace, seeing(last_is_green), images=True)
+    folder = tmp_path / "old"
+    assert cli("export", "tickets", folder).exit_code == 0
+    assert "without seeing" not in cli("report", folder).output
+    version = json.loads((folder / "versions.jsonl").read_text())
+    del version["images"]
+    (folder / "versions.jsonl").write_text(json.dumps(version))
+    assert "without seeing" in " ".join(cli("report", folder).output.split())
+    assert "earlier release" in " ".join(cli("import", folder).output.split())
+    assert cli("import", folder, "--set", "copy").exit_code == 0
+    assert open_pool(workspace, "copy").version("cheap", "correct").missed_images

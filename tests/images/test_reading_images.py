@@ -242,7 +242,8 @@ def test_a_folder_a_table_and_a_zip_file_take_their_images_to_a_server(workspace
     assert stored_colours(workspace, "table") == [[RED], [BLUE]]
     archive = shutil.make_archive(tmp_path / "sent", "zip", tmp_path, "shots")
     with Path(archive).open("rb") as file:
-        reply = client(workspace, "lead").post("/api/v1/imports?set=zipped", data={"file": file})
+        upload = {"file": (file, "sent.zip")}
+        reply = client(workspace, "lead").post("/api/v1/imports?set=zipped", data=upload)
     assert reply.status_code == 200 and stored_colours(workspace, "zipped") == COLOURS
 
 

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from difflib import get_close_matches
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -17,6 +17,7 @@ from judgeops.files.options import DEFAULTS, ReadOptions
 from judgeops.files.table.datafile import parse_json
 from judgeops.files.table.reading import read_table
 from judgeops.model.definition import SetDefinition
+from judgeops.model.item_images import shown_images
 from judgeops.model.records import Contents, Draw, Label, Verdict
 from judgeops.model.versions import JudgeVersion
 from judgeops.validation import read_toml, validated
@@ -117,13 +118,20 @@ def read_parts(
 
     needed = tuple(part for part in TEXTS if not options.lacks(part))
     items = partial(read_items, encoding=encoding, sheet=sheet, notes=notes, needed=needed)
+
+    @cache
+    def has_images() -> bool:
+        exported = items(files[ITEMS], exported=True) if ITEMS in files else ()
+        return any(shown_images(item, definition) for item in exported)
+
     verdicts = partial(answers, records.read_verdicts, VERDICT_NEEDS, VERDICT_HISTORY, VERDICTS)
     labels = answers(records.read_labels, LABEL_NEEDS, LABEL_HISTORY, LABELS)
     contents = Contents(definition, labels=labels, verdicts=verdicts(), draws=draws(), notes=notes)
     if ITEMS in files:
         contents.items = items(files[ITEMS], exported=from_export(files))
     if VERSIONS in files:
-        contents.versions = list(records.read_lines(files[VERSIONS], JudgeVersion))
+        versions = records.read_lines(files[VERSIONS], JudgeVersion)
+        contents.versions = [version.with_images_learnt(has_images) for version in versions]
     if HISTORY in files:
         history: dict[str, list[dict[str, Any]]] = {}
         for line in records.read_lines(files[HISTORY], _HistoryLine):

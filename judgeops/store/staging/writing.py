@@ -8,13 +8,14 @@ from sqlmodel import Session
 
 from judgeops import progress
 from judgeops.access import Actor
-from judgeops.errors import UnavailableError
+from judgeops.errors import InputError, UnavailableError, quoted
 from judgeops.model.definition import SetDefinition
 from judgeops.model.identity import now
 from judgeops.model.pool import Round
 from judgeops.model.pool_building import RecordChecker, check_strata, field_names, round_of
 from judgeops.model.records import Contents
 from judgeops.model.retired_items import RETIRED_ITEMS, from_history
+from judgeops.model.versions import JudgeVersion
 from judgeops.store.items import ITEMS
 from judgeops.store.labels import LABELS
 from judgeops.store.pools import LAG, refresh_snapshots
@@ -77,6 +78,7 @@ def _write(
     with area.database.read() as session:
         stored = stored_versions(session, area.set.id)
     versions = [*contents.versions, *(row.version for row in stored.values())]
+    _refuse_mixing_missed_images(versions)
     checker = RecordChecker(definition, versions)
     contents = replace(
         contents,
@@ -166,3 +168,14 @@ def _publish_set(
             "field_edits": SETS.c.field_edits + int(bool(added["fields"])),
         }
         session.connection().execute(update(SETS).filter_by(id=area.set.id).values(values))
+
+
+def _refuse_mixing_missed_images(versions: list[JudgeVersion]) -> None:
+    """Verdicts of one id are pooled, and an earlier release's have the id of today's."""
+    seeing = {version.id for version in versions if version.images == "sent"}
+    for version in versions:
+        if version.images == "missed" and version.id in seeing:
+            raise InputError(
+                f"Some verdicts of {quoted(version.judge)} come from an earlier release, which "
+                "showed it no images, and others were given with them. Import this as a new set."
+            )
