@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -30,10 +31,37 @@ if TYPE_CHECKING:
     from judgeops.workspace import Workspace
 
 
-class Client:
+class _WithOperations(type):
+    """Adds the operations as methods when one is first asked for or listed, as by `help` and by tab
+    completion. Loading them all is too slow for a command that needs one."""
+
+    def __getattr__(cls, name: str) -> Any:
+        if name.startswith("_") or name not in all_operations():
+            raise AttributeError(f"judgeops.Client has no operation {name!r}")
+        setattr(cls, name, _method(name, all_operations()[name]))
+        return getattr(cls, name)
+
+    def __dir__(cls) -> list[str]:
+        for name in all_operations():
+            getattr(cls, name)
+        return list(super().__dir__())
+
+
+def _method(name: str, operation: Operation[Any]) -> Callable[..., Any]:
+    def method(self: Client, /, *args: Any, **kwargs: Any) -> Any:
+        return self.call(operation, *args, **kwargs)
+
+    method.__name__, method.__qualname__, method.__doc__ = name, f"Client.{name}", operation.manual
+    own = inspect.Parameter("self", inspect.Parameter.POSITIONAL_ONLY)
+    parameters = [own, *operation.signature.parameters.values()]
+    vars(method)["__signature__"] = operation.signature.replace(parameters=parameters)
+    return method
+
+
+class Client(metaclass=_WithOperations):
     """A team's stored sets: on the server at JUDGEOPS_URL, or else in the local database.
 
-    Every operation of the HTTP API is a method, which `dir(client)` lists. It takes the variables
+    Every operation of the HTTP API is a method, which `help(client)` lists. It takes the variables
     of the route's path in order, and the request's fields by name. Results and errors are the
     same on both transports. `url` and `token` replace JUDGEOPS_URL and JUDGEOPS_TOKEN.
     """
@@ -60,6 +88,10 @@ class Client:
 
     def call(self, operation: Operation[Returned], /, *args: Any, **kwargs: Any) -> Returned:
         """Call an entry of `judgeops.operations`, without importing the others."""
+        if frames := [name for name, value in kwargs.items() if hasattr(value, "itertuples")]:
+            from judgeops.files.table.in_memory import as_rows
+
+            kwargs |= {name: as_rows(kwargs[name]) for name in frames}
         with shown():
             return self._transport.call(operation, *args, **kwargs)
 
@@ -164,17 +196,14 @@ class Client:
         return grading.model_copy(update={"notes": [*notes, *grading.notes]})
 
     def __getattr__(self, name: str) -> Callable[..., Any]:
-        if name.startswith("_") or name not in all_operations():
-            raise AttributeError(f"judgeops.Client has no operation {name!r}")
-        operation = all_operations()[name]
-        method = partial(self.call, operation)
-        vars(method).update(
-            __name__=name, __doc__=operation.function.__doc__, __signature__=operation.signature
-        )
+        method: Callable[..., Any] = getattr(type(self), name).__get__(self)
         return method
 
     def __dir__(self) -> set[str]:
-        return {*super().__dir__(), *all_operations()}
+        return {*dir(type(self)), *vars(self)}
+
+    def __repr__(self) -> str:
+        return f"<judgeops.Client of {self.settings.server_url or 'the local database'}>"
 
     def close(self) -> None:
         if "_transport" in vars(self):

@@ -16,7 +16,7 @@ from judgeops.calibration.report import (
     old_question_note,
 )
 from judgeops.calibration.results import (
-    Change,
+    FigureChange,
     ChangedItem,
     EveryOrder,
     JudgeComparison,
@@ -232,8 +232,8 @@ def _gain(was: Codes, now: Codes, label: Codes) -> Codes:
     return np.where(label >= 0, (now == label).astype(np.int8) - (was == label), 0)
 
 
-def _change(pair: Pair, name: FigureName) -> Change:
-    return Change(
+def _change(pair: Pair, name: FigureName) -> FigureChange:
+    return FigureChange(
         baseline=pair.first.figure(name),
         candidate=pair.second.figure(name),
         difference=pair.difference(name),
@@ -244,7 +244,7 @@ def _evidence(row: PairedFigures) -> tuple[float | None, bool, str]:
     """The candidate's gain, whether it is clear, and the same in words. On an ordered scale a near
     miss is not a full error, so the scale's own figure decides."""
     name = "weighted_kappa" if row.weighted_kappa else "spearman"
-    change: Change | None = getattr(row, name)
+    change: FigureChange | None = getattr(row, name)
     if change is None:
         if row.labelled and None in (row.agreement.baseline.value, row.agreement.candidate.value):
             return None, False, "one of them has no verdict on any labelled item"

@@ -411,7 +411,7 @@ class Report(Result):
         raise KeyError((judge, criterion, stratum))
 
 
-class Change(Result):
+class FigureChange(Result):
     """One figure for two judges. `difference` is candidate minus baseline, paired by item."""
 
     baseline: Figure
@@ -437,13 +437,13 @@ class PairedFigures(Result):
     p: float | None
     referred: float = 0.0
     baseline_referred: float = 0.0
-    false_pass: Change
-    false_failure: Change
-    kappa: Change
-    weighted_kappa: Change | None = optional()
-    spearman: Change | None = optional()
-    mae: Change | None = optional()
-    agreement: Change
+    false_pass: FigureChange
+    false_failure: FigureChange
+    kappa: FigureChange
+    weighted_kappa: FigureChange | None = optional()
+    spearman: FigureChange | None = optional()
+    mae: FigureChange | None = optional()
+    agreement: FigureChange
 
 
 class ChangedItem(Result):

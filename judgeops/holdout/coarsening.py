@@ -6,7 +6,7 @@ labels with weights that the judge's numbers choose. Every further digit gives m
 
 from typing import TypeVar
 
-from judgeops.calibration.results import Change, JudgeFigures, MixFigures, PairedFigures, Ranking
+from judgeops.calibration.results import FigureChange, JudgeFigures, MixFigures, PairedFigures, Ranking
 from judgeops.calibration.units import Units, rating_decimals
 from judgeops.model.pool import Pool
 from judgeops.results import Figure, Result
@@ -42,7 +42,7 @@ def coarse_ranking(ranking: Ranking) -> Ranking:
 def coarse_comparison(pool: Pool, row: PairedFigures) -> PairedFigures:
     if row.mae is None:
         return row
-    mae = _rounded(row.mae, _decimals(pool, row.criterion), *Change.model_fields)
+    mae = _rounded(row.mae, _decimals(pool, row.criterion), *FigureChange.model_fields)
     return row.model_copy(update={"mae": mae})
 
 

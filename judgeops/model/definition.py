@@ -23,6 +23,7 @@ from judgeops.model.identity import digest, fold
 from judgeops.model.limit import Limit
 from judgeops.model.probes import PROBES
 from judgeops.model.scales import CHECK_SCALES, SCALES, Binary, Numeric, Scale
+from judgeops.results import Shown
 from judgeops.model.spec import Name, Names, OneOrMany, Share, Spec
 from judgeops.results import optional
 
@@ -263,7 +264,7 @@ class Judge(Spec):
         return self
 
 
-class SetDefinition(Spec):
+class SetDefinition(Shown, Spec):
     """`former_names` has each renamed judge's earlier names, oldest first. They still mean it."""
 
     name: Name

@@ -62,6 +62,17 @@ class Operation(Generic[Returned]):
                 parameters.append(parameter(name, parameter.KEYWORD_ONLY, default=default))
         return inspect.Signature(parameters, return_annotation=self.result_type)
 
+    @property
+    def manual(self) -> str:
+        """The docstring, and a line on each of the request's fields."""
+        lines = [inspect.getdoc(self.function) or "", ""]
+        for model in self._request_types.values():
+            for name, field in model.model_fields.items():
+                kind = re.sub(r"\b(\w+\.)+", "", inspect.formatannotation(field.annotation))
+                kind = re.sub(r"Annotated\[(\w+), .*\)\]", r"\1", kind)
+                lines.append(f"{name}: {kind}. {field.description or ''}".rstrip())
+        return "\n".join(lines).strip()
+
     def bind(self, /, *args: Any, **kwargs: Any) -> dict[str, Any]:
         """Turn arguments that fit `signature` into those of `function`, with a valid request."""
         fields = self.signature.bind(*args, **kwargs).arguments

@@ -4,6 +4,8 @@ One function turns each kind of result into an `Outline`. The writers `terminal`
 `html` each turn any outline into text.
 """
 
+import io
+from collections.abc import Callable
 from importlib import import_module
 from typing import Any
 
@@ -46,9 +48,27 @@ BUILDERS = {
 
 def outline_of(result: Result, **options: Any) -> Outline:
     """`options` go to the builder. Pages pass `detailed=True` to those that shorten a result."""
-    module, function = BUILDERS[type(result).__name__].split(".")
-    outline: Outline = getattr(import_module(f"{__name__}.{module}"), function)(result, **options)
-    return outline
+    return _builder(type(result).__name__)(result, **options)
+
+
+def builder_of(result: object) -> Callable[..., Outline] | None:
+    return _builder(name) if (name := type(result).__name__) in BUILDERS else None
+
+
+def _builder(name: str) -> Callable[..., Outline]:
+    module, function = BUILDERS[name].split(".")
+    builder: Callable[..., Outline] = getattr(import_module(f"{__name__}.{module}"), function)
+    return builder
+
+
+def as_text(result: object) -> str | None:
+    """What `show` prints, or None if the result has no outline."""
+    from judgeops.render import terminal
+
+    if builder := builder_of(result):
+        terminal.write(builder(result), file=(text := io.StringIO()))
+        return text.getvalue().rstrip()
+    return None
 
 
 def show(result: Result, *, stderr: bool = False, **options: Any) -> None:

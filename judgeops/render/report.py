@@ -494,7 +494,7 @@ def _differences(rows: Sequence[results.PairedFigures]) -> Table:
     return Table(caption, headers, table_rows, optional=optional, style="stacked")
 
 
-def _change(change: results.Change, share: bool) -> Cell:
+def _change(change: results.FigureChange, share: bool) -> Cell:
     """The signed difference, with the two figures under it."""
     sides = (value_text(side.value, share) for side in (change.baseline, change.candidate))
     cell = figure_cell(change.difference, share, notes=[" → ".join(sides)])

@@ -2,6 +2,7 @@
 
 import textwrap
 from collections.abc import Iterable
+from typing import TextIO
 
 import rich.table
 from rich import box
@@ -18,8 +19,8 @@ _COLUMN_GAP = 2
 _NARROWEST_HEADER = len("pass rate")
 
 
-def write(result: outline.Outline, *, stderr: bool = False) -> None:
-    console = Console(markup=False, highlight=False, emoji=False, stderr=stderr)
+def write(result: outline.Outline, *, stderr: bool = False, file: TextIO | None = None) -> None:
+    console = Console(markup=False, highlight=False, emoji=False, stderr=stderr, file=file, force_jupyter=False)
     if result.finding:
         status = _status(result.status, f"{result.status.upper()}  ") if result.status else ""
         _line(console, status, _text(result.finding, "bold"))
