@@ -81,13 +81,12 @@ class Selection:
             found &= np.any([pool.labels[it].reference != MISSING for it in self._criteria], 0)
         if asked.flagged:
             found &= self._remarked(lambda remark: remark.flagged)
-        by_answers = self._by_answers()  # before the search, so that a mistake is told at once
+        passed_over = self.blind & self._tells_answers()
+        if (by_answers := self._by_answers()) is not None:
+            found &= by_answers | passed_over
         if self.phrases:
-            found &= self._by_text()
-        passed_over = found & self.blind & self._tells_answers()
-        if by_answers is not None:
-            found &= by_answers
-        return found & ~passed_over, passed_over
+            found &= self._by_text(found)
+        return found & ~passed_over, found & passed_over
 
     def remarks(self, at: int) -> list[Remark]:
         return [it for it in self._remarks.get(at, ()) if it.criterion in self._criteria]
@@ -104,9 +103,9 @@ class Selection:
                 shown.setdefault(judge, {})[criterion] = answer
         return shown
 
-    def _by_text(self) -> Mask:
+    def _by_text(self, wanted: Mask) -> Mask:
         pool = self.pool
-        found = items_with(self._workspace.db, pool.set_id or 0, pool.size, self.phrases)
+        found = items_with(self._workspace.db, pool.set_id or 0, wanted, self.phrases)
         found[list(pool.positions([self.asked.search]).values())] = True
         if pool.definition.has_checklists:
             found |= pool.columns.field(ITEM).equals(item_key(self.asked.search))

@@ -5,6 +5,7 @@ import json
 import random
 import unicodedata
 
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -149,9 +150,9 @@ WORDS = st.lists(st.sampled_from(["a", "b", "ab", "abcdefghi", "abcdefghj", "é"
 def in_index(texts, query):
     buckets = segments.build([segments.item_words(Item("", *parts)) for parts in texts])
     read = lambda bucket, starts: dict.fromkeys(starts, buckets[bucket])  # noqa: E731
-    masks, damaged = segments.search(read, {0: len(texts)}, phrases_of(query))
+    found, damaged = segments.search(read, {0: np.ones(len(texts), bool)}, phrases_of(query))
     assert not damaged
-    return masks[0].tolist() if masks else [False] * len(texts)
+    return [at in found.get(0, ()) for at in range(len(texts))]
 
 
 @given(st.lists(st.tuples(WORDS, WORDS), min_size=1), st.lists(WORDS.filter(bool), min_size=1))

@@ -30,18 +30,20 @@ WORTH_SAVING = size_limits.MIB // 8
 _MANY_ITEMS = 5000
 
 
-def items_with(database: Database, set_id: int, size: int, phrases: Sequence[Phrase]) -> Mask:
-    """Which of the set's first `size` items have all the phrases, the holdout's included."""
+def items_with(database: Database, set_id: int, wanted: Mask, phrases: Sequence[Phrase]) -> Mask:
+    """Which of the `wanted` items have all the phrases."""
+    size = len(wanted)
     if not all(phrases):
         return np.zeros(size, np.bool_)
-    found, gaps = _search_stored(database, set_id, size, phrases)
+    found, gaps = _search_stored(database, set_id, wanted, phrases)
     if sum(map(len, gaps)) >= _MANY_ITEMS:  # if others are indexing them, wait and share
         update_index(database, set_id, size, wait=10 * WAIT_SECONDS)
-        found, gaps = _search_stored(database, set_id, size, phrases)
+        found, gaps = _search_stored(database, set_id, wanted, phrases)
     for span, buckets in _indexed(database, set_id, size, gaps):
         read = partial(_read_built, buckets)
-        matches, _ = segments.search(read, {span.start: len(span)}, phrases)
-        found[span.start : span.stop] = matches.get(span.start, False)
+        matches, _ = segments.search(read, {span.start: wanted[span.start : span.stop]}, phrases)
+        for start, items in matches.items():
+            found[start + items] = True
     return found
 
 
@@ -60,16 +62,18 @@ def update_index(
 
 
 def _search_stored(
-    database: Database, set_id: int, size: int, phrases: Sequence[Phrase]
+    database: Database, set_id: int, wanted: Mask, phrases: Sequence[Phrase]
 ) -> tuple[Mask, list[range]]:
     """The matches in the stored segments, and the items that those say nothing about."""
+    size = len(wanted)
     with database.read(snapshot=True) as session:
         spans = _stored_spans(session, set_id, size)
-        read = partial(_read_stored, session, set_id)
-        matches, damaged = segments.search(read, {it.start: len(it) for it in spans}, phrases)
+        padded = np.pad(wanted, (0, max(spans[-1].stop - size, 0) if spans else 0))
+        masks = {span.start: padded[span.start : span.stop] for span in spans}
+        matches, damaged = segments.search(partial(_read_stored, session, set_id), masks, phrases)
     found = np.zeros(size, np.bool_)
-    for start, mask in matches.items():
-        found[start : start + len(mask)] = mask[: size - start]
+    for start, items in matches.items():
+        found[start + items] = True
     return found, _gaps([span for span in spans if span.start not in damaged], size)
 
 
@@ -108,6 +112,8 @@ def _indexed(
             for stop, item in enumerate(stream_items(database.read, set_id, gap), gap.start + 1):
                 words.append(segments.item_words(item))
                 weight += len(words[-1]) + item_size(item) // 16  # an image has no words
+                if not stop % 128:
+                    time.sleep(0)  # lets a server's other threads answer raters at once
                 if weight >= SEGMENT_BYTES or stop == gap.stop:
                     span, buckets = range(start, stop), segments.build(words)
                     if weight >= WORTH_SAVING or stop < size:

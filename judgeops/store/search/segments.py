@@ -19,6 +19,7 @@ from judgeops.model.records import Item
 from judgeops.model.words import LOWER_CASE, PUNCTUATION, Phrase, spelled_out
 
 Mask = NDArray[np.bool_]
+Indices = NDArray[np.intp]
 Places = NDArray[np.int32]
 Reader = Callable[[int, Iterable[int]], Mapping[int, bytes]]
 """Given a bucket and the first positions of some segments, that bucket of each."""
@@ -70,10 +71,10 @@ def build(items: Sequence[bytes]) -> list[bytes]:
 
 
 def search(
-    read: Reader, sizes: Mapping[int, int], phrases: Sequence[Phrase]
-) -> tuple[dict[int, Mask], set[int]]:
-    """In segments with these `sizes`, by their first positions: which items have every phrase,
-    for the segments where any has; and the segments that are damaged."""
+    read: Reader, wanted: Mapping[int, Mask], phrases: Sequence[Phrase]
+) -> tuple[dict[int, Indices], set[int]]:
+    """`wanted` marks the items to look in, by their segments' first positions. This gives those
+    of each segment that have every phrase, and the segments that are damaged."""
     damaged: set[int] = set()
     decompressor = zstandard.ZstdDecompressor()
 
@@ -89,7 +90,7 @@ def search(
             if len(places):
                 yield start, places
 
-    found = {start: np.ones(size, np.bool_) for start, size in sizes.items()}
+    found = {start: np.flatnonzero(mask) for start, mask in wanted.items() if mask.any()}
     ends: dict[int, Places] = {}
     for phrase in sorted(phrases, key=lambda words: -max(map(len, words))):
         # Longer words are rarer, and a segment is dropped at the first word that it lacks.
@@ -99,16 +100,33 @@ def search(
             begins = {
                 start: both
                 for start, places in places_of(word, begins)
-                if len(both := begins[start][np.isin(begins[start], places - at, kind="table")])
+                if len(both := _followed(begins[start], places, at))
             }
         ends.update(places_of(_END_OF_ITEM, begins.keys() - ends.keys()))
-        damaged.update(start for start in ends if len(ends[start]) != sizes[start])
+        damaged.update(it for it in begins if len(ends.get(it, ())) != len(wanted[it]))
         found = {
-            start: found[start] & (np.diff(np.searchsorted(places, ends[start]), prepend=0) > 0)
+            start: items
             for start, places in begins.items()
-            if start not in damaged
+            if start not in damaged and len(items := _having(found[start], ends[start], places))
         }
     return found, damaged
+
+
+def _followed(begins: Places, places: Places, distance: int) -> Places:
+    """The `begins` that have one of `places` at that distance after them."""
+    at_place = np.zeros(places[-1] + 3, np.bool_)
+    at_place[1:][places] = True
+    return begins.compress(at_place.take(begins + (distance + 1), mode="clip"))
+
+
+def _having(items: Indices, ends: Places, places: Places) -> Indices:
+    """The `items` that hold one of `places`. The shorter list is looked up in the other."""
+    if len(places) < len(items):
+        has_one = np.zeros(len(ends), np.bool_)
+        has_one[np.searchsorted(ends, places)] = True
+        return items.compress(has_one[items])
+    last = np.searchsorted(places, ends[items]) - 1
+    return items.compress((last >= 0) & ((items == 0) | (places[last] > ends[items - 1])))
 
 
 def _places(bucket: bytes, key: int) -> Places:
@@ -120,7 +138,7 @@ def _places(bucket: bytes, key: int) -> Places:
     for run in np.flatnonzero(words == np.uint64(key)).tolist():
         first = counts[:run].sum()
         steps = np.stack(list(planes[:, first : first + counts[run]]), axis=1).view("<i4")
-        parts.append(np.cumsum(steps, dtype=np.int32))
+        parts.append(np.cumsum(steps.ravel(), dtype=np.int32))
     return np.concatenate(parts)
 
 
