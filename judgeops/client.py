@@ -38,7 +38,8 @@ class _WithOperations(type):
     def __getattr__(cls, name: str) -> Any:
         if name.startswith("_") or name not in all_operations():
             raise AttributeError(f"judgeops.Client has no operation {name!r}")
-        setattr(cls, name, _method(name, all_operations()[name]))
+        if name not in super().__dir__():  # `inspect` also asks here for those written below
+            setattr(cls, name, _method(name, all_operations()[name]))
         return getattr(cls, name)
 
     def __dir__(cls) -> list[str]:
@@ -108,16 +109,17 @@ class Client(metaclass=_WithOperations):
 
     def import_files(
         self,
-        *paths: str | PathLike[str],
+        *sources: Any,
         set: str | None = None,
         labels_stand: bool | None = None,
         **table: Any,
     ) -> ImportedSet:
-        """Import files or set folders. `table` takes the options of `judgeops.calibrate`."""
+        """Import files, set folders, DataFrames or lists of dicts. `table` takes the options of
+        `judgeops.calibrate`, such as `human`, `judge` and `by`."""
         from judgeops.files.options import read_options
+        from judgeops.files.table.in_memory import as_files
 
-        files = [Path(path) for path in paths]
-        with _step("Importing"):
+        with _step("Importing"), as_files(sources, set) as files:
             return self._transport.import_files(files, set, read_options(**table), labels_stand)
 
     def export(self, name: str, folder: str | PathLike[str], *, force: bool = False) -> Exported:

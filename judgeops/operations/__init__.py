@@ -69,7 +69,7 @@ class Operation(Generic[Returned]):
         for model in self._request_types.values():
             for name, field in model.model_fields.items():
                 kind = re.sub(r"\b(\w+\.)+", "", inspect.formatannotation(field.annotation))
-                kind = re.sub(r"Annotated\[(\w+), .*\)\]", r"\1", kind)
+                kind = re.sub(r"Annotated\[(.+?), \w+\(.*\)\]", r"\1", kind)
                 lines.append(f"{name}: {kind}. {field.description or ''}".rstrip())
         return "\n".join(lines).strip()
 

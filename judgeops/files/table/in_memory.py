@@ -21,9 +21,11 @@ def as_rows(source: TableSource) -> list[dict[str, Any]]:
 
 
 @contextmanager
-def as_files(sources: Sequence[TableSource]) -> Iterator[list[Path]]:
+def as_files(sources: Sequence[TableSource], set_name: str | None) -> Iterator[list[Path]]:
     """Paths as they are, and each DataFrame or list of dicts as a file that the block's end
     deletes. Its lines have the rows' numbers."""
+    if sources and not set_name and not any(isinstance(it, str | PathLike) for it in sources):
+        raise InputError('Rows have no file name to name their set after. Give one, as set="NAME".')
     with TemporaryDirectory(prefix="judgeops-") as folder:
         paths = []
         for place, source in enumerate(sources, start=1):
