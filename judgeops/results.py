@@ -80,7 +80,9 @@ def _brief(value: object, longest: int) -> str:
     if isinstance(value, datetime):
         return value.isoformat(timespec="seconds")
     if isinstance(value, Figure):
-        numbers = ("?" if it is None else f"{it:.4g}" for it in (value.value, value.low, value.high))
+        numbers = (
+            "?" if it is None else f"{it:.4g}" for it in (value.value, value.low, value.high)
+        )
         return "<undefined>" if value.value is None else "<{} ({} to {})>".format(*numbers)
     if isinstance(value, BaseModel):
         return f"<{type(value).__name__}>"

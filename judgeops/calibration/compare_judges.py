@@ -16,9 +16,9 @@ from judgeops.calibration.report import (
     old_question_note,
 )
 from judgeops.calibration.results import (
-    FigureChange,
     ChangedItem,
     EveryOrder,
+    FigureChange,
     JudgeComparison,
     PairedFigures,
     ReportRequest,

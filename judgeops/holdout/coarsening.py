@@ -6,7 +6,13 @@ labels with weights that the judge's numbers choose. Every further digit gives m
 
 from typing import TypeVar
 
-from judgeops.calibration.results import FigureChange, JudgeFigures, MixFigures, PairedFigures, Ranking
+from judgeops.calibration.results import (
+    FigureChange,
+    JudgeFigures,
+    MixFigures,
+    PairedFigures,
+    Ranking,
+)
 from judgeops.calibration.units import Units, rating_decimals
 from judgeops.model.pool import Pool
 from judgeops.results import Figure, Result

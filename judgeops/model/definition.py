@@ -23,9 +23,8 @@ from judgeops.model.identity import digest, fold
 from judgeops.model.limit import Limit
 from judgeops.model.probes import PROBES
 from judgeops.model.scales import CHECK_SCALES, SCALES, Binary, Numeric, Scale
-from judgeops.results import Shown
 from judgeops.model.spec import Name, Names, OneOrMany, Share, Spec
-from judgeops.results import optional
+from judgeops.results import Shown, optional
 
 if TYPE_CHECKING:
     from judgeops.model.records import Item

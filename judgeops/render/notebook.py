@@ -24,7 +24,9 @@ def as_html(result: BaseModel) -> str:
     """The last two classes stop MathJax from taking users' dollar signs for formulas."""
     whole = outline_for(result, detailed=True)
     body = html.write(replace(whole, blocks=_bounded(whole.blocks)), level=3)
-    return f'<div class="judgeops tex2jax_ignore mathjax_ignore"><style>{_css()}</style>{body}</div>'
+    return (
+        f'<div class="judgeops tex2jax_ignore mathjax_ignore"><style>{_css()}</style>{body}</div>'
+    )
 
 
 def outline_for(result: BaseModel, *, detailed: bool) -> outline.Outline:

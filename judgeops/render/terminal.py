@@ -20,7 +20,9 @@ _NARROWEST_HEADER = len("pass rate")
 
 
 def write(result: outline.Outline, *, stderr: bool = False, file: TextIO | None = None) -> None:
-    console = Console(markup=False, highlight=False, emoji=False, stderr=stderr, file=file, force_jupyter=False)
+    console = Console(
+        markup=False, highlight=False, emoji=False, stderr=stderr, file=file, force_jupyter=False
+    )
     if result.finding:
         status = _status(result.status, f"{result.status.upper()}  ") if result.status else ""
         _line(console, status, _text(result.finding, "bold"))

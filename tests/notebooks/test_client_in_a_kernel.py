@@ -70,7 +70,7 @@ def test_a_notebook_imports_draws_judges_and_checks(home, tmp_path, browser):
     background = "getComputedStyle(document.querySelector('.judgeops')).backgroundColor"
     light = page.evaluate(background)
     page.emulate_media(color_scheme="dark")
-    assert (dark := page.evaluate(background)) != light  # noqa: RUF018
+    assert (dark := page.evaluate(background)) != light
     page.evaluate("document.body.dataset.jpThemeLight = 'true'")
     assert page.evaluate(background) == light
     page.emulate_media(color_scheme="light")
@@ -109,7 +109,10 @@ def test_a_data_frame_imports_as_its_csv_does(workspace, tmp_path, remote):
         assert client.import_files(tmp_path / "same.csv", set="frame", **options).added == {}
         more = pd.DataFrame({"id": ["011"], "input": ["e"], "output": ["v"], "team": ["y"]})
         assert client.import_records("frame", items=more).added == {"items": 1}
-        assert client.list_items("frame", stratum=["team=y"]).to_frame().id.tolist() == ["008", "011"]
+        assert client.list_items("frame", stratum=["team=y"]).to_frame().id.tolist() == [
+            "008",
+            "011",
+        ]
         with pytest.raises(judgeops.InputError, match=r"^DataFrame\.jsonl.*row 3.*perhaps"):
             wrong = frame.assign(grade=["pass", "fail", "perhaps", "pass"])
             client.import_files(wrong, set="frame", **options)
