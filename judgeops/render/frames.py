@@ -43,9 +43,8 @@ def table_of(result: BaseModel, part: str | None = None) -> tuple[list[str], lis
         main = "results" if "results" in lists else next(iter(lists), "")
         part = _MAIN_PARTS.get(model.__name__, main)
     if part and part not in parts_of(model):
-        raise NotFoundError(
-            f"A {model.__name__} has no table {quoted(part)}. It has: {listed(parts_of(model), 60)}."
-        )
+        tables = listed(parts_of(model), 60)
+        raise NotFoundError(f"A {model.__name__} has no table {quoted(part)}. It has: {tables}.")
     path = part.split(".") if part else []
     rows = list(_rows(result, path, {}, is_top=True))
     columns = dict.fromkeys(name for row in rows for name in row)

@@ -14,6 +14,7 @@ from judgeops.render.frames import parts_of
 from judgeops.results import Shown
 from judgeops.settings import Settings
 from judgeops.workspace import Workspace
+from tests.support.drift import Receiver, configure_alert
 from tests.support.routes import in_use, plant
 
 HOSTILE = '<script>alert("x")</script> </style> $a$'
@@ -71,7 +72,8 @@ def examples(tmp_path_factory):
         for name in ("JUDGEOPS_URL", "JUDGEOPS_DATABASE_URL"):
             patch.delenv(name, raising=False)
         planted = plant(workspace, HOSTILE)
-        with in_use(planted), Client() as client:
+        with in_use(planted), Receiver() as receiver, Client() as client:
+            configure_alert(home, "team", webhook=receiver.url)
             return list(examples_of(client, planted.values))
 
 
