@@ -263,5 +263,6 @@ def _answering(
     if fold(answer) in meanings:
         return np.isin(codes, meanings[fold(answer)], kind="table")
     if scale.continuous and scale.code(answer) >= 0:
-        return np.isclose(numbers, float(answer), rtol=1e-6, atol=0) & (codes != REFERRED)
+        is_near = np.isclose(numbers, float(answer), rtol=1e-6, atol=0)
+        return np.asarray(is_near & (codes != REFERRED))
     return None

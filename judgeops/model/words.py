@@ -110,7 +110,7 @@ def occurrences(text: str, phrase: Phrase, most: int) -> list[tuple[int, int]]:
     if not spans or text.isascii():
         return spans
     ends, (starts, stops) = _byte_ends(text), np.transpose(spans)
-    firsts, lasts = (np.searchsorted(ends, it, side="right") for it in (starts, stops - 1))
+    firsts, lasts = np.searchsorted(ends, np.array([starts, stops - 1]), side="right")
     with_accents = np.searchsorted(ends, ends[np.minimum(lasts, len(text) - 1)], side="right")
     return list(zip(firsts.tolist(), with_accents.tolist(), strict=True))
 

@@ -11,7 +11,7 @@ def items_outline(page: ItemPage) -> Outline:
     finding = f"{counted(page.total, unit)} found."
     if page.items and len(page.items) < page.total:
         finding += f" These are {len(page.items):,} of them."
-    rows = [
+    rows: list[dict[str, Cell | str]] = [
         {
             "Item": _item(line),
             "Text": _text(line),

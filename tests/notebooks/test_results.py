@@ -27,7 +27,7 @@ TYPES = {
 }
 
 
-def examples_of(client, values):
+def examples_of(client, values, server):
     """Each reading operation is called by itself. Add here any other with a new result type."""
     name, judge = values["name"], values["judge"]
     job = client.start_judge_run(name, judge=judge)
@@ -48,6 +48,8 @@ def examples_of(client, values):
     yield client.probe(name, judge=judge, calls=False)
     yield client.grade(name, OUTPUTS, judge=judge, dry_run=True)
     yield client.improve_judge(name, judge=judge)
+    server.answer = lambda request: "pass"
+    yield client.check_drift(name, judge)
     yield client.score(run={"rows": ROWS})
     yield client.compare(baseline={"rows": ROWS}, candidates=[{"rows": ROWS[::-1]}])
     yield client.register_suite(name="nightly")
@@ -72,9 +74,9 @@ def examples(tmp_path_factory):
         for name in ("JUDGEOPS_URL", "JUDGEOPS_DATABASE_URL"):
             patch.delenv(name, raising=False)
         planted = plant(workspace, HOSTILE)
-        with in_use(planted), Receiver() as receiver, Client() as client:
+        with in_use(planted) as server, Receiver() as receiver, Client() as client:
             configure_alert(home, "team", webhook=receiver.url)
-            return list(examples_of(client, planted.values))
+            return list(examples_of(client, planted.values, server))
 
 
 def with_nested(results):

@@ -170,3 +170,21 @@ def test_whatever_the_index_finds_can_be_shown(texts, data):
         expected = [all(holds(comparable(text), it) for it in phrases) for text in texts]
         assert in_index([["", text] for text in texts], query) == expected
         assert matches_in([("output", query)], phrases)
+
+
+def test_text_that_a_page_folds_away_is_found(workspace):
+    filler = "line of a log\n" * 5000
+    call = {"type": "tool_use", "id": "c1", "name": "read", "input": {"path": "vellum"}}
+    result = {"type": "tool_result", "tool_use_id": "c1", "content": f"{filler}quince\n{filler}"}
+    chat = [
+        {"role": "system", "content": "Be laconic."},
+        {"role": "user", "content": "Why did it stop?"},
+        {"role": "assistant", "content": [{"type": "thinking", "thinking": "Maybe ozone."}, call]},
+        {"role": "user", "content": [result]},
+    ]
+    items = [Item("other", "Why?", "No."), Item("agent", chat, "The disk was full.")]
+    import_contents(workspace, OPERATOR, Contents(definition(strata=[]), items))
+    for word in ("laconic", "ozone", "vellum", "quince"):
+        (line,) = search(workspace, search=word).items
+        assert line.id == "agent"
+        assert word in str(line.to_dict()["matches"])

@@ -120,7 +120,7 @@ def in_use(planted):
         for judge in judges:
             with suppress(UnavailableError):
                 check_drift(*where, judge)
-        yield
+        yield server
 
 
 def readable(response):
