@@ -28,6 +28,7 @@ from judgeops.store.search.forgetting import INDEX, forget_items
 from judgeops.store.search.index import update_index
 from judgeops.workspace import Workspace
 from tests.support.postgres import private_postgres
+from tests.support.web import app_of
 
 _COMMON = ["the", "of", "and", "to", "a", "in", "is", "that", "for", "it"]
 _FILTERS = {"stratum": "task_type=type-00", "label": "fail", "judge": "cheap", "verdict": "pass"}
@@ -104,6 +105,7 @@ def _on(database: str, source: Path, url: str) -> Iterator[Row]:
             times = [median_seconds(partial(ask, at, query)) for at in ("", "/api/v1")]
             total = orjson.loads(ask("/api/v1", query))["total"]
             measured = f"page {duration(times[0])}, API {duration(times[1])}"
+            measured += f" ({duration(_cpu_seconds(workspace, token, query))} of CPU)"
             work = f"{database}: {name}, {total:,} found"
             yield Row(work, measured, target="under 300 ms", met=max(times) < 0.3)
         cycle()
@@ -127,4 +129,20 @@ def _on(database: str, source: Path, url: str) -> Iterator[Row]:
 
 
 def _ask(lead: Client, prefix: str, query: dict[str, object]) -> str:
-    return lead.get(f"{prefix}/sets/{SET}/items?{urlencode({'split': 'all'} | query)}")
+    return lead.get(prefix + _path(query))
+
+
+def _path(query: dict[str, object]) -> str:
+    return f"/sets/{SET}/items?{urlencode({'split': 'all'} | query)}"
+
+
+def _cpu_seconds(workspace: Workspace, token: str, query: dict[str, object]) -> float:
+    """The page's median, made in this process. It leaves out the work of a PostgreSQL server."""
+    browser, times = app_of(workspace).test_client(), []
+    for _ in range(5):
+        start = time.process_time()
+        page = browser.get(_path(query), headers={"Authorization": f"Bearer {token}"})
+        times.append(time.process_time() - start)
+        if page.status_code != 200:
+            raise RuntimeError(f"The search failed with {page.status}.")
+    return float(np.median(times))

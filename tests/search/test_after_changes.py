@@ -1,9 +1,9 @@
-"""A search follows an undo and a retirement, with a stored index and warm caches."""
+"""A search follows an undo, a retirement and an erasure, with a stored index and warm caches."""
 
 import pytest
 
 from judgeops.access import OPERATOR
-from judgeops.curation import retiring, undoing
+from judgeops.curation import erasing_items, retiring, undoing
 from judgeops.curation.results import ChangeRequest
 from judgeops.curation.retire_request import RetireRequest
 from judgeops.model.records import Contents, Item, Label
@@ -56,3 +56,12 @@ def test_retired_items_are_counted_and_listed_on_request(workspace):
     assert [(it.id, it.retired) for it in lines] == [(it, it in figs) for it in figs + plums]
     retiring.reinstate_items(workspace, OPERATOR, "tickets", ChangeRequest())
     assert_holds(workspace, fig=figs, plum=plums)
+
+
+def test_erased_words_are_no_longer_found(any_workspace):
+    figs, plums = add(any_workspace, "fig", 5), add(any_workspace, "plum", 9)
+    assert_holds(any_workspace, fig=figs, plum=plums)
+    erasing_items.erase_items(any_workspace, OPERATOR, "tickets", ["plum1"], ChangeRequest())
+    assert found(any_workspace, search="ripe") == [it for it in figs + plums if it != "plum1"]
+    assert found(any_workspace, note="sour") == ["fig1"]
+    assert found(any_workspace, label="fail") == ["fig1", "plum1"]
