@@ -15,6 +15,7 @@ from judgeops.results import Shown
 from judgeops.settings import Settings
 from judgeops.workspace import Workspace
 from tests.support.drift import Receiver, configure_alert
+from tests.support.langfuse_server import KEYS, LangfuseServer
 from tests.support.routes import in_use, plant
 
 HOSTILE = '<script>alert("x")</script> </style> $a$'
@@ -64,6 +65,11 @@ def examples_of(client, values, server):
     yield client.rename(name, to="other")
     yield client.withdraw_rater(rater="sim-2")
     yield client.send_test_alert()
+    with LangfuseServer() as source:
+        source.configure(client.settings.home)
+        source.trace("t1", HOSTILE, "yes")
+        source.score("t1", "helpful", True, model="small")
+        yield client.pull("pulled", source="prod")
 
 
 @pytest.fixture(scope="module")
@@ -73,6 +79,8 @@ def examples(tmp_path_factory):
         patch.setenv("JUDGEOPS_HOME", str(home))
         for name in ("JUDGEOPS_URL", "JUDGEOPS_DATABASE_URL"):
             patch.delenv(name, raising=False)
+        for name, key in KEYS.items():
+            patch.setenv(name, key)
         planted = plant(workspace, HOSTILE)
         with in_use(planted) as server, Receiver() as receiver, Client() as client:
             configure_alert(home, "team", webhook=receiver.url)
