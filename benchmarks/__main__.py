@@ -28,6 +28,7 @@ PACKAGES = {
         "store",
         "search",
         "pulling",
+        "erasing",
         "numeric",
         "checks",
         "memory",

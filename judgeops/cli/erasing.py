@@ -65,13 +65,20 @@ def delete(set_name: str, judge: str | None, **options: Any) -> None:
 
 @cli.command()
 def purge() -> None:
-    """Finish an erase or a delete that was cut short. A running server does this by itself.
+    """Rewrite the database's files without the text that its tables no longer have.
+
+    Use it after an undo, or after an erase or a delete that was cut short.
 
     \b
     Example: judgeops purge
     """
-    from judgeops.curation.purging import finish_purges
+    from judgeops.curation.purging import finish_purges, request_purge
+    from judgeops.errors import NotFoundError
 
     workspace = open_workspace()
-    was_due = workspace.exists and finish_purges(workspace)
-    say("The database's files are rewritten." if was_due else "Nothing was left to finish.")
+    if not workspace.exists:
+        raise NotFoundError(f"There is no database in {workspace.settings.home}.")
+    with workspace.db.write() as session:
+        request_purge(session)
+    finish_purges(workspace)
+    say("The database's files are rewritten.")

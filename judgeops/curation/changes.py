@@ -95,4 +95,6 @@ def _log_id(stamp: str) -> str:
 
 
 def _logged(row: ChangeRow) -> LoggedChange:
-    return LoggedChange(**row.model_dump(exclude={"id", "set_name"}), set=row.set_name)
+    return LoggedChange(
+        **row.model_dump(exclude={"id", "set_name", "set_deleted"}), set=row.set_name
+    )

@@ -23,7 +23,7 @@ from judgeops.model.pool import Pool
 from judgeops.model.verdicts import MISSING
 from judgeops.sets.opening import open_pool, stored_set
 from judgeops.store.erasure.candidates import CANDIDATES
-from judgeops.store.erasure.deleted_sets import SKETCH_ITEMS, History, unpublish
+from judgeops.store.erasure.deleted_sets import LEDGER, SKETCH_ITEMS, History, unpublish
 from judgeops.store.holdout import standing_certificates
 from judgeops.store.labels import LABELS
 from judgeops.store.sets import StoredSet, label_count, read_history
@@ -31,8 +31,6 @@ from judgeops.store.tables.drift import MonitorRow
 from judgeops.store.tables.holdout import HoldoutUndo
 from judgeops.store.verdicts import stored_versions
 from judgeops.workspace import Workspace
-
-_LEDGER = ("holdout_looks", "holdout_views", "holdout_gradings", "holdout_grants", "holdout_undos")
 
 
 def delete_set(workspace: Workspace, actor: Actor, name: str, request: ChangeRequest) -> Change:
@@ -56,16 +54,17 @@ def _propose(workspace: Workspace, actor: Actor, name: str) -> Proposal:
             first_rows = dict.fromkeys(pool.first_rows(shuffled(pool, labelled & ~pool.erased)))
             held_out = list(pool.items(list(first_rows)[:SKETCH_ITEMS])) if tries else []
             with queue_transaction(workspace) as session:
+                log(session)
+                session.flush()
                 unpublish(session, stored, tries, held_out)
                 request_purge(session)
-                log(session)
 
     with workspace.db.read() as session:
         effects = list(_losses(session, stored, pool))
     if tries := len(active_looks(workspace, pool)):
         effects.append(
-            f"{counted(tries, 'try', 'tries')} of its holdout will count against any set that gets "
-            "the same held-out items, whatever its name."
+            f"{counted(tries, 'try', 'tries')} of its holdout will count against any set into "
+            "which the same held-out items are imported, whatever its name."
         )
     else:
         effects.append("No judge has been tried on its holdout, so its items can start afresh.")
@@ -101,7 +100,7 @@ def _ledger(workspace: Workspace, actor: Actor, pool: Pool, stored: StoredSet) -
     counting = {look.attempt for look in active_looks(workspace, pool)}
     with workspace.db.read() as session:
         history = read_history(session, stored.id)
-    ledger = {name: history.get(name, []) for name in _LEDGER}
+    ledger = {name: history.get(name, []) for name in LEDGER}
     ledger["holdout_looks"] = [
         row | {"version": f"deleted-{row['version'].removeprefix('deleted-')}"}
         for row in ledger["holdout_looks"]

@@ -44,14 +44,10 @@ def purge(workspace: Workspace, _subject: str = _SUBJECT) -> None:
             connection.execute(delete(_PENDING).where(_PENDING.c.id.in_(pending)))
 
 
-def finish_purges(workspace: Workspace) -> bool:
-    """Whether one was due."""
+def finish_purges(workspace: Workspace) -> None:
     lock = workspace.db.exclusive(PURGE_LOCK, _SUBJECT, doing="rewriting the database's files")
     with task("Rewriting the database's files"), lock:
-        with workspace.db.read() as session:
-            is_due = bool(due_purges(session))
         purge(workspace)
-    return is_due
 
 
 def purge_now(workspace: Workspace) -> list[str]:

@@ -1,10 +1,11 @@
-"""Rename a set or a judge. No figure, try or certificate changes."""
+"""Rename a set or a judge. No figure changes, and no try is given back."""
 
 from contextlib import suppress
 from functools import partial
 from typing import Any
 
-from sqlalchemy import delete, update
+import numpy as np
+from sqlalchemy import update
 from sqlmodel import Session, select
 
 from judgeops.access import Actor
@@ -17,13 +18,15 @@ from judgeops.model.definition import SetDefinition
 from judgeops.model.identity import fold
 from judgeops.model.judge_names import Rename, renamed_judges, renamed_version
 from judgeops.model.versions import JudgeVersion
-from judgeops.sets.opening import stored_set
-from judgeops.store.sets import SETS, StoredSet, find_set, redefine
+from judgeops.sets.opening import open_pool, stored_set
+from judgeops.store.erasure.deleted_sets import History, Inheritance, delete_rows, inherited_rows
+from judgeops.store.sets import SETS, StoredSet, add_history, find_set, read_history, redefine
 from judgeops.store.staging.area import StagingArea
 from judgeops.store.tables import all_tables
 from judgeops.store.tables.base import table
 from judgeops.store.tables.changes import ChangeRow, DeletedJudgeRow
 from judgeops.store.tables.drift import BaselineRow, MonitorRow
+from judgeops.store.tables.holdout import HoldoutLook
 from judgeops.store.tables.labelling import ReferralRow, ReviewRow
 from judgeops.store.tables.sets import DefinitionChange, RoundRow, VersionRow
 from judgeops.workspace import Workspace
@@ -40,8 +43,13 @@ def rename_set(
             f"Commands, scripts and links that name {quoted(name)} must name {quoted(new)}. An "
             "import under the old name makes another set.",
         ]
+        if _adds_tries(workspace, stored, left := _left_under(workspace, stored, new)):
+            effects[0] = (
+                f"The tries of the earlier set {quoted(new)} will count against it too, as they "
+                "would after an import under that name. Its items, labels and verdicts stay."
+            )
         summary = f"Rename the set {quoted(name)} to {quoted(new)}."
-        return Proposal(summary, effects, partial(_rename_set, workspace, stored, new))
+        return Proposal(summary, effects, partial(_rename_set, workspace, stored, new, left))
 
     return make_change(workspace, actor, "rename", name, propose, request)
 
@@ -52,7 +60,32 @@ def _require_free(workspace: Workspace, name: str) -> None:
             raise InputError(f"There is already a set {quoted(name)}. Choose another name.")
 
 
-def _rename_set(workspace: Workspace, stored: StoredSet, new: str, log: Log) -> None:
+def _left_under(workspace: Workspace, stored: StoredSet, name: str) -> History:
+    """What importing the set's items under this name would take over: the ledger and tombstones of
+    a set whose only import was undone, and the tries of a deleted one with the same holdout."""
+    with workspace.db.read() as session:
+        undone = session.connection().scalar(select(SETS.c.id).filter_by(name=name))
+        ledgers = [] if undone is None else [read_history(session, undone)]
+        inheritance = Inheritance(session, name)
+    if inheritance:
+        pool = open_pool(workspace, stored.name)
+        for item in pool.items(np.arange(pool.size)):
+            inheritance.see(item)
+        ledgers += [source.tries for source in inheritance.sources()]
+    left: History = {}
+    for ledger in ledgers:
+        for table_name, row in inherited_rows(ledger, stored.definition):
+            left.setdefault(table_name, []).append(row)
+    return left
+
+
+def _adds_tries(workspace: Workspace, stored: StoredSet, left: History) -> bool:
+    looks = table(HoldoutLook)
+    own = {row.id for row in workspace.db.rows(select(looks.c.id).filter_by(set_id=stored.id))}
+    return any(row["id"] not in own for row in left.get(looks.name, ()))
+
+
+def _rename_set(workspace: Workspace, stored: StoredSet, new: str, left: History, log: Log) -> None:
     doing = f"writing to the set {new!r}"
     definition = stored.definition.model_copy(update={"name": new})
     with (
@@ -66,9 +99,11 @@ def _rename_set(workspace: Workspace, stored: StoredSet, new: str, log: Log) -> 
             log(session)
             session.flush()
             execute = session.connection().execute
-            execute(delete(SETS).filter_by(id=placeholder.set.id))
+            add_history(session, stored.id, left)
+            delete_rows(session, placeholder.set.id)
             execute(update(SETS).filter_by(id=stored.id).values(name=new))
-            execute(update(table(ChangeRow)).filter_by(set_name=stored.name).values(set_name=new))
+            logged = update(table(ChangeRow)).filter_by(set_name=stored.name, set_deleted=False)
+            execute(logged.values(set_name=new))
             redefine(session, stored.id, definition)
 
 

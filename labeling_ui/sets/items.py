@@ -60,5 +60,6 @@ def item_page(name: str, item_id: str) -> str:
         parts=stored_parts(pool.items([position])[0], pool.definition),
         criteria=pool.definition.criteria,
         blind=waiting[position],
+        erased=pool.erased[position],
         as_text=as_text,
     )

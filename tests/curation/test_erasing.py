@@ -22,11 +22,12 @@ from judgeops.workspace import Workspace
 from tests.support.drift import wait_until
 from tests.support.erasure import files_with, tables_with
 from tests.support.every_scale import Simulated, write_lines, write_table
+from tests.support.images import BLUE, GREEN, RED, data_url, encoded
 from tests.support.judge_server import JudgeServer
 from tests.support.judged_sets import honest, number, store_set
 from tests.support.rating import PASS, Rater, draw, id_of, stored_labels, unlabelled
+from tests.support.web import assert_accessible, serving, signed_in_page, spawn_server, token
 from tests.support.web import client as page_client
-from tests.support.web import serving, spawn_server, token
 
 
 @pytest.fixture
@@ -122,6 +123,20 @@ def test_a_row_without_an_id_stays_erased_and_counts_once(client, workspace, hom
     imported(client, grades(tmp_path / "c.csv", ids="other-{}"), name="renumbered")
     assert open_pool(workspace, "renumbered").erased.nonzero()[0].tolist() == [8]
     assert not files_with(home, "R0008X")
+
+
+def test_the_same_words_about_another_image_are_not_erased(client, workspace, home):
+    def photos(prefix, *colours):
+        words = {"input": "What is in this photograph?", "output": "A plain field of one colour."}
+        return [{"id": f"{prefix}{it}", **words, "image": data_url(it)} for it in colours]
+
+    client.define_set(name="photos", criteria={"correct": {"question": "Is it right?"}})
+    client.import_records("photos", items=photos("a", RED, GREEN))
+    client.erase_items("photos", items=f"a{RED}")
+    client.define_set(name="later", criteria={"correct": {"question": "Is it right?"}})
+    client.import_records("later", items=photos("b", BLUE, RED))
+    assert open_pool(workspace, "later").erased.tolist() == [False, True]
+    assert not files_with(home, encoded(RED)) and files_with(home, encoded(BLUE))
 
 
 def test_another_item_cannot_take_an_erased_id(client, tmp_path):
@@ -287,12 +302,67 @@ def test_deleting_a_set_cannot_take_a_judges_errors_out_of_its_holdout(client, t
     assert client.check("cleaned", judge="model").status == "undecided"
 
 
-def test_erased_text_stays_out_after_its_set_is_deleted(client, home, tmp_path):
+@pytest.mark.parametrize("removal", ["delete_set", "undo_import"])
+def test_taking_a_removed_sets_name_refunds_no_try(removal, any_workspace, home, tmp_path):
+    with Client() as client:
+        imported(client, grades(tmp_path / "a.csv"))
+        imported(client, tmp_path / "a.csv", "spare")
+        figures(client)
+        ((first, _),) = tries(client)
+        client.erase_items("parcels", items="g7")
+        client.erase_items("spare", items="g8")
+        getattr(client, removal)("parcels")
+        assert "will count against it" in client.rename("spare", to="parcels").effects[0]
+        figures(client)
+        kept, (second, _) = tries(client)
+        assert second < first and kept == (first, True)
+        client.rename("parcels", to="last")
+        assert tries(client, "last") == [kept, (second, True)]
+        imported(client, tmp_path / "a.csv", "fresh")
+        assert open_pool(any_workspace, "fresh").erased.nonzero()[0].tolist() == [7, 8]
+
+
+def test_a_deleted_set_keeps_its_log_and_its_tries_from_a_namesake(client, tmp_path):
+    imported(client, grades(tmp_path / "a.csv"))
+    imported(client, grades(tmp_path / "b.csv", start=1000), "other")
+    figures(client)
+    client.erase_items("other", items="g1000")
+    client.erase_items("parcels", items="g0")
+    client.delete_set("parcels")
+    with pytest.raises(NotFoundError):
+        client.rename("parcels", to="back")
+    client.rename("other", to="parcels")
+    client.rename("parcels", to="last")
+    assert tries(client, "last") == []
+
+    def actions(name):
+        return [change.action for change in client.list_changes(set=name).changes]
+
+    assert actions("parcels") == ["delete", "erase"]
+    assert actions("last") == ["rename", "rename", "erase"]
+
+
+@pytest.mark.parametrize("removal", ["delete_set", "undo_import"])
+def test_erased_text_stays_out_after_its_set_is_removed(removal, client, home, tmp_path, cli):
     imported(client, grades(tmp_path / "a.csv"))
     client.erase_items("parcels", items="g7")
-    client.delete_set("parcels")
+    getattr(client, removal)("parcels")
+    assert cli("purge").exit_code == 0 and not files_with(home, "R0006X")
     imported(client, tmp_path / "a.csv")
     assert not files_with(home, "R0007X") and files_with(home, "R0006X")
+
+
+def test_an_undo_moves_erased_items_and_brings_no_text_back(client, workspace, home, tmp_path):
+    for start in (0, 100, 200):
+        imported(client, grades(tmp_path / f"{start}.csv", size=100, start=start))
+    imported(client, grades(tmp_path / "more.csv", size=100, start=200, customer="anyone"))
+    client.erase_items("parcels", items=["g107", "g207"])
+    for undone in (4, 2):
+        client.undo_import("parcels", number=undone)
+    pool = open_pool(workspace, "parcels")
+    assert [item.id for item in pool.items(pool.erased.nonzero()[0])] == ["g207"]
+    assert imported(client, tmp_path / "100.csv").added["labels"] == 100
+    assert not files_with(home, "R0107X") and not files_with(home, "R0207X")
 
 
 def test_a_later_backup_keeps_the_tombstones(client, workspace, tmp_path, monkeypatch):
@@ -355,6 +425,35 @@ def test_the_commands_ask_first(cli, client, tmp_path):
     ):
         assert cli(*command, "--yes").exit_code == 0
     assert [it.action for it in client.list_changes().changes] == [*["delete"] * 2, *["erase"] * 2]
+
+
+def test_a_lead_erases_and_deletes_in_the_app(browser, client, workspace, home, tmp_path):
+    imported(client, grades(tmp_path / "a.csv", size=30))
+    assert "Erase" not in page_client(workspace, "developer").get("/sets/parcels/items/g7").text
+    with serving(workspace) as url:
+        page = signed_in_page(browser, workspace, url, "lead")
+
+        def confirm(button):
+            assert_accessible(page)
+            page.get_by_role("button", name=button).click()
+            page.get_by_text("Done: ").wait_for()
+
+        page.goto("/sets/parcels/items/g7")
+        page.get_by_role("link", name="Erase its text").click()
+        confirm("Erase the text")
+        page.goto("/sets/parcels/items/g7")
+        assert "text was erased" in page.content() and "erased:" not in page.content()
+        page.goto("/people")
+        page.get_by_text("Erase a person").click()
+        page.get_by_label("Person to erase").fill("ana ruiz")
+        page.get_by_role("button", name="Erase the person…").click()
+        confirm("Erase the person")
+        assert not files_with(home, "R0007X") and not files_with(home, "Ruiz")
+        page.goto("/sets/parcels/data")
+        page.get_by_text("Delete the set", exact=True).click()
+        page.get_by_role("button", name="Delete the set…").click()
+        confirm("Delete the set")
+    assert not files_with(home, "R0008X")
 
 
 @given(st.text("abcdefgh ", min_size=80, max_size=200), st.integers(0, 40), st.integers(0, 8))

@@ -14,7 +14,7 @@ from judgeops.sets.opening import open_pool
 from judgeops.store import pools
 from judgeops.store.erasure.columns import COLUMNS
 from judgeops.store.tables import all_tables
-from tests.support.erasure import files_with, tables_with
+from tests.support.erasure import files_with, postgres_files_with, tables_with
 from tests.support.every_scale import write_lines, write_table
 from tests.support.judge_server import JudgeServer, Raw, Say
 from tests.support.rating import FAIL, PASS, Rater, number_in
@@ -117,6 +117,11 @@ def use_everything(workspace, client, tmp_path):
     return [n, drawn[0], drawn[-1]]
 
 
+def on_disk(workspace, home, word):
+    on_server = set() if workspace.db.is_sqlite else postgres_files_with(workspace, word)
+    return files_with(home, word) | on_server
+
+
 @pytest.fixture
 def used(any_workspace, home, tmp_path, monkeypatch):
     monkeypatch.setattr(pools, "LAG", 10)
@@ -134,6 +139,7 @@ def test_no_copy_is_left_or_comes_back(used, any_workspace, home, tmp_path, spaw
         *("prompt_trials.content", "probe_cases.cases", "candidates.items", "grades.answer"),
         *("referred_outputs.body", "drift_baselines.baseline"),
     }
+    assert on_disk(workspace, home, first) and on_disk(workspace, home, "Oyelaran")
     client.export("tickets", tmp_path / "older")
     before = client.report("tickets", judge=["steady", "shown"]).to_dict()["results"]
     _, url = spawn_server(spawn)
@@ -147,7 +153,7 @@ def test_no_copy_is_left_or_comes_back(used, any_workspace, home, tmp_path, spaw
         def assert_gone():
             for word in (*map(secret, erased), "Oyelaran"):
                 assert not tables_with(workspace, word)
-                assert not files_with(home, word)
+                assert not on_disk(workspace, home, word)
 
         assert_gone()
         assert tables_with(workspace, secret(1)) >= {"items.body", "probe_cases.cases"}
@@ -185,7 +191,7 @@ def test_no_copy_is_left_or_comes_back(used, any_workspace, home, tmp_path, spaw
 
     client.delete_set("copy")
     client.delete_set("tickets")
-    assert not tables_with(workspace, "zq0") and not files_with(home, "zq0")
+    assert not tables_with(workspace, "zq0") and not on_disk(workspace, home, "zq0")
 
 
 def test_every_column_that_can_hold_text_says_how_it_is_erased():

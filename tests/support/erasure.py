@@ -23,12 +23,29 @@ def tables_with(workspace, word):
 
 def files_with(folder, word):
     """The files that hold it, in their bytes or in any compressed value that is still whole."""
-    found = set()
-    for path in (path for path in folder.rglob("*") if path.is_file()):
-        content = path.read_bytes()
-        if _holds(content, word) or any(_holds(it, word) for it in _frames(content)):
-            found.add(path.name)
-    return found
+    paths = (path for path in folder.rglob("*") if path.is_file())
+    return {path.name for path in paths if _in_file(path.read_bytes(), word)}
+
+
+def postgres_files_with(workspace, word):
+    """The files of its PostgreSQL database that hold it, catalogues included, with their tables."""
+    files = """SELECT name, pg_read_binary_file(folder || name, 0, 1 << 29, true)
+        FROM (SELECT 'base/' || oid || '/' AS folder FROM pg_database
+              WHERE datname = current_database()) AS own, pg_ls_dir(folder) AS name"""
+    with workspace.db.maintenance() as connection:
+        connection.exec_driver_sql("CHECKPOINT")
+        found = [
+            name for name, it in connection.exec_driver_sql(files) if _in_file(it or b"", word)
+        ]
+        relation = "SELECT pg_filenode_relation(0, {})::text"
+        return {
+            (name, name.isdigit() and connection.exec_driver_sql(relation.format(name)).scalar())
+            for name in found
+        }
+
+
+def _in_file(content, word):
+    return any(_holds(it, word) for it in (content, *_frames(content)))
 
 
 def _holds(value, word):

@@ -2,7 +2,7 @@
 
 import secrets
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from sqlalchemy import Table, delete, func, select, update
@@ -21,11 +21,13 @@ from judgeops.store.search.forgetting import forget_items
 from judgeops.store.sets import SETS, StoredSet
 from judgeops.store.tables import all_tables
 from judgeops.store.tables.base import table
+from judgeops.store.tables.changes import ChangeRow
 from judgeops.store.tables.erasure import DeletedSetRow
 from judgeops.store.verdicts import VERDICTS, VERSIONS
 
 DELETED = table(DeletedSetRow)
 History = dict[str, list[dict[str, Any]]]
+LEDGER = ("holdout_looks", "holdout_views", "holdout_gradings", "holdout_grants", "holdout_undos")
 SKETCH_ITEMS = 2000
 _ENOUGH = 5
 """Items in common that rule out a stock reply. In a small import, half of its items do."""
@@ -41,12 +43,9 @@ def unpublish(
     forget_items(session, stored.id)
     key = connection.scalar(select(DELETED.c.key).limit(1)) or secrets.token_hex(16)
     sketch = [sorted(_hashes(key, item, with_input=False)) for item in held_out]
-    for rows in reversed(all_tables().sorted_tables):
-        if (
-            rows not in (SETS, TOMBSTONES, *_LARGE)
-            and (owned := in_set(rows, stored.id)) is not None
-        ):
-            connection.execute(delete(rows).where(owned))
+    delete_rows(session, stored.id, but=(SETS, TOMBSTONES, *_LARGE))
+    logged = update(table(ChangeRow)).filter_by(set_name=stored.name)
+    connection.execute(logged.values(set_deleted=True))
     ids = update(TOMBSTONES).filter_by(set_id=stored.id, kind="item")
     connection.execute(ids.values(subject=""))
     blank: dict[str, Any] = {"definition": {}, "field_names": [], "writer": ""}
@@ -55,6 +54,12 @@ def unpublish(
     session.add(
         DeletedSetRow(set_id=stored.id, name=stored.name, key=key, sketch=sketch, tries=tries)
     )
+
+
+def delete_rows(session: Session, set_id: int, but: Collection[Table] = ()) -> None:
+    for rows in reversed(all_tables().sorted_tables):
+        if rows not in but and (owned := in_set(rows, set_id)) is not None:
+            session.connection().execute(delete(rows).where(owned))
 
 
 def empty_deleted_sets(database: Database) -> None:
@@ -85,11 +90,12 @@ def _hashes(key: str, item: Item, *, with_input: bool = True) -> set[str]:
 
 
 class Inheritance:
-    """Watches an import for the holdout items of deleted sets that had tries."""
+    """Watches an import for the holdout items of deleted sets that had tries, or only of those
+    that had this `name`."""
 
-    def __init__(self, session: Session) -> None:
+    def __init__(self, session: Session, name: str | None = None) -> None:
         query = select(DeletedSetRow).where(func.length(col(DeletedSetRow.sketch)) > len("[]"))
-        self._deleted = list(session.scalars(query))
+        self._deleted = list(session.scalars(query.filter_by(name=name) if name else query))
         self._keys = {row.key for row in self._deleted}
         self._holders: dict[str, set[tuple[int, int]]] = {}
         for row in self._deleted:

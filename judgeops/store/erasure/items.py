@@ -9,6 +9,7 @@ from judgeops.model.categories import as_text
 from judgeops.model.definition import ALWAYS_SHOWN, SetDefinition
 from judgeops.model.erased import ERASED, Remains, erased_check
 from judgeops.model.identity import fold
+from judgeops.model.item_images import images_in
 from judgeops.model.lineage import input_key, named_key
 from judgeops.model.records import Item, field_value
 from judgeops.model.text_fields import text_field
@@ -59,8 +60,10 @@ def own_texts(item: Item) -> list[str]:
 
 
 def evidence_texts(item: Item) -> list[str]:
+    """Two items may have the same words, about different images."""
     values = (field_value(item.fields, name) for name in ALWAYS_SHOWN)
-    return [text for value in values if value and (text := as_text(value).strip())]
+    texts = [text for value in values if value and (text := as_text(value).strip())]
+    return [*texts, *(image.marker for image in images_in(*item.fields.values()))]
 
 
 def all_texts(item: Item, definition: SetDefinition) -> Iterator[str]:

@@ -3,17 +3,23 @@
 import time
 from collections.abc import Callable
 
-from sqlalchemy import text
+from sqlalchemy import Connection, Table, select, text, true
 
 from judgeops.errors import UnavailableError
 from judgeops.store.database import WAIT_SECONDS, Database
 from judgeops.store.tables import all_tables
 
 _POLL_SECONDS = 0.2
-_OLDER_SNAPSHOTS = text(
-    "SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() "
-    "AND pid <> pg_backend_pid() AND backend_type = 'client backend' "
-    "AND age(backend_xmin) > age(CAST(:since AS xid))"
+_OLDER_TRANSACTIONS = text(
+    "SELECT count(*) FROM pg_stat_activity WHERE pid <> pg_backend_pid() AND ("
+    "age(backend_xid) > age(CAST(:since AS xid)) OR (datname = current_database() "
+    "AND backend_type = 'client backend' AND age(backend_xmin) > age(CAST(:since AS xid))))"
+)
+"""A writer in any database of the server holds back every snapshot, and so keeps dead rows."""
+_SAMPLED = text(
+    "SELECT attname, format_type(atttypid, atttypmod) FROM pg_attribute "
+    "WHERE attrelid = to_regclass(quote_ident(:table)) AND attlen < 0 AND attname IN "
+    "(SELECT attname FROM pg_stats WHERE schemaname = current_schema() AND tablename = :table)"
 )
 
 
@@ -45,13 +51,27 @@ def _purge_postgres(database: Database) -> None:
     """VACUUM FULL copies a table's live rows to a new file, and those that a snapshot can still
     see. ANALYZE replaces the sample values that the planner keeps."""
     with database.maintenance() as connection:
-        since = connection.scalar(text("SELECT CAST(CAST(pg_current_xact_id() AS xid) AS text)"))
-        _wait_until(lambda: not connection.scalar(_OLDER_SNAPSHOTS, {"since": since}))
+        _outwait_transactions(connection)
         # Other queries queue behind one that waits for a table.
         connection.exec_driver_sql("SET lock_timeout = '5s'")
-        for name in all_tables().tables:
-            connection.exec_driver_sql(f'VACUUM (FULL, ANALYZE) "{name}"')
+        for rows in all_tables().tables.values():
+            _drop_samples_if_empty(connection, rows)
+            connection.exec_driver_sql(f'VACUUM (FULL, ANALYZE) "{rows.name}"')
+        _outwait_transactions(connection)
         connection.exec_driver_sql("VACUUM FULL pg_catalog.pg_statistic")
+
+
+def _outwait_transactions(connection: Connection) -> None:
+    since = connection.scalar(text("SELECT CAST(CAST(pg_current_xact_id() AS xid) AS text)"))
+    _wait_until(lambda: not connection.scalar(_OLDER_TRANSACTIONS, {"since": since}))
+
+
+def _drop_samples_if_empty(connection: Connection, rows: Table) -> None:
+    """ANALYZE keeps the old samples of an empty table. Restating a column's type drops them, and
+    needs no superuser."""
+    if connection.execute(select(true()).select_from(rows).limit(1)).first() is None:
+        for column, kind in connection.execute(_SAMPLED, {"table": rows.name}).all():
+            connection.exec_driver_sql(f'ALTER TABLE "{rows.name}" ALTER "{column}" TYPE {kind}')
 
 
 def _wait_until(is_ready: Callable[[], bool]) -> None:

@@ -9,7 +9,8 @@ from judgeops.store.tables.base import Json, SetHistory
 
 
 class ChangeRow(SQLModel, table=True):
-    """It names its set, so that it outlasts the set. A change to a person has none."""
+    """It names its set, so that it outlasts the set. A change to a person has none.
+    With `set_deleted`, it stays under that name when a later set that has it is renamed."""
 
     __tablename__ = "change_log"
 
@@ -20,6 +21,7 @@ class ChangeRow(SQLModel, table=True):
     by: str
     summary: str = Field(sa_type=Json)
     effects: list[str] = Field(sa_type=Json)
+    set_deleted: bool = False
 
 
 class DeletedJudgeRow(SetHistory, table=True):

@@ -57,6 +57,7 @@ def _add_change_log() -> None:
         sa.Column("by", sa.String(), nullable=False),
         sa.Column("summary", sa.Text(), nullable=False),
         sa.Column("effects", sa.Text(), nullable=False),
+        sa.Column("set_deleted", sa.Boolean(), nullable=False),
         sa.PrimaryKeyConstraint("id", name="pk_change_log"),
     )
 
