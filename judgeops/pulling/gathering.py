@@ -16,6 +16,8 @@ from judgeops.files.table.cells import column_key, text_of
 from judgeops.files.table.nesting import value_at
 from judgeops.files.table.reading import plain_cell
 from judgeops.model.identity import digest, fold
+from judgeops.model.item_images import all_images
+from judgeops.model.pictures import can_be_shown
 from judgeops.model.records import Content, Item, Origin, item_size
 from judgeops.model.transcript.formats import transcript_records
 from judgeops.pulling.api import SourceError, TooLargeError
@@ -200,6 +202,12 @@ class Gathering:
             return None
         if not any(texts):
             self.left_out["empty"] += 1
+            return None
+        images = all_images(item)
+        if len(images) > size_limits.ITEM_IMAGES or not all(
+            can_be_shown(image) for image in images if image.inline
+        ):
+            self.left_out["images"] += 1
             return None
         return item
 

@@ -12,6 +12,7 @@ _LEFT_OUT = {
     "unfinished": ("Left out {} still running or arriving, for a later pull.", "trace"),
     "empty": ("Left out {} with neither input nor output.", "trace"),
     "too large": ("Left out {} too large or too deeply nested to store.", "trace"),
+    "images": ("Left out {} with a damaged image, or beyond the limits on images.", "trace"),
     "other spans": ("Left out {} of a session or an inner span, and not of the output.", "score"),
 }
 

@@ -34,7 +34,8 @@ class PulledVerdicts:
                 latest = {}
                 for score, column in self._judged(trace):
                     verdict = self._verdict(trace.item_id, score, column)
-                    latest[verdict.judge, verdict.served_model, verdict.version] = verdict, score
+                    asked = self._name(verdict.judge), verdict.criterion
+                    latest[*asked, verdict.served_model, verdict.version] = verdict, score
                 for verdict, score in latest.values():
                     said = self._name(verdict.judge), verdict.criterion, verdict.reading
                     if (trace.position, microseconds(score.time), *said) not in outdated:

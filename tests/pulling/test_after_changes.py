@@ -53,8 +53,10 @@ def test_so_does_one_that_was_renamed_to_match_a_score(workspace, langfuse, pull
     pull(criterion="helpful")
     lead.rename("support", judge="old", to="helpful", preview=False)
     langfuse.trace("t1")
+    langfuse.score("t1", "old", False)
     langfuse.score("t1", "helpful", True)
     assert counts(pull(judge="helpful")) == (1, 1, 0)
+    assert Pulled(workspace).verdicts("helpful") == {"t0": "pass", "t1": "pass"}
     lead.delete_judge("support", judge="helpful", preview=False)
     for _ in range(2):
         assert counts(pull()) == (0, 0, 0) and judges(workspace) == []

@@ -10,6 +10,7 @@ from judgeops.errors import InputError
 from judgeops.model.identity import now
 from judgeops.pulling import gathering
 from judgeops.sets.importing import edit_definition
+from tests.support.images import asking, data_url
 from tests.support.pulled_sets import Pulled, counts
 
 
@@ -174,6 +175,15 @@ def test_chats_sessions_and_odd_traces(workspace, langfuse, pull, monkeypatch):
     assert Pulled(workspace, "searches").verdicts("helpful") == {"a/retriever": "fail"}
     with pytest.raises(InputError, match="pulled without --span"):
         pull(span="search")
+
+
+def test_a_damaged_image_does_not_stop_every_pull(workspace, langfuse, pull):
+    whole = data_url()
+    langfuse.trace("whole", asking("What colour?", whole))
+    langfuse.trace("cut", asking("What colour?", whole[:-60]))
+    assert "1 trace with a damaged image" in " ".join(pull().notes)
+    stored = Pulled(workspace)
+    assert stored.ids == ["whole"] and stored.items["whole"].input == asking("What colour?", whole)
 
 
 def test_traces_that_wait_on_disk_come_back_in_order(workspace, graded, pull, monkeypatch):
