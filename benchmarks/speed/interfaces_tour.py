@@ -11,6 +11,7 @@ import judgeops
 from benchmarks.harness import environment
 from benchmarks.speed.interfaces_inputs import SET, Inputs
 from benchmarks.speed.interfaces_processes import time_processes
+from benchmarks.speed.interfaces_pulling import time_pulls
 from benchmarks.speed.interfaces_timings import Timings
 from benchmarks.speed.interfaces_web import WebTour
 from benchmarks.speed.large_set import label_last_round
@@ -40,6 +41,7 @@ class Tour:
         self._python()
         WebTour(self._timings, self._workspace, self._inputs).run()
         self._jobs()
+        time_pulls(self._timings, self._workspace)
         time_processes(self._timings, self._workspace)
         self._move(spare_database)
         return self._timings.seconds
