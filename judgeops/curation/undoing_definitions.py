@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from judgeops.errors import InputError, quoted
 from judgeops.model.definition import SetDefinition
+from judgeops.model.identity import fold
 from judgeops.model.pool_building import check_strata
 from judgeops.store.undoing.dependants import Undo
 from judgeops.store.undoing.rows import remaining_fields
@@ -43,6 +44,7 @@ def earlier_definition(undo: Undo, uses: Uses) -> tuple[SetDefinition, list[str]
                 elif old != new:
                     effects.append(_revert(today[kind], name, old, new, what))
     effects += _remove_new(undo, today, uses)
+    effects += _remove_strata(undo, today)
     try:
         definition = validated(SetDefinition, today, "")
         check_strata(definition, remaining_fields(undo), undo.pool.size - undo.cut.size)
@@ -58,6 +60,18 @@ def _revert(settings: dict[str, Any], key: str, old: object, new: object, what: 
         return f"{what} has been edited since, and stays as it is."
     settings[key] = old
     return f"{what} goes back to what it was before."
+
+
+def _remove_strata(undo: Undo, today: dict[str, Any]) -> list[str]:
+    """A stratum cannot stay without its field."""
+    fields = set(map(fold, undo.stored.field_names)) - set(map(fold, remaining_fields(undo)))
+    gone = [name for name in today["strata"] if fold(name) in fields]
+    if undo.pool.size == undo.cut.size:
+        return []
+    today["strata"] = [name for name in today["strata"] if name not in gone]
+    return [
+        f"The strata by {quoted(name)} go, since no other item has that field." for name in gone
+    ]
 
 
 def _remove_new(undo: Undo, today: dict[str, Any], uses: Uses) -> list[str]:
