@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from judgeops.model.records import Item
     from judgeops.probes.results import ProbeReport, ProbeRequest
     from judgeops.remote.transport import HttpTransport
+    from judgeops.sets.previews import ImportPreview
     from judgeops.workspace import Workspace
 
 
@@ -121,6 +122,20 @@ class Client(metaclass=_WithOperations):
 
         with _step("Importing"), as_files(sources, set) as files:
             return self._transport.import_files(files, set, read_options(**table), labels_stand)
+
+    def preview_import(
+        self,
+        *paths: str | PathLike[str],
+        set: str | None = None,
+        labels_stand: bool | None = None,
+        **table: Any,
+    ) -> ImportPreview:
+        """Show how `import_files` would read these files, and what it would add or refuse."""
+        from judgeops.files.options import read_options
+
+        files = [Path(path) for path in paths]
+        with _step("Reading"):
+            return self._transport.preview_import(files, set, read_options(**table), labels_stand)
 
     def export(self, name: str, folder: str | PathLike[str], *, force: bool = False) -> Exported:
         """Write a set as a folder. `force` replaces set files that no export of it wrote."""
@@ -257,13 +272,18 @@ class LocalTransport:
     def import_files(
         self, paths: list[Path], name: str | None, options: ReadOptions, labels_stand: bool | None
     ) -> ImportedSet:
-        from judgeops.campaigns.costs.at_import import with_cost
-        from judgeops.sets.uploads import import_paths
+        from judgeops.operations.transfer import ImportQuery, import_from
 
-        imported = import_paths(
-            self._workspace, OPERATOR, paths, name=name, options=options, labels_stand=labels_stand
-        )
-        return with_cost(self._workspace, OPERATOR, imported)
+        query = ImportQuery.model_construct(set=name, options=options, labels_stand=labels_stand)
+        return import_from(self._workspace, OPERATOR, query, paths)
+
+    def preview_import(
+        self, paths: list[Path], name: str | None, options: ReadOptions, labels_stand: bool | None
+    ) -> ImportPreview:
+        from judgeops.operations.transfer import ImportQuery, preview_from
+
+        query = ImportQuery.model_construct(set=name, options=options, labels_stand=labels_stand)
+        return preview_from(self._workspace, OPERATOR, query, paths)
 
     def export(self, name: str, folder: Path, force: bool) -> Exported:
         from judgeops.holdout.exporting import export_folder

@@ -8,19 +8,7 @@ import click
 
 from judgeops.cli import params
 from judgeops.cli.root import cli, open_client, print_result, without_none
-
-_KINDS = {
-    "items": "item",
-    "checks": "check",
-    "labels": "label",
-    "verdicts": "verdict",
-    "rounds": "round",
-    "fields": "item's new field",
-    "changes": "changed check",
-    "history": "history row",
-    "versions": "version change",
-    "definitions": "definition change",
-}
+from judgeops.errors import InputError
 
 
 @cli.command("import")
@@ -41,19 +29,27 @@ _KINDS = {
     is_flag=True,
     help="The verdicts hold for today's rubric and judge, even where they equal earlier ones.",
 )
+@click.option("--preview", is_flag=True, help="Only show how it is read, and what it would add.")
 @params.table_options
 @params.json_option
-def import_(paths: tuple[Path, ...], as_json: bool, **options: Any) -> None:
+def import_(paths: tuple[Path, ...], preview: bool, as_json: bool, **options: Any) -> None:
     """Store a set folder, one of its files, a table, or another tool's file.
 
     An import is all or nothing, and repeating it changes nothing. For a new set, it forecasts
-    the labels and the hours that certifying a judge takes.
+    the labels and the hours that certifying a judge takes. A set remembers how its tables were
+    read, so a later one needs no options.
 
     \b
     Example: judgeops import my-set/
              judgeops import labels.csv --set my-set
              judgeops import grades.csv --human human --judge judge --by task_type
     """
+    if preview:
+        shown = open_client().preview_import(*paths, **options)
+        print_result(shown, as_json, with_problem=False)
+        if shown.problem:
+            raise InputError(shown.problem, *shown.remedies)
+        return
     imported = open_client().import_files(*paths, **options)
     if imported.created:
         lines = [f"Created the set {imported.set} with {_counted(imported.added, 'no items')}."]
@@ -133,7 +129,6 @@ def sets(as_json: bool) -> None:
 
 
 def _counted(counts: Mapping[str, int], empty: str = "nothing") -> str:
-    from judgeops.calibration.wording import counted
+    from judgeops.render.previews import records
 
-    parts = [counted(counts[kind], word) for kind, word in _KINDS.items() if counts.get(kind)]
-    return ", ".join(parts) or empty
+    return records(counts) or empty

@@ -16,6 +16,7 @@ from judgeops.holdout.ledger import read_ledger
 from judgeops.model.deleted_judges import packed_codes
 from judgeops.model.pool import Pool
 from judgeops.sets.importing import configuration_key
+from judgeops.sets.mappings import forget_judge
 from judgeops.sets.opening import open_pool, stored_set
 from judgeops.store.holdout import standing_certificates
 from judgeops.store.pools import SNAPSHOTS, verdicts_key
@@ -91,6 +92,7 @@ def _delete(
         area = StagingArea(workspace.db, stored, before)
         with area.transaction() as session:
             _delete_rows(session, stored, pool, judge)
+            forget_judge(session, stored, judge)
             dumped = before.model_dump(mode="json")
             session.add_all(
                 [kept, DefinitionChange(set_id=stored.id, by=actor.name, before=dumped)]

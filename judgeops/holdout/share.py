@@ -42,8 +42,9 @@ def tune_step(workspace: Workspace, pool: Pool) -> Step:
     name = pool.definition.name
     if why_fixed(workspace, pool):
         return Step(
-            "All the set's items are in the holdout, which can no longer give any to tune. Import its "
-            f"files as a new set with a tune split: add `--set {shlex.quote(f'{name}-split')} "
+            "All the set's items are in the holdout, which can no longer give any to tune. "
+            "Import its files as a new set with a tune split: add "
+            f"`--set {shlex.quote(f'{name}-split')} "
             f"--holdout {USUAL_SHARE}` to the command that imported them."
         )
     return Step(

@@ -9,6 +9,7 @@ from pydantic import BaseModel, Json
 
 from judgeops.access import Actor
 from judgeops.campaigns.costs.at_import import ImportedSet, with_cost
+from judgeops.errors import ForbiddenError, InputError, quoted
 from judgeops.files.folder.records import read_labels, read_verdicts
 from judgeops.files.items import TEXTS, read_items, with_strata
 from judgeops.files.options import DEFAULTS, ReadOptions
@@ -20,7 +21,8 @@ from judgeops.model.spec import Spec
 from judgeops.operations import Rows, operation
 from judgeops.sets.importing import import_contents
 from judgeops.sets.opening import stored_set
-from judgeops.sets.uploads import import_paths
+from judgeops.sets.previews import ImportPreview, preview_paths
+from judgeops.sets.uploads import import_paths, new_strata
 from judgeops.workspace import Workspace
 
 ROW_COUNTS_HEADER = "Judgeops-Rows"
@@ -62,16 +64,62 @@ def import_files(
 ) -> ImportedSet:
     """Import files, as `judgeops import` does. Call a folder's files FOLDER/NAME. Send the image
     files that they name under the same paths, in one ZIP file in the field `images`."""
+    return import_from(workspace, actor, query, files, shown_from=files[0].parent)
+
+
+@operation("POST", "/imports/preview", "developer")
+def preview_import(
+    workspace: Workspace, actor: Actor, query: ImportQuery, files: list[Path]
+) -> ImportPreview:
+    """Show how `import_files` would read these files, and what it would add. It stores nothing."""
+    return preview_from(workspace, actor, query, files, shown_from=files[0].parent)
+
+
+def import_from(
+    workspace: Workspace,
+    actor: Actor,
+    query: ImportQuery,
+    paths: list[Path],
+    shown_from: Path | None = None,
+) -> ImportedSet:
+    """A column of strata that is new to the set joins its strata, if a lead names it."""
+    options = query.options or DEFAULTS
     imported = import_paths(
         workspace,
         actor,
-        files,
+        paths,
+        name=query.set,
+        options=options,
+        labels_stand=query.labels_stand,
+        shown_from=shown_from,
+    )
+    notes = list(imported.notes)
+    for field in new_strata(stored_set(workspace, imported.set).definition, options):
+        from judgeops.holdout.strata import stratify
+
+        try:
+            notes.append(stratify(workspace, actor, imported.set, field).finding)
+        except (InputError, ForbiddenError) as error:
+            notes.append(f"{quoted(field)} did not become a stratum. {error}")
+    return with_cost(workspace, actor, imported.model_copy(update={"notes": notes}))
+
+
+def preview_from(
+    workspace: Workspace,
+    actor: Actor,
+    query: ImportQuery,
+    paths: list[Path],
+    shown_from: Path | None = None,
+) -> ImportPreview:
+    return preview_paths(
+        workspace,
+        actor,
+        paths,
         name=query.set,
         options=query.options or DEFAULTS,
         labels_stand=query.labels_stand,
-        shown_from=files[0].parent,
+        shown_from=shown_from,
     )
-    return with_cost(workspace, actor, imported)
 
 
 @operation("POST", "/sets/<name>/records", "developer")

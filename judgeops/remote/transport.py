@@ -43,6 +43,7 @@ if TYPE_CHECKING:
     from judgeops.judges.run_request import JudgeRun, RunRequest
     from judgeops.model.records import Item
     from judgeops.probes.results import ProbeReport, ProbeRequest
+    from judgeops.sets.previews import ImportPreview
 
 _TIMEOUT = httpx.Timeout(30 * 60, connect=10)
 _POLL_SECONDS = 0.5
@@ -96,8 +97,26 @@ class HttpTransport:
     def import_files(
         self, paths: list[Path], name: str | None, options: ReadOptions, labels_stand: bool | None
     ) -> ImportedSet:
-        from judgeops.files.folder.image_archives import pack_images
         from judgeops.operations.transfer import import_files
+
+        return self._upload(import_files, paths, name, options, labels_stand)
+
+    def preview_import(
+        self, paths: list[Path], name: str | None, options: ReadOptions, labels_stand: bool | None
+    ) -> ImportPreview:
+        from judgeops.operations.transfer import preview_import
+
+        return self._upload(preview_import, paths, name, options, labels_stand)
+
+    def _upload(
+        self,
+        operation: Operation[Returned],
+        paths: list[Path],
+        name: str | None,
+        options: ReadOptions,
+        labels_stand: bool | None,
+    ) -> Returned:
+        from judgeops.files.folder.image_archives import pack_images
 
         uploads = [("file", *file) for path in dict.fromkeys(paths) for file in _files_of(path)]
         # A file taken from a set folder belongs to that set, so send the folder's set.toml too.
@@ -105,7 +124,7 @@ class HttpTransport:
         if not set(definitions) & set(paths):
             uploads += [("beside", path.name, path) for path in definitions if path.is_file()][:1]
         options_json = options.model_dump_json(exclude_defaults=True)
-        arguments = import_files.bind(set=name, labels_stand=labels_stand, options=options_json)
+        arguments = operation.bind(set=name, labels_stand=labels_stand, options=options_json)
         with ExitStack() as stack:
             images = Path(stack.enter_context(TemporaryDirectory())) / "images.zip"
             if pack_images((upload[1:] for upload in uploads), options, images):
@@ -119,7 +138,7 @@ class HttpTransport:
                 (field, (filename, stack.enter_context(path.open("rb"))))
                 for field, filename, path in uploads
             ]
-            return self._result(import_files, arguments)
+            return self._result(operation, arguments)
 
     def export(self, name: str, folder: Path, force: bool) -> Exported:
         from judgeops.files.folder.reading import FILES

@@ -21,6 +21,7 @@ BUILDERS = {
     "Ledger": "check.ledger_outline",
     "Change": "changes.change_outline",
     "ChangeLog": "changes.log_outline",
+    "ImportPreview": "previews.preview_outline",
     "ImportList": "imports.imports_outline",
     "Pull": "pulling.pull_outline",
     "Sources": "pulling.sources_outline",

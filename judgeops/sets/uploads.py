@@ -1,7 +1,8 @@
 """Import files of any kind into one set, all or nothing."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from itertools import chain
 from pathlib import Path
@@ -21,15 +22,19 @@ from judgeops.files.mapping.flat_table import (
     inferred_definition,
     set_name,
 )
+from judgeops.files.mapping.recalling import Recalled
+from judgeops.files.mapping.remembered import ROLES, column_names, remembered
 from judgeops.files.options import DEFAULTS, ReadOptions
 from judgeops.files.recognising import Recognised
+from judgeops.files.table.cells import is_among
 from judgeops.model.definition import SetDefinition
-from judgeops.model.identity import fold
 from judgeops.model.records import Contents
 from judgeops.model.scales import Checklist
 from judgeops.model.versions import JudgeVersion, by_age
 from judgeops.sets.importing import Imported, import_contents, merged
+from judgeops.sets.mappings import Memory
 from judgeops.sets.opening import open_pool, stored_set
+from judgeops.store.sets import StoredSet
 from judgeops.store.verdicts import stored_versions
 from judgeops.workspace import Workspace
 
@@ -51,88 +56,166 @@ def import_paths(
 
     Messages leave out the folder `shown_from`, in which a server keeps its uploads.
     """
-    actor.require("developer", "import")
-    hidden = f"{shown_from}{os.sep}" if shown_from else ""
+    with hiding(shown_from) as hidden:
+        upload = Upload(workspace, actor, paths, name, options)
+        imported = upload.store(upload.contents(), labels_stand)
+    notes = [note.replace(hidden, "") for note in imported.notes]
+    return imported.model_copy(update={"notes": notes})
+
+
+@contextmanager
+def hiding(folder: Path | None) -> Iterator[str]:
+    """Leave a folder out of errors. It gives the text to take out of notes."""
+    hidden = f"{folder}{os.sep}" if folder else ""
     try:
-        contents, pieces = _read(workspace, [Path(path) for path in paths], name, options)
-        source = ", ".join(dict.fromkeys(Path(path).name or str(path) for path in paths))
-        imported = import_contents(
-            workspace, actor, contents, name=name, labels_stand=labels_stand, source=source
-        )
+        yield hidden
     except InputError as error:
         raise error.without(hidden) from None
-    notes = [note.replace(hidden, "") for piece in pieces for note in piece.notes]
-    return imported.model_copy(update={"notes": list(dict.fromkeys([*notes, *imported.notes]))})
 
 
-def _read(
-    workspace: Workspace, paths: list[Path], name: str | None, options: ReadOptions
-) -> tuple[Contents, list[Contents]]:
-    """All paths as one `Contents`, and each file's piece, whose notes grow as it is read."""
-    if not paths:
-        raise InputError("Give at least one file or folder to import.")
-    notes: list[str] = []
-    folder, other_files = _split_paths(list(dict.fromkeys(paths)), options, notes)
-    toml = folder.get(folders.DEFINITION)
-    stated = folders.read_definition(toml) if toml else None
-    beside = None if stated else _definition_beside(other_files)
-    name = name or next((definition.name for definition in (stated, beside) if definition), None)
-    other_files.sort(key=lambda source: source.kind in _ANSWER_KINDS)
-    first = other_files[0].file.path if other_files else next(iter(folder.values()))
-    if not name and all(source.kind in _ANSWER_KINDS for source in other_files):
-        raise _needs_set(first, None)
-    stored = stored_definition(workspace, name or set_name(first.name))
-    stated = stated or (None if stored else beside)
-    if stated and options.lacks("family"):
-        stated = stated.model_copy(update={"family_by_input": False})
-    if stated and (
-        stored.has_checklists if stored else _holds_checklists(folder, other_files, options)
-    ):
-        stated = as_checklist(stated)
-    known = merged(stored, stated, declared=True) if stored and stated else stated or stored
-    if known:
-        _check_restated(known, options, notes)
+class Upload:
+    """The files of one import, each with the options that are stated or that its set recalls.
 
-    from_tools = any(source.tool_file for source in other_files)
-    tool_import = ToolImport(open_pool(workspace, stored.name) if stored and from_tools else None)
-    pieces = []
-    for source in other_files:
-        if source.tool_file:
-            piece = tool_import.contents(source.tool_file, options, known)
-        else:
-            is_new = known is None and _holds_checklists(folder, other_files, options)
-            piece = _file_contents(source, known, name, new_checklists=is_new)
-        known = merged(known, piece.definition, declared=False) if known else piece.definition
-        pieces.append(piece)
-    if known is None:
-        raise _needs_set(first, name)
-    pieces.insert(0, folders.read_parts(folder, known, options, notes))
+    `folder` has the files that make up a set folder, and `sources` the others. `known` is the
+    definition of the set that they join, or the one that comes with them. `answered` has the
+    criteria that its tables answer, once `contents` has read them.
+    """
 
-    items = chain.from_iterable(piece.items for piece in pieces)
-    verdicts = chain.from_iterable(piece.verdicts for piece in pieces)
-    exported = folders.from_export(folder)
-    earlier = _versions(workspace, stored.name) if stored and not exported else []
-    contents = replace(
-        pieces[0],
-        definition=_with_inferred(stated, known, stored) if stated else known,
-        items=with_strata(items, known.strata, exported=exported),
-        labels=chain.from_iterable(piece.labels for piece in pieces),
-        verdicts=in_known_direction(verdicts, earlier, options, known.current_name),
-        versions=[version for piece in pieces for version in piece.versions],
-        notes=[],
-        declared=stated is not None,
-        regraded=options.regraded,
-    )
-    return contents, pieces
+    def __init__(
+        self,
+        workspace: Workspace,
+        actor: Actor,
+        paths: Sequence[Path],
+        name: str | None,
+        options: ReadOptions,
+    ) -> None:
+        actor.require("developer", "import")
+        if not paths:
+            raise InputError("Give at least one file or folder to import.")
+        self._workspace, self._actor, self._options = workspace, actor, options
+        self._paths = list(dict.fromkeys(map(Path, paths)))
+        self._notes: list[list[str]] = [[]]
+        self.folder, self.sources = _split_paths(self._paths, options, self._notes[0])
+        toml = self.folder.get(folders.DEFINITION)
+        stated = folders.read_definition(toml) if toml else None
+        beside = None if stated else _definition_beside(self.sources)
+        self.name = name or next((it.name for it in (stated, beside) if it), None)
+        self.sources.sort(key=lambda source: source.kind in _ANSWER_KINDS)
+        self._first = (
+            self.sources[0].file.path if self.sources else next(iter(self.folder.values()))
+        )
+        if not self.name and all(source.kind in _ANSWER_KINDS for source in self.sources):
+            raise _needs_set(self._first, None)
+        self.stored = find_stored(workspace, self.name or set_name(self._first.name))
+        self._memory = Memory(workspace, actor, self.stored)
+        self.recalls: dict[Path, Recalled] = {}
+        self.answered: set[str] = set()
+        self._recall()
 
+        stored = self.stored.definition if self.stored else None
+        stated = stated or (None if stored else beside)
+        if stated and options.lacks("family"):
+            stated = stated.model_copy(update={"family_by_input": False})
+        if stated and (stored.has_checklists if stored else self._holds_checklists()):
+            stated = as_checklist(stated)
+        self._stated = stated
+        self.known = (
+            merged(stored, stated, declared=True) if stored and stated else stated or stored
+        )
 
-def _holds_checklists(
-    folder: dict[str, Path], other_files: list[Recognised], options: ReadOptions
-) -> bool:
-    if tables := [source for source in other_files if source.kind == "table"]:
-        return all(holds_checklists(source.mapping) for source in tables)
-    parts = {_PART_FILES[it.kind]: it.file.path for it in other_files if it.kind in _PART_FILES}
-    return folders.holds_checklists(folder | parts, options)
+    def _recall(self) -> None:
+        for at, source in enumerate(self.sources):
+            if recall := self._memory.recall(source):
+                self.recalls[source.file.path] = recall
+                if recall.options != source.options:
+                    self.sources[at] = Recognised(source.file.path, recall.options)
+        if self._memory.mappings and folders.DEFINITION not in self.folder:
+            # A team's own table may be called like one of a set's files.
+            for name, path in [it for it in self.folder.items() if it[1] in self._paths]:
+                source = Recognised(path, self._options)
+                recall = self._memory.recall(source, same_columns=name != folders.ITEMS)
+                if recall and (recall.doubts or recall.options != self._options):
+                    self.recalls[path] = recall
+                    self.sources.append(Recognised(self.folder.pop(name), recall.options))
+
+    def contents(self) -> Contents:
+        """All files as one stream of records."""
+        known, stated, options = self.known, self._stated, self._options
+        for recall in self.recalls.values():
+            if recall.doubts:
+                raise recall.doubts[0]
+            self._notes.append(list(recall.notes))
+        if known:
+            _check_restated(known, options)
+
+        stored = self.stored.definition if self.stored else None
+        from_tools = any(source.tool_file for source in self.sources)
+        pool = open_pool(self._workspace, stored.name) if stored and from_tools else None
+        tool_import, pieces, mappings = ToolImport(pool), [], []
+        exported = folders.from_export(self.folder)
+        earlier = _versions(self._workspace, stored.name) if stored and not exported else []
+        for source in self.sources:
+            if source.tool_file:
+                piece = tool_import.contents(source.tool_file, options, known)
+            else:
+                is_new = known is None and self._holds_checklists()
+                piece = _file_contents(source, known, self.name, new_checklists=is_new)
+            if _is_mapped(source):
+                mappings.append(remembered(source.mapping, piece.definition))
+                self.answered.update(piece.definition.criteria)
+            if self._adds_only_answers(source):
+                piece.items = self._memory.only_stored(piece.items, source.mapping)
+            known = merged(known, piece.definition, declared=False) if known else piece.definition
+            pieces.append((piece, source.options))
+        if known is None:
+            raise _needs_set(self._first, self.name)
+        pieces.insert(0, (folders.read_parts(self.folder, known, options, self._notes[0]), options))
+        self._notes += [piece.notes for piece, _ in pieces]  # they grow as a piece is read
+
+        items = chain.from_iterable(piece.items for piece, _ in pieces)
+        return replace(
+            pieces[0][0],
+            definition=_with_inferred(stated, known, stored) if stated else known,
+            items=with_strata(items, known.strata, exported=exported),
+            labels=chain.from_iterable(piece.labels for piece, _ in pieces),
+            verdicts=chain.from_iterable(
+                in_known_direction(piece.verdicts, earlier, own, known.current_name)
+                for piece, own in pieces
+            ),
+            versions=[version for piece, _ in pieces for version in piece.versions],
+            notes=[],
+            declared=stated is not None,
+            regraded=options.regraded,
+            mappings=[mapping.model_dump(mode="json") for mapping in mappings],
+        )
+
+    def store(self, contents: Contents, labels_stand: bool | None) -> Imported:
+        imported = import_contents(
+            self._workspace,
+            self._actor,
+            contents,
+            name=self.name,
+            labels_stand=labels_stand,
+            source=", ".join(dict.fromkeys(path.name or str(path) for path in self._paths)),
+        )
+        return imported.model_copy(update={"notes": self.notes(*imported.notes)})
+
+    def notes(self, *more: str) -> list[str]:
+        """What was inferred or left out, as far as the files have been read."""
+        return list(dict.fromkeys([*chain.from_iterable(self._notes), *more]))
+
+    def _adds_only_answers(self, source: Recognised) -> bool:
+        recall, alone = self.recalls.get(source.file.path), len(self._paths) == 1
+        has_checks = self.known is not None and self.known.has_checklists
+        return bool(recall and recall.answers_only and alone and not has_checks)
+
+    def _holds_checklists(self) -> bool:
+        if tables := [source for source in self.sources if source.kind == "table"]:
+            return all(holds_checklists(source.mapping) for source in tables)
+        parts = {
+            _PART_FILES[it.kind]: it.file.path for it in self.sources if it.kind in _PART_FILES
+        }
+        return folders.holds_checklists(self.folder | parts, self._options)
 
 
 def _split_paths(
@@ -141,10 +224,13 @@ def _split_paths(
     """The files that make up one set folder, by their standard names, and the other files."""
     folder: dict[str, Path] = {}
     other_files = []
+    names_columns = any(
+        column_names(options, role) for role in ROLES if role not in ("by", "family")
+    )
     for path in paths:
         if path.is_dir():
             files = folders.folder_files(path, notes)
-        elif path.name in folders.RECORD_FILES and not (options.human or options.judge):
+        elif path.name in folders.RECORD_FILES and not names_columns:
             files = {path.name: path}
         elif (source := Recognised(path, options)).kind == "definition":
             files = {folders.DEFINITION: path}
@@ -167,6 +253,12 @@ def _split_paths(
     return folder, other_files
 
 
+def _is_mapped(source: Recognised) -> bool:
+    """Whether its columns' roles are open to options. Those of a set's own files are not."""
+    is_own = source.file.path.name.lower() == folders.ITEMS
+    return source.kind == "table" or (source.kind == "items" and not is_own)
+
+
 def _file_contents(
     source: Recognised, known: SetDefinition | None, name: str | None, *, new_checklists: bool
 ) -> Contents:
@@ -181,7 +273,7 @@ def _file_contents(
                 f"and --output. It has: {listed(source.table.columns, most=30)}."
             )
         return flat_contents(mapping, known=known)
-    if source.kind == "items" and source.file.path.name.lower() != folders.ITEMS:
+    if _is_mapped(source):
         require_texts(source.mapping, known, stored=True)
     notes = []
     if new_checklists:
@@ -202,8 +294,8 @@ def _file_contents(
     return folders.read_parts({_PART_FILES[source.kind]: source.file.path}, known, options, notes)
 
 
-def _check_restated(known: SetDefinition, options: ReadOptions, notes: list[str]) -> None:
-    """These options define a new set. Refuse them, or say so, if an existing set ignores them."""
+def _check_restated(known: SetDefinition, options: ReadOptions) -> None:
+    """These options define a new set. Refuse them if an existing set would ignore them."""
     limits = {name: getattr(known.limits, name) for name in options.stated_limits}
     if limits != options.stated_limits or options.holdout not in (None, known.holdout):
         raise InputError(
@@ -215,11 +307,11 @@ def _check_restated(known: SetDefinition, options: ReadOptions, notes: list[str]
             f"In the set {quoted(known.name)}, items with the same input are a family. Leave out "
             "--family none, or import a set.toml with `family_by_input = false`."
         )
-    if new := [name for name in options.by if fold(name) not in map(fold, known.strata)]:
-        notes.append(
-            f"The set's strata stay {listed(known.strata)}. To add {listed(new)}, import a "
-            "set.toml that lists it, or use `judgeops stratify`."
-        )
+
+
+def new_strata(definition: SetDefinition, options: ReadOptions) -> list[str]:
+    """The fields that the options name as strata, and the set does not."""
+    return [name for name in options.by if not is_among(name, definition.strata)]
 
 
 def _definition_beside(other_files: list[Recognised]) -> SetDefinition | None:
@@ -231,9 +323,9 @@ def _definition_beside(other_files: list[Recognised]) -> SetDefinition | None:
     return None
 
 
-def stored_definition(workspace: Workspace, name: str) -> SetDefinition | None:
+def find_stored(workspace: Workspace, name: str) -> StoredSet | None:
     try:
-        return stored_set(workspace, name).definition
+        return stored_set(workspace, name)
     except NotFoundError:
         return None
 

@@ -3,123 +3,39 @@
 The file stays in the browser between the preview and the import, so the server keeps no drafts.
 """
 
-import re
-from typing import Any, Literal
+from typing import Any
 
-from flask import Response, flash, jsonify, render_template, url_for
+from flask import Response, flash, jsonify, render_template, request, url_for
 from pydantic import BaseModel
 
-from judgeops.calibration.wording import joined
 from judgeops.errors import InputError, quoted
+from judgeops.files.mapping.answers import spelling
 from judgeops.files.options import ReadOptions, read_options
-from judgeops.files.recognising import KnownNames, preview
-from judgeops.model.definition import ScaleName, SetDefinition
-from judgeops.model.pool import Pool
-from judgeops.model.scales import SCALES
-from judgeops.sets.importing import Imported
-from judgeops.sets.opening import open_pool, stored_set
-from judgeops.sets.uploads import stored_definition
+from judgeops.model.identity import new_id
+from judgeops.model.scales import SCALES, Binary
+from judgeops.render import previews
+from judgeops.sets.opening import stored_set
+from judgeops.sets.previews import ImportPreview, preview_paths, suggested_options
+from judgeops.sets.uploads import find_stored
 from labeling_ui import forms
-from labeling_ui.routing import Link, allow, feature, workspace
-from labeling_ui.sets.transfer import import_uploads
+from labeling_ui.routing import Link, actor, allow, feature, workspace
+from labeling_ui.sets import upload_form
+from labeling_ui.sets.transfer import import_uploads, uploaded_files
+from labeling_ui.sets.upload_form import options_of
+from labeling_ui.sets.upload_wording import asked, in_controls, once_stored
 
 blueprint = feature("uploads", __name__)
 LINKS = [Link("Import and export", "uploads.files", place="set", order=90)]
 
-ROLES = {
-    "field": "Keep as a field",
-    "id": "Item id",
-    "input": "Input",
-    "output": "Output to grade",
-    "output_b": "Second output of a pair",
-    "reference": "Reference answer",
-    "checks": "The item's checks",
-    "points": "A check's points",
-    "human": "People's labels",
-    "rater": "Raters' names",
-    "judge": "A judge's verdicts",
-    "by": "Stratum",
-    "family": "Family",
-}
-REMARKS = {
-    "reason": "A judge's reasons",
-    "score": "A judge's scores",
-    "note": "A rater's notes",
-    "left_out": "Left out",
-    "of_check": "A check's tags or id",
-    "criterion": "A stratum for each criterion",
-}
-"""Roles that follow from a column's name. Such a column cannot be kept as a field."""
-_REPEATING = ("human", "judge", "by", "keep")
 _NOTES_SHOWN = 3
-_SCALE_OPTION = re.compile(r"--(range|pass-mark|passing|checks none)\b")
 
 
-class UploadForm(BaseModel):
-    """Each of `role` is ROLE:COLUMN, and each line of `map` is TEXT=VALUE. `lacks` lists the
-    roles that no column has. `output` and `output_b` name keys of a Label Studio task. `adding`
-    says that `set` is a stored set to add to, and not the name of a new one."""
+class Target(BaseModel):
+    """`adding` says that `set` is a stored set to add to, and not the name of a new one."""
 
     set: str | None = None
     adding: bool = False
     labels_stand: bool | None = None
-    role: list[str] = []
-    lacks: list[Literal["input", "output", "family", "rater"]] = []
-    output: str | None = None
-    output_b: str | None = None
-    lower_is_better: str = ""
-    higher_is_better: str = ""
-    criterion: str | None = None
-    question: str | None = None
-    scale: ScaleName | None = None
-    values: str = ""
-    passing: str = ""
-    low: float | None = None
-    high: float | None = None
-    pass_mark: float | None = None
-    low_is_good: bool = False
-    map: str = ""
-    threshold: float | None = None
-    holdout: float | None = None
-    encoding: str | None = None
-    sheet: str | None = None
-    regraded: bool = False
-
-    def options(self) -> ReadOptions:
-        meanings = (line.rpartition("=") for line in self.map.splitlines() if line.strip())
-        options = self.model_dump(
-            exclude={"set", "adding", "labels_stand", "role", "lacks", "low", "high", "low_is_good"}
-        )
-        for name in ("values", "passing", "lower_is_better", "higher_is_better"):
-            options[name] = [part.strip() for part in options[name].split(",") if part.strip()]
-        options["map"] = {text.strip(): value.strip() for text, _, value in meanings}
-        columns = self._columns()
-        if (self.low is None) != (self.high is None):
-            raise InputError("Give both the lowest and the highest number, or neither.")
-        options["range"] = None if self.low is None else (self.low, self.high)
-        if self.low_is_good:
-            options["lower_is_better"] += [*columns.get("human", ()), *columns.get("judge", ())]
-        return read_options(**options | columns)
-
-    def _columns(self) -> dict[str, Any]:
-        chosen: dict[str, list[str]] = {}
-        for role, _, column in (choice.partition(":") for choice in self.role):
-            if role in ROLES:
-                chosen.setdefault("keep" if role == "field" else role, []).append(column)
-        for role in self.lacks:
-            if role in chosen:
-                raise InputError(
-                    f"{quoted(chosen[role][0])} is marked as {quoted(ROLES[role])}, and a ticked "
-                    f"box says --{role} none. Change one of them."
-                )
-            chosen[role] = ["none"]
-        for role, columns in chosen.items():
-            if role not in _REPEATING and len(columns) > 1:
-                raise InputError(
-                    f"Only one column can be {quoted(ROLES[role])}, "
-                    f"not {joined(map(quoted, columns))}."
-                )
-        return {role: names if role in _REPEATING else names[0] for role, names in chosen.items()}
 
 
 @blueprint.get("/new-set")
@@ -138,60 +54,105 @@ def files(name: str) -> str:
 @blueprint.post("/uploads/preview")
 @allow("developer")
 def show_preview() -> str:
-    form = forms.form(UploadForm)
-    options = read_options(encoding=form.encoding, sheet=form.sheet)
-    pool = open_pool(workspace(), form.set) if form.set and form.adding else None
-    known = _known_names(pool) if pool else None
-    with forms.uploads() as paths:
-        shown = preview(paths[0], options, known) if paths[0].is_file() else None
+    """A file that is shown for the first time gets the roles that its columns' names suggest."""
+    target, options = forms.form(Target), options_of(request.form)
+    known = stored_set(workspace(), target.set or "").definition if target.adding else None
+    taken = None if known else _name_taken(target.set)
+    name = new_id() if taken or not target.set else target.set
+    with uploaded_files() as paths:
+        if "fresh" in request.form:
+            guesses = suggested_options(workspace(), actor(), paths, name, options)
+            options = read_options(**options.model_dump() | guesses)
+        shown = preview_paths(
+            workspace(),
+            actor(),
+            paths,
+            name=name,
+            options=options,
+            labels_stand=target.labels_stand,
+            shown_from=paths[0].parent,
+        )
+    shown = shown.model_copy(update={"set": target.set, "problem": shown.problem or taken})
+    file = shown.files[0] if len(paths) == len(shown.files) == 1 else None
+    options = read_options(**file.options) if file else options
+    criterion = next(iter(shown.criteria.values()), None)
+    if known and not criterion:
+        criterion = known.criteria.get(options.criterion or next(iter(known.criteria)))
+    meanings = _meanings(shown, options)
     return render_template(
         "sets/preview.html",
         preview=shown,
-        roles=ROLES,
-        remarks=REMARKS,
-        scales={"": "As the answers suggest"} | {name: SCALES[name].title for name in SCALES},
-        known=pool.definition if pool else None,
-        holdout=SetDefinition.model_fields["holdout"].default,
+        file=file,
+        options=options,
+        target=target,
+        known=known,
+        criterion=criterion,
+        meanings=meanings,
+        choices=_choices(shown, options, criterion.values if criterion else ()),
+        scales={name: scale.title for name, scale in SCALES.items()},
+        words=previews,
+        form=upload_form,
+        in_controls=in_controls,
+        asked=asked,
     )
-
-
-def _known_names(pool: Pool) -> KnownNames:
-    raters = {rater for labels in pool.labels.values() for rater in labels.raters}
-    return KnownNames(raters, pool.definition.judges, pool.definition.strata, pool.field_names)
 
 
 @blueprint.post("/new-set")
 @allow("developer")
 def create() -> Response:
-    form = forms.form(UploadForm)
-    if stored_definition(workspace(), form.set or ""):
-        raise InputError(
-            f"There is already a set {quoted(form.set)}. Choose another name, or add the file "
-            "on that set's page."
-        )
-    return _imported(import_uploads(form.set, form.options(), None))
+    name = forms.form(Target).set
+    if taken := _name_taken(name):
+        raise InputError(taken)
+    return _import(name, None)
 
 
 @blueprint.post("/sets/<name>/files")
 @allow("developer")
 def add(name: str) -> Response:
-    form = forms.form(UploadForm)
     stored_set(workspace(), name)
-    return _imported(import_uploads(name, form.options(), form.labels_stand))
+    return _import(name, forms.form(Target).labels_stand)
 
 
-def _once_stored(note: str) -> str:
-    """A note without its advice on options that only a new set takes."""
-    sentences = re.split(r"(?<=\.) (?=[A-Z])", note)
-    kept = [sentence for sentence in sentences if not _SCALE_OPTION.search(sentence)]
-    if re.search(r"--(passing|range)\b", note):
-        kept.append("On the Rubric tab, a lead can say which answers are good.")
-    return " ".join(kept)
+def _name_taken(name: str | None) -> str | None:
+    if not find_stored(workspace(), name or ""):
+        return None
+    return (
+        f"There is already a set {quoted(name)}. Choose another name, or add the file on that "
+        "set's page."
+    )
 
 
-def _imported(result: Imported) -> Response:
-    added = joined(f"{kind} ({count:,})" for kind, count in result.added.items())
+def _meanings(preview: ImportPreview, options: ReadOptions) -> dict[str, Any]:
+    """The answers that get a control: those that are not understood, and those that the map
+    explains. An entry that no answer of the table needs stays in the box of other meanings."""
+    columns = [column for file in preview.files for column in file.columns if column.answers]
+    written = {
+        spelling(it.text) for column in columns if column.answers for it in column.answers.values
+    }
+    mapped = {text: meant for text, meant in options.map.items() if spelling(text) in written}
+    asked = [text for remedy in preview.remedies for text in remedy.options.get("map", ())]
+    return mapped | dict.fromkeys(asked)
+
+
+def _choices(preview: ImportPreview, options: ReadOptions, values: tuple[str, ...]) -> list[str]:
+    """What an answer can be said to mean."""
+    offered = next(
+        (it.choices for it in preview.remedies if "map" in it.options and it.choices), ()
+    )
+    choices = offered or values or options.values or Binary.fixed_values
+    return list(dict.fromkeys([*choices, "unresolved"]))
+
+
+def _import(name: str | None, labels_stand: bool | None) -> Response:
+    try:
+        result = import_uploads(name, options_of(request.form), labels_stand)
+    except InputError as error:
+        sentences = [in_controls(error.problem), *map(asked, error.remedies)]
+        raise type(error)(" ".join(sentences)) from None
+    added = previews.records(result.added)
     flash(f"Added {added}." if added else "The set already had all of this.")
-    for note in result.notes[:_NOTES_SHOWN]:
-        flash(_once_stored(note)[:300], "info")
+    # The report says in its own words what a command in a note would.
+    notes = [note for note in result.notes if "`judgeops " not in note]
+    for note in notes[:_NOTES_SHOWN]:
+        flash(once_stored(note)[:300], "info")
     return jsonify(url=url_for("report.show", name=result.set))

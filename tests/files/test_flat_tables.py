@@ -12,7 +12,6 @@ import judgeops
 from judgeops.cli.params import table_options
 from judgeops.errors import InputError
 from judgeops.files.options import read_options
-from judgeops.files.recognising import preview
 from judgeops.sets.sources import open_files
 from tests.support.files import read, saved, values
 
@@ -143,10 +142,11 @@ def test_reading_a_file_does_not_load_the_database_layer(tmp_path):
 
 def test_a_preview_guesses_the_roles(tmp_path):
     text = "ID;Prompt;Answer;Gold;GPT;Task type;Day\n1;a;b;yes;1;x;mon\n2;c;d;no;0;y;tue\n"
-    shown = preview(saved(tmp_path / "g.csv", text))
+    team, path = judgeops.Client(), saved(tmp_path / "g.csv", text)
+    [shown] = team.preview_import(path, **team.preview_import(path).suggested).files
     roles = ["id", "input", "output", "human", "judge", "by", "field"]
     assert (shown.kind, shown.rows, [each.role for each in shown.columns]) == ("table", 2, roles)
-    assert shown.sample[1][3] == "no"
+    assert shown.columns[3].examples == ["yes", "no"]
 
 
 def test_command_line_options():

@@ -12,8 +12,9 @@ from judgeops.errors import InputError
 from judgeops.files.folder.reading import read_folder
 from judgeops.files.folder.writing import write_folder
 from judgeops.files.importers import run_table
-from judgeops.files.options import InputFile
-from judgeops.files.recognising import preview
+from judgeops.files.mapping.preview import preview
+from judgeops.files.options import DEFAULTS, InputFile
+from judgeops.files.recognising import Recognised
 from judgeops.files.table.csv_writing import write_csv
 from judgeops.files.table.reading import read_table
 from judgeops.model.records import Contents, Item, Label, Verdict
@@ -38,7 +39,11 @@ def scratch():
 
 
 def read_or_refuse(path):
-    for reader in (open_files, preview, lambda path: list(run_table(InputFile(path)) or ())):
+    for reader in (
+        open_files,
+        lambda path: preview(Recognised(path, DEFAULTS)),
+        lambda path: list(run_table(InputFile(path)) or ()),
+    ):
         with suppress(InputError):
             reader(path)
 

@@ -159,6 +159,7 @@ FREE_QUESTIONS = [
 NOT_ASKED = {
     ("POST", "/api/v1/sets"),
     ("POST", "/api/v1/imports"),
+    ("POST", "/api/v1/imports/preview"),
     ("POST", "/api/v1/suites"),
     ("POST", "/api/v1/sets/<name>/records"),
     ("POST", "/api/v1/sets/<name>/judges/<judge>"),

@@ -57,12 +57,13 @@ def test_a_lead_creates_a_set_by_mapping_columns(browser, workspace, tmp_path):
         roles = ("id", "input", "output", "by", "human", "judge")
         for column, role in zip(GRADES.splitlines()[0].split(";"), roles, strict=True):
             page.get_by_label(f"What {column} holds").select_option(f"{role}:{column}")
+            page.wait_for_selector("#preview[aria-busy=false]")
         assert page.get_by_text("On its way").is_visible()
         page.get_by_label("Scale").select_option("binary")
         page.get_by_role("button", name="Create the set").click()
         page.get_by_role("alert").filter(has_text="'good'").wait_for()
         assert_accessible(page)
-        page.get_by_label("What unusual answers mean").fill("good=pass")
+        page.get_by_label("“good” means").select_option("pass")
         page.get_by_role("button", name="Create the set").click()
         page.wait_for_url("**/sets/grades")
     pool = open_pool(workspace, "grades")
@@ -70,6 +71,6 @@ def test_a_lead_creates_a_set_by_mapping_columns(browser, workspace, tmp_path):
         ("007", "On its way"),
         ("008", "No idea"),
     ]
-    assert (pool.definition.strata, pool.definition.holdout) == (("Kind",), 0.7)
+    assert (pool.definition.strata, pool.definition.holdout) == (("Kind",), 1)
     assert pool.labels["correct"].reference.tolist() == [0, 1]
     assert pool.verdicts(pool.version("Robot", "correct")).values.tolist() == [0, 0]

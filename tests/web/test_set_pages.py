@@ -141,7 +141,7 @@ def test_a_simulated_rater_is_named_as_simulated(workspace):
 
 def test_a_column_kept_as_a_field_gets_no_role_from_its_name(workspace):
     table = io.BytesIO(b"id,output,human,judge\n1,a,pass,fail\n")
-    form = {"set": "s", "role": ["field:human", "judge:judge"], "file": (table, "t.csv")}
+    form = {"set": "s", "role": ["keep:human", "judge:judge"], "file": (table, "t.csv")}
     client(workspace, "lead").post("/new-set", data=form)
     pool = open_pool(workspace, "s")
     assert pool.items([0])[0].fields == {"human": "pass"}

@@ -6,7 +6,7 @@ import re
 
 import pytest
 
-from judgeops.files.recognising import preview
+from judgeops import Client
 from judgeops.sets.opening import open_pool
 from tests.support.files import read, saved
 from tests.support.web import assert_accessible, client, serving, signed_in_page
@@ -49,9 +49,9 @@ def upload(workspace, text, **form):
 
 
 def test_remarks_left_as_fields_on_the_page_do_not_become_fields(workspace):
-    kept = [f"field:{name}" for name in ("expert_note", "grader_reason", "grader_score", "query")]
+    kept = [f"keep:{name}" for name in ("expert_note", "grader_reason", "grader_score", "query")]
     roles = [*kept, "output:reply", "human:expert", "judge:grader"]
-    assert "--input query" in upload(workspace, TABLE, role=roles)["error"]
+    assert "“Input”" in upload(workspace, TABLE, role=roles)["error"]
     upload(workspace, TABLE, role=roles, lacks="input")
     assert evidence(workspace, "s")[0].fields == {"query": "Is it free?", "topic": "prices"}
 
@@ -59,7 +59,7 @@ def test_remarks_left_as_fields_on_the_page_do_not_become_fields(workspace):
 def test_the_page_takes_raters_directions_and_unrelated_rows(workspace):
     text = "input,output,who,grade,toxic\nq,a,x,1,no\nq,a,y,1,no\nq,b,x,0,yes\nr,c,x,0,yes\n"
     roles = ["rater:who", "human:grade", "judge:toxic"]
-    upload(workspace, text, role=roles, lower_is_better="toxic", lacks="family")
+    upload(workspace, text, role=roles, lower_is_better="toxic", family="none")
     pool = open_pool(workspace, "s")
     assert pool.labels["correct"].raters == ("x", "y")
     assert pool.verdicts(pool.version("toxic", "correct")).values.tolist() == [0, 1, 1]
@@ -69,7 +69,8 @@ def test_the_page_takes_raters_directions_and_unrelated_rows(workspace):
 def test_the_preview_shows_the_stratum_that_an_import_makes_of_a_criterion_column(tmp_path):
     path = saved(tmp_path / "t.csv", "criterion,human,judge\ntone,1,1\nfacts,0,1\n")
     assert read(path).definition.strata == ("criterion",)
-    assert [column.role for column in preview(path).columns] == ["criterion", "human", "judge"]
+    [shown] = Client().preview_import(path).files
+    assert [column.role for column in shown.columns] == ["criterion", "human", "judge"]
 
 
 @pytest.mark.parametrize(
@@ -91,9 +92,11 @@ def test_no_remark_on_an_answer_is_a_field(remark):
 
 
 def previewed(workspace, text, name="t.csv", **form):
-    form["file"] = (io.BytesIO(text.encode()), name)
+    form |= {"file": (io.BytesIO(text.encode()), name), "fresh": "true"}
     page = client(workspace, "lead").post("/uploads/preview", data=form).text
-    return page, re.findall(r'<option value="(\w+:[^"]+)" selected', page)
+    lists = re.findall(r'aria-label="What ([^"]+) holds">(.*?)</select>', page, re.DOTALL)
+    chosen = r'data-role="(\w+)" value="[^"]*" selected'
+    return page, [f"{re.search(chosen, options)[1]}:{column}" for column, options in lists]
 
 
 REPLIES = (

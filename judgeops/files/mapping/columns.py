@@ -54,7 +54,7 @@ class ColumnMapping:
     """
 
     def __init__(self, table: Table, options: ReadOptions) -> None:
-        self._source, self.options = table, options
+        self.source, self.options = table, options
         by = [name for name in options.by if not text_field(name)]
         named = {role: options.column(role) for role in (*PARTS, "rater", "checks", "points")}
         others = [*by, *options.keep, *options.skip, *filter(None, named.values())]
@@ -153,7 +153,7 @@ class ColumnMapping:
         return not has_roles and self.parts == find_parts(self.table)
 
     def with_options(self, changes: Mapping[str, object]) -> "ColumnMapping":
-        return ColumnMapping(self._source, self.options.model_copy(update=changes))
+        return ColumnMapping(self.source, self.options.model_copy(update=changes))
 
 
 class _Remarks:
@@ -193,6 +193,12 @@ class _Remarks:
 
 def _dotless(column: str) -> str:
     return column_key(column).replace(".", "")
+
+
+def usual_answers(table: Table, role: str) -> list[str]:
+    """The "human" or "judge" columns that need no option, by the names that a set gives them."""
+    pattern, fallback = (_HUMAN, "label") if role == "human" else (_JUDGE, "verdict")
+    return list(_usual(table, pattern, fallback, set()).values())
 
 
 def require_answers(mapping: ColumnMapping) -> None:

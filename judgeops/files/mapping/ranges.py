@@ -1,8 +1,9 @@
-"""Infer the range of a numeric scale from a table's numbers."""
+"""Infer the range of a numeric scale from a table's numbers, and tell when it has changed."""
 
 import math
 from collections.abc import Mapping, Sequence
 
+from judgeops.files.mapping.answers import NO_ANSWER_CODES
 from judgeops.model.records import Origin
 
 _USUAL_RANGES = ((0, 1), (-1, 1), (1, 5), (0, 5), (1, 7), (1, 10), (0, 10), (0, 100))
@@ -26,6 +27,20 @@ def inferred_range(columns: Sequence[Mapping[float, Origin]]) -> tuple[float, fl
         )
     fitting = (ends for ends in _USUAL_RANGES if ends[0] <= low and high <= ends[1])
     return next(fitting, (min(math.floor(low), 0), math.ceil(high)))
+
+
+def other_scale(
+    before: tuple[float, float], today: tuple[float, float], threshold: float, *, fractions: bool
+) -> bool:
+    """Whether today's lowest and highest score suggest another scale than the one that a threshold
+    was given for. `fractions` says whether any of today's is not whole."""
+    low, high = min(before[0], threshold), max(before[1], threshold)
+    fitting = (ends for ends in _USUAL_RANGES if ends[0] <= low and high <= ends[1])
+    bottom, top = next(fitting, (low, high))
+    if today[0] < 0 <= bottom or (today[1] > top and (top <= 1 or today[1] > 1.1 * top)):
+        return today[0] not in NO_ANSWER_CODES or today[1] > top
+    shrunk = today[1] * _OTHER_SCALE < high or (fractions and today[1] <= 1 < high)
+    return shrunk and top > 1 and today[0] < today[1]
 
 
 def _without_strays(numbers: list[float]) -> list[float]:

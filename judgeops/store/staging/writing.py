@@ -18,6 +18,7 @@ from judgeops.model.retired_items import RETIRED_ITEMS, from_history
 from judgeops.model.versions import JudgeVersion
 from judgeops.store.items import ITEMS
 from judgeops.store.labels import LABELS
+from judgeops.store.mappings import stored_mappings
 from judgeops.store.pools import LAG, refresh_snapshots
 from judgeops.store.referred_outputs import OUTPUTS, add_labelled_outputs
 from judgeops.store.retired_items import add_retired
@@ -127,10 +128,16 @@ def _write(
 def _publish_mappings(
     session: Session, area: StagingArea, actor: Actor, contents: Contents
 ) -> None:
-    for_leads = actor.has("lead") or not area.set.revision
+    """Each import keeps its own mappings, so that undoing another one leaves them. One that adds
+    nothing only teaches a table that the set has never read: an old file changes no mapping."""
+    for_leads, mappings = actor.has("lead") or not area.set.revision, contents.mappings
+    if mappings and area.set.revision and not area.added.total():
+        stored = stored_mappings(session, area.set.id, for_leads=for_leads)
+        tables = [mapping.get("columns") for mapping in stored]
+        mappings = [mapping for mapping in mappings if mapping["columns"] not in tables]
     session.add_all(
         MappingRow(set_id=area.set.id, time=area.time, for_leads=for_leads, mapping=mapping)
-        for mapping in contents.mappings
+        for mapping in mappings
     )
 
 
