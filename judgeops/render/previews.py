@@ -1,16 +1,14 @@
 """The preview of an import."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING
 
 from judgeops.calibration.wording import counted, joined
 from judgeops.errors import InputError, shortened
+from judgeops.files.mapping.preview import NO_ANSWER, Answers, Column, FilePreview
+from judgeops.files.table.cells import number_of
 from judgeops.remedies import Remedy
 from judgeops.render.outline import Cell, Facts, Outline, Paragraph, Section, Table, notes
-
-if TYPE_CHECKING:
-    from judgeops.files.mapping.preview import Answers, Column, FilePreview
-    from judgeops.sets.previews import ImportPreview
+from judgeops.sets.previews import ImportPreview
 
 ROLES = {
     "field": "Field",
@@ -61,7 +59,7 @@ def records(counts: Mapping[str, int]) -> str:
     )
 
 
-def preview_outline(preview: "ImportPreview", *, with_problem: bool = True) -> Outline:
+def preview_outline(preview: ImportPreview, *, with_problem: bool = True) -> Outline:
     """The command line shows the problem itself, with a command for each remedy."""
     problem = str(InputError(preview.problem, *preview.remedies)) if preview.problem else ""
     suggestion = Remedy("", preview.suggested)
@@ -78,7 +76,7 @@ def preview_outline(preview: "ImportPreview", *, with_problem: bool = True) -> O
     )
 
 
-def finding(preview: "ImportPreview") -> str:
+def finding(preview: ImportPreview) -> str:
     if preview.problem:
         return "As it is read now, it would be refused."
     if preview.creates:
@@ -89,7 +87,7 @@ def finding(preview: "ImportPreview") -> str:
     return f"{added} The set already has {known}." if (known := records(preview.known)) else added
 
 
-def facts(preview: "ImportPreview") -> Facts:
+def facts(preview: ImportPreview) -> Facts:
     """What the set would be."""
     if not preview.criteria:
         return Facts([])
@@ -107,41 +105,43 @@ def facts(preview: "ImportPreview") -> Facts:
     return Facts([*pairs, ("Strata", joined(preview.strata) or "None"), ("Holdout", share)])
 
 
-def read_as(file: "FilePreview") -> str:
+def read_as(file: FilePreview) -> str:
     rows = f", with {counted(file.rows, 'row')}" if file.kind != "definition" else ""
     return f"Read as {file.tool or _FILES.get(file.kind, file.kind)}{rows}."
 
 
-def readings(answers: "Answers") -> list[str]:
+def readings(answers: Answers) -> list[str]:
     """How a column's answers are read, with their counts."""
     totals = [f"{meant} ({count:,})" for meant, count in answers.counts.items()]
     span = "{:g} to {:g}".format(*answers.span) if answers.span else ""
     if answers.threshold is not None and span:
         side = "less" if answers.lower_is_better else "more"
         return [f"{span}, where {answers.threshold:g} or {side} passes", *totals]
+    if answers.has_scores and span and list(answers.counts) == [NO_ANSWER]:
+        return [f"{span}, kept as scores that neither pass nor fail"]
     if answers.distinct > _SHOWN_VALUES and span:
         return [span, *totals[: 2 * _SHOWN_VALUES]]
     values = [
         f"{shortened(it.text, _EXAMPLE) or 'empty'}"
         f"{f' → {it.read_as}' if it.read_as not in (None, it.text) else ''} ({it.count:,})"
-        for it in sorted(answers.values, key=lambda it: it.text if answers.has_scores else "")
+        for it in sorted(answers.values, key=lambda it: number_of(it.text) or 0)
     ]
     more = answers.distinct - len(values)
     return [*values, f"{more:,} more"] if more else values
 
 
-def _file_section(file: "FilePreview") -> Section:
+def _file_section(file: FilePreview) -> Section:
     rows = [(column.name, _role(column), _cells(column)) for column in file.columns]
     table = Table("Its columns", ["Column", "Read as", "Values"], rows, text_columns=(0, 1, 2))
     return Section(file.file, [Paragraph(read_as(file), "muted"), table])
 
 
-def _role(column: "Column") -> Cell:
+def _role(column: Column) -> Cell:
     remarks = {"as before": column.remembered, "may hold answers": column.may_hold_answers}
     return Cell((ROLES | FOLLOWING)[column.role], notes=[it for it in remarks if remarks[it]])
 
 
-def _cells(column: "Column") -> str:
+def _cells(column: Column) -> str:
     if column.answers:
         return "; ".join(readings(column.answers))
     return "; ".join(shortened(" ".join(text.split()), _EXAMPLE) for text in column.examples[:2])

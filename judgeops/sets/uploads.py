@@ -24,6 +24,7 @@ from judgeops.files.mapping.flat_table import (
 )
 from judgeops.files.mapping.recalling import Recalled
 from judgeops.files.mapping.remembered import ROLES, column_names, remembered
+from judgeops.files.mapping.same_reading import under_same_reading
 from judgeops.files.options import DEFAULTS, ReadOptions
 from judgeops.files.recognising import Recognised
 from judgeops.files.table.cells import is_among
@@ -163,6 +164,10 @@ class Upload:
             if _is_mapped(source):
                 mappings.append(remembered(source.mapping, piece.definition))
                 self.answered.update(piece.definition.criteria)
+                if stored and source.options.map:
+                    piece.verdicts = under_same_reading(
+                        piece.verdicts, source.mapping, earlier, stored.current_name
+                    )
             if self._adds_only_answers(source):
                 piece.items = self._memory.only_stored(piece.items, source.mapping)
             known = merged(known, piece.definition, declared=False) if known else piece.definition

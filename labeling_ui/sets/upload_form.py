@@ -13,7 +13,7 @@ from judgeops.files.mapping.answers import with_decimal_point
 from judgeops.files.mapping.preview import Column, FilePreview
 from judgeops.files.mapping.remembered import ANSWER_ROLES, LIST_ROLES, ROLES, SINGLE_ROLES
 from judgeops.files.options import ReadOptions, read_options
-from judgeops.files.table.cells import is_among
+from judgeops.files.table.cells import is_among, on_one_line
 from judgeops.model.definition import LimitName
 from judgeops.remedies import Remedy
 from judgeops.render import previews
@@ -135,7 +135,7 @@ def names_folded(preview: ImportPreview, mapped: bool) -> bool:
 def _roles(form: "MultiDict[str, str]") -> dict[str, Any]:
     chosen: dict[str, list[str]] = {role: [] for role in ROLES if role != "family"}
     for role, _, column in (choice.partition(":") for choice in form.getlist("role")):
-        chosen.get(role, []).append(column.replace("\r\n", "\n"))
+        chosen.get(role, []).append(on_one_line(column))
     for role, names in chosen.items():
         names += _split(form.get(role, ""), "\n")
         if role in form.getlist("lacks") and not names:

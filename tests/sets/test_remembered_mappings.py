@@ -131,6 +131,21 @@ def test_a_threshold_is_not_applied_to_scores_on_another_scale(workspace, team, 
     assert verdicts(workspace)[-4:] == [PASS, FAIL, PASS, FAIL]
 
 
+def test_a_raters_new_word_makes_no_new_version_of_the_judge(workspace, team, day):
+    team.import_files(day(1), set="desk", **OPTIONS)
+    path = day(2)
+    saved(path, path.read_text().replace("redo", "scrap"))
+    team.import_files(path, set="desk", map={"scrap": "fail"})
+    team.import_files(day(3), set="desk")
+    assert verdicts(workspace) == [PASS, FAIL, PASS, FAIL] * 3
+
+
+def test_a_judges_new_word_makes_a_new_version(workspace, team, day):
+    team.import_files(day(1), set="desk", **OPTIONS)
+    team.import_files(day(2, risks=(10, 45, 20, "**dire**")), set="desk", map={"dire": "fail"})
+    assert len(open_pool(workspace, "desk").stored_versions) == 2
+
+
 def test_answers_alone_join_stored_items_and_add_none(team, day):
     answers = ("QA", "risk", "risk_reason")
     parts = {role: OPTIONS[role] for role in ("id", "by", "input", "output")}

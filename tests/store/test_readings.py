@@ -86,8 +86,11 @@ def test_tomorrows_file_is_not_reversed_for_want_of_an_option(
 ):
     cli("import", scores(tmp_path / "s.csv", range(8), lambda n: n % 2), *first)
     tomorrow = ["import", scores(tmp_path / "t.csv", [8, 10], lambda n: 0), "--set", "s"]
-    refused = cli(*tomorrow, *forgetful)
+    unmapped = saved(tmp_path / "v.csv", "item_id,judge,verdict\n0,judge,0\n")
+    refused = cli("import", unmapped, "--set", "s", *forgetful)
     assert (refused.exit_code, "--lower-is-better judge" in refused.output) == (2, True)
+    assert cli(*tomorrow, *forgetful).exit_code == 0  # the set remembers a table's options
+    assert [passes for _, passes in versions(workspace)] == [6]
     cli(*tomorrow, *first)
     assert [passes for _, passes in versions(workspace)] == [6]
     assert cli("export", "s", tmp_path / "out").exit_code == 0

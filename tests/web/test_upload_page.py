@@ -91,6 +91,7 @@ def map_drafts(page):
     assert_accessible(page)
     choose(page, "“frei” means", "pass")
     choose(page, "“zurück” means", "fail")
+    assert "5 to 95, kept as scores" in page.inner_text("#preview")
     assert "“Score that passes”" in page.inner_text("#preview")
     fill(page, "Score that passes in Sterne", "7,5")
     fill(page, "Score that passes in Risiko", "50")
@@ -119,13 +120,13 @@ def test_a_file_is_mapped_once_through_a_reload_back_and_a_double_click(page, wo
     map_drafts(page)
     fill(page, "Name of the set", "Entwürfe")
     fill(page, "Holdout share", "0.5")
-    page.get_by_label("Question").fill(QUESTION)  # and the cursor stays in it
+    page.get_by_label("Question").first.fill(QUESTION)  # and the cursor stays in it
     outcome = "It would create the set Entwürfe, with 12 items, 12 labels, 24 verdicts."
     for leave in (page.reload, lambda: (page.goto("/"), page.go_back())):
         leave()
         expect(page.locator("#outcome")).to_have_text(outcome, timeout=60_000)
         settled(page)
-        expect(page.get_by_label("Question")).to_have_value(QUESTION)
+        expect(page.get_by_label("Question").first).to_have_value(QUESTION)
     page.set_viewport_size({"width": 375, "height": 800})
     page.get_by_text("More options").click()
     assert page.evaluate("document.documentElement.scrollWidth") <= 375

@@ -15,7 +15,7 @@ from judgeops.files.mapping.columns import ColumnMapping, likely_text_columns
 from judgeops.files.mapping.flat_table import rater_column
 from judgeops.files.mapping.remembered import Content, sampled
 from judgeops.files.options import ReadOptions
-from judgeops.files.table.cells import column_key, is_among, words_of
+from judgeops.files.table.cells import column_key, is_among, on_one_line, words_of
 from judgeops.model.records import names_attempt
 
 _PERSON = re.compile(
@@ -60,14 +60,15 @@ def guessed(mapping: ColumnMapping, known: KnownNames | None = None) -> ReadOpti
             continue
         if key.endswith(_STRATUM_WORDS):
             if len(answers) <= _MOST_STRATA and not known:
-                strata.append(column)
+                strata.append(on_one_line(column))
         elif _could_be_answers(column, answers):
             if _MODEL.search(words):
-                judges.append(column)
+                judges.append(on_one_line(column))
             elif _PERSON.search(words):
-                humans += [] if mapping.rater else [column]
+                if not mapping.rater:
+                    humans.append(on_one_line(column))
             elif _GRADER.search(words):
-                judges.append(column)
+                judges.append(on_one_line(column))
     guesses = {
         "human": humans and (*(mapping.options.human or mapping.humans), *humans),
         "judge": judges and (*(mapping.options.judge or mapping.judges), *judges),

@@ -7,6 +7,7 @@ threshold, direction and map come from the latest table in which it had that rol
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any
 
 from judgeops.errors import InputError, listed, quoted
@@ -46,6 +47,7 @@ _NEEDED = {
 }
 _ANSWERS = {"human": "people's labels", "judge": "a judge's verdicts"}
 _MOST_REMEDIES = 3
+_SAMPLED_IDS, _MOST_ROWS_OF_AN_ITEM = 2000, 5
 
 
 @dataclass(frozen=True)
@@ -329,17 +331,21 @@ class _Recall:
         }
         found["rater"] = mapping.rater
         of_any_kind = [it for it in self._missing(self._earlier) if it.role in TEXTS and new]
+        ids = [column for column in new if _could_be_ids(mapping.table, column)]
         gone = {
             it.role: it.name
             for it in (*of_any_kind, *self._missing(self._kind[:1]))
             if it.role in _NEEDED and not found[it.role] and not mapping.options.lacks(it.role)
             if not answers_only or it.role == "rater"
             if new or it.role != "reference"
+            if ids or it.role != "id"  # without ids, rows are known by their content
             if it.role != "rater" or mapping.humans
         }
         if not gone:
             return
         likely = likely_text_columns(mapping.table, [it for it in TEXTS if it in gone], new)
+        if "id" in gone and (free := [it for it in ids if it not in likely.values()]):
+            likely["id"] = free[0]
         others = [column for column in new if column not in likely.values()]
         likely |= dict(zip([it for it in gone if it not in likely], others, strict=False))
         held = " and ".join(f"{quoted(name)} held {_NEEDED[role]}" for role, name in gone.items())
@@ -397,6 +403,12 @@ class _Recall:
             self._notes.append(
                 f"It has no column {listed(gone)}, so its items have no such stratum."
             )
+
+
+def _could_be_ids(table: Table, column: str) -> bool:
+    """Its cells may repeat a few times, since an item may have a row for each rating."""
+    cells = [row.text(column) for row in islice(table, _SAMPLED_IDS)]
+    return all(cells) and len(set(cells)) * _MOST_ROWS_OF_AN_ITEM > len(cells)
 
 
 def _same_kind(one: Mapping, other: Mapping) -> bool:

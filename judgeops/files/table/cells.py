@@ -31,6 +31,11 @@ def column_key(name: str) -> str:
     return _SEPARATORS.sub("", name).casefold()
 
 
+def on_one_line(column: str) -> str:
+    """A wrapped heading as a name that a rater or a judge can have. It means the same column."""
+    return re.sub(r"\s*[\t\n\r]\s*", " ", column)
+
+
 def is_among(name: str, names: Iterable[str]) -> bool:
     return column_key(name) in map(column_key, names)
 
