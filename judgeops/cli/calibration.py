@@ -35,7 +35,7 @@ _split_option = click.option(
 @click.option(
     "--html", type=params.FILE, metavar="FILE", help="Also write one self-contained page."
 )
-@click.option("--detail", is_flag=True, help="Print a row for every stratum, however thin.")
+@click.option("--detail", is_flag=True, help="Print every table, with a row for every stratum.")
 @params.spend_try_option
 @params.table_options
 @params.json_option
@@ -63,7 +63,7 @@ def report(source: str, html: Path | None, as_json: bool, detail: bool, **option
         standings = open_client().call(get_standings, result.set).judges if is_stored else []
         html.parent.mkdir(parents=True, exist_ok=True)
         html.write_text(report_page(result, standings), encoding="utf-8", errors="replace")
-    print_result(result, as_json, in_full=detail)
+    print_result(result, as_json, in_full=detail or options["epsilon"] is not None)
     if html:
         say(f"Wrote {html}.", err=as_json)
 

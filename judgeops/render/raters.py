@@ -7,7 +7,14 @@ from typing import TYPE_CHECKING
 from judgeops.calibration.results import THIN_BELOW, RaterAgreement
 from judgeops.calibration.wording import counted, rater_name
 from judgeops.render import outline
-from judgeops.render.figures import UNDEFINED, StratumColumn, duration, figure_cell, main_strata
+from judgeops.render.figures import (
+    UNDEFINED,
+    StratumColumn,
+    duration,
+    figure_cell,
+    figure_text,
+    main_strata,
+)
 from judgeops.render.outline import Outline, Paragraph, Points, Section, Slot, Table
 
 if TYPE_CHECKING:
@@ -44,6 +51,16 @@ def quality_outline(quality: "LabelQuality", *, detailed: bool = False) -> Outli
     )
     raters = Section("Raters", [_raters(quality.raters, unit), explanation])
     return Outline(blocks=[*sections, raters])
+
+
+def agreement_sentence(overall: RaterAgreement, unit: str) -> str:
+    if overall.alpha.value is None:
+        return f"The raters' agreement is unknown. {overall.alpha.reason}"
+    alpha, shared = (
+        figure_text(overall.alpha, share=False),
+        counted(overall.items, f"shared {unit}"),
+    )
+    return f"The raters agree at a Krippendorff's alpha of {alpha}, on {shared}."
 
 
 def agreement_blocks(

@@ -1,6 +1,6 @@
 """The parts of a report on numbers: the judge's against the raters' mean, and beside each rater."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 from judgeops.calibration.results import JudgeFigures
 from judgeops.calibration.wording import stratum_name
@@ -27,9 +27,10 @@ def glossary(rows: Sequence[JudgeFigures]) -> Iterator[str]:
         yield "Bias: the judge's number minus the raters' mean, on average, in the scale's units."
 
 
-def beside_mean(rows: Sequence[JudgeFigures]) -> Section:
-    """It is empty unless the judge gives numbers."""
-    names, strata = [name for name in NAMES if getattr(rows[0], name)], StratumColumn(rows)
+def beside_mean(rows: Sequence[JudgeFigures], without: Collection[str]) -> Section:
+    """It is empty unless the judge gives numbers. It leaves out the figures named in `without`."""
+    names = [name for name in NAMES if getattr(rows[0], name) and name not in without]
+    strata = StratumColumn(rows)
     if not names:
         return Section("", [])
     title = "Ratings against the raters' mean" if rows[0].mae else "Scores against people's labels"

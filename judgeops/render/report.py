@@ -3,8 +3,9 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import groupby
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Protocol, TypeVar
 
 from judgeops.calibration import results
 from judgeops.calibration.results import THIN_BELOW, JudgeFigures, ThinStrata
@@ -22,7 +23,7 @@ from judgeops.calibration.wording import (
 )
 from judgeops.model.definition import RATE_LIMITS
 from judgeops.model.scales import SCALES
-from judgeops.render import outline, ratings
+from judgeops.render import outline, people, ratings
 from judgeops.render.figures import (
     LIMIT_TONES,
     SPLIT_NAMES,
@@ -35,7 +36,7 @@ from judgeops.render.figures import (
     value_text,
 )
 from judgeops.render.outline import Cell, Outline, Paragraph, Points, Section, Table
-from judgeops.render.raters import agreement_blocks
+from judgeops.render.raters import agreement_blocks, agreement_sentence
 from judgeops.render.systems import systems_section
 from judgeops.results import Figure
 
@@ -44,6 +45,14 @@ if TYPE_CHECKING:
 
 ErrorsLink = Callable[[JudgeFigures, str | None], str]
 """The address of a row's false passes, its false failures or, given None, all its errors."""
+
+
+class _OnCriterion(Protocol):
+    @property
+    def criterion(self) -> str: ...
+
+
+Row = TypeVar("Row", bound=_OnCriterion)
 
 _SOURCES = {"table": "table", "folder": "set folder", "store": "stored set"}
 _SIDE_BY_SIDE = "The judges side by side"
@@ -67,65 +76,131 @@ def report_outline(
     in_full: bool = False,
     link: ErrorsLink | None = None,
 ) -> Outline:
-    """`detailed` is for pages: it adds the plots, the confusion tables, the disagreements and a
-    fold-out of the thin strata. `in_full` gives every stratum a row of its own."""
+    """The short form has one table for each criterion. `in_full` gives every table, with a row
+    for every stratum. `detailed` is for pages: it adds the plots, the confusion tables and the
+    disagreements, and folds the thin strata away."""
     scope = f"{report.set} ({_SOURCES[report.source]}), {SPLIT_NAMES[report.split]}"
     summary: list[outline.Block] = [
         Points(report.findings[1:]),
         Paragraph(f"{scope}. Under each figure is its 95% interval.", "muted"),
     ]
-    builder = _Builder(report, detailed, in_full, link)
-    sections = [
-        Section(name, list(builder.criterion(name)), subtitle=criterion.question)
-        for name, criterion in report.criteria.items()
-    ]
+    sections = []
+    for name, criterion in report.criteria.items():
+        builder = _Builder(report, name, detailed, in_full, link)
+        blocks = builder.everything() if detailed or in_full else builder.short()
+        sections.append(Section(name, list(blocks), subtitle=criterion.question))
     if detailed:
         glossary = [*_GLOSSARY, *ratings.glossary(report.results)]
         sections.append(Section("How to read this", [outline.notes(*glossary, *report.notes)]))
-    else:
-        listed = f"--html FILE or --json lists {counted(len(report.disagreements), 'disagreement')}"
-        more = f"{listed}." if report.disagreements else None
-        sections.append(outline.notes_section(*report.notes, more))
+        return Outline(report.finding, summary=summary, blocks=sections)
+    more = [] if in_full or not report.results else ["--detail prints every table."]
+    if report.disagreements:
+        listed = counted(len(report.disagreements), "disagreement")
+        more.append(f"--html FILE or --json lists {listed}.")
+    sections.append(outline.notes_section(*report.notes, " ".join(more)))
     return Outline(report.finding, summary=summary, blocks=sections)
 
 
 @dataclass(frozen=True)
 class _Builder:
-    """A judge's `rows` are its figures on one criterion: all items first, then each stratum."""
+    """The blocks of one criterion. A judge's `rows` are all items first, then each stratum."""
 
     report: results.Report
+    criterion: str
     detailed: bool
     in_full: bool
     link: ErrorsLink | None
 
-    def criterion(self, criterion: str) -> Iterator[outline.Block]:
-        figures = (row for row in self.report.results if row.criterion == criterion)
-        judges = [list(rows) for _, rows in groupby(figures, lambda row: row.judge)]
-        if len(judges) > 1:
-            yield Section(_SIDE_BY_SIDE, [self._side_by_side(judges)], "card")
-        for rows in judges:
-            role, split = f"{rows[0].role} judge", f"on {SPLIT_NAMES[rows[0].split]}"
-            yield Section(rows[0].judge, [*self._judge(rows)], "card", subtitle=split, status=role)
-        if mixes := [mix for mix in self.report.mixes if mix.criterion == criterion]:
-            yield _mixes(mixes, _figure_names(judges[0][0]))
-        yield ratings.alt_tests(judges, every_stratum=self.detailed or self.in_full)
-        raters = [row for row in self.report.raters if row.criterion == criterion]
-        agreement = agreement_blocks(
-            raters, self._unit(criterion), every_stratum=self.in_full, detailed=self.detailed
-        )
-        yield Section("Rater agreement", list(agreement), "card")
+    @cached_property
+    def _judges(self) -> list[list[JudgeFigures]]:
+        figures = self._here(self.report.results)
+        return [list(rows) for _, rows in groupby(figures, lambda row: row.judge)]
 
-    def _unit(self, criterion: str) -> str:
-        return SCALES[self.report.criteria[criterion].scale].unit_name
+    @property
+    def _apart(self) -> Sequence[str]:
+        """The figures about people, if they are shown once and apart from the judges' tables."""
+        return people.NAMES if len(self._judges) > 1 else ()
+
+    def short(self) -> Iterator[outline.Block]:
+        judges = self._judges
+        if not judges:
+            yield self._agreement()
+            return
+        sentences: list[str] = []
+        if len(judges) > 1:
+            yield self._side_by_side()
+            for rows in people.sources(judges):
+                sentences += people.sentences(rows[0], self._unit)
+            sentences += (
+                f"{rows[0].judge}: {remark}"
+                for rows in judges
+                for remark in self._remarks(rows[:1])
+            )
+        else:
+            yield self._card(judges[0], self._table(judges[0]))
+        raters = self._here(self.report.raters)[:1]
+        sentences += (agreement_sentence(row, self._unit) for row in raters if row.items)
+        yield Points(sentences)
+        yield self._mixes()
+        if "alt_test" in judges[0][0].limits:
+            yield ratings.alt_tests(judges, every_stratum=False)
+
+    def everything(self) -> Iterator[outline.Block]:
+        judges = self._judges
+        if len(judges) > 1:
+            yield Section(_SIDE_BY_SIDE, [self._side_by_side()], "card")
+        for rows in judges:
+            yield self._card(rows, self._judge(rows))
+        yield self._mixes()
+        for rows in people.sources(judges) if self._apart else ():
+            ranking = next(iter(self._here(self.report.rankings, rows[0].judge)), None)
+            mix = next(iter(self._here(self.report.mixes, rows[0].judge)), None)
+            yield people.people_section(
+                self._gathered(rows)[0], ranking, mix, detailed=self.detailed
+            )
+        yield ratings.alt_tests(judges, every_stratum=True)
+        yield self._agreement()
+
+    def _here(self, rows: Iterable[Row], judge: str | None = None) -> list[Row]:
+        """Those on this criterion, and of a `judge` if one is given."""
+        here = (row for row in rows if row.criterion == self.criterion)
+        return [row for row in here if judge is None or getattr(row, "judge", None) == judge]
+
+    def _card(self, rows: Sequence[JudgeFigures], blocks: Iterable[outline.Block]) -> Section:
+        role, split = f"{rows[0].role} judge", f"on {SPLIT_NAMES[rows[0].split]}"
+        return Section(rows[0].judge, list(blocks), "card", subtitle=split, status=role)
+
+    def _agreement(self) -> Section:
+        raters = self._here(self.report.raters)
+        blocks = agreement_blocks(
+            raters, self._unit, every_stratum=self.in_full, detailed=self.detailed
+        )
+        return Section("Rater agreement", list(blocks), "card")
+
+    def _mixes(self) -> Section:
+        if not (mixes := self._here(self.report.mixes)):
+            return Section("", [])
+        names = [name for name in _figure_names(self._judges[0][0]) if name not in self._apart]
+        return _mixes(mixes, names)
+
+    def _names(self, overall: JudgeFigures, *, alone: bool) -> list[str]:
+        """The figures of a table. One that stands `alone` also has the main ones on ratings."""
+        names = _figure_names(overall)
+        if alone and overall.mae:
+            names += [name for name in ("spearman", "bias", "mean_rating") if name not in names]
+        elif alone and not overall.compared and overall.spearman and "spearman" not in names:
+            names.append("spearman")
+        return [name for name in names if name not in self._apart and getattr(overall, name)]
+
+    @property
+    def _unit(self) -> str:
+        return SCALES[self.report.criteria[self.criterion].scale].unit_name
 
     def _gathered(
         self, rows: Sequence[JudgeFigures]
     ) -> tuple[list[JudgeFigures], list[JudgeFigures]]:
         """The rows with each field's thin strata as one, and the thin strata's own rows."""
-        subject = (rows[0].judge, rows[0].criterion)
-        pooled = {
-            row.field: row for row in self.report.thin if (row.judge, row.criterion) == subject
-        }
+        pooled = {row.field: row for row in self._here(self.report.thin, rows[0].judge)}
         if self.in_full or not pooled:
             return list(rows), []
         shown, thin = [rows[0]], []
@@ -142,10 +217,10 @@ class _Builder:
             shown.append(together)
         return shown, thin
 
-    def _side_by_side(self, judges: Sequence[Sequence[JudgeFigures]]) -> Table:
-        names = _figure_names(judges[0][0])
-        if judges[0][0].mae:
-            names += [name for name in ("spearman", "bias") if name not in names]
+    def _side_by_side(self) -> Table:
+        judges = self._judges
+        named = (name for rows in judges for name in self._names(rows[0], alone=True))
+        names = list(dict.fromkeys(named))
         table_rows = []
         for rows in judges:
             overall, strata = rows[0], StratumColumn(rows)
@@ -153,68 +228,72 @@ class _Builder:
             if self.report.split == "mixed":
                 role += f", {overall.split}"
             judge = Cell(overall.judge, notes=[role, *_referred(overall)])
-            figures = [_figure(overall, name) for name in names]
-            if not self.detailed:  # one line each: the judge's own table gives the intervals
-                judge = Cell(f"{overall.judge} ({role})", notes=_referred(overall))
-                figures = [replace(cell, interval="") for cell in figures]
+            figures = [
+                _figure(overall, name) if getattr(overall, name) else Cell(UNDEFINED)
+                for name in names
+            ]
             weak = joined(map(strata.label, filter(_breaks_a_limit, self._gathered(rows)[0])), 4)
             beyond = Cell(weak, tone="bad") if weak else Cell("none")
             table_rows.append([judge, _coverage(overall), *figures, beyond])
         headers = ["Judge", "Coverage", *figure_headers(names), "Clearly beyond a limit in"]
-        text_columns, optional = (
-            (0, len(headers) - 1),
-            [*optional_headers(names, judges[0][0].limits), "Coverage"],
+        return Table(
+            _SIDE_BY_SIDE,
+            headers,
+            table_rows,
+            text_columns=(0, len(headers) - 1),
+            optional=optional_headers(names, judges[0][0].limits),
+            style="stacked",
         )
-        return Table(_SIDE_BY_SIDE, headers, table_rows, text_columns, optional=optional)
+
+    def _table(self, rows: Sequence[JudgeFigures]) -> Iterator[outline.Block]:
+        """The short form of one judge."""
+        rows, thin = self._gathered(rows)
+        rows, left_out = main_strata(rows, _importance)
+        yield self._figures(rows, alone=True)
+        left_out = left_out or ("--detail lists each thin stratum." if thin else None)
+        yield outline.notes(*self._remarks(rows), left_out)
+
+    def _remarks(self, rows: Sequence[JudgeFigures]) -> Iterator[str]:
+        yield from _missing_figures(rows)
+        yield from stratum_limits(rows)
+        yield from filter(None, [_unresolved(rows[0], self._unit)])
+        yield from (_thin_note(row) for row in rows if isinstance(row, ThinStrata))
 
     def _judge(self, rows: Sequence[JudgeFigures]) -> Iterator[outline.Block]:
-        overall, left_out, unit = rows[0], None, self._unit(rows[0].criterion)
+        judge = rows[0].judge
         rows, thin = self._gathered(rows)
-        if self.detailed:
-            yield outline.Plots(rows)
-        elif not self.in_full:
-            rows, left_out = main_strata(rows, _importance)
+        yield outline.Plots(rows)
         yield self._figures(rows)
-        subject = (overall.judge, overall.criterion)
-        curves = [it for it in self.report.curves if (it.judge, it.criterion) == subject]
-        yield ratings.beside_mean(rows)
-        if self.detailed:
-            yield from map(outline.Curve, curves)
-        gathered = [_thin_note(row) for row in rows if isinstance(row, ThinStrata)]
-        if thin and not self.detailed and not left_out:
-            left_out = "--detail lists each thin stratum."
-        remarks = [*_missing_figures(rows), *stratum_limits(rows), _unresolved(overall, unit)]
-        yield outline.notes(*remarks, *gathered, left_out)
-        if thin and self.detailed:
+        yield ratings.beside_mean(rows, without=self._apart)
+        yield from map(outline.Curve, self._here(self.report.curves, judge))
+        yield outline.notes(*self._remarks(rows))
+        if thin:
             table = self._figures(thin)
             table = replace(table, caption=f"{table.caption}, in each thin stratum")
             blocks: outline.Blocks = [
                 table,
-                ratings.beside_mean(thin),
+                ratings.beside_mean(thin, without=self._apart),
                 outline.notes(*_missing_figures(thin)),
                 _confusions(thin),
             ]
             yield Section("Each thin stratum", blocks, "closed")
-        for ranking in self.report.rankings:
-            if (ranking.judge, ranking.criterion) == subject and len(ranking.systems) > 1:
-                yield systems_section(ranking, self.detailed)
+        for ranking in self._here(self.report.rankings, judge):
+            if len(ranking.systems) > 1:
+                yield systems_section(ranking, self.detailed, with_people=not self._apart)
         if self.detailed:
-            title, few = (
-                f"Confusion tables, in labelled {unit}s",
-                len(rows) <= _MOST_OPEN_CONFUSIONS,
-            )
+            title = f"Confusion tables, in labelled {self._unit}s"
+            few = len(rows) <= _MOST_OPEN_CONFUSIONS and not self._apart
             yield Section(title, [_confusions(rows)], "open" if few else "closed")
-            listed = self.report.disagreements
-            errors = [error for error in listed if (error.judge, error.criterion) == subject]
+            errors = self._here(self.report.disagreements, judge)
             title = f"{counted(len(errors), 'disagreement')}, with the judge's reasons"
             if self.report.source == "store":
                 title += " (tune split)"
             yield Section(title, [disagreement_examples(errors)], "closed")
 
-    def _figures(self, rows: Sequence[JudgeFigures]) -> Table:
-        """The short form has coverage under the number labelled, so that it fits 80 columns."""
+    def _figures(self, rows: Sequence[JudgeFigures], *, alone: bool = False) -> Table:
+        """As text it has coverage under the number labelled, so that it fits 80 columns."""
         overall, strata = rows[0], StratumColumn(rows)
-        names = _figure_names(overall)
+        names = self._names(overall, alone=alone)
         table_rows = []
         for row in rows:
             cells, coverage = [Cell(strata.label(row), notes=_referred(row))], _coverage(row)
