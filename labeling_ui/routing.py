@@ -14,6 +14,7 @@ from judgeops.accounts.address import segment
 from judgeops.workspace import Workspace
 
 Audience = Role | Literal["anyone"]
+Stage = Literal["Data", "Labels", "Decide", "Improve", "Watch"]
 View = TypeVar("View", bound=Callable[..., Any])
 
 SPEND_TRY = "spend_try"
@@ -21,13 +22,15 @@ SPEND_TRY = "spend_try"
 
 @dataclass(frozen=True)
 class Link:
-    """An entry of the main bar, or a tab of every set, whose endpoint then takes `name`."""
+    """An entry of the main bar or, with a `stage`, a page of every set, whose endpoint then takes
+    `name`. It `covers` the endpoints that belong to it though their addresses lie elsewhere."""
 
     label: str
     endpoint: str
     role: Role = "developer"
-    place: Literal["top", "set"] = "top"
+    stage: Stage | None = None
     order: int = 50
+    covers: tuple[str, ...] = ()
 
 
 class TextConverter(BaseConverter):

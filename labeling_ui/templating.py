@@ -6,10 +6,8 @@ from collections.abc import Sequence
 from datetime import datetime
 from functools import cache, partial
 from pathlib import Path
-from typing import Any
-from urllib.parse import unquote
 
-from flask import Flask, Response, g, request, url_for
+from flask import Flask, Response, g, request
 from flask.typing import ResponseReturnValue
 from flask_wtf.csrf import generate_csrf
 from markupsafe import Markup, escape
@@ -24,6 +22,7 @@ from judgeops.render.cost import cost_outline
 from judgeops.render.figures import UNDEFINED, duration
 from judgeops.render.outline import TONES
 from judgeops.sets.opening import stored_set
+from labeling_ui import navigation
 from labeling_ui.content import render_content, render_markdown
 from labeling_ui.routing import Link, allow, workspace
 
@@ -35,7 +34,6 @@ _STYLESHEETS = {
 
 
 def install(app: Flask, links: Sequence[Link]) -> None:
-    ordered = sorted(set(links), key=lambda link: (link.order, link.label))
     for path in _STYLESHEETS:
         app.add_url_rule(path, f"{Path(path).stem}_css", _stylesheet)
     environment = app.jinja_env
@@ -63,21 +61,12 @@ def install(app: Flask, links: Sequence[Link]) -> None:
         cost_outline=cost_outline,
         unit_of=lambda name: stored_set(workspace(), name).definition.unit,
         render={"drift": drift, "judges": judges},
-        navigation=partial(navigation, ordered),
+        main_bar=partial(navigation.main_bar, links),
+        stages=partial(navigation.stages, links),
         ui=LocalProxy(cache(lambda: environment.get_template("parts.html").module)),
     )
     app.context_processor(lambda: {"me": g.get("actor")})
     app.context_processor(lambda: {"name": (request.view_args or {}).get("name")})
-
-
-def navigation(links: Sequence[Link], place: str, **values: Any) -> list[tuple[str, str, bool]]:
-    """The label and address of each link that the user may follow, and whether it is current: the
-    longest address that this page's begins with."""
-    allowed = (link for link in links if link.place == place and g.actor.has(link.role))
-    urls = {link.label: url_for(link.endpoint, **values) for link in allowed}
-    above = [url for url in urls.values() if request.path.startswith(unquote(url))]
-    current = max(above, key=len, default=None)
-    return [(label, url, url == current) for label, url in urls.items()]
 
 
 def csrf_field() -> Markup:

@@ -29,9 +29,9 @@ from labeling_ui.routing import Link, actor, allow, feature, workspace
 
 blueprint = feature("campaigns", __name__)
 LINKS = [
-    Link("Campaigns", "campaigns.overview", role="lead", place="set", order=30),
-    Link("Agreement", "campaigns.agreement", role="lead", place="set", order=31),
-    Link("Adjudication", "campaigns.adjudication", role="lead", place="set", order=32),
+    Link("Campaigns", "campaigns.overview", role="lead", stage="Labels", order=30),
+    Link("Agreement", "campaigns.agreement", role="lead", stage="Labels", order=31),
+    Link("Adjudication", "campaigns.adjudication", role="lead", stage="Labels", order=32),
 ]
 
 

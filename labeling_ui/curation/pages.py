@@ -1,4 +1,4 @@
-"""A set's Data tab, which other modules add sections to, and the log of changes."""
+"""A set's Manage page, which other modules add sections to, and the log of changes."""
 
 from collections.abc import Callable
 
@@ -10,14 +10,14 @@ from judgeops.sets.opening import stored_set
 from labeling_ui.routing import Link, actor, allow, feature, workspace
 
 blueprint = feature("data", __name__)
-LINKS = [Link("Data", "data.show", role="lead", place="set", order=95)]
+LINKS = [Link("Manage", "data.show", role="lead", stage="Data", order=95)]
 
 Section = Callable[[str], str]
 _SECTIONS: dict[int, Section] = {}
 
 
 def data_section(order: int) -> Callable[[Section], Section]:
-    """Add a section to the Data tab. The function takes the set's name, and renders a template."""
+    """Add a section to the Manage page. It renders a template from the set's name."""
     return lambda section: _SECTIONS.setdefault(order, section)
 
 

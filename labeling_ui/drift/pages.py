@@ -21,7 +21,7 @@ from labeling_ui import forms
 from labeling_ui.routing import Link, actor, allow, feature, workspace
 
 blueprint = feature("drift", __name__)
-LINKS = [Link("Drift", "drift.overview", place="set", order=60)]
+LINKS = [Link("Drift", "drift.overview", stage="Watch", order=60)]
 
 _JUDGE = "/sets/<name>/drift/<judge>"
 _MOST_BARS = 60

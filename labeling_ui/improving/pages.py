@@ -18,7 +18,8 @@ from labeling_ui import forms
 from labeling_ui.routing import Link, actor, allow, feature, workspace
 
 blueprint = feature("improving", __name__)
-LINKS = [Link("Improve", "improving.page", place="set", order=35)]
+_ERRORS = ("items.errors", "items.pick", "items.stratum")
+LINKS = [Link("A better judge", "improving.page", stage="Improve", order=20, covers=_ERRORS)]
 
 _SHARES = (0.0, 0.05, 0.1, 0.2, 0.3, 0.5)
 _KINDS = {

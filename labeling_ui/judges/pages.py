@@ -32,7 +32,7 @@ from labeling_ui import forms
 from labeling_ui.routing import Link, actor, allow, feature, workspace
 
 blueprint = feature("judges", __name__)
-LINKS = [Link("Judges", "judges.overview", role="developer", place="set", order=40)]
+LINKS = [Link("Judges", "judges.overview", stage="Improve", order=10)]
 
 
 class JudgeForm(Spec):

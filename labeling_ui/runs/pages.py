@@ -19,7 +19,7 @@ from labeling_ui.routing import Link, actor, allow, feature, workspace
 from labeling_ui.runs import reading_form
 
 blueprint = feature("runs", __name__)
-LINKS = [Link("Score a run", "runs.start", role="developer", place="top", order=40)]
+LINKS = [Link("Score a run", "runs.start", role="developer", order=40)]
 
 
 class RunForm(BaseModel):

@@ -31,7 +31,7 @@ from labeling_ui import forms
 from labeling_ui.routing import Link, actor, allow, feature, workspace
 
 blueprint = feature("rubric", __name__)
-LINKS = [Link("Rubric", "rubric.show", place="set", order=80)]
+LINKS = [Link("Rubric", "rubric.show", stage="Data", order=80)]
 
 LIMIT_LABELS = {
     name: f"{FIGURE_NAMES[name].capitalize()}, {Limit(name, default).at_most_or_least}"

@@ -32,9 +32,9 @@ home, report = feature("home", __name__), feature("report", __name__)
 holdout, items = feature("holdout", __name__), feature("items", __name__)
 LINKS = [
     Link("Sets", "home.index", order=0),
-    Link("Report", "report.show", place="set", order=0),
-    Link("Items", "items.browse", place="set", order=10),
-    Link("Holdout", "holdout.show", place="set", order=70),
+    Link("Report", "report.show", stage="Decide", order=0),
+    Link("Items", "items.browse", stage="Data", order=10),
+    Link("Holdout", "holdout.show", stage="Decide", order=70),
 ]
 
 _DISAGREEMENTS = 10

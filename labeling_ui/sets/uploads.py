@@ -25,7 +25,7 @@ from labeling_ui.sets.upload_form import options_of
 from labeling_ui.sets.upload_wording import asked, in_controls, once_stored
 
 blueprint = feature("uploads", __name__)
-LINKS = [Link("Import and export", "uploads.files", place="set", order=90)]
+LINKS = [Link("Import and export", "uploads.files", stage="Data", order=20)]
 
 _NOTES_SHOWN = 3
 

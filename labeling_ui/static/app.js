@@ -21,9 +21,6 @@ for (const time of document.querySelectorAll("time[datetime]")) {
 
 if (document.querySelector("item-image")) import("/static/images/images.js");
 
-const tab = document.querySelector(".tabs [aria-current]");
-if (tab) tab.parentElement.scrollLeft = tab.offsetLeft - (innerWidth - tab.offsetWidth) / 2;
-
 document.addEventListener("click", async ({ target }) => {
   if (target.closest("[data-raw-switch]")) window.judgeops.toggleRaw();
   if (target.closest("[data-back]")) history.back();
