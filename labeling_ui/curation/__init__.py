@@ -1,1 +1,1 @@
-"""A set's Data tab, and the page that confirms a change."""
+"""A set's Manage page, and the page that confirms a change."""

@@ -22,7 +22,7 @@ def confirm_change(
     """The body of a view that takes GET and POST, with the request in its query string.
 
     GET only previews, so a reload and Back are safe. POST makes the change that was shown, and goes
-    to the address from `after`, or else to the set's Data tab.
+    to the address from `after`, or else to the set's Manage page.
     """
     asked = forms.query(shape)
     problem = None

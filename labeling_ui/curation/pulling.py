@@ -1,4 +1,4 @@
-"""A set's sources on its Data tab, and the page that previews and sets up a pull."""
+"""A set's sources on its Manage page, and the page that previews and sets up a pull."""
 
 import re
 from urllib.parse import urlencode

@@ -252,5 +252,7 @@ def test_the_terminal_lists_the_weak_strata_of_many(cli, tmp_path):
     lines = cli("report", tmp_path / "grades.csv", *options).stdout.splitlines()
     listed = [line.split()[0] for line in lines if line.strip().startswith("part")]
     judge_table = ["part", *(f"part{part:02}" for part in (*range(39), 59))]
-    assert (listed[:41], listed[41], len(listed)) == (judge_table, "part", 2 * 41)
-    assert sum("20 strata are left out" in line for line in lines) == 2
+    assert listed == judge_table
+    assert sum("20 strata are left out" in line for line in lines) == 1
+    lines = cli("report", tmp_path / "grades.csv", *options[:4], "--by", "part").stdout.splitlines()
+    assert sum(line.startswith("part") for line in lines) == 41

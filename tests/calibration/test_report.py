@@ -125,7 +125,8 @@ def test_a_simulated_rater_is_called_simulated(cli, tmp_path):
     frame.to_csv(tmp_path / "t.csv", index=False)
     options = ("--human", "human", "--human", "sim-1", "--judge", "judge")
     shown = cli("report", tmp_path / "t.csv", *options, "--html", tmp_path / "r.html").stdout
-    assert "sim-1 (simulated)" in shown
+    assert "The labels of sim-1 are simulated" in shown
+    assert "sim-1 (simulated)" in cli("report", tmp_path / "t.csv", *options, "--detail").stdout
     assert "sim-1 (simulated)" in (tmp_path / "r.html").read_text()
 
 

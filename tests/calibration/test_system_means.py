@@ -45,7 +45,7 @@ def test_summeval_ranks_its_systems_by_the_raters_mean(public_sets):
         if not options:
             scores = [(row.system, round(row.people.value, 3)) for row in ranking.systems[:2]]
             assert scores == [("M22", 0.795), ("M23", 0.791)]
-        assert "tau-b, is 0.63" in (text := as_markdown(report)) and "4.18" in text
+        assert "tau-b, is 0.63" in (text := as_markdown(report, in_full=True)) and "4.18" in text
 
 
 def test_the_means_cover_in_rounds_with_families():
@@ -94,7 +94,7 @@ def test_a_report_names_cycles_and_unlinked_groups_but_not_to_a_developer(worksp
         ("y", 2, 3),
     ]
     assert [row.nash_weight for row in judge.systems[:3]] == pytest.approx([1 / 3] * 3, abs=1e-6)
-    text = as_markdown(report)
+    text = as_markdown(report, in_full=True)
     assert "paper beats rock, which beats scissors, which beats paper" in text
     assert "No comparison links these groups" in text and "x never lost to y" in text
 

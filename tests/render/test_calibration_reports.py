@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 
 import judgeops
-from judgeops.render import html, outline_of, plots
+from judgeops.render import as_markdown, html, outline_of, plots
 from judgeops.render.html import report_page
 from tests.support.calibration import rows, store
 from tests.support.web import assert_accessible
@@ -38,10 +38,26 @@ def report(table):
 
 def test_the_terminal_leads_with_the_finding_and_fits_80_columns(cli, public_sets, monkeypatch):
     monkeypatch.setenv("COLUMNS", "80")
-    lines = cli("report", public_sets / "nq301").stdout.splitlines()
+    lines = cli("report", public_sets / "nq301", "--detail").stdout.splitlines()
     assert lines[0].startswith("text-davinci-003 passes 55%")
     assert any(re.match(r"long +250 +! 55\.2% +9\.8% +0\.384", line) for line in lines)
+    lines += cli("report", public_sets / "nq301").stdout.splitlines()[1:]
     assert max(len(line) for line in lines[1:] if not line.startswith("- ")) <= 80
+
+
+@pytest.mark.parametrize("judges", [["judge"], ["judge", "other"]])
+def test_the_short_report_has_one_table(table, judges):
+    text = as_markdown(judgeops.calibrate(table, ["human", "second"], judges, by="task"))
+    assert len(re.findall(r"^\|[ :|-]+\|$", text, re.M)) == 1
+    assert "The raters agree at a Krippendorff's alpha of 1.000" in text
+
+
+def test_figures_about_people_are_shown_once_for_several_judges(table, report):
+    passed = f"{sum(row['human'] == 'pass' for row in table) / len(table):.1%}"
+    assert as_markdown(report).count(f"People pass {passed}") == 1
+    for text in (as_markdown(report, in_full=True), as_markdown(report, detailed=True)):
+        headers = re.findall(r"\| (Pass rate|People's pass rate|Judge's pass rate) ", text)
+        assert headers == [*["Judge's pass rate"] * 2, "Pass rate", "People's pass rate"]
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ import numpy as np
 
 from judgeops.calibration.wording import command, counted, joined, stratum_name, value_name
 from judgeops.campaigns.costs.model import LIKELY, HoldoutModel
-from judgeops.campaigns.costs.results import Remedy
+from judgeops.campaigns.costs.results import CostRemedy
 from judgeops.gate.labels_needed import rounded_up
 from judgeops.model.definition import RATE_LIMITS, SetDefinition
 from judgeops.stats.grouping import Floats, Mask
@@ -33,7 +33,7 @@ class Remedies:
     withheld: Mask
     sizes_at: Callable[[float], tuple[Floats, Floats]] | None
 
-    def all(self) -> list[Remedy]:
+    def all(self) -> list[CostRemedy]:
         if self.model.chance >= LIKELY:
             return []
         changes = {
@@ -45,7 +45,7 @@ class Remedies:
             "limits": self._limits,
         }
         return [
-            Remedy.model_validate({"change": change, "sentence": sentence})
+            CostRemedy.model_validate({"change": change, "sentence": sentence})
             for change, advise in changes.items()
             for sentence in advise()
         ]

@@ -51,7 +51,7 @@ class StratumCost(Result):
     items_to_add: int
 
 
-class Remedy(Result):
+class CostRemedy(Result):
     """One change that is enough by itself to make success likely."""
 
     change: Literal["scope", "holdout", "items", "strata", "families", "limits"]
@@ -72,7 +72,7 @@ class ScopeCost(Result):
     rater_seconds: float
     chance: float
     too_small: bool
-    remedies: list[Remedy]
+    remedies: list[CostRemedy]
 
 
 class CertificationCost(Result):
