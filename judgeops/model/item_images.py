@@ -6,7 +6,7 @@ import orjson
 
 from judgeops.model.definition import SetDefinition
 from judgeops.model.evidence import field_values, fields_for_raters
-from judgeops.model.records import Item
+from judgeops.model.records import Item, item_size
 from judgeops.model.transcript.formats import parse_messages
 from judgeops.model.transcript.images import Image, may_embed_images
 from judgeops.model.transcript.messages import Block
@@ -50,6 +50,11 @@ def shown_images(item: Item, definition: SetDefinition) -> list[Image]:
     """Those that are evidence for some criterion."""
     names = fields_for_raters(definition, definition.criteria.values())
     return images_in(*_texts(item), *field_values(item.fields, names).values())
+
+
+def size_without_images(item: Item) -> int:
+    """About how much there is to read."""
+    return item_size(item) - sum(len(image.source) for image in all_images(item))
 
 
 def _texts(item: Item) -> tuple[object, ...]:

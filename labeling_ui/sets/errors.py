@@ -13,8 +13,8 @@ from judgeops.errors import InputError, shortened
 from judgeops.holdout.items import PAGE
 from judgeops.improving.slices import find_errors
 from judgeops.labelling.messages import CardText
+from judgeops.model.item_images import size_without_images
 from judgeops.model.pool import Pool
-from judgeops.model.records import item_size
 from judgeops.model.transcript.text import last_words
 from judgeops.operations.errors import PickBody, StratumChange, pick_item, stratify
 from judgeops.operations.items import ErrorsQuery, list_disagreements
@@ -76,7 +76,7 @@ def _with_items(
     examples, whole = Examples(), {}
     for example, item in zip(disagreement_examples(errors, link), shown, strict=True):
         texts = {title: it for title, it in example.texts.items() if title not in _ITEM_TEXTS}
-        size = item_size(item)
+        size = size_without_images(item)
         if size <= _LONGEST_SHOWN:
             whole[item.id] = _Whole(stored_parts(item, pool.definition), size > _LONGEST_OPEN)
         if size > _LONGEST_OPEN:

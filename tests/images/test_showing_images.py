@@ -168,7 +168,7 @@ def test_a_rater_sees_enlarges_and_retries_images(browser, workspace):
 
 
 def test_a_lead_sees_images_on_an_item_in_adjudication_and_among_errors(browser, workspace):
-    store(workspace, 1, holdout=0)
+    store(workspace, 1, holdout=0, size=(400, 300), compress_level=0)  # of 360 KB each
     judged = definition(strata=[], holdout=0, judges={"j": {}})
     verdicts = [Verdict("i/0", "correct", "j", "fail")]
     import_contents(workspace, OPERATOR, Contents(judged, verdicts=verdicts))
