@@ -15,6 +15,7 @@ from judgeops.files.options import InputFile, RunOptions
 from judgeops.files.table.cells import column_key, is_among, number_of
 from judgeops.files.table.nesting import nested_columns, with_nested
 from judgeops.files.table.reading import Table, TableSource, read_table
+from judgeops.files.table.totals import refuse_totals
 from judgeops.model.records import Item, Origin
 from judgeops.remedies import Remedy
 
@@ -30,6 +31,8 @@ _MOST_OFFERED = 4
 
 def as_run(table: Table, options: RunOptions) -> Table:
     """Several columns of verdicts become a row for each, with the column as its criterion."""
+    named = options.verdict or ("verdict", "score")
+    refuse_totals(table, [column for name in named if (column := table.column(name))])
     table = _renamed(table, options, _OF_RUNS)
     columns = list(dict.fromkeys(map(table.require, options.verdict)))
     has_criteria = table.column("criterion")
@@ -108,6 +111,7 @@ def read_outputs(source: TableSource, options: RunOptions, notes: list[str]) -> 
     is_path = isinstance(source, str | PathLike)
     expect = [name for role in _OF_OUTPUTS if (name := options.column(role))] or ["id", *TEXTS]
     table = InputFile(Path(source), options, expect).table if is_path else read_table(source)
+    refuse_totals(table)
     table = _renamed(table, options.model_copy(update={"verdict": verdicts}), _OF_OUTPUTS)
     _require_texts(table, options)
     if verdicts or options.map:
@@ -166,7 +170,7 @@ def _renamed(table: Table, options: RunOptions, usual: dict[str, str]) -> Table:
     whole = [
         column for name in usual.values() if name not in named and (column := table.column(name))
     ]
-    table = with_nested(table, [*named.values(), *options.verdict], whole=whole)
+    table = with_nested(table, named.values(), answers=options.verdict, whole=whole)
     if not (named or lacking):
         return table
     sources = {name: table.require(column) for name, column in named.items()}

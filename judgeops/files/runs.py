@@ -15,8 +15,9 @@ from judgeops.errors import InputError, listed, quoted
 from judgeops.files.checklists.lists import ONE_CHECK, check_of
 from judgeops.files.importers import run_table
 from judgeops.files.mapping import answers
+from judgeops.files.mapping.markup import denominator
 from judgeops.files.mapping.run_answers import RunAnswers
-from judgeops.files.mapping.unread import Unread, meanings, unread_error
+from judgeops.files.mapping.unread import Unread, meanings, middle_score, unread_error
 from judgeops.files.options import DEFAULTS, InputFile, ReadOptions, RunOptions
 from judgeops.files.run_columns import as_run, missing_columns
 from judgeops.files.table.cells import MISSING_MARKS, column_key, is_among, number_of
@@ -27,6 +28,7 @@ from judgeops.model.identity import fold
 from judgeops.model.records import Origin
 from judgeops.model.runs import Grader, Judgment, Run, Status, Suite, compact
 from judgeops.model.scales import Checklist, number_text
+from judgeops.remedies import Remedy
 from judgeops.validation import read_toml, validated
 
 _STATUS_WORDS: dict[Status, str] = {
@@ -63,6 +65,7 @@ _GRADER = ("judge", "version", "served_model", "rubric", "role", "reading")
 _JUDGE_ROLES = get_args(JudgeRole)
 _CHECK_ANSWERS = answers.AnswerParser(Criterion(question="Is it met?", scale=Checklist.name))
 _REASON_LENGTH = 300
+_WHOLE = re.compile(r"^(\d+)[.,]0+$")
 _GROUPED = re.compile(r"\d{1,3}[.,]\d{3}")
 _MONEY = re.compile(r"(US\$|[$€£¥₹]|USD|EUR|GBP|JPY)? ?([\d.,' ]+?) ?([$€£¥₹]|USD|EUR|GBP|JPY)?")
 _CURRENCIES = {"US$": "$", "USD": "$", "EUR": "€", "GBP": "£", "JPY": "¥"}
@@ -96,12 +99,12 @@ def read_run(
         table, name = run_table(file) or file.table, path.name if uploaded else str(source)
     else:
         table = read_table(source)
+    if next(table.records(), None) is None:
+        raise InputError(f"{table.name}: the run has no rows.")
     table = as_run(table, options)
     reader = _RunReader(table, options)
     judgments = reader.with_ratings([reader.judgment(row) for row in table])
     reader.require_understood()
-    if not judgments:
-        raise InputError(f"{table.name}: the run has no rows.")
     if empty := reader.without_points:
         table.notes.append(f"The points are empty in {empty:,} of the rows, and count as 1 there.")
     if path and not uploaded:
@@ -272,10 +275,16 @@ class _RunReader:
         has_statuses = any(cell.column == status for cell in cells)
         choices = ["pass", "fail"] if any(cell.column != status for cell in cells) else []
         choices += [name for name in _STATUS_WORDS if has_statuses and name != "unresolved"]
+        texts = [it.text for it in cells]
+        if (top := denominator(texts)) and all("/" in it or "out of" in it for it in texts):
+            raise cells[0].origin.error(
+                f"{quoted(cells[0].column)} has ratings out of {top}, and needs a threshold.",
+                Remedy(
+                    f"If {(half := middle_score([1, top])):g} or more pass", {"threshold": half}
+                ),
+            )
         known = any(score is not None for _, score, _, _ in self._outcomes.values())
-        remedies = meanings(
-            [it.text for it in cells], choices, whole_column=has_statuses or not known
-        )
+        remedies = meanings(texts, choices, whole_column=has_statuses or not known)
         raise unread_error(cells, f"{quoted(cells[0].text)} {problem}", remedies)
 
     def _has_checks(self, table: Table) -> bool:
@@ -328,7 +337,7 @@ class _RunReader:
         role = fold(role) if role and fold(role) in _JUDGE_ROLES else ""
         return Judgment(
             task=task,
-            trial=row.text(columns["trial"]) or "1",
+            trial=_WHOLE.sub(r"\1", row.text(columns["trial"])) or "1",
             criterion=criterion,
             status=status,
             score=score,

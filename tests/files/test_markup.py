@@ -29,6 +29,10 @@ def graded(people, judge):
         ("It omits the date, so it should not pass.\n\n[[FAIL]]", "fail"),
         *((it, "fail") for it in ("No.", "[fail]", "Final answer: **no**", "✗")),
         ("**Incorrect** - the sum is off by one", "fail"),
+        ("Verdict: FAIL\nReason: it would pass with a date.", "fail"),
+        ("Reasoning: nothing is incorrect.\n\n**Verdict:** pass", "pass"),
+        ("\uff50\uff41\uff53\uff53", "pass"),
+        ("\uff10", "fail"),
         ("No, that total is not correct.", "fail"),
         *((it, None) for it in ("**N/A**", "#VALUE!", "Error.")),
     ],
@@ -45,6 +49,7 @@ def test_an_answer_with_one_reading_is_read(cell, meant):
         *("~~pass~~", "pass/fail", "❌ pass", "[[pass]] or [[fail]]", "Correct: no", "(1)"),
         *("Correct: the capital is Bern", "Failed: could not reach the model", "No. 2 is better"),
         *("Yes, but the date is wrong", "Pass. On reflection: FAIL", "Yes, it is not correct"),
+        *("Verdict: PASS\nOn reflection, it fails", "Verdict: PASS\nReason: fine\nVerdict: FAIL"),
         *("Yes, with two major issues", "Yes, partly", "No, the answer is correct", "1/5"),
     ],
 )
@@ -132,3 +137,35 @@ def test_prose_in_place_of_answers_is_not_offered_for_mapping():
     with pytest.raises(InputError, match=r"and 54 more. Check that this is the right") as error:
         read(rows)
     assert not error.value.remedies
+
+
+def test_a_sets_own_table_lists_every_odd_value_too(cli, tmp_path):
+    items = csv_text([("id", "input", "output"), *((n, f"Q{n}", f"A{n}") for n in range(4))])
+    cli("import", saved(tmp_path / "s.csv", items))
+    for header in (("rater", "label"), ("judge", "verdict")):
+        cells = [("a", "pass"), ("a", "meh"), ("b", "so-so"), ("a", "?")]
+        rows = [("item_id", *header), *((n, *it) for n, it in enumerate(cells))]
+        refused = cli("import", saved(tmp_path / "t.csv", csv_text(rows)), "--set", "s")
+        assert "Also not understood: 'so-so' (row 4), '?' (row 5)." in refused.stderr
+        assert f"4 {header[1]}s" in cli(*offered(refused)[0]).stdout
+
+
+def test_a_forms_numbered_choices_are_offered_as_their_numbers():
+    rows = graded(["1 - Poor", "2 (fair)", "3: Good"], [1, 3, 3])
+    with pytest.raises(InputError, match="'1 - Poor' means 1") as error:
+        read(rows)
+    assert values(read(rows, **error.value.remedies[0].options).labels) == ["1", "2", "3"]
+    with pytest.raises(InputError, match="If '0 - good' passes"):
+        read(graded(["1 - bad", "0 - good"], ["fail", "pass"]))
+
+
+@pytest.mark.parametrize("threshold", [60, {"judge": 60}])
+def test_percentages_are_not_all_failed_by_a_threshold_in_percent(threshold):
+    rows = graded([1, 0, 1], ["85%", "20%", "60%"])
+    with pytest.raises(InputError, match=r"'85%' in 'judge' is 0\.85") as error:
+        read(rows, threshold=threshold)
+    assert values(read(rows, **error.value.remedies[0].options).verdicts) == [
+        "pass",
+        "fail",
+        "pass",
+    ]

@@ -246,3 +246,94 @@ def test_scores_join_the_stored_traces_of_their_ids(cli, workspace, tmp_path):
     path = scores(tmp_path, ("t2", 1, "EVAL", "kind", 0, "", ""))
     assert cli("import", path, "--set", "chat").exit_code == 0
     assert [item.output for item in open_pool(workspace, "chat").items([0, 1])] == ["Hello", "Go"]
+
+
+@pytest.mark.parametrize("write", [as_jsonl, as_csv])
+@pytest.mark.parametrize("judge", ["judge", "judge.verdict"])
+def test_a_plain_cell_among_objects_or_lists_is_an_answer(tmp_path, write, judge):
+    cells = [
+        ("fail", "timeout"),
+        (["pass", "fail"], {"verdict": "pass", "reason": "Fine."}),
+        (["pass"], "fail"),
+    ]
+    rows = [{"id": n, "human": a, "judge": b} for n, (a, b) in enumerate(cells)]
+    contents = read(write(tmp_path / "table", rows), judge=judge)
+    assert values(contents.verdicts) == [None, "pass", "fail"]
+    assert values(contents.labels) == ["fail", "pass", "fail", "pass"]
+
+
+def test_an_object_that_was_cut_short_is_not_read_as_no_answer():
+    rows = [{"human": 1, "judge": it} for it in ('{"verdict": "pass"}', '{"verdict": "fa')]
+    with pytest.raises(InputError, match="row 2"):
+        read(rows)
+
+
+def test_a_plain_cell_does_not_count_for_each_rater_of_an_object():
+    rows = [{"by": it, "judge": 1} for it in ({"a": 1, "b": 0}, "n/a", "pass")]
+    with pytest.raises(InputError, match="row 3: 'pass' in 'by' is no object"):
+        read(rows, human=["by.a", "by.b"])
+
+
+def test_a_list_of_different_verdicts_is_offered_place_by_place():
+    rows = [{"human": 1, "judge": it} for it in ([1, 1], [1, 0], [0, 1])]
+    with pytest.raises(InputError, match="row 2: 'judge' lists verdicts that differ") as error:
+        read(rows)
+    each, first = (values(read(rows, **it.options).verdicts) for it in error.value.remedies)
+    assert each == ["pass", "pass", "pass", "fail", "fail", "pass"]
+    assert first == ["pass", "pass", "fail"]
+
+
+def test_texts_inside_an_object_are_offered_as_the_input_and_the_output(cli, tmp_path):
+    rows = [
+        {"uid": n, "data": {"reply": f"It is {n}.", "query": f"What is {n}?"}, "human": n % 2}
+        for n in range(6)
+    ]
+    command = offered(cli("import", as_jsonl(tmp_path / "t.jsonl", rows)))[0]
+    assert command[2:] == ["--input", "data.query", "--output", "data.reply"]
+    assert cli(*command).exit_code == 0
+
+
+RATINGS_AND_SCORES = [
+    ("trace_id", "input", "output", "evaluator", "metric", "score", "comment"),
+    ("t1", "Why?", "Because.", "rater-a", "Tone", "fail", "Curt."),
+    ("t1", "Why?", "Because.", "mini-4.1", "Tone", 0.8, "Neutral."),
+    ("t1", "Why?", "Because.", "rater-a", "Facts", "pass", ""),
+    ("t1", "Why?", "Because.", "mini-4.1", "Facts", 0.1, "No source."),
+    ("t2", "How?", "Like so.", "mini-4.1", "Tone", 0.3, "Vague."),
+    ("t2", "How?", "Like so.", "rater-b", "tone", "pass", ""),
+]
+
+
+def test_a_judge_may_be_one_of_the_raters_and_each_metric_is_read_apart(tmp_path):
+    path = saved(tmp_path / "scores.csv", csv_text(RATINGS_AND_SCORES))
+    options = {"rater": "evaluator", "human": "score", "judge": "mini-4.1", "threshold": 0.5}
+    with pytest.raises(InputError, match="a row for each of 'Facts', 'Tone' in 'metric'") as error:
+        read(path, **options)
+    facts, tone = (read(path, **it.added_to(options)) for it in error.value.remedies)
+    assert (values(facts.labels), values(facts.verdicts)) == (["pass"], ["fail"])
+    assert [(it.rater, it.value, it.note) for it in tone.labels] == [
+        ("rater-a", "fail", "Curt."),
+        ("rater-b", "pass", ""),
+    ]
+    assert [(it.judge, it.value, it.score, it.rationale) for it in tone.verdicts] == [
+        ("mini-4.1", "pass", 0.8, "Neutral."),
+        ("mini-4.1", "fail", 0.3, "Vague."),
+    ]
+    assert all(it.fields.keys() <= {"trace_id", "metric"} for it in tone.items)
+    with pytest.raises(InputError, match=r"no such rater.*the raters 'rater-a', 'mini-4\.1'"):
+        read(path, **options | {"judge": "mini"})
+
+
+def test_an_edited_copy_of_an_output_is_blamed_by_its_row():
+    outputs = [("a", "One"), ("b", "One"), ("c", "One!")]
+    rows = [{"id": 1, "output": it, "who": who, "label": 1, "judge": 1} for who, it in outputs]
+    with pytest.raises(InputError, match="row 3: rows with the same id differ in 'output'"):
+        read(rows, rater="who")
+
+
+@pytest.mark.parametrize("text", ["query,reply\n", "[]"])
+@pytest.mark.parametrize("command", ["import", "report", "score"])
+def test_a_file_without_rows_says_so_first(cli, tmp_path, command, text):
+    refused = cli(command, saved(tmp_path / "table", text), "--lower-is-better", "toxicity")
+    assert refused.exit_code == 2
+    assert "no rows" in refused.stderr

@@ -144,3 +144,27 @@ def test_every_entrance_has_every_option(cli):
     for command, options in (("score", RUN_OPTIONS), ("grade", OUTPUT_OPTIONS)):
         shown = cli(command, "--help").stdout
         assert [it for it in options if f"--{it.replace('_', '-')} " not in shown] == []
+
+
+def test_a_row_of_totals_is_no_task_and_no_output(tmp_path):
+    rows = "task,output,verdict\nsort,1,1\nsplit,2,0\n"
+    for last in ("Average,,0.5", "Total,,1"):
+        path = saved(tmp_path / "run.csv", rows + last)
+        with pytest.raises(InputError, match=r"row 4: .* a row of totals"):
+            read_run(path)
+        with pytest.raises(InputError, match=r"row 4: .* a row of totals"):
+            list(read_outputs(path, run_options({}, OUTPUT_OPTIONS), []))
+    assert scores(saved(tmp_path / "run.csv", rows + "mean,3,1")) == [1, 0, 1]
+
+
+def test_a_trial_that_pandas_saved_as_a_decimal_is_the_same_trial():
+    assert [it.trial for it in read_run(run(1, 0, trial="2.0")).judgments] == ["2", "2"]
+
+
+@pytest.mark.parametrize(
+    ("verdicts", "options"), [(("4/5", "3/5"), {}), (("80%", "45%"), {"threshold": 50})]
+)
+def test_fractions_and_percentages_are_offered_their_threshold(verdicts, options):
+    with pytest.raises(InputError) as error:
+        scores(run(*verdicts), **options)
+    assert scores(run(*verdicts), **error.value.remedies[0].options) == [1, 0]

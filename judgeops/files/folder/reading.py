@@ -103,6 +103,8 @@ def read_parts(
         for name in names:
             if name in files and files[name].stat().st_size:
                 table = read_table(files[name], expect=expect, encoding=encoding, sheet=sheet)
+                if len(files) == 1 and next(table.records(), None) is None:
+                    notes.append(f"{files[name].name} has no rows below its header.")
                 yield from read(table, definition, options)
                 notes.extend(note for note in table.notes if note not in notes)
 

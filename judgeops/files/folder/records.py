@@ -14,7 +14,13 @@ from pydantic import Field, TypeAdapter, ValidationError
 
 from judgeops.errors import InputError, NotFoundError, listed, quoted
 from judgeops.files.checklists.lists import naming_column
-from judgeops.files.mapping.answer_columns import column_parser, has_direction, require_named
+from judgeops.files.mapping.answer_columns import (
+    AnswerColumn,
+    column_parser,
+    has_direction,
+    require_named,
+    require_understood,
+)
 from judgeops.files.mapping.answers import (
     CANNOT_TELL,
     AnswerParser,
@@ -87,11 +93,15 @@ def read_labels(
         if parser.is_missing(row.value(label)) and not retracted:
             empty += 1
             continue
+        try:
+            value = parser.label(row.value(label), row.origin)
+        except InputError as error:
+            raise parsers.with_all_unread(error) from None
         yield Label(
             row.text(item),
             criterion,
             name,
-            parser.label(row.value(label), row.origin),
+            value,
             kind=_choice(row, at["kind"], LABEL_KINDS) or "rating",
             note=row.prose(at["note"]),
             flagged=row.flag(at["flagged"]),
@@ -141,7 +151,10 @@ def read_verdicts(
         origin, name = Origin(table.name, number), text_of(cells[judge])
         written = "" if criterion_at is None else text_of(cells[criterion_at])
         criterion, parser, reinterpreted = parsers.of(written, name, origin)
-        value = parser.verdict(cells[answer], origin)
+        try:
+            value = parser.verdict(cells[answer], origin)
+        except InputError as error:
+            raise parsers.with_all_unread(error) from None
         verdict = Verdict(text_of(cells[item]), criterion, name, value, origin=origin)
         if parser.threshold is not None or parser.keeps_scores:
             verdict.score = parser.score(cells[answer])
@@ -206,16 +219,32 @@ class _Parsers:
         judged: bool = False,
     ) -> None:
         self._definition, self._options, self._judged = definition, options, judged
+        self._table, self._columns = table, (table.column("criterion"), *columns)
         self._parsers: dict[tuple[str, str], tuple[str, AnswerParser, bool]] = {}
         self.answers: dict[tuple[str, str], dict[str, Origin]] = defaultdict(dict)
         directed = options.lower_is_better or options.higher_is_better
         scales = [criterion.answer_scale for criterion in definition.criteria.values()]
         may_round = judged and any(scale.ordered and not scale.continuous for scale in scales)
         if options.threshold is not None or options.map or directed or may_round:
-            key_columns = (table.column("criterion"), *columns)
-            for row in table:
-                criterion, author, answer = map(row.text, key_columns)
-                self.answers[criterion, author].setdefault(answer, row.origin)
+            self._read_answers()
+
+    def _read_answers(self) -> None:
+        for row in self._table:
+            criterion, author, answer = map(row.text, self._columns)
+            self.answers[criterion, author].setdefault(answer, row.origin)
+
+    def with_all_unread(self, first: InputError) -> InputError:
+        """In place of the error for the `first` answer that was not understood, one for all."""
+        self._read_answers()
+        columns = []
+        for (criterion, author), answers in list(self.answers.items()):
+            _, parser, _ = self.of(criterion, author, next(iter(answers.values())))
+            columns.append(AnswerColumn("", answers, parser, self._judged))
+        try:
+            require_understood(columns, self._options, new_scale=False)
+        except InputError as error:
+            return error
+        return first
 
     def of(self, criterion: str, author: str, origin: Origin) -> tuple[str, AnswerParser, bool]:
         """The criterion's name in the set, the parser, and whether the options could change the

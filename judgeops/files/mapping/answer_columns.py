@@ -90,6 +90,7 @@ def column_parser(
             f"{quoted(names[0])} has ratings out of {out_of}, and needs a threshold up to that.",
             thresholds_remedy({names[0]: [1, out_of]}, options),
         )
+    check_percentages(names[0], raw, threshold, options)
     with_threshold = AnswerParser(
         criterion,
         options.map,
@@ -168,8 +169,8 @@ class AnswerColumn(NamedTuple):
 def require_understood(
     columns: Sequence[AnswerColumn], options: ReadOptions, *, new_scale: bool
 ) -> None:
-    """Refuse all answers that are not understood at once. The columns share a criterion, whose
-    scale the user can still choose if it is a `new_scale`."""
+    """Refuse all answers that are not understood at once. The user can still choose the
+    columns' scale if it is a `new_scale`."""
     unread: dict[str, tuple[Unread, AnswerParser]] = {}
     whole_column = False
     for name, answers, parser, judged in columns:
@@ -189,7 +190,8 @@ def require_understood(
             others = [Remedy("To keep the numbers as they are", {"scale": "numeric"})]
         elif all(parser.is_pass_fail for parser in parsers) and not options.map:
             others = as_classes(list(texts.values()))
-    raise parsers[0].refusal(cells, *others, whole_column=whole_column)
+    first = next(parser for cell, parser in unread.values() if cell is cells[0])
+    raise first.refusal(cells, *others, whole_column=whole_column)
 
 
 def thresholds_remedy(scores: Mapping[str, Collection[float]], options: ReadOptions) -> Remedy:
@@ -199,6 +201,26 @@ def thresholds_remedy(scores: Mapping[str, Collection[float]], options: ReadOpti
     kept = {name: value for name, value in stated.items() if not is_among(name, middles)}
     examples = " and ".join(f"{value:g} in {quoted(name)}" for name, value in middles.items())
     return Remedy(f"If the score that just passes is {examples}", {"threshold": kept | middles})
+
+
+def check_percentages(
+    name: str, answers: Answers, threshold: float | None, options: ReadOptions
+) -> None:
+    """85% is 0.85, so no percentage would reach a threshold of 50."""
+    if threshold is None or threshold <= 1:
+        return
+    for text, origin in answers.items():
+        if text.endswith("%") and (number := number_of(text, decimal_comma=True)) is not None:
+            share: float | dict[str, float] = threshold / 100
+            if isinstance(options.threshold, dict):
+                kept = {
+                    key: it for key, it in options.threshold.items() if not is_among(key, [name])
+                }
+                share = kept | {name: threshold / 100}
+            raise origin.error(
+                f"{quoted(text)} in {quoted(name)} is {number:g}, and the threshold {threshold:g}.",
+                Remedy(f"If it is {threshold:g}%", {"threshold": share}),
+            )
 
 
 def _check_reversed(mapping: ColumnMapping, parsers: dict[str, AnswerParser]) -> None:

@@ -7,7 +7,7 @@ from functools import lru_cache
 from judgeops import size_limits
 from judgeops.errors import InputError, quoted
 from judgeops.files.mapping.markup import bare_answer
-from judgeops.files.mapping.unread import Unread, as_scores, meanings, unread_error
+from judgeops.files.mapping.unread import Unread, as_numbers, as_scores, meanings, unread_error
 from judgeops.files.table.cells import MISSING_MARKS, number_of, text_of
 from judgeops.model.definition import Criterion
 from judgeops.model.identity import fold
@@ -175,7 +175,8 @@ class AnswerParser:
         numbers = filter(None, (number_of(text, decimal_comma=True) for text in texts))
         if not remedies and sum(bool(scale.rounded(number)) for number in numbers) < 3:
             remedies = meanings(texts, choices, whole_column=whole_column)
-        return unread_error(cells, self._problem(cells[0].text), [*remedies, *others])
+        remedies = as_numbers(texts) or [*remedies, *others]
+        return unread_error(cells, self._problem(cells[0].text), remedies)
 
     def _rules(self) -> Iterator[str]:
         """The rules that become part of a judge's version. A mapping that changes nothing is left

@@ -10,10 +10,11 @@ from statistics import median
 from judgeops.errors import InputError, listed, quoted
 from judgeops.files.items import PARTS, TEXTS, find_parts, named_like
 from judgeops.files.mapping.answers import is_unresolved
+from judgeops.files.mapping.rating_rows import as_rating_rows
 from judgeops.files.mapping.shapes import with_plain_answers
 from judgeops.files.options import ReadOptions
 from judgeops.files.table.cells import column_key, is_among, number_of, time_of, words_of
-from judgeops.files.table.nesting import nested_columns, with_nested
+from judgeops.files.table.nesting import first_filled, nested_columns, with_nested
 from judgeops.files.table.reading import Table
 from judgeops.model.definition import SetDefinition
 from judgeops.model.identity import fold
@@ -55,6 +56,7 @@ class ColumnMapping:
 
     def __init__(self, table: Table, options: ReadOptions) -> None:
         self.source, self.options = table, options
+        table.require_rows()
         by = [name for name in options.by if not text_field(name)]
         named = {role: options.column(role) for role in (*PARTS, "rater", "checks", "points")}
         others = [*by, *options.keep, *options.skip, *filter(None, named.values())]
@@ -63,7 +65,8 @@ class ColumnMapping:
         # Kept whole, a column would show raters the answers inside it.
         answers = (*options.human, *options.judge)
         whole -= {it for it in whole for name in answers if fold(name).startswith(f"{fold(it)}.")}
-        table = with_nested(table, [*answers, *others], whole=whole)
+        table = with_nested(table, others, answers=answers, whole=whole)
+        table = as_rating_rows(table, options, (*_REASONS, *_NOTES))
         humans, judges, strata = (
             {table.require(name): name for name in reversed(names)}
             for names in (options.human, options.judge, by)
@@ -204,8 +207,6 @@ def usual_answers(table: Table, role: str) -> list[str]:
 def require_answers(mapping: ColumnMapping) -> None:
     """A report needs labels. Verdicts are optional, since raters can be compared alone."""
     table = mapping.table
-    if not table.columns:
-        raise InputError(f"{table.name}: there are no rows. Add one for each item.")
     if not mapping.humans or (not mapping.judges and len(mapping.humans) < 2):
         option, whose = ("--judge", "judge's") if mapping.humans else ("--human", "people's")
         raise InputError(
@@ -243,11 +244,15 @@ def require_texts(mapping: ColumnMapping, known: SetDefinition | None, *, stored
     if family and options.column("family"):
         free.append(family)
     free = [name for name in free if not is_among(name, strata) and not names_attempt(name)]
+    if missing:
+        table, free = _with_inner_columns(table, free)
     likely = likely_text_columns(table, missing, free, sentences=not stored)
     if not likely:
         return
     if not stored:
-        inputs = Counter(hash(text) for row in table if (text := row.text(likely["input"])))
+        # The rows that come from one list of ratings have the same origin.
+        texts = {row.origin.row: hash(it) for row in table if (it := row.text(likely["input"]))}
+        inputs = Counter(texts.values())
         # A variance grows at most by the mean size of a row's family (Kish's design effect).
         design_effect = sum(count**2 for count in inputs.values()) / inputs.total()
         if len(inputs) == 1 or design_effect < _NEGLIGIBLE_DESIGN_EFFECT:
@@ -262,6 +267,16 @@ def require_texts(mapping: ColumnMapping, known: SetDefinition | None, *, stored
     )
 
 
+def _with_inner_columns(table: Table, free: list[str]) -> tuple[Table, list[str]]:
+    """A text is likelier to lie inside an object than to be one, unless that is a message."""
+    cells = {column: first_filled(table, column) for column in free}
+    objects = [
+        name for name, cell in cells.items() if isinstance(cell, dict) and "role" not in cell
+    ]
+    table = with_nested(table, (), opened=objects)
+    return table, [it for it in table.columns if it in free or table.outer.get(it) in objects]
+
+
 def likely_text_columns(
     table: Table, missing: Collection[str], free: list[str], *, sentences: bool = False
 ) -> dict[str, str]:
@@ -272,14 +287,18 @@ def likely_text_columns(
     rows = list(islice(table, _SAMPLED_ROWS))
     cells = {column: [text for row in rows if (text := row.text(column))] for column in free}
     filled = [column for column in free if cells[column]]
-    likely = {part: column for part in missing if (column := named_like(part, filled))}
-    others = [c for c in filled if not any(named_like(part, [c]) for part in TEXTS)]
+    named = {
+        part: [column for column in filled if named_like(part, [column.rpartition(".")[2]])]
+        for part in TEXTS
+    }
+    likely = {part: named[part][0] for part in missing if named[part]}
+    others = [column for column in filled if not any(column in it for it in named.values())]
     prose = [column for column in others if _is_prose(column, cells[column], sentences)]
     phrases = [column for column in prose if median(map(_word_count, cells[column])) > 1]
     if len(phrases) >= len(missing) - len(likely):  # single words are then likelier to be ids
         prose = phrases
     if list(missing) == ["output"]:  # an input without an output leaves nothing to grade
-        prose = prose or others
+        prose = prose or sorted(others, key=lambda it: bool(_METADATA.search(words_of(it))))
     return dict(zip([part for part in missing if part not in likely], prose, strict=False)) | likely
 
 

@@ -10,7 +10,7 @@ import shlex
 import sys
 import unicodedata
 from array import array
-from collections import Counter, deque
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice, pairwise
 from pathlib import Path
@@ -32,9 +32,11 @@ from judgeops.files.mapping.answer_columns import table_parsers
 from judgeops.files.mapping.answers import Answers, binary_answer, is_unresolved, pairwise_answer
 from judgeops.files.mapping.columns import ColumnMapping, likely_judges, require_texts
 from judgeops.files.mapping.criteria import table_criterion
+from judgeops.files.mapping.rating_rows import metric_column
 from judgeops.files.options import ReadOptions
 from judgeops.files.table.cells import column_key, number_of, text_of, time_of
 from judgeops.files.table.reading import Row, Table
+from judgeops.files.table.totals import records_without_totals
 from judgeops.model.definition import Criterion, SetDefinition
 from judgeops.model.identity import fold
 from judgeops.model.records import Contents, Item, Label, Origin, Verdict, names_attempt
@@ -43,10 +45,9 @@ from judgeops.model.text_fields import text_field
 from judgeops.remedies import Remedy
 from judgeops.validation import validated
 
-_SUMMARY_WORDS = {"total", "totals", "grand total", "sum", "average", "mean"}
-_FOOTER_ROWS = 3
 _RATER = re.compile(r"(rater|annotator|reviewer|labell?er|worker|coder|expert|human)(id|name)?")
 _TEXTS = ("input", "output", "output_b", "reference")
+_MOST_METRICS = 20
 _LONG_OUTPUT = 20
 """Shorter outputs, such as a class or a number, recur by chance."""
 _FEWEST_COPIES, _LEAST_COPIED_SHARE = 10, 0.2
@@ -263,7 +264,7 @@ class _TableReader:
     def _in_markup(self) -> str | None:
         for column, parser in self._parsers.items():
             for text in islice(self._answers[column], 1000):
-                if (answer := parser.answer_in(text)) != " ".join(text.split()) != "":
+                if (answer := parser.answer_in(text)) not in (text, " ".join(text.split())):
                     return f"{quoted(text)} as {quoted(answer)}"
         return None
 
@@ -285,28 +286,10 @@ def _read_columns(table: Table, columns: list[str]) -> tuple[Sequence[int], dict
     numbers = array("I")
     texts: dict[str, list[str]] = {column: [] for column in columns}
     places = [(table.index[column], texts[column]) for column in columns]
-    summary_words: Counter[str] = Counter()
-    summaries: deque[tuple[str, int, list[Any]]] = deque(maxlen=_FOOTER_ROWS)
-    for number, cells in table.records():
+    for number, cells in records_without_totals(table):
         numbers.append(number)
         for at, column_texts in places:
             column_texts.append(sys.intern(text_of(cells[at])))
-        first = next(filter(None, map(text_of, cells)), "").lower()
-        if first.removesuffix(":") in _SUMMARY_WORDS:
-            summary_words[first] += 1
-            summaries.append((first, number, cells))
-    if not numbers:
-        raise InputError(
-            f"{table.name}: there are no rows below the header. Add one for each item."
-        )
-    for word, number, cells in summaries:
-        _, *rest = filter(None, map(text_of, cells))
-        numeric = all(number_of(text, decimal_comma=True) is not None for text in rest)
-        if numeric and summary_words[word] == 1 and number > numbers[-1] - _FOOTER_ROWS:
-            raise Origin(table.name, number).error(
-                f"{quoted(word)} looks like a row of totals, which would count as an item. "
-                "Delete the row, or rename it if it is one."
-            )
     return numbers, texts
 
 
@@ -370,6 +353,7 @@ def _group_ratings(mapping: ColumnMapping) -> tuple[list[int], list[str], list[s
     groupings = []
     for key in _item_keys(mapping):
         items = _numbered(table, key)
+        _check_one_metric(mapping, list(zip(items, raters, strict=True)))
         if key[0] == mapping.parts["id"] or len(set(zip(items, raters, strict=True))) == len(items):
             groupings.append(items)
     if not groupings:
@@ -384,12 +368,27 @@ def _group_ratings(mapping: ColumnMapping) -> tuple[list[int], list[str], list[s
     varying = _varying(table, items, [*described, *mapping.unassigned()])
     for column in varying:
         if column in described or names_attempt(column):
-            raise InputError(
-                f"{table.name}: rows with the same id differ in {quoted(column)}, so they are not "
-                "ratings of one item. Name the column that identifies an item with --id, or "
+            raise varying[column].error(
+                f"rows with the same id differ in {quoted(column)}, so they are not ratings of one "
+                "item. Correct this row, name the column that identifies an item with --id, or "
                 "pass --id none."
             )
-    return items, raters, varying
+    return items, raters, list(varying)
+
+
+def _check_one_metric(mapping: ColumnMapping, ratings: list[tuple[int, str]]) -> None:
+    """Refuse a row for each item, rater and metric: one metric's answer would replace another's."""
+    table, column = mapping.table, metric_column(mapping.unassigned())
+    if column is None:
+        return
+    metrics = _one_spelling([row.text(column) for row in table])
+    names, distinct = sorted(set(metrics) - {""}), len(set(zip(ratings, metrics, strict=True)))
+    if 1 < len(names) <= _MOST_METRICS and distinct > max(len(set(ratings)), 0.9 * len(ratings)):
+        raise InputError(
+            f"{table.name}: a rater has a row for each of {listed(names)} in {quoted(column)}, and "
+            "a table answers one criterion at a time.",
+            *(Remedy(f"To read {quoted(name)}", {"criterion": name}) for name in names),
+        )
 
 
 def _one_per_item(verdicts: Iterable[Verdict]) -> Iterator[Verdict]:
@@ -450,16 +449,17 @@ def _numbered(table: Table, key: Sequence[str]) -> list[int]:
     return [numbers.setdefault(value, len(numbers)) for value in hashes]
 
 
-def _varying(table: Table, items: list[int], columns: list[str]) -> list[str]:
-    """The columns that differ between an item's rows. Rows after its first may leave one empty."""
+def _varying(table: Table, items: list[int], columns: list[str]) -> dict[str, Origin]:
+    """The columns that differ between an item's rows, each with the first row where it does. Rows
+    after an item's first may leave one empty."""
     first: dict[tuple[int, str], int] = {}
-    varying = set()
+    varying: dict[str, Origin] = {}
     for item, row in zip(items, table, strict=True):
         for column in columns:
             text = row.text(column)
             if first.setdefault((item, column), hash(text)) != hash(text) and text:
-                varying.add(column)
-    return [column for column in columns if column in varying]
+                varying.setdefault(column, row.origin)
+    return {column: varying[column] for column in columns if column in varying}
 
 
 def _names_raters(mapping: ColumnMapping, column: str, items: list[int]) -> bool:

@@ -3,12 +3,12 @@
 import re
 from collections.abc import Iterable
 
-from judgeops.files.table.cells import MISSING_MARKS
+from judgeops.files.table.cells import FULL_WIDTH, MISSING_MARKS
 from judgeops.model.scales import Binary
 
-_PLAIN = re.compile(r"[\w.]*[^\W_]")
+_PLAIN = re.compile(r"[\w.]*[^\W_]", re.ASCII)
 _WRAPPERS = re.compile(
-    r"(\*{1,3}|_{1,2}|`{1,3}|[\"'])(?P<a>.+)\1|\[(?P<b>.+)\]|\((?P<c>\D+)\)|[“‘«](?P<d>.+)[”’»]"
+    r"(\*{1,3}|_{1,2}|`{1,3}|[\"'])(?P<a>.+)\1|\[(?P<b>[^,]+)\]|\((?P<c>\D+)\)|[“‘«](?P<d>.+)[”’»]"
     r"|\\boxed\{(?P<e>.+)\}|(?P<f>.*[^.!])[.!。]"
     r"|<(?P<tag>answer|verdict|score|rating|grade|label|result|b|strong)>(?P<g>.+)</(?P=tag)>"
     r"|(?:#+ )?\**(?:final |overall )?(?:answer|verdict|score|rating|grade|label|result|judge?ment)"
@@ -16,9 +16,15 @@ _WRAPPERS = re.compile(
     re.IGNORECASE,
 )
 _MARKED = re.compile(r"\[\[([^\[\]]{1,20})\]\]")
+_VERDICT_LINE = re.compile(
+    r"^[#* ]*(?:final |overall )?(?:verdict|score|rating|grade)\** ?:.*",
+    re.IGNORECASE | re.MULTILINE,
+)
+_REASON_LINE = re.compile(r"\s*[#* ]*(reason(ing)?|explanation|rationale)\** ?:", re.IGNORECASE)
 _FRACTION = re.compile(r"(\d+(?:\.\d+)?) ?(?:/|out of) ?(\d{1,3})")
 _SIGNS = dict.fromkeys("✅✔✓☑👍", "yes") | dict.fromkeys("❌✖✗✘👎", "no")
 _EMOJI_STYLES = dict.fromkeys([0xFE0E, 0xFE0F, *range(0x1F3FB, 0x1F400)])
+_PLAIN_FORMS: dict[int, int | None] = {**FULL_WIDTH, **_EMOJI_STYLES}
 _SENTENCE = re.compile(
     r"\**(?P<answer>yes|no|pass|fail|(?:true|false|correct|incorrect)(?!\**:))\**"
     r"(?:[,.:;!]\**| [-–—]) (?P<rest>[^\W\d]\S*(?: \S+){2,})",
@@ -48,10 +54,10 @@ def bare_answer(text: str, out_of: float | None = None) -> str:
     """
     if (_PLAIN.fullmatch(text) and text[0] != "_") or text.casefold() in MISSING_MARKS:
         return text
-    answer = " ".join(text.translate(_EMOJI_STYLES).split())
+    answer = " ".join(text.translate(_PLAIN_FORMS).split())
     if len(marked := set(_MARKED.findall(answer))) > 1:
         return text
-    answer = _unwrapped(marked.pop().strip() if marked else answer)
+    answer = _unwrapped(marked.pop().strip() if marked else _verdict_line(text) or answer)
     if (fraction := _FRACTION.fullmatch(answer)) and float(fraction[1]) <= int(fraction[2]):
         return fraction[1] if int(fraction[2]) == out_of else answer
     if sign := _SIGNS.get(answer[:1]):
@@ -67,6 +73,15 @@ def denominator(texts: Iterable[str]) -> int | None:
     fractions = (_FRACTION.fullmatch(bare_answer(t)) for t in texts if "/" in t or "out of" in t)
     tops = {int(fraction[2]) for fraction in fractions if fraction}
     return max(tops) if len(tops) == 1 and max(tops) > 1 else None
+
+
+def _verdict_line(text: str) -> str:
+    """The one line such as `Verdict: FAIL`, if it ends the text or only its reason follows."""
+    lines = list(_VERDICT_LINE.finditer(text)) if "\n" in text else []
+    if len(lines) != 1:
+        return ""
+    rest = text[lines[0].end() :]
+    return " ".join(lines[0][0].split()) if not rest.strip() or _REASON_LINE.match(rest) else ""
 
 
 def _unwrapped(text: str) -> str:

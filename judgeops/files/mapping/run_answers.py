@@ -6,6 +6,7 @@ from judgeops.errors import InputError, listed, quoted
 from judgeops.files.mapping.answer_columns import (
     check_directions,
     check_no_answer_codes,
+    check_percentages,
     has_direction,
     numbers_in,
     require_named,
@@ -77,6 +78,7 @@ class RunAnswers:
         threshold = next((it for it in map(options.threshold_for, names) if it is not None), None)
         numbers, out_of = numbers_in(raw), denominator(written)
         if threshold is not None and numbers:
+            check_percentages(names[1], raw, threshold, options)
             self._check_threshold(criterion, threshold, numbers, out_of)
             is_own = isinstance(options.threshold, dict) and threshold > 1
             if criterion in self._scores or is_own or out_of:

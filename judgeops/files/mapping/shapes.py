@@ -40,16 +40,19 @@ def with_plain_answers(table: Table, roles: dict[str, str], rater: str | None) -
                     Remedy("To read it alone", {"human": [column]}),
                 )
         rated = []
+    judges = [column for column in roles if column not in humans]
+    for column in (column for column in lists if column in judges):
+        _check_single_verdicts(table, column, judges)
     table = _with_single_entries(table, [column for column in lists if column not in rated])
     return _row_per_rating(table, rated[0], rater) if rated else table
 
 
 def _with_objects_opened(table: Table, roles: dict[str, str]) -> Table:
     """The answer inside each object takes the object's name."""
-    table = with_nested(table, (), opened=roles)
+    outer_columns = with_nested(table, (), opened=roles).outer
     names = {}
     for column, role in roles.items():
-        inner = [name for name, outer in table.outer.items() if outer == column]
+        inner = [name for name, outer in outer_columns.items() if outer == column]
         found = ([it for it in inner if _last_key(it) in keys] for keys in _ANSWER_KEYS)
         answers = next(filter(None, found), [])
         if len(answers) != 1:
@@ -60,9 +63,22 @@ def _with_objects_opened(table: Table, roles: dict[str, str]) -> Table:
                 *[Remedy("If each is an answer of its own", {role: inner})] * (not answers),
             )
         names[answers[0]] = column
+    table = with_nested(table, (), answers=list(names), opened=roles)
     renamed = table.reshaped([names.get(name, name) for name in table.columns], table.records)
     renamed.outer |= {column: column for column in roles}
     return renamed
+
+
+def _check_single_verdicts(table: Table, column: str, judges: Sequence[str]) -> None:
+    lists = {row.origin: _entries(row.value(column)) for row in table}
+    if mixed := next((at for at, it in lists.items() if len(set(map(text_of, it))) > 1), None):
+        others = [name for name in judges if name != column]
+        places = [f"{column}.{at}" for at in range(max(map(len, lists.values())))]
+        raise mixed.error(
+            f"{quoted(column)} lists verdicts that differ.",
+            Remedy("To read each place in the list as a judge", {"judge": [*others, *places]}),
+            Remedy("To read only the first", {"judge": [*others, places[0]]}),
+        )
 
 
 def _with_single_entries(table: Table, columns: Sequence[str]) -> Table:

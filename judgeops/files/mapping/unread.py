@@ -19,6 +19,7 @@ _NO_ANSWER = re.compile(
     r"|pending|tbd|todo|unparse?able)(?![a-z]).*",
     re.IGNORECASE,
 )
+_NUMBERED = re.compile(r"(\d{1,2}) ?[-–—:=.(] ?[^\W\d]\D*")
 _BAD = re.compile(r"\b(not?|un|in|non)|bad|poor|wrong|reject|halluc|toxic|harm", re.IGNORECASE)
 
 
@@ -85,6 +86,18 @@ def as_classes(texts: Sequence[str]) -> list[Remedy]:
     if not 2 <= len(values) <= _MOST_CLASSES or any("," in value for value in values):
         return []
     return [Remedy("If they are classes", _with_blanks({"values": values}, blanks))]
+
+
+def as_numbers(texts: Sequence[str]) -> list[Remedy]:
+    """The reading of a form's choices, such as `4 - Good`, as their numbers."""
+    blanks = _no_answers(texts)
+    words = [text for text in texts if text not in blanks]
+    numbers = {text: match[1] for text in words if (match := _NUMBERED.fullmatch(text))}
+    is_scale = any(int(number) > 2 for number in numbers.values())  # `1 - Bad` is no pass
+    if not (is_scale and len(numbers) == len(words) <= _MOST_LISTED):
+        return []
+    text, number = next(iter(numbers.items()))
+    return [Remedy(f"If {quoted(text)} means {number}, and so on", {"map": numbers | blanks})]
 
 
 def as_scores(texts: Sequence[str], *, lower_is_better: bool = False) -> list[Remedy]:

@@ -15,6 +15,9 @@ MISSING_MARKS = frozenset(
 """What R, pandas, spreadsheets and people write for a missing number or answer. As a name or a
 stratum, each of these is ordinary text."""
 
+FULL_WIDTH = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}
+"""For `str.translate`: the characters that an East Asian keyboard types, as ASCII."""
+
 _SEPARATORS = re.compile(r"[\s_\-\ufeff\u200b]+")
 _PLAIN = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?", re.ASCII)
 _DECIMAL = re.compile(r"\d+(\.\d+)?", re.ASCII)
@@ -80,7 +83,7 @@ def number_of(cell: object, *, decimal_comma: bool = False) -> float | None:
         return None
     if isinstance(cell, str) and len(cell) < 300 and _DECIMAL.fullmatch(cell):
         return float(cell)
-    text = " ".join(text_of(cell).split()).replace("−", "-").lower()
+    text = " ".join(text_of(cell).translate(FULL_WIDTH).split()).replace("−", "-").lower()
     divisor = 100 if text.endswith("%") else 1
     text = text.removesuffix("%").rstrip()
     if _AMBIGUOUS.fullmatch(text):

@@ -4,13 +4,16 @@ import ast
 import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
-from itertools import islice
+from itertools import chain, islice
 from typing import Any
 
+from judgeops.errors import quoted
+from judgeops.files.mapping.answers import is_unresolved
 from judgeops.files.table import sheets
-from judgeops.files.table.cells import column_key, json_value
+from judgeops.files.table.cells import column_key, is_among, json_value
 from judgeops.files.table.datafile import embedded_json
 from judgeops.files.table.reading import Table
+from judgeops.model.records import Origin
 
 _SAMPLED_ROWS = 200
 _LONGEST_LITERAL = 100_000
@@ -65,12 +68,21 @@ def nested_columns(table: Table) -> list[str]:
 
 
 def first_filled(table: Table, column: str) -> Any:
-    """The column's first cell that is not empty, which shows its shape."""
+    """The cell that shows a column's shape: its first object or list among the first that are
+    filled, since a judge may write `error` in place of one, and else its first."""
     if column not in table.shapes:
         cells = (cells[table.index[column]] for _, cells in table.records())
         values = (structured(cell) for cell in cells if cell is not None and cell != "")
-        table.shapes[column] = next((value for value in values if value not in ([], {})), None)
+        filled = list(islice((value for value in values if value not in ([], {})), _SAMPLED_ROWS))
+        table.shapes[column] = next(chain(filter(_has_parts, filled), filled), None)
     return table.shapes[column]
+
+
+def _has_parts(value: Any) -> bool:
+    """Among plain cells, `[4]` is markup."""
+    if isinstance(value, list):
+        return len(value) > 1 or isinstance(value[0], dict)
+    return isinstance(value, dict)
 
 
 def holds_objects(table: Table, column: str) -> bool:
@@ -79,15 +91,21 @@ def holds_objects(table: Table, column: str) -> bool:
 
 
 def with_nested(
-    table: Table, names: Iterable[str], *, whole: Collection[str] = (), opened: Collection[str] = ()
+    table: Table,
+    names: Iterable[str],
+    *,
+    answers: Sequence[str] = (),
+    whole: Collection[str] = (),
+    opened: Collection[str] = (),
 ) -> Table:
     """The table with a column for each of `names` that lies inside another column.
 
     That column gives way to all that it holds, as if the table had been saved flat, and so do
-    those in `opened`. One that is needed `whole` stays.
+    those in `opened`. One that is needed `whole` stays. `answers` are further names, for which
+    a plain cell in place of an object is not dropped: it is the answer.
     """
     paths: dict[str, list[str]] = {column: [] for column in opened}
-    for name in names:
+    for name in (*answers, *names):
         if "." in name and table.column(name) is None:
             outer = ((table.column(start), rest) for start, rest in _splits(name.strip()))
             if found := next(((column, rest) for column, rest in outer if column), None):
@@ -110,11 +128,26 @@ def with_nested(
     sheets.check_width(len(sources), table.name)
     places = [(at, path) for _, at, path in sources.values()]
     outer_places = {at for at, path in places if path}
+    answers_in: dict[int, list[int]] = {}
+    for place, (name, (_, at, path)) in enumerate(sources.items()):
+        if path and is_among(name, answers):
+            answers_in.setdefault(at, []).append(place)
 
     def records() -> Iterator[tuple[int, list[Any]]]:
         for number, cells in table.records():
             outer = {at: structured(cells[at]) for at in outer_places}
-            yield number, [value_at(outer[at], path) if path else cells[at] for at, path in places]
+            row = [value_at(outer[at], path) if path else cells[at] for at, path in places]
+            for at, (place, *others) in answers_in.items():
+                if isinstance(outer[at], dict | list):
+                    continue
+                if not others:
+                    row[place] = cells[at]
+                elif not is_unresolved(cells[at]):
+                    raise Origin(table.name, number).error(
+                        f"{quoted(cells[at])} in {quoted(table.columns[at])} is no object or list, "
+                        "so it does not say whose answer it is. Write it as the other rows do."
+                    )
+            yield number, row
 
     nested = table.reshaped(list(sources), records)
     nested.outer |= {name: column for name, (column, _, path) in sources.items() if path}

@@ -84,9 +84,16 @@ class Table:
                 return matches[0]
         return None
 
+    def require_rows(self) -> None:
+        if next(self.records(), None) is None:
+            where = " below the header" if self.columns else ""
+            raise InputError(f"{self.name}: there are no rows{where}. Add one for each item.")
+
     def require(self, *names: str) -> str:
         column = self.column(*names)
         if column is None:
+            if not self.columns:
+                self.require_rows()
             raise InputError(
                 f"{self.name}: there is no column {quoted(names[0])}. It has: "
                 f"{listed(self.columns, most=30)}. Correct the name, or add the column."
