@@ -116,7 +116,7 @@ def test_lists_as_numpy_prints_them_keep_their_entries_apart(tmp_path):
 def test_lists_that_cannot_be_matched_are_refused():
     with pytest.raises(InputError, match="row 1: the lists in 'human' and 'raters' differ"):
         read([{"human": [1, 0], "raters": ["ann"], "judge": 1}])
-    with pytest.raises(InputError, match=r"'\[1, 0\]' in 'judge' is not"):
+    with pytest.raises(InputError, match="'judge' lists verdicts that differ"):
         read([{"human": 1, "judge": [1, 0]}])
 
 

@@ -91,7 +91,7 @@ def as_classes(texts: Sequence[str]) -> list[Remedy]:
 def as_numbers(texts: Sequence[str]) -> list[Remedy]:
     """The reading of a form's choices, such as `4 - Good`, as their numbers."""
     blanks = _no_answers(texts)
-    words = [text for text in texts if text not in blanks]
+    words = [text for text in texts if text not in blanks and number_of(text) is None]
     numbers = {text: match[1] for text in words if (match := _NUMBERED.fullmatch(text))}
     is_scale = any(int(number) > 2 for number in numbers.values())  # `1 - Bad` is no pass
     if not (is_scale and len(numbers) == len(words) <= _MOST_LISTED):
