@@ -337,3 +337,14 @@ def test_a_file_without_rows_says_so_first(cli, tmp_path, command, text):
     refused = cli(command, saved(tmp_path / "table", text), "--lower-is-better", "toxicity")
     assert refused.exit_code == 2
     assert "no rows" in refused.stderr
+
+
+def test_a_judge_among_the_raters_stays_a_judge_in_the_next_file(cli, tmp_path):
+    header, *rows = (row for row in RATINGS_AND_SCORES if row[4] != "Facts")
+    today, tomorrow = (
+        saved(tmp_path / f"{trace}.csv", csv_text([header, *(it for it in rows if it[0] == trace)]))
+        for trace in ("t1", "t2")
+    )
+    roles = ("--rater", "evaluator", "--human", "score", "--judge", "mini-4.1")
+    assert cli("import", today, "--set", "s", *roles, "--threshold", 0.5).exit_code == 0
+    assert "1 item, 1 label, 1 verdict" in cli("import", tomorrow, "--set", "s").output

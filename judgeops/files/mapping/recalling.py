@@ -115,7 +115,19 @@ class _Recall:
         return Recalled(options, columns, self._doubts, self._notes, answers_only and expects_texts)
 
     def _has(self, name: str) -> bool:
-        return is_among(name, with_nested(self._table, [name]).columns)
+        return is_among(name, with_nested(self._table, [name]).columns) or self._rates(name)
+
+    def _rates(self, name: str) -> bool:
+        """Whether this is a judge whose verdicts are rows among people's ratings."""
+        earlier = [it for mapping in self._earlier for it in mapping.assignments]
+        if not any(it.role == "judge" and it.key == column_key(name) for it in earlier):
+            return False
+        raters = column_names(self._stated, "rater") or [
+            it.name for it in earlier if it.role == "rater"
+        ]
+        table = with_nested(self._table, raters)
+        columns = [column for rater in raters if (column := table.column(rater))]
+        return any(fold(row.text(column)) == fold(name) for column in columns for row in table)
 
     def _assignments(self) -> list[Assignment]:
         """The remembered roles of the columns that this table has and the options do not name. A
