@@ -51,6 +51,7 @@ def install(app: Flask, links: Sequence[Link]) -> None:
         when=when,
         without_status=without_status,
         with_code=with_code,
+        with_controls=with_code,
     )
     environment.tests["pictured"] = lambda content: bool(images_in(content))
     environment.globals.update(
