@@ -40,8 +40,8 @@ class Remedy:
         merged = dict(options) | self.options
         for name in _ADDED:
             if (given := options.get(name)) and (new := self.options.get(name)):
-                given = [given] if isinstance(given, str) else given
-                merged[name] = given | new if isinstance(new, dict) else [*given, *new]
+                listed = [given] if isinstance(given, str) else given
+                merged[name] = {**given, **new} if isinstance(new, dict) else [*listed, *new]
         return merged
 
     def keywords(self) -> str:

@@ -257,8 +257,8 @@ class _UndoPlan:
         seen = removals.seen_items(self._workspace, self._pool, self._tune_studied)
         if not self._ends_tries:
             seen.held = {}
-        facts = {"by": self._actor.name, "ends_tries": self._ends_tries, "seen": seen.model_dump()}
-        return [HoldoutUndo(set_id=self.undo.stored.id, **facts)]
+        set_id, by, ends = self.undo.stored.id, self._actor.name, self._ends_tries
+        return [HoldoutUndo(set_id=set_id, by=by, ends_tries=ends, seen=seen.model_dump())]
 
     def _earlier_definition(
         self, session: Session, emptied: list[str]

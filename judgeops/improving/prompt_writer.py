@@ -77,7 +77,7 @@ class WriterRequest(Prompter):
         scale = criterion.answer_scale
         positions, cases = with_notes(pool, base.criterion, cases)
         records, verdicts = dict(pool.verdict_records(base, positions)), pool.verdicts(base)
-        shown, images = [], {}
+        shown, images = [], example_images([], criterion)
         for case, at, item in zip(cases, positions, pool.items(positions), strict=True):
             example = ShownExample(case, item, scale.orders[0])
             parts = example_parts(example, base.criterion, criterion)

@@ -110,10 +110,10 @@ def _merged_flags(questions: Questions, stored: set[str], submission: Submission
 
 def append_labels(connection: Connection, set_id: int, labels: list[StoredLabel]) -> None:
     rows = [label._asdict() | {"set_id": set_id, "time": now()} for label in labels]
-    for row in rows:
+    for label, row in zip(labels, rows, strict=True):
         del row["id"]
-        is_remark = row["note"] or row["marks"]
-        if is_remark and item_at(connection, set_id, row["position"]).output == ERASED:
+        is_remark = label.note or label.marks
+        if is_remark and item_at(connection, set_id, label.position).output == ERASED:
             row |= {"note": "", "marks": ()}  # it was erased while the rater had it
     connection.execute(_INSERT, rows)
 

@@ -62,7 +62,7 @@ class SourceApi(AbstractContextManager["SourceApi"]):
         self, path: str, query: Query, cursor_in: Callable[[Any], str | None]
     ) -> Iterator[list[Any]]:
         """The `data` of each page. Only a missing cursor ends them: an empty page does not."""
-        cursor, used = None, set()
+        cursor, used = None, set[object]()
         while True:
             page = self.get(path, {**query, "cursor": cursor})
             yield page["data"]

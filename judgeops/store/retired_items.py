@@ -1,6 +1,7 @@
 """Read and write the `retired_items` table."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from sqlalchemy import select, update
 from sqlmodel import Session
@@ -18,7 +19,12 @@ def load_retired(session: Session, set_id: int) -> list[RetiredItems]:
     """Oldest first, with those that were reinstated."""
     query = select(*RETIRED.c[*_FACTS, "arrays"]).filter_by(set_id=set_id).order_by(RETIRED.c.time)
     rows = session.connection().execute(query)
-    return [RetiredItems(*row[:-1], **unpack(row.arrays)) for row in rows]  # type: ignore[misc]
+    return [_retired(**row._asdict()) for row in rows]
+
+
+def _retired(arrays: bytes, **facts: Any) -> RetiredItems:
+    facts.update(unpack(arrays))
+    return RetiredItems(**facts)
 
 
 def retirement_states(session: Session, set_id: int) -> list[tuple[str, bool]]:

@@ -72,7 +72,7 @@ def set_aside_by_undos(
     """`keys` caches the items' keys by position, and gains those that it lacks."""
     held = in_holdout(pool.split_key, pool.definition.holdout)
     labelled = {name: held & (it.reference != MISSING) for name, it in pool.labels.items()}
-    on_any = np.any(list(labelled.values()), axis=0)
+    on_any: NDArray[np.bool_] = np.logical_or.reduce(list(labelled.values()))
     unread = [at for at in np.flatnonzero(on_any).tolist() if at not in keys]
     keys.update(zip(unread, map(ItemKey.of, pool.items(unread)), strict=True))
 

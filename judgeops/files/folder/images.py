@@ -98,7 +98,7 @@ class ImageFiles:
         if isinstance(value, str) and value.startswith("["):
             with suppress(orjson.JSONDecodeError):
                 value = orjson.loads(value)
-        cells = value if isinstance(value, list) else [value]
+        cells: list[Any] = value if isinstance(value, list) else [value]
         cells = [self._cell(item, name, cell) if names_image(cell) else cell for cell in cells]
         return cells if all(map(_is_encoded, cells)) else []
 

@@ -113,7 +113,7 @@ def _roles(
         by_source = [role for role, names in stated.items() if is_among(source, names)]
         by_name = [role for role in stated if is_among(name, stated[role])]
         by_name = [role for role in by_name if usual in (role, None)]
-        chosen = by_source or by_name or [usual] * (usual is not None and not stated[usual])
+        chosen = by_source or by_name or ([usual] if usual and not stated[usual] else [])
         if len(chosen) > 1:
             raise InputError(
                 f"{file}: the scores {quoted(name)} from {quoted(source)} are given as both "

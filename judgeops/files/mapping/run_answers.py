@@ -1,6 +1,6 @@
 """Apply a user's mapping, thresholds and directions to the verdicts of a run."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 from judgeops.errors import InputError, listed, quoted
 from judgeops.files.mapping.answer_columns import (
@@ -108,6 +108,7 @@ class RunAnswers:
         else:
             is_off = threshold > 1 and (0 not in numbers or not self._scores)
         if is_off:
+            ranges: Mapping[str, Collection[float]]
             ranges = self._scores or {criterion: [1, 2 * threshold - 2]}
             raise next(iter(numbers.values())).error(
                 f"{quoted(criterion)} runs from {min(numbers):g} to {top:g}, so the threshold "

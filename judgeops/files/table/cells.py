@@ -122,7 +122,8 @@ def _with_named_month(text: str) -> datetime:
             raise ValueError(name)
         return offset or 0
 
-    return parser.parse(text, tzinfos=zone)
+    moment: datetime = parser.parse(text, tzinfos=zone)
+    return moment
 
 
 def _iso(text: str) -> str:

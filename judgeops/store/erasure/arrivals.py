@@ -179,8 +179,8 @@ class Arrivals:
                 row = row | {"cases": list(cases)}
             elif name == "example_changes" and row["item_id"] in self._erased:
                 row = row | {"note": "", "removed": True}
-            row = self._redaction.of(row)
-            return row | {key: self._pseudonym(row[key]) for key in ("by", "rater") if key in row}
+            cut: dict[str, Any] = self._redaction.of(row)
+            return cut | {key: self._pseudonym(cut[key]) for key in ("by", "rater") if key in cut}
         except (LookupError, TypeError, ValueError, AttributeError):
             return row
 

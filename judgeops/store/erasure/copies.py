@@ -1,6 +1,6 @@
 """Find every stored copy of some items' text, and take it out in one transaction."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 from sqlalchemy import Connection, bindparam, delete, select, update
@@ -128,8 +128,9 @@ class Copies:
         def without_copies(cases: list[dict[str, Any]]) -> Any:
             return self._redaction.of([it for it in cases if not self._is_copy(case_item(it))])
 
-        changes = dict.fromkeys(columns_treated("swept"), self._redaction.of)
-        for column, change in (*changes.items(), (_CASES.c.cases, without_copies)):
+        changes: list[tuple[Any, Callable[[Any], Any]]]
+        changes = [(column, self._redaction.of) for column in columns_treated("swept")]
+        for column, change in (*changes, (_CASES.c.cases, without_copies)):
             yield from rewrites_of(connection, column, change, in_reach(column.table, self._set.id))
         notes = _EXAMPLES.c.note, lambda note: self._redaction.of(note, "note")
         yield from rewrites_of(connection, *notes, _EXAMPLES.c.set_id == self._set.id)

@@ -27,8 +27,9 @@ class Cut(NamedTuple):
 
     def positions(self, positions: NDArray[np.integer]) -> NDArray[np.int32]:
         """The new positions of those that remain."""
-        kept = positions[~self.holds(positions)].astype(np.int32)
-        return np.where(kept >= self.stop, kept - self.size, kept)
+        kept: NDArray[np.int32] = positions[~self.holds(positions)].astype(np.int32)
+        kept[kept >= self.stop] -= self.size
+        return kept
 
     def column(self, values: NDArray[Any]) -> NDArray[Any]:
         """An array by position, which may end early."""

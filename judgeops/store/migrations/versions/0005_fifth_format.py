@@ -1,4 +1,4 @@
-"""Add the log of changes."""
+"""Add what undoing, retiring, erasing, pulling and searching need, and raters' marks."""
 
 import sqlalchemy as sa
 from alembic import op
