@@ -40,7 +40,8 @@ def other_scale(
     if today[0] < 0 <= bottom or (today[1] > top and (top <= 1 or today[1] > 1.1 * top)):
         return today[0] not in NO_ANSWER_CODES or today[1] > top
     shrunk = today[1] * _OTHER_SCALE < high or (fractions and today[1] <= 1 < high)
-    return shrunk and top > 1 and today[0] < today[1]
+    fits_shorter = any(today[1] <= end < top for _, end in _USUAL_RANGES)
+    return shrunk and fits_shorter and today[0] < today[1]
 
 
 def _without_strays(numbers: list[float]) -> list[float]:
