@@ -124,6 +124,9 @@ def test_a_file_is_mapped_once_through_a_reload_back_and_a_double_click(page, wo
     outcome = "It would create the set Entwürfe, with 12 items, 12 labels, 24 verdicts."
     for leave in (page.reload, lambda: (page.goto("/"), page.go_back())):
         leave()
+        if not page.get_by_label("File").first.input_value():
+            page.get_by_text("Choose montag.csv again. Your choices are kept.").wait_for()
+            page.get_by_label("File").first.set_input_files(path)
         expect(page.locator("#outcome")).to_have_text(outcome, timeout=60_000)
         settled(page)
         expect(page.get_by_label("Question").first).to_have_value(QUESTION)

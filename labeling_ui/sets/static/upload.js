@@ -18,6 +18,7 @@ let suggestedName = "";
 // `choices` are those of the last preview of the files called `names`, and `edits` came after it.
 const NO_CHOICES = { choices: null, edits: {} };
 let draft = { names: "", ...NO_CHOICES, ...history.state };
+if (draft.set) set.value = draft.set;
 
 function keep(changes) {
   draft = { ...draft, set: set.value, ...changes };
@@ -119,7 +120,7 @@ function takeFiles() {
   const names = [...file.files].map((chosen) => chosen.name).join(", ");
   const name = file.files[0].name.replace(/\.[^.]*$/, "");
   if (set.value === suggestedName) set.value = suggestedName = name;
-  keep({ names, files: [...file.files], ...(names !== draft.names && NO_CHOICES) });
+  keep({ names, ...(names !== draft.names && NO_CHOICES) });
 }
 
 form.addEventListener("change", ({ target }) => {
@@ -153,25 +154,9 @@ form.addEventListener("submit", async (event) => {
   (problem ?? refusal).focus();
 });
 
-// A browser lets a file be read again only while it has not changed, if at all.
-async function restore() {
-  set.value = draft.set;
-  const kept = new DataTransfer();
-  try {
-    for (const chosen of draft.files) {
-      await chosen.slice(0, 1).arrayBuffer();
-      kept.items.add(chosen);
-    }
-  } catch {
-    busy.textContent = `Choose ${draft.names} again. Your choices for it are kept.`;
-    return;
-  }
-  file.files = kept.files;
-  await showPreview();
-}
-
+// After a reload or Back, it is up to the browser whether the file is still chosen.
 addEventListener("pageshow", () => {
   submit.disabled = false;
   if (file.files.length) showPreview();
-  else if (draft.names) restore();
+  else if (draft.names) busy.textContent = `Choose ${draft.names} again. Your choices are kept.`;
 });
