@@ -27,7 +27,7 @@ from judgeops.files.table.cells import is_among, number_of, words_of
 from judgeops.model.definition import Criterion
 from judgeops.model.identity import fold
 from judgeops.model.records import Origin, Verdict
-from judgeops.model.scales import Nominal
+from judgeops.model.scales import SCALES, Numeric
 from judgeops.model.versions import SCORES_ONLY, JudgeVersion, is_reversed
 from judgeops.remedies import Remedy
 
@@ -187,7 +187,7 @@ def require_understood(
     if new_scale and whole_column and not (options.scale or options.values or options.threshold):
         texts = {spelling(it): it for column in columns for it in unmapped(column.answers, options)}
         if all(number_of(text, decimal_comma=True) is not None for text in texts):
-            others = [Remedy("To keep the numbers as they are", {"scale": "numeric"})]
+            others = [Remedy("To keep the numbers as they are", {"scale": Numeric.name})]
         elif all(parser.is_pass_fail for parser in parsers) and not options.map:
             others = as_classes(list(texts.values()))
     first = next(parser for cell, parser in unread.values() if cell is cells[0])
@@ -351,7 +351,7 @@ def check_no_answer_codes(columns: Collection[Answers], options: ReadOptions) ->
     if options.threshold is not None and not options.scale:
         meant = {"pass": "fail", "fail": "pass"}[meant] if options.lower_is_better else meant
         otherwise = Remedy(f"If it is a {meant}", {"map": {f"{code:g}": meant}})
-    elif options.scale in (None, "numeric") and len(scores) > 3:
+    elif (options.scale is None or SCALES[options.scale].continuous) and len(scores) > 3:
         otherwise = Remedy("If it is on the scale", {"range": [scores[0], scores[-1]]})
     else:
         otherwise = Remedy("If it is on the scale", {"values": [f"{it:g}" for it in scores]})
@@ -389,7 +389,7 @@ def unmapped(answers: Answers, options: ReadOptions) -> Answers:
 
 def without_markup(answers: Answers, options: ReadOptions) -> Answers:
     """A text that the options name stays as it is, and so does the name of a class."""
-    if options.scale == Nominal.name:
+    if states_classes(options):
         return answers
     named, out_of = set(map(spelling, (*options.map, *options.values))), denominator(answers)
     bare: dict[str, Origin] = {}
@@ -397,6 +397,12 @@ def without_markup(answers: Answers, options: ReadOptions) -> Answers:
         is_named = named and spelling(text) in named
         bare.setdefault(text if is_named else bare_answer(text, out_of), origin)
     return bare
+
+
+def states_classes(options: ReadOptions) -> bool:
+    """Whether the options name a scale whose values are any texts, in no order."""
+    scale = SCALES[options.scale] if options.scale else None
+    return scale is not None and not (scale.ordered or scale.fixed_values)
 
 
 def numbers_in(answers: Answers) -> dict[float, Origin]:

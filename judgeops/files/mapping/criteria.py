@@ -12,6 +12,7 @@ from judgeops.files.mapping.answer_columns import (
     check_no_answer_codes,
     has_direction,
     numbers_in,
+    states_classes,
     unmapped,
     without_markup,
 )
@@ -56,7 +57,7 @@ def infer_criterion(columns: Collection[Answers], options: ReadOptions) -> Crite
         for column in columns
     ]
     for column, answers in zip(columns, meant, strict=True):  # `4/5` shows where the scale ends
-        if answers and options.scale != Nominal.name and (top := denominator(column)):
+        if answers and not states_classes(options) and (top := denominator(column)):
             answers.setdefault(str(top), next(iter(answers.values())))
     if continuous:
         stated = _numeric_scale(meant, options)
