@@ -17,7 +17,9 @@ from judgeops.holdout.visibility import MONITOR
 from judgeops.labelling.queue import queue_transaction, refresh_queues
 from judgeops.model.additions import note_key
 from judgeops.model.identity import fold
+from judgeops.sets.erased_raters import MAPPINGS, with_pseudonyms
 from judgeops.store.erasure import people
+from judgeops.store.erasure.rewriting import rewrite, rewrites_of
 from judgeops.store.erasure.tombstones import Tombstones
 from judgeops.store.labels import LABELS
 from judgeops.store.pools import refresh_snapshots
@@ -59,6 +61,7 @@ def _propose(workspace: Workspace, actor: Actor, name: str) -> Proposal:
             held.enter_context(workspace.db.exclusive("people", doing="changing the people"))
             with queue_transaction(workspace) as session:
                 people.erase_person(session, renaming)
+                _rename_in_mappings(session)
                 request_purge(session)
                 log(session)
             for stored in sets:
@@ -66,6 +69,14 @@ def _propose(workspace: Workspace, actor: Actor, name: str) -> Proposal:
         refresh_queues(workspace)
 
     return Proposal("Erase a person, for good.", effects, apply, names)
+
+
+def _rename_in_mappings(session: Session) -> None:
+    change, connection = (
+        partial(with_pseudonyms, tombstones=Tombstones(session)),
+        session.connection(),
+    )
+    rewrite(connection, list(rewrites_of(connection, MAPPINGS.c.mapping, change)))
 
 
 def _effects(session: Session, names: list[str]) -> Iterator[str]:

@@ -15,6 +15,7 @@ from judgeops.model.judge_names import renamed_judges, under_current_names
 from judgeops.model.records import Contents, Verdict
 from judgeops.model.versions import JudgeVersion
 from judgeops.results import Result
+from judgeops.sets.erased_raters import contents_with_pseudonyms
 from judgeops.store.erasure.arrivals import Arrivals
 from judgeops.store.judge_endpoints import record_endpoints, with_fingerprints
 from judgeops.store.pools import load_pool
@@ -118,7 +119,9 @@ def _write(
             open_stored = partial(load_pool, workspace.db, workspace.columns, name)
             checks = CheckRows(definition, open_stored if stored else None)
             contents = checks.contents(contents)
-        contents = arrivals.contents(contents, definition)
+        contents = arrivals.contents(
+            contents_with_pseudonyms(contents, arrivals.tombstones), definition
+        )
         known = [*contents.versions, *(row.version for row in versions.values())]
         _check_roles(definition, known, deleted)
         area = StagingArea(workspace.db, stored, definition)

@@ -19,6 +19,8 @@ from judgeops.files.table.cells import column_key
 from judgeops.model.identity import fold
 from judgeops.model.records import Item, batches, item_size
 from judgeops.remedies import Remedy
+from judgeops.sets.erased_raters import with_names
+from judgeops.store.erasure.tombstones import Tombstones
 from judgeops.store.items import positions_of
 from judgeops.store.mappings import stored_mappings
 from judgeops.store.sets import StoredSet
@@ -52,11 +54,13 @@ class Memory:
         table, known = source.table, {key for it in self.mappings for key in it.columns}
         if known.isdisjoint(map(column_key, table.columns)):  # its header may lie below a title
             table = InputFile(source.file.path, source.options, known).table
+        with self._workspace.db.read() as session:
+            mappings = with_names(self.mappings, table, Tombstones(session))
         if same_columns or source.kind in ("labels", "verdicts"):
             keys = set(map(column_key, table.columns))
-            if not any(keys == set(it.columns) for it in self.mappings):
+            if not any(keys == set(it.columns) for it in mappings):
                 return None
-        return recalled(table, source.options, self.mappings, self._stored.definition)
+        return recalled(table, source.options, mappings, self._stored.definition)
 
     def only_stored(self, items: Iterable[Item], mapping: ColumnMapping) -> Iterator[Item]:
         """Refuse a new item from a table without texts."""

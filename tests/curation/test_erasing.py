@@ -268,6 +268,19 @@ def test_an_erased_person_cannot_sign_in_and_a_withdrawn_one_stays_withdrawn(
         client.erase_person(person="Ana Ruiz")
 
 
+def test_tomorrows_file_needs_no_options_after_its_rater_is_erased(client, home, tmp_path):
+    note = {"Ana Ruiz note": "Written by Ana Ruiz"}
+    imported(client, grades(tmp_path / "a.csv", **note))
+    client.export("parcels", tmp_path / "older")
+    client.erase_person(person="Ana Ruiz")
+    tomorrow = grades(tmp_path / "b.csv", size=40, start=300, **note)
+    added = client.import_files(tomorrow, set="parcels").added
+    assert (added["items"], added["labels"], added["verdicts"]) == (40, 40, 40)
+    client.import_files(tmp_path / "older", set="copy")
+    assert client.import_files(tomorrow, set="copy").added["labels"] == 40
+    assert not files_with(home, "Ruiz")
+
+
 def test_a_deleted_sets_tries_follow_its_items(any_workspace, home, tmp_path):
     with Client() as client:
         imported(client, grades(tmp_path / "a.csv"))

@@ -194,6 +194,12 @@ class _Remarks:
         return [self.free.pop(key) for key in keys if key in self.free]
 
 
+def remark_keys(column: str) -> set[str]:
+    """The keys of the columns that are named after one of answers, and explain it."""
+    stems = {key := _dotless(column), _ANSWER_SUFFIX.sub("", key)} - {""}
+    return {it for stem in stems for word in _REMARKS for it in (stem + word, word + stem)}
+
+
 def _dotless(column: str) -> str:
     return column_key(column).replace(".", "")
 

@@ -36,22 +36,22 @@ class Arrivals:
     def __init__(self, database: Database, stored: StoredSet | None, contents: Contents) -> None:
         self._database, self._set = database, stored
         with database.read() as session:
-            self._tombstones = Tombstones(session, contents.history.get(TOMBSTONES.name, ()))
+            self.tombstones = Tombstones(session, contents.history.get(TOMBSTONES.name, ()))
             self._inheritance = Inheritance(session) if contents.items else None
             self._stored = set(erased_items(session.connection(), stored.id) if stored else ())
         self._erased, self._seen = set(self._stored), set[str]()
         self._ids: dict[str, str] = {}
-        self._redaction = Redaction(self._tombstones.spans, self._erased)
+        self._redaction = Redaction(self.tombstones.spans, self._erased)
         self._history: History = {}
         self._added: set[tuple[str, str]] = set()
         self.notes: list[str] = []
 
     def redacted(self, model: Model) -> Model:
         """A definition or a judge version, without the words that were once cut from it."""
-        if not self._tombstones:
+        if not self.tombstones:
             return model
         before = model.model_dump(mode="json")
-        if (after := Redaction(self._tombstones.spans).of(before)) == before:
+        if (after := Redaction(self.tombstones.spans).of(before)) == before:
             return model
         checked = model.model_validate(after)
         changed = (name for name in after if after[name] != before.get(name))
@@ -76,13 +76,13 @@ class Arrivals:
             if self._inheritance:
                 self._inheritance.see(item)
             if item.id in self._stored:
-                if self._tombstones.contradicts(item):
+                if self.tombstones.contradicts(item):
                     raise item.origin.error(
                         f"the set's item {quoted(item.id)} was erased, and had other texts than "
                         "this row. Give a changed item a new id."
                     )
                 yield self._known(item, definition)
-            elif not (is_erased(item) or (self._tombstones and self._tombstones.covers(item))):
+            elif not (is_erased(item) or (self.tombstones and self.tombstones.covers(item))):
                 yield item
             elif self._is_stored(item.id):
                 kept_here += is_erased(item)
@@ -93,7 +93,7 @@ class Arrivals:
             else:
                 self._erased.add(item.id)
                 self._seen.add(item.id)
-                entering.append(self._tombstones.of_item(item))
+                entering.append(self.tombstones.of_item(item))
                 yield without_text(item, definition)
         self._note(len(self._seen), kept_here, definition)
         for name, rows in contents.history.items():
@@ -112,7 +112,7 @@ class Arrivals:
 
     def _stored_twin(self, item: Item) -> str | None:
         """A row without an id is the erased item that had its content."""
-        subjects = {row["subject"] for row in self._tombstones.with_content_of(item)}
+        subjects = {row["subject"] for row in self.tombstones.with_content_of(item)}
         return min(subjects & self._stored - self._seen, default=None)
 
     def _note(self, erased: int, kept_here: int, definition: SetDefinition) -> None:
@@ -128,7 +128,7 @@ class Arrivals:
             )
 
     def _label(self, label: Label) -> Label:
-        if not (self._tombstones or self._erased):
+        if not (self.tombstones or self._erased):
             return label
         label.item_id = self._ids.get(label.item_id, label.item_id)
         if label.item_id in self._erased:
@@ -139,20 +139,20 @@ class Arrivals:
 
     def _pseudonym(self, name: str) -> str:
         """The set gains the person's tombstone, so that its exports carry it."""
-        if (row := self._tombstones.person(name)) is None:
+        if (row := self.tombstones.person(name)) is None:
             return name
         self._add(TOMBSTONES.name, [{key: it for key, it in row.items() if key != "set_id"}])
         return str(row["subject"])
 
     def _verdicts(self, verdicts: Iterable[Verdict]) -> Iterator[Verdict]:
-        if not (self._tombstones or self._erased):
+        if not (self.tombstones or self._erased):
             yield from verdicts
             return
         for verdict in verdicts:
             verdict.item_id = self._ids.get(verdict.item_id, verdict.item_id)
             if verdict.item_id in self._erased:
                 verdict.rationale, verdict.details = "", without_reasons(verdict.details)
-            elif self._tombstones.has_quotes:
+            elif self.tombstones.has_quotes:
                 verdict.rationale = self._redaction.of(verdict.rationale, "rationale")
                 verdict.details = self._redaction.of(verdict.details)
             yield verdict
@@ -169,13 +169,13 @@ class Arrivals:
         self, name: str, row: dict[str, Any], definition: SetDefinition, new: list[dict[str, Any]]
     ) -> dict[str, Any]:
         """A row of the history. A damaged one is left for the check that names it."""
-        if not self._tombstones or name == TOMBSTONES.name:
+        if not self.tombstones or name == TOMBSTONES.name:
             return row
         try:
             if name == OUTPUTS.name:
                 row = self._referred_output(row, definition, new)
             elif name == "probe_cases":
-                cases = (it for it in row["cases"] if not self._tombstones.covers(case_item(it)))
+                cases = (it for it in row["cases"] if not self.tombstones.covers(case_item(it)))
                 row = row | {"cases": list(cases)}
             elif name == "example_changes" and row["item_id"] in self._erased:
                 row = row | {"note": "", "removed": True}
@@ -188,11 +188,11 @@ class Arrivals:
         self, row: dict[str, Any], definition: SetDefinition, new: list[dict[str, Any]]
     ) -> dict[str, Any]:
         output = Item("", fields=row["fields"], **row["body"])
-        erased = row["key"] in self._tombstones.outputs or self._tombstones.covers(output)
+        erased = row["key"] in self.tombstones.outputs or self.tombstones.covers(output)
         if erased:
             fields, body = referred_without_text(output, definition)
             row = row | {"fields": fields, "body": body}
-            new.append(self._tombstones.of_output(row["key"]))
+            new.append(self.tombstones.of_output(row["key"]))
         labels = []
         for label in row["labels"]:
             rater = self._pseudonym(label["rater"])

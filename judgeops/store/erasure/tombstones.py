@@ -77,6 +77,10 @@ class Tombstones:
     def has_quotes(self) -> bool:
         return bool(self._quotes)
 
+    @property
+    def has_people(self) -> bool:
+        return bool(self._people)
+
     def add(self, row: Row) -> None:
         kind, key, hashes = row["kind"], str(row["key"]), row["hashes"]
         self._keys[kind][key] = None
