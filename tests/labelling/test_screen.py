@@ -363,7 +363,7 @@ def test_practice_several_criteria_and_withdrawal(any_workspace, browser):
 
 def test_a_lead_forecasts_draws_and_follows_a_round(any_workspace, browser):
     workspace = any_workspace
-    unlabelled(workspace)
+    unlabelled(workspace, holdout=0.2)  # so that any draw has tune items to seed from
     with serving(workspace) as url:
         page = signed_in_page(browser, workspace, url, "lead")
         page.goto("/sets/tickets/campaigns")
