@@ -10,6 +10,7 @@ exactly its block's text, since marks and a pair's differences are offsets into 
 import json
 import re
 from collections.abc import Callable, Iterator
+from functools import partial
 from hashlib import blake2b
 
 from markupsafe import Markup, escape
@@ -22,8 +23,13 @@ from judgeops.model.transcript.messages import Block
 from judgeops.model.transcript.steps import Step, all_blocks, steps_of
 from labeling_ui.images.figures import image_html
 
+_Style = Callable[[str], Markup]
+
 _LONGEST_STYLED = 50_000
 """Longer text is not styled, since its many elements would be slow to paint."""
+_MOST_EMPHASISED = 100_000
+"""Likewise, a transcript with more prose has only its headings, code blocks and tables styled."""
+_PROSE = ("text", "reasoning", "refusal")
 
 _LONGEST_RESULT, _MOST_RESULT_LINES = 400, 20
 """A longer result is folded."""
@@ -81,7 +87,10 @@ _LINE = re.compile(r".+\n?")
 def render_content(content: object, earlier: object = None) -> Markup:
     """`earlier` is the input that an output continues, and None for what is not graded."""
     steps = steps_of(content, earlier)
-    html = Markup().join(_step(step, is_given=earlier is None) for step in steps)
+    prose = (block for step in steps for block in step.blocks if block.kind in _PROSE)
+    is_long = sum(len(block.text() or "") for block in prose) > _MOST_EMPHASISED
+    style = partial(_styled, between=escape if is_long else _inline)
+    html = Markup().join(_step(step, style, is_given=earlier is None) for step in steps)
     if not steps or steps[0].number:
         html = Markup('<ol class="transcript">{}</ol>').format(html)
     switch = _RAW_SWITCH if any(sign in html for sign in _FORMATTED) else ""
@@ -96,11 +105,11 @@ def stored_parts(item: Item, definition: SetDefinition) -> list[CardText]:
 
 def render_markdown(text: str) -> Markup:
     """Guidelines and guidance."""
-    html = Markup('<div class="text">{}</div>').format(_styled(_visible(text)))
+    html = Markup('<div class="text">{}</div>').format(_styled(_visible(text), _inline))
     return html if text else Markup()
 
 
-def _step(step: Step, *, is_given: bool) -> Markup:
+def _step(step: Step, style: _Style, *, is_given: bool) -> Markup:
     """What a system said or did is never taken for text that the items share."""
     offsets, at = {}, 0
     for block in all_blocks(step.blocks):
@@ -108,7 +117,7 @@ def _step(step: Step, *, is_given: bool) -> Markup:
             offsets[block], at = at, at + len(text) + 1
     kind, role = step.blocks[0].kind, step.message.role
     shareable = kind not in ("call", "result") and (is_given or role in ("system", "developer"))
-    body = Markup().join(_block(block, offsets, shareable) for block in step.blocks)
+    body = Markup().join(_block(block, offsets, style, shareable) for block in step.blocks)
     if step.number is None:
         return Markup('<div class="step">{}</div>').format(body)
     says = any(block.kind in ("text", "refusal") and block.value for block in step.blocks)
@@ -124,12 +133,12 @@ def _is_failure(block: Block) -> bool:
     return block.failed or block.kind == "error"
 
 
-def _block(block: Block, offsets: dict[Block, int], shareable: bool) -> Markup:
+def _block(block: Block, offsets: dict[Block, int], style: _Style, shareable: bool) -> Markup:
     body, text = Markup(), block.text()
     if text is not None:
-        is_prose = block.kind in ("text", "reasoning", "refusal")
-        body = _passage(text, offsets[block], is_prose=is_prose, shareable=shareable)
-    body += Markup().join(_block(inner, offsets, shareable) for inner in block.inner)
+        is_prose = block.kind in _PROSE
+        body = _passage(text, offsets[block], style, is_prose=is_prose, shareable=shareable)
+    body += Markup().join(_block(inner, offsets, style, shareable) for inner in block.inner)
     if block.image:
         return image_html(block.image) + body
     if not block.title:
@@ -143,7 +152,7 @@ def _block(block: Block, offsets: dict[Block, int], shareable: bool) -> Markup:
     return _TITLED.format(kind, block.title, body)
 
 
-def _passage(text: str, at: int, *, is_prose: bool, shareable: bool) -> Markup:
+def _passage(text: str, at: int, style: _Style, *, is_prose: bool, shareable: bool) -> Markup:
     """An element whose text is `text`, which begins `at` that offset of its step's text. Messages
     are styled as Markdown. A tool's arguments and results are not, and the page indents JSON."""
     if not text:
@@ -159,7 +168,7 @@ def _passage(text: str, at: int, *, is_prose: bool, shareable: bool) -> Markup:
     elif is_code and _DIFF.search(text):
         html = _diff(text)
     else:
-        style = escape if is_code else _styled
+        style = escape if is_code else style
         lines = (_shared(line, style(line)) for line in _lines(text))
         html = Markup().join(lines) if shareable else style(text)
     look = "code" if is_code else "prose"
@@ -211,18 +220,18 @@ def _visible(text: str) -> str:
     return _CONTROL.sub(lambda control: chr(0x2400 + ord(control[0])), text)
 
 
-def _styled(text: str) -> Markup:
+def _styled(text: str, between: _Style) -> Markup:
     """Markup whose text is `text`, for a page that keeps white space."""
     if not any(mark in text for mark in _MARKS):
         return escape(text)
-    return _replaced(_BLOCK, text, _styled_block, _inline)
+    return _replaced(_BLOCK, text, _styled_block, between)
 
 
 def _replaced(
     pattern: re.Pattern[str],
     text: str,
     matched: Callable[[re.Match[str]], Markup],
-    between: Callable[[str], Markup],
+    between: _Style,
 ) -> Markup:
     pieces, end = [], 0
     for match in pattern.finditer(text):

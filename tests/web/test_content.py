@@ -129,3 +129,11 @@ def test_a_diff_is_coloured_and_a_list_is_not():
 def test_an_error_is_recognised_by_its_first_words(result, failed):
     html = render_content([calling("a", "f", "{}"), returning("a", result)])
     assert ("failed" in html) == failed
+
+
+def test_a_transcript_of_very_much_prose_keeps_its_code_blocks_and_few_elements():
+    turn = {"role": "assistant", "content": "A **bold** word.\n" * 100 + "```\nx = 1\n```"}
+    assert "<strong>" in render_content([turn] * 2)
+    html = render_content([turn] * 100)
+    assert "<strong>" not in html and html.count("<pre>") == 100
+    assert Page(html).text.count(turn["content"]) == 100
