@@ -16,7 +16,7 @@ from judgeops.sets.importing import import_contents
 from judgeops.sets.opening import open_pool
 from judgeops.stats.proportions import share_difference
 from tests.support.rating import FAIL, PASS, Rater, id_of, truthful
-from tests.support.screen import in_each_browser
+from tests.support.screen import in_each_browser, set_number
 from tests.support.sets import contents
 from tests.support.web import assert_accessible, serving, signed_in_page
 
@@ -137,7 +137,7 @@ def test_a_review_in_the_browser(any_workspace, browser):
     with serving(workspace) as url:
         lead = signed_in_page(browser, workspace, url, "lead")
         lead.goto("/sets/tickets/campaigns/assisted")
-        lead.get_by_label("Items for each rater").fill("4")
+        set_number(lead.get_by_label("Items for each rater"), 4)
         lead.get_by_label("NASA-TLX").check()
         lead.get_by_role("button", name="Open the review").click()
         lead.get_by_text("Review 1 is open").wait_for()

@@ -25,11 +25,35 @@ from tests.support.rating import (
     unlabelled,
     unlabelled_pairs,
 )
-from tests.support.screen import in_each_browser, label, saved, set_offline, shown, start
+from tests.support.screen import (
+    in_each_browser,
+    label,
+    saved,
+    set_number,
+    set_offline,
+    shown,
+    start,
+)
 from tests.support.sets import contents, definition
 from tests.support.web import assert_accessible, serving, signed_in_page, spawn_server
 
 pytestmark = [in_each_browser, pytest.mark.usefixtures("closing_pages")]
+
+# Playwright cannot replay a request of Firefox's, so these wrap the page's own `fetch`.
+LOSE_REPLIES = """() => {
+  const send = fetch;
+  window.fetch = (...request) => send(...request).then(() => Promise.reject(new TypeError("lost")));
+}"""
+RECORD_REPLIES = """() => {
+  const send = fetch;
+  const read = async (reply) => `${[...reply.headers]}${await reply.clone().text()}`;
+  window.replies = [];
+  window.fetch = (...request) => {
+    const reply = send(...request);
+    replies.push(reply.then(read).catch(() => ""));
+    return reply;
+  };
+}"""
 
 
 def load_ahead(page):
@@ -158,15 +182,10 @@ def test_labels_survive_lost_replies_a_reload_a_second_tab_and_a_restart(
     server, url = spawn_server(spawn)
     page = start(browser, workspace, url)
     load_ahead(page)
-
-    def lose_reply(route):
-        route.fetch()
-        route.abort()
-
-    page.route("**/exchange", lose_reply)
+    page.evaluate(LOSE_REPLIES)
     label(page)
     expect(page.locator("#saving")).to_have_text("Offline, 1 kept here")
-    page.unroute_all(behavior="wait")
+    assert len(stored_labels(workspace)) == 2
     page.route("**/exchange", lambda route: route.abort())
     label(page)
     page.reload()
@@ -301,13 +320,7 @@ def test_a_rater_is_blind_sees_the_exact_text_and_reaches_no_other_host(workspac
         page = signed_in_page(browser, workspace, url, "rater")
         seen, hosts = [page.content()], set()
         page.on("request", lambda request: hosts.add(urlsplit(request.url).netloc))
-
-        def record(route):
-            response = route.fetch()
-            seen.append(f"{response.headers}{response.text()}")
-            route.fulfill(response=response)
-
-        page.route("**/rating/*", record)
+        page.add_init_script(f"({RECORD_REPLIES})()")
         page.get_by_role("button", name="I agree").click()
         load_ahead(page)
         page.keyboard.press("r")
@@ -324,7 +337,9 @@ def test_a_rater_is_blind_sees_the_exact_text_and_reaches_no_other_host(workspac
         with page.expect_response("**/guide*"):
             page.keyboard.press("g")
         seen += [page.content(), page.request.get("/api/v1/rating/earlier").text()]
-        page.unroute_all(behavior="wait")
+        replies = page.evaluate("Promise.all(replies)")
+        assert any("hello" in reply for reply in replies)
+        seen += replies
     assert hosts == {urlsplit(url).netloc}
     assert "hello" in "".join(seen)
     assert "SECRET" not in "".join(seen)
@@ -368,7 +383,7 @@ def test_a_lead_forecasts_draws_and_follows_a_round(any_workspace, browser):
         page = signed_in_page(browser, workspace, url, "lead")
         page.goto("/sets/tickets/campaigns")
         page.get_by_role("link", name="Draw a round").click()
-        page.get_by_label("Items", exact=True).fill("25")
+        set_number(page.get_by_label("Items", exact=True), 25)
         expect(page.get_by_text("would draw 25 items")).to_be_visible()
         assert_accessible(page)
         page.get_by_role("button", name="Draw 25 items").click()

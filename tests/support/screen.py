@@ -33,6 +33,14 @@ def saved(page):
     expect(page.locator("#saving")).to_have_text("Saved")
 
 
+def set_number(field, number):
+    """In Firefox, Playwright's `fill` does not replace what a number field holds."""
+    field.evaluate(
+        "(it, n) => { it.value = n; it.dispatchEvent(new Event('input', { bubbles: true })); }",
+        number,
+    )
+
+
 def tap(button):
     """A touch that is sent to Firefox's desktop build presses no button, so there it is a click."""
     if button.page.context.browser.browser_type.name == "chromium":
