@@ -23,6 +23,7 @@ from judgeops.files.table.cells import column_key, is_among, text_of
 from judgeops.model.definition import Criterion, SetDefinition
 from judgeops.model.identity import fold
 from judgeops.model.records import Origin
+from judgeops.model.scales import SCALES
 from judgeops.pulling.gathering import Scored
 from judgeops.pulling.options import PullOptions
 from judgeops.pulling.results import ScoreReading
@@ -250,7 +251,7 @@ class ScoreRules:
         names = [it for column in group for it in (column.name, column.own_name)]
         options = _read_options(self.options, names)
         is_new = criterion is None
-        is_numeric = options.scale == "numeric" or options.states_numbers
+        is_numeric = SCALES[options.scale].continuous if options.scale else options.states_numbers
         if criterion:
             is_numeric = criterion.answer_scale.continuous
         for column in group:

@@ -8,6 +8,7 @@ from judgeops.errors import InputError, quoted
 from judgeops.files.mapping.answers import with_decimal_point
 from judgeops.files.options import ReadOptions
 from judgeops.files.table.cells import is_among, text_of
+from judgeops.model.scales import SCALES
 from judgeops.pulling.options import PullOptions
 from judgeops.pulling.results import Pull
 from judgeops.pulling.scores import PEOPLE
@@ -37,6 +38,9 @@ LABELS = {
     "range": "Range",
     "pass_mark": "Pass mark",
     "all": "Read every trace again",
+}
+SCALE_CHOICES = {"": "From the values"} | {
+    name: scale.title for name, scale in SCALES.items() if not (scale.paired or scale.per_item)
 }
 _TEXTS = ("since", "span", "input", "output", "question", "scale")
 _NUMBERS = ("sample", "holdout", "pass_mark")

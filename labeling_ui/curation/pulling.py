@@ -78,6 +78,7 @@ def settings() -> str:
         values=form if is_sent else pull_form.texts_of(options),
         rows=pull_form.sent_rows(form) if is_sent and problem else rows,
         labels=pull_form.LABELS,
+        scales=pull_form.SCALE_CHOICES,
         problem=problem,
     )
 
@@ -113,5 +114,5 @@ def _worded(error: InputError | UnavailableError) -> str:
 
 
 def _with_controls(message: str) -> str:
-    message = re.sub("with `judgeops sample [^`]*`", "on the Campaigns tab", message)
+    message = re.sub("with `judgeops sample [^`]*`", "under Labels → Campaigns", message)
     return with_controls(message, pull_form.LABELS)

@@ -22,6 +22,7 @@ def test_a_first_pull_and_the_next_in_a_browser(workspace, langfuse, browser, tm
         page.get_by_role("button", name="Preview").click()
         page.get_by_text("Some scores cannot be read yet").wait_for()
         assert "--threshold" not in page.inner_text("main")
+        assert page.locator("select[name=scale] option").count() == 5
         assert "<b>desk</b>" in page.inner_text("main")
         assert_accessible(page)
         screenshots(page, tmp_path / "preview")
