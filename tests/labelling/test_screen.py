@@ -407,8 +407,9 @@ def test_a_flag_and_note_from_a_phone_outlast_an_answer_in_a_stale_tab(workspace
         phone = signed_in_page(browser, workspace, url, "rater")
         assert shown(phone) == shown(laptop) == items[0]
         phone.keyboard.type("fnThe log is cut off")
-        with phone.expect_response(lambda reply: "cut off" in (reply.request.post_data or "")):
-            phone.keyboard.press("Enter")
+        phone.keyboard.press("Enter")
+        expect(phone.locator("#item")).to_be_focused()
+        saved(phone)
         lead = signed_in_page(browser, workspace, url, "lead")
         lead.goto("/sets/tickets/adjudication")
         expect(lead.get_by_text("The log is cut off")).to_be_visible()
