@@ -332,7 +332,7 @@ def test_a_rater_is_blind_sees_the_exact_text_and_reaches_no_other_host(workspac
                 page.evaluate("height => scrollTo(0, height)", height)
                 for part in ("#asked", ".guidance", ".choices"):
                     expect(page.locator(part)).to_be_in_viewport(ratio=1)
-            assert page.evaluate("document.documentElement.scrollWidth") == size[0]
+            assert page.locator("html").evaluate("it => it.scrollWidth - it.clientWidth") == 0
             assert_accessible(page)
         with page.expect_response("**/guide*"):
             page.keyboard.press("g")
