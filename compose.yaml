@@ -1,4 +1,4 @@
-# A server, a worker and PostgreSQL. See docs/deployment.md.
+# A server, a worker and PostgreSQL. See docs/reference/deployment.md.
 x-judgeops: &judgeops
   build:
     context: .

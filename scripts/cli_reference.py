@@ -1,4 +1,4 @@
-"""Write docs/cli.md from the commands' own help: python scripts/cli_reference.py"""
+"""Write docs/reference/cli.md from the commands' own help: python scripts/cli_reference.py"""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -7,7 +7,7 @@ import click
 
 from judgeops.cli.root import cli
 
-PAGE = Path(__file__).resolve().parents[1] / "docs" / "cli.md"
+PAGE = Path(__file__).resolve().parents[1] / "docs" / "reference" / "cli.md"
 
 
 def contexts(

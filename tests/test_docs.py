@@ -13,7 +13,7 @@ import pytest
 from scripts.cli_reference import PAGE, contexts, reference
 from tests.support.needs import ROOT
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 COMMANDS = {context.command_path: context.command for context in contexts()}
 
 # 1, 3 and 4 are answers (unfit, undecided, stale), not errors.
@@ -23,12 +23,16 @@ judgeops() { command judgeops "$@" || case $? in 1 | 3 | 4) ;; *) exit 2 ;; esac
 """
 
 
+def name_of(page):
+    return page.relative_to(ROOT).as_posix()
+
+
 def blocks(page, *languages):
     found = re.findall(r"^```(\w*)\n(.*?)^```", page.read_text(encoding="utf-8"), re.M | re.S)
     return [code for language, code in found if language in languages]
 
 
-@pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, "sh")], ids=lambda p: p.name)
+@pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, "sh")], ids=name_of)
 def test_the_pages_commands_run(page, tmp_path):
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     done = subprocess.run(
@@ -42,7 +46,7 @@ def test_the_pages_commands_run(page, tmp_path):
     assert "Traceback" not in done.stderr
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda p: p.name)
+@pytest.mark.parametrize("page", PAGES, ids=name_of)
 def test_commands_that_need_a_server_or_a_key_name_real_options(page):
     code = "".join(blocks(page, "console", "yaml")).replace("\\\n", " ")
     for line in re.findall(r"(?:^|\$ |run: |=\S+ )(judgeops [a-z].*)", code, re.M):
@@ -52,10 +56,10 @@ def test_commands_that_need_a_server_or_a_key_name_real_options(page):
         assert {word.split("=")[0] for word in words if word.startswith("--")} <= options, line
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda p: p.name)
+@pytest.mark.parametrize("page", PAGES, ids=name_of)
 def test_links_lead_to_files_and_headings(page):
     text = page.read_text(encoding="utf-8")
-    for path, heading in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", text):
+    for path, heading in re.findall(r"\]\((?!https?:|data:)([^)#]*)#?([^)]*)\)", text):
         target = page.parent / path if path else page
         assert target.exists(), path
         if heading:
@@ -63,7 +67,7 @@ def test_links_lead_to_files_and_headings(page):
             assert heading in [re.sub(r"[^\w -]", "", title).replace(" ", "-") for title in titles]
 
 
-@pytest.mark.parametrize("name", ["methods.md", "architecture.md"])
+@pytest.mark.parametrize("name", ["methods/formulas.md", "reference/architecture.md"])
 def test_the_code_that_a_page_names_exists(name):
     text = (ROOT / "docs" / name).read_text(encoding="utf-8")
     sources = [*(ROOT / "judgeops").rglob("*.py"), *(ROOT / "labeling_ui").rglob("*.py")]

@@ -1,1 +1,1 @@
-"""Build the public sets from their upstream repositories. See docs/public-sets.md."""
+"""Build the public sets from their upstream repositories. See docs/reference/public-sets.md."""

@@ -26,7 +26,9 @@ def build(folder: Path, read: Reader) -> None:
                 file = staged / name / path
                 file.parent.mkdir(parents=True, exist_ok=True)
                 file.write_bytes(text.encode())
-        (staged / "README.md").write_bytes((ROOT / "docs" / "public-sets.md").read_bytes())
+        (staged / "README.md").write_bytes(
+            (ROOT / "docs" / "reference" / "public-sets.md").read_bytes()
+        )
         staged.replace(folder)
 
 

@@ -260,7 +260,7 @@ def test_a_rejected_schema_leaves_the_effort_in_place(ask, server):
 
 def test_the_manuals_azure_endpoint_needs_no_api_version(server, home, monkeypatch):
 
-    manual = (Path(__file__).parents[2] / "docs" / "judges.md").read_text()
+    manual = (Path(__file__).parents[2] / "docs" / "reference" / "judges.md").read_text()
     azure = tomllib.loads(re.search(r"\[endpoints\.azure\](.*?)\n\n", manual, re.S)[1])
     azure["url"] = re.sub("https://[^/]+", server.url.removesuffix("/v1"), azure["url"])
     monkeypatch.setenv(azure["key_env"], "azure-key")

@@ -170,7 +170,7 @@ def test_the_transport_is_picked_once(workspace, url, monkeypatch):
 
 
 def test_every_operation_is_a_documented_method():
-    client, page = Client(), (ROOT / "docs" / "api.md").read_text(encoding="utf-8")
+    client, page = Client(), (ROOT / "docs" / "reference" / "api.md").read_text(encoding="utf-8")
     assert set(all_operations()) <= set(dir(client))
     for name in all_operations():
         assert f"`{name}`" in page and getattr(client, name).__doc__, name

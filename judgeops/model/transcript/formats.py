@@ -1,4 +1,4 @@
-"""Read a transcript, in any vendor's format, as messages. docs/transcripts.md lists the formats.
+"""Read any vendor's transcript as messages. docs/reference/transcripts.md lists the formats.
 
 Each reader pops the keys that it understands from its copy of a part. What is left becomes
 `other` blocks, so that only the lists in `hidden_keys` can make anything disappear.

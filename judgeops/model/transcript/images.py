@@ -1,4 +1,4 @@
-"""An image of an item, and where each vendor's part keeps it. docs/images.md lists the forms.
+"""An image of an item, and where each vendor's part keeps it. See docs/reference/images.md.
 
 Images are stored in their item, as base64. In text, an image is a marker with its key.
 """
