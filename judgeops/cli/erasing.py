@@ -67,7 +67,7 @@ def delete(set_name: str, judge: str | None, **options: Any) -> None:
 def purge() -> None:
     """Rewrite the database's files without the text that its tables no longer have.
 
-    Use it after an undo, or after an erase or a delete that was cut short.
+    Use it after an erase, a delete or an undo that was cut short.
 
     \b
     Example: judgeops purge

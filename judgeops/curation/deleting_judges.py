@@ -10,6 +10,7 @@ from judgeops.calibration.sampling_design import guiding_verdicts_of
 from judgeops.calibration.wording import counted
 from judgeops.curation.changes import Log, Proposal, make_change
 from judgeops.curation.idle_judges import idle, with_dependants
+from judgeops.curation.purging import purged, request_purge
 from judgeops.curation.results import Change, ChangeRequest
 from judgeops.errors import InputError, listed, quoted
 from judgeops.holdout.ledger import read_ledger
@@ -54,7 +55,7 @@ def delete_judge(
         effects = _effects(workspace, actor, stored, pool, chosen)
         return Proposal(summary, effects, partial(_delete, workspace, actor, stored, pool, chosen))
 
-    return make_change(workspace, actor, "delete", name, propose, request)
+    return purged(workspace, make_change(workspace, actor, "delete", name, propose, request))
 
 
 def _effects(
@@ -100,6 +101,8 @@ def _delete(
             redefine(session, stored.id, definition)
             log(session)
         area.discard()
+        with workspace.db.write() as session:
+            request_purge(session)
 
 
 def _kept(stored: StoredSet, pool: Pool, judge: str) -> DeletedJudgeRow:

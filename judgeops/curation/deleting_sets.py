@@ -12,7 +12,7 @@ from judgeops.calibration.subjects import labelled_holdout
 from judgeops.calibration.wording import counted, joined
 from judgeops.curation.changes import Log, Proposal, make_change
 from judgeops.curation.idle_judges import idle, not_grading
-from judgeops.curation.purging import purge_now, request_purge
+from judgeops.curation.purging import purged, request_purge
 from judgeops.curation.results import Change, ChangeRequest
 from judgeops.errors import quoted
 from judgeops.holdout.ledger import active_looks, holdout_lock
@@ -36,7 +36,7 @@ from judgeops.workspace import Workspace
 def delete_set(workspace: Workspace, actor: Actor, name: str, request: ChangeRequest) -> Change:
     propose = partial(_propose, workspace, actor, name)
     change = make_change(workspace, actor, "delete", name, propose, request)
-    return change.model_copy(update={"notes": purge_now(workspace)}) if change.done else change
+    return purged(workspace, change)
 
 
 def _propose(workspace: Workspace, actor: Actor, name: str) -> Proposal:

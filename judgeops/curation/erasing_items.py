@@ -11,7 +11,7 @@ from judgeops.access import Actor
 from judgeops.calibration.wording import command, counted, joined
 from judgeops.curation.changes import Log, Proposal, make_change
 from judgeops.curation.idle_judges import idle, not_grading
-from judgeops.curation.purging import purge_now, request_purge
+from judgeops.curation.purging import purged, request_purge
 from judgeops.curation.results import Change, ChangeRequest
 from judgeops.errors import NotFoundError, listed, quoted
 from judgeops.labelling.queue import queue_transaction
@@ -52,7 +52,7 @@ def erase_items(
 ) -> Change:
     propose = partial(_propose, workspace, name, sorted(set(item_ids)))
     change = make_change(workspace, actor, "erase", name, propose, request)
-    return change.model_copy(update={"notes": purge_now(workspace)}) if change.done else change
+    return purged(workspace, change)
 
 
 def _propose(workspace: Workspace, name: str, item_ids: list[str]) -> Proposal:

@@ -10,7 +10,7 @@ from sqlmodel import Session
 from judgeops.access import OPERATOR, Actor
 from judgeops.calibration.wording import counted, joined
 from judgeops.curation.changes import Log, Proposal, make_change
-from judgeops.curation.purging import purge_now, request_purge
+from judgeops.curation.purging import purged, request_purge
 from judgeops.curation.results import Change, ChangeRequest
 from judgeops.errors import InputError, NotFoundError, quoted
 from judgeops.holdout.visibility import MONITOR
@@ -32,7 +32,7 @@ def erase_person(workspace: Workspace, actor: Actor, name: str, request: ChangeR
     """A rater, a developer, a lead, or an annotator who is known only from imports."""
     propose = partial(_propose, workspace, actor, name)
     change = make_change(workspace, actor, "erase", None, propose, request)
-    return change.model_copy(update={"notes": purge_now(workspace)}) if change.done else change
+    return purged(workspace, change)
 
 
 def _propose(workspace: Workspace, actor: Actor, name: str) -> Proposal:

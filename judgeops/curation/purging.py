@@ -6,6 +6,7 @@ from sqlalchemy import delete, select
 from sqlmodel import Session
 
 from judgeops.backup import RESTORE_PREFIX
+from judgeops.curation.results import Change
 from judgeops.errors import UnavailableError
 from judgeops.progress import task
 from judgeops.store.erasure.deleted_sets import empty_deleted_sets
@@ -50,8 +51,10 @@ def finish_purges(workspace: Workspace) -> None:
         purge(workspace)
 
 
-def purge_now(workspace: Workspace) -> list[str]:
-    """Purge after a change, and say what is left for the operator to do."""
+def purged(workspace: Workspace, change: Change) -> Change:
+    """Purge after a change that was made. Its notes then say what is left for the operator."""
+    if not change.done:
+        return change
     notes = [_COPIES] if workspace.db.is_sqlite else [_COPIES, _POSTGRES]
     try:
         finish_purges(workspace)
@@ -60,5 +63,5 @@ def purge_now(workspace: Workspace) -> list[str]:
             f"It is gone from the tables, but not yet from the database's files. {error} A running "
             "server keeps trying, and `judgeops purge` tries now."
         )
-        return [unfinished, *notes]
-    return notes
+        notes.insert(0, unfinished)
+    return change.model_copy(update={"notes": [*change.notes, *notes]})

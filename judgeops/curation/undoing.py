@@ -20,6 +20,7 @@ from judgeops.curation.monitor_positions import (
     renumber_monitor,
     rests_on,
 )
+from judgeops.curation.purging import purged, request_purge
 from judgeops.curation.results import Change, ChangeRequest
 from judgeops.curation.undoing_definitions import Uses, earlier_definition
 from judgeops.errors import ConflictError, InputError, NotFoundError, quoted
@@ -75,7 +76,7 @@ def undo_import(
         )
         return Proposal(summary, plan.effects, plan.apply)
 
-    return make_change(workspace, actor, "undo", name, propose, request)
+    return purged(workspace, make_change(workspace, actor, "undo", name, propose, request))
 
 
 def _chosen(rows: list[ImportRow], name: str, number: int | None) -> ImportRow:
@@ -200,6 +201,7 @@ class _UndoPlan:
                 self._require_unchanged(session)
                 session.add_all(record)
                 self._take_out(session)
+                request_purge(session)
                 log(session)
             if undo.empties_set:
                 return

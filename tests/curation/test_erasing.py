@@ -356,11 +356,11 @@ def test_a_deleted_set_keeps_its_log_and_its_tries_from_a_namesake(client, tmp_p
 
 
 @pytest.mark.parametrize("removal", ["delete_set", "undo_import"])
-def test_erased_text_stays_out_after_its_set_is_removed(removal, client, home, tmp_path, cli):
+def test_erased_text_stays_out_after_its_set_is_removed(removal, client, home, tmp_path):
     imported(client, grades(tmp_path / "a.csv"))
     client.erase_items("parcels", items="g7")
     getattr(client, removal)("parcels")
-    assert cli("purge").exit_code == 0 and not files_with(home, "R0006X")
+    assert not files_with(home, "R0006X")
     imported(client, tmp_path / "a.csv")
     assert not files_with(home, "R0007X") and files_with(home, "R0006X")
 
@@ -402,7 +402,9 @@ def test_a_purge_that_was_cut_short_is_finished(client, workspace, home, tmp_pat
     assert "are rewritten" in cli("purge").output and not files_with(home, "R0007X")
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("judgeops.curation.deleting_sets.purge_now", lambda _: [])  # as if killed
+        patch.setattr(
+            "judgeops.curation.deleting_sets.purged", lambda _, change: change
+        )  # as if killed
         client.delete_set("parcels")
     assert client.list_sets().sets == [] and files_with(home, "R0008X")
     spawn_server(spawn)

@@ -194,6 +194,24 @@ def test_no_copy_is_left_or_comes_back(used, any_workspace, home, tmp_path, spaw
     assert not tables_with(workspace, "zq0") and not on_disk(workspace, home, "zq0")
 
 
+def test_an_undo_and_a_deleted_judge_leave_nothing_in_the_files(any_workspace, home, tmp_path):
+    with Client() as client:
+        for start in (0, 10, 20):
+            rows = [
+                item(n) | {"model": "pass", "model_reason": "Fine, says Grimalkin"}
+                for n in range(start, start + 10)
+            ]
+            write_table(tmp_path / "rows.csv", rows)
+            client.import_files(tmp_path / "rows.csv", set="tickets", judge="model")
+        client.list_items("tickets", search=secret(15))
+        client.undo_import("tickets", number=2)
+        assert not on_disk(any_workspace, home, secret(15))
+        assert on_disk(any_workspace, home, "Grimalkin")
+        client.delete_judge("tickets", judge="model")
+        assert not on_disk(any_workspace, home, "Grimalkin")
+        assert on_disk(any_workspace, home, secret(25))
+
+
 def test_every_column_that_can_hold_text_says_how_it_is_erased():
     numbers = Boolean, DateTime, Float, Integer
     holding = {
