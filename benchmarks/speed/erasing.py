@@ -1,4 +1,4 @@
-"""Erase and delete in simulated sets of 1,000 and 1,000,000 items, while a rater works."""
+"""Erase and delete in simulated sets of 1,000 and 100,000 items, while a rater works."""
 
 from collections.abc import Iterator
 
@@ -10,12 +10,12 @@ from tests.support.postgres import private_postgres
 
 
 def run(quick: bool) -> list[Row]:
-    large = 20_000 if quick else 1_000_000
+    large = 20_000 if quick else 100_000
     with private_postgres() as server:
         return [
             *_on("SQLite", "", 1000),
             *_on("SQLite", "", large),
-            *_on("PostgreSQL", server.url, large // 10),
+            *_on("PostgreSQL", server.url, large),
         ]
 
 
