@@ -90,6 +90,7 @@ def show_preview() -> str:
         meanings=meanings,
         choices=_choices(shown, options, criterion.values if criterion else ()),
         scales={name: scale.title for name, scale in SCALES.items()},
+        scale=SCALES.get(options.scale or (criterion.scale if criterion else "")),
         words=previews,
         form=upload_form,
         in_controls=in_controls,

@@ -23,6 +23,7 @@ from judgeops.files.table.nesting import nested_columns, value_at, with_nested
 from judgeops.files.table.reading import Table
 from judgeops.model.definition import SetDefinition
 from judgeops.model.records import Origin
+from judgeops.model.scales import Checklist
 from judgeops.results import Result, optional
 
 NO_ANSWER = "no answer"
@@ -170,7 +171,7 @@ def _parsers(
     mapping: ColumnMapping, origins: dict[str, dict[str, Origin]], known: SetDefinition | None
 ) -> dict[str, AnswerParser]:
     if known is None and holds_checklists(mapping):
-        mapping = mapping.with_options({"scale": "checklist"})
+        mapping = mapping.with_options({"scale": Checklist.name})
     try:
         _, criterion = table_criterion(mapping, dict(origins), known)
         return table_parsers(mapping, dict(origins), criterion, in_set=known is not None)
