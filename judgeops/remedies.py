@@ -1,7 +1,6 @@
 """What would mend bad input, as data, so that each entrance can say it in its own terms: a command
 in a terminal, keyword arguments in Python, and controls on a page."""
 
-import re
 import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -11,9 +10,6 @@ _ADDED = ("map", "lower_is_better", "higher_is_better")
 """A remedy adds to what the user gave for these options, and replaces any other option."""
 _JOINED = ("values", "passing", "range")
 """The command line takes these lists with commas, and the others by repeating the option."""
-_QUOTED_OR_FLAG = re.compile(
-    r"""(?<!\w)(?:'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")|--([a-z][a-z-]*)(?: [A-Z][A-Z=,]+\b)?"""
-)
 
 
 @dataclass(frozen=True)
@@ -74,17 +70,6 @@ class Remedy:
                 texts = [_text(value)]
             for text in [",".join(texts)] if name in _JOINED else texts:
                 yield from [f"{_flag(name)}={text}"] if text[:1] == "-" else [_flag(name), text]
-
-
-def with_controls(message: str, labels: Mapping[str, str]) -> str:
-    """A message or a note for a page: each option that it names, such as `--threshold`, becomes
-    the label of its control. `labels` go by the fields of `ReadOptions`. Quoted values stay."""
-
-    def control(match: re.Match[str]) -> str:
-        label = labels.get((match[1] or "").replace("-", "_"))
-        return f"“{label}”" if label else match[0]
-
-    return _QUOTED_OR_FLAG.sub(control, message)
 
 
 def _flag(name: str) -> str:

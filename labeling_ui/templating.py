@@ -1,16 +1,18 @@
 """What every template can use: filters, the macros of parts.html as `ui`, the user as `me`, and
 the current set's `name`."""
 
-import re
 from collections.abc import Sequence
 from datetime import datetime
 from functools import cache, partial
 from pathlib import Path
+from typing import Any
 
 from flask import Flask, Response, g, request
 from flask.typing import ResponseReturnValue
 from flask_wtf.csrf import generate_csrf
-from markupsafe import Markup, escape
+from jinja2 import pass_context
+from jinja2.runtime import Context
+from markupsafe import Markup
 from werkzeug.local import LocalProxy
 
 from judgeops.calibration import wording
@@ -22,7 +24,7 @@ from judgeops.render.cost import cost_outline
 from judgeops.render.figures import UNDEFINED, duration
 from judgeops.render.outline import TONES
 from judgeops.sets.opening import stored_set
-from labeling_ui import navigation
+from labeling_ui import controls, navigation
 from labeling_ui.content import render_content, render_markdown
 from labeling_ui.routing import Link, allow, workspace
 
@@ -43,6 +45,8 @@ def install(app: Flask, links: Sequence[Link]) -> None:
         digest=digest,
         duration=duration,
         markdown=render_markdown,
+        name_options=name_options,
+        next_step=next_step,
         number="{:,}".format,
         place=lambda place: place.model_dump(include={"part", "step", "start", "end"}),
         plural=wording.counted,
@@ -50,17 +54,16 @@ def install(app: Flask, links: Sequence[Link]) -> None:
         stratum=wording.stratum_name,
         when=when,
         without_status=without_status,
-        with_code=with_code,
-        with_controls=with_code,
+        with_controls=with_controls,
     )
     environment.tests["pictured"] = lambda content: bool(images_in(content))
     environment.globals.update(
         TONES=TONES,
         csrf_field=csrf_field,
-        html=html.write,
+        html=outline_html,
         outline_of=outline_of,
         cost_outline=cost_outline,
-        unit_of=lambda name: stored_set(workspace(), name).definition.unit,
+        definition_of=lambda name: stored_set(workspace(), name).definition,
         render={"drift": drift, "judges": judges},
         main_bar=partial(navigation.main_bar, links),
         stages=partial(navigation.stages, links),
@@ -74,15 +77,54 @@ def csrf_field() -> Markup:
     return Markup('<input type="hidden" name="csrf_token" value="{}">').format(generate_csrf())
 
 
-def with_code(sentence: str) -> Markup:
-    """A message of the product, with its `commands` set as code."""
-    return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", str(escape(sentence))))
+@pass_context
+def with_controls(context: Context, message: str) -> Markup:
+    """A message of the product, with a link to a control in place of each command."""
+    return controls.with_controls(message, *_subject(context))
 
 
-def without_status(status: JudgeStatus) -> Markup:
+@pass_context
+def name_options(context: Context, message: str) -> str:
+    return controls.name_options(message, name=context.get("name"))
+
+
+@pass_context
+def next_step(context: Context, status: JudgeStatus) -> Markup:
+    """For beside the button of `sets/next_action.html`."""
+    return controls.with_controls(_beside_button(context, status), *_subject(context))
+
+
+@pass_context
+def without_status(context: Context, status: JudgeStatus) -> Markup:
     """A finding without the sentence that the name and badge beside it would repeat."""
     finding = status.finding.removeprefix(f"{status.judge} is {status.status}. ")
-    return with_code(finding.removesuffix(f" It is undecided whether {status.judge} is fit."))
+    finding = finding.removesuffix(f" It is undecided whether {status.judge} is fit.")
+    return controls.with_controls(finding, context.get("name"), status.judge)
+
+
+@pass_context
+def outline_html(
+    context: Context, *parts: html.Part, step_of: JudgeStatus | None = None, **options: Any
+) -> Markup:
+    """`step_of` is the result whose next step has its button on the page."""
+
+    def sentence(text: str) -> Markup:
+        if step_of is not None:
+            text = text.replace(step_of.next_step, _beside_button(context, step_of))
+        return controls.with_controls(text, *_subject(context), code=False)
+
+    return html.write(*parts, wording=sentence, **options)
+
+
+def _beside_button(context: Context, status: JudgeStatus) -> str:
+    if status.next_action.kind == "none":
+        return status.next_step
+    return controls.without_command(status.next_step, context.get("name"))
+
+
+def _subject(context: Context) -> tuple[str | None, str | None]:
+    """The set and the judge that a page is about."""
+    return context.get("name"), (request.view_args or {}).get("judge")
 
 
 def when(moment: datetime | None) -> Markup:

@@ -156,8 +156,8 @@ def _find_or_add(session: Session, name: str, role: Role | None) -> PersonRow:
     if role is not None and (person.name, person.role) != (name, role):
         raise InputError(
             f"{quoted(person.name)} is a {person.role} already, and names ignore letter "
-            "case. For someone else, choose another name. To change that person's role, use the "
-            "People page or `judgeops people change`."
+            "case. For someone else, choose another name. Change that person's role with "
+            "`judgeops people change`."
         )
     return person
 

@@ -129,7 +129,7 @@ def flip_probe(pool: Pool, criterion: str, rows: VerdictRows) -> Measured:
         agreeing += 2 * np.bincount(call[pairs[0]], alike, minlength=len(calls))
     repeated = repeats > 1
     if not repeated.any():
-        reason = "no call was repeated; run the judge with --repeats 2"
+        reason = "no call was repeated; run the judge with `--repeats 2`"
         return Measured.nothing("flip_rate", criterion, reason)
     flips = 1 - agreeing[repeated] / (repeats * (repeats - 1))[repeated]
     positions = calls[repeated] // orders

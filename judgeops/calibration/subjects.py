@@ -367,7 +367,7 @@ def label_notes(pool: Pool, criteria: Sequence[str], subjects: Sequence[Subject]
         yield (
             f"The {items:,} labelled items form only {counted(families, 'family', 'families')}, so "
             "the intervals are wide. Items with the same input are a family; if they are "
-            "independent, give --family none, or family_by_input = false in set.toml."
+            "independent, give `--family none`, or family_by_input = false in set.toml."
         )
     for subject in subjects:
         yield from subject.estimates.notes

@@ -84,7 +84,7 @@ def regrade(candidate: CheckedJudge) -> Step:
     if all(version.matches(candidate.pool.definition) for version in candidate.versions):
         return Step("Import the judge's verdicts on the holdout, and check again.", "import")
     return Step(
-        "Import the verdicts that the judge gives now, adding `--regraded` to the command, and "
+        "Import the verdicts that the judge gives now with `--regraded`, and "
         "check again. If the change alters none of them, the same file will do.",
         "import",
         {"regraded": True},
@@ -95,7 +95,7 @@ def grade_missing(candidate: CheckedJudge) -> Step:
     """Where the judge has not graded every criterion."""
     step = regrade(candidate)
     if candidate.versions:
-        return step._replace(text=f"{step.text} Or choose criteria with --criterion.")
+        return step._replace(text=f"{step.text} Or check other criteria with `--criterion`.")
     return step
 
 
@@ -176,11 +176,11 @@ def _rubric_step(candidate: CheckedJudge, still_open: Sequence[LimitCheck]) -> S
     if pool.kind == "store" and any(criterion.awaits for criterion in criteria):
         return Step(
             "Say whether the labels from before the rewording still count: import set.toml again "
-            "with --keep-labels or --relabel.",
+            "with `--keep-labels` or `--relabel`.",
             "edit_rubric",
         )
     if pool.kind == "store" and not pool.definition.holdout:
-        return Step("This set has no holdout. Import it under a new name, with --holdout 0.7.")
+        return Step("This set has no holdout. Import it under a new name, with `--holdout 0.7`.")
     for limit in still_open:
         if limit.limit == "rater_alpha" and not limit.labels_needed:
             text = "Clarify the criterion's guidance, and have the disputed items rated again."
@@ -195,7 +195,7 @@ def _rubric_step(candidate: CheckedJudge, still_open: Sequence[LimitCheck]) -> S
 
 def _verdicts_step(candidate: CheckedJudge) -> Step:
     if any(version.reading.startswith(SCORES_ONLY) for version in candidate.versions):
-        text = "It has scores and no verdicts. Read them again with --threshold, and check again."
+        text = "It has scores and no verdicts. Read them again with `--threshold`, and check again."
         return Step(text, "import")
     pool = candidate.pool
     if _only_erased(pool, (pool.verdicts(it).routed < 0 for it in candidate.versions)):
@@ -208,7 +208,7 @@ def _verdicts_step(candidate: CheckedJudge) -> Step:
                 "threshold": 0.5,
             }
             add = command("judge add", pool.definition.name, **options)
-            return Step(f"It has scores and no verdicts. Give it a threshold, as in {add}.")
+            return Step(f"It has scores and no verdicts. Give it a threshold with {add}.")
         return Step("Add the judge's missing verdicts on the holdout, and check again.", "import")
     verdicts = (pool.verdicts(version).routed[pool.holdout] for version in candidate.versions)
     return _run_judge(candidate, retry=any((values == UNRESOLVED).any() for values in verdicts))
@@ -267,7 +267,7 @@ def _probe_step(candidate: CheckedJudge, still_open: Sequence[LimitCheck]) -> St
     if not _is_callable(candidate):
         return Step(
             f"The {name} probe needs further calls of the judge. Give it an endpoint in a stored "
-            "set, and run `judgeops judge probe`; or remove that limit from set.toml."
+            "set, and probe it with `judgeops judge probe`; or remove that limit from set.toml."
         )
     if name == "flip_rate":
         options |= {"split": "holdout", "repeats": 2}
@@ -275,10 +275,10 @@ def _probe_step(candidate: CheckedJudge, still_open: Sequence[LimitCheck]) -> St
         return Step(f"Measure the flip rate with {run}, and check again.", "grade", options)
     run = _command("judge probe", candidate, options)
     if name == "cases":
-        return Step(f"Run {run} with more reviewed cases in --cases FILE.", "probe", options)
+        return Step(f"Probe it with {run}, giving more `--cases`.", "probe", options)
     if is_measured:
-        return Step(f"Run {run} with more --items, to settle the {name} probe.", "probe", options)
-    return Step(f"Run {run}, and check again.", "probe", options)
+        return Step(f"Settle the {name} probe with {run}, giving more `--items`.", "probe", options)
+    return Step(f"Probe it with {run}, and check again.", "probe", options)
 
 
 def _plain_round(candidate: CheckedJudge, criterion: str, preface: str) -> Step | None:

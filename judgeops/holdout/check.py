@@ -334,7 +334,7 @@ class _StoredGate:
             rows = certificates.issue(self.workspace, self.actor, candidate, evidence, rows)
             if len(rows) < len(candidate.versions):
                 again = next_step.renewal(self.pool.definition, candidate.judge, "overall")
-                note = f"Its certificate for every stratum stays, until a lead runs {again}."
+                note = f"Its certificate for every stratum stays until a lead ends it with {again}."
                 return check.model_copy(update={"reasons": [note, *reasons]})
         elif check.scope == "strata":
             rows = [row for row in rows if row.scope == "strata"]

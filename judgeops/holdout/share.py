@@ -43,9 +43,8 @@ def tune_step(workspace: Workspace, pool: Pool) -> Step:
     if why_fixed(workspace, pool):
         return Step(
             "All the set's items are in the holdout, which can no longer give any to tune. "
-            "Import its files as a new set with a tune split: add "
-            f"`--set {shlex.quote(f'{name}-split')} "
-            f"--holdout {USUAL_SHARE}` to the command that imported them."
+            "Import its files again as a new set, with "
+            f"`--set {shlex.quote(f'{name}-split')}` and `--holdout {USUAL_SHARE}`."
         )
     return Step(
         "All the set's items are in the holdout. Until the first try, a lead can give some to "

@@ -32,7 +32,10 @@ _CAUSES = {
     "rejected": "the server rejects the requests",
     "cut_prompt": "the server cuts the prompts to fit its context window. Enlarge the window",
     "images": "the items have images that the judge cannot be shown",
-    "fallback": "the server answers with another model. `judge run --tag` starts a new version",
+    "fallback": (
+        "the server answers with another model. Start a new version with "
+        "`judgeops judge run --tag NAME`"
+    ),
 }
 
 

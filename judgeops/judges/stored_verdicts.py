@@ -35,7 +35,7 @@ class StoredVerdicts(PlannedCalls):
     So it is stored under the model that answered last, and is held back until one has.
     """
 
-    no_verdict_cause = f"{PlannedCalls.no_verdict_cause}. Ask again with --retry-unresolved"
+    no_verdict_cause = f"{PlannedCalls.no_verdict_cause}. Ask again with `--retry-unresolved`"
 
     def __init__(
         self,

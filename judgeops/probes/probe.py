@@ -159,7 +159,7 @@ class _Prober:
     def _cases_probe(self, criterion: str, caller: Caller) -> Probe:
         cases = self.cases.get(criterion)
         if not cases:
-            reason = "the set has no reviewed cases; add some with --cases FILE or --cases starter"
+            reason = "the set has no reviewed cases; add some with `--cases FILE`"
             return Probe.unmeasured("cases", criterion, reason)
         earlier = self.earlier.get(criterion)
         probe = cases_probe(caller, criterion, self._scale(criterion), cases, earlier)

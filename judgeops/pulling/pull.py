@@ -68,8 +68,8 @@ def require_pulled(workspace: Workspace, name: str, source: str) -> None:
     source_named(workspace.settings, source)
     if remembered_options(workspace, name, source) is None:
         raise InputError(
-            f"The set has never been pulled from {quoted(source)}. Pull once by hand, under "
-            f"Data → Manage or with {command('pull', name, **{'from': source})}."
+            f"The set has never been pulled from {quoted(source)}. Pull once by hand "
+            f"with {command('pull', name, **{'from': source})}."
         )
 
 

@@ -125,7 +125,7 @@ def _remedies(cost: CertificationCost) -> list[str]:
     """With the first change that would at least allow a certificate over all items."""
     sentences = [remedy.sentence for remedy in _own(cost).remedies]
     if cost.scope == "strata" and _has_strata(cost) and cost.overall.remedies:
-        sentences.append(f"For --scope overall only: {cost.overall.remedies[0].sentence}")
+        sentences.append(f"Over all items only: {cost.overall.remedies[0].sentence}")
     return sentences
 
 

@@ -1,7 +1,7 @@
 """Write an outline as HTML: a fragment for the app's pages, or one self-contained file.
 
-Every string of the outline is escaped, by `_text` or in `plots`. Fragments use classes and no
-inline styles, so they work under a strict content security policy.
+Every string of the outline is escaped, by `_text`, by `wording` or in `plots`. Fragments use
+classes and no inline styles, so they work under a strict content security policy.
 """
 
 import re
@@ -25,7 +25,7 @@ SlotFiller = Callable[[outline.Slot], str]
 BASE_CSS = Path(__file__).parent / "static" / "base.css"
 OUTLINE_CSS = BASE_CSS.with_name("outline.css")
 
-_COMMAND = re.compile(r"`((?:judgeops|--scope) [^`]+)`")
+_COMMAND = re.compile(r"`((?:judgeops |--[a-z])[^`]+)`")
 _CLASSES = {"muted": "muted small", "help": "muted small", "row": "side-by-side"}
 """The CSS classes of the styles that are not classes themselves."""
 _PAGE = """<!doctype html>
@@ -43,12 +43,18 @@ _PAGE = """<!doctype html>
 """
 
 
-def write(*parts: Part, level: int = 2, caller: SlotFiller | None = None) -> Markup:
+def write(
+    *parts: Part,
+    level: int = 2,
+    caller: SlotFiller | None = None,
+    wording: Callable[[str], str] | None = None,
+) -> Markup:
     """`level` is that of the top headings.
 
     `caller` returns the HTML for each `Slot`. Jinja passes it for `{% call(slot) html(...) %}`.
+    `wording` returns the HTML for each sentence, and by default sets its commands as code.
     """
-    fragment = "".join(_Writer(caller).blocks(parts, level))
+    fragment = "".join(_Writer(caller, wording or _with_code).blocks(parts, level))
     return Markup(f'<div class="outline">{fragment}</div>')
 
 
@@ -70,13 +76,14 @@ def time_tag(moment: datetime) -> Markup:
 
 class _Writer(NamedTuple):
     caller: SlotFiller | None
+    wording: Callable[[str], str]
 
     def blocks(self, blocks: Iterable[Part], level: int) -> Iterator[str]:
         for block in filter(None, blocks):
             match block:
                 case outline.Outline():
                     if block.finding:
-                        finding = f"{_badge(block.status)} {_sentence(block.finding)}"
+                        finding = f"{_badge(block.status)} {self._sentence(block.finding)}"
                         summary = "".join(self.blocks(block.summary, level))
                         yield f'<div class="card"><p class="finding">{finding}</p>{summary}</div>'
                     yield from self.blocks(block.blocks, level)
@@ -86,9 +93,9 @@ class _Writer(NamedTuple):
                     yield from self._table(block)
                 case outline.Paragraph():
                     style = _CLASSES.get(block.style, block.style)
-                    yield f'<p class="{style}">{_sentence(block.text)}</p>'
+                    yield f'<p class="{style}">{self._sentence(block.text)}</p>'
                 case outline.Points():
-                    yield _points(block)
+                    yield self._points(block)
                 case outline.Facts():
                     yield self._facts(block)
                 case outline.Examples():
@@ -103,6 +110,16 @@ class _Writer(NamedTuple):
                     yield plots.draw_curve(block.curve)
                 case outline.Slot():
                     yield self._control(block)
+
+    def _sentence(self, text: str) -> str:
+        return str(self.wording(_printable(text)))
+
+    def _points(self, points: outline.Points) -> str:
+        sentences = map(self._sentence, points.sentences)
+        if points.tone is not None:
+            return "".join(f'<p class="notice {points.tone}">{text}</p>' for text in sentences)
+        items = "".join(f"<li>{text}</li>" for text in sentences)
+        return f'<ul class="muted small">{items}</ul>' if points.muted else f"<ul>{items}</ul>"
 
     def _control(self, slot: outline.Slot | None) -> str:
         return str(self.caller(slot)) if slot and self.caller else ""
@@ -182,14 +199,6 @@ def _content(cell: outline.Cell) -> str:
     return html
 
 
-def _points(points: outline.Points) -> str:
-    sentences = map(_sentence, points.sentences)
-    if points.tone is not None:
-        return "".join(f'<p class="notice {points.tone}">{text}</p>' for text in sentences)
-    items = "".join(f"<li>{text}</li>" for text in sentences)
-    return f'<ul class="muted small">{items}</ul>' if points.muted else f"<ul>{items}</ul>"
-
-
 def _example(item: outline.Example, controls: str) -> str:
     head = f"{_badge(item.status)} <b>{_linked(item.item_id, item.link)}</b>"
     for who, answer in item.answers.items():
@@ -213,12 +222,16 @@ def _linked(text: str | datetime, link: str | None) -> str:
     return f'<a href="{_text(link)}">{_text(text)}</a>' if link else _text(text)
 
 
-def _sentence(text: str) -> str:
+def _with_code(text: str) -> str:
     """Set a suggested command as code. Other backticks may be a user's, and stay."""
-    return _COMMAND.sub(r"<code>\1</code>", _text(text))
+    return _COMMAND.sub(r"<code>\1</code>", escape(text))
 
 
 def _text(value: str | datetime) -> str:
     if isinstance(value, datetime):
         return str(time_tag(value))
-    return escape(plain(value.replace("\r\n", "\n")))
+    return escape(_printable(value))
+
+
+def _printable(text: str) -> str:
+    return plain(text.replace("\r\n", "\n"))

@@ -60,10 +60,11 @@ def drift_state(session: Session, set_id: int, judge: str) -> DriftState:
     incident = imported_incident(session, set_id, judge, row.monitor if row else None)
     if incident is None or state.stale_reason:
         return state
+    take_up = "`judgeops drift check`" if row else "`judgeops drift baseline`"
     return replace(
         state,
         stale_reason=f"The set was imported with an unsettled drift incident. {incident.summary} "
-        f"A lead can take it up here with `judgeops drift {'check' if row else 'baseline'}`.",
+        f"A lead can take it up here with {take_up}.",
     )
 
 

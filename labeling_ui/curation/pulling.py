@@ -1,6 +1,5 @@
 """A set's sources on its Manage page, and the page that previews and sets up a pull."""
 
-import re
 from urllib.parse import urlencode
 
 from flask import flash, redirect, render_template, request, url_for
@@ -12,10 +11,10 @@ from judgeops.pulling.pull import pull, remembered_options
 from judgeops.pulling.results import Pull
 from judgeops.pulling.sources import all_sources
 from judgeops.pulling.status import list_sources
-from judgeops.remedies import with_controls
 from judgeops.render.outline import Outline
 from judgeops.render.pulling import pull_finding, scores_table
 from labeling_ui import forms
+from labeling_ui.controls import name_options
 from labeling_ui.curation import pull_form
 from labeling_ui.curation.pages import data_section
 from labeling_ui.routing import actor, allow, feature, workspace
@@ -70,11 +69,11 @@ def settings() -> str:
         source=source,
         preview=preview,
         finding=preview and pull_finding(preview),
-        scores=preview and Outline(blocks=[scores_table(preview, _with_controls)]),
-        unread=[*dict.fromkeys(_with_controls(it.problem) for it in preview.scores if it.problem)]
+        scores=preview and Outline(blocks=[scores_table(preview, _name_options)]),
+        unread=[*dict.fromkeys(_name_options(it.problem) for it in preview.scores if it.problem)]
         if preview
         else [],
-        notes=list(map(_with_controls, preview.notes)) if preview else [],
+        notes=list(map(_name_options, preview.notes)) if preview else [],
         values=form if is_sent else pull_form.texts_of(options),
         rows=pull_form.sent_rows(form) if is_sent and problem else rows,
         labels=pull_form.LABELS,
@@ -103,16 +102,15 @@ def submit() -> Response:
 def _report(pulled: Pull) -> Response:
     flash(pull_finding(pulled), "good")
     for note in pulled.notes:
-        flash(_with_controls(note), "info")
+        flash(_name_options(note), "info")
     return redirect(url_for("data.show", name=pulled.set), 303)
 
 
 def _worded(error: InputError | UnavailableError) -> str:
     if isinstance(error, InputError):
-        return _with_controls(error.worded(lambda remedy: f" {remedy.flags()}"))
+        return _name_options(error.worded(lambda remedy: f" {remedy.flags()}"))
     return str(error)
 
 
-def _with_controls(message: str) -> str:
-    message = re.sub("with `judgeops sample [^`]*`", "under Labels → Campaigns", message)
-    return with_controls(message, pull_form.LABELS)
+def _name_options(message: str) -> str:
+    return name_options(message, pull_form.LABELS)

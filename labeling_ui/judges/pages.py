@@ -7,6 +7,7 @@ from typing import Any
 from flask import flash, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 
+from calibration_sets import STARTER_CASES
 from judgeops.calibration.results import JudgeFigures, ReportRequest
 from judgeops.calibration.wording import counted
 from judgeops.errors import ConflictError, InputError, shortened
@@ -15,19 +16,22 @@ from judgeops.holdout.compare import compare_set
 from judgeops.holdout.ledger import untried
 from judgeops.holdout.report import report_set
 from judgeops.jobs.judge_runs import JudgeRunJob, enqueue_judge_run, judge_runs, stop_run
-from judgeops.judges.editing import configuration_stamp, endpoint_names, save_judge
+from judgeops.judges.editing import JudgeSaved, configuration_stamp, endpoint_names, save_judge
 from judgeops.judges.history import diff_versions, revert_judge
 from judgeops.judges.overview import list_judges
 from judgeops.judges.run import run_judge
 from judgeops.judges.run_request import RunRequest
 from judgeops.model.definition import Judge, JudgeRole
 from judgeops.model.spec import Spec
-from judgeops.operations.judges import VersionPair
+from judgeops.operations.judges import JudgeChanges, VersionPair
+from judgeops.operations.judges import save_judge as change_judge
+from judgeops.probes.calling import read_cases
 from judgeops.probes.probe import probe_set
 from judgeops.probes.results import ProbeReport, ProbeRequest
 from judgeops.render.judge_versions import error_rate_tables
 from judgeops.render.judges import unmeasured_notes
 from judgeops.render.outline import as_text
+from judgeops.sets.opening import stored_set
 from labeling_ui import forms
 from labeling_ui.routing import Link, actor, allow, feature, workspace
 
@@ -67,6 +71,7 @@ def show(name: str, judge: str, **context: Any) -> str:
     def errors_url(row: JudgeFigures) -> str:
         return url_for("items.errors", name=name, judge=row.judge, criterion=row.criterion)
 
+    definition = stored_set(workspace(), name).definition
     rates = _error_rates(name, summary.name) if summary.versions else []
     return _page(
         "judges/judge.html",
@@ -76,6 +81,7 @@ def show(name: str, judge: str, **context: Any) -> str:
         stamp=summary.configuration and configuration_stamp(summary.configuration),
         rates=error_rate_tables(rates, errors_url if summary.configuration else None),
         jobs=judge_runs(workspace(), actor(), name, judge)[:5],
+        criteria={"": "All"} | {key: key for key in definition.criteria_of(summary.name)},
         job_notes=_job_notes,
         **context,
     )
@@ -140,6 +146,15 @@ def revert(name: str, judge: str) -> ResponseReturnValue:
     return forms.redirect_to(".show", notice, judge=judge)
 
 
+@blueprint.post("/sets/<name>/judges/<judge>/examples")
+@allow("developer")
+def renew_examples(name: str, judge: str) -> ResponseReturnValue:
+    asked = forms.form(JudgeChanges)
+    changes = JudgeChanges(criterion=asked.criterion, examples=asked.examples)
+    judge = stored_set(workspace(), name).definition.judge_name(judge)
+    return _saved(change_judge.function(workspace(), actor(), name, judge, changes))
+
+
 @blueprint.post("/sets/<name>/judge-runs/<job>/stop")
 @allow("developer")
 def stop(name: str, job: str) -> ResponseReturnValue:
@@ -160,6 +175,10 @@ def save(name: str) -> ResponseReturnValue:
         if form.editing:
             return show(name, form.judge, problem=str(error), form=form), 400
         return overview(name, problem=str(error), form=form), 400
+    return _saved(saved)
+
+
+def _saved(saved: JudgeSaved) -> ResponseReturnValue:
     notice = "Saved as a new version. Run it to see how it does." if saved.new_version else "Saved."
     return forms.redirect_to(".show", notice, judge=saved.judge)
 
@@ -185,6 +204,7 @@ def run(name: str, judge: str) -> ResponseReturnValue:
 @allow("developer")
 def probe(name: str, judge: str) -> ResponseReturnValue:
     asked = forms.form(ProbeRequest)
+    _add_cases(name, judge, asked)
     if asked.calls:
         options = asked.model_dump(mode="json") | {"job": "probe"}
         enqueue_judge_run(workspace(), actor(), name, judge, options)
@@ -195,6 +215,16 @@ def probe(name: str, judge: str) -> ResponseReturnValue:
         notice = shortened(" ".join(unmeasured_notes(report.probes)), 1500)  # it goes in a cookie
         return forms.redirect_to(".show", notice, "info", judge=judge)
     return forms.redirect_to(".show", notice, judge=judge)
+
+
+def _add_cases(name: str, judge: str, asked: ProbeRequest) -> None:
+    """Keep the form's reviewed cases with the set, where the probing finds them."""
+    with forms.uploads("cases", required=False) as paths:
+        files = [*paths, STARTER_CASES] if "starter" in request.form else paths
+        cases = [case for file in files for case in read_cases(file)]
+    if files:
+        keep = ProbeRequest(criteria=asked.criteria, probes=("cases",), calls=False)
+        probe_set(workspace(), actor(), name, judge, keep, cases)
 
 
 def _changes(name: str, form: JudgeForm) -> dict[str, Any]:

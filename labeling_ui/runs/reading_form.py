@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 
 from judgeops.errors import InputError, quoted
 from judgeops.files.mapping.answers import with_decimal_point
-from judgeops.remedies import Remedy, with_controls
+from judgeops.remedies import Remedy
+from labeling_ui.controls import name_options
 
 
 class Control(NamedTuple):
@@ -40,6 +41,8 @@ CONTROLS = {
     "sheet": Control("Sheet", "For a workbook that has several."),
     "encoding": Control("Encoding", "Such as shift_jis, if the text looks wrong."),
 }
+LABELS = {name: control.label for name, control in CONTROLS.items()}
+LABELS |= {"system": "System", "judge": "Judge", "set": "Calibration set"}
 
 
 def options_in(form: Mapping[str, str]) -> dict[str, Any]:
@@ -71,17 +74,15 @@ def as_typed(options: Mapping[str, Any]) -> dict[str, str]:
 def in_words(error: InputError) -> tuple[str, list[tuple[str, str]], list[str]]:
     """The problem, the readings that can be chosen with their options as JSON, and advice for
     those that leave something to fill in."""
-    labels = {name: control.label for name, control in CONTROLS.items()}
-    labels |= {"system": "System", "judge": "Judge", "set": "Calibration set"}
     offered = [it for it in error.remedies if it.options.keys() <= CONTROLS.keys()]
     readings = [(it.when, json.dumps(it.options)) for it in offered if it.is_complete]
     advice = []
     for remedy in offered:
         if not remedy.is_complete:
-            controls = " and ".join(f"“{labels[name]}”" for name in remedy.options)
+            controls = " and ".join(f"“{LABELS[name]}”" for name in remedy.options)
             choices = f", with {', '.join(remedy.choices)}" if remedy.choices else ""
             advice.append(f"{remedy.when}: fill in {controls} below{choices}.")
-    return with_controls(error.problem, labels), readings, advice
+    return name_options(error.problem, LABELS), readings, advice
 
 
 def _pairs(lines: list[str], name: str) -> dict[str, str]:

@@ -18,11 +18,12 @@ from judgeops.sets.opening import stored_set
 from judgeops.sets.previews import ImportPreview, preview_paths, suggested_options
 from judgeops.sets.uploads import find_stored
 from labeling_ui import forms
+from labeling_ui.controls import name_options
 from labeling_ui.routing import Link, actor, allow, feature, workspace
 from labeling_ui.sets import upload_form
 from labeling_ui.sets.transfer import import_uploads, uploaded_files
 from labeling_ui.sets.upload_form import options_of
-from labeling_ui.sets.upload_wording import asked, in_controls, once_stored
+from labeling_ui.sets.upload_wording import asked, once_stored
 
 blueprint = feature("uploads", __name__)
 LINKS = [Link("Import and export", "uploads.files", stage="Data", order=20)]
@@ -93,7 +94,6 @@ def show_preview() -> str:
         scale=SCALES.get(options.scale or (criterion.scale if criterion else "")),
         words=previews,
         form=upload_form,
-        in_controls=in_controls,
         asked=asked,
     )
 
@@ -148,7 +148,7 @@ def _import(name: str | None, labels_stand: bool | None) -> Response:
     try:
         result = import_uploads(name, options_of(request.form), labels_stand)
     except InputError as error:
-        sentences = [in_controls(error.problem), *map(asked, error.remedies)]
+        sentences = [name_options(error.problem), *map(asked, error.remedies)]
         raise type(error)(" ".join(sentences)) from None
     added = previews.records(result.added)
     flash(f"Added {added}." if added else "The set already had all of this.")

@@ -217,7 +217,7 @@ def test_each_other_remedy_works_when_followed(cost_of):
         assert not cost_of(followed).per_stratum.remedies
 
     said = advice(cost_of(simulated({"a": 400}, holdout=0.3)).overall)
-    share = float(re.search(r"--holdout ([\d.]+),", said["holdout"])[1])
+    share = float(re.search(r"--holdout ([\d.]+)`,", said["holdout"])[1])
     assert not cost_of(simulated({"a": 400}, holdout=share)).overall.remedies
 
     said = advice(cost_of(simulated(SMALL, strata=["topic", "half"])).per_stratum)

@@ -85,7 +85,7 @@ def test_it_is_refused_after_a_try_even_with_an_earlier_preview(cli, tmp_path, l
     cli(look, "qa")
     with pytest.raises(InputError, match="has been tried, with 'judge'"):
         team.reduce_holdout("qa", stamp=stamp)
-    assert "--holdout 0.7" in cli("judge", "improve", "qa").stdout
+    assert "--holdout 0.7" in " ".join(cli("judge", "improve", "qa").stdout.split())
 
 
 def test_it_is_refused_after_a_round_that_an_evaluation_judge_guided(workspace):

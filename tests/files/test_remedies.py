@@ -1,11 +1,11 @@
-"""An error's remedies as a command, as keywords, over HTTP and on a page."""
+"""An error's remedies as a command, as keywords and over HTTP."""
 
 import pickle
 import shlex
 import subprocess
 
 from judgeops.errors import InputError, LimitError
-from judgeops.remedies import Remedy, with_controls
+from judgeops.remedies import Remedy
 from judgeops.remote.statuses import Problem
 
 ODD = Remedy("If they are no answer", {"map": {"it's $HOME": "unresolved", "-1": "unresolved"}})
@@ -45,10 +45,3 @@ def test_remedies_cross_http_and_outlive_the_hiding_of_a_folder():
     sent = Problem.of(LimitError("/up/a.csv: odd.", ODD).without("/up/")).model_dump_json()
     error = Problem.model_validate_json(sent).raised(413)
     assert (type(error), error.problem, error.remedies) == (LimitError, "a.csv: odd.", (ODD,))
-
-
-def test_a_page_names_controls_and_leaves_the_users_values_alone():
-    message = "The judge's '--map' is odd. Pass --map TEXT=VALUE, or --sheet."
-    assert with_controls(message, {"map": "Meanings"}) == (
-        "The judge's '--map' is odd. Pass “Meanings”, or --sheet."
-    )

@@ -17,9 +17,9 @@ def tried(workspace):
     return [entry.judge for entry in read_ledger(workspace, OPERATOR, "tickets").entries]
 
 
-def test_an_error_page_sets_commands_as_code_and_names_as_text(workspace):
+def test_an_error_page_links_to_a_control_and_sets_names_as_text(workspace):
     page = client(workspace, "lead").get("/sets/<b>").text
-    assert "<code>judgeops import</code>" in page
+    assert "Add one on <a href=" in page
     assert "&lt;b&gt;" in page
 
 

@@ -9,8 +9,8 @@ from playwright.sync_api import expect
 from judgeops import Client
 from judgeops.files.options import ReadOptions
 from judgeops.sets.opening import open_pool
+from labeling_ui.controls import name_options
 from labeling_ui.sets.upload_form import LABELS
-from labeling_ui.sets.upload_wording import in_controls
 from tests.support.files import csv_text, saved
 from tests.support.web import assert_accessible, client, serving, signed_in_page
 
@@ -206,7 +206,7 @@ def test_names_and_answers_may_have_quotes_and_line_breaks(page, workspace, tmp_
 
 
 def test_an_option_with_a_fixed_value_is_named_as_the_page_offers_it():
-    assert in_controls("If '--id none' is a field, pass --checks none, or --scale numeric.") == (
+    assert name_options("If '--id none' is a field, pass --checks none, or --scale numeric.") == (
         "If '--id none' is a field, use “A list of checks is only a field”, or the scale "
         "“A number in a range”."
     )

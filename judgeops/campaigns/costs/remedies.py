@@ -62,7 +62,7 @@ class Remedies:
     def _scope(self) -> Iterator[str]:
         if self.chance_overall >= LIKELY:
             check = command("check", self.definition.name, scope="overall")
-            yield f"Certify over all items, with {check}."
+            yield f"Certify over all items with {check}."
 
     def _holdout(self) -> Iterator[str]:
         def is_enough(share: float) -> bool:
@@ -75,10 +75,10 @@ class Remedies:
             share = next(filter(is_enough, _HOLDOUT_SHARES))
             yield (
                 f"If no judge has been tuned on these items, import them under a new name with "
-                f"--holdout {share:g}, or `holdout = {share:g}` in set.toml."
+                f"`--holdout {share:g}`, or `holdout = {share:g}` in set.toml."
             )
         elif not self.definition.holdout:
-            yield "No item is held out. Import them under a new name with a larger --holdout."
+            yield "No item is held out. Import them under a new name with a larger `--holdout`."
 
     def _items(self) -> Iterator[str]:
         model, to_add = self.model, self.items_to_add()
@@ -121,7 +121,7 @@ class Remedies:
         if replace(self.model, families=self.model.items).chance >= LIKELY:
             yield (
                 "If the items of a family are in fact independent, import them under a new name "
-                "with --family none, and without a `family` field."
+                "with `--family none`, and without a `family` field."
             )
 
     def _limits(self) -> Iterator[str]:

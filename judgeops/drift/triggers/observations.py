@@ -7,6 +7,7 @@ from typing import Any
 from sqlalchemy import func
 from sqlmodel import select
 
+from judgeops.calibration.wording import command
 from judgeops.drift.answers import Answers, answered_baseline, ask
 from judgeops.drift.canary import REPEATS, Baseline
 from judgeops.drift.findings import Finding, Kind, RatesAtMix
@@ -76,13 +77,16 @@ class Observations:
             if self.answers:
                 self._test_canary(pool, baseline, self.answers)
                 return
-            advice = "them to `drift check`"
+            times, words = "", "drift check"
             if baseline.answers is None:
-                advice = f"{REPEATS} repeats to `drift baseline`"
+                times, words = f" {REPEATS} times", "drift baseline"
+            name, judge = pool.definition.name, self.monitor.judge
+            send = command(words, name, judge=judge, verdicts="FILE")
             self.notes.append(
                 "The canary was not graded, since judgeops does not call this judge, so a silent "
-                "change in it would not show. Export it with `judgeops drift canary`, grade it, "
-                f"and give {advice} with --verdicts."
+                "change in it would not show. Get it with "
+                f"{command('drift canary', name, judge=judge)}, grade it{times}, and hand in the "
+                f"result with {send}."
             )
 
     def _test_canary(self, pool: Pool, baseline: Baseline, answers: Answers) -> None:
