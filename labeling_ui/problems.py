@@ -11,6 +11,7 @@ from werkzeug.wrappers import Response as BaseResponse
 from judgeops import size_limits
 from judgeops.errors import InputError, JudgeopsError, TryNeededError
 from judgeops.remote.statuses import Problem, status_of
+from labeling_ui.returning import back_to_form
 from labeling_ui.routing import SPEND_TRY
 
 log = logging.getLogger("judgeops.web")
@@ -36,6 +37,8 @@ def answer(error: Exception) -> BaseResponse:
     if _wants_json():
         problem = Problem.of(error) if isinstance(error, InputError) else Problem(error=message)
         response = make_response(jsonify(problem.model_dump(exclude_defaults=True)), status)
+    elif _is_refusal(error) and (back := back_to_form(message)):
+        return back
     else:
         title = _TITLES.get(status, HTTPStatus(status).phrase)
         page = render_template("problem.html", title=title, message=message)
@@ -47,6 +50,12 @@ def answer(error: Exception) -> BaseResponse:
     if status == 503:
         response.headers["Retry-After"] = "2"
     return response
+
+
+def _is_refusal(error: Exception) -> bool:
+    """A GET is refused only for what its form holds."""
+    refusals = JudgeopsError | RequestEntityTooLarge if request.method == "POST" else InputError
+    return isinstance(error, refusals)
 
 
 def _status_and_message(error: Exception) -> tuple[int, str]:

@@ -24,7 +24,7 @@ from judgeops.render.cost import cost_outline
 from judgeops.render.figures import UNDEFINED, duration
 from judgeops.render.outline import TONES
 from judgeops.sets.opening import stored_set
-from labeling_ui import controls, navigation
+from labeling_ui import controls, navigation, returning
 from labeling_ui.content import render_content, render_markdown
 from labeling_ui.routing import Link, allow, workspace
 
@@ -59,6 +59,7 @@ def install(app: Flask, links: Sequence[Link]) -> None:
     environment.tests["pictured"] = lambda content: bool(images_in(content))
     environment.globals.update(
         TONES=TONES,
+        answer_address=returning.address,
         csrf_field=csrf_field,
         html=outline_html,
         outline_of=outline_of,

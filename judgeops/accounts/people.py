@@ -19,6 +19,8 @@ from judgeops.model.spec import Name, Spec
 from judgeops.results import Result
 from judgeops.store.erasure.tombstones import Tombstones
 from judgeops.store.tables.accounts import PersonRow
+from judgeops.store.tables.base import table
+from judgeops.store.tables.sets import WithdrawalRow
 from judgeops.validation import validated
 from judgeops.workspace import Workspace
 
@@ -29,13 +31,15 @@ _TOKEN_ID = func.substr(CREDENTIALS.c.hash, 1, _TOKEN_ID_LENGTH)
 
 
 class Person(Result):
-    """`invited` is whether a sign-in link is waiting to be used."""
+    """`invited` is whether a sign-in link is waiting to be used, and `withdrawn` whether their
+    labels were withdrawn."""
 
     name: str
     role: Role
     disabled: bool
     invited: bool
     sessions: int
+    withdrawn: bool = False
 
 
 class People(Result):
@@ -90,6 +94,7 @@ def list_people(workspace: Workspace, actor: Actor) -> People:
         CREDENTIALS.c.expires > time.time()
     )
     counts = Counter(map(tuple, workspace.db.rows(unexpired)))
+    withdrawn = {row.rater for row in workspace.db.rows(select(table(WithdrawalRow)))}
     people = [
         Person(
             name=row.name,
@@ -97,6 +102,7 @@ def list_people(workspace: Workspace, actor: Actor) -> People:
             disabled=row.disabled,
             invited=counts[row.key, "invitation"] > 0,
             sessions=counts[row.key, "session"],
+            withdrawn=row.name in withdrawn,
         )
         for row in workspace.db.rows(select(PEOPLE).order_by(PEOPLE.c.key))
     ]

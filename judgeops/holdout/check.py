@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property, partial
-from typing import Literal
+from typing import Any, Literal
 
 from judgeops.access import Actor
 from judgeops.calibration.subjects import default_split, set_aside_notes
@@ -97,6 +97,20 @@ def peek(
     return _StoredGate(workspace, replace(actor, asks_first=True), candidate).peek()
 
 
+def read_check(
+    workspace: Workspace,
+    actor: Actor,
+    name: str,
+    judge: str | None,
+    criteria: Sequence[str],
+    scope: Scope | None,
+) -> Check | None:
+    """As `peek`, with the notes and the standing certificate. None if it would cost a try."""
+    actor.require("developer", "check")
+    candidate = _candidate(workspace, open_pool(workspace, name), judge, criteria, scope)
+    return _StoredGate(workspace, replace(actor, asks_first=True), candidate).read()
+
+
 def standings(
     workspace: Workspace, actor: Actor, name: str, *, with_certificates: bool = False
 ) -> list[JudgeStatus]:
@@ -178,6 +192,21 @@ class _StoredGate:
             return check
         return self._unchecked() if self._costs_a_try() else self._decide(self._evidence())
 
+    def read(self) -> Check | None:
+        check = self.peek()
+        if check.status != "stale" and self._costs_a_try():
+            return None
+        return self._with_notes(check.model_copy(update=self._certification(check)))
+
+    def _certification(self, check: Check, *, with_certificate: bool = True) -> dict[str, Any]:
+        """The fields that give a fit judge its certificate, or else the step that issues one."""
+        if check.status == "fit" and len(self.valid) < len(self.graded):
+            return dict(next_step.certify(self.candidate).fields)
+        if check.status == "fit" and with_certificate:
+            certificate = certificates.certificate_of(self.valid, self.pool.definition)
+            return {"certificate": certificate and self._visible.result(certificate)}
+        return {}
+
     def standing(self, *, with_certificate: bool) -> JudgeStatus:
         check = self.peek()
         fields = {
@@ -187,11 +216,7 @@ class _StoredGate:
         }
         if check.next_action.kind == "check":
             fields["status"] = None
-        if check.status == "fit" and len(self.valid) < len(self.graded):
-            fields |= next_step.certify(self.candidate).fields
-        elif check.status == "fit" and with_certificate:
-            certificate = certificates.certificate_of(self.valid, self.pool.definition)
-            fields["certificate"] = certificate and self._visible.result(certificate)
+        fields |= self._certification(check, with_certificate=with_certificate)
         expiries = [certificates.expiry(row, self.pool.definition) for row in self.valid]
         fields |= {"judge": self.candidate.judge, "expires": min(expiries, default=None)}
         return JudgeStatus(**fields)

@@ -1,16 +1,14 @@
 """A person's own account, and the lead's page of people."""
 
-from typing import Any
-
-from flask import flash, g, redirect, render_template, request, url_for
+from flask import g, render_template, request, session
 from flask.typing import ResponseReturnValue
 from pydantic import BaseModel
 
 from judgeops.access import ROLES, Role
 from judgeops.accounts import people
 from judgeops.accounts.address import server_settings
-from judgeops.errors import ForbiddenError, InputError
-from labeling_ui.forms import form
+from judgeops.errors import ForbiddenError
+from labeling_ui.forms import form, redirect_to
 from labeling_ui.routing import Link, actor, allow, feature, workspace
 
 blueprint = feature("people", __name__)
@@ -33,46 +31,45 @@ def _refuse_tokens() -> None:
 @blueprint.get("/account")
 @allow("rater")
 def account() -> str:
-    return _account_page()
+    listed = people.list_tokens(workspace(), actor()).tokens
+    secrets = {kind: session.pop(kind, None) for kind in ("device_link", "new_token")}
+    return render_template("accounts/account.html", tokens=listed, roles=ROLES, **secrets)
 
 
 @blueprint.post("/account/link")
 @allow("rater")
-def device_link() -> str:
-    return _account_page(**_link_context(people.device_link(workspace(), actor())))
+def device_link() -> ResponseReturnValue:
+    return _show_once(".account", "device_link", _link(people.device_link(workspace(), actor())))
 
 
 @blueprint.post("/account/tokens")
 @allow("developer")
-def create_token() -> str:
+def create_token() -> ResponseReturnValue:
     fields = form(PersonForm)
     created = people.create_token(workspace(), actor(), fields.person, fields.role, fields.label)
-    return _account_page(created=created)
+    return _show_once(".account", "new_token", created.model_dump(include={"name", "token"}))
 
 
 @blueprint.post("/account/tokens/<token_id>/revoke")
 @allow("developer")
 def revoke_token(token_id: str) -> ResponseReturnValue:
     people.revoke_token(workspace(), actor(), token_id)
-    flash("The token is revoked.")
-    return redirect(url_for(".account"), 303)
+    return redirect_to(".account", "The token is revoked.")
 
 
 @blueprint.get("/people")
 @allow("lead")
 def everyone() -> str:
-    return _people_page()
+    listed, link = people.list_people(workspace(), actor()).people, session.pop("new_link", None)
+    return render_template("accounts/people.html", people=listed, roles=ROLES, invitation=link)
 
 
 @blueprint.post("/people")
 @allow("lead")
 def invite() -> ResponseReturnValue:
-    try:
-        fields = form(PersonForm)
-        invitation = people.invite(workspace(), actor(), fields.person, fields.role)
-        return _people_page(**_link_context(invitation))
-    except InputError as error:
-        return _people_page(problem=str(error)), 400
+    fields = form(PersonForm)
+    invitation = people.invite(workspace(), actor(), fields.person, fields.role)
+    return _show_once(".everyone", "new_link", _link(invitation))
 
 
 @blueprint.post("/people/change")
@@ -82,21 +79,17 @@ def change() -> ResponseReturnValue:
     people.change_person(
         workspace(), actor(), fields.person, role=fields.role, disabled=fields.disabled
     )
-    flash(f"Changed {fields.person}.")
-    return redirect(url_for(".everyone"), 303)
+    return redirect_to(".everyone", f"Changed {fields.person}.")
 
 
-def _link_context(invitation: people.Invitation) -> dict[str, Any]:
+def _show_once(endpoint: str, kind: str, secret: dict[str, object]) -> ResponseReturnValue:
+    """The server stores only a secret's hash, so the cookie carries it across the redirect."""
+    session[kind] = secret
+    return redirect_to(endpoint)
+
+
+def _link(invitation: people.Invitation) -> dict[str, object]:
     """Without a configured address, a link leads to the one that this browser uses."""
     base = server_settings(workspace().settings).url or request.host_url
-    return {"invitation": invitation, "link": base.rstrip("/") + invitation.path}
-
-
-def _account_page(**context: Any) -> str:
-    listed = people.list_tokens(workspace(), actor()).tokens
-    return render_template("accounts/account.html", tokens=listed, roles=ROLES, **context)
-
-
-def _people_page(**context: Any) -> str:
-    listed = people.list_people(workspace(), actor()).people
-    return render_template("accounts/people.html", people=listed, roles=ROLES, **context)
+    url = base.rstrip("/") + invitation.path
+    return invitation.model_dump(include={"name", "role", "expires"}) | {"url": url}

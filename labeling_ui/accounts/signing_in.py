@@ -1,17 +1,14 @@
 """Sign in with a link, and out again."""
 
-import re
-
 from flask import current_app, redirect, render_template, request, session, url_for
 from flask.typing import ResponseReturnValue
 
 from judgeops.accounts import credentials
 from labeling_ui.guard import end_session, session_holder, start_session
+from labeling_ui.returning import LOCAL_PATH
 from labeling_ui.routing import allow, feature, workspace
 
 blueprint = feature("accounts", __name__)
-
-_LOCAL_PATH = re.compile(r"/(?![/\\])[!-~]*")
 
 
 @blueprint.get("/sign-in")
@@ -51,7 +48,7 @@ def sign_out() -> ResponseReturnValue:
 
 def _redirect_to_next() -> ResponseReturnValue:
     target = request.args.get("next", "")
-    return redirect(target if _LOCAL_PATH.fullmatch(target) else "/", 303)
+    return redirect(target if LOCAL_PATH.fullmatch(target) else "/", 303)
 
 
 def _refused() -> ResponseReturnValue:

@@ -15,10 +15,11 @@ from judgeops.operations.improving import start_improvement
 from judgeops.operations.judge_calls import get_judge_run
 from judgeops.sets.opening import stored_set
 from labeling_ui import forms
+from labeling_ui.returning import show_at
 from labeling_ui.routing import Link, actor, allow, feature, workspace
 
 blueprint = feature("improving", __name__)
-_ERRORS = ("items.errors", "items.pick", "items.stratum")
+_ERRORS = ("items.errors",)
 LINKS = [Link("A better judge", "improving.page", stage="Improve", order=20, covers=_ERRORS)]
 
 _SHARES = (0.0, 0.05, 0.1, 0.2, 0.3, 0.5)
@@ -56,7 +57,10 @@ def improve(name: str) -> ResponseReturnValue:
         if wanted.max_calls:
             job = start_improvement.function(workspace(), actor(), name, wanted)
             return forms.redirect_to(".page", job=job.id, **_options(asked))
-        return _page(name, asked, improve_judge(workspace(), actor(), name, wanted))
+        result = improve_judge(workspace(), actor(), name, wanted)
+        shown = asked.model_copy(update={"save_as": None}) if result.saved else asked
+        show_at(".page", name=name, **_options(shown))
+        return _page(name, asked, result)
     except InputError as error:
         return _page(name, asked, problem=str(error)), 400
 

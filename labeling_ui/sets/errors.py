@@ -2,14 +2,14 @@
 
 import math
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from flask import flash, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 
 from judgeops.calibration.results import Disagreement
 from judgeops.calibration.subjects import plain_name
-from judgeops.errors import InputError, shortened
+from judgeops.errors import shortened
 from judgeops.holdout.items import PAGE
 from judgeops.improving.slices import find_errors
 from judgeops.labelling.messages import CardText
@@ -39,7 +39,7 @@ class _Whole(NamedTuple):
 
 @items.get("/sets/<name>/errors")
 @allow("developer")
-def errors(name: str, **context: Any) -> str:
+def errors(name: str) -> str:
     """An evaluation judge's errors are only listed: acting on them would show them to others."""
     query, pool = forms.query(ErrorsQuery), open_pool(workspace(), name)
     listing = list_disagreements.function(workspace(), actor(), name, query)
@@ -63,7 +63,6 @@ def errors(name: str, **context: Any) -> str:
         whole=whole,
         total=listing.total,
         pages=math.ceil(listing.total / PAGE),
-        **context,
     )
 
 
@@ -93,22 +92,14 @@ def _with_items(
 @allow("developer")
 def pick(name: str) -> ResponseReturnValue:
     """The button itself shows what changed, so the page opens at it."""
-    form = forms.form(PickBody)
-    try:
-        pick_item.function(workspace(), actor(), name, form)
-    except InputError as error:
-        return errors(name, problem=str(error)), 400
+    pick_item.function(workspace(), actor(), name, forms.form(PickBody))
     return _back(name, anchor=request.form.get("anchor"))
 
 
 @items.post("/sets/<name>/errors/stratum")
 @allow("lead")
 def stratum(name: str) -> ResponseReturnValue:
-    form = forms.form(StratumChange)
-    try:
-        flash(stratify.function(workspace(), actor(), name, form).finding, "good")
-    except InputError as error:
-        return errors(name, problem=str(error)), 400
+    flash(stratify.function(workspace(), actor(), name, forms.form(StratumChange)).finding, "good")
     return _back(name)
 
 

@@ -13,7 +13,7 @@ from judgeops.campaigns.costs.results import CostRequest
 from judgeops.errors import ForbiddenError, InputError, TryNeededError
 from judgeops.gate.results import JudgeStatus
 from judgeops.holdout.certificates import current_certificate
-from judgeops.holdout.check import check_set, standings
+from judgeops.holdout.check import check_set, read_check, standings
 from judgeops.holdout.compare import compare_set
 from judgeops.holdout.ledger import allow_more, read_ledger, retire_round, untried
 from judgeops.holdout.report import report_set
@@ -26,6 +26,7 @@ from judgeops.render.html import report_page
 from judgeops.render.report import report_outline
 from judgeops.sets.opening import open_pool, stored_set, summarise_sets
 from labeling_ui import forms
+from labeling_ui.returning import show_at
 from labeling_ui.routing import Link, actor, allow, feature, workspace
 
 home, report = feature("home", __name__), feature("report", __name__)
@@ -51,11 +52,14 @@ class JudgePair(BaseModel):
     split: Split = "tune"
 
 
-class CheckForm(BaseModel):
-    judge: str
-    renew: bool = False
+class CheckQuery(BaseModel):
+    judge: str | None = None
     scope: Scope | None = None
     criteria: tuple[str, ...] = ()
+
+
+class CheckForm(CheckQuery):
+    renew: bool = False
 
 
 @home.get("/")
@@ -148,11 +152,23 @@ def reveal(name: str) -> ResponseReturnValue:
     return forms.redirect_to(".show", judge=judges[0] if len(judges) == 1 else None, split=split)
 
 
+@report.get("/sets/<name>/check")
+@allow("developer")
+def show_check(name: str) -> ResponseReturnValue:
+    """The report offers the check that would cost a try."""
+    asked = forms.query(CheckQuery)
+    result = read_check(workspace(), actor(), name, **asked.model_dump()) if asked.judge else None
+    if result is None:
+        return forms.redirect_to(".show", judge=asked.judge)
+    return render_template("sets/check.html", check=result)
+
+
 @report.post("/sets/<name>/check")
 @allow("developer")
 def check(name: str) -> str:
     form = forms.form(CheckForm)
     result = check_set(workspace(), actor(), name, **form.model_dump())
+    show_at(".show_check", name=name, judge=result.judge, scope=form.scope, criteria=form.criteria)
     return render_template("sets/check.html", check=result)
 
 

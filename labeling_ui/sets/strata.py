@@ -2,7 +2,6 @@
 
 from flask.typing import ResponseReturnValue
 
-from judgeops.errors import InputError
 from judgeops.operations.errors import StratumChange, stratify
 from labeling_ui import forms
 from labeling_ui.routing import actor, allow, feature, workspace
@@ -13,8 +12,5 @@ blueprint = feature("strata", __name__)
 @blueprint.post("/sets/<name>/rubric/strata")
 @allow("lead")
 def change(name: str) -> ResponseReturnValue:
-    try:
-        changed = stratify.function(workspace(), actor(), name, forms.form(StratumChange))
-    except InputError as error:
-        return forms.redirect_to("rubric.show", str(error), "bad")
+    changed = stratify.function(workspace(), actor(), name, forms.form(StratumChange))
     return forms.redirect_to("rubric.show", changed.finding)

@@ -32,8 +32,3 @@ document.addEventListener("click", async ({ target }) => {
     target.textContent = "Copied";
   }
 });
-
-document.addEventListener("submit", (event) => {
-  const question = event.target.dataset.confirm;
-  if (question && !confirm(question)) event.preventDefault();
-});

@@ -53,7 +53,7 @@ def test_signing_in_leads_only_to_this_site(workspace, wanted, reached):
 
 def test_a_second_device_signs_in_and_out_on_its_own(workspace):
     laptop, phone = client(workspace, "rater"), client(workspace, None)
-    phone.get(link_in(laptop.post("/account/link")))
+    phone.get(link_in(laptop.post("/account/link", follow_redirects=True)))
     assert phone.get("/account").status_code == 200
     (cookie,) = phone._cookies.values()
     phone.post("/sign-out", data={"csrf_token": csrf_token(phone.get("/account").text)})
@@ -64,7 +64,7 @@ def test_a_second_device_signs_in_and_out_on_its_own(workspace):
 
 def test_a_lead_invites_and_disables_on_the_page(workspace):
     lead, rater = client(workspace, "lead"), client(workspace, None)
-    rater.get(link_in(lead.post("/people", data={"person": "rater-2", "role": "rater"})))
+    rater.get(link_in(lead.post("/people", data={"person": "rater-2", "role": "rater"}, follow_redirects=True)))
     assert rater.get("/account").status_code == 200
     lead.post("/people/change", data={"person": "rater-2", "disabled": "true"})
     assert rater.get("/account").status_code == 302
@@ -78,7 +78,7 @@ def test_a_change_of_role_holds_at_once(workspace):
 
 def test_a_token_from_the_page_works_until_it_is_revoked(workspace):
     developer, job = client(workspace, "developer"), client(workspace, None)
-    page = developer.post("/account/tokens", data={"person": "developer"}).text
+    page = developer.post("/account/tokens", data={"person": "developer"}, follow_redirects=True).text
     secret = re.search(r"jo_\w+", page)[0]
     headers = {"Authorization": f"Bearer {secret}"}
     assert job.get("/metrics", headers=headers).status_code == 200
@@ -96,7 +96,7 @@ def test_a_token_cannot_make_access_that_outlives_it(workspace):
 
 def test_another_sessions_csrf_token_is_refused(workspace):
     lead, rater = client(workspace, "lead"), client(workspace, "rater")
-    assert rater.post("/account/link").status_code == 200
+    assert rater.post("/account/link").status_code == 303
     lead.environ_base["HTTP_X_CSRF_TOKEN"] = rater.environ_base["HTTP_X_CSRF_TOKEN"]
     assert lead.post("/people", data={"person": "x", "role": "lead"}).status_code == 403
 
