@@ -164,6 +164,7 @@ def list_people(as_json: bool) -> None:
     everyone = people.list_people(open_workspace(), OPERATOR)
     lines = [
         f"{person.role:<10} {person.name}{' (disabled)' if person.disabled else ''}"
+        f"{' (withdrawn)' if person.withdrawn else ''}"
         for person in everyone.people
     ]
     print_result(everyone, as_json, *lines or ["Nobody yet. Add someone with `judgeops invite`."])

@@ -202,7 +202,7 @@ def resume(set_name: str, judge: str) -> None:
 @drift.command()
 @_set_and_judge
 def acknowledge(set_name: str, judge: str) -> None:
-    """Record that someone is dealing with the open incident.
+    """Record that someone is dealing with the latest incident, open or ended.
 
     \b
     Example: judgeops drift acknowledge my-set --judge gpt
@@ -210,7 +210,7 @@ def acknowledge(set_name: str, judge: str) -> None:
     from judgeops.operations.drift import acknowledge_incident
 
     open_client().call(acknowledge_incident, set_name, judge)
-    say("Acknowledged. The incident stays open until recalibration ends it.")
+    say("Acknowledged. An open incident stays open until recalibration ends it.")
 
 
 @cli.group()

@@ -39,6 +39,7 @@ from judgeops.model.records import item_size
 from judgeops.pulling.pull import require_pulled
 from judgeops.sets.opening import open_pool, stored_set
 from judgeops.store.drift_state import DriftState, drift_state
+from judgeops.store.holdout import standing_certificates
 from judgeops.store.sets import StoredSet
 from judgeops.store.tables.drift import CheckRow, DeliveryRow, IncidentRow, MonitorRow
 from judgeops.store.verdicts import stored_versions
@@ -154,11 +155,13 @@ def request_check(workspace: Workspace, actor: Actor, name: str, judge: str | No
 
 
 def acknowledge(workspace: Workspace, actor: Actor, name: str, judge: str | None) -> Timeline:
-    """Say who is dealing with the open incident. It stays open, and the judge stays stale."""
+    """Say who is dealing with the latest incident, open or ended. Nothing else changes."""
     actor.require("developer", "acknowledge an incident")
-    incident = StoredMonitor.named(workspace, name, judge).open_incident()
+    monitor = StoredMonitor.named(workspace, name, judge)
+    with workspace.db.read() as session:
+        incident = _latest_incident(session, monitor.row.id)
     if incident is None:
-        raise NotFoundError("The judge has no open incident to acknowledge.")
+        raise NotFoundError("The judge has no incident to acknowledge.")
     if incident.acknowledged is None:
         incident.acknowledged, incident.acknowledged_by = now(), actor.name
         with workspace.db.write() as session:
@@ -256,10 +259,14 @@ def _monitor(session: Session, stored: StoredSet, judge: str) -> tuple[Monitor, 
     state = drift_state(session, stored.id, judge)
     status, finding = _status(state)
     if row and status == "watching":
-        query = select(IncidentRow).filter_by(monitor_id=row.id)
-        last = session.exec(query.order_by(col(IncidentRow.opened).desc()).limit(1)).first()
+        last = _latest_incident(session, row.id)
         if last and last.ended:
             finding = f"The last incident ended on {last.ended:%F} with the judge {last.stage}."
+            certificates = standing_certificates(session, stored.id, judge)
+            if any(certificate.issued > last.ended for certificate in certificates):
+                finding += " It has been certified since."
+            elif last.stage != "fit":
+                status = "unfit" if last.stage == "unfit" else "undecided"
     monitor = Monitor(
         judge=judge,
         role=stored.definition.judges[judge].role,
@@ -274,6 +281,11 @@ def _monitor(session: Session, stored: StoredSet, judge: str) -> tuple[Monitor, 
         due=row.due if row and not row.paused else None,
     )
     return monitor, row.id if row else ""
+
+
+def _latest_incident(session: Session, monitor_id: str) -> IncidentRow | None:
+    query = select(IncidentRow).filter_by(monitor_id=monitor_id)
+    return session.exec(query.order_by(col(IncidentRow.opened).desc()).limit(1)).first()
 
 
 def _status(state: DriftState) -> tuple[MonitorStatus, str]:

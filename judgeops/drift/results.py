@@ -16,7 +16,18 @@ Stage = Literal["recalibrating", "importing", "labelling", "fit", "unfit", "unde
 that has ended has its outcome here."""
 
 CheckStatus = Literal["clear", "drifted", "outage", "failed", "baseline"]
-MonitorStatus = Literal["unmonitored", "stale", "paused", "overdue", "failed", "outage", "watching"]
+MonitorStatus = Literal[
+    "unmonitored",
+    "stale",
+    "paused",
+    "overdue",
+    "failed",
+    "outage",
+    "unfit",
+    "undecided",
+    "watching",
+]
+"""A monitor is unfit or undecided if its last incident ended so, until the judge is certified."""
 
 MIN_ANSWERED = 0.9
 """If less of the canary is answered, a check that finds nothing reports an outage."""

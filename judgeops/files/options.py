@@ -5,6 +5,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
 
+from pydantic import field_validator
+
 from judgeops.errors import InputError, listed
 from judgeops.files.table.cells import column_key
 from judgeops.files.table.datafile import DataFile
@@ -53,6 +55,11 @@ class ReadOptions(Spec):
     encoding: str | None = None
     sheet: str | None = None
     regraded: bool = False
+
+    @field_validator("question")
+    @classmethod
+    def _blank_is_absent(cls, question: str | None) -> str | None:
+        return question if question and question.strip() else None
 
     @property
     def stated_limits(self) -> dict[str, float]:

@@ -2,6 +2,8 @@
 
 import math
 import time
+from collections import defaultdict
+from itertools import chain
 from typing import Annotated, Literal, NamedTuple, get_args
 
 import numpy as np
@@ -59,9 +61,11 @@ class ShownLabel(Result):
 class Dispute(Result):
     """`values` are the scale's values behind the question's choices. An item that is not yet
     `labelled` cannot be ruled on. Send `revision` back with a ruling, as its `seen`.
-    A `referred` one is an output of a run, and no item of the set."""
+    A `referred` one is an output of a run, and no item of the set, so it has no `item_id`."""
 
     position: int
+    item_id: str | None = None
+    stratum: dict[str, str] = {}
     reason: Reason
     holdout: bool
     referred: bool
@@ -76,6 +80,8 @@ class Dispute(Result):
 
 
 class Docket(Result):
+    """`counts` counts questions, but a flagged item once. An item's disputes stand together."""
+
     counts: dict[Reason, int]
     page: int
     pages: int
@@ -120,14 +126,18 @@ def docket(
     pool = open_pool(workspace, set_name)
     key = ("docket", pool.set_id)
     cases = workspace.figures.get(key, pool.stamp, lambda: _cases(workspace, pool))
-    chosen = [case for case in cases if (case.reason == "ruled") == ruled]
-    pages = max(math.ceil(len(chosen) / _PAGE), 1)
+    by_item = defaultdict(list)
+    for case in cases:
+        if (case.reason == "ruled") == ruled:
+            by_item[case.position].append(case)
+    pages = max(math.ceil(len(by_item) / _PAGE), 1)
     page = min(max(page, 1), pages)
+    chosen = list(by_item.values())[(page - 1) * _PAGE : page * _PAGE]
     with workspace.db.read() as session:
         stored = get_set(session, set_name)
         examples = [(use, it) for use in USES for it in declared_examples(session, stored, use)]
     disputes = []
-    for reason, position, name, labels in chosen[(page - 1) * _PAGE : page * _PAGE]:
+    for reason, position, name, labels in chain.from_iterable(chosen):
         criterion, referred = pool.definition.criteria[name], position >= FIRST_REFERRED
         with workspace.db.read() as session:
             item = item_at(session.connection(), stored.id, position)
@@ -138,6 +148,8 @@ def docket(
         shown += [label for label in labels.remarks.values() if label not in shown]
         dispute = Dispute(
             position=position,
+            item_id=None if referred else pool.items([position])[0].id,
+            stratum={} if referred else _stratum(pool, position),
             reason=reason,
             holdout=not referred and bool(pool.holdout[position]),
             referred=referred,
@@ -152,7 +164,13 @@ def docket(
         )
         disputes.append(dispute)
     counts = {reason: sum(case.reason == reason for case in cases) for reason in REASONS}
+    counts["flagged"] = len({case.position for case in cases if case.reason == "flagged"})
     return Docket(counts=counts, page=page, pages=pages, disputes=disputes)
+
+
+def _stratum(pool: Pool, position: int) -> dict[str, str]:
+    fields = {name: pool.columns.field(name) for name in pool.definition.strata}
+    return {name: field.names[field.codes[position]] for name, field in fields.items()}
 
 
 def _cases(workspace: Workspace, pool: Pool) -> list[_Case]:

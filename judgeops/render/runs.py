@@ -33,7 +33,7 @@ def score_outline(score: Score) -> Outline:
     )
     blocks = [
         Section("Also", [Points(score.reasons[1:])]),
-        _figures([score]),
+        _figures([score] if score.baseline_score is None else [score.baseline_score, score]),
         _groups(score),
         *(_comparison(pair, candidates=1) for pair in comparisons),
         Section("Judges", [Points(dict.fromkeys(map(_judge, score.judges)))]),

@@ -176,6 +176,8 @@ class Score(Result):
     `pass_rate` is the correctness that people would give. `states` counts the required judgments.
     If correctness is a mean rating, `units` says what its 0 and 1 are on the scale.
 
+    Against a baseline, `baseline` is the comparison, and `baseline_score` that run's own score.
+
     As a Boolean, it is true only if the decision is ship.
     """
 
@@ -208,6 +210,7 @@ class Score(Result):
     failed_checks: list[FailedCheck]
     suite: SuiteUsed | None
     baseline: Comparison | None = optional()
+    baseline_score: "Score | None" = optional()
     notes: list[str]
 
     def __bool__(self) -> bool:

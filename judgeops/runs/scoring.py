@@ -56,7 +56,8 @@ class Terms:
 def score_run(run: Run, terms: Terms, baseline: Run | None = None) -> Score:
     """A run's figures and its release call."""
     if baseline:
-        return compare_runs(baseline, [run], terms).scores[1]
+        before, after = compare_runs(baseline, [run], terms).scores
+        return after.model_copy(update={"baseline_score": before})
     return _score(_scored_runs([run], terms)[0], terms)
 
 

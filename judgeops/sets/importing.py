@@ -14,7 +14,7 @@ from judgeops.model.identity import digest, fold
 from judgeops.model.judge_names import renamed_judges, under_current_names
 from judgeops.model.records import Contents, Verdict
 from judgeops.model.versions import JudgeVersion
-from judgeops.results import Result
+from judgeops.results import Result, optional
 from judgeops.sets.erased_raters import contents_with_pseudonyms
 from judgeops.store.erasure.arrivals import Arrivals
 from judgeops.store.judge_endpoints import record_endpoints, with_fingerprints
@@ -31,13 +31,15 @@ Record = TypeVar("Record")
 
 
 class Imported(Result):
-    """`added` counts what was new, and `known` what the set already had, by kind of record."""
+    """`added` counts what was new, and `known` what the set already had, by kind of record.
+    `labels_set_aside` counts the labels that a rewording took out of the figures."""
 
     set: str
     created: bool
     added: dict[str, int]
     known: dict[str, int]
     notes: list[str]
+    labels_set_aside: int | None = optional()
 
 
 def import_contents(
@@ -77,7 +79,7 @@ def edit_definition(
     *,
     labels_stand: bool | None = None,
     task_fields: Iterable[str] = (),
-) -> None:
+) -> Imported:
     """Change a stored set's definition. `labels_stand` keeps labels after a rewording. The
     `task_fields` have been shown to hold no label, so a developer's rule may read them."""
     with workspace.db.read() as session:
@@ -87,7 +89,7 @@ def edit_definition(
         edited = edit(stored or definition).model_dump(warnings=False) | {"name": name}
         return validated(SetDefinition, edited, f"The set {quoted(name)}")
 
-    _write(workspace, actor, name, redefine, Contents(definition), labels_stand, task_fields)
+    return _write(workspace, actor, name, redefine, Contents(definition), labels_stand, task_fields)
 
 
 def _write(
@@ -114,6 +116,7 @@ def _write(
             definition = _approved(actor, stored.definition, definition, labels_stand=labels_stand)
             _check_fields_read(actor, stored.definition, definition, task_fields)
             contents = _permitted(actor, definition, under_current_names(contents, definition))
+        set_aside = _labels_set_aside(workspace, stored.definition, definition) if stored else 0
         checks = None
         if definition.has_checklists:
             open_stored = partial(load_pool, workspace.db, workspace.columns, name)
@@ -132,13 +135,33 @@ def _write(
         for counts, key in ((area.added, "added"), (area.known, "known")):
             counts["checks"], counts["items"] = counts["items"], checks.counts[key]
         area.added["changes"] = area.added.pop("fields", 0)
+    notes = [*contents.notes, *definition.notes(), *area.notes, *arrivals.notes]
+    if set_aside:
+        notes.append(set_aside_sentence(set_aside))
     return Imported(
         set=name,
         created=stored is None,
         added=dict(+area.added),
         known=dict(+area.known),
-        notes=[*contents.notes, *definition.notes(), *area.notes, *arrivals.notes],
+        notes=notes,
+        labels_set_aside=set_aside or None,
     )
+
+
+def _labels_set_aside(workspace: Workspace, before: SetDefinition, after: SetDefinition) -> int:
+    """The ratings, and items with a ruling, that count under `before` and not under `after`."""
+    ended = [
+        name for name, old in before.criteria.items() if not after.criteria[name].stands(old.rubric)
+    ]
+    if not ended:
+        return 0
+    labels = load_pool(workspace.db, workspace.columns, before.name).labels
+    return sum(len(labels[name].position) + int(labels[name].adjudicated.sum()) for name in ended)
+
+
+def set_aside_sentence(count: int) -> str:
+    labels = "1 earlier label is" if count == 1 else f"{count:,} earlier labels are"
+    return f"{labels} set aside, and in no figure."
 
 
 def _permitted(actor: Actor, definition: SetDefinition, contents: Contents) -> Contents:
@@ -289,6 +312,8 @@ def _reworded(name: str, old: Criterion, new: Criterion, labels_stand: bool | No
             "Add a criterion with a new name."
             + (" A range may only be widened." if old.range else "")
         )
+    if new.question != old.question and not new.question.strip():
+        raise InputError(f"The question of {quoted(name)} is blank. Write what raters are asked.")
     accepts, awaits = old.accepts, old.awaits
     if new.rubric != old.rubric:
         accepts, awaits = (), (*awaits, *accepts, old.rubric)

@@ -1,6 +1,7 @@
 """Draw rounds, follow their campaigns and raters, and adjudicate."""
 
 import io
+from itertools import groupby
 
 from flask import render_template, request, send_file
 from flask.typing import ResponseReturnValue
@@ -140,7 +141,8 @@ def seed(name: str) -> ResponseReturnValue:
 def adjudication(name: str) -> str:
     query = forms.query(DocketQuery)
     queue = docket(workspace(), actor(), name, **query.model_dump(), render=render_content)
-    return render_template("campaigns/adjudication.html", docket=queue, query=query)
+    cards = [list(same) for _, same in groupby(queue.disputes, lambda it: (it.position, it.parts))]
+    return render_template("campaigns/adjudication.html", docket=queue, cards=cards, query=query)
 
 
 @blueprint.post("/sets/<name>/adjudication")

@@ -114,8 +114,7 @@ def check(name: str, judge: str) -> Response:
 @allow("developer")
 def acknowledge(name: str, judge: str) -> Response:
     monitors.acknowledge(workspace(), actor(), name, judge)
-    notice = "Acknowledged. The incident stays open until recalibration ends it."
-    return forms.redirect_to(".timeline", notice, judge=judge)
+    return forms.redirect_to(".timeline", judge=judge)
 
 
 @blueprint.post(f"{_JUDGE}/test")

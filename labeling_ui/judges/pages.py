@@ -139,7 +139,7 @@ def revert(name: str, judge: str) -> ResponseReturnValue:
     try:
         revert_judge(workspace(), actor(), name, judge, form.version, form.based_on)
     except ConflictError:
-        raise ConflictError("Not reverted: someone has changed this judge since.") from None
+        return show(name, judge, problem="Not reverted: someone has changed this judge since."), 409
     notice = f"It has the settings of version {form.version[:8]} again."
     return forms.redirect_to(".show", notice, judge=judge)
 

@@ -24,7 +24,7 @@ from judgeops.model.evidence import fields_in_prompts
 from judgeops.model.identity import digest, fold
 from judgeops.model.limit import Limit
 from judgeops.model.pool import Pool
-from judgeops.sets.importing import edit_definition
+from judgeops.sets.importing import edit_definition, set_aside_sentence
 from judgeops.sets.opening import open_pool, stored_set
 from judgeops.validation import validated
 from labeling_ui import forms
@@ -124,6 +124,15 @@ def edit_criterion(name: str, criterion: str) -> ResponseReturnValue:
     draft = submitted.model_dump(exclude={"labels_stand"}) | {"show": tuple(submitted.show)}
     key = ("criterion", criterion)
     stored = definition.criteria[criterion]
+    if (
+        submitted.labels_stand is False
+        and not stored.awaits
+        and stored.model_copy(update=draft).rubric == stored.rubric
+    ):
+        raise InputError(
+            "The text is the same as before, so no label was set aside. If the meaning changed, "
+            "say how in the question or the guidance."
+        )
     if submitted.labels_stand is None and any(getattr(stored, it) != draft[it] for it in draft):
         problem = "This makes a new rubric version. Say whether earlier labels are still valid."
         return show(name, problem=problem, drafts={key: draft}), 400
@@ -185,9 +194,11 @@ def _save(
         return validated(SetDefinition, values, "")
 
     try:
-        edit_definition(workspace(), actor(), name, edit, labels_stand=labels_stand)
+        saved = edit_definition(workspace(), actor(), name, edit, labels_stand=labels_stand)
     except ConflictError as conflict:
         return show(name, problem=str(conflict), drafts={key: draft}), 409
+    if saved.labels_set_aside:
+        return forms.redirect_to(".show", f"Saved. {set_aside_sentence(saved.labels_set_aside)}")
     return forms.redirect_to(".show", "Saved.")
 
 

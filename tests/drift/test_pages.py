@@ -82,3 +82,21 @@ def test_a_lead_sets_up_pauses_and_acknowledges_in_a_browser(
         assert "topic = <img src=x> is new" in page.inner_text("main")
         assert_accessible(page)
     assert run("check")[0] == 4
+
+
+def test_an_incident_that_ended_unfit_stays_in_view_and_can_be_acknowledged(
+    workspace, monitored, server, run
+):
+    monitored()
+    honest, server.answer = server.answer, lambda request: "pass"
+    assert run("drift check")[1]["incident"]["stage"] == "unfit"
+    run("drift check")
+    developer = client(workspace, "developer")
+    assert timeline(workspace).status == "unfit"
+    assert '<span class="badge bad">unfit</span></h2>' in developer.get(PAGE).text
+    assert f"{PAGE}/acknowledge" in developer.get(PAGE).text
+    page = developer.post(f"{PAGE}/acknowledge", follow_redirects=True).text
+    assert "Acknowledged by developer." in page
+    server.answer = honest
+    assert run("drift check")[1]["incident"]["stage"] == "fit"
+    assert timeline(workspace).status == "watching"

@@ -1,5 +1,7 @@
 """Flags, notes and rulings are never lost, and every flag reaches the lead."""
 
+import html
+import re
 import sqlite3
 import tarfile
 from contextlib import closing
@@ -36,6 +38,7 @@ from tests.support.rating import (
     unlabelled,
 )
 from tests.support.sets import contents
+from tests.support.web import client
 
 LEAD = Actor("lead", "lead")
 
@@ -200,3 +203,20 @@ def test_a_flagged_item_is_neither_served_as_practice_nor_seeded_as_a_known_answ
     with workspace.db.read() as session:
         known = declared_examples(session, stored_set(workspace, "tickets"), "known")
     assert first not in [example.position for example in known]
+
+
+def test_a_flag_is_one_card_whatever_the_criteria_and_a_note_alone_is_listed(workspace):
+    criteria = {name: {"question": f"Is it {name}?"} for name in ("correct", "kind", "short")}
+    unlabelled(workspace, criteria=criteria)
+    draw(workspace, 2)
+    rater, lead = Rater(workspace), client(workspace, "lead")
+    (flagged,) = rater.work(most=1, flagged=True)
+    rater.work(note="Oddly worded")
+    queue, topic = docket(workspace, OPERATOR, "tickets"), "ab"[int(flagged[1:]) % 5 == 0]
+    assert queue.counts["flagged"] == 1
+    assert [(it.item_id, it.stratum) for it in queue.disputes] == [(flagged, {"topic": topic})] * 3
+    page = lead.get("/sets/tickets/adjudication").text
+    assert (page.count('class="reading"'), page.count("Rule: pass")) == (1, 3)
+    assert f"<h3>Item {flagged}</h3><small>topic = {topic}</small>" in page
+    notes = html.unescape(re.search('href="(.*)">Items with a note', page)[1])
+    assert "Oddly worded" in lead.get(notes).text

@@ -111,3 +111,13 @@ def test_the_page_makes_the_call(workspace, files, browser, cli):
         assert download.value.path().read_text(encoding="utf-8").startswith("**SHIP**")
         assert_accessible(page)
         page.context.close()
+
+
+def test_a_score_against_a_baseline_shows_the_baselines_own(workspace, files, cli):
+    before, run, _ = files
+    assert score(run, baseline=before).baseline_score.correctness.value == pytest.approx(0.7)
+    form = {"run": (io.BytesIO(run.read_bytes()), "run.csv")}
+    form["baseline"] = (io.BytesIO(before.read_bytes()), "before.csv")
+    page = client(workspace, "developer").post("/runs", data=form).text
+    for shown in (page, cli("score", run, "--baseline", before).stdout):
+        assert "70.0%" in shown and "90.0%" in shown

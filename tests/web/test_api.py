@@ -107,7 +107,8 @@ def test_no_two_models_share_a_name_in_the_document(workspace):
         for model in operation.function.__annotations__.values():
             if hasattr(model, "model_json_schema"):
                 schema = model.model_json_schema()
-                for name, part in (schema.get("$defs", {}) | {model.__name__: schema}).items():
+                own = {} if "$ref" in schema else {model.__name__: schema}  # else it is in $defs
+                for name, part in (schema.get("$defs", {}) | own).items():
                     assert set(part.get("properties", ())) == set(
                         schemas[name].get("properties", ())
                     )

@@ -11,9 +11,10 @@ from judgeops.access import OPERATOR
 from judgeops.accounts.credentials import holder
 from judgeops.accounts.people import list_tokens
 from judgeops.holdout.ledger import read_ledger
-from judgeops.sets.importing import edit_definition
+from judgeops.sets.importing import edit_definition, import_contents
 from judgeops.sets.opening import stored_set
 from tests.support.routes import in_use, plant
+from tests.support.sets import contents
 from tests.support.web import app_of, assert_accessible, client, serving, signed_in_page
 
 RUBRIC = "/sets/tickets/rubric"
@@ -32,13 +33,14 @@ def attribute(name, tag, default=None):
 
 
 def post_forms(path, page):
-    """The action and the prefilled inputs of each form."""
+    """The action and the prefilled fields of each form."""
     for tag, body in re.findall(r'(<form[^>]* method="post"[^>]*>)(.*?)</form>', page, re.DOTALL):
         assert "/static/forms.js" in page, path
-        if re.search(r'<select|<textarea|<input(?! type="hidden")', body):
+        if re.search(r'<select|<textarea|<input(?! type="hidden")', body) and "no-draft" not in tag:
             assert attribute("autocomplete", tag) == "off", (path, tag)
         inputs = re.findall(r'<input type="(?:hidden|text|number)"[^>]*>', body)
         fields = [(attribute("name", it), attribute("value", it, "")) for it in inputs]
+        fields += re.findall(r'(?s)<select name="(\w+)"(?:(?!</select).)*?"([^"]*)" selected', body)
         yield attribute("action", tag, path), MultiDict(fields)
 
 
@@ -86,6 +88,13 @@ def test_a_refusal_returns_only_to_a_page_of_the_app_and_never_in_a_loop(workspa
     for referrer in ("http://other.invalid/people", "http://localhost//other.invalid/", "http://["):
         answer = lead.post("/people", headers=from_page("/") | {"Referer": referrer})
         assert (answer.status_code, answer.location) == (400, None)
+
+
+def test_seeding_without_tune_items_comes_back_with_the_reason(workspace):
+    import_contents(workspace, OPERATOR, contents(holdout=1))
+    path, lead = "/sets/tickets/agreement", client(workspace, "lead")
+    back = lead.post(f"{path}/known", data={"items": 5}, headers=from_page(path)).location
+    assert back == path and "data-refusal>No tune item" in lead.get(path).text
 
 
 def test_the_address_of_a_check_shows_it_and_spends_no_try(workspace):

@@ -1,5 +1,8 @@
+from judgeops.access import OPERATOR
+from judgeops.sets.importing import import_contents
 from judgeops.sets.opening import open_pool
 from tests.support.routes import in_use, plant
+from tests.support.sets import contents
 from tests.support.web import assert_accessible, client, serving, signed_in_page, violations
 
 HOSTILE = "/..\"'><img src=x id=planted>{{7*7}}%41&amp;?#中"
@@ -74,3 +77,22 @@ def test_a_lead_creates_a_set_by_mapping_columns(browser, workspace, tmp_path):
     assert (pool.definition.strata, pool.definition.holdout) == (("Kind",), 1)
     assert pool.labels["correct"].reference.tolist() == [0, 1]
     assert pool.verdicts(pool.version("Robot", "correct")).values.tolist() == [0, 0]
+
+
+def test_long_names_stay_whole_and_leave_the_controls_in_view(browser, workspace):
+    judge, person = "gpt-4o-mini-2024-07-18-strict-v2", "w" * 200
+    made = contents(judges={"cheap": {}, "sealed": {"role": "evaluation"}, judge: {}})
+    import_contents(workspace, OPERATOR, made)
+    client(workspace, "rater", person).post("/rate/withdraw")
+    with serving(workspace) as url:
+        page = signed_in_page(browser, workspace, url, "lead")
+        for width in (375, 800, 1280):
+            page.set_viewport_size({"width": width, "height": 800})
+            page.goto("/")
+            assert (
+                page.get_by_role("link", name=judge).evaluate("a => a.getClientRects().length") == 1
+            )
+            page.goto("/people")
+            row = page.get_by_role("row").filter(has_text="withdrew their labels")
+            box = row.get_by_role("button", name="Disable").bounding_box()
+            assert box["x"] + box["width"] < width

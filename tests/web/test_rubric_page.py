@@ -122,3 +122,27 @@ def test_a_lead_adds_and_removes_a_stratum_later(workspace):
     assert "No item has a field" in lead.post(url, data={"by": "x"}, follow_redirects=True).text
     lead.post(url, data={"by": "topic", "remove": "true"})
     assert stored_set(workspace, "tickets").definition.strata == ()
+
+
+def test_a_rewording_needs_new_words_and_says_what_it_set_aside(workspace):
+    import_contents(workspace, OPERATOR, contents(30))
+    lead = client(workspace, "lead")
+
+    def reword(question, labels_stand):
+        form = {"question": question, "labels_stand": labels_stand}
+        return lead.post(f"{PATH}/criteria/correct", data=form, follow_redirects=True).text
+
+    assert "is blank" in reword(" \t ", "true")
+    assert "no label was set aside" in reword("Is it right?", "false")
+    assert stored_set(workspace, "tickets").definition == contents().definition
+    assert ">Saved.<" in reword("Is it true?", "true")
+    assert "Saved. 30 earlier labels are set aside" in reword("Is it kind?", "false")
+    assert ">Saved.<" in reword("Is it short?", "false")
+
+
+def test_an_import_that_rewords_says_what_it_set_aside(workspace):
+    import_contents(workspace, OPERATOR, contents(12))
+    reworded = contents(0, criteria={"correct": {"question": "Is it kind?"}})
+    imported = import_contents(workspace, OPERATOR, reworded, labels_stand=False)
+    assert imported.labels_set_aside == 12
+    assert "12 earlier labels are set aside, and in no figure." in imported.notes

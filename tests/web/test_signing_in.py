@@ -64,7 +64,11 @@ def test_a_second_device_signs_in_and_out_on_its_own(workspace):
 
 def test_a_lead_invites_and_disables_on_the_page(workspace):
     lead, rater = client(workspace, "lead"), client(workspace, None)
-    rater.get(link_in(lead.post("/people", data={"person": "rater-2", "role": "rater"}, follow_redirects=True)))
+    rater.get(
+        link_in(
+            lead.post("/people", data={"person": "rater-2", "role": "rater"}, follow_redirects=True)
+        )
+    )
     assert rater.get("/account").status_code == 200
     lead.post("/people/change", data={"person": "rater-2", "disabled": "true"})
     assert rater.get("/account").status_code == 302
@@ -78,7 +82,9 @@ def test_a_change_of_role_holds_at_once(workspace):
 
 def test_a_token_from_the_page_works_until_it_is_revoked(workspace):
     developer, job = client(workspace, "developer"), client(workspace, None)
-    page = developer.post("/account/tokens", data={"person": "developer"}, follow_redirects=True).text
+    page = developer.post(
+        "/account/tokens", data={"person": "developer"}, follow_redirects=True
+    ).text
     secret = re.search(r"jo_\w+", page)[0]
     headers = {"Authorization": f"Bearer {secret}"}
     assert job.get("/metrics", headers=headers).status_code == 200
