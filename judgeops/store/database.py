@@ -2,6 +2,7 @@
 
 import sqlite3
 import threading
+import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
@@ -14,6 +15,7 @@ from sqlmodel import Session
 from judgeops.errors import InputError, UnavailableError, quoted
 from judgeops.model.identity import digest
 
+_POLL_SECONDS = 0.01
 WAIT_SECONDS = 60
 """How long a writer waits for another before it gives up."""
 
@@ -133,7 +135,7 @@ class Database:
         from filelock import FileLock, Timeout
 
         try:
-            lock = FileLock(f"{self.url.database}.locks/{key}").acquire(wait, poll_interval=0.01)
+            lock = FileLock(f"{self.url.database}.locks/{key}").acquire(wait, _POLL_SECONDS)
         except Timeout:
             raise busy from None
         except OSError as error:
@@ -143,17 +145,15 @@ class Database:
 
     @contextmanager
     def _advisory_lock(self, key: str, wait: float, busy: Exception) -> Iterator[None]:
-        """The lock is held by a separate connection, since an open transaction blocks VACUUM."""
-        number = int(key[:15], 16)
+        """An open transaction keeps dead rows from VACUUM, and so does a statement that waits. So
+        the lock is polled for, and held, by a separate connection."""
+        number, deadline = int(key[:15], 16), time.monotonic() + wait
         with self.engine.connect() as connection:
-            timeout = func.set_config("lock_timeout", f"{wait * 1e3 + 1:.0f}", True)
-            try:
-                connection.execute(select(timeout))
-                connection.execute(select(func.pg_advisory_lock(number)))
-            except sa.exc.OperationalError as error:
-                if error.connection_invalidated:
-                    raise
-                raise busy from None
+            while not connection.scalar(select(func.pg_try_advisory_lock(number))):
+                connection.rollback()
+                if time.monotonic() >= deadline:
+                    raise busy
+                time.sleep(_POLL_SECONDS)
             try:
                 connection.commit()
                 yield

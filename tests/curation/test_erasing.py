@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 from judgeops import Client, spend_tries
 from judgeops.access import OPERATOR
 from judgeops.backup import back_up, restore
+from judgeops.curation.purging import PURGE_LOCK, finish_purges
 from judgeops.errors import ForbiddenError, InputError, NotFoundError
 from judgeops.model.verdicts import MISSING, UNRESOLVED
 from judgeops.sets.opening import open_pool
@@ -409,6 +410,17 @@ def test_a_purge_that_was_cut_short_is_finished(client, workspace, home, tmp_pat
     assert client.list_sets().sets == [] and files_with(home, "R0008X")
     spawn_server(spawn)
     wait_until(lambda: not files_with(home, "R0008X"))
+
+
+def test_a_process_that_waits_for_its_turn_does_not_hold_a_purge_up(any_workspace, monkeypatch):
+    monkeypatch.setattr(purge, "WAIT_SECONDS", 10)
+    waiting = threading.Thread(target=finish_purges, args=[any_workspace])
+    with any_workspace.db.exclusive(PURGE_LOCK, "files", doing="purging"):
+        waiting.start()
+        for _ in range(2):  # by the second, the other is waiting
+            purge.purge_files(any_workspace.db)
+        assert waiting.is_alive()
+    waiting.join()
 
 
 def test_raters_lose_no_label_while_items_are_erased(any_workspace):
