@@ -5,9 +5,11 @@ taken to be a sample of the import that brought their items, and a round's label
 the items that it could draw. Only the numbers of labels decide anything here, never their values.
 """
 
+from collections.abc import Iterator
+
 import numpy as np
 
-from judgeops.model.pool import NOT_ELIGIBLE, Pool
+from judgeops.model.pool import CELLS, NOT_ELIGIBLE, Pool, Round, in_holdout
 from judgeops.model.verdicts import MISSING
 from judgeops.stats.grouping import Codes, Floats, Mask, crossed, renumbered, totals
 
@@ -22,6 +24,8 @@ _SMALL_BATCH = 100
 """Smaller imports, such as items posted one at a time, are too small to be sampled apart."""
 _PASSED_OVER = 8
 """In a random sample, about 1 gap in 2^8 between labels is this many times the median gap."""
+_NOTABLE_SHARE = 0.05
+"""A round that could not draw this share of an import's items has too few labels from it."""
 
 
 def cohorts_of(pool: Pool, criterion: str, usable: Mask, described: Mask) -> Codes:
@@ -36,8 +40,10 @@ def cohorts_of(pool: Pool, criterion: str, usable: Mask, described: Mask) -> Cod
     for drawn in pool.rounds:
         imported[drawn.drawn] = False
     block = _import_blocks(period, imported, described)
-    first_round = _first_rounds(pool, presence, labelled, described, whole=not imported.any())
-    cohort = np.where(block > 0, block + len(pool.rounds), first_round) * described
+    first_round = _first_rounds(
+        pool, criterion, presence, labelled, described, whole=not imported.any()
+    )
+    cohort = np.where(block > 0, block + first_round.max(), first_round) * described
 
     sizes = np.bincount(cohort)
     labels = np.bincount(cohort[labelled], minlength=len(sizes))
@@ -57,6 +63,53 @@ def cohorts_of(pool: Pool, criterion: str, usable: Mask, described: Mask) -> Cod
         others &= ((labels > 0) & ~sparse)[field.codes]
     numbered = np.where(others, cohort + MAIN, cohort == main)
     return renumbered(np.append(numbered, UNSAMPLED))[:-1]
+
+
+def domains_of(pool: Pool, drawn: Round, criterion: str) -> Codes | None:
+    """Groups of items that a round labelled at different rates within its cells, or None. Its
+    labels are a random sample of a cell only within each of them."""
+    parts = [*_passed_while_retired(pool, drawn, criterion), *_closed_by_lost_labels(pool, drawn)]
+    return crossed(parts, pool.size) if parts else None
+
+
+def _passed_while_retired(pool: Pool, drawn: Round, criterion: str) -> Iterator[Mask]:
+    """The items of each reinstated retirement that raters went past, until they have caught up."""
+    for retired in pool.retirements:
+        if retired.reinstated and retired.time > drawn.info.time:
+            was_out = np.zeros(pool.size, dtype=np.bool_)
+            was_out[retired.positions] = True
+            unlabelled = pool.labels[criterion].reference[drawn.drawn] == MISSING
+            reached = np.flatnonzero(~unlabelled).max(initial=0)
+            if (unlabelled & (was_out & ~pool.erased & ~pool.dropped)[drawn.drawn])[:reached].any():
+                yield was_out
+
+
+def _closed_by_lost_labels(pool: Pool, drawn: Round) -> Iterator[Codes]:
+    """Like any imported labels, the lost ones were a sample of their own import only."""
+    if (lost := lost_labels(pool, drawn)).any():
+        eligible = np.zeros(pool.size, dtype=np.bool_)
+        eligible[: len(drawn.cells)] = drawn.cells != NOT_ELIGIBLE
+        block = _import_blocks(_periods(pool), lost, eligible)
+        notable = totals(block, lost) >= _NOTABLE_SHARE * totals(block, eligible & ~pool.dropped)
+        if (block := block * notable[block]).any():
+            yield block
+
+
+def lost_labels(pool: Pool, drawn: Round) -> Mask:
+    """The items that a round could not draw because they had labels, which have since been undone
+    or withdrawn."""
+    count, guide = drawn.info.design.get(CELLS), pool.labels.get(drawn.info.criteria[0])
+    lost = np.zeros(pool.size, dtype=np.bool_)
+    if not isinstance(count, int) or guide is None:
+        return lost
+    lost[: len(drawn.cells)] = drawn.cells >= count
+    lost &= guide.reference == MISSING
+    for other in pool.rounds:
+        lost[other.drawn] = False
+    if lost.any():
+        moved_to_tune = in_holdout(pool.split_key, pool.definition.holdout) & ~pool.holdout
+        lost &= ~(moved_to_tune | pool.set_aside | pool.erased | pool.dropped)
+    return lost
 
 
 def _periods(pool: Pool) -> Codes:
@@ -111,9 +164,10 @@ def _passed_over(block: Codes, sizes: Floats, labels: Codes) -> Mask:
 
 
 def _first_rounds(
-    pool: Pool, period: Codes, labelled: Mask, described: Mask, *, whole: bool
+    pool: Pool, criterion: str, period: Codes, labelled: Mask, described: Mask, *, whole: bool
 ) -> Codes:
-    """The first round with labels, from 1, that could draw from each item's import and stratum.
+    """A number from 1 for the first round with labels that could draw from each item's import and
+    stratum, and for the item's domain in that round.
 
     A round on one split reaches the other too, since splits are random. With `whole`, the earliest
     round reaches every stratum, so that one which it passed over is missed from the figures.
@@ -129,5 +183,6 @@ def _first_rounds(
         eligible = np.flatnonzero(drawn.cells != NOT_ELIGIBLE)
         reached = np.zeros(unit.max() + 1, dtype=np.bool_)
         reached[unit[eligible[described[eligible]]]] = True
-        first_round[(first_round == 0) & reached[unit]] = number
+        new, domains = (first_round == 0) & reached[unit], domains_of(pool, drawn, criterion)
+        first_round[new] = first_round.max() + 1 + (0 if domains is None else domains[new])
     return first_round

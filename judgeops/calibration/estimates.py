@@ -191,8 +191,9 @@ class Estimates:
         notes = []
         if unsampled := int(self.unsampled.sum()):
             notes.append(
-                f"The figures leave out {counted(unsampled, 'item')} that came in other imports "
-                f"than the labelled ones. They count once {OWN_LABELS} of them have labels."
+                f"The figures leave out {counted(unsampled, 'item')} that the labelled ones were "
+                f"not drawn from, such as later imports. They count once {OWN_LABELS} of them "
+                "have labels."
             )
         if self._untouched:
             notes.append(

@@ -12,9 +12,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from judgeops.calibration.cohorts import MAIN, UNSAMPLED
+from judgeops.calibration.cohorts import MAIN, UNSAMPLED, domains_of, lost_labels
 from judgeops.calibration.decision_rounds import stopping_correction
-from judgeops.model.pool import Pool, Round, in_holdout
+from judgeops.model.pool import CELLS, Pool, Round, in_holdout
 from judgeops.model.records import Split
 from judgeops.model.verdicts import MISSING
 from judgeops.stats.grouping import Codes, Families, Floats, Mask, crossed, per_cell, totals
@@ -29,9 +29,6 @@ from judgeops.stats.survey import FIRST_CELL, LIKE_THE_REST, UNREPRESENTED, Surv
 
 Positions = NDArray[np.intp] | slice
 
-CELLS = "cells"
-"""The key in a round's design of its number of cells, k. An item that was already taken is
-recorded in cell c + k, where c is the cell that it would have been in."""
 _MOSTLY_RETIRED = 0.9
 """Where retired rounds took more of the items than this, too few are left to represent them."""
 
@@ -193,7 +190,21 @@ def _draws(
         items = taken[source[taken] == number]
         for part, retired in ((items[has_label[items]], False), (items[~usable[items]], True)):
             if len(part):
-                yield _Draw(cells_of(drawn, pool.size)[positions], part, retired)
+                cells = cells_of(drawn, pool.size) if retired else _sampled(pool, drawn, criterion)
+                yield _Draw(cells[positions], part, retired)
+
+
+def _sampled(pool: Pool, drawn: Round, criterion: str) -> Codes:
+    """`cells_of`, split by the round's domains. It has no cell for a stratum, or for one of its own
+    cells, in which every item had a label that is now lost."""
+    cells = cells_of(drawn, pool.size)
+    if (lost := lost_labels(pool, drawn)).any():
+        others = (cells > 0) & ~lost
+        for group in (cells.copy(), *(pool.field(name).codes for name in pool.definition.strata)):
+            cells[totals(group, others)[group] == 0] = 0
+    if (domains := domains_of(pool, drawn, criterion)) is None:
+        return cells
+    return np.where(cells > 0, cells + domains * cells.max(), 0)
 
 
 def guiding_verdicts_of(pool: Pool, judge: str, criterion: str) -> list[NDArray[np.int8]]:

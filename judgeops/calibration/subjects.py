@@ -333,9 +333,9 @@ def set_aside_notes(pool: Pool) -> list[str]:
     cause = "A lead retired items in a way that flatters a judge. Reinstate them"
     if len(pool.set_aside_by_undos):
         cause = (
-            "An import was undone after a look at the holdout. Either the items that are still "
-            "missing held more than their share of a judge's errors, or these were in tune then. "
-            "Import any missing items again with their labels"
+            "Data was undone or deleted after a look at the holdout. Either the items that are "
+            "now missing or retired held more than their share of a judge's errors, or these were "
+            "in tune then. Import any missing items with their labels and reinstate retired ones"
         )
     return [
         f"The labels of {counted(items, 'held-out item')} are set aside, and certify nothing. "

@@ -10,10 +10,12 @@ from judgeops.calibration.sampling_design import guiding_verdicts_of
 from judgeops.calibration.wording import counted
 from judgeops.curation.changes import Log, Proposal, make_change
 from judgeops.curation.idle_judges import idle, with_dependants
+from judgeops.curation.monitor_positions import delete_monitor
 from judgeops.curation.purging import purged, request_purge
 from judgeops.curation.results import Change, ChangeRequest
 from judgeops.errors import InputError, listed, quoted
-from judgeops.holdout.ledger import read_ledger
+from judgeops.holdout.ledger import holdout_lock, read_ledger
+from judgeops.holdout.removals import record_of_judge
 from judgeops.model.deleted_judges import packed_codes
 from judgeops.model.pool import Pool
 from judgeops.sets.importing import configuration_key
@@ -25,15 +27,8 @@ from judgeops.store.sets import StoredSet, redefine
 from judgeops.store.staging.area import StagingArea
 from judgeops.store.tables.base import table
 from judgeops.store.tables.changes import DeletedJudgeRow
-from judgeops.store.tables.drift import (
-    BaselineRow,
-    CheckRow,
-    DeliveryRow,
-    ExportedIncidentRow,
-    IncidentRow,
-    MonitorRow,
-)
-from judgeops.store.tables.holdout import CertificateRow
+from judgeops.store.tables.drift import ExportedIncidentRow, MonitorRow
+from judgeops.store.tables.holdout import CertificateRow, HoldoutUndo
 from judgeops.store.tables.judges import GradeRow, JudgeRunRow, ProbeRow
 from judgeops.store.tables.labelling import ReferralRow
 from judgeops.store.tables.sets import DefinitionChange, RoundRow
@@ -89,9 +84,13 @@ def _delete(
         for field in ("judges", "former_names")
     }
     definition, kept = before.model_copy(update=remaining), _kept(stored, pool, judge)
-    with idle(workspace, stored, [judge]):
+    with idle(workspace, stored, [judge]), holdout_lock(workspace, pool):
+        seen = record_of_judge(workspace, open_pool(workspace, stored.name), judge)
         area = StagingArea(workspace.db, stored, before)
         with area.transaction() as session:
+            if seen:
+                by, record = actor.name, seen.model_dump()
+                session.add(HoldoutUndo(set_id=stored.id, by=by, ends_tries=False, seen=record))
             _delete_rows(session, stored, pool, judge)
             forget_judge(session, stored, judge)
             dumped = before.model_dump(mode="json")
@@ -123,9 +122,8 @@ def _kept(stored: StoredSet, pool: Pool, judge: str) -> DeletedJudgeRow:
 def _delete_rows(session: Session, stored: StoredSet, pool: Pool, judge: str) -> None:
     execute, in_set = session.connection().execute, {"set_id": stored.id}
     for monitor in _monitors(session, stored, judge):
-        for of_monitor in (DeliveryRow, CheckRow, IncidentRow, BaselineRow):
-            execute(delete(table(of_monitor)).filter_by(monitor_id=monitor.id))
-    for of_judge in (MonitorRow, ExportedIncidentRow, CertificateRow, ProbeRow, JudgeRunRow):
+        delete_monitor(session, monitor)
+    for of_judge in (ExportedIncidentRow, CertificateRow, ProbeRow, JudgeRunRow):
         execute(delete(table(of_judge)).filter_by(**in_set, judge=judge))
     for referral in _referrals(session, stored, judge):
         session.delete(referral)

@@ -96,7 +96,7 @@ class _UndoPlan:
 
     def __init__(self, workspace: Workspace, actor: Actor, name: str, number: int | None) -> None:
         self._workspace, self._actor, self._name = workspace, actor, name
-        self._pool = pool = open_pool(workspace, name)
+        self._pool = pool = removals.as_tried(workspace, open_pool(workspace, name))
         with workspace.db.read(snapshot=True) as session:
             stored = get_set(session, name)
             rows = imports_of(session, stored.id)

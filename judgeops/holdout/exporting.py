@@ -9,6 +9,7 @@ import numpy as np
 
 from judgeops.access import Actor
 from judgeops.files.folder.writing import write_folder
+from judgeops.holdout.ledger import stored_id
 from judgeops.holdout.visibility import sees_holdout, sees_judge, visible_definition
 from judgeops.model.pool import NOT_ELIGIBLE
 from judgeops.model.records import Arrival, Contents, Draw, Verdict
@@ -21,7 +22,7 @@ from judgeops.store.pools import load_lineage, load_verdicts
 from judgeops.store.referred_outputs import OUTPUTS, labelled_outputs
 from judgeops.store.retired_items import load_retired
 from judgeops.store.rounds import load_rounds
-from judgeops.store.sets import get_set, read_history
+from judgeops.store.sets import get_set, read_history, require_same_positions
 from judgeops.store.verdicts import (
     stored_versions,
     verdict_batches,
@@ -54,10 +55,13 @@ def exported(workspace: Workspace, actor: Actor, name: str) -> Iterator[Contents
     """
     actor.require("developer", "export a set")
     lead = sees_holdout(actor)
-    tune = None if lead else np.flatnonzero(open_pool(workspace, name).within("tune")).tolist()
+    pool = None if lead else open_pool(workspace, name)
+    tune = np.flatnonzero(pool.within("tune")).tolist() if pool else None
     stored_set(workspace, name)
     with workspace.db.read(snapshot=True) as session:
-        stored = get_set(session, name)
+        stored = get_set(session, stored_id(pool) if pool else name)
+        if pool:  # after an undo, those positions could be held-out items'
+            require_same_positions(session, stored.id, pool.undos)
         definition, item_ids = stored.definition, all_item_ids(session, stored)
         positions = range(stored.item_count) if tune is None else tune
         on_tune = set(tune or ())

@@ -343,9 +343,10 @@ def _inherited_risk(
 def _look_row(
     last: HoldoutLook | None, pool: Pool, version: JudgeVersion, actor: Actor, budget: ErrorBudget
 ) -> HoldoutLook:
-    """The record of a look at the set as it is now: `last` itself if nothing has changed."""
+    """The record of a look at the set as it is now: `last` itself if nothing has changed. A try
+    keeps every source that it has seen, since labels that are retired or set aside can return."""
     strata, verdicts = budget.to_stored(), verdict_fingerprint(pool, version)
-    sources = sorted(_label_sources(pool, version.criterion))
+    sources = sorted(_label_sources(pool, version.criterion).union(last.sources if last else ()))
     if last and (last.strata, last.verdicts, last.sources) == (strata, verdicts, sources):
         return last
     return HoldoutLook(

@@ -28,6 +28,9 @@ from judgeops.model.verdicts import MISSING, UNRESOLVED, Verdicts
 from judgeops.model.versions import JudgeVersion, by_age, is_reversed
 
 NOT_ELIGIBLE = -1
+CELLS = "cells"
+"""The key in a round's design of its number of cells, k. An item that was already taken is
+recorded in cell c + k, where c is the cell that it would have been in."""
 
 Positions = Iterable[int] | NDArray[np.integer]
 ByPosition = Iterator[tuple[int, list[Verdict]]]

@@ -13,6 +13,7 @@ from sqlmodel import Session
 
 from judgeops.model.categories import Categories, Spellings
 from judgeops.model.checks import DROPPED, ITEM, KIND, TAGS
+from judgeops.model.definition import Criterion
 from judgeops.model.identity import digest, fold
 from judgeops.model.lineage import Keys, Lineage
 from judgeops.model.pool import ByPosition, Pool
@@ -145,6 +146,17 @@ def load_pool(database: Database, cache: Cache, name_or_id: str | int) -> Pool:
             return replace(pool, set_aside_by_undos=positions, tries_ended=ended)
 
         return cache.get(("pool", stored.id), (stored.revision, labels), load_after_undos)
+
+
+def with_labels_of(database: Database, pool: Pool, criteria: dict[str, Criterion]) -> Pool:
+    """A stored set's pool, with the labels that count under these criteria."""
+    definition = pool.definition.model_copy(update={"criteria": criteria})
+    with database.read(snapshot=True) as session:
+        stored = get_set(session, pool.definition.name)
+        require_same_positions(session, stored.id, pool.undos)
+        stored = replace(stored, definition=definition, item_count=pool.size)
+        labels = load_labels(session, stored, read_snapshot(session, stored.id, _LABELS))
+    return replace(pool, definition=definition, labels=labels)
 
 
 @dataclass(eq=False)

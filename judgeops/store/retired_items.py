@@ -46,6 +46,19 @@ def add_retired(session: Session, set_id: int, retirements: Sequence[RetiredItem
     return [retired.id for retired in new]
 
 
+def follow_reinstated(session: Session, set_id: int, retirements: Sequence[RetiredItems]) -> int:
+    """Reinstate those that a newer export has reinstated, and count them. One that a later
+    retirement rests on stays, as it would for `reinstate`."""
+    wanted, count = {retired.id for retired in retirements if retired.reinstated}, 0
+    standing = (
+        [it.id for it in load_retired(session, set_id) if not it.reinstated] if wanted else []
+    )
+    while standing and standing[-1] in wanted:
+        mark_reinstated(session, set_id, standing.pop())
+        count += 1
+    return count
+
+
 def mark_reinstated(session: Session, set_id: int, retired_id: str) -> None:
     statement = update(RETIRED).filter_by(set_id=set_id, id=retired_id)
     session.connection().execute(statement.values(reinstated=True))

@@ -1,8 +1,9 @@
-"""Which held-out labels cannot certify, because of an import that was undone after a look.
+"""Which held-out labels cannot certify, because of what was undone or deleted after a look.
 
-An undo records the holdout as it was seen. Whatever is imported later is compared with that. While
-the items that are missing hold more than their share of a judge's errors, the others are a chosen
-sample, and are set aside. So are items that come back to the holdout after they were in tune.
+Undoing an import or deleting a judge records the holdout as it was seen. Whatever is imported later
+is compared with that. While the items that are missing or retired hold more than their share of a
+judge's errors, the others are a chosen sample, and are set aside. So are items that come back to
+the holdout after they were in tune.
 """
 
 from collections import defaultdict
@@ -83,7 +84,10 @@ def set_aside_by_undos(
     for seen in undos:
         found.append(find(seen.studied, on_any))
         # A corrected file may give the criterion another name.
-        places = [find(it.items, labelled.get(name, on_any)) for name, it in seen.held.items()]
+        places = [
+            find(it.items, labelled.get(name, on_any) & ~pool.retired)
+            for name, it in seen.held.items()
+        ]
         samples = [
             (np.array(codes), at < 0)
             for at, labels in zip(places, seen.held.values(), strict=True)

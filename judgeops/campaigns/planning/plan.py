@@ -11,7 +11,6 @@ from scipy.special import expit
 
 from judgeops.calibration.decision_rounds import DECISION
 from judgeops.calibration.estimates import Estimates, estimate
-from judgeops.calibration.sampling_design import CELLS
 from judgeops.campaigns.planning import aims
 from judgeops.campaigns.planning.cells import allocate
 from judgeops.campaigns.planning.decision import (
@@ -32,7 +31,7 @@ from judgeops.errors import InputError, quoted
 from judgeops.gate.results import LimitCheck
 from judgeops.model.categories import Categories
 from judgeops.model.definition import Scope
-from judgeops.model.pool import NOT_ELIGIBLE, Pool
+from judgeops.model.pool import CELLS, NOT_ELIGIBLE, Pool
 from judgeops.model.records import Split
 from judgeops.model.versions import JudgeVersion
 from judgeops.results import Result

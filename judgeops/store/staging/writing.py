@@ -21,7 +21,7 @@ from judgeops.store.labels import LABELS
 from judgeops.store.mappings import stored_mappings
 from judgeops.store.pools import LAG, refresh_snapshots
 from judgeops.store.referred_outputs import OUTPUTS, add_labelled_outputs
-from judgeops.store.retired_items import add_retired
+from judgeops.store.retired_items import add_retired, follow_reinstated
 from judgeops.store.rounds import add_round, mark_retired, round_infos
 from judgeops.store.search.index import update_index
 from judgeops.store.sets import SETS, add_history
@@ -114,6 +114,7 @@ def _write(
         for staged in (items, labels, verdicts):
             staged.publish(session)
         new_rounds = _publish_rounds(session, area, rounds)
+        area.added["history"] += follow_reinstated(session, area.set.id, retirements)
         retired = add_retired(session, area.set.id, retirements)
         area.added["history"] += len(retired)
         _publish_set(session, area, actor, checker.definition, items)

@@ -120,8 +120,9 @@ class Retirement(SetHistory, table=True):
 
 
 class HoldoutUndo(SetHistory, table=True):
-    """An import was undone after figures had been shown. `seen` is a `store.set_aside.SeenItems`.
-    With `ends_tries`, it took held-out labels or their verdicts, so the next look is a new try."""
+    """An import was undone, or a judge or a set deleted, after figures had been shown. `seen` is a
+    `store.set_aside.SeenItems`. With `ends_tries`, it took held-out labels or their verdicts, so
+    the next look is a new try."""
 
     __tablename__ = "holdout_undos"
 

@@ -1,0 +1,88 @@
+"""A round's labels say nothing of items that it had no chance to label."""
+
+import pytest
+
+import judgeops
+from judgeops.access import OPERATOR
+from judgeops.labelling.consent import withdraw
+from tests.support.rating import Rater, draw
+from tests.support.simulated_traffic import add_answers, add_traffic, check
+
+EARLY, LATE = range(600), range(600, 900)
+WRONG = range(600, 900, 3)
+"""The judge passes every late bad answer and no early one: a third of all bad answers."""
+
+
+@pytest.fixture
+def team():
+    return judgeops.Client()
+
+
+def described(n):
+    return {"topic": "ab"[n in LATE], "day": f"2026-0{1 + (n not in LATE)}-01"}
+
+
+def overall(team, name="tickets"):
+    return team.report(name).results[0]
+
+
+def assert_left_out(team, name="tickets"):
+    assert "leave out 300 items" in str(team.report(name).to_dict())
+    assert check(name).status != "fit"
+
+
+def test_items_that_were_retired_while_it_was_labelled(workspace, team, tmp_path):
+    add_traffic(workspace, range(900), range(600, 897, 3), labelled=False, fields=described)
+    draw(workspace, 180)
+    team.retire_items("tickets", before="2026-02-01", date_field="day")
+    rater = Rater(workspace)
+    rater.work()
+    team.reinstate_items("tickets")
+    team.export("tickets", tmp_path / "out")
+    team.import_files(tmp_path / "out", set="copy")
+    for name in ("tickets", "copy"):
+        assert_left_out(team, name)
+
+    team.undo_import("copy")
+    rater.work(most=25)  # of 36, and they stand for all the late items
+    assert overall(team).false_pass.value == pytest.approx(1 / 3, abs=0.1)
+    rater.work()
+    assert overall(team).false_pass.value == pytest.approx(1 / 3, abs=0.1)
+    assert check().status == "unfit"
+
+
+def test_a_retirement_between_two_labels_changes_no_figure(workspace, team):
+    add_traffic(workspace, range(900), range(0, 900, 12), labelled=False, fields=described)
+    draw(workspace, 80)
+    Rater(workspace).work(most=40)
+    before = overall(team)
+    team.retire_items("tickets", before="2026-02-01", date_field="day")
+    team.reinstate_items("tickets")
+    assert overall(team) == before
+
+
+@pytest.mark.parametrize("lose", ["undo", "withdraw"])
+def test_items_that_had_labels_when_it_was_drawn(workspace, team, lose):
+    add_traffic(workspace, EARLY, labelled=False)
+    add_traffic(workspace, LATE, WRONG, labelled=False)
+    add_answers(workspace, LATE)
+    draw(workspace, 120)
+    if lose == "undo":
+        team.undo_import("tickets")
+    else:
+        withdraw(workspace, OPERATOR, "ann")
+    Rater(workspace).work()
+    assert_left_out(team)
+    draw(workspace, 90, seed=2)
+    Rater(workspace).work()
+    assert overall(team).false_pass.value == pytest.approx(1 / 3, abs=0.1)
+
+
+def test_a_stratum_that_had_labels_when_it_was_drawn(workspace, team):
+    add_traffic(workspace, range(900), WRONG, labelled=False, fields=described, strata=["topic"])
+    add_answers(workspace, LATE)
+    draw(workspace, 160)
+    team.undo_import("tickets")
+    Rater(workspace).work()
+    assert check(scope="overall").status == "undecided"
+    assert overall(team).false_pass.value is None
