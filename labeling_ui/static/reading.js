@@ -201,7 +201,8 @@ export class Reading {
 
   #stepAt({ part, step }) {
     const within = `[data-part="${CSS.escape(part)}"]`;
-    return this.root.querySelector(`${within} ${step ? `[data-step="${step}"]` : ".step"}`);
+    const which = step ? `[data-step="${step}"]` : ".step";
+    return this.root.querySelector(`${within} ${which}`);
   }
 
   #byStep(places) {

@@ -8,6 +8,7 @@ from judgeops.holdout.ledger import read_ledger
 from judgeops.model.verdicts import MISSING
 from judgeops.sets.importing import import_contents
 from judgeops.sets.opening import open_pool, stored_set
+from tests.support.needs import ROOT
 from tests.support.routes import plant, readable
 from tests.support.sets import contents
 from tests.support.web import client
@@ -31,6 +32,12 @@ def test_a_raters_first_page_is_small(workspace):
     files = [readable(rater.get(path)) for path in set(re.findall(r'"(/static/[^"]+)"', page))]
     assert len(files) >= 3
     assert sum(len(each.encode()) for each in (page, *files)) < 100_000
+
+
+def test_no_script_nests_template_literals_which_the_minifier_misreads():
+    scripts = list((ROOT / "labeling_ui").rglob("*.js"))
+    assert scripts
+    assert [path for path in scripts if re.search(r"\$\{[^}]*`", path.read_text("utf-8"))] == []
 
 
 def test_a_rater_goes_straight_to_rating(workspace):
