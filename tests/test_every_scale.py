@@ -60,7 +60,8 @@ def assert_pages_open(workspace, **values):
         if is_page and rule.arguments <= {"name", "judge"}:
             path = app.url_map.bind("").build(rule.endpoint, values)
             response = lead.get(path)
-            assert response.status_code == 200, path
+            confirms_a_change = "/data/" in rule.rule  # and may first need to be told which
+            assert response.status_code in ((200, 400, 404) if confirms_a_change else [200]), path
             assert not INTERNAL.search(re.sub("<[^>]*>", "", response.text)), path
 
 

@@ -124,8 +124,9 @@ def _shortage(cost: CertificationCost) -> str:
 def _remedies(cost: CertificationCost) -> list[str]:
     """With the first change that would at least allow a certificate over all items."""
     sentences = [remedy.sentence for remedy in _own(cost).remedies]
-    if cost.scope == "strata" and _has_strata(cost) and cost.overall.remedies:
-        sentences.append(f"Over all items only: {cost.overall.remedies[0].sentence}")
+    if cost.scope == "strata" and _has_strata(cost):
+        first = (remedy.sentence for remedy in cost.overall.remedies[:1])
+        sentences += [f"Over all items only: {each}" for each in first if each not in sentences]
     return sentences
 
 

@@ -129,7 +129,10 @@ def store_kind(kind, workspace, labelling, flipped, *, swaps=False):
 
 
 PAGE = "/sets/tickets"
-PAGES_OF_FIGURES = [PAGE, f"{PAGE}/report.html", f"{PAGE}/compare?baseline=cheap&candidate=careful"]
+PAGES_OF_FIGURES = [
+    *(PAGE, f"{PAGE}/report.html", f"{PAGE}/check?judge=cheap"),
+    f"{PAGE}/compare?baseline=cheap&candidate=careful",
+]
 PAGES = [
     *PAGES_OF_FIGURES,
     *("/", "/runs", "/new-set", f"{PAGE}?judge=careful", f"{PAGE}?split=tune"),
@@ -137,6 +140,8 @@ PAGES = [
     *(f"{PAGE}/{page}" for page in ("items", "items/i0", "items/i1", "holdout", "files")),
     *(f"{PAGE}/judges/{judge}" for judge in ("cheap", "careful", "sealed", "careful/versions")),
     f"{PAGE}/errors?judge=careful",
+    f"{PAGE}/images/item/i0/{'0' * 32}",
+    f"{PAGE}/items?text=question",
 ]
 
 

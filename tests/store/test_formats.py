@@ -24,6 +24,7 @@ from judgeops.model.definition import Criterion
 from judgeops.model.identity import family_hash, input_hash
 from judgeops.store.database import FORMATS, MIGRATIONS, database_url
 from judgeops.store.tables import all_tables
+from tests.support.images import RED, data_url
 
 
 def unpacked(name, tmp_path):
@@ -98,6 +99,38 @@ def test_the_fourth_formats_numbers_checks_and_referrals_open(tmp_path, cli, mon
     [taught] = answer("judge", "list", "hedges", "--judge", "taught")["judges"]
     assert taught["configuration"]["additions"]["correct"]["shown"] == 4
     assert taught["versions"][0]["current"]
+
+
+def test_the_fifth_formats_changes_mappings_marks_and_images_open(tmp_path, cli, monkeypatch):
+    monkeypatch.setenv("JUDGEOPS_HOME", str(unpacked("0005", tmp_path)))
+
+    def answer(*args):
+        return json.loads(cli(*args, "--json").stdout)
+
+    def false_passes():
+        [overall, *_] = answer("report", "desk")["results"]
+        return overall["judge"], overall["false_pass"]["count"], overall["false_pass"]["of"]
+
+    actions = Counter(change["action"] for change in answer("changes")["changes"])
+    assert actions == {"undo": 1, "rename": 1, "delete": 2, "retire": 1, "erase": 1}
+    # People fail 20 of 40 items, and the judge passes 4 of those. The last ten are retired.
+    assert false_passes() == ("checker", 3, 15)
+    cli("reinstate", "desk", "--yes")
+    assert false_passes() == ("checker", 4, 20)
+    # The mapping is remembered, without the deleted judge, and the erased text stays out.
+    (tmp_path / "later.csv").write_text(
+        "ticket,asked,said,product,ours,robot,spare\n"
+        "t7,Question 7 on walrus?,Answer 7,new,fail,fail,fail\n"
+        "t40,A walrus again?,No,new,fail,pass,fail\n"
+    )
+    assert cli("import", tmp_path / "later.csv", "--set", "desk").exit_code == 0
+    assert false_passes() == ("checker", 5, 21)
+    assert [judge["name"] for judge in answer("judge", "list", "desk")["judges"]] == ["checker"]
+    assert [item["id"] for item in answer("search", "desk", "walrus")["items"]] == ["t8", "t40"]
+    cli("export", "photos", tmp_path / "photos")
+    [label] = rows(tmp_path / "photos" / "labels.csv")
+    assert json.loads(label["marks"]) == [{"part": "output", "start": 6, "end": 10}]
+    assert data_url(RED) in (tmp_path / "photos" / "items.jsonl").read_text()
 
 
 def test_the_database_restores_with_every_row(stored, any_workspace, cli):
