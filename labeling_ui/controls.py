@@ -42,7 +42,9 @@ def _on_monitor(words: str) -> Control:
     return Control(f"“{words}”", f"with “{words}”", "drift.timeline", ("judge",))
 
 
-_IMPROVE = _page("“A better judge”", "improving.page", "judge", "criterion")
+_IMPROVE = Control(
+    "“A better judge”", "on the Improve tab", "improving.page", ("judge", "criterion")
+)
 _ALLOWANCE = _page("Holdout", "holdout.show")
 
 COMMANDS = {

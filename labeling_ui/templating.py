@@ -23,6 +23,7 @@ from judgeops.render import drift, html, judges, outline_of
 from judgeops.render.cost import cost_outline
 from judgeops.render.figures import UNDEFINED, duration
 from judgeops.render.outline import TONES
+from judgeops.render.raters import agreement_sentence
 from judgeops.sets.opening import stored_set
 from labeling_ui import controls, navigation, returning
 from labeling_ui.content import render_content, render_markdown
@@ -63,6 +64,7 @@ def install(app: Flask, links: Sequence[Link]) -> None:
         csrf_field=csrf_field,
         html=outline_html,
         outline_of=outline_of,
+        agreement_sentence=agreement_sentence,
         cost_outline=cost_outline,
         definition_of=lambda name: stored_set(workspace(), name).definition,
         render={"drift": drift, "judges": judges},

@@ -84,7 +84,7 @@ def regrade(candidate: CheckedJudge) -> Step:
     if all(version.matches(candidate.pool.definition) for version in candidate.versions):
         return Step("Import the judge's verdicts on the holdout, and check again.", "import")
     return Step(
-        "Import the verdicts that the judge gives now with `--regraded`, and "
+        "Import the verdicts that the judge gives now, with `--regraded`, and "
         "check again. If the change alters none of them, the same file will do.",
         "import",
         {"regraded": True},

@@ -212,6 +212,11 @@ class Outline:
     summary: Blocks = ()
     blocks: Blocks = ()
 
+    @property
+    def head(self) -> "Outline":
+        """Without its blocks, for a page that puts something between the two."""
+        return Outline(self.finding, self.status, self.summary)
+
 
 def notes(*sentences: str | None) -> Points:
     """Small print, without blanks or repeats."""

@@ -74,11 +74,13 @@ def report_outline(
     *,
     detailed: bool = False,
     in_full: bool = False,
+    folded: bool = False,
     link: ErrorsLink | None = None,
 ) -> Outline:
     """The short form has one table for each criterion. `in_full` gives every table, with a row
     for every stratum. `detailed` is for pages: it adds the plots, the confusion tables and the
-    disagreements, and folds the thin strata away."""
+    disagreements, and folds the thin strata away. With several judges, `folded` leaves only the
+    table that sets them side by side open."""
     scope = f"{report.set} ({_SOURCES[report.source]}), {SPLIT_NAMES[report.split]}"
     summary: list[outline.Block] = [
         Points(report.findings[1:]),
@@ -88,10 +90,16 @@ def report_outline(
     for name, criterion in report.criteria.items():
         builder = _Builder(report, name, detailed, in_full, link)
         blocks = builder.everything() if detailed or in_full else builder.short()
+        if folded and len(builder.judges) > 1:
+            blocks = _folded(blocks)
         sections.append(Section(name, list(blocks), subtitle=criterion.question))
     if detailed:
         glossary = [*_GLOSSARY, *ratings.glossary(report.results)]
-        sections.append(Section("How to read this", [outline.notes(*glossary, *report.notes)]))
+        if folded:
+            sections.append(outline.notes_section(*report.notes))
+            sections.append(Section("How to read this", [outline.notes(*glossary)], "closed"))
+        else:
+            sections.append(Section("How to read this", [outline.notes(*glossary, *report.notes)]))
         return Outline(report.finding, summary=summary, blocks=sections)
     more = [] if in_full or not report.results else ["--detail prints every table."]
     if report.disagreements:
@@ -99,6 +107,17 @@ def report_outline(
         more.append(f"--html FILE or --json lists {listed}.")
     sections.append(outline.notes_section(*report.notes, " ".join(more)))
     return Outline(report.finding, summary=summary, blocks=sections)
+
+
+def _folded(blocks: Iterator[outline.Block]) -> Iterator[outline.Block]:
+    """Each section after the first, behind its title."""
+    yield next(blocks)
+    for block in blocks:
+        if isinstance(block, Section) and block.title:
+            title = f"{block.title} ({block.subtitle})" if block.subtitle else block.title
+            yield Section(title, [Section("", block.blocks, "card")], "closed")
+        else:
+            yield block
 
 
 @dataclass(frozen=True)
@@ -112,17 +131,17 @@ class _Builder:
     link: ErrorsLink | None
 
     @cached_property
-    def _judges(self) -> list[list[JudgeFigures]]:
+    def judges(self) -> list[list[JudgeFigures]]:
         figures = self._here(self.report.results)
         return [list(rows) for _, rows in groupby(figures, lambda row: row.judge)]
 
     @property
     def _apart(self) -> Sequence[str]:
         """The figures about people, if they are shown once and apart from the judges' tables."""
-        return people.NAMES if len(self._judges) > 1 else ()
+        return people.NAMES if len(self.judges) > 1 else ()
 
     def short(self) -> Iterator[outline.Block]:
-        judges = self._judges
+        judges = self.judges
         if not judges:
             yield self._agreement()
             return
@@ -146,7 +165,7 @@ class _Builder:
             yield ratings.alt_tests(judges, every_stratum=False)
 
     def everything(self) -> Iterator[outline.Block]:
-        judges = self._judges
+        judges = self.judges
         if len(judges) > 1:
             yield Section(_SIDE_BY_SIDE, [self._side_by_side()], "card")
         for rows in judges:
@@ -180,7 +199,7 @@ class _Builder:
     def _mixes(self) -> Section:
         if not (mixes := self._here(self.report.mixes)):
             return Section("", [])
-        names = [name for name in _figure_names(self._judges[0][0]) if name not in self._apart]
+        names = [name for name in _figure_names(self.judges[0][0]) if name not in self._apart]
         return _mixes(mixes, names)
 
     def _names(self, overall: JudgeFigures, *, alone: bool) -> list[str]:
@@ -218,7 +237,7 @@ class _Builder:
         return shown, thin
 
     def _side_by_side(self) -> Table:
-        judges = self._judges
+        judges = self.judges
         named = (name for rows in judges for name in self._names(rows[0], alone=True))
         names = list(dict.fromkeys(named))
         table_rows = []

@@ -22,7 +22,7 @@ from labeling_ui.routing import actor, allow, feature, workspace
 blueprint = feature("pulling", __name__)
 
 
-@data_section(10)
+@data_section(25)
 def section(name: str) -> str:
     try:
         sources, problem = list_sources(workspace(), actor(), name).sources, None

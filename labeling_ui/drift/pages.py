@@ -51,7 +51,8 @@ class Bar(NamedTuple):
 def overview(name: str) -> str:
     listed = monitors.list_monitors(workspace(), actor(), name)
     outline = monitors_outline(listed, lambda judge: url_for(".timeline", name=name, judge=judge))
-    return render_template("drift/overview.html", outline=outline)
+    watched = sum(bool(monitor.options) for monitor in listed.monitors)
+    return render_template("drift/overview.html", outline=outline, watched=watched)
 
 
 @blueprint.get(_JUDGE, endpoint="timeline")

@@ -89,7 +89,9 @@ def show(name: str) -> str:
         result, untried_judges = _report(name, view, _DISAGREEMENTS)
         why_no_figures = [note for note in result.notes if note.endswith((WITHHELD, RUN_AGAIN))]
         if any(row.labelled for row in result.results):
-            outline = report_outline(result, detailed=True, link=partial(_errors_url, name))
+            outline = report_outline(
+                result, detailed=True, folded=True, link=partial(_errors_url, name)
+            )
     statuses = standings(workspace(), actor(), name)
     checked = [row for row in statuses if row.status and view.judge in (None, row.judge)]
     try:
@@ -122,7 +124,10 @@ def compare(name: str) -> str:
     pair, definition = forms.query(JudgePair), stored_set(workspace(), name).definition
     page = partial(render_template, "sets/comparison.html", pair=pair, judges=[*definition.judges])
     if not (pair.baseline and pair.candidate):
-        return page()
+        free = [key for key, judge in definition.judges.items() if judge.role == "development"]
+        if len(free) < 2:
+            return page()
+        pair.baseline, pair.candidate, pair.split = free[0], free[1], "tune"
     baseline, candidate = map(definition.judge_name, (pair.baseline, pair.candidate))
     request = ReportRequest(split=pair.split)
     try:

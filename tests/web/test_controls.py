@@ -4,6 +4,7 @@ import ast
 import io
 import json
 import re
+from dataclasses import replace
 from html import unescape
 from pathlib import Path
 
@@ -15,13 +16,20 @@ from judgeops.calibration.wording import command
 from judgeops.drift.monitors import read_timeline
 from judgeops.holdout.check import standings
 from judgeops.holdout.ledger import stored_id
-from judgeops.sets.opening import open_pool
+from judgeops.model.records import Contents, Label
+from judgeops.operations.judges import JudgeChanges
+from judgeops.operations.judges import save_judge as change_judge
+from judgeops.sets.importing import import_contents
+from judgeops.sets.opening import open_pool, stored_set
 from judgeops.store.probes import kept_cases
 from labeling_ui import controls
 from labeling_ui.curation import pull_form
 from labeling_ui.runs import reading_form
+from tests.support.judge_server import JudgeServer
+from tests.support.judged_sets import honest, store_set
 from tests.support.routes import in_use, plant
 from tests.support.set_states import STATES, store_state, walk
+from tests.support.sets import definition
 from tests.support.web import app_of, client
 
 SOURCE = Path(judgeops.__file__).parent
@@ -212,6 +220,26 @@ def test_a_team_that_calls_its_own_judge_sends_the_canarys_verdicts_on_the_page(
     assert not send("baseline", flipped=False).incidents
     assert not send("same", flipped=False).incidents
     assert len(send("changed", flipped=True).incidents) == 1
+
+
+def test_a_judges_examples_are_chosen_again_on_its_page(workspace):
+    store_set(workspace, 90, holdout=0.5)
+    lead, where = client(workspace, "lead"), (workspace, OPERATOR, "tickets")
+    with JudgeServer(honest) as server:
+        server.configure(workspace.settings.home)
+    change_judge.function(*where, "cheap", JudgeChanges(examples=2))
+
+    def bank():
+        additions = stored_set(workspace, "tickets").definition.judges["cheap"].additions
+        return {example.item: example.label for example in additions["correct"].examples}
+
+    item = next(item for item, label in bank().items() if label == "pass")
+    corrected = Contents(definition(), labels=[Label(item, "correct", "rater-1", "fail")])
+    import_contents(workspace, OPERATOR, replace(corrected, declared=False))
+    page = lead.get("/sets/tickets/judges/cheap").text
+    assert "Renew its examples with “Choose its examples again”, which" in words_of(page)
+    lead.post("/sets/tickets/judges/cheap/examples", data={"criterion": "correct", "examples": 2})
+    assert bank().get(item) != "pass"
 
 
 def test_a_lead_adds_reviewed_cases_on_the_judges_page(workspace):

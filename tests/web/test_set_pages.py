@@ -168,3 +168,14 @@ def test_an_export_can_be_uploaded_again(workspace):
     assert upload("/new-set", "copy").json == {"url": "/sets/copy"}
     original, copy = (lead.get(f"/api/v1/sets/{name}/report").json for name in ("tickets", "copy"))
     assert copy["results"] == original["results"]
+
+
+def test_with_several_judges_only_their_comparison_is_unfolded(workspace):
+    import_contents(workspace, OPERATOR, contents(90))
+    lead = client(workspace, "lead")
+    lead.post("/sets/tickets/reveal", data={"spend_try": "true"})
+    both, one = (lead.get(f"/sets/tickets{query}").text for query in ("", "?judge=cheap"))
+    assert both.index("The judges side by side") < both.index("<details><summary>cheap (on")
+    assert "<details><summary>sealed (on" in both
+    assert "<summary>cheap" not in one
+    assert "<summary>cheap" not in lead.get("/sets/tickets/report.html").text
