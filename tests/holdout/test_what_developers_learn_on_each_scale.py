@@ -141,7 +141,7 @@ PAGES = [
     *(f"{PAGE}/judges/{judge}" for judge in ("cheap", "careful", "sealed", "careful/versions")),
     f"{PAGE}/errors?judge=careful",
     f"{PAGE}/images/item/i0/{'0' * 32}",
-    f"{PAGE}/items?text=question",
+    f"{PAGE}/items?search=question",
 ]
 
 
