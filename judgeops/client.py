@@ -125,16 +125,16 @@ class Client(metaclass=_WithOperations):
 
     def preview_import(
         self,
-        *paths: str | PathLike[str],
+        *sources: Any,
         set: str | None = None,
         labels_stand: bool | None = None,
         **table: Any,
     ) -> ImportPreview:
         """Show how `import_files` would read these files, and what it would add or refuse."""
         from judgeops.files.options import read_options
+        from judgeops.files.table.in_memory import as_files
 
-        files = [Path(path) for path in paths]
-        with _step("Reading"):
+        with _step("Reading"), as_files(sources, set) as files:
             return self._transport.preview_import(files, set, read_options(**table), labels_stand)
 
     def export(self, name: str, folder: str | PathLike[str], *, force: bool = False) -> Exported:

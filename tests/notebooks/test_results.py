@@ -4,6 +4,7 @@ import re
 import sys
 from html.parser import HTMLParser
 
+import pandas as pd
 import pytest
 from pydantic import BaseModel
 
@@ -62,6 +63,7 @@ def examples_of(client, values, server):
     yield client.open_review(name, judge=judge, items=4)
     yield client.save_judge(name, "new", prompt=HOSTILE + "{{ output }}")
     yield client.import_records(name, items=OUTPUTS)
+    yield client.preview_import(pd.DataFrame(OUTPUTS), set="previewed")
     yield client.rename(name, to="other")
     yield client.withdraw_rater(rater="sim-2")
     yield client.send_test_alert()
