@@ -6,12 +6,14 @@ the items that it could draw. Only the numbers of labels decide anything here, n
 """
 
 from collections.abc import Iterator
+from datetime import datetime
 
 import numpy as np
 
 from judgeops.model.pool import CELLS, NOT_ELIGIBLE, Pool, Round, in_holdout
 from judgeops.model.verdicts import MISSING
 from judgeops.stats.grouping import Codes, Floats, Mask, crossed, renumbered, totals
+from judgeops.stats.inclusion import CHANCE_LABELS
 
 UNSAMPLED, MAIN = 0, 1
 """The items that no label represents, and the cohort with the most labels. Others follow."""
@@ -39,7 +41,9 @@ def cohorts_of(pool: Pool, criterion: str, usable: Mask, described: Mask) -> Cod
     imported = labelled.copy()
     for drawn in pool.rounds:
         imported[drawn.drawn] = False
-    block = _import_blocks(period, imported, described)
+    block = _apart_from_retired(
+        pool, _import_blocks(period, imported, described), imported, described
+    )
     first_round = _first_rounds(
         pool, criterion, presence, labelled, described, whole=not imported.any()
     )
@@ -74,14 +78,11 @@ def domains_of(pool: Pool, drawn: Round, criterion: str) -> Codes | None:
 
 def _passed_while_retired(pool: Pool, drawn: Round, criterion: str) -> Iterator[Mask]:
     """The items of each reinstated retirement that raters went past, until they have caught up."""
-    for retired in pool.retirements:
-        if retired.reinstated and retired.time > drawn.info.time:
-            was_out = np.zeros(pool.size, dtype=np.bool_)
-            was_out[retired.positions] = True
-            unlabelled = pool.labels[criterion].reference[drawn.drawn] == MISSING
-            reached = np.flatnonzero(~unlabelled).max(initial=0)
-            if (unlabelled & (was_out & ~pool.erased & ~pool.dropped)[drawn.drawn])[:reached].any():
-                yield was_out
+    for was_out in _reinstated(pool, since=drawn.info.time):
+        unlabelled = pool.labels[criterion].reference[drawn.drawn] == MISSING
+        reached = np.flatnonzero(~unlabelled).max(initial=0)
+        if (unlabelled & (was_out & ~pool.erased & ~pool.dropped)[drawn.drawn])[:reached].any():
+            yield was_out
 
 
 def _closed_by_lost_labels(pool: Pool, drawn: Round) -> Iterator[Codes]:
@@ -123,9 +124,7 @@ def _periods(pool: Pool) -> Codes:
 
 def _presences(pool: Pool, period: Codes) -> Codes:
     """The periods, split by when items were out of the pool, where no round could draw them."""
-    for positions in (it.positions for it in pool.retirements if it.reinstated):
-        was_out = np.zeros(pool.size, dtype=np.intp)
-        was_out[positions] = 1
+    for was_out in _reinstated(pool):
         period = crossed((period, was_out), pool.size)
     return period
 
@@ -144,6 +143,30 @@ def _import_blocks(period: Codes, imported: Mask, described: Mask) -> Codes:
     block = np.cumsum(np.append(True, large[1:] | large[:-1] | (stage[1:] != stage[:-1])))
     block = 2 * block + _passed_over(block, totals(period, described), labels)
     return np.where(np.bincount(block, labels)[block] > 0, block, 0)[period]
+
+
+def _apart_from_retired(pool: Pool, block: Codes, imported: Mask, described: Mask) -> Codes:
+    """Reinstated items are a block of their own where they have under half as many imported labels
+    as their strata's other items suggest: the labels were probably chosen while they were out."""
+    for was_out in _reinstated(pool):
+        cell = crossed((block, *(pool.field(it).codes for it in pool.definition.strata)), pool.size)
+        stayed = described & ~was_out
+        rate = totals(cell, imported & stayed) / np.maximum(totals(cell, stayed), 1)
+        expected = totals(block, rate[cell] * (described & was_out))
+        observed = totals(block, imported & was_out & (rate[cell] > 0))
+        missed = (expected >= 2 * CHANCE_LABELS) & (observed < expected / 2)
+        block = 2 * block + (missed[block] & was_out)
+        block = renumbered(np.append(block * (totals(block, imported) > 0)[block], 0))[:-1]
+    return block
+
+
+def _reinstated(pool: Pool, since: datetime | None = None) -> Iterator[Mask]:
+    """The items of each retirement that was reinstated."""
+    for retired in pool.retirements:
+        if retired.reinstated and (since is None or retired.time > since):
+            was_out = np.zeros(pool.size, dtype=np.bool_)
+            was_out[retired.positions] = True
+            yield was_out
 
 
 def _passed_over(block: Codes, sizes: Floats, labels: Codes) -> Mask:

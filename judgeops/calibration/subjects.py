@@ -328,7 +328,8 @@ def labelled_holdout(pool: Pool, criterion: str) -> Mask:
 
 def set_aside_notes(pool: Pool) -> list[str]:
     """One note, if any held-out labels are set aside."""
-    if not (items := pool.count_items(np.flatnonzero(pool.set_aside & ~pool.dropped))):
+    held = pool.set_aside & pool.holdout & ~pool.dropped
+    if not (items := pool.count_items(np.flatnonzero(held))):
         return []
     cause = "A lead retired items in a way that flatters a judge. Reinstate them"
     if len(pool.set_aside_by_undos):

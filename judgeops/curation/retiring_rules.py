@@ -92,7 +92,7 @@ class Selection:
         """Unrecorded items came before every recorded import, and before now."""
         size = self._pool.size
         first_new = next((row.first_item for row in imports if row.time >= cutoff), size)
-        unrecorded = size - sum(row.items for row in imports)
+        unrecorded = self._pool.count_items(np.arange(size - sum(row.items for row in imports)))
         if unrecorded and cutoff < min((row.time for row in imports), default=now()):
             raise InputError(
                 f"{counted(unrecorded, 'item')} came before judgeops 0.5.0, which began to record "

@@ -1,5 +1,6 @@
 """List a set's imports, and undo one. The ledger of tries is never taken back."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
@@ -28,9 +29,9 @@ from judgeops.holdout import ledger, removals
 from judgeops.labelling.queue import queue_transaction, refresh_queues
 from judgeops.model.definition import SetDefinition
 from judgeops.model.lineage import Lineage
-from judgeops.model.pool import Round, in_holdout
+from judgeops.model.pool import Pool, Round, in_holdout
 from judgeops.model.verdicts import MISSING
-from judgeops.sets.opening import open_pool, stored_set
+from judgeops.sets.opening import open_pool
 from judgeops.stats.grouping import Mask
 from judgeops.store.holdout import standing_certificates
 from judgeops.store.imports import imports_of
@@ -51,15 +52,27 @@ from judgeops.workspace import Workspace
 
 def list_imports(workspace: Workspace, actor: Actor, name: str) -> ImportList:
     actor.require("lead", "list a set's imports")
-    stored = stored_set(workspace, name)
+    pool = open_pool(workspace, name)
     with workspace.db.read() as session:
-        rows = imports_of(session, stored.id)
-    fields = {"number", "time", "by", "source", "added"}
+        rows = imports_of(session, ledger.stored_id(pool))
+    fields = {"number", "time", "by", "source"}
     return ImportList(
         set=name,
-        imports=[ListedImport(**row.model_dump(include=fields)) for row in reversed(rows)],
-        unrecorded_items=stored.item_count - sum(row.items for row in rows),
+        imports=[
+            ListedImport(**row.model_dump(include=fields), added=_added(pool, row))
+            for row in reversed(rows)
+        ],
+        unrecorded_items=pool.count_items(np.arange(pool.size - sum(row.items for row in rows))),
     )
+
+
+def _added(pool: Pool, row: ImportRow) -> dict[str, int]:
+    """A checklist is stored as a row for each check."""
+    if not (pool.definition.has_checklists and row.items):
+        return row.added
+    checks = np.arange(row.first_item, min(row.first_item + row.items, pool.size))
+    items = int((pool.first_rows(checks) == checks).sum())
+    return dict(+Counter(row.added | {"items": items, "checks": row.items}))
 
 
 def undo_import(
@@ -136,16 +149,16 @@ class _UndoPlan:
     @cached_property
     def effects(self) -> list[str]:
         undo, lost = self.undo, self._lost
+        added = added_words(_added(self._pool, undo.row))
         called = undo.verdicts_lost(self._verdicts)
         thinned = sum(bool(undo.cut.holds(it.drawn).any()) for it in self._rounds_staying)
         drawn_since = [it for it in self._rounds if it.info.id not in undo.changes.rounds]
         stopped = joined(quoted(judge) for judge, goes in self._monitors.items() if goes)
         certified = joined(map(quoted, dict.fromkeys(self._certified)))
         effects = [
-            f"It added {added_words(undo.row.added)}, which will be deleted. Answers that it "
-            "superseded count again."
+            f"It added {added}, which will be deleted. Answers that it superseded count again."
             if not undo.empties_set
-            else f"It made the set, with {added_words(undo.row.added)}. The set goes, with its "
+            else f"It made the set, with {added}. The set goes, with its "
             "settings, rounds and gradings, and the name is free for a corrected import.",
             lost
             and f"Raters have since given {counted(sum(lost.values()), 'label')} on its items, "

@@ -6,9 +6,11 @@ import judgeops
 from judgeops.access import OPERATOR, Actor
 from judgeops.errors import UnavailableError
 from judgeops.holdout import exporting
+from judgeops.model.identity import now
 from judgeops.model.records import Contents
 from judgeops.sets.importing import import_contents
 from judgeops.sets.opening import stored_set
+from tests.store.test_formats import unpacked
 from tests.support.rating import Rater, draw
 from tests.support.simulated_traffic import add_answers, add_traffic, check, told
 
@@ -86,6 +88,30 @@ def test_errors_cannot_be_undone_while_they_are_out_of_sight(workspace, team, hi
     assert "900 held-out items are set aside" in check().reasons[0]
 
 
+def test_errors_that_were_seen_before_an_export_cannot_be_undone_after_it(
+    workspace, team, tmp_path
+):
+    add_traffic(workspace, ALL)
+    team.export("tickets", tmp_path / "older")
+    add_traffic(workspace, range(900, 1500), range(900, 1500, 3))
+    assert check().status == "unfit"
+    team.export("tickets", tmp_path / "newer")
+    for folder in ("older", "newer"):
+        team.import_files(tmp_path / folder, set="copy")
+    team.undo_import("copy")
+    assert "900 held-out items are set aside" in check("copy").reasons[0]
+
+
+def test_a_certificate_does_not_outlast_reinstated_errors(workspace, team):
+    add_traffic(workspace, range(600), range(0, 600, 3))
+    between = now().isoformat()
+    add_traffic(workspace, range(600, 1500))
+    team.retire_items("tickets", before=between)
+    assert check().status == "fit"
+    team.reinstate_items("tickets")
+    assert check().status == "unfit"
+
+
 def counting(team):
     return [entry.risk for entry in team.get_ledger("tickets").entries if entry.counts]
 
@@ -142,3 +168,14 @@ def test_a_developers_export_that_an_undo_overtakes_has_no_held_out_item(
     monkeypatch.setattr(exporting, "open_pool", overtaken)
     with pytest.raises(UnavailableError, match="just been undone"):
         exporting.export_folder(workspace, Actor("dev", "developer"), "tickets", tmp_path / "out")
+
+
+def test_the_fourth_formats_checks_and_referred_labels_are_counted_rightly(tmp_path, monkeypatch):
+    monkeypatch.setenv("JUDGEOPS_HOME", str(unpacked("0004", tmp_path)))
+    team = judgeops.Client()
+    for name in ("steps", "tickets"):
+        team.export(name, tmp_path / name)
+        team.import_files(tmp_path / name, set=f"{name}-copy")
+    assert team.list_imports("steps").unrecorded_items == 2
+    assert "with 2 items, 4 checks, 4 labels" in told(team.undo_import("steps-copy"))
+    assert "Raters have since" not in told(team.undo_import("tickets-copy"))

@@ -16,6 +16,7 @@ from judgeops.model.pool_building import RecordChecker, check_strata, field_name
 from judgeops.model.records import Contents
 from judgeops.model.retired_items import RETIRED_ITEMS, from_history
 from judgeops.model.versions import JudgeVersion
+from judgeops.store.imports import mark_seen
 from judgeops.store.items import ITEMS
 from judgeops.store.labels import LABELS
 from judgeops.store.mappings import stored_mappings
@@ -30,6 +31,8 @@ from judgeops.store.staging.items import StagedItems
 from judgeops.store.staging.labels import StagedLabels
 from judgeops.store.staging.recording import Provenance, record_import
 from judgeops.store.staging.verdicts import StagedVerdicts
+from judgeops.store.tables.base import table
+from judgeops.store.tables.holdout import HoldoutLook
 from judgeops.store.tables.mappings import MappingRow
 from judgeops.store.tables.sets import DefinitionChange
 from judgeops.store.verdicts import VERDICTS, stored_versions
@@ -122,8 +125,18 @@ def _write(
         if provenance:
             after = checker.definition.model_dump(mode="json")
             record_import(session, area, provenance, after, items, verdicts, new_rounds, retired)
+        if area.added["history"] and _brings_tries(contents):
+            session.flush()
+            mark_seen(session, area.set.id)
         if contents.dry_run:
             raise _DryRunError
+
+
+def _brings_tries(contents: Contents) -> bool:
+    """Whether its figures were shown before it was exported. An undo must then record them."""
+    versions = {version.id for version in contents.versions}
+    looks = contents.history.get(table(HoldoutLook).name, ())
+    return any(look["version"] in versions for look in looks)
 
 
 def _publish_mappings(

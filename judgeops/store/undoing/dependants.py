@@ -20,6 +20,7 @@ from judgeops.store.labels import LABELS
 from judgeops.store.sets import StoredSet
 from judgeops.store.tables.base import unpack
 from judgeops.store.tables.imports import ImportRow
+from judgeops.store.tables.labelling import FIRST_REFERRED
 from judgeops.store.undoing.renumbering import Cut
 from judgeops.store.verdicts import StoredVersion
 
@@ -98,6 +99,9 @@ class Undo:
         query = query.where(LABELS.c.import_number.is_(None))
         if not self.empties_set:
             query = query.where(self.cut.holds(LABELS.c.position))
+        elif "history" in self.row.added:  # an export brings the labels of its referred outputs
+            is_referred = LABELS.c.position >= FIRST_REFERRED
+            query = query.where(~is_referred | (LABELS.c.time > self.row.time))
         return dict(sorted(session.connection().execute(query.group_by(LABELS.c.rater)).all()))
 
     def labels_staying(self, session: Session) -> dict[str, NDArray[np.intp]]:

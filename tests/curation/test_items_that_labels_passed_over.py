@@ -1,4 +1,4 @@
-"""A round's labels say nothing of items that it had no chance to label."""
+"""Labels say nothing of items that had no chance of a label."""
 
 import pytest
 
@@ -49,6 +49,21 @@ def test_items_that_were_retired_while_it_was_labelled(workspace, team, tmp_path
     rater.work()
     assert overall(team).false_pass.value == pytest.approx(1 / 3, abs=0.1)
     assert check().status == "unfit"
+
+
+@pytest.mark.parametrize("earlier", [(), range(0, 900, 10)], ids=["none before", "some before"])
+def test_items_that_were_retired_while_labels_were_imported(workspace, team, earlier):
+    add_traffic(workspace, range(900), range(600, 897, 3), labelled=False, fields=described)
+    add_answers(workspace, earlier)
+    team.retire_items("tickets", before="2026-02-01", date_field="day")
+    add_answers(workspace, EARLY)
+    assert check().status == "fit"
+    team.reinstate_items("tickets")
+    assert check().status != "fit"
+    if earlier:
+        assert overall(team).false_pass.value == pytest.approx(1 / 3, abs=0.02)
+    else:
+        assert_left_out(team)
 
 
 def test_a_retirement_between_two_labels_changes_no_figure(workspace, team):
