@@ -114,8 +114,9 @@ class Selection:
     def _in_strata(self) -> Mask:
         """Values of one field are alternatives."""
         pool, by_field = self.pool, dict[str, list[str]]()
-        for field, _, value in (text.partition("=") for text in self.asked.stratum):
-            if field not in pool.definition.strata:
+        spelled = {fold(field): field for field in pool.definition.strata}
+        for name, _, value in (text.partition("=") for text in self.asked.stratum):
+            if (field := spelled.get(fold(name))) is None:
                 raise NotFoundError(f"The set's strata are by {listed(pool.definition.strata)}.")
             if fold(value) not in map(fold, stratum_values(self._actor, pool, field)):
                 raise NotFoundError(f"The field {quoted(field)} has no value {quoted(value)}.")

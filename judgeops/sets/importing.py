@@ -19,7 +19,7 @@ from judgeops.sets.erased_raters import contents_with_pseudonyms
 from judgeops.store.erasure.arrivals import Arrivals
 from judgeops.store.judge_endpoints import record_endpoints, with_fingerprints
 from judgeops.store.pools import load_pool
-from judgeops.store.sets import deleted_judges, find_set, get_set
+from judgeops.store.sets import StoredSet, deleted_judges, earlier_shares, find_set, get_set
 from judgeops.store.staging.area import StagingArea
 from judgeops.store.staging.recording import Provenance
 from judgeops.store.staging.writing import write_contents
@@ -112,7 +112,9 @@ def _write(
             deleted = deleted_judges(session, stored.id) if stored else []
         arrivals = Arrivals(workspace.db, stored, contents)
         definition = arrivals.redacted(redefine(stored.definition if stored else None))
+        share_notes: list[str] = []
         if stored:
+            definition, share_notes = _with_reduced_holdout(workspace, stored, definition)
             definition = _approved(actor, stored.definition, definition, labels_stand=labels_stand)
             _check_fields_read(actor, stored.definition, definition, task_fields)
             contents = _permitted(actor, definition, under_current_names(contents, definition))
@@ -135,7 +137,7 @@ def _write(
         for counts, key in ((area.added, "added"), (area.known, "known")):
             counts["checks"], counts["items"] = counts["items"], checks.counts[key]
         area.added["changes"] = area.added.pop("fields", 0)
-    notes = [*contents.notes, *definition.notes(), *area.notes, *arrivals.notes]
+    notes = [*contents.notes, *definition.notes(), *area.notes, *arrivals.notes, *share_notes]
     if set_aside:
         notes.append(set_aside_sentence(set_aside))
     return Imported(
@@ -209,6 +211,20 @@ def merged(stored: SetDefinition, imported: SetDefinition, *, declared: bool) ->
     }
     stated["former_names"] = stored.former_names | former
     return stored.model_copy(update=stated | {"criteria": criteria, "judges": judges})
+
+
+def _with_reduced_holdout(
+    workspace: Workspace, stored: StoredSet, stated: SetDefinition
+) -> tuple[SetDefinition, list[str]]:
+    """A folder or an export from before `holdout reduce` still states the old share."""
+    share = stored.definition.holdout
+    if stated.holdout <= share:
+        return stated, []
+    with workspace.db.read() as session:
+        if stated.holdout not in earlier_shares(session, stored.id):
+            return stated, []
+    note = f"The holdout was reduced from a share of {stated.holdout:g}, and stays at {share:g}."
+    return stated.model_copy(update={"holdout": share}), [note]
 
 
 def _approved(

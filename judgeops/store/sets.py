@@ -171,6 +171,12 @@ def earlier_rules(session: Session, stored: StoredSet) -> dict[str, list[Combina
     return rules
 
 
+def earlier_shares(session: Session, set_id: int) -> list[float | None]:
+    """The holdout's share before each change of the definition."""
+    query = select(col(DefinitionChange.before)).filter_by(set_id=set_id)
+    return [before.get("holdout") for before in session.scalars(query)]
+
+
 def deleted_judges(session: Session, set_id: int) -> list[DeletedJudge]:
     query = select(DeletedJudgeRow).filter_by(set_id=set_id).order_by(col(DeletedJudgeRow.time))
     return [DeletedJudge.model_validate(row.model_dump()) for row in session.scalars(query)]

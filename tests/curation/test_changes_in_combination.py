@@ -112,6 +112,12 @@ def test_a_certificate_does_not_outlast_reinstated_errors(workspace, team):
     assert check().status == "unfit"
 
 
+def test_search_and_retire_read_a_field_alike(workspace, team):
+    add_traffic(workspace, range(90), fields=lots, strata=["lot"], holdout=0)
+    team.retire_items("tickets", where=["Lot=0"])
+    assert team.list_items("tickets", stratum=["Lot=0"]).retired == 45
+
+
 def counting(team):
     return [entry.risk for entry in team.get_ledger("tickets").entries if entry.counts]
 

@@ -69,6 +69,20 @@ def test_an_export_keeps_the_new_share(workspace, cli, tmp_path):
     assert 0 < held.sum() < 300
 
 
+def test_a_folder_that_states_the_earlier_share_still_imports(workspace, cli, tmp_path):
+    cli("import", table(tmp_path))
+    cli("export", "qa", tmp_path / "out")
+    cli("holdout", "reduce", "qa", "--yes")
+    held = open_pool(workspace, "qa").holdout.tolist()
+    notes = judgeops.Client().import_files(tmp_path / "out").notes
+    assert "The holdout was reduced from a share of 1, and stays at 0.7." in notes
+    assert open_pool(workspace, "qa").holdout.tolist() == held
+    settings = tmp_path / "out" / "set.toml"
+    settings.write_text(settings.read_text().replace("holdout = 1.0", "holdout = 0.9"))
+    with pytest.raises(InputError, match=r"cannot become 0\.9"):
+        judgeops.Client().import_files(tmp_path / "out")
+
+
 @pytest.mark.parametrize("share", [0.7, 0.9, 0, 1e-9])
 def test_tune_never_goes_back_and_a_holdout_remains(workspace, tmp_path, share):
     judgeops.Client().import_files(table(tmp_path), holdout=0.7)
