@@ -109,11 +109,16 @@ _PLACEHOLDER = r"(?: [A-Z][A-Z=,]+\b)?"
 
 
 def with_controls(
-    message: str, name: str | None = None, judge: str | None = None, *, code: bool = True
+    message: str,
+    name: str | None = None,
+    judge: str | None = None,
+    labels: Mapping[str, str] | None = None,
+    *,
+    code: bool = True,
 ) -> Markup:
     """A message as HTML, in which each command links to its control. The message is about the set
     `name` and its `judge`, unless the command says otherwise. With `code`, whatever else is in
-    backticks is set as code."""
+    backticks is set as code. `labels` are as for `name_options`."""
     pattern = rf"(?P<with>{_ALSO_ON_A_PAGE} with )?(?P<own>(?<='s ))?{_IN_BACKTICKS}"
     parts, end = [], 0
     for match in _in_products_words(pattern, message, name) if "`" in message else ():
@@ -124,7 +129,7 @@ def with_controls(
             words = _reworded(control, url, lead_in)
             words = words[0].upper() + words[1:] if opens else words
             written = Markup(" " if lead_in else "") + _linked(words, url)
-        elif text.startswith("--") and (words := _option_words(text)):
+        elif text.startswith("--") and (words := _option_words(text, _options(labels))):
             words = words.removeprefix("an ") if match["own"] is not None else words
             written = escape(lead_in + (words[0].upper() + words[1:] if opens else words))
         elif code or text.startswith("judgeops "):
@@ -141,8 +146,7 @@ def name_options(
 ) -> str:
     """An error or a note on reading a file, with a control's label for each bare option. A form
     that has its own controls gives their `labels`, by the fields of `ReadOptions`."""
-    own = {f"--{field.replace('_', '-')}": f"“{it}”" for field, it in (labels or {}).items()}
-    words = own if labels else OPTIONS
+    words = _options(labels)
     values = "|".join(key.split()[1] for key in OPTIONS if " " in key)
     option = rf"(?P<verb>\bpass )?{_OPTION}(?P<value> (?:{values})\b)?{_PLACEHOLDER}"
     parts, end = [], 0
@@ -208,12 +212,18 @@ def _opens_sentence(message: str, position: int) -> bool:
     return message[position] == "`" and (position == 0 or message[:position].endswith(". "))
 
 
-def _option_words(text: str) -> str | None:
+def _options(labels: Mapping[str, str] | None) -> Mapping[str, str]:
+    if labels is None:
+        return OPTIONS
+    return {f"--{field.replace('_', '-')}": f"“{label}”" for field, label in labels.items()}
+
+
+def _option_words(text: str, options: Mapping[str, str]) -> str | None:
     """As in `--holdout 0.7`: the label, and any value but a placeholder."""
     option, _, value = text.partition(" ")
-    if text in OPTIONS or option not in OPTIONS:
-        return OPTIONS.get(text)
-    return OPTIONS[option] if value.isupper() else f"{OPTIONS[option]} {value}".strip()
+    if text in options or option not in options:
+        return options.get(text)
+    return options[option] if value.isupper() else f"{options[option]} {value}".strip()
 
 
 def _reworded(control: Control, url: str | None, lead_in: str) -> str:

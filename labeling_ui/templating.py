@@ -125,9 +125,9 @@ def _beside_button(context: Context, status: JudgeStatus) -> str:
     return controls.without_command(status.next_step, context.get("name"))
 
 
-def _subject(context: Context) -> tuple[str | None, str | None]:
-    """The set and the judge that a page is about."""
-    return context.get("name"), (request.view_args or {}).get("judge")
+def _subject(context: Context) -> tuple[str | None, str | None, dict[str, str] | None]:
+    """The set and the judge that a page is about, and the labels of a form of its own."""
+    return context.get("name"), (request.view_args or {}).get("judge"), context.get("option_labels")
 
 
 def when(moment: datetime | None) -> Markup:

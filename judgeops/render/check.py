@@ -35,7 +35,10 @@ def check_outline(check: Check, *, detailed: bool = False, in_full: bool = False
     summary = [*certifiable, _reasons(check, detailed, in_full)]
     if check.certificate:
         summary.append(Paragraph(certificate_sentence(check.certificate)))
-    summary += [step, Slot("scope", check)]
+    if detailed:
+        summary = [step, Slot("next step", check), *summary, Slot("scope", check)]
+    else:
+        summary.append(step)
     sections = []
     figure_limits = (limit for limit in check.limits if limit.limit in DEFAULT_LIMITS)
     for criterion, limits in groupby(figure_limits, lambda limit: limit.criterion):

@@ -21,7 +21,7 @@ from judgeops.stats.amounts import Amounts
 from judgeops.stats.grouping import Floats
 from judgeops.stats.means import mean_score
 
-PARTIAL_SCORES = "The verdicts are scores, not passes. Say what passes with --threshold."
+PARTIAL_SCORES = "The verdicts are scores, not passes. Say what passes with `--threshold`."
 _NOT_A_COUNT = re.compile(r"(id|seed|system|candidate|score|input|output|reference|^unnamed.*|^)$")
 
 

@@ -207,7 +207,7 @@ class _CriterionVerdicts:
             )
         if not rated and not np.isin(np.nan_to_num(verdicts.score), (0, 1)).all():
             raise _RefusedError(
-                f"Only passes and fails can be corrected, and {name} has scores. Use --threshold."
+                f"Only passes and fails can be corrected, and {name} has scores. Use `--threshold`."
             )
         if grader.calibrated.hidden:
             raise _RefusedError(ASK_A_LEAD)

@@ -137,7 +137,7 @@ def _obstacles(run: ScoredRun, gates: Sequence[str], baseline: Comparison | None
         elif grader.assumed:
             yield (
                 f"Some verdicts on {grader.criterion} name no judge. Name it in every row, or say "
-                "with --judge who gave them."
+                "with `--judge` who gave them."
             )
         elif grader.calibrated.subject.role != "evaluation":
             yield f"{name} is a development judge. A run ships only on a fit evaluation judge."

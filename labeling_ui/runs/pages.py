@@ -38,7 +38,7 @@ def start(problem: str | None = None, options: dict[str, Any] | None = None, **a
     sets = {"": "None: take the verdicts as they are"} | {name: name for name in names}
     typed = request.form.to_dict() | reading_form.as_typed(options or {})
     page = {"sets": sets, "typed": typed, "controls": reading_form.CONTROLS, "problem": problem}
-    return render_template("runs/start.html", **page, **advice)
+    return render_template("runs/start.html", option_labels=reading_form.LABELS, **page, **advice)
 
 
 @blueprint.post("/runs")
@@ -53,7 +53,8 @@ def score() -> str | tuple[str, int]:
     except InputError as error:
         problem, readings, advice = reading_form.in_words(error)
         return start(problem, options, readings=readings, advice=advice), 400
-    return render_template("runs/result.html", outline=outline, markdown=markdown.write(outline))
+    page = {"markdown": markdown.write(outline), "option_labels": reading_form.LABELS}
+    return render_template("runs/result.html", outline=outline, **page)
 
 
 def _outline(form: RunForm, options: dict[str, Any]) -> Outline:

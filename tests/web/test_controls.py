@@ -115,7 +115,18 @@ def test_a_link_carries_the_commands_options_and_only_for_those_who_may_follow_i
     assert shown_to("developer") == "Draw some on the Campaigns page. &lt;i&gt;"
 
 
+def test_a_runs_score_names_the_controls_of_its_own_form(workspace):
+    lines = (f"café {n // 2},{n % 2 + 1},0.{n + 1}\n" for n in range(8))
+    rows = "".join(["task,trial,verdict\n", *lines]).encode("cp1252")
+    page = client(workspace, "developer").post("/runs", data={"run": (io.BytesIO(rows), "a.csv")})
+    assert terminal_words(page.text) == []
+    assert "name the encoding with “Encoding”." in words_of(page.text)
+
+
 def test_a_form_with_its_own_controls_names_them_and_leaves_values_and_files_alone():
+    advice = "Use `--threshold`."
+    assert controls.with_controls(advice) == "Use “Score that passes”."
+    assert controls.with_controls(advice, labels=reading_form.LABELS) == "Use “Threshold”."
     message = "--map.csv: The judge's '--map' is odd. Give --map TEXT=VALUE, or --sheet."
     assert controls.name_options(message, {"map": "Meanings"}) == (
         "--map.csv: The judge's '--map' is odd. Give “Meanings”, or --sheet."

@@ -123,7 +123,7 @@ class DataFile:
         if not self._stated_encoding and not codec.startswith("utf-8"):
             self.notes.append(
                 f"Read {self.path.name} as {codec}. "
-                "If its text looks wrong, name the encoding with --encoding."
+                "If its text looks wrong, name the encoding with `--encoding`."
             )
         return codec
 

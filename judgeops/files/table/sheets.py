@@ -171,7 +171,7 @@ def sheet_rows(
         with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as workbook:
             name = _sheet_name(workbook, path, sheet, expect)
             if sheet is None and len(workbook.sheet_names) > 1:
-                notes.append(f"Read the sheet {quoted(name)} of {path.name}; see --sheet.")
+                notes.append(f"Read the sheet {quoted(name)} of {path.name}; see `--sheet`.")
             chosen = workbook.get_sheet_by_name(name, load_merged_cells=True)
             rows, merged = chosen.to_python(skip_empty_area=False), chosen.merged_cell_ranges
     except BaseException as error:
