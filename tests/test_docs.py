@@ -6,6 +6,7 @@ import shlex
 import subprocess
 import sys
 from pathlib import Path
+from textwrap import dedent
 
 import click
 import pytest
@@ -14,6 +15,9 @@ from scripts.cli_reference import PAGE, contexts, reference
 from tests.support.needs import ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+PAGES_ABOUT_CODE = [
+    page for page in PAGES if page.parent.name == "methods" or page.name == "architecture.md"
+]
 COMMANDS = {context.command_path: context.command for context in contexts()}
 
 # 1, 3 and 4 are answers (unfit, undecided, stale), not errors.
@@ -28,8 +32,9 @@ def name_of(page):
 
 
 def blocks(page, *languages):
-    found = re.findall(r"^```(\w*)\n(.*?)^```", page.read_text(encoding="utf-8"), re.M | re.S)
-    return [code for language, code in found if language in languages]
+    text = page.read_text(encoding="utf-8")
+    found = re.findall(r"^( *)```(\w*)\n(.*?)^\1```", text, re.M | re.S)
+    return [dedent(code) for _, language, code in found if language in languages]
 
 
 @pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, "sh")], ids=name_of)
@@ -56,7 +61,7 @@ def test_commands_that_need_a_server_or_a_key_name_real_options(page):
         assert {word.split("=")[0] for word in words if word.startswith("--")} <= options, line
 
 
-@pytest.mark.parametrize("page", PAGES, ids=name_of)
+@pytest.mark.parametrize("page", [*PAGES, ROOT / "CHANGELOG.md"], ids=name_of)
 def test_links_lead_to_files_and_headings(page):
     text = page.read_text(encoding="utf-8")
     for path, heading in re.findall(r"\]\((?!https?:|data:)([^)#]*)#?([^)]*)\)", text):
@@ -67,11 +72,22 @@ def test_links_lead_to_files_and_headings(page):
             assert heading in [re.sub(r"[^\w -]", "", title).replace(" ", "-") for title in titles]
 
 
-@pytest.mark.parametrize("name", ["methods/formulas.md", "reference/architecture.md"])
-def test_the_code_that_a_page_names_exists(name):
-    text = (ROOT / "docs" / name).read_text(encoding="utf-8")
-    sources = [*(ROOT / "judgeops").rglob("*.py"), *(ROOT / "labeling_ui").rglob("*.py")]
-    words = {word for path in sources for word in re.findall(r"\w+", path.read_text("utf-8"))}
+def test_the_readme_leads_to_every_page():
+    linked = re.findall(r"\]\((docs/[^)#]*\.md)", (ROOT / "README.md").read_text(encoding="utf-8"))
+    assert {name_of(page) for page in PAGES} - set(linked) == {"README.md"}
+
+
+@pytest.fixture(scope="module")
+def words():
+    """Every word of the source."""
+    packages = ("judgeops", "labeling_ui", "benchmarks")
+    sources = [path for package in packages for path in (ROOT / package).rglob("*.py")]
+    return {word for path in sources for word in re.findall(r"\w+", path.read_text("utf-8"))}
+
+
+@pytest.mark.parametrize("page", PAGES_ABOUT_CODE, ids=name_of)
+def test_the_code_that_a_page_names_exists(page, words):
+    text = page.read_text(encoding="utf-8")
     for path in re.findall(r"`([\w/]+(?:\.py|/))`", text):
         assert (ROOT / path).exists() or (ROOT / "judgeops" / path).exists(), path
     names = re.findall(r"`([\w.]+)`", text)

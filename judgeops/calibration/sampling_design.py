@@ -1,7 +1,7 @@
 """How a pool's labels were sampled: each item's cell, and its inclusion probability.
 
 A round records its cells. Labels without a recorded draw are assumed to be random within the
-stratum and the judges' verdicts, at the `raked_rates`. docs/methods/formulas.md derives the whole.
+stratum and the judges' verdicts, at the `raked_rates`. docs/methods/estimates.md derives it all.
 """
 
 from collections.abc import Iterator, Sequence

@@ -1,7 +1,7 @@
 """Probes that call the judge: on perturbed answers, pairs in both orders and reviewed cases.
 
 A perturbation is an edit of an answer that should leave its grade as it is. The original is graded
-again, so that both meet the judge on the same day. docs/methods/formulas.md has the method.
+again, so that both meet the judge on the same day. docs/methods/probes.md has the method.
 """
 
 import re
