@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from judgeops.calibration.cohorts import MAIN, UNSAMPLED, domains_of, lost_labels
 from judgeops.calibration.decision_rounds import stopping_correction
-from judgeops.model.pool import CELLS, Pool, Round, in_holdout
+from judgeops.model.pool import CELLS, NOT_ELIGIBLE, Pool, Round, in_holdout
 from judgeops.model.records import Split
 from judgeops.model.verdicts import MISSING
 from judgeops.stats.grouping import Codes, Families, Floats, Mask, crossed, per_cell, totals
@@ -56,12 +56,28 @@ def population(pool: Pool, split: Split | Mask) -> tuple[Mask, Mask]:
     """
     within = pool.within(split) if isinstance(split, str) else split & ~pool.dropped
     any_retired = any(drawn.info.retired for drawn in pool.rounds)
+    described = within
     if any_retired or pool.set_aside.any():
         if np.array_equal(within, pool.within("holdout")):
-            return within, in_holdout(pool.split_key, pool.definition.holdout) & ~pool.dropped
-        if any_retired and np.array_equal(within, pool.within("tune")):
-            return within, pool.within("all")
-    return within, within
+            described = in_holdout(pool.split_key, pool.definition.holdout) & ~pool.dropped
+        elif any_retired and np.array_equal(within, pool.within("tune")):
+            described = pool.within("all")
+    if not pool.erased.any():
+        return within, described
+    kept = ~_erased_before_any_draw(pool)
+    return within & kept, described & kept
+
+
+def _erased_before_any_draw(pool: Pool) -> Mask:
+    """The unlabelled items that every round had to pass over. No label stands for them."""
+    passed_over, was_free = np.zeros((2, pool.size), dtype=np.bool_)
+    for drawn in pool.rounds:
+        eligible, count = drawn.cells != NOT_ELIGIBLE, drawn.info.design.get(CELLS)
+        closed = drawn.cells >= count if isinstance(count, int) else np.zeros_like(eligible)
+        passed_over[: len(eligible)] |= closed
+        was_free[: len(eligible)] |= eligible & ~closed
+    unlabelled = np.all([labels.reference == MISSING for labels in pool.labels.values()], axis=0)
+    return np.asarray(pool.erased & unlabelled & passed_over & ~was_free)
 
 
 def classes_of(codes: NDArray[np.int8], classes: int) -> NDArray[np.int8]:

@@ -1,10 +1,13 @@
 """Labels say nothing of items that had no chance of a label."""
 
+import numpy as np
 import pytest
 
 import judgeops
 from judgeops.access import OPERATOR
 from judgeops.labelling.consent import withdraw
+from judgeops.model.verdicts import MISSING
+from judgeops.sets.opening import open_pool
 from tests.support.rating import Rater, draw
 from tests.support.simulated_traffic import add_answers, add_traffic, check
 
@@ -64,6 +67,24 @@ def test_items_that_were_retired_while_labels_were_imported(workspace, team, ear
         assert overall(team).false_pass.value == pytest.approx(1 / 3, abs=0.02)
     else:
         assert_left_out(team)
+
+
+@pytest.mark.parametrize("rounds", [1, 2])
+def test_items_that_were_erased_before_the_draw_weight_no_label(workspace, team, rounds):
+    """The judge passes a quarter of the bad answers that are left. It fails all the erased ones."""
+    erased = range(900, 3600, 3)
+    add_traffic(workspace, [*range(900), *erased], range(0, 900, 12), labelled=False)
+    team.erase_items("tickets", items=[f"i{n}" for n in erased])
+    for seed in range(rounds):
+        team.draw_round("tickets", labels=400 // rounds, judge="cheap", overlap=0, seed=seed)
+        Rater(workspace).work()
+    found = overall(team)
+    assert (found.items, found.false_pass.value) == (900, pytest.approx(1 / 4, abs=0.06))
+    assert check().status == "unfit"
+
+    unlabelled = open_pool(workspace, "tickets").labels["correct"].reference[:900] == MISSING
+    team.erase_items("tickets", items=[f"i{n}" for n in np.flatnonzero(unlabelled)[::2]])
+    assert overall(team).false_pass == found.false_pass
 
 
 def test_a_retirement_between_two_labels_changes_no_figure(workspace, team):
