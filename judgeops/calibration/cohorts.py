@@ -72,7 +72,8 @@ def cohorts_of(pool: Pool, criterion: str, usable: Mask, described: Mask) -> Cod
 def domains_of(pool: Pool, drawn: Round, criterion: str) -> Codes | None:
     """Groups of items that a round labelled at different rates within its cells, or None. Its
     labels are a random sample of a cell only within each of them."""
-    parts = [*_passed_while_retired(pool, drawn, criterion), *_closed_by_lost_labels(pool, drawn)]
+    parts: list[Mask | Codes] = [*_passed_while_retired(pool, drawn, criterion)]
+    parts += _closed_by_lost_labels(pool, drawn)
     return crossed(parts, pool.size) if parts else None
 
 

@@ -216,7 +216,9 @@ def _sampled(pool: Pool, drawn: Round, criterion: str) -> Codes:
     cells = cells_of(drawn, pool.size)
     if (lost := lost_labels(pool, drawn)).any():
         others = (cells > 0) & ~lost
-        for group in (cells.copy(), *(pool.field(name).codes for name in pool.definition.strata)):
+        groups: list[Codes] = [pool.field(name).codes for name in pool.definition.strata]
+        groups.insert(0, cells.copy())
+        for group in groups:
             cells[totals(group, others)[group] == 0] = 0
     if (domains := domains_of(pool, drawn, criterion)) is None:
         return cells
