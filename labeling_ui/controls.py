@@ -129,8 +129,8 @@ def with_controls(
             words = _reworded(control, url, lead_in)
             words = words[0].upper() + words[1:] if opens else words
             written = Markup(" " if lead_in else "") + _linked(words, url)
-        elif text.startswith("--") and (words := _option_words(text, _options(labels))):
-            words = words.removeprefix("an ") if match["own"] is not None else words
+        elif text.startswith("--") and (label := _option_words(text, _options(labels))):
+            words = label.removeprefix("an ") if match["own"] is not None else label
             written = escape(lead_in + (words[0].upper() + words[1:] if opens else words))
         elif code or text.startswith("judgeops "):
             written = Markup("{}<code>{}</code>").format(lead_in, text)
