@@ -17,6 +17,7 @@ from playwright.sync_api import Browser, Locator, expect, sync_playwright
 ROOT = Path(__file__).resolve().parents[1]
 TUTORIAL = ROOT / "docs" / "tutorial.md"
 SCREENSHOTS = ROOT / "docs" / "images" / "tutorial"
+WIDTH = 1100
 TIMEOUT_MS = 120_000
 
 
@@ -33,7 +34,7 @@ class Reader:
             "JUDGEOPS_HOME": str(folder),
             "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
         }
-        self.page = browser.new_page(viewport={"width": 1000, "height": 640})
+        self.page = browser.new_page(viewport={"width": WIDTH, "height": 640})
         self.page.set_default_timeout(TIMEOUT_MS)
 
     def told(self, words: str) -> None:
@@ -62,12 +63,9 @@ class Reader:
                 server.terminate()
 
     def control(self, name: str) -> Locator:
-        """The button or link with this name, in which N stands for a number.
-
-        For screen readers, some names end with the judge's.
-        """
+        """The button or link with this name, in which N stands for a number."""
         self.told(f"**{name}**")
-        pattern = re.compile("^" + re.sub(r"\bN\b", r"\\d+", re.escape(name)) + "( grader)?$")
+        pattern = re.compile("^" + re.sub(r"\bN\b", r"\\d+", re.escape(name)) + "$")
         buttons, links = (self.page.get_by_role(role, name=pattern) for role in ("button", "link"))
         return buttons.or_(links).first
 
@@ -102,10 +100,10 @@ class Reader:
             self.page.reload()
         self.sees(words)
 
-    def screenshot(self, name: str, height: int = 640) -> None:
+    def screenshot(self, name: str, height: int) -> None:
         self.told(f"(images/tutorial/{name}.png)")
         self.page.evaluate("scrollTo(0, 0)")
-        clip = {"x": 0, "y": 0, "width": 1000, "height": height}
+        clip = {"x": 0, "y": 0, "width": WIDTH, "height": height}
         taken = Image.open(io.BytesIO(self.page.screenshot(full_page=True, clip=clip)))
         small = taken.convert("RGB").quantize(64, Image.Quantize.FASTOCTREE)
         small.save(self.screenshots / f"{name}.png", optimize=True)
@@ -140,7 +138,7 @@ def draw(reader: Reader) -> None:
     reader.press("Decide", "Draw N items")
     reader.fill("Items", "240")
     reader.press("Update the forecast")
-    reader.screenshot("draw")
+    reader.screenshot("draw", 760)
     reader.press("Draw N items")
 
 
@@ -164,17 +162,17 @@ def certify(reader: Reader) -> None:
         reader.run("python simulate_raters.py")
         reader.press("judgeops", "Certify")
     reader.sees("grader is fit")
-    reader.screenshot("fit")
+    reader.screenshot("fit", 756)
     reader.run("judgeops check tickets --judge grader")
 
 
 def watch(reader: Reader) -> None:
-    reader.press("Watch", "Set up", "Start monitoring")
+    reader.press("Monitor it", "Start monitoring")
     reader.waits_for("Baseline taken")
     reader.run("touch model-changed")
     reader.press("Check now")
     reader.waits_for("Incident ended unfit")
-    reader.screenshot("incident", 900)
+    reader.screenshot("incident", 712)
     reader.run("judgeops check tickets --judge grader", status=1)
 
 
