@@ -157,8 +157,8 @@ def label(reader: Reader) -> None:
 
 def certify(reader: Reader) -> None:
     reader.press("judgeops", "Check (one try)")
-    while "undecided" in reader.page.inner_text(".finding"):
-        reader.press("Draw N items", "Draw N items")
+    if "undecided" in reader.page.inner_text(".finding"):
+        draw(reader)
         reader.run("python simulate_raters.py")
         reader.press("judgeops", "Certify")
     reader.sees("grader is fit")
