@@ -156,11 +156,11 @@ def label(reader: Reader) -> None:
 
 
 def certify(reader: Reader) -> None:
-    reader.press("judgeops", "Check (one try)")
+    reader.press("Sets", "Check (one try)")
     if "undecided" in reader.page.inner_text(".finding"):
         draw(reader)
         reader.run("python simulate_raters.py")
-        reader.press("judgeops", "Certify")
+        reader.press("Sets", "Certify")
     reader.sees("grader is fit")
     reader.screenshot("fit", 756)
     reader.run("judgeops check tickets --judge grader")
