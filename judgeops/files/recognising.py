@@ -34,7 +34,8 @@ _CRITERIA_TABLE = re.compile(r"^\s*\[\s*criteria\s*[.\]]", re.MULTILINE)
 class Recognised(InputFile):
     """A file and its `kind`. `importer` and `tool_file` are set if it is another tool's file."""
 
-    def __init__(self, path: Path, options: ReadOptions) -> None:
+    def __init__(self, path: Path, options: ReadOptions, scored: tuple[str, ...] = ()) -> None:
+        self._scored = scored
         parts = map(options.column, (*PARTS, "rater", "checks"))
         named = [*options.human, *options.judge, *options.by, *filter(None, parts)]
         super().__init__(path, options, named or (*LABEL_NEEDS, *VERDICT_NEEDS, "human"))
@@ -47,7 +48,7 @@ class Recognised(InputFile):
 
     @cached_property
     def mapping(self) -> ColumnMapping:
-        return ColumnMapping(self.table, self.options)
+        return ColumnMapping(self.table, self.options, self._scored)
 
     def _kind(self) -> Kind:
         path, options = self.file.path, self.options

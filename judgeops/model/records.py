@@ -139,6 +139,7 @@ class Verdict:
     `version` is a judge version's id, or any tag that tells two versions of a judge apart.
     `reading` says how an import turned the judge's score into the value, such as ">= 0.5".
     `details` holds what else is known of the call: the raw reply, the error, the tokens.
+    One that is `blank` comes from an empty cell of a table, and supersedes none.
     """
 
     item_id: str
@@ -157,6 +158,7 @@ class Verdict:
     superseded: bool = False
     origin: Origin = field(default=NOWHERE, compare=False)
     check: str = field(default="", compare=False)
+    blank: bool = field(default=False, compare=False)
 
 
 DEFAULT_CAMPAIGN = "calibration"

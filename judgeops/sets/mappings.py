@@ -20,6 +20,7 @@ from judgeops.model.identity import fold
 from judgeops.model.records import Item, batches, item_size
 from judgeops.remedies import Remedy
 from judgeops.sets.erased_raters import with_names
+from judgeops.sets.opening import open_pool
 from judgeops.store.erasure.tombstones import Tombstones
 from judgeops.store.items import positions_of
 from judgeops.store.mappings import stored_mappings
@@ -60,7 +61,12 @@ class Memory:
             keys = set(map(column_key, table.columns))
             if not any(keys == set(it.columns) for it in mappings):
                 return None
-        return recalled(table, source.options, mappings, self._stored.definition)
+        return recalled(table, source.options, mappings, self._stored.definition, self._raters)
+
+    def _raters(self) -> set[str]:
+        assert self._stored is not None
+        pool = open_pool(self._workspace, self._stored.name)
+        return {rater for labels in pool.labels.values() for rater in labels.raters}
 
     def only_stored(self, items: Iterable[Item], mapping: ColumnMapping) -> Iterator[Item]:
         """Refuse a new item from a table without texts."""

@@ -128,8 +128,8 @@ class Upload:
         for at, source in enumerate(self.sources):
             if recall := self._memory.recall(source):
                 self.recalls[source.file.path] = recall
-                if recall.options != source.options:
-                    self.sources[at] = Recognised(source.file.path, recall.options)
+                if recall.options != source.options or recall.scored:
+                    self.sources[at] = Recognised(source.file.path, recall.options, recall.scored)
         if self._memory.mappings and folders.DEFINITION not in self.folder:
             # A team's own table may be called like one of a set's files.
             for name, path in [it for it in self.folder.items() if it[1] in self._paths]:
@@ -137,7 +137,8 @@ class Upload:
                 recall = self._memory.recall(source, same_columns=name != folders.ITEMS)
                 if recall and (recall.doubts or recall.options != self._options):
                     self.recalls[path] = recall
-                    self.sources.append(Recognised(self.folder.pop(name), recall.options))
+                    del self.folder[name]
+                    self.sources.append(Recognised(path, recall.options, recall.scored))
 
     def contents(self) -> Contents:
         """All files as one stream of records."""

@@ -263,3 +263,46 @@ def test_an_import_that_added_a_stratum_can_be_undone(workspace, team, day):
     undo(team, "day2.csv")
     assert open_pool(workspace, "desk").definition.strata == ()
     assert team.import_files(day(3, without=["Desk"]), set="desk").added["items"] == 4
+
+
+def test_an_empty_cell_does_not_replace_a_stored_verdict(workspace, team, day):
+    team.import_files(day(1), set="desk", **OPTIONS)
+    assert team.import_files(day(1, risks=("", "", "", "")), set="desk").added == {}
+    assert verdicts(workspace) == [PASS, FAIL, PASS, FAIL]
+
+
+def test_a_day_of_low_scores_keeps_the_threshold_and_the_version(workspace, team, day):
+    team.import_files(day(1), set="desk", **OPTIONS)
+    for number in (2, 3):
+        team.import_files(day(number, risks=(1, 1)), set="desk")
+    assert verdicts(workspace) == [PASS, FAIL, PASS, FAIL] + [PASS] * 4
+
+
+def test_a_new_raters_column_does_not_become_a_field(team, day, tmp_path):
+    team.import_files(day(1), set="desk", **OPTIONS)
+    header, *rows = day(2).read_text().splitlines()
+    text = "\n".join([f"{header},Second", *(f"{row},redo" for row in rows)])
+    path = saved(tmp_path / "more.csv", text)
+    assert refusal(team, path).remedies[0].options == {"human": ["Second"]}
+    assert team.import_files(path, set="desk", human="Second").added["labels"] == 8
+
+
+def test_labels_cannot_be_imported_again_as_a_judges_verdicts(team, day):
+    team.import_files(day(1), set="desk", **OPTIONS)
+    assert "its own answers" in str(refusal(team, day(1), judge="QA"))
+
+
+def test_a_new_name_among_people_and_judges_is_asked_about(workspace, team, tmp_path):
+    def ratings(*rows):
+        lines = [f"{n},Reply {n},{who},{said}" for n, who, said in rows]
+        return saved(tmp_path / "rows.csv", "\n".join(["id,output,who,said", *lines]))
+
+    first = ratings((1, "a", "pass"), (1, "bot", "fail"))
+    team.import_files(first, set="desk", rater="who", human="said", judge="bot")
+    later = ratings((1, "b", "pass"), (2, "a", "pass"), (2, "bot", "pass"), (2, "bot2", "fail"))
+    assert refusal(team, later).remedies[1].options == {"judge": ["bot2"]}
+    team.import_files(
+        later, set="desk", **refusal(team, later, judge="bot2").remedies[-1].options, judge="bot2"
+    )
+    assert open_pool(workspace, "desk").labels["correct"].raters == ("a", "b")
+    assert verdicts(workspace, "bot") == [FAIL, PASS]

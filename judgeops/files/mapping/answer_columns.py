@@ -131,6 +131,7 @@ def table_parsers(
             [column],
             texts,
             judged=column in judges,
+            scored=is_among(column, mapping.scored),
             needs_threshold=not (in_set or mapping.humans),
         )
         for column, texts in answers.items()

@@ -51,11 +51,12 @@ class ColumnMapping:
     `criterion` is a column that names several criteria, and is a stratum without being asked for.
 
     Its `table` is flat: nested columns that the options name are columns of their own there, and a
-    list of raters' answers is a row for each.
+    list of raters' answers is a row for each. The columns in `scored` are known to hold scores,
+    even if this table has only zeros and ones there.
     """
 
-    def __init__(self, table: Table, options: ReadOptions) -> None:
-        self.source, self.options = table, options
+    def __init__(self, table: Table, options: ReadOptions, scored: Sequence[str] = ()) -> None:
+        self.source, self.options, self.scored = table, options, scored
         table.require_rows()
         by = [name for name in options.by if not text_field(name)]
         named = {role: options.column(role) for role in (*PARTS, "rater", "checks", "points")}
@@ -156,7 +157,7 @@ class ColumnMapping:
         return not has_roles and self.parts == find_parts(self.table)
 
     def with_options(self, changes: Mapping[str, object]) -> "ColumnMapping":
-        return ColumnMapping(self.source, self.options.model_copy(update=changes))
+        return ColumnMapping(self.source, self.options.model_copy(update=changes), self.scored)
 
 
 class _Remarks:

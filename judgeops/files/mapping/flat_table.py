@@ -211,6 +211,7 @@ class _TableReader:
                     reading=parser.reading,
                     check=row.text(self._check),
                     origin=row.origin,
+                    blank=not text,
                 )
 
     def notes(self) -> Iterator[str]:

@@ -5,14 +5,20 @@ role comes from the earlier table that is most like this one, or from a later on
 threshold, direction and map come from the latest table in which it had that role.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import islice
+from itertools import islice, takewhile
 from typing import Any
 
 from judgeops.errors import InputError, listed, quoted
 from judgeops.files.items import TEXTS, find_parts
-from judgeops.files.mapping.answers import binary_answer, is_unresolved, pairwise_answer, spelling
+from judgeops.files.mapping.answers import (
+    binary_answer,
+    holds_scores,
+    is_unresolved,
+    pairwise_answer,
+    spelling,
+)
 from judgeops.files.mapping.columns import ColumnMapping, likely_text_columns, usual_answers
 from judgeops.files.mapping.ranges import other_scale
 from judgeops.files.mapping.remembered import (
@@ -53,20 +59,26 @@ _SAMPLED_IDS, _MOST_ROWS_OF_AN_ITEM = 2000, 5
 @dataclass(frozen=True)
 class Recalled:
     """`options` are the stated ones with the remembered ones, which are for `columns`. An import
-    is refused while there are `doubts`. A table that is `answers_only` may bring no new item."""
+    is refused while there are `doubts`. A table that is `answers_only` may bring no new item.
+    `scored` is as in `ColumnMapping`."""
 
     options: ReadOptions
     columns: Sequence[str] = ()
     doubts: Sequence[InputError] = ()
     notes: Sequence[str] = ()
     answers_only: bool = False
+    scored: tuple[str, ...] = ()
 
 
 def recalled(
-    table: Table, stated: ReadOptions, earlier: Sequence[Mapping], definition: SetDefinition
+    table: Table,
+    stated: ReadOptions,
+    earlier: Sequence[Mapping],
+    definition: SetDefinition,
+    raters: Callable[[], Collection[str]],
 ) -> Recalled:
-    """`earlier` are the mappings of the set with this definition, newest first."""
-    return _Recall(table, stated, earlier, definition).result()
+    """`earlier` are the mappings of the set with this definition and these raters, newest first."""
+    return _Recall(table, stated, earlier, definition).result(raters)
 
 
 class _Recall:
@@ -83,6 +95,7 @@ class _Recall:
         self._named = {column_key(name) for role in ROLES for name in column_names(stated, role)}
         self._doubts: list[InputError] = []
         self._notes: list[str] = []
+        self._scored: list[str] = []
 
         def likeness(mapping: Mapping) -> float:
             return len(keys & set(mapping.columns)) / max(len(keys | set(mapping.columns)), 1)
@@ -91,7 +104,7 @@ class _Recall:
         self._kind = [mapping for mapping in earlier if _same_kind(mapping, closest)]
         self._known = {key for mapping in self._kind for key in mapping.columns}
 
-    def result(self) -> Recalled:
+    def result(self, raters: Callable[[], Collection[str]]) -> Recalled:
         assignments = self._for_one_criterion(list(self._still_meant(self._assignments())))
         options = self._with_roles(assignments)
         try:
@@ -105,6 +118,8 @@ class _Recall:
         answers_only = bool(mapping.parts["id"]) and not has_texts
         self._doubts += self._missing_parts(mapping, new, answers_only=answers_only)
         self._doubts += self._missing_answers(new)
+        self._doubts += self._further_answers(mapping, new)
+        self._doubts += self._people_or_judges(mapping, raters)
         if has_texts:
             self._doubts += self._missing_strata(new)
         columns = [it.name for it in assignments]
@@ -112,7 +127,8 @@ class _Recall:
             self._notes.insert(0, f"Read {listed(dict.fromkeys(columns))} as in earlier imports.")
         expects_texts = any(any(it.texts) for it in self._earlier)
         expects_texts &= not any(map(self._stated.lacks, TEXTS))
-        return Recalled(options, columns, self._doubts, self._notes, answers_only and expects_texts)
+        answers_only &= expects_texts
+        return Recalled(options, columns, self._doubts, self._notes, answers_only, (*self._scored,))
 
     def _has(self, name: str) -> bool:
         return is_among(name, with_nested(self._table, [name]).columns) or self._rates(name)
@@ -229,13 +245,20 @@ class _Recall:
         return role in self._kind[0].lacks and (is_same_table or role in ("family", "rater", "id"))
 
     def _reading(self, role: str, name: str, criterion: str | None) -> Reading | None:
+        """The latest. A day with no scores, or only zeros and ones, does not show their scale, so
+        its content is that of an earlier day with the same threshold."""
+        found: list[Reading] = []
         for it in (it for mapping in self._earlier for it in mapping.assignments):
             reading = it.reading if (it.role, it.key) == (role, column_key(name)) else None
             if reading and it.deleted:
-                return None
+                break
             if reading and (criterion is None or fold(reading.criterion) == fold(criterion)):
-                return reading
-        return None
+                found.append(reading)
+        if not found or found[0].threshold is None:
+            return next(iter(found), None)
+        alike = takewhile(lambda it: it.threshold == found[0].threshold, found)
+        scored = next((it for it in alike if holds_scores(it.content.span or ())), found[0])
+        return found[0].model_copy(update={"content": scored.content})
 
     def _readings(self, mapping: ColumnMapping) -> dict[str, Any]:
         """The thresholds, directions and map that still fit their columns."""
@@ -266,6 +289,14 @@ class _Recall:
                 }
                 if self._threshold_fits(name, reading, Content.of(scores)):
                     thresholds[name] = reading.threshold
+            by_name = stated.threshold_for(name) if isinstance(stated.threshold, dict) else None
+            if (
+                reading.threshold is not None
+                and thresholds.get(name, by_name) == reading.threshold
+                and holds_scores(reading.content.span or ())
+                and not any(binary_answer(it) and number_of(it) is None for it in seen)
+            ):
+                self._scored.append(name)
         restated = set(map(spelling, stated.map))
         meanings = {
             text: meant for text, meant in meanings.items() if spelling(text) not in restated
@@ -392,6 +423,52 @@ class _Recall:
             elif it in self._kind[0].assignments:
                 self._notes.append(
                     f"It has no column {quoted(it.name)}, which held {_ANSWERS[it.role]}."
+                )
+
+    def _further_answers(self, mapping: ColumnMapping, new: list[str]) -> Iterator[InputError]:
+        """A new rater's or judge's column would become a field. It is told by having the words of
+        another column of answers."""
+        answers = sampled(mapping.table, (mapping.humans | mapping.judges).values() if new else ())
+        words = {word for seen in answers.values() for word in Content.of(seen).words or ()}
+        for name, seen in sampled(mapping.table, new if words else ()).items():
+            if (own := Content.of(seen).words) and words.issuperset(own):
+                people = (
+                    [] if mapping.rater else [Remedy("If they are a person's", {"human": [name]})]
+                )
+                yield InputError(
+                    f"{self._table.name}: {quoted(name)} is new, and seems to hold answers.",
+                    *people,
+                    Remedy("If they are a judge's", {"judge": [name]}),
+                    Remedy("If it is a field of the items", {"keep": [name]}),
+                )
+
+    def _people_or_judges(
+        self, mapping: ColumnMapping, raters: Callable[[], Collection[str]]
+    ) -> Iterator[InputError]:
+        """A judge whose verdicts are stored as labels would be compared with its own answers."""
+        had = {(it.role, it.key) for earlier in self._kind for it in earlier.assignments}
+        for name in mapping.judges:
+            was_person = mapping.rater or ("human", column_key(name)) in had
+            if was_person and ("judge", column_key(name)) not in had and is_among(name, raters()):
+                yield InputError(
+                    f"{self._table.name}: earlier imports stored {quoted(name)} as a person's "
+                    "labels, so this judge would be compared with its own answers. Undo those "
+                    "imports first: `judgeops imports` lists them. If it is not that rater, give "
+                    "the judge another name."
+                )
+        has_judges = any(role == "judge" and key not in self._known for role, key in had)
+        if has_judges and mapping.rater and not self._stated.rater:
+            names, people = {row.text(mapping.rater) for row in mapping.table}, raters()
+            known = [*people, *mapping.judges, *self._definition.judges, ""]
+            if unknown := sorted(name for name in names if not is_among(name, known)):
+                yield InputError(
+                    f"{self._table.name}: {quoted(mapping.rater)} names both people and judges, "
+                    f"and has {listed(unknown)}, which is new.",
+                    *(
+                        Remedy(f"If {quoted(name)} is a judge", {"judge": [name]})
+                        for name in unknown[:_MOST_REMEDIES]
+                    ),
+                    Remedy("If each is a person", {"rater": mapping.rater}),
                 )
 
     def _names_anew(self, role: str) -> bool:

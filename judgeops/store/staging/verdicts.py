@@ -128,9 +128,10 @@ class StagedVerdicts:
         new, reverts = [], self._reverts[version_id]
         for entry in entries:
             answers = _answers(history, entry)
-            if entry[2].time is None and reverts.defer(entry, answers):
+            says_nothing = entry[2].blank and bool(answers)
+            if not says_nothing and entry[2].time is None and reverts.defer(entry, answers):
                 continue
-            if any(answer.equals_row for answer in answers):
+            if says_nothing or any(answer.equals_row for answer in answers):
                 self._area.known["verdicts"] += 1
             else:
                 new.append(entry)
