@@ -14,9 +14,9 @@ from judgeops.model.transcript.messages import Block
 
 def may_hold_images(content: object) -> bool:
     """A test that is far quicker than reading a transcript."""
-    if not isinstance(content, str | list | dict):
-        return False
     if not isinstance(content, str):
+        if not isinstance(content, (list, dict)):
+            return False
         try:
             content = orjson.dumps(content).decode()
         except orjson.JSONEncodeError:
@@ -43,7 +43,8 @@ def _of_blocks(blocks: Iterable[Block]) -> Iterator[Image]:
 
 
 def all_images(item: Item) -> list[Image]:
-    return images_in(*_texts(item), *item.fields.values())
+    contents = (*_texts(item), *item.fields.values())
+    return images_in(*contents) if may_hold_images(list(contents)) else []
 
 
 def shown_images(item: Item, definition: SetDefinition) -> list[Image]:

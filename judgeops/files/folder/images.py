@@ -24,6 +24,7 @@ from judgeops.model.transcript.images import PART_TYPES, SUFFIXES, Image, split_
 _TEXTS = ("input", "output", "output_b", "reference")
 _texts_of = attrgetter(*_TEXTS)
 _COLUMN = re.compile(r"(image|img|screenshot|photo|picture)s?(path|file|url)?s?\d*")
+_ENDS_AS_IMAGE = re.compile(rf"\.(?i:{'|'.join(suffix[1:] for suffix in SUFFIXES)})")
 _ADDRESS = re.compile(r"[a-z][a-z0-9+.-]+:", re.I)
 
 
@@ -60,6 +61,8 @@ class ImageFiles:
     def add_to(self, item: Item) -> Item | None:
         """The images of a column such as `image` join the input, or are the missing output.
         Return the item as it was, if this changed it."""
+        if _is_plain(item) and not any(map(_is_image_column, item.fields)):
+            return None
         texts, fields, has_parts = _texts_of(item), dict(item.fields), False
         for name in _TEXTS:
             value = getattr(item, name)
@@ -144,6 +147,15 @@ class ImageFiles:
             "and give its path from there. No path or link may lead out of the folder. To upload "
             "a folder, make a ZIP file of it."
         )
+
+
+def _is_plain(item: Item) -> bool:
+    """One quick test of the whole item, which passes if it neither holds nor names an image."""
+    try:
+        text = orjson.dumps((_texts_of(item), *item.fields.values())).decode()
+    except orjson.JSONEncodeError:
+        return False
+    return not (may_hold_images(text) or _ENDS_AS_IMAGE.search(text))
 
 
 @lru_cache(maxsize=1024)

@@ -93,7 +93,8 @@ def _leaves(part: dict[str, Any]) -> Iterator[tuple[dict[str, Any], str]]:
 
 def may_embed_images(text: str) -> bool:
     """A quick test, which most texts fail."""
-    return any(start in text for start in ("data:image/", "UklGR", *_SIGNATURES))
+    png, jpeg, gif = _SIGNATURES
+    return "data:image/" in text or "UklGR" in text or png in text or jpeg in text or gif in text
 
 
 def split_text(text: str, *, is_data: bool) -> list[str | Image]:
