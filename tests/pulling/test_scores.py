@@ -171,3 +171,11 @@ def test_only_the_operators_statement_makes_labels_count(workspace, langfuse, gr
         langfuse.configure(home)
         assert counted() == []
     assert pull().added.labels == 0
+
+
+def test_a_trace_whose_id_has_a_comma_gets_its_own_scores(langfuse, workspace, pull):
+    for trace_id, value in (("a", True), ("a,b", False)):
+        langfuse.trace(trace_id)
+        langfuse.score(trace_id, "helpful", value)
+    pull()
+    assert Pulled(workspace).verdicts("helpful") == {"a": "pass", "a,b": "fail"}

@@ -144,9 +144,8 @@ class LangfuseServer:
         if path == "/api/public/v2/observations" and limit <= 1000:
             rows, groups, meta = self._observations(query), "core", {}
         elif path == "/api/public/v3/scores" and limit <= 100:
-            rows = [
-                it for trace in query["traceId"].split(",") for it in self.scores.get(trace, ())
-            ]
+            traces = query["traceId"].split(",") if "traceId" in query else list(self.scores)
+            rows = [it for trace in traces for it in self.scores.get(trace, ())]
             groups, meta = "score", {"limit": limit}
         else:
             return 400, {}, {"message": "Invalid request"}

@@ -3,7 +3,7 @@
 import json
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Any
 
 from judgeops.pulling.traces import Reader, Score, ScoreKind, Trace, decoded, model_in, moment
@@ -11,6 +11,7 @@ from judgeops.store.items import chunks
 
 _OBSERVATIONS, _SCORES = "/api/public/v2/observations", "/api/public/v3/scores"
 _IDS_IN_ADDRESS = 100
+_CLOCK_SLACK = timedelta(days=1)
 
 
 class Langfuse(Reader):
@@ -26,18 +27,24 @@ class Langfuse(Reader):
             yield [self._trace(it) for it in observations if it.get("traceId")]
 
     def add_scores(self, traces: Sequence[Trace]) -> None:
-        """They are asked for by trace, since a score that is changed keeps its timestamp."""
+        """They are asked for by trace, since a score that is changed keeps its timestamp. A list
+        of ids cannot hold one with a comma, so its scores are sought among all since its start."""
         by_trace: dict[str, list[Trace]] = defaultdict(list)
         for trace in traces:
             by_trace[trace.trace_id].append(trace)
-        for ids in chunks(by_trace, _IDS_IN_ADDRESS):
-            fields = "details,subject,annotation"
-            for page in self._pages(_SCORES, traceId=",".join(ids), fields=fields, limit=100):
+        listable = (it for it in by_trace if "," not in it)
+        queries = [(ids, {"traceId": ",".join(ids)}) for ids in chunks(listable, _IDS_IN_ADDRESS)]
+        if others := [it for it in by_trace if "," in it]:
+            start = min(trace.start for it in others for trace in by_trace[it]) - _CLOCK_SLACK
+            queries.append((others, {"fromTimestamp": start.isoformat()}))
+        for ids, query in queries:
+            asked, fields = {it: by_trace[it] for it in ids}, "details,subject,annotation"
+            for page in self._pages(_SCORES, fields=fields, limit=100, **query):
                 for score in page:
                     subject = score["subject"]
                     if score["dataType"] in ("TEXT", "CORRECTION"):
                         continue
-                    for trace in by_trace.get(subject.get("traceId") or subject["id"], ()):
+                    for trace in asked.get(subject.get("traceId") or subject["id"], ()):
                         if not self.span_name or subject["id"] == trace.span:
                             trace.scores.append(_score(score))
 
