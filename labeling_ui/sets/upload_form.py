@@ -122,6 +122,12 @@ def further_strata(options: ReadOptions, file: FilePreview) -> list[str]:
     return [name for name in options.by if not is_among(name, shown)]
 
 
+def further_judges(options: ReadOptions, file: FilePreview) -> list[str]:
+    """Those that no column's role shows."""
+    shown = [column.name for column in file.columns if column.role == "judge"]
+    return [name for name in options.judge if not is_among(name, shown)]
+
+
 def names_folded(preview: ImportPreview, mapped: bool) -> bool:
     """Whether the problem asks for a control that may lie under "More options"."""
     asked = {name for it in preview.remedies if not it.is_complete for name in it.options}

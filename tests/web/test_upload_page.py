@@ -219,3 +219,17 @@ def test_every_option_has_a_control(workspace):
     aliases = {"low": "range", "field": "keep"}
     offered = {aliases.get(name, name) for name in controls} | {"regraded"}  # for a stored set
     assert set(ReadOptions.model_fields) == set(LABELS) <= offered
+
+
+def test_a_judge_can_be_named_among_the_raters(page, workspace, tmp_path):
+    text = "id,output,who,said\n1,x,ann,pass\n1,x,bot,fail\n2,y,ann,fail\n2,y,bot,pass\n"
+    choose_file(page, saved(tmp_path / "rows.csv", text))
+    choose(page, "What said holds", "People's labels")
+    choose(page, "What who holds", "Raters' names")
+    fill(page, "Raters that are judges", "bot")
+    expect(page.get_by_label("What bot holds")).to_have_value("judge:bot")
+    page.get_by_role("button", name="Create the set").click()
+    page.wait_for_url("**/sets/rows")
+    pool = open_pool(workspace, "rows")
+    assert pool.labels["correct"].raters == ("ann",)
+    assert pool.verdicts(pool.version("bot", "correct")).values.tolist() == [FAIL, PASS]
