@@ -347,4 +347,6 @@ def test_a_judge_among_the_raters_stays_a_judge_in_the_next_file(cli, tmp_path):
     )
     roles = ("--rater", "evaluator", "--human", "score", "--judge", "mini-4.1")
     assert cli("import", today, "--set", "s", *roles, "--threshold", 0.5).exit_code == 0
-    assert "1 item, 1 label, 1 verdict" in cli("import", tomorrow, "--set", "s").output
+    assert "both people and judges" in cli("import", tomorrow, "--set", "s").stderr  # a new rater
+    imported = cli("import", tomorrow, "--set", "s", "--rater", "evaluator")
+    assert "1 item, 1 label, 1 verdict" in imported.output

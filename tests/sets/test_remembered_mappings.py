@@ -306,3 +306,15 @@ def test_a_new_name_among_people_and_judges_is_asked_about(workspace, team, tmp_
     )
     assert open_pool(workspace, "desk").labels["correct"].raters == ("a", "b")
     assert verdicts(workspace, "bot") == [FAIL, PASS]
+
+
+def test_a_change_of_scale_at_the_end_of_a_long_file_is_noticed(team, day):
+    team.import_files(day(1), set="desk", **OPTIONS)
+    risks = [10 + n / 100 for n in range(2100)]
+    assert "from 10 to 900" in str(refusal(team, day(2, risks=[*risks, 900])))
+
+
+def test_a_skipped_column_is_not_stored_under_a_new_name(team, day):
+    team.import_files(day(1), set="desk", skip="Channel", **OPTIONS)
+    renamed = day(2, rename={"Channel": "Contact"})
+    assert refusal(team, renamed).remedies[0].options == {"skip": ["Contact"]}

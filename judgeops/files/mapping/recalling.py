@@ -29,6 +29,7 @@ from judgeops.files.mapping.remembered import (
     Content,
     Mapping,
     Reading,
+    answers_in,
     column_names,
     sampled,
 )
@@ -120,6 +121,7 @@ class _Recall:
         self._doubts += self._missing_answers(new)
         self._doubts += self._further_answers(mapping, new)
         self._doubts += self._people_or_judges(mapping, raters)
+        self._doubts += self._missing_skipped(new)
         if has_texts:
             self._doubts += self._missing_strata(new)
         columns = [it.name for it in assignments]
@@ -264,7 +266,9 @@ class _Recall:
         """The thresholds, directions and map that still fit their columns."""
         stated, table = self._stated, mapping.table
         columns = mapping.humans | mapping.judges
-        texts = sampled(table, columns.values())
+        before = [it.reading for earlier in self._earlier for it in earlier.assignments]
+        converts = any(it and (it.map or it.threshold is not None) for it in before)
+        texts = answers_in(table, columns.values(), whole=converts)
         thresholds = dict(stated.threshold) if isinstance(stated.threshold, dict) else {}
         changes: dict[str, Any] = {}
         meanings: dict[str, str] = {}
@@ -473,6 +477,17 @@ class _Recall:
 
     def _names_anew(self, role: str) -> bool:
         return any(column_key(name) not in self._known for name in getattr(self._stated, role))
+
+    def _missing_skipped(self, new: list[str]) -> Iterator[InputError]:
+        """Under a new name, personal data that was left out would be stored."""
+        gone = [it.name for it in self._missing(self._kind[:1]) if it.role == "skip"]
+        if gone and new:
+            yield InputError(
+                f"{self._table.name}: earlier imports left out {listed(gone)}. This table lacks "
+                f"that column, and has {listed(new)}, which is new.",
+                Remedy("To leave that out too", {"skip": new}),
+                Remedy("If that is a field of the items", {"keep": new}),
+            )
 
     def _missing_strata(self, new: list[str]) -> Iterator[InputError]:
         strata = self._definition.strata

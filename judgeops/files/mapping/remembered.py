@@ -11,7 +11,7 @@ from judgeops.files.mapping.answers import holds_scores, is_unresolved, spelling
 from judgeops.files.mapping.columns import ColumnMapping
 from judgeops.files.mapping.markup import bare_answer, denominator
 from judgeops.files.options import ReadOptions
-from judgeops.files.table.cells import column_key, is_among
+from judgeops.files.table.cells import column_key, is_among, number_of
 from judgeops.files.table.reading import Table
 from judgeops.model.definition import SetDefinition
 from judgeops.model.records import NOWHERE
@@ -109,6 +109,23 @@ def sampled(table: Table, columns: Iterable[str]) -> dict[str, set[str]]:
     return texts
 
 
+def answers_in(table: Table, columns: Iterable[str], *, whole: bool) -> dict[str, set[str]]:
+    """As `sampled`. If `whole`, later rows add their texts while those are few, and their lowest
+    and highest number: a file that grows daily has the newest scores at its end."""
+    texts = sampled(table, columns)
+    ends: dict[str, list[tuple[float, str]]] = {column: [] for column in texts}
+    for row in islice(table, _SAMPLED_ROWS, None) if whole and texts else ():
+        for column, seen in texts.items():
+            if (text := row.text(column)) in seen:
+                continue
+            if len(seen) < _SAMPLED_ROWS:
+                seen.add(shortened(text, 200))
+            elif (number := number_of(text, decimal_comma=True)) is not None:
+                found = [*ends[column], (number, text)]
+                ends[column] = [min(found), max(found)]
+    return {column: seen | {text for _, text in ends[column]} for column, seen in texts.items()}
+
+
 def remembered(mapping: ColumnMapping, definition: SetDefinition) -> Mapping:
     """The first criterion of `definition` is the one that the table answers. Options for one file
     or for a new set, such as its sheet or its scale, are not kept."""
@@ -117,7 +134,7 @@ def remembered(mapping: ColumnMapping, definition: SetDefinition) -> Mapping:
     usual = {role: [column] for role, column in mapping.parts.items() if column}
     usual |= {"human": list(mapping.humans), "judge": list(mapping.judges)}
     columns = mapping.humans | mapping.judges
-    texts = sampled(table, columns.values())
+    texts = answers_in(table, columns.values(), whole=options.threshold is not None)
 
     def reading(name: str) -> Reading:
         own = [column for column in texts if is_among(column, [name])]
