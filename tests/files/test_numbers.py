@@ -142,11 +142,13 @@ def test_a_score_beside_pass_and_fail_is_higher_for_better(table, threshold, low
     assert numbers_of(pool)[1] == pytest.approx(scores)
 
 
-def test_a_forgotten_threshold_does_not_replace_a_judges_verdicts(table, cli):
+def test_a_forgotten_threshold_does_not_replace_a_judges_verdicts(table, cli, workspace):
     path = table([1, 1, 0, 0], [0.9, 0.7, 0.2, 0], input="abcd", output="efgh")
     assert cli("import", path, "--set", "s", "--threshold", 0.5).exit_code == 0
-    refused = cli("import", path, "--set", "s")
-    assert refused.exit_code == 2 and "pass if >= 0.5" in refused.output
+    assert cli("import", path, "--set", "s").exit_code == 0
+    pool = open_pool(workspace, "s")
+    [version] = pool.versions
+    assert pool.verdicts(version).values.tolist() == [0, 0, 1, 1]
 
 
 def test_whole_grades_may_run_from_worst_at_the_top(table, cli, workspace):
