@@ -1,5 +1,6 @@
 """`judge improve` on simulated sets whose best rule is known by construction."""
 
+import re
 import shlex
 from dataclasses import replace
 
@@ -371,19 +372,27 @@ def test_a_numeric_scale_is_refused(workspace):
         improve(workspace)
 
 
-def test_a_table_without_a_tune_split_gets_a_step_that_works(cli, tmp_path):
+@pytest.mark.parametrize("tried", [False, True])
+def test_a_table_without_a_tune_split_gets_a_step_that_works(cli, tmp_path, tried):
     truth, judges, topic = specialists()
     rows = map(",".join, zip(map(str, range(SIZE)), truth, *judges.values(), topic, strict=True))
     table = tmp_path / "grades.csv"
     table.write_text("\n".join(["id,human,cheap,dear,topic", *rows]))
     importing = ("import", table, "--human", "human", "--judge", "cheap", "--judge", "dear")
     cli(*importing, "--by", "topic")
+    if tried:
+        cli("check", "grades", "--judge", "cheap")
 
     first = answer(cli("judge", "improve", "grades", "--judge", "cheap", "--json"), 3)
 
     assert first["outcome"] == "too few labels"
-    assert cli(*importing, "--by", "topic", *suggested(first["next_step"])).exit_code == 0
-    printed = cli("judge", "improve", "grades-split", "--judge", "cheap", "--as", "v2").stdout
+    if tried:
+        options = " ".join(re.findall("`(.*?)`", first["next_step"])).split()
+        assert cli(*importing, "--by", "topic", *options).exit_code == 0
+    else:
+        assert cli(*suggested(first["next_step"]), "--yes").exit_code == 0
+    name = "grades-split" if tried else "grades"
+    printed = cli("judge", "improve", name, "--judge", "cheap", "--as", "v2").stdout
     assert "Saved v2: a logistic model of cheap and dear" in printed
 
 
