@@ -245,7 +245,8 @@ def answer_choices(pool: Pool, criteria: Sequence[str]) -> list[str]:
     """What a label or a verdict can be filtered by. They come from the rubric, and no item."""
     choices = []
     for scale in (pool.definition.criteria[name].answer_scale for name in criteria):
-        choices += [*scale.values, *["pass", "fail"] * bool(scale.passing)]
+        choices += [] if scale.continuous else scale.values
+        choices += ["pass", "fail"] * bool(scale.passing)
         choices += [NOT_APPLICABLE] * scale.per_item
     return list(dict.fromkeys([*choices, "unresolved", "given", "missing"]))
 
