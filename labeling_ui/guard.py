@@ -121,7 +121,7 @@ class Guard:
                 return actor
             self.count_failed_sign_in()
             raise Unauthorized("This token is unknown or revoked. Ask a lead for a new one.")
-        if "invitation" in session:
+        if "invitation" in session and _opens_a_page():
             start_session(self._workspace, session.pop("invitation"))
         if actor := session_holder(self._workspace):
             return actor
@@ -131,6 +131,12 @@ class Guard:
         response.headers.extend(self._headers)
         response.headers.setdefault("Cache-Control", "no-store")
         return response
+
+
+def _opens_a_page() -> bool:
+    """A tab that was signed out keeps calling the API. If that used an invitation up, the page that
+    the link leads to would find it spent, and overwrite the new session's cookie."""
+    return not request.path.startswith("/api/") or "text/html" in request.headers.get("Accept", "")
 
 
 def _is_cross_site_api_request() -> bool:

@@ -28,6 +28,14 @@ def test_opening_a_link_signs_in_once_and_a_preview_does_not_use_it_up(workspace
     assert "Continue as rater-1" in person.get(path).text
 
 
+def test_another_tabs_call_does_not_use_a_link_up_before_its_page_opens(workspace):
+    person = client(workspace, None)
+    person.get(invite(workspace, OPERATOR, "rater-1", "rater").path)
+    waiting = person.post("/api/v1/rating/exchange", json={})
+    assert (waiting.status_code, "Set-Cookie" in waiting.headers) == (401, False)
+    assert "rater-1" in person.get("/account").text
+
+
 def test_a_link_swaps_nobodys_account_unasked(workspace):
     person, path = client(workspace, "lead"), invite(workspace, OPERATOR, "other", "rater").path
     assert "Sign in as other?" in person.get(path).text
