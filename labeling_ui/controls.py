@@ -63,6 +63,7 @@ COMMANDS = {
     "holdout ledger": _ALLOWANCE,
     "holdout reduce": _page("Manage", "holdout_share.reduce", "share"),
     "import": _page("Import", "uploads.files"),
+    "imports": _page("Manage", "data.show"),
     "judge add": _page("Judges", "judges.overview"),
     "judge add --examples": _on_judge("Choose its examples again"),
     "judge add --member": _IMPROVE._replace(takes=()),
