@@ -243,7 +243,7 @@ def stratum_values(actor: Actor, pool: Pool, field: str) -> list[str]:
 
 def answer_choices(pool: Pool, criteria: Sequence[str]) -> list[str]:
     """What a label or a verdict can be filtered by. They come from the rubric, and no item."""
-    choices = []
+    choices: list[str] = []
     for scale in (pool.definition.criteria[name].answer_scale for name in criteria):
         choices += [] if scale.continuous else scale.values
         choices += ["pass", "fail"] * bool(scale.passing)
