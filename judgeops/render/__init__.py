@@ -14,7 +14,7 @@ from judgeops.results import Result
 
 BUILDERS = {
     "Report": "report.report_outline",
-    "JudgeComparison": "report.comparison_outline",
+    "JudgeComparison": "judge_comparison.comparison_outline",
     "ItemPage": "items.items_outline",
     "ErrorSlices": "errors.slices_outline",
     "Check": "check.check_outline",

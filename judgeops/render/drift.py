@@ -8,8 +8,9 @@ from judgeops.calibration.wording import stratum_name
 from judgeops.drift.findings import Finding
 from judgeops.drift.results import CheckRecord, DriftCheck, Incident, Monitor, Monitors, Timeline
 from judgeops.render import outline
+from judgeops.render.judge_comparison import difference_sections
 from judgeops.render.outline import Cell, Outline, Paragraph, Points, Section, Slot, Table
-from judgeops.render.report import difference_sections, mix_table
+from judgeops.render.report import mix_table
 
 _MOST_ENTRIES = 10
 
